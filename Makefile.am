@@ -1,0 +1,27 @@
+# One non-recursive build. Each folder lists its own files in a module.am.
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) $(DEPS_CFLAGS) $(ARCHIVE_CFLAGS) $(MSGPACK_CFLAGS) \
+	$(SQLITE_CFLAGS) $(CHECK_CFLAGS)
+# Contraction would let the compiler fuse a multiply and an add in one copy of a
+# kernel and not in another, and models are compared bit for bit.
+AM_CFLAGS = -std=c11 -pthread -ffp-contract=off $(WARNINGS)
+AM_LDFLAGS = -Wl,--as-needed
+
+bin_PROGRAMS =
+check_PROGRAMS =
+EXTRA_PROGRAMS =
+noinst_LIBRARIES =
+check_LIBRARIES =
+TESTS =
+EXTRA_DIST =
+CLEANFILES =
+
+# Link order follows the direction of includes.
+COMMON_LIBS = common/libinput.a common/libcommon.a $(ARCHIVE_LIBS) $(DEPS_LIBS)
+APP_LIBS = apps/libapps.a $(COMMON_LIBS)
+
+include common/module.am
+include common/input/module.am
+include apps/module.am
+include apps/pagerank/module.am
+include tests/module.am

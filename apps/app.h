@@ -1,0 +1,102 @@
+/* An app is an algorithm. It knows nothing of sockets, workers or failures.
+ *
+ *     client       prepare, start      records to units; the tables' first rows
+ *     coordinator  next_round          the totals of a round to the next step, or the end
+ *     worker       update              a unit and the rows to a contribution
+ *     client       write               the final tables to files
+ *
+ * The same job gives the same model, bit for bit, as long as `update` depends on
+ * nothing but what it is handed. To add an app, add a folder and a row in registry.c. */
+#pragma once
+
+#include "apps/contribution.h"
+#include "apps/draft.h"
+#include "apps/job.h"
+#include "common/random.h"
+
+enum {
+    FPS_MOST_METRICS = 4,
+    FPS_DRIVER_MEMORY = 8,
+};
+
+/* All that an app remembers between rounds. It starts as zeros, with NaN metrics. */
+struct fps_driver {
+    uint64_t rounds; /* committed so far; the engine counts them */
+    uint64_t iterations;
+    struct fps_step step; /* on entry the round just committed; on return the next one */
+    /* Expected further rounds like `step`, itself included. Moves must pay within them. */
+    double rounds_left;
+    const char *stop_reason; /* a static string ends the job: "converged" or "iterations" */
+    double metrics[FPS_MOST_METRICS]; /* in the order of fps_app.metrics; NaN if unknown */
+    double memory[FPS_DRIVER_MEMORY]; /* the app's own */
+};
+
+/* What one update is handed. */
+struct fps_update {
+    const struct fps_job *job;
+    const struct fps_plan *plan;
+    const struct fps_step *step;
+    uint64_t unit;
+    const void *input; /* the unit's blob, 16-byte aligned; check_unit has accepted it */
+    size_t input_bytes;
+    /* Each table that the step reads, whole, as of the round's start and 64-byte aligned. */
+    const void *tables[FPS_MOST_TABLES];
+    GBytes *state;            /* what the unit's last committed update left, or NULL */
+    struct fps_random random; /* keyed by seed, round and unit */
+};
+
+/* A finished job. */
+struct fps_model {
+    const struct fps_job *job;
+    fps_draft *draft;                /* the plan, and its attachments */
+    GBytes *tables[FPS_MOST_TABLES]; /* those that are `in_model` */
+    unsigned threads;                /* that `write` may use */
+};
+
+struct fps_app {
+    const char *name;
+    const char *summary;
+    const char *const *formats; /* the first is the default; ends with NULL */
+    const char *const *metrics; /* ends with NULL */
+    uint64_t default_iterations;
+    uint64_t layout; /* the version of its units and attachments; raise it when they change */
+    size_t totals;   /* how many numbers each update adds to the round's totals */
+    bool has_state;  /* whether units carry state from round to round */
+
+    const struct fps_setting *settings; /* the job's `params` */
+    size_t params_bytes;
+    /* The params that `prepare` reads; ends with NULL. Jobs that agree on these, on
+     * `units` and on the input share one preparation. */
+    const char *const *preparation_params;
+
+    /* Reads the source and gives the draft its units, attachments and facts. */
+    bool (*prepare)(const struct fps_job *job, fps_source *source, fps_draft *draft,
+                    GError **error);
+
+    /* Adds the tables to a prepared draft, with `init` if the job has one. */
+    bool (*start)(const struct fps_job *job, fps_draft *draft, GError **error);
+
+    /* Refuses a plan whose tables are not those that `update` expects for this job.
+     * Plans and units come from clients, so daemons check them before use. */
+    bool (*check_plan)(const struct fps_job *job, const struct fps_plan *plan, GError **error);
+
+    /* Refuses an input on which `update` would leave its bounds. */
+    bool (*check_unit)(const struct fps_job *job, const struct fps_plan *plan, const void *input,
+                       size_t input_bytes, GError **error);
+
+    /* Sets the next step or a stop reason. `totals` are summed over units in unit
+     * order, and NULL before the first round. Must be quick and free of I/O. */
+    bool (*next_round)(const struct fps_job *job, const struct fps_plan *plan, const double *totals,
+                       struct fps_driver *driver, GError **error);
+
+    /* Runs on many threads at once, each with a contribution of its own. */
+    bool (*update)(const struct fps_update *update, fps_contribution *out, GError **error);
+
+    /* Writes the model's files into `folder`, which exists, and appends a few
+     * printable lines for the terminal to `headline`. */
+    bool (*write)(const struct fps_model *model, const char *folder, GString *headline,
+                  GError **error);
+};
+
+/* Ends with NULL. */
+extern const struct fps_app *const fps_apps[];

@@ -1,0 +1,143 @@
+#include "apps/contribution.h"
+
+#include <math.h>
+#include <string.h>
+
+/* The terms for one table. Only cells from `first` up to `end` have been touched. */
+struct sum {
+    int64_t *cells;
+    uint64_t first, end;
+};
+
+struct fps_contribution {
+    const struct fps_plan *plan;
+    const struct fps_step *step;
+    FPS_LIST(struct fps_piece) assigned;
+    struct sum sums[FPS_MOST_TABLES];
+    double totals[FPS_MOST_TOTALS];
+    GBytes *state;
+};
+
+fps_contribution *fps_contribution_new(const struct fps_plan *plan, const struct fps_step *step)
+{
+    fps_contribution *contribution = g_new0(fps_contribution, 1);
+    contribution->plan = plan;
+    contribution->step = step;
+    return contribution;
+}
+
+void fps_contribution_free(fps_contribution *contribution)
+{
+    FPS_EACH (piece, contribution->assigned)
+        g_bytes_unref(piece->data);
+    fps_list_clear(contribution->assigned);
+    for (size_t t = 0; t < FPS_MOST_TABLES; t++)
+        g_free(contribution->sums[t].cells);
+    g_bytes_unref(contribution->state);
+    g_free(contribution);
+}
+
+void *fps_contribution_assign(fps_contribution *out, size_t table, uint64_t first_row,
+                              uint64_t rows)
+{
+    g_assert(table < out->plan->tables.count && out->step->tables[table].combine == FPS_ASSIGN);
+    const struct fps_table *shape = &out->plan->tables.at[table];
+    g_assert(first_row <= shape->rows && rows <= shape->rows - first_row);
+    size_t size_bytes = rows * shape->width * fps_cell_bytes(shape);
+    void *cells = g_malloc(size_bytes);
+    *fps_list_add(out->assigned) = (struct fps_piece){table, first_row * shape->width, FPS_RAW,
+                                                      g_bytes_new_take(cells, size_bytes)};
+    return cells;
+}
+
+static int64_t *touch(fps_contribution *out, size_t table, uint64_t first, uint64_t count)
+{
+    struct sum *sum = &out->sums[table];
+    uint64_t cells = fps_table_cells(&out->plan->tables.at[table]);
+    g_assert(first <= cells && count <= cells - first);
+    if (sum->cells == NULL)
+        *sum = (struct sum){g_new0(int64_t, MAX(cells, 1)), first, first};
+    sum->first = MIN(sum->first, first);
+    sum->end = MAX(sum->end, first + count);
+    return sum->cells + first;
+}
+
+static bool overflowed(const fps_contribution *out, size_t table, GError **error)
+{
+    return fps_fail(error, FPS_FAILED, "a sum in table \"%s\" overflowed",
+                    out->plan->tables.at[table].name);
+}
+
+bool fps_contribution_add(fps_contribution *out, size_t table, uint64_t first_cell,
+                          const double *terms, size_t count, GError **error)
+{
+    const struct fps_table_use *use = &out->step->tables[table];
+    g_assert(use->combine == FPS_ADD || use->combine == FPS_REPLACE);
+    double scale = ldexp(1, (int)use->fraction_bits);
+    /* Bounding each term, and not only the running sum, makes failure independent of placement. */
+    double bound = 0x1p62 / (double)out->plan->units.count;
+    int64_t *cells = touch(out, table, first_cell, count);
+    for (size_t i = 0; i < count; i++) {
+        double scaled = terms[i] * scale;
+        if (!(fabs(scaled) < bound))
+            return fps_fail(error, FPS_FAILED,
+                            "%g cannot be summed in table \"%s\", whose limit is %g", terms[i],
+                            out->plan->tables.at[table].name, bound / scale);
+        if (__builtin_add_overflow(cells[i], llrint(scaled), &cells[i]))
+            return overflowed(out, table, error);
+    }
+    return true;
+}
+
+double *fps_contribution_totals(fps_contribution *out)
+{
+    return out->totals;
+}
+
+void fps_contribution_keep(fps_contribution *out, GBytes *state)
+{
+    g_bytes_unref(out->state);
+    out->state = state;
+}
+
+GBytes *fps_contribution_end_unit(fps_contribution *contribution, double *totals, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        totals[i] = contribution->totals[i];
+    memset(contribution->totals, 0, sizeof contribution->totals);
+    return g_steal_pointer(&contribution->state);
+}
+
+bool fps_contribution_merge(fps_contribution *contribution, fps_contribution *other, GError **error)
+{
+    FPS_EACH (piece, other->assigned)
+        *fps_list_add(contribution->assigned) = *piece;
+    fps_list_clear(other->assigned);
+    for (size_t t = 0; t < FPS_MOST_TABLES; t++) {
+        struct sum *from = &other->sums[t];
+        if (from->cells == NULL)
+            continue;
+        int64_t *to = touch(contribution, t, from->first, from->end - from->first);
+        for (uint64_t cell = from->first; cell < from->end; cell++, to++)
+            if (__builtin_add_overflow(*to, from->cells[cell], to))
+                return overflowed(contribution, t, error);
+        g_clear_pointer(&from->cells, g_free);
+    }
+    return true;
+}
+
+void fps_contribution_drain(fps_contribution *contribution, struct fps_parcel *parcel)
+{
+    FPS_EACH (piece, contribution->assigned)
+        *fps_list_add(parcel->pieces) = *piece;
+    fps_list_clear(contribution->assigned);
+    for (size_t t = 0; t < FPS_MOST_TABLES; t++) {
+        struct sum *sum = &contribution->sums[t];
+        if (sum->cells == NULL)
+            continue;
+        GBytes *data = g_bytes_new_with_free_func(
+            sum->cells + sum->first, (sum->end - sum->first) * sizeof(int64_t), g_free, sum->cells);
+        *fps_list_add(parcel->pieces) = (struct fps_piece){t, sum->first, FPS_FIXED, data};
+        sum->cells = NULL;
+    }
+}

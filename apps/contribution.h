@@ -1,0 +1,41 @@
+/* What updates give back. One contribution collects the units that one thread
+ * runs in an attempt; nothing in it counts until the round commits. */
+#pragma once
+
+#include "common/piece.h"
+
+typedef struct fps_contribution fps_contribution;
+
+/* For apps. Each call must suit the step's `combine` for that table. */
+
+/* Room for `rows` whole rows, all of which the update must fill. 16-byte aligned. */
+void *fps_contribution_assign(fps_contribution *out, size_t table, uint64_t first_row,
+                              uint64_t rows);
+
+/* Adds terms to consecutive cells. Fails on NaN, or if a term times the number
+ * of units would not fit in 62 bits at the step's scale. */
+bool fps_contribution_add(fps_contribution *out, size_t table, uint64_t first_cell,
+                          const double *terms, size_t count, GError **error);
+
+/* The unit's share of the round's totals, zeroed before its update. */
+double *fps_contribution_totals(fps_contribution *out);
+
+/* Takes the state that the unit's next update will see. Without a call, the old state stays. */
+void fps_contribution_keep(fps_contribution *out, GBytes *state);
+
+/* For the engine. */
+
+/* Both arguments must outlive the contribution. */
+fps_contribution *fps_contribution_new(const struct fps_plan *plan, const struct fps_step *step);
+void fps_contribution_free(fps_contribution *contribution);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_contribution, fps_contribution_free)
+
+/* Ends one update: copies `count` totals out, and returns the state that it kept or NULL. */
+GBytes *fps_contribution_end_unit(fps_contribution *contribution, double *totals, size_t count);
+
+/* Moves everything from `other` into `contribution`. */
+bool fps_contribution_merge(fps_contribution *contribution, fps_contribution *other,
+                            GError **error);
+
+/* Moves everything into `parcel`, as pieces of any size. */
+void fps_contribution_drain(fps_contribution *contribution, struct fps_parcel *parcel);

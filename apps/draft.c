@@ -1,0 +1,72 @@
+#include "apps/draft.h"
+
+#include <string.h>
+
+fps_draft *fps_draft_new(struct fps_blobs blobs)
+{
+    fps_draft *draft = g_new0(fps_draft, 1);
+    draft->blobs = blobs;
+    draft->attachments =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_bytes_unref);
+    return draft;
+}
+
+void fps_draft_free(fps_draft *draft)
+{
+    fps_plan_clear(&draft->plan);
+    g_hash_table_unref(draft->attachments);
+    g_free(draft);
+}
+
+void fps_draft_reserve_units(fps_draft *draft, size_t count)
+{
+    fps_list_reset(draft->plan.units, count);
+}
+
+bool fps_draft_set_unit(fps_draft *draft, size_t index, uint64_t group,
+                        const double moments[FPS_MOMENTS], GBytes *input, GError **error)
+{
+    g_assert(index < draft->plan.units.count);
+    struct fps_unit *unit = &draft->plan.units.at[index];
+    unit->size_bytes = g_bytes_get_size(input);
+    unit->group = group;
+    memcpy(unit->moments, moments, sizeof unit->moments);
+    return draft->blobs.put(draft->blobs.self, input, &unit->digest, error);
+}
+
+bool fps_draft_attach(fps_draft *draft, const char *name, GBytes *blob, GError **error)
+{
+    struct fps_attachment *attachment = fps_list_add(draft->plan.attachments);
+    attachment->name = g_strdup(name);
+    g_hash_table_insert(draft->attachments, g_strdup(name), g_bytes_ref(blob));
+    return draft->blobs.put(draft->blobs.self, blob, &attachment->digest, error);
+}
+
+GBytes *fps_draft_attachment(fps_draft *draft, const char *name, GError **error)
+{
+    GBytes *blob = g_hash_table_lookup(draft->attachments, name);
+    if (blob != NULL)
+        return blob;
+    FPS_EACH (attachment, draft->plan.attachments) {
+        if (strcmp(attachment->name, name) != 0)
+            continue;
+        blob = draft->blobs.get(draft->blobs.self, &attachment->digest, error);
+        if (blob != NULL)
+            g_hash_table_insert(draft->attachments, g_strdup(name), blob);
+        return blob;
+    }
+    fps_set_error(error, FPS_FAILED, "the job's plan has no attachment \"%s\"", name);
+    return NULL;
+}
+
+bool fps_draft_add_table(fps_draft *draft, const char *name, struct fps_table shape,
+                         GBytes *initial, GError **error)
+{
+    struct fps_table *table = fps_list_add(draft->plan.tables);
+    *table = shape;
+    table->name = g_strdup(name);
+    if (initial == NULL)
+        return true;
+    g_assert(g_bytes_get_size(initial) == fps_table_bytes(table));
+    return draft->blobs.put(draft->blobs.self, initial, &table->initial, error);
+}

@@ -1,0 +1,39 @@
+/* A plan as the client holds it, together with the way to its blobs. */
+#pragma once
+
+#include "common/plan.h"
+
+/* Where blobs go and come from. Both are called from many threads at once. */
+struct fps_blobs {
+    bool (*put)(void *self, GBytes *blob, struct fps_digest *digest, GError **error);
+    GBytes *(*get)(void *self, const struct fps_digest *digest, GError **error);
+    void *self;
+};
+
+typedef struct fps_draft {
+    struct fps_plan plan;
+    struct fps_blobs blobs;
+    GHashTable *attachments; /* by name, those already at hand */
+} fps_draft;
+
+fps_draft *fps_draft_new(struct fps_blobs blobs);
+void fps_draft_free(fps_draft *draft);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_draft, fps_draft_free)
+
+/* Makes room for `count` units, all of which must then be set. */
+void fps_draft_reserve_units(fps_draft *draft, size_t count);
+
+/* Stores a unit's input. Threads may set different units at once. */
+bool fps_draft_set_unit(fps_draft *draft, size_t index, uint64_t group,
+                        const double moments[FPS_MOMENTS], GBytes *input, GError **error);
+
+/* Stores a blob for `start` and `write`. Attachments are part of the model's digest. */
+bool fps_draft_attach(fps_draft *draft, const char *name, GBytes *blob, GError **error);
+
+/* An attachment, fetched if need be. The draft keeps it. */
+GBytes *fps_draft_attachment(fps_draft *draft, const char *name, GError **error);
+
+/* Adds a table of this shape, with a copy of `name`. `initial` holds every cell, or is NULL for
+ * zeros. */
+bool fps_draft_add_table(fps_draft *draft, const char *name, struct fps_table shape,
+                         GBytes *initial, GError **error);

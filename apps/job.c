@@ -1,0 +1,204 @@
+#include "apps/job.h"
+
+#include "apps/app.h"
+#include "common/text.h"
+
+#include <string.h>
+
+enum {
+    MOST_NAME_BYTES = 200
+};
+
+static const char *const balances[] = {"adaptive", "static", NULL};
+
+static const struct fps_setting settings[] = {
+    {"$schema", &fps_type_text, offsetof(fps_job, schema),
+     .help = "where an editor finds this schema"},
+    FPS_TEXT(fps_job, name, "what to call the job; the job file's stem by default"),
+    FPS_COUNT(fps_job, version, 1, 1, 1, "the version of the job file's format"),
+    {"app", &fps_type_text, offsetof(fps_job, app_name), .help = "the algorithm to run"},
+    FPS_SECTION(fps_job, input, fps_input_settings, "the data, and how to read it"),
+    {"params", &fps_type_object, offsetof(fps_job, params_json), .help = "the app's own settings"},
+    FPS_SETTING(fps_job, init, path, .help = "an earlier output folder to start from"),
+    FPS_SETTING(fps_job, output, path, .help = "the folder to write; ./NAME-out by default"),
+    FPS_SETTING(fps_job, iterations, count, .least = 1, .most = 1e9,
+                .help = "most passes over the data; each app has a default"),
+    FPS_COUNT(fps_job, seed, 1, 0, 0x1p53, "keys every random choice of the app"),
+    FPS_SETTING(fps_job, units, count, .least = 1, .most = FPS_MOST_UNITS,
+                .help = "how many units to cut the work into; derived from the data by default"),
+    FPS_COUNT(fps_job, min_workers, 1, 1, 10000, "wait for this many workers before starting"),
+    FPS_SETTING(fps_job, balance, choice, .fallback = "\"adaptive\"", .choices = balances,
+                .help = "how units are placed on workers"),
+    {0},
+};
+
+static bool find_app(fps_job *job, GError **error)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    for (const struct fps_app *const *app = fps_apps; *app != NULL; app++) {
+        if (g_strcmp0((*app)->name, job->app_name) == 0) {
+            job->app = *app;
+            return true;
+        }
+        g_ptr_array_add(names, (char *)(*app)->name);
+    }
+    const char *asked = job->app_name != NULL ? job->app_name : "";
+    g_autofree char *advice = fps_text_suggest(asked, (const char *const *)names->pdata);
+    if (job->app_name == NULL)
+        return fps_fail(error, FPS_INVALID, "app: missing; %s", advice);
+    return fps_fail(error, FPS_INVALID, "app: unknown app \"%.60s\"; %s", asked, advice);
+}
+
+static bool settle_input(fps_job *job, GError **error)
+{
+    struct fps_input *input = &job->input;
+    if (input->path == NULL)
+        return fps_fail(error, FPS_INVALID, "input.path: missing; name the file or folder to read");
+    if (input->format == NULL)
+        input->format = g_strdup(fps_input_default_format(input, job->app->formats));
+    if (g_strv_contains(job->app->formats, input->format))
+        return true;
+    g_autofree char *advice = fps_text_suggest(input->format, job->app->formats);
+    return fps_fail(error, FPS_INVALID, "input.format: %s does not read \"%.60s\"; %s",
+                    job->app->name, input->format, advice);
+}
+
+/* The name becomes part of the default output folder's. */
+static bool settle_name(fps_job *job, const char *stem, GError **error)
+{
+    if (job->name == NULL)
+        job->name = g_utf8_make_valid(stem != NULL && *stem != '\0' ? stem : job->app->name, -1);
+    if (strlen(job->name) <= MOST_NAME_BYTES && strchr(job->name, '/') == NULL)
+        return true;
+    return fps_fail(error, FPS_INVALID, "name: expected at most %d bytes and no \"/\"",
+                    MOST_NAME_BYTES);
+}
+
+static fps_job *from_json(json_t *root, const struct fps_origin *origin, const char *stem,
+                          GError **error)
+{
+    g_autoptr(fps_job) job = g_new0(fps_job, 1);
+    if (!fps_settings_parse(settings, root, origin, job, error) || !find_app(job, error))
+        return NULL;
+    struct fps_origin inner = *origin;
+    inner.key = "params";
+    if (origin->overrides != NULL && g_strv_contains(origin->overrides, inner.key))
+        inner.folder = NULL;
+    job->params = g_malloc0(job->app->params_bytes);
+    if (!fps_settings_parse(job->app->settings, job->params_json, &inner, job->params, error) ||
+        !settle_input(job, error) || !settle_name(job, stem, error))
+        return NULL;
+    if (job->iterations == 0)
+        job->iterations = job->app->default_iterations;
+    return g_steal_pointer(&job);
+}
+
+static bool apply_override(json_t *root, const char *override, GPtrArray *keys, GError **error)
+{
+    const char *equals = strchr(override, '=');
+    if (equals == NULL)
+        return fps_fail(error, FPS_INVALID, "--set %s: expected KEY=VALUE", override);
+    char *key = g_strndup(override, (size_t)(equals - override));
+    g_ptr_array_add(keys, key);
+    json_t *value = json_loads(equals + 1, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, NULL);
+    return fps_settings_override(root, key, value != NULL ? value : json_string(equals + 1),
+                                 error) ||
+           fps_fail_within(error, "--set ");
+}
+
+static char *stem_of(const char *path)
+{
+    char *stem = g_path_get_basename(path);
+    char *dot = strrchr(stem, '.');
+    if (dot != NULL)
+        *dot = '\0';
+    return stem;
+}
+
+fps_job *fps_job_load(const char *path, const char *const *overrides, GError **error)
+{
+    g_autoptr(json_t) root = fps_settings_load(path, error);
+    if (root == NULL)
+        return NULL;
+    g_autoptr(GPtrArray) keys = g_ptr_array_new_null_terminated(1, g_free, TRUE);
+    for (; overrides != NULL && *overrides != NULL; overrides++)
+        if (!apply_override(root, *overrides, keys, error))
+            return NULL;
+
+    bool on_disk = g_file_test(path, G_FILE_TEST_IS_REGULAR) && strcmp(path, "-") != 0;
+    g_autofree char *absolute = g_canonicalize_filename(path, NULL);
+    g_autofree char *folder = on_disk ? g_path_get_dirname(absolute) : NULL;
+    g_autofree char *stem = on_disk ? stem_of(path) : NULL;
+    struct fps_origin origin = {"", folder, (const char *const *)keys->pdata};
+    fps_job *job = from_json(root, &origin, stem, error);
+    if (job == NULL)
+        g_prefix_error(error, "%s: ", path);
+    return job;
+}
+
+fps_job *fps_job_parse(const char *text, GError **error)
+{
+    g_autoptr(json_t) root = json_loads(text, JSON_REJECT_DUPLICATES, NULL);
+    if (!json_is_object(root)) {
+        fps_set_error(error, FPS_INVALID, "the job is not a JSON object");
+        return NULL;
+    }
+    return from_json(root, &(struct fps_origin){.key = ""}, NULL, error);
+}
+
+static json_t *to_json(const fps_job *job)
+{
+    json_t *root = fps_settings_dump(settings, job);
+    json_object_del(root, "$schema");
+    json_object_set_new(root, "params", fps_settings_dump(job->app->settings, job->params));
+    return root;
+}
+
+char *fps_job_resolved(const fps_job *job)
+{
+    g_autoptr(json_t) root = to_json(job);
+    return json_dumps(root, JSON_INDENT(2));
+}
+
+void fps_job_free(fps_job *job)
+{
+    if (job->params != NULL)
+        fps_settings_clear(job->app->settings, job->params);
+    g_free(job->params);
+    fps_settings_clear(settings, job);
+    g_free(job);
+}
+
+struct fps_digest fps_job_preparation_key(const fps_job *job, const struct fps_digest *fingerprint)
+{
+    g_autoptr(json_t) all = fps_settings_dump(job->app->settings, job->params);
+    json_t *params = json_object();
+    for (const char *const *name = job->app->preparation_params; *name != NULL; name++)
+        if (json_object_get(all, *name) != NULL)
+            json_object_set(params, *name, json_object_get(all, *name));
+    struct fps_digest_text input = fps_digest_text(fingerprint);
+    g_autoptr(json_t) key = json_pack("[s I I s o]", job->app->name, (json_int_t)job->app->layout,
+                                      (json_int_t)job->units, input.hex, params);
+    g_autofree char *text = json_dumps(key, JSON_SORT_KEYS);
+    return fps_digest_of(text, strlen(text));
+}
+
+json_t *fps_job_schema(void)
+{
+    json_t *schema = json_pack("{ss ss}", "$schema", "http://json-schema.org/draft-07/schema#",
+                               "title", "flexps job file");
+    json_object_update_new(schema, fps_settings_schema(settings));
+    json_t *names = json_array();
+    json_t *rules = json_array();
+    for (const struct fps_app *const *app = fps_apps; *app != NULL; app++) {
+        json_array_append_new(names, json_string((*app)->name));
+        json_array_append_new(rules, json_pack("{s{s{s{ss}}} s{s{so}}}", "if", "properties", "app",
+                                               "const", (*app)->name, "then", "properties",
+                                               "params", fps_settings_schema((*app)->settings)));
+    }
+    json_object_set_new(json_object_get(json_object_get(schema, "properties"), "app"), "enum",
+                        names);
+    json_object_set_new(schema, "required", json_pack("[ss]", "app", "input"));
+    json_object_set_new(schema, "allOf", rules);
+    return schema;
+}

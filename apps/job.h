@@ -1,0 +1,46 @@
+/* A job file, checked and with every default filled in. */
+#pragma once
+
+#include "common/input/source.h"
+
+struct fps_app;
+
+typedef struct fps_job {
+    const struct fps_app *app;
+    void *params; /* the app's own struct */
+
+    char *name;
+    uint64_t version;
+    struct fps_input input;
+    char *init;   /* an earlier output folder, or NULL */
+    char *output; /* NULL means ./NAME-out */
+    uint64_t iterations;
+    uint64_t seed;
+    uint64_t units; /* 0 leaves the number to the app */
+    uint64_t min_workers;
+    char *balance;
+
+    /* As written; `app` and `params` are made from them. */
+    char *app_name;
+    json_t *params_json;
+    char *schema;
+} fps_job;
+
+/* Reads a job file and applies `overrides`, each KEY=VALUE, ending with NULL.
+ * Errors are FPS_INVALID and name the file and the key. */
+fps_job *fps_job_load(const char *path, const char *const *overrides, GError **error);
+
+/* Reads JSON text, such as fps_job_resolved gives. Opens no file. */
+fps_job *fps_job_parse(const char *text, GError **error);
+
+/* The job as JSON text with nothing left to a default. */
+char *fps_job_resolved(const fps_job *job);
+
+void fps_job_free(fps_job *job);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_job, fps_job_free)
+
+/* Names the preparation that this job needs of input with this fingerprint. */
+struct fps_digest fps_job_preparation_key(const fps_job *job, const struct fps_digest *fingerprint);
+
+/* The JSON Schema of job files. */
+json_t *fps_job_schema(void);

@@ -1,0 +1,42 @@
+/* The `input` section of a job file, and the files that it names. */
+#pragma once
+
+#include "common/plan.h"
+#include "common/settings.h"
+
+/* The settings of the `input` section. */
+struct fps_input {
+    char **path;
+    char *format; /* the job fills it in from the app's formats when the file does not */
+};
+
+extern const struct fps_setting fps_input_settings[];
+
+/* The format that the first path's extension implies if it is one of `formats`,
+ * or else formats[0]. Looks at names only, so it works where the files are not. */
+const char *fps_input_default_format(const struct fps_input *input, const char *const *formats);
+
+/* What reading may use of this machine. */
+struct fps_resources {
+    unsigned threads;
+    uint64_t memory_bytes; /* records beyond this are spilled */
+    const char *spill_dir;
+};
+
+typedef struct fps_source fps_source;
+
+/* Finds the parts that `input` names. Both arguments must outlive the source.
+ * Everything that is wrong with input is FPS_INVALID. */
+fps_source *fps_source_open(const struct fps_input *input, const struct fps_resources *resources,
+                            GError **error);
+void fps_source_free(fps_source *source);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_source, fps_source_free)
+
+const struct fps_resources *fps_source_resources(const fps_source *source);
+
+/* A digest of the parts' bytes and of all else that decides how they are read.
+ * Equal fingerprints give equal records. It does not depend on the thread count. */
+bool fps_source_fingerprint(fps_source *source, struct fps_digest *fingerprint, GError **error);
+
+/* Fails if a part was modified since the source was opened. */
+bool fps_source_check_unchanged(const fps_source *source, GError **error);

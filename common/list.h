@@ -1,0 +1,33 @@
+/* A typed, growable array that lives inside its owner. All zeros is the empty list. */
+#pragma once
+
+#include <glib.h>
+
+#define FPS_LIST(type)                                                                             \
+    struct {                                                                                       \
+        type *at;                                                                                  \
+        size_t count;                                                                              \
+    }
+
+/* Appends a zeroed item and yields its address, which holds until the list next grows. */
+#define fps_list_add(list)                                                                         \
+    ((list).at = fps_list_grow((list).at, (list).count, sizeof *(list).at),                        \
+     &(list).at[(list).count++])
+
+/* Replaces the storage with `n` zeroed items. */
+#define fps_list_reset(list, n)                                                                    \
+    (g_free((list).at), (list).count = (n),                                                        \
+     (list).at = fps_list_new((list).count, sizeof *(list).at))
+
+/* Frees the storage, but nothing that the items own. */
+#define fps_list_clear(list) (g_free((list).at), (list).at = NULL, (list).count = 0)
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): `item` is a declarator */
+#define FPS_EACH(item, list)                                                                       \
+    for (__typeof__(&(list).at[0]) item = (list).at;                                               \
+         item != NULL && item < (list).at + (list).count; item++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* For the macros above. Room is always the count rounded up to a power of two. */
+void *fps_list_new(size_t count, size_t item_bytes);
+void *fps_list_grow(void *items, size_t count, size_t item_bytes) __attribute__((returns_nonnull));

@@ -1,0 +1,43 @@
+#include "common/piece.h"
+
+void fps_parcel_clear(struct fps_parcel *parcel)
+{
+    FPS_EACH (piece, parcel->pieces)
+        g_bytes_unref(piece->data);
+    FPS_EACH (state, parcel->states)
+        g_bytes_unref(state->data);
+    fps_list_clear(parcel->pieces);
+    fps_list_clear(parcel->states);
+}
+
+uint64_t fps_parcel_bytes(const struct fps_parcel *parcel)
+{
+    uint64_t size_bytes = 0;
+    FPS_EACH (piece, parcel->pieces)
+        size_bytes += g_bytes_get_size(piece->data);
+    FPS_EACH (state, parcel->states)
+        size_bytes += g_bytes_get_size(state->data);
+    return size_bytes;
+}
+
+static size_t item_bytes(const struct fps_piece *piece, const struct fps_table *table)
+{
+    return piece->encoding == FPS_RAW ? fps_cell_bytes(table) : sizeof(int64_t);
+}
+
+uint64_t fps_piece_cells(const struct fps_piece *piece, const struct fps_table *table)
+{
+    return g_bytes_get_size(piece->data) / item_bytes(piece, table);
+}
+
+bool fps_piece_check(const struct fps_piece *piece, const struct fps_plan *plan, GError **error)
+{
+    if (piece->table >= plan->tables.count || piece->encoding > FPS_FIXED)
+        return fps_fail(error, FPS_INVALID, "a piece names an unknown table or encoding");
+    const struct fps_table *table = &plan->tables.at[piece->table];
+    uint64_t cells = fps_table_cells(table);
+    if (g_bytes_get_size(piece->data) % item_bytes(piece, table) != 0 || piece->first > cells ||
+        fps_piece_cells(piece, table) > cells - piece->first)
+        return fps_fail(error, FPS_INVALID, "a piece lies outside table \"%s\"", table->name);
+    return true;
+}

@@ -1,0 +1,45 @@
+/* Pieces: the form in which cells and unit state travel and are staged. */
+#pragma once
+
+#include "common/step.h"
+
+/* The most data in one message. Larger transfers take several. */
+#define FPS_CHUNK_BYTES ((size_t)4 << 20)
+
+/* The "encode" decision of a round. Sent, so the numbers never change. */
+enum fps_encoding {
+    FPS_RAW = 0,   /* consecutive cells in the table's own type */
+    FPS_FIXED = 1, /* consecutive terms of a sum, as int64 at the step's scale */
+};
+
+struct fps_piece {
+    uint64_t table;
+    uint64_t first; /* cell */
+    uint64_t encoding;
+    GBytes *data; /* not aligned */
+};
+
+/* Part of what a unit carries from round to round. */
+struct fps_state_piece {
+    uint64_t unit;
+    uint64_t offset;
+    uint64_t size_bytes; /* of the whole state */
+    GBytes *data;
+};
+
+/* What a pull returns and a push delivers. */
+struct fps_parcel {
+    FPS_LIST(struct fps_piece) pieces;
+    FPS_LIST(struct fps_state_piece) states;
+};
+
+void fps_parcel_clear(struct fps_parcel *parcel);
+
+/* Bytes of cells and state in it. */
+uint64_t fps_parcel_bytes(const struct fps_parcel *parcel);
+
+/* How many cells a piece of `table` covers. */
+uint64_t fps_piece_cells(const struct fps_piece *piece, const struct fps_table *table);
+
+/* Refuses a piece that does not lie within a table of the plan. */
+bool fps_piece_check(const struct fps_piece *piece, const struct fps_plan *plan, GError **error);

@@ -1,0 +1,101 @@
+/* The plan of a job: its units and tables. It follows from the data and the job
+ * file, never from the cluster, and is the same in every process. */
+#pragma once
+
+#include "common/digest.h"
+#include "common/error.h"
+#include "common/list.h"
+
+enum {
+    FPS_MOMENTS = 4,
+    FPS_MOST_UNITS = 65536,
+    FPS_MOST_TABLES = 16,
+    FPS_MOST_GROUPS = 8,
+};
+
+/* Stored and sent, so the numbers never change. */
+enum fps_cell_type {
+    FPS_F32 = 0,
+    FPS_F64 = 1,
+    FPS_I32 = 2,
+};
+
+struct fps_unit {
+    struct fps_digest digest; /* of its input, a blob in the store */
+    uint64_t size_bytes;
+    uint64_t group; /* a round runs the units of one group */
+    /* Over its parameters, with x the records bound to each: count, Σx, Σx², Σx³. */
+    double moments[FPS_MOMENTS];
+};
+
+/* Rows of `width` cells. Cell number row × width + column addresses one value. */
+struct fps_table {
+    char *name;
+    uint64_t type; /* enum fps_cell_type */
+    uint64_t rows;
+    uint64_t width;
+    struct fps_digest initial; /* a blob with every cell; unset means zeros */
+    bool in_model;             /* kept at the end, and part of the model's digest */
+};
+
+/* A blob that only the client reads, such as the input's own ids. */
+struct fps_attachment {
+    char *name;
+    struct fps_digest digest;
+};
+
+/* A named number that an app found in the data. */
+struct fps_fact {
+    char *name;
+    double value;
+};
+
+struct fps_note {
+    char *text;
+};
+
+struct fps_plan {
+    uint64_t records_read;
+    uint64_t records_skipped;
+    FPS_LIST(struct fps_note) notes; /* what the reader decided, for `check` */
+    FPS_LIST(struct fps_fact) facts;
+    FPS_LIST(struct fps_attachment) attachments;
+    FPS_LIST(struct fps_unit) units;
+    FPS_LIST(struct fps_table) tables;
+};
+
+void fps_plan_clear(struct fps_plan *plan);
+
+/* Refuses a plan that is past a limit or contradicts itself. */
+bool fps_plan_check(const struct fps_plan *plan, GError **error);
+
+void fps_plan_set_fact(struct fps_plan *plan, const char *name, double value);
+
+/* Zero if there is no such fact. */
+double fps_plan_fact(const struct fps_plan *plan, const char *name);
+
+void fps_plan_add_note(struct fps_plan *plan, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Counts one parameter with `records` bound to it. */
+static inline void fps_moments_add(double moments[FPS_MOMENTS], double records)
+{
+    moments[0] += 1;
+    moments[1] += records;
+    moments[2] += records * records;
+    moments[3] += records * records * records;
+}
+
+static inline size_t fps_cell_bytes(const struct fps_table *table)
+{
+    return table->type == FPS_F64 ? 8 : 4;
+}
+
+static inline uint64_t fps_table_cells(const struct fps_table *table)
+{
+    return table->rows * table->width;
+}
+
+static inline uint64_t fps_table_bytes(const struct fps_table *table)
+{
+    return fps_table_cells(table) * fps_cell_bytes(table);
+}

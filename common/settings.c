@@ -1,0 +1,190 @@
+#include "common/settings.h"
+
+#include "common/text.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    MOST_FILE_BYTES = 8 << 20
+};
+
+static char *member_key(const struct fps_origin *origin, const char *name)
+{
+    return g_strconcat(origin->key, *origin->key != '\0' ? "." : "", name, NULL);
+}
+
+/* A key in the wrong section is a common slip, so look one level down too. */
+static char *suggest_key(const struct fps_setting *table, const char *unknown, GPtrArray *names)
+{
+    for (const struct fps_setting *section = table; section->name != NULL; section++)
+        for (const struct fps_setting *s = section->members; s != NULL && s->name != NULL; s++)
+            if (strcmp(s->name, unknown) == 0)
+                return g_strdup_printf("did you mean \"%s.%s\"?", section->name, unknown);
+    return fps_text_suggest(unknown, (const char *const *)names->pdata);
+}
+
+static bool check_keys(const struct fps_setting *table, json_t *object,
+                       const struct fps_origin *origin, GError **error)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (const struct fps_setting *setting = table; setting->name != NULL; setting++)
+        g_ptr_array_add(names, (char *)setting->name);
+    g_ptr_array_add(names, NULL);
+
+    for (void *at = json_object_iter(object); at != NULL; at = json_object_iter_next(object, at)) {
+        const char *name = json_object_iter_key(at);
+        if (g_strv_contains((const char *const *)names->pdata, name))
+            continue;
+        g_autofree char *key = member_key(origin, name);
+        g_autofree char *advice = suggest_key(table, name, names);
+        return fps_fail(error, FPS_INVALID, "%s: unknown key; %s", key, advice);
+    }
+    return true;
+}
+
+static bool parse_member(const struct fps_setting *setting, json_t *value,
+                         const struct fps_origin *parent, void *field, GError **error)
+{
+    g_autofree char *key = member_key(parent, setting->name);
+    struct fps_origin origin = *parent;
+    origin.key = key;
+    if (origin.overrides != NULL && g_strv_contains(origin.overrides, key))
+        origin.folder = NULL;
+    if (json_is_null(value))
+        value = NULL;
+    if (setting->type == &fps_type_section)
+        return setting->type->parse(setting, value, &origin, field, error);
+
+    g_autoptr(json_t) fallback = NULL;
+    if (value == NULL && setting->fallback != NULL)
+        value = fallback = json_loads(setting->fallback, JSON_DECODE_ANY, NULL);
+    return value == NULL || setting->type->parse(setting, value, &origin, field, error) ||
+           fps_fail_within(error, "%s: ", key);
+}
+
+bool fps_settings_parse(const struct fps_setting *table, json_t *object,
+                        const struct fps_origin *origin, void *target, GError **error)
+{
+    if (object != NULL && !json_is_object(object)) {
+        fps_setting_expected("an object in braces", object, error);
+        return fps_fail_within(error, "%s: ", origin->key);
+    }
+    if (!check_keys(table, object, origin, error))
+        return false;
+    for (const struct fps_setting *setting = table; setting->name != NULL; setting++)
+        if (!parse_member(setting, json_object_get(object, setting->name), origin,
+                          (char *)target + setting->offset, error))
+            return false;
+    return true;
+}
+
+json_t *fps_settings_dump(const struct fps_setting *table, const void *source)
+{
+    json_t *object = json_object();
+    for (const struct fps_setting *setting = table; setting->name != NULL; setting++) {
+        json_t *value = setting->type->dump(setting, (const char *)source + setting->offset);
+        if (value != NULL)
+            json_object_set_new(object, setting->name, value);
+    }
+    return object;
+}
+
+void fps_settings_clear(const struct fps_setting *table, void *target)
+{
+    for (const struct fps_setting *setting = table; setting->name != NULL; setting++)
+        if (setting->type->clear != NULL)
+            setting->type->clear(setting, (char *)target + setting->offset);
+}
+
+static json_t *schema_number(double value)
+{
+    json_int_t whole = (json_int_t)CLAMP(value, -0x1p62, 0x1p62);
+    return (double)whole == value ? json_integer(whole) : json_real(value);
+}
+
+static json_t *member_schema(const struct fps_setting *setting)
+{
+    json_t *schema = setting->members != NULL ? fps_settings_schema(setting->members)
+                                              : json_loads(setting->type->schema, 0, NULL);
+    json_object_set_new(schema, "description", json_string(setting->help));
+    if (setting->fallback != NULL)
+        json_object_set_new(schema, "default",
+                            json_loads(setting->fallback, JSON_DECODE_ANY, NULL));
+    if (setting->least < setting->most) {
+        json_object_set_new(schema, "minimum", schema_number(setting->least));
+        json_object_set_new(schema, "maximum", schema_number(setting->most));
+    }
+    if (setting->choices != NULL) {
+        json_t *choices = json_array();
+        for (const char *const *choice = setting->choices; *choice != NULL; choice++)
+            json_array_append_new(choices, json_string(*choice));
+        json_object_set_new(schema, "enum", choices);
+    }
+    return schema;
+}
+
+json_t *fps_settings_schema(const struct fps_setting *table)
+{
+    json_t *properties = json_object();
+    for (const struct fps_setting *setting = table; setting->name != NULL; setting++)
+        json_object_set_new(properties, setting->name, member_schema(setting));
+    return json_pack("{ss so sb}", "type", "object", "properties", properties,
+                     "additionalProperties", false);
+}
+
+static char *read_small_file(const char *path, size_t *size_bytes, GError **error)
+{
+    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "re");
+    if (file == NULL) {
+        fps_set_errno(error, FPS_INVALID, "%s", path);
+        return NULL;
+    }
+    g_autofree char *text = g_malloc(MOST_FILE_BYTES + 1);
+    *size_bytes = fread(text, 1, MOST_FILE_BYTES + 1, file);
+    bool ok = !ferror(file) || fps_fail_errno(error, FPS_INVALID, "%s", path);
+    if (file != stdin)
+        fclose(file);
+    if (ok && *size_bytes > MOST_FILE_BYTES)
+        ok = fps_fail(error, FPS_INVALID, "%s: over %d MiB, which is too large for a settings file",
+                      path, MOST_FILE_BYTES >> 20);
+    return ok ? g_steal_pointer(&text) : NULL;
+}
+
+json_t *fps_settings_load(const char *path, GError **error)
+{
+    size_t size = 0;
+    g_autofree char *text = read_small_file(path, &size, error);
+    if (text == NULL)
+        return NULL;
+    size_t mark = size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    json_error_t problem;
+    g_autoptr(json_t) root = json_loadb(text + mark, size - mark, JSON_REJECT_DUPLICATES, &problem);
+    if (root == NULL)
+        fps_set_error(error, FPS_INVALID, "%s:%d:%d: not valid JSON in UTF-8: %s", path,
+                      problem.line, problem.column, problem.text);
+    else if (!json_is_object(root))
+        fps_set_error(error, FPS_INVALID, "%s: expected a JSON object in braces, not a list", path);
+    else
+        return g_steal_pointer(&root);
+    return NULL;
+}
+
+bool fps_settings_override(json_t *object, const char *key, json_t *value, GError **error)
+{
+    g_autoptr(json_t) owned = value;
+    g_auto(GStrv) names = g_strsplit(key, ".", 8);
+    if (value == NULL || names[0] == NULL || !g_utf8_validate(key, -1, NULL))
+        return fps_fail(error, FPS_INVALID, "\"%s\": expected a key and a value in UTF-8", key);
+    char **name = names;
+    for (; name[1] != NULL; name++) {
+        json_t *section = json_object_get(object, *name);
+        if (section == NULL || json_is_null(section))
+            json_object_set_new(object, *name, section = json_object());
+        if (!json_is_object(section))
+            return fps_fail(error, FPS_INVALID, "%s: \"%s\" has no keys inside it", key, *name);
+        object = section;
+    }
+    json_object_set(object, *name, owned);
+    return true;
+}

@@ -1,0 +1,261 @@
+/* Layout, version 1:
+ *
+ *     format        "flexps store 1"
+ *     blobs/HEX     a blob's bytes
+ *     links/HEX     the 32 bytes of the digest that this key leads to
+ *     partial/NAME  blobs being written
+ */
+#include "common/store.h"
+
+#include "common/list.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib/gstdio.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define FORMAT "flexps store 1\n"
+
+enum {
+    ABANDONED_SECONDS = 3600
+};
+
+struct fps_store {
+    char *folder;
+    enum fps_durability durability;
+};
+
+struct fps_store_writer {
+    struct fps_hasher hasher;
+    const fps_store *store;
+    char *path;
+    FILE *file;
+};
+
+struct entry {
+    char *path;
+    uint64_t size_bytes;
+    double used_at;
+};
+
+struct listing {
+    FPS_LIST(struct entry) entries;
+    uint64_t size_bytes;
+};
+
+static char *path_of(const fps_store *store, const char *shelf, const struct fps_digest *digest)
+{
+    struct fps_digest_text name = fps_digest_text(digest);
+    return g_build_filename(store->folder, shelf, name.hex, NULL);
+}
+
+static struct listing list_shelf(const fps_store *store, const char *shelf)
+{
+    struct listing listing = {0};
+    g_autofree char *folder = g_build_filename(store->folder, shelf, NULL);
+    g_autoptr(GDir) dir = g_dir_open(folder, 0, NULL);
+    for (const char *name; dir != NULL && (name = g_dir_read_name(dir)) != NULL;) {
+        g_autofree char *path = g_build_filename(folder, name, NULL);
+        struct stat info;
+        if (stat(path, &info) != 0)
+            continue;
+        double used_at = (double)info.st_mtim.tv_sec + (double)info.st_mtim.tv_nsec * 1e-9;
+        *fps_list_add(listing.entries) =
+            (struct entry){g_steal_pointer(&path), (uint64_t)info.st_size, used_at};
+        listing.size_bytes += (uint64_t)info.st_size;
+    }
+    return listing;
+}
+
+/* What a killed process left. Age tells it from the work of a live one. */
+static void sweep_partial(const fps_store *store)
+{
+    struct listing listing = list_shelf(store, "partial");
+    FPS_EACH (entry, listing.entries) {
+        if (entry->used_at < (double)(time(NULL) - ABANDONED_SECONDS))
+            unlink(entry->path);
+        g_free(entry->path);
+    }
+    fps_list_clear(listing.entries);
+}
+
+static bool check_format(const char *folder, GError **error)
+{
+    g_autofree char *path = g_build_filename(folder, "format", NULL);
+    g_autofree char *found = NULL;
+    if (!g_file_get_contents(path, &found, NULL, NULL))
+        return g_file_set_contents_full(path, FORMAT, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600,
+                                        error);
+    return strcmp(found, FORMAT) == 0 ||
+           fps_fail(error, FPS_UNSUPPORTED,
+                    "%s holds \"%.40s\", which this flexps cannot read; upgrade it", folder,
+                    g_strchomp(found));
+}
+
+fps_store *fps_store_open(const char *folder, enum fps_durability durability, GError **error)
+{
+    static const char *const shelves[] = {"blobs", "links", "partial"};
+    for (size_t i = 0; i < G_N_ELEMENTS(shelves); i++) {
+        g_autofree char *path = g_build_filename(folder, shelves[i], NULL);
+        if (g_mkdir_with_parents(path, 0700) != 0) {
+            fps_set_errno(error, FPS_FAILED, "cannot create %s", folder);
+            return NULL;
+        }
+    }
+    if (!check_format(folder, error))
+        return NULL;
+    fps_store *store = g_new(fps_store, 1);
+    *store = (fps_store){g_strdup(folder), durability};
+    sweep_partial(store);
+    return store;
+}
+
+void fps_store_free(fps_store *store)
+{
+    g_free(store->folder);
+    g_free(store);
+}
+
+bool fps_store_has(const fps_store *store, const struct fps_digest *digest)
+{
+    g_autofree char *path = path_of(store, "blobs", digest);
+    return g_file_test(path, G_FILE_TEST_EXISTS);
+}
+
+GBytes *fps_store_map(const fps_store *store, const struct fps_digest *digest, GError **error)
+{
+    g_autofree char *path = path_of(store, "blobs", digest);
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, &cause);
+    if (file != NULL)
+        return g_mapped_file_get_bytes(file);
+    if (g_error_matches(cause, G_FILE_ERROR, G_FILE_ERROR_NOENT))
+        fps_set_error(error, FPS_NOT_FOUND, "%s is missing from the store", path);
+    else
+        g_propagate_error(error, g_steal_pointer(&cause));
+    return NULL;
+}
+
+GBytes *fps_store_get(const fps_store *store, const struct fps_digest *digest, GError **error)
+{
+    g_autoptr(GBytes) blob = fps_store_map(store, digest, error);
+    if (blob == NULL)
+        return NULL;
+    g_autofree char *path = path_of(store, "blobs", digest);
+    struct fps_digest found = fps_digest_of_bytes(blob);
+    if (!fps_digest_equal(&found, digest)) {
+        unlink(path);
+        fps_set_error(error, FPS_NOT_FOUND, "%s was damaged and has been removed", path);
+        return NULL;
+    }
+    utimensat(AT_FDCWD, path, NULL, 0);
+    return g_steal_pointer(&blob);
+}
+
+fps_store_writer *fps_store_begin(const fps_store *store, GError **error)
+{
+    g_autofree char *path = g_build_filename(store->folder, "partial", "XXXXXX", NULL);
+    int fd = g_mkstemp_full(path, O_WRONLY | O_CLOEXEC, 0600);
+    if (fd < 0) {
+        fps_set_errno(error, FPS_FAILED, "cannot write to %s", store->folder);
+        return NULL;
+    }
+    fps_store_writer *writer = g_aligned_alloc0(1, sizeof *writer, _Alignof(fps_store_writer));
+    fps_hasher_start(&writer->hasher);
+    writer->store = store;
+    writer->path = g_steal_pointer(&path);
+    writer->file = fdopen(fd, "w");
+    return writer;
+}
+
+bool fps_store_append(fps_store_writer *writer, const void *data, size_t size_bytes, GError **error)
+{
+    fps_hasher_add(&writer->hasher, data, size_bytes);
+    return size_bytes == 0 || fwrite(data, size_bytes, 1, writer->file) == 1 ||
+           fps_fail_errno(error, FPS_FAILED, "cannot write to %s", writer->store->folder);
+}
+
+static bool sync_blob_names(const fps_store *store)
+{
+    g_autofree char *folder = g_build_filename(store->folder, "blobs", NULL);
+    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool synced = fsync(fd) == 0;
+    close(fd);
+    return synced;
+}
+
+bool fps_store_finish(fps_store_writer *writer, struct fps_digest *digest, GError **error)
+{
+    *digest = fps_hasher_finish(&writer->hasher);
+    g_autofree char *path = path_of(writer->store, "blobs", digest);
+    bool sync = writer->store->durability == FPS_SYNCED;
+    if (fflush(writer->file) != 0 || (sync && fdatasync(fileno(writer->file)) != 0) ||
+        rename(writer->path, path) != 0 || (sync && !sync_blob_names(writer->store)))
+        return fps_fail_errno(error, FPS_FAILED, "cannot write to %s", writer->store->folder);
+    g_clear_pointer(&writer->path, g_free);
+    return true;
+}
+
+void fps_store_writer_free(fps_store_writer *writer)
+{
+    fclose(writer->file);
+    if (writer->path != NULL)
+        unlink(writer->path);
+    g_free(writer->path);
+    g_aligned_free(writer);
+}
+
+bool fps_store_put(const fps_store *store, GBytes *blob, struct fps_digest *digest, GError **error)
+{
+    g_autoptr(fps_store_writer) writer = fps_store_begin(store, error);
+    return writer != NULL &&
+           fps_store_append(writer, g_bytes_get_data(blob, NULL), g_bytes_get_size(blob), error) &&
+           fps_store_finish(writer, digest, error);
+}
+
+bool fps_store_link(const fps_store *store, const struct fps_digest *key,
+                    const struct fps_digest *digest, GError **error)
+{
+    g_autofree char *path = path_of(store, "links", key);
+    return g_file_set_contents_full(path, (const char *)digest->bytes, sizeof digest->bytes,
+                                    G_FILE_SET_CONTENTS_CONSISTENT, 0600, error);
+}
+
+bool fps_store_follow(const fps_store *store, const struct fps_digest *key,
+                      struct fps_digest *digest)
+{
+    g_autofree char *path = path_of(store, "links", key);
+    g_autofree char *target = NULL;
+    gsize size = 0;
+    if (!g_file_get_contents(path, &target, &size, NULL) || size != sizeof digest->bytes)
+        return false;
+    memcpy(digest->bytes, target, size);
+    return true;
+}
+
+static int by_last_use(const void *a, const void *b)
+{
+    double first = ((const struct entry *)a)->used_at;
+    double second = ((const struct entry *)b)->used_at;
+    return (first > second) - (first < second);
+}
+
+uint64_t fps_store_trim(const fps_store *store, uint64_t most_bytes)
+{
+    struct listing listing = list_shelf(store, "blobs");
+    if (listing.size_bytes > most_bytes)
+        qsort(listing.entries.at, listing.entries.count, sizeof(struct entry), by_last_use);
+    FPS_EACH (entry, listing.entries) {
+        if (listing.size_bytes > most_bytes && unlink(entry->path) == 0)
+            listing.size_bytes -= entry->size_bytes;
+        g_free(entry->path);
+    }
+    fps_list_clear(listing.entries);
+    return listing.size_bytes;
+}

@@ -1,0 +1,50 @@
+/* A folder of immutable blobs, each named by its digest, and of links from keys
+ * to blobs. A blob appears whole or not at all, so any number of threads and
+ * processes may share one folder. */
+#pragma once
+
+#include "common/digest.h"
+#include "common/error.h"
+
+typedef struct fps_store fps_store;
+typedef struct fps_store_writer fps_store_writer;
+
+enum fps_durability {
+    FPS_SYNCED,     /* survives a power cut once written */
+    FPS_EXPENDABLE, /* a cache: faster, and checked when read */
+};
+
+/* Creates the folder if need be. Refuses one of a newer format. */
+fps_store *fps_store_open(const char *folder, enum fps_durability durability, GError **error);
+void fps_store_free(fps_store *store);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_store, fps_store_free)
+
+bool fps_store_has(const fps_store *store, const struct fps_digest *digest);
+
+/* Maps a blob without checking it. FPS_NOT_FOUND if it is absent. */
+GBytes *fps_store_map(const fps_store *store, const struct fps_digest *digest, GError **error);
+
+/* Maps a blob, checks it against its name and marks it as used. A damaged blob
+ * is removed, so that it can be stored again, and is FPS_NOT_FOUND too. */
+GBytes *fps_store_get(const fps_store *store, const struct fps_digest *digest, GError **error);
+
+bool fps_store_put(const fps_store *store, GBytes *blob, struct fps_digest *digest, GError **error);
+
+/* Writing in pieces. One thread at a time; freeing an unfinished writer leaves nothing behind. */
+fps_store_writer *fps_store_begin(const fps_store *store, GError **error);
+bool fps_store_append(fps_store_writer *writer, const void *data, size_t size_bytes,
+                      GError **error);
+bool fps_store_finish(fps_store_writer *writer, struct fps_digest *digest, GError **error);
+void fps_store_writer_free(fps_store_writer *writer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_store_writer, fps_store_writer_free)
+
+bool fps_store_link(const fps_store *store, const struct fps_digest *key,
+                    const struct fps_digest *digest, GError **error);
+
+/* False if nothing is linked from `key`. */
+bool fps_store_follow(const fps_store *store, const struct fps_digest *key,
+                      struct fps_digest *digest);
+
+/* Removes the least recently used blobs until at most `most_bytes` remain, and returns what does.
+ */
+uint64_t fps_store_trim(const fps_store *store, uint64_t most_bytes);

@@ -1,0 +1,21 @@
+/* Text that people will read. */
+#pragma once
+
+#include <glib.h>
+
+/* A copy that is valid UTF-8 and that a terminal cannot take for a command:
+ * control characters, line ends and direction overrides become escapes. */
+char *fps_text_printable(const char *text);
+
+/* The candidate that `word` most likely misspells, or NULL if none is close.
+ * `candidates` ends with NULL. */
+const char *fps_text_nearest(const char *word, const char *const *candidates);
+
+/* `did you mean "x"?` if a candidate is close, or else `expected one of: a, b`. */
+char *fps_text_suggest(const char *word, const char *const *candidates);
+
+/* "" for one and "s" for any other count. */
+static inline const char *fps_plural(guint64 count)
+{
+    return count == 1 ? "" : "s";
+}

@@ -1,0 +1,42 @@
+AC_PREREQ([2.71])
+AC_INIT([flexps], [0.1.0])
+AC_CONFIG_SRCDIR([apps/app.h])
+AC_CONFIG_AUX_DIR([.aux])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([foreign subdir-objects -Wall tar-ustar])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_PROG_RANLIB
+AM_PROG_AR
+AC_SUBST([AR_FLAGS], [cr])
+AC_SUBST([ARFLAGS], [cr])
+AC_SYS_LARGEFILE
+AC_C_BIGENDIAN([AC_MSG_ERROR([rows are stored and sent little-endian; this machine is not])])
+
+PKG_PROG_PKG_CONFIG
+PKG_CHECK_MODULES([DEPS], [glib-2.0 >= 2.74 jansson libsodium])
+PKG_CHECK_MODULES([ARCHIVE], [libarchive])
+PKG_CHECK_MODULES([SQLITE], [sqlite3])
+PKG_CHECK_MODULES([MSGPACK], [msgpack-c], [], [PKG_CHECK_MODULES([MSGPACK], [msgpack])])
+PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
+AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
+AC_SEARCH_LIBS([nng_version], [nng], [], [AC_MSG_ERROR([nng is missing (libnng-dev)])])
+AC_SEARCH_LIBS([csv_parse], [csv], [], [AC_MSG_ERROR([libcsv is missing (libcsv-dev)])])
+AC_SEARCH_LIBS([sqrt], [m])
+
+AC_ARG_ENABLE([werror],
+    [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
+WARNINGS="-Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wundef -Wvla -Wwrite-strings"
+WARNINGS="$WARNINGS -Wstrict-prototypes -Wmissing-prototypes"
+AS_IF([test "$enable_werror" = yes], [WARNINGS="$WARNINGS -Werror"])
+AC_SUBST([WARNINGS])
+
+AC_ARG_WITH([systemdsystemunitdir],
+    [AS_HELP_STRING([--with-systemdsystemunitdir=DIR],
+        [where to install systemd units @<:@PREFIX/lib/systemd/system@:>@])],
+    [], [with_systemdsystemunitdir='${prefix}/lib/systemd/system'])
+AC_SUBST([systemdsystemunitdir], [$with_systemdsystemunitdir])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
