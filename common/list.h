@@ -24,7 +24,7 @@
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `item` is a declarator */
 #define FPS_EACH(item, list)                                                                       \
-    for (__typeof__(&(list).at[0]) item = (list).at;                                               \
+    for (__typeof__(*(list).at) *item = (list).at;                                                 \
          item != NULL && item < (list).at + (list).count; item++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
