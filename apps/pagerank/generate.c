@@ -1,0 +1,142 @@
+#include "apps/pagerank/generate.h"
+
+#include "apps/sort.h"
+#include "apps/tsv.h"
+#include "common/parallel.h"
+#include "common/random.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <unistd.h>
+
+enum {
+    MOST_SCALE = 31,
+    BATCH_EDGES = 1 << 16, /* drawn from one random stream */
+
+    /* An edge picks a quadrant of the adjacency matrix once for each bit of an id, with chances
+     * of 57, 19, 19 and 5%. These are the running sums, out of 2^16. */
+    TOP_LEFT = 65536 * 57 / 100,
+    TOP_RIGHT = 65536 * 76 / 100,
+    BOTTOM_LEFT = 65536 * 95 / 100,
+};
+
+enum stream {
+    STREAM_IDS,
+    STREAM_EDGES,
+};
+
+struct drawing {
+    const struct fps_graph_recipe *recipe;
+    size_t edges;
+    const uint32_t *ids; /* shuffled, or else an id would give away its degree */
+    uint64_t *arcs;      /* source × 2^32 + target */
+};
+
+static void shuffle_ids(uint32_t *ids, size_t count, uint64_t seed)
+{
+    struct fps_random random = fps_random_stream(seed, STREAM_IDS, 0);
+    for (size_t i = 0; i < count; i++) {
+        size_t other = fps_random_below(&random, i + 1);
+        ids[i] = (uint32_t)i;
+        ids[i] = ids[other];
+        ids[other] = (uint32_t)i;
+    }
+}
+
+static uint64_t draw_arc(const struct drawing *drawing, struct fps_random *random)
+{
+    uint32_t row = 0;
+    uint32_t column = 0;
+    uint64_t bits = 0;
+    for (uint64_t level = 0; level < drawing->recipe->scale; level++) {
+        bits = level % 4 == 0 ? fps_random_next(random) : bits >> 16;
+        uint16_t draw = (uint16_t)bits;
+        unsigned quadrant = 0U + (draw >= TOP_LEFT) + (draw >= TOP_RIGHT) + (draw >= BOTTOM_LEFT);
+        row = row * 2 + quadrant / 2;
+        column = column * 2 + quadrant % 2;
+    }
+    return (uint64_t)drawing->ids[row] << 32 | drawing->ids[column];
+}
+
+static uint64_t reversed(uint64_t arc)
+{
+    return arc << 32 | arc >> 32;
+}
+
+static bool draw_batch(void *context, size_t batch, G_GNUC_UNUSED unsigned thread,
+                       G_GNUC_UNUSED GError **error)
+{
+    const struct drawing *drawing = context;
+    struct fps_random random = fps_random_stream(drawing->recipe->seed, STREAM_EDGES, batch);
+    size_t end = MIN((batch + 1) * BATCH_EDGES, drawing->edges);
+    for (size_t edge = batch * BATCH_EDGES; edge < end; edge++) {
+        drawing->arcs[edge] = draw_arc(drawing, &random);
+        if (!drawing->recipe->directed)
+            drawing->arcs[drawing->edges + edge] = reversed(drawing->arcs[edge]);
+    }
+    return true;
+}
+
+static size_t drop_loops_and_repeats(uint64_t *sorted, size_t count)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (sorted[i] != reversed(sorted[i]) && (kept == 0 || sorted[i] != sorted[kept - 1]))
+            sorted[kept++] = sorted[i];
+    return kept;
+}
+
+static void format_lines(const void *context, size_t first, size_t end, GString *text)
+{
+    const uint64_t *arcs = context;
+    g_string_set_size(text, (end - first) * 2 * FPS_NUMBER_BYTES);
+    char *next = text->str;
+    for (size_t i = first; i < end; i++) {
+        next = fps_format_count(next, arcs[i] >> 32);
+        *next++ = ' ';
+        next = fps_format_count(next, (uint32_t)arcs[i]);
+        *next++ = '\n';
+    }
+    g_string_truncate(text, (size_t)(next - text->str));
+}
+
+/* Room for the arcs twice over, as the sort needs it. */
+static uint64_t *allocate_arcs(const struct fps_graph_recipe *recipe, GError **error)
+{
+    double arcs = ldexp((double)recipe->degree, (int)recipe->scale) * (recipe->directed ? 1 : 2);
+    double needed_bytes = 2 * arcs * sizeof(uint64_t);
+    double machine_bytes = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    uint64_t *space =
+        needed_bytes < 0.8 * machine_bytes ? g_try_malloc((size_t)needed_bytes) : NULL;
+    if (space == NULL)
+        fps_set_error(error, FPS_INVALID,
+                      "scale %" PRIu64 " with degree %" PRIu64 " needs %.1f GiB of memory, more "
+                      "than this machine can spare; each step down in scale halves that",
+                      recipe->scale, recipe->degree, needed_bytes / 0x1p30);
+    return space;
+}
+
+bool fps_generate_graph(const struct fps_graph_recipe *recipe, FILE *out, uint64_t *arcs,
+                        GError **error)
+{
+    if (recipe->scale < 1 || recipe->scale > MOST_SCALE)
+        return fps_fail(error, FPS_INVALID, "the scale must be from 1 to %d", MOST_SCALE);
+    if (recipe->degree < 1)
+        return fps_fail(error, FPS_INVALID, "the degree must be at least 1");
+    g_autofree uint64_t *space = allocate_arcs(recipe, error);
+    if (space == NULL)
+        return false;
+
+    size_t edges = recipe->degree << recipe->scale;
+    size_t count = recipe->directed ? edges : 2 * edges;
+    void *scratch = space + count; /* holds the ids until the sort needs it */
+    shuffle_ids(scratch, (size_t)1 << recipe->scale, recipe->seed);
+    struct drawing drawing = {recipe, edges, scratch, space};
+    unsigned threads = fps_core_count();
+    fps_parallel_for((edges + BATCH_EDGES - 1) / BATCH_EDGES, threads, draw_batch, &drawing, NULL);
+
+    uint64_t *sorted = fps_sort(space, scratch, count, sizeof *space);
+    *arcs = drop_loops_and_repeats(sorted, count);
+    return fps_lines_write(&(struct fps_lines){*arcs, format_lines, sorted, threads}, out) ||
+           fps_fail_errno(error, FPS_FAILED, "cannot write the graph");
+}

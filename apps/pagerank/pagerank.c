@@ -1,0 +1,139 @@
+#include "apps/pagerank/pagerank.h"
+
+#include "apps/pagerank/kernel.h"
+#include "apps/pagerank/model.h"
+
+#include <math.h>
+
+enum total {
+    TOTAL_RESIDUAL,
+    TOTAL_DANGLING_RANK,
+    TOTALS,
+};
+
+enum {
+    ARG_DANGLING_RANK = 0,
+    METRIC_RESIDUAL = 0,
+};
+
+static bool check_plan(const fps_job *job, const struct fps_plan *plan, GError **error)
+{
+    const struct fps_pagerank_params *params = job->params;
+    size_t tables = params->personalize != NULL ? 2 : 1;
+    bool fits = plan->tables.count == tables && plan->tables.at[FPS_SHARES].in_model;
+    FPS_EACH (table, plan->tables)
+        fits = fits && table->type == fps_pagerank_cell_type(params) && table->width == 1 &&
+               table->rows == plan->tables.at[FPS_SHARES].rows && table->rows <= UINT32_MAX;
+    FPS_EACH (unit, plan->units)
+        fits = fits && unit->group == 0;
+    return fits || fps_fail(error, FPS_INVALID, "the plan is not that of this PageRank job");
+}
+
+static bool check_unit(const fps_job *job, const struct fps_plan *plan, const void *input,
+                       size_t input_bytes, GError **error)
+{
+    const struct fps_pagerank_params *params = job->params;
+    return fps_pagerank_unit_check(input, input_bytes, params->weighted,
+                                   plan->tables.at[FPS_SHARES].rows, error);
+}
+
+/* The residual shrinks geometrically, at worst by the damping. `previous` may be NaN. */
+static double rounds_to_converge(const struct fps_pagerank_params *params, double previous,
+                                 double residual)
+{
+    double decay = fmin(residual / previous, params->damping);
+    if (params->tolerance == 0 || decay >= 1)
+        return INFINITY;
+    return fmax(ceil(log(params->tolerance / residual) / log(decay)), 1);
+}
+
+static bool next_round(const fps_job *job, const struct fps_plan *plan, const double *totals,
+                       struct fps_driver *driver, GError **error)
+{
+    const struct fps_pagerank_params *params = job->params;
+    double previous = driver->metrics[METRIC_RESIDUAL];
+    double residual = 1;
+    double dangling_rank = fps_plan_fact(plan, FPS_FIRST_DANGLING_RANK);
+    if (totals != NULL) {
+        driver->iterations++;
+        driver->metrics[METRIC_RESIDUAL] = residual = totals[TOTAL_RESIDUAL];
+        dangling_rank = totals[TOTAL_DANGLING_RANK];
+    }
+    if (!isfinite(residual) || !isfinite(dangling_rank))
+        return fps_fail(error, FPS_FAILED, "the ranks are no longer finite numbers");
+
+    if (residual < params->tolerance)
+        driver->stop_reason = "converged";
+    else if (driver->iterations >= job->iterations)
+        driver->stop_reason = "iterations";
+    driver->rounds_left = fmin(rounds_to_converge(params, previous, residual),
+                               (double)(job->iterations - driver->iterations));
+    driver->step = (struct fps_step){
+        .args[ARG_DANGLING_RANK] = dangling_rank,
+        .tables[FPS_SHARES] = {.read = true, .combine = FPS_ASSIGN},
+        .tables[FPS_TELEPORT] = {.read = params->personalize != NULL},
+    };
+    return true;
+}
+
+/* Turns the sums over in-arcs into the unit's new shares and its part of the totals. */
+static void settle(const struct fps_update *update, const struct fps_pagerank_unit *unit,
+                   const double *sums, fps_contribution *out)
+{
+    const struct fps_pagerank_params *params = update->job->params;
+    enum fps_cell_type type = fps_pagerank_cell_type(params);
+    const void *old_shares = update->tables[FPS_SHARES];
+    const void *teleport = params->personalize != NULL ? update->tables[FPS_TELEPORT] : NULL;
+    double evenly = 1 / (double)update->plan->tables.at[FPS_SHARES].rows;
+    double damping = params->damping;
+    double jumping = 1 - damping + damping * update->step->args[ARG_DANGLING_RANK];
+
+    size_t first = unit->shape.first_vertex;
+    void *shares = fps_contribution_assign(out, FPS_SHARES, first, unit->shape.vertices);
+    double residual = 0;
+    double dangling_rank = 0;
+    for (size_t v = 0; v < unit->shape.vertices; v++) {
+        double landing = teleport != NULL ? fps_cell_get(teleport, type, first + v) : evenly;
+        double scale = fps_rank_per_share(unit->out_weights[v]);
+        fps_cell_set(shares, type, v, (damping * sums[v] + jumping * landing) / scale);
+        /* The totals describe the share as it was rounded, which is what the next round sees. */
+        double share = fps_cell_get(shares, type, v);
+        residual += fabs(share - fps_cell_get(old_shares, type, first + v)) * scale;
+        if (unit->out_weights[v] == 0)
+            dangling_rank += share;
+    }
+    fps_contribution_totals(out)[TOTAL_RESIDUAL] = residual;
+    fps_contribution_totals(out)[TOTAL_DANGLING_RANK] = dangling_rank;
+}
+
+static bool update_unit(const struct fps_update *update, fps_contribution *out,
+                        G_GNUC_UNUSED GError **error)
+{
+    const struct fps_pagerank_params *params = update->job->params;
+    struct fps_pagerank_unit unit = fps_pagerank_unit_view(update->input, params->weighted);
+    g_autofree double *sums = g_new0(double, unit.shape.vertices);
+    fps_pagerank_kernel *kernel = fps_pagerank_best_kernel();
+    kernel(&unit, update->tables[FPS_SHARES], fps_pagerank_cell_type(params), sums);
+    settle(update, &unit, sums, out);
+    return true;
+}
+
+const struct fps_app fps_pagerank_app = {
+    .name = "pagerank",
+    .summary = "ranks the vertices of a graph",
+    .formats = (const char *const[]){"edges", "mtx", "adjacency", NULL},
+    .metrics = (const char *const[]){"residual", NULL},
+    .default_iterations = 100,
+    .layout = 1,
+    .totals = TOTALS,
+    .settings = fps_pagerank_settings,
+    .params_bytes = sizeof(struct fps_pagerank_params),
+    .preparation_params = (const char *const[]){"undirected", "weighted", NULL},
+    .prepare = fps_pagerank_prepare,
+    .start = fps_pagerank_start,
+    .check_plan = check_plan,
+    .check_unit = check_unit,
+    .next_round = next_round,
+    .update = update_unit,
+    .write = fps_pagerank_write,
+};

@@ -1,0 +1,18 @@
+/* The `params` of a PageRank job. */
+#pragma once
+
+#include "common/plan.h"
+#include "common/settings.h"
+
+struct fps_pagerank_params {
+    double damping;
+    double tolerance;
+    bool undirected;
+    bool weighted;
+    json_t *personalize; /* an object of id to weight, at least one positive; or NULL */
+};
+
+extern const struct fps_setting fps_pagerank_settings[];
+
+/* FPS_F32, unless its rounding could keep the residual above the tolerance. */
+enum fps_cell_type fps_pagerank_cell_type(const struct fps_pagerank_params *params);

@@ -1,0 +1,196 @@
+/* From arcs to units: count degrees, number the rows, cut them, and group arcs by target.
+ * Every step depends on the graph alone, never on the order of its arcs or on threads. */
+#include "apps/cut.h"
+#include "apps/group.h"
+#include "apps/pagerank/model.h"
+#include "apps/pagerank/unit.h"
+#include "apps/pagerank/weights.h"
+#include "apps/sort.h"
+#include "apps/tally.h"
+
+enum {
+    VERTEX_WORK_ARCS = 8, /* a vertex takes about as long to update as this many arcs */
+    UNIT_ARCS = 1 << 20,
+    WEIGHTED_UNIT_ARCS = 1 << 19,
+};
+
+G_STATIC_ASSERT(FPS_MOST_UNITS - 1 <= UINT16_MAX);
+
+typedef struct preparation {
+    const fps_job *job;
+    const struct fps_resources *resources;
+    fps_draft *draft;
+    bool weighted;
+    size_t arc_bytes;
+
+    struct fps_graph graph;
+    uint32_t vertices;
+    struct fps_weights weights;
+    struct fps_cut cut;
+
+    /* By id number. */
+    uint32_t *rows;
+    uint16_t *units;
+
+    /* By row. */
+    uint64_t *in_degrees;
+    double *out_weights;
+} preparation;
+
+static void clear_preparation(preparation *p)
+{
+    fps_graph_clear(&p->graph);
+    fps_weights_clear(&p->weights);
+    g_free(p->cut.starts);
+    g_free(p->rows);
+    g_free(p->units);
+    g_free(p->in_degrees);
+    g_free(p->out_weights);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(preparation, clear_preparation)
+
+static bool read_graph(preparation *p, fps_source *source, GError **error)
+{
+    const struct fps_pagerank_params *params = p->job->params;
+    struct fps_graph_options options = {params->weighted, params->undirected};
+    if (!fps_graph_read(source, &options, &p->graph, &p->draft->plan, error))
+        return false;
+    p->vertices = fps_ids_count(p->graph.ids);
+    if (p->vertices == 0)
+        return fps_fail(error, FPS_INVALID, "the graph has no vertices");
+    return !p->weighted || fps_weights_measure(&p->weights, &p->graph, p->resources, error);
+}
+
+struct census {
+    size_t arc_bytes;
+    fps_tally out, in;
+};
+
+static void count_degrees(void *context, const void *records, size_t count, unsigned thread)
+{
+    struct census census = *(const struct census *)context;
+    for (size_t i = 0; i < count; i++) {
+        const struct fps_arc *arc = (const void *)((const char *)records + i * census.arc_bytes);
+        fps_tally_add(census.out, thread, arc->source);
+        fps_tally_add(census.in, thread, arc->target);
+    }
+}
+
+static void number_rows(preparation *p, const uint64_t *out_degrees, const uint64_t *in_degrees)
+{
+    g_autofree struct fps_keyed *space = g_new(struct fps_keyed, 2 * (size_t)p->vertices);
+    for (uint32_t id = 0; id < p->vertices; id++)
+        space[id] = (struct fps_keyed){~out_degrees[id], id};
+    const struct fps_keyed *order =
+        fps_sort(space, space + p->vertices, p->vertices, sizeof *space);
+
+    p->rows = g_new(uint32_t, p->vertices);
+    p->in_degrees = g_new(uint64_t, p->vertices);
+    p->out_weights = g_new(double, p->vertices);
+    for (uint32_t row = 0; row < p->vertices; row++) {
+        uint32_t id = order[row].item;
+        p->rows[id] = row;
+        p->in_degrees[row] = in_degrees[id];
+        p->out_weights[row] = p->weighted ? p->weights.sums[id] : (double)out_degrees[id];
+    }
+}
+
+static bool number_vertices(preparation *p, GError **error)
+{
+    unsigned threads = p->resources->threads;
+    struct census census = {p->arc_bytes, fps_tally_start(p->vertices, threads),
+                            fps_tally_start(p->vertices, threads)};
+    bool counted =
+        fps_scan_records(p->graph.arcs, p->arc_bytes, p->resources, count_degrees, &census, error);
+    g_autofree uint64_t *out_degrees = fps_tally_finish(census.out);
+    g_autofree uint64_t *in_degrees = fps_tally_finish(census.in);
+    if (counted)
+        number_rows(p, out_degrees, in_degrees);
+    return counted;
+}
+
+static void cut_units(preparation *p)
+{
+    struct fps_cut_request request = {
+        .records = p->in_degrees,
+        .parameters = p->vertices,
+        .noun = "vertices",
+        .overhead = VERTEX_WORK_ARCS,
+        .unit_work = p->weighted ? WEIGHTED_UNIT_ARCS : UNIT_ARCS,
+        .units = p->job->units,
+    };
+    p->cut = fps_cut_units(&request, &p->draft->plan);
+    fps_draft_reserve_units(p->draft, p->cut.units);
+
+    g_autofree uint16_t *by_row = g_new(uint16_t, p->vertices);
+    for (size_t unit = 0; unit < p->cut.units; unit++)
+        for (uint32_t row = p->cut.starts[unit]; row < p->cut.starts[unit + 1]; row++)
+            by_row[row] = (uint16_t)unit;
+    p->units = g_new(uint16_t, p->vertices);
+    for (uint32_t id = 0; id < p->vertices; id++)
+        p->units[id] = by_row[p->rows[id]];
+}
+
+/* Renumbers the arcs by row. As a sort key, an arc is its target and then its source. */
+static void route_arcs(void *context, void *records, size_t count, uint32_t *units)
+{
+    const preparation *p = context;
+    struct fps_weighted_arc *weighted = records;
+    for (size_t i = 0; p->weighted && i < count; i++)
+        weighted[i].weight = fps_weights_scaled(&p->weights, &weighted[i]);
+    for (size_t i = 0; i < count; i++) {
+        struct fps_arc *arc = (void *)((char *)records + i * p->arc_bytes);
+        units[i] = p->units[arc->target];
+        *arc = (struct fps_arc){p->rows[arc->source], p->rows[arc->target]};
+    }
+}
+
+static bool build_unit(void *context, size_t unit, const void *arcs, size_t count, GError **error)
+{
+    const preparation *p = context;
+    uint32_t first = p->cut.starts[unit];
+    uint32_t end = p->cut.starts[unit + 1];
+    double moments[FPS_MOMENTS] = {0};
+    for (uint32_t row = first; row < end; row++)
+        fps_moments_add(moments, (double)p->in_degrees[row]);
+    g_autoptr(GBytes) blob = fps_pagerank_unit_pack(&(struct fps_in_arcs){
+        .graph_vertices = p->vertices,
+        .first_vertex = first,
+        .vertices = end - first,
+        .out_weights = p->out_weights,
+        .weighted = p->weighted,
+        .arcs = arcs,
+        .count = count,
+    });
+    return fps_draft_set_unit(p->draft, unit, 0, moments, blob, error);
+}
+
+static bool describe_graph(const preparation *p, GError **error)
+{
+    uint32_t dangling = 0;
+    for (uint32_t row = 0; row < p->vertices; row++)
+        dangling += p->out_weights[row] == 0;
+    fps_plan_set_fact(&p->draft->plan, "vertices", p->vertices);
+    fps_plan_set_fact(&p->draft->plan, "arcs", (double)p->graph.arc_count);
+    fps_plan_set_fact(&p->draft->plan, "dangling", dangling);
+    fps_vertices vertices = {p->vertices, p->out_weights, p->graph.ids, p->rows};
+    return fps_vertices_attach(&vertices, p->draft, error);
+}
+
+bool fps_pagerank_prepare(const fps_job *job, fps_source *source, fps_draft *draft, GError **error)
+{
+    const struct fps_pagerank_params *params = job->params;
+    g_auto(preparation) p = {
+        .job = job,
+        .resources = fps_source_resources(source),
+        .draft = draft,
+        .weighted = params->weighted,
+        .arc_bytes = params->weighted ? sizeof(struct fps_weighted_arc) : sizeof(struct fps_arc),
+    };
+    if (!read_graph(&p, source, error) || !number_vertices(&p, error))
+        return false;
+    cut_units(&p);
+    struct fps_grouping grouping = {p.arc_bytes, p.cut.units, &p, route_arcs, build_unit};
+    return fps_group_records(p.graph.arcs, &grouping, p.resources, error) &&
+           describe_graph(&p, error);
+}

@@ -1,0 +1,41 @@
+/* Model files: one header line, then tab-separated fields. In an id, a tab, line feed,
+ * carriage return or backslash is written as \t, \n, \r or \\. */
+#pragma once
+
+#include "apps/decimal.h"
+#include "common/input/ids.h"
+
+#include <stdio.h>
+
+/* Puts the lines from `first` up to `end` into the empty `text`. Many threads at once. */
+typedef void fps_lines_fn(const void *context, size_t first, size_t end, GString *text);
+
+struct fps_lines {
+    size_t count;
+    fps_lines_fn *format;
+    const void *context;
+    unsigned threads;
+};
+
+/* Formats lines in parallel, writes them in order and flushes. On failure errno says why. */
+bool fps_lines_write(const struct fps_lines *lines, FILE *out);
+
+/* Creates folder/name. `header` has no line end. */
+bool fps_tsv_write(const char *folder, const char *name, const char *header,
+                   const struct fps_lines *lines, GError **error);
+
+void fps_tsv_append_id(GString *text, const fps_ids *ids, uint32_t number);
+
+/* Appends a tab and the number. */
+void fps_tsv_append_number(GString *text, struct fps_decimal number);
+
+/* Receives one line's fields, unescaped and as many as the header has. The message of an
+ * error need not say where. */
+typedef bool fps_tsv_row_fn(void *context, char *const *fields, GError **error);
+
+/* Reads folder/name, which must start with `header`. Errors are FPS_INVALID, with file and line. */
+bool fps_tsv_read(const char *folder, const char *name, const char *header, fps_tsv_row_fn *row,
+                  void *context, GError **error);
+
+/* Parses a field that holds one finite number. */
+bool fps_tsv_number(const char *field, double *value, GError **error);
