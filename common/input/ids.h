@@ -7,7 +7,17 @@
 
 #define FPS_NO_ID UINT32_MAX
 
+#define FPS_MOST_IDS UINT32_C(4000000000)
+#define FPS_MOST_ID_BYTES 4096
+
 typedef struct fps_ids fps_ids;
+
+/* Room for `count` ids. Append exactly that many before any other use. */
+fps_ids *fps_ids_new(uint32_t count);
+void fps_ids_append(fps_ids *ids, const char *text, size_t size_bytes);
+
+/* The ids "1" to `count`, in that order. */
+fps_ids *fps_ids_new_sequence(uint32_t count);
 
 void fps_ids_free(fps_ids *ids);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_ids, fps_ids_free)

@@ -4,17 +4,48 @@
 #include "common/plan.h"
 #include "common/settings.h"
 
-/* The settings of the `input` section. */
+/* A column, by its name in the header or its number from 1. Neither means "work it out". */
+struct fps_column {
+    char *name;
+    uint64_t number;
+};
+
+struct fps_columns {
+    struct fps_column source, target, weight;
+};
+
+enum fps_header {
+    FPS_HEADER_DETECT,
+    FPS_HEADER_PRESENT,
+    FPS_HEADER_ABSENT,
+};
+
+/* The settings of the `input` section. What is left zero is worked out from the data. */
 struct fps_input {
     char **path;
     char *format; /* the job fills it in from the app's formats when the file does not */
+    enum fps_header header;
+    char *separator; /* " " stands for any run of spaces and tabs */
+    char **comment;  /* an empty list means that no line is a comment */
+    char **missing;
+    char *on_error;
+    struct fps_columns columns;
 };
+
+static inline bool fps_column_is_set(const struct fps_column *column)
+{
+    return column->name != NULL || column->number != 0;
+}
 
 extern const struct fps_setting fps_input_settings[];
 
 /* The format that the first path's extension implies if it is one of `formats`,
  * or else formats[0]. Looks at names only, so it works where the files are not. */
 const char *fps_input_default_format(const struct fps_input *input, const char *const *formats);
+
+/* Fails, giving `reason`, if any of `keys` is set. They end with NULL. */
+bool fps_input_refuse(const struct fps_input *input, const char *const *keys, const char *reason,
+                      GError **error);
 
 /* What reading may use of this machine. */
 struct fps_resources {
@@ -32,6 +63,7 @@ fps_source *fps_source_open(const struct fps_input *input, const struct fps_reso
 void fps_source_free(fps_source *source);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_source, fps_source_free)
 
+const struct fps_input *fps_source_input(const fps_source *source);
 const struct fps_resources *fps_source_resources(const fps_source *source);
 
 /* A digest of the parts' bytes and of all else that decides how they are read.

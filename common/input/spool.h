@@ -20,3 +20,10 @@ GBytes *fps_spool_get(fps_spool *spool, size_t index, GError **error);
 
 /* As fps_spool_get, but the spool forgets the block, which frees its memory for others. */
 GBytes *fps_spool_take(fps_spool *spool, size_t index, GError **error);
+
+typedef void fps_spool_edit_fn(const void *context, void *data, size_t size_bytes);
+
+/* Edits every block in place, on up to `threads` threads. Nothing else may use the spool
+ * meanwhile, and no block may have been taken. */
+bool fps_spool_edit(fps_spool *spool, unsigned threads, fps_spool_edit_fn *edit,
+                    const void *context, GError **error);

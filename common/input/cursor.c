@@ -1,0 +1,295 @@
+/* Most lines are bare fields with one separator between them, and are split a word at a time.
+ * Any other line is split again from its start by the general rules. Every block ends with a
+ * newline, so no scan needs to look for the block's end. */
+#include "common/input/cursor.h"
+
+#include <csv.h>
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
+
+enum {
+    FIRST_ROOM = 16
+};
+
+void fps_cursor_start(fps_cursor *cursor, const struct fps_dialect *dialect,
+                      const struct fps_block *block)
+{
+    *cursor = (fps_cursor){.record.fields = g_new(struct fps_field, FIRST_ROOM),
+                           .room = FIRST_ROOM,
+                           .at = block->start,
+                           .end = block->end,
+                           .line = block->line,
+                           .dialect = *dialect,
+                           .separator_bytes = strlen(dialect->separator)};
+    cursor->may_open[(uint8_t)BYTE_ORDER_MARK[0]] = true;
+    cursor->may_open[(uint8_t)NO_BREAK_SPACE[0]] = true;
+    for (const char *const *mark = dialect->comments; *mark != NULL; mark++)
+        cursor->may_open[(uint8_t)(*mark)[0]] = true;
+}
+
+void fps_cursor_clear(fps_cursor *cursor)
+{
+    g_clear_pointer(&cursor->record.fields, g_free);
+    g_clear_pointer(&cursor->unescaped, g_string_chunk_free);
+}
+
+/* The first byte that is the separator, a quote, a space or a control character. */
+static inline const char *find_stop(const char *at, uint8_t separator)
+{
+    for (;; at += sizeof(uint64_t)) {
+        /* A byte's top bit borrows if it is below the bound. Only the first such is exact. */
+        uint64_t word = fps_load64(at);
+        uint64_t others = word ^ fps_each_byte(separator);
+        uint64_t stops =
+            ((word - fps_each_byte('"' + 1)) & ~word) | ((others - fps_each_byte(1)) & ~others);
+        stops &= fps_each_byte(0x80);
+        if (stops != 0)
+            return at + (unsigned)__builtin_ctzll(stops) / 8;
+    }
+}
+
+static inline bool split_bare(fps_cursor *cursor)
+{
+    const char *at = cursor->at;
+    char separator = cursor->dialect.separator[0];
+    struct fps_field *fields = cursor->record.fields;
+    for (size_t count = 0; count < cursor->room && !cursor->may_open[(uint8_t)*at];) {
+        const char *stop = find_stop(at, (uint8_t)separator);
+        if (stop == at || stop[-1] == NO_BREAK_SPACE[1])
+            return false;
+        fields[count++] = (struct fps_field){at, (size_t)(stop - at)};
+        at = stop + 1;
+        if (*stop == separator)
+            continue;
+        if (*stop == '\r')
+            stop = at++;
+        if (*stop != '\n')
+            return false;
+        cursor->record.count = count;
+        cursor->at = at;
+        cursor->line++;
+        return true;
+    }
+    return false;
+}
+
+static bool starts_with(const char *at, const char *mark)
+{
+    return *at == *mark && strncmp(at, mark, strlen(mark)) == 0;
+}
+
+static bool splits_on_blanks(const fps_cursor *cursor)
+{
+    return cursor->dialect.separator[0] == ' ';
+}
+
+/* The size of the padding at `at`: a space, a tab that is not the separator, a no-break space. */
+static size_t blank_bytes(const fps_cursor *cursor, const char *at)
+{
+    if (*at == ' ' || (*at == '\t' && cursor->dialect.separator[0] != '\t'))
+        return 1;
+    return starts_with(at, NO_BREAK_SPACE) ? 2 : 0;
+}
+
+static const char *skip_blanks(const fps_cursor *cursor, const char *at)
+{
+    for (size_t size; (size = blank_bytes(cursor, at)) > 0;)
+        at += size;
+    return at;
+}
+
+/* What follows the comment mark at `at`, or NULL if there is none. */
+static const char *after_mark(const fps_cursor *cursor, const char *at)
+{
+    for (const char *const *mark = cursor->dialect.comments; *mark != NULL; mark++)
+        if (starts_with(at, *mark))
+            return at + strlen(*mark);
+    return NULL;
+}
+
+/* After a field, a mark starts a comment only where it cannot be part of an id: it follows a
+ * number, or it stands alone between blank-separated fields. */
+static bool starts_remark(const fps_cursor *cursor, struct fps_field before, const char *at)
+{
+    const char *text = after_mark(cursor, at);
+    if (text == NULL)
+        return false;
+    if (splits_on_blanks(cursor))
+        return *text == ' ';
+    return *text == ' ' && fps_field_is_integer(before);
+}
+
+static bool ends_line(const char *at)
+{
+    return *at == '\n' || *at == '\r';
+}
+
+static bool at_separator(const fps_cursor *cursor, const char *at)
+{
+    return splits_on_blanks(cursor) ? *at == ' ' || *at == '\t'
+                                    : starts_with(at, cursor->dialect.separator);
+}
+
+static const char *read_plain(const fps_cursor *cursor, const char *at, struct fps_field *field)
+{
+    *field = (struct fps_field){at, 0};
+    while (!ends_line(at) && !at_separator(cursor, at)) {
+        const char *next = skip_blanks(cursor, at);
+        if (next > at && starts_remark(cursor, *field, next))
+            return at;
+        if (next == at)
+            field->size = (size_t)(++next - field->text);
+        else if (splits_on_blanks(cursor))
+            next = at + blank_bytes(cursor, at);
+        at = next;
+    }
+    return at;
+}
+
+static void keep_cell(void *text, size_t size_bytes, void *cell)
+{
+    g_string_append_len(cell, text, (gssize)size_bytes);
+}
+
+static struct fps_field unescape(fps_cursor *cursor, const char *open, const char *close)
+{
+    g_autoptr(GString) cell = g_string_new(NULL);
+    struct csv_parser parser;
+    csv_init(&parser, CSV_STRICT);
+    csv_parse(&parser, open, (size_t)(close + 1 - open), keep_cell, NULL, cell);
+    csv_fini(&parser, keep_cell, NULL, cell);
+    csv_free(&parser);
+
+    static const char padding[FPS_PADDING_BYTES] = {0};
+    size_t size = cell->len;
+    g_string_append_len(cell, padding, sizeof padding);
+    if (cursor->unescaped == NULL)
+        cursor->unescaped = g_string_chunk_new(4096);
+    return (struct fps_field){
+        g_string_chunk_insert_len(cursor->unescaped, cell->str, (gssize)cell->len), size};
+}
+
+/* The quote that closes the one at `open`, or the block's end. */
+static const char *find_close(const fps_cursor *cursor, const char *open, uint64_t *newlines)
+{
+    bool spans_tab = false;
+    for (const char *at = open + 1; at < cursor->end; at++) {
+        if (*at == '"' && *++at != '"')
+            return at - 1;
+        *newlines += *at == '\n';
+        spans_tab |= *at == '\t';
+        /* More likely records between two stray quotes than one field. */
+        if (spans_tab && *newlines > 0 && cursor->dialect.separator[0] == '\t')
+            return NULL;
+    }
+    return cursor->end;
+}
+
+static const char *read_quoted(fps_cursor *cursor, const char *open, struct fps_field *field)
+{
+    uint64_t newlines = 0;
+    const char *close = find_close(cursor, open, &newlines);
+    bool closed = close != NULL && close < cursor->end;
+    cursor->in_quote |= close == cursor->end;
+    if (closed) {
+        const char *next = splits_on_blanks(cursor) ? close + 1 : skip_blanks(cursor, close + 1);
+        if (ends_line(next) || at_separator(cursor, next)) {
+            *field = (struct fps_field){open + 1, (size_t)(close - open - 1)};
+            if (memchr(field->text, '"', field->size) != NULL)
+                *field = unescape(cursor, open, close);
+            cursor->line += newlines;
+            return next;
+        }
+    }
+    /* Tab-separated files often do without quoting, and then a quote is just a character. */
+    if (cursor->dialect.separator[0] != '\t')
+        cursor->record.flaw = "opens a quote that does not close at the end of a field";
+    return read_plain(cursor, open, field);
+}
+
+static struct fps_field *add_field(fps_cursor *cursor)
+{
+    struct fps_record *record = &cursor->record;
+    if (record->count == cursor->room) {
+        cursor->room *= 2;
+        record->fields = g_renew(struct fps_field, record->fields, cursor->room);
+    }
+    return &record->fields[record->count++];
+}
+
+/* Returns where the fields end. */
+static const char *read_fields(fps_cursor *cursor, const char *at)
+{
+    for (;;) {
+        struct fps_field *field = add_field(cursor);
+        at = *at == '"' ? read_quoted(cursor, at, field) : read_plain(cursor, at, field);
+        if (cursor->record.flaw != NULL || !at_separator(cursor, at))
+            return at;
+        at = skip_blanks(cursor, at + cursor->separator_bytes);
+        if (splits_on_blanks(cursor) && starts_remark(cursor, *field, at))
+            return at;
+    }
+}
+
+/* Leaves no fields if the line is not a record. */
+static void split_general(fps_cursor *cursor)
+{
+    struct fps_record *record = &cursor->record;
+    const char *at = cursor->at;
+    /* On any line, since files that start with one get concatenated. */
+    if (starts_with(at, BYTE_ORDER_MARK))
+        at += strlen(BYTE_ORDER_MARK);
+    at = skip_blanks(cursor, at);
+    record->count = 0;
+    const char *comment = after_mark(cursor, at);
+    if (comment != NULL) {
+        cursor->comment_count++;
+        cursor->last_comment = comment;
+    } else {
+        at = read_fields(cursor, at);
+    }
+    while (record->count > 0 && record->fields[record->count - 1].size == 0)
+        record->count--;
+    at += strcspn(at, "\r\n");
+    at += strspn(at, "\r");
+    if (*at != '\n') {
+        record->flaw = "ends with a lone carriage return; save the file with LF or CRLF line ends";
+        if (record->count == 0)
+            *add_field(cursor) = (struct fps_field){record->start, strcspn(record->start, "\r")};
+    }
+    cursor->at = (const char *)memchr(at, '\n', (size_t)(cursor->end - at)) + 1;
+    cursor->line++;
+}
+
+bool fps_cursor_next(fps_cursor *cursor)
+{
+    while (cursor->at < cursor->end) {
+        cursor->record.start = cursor->at;
+        cursor->record.line = cursor->line;
+        cursor->record.flaw = NULL;
+        if (cursor->separator_bytes == 1 && split_bare(cursor))
+            return true;
+        split_general(cursor);
+        if (cursor->record.count > 0)
+            return true;
+    }
+    return false;
+}
+
+const char *fps_dialect_cut(const struct fps_dialect *dialect, const struct fps_block *block)
+{
+    g_auto(fps_cursor) cursor;
+    fps_cursor_start(&cursor, dialect, block);
+    for (const char *quote;
+         (quote = memchr(cursor.at, '"', (size_t)(cursor.end - cursor.at))) != NULL;) {
+        const char *newline = memrchr(cursor.at, '\n', (size_t)(quote - cursor.at));
+        const char *start = newline != NULL ? newline + 1 : cursor.at;
+        cursor.record.start = cursor.at = start;
+        cursor.record.flaw = NULL;
+        split_general(&cursor);
+        if (cursor.in_quote)
+            return start;
+    }
+    return block->end;
+}

@@ -1,0 +1,51 @@
+/* Splits a block of lines into records, and records into fields. */
+#pragma once
+
+#include "common/input/lines.h"
+
+struct fps_dialect {
+    const char *separator;       /* " " stands for any run of spaces and tabs */
+    const char *const *comments; /* the marks that start a comment, ending with NULL */
+};
+
+/* Fields come unquoted, trimmed and padded, and hold as long as both the cursor and its block.
+ * Empty fields at the end are left out, so there is at least one. */
+struct fps_record {
+    struct fps_field *fields;
+    size_t count;
+    uint64_t line;
+    const char *start;
+    const char *flaw; /* if set, why the last field could not be read */
+};
+
+typedef struct fps_cursor {
+    struct fps_record record; /* the latest */
+    const char *at, *end;
+    uint64_t line; /* of `at` */
+    uint64_t comment_count;
+    const char *last_comment; /* the text after its mark */
+    bool in_quote;            /* the block ended before the latest record did */
+
+    struct fps_dialect dialect;
+    size_t separator_bytes;
+    bool may_open[UINT8_MAX + 1]; /* the bytes that keep a line off the fast path by starting it */
+    size_t room;
+    GStringChunk *unescaped;
+} fps_cursor;
+
+void fps_cursor_start(fps_cursor *cursor, const struct fps_dialect *dialect,
+                      const struct fps_block *block);
+void fps_cursor_clear(fps_cursor *cursor);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fps_cursor, fps_cursor_clear)
+
+/* Moves to the next record, past comments, blank lines and rows of empty fields. */
+bool fps_cursor_next(fps_cursor *cursor);
+
+/* Where the last whole record of a block ends: a quoted field may hold newlines. */
+const char *fps_dialect_cut(const struct fps_dialect *dialect, const struct fps_block *block);
+
+/* The field in a column, from 0; an empty one past the record's end. */
+static inline struct fps_field fps_record_field(const struct fps_record *record, size_t column)
+{
+    return column < record->count ? record->fields[column] : (struct fps_field){record->start, 0};
+}

@@ -1,0 +1,58 @@
+/* The format `edges`: a source, a target and perhaps a weight on each line. */
+#include "common/input/arcs.h"
+
+enum {
+    SOURCE,
+    TARGET,
+    WEIGHT
+};
+
+static const char *const source_names[] = {"source", "src", "from", NULL};
+static const char *const target_names[] = {"target", "dst", "dest", "destination",
+                                           "tgt",    "trg", "to",   NULL};
+static const char *const weight_names[] = {"weight", "weights", NULL};
+
+static const char *const source_hints[] = {"u",      "node1",    "id1",    "vertex1",
+                                           "user1",  "nodea",    "origin", "start",
+                                           "sender", "follower", "citing", NULL};
+static const char *const target_hints[] = {"v",        "node2", "id2",      "vertex2",   "user2",
+                                           "nodeb",    "end",   "receiver", "recipient", "followee",
+                                           "followed", "cited", NULL};
+static const char *const weight_hints[] = {"w", "wt", "value", "count", "strength", NULL};
+
+static bool take_edge(void *state, const struct fps_layout *layout, const struct fps_record *record,
+                      GError **error)
+{
+    struct fps_arcs *arcs = state;
+    char *const *missing = arcs->input->missing;
+    const size_t *columns = layout->columns;
+    struct fps_field source, target;
+    float weight = 1;
+    if (!fps_cell_id((struct fps_cell){record, columns[SOURCE], "source", missing}, &source,
+                     error) ||
+        !fps_cell_id((struct fps_cell){record, columns[TARGET], "target", missing}, &target, error))
+        return false;
+    if (arcs->weighted &&
+        !fps_cell_weight((struct fps_cell){record, columns[WEIGHT], "weight", missing}, layout,
+                         &weight, error))
+        return false;
+    return fps_arcs_link(arcs, source, target, weight, error);
+}
+
+bool fps_edges_read(struct fps_graph_reading *reading, GError **error)
+{
+    const struct fps_columns *asked = &fps_source_input(reading->source)->columns;
+    bool weighted = reading->options->weighted;
+    if (!weighted && fps_column_is_set(&asked->weight))
+        return fps_fail(error, FPS_INVALID,
+                        "input.columns.weight: does not apply, because weights are only read if "
+                        "params.weighted is true");
+    struct fps_shape shape = {
+        .roles = {[SOURCE] = {"source", asked->source, source_names, source_hints, false},
+                  [TARGET] = {"target", asked->target, target_names, target_hints, false},
+                  [WEIGHT] = {"weight", asked->weight, weight_names, weight_hints, true}},
+        .role_count = weighted ? 3 : 2,
+    };
+    struct fps_taker taker = {take_edge, fps_arcs_end_block, reading->arcs};
+    return fps_reader_read_all(reading->reader, &shape, &taker, error);
+}

@@ -1,0 +1,100 @@
+/* A field: a piece of a line, and what it says as a number. */
+#pragma once
+
+#include "common/error.h"
+#include "common/random.h"
+
+#include <string.h>
+
+enum {
+    FPS_DECIMAL_BYTES = 10,
+    FPS_SHOWN_CHARACTERS = 40,
+    /* Readable bytes after any field that a reader is given, so that it can be loaded by words. */
+    FPS_PADDING_BYTES = 16,
+};
+
+/* Not NUL-terminated, and not owned. */
+struct fps_field {
+    const char *text;
+    size_t size;
+};
+
+static inline uint64_t fps_load64(const char *at)
+{
+    uint64_t word;
+    memcpy(&word, at, sizeof word);
+    return word;
+}
+
+static inline uint64_t fps_each_byte(uint8_t value)
+{
+    return UINT64_C(0x0101010101010101) * value;
+}
+
+/* Shorter first, then by bytes. */
+static inline int fps_field_compare(struct fps_field a, struct fps_field b)
+{
+    if (a.size != b.size)
+        return a.size < b.size ? -1 : 1;
+    return memcmp(a.text, b.text, a.size);
+}
+
+static inline bool fps_field_equal(struct fps_field a, struct fps_field b)
+{
+    return fps_field_compare(a, b) == 0;
+}
+
+/* Differs between versions, so never store it. */
+static inline uint64_t fps_field_hash(struct fps_field field)
+{
+    uint64_t hash = field.size;
+    if (field.size < 8) {
+        for (size_t i = 0; i < field.size; i++)
+            hash = hash << 8 | (uint8_t)field.text[i];
+        return fps_mix64(hash);
+    }
+    for (size_t i = 0; i + 8 < field.size; i += 8)
+        hash = fps_mix64(hash ^ fps_load64(field.text + i));
+    return fps_mix64(hash ^ fps_load64(field.text + field.size - 8));
+}
+
+/* Reads from one to eight digits of a padded field, without a branch on their count. */
+static inline bool fps_field_digits(struct fps_field field, uint32_t *value)
+{
+    if (field.size - 1 >= 8)
+        return false;
+    uint64_t digits = (fps_load64(field.text) ^ fps_each_byte('0')) << (64 - 8 * field.size);
+    if ((((digits + fps_each_byte(0x76)) | digits) & fps_each_byte(0x80)) != 0)
+        return false;
+    /* Neighbours merge into pairs, fours and then the eight. */
+    digits = (digits * 10 + (digits >> 8)) & UINT64_C(0x00ff00ff00ff00ff);
+    digits = (digits * 100 + (digits >> 16)) & UINT64_C(0x0000ffff0000ffff);
+    *value = (uint32_t)(digits * 10000 + (digits >> 32));
+    return true;
+}
+
+/* Digits only, of at most 64 bits. The field is padded. */
+bool fps_field_count(struct fps_field field, uint64_t *value);
+
+/* Digits, however many, with an optional minus sign. */
+bool fps_field_is_integer(struct fps_field field);
+
+/* A number in plain or exponent form whose decimal mark is `point`. The result is correctly
+ * rounded and may overflow to infinity; "nan" and "inf" are not numbers. */
+bool fps_field_real(struct fps_field field, char point, double *value);
+
+/* Whether `mark` could just as well group thousands here, as in 1,234. */
+bool fps_field_may_be_grouped(struct fps_field field, char mark);
+
+/* Writes `value` into `digits`, which the result points into. */
+struct fps_field fps_field_decimal(uint32_t value, char digits[FPS_DECIMAL_BYTES]);
+
+/* Whether it is exactly one of `words`, which end with NULL or are NULL. */
+bool fps_field_among(struct fps_field field, char *const *words);
+
+/* The start of a field, for a message. */
+struct fps_shown {
+    char text[(size_t)4 * FPS_SHOWN_CHARACTERS + sizeof "..."];
+};
+
+struct fps_shown fps_field_show(struct fps_field field);

@@ -1,0 +1,58 @@
+/* How one part is laid out, as worked out from the settings and its first records. */
+#pragma once
+
+#include "common/input/sample.h"
+#include "common/input/shape.h"
+
+struct fps_layout {
+    struct fps_dialect dialect;     /* of the records below the header */
+    size_t columns[FPS_MOST_ROLES]; /* of each role, from 0 */
+    char **names;                   /* of the columns; NULL without a header */
+    size_t width;                   /* the usual count of fields */
+    size_t most_fields;             /* any more, and a field must have been split by mistake */
+    bool decimal_comma;
+    uint64_t title_count;
+    uint64_t comment_count; /* above `start` */
+    const char *start;      /* of the records, in the head; NULL if the part has none */
+};
+
+/* What a layout is worked out from. */
+struct fps_evidence {
+    const char *name; /* of the part */
+    const struct fps_input *input;
+    const struct fps_shape *shape;
+    const struct fps_layout *earlier; /* that of the last part with a header or records, or NULL */
+    struct fps_block head;
+};
+
+/* Fills the zeroed `layout`, or fails if the part is ambiguous or contradicts the settings.
+ * Clear the layout either way. */
+bool fps_layout_detect(struct fps_layout *layout, fps_lines *lines, struct fps_evidence *evidence,
+                       GError **error);
+void fps_layout_clear(struct fps_layout *layout);
+
+/* Whether `record` says what the header does. */
+bool fps_layout_is_header(const struct fps_layout *layout, const struct fps_record *record);
+
+/* The steps of detection, each in a file of its own. */
+
+/* Sets the separator of a dialect whose comments are set. */
+bool fps_separator_detect(const struct fps_evidence *evidence, struct fps_dialect *dialect,
+                          GError **error);
+
+/* "tabs", "commas" and so on, or the mark in quotes. */
+char *fps_separator_name(const char *separator);
+
+/* Where the header and the records are in a sample. */
+struct fps_heading {
+    const struct fps_record *header; /* or NULL */
+    size_t first;                    /* the index of the first record of data */
+};
+
+bool fps_heading_detect(const struct fps_evidence *evidence, const struct fps_sample *sample,
+                        struct fps_heading *heading, GError **error);
+
+/* Gives every role a column of its own. */
+bool fps_columns_assign(const struct fps_evidence *evidence, const struct fps_sample *sample,
+                        const struct fps_heading *heading, size_t columns[FPS_MOST_ROLES],
+                        GError **error);

@@ -1,0 +1,21 @@
+/* The parts of a source, for readers. */
+#pragma once
+
+#include "common/input/source.h"
+
+#include <time.h>
+
+struct fps_part {
+    char *name; /* its path, or "stdin" */
+    uint64_t size_bytes;
+    int copy; /* the scratch file that holds what came through a pipe, or -1 */
+    uint64_t inode;
+    struct timespec modified;
+};
+
+/* There is at least one. A folder's and a glob's come in the byte order of their names. */
+size_t fps_source_part_count(const fps_source *source);
+const struct fps_part *fps_source_part(const fps_source *source, size_t index);
+
+/* A descriptor for fps_file_read that the caller closes, or -1. */
+int fps_part_open(const struct fps_part *part, GError **error);
