@@ -1,0 +1,157 @@
+/* The parts that apps share: sorting, counting, cutting, grouping and numbers as text. */
+#include "apps/cut.h"
+#include "apps/decimal.h"
+#include "apps/group.h"
+#include "apps/sort.h"
+#include "apps/tally.h"
+#include "common/parallel.h"
+#include "common/random.h"
+#include "tests/support/support.h"
+
+#include <float.h>
+#include <math.h>
+
+START_TEST(sorting_is_stable_for_any_pattern_of_bits)
+{
+    static const uint64_t masks[] = {0, 1, UINT64_C(0x8000000100000fff), UINT64_MAX};
+    struct fps_random random = {1};
+    struct fps_keyed records[3000], scratch[3000];
+    for (uint32_t i = 0; i < G_N_ELEMENTS(records); i++)
+        records[i] = (struct fps_keyed){fps_random_next(&random) & masks[_i], i};
+    const struct fps_keyed *at = fps_sort(records, scratch, G_N_ELEMENTS(records), sizeof *at);
+    for (size_t i = 1; i < G_N_ELEMENTS(records); i++)
+        ck_assert(at[i - 1].key < at[i].key ||
+                  (at[i - 1].key == at[i].key && at[i - 1].item < at[i].item));
+}
+END_TEST
+
+static bool tally_some(void *tally, G_GNUC_UNUSED size_t index, unsigned thread,
+                       G_GNUC_UNUSED GError **error)
+{
+    for (size_t i = 0; i < 10001; i++)
+        fps_tally_add(*(fps_tally *)tally, thread, i == 0 ? 0 : 2);
+    return true;
+}
+
+START_TEST(a_tally_loses_nothing_between_threads)
+{
+    fps_tally tally = fps_tally_start(3, 4);
+    fps_parallel_for(300, 4, tally_some, &tally, NULL);
+    g_autofree uint64_t *counts = fps_tally_finish(tally);
+    ck_assert(counts[0] == 300 && counts[1] == 0 && counts[2] == 3000000);
+}
+END_TEST
+
+START_TEST(a_hub_does_not_unbalance_the_other_units)
+{
+    uint64_t records[6301] = {0};
+    records[_i == 0 ? 0 : 6300] = 1000000;
+    struct fps_cut cut =
+        fps_cut_units(&(struct fps_cut_request){records, 6301, "rows", 1, 1 << 20, 0}, NULL);
+    ck_assert_uint_eq(cut.units, 64);
+    ck_assert_uint_eq(cut.starts[64], 6301);
+    for (size_t unit = 0; unit < cut.units; unit++)
+        ck_assert_uint_le(cut.starts[unit + 1] - cut.starts[unit], 101);
+    g_free(cut.starts);
+}
+END_TEST
+
+START_TEST(the_number_of_units_follows_the_job_and_the_data)
+{
+    static const struct {
+        uint32_t parameters;
+        uint64_t asked, units, notes;
+    } cases[] = {{5, 0, 5, 0}, {5, 3, 3, 0}, {5, 9, 5, 1}, {100, 0, 64, 0}, {1000, 0, 101, 0}};
+    uint64_t records[1000] = {0};
+    struct fps_plan plan = {0};
+    struct fps_cut cut = fps_cut_units(
+        &(struct fps_cut_request){records, cases[_i].parameters, "rows", 1, 10, cases[_i].asked},
+        &plan);
+    ck_assert_uint_eq(cut.units, cases[_i].units);
+    ck_assert_uint_eq(plan.notes.count, cases[_i].notes);
+    for (size_t unit = 0; unit < cut.units; unit++)
+        ck_assert_uint_lt(cut.starts[unit], cut.starts[unit + 1]);
+    ck_assert_uint_eq(cut.starts[cut.units], cases[_i].parameters);
+    g_free(cut.starts);
+    fps_plan_clear(&plan);
+}
+END_TEST
+
+struct record {
+    uint64_t key, payload;
+};
+
+static void route_by_key(G_GNUC_UNUSED void *context, void *records, size_t count, uint32_t *units)
+{
+    for (size_t i = 0; i < count; i++)
+        units[i] = (uint32_t)(((struct record *)records)[i].key / 10);
+}
+
+/* Units 0 to 2 each expect ten keys with the payloads 0 to 199, and unit 3 nothing. */
+static bool expect_all(void *seen, size_t unit, const void *data, size_t count, GError **error)
+{
+    const struct record *records = data;
+    ((size_t *)seen)[unit] = count;
+    for (size_t i = 0; i < count; i++)
+        if (records[i].key != unit * 10 + i / 200 || records[i].payload != i % 200)
+            return fps_fail(error, FPS_FAILED, "record %zu of unit %zu is out of place", i, unit);
+    return true;
+}
+
+START_TEST(grouping_gives_each_unit_its_records_in_order)
+{
+    struct fps_resources resources = {3, _i == 0 ? 1 << 30 : 0, test_path(".")};
+    g_autoptr(fps_spool) spool = fps_spool_new(resources.memory_bytes, resources.spill_dir);
+    for (uint64_t payload = 200; payload-- > 0;) {
+        struct record block[30];
+        for (uint64_t key = 0; key < 30; key++)
+            block[29 - key] = (struct record){key, payload};
+        ck_assert(fps_spool_add(spool, g_bytes_new(block, sizeof block), NULL, NULL));
+    }
+    size_t seen[4] = {1, 1, 1, 1};
+    struct fps_grouping grouping = {sizeof(struct record), 4, seen, route_by_key, expect_all};
+    g_autoptr(GError) error = NULL;
+    assert_ok(fps_group_records(spool, &grouping, &resources, &error), error);
+    ck_assert(seen[0] == 2000 && seen[1] == 2000 && seen[2] == 2000 && seen[3] == 0);
+}
+END_TEST
+
+static void assert_as_printf(double value, int digits)
+{
+    char text[FPS_NUMBER_BYTES + 1];
+    *fps_format_decimal(text, fps_decimal_round(value, digits)) = '\0';
+    ck_assert_str_eq(text, test_format("%.*e", digits - 1, value));
+}
+
+START_TEST(numbers_read_as_printf_writes_them)
+{
+    static const double edges[] = {0, 1, -1, 0.1, 1e-7, 9.9999999999, 1e22, DBL_MAX, DBL_TRUE_MIN};
+    for (size_t i = 0; i < G_N_ELEMENTS(edges); i++) {
+        assert_as_printf(edges[i], 2);
+        assert_as_printf(edges[i], FPS_MOST_DIGITS);
+    }
+    struct fps_random random = {2};
+    for (int power = -300; power <= 300; power++)
+        assert_as_printf((fps_random_real(&random) - 0.5) * pow(10, power), 9);
+
+    static const uint64_t counts[] = {0, 9, 10, 999, 1000, UINT64_MAX};
+    for (size_t i = 0; i < G_N_ELEMENTS(counts); i++) {
+        char text[FPS_NUMBER_BYTES + 1];
+        *fps_format_count(text, counts[i]) = '\0';
+        ck_assert_str_eq(text, test_format("%" G_GUINT64_FORMAT, counts[i]));
+    }
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("app parts");
+    TCase *parts = test_case(suite, "parts");
+    tcase_add_loop_test(parts, sorting_is_stable_for_any_pattern_of_bits, 0, 4);
+    tcase_add_test(parts, a_tally_loses_nothing_between_threads);
+    tcase_add_loop_test(parts, a_hub_does_not_unbalance_the_other_units, 0, 2);
+    tcase_add_loop_test(parts, the_number_of_units_follows_the_job_and_the_data, 0, 5);
+    tcase_add_loop_test(parts, grouping_gives_each_unit_its_records_in_order, 0, 2);
+    tcase_add_test(parts, numbers_read_as_printf_writes_them);
+    return suite;
+}
