@@ -6,9 +6,8 @@ void fps_cell_set_error(struct fps_cell cell, const char *cause, GError **error)
 {
     const struct fps_record *record = cell.record;
     if (fps_cell_is_empty(cell)) {
-        struct fps_field line = {record->start, strcspn(record->start, "\r\n")};
         fps_set_error(error, FPS_INVALID, "\"%s\" has no %s (column %zu)",
-                      fps_field_show(line).text, cell.role, cell.column + 1);
+                      fps_record_show(record).text, cell.role, cell.column + 1);
     } else {
         fps_set_error(error, FPS_INVALID, "\"%s\" %s (column %zu, %s)",
                       fps_field_show(fps_cell_field(cell)).text, cause, cell.column + 1, cell.role);

@@ -72,9 +72,16 @@ static size_t assign_named(const struct assignment *assignment, enum fps_naming 
     return filled;
 }
 
-static bool is_filled(struct fps_field field)
+/* Parts may order their columns differently under names that only the first one explains. */
+static void assign_as_earlier(const struct assignment *assignment)
 {
-    return field.size > 0;
+    const struct fps_evidence *evidence = assignment->evidence;
+    const struct fps_record *header = assignment->heading->header;
+    for (size_t role = 0; header != NULL && role < evidence->shape->role_count; role++) {
+        size_t column = fps_layout_find_role(evidence->earlier, role, header);
+        if (assignment->columns[role] == FPS_NO_COLUMN && !is_taken(assignment, column))
+            assignment->columns[role] = column;
+    }
 }
 
 /* The next free column. A spreadsheet's empty margin and a data frame's unnamed index are not. */
@@ -86,7 +93,7 @@ static size_t next_free(const struct assignment *assignment, size_t column)
     size_t margin = 0;
     while (header != NULL ? margin < header->count && header->fields[margin].size == 0
                           : margin < fps_sample_width(sample, first) &&
-                                fps_sample_count(sample, first, margin, is_filled) == 0)
+                                fps_sample_count(sample, first, margin, fps_field_is_filled) == 0)
         margin++;
     for (column = MAX(column, margin); is_taken(assignment, column);)
         column++;
@@ -146,6 +153,7 @@ bool fps_columns_assign(const struct fps_evidence *evidence, const struct fps_sa
     for (size_t role = 0; role < evidence->shape->role_count; role++)
         if (!assign_asked(&assignment, role, error))
             return false;
+    assign_as_earlier(&assignment);
     size_t by_name = assign_named(&assignment, FPS_NAMED);
     by_name += assign_named(&assignment, FPS_HINTED);
     return check_alignment(&assignment, error) && assign_rest(&assignment, by_name > 0, error);

@@ -254,7 +254,7 @@ static void split_general(fps_cursor *cursor)
     at += strcspn(at, "\r\n");
     at += strspn(at, "\r");
     if (*at != '\n') {
-        record->flaw = "ends with a lone carriage return; save the file with LF or CRLF line ends";
+        record->flaw = "ends with a lone carriage return, though other lines end with a newline";
         if (record->count == 0)
             *add_field(cursor) = (struct fps_field){record->start, strcspn(record->start, "\r")};
     }

@@ -44,6 +44,12 @@ bool fps_cursor_next(fps_cursor *cursor);
 /* Where the last whole record of a block ends: a quoted field may hold newlines. */
 const char *fps_dialect_cut(const struct fps_dialect *dialect, const struct fps_block *block);
 
+/* The first line of a record as it was written, for messages. */
+static inline struct fps_shown fps_record_show(const struct fps_record *record)
+{
+    return fps_field_show((struct fps_field){record->start, strcspn(record->start, "\r\n")});
+}
+
 /* The field in a column, from 0; an empty one past the record's end. */
 static inline struct fps_field fps_record_field(const struct fps_record *record, size_t column)
 {

@@ -4,23 +4,15 @@
 #include "common/input/dictionary.h"
 
 #include <stdatomic.h>
-#include <stdlib.h>
 
 enum {
-    OWN_WORDS = FPS_OWN_TICKETS / 64,
     FIRST_SLOTS = 1 << 10,
     ARENA_BYTES = 1 << 20,
 };
 
-struct entry {
-    uint32_t index; /* its ticket, less FPS_OWN_TICKETS */
-    uint32_t size;
-    char text[];
-};
-
 struct slot {
     uint64_t hash; /* written before `entry` is */
-    _Atomic(const struct entry *) entry;
+    _Atomic(const struct fps_entry *) entry;
 };
 
 struct table {
@@ -29,18 +21,14 @@ struct table {
 };
 
 struct fps_dictionary {
-    uint64_t *seen; /* untouched pages of it cost nothing */
+    GPtrArray *own_sets;
+    const struct fps_entry **entries; /* once it is closed */
 
     GMutex lock;
     struct table *table; /* reference-counted */
     uint32_t entry_count;
-    bool overflowed;
     GPtrArray *arenas;
     size_t arena_used;
-
-    uint32_t *own_before;    /* for each word of `seen`, the bits set in earlier words */
-    uint32_t *own_numbers;   /* by rank among the own tickets */
-    uint32_t *entry_numbers; /* by index */
 };
 
 static struct table *table_new(size_t slots)
@@ -53,7 +41,7 @@ static struct table *table_new(size_t slots)
 fps_dictionary *fps_dictionary_new(void)
 {
     fps_dictionary *dictionary = g_new0(fps_dictionary, 1);
-    dictionary->seen = g_new0(uint64_t, OWN_WORDS);
+    dictionary->own_sets = g_ptr_array_new_with_free_func(g_free);
     g_mutex_init(&dictionary->lock);
     dictionary->table = table_new(FIRST_SLOTS);
     dictionary->arenas = g_ptr_array_new_with_free_func(g_free);
@@ -63,36 +51,30 @@ fps_dictionary *fps_dictionary_new(void)
 
 void fps_dictionary_free(fps_dictionary *dictionary)
 {
-    g_free(dictionary->seen);
+    g_ptr_array_unref(dictionary->own_sets);
+    g_free(dictionary->entries);
     g_mutex_clear(&dictionary->lock);
     g_clear_pointer(&dictionary->table, g_atomic_rc_box_release);
     g_ptr_array_unref(dictionary->arenas);
-    g_free(dictionary->own_before);
-    g_free(dictionary->own_numbers);
-    g_free(dictionary->entry_numbers);
     g_free(dictionary);
 }
 
-static struct fps_field id_of(const struct entry *entry)
-{
-    return (struct fps_field){entry->text, entry->size};
-}
-
-static const struct entry *entry_in(struct slot *slot)
+static const struct fps_entry *entry_in(struct slot *slot)
 {
     return atomic_load_explicit(&slot->entry, memory_order_acquire);
 }
 
-static const struct entry *find(struct table *table, uint64_t hash, struct fps_field id)
+static const struct fps_entry *find(struct table *table, uint64_t hash, struct fps_field id)
 {
     for (size_t i = hash & table->mask;; i = (i + 1) & table->mask) {
-        const struct entry *entry = entry_in(&table->slots[i]);
-        if (entry == NULL || (table->slots[i].hash == hash && fps_field_equal(id_of(entry), id)))
+        const struct fps_entry *entry = entry_in(&table->slots[i]);
+        if (entry == NULL ||
+            (table->slots[i].hash == hash && fps_field_equal(fps_entry_id(entry), id)))
             return entry;
     }
 }
 
-static void put(struct table *table, uint64_t hash, const struct entry *entry)
+static void put(struct table *table, uint64_t hash, const struct fps_entry *entry)
 {
     size_t i = hash & table->mask;
     while (entry_in(&table->slots[i]) != NULL)
@@ -111,16 +93,16 @@ static void grow(fps_dictionary *dictionary)
     g_atomic_rc_box_release(old);
 }
 
-static const struct entry *entry_new(fps_dictionary *dictionary, struct fps_field id)
+static const struct fps_entry *entry_new(fps_dictionary *dictionary, struct fps_field id)
 {
     g_assert(id.size <= FPS_MOST_ID_BYTES);
-    size_t size = sizeof(struct entry) + (id.size + 3) / 4 * 4;
+    size_t size = sizeof(struct fps_entry) + (id.size + 3) / 4 * 4;
     if (dictionary->arena_used + size > ARENA_BYTES) {
         g_ptr_array_add(dictionary->arenas, g_malloc(ARENA_BYTES));
         dictionary->arena_used = 0;
     }
     char *arena = dictionary->arenas->pdata[dictionary->arenas->len - 1];
-    struct entry *entry = (struct entry *)(arena + dictionary->arena_used);
+    struct fps_entry *entry = (struct fps_entry *)(arena + dictionary->arena_used);
     dictionary->arena_used += size;
     entry->index = dictionary->entry_count++;
     entry->size = (uint32_t)id.size;
@@ -131,13 +113,11 @@ static const struct entry *entry_new(fps_dictionary *dictionary, struct fps_fiel
 /* The index of an id that a search without the lock did not find. */
 static uint32_t insert(fps_dictionary *dictionary, uint64_t hash, struct fps_field id)
 {
-    const struct entry *entry = find(dictionary->table, hash, id);
+    const struct fps_entry *entry = find(dictionary->table, hash, id);
     if (entry != NULL)
         return entry->index;
-    if (dictionary->entry_count == FPS_MOST_IDS) {
-        dictionary->overflowed = true;
-        return 0;
-    }
+    if (dictionary->entry_count > FPS_MOST_IDS)
+        return 0; /* the numbering will refuse so many */
     if (dictionary->entry_count > dictionary->table->mask / 2)
         grow(dictionary);
     entry = entry_new(dictionary, id);
@@ -148,7 +128,8 @@ static uint32_t insert(fps_dictionary *dictionary, uint64_t hash, struct fps_fie
 void fps_lookups_start(struct fps_lookups *lookups, fps_dictionary *dictionary)
 {
     lookups->dictionary = dictionary;
-    lookups->seen = dictionary->seen;
+    lookups->own = g_new0(struct fps_own_tickets, 1);
+    g_ptr_array_add(dictionary->own_sets, lookups->own);
     lookups->count = 0;
 }
 
@@ -164,7 +145,7 @@ static size_t find_all(struct table *table, struct fps_lookup *waiting, uint64_t
         __builtin_prefetch(entry_in(&table->slots[hashes[i] & table->mask]));
     size_t missed = 0;
     for (size_t i = 0; i < count; i++) {
-        const struct entry *entry = find(table, hashes[i], waiting[i].id);
+        const struct fps_entry *entry = find(table, hashes[i], waiting[i].id);
         if (entry != NULL) {
             *waiting[i].ticket = FPS_OWN_TICKETS + entry->index;
         } else {
@@ -197,101 +178,28 @@ void fps_lookups_flush(struct fps_lookups *lookups)
     g_mutex_unlock(&dictionary->lock);
 }
 
-/* The size and first bytes of an id settle most comparisons without a visit to its entry. */
-struct sortable {
-    uint64_t key;
-    const struct entry *entry;
-};
-
-static int compare_sortables(const void *first, const void *second)
+static const struct fps_own_tickets *unite(GPtrArray *sets)
 {
-    const struct sortable *a = first, *b = second;
-    if (a->key != b->key)
-        return a->key < b->key ? -1 : 1;
-    return fps_field_compare(id_of(a->entry), id_of(b->entry));
+    struct fps_own_tickets *all = sets->pdata[0];
+    while (sets->len > 1) {
+        g_autofree struct fps_own_tickets *own = g_ptr_array_steal_index_fast(sets, 1);
+        all->bound |= own->bound;
+        for (size_t word = 0; word <= own->bound / 64; word++)
+            if (own->seen[word] != 0)
+                all->seen[word] |= own->seen[word];
+    }
+    return all;
 }
 
-/* Gives up the table, to make room for the sort. */
-static struct sortable *sort_entries(fps_dictionary *dictionary)
+struct fps_tickets fps_dictionary_close(fps_dictionary *dictionary)
 {
-    struct sortable *sorted = g_new0(struct sortable, (size_t)dictionary->entry_count + 1);
+    dictionary->entries = g_new(const struct fps_entry *, dictionary->entry_count);
     for (size_t i = 0; i <= dictionary->table->mask; i++) {
-        const struct entry *entry = entry_in(&dictionary->table->slots[i]);
-        if (entry == NULL)
-            continue;
-        uint64_t key = entry->size;
-        for (size_t j = 0; j < 6; j++)
-            key = key << 8 | (j < entry->size ? (uint8_t)entry->text[j] : 0);
-        sorted[entry->index] = (struct sortable){key, entry};
+        const struct fps_entry *entry = entry_in(&dictionary->table->slots[i]);
+        if (entry != NULL)
+            dictionary->entries[entry->index] = entry;
     }
     g_clear_pointer(&dictionary->table, g_atomic_rc_box_release);
-    qsort(sorted, dictionary->entry_count, sizeof *sorted, compare_sortables);
-    return sorted;
-}
-
-static uint32_t rank_own_tickets(fps_dictionary *dictionary)
-{
-    dictionary->own_before = g_new0(uint32_t, OWN_WORDS);
-    uint32_t count = 0;
-    for (size_t word = 0; word < OWN_WORDS; word++) {
-        if (dictionary->seen[word] == 0)
-            continue;
-        dictionary->own_before[word] = count;
-        count += (uint32_t)__builtin_popcountll(dictionary->seen[word]);
-    }
-    return count;
-}
-
-/* Both kinds of id are in canonical order already. `next` ends with a NULL entry. */
-static void merge(fps_dictionary *dictionary, const struct sortable *next, uint32_t own_count,
-                  fps_ids *ids)
-{
-    uint32_t number = 0, rank = 0;
-    for (uint32_t word = 0; rank < own_count; word++) {
-        for (uint64_t bits = dictionary->seen[word]; bits != 0; bits &= bits - 1) {
-            char digits[FPS_DECIMAL_BYTES];
-            struct fps_field own =
-                fps_field_decimal(word * 64 + (uint32_t)__builtin_ctzll(bits), digits);
-            for (; next->entry != NULL && fps_field_compare(id_of(next->entry), own) < 0; next++) {
-                fps_ids_append(ids, next->entry->text, next->entry->size);
-                dictionary->entry_numbers[next->entry->index] = number++;
-            }
-            fps_ids_append(ids, own.text, own.size);
-            dictionary->own_numbers[rank++] = number++;
-        }
-    }
-    for (; next->entry != NULL; next++) {
-        fps_ids_append(ids, next->entry->text, next->entry->size);
-        dictionary->entry_numbers[next->entry->index] = number++;
-    }
-}
-
-fps_ids *fps_dictionary_close(fps_dictionary *dictionary, GError **error)
-{
-    uint32_t own_count = rank_own_tickets(dictionary);
-    if (dictionary->overflowed || own_count > FPS_MOST_IDS - dictionary->entry_count) {
-        fps_set_error(error, FPS_INVALID, "the input has over %u different ids", FPS_MOST_IDS);
-        return NULL;
-    }
-    g_autofree struct sortable *sorted = sort_entries(dictionary);
-    dictionary->own_numbers = g_new(uint32_t, own_count);
-    dictionary->entry_numbers = g_new(uint32_t, dictionary->entry_count);
-    fps_ids *ids = fps_ids_new(own_count + dictionary->entry_count);
-    merge(dictionary, sorted, own_count, ids);
-    return ids;
-}
-
-void fps_dictionary_redeem(const fps_dictionary *dictionary, uint32_t *tickets, size_t count,
-                           size_t stride)
-{
-    for (size_t i = 0; i < count * stride; i += stride) {
-        uint32_t ticket = tickets[i];
-        if (ticket >= FPS_OWN_TICKETS) {
-            tickets[i] = dictionary->entry_numbers[ticket - FPS_OWN_TICKETS];
-            continue;
-        }
-        uint64_t lower = dictionary->seen[ticket / 64] & ((UINT64_C(1) << ticket % 64) - 1);
-        uint32_t rank = dictionary->own_before[ticket / 64] + (uint32_t)__builtin_popcountll(lower);
-        tickets[i] = dictionary->own_numbers[rank];
-    }
+    return (struct fps_tickets){unite(dictionary->own_sets), dictionary->entries,
+                                dictionary->entry_count};
 }

@@ -1,5 +1,5 @@
-/* Turns ids into numbers, on all threads at once. While records are read, an id gets a ticket,
- * which depends on timing. Closing the dictionary gives each ticket its canonical number. */
+/* Turns ids into tickets, on all threads at once. A ticket depends on timing, so it is
+ * only good while records are read. A numbering then gives each ticket its canonical number. */
 #pragma once
 
 #include "common/input/field.h"
@@ -17,10 +17,16 @@ fps_dictionary *fps_dictionary_new(void);
 void fps_dictionary_free(fps_dictionary *dictionary);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_dictionary, fps_dictionary_free)
 
+/* The own tickets that one thread met. Sharing one set would bounce its lines between cores. */
+struct fps_own_tickets {
+    uint32_t bound;                      /* none is higher */
+    uint64_t seen[FPS_OWN_TICKETS / 64]; /* pages that are never touched cost nothing */
+};
+
 /* One thread's lookups. They wait to be done together, so that their cache misses overlap. */
 struct fps_lookups {
     fps_dictionary *dictionary;
-    uint64_t *seen;     /* a bit for each own ticket, shared by all threads */
+    struct fps_own_tickets *own;
     uint32_t discarded; /* for a ticket that nobody needs */
     size_t count;
     struct fps_lookup {
@@ -29,6 +35,7 @@ struct fps_lookups {
     } waiting[FPS_LOOKUP_BATCH];
 };
 
+/* Call before the threads start. */
 void fps_lookups_start(struct fps_lookups *lookups, fps_dictionary *dictionary);
 void fps_lookups_flush(struct fps_lookups *lookups);
 
@@ -39,10 +46,8 @@ static inline void fps_lookups_add(struct fps_lookups *lookups, struct fps_field
     uint32_t value = 0;
     if (fps_field_digits(id, &value) && value < FPS_OWN_TICKETS &&
         (id.text[0] != '0' || id.size == 1)) {
-        uint64_t *word = &lookups->seen[value / 64];
-        uint64_t bit = UINT64_C(1) << value % 64;
-        if ((__atomic_load_n(word, __ATOMIC_RELAXED) & bit) == 0)
-            __atomic_fetch_or(word, bit, __ATOMIC_RELAXED);
+        lookups->own->seen[value / 64] |= UINT64_C(1) << value % 64;
+        lookups->own->bound |= value;
         *ticket = value;
         return;
     }
@@ -51,9 +56,24 @@ static inline void fps_lookups_add(struct fps_lookups *lookups, struct fps_field
         fps_lookups_flush(lookups);
 }
 
-/* The ids in canonical order, once all lookups are flushed. Fails past FPS_MOST_IDS. */
-fps_ids *fps_dictionary_close(fps_dictionary *dictionary, GError **error);
+/* An id that is not its own ticket. */
+struct fps_entry {
+    uint32_t index; /* its ticket, less FPS_OWN_TICKETS */
+    uint32_t size;
+    char text[];
+};
 
-/* After closing, turns `count` tickets, `stride` words apart, into numbers. Any thread. */
-void fps_dictionary_redeem(const fps_dictionary *dictionary, uint32_t *tickets, size_t count,
-                           size_t stride);
+static inline struct fps_field fps_entry_id(const struct fps_entry *entry)
+{
+    return (struct fps_field){entry->text, entry->size};
+}
+
+/* What was looked up. It holds while the dictionary does. */
+struct fps_tickets {
+    const struct fps_own_tickets *own;
+    const struct fps_entry **entries; /* by index */
+    uint32_t entry_count;
+};
+
+/* Ends the lookups, which must all be flushed. */
+struct fps_tickets fps_dictionary_close(fps_dictionary *dictionary);

@@ -83,6 +83,12 @@ bool fps_field_real(struct fps_field field, char point, double *value)
     return true;
 }
 
+bool fps_field_is_number(struct fps_field field)
+{
+    double value = 0;
+    return fps_field_real(field, '.', &value) || fps_field_real(field, ',', &value);
+}
+
 bool fps_field_may_be_grouped(struct fps_field field, char mark)
 {
     const char *end = field.text + field.size;

@@ -31,6 +31,11 @@ static inline uint64_t fps_each_byte(uint8_t value)
     return UINT64_C(0x0101010101010101) * value;
 }
 
+static inline bool fps_field_is_filled(struct fps_field field)
+{
+    return field.size > 0;
+}
+
 /* Shorter first, then by bytes. */
 static inline int fps_field_compare(struct fps_field a, struct fps_field b)
 {
@@ -82,6 +87,9 @@ bool fps_field_is_integer(struct fps_field field);
 /* A number in plain or exponent form whose decimal mark is `point`. The result is correctly
  * rounded and may overflow to infinity; "nan" and "inf" are not numbers. */
 bool fps_field_real(struct fps_field field, char point, double *value);
+
+/* Whether it is a number with a decimal point or comma. */
+bool fps_field_is_number(struct fps_field field);
 
 /* Whether `mark` could just as well group thousands here, as in 1,234. */
 bool fps_field_may_be_grouped(struct fps_field field, char mark);

@@ -1,6 +1,7 @@
 #include "common/input/graph.h"
 
 #include "common/input/arcs.h"
+#include "common/input/numbering.h"
 
 static const struct format {
     const char *name;
@@ -43,7 +44,7 @@ static GPtrArray *arcs_for_threads(const struct fps_graph_reading *reading,
 }
 
 struct renumbering {
-    const fps_dictionary *dictionary;
+    const fps_numbering *numbering;
     size_t arc_words;
 };
 
@@ -52,8 +53,8 @@ static void renumber_block(const void *context, void *data, size_t size_bytes)
     const struct renumbering *how = context;
     uint32_t *words = data;
     size_t count = size_bytes / sizeof *words / how->arc_words;
-    fps_dictionary_redeem(how->dictionary, words, count, how->arc_words);
-    fps_dictionary_redeem(how->dictionary, words + 1, count, how->arc_words);
+    fps_numbering_apply(how->numbering, words, count, how->arc_words);
+    fps_numbering_apply(how->numbering, words + 1, count, how->arc_words);
 }
 
 /* Ids are opaque, so a footer or a typo among numbers is a vertex. It should not go unseen. */
@@ -72,6 +73,23 @@ static void note_odd_ids(const fps_ids *ids, struct fps_plan *plan)
                           fps_field_show(example).text);
 }
 
+/* A data frame writes a column of whole numbers as 1.0 once it has held an empty cell. */
+static void note_lookalikes(fps_ids *ids, struct fps_plan *plan)
+{
+    for (uint32_t number = 0; number < fps_ids_count(ids); number++) {
+        struct fps_field id;
+        id.text = fps_ids_text(ids, number, &id.size);
+        if (id.size < 3 || memcmp(id.text + id.size - 2, ".0", 2) != 0)
+            continue;
+        struct fps_field whole = {id.text, id.size - 2};
+        if (fps_field_is_integer(whole) && fps_ids_find(ids, whole.text, whole.size) != FPS_NO_ID) {
+            fps_plan_add_note(plan, "ids are text, so \"%s\" and \"%s\" are different vertices",
+                              fps_field_show(whole).text, fps_field_show(id).text);
+            return;
+        }
+    }
+}
+
 static bool number_vertices(const struct fps_graph_reading *reading, fps_dictionary *dictionary,
                             struct fps_graph *graph, struct fps_plan *plan, GError **error)
 {
@@ -79,11 +97,12 @@ static bool number_vertices(const struct fps_graph_reading *reading, fps_diction
         graph->ids = fps_ids_new_sequence(reading->declared_vertices);
         return true;
     }
-    graph->ids = fps_dictionary_close(dictionary, error);
-    if (graph->ids == NULL)
+    g_autoptr(fps_numbering) numbering = fps_numbering_new(dictionary, &graph->ids, error);
+    if (numbering == NULL)
         return false;
     note_odd_ids(graph->ids, plan);
-    struct renumbering how = {dictionary, fps_arc_words(reading->options->weighted)};
+    note_lookalikes(graph->ids, plan);
+    struct renumbering how = {numbering, fps_arc_words(reading->options->weighted)};
     return fps_spool_edit(graph->arcs, reading->threads, renumber_block, &how, error);
 }
 

@@ -1,5 +1,9 @@
 #include "common/input/layout.h"
 
+enum {
+    AMPLE_HEAD_BYTES = 4 << 20 /* however few its records */
+};
+
 static const char *const usual_comments[] = {"#", "%", NULL};
 static const char *const no_comments[] = {NULL};
 
@@ -13,7 +17,7 @@ static bool peek_records(fps_lines *lines, const char *const *comments, struct f
         g_auto(fps_sample) sample;
         fps_sample_take(&sample, &(struct fps_dialect){"\t", comments}, head);
         if (sample.records.count > FPS_MOST_TITLES ||
-            (sample.records.count > 0 && head->end - head->start > 1 << 22))
+            (sample.records.count > 0 && head->end - head->start > AMPLE_HEAD_BYTES))
             break;
     }
     return true;
@@ -33,6 +37,17 @@ bool fps_layout_is_header(const struct fps_layout *layout, const struct fps_reco
     return layout->names[record->count] == NULL;
 }
 
+size_t fps_layout_find_role(const struct fps_layout *layout, size_t role,
+                            const struct fps_record *record)
+{
+    if (layout == NULL || layout->names == NULL ||
+        layout->columns[role] >= g_strv_length(layout->names))
+        return FPS_NO_COLUMN;
+    struct fps_role by_name = {.asked.name = layout->names[layout->columns[role]]};
+    enum fps_naming naming = FPS_UNNAMED;
+    return fps_role_find(&by_name, record, &naming);
+}
+
 static char **copy_names(const struct fps_record *header)
 {
     char **names = g_new0(char *, header->count + 1);
@@ -47,7 +62,7 @@ static bool has_commented_header(const struct fps_evidence *evidence,
 {
     const struct fps_shape *shape = evidence->shape;
     if (sample->top_comment == NULL || evidence->input->header == FPS_HEADER_ABSENT ||
-        fps_shape_named(shape, sample->records.at, FPS_NAMED) > 0)
+        fps_shape_named(shape, sample->records.at, FPS_HINTED) > 0)
         return false;
     struct fps_block line = {sample->top_comment, strchr(sample->top_comment, '\n') + 1, 1};
     fps_sample_take(comment, &(struct fps_dialect){sample->cursor.dialect.separator, no_comments},
@@ -55,8 +70,10 @@ static bool has_commented_header(const struct fps_evidence *evidence,
     if (comment->records.count == 0)
         return false;
     comment->records.at->line = sample->records.at->line - 1;
+    bool only_candidate = evidence->input->header == FPS_HEADER_PRESENT &&
+                          fps_field_is_integer(sample->records.at->fields[0]);
     return comment->records.at->count == fps_sample_width(sample, 0) &&
-           fps_shape_named(shape, comment->records.at, FPS_NAMED) == fps_shape_id_count(shape);
+           (only_candidate || fps_shape_is_header(shape, comment->records.at));
 }
 
 static bool has_decimal_comma(struct fps_field field)
@@ -66,34 +83,58 @@ static bool has_decimal_comma(struct fps_field field)
            !fps_field_may_be_grouped(field, ',');
 }
 
+static bool has_word_ids(const struct fps_layout *layout, const struct fps_shape *shape,
+                         const struct fps_sample *sample, size_t first)
+{
+    for (size_t role = 0; role < (shape->ragged ? 1 : shape->role_count); role++) {
+        size_t integers =
+            fps_sample_count(sample, first, layout->columns[role], fps_field_is_integer);
+        if (!shape->roles[role].is_number && 2 * integers < sample->records.count - first)
+            return true;
+    }
+    return false;
+}
+
+/* An unquoted separator inside an id or a number would shift the later fields unnoticed.
+ * So where that can happen, a record may not be wider than the others. */
+static size_t most_fields(const struct fps_layout *layout, const struct fps_shape *shape,
+                          const struct fps_sample *sample, size_t first)
+{
+    char separator = layout->dialect.separator[0];
+    bool can_shift = separator != '\t' && has_word_ids(layout, shape, sample, first);
+    size_t needed = 0;
+    for (size_t role = 0; role < shape->role_count; role++) {
+        if (shape->roles[role].asked.number != 0)
+            return SIZE_MAX;
+        can_shift |= separator == ',' && shape->roles[role].is_number;
+        needed = MAX(needed, layout->columns[role] + 1);
+    }
+    if (!can_shift || shape->ragged)
+        return SIZE_MAX;
+    if (layout->names != NULL)
+        return MAX(MAX(g_strv_length(layout->names), layout->width), needed);
+    size_t filled = fps_sample_count(sample, first, needed, fps_field_is_filled);
+    bool stray_words = separator == ' ' && filled < sample->records.count - first &&
+                       fps_sample_count(sample, first, needed, fps_field_is_number) < filled;
+    return layout->width <= needed || stray_words ? needed : SIZE_MAX;
+}
+
 /* Sets what follows from the contents of the roles' columns. */
 static void study_columns(struct fps_layout *layout, const struct fps_evidence *evidence,
                           const struct fps_sample *sample, size_t first)
 {
     const struct fps_shape *shape = evidence->shape;
-    bool word_ids = false, numbers = false, placed = false;
-    size_t needed = 0;
-    for (size_t role = 0; role < shape->role_count; role++) {
-        size_t column = layout->columns[role];
-        size_t integers = fps_sample_count(sample, first, column, fps_field_is_integer);
-        needed = MAX(needed, column + 1);
-        placed |= shape->roles[role].asked.number != 0;
-        numbers |= shape->roles[role].is_number;
+    for (size_t role = 0; role < shape->role_count; role++)
         if (shape->roles[role].is_number)
-            layout->decimal_comma |= fps_sample_count(sample, first, column, has_decimal_comma) > 0;
-        else if (role == 0 || !shape->ragged)
-            word_ids |= 2 * integers < sample->records.count - first;
-    }
-    char separator = layout->dialect.separator[0];
-    /* An unquoted separator inside an id or a number would shift the fields unnoticed. */
-    bool can_shift = separator != '\t' && (word_ids || (numbers && separator == ','));
-    size_t named = layout->names != NULL ? g_strv_length(layout->names) : 0;
-    layout->most_fields = SIZE_MAX;
-    if (can_shift && !shape->ragged && !placed && (named > 0 || layout->width <= needed))
-        layout->most_fields = MAX(MAX(named, layout->width), needed);
+            layout->decimal_comma |=
+                fps_sample_count(sample, first, layout->columns[role], has_decimal_comma) > 0;
+    layout->most_fields = most_fields(layout, shape, sample, first);
 
-    bool is_csv = separator != ' ' && (separator != '\t' || word_ids);
-    if (is_csv && named > 0 && first > 0 && evidence->input->comment == NULL)
+    /* Below a header, "#tag" can be an id. Tabs between numbers are an edge list, not a table. */
+    char separator = layout->dialect.separator[0];
+    bool is_table =
+        separator == '\t' ? has_word_ids(layout, shape, sample, first) : separator != ' ';
+    if (is_table && layout->names != NULL && first > 0 && evidence->input->comment == NULL)
         layout->dialect.comments = no_comments;
 }
 
@@ -102,8 +143,21 @@ static bool continues_earlier(const struct fps_layout *layout, const struct fps_
 {
     const struct fps_layout *earlier = evidence->earlier;
     return earlier != NULL && earlier->names != NULL && layout->names == NULL &&
-           (evidence->shape->ragged || layout->width == earlier->width ||
-            layout->width == g_strv_length(earlier->names));
+           (evidence->shape->ragged ||
+            layout->width <= MAX(earlier->width, g_strv_length(earlier->names)));
+}
+
+/* Passes the titles and the header. */
+static void find_start(struct fps_layout *layout, const struct fps_evidence *evidence,
+                       const struct fps_sample *sample, const struct fps_heading *heading)
+{
+    g_auto(fps_cursor) cursor;
+    fps_cursor_start(&cursor, &sample->cursor.dialect, &evidence->head);
+    for (size_t i = 0; i < heading->first; i++)
+        fps_cursor_next(&cursor);
+    layout->title_count = heading->first - (heading->first > 0 && heading->header != NULL);
+    layout->comment_count = cursor.comment_count;
+    layout->start = cursor.at;
 }
 
 static bool settle(struct fps_layout *layout, const struct fps_evidence *evidence,
@@ -124,19 +178,7 @@ static bool settle(struct fps_layout *layout, const struct fps_evidence *evidenc
         return false;
     }
     study_columns(layout, evidence, sample, heading->first);
-
-    layout->start = evidence->head.start;
-    if (heading->first > 0) {
-        const struct fps_record *last = &sample->records.at[heading->first - 1];
-        fps_cursor cursor;
-        fps_cursor_start(&cursor, &sample->cursor.dialect, &evidence->head);
-        while (fps_cursor_next(&cursor) && cursor.record.start != last->start)
-            layout->title_count++;
-        layout->title_count += heading->header == NULL;
-        layout->comment_count = cursor.comment_count;
-        layout->start = cursor.at;
-        fps_cursor_clear(&cursor);
-    }
+    find_start(layout, evidence, sample, heading);
     return true;
 }
 

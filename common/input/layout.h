@@ -34,6 +34,10 @@ void fps_layout_clear(struct fps_layout *layout);
 /* Whether `record` says what the header does. */
 bool fps_layout_is_header(const struct fps_layout *layout, const struct fps_record *record);
 
+/* The column of `record` with the name that a role has in `layout`, which may be NULL. */
+size_t fps_layout_find_role(const struct fps_layout *layout, size_t role,
+                            const struct fps_record *record);
+
 /* The steps of detection, each in a file of its own. */
 
 /* Sets the separator of a dialect whose comments are set. */

@@ -19,6 +19,7 @@ struct fps_lines {
     GString *rest; /* read, but not yet handed out */
     uint64_t line; /* the number of the line that `rest` starts */
     bool ended;
+    char line_end; /* 0 until one was seen */
     GError *error;
     uint64_t error_line; /* of the block that failed */
 };
@@ -101,6 +102,18 @@ static bool check_text(const fps_lines *lines, struct fps_block *block, GError *
                     place != NULL ? place : "");
 }
 
+/* A part whose first bytes hold carriage returns but no newline ends its lines with those. */
+static void unify_line_ends(fps_lines *lines, char *text, size_t size)
+{
+    if (lines->line_end == 0 && memchr(text, '\n', size) != NULL)
+        lines->line_end = '\n';
+    else if (lines->line_end == 0 && size > 0 && memchr(text, '\r', size - 1) != NULL)
+        lines->line_end = '\r';
+    for (size_t i = 0; lines->line_end == '\r' && i < size; i++)
+        if (text[i] == '\r')
+            text[i] = '\n';
+}
+
 /* Adds `more` bytes of the stream to `text`, and shows the whole lines in it. */
 static bool extend(fps_lines *lines, GString *text, size_t more, struct fps_block *block,
                    GError **error)
@@ -110,6 +123,7 @@ static bool extend(fps_lines *lines, GString *text, size_t more, struct fps_bloc
     if (!lines->ended && !fps_stream_read(lines->stream, text->str + size, more, &got, error))
         return false;
     size += got;
+    unify_line_ends(lines, text->str, size);
     lines->ended = got < more;
     if (lines->ended && size > 0 && text->str[size - 1] != '\n')
         text->str[size++] = '\n';

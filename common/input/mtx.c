@@ -65,12 +65,11 @@ static uint64_t most_vertices(void)
 static bool read_size(struct matrix *matrix, const struct fps_record *record, GError **error)
 {
     uint64_t columns = 0;
-    struct fps_field line = {record->start, strcspn(record->start, "\r\n")};
     if (record->count != 3 || !fps_field_count(record->fields[0], &matrix->size) ||
         !fps_field_count(record->fields[1], &columns) ||
         !fps_field_count(record->fields[2], &matrix->entries))
         return fps_fail(error, FPS_INVALID, "\"%s\" is not the counts of rows, columns and entries",
-                        fps_field_show(line).text);
+                        fps_record_show(record).text);
     if (matrix->size != columns)
         return fps_fail(error, FPS_INVALID,
                         "a graph needs a square matrix, not %" PRIu64 " by %" PRIu64, matrix->size,

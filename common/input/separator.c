@@ -72,7 +72,7 @@ static bool has_named_header(const struct fps_shape *shape, const struct fps_sam
     for (size_t i = 0; i < MIN(sample->records.count, FPS_MOST_TITLES); i++) {
         const struct fps_record *record = &sample->records.at[i];
         size_t width = fps_sample_width(sample, MIN(i + 1, sample->records.count - 1));
-        if (fps_shape_named(shape, record, FPS_NAMED) == fps_shape_id_count(shape))
+        if (fps_shape_is_header(shape, record))
             return width >= 2 && (!exact || width == record->count);
     }
     return false;

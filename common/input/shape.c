@@ -78,3 +78,13 @@ size_t fps_shape_id_count(const struct fps_shape *shape)
         count += !shape->roles[i].is_number;
     return count;
 }
+
+bool fps_shape_is_header(const struct fps_shape *shape, const struct fps_record *record)
+{
+    enum fps_naming naming = FPS_UNNAMED;
+    for (size_t i = 0; i < shape->role_count; i++)
+        if (shape->roles[i].asked.name != NULL &&
+            fps_role_find(&shape->roles[i], record, &naming) != FPS_NO_COLUMN)
+            return true;
+    return fps_shape_named(shape, record, FPS_NAMED) == fps_shape_id_count(shape);
+}

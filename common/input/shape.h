@@ -40,3 +40,6 @@ size_t fps_shape_named(const struct fps_shape *shape, const struct fps_record *r
                        enum fps_naming naming);
 
 size_t fps_shape_id_count(const struct fps_shape *shape);
+
+/* Whether `record` has a name that was asked for, or well-known names for all id roles. */
+bool fps_shape_is_header(const struct fps_shape *shape, const struct fps_record *record);
