@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     MOST_EXACT_POWER = 22
@@ -34,15 +35,17 @@ struct fps_decimal fps_decimal_round(double value, int digits)
     }
 }
 
+#define TEN_PAIRS(tens)                                                                            \
+    tens "0" tens "1" tens "2" tens "3" tens "4" tens "5" tens "6" tens "7" tens "8" tens "9"
+static const char pairs[] = TEN_PAIRS("0") TEN_PAIRS("1") TEN_PAIRS("2") TEN_PAIRS("3")
+    TEN_PAIRS("4") TEN_PAIRS("5") TEN_PAIRS("6") TEN_PAIRS("7") TEN_PAIRS("8") TEN_PAIRS("9");
+
 /* Writes the last `digits` digits of `value`, two at a time to halve the chain of divisions. */
-static char *format_digits(char *out, uint64_t value, int digits)
+static inline char *format_digits(char *out, uint64_t value, int digits)
 {
     int left = digits;
-    for (; left >= 2; left -= 2, value /= 100) {
-        unsigned pair = (unsigned)(value % 100);
-        out[left - 2] = (char)('0' + pair / 10);
-        out[left - 1] = (char)('0' + pair % 10);
-    }
+    for (; left >= 2; left -= 2, value /= 100)
+        memcpy(out + left - 2, pairs + 2 * (value % 100), 2);
     if (left == 1)
         out[0] = (char)('0' + value % 10);
     return out + digits;

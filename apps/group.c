@@ -10,8 +10,9 @@
 
 enum {
     BATCH_RECORDS = 2048,
+    MOST_SPARES = 4,
     LEAST_BIN_BYTES = 1 << 10,
-    MOST_BIN_BYTES = 64 << 10,
+    MOST_BIN_BYTES = 16 << 10,
     BUDGET_PER_BIN_BYTE = 8, /* all bins together take an eighth of the budget */
 };
 
@@ -23,8 +24,10 @@ struct bin {
 };
 
 struct hand {
-    struct bin *bins; /* one for each unit */
-    char *space;      /* for sorting; kept from unit to unit, because fresh pages are slow */
+    struct bin *bins;        /* one for each unit */
+    GQueue spares;           /* of GBytes: input blocks that have been dealt */
+    size_t spare_used_bytes; /* of the first */
+    char *space;             /* for sorting; kept from unit to unit, because fresh pages are slow */
     size_t space_bytes;
 };
 
@@ -61,9 +64,28 @@ bool fps_scan_records(fps_spool *spool, size_t record_bytes, const struct fps_re
     return fps_parallel_for(fps_spool_count(spool), resources->threads, scan_block, &state, error);
 }
 
-static bool empty_bin(const struct grouper *grouper, struct bin *bin, GError **error)
+/* Copies into the memory of input that has been dealt, because fresh pages would cost more
+ * than the dealing itself. */
+static GBytes *copy_to_spare(struct hand *hand, const void *data, size_t size_bytes)
 {
-    GBytes *block = g_bytes_new(bin->records, bin->used_bytes);
+    GBytes *spare;
+    while ((spare = g_queue_peek_head(&hand->spares)) != NULL) {
+        size_t offset = hand->spare_used_bytes;
+        if (size_bytes <= g_bytes_get_size(spare) - offset) {
+            memcpy((char *)g_bytes_get_data(spare, NULL) + offset, data, size_bytes);
+            hand->spare_used_bytes += size_bytes;
+            return g_bytes_new_from_bytes(spare, offset, size_bytes);
+        }
+        g_bytes_unref(g_queue_pop_head(&hand->spares));
+        hand->spare_used_bytes = 0;
+    }
+    return g_bytes_new(data, size_bytes);
+}
+
+static bool empty_bin(const struct grouper *grouper, struct hand *hand, struct bin *bin,
+                      GError **error)
+{
+    GBytes *block = copy_to_spare(hand, bin->records, bin->used_bytes);
     bin->full_bytes += bin->used_bytes;
     bin->used_bytes = 0;
     return fps_spool_add(grouper->dealt, block, fps_list_add(bin->blocks), error);
@@ -76,17 +98,18 @@ static inline void copy_record(char *to, const char *from, size_t record_bytes)
         memcpy(to + sizeof(uint64_t), from + sizeof(uint64_t), record_bytes - sizeof(uint64_t));
 }
 
-static bool deal_batch(const struct grouper *grouper, struct bin *bins, char *records, size_t count,
-                       GError **error)
+static bool deal_batch(const struct grouper *grouper, struct hand *hand, char *records,
+                       size_t count, GError **error)
 {
     size_t record_bytes = grouper->grouping->record_bytes;
+    struct bin *bins = hand->bins;
     uint32_t units[BATCH_RECORDS];
     grouper->grouping->route(grouper->grouping->context, records, count, units);
     for (size_t i = 0; i < count; i++) {
         struct bin *bin = &bins[units[i]];
         if (bin->records == NULL)
             bin->records = g_malloc(grouper->bin_bytes);
-        else if (bin->used_bytes == grouper->bin_bytes && !empty_bin(grouper, bin, error))
+        else if (bin->used_bytes == grouper->bin_bytes && !empty_bin(grouper, hand, bin, error))
             return false;
         char *place = bin->records + bin->used_bytes;
         bin->used_bytes += record_bytes;
@@ -102,13 +125,17 @@ static bool deal_block(void *context, size_t index, unsigned thread, GError **er
     if (block == NULL)
         return false;
     size_t size_bytes = 0;
-    g_autofree char *records = g_bytes_unref_to_data(block, &size_bytes);
+    char *records = g_bytes_unref_to_data(block, &size_bytes);
+    g_autoptr(GBytes) spare = g_bytes_new_take(records, size_bytes);
+    struct hand *hand = &grouper->hands[thread];
     size_t record_bytes = grouper->grouping->record_bytes;
     size_t count = size_bytes / record_bytes;
     for (size_t done = 0; done < count; done += BATCH_RECORDS)
-        if (!deal_batch(grouper, grouper->hands[thread].bins, records + done * record_bytes,
+        if (!deal_batch(grouper, hand, records + done * record_bytes,
                         MIN(count - done, BATCH_RECORDS), error))
             return false;
+    if (hand->spares.length < MOST_SPARES)
+        g_queue_push_tail(&hand->spares, g_steal_pointer(&spare));
     return true;
 }
 
@@ -209,6 +236,7 @@ bool fps_group_records(fps_spool *spool, const struct fps_grouping *grouping,
     for (unsigned t = 0; t < threads; t++) {
         for (size_t unit = 0; unit < grouping->units; unit++)
             clear_bin(&hands[t].bins[unit]);
+        g_queue_clear_full(&hands[t].spares, (GDestroyNotify)g_bytes_unref);
         g_free(hands[t].bins);
         g_free(hands[t].space);
     }

@@ -69,22 +69,41 @@ bool fps_tsv_write(const char *folder, const char *name, const char *header,
            fps_fail_errno(error, FPS_FAILED, "cannot write %s", path);
 }
 
-void fps_tsv_append_id(GString *text, const fps_ids *ids, uint32_t number)
+/* Returns the end of the text, with this much room after it. Follow with end_at. */
+static char *make_room(GString *text, size_t size_bytes)
 {
-    size_t size_bytes = 0;
-    const char *id = fps_ids_text(ids, number, &size_bytes);
+    size_t used = text->len;
+    if (used + size_bytes >= text->allocated_len)
+        g_string_set_size(text, used + size_bytes);
+    return text->str + used;
+}
+
+static void end_at(GString *text, char *end)
+{
+    *end = '\0';
+    text->len = (size_t)(end - text->str);
+}
+
+void fps_tsv_append_id(GString *text, const char *id, size_t size_bytes)
+{
+    char *end = make_room(text, 2 * size_bytes);
     for (size_t i = 0; i < size_bytes; i++) {
         char letter = escapes[(uint8_t)id[i]];
-        if (letter != '\0')
-            g_string_append_c(text, '\\');
-        g_string_append_c(text, letter != '\0' ? letter : id[i]);
+        if (letter == '\0') {
+            *end++ = id[i];
+        } else {
+            *end++ = '\\';
+            *end++ = letter;
+        }
     }
+    end_at(text, end);
 }
 
 void fps_tsv_append_number(GString *text, struct fps_decimal number)
 {
-    char field[1 + FPS_NUMBER_BYTES] = "\t";
-    g_string_append_len(text, field, fps_format_decimal(field + 1, number) - field);
+    char *end = make_room(text, 1 + FPS_NUMBER_BYTES);
+    *end++ = '\t';
+    end_at(text, fps_format_decimal(end, number));
 }
 
 static bool unescape(char *field, GError **error)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "apps/decimal.h"
-#include "common/input/ids.h"
+#include "common/error.h"
 
 #include <stdio.h>
 
@@ -24,7 +24,7 @@ bool fps_lines_write(const struct fps_lines *lines, FILE *out);
 bool fps_tsv_write(const char *folder, const char *name, const char *header,
                    const struct fps_lines *lines, GError **error);
 
-void fps_tsv_append_id(GString *text, const fps_ids *ids, uint32_t number);
+void fps_tsv_append_id(GString *text, const char *id, size_t size_bytes);
 
 /* Appends a tab and the number. */
 void fps_tsv_append_number(GString *text, struct fps_decimal number);

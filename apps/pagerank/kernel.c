@@ -83,6 +83,18 @@ SPECIALIZED void add_unit(const struct fps_pagerank_unit *unit, const void *shar
         add_runs(unit, shares, (struct form){0}, add_slice, sums);
 }
 
+/* Loading the targets first keeps each from waiting for the store before it. */
+SPECIALIZED void add_lanes(struct slice slice, const double *lanes, double *sums)
+{
+    size_t targets[FPS_SLICE_STRIPS];
+#pragma GCC unroll 8
+    for (size_t lane = 0; lane < FPS_SLICE_STRIPS; lane++)
+        targets[lane] = slice.targets[lane];
+#pragma GCC unroll 8
+    for (size_t lane = 0; lane < FPS_SLICE_STRIPS; lane++)
+        sums[targets[lane]] += lanes[lane];
+}
+
 SPECIALIZED void add_slice_portable(struct slice slice, struct form form, double *sums)
 {
     double lanes[FPS_SLICE_STRIPS] = {0};
@@ -90,9 +102,7 @@ SPECIALIZED void add_slice_portable(struct slice slice, struct form form, double
 #pragma GCC unroll 8
         for (size_t lane = 0; lane < FPS_SLICE_STRIPS; lane++)
             lanes[lane] += term(slice, form, step * FPS_SLICE_STRIPS + lane);
-#pragma GCC unroll 8
-    for (size_t lane = 0; lane < FPS_SLICE_STRIPS; lane++)
-        sums[slice.targets[lane]] += lanes[lane];
+    add_lanes(slice, lanes, sums);
 }
 
 void fps_pagerank_portable_kernel(const struct fps_pagerank_unit *unit, const void *shares,
@@ -136,9 +146,8 @@ AVX2 SPECIALIZED void add_slice_avx2(struct slice slice, struct form form, doubl
         low += four_terms(slice, form, arc);
         high += four_terms(slice, form, arc + 4);
     }
-#pragma GCC unroll 8
-    for (size_t lane = 0; lane < FPS_SLICE_STRIPS; lane++)
-        sums[slice.targets[lane]] += lane < 4 ? low[lane % 4] : high[lane % 4];
+    double lanes[] = {low[0], low[1], low[2], low[3], high[0], high[1], high[2], high[3]};
+    add_lanes(slice, lanes, sums);
 }
 
 AVX2 static void avx2_kernel(const struct fps_pagerank_unit *unit, const void *shares,

@@ -28,11 +28,10 @@ typedef struct preparation {
     struct fps_weights weights;
     struct fps_cut cut;
 
-    /* By id number. */
-    uint32_t *rows;
-    uint16_t *units;
+    uint32_t *rows; /* by id number */
 
     /* By row. */
+    uint16_t *units;
     uint64_t *in_degrees;
     double *out_weights;
 } preparation;
@@ -122,13 +121,10 @@ static void cut_units(preparation *p)
     p->cut = fps_cut_units(&request, &p->draft->plan);
     fps_draft_reserve_units(p->draft, p->cut.units);
 
-    g_autofree uint16_t *by_row = g_new(uint16_t, p->vertices);
+    p->units = g_new(uint16_t, p->vertices);
     for (size_t unit = 0; unit < p->cut.units; unit++)
         for (uint32_t row = p->cut.starts[unit]; row < p->cut.starts[unit + 1]; row++)
-            by_row[row] = (uint16_t)unit;
-    p->units = g_new(uint16_t, p->vertices);
-    for (uint32_t id = 0; id < p->vertices; id++)
-        p->units[id] = by_row[p->rows[id]];
+            p->units[row] = (uint16_t)unit;
 }
 
 /* Renumbers the arcs by row. As a sort key, an arc is its target and then its source. */
@@ -140,8 +136,9 @@ static void route_arcs(void *context, void *records, size_t count, uint32_t *uni
         weighted[i].weight = fps_weights_scaled(&p->weights, &weighted[i]);
     for (size_t i = 0; i < count; i++) {
         struct fps_arc *arc = (void *)((char *)records + i * p->arc_bytes);
-        units[i] = p->units[arc->target];
-        *arc = (struct fps_arc){p->rows[arc->source], p->rows[arc->target]};
+        uint32_t target = p->rows[arc->target];
+        units[i] = p->units[target];
+        *arc = (struct fps_arc){p->rows[arc->source], target - p->cut.starts[units[i]]};
     }
 }
 
@@ -154,10 +151,9 @@ static bool build_unit(void *context, size_t unit, const void *arcs, size_t coun
     for (uint32_t row = first; row < end; row++)
         fps_moments_add(moments, (double)p->in_degrees[row]);
     g_autoptr(GBytes) blob = fps_pagerank_unit_pack(&(struct fps_in_arcs){
-        .graph_vertices = p->vertices,
         .first_vertex = first,
         .vertices = end - first,
-        .out_weights = p->out_weights,
+        .out_weights = p->out_weights + first,
         .weighted = p->weighted,
         .arcs = arcs,
         .count = count,

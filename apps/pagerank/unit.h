@@ -38,6 +38,8 @@ struct fps_pagerank_unit {
     uint16_t *offsets; /* of each arc's source within its block */
 };
 
+size_t fps_pagerank_unit_bytes(const struct fps_pagerank_shape *shape, bool weighted);
+
 /* Points into a blob that fps_pagerank_unit_check has accepted. Only for reading. */
 struct fps_pagerank_unit fps_pagerank_unit_view(const void *blob, bool weighted);
 
@@ -47,11 +49,11 @@ bool fps_pagerank_unit_check(const void *blob, size_t size_bytes, bool weighted,
 
 /* What a unit is made from. */
 struct fps_in_arcs {
-    uint32_t graph_vertices;
     uint32_t first_vertex, vertices;
-    const double *out_weights; /* of the whole graph */
+    const double *out_weights; /* of these vertices */
     bool weighted;
-    const void *arcs; /* fps_arc or fps_weighted_arc, by target and then source */
+    /* fps_arc or fps_weighted_arc, by target and then source. Targets count from first_vertex. */
+    const void *arcs;
     size_t count;
 };
 

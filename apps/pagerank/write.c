@@ -2,6 +2,7 @@
 #include "apps/pagerank/model.h"
 #include "apps/sort.h"
 #include "apps/tsv.h"
+#include "common/parallel.h"
 #include "common/text.h"
 
 #include <math.h>
@@ -10,6 +11,8 @@ enum {
     F32_DIGITS = 10, /* more than the shares hold, so that the file sums to 1 within 1e-9 */
     SIGNIFICAND_BITS = 50,
     EXPONENT_BIAS = 400,
+    CHUNK_VERTICES = 1 << 15,
+    BATCH_LINES = 128,
     HEADLINE_VERTICES = 10,
     HEADLINE_ID_CHARACTERS = 60,
 };
@@ -38,14 +41,26 @@ static struct fps_decimal rank_at(const struct ranking *ranking, size_t place)
     };
 }
 
-static void format_lines(const void *context, size_t first, size_t end, GString *text)
+/* In rank order the ids lie all over memory. Looking up a batch first lets the misses overlap. */
+static void format_batch(const struct ranking *ranking, size_t first, size_t count, GString *text)
 {
-    const struct ranking *ranking = context;
-    for (size_t place = first; place < end; place++) {
-        fps_tsv_append_id(text, ranking->ids, ranking->order[place].item);
-        fps_tsv_append_number(text, rank_at(ranking, place));
+    const char *ids[BATCH_LINES];
+    size_t sizes_bytes[BATCH_LINES];
+    for (size_t i = 0; i < count; i++) {
+        ids[i] = fps_ids_text(ranking->ids, ranking->order[first + i].item, &sizes_bytes[i]);
+        __builtin_prefetch(ids[i]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        fps_tsv_append_id(text, ids[i], sizes_bytes[i]);
+        fps_tsv_append_number(text, rank_at(ranking, first + i));
         g_string_append_c(text, '\n');
     }
+}
+
+static void format_lines(const void *ranking, size_t first, size_t end, GString *text)
+{
+    for (size_t place = first; place < end; place += BATCH_LINES)
+        format_batch(ranking, place, MIN(end - place, BATCH_LINES), text);
 }
 
 static char *shown_id(const fps_ids *ids, uint32_t number)
@@ -92,6 +107,27 @@ static double restore_ranks(const fps_vertices *vertices, GBytes *table, enum fp
     return (double)sum;
 }
 
+struct keying {
+    const fps_vertices *vertices;
+    const double *ranks; /* by row */
+    double sum;
+    int digits;
+    struct fps_keyed *keyed; /* by id number, an order that the sort keeps among ties */
+};
+
+static bool make_keys(void *context, size_t chunk, G_GNUC_UNUSED unsigned thread,
+                      G_GNUC_UNUSED GError **error)
+{
+    const struct keying *keying = context;
+    size_t end = MIN((chunk + 1) * CHUNK_VERTICES, keying->vertices->count);
+    for (size_t id = chunk * CHUNK_VERTICES; id < end; id++) {
+        double rank = keying->ranks[keying->vertices->rows[id]] / keying->sum;
+        uint64_t key = key_of(fps_decimal_round(rank, keying->digits));
+        keying->keyed[id] = (struct fps_keyed){key, (uint32_t)id};
+    }
+    return true;
+}
+
 bool fps_pagerank_write(const struct fps_model *model, const char *folder, GString *headline,
                         GError **error)
 {
@@ -109,12 +145,10 @@ bool fps_pagerank_write(const struct fps_model *model, const char *folder, GStri
         return fps_fail(error, FPS_FAILED, "the model does not hold ranks for the job's graph");
 
     int digits = type == FPS_F64 ? FPS_MOST_DIGITS : F32_DIGITS;
-    for (uint32_t id = 0; id < count; id++) {
-        struct fps_decimal rank = fps_decimal_round(ranks[vertices.rows[id]] / sum, digits);
-        keyed[id] = (struct fps_keyed){key_of(rank), id};
-    }
-    struct ranking ranking = {vertices.ids, fps_sort(keyed, scratch, count, sizeof *keyed), count,
-                              digits};
+    struct keying keying = {&vertices, ranks, sum, digits, keyed};
+    fps_parallel_for(count / CHUNK_VERTICES + 1, model->threads, make_keys, &keying, NULL);
+    const struct fps_keyed *order = fps_sort(keyed, scratch, count, sizeof *keyed);
+    struct ranking ranking = {vertices.ids, order, count, digits};
     append_headline(&ranking, headline);
     struct fps_lines lines = {count, format_lines, &ranking, model->threads};
     return fps_tsv_write(folder, FPS_RANKS_FILE, FPS_RANKS_HEADER, &lines, error);

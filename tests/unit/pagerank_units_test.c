@@ -18,7 +18,7 @@ static GArray *random_in_arcs(uint32_t targets)
 {
     struct fps_random random = {1};
     GArray *graph = graph_new();
-    for (uint32_t target = FIRST; target < FIRST + targets; target++) {
+    for (uint32_t target = 0; target < targets; target++) {
         uint64_t gap = VERTICES >> fps_random_below(&random, 9);
         for (uint64_t u = fps_random_below(&random, 2 * gap); u < VERTICES;
              u += fps_random_below(&random, gap))
@@ -29,13 +29,13 @@ static GArray *random_in_arcs(uint32_t targets)
 
 static GBytes *pack(const GArray *graph, uint32_t targets, bool weighted)
 {
-    g_autofree double *out_weights = g_new0(double, VERTICES);
+    g_autofree double *out_weights = g_new0(double, targets);
     g_autofree struct fps_arc *plain = g_new(struct fps_arc, graph->len);
     for (size_t i = 0; i < graph->len; i++)
         memcpy(&plain[i], &g_array_index(graph, struct fps_weighted_arc, i), sizeof *plain);
     const void *arcs = weighted ? (const void *)graph->data : plain;
     return fps_pagerank_unit_pack(
-        &(struct fps_in_arcs){VERTICES, FIRST, targets, out_weights, weighted, arcs, graph->len});
+        &(struct fps_in_arcs){FIRST, targets, out_weights, weighted, arcs, graph->len});
 }
 
 static void *random_shares(enum fps_cell_type type)
@@ -56,8 +56,7 @@ START_TEST(kernels_match_a_plain_loop_and_each_other)
     double plain[TARGETS] = {0};
     for (size_t i = 0; i < graph->len; i++) {
         struct fps_weighted_arc arc = g_array_index(graph, struct fps_weighted_arc, i);
-        plain[arc.target - FIRST] +=
-            fps_cell_get(shares, type, arc.source) * (weighted ? arc.weight : 1);
+        plain[arc.target] += fps_cell_get(shares, type, arc.source) * (weighted ? arc.weight : 1);
     }
 
     g_autoptr(GBytes) blob = pack(graph, TARGETS, weighted);
