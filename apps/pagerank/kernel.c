@@ -116,8 +116,8 @@ void fps_pagerank_portable_kernel(const struct fps_pagerank_unit *unit, const vo
 
 #define AVX2 __attribute__((target("avx2")))
 
-/* Plain loads, because the gather instructions are slower on AMD's cores and on Intel's with
- * recent microcode. One load brings four offsets, since loads are what limits the loop. */
+/* Plain loads, because a gather instruction takes half as long again on Zen 3. One load
+ * brings all four offsets. */
 AVX2 SPECIALIZED __m256d four_terms(struct slice slice, struct form form, size_t arc)
 {
     uint64_t offsets;

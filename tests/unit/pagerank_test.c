@@ -28,7 +28,7 @@ static const struct {
 START_TEST(ranks_match_a_plain_loop)
 {
     g_autoptr(GArray) graph = graph_random(1000, 6000, 1);
-    g_autoptr(direct) run = job_run(graph_write(graph, "graph.txt"), variants[_i].keys);
+    direct_free(job_run(graph_write(graph, "graph.txt"), variants[_i].keys));
     g_autoptr(GHashTable) expected = graph_ranks(graph, variants[_i].plain);
     ck_assert_double_lt(distance_from(expected), variants[_i].distance);
 }
@@ -37,7 +37,7 @@ END_TEST
 START_TEST(undirected_edges_link_both_ways)
 {
     g_autoptr(GArray) graph = graph_random(300, 900, 2);
-    g_autoptr(direct) run = job_run(graph_write(graph, "g.txt"), "'params': {'undirected': true}");
+    direct_free(job_run(graph_write(graph, "g.txt"), "'params': {'undirected': true}"));
     for (size_t i = graph->len; i-- > 0;) {
         struct fps_weighted_arc arc = g_array_index(graph, struct fps_weighted_arc, i);
         if (arc.source != arc.target)
@@ -56,7 +56,7 @@ START_TEST(extreme_weights_count_by_their_proportions)
         struct fps_weighted_arc *arc = &g_array_index(graph, struct fps_weighted_arc, i);
         arc->weight *= sizes[(arc->source == 1 ? i : arc->source) % G_N_ELEMENTS(sizes)];
     }
-    g_autoptr(direct) run = job_run(graph_write(graph, "g.txt"), "'params': {'weighted': true}");
+    direct_free(job_run(graph_write(graph, "g.txt"), "'params': {'weighted': true}"));
     g_autoptr(GHashTable) expected = graph_ranks(graph, (struct plain){0.85, 200, true, NULL});
     ck_assert_double_lt(distance_from(expected), 1e-5);
 }
@@ -209,9 +209,9 @@ END_TEST
 START_TEST(init_matches_by_id_and_renormalizes)
 {
     test_write("old/ranks.tsv", "id\trank\ngone\t0.5\nb\t0.375\r\na\t0.125");
-    g_autoptr(direct) run = job_run(
+    direct_free(job_run(
         test_write("g.txt", "a b\nb c\nc d\nd a\n"),
-        test_format("'init': '%s', 'iterations': 1, 'params': {'damping': 1}", test_path("old")));
+        test_format("'init': '%s', 'iterations': 1, 'params': {'damping': 1}", test_path("old"))));
     g_autoptr(GHashTable) expected = ranks_read(test_write("x", "b .125\nc .375\nd .25\na .25\n"));
     ck_assert_double_lt(distance_from(expected), 1e-9);
 
