@@ -222,6 +222,7 @@ bool fps_group_records(fps_spool *spool, const struct fps_grouping *grouping,
                        const struct fps_resources *resources, GError **error)
 {
     unsigned threads = resources->threads;
+    g_assert(threads > 0 && grouping->units > 0);
     uint64_t budget = resources->memory_bytes - resources->memory_bytes / BUDGET_PER_BIN_BYTE;
     g_autoptr(fps_spool) dealt = fps_spool_new(budget, resources->spill_dir);
     g_autofree struct hand *hands = g_new0(struct hand, threads);
