@@ -19,9 +19,12 @@ CLEANFILES =
 # Link order follows the direction of includes.
 COMMON_LIBS = common/libinput.a common/libcommon.a $(ARCHIVE_LIBS) $(DEPS_LIBS)
 APP_LIBS = apps/libapps.a $(COMMON_LIBS)
+ENGINE_LIBS = proto/libproto.a $(MSGPACK_LIBS) $(APP_LIBS)
 
 include common/module.am
 include common/input/module.am
+include proto/module.am
 include apps/module.am
 include apps/pagerank/module.am
+include server/module.am
 include tests/module.am

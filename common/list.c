@@ -1,7 +1,5 @@
 #include "common/list.h"
 
-#include <string.h>
-
 void *fps_list_new(size_t count, size_t item_bytes)
 {
     size_t room = 1;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <string.h>
 
 #define FPS_LIST(type)                                                                             \
     struct {                                                                                       \
@@ -18,6 +19,12 @@
 #define fps_list_reset(list, n)                                                                    \
     (g_free((list).at), (list).count = (n),                                                        \
      (list).at = fps_list_new((list).count, sizeof *(list).at))
+
+/* Replaces the storage with a shallow copy of another list's. */
+#define fps_list_copy(list, other)                                                                 \
+    (fps_list_reset(list, (other).count),                                                          \
+     (other).count > 0 ? (void)memcpy((list).at, (other).at, (other).count * sizeof *(list).at)    \
+                       : (void)0)
 
 /* Frees the storage, but nothing that the items own. */
 #define fps_list_clear(list) (g_free((list).at), (list).at = NULL, (list).count = 0)

@@ -20,14 +20,14 @@ uint64_t fps_parcel_bytes(const struct fps_parcel *parcel)
     return size_bytes;
 }
 
-static size_t item_bytes(const struct fps_piece *piece, const struct fps_table *table)
+size_t fps_piece_item_bytes(const struct fps_piece *piece, const struct fps_table *table)
 {
     return piece->encoding == FPS_RAW ? fps_cell_bytes(table) : sizeof(int64_t);
 }
 
 uint64_t fps_piece_cells(const struct fps_piece *piece, const struct fps_table *table)
 {
-    return g_bytes_get_size(piece->data) / item_bytes(piece, table);
+    return g_bytes_get_size(piece->data) / fps_piece_item_bytes(piece, table);
 }
 
 bool fps_piece_check(const struct fps_piece *piece, const struct fps_plan *plan, GError **error)
@@ -36,8 +36,32 @@ bool fps_piece_check(const struct fps_piece *piece, const struct fps_plan *plan,
         return fps_fail(error, FPS_INVALID, "a piece names an unknown table or encoding");
     const struct fps_table *table = &plan->tables.at[piece->table];
     uint64_t cells = fps_table_cells(table);
-    if (g_bytes_get_size(piece->data) % item_bytes(piece, table) != 0 || piece->first > cells ||
-        fps_piece_cells(piece, table) > cells - piece->first)
+    if (g_bytes_get_size(piece->data) % fps_piece_item_bytes(piece, table) != 0 ||
+        piece->first > cells || fps_piece_cells(piece, table) > cells - piece->first)
         return fps_fail(error, FPS_INVALID, "a piece lies outside table \"%s\"", table->name);
+    return true;
+}
+
+bool fps_state_piece_check(const struct fps_state_piece *piece, const struct fps_plan *plan,
+                           GError **error)
+{
+    if (piece->size_bytes > FPS_MOST_STATE_BYTES)
+        return fps_fail(error, FPS_INVALID, "a unit's state is over 2 GiB; raise \"units\"");
+    if (piece->unit >= plan->units.count || piece->offset > piece->size_bytes ||
+        g_bytes_get_size(piece->data) > piece->size_bytes - piece->offset)
+        return fps_fail(error, FPS_INVALID, "a piece lies outside the state of its unit");
+    return true;
+}
+
+bool fps_state_append(GByteArray **state, const struct fps_state_piece *piece, GError **error)
+{
+    if (piece->offset == 0) {
+        g_clear_pointer(state, g_byte_array_unref);
+        *state = g_byte_array_new();
+    }
+    if (*state == NULL || (*state)->len != piece->offset)
+        return fps_fail(error, FPS_INVALID, "the pieces of a unit's state are out of order");
+    g_byte_array_append(*state, g_bytes_get_data(piece->data, NULL),
+                        (guint)g_bytes_get_size(piece->data));
     return true;
 }

@@ -6,6 +6,8 @@
 /* The most data in one message. Larger transfers take several. */
 #define FPS_CHUNK_BYTES ((size_t)4 << 20)
 
+#define FPS_MOST_STATE_BYTES ((size_t)1 << 31) /* of one unit */
+
 /* The "encode" decision of a round. Sent, so the numbers never change. */
 enum fps_encoding {
     FPS_RAW = 0,   /* consecutive cells in the table's own type */
@@ -38,8 +40,17 @@ void fps_parcel_clear(struct fps_parcel *parcel);
 /* Bytes of cells and state in it. */
 uint64_t fps_parcel_bytes(const struct fps_parcel *parcel);
 
+size_t fps_piece_item_bytes(const struct fps_piece *piece, const struct fps_table *table);
+
 /* How many cells a piece of `table` covers. */
 uint64_t fps_piece_cells(const struct fps_piece *piece, const struct fps_table *table);
 
 /* Refuses a piece that does not lie within a table of the plan. */
 bool fps_piece_check(const struct fps_piece *piece, const struct fps_plan *plan, GError **error);
+
+/* Refuses a piece of an unknown unit, or one that lies outside its state. */
+bool fps_state_piece_check(const struct fps_state_piece *piece, const struct fps_plan *plan,
+                           GError **error);
+
+/* Adds the next piece to a state that is being put together. One at offset 0 starts it anew. */
+bool fps_state_append(GByteArray **state, const struct fps_state_piece *piece, GError **error);

@@ -1,0 +1,174 @@
+#include "config.h"
+
+#include "common/daemon.h"
+
+#include <locale.h>
+#include <malloc.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    MOST_FLAGS = 24
+};
+
+struct given {
+    char *config_path;
+    gboolean check, version;
+    GStrv values[MOST_FLAGS];
+    gboolean switches[MOST_FLAGS];
+};
+
+static const struct fps_setting *setting_of(const struct fps_daemon *daemon, size_t flag)
+{
+    const struct fps_setting *setting = daemon->settings;
+    while (strcmp(setting->name, daemon->flags[flag].key) != 0)
+        setting++;
+    return setting;
+}
+
+static bool read_command_line(const struct fps_daemon *daemon, char **argv, struct given *given,
+                              GError **error)
+{
+    GOptionEntry entries[MOST_FLAGS + 4] = {
+        {"config", 0, 0, G_OPTION_ARG_FILENAME, &given->config_path,
+         "read settings from this JSON file", "FILE"},
+    };
+    size_t count = 1;
+    for (size_t i = 0; daemon->flags[i].name != NULL; i++) {
+        const struct fps_flag *flag = &daemon->flags[i];
+        bool valued = flag->placeholder != NULL;
+        entries[count++] = (GOptionEntry){
+            .long_name = flag->name,
+            .arg = valued ? G_OPTION_ARG_FILENAME_ARRAY : G_OPTION_ARG_NONE,
+            .arg_data = valued ? (void *)&given->values[i] : (void *)&given->switches[i],
+            .description = setting_of(daemon, i)->help,
+            .arg_description = flag->placeholder,
+        };
+    }
+    entries[count++] = (GOptionEntry){"check-config",
+                                      0,
+                                      0,
+                                      G_OPTION_ARG_NONE,
+                                      &given->check,
+                                      "check the settings, print them and exit",
+                                      NULL};
+    entries[count] = (GOptionEntry){
+        "version", 0, 0, G_OPTION_ARG_NONE, &given->version, "print the version and exit", NULL};
+
+    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+    g_option_context_set_summary(context, daemon->summary);
+    g_option_context_add_main_entries(context, entries, NULL);
+    g_auto(GStrv) rest = g_strdupv(argv);
+    if (!g_option_context_parse_strv(context, &rest, error))
+        return fps_error_recode(error, FPS_INVALID);
+    return rest[1] == NULL ||
+           fps_fail(error, FPS_INVALID, "unexpected argument \"%s\"; see --help", rest[1]);
+}
+
+/* A flag that is repeated gives a list to a setting that takes one; otherwise the last wins. */
+static json_t *flag_value(const struct fps_setting *setting, const char *const *texts)
+{
+    const char *last = texts[g_strv_length((char **)texts) - 1];
+    if (setting->type == &fps_type_texts) {
+        json_t *list = json_array();
+        for (; *texts != NULL; texts++)
+            json_array_append_new(list, json_string(*texts));
+        return list;
+    }
+    bool numeric = setting->type == &fps_type_count || setting->type == &fps_type_real;
+    json_t *number = numeric ? json_loads(last, JSON_DECODE_ANY, NULL) : NULL;
+    return number != NULL ? number : json_string(last);
+}
+
+static bool apply_flags(const struct fps_daemon *daemon, const struct given *given, json_t *root,
+                        const char **keys, GError **error)
+{
+    for (size_t i = 0; daemon->flags[i].name != NULL; i++) {
+        const struct fps_flag *flag = &daemon->flags[i];
+        const char *inherited[] = {flag->environment != NULL ? g_getenv(flag->environment) : NULL,
+                                   NULL};
+        const char *const *texts = (const char *const *)given->values[i];
+        if (texts == NULL && inherited[0] != NULL && *inherited[0] != '\0')
+            texts = inherited;
+        if (texts == NULL && !given->switches[i])
+            continue;
+        json_t *value = texts != NULL ? flag_value(setting_of(daemon, i), texts) : json_true();
+        if (!fps_settings_override(root, flag->key, value, error))
+            return false;
+        *keys++ = flag->key;
+    }
+    return true;
+}
+
+static bool read_settings(const struct fps_daemon *daemon, const struct given *given, void *config,
+                          GError **error)
+{
+    const char *path = given->config_path;
+    g_autoptr(json_t) root = path != NULL ? fps_settings_load(path, error) : json_object();
+    const char *keys[MOST_FLAGS + 1] = {NULL};
+    if (root == NULL || !apply_flags(daemon, given, root, keys, error))
+        return false;
+    g_autofree char *absolute = path != NULL ? g_canonicalize_filename(path, NULL) : NULL;
+    g_autofree char *folder = path != NULL ? g_path_get_dirname(absolute) : NULL;
+    if (fps_settings_parse(daemon->settings, root, &(struct fps_origin){"", folder, keys}, config,
+                           error))
+        return true;
+    return path != NULL && fps_fail_within(error, "%s: ", path);
+}
+
+bool fps_daemon_configure(const struct fps_daemon *daemon, char **argv, void *config,
+                          bool *check_only, GError **error)
+{
+    struct given given = {0};
+    bool ok = read_command_line(daemon, argv, &given, error);
+    if (ok && given.version) {
+        printf("%s %s\n", g_get_prgname(), PACKAGE_VERSION);
+        exit(EXIT_SUCCESS);
+    }
+    ok = ok && read_settings(daemon, &given, config, error);
+    *check_only = given.check;
+    g_free(given.config_path);
+    for (size_t i = 0; i < MOST_FLAGS; i++)
+        g_strfreev(given.values[i]);
+    return ok;
+}
+
+void fps_process_start(const char *program)
+{
+    g_set_prgname(program);
+    /* Text is UTF-8 and numbers have a point, whatever the user's locale. */
+    setlocale(LC_CTYPE, "C.UTF-8");
+    /* Every round allocates and frees megabytes. Kept on the heap, they are not faulted in anew. */
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 128 << 20);
+}
+
+static sigset_t stop_signals(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    return signals;
+}
+
+void fps_process_hold_signals(void)
+{
+    sigset_t signals = stop_signals();
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+}
+
+bool fps_process_await_stop(int timeout_ms)
+{
+    sigset_t signals = stop_signals();
+    struct timespec timeout = {timeout_ms / 1000, timeout_ms % 1000 * 1000000L};
+    return sigtimedwait(&signals, NULL, &timeout) > 0;
+}
+
+uint64_t fps_machine_memory_bytes(void)
+{
+    return (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+}

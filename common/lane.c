@@ -1,0 +1,52 @@
+#include "common/lane.h"
+
+struct fps_lane {
+    struct fps_lanes *lanes;
+    GThreadPool *pool;
+};
+
+struct posting {
+    fps_lane_fn *call;
+    void *self;
+    void *data;
+};
+
+static void run_posting(void *item, void *owner)
+{
+    g_autofree struct posting *posting = item;
+    fps_lane *lane = owner;
+    posting->call(posting->self, posting->data);
+    g_atomic_int_add(&lane->lanes->unfinished, -1);
+}
+
+static void free_lane(void *data)
+{
+    fps_lane *lane = data;
+    g_thread_pool_free(lane->pool, FALSE, TRUE);
+    g_free(lane);
+}
+
+fps_lane *fps_lane_new(struct fps_lanes *lanes, unsigned threads)
+{
+    fps_lane *lane = g_new(fps_lane, 1);
+    *lane = (fps_lane){lanes, g_thread_pool_new(run_posting, lane, (int)threads, TRUE, NULL)};
+    if (lanes->all == NULL)
+        lanes->all = g_ptr_array_new_with_free_func(free_lane);
+    g_ptr_array_add(lanes->all, lane);
+    return lane;
+}
+
+void fps_lane_post(fps_lane *lane, fps_lane_fn *call, void *self, void *data)
+{
+    struct posting *posting = g_new(struct posting, 1);
+    *posting = (struct posting){call, self, data};
+    g_atomic_int_inc(&lane->lanes->unfinished);
+    g_thread_pool_push(lane->pool, posting, NULL);
+}
+
+void fps_lanes_finish(struct fps_lanes *lanes)
+{
+    while (g_atomic_int_get(&lanes->unfinished) > 0)
+        g_usleep(1000);
+    g_clear_pointer(&lanes->all, g_ptr_array_unref);
+}

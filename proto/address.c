@@ -1,0 +1,95 @@
+#include "proto/address.h"
+
+#include <netdb.h>
+#include <netinet/in.h>
+#include <string.h>
+#include <sys/un.h>
+
+#define IPC "ipc://"
+#define TCP "tcp://"
+
+const char *fps_address_path(const char *url)
+{
+    return g_str_has_prefix(url, IPC) ? url + strlen(IPC) : NULL;
+}
+
+static char *host_of(const char *url)
+{
+    const char *host = url + strlen(TCP);
+    size_t length = (size_t)(strrchr(url, ':') - host);
+    bool bracketed = length >= 2 && host[0] == '[';
+    return bracketed ? g_strndup(host + 1, length - 2) : g_strndup(host, length);
+}
+
+bool fps_address_check(const char *url, GError **error)
+{
+    const char *path = fps_address_path(url);
+    size_t longest = sizeof((struct sockaddr_un){0}.sun_path) - 1;
+    if (path != NULL && strlen(path) > longest)
+        return fps_fail(error, FPS_INVALID, "%s: a socket's path has at most %zu bytes", url,
+                        longest);
+    if (path != NULL && *path != '\0')
+        return true;
+    const char *colon = g_str_has_prefix(url, TCP) ? strrchr(url + strlen(TCP), ':') : NULL;
+    if (colon != NULL && g_ascii_string_to_unsigned(colon + 1, 10, 0, 65535, NULL, NULL))
+        return true;
+    return fps_fail(error, FPS_INVALID, "\"%s\" is not a URL like ipc://PATH or tcp://HOST:PORT",
+                    url);
+}
+
+static bool is_loopback(const struct sockaddr *address)
+{
+    if (address->sa_family == AF_INET6)
+        return IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *)address)->sin6_addr);
+    return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
+}
+
+static bool is_wildcard(const char *host)
+{
+    return g_strv_contains((const char *const[]){"", "*", "0.0.0.0", "::", NULL}, host);
+}
+
+bool fps_address_is_local(const char *url)
+{
+    if (fps_address_path(url) != NULL)
+        return true;
+    g_autofree char *host = host_of(url);
+    struct addrinfo *found = NULL;
+    if (is_wildcard(host) || getaddrinfo(host, NULL, NULL, &found) != 0)
+        return false;
+    bool local = true;
+    for (const struct addrinfo *one = found; one != NULL; one = one->ai_next)
+        local = local && is_loopback(one->ai_addr);
+    freeaddrinfo(found);
+    return local;
+}
+
+int fps_address_port(const char *url)
+{
+    return fps_address_path(url) != NULL ? 0
+                                         : (int)g_ascii_strtoll(strrchr(url, ':') + 1, NULL, 10);
+}
+
+char *fps_address_with_port(const char *url, int port)
+{
+    if (fps_address_path(url) != NULL)
+        return g_strdup(url);
+    return g_strdup_printf("%.*s:%d", (int)(strrchr(url, ':') - url), url, port);
+}
+
+char *fps_address_for_events(const char *url)
+{
+    if (fps_address_path(url) != NULL)
+        return g_strconcat(url, ".events", NULL);
+    int port = fps_address_port(url);
+    return fps_address_with_port(url, port == 0 ? 0 : port + 1);
+}
+
+char *fps_address_from_inside(const char *url)
+{
+    g_autofree char *host = fps_address_path(url) == NULL ? host_of(url) : NULL;
+    if (host == NULL || !is_wildcard(host))
+        return g_strdup(url);
+    return g_strdup_printf(TCP "%s:%d", strcmp(host, "::") == 0 ? "[::1]" : "127.0.0.1",
+                           fps_address_port(url));
+}

@@ -1,0 +1,26 @@
+/* URLs: ipc://PATH and tcp://HOST:PORT. Errors are FPS_INVALID. */
+#pragma once
+
+#include "common/error.h"
+
+bool fps_address_check(const char *url, GError **error);
+
+/* The path of an ipc URL, or NULL for any other. */
+const char *fps_address_path(const char *url);
+
+/* The rest take URLs that passed the check. */
+
+/* Whether only this host can reach it. */
+bool fps_address_is_local(const char *url);
+
+/* 0 for ipc. */
+int fps_address_port(const char *url);
+
+/* A copy with another port; an ipc URL is copied as it is. */
+char *fps_address_with_port(const char *url, int port);
+
+/* Where events go by default: the next port, or PATH.events. */
+char *fps_address_for_events(const char *url);
+
+/* The URL at which this host reaches its own listener, which may be on a wildcard. */
+char *fps_address_from_inside(const char *url);

@@ -1,0 +1,63 @@
+#include "proto/auth.h"
+
+#include <string.h>
+
+bool fps_token_load(const char *path, struct fps_token *token, GError **error)
+{
+    g_autofree char *text = NULL;
+    if (!g_file_get_contents(path, &text, NULL, error))
+        return fps_error_recode(error, FPS_INVALID);
+    size_t length = strlen(g_strstrip(text));
+    token->key = fps_digest_of(text, length);
+    sodium_memzero(text, length);
+    return length > 0 || fps_fail(error, FPS_INVALID, "%s: the token file is empty", path);
+}
+
+bool fps_token_ensure(const char *path, struct fps_token *token, GError **error)
+{
+    if (!g_file_test(path, G_FILE_TEST_EXISTS)) {
+        struct fps_digest secret = fps_auth_nonce();
+        struct fps_digest_text text = fps_digest_text(&secret);
+        text.hex[sizeof text.hex - 1] = '\n';
+        if (!g_file_set_contents_full(path, text.hex, sizeof text.hex,
+                                      G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE,
+                                      0600, error))
+            return false;
+    }
+    return fps_token_load(path, token, error);
+}
+
+struct fps_digest fps_auth_proof(const struct fps_token *token, enum fps_prover prover,
+                                 const struct fps_digest *server_nonce,
+                                 const struct fps_digest *client_nonce)
+{
+    /* Naming the prover keeps one side's proof from being reflected as the other's. */
+    uint8_t message[1 + 2 * FPS_DIGEST_BYTES] = {prover == FPS_CLIENT_PROVES ? 'c' : 's'};
+    memcpy(message + 1, server_nonce->bytes, FPS_DIGEST_BYTES);
+    memcpy(message + 1 + FPS_DIGEST_BYTES, client_nonce->bytes, FPS_DIGEST_BYTES);
+    struct fps_digest proof;
+    crypto_auth_hmacsha256(proof.bytes, message, sizeof message, token->key.bytes);
+    return proof;
+}
+
+bool fps_auth_matches(const struct fps_digest *a, const struct fps_digest *b)
+{
+    return crypto_verify_32(a->bytes, b->bytes) == 0;
+}
+
+struct fps_digest fps_auth_nonce(void)
+{
+    struct fps_digest nonce;
+    if (sodium_init() < 0)
+        g_error("libsodium cannot start");
+    randombytes_buf(nonce.bytes, sizeof nonce.bytes);
+    return nonce;
+}
+
+uint64_t fps_unique_number(void)
+{
+    struct fps_digest nonce = fps_auth_nonce();
+    uint64_t number;
+    memcpy(&number, nonce.bytes, sizeof number);
+    return number >> 11 | 1; /* 53 bits survive any JSON or msgpack library */
+}

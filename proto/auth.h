@@ -1,0 +1,32 @@
+/* Tokens, and the challenge and response that prove one without sending it. */
+#pragma once
+
+#include "proto/methods.h"
+
+/* The key that a token's text stands for. */
+struct fps_token {
+    struct fps_digest key;
+};
+
+/* Blanks around the text do not count. Errors are FPS_INVALID. */
+bool fps_token_load(const char *path, struct fps_token *token, GError **error);
+
+/* As fps_token_load, after writing a random token with mode 0600 if there is none. */
+bool fps_token_ensure(const char *path, struct fps_token *token, GError **error);
+
+enum fps_prover {
+    FPS_CLIENT_PROVES,
+    FPS_SERVER_PROVES,
+};
+
+struct fps_digest fps_auth_proof(const struct fps_token *token, enum fps_prover prover,
+                                 const struct fps_digest *server_nonce,
+                                 const struct fps_digest *client_nonce);
+
+/* Compares in constant time. */
+bool fps_auth_matches(const struct fps_digest *a, const struct fps_digest *b);
+
+struct fps_digest fps_auth_nonce(void);
+
+/* A random number other than 0. */
+uint64_t fps_unique_number(void);

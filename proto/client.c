@@ -1,0 +1,222 @@
+#include "proto/client.h"
+
+#include "common/clock.h"
+#include "proto/address.h"
+#include "proto/transport.h"
+
+enum {
+    /* A call waits this long for a server that refuses connections: it may be starting. */
+    GRACE_MS = 1500,
+    FIRST_REDIAL_MS = 2,
+    LONGEST_REDIAL_MS = 250,
+    RETRY_MS = 50,
+};
+
+struct fps_client {
+    char *url;
+    bool has_token;
+    struct fps_token token;
+    GThread *keeper;
+
+    GMutex lock;
+    GCond changed;
+    fps_line *line;  /* being dialled, or in use */
+    bool up;         /* `line` is connected and authenticated */
+    GError *problem; /* why the last dial failed; NULL while one is under way */
+    int64_t down_since_us;
+    bool closed;
+};
+
+static bool ask(fps_line *line, enum fps_method method, const void *request, void *reply,
+                int deadline_ms, GError **error)
+{
+    const struct fps_method_info *info = &fps_methods[method];
+    struct fps_request_header header = {FPS_PROTOCOL_VERSION, (char *)info->name,
+                                        (uint64_t)deadline_ms};
+    fps_frame *frame =
+        fps_frame_new(&fps_request_header_schema, &header, info->request, request, error);
+    g_autoptr(GBytes) message =
+        frame != NULL ? fps_line_ask(line, frame, deadline_ms, error) : NULL;
+    struct fps_reply_header answer = {0};
+    size_t offset = 0;
+    if (message == NULL ||
+        !fps_wire_decode(&fps_reply_header_schema, message, &offset, &answer, error))
+        return false;
+    g_autofree char *complaint = answer.message;
+    if (answer.status != FPS_OK)
+        return fps_fail(
+            error, answer.status <= FPS_CANCELLED ? (enum fps_status)answer.status : FPS_FAILED,
+            "%s", complaint);
+    g_autoptr(GBytes) body =
+        g_bytes_new_from_bytes(message, offset, g_bytes_get_size(message) - offset);
+    return fps_wire_decode(info->reply, body, NULL, reply, error);
+}
+
+static bool authenticate(const fps_client *client, fps_line *line, GError **error)
+{
+    if (fps_address_path(client->url) != NULL)
+        return true;
+    if (!client->has_token)
+        return fps_fail(
+            error, FPS_DENIED,
+            "tcp needs a token; give --token-file a copy of one from the server's state folder");
+    struct fps_handshake challenge = {0};
+    if (!ask(line, FPS_AUTH_HELLO, NULL, &challenge, FPS_QUICK_MS, error))
+        return false;
+    struct fps_handshake ours = {.nonce = fps_auth_nonce()};
+    ours.proof = fps_auth_proof(&client->token, FPS_CLIENT_PROVES, &challenge.nonce, &ours.nonce);
+    struct fps_handshake theirs = {0};
+    if (!ask(line, FPS_AUTH_PROVE, &ours, &theirs, FPS_QUICK_MS, error))
+        return false;
+    struct fps_digest expected =
+        fps_auth_proof(&client->token, FPS_SERVER_PROVES, &challenge.nonce, &ours.nonce);
+    return fps_auth_matches(&theirs.proof, &expected) ||
+           fps_fail(error, FPS_DENIED, "the server could not prove that it holds the token");
+}
+
+/* Dials, and holds the connection for as long as it lasts. Called and returns with the lock held.
+ */
+static bool connect_once(fps_client *client)
+{
+    fps_line *line = client->line = fps_line_new();
+    g_clear_error(&client->problem);
+    g_mutex_unlock(&client->lock);
+    GError *problem = NULL;
+    bool connected =
+        fps_line_dial(line, client->url, &problem) && authenticate(client, line, &problem);
+    if (connected) {
+        g_mutex_lock(&client->lock);
+        client->up = true;
+        g_cond_broadcast(&client->changed);
+        g_mutex_unlock(&client->lock);
+        fps_line_await_hangup(line);
+    }
+    g_mutex_lock(&client->lock);
+    if (connected)
+        client->down_since_us = g_get_monotonic_time();
+    client->up = false;
+    client->line = NULL;
+    client->problem = problem;
+    g_cond_broadcast(&client->changed);
+    fps_line_cut(line);
+    fps_line_unref(line);
+    return connected;
+}
+
+static void *keep_connected(void *data)
+{
+    fps_client *client = data;
+    int64_t pause_ms = FIRST_REDIAL_MS;
+    g_mutex_lock(&client->lock);
+    while (!client->closed) {
+        pause_ms =
+            connect_once(client) ? FIRST_REDIAL_MS : MIN(pause_ms * 3 / 2, LONGEST_REDIAL_MS);
+        int64_t until_us = g_get_monotonic_time() + pause_ms * FPS_US_PER_MS;
+        while (!client->closed && g_cond_wait_until(&client->changed, &client->lock, until_us))
+            ;
+    }
+    g_mutex_unlock(&client->lock);
+    return NULL;
+}
+
+fps_client *fps_client_new(const char *url, const struct fps_token *token)
+{
+    fps_client *client = g_new0(fps_client, 1);
+    client->url = g_strdup(url);
+    client->has_token = token != NULL;
+    if (token != NULL)
+        client->token = *token;
+    client->down_since_us = g_get_monotonic_time();
+    client->keeper = g_thread_new("dial", keep_connected, client);
+    return client;
+}
+
+void fps_client_close(fps_client *client)
+{
+    g_mutex_lock(&client->lock);
+    client->closed = true;
+    if (client->line != NULL)
+        fps_line_cut(client->line);
+    g_cond_broadcast(&client->changed);
+    g_mutex_unlock(&client->lock);
+}
+
+void fps_client_free(fps_client *client)
+{
+    fps_client_close(client);
+    g_thread_join(client->keeper);
+    g_clear_error(&client->problem);
+    sodium_memzero(&client->token, sizeof client->token);
+    g_free(client->url);
+    g_free(client);
+}
+
+const char *fps_client_url(const fps_client *client)
+{
+    return client->url;
+}
+
+static bool is_hopeless(const fps_client *client)
+{
+    return client->problem != NULL &&
+           (fps_error_status(client->problem) != FPS_UNREACHABLE ||
+            g_get_monotonic_time() - client->down_since_us > GRACE_MS * FPS_US_PER_MS);
+}
+
+static fps_line *await_line(fps_client *client, int deadline_ms, GError **error)
+{
+    int wait_ms = MIN(deadline_ms, FPS_QUICK_MS);
+    int64_t until_us = g_get_monotonic_time() + wait_ms * FPS_US_PER_MS;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&client->lock);
+    while (!client->up && !client->closed && !is_hopeless(client) &&
+           g_cond_wait_until(&client->changed, &client->lock, until_us))
+        ;
+    if (client->up)
+        return fps_line_ref(client->line);
+    if (client->problem != NULL)
+        g_propagate_error(error, g_error_copy(client->problem));
+    else
+        fps_set_error(error, FPS_UNREACHABLE, "no answer in %.3g s", wait_ms / 1000.0);
+    return NULL;
+}
+
+bool fps_client_call(fps_client *client, enum fps_method method, const void *request, void *reply,
+                     int deadline_ms, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(fps_line) line = await_line(client, deadline_ms, &cause);
+    if (line != NULL && ask(line, method, request, reply, deadline_ms, &cause))
+        return true;
+    enum fps_status status = fps_error_status(cause);
+    if (status == FPS_UNREACHABLE) {
+        /* A connection that the network dropped in silence would swallow every later call too. */
+        if (line != NULL)
+            fps_line_cut(line);
+        g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&client->lock);
+        if (client->closed)
+            return fps_fail(error, FPS_CANCELLED, "interrupted");
+        g_prefix_error(&cause, "cannot reach the server at %s: ", client->url);
+    } else if (status == FPS_DENIED) {
+        g_prefix_error(&cause, "not authorized at %s: ", client->url);
+    }
+    g_propagate_error(error, g_steal_pointer(&cause));
+    return false;
+}
+
+bool fps_call(const struct fps_caller *caller, enum fps_method method, const void *request,
+              void *reply, int deadline_ms, GError **error)
+{
+    int64_t until_us = g_get_monotonic_time() + caller->patience_ms * FPS_US_PER_MS;
+    while (caller->give_up == NULL || !*caller->give_up) {
+        g_autoptr(GError) cause = NULL;
+        if (fps_client_call(caller->client, method, request, reply, deadline_ms, &cause))
+            return true;
+        if (fps_error_status(cause) != FPS_UNREACHABLE ||
+            (caller->patience_ms >= 0 && g_get_monotonic_time() >= until_us)) {
+            g_propagate_error(error, g_steal_pointer(&cause));
+            return false;
+        }
+        g_usleep(RETRY_MS * FPS_US_PER_MS);
+    }
+    return fps_fail(error, FPS_CANCELLED, "interrupted");
+}

@@ -1,0 +1,174 @@
+#include "proto/messages.h"
+
+/* clang-format off */
+FPS_SCHEMA(fps_request_header,
+    FPS_FIELD(fps_request_header, version, UINT),
+    FPS_FIELD(fps_request_header, method, TEXT),
+    FPS_FIELD(fps_request_header, deadline_ms, UINT));
+
+FPS_SCHEMA(fps_reply_header,
+    FPS_FIELD(fps_reply_header, status, UINT),
+    FPS_FIELD(fps_reply_header, message, TEXT));
+
+FPS_SCHEMA(fps_handshake,
+    FPS_FIELD(fps_handshake, nonce, PLAIN),
+    FPS_FIELD(fps_handshake, proof, PLAIN));
+
+FPS_SCHEMA(fps_beat,
+    FPS_FIELD(fps_beat, name, TEXT),
+    FPS_FIELD(fps_beat, incarnation, UINT),
+    FPS_FIELD(fps_beat, threads, UINT),
+    FPS_FIELD(fps_beat, generation, UINT),
+    FPS_FIELD(fps_beat, wait_ms, UINT));
+
+static FPS_SCHEMA(fps_run_offer,
+    FPS_FIELD(fps_run_offer, run, UINT),
+    FPS_FIELD(fps_run_offer, job, TEXT),
+    FPS_FIELD(fps_run_offer, plan, PLAIN));
+
+FPS_SCHEMA(fps_beat_reply,
+    FPS_FIELD(fps_beat_reply, worker, UINT),
+    FPS_FIELD(fps_beat_reply, generation, UINT),
+    FPS_NESTED(fps_beat_reply, runs, LIST, fps_run_offer));
+
+static FPS_SCHEMA(fps_table_use,
+    FPS_FIELD(fps_table_use, read, BOOL),
+    FPS_FIELD(fps_table_use, combine, UINT),
+    FPS_FIELD(fps_table_use, fraction_bits, INT));
+
+static FPS_SCHEMA(fps_step,
+    FPS_FIELD(fps_step, kind, UINT),
+    FPS_FIELD(fps_step, group, UINT),
+    FPS_FIELD(fps_step, args, PLAIN),
+    FPS_NESTED(fps_step, tables, SLOTS, fps_table_use));
+
+FPS_SCHEMA(fps_task,
+    FPS_FIELD(fps_task, attempt, UINT),
+    FPS_FIELD(fps_task, round, UINT),
+    FPS_FIELD(fps_task, probe, BOOL),
+    FPS_NESTED(fps_task, step, STRUCT, fps_step),
+    FPS_FIELD(fps_task, versions, PLAIN),
+    FPS_PACKED(fps_task, units),
+    FPS_PACKED(fps_task, states),
+    FPS_PACKED(fps_task, exports));
+
+FPS_SCHEMA(fps_report,
+    FPS_FIELD(fps_report, attempt, UINT),
+    FPS_FIELD(fps_report, error, TEXT),
+    FPS_FIELD(fps_report, pushes, UINT),
+    FPS_FIELD(fps_report, passes, UINT),
+    FPS_FIELD(fps_report, pull_seconds, REAL),
+    FPS_FIELD(fps_report, compute_seconds, REAL),
+    FPS_FIELD(fps_report, push_seconds, REAL),
+    FPS_FIELD(fps_report, pulled_bytes, UINT),
+    FPS_FIELD(fps_report, pushed_bytes, UINT),
+    FPS_PACKED(fps_report, cpu_seconds),
+    FPS_PACKED(fps_report, totals));
+
+FPS_SCHEMA(fps_task_request,
+    FPS_FIELD(fps_task_request, run, UINT),
+    FPS_FIELD(fps_task_request, worker, UINT),
+    FPS_FIELD(fps_task_request, wait_ms, UINT),
+    FPS_NESTED(fps_task_request, report, STRUCT, fps_report));
+
+FPS_SCHEMA(fps_units,
+    FPS_PACKED(fps_units, units));
+
+FPS_SCHEMA(fps_fetch_request,
+    FPS_FIELD(fps_fetch_request, run, UINT),
+    FPS_FIELD(fps_fetch_request, worker, UINT),
+    FPS_FIELD(fps_fetch_request, wait_ms, UINT),
+    FPS_PACKED(fps_fetch_request, loaded),
+    FPS_FIELD(fps_fetch_request, bytes, UINT),
+    FPS_FIELD(fps_fetch_request, seconds, REAL),
+    FPS_FIELD(fps_fetch_request, error, TEXT));
+
+static FPS_SCHEMA(fps_range,
+    FPS_FIELD(fps_range, table, UINT),
+    FPS_FIELD(fps_range, first, UINT),
+    FPS_FIELD(fps_range, count, UINT));
+
+static FPS_SCHEMA(fps_state_range,
+    FPS_FIELD(fps_state_range, unit, UINT),
+    FPS_FIELD(fps_state_range, offset, UINT));
+
+FPS_SCHEMA(fps_pull,
+    FPS_FIELD(fps_pull, run, UINT),
+    FPS_FIELD(fps_pull, round, UINT),
+    FPS_FIELD(fps_pull, any_round, BOOL),
+    FPS_NESTED(fps_pull, ranges, LIST, fps_range),
+    FPS_NESTED(fps_pull, states, LIST, fps_state_range));
+
+static FPS_SCHEMA(fps_piece,
+    FPS_FIELD(fps_piece, table, UINT),
+    FPS_FIELD(fps_piece, first, UINT),
+    FPS_FIELD(fps_piece, encoding, UINT),
+    FPS_FIELD(fps_piece, data, BYTES));
+
+static FPS_SCHEMA(fps_state_piece,
+    FPS_FIELD(fps_state_piece, unit, UINT),
+    FPS_FIELD(fps_state_piece, offset, UINT),
+    FPS_FIELD(fps_state_piece, size_bytes, UINT),
+    FPS_FIELD(fps_state_piece, data, BYTES));
+
+FPS_SCHEMA(fps_parcel,
+    FPS_NESTED(fps_parcel, pieces, LIST, fps_piece),
+    FPS_NESTED(fps_parcel, states, LIST, fps_state_piece));
+
+FPS_SCHEMA(fps_push,
+    FPS_FIELD(fps_push, run, UINT),
+    FPS_FIELD(fps_push, round, UINT),
+    FPS_FIELD(fps_push, attempt, UINT),
+    FPS_FIELD(fps_push, sequence, UINT),
+    FPS_NESTED(fps_push, parcel, STRUCT, fps_parcel));
+
+FPS_SCHEMA(fps_chunk,
+    FPS_FIELD(fps_chunk, digest, PLAIN),
+    FPS_FIELD(fps_chunk, size_bytes, UINT),
+    FPS_FIELD(fps_chunk, offset, UINT),
+    FPS_FIELD(fps_chunk, data, BYTES),
+    FPS_FIELD(fps_chunk, upload, UINT));
+
+FPS_SCHEMA(fps_blob_query,
+    FPS_PACKED(fps_blob_query, digests),
+    FPS_FIELD(fps_blob_query, verify, BOOL));
+
+FPS_SCHEMA(fps_link,
+    FPS_FIELD(fps_link, key, PLAIN),
+    FPS_FIELD(fps_link, digest, PLAIN));
+
+FPS_SCHEMA(fps_submission,
+    FPS_FIELD(fps_submission, id, TEXT),
+    FPS_FIELD(fps_submission, owner, TEXT),
+    FPS_FIELD(fps_submission, job, TEXT),
+    FPS_FIELD(fps_submission, plan, PLAIN),
+    FPS_FIELD(fps_submission, prepare_seconds, REAL));
+
+FPS_SCHEMA(fps_job_query,
+    FPS_FIELD(fps_job_query, id, TEXT),
+    FPS_FIELD(fps_job_query, revision, UINT),
+    FPS_FIELD(fps_job_query, wait_ms, UINT));
+
+FPS_SCHEMA(fps_result,
+    FPS_PACKED(fps_result, tables));
+
+FPS_SCHEMA(fps_record,
+    FPS_FIELD(fps_record, revision, UINT),
+    FPS_FIELD(fps_record, summary, TEXT),
+    FPS_NESTED(fps_record, submission, STRUCT, fps_submission),
+    FPS_NESTED(fps_record, result, STRUCT, fps_result));
+
+FPS_SCHEMA(fps_page_query,
+    FPS_FIELD(fps_page_query, job, TEXT),
+    FPS_FIELD(fps_page_query, after, UINT));
+
+FPS_SCHEMA(fps_page,
+    FPS_FIELD(fps_page, last, UINT),
+    FPS_FIELD(fps_page, text, TEXT));
+
+FPS_SCHEMA(fps_document,
+    FPS_FIELD(fps_document, json, TEXT));
+
+FPS_SCHEMA(fps_hint,
+    FPS_FIELD(fps_hint, last, UINT));
+/* clang-format on */

@@ -1,0 +1,203 @@
+/* Every message of the protocol, as a plain struct. docs/protocol.md tells the story.
+ *
+ * A request with `wait_ms` is a long poll: the server may hold it that long for
+ * something to say. Every request may be sent twice without harm. */
+#pragma once
+
+#include "common/piece.h"
+#include "proto/wire.h"
+
+#define FPS_PROTOCOL_VERSION 1
+
+/* A chunk of data, with room for what surrounds it. */
+#define FPS_MOST_MESSAGE_BYTES (4 * FPS_CHUNK_BYTES)
+
+/* A message is a header followed by a body. */
+struct fps_request_header {
+    uint64_t version;
+    char *method;
+    uint64_t deadline_ms; /* how long the caller will wait; 0 for no limit */
+};
+
+struct fps_reply_header {
+    uint64_t status; /* enum fps_status */
+    char *message;
+};
+
+/* Authentication */
+
+struct fps_handshake {
+    struct fps_digest nonce;
+    struct fps_digest proof;
+};
+
+/* Workers */
+
+struct fps_beat {
+    char *name;
+    uint64_t incarnation; /* random; tells a restarted worker from its old self */
+    uint64_t threads;
+    uint64_t generation; /* of the last reply */
+    uint64_t wait_ms;
+};
+
+/* A run is one go at a job. A job that must start over gets a new one. */
+struct fps_run_offer {
+    uint64_t run;
+    char *job; /* the resolved job file */
+    struct fps_digest plan;
+};
+
+struct fps_beat_reply {
+    uint64_t worker;     /* changes if the worker was given up for dead */
+    uint64_t generation; /* `runs` is sent only when this differs from the request's */
+    FPS_LIST(struct fps_run_offer) runs;
+};
+
+/* Rounds */
+
+struct fps_task {
+    uint64_t attempt; /* 0: nothing to do yet */
+    uint64_t round;
+    /* Replay these units, as last run, only to time them. Nothing is kept or pushed. */
+    bool probe;
+    struct fps_step step;
+    uint64_t versions[FPS_MOST_TABLES]; /* a table need not be pulled again until this changes */
+    FPS_LIST(uint64_t) units;
+    /* If units have state, one for each: the attempt that made the state to use, or 0. */
+    FPS_LIST(uint64_t) states;
+    FPS_LIST(uint64_t) exports; /* units whose new state must be pushed too */
+};
+
+struct fps_report {
+    uint64_t attempt; /* 0: nothing to report */
+    char *error;      /* fails the job unless empty */
+    uint64_t pushes;
+    uint64_t passes; /* more than 1 only for a probe; all times are sums over passes */
+    double pull_seconds, compute_seconds, push_seconds;
+    uint64_t pulled_bytes, pushed_bytes;
+    FPS_LIST(double) cpu_seconds; /* one for each unit */
+    FPS_LIST(double) totals;      /* the app's number of them for each unit */
+};
+
+struct fps_task_request {
+    uint64_t run, worker, wait_ms;
+    struct fps_report report;
+};
+
+struct fps_units {
+    FPS_LIST(uint64_t) units;
+};
+
+/* Says which inputs have arrived, and asks which to fetch next. */
+struct fps_fetch_request {
+    uint64_t run, worker, wait_ms;
+    FPS_LIST(uint64_t) loaded;
+    uint64_t bytes; /* that came over the network, in `seconds` */
+    double seconds;
+    char *error; /* fails the job unless empty */
+};
+
+struct fps_range {
+    uint64_t table, first, count; /* cells */
+};
+
+struct fps_state_range {
+    uint64_t unit, offset;
+};
+
+/* The reply is a parcel with as much as fits in a chunk, from the front. */
+struct fps_pull {
+    uint64_t run, round;
+    bool any_round; /* for probes, which time the transfer and drop the rows */
+    FPS_LIST(struct fps_range) ranges;
+    FPS_LIST(struct fps_state_range) states;
+};
+
+struct fps_push {
+    uint64_t run, round, attempt;
+    uint64_t sequence; /* from 0 within the attempt */
+    struct fps_parcel parcel;
+};
+
+/* The store */
+
+struct fps_chunk {
+    struct fps_digest digest;
+    uint64_t size_bytes; /* of the whole blob */
+    uint64_t offset;
+    GBytes *data;
+    uint64_t upload; /* random; ties the chunks of one put together */
+};
+
+struct fps_blob_query {
+    FPS_LIST(struct fps_digest) digests;
+    bool verify; /* read each one, and remove it if it is damaged */
+};
+
+struct fps_link {
+    struct fps_digest key, digest;
+};
+
+/* Jobs */
+
+struct fps_submission {
+    char *id; /* chosen by the client, so that a repeated submission is one job */
+    char *owner;
+    char *job;
+    struct fps_digest plan;
+    double prepare_seconds;
+};
+
+struct fps_job_query {
+    char *id;          /* an id, a unique prefix of one, or a name */
+    uint64_t revision; /* hold the call while the record is at this revision */
+    uint64_t wait_ms;
+};
+
+struct fps_result {
+    FPS_LIST(struct fps_digest) tables; /* in the plan's order; unset where not in the model */
+};
+
+struct fps_record {
+    uint64_t revision;
+    char *summary; /* JSON */
+    struct fps_submission submission;
+    struct fps_result result;
+};
+
+/* Asks for the JSON lines that follow `after`. */
+struct fps_page_query {
+    char *job; /* a whole id; empty for all jobs */
+    uint64_t after;
+};
+
+struct fps_page {
+    uint64_t last; /* the `after` of the next query; `text` is empty at the end */
+    char *text;
+};
+
+struct fps_document {
+    char *json;
+};
+
+/* Published: there are events up to this number. */
+struct fps_hint {
+    uint64_t last;
+};
+
+extern const struct fps_schema fps_request_header_schema, fps_reply_header_schema,
+    fps_handshake_schema, fps_beat_schema, fps_beat_reply_schema, fps_task_schema,
+    fps_report_schema, fps_task_request_schema, fps_units_schema, fps_fetch_request_schema,
+    fps_pull_schema, fps_parcel_schema, fps_push_schema, fps_chunk_schema, fps_blob_query_schema,
+    fps_link_schema, fps_submission_schema, fps_job_query_schema, fps_result_schema,
+    fps_record_schema, fps_page_query_schema, fps_page_schema, fps_document_schema, fps_hint_schema;
+
+/* A plan as a blob, with a format version. */
+GBytes *fps_plan_encode(const struct fps_plan *plan);
+
+/* Fills the zeroed `plan` and checks it. Clear it whether or not this succeeded. */
+bool fps_plan_decode(GBytes *blob, struct fps_plan *plan, GError **error);
+
+/* Every blob that a plan names. Clear the result's list. */
+struct fps_blob_query fps_plan_blobs(const struct fps_plan *plan);

@@ -1,0 +1,46 @@
+/* The RPC methods: their names, who may call them, and what they carry. */
+#pragma once
+
+#include "proto/messages.h"
+
+/* What a connection has proved. An administrator may do what the others may. */
+enum fps_role {
+    FPS_ROLE_NONE = 0,
+    FPS_ROLE_USER = 1,
+    FPS_ROLE_WORKER = 2,
+    FPS_ROLE_ADMIN = 7,
+};
+
+enum fps_method {
+    FPS_AUTH_HELLO,
+    FPS_AUTH_PROVE,
+    FPS_SERVER_STATUS,
+    FPS_WORKER_LIST,
+    FPS_WORKER_BEAT,
+    FPS_WORKER_LEAVE,
+    FPS_TASK_NEXT,
+    FPS_UNIT_NEXT,
+    FPS_TABLE_PULL,
+    FPS_TABLE_PUSH,
+    FPS_STORE_GET,
+    FPS_STORE_PUT,
+    FPS_STORE_MISSING,
+    FPS_STORE_LINK,
+    FPS_STORE_FOLLOW,
+    FPS_JOB_SUBMIT,
+    FPS_JOB_SHOW,
+    FPS_JOB_CANCEL,
+    FPS_JOB_LIST,
+    FPS_JOB_ROUNDS,
+    FPS_EVENT_LIST,
+    FPS_METHOD_COUNT,
+};
+
+struct fps_method_info {
+    const char *name;
+    unsigned roles; /* any one of these will do; none means anybody */
+    const struct fps_schema *request;
+    const struct fps_schema *reply;
+};
+
+extern const struct fps_method_info fps_methods[FPS_METHOD_COUNT];

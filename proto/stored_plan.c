@@ -1,0 +1,83 @@
+/* The stored form of a plan. */
+#include "proto/messages.h"
+
+enum {
+    PLAN_VERSION = 1
+};
+
+struct stored_plan {
+    uint64_t version;
+    struct fps_plan plan;
+};
+
+/* clang-format off */
+static FPS_SCHEMA(fps_note,
+    FPS_FIELD(fps_note, text, TEXT));
+
+static FPS_SCHEMA(fps_fact,
+    FPS_FIELD(fps_fact, name, TEXT),
+    FPS_FIELD(fps_fact, value, REAL));
+
+static FPS_SCHEMA(fps_attachment,
+    FPS_FIELD(fps_attachment, name, TEXT),
+    FPS_FIELD(fps_attachment, digest, PLAIN));
+
+static FPS_SCHEMA(fps_unit,
+    FPS_FIELD(fps_unit, digest, PLAIN),
+    FPS_FIELD(fps_unit, size_bytes, UINT),
+    FPS_FIELD(fps_unit, group, UINT),
+    FPS_FIELD(fps_unit, moments, PLAIN));
+
+static FPS_SCHEMA(fps_table,
+    FPS_FIELD(fps_table, name, TEXT),
+    FPS_FIELD(fps_table, type, UINT),
+    FPS_FIELD(fps_table, rows, UINT),
+    FPS_FIELD(fps_table, width, UINT),
+    FPS_FIELD(fps_table, initial, PLAIN),
+    FPS_FIELD(fps_table, in_model, BOOL));
+
+static FPS_SCHEMA(fps_plan,
+    FPS_FIELD(fps_plan, records_read, UINT),
+    FPS_FIELD(fps_plan, records_skipped, UINT),
+    FPS_NESTED(fps_plan, notes, LIST, fps_note),
+    FPS_NESTED(fps_plan, facts, LIST, fps_fact),
+    FPS_NESTED(fps_plan, attachments, LIST, fps_attachment),
+    FPS_NESTED(fps_plan, units, LIST, fps_unit),
+    FPS_NESTED(fps_plan, tables, LIST, fps_table));
+
+static FPS_SCHEMA(stored_plan,
+    FPS_FIELD(stored_plan, version, UINT),
+    FPS_NESTED(stored_plan, plan, STRUCT, fps_plan));
+/* clang-format on */
+
+GBytes *fps_plan_encode(const struct fps_plan *plan)
+{
+    return fps_wire_to_bytes(&stored_plan_schema, &(struct stored_plan){PLAN_VERSION, *plan});
+}
+
+bool fps_plan_decode(GBytes *blob, struct fps_plan *plan, GError **error)
+{
+    struct stored_plan stored = {0};
+    if (!fps_wire_decode(&stored_plan_schema, blob, NULL, &stored, error))
+        return fps_fail_within(error, "the job's plan: ");
+    *plan = stored.plan;
+    if (stored.version != PLAN_VERSION)
+        return fps_fail(error, FPS_UNSUPPORTED,
+                        "the job's plan has format %" G_GUINT64_FORMAT
+                        ", which this flexps cannot read; upgrade it",
+                        stored.version);
+    return fps_plan_check(plan, error);
+}
+
+struct fps_blob_query fps_plan_blobs(const struct fps_plan *plan)
+{
+    struct fps_blob_query query = {0};
+    FPS_EACH (unit, plan->units)
+        *fps_list_add(query.digests) = unit->digest;
+    FPS_EACH (attachment, plan->attachments)
+        *fps_list_add(query.digests) = attachment->digest;
+    FPS_EACH (table, plan->tables)
+        if (fps_digest_is_set(&table->initial))
+            *fps_list_add(query.digests) = table->initial;
+    return query;
+}

@@ -1,0 +1,82 @@
+/* Whole messages over ipc and tcp. All of nng is behind this header. */
+#pragma once
+
+#include "proto/wire.h"
+
+#include <stdint.h>
+
+/* A message on its way out: an encoded header, then an encoded body. Whatever sends it takes it. */
+typedef struct fps_frame fps_frame;
+
+/* Fails if the result is larger than a peer would accept. */
+fps_frame *fps_frame_new(const struct fps_schema *header_schema, const void *header,
+                         const struct fps_schema *body_schema, const void *body, GError **error);
+
+/* The listening side */
+
+typedef struct fps_port fps_port;
+typedef struct fps_exchange fps_exchange;
+
+struct fps_peer {
+    uint32_t connection;
+    bool over_ipc;
+    int64_t uid; /* known over ipc; otherwise -1 */
+};
+
+/* Called on the transport's few threads, so they must not block. */
+struct fps_port_hooks {
+    /* Takes `message`. Each exchange must be answered once, from any thread. */
+    void (*request)(void *self, fps_exchange *exchange, struct fps_peer peer, GBytes *message);
+    void (*hangup)(void *self, uint32_t connection);
+    void *self;
+};
+
+/* A port answers requests, or with NULL `hooks` it publishes. */
+fps_port *fps_port_new(const struct fps_port_hooks *hooks);
+
+/* Returns the URL with the port that was bound, which the port owns. `mode` is for ipc. */
+const char *fps_port_listen(fps_port *port, const char *url, int mode, GError **error);
+
+/* Dials each of the port's own addresses, and reopens any that has gone deaf. May block for
+ * seconds. */
+void fps_port_keep_alive(fps_port *port);
+
+/* No hook runs after this returns. Exchanges may still be answered. */
+void fps_port_mute(fps_port *port);
+void fps_port_free(fps_port *port);
+
+void fps_exchange_answer(fps_exchange *exchange, fps_frame *frame);
+void fps_port_publish(fps_port *port, fps_frame *frame);
+
+/* The dialling side: one connection, never redialled, that many threads may use at once */
+
+typedef struct fps_line fps_line;
+
+fps_line *fps_line_new(void);
+
+/* Blocks until connected, refused or cut. Errors are FPS_UNREACHABLE or FPS_DENIED. */
+bool fps_line_dial(fps_line *line, const char *url, GError **error);
+
+/* Sends a request and waits for its reply. Errors are FPS_UNREACHABLE. */
+GBytes *fps_line_ask(fps_line *line, fps_frame *frame, int timeout_ms, GError **error);
+
+/* Blocks until the peer hangs up or the line is cut. */
+void fps_line_await_hangup(fps_line *line);
+
+/* Makes every call on the line, present or future, fail. */
+void fps_line_cut(fps_line *line);
+
+fps_line *fps_line_ref(fps_line *line);
+void fps_line_unref(fps_line *line);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_line, fps_line_unref)
+
+/* The subscribing side. It dials in the background, and misses messages freely. */
+
+typedef struct fps_subscription fps_subscription;
+
+fps_subscription *fps_subscription_new(const char *url);
+
+/* The next message, or NULL after `timeout_ms`. */
+GBytes *fps_subscription_next(fps_subscription *subscription, int timeout_ms);
+void fps_subscription_free(fps_subscription *subscription);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_subscription, fps_subscription_free)

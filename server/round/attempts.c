@@ -1,0 +1,143 @@
+#include "common/clock.h"
+#include "server/round/run_private.h"
+
+#include <string.h>
+
+enum {
+    PROBE_PAUSE_MS = 200
+};
+
+static void add_unit(fps_run *run, struct fps_attempt *attempt, uint64_t unit)
+{
+    fps_round_add_unit(&run->round, attempt, unit);
+    if (run->states == NULL)
+        return;
+    *fps_list_add(attempt->task.states) = run->states[unit];
+    if (fps_scheduler_is_moving(run->scheduler, unit))
+        *fps_list_add(attempt->task.exports) = unit;
+}
+
+void fps_run_dispatch(fps_run *run, struct fps_actions *actions)
+{
+    struct fps_round *round = &run->round;
+    size_t first_new = round->attempts.count;
+    g_autofree size_t *attempt_of = g_new0(size_t, run->members.count + 1); /* by seat, plus one */
+    for (size_t u = 0; u < run->plan->units.count; u++) {
+        fps_seat seat = fps_scheduler_owner(run->scheduler, u);
+        if (seat == FPS_NOBODY || !fps_round_needs(round, u))
+            continue;
+        if (attempt_of[seat] == 0) {
+            fps_round_add_attempt(round, ++run->last_attempt, seat);
+            attempt_of[seat] = round->attempts.count;
+        }
+        add_unit(run, &round->attempts.at[attempt_of[seat] - 1], u);
+    }
+    for (size_t a = first_new; a < round->attempts.count; a++) {
+        struct fps_attempt *attempt = &round->attempts.at[a];
+        memcpy(attempt->task.versions, run->versions, sizeof run->versions);
+        attempt->times.predicted_seconds =
+            fps_scheduler_predict(run->scheduler, round->step.kind, attempt->seat,
+                                  attempt->task.units.at, attempt->task.units.count);
+        actions->new_tasks = true;
+    }
+}
+
+void fps_run_probe(fps_run *run, int64_t now_us, struct fps_actions *actions)
+{
+    for (fps_seat seat = 0; seat < run->members.count; seat++) {
+        struct member *member = &run->members.at[seat];
+        if (!fps_scheduler_wants_probe(run->scheduler, seat) ||
+            member->probe.task.units.count == 0 ||
+            now_us - member->reported_us < PROBE_PAUSE_MS * FPS_US_PER_MS)
+            continue;
+        member->probe.task.attempt = ++run->last_attempt;
+        member->probe.handed_out = false;
+        fps_scheduler_set_probing(run->scheduler, seat, true);
+        actions->new_tasks = true;
+    }
+}
+
+/* What a seat is on, or will be once it asks. A probe that is out comes first. */
+static struct fps_attempt *current_attempt(const fps_run *run, fps_seat seat)
+{
+    struct fps_attempt *probe = &run->members.at[seat].probe;
+    return probe->task.attempt != 0 ? probe : fps_round_open_attempt(&run->round, seat);
+}
+
+const struct fps_task *fps_run_task(fps_run *run, uint64_t worker, int64_t now_us)
+{
+    fps_seat seat = fps_run_seat(run, worker);
+    if (seat == FPS_NOBODY || run->progress.phase >= FPS_FINISHED)
+        return NULL;
+    struct fps_attempt *attempt = current_attempt(run, seat);
+    if (attempt == NULL)
+        return NULL;
+    if (!attempt->handed_out)
+        attempt->handed_out_us = now_us;
+    attempt->handed_out = true;
+    return &attempt->task;
+}
+
+static void remember_for_probes(struct member *member, const struct fps_task *task)
+{
+    struct fps_task *probe = &member->probe.task;
+    fps_wire_clear(&fps_task_schema, probe);
+    *probe = (struct fps_task){.round = task->round, .probe = true, .step = task->step};
+    fps_list_copy(probe->units, task->units);
+    fps_list_copy(probe->states, task->states);
+}
+
+bool fps_run_take_report(fps_run *run, fps_seat seat, const struct fps_report *report,
+                         int64_t now_us, GError **error)
+{
+    struct fps_attempt *attempt = current_attempt(run, seat);
+    if (attempt == NULL || attempt->task.attempt != report->attempt)
+        return true;
+    const struct fps_task *task = &attempt->task;
+    if (report->error != NULL && *report->error != '\0')
+        return fps_fail(error, FPS_FAILED, "%s", report->error);
+    if (!fps_report_fits(report, task, run->job->app->totals))
+        return fps_fail(error, FPS_FAILED, "its report does not fit its task");
+
+    struct member *member = &run->members.at[seat];
+    member->reported_us = now_us;
+    attempt->times.measured_seconds = fps_seconds(now_us - attempt->handed_out_us);
+    struct fps_timing timing = {
+        .count = task->units.count,
+        .units = task->units.at,
+        .cpu_seconds = report->cpu_seconds.at,
+        .compute_seconds = report->compute_seconds,
+        .elapsed_seconds = attempt->times.measured_seconds,
+        .passes = (double)report->passes,
+    };
+    fps_scheduler_observe(run->scheduler, task->step.kind, seat, timing, task->probe);
+    fps_scheduler_transferred(run->scheduler, seat, report->pulled_bytes, report->pull_seconds);
+    run->progress.pulled_bytes += report->pulled_bytes;
+    run->progress.pushed_bytes += report->pushed_bytes;
+    if (task->probe) {
+        attempt->task.attempt = 0;
+        fps_scheduler_set_probing(run->scheduler, seat, false);
+    } else {
+        member->busy_seconds +=
+            report->pull_seconds + report->compute_seconds + report->push_seconds;
+        fps_round_accept(&run->round, attempt, report);
+        remember_for_probes(member, task);
+    }
+    return true;
+}
+
+void fps_run_settle(fps_run *run)
+{
+    for (size_t t = 0; t < run->plan->tables.count; t++)
+        run->versions[t] += run->round.step.tables[t].combine != FPS_UNTOUCHED;
+    FPS_EACH (attempt, run->round.attempts) {
+        if (run->states == NULL || attempt->state != FPS_ATTEMPT_ACCEPTED)
+            continue;
+        FPS_EACH (unit, attempt->task.units) {
+            run->states[*unit] = attempt->task.attempt;
+            run->anchored[*unit] = true;
+        }
+        FPS_EACH (unit, attempt->task.exports)
+            run->anchored[*unit] = false;
+    }
+}

@@ -1,0 +1,81 @@
+/* One round's attempts. An attempt is a set of units that one worker runs, and it
+ * is accepted or dropped whole. */
+#pragma once
+
+#include "server/scheduler/capacity.h"
+#include "server/shard/shards.h"
+
+enum fps_attempt_state {
+    FPS_ATTEMPT_OPEN,
+    FPS_ATTEMPT_ACCEPTED,
+    FPS_ATTEMPT_DROPPED,
+};
+
+/* How an attempt went. */
+struct fps_attempt_times {
+    double predicted_seconds; /* NaN before the scheduler has a model */
+    double measured_seconds;  /* from handing it out to getting the report */
+    double pull_seconds, compute_seconds, push_seconds;
+};
+
+struct fps_attempt {
+    struct fps_task task;
+    fps_seat seat;
+    enum fps_attempt_state state;
+    bool handed_out;
+    int64_t handed_out_us;
+    uint64_t pushes;
+    struct fps_attempt_times times;
+};
+
+struct fps_round {
+    uint64_t number;
+    struct fps_step step;
+    int64_t opened_us;
+    FPS_LIST(struct fps_attempt) attempts;
+    size_t due;      /* units of the step's group */
+    size_t accepted; /* those of them in accepted attempts */
+    bool *covered;   /* by unit: it is in an open or accepted attempt */
+    size_t totals_per_unit;
+    double *totals; /* by unit */
+    const struct fps_plan *plan;
+};
+
+/* The "close" decision of a round: whether it has enough to commit. */
+typedef bool fps_close_policy(const struct fps_round *round);
+
+fps_close_policy fps_close_on_all_units;
+
+void fps_round_init(struct fps_round *round, const struct fps_plan *plan, size_t totals_per_unit);
+void fps_round_clear(struct fps_round *round);
+
+/* Forgets the last round's attempts. */
+void fps_round_open(struct fps_round *round, uint64_t number, const struct fps_step *step,
+                    int64_t now_us);
+
+/* Whether a unit is due in this round and nobody is on it. */
+bool fps_round_needs(const struct fps_round *round, uint64_t unit);
+
+/* The result holds until the next attempt is added. */
+struct fps_attempt *fps_round_add_attempt(struct fps_round *round, uint64_t id, fps_seat seat);
+void fps_round_add_unit(struct fps_round *round, struct fps_attempt *attempt, uint64_t unit);
+
+/* A seat's oldest open attempt, or NULL. Workers run theirs in order. */
+struct fps_attempt *fps_round_open_attempt(const struct fps_round *round, fps_seat seat);
+
+/* `report` must have passed fps_report_fits. */
+void fps_round_accept(struct fps_round *round, struct fps_attempt *attempt,
+                      const struct fps_report *report);
+
+/* Drops a seat's open attempts, whose units are then needed again. */
+void fps_round_drop_seat(struct fps_round *round, fps_seat seat);
+
+/* Sums in unit order, so that the result does not depend on who ran what. */
+void fps_round_sum_totals(const struct fps_round *round, double totals[FPS_MOST_TOTALS]);
+
+/* The caller clears the list in the result. */
+struct fps_commit fps_round_commit(const struct fps_round *round);
+
+/* Whether a report has sound numbers, and as many as its task calls for. */
+bool fps_report_fits(const struct fps_report *report, const struct fps_task *task,
+                     size_t totals_per_unit);

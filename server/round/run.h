@@ -1,0 +1,110 @@
+/* A run: one go at a job, from gathering workers to the last commit.
+ *
+ * This is the coordinator's core. It takes events and returns actions, and has no
+ * sockets, clocks, files or threads, so the simulation runs the very code that the
+ * server does. Events may be repeated or late.
+ *
+ *     gathering ──▶ loading ──▶ running ◀──▶ committing ──▶ finished
+ *                                                 any ──▶ failed, or lost */
+#pragma once
+
+#include "apps/app.h"
+#include "server/round/round.h"
+#include "server/scheduler/scheduler.h"
+
+enum fps_phase {
+    FPS_GATHERING,  /* there are fewer workers than the job asks for */
+    FPS_LOADING,    /* workers are fetching their first units */
+    FPS_RUNNING,    /* a round is open */
+    FPS_COMMITTING, /* the shards are applying it */
+    FPS_FINISHED,
+    FPS_BROKEN, /* the job has failed */
+    FPS_LOST,   /* unit state went with a worker, so the job needs a new run */
+};
+
+enum fps_event_type {
+    FPS_WORKER_JOINED,
+    FPS_WORKER_LOST,
+    FPS_WORKERS_KNOWN, /* every worker that was there before the run has been announced */
+    FPS_REPORTED,
+    FPS_FETCHED,
+    FPS_COMMITTED,
+};
+
+struct fps_event {
+    enum fps_event_type type;
+    int64_t now_us;
+    uint64_t worker;
+    const char *name; /* and threads: of a worker that joined */
+    unsigned threads;
+    const struct fps_report *report;
+    const struct fps_fetch_request *fetched;
+    uint64_t round; /* and error, NULL on success: of a commit */
+    const char *error;
+};
+
+struct fps_attempt_record {
+    const char *worker; /* lasts as long as the run */
+    size_t units;
+    struct fps_attempt_times times;
+};
+
+struct fps_round_record {
+    uint64_t round, kind;
+    double seconds;
+    double metrics[FPS_MOST_METRICS];
+    FPS_LIST(struct fps_attempt_record) attempts;
+};
+
+/* What the shell must do after an event. Starts as zeros. */
+struct fps_actions {
+    bool new_tasks;   /* ask fps_run_task again for workers that are waiting */
+    bool new_fetches; /* and fps_run_wanted */
+    bool has_commit;  /* have the shards apply `commit`, and answer with FPS_COMMITTED */
+    struct fps_commit commit;
+    bool has_record; /* a round has ended */
+    struct fps_round_record record;
+    struct fps_notices notices;
+};
+
+void fps_actions_clear(struct fps_actions *actions);
+
+struct fps_progress {
+    enum fps_phase phase;
+    char *error; /* why it is broken or lost */
+    struct fps_driver driver;
+    int64_t started_us, last_commit_us;
+    uint64_t pulled_bytes, pushed_bytes;
+};
+
+struct fps_member_info {
+    uint64_t worker;
+    const char *name;
+    bool present;
+    size_t units;
+    double busy_seconds;
+};
+
+typedef struct fps_run fps_run;
+
+/* `job` and `plan` have been checked, and must outlive the run. */
+fps_run *fps_run_new(const fps_job *job, const struct fps_plan *plan);
+void fps_run_free(fps_run *run);
+
+void fps_run_step(fps_run *run, const struct fps_event *event, struct fps_actions *actions);
+
+/* What a worker should be doing, or NULL. The same task comes back until it is reported. */
+const struct fps_task *fps_run_task(fps_run *run, uint64_t worker, int64_t now_us);
+
+/* Adds the inputs that a worker should fetch next. */
+void fps_run_wanted(const fps_run *run, uint64_t worker, struct fps_units *wanted);
+
+const struct fps_progress *fps_run_progress(const fps_run *run);
+struct fps_move_counts fps_run_moves(const fps_run *run);
+
+/* Every worker that has taken part, in the order of joining. */
+size_t fps_run_member_count(const fps_run *run);
+struct fps_member_info fps_run_member(const fps_run *run, size_t index);
+
+/* Whom or what the run waits for, in words, or NULL if it has ended. */
+char *fps_run_waiting_for(const fps_run *run);

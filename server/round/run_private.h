@@ -1,0 +1,49 @@
+/* The inside of a run, shared by the files of this folder. */
+#pragma once
+
+#include "server/round/run.h"
+
+struct member {
+    uint64_t worker;
+    bool present;
+    double busy_seconds;
+    int64_t reported_us;
+    /* Its last accepted attempt, ready to be replayed. The id is 0 while no probe is out. */
+    struct fps_attempt probe;
+};
+
+struct fps_run {
+    const fps_job *job;
+    const struct fps_plan *plan;
+    fps_scheduler *scheduler;
+    fps_close_policy *has_enough;
+    struct fps_progress progress;
+
+    FPS_LIST(struct member) members; /* by seat */
+    GHashTable *seats;               /* of the members present, by worker, plus one */
+    bool workers_known;
+
+    struct fps_round round;
+    uint64_t last_attempt;
+    uint64_t versions[FPS_MOST_TABLES];
+    /* By unit, or NULL if units have no state: */
+    uint64_t *states; /* the attempt that made its state */
+    bool *anchored;   /* only its owner has that state */
+};
+
+fps_seat fps_run_seat(const fps_run *run, uint64_t worker);
+
+/* attempts.c: handing out work, and taking it back */
+
+/* Makes attempts for the units that the open round still needs. */
+void fps_run_dispatch(fps_run *run, struct fps_actions *actions);
+
+/* Starts probes of idle workers. */
+void fps_run_probe(fps_run *run, int64_t now_us, struct fps_actions *actions);
+
+/* Ignores a report that is repeated or late. Fails on one that tells of an error. */
+bool fps_run_take_report(fps_run *run, fps_seat seat, const struct fps_report *report,
+                         int64_t now_us, GError **error);
+
+/* Notes what a committed round changed: table versions and unit states. */
+void fps_run_settle(fps_run *run);

@@ -1,0 +1,253 @@
+/* Adaptive placement.
+ *
+ * First it drafts moves, one unit at a time, from the worker predicted to finish
+ * last to the one that would finish first with that unit. Each move brings the
+ * predicted round and the transfer time so far. Then it keeps the beginning of
+ * that draft which gains most over the rounds to come, net of its transfers, if
+ * the round shortens by more than the noise. On a slow link that may be a few
+ * moves or none. */
+#include "server/scheduler/place.h"
+
+#include <math.h>
+
+#define LEAST_MARGIN 0.03
+#define MOST_MARGIN 0.35
+#define MARGIN_PER_NOISE 1.25
+
+/* An imbalance is expected to last a few times as long as it already has. */
+#define LEAST_HORIZON_ROUNDS 16.0
+#define HORIZON_PER_ROUND_SEEN 4.0
+
+struct load {
+    struct fps_pace pace;
+    unsigned threads;
+    FPS_LIST(uint64_t) movable; /* its units, less those that the draft has touched */
+    size_t units;
+    double cost;
+    double seconds, first_seconds; /* predicted, with the draft so far and without it */
+    uint64_t fetch_bytes;
+};
+
+struct move {
+    uint64_t unit, bytes;
+    fps_seat from, to;
+    double round_seconds, transfer_seconds; /* after this move and all before it */
+};
+
+struct draft {
+    fps_scheduler *scheduler;
+    const fps_capacity *model;
+    FPS_LIST(struct load) loads; /* by seat */
+    FPS_LIST(struct move) moves;
+    double round_seconds; /* before any move */
+    double margin_seconds;
+    double horizon_rounds, rounds_left;
+};
+
+static double seconds_with(const struct load *load, double more_cost, int more_units)
+{
+    return fps_pace_seconds(load->pace, load->threads, load->cost + more_cost,
+                            load->units + (size_t)more_units);
+}
+
+static void change_load(struct load *load, double cost, int units)
+{
+    load->seconds = seconds_with(load, cost, units);
+    load->cost += cost;
+    load->units += (size_t)units;
+}
+
+static fps_seat latest(const struct draft *draft)
+{
+    const struct load *last = draft->loads.at;
+    FPS_EACH (load, draft->loads)
+        if (load->seconds > last->seconds)
+            last = load;
+    return (fps_seat)(last - draft->loads.at);
+}
+
+/* Moves already under way count as made. */
+static void weigh_loads(struct draft *draft, uint64_t group)
+{
+    const fps_scheduler *scheduler = draft->scheduler;
+    fps_list_reset(draft->loads, scheduler->seats.count);
+    for (fps_seat s = 0; s < scheduler->seats.count; s++) {
+        draft->loads.at[s].pace = fps_capacity_pace(draft->model, s);
+        draft->loads.at[s].threads = scheduler->seats.at[s].threads;
+    }
+    for (size_t u = 0; u < scheduler->plan->units.count; u++) {
+        if (scheduler->plan->units.at[u].group != group || scheduler->target[u] == FPS_NOBODY)
+            continue;
+        struct load *load = &draft->loads.at[scheduler->target[u]];
+        *fps_list_add(load->movable) = u;
+        change_load(load, fps_capacity_cost(draft->model, u), 1);
+        load->first_seconds = load->seconds;
+    }
+    const struct load *last = &draft->loads.at[latest(draft)];
+    draft->round_seconds = last->seconds;
+    draft->margin_seconds =
+        last->seconds * CLAMP(MARGIN_PER_NOISE * last->pace.noise, LEAST_MARGIN, MOST_MARGIN);
+}
+
+static fps_seat best_receiver(const struct draft *draft, fps_seat from)
+{
+    const struct load *donor = &draft->loads.at[from];
+    double typical_cost = donor->cost / (double)donor->units;
+    fps_seat best = FPS_NOBODY;
+    double best_seconds = INFINITY;
+    for (fps_seat s = 0; s < draft->loads.count; s++) {
+        if (draft->loads.at[s].seconds >= best_seconds || s == from ||
+            !draft->scheduler->seats.at[s].present)
+            continue;
+        double seconds = seconds_with(&draft->loads.at[s], typical_cost, 1);
+        if (seconds < best_seconds) {
+            best = s;
+            best_seconds = seconds;
+        }
+    }
+    return best;
+}
+
+static uint64_t bytes_to_fetch(const struct draft *draft, uint64_t unit, fps_seat seat)
+{
+    const fps_scheduler *scheduler = draft->scheduler;
+    return fps_seat_holds(&scheduler->seats.at[seat], unit)
+               ? 0
+               : scheduler->plan->units.at[unit].size_bytes;
+}
+
+/* Of the units that leave the receiver no later than the donor, the one that
+ * relieves most time per byte, which puts cached ones first. Failing that, the
+ * one that evens the two out best. NULL if every unit would make things worse. */
+static uint64_t *best_unit(const struct draft *draft, fps_seat from, fps_seat to)
+{
+    const struct load *donor = &draft->loads.at[from];
+    uint64_t *cheapest = NULL;
+    uint64_t *evenest = NULL;
+    double most_relief = 0;
+    double least_seconds = donor->seconds;
+    FPS_EACH (unit, donor->movable) {
+        double cost = fps_capacity_cost(draft->model, *unit);
+        double received = seconds_with(&draft->loads.at[to], cost, 1);
+        double relief = cost / (double)(bytes_to_fetch(draft, *unit, to) + 1);
+        if (received <= seconds_with(donor, -cost, -1) && relief > most_relief) {
+            cheapest = unit;
+            most_relief = relief;
+        } else if (received < least_seconds) {
+            evenest = unit;
+            least_seconds = received;
+        }
+    }
+    return cheapest != NULL ? cheapest : evenest;
+}
+
+static void draft_moves(struct draft *draft)
+{
+    double transfer_seconds = 0;
+    for (fps_seat from = latest(draft); draft->loads.at[from].movable.count > 0;) {
+        fps_seat to = best_receiver(draft, from);
+        uint64_t *choice = to != FPS_NOBODY ? best_unit(draft, from, to) : NULL;
+        if (choice == NULL)
+            return;
+        struct move move = {*choice, bytes_to_fetch(draft, *choice, to), from, to, 0, 0};
+        struct load *donor = &draft->loads.at[from];
+        struct load *receiver = &draft->loads.at[to];
+        *choice = donor->movable.at[--donor->movable.count];
+        change_load(donor, -fps_capacity_cost(draft->model, move.unit), -1);
+        change_load(receiver, fps_capacity_cost(draft->model, move.unit), 1);
+        receiver->fetch_bytes += move.bytes;
+        /* Receivers fetch side by side, so the slowest of them sets the time. */
+        transfer_seconds =
+            fmax(transfer_seconds,
+                 fps_seat_transfer_seconds(&draft->scheduler->seats.at[to], receiver->fetch_bytes));
+        from = latest(draft);
+        move.round_seconds = draft->loads.at[from].seconds;
+        move.transfer_seconds = transfer_seconds;
+        *fps_list_add(draft->moves) = move;
+    }
+}
+
+/* The rounds that would run faster: those after the transfer, while the imbalance lasts. */
+static double paying_rounds(const struct draft *draft, const struct move *last)
+{
+    double during_transfer = ceil(last->transfer_seconds / draft->round_seconds);
+    return CLAMP(draft->rounds_left - during_transfer, 0, draft->horizon_rounds);
+}
+
+/* The last move of the best beginning of the draft, or NULL if none is worth making. */
+static const struct move *best_ending(const struct draft *draft, bool count_transfer)
+{
+    const struct move *best = NULL;
+    double best_gain = 0;
+    FPS_EACH (move, draft->moves) {
+        double saved = draft->round_seconds - move->round_seconds;
+        double gain =
+            count_transfer ? saved * paying_rounds(draft, move) - move->transfer_seconds : saved;
+        if (saved > draft->margin_seconds && gain > best_gain) {
+            best = move;
+            best_gain = gain;
+        }
+    }
+    return best;
+}
+
+static void announce(const struct draft *draft, enum fps_notice_kind kind, const struct move *last,
+                     struct fps_notices *notices)
+{
+    g_autoptr(GHashTable) index = fps_notice_index_new();
+    for (const struct move *move = draft->moves.at; move <= last; move++) {
+        const struct load *from = &draft->loads.at[move->from];
+        const struct load *to = &draft->loads.at[move->to];
+        struct fps_notice *notice =
+            fps_notice_for(draft->scheduler, notices, index, kind, move->from, move->to);
+        notice->units++;
+        notice->bytes += move->bytes;
+        notice->from_seconds = from->first_seconds;
+        notice->to_seconds = to->first_seconds;
+        notice->slowdown = (from->pace.rate / from->threads) / (to->pace.rate / to->threads);
+        notice->before_seconds = draft->round_seconds;
+        notice->after_seconds = last->round_seconds;
+        notice->transfer_seconds = last->transfer_seconds;
+        notice->rounds = paying_rounds(draft, last);
+    }
+}
+
+static void decide(const struct draft *draft, struct fps_kind_info *kind,
+                   struct fps_notices *notices)
+{
+    const struct move *chosen = best_ending(draft, true);
+    const struct move *wished = best_ending(draft, false);
+    if (chosen != NULL) {
+        announce(draft, FPS_NOTICE_MOVE, chosen, notices);
+        for (const struct move *move = draft->moves.at; move <= chosen; move++)
+            fps_scheduler_retarget(draft->scheduler, move->unit, move->to);
+    } else if (wished != NULL && kind->uneven_rounds >= 2 * kind->refused_at) {
+        /* A refusal that stands is repeated ever more rarely. */
+        announce(draft, FPS_NOTICE_REFUSAL, wished, notices);
+        draft->scheduler->moves.refused += (uint64_t)(wished - draft->moves.at) + 1;
+        kind->refused_at = kind->uneven_rounds;
+    }
+    if (chosen == wished)
+        kind->uneven_rounds = kind->refused_at = 0;
+}
+
+static void rebalance(fps_scheduler *scheduler, struct fps_kind_info *kind, double rounds_left,
+                      struct fps_notices *notices)
+{
+    kind->uneven_rounds += kind->window_rounds;
+    struct draft draft = {
+        .scheduler = scheduler,
+        .model = kind->capacity,
+        .horizon_rounds = fmax(LEAST_HORIZON_ROUNDS, HORIZON_PER_ROUND_SEEN * kind->uneven_rounds),
+        .rounds_left = rounds_left,
+    };
+    weigh_loads(&draft, kind->group);
+    draft_moves(&draft);
+    decide(&draft, kind, notices);
+    FPS_EACH (load, draft.loads)
+        fps_list_clear(load->movable);
+    fps_list_clear(draft.loads);
+    fps_list_clear(draft.moves);
+}
+
+const struct fps_place_policy fps_place_adaptive = {"adaptive", rebalance};

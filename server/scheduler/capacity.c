@@ -1,0 +1,258 @@
+/* Wall time per unit is bursty under a CPU quota or a busy neighbour, so the cost
+ * of units is learnt from thread CPU time. A worker's rate is then the product of
+ * its `slowness` (its CPU seconds per second of cost) and its wall-to-CPU ratio.
+ *
+ * All workers share one curve. Each sees only a few percent of the units, too few
+ * to fit five terms without the noise that makes a scheduler fidget. */
+#include "server/scheduler/capacity.h"
+
+#include "server/scheduler/curve.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#define TINY_SECONDS 1e-9
+#define GAIN 0.3         /* the weight of a new window against the past */
+#define FIRST_NOISE 0.12 /* assumed until a prediction has been checked */
+#define LEAST_JUMP 0.25  /* an error above this and three times the noise is a change of speed */
+
+enum {
+    FIRST_FIT_PASSES = 3
+};
+
+struct unit {
+    double cost;
+    double measured; /* CPU seconds with the worker's slowness divided out, smoothed */
+    unsigned windows;
+    /* In the open window, on its latest seat: */
+    fps_seat seat;
+    double cpu_seconds, runs;
+};
+
+struct window {
+    double attempts;
+    double cpu_seconds, compute_seconds, thread_seconds, fixed_seconds;
+};
+
+struct worker {
+    struct fps_pace pace;
+    double slowness;
+    unsigned windows;
+    struct window window;
+    bool sat_out;                     /* the last window */
+    double rate_change, fixed_change; /* factors, in the model's latest update; 0 if none */
+    double seen_cpu, seen_cost;       /* scratch for measure_slowness */
+};
+
+struct fps_capacity {
+    const struct fps_plan *plan;
+    struct unit *units;
+    FPS_LIST(struct worker) workers;
+    struct fps_pace pool;
+    bool fitted;
+};
+
+fps_capacity *fps_capacity_new(const struct fps_plan *plan)
+{
+    fps_capacity *model = g_new0(fps_capacity, 1);
+    model->plan = plan;
+    model->units = g_new0(struct unit, plan->units.count);
+    return model;
+}
+
+void fps_capacity_free(fps_capacity *model)
+{
+    g_free(model->units);
+    fps_list_clear(model->workers);
+    g_free(model);
+}
+
+static struct worker *worker_at(fps_capacity *model, fps_seat seat)
+{
+    while (model->workers.count <= seat)
+        fps_list_add(model->workers)->slowness = 1;
+    return &model->workers.at[seat];
+}
+
+static void add_to_window(struct window *window, const struct fps_timing *timing)
+{
+    window->attempts += timing->passes;
+    window->compute_seconds += timing->compute_seconds;
+    window->thread_seconds += timing->compute_seconds * (double)MIN(timing->threads, timing->count);
+    window->fixed_seconds += fmax(timing->elapsed_seconds - timing->compute_seconds, 0);
+    for (size_t i = 0; i < timing->count; i++)
+        window->cpu_seconds += timing->cpu_seconds[i];
+}
+
+void fps_capacity_observe(fps_capacity *model, fps_seat seat, const struct fps_timing *timing)
+{
+    add_to_window(&worker_at(model, seat)->window, timing);
+    for (size_t i = 0; i < timing->count; i++) {
+        struct unit *unit = &model->units[timing->units[i]];
+        if (unit->seat != seat)
+            unit->cpu_seconds = unit->runs = 0;
+        unit->seat = seat;
+        unit->cpu_seconds += timing->cpu_seconds[i];
+        unit->runs++;
+    }
+}
+
+static void measure_slowness(fps_capacity *model)
+{
+    FPS_EACH (worker, model->workers)
+        worker->seen_cpu = worker->seen_cost = 0;
+    for (struct unit *unit = model->units; unit < model->units + model->plan->units.count; unit++) {
+        if (unit->runs > 0) {
+            model->workers.at[unit->seat].seen_cpu += unit->cpu_seconds;
+            model->workers.at[unit->seat].seen_cost += unit->cost * unit->runs;
+        }
+    }
+    FPS_EACH (worker, model->workers)
+        if (worker->seen_cpu > 0 && worker->seen_cost > 0)
+            worker->slowness = worker->seen_cpu / worker->seen_cost;
+}
+
+/* A unit's cost is the curve's, drawn towards the unit's own timings as they add up. */
+static void fit_costs(fps_capacity *model)
+{
+    const struct fps_plan *plan = model->plan;
+    struct fps_curve_samples samples = {0};
+    for (size_t u = 0; u < plan->units.count; u++) {
+        struct unit *unit = &model->units[u];
+        if (unit->runs > 0) {
+            double sample = unit->cpu_seconds / unit->runs / model->workers.at[unit->seat].slowness;
+            unit->measured += fmax(GAIN, 1.0 / (unit->windows + 1)) * (sample - unit->measured);
+        }
+        if (unit->runs > 0 || unit->windows > 0)
+            fps_curve_sample(&samples, &plan->units.at[u], unit->measured);
+    }
+    struct fps_curve curve = fps_curve_fit(&samples);
+    for (size_t u = 0; u < plan->units.count; u++) {
+        struct unit *unit = &model->units[u];
+        double expected = fps_curve_seconds(&curve, &plan->units.at[u]);
+        double trust = unit->windows / (unit->windows + 1.0);
+        unit->cost = fmax(expected + trust * (unit->measured - expected), TINY_SECONDS);
+    }
+}
+
+static void update_pace(struct worker *worker, const struct window *window)
+{
+    double stretch =
+        fmax(window->thread_seconds, TINY_SECONDS) / fmax(window->cpu_seconds, TINY_SECONDS);
+    struct fps_pace seen = {fmax(window->fixed_seconds / window->attempts, TINY_SECONDS),
+                            worker->slowness * stretch, FIRST_NOISE};
+    struct fps_pace *pace = &worker->pace;
+    if (worker->windows++ == 0) {
+        *pace = seen;
+        return;
+    }
+    double compute_seconds = window->compute_seconds / window->attempts;
+    double predicted = pace->fixed_seconds + compute_seconds * pace->rate / seen.rate;
+    double miss = fabs(log((seen.fixed_seconds + compute_seconds) / predicted));
+    double jump = fmax(LEAST_JUMP, 3 * pace->noise);
+    if (miss > jump)
+        worker->windows = 1; /* the past no longer applies */
+    double gain = fmax(GAIN, 1.0 / worker->windows);
+    worker->rate_change = 1 + gain * (seen.rate / pace->rate - 1);
+    worker->fixed_change = 1 + gain * (seen.fixed_seconds / pace->fixed_seconds - 1);
+    pace->rate *= worker->rate_change;
+    pace->fixed_seconds *= worker->fixed_change;
+    pace->noise += GAIN * (fmin(miss, jump) - pace->noise);
+}
+
+static int ascending(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+/* The lower median, over the workers of the last window, of one member of their paces. */
+static double median_of(const fps_capacity *model, size_t offset)
+{
+    g_autofree double *values = g_new0(double, model->workers.count + 1);
+    size_t count = 0;
+    FPS_EACH (worker, model->workers)
+        if (!worker->sat_out)
+            values[count++] = G_STRUCT_MEMBER(double, &worker->pace, offset);
+    qsort(values, count, sizeof *values, ascending);
+    return values[count > 0 ? (count - 1) / 2 : 0];
+}
+
+static void forget_changes(fps_capacity *model)
+{
+    FPS_EACH (worker, model->workers)
+        worker->rate_change = worker->fixed_change = 0;
+}
+
+void fps_capacity_close_window(fps_capacity *model)
+{
+    /* Costs and slownesses each need the other. At first, alternate until they agree. */
+    for (int pass = model->fitted ? 1 : FIRST_FIT_PASSES; pass > 0; pass--) {
+        measure_slowness(model);
+        fit_costs(model);
+    }
+    measure_slowness(model);
+    model->fitted = true;
+
+    forget_changes(model);
+    FPS_EACH (worker, model->workers) {
+        worker->sat_out = worker->window.attempts == 0;
+        if (!worker->sat_out)
+            update_pace(worker, &worker->window);
+        worker->window = (struct window){0};
+    }
+    for (struct unit *unit = model->units; unit < model->units + model->plan->units.count; unit++) {
+        unit->windows += unit->runs > 0;
+        unit->cpu_seconds = unit->runs = 0;
+    }
+    model->pool = (struct fps_pace){median_of(model, offsetof(struct fps_pace, fixed_seconds)),
+                                    median_of(model, offsetof(struct fps_pace, rate)),
+                                    median_of(model, offsetof(struct fps_pace, noise))};
+}
+
+void fps_capacity_observe_probe(fps_capacity *model, fps_seat seat, const struct fps_timing *timing)
+{
+    forget_changes(model);
+    if (!model->fitted || timing->count == 0)
+        return;
+    struct window window = {0};
+    add_to_window(&window, timing);
+    double cost = 0;
+    for (size_t i = 0; i < timing->count; i++)
+        cost += model->units[timing->units[i]].cost * timing->passes;
+    struct worker *worker = worker_at(model, seat);
+    worker->slowness = fmax(window.cpu_seconds, TINY_SECONDS) / cost;
+    update_pace(worker, &window);
+}
+
+void fps_capacity_follow(fps_capacity *model, const fps_capacity *leader)
+{
+    for (size_t seat = 0; seat < MIN(model->workers.count, leader->workers.count); seat++) {
+        struct worker *worker = &model->workers.at[seat];
+        const struct worker *seen = &leader->workers.at[seat];
+        if (worker->sat_out && seen->rate_change > 0) {
+            worker->pace.rate *= seen->rate_change;
+            worker->pace.fixed_seconds *= seen->fixed_change;
+        }
+    }
+}
+
+bool fps_capacity_is_fitted(const fps_capacity *model)
+{
+    return model->fitted;
+}
+
+double fps_capacity_cost(const fps_capacity *model, uint64_t unit)
+{
+    return model->units[unit].cost;
+}
+
+struct fps_pace fps_capacity_pace(const fps_capacity *model, fps_seat seat)
+{
+    bool known = seat < model->workers.count && model->workers.at[seat].windows > 0;
+    return known ? model->workers.at[seat].pace : model->pool;
+}
+
+double fps_capacity_noise(const fps_capacity *model)
+{
+    return model->pool.noise;
+}

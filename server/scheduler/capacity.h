@@ -1,0 +1,63 @@
+/* The capacity model of one kind of round: what each unit costs, and how fast each
+ * worker gets through cost. A worker with some units is predicted to take
+ *
+ *     fixed_seconds + rate × (sum of their costs) / min(threads, units)
+ *
+ * Timings gather in a window, and the model changes when the window is closed. */
+#pragma once
+
+#include "common/plan.h"
+
+/* A worker's number within one job. */
+typedef uint32_t fps_seat;
+
+struct fps_timing {
+    size_t count;
+    const uint64_t *units;
+    const double *cpu_seconds; /* of each unit */
+    double compute_seconds;    /* on the wall, for all of them */
+    double elapsed_seconds;    /* from handing out the task to getting the report */
+    unsigned threads;
+    double passes; /* the times are sums over this many */
+};
+
+struct fps_pace {
+    double fixed_seconds; /* pulling, pushing and waking, whatever the worker holds */
+    double rate;          /* wall seconds of one thread per second of cost */
+    double noise;         /* the typical relative error of a prediction */
+};
+
+typedef struct fps_capacity fps_capacity;
+
+fps_capacity *fps_capacity_new(const struct fps_plan *plan);
+void fps_capacity_free(fps_capacity *model);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_capacity, fps_capacity_free)
+
+void fps_capacity_observe(fps_capacity *model, fps_seat seat, const struct fps_timing *timing);
+void fps_capacity_close_window(fps_capacity *model);
+
+/* Learns at once from a replay, which tells of the worker but not of the units. */
+void fps_capacity_observe_probe(fps_capacity *model, fps_seat seat,
+                                const struct fps_timing *timing);
+
+/* A worker that sits out this kind of round still speeds up and slows down. This
+ * carries the latest changes of such workers over from a model that saw them work. */
+void fps_capacity_follow(fps_capacity *model, const fps_capacity *leader);
+
+/* False until the first window is closed. Costs and paces mean nothing before. */
+bool fps_capacity_is_fitted(const fps_capacity *model);
+
+/* CPU seconds on a typical worker. */
+double fps_capacity_cost(const fps_capacity *model, uint64_t unit);
+
+/* Before a worker's first window this is the pool's median. */
+struct fps_pace fps_capacity_pace(const fps_capacity *model, fps_seat seat);
+
+/* The pool's median noise. */
+double fps_capacity_noise(const fps_capacity *model);
+
+static inline double fps_pace_seconds(struct fps_pace pace, unsigned threads, double cost,
+                                      size_t units)
+{
+    return units == 0 ? 0 : pace.fixed_seconds + pace.rate * cost / (double)MIN(threads, units);
+}

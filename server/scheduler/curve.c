@@ -1,0 +1,92 @@
+/* With five terms, non-negative least squares is a search of the 31 subsets: the
+ * answer is the plain fit of one of them. Scoring the subsets by an information
+ * criterion chooses the degree in the same pass. */
+#include "server/scheduler/curve.h"
+
+#include <math.h>
+
+enum {
+    TERMS = FPS_CURVE_TERMS
+};
+
+/* Timings are never better than this, so no term is added to explain less. */
+#define LEAST_RELATIVE_ERROR 0.01
+#define LEAST_PIVOT 1e-9
+
+/* What each term must earn, in units of ln(samples). Higher powers extrapolate worse. */
+static const double price[TERMS] = {1.25, 1, 1, 2, 3};
+
+static double feature(const struct fps_unit *unit, int term)
+{
+    return term == 0 ? 1 : unit->moments[term - 1];
+}
+
+void fps_curve_sample(struct fps_curve_samples *samples, const struct fps_unit *unit,
+                      double seconds)
+{
+    for (int i = 0; i < TERMS; i++) {
+        for (int j = 0; j < TERMS; j++)
+            samples->gram[i][j] += feature(unit, i) * feature(unit, j);
+        samples->cross[i] += feature(unit, i) * seconds;
+    }
+    samples->squares += seconds * seconds;
+    samples->count++;
+}
+
+/* Gauss-Jordan elimination over the terms in `subset`. Fails if they are dependent. */
+static bool solve(const struct fps_curve_samples *samples, unsigned subset, struct fps_curve *curve)
+{
+    struct fps_curve_samples system = *samples;
+    for (int p = 0; p < TERMS; p++) {
+        if (!(subset >> p & 1))
+            continue;
+        if (!(system.gram[p][p] > LEAST_PIVOT * samples->gram[p][p]))
+            return false;
+        for (int i = 0; i < TERMS; i++) {
+            double factor = i == p ? 0 : system.gram[i][p] / system.gram[p][p];
+            for (int j = 0; j < TERMS; j++)
+                system.gram[i][j] -= factor * system.gram[p][j];
+            system.cross[i] -= factor * system.cross[p];
+        }
+    }
+    for (int i = 0; i < TERMS; i++)
+        curve->terms[i] = subset >> i & 1 ? system.cross[i] / system.gram[i][i] : 0;
+    return true;
+}
+
+static double score(const struct fps_curve_samples *samples, const struct fps_curve *curve)
+{
+    double residual = samples->squares;
+    double penalty = 0;
+    for (int i = 0; i < TERMS; i++) {
+        if (curve->terms[i] < 0)
+            return INFINITY;
+        residual -= curve->terms[i] * samples->cross[i];
+        penalty += curve->terms[i] > 0 ? price[i] : 0;
+    }
+    double least = LEAST_RELATIVE_ERROR * LEAST_RELATIVE_ERROR * samples->squares;
+    return samples->count * log(fmax(residual, least)) + penalty * log(samples->count + 1);
+}
+
+struct fps_curve fps_curve_fit(const struct fps_curve_samples *samples)
+{
+    struct fps_curve best = {0};
+    double best_score = INFINITY;
+    for (unsigned subset = 1; subset < 1U << TERMS; subset++) {
+        struct fps_curve curve;
+        double found = solve(samples, subset, &curve) ? score(samples, &curve) : INFINITY;
+        if (found < best_score) {
+            best = curve;
+            best_score = found;
+        }
+    }
+    return best;
+}
+
+double fps_curve_seconds(const struct fps_curve *curve, const struct fps_unit *unit)
+{
+    double seconds = 0;
+    for (int i = 0; i < TERMS; i++)
+        seconds += curve->terms[i] * feature(unit, i);
+    return seconds;
+}

@@ -1,0 +1,29 @@
+/* The cost curve. A parameter with x bound records costs Σ aⱼ·xʲ for j = 0..3, so a
+ * unit costs a constant plus a sum that is linear in its moments. No term is negative. */
+#pragma once
+
+#include "common/plan.h"
+
+enum {
+    FPS_CURVE_TERMS = FPS_MOMENTS + 1
+};
+
+struct fps_curve {
+    double terms[FPS_CURVE_TERMS]; /* seconds for each unit, then for each moment */
+};
+
+/* The normal equations of a least-squares fit. Starts as zeros. */
+struct fps_curve_samples {
+    double gram[FPS_CURVE_TERMS][FPS_CURVE_TERMS];
+    double cross[FPS_CURVE_TERMS];
+    double squares;
+    double count;
+};
+
+void fps_curve_sample(struct fps_curve_samples *samples, const struct fps_unit *unit,
+                      double seconds);
+
+/* The best fit with the fewest and lowest terms that the errors support. */
+struct fps_curve fps_curve_fit(const struct fps_curve_samples *samples);
+
+double fps_curve_seconds(const struct fps_curve *curve, const struct fps_unit *unit);

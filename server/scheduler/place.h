@@ -1,0 +1,60 @@
+/* The "place" decision of a round: what a policy sees of the scheduler, and what it may do. */
+#pragma once
+
+#include "server/scheduler/scheduler.h"
+
+struct fps_seat_info {
+    char *name;
+    unsigned threads;
+    bool present;
+    bool probing;
+    size_t owned, incoming;
+    uint8_t *holds;                  /* a bit for each unit whose input it has */
+    double link_bytes, link_seconds; /* recent transfers, decayed */
+};
+
+/* What is known of one kind of round. */
+struct fps_kind_info {
+    fps_capacity *capacity;
+    uint64_t group;
+    double total_seconds;
+    double window_seconds, window_rounds;
+    double uneven_rounds; /* for how long a better placement has been in sight */
+    double refused_at;    /* `uneven_rounds` at the last refusal that was announced */
+};
+
+struct fps_scheduler {
+    const struct fps_plan *plan;
+    const struct fps_place_policy *policy;
+    FPS_LIST(struct fps_seat_info) seats;
+    fps_seat *owner, *target; /* by unit */
+    size_t moving;            /* units for which they differ */
+    struct fps_kind_info kinds[FPS_MOST_KINDS];
+    struct fps_move_counts moves;
+};
+
+struct fps_place_policy {
+    const char *name;
+    /* Retargets units of `kind`'s group after a window of its rounds. NULL never moves. */
+    void (*rebalance)(fps_scheduler *scheduler, struct fps_kind_info *kind, double rounds_left,
+                      struct fps_notices *notices);
+};
+
+extern const struct fps_place_policy fps_place_adaptive;
+
+void fps_scheduler_retarget(fps_scheduler *scheduler, uint64_t unit, fps_seat seat);
+
+/* Seconds for a seat to fetch this many bytes. */
+double fps_seat_transfer_seconds(const struct fps_seat_info *seat, uint64_t bytes);
+
+static inline bool fps_seat_holds(const struct fps_seat_info *seat, uint64_t unit)
+{
+    return seat->holds[unit / 8] >> unit % 8 & 1;
+}
+
+/* The notice of this kind for a pair of seats, added if `index` has none. `index`
+ * comes from fps_notice_index_new, and serves one batch of notices. */
+GHashTable *fps_notice_index_new(void);
+struct fps_notice *fps_notice_for(const fps_scheduler *scheduler, struct fps_notices *notices,
+                                  GHashTable *index, enum fps_notice_kind kind, fps_seat from,
+                                  fps_seat to);

@@ -1,0 +1,318 @@
+#include "server/scheduler/place.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Rounds shorter than a time slice say little one by one, so they are judged in
+ * windows. A noisy cluster gets longer ones. */
+#define SHORTEST_WINDOW_SECONDS 0.05
+#define WINDOW_SECONDS_PER_NOISE 0.6
+
+#define LATENCY_SECONDS 1e-3
+#define ASSUMED_BYTES_PER_SECOND 100e6
+#define LINK_MEMORY 0.7
+
+enum {
+    SMALLEST_TIMED_BYTES = 32 << 10, /* below this a transfer measures latency, not bandwidth */
+    BATCH_UNITS = 64,
+    BATCH_BYTES = 16 << 20,
+};
+
+static const struct fps_place_policy place_static = {.name = "static"};
+static const struct fps_place_policy *const policies[] = {&fps_place_adaptive, &place_static};
+
+fps_scheduler *fps_scheduler_new(const char *balance, const struct fps_plan *plan)
+{
+    fps_scheduler *scheduler = g_new0(fps_scheduler, 1);
+    scheduler->plan = plan;
+    for (size_t i = 0; i < G_N_ELEMENTS(policies); i++)
+        if (strcmp(policies[i]->name, balance) == 0)
+            scheduler->policy = policies[i];
+    g_assert(scheduler->policy != NULL);
+    scheduler->owner = g_new(fps_seat, plan->units.count);
+    scheduler->target = g_new(fps_seat, plan->units.count);
+    for (size_t u = 0; u < plan->units.count; u++)
+        scheduler->owner[u] = scheduler->target[u] = FPS_NOBODY;
+    return scheduler;
+}
+
+void fps_scheduler_free(fps_scheduler *scheduler)
+{
+    FPS_EACH (seat, scheduler->seats) {
+        g_free(seat->name);
+        g_free(seat->holds);
+    }
+    fps_list_clear(scheduler->seats);
+    for (size_t k = 0; k < FPS_MOST_KINDS; k++)
+        g_clear_pointer(&scheduler->kinds[k].capacity, fps_capacity_free);
+    g_free(scheduler->owner);
+    g_free(scheduler->target);
+    g_free(scheduler);
+}
+
+fps_seat fps_scheduler_join(fps_scheduler *scheduler, const char *name, unsigned threads)
+{
+    *fps_list_add(scheduler->seats) = (struct fps_seat_info){
+        .name = g_strdup(name),
+        .threads = MAX(threads, 1),
+        .present = true,
+        .holds = g_malloc0(scheduler->plan->units.count / 8 + 1),
+    };
+    return (fps_seat)(scheduler->seats.count - 1);
+}
+
+void fps_scheduler_retarget(fps_scheduler *scheduler, uint64_t unit, fps_seat seat)
+{
+    if (fps_scheduler_is_moving(scheduler, unit)) {
+        scheduler->seats.at[scheduler->target[unit]].incoming--;
+        scheduler->moving--;
+    }
+    scheduler->target[unit] = seat;
+    if (fps_scheduler_is_moving(scheduler, unit)) {
+        scheduler->seats.at[seat].incoming++;
+        scheduler->moving++;
+    }
+}
+
+static void set_owner(fps_scheduler *scheduler, uint64_t unit, fps_seat seat)
+{
+    fps_scheduler_retarget(scheduler, unit, scheduler->owner[unit]);
+    if (scheduler->owner[unit] != FPS_NOBODY)
+        scheduler->seats.at[scheduler->owner[unit]].owned--;
+    scheduler->owner[unit] = scheduler->target[unit] = seat;
+    if (seat != FPS_NOBODY)
+        scheduler->seats.at[seat].owned++;
+}
+
+size_t fps_scheduler_leave(fps_scheduler *scheduler, fps_seat seat)
+{
+    struct fps_seat_info *leaver = &scheduler->seats.at[seat];
+    size_t owned = leaver->owned;
+    for (size_t u = 0; u < scheduler->plan->units.count; u++) {
+        if (scheduler->owner[u] == seat)
+            set_owner(scheduler, u, FPS_NOBODY);
+        else if (scheduler->target[u] == seat)
+            fps_scheduler_retarget(scheduler, u, scheduler->owner[u]);
+    }
+    leaver->present = false;
+    g_clear_pointer(&leaver->holds, g_free);
+    return owned;
+}
+
+static int by_load_then_name(const void *a, const void *b)
+{
+    const struct fps_seat_info *first = *(const struct fps_seat_info *const *)a;
+    const struct fps_seat_info *second = *(const struct fps_seat_info *const *)b;
+    if (first->owned != second->owned)
+        return first->owned < second->owned ? -1 : 1;
+    return strcmp(first->name, second->name);
+}
+
+bool fps_scheduler_adopt(fps_scheduler *scheduler)
+{
+    g_autoptr(GPtrArray) present = g_ptr_array_new();
+    FPS_EACH (seat, scheduler->seats)
+        if (seat->present)
+            g_ptr_array_add(present, seat);
+    if (present->len == 0)
+        return false;
+    g_ptr_array_sort(present, by_load_then_name);
+    size_t dealt[FPS_MOST_GROUPS] = {0};
+    for (size_t u = 0; u < scheduler->plan->units.count; u++) {
+        if (scheduler->owner[u] != FPS_NOBODY)
+            continue;
+        const struct fps_seat_info *seat =
+            present->pdata[dealt[scheduler->plan->units.at[u].group]++ % present->len];
+        set_owner(scheduler, u, (fps_seat)(seat - scheduler->seats.at));
+    }
+    return true;
+}
+
+fps_seat fps_scheduler_owner(const fps_scheduler *scheduler, uint64_t unit)
+{
+    return scheduler->owner[unit];
+}
+
+bool fps_scheduler_is_moving(const fps_scheduler *scheduler, uint64_t unit)
+{
+    return scheduler->target[unit] != scheduler->owner[unit];
+}
+
+const char *fps_scheduler_name(const fps_scheduler *scheduler, fps_seat seat)
+{
+    return scheduler->seats.at[seat].name;
+}
+
+size_t fps_scheduler_owned(const fps_scheduler *scheduler, fps_seat seat)
+{
+    return scheduler->seats.at[seat].owned;
+}
+
+struct fps_move_counts fps_scheduler_moves(const fps_scheduler *scheduler)
+{
+    return scheduler->moves;
+}
+
+void fps_scheduler_wanted(const fps_scheduler *scheduler, fps_seat seat, struct fps_units *wanted)
+{
+    uint64_t bytes = 0;
+    for (size_t u = 0; u < scheduler->plan->units.count; u++) {
+        if ((scheduler->owner[u] != seat && scheduler->target[u] != seat) ||
+            fps_seat_holds(&scheduler->seats.at[seat], u))
+            continue;
+        *fps_list_add(wanted->units) = u;
+        bytes += scheduler->plan->units.at[u].size_bytes;
+        if (wanted->units.count == BATCH_UNITS || bytes >= BATCH_BYTES)
+            return;
+    }
+}
+
+void fps_scheduler_loaded(fps_scheduler *scheduler, fps_seat seat, uint64_t unit)
+{
+    struct fps_seat_info *holder = &scheduler->seats.at[seat];
+    if (!fps_seat_holds(holder, unit) && scheduler->owner[unit] != seat)
+        scheduler->moves.bytes += scheduler->plan->units.at[unit].size_bytes;
+    holder->holds[unit / 8] |= (uint8_t)(1U << unit % 8);
+}
+
+fps_seat fps_scheduler_still_loading(const fps_scheduler *scheduler)
+{
+    for (size_t u = 0; u < scheduler->plan->units.count; u++) {
+        fps_seat owner = scheduler->owner[u];
+        if (owner != FPS_NOBODY && !fps_seat_holds(&scheduler->seats.at[owner], u))
+            return owner;
+    }
+    return FPS_NOBODY;
+}
+
+void fps_scheduler_transferred(fps_scheduler *scheduler, fps_seat seat, uint64_t bytes,
+                               double seconds)
+{
+    struct fps_seat_info *info = &scheduler->seats.at[seat];
+    if (bytes < SMALLEST_TIMED_BYTES || !(seconds > 0) || !isfinite(seconds))
+        return;
+    info->link_bytes = info->link_bytes * LINK_MEMORY + (double)bytes;
+    info->link_seconds = info->link_seconds * LINK_MEMORY + seconds;
+}
+
+double fps_seat_transfer_seconds(const struct fps_seat_info *seat, uint64_t bytes)
+{
+    double bandwidth =
+        seat->link_seconds > 0 ? seat->link_bytes / seat->link_seconds : ASSUMED_BYTES_PER_SECOND;
+    return bytes == 0 ? 0 : LATENCY_SECONDS + (double)bytes / bandwidth;
+}
+
+double fps_scheduler_predict(const fps_scheduler *scheduler, uint64_t kind, fps_seat seat,
+                             const uint64_t *units, size_t count)
+{
+    const fps_capacity *model = scheduler->kinds[kind].capacity;
+    if (model == NULL || !fps_capacity_is_fitted(model))
+        return NAN;
+    double cost = 0;
+    for (size_t i = 0; i < count; i++)
+        cost += fps_capacity_cost(model, units[i]);
+    return fps_pace_seconds(fps_capacity_pace(model, seat), scheduler->seats.at[seat].threads, cost,
+                            count);
+}
+
+static void share_changes(fps_scheduler *scheduler, const fps_capacity *leader)
+{
+    for (size_t k = 0; k < FPS_MOST_KINDS; k++)
+        if (scheduler->kinds[k].capacity != NULL && scheduler->kinds[k].capacity != leader)
+            fps_capacity_follow(scheduler->kinds[k].capacity, leader);
+}
+
+void fps_scheduler_observe(fps_scheduler *scheduler, uint64_t kind, fps_seat seat,
+                           struct fps_timing timing, bool probe)
+{
+    fps_capacity **model = &scheduler->kinds[kind].capacity;
+    if (*model == NULL)
+        *model = fps_capacity_new(scheduler->plan);
+    timing.threads = scheduler->seats.at[seat].threads;
+    if (probe) {
+        fps_capacity_observe_probe(*model, seat, &timing);
+        share_changes(scheduler, *model);
+    } else {
+        fps_capacity_observe(*model, seat, &timing);
+    }
+}
+
+bool fps_scheduler_wants_probe(const fps_scheduler *scheduler, fps_seat seat)
+{
+    const struct fps_seat_info *info = &scheduler->seats.at[seat];
+    return scheduler->policy->rebalance != NULL && info->present && !info->probing &&
+           info->owned == 0 && info->incoming == 0;
+}
+
+void fps_scheduler_set_probing(fps_scheduler *scheduler, fps_seat seat, bool probing)
+{
+    scheduler->seats.at[seat].probing = probing;
+}
+
+/* Kinds that run the same units share a placement, so the one that takes most time decides it. */
+static bool leads_its_group(const fps_scheduler *scheduler, const struct fps_kind_info *kind)
+{
+    for (const struct fps_kind_info *other = scheduler->kinds;
+         other < scheduler->kinds + FPS_MOST_KINDS; other++)
+        if (other->group == kind->group && other->total_seconds > kind->total_seconds)
+            return false;
+    return true;
+}
+
+void fps_scheduler_review(fps_scheduler *scheduler, const struct fps_step *step, double seconds,
+                          double rounds_left, struct fps_notices *notices)
+{
+    struct fps_kind_info *kind = &scheduler->kinds[step->kind];
+    kind->group = step->group;
+    kind->total_seconds += seconds;
+    kind->window_seconds += seconds;
+    kind->window_rounds++;
+    if (kind->capacity == NULL ||
+        kind->window_seconds < fmax(SHORTEST_WINDOW_SECONDS,
+                                    WINDOW_SECONDS_PER_NOISE * fps_capacity_noise(kind->capacity)))
+        return;
+    fps_capacity_close_window(kind->capacity);
+    share_changes(scheduler, kind->capacity);
+    if (scheduler->policy->rebalance != NULL && leads_its_group(scheduler, kind))
+        scheduler->policy->rebalance(scheduler, kind, rounds_left, notices);
+    kind->window_seconds = kind->window_rounds = 0;
+}
+
+GHashTable *fps_notice_index_new(void)
+{
+    return g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+}
+
+struct fps_notice *fps_notice_for(const fps_scheduler *scheduler, struct fps_notices *notices,
+                                  GHashTable *index, enum fps_notice_kind kind, fps_seat from,
+                                  fps_seat to)
+{
+    uint64_t pair = (uint64_t)from * scheduler->seats.count + to;
+    size_t position = GPOINTER_TO_SIZE(g_hash_table_lookup(index, &pair));
+    if (position == 0) {
+        *fps_list_add(notices->list) = (struct fps_notice){.kind = kind,
+                                                           .from = scheduler->seats.at[from].name,
+                                                           .to = scheduler->seats.at[to].name};
+        position = notices->list.count;
+        g_hash_table_insert(index, g_memdup2(&pair, sizeof pair), GSIZE_TO_POINTER(position));
+    }
+    return &notices->list.at[position - 1];
+}
+
+void fps_scheduler_hand_over(fps_scheduler *scheduler, const bool *anchored,
+                             struct fps_notices *notices)
+{
+    if (scheduler->moving == 0)
+        return;
+    g_autoptr(GHashTable) index = fps_notice_index_new();
+    for (size_t u = 0; u < scheduler->plan->units.count; u++) {
+        fps_seat to = scheduler->target[u];
+        if (!fps_scheduler_is_moving(scheduler, u) || (anchored != NULL && anchored[u]) ||
+            scheduler->seats.at[to].probing || !fps_seat_holds(&scheduler->seats.at[to], u))
+            continue;
+        fps_notice_for(scheduler, notices, index, FPS_NOTICE_HANDOVER, scheduler->owner[u], to)
+            ->units++;
+        scheduler->moves.units++;
+        set_owner(scheduler, u, to);
+    }
+}

@@ -1,0 +1,99 @@
+/* The scheduler of one job: which worker runs which units. It does no I/O.
+ *
+ * Each unit has an owner, who runs it, and a target. They differ while a move is
+ * under way: the target fetches the unit's input in the background, and takes
+ * over at the first round's edge after that. */
+#pragma once
+
+#include "proto/messages.h"
+#include "server/scheduler/capacity.h"
+
+#define FPS_NOBODY UINT32_MAX
+
+enum fps_notice_kind {
+    FPS_NOTICE_MOVE,     /* units are to move */
+    FPS_NOTICE_REFUSAL,  /* a move would shorten the round, but cannot pay for its transfer */
+    FPS_NOTICE_HANDOVER, /* units have changed owner */
+};
+
+/* A decision, with the numbers behind it. A handover has only the first five members. */
+struct fps_notice {
+    enum fps_notice_kind kind;
+    const char *from, *to; /* last as long as the scheduler */
+    uint64_t units;
+    uint64_t bytes;                       /* that the receiver lacks */
+    double from_seconds, to_seconds;      /* predicted for each before the move */
+    double slowdown;                      /* how much longer `from` takes per unit of work */
+    double before_seconds, after_seconds; /* the predicted round, without and with the whole plan */
+    double transfer_seconds;
+    double rounds; /* over which the saving is counted */
+};
+
+struct fps_notices {
+    FPS_LIST(struct fps_notice) list;
+};
+
+struct fps_move_counts {
+    uint64_t units, bytes, refused;
+};
+
+typedef struct fps_scheduler fps_scheduler;
+
+/* `balance` names a policy in place.h. `plan` must outlive the scheduler. */
+fps_scheduler *fps_scheduler_new(const char *balance, const struct fps_plan *plan);
+void fps_scheduler_free(fps_scheduler *scheduler);
+
+/* Seats are numbered from 0 in the order of joining, and are not reused. */
+fps_seat fps_scheduler_join(fps_scheduler *scheduler, const char *name, unsigned threads);
+
+/* Returns how many units lost their owner. */
+size_t fps_scheduler_leave(fps_scheduler *scheduler, fps_seat seat);
+
+/* Gives every unit without an owner to a worker that is present. At the start this
+ * is the hash partition. False if there is no worker. */
+bool fps_scheduler_adopt(fps_scheduler *scheduler);
+
+fps_seat fps_scheduler_owner(const fps_scheduler *scheduler, uint64_t unit);
+bool fps_scheduler_is_moving(const fps_scheduler *scheduler, uint64_t unit);
+const char *fps_scheduler_name(const fps_scheduler *scheduler, fps_seat seat);
+size_t fps_scheduler_owned(const fps_scheduler *scheduler, fps_seat seat);
+struct fps_move_counts fps_scheduler_moves(const fps_scheduler *scheduler);
+
+/* Inputs */
+
+/* The next few units whose input the seat should fetch. */
+void fps_scheduler_wanted(const fps_scheduler *scheduler, fps_seat seat, struct fps_units *wanted);
+void fps_scheduler_loaded(fps_scheduler *scheduler, fps_seat seat, uint64_t unit);
+
+/* An owner that lacks the input of one of its units, or FPS_NOBODY. */
+fps_seat fps_scheduler_still_loading(const fps_scheduler *scheduler);
+
+/* Learns a worker's bandwidth from any transfer. */
+void fps_scheduler_transferred(fps_scheduler *scheduler, fps_seat seat, uint64_t bytes,
+                               double seconds);
+
+/* Rounds */
+
+/* Seconds for a seat to run these units in a round of this kind; NaN before there is a model. */
+double fps_scheduler_predict(const fps_scheduler *scheduler, uint64_t kind, fps_seat seat,
+                             const uint64_t *units, size_t count);
+
+/* Fills in `timing->threads` itself. */
+void fps_scheduler_observe(fps_scheduler *scheduler, uint64_t kind, fps_seat seat,
+                           struct fps_timing timing, bool probe);
+
+/* Whether the seat has nothing to run or to receive, under a policy that might give it something.
+ */
+bool fps_scheduler_wants_probe(const fps_scheduler *scheduler, fps_seat seat);
+
+/* A seat that is being probed takes over nothing, since its work would have to wait. */
+void fps_scheduler_set_probing(fps_scheduler *scheduler, fps_seat seat, bool probing);
+
+/* After a round of `step` that took `seconds`: learns, and perhaps starts moves. */
+void fps_scheduler_review(fps_scheduler *scheduler, const struct fps_step *step, double seconds,
+                          double rounds_left, struct fps_notices *notices);
+
+/* At a round's edge: completes each move whose input has arrived. `anchored` marks
+ * the units whose state only their owner has, and may be NULL. */
+void fps_scheduler_hand_over(fps_scheduler *scheduler, const bool *anchored,
+                             struct fps_notices *notices);

@@ -1,0 +1,14 @@
+#include "server/shard/combine.h"
+
+#include <string.h>
+
+static bool assign(struct fps_shard *shard, G_GNUC_UNUSED const struct fps_table_use *use,
+                   G_GNUC_UNUSED GError **error)
+{
+    size_t cell_bytes = fps_cell_bytes(shard->table);
+    FPS_EACH (slice, shard->slices)
+        memcpy(shard->cells + slice->first * cell_bytes, slice->data, slice->count * cell_bytes);
+    return true;
+}
+
+const struct fps_combine_policy fps_combine_assign = {FPS_RAW, assign};

@@ -1,0 +1,26 @@
+/* The "combine" decision of a round: how accepted contributions enter one shard. */
+#pragma once
+
+#include "common/piece.h"
+
+/* The part of a piece that falls in a shard. */
+struct fps_slice {
+    const char *data; /* not aligned */
+    uint64_t first;   /* counted from the shard's first cell */
+    uint64_t count;
+};
+
+struct fps_shard {
+    const struct fps_table *table;
+    char *cells;
+    uint64_t count;
+    FPS_LIST(struct fps_slice) slices; /* of the commit under way, in no set order */
+};
+
+struct fps_combine_policy {
+    enum fps_encoding takes;
+    /* The result must not depend on the order of the slices, or on how they are cut. */
+    bool (*apply)(struct fps_shard *shard, const struct fps_table_use *use, GError **error);
+};
+
+extern const struct fps_combine_policy fps_combine_assign, fps_combine_sum;

@@ -1,0 +1,55 @@
+/* Sums. The terms are whole numbers, added exactly, and the total is rounded once. */
+#include "server/shard/combine.h"
+
+#include <math.h>
+#include <string.h>
+
+static bool add_slices(const struct fps_shard *shard, int64_t *sums)
+{
+    bool overflow = false;
+    FPS_EACH (slice, shard->slices) {
+        int64_t *sum = sums + slice->first;
+        for (uint64_t i = 0; i < slice->count; i++) {
+            int64_t term;
+            memcpy(&term, slice->data + i * sizeof term, sizeof term);
+            overflow |= __builtin_add_overflow(sum[i], term, &sum[i]);
+        }
+    }
+    return !overflow;
+}
+
+/* cell += sum × unit */
+static bool apply_sums(struct fps_shard *shard, const int64_t *sums, double unit)
+{
+    bool overflow = false;
+    for (uint64_t i = 0; i < shard->count; i++) {
+        if (shard->table->type == FPS_I32) {
+            int32_t *cell = (int32_t *)shard->cells + i;
+            overflow |= __builtin_add_overflow(*cell, sums[i], cell);
+        } else if (shard->table->type == FPS_F32) {
+            float *cell = (float *)shard->cells + i;
+            *cell = (float)(*cell + (double)sums[i] * unit);
+            overflow |= !isfinite(*cell);
+        } else {
+            double *cell = (double *)shard->cells + i;
+            *cell += (double)sums[i] * unit;
+            overflow |= !isfinite(*cell);
+        }
+    }
+    return !overflow;
+}
+
+static bool sum(struct fps_shard *shard, const struct fps_table_use *use, GError **error)
+{
+    g_assert(shard->table->type != FPS_I32 || use->fraction_bits == 0);
+    if (use->combine == FPS_REPLACE)
+        memset(shard->cells, 0, shard->count * fps_cell_bytes(shard->table));
+    /* Every cell is visited, slices or none: adding zero turns -0 into 0, and
+     * which cells a worker's sum spans depends on placement. */
+    g_autofree int64_t *sums = g_new0(int64_t, shard->count);
+    return (add_slices(shard, sums) &&
+            apply_sums(shard, sums, ldexp(1, (int)-use->fraction_bits))) ||
+           fps_fail(error, FPS_FAILED, "a sum in table \"%s\" overflowed", shard->table->name);
+}
+
+const struct fps_combine_policy fps_combine_sum = {FPS_FIXED, sum};
