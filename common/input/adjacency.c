@@ -81,7 +81,7 @@ bool fps_adjacency_read(struct fps_graph_reading *reading, GError **error)
     if (reading->options->weighted)
         return fps_fail(error, FPS_INVALID,
                         "params.weighted: does not apply, because adjacency lists have no weights");
-    struct fps_taker taker = {take_list, fps_arcs_end_block, reading->arcs};
+    struct fps_taker taker = {take_list, fps_arcs_end_block, reading->arcs, NULL};
     return fps_input_refuse(fps_source_input(reading->source), refused,
                             "an adjacency list has no columns", error) &&
            fps_reader_read_all(reading->reader, &shape, &taker, error);

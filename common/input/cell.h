@@ -24,7 +24,8 @@ static inline bool fps_cell_is_empty(struct fps_cell cell)
 }
 
 /* Fails with `"TOKEN" CAUSE (column N, ROLE)`, or says that the cell is empty. */
-void fps_cell_set_error(struct fps_cell cell, const char *cause, GError **error);
+void fps_cell_set_error(struct fps_cell cell, const char *cause, GError **error)
+    __attribute__((cold));
 #define fps_cell_fail(...) (fps_cell_set_error(__VA_ARGS__), fps_false())
 
 static inline bool fps_cell_id(struct fps_cell cell, struct fps_field *id, GError **error)

@@ -1,15 +1,19 @@
-/* Most lines are bare fields with one separator between them, and are split a word at a time.
+/* Most lines are bare fields with one separator between them, and are split 16 bytes at a time.
  * Any other line is split again from its start by the general rules. Every block ends with a
  * newline, so no scan needs to look for the block's end. */
 #include "common/input/cursor.h"
 
 #include <csv.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
 
 enum {
-    FIRST_ROOM = 16
+    FIRST_ROOM = 16,
+    WINDOW_BYTES = FPS_PADDING_BYTES,
 };
 
 void fps_cursor_start(fps_cursor *cursor, const struct fps_dialect *dialect,
@@ -34,29 +38,37 @@ void fps_cursor_clear(fps_cursor *cursor)
     g_clear_pointer(&cursor->unescaped, g_string_chunk_free);
 }
 
-/* The first byte that is the separator, a quote, a space or a control character. */
-static inline const char *find_stop(const char *at, uint8_t separator)
+/* A bit for each byte of the window at `at` that is the separator, a quote, a space or a control
+ * character, or that ends a no-break space. */
+static inline unsigned find_stops(const char *at, char separator)
 {
-    for (;; at += sizeof(uint64_t)) {
-        /* A byte's top bit borrows if it is below the bound. Only the first such is exact. */
-        uint64_t word = fps_load64(at);
-        uint64_t others = word ^ fps_each_byte(separator);
-        uint64_t stops =
-            ((word - fps_each_byte('"' + 1)) & ~word) | ((others - fps_each_byte(1)) & ~others);
-        stops &= fps_each_byte(0x80);
-        if (stops != 0)
-            return at + (unsigned)__builtin_ctzll(stops) / 8;
-    }
+    typedef uint8_t window __attribute__((vector_size(WINDOW_BYTES)));
+    window bytes;
+    memcpy(&bytes, at, sizeof bytes);
+    window stops = (window)((bytes <= '"') | (bytes == (uint8_t)separator) |
+                            (bytes == (uint8_t)NO_BREAK_SPACE[1]));
+#ifdef __SSE2__
+    return (unsigned)_mm_movemask_epi8((__m128i)stops);
+#else
+    unsigned mask = 0;
+    for (unsigned i = 0; i < WINDOW_BYTES; i++)
+        mask |= (stops[i] & 1U) << i;
+    return mask;
+#endif
 }
 
 static inline bool split_bare(fps_cursor *cursor)
 {
-    const char *at = cursor->at;
+    const char *at = cursor->at, *window = at;
     char separator = cursor->dialect.separator[0];
     struct fps_field *fields = cursor->record.fields;
+    unsigned stops = find_stops(window, separator);
     for (size_t count = 0; count < cursor->room && !cursor->may_open[(uint8_t)*at];) {
-        const char *stop = find_stop(at, (uint8_t)separator);
-        if (stop == at || stop[-1] == NO_BREAK_SPACE[1])
+        while (stops == 0)
+            stops = find_stops(window += WINDOW_BYTES, separator);
+        const char *stop = window + (unsigned)__builtin_ctz(stops);
+        stops &= stops - 1;
+        if (stop == at)
             return false;
         fields[count++] = (struct fps_field){at, (size_t)(stop - at)};
         at = stop + 1;
@@ -262,19 +274,30 @@ static void split_general(fps_cursor *cursor)
     cursor->line++;
 }
 
-bool fps_cursor_next(fps_cursor *cursor)
+static void start_record(fps_cursor *cursor)
+{
+    cursor->record.start = cursor->at;
+    cursor->record.line = cursor->line;
+    cursor->record.flaw = NULL;
+}
+
+/* Not inlined, so that the fast path saves no registers for it. */
+__attribute__((noinline)) static bool next_general(fps_cursor *cursor)
 {
     while (cursor->at < cursor->end) {
-        cursor->record.start = cursor->at;
-        cursor->record.line = cursor->line;
-        cursor->record.flaw = NULL;
-        if (cursor->separator_bytes == 1 && split_bare(cursor))
-            return true;
+        start_record(cursor);
         split_general(cursor);
         if (cursor->record.count > 0)
             return true;
     }
     return false;
+}
+
+bool fps_cursor_next(fps_cursor *cursor)
+{
+    start_record(cursor);
+    return (cursor->at < cursor->end && cursor->separator_bytes == 1 && split_bare(cursor)) ||
+           next_general(cursor);
 }
 
 const char *fps_dialect_cut(const struct fps_dialect *dialect, const struct fps_block *block)
@@ -285,8 +308,8 @@ const char *fps_dialect_cut(const struct fps_dialect *dialect, const struct fps_
          (quote = memchr(cursor.at, '"', (size_t)(cursor.end - cursor.at))) != NULL;) {
         const char *newline = memrchr(cursor.at, '\n', (size_t)(quote - cursor.at));
         const char *start = newline != NULL ? newline + 1 : cursor.at;
-        cursor.record.start = cursor.at = start;
-        cursor.record.flaw = NULL;
+        cursor.at = start;
+        start_record(&cursor);
         split_general(&cursor);
         if (cursor.in_quote)
             return start;

@@ -4,10 +4,12 @@
 #include "common/input/dictionary.h"
 
 #include <stdatomic.h>
+#include <sys/mman.h>
 
 enum {
     FIRST_SLOTS = 1 << 10,
-    ARENA_BYTES = 1 << 20,
+    HUGE_PAGE_BYTES = 2 << 20,
+    ARENA_BYTES = 16 << 20,
 };
 
 struct slot {
@@ -31,9 +33,20 @@ struct fps_dictionary {
     size_t arena_used;
 };
 
+/* Lookups land anywhere, and with small pages most of their time goes to address translation. */
+static void prefer_huge_pages(void *data, size_t size_bytes)
+{
+    size_t margin = -(uintptr_t)data % HUGE_PAGE_BYTES;
+    if (size_bytes >= margin + HUGE_PAGE_BYTES)
+        madvise((char *)data + margin, size_bytes - margin, MADV_HUGEPAGE);
+}
+
 static struct table *table_new(size_t slots)
 {
-    struct table *table = g_atomic_rc_box_alloc0(sizeof *table + slots * sizeof(struct slot));
+    size_t size = sizeof(struct table) + slots * sizeof(struct slot);
+    struct table *table = g_atomic_rc_box_alloc(size);
+    prefer_huge_pages(table, size);
+    memset(table, 0, size);
     table->mask = slots - 1;
     return table;
 }
@@ -98,7 +111,9 @@ static const struct fps_entry *entry_new(fps_dictionary *dictionary, struct fps_
     g_assert(id.size <= FPS_MOST_ID_BYTES);
     size_t size = sizeof(struct fps_entry) + (id.size + 3) / 4 * 4;
     if (dictionary->arena_used + size > ARENA_BYTES) {
-        g_ptr_array_add(dictionary->arenas, g_malloc(ARENA_BYTES));
+        void *fresh = g_malloc(ARENA_BYTES);
+        prefer_huge_pages(fresh, ARENA_BYTES);
+        g_ptr_array_add(dictionary->arenas, fresh);
         dictionary->arena_used = 0;
     }
     char *arena = dictionary->arenas->pdata[dictionary->arenas->len - 1];
@@ -130,7 +145,7 @@ void fps_lookups_start(struct fps_lookups *lookups, fps_dictionary *dictionary)
     lookups->dictionary = dictionary;
     lookups->own = g_new0(struct fps_own_tickets, 1);
     g_ptr_array_add(dictionary->own_sets, lookups->own);
-    lookups->count = 0;
+    lookups->count = lookups->unmarked_count = 0;
 }
 
 /* Settles the lookups that `table` can, and moves the others to the front. Returns their count. */
@@ -156,8 +171,25 @@ static size_t find_all(struct table *table, struct fps_lookup *waiting, uint64_t
     return missed;
 }
 
+void fps_lookups_mark(struct fps_lookups *lookups, const uint32_t *tickets, size_t count)
+{
+    struct fps_own_tickets *own = lookups->own;
+    uint32_t bound = own->bound;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t ticket = tickets[i];
+        uint64_t bit = UINT64_C(1) << ticket % 64;
+        /* Most were seen before, and a store to a random place holds up the loads behind it. */
+        if ((own->seen[ticket / 64] & bit) == 0)
+            own->seen[ticket / 64] |= bit;
+        bound |= ticket;
+    }
+    own->bound = bound;
+}
+
 void fps_lookups_flush(struct fps_lookups *lookups)
 {
+    fps_lookups_mark(lookups, lookups->unmarked, lookups->unmarked_count);
+    lookups->unmarked_count = 0;
     if (lookups->count == 0)
         return;
     fps_dictionary *dictionary = lookups->dictionary;

@@ -28,6 +28,8 @@ struct fps_lookups {
     fps_dictionary *dictionary;
     struct fps_own_tickets *own;
     uint32_t discarded; /* for a ticket that nobody needs */
+    size_t unmarked_count;
+    uint32_t unmarked[FPS_LOOKUP_BATCH]; /* own tickets on their way into `own` */
     size_t count;
     struct fps_lookup {
         struct fps_field id;
@@ -39,20 +41,26 @@ struct fps_lookups {
 void fps_lookups_start(struct fps_lookups *lookups, fps_dictionary *dictionary);
 void fps_lookups_flush(struct fps_lookups *lookups);
 
+/* Whether the digits that start at `text` and have this value are their own ticket. */
+static inline bool fps_is_own_ticket(const char *text, size_t size, uint32_t value)
+{
+    return value < FPS_OWN_TICKETS && (text[0] != '0' || size == 1);
+}
+
+/* Records own tickets that the caller worked out itself. */
+void fps_lookups_mark(struct fps_lookups *lookups, const uint32_t *tickets, size_t count);
+
 /* Sets `ticket` by the next flush. It and the padded `id` must stay in place until then. */
 static inline void fps_lookups_add(struct fps_lookups *lookups, struct fps_field id,
                                    uint32_t *ticket)
 {
     uint32_t value = 0;
-    if (fps_field_digits(id, &value) && value < FPS_OWN_TICKETS &&
-        (id.text[0] != '0' || id.size == 1)) {
-        lookups->own->seen[value / 64] |= UINT64_C(1) << value % 64;
-        lookups->own->bound |= value;
-        *ticket = value;
-        return;
+    if (fps_field_digits(id, &value) && fps_is_own_ticket(id.text, id.size, value)) {
+        *ticket = lookups->unmarked[lookups->unmarked_count++] = value;
+    } else {
+        lookups->waiting[lookups->count++] = (struct fps_lookup){id, ticket};
     }
-    lookups->waiting[lookups->count++] = (struct fps_lookup){id, ticket};
-    if (lookups->count == FPS_LOOKUP_BATCH)
+    if (lookups->unmarked_count + lookups->count == FPS_LOOKUP_BATCH)
         fps_lookups_flush(lookups);
 }
 

@@ -39,6 +39,42 @@ static bool take_edge(void *state, const struct fps_layout *layout, const struct
     return fps_arcs_link(arcs, source, target, weight, error);
 }
 
+/* Reads an own ticket at `at`. Returns what follows it, or NULL if there is none. */
+static inline const char *skim_ticket(const char *at, uint32_t *ticket)
+{
+    uint64_t word = fps_load64(at);
+    uint64_t others = fps_word_non_digits(word);
+    size_t size = others != 0 ? (unsigned)__builtin_ctzll(others) / 8 : sizeof word;
+    if (size == 0)
+        return NULL;
+    *ticket = fps_word_value(word, size);
+    return fps_is_own_ticket(at, size, *ticket) ? at + size : NULL;
+}
+
+/* The largest graphs are two small numbers a line, and go twice as fast without fields. */
+static void skim_edges(void *state, const struct fps_layout *layout, struct fps_block *text)
+{
+    struct fps_arcs *arcs = state;
+    if (arcs->next == arcs->end)
+        return;
+    char separator = layout->dialect.separator[0];
+    uint32_t *arc = arcs->next;
+    const char *line = text->start;
+    for (; arc != arcs->end && line < text->end; arc += 2) {
+        const char *at = skim_ticket(line, &arc[0]);
+        if (at == NULL || *at != separator || (at = skim_ticket(at + 1, &arc[1])) == NULL)
+            break;
+        if (*at != '\n' && (*at != '\r' || *++at != '\n'))
+            break;
+        line = at + 1;
+    }
+    size_t words = (size_t)(arc - arcs->next);
+    fps_lookups_mark(&arcs->lookups, arcs->next, words);
+    arcs->next = arc;
+    text->start = line;
+    text->line += words / 2;
+}
+
 bool fps_edges_read(struct fps_graph_reading *reading, GError **error)
 {
     const struct fps_columns *asked = &fps_source_input(reading->source)->columns;
@@ -53,6 +89,7 @@ bool fps_edges_read(struct fps_graph_reading *reading, GError **error)
                   [WEIGHT] = {"weight", asked->weight, weight_names, weight_hints, true}},
         .role_count = weighted ? 3 : 2,
     };
-    struct fps_taker taker = {take_edge, fps_arcs_end_block, reading->arcs};
+    struct fps_taker taker = {take_edge, fps_arcs_end_block, reading->arcs,
+                              weighted ? NULL : skim_edges};
     return fps_reader_read_all(reading->reader, &shape, &taker, error);
 }

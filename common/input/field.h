@@ -63,19 +63,31 @@ static inline uint64_t fps_field_hash(struct fps_field field)
     return fps_mix64(hash ^ fps_load64(field.text + field.size - 8));
 }
 
+/* The top bit of each byte that is not a digit, at least up to the first such. */
+static inline uint64_t fps_word_non_digits(uint64_t word)
+{
+    word ^= fps_each_byte('0');
+    return ((word + fps_each_byte(0x76)) | word) & fps_each_byte(0x80);
+}
+
+/* The number that the first `size` bytes of a word spell: from one to eight digits. */
+static inline uint32_t fps_word_value(uint64_t word, size_t size)
+{
+    /* Each product merges neighbours: into pairs, fours and then the eight. */
+    word = (word & fps_each_byte(0x0f)) << (64 - 8 * size);
+    word = (word * (10 << 8 | 1) >> 8) & UINT64_C(0x00ff00ff00ff00ff);
+    word = (word * (100 << 16 | 1) >> 16) & UINT64_C(0x0000ffff0000ffff);
+    return (uint32_t)(word * (UINT64_C(10000) << 32 | 1) >> 32);
+}
+
 /* Reads from one to eight digits of a padded field, without a branch on their count. */
 static inline bool fps_field_digits(struct fps_field field, uint32_t *value)
 {
     if (field.size - 1 >= 8)
         return false;
-    uint64_t digits = (fps_load64(field.text) ^ fps_each_byte('0')) << (64 - 8 * field.size);
-    if ((((digits + fps_each_byte(0x76)) | digits) & fps_each_byte(0x80)) != 0)
-        return false;
-    /* Neighbours merge into pairs, fours and then the eight. */
-    digits = (digits * 10 + (digits >> 8)) & UINT64_C(0x00ff00ff00ff00ff);
-    digits = (digits * 100 + (digits >> 16)) & UINT64_C(0x0000ffff0000ffff);
-    *value = (uint32_t)(digits * 10000 + (digits >> 32));
-    return true;
+    uint64_t word = fps_load64(field.text);
+    *value = fps_word_value(word, field.size);
+    return fps_word_non_digits(word) << (64 - 8 * field.size) == 0;
 }
 
 /* Digits only, of at most 64 bits. The field is padded. */

@@ -36,7 +36,8 @@ static enum ids ids_of(const struct fps_shape *shape, const struct fps_sample *s
     for (size_t role = 0; role < shape->role_count; role++) {
         struct fps_field id =
             fps_record_field(&sample->records.at[index], id_column(shape, sample, role));
-        if (!shape->roles[role].is_number && id.size > 0)
+        bool alone = id.size == 0 && (shape->ragged || sample->records.at[index].count == 1);
+        if (!shape->roles[role].is_number && !alone)
             ids |= fps_field_is_number(id) ? NUMBERS : WORDS;
     }
     return ids != 0 ? (enum ids)ids : WORDS;

@@ -119,6 +119,26 @@ static size_t most_fields(const struct fps_layout *layout, const struct fps_shap
     return layout->width <= needed || stray_words ? needed : SIZE_MAX;
 }
 
+static bool is_short_number(struct fps_field field)
+{
+    uint32_t value = 0;
+    return fps_field_digits(field, &value);
+}
+
+static bool is_plain(const struct fps_layout *layout, const struct fps_evidence *evidence,
+                     const struct fps_sample *sample, size_t first)
+{
+    if (layout->width != evidence->shape->role_count || strlen(layout->dialect.separator) != 1 ||
+        evidence->input->missing != NULL || evidence->input->comment != NULL ||
+        (layout->names != NULL && g_ascii_isdigit(layout->names[0][0])))
+        return false;
+    for (size_t role = 0; role < layout->width; role++)
+        if (layout->columns[role] != role ||
+            fps_sample_count(sample, first, role, is_short_number) == 0)
+            return false;
+    return true;
+}
+
 /* Sets what follows from the contents of the roles' columns. */
 static void study_columns(struct fps_layout *layout, const struct fps_evidence *evidence,
                           const struct fps_sample *sample, size_t first)
@@ -129,6 +149,7 @@ static void study_columns(struct fps_layout *layout, const struct fps_evidence *
             layout->decimal_comma |=
                 fps_sample_count(sample, first, layout->columns[role], has_decimal_comma) > 0;
     layout->most_fields = most_fields(layout, shape, sample, first);
+    layout->is_plain = is_plain(layout, evidence, sample, first);
 
     /* Below a header, "#tag" can be an id. Tabs between numbers are an edge list, not a table. */
     char separator = layout->dialect.separator[0];
@@ -182,12 +203,22 @@ static bool settle(struct fps_layout *layout, const struct fps_evidence *evidenc
     return true;
 }
 
+/* As a table, its banner would pass for a comment and its size line for a record. */
+static bool check_not_matrix(const struct fps_evidence *evidence, GError **error)
+{
+    static const char banner[] = "%%MatrixMarket";
+    return g_ascii_strncasecmp(evidence->head.start, banner, strlen(banner)) != 0 ||
+           fps_fail(error, FPS_INVALID, "%s:1: this is Matrix Market; set input.format to \"mtx\"",
+                    evidence->name);
+}
+
 bool fps_layout_detect(struct fps_layout *layout, fps_lines *lines, struct fps_evidence *evidence,
                        GError **error)
 {
     char **comments = evidence->input->comment;
     layout->dialect.comments = comments != NULL ? (const char *const *)comments : usual_comments;
     if (!peek_records(lines, layout->dialect.comments, &evidence->head, error) ||
+        !check_not_matrix(evidence, error) ||
         !fps_separator_detect(evidence, &layout->dialect, error))
         return false;
     g_auto(fps_sample) sample;

@@ -11,6 +11,9 @@ struct fps_layout {
     size_t width;                   /* the usual count of fields */
     size_t most_fields;             /* any more, and a field must have been split by mistake */
     bool decimal_comma;
+    /* Records are short whole numbers, one for each role and in order, with one byte between
+     * them. No setting or header gives such a line another meaning. */
+    bool is_plain;
     uint64_t title_count;
     uint64_t comment_count; /* above `start` */
     const char *start;      /* of the records, in the head; NULL if the part has none */

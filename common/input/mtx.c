@@ -161,7 +161,7 @@ static bool read_part(struct fps_graph_reading *reading, size_t part, GError **e
         arcs->context = &matrix;
         arcs->mirrored = matrix.symmetric || reading->options->undirected;
     }
-    struct fps_taker taker = {take_entry, fps_arcs_end_block, reading->arcs};
+    struct fps_taker taker = {take_entry, fps_arcs_end_block, reading->arcs, NULL};
     uint64_t count = 0;
     if (!fps_reader_read_rest(reading->reader, &layout, &taker, &count, error))
         return false;

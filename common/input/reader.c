@@ -134,6 +134,16 @@ static void add_tally(fps_reader *reader, struct tally *block)
     g_free(block->first_flaw);
 }
 
+static uint64_t skim(const struct pass *pass, void *state, fps_cursor *cursor)
+{
+    struct fps_block text = {cursor->at, cursor->end, cursor->line};
+    pass->taker->skim(state, pass->layout, &text);
+    uint64_t taken = text.line - cursor->line;
+    cursor->at = text.start;
+    cursor->line = text.line;
+    return taken;
+}
+
 static bool parse_block(void *context, const struct fps_block *block, unsigned thread,
                         GError **error)
 {
@@ -141,12 +151,17 @@ static bool parse_block(void *context, const struct fps_block *block, unsigned t
     const struct fps_layout *layout = pass->layout;
     void *state = pass->taker->states[thread];
     size_t name_bytes = layout->names != NULL ? strlen(layout->names[0]) : SIZE_MAX;
+
     struct tally tally = {0};
     g_auto(fps_cursor) cursor;
     fps_cursor_start(&cursor, &layout->dialect, block);
     const struct fps_record *record = &cursor.record;
     bool ok = true;
-    while (ok && fps_cursor_next(&cursor)) {
+    while (ok) {
+        if (pass->taker->skim != NULL && layout->is_plain)
+            tally.read += skim(pass, state, &cursor);
+        if (!fps_cursor_next(&cursor))
+            break;
         GError *problem = NULL;
         if (record->fields[0].size == name_bytes && fps_layout_is_header(layout, record))
             tally.headers++;

@@ -4,7 +4,8 @@
  *     static bool take(void *state, const struct fps_layout *layout,
  *                      const struct fps_record *record, GError **error);
  *
- *     fps_reader_read_all(reader, &shape, &(struct fps_taker){take, end_block, states}, error);
+ *     fps_reader_read_all(reader, &shape, &(struct fps_taker){take, end_block, states, NULL},
+ * error);
  *
  * A format that has a preamble of its own sets a layout itself and calls fps_reader_read_rest. */
 #pragma once
@@ -19,6 +20,9 @@ struct fps_taker {
     /* The fields of the records taken so far hold until this returns. */
     void (*end_block)(void *state);
     void *const *states; /* one for each thread of the source's resources */
+    /* An optional short cut. Takes the plain lines at the start of `text`, one record each, as
+     * `take` would, stops at any other line, and moves `text` past those that it took. */
+    void (*skim)(void *state, const struct fps_layout *layout, struct fps_block *text);
 };
 
 typedef struct fps_reader fps_reader;
