@@ -224,7 +224,7 @@ static struct fps_field *add_field(fps_cursor *cursor)
 {
     struct fps_record *record = &cursor->record;
     if (record->count == cursor->room) {
-        cursor->room *= 2;
+        cursor->room = MAX(2 * cursor->room, FIRST_ROOM);
         record->fields = g_renew(struct fps_field, record->fields, cursor->room);
     }
     return &record->fields[record->count++];
@@ -302,17 +302,17 @@ bool fps_cursor_next(fps_cursor *cursor)
 
 const char *fps_dialect_cut(const struct fps_dialect *dialect, const struct fps_block *block)
 {
-    g_auto(fps_cursor) cursor;
+    fps_cursor cursor;
     fps_cursor_start(&cursor, dialect, block);
     for (const char *quote;
+         !cursor.in_quote &&
          (quote = memchr(cursor.at, '"', (size_t)(cursor.end - cursor.at))) != NULL;) {
         const char *newline = memrchr(cursor.at, '\n', (size_t)(quote - cursor.at));
-        const char *start = newline != NULL ? newline + 1 : cursor.at;
-        cursor.at = start;
+        if (newline != NULL)
+            cursor.at = newline + 1;
         start_record(&cursor);
         split_general(&cursor);
-        if (cursor.in_quote)
-            return start;
     }
-    return block->end;
+    fps_cursor_clear(&cursor);
+    return cursor.in_quote ? cursor.record.start : block->end;
 }

@@ -25,7 +25,7 @@ static bool hash_chunk(void *context, size_t index, G_GNUC_UNUSED unsigned threa
     int fd = fps_part_open(chunk->part, error);
     if (fd < 0)
         return false;
-    g_autofree char *slice = g_malloc(SLICE_BYTES);
+    char *slice = g_malloc(SLICE_BYTES);
     struct fps_hasher hasher;
     fps_hasher_start(&hasher);
     uint64_t end = MIN(chunk->offset + CHUNK_BYTES, chunk->part->size_bytes);
@@ -37,6 +37,7 @@ static bool hash_chunk(void *context, size_t index, G_GNUC_UNUSED unsigned threa
         fps_hasher_add(&hasher, slice, ok ? size : 0);
     }
     chunk->digest = fps_hasher_finish(&hasher);
+    g_free(slice);
     close(fd);
     return ok;
 }

@@ -230,6 +230,18 @@ static bool is_promised(const struct fps_evidence *evidence)
     return evidence->input->header == FPS_HEADER_PRESENT;
 }
 
+/* Words above numbers are no titles if they go on to be used as ids. */
+static bool check_titles(const struct fps_evidence *evidence, const struct fps_sample *sample,
+                         size_t count, GError **error)
+{
+    size_t width = fps_sample_width(sample, count);
+    for (size_t i = 0; i < count && !is_promised(evidence); i++)
+        if (sample->records.at[i].count == width && ids_of(evidence->shape, sample, i) == WORDS &&
+            recurs(sample, i))
+            return fail_unsure(evidence, &sample->records.at[i], error);
+    return true;
+}
+
 bool fps_heading_detect(const struct fps_evidence *evidence, const struct fps_sample *sample,
                         struct fps_heading *heading, GError **error)
 {
@@ -242,6 +254,8 @@ bool fps_heading_detect(const struct fps_evidence *evidence, const struct fps_sa
         if (!is_promised(evidence) && words != header + 1 && is_in_doubt(evidence, sample, header))
             return fail_unsure(evidence, &sample->records.at[header], error);
     } else if (words > 0) {
+        if (!check_titles(evidence, sample, words, error))
+            return false;
         heading->first = words;
         if (has_header_width(evidence->shape, sample, words - 1))
             header = words - 1;

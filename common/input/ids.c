@@ -145,12 +145,14 @@ GBytes *fps_ids_pack(const fps_ids *ids, const uint32_t *order)
 {
     if (order == NULL)
         return g_bytes_ref(ids->blob);
-    g_autoptr(fps_ids) packed = fps_ids_new(ids->count);
+    fps_ids *packed = fps_ids_new(ids->count);
     for (uint32_t i = 0; i < ids->count; i++) {
         struct fps_field id = id_of(ids, order[i]);
         fps_ids_append(packed, id.text, id.size);
     }
-    return g_bytes_ref(packed->blob);
+    GBytes *blob = g_steal_pointer(&packed->blob);
+    fps_ids_free(packed);
+    return blob;
 }
 
 static bool is_sound(const fps_ids *ids, size_t size_bytes)
@@ -166,7 +168,7 @@ static bool is_sound(const fps_ids *ids, size_t size_bytes)
 fps_ids *fps_ids_unpack(GBytes *blob, GError **error)
 {
     size_t size = 0;
-    g_autoptr(fps_ids) ids = g_new0(fps_ids, 1);
+    fps_ids *ids = g_new0(fps_ids, 1);
     ids->blob = g_bytes_ref(blob);
     ids->data = g_bytes_get_data(blob, &size);
     struct head head = {0};
@@ -174,7 +176,8 @@ fps_ids *fps_ids_unpack(GBytes *blob, GError **error)
         memcpy(&head, ids->data, sizeof head);
     ids->count = head.count;
     if (head.version == BLOB_VERSION && is_sound(ids, size))
-        return g_steal_pointer(&ids);
+        return ids;
+    fps_ids_free(ids);
     fps_set_error(error, FPS_INVALID, "the list of ids is damaged, or from a newer flexps");
     return NULL;
 }

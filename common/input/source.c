@@ -148,13 +148,16 @@ static bool add_parts(fps_source *source, const char *path, GError **error)
 fps_source *fps_source_open(const struct fps_input *input, const struct fps_resources *resources,
                             GError **error)
 {
-    g_autoptr(fps_source) source = g_new0(fps_source, 1);
+    fps_source *source = g_new0(fps_source, 1);
     source->input = input;
     source->resources = resources;
-    for (char **path = input->path; *path != NULL; path++)
-        if (!add_parts(source, *path, error))
+    for (char **path = input->path; *path != NULL; path++) {
+        if (!add_parts(source, *path, error)) {
+            fps_source_free(source);
             return NULL;
-    return g_steal_pointer(&source);
+        }
+    }
+    return source;
 }
 
 void fps_source_free(fps_source *source)

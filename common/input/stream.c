@@ -65,10 +65,13 @@ static bool open_archive(fps_stream *stream, GError **error)
 
 fps_stream *fps_stream_open(const struct fps_part *part, GError **error)
 {
-    g_autoptr(fps_stream) stream = g_new0(fps_stream, 1);
+    fps_stream *stream = g_new0(fps_stream, 1);
     stream->part = part;
     stream->fd = fps_part_open(part, error);
-    return stream->fd >= 0 && open_archive(stream, error) ? g_steal_pointer(&stream) : NULL;
+    if (stream->fd >= 0 && open_archive(stream, error))
+        return stream;
+    fps_stream_free(stream);
+    return NULL;
 }
 
 void fps_stream_free(fps_stream *stream)

@@ -15,14 +15,12 @@ struct form {
 static const char *const spellings[] = {
     "1 2\n2 3\n3 1\n",
     "3 1\n2 3\n1 2",
-    "\xef\xbb\xbf"
-    "1 2\r\n\r\n2 3\r\n3 1\r\n",
+    "\ufeff1 2\r\n\r\n2 3\r\n3 1\r\n",
     "1 2\r2 3\r3 1\r",
     "# A graph, with \"notes\n# FromNodeId\tToNodeId\n1\t2\n% more\n2\t3\n3\t1\n",
     "  1   2 \n2\t3\n3 \t 1 # last\n",
     "1\t\t2\n2\t3\n3\t\t1\n",
-    "1, 2,\n2 ,3,\n3,\xc2\xa0"
-    "1\xc2\xa0,\n",
+    "1, 2,\n2 ,3,\n3,\u00a01\u00a0,\n",
     "1::2::9\n2::3::9\n3::1::9\n",
     "1|2\n2|3\n3|1\n",
     "1;2;0,5\n2;3;1,5\n3;1;2\n",
@@ -36,7 +34,7 @@ static const char *const spellings[] = {
     ",a,b\n0,1,2\n1,2,3\n2,3,1\n",
     "Links from A to B\n1 2\n2 3\n3 1\n",
     "Links, 2024,\n,,\n,source,target\n,1,2\n,,\n,2,3\n,3,1\n",
-    "source,target\n1,2\n\xef\xbb\xbfsource,target\n2,3\n3,1\n",
+    "source,target\n1,2\n\ufeffsource,target\n2,3\n3,1\n",
 };
 
 START_TEST(every_spelling_gives_the_clean_graph)
@@ -90,6 +88,7 @@ END_TEST
 
 static const struct form refused[] = {
     {"u v\nw x\n", "g.txt:1: \"u v\" could be a header or a record; set input.header", {0}},
+    {"alice bob\nbob carol\n1 2\n", "g.txt:1: \"alice bob\" could be a header", {0}},
     {"from to\nto be\n", "set input.header", {0}},
     {"x,y,z\na,b,1\nc,d,2\n", "set input.header", {0}},
     {"a|b,c|d\n", "set input.separator", {0}},
@@ -111,10 +110,7 @@ static const struct form refused[] = {
     {"a,b\n\"c,d\ne,f\n", "g.txt:2: \"\"c\" opens a quote", {0}},
     {"1 2\n3 4\r5 6\n", "lone carriage return", {0}},
     {"a b\ncaf\xe9 b\n", "g.txt:2: byte 0xe9 after \"caf\" is not UTF-8", {0}},
-    {"\xff\xfe"
-     "1",
-     "UTF-16",
-     {0}},
+    {"\xff\xfex", "UTF-16", {0}},
     {"", "g.txt: no records", {0}},
     {"# nothing\nsource,target\n", "no records", {0}},
     {"1\n", "no record is good", {.settings = "'on_error': 'skip'"}},
