@@ -183,6 +183,20 @@ struct fps_digest fps_job_preparation_key(const fps_job *job, const struct fps_d
     return fps_digest_of(text, strlen(text));
 }
 
+bool fps_job_check_plan(const fps_job *job, const struct fps_plan *plan, uint64_t memory_bytes,
+                        GError **error)
+{
+    uint64_t needed_bytes = 0;
+    FPS_EACH (table, plan->tables)
+        needed_bytes += fps_table_bytes(table);
+    if (needed_bytes <= memory_bytes)
+        return job->app->check_plan(job, plan, error);
+    g_autofree char *needed = g_format_size(needed_bytes);
+    g_autofree char *there = g_format_size(memory_bytes);
+    return fps_fail(error, FPS_INVALID,
+                    "the job's tables need %s of memory, and the machine has %s", needed, there);
+}
+
 json_t *fps_job_schema(void)
 {
     json_t *schema = json_pack("{ss ss}", "$schema", "http://json-schema.org/draft-07/schema#",

@@ -42,5 +42,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_job, fps_job_free)
 /* Names the preparation that this job needs of input with this fingerprint. */
 struct fps_digest fps_job_preparation_key(const fps_job *job, const struct fps_digest *fingerprint);
 
+/* Refuses a plan that does not belong to this job, or whose tables exceed `memory_bytes`. */
+bool fps_job_check_plan(const fps_job *job, const struct fps_plan *plan, uint64_t memory_bytes,
+                        GError **error);
+
 /* The JSON Schema of job files. */
 json_t *fps_job_schema(void);

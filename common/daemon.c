@@ -1,4 +1,4 @@
-#include "config.h"
+#include <config.h>
 
 #include "common/daemon.h"
 
@@ -134,6 +134,13 @@ bool fps_daemon_configure(const struct fps_daemon *daemon, char **argv, void *co
     for (size_t i = 0; i < MOST_FLAGS; i++)
         g_strfreev(given.values[i]);
     return ok;
+}
+
+void fps_daemon_print_config(const struct fps_daemon *daemon, const void *config)
+{
+    g_autoptr(json_t) settings = fps_settings_dump(daemon->settings, config);
+    g_autofree char *text = fps_json_pretty(settings);
+    puts(text);
 }
 
 void fps_process_start(const char *program)

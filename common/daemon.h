@@ -25,6 +25,9 @@ struct fps_daemon {
 bool fps_daemon_configure(const struct fps_daemon *daemon, char **argv, void *config,
                           bool *check_only, GError **error);
 
+/* Prints the settings, for --check-config. */
+void fps_daemon_print_config(const struct fps_daemon *daemon, const void *config);
+
 /* Call first in main(), before any thread starts. */
 void fps_process_start(const char *program);
 

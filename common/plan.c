@@ -82,3 +82,16 @@ void fps_plan_add_note(struct fps_plan *plan, const char *format, ...)
     va_end(args);
     fps_list_add(plan->notes)->text = g_utf8_make_valid(text, -1);
 }
+
+struct fps_digest fps_plan_model_digest(const struct fps_plan *plan,
+                                        const struct fps_digest *tables)
+{
+    struct fps_hasher hasher;
+    fps_hasher_start(&hasher);
+    FPS_EACH (attachment, plan->attachments)
+        fps_hasher_add(&hasher, &attachment->digest, sizeof attachment->digest);
+    for (size_t t = 0; t < plan->tables.count; t++)
+        if (plan->tables.at[t].in_model)
+            fps_hasher_add(&hasher, &tables[t], sizeof tables[t]);
+    return fps_hasher_finish(&hasher);
+}

@@ -76,6 +76,11 @@ double fps_plan_fact(const struct fps_plan *plan, const char *name);
 
 void fps_plan_add_note(struct fps_plan *plan, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* The digest of a model: that of its attachments' digests, then its tables'.
+ * `tables` has one for each table of the plan. */
+struct fps_digest fps_plan_model_digest(const struct fps_plan *plan,
+                                        const struct fps_digest *tables);
+
 /* Counts one parameter with `records` bound to it. */
 static inline void fps_moments_add(double moments[FPS_MOMENTS], double records)
 {

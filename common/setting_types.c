@@ -77,17 +77,10 @@ static bool parse_text(G_GNUC_UNUSED const struct fps_setting *setting, json_t *
     return true;
 }
 
-static json_t *text_value(const char *text)
-{
-    /* A folder's name may be any bytes, and JSON may not. */
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
-    return json_string(valid);
-}
-
 static json_t *dump_text(G_GNUC_UNUSED const struct fps_setting *setting, const void *field)
 {
     const char *text = *(char *const *)field;
-    return text != NULL ? text_value(text) : NULL;
+    return text != NULL ? fps_json_text(text) : NULL;
 }
 
 static void clear_text(G_GNUC_UNUSED const struct fps_setting *setting, void *field)
@@ -142,7 +135,7 @@ static json_t *dump_strings(G_GNUC_UNUSED const struct fps_setting *setting, con
         return NULL;
     json_t *list = json_array();
     for (; *strings != NULL; strings++)
-        json_array_append_new(list, text_value(*strings));
+        json_array_append_new(list, fps_json_text(*strings));
     return list;
 }
 

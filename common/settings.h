@@ -9,12 +9,10 @@
 #pragma once
 
 #include "common/error.h"
+#include "common/json.h"
 
-#include <jansson.h>
 #include <stddef.h>
 #include <stdint.h>
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
 struct fps_setting;
 

@@ -74,3 +74,20 @@ char *fps_text_suggest(const char *word, const char *const *candidates)
     g_autofree char *all = g_strjoinv(", ", (char **)candidates);
     return g_strdup_printf("expected one of: %s", all);
 }
+
+char *fps_text_duration(double seconds)
+{
+    if (seconds < 0.9995)
+        return g_strdup_printf("%.3g ms", seconds * 1e3);
+    if (seconds < 99.5)
+        return g_strdup_printf("%.3g s", seconds);
+    return seconds < 6000 ? g_strdup_printf("%.1f min", seconds / 60)
+                          : g_strdup_printf("%.1f h", seconds / 3600);
+}
+
+char *fps_text_now(void)
+{
+    g_autoptr(GDateTime) now = g_date_time_new_now_utc();
+    g_autofree char *whole = g_date_time_format(now, "%Y-%m-%dT%H:%M:%S");
+    return g_strdup_printf("%s.%03dZ", whole, g_date_time_get_microsecond(now) / 1000);
+}

@@ -14,6 +14,12 @@ const char *fps_text_nearest(const char *word, const char *const *candidates);
 /* `did you mean "x"?` if a candidate is close, or else `expected one of: a, b`. */
 char *fps_text_suggest(const char *word, const char *const *candidates);
 
+/* A duration in a unit that suits it, such as "12.5 ms". */
+char *fps_text_duration(double seconds);
+
+/* The present time, as in 2026-01-31T12:00:00.123Z. */
+char *fps_text_now(void);
+
 /* "" for one and "s" for any other count. */
 static inline const char *fps_plural(guint64 count)
 {

@@ -21,15 +21,13 @@ FPS_SCHEMA(fps_beat,
     FPS_FIELD(fps_beat, generation, UINT),
     FPS_FIELD(fps_beat, wait_ms, UINT));
 
-static FPS_SCHEMA(fps_run_offer,
-    FPS_FIELD(fps_run_offer, run, UINT),
-    FPS_FIELD(fps_run_offer, job, TEXT),
-    FPS_FIELD(fps_run_offer, plan, PLAIN));
-
 FPS_SCHEMA(fps_beat_reply,
     FPS_FIELD(fps_beat_reply, worker, UINT),
     FPS_FIELD(fps_beat_reply, generation, UINT),
-    FPS_NESTED(fps_beat_reply, runs, LIST, fps_run_offer));
+    FPS_PACKED(fps_beat_reply, runs));
+
+FPS_SCHEMA(fps_run_query,
+    FPS_FIELD(fps_run_query, run, UINT));
 
 static FPS_SCHEMA(fps_table_use,
     FPS_FIELD(fps_table_use, read, BOOL),

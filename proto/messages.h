@@ -41,17 +41,15 @@ struct fps_beat {
     uint64_t wait_ms;
 };
 
-/* A run is one go at a job. A job that must start over gets a new one. */
-struct fps_run_offer {
-    uint64_t run;
-    char *job; /* the resolved job file */
-    struct fps_digest plan;
-};
-
 struct fps_beat_reply {
     uint64_t worker;     /* changes if the worker was given up for dead */
-    uint64_t generation; /* `runs` is sent only when this differs from the request's */
-    FPS_LIST(struct fps_run_offer) runs;
+    uint64_t generation; /* changes with `worker` and `runs` */
+    FPS_LIST(uint64_t) runs;
+};
+
+/* A run is one go at a job. A job that must start over gets a new one. */
+struct fps_run_query {
+    uint64_t run;
 };
 
 /* Rounds */
@@ -187,11 +185,12 @@ struct fps_hint {
 };
 
 extern const struct fps_schema fps_request_header_schema, fps_reply_header_schema,
-    fps_handshake_schema, fps_beat_schema, fps_beat_reply_schema, fps_task_schema,
-    fps_report_schema, fps_task_request_schema, fps_units_schema, fps_fetch_request_schema,
-    fps_pull_schema, fps_parcel_schema, fps_push_schema, fps_chunk_schema, fps_blob_query_schema,
-    fps_link_schema, fps_submission_schema, fps_job_query_schema, fps_result_schema,
-    fps_record_schema, fps_page_query_schema, fps_page_schema, fps_document_schema, fps_hint_schema;
+    fps_handshake_schema, fps_beat_schema, fps_beat_reply_schema, fps_run_query_schema,
+    fps_task_schema, fps_report_schema, fps_task_request_schema, fps_units_schema,
+    fps_fetch_request_schema, fps_pull_schema, fps_parcel_schema, fps_push_schema, fps_chunk_schema,
+    fps_blob_query_schema, fps_link_schema, fps_submission_schema, fps_job_query_schema,
+    fps_result_schema, fps_record_schema, fps_page_query_schema, fps_page_schema,
+    fps_document_schema, fps_hint_schema;
 
 /* A plan as a blob, with a format version. */
 GBytes *fps_plan_encode(const struct fps_plan *plan);

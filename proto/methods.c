@@ -12,6 +12,7 @@ const struct fps_method_info fps_methods[FPS_METHOD_COUNT] = {
     [FPS_WORKER_LIST] = {"worker.list", USER, NULL, &fps_document_schema},
     [FPS_WORKER_BEAT] = {"worker.beat", WORKER, &fps_beat_schema, &fps_beat_reply_schema},
     [FPS_WORKER_LEAVE] = {"worker.leave", WORKER, &fps_beat_schema, NULL},
+    [FPS_RUN_DESCRIBE] = {"run.describe", WORKER, &fps_run_query_schema, &fps_submission_schema},
     [FPS_TASK_NEXT] = {"task.next", WORKER, &fps_task_request_schema, &fps_task_schema},
     [FPS_UNIT_NEXT] = {"unit.next", WORKER, &fps_fetch_request_schema, &fps_units_schema},
     [FPS_TABLE_PULL] = {"table.pull", WORKER, &fps_pull_schema, &fps_parcel_schema},

@@ -30,14 +30,14 @@ struct fps_tokens {
 /* With NULL `tokens`, only ipc peers are let in. */
 fps_service *fps_service_new(const struct fps_tokens *tokens);
 
-/* Set routes before listening. */
+/* Set routes before the port serves. */
 void fps_service_route(fps_service *service, enum fps_method method, fps_lane *lane,
                        fps_handler *handler, void *self);
 
 /* Posts `call` when a connection ends, with its number as GUINT_TO_POINTER. */
 void fps_service_on_hangup(fps_service *service, fps_lane *lane, fps_lane_fn *call, void *self);
 
-/* For listening, muting and keeping alive. The service owns it. */
+/* For listening, serving and muting. The service owns it. */
 fps_port *fps_service_port(fps_service *service);
 void fps_service_free(fps_service *service);
 

@@ -168,9 +168,13 @@ fps_port *fps_port_new(const struct fps_port_hooks *hooks)
     if (hooks != NULL) {
         port->hooks = *hooks;
         must(nng_pipe_notify(port->socket, NNG_PIPE_EV_REM_POST, on_port_hangup, port));
-        post_receive(port);
     }
     return port;
+}
+
+void fps_port_serve(fps_port *port)
+{
+    post_receive(port);
 }
 
 static int open_door(fps_port *port, struct door *door)

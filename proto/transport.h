@@ -37,6 +37,9 @@ fps_port *fps_port_new(const struct fps_port_hooks *hooks);
 /* Returns the URL with the port that was bound, which the port owns. `mode` is for ipc. */
 const char *fps_port_listen(fps_port *port, const char *url, int mode, GError **error);
 
+/* Requests wait until this is called. */
+void fps_port_serve(fps_port *port);
+
 /* Dials each of the port's own addresses, and reopens any that has gone deaf. May block for
  * seconds. */
 void fps_port_keep_alive(fps_port *port);

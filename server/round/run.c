@@ -252,9 +252,15 @@ size_t fps_run_member_count(const fps_run *run)
 struct fps_member_info fps_run_member(const fps_run *run, size_t index)
 {
     const struct member *member = &run->members.at[index];
+    fps_seat seat = (fps_seat)index;
     return (struct fps_member_info){
-        member->worker, fps_scheduler_name(run->scheduler, (fps_seat)index), member->present,
-        fps_scheduler_owned(run->scheduler, (fps_seat)index), member->busy_seconds};
+        .worker = member->worker,
+        .name = fps_scheduler_name(run->scheduler, seat),
+        .present = member->present,
+        .units = fps_scheduler_owned(run->scheduler, seat),
+        .busy_seconds = member->busy_seconds,
+        .speed = fps_scheduler_speed(run->scheduler, run->round.step.kind, seat),
+    };
 }
 
 static char *name_laggards(const fps_run *run)

@@ -83,6 +83,7 @@ struct fps_member_info {
     bool present;
     size_t units;
     double busy_seconds;
+    double speed; /* see fps_scheduler_speed */
 };
 
 typedef struct fps_run fps_run;

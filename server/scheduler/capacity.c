@@ -252,7 +252,7 @@ struct fps_pace fps_capacity_pace(const fps_capacity *model, fps_seat seat)
     return known ? model->workers.at[seat].pace : model->pool;
 }
 
-double fps_capacity_noise(const fps_capacity *model)
+struct fps_pace fps_capacity_pool(const fps_capacity *model)
 {
-    return model->pool.noise;
+    return model->pool;
 }

@@ -53,8 +53,8 @@ double fps_capacity_cost(const fps_capacity *model, uint64_t unit);
 /* Before a worker's first window this is the pool's median. */
 struct fps_pace fps_capacity_pace(const fps_capacity *model, fps_seat seat);
 
-/* The pool's median noise. */
-double fps_capacity_noise(const fps_capacity *model);
+/* The medians over the workers of the last window. */
+struct fps_pace fps_capacity_pool(const fps_capacity *model);
 
 static inline double fps_pace_seconds(struct fps_pace pace, unsigned threads, double cost,
                                       size_t units)

@@ -202,17 +202,30 @@ double fps_seat_transfer_seconds(const struct fps_seat_info *seat, uint64_t byte
     return bytes == 0 ? 0 : LATENCY_SECONDS + (double)bytes / bandwidth;
 }
 
+static const fps_capacity *fitted_model(const fps_scheduler *scheduler, uint64_t kind)
+{
+    const fps_capacity *model = scheduler->kinds[kind].capacity;
+    return model != NULL && fps_capacity_is_fitted(model) ? model : NULL;
+}
+
 double fps_scheduler_predict(const fps_scheduler *scheduler, uint64_t kind, fps_seat seat,
                              const uint64_t *units, size_t count)
 {
-    const fps_capacity *model = scheduler->kinds[kind].capacity;
-    if (model == NULL || !fps_capacity_is_fitted(model))
+    const fps_capacity *model = fitted_model(scheduler, kind);
+    if (model == NULL)
         return NAN;
     double cost = 0;
     for (size_t i = 0; i < count; i++)
         cost += fps_capacity_cost(model, units[i]);
     return fps_pace_seconds(fps_capacity_pace(model, seat), scheduler->seats.at[seat].threads, cost,
                             count);
+}
+
+double fps_scheduler_speed(const fps_scheduler *scheduler, uint64_t kind, fps_seat seat)
+{
+    const fps_capacity *model = fitted_model(scheduler, kind);
+    return model != NULL ? fps_capacity_pool(model).rate / fps_capacity_pace(model, seat).rate
+                         : NAN;
 }
 
 static void share_changes(fps_scheduler *scheduler, const fps_capacity *leader)
@@ -268,8 +281,9 @@ void fps_scheduler_review(fps_scheduler *scheduler, const struct fps_step *step,
     kind->window_seconds += seconds;
     kind->window_rounds++;
     if (kind->capacity == NULL ||
-        kind->window_seconds < fmax(SHORTEST_WINDOW_SECONDS,
-                                    WINDOW_SECONDS_PER_NOISE * fps_capacity_noise(kind->capacity)))
+        kind->window_seconds <
+            fmax(SHORTEST_WINDOW_SECONDS,
+                 WINDOW_SECONDS_PER_NOISE * fps_capacity_pool(kind->capacity).noise))
         return;
     fps_capacity_close_window(kind->capacity);
     share_changes(scheduler, kind->capacity);

@@ -78,6 +78,10 @@ void fps_scheduler_transferred(fps_scheduler *scheduler, fps_seat seat, uint64_t
 double fps_scheduler_predict(const fps_scheduler *scheduler, uint64_t kind, fps_seat seat,
                              const uint64_t *units, size_t count);
 
+/* The speed of one of a seat's threads over that of the median worker's; NaN before there is a
+ * model. */
+double fps_scheduler_speed(const fps_scheduler *scheduler, uint64_t kind, fps_seat seat);
+
 /* Fills in `timing->threads` itself. */
 void fps_scheduler_observe(fps_scheduler *scheduler, uint64_t kind, fps_seat seat,
                            struct fps_timing timing, bool probe);

@@ -1,0 +1,43 @@
+/* The catalog: jobs, their rounds and all events, in SQLite. One thread at a
+ * time may use a handle, but several processes may share the file. */
+#pragma once
+
+#include "proto/messages.h"
+
+typedef struct fps_catalog fps_catalog;
+
+/* Creates the catalog in `folder` if need be. Refuses one of a newer format. */
+fps_catalog *fps_catalog_open(const char *folder, GError **error);
+void fps_catalog_close(fps_catalog *catalog);
+
+/* Sets `added` to false if the id is there already. A `resumable` job outlives its server. */
+bool fps_catalog_add_job(fps_catalog *catalog, const struct fps_submission *submission,
+                         const char *summary, bool resumable, bool *added, GError **error);
+
+/* With a `result`, the job has ended, and this is on the disk when the call returns. */
+bool fps_catalog_update_job(fps_catalog *catalog, const char *id, const char *summary,
+                            const struct fps_result *result, GError **error);
+
+/* Finds a job by id, name (the newest) or unique prefix of an id, in that order. */
+bool fps_catalog_find_job(fps_catalog *catalog, const char *reference, struct fps_record *record,
+                          bool *ended, GError **error);
+
+/* Ids of resumable jobs that have not ended, oldest first. Their rounds are forgotten. */
+GStrv fps_catalog_reopen_jobs(fps_catalog *catalog, GError **error);
+
+/* `job` is NULL for an event of the cluster. */
+bool fps_catalog_add_event(fps_catalog *catalog, const char *job, const char *json,
+                           uint64_t *number, GError **error);
+bool fps_catalog_add_rounds(fps_catalog *catalog, const char *job, const char *lines,
+                            GError **error);
+bool fps_catalog_forget_rounds(fps_catalog *catalog, const char *job, GError **error);
+
+enum fps_listing {
+    FPS_LIST_JOBS,
+    FPS_LIST_EVENTS,
+    FPS_LIST_ROUNDS,
+};
+
+/* Fills `page` with about a megabyte of JSON lines at most, oldest first. */
+bool fps_catalog_page(fps_catalog *catalog, enum fps_listing listing,
+                      const struct fps_page_query *query, struct fps_page *page, GError **error);

@@ -1,0 +1,237 @@
+#include "server/desk.h"
+
+#include "common/log.h"
+#include "common/text.h"
+#include "server/polls.h"
+
+#include <string.h>
+
+/* A job's summary while it changes too often to be written down, or if it could not be. */
+struct news {
+    uint64_t revision;
+    char *state;
+    char *summary;
+    bool ended;
+    struct fps_result result;
+};
+
+struct fps_desk {
+    fps_server *server;
+    GHashTable *news; /* by id */
+    uint64_t last_revision;
+    struct fps_polls watchers;
+};
+
+/* What crosses over to the desk's lane. */
+struct memo {
+    char *job;
+    char *text;
+    struct news *news;
+};
+
+static void free_news(void *data)
+{
+    struct news *news = data;
+    g_free(news->state);
+    g_free(news->summary);
+    fps_list_clear(news->result.tables);
+    g_free(news);
+}
+
+static void post(fps_desk *desk, fps_lane_fn *call, const char *job, char *text, struct news *news)
+{
+    struct memo *memo = g_new(struct memo, 1);
+    *memo = (struct memo){g_strdup(job), text, news};
+    fps_lane_post(desk->server->desk_lane, call, desk, memo);
+}
+
+/* Training goes on when the catalog cannot be written, so the log is where that shows. */
+static void close_memo(struct memo *memo, GError *error)
+{
+    if (error != NULL)
+        fps_log("%s", error->message);
+    g_clear_error(&error);
+    g_free(memo->job);
+    g_free(memo->text);
+    g_free(memo);
+}
+
+static void take_update(void *self, void *data)
+{
+    fps_desk *desk = self;
+    struct memo *memo = data;
+    struct news *news = memo->news;
+    const struct news *old = g_hash_table_lookup(desk->news, memo->job);
+    bool milestone = old == NULL || strcmp(old->state, news->state) != 0;
+    news->revision = ++desk->last_revision;
+    g_hash_table_insert(desk->news, g_strdup(memo->job), news);
+    GError *error = NULL;
+    if (milestone &&
+        fps_catalog_update_job(desk->server->catalog, memo->job, news->summary,
+                               news->ended ? &news->result : NULL, &error) &&
+        news->ended)
+        g_hash_table_remove(desk->news, memo->job);
+    fps_polls_wake(&desk->watchers);
+    close_memo(memo, error);
+}
+
+void fps_desk_update(fps_desk *desk, const char *id, json_t *summary,
+                     const struct fps_result *result)
+{
+    struct news *news = g_new0(struct news, 1);
+    news->state = g_strdup(fps_json_text_at(summary, "state"));
+    news->summary = fps_json_line(summary);
+    news->ended = result != NULL;
+    if (result != NULL)
+        fps_list_copy(news->result.tables, result->tables);
+    post(desk, take_update, id, NULL, news);
+}
+
+static void take_rounds(void *self, void *data)
+{
+    fps_catalog *catalog = ((fps_desk *)self)->server->catalog;
+    struct memo *memo = data;
+    GError *error = NULL;
+    if (memo->text != NULL)
+        fps_catalog_add_rounds(catalog, memo->job, memo->text, &error);
+    else
+        fps_catalog_forget_rounds(catalog, memo->job, &error);
+    close_memo(memo, error);
+}
+
+void fps_desk_add_rounds(fps_desk *desk, const char *id, char *lines)
+{
+    post(desk, take_rounds, id, lines, NULL);
+}
+
+static void take_event(void *self, void *data)
+{
+    fps_server *server = ((fps_desk *)self)->server;
+    struct memo *memo = data;
+    GError *error = NULL;
+    struct fps_hint hint;
+    if (fps_catalog_add_event(server->catalog, memo->job, memo->text, &hint.last, &error))
+        fps_port_publish(server->publisher,
+                         fps_frame_new(NULL, NULL, &fps_hint_schema, &hint, NULL));
+    close_memo(memo, error);
+}
+
+void fps_desk_event(fps_desk *desk, const char *job, const char *type, json_t *details,
+                    const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_autofree char *message = g_strdup_vprintf(format, args);
+    va_end(args);
+    if (!desk->server->config->local)
+        fps_log("%s%s%s%s", job != NULL ? "job " : "", job != NULL ? job : "",
+                job != NULL ? ": " : "", message);
+    g_autofree char *now = fps_text_now();
+    json_t *event = json_pack("{si ss ss so so}", "number", 0, "time", now, "type", type, "job",
+                              fps_json_text(job), "message", fps_json_text(message));
+    if (details != NULL)
+        json_object_update_new(event, details);
+    post(desk, take_event, job, fps_json_line(event), NULL);
+}
+
+static bool try_show(void *self, fps_request *request, bool last_chance)
+{
+    fps_desk *desk = self;
+    const struct fps_job_query *query = request->body;
+    struct fps_record stored = {0};
+    bool ended = false;
+    GError *error = NULL;
+    bool found = fps_catalog_find_job(desk->server->catalog, query->id, &stored, &ended, &error);
+    const struct news *news = found ? g_hash_table_lookup(desk->news, stored.submission.id) : NULL;
+    struct fps_record record = stored;
+    record.revision = 1;
+    if (news != NULL) {
+        record =
+            (struct fps_record){news->revision, news->summary, stored.submission, news->result};
+        ended = news->ended;
+    }
+    bool answer = !found || ended || last_chance || record.revision != query->revision;
+    if (answer)
+        fps_request_finish(request, &record, error);
+    fps_wire_clear(&fps_record_schema, &stored);
+    return answer;
+}
+
+static void show(void *self, fps_request *request)
+{
+    fps_desk *desk = self;
+    fps_polls_serve(&desk->watchers, request, ((struct fps_job_query *)request->body)->wait_ms);
+}
+
+/* Swaps the stored summaries of live jobs for their news. */
+static void freshen(const fps_desk *desk, struct fps_page *page)
+{
+    g_auto(GStrv) lines = g_strsplit(page->text, "\n", -1);
+    for (char **line = lines; *line != NULL; line++) {
+        g_autoptr(json_t) summary = json_loads(*line, 0, NULL);
+        const struct news *news = g_hash_table_lookup(desk->news, fps_json_text_at(summary, "id"));
+        if (news != NULL) {
+            g_free(*line);
+            *line = g_strdup(news->summary);
+        }
+    }
+    g_free(page->text);
+    page->text = g_strjoinv("\n", lines);
+}
+
+static void serve_page(fps_desk *desk, fps_request *request, enum fps_listing listing)
+{
+    struct fps_page page = {0};
+    GError *error = NULL;
+    if (fps_catalog_page(desk->server->catalog, listing, request->body, &page, &error) &&
+        listing == FPS_LIST_JOBS)
+        freshen(desk, &page);
+    fps_request_finish(request, &page, error);
+    g_free(page.text);
+}
+
+static void list_jobs(void *self, fps_request *request)
+{
+    serve_page(self, request, FPS_LIST_JOBS);
+}
+
+static void list_events(void *self, fps_request *request)
+{
+    serve_page(self, request, FPS_LIST_EVENTS);
+}
+
+static void list_rounds(void *self, fps_request *request)
+{
+    serve_page(self, request, FPS_LIST_ROUNDS);
+}
+
+fps_desk *fps_desk_new(fps_server *server)
+{
+    fps_desk *desk = g_new0(fps_desk, 1);
+    desk->server = server;
+    desk->news = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_news);
+    desk->last_revision = (uint64_t)g_get_real_time(); /* none is reused after a restart */
+    desk->watchers = (struct fps_polls){.answer = try_show, .self = desk};
+    fps_service_route(server->service, FPS_JOB_SHOW, server->desk_lane, show, desk);
+    fps_service_route(server->service, FPS_JOB_LIST, server->desk_lane, list_jobs, desk);
+    fps_service_route(server->service, FPS_JOB_ROUNDS, server->desk_lane, list_rounds, desk);
+    fps_service_route(server->service, FPS_EVENT_LIST, server->desk_lane, list_events, desk);
+    return desk;
+}
+
+static void tick(void *self, G_GNUC_UNUSED void *data)
+{
+    fps_polls_expire(&((fps_desk *)self)->watchers, g_get_monotonic_time());
+}
+
+void fps_desk_tick(fps_desk *desk)
+{
+    fps_lane_post(desk->server->desk_lane, tick, desk, NULL);
+}
+
+void fps_desk_free(fps_desk *desk)
+{
+    fps_polls_dismiss(&desk->watchers, FPS_UNREACHABLE, "it is stopping");
+    g_hash_table_unref(desk->news);
+    g_free(desk);
+}

@@ -1,0 +1,25 @@
+/* The desk keeps the catalog, and answers what users ask about jobs and events.
+ * Every function here may be called from any thread, and takes effect in order. */
+#pragma once
+
+#include "common/json.h"
+#include "server/server.h"
+
+typedef struct fps_desk fps_desk;
+
+fps_desk *fps_desk_new(fps_server *server);
+void fps_desk_tick(fps_desk *desk);
+
+/* Once the lanes have finished. */
+void fps_desk_free(fps_desk *desk);
+
+/* A job's summary so far. With a `result`, which is copied, the job has ended. Takes `summary`. */
+void fps_desk_update(fps_desk *desk, const char *id, json_t *summary,
+                     const struct fps_result *result);
+
+/* Appends lines to a job's rounds.jsonl, and takes them. NULL empties it. */
+void fps_desk_add_rounds(fps_desk *desk, const char *id, char *lines);
+
+/* Records, publishes and logs an event. `job` may be NULL, and so may `details`, which is taken. */
+void fps_desk_event(fps_desk *desk, const char *job, const char *type, json_t *details,
+                    const char *format, ...) G_GNUC_PRINTF(5, 6);

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "common/daemon.h"
+
+struct fps_server_config {
+    char **listen;
+    char *events_listen;
+    char *state_dir;
+    bool insecure_plaintext;
+    char *socket_mode;
+    double lease_seconds;
+    uint64_t max_running_jobs;
+    bool local;
+};
+
+extern const struct fps_daemon fps_server_daemon;
+
+/* Checks what the table of settings cannot, and fills in the address for events. */
+bool fps_server_config_settle(struct fps_server_config *config, GError **error);

@@ -1,0 +1,68 @@
+#include "server/order.h"
+
+#include "common/daemon.h"
+#include "common/text.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    SHORTEST_ID = 8,
+    LONGEST_ID = 32,
+    LONGEST_OWNER = 256,
+    MOST_JOB_BYTES = 8 << 20,
+};
+
+static bool check_submission(const struct fps_submission *submission, GError **error)
+{
+    size_t length = strspn(submission->id, "0123456789abcdef");
+    if (submission->id[length] != '\0' || length < SHORTEST_ID || length > LONGEST_ID)
+        return fps_fail(error, FPS_INVALID, "a job's id is %d to %d lower-case hexadecimal digits",
+                        SHORTEST_ID, LONGEST_ID);
+    if (strlen(submission->job) > MOST_JOB_BYTES)
+        return fps_fail(error, FPS_INVALID, "a job's settings may take at most %d MiB",
+                        MOST_JOB_BYTES >> 20);
+    return (strlen(submission->owner) <= LONGEST_OWNER && isfinite(submission->prepare_seconds)) ||
+           fps_fail(error, FPS_INVALID, "the submission is malformed");
+}
+
+static bool read_plan(fps_order *order, const fps_store *store, GError **error)
+{
+    g_autoptr(GBytes) blob = fps_store_get(store, &order->submission.plan, error);
+    return blob != NULL && fps_plan_decode(blob, &order->plan, error) &&
+           fps_job_check_plan(order->job, &order->plan, fps_machine_memory_bytes(), error);
+}
+
+fps_order *fps_order_new(const fps_store *store, struct fps_submission *submission,
+                         const char *submitted_at, GError **error)
+{
+    g_autoptr(fps_order) order = g_atomic_rc_box_new0(fps_order);
+    order->submission = *submission;
+    *submission = (struct fps_submission){0};
+    order->submitted_at = submitted_at != NULL ? g_strdup(submitted_at) : fps_text_now();
+    order->received_us = g_get_monotonic_time();
+    if (!check_submission(&order->submission, error) ||
+        (order->job = fps_job_parse(order->submission.job, error)) == NULL ||
+        !read_plan(order, store, error))
+        return NULL;
+    return g_steal_pointer(&order);
+}
+
+fps_order *fps_order_ref(fps_order *order)
+{
+    return g_atomic_rc_box_acquire(order);
+}
+
+static void clear_order(void *data)
+{
+    fps_order *order = data;
+    fps_wire_clear(&fps_submission_schema, &order->submission);
+    g_clear_pointer(&order->job, fps_job_free);
+    fps_plan_clear(&order->plan);
+    g_free(order->submitted_at);
+}
+
+void fps_order_unref(fps_order *order)
+{
+    g_atomic_rc_box_release_full(order, clear_order);
+}

@@ -1,0 +1,145 @@
+#include "server/roster.h"
+
+#include "common/clock.h"
+
+#include <string.h>
+
+enum {
+    LONGEST_NAME = 128,
+    MOST_THREADS = 4096,
+    MOST_WORKERS = 10000,
+    BEATS_PER_LEASE = 10,
+    SUSPECT_AFTER_BEATS = 4,
+    HANGUP_GRACE_SECONDS = 2, /* enough to dial again */
+    OWN_PAUSE_SECONDS = 1,
+    REMEMBERED_SECONDS = 600,
+};
+
+void fps_roster_clear(struct fps_roster *roster)
+{
+    FPS_EACH (worker, roster->workers)
+        g_free(worker->name);
+    fps_list_clear(roster->workers);
+}
+
+uint64_t fps_roster_beat_ms(const struct fps_roster *roster)
+{
+    return (uint64_t)(roster->lease_us / FPS_US_PER_MS / BEATS_PER_LEASE);
+}
+
+static struct fps_worker_entry *find_name(const struct fps_roster *roster, const char *name)
+{
+    FPS_EACH (worker, roster->workers)
+        if (strcmp(worker->name, name) == 0)
+            return worker;
+    return NULL;
+}
+
+struct fps_worker_entry *fps_roster_find(const struct fps_roster *roster,
+                                         const struct fps_beat *beat)
+{
+    struct fps_worker_entry *worker = find_name(roster, beat->name);
+    bool same =
+        worker != NULL && worker->health != FPS_DEAD && worker->incarnation == beat->incarnation;
+    return same ? worker : NULL;
+}
+
+static void set_health(struct fps_roster *roster, struct fps_worker_entry *worker,
+                       enum fps_health health, enum fps_roster_change change)
+{
+    if (worker->health == health)
+        return;
+    worker->health = health;
+    roster->changed(roster->self, worker, change);
+}
+
+static void forget(struct fps_roster *roster, struct fps_worker_entry *worker)
+{
+    g_free(worker->name);
+    *worker = roster->workers.at[--roster->workers.count];
+}
+
+static struct fps_worker_entry *admit(struct fps_roster *roster, const struct fps_beat *beat,
+                                      GError **error)
+{
+    struct fps_worker_entry *old = find_name(roster, beat->name);
+    if (*beat->name == '\0' || strlen(beat->name) > LONGEST_NAME || beat->threads == 0 ||
+        beat->threads > MOST_THREADS)
+        fps_set_error(error, FPS_INVALID,
+                      "a worker needs a name of at most %d bytes, and 1 to %d threads",
+                      LONGEST_NAME, MOST_THREADS);
+    else if (old != NULL && old->health == FPS_ALIVE)
+        fps_set_error(error, FPS_CONFLICT,
+                      "another worker is named \"%s\"; give this one its own --name", beat->name);
+    else if (old == NULL && roster->workers.count == MOST_WORKERS)
+        fps_set_error(error, FPS_CONFLICT, "the server already knows %d workers", MOST_WORKERS);
+    else {
+        if (old != NULL) {
+            set_health(roster, old, FPS_DEAD, FPS_ROSTER_DIED);
+            forget(roster, old);
+        }
+        struct fps_worker_entry *worker = fps_list_add(roster->workers);
+        *worker =
+            (struct fps_worker_entry){++roster->last_id, g_strdup(beat->name), beat->incarnation,
+                                      (unsigned)beat->threads, .health = FPS_ALIVE};
+        roster->changed(roster->self, worker, FPS_ROSTER_JOINED);
+        return worker;
+    }
+    return NULL;
+}
+
+bool fps_roster_beat(struct fps_roster *roster, const struct fps_beat *beat, uint32_t connection,
+                     int64_t now_us, GError **error)
+{
+    struct fps_worker_entry *worker = fps_roster_find(roster, beat);
+    if (worker == NULL && (worker = admit(roster, beat, error)) == NULL)
+        return false;
+    worker->connection = connection;
+    worker->heard_us = now_us;
+    worker->lease_ends_us = now_us + roster->lease_us;
+    set_health(roster, worker, FPS_ALIVE, FPS_ROSTER_RECOVERED);
+    return true;
+}
+
+void fps_roster_leave(struct fps_roster *roster, const struct fps_beat *beat)
+{
+    struct fps_worker_entry *worker = fps_roster_find(roster, beat);
+    if (worker == NULL)
+        return;
+    set_health(roster, worker, FPS_DEAD, FPS_ROSTER_LEFT);
+    forget(roster, worker);
+}
+
+void fps_roster_hangup(struct fps_roster *roster, uint32_t connection, int64_t now_us)
+{
+    FPS_EACH (worker, roster->workers) {
+        if (worker->connection != connection || worker->health == FPS_DEAD)
+            continue;
+        worker->connection = 0;
+        worker->lease_ends_us =
+            MIN(worker->lease_ends_us, now_us + HANGUP_GRACE_SECONDS * FPS_US_PER_SECOND);
+        set_health(roster, worker, FPS_SUSPECT, FPS_ROSTER_SUSPECTED);
+    }
+}
+
+void fps_roster_check(struct fps_roster *roster, int64_t now_us)
+{
+    /* If the server itself was stopped, the silence was not the workers'. */
+    int64_t gap_us = roster->checked_us != 0 ? now_us - roster->checked_us : 0;
+    int64_t pause_us = gap_us > OWN_PAUSE_SECONDS * FPS_US_PER_SECOND ? gap_us : 0;
+    roster->checked_us = now_us;
+    for (size_t i = roster->workers.count; i-- > 0;) {
+        struct fps_worker_entry *worker = &roster->workers.at[i];
+        worker->heard_us = MIN(worker->heard_us + pause_us, now_us);
+        worker->lease_ends_us += pause_us;
+        if (now_us > worker->lease_ends_us + REMEMBERED_SECONDS * FPS_US_PER_SECOND &&
+            worker->health == FPS_DEAD)
+            forget(roster, worker);
+        else if (now_us > worker->lease_ends_us)
+            set_health(roster, worker, FPS_DEAD, FPS_ROSTER_DIED);
+        else if (now_us - worker->heard_us >
+                     roster->lease_us / BEATS_PER_LEASE * SUSPECT_AFTER_BEATS &&
+                 worker->health == FPS_ALIVE)
+            set_health(roster, worker, FPS_SUSPECT, FPS_ROSTER_SUSPECTED);
+    }
+}

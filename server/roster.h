@@ -1,0 +1,63 @@
+/* The roster: which workers there are, and which of them are alive. It does no I/O.
+ *
+ * A worker that misses heartbeats, or hangs up, is suspect. When its lease runs
+ * out it is dead. If it comes back after that it is a new worker with a new id,
+ * so nothing that its old self was given can count. */
+#pragma once
+
+#include "proto/messages.h"
+
+enum fps_health {
+    FPS_ALIVE,
+    FPS_SUSPECT,
+    FPS_DEAD,
+};
+
+struct fps_worker_entry {
+    uint64_t id;
+    char *name;
+    uint64_t incarnation;
+    unsigned threads;
+    enum fps_health health;
+    uint32_t connection; /* 0 after a hang-up */
+    int64_t heard_us;
+    int64_t lease_ends_us;
+};
+
+enum fps_roster_change {
+    FPS_ROSTER_JOINED,
+    FPS_ROSTER_SUSPECTED,
+    FPS_ROSTER_RECOVERED,
+    FPS_ROSTER_DIED,
+    FPS_ROSTER_LEFT,
+};
+
+struct fps_roster {
+    int64_t lease_us;
+    uint64_t last_id; /* start it at a number that no earlier server used */
+    void (*changed)(void *self, const struct fps_worker_entry *worker,
+                    enum fps_roster_change change);
+    void *self;
+
+    FPS_LIST(struct fps_worker_entry) workers; /* the dead stay for a while */
+    int64_t checked_us;
+};
+
+void fps_roster_clear(struct fps_roster *roster);
+
+/* Renews a lease, or lets a worker in. FPS_CONFLICT if a healthy worker has the name. */
+bool fps_roster_beat(struct fps_roster *roster, const struct fps_beat *beat, uint32_t connection,
+                     int64_t now_us, GError **error);
+
+/* The living worker that a beat comes from, or NULL. */
+struct fps_worker_entry *fps_roster_find(const struct fps_roster *roster,
+                                         const struct fps_beat *beat);
+
+void fps_roster_leave(struct fps_roster *roster, const struct fps_beat *beat);
+void fps_roster_hangup(struct fps_roster *roster, uint32_t connection, int64_t now_us);
+
+/* Ends the leases that have run out. Call several times a second. */
+void fps_roster_check(struct fps_roster *roster, int64_t now_us);
+
+/* How long a beat may be held. */
+uint64_t fps_roster_beat_ms(const struct fps_roster *roster);

@@ -1,0 +1,166 @@
+#include "server/summary.h"
+
+#include "common/clock.h"
+#include "common/text.h"
+
+#include <math.h>
+
+#define NOTABLE_SLOWDOWN 1.2
+
+enum {
+    SUMMARY_VERSION = 1
+};
+
+static json_t *metrics_json(const struct fps_app *app, const double *values)
+{
+    json_t *metrics = json_object();
+    for (size_t i = 0; values != NULL && app->metrics[i] != NULL; i++)
+        if (!isnan(values[i]))
+            json_object_set_new(metrics, app->metrics[i], fps_json_real(values[i]));
+    return metrics;
+}
+
+static json_t *workers_json(const fps_run *run)
+{
+    json_t *workers = json_array();
+    for (size_t i = 0; run != NULL && i < fps_run_member_count(run); i++) {
+        struct fps_member_info member = fps_run_member(run, i);
+        if (member.present || member.busy_seconds > 0)
+            json_array_append_new(workers, json_pack("{ss so so}", "name", member.name, "units",
+                                                     fps_json_count(member.units), "busy_seconds",
+                                                     fps_json_seconds(member.busy_seconds)));
+    }
+    return workers;
+}
+
+json_t *fps_summary(const fps_order *order, const fps_run *run, const struct fps_standing *standing)
+{
+    const struct fps_progress *progress =
+        run != NULL ? fps_run_progress(run) : &(struct fps_progress){0};
+    const struct fps_driver *driver = &progress->driver;
+    struct fps_move_counts moves = run != NULL ? fps_run_moves(run) : (struct fps_move_counts){0};
+    bool succeeded = standing->model_digest != NULL;
+    struct fps_digest_text digest =
+        succeeded ? fps_digest_text(standing->model_digest) : (struct fps_digest_text){""};
+    double prepare_seconds = order->submission.prepare_seconds;
+    const struct {
+        const char *key;
+        json_t *value;
+    } members[] = {
+        {"version", json_integer(SUMMARY_VERSION)},
+        {"id", fps_json_text(order->submission.id)},
+        {"name", fps_json_text(order->job->name)},
+        {"owner", fps_json_text(order->submission.owner)},
+        {"app", fps_json_text(order->job->app->name)},
+        {"submitted", fps_json_text(order->submitted_at)},
+        {"state", fps_json_text(standing->state)},
+        {"waiting_for", fps_json_text(standing->waiting_for)},
+        {"stop_reason", fps_json_text(succeeded ? driver->stop_reason : NULL)},
+        {"error", fps_json_text(standing->error)},
+        {"bit_identical", json_true()}, /* every round is a barrier, and no encoding loses bits */
+        {"records", json_pack("{so so}", "read", fps_json_count(order->plan.records_read),
+                              "skipped", fps_json_count(order->plan.records_skipped))},
+        {"units", fps_json_count(order->plan.units.count)},
+        {"max_iterations", fps_json_count(order->job->iterations)},
+        {"iterations", fps_json_count(driver->iterations)},
+        {"rounds", fps_json_count(driver->rounds)},
+        {"model_digest", fps_json_text(succeeded ? digest.hex : NULL)},
+        {"metrics", metrics_json(order->job->app, run != NULL ? driver->metrics : NULL)},
+        {"seconds",
+         json_pack("{so so so}", "prepare", fps_json_seconds(prepare_seconds), "train",
+                   fps_json_seconds(fps_seconds(progress->last_commit_us - progress->started_us)),
+                   "total",
+                   fps_json_seconds(prepare_seconds +
+                                    fps_seconds(g_get_monotonic_time() - order->received_us)))},
+        {"bytes", json_pack("{so so}", "pulled", fps_json_count(progress->pulled_bytes), "pushed",
+                            fps_json_count(progress->pushed_bytes))},
+        {"moves", json_pack("{so so so}", "units", fps_json_count(moves.units), "bytes",
+                            fps_json_count(moves.bytes), "refused", fps_json_count(moves.refused))},
+        {"workers", workers_json(run)},
+    };
+    json_t *summary = json_object();
+    for (size_t i = 0; i < G_N_ELEMENTS(members); i++)
+        json_object_set_new(summary, members[i].key, members[i].value);
+    return summary;
+}
+
+json_t *fps_summary_mark_failed(json_t *summary, const char *error)
+{
+    json_object_update_new(summary, json_pack("{ss sn so}", "state", "failed", "waiting_for",
+                                              "error", fps_json_text(error)));
+    return summary;
+}
+
+void fps_summary_append_round(GString *lines, const struct fps_app *app,
+                              const struct fps_round_record *record)
+{
+    json_t *workers = json_array();
+    FPS_EACH (attempt, record->attempts) {
+        const struct fps_attempt_times *times = &attempt->times;
+        json_array_append_new(
+            workers, json_pack("{ss so so so so so so}", "name", attempt->worker, "units",
+                               fps_json_count(attempt->units), "predicted_seconds",
+                               fps_json_seconds(times->predicted_seconds), "measured_seconds",
+                               fps_json_seconds(times->measured_seconds), "pull_seconds",
+                               fps_json_seconds(times->pull_seconds), "compute_seconds",
+                               fps_json_seconds(times->compute_seconds), "push_seconds",
+                               fps_json_seconds(times->push_seconds)));
+    }
+    g_autofree char *line = fps_json_line(
+        json_pack("{so so so so so}", "round", fps_json_count(record->round + 1), "kind",
+                  fps_json_count(record->kind), "seconds", fps_json_seconds(record->seconds),
+                  "metrics", metrics_json(app, record->metrics), "workers", workers));
+    g_string_append(lines, line);
+    g_string_append_c(lines, '\n');
+}
+
+const char *fps_notice_type(const struct fps_notice *notice)
+{
+    static const char *const types[] = {
+        [FPS_NOTICE_MOVE] = "move",
+        [FPS_NOTICE_REFUSAL] = "move_refused",
+        [FPS_NOTICE_HANDOVER] = "handover",
+    };
+    return types[notice->kind];
+}
+
+json_t *fps_notice_details(const struct fps_notice *notice, uint64_t round)
+{
+    json_t *details =
+        json_pack("{so ss ss so}", "after_round", fps_json_count(round), "from", notice->from, "to",
+                  notice->to, "units", fps_json_count(notice->units));
+    if (notice->kind != FPS_NOTICE_HANDOVER)
+        json_object_update_new(
+            details, json_pack("{so so so so so so so so}", "bytes", fps_json_count(notice->bytes),
+                               "slowdown", fps_json_real(nearbyint(notice->slowdown * 100) / 100),
+                               "from_seconds", fps_json_seconds(notice->from_seconds), "to_seconds",
+                               fps_json_seconds(notice->to_seconds), "before_seconds",
+                               fps_json_seconds(notice->before_seconds), "after_seconds",
+                               fps_json_seconds(notice->after_seconds), "transfer_seconds",
+                               fps_json_seconds(notice->transfer_seconds), "paying_rounds",
+                               fps_json_count((uint64_t)notice->rounds)));
+    return details;
+}
+
+char *fps_notice_sentence(const struct fps_notice *notice)
+{
+    g_autofree char *what =
+        g_strdup_printf("%" G_GUINT64_FORMAT " unit%s from %s to %s", notice->units,
+                        fps_plural(notice->units), notice->from, notice->to);
+    if (notice->kind == FPS_NOTICE_HANDOVER)
+        return g_strdup_printf("moved %s", what);
+    g_autofree char *from = fps_text_duration(notice->from_seconds);
+    g_autofree char *to = fps_text_duration(notice->to_seconds);
+    g_autofree char *before = fps_text_duration(notice->before_seconds);
+    g_autofree char *after = fps_text_duration(notice->after_seconds);
+    g_autofree char *transfer = fps_text_duration(notice->transfer_seconds);
+    g_autofree char *slower = notice->slowdown >= NOTABLE_SLOWDOWN
+                                  ? g_strdup_printf("is %.1fx slower and ", notice->slowdown)
+                                  : g_strdup("");
+    bool refused = notice->kind == FPS_NOTICE_REFUSAL;
+    return g_strdup_printf("%s %s: %s %sis predicted to take %s against %s; the round %s from %s "
+                           "to %s, which over %.0f rounds %s %s of transfer",
+                           refused ? "not moving" : "moving", what, notice->from, slower, from, to,
+                           refused ? "would fall" : "falls", before, after, floor(notice->rounds),
+                           refused ? "does not pay for" : "pays for", transfer);
+}

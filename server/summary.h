@@ -1,0 +1,28 @@
+/* A job as its users read it: summary.json, the lines of rounds.jsonl, and the scheduler's events.
+ */
+#pragma once
+
+#include "server/order.h"
+#include "server/round/run.h"
+
+struct fps_standing {
+    const char *state;
+    const char *waiting_for;               /* NULL once the job has ended */
+    const char *error;                     /* NULL unless it failed */
+    const struct fps_digest *model_digest; /* NULL unless it succeeded */
+};
+
+/* `run` is NULL if the job has none. */
+json_t *fps_summary(const fps_order *order, const fps_run *run,
+                    const struct fps_standing *standing);
+
+/* For a job of which only the summary is left. Returns `summary`. */
+json_t *fps_summary_mark_failed(json_t *summary, const char *error);
+
+void fps_summary_append_round(GString *lines, const struct fps_app *app,
+                              const struct fps_round_record *record);
+
+/* A notice as an event: its type, its numbers and a sentence. */
+const char *fps_notice_type(const struct fps_notice *notice);
+json_t *fps_notice_details(const struct fps_notice *notice, uint64_t round);
+char *fps_notice_sentence(const struct fps_notice *notice);
