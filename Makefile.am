@@ -27,4 +27,5 @@ include proto/module.am
 include apps/module.am
 include apps/pagerank/module.am
 include server/module.am
+include worker/module.am
 include tests/module.am

@@ -1,6 +1,7 @@
 #include <config.h>
 
 #include "common/daemon.h"
+#include "common/log.h"
 
 #include <locale.h>
 #include <malloc.h>
@@ -8,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -119,28 +121,40 @@ static bool read_settings(const struct fps_daemon *daemon, const struct given *g
     return path != NULL && fps_fail_within(error, "%s: ", path);
 }
 
-bool fps_daemon_configure(const struct fps_daemon *daemon, char **argv, void *config,
-                          bool *check_only, GError **error)
-{
-    struct given given = {0};
-    bool ok = read_command_line(daemon, argv, &given, error);
-    if (ok && given.version) {
-        printf("%s %s\n", g_get_prgname(), PACKAGE_VERSION);
-        exit(EXIT_SUCCESS);
-    }
-    ok = ok && read_settings(daemon, &given, config, error);
-    *check_only = given.check;
-    g_free(given.config_path);
-    for (size_t i = 0; i < MOST_FLAGS; i++)
-        g_strfreev(given.values[i]);
-    return ok;
-}
-
-void fps_daemon_print_config(const struct fps_daemon *daemon, const void *config)
+static void print_config(const struct fps_daemon *daemon, const void *config)
 {
     g_autoptr(json_t) settings = fps_settings_dump(daemon->settings, config);
     g_autofree char *text = fps_json_pretty(settings);
     puts(text);
+}
+
+int fps_daemon_main(const struct fps_daemon *daemon, char **argv, int (*serve)(const void *config))
+{
+    fps_process_start(daemon->name);
+    fps_process_hold_signals();
+    umask(0077); /* nothing that a daemon creates is open to others, even for a moment */
+
+    struct given given = {0};
+    g_autofree void *config = g_malloc0(daemon->config_bytes);
+    g_autoptr(GError) error = NULL;
+    int status = EXIT_SUCCESS;
+    if (!read_command_line(daemon, argv, &given, &error) ||
+        !(given.version ||
+          (read_settings(daemon, &given, config, &error) && daemon->settle(config, &error)))) {
+        fps_log("%s", error->message);
+        status = FPS_EXIT_BAD_CONFIG;
+    } else if (given.version) {
+        printf("%s %s\n", daemon->name, PACKAGE_VERSION);
+    } else if (given.check) {
+        print_config(daemon, config);
+    } else {
+        status = serve(config);
+    }
+    fps_settings_clear(daemon->settings, config);
+    g_free(given.config_path);
+    for (size_t i = 0; i < MOST_FLAGS; i++)
+        g_strfreev(given.values[i]);
+    return status;
 }
 
 void fps_process_start(const char *program)

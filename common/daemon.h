@@ -15,18 +15,19 @@ struct fps_flag {
 };
 
 struct fps_daemon {
+    const char *name;
     const char *summary;
     const struct fps_setting *settings;
     const struct fps_flag *flags;
+    size_t config_bytes;
+    /* Checks what the table of settings cannot, and fills in computed defaults. */
+    bool (*settle)(void *config, GError **error);
 };
 
-/* Fills the zeroed `config` from flags, the environment and --config FILE, in
- * that order of rank. Exits after --help or --version. */
-bool fps_daemon_configure(const struct fps_daemon *daemon, char **argv, void *config,
-                          bool *check_only, GError **error);
-
-/* Prints the settings, for --check-config. */
-void fps_daemon_print_config(const struct fps_daemon *daemon, const void *config);
+/* A daemon's main(). It reads settings from flags, the environment and --config FILE, in
+ * that order of rank, and returns what `serve` does. SIGINT and SIGTERM are held for
+ * fps_process_await_stop. */
+int fps_daemon_main(const struct fps_daemon *daemon, char **argv, int (*serve)(const void *config));
 
 /* Call first in main(), before any thread starts. */
 void fps_process_start(const char *program);

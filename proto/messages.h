@@ -33,6 +33,11 @@ struct fps_handshake {
 
 /* Workers */
 
+enum {
+    FPS_MOST_WORKER_NAME_BYTES = 128,
+    FPS_MOST_WORKER_THREADS = 4096,
+};
+
 struct fps_beat {
     char *name;
     uint64_t incarnation; /* random; tells a restarted worker from its old self */

@@ -2,7 +2,6 @@
 #include "server/server.h"
 
 #include <stdlib.h>
-#include <sys/stat.h>
 
 enum {
     TICK_MS = 100,
@@ -22,8 +21,9 @@ static void *watch_listeners(void *data)
     return NULL;
 }
 
-static int serve(const struct fps_server_config *config)
+static int serve(const void *data)
 {
+    const struct fps_server_config *config = data;
     g_autoptr(GError) error = NULL;
     g_autoptr(fps_server) server = fps_server_start(config, &error);
     if (server == NULL) {
@@ -45,23 +45,5 @@ static int serve(const struct fps_server_config *config)
 
 int main(G_GNUC_UNUSED int argc, char **argv)
 {
-    fps_process_start("flexps-server");
-    fps_process_hold_signals();
-    umask(0077); /* a socket must not be open to others between its bind and its chmod */
-
-    struct fps_server_config config = {0};
-    bool check_only = false;
-    g_autoptr(GError) error = NULL;
-    int status = EXIT_SUCCESS;
-    if (!fps_daemon_configure(&fps_server_daemon, argv, &config, &check_only, &error) ||
-        !fps_server_config_settle(&config, &error)) {
-        fps_log("%s", error->message);
-        status = FPS_EXIT_BAD_CONFIG;
-    } else if (check_only) {
-        fps_daemon_print_config(&fps_server_daemon, &config);
-    } else {
-        status = serve(&config);
-    }
-    fps_settings_clear(fps_server_daemon.settings, &config);
-    return status;
+    return fps_daemon_main(&fps_server_daemon, argv, serve);
 }

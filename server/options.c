@@ -32,9 +32,6 @@ static const struct fps_flag flags[] = {
     {0},
 };
 
-const struct fps_daemon fps_server_daemon = {
-    "Holds the tables of flexps jobs, and schedules their units on workers.", settings, flags};
-
 static bool check_address(const config_t *config, const char *url, GError **error)
 {
     if (!fps_address_check(url, error))
@@ -49,8 +46,9 @@ static bool check_address(const config_t *config, const char *url, GError **erro
                     url);
 }
 
-bool fps_server_config_settle(config_t *config, GError **error)
+static bool settle(void *data, GError **error)
 {
+    config_t *config = data;
     for (char **url = config->listen; *url != NULL; url++)
         if (!check_address(config, *url, error))
             return fps_fail_within(error, "listen: ");
@@ -59,3 +57,12 @@ bool fps_server_config_settle(config_t *config, GError **error)
     return check_address(config, config->events_listen, error) ||
            fps_fail_within(error, "events_listen: ");
 }
+
+const struct fps_daemon fps_server_daemon = {
+    .name = "flexps-server",
+    .summary = "Holds the tables of flexps jobs, and schedules their units on workers.",
+    .settings = settings,
+    .flags = flags,
+    .config_bytes = sizeof(config_t),
+    .settle = settle,
+};

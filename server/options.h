@@ -14,6 +14,3 @@ struct fps_server_config {
 };
 
 extern const struct fps_daemon fps_server_daemon;
-
-/* Checks what the table of settings cannot, and fills in the address for events. */
-bool fps_server_config_settle(struct fps_server_config *config, GError **error);

@@ -5,8 +5,6 @@
 #include <string.h>
 
 enum {
-    LONGEST_NAME = 128,
-    MOST_THREADS = 4096,
     MOST_WORKERS = 10000,
     BEATS_PER_LEASE = 10,
     SUSPECT_AFTER_BEATS = 4,
@@ -63,11 +61,11 @@ static struct fps_worker_entry *admit(struct fps_roster *roster, const struct fp
                                       GError **error)
 {
     struct fps_worker_entry *old = find_name(roster, beat->name);
-    if (*beat->name == '\0' || strlen(beat->name) > LONGEST_NAME || beat->threads == 0 ||
-        beat->threads > MOST_THREADS)
+    if (*beat->name == '\0' || strlen(beat->name) > FPS_MOST_WORKER_NAME_BYTES ||
+        beat->threads == 0 || beat->threads > FPS_MOST_WORKER_THREADS)
         fps_set_error(error, FPS_INVALID,
                       "a worker needs a name of at most %d bytes, and 1 to %d threads",
-                      LONGEST_NAME, MOST_THREADS);
+                      FPS_MOST_WORKER_NAME_BYTES, FPS_MOST_WORKER_THREADS);
     else if (old != NULL && old->health == FPS_ALIVE)
         fps_set_error(error, FPS_CONFLICT,
                       "another worker is named \"%s\"; give this one its own --name", beat->name);

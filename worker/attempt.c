@@ -1,0 +1,99 @@
+#include "common/clock.h"
+#include "worker/session_private.h"
+
+/* A probe goes on for long enough to span several periods of a CPU quota. */
+#define PROBE_SECONDS 0.1
+
+struct computation {
+    fps_session *session;
+    const struct fps_task *task;
+    struct fps_report *report;
+};
+
+static bool pull_all(fps_session *session, struct fps_report *report, GError **error)
+{
+    bool ok = true;
+    for (struct fps_pull pull = {0}; ok && fps_workspace_next_pull(session->workspace, &pull);) {
+        struct fps_parcel parcel = {0};
+        pull.run = session->run;
+        ok = fps_call(&session->rounds, FPS_TABLE_PULL, &pull, &parcel, FPS_BULK_MS, error) &&
+             fps_workspace_absorb(session->workspace, &parcel, error);
+        report->pulled_bytes += fps_parcel_bytes(&parcel);
+        fps_parcel_clear(&parcel);
+        fps_wire_clear(&fps_pull_schema, &pull);
+    }
+    return ok;
+}
+
+/* Inputs are normally here already. Those of a dead worker's units may not be. */
+static bool load_inputs(fps_session *session, const struct fps_task *task, GError **error)
+{
+    _Atomic uint64_t fetched_bytes = 0;
+    FPS_EACH (unit, task->units)
+        if (fps_session_input(session, *unit, &fetched_bytes, error) == NULL)
+            return false;
+    return true;
+}
+
+static bool update_one(void *context, size_t index, unsigned thread, GError **error)
+{
+    const struct computation *computation = context;
+    fps_session *session = computation->session;
+    if (session->stopping)
+        return fps_fail(error, FPS_CANCELLED, "interrupted");
+    double began = fps_thread_seconds();
+    bool ok = fps_workspace_update(session->workspace, index, thread,
+                                   session->unit_inputs[computation->task->units.at[index]], error);
+    computation->report->cpu_seconds.at[index] += fps_thread_seconds() - began;
+    return ok;
+}
+
+static bool push_all(fps_session *session, struct fps_report *report, GError **error)
+{
+    struct fps_pushes pushes = {0};
+    bool ok = fps_workspace_finish(session->workspace, &pushes, report, error);
+    FPS_EACH (push, pushes.list) {
+        push->run = session->run;
+        ok = ok && fps_call(&session->rounds, FPS_TABLE_PUSH, push, NULL, FPS_BULK_MS, error);
+        report->pushed_bytes += fps_parcel_bytes(&push->parcel);
+    }
+    fps_pushes_clear(&pushes);
+    return ok;
+}
+
+/* Adds the time since `mark` to `seconds`, and moves the mark. */
+static bool lap(double *mark, double *seconds)
+{
+    double now = fps_wall_seconds();
+    *seconds += now - *mark;
+    *mark = now;
+    return true;
+}
+
+static bool pass(fps_session *session, const struct fps_task *task, struct fps_report *report,
+                 GError **error)
+{
+    if (!fps_workspace_begin(session->workspace, task, error) || !load_inputs(session, task, error))
+        return false;
+    struct computation computation = {session, task, report};
+    double mark = fps_wall_seconds();
+    report->passes++;
+    return pull_all(session, report, error) && lap(&mark, &report->pull_seconds) &&
+           fps_executor_run(session->facilities->executor, &session->share, task->units.count,
+                            update_one, &computation, error) &&
+           lap(&mark, &report->compute_seconds) && push_all(session, report, error) &&
+           lap(&mark, &report->push_seconds);
+}
+
+bool fps_session_attempt(fps_session *session, const struct fps_task *task,
+                         struct fps_report *report, GError **error)
+{
+    report->attempt = task->attempt;
+    fps_list_reset(report->cpu_seconds, task->units.count);
+    double began = fps_wall_seconds();
+    do {
+        if (!pass(session, task, report, error))
+            return false;
+    } while (task->probe && fps_wall_seconds() - began < PROBE_SECONDS);
+    return true;
+}

@@ -1,0 +1,71 @@
+#include "common/clock.h"
+#include "worker/session_private.h"
+
+enum {
+    FETCH_THREADS = 2 /* one checks a digest while the other waits for the network */
+};
+
+struct delivery {
+    fps_session *session;
+    const struct fps_units *wanted;
+    _Atomic uint64_t fetched_bytes;
+};
+
+GBytes *fps_session_input(fps_session *session, uint64_t unit, _Atomic uint64_t *fetched_bytes,
+                          GError **error)
+{
+    GBytes *present = session->unit_inputs[unit];
+    if (present != NULL)
+        return present;
+    bool fetched = false;
+    g_autoptr(GBytes) input = fps_cache_get(session->facilities->cache, &session->inputs,
+                                            &session->plan.units.at[unit].digest, &fetched, error);
+    if (input == NULL ||
+        !session->job->app->check_unit(session->job, &session->plan, g_bytes_get_data(input, NULL),
+                                       g_bytes_get_size(input), error)) {
+        g_prefix_error(error, "unit %" G_GUINT64_FORMAT ": ", unit);
+        return NULL;
+    }
+    *fetched_bytes += fetched ? g_bytes_get_size(input) : 0;
+    return atomic_compare_exchange_strong(&session->unit_inputs[unit], &present, input)
+               ? g_steal_pointer(&input)
+               : present;
+}
+
+static bool fetch_one(void *context, size_t index, G_GNUC_UNUSED unsigned thread, GError **error)
+{
+    struct delivery *delivery = context;
+    uint64_t unit = delivery->wanted->units.at[index];
+    if (unit >= delivery->session->plan.units.count)
+        return fps_fail(error, FPS_INVALID,
+                        "the server asked for a unit that the job does not have");
+    return fps_session_input(delivery->session, unit, &delivery->fetched_bytes, error) != NULL;
+}
+
+/* Reports the last batch, and fetches the next one into `request`. */
+static bool fetch_batch(fps_session *session, struct fps_fetch_request *request, GError **error)
+{
+    struct fps_units wanted = {0};
+    if (!fps_call(&session->inputs, FPS_UNIT_NEXT, request, &wanted, FPS_QUICK_MS, error))
+        return false;
+    struct delivery delivery = {session, &wanted, 0};
+    double began = fps_wall_seconds();
+    bool ok = fps_parallel_for(wanted.units.count, FETCH_THREADS, fetch_one, &delivery, error);
+    request->seconds = fps_wall_seconds() - began;
+    request->bytes = delivery.fetched_bytes;
+    fps_list_copy(request->loaded, wanted.units);
+    fps_list_clear(wanted.units);
+    return ok;
+}
+
+void *fps_session_fetch(void *data)
+{
+    fps_session *session = data;
+    struct fps_fetch_request request = {session->run, session->worker, .wait_ms = FPS_POLL_WAIT_MS};
+    g_autoptr(GError) error = NULL;
+    while (fetch_batch(session, &request, &error))
+        ;
+    fps_session_give_up(session, error);
+    fps_list_clear(request.loaded);
+    return NULL;
+}

@@ -1,0 +1,31 @@
+#include "common/log.h"
+#include "worker/uplink.h"
+
+#include <stdlib.h>
+
+enum {
+    CHECK_MS = 200
+};
+
+static int serve(const void *config)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(fps_uplink) link = fps_uplink_start(config, &error);
+    if (link == NULL) {
+        fps_log("cache_dir: %s", error->message);
+        return FPS_EXIT_BAD_CONFIG;
+    }
+    while (!fps_process_await_stop(CHECK_MS)) {
+        const GError *refusal = fps_uplink_refusal(link);
+        if (refusal != NULL) {
+            fps_log("%s", refusal->message);
+            return fps_error_status(refusal) == FPS_DENIED ? FPS_EXIT_BAD_CONFIG : EXIT_FAILURE;
+        }
+    }
+    return EXIT_SUCCESS;
+}
+
+int main(G_GNUC_UNUSED int argc, char **argv)
+{
+    return fps_daemon_main(&fps_worker_daemon, argv, serve);
+}

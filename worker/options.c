@@ -1,0 +1,67 @@
+#include "worker/options.h"
+
+#include "common/parallel.h"
+#include "proto/address.h"
+
+#include <unistd.h>
+
+typedef struct fps_worker_config config_t;
+
+static const struct fps_setting settings[] = {
+    FPS_SETTING(config_t, server, texts, .fallback = "\"" FPS_DEFAULT_SERVER "\"",
+                .help = "the server to work for"),
+    FPS_TEXT(config_t, name, "how the server lists this worker; HOST-PID by default"),
+    FPS_SETTING(config_t, threads, count, .least = 1, .most = FPS_MOST_WORKER_THREADS,
+                .help = "compute threads; one for each core by default"),
+    FPS_SETTING(config_t, cache_dir, path,
+                .help = "keep the input of units here; $XDG_CACHE_HOME/flexps by default"),
+    FPS_COUNT(config_t, cache_bytes, 10737418240, 0, 0x1p53,
+              "the most that the cache may hold; 0 for no limit"),
+    FPS_SETTING(config_t, token_file, path, .help = "a copy of the server's worker.token, for tcp"),
+    {0},
+};
+
+static const struct fps_flag flags[] = {
+    {"server", "server", "URL", "FLEXPS_SERVER"},
+    {"name", "name", "NAME", NULL},
+    {"threads", "threads", "N", NULL},
+    {"cache-dir", "cache_dir", "DIR", NULL},
+    {"cache-bytes", "cache_bytes", "BYTES", NULL},
+    {"token-file", "token_file", "FILE", "FLEXPS_TOKEN_FILE"},
+    {0},
+};
+
+static bool settle(void *data, GError **error)
+{
+    config_t *config = data;
+    if (config->server[1] != NULL)
+        return fps_fail(error, FPS_INVALID,
+                        "server: a worker works for one server; start another worker for %s",
+                        config->server[1]);
+    if (!fps_address_check(config->server[0], error))
+        return fps_fail_within(error, "server: ");
+    if (config->name == NULL)
+        config->name = g_strdup_printf("%s-%d", g_get_host_name(), getpid());
+    if (strlen(config->name) > FPS_MOST_WORKER_NAME_BYTES)
+        return fps_fail(error, FPS_INVALID, "name: expected at most %d bytes",
+                        FPS_MOST_WORKER_NAME_BYTES);
+    if (config->threads == 0)
+        config->threads = fps_core_count();
+    if (config->cache_dir == NULL)
+        config->cache_dir = g_build_filename(g_get_user_cache_dir(), "flexps", NULL);
+    if (config->token_file != NULL)
+        return fps_token_load(config->token_file, &config->token, error) ||
+               fps_fail_within(error, "token_file: ");
+    return fps_address_path(config->server[0]) != NULL ||
+           fps_fail(error, FPS_INVALID,
+                    "tcp needs a token; give --token-file a copy of the server's worker.token");
+}
+
+const struct fps_daemon fps_worker_daemon = {
+    .name = "flexps-worker",
+    .summary = "Runs the units of flexps jobs for a server.",
+    .settings = settings,
+    .flags = flags,
+    .config_bytes = sizeof(config_t),
+    .settle = settle,
+};

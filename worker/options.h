@@ -1,0 +1,17 @@
+#pragma once
+
+#include "common/daemon.h"
+#include "proto/auth.h"
+
+struct fps_worker_config {
+    char **server;
+    char *name;
+    uint64_t threads;
+    char *cache_dir;
+    uint64_t cache_bytes;
+    char *token_file;
+
+    struct fps_token token; /* read from token_file */
+};
+
+extern const struct fps_daemon fps_worker_daemon;

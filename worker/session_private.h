@@ -1,0 +1,43 @@
+/* The inside of a session, shared by session.c, fetch.c and attempt.c. */
+#pragma once
+
+#include "worker/session.h"
+#include "worker/workspace.h"
+
+enum {
+    FPS_POLL_WAIT_MS = 4000
+};
+
+struct fps_session {
+    const struct fps_facilities *facilities;
+    uint64_t run, worker;
+    GThread *thread;
+    atomic_bool stopping, ended;
+    struct fps_caller rounds, inputs;
+
+    fps_job *job;
+    struct fps_plan plan;
+    fps_workspace *workspace;
+    struct fps_share share;
+    GBytes *_Atomic *unit_inputs; /* by unit; each is set once */
+};
+
+/* Fails the job with this error, unless it only says that the run or the worker is ending. */
+void fps_session_give_up(fps_session *session, const GError *error);
+
+/* fetch.c */
+
+/* A unit's input, loaded and checked if need be. The session keeps it. Adds what came
+ * over the network to `fetched_bytes`. Any thread. */
+GBytes *fps_session_input(fps_session *session, uint64_t unit, _Atomic uint64_t *fetched_bytes,
+                          GError **error);
+
+/* Fetches what the server asks for, until the run ends. */
+void *fps_session_fetch(void *session);
+
+/* attempt.c */
+
+/* Pulls, updates and pushes, and fills the zeroed `report`. FPS_STALE if the round ended without
+ * us. */
+bool fps_session_attempt(fps_session *session, const struct fps_task *task,
+                         struct fps_report *report, GError **error);

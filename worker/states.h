@@ -1,0 +1,39 @@
+/* The state that a worker keeps for its units. It does no I/O.
+ *
+ * A state is named by the attempt that made it. A new one is only staged: it
+ * becomes the unit's state when a later task names it, which shows that its attempt
+ * was accepted. A name that the worker does not know must be pulled from the server. */
+#pragma once
+
+#include "proto/messages.h"
+
+struct fps_named_state {
+    uint64_t attempt;
+    GBytes *bytes; /* NULL for none */
+};
+
+struct fps_unit_state {
+    struct fps_named_state current, staged;
+    uint64_t wanted;     /* the name being pulled, or 0 */
+    GByteArray *partial; /* what has come of it */
+};
+
+struct fps_states {
+    const struct fps_plan *plan;
+    struct fps_unit_state *units; /* NULL if the app's units have no state */
+};
+
+void fps_states_clear(struct fps_states *states);
+
+void fps_states_begin(struct fps_states *states, const struct fps_task *task);
+void fps_states_missing(const struct fps_states *states, const struct fps_task *task,
+                        struct fps_pull *pull);
+bool fps_states_absorb(struct fps_states *states, const struct fps_state_piece *piece,
+                       GError **error);
+
+/* Takes `bytes`; NULL carries the current state forward. Threads may stage different units at once.
+ */
+void fps_states_stage(struct fps_states *states, uint64_t unit, uint64_t attempt, GBytes *bytes);
+
+/* Adds a unit's staged state to a parcel. */
+void fps_states_export(const struct fps_states *states, uint64_t unit, struct fps_parcel *parcel);

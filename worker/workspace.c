@@ -1,0 +1,155 @@
+#include "worker/workspace.h"
+
+#include "worker/replica.h"
+#include "worker/states.h"
+
+struct fps_workspace {
+    const fps_job *job;
+    const struct fps_plan *plan;
+    struct fps_replica replica;
+    struct fps_states states;
+    fps_encode_policy *encode;
+
+    const struct fps_task *task;
+    FPS_LIST(fps_contribution *) contributions; /* by thread; made on first use */
+    FPS_LIST(double) totals;
+};
+
+fps_workspace *fps_workspace_new(const fps_job *job, const struct fps_plan *plan, unsigned threads)
+{
+    fps_workspace *workspace = g_new0(fps_workspace, 1);
+    workspace->job = job;
+    workspace->plan = workspace->replica.plan = workspace->states.plan = plan;
+    workspace->encode = fps_encode_raw;
+    if (job->app->has_state)
+        workspace->states.units = g_new0(struct fps_unit_state, plan->units.count);
+    fps_list_reset(workspace->contributions, threads);
+    return workspace;
+}
+
+static void drop_contributions(fps_workspace *workspace)
+{
+    FPS_EACH (contribution, workspace->contributions)
+        g_clear_pointer(contribution, fps_contribution_free);
+}
+
+void fps_workspace_free(fps_workspace *workspace)
+{
+    drop_contributions(workspace);
+    fps_list_clear(workspace->contributions);
+    fps_list_clear(workspace->totals);
+    fps_replica_clear(&workspace->replica);
+    fps_states_clear(&workspace->states);
+    g_free(workspace);
+}
+
+static bool task_fits(const fps_workspace *workspace, const struct fps_task *task)
+{
+    bool has_state = workspace->job->app->has_state;
+    FPS_EACH (unit, task->units)
+        if (*unit >= workspace->plan->units.count)
+            return false;
+    FPS_EACH (unit, task->exports)
+        if (*unit >= workspace->plan->units.count || !has_state)
+            return false;
+    return task->states.count == (has_state ? task->units.count : 0);
+}
+
+bool fps_workspace_begin(fps_workspace *workspace, const struct fps_task *task, GError **error)
+{
+    if (!task_fits(workspace, task))
+        return fps_fail(error, FPS_INVALID, "the server sent a task that does not fit the job");
+    drop_contributions(workspace);
+    workspace->task = task;
+    fps_list_reset(workspace->totals, task->units.count * workspace->job->app->totals);
+    fps_states_begin(&workspace->states, task);
+    return fps_replica_begin(&workspace->replica, task, error);
+}
+
+bool fps_workspace_next_pull(const fps_workspace *workspace, struct fps_pull *pull)
+{
+    pull->round = workspace->task->round;
+    pull->any_round = workspace->task->probe;
+    fps_replica_missing(&workspace->replica, pull);
+    fps_states_missing(&workspace->states, workspace->task, pull);
+    return pull->ranges.count + pull->states.count > 0;
+}
+
+bool fps_workspace_absorb(fps_workspace *workspace, const struct fps_parcel *parcel, GError **error)
+{
+    if (parcel->pieces.count + parcel->states.count == 0)
+        return fps_fail(error, FPS_INVALID, "the server answered a pull with nothing");
+    FPS_EACH (piece, parcel->pieces)
+        if (!fps_replica_absorb(&workspace->replica, piece, error))
+            return false;
+    FPS_EACH (state, parcel->states)
+        if (!fps_states_absorb(&workspace->states, state, error))
+            return false;
+    return true;
+}
+
+bool fps_workspace_update(fps_workspace *workspace, size_t index, unsigned thread, GBytes *input,
+                          GError **error)
+{
+    const struct fps_task *task = workspace->task;
+    const struct fps_app *app = workspace->job->app;
+    uint64_t unit = task->units.at[index];
+    struct fps_update update = {
+        .job = workspace->job,
+        .plan = workspace->plan,
+        .step = &task->step,
+        .unit = unit,
+        .input = g_bytes_get_data(input, NULL),
+        .input_bytes = g_bytes_get_size(input),
+        .state = app->has_state ? workspace->states.units[unit].current.bytes : NULL,
+        .random = fps_random_stream(workspace->job->seed, task->round, unit),
+    };
+    for (size_t t = 0; t < workspace->plan->tables.count; t++)
+        update.tables[t] = task->step.tables[t].read ? workspace->replica.tables[t].cells : NULL;
+
+    fps_contribution **out = &workspace->contributions.at[thread];
+    if (*out == NULL)
+        *out = fps_contribution_new(workspace->plan, &task->step);
+    if (!app->update(&update, *out, error))
+        return fps_fail_within(error, "unit %" G_GUINT64_FORMAT ": ", unit);
+    g_autoptr(GBytes) state =
+        fps_contribution_end_unit(*out, workspace->totals.at + index * app->totals, app->totals);
+    if (app->has_state && !task->probe)
+        fps_states_stage(&workspace->states, unit, task->attempt, g_steal_pointer(&state));
+    return true;
+}
+
+static bool collect(fps_workspace *workspace, struct fps_parcel *parcel, GError **error)
+{
+    fps_contribution *first = NULL;
+    FPS_EACH (contribution, workspace->contributions) {
+        if (first == NULL)
+            first = *contribution;
+        else if (*contribution != NULL && !fps_contribution_merge(first, *contribution, error))
+            return false;
+    }
+    if (first != NULL)
+        fps_contribution_drain(first, parcel);
+    FPS_EACH (unit, workspace->task->exports)
+        fps_states_export(&workspace->states, *unit, parcel);
+    return true;
+}
+
+bool fps_workspace_finish(fps_workspace *workspace, struct fps_pushes *pushes,
+                          struct fps_report *report, GError **error)
+{
+    const struct fps_task *task = workspace->task;
+    struct fps_parcel parcel = {0};
+    bool ok = task->probe || collect(workspace, &parcel, error);
+    workspace->encode(&parcel, workspace->plan, pushes);
+    fps_parcel_clear(&parcel);
+    drop_contributions(workspace);
+    for (size_t i = 0; i < pushes->list.count; i++) {
+        pushes->list.at[i].round = task->round;
+        pushes->list.at[i].attempt = task->attempt;
+        pushes->list.at[i].sequence = i;
+    }
+    report->pushes = pushes->list.count;
+    fps_list_copy(report->totals, workspace->totals);
+    return ok;
+}
