@@ -28,4 +28,6 @@ include apps/module.am
 include apps/pagerank/module.am
 include server/module.am
 include worker/module.am
+include ctl/module.am
+include conf/module.am
 include tests/module.am

@@ -52,3 +52,11 @@ double fps_json_number_at(const json_t *object, const char *path)
 {
     return json_number_value(fps_json_at(object, path));
 }
+
+json_t *fps_json_from_lines(const char *lines)
+{
+    json_t *values = json_array();
+    for (const char *end; (end = strchr(lines, '\n')) != NULL; lines = end + 1)
+        json_array_append_new(values, json_loadb(lines, (size_t)(end - lines), 0, NULL));
+    return values;
+}

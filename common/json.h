@@ -31,3 +31,6 @@ char *fps_json_pretty(const json_t *value);
 json_t *fps_json_at(const json_t *object, const char *path);
 const char *fps_json_text_at(const json_t *object, const char *path);
 double fps_json_number_at(const json_t *object, const char *path);
+
+/* An array of the values that stand one on each line. */
+json_t *fps_json_from_lines(const char *lines);

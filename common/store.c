@@ -134,7 +134,8 @@ GBytes *fps_store_map(const fps_store *store, const struct fps_digest *digest, G
     if (file != NULL)
         return g_mapped_file_get_bytes(file);
     if (g_error_matches(cause, G_FILE_ERROR, G_FILE_ERROR_NOENT))
-        fps_set_error(error, FPS_NOT_FOUND, "%s is missing from the store", path);
+        fps_set_error(error, FPS_NOT_FOUND, "%s is missing; running the job again stores it anew",
+                      path);
     else
         g_propagate_error(error, g_steal_pointer(&cause));
     return NULL;

@@ -156,6 +156,15 @@ const char *fps_client_url(const fps_client *client)
     return client->url;
 }
 
+bool fps_client_await(fps_client *client, int timeout_ms)
+{
+    int64_t until_us = g_get_monotonic_time() + timeout_ms * FPS_US_PER_MS;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&client->lock);
+    while (!client->up && g_cond_wait_until(&client->changed, &client->lock, until_us))
+        ;
+    return client->up;
+}
+
 static bool is_hopeless(const fps_client *client)
 {
     return client->problem != NULL &&

@@ -23,6 +23,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_client, fps_client_free)
 
 const char *fps_client_url(const fps_client *client);
 
+/* Whether the connection is up, or comes up within `timeout_ms`. */
+bool fps_client_await(fps_client *client, int timeout_ms);
+
 /* One call. `reply` is zeroed beforehand by the caller, who clears it after a
  * success; it is NULL for a method without one. The error has the server's status, or
  * FPS_UNREACHABLE if no answer came, in which case the call may have taken effect. */

@@ -128,8 +128,6 @@ static bool read_field(const struct fps_field *field, const msgpack_object *valu
 {
     const msgpack_object_array *array =
         value->type == MSGPACK_OBJECT_ARRAY ? &value->via.array : NULL;
-    if (field->type == FPS_WIRE_STRUCT)
-        return read_struct(field->schema, value, source, out, error);
     if (field->type == FPS_WIRE_SLOTS && array != NULL &&
         array->size <= field->size_bytes / field->schema->size_bytes)
         return read_structs(field->schema, array, source, out, error);
@@ -168,7 +166,10 @@ static bool read_struct(const struct fps_schema *schema, const msgpack_object *m
     for (const struct fps_field *field = schema->fields; field->name != NULL; field++) {
         const msgpack_object *value = find_value(map, field->name);
         void *out = message + field->offset;
-        if (value != NULL || field->type == FPS_WIRE_STRUCT) {
+        if (field->type == FPS_WIRE_STRUCT) {
+            if (!read_struct(field->schema, value, source, out, error))
+                return false;
+        } else if (value != NULL) {
             if (!read_field(field, value, source, out, error))
                 return false;
         } else if (field->type == FPS_WIRE_TEXT) {

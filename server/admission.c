@@ -17,8 +17,8 @@ static void enrol(void *self, void *data)
     fps_server *server = self;
     g_autofree struct application *application = data;
     g_autoptr(fps_order) order = application->order;
-    g_autofree char *summary =
-        fps_json_line(fps_summary(order, NULL, &(struct fps_standing){.state = "queued"}));
+    g_autofree char *summary = fps_json_line(fps_summary(
+        order, NULL, &(struct fps_standing){.state = "queued", .waiting_for = "its turn"}));
     GError *error = NULL;
     bool added = false;
     if (fps_catalog_add_job(server->catalog, &order->submission, summary, !server->config->local,

@@ -277,6 +277,12 @@ static char *name_laggards(const fps_run *run)
     return g_string_free(text, FALSE);
 }
 
+bool fps_run_lacks_workers(const fps_run *run)
+{
+    enum fps_phase phase = run->progress.phase;
+    return phase == FPS_GATHERING || (phase < FPS_FINISHED && g_hash_table_size(run->seats) == 0);
+}
+
 char *fps_run_waiting_for(const fps_run *run)
 {
     enum fps_phase phase = run->progress.phase;

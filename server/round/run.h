@@ -107,5 +107,8 @@ struct fps_move_counts fps_run_moves(const fps_run *run);
 size_t fps_run_member_count(const fps_run *run);
 struct fps_member_info fps_run_member(const fps_run *run, size_t index);
 
+/* Whether it cannot go on until a worker joins. */
+bool fps_run_lacks_workers(const fps_run *run);
+
 /* Whom or what the run waits for, in words, or NULL if it has ended. */
 char *fps_run_waiting_for(const fps_run *run);

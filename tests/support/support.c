@@ -58,8 +58,9 @@ const char *test_write_bytes(const char *name, const void *data, size_t size_byt
 {
     const char *path = test_path(name);
     g_mkdir_with_parents(keep(g_path_get_dirname(path)), 0700);
-    ck_assert(g_file_set_contents_full(path, data, (gssize)size_bytes, G_FILE_SET_CONTENTS_NONE,
-                                       0600, NULL));
+    ck_assert(g_file_set_contents_full(
+        path, data, (gssize)size_bytes,
+        G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_ONLY_EXISTING, 0600, NULL));
     return path;
 }
 

@@ -1,0 +1,103 @@
+/* flexpsctl check and schema, which need no server. */
+#include "common/text.h"
+#include "ctl/prepare.h"
+#include "ctl/print.h"
+
+static const char *const cell_types[] = {
+    [FPS_F32] = "float32", [FPS_F64] = "float64", [FPS_I32] = "int32"};
+
+/* Only the first `facts` are about the input; `start` adds some for the app's own use. */
+static json_t *describe(const fps_job *job, const struct fps_plan *plan, size_t facts)
+{
+    json_t *notes = json_array();
+    FPS_EACH (note, plan->notes)
+        json_array_append_new(notes, fps_json_text(note->text));
+    json_t *found = json_object();
+    for (const struct fps_fact *fact = plan->facts.at; fact < plan->facts.at + facts; fact++) {
+        bool whole = fact->value >= 0 && fact->value < 0x1p53 &&
+                     fact->value == (double)(uint64_t)fact->value;
+        json_object_set_new(found, fact->name,
+                            whole ? fps_json_count((uint64_t)fact->value)
+                                  : fps_json_real(fact->value));
+    }
+    json_t *tables = json_array();
+    FPS_EACH (table, plan->tables)
+        json_array_append_new(tables, json_pack("{ss so so ss so}", "name", table->name, "rows",
+                                                fps_json_count(table->rows), "width",
+                                                fps_json_count(table->width), "type",
+                                                cell_types[table->type], "bytes",
+                                                fps_json_count(fps_table_bytes(table))));
+    uint64_t unit_bytes = 0;
+    FPS_EACH (unit, plan->units)
+        unit_bytes += unit->size_bytes;
+    g_autofree char *resolved = fps_job_resolved(job);
+    return json_pack("{ss ss s{so so} so so so so so so}", "name", job->name, "app", job->app->name,
+                     "records", "read", fps_json_count(plan->records_read), "skipped",
+                     fps_json_count(plan->records_skipped), "notes", notes, "found", found, "units",
+                     fps_json_count(plan->units.count), "unit_bytes", fps_json_count(unit_bytes),
+                     "tables", tables, "job", json_loads(resolved, 0, NULL));
+}
+
+/* As in "damping 0.85, weighted false". */
+static char *list_members(json_t *object)
+{
+    GString *text = g_string_new(NULL);
+    for (void *at = json_object_iter(object); at != NULL; at = json_object_iter_next(object, at)) {
+        g_autofree char *value = fps_json_line(json_incref(json_object_iter_value(at)));
+        g_string_append_printf(text, "%s%s %.60s", text->len > 0 ? ", " : "",
+                               json_object_iter_key(at), value);
+    }
+    return g_string_free(text, FALSE);
+}
+
+static void print_report(const fps_job *job, const struct fps_plan *plan, const json_t *report)
+{
+    g_autofree char *params = list_members(fps_json_at(report, "job.params"));
+    g_autofree char *found = list_members(fps_json_at(report, "found"));
+    g_autofree char *unit_size = g_format_size((guint64)fps_json_number_at(report, "unit_bytes"));
+    fps_print_field("job", "%s: %s, at most %" G_GUINT64_FORMAT " iteration%s", job->name,
+                    job->app->name, job->iterations, fps_plural(job->iterations));
+    fps_print_field("params", "%s", params);
+    fps_print_field("input", "%" G_GUINT64_FORMAT " record%s read, %" G_GUINT64_FORMAT " skipped",
+                    plan->records_read, fps_plural(plan->records_read), plan->records_skipped);
+    FPS_EACH (note, plan->notes)
+        fps_print_field("", "%s", note->text);
+    fps_print_field("found", "%s", found);
+    fps_print_field("units", "%zu, %s in all, placed by the %s scheduler", plan->units.count,
+                    unit_size, job->balance);
+    FPS_EACH (table, plan->tables) {
+        g_autofree char *size = g_format_size(fps_table_bytes(table));
+        fps_print_field("table", "%s: %" G_GUINT64_FORMAT " rows of %" G_GUINT64_FORMAT " %s, %s",
+                        table->name, table->rows, table->width, cell_types[table->type], size);
+    }
+}
+
+bool fps_command_check(fps_ctl *ctl, GError **error)
+{
+    struct fps_resources resources;
+    g_autoptr(fps_job) job =
+        fps_job_load(ctl->arguments[0], (const char *const *)ctl->options.set, error);
+    g_autoptr(fps_source) source = job != NULL ? fps_open_input(ctl, job, &resources, error) : NULL;
+    if (source == NULL)
+        return false;
+    fps_print_progress("%s: reading the input", job->name);
+    g_autoptr(fps_draft) draft = fps_dry_draft();
+    if (!job->app->prepare(job, source, draft, error))
+        return false;
+    size_t facts = draft->plan.facts.count;
+    if (!job->app->start(job, draft, error) || !fps_plan_check(&draft->plan, error))
+        return false;
+    fps_print_progress_end();
+    g_autoptr(json_t) report = describe(job, &draft->plan, facts);
+    if (ctl->options.json)
+        fps_print_json(json_incref(report));
+    else
+        print_report(job, &draft->plan, report);
+    return true;
+}
+
+bool fps_command_schema(G_GNUC_UNUSED fps_ctl *ctl, G_GNUC_UNUSED GError **error)
+{
+    fps_print_json(fps_job_schema());
+    return true;
+}

@@ -1,0 +1,114 @@
+#include "common/daemon.h"
+#include "ctl/ctl.h"
+#include "ctl/local.h"
+#include "proto/address.h"
+
+enum {
+    /* Once the server has answered, it gets this long to come back from a restart. */
+    PATIENCE_MS = 20000,
+    LOCAL_START_TRIES = 1500,
+    LOCAL_START_MS = 20,
+};
+
+static const char *flag_or_environment(const char *flag, const char *variable)
+{
+    const char *value = flag != NULL ? flag : g_getenv(variable);
+    return value != NULL && (flag != NULL || *value != '\0') ? value : NULL;
+}
+
+json_t *fps_ctl_document(fps_ctl *ctl, enum fps_method method, GError **error)
+{
+    struct fps_document reply = {0};
+    if (!fps_call(&ctl->caller, method, NULL, &reply, FPS_QUICK_MS, error))
+        return NULL;
+    json_t *document = json_loads(reply.json, 0, NULL);
+    g_free(reply.json);
+    if (document == NULL)
+        fps_set_error(error, FPS_FAILED, "the server's answer is not JSON");
+    return document;
+}
+
+bool fps_ctl_pages(fps_ctl *ctl, enum fps_method method, struct fps_page_query *query,
+                   GString *lines, GError **error)
+{
+    for (;;) {
+        struct fps_page page = {0};
+        if (!fps_call(&ctl->caller, method, query, &page, FPS_BULK_MS, error))
+            return false;
+        g_autofree char *text = page.text;
+        if (*text == '\0')
+            return true;
+        g_string_append(lines, text);
+        query->after = page.last;
+    }
+}
+
+static bool greet(fps_ctl *ctl, GError **error)
+{
+    struct fps_document status = {0};
+    if (!fps_client_call(ctl->caller.client, FPS_SERVER_STATUS, NULL, &status, FPS_QUICK_MS, error))
+        return false;
+    g_free(status.json);
+    return true;
+}
+
+static bool advise(GError **error, const char *advice)
+{
+    if (fps_error_status(*error) == FPS_UNREACHABLE) {
+        g_autoptr(GError) cause = g_steal_pointer(error);
+        fps_set_error(error, FPS_UNREACHABLE, "%s; %s", cause->message, advice);
+    }
+    return false;
+}
+
+bool fps_ctl_connect(fps_ctl *ctl, GError **error)
+{
+    const char *url = flag_or_environment(ctl->options.server, "FLEXPS_SERVER");
+    const char *token_file = flag_or_environment(ctl->options.token_file, "FLEXPS_TOKEN_FILE");
+    struct fps_token token;
+    if ((url != NULL && !fps_address_check(url, error)) ||
+        (token_file != NULL && !fps_token_load(token_file, &token, error)))
+        return false;
+    ctl->caller.client =
+        fps_client_new(url != NULL ? url : FPS_DEFAULT_SERVER, token_file != NULL ? &token : NULL);
+    ctl->caller.patience_ms = PATIENCE_MS;
+    return greet(ctl, error) ||
+           advise(error,
+                  url != NULL
+                      ? "is flexps-server running there?"
+                      : "start flexps-server, name another with --server, or run with --local");
+}
+
+bool fps_ctl_start_local(fps_ctl *ctl, unsigned workers, unsigned threads, GError **error)
+{
+    if (ctl->options.server != NULL)
+        return fps_fail(error, FPS_INVALID,
+                        "--local starts a server of its own, so it cannot go with --server");
+    g_autofree char *state_dir = ctl->options.state_dir != NULL
+                                     ? g_canonicalize_filename(ctl->options.state_dir, NULL)
+                                     : g_build_filename(g_get_user_state_dir(), "flexps", NULL);
+    if ((ctl->local = fps_local_start(state_dir, workers, threads, error)) == NULL)
+        return false;
+    ctl->caller.client = fps_client_new(fps_local_url(ctl->local), NULL);
+    for (int tries = 0; tries < LOCAL_START_TRIES; tries++) {
+        if (fps_client_await(ctl->caller.client, LOCAL_START_MS))
+            return true;
+        if (!fps_local_check(ctl->local, error))
+            return false;
+    }
+    return fps_fail(error, FPS_UNREACHABLE, "the local server did not start");
+}
+
+bool fps_ctl_connect_to_records(fps_ctl *ctl, GError **error)
+{
+    bool local =
+        ctl->options.local || (ctl->options.state_dir != NULL &&
+                               flag_or_environment(ctl->options.server, "FLEXPS_SERVER") == NULL);
+    return local ? fps_ctl_start_local(ctl, 0, 0, error) : fps_ctl_connect(ctl, error);
+}
+
+void fps_ctl_disconnect(fps_ctl *ctl)
+{
+    g_clear_pointer(&ctl->caller.client, fps_client_free);
+    g_clear_pointer(&ctl->local, fps_local_stop);
+}

@@ -1,0 +1,61 @@
+/* What the commands of flexpsctl share. */
+#pragma once
+
+#include "common/json.h"
+#include "proto/client.h"
+
+/* The command line. An option that was not given is zero. */
+struct fps_options {
+    char *server, *token_file, *state_dir;
+    gboolean json, local, detach, follow, directed;
+    char *output;
+    char **set;
+    char *timeout, *workers, *threads, *memory, *scale, *degree, *seed;
+};
+
+typedef struct fps_ctl {
+    struct fps_options options;
+    char **arguments; /* those after the command's name */
+
+    struct fps_caller caller; /* once connected */
+    struct fps_local *local;  /* the daemons that this process started, if any */
+    bool answered;            /* stdout has the result, even if the command fails */
+} fps_ctl;
+
+/* A command's error gives the exit status. */
+typedef bool fps_command_fn(fps_ctl *ctl, GError **error);
+
+fps_command_fn fps_command_run, fps_command_check, fps_command_schema, fps_command_jobs,
+    fps_command_show, fps_command_wait, fps_command_cancel, fps_command_fetch, fps_command_events,
+    fps_command_status, fps_command_workers, fps_command_generate;
+
+/* options.c */
+
+/* Reads an option's value, leaving `value` alone if `text` is NULL. Errors name the option. */
+bool fps_option_count(const char *name, const char *text, uint64_t least, uint64_t most,
+                      uint64_t *value, GError **error);
+
+/* --timeout, or infinity. */
+bool fps_option_timeout(const fps_ctl *ctl, double *seconds, GError **error);
+
+/* connect.c */
+
+/* Reaches the server that the options name. */
+bool fps_ctl_connect(fps_ctl *ctl, GError **error);
+
+/* Starts a local server with this many workers, and reaches that. */
+bool fps_ctl_start_local(fps_ctl *ctl, unsigned workers, unsigned threads, GError **error);
+
+/* For commands that read records: those of local runs if the options say so, or else the server's.
+ */
+bool fps_ctl_connect_to_records(fps_ctl *ctl, GError **error);
+
+/* Stops local daemons too. May be called twice. */
+void fps_ctl_disconnect(fps_ctl *ctl);
+
+/* Calls a method whose reply is a JSON document. */
+json_t *fps_ctl_document(fps_ctl *ctl, enum fps_method method, GError **error);
+
+/* Appends to `lines` every page after `query->after`, and moves that to the end. */
+bool fps_ctl_pages(fps_ctl *ctl, enum fps_method method, struct fps_page_query *query,
+                   GString *lines, GError **error);

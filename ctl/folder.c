@@ -1,0 +1,192 @@
+#include "ctl/folder.h"
+
+#include "ctl/interrupt.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define SUMMARY "summary.json"
+
+struct fps_folder {
+    char *path;
+    char *staging;
+};
+
+static int by_name(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static GPtrArray *list_names(const char *path)
+{
+    GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GDir) dir = g_dir_open(path, 0, NULL);
+    for (const char *name; dir != NULL && (name = g_dir_read_name(dir)) != NULL;)
+        g_ptr_array_add(names, g_strdup(name));
+    g_ptr_array_sort(names, by_name);
+    return names;
+}
+
+/* The files that flexps wrote into a folder, or NULL if the folder is not its work. */
+static json_t *our_files(const char *path)
+{
+    g_autofree char *file = g_build_filename(path, SUMMARY, NULL);
+    g_autoptr(json_t) summary = json_load_file(file, 0, NULL);
+    json_t *files = json_object_get(summary, "files");
+    return *fps_json_text_at(summary, "model_digest") != '\0' && json_is_array(files)
+               ? json_incref(files)
+               : NULL;
+}
+
+/* A link is followed, so that the folder is replaced and not the link. */
+static char *resolve(const char *path)
+{
+    char *real = realpath(path, NULL);
+    return real != NULL ? real : g_canonicalize_filename(path, NULL);
+}
+
+bool fps_folder_check(const char *path, GError **error)
+{
+    if (*path == '\0' || strcmp(path, "-") == 0)
+        return fps_fail(error, FPS_INVALID, "the output is a folder, and needs a name");
+    g_autoptr(GPtrArray) names = list_names(path);
+    g_autoptr(json_t) files = our_files(path);
+    if (g_file_test(path, G_FILE_TEST_EXISTS) &&
+        (!g_file_test(path, G_FILE_TEST_IS_DIR) || (names->len > 0 && files == NULL)))
+        return fps_fail(error, FPS_INVALID,
+                        "%s exists and flexps did not write it; choose another --output", path);
+    g_autofree char *parent = resolve(path);
+    do {
+        g_autofree char *child = parent;
+        parent = g_path_get_dirname(child);
+    } while (access(parent, F_OK) != 0 && errno == ENOENT);
+    g_autofree char *inside = g_build_filename(parent, ".", NULL);
+    return access(inside, W_OK | X_OK) == 0 ||
+           fps_fail_errno(error, FPS_INVALID, "cannot write %s", path);
+}
+
+static void remove_staging(void *data)
+{
+    const fps_folder *folder = data;
+    g_autoptr(GPtrArray) names = list_names(folder->staging);
+    for (guint i = 0; i < names->len; i++) {
+        g_autofree char *path = g_build_filename(folder->staging, names->pdata[i], NULL);
+        unlink(path);
+    }
+    rmdir(folder->staging);
+}
+
+fps_folder *fps_folder_begin(const char *path, GError **error)
+{
+    if (!fps_folder_check(path, error))
+        return NULL;
+    g_autofree char *resolved = resolve(path);
+    g_autofree char *parent = g_path_get_dirname(resolved);
+    g_autofree char *staging = g_build_filename(parent, ".flexps-XXXXXX", NULL);
+    if (g_mkdir_with_parents(parent, 0777) != 0 || g_mkdtemp_full(staging, 0777) == NULL) {
+        fps_set_errno(error, FPS_FAILED, "cannot write %s", path);
+        return NULL;
+    }
+    fps_folder *folder = g_new(fps_folder, 1);
+    *folder = (fps_folder){g_steal_pointer(&resolved), g_steal_pointer(&staging)};
+    fps_interrupt_add(remove_staging, folder);
+    return folder;
+}
+
+const char *fps_folder_staging(const fps_folder *folder)
+{
+    return folder->staging;
+}
+
+bool fps_folder_write(fps_folder *folder, const char *name, const char *text, GError **error)
+{
+    g_autofree char *path = g_build_filename(folder->staging, name, NULL);
+    return g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_NONE, 0666, error);
+}
+
+static bool sync_files(const fps_folder *folder, const GPtrArray *names, GError **error)
+{
+    for (guint i = 0; i < names->len; i++) {
+        g_autofree char *path = g_build_filename(folder->staging, names->pdata[i], NULL);
+        int fd = open(path, O_RDONLY | O_CLOEXEC);
+        bool synced = (fd >= 0 && fdatasync(fd) == 0) ||
+                      fps_fail_errno(error, FPS_FAILED, "cannot write %s", folder->path);
+        if (fd >= 0)
+            close(fd);
+        if (!synced)
+            return false;
+    }
+    return true;
+}
+
+/* Deletes our files from the folder that was replaced, and hands the rest on. */
+static void empty_old(const char *old, const char *new)
+{
+    g_autoptr(json_t) files = our_files(old);
+    for (size_t i = 0; i < json_array_size(files); i++) {
+        const char *name = json_string_value(json_array_get(files, i));
+        g_autofree char *path =
+            name != NULL && strchr(name, '/') == NULL ? g_build_filename(old, name, NULL) : NULL;
+        if (path != NULL)
+            unlink(path);
+    }
+    g_autoptr(GPtrArray) others = list_names(old);
+    for (guint i = 0; i < others->len; i++) {
+        g_autofree char *from = g_build_filename(old, others->pdata[i], NULL);
+        g_autofree char *to = g_build_filename(new, others->pdata[i], NULL);
+        if (!g_file_test(to, G_FILE_TEST_EXISTS))
+            rename(from, to);
+    }
+    rmdir(old);
+}
+
+/* Two renames, which every file system has. Between them the old folder is whole beside its place.
+ */
+static bool replace(fps_folder *folder, GError **error)
+{
+    g_autofree char *old = g_strconcat(folder->staging, "-old", NULL);
+    if (rename(folder->path, old) != 0)
+        return fps_fail_errno(error, FPS_FAILED, "cannot replace %s", folder->path);
+    if (rename(folder->staging, folder->path) != 0) {
+        fps_set_errno(error, FPS_FAILED, "cannot replace %s", folder->path);
+        rename(old, folder->path);
+        return false;
+    }
+    empty_old(old, folder->path);
+    return true;
+}
+
+bool fps_folder_finish(fps_folder *folder, json_t *summary, GError **error)
+{
+    g_autoptr(GPtrArray) names = list_names(folder->staging);
+    g_ptr_array_add(names, g_strdup(SUMMARY));
+    json_t *files = json_array();
+    for (guint i = 0; i < names->len; i++)
+        json_array_append_new(files, fps_json_text(names->pdata[i]));
+    json_object_set_new(summary, "files", files);
+    g_autofree char *pretty = fps_json_pretty(summary);
+    g_autofree char *text = g_strconcat(pretty, "\n", NULL);
+    bool replacing = g_file_test(folder->path, G_FILE_TEST_EXISTS);
+    if (!fps_folder_write(folder, SUMMARY, text, error) ||
+        (replacing && !sync_files(folder, names, error)))
+        return false;
+    fps_interrupt_defer();
+    bool ok = replacing ? replace(folder, error)
+                        : rename(folder->staging, folder->path) == 0 ||
+                              fps_fail_errno(error, FPS_FAILED, "cannot write %s", folder->path);
+    fps_interrupt_allow();
+    return ok;
+}
+
+void fps_folder_free(fps_folder *folder)
+{
+    fps_interrupt_remove(folder);
+    remove_staging(folder);
+    g_free(folder->path);
+    g_free(folder->staging);
+    g_free(folder);
+}

@@ -1,0 +1,24 @@
+/* Output folders. One is written beside its place and swapped in whole. */
+#pragma once
+
+#include "common/error.h"
+#include "common/json.h"
+
+/* Refuses a place that holds something flexps did not write, or that cannot be written. */
+bool fps_folder_check(const char *path, GError **error);
+
+typedef struct fps_folder fps_folder;
+
+fps_folder *fps_folder_begin(const char *path, GError **error);
+
+/* Where the files go until the folder is finished. */
+const char *fps_folder_staging(const fps_folder *folder);
+bool fps_folder_write(fps_folder *folder, const char *name, const char *text, GError **error);
+
+/* Writes summary.json, with the list of files added to `summary`, and swaps the folder
+ * in. Files that a user has put into the old folder move to the new one. */
+bool fps_folder_finish(fps_folder *folder, json_t *summary, GError **error);
+
+/* Removes what is left in the staging place. */
+void fps_folder_free(fps_folder *folder);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_folder, fps_folder_free)

@@ -1,0 +1,66 @@
+#include "ctl/interrupt.h"
+
+#include "common/daemon.h"
+#include "ctl/print.h"
+
+#include <unistd.h>
+
+enum {
+    MOST_CLEANUPS = 8,
+    EXIT_INTERRUPTED = 130,
+};
+
+/* Signals belong to the process, and so does this. */
+static struct {
+    GMutex lock;
+    struct {
+        fps_cleanup_fn *run;
+        void *data;
+    } cleanups[MOST_CLEANUPS];
+    size_t count;
+} registry;
+
+static void *await_interrupt(G_GNUC_UNUSED void *data)
+{
+    while (!fps_process_await_stop(G_MAXINT))
+        ;
+    g_mutex_lock(&registry.lock);
+    fps_print_progress_end();
+    for (size_t i = registry.count; i-- > 0;)
+        registry.cleanups[i].run(registry.cleanups[i].data);
+    _exit(EXIT_INTERRUPTED);
+}
+
+void fps_interrupt_start(void)
+{
+    fps_process_hold_signals();
+    g_thread_unref(g_thread_new("interrupt", await_interrupt, NULL));
+}
+
+void fps_interrupt_add(fps_cleanup_fn *cleanup, void *data)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry.lock);
+    g_assert(registry.count < MOST_CLEANUPS);
+    registry.cleanups[registry.count].run = cleanup;
+    registry.cleanups[registry.count++].data = data;
+}
+
+void fps_interrupt_remove(void *data)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry.lock);
+    size_t kept = 0;
+    for (size_t i = 0; i < registry.count; i++)
+        if (registry.cleanups[i].data != data)
+            registry.cleanups[kept++] = registry.cleanups[i];
+    registry.count = kept;
+}
+
+void fps_interrupt_defer(void)
+{
+    g_mutex_lock(&registry.lock);
+}
+
+void fps_interrupt_allow(void)
+{
+    g_mutex_unlock(&registry.lock);
+}

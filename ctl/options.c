@@ -1,0 +1,204 @@
+#include <config.h>
+
+#include "ctl/options.h"
+
+#include "common/text.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static const struct fps_command commands[] = {
+    {"run", "JOB", "output set detach timeout local workers threads memory", fps_command_run,
+     "run a job and write its output folder"},
+    {"check", "JOB", "set memory", fps_command_check,
+     "validate a job, read its input and show the plan"},
+    {"jobs", "", "local", fps_command_jobs, "list jobs"},
+    {"show", "ID", "local", fps_command_show, "show a job's summary so far"},
+    {"wait", "ID", "timeout", fps_command_wait, "wait for a job to end"},
+    {"cancel", "ID", "", fps_command_cancel, "cancel a job"},
+    {"fetch", "ID", "output local", fps_command_fetch,
+     "write the output folder of a job that has succeeded"},
+    {"events", "[ID]", "follow local", fps_command_events,
+     "list what happened, and why units moved"},
+    {"status", "", "", fps_command_status, "show the server"},
+    {"workers", "", "", fps_command_workers, "list workers"},
+    {"generate", "KIND", "output scale degree seed directed", fps_command_generate,
+     "write seeded data to try things on; KIND is graph"},
+    {"schema", "", "", fps_command_schema, "print the JSON Schema of job files"},
+};
+
+#define GLOBAL_OPTIONS "server token-file state-dir json"
+
+#define OPTION(name, kind, field, placeholder, help)                                               \
+    {                                                                                              \
+        name, G_OPTION_ARG_##kind, offsetof(struct fps_options, field), placeholder, help          \
+    }
+
+static const struct option {
+    const char *name;
+    GOptionArg kind; /* values are taken as bytes, whatever the locale */
+    size_t offset;
+    const char *placeholder, *help;
+} options[] = {
+    OPTION("output", FILENAME, output, "PATH", "where to write"),
+    OPTION("set", FILENAME_ARRAY, set, "KEY=VALUE", "override a key of the job file"),
+    OPTION("detach", NONE, detach, NULL, "print the job's id and return"),
+    OPTION("timeout", FILENAME, timeout, "SECONDS",
+           "give up after this long; run also cancels the job"),
+    OPTION("local", NONE, local, NULL, "use this machine and its state folder, not a cluster"),
+    OPTION("workers", FILENAME, workers, "N", "local workers; 1 by default"),
+    OPTION("threads", FILENAME, threads, "N",
+           "threads of each local worker; by default they share all cores"),
+    OPTION("memory", FILENAME, memory, "MIB",
+           "spill input to disk beyond this; a quarter of memory by default"),
+    OPTION("follow", NONE, follow, NULL, "go on as events come"),
+    OPTION("scale", FILENAME, scale, "N", "a graph has up to 2^N vertices; 14 by default"),
+    OPTION("degree", FILENAME, degree, "N", "edges drawn for each vertex; 16 by default"),
+    OPTION("directed", NONE, directed, NULL, "do not write each edge in both directions"),
+    OPTION("seed", FILENAME, seed, "N", "the same seed gives the same data; 1 by default"),
+    OPTION("server", FILENAME, server, "URL",
+           "the server; $FLEXPS_SERVER or the installed one by default"),
+    OPTION("token-file", FILENAME, token_file, "FILE",
+           "a token for tcp; $FLEXPS_TOKEN_FILE by default"),
+    OPTION("state-dir", FILENAME, state_dir, "DIR",
+           "where local runs keep their store and history"),
+    OPTION("json", NONE, json, NULL, "print JSON, errors included"),
+};
+
+static GOptionContext *new_context(fps_ctl *ctl, const char *usage, const char *names)
+{
+    g_autofree char *all = g_strconcat(names, " ", GLOBAL_OPTIONS, NULL);
+    g_auto(GStrv) taken = g_strsplit(all, " ", -1);
+    GOptionEntry entries[G_N_ELEMENTS(options) + 1] = {{0}};
+    GOptionEntry *entry = entries;
+    for (const struct option *option = options; option < options + G_N_ELEMENTS(options); option++)
+        if (g_strv_contains((const char *const *)taken, option->name))
+            *entry++ = (GOptionEntry){option->name,
+                                      0,
+                                      0,
+                                      option->kind,
+                                      G_STRUCT_MEMBER_P(&ctl->options, option->offset),
+                                      option->help,
+                                      option->placeholder};
+    GOptionContext *context = g_option_context_new(usage);
+    g_option_context_add_main_entries(context, entries, NULL);
+    return context;
+}
+
+static char *list_commands(void)
+{
+    GString *text = g_string_new("Commands:");
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+        g_autofree char *usage = g_strconcat(commands[i].name, " ", commands[i].arguments, NULL);
+        g_string_append_printf(text, "\n  %-15s %s", usage, commands[i].summary);
+    }
+    g_string_append(text, "\n\nflexpsctl COMMAND --help lists a command's own options.");
+    return g_string_free(text, FALSE);
+}
+
+static const struct fps_command *find_command(const char *name, GError **error)
+{
+    const char *names[G_N_ELEMENTS(commands) + 1] = {NULL};
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+        if (g_strcmp0(commands[i].name, name) == 0)
+            return &commands[i];
+        names[i] = commands[i].name;
+    }
+    g_autofree char *advice = fps_text_suggest(name != NULL ? name : "", names);
+    if (name == NULL)
+        fps_set_error(error, FPS_INVALID, "no command given; %s", advice);
+    else
+        fps_set_error(error, FPS_INVALID, "unknown command \"%s\"; %s", name, advice);
+    return NULL;
+}
+
+/* Reads the options in front of the command, and takes them and the command out of `words`. */
+static const struct fps_command *parse_front(fps_ctl *ctl, char ***words, GError **error)
+{
+    gboolean version = FALSE;
+    g_autofree char *listing = list_commands();
+    g_autoptr(GOptionContext) context = new_context(ctl, "COMMAND", "");
+    g_option_context_add_main_entries(
+        context,
+        (GOptionEntry[]){
+            {"version", 0, 0, G_OPTION_ARG_NONE, &version, "print the version and exit", NULL},
+            {0}},
+        NULL);
+    g_option_context_set_summary(context, listing);
+    g_option_context_set_strict_posix(context, TRUE);
+    if (!g_option_context_parse_strv(context, words, error)) {
+        g_prefix_error(error, "before the command: ");
+        return NULL;
+    }
+    if (version) {
+        puts("flexpsctl " PACKAGE_VERSION);
+        exit(EXIT_SUCCESS);
+    }
+    const struct fps_command *command = find_command((*words)[1], error);
+    if (command != NULL) {
+        g_free((*words)[1]);
+        memmove(*words + 1, *words + 2, (g_strv_length(*words + 2) + 1) * sizeof **words);
+    }
+    return command;
+}
+
+static bool parse_rest(fps_ctl *ctl, const struct fps_command *command, char ***words,
+                       GError **error)
+{
+    g_autofree char *usage = g_strchomp(g_strconcat(command->name, " ", command->arguments, NULL));
+    g_autoptr(GOptionContext) context = new_context(ctl, usage, command->options);
+    g_option_context_set_summary(context, command->summary);
+    if (!g_option_context_parse_strv(context, words, error))
+        return fps_fail_within(error, "%s: ", command->name);
+    ctl->arguments = g_strdupv(*words + (g_strcmp0((*words)[1], "--") == 0 ? 2 : 1));
+    guint given = g_strv_length(ctl->arguments);
+    guint most = *command->arguments != '\0';
+    guint least = most > 0 && *command->arguments != '[';
+    return (given >= least && given <= most) ||
+           fps_fail(error, FPS_INVALID, "usage: flexpsctl %s; see flexpsctl %s --help", usage,
+                    command->name);
+}
+
+const struct fps_command *fps_options_parse(fps_ctl *ctl, char **argv, GError **error)
+{
+    g_auto(GStrv) words = g_strdupv(argv);
+    const struct fps_command *command = parse_front(ctl, &words, error);
+    if (command != NULL && parse_rest(ctl, command, &words, error))
+        return command;
+    fps_error_recode(error, FPS_INVALID);
+    ctl->options.json = g_strv_contains((const char *const *)argv, "--json");
+    return NULL;
+}
+
+void fps_options_clear(fps_ctl *ctl)
+{
+    for (const struct option *option = options; option < options + G_N_ELEMENTS(options);
+         option++) {
+        if (option->kind == G_OPTION_ARG_FILENAME)
+            g_free(G_STRUCT_MEMBER(char *, &ctl->options, option->offset));
+        else if (option->kind == G_OPTION_ARG_FILENAME_ARRAY)
+            g_strfreev(G_STRUCT_MEMBER(char **, &ctl->options, option->offset));
+    }
+    g_strfreev(ctl->arguments);
+}
+
+bool fps_option_count(const char *name, const char *text, uint64_t least, uint64_t most,
+                      uint64_t *value, GError **error)
+{
+    return text == NULL || g_ascii_string_to_unsigned(text, 10, least, most, value, NULL) ||
+           fps_fail(error, FPS_INVALID,
+                    "--%s: expected a whole number from %" G_GUINT64_FORMAT " to %" G_GUINT64_FORMAT
+                    ", not \"%s\"",
+                    name, least, most, text);
+}
+
+bool fps_option_timeout(const fps_ctl *ctl, double *seconds, GError **error)
+{
+    const char *text = ctl->options.timeout;
+    char *end = NULL;
+    *seconds = text != NULL ? g_ascii_strtod(text, &end) : INFINITY;
+    return text == NULL || (end != text && *end == '\0' && *seconds >= 0) ||
+           fps_fail(error, FPS_INVALID, "--timeout: expected a number of seconds, not \"%s\"",
+                    text);
+}

@@ -1,0 +1,88 @@
+#include "ctl/output.h"
+
+#include "common/parallel.h"
+#include "ctl/folder.h"
+#include "ctl/prepare.h"
+#include "ctl/print.h"
+#include "proto/blobs.h"
+
+#include <stdio.h>
+
+char *fps_output_path(const fps_ctl *ctl, const char *configured, const char *job_name)
+{
+    const char *path = ctl->options.output != NULL ? ctl->options.output : configured;
+    return path != NULL ? g_strdup(path) : g_strconcat(job_name, "-out", NULL);
+}
+
+static bool fetch_tables(fps_ctl *ctl, const struct fps_result *result, struct fps_model *model,
+                         GError **error)
+{
+    const struct fps_plan *plan = &model->draft->plan;
+    for (size_t t = 0; t < plan->tables.count; t++) {
+        if (!plan->tables.at[t].in_model)
+            continue;
+        if (t < result->tables.count &&
+            (model->tables[t] = fps_blob_get(&ctl->caller, &result->tables.at[t], error)) == NULL)
+            return false;
+        if (model->tables[t] == NULL ||
+            g_bytes_get_size(model->tables[t]) != fps_table_bytes(&plan->tables.at[t]))
+            return fps_fail(error, FPS_FAILED, "the stored model does not fit the job's plan");
+    }
+    return true;
+}
+
+static bool write_model(fps_ctl *ctl, const struct fps_record *record, fps_folder *folder,
+                        GString *headline, GError **error)
+{
+    g_autoptr(fps_job) job = fps_job_parse(record->submission.job, error);
+    g_autoptr(fps_draft) draft = fps_remote_draft(ctl);
+    struct fps_model model = {.job = job, .draft = draft, .threads = fps_core_count()};
+    bool ok = job != NULL &&
+              fps_blob_get_plan(&ctl->caller, &record->submission.plan, &draft->plan, error) &&
+              job->app->check_plan(job, &draft->plan, error) &&
+              fetch_tables(ctl, &record->result, &model, error) &&
+              job->app->write(&model, fps_folder_staging(folder), headline, error);
+    for (size_t t = 0; t < FPS_MOST_TABLES; t++)
+        g_bytes_unref(model.tables[t]);
+    return ok;
+}
+
+static bool write_log(fps_ctl *ctl, enum fps_method method, char *id, fps_folder *folder,
+                      const char *name, GError **error)
+{
+    g_autoptr(GString) lines = g_string_new(NULL);
+    return fps_ctl_pages(ctl, method, &(struct fps_page_query){.job = id}, lines, error) &&
+           fps_folder_write(folder, name, lines->str, error);
+}
+
+static bool write_folder(fps_ctl *ctl, const fps_sighting *sighting, const char *path,
+                         GString *headline, GError **error)
+{
+    const struct fps_submission *submission = &sighting->record.submission;
+    g_autofree char *job = g_strconcat(submission->job, "\n", NULL);
+    g_autoptr(fps_folder) folder = fps_folder_begin(path, error);
+    return folder != NULL && write_model(ctl, &sighting->record, folder, headline, error) &&
+           write_log(ctl, FPS_JOB_ROUNDS, submission->id, folder, "rounds.jsonl", error) &&
+           write_log(ctl, FPS_EVENT_LIST, submission->id, folder, "events.jsonl", error) &&
+           fps_folder_write(folder, "job.json", job, error) &&
+           fps_folder_finish(folder, sighting->summary, error);
+}
+
+bool fps_deliver(fps_ctl *ctl, const fps_sighting *sighting, const char *path, GError **error)
+{
+    fps_print_progress("%s: writing %s", fps_json_text_at(sighting->summary, "name"), path);
+    g_autoptr(GString) headline = g_string_new(NULL);
+    if (!write_folder(ctl, sighting, path, headline, error))
+        return fps_fail_within(error, "job %s succeeded, but its output was not written: ",
+                               sighting->record.submission.id);
+    fps_ctl_disconnect(ctl); /* a closed pipe on stdout would end us without this */
+    fps_print_progress_end();
+    if (ctl->options.json) {
+        fps_print_json(json_incref(sighting->summary));
+        return true;
+    }
+    fps_print_success(sighting->summary);
+    fputs(headline->str, stdout);
+    fps_print_line("The output is in %s", path);
+    return true;
+}

@@ -1,0 +1,10 @@
+/* From a job that has succeeded to its output folder. */
+#pragma once
+
+#include "ctl/watch.h"
+
+/* --output, or else `configured` if it is not NULL, or else ./NAME-out. */
+char *fps_output_path(const fps_ctl *ctl, const char *configured, const char *job_name);
+
+/* Writes the folder, lets go of the server, and prints the result. */
+bool fps_deliver(fps_ctl *ctl, const fps_sighting *sighting, const char *path, GError **error);

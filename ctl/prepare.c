@@ -1,0 +1,84 @@
+#include "ctl/prepare.h"
+
+#include "common/daemon.h"
+#include "common/parallel.h"
+#include "ctl/print.h"
+#include "proto/blobs.h"
+
+static bool put_remote(void *caller, GBytes *blob, struct fps_digest *digest, GError **error)
+{
+    return fps_blob_put(caller, blob, digest, error);
+}
+
+static GBytes *get_remote(void *caller, const struct fps_digest *digest, GError **error)
+{
+    return fps_blob_get(caller, digest, error);
+}
+
+fps_draft *fps_remote_draft(fps_ctl *ctl)
+{
+    return fps_draft_new((struct fps_blobs){put_remote, get_remote, &ctl->caller});
+}
+
+static bool put_nowhere(G_GNUC_UNUSED void *self, GBytes *blob, struct fps_digest *digest,
+                        G_GNUC_UNUSED GError **error)
+{
+    *digest = fps_digest_of_bytes(blob);
+    return true;
+}
+
+fps_draft *fps_dry_draft(void)
+{
+    return fps_draft_new((struct fps_blobs){.put = put_nowhere});
+}
+
+fps_source *fps_open_input(const fps_ctl *ctl, const fps_job *job, struct fps_resources *resources,
+                           GError **error)
+{
+    uint64_t memory_mib = fps_machine_memory_bytes() / 4 >> 20;
+    if (!fps_option_count("memory", ctl->options.memory, 1, UINT32_MAX, &memory_mib, error))
+        return NULL;
+    /* /tmp is often in memory, which is what spilling is meant to spare. */
+    const char *spill_dir = g_getenv("TMPDIR") != NULL ? g_get_tmp_dir() : "/var/tmp";
+    *resources = (struct fps_resources){fps_core_count(), memory_mib << 20, spill_dir};
+    return fps_source_open(&job->input, resources, error);
+}
+
+bool fps_store_plan(fps_ctl *ctl, const struct fps_plan *plan, struct fps_digest *digest,
+                    GError **error)
+{
+    g_autoptr(GBytes) blob = fps_plan_encode(plan);
+    return fps_plan_check(plan, error) && fps_blob_put(&ctl->caller, blob, digest, error);
+}
+
+/* A stored preparation that is damaged or incomplete is as good as none. */
+static bool reuse(fps_ctl *ctl, const struct fps_digest *digest, struct fps_plan *plan)
+{
+    bool whole = false;
+    if (fps_digest_is_set(digest) && fps_blob_get_plan(&ctl->caller, digest, plan, NULL)) {
+        struct fps_blob_query query = fps_plan_blobs(plan);
+        fps_blobs_present(&ctl->caller, &query, &whole, NULL);
+        fps_list_clear(query.digests);
+    }
+    if (!whole)
+        fps_plan_clear(plan);
+    return whole;
+}
+
+bool fps_prepare(fps_ctl *ctl, const fps_job *job, fps_source *source, fps_draft *draft,
+                 GError **error)
+{
+    fps_print_progress("%s: reading the input", job->name);
+    struct fps_digest fingerprint;
+    if (!fps_source_fingerprint(source, &fingerprint, error))
+        return false;
+    struct fps_link link = {.key = fps_job_preparation_key(job, &fingerprint)};
+    struct fps_link found = {0};
+    if (!fps_call(&ctl->caller, FPS_STORE_FOLLOW, &link, &found, FPS_BULK_MS, error))
+        return false;
+    return reuse(ctl, &found.digest, &draft->plan) ||
+           (job->app->prepare(job, source, draft, error) &&
+            fps_source_check_unchanged(source, error) &&
+            fps_store_plan(ctl, &draft->plan, &link.digest, error) &&
+            fps_call(&ctl->caller, FPS_STORE_LINK, &link, NULL, FPS_BULK_MS, error));
+}

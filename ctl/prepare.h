@@ -1,0 +1,22 @@
+/* From a job's input to its plan. */
+#pragma once
+
+#include "apps/app.h"
+#include "ctl/ctl.h"
+
+/* A draft whose blobs are those of the server that `ctl` is connected to. */
+fps_draft *fps_remote_draft(fps_ctl *ctl);
+
+/* A draft that keeps nothing but its attachments. */
+fps_draft *fps_dry_draft(void);
+
+/* Opens the job's input. `resources` is filled in, and must outlive the source. */
+fps_source *fps_open_input(const fps_ctl *ctl, const fps_job *job, struct fps_resources *resources,
+                           GError **error);
+
+/* Fills a remote draft with units, from the store if it holds that preparation already. */
+bool fps_prepare(fps_ctl *ctl, const fps_job *job, fps_source *source, fps_draft *draft,
+                 GError **error);
+
+bool fps_store_plan(fps_ctl *ctl, const struct fps_plan *plan, struct fps_digest *digest,
+                    GError **error);

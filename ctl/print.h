@@ -1,0 +1,29 @@
+/* What flexpsctl puts on a terminal. All text is made printable on the way. */
+#pragma once
+
+#include "common/json.h"
+
+/* Indented, on stdout. Takes `value`. */
+void fps_print_json(json_t *value);
+
+/* One line on stdout. */
+void fps_print_line(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* A line on stdout with its label in a column of its own. */
+void fps_print_field(const char *label, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Cells in aligned columns. */
+typedef struct fps_grid fps_grid;
+
+/* `headings` are separated by spaces. One that starts with ">" marks a column of numbers. */
+fps_grid *fps_grid_new(const char *headings);
+
+/* The next cell, row after row. */
+void fps_grid_add(fps_grid *grid, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Prints it and frees it. */
+void fps_grid_print(fps_grid *grid);
+
+/* A line on stderr that the next one overwrites. Nothing unless stderr is a terminal. */
+void fps_print_progress(const char *format, ...) G_GNUC_PRINTF(1, 2);
+void fps_print_progress_end(void);

@@ -1,0 +1,36 @@
+/* Looking at a job, and waiting for it. */
+#pragma once
+
+#include "ctl/ctl.h"
+
+/* A job as last seen. Starts as zeros. */
+typedef struct fps_sighting {
+    struct fps_record record;
+    json_t *summary;
+} fps_sighting;
+
+void fps_sighting_clear(fps_sighting *sighting);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fps_sighting, fps_sighting_clear)
+
+bool fps_sighting_is(const fps_sighting *sighting, const char *state);
+bool fps_sighting_has_ended(const fps_sighting *sighting);
+
+/* `reference` is an id, a unique prefix of one, or a name. */
+bool fps_look(fps_ctl *ctl, const char *reference, fps_sighting *sighting, GError **error);
+
+/* Follows a job that has been looked at until it ends, showing its progress. FPS_TIMEOUT after
+ * `timeout_seconds`, or once it has waited `start_seconds` for workers to start on. */
+bool fps_watch(fps_ctl *ctl, fps_sighting *sighting, double timeout_seconds, double start_seconds,
+               GError **error);
+
+/* Cancels a job that has been looked at, and waits until its record says that it has ended. */
+bool fps_cancel(fps_ctl *ctl, fps_sighting *sighting, GError **error);
+
+/* Fails, with the job's own error, unless the job has succeeded. */
+bool fps_sighting_check(const fps_sighting *sighting, GError **error);
+
+/* As in "residual 8.1e-07". */
+char *fps_describe_metrics(const json_t *summary);
+
+/* One line on stdout about a job that has succeeded. */
+void fps_print_success(const json_t *summary);
