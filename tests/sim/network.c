@@ -1,0 +1,173 @@
+/* Virtual time, and RPC over a network that drops, repeats and delays. */
+#include "common/clock.h"
+#include "tests/sim/sim_private.h"
+#include "tests/support/support.h"
+
+#define LATENCY_SECONDS 50e-6
+#define FAST_BYTES_PER_SECOND 1e9
+#define RETRY_SECONDS 0.5
+#define LONGEST_DELAY_SECONDS 2.0 /* well past a retry, and past several rounds */
+
+struct event {
+    int64_t at_us;
+    uint64_t number;
+    sim_event_fn *happen;
+    void *data;
+    GDestroyNotify free_data;
+};
+
+static void free_event(void *data, G_GNUC_UNUSED void *unused)
+{
+    struct event *event = data;
+    if (event->free_data != NULL)
+        event->free_data(event->data);
+    g_free(event);
+}
+
+static int by_time(const void *a, const void *b, G_GNUC_UNUSED void *unused)
+{
+    const struct event *first = a;
+    const struct event *second = b;
+    if (first->at_us != second->at_us)
+        return first->at_us < second->at_us ? -1 : 1;
+    return first->number < second->number ? -1 : 1;
+}
+
+void sim_after(sim *cluster, double seconds, sim_event_fn *happen, void *data,
+               GDestroyNotify free_data)
+{
+    struct event event = {cluster->now_us + (int64_t)(seconds * 1e6), ++cluster->last_number,
+                          happen, data, free_data};
+    g_sequence_insert_sorted(cluster->events, g_memdup2(&event, sizeof event), by_time, NULL);
+}
+
+void sim_next_event(sim *cluster)
+{
+    GSequenceIter *first = g_sequence_get_begin_iter(cluster->events);
+    if (g_sequence_iter_is_end(first) || cluster->now_us > 100000 * FPS_US_PER_SECOND)
+        ck_abort_msg("seed %" G_GUINT64_FORMAT ": stuck, waiting for %s", cluster->options.seed,
+                     fps_run_waiting_for(cluster->run));
+    struct event *event = g_sequence_get(first);
+    g_sequence_remove(first);
+    cluster->now_us = event->at_us;
+    event->happen(cluster, event->data);
+    free_event(event, NULL);
+}
+
+void sim_forget_events(sim *cluster)
+{
+    g_sequence_foreach(cluster->events, free_event, NULL);
+    g_sequence_free(cluster->events);
+}
+
+double sim_transfer_seconds(const sim *cluster, uint64_t bytes)
+{
+    double speed = cluster->options.bytes_per_second;
+    return LATENCY_SECONDS + (double)bytes / (speed > 0 ? speed : FAST_BYTES_PER_SECOND);
+}
+
+static void free_message(void *data)
+{
+    struct sim_message *message = data;
+    g_bytes_unref(message->body);
+    g_free(message);
+}
+
+static bool chance(sim *cluster, double probability, uint64_t *count)
+{
+    bool happens = fps_random_real(&cluster->random) < probability;
+    *count += happens;
+    return happens;
+}
+
+static void transmit(sim *cluster, struct sim_message message, bool reply, sim_event_fn *arrive)
+{
+    struct sim_history *history = &cluster->history;
+    int *doomed = &cluster->doomed[message.method][reply];
+    if (chance(cluster, *doomed > 0 ? 1 : cluster->options.drop, &history->dropped)) {
+        *doomed -= *doomed > 0;
+        return;
+    }
+    for (int copies = 1 + chance(cluster, cluster->options.repeat, &history->repeated); copies > 0;
+         copies--) {
+        double seconds = sim_transfer_seconds(cluster, g_bytes_get_size(message.body));
+        if (chance(cluster, cluster->options.delay, &history->delayed))
+            seconds += LONGEST_DELAY_SECONDS * fps_random_real(&cluster->random);
+        g_bytes_ref(message.body);
+        sim_after(cluster, seconds, arrive, g_memdup2(&message, sizeof message), free_message);
+    }
+}
+
+static void request_arrives(sim *cluster, void *message)
+{
+    sim_serve(cluster, message);
+}
+
+static bool is_awaited(const struct sim_message *message)
+{
+    const struct sim_caller *caller = message->caller;
+    return caller->request != NULL && caller->call == message->call;
+}
+
+static void send_request(sim *cluster, struct sim_caller *caller);
+
+static void time_out(sim *cluster, void *data)
+{
+    struct sim_message *message = data;
+    if (is_awaited(message))
+        send_request(cluster, message->caller);
+}
+
+static void send_request(sim *cluster, struct sim_caller *caller)
+{
+    caller->call = ++cluster->last_number;
+    struct sim_message message = {caller, caller->call, caller->method, FPS_OK, caller->request};
+    transmit(cluster, message, false, request_arrives);
+    message.body = NULL;
+    sim_after(cluster, RETRY_SECONDS + 2 * sim_transfer_seconds(cluster, FPS_CHUNK_BYTES), time_out,
+              g_memdup2(&message, sizeof message), free_message);
+}
+
+void sim_hang_up(struct sim_caller *caller)
+{
+    g_clear_pointer(&caller->request, g_bytes_unref);
+}
+
+/* A commit is too plain to need a schema: it is its round's number, and the rest is at hand. */
+static const struct fps_method_info *info_of(enum fps_method method)
+{
+    static const struct fps_method_info commit = {"commit", 0, &fps_push_schema,
+                                                  &fps_reply_header_schema};
+    return method == SIM_COMMIT ? &commit : &fps_methods[method];
+}
+
+void sim_call(sim *cluster, struct sim_caller *caller, enum fps_method method, const void *request)
+{
+    sim_hang_up(caller);
+    caller->method = method;
+    caller->request = fps_wire_to_bytes(info_of(method)->request, request);
+    send_request(cluster, caller);
+}
+
+static void reply_arrives(sim *cluster, void *data)
+{
+    struct sim_message *message = data;
+    if (!is_awaited(message))
+        return;
+    sim_hang_up(message->caller);
+    message->caller->on_reply(cluster, message->caller, message->status, message->body);
+}
+
+void sim_reply(sim *cluster, const struct sim_message *request, enum fps_status status,
+               const void *reply)
+{
+    g_autoptr(GBytes) body = fps_wire_to_bytes(info_of(request->method)->reply, reply);
+    transmit(cluster,
+             (struct sim_message){request->caller, request->call, request->method, status, body},
+             true, reply_arrives);
+}
+
+void sim_drop_next(sim *cluster, enum fps_method method, bool reply)
+{
+    cluster->doomed[method][reply]++;
+}

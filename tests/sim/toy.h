@@ -1,0 +1,17 @@
+/* The toy app uses what PageRank does not: sums of floats across units, random
+ * streams and, as "toy" but not as "stateless-toy", state that units carry along. */
+#pragma once
+
+#include "tests/support/direct.h"
+
+enum toy_table {
+    TOY_WEIGHTS, /* float32; each round adds a sum */
+    TOY_LATEST,  /* float64; each round replaces it with that sum */
+    TOY_VISITS,  /* int32, one cell; each update adds 1 */
+};
+
+/* A prepared job. `members` are JSON members of the job file, such as "\"units\": 8". */
+direct *toy_job(const char *app, const char *members);
+
+/* The weights after the job's rounds, from a plain loop in double precision. */
+double *toy_reference(const direct *job);

@@ -1,0 +1,204 @@
+/* A simulated worker: the product's workspace, driven by replies instead of by blocking calls. */
+#include "common/clock.h"
+#include "tests/sim/sim_private.h"
+#include "tests/support/support.h"
+
+#define DEFAULT_UNIT_SECONDS 0.01
+#define FIXED_CPU_SECONDS 1e-3 /* of each attempt, for pulling and pushing */
+
+struct alarm {
+    struct sim_worker *worker;
+    uint64_t run;
+};
+
+static void set_alarm(sim *cluster, struct sim_worker *worker, double seconds, sim_event_fn *ring)
+{
+    sim_after(cluster, seconds, ring,
+              g_memdup2(&(struct alarm){worker, worker->run}, sizeof(struct alarm)), g_free);
+}
+
+/* The worker that set an alarm, unless it has died or moved on to another run since. */
+static struct sim_worker *woken(const struct alarm *alarm)
+{
+    return alarm->worker->run == alarm->run && !alarm->worker->dead ? alarm->worker : NULL;
+}
+
+/* Not an assertion of Check's, each of which costs a write to a file. */
+static void insist(const sim *cluster, bool ok, GError *const *error)
+{
+    if (!ok)
+        ck_abort_msg("seed %" G_GUINT64_FORMAT ": %s", cluster->options.seed, (*error)->message);
+}
+
+static double lap(const sim *cluster, struct sim_worker *worker)
+{
+    double seconds = fps_seconds(cluster->now_us - worker->mark_us);
+    worker->mark_us = cluster->now_us;
+    return seconds;
+}
+
+static void poll_for_task(sim *cluster, struct sim_worker *worker)
+{
+    sim_call(cluster, &worker->rounds, FPS_TASK_NEXT,
+             &(struct fps_task_request){worker->run, worker->id, .report = worker->report});
+    fps_wire_clear(&fps_report_schema, &worker->report);
+    fps_pushes_clear(&worker->pushes);
+}
+
+static void push_or_report(sim *cluster, struct sim_worker *worker)
+{
+    if (worker->pushed < worker->pushes.list.count) {
+        struct fps_push *push = &worker->pushes.list.at[worker->pushed++];
+        push->run = worker->run;
+        sim_call(cluster, &worker->rounds, FPS_TABLE_PUSH, push);
+    } else {
+        worker->report.push_seconds = lap(cluster, worker);
+        poll_for_task(cluster, worker);
+    }
+}
+
+static void computed(sim *cluster, void *alarm)
+{
+    struct sim_worker *worker = woken(alarm);
+    if (worker == NULL)
+        return;
+    lap(cluster, worker);
+    worker->pushed = 0;
+    push_or_report(cluster, worker);
+}
+
+/* Units run in a random order, on random threads. */
+static void compute(sim *cluster, struct sim_worker *worker)
+{
+    struct fps_report *report = &worker->report;
+    size_t count = worker->task.units.count;
+    size_t offset = fps_random_below(&cluster->random, count);
+    GError *error = NULL;
+    bool ok = true;
+    double cpu_seconds = 0;
+    for (size_t n = 0; n < count && ok; n++) {
+        size_t i = (n + offset) % count;
+        const struct fps_unit *unit = &cluster->plan->units.at[worker->task.units.at[i]];
+        unsigned thread = (unsigned)fps_random_below(&cluster->random, worker->threads);
+        ok = fps_workspace_update(worker->workspace, i, thread,
+                                  direct_unit(cluster->job, worker->task.units.at[i]), &error);
+        double seconds = cluster->options.unit_seconds != NULL ? cluster->options.unit_seconds(unit)
+                                                               : DEFAULT_UNIT_SECONDS;
+        report->cpu_seconds.at[i] =
+            seconds * (1 + cluster->options.noise * (2 * fps_random_real(&cluster->random) - 1));
+        cpu_seconds += report->cpu_seconds.at[i];
+    }
+    if (!ok || !fps_workspace_finish(worker->workspace, &worker->pushes, report, &error))
+        report->error = g_strdup(error->message);
+    g_clear_error(&error);
+    double luck = 1 + cluster->options.noise * (2 * fps_random_real(&cluster->random) - 1);
+    report->compute_seconds =
+        cpu_seconds * luck / worker->speed / (double)MIN(worker->threads, count);
+    set_alarm(cluster, worker, report->compute_seconds + FIXED_CPU_SECONDS / worker->speed,
+              computed);
+}
+
+static void pull_or_compute(sim *cluster, struct sim_worker *worker)
+{
+    struct fps_pull pull = {.run = worker->run};
+    if (fps_workspace_next_pull(worker->workspace, &pull)) {
+        sim_call(cluster, &worker->rounds, FPS_TABLE_PULL, &pull);
+    } else {
+        worker->report.pull_seconds = lap(cluster, worker);
+        compute(cluster, worker);
+    }
+    fps_wire_clear(&fps_pull_schema, &pull);
+}
+
+static void take_task(sim *cluster, struct sim_worker *worker, GBytes *body)
+{
+    GError *error = NULL;
+    fps_wire_clear(&fps_task_schema, &worker->task);
+    insist(cluster,
+           fps_wire_decode(&fps_task_schema, body, NULL, &worker->task, &error) &&
+               fps_workspace_begin(worker->workspace, &worker->task, &error),
+           &error);
+    worker->report = (struct fps_report){.attempt = worker->task.attempt, .passes = 1};
+    fps_list_reset(worker->report.cpu_seconds, worker->task.units.count);
+    lap(cluster, worker);
+    pull_or_compute(cluster, worker);
+}
+
+static void take_rows(sim *cluster, struct sim_worker *worker, GBytes *body)
+{
+    GError *error = NULL;
+    struct fps_parcel parcel = {0};
+    insist(cluster,
+           fps_wire_decode(&fps_parcel_schema, body, NULL, &parcel, &error) &&
+               fps_workspace_absorb(worker->workspace, &parcel, &error),
+           &error);
+    worker->report.pulled_bytes += fps_parcel_bytes(&parcel);
+    cluster->history.states_pulled += parcel.states.count;
+    fps_parcel_clear(&parcel);
+    pull_or_compute(cluster, worker);
+}
+
+static void on_round_reply(sim *cluster, struct sim_caller *caller, enum fps_status status,
+                           GBytes *body)
+{
+    struct sim_worker *worker = caller->worker;
+    if (status != FPS_OK && caller->method == FPS_TASK_NEXT)
+        return; /* the run is over */
+    if (status != FPS_OK) {
+        fps_wire_clear(&fps_report_schema, &worker->report);
+        poll_for_task(cluster, worker);
+    } else if (caller->method == FPS_TASK_NEXT) {
+        take_task(cluster, worker, body);
+    } else if (caller->method == FPS_TABLE_PULL) {
+        take_rows(cluster, worker, body);
+    } else {
+        push_or_report(cluster, worker);
+    }
+}
+
+static void fetched(sim *cluster, void *alarm)
+{
+    struct sim_worker *worker = woken(alarm);
+    if (worker != NULL)
+        sim_call(cluster, &worker->inputs, FPS_UNIT_NEXT, &worker->fetched);
+}
+
+static void on_input_reply(sim *cluster, struct sim_caller *caller, enum fps_status status,
+                           GBytes *body)
+{
+    struct fps_fetch_request *request = &caller->worker->fetched;
+    struct fps_units wanted = {0};
+    if (status != FPS_OK || !fps_wire_decode(&fps_units_schema, body, NULL, &wanted, NULL))
+        return;
+    fps_list_copy(request->loaded, wanted.units);
+    request->bytes = 0;
+    FPS_EACH (unit, wanted.units)
+        request->bytes += cluster->plan->units.at[*unit].size_bytes;
+    request->seconds = sim_transfer_seconds(cluster, request->bytes);
+    fps_list_clear(wanted.units);
+    set_alarm(cluster, caller->worker, request->seconds, fetched);
+}
+
+void sim_worker_clear(struct sim_worker *worker)
+{
+    sim_hang_up(&worker->rounds);
+    sim_hang_up(&worker->inputs);
+    g_clear_pointer(&worker->workspace, fps_workspace_free);
+    fps_wire_clear(&fps_task_schema, &worker->task);
+    fps_wire_clear(&fps_report_schema, &worker->report);
+    fps_wire_clear(&fps_fetch_request_schema, &worker->fetched);
+    fps_pushes_clear(&worker->pushes);
+    worker->held_task = worker->held_fetch = (struct sim_message){0};
+}
+
+void sim_worker_join(sim *cluster, struct sim_worker *worker)
+{
+    sim_worker_clear(worker);
+    worker->run = cluster->run_id;
+    worker->workspace = fps_workspace_new(cluster->job->job, cluster->plan, worker->threads);
+    worker->rounds = (struct sim_caller){.on_reply = on_round_reply, .worker = worker};
+    worker->inputs = (struct sim_caller){.on_reply = on_input_reply, .worker = worker};
+    worker->fetched = (struct fps_fetch_request){.run = worker->run, .worker = worker->id};
+    poll_for_task(cluster, worker);
+    sim_call(cluster, &worker->inputs, FPS_UNIT_NEXT, &worker->fetched);
+}
