@@ -1,0 +1,166 @@
+/* What is on disk keeps opening, and mends itself when it was damaged. */
+#include "tests/system/cluster.h"
+#include "tests/system/jobs.h"
+
+#include <sqlite3.h>
+#include <string.h>
+
+static void copy_files(const char *from, const char *to)
+{
+    g_auto(GStrv) paths = folder_paths(from);
+    for (char **path = paths; *path != NULL; path++) {
+        g_autofree char *name = g_path_get_basename(*path);
+        g_autofree char *data = NULL;
+        gsize size_bytes = 0;
+        if (g_file_test(*path, G_FILE_TEST_IS_DIR))
+            copy_files(*path, test_format("%s/%s", to, name));
+        else if (g_file_get_contents(*path, &data, &size_bytes, NULL))
+            test_write_bytes(test_format("%s/%s", to, name), data, size_bytes);
+    }
+}
+
+static void copy_fixture(const char *name, const char *to)
+{
+    copy_files(test_source_path(test_format("tests/fixtures/%s", name)), to);
+}
+
+START_TEST(a_state_folder_of_format_1_still_serves)
+{
+    struct cluster cluster = cluster_new(NULL);
+    copy_fixture("state-1", cluster.state_dir);
+    cluster_start_server(&cluster);
+    assert_member(ctl_json(&cluster, "fetch tiny --output old"), "owner", "demo");
+    assert_tiny_ranks("old");
+    ck_assert_ptr_nonnull(cluster_event(&cluster, "tiny", "job_succeeded"));
+
+    cluster_start_worker(&cluster, 1, NULL);
+    ctl_run(&cluster, 0, "run %s --set units=2", job_tiny());
+    assert_tiny_ranks("tiny-out");
+    ck_assert_uint_eq(json_array_size(ctl_json(&cluster, "jobs")), 2);
+}
+END_TEST
+
+START_TEST(an_output_folder_of_format_1_is_a_start_and_can_be_replaced)
+{
+    copy_fixture("output-1", "tiny-out");
+    command_run(0, "flexpsctl run %s --local --set init=tiny-out --set iterations=1", job_tiny());
+    assert_number(system_json(test_read("tiny-out/summary.json")), "iterations", 1);
+    assert_tiny_ranks("tiny-out");
+}
+END_TEST
+
+static void assert_state_is_too_new(const char *part)
+{
+    assert_refused(1, part, "flexps-server --state-dir state --listen ipc://server.sock");
+    assert_refused(1, "cannot read; upgrade it", "flexpsctl jobs --local --state-dir state");
+}
+
+START_TEST(a_newer_catalog_is_refused)
+{
+    copy_fixture("state-1", "state");
+    sqlite3 *catalog = NULL;
+    ck_assert_int_eq(sqlite3_open("state/catalog.db", &catalog), SQLITE_OK);
+    ck_assert_int_eq(sqlite3_exec(catalog, "PRAGMA user_version = 99", NULL, NULL, NULL),
+                     SQLITE_OK);
+    sqlite3_close(catalog);
+    assert_state_is_too_new("catalog.db has format 99");
+}
+END_TEST
+
+START_TEST(a_newer_store_or_cache_is_refused)
+{
+    test_write("state/store/format", "flexps store 99\n");
+    assert_state_is_too_new("flexps store 99");
+    assert_refused(78, "flexps store 99",
+                   "flexps-worker --server ipc://nobody.sock --cache-dir state/store");
+}
+END_TEST
+
+START_TEST(a_newer_job_file_or_output_folder_is_refused)
+{
+    assert_refused(2, "version", "flexpsctl run %s --local --set version=99", job_tiny());
+    copy_fixture("output-1", "newer");
+    json_t *summary = system_json(test_read("newer/summary.json"));
+    json_object_set_new(summary, "version", json_integer(99));
+    ck_assert_int_eq(json_dump_file(summary, "newer/summary.json", 0), 0);
+    assert_refused(2, "has format 99", "flexpsctl run tiny.json --local --set init=newer");
+    assert_refused(2, "has format 99", "flexpsctl check tiny.json --set init=newer");
+    assert_refused(2, "has format 99", "flexpsctl run tiny.json --local --output newer");
+}
+END_TEST
+
+/* Flips a bit in each blob of a store. Damage to a plan is found sooner than any other. */
+static void damage_blobs(const char *store, bool sparing_plans)
+{
+    g_auto(GStrv) paths = folder_paths(test_format("%s/blobs", store));
+    ck_assert_ptr_nonnull(paths[0]);
+    for (char **path = paths; *path != NULL; path++) {
+        g_autofree char *data = NULL;
+        gsize size_bytes = 0;
+        ck_assert(g_file_get_contents(*path, &data, &size_bytes, NULL) && size_bytes > 0);
+        if (sparing_plans &&
+            memmem(data, size_bytes, "records_read", strlen("records_read")) != NULL)
+            continue;
+        data[size_bytes / 2] ^= 1;
+        test_write_bytes(*path, data, size_bytes);
+    }
+}
+
+START_TEST(a_damaged_cache_heals)
+{
+    struct cluster cluster = cluster_start(1, NULL);
+    const char *digest = cluster_digest(&cluster, job_ring(5));
+    damage_blobs("cache-w1", false);
+    ck_assert_str_eq(cluster_digest(&cluster, job_ring(5)), digest);
+}
+END_TEST
+
+START_TEST(a_damaged_store_heals_in_one_local_run)
+{
+    const char *line =
+        test_format("flexpsctl run %s --local --state-dir state --json", job_ring(5));
+    const char *digest = summary_digest(system_json(command_run(0, "%s", line)->out));
+    damage_blobs("state/store", _i == 1);
+    ck_assert_str_eq(summary_digest(system_json(command_run(0, "%s", line)->out)), digest);
+}
+END_TEST
+
+START_TEST(a_damaged_store_heals_for_a_detached_job)
+{
+    struct cluster cluster = cluster_start(1, NULL);
+    const char *digest = cluster_digest(&cluster, job_ring(5));
+    command_stop(cluster.workers[0]);
+    damage_blobs(test_format("%s/store", cluster.state_dir), _i == 1);
+    cluster_start_worker(&cluster, 1, NULL);
+    const char *id = cluster_submit(&cluster, job_ring(5));
+    ck_assert_str_eq(summary_digest(ctl_json(&cluster, "wait %s", id)), digest);
+    ctl_run(&cluster, 0, "fetch %s", id);
+}
+END_TEST
+
+START_TEST(a_damaged_model_is_never_delivered)
+{
+    copy_fixture("state-1", "state");
+    damage_blobs("state/store", true);
+    assert_refused(4, "was damaged", "flexpsctl fetch tiny --local --state-dir state");
+    ck_assert(!g_file_test("tiny-out", G_FILE_TEST_EXISTS));
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("stored");
+    TCase *formats = system_case(suite, "formats");
+    tcase_add_test(formats, a_state_folder_of_format_1_still_serves);
+    tcase_add_test(formats, an_output_folder_of_format_1_is_a_start_and_can_be_replaced);
+    tcase_add_test(formats, a_newer_catalog_is_refused);
+    tcase_add_test(formats, a_newer_store_or_cache_is_refused);
+    tcase_add_test(formats, a_newer_job_file_or_output_folder_is_refused);
+
+    TCase *damage = system_case(suite, "damage");
+    tcase_add_test(damage, a_damaged_cache_heals);
+    tcase_add_loop_test(damage, a_damaged_store_heals_in_one_local_run, 0, 2);
+    tcase_add_loop_test(damage, a_damaged_store_heals_for_a_detached_job, 0, 2);
+    tcase_add_test(damage, a_damaged_model_is_never_delivered);
+    return suite;
+}
