@@ -74,11 +74,27 @@ static bool settle_name(fps_job *job, const char *stem, GError **error)
                     MOST_NAME_BYTES);
 }
 
+/* An app's setting outside `params` is a common slip, which the top level's table cannot know of.
+ */
+static bool check_strays(json_t *root, GError **error)
+{
+    for (const struct fps_app *const *app = fps_apps; *app != NULL; app++) {
+        if (strcmp((*app)->name, fps_json_text_at(root, "app")) != 0)
+            continue;
+        for (const struct fps_setting *param = (*app)->settings; param->name != NULL; param++)
+            if (json_object_get(root, param->name) != NULL && strcmp(param->name, "name") != 0)
+                return fps_fail(error, FPS_INVALID, "%s: unknown key; did you mean \"params.%s\"?",
+                                param->name, param->name);
+    }
+    return true;
+}
+
 static fps_job *from_json(json_t *root, const struct fps_origin *origin, const char *stem,
                           GError **error)
 {
     g_autoptr(fps_job) job = g_new0(fps_job, 1);
-    if (!fps_settings_parse(settings, root, origin, job, error) || !find_app(job, error))
+    if (!check_strays(root, error) || !fps_settings_parse(settings, root, origin, job, error) ||
+        !find_app(job, error))
         return NULL;
     struct fps_origin inner = *origin;
     inner.key = "params";
@@ -157,7 +173,10 @@ static json_t *to_json(const fps_job *job)
 char *fps_job_resolved(const fps_job *job)
 {
     g_autoptr(json_t) root = to_json(job);
-    return json_dumps(root, JSON_INDENT(2));
+    /* The shorter form of numbers is for people, and will do whenever it loses nothing. */
+    g_autofree char *pretty = fps_json_pretty(root);
+    g_autoptr(json_t) reread = json_loads(pretty, 0, NULL);
+    return json_equal(root, reread) ? g_steal_pointer(&pretty) : json_dumps(root, JSON_INDENT(2));
 }
 
 void fps_job_free(fps_job *job)

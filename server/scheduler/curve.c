@@ -11,6 +11,7 @@ enum {
 
 /* Timings are never better than this, so no term is added to explain less. */
 #define LEAST_RELATIVE_ERROR 0.01
+#define SHORTEST_SECONDS 1e-7
 #define LEAST_PIVOT 1e-9
 
 /* What each term must earn, in units of ln(samples). Higher powers extrapolate worse. */
@@ -24,12 +25,13 @@ static double feature(const struct fps_unit *unit, int term)
 void fps_curve_sample(struct fps_curve_samples *samples, const struct fps_unit *unit,
                       double seconds)
 {
+    /* Timings err in proportion to their size, so it is relative errors that are squared. */
+    double scale = 1 / fmax(seconds, SHORTEST_SECONDS);
     for (int i = 0; i < TERMS; i++) {
         for (int j = 0; j < TERMS; j++)
-            samples->gram[i][j] += feature(unit, i) * feature(unit, j);
-        samples->cross[i] += feature(unit, i) * seconds;
+            samples->gram[i][j] += feature(unit, i) * scale * feature(unit, j) * scale;
+        samples->cross[i] += feature(unit, i) * scale;
     }
-    samples->squares += seconds * seconds;
     samples->count++;
 }
 
@@ -56,7 +58,7 @@ static bool solve(const struct fps_curve_samples *samples, unsigned subset, stru
 
 static double score(const struct fps_curve_samples *samples, const struct fps_curve *curve)
 {
-    double residual = samples->squares;
+    double residual = samples->count;
     double penalty = 0;
     for (int i = 0; i < TERMS; i++) {
         if (curve->terms[i] < 0)
@@ -64,7 +66,7 @@ static double score(const struct fps_curve_samples *samples, const struct fps_cu
         residual -= curve->terms[i] * samples->cross[i];
         penalty += curve->terms[i] > 0 ? price[i] : 0;
     }
-    double least = LEAST_RELATIVE_ERROR * LEAST_RELATIVE_ERROR * samples->squares;
+    double least = LEAST_RELATIVE_ERROR * LEAST_RELATIVE_ERROR * samples->count;
     return samples->count * log(fmax(residual, least)) + penalty * log(samples->count + 1);
 }
 

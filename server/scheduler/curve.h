@@ -16,7 +16,6 @@ struct fps_curve {
 struct fps_curve_samples {
     double gram[FPS_CURVE_TERMS][FPS_CURVE_TERMS];
     double cross[FPS_CURVE_TERMS];
-    double squares;
     double count;
 };
 

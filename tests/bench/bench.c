@@ -1,0 +1,217 @@
+#include "tests/bench/bench.h"
+
+#include <ftw.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    CORES = 2,
+    TIMEOUT_SECONDS = 1800,
+};
+
+static GPtrArray *strings;
+static const char *first_folder, *scratch;
+
+void bench_die(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    vfprintf(stderr, format, args);
+    va_end(args);
+    fputc('\n', stderr);
+    exit(EXIT_FAILURE);
+}
+
+static const char *keep(char *text)
+{
+    if (strings == NULL)
+        strings = g_ptr_array_new();
+    g_ptr_array_add(strings, text);
+    return text;
+}
+
+const char *bench_format(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *text = g_strdup_vprintf(format, args);
+    va_end(args);
+    return keep(text);
+}
+
+const char *bench_read(const char *path)
+{
+    char *text = NULL;
+    if (!g_file_get_contents(path, &text, NULL, NULL))
+        bench_die("cannot read %s", path);
+    return keep(text);
+}
+
+void bench_write(const char *path, const char *text)
+{
+    if (!g_file_set_contents(path, text, -1, NULL))
+        bench_die("cannot write %s", path);
+}
+
+static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *info,
+                        G_GNUC_UNUSED int kind, G_GNUC_UNUSED struct FTW *walk)
+{
+    return remove(path);
+}
+
+void bench_remove(const char *path)
+{
+    nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+}
+
+static void remove_scratch(void)
+{
+    bench_remove(scratch);
+}
+
+static void confine_to_two_cores(void)
+{
+    cpu_set_t cores;
+    if (sched_getaffinity(0, sizeof cores, &cores) != 0 || CPU_COUNT(&cores) < CORES)
+        bench_die("the benchmarks need %d cores", CORES);
+    for (size_t core = CPU_SETSIZE; CPU_COUNT(&cores) > CORES;) {
+        core--;
+        CPU_CLR(core, &cores);
+    }
+    sched_setaffinity(0, sizeof cores, &cores);
+}
+
+void bench_start(const char *title)
+{
+    confine_to_two_cores();
+    first_folder = keep(g_get_current_dir());
+    g_setenv("PATH",
+             bench_format("%s:%s/tests/bench:%s", first_folder, first_folder, g_getenv("PATH")),
+             TRUE);
+    g_setenv("OMP_NUM_THREADS", "2", TRUE);
+    /* On a disk, as a user's state folder is; /tmp may be in memory. */
+    scratch = g_mkdtemp((char *)bench_format("/var/tmp/flexps-bench-XXXXXX"));
+    if (scratch == NULL || chdir(scratch) != 0)
+        bench_die("cannot make a scratch folder in /var/tmp");
+    atexit(remove_scratch);
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    printf("%s\n", title);
+}
+
+const char *bench_given(const char *variable)
+{
+    const char *path = g_getenv(variable);
+    return path != NULL && *path != '\0' ? keep(g_canonicalize_filename(path, first_folder)) : NULL;
+}
+
+static test_process *launch(const char *const *argv)
+{
+    g_autoptr(GError) error = NULL;
+    test_process *process = test_process_start(
+        &(struct test_launch){.argv = argv, .out_path = "stdout.txt", .err_path = "stderr.txt"},
+        &error);
+    if (process == NULL)
+        bench_die("%s", error->message);
+    return process;
+}
+
+static void insist_on_success(const char *const *argv, const struct test_exit *result)
+{
+    if (result->status != 0)
+        bench_die("%s ended with status %d: %s", argv[0], result->status, bench_read("stderr.txt"));
+}
+
+double bench_run(const char *const *argv, const char **output)
+{
+    g_autoptr(test_process) process = launch(argv);
+    struct test_exit result;
+    if (!test_process_wait(process, TIMEOUT_SECONDS, &result, NULL))
+        bench_die("%s did not end", argv[0]);
+    insist_on_success(argv, &result);
+    if (output != NULL)
+        *output = bench_read("stdout.txt");
+    return result.wall_seconds;
+}
+
+json_t *bench_flexpsctl(const char *const *arguments, double *wall_seconds)
+{
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_add_many(builder, "flexpsctl", "--json", NULL);
+    g_strv_builder_addv(builder, (const char **)arguments);
+    g_auto(GStrv) argv = g_strv_builder_end(builder);
+    const char *output = NULL;
+    double seconds = bench_run((const char *const *)argv, &output);
+    if (wall_seconds != NULL)
+        *wall_seconds = seconds;
+    return json_loads(output, 0, NULL);
+}
+
+/* Notes the peak of a process and of its descendants in `peaks`, by process id. */
+static void sample_peaks(int pid, GHashTable *peaks)
+{
+    g_autofree char *status_path = g_strdup_printf("/proc/%d/status", pid);
+    g_autofree char *children_path = g_strdup_printf("/proc/%d/task/%d/children", pid, pid);
+    g_autofree char *status = NULL;
+    g_autofree char *children = NULL;
+    if (g_file_get_contents(status_path, &status, NULL, NULL) && strstr(status, "VmHWM:") != NULL)
+        g_hash_table_insert(peaks, GINT_TO_POINTER(pid),
+                            GSIZE_TO_POINTER((size_t)bench_number_after(status, "VmHWM:")));
+    if (!g_file_get_contents(children_path, &children, NULL, NULL))
+        return;
+    char *at = children;
+    for (long child; (child = strtol(at, &at, 10)) > 0;)
+        sample_peaks((int)child, peaks);
+}
+
+double bench_peak_bytes(const char *const *argv)
+{
+    g_autoptr(test_process) process = launch(argv);
+    g_autoptr(GHashTable) peaks = g_hash_table_new(NULL, NULL);
+    struct test_exit result;
+    while (!test_process_wait(process, 0.002, &result, NULL))
+        sample_peaks(test_process_id(process), peaks);
+    insist_on_success(argv, &result);
+    double kibibytes = 0;
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, peaks);
+    for (void *peak; g_hash_table_iter_next(&iterator, NULL, &peak);)
+        kibibytes += (double)GPOINTER_TO_SIZE(peak);
+    return kibibytes * 1024;
+}
+
+double bench_number_after(const char *output, const char *label)
+{
+    const char *found = g_strrstr(output, label);
+    if (found == NULL)
+        bench_die("no \"%s\" in: %s", label, output);
+    return g_ascii_strtod(found + strlen(label), NULL);
+}
+
+void bench_add(struct bench_samples *samples, double value)
+{
+    *fps_list_add(samples->values) = value;
+}
+
+static int ascending(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+double bench_median(struct bench_samples *samples)
+{
+    size_t count = samples->values.count;
+    if (count == 0)
+        bench_die("there are no samples");
+    qsort(samples->values.at, count, sizeof(double), ascending);
+    double median = (samples->values.at[(count - 1) / 2] + samples->values.at[count / 2]) / 2;
+    fps_list_clear(samples->values);
+    return median;
+}
+
+void bench_report(const char *what, const char *unit, double ours, double other, double target)
+{
+    printf("  %-46s %8.4g %-2s against %8.4g %-2s = %6.3f   target %-5g %s\n", what, ours, unit,
+           other, unit, ours / other, target, ours / other <= target ? "met" : "MISSED");
+}

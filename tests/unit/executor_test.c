@@ -1,0 +1,130 @@
+#include "tests/support/support.h"
+#include "worker/executor.h"
+
+#include <stdatomic.h>
+
+enum {
+    THREADS = 3,
+    JOBS = 4,
+    UNITS = 500,
+};
+
+struct job {
+    fps_executor *executor;
+    struct fps_share share;
+    atomic_int runs[UNITS];
+    atomic_int *busy; /* by thread number, shared by all jobs */
+    atomic_int clashes;
+};
+
+static bool count_run(void *context, size_t index, unsigned thread, G_GNUC_UNUSED GError **error)
+{
+    struct job *job = context;
+    job->clashes += thread >= THREADS || job->busy[thread % THREADS]++ != 0;
+    g_thread_yield();
+    job->runs[index]++;
+    job->busy[thread % THREADS]--;
+    return true;
+}
+
+static void *run_rounds(void *data)
+{
+    struct job *job = data;
+    for (int round = 0; round < 10; round++)
+        fps_executor_run(job->executor, &job->share, UNITS, count_run, job, NULL);
+    return NULL;
+}
+
+START_TEST(each_unit_runs_once_and_no_thread_number_is_shared)
+{
+    fps_executor *executor = fps_executor_new(THREADS);
+    atomic_int busy[THREADS] = {0};
+    g_autofree struct job *jobs = g_new0(struct job, JOBS);
+    GThread *threads[JOBS];
+    for (int j = 0; j < JOBS; j++) {
+        jobs[j].executor = executor;
+        jobs[j].busy = busy;
+        threads[j] = g_thread_new("job", run_rounds, &jobs[j]);
+    }
+    for (int j = 0; j < JOBS; j++) {
+        g_thread_join(threads[j]);
+        ck_assert_int_eq(jobs[j].clashes, 0);
+        for (int u = 0; u < UNITS; u++)
+            ck_assert_int_eq(jobs[j].runs[u], 10);
+    }
+    fps_executor_free(executor);
+}
+END_TEST
+
+static bool fail_at_ten(void *runs, size_t index, G_GNUC_UNUSED unsigned thread, GError **error)
+{
+    ++*(int *)runs;
+    return index != 10 || fps_fail(error, FPS_FAILED, "unit ten");
+}
+
+START_TEST(a_failure_stops_the_batch)
+{
+    fps_executor *executor = fps_executor_new(1);
+    g_autoptr(GError) error = NULL;
+    int runs = 0;
+    ck_assert(
+        !fps_executor_run(executor, &(struct fps_share){0}, UNITS, fail_at_ten, &runs, &error));
+    assert_error(error, FPS_FAILED, "unit ten");
+    ck_assert_int_eq(runs, 11);
+    fps_executor_free(executor);
+}
+END_TEST
+
+struct contest {
+    fps_executor *executor;
+    atomic_bool long_started, short_ended;
+};
+
+/* The long job's round ends early, by failing, only once the short one is through. */
+static bool long_unit(void *data, G_GNUC_UNUSED size_t index, G_GNUC_UNUSED unsigned thread,
+                      G_GNUC_UNUSED GError **error)
+{
+    struct contest *contest = data;
+    contest->long_started = true;
+    g_usleep(1000);
+    return !contest->short_ended || fps_fail(error, FPS_CANCELLED, "overtaken");
+}
+
+static bool short_unit(G_GNUC_UNUSED void *data, G_GNUC_UNUSED size_t index,
+                       G_GNUC_UNUSED unsigned thread, G_GNUC_UNUSED GError **error)
+{
+    return true;
+}
+
+static void *run_short_job(void *data)
+{
+    struct contest *contest = data;
+    struct fps_share share = {0};
+    while (!contest->long_started)
+        g_thread_yield();
+    for (int round = 0; round < 20; round++)
+        fps_executor_run(contest->executor, &share, 8, short_unit, NULL, NULL);
+    contest->short_ended = true;
+    return NULL;
+}
+
+START_TEST(a_job_of_short_rounds_does_not_wait_for_a_long_round_to_end)
+{
+    struct contest contest = {.executor = fps_executor_new(1)};
+    GThread *rival = g_thread_new("short", run_short_job, &contest);
+    ck_assert(!fps_executor_run(contest.executor, &(struct fps_share){0}, 20000, long_unit,
+                                &contest, NULL));
+    g_thread_join(rival);
+    fps_executor_free(contest.executor);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("executor");
+    TCase *tcase = test_case(suite, "executor");
+    tcase_add_test(tcase, each_unit_runs_once_and_no_thread_number_is_shared);
+    tcase_add_test(tcase, a_failure_stops_the_batch);
+    tcase_add_test(tcase, a_job_of_short_rounds_does_not_wait_for_a_long_round_to_end);
+    return suite;
+}

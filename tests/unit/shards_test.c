@@ -1,0 +1,122 @@
+#include "server/shard/shards.h"
+#include "tests/support/support.h"
+
+enum {
+    CELLS = 20000 /* several shards */
+};
+
+static struct fps_table table = {
+    .name = (char *)"counts", .type = FPS_I32, .rows = CELLS, .width = 1};
+static struct fps_unit unit;
+static const struct fps_plan plan = {.units = {&unit, 1}, .tables = {&table, 1}};
+
+/* Adds `term` to every cell from `first` on. */
+static bool push(fps_shards *shards, struct fps_push name, uint64_t first, int64_t term,
+                 GError **error)
+{
+    int64_t *terms = g_new(int64_t, CELLS);
+    for (size_t i = 0; i < CELLS; i++)
+        terms[i] = term;
+    *fps_list_add(name.parcel.pieces) = (struct fps_piece){
+        0, first, FPS_FIXED, g_bytes_new_take(terms, (CELLS - MIN(first, 100)) * sizeof *terms)};
+    bool ok = fps_shards_stage(shards, &name, error);
+    fps_parcel_clear(&name.parcel);
+    return ok;
+}
+
+static bool commit(fps_shards *shards, uint64_t round, struct fps_accepted accepted, GError **error)
+{
+    struct fps_commit order = {
+        .round = round, .step.tables = {{.combine = FPS_ADD}}, .accepted = {&accepted, 1}};
+    return fps_shards_commit(shards, &order, error);
+}
+
+static int32_t cell(const fps_shards *shards, uint64_t index)
+{
+    struct fps_parcel parcel = {0};
+    ck_assert(fps_shards_pull(
+        shards,
+        &(struct fps_pull){.any_round = true, .ranges = {&(struct fps_range){0, index, 1}, 1}},
+        &parcel, NULL));
+    int32_t value = *(const int32_t *)g_bytes_get_data(parcel.pieces.at[0].data, NULL);
+    fps_parcel_clear(&parcel);
+    return value;
+}
+
+START_TEST(only_accepted_attempts_count_and_only_once)
+{
+    g_autoptr(fps_shards) shards = fps_shards_new(&plan, NULL);
+    ck_assert_uint_gt(fps_shards_count(shards, 0), 3);
+    ck_assert(push(shards, (struct fps_push){.attempt = 1}, 0, 5, NULL));
+    ck_assert(push(shards, (struct fps_push){.attempt = 1}, 0, 5, NULL));
+    ck_assert(push(shards, (struct fps_push){.attempt = 1, .sequence = 1}, 100, 1, NULL));
+    ck_assert(push(shards, (struct fps_push){.attempt = 2}, 0, 1000, NULL));
+    ck_assert_int_eq(cell(shards, 0), 0);
+    ck_assert(commit(shards, 0, (struct fps_accepted){1, 2}, NULL));
+    ck_assert(commit(shards, 0, (struct fps_accepted){1, 2}, NULL));
+    ck_assert(cell(shards, 99) == 5 && cell(shards, 100) == 6 && cell(shards, CELLS - 1) == 6);
+}
+END_TEST
+
+START_TEST(late_pushes_and_pulls_are_stale)
+{
+    g_autoptr(fps_shards) shards = fps_shards_new(&plan, NULL);
+    ck_assert(commit(shards, 0, (struct fps_accepted){1, 0}, NULL));
+    g_autoptr(GError) error = NULL;
+    ck_assert(!push(shards, (struct fps_push){.round = 0, .attempt = 1}, 0, 5, &error));
+    assert_error(error, FPS_STALE, "round 0");
+    g_clear_error(&error);
+    ck_assert(
+        !fps_shards_pull(shards, &(struct fps_pull){.round = 0}, &(struct fps_parcel){0}, &error));
+    assert_error(error, FPS_STALE, "round 0");
+}
+END_TEST
+
+START_TEST(a_half_finished_attempt_is_never_applied_in_part)
+{
+    g_autoptr(fps_shards) shards = fps_shards_new(&plan, NULL);
+    g_autoptr(GError) error = NULL;
+    ck_assert(push(shards, (struct fps_push){.attempt = 1}, 0, 5, NULL));
+    ck_assert(!commit(shards, 0, (struct fps_accepted){1, 2}, &error));
+    assert_error(error, FPS_FAILED, "never arrived");
+    ck_assert_int_eq(cell(shards, 0), 0);
+}
+END_TEST
+
+START_TEST(a_sum_that_overflows_its_cell_fails)
+{
+    g_autoptr(fps_shards) shards = fps_shards_new(&plan, NULL);
+    g_autoptr(GError) error = NULL;
+    ck_assert(push(shards, (struct fps_push){.attempt = 1}, 0, INT64_C(1) << 31, NULL));
+    ck_assert(!commit(shards, 0, (struct fps_accepted){1, 1}, &error));
+    assert_error(error, FPS_FAILED, "overflowed");
+}
+END_TEST
+
+START_TEST(pushes_and_pulls_outside_a_table_are_refused)
+{
+    g_autoptr(fps_shards) shards = fps_shards_new(&plan, NULL);
+    g_autoptr(GError) error = NULL;
+    ck_assert(
+        !push(shards, (struct fps_push){.attempt = 1}, _i == 0 ? 101 : UINT64_MAX, 5, &error));
+    assert_error(error, FPS_INVALID, "outside");
+    g_clear_error(&error);
+    struct fps_range range =
+        _i == 0 ? (struct fps_range){0, 1, CELLS} : (struct fps_range){1, 0, 1};
+    ck_assert(!fps_shards_pull(shards, &(struct fps_pull){.ranges = {&range, 1}},
+                               &(struct fps_parcel){0}, &error));
+    assert_error(error, FPS_INVALID, "outside");
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("shards");
+    TCase *tcase = test_case(suite, "shards");
+    tcase_add_test(tcase, only_accepted_attempts_count_and_only_once);
+    tcase_add_test(tcase, late_pushes_and_pulls_are_stale);
+    tcase_add_test(tcase, a_half_finished_attempt_is_never_applied_in_part);
+    tcase_add_test(tcase, a_sum_that_overflows_its_cell_fails);
+    tcase_add_loop_test(tcase, pushes_and_pulls_outside_a_table_are_refused, 0, 2);
+    return suite;
+}
