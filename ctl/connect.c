@@ -6,6 +6,8 @@
 enum {
     /* Once the server has answered, it gets this long to come back from a restart. */
     PATIENCE_MS = 20000,
+    GREETING_TRIES = 3,
+    REDIAL_MS = 500,
     LOCAL_START_TRIES = 1500,
     LOCAL_START_MS = 20,
 };
@@ -43,11 +45,18 @@ bool fps_ctl_pages(fps_ctl *ctl, enum fps_method method, struct fps_page_query *
     }
 }
 
+/* A server that reopens its listener drops whoever was waiting there, and is back at once. */
 static bool greet(fps_ctl *ctl, GError **error)
 {
+    fps_client *client = ctl->caller.client;
     struct fps_document status = {0};
-    if (!fps_client_call(ctl->caller.client, FPS_SERVER_STATUS, NULL, &status, FPS_QUICK_MS, error))
-        return false;
+    for (int tries = 1;
+         !fps_client_call(client, FPS_SERVER_STATUS, NULL, &status, FPS_QUICK_MS, error); tries++) {
+        if (fps_error_status(*error) != FPS_UNREACHABLE || tries == GREETING_TRIES ||
+            !fps_client_await(client, REDIAL_MS))
+            return false;
+        g_clear_error(error);
+    }
     g_free(status.json);
     return true;
 }

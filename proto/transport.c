@@ -22,7 +22,8 @@
 #include <sys/stat.h>
 
 enum {
-    SELF_DIAL_MS = 2000,
+    SELF_DIAL_MS = 1000,
+    SELF_DIAL_TRIES = 2,
     NEVER_MS = INT32_MAX / 2,
     RELISTEN_TRIES = 100,
 };
@@ -215,8 +216,8 @@ const char *fps_port_listen(fps_port *port, const char *url, int mode, GError **
     return door.url;
 }
 
-/* Whether the listener greets a new connection. The greeting is returned, since
- * hanging up without it is the very thing that stops a listener. */
+/* A stopped listener still greets, but then leaves the connection lying. So its own greeting is
+ * sent back: one that works looks at it, finds the wrong protocol, and hangs up. */
 static bool door_answers(const struct door *door)
 {
     g_autofree char *url = fps_address_from_inside(door->url);
@@ -241,6 +242,10 @@ static bool door_answers(const struct door *door)
             nng_aio_set_iov(aio, 1, &span);
             nng_stream_send(stream, aio);
             nng_aio_wait(aio);
+            nng_aio_set_iov(aio, 1, &span);
+            nng_stream_recv(stream, aio);
+            nng_aio_wait(aio);
+            answers = nng_aio_result(aio) != NNG_ETIMEDOUT;
         }
         nng_stream_free(stream);
     }
@@ -249,10 +254,19 @@ static bool door_answers(const struct door *door)
     return answers;
 }
 
+/* One silence proves nothing, since the whole process may have been paused. */
+static bool door_works(const struct door *door)
+{
+    for (int tries = 0; nng_listener_id(door->listener) > 0 && tries < SELF_DIAL_TRIES; tries++)
+        if (door_answers(door))
+            return true;
+    return false;
+}
+
 void fps_port_keep_alive(fps_port *port)
 {
     FPS_EACH (door, port->doors) {
-        if (nng_listener_id(door->listener) > 0 && door_answers(door))
+        if (door_works(door))
             continue;
         nng_listener_close(door->listener);
         /* The old listener lets go of the address in the background. */
