@@ -5,9 +5,13 @@
  *  - A REQ socket resends on reconnecting, before we could authenticate again.
  *    A line therefore has one socket and one connection, and ends with it.
  *  - A REQ receive posted before its send completes crashes on timeout.
+ *  - Closing a connection between a message's header and its body blocks nng's one
+ *    clean-up thread for good, and with it every later close. So traffic gets time
+ *    to settle first, and no caller waits for a close without a deadline.
  *  - Messages may be of any size unless a limit is set before listening. */
 #include "proto/transport.h"
 
+#include "common/clock.h"
 #include "common/list.h"
 #include "common/log.h"
 #include "proto/address.h"
@@ -26,6 +30,9 @@ enum {
     SELF_DIAL_TRIES = 2,
     NEVER_MS = INT32_MAX / 2,
     RELISTEN_TRIES = 100,
+    DOOR_SETTLE_MS = 100,
+    LINE_SETTLE_MS = 1000,
+    PORT_CLOSE_MS = 2000,
 };
 
 /* For calls that fail only when memory runs out or we misuse them. */
@@ -85,6 +92,7 @@ struct fps_port {
     GMutex lock;
     GPtrArray *exchanges; /* all of them */
     GQueue idle;
+    GAsyncQueue *closed; /* gets one entry, when the socket has closed */
 };
 
 struct fps_exchange {
@@ -263,12 +271,23 @@ static bool door_works(const struct door *door)
     return false;
 }
 
+/* This closes its connections too. They fall silent while no request is taken. */
+static void close_door(fps_port *port, const struct door *door)
+{
+    if (nng_listener_id(door->listener) <= 0)
+        return;
+    g_rw_lock_writer_lock(&port->muting);
+    g_usleep(DOOR_SETTLE_MS * FPS_US_PER_MS);
+    nng_listener_close(door->listener);
+    g_rw_lock_writer_unlock(&port->muting);
+}
+
 void fps_port_keep_alive(fps_port *port)
 {
     FPS_EACH (door, port->doors) {
         if (door_works(door))
             continue;
-        nng_listener_close(door->listener);
+        close_door(port, door);
         /* The old listener lets go of the address in the background. */
         int result = open_door(port, door);
         for (int tries = 1; result == NNG_EADDRINUSE && tries < RELISTEN_TRIES; tries++) {
@@ -289,10 +308,25 @@ void fps_port_mute(fps_port *port)
     g_rw_lock_writer_unlock(&port->muting);
 }
 
+static void *close_port(void *data)
+{
+    fps_port *port = data;
+    nng_close(port->socket);
+    g_async_queue_push(port->closed, port);
+    return NULL;
+}
+
 void fps_port_free(fps_port *port)
 {
     fps_port_mute(port);
-    nng_close(port->socket);
+    port->closed = g_async_queue_new();
+    GThread *closer = g_thread_new("close", close_port, port);
+    if (g_async_queue_timeout_pop(port->closed, PORT_CLOSE_MS * FPS_US_PER_MS) == NULL) {
+        g_thread_unref(closer); /* which keeps the port, muted and no longer listening */
+        return;
+    }
+    g_thread_join(closer);
+    g_async_queue_unref(port->closed);
     for (guint i = 0; i < port->exchanges->len; i++) {
         fps_exchange *exchange = port->exchanges->pdata[i];
         nng_aio_free(exchange->aio);
@@ -323,12 +357,14 @@ void fps_port_publish(fps_port *port, fps_frame *frame)
 /* The dialling side */
 
 struct fps_line {
+    gatomicrefcount references;
     nng_socket socket;
     GMutex lock;
     GCond changed;
     bool down;
     bool dialling;
-    GPtrArray *waiting; /* the aio of each call in flight */
+    _Atomic bool unsettled; /* a call failed, and its reply may yet arrive */
+    GPtrArray *waiting;     /* the aio of each call in flight */
 };
 
 static void on_line_hangup(G_GNUC_UNUSED nng_pipe pipe, G_GNUC_UNUSED nng_pipe_ev event, void *data)
@@ -342,7 +378,8 @@ static void on_line_hangup(G_GNUC_UNUSED nng_pipe pipe, G_GNUC_UNUSED nng_pipe_e
 
 fps_line *fps_line_new(void)
 {
-    fps_line *line = g_atomic_rc_box_new0(fps_line);
+    fps_line *line = g_new0(fps_line, 1);
+    g_atomic_ref_count_init(&line->references);
     line->socket = open_socket(nng_req0_open);
     line->waiting = g_ptr_array_new();
     must(nng_socket_set_ms(line->socket, NNG_OPT_REQ_RESENDTIME, NNG_DURATION_INFINITE));
@@ -405,6 +442,8 @@ GBytes *fps_line_ask(fps_line *line, fps_frame *frame, int timeout_ms, GError **
     GBytes *reply = result == 0 ? take_message(nng_aio_get_msg(aio)) : NULL;
     nng_ctx_close(context);
     nng_aio_free(aio);
+    if (result != 0)
+        line->unsettled = true;
     if (result == NNG_ETIMEDOUT)
         fps_set_error(error, FPS_UNREACHABLE, "no answer in %.3g s", timeout_ms / 1000.0);
     else if (result != 0)
@@ -435,19 +474,35 @@ void fps_line_cut(fps_line *line)
 
 fps_line *fps_line_ref(fps_line *line)
 {
-    return g_atomic_rc_box_acquire(line);
+    g_atomic_ref_count_inc(&line->references);
+    return line;
 }
 
-static void clear_line(void *data)
+static void *close_lines(void *queue)
 {
-    fps_line *line = data;
-    nng_close(line->socket);
-    g_ptr_array_unref(line->waiting);
+    for (fps_line *line; (line = g_async_queue_pop(queue)) != NULL;) {
+        if (line->unsettled)
+            g_usleep(LINE_SETTLE_MS * FPS_US_PER_MS);
+        nng_close(line->socket);
+        g_ptr_array_unref(line->waiting);
+        g_free(line);
+    }
+    return NULL;
+}
+
+/* Like nng's own threads, this one serves the whole process and ends with it. */
+static void *start_closing_lines(G_GNUC_UNUSED void *data)
+{
+    GAsyncQueue *queue = g_async_queue_new();
+    g_thread_unref(g_thread_new("close", close_lines, queue));
+    return queue;
 }
 
 void fps_line_unref(fps_line *line)
 {
-    g_atomic_rc_box_release_full(line, clear_line);
+    static GOnce closing = G_ONCE_INIT;
+    if (g_atomic_ref_count_dec(&line->references))
+        g_async_queue_push(g_once(&closing, start_closing_lines, NULL), line);
 }
 
 /* The subscribing side */
