@@ -123,6 +123,13 @@ void fps_server_check_listeners(fps_server *server)
     fps_port_keep_alive(server->publisher);
 }
 
+/* The flexpsctl that made the folder cannot remove it if it was killed. */
+static void remove_socket_folder(const struct fps_server_config *config)
+{
+    g_autofree char *folder = g_path_get_dirname(fps_address_path(config->listen[0]));
+    rmdir(folder);
+}
+
 void fps_server_stop(fps_server *server)
 {
     if (server->control != NULL) {
@@ -136,6 +143,8 @@ void fps_server_stop(fps_server *server)
         fps_port_free(server->publisher);
     }
     g_clear_pointer(&server->service, fps_service_free);
+    if (server->config->local)
+        remove_socket_folder(server->config);
     g_clear_pointer(&server->catalog, fps_catalog_close);
     g_clear_pointer(&server->store, fps_store_free);
     g_ptr_array_unref(server->urls);
