@@ -202,6 +202,8 @@ bool fps_client_call(fps_client *client, enum fps_method method, const void *req
         if (line != NULL)
             fps_line_cut(line);
         g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&client->lock);
+        if (line != NULL && line == client->line)
+            client->up = false; /* now, or the next call could be given the same line */
         if (client->closed)
             return fps_fail(error, FPS_CANCELLED, "interrupted");
         g_prefix_error(&cause, "cannot reach the server at %s: ", client->url);
