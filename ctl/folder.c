@@ -11,6 +11,10 @@
 
 #define SUMMARY "summary.json"
 
+enum {
+    FORMAT = 1
+};
+
 struct fps_folder {
     char *path;
     char *staging;
@@ -31,11 +35,25 @@ static GPtrArray *list_names(const char *path)
     return names;
 }
 
+static json_t *load_summary(const char *path)
+{
+    g_autofree char *file = g_build_filename(path, SUMMARY, NULL);
+    return json_load_file(file, 0, NULL);
+}
+
+bool fps_folder_check_format(const char *path, GError **error)
+{
+    g_autoptr(json_t) summary = load_summary(path);
+    double format = fps_json_number_at(summary, "version");
+    return format <= FORMAT || fps_json_at(summary, "model_digest") == NULL ||
+           fps_fail(error, FPS_INVALID,
+                    "%s has format %g, which this flexps cannot read; upgrade it", path, format);
+}
+
 /* The files that flexps wrote into a folder, or NULL if the folder is not its work. */
 static json_t *our_files(const char *path)
 {
-    g_autofree char *file = g_build_filename(path, SUMMARY, NULL);
-    g_autoptr(json_t) summary = json_load_file(file, 0, NULL);
+    g_autoptr(json_t) summary = load_summary(path);
     json_t *files = json_object_get(summary, "files");
     return *fps_json_text_at(summary, "model_digest") != '\0' && json_is_array(files)
                ? json_incref(files)
@@ -53,6 +71,8 @@ bool fps_folder_check(const char *path, GError **error)
 {
     if (*path == '\0' || strcmp(path, "-") == 0)
         return fps_fail(error, FPS_INVALID, "the output is a folder, and needs a name");
+    if (!fps_folder_check_format(path, error))
+        return false;
     g_autoptr(GPtrArray) names = list_names(path);
     g_autoptr(json_t) files = our_files(path);
     if (g_file_test(path, G_FILE_TEST_EXISTS) &&

@@ -2,6 +2,7 @@
 
 #include "common/daemon.h"
 #include "common/parallel.h"
+#include "ctl/folder.h"
 #include "ctl/print.h"
 #include "proto/blobs.h"
 
@@ -35,6 +36,10 @@ fps_draft *fps_dry_draft(void)
 fps_source *fps_open_input(const fps_ctl *ctl, const fps_job *job, struct fps_resources *resources,
                            GError **error)
 {
+    if (job->init != NULL && !fps_folder_check_format(job->init, error)) {
+        g_prefix_error(error, "init: ");
+        return NULL;
+    }
     uint64_t memory_mib = fps_machine_memory_bytes() / 4 >> 20;
     if (!fps_option_count("memory", ctl->options.memory, 1, UINT32_MAX, &memory_mib, error))
         return NULL;
