@@ -57,11 +57,12 @@ bool fps_store_plan(fps_ctl *ctl, const struct fps_plan *plan, struct fps_digest
 }
 
 /* A stored preparation that is damaged or incomplete is as good as none. */
-static bool reuse(fps_ctl *ctl, const struct fps_digest *digest, struct fps_plan *plan)
+static bool reuse(fps_ctl *ctl, const struct fps_digest *digest, bool verify, struct fps_plan *plan)
 {
     bool whole = false;
     if (fps_digest_is_set(digest) && fps_blob_get_plan(&ctl->caller, digest, plan, NULL)) {
         struct fps_blob_query query = fps_plan_blobs(plan);
+        query.verify = verify;
         fps_blobs_present(&ctl->caller, &query, &whole, NULL);
         fps_list_clear(query.digests);
     }
@@ -70,8 +71,16 @@ static bool reuse(fps_ctl *ctl, const struct fps_digest *digest, struct fps_plan
     return whole;
 }
 
+bool fps_preparation_is_sound(fps_ctl *ctl, const struct fps_digest *digest)
+{
+    struct fps_plan plan = {0};
+    bool sound = reuse(ctl, digest, true, &plan);
+    fps_plan_clear(&plan);
+    return sound;
+}
+
 bool fps_prepare(fps_ctl *ctl, const fps_job *job, fps_source *source, fps_draft *draft,
-                 GError **error)
+                 struct fps_digest *trusted, GError **error)
 {
     fps_print_progress("%s: reading the input", job->name);
     struct fps_digest fingerprint;
@@ -81,9 +90,13 @@ bool fps_prepare(fps_ctl *ctl, const fps_job *job, fps_source *source, fps_draft
     struct fps_link found = {0};
     if (!fps_call(&ctl->caller, FPS_STORE_FOLLOW, &link, &found, FPS_BULK_MS, error))
         return false;
-    return reuse(ctl, &found.digest, &draft->plan) ||
-           (job->app->prepare(job, source, draft, error) &&
-            fps_source_check_unchanged(source, error) &&
-            fps_store_plan(ctl, &draft->plan, &link.digest, error) &&
-            fps_call(&ctl->caller, FPS_STORE_LINK, &link, NULL, FPS_BULK_MS, error));
+    if (reuse(ctl, &found.digest, trusted == NULL, &draft->plan)) {
+        if (trusted != NULL)
+            *trusted = found.digest;
+        return true;
+    }
+    return job->app->prepare(job, source, draft, error) &&
+           fps_source_check_unchanged(source, error) &&
+           fps_store_plan(ctl, &draft->plan, &link.digest, error) &&
+           fps_call(&ctl->caller, FPS_STORE_LINK, &link, NULL, FPS_BULK_MS, error);
 }

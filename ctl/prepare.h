@@ -14,9 +14,14 @@ fps_draft *fps_dry_draft(void);
 fps_source *fps_open_input(const fps_ctl *ctl, const fps_job *job, struct fps_resources *resources,
                            GError **error);
 
-/* Fills a remote draft with units, from the store if it holds that preparation already. */
+/* Fills a remote draft with units, from the store if it holds that preparation already. Reading
+ * all of one takes long, so with `trusted` it is only seen to be complete, and its digest goes
+ * there. Otherwise `trusted` is left as it was. */
 bool fps_prepare(fps_ctl *ctl, const fps_job *job, fps_source *source, fps_draft *draft,
-                 GError **error);
+                 struct fps_digest *trusted, GError **error);
+
+/* Has the server read all of a stored preparation, and drop whatever is damaged. */
+bool fps_preparation_is_sound(fps_ctl *ctl, const struct fps_digest *digest);
 
 bool fps_store_plan(fps_ctl *ctl, const struct fps_plan *plan, struct fps_digest *digest,
                     GError **error);

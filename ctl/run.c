@@ -19,6 +19,17 @@ enum {
     ID_DIGITS = 12,
 };
 
+/* One `run`, from its job file to its output folder. */
+struct errand {
+    fps_job *job;
+    fps_source *source; /* until it has been read, which a trusted preparation puts off */
+    const char *output;
+    double timeout_seconds;
+    char id[ID_DIGITS + 1];
+    struct fps_digest trusted; /* the stored preparation that was used unread, if any */
+    fps_sighting sighting;
+};
+
 static bool check_options(const struct fps_options *options, GError **error)
 {
     if (!options->local && (options->workers != NULL || options->threads != NULL))
@@ -51,14 +62,23 @@ static bool start_local(fps_ctl *ctl, fps_job *job, GError **error)
     return fps_ctl_start_local(ctl, (unsigned)workers, (unsigned)threads, error);
 }
 
-static bool submit(fps_ctl *ctl, const fps_job *job, fps_source *source, char *id, GError **error)
+static bool submit(fps_ctl *ctl, struct errand *errand, GError **error)
 {
+    const fps_job *job = errand->job;
+    struct fps_digest nonce = fps_auth_nonce();
+    struct fps_digest_text id = fps_digest_text(&nonce);
+    g_strlcpy(errand->id, id.hex, sizeof errand->id);
+    /* Nobody would be there to prepare a detached job again. */
+    struct fps_digest *trusted = ctl->options.detach ? NULL : &errand->trusted;
     double began = fps_wall_seconds();
     g_autoptr(fps_draft) draft = fps_remote_draft(ctl);
     g_autofree char *resolved = fps_job_resolved(job);
     struct fps_submission submission = {
-        .id = id, .owner = (char *)g_get_user_name(), .job = resolved};
-    if (!fps_prepare(ctl, job, source, draft, error) || !job->app->start(job, draft, error) ||
+        .id = errand->id, .owner = (char *)g_get_user_name(), .job = resolved};
+    bool prepared = fps_prepare(ctl, job, errand->source, draft, trusted, error);
+    if (!fps_digest_is_set(&errand->trusted))
+        g_clear_pointer(&errand->source, fps_source_free);
+    if (!prepared || !job->app->start(job, draft, error) ||
         !fps_store_plan(ctl, &draft->plan, &submission.plan, error))
         return false;
     fps_print_progress_end();
@@ -76,63 +96,85 @@ static void say_detached(void *id)
             (const char *)id);
 }
 
-static bool see_through(fps_ctl *ctl, char *id, double timeout_seconds, const char *output,
-                        GError **error)
+static bool see_through(fps_ctl *ctl, struct errand *errand, GError **error)
 {
-    g_auto(fps_sighting) sighting = {0};
-    double start_seconds = isinf(timeout_seconds) && !ctl->options.local ? START_SECONDS : INFINITY;
+    fps_sighting *sighting = &errand->sighting;
+    bool impatient = isinf(errand->timeout_seconds) && !ctl->options.local;
     if (!ctl->options.local)
-        fps_interrupt_add(say_detached, id);
-    bool ended = fps_look(ctl, id, &sighting, error) &&
-                 fps_watch(ctl, &sighting, timeout_seconds, start_seconds, error);
-    fps_interrupt_remove(id);
-    if (!ended && fps_error_status(*error) == FPS_TIMEOUT && fps_cancel(ctl, &sighting, NULL) &&
-        fps_sighting_is(&sighting, "succeeded"))
+        fps_interrupt_add(say_detached, errand->id);
+    bool ended = fps_look(ctl, errand->id, sighting, error) &&
+                 fps_watch(ctl, sighting, errand->timeout_seconds,
+                           impatient ? START_SECONDS : INFINITY, error);
+    fps_interrupt_remove(errand->id);
+    if (!ended && fps_error_status(*error) == FPS_TIMEOUT && fps_cancel(ctl, sighting, NULL) &&
+        fps_sighting_is(sighting, "succeeded"))
         g_clear_error(error); /* it ended just in time */
     if (fps_error_status(*error) == FPS_UNREACHABLE)
-        g_prefix_error(error, "lost sight of job %s: ", id);
-    if (*error != NULL)
-        return false;
-    if (fps_sighting_check(&sighting, error))
-        return fps_deliver(ctl, &sighting, output, error);
-    if (ctl->options.json)
-        fps_print_json(json_incref(sighting.summary));
-    ctl->answered = true;
-    return false;
+        g_prefix_error(error, "lost sight of job %s: ", errand->id);
+    return *error == NULL && fps_sighting_check(sighting, error) &&
+           fps_deliver(ctl, sighting, errand->output, error);
 }
 
-/* Everything that can be wrong with the command is found before a server is involved. */
-static bool send_off(fps_ctl *ctl, fps_job *job, const char *output, char *id, GError **error)
+static bool attempt(fps_ctl *ctl, struct errand *errand, GError **error)
 {
-    struct fps_resources resources;
-    if (!ctl->options.detach && !fps_folder_check(output, error))
+    if (!submit(ctl, errand, error))
         return false;
-    g_autoptr(fps_source) source = fps_open_input(ctl, job, &resources, error);
-    return source != NULL &&
-           (ctl->options.local ? start_local(ctl, job, error) : fps_ctl_connect(ctl, error)) &&
-           submit(ctl, job, source, id, error);
+    if (!ctl->options.detach)
+        return see_through(ctl, errand, error);
+    if (ctl->options.json)
+        fps_print_json(json_pack("{ss}", "id", errand->id));
+    else
+        fps_print_line("%s", errand->id);
+    return true;
+}
+
+/* If the first attempt failed for damage in a trusted preparation, makes a second without it. */
+static bool recover(fps_ctl *ctl, struct errand *errand, GError **error)
+{
+    bool suspect =
+        fps_error_status(*error) == FPS_NOT_FOUND || fps_sighting_is(&errand->sighting, "failed");
+    if (!suspect || !fps_digest_is_set(&errand->trusted) ||
+        fps_preparation_is_sound(ctl, &errand->trusted))
+        return false;
+    fps_print_progress_end();
+    fps_log("the stored units of %s were damaged; reading its input again", errand->job->name);
+    g_clear_error(error);
+    fps_sighting_clear(&errand->sighting);
+    errand->trusted = (struct fps_digest){0};
+    return attempt(ctl, errand, error);
+}
+
+/* A job that failed or was cancelled answers --json with its summary. */
+static void answer_failure(fps_ctl *ctl, const fps_sighting *sighting, const GError *error)
+{
+    ctl->answered = fps_error_status(error) == FPS_FAILED &&
+                    (fps_sighting_is(sighting, "failed") || fps_sighting_is(sighting, "cancelled"));
+    if (ctl->answered && ctl->options.json)
+        fps_print_json(json_incref(sighting->summary));
 }
 
 bool fps_command_run(fps_ctl *ctl, GError **error)
 {
-    double timeout_seconds = INFINITY;
-    if (!check_options(&ctl->options, error) || !fps_option_timeout(ctl, &timeout_seconds, error))
+    struct errand errand = {0};
+    if (!check_options(&ctl->options, error) ||
+        !fps_option_timeout(ctl, &errand.timeout_seconds, error))
         return false;
     g_autoptr(fps_job) job =
         fps_job_load(ctl->arguments[0], (const char *const *)ctl->options.set, error);
     if (job == NULL)
         return false;
     g_autofree char *output = fps_output_path(ctl, job->output, job->name);
-    struct fps_digest nonce = fps_auth_nonce();
-    struct fps_digest_text id = fps_digest_text(&nonce);
-    id.hex[ID_DIGITS] = '\0';
-    if (!send_off(ctl, job, output, id.hex, error))
-        return false;
-    if (!ctl->options.detach)
-        return see_through(ctl, id.hex, timeout_seconds, output, error);
-    if (ctl->options.json)
-        fps_print_json(json_pack("{ss}", "id", id.hex));
-    else
-        fps_print_line("%s", id.hex);
-    return true;
+    errand.job = job;
+    errand.output = output;
+
+    /* Everything that can be wrong with the command is found before a server is involved. */
+    struct fps_resources resources;
+    bool ok = (ctl->options.detach || fps_folder_check(output, error)) &&
+              (errand.source = fps_open_input(ctl, job, &resources, error)) != NULL &&
+              (ctl->options.local ? start_local(ctl, job, error) : fps_ctl_connect(ctl, error)) &&
+              (attempt(ctl, &errand, error) || recover(ctl, &errand, error));
+    answer_failure(ctl, &errand.sighting, *error);
+    fps_sighting_clear(&errand.sighting);
+    g_clear_pointer(&errand.source, fps_source_free);
+    return ok;
 }
