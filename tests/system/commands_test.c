@@ -25,8 +25,8 @@ START_TEST(run_prints_a_short_result_and_writes_the_folder)
     assert_number(summary, "records.read", 6);
     g_autoptr(json_t) rounds = fps_json_from_lines(test_read("tiny-out/rounds.jsonl"));
     assert_number(summary, "rounds", (double)json_array_size(rounds));
-    ck_assert(json_equal(ctl_json(&cluster, "run tiny.json --output other"),
-                         system_json(test_read("other/summary.json"))));
+    json_t *printed = ctl_json(&cluster, "run tiny.json --output other");
+    ck_assert(json_equal(printed, system_json(test_read("other/summary.json"))));
 }
 END_TEST
 
@@ -102,11 +102,12 @@ START_TEST(cancelling_ends_the_job_for_all_who_watch_it)
 }
 END_TEST
 
+/* Once with no worker, and once with one. */
 START_TEST(a_timeout_cancels_in_run)
 {
     struct cluster cluster = cluster_start((unsigned)_i, NULL);
-    assert_refused(5, _i == 0 ? "waiting for a worker: none is connected" : "timed out after 0.5 s",
-                   "%s", ctl_line(&cluster, "run %s --timeout 0.5", job_endless()));
+    assert_refused(5, "timed out after 0.5 s, waiting for ", "%s",
+                   ctl_line(&cluster, "run %s --timeout 0.5", job_endless()));
     assert_member(ctl_json(&cluster, "show ring"), "state", "cancelled");
 }
 END_TEST

@@ -83,6 +83,21 @@ START_TEST(a_daemon_stops_while_its_peer_is_frozen)
 }
 END_TEST
 
+/* Each stop has a small chance of falling in the middle of a message. */
+START_TEST(busy_workers_always_stop)
+{
+    struct cluster cluster = cluster_start(0, NULL);
+    for (int job = 0; job < 3; job++)
+        cluster_submit(&cluster, job_endless());
+    double rounds = 0;
+    while (cluster.worker_count < CLUSTER_MOST_WORKERS) {
+        struct command *worker = cluster_start_worker(&cluster, 1, NULL);
+        rounds = fps_json_number_at(cluster_await_rounds(&cluster, "ring", rounds + 10), "rounds");
+        command_stop(worker);
+    }
+}
+END_TEST
+
 START_TEST(a_worker_stops_while_it_dials_a_frozen_server)
 {
     struct cluster cluster = cluster_start(0, NULL);
@@ -174,6 +189,7 @@ Suite *test_suite(void)
 
     TCase *stopping = system_case(suite, "stopping");
     tcase_add_loop_test(stopping, a_daemon_stops_while_its_peer_is_frozen, 0, 2);
+    tcase_add_test(stopping, busy_workers_always_stop);
     tcase_add_test(stopping, a_worker_stops_while_it_dials_a_frozen_server);
     return suite;
 }

@@ -25,7 +25,7 @@ START_TEST(no_wait_is_endless)
     command_finish_refused(namesake, 1, "another worker is named \"w1\"");
     ctl_run(&staffed, 0, "run tiny.json");
     command_finish_refused(ignored, 3, "no answer");
-    assert_contains(command_finish(unserved, 5)->err, "start flexps-worker");
+    assert_contains(command_finish(unserved, 5)->err, "none is connected; start flexps-worker");
     assert_member(ctl_json(&unstaffed, "show tiny"), "state", "cancelled");
     assert_contains(command_finish(bereft, 3)->err, "cannot reach the server");
     command_finish_refused(stranded, 3, "cannot reach the server");

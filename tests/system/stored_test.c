@@ -2,8 +2,9 @@
 #include "tests/system/cluster.h"
 #include "tests/system/jobs.h"
 
+#include "proto/messages.h"
+
 #include <sqlite3.h>
-#include <string.h>
 
 static void copy_files(const char *from, const char *to)
 {
@@ -89,48 +90,76 @@ START_TEST(a_newer_job_file_or_output_folder_is_refused)
 }
 END_TEST
 
-/* Flips a bit in each blob of a store. Damage to a plan is found sooner than any other. */
-static void damage_blobs(const char *store, bool sparing_plans)
+/* Damage is met at a different step in each: a plan before all else, a unit only by a worker. */
+enum victims {
+    EVERY_BLOB,
+    ALL_BUT_PLANS,
+    UNITS_ONLY,
+    VICTIMS_COUNT,
+};
+
+static bool is_victim(enum victims victims, const char *path, GBytes *blob)
+{
+    g_autofree char *name = g_path_get_basename(path);
+    struct fps_plan plan = {0};
+    bool is_plan = fps_plan_decode(blob, &plan, NULL);
+    fps_plan_clear(&plan);
+    return victims == UNITS_ONLY
+               ? g_file_test(test_format("cache-w1/blobs/%s", name), G_FILE_TEST_EXISTS)
+               : victims == EVERY_BLOB || !is_plan;
+}
+
+static void damage_blobs(const char *store, enum victims victims)
 {
     g_auto(GStrv) paths = folder_paths(test_format("%s/blobs", store));
-    ck_assert_ptr_nonnull(paths[0]);
+    unsigned count = 0;
     for (char **path = paths; *path != NULL; path++) {
         g_autofree char *data = NULL;
         gsize size_bytes = 0;
         ck_assert(g_file_get_contents(*path, &data, &size_bytes, NULL) && size_bytes > 0);
-        if (sparing_plans &&
-            memmem(data, size_bytes, "records_read", strlen("records_read")) != NULL)
+        g_autoptr(GBytes) blob = g_bytes_new(data, size_bytes);
+        if (!is_victim(victims, *path, blob))
             continue;
         data[size_bytes / 2] ^= 1;
         test_write_bytes(*path, data, size_bytes);
+        count++;
     }
+    ck_assert_uint_gt(count, 0);
+}
+
+/* Runs the ring, stops the only worker, damages the store, and returns the ring's digest. */
+static const char *run_and_damage(struct cluster *cluster, enum victims victims)
+{
+    const char *digest = cluster_digest(cluster, job_ring(5));
+    command_stop(cluster->workers[0]);
+    damage_blobs(test_format("%s/store", cluster->state_dir), victims);
+    return digest;
 }
 
 START_TEST(a_damaged_cache_heals)
 {
     struct cluster cluster = cluster_start(1, NULL);
     const char *digest = cluster_digest(&cluster, job_ring(5));
-    damage_blobs("cache-w1", false);
+    damage_blobs("cache-w1", EVERY_BLOB);
     ck_assert_str_eq(cluster_digest(&cluster, job_ring(5)), digest);
 }
 END_TEST
 
 START_TEST(a_damaged_store_heals_in_one_local_run)
 {
-    const char *line =
-        test_format("flexpsctl run %s --local --state-dir state --json", job_ring(5));
-    const char *digest = summary_digest(system_json(command_run(0, "%s", line)->out));
-    damage_blobs("state/store", _i == 1);
-    ck_assert_str_eq(summary_digest(system_json(command_run(0, "%s", line)->out)), digest);
+    struct cluster cluster = cluster_start(1, NULL);
+    const char *digest = run_and_damage(&cluster, (enum victims)_i);
+    command_stop(cluster.server);
+    struct command *run = command_run(0, "flexpsctl run %s --local --state-dir %s --json",
+                                      job_ring(5), cluster.state_dir);
+    ck_assert_str_eq(summary_digest(system_json(run->out)), digest);
 }
 END_TEST
 
 START_TEST(a_damaged_store_heals_for_a_detached_job)
 {
     struct cluster cluster = cluster_start(1, NULL);
-    const char *digest = cluster_digest(&cluster, job_ring(5));
-    command_stop(cluster.workers[0]);
-    damage_blobs(test_format("%s/store", cluster.state_dir), _i == 1);
+    const char *digest = run_and_damage(&cluster, (enum victims)_i);
     cluster_start_worker(&cluster, 1, NULL);
     const char *id = cluster_submit(&cluster, job_ring(5));
     ck_assert_str_eq(summary_digest(ctl_json(&cluster, "wait %s", id)), digest);
@@ -141,7 +170,7 @@ END_TEST
 START_TEST(a_damaged_model_is_never_delivered)
 {
     copy_fixture("state-1", "state");
-    damage_blobs("state/store", true);
+    damage_blobs("state/store", ALL_BUT_PLANS);
     assert_refused(4, "was damaged", "flexpsctl fetch tiny --local --state-dir state");
     ck_assert(!g_file_test("tiny-out", G_FILE_TEST_EXISTS));
 }
@@ -159,8 +188,8 @@ Suite *test_suite(void)
 
     TCase *damage = system_case(suite, "damage");
     tcase_add_test(damage, a_damaged_cache_heals);
-    tcase_add_loop_test(damage, a_damaged_store_heals_in_one_local_run, 0, 2);
-    tcase_add_loop_test(damage, a_damaged_store_heals_for_a_detached_job, 0, 2);
+    tcase_add_loop_test(damage, a_damaged_store_heals_in_one_local_run, 0, VICTIMS_COUNT);
+    tcase_add_loop_test(damage, a_damaged_store_heals_for_a_detached_job, 0, VICTIMS_COUNT);
     tcase_add_test(damage, a_damaged_model_is_never_delivered);
     return suite;
 }
