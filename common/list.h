@@ -18,7 +18,7 @@
 /* Replaces the storage with `n` zeroed items. */
 #define fps_list_reset(list, n)                                                                    \
     (g_free((list).at), (list).count = (n),                                                        \
-     (list).at = fps_list_new((list).count, sizeof *(list).at))
+     (list).at = fps_list_new((list).count, sizeof(__typeof__(*(list).at))))
 
 /* Replaces the storage with a shallow copy of another list's. */
 #define fps_list_copy(list, other)                                                                 \

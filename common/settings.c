@@ -57,8 +57,10 @@ static bool parse_member(const struct fps_setting *setting, json_t *value,
         return setting->type->parse(setting, value, &origin, field, error);
 
     g_autoptr(json_t) fallback = NULL;
-    if (value == NULL && setting->fallback != NULL)
-        value = fallback = json_loads(setting->fallback, JSON_DECODE_ANY, NULL);
+    if (value == NULL && setting->fallback != NULL) {
+        fallback = json_loads(setting->fallback, JSON_DECODE_ANY, NULL);
+        value = fallback;
+    }
     return value == NULL || setting->type->parse(setting, value, &origin, field, error) ||
            fps_fail_within(error, "%s: ", key);
 }

@@ -47,7 +47,7 @@ static const struct option {
     OPTION("timeout", FILENAME, timeout, "SECONDS",
            "give up after this long; run also cancels the job"),
     OPTION("local", NONE, local, NULL, "use this machine and its state folder, not a cluster"),
-    OPTION("workers", FILENAME, workers, "N", "local workers; 1 by default"),
+    OPTION("workers", FILENAME, workers, "N", "local workers; the job's min_workers by default"),
     OPTION("threads", FILENAME, threads, "N",
            "threads of each local worker; by default they share all cores"),
     OPTION("memory", FILENAME, memory, "MIB",

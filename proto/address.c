@@ -8,9 +8,14 @@
 #define IPC "ipc://"
 #define TCP "tcp://"
 
+static bool is_ipc(const char *url)
+{
+    return g_str_has_prefix(url, IPC);
+}
+
 const char *fps_address_path(const char *url)
 {
-    return g_str_has_prefix(url, IPC) ? url + strlen(IPC) : NULL;
+    return is_ipc(url) ? url + strlen(IPC) : NULL;
 }
 
 static char *host_of(const char *url)
@@ -23,12 +28,12 @@ static char *host_of(const char *url)
 
 bool fps_address_check(const char *url, GError **error)
 {
-    const char *path = fps_address_path(url);
+    size_t path_bytes = is_ipc(url) ? strlen(url) - strlen(IPC) : 0;
     size_t longest = sizeof((struct sockaddr_un){0}.sun_path) - 1;
-    if (path != NULL && strlen(path) > longest)
+    if (path_bytes > longest)
         return fps_fail(error, FPS_INVALID, "%s: a socket's path has at most %zu bytes", url,
                         longest);
-    if (path != NULL && *path != '\0')
+    if (path_bytes > 0)
         return true;
     const char *colon = g_str_has_prefix(url, TCP) ? strrchr(url + strlen(TCP), ':') : NULL;
     if (colon != NULL && g_ascii_string_to_unsigned(colon + 1, 10, 0, 65535, NULL, NULL))
@@ -51,7 +56,7 @@ static bool is_wildcard(const char *host)
 
 bool fps_address_is_local(const char *url)
 {
-    if (fps_address_path(url) != NULL)
+    if (is_ipc(url))
         return true;
     g_autofree char *host = host_of(url);
     struct addrinfo *found = NULL;
@@ -66,20 +71,19 @@ bool fps_address_is_local(const char *url)
 
 int fps_address_port(const char *url)
 {
-    return fps_address_path(url) != NULL ? 0
-                                         : (int)g_ascii_strtoll(strrchr(url, ':') + 1, NULL, 10);
+    return is_ipc(url) ? 0 : (int)g_ascii_strtoll(strrchr(url, ':') + 1, NULL, 10);
 }
 
 char *fps_address_with_port(const char *url, int port)
 {
-    if (fps_address_path(url) != NULL)
+    if (is_ipc(url))
         return g_strdup(url);
     return g_strdup_printf("%.*s:%d", (int)(strrchr(url, ':') - url), url, port);
 }
 
 char *fps_address_for_events(const char *url)
 {
-    if (fps_address_path(url) != NULL)
+    if (is_ipc(url))
         return g_strconcat(url, ".events", NULL);
     int port = fps_address_port(url);
     return fps_address_with_port(url, port == 0 ? 0 : port + 1);
@@ -87,7 +91,7 @@ char *fps_address_for_events(const char *url)
 
 char *fps_address_from_inside(const char *url)
 {
-    g_autofree char *host = fps_address_path(url) == NULL ? host_of(url) : NULL;
+    g_autofree char *host = !is_ipc(url) ? host_of(url) : NULL;
     if (host == NULL || !is_wildcard(host))
         return g_strdup(url);
     return g_strdup_printf(TCP "%s:%d", strcmp(host, "::") == 0 ? "[::1]" : "127.0.0.1",

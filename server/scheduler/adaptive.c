@@ -219,8 +219,9 @@ static void decide(const struct draft *draft, struct fps_kind_info *kind,
     const struct move *wished = best_ending(draft, false);
     if (chosen != NULL) {
         announce(draft, FPS_NOTICE_MOVE, chosen, notices);
-        for (const struct move *move = draft->moves.at; move <= chosen; move++)
-            fps_scheduler_retarget(draft->scheduler, move->unit, move->to);
+        FPS_EACH (move, draft->moves)
+            if (move <= chosen)
+                fps_scheduler_retarget(draft->scheduler, move->unit, move->to);
     } else if (wished != NULL && kind->uneven_rounds >= 2 * kind->refused_at) {
         /* A refusal that stands is repeated ever more rarely. */
         announce(draft, FPS_NOTICE_REFUSAL, wished, notices);
