@@ -111,9 +111,12 @@ test_quota *test_quota_new(unsigned percent, GError **error)
         fps_set_errno(error, FPS_UNSUPPORTED, "cannot make a cgroup in %s", parent);
         return NULL;
     }
-    g_autoptr(test_quota) quota = g_new(test_quota, 1);
+    test_quota *quota = g_new(test_quota, 1);
     *quota = (test_quota){.folder = g_steal_pointer(&folder), .unified = unified};
-    return test_quota_set(quota, percent, error) ? g_steal_pointer(&quota) : NULL;
+    if (test_quota_set(quota, percent, error))
+        return quota;
+    test_quota_free(quota);
+    return NULL;
 }
 
 void test_quota_free(test_quota *quota)

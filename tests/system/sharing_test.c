@@ -82,12 +82,13 @@ static bool can_use_quotas(void)
     return false;
 }
 
-/* Under half of an even share, where its quota earns it a third. */
+/* At most half of an even share, where its quota earns it a third. */
 static bool is_relieved(const json_t *summary, const char *name)
 {
     json_t *worker = system_json_find(fps_json_at(summary, "workers"), "name", name);
-    return fps_json_number_at(worker, "units") * 2 * (double)G_N_ELEMENTS(percents) <=
-           fps_json_number_at(summary, "units");
+    size_t workers = G_N_ELEMENTS(percents);
+    return fps_json_number_at(worker, "units") <=
+           fps_json_number_at(summary, "units") / (double)workers / 2;
 }
 
 static json_t *move_from_slower(const json_t *events, const char *name)
