@@ -142,6 +142,15 @@ START_TEST(a_damaged_cache_heals)
     const char *digest = cluster_digest(&cluster, job_ring(5));
     damage_blobs("cache-w1", EVERY_BLOB);
     ck_assert_str_eq(cluster_digest(&cluster, job_ring(5)), digest);
+    g_auto(GStrv) paths = folder_paths("cache-w1/blobs");
+    for (char **path = paths; *path != NULL; path++) {
+        g_autofree char *data = NULL;
+        gsize size_bytes = 0;
+        ck_assert(g_file_get_contents(*path, &data, &size_bytes, NULL));
+        struct fps_digest found = fps_digest_of(data, size_bytes);
+        struct fps_digest_text name = fps_digest_text(&found);
+        assert_contains(*path, name.hex);
+    }
 }
 END_TEST
 
