@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #define POLL_SECONDS 0.5
+#define GRACE_SECONDS 3.0
 #define REMARK_AFTER_SECONDS 1.0
 
 void fps_sighting_clear(fps_sighting *sighting)
@@ -28,11 +29,11 @@ bool fps_sighting_has_ended(const fps_sighting *sighting)
     return !fps_sighting_is(sighting, "queued") && !fps_sighting_is(sighting, "running");
 }
 
-static bool ask(const struct fps_caller *caller, const struct fps_job_query *query,
+static bool ask(const struct fps_caller *caller, const struct fps_job_query *query, int deadline_ms,
                 fps_sighting *sighting, GError **error)
 {
     struct fps_record record = {0};
-    if (!fps_call(caller, FPS_JOB_SHOW, query, &record, FPS_QUICK_MS, error))
+    if (!fps_call(caller, FPS_JOB_SHOW, query, &record, deadline_ms, error))
         return false;
     fps_sighting_clear(sighting);
     *sighting = (fps_sighting){record, json_loads(record.summary, 0, NULL)};
@@ -42,7 +43,8 @@ static bool ask(const struct fps_caller *caller, const struct fps_job_query *que
 
 bool fps_look(fps_ctl *ctl, const char *reference, fps_sighting *sighting, GError **error)
 {
-    return ask(&ctl->caller, &(struct fps_job_query){.id = (char *)reference}, sighting, error);
+    return ask(&ctl->caller, &(struct fps_job_query){.id = (char *)reference}, FPS_QUICK_MS,
+               sighting, error);
 }
 
 /* Waits up to `seconds` for the job to change. A local daemon's death explains any failure best. */
@@ -53,7 +55,9 @@ static bool look_again(fps_ctl *ctl, fps_sighting *sighting, double seconds, GEr
     struct fps_caller caller = ctl->caller;
     caller.patience_ms = (int)fmin(caller.patience_ms, seconds * 1000);
     g_autoptr(GError) cause = NULL;
-    bool seen = ask(&caller, &query, sighting, &cause);
+    /* A frozen server must not hold us long past the timeout. */
+    int deadline_ms = (int)fmin(FPS_QUICK_MS, (seconds + GRACE_SECONDS) * 1000);
+    bool seen = ask(&caller, &query, deadline_ms, sighting, &cause);
     if (ctl->local != NULL && !(seen && fps_sighting_has_ended(sighting)) &&
         !fps_local_check(ctl->local, error))
         return false;
