@@ -26,6 +26,9 @@ include common/input/module.am
 include proto/module.am
 include apps/module.am
 include apps/pagerank/module.am
+include apps/mf/module.am
+include apps/lda/module.am
+include apps/plugin/module.am
 include server/module.am
 include worker/module.am
 include ctl/module.am

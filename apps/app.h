@@ -4,6 +4,7 @@
  *     coordinator  next_round          the totals of a round to the next step, or the end
  *     worker       update              a unit and the rows to a contribution
  *     client       write               the final tables to files
+ *     client       predict             those files and new records to predictions
  *
  * The same job gives the same model, bit for bit, as long as `update` depends on
  * nothing but what it is handed. To add an app, add a folder and a row in registry.c. */
@@ -13,6 +14,9 @@
 #include "apps/draft.h"
 #include "apps/job.h"
 #include "common/random.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
 
 enum {
     FPS_MOST_METRICS = 4,
@@ -31,15 +35,33 @@ struct fps_driver {
     double memory[FPS_DRIVER_MEMORY]; /* the app's own */
 };
 
+/* What a worker offers an app. */
+struct fps_host {
+    unsigned threads;
+    const char *plugin_dir;      /* NULL if the worker has none */
+    const atomic_bool *stopping; /* once set, an update that could take long should fail */
+};
+
+/* What an app keeps on a worker for the length of a run. It must not affect results. */
+struct fps_residence {
+    void *self;
+    char
+        *metric_names; /* separated by spaces, if only workers can know them; the engine frees it */
+};
+
 /* What one update is handed. */
 struct fps_update {
     const struct fps_job *job;
     const struct fps_plan *plan;
     const struct fps_step *step;
+    void *resident;  /* fps_residence.self */
+    unsigned thread; /* below fps_host.threads; no two updates that run at once share one */
+    uint64_t round;
     uint64_t unit;
     const void *input; /* the unit's blob, 16-byte aligned; check_unit has accepted it */
     size_t input_bytes;
-    /* Each table that the step reads, whole, as of the round's start and 64-byte aligned. */
+    /* Each table that the step reads, whole, as of the round's start and 64-byte aligned.
+     * One of FPS_COUNTS is an array of struct fps_count_row. */
     const void *tables[FPS_MOST_TABLES];
     GBytes *state;            /* what the unit's last committed update left, or NULL */
     struct fps_random random; /* keyed by seed, round and unit */
@@ -53,6 +75,16 @@ struct fps_model {
     unsigned threads;                /* that `write` may use */
 };
 
+/* A call of `flexpsctl predict`. */
+struct fps_query {
+    const struct fps_job *job; /* from the output folder */
+    const char *folder;
+    fps_source *source; /* the records to predict, with the job's input settings */
+    uint64_t top;       /* 0 unless --top was given */
+    bool header;        /* print a line of column names first */
+    FILE *out;
+};
+
 struct fps_app {
     const char *name;
     const char *summary;
@@ -62,15 +94,17 @@ struct fps_app {
     uint64_t layout; /* the version of its units and attachments; raise it when they change */
     size_t totals;   /* how many numbers each update adds to the round's totals */
     bool has_state;  /* whether units carry state from round to round */
+    bool takes_init, takes_test, takes_top; /* otherwise that key or option is refused */
 
     const struct fps_setting *settings; /* the job's `params` */
     size_t params_bytes;
     /* The params that `prepare` reads; ends with NULL. Jobs that agree on these, on
      * `units` and on the input share one preparation. */
     const char *const *preparation_params;
+    bool seeds_preparation; /* whether `prepare` reads the seed too */
 
-    /* Reads the source and gives the draft its units, attachments and facts. */
-    bool (*prepare)(const struct fps_job *job, fps_source *source, fps_draft *draft,
+    /* Reads the data and gives the draft its units, attachments and facts. */
+    bool (*prepare)(const struct fps_job *job, const struct fps_data *data, fps_draft *draft,
                     GError **error);
 
     /* Adds the tables to a prepared draft, with `init` if the job has one. */
@@ -89,6 +123,12 @@ struct fps_app {
     bool (*next_round)(const struct fps_job *job, const struct fps_plan *plan, const double *totals,
                        struct fps_driver *driver, GError **error);
 
+    /* Optional: called on each worker before a run's first update, and after its last.
+     * `host` lasts until then. `close` is called only if `open` succeeded. */
+    bool (*open)(const struct fps_job *job, const struct fps_plan *plan,
+                 const struct fps_host *host, struct fps_residence *residence, GError **error);
+    void (*close)(void *resident);
+
     /* Runs on many threads at once, each with a contribution of its own. */
     bool (*update)(const struct fps_update *update, fps_contribution *out, GError **error);
 
@@ -96,6 +136,9 @@ struct fps_app {
      * printable lines for the terminal to `headline`. */
     bool (*write)(const struct fps_model *model, const char *folder, GString *headline,
                   GError **error);
+
+    /* Optional. Prints tab-separated lines, in the order of the records. */
+    bool (*predict)(const struct fps_query *query, GError **error);
 };
 
 /* Ends with NULL. */

@@ -9,11 +9,18 @@ struct sum {
     uint64_t first, end;
 };
 
+struct changes {
+    struct fps_count_change *at;
+    size_t count, room;
+};
+
 struct fps_contribution {
     const struct fps_plan *plan;
     const struct fps_step *step;
     FPS_LIST(struct fps_piece) assigned;
     struct sum sums[FPS_MOST_TABLES];
+    struct changes changes[FPS_MOST_TABLES];
+    double charged_seconds;
     double totals[FPS_MOST_TOTALS];
     GBytes *state;
 };
@@ -31,8 +38,10 @@ void fps_contribution_free(fps_contribution *contribution)
     FPS_EACH (piece, contribution->assigned)
         g_bytes_unref(piece->data);
     fps_list_clear(contribution->assigned);
-    for (size_t t = 0; t < FPS_MOST_TABLES; t++)
+    for (size_t t = 0; t < FPS_MOST_TABLES; t++) {
         g_free(contribution->sums[t].cells);
+        g_free(contribution->changes[t].at);
+    }
     g_bytes_unref(contribution->state);
     g_free(contribution);
 }
@@ -46,7 +55,7 @@ void *fps_contribution_assign(fps_contribution *out, size_t table, uint64_t firs
     size_t size_bytes = rows * shape->width * fps_cell_bytes(shape);
     void *cells = g_malloc(size_bytes);
     *fps_list_add(out->assigned) = (struct fps_piece){table, first_row * shape->width, FPS_RAW,
-                                                      g_bytes_new_take(cells, size_bytes)};
+                                                      .data = g_bytes_new_take(cells, size_bytes)};
     return cells;
 }
 
@@ -89,6 +98,36 @@ bool fps_contribution_add(fps_contribution *out, size_t table, uint64_t first_ce
     return true;
 }
 
+struct fps_count_change *fps_contribution_changes(fps_contribution *out, size_t table, size_t most)
+{
+    g_assert(out->plan->tables.at[table].type == FPS_COUNTS &&
+             out->step->tables[table].combine >= FPS_ADD);
+    struct changes *changes = &out->changes[table];
+    if (changes->at == NULL || most > changes->room - changes->count) {
+        changes->room = 2 * (changes->count + most) + 1;
+        changes->at = g_renew(struct fps_count_change, changes->at, changes->room);
+    }
+    return changes->at + changes->count;
+}
+
+void fps_contribution_changed(fps_contribution *out, size_t table, size_t count)
+{
+    g_assert(count <= out->changes[table].room - out->changes[table].count);
+    out->changes[table].count += count;
+}
+
+void fps_contribution_charge(fps_contribution *out, double cpu_seconds)
+{
+    out->charged_seconds += cpu_seconds;
+}
+
+double fps_contribution_take_charge(fps_contribution *contribution)
+{
+    double seconds = contribution->charged_seconds;
+    contribution->charged_seconds = 0;
+    return seconds;
+}
+
 double *fps_contribution_totals(fps_contribution *out)
 {
     return out->totals;
@@ -114,6 +153,13 @@ bool fps_contribution_merge(fps_contribution *contribution, fps_contribution *ot
         *fps_list_add(contribution->assigned) = *piece;
     fps_list_clear(other->assigned);
     for (size_t t = 0; t < FPS_MOST_TABLES; t++) {
+        struct changes *changes = &other->changes[t];
+        if (changes->count > 0) {
+            memcpy(fps_contribution_changes(contribution, t, changes->count), changes->at,
+                   changes->count * sizeof *changes->at);
+            fps_contribution_changed(contribution, t, changes->count);
+            changes->count = 0;
+        }
         struct sum *from = &other->sums[t];
         if (from->cells == NULL)
             continue;
@@ -126,18 +172,45 @@ bool fps_contribution_merge(fps_contribution *contribution, fps_contribution *ot
     return true;
 }
 
-void fps_contribution_drain(fps_contribution *contribution, struct fps_parcel *parcel)
+static bool drain_changes(fps_contribution *contribution, size_t table, struct fps_parcel *parcel)
+{
+    const struct fps_table *shape = &contribution->plan->tables.at[table];
+    struct changes *changes = &contribution->changes[table];
+    g_autoptr(GBytes) whole =
+        fps_counts_from_changes(changes->at, changes->count, shape->rows, shape->width);
+    changes->count = 0;
+    if (whole == NULL)
+        return false;
+    const char *data = g_bytes_get_data(whole, NULL);
+    for (struct fps_count_stream stream = fps_count_stream(data, g_bytes_get_size(whole));
+         stream.at != stream.end;) {
+        const char *start = stream.at;
+        while (stream.at != stream.end && (size_t)(stream.at - start) < FPS_CHUNK_BYTES / 4)
+            stream.at += fps_count_row_bytes(fps_count_peek(&stream));
+        GBytes *rows =
+            g_bytes_new_from_bytes(whole, (size_t)(start - data), (size_t)(stream.at - start));
+        *fps_list_add(parcel->pieces) =
+            (struct fps_piece){table, 0, FPS_SPARSE, rows, fps_table_cells(shape)};
+    }
+    return true;
+}
+
+bool fps_contribution_drain(fps_contribution *contribution, struct fps_parcel *parcel,
+                            GError **error)
 {
     FPS_EACH (piece, contribution->assigned)
         *fps_list_add(parcel->pieces) = *piece;
     fps_list_clear(contribution->assigned);
     for (size_t t = 0; t < FPS_MOST_TABLES; t++) {
+        if (contribution->changes[t].count > 0 && !drain_changes(contribution, t, parcel))
+            return overflowed(contribution, t, error);
         struct sum *sum = &contribution->sums[t];
         if (sum->cells == NULL)
             continue;
         GBytes *data = g_bytes_new_with_free_func(
             sum->cells + sum->first, (sum->end - sum->first) * sizeof(int64_t), g_free, sum->cells);
-        *fps_list_add(parcel->pieces) = (struct fps_piece){t, sum->first, FPS_FIXED, data};
+        *fps_list_add(parcel->pieces) = (struct fps_piece){t, sum->first, FPS_FIXED, .data = data};
         sum->cells = NULL;
     }
+    return true;
 }

@@ -2,6 +2,7 @@
  * runs in an attempt; nothing in it counts until the round commits. */
 #pragma once
 
+#include "common/counts.h"
 #include "common/piece.h"
 
 typedef struct fps_contribution fps_contribution;
@@ -16,6 +17,14 @@ void *fps_contribution_assign(fps_contribution *out, size_t table, uint64_t firs
  * of units would not fit in 62 bits at the step's scale. */
 bool fps_contribution_add(fps_contribution *out, size_t table, uint64_t first_cell,
                           const double *terms, size_t count, GError **error);
+
+/* For a table of FPS_COUNTS: room for up to `most` changes, in any order and to any cells of
+ * the table. Say how many were made with fps_contribution_changed before the next call. */
+struct fps_count_change *fps_contribution_changes(fps_contribution *out, size_t table, size_t most);
+void fps_contribution_changed(fps_contribution *out, size_t table, size_t count);
+
+/* CPU time that another process spent on the unit, so that the scheduler counts it. */
+void fps_contribution_charge(fps_contribution *out, double cpu_seconds);
 
 /* The unit's share of the round's totals, zeroed before its update. */
 double *fps_contribution_totals(fps_contribution *out);
@@ -33,9 +42,14 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_contribution, fps_contribution_free)
 /* Ends one update: copies `count` totals out, and returns the state that it kept or NULL. */
 GBytes *fps_contribution_end_unit(fps_contribution *contribution, double *totals, size_t count);
 
+/* What has been charged since the last call. */
+double fps_contribution_take_charge(fps_contribution *contribution);
+
 /* Moves everything from `other` into `contribution`. */
 bool fps_contribution_merge(fps_contribution *contribution, fps_contribution *other,
                             GError **error);
 
-/* Moves everything into `parcel`, as pieces of any size. */
-void fps_contribution_drain(fps_contribution *contribution, struct fps_parcel *parcel);
+/* Moves everything into `parcel`, as pieces of any size; those of counts, which cannot be cut, fit
+ * in a chunk. */
+bool fps_contribution_drain(fps_contribution *contribution, struct fps_parcel *parcel,
+                            GError **error);

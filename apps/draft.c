@@ -59,14 +59,18 @@ GBytes *fps_draft_attachment(fps_draft *draft, const char *name, GError **error)
     return NULL;
 }
 
-bool fps_draft_add_table(fps_draft *draft, const char *name, struct fps_table shape,
-                         GBytes *initial, GError **error)
+bool fps_draft_add_table(fps_draft *draft, const char *name, struct fps_table shape, GError **error)
 {
-    struct fps_table *table = fps_list_add(draft->plan.tables);
-    *table = shape;
-    table->name = g_strdup(name);
-    if (initial == NULL)
-        return true;
-    g_assert(g_bytes_get_size(initial) == fps_table_bytes(table));
-    return draft->blobs.put(draft->blobs.self, initial, &table->initial, error);
+    shape.name = g_strdup(name);
+    *fps_list_add(draft->plan.tables) = shape;
+    return fps_plan_check(&draft->plan, error) &&
+           fps_plan_check_room(&draft->plan, &draft->rooms[0], error) &&
+           fps_plan_check_room(&draft->plan, &draft->rooms[1], error);
+}
+
+bool fps_draft_fill_table(fps_draft *draft, size_t table, GBytes *cells, GError **error)
+{
+    struct fps_table *shape = &draft->plan.tables.at[table];
+    g_assert(shape->type != FPS_COUNTS && fps_table_accepts(shape, cells));
+    return draft->blobs.put(draft->blobs.self, cells, &shape->initial, error);
 }

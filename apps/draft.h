@@ -13,7 +13,8 @@ struct fps_blobs {
 typedef struct fps_draft {
     struct fps_plan plan;
     struct fps_blobs blobs;
-    GHashTable *attachments; /* by name, those already at hand */
+    GHashTable *attachments;  /* by name, those already at hand */
+    struct fps_room rooms[2]; /* where the job must fit */
 } fps_draft;
 
 fps_draft *fps_draft_new(struct fps_blobs blobs);
@@ -33,7 +34,10 @@ bool fps_draft_attach(fps_draft *draft, const char *name, GBytes *blob, GError *
 /* An attachment, fetched if need be. The draft keeps it. */
 GBytes *fps_draft_attachment(fps_draft *draft, const char *name, GError **error);
 
-/* Adds a table of this shape, with a copy of `name`. `initial` holds every cell, or is NULL for
- * zeros. */
+/* Adds a table of zeros, with a copy of `name`. Fails, with the estimate, if the job no longer
+ * fits in memory, so add every table before allocating anything of their size. */
 bool fps_draft_add_table(fps_draft *draft, const char *name, struct fps_table shape,
-                         GBytes *initial, GError **error);
+                         GError **error);
+
+/* Gives a dense table its first rows. */
+bool fps_draft_fill_table(fps_draft *draft, size_t table, GBytes *cells, GError **error);

@@ -11,6 +11,13 @@ enum {
 
 static const char *const balances[] = {"adaptive", "static", NULL};
 
+static const struct fps_setting test_settings[] = {
+    FPS_SETTING(struct fps_test, path, paths, .help = "records to test on, in the input's format"),
+    FPS_SETTING(struct fps_test, holdout_every, count, .least = 2, .most = 1e9,
+                .help = "test on every Nth record of the input, and do not train on it"),
+    {0},
+};
+
 static const struct fps_setting settings[] = {
     {"$schema", &fps_type_text, offsetof(fps_job, schema),
      .help = "where an editor finds this schema"},
@@ -19,6 +26,7 @@ static const struct fps_setting settings[] = {
     {"app", &fps_type_text, offsetof(fps_job, app_name), .help = "the algorithm to run"},
     FPS_SECTION(fps_job, input, fps_input_settings, "the data, and how to read it"),
     {"params", &fps_type_object, offsetof(fps_job, params_json), .help = "the app's own settings"},
+    FPS_SECTION(fps_job, test, test_settings, "the records to measure the model on"),
     FPS_SETTING(fps_job, init, path, .help = "an earlier output folder to start from"),
     FPS_SETTING(fps_job, output, path, .help = "the folder to write; ./NAME-out by default"),
     FPS_SETTING(fps_job, iterations, count, .least = 1, .most = 1e9,
@@ -63,6 +71,22 @@ static bool settle_input(fps_job *job, GError **error)
                     job->app->name, input->format, advice);
 }
 
+static bool check_applies(const fps_job *job, GError **error)
+{
+    bool has_path = job->test.path != NULL;
+    bool has_holdout = job->test.holdout_every != 0;
+    if (has_path && has_holdout)
+        return fps_fail(error, FPS_INVALID, "test: give either path or holdout_every");
+    if ((has_path || has_holdout) && !job->app->takes_test)
+        return fps_fail(error, FPS_INVALID,
+                        "test: does not apply, because %s has no labels to test against",
+                        job->app->name);
+    return job->init == NULL || job->app->takes_init ||
+           fps_fail(error, FPS_INVALID,
+                    "init: does not apply, because %s cannot start from an earlier model",
+                    job->app->name);
+}
+
 /* The name becomes part of the default output folder's. */
 static bool settle_name(fps_job *job, const char *stem, GError **error)
 {
@@ -102,7 +126,7 @@ static fps_job *from_json(json_t *root, const struct fps_origin *origin, const c
         inner.folder = NULL;
     job->params = g_malloc0(job->app->params_bytes);
     if (!fps_settings_parse(job->app->settings, job->params_json, &inner, job->params, error) ||
-        !settle_input(job, error) || !settle_name(job, stem, error))
+        !settle_input(job, error) || !check_applies(job, error) || !settle_name(job, stem, error))
         return NULL;
     if (job->iterations == 0)
         job->iterations = job->app->default_iterations;
@@ -188,32 +212,10 @@ void fps_job_free(fps_job *job)
     g_free(job);
 }
 
-struct fps_digest fps_job_preparation_key(const fps_job *job, const struct fps_digest *fingerprint)
+bool fps_job_check_plan(const fps_job *job, const struct fps_plan *plan,
+                        const struct fps_room *room, GError **error)
 {
-    g_autoptr(json_t) all = fps_settings_dump(job->app->settings, job->params);
-    json_t *params = json_object();
-    for (const char *const *name = job->app->preparation_params; *name != NULL; name++)
-        if (json_object_get(all, *name) != NULL)
-            json_object_set(params, *name, json_object_get(all, *name));
-    struct fps_digest_text input = fps_digest_text(fingerprint);
-    g_autoptr(json_t) key = json_pack("[s I I s o]", job->app->name, (json_int_t)job->app->layout,
-                                      (json_int_t)job->units, input.hex, params);
-    g_autofree char *text = json_dumps(key, JSON_SORT_KEYS);
-    return fps_digest_of(text, strlen(text));
-}
-
-bool fps_job_check_plan(const fps_job *job, const struct fps_plan *plan, uint64_t memory_bytes,
-                        GError **error)
-{
-    uint64_t needed_bytes = 0;
-    FPS_EACH (table, plan->tables)
-        needed_bytes += fps_table_bytes(table);
-    if (needed_bytes <= memory_bytes)
-        return job->app->check_plan(job, plan, error);
-    g_autofree char *needed = g_format_size(needed_bytes);
-    g_autofree char *there = g_format_size(memory_bytes);
-    return fps_fail(error, FPS_INVALID,
-                    "the job's tables need %s of memory, and the machine has %s", needed, there);
+    return fps_plan_check_room(plan, room, error) && job->app->check_plan(job, plan, error);
 }
 
 json_t *fps_job_schema(void)

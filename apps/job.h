@@ -5,6 +5,12 @@
 
 struct fps_app;
 
+/* At most one of the two is set. */
+struct fps_test {
+    char **path;
+    uint64_t holdout_every; /* records N, 2N, 3N and so on of the input, counted from 1 */
+};
+
 typedef struct fps_job {
     const struct fps_app *app;
     void *params; /* the app's own struct */
@@ -12,6 +18,7 @@ typedef struct fps_job {
     char *name;
     uint64_t version;
     struct fps_input input;
+    struct fps_test test;
     char *init;   /* an earlier output folder, or NULL */
     char *output; /* NULL means ./NAME-out */
     uint64_t iterations;
@@ -39,12 +46,27 @@ char *fps_job_resolved(const fps_job *job);
 void fps_job_free(fps_job *job);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_job, fps_job_free)
 
-/* Names the preparation that this job needs of input with this fingerprint. */
-struct fps_digest fps_job_preparation_key(const fps_job *job, const struct fps_digest *fingerprint);
+/* A job's files, opened. Starts as zeros, and must not be moved. */
+struct fps_data {
+    fps_source *input;
+    fps_source *test; /* NULL unless test.path is set */
 
-/* Refuses a plan that does not belong to this job, or whose tables exceed `memory_bytes`. */
-bool fps_job_check_plan(const fps_job *job, const struct fps_plan *plan, uint64_t memory_bytes,
-                        GError **error);
+    struct fps_resources resources;
+    struct fps_input test_input;
+};
+
+bool fps_job_open_data(const fps_job *job, struct fps_resources resources, struct fps_data *data,
+                       GError **error);
+bool fps_data_check_unchanged(const struct fps_data *data, GError **error);
+void fps_data_clear(struct fps_data *data);
+
+/* Names the preparation that this job needs of this data, which it reads to the end. */
+bool fps_job_preparation_key(const fps_job *job, const struct fps_data *data,
+                             struct fps_digest *key, GError **error);
+
+/* Refuses a plan that does not belong to this job, or that does not fit. */
+bool fps_job_check_plan(const fps_job *job, const struct fps_plan *plan,
+                        const struct fps_room *room, GError **error);
 
 /* The JSON Schema of job files. */
 json_t *fps_job_schema(void);

@@ -106,7 +106,7 @@ void fps_tsv_append_number(GString *text, struct fps_decimal number)
     end_at(text, fps_format_decimal(end, number));
 }
 
-static bool unescape(char *field, GError **error)
+bool fps_tsv_unescape(char *field, GError **error)
 {
     char *to = field;
     for (const char *from = field; *from != '\0'; from++) {
@@ -129,7 +129,7 @@ static bool split(char *line, char **fields, size_t count, GError **error)
         fields[i] = strsep(&line, "\t");
         if ((line == NULL) != (i == count - 1))
             return fps_fail(error, FPS_INVALID, "expected %zu fields with tabs between", count);
-        if (!unescape(fields[i], error))
+        if (!fps_tsv_unescape(fields[i], error))
             return false;
     }
     return true;

@@ -26,6 +26,9 @@ bool fps_tsv_write(const char *folder, const char *name, const char *header,
 
 void fps_tsv_append_id(GString *text, const char *id, size_t size_bytes);
 
+/* Undoes that, in place. */
+bool fps_tsv_unescape(char *field, GError **error);
+
 /* Appends a tab and the number. */
 void fps_tsv_append_number(GString *text, struct fps_decimal number);
 

@@ -38,5 +38,5 @@ void fps_process_hold_signals(void);
 /* Waits up to `timeout_ms` for SIGINT or SIGTERM, and says whether one came. */
 bool fps_process_await_stop(int timeout_ms);
 
-/* Bytes of physical memory. */
+/* The memory that this process may use: the machine's, or less under a cgroup's limit. */
 uint64_t fps_machine_memory_bytes(void);

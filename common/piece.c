@@ -1,5 +1,7 @@
 #include "common/piece.h"
 
+#include "common/counts.h"
+
 void fps_parcel_clear(struct fps_parcel *parcel)
 {
     FPS_EACH (piece, parcel->pieces)
@@ -27,19 +29,26 @@ size_t fps_piece_item_bytes(const struct fps_piece *piece, const struct fps_tabl
 
 uint64_t fps_piece_cells(const struct fps_piece *piece, const struct fps_table *table)
 {
+    if (piece->encoding == FPS_SPARSE)
+        return piece->cells;
     return g_bytes_get_size(piece->data) / fps_piece_item_bytes(piece, table);
 }
 
 bool fps_piece_check(const struct fps_piece *piece, const struct fps_plan *plan, GError **error)
 {
-    if (piece->table >= plan->tables.count || piece->encoding > FPS_FIXED)
+    if (piece->table >= plan->tables.count || piece->encoding > FPS_SPARSE ||
+        (piece->encoding == FPS_SPARSE) != (plan->tables.at[piece->table].type == FPS_COUNTS))
         return fps_fail(error, FPS_INVALID, "a piece names an unknown table or encoding");
     const struct fps_table *table = &plan->tables.at[piece->table];
     uint64_t cells = fps_table_cells(table);
     if (g_bytes_get_size(piece->data) % fps_piece_item_bytes(piece, table) != 0 ||
         piece->first > cells || fps_piece_cells(piece, table) > cells - piece->first)
         return fps_fail(error, FPS_INVALID, "a piece lies outside table \"%s\"", table->name);
-    return true;
+    return piece->encoding != FPS_SPARSE ||
+           fps_counts_are_sound(g_bytes_get_data(piece->data, NULL), g_bytes_get_size(piece->data),
+                                piece->first / table->width,
+                                (piece->first + piece->cells) / table->width, table->width) ||
+           fps_fail(error, FPS_INVALID, "a piece of table \"%s\" has malformed rows", table->name);
 }
 
 bool fps_state_piece_check(const struct fps_state_piece *piece, const struct fps_plan *plan,

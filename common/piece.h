@@ -10,15 +10,17 @@
 
 /* The "encode" decision of a round. Sent, so the numbers never change. */
 enum fps_encoding {
-    FPS_RAW = 0,   /* consecutive cells in the table's own type */
-    FPS_FIXED = 1, /* consecutive terms of a sum, as int64 at the step's scale */
+    FPS_RAW = 0,    /* consecutive cells in the table's own type */
+    FPS_FIXED = 1,  /* consecutive terms of a sum, as int64 at the step's scale */
+    FPS_SPARSE = 2, /* whole rows of counts, or of changes to them: see counts.h */
 };
 
 struct fps_piece {
     uint64_t table;
     uint64_t first; /* cell */
     uint64_t encoding;
-    GBytes *data; /* not aligned */
+    GBytes *data;   /* not aligned */
+    uint64_t cells; /* that an FPS_SPARSE piece spans */
 };
 
 /* Part of what a unit carries from round to round. */

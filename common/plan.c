@@ -1,5 +1,7 @@
 #include "common/plan.h"
 
+#include "common/counts.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -31,6 +33,16 @@ static bool unit_is_sound(const struct fps_unit *unit)
     return unit->group < FPS_MOST_GROUPS && fps_digest_is_set(&unit->digest);
 }
 
+static bool table_is_sound(const struct fps_table *table)
+{
+    if (table->type == FPS_COUNTS &&
+        (table->rows >= UINT32_MAX || table->width > FPS_MOST_COUNT_COLUMNS ||
+         fps_digest_is_set(&table->initial)))
+        return false;
+    return table->type <= FPS_COUNTS && table->rows > 0 && table->width > 0 &&
+           (table->type == FPS_COUNTS || table->rows <= MOST_CELLS / table->width);
+}
+
 bool fps_plan_check(const struct fps_plan *plan, GError **error)
 {
     if (plan->units.count == 0 || plan->units.count > FPS_MOST_UNITS)
@@ -42,8 +54,7 @@ bool fps_plan_check(const struct fps_plan *plan, GError **error)
         if (!unit_is_sound(unit))
             return fps_fail(error, FPS_INVALID, "unit %td is malformed", unit - plan->units.at);
     FPS_EACH (table, plan->tables)
-        if (table->type > FPS_I32 || table->rows == 0 || table->width == 0 ||
-            table->rows > MOST_CELLS / table->width)
+        if (!table_is_sound(table))
             return fps_fail(error, FPS_INVALID,
                             "table \"%s\" needs a known type and from 1 to 2^40 cells",
                             table->name);
@@ -94,4 +105,32 @@ struct fps_digest fps_plan_model_digest(const struct fps_plan *plan,
         if (plan->tables.at[t].in_model)
             fps_hasher_add(&hasher, &tables[t], sizeof tables[t]);
     return fps_hasher_finish(&hasher);
+}
+
+bool fps_table_accepts(const struct fps_table *table, GBytes *cells)
+{
+    if (table->type == FPS_COUNTS)
+        return fps_counts_are_sound(g_bytes_get_data(cells, NULL), g_bytes_get_size(cells), 0,
+                                    table->rows, table->width);
+    return g_bytes_get_size(cells) == fps_table_bytes(table);
+}
+
+uint64_t fps_plan_room_bytes(const struct fps_plan *plan, const struct fps_room *room)
+{
+    uint64_t needed_bytes = room->state_copies * MIN(plan->state_bytes, MOST_CELLS * 8);
+    FPS_EACH (table, plan->tables)
+        needed_bytes += room->table_copies * fps_table_bytes(table);
+    return needed_bytes;
+}
+
+bool fps_plan_check_room(const struct fps_plan *plan, const struct fps_room *room, GError **error)
+{
+    uint64_t needed_bytes = fps_plan_room_bytes(plan, room);
+    if (room->where == NULL || needed_bytes <= room->memory_bytes)
+        return true;
+    g_autofree char *needed = g_format_size(needed_bytes);
+    g_autofree char *there = g_format_size(room->memory_bytes);
+    return fps_fail(error, FPS_INVALID,
+                    "the job does not fit: it needs about %s of memory on %s, which has %s", needed,
+                    room->where, there);
 }

@@ -18,6 +18,7 @@ enum fps_cell_type {
     FPS_F32 = 0,
     FPS_F64 = 1,
     FPS_I32 = 2,
+    FPS_COUNTS = 3, /* int32, of which only those that are not zero take room: see counts.h */
 };
 
 struct fps_unit {
@@ -36,6 +37,7 @@ struct fps_table {
     uint64_t width;
     struct fps_digest initial; /* a blob with every cell; unset means zeros */
     bool in_model;             /* kept at the end, and part of the model's digest */
+    uint64_t most_counts;      /* of FPS_COUNTS: how many cells can be other than zero at once */
 };
 
 /* A blob that only the client reads, such as the input's own ids. */
@@ -57,6 +59,7 @@ struct fps_note {
 struct fps_plan {
     uint64_t records_read;
     uint64_t records_skipped;
+    uint64_t state_bytes;            /* that all units together carry from round to round */
     FPS_LIST(struct fps_note) notes; /* what the reader decided, for `check` */
     FPS_LIST(struct fps_fact) facts;
     FPS_LIST(struct fps_attachment) attachments;
@@ -100,7 +103,29 @@ static inline uint64_t fps_table_cells(const struct fps_table *table)
     return table->rows * table->width;
 }
 
+/* For FPS_COUNTS, the most that the table can take. */
 static inline uint64_t fps_table_bytes(const struct fps_table *table)
 {
+    if (table->type == FPS_COUNTS)
+        return 8 * (table->rows + MIN(table->most_counts, fps_table_cells(table)));
     return fps_table_cells(table) * fps_cell_bytes(table);
 }
+
+/* Whether `cells` are all of a table's, as the store keeps them. */
+bool fps_table_accepts(const struct fps_table *table, GBytes *cells);
+
+/* Memory that a job needs somewhere: some copies of its tables, and perhaps all unit state. */
+struct fps_room {
+    const char *where; /* as in "the server"; NULL for no limit */
+    uint64_t memory_bytes;
+    unsigned table_copies;
+    unsigned state_copies;
+};
+
+/* Refuses, with the estimate, a plan that does not fit. */
+bool fps_plan_check_room(const struct fps_plan *plan, const struct fps_room *room, GError **error);
+uint64_t fps_plan_room_bytes(const struct fps_plan *plan, const struct fps_room *room);
+
+/* A server holds the rows and the staged pushes. A worker holds the rows that it reads. */
+#define FPS_SERVER_TABLE_COPIES 2
+#define FPS_WORKER_TABLE_COPIES 1

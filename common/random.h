@@ -2,6 +2,7 @@
  * unit draws the same numbers on whichever worker and thread it runs. */
 #pragma once
 
+#include <math.h>
 #include <stdint.h>
 
 struct fps_random {
@@ -40,4 +41,11 @@ static inline double fps_random_real(struct fps_random *random)
 static inline uint64_t fps_random_below(struct fps_random *random, uint64_t bound)
 {
     return (uint64_t)(((unsigned __int128)fps_random_next(random) * bound) >> 64);
+}
+
+/* Normal, with mean 0 and variance 1. */
+static inline double fps_random_normal(struct fps_random *random)
+{
+    double radius = sqrt(-2 * log(1 - fps_random_real(random)));
+    return radius * cos(2 * M_PI * fps_random_real(random));
 }

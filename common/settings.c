@@ -9,6 +9,11 @@ enum {
     MOST_FILE_BYTES = 8 << 20
 };
 
+static bool gathers_others(const struct fps_setting *setting)
+{
+    return strcmp(setting->name, FPS_OTHER_KEYS) == 0;
+}
+
 static char *member_key(const struct fps_origin *origin, const char *name)
 {
     return g_strconcat(origin->key, *origin->key != '\0' ? "." : "", name, NULL);
@@ -24,21 +29,27 @@ static char *suggest_key(const struct fps_setting *table, const char *unknown, G
     return fps_text_suggest(unknown, (const char *const *)names->pdata);
 }
 
+/* Adds the keys that the table does not know to `others`, if it has a setting for such. */
 static bool check_keys(const struct fps_setting *table, json_t *object,
-                       const struct fps_origin *origin, GError **error)
+                       const struct fps_origin *origin, json_t *others, GError **error)
 {
-    g_autoptr(GPtrArray) names = g_ptr_array_new();
-    for (const struct fps_setting *setting = table; setting->name != NULL; setting++)
-        g_ptr_array_add(names, (char *)setting->name);
-    g_ptr_array_add(names, NULL);
-
+    g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    bool takes_others = false;
+    for (const struct fps_setting *setting = table; setting->name != NULL; setting++) {
+        takes_others |= gathers_others(setting);
+        if (!gathers_others(setting))
+            g_ptr_array_add(names, (char *)setting->name);
+    }
     for (void *at = json_object_iter(object); at != NULL; at = json_object_iter_next(object, at)) {
         const char *name = json_object_iter_key(at);
         if (g_strv_contains((const char *const *)names->pdata, name))
             continue;
-        g_autofree char *key = member_key(origin, name);
-        g_autofree char *advice = suggest_key(table, name, names);
-        return fps_fail(error, FPS_INVALID, "%s: unknown key; %s", key, advice);
+        if (!takes_others) {
+            g_autofree char *key = member_key(origin, name);
+            g_autofree char *advice = suggest_key(table, name, names);
+            return fps_fail(error, FPS_INVALID, "%s: unknown key; %s", key, advice);
+        }
+        json_object_set(others, name, json_object_iter_value(at));
     }
     return true;
 }
@@ -72,11 +83,13 @@ bool fps_settings_parse(const struct fps_setting *table, json_t *object,
         fps_setting_expected("an object in braces", object, error);
         return fps_fail_within(error, "%s: ", origin->key);
     }
-    if (!check_keys(table, object, origin, error))
+    g_autoptr(json_t) others = json_object();
+    if (!check_keys(table, object, origin, others, error))
         return false;
     for (const struct fps_setting *setting = table; setting->name != NULL; setting++)
-        if (!parse_member(setting, json_object_get(object, setting->name), origin,
-                          (char *)target + setting->offset, error))
+        if (!parse_member(setting,
+                          gathers_others(setting) ? others : json_object_get(object, setting->name),
+                          origin, (char *)target + setting->offset, error))
             return false;
     return true;
 }
@@ -86,7 +99,9 @@ json_t *fps_settings_dump(const struct fps_setting *table, const void *source)
     json_t *object = json_object();
     for (const struct fps_setting *setting = table; setting->name != NULL; setting++) {
         json_t *value = setting->type->dump(setting, (const char *)source + setting->offset);
-        if (value != NULL)
+        if (value != NULL && gathers_others(setting))
+            json_object_update_new(object, value);
+        else if (value != NULL)
             json_object_set_new(object, setting->name, value);
     }
     return object;
@@ -131,8 +146,9 @@ json_t *fps_settings_schema(const struct fps_setting *table)
     json_t *properties = json_object();
     for (const struct fps_setting *setting = table; setting->name != NULL; setting++)
         json_object_set_new(properties, setting->name, member_schema(setting));
+    bool open = json_object_del(properties, FPS_OTHER_KEYS) == 0;
     return json_pack("{ss so sb}", "type", "object", "properties", properties,
-                     "additionalProperties", false);
+                     "additionalProperties", open);
 }
 
 static char *read_small_file(const char *path, size_t *size_bytes, GError **error)

@@ -56,6 +56,9 @@ extern const struct fps_setting_type fps_type_paths;   /* GStrv of the same */
 extern const struct fps_setting_type fps_type_object;  /* json_t *, for its owner to parse */
 extern const struct fps_setting_type fps_type_section; /* a struct with a table of its own */
 
+/* The name of a setting that is given every key which its table does not know, as one object. */
+#define FPS_OTHER_KEYS "*"
+
 /* `kind` names a type above. Further arguments are designated initializers. */
 #define FPS_SETTING(owner, field, kind, ...)                                                       \
     {                                                                                              \

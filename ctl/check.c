@@ -3,8 +3,16 @@
 #include "ctl/prepare.h"
 #include "ctl/print.h"
 
-static const char *const cell_types[] = {
-    [FPS_F32] = "float32", [FPS_F64] = "float64", [FPS_I32] = "int32"};
+static const char *const cell_types[] = {[FPS_F32] = "float32",
+                                         [FPS_F64] = "float64",
+                                         [FPS_I32] = "int32",
+                                         [FPS_COUNTS] = "sparse int32"};
+
+static json_t *room_json(const struct fps_plan *plan, unsigned table_copies, unsigned state_copies)
+{
+    return fps_json_count(fps_plan_room_bytes(
+        plan, &(struct fps_room){.table_copies = table_copies, .state_copies = state_copies}));
+}
 
 /* Only the first `facts` are about the input; `start` adds some for the app's own use. */
 static json_t *describe(const fps_job *job, const struct fps_plan *plan, size_t facts)
@@ -31,11 +39,14 @@ static json_t *describe(const fps_job *job, const struct fps_plan *plan, size_t 
     FPS_EACH (unit, plan->units)
         unit_bytes += unit->size_bytes;
     g_autofree char *resolved = fps_job_resolved(job);
-    return json_pack("{ss ss s{so so} so so so so so so}", "name", job->name, "app", job->app->name,
-                     "records", "read", fps_json_count(plan->records_read), "skipped",
-                     fps_json_count(plan->records_skipped), "notes", notes, "found", found, "units",
-                     fps_json_count(plan->units.count), "unit_bytes", fps_json_count(unit_bytes),
-                     "tables", tables, "job", json_loads(resolved, 0, NULL));
+    return json_pack("{ss ss s{so so} so so so so so s{so so} so}", "name", job->name, "app",
+                     job->app->name, "records", "read", fps_json_count(plan->records_read),
+                     "skipped", fps_json_count(plan->records_skipped), "notes", notes, "found",
+                     found, "units", fps_json_count(plan->units.count), "unit_bytes",
+                     fps_json_count(unit_bytes), "tables", tables, "memory_bytes", "server",
+                     room_json(plan, FPS_SERVER_TABLE_COPIES, 0), "lone_worker",
+                     room_json(plan, FPS_WORKER_TABLE_COPIES, 2), "job",
+                     json_loads(resolved, 0, NULL));
 }
 
 /* As in "damping 0.85, weighted false". */
@@ -70,19 +81,28 @@ static void print_report(const fps_job *job, const struct fps_plan *plan, const 
         fps_print_field("table", "%s: %" G_GUINT64_FORMAT " rows of %" G_GUINT64_FORMAT " %s, %s",
                         table->name, table->rows, table->width, cell_types[table->type], size);
     }
+    g_autofree char *server =
+        g_format_size((guint64)fps_json_number_at(report, "memory_bytes.server"));
+    g_autofree char *worker =
+        g_format_size((guint64)fps_json_number_at(report, "memory_bytes.lone_worker"));
+    fps_print_field("memory",
+                    "about %s on the server, and at most %s besides its units on a worker", server,
+                    worker);
 }
 
 bool fps_command_check(fps_ctl *ctl, GError **error)
 {
-    struct fps_resources resources;
     g_autoptr(fps_job) job =
         fps_job_load(ctl->arguments[0], (const char *const *)ctl->options.set, error);
-    g_autoptr(fps_source) source = job != NULL ? fps_open_input(ctl, job, &resources, error) : NULL;
-    if (source == NULL)
+    if (job == NULL)
         return false;
     fps_print_progress("%s: reading the input", job->name);
     g_autoptr(fps_draft) draft = fps_dry_draft();
-    if (!job->app->prepare(job, source, draft, error))
+    struct fps_data data = {0};
+    bool prepared =
+        fps_open_data(ctl, job, &data, error) && job->app->prepare(job, &data, draft, error);
+    fps_data_clear(&data);
+    if (!prepared)
         return false;
     size_t facts = draft->plan.facts.count;
     if (!job->app->start(job, draft, error) || !fps_plan_check(&draft->plan, error))

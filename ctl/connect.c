@@ -57,6 +57,8 @@ static bool greet(fps_ctl *ctl, GError **error)
             return false;
         g_clear_error(error);
     }
+    g_autoptr(json_t) document = json_loads(status.json, 0, NULL);
+    ctl->server_memory_bytes = (uint64_t)fps_json_number_at(document, "memory_bytes");
     g_free(status.json);
     return true;
 }
@@ -96,8 +98,11 @@ bool fps_ctl_start_local(fps_ctl *ctl, unsigned workers, unsigned threads, GErro
     g_autofree char *state_dir = ctl->options.state_dir != NULL
                                      ? g_canonicalize_filename(ctl->options.state_dir, NULL)
                                      : g_build_filename(g_get_user_state_dir(), "flexps", NULL);
-    if ((ctl->local = fps_local_start(state_dir, workers, threads, error)) == NULL)
+    if ((ctl->local = fps_local_start(
+             state_dir, (struct fps_local_size){workers, threads, ctl->options.plugin_dir},
+             error)) == NULL)
         return false;
+    ctl->local_workers = workers;
     ctl->caller.client = fps_client_new(fps_local_url(ctl->local), NULL);
     for (int tries = 0; tries < LOCAL_START_TRIES; tries++) {
         if (fps_client_await(ctl->caller.client, LOCAL_START_MS))

@@ -6,11 +6,11 @@
 
 /* The command line. An option that was not given is zero. */
 struct fps_options {
-    char *server, *token_file, *state_dir;
-    gboolean json, local, detach, follow, directed;
+    char *server, *token_file, *state_dir, *plugin_dir;
+    gboolean json, local, detach, follow, directed, header;
     char *output;
     char **set;
-    char *timeout, *workers, *threads, *memory, *scale, *degree, *seed;
+    char *timeout, *workers, *threads, *memory, *top, *scale, *degree, *seed;
 };
 
 typedef struct fps_ctl {
@@ -18,16 +18,18 @@ typedef struct fps_ctl {
     char **arguments; /* those after the command's name */
 
     struct fps_caller caller; /* once connected */
-    struct fps_local *local;  /* the daemons that this process started, if any */
-    bool answered;            /* stdout has the result, even if the command fails */
+    unsigned local_workers;
+    uint64_t server_memory_bytes; /* unknown for a local server */
+    struct fps_local *local;      /* the daemons that this process started, if any */
+    bool answered;                /* stdout has the result, even if the command fails */
 } fps_ctl;
 
 /* A command's error gives the exit status. */
 typedef bool fps_command_fn(fps_ctl *ctl, GError **error);
 
-fps_command_fn fps_command_run, fps_command_check, fps_command_schema, fps_command_jobs,
-    fps_command_show, fps_command_wait, fps_command_cancel, fps_command_fetch, fps_command_events,
-    fps_command_status, fps_command_workers, fps_command_generate;
+fps_command_fn fps_command_run, fps_command_check, fps_command_schema, fps_command_predict,
+    fps_command_jobs, fps_command_show, fps_command_wait, fps_command_cancel, fps_command_fetch,
+    fps_command_events, fps_command_status, fps_command_workers, fps_command_generate;
 
 /* options.c */
 

@@ -60,6 +60,14 @@ static json_t *our_files(const char *path)
                : NULL;
 }
 
+bool fps_folder_check_readable(const char *path, GError **error)
+{
+    g_autoptr(json_t) files = our_files(path);
+    if (files == NULL)
+        return fps_fail(error, FPS_INVALID, "%s is not an output folder of flexps", path);
+    return fps_folder_check_format(path, error);
+}
+
 /* A link is followed, so that the folder is replaced and not the link. */
 static char *resolve(const char *path)
 {

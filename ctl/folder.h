@@ -7,6 +7,9 @@
 /* Refuses a folder that a newer flexps wrote in a format that this one does not know. */
 bool fps_folder_check_format(const char *path, GError **error);
 
+/* Refuses anything but a whole output folder of a format that this flexps knows. */
+bool fps_folder_check_readable(const char *path, GError **error);
+
 /* Refuses a place that holds something flexps did not write, or that cannot be written. */
 bool fps_folder_check(const char *path, GError **error);
 

@@ -58,7 +58,7 @@ static bool spawn(fps_local *local, const char *label, const char **argv, GError
                                   child->log_fd, child->log_fd, error);
 }
 
-static bool spawn_all(fps_local *local, const char *state_dir, unsigned workers, unsigned threads,
+static bool spawn_all(fps_local *local, const char *state_dir, struct fps_local_size size,
                       GError **error)
 {
     const char *server[] = {"flexps-server", "--local", "--listen", local->url,
@@ -67,13 +67,16 @@ static bool spawn_all(fps_local *local, const char *state_dir, unsigned workers,
         return false;
     /* The server's store has the layout of a cache, so local workers read units in place. */
     g_autofree char *store = g_build_filename(state_dir, "store", NULL);
-    g_autofree char *thread_count = g_strdup_printf("%u", threads);
-    for (unsigned w = 1; w <= workers; w++) {
+    g_autofree char *thread_count = g_strdup_printf("%u", size.threads);
+    for (unsigned w = 1; w <= size.workers; w++) {
         g_autofree char *name = g_strdup_printf("w%u", w);
         g_autofree char *label = g_strconcat("worker ", name, NULL);
         const char *worker[] = {
-            "flexps-worker", "--server",    local->url, "--name",        name, "--threads",
-            thread_count,    "--cache-dir", store,      "--cache-bytes", "0",  NULL};
+            "flexps-worker", "--server",    local->url,
+            "--name",        name,          "--threads",
+            thread_count,    "--cache-dir", store,
+            "--cache-bytes", "0",           size.plugin_dir != NULL ? "--plugin-dir" : NULL,
+            size.plugin_dir, NULL};
         if (!spawn(local, label, worker, error))
             return false;
     }
@@ -113,8 +116,7 @@ static void stop_children(void *data)
     rmdir(local->folder);
 }
 
-fps_local *fps_local_start(const char *state_dir, unsigned workers, unsigned threads,
-                           GError **error)
+fps_local *fps_local_start(const char *state_dir, struct fps_local_size size, GError **error)
 {
     const char *temporary =
         strlen(g_get_tmp_dir()) <= LONGEST_SOCKET_FOLDER ? g_get_tmp_dir() : "/tmp";
@@ -128,7 +130,7 @@ fps_local *fps_local_start(const char *state_dir, unsigned workers, unsigned thr
     local->folder = g_steal_pointer(&folder);
     fps_interrupt_add(stop_children, local);
     fps_interrupt_defer();
-    bool started = spawn_all(local, state_dir, workers, threads, error);
+    bool started = spawn_all(local, state_dir, size, error);
     fps_interrupt_allow();
     return started ? g_steal_pointer(&local) : NULL;
 }

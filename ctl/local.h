@@ -6,8 +6,12 @@
 
 typedef struct fps_local fps_local;
 
-fps_local *fps_local_start(const char *state_dir, unsigned workers, unsigned threads,
-                           GError **error);
+struct fps_local_size {
+    unsigned workers, threads;
+    const char *plugin_dir; /* may be NULL */
+};
+
+fps_local *fps_local_start(const char *state_dir, struct fps_local_size size, GError **error);
 
 const char *fps_local_url(const fps_local *local);
 

@@ -9,10 +9,12 @@
 #include <stdlib.h>
 
 static const struct fps_command commands[] = {
-    {"run", "JOB", "output set detach timeout local workers threads memory", fps_command_run,
-     "run a job and write its output folder"},
+    {"run", "JOB", "output set detach timeout local workers threads plugin-dir memory",
+     fps_command_run, "run a job and write its output folder"},
     {"check", "JOB", "set memory", fps_command_check,
      "validate a job, read its input and show the plan"},
+    {"predict", "DIR FILE", "top header set", fps_command_predict,
+     "apply the model in an output folder to new records"},
     {"jobs", "", "local", fps_command_jobs, "list jobs"},
     {"show", "ID", "local", fps_command_show, "show a job's summary so far"},
     {"wait", "ID", "timeout", fps_command_wait, "wait for a job to end"},
@@ -50,8 +52,11 @@ static const struct option {
     OPTION("workers", FILENAME, workers, "N", "local workers; the job's min_workers by default"),
     OPTION("threads", FILENAME, threads, "N",
            "threads of each local worker; by default they share all cores"),
+    OPTION("plugin-dir", FILENAME, plugin_dir, "DIR", "where local workers find plug-ins"),
     OPTION("memory", FILENAME, memory, "MIB",
            "spill input to disk beyond this; a quarter of memory by default"),
+    OPTION("top", FILENAME, top, "N", "list each user's best N unseen items"),
+    OPTION("header", NONE, header, NULL, "print a line of column names first"),
     OPTION("follow", NONE, follow, NULL, "go on as events come"),
     OPTION("scale", FILENAME, scale, "N", "a graph has up to 2^N vertices; 14 by default"),
     OPTION("degree", FILENAME, degree, "N", "edges drawn for each vertex; 16 by default"),
@@ -91,7 +96,7 @@ static char *list_commands(void)
     GString *text = g_string_new("Commands:");
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
         g_autofree char *usage = g_strconcat(commands[i].name, " ", commands[i].arguments, NULL);
-        g_string_append_printf(text, "\n  %-15s %s", usage, commands[i].summary);
+        g_string_append_printf(text, "\n  %-17s %s", usage, commands[i].summary);
     }
     g_string_append(text, "\n\nflexpsctl COMMAND --help lists a command's own options.");
     return g_string_free(text, FALSE);
@@ -153,8 +158,9 @@ static bool parse_rest(fps_ctl *ctl, const struct fps_command *command, char ***
         return fps_fail_within(error, "%s: ", command->name);
     ctl->arguments = g_strdupv(*words + (g_strcmp0((*words)[1], "--") == 0 ? 2 : 1));
     guint given = g_strv_length(ctl->arguments);
-    guint most = *command->arguments != '\0';
-    guint least = most > 0 && *command->arguments != '[';
+    g_auto(GStrv) named = g_strsplit(command->arguments, " ", -1);
+    guint most = g_strv_length(named);
+    guint least = most - (strchr(command->arguments, '[') != NULL);
     return (given >= least && given <= most) ||
            fps_fail(error, FPS_INVALID, "usage: flexpsctl %s; see flexpsctl %s --help", usage,
                     command->name);

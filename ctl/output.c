@@ -24,8 +24,7 @@ static bool fetch_tables(fps_ctl *ctl, const struct fps_result *result, struct f
         if (t < result->tables.count &&
             (model->tables[t] = fps_blob_get(&ctl->caller, &result->tables.at[t], error)) == NULL)
             return false;
-        if (model->tables[t] == NULL ||
-            g_bytes_get_size(model->tables[t]) != fps_table_bytes(&plan->tables.at[t]))
+        if (model->tables[t] == NULL || !fps_table_accepts(&plan->tables.at[t], model->tables[t]))
             return fps_fail(error, FPS_FAILED, "the stored model does not fit the job's plan");
     }
     return true;

@@ -16,9 +16,25 @@ static GBytes *get_remote(void *caller, const struct fps_digest *digest, GError 
     return fps_blob_get(caller, digest, error);
 }
 
+/* The client makes the first rows, and writes the last ones. */
+static struct fps_room own_room(void)
+{
+    return (struct fps_room){"this machine", fps_machine_memory_bytes(), 1, 0};
+}
+
 fps_draft *fps_remote_draft(fps_ctl *ctl)
 {
-    return fps_draft_new((struct fps_blobs){put_remote, get_remote, &ctl->caller});
+    fps_draft *draft = fps_draft_new((struct fps_blobs){put_remote, get_remote, &ctl->caller});
+    draft->rooms[0] = own_room();
+    if (ctl->local != NULL) {
+        draft->rooms[0].table_copies +=
+            FPS_SERVER_TABLE_COPIES + ctl->local_workers * FPS_WORKER_TABLE_COPIES;
+        draft->rooms[0].state_copies = 2; /* the current one and the staged one */
+    } else if (ctl->server_memory_bytes > 0) {
+        draft->rooms[1] =
+            (struct fps_room){"the server", ctl->server_memory_bytes, FPS_SERVER_TABLE_COPIES, 0};
+    }
+    return draft;
 }
 
 static bool put_nowhere(G_GNUC_UNUSED void *self, GBytes *blob, struct fps_digest *digest,
@@ -30,23 +46,24 @@ static bool put_nowhere(G_GNUC_UNUSED void *self, GBytes *blob, struct fps_diges
 
 fps_draft *fps_dry_draft(void)
 {
-    return fps_draft_new((struct fps_blobs){.put = put_nowhere});
+    fps_draft *draft = fps_draft_new((struct fps_blobs){.put = put_nowhere});
+    draft->rooms[0] = own_room();
+    return draft;
 }
 
-fps_source *fps_open_input(const fps_ctl *ctl, const fps_job *job, struct fps_resources *resources,
-                           GError **error)
+bool fps_open_data(const fps_ctl *ctl, const fps_job *job, struct fps_data *data, GError **error)
 {
-    if (job->init != NULL && !fps_folder_check_format(job->init, error)) {
-        g_prefix_error(error, "init: ");
-        return NULL;
-    }
+    if (job->init != NULL && !fps_folder_check_format(job->init, error))
+        return fps_fail_within(error, "init: ");
     uint64_t memory_mib = fps_machine_memory_bytes() / 4 >> 20;
     if (!fps_option_count("memory", ctl->options.memory, 1, UINT32_MAX, &memory_mib, error))
-        return NULL;
+        return false;
     /* /tmp is often in memory, which is what spilling is meant to spare. */
     const char *spill_dir = g_getenv("TMPDIR") != NULL ? g_get_tmp_dir() : "/var/tmp";
-    *resources = (struct fps_resources){fps_core_count(), memory_mib << 20, spill_dir};
-    return fps_source_open(&job->input, resources, error);
+    if (ctl->options.state_dir != NULL && g_file_test(ctl->options.state_dir, G_FILE_TEST_IS_DIR))
+        spill_dir = ctl->options.state_dir;
+    return fps_job_open_data(
+        job, (struct fps_resources){fps_core_count(), memory_mib << 20, spill_dir}, data, error);
 }
 
 bool fps_store_plan(fps_ctl *ctl, const struct fps_plan *plan, struct fps_digest *digest,
@@ -79,14 +96,13 @@ bool fps_preparation_is_sound(fps_ctl *ctl, const struct fps_digest *digest)
     return sound;
 }
 
-bool fps_prepare(fps_ctl *ctl, const fps_job *job, fps_source *source, fps_draft *draft,
+bool fps_prepare(fps_ctl *ctl, const fps_job *job, const struct fps_data *data, fps_draft *draft,
                  struct fps_digest *trusted, GError **error)
 {
     fps_print_progress("%s: reading the input", job->name);
-    struct fps_digest fingerprint;
-    if (!fps_source_fingerprint(source, &fingerprint, error))
+    struct fps_link link = {0};
+    if (!fps_job_preparation_key(job, data, &link.key, error))
         return false;
-    struct fps_link link = {.key = fps_job_preparation_key(job, &fingerprint)};
     struct fps_link found = {0};
     if (!fps_call(&ctl->caller, FPS_STORE_FOLLOW, &link, &found, FPS_BULK_MS, error))
         return false;
@@ -95,8 +111,7 @@ bool fps_prepare(fps_ctl *ctl, const fps_job *job, fps_source *source, fps_draft
             *trusted = found.digest;
         return true;
     }
-    return job->app->prepare(job, source, draft, error) &&
-           fps_source_check_unchanged(source, error) &&
+    return job->app->prepare(job, data, draft, error) && fps_data_check_unchanged(data, error) &&
            fps_store_plan(ctl, &draft->plan, &link.digest, error) &&
            fps_call(&ctl->caller, FPS_STORE_LINK, &link, NULL, FPS_BULK_MS, error);
 }

@@ -10,14 +10,13 @@ fps_draft *fps_remote_draft(fps_ctl *ctl);
 /* A draft that keeps nothing but its attachments. */
 fps_draft *fps_dry_draft(void);
 
-/* Opens the job's input. `resources` is filled in, and must outlive the source. */
-fps_source *fps_open_input(const fps_ctl *ctl, const fps_job *job, struct fps_resources *resources,
-                           GError **error);
+/* Opens the job's files. Clear `data` whether or not this succeeded. */
+bool fps_open_data(const fps_ctl *ctl, const fps_job *job, struct fps_data *data, GError **error);
 
 /* Fills a remote draft with units, from the store if it holds that preparation already. Reading
  * all of one takes long, so with `trusted` it is only seen to be complete, and its digest goes
  * there. Otherwise `trusted` is left as it was. */
-bool fps_prepare(fps_ctl *ctl, const fps_job *job, fps_source *source, fps_draft *draft,
+bool fps_prepare(fps_ctl *ctl, const fps_job *job, const struct fps_data *data, fps_draft *draft,
                  struct fps_digest *trusted, GError **error);
 
 /* Has the server read all of a stored preparation, and drop whatever is damaged. */

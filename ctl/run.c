@@ -22,7 +22,7 @@ enum {
 /* One `run`, from its job file to its output folder. */
 struct errand {
     fps_job *job;
-    fps_source *source; /* until it has been read, which a trusted preparation puts off */
+    struct fps_data data; /* until it has been read, which a trusted preparation puts off */
     const char *output;
     double timeout_seconds;
     char id[ID_DIGITS + 1];
@@ -32,9 +32,13 @@ struct errand {
 
 static bool check_options(const struct fps_options *options, GError **error)
 {
-    if (!options->local && (options->workers != NULL || options->threads != NULL))
+    if (!options->local &&
+        (options->workers != NULL || options->threads != NULL || options->plugin_dir != NULL))
         return fps_fail(error, FPS_INVALID,
-                        "--workers and --threads size a local run; add --local");
+                        "--workers, --threads and --plugin-dir set up a local run; add --local");
+    if (options->plugin_dir != NULL && !g_file_test(options->plugin_dir, G_FILE_TEST_IS_DIR))
+        return fps_fail(error, FPS_INVALID, "--plugin-dir: %s is not a folder",
+                        options->plugin_dir);
     if (options->detach && options->local)
         return fps_fail(error, FPS_INVALID,
                         "a local run ends with flexpsctl, so it cannot be detached");
@@ -75,9 +79,9 @@ static bool submit(fps_ctl *ctl, struct errand *errand, GError **error)
     g_autofree char *resolved = fps_job_resolved(job);
     struct fps_submission submission = {
         .id = errand->id, .owner = (char *)g_get_user_name(), .job = resolved};
-    bool prepared = fps_prepare(ctl, job, errand->source, draft, trusted, error);
+    bool prepared = fps_prepare(ctl, job, &errand->data, draft, trusted, error);
     if (!fps_digest_is_set(&errand->trusted))
-        g_clear_pointer(&errand->source, fps_source_free);
+        fps_data_clear(&errand->data);
     if (!prepared || !job->app->start(job, draft, error) ||
         !fps_store_plan(ctl, &draft->plan, &submission.plan, error))
         return false;
@@ -168,13 +172,12 @@ bool fps_command_run(fps_ctl *ctl, GError **error)
     errand.output = output;
 
     /* Everything that can be wrong with the command is found before a server is involved. */
-    struct fps_resources resources;
     bool ok = (ctl->options.detach || fps_folder_check(output, error)) &&
-              (errand.source = fps_open_input(ctl, job, &resources, error)) != NULL &&
+              fps_open_data(ctl, job, &errand.data, error) &&
               (ctl->options.local ? start_local(ctl, job, error) : fps_ctl_connect(ctl, error)) &&
               (attempt(ctl, &errand, error) || recover(ctl, &errand, error));
     answer_failure(ctl, &errand.sighting, *error);
     fps_sighting_clear(&errand.sighting);
-    g_clear_pointer(&errand.source, fps_source_free);
+    fps_data_clear(&errand.data);
     return ok;
 }

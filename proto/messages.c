@@ -79,7 +79,8 @@ FPS_SCHEMA(fps_fetch_request,
     FPS_PACKED(fps_fetch_request, loaded),
     FPS_FIELD(fps_fetch_request, bytes, UINT),
     FPS_FIELD(fps_fetch_request, seconds, REAL),
-    FPS_FIELD(fps_fetch_request, error, TEXT));
+    FPS_FIELD(fps_fetch_request, error, TEXT),
+    FPS_FIELD(fps_fetch_request, metric_names, TEXT));
 
 static FPS_SCHEMA(fps_range,
     FPS_FIELD(fps_range, table, UINT),
@@ -101,7 +102,8 @@ static FPS_SCHEMA(fps_piece,
     FPS_FIELD(fps_piece, table, UINT),
     FPS_FIELD(fps_piece, first, UINT),
     FPS_FIELD(fps_piece, encoding, UINT),
-    FPS_FIELD(fps_piece, data, BYTES));
+    FPS_FIELD(fps_piece, data, BYTES),
+    FPS_FIELD(fps_piece, cells, UINT));
 
 static FPS_SCHEMA(fps_state_piece,
     FPS_FIELD(fps_state_piece, unit, UINT),

@@ -34,11 +34,13 @@ static FPS_SCHEMA(fps_table,
     FPS_FIELD(fps_table, rows, UINT),
     FPS_FIELD(fps_table, width, UINT),
     FPS_FIELD(fps_table, initial, PLAIN),
-    FPS_FIELD(fps_table, in_model, BOOL));
+    FPS_FIELD(fps_table, in_model, BOOL),
+    FPS_FIELD(fps_table, most_counts, UINT));
 
 static FPS_SCHEMA(fps_plan,
     FPS_FIELD(fps_plan, records_read, UINT),
     FPS_FIELD(fps_plan, records_skipped, UINT),
+    FPS_FIELD(fps_plan, state_bytes, UINT),
     FPS_NESTED(fps_plan, notes, LIST, fps_note),
     FPS_NESTED(fps_plan, facts, LIST, fps_fact),
     FPS_NESTED(fps_plan, attachments, LIST, fps_attachment),

@@ -145,7 +145,7 @@ static void step(fps_live_job *job, struct fps_event event)
     if (actions.new_fetches)
         fps_polls_wake(&job->fetch_polls);
     if (actions.has_record)
-        fps_summary_append_round(job->rounds, job->order->job->app, &actions.record);
+        fps_summary_append_round(job->rounds, job->run, &actions.record);
     if (job->rounds->len > ROUNDS_BATCH_BYTES)
         flush_rounds(job);
     FPS_EACH (notice, actions.notices.list) {

@@ -30,7 +30,10 @@ static bool read_plan(fps_order *order, const fps_store *store, GError **error)
 {
     g_autoptr(GBytes) blob = fps_store_get(store, &order->submission.plan, error);
     return blob != NULL && fps_plan_decode(blob, &order->plan, error) &&
-           fps_job_check_plan(order->job, &order->plan, fps_machine_memory_bytes(), error);
+           fps_job_check_plan(order->job, &order->plan,
+                              &(struct fps_room){"the server", fps_machine_memory_bytes(),
+                                                 FPS_SERVER_TABLE_COPIES, 0},
+                              error);
 }
 
 fps_order *fps_order_new(const fps_store *store, struct fps_submission *submission,

@@ -25,11 +25,12 @@ json_t *fps_overview_status(const fps_server *server, const struct fps_roster *r
     int running = 0;
     for (guint i = 0; i < jobs->len; i++)
         running += ((const fps_live_job *)jobs->pdata[i])->announced;
-    return json_pack("{ss si so so so si si s{si si}}", "version", PACKAGE_VERSION, "protocol",
+    return json_pack("{ss si so so so so si si s{si si}}", "version", PACKAGE_VERSION, "protocol",
                      FPS_PROTOCOL_VERSION, "uptime_seconds",
                      fps_json_seconds(fps_seconds(g_get_monotonic_time() - server->started_us)),
-                     "listen", urls, "events_listen", fps_json_text(server->events_url), "workers",
-                     workers, "threads", threads, "jobs", "running", running, "queued",
+                     "memory_bytes", fps_json_count(fps_machine_memory_bytes()), "listen", urls,
+                     "events_listen", fps_json_text(server->events_url), "workers", workers,
+                     "threads", threads, "jobs", "running", running, "queued",
                      (int)jobs->len - running);
 }
 

@@ -11,12 +11,12 @@ enum {
     SUMMARY_VERSION = 1
 };
 
-static json_t *metrics_json(const struct fps_app *app, const double *values)
+static json_t *metrics_json(char *const *names, const double *values)
 {
     json_t *metrics = json_object();
-    for (size_t i = 0; values != NULL && app->metrics[i] != NULL; i++)
+    for (size_t i = 0; names != NULL && names[i] != NULL; i++)
         if (!isnan(values[i]))
-            json_object_set_new(metrics, app->metrics[i], fps_json_real(values[i]));
+            json_object_set_new(metrics, names[i], fps_json_real(values[i]));
     return metrics;
 }
 
@@ -67,7 +67,7 @@ json_t *fps_summary(const fps_order *order, const fps_run *run, const struct fps
         {"iterations", fps_json_count(driver->iterations)},
         {"rounds", fps_json_count(driver->rounds)},
         {"model_digest", fps_json_text(succeeded ? digest.hex : NULL)},
-        {"metrics", metrics_json(order->job->app, run != NULL ? driver->metrics : NULL)},
+        {"metrics", metrics_json(progress->metric_names, driver->metrics)},
         {"seconds",
          json_pack("{so so so}", "prepare", fps_json_seconds(prepare_seconds), "train",
                    fps_json_seconds(fps_seconds(progress->last_commit_us - progress->started_us)),
@@ -93,7 +93,7 @@ json_t *fps_summary_mark_failed(json_t *summary, const char *error)
     return summary;
 }
 
-void fps_summary_append_round(GString *lines, const struct fps_app *app,
+void fps_summary_append_round(GString *lines, const fps_run *run,
                               const struct fps_round_record *record)
 {
     json_t *workers = json_array();
@@ -108,10 +108,10 @@ void fps_summary_append_round(GString *lines, const struct fps_app *app,
                                fps_json_seconds(times->compute_seconds), "push_seconds",
                                fps_json_seconds(times->push_seconds)));
     }
-    g_autofree char *line = fps_json_line(
-        json_pack("{so so so so so}", "round", fps_json_count(record->round + 1), "kind",
-                  fps_json_count(record->kind), "seconds", fps_json_seconds(record->seconds),
-                  "metrics", metrics_json(app, record->metrics), "workers", workers));
+    g_autofree char *line = fps_json_line(json_pack(
+        "{so so so so so}", "round", fps_json_count(record->round + 1), "kind",
+        fps_json_count(record->kind), "seconds", fps_json_seconds(record->seconds), "metrics",
+        metrics_json(fps_run_progress(run)->metric_names, record->metrics), "workers", workers));
     g_string_append(lines, line);
     g_string_append_c(lines, '\n');
 }

@@ -19,7 +19,7 @@ json_t *fps_summary(const fps_order *order, const fps_run *run,
 /* For a job of which only the summary is left. Returns `summary`. */
 json_t *fps_summary_mark_failed(json_t *summary, const char *error);
 
-void fps_summary_append_round(GString *lines, const struct fps_app *app,
+void fps_summary_append_round(GString *lines, const fps_run *run,
                               const struct fps_round_record *record);
 
 /* A notice as an event: its type, its numbers and a sentence. */

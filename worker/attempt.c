@@ -44,7 +44,8 @@ static bool update_one(void *context, size_t index, unsigned thread, GError **er
     double began = fps_thread_seconds();
     bool ok = fps_workspace_update(session->workspace, index, thread,
                                    session->unit_inputs[computation->task->units.at[index]], error);
-    computation->report->cpu_seconds.at[index] += fps_thread_seconds() - began;
+    computation->report->cpu_seconds.at[index] +=
+        fps_thread_seconds() - began + fps_workspace_charge(session->workspace, thread);
     return ok;
 }
 

@@ -24,12 +24,14 @@ static struct fps_parcel *make_room(struct packer *packer, size_t *size_bytes)
 static void pack_piece(struct packer *packer, const struct fps_piece *piece, size_t item_bytes)
 {
     size_t whole_bytes = g_bytes_get_size(piece->data);
+    if (piece->encoding == FPS_SPARSE && whole_bytes + PIECE_OVERHEAD_BYTES > packer->room_bytes)
+        packer->room_bytes = 0; /* it cannot be cut, so it starts a push */
     for (size_t offset = 0, size_bytes = 0; offset < whole_bytes; offset += size_bytes) {
         size_bytes = whole_bytes - offset;
         struct fps_parcel *parcel = make_room(packer, &size_bytes);
-        *fps_list_add(parcel->pieces) =
-            (struct fps_piece){piece->table, piece->first + offset / item_bytes, piece->encoding,
-                               g_bytes_new_from_bytes(piece->data, offset, size_bytes)};
+        *fps_list_add(parcel->pieces) = (struct fps_piece){
+            piece->table, piece->first + offset / item_bytes, piece->encoding,
+            g_bytes_new_from_bytes(piece->data, offset, size_bytes), piece->cells};
     }
 }
 

@@ -61,7 +61,9 @@ static bool fetch_batch(fps_session *session, struct fps_fetch_request *request,
 void *fps_session_fetch(void *data)
 {
     fps_session *session = data;
-    struct fps_fetch_request request = {session->run, session->worker, .wait_ms = FPS_POLL_WAIT_MS};
+    struct fps_fetch_request request = {session->run, session->worker, .wait_ms = FPS_POLL_WAIT_MS,
+                                        .metric_names =
+                                            fps_workspace_metric_names(session->workspace)};
     g_autoptr(GError) error = NULL;
     while (fetch_batch(session, &request, &error))
         ;

@@ -17,6 +17,8 @@ static const struct fps_setting settings[] = {
                 .help = "keep the input of units here; $XDG_CACHE_HOME/flexps by default"),
     FPS_COUNT(config_t, cache_bytes, 10737418240, 0, 0x1p53,
               "the most that the cache may hold; 0 for no limit"),
+    FPS_SETTING(config_t, plugin_dir, path,
+                .help = "jobs may name the plug-ins in this folder; none by default"),
     FPS_SETTING(config_t, token_file, path, .help = "a copy of the server's worker.token, for tcp"),
     {0},
 };
@@ -27,6 +29,7 @@ static const struct fps_flag flags[] = {
     {"threads", "threads", "N", NULL},
     {"cache-dir", "cache_dir", "DIR", NULL},
     {"cache-bytes", "cache_bytes", "BYTES", NULL},
+    {"plugin-dir", "plugin_dir", "DIR", NULL},
     {"token-file", "token_file", "FILE", "FLEXPS_TOKEN_FILE"},
     {0},
 };
@@ -49,6 +52,8 @@ static bool settle(void *data, GError **error)
         config->threads = fps_core_count();
     if (config->cache_dir == NULL)
         config->cache_dir = g_build_filename(g_get_user_cache_dir(), "flexps", NULL);
+    if (config->plugin_dir != NULL && !g_file_test(config->plugin_dir, G_FILE_TEST_IS_DIR))
+        return fps_fail(error, FPS_INVALID, "plugin_dir: %s is not a folder", config->plugin_dir);
     if (config->token_file != NULL)
         return fps_token_load(config->token_file, &config->token, error) ||
                fps_fail_within(error, "token_file: ");

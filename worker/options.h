@@ -10,6 +10,7 @@ struct fps_worker_config {
     char *cache_dir;
     uint64_t cache_bytes;
     char *token_file;
+    char *plugin_dir;
 
     struct fps_token token; /* read from token_file */
 };

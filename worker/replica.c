@@ -1,5 +1,7 @@
 #include "worker/replica.h"
 
+#include "common/counts.h"
+
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -21,8 +23,25 @@ static char *allocate_cells(size_t size_bytes)
 
 void fps_replica_clear(struct fps_replica *replica)
 {
-    for (size_t t = 0; t < FPS_MOST_TABLES; t++)
+    for (size_t t = 0; t < FPS_MOST_TABLES; t++) {
         free(replica->tables[t].cells);
+        if (replica->tables[t].stream != NULL)
+            g_string_free(replica->tables[t].stream, TRUE);
+    }
+}
+
+static bool make_room(struct fps_replica_table *table, const struct fps_table *shape,
+                      GError **error)
+{
+    bool sparse = shape->type == FPS_COUNTS;
+    if (sparse)
+        table->stream =
+            table->stream != NULL ? g_string_truncate(table->stream, 0) : g_string_new(NULL);
+    if (table->cells == NULL)
+        table->cells = allocate_cells(sparse ? shape->rows * sizeof(struct fps_count_row)
+                                             : fps_table_bytes(shape));
+    return table->cells != NULL ||
+           fps_fail(error, FPS_FAILED, "no memory for a copy of table \"%s\"", shape->name);
 }
 
 bool fps_replica_begin(struct fps_replica *replica, const struct fps_task *task, GError **error)
@@ -41,11 +60,11 @@ bool fps_replica_begin(struct fps_replica *replica, const struct fps_task *task,
         }
         table->pulled = read && table->version != task->versions[t];
         table->wanted = table->pulled ? task->versions[t] : 0;
-        if (table->pulled)
+        if (table->pulled) {
             table->version = 0;
-        if (read && table->cells == NULL &&
-            (table->cells = allocate_cells(fps_table_bytes(shape))) == NULL)
-            return fps_fail(error, FPS_FAILED, "no memory for a copy of table \"%s\"", shape->name);
+            if (!make_room(table, shape, error))
+                return false;
+        }
     }
     return true;
 }
@@ -60,23 +79,35 @@ void fps_replica_missing(const struct fps_replica *replica, struct fps_pull *pul
     }
 }
 
+static void keep_piece(struct fps_replica_table *table, const struct fps_table *shape,
+                       const struct fps_piece *piece)
+{
+    size_t size_bytes = 0;
+    const char *data = g_bytes_get_data(piece->data, &size_bytes);
+    if (shape->type != FPS_COUNTS)
+        memcpy(table->cells + piece->first * fps_cell_bytes(shape), data, size_bytes);
+    else if (size_bytes > 0)
+        g_string_append_len(table->stream, data, (gssize)size_bytes);
+    if (table->filled < fps_table_cells(shape))
+        return;
+    if (shape->type == FPS_COUNTS)
+        fps_counts_index(table->stream->str, table->stream->len, (void *)table->cells, shape->rows);
+    table->version = table->wanted;
+}
+
 bool fps_replica_absorb(struct fps_replica *replica, const struct fps_piece *piece, GError **error)
 {
     if (!fps_piece_check(piece, replica->plan, error))
         return false;
     struct fps_replica_table *table = &replica->tables[piece->table];
     const struct fps_table *shape = &replica->plan->tables.at[piece->table];
-    if (table->wanted == 0 || piece->first != table->filled || piece->encoding != FPS_RAW ||
-        g_bytes_get_size(piece->data) == 0)
+    if (table->wanted == 0 || piece->first != table->filled || piece->encoding == FPS_FIXED ||
+        fps_piece_cells(piece, shape) == 0)
         return fps_fail(error, FPS_INVALID, "the server sent rows that were not asked for");
-    if (!replica->probing)
-        memcpy(table->cells + piece->first * fps_cell_bytes(shape),
-               g_bytes_get_data(piece->data, NULL), g_bytes_get_size(piece->data));
     table->filled += fps_piece_cells(piece, shape);
-    if (table->filled < fps_table_cells(shape))
-        return true;
     if (!replica->probing)
-        table->version = table->wanted;
-    table->wanted = 0;
+        keep_piece(table, shape, piece);
+    if (table->filled == fps_table_cells(shape))
+        table->wanted = 0;
     return true;
 }

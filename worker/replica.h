@@ -4,7 +4,8 @@
 #include "proto/messages.h"
 
 struct fps_replica_table {
-    char *cells;      /* allocated on first use */
+    char *cells;      /* as updates see them; allocated on first use */
+    GString *stream;  /* for FPS_COUNTS: the sparse rows, of which `cells` is the index */
     uint64_t version; /* 0 while it is incomplete */
     uint64_t wanted;  /* the version being pulled, or 0 */
     uint64_t filled;  /* cells of that version so far */

@@ -21,18 +21,20 @@ void fps_session_give_up(fps_session *session, const GError *error)
 
 static bool set_up(fps_session *session, GError **error)
 {
+    const struct fps_facilities *facilities = session->facilities;
+    struct fps_host host = {facilities->threads, facilities->plugin_dir, &session->stopping};
+    struct fps_room room = {"this worker", fps_machine_memory_bytes(), FPS_WORKER_TABLE_COPIES, 0};
     struct fps_submission submission = {0};
-    bool ok = fps_call(&session->inputs, FPS_RUN_DESCRIBE, &(struct fps_run_query){session->run},
-                       &submission, FPS_BULK_MS, error) &&
-              (session->job = fps_job_parse(submission.job, error)) != NULL &&
-              fps_blob_get_plan(&session->inputs, &submission.plan, &session->plan, error) &&
-              fps_job_check_plan(session->job, &session->plan, fps_machine_memory_bytes(), error);
+    bool ok =
+        fps_call(&session->inputs, FPS_RUN_DESCRIBE, &(struct fps_run_query){session->run},
+                 &submission, FPS_BULK_MS, error) &&
+        (session->job = fps_job_parse(submission.job, error)) != NULL &&
+        fps_blob_get_plan(&session->inputs, &submission.plan, &session->plan, error) &&
+        fps_job_check_plan(session->job, &session->plan, &room, error) &&
+        (session->workspace = fps_workspace_new(session->job, &session->plan, host, error)) != NULL;
     fps_wire_clear(&fps_submission_schema, &submission);
-    if (ok) {
-        session->workspace =
-            fps_workspace_new(session->job, &session->plan, session->facilities->threads);
+    if (ok)
         session->unit_inputs = g_malloc0_n(session->plan.units.count, sizeof(GBytes *));
-    }
     return ok;
 }
 

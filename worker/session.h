@@ -12,6 +12,7 @@ struct fps_facilities {
     fps_cache *cache;
     fps_executor *executor;
     unsigned threads;
+    const char *plugin_dir;
 };
 
 typedef struct fps_session fps_session;

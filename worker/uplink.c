@@ -118,6 +118,7 @@ fps_uplink *fps_uplink_start(const struct fps_worker_config *config, GError **er
         .cache = cache,
         .executor = fps_executor_new((unsigned)config->threads),
         .threads = (unsigned)config->threads,
+        .plugin_dir = config->plugin_dir,
     };
     link->beat = (struct fps_beat){config->name, fps_unique_number(), config->threads,
                                    .wait_ms = BEAT_WAIT_MS};

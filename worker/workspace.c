@@ -9,13 +9,17 @@ struct fps_workspace {
     struct fps_replica replica;
     struct fps_states states;
     fps_encode_policy *encode;
+    struct fps_host host;
+    struct fps_residence residence;
+    bool opened;
 
     const struct fps_task *task;
     FPS_LIST(fps_contribution *) contributions; /* by thread; made on first use */
     FPS_LIST(double) totals;
 };
 
-fps_workspace *fps_workspace_new(const fps_job *job, const struct fps_plan *plan, unsigned threads)
+fps_workspace *fps_workspace_new(const fps_job *job, const struct fps_plan *plan,
+                                 struct fps_host host, GError **error)
 {
     fps_workspace *workspace = g_new0(fps_workspace, 1);
     workspace->job = job;
@@ -23,8 +27,18 @@ fps_workspace *fps_workspace_new(const fps_job *job, const struct fps_plan *plan
     workspace->encode = fps_encode_raw;
     if (job->app->has_state)
         workspace->states.units = g_new0(struct fps_unit_state, plan->units.count);
-    fps_list_reset(workspace->contributions, threads);
+    fps_list_reset(workspace->contributions, host.threads);
+    workspace->host = host;
+    workspace->opened = job->app->open == NULL ||
+                        job->app->open(job, plan, &workspace->host, &workspace->residence, error);
+    if (!workspace->opened)
+        g_clear_pointer(&workspace, fps_workspace_free);
     return workspace;
+}
+
+char *fps_workspace_metric_names(const fps_workspace *workspace)
+{
+    return workspace->residence.metric_names;
 }
 
 static void drop_contributions(fps_workspace *workspace)
@@ -35,6 +49,9 @@ static void drop_contributions(fps_workspace *workspace)
 
 void fps_workspace_free(fps_workspace *workspace)
 {
+    if (workspace->opened && workspace->job->app->close != NULL)
+        workspace->job->app->close(workspace->residence.self);
+    g_free(workspace->residence.metric_names);
     drop_contributions(workspace);
     fps_list_clear(workspace->contributions);
     fps_list_clear(workspace->totals);
@@ -98,6 +115,9 @@ bool fps_workspace_update(fps_workspace *workspace, size_t index, unsigned threa
         .job = workspace->job,
         .plan = workspace->plan,
         .step = &task->step,
+        .resident = workspace->residence.self,
+        .thread = thread,
+        .round = task->round,
         .unit = unit,
         .input = g_bytes_get_data(input, NULL),
         .input_bytes = g_bytes_get_size(input),
@@ -119,6 +139,11 @@ bool fps_workspace_update(fps_workspace *workspace, size_t index, unsigned threa
     return true;
 }
 
+double fps_workspace_charge(fps_workspace *workspace, unsigned thread)
+{
+    return fps_contribution_take_charge(workspace->contributions.at[thread]);
+}
+
 static bool collect(fps_workspace *workspace, struct fps_parcel *parcel, GError **error)
 {
     fps_contribution *first = NULL;
@@ -128,8 +153,8 @@ static bool collect(fps_workspace *workspace, struct fps_parcel *parcel, GError 
         else if (*contribution != NULL && !fps_contribution_merge(first, *contribution, error))
             return false;
     }
-    if (first != NULL)
-        fps_contribution_drain(first, parcel);
+    if (first != NULL && !fps_contribution_drain(first, parcel, error))
+        return false;
     FPS_EACH (unit, workspace->task->exports)
         fps_states_export(&workspace->states, *unit, parcel);
     return true;

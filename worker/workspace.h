@@ -9,8 +9,13 @@
 
 typedef struct fps_workspace fps_workspace;
 
-/* `job` and `plan` have been checked, and must outlive the workspace. */
-fps_workspace *fps_workspace_new(const fps_job *job, const struct fps_plan *plan, unsigned threads);
+/* `job` and `plan` have been checked, and must outlive the workspace. Fails if the app cannot work
+ * here. */
+fps_workspace *fps_workspace_new(const fps_job *job, const struct fps_plan *plan,
+                                 struct fps_host host, GError **error);
+
+/* See fps_residence. May be NULL. */
+char *fps_workspace_metric_names(const fps_workspace *workspace);
 void fps_workspace_free(fps_workspace *workspace);
 
 /* Abandons whatever was in hand. `task` must last until the next call. */
@@ -24,6 +29,9 @@ bool fps_workspace_absorb(fps_workspace *workspace, const struct fps_parcel *par
 /* Runs the task's unit number `index`. Calls with different `thread` numbers may run at once. */
 bool fps_workspace_update(fps_workspace *workspace, size_t index, unsigned thread, GBytes *input,
                           GError **error);
+
+/* CPU time that other processes spent on that thread's last update. */
+double fps_workspace_charge(fps_workspace *workspace, unsigned thread);
 
 /* Gives the pushes, named all but for their run, and fills in the report's totals and pushes. */
 bool fps_workspace_finish(fps_workspace *workspace, struct fps_pushes *pushes,

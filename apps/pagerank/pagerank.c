@@ -126,6 +126,7 @@ const struct fps_app fps_pagerank_app = {
     .default_iterations = 100,
     .layout = 1,
     .totals = TOTALS,
+    .takes_init = true,
     .settings = fps_pagerank_settings,
     .params_bytes = sizeof(struct fps_pagerank_params),
     .preparation_params = (const char *const[]){"undirected", "weighted", NULL},

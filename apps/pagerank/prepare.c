@@ -173,8 +173,10 @@ static bool describe_graph(const preparation *p, GError **error)
     return fps_vertices_attach(&vertices, p->draft, error);
 }
 
-bool fps_pagerank_prepare(const fps_job *job, fps_source *source, fps_draft *draft, GError **error)
+bool fps_pagerank_prepare(const fps_job *job, const struct fps_data *data, fps_draft *draft,
+                          GError **error)
 {
+    fps_source *source = data->input;
     const struct fps_pagerank_params *params = job->params;
     g_auto(preparation) p = {
         .job = job,

@@ -103,7 +103,8 @@ static bool add_table(fps_draft *draft, const char *name, struct fps_table shape
     for (size_t row = 0; row < shape.rows; row++)
         fps_cell_set(cells, (enum fps_cell_type)shape.type, row, values[row]);
     g_autoptr(GBytes) initial = g_bytes_new_take(cells, fps_table_bytes(&shape));
-    return fps_draft_add_table(draft, name, shape, initial, error);
+    return fps_draft_add_table(draft, name, shape, error) &&
+           fps_draft_fill_table(draft, draft->plan.tables.count - 1, initial, error);
 }
 
 /* Turns `ranks` into shares in place. */

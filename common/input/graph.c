@@ -128,7 +128,8 @@ bool fps_graph_read(fps_source *source, const struct fps_graph_options *options,
 {
     *graph = (struct fps_graph){0};
     const struct format *format = find_format(fps_source_input(source)->format, error);
-    if (format == NULL)
+    static const char *const roles[] = {"source", "target", "weight", NULL};
+    if (format == NULL || !fps_input_accept_only(fps_source_input(source), roles, error))
         return false;
     const struct fps_resources *resources = fps_source_resources(source);
     g_autoptr(fps_reader) reader = fps_reader_new(source, plan);

@@ -140,6 +140,12 @@ static const struct fps_setting columns[] = {
     FPS_SETTING(struct fps_columns, source, column, .help = "the vertex that an edge leaves"),
     FPS_SETTING(struct fps_columns, target, column, .help = "the vertex that an edge enters"),
     FPS_SETTING(struct fps_columns, weight, column, .help = "the weight of an edge"),
+    FPS_SETTING(struct fps_columns, user, column, .help = "who gave a rating"),
+    FPS_SETTING(struct fps_columns, item, column, .help = "what was rated"),
+    FPS_SETTING(struct fps_columns, rating, column,
+                .help = "the rating, or the strength of implicit feedback"),
+    FPS_SETTING(struct fps_columns, id, column, .help = "the name of a document"),
+    FPS_SETTING(struct fps_columns, text, column, .help = "the text of a document"),
     {0},
 };
 
@@ -156,6 +162,8 @@ const struct fps_setting fps_input_settings[] = {
     FPS_SETTING(struct fps_input, missing, words, .help = "cells that count as empty, such as NA"),
     FPS_SETTING(struct fps_input, on_error, choice, .fallback = "\"fail\"", .choices = reactions,
                 .help = "whether a bad record stops the job, or is skipped and counted"),
+    FPS_SETTING(struct fps_input, vocabulary_file, path,
+                .help = "the words of a corpus that gives them as numbers, one on each line"),
     FPS_SECTION(struct fps_input, columns, columns,
                 "the column of each role, as a name in the header or a number from 1"),
     {0},
@@ -186,4 +194,17 @@ bool fps_input_refuse(const struct fps_input *input, const char *const *keys, co
             return fps_fail(error, FPS_INVALID, "input.%s: does not apply, because %s", *keys,
                             reason);
     return true;
+}
+
+bool fps_input_accept_only(const struct fps_input *input, const char *const *keys, GError **error)
+{
+    for (const struct fps_setting *role = columns; role->name != NULL; role++)
+        if (fps_column_is_set(G_STRUCT_MEMBER_P(&input->columns, role->offset)) &&
+            !g_strv_contains(keys, role->name))
+            return fps_fail(error, FPS_INVALID,
+                            "input.columns.%s: does not apply to the format \"%s\"", role->name,
+                            input->format);
+    return input->vocabulary_file == NULL || g_strv_contains(keys, "vocabulary_file") ||
+           fps_fail(error, FPS_INVALID,
+                    "input.vocabulary_file: does not apply to the format \"%s\"", input->format);
 }

@@ -12,6 +12,8 @@ struct fps_column {
 
 struct fps_columns {
     struct fps_column source, target, weight;
+    struct fps_column user, item, rating;
+    struct fps_column id, text;
 };
 
 enum fps_header {
@@ -29,6 +31,7 @@ struct fps_input {
     char **comment;  /* an empty list means that no line is a comment */
     char **missing;
     char *on_error;
+    char *vocabulary_file;
     struct fps_columns columns;
 };
 
@@ -46,6 +49,10 @@ const char *fps_input_default_format(const struct fps_input *input, const char *
 /* Fails, giving `reason`, if any of `keys` is set. They end with NULL. */
 bool fps_input_refuse(const struct fps_input *input, const char *const *keys, const char *reason,
                       GError **error);
+
+/* Fails if a role in `columns`, or a key that names a further file, is set and is not one of
+ * `keys`, such as "user" or "vocabulary_file". They end with NULL. */
+bool fps_input_accept_only(const struct fps_input *input, const char *const *keys, GError **error);
 
 /* What reading may use of this machine. */
 struct fps_resources {

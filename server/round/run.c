@@ -24,6 +24,7 @@ fps_run *fps_run_new(const fps_job *job, const struct fps_plan *plan)
     run->plan = plan;
     run->scheduler = fps_scheduler_new(job->balance, plan);
     run->has_enough = fps_close_on_all_units;
+    run->progress.metric_names = g_strdupv((char **)job->app->metrics);
     run->seats = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     fps_round_init(&run->round, plan, job->app->totals);
     for (size_t i = 0; i < FPS_MOST_METRICS; i++)
@@ -48,6 +49,7 @@ void fps_run_free(fps_run *run)
     g_free(run->states);
     g_free(run->anchored);
     g_free(run->progress.error);
+    g_strfreev(run->progress.metric_names);
     g_free(run);
 }
 
@@ -158,6 +160,10 @@ static bool on_fetched(fps_run *run, fps_seat seat, const struct fps_fetch_reque
 {
     if (fetched->error != NULL && *fetched->error != '\0')
         return fps_fail(error, FPS_FAILED, "%s", fetched->error);
+    if (run->progress.metric_names[0] == NULL && fetched->metric_names != NULL) {
+        g_strfreev(run->progress.metric_names);
+        run->progress.metric_names = g_strsplit(fetched->metric_names, " ", FPS_MOST_METRICS);
+    }
     FPS_EACH (unit, fetched->loaded)
         if (*unit < run->plan->units.count)
             fps_scheduler_loaded(run->scheduler, seat, *unit);

@@ -73,6 +73,7 @@ struct fps_progress {
     enum fps_phase phase;
     char *error; /* why it is broken or lost */
     struct fps_driver driver;
+    GStrv metric_names; /* the app's, unless workers gave others */
     int64_t started_us, last_commit_us;
     uint64_t pulled_bytes, pushed_bytes;
 };

@@ -8,12 +8,14 @@ struct fps_slice {
     const char *data; /* not aligned */
     uint64_t first;   /* counted from the shard's first cell */
     uint64_t count;
+    size_t size_bytes; /* of sparse rows, which say themselves where they belong */
 };
 
 struct fps_shard {
     const struct fps_table *table;
-    char *cells;
+    char *cells; /* or sparse rows */
     uint64_t count;
+    size_t size_bytes;
     FPS_LIST(struct fps_slice) slices; /* of the commit under way, in no set order */
 };
 
@@ -23,4 +25,4 @@ struct fps_combine_policy {
     bool (*apply)(struct fps_shard *shard, const struct fps_table_use *use, GError **error);
 };
 
-extern const struct fps_combine_policy fps_combine_assign, fps_combine_sum;
+extern const struct fps_combine_policy fps_combine_assign, fps_combine_sum, fps_combine_counts;

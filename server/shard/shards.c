@@ -1,5 +1,6 @@
 #include "server/shard/shards.h"
 
+#include "common/counts.h"
 #include "server/shard/combine.h"
 
 #include <string.h>
@@ -7,13 +8,19 @@
 enum {
     WANTED_SHARDS = 64,
     SMALLEST_SHARD_BYTES = 16 << 10,
+    PIECE_BYTES = 256, /* counted for each piece of counts, which bounds how many a reply has */
 };
 
-static const struct fps_combine_policy *const policies[] = {
-    [FPS_ASSIGN] = &fps_combine_assign,
-    [FPS_ADD] = &fps_combine_sum,
-    [FPS_REPLACE] = &fps_combine_sum,
-};
+/* NULL if the round leaves the table alone. */
+static const struct fps_combine_policy *policy_for(const struct fps_table *table,
+                                                   const struct fps_table_use *use)
+{
+    if (use->combine == FPS_UNTOUCHED)
+        return NULL;
+    if (table->type == FPS_COUNTS)
+        return &fps_combine_counts;
+    return use->combine == FPS_ASSIGN ? &fps_combine_assign : &fps_combine_sum;
+}
 
 struct table {
     uint64_t shard_cells; /* whole rows; the last shard may have fewer */
@@ -57,18 +64,21 @@ static void free_staged(void *data)
 
 static bool cut_table(struct table *table, const struct fps_table *shape, GError **error)
 {
-    uint64_t row_bytes = shape->width * fps_cell_bytes(shape);
+    /* A shard of counts is pulled whole, so it must fit in a chunk even with every cell in use. */
+    bool sparse = shape->type == FPS_COUNTS;
+    uint64_t row_bytes = sparse ? (shape->width + 1) * sizeof(struct fps_count)
+                                : shape->width * fps_cell_bytes(shape);
     uint64_t shard_bytes =
-        CLAMP(fps_table_bytes(shape) / WANTED_SHARDS, SMALLEST_SHARD_BYTES, FPS_CHUNK_BYTES);
-    table->shard_cells = (shard_bytes + row_bytes - 1) / row_bytes * shape->width;
+        CLAMP(shape->rows * row_bytes / WANTED_SHARDS, SMALLEST_SHARD_BYTES, FPS_CHUNK_BYTES);
+    table->shard_cells = MAX(shard_bytes / row_bytes, 1) * shape->width;
     for (uint64_t first = 0; first < fps_table_cells(shape); first += table->shard_cells) {
-        uint64_t count = MIN(table->shard_cells, fps_table_cells(shape) - first);
-        char *cells = g_try_malloc0_n(count, fps_cell_bytes(shape));
-        if (cells == NULL)
+        struct fps_shard *shard = fps_list_add(table->shards);
+        *shard = (struct fps_shard){
+            .table = shape, .count = MIN(table->shard_cells, fps_table_cells(shape) - first)};
+        shard->size_bytes = sparse ? 0 : shard->count * fps_cell_bytes(shape);
+        if (!sparse && (shard->cells = g_try_malloc0(shard->size_bytes)) == NULL)
             return fps_fail(error, FPS_FAILED, "the server has no memory for table \"%s\"",
                             shape->name);
-        *fps_list_add(table->shards) =
-            (struct fps_shard){.table = shape, .cells = cells, .count = count};
     }
     return true;
 }
@@ -109,8 +119,8 @@ bool fps_shards_load(fps_shards *shards, size_t table, GBytes *cells, GError **e
                         shape->name);
     const char *from = g_bytes_get_data(cells, NULL);
     FPS_EACH (shard, shards->tables[table].shards) {
-        memcpy(shard->cells, from, shard->count * fps_cell_bytes(shape));
-        from += shard->count * fps_cell_bytes(shape);
+        memcpy(shard->cells, from, shard->size_bytes);
+        from += shard->size_bytes;
     }
     return true;
 }
@@ -124,7 +134,7 @@ const void *fps_shards_cells(const fps_shards *shards, size_t table, size_t shar
                              size_t *size_bytes)
 {
     const struct fps_shard *found = &shards->tables[table].shards.at[shard];
-    *size_bytes = found->count * fps_cell_bytes(found->table);
+    *size_bytes = found->size_bytes;
     return found->cells;
 }
 
@@ -144,6 +154,25 @@ static bool check_round(const fps_shards *shards, uint64_t round, GError **error
            fps_fail(error, FPS_STALE, "round %" G_GUINT64_FORMAT " is not open", round);
 }
 
+/* Whole shards, starting with the one that holds the range's first cell. */
+static void pull_counts(const struct table *table, const struct fps_range *range,
+                        size_t *room_bytes, struct fps_parcel *parcel)
+{
+    for (uint64_t s = range->first / table->shard_cells;
+         s * table->shard_cells < range->first + range->count; s++) {
+        const struct fps_shard *shard = &table->shards.at[s];
+        size_t cost_bytes = shard->size_bytes + PIECE_BYTES;
+        if (cost_bytes > *room_bytes && parcel->pieces.count > 0) {
+            *room_bytes = 0;
+            return;
+        }
+        *room_bytes -= MIN(cost_bytes, *room_bytes);
+        *fps_list_add(parcel->pieces) =
+            (struct fps_piece){range->table, s * table->shard_cells, FPS_SPARSE,
+                               g_bytes_new_static(shard->cells, shard->size_bytes), shard->count};
+    }
+}
+
 static bool pull_range(const fps_shards *shards, const struct fps_range *range, size_t *room_bytes,
                        struct fps_parcel *parcel, GError **error)
 {
@@ -152,6 +181,10 @@ static bool pull_range(const fps_shards *shards, const struct fps_range *range, 
     if (shape == NULL || range->first > fps_table_cells(shape) ||
         range->count > fps_table_cells(shape) - range->first)
         return fps_fail(error, FPS_INVALID, "a pull lies outside the job's tables");
+    if (shape->type == FPS_COUNTS) {
+        pull_counts(&shards->tables[range->table], range, room_bytes, parcel);
+        return true;
+    }
     size_t cell_bytes = fps_cell_bytes(shape);
     uint64_t end = range->first + MIN(range->count, *room_bytes / cell_bytes);
     *room_bytes -= (end - range->first) * cell_bytes;
@@ -160,7 +193,8 @@ static bool pull_range(const fps_shards *shards, const struct fps_range *range, 
         const struct fps_shard *shard = locate(&shards->tables[range->table], first, end, &slice);
         GBytes *view =
             g_bytes_new_static(shard->cells + slice.first * cell_bytes, slice.count * cell_bytes);
-        *fps_list_add(parcel->pieces) = (struct fps_piece){range->table, first, FPS_RAW, view};
+        *fps_list_add(parcel->pieces) =
+            (struct fps_piece){range->table, first, FPS_RAW, .data = view};
     }
     return true;
 }
@@ -214,14 +248,33 @@ bool fps_shards_stage(fps_shards *shards, struct fps_push *push, GError **error)
     return true;
 }
 
+static void slice_counts(const struct table *table, const struct fps_piece *piece, uint64_t width)
+{
+    uint64_t shard_rows = table->shard_cells / width;
+    for (struct fps_count_stream stream =
+             fps_count_stream(g_bytes_get_data(piece->data, NULL), g_bytes_get_size(piece->data));
+         stream.at != stream.end;) {
+        const char *start = stream.at;
+        uint64_t s = fps_count_peek(&stream).row / shard_rows;
+        while (stream.at != stream.end && fps_count_peek(&stream).row < (s + 1) * shard_rows)
+            stream.at += fps_count_row_bytes(fps_count_peek(&stream));
+        *fps_list_add(table->shards.at[s].slices) =
+            (struct fps_slice){.data = start, .size_bytes = (size_t)(stream.at - start)};
+    }
+}
+
 static bool slice_piece(fps_shards *shards, const struct fps_piece *piece,
                         const struct fps_step *step, GError **error)
 {
     const struct fps_table *shape = &shards->plan->tables.at[piece->table];
-    const struct fps_combine_policy *policy = policies[step->tables[piece->table].combine];
+    const struct fps_combine_policy *policy = policy_for(shape, &step->tables[piece->table]);
     if (policy == NULL || policy->takes != piece->encoding)
         return fps_fail(error, FPS_FAILED, "a push to table \"%s\" does not suit the round",
                         shape->name);
+    if (piece->encoding == FPS_SPARSE) {
+        slice_counts(&shards->tables[piece->table], piece, shape->width);
+        return true;
+    }
     uint64_t cells = fps_piece_cells(piece, shape);
     struct fps_slice slice = {.data = g_bytes_get_data(piece->data, NULL)};
     for (uint64_t first = piece->first; first < piece->first + cells; first += slice.count) {
@@ -261,8 +314,9 @@ bool fps_shards_commit(fps_shards *shards, const struct fps_commit *commit, GErr
                 return false;
     for (size_t t = 0; t < shards->plan->tables.count; t++) {
         const struct fps_table_use *use = &commit->step.tables[t];
+        const struct fps_combine_policy *policy = policy_for(&shards->plan->tables.at[t], use);
         FPS_EACH (shard, shards->tables[t].shards) {
-            if (use->combine != FPS_UNTOUCHED && !policies[use->combine]->apply(shard, use, error))
+            if (policy != NULL && !policy->apply(shard, use, error))
                 return false;
             shard->slices.count = 0;
         }

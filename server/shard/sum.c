@@ -43,7 +43,7 @@ static bool sum(struct fps_shard *shard, const struct fps_table_use *use, GError
 {
     g_assert(shard->table->type != FPS_I32 || use->fraction_bits == 0);
     if (use->combine == FPS_REPLACE)
-        memset(shard->cells, 0, shard->count * fps_cell_bytes(shard->table));
+        memset(shard->cells, 0, shard->size_bytes);
     /* Every cell is visited, slices or none: adding zero turns -0 into 0, and
      * which cells a worker's sum spans depends on placement. */
     g_autofree int64_t *sums = g_new0(int64_t, shard->count);

@@ -154,14 +154,7 @@ static void start_run(sim *cluster)
     end_run(cluster);
     cluster->run_id = ++cluster->last_number;
     cluster->run = fps_run_new(cluster->job->job, cluster->plan);
-    cluster->shards = fps_shards_new(cluster->plan, NULL);
-    const struct fps_blobs *blobs = &cluster->job->draft->blobs;
-    for (size_t t = 0; t < cluster->plan->tables.count; t++) {
-        const struct fps_digest *initial = &cluster->plan->tables.at[t].initial;
-        g_autoptr(GBytes) cells =
-            fps_digest_is_set(initial) ? blobs->get(blobs->self, initial, NULL) : NULL;
-        ck_assert(cells == NULL || fps_shards_load(cluster->shards, t, cells, NULL));
-    }
+    cluster->shards = direct_new_shards(cluster->job);
     for (size_t w = 0; w < cluster->workers->len; w++)
         if (!worker_at(cluster, w)->disowned)
             introduce(cluster, worker_at(cluster, w));
@@ -284,13 +277,7 @@ GBytes *sim_table(const sim *cluster, size_t table)
     const struct fps_progress *progress = fps_run_progress(cluster->run);
     ck_assert_msg(progress->phase == FPS_FINISHED, "seed %" G_GUINT64_FORMAT ": %s",
                   cluster->options.seed, progress->error);
-    GByteArray *whole = g_byte_array_new();
-    for (size_t s = 0; s < fps_shards_count(cluster->shards, table); s++) {
-        size_t size_bytes = 0;
-        const void *cells = fps_shards_cells(cluster->shards, table, s, &size_bytes);
-        g_byte_array_append(whole, cells, (guint)size_bytes);
-    }
-    return g_byte_array_free_to_bytes(whole);
+    return test_shards_table(cluster->shards, table);
 }
 
 const char *sim_model_digest(const sim *cluster)

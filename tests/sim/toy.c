@@ -21,7 +21,7 @@ static const struct fps_setting settings[] = {
     {0},
 };
 
-static bool prepare(const fps_job *job, G_GNUC_UNUSED fps_source *source, fps_draft *draft,
+static bool prepare(const fps_job *job, G_GNUC_UNUSED const struct fps_data *data, fps_draft *draft,
                     GError **error)
 {
     const struct toy *toy = job->params;
@@ -51,16 +51,15 @@ static bool start(const fps_job *job, fps_draft *draft, GError **error)
                draft, "weights",
                (struct fps_table){
                    .type = FPS_F32, .rows = toy->width, .width = 1, .in_model = true},
-               NULL, error) &&
+               error) &&
            fps_draft_add_table(
                draft, "latest",
                (struct fps_table){
                    .type = FPS_F64, .rows = 1, .width = toy->width, .in_model = true},
-               NULL, error) &&
+               error) &&
            fps_draft_add_table(
                draft, "visits",
-               (struct fps_table){.type = FPS_I32, .rows = 1, .width = 1, .in_model = true}, NULL,
-               error);
+               (struct fps_table){.type = FPS_I32, .rows = 1, .width = 1, .in_model = true}, error);
 }
 
 static bool accept_plan(G_GNUC_UNUSED const fps_job *job, G_GNUC_UNUSED const struct fps_plan *plan,

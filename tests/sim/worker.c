@@ -195,7 +195,8 @@ void sim_worker_join(sim *cluster, struct sim_worker *worker)
 {
     sim_worker_clear(worker);
     worker->run = cluster->run_id;
-    worker->workspace = fps_workspace_new(cluster->job->job, cluster->plan, worker->threads);
+    worker->workspace = fps_workspace_new(cluster->job->job, cluster->plan,
+                                          (struct fps_host){.threads = worker->threads}, NULL);
     worker->rounds = (struct sim_caller){.on_reply = on_round_reply, .worker = worker};
     worker->inputs = (struct sim_caller){.on_reply = on_input_reply, .worker = worker};
     worker->fetched = (struct fps_fetch_request){.run = worker->run, .worker = worker->id};

@@ -49,20 +49,19 @@ direct *direct_new(const char *job_text, GError **error)
     run->headline = g_string_new(NULL);
     run->blobs =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_bytes_unref);
-    run->states = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    run->host = (struct fps_host){.threads = 1, .stopping = &run->stopping};
     g_mutex_init(&run->lock);
     return run;
 }
 
 void direct_free(direct *run)
 {
-    for (size_t t = 0; t < FPS_MOST_TABLES; t++)
-        g_aligned_free(run->tables[t]);
+    g_clear_pointer(&run->workspace, fps_workspace_free);
+    g_clear_pointer(&run->shards, fps_shards_free);
     fps_job_free(run->job);
     fps_draft_free(run->draft);
     g_string_free(run->headline, TRUE);
     g_hash_table_unref(run->blobs);
-    g_ptr_array_unref(run->states);
     g_mutex_clear(&run->lock);
     g_free(run);
 }
@@ -81,69 +80,84 @@ static bool check_all(direct *run, GError **error)
     return true;
 }
 
-static void *load_table(direct *run, const struct fps_table *table)
+fps_shards *direct_new_shards(direct *run)
 {
-    void *cells = g_aligned_alloc0(1, fps_table_bytes(table), 64);
-    if (fps_digest_is_set(&table->initial))
-        memcpy(cells, g_bytes_get_data(find_blob(run, &table->initial), NULL),
-               fps_table_bytes(table));
-    return cells;
+    const struct fps_plan *plan = &run->draft->plan;
+    fps_shards *shards = fps_shards_new(plan, NULL);
+    for (size_t t = 0; t < plan->tables.count; t++)
+        if (fps_digest_is_set(&plan->tables.at[t].initial))
+            fps_shards_load(shards, t, find_blob(run, &plan->tables.at[t].initial), NULL);
+    return shards;
+}
+
+GBytes *test_shards_table(const fps_shards *shards, size_t table)
+{
+    GByteArray *whole = g_byte_array_new();
+    for (size_t s = 0; s < fps_shards_count(shards, table); s++) {
+        size_t size_bytes = 0;
+        const void *cells = fps_shards_cells(shards, table, s, &size_bytes);
+        g_byte_array_append(whole, cells, (guint)size_bytes);
+    }
+    return g_byte_array_free_to_bytes(whole);
+}
+
+GBytes *direct_table(const direct *run, size_t table)
+{
+    return test_shards_table(run->shards, table);
 }
 
 bool direct_prepare(direct *run, GError **error)
 {
     const struct fps_app *app = run->job->app;
-    g_autoptr(fps_source) source = fps_source_open(&run->job->input, &run->resources, error);
-    if (source == NULL || !app->prepare(run->job, source, run->draft, error) ||
-        !app->start(run->job, run->draft, error) || !check_all(run, error))
-        return false;
-    const struct fps_plan *plan = &run->draft->plan;
-    for (size_t t = 0; t < plan->tables.count; t++)
-        run->tables[t] = load_table(run, &plan->tables.at[t]);
-    g_ptr_array_set_size(run->states, (int)plan->units.count);
-    return true;
+    struct fps_data data = {0};
+    bool ok = fps_job_open_data(run->job, run->resources, &data, error) &&
+              app->prepare(run->job, &data, run->draft, error) &&
+              app->start(run->job, run->draft, error) && check_all(run, error);
+    fps_data_clear(&data);
+    if (ok)
+        run->shards = direct_new_shards(run);
+    return ok;
 }
 
-static bool update_unit(direct *run, size_t unit, fps_contribution *out, double *totals,
-                        GError **error)
+static struct fps_task next_task(direct *run)
 {
-    struct fps_update update = {
-        .job = run->job,
-        .plan = &run->draft->plan,
-        .step = &run->driver.step,
-        .unit = unit,
-        .state = run->states->pdata[unit],
-        .random = fps_random_stream(run->job->seed, run->driver.rounds, unit),
-    };
-    update.input = g_bytes_get_data(direct_unit(run, unit), &update.input_bytes);
+    uint64_t round = run->driver.rounds;
+    struct fps_task task = {.attempt = round + 1, .round = round, .step = run->driver.step};
     for (size_t t = 0; t < FPS_MOST_TABLES; t++)
-        update.tables[t] = update.step->tables[t].read ? run->tables[t] : NULL;
-    if (!run->job->app->update(&update, out, error))
-        return false;
-
-    double own[FPS_MOST_TOTALS];
-    GBytes *state = fps_contribution_end_unit(out, own, FPS_MOST_TOTALS);
-    for (size_t i = 0; i < FPS_MOST_TOTALS; i++)
-        totals[i] += own[i];
-    if (state != NULL) {
-        g_bytes_unref(update.state);
-        run->states->pdata[unit] = state;
+        task.versions[t] = round + 1;
+    for (size_t unit = 0; unit < run->draft->plan.units.count; unit++) {
+        if (run->draft->plan.units.at[unit].group != task.step.group)
+            continue;
+        *fps_list_add(task.units) = unit;
+        if (run->job->app->has_state)
+            *fps_list_add(task.states) = run->attempts[task.step.group];
     }
-    return true;
+    run->attempts[task.step.group] = task.attempt;
+    return task;
 }
 
-static void commit(direct *run, fps_contribution *contribution)
+static bool attempt(direct *run, const struct fps_task *task, struct fps_report *report,
+                    GError **error)
 {
-    struct fps_parcel parcel = {0};
-    fps_contribution_drain(contribution, &parcel);
-    FPS_EACH (piece, parcel.pieces) {
-        g_assert(piece->encoding == FPS_RAW);
-        size_t cell_bytes = fps_cell_bytes(&run->draft->plan.tables.at[piece->table]);
-        memcpy((char *)run->tables[piece->table] + piece->first * cell_bytes,
-               g_bytes_get_data(piece->data, NULL), g_bytes_get_size(piece->data));
+    bool ok = fps_workspace_begin(run->workspace, task, error);
+    for (struct fps_pull pull = {0}; ok && fps_workspace_next_pull(run->workspace, &pull);) {
+        struct fps_parcel parcel = {0};
+        ok = fps_shards_pull(run->shards, &pull, &parcel, error) &&
+             fps_workspace_absorb(run->workspace, &parcel, error);
+        fps_parcel_clear(&parcel);
+        fps_wire_clear(&fps_pull_schema, &pull);
     }
-    fps_parcel_clear(&parcel);
-    run->driver.rounds++;
+    for (size_t i = 0; ok && i < task->units.count; i++)
+        ok = fps_workspace_update(run->workspace, i, (unsigned)(i % run->host.threads),
+                                  direct_unit(run, task->units.at[i]), error);
+    struct fps_pushes pushes = {0};
+    ok = ok && fps_workspace_finish(run->workspace, &pushes, report, error);
+    FPS_EACH (push, pushes.list)
+        ok = ok && fps_shards_stage(run->shards, push, error);
+    fps_pushes_clear(&pushes);
+    struct fps_commit commit = {
+        task->round, task->step, {&(struct fps_accepted){task->attempt, report->pushes}, 1}};
+    return ok && fps_shards_commit(run->shards, &commit, error);
 }
 
 bool direct_round(direct *run, GError **error)
@@ -151,19 +165,23 @@ bool direct_round(direct *run, GError **error)
     const struct fps_app *app = run->job->app;
     const struct fps_plan *plan = &run->draft->plan;
     struct fps_driver *driver = &run->driver;
-    if (driver->rounds == 0 && !app->next_round(run->job, plan, NULL, driver, error))
+    if (run->workspace == NULL &&
+        ((run->workspace = fps_workspace_new(run->job, plan, run->host, error)) == NULL ||
+         !app->next_round(run->job, plan, NULL, driver, error)))
         return false;
     if (driver->stop_reason != NULL)
         return true;
 
-    g_autoptr(fps_contribution) contribution = fps_contribution_new(plan, &driver->step);
+    struct fps_task task = next_task(run);
+    struct fps_report report = {0};
+    bool ok = attempt(run, &task, &report, error);
     double totals[FPS_MOST_TOTALS] = {0};
-    for (size_t unit = 0; unit < plan->units.count; unit++)
-        if (plan->units.at[unit].group == driver->step.group &&
-            !update_unit(run, unit, contribution, totals, error))
-            return false;
-    commit(run, contribution);
-    return app->next_round(run->job, plan, totals, driver, error);
+    for (size_t i = 0; i < report.totals.count; i++)
+        totals[i % app->totals] += report.totals.at[i];
+    fps_wire_clear(&fps_task_schema, &task);
+    fps_wire_clear(&fps_report_schema, &report);
+    driver->rounds++;
+    return ok && app->next_round(run->job, plan, totals, driver, error);
 }
 
 bool direct_write(direct *run, const char *folder, GError **error)
@@ -174,8 +192,7 @@ bool direct_write(direct *run, const char *folder, GError **error)
     struct fps_model model = {run->job, run->draft, .threads = run->resources.threads};
     for (size_t t = 0; t < plan->tables.count; t++)
         if (plan->tables.at[t].in_model)
-            model.tables[t] =
-                g_bytes_new_static(run->tables[t], fps_table_bytes(&plan->tables.at[t]));
+            model.tables[t] = direct_table(run, t);
     bool ok = run->job->app->write(&model, folder, run->headline, error);
     for (size_t t = 0; t < plan->tables.count; t++)
         g_bytes_unref(model.tables[t]);

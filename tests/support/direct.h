@@ -1,20 +1,24 @@
-/* Runs an app's hooks in one process, with blobs in memory and no engine.
- * Steps may assign rows, but not sum them. */
+/* Runs an app in one process, on the engine's own shards and workspace, with blobs in
+ * memory and no scheduler or network. */
 #pragma once
 
-#include "apps/app.h"
+#include "server/shard/shards.h"
+#include "worker/workspace.h"
 
 typedef struct direct {
     fps_job *job;
     struct fps_resources resources; /* may be changed before direct_prepare */
     fps_draft *draft;
     struct fps_driver driver;
-    void *tables[FPS_MOST_TABLES];
+    struct fps_host host; /* may be changed before direct_round; units take turns on its threads */
     GString *headline;
 
     GHashTable *blobs; /* by the text of their digests */
-    GPtrArray *states; /* of each unit */
-    GMutex lock;       /* guards `blobs` */
+    fps_shards *shards;
+    fps_workspace *workspace;
+    uint64_t attempts[FPS_MOST_GROUPS]; /* that last ran each group */
+    atomic_bool stopping;
+    GMutex lock; /* guards `blobs` */
 } direct;
 
 /* Takes a job file's text. */
@@ -36,3 +40,12 @@ bool direct_run(direct *run, const char *folder, GError **error);
 
 /* The run keeps it. */
 GBytes *direct_unit(direct *run, size_t unit);
+
+/* A copy of a table as it stands, in the form that the store keeps. */
+GBytes *direct_table(const direct *run, size_t table);
+
+/* The same for any shards. */
+GBytes *test_shards_table(const fps_shards *shards, size_t table);
+
+/* Shards with the first rows of a prepared run. */
+fps_shards *direct_new_shards(direct *run);

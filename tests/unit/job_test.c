@@ -38,6 +38,7 @@ static const char *const mistakes[][2] = {
     {"{\"app\": \"pagernak\"}", "did you mean \"pagerank\"?"},
     {"{\"app\": \"pagerank\"}", "input.path: missing"},
     {"{\"app\": \"pagerank\", \"input\": \"g.txt\"}", "input: expected an object"},
+    {"{" PAGERANK ", \"test\": {\"holdout_every\": 10}}", "test: does not apply"},
     {"{}", "app: missing"},
     {"[]", "expected a JSON object"},
 };
@@ -71,12 +72,21 @@ START_TEST(a_resolved_job_resolves_to_itself)
 }
 END_TEST
 
+static struct fps_digest preparation_key(const char *override)
+{
+    test_write("jobs/g.txt", "1 2\n");
+    g_autoptr(fps_job) job = load("{" PAGERANK "}", override, NULL);
+    struct fps_data data = {0};
+    struct fps_digest key;
+    ck_assert(fps_job_open_data(job, (struct fps_resources){.threads = 1}, &data, NULL) &&
+              fps_job_preparation_key(job, &data, &key, NULL));
+    fps_data_clear(&data);
+    return key;
+}
+
 static bool shares_preparation(const char *override)
 {
-    g_autoptr(fps_job) plain = load("{" PAGERANK "}", NULL, NULL);
-    g_autoptr(fps_job) other = load("{" PAGERANK "}", override, NULL);
-    struct fps_digest keys[] = {fps_job_preparation_key(plain, &(struct fps_digest){{1}}),
-                                fps_job_preparation_key(other, &(struct fps_digest){{1}})};
+    struct fps_digest keys[] = {preparation_key(NULL), preparation_key(override)};
     return fps_digest_equal(&keys[0], &keys[1]);
 }
 

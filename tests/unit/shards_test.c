@@ -18,7 +18,8 @@ static bool push(fps_shards *shards, struct fps_push name, uint64_t first, int64
     for (size_t i = 0; i < CELLS; i++)
         terms[i] = term;
     *fps_list_add(name.parcel.pieces) = (struct fps_piece){
-        0, first, FPS_FIXED, g_bytes_new_take(terms, (CELLS - MIN(first, 100)) * sizeof *terms)};
+        0, first, FPS_FIXED,
+        .data = g_bytes_new_take(terms, (CELLS - MIN(first, 100)) * sizeof *terms)};
     bool ok = fps_shards_stage(shards, &name, error);
     fps_parcel_clear(&name.parcel);
     return ok;

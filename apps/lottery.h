@@ -1,0 +1,27 @@
+/* Draws an index with a chance in proportion to its weight, in constant time (Walker's aliases). */
+#pragma once
+
+#include "common/random.h"
+
+#include <glib.h>
+
+typedef struct fps_lottery {
+    size_t count;
+    struct fps_ticket {
+        float keep; /* the chance of this index rather than its alias */
+        uint32_t alias;
+    } tickets[];
+} fps_lottery;
+
+/* Weights are not negative, and not all zero. Free the result with g_free. */
+fps_lottery *fps_lottery_new(const double *weights, size_t count);
+
+/* Index i has weight (i + 1)^-exponent. */
+fps_lottery *fps_lottery_new_zipf(size_t count, double exponent);
+
+static inline uint32_t fps_lottery_draw(const fps_lottery *lottery, struct fps_random *random)
+{
+    uint32_t index = (uint32_t)fps_random_below(random, lottery->count);
+    return fps_random_real(random) < lottery->tickets[index].keep ? index
+                                                                  : lottery->tickets[index].alias;
+}

@@ -1,0 +1,69 @@
+/* Sums of sparse counts: the shard's rows and the slices are merged into new rows. */
+#include "common/counts.h"
+#include "server/shard/combine.h"
+
+static void add_row(struct fps_row_adder *adder, struct fps_count_stream *stream)
+{
+    struct fps_count_head head = fps_count_peek(stream);
+    for (size_t i = 1; i <= head.length; i++) {
+        struct fps_count term;
+        memcpy(&term, stream->at + i * sizeof term, sizeof term);
+        fps_row_adder_add(adder, term);
+    }
+    stream->at += fps_count_row_bytes(head);
+}
+
+/* Copies the old rows before `row`, which nothing changes. */
+static char *copy_rows_before(struct fps_count_stream *old, uint32_t row, char *out)
+{
+    const char *start = old->at;
+    for (struct fps_count_head head; (head = fps_count_peek(old)).row < row;)
+        old->at += fps_count_row_bytes(head);
+    return old->at != start ? mempcpy(out, start, (size_t)(old->at - start)) : out;
+}
+
+static char *merge(struct fps_count_stream old, struct fps_count_stream *changes, size_t count,
+                   struct fps_row_adder *adder, char *out)
+{
+    for (;;) {
+        uint32_t row = UINT32_MAX;
+        for (size_t i = 0; i < count; i++)
+            row = MIN(row, fps_count_peek(&changes[i]).row);
+        out = copy_rows_before(&old, row, out);
+        if (row == UINT32_MAX)
+            return out;
+        if (fps_count_peek(&old).row == row)
+            add_row(adder, &old);
+        for (size_t i = 0; i < count; i++)
+            if (fps_count_peek(&changes[i]).row == row)
+                add_row(adder, &changes[i]);
+        out = fps_row_adder_emit(adder, row, out);
+    }
+}
+
+static bool add_counts(struct fps_shard *shard, const struct fps_table_use *use, GError **error)
+{
+    if (use->combine == FPS_REPLACE)
+        shard->size_bytes = 0;
+    if (shard->slices.count == 0)
+        return true;
+    g_autofree struct fps_count_stream *changes =
+        g_new(struct fps_count_stream, shard->slices.count);
+    size_t most_bytes = shard->size_bytes;
+    for (size_t i = 0; i < shard->slices.count; i++) {
+        changes[i] = fps_count_stream(shard->slices.at[i].data, shard->slices.at[i].size_bytes);
+        most_bytes += shard->slices.at[i].size_bytes;
+    }
+    struct fps_row_adder adder = fps_row_adder_new(shard->table->width);
+    char *merged = g_malloc(most_bytes);
+    char *end = merge(fps_count_stream(shard->cells, shard->size_bytes), changes,
+                      shard->slices.count, &adder, merged);
+    fps_row_adder_clear(&adder);
+    g_free(shard->cells);
+    shard->size_bytes = (size_t)(end - merged);
+    shard->cells = g_realloc(merged, shard->size_bytes);
+    return !adder.overflowed ||
+           fps_fail(error, FPS_FAILED, "a count in table \"%s\" overflowed", shard->table->name);
+}
+
+const struct fps_combine_policy fps_combine_counts = {FPS_SPARSE, add_counts};
