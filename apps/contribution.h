@@ -13,8 +13,8 @@ typedef struct fps_contribution fps_contribution;
 void *fps_contribution_assign(fps_contribution *out, size_t table, uint64_t first_row,
                               uint64_t rows);
 
-/* Adds terms to consecutive cells. Fails on NaN, or if a term times the number
- * of units would not fit in 62 bits at the step's scale. */
+/* Adds terms to consecutive cells, which a unit may do once for each cell. Fails on NaN, or
+ * if a term times the number of units would not fit in 62 bits at the step's scale. */
 bool fps_contribution_add(fps_contribution *out, size_t table, uint64_t first_cell,
                           const double *terms, size_t count, GError **error);
 

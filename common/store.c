@@ -3,7 +3,8 @@
  *     format        "flexps store 1"
  *     blobs/HEX     a blob's bytes
  *     links/HEX     the 32 bytes of the digest that this key leads to
- *     partial/NAME  blobs being written
+ *     partial/blob-XXXXXX  a blob being written
+ *     kept          present if this is the only copy, and so is never trimmed
  */
 #include "common/store.h"
 
@@ -53,7 +54,20 @@ static char *path_of(const fps_store *store, const char *shelf, const struct fps
     return g_build_filename(store->folder, shelf, name.hex, NULL);
 }
 
-static struct listing list_shelf(const fps_store *store, const char *shelf)
+static bool is_blob(const char *name)
+{
+    size_t digits = strspn(name, "0123456789abcdef");
+    return digits == 2 * (size_t)FPS_DIGEST_BYTES && name[digits] == '\0';
+}
+
+static bool is_partial(const char *name)
+{
+    return g_str_has_prefix(name, "blob-");
+}
+
+/* Files of other names are somebody else's. */
+static struct listing list_shelf(const fps_store *store, const char *shelf,
+                                 bool (*is_ours)(const char *))
 {
     struct listing listing = {0};
     g_autofree char *folder = g_build_filename(store->folder, shelf, NULL);
@@ -61,7 +75,7 @@ static struct listing list_shelf(const fps_store *store, const char *shelf)
     for (const char *name; dir != NULL && (name = g_dir_read_name(dir)) != NULL;) {
         g_autofree char *path = g_build_filename(folder, name, NULL);
         struct stat info;
-        if (stat(path, &info) != 0)
+        if (!is_ours(name) || stat(path, &info) != 0)
             continue;
         double used_at = (double)info.st_mtim.tv_sec + (double)info.st_mtim.tv_nsec * 1e-9;
         *fps_list_add(listing.entries) =
@@ -74,7 +88,7 @@ static struct listing list_shelf(const fps_store *store, const char *shelf)
 /* What a killed process left. Age tells it from the work of a live one. */
 static void sweep_partial(const fps_store *store)
 {
-    struct listing listing = list_shelf(store, "partial");
+    struct listing listing = list_shelf(store, "partial", is_partial);
     FPS_EACH (entry, listing.entries) {
         if (entry->used_at < (double)(time(NULL) - ABANDONED_SECONDS))
             unlink(entry->path);
@@ -106,7 +120,10 @@ fps_store *fps_store_open(const char *folder, enum fps_durability durability, GE
             return NULL;
         }
     }
-    if (!check_format(folder, error))
+    g_autofree char *mark = g_build_filename(folder, "kept", NULL);
+    if (!check_format(folder, error) ||
+        (durability == FPS_SYNCED &&
+         !g_file_set_contents_full(mark, "", 0, G_FILE_SET_CONTENTS_NONE, 0600, error)))
         return NULL;
     fps_store *store = g_new(fps_store, 1);
     *store = (fps_store){g_strdup(folder), durability};
@@ -159,7 +176,7 @@ GBytes *fps_store_get(const fps_store *store, const struct fps_digest *digest, G
 
 fps_store_writer *fps_store_begin(const fps_store *store, GError **error)
 {
-    g_autofree char *path = g_build_filename(store->folder, "partial", "XXXXXX", NULL);
+    g_autofree char *path = g_build_filename(store->folder, "partial", "blob-XXXXXX", NULL);
     int fd = g_mkstemp_full(path, O_WRONLY | O_CLOEXEC, 0600);
     if (fd < 0) {
         fps_set_errno(error, FPS_FAILED, "cannot write to %s", store->folder);
@@ -249,7 +266,10 @@ static int by_last_use(const void *a, const void *b)
 
 uint64_t fps_store_trim(const fps_store *store, uint64_t most_bytes)
 {
-    struct listing listing = list_shelf(store, "blobs");
+    g_autofree char *mark = g_build_filename(store->folder, "kept", NULL);
+    if (g_file_test(mark, G_FILE_TEST_EXISTS))
+        return 0;
+    struct listing listing = list_shelf(store, "blobs", is_blob);
     if (listing.size_bytes > most_bytes)
         qsort(listing.entries.at, listing.entries.count, sizeof(struct entry), by_last_use);
     FPS_EACH (entry, listing.entries) {

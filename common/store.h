@@ -45,6 +45,6 @@ bool fps_store_link(const fps_store *store, const struct fps_digest *key,
 bool fps_store_follow(const fps_store *store, const struct fps_digest *key,
                       struct fps_digest *digest);
 
-/* Removes the least recently used blobs until at most `most_bytes` remain, and returns what does.
- */
+/* Removes the least recently used blobs until at most `most_bytes` remain, and returns what
+ * does. A folder that was ever opened as FPS_SYNCED is left alone, and counts as empty. */
 uint64_t fps_store_trim(const fps_store *store, uint64_t most_bytes);

@@ -6,6 +6,7 @@
 enum {
     /* Once the server has answered, it gets this long to come back from a restart. */
     PATIENCE_MS = 20000,
+    LOCAL_PATIENCE_MS = 500, /* enough to dial again, as after Ctrl-Z */
     GREETING_TRIES = 3,
     REDIAL_MS = 500,
     LOCAL_START_TRIES = 1500,
@@ -102,6 +103,7 @@ bool fps_ctl_start_local(fps_ctl *ctl, unsigned workers, unsigned threads, GErro
              state_dir, (struct fps_local_size){workers, threads, ctl->options.plugin_dir},
              error)) == NULL)
         return false;
+    ctl->caller.patience_ms = LOCAL_PATIENCE_MS;
     ctl->local_workers = workers;
     ctl->caller.client = fps_client_new(fps_local_url(ctl->local), NULL);
     for (int tries = 0; tries < LOCAL_START_TRIES; tries++) {
@@ -116,8 +118,7 @@ bool fps_ctl_start_local(fps_ctl *ctl, unsigned workers, unsigned threads, GErro
 bool fps_ctl_connect_to_records(fps_ctl *ctl, GError **error)
 {
     bool local =
-        ctl->options.local || (ctl->options.state_dir != NULL &&
-                               flag_or_environment(ctl->options.server, "FLEXPS_SERVER") == NULL);
+        ctl->options.local || (ctl->options.state_dir != NULL && ctl->options.server == NULL);
     return local ? fps_ctl_start_local(ctl, 0, 0, error) : fps_ctl_connect(ctl, error);
 }
 

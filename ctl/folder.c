@@ -10,6 +10,8 @@
 #include <unistd.h>
 
 #define SUMMARY "summary.json"
+#define STAGING ".flexps-"
+#define MOVING STAGING "moving" /* the staging folder, while its files move out */
 
 enum {
     FORMAT = 1
@@ -17,7 +19,8 @@ enum {
 
 struct fps_folder {
     char *path;
-    char *staging;
+    char *staging; /* inside the folder if that exists, and otherwise beside its place */
+    bool existed;
 };
 
 static int by_name(const void *a, const void *b)
@@ -30,7 +33,8 @@ static GPtrArray *list_names(const char *path)
     GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GDir) dir = g_dir_open(path, 0, NULL);
     for (const char *name; dir != NULL && (name = g_dir_read_name(dir)) != NULL;)
-        g_ptr_array_add(names, g_strdup(name));
+        if (!g_str_has_prefix(name, STAGING))
+            g_ptr_array_add(names, g_strdup(name));
     g_ptr_array_sort(names, by_name);
     return names;
 }
@@ -41,13 +45,23 @@ static json_t *load_summary(const char *path)
     return json_load_file(file, 0, NULL);
 }
 
-bool fps_folder_check_format(const char *path, GError **error)
+static bool check_format(const char *path, bool reading, GError **error)
 {
     g_autoptr(json_t) summary = load_summary(path);
+    g_autofree char *moving = g_build_filename(path, MOVING, NULL);
+    if (reading && g_file_test(moving, G_FILE_TEST_EXISTS))
+        return fps_fail(error, FPS_INVALID,
+                        "%s was cut off while it was being replaced; run or fetch its job again",
+                        path);
     double format = fps_json_number_at(summary, "version");
     return format <= FORMAT || fps_json_at(summary, "model_digest") == NULL ||
            fps_fail(error, FPS_INVALID,
                     "%s has format %g, which this flexps cannot read; upgrade it", path, format);
+}
+
+bool fps_folder_check_format(const char *path, GError **error)
+{
+    return check_format(path, true, error);
 }
 
 /* The files that flexps wrote into a folder, or NULL if the folder is not its work. */
@@ -68,18 +82,11 @@ bool fps_folder_check_readable(const char *path, GError **error)
     return fps_folder_check_format(path, error);
 }
 
-/* A link is followed, so that the folder is replaced and not the link. */
-static char *resolve(const char *path)
-{
-    char *real = realpath(path, NULL);
-    return real != NULL ? real : g_canonicalize_filename(path, NULL);
-}
-
 bool fps_folder_check(const char *path, GError **error)
 {
     if (*path == '\0' || strcmp(path, "-") == 0)
         return fps_fail(error, FPS_INVALID, "the output is a folder, and needs a name");
-    if (!fps_folder_check_format(path, error))
+    if (!check_format(path, false, error))
         return false;
     g_autoptr(GPtrArray) names = list_names(path);
     g_autoptr(json_t) files = our_files(path);
@@ -87,40 +94,45 @@ bool fps_folder_check(const char *path, GError **error)
         (!g_file_test(path, G_FILE_TEST_IS_DIR) || (names->len > 0 && files == NULL)))
         return fps_fail(error, FPS_INVALID,
                         "%s exists and flexps did not write it; choose another --output", path);
-    g_autofree char *parent = resolve(path);
-    do {
+    g_autofree char *parent = g_canonicalize_filename(path, NULL);
+    while (access(parent, F_OK) != 0 && errno == ENOENT) {
         g_autofree char *child = parent;
         parent = g_path_get_dirname(child);
-    } while (access(parent, F_OK) != 0 && errno == ENOENT);
+    }
     g_autofree char *inside = g_build_filename(parent, ".", NULL);
     return access(inside, W_OK | X_OK) == 0 ||
            fps_fail_errno(error, FPS_INVALID, "cannot write %s", path);
 }
 
-static void remove_staging(void *data)
+static void remove_folder(const char *path)
 {
-    const fps_folder *folder = data;
-    g_autoptr(GPtrArray) names = list_names(folder->staging);
+    g_autoptr(GPtrArray) names = list_names(path);
     for (guint i = 0; i < names->len; i++) {
-        g_autofree char *path = g_build_filename(folder->staging, names->pdata[i], NULL);
-        unlink(path);
+        g_autofree char *file = g_build_filename(path, names->pdata[i], NULL);
+        unlink(file);
     }
-    rmdir(folder->staging);
+    rmdir(path);
+}
+
+static void remove_staging(void *folder)
+{
+    remove_folder(((const fps_folder *)folder)->staging);
 }
 
 fps_folder *fps_folder_begin(const char *path, GError **error)
 {
     if (!fps_folder_check(path, error))
         return NULL;
-    g_autofree char *resolved = resolve(path);
-    g_autofree char *parent = g_path_get_dirname(resolved);
-    g_autofree char *staging = g_build_filename(parent, ".flexps-XXXXXX", NULL);
+    bool existed = g_file_test(path, G_FILE_TEST_IS_DIR);
+    g_autofree char *resolved = existed ? g_strdup(path) : g_canonicalize_filename(path, NULL);
+    g_autofree char *parent = existed ? g_strdup(path) : g_path_get_dirname(resolved);
+    g_autofree char *staging = g_build_filename(parent, STAGING "XXXXXX", NULL);
     if (g_mkdir_with_parents(parent, 0777) != 0 || g_mkdtemp_full(staging, 0777) == NULL) {
         fps_set_errno(error, FPS_FAILED, "cannot write %s", path);
         return NULL;
     }
     fps_folder *folder = g_new(fps_folder, 1);
-    *folder = (fps_folder){g_steal_pointer(&resolved), g_steal_pointer(&staging)};
+    *folder = (fps_folder){g_steal_pointer(&resolved), g_steal_pointer(&staging), existed};
     fps_interrupt_add(remove_staging, folder);
     return folder;
 }
@@ -151,41 +163,40 @@ static bool sync_files(const fps_folder *folder, const GPtrArray *names, GError 
     return true;
 }
 
-/* Deletes our files from the folder that was replaced, and hands the rest on. */
-static void empty_old(const char *old, const char *new)
+static bool lists(const json_t *files, const char *name)
 {
-    g_autoptr(json_t) files = our_files(old);
-    for (size_t i = 0; i < json_array_size(files); i++) {
-        const char *name = json_string_value(json_array_get(files, i));
-        g_autofree char *path =
-            name != NULL && strchr(name, '/') == NULL ? g_build_filename(old, name, NULL) : NULL;
-        if (path != NULL)
-            unlink(path);
-    }
-    g_autoptr(GPtrArray) others = list_names(old);
-    for (guint i = 0; i < others->len; i++) {
-        g_autofree char *from = g_build_filename(old, others->pdata[i], NULL);
-        g_autofree char *to = g_build_filename(new, others->pdata[i], NULL);
-        if (!g_file_test(to, G_FILE_TEST_EXISTS))
-            rename(from, to);
-    }
-    rmdir(old);
+    for (size_t i = 0; i < json_array_size(files); i++)
+        if (g_strcmp0(json_string_value(json_array_get(files, i)), name) == 0)
+            return true;
+    return false;
 }
 
-/* Two renames, which every file system has. Between them the old folder is whole beside its place.
- */
-static bool replace(fps_folder *folder, GError **error)
+/* The folder itself stays, with its mode and its user's own files: it may be a mount
+ * point, or someone's current folder. The summary moves last. */
+static bool replace(fps_folder *folder, const GPtrArray *names, const json_t *files, GError **error)
 {
-    g_autofree char *old = g_strconcat(folder->staging, "-old", NULL);
-    if (rename(folder->path, old) != 0)
-        return fps_fail_errno(error, FPS_FAILED, "cannot replace %s", folder->path);
-    if (rename(folder->staging, folder->path) != 0) {
-        fps_set_errno(error, FPS_FAILED, "cannot replace %s", folder->path);
-        rename(old, folder->path);
-        return false;
+    g_autoptr(json_t) old = our_files(folder->path);
+    g_autoptr(GPtrArray) present = list_names(folder->path);
+    g_autofree char *moving = g_build_filename(folder->path, MOVING, NULL);
+    bool resuming = g_file_test(moving, G_FILE_TEST_EXISTS);
+    for (guint i = 0; i < present->len && !resuming; i++)
+        if (lists(files, present->pdata[i]) && !lists(old, present->pdata[i]))
+            return fps_fail(error, FPS_INVALID, "%s/%s is in the way, and flexps did not write it",
+                            folder->path, (const char *)present->pdata[i]);
+    remove_folder(moving);
+    bool moved = rename(folder->staging, moving) == 0;
+    for (guint i = 0; moved && i < present->len; i++) {
+        g_autofree char *stale = g_build_filename(folder->path, present->pdata[i], NULL);
+        if (lists(old, present->pdata[i]) && !lists(files, present->pdata[i]))
+            unlink(stale);
     }
-    empty_old(old, folder->path);
-    return true;
+    for (guint i = 0; moved && i < names->len; i++) {
+        g_autofree char *from = g_build_filename(moving, names->pdata[i], NULL);
+        g_autofree char *to = g_build_filename(folder->path, names->pdata[i], NULL);
+        moved = rename(from, to) == 0;
+    }
+    return (moved && rmdir(moving) == 0) ||
+           fps_fail_errno(error, FPS_FAILED, "cannot replace %s", folder->path);
 }
 
 bool fps_folder_finish(fps_folder *folder, json_t *summary, GError **error)
@@ -198,14 +209,14 @@ bool fps_folder_finish(fps_folder *folder, json_t *summary, GError **error)
     json_object_set_new(summary, "files", files);
     g_autofree char *pretty = fps_json_pretty(summary);
     g_autofree char *text = g_strconcat(pretty, "\n", NULL);
-    bool replacing = g_file_test(folder->path, G_FILE_TEST_EXISTS);
     if (!fps_folder_write(folder, SUMMARY, text, error) ||
-        (replacing && !sync_files(folder, names, error)))
+        (folder->existed && !sync_files(folder, names, error)))
         return false;
     fps_interrupt_defer();
-    bool ok = replacing ? replace(folder, error)
-                        : rename(folder->staging, folder->path) == 0 ||
-                              fps_fail_errno(error, FPS_FAILED, "cannot write %s", folder->path);
+    bool ok = folder->existed
+                  ? replace(folder, names, files, error)
+                  : rename(folder->staging, folder->path) == 0 ||
+                        fps_fail_errno(error, FPS_FAILED, "cannot write %s", folder->path);
     fps_interrupt_allow();
     return ok;
 }

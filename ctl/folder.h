@@ -1,4 +1,4 @@
-/* Output folders. One is written beside its place and swapped in whole. */
+/* Output folders. The files are written out of the way, and moved in once all are whole. */
 #pragma once
 
 #include "common/error.h"
@@ -21,8 +21,8 @@ fps_folder *fps_folder_begin(const char *path, GError **error);
 const char *fps_folder_staging(const fps_folder *folder);
 bool fps_folder_write(fps_folder *folder, const char *name, const char *text, GError **error);
 
-/* Writes summary.json, with the list of files added to `summary`, and swaps the folder
- * in. Files that a user has put into the old folder move to the new one. */
+/* Writes summary.json, with the list of files added to `summary`, and moves everything
+ * into place. Files that a user has put into an earlier folder stay. */
 bool fps_folder_finish(fps_folder *folder, json_t *summary, GError **error);
 
 /* Removes what is left in the staging place. */

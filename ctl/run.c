@@ -125,6 +125,10 @@ static bool attempt(fps_ctl *ctl, struct errand *errand, GError **error)
         return false;
     if (!ctl->options.detach)
         return see_through(ctl, errand, error);
+    if (errand->job->output != NULL)
+        fps_log(
+            "a detached job writes no folder; when it has ended: flexpsctl fetch %s --output %s",
+            errand->id, errand->job->output);
     if (ctl->options.json)
         fps_print_json(json_pack("{ss}", "id", errand->id));
     else

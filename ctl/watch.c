@@ -98,16 +98,21 @@ bool fps_watch(fps_ctl *ctl, fps_sighting *sighting, double timeout_seconds, dou
     double began = fps_wall_seconds();
     double staffed_at = began; /* when the job last had the workers that it needs */
     bool remarked = false;
+    bool lacked = false;
+    bool started = false;
     while (!fps_sighting_has_ended(sighting)) {
         double now = fps_wall_seconds();
         const char *reason = fps_json_text_at(sighting->summary, "waiting_for");
         const char *name = fps_json_text_at(sighting->summary, "name");
-        if (!json_is_true(fps_json_at(sighting->summary, "lacks_workers")))
+        bool lacks = json_is_true(fps_json_at(sighting->summary, "lacks_workers"));
+        if (!lacks || !lacked)
             staffed_at = now;
+        lacked = lacks;
+        started |= fps_sighting_is(sighting, "running"); /* a restarted server queues it again */
         if (now - began >= timeout_seconds)
             return fps_fail(error, FPS_TIMEOUT, "%s timed out after %g s, waiting for %s", name,
                             timeout_seconds, reason);
-        if (now - staffed_at >= start_seconds && fps_sighting_is(sighting, "queued"))
+        if (now - staffed_at >= start_seconds && !started)
             return fps_fail(error, FPS_TIMEOUT,
                             "%s waited %g s for %s; start flexps-worker, or wait longer with "
                             "--timeout or --detach",

@@ -217,11 +217,14 @@ bool fps_client_call(fps_client *client, enum fps_method method, const void *req
 bool fps_call(const struct fps_caller *caller, enum fps_method method, const void *request,
               void *reply, int deadline_ms, GError **error)
 {
-    int64_t until_us = g_get_monotonic_time() + caller->patience_ms * FPS_US_PER_MS;
+    int64_t until_us = 0;
     while (caller->give_up == NULL || !*caller->give_up) {
         g_autoptr(GError) cause = NULL;
         if (fps_client_call(caller->client, method, request, reply, deadline_ms, &cause))
             return true;
+        /* Patience starts now, because the time that the call took may have been our own pause. */
+        if (until_us == 0)
+            until_us = g_get_monotonic_time() + caller->patience_ms * FPS_US_PER_MS;
         if (fps_error_status(cause) != FPS_UNREACHABLE ||
             (caller->patience_ms >= 0 && g_get_monotonic_time() >= until_us)) {
             g_propagate_error(error, g_steal_pointer(&cause));

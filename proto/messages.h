@@ -98,7 +98,8 @@ struct fps_fetch_request {
     FPS_LIST(uint64_t) loaded;
     uint64_t bytes; /* that came over the network, in `seconds` */
     double seconds;
-    char *error;        /* fails the job unless empty */
+    char *error; /* fails the job unless empty */
+    bool unfit;  /* with an error: the job is too large for this worker, and may go on without it */
     char *metric_names; /* separated by spaces, where only workers know them */
 };
 

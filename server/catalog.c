@@ -198,6 +198,18 @@ GStrv fps_catalog_reopen_jobs(fps_catalog *catalog, GError **error)
     return step == SQLITE_DONE || failed(catalog, error) ? g_strv_builder_end(ids) : NULL;
 }
 
+bool fps_catalog_fail_orphans(fps_catalog *catalog, GError **error)
+{
+    g_autoptr(sqlite3_stmt) update =
+        prepare(catalog,
+                "UPDATE jobs SET result = ?2, summary = json_set(summary, '$.state', 'failed', "
+                "'$.waiting_for', NULL, '$.error', ?1) "
+                "WHERE NOT resumable AND result IS NULL",
+                "its local server was killed", NULL);
+    bind_message(update, 2, &fps_result_schema, &(struct fps_result){0});
+    return change(catalog, update, error);
+}
+
 bool fps_catalog_add_event(fps_catalog *catalog, const char *job, const char *json,
                            uint64_t *number, GError **error)
 {

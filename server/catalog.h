@@ -25,6 +25,9 @@ bool fps_catalog_find_job(fps_catalog *catalog, const char *reference, struct fp
 /* Ids of resumable jobs that have not ended, oldest first. Their rounds are forgotten. */
 GStrv fps_catalog_reopen_jobs(fps_catalog *catalog, GError **error);
 
+/* Marks as failed the unfinished jobs that are not resumable. Their servers must be gone. */
+bool fps_catalog_fail_orphans(fps_catalog *catalog, GError **error);
+
 /* `job` is NULL for an event of the cluster. */
 bool fps_catalog_add_event(fps_catalog *catalog, const char *job, const char *json,
                            uint64_t *number, GError **error);

@@ -59,7 +59,7 @@ static void tidy(fps_control *control)
             continue;
         }
         if (job->stage == FPS_JOB_QUEUED && running < control->server->config->max_running_jobs &&
-            !control->winding_down)
+            !control->winding_down && fps_live_job_is_ready(job))
             fps_live_job_open(job);
         running += job->stage != FPS_JOB_QUEUED;
         i++;
@@ -99,6 +99,7 @@ static void on_roster_change(void *self, const struct fps_worker_entry *worker,
                    words[change].news);
     for (guint i = 0; i < control->jobs->len; i++) {
         fps_live_job *job = job_at(control, i);
+        job->changed = true;
         if (job->stage == FPS_JOB_ACTIVE && change == FPS_ROSTER_JOINED)
             fps_live_job_worker_joined(job, worker);
         else if (job->stage == FPS_JOB_ACTIVE && worker->health == FPS_DEAD)
@@ -261,6 +262,7 @@ static void tick(void *self, G_GNUC_UNUSED void *data)
     int64_t now_us = g_get_monotonic_time();
     fps_roster_check(&control->roster, now_us);
     fps_polls_expire(&control->beats, now_us);
+    tidy(control);
     for (guint i = 0; i < control->jobs->len; i++)
         fps_live_job_tick(job_at(control, i), now_us);
 }

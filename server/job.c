@@ -6,6 +6,7 @@
 
 enum {
     MOST_RESTARTS = 10,
+    REGATHER_US = 1000000, /* for workers to dial a restarted server, or the first would get all */
     ROUNDS_BATCH_BYTES = 256 << 10,
 };
 
@@ -26,20 +27,40 @@ static void flush_rounds(fps_live_job *job)
     g_string_truncate(job->rounds, 0);
 }
 
+static bool lacks_workers(const fps_live_job *job)
+{
+    if (job->stage == FPS_JOB_ACTIVE)
+        return fps_run_lacks_workers(job->run);
+    return job->stage == FPS_JOB_QUEUED &&
+           fps_roster_living(job->owner->roster) < job->order->job->min_workers;
+}
+
+bool fps_live_job_is_ready(const fps_live_job *job)
+{
+    return !lacks_workers(job) &&
+           (!job->order->resumed || g_get_monotonic_time() - job->order->received_us > REGATHER_US);
+}
+
 static char *waiting_for(const fps_live_job *job)
 {
     if (job->stage == FPS_JOB_ACTIVE)
         return fps_run_waiting_for(job->run);
-    return g_strdup(job->stage == FPS_JOB_QUEUED    ? "its turn: other jobs are running"
-                    : job->stage == FPS_JOB_OPENING ? "its tables to be made"
-                                                    : "its model to be stored");
+    if (lacks_workers(job))
+        return fps_describe_shortage(fps_roster_living(job->owner->roster),
+                                     job->order->job->min_workers);
+    if (job->stage != FPS_JOB_QUEUED)
+        return g_strdup(job->stage == FPS_JOB_OPENING ? "its tables to be made"
+                                                      : "its model to be stored");
+    return g_strdup(fps_live_job_is_ready(job) ? "its turn: other jobs are running"
+                                               : "the workers to dial in again");
 }
 
 static void publish_progress(fps_live_job *job)
 {
     g_autofree char *reason = waiting_for(job);
     struct fps_standing standing = {.state = job->announced ? "running" : "queued",
-                                    .waiting_for = reason};
+                                    .waiting_for = reason,
+                                    .lacks_workers = lacks_workers(job)};
     flush_rounds(job);
     fps_desk_update(desk_of(job), id_of(job), fps_summary(job->order, job->run, &standing), NULL);
     job->changed = false;
@@ -243,6 +264,11 @@ void fps_live_job_serve_task(fps_live_job *job, fps_request *request)
 void fps_live_job_serve_fetch(fps_live_job *job, fps_request *request)
 {
     const struct fps_fetch_request *asked = request->body;
+    FPS_EACH (worker, job->owner->roster->workers)
+        if (asked->unfit && worker->id == asked->worker)
+            fps_desk_event(desk_of(job), id_of(job), "job_lost_worker",
+                           json_pack("{ss}", "worker", worker->name), "worker %s takes no part: %s",
+                           worker->name, asked->error);
     if (asked->loaded.count > 0 || *asked->error != '\0')
         step(job,
              (struct fps_event){.type = FPS_FETCHED, .worker = asked->worker, .fetched = asked});

@@ -40,6 +40,9 @@ typedef struct fps_live_job {
 fps_live_job *fps_live_job_new(const struct fps_job_owner *owner, fps_order *order);
 void fps_live_job_free(fps_live_job *job);
 
+/* Whether a queued job has what it needs to start. Until then it takes no other job's place. */
+bool fps_live_job_is_ready(const fps_live_job *job);
+
 /* Leaves the queue. */
 void fps_live_job_open(fps_live_job *job);
 void fps_live_job_take_outcome(fps_live_job *job, const struct fps_outcome *outcome);

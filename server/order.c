@@ -44,6 +44,7 @@ fps_order *fps_order_new(const fps_store *store, struct fps_submission *submissi
     *submission = (struct fps_submission){0};
     order->submitted_at = submitted_at != NULL ? g_strdup(submitted_at) : fps_text_now();
     order->received_us = g_get_monotonic_time();
+    order->resumed = submitted_at != NULL;
     if (!check_submission(&order->submission, error) ||
         (order->job = fps_job_parse(order->submission.job, error)) == NULL ||
         !read_plan(order, store, error))

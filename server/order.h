@@ -11,6 +11,7 @@ typedef struct fps_order {
     struct fps_plan plan;
     char *submitted_at;
     int64_t received_us;
+    bool resumed; /* from an earlier server */
 } fps_order;
 
 /* Takes the contents of `submission`, and reads its plan from the store.

@@ -42,6 +42,14 @@ struct fps_worker_entry *fps_roster_find(const struct fps_roster *roster,
     return same ? worker : NULL;
 }
 
+size_t fps_roster_living(const struct fps_roster *roster)
+{
+    size_t count = 0;
+    FPS_EACH (worker, roster->workers)
+        count += worker->health != FPS_DEAD;
+    return count;
+}
+
 static void set_health(struct fps_roster *roster, struct fps_worker_entry *worker,
                        enum fps_health health, enum fps_roster_change change)
 {

@@ -53,6 +53,8 @@ bool fps_roster_beat(struct fps_roster *roster, const struct fps_beat *beat, uin
 struct fps_worker_entry *fps_roster_find(const struct fps_roster *roster,
                                          const struct fps_beat *beat);
 
+size_t fps_roster_living(const struct fps_roster *roster);
+
 void fps_roster_leave(struct fps_roster *roster, const struct fps_beat *beat);
 void fps_roster_hangup(struct fps_roster *roster, uint32_t connection, int64_t now_us);
 

@@ -32,6 +32,19 @@ static bool lock_folder(fps_server *server, GError **error)
     return fps_fail_errno(error, FPS_FAILED, "cannot lock %s", path);
 }
 
+/* Every server shares a second lock. One that finds itself alone knows that the
+ * unfinished jobs of local runs will never end. */
+static bool announce_presence(fps_server *server, GError **error)
+{
+    g_autofree char *path = g_build_filename(server->config->state_dir, "presence", NULL);
+    server->presence_fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (server->presence_fd >= 0 && flock(server->presence_fd, LOCK_EX | LOCK_NB) == 0 &&
+        !fps_catalog_fail_orphans(server->catalog, error))
+        return false;
+    return (server->presence_fd >= 0 && flock(server->presence_fd, LOCK_SH) == 0) ||
+           fps_fail_errno(error, FPS_FAILED, "cannot lock %s", path);
+}
+
 static bool ensure_token(const fps_server *server, const char *name, struct fps_token *token,
                          GError **error)
 {
@@ -44,7 +57,8 @@ static bool open_state(fps_server *server, GError **error)
     g_autofree char *store = g_build_filename(server->config->state_dir, "store", NULL);
     if (!lock_folder(server, error) ||
         (server->store = fps_store_open(store, FPS_SYNCED, error)) == NULL ||
-        (server->catalog = fps_catalog_open(server->config->state_dir, error)) == NULL)
+        (server->catalog = fps_catalog_open(server->config->state_dir, error)) == NULL ||
+        !announce_presence(server, error))
         return false;
     struct fps_tokens tokens;
     if (!server->config->local && !(ensure_token(server, "admin.token", &tokens.admin, error) &&
@@ -96,7 +110,7 @@ fps_server *fps_server_start(const struct fps_server_config *config, GError **er
 {
     g_autoptr(fps_server) server = g_new0(fps_server, 1);
     server->config = config;
-    server->lock_fd = -1;
+    server->lock_fd = server->presence_fd = -1;
     server->urls = g_ptr_array_new();
     server->started_us = g_get_monotonic_time();
     if (!open_state(server, error))
@@ -148,6 +162,8 @@ void fps_server_stop(fps_server *server)
     g_clear_pointer(&server->catalog, fps_catalog_close);
     g_clear_pointer(&server->store, fps_store_free);
     g_ptr_array_unref(server->urls);
+    if (server->presence_fd >= 0)
+        close(server->presence_fd);
     if (server->lock_fd >= 0)
         close(server->lock_fd);
     g_free(server);

@@ -15,7 +15,7 @@
 
 typedef struct fps_server {
     const struct fps_server_config *config;
-    int lock_fd;
+    int lock_fd, presence_fd;
     fps_store *store;
     fps_catalog *catalog; /* the desk lane's */
     fps_service *service;

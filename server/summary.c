@@ -55,8 +55,7 @@ json_t *fps_summary(const fps_order *order, const fps_run *run, const struct fps
         {"submitted", fps_json_text(order->submitted_at)},
         {"state", fps_json_text(standing->state)},
         {"waiting_for", fps_json_text(standing->waiting_for)},
-        {"lacks_workers",
-         json_boolean(standing->waiting_for != NULL && run != NULL && fps_run_lacks_workers(run))},
+        {"lacks_workers", json_boolean(standing->lacks_workers)},
         {"stop_reason", fps_json_text(succeeded ? driver->stop_reason : NULL)},
         {"error", fps_json_text(standing->error)},
         {"bit_identical", json_true()}, /* every round is a barrier, and no encoding loses bits */

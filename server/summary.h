@@ -7,7 +7,8 @@
 
 struct fps_standing {
     const char *state;
-    const char *waiting_for;               /* NULL once the job has ended */
+    const char *waiting_for; /* NULL once the job has ended */
+    bool lacks_workers;
     const char *error;                     /* NULL unless it failed */
     const struct fps_digest *model_digest; /* NULL unless it succeeded */
 };

@@ -11,7 +11,8 @@ void fps_session_give_up(fps_session *session, const GError *error)
 {
     if (!is_ending(error)) {
         fps_log("%s", error->message);
-        struct fps_fetch_request request = {session->run, session->worker, .error = error->message};
+        struct fps_fetch_request request = {session->run, session->worker, .error = error->message,
+                                            .unfit = session->unfit};
         struct fps_units ignored = {0};
         fps_call(&session->inputs, FPS_UNIT_NEXT, &request, &ignored, FPS_QUICK_MS, NULL);
         fps_list_clear(ignored.units);
@@ -33,6 +34,7 @@ static bool set_up(fps_session *session, GError **error)
         fps_job_check_plan(session->job, &session->plan, &room, error) &&
         (session->workspace = fps_workspace_new(session->job, &session->plan, host, error)) != NULL;
     fps_wire_clear(&fps_submission_schema, &submission);
+    session->unfit = !ok && fps_plan_room_bytes(&session->plan, &room) > room.memory_bytes;
     if (ok)
         session->unit_inputs = g_malloc0_n(session->plan.units.count, sizeof(GBytes *));
     return ok;

@@ -13,6 +13,7 @@ struct fps_session {
     uint64_t run, worker;
     GThread *thread;
     atomic_bool stopping, ended;
+    bool unfit; /* the job's tables are larger than this machine's memory */
     struct fps_caller rounds, inputs;
 
     fps_job *job;

@@ -45,7 +45,8 @@ static void match_sessions(fps_uplink *link, const struct fps_beat_reply *reply)
             wanted |= fps_session_is(session, *run, reply->worker);
         if (!wanted)
             fps_session_stop(session);
-        if (fps_session_has_ended(session))
+        /* One that gave up stays for as long as its run, so that it is not started again. */
+        if (!wanted && fps_session_has_ended(session))
             g_ptr_array_remove_index_fast(link->sessions, i);
     }
     FPS_EACH (run, reply->runs)

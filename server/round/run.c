@@ -177,7 +177,9 @@ static bool on_worker_event(fps_run *run, const struct fps_event *event,
     fps_seat seat = fps_run_seat(run, event->worker);
     if (seat == FPS_NOBODY)
         return true; /* given up for dead, so nothing that it says counts */
-    if (event->type == FPS_WORKER_LOST) {
+    bool spared =
+        event->type == FPS_FETCHED && event->fetched->unfit && g_hash_table_size(run->seats) > 1;
+    if (event->type == FPS_WORKER_LOST || spared) {
         on_lost(run, seat, actions);
         return true;
     }
@@ -289,17 +291,21 @@ bool fps_run_lacks_workers(const fps_run *run)
     return phase == FPS_GATHERING || (phase < FPS_FINISHED && g_hash_table_size(run->seats) == 0);
 }
 
+char *fps_describe_shortage(size_t workers, uint64_t wanted)
+{
+    return workers == 0 ? g_strdup("a worker: none is connected")
+                        : g_strdup_printf("more workers: %zu of %" G_GUINT64_FORMAT " connected",
+                                          workers, wanted);
+}
+
 char *fps_run_waiting_for(const fps_run *run)
 {
     enum fps_phase phase = run->progress.phase;
     guint present = g_hash_table_size(run->seats);
     if (phase >= FPS_FINISHED)
         return NULL;
-    if (present == 0)
-        return g_strdup("a worker: none is connected");
-    if (phase == FPS_GATHERING)
-        return g_strdup_printf("more workers: %u of %" G_GUINT64_FORMAT " connected", present,
-                               run->job->min_workers);
+    if (fps_run_lacks_workers(run))
+        return fps_describe_shortage(present, run->job->min_workers);
     if (phase == FPS_LOADING)
         return g_strdup_printf(
             "%s to fetch its units",

@@ -113,3 +113,6 @@ bool fps_run_lacks_workers(const fps_run *run);
 
 /* Whom or what the run waits for, in words, or NULL if it has ended. */
 char *fps_run_waiting_for(const fps_run *run);
+
+/* The same words for a job that has too few workers. */
+char *fps_describe_shortage(size_t workers, uint64_t wanted);

@@ -187,6 +187,22 @@ START_TEST(the_daemons_do_not_outlive_a_killed_flexpsctl)
 }
 END_TEST
 
+START_TEST(an_output_folder_is_refilled_and_not_swapped_for_another)
+{
+    command_run(0, "flexpsctl run %s --local", job_tiny());
+    struct stat before, after;
+    ck_assert(chmod("tiny-out", 0700) == 0 && stat("tiny-out", &before) == 0);
+    command_run(0, "flexpsctl run %s --local", job_tiny());
+    ck_assert(stat("tiny-out", &after) == 0 && after.st_ino == before.st_ino &&
+              after.st_mode == before.st_mode);
+
+    ck_assert_int_eq(mkdir("tiny-out/.flexps-moving", 0700), 0);
+    assert_refused(2, "cut off", "flexpsctl run %s --local --set init=tiny-out", job_tiny());
+    command_run(0, "flexpsctl run %s --local", job_tiny());
+    command_run(0, "flexpsctl run %s --local --set init=tiny-out", job_tiny());
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("local");
@@ -206,5 +222,6 @@ Suite *test_suite(void)
     tcase_add_test(processes, runs_share_a_new_state_folder_at_once);
     tcase_add_test(processes, ctrl_c_stops_a_local_run_and_its_daemons);
     tcase_add_test(processes, the_daemons_do_not_outlive_a_killed_flexpsctl);
+    tcase_add_test(input, an_output_folder_is_refilled_and_not_swapped_for_another);
     return suite;
 }

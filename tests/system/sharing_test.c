@@ -51,6 +51,30 @@ START_TEST(a_job_waits_for_min_workers_and_says_so)
 }
 END_TEST
 
+START_TEST(a_job_that_lacks_workers_takes_no_other_jobs_place)
+{
+    struct cluster cluster = cluster_start(1, "\"max_running_jobs\": 1");
+    cluster_submit(&cluster, test_format("%s --set min_workers=2", job_endless()));
+    ctl_run(&cluster, 0, "run %s", job_tiny());
+}
+END_TEST
+
+START_TEST(a_resumed_job_is_spread_over_all_its_workers_again)
+{
+    struct cluster cluster = cluster_start(3, NULL);
+    const char *id =
+        cluster_submit(&cluster, test_format("%s --set balance=static", job_endless()));
+    cluster_await_rounds(&cluster, id, 1);
+    command_stop(cluster.server);
+    cluster_start_server(&cluster);
+    json_t *workers = fps_json_at(cluster_await_rounds(&cluster, id, 1), "workers");
+    unsigned busy = 0;
+    for (size_t w = 0; w < json_array_size(workers); w++)
+        busy += fps_json_number_at(json_array_get(workers, w), "units") > 0;
+    ck_assert_uint_gt(busy, 1);
+}
+END_TEST
+
 static const unsigned percents[] = {40, 40, 40, 10};
 static test_quota *quotas[G_N_ELEMENTS(percents)];
 
@@ -131,6 +155,8 @@ Suite *test_suite(void)
     tcase_add_test(queue, two_jobs_make_progress_at_once);
     tcase_add_test(queue, jobs_beyond_the_limit_wait_their_turn);
     tcase_add_test(queue, a_job_waits_for_min_workers_and_says_so);
+    tcase_add_test(queue, a_job_that_lacks_workers_takes_no_other_jobs_place);
+    tcase_add_test(queue, a_resumed_job_is_spread_over_all_its_workers_again);
     if (can_use_quotas()) {
         TCase *stragglers = system_case(suite, "stragglers");
         tcase_add_unchecked_fixture(stragglers, make_quotas, remove_quotas);

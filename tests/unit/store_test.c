@@ -9,7 +9,7 @@
 static fps_store *open_store(void)
 {
     g_autoptr(GError) error = NULL;
-    fps_store *store = fps_store_open(test_path("store"), FPS_SYNCED, &error);
+    fps_store *store = fps_store_open(test_path("store"), FPS_EXPENDABLE, &error);
     assert_ok(store != NULL, error);
     return store;
 }
@@ -77,6 +77,19 @@ START_TEST(trimming_removes_the_least_recently_used)
 }
 END_TEST
 
+START_TEST(trimming_spares_other_files_and_the_only_copy)
+{
+    g_autoptr(fps_store) cache = open_store();
+    test_write("store/blobs/mine.bin", "precious");
+    fps_store_trim(cache, 0);
+    ck_assert_str_eq(test_read(test_path("store/blobs/mine.bin")), "precious");
+    g_autoptr(fps_store) store = fps_store_open(test_path("store"), FPS_SYNCED, NULL);
+    struct fps_digest digest = put(store, "abc");
+    fps_store_trim(cache, 0);
+    ck_assert(fps_store_has(store, &digest));
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("store");
@@ -85,5 +98,6 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_damaged_blob_is_reported_and_removed);
     tcase_add_test(tcase, an_unfinished_blob_leaves_nothing);
     tcase_add_test(tcase, trimming_removes_the_least_recently_used);
+    tcase_add_test(tcase, trimming_spares_other_files_and_the_only_copy);
     return suite;
 }
