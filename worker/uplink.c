@@ -70,11 +70,8 @@ static bool is_worth_retrying(fps_uplink *link, const GError *error)
 {
     enum fps_status status = fps_error_status(error);
     if (status == FPS_CONFLICT) {
-        if (link->conflict_since_us == 0) {
-            fps_log("the name %s is taken; waiting %d s in case its holder is gone",
-                    link->beat.name, NAME_PATIENCE_SECONDS);
+        if (link->conflict_since_us == 0)
             link->conflict_since_us = g_get_monotonic_time();
-        }
         return g_get_monotonic_time() - link->conflict_since_us <
                NAME_PATIENCE_SECONDS * FPS_US_PER_SECOND;
     }
