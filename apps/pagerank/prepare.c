@@ -1,20 +1,17 @@
 /* From arcs to units: count degrees, number the rows, cut them, and group arcs by target.
  * Every step depends on the graph alone, never on the order of its arcs or on threads. */
-#include "apps/cut.h"
+#include "apps/degrees.h"
 #include "apps/group.h"
 #include "apps/pagerank/model.h"
 #include "apps/pagerank/unit.h"
 #include "apps/pagerank/weights.h"
 #include "apps/sort.h"
-#include "apps/tally.h"
 
 enum {
     VERTEX_WORK_ARCS = 8, /* a vertex takes about as long to update as this many arcs */
     UNIT_ARCS = 1 << 20,
     WEIGHTED_UNIT_ARCS = 1 << 19,
 };
-
-G_STATIC_ASSERT(FPS_MOST_UNITS - 1 <= UINT16_MAX);
 
 typedef struct preparation {
     const fps_job *job;
@@ -52,27 +49,10 @@ static bool read_graph(preparation *p, fps_source *source, GError **error)
 {
     const struct fps_pagerank_params *params = p->job->params;
     struct fps_graph_options options = {params->weighted, params->undirected};
-    if (!fps_graph_read(source, &options, &p->graph, &p->draft->plan, error))
+    if (!fps_degrees_read_graph(source, options, &p->graph, &p->draft->plan, error))
         return false;
     p->vertices = fps_ids_count(p->graph.ids);
-    if (p->vertices == 0)
-        return fps_fail(error, FPS_INVALID, "the graph has no vertices");
     return !p->weighted || fps_weights_measure(&p->weights, &p->graph, p->resources, error);
-}
-
-struct census {
-    size_t arc_bytes;
-    fps_tally out, in;
-};
-
-static void count_degrees(void *context, const void *records, size_t count, unsigned thread)
-{
-    struct census census = *(const struct census *)context;
-    for (size_t i = 0; i < count; i++) {
-        const struct fps_arc *arc = (const void *)((const char *)records + i * census.arc_bytes);
-        fps_tally_add(census.out, thread, arc->source);
-        fps_tally_add(census.in, thread, arc->target);
-    }
 }
 
 static void number_rows(preparation *p, const uint64_t *out_degrees, const uint64_t *in_degrees)
@@ -96,16 +76,11 @@ static void number_rows(preparation *p, const uint64_t *out_degrees, const uint6
 
 static bool number_vertices(preparation *p, GError **error)
 {
-    unsigned threads = p->resources->threads;
-    struct census census = {p->arc_bytes, fps_tally_start(p->vertices, threads),
-                            fps_tally_start(p->vertices, threads)};
-    bool counted =
-        fps_scan_records(p->graph.arcs, p->arc_bytes, p->resources, count_degrees, &census, error);
-    g_autofree uint64_t *out_degrees = fps_tally_finish(census.out);
-    g_autofree uint64_t *in_degrees = fps_tally_finish(census.in);
-    if (counted)
-        number_rows(p, out_degrees, in_degrees);
-    return counted;
+    g_auto(fps_degrees) degrees = {0};
+    if (!fps_degrees_count(&degrees, &p->graph, p->weighted, p->resources, error))
+        return false;
+    number_rows(p, degrees.out, degrees.in);
+    return true;
 }
 
 static void cut_units(preparation *p)
@@ -118,13 +93,7 @@ static void cut_units(preparation *p)
         .unit_work = p->weighted ? WEIGHTED_UNIT_ARCS : UNIT_ARCS,
         .units = p->job->units,
     };
-    p->cut = fps_cut_units(&request, &p->draft->plan);
-    fps_draft_reserve_units(p->draft, p->cut.units);
-
-    p->units = g_new(uint16_t, p->vertices);
-    for (size_t unit = 0; unit < p->cut.units; unit++)
-        for (uint32_t row = p->cut.starts[unit]; row < p->cut.starts[unit + 1]; row++)
-            p->units[row] = (uint16_t)unit;
+    p->units = fps_degrees_cut(&request, p->draft, &p->cut);
 }
 
 /* Renumbers the arcs by row. As a sort key, an arc is its target and then its source. */
@@ -183,7 +152,7 @@ bool fps_pagerank_prepare(const fps_job *job, const struct fps_data *data, fps_d
         .resources = fps_source_resources(source),
         .draft = draft,
         .weighted = params->weighted,
-        .arc_bytes = params->weighted ? sizeof(struct fps_weighted_arc) : sizeof(struct fps_arc),
+        .arc_bytes = fps_arc_bytes(params->weighted),
     };
     if (!read_graph(&p, source, error) || !number_vertices(&p, error))
         return false;
