@@ -1,4 +1,5 @@
 #include "common/log.h"
+#include "worker/plugin.h"
 #include "worker/uplink.h"
 
 #include <stdlib.h>
@@ -25,7 +26,9 @@ static int serve(const void *config)
     return EXIT_SUCCESS;
 }
 
-int main(G_GNUC_UNUSED int argc, char **argv)
+int main(int argc, char **argv)
 {
+    if (argc == 4 && g_str_equal(argv[1], FPS_CHILD_ARGUMENT))
+        return fps_plugin_serve(argv[2], argv[3]);
     return fps_daemon_main(&fps_worker_daemon, argv, serve);
 }

@@ -1,0 +1,25 @@
+/* What the parts of the plug-in app share. A parameter's row is its place in canonical id order. */
+#pragma once
+
+#include "apps/plugin/plugin.h"
+
+enum {
+    /* The only table. With `init`, a row that awaits the plug-in's initializer starts as NaN. */
+    FPS_PLUGIN_ROWS = 0
+};
+
+struct fps_plugin_params {
+    char *name;
+    uint64_t width;
+    bool undirected;
+    bool weighted;
+    bool stop_early;
+    json_t *own; /* an object of the other keys, or NULL */
+};
+
+/* Hooks of struct fps_app. */
+bool fps_plugin_prepare(const fps_job *job, const struct fps_data *data, fps_draft *draft,
+                        GError **error);
+bool fps_plugin_start(const fps_job *job, fps_draft *draft, GError **error);
+bool fps_plugin_write(const struct fps_model *model, const char *folder, GString *headline,
+                      GError **error);

@@ -1,0 +1,233 @@
+#include "apps/plugin/crew.h"
+#include "apps/plugin/model.h"
+#include "apps/plugin/unit.h"
+
+enum kind {
+    KIND_UPDATE,
+    KIND_INIT,
+};
+
+/* Totals can only be summed, so each unit adds the stamp of the plug-in's file that it ran, and a
+ * seal made from that stamp and its own number. If all ran one file, the mean stamp explains the
+ * sum of the seals. */
+enum total {
+    TOTAL_STAMP,
+    TOTAL_SEAL,
+    TOTAL_CHANGED_ROWS,
+    TOTAL_METRICS,
+    TOTALS = TOTAL_METRICS + FLEXPS_MOST_METRICS,
+};
+
+enum {
+    ARG_ITERATION = 0,
+    STAMP_BITS = 36, /* a sum over all units is exact in a double */
+    MOST_WIDTH = 65536,
+};
+
+enum memory {
+    MEMORY_STAMP,
+    MEMORY_CHANGED_ROWS,
+};
+
+G_STATIC_ASSERT((int)FLEXPS_MOST_METRICS == FPS_MOST_METRICS && (int)TOTALS <= FPS_MOST_TOTALS);
+
+static bool parse_name(const struct fps_setting *setting, json_t *value,
+                       const struct fps_origin *origin, void *field, GError **error)
+{
+    const char *name = json_string_value(value);
+    if (name == NULL || !g_regex_match_simple("^[A-Za-z0-9_][A-Za-z0-9_-]{0,63}\\z", name, 0, 0))
+        return fps_setting_expected("a plug-in's plain name, without a folder or \".so\"", value,
+                                    error);
+    return fps_type_text.parse(setting, value, origin, field, error);
+}
+
+static json_t *dump_name(const struct fps_setting *setting, const void *field)
+{
+    return fps_type_text.dump(setting, field);
+}
+
+static void clear_name(const struct fps_setting *setting, void *field)
+{
+    fps_type_text.clear(setting, field);
+}
+
+static const struct fps_setting_type fps_type_plugin_name = {
+    parse_name, dump_name, clear_name,
+    "{\"type\": \"string\", \"pattern\": \"^[A-Za-z0-9_][A-Za-z0-9_-]{0,63}$\"}"};
+
+typedef struct fps_plugin_params params_t;
+
+static const struct fps_setting settings[] = {
+    FPS_SETTING(params_t, name, plugin_name,
+                .help = "the plug-in: NAME.so in each worker's plug-in folder"),
+    FPS_COUNT(params_t, width, 1, 1, MOST_WIDTH, "the numbers in each row"),
+    FPS_FLAG(params_t, undirected, false, "each edge is a record of both its ends"),
+    FPS_FLAG(params_t, weighted, false, "read a weight for each edge"),
+    FPS_FLAG(params_t, stop_early, true, "stop once an iteration changes no row"),
+    {.name = FPS_OTHER_KEYS,
+     .type = &fps_type_object,
+     .offset = offsetof(params_t, own),
+     .help = "the plug-in's own"},
+    {0},
+};
+
+static bool check_named(const fps_job *job, GError **error)
+{
+    const params_t *params = job->params;
+    return params->name != NULL ||
+           fps_fail(error, FPS_INVALID, "params.name: missing; it names the plug-in to run");
+}
+
+static bool prepare(const fps_job *job, const struct fps_data *data, fps_draft *draft,
+                    GError **error)
+{
+    return check_named(job, error) && fps_plugin_prepare(job, data, draft, error);
+}
+
+static bool check_plan(const fps_job *job, const struct fps_plan *plan, GError **error)
+{
+    const params_t *params = job->params;
+    bool fits = plan->tables.count == 1;
+    FPS_EACH (table, plan->tables)
+        fits = fits && table->type == FPS_F64 && table->width == params->width &&
+               table->rows <= UINT32_MAX && table->in_model;
+    FPS_EACH (unit, plan->units)
+        fits = fits && unit->group == 0;
+    return check_named(job, error) &&
+           (fits || fps_fail(error, FPS_INVALID, "the plan is not that of this plug-in job"));
+}
+
+static bool check_unit(G_GNUC_UNUSED const fps_job *job, const struct fps_plan *plan,
+                       const void *input, size_t input_bytes, GError **error)
+{
+    return fps_plugin_unit_check(input, input_bytes, plan->tables.at[FPS_PLUGIN_ROWS].rows, error);
+}
+
+static double seal_of(double stamp, uint64_t unit)
+{
+    return (double)(fps_random_stream((uint64_t)stamp, 0, unit).state >> (64 - STAMP_BITS));
+}
+
+static bool ran_one_file(const struct fps_plan *plan, const double *totals, double stamp)
+{
+    if (!(stamp >= 0 && stamp < ldexp(1, STAMP_BITS)))
+        return false;
+    double seals = 0;
+    for (size_t unit = 0; unit < plan->units.count; unit++)
+        seals += seal_of(stamp, unit);
+    return totals[TOTAL_SEAL] == seals;
+}
+
+/* Where fewer rows change each time, supposes that they go on dwindling at that rate. */
+static double rounds_to_settle(double previous_rows, double changed_rows)
+{
+    if (changed_rows <= 0 || changed_rows >= previous_rows)
+        return INFINITY;
+    return 1 + ceil(log(changed_rows) / log(previous_rows / changed_rows));
+}
+
+/* Counts an iteration, and returns how many more the rows are expected to change for. */
+static double count_iteration(const params_t *params, const double *totals,
+                              struct fps_driver *driver)
+{
+    double previous_rows = driver->memory[MEMORY_CHANGED_ROWS];
+    double changed_rows = driver->memory[MEMORY_CHANGED_ROWS] = totals[TOTAL_CHANGED_ROWS];
+    driver->iterations++;
+    memcpy(driver->metrics, totals + TOTAL_METRICS, sizeof driver->metrics);
+    if (params->stop_early && changed_rows == 0)
+        driver->stop_reason = "converged";
+    return params->stop_early ? rounds_to_settle(previous_rows, changed_rows) : INFINITY;
+}
+
+static bool next_round(const fps_job *job, const struct fps_plan *plan, const double *totals,
+                       struct fps_driver *driver, GError **error)
+{
+    const params_t *params = job->params;
+    if (totals == NULL) {
+        driver->rounds_left = 1;
+        driver->step = (struct fps_step){
+            .kind = KIND_INIT,
+            .tables[FPS_PLUGIN_ROWS] = {.read = job->init != NULL, .combine = FPS_ASSIGN}};
+        return true;
+    }
+    bool began = driver->step.kind == KIND_INIT;
+    if (began)
+        driver->memory[MEMORY_STAMP] = totals[TOTAL_STAMP] / (double)plan->units.count;
+    if (!ran_one_file(plan, totals, driver->memory[MEMORY_STAMP]))
+        return fps_fail(error, FPS_FAILED,
+                        "the workers' copies of %s.so differ; give them all the same file",
+                        params->name);
+    double to_settle = began ? INFINITY : count_iteration(params, totals, driver);
+    if (driver->stop_reason == NULL && driver->iterations >= job->iterations)
+        driver->stop_reason = "iterations";
+    driver->rounds_left = fmin(to_settle, (double)(job->iterations - driver->iterations));
+    driver->step =
+        (struct fps_step){.kind = KIND_UPDATE,
+                          .args[ARG_ITERATION] = (double)driver->iterations + 1,
+                          .tables[FPS_PLUGIN_ROWS] = {.read = true, .combine = FPS_ASSIGN}};
+    return true;
+}
+
+static bool blame_plugin(const fps_job *job, GError **error)
+{
+    const params_t *params = job->params;
+    return fps_fail_within(error, "plug-in %s: ", params->name);
+}
+
+static bool open_crew(const fps_job *job, const struct fps_plan *plan, const struct fps_host *host,
+                      struct fps_residence *residence, GError **error)
+{
+    residence->self = fps_crew_new(job, plan, host, error);
+    if (residence->self == NULL)
+        return blame_plugin(job, error);
+    residence->metric_names = fps_crew_metric_names(residence->self);
+    return true;
+}
+
+static void close_crew(void *crew)
+{
+    fps_crew_free(crew);
+}
+
+static bool update_unit(const struct fps_update *update, fps_contribution *out, GError **error)
+{
+    const params_t *params = update->job->params;
+    const struct fps_tray *tray =
+        fps_crew_run(update->resident, update, (uint64_t)update->step->args[ARG_ITERATION], error);
+    if (tray == NULL)
+        return blame_plugin(update->job, error);
+    struct fps_plugin_shape shape = fps_plugin_unit_view(update->input).shape;
+    memcpy(fps_contribution_assign(out, FPS_PLUGIN_ROWS, shape.first, shape.parameters),
+           tray->cells, shape.parameters * params->width * sizeof(double));
+    fps_contribution_charge(out, tray->cpu_seconds);
+
+    double *totals = fps_contribution_totals(out);
+    totals[TOTAL_STAMP] = (double)(tray->file_digest >> (64 - STAMP_BITS));
+    totals[TOTAL_SEAL] = seal_of(totals[TOTAL_STAMP], update->unit);
+    totals[TOTAL_CHANGED_ROWS] = tray->changed_rows;
+    memcpy(totals + TOTAL_METRICS, tray->metrics, sizeof tray->metrics);
+    return true;
+}
+
+const struct fps_app fps_plugin_app = {
+    .name = "plugin",
+    .summary = "runs an update function of your own over a graph",
+    .formats = (const char *const[]){"edges", "mtx", "adjacency", NULL},
+    .metrics = (const char *const[]){NULL},
+    .default_iterations = 20,
+    .layout = 1,
+    .totals = TOTALS,
+    .takes_init = true,
+    .settings = settings,
+    .params_bytes = sizeof(params_t),
+    .preparation_params = (const char *const[]){"undirected", "weighted", NULL},
+    .prepare = prepare,
+    .start = fps_plugin_start,
+    .check_plan = check_plan,
+    .check_unit = check_unit,
+    .next_round = next_round,
+    .open = open_crew,
+    .close = close_crew,
+    .update = update_unit,
+    .write = fps_plugin_write,
+};
