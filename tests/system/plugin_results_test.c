@@ -25,7 +25,7 @@ static const char *draw_edges(double density, bool backwards)
             bool linked =
                 u == (v + 1) % VERTICES || fps_random_real(&random) < density / sqrt(v + 1);
             weights[v][u] = linked ? (double)(1 + fps_random_below(&random, 4)) : 0;
-            char line[32];
+            char line[64];
             snprintf(line, sizeof line, "%d %d %g\n", u, v, weights[v][u]);
             if (linked)
                 g_string_insert(text, backwards ? 0 : -1, line);
