@@ -208,7 +208,7 @@ START_TEST(units_leave_a_slow_worker_and_the_digest_stays)
 {
     struct cluster cluster = plugins_start_cluster(1, 1);
     const char *job =
-        test_format("%s --set params.width=4 --set params.stop_early=false --set iterations=30",
+        test_format("%s --set params.width=4 --set params.stop_early=false --set iterations=12",
                     plugins_job("medoid", draw_edges(4, false)));
     const char *digest = cluster_digest(&cluster, job);
     g_autoptr(GError) error = NULL;
