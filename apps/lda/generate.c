@@ -1,0 +1,104 @@
+#include "apps/lda/generate.h"
+
+#include "apps/lda/model.h"
+#include "apps/lottery.h"
+#include "apps/tsv.h"
+#include "common/parallel.h"
+
+#include <inttypes.h>
+
+enum {
+    MOST_WORDS = 10000000,
+    MOST_LENGTH = 2000,
+    TOPICS_PER_DOCUMENT = 3,
+    LONGEST_IN_MEANS = 100,
+};
+
+#define STRAY_CHANCE 0.05 /* that a word comes from any topic */
+#define LENGTH_EXPONENT 2.5
+
+static const char consonants[] = "bdfgklmnprstvz", vowels[] = "aeiou";
+#define SYLLABLES ((sizeof consonants - 1) * (sizeof vowels - 1))
+
+struct generator {
+    const struct fps_corpus_recipe *recipe;
+    const fps_lottery *ranks; /* of a word within its topic */
+};
+
+/* Spells `number` with as many syllables as `largest` needs. */
+static void append_syllables(GString *text, uint64_t number, uint64_t largest)
+{
+    do {
+        g_string_append_c(text, consonants[number % SYLLABLES / (sizeof vowels - 1)]);
+        g_string_append_c(text, vowels[number % (sizeof vowels - 1)]);
+        number /= SYLLABLES;
+        largest /= SYLLABLES;
+    } while (largest > 0);
+}
+
+/* The last letter keeps it off the list of English stop words. */
+static void append_word(const struct generator *generator, uint64_t topic,
+                        struct fps_random *random, GString *text)
+{
+    const struct fps_corpus_recipe *recipe = generator->recipe;
+    uint64_t rank = fps_lottery_draw(generator->ranks, random);
+    if (rank * recipe->topics + topic >= recipe->words)
+        rank = 0;
+    append_syllables(text, topic, recipe->topics - 1);
+    append_syllables(text, rank, rank);
+    g_string_append_c(text, 'x');
+}
+
+/* A Pareto variable with this mean. */
+static uint64_t draw_length(double mean, struct fps_random *random)
+{
+    double least = mean * (LENGTH_EXPONENT - 1) / LENGTH_EXPONENT;
+    double length = least * pow(1 - fps_random_real(random), -1 / LENGTH_EXPONENT);
+    return (uint64_t)fmax(round(fmin(length, LONGEST_IN_MEANS * mean)), 1);
+}
+
+static void format_documents(const void *context, size_t first, size_t end, GString *text)
+{
+    const struct generator *generator = context;
+    const struct fps_corpus_recipe *recipe = generator->recipe;
+    for (size_t document = first; document < end; document++) {
+        struct fps_random random = fps_random_stream(recipe->seed, 0, document);
+        uint64_t own[TOPICS_PER_DOCUMENT];
+        for (size_t i = 0; i < TOPICS_PER_DOCUMENT; i++)
+            own[i] = fps_random_below(&random, recipe->topics);
+        for (uint64_t left = draw_length((double)recipe->length, &random); left > 0; left--) {
+            /* Squaring makes the first of the document's topics its main one. */
+            double pick = fps_random_real(&random);
+            uint64_t topic = fps_random_real(&random) < STRAY_CHANCE
+                                 ? fps_random_below(&random, recipe->topics)
+                                 : own[(size_t)(pick * pick * TOPICS_PER_DOCUMENT)];
+            append_word(generator, topic, &random, text);
+            g_string_append_c(text, left > 1 ? ' ' : '\n');
+        }
+    }
+}
+
+static bool check_range(const char *what, uint64_t value, uint64_t least, uint64_t most,
+                        GError **error)
+{
+    return (value >= least && value <= most) ||
+           fps_fail(error, FPS_INVALID, "%s must be from %" PRIu64 " to %" PRIu64 ", not %" PRIu64,
+                    what, least, most, value);
+}
+
+bool fps_generate_corpus(const struct fps_corpus_recipe *recipe, FILE *out, uint64_t *records,
+                         GError **error)
+{
+    if (!check_range("documents", recipe->documents, 1, INT32_MAX, error) ||
+        !check_range("topics", recipe->topics, 1, FPS_MOST_TOPICS, error) ||
+        !check_range("words", recipe->words, recipe->topics, MOST_WORDS, error) ||
+        !check_range("length", recipe->length, 1, MOST_LENGTH, error))
+        return false;
+    g_autofree fps_lottery *ranks =
+        fps_lottery_new_zipf((recipe->words + recipe->topics - 1) / recipe->topics, 1);
+    struct generator generator = {recipe, ranks};
+    struct fps_lines lines = {recipe->documents, format_documents, &generator, fps_core_count()};
+    *records = recipe->documents;
+    return fps_lines_write(&lines, out) ||
+           fps_fail_errno(error, FPS_FAILED, "cannot write the corpus");
+}

@@ -1,0 +1,57 @@
+/* What the parts of the LDA app share: its params, tables, facts and files. */
+#pragma once
+
+#include "apps/app.h"
+#include "common/input/ids.h"
+
+enum {
+    FPS_MOST_TOPICS = 10000
+};
+
+struct fps_lda_params {
+    uint64_t topics;
+    double alpha, beta;
+    uint64_t exchanges;     /* 0 leaves it to fps_lda_exchanges */
+    json_t *stop_words;     /* "english", "none", a list, or NULL for the format's default */
+    uint64_t min_documents; /* 0 for the format's default */
+    double max_share;
+};
+
+extern const struct fps_setting fps_lda_settings[];
+
+enum fps_lda_table {
+    FPS_WORD_TOPICS,  /* sparse: a row for each word */
+    FPS_TOPIC_TOTALS, /* one row */
+    FPS_DOC_TOPICS,   /* sparse: a row for each document, written by the last round */
+    FPS_LDA_TABLES,
+};
+
+#define FPS_TOKENS_FACT "tokens"
+#define FPS_WORDS_FACT "words"
+#define FPS_DOCUMENTS_FACT "documents"
+
+/* Attachments, each a packed fps_ids in the order of a table's rows. */
+#define FPS_DOCUMENT_IDS "documents"
+#define FPS_WORD_IDS "words"   /* as the input has them, which may be as numbers */
+#define FPS_WORD_NAMES "names" /* from input.vocabulary_file, if that is set */
+
+#define FPS_WORD_TOPIC_FILE "word_topic.tsv"
+#define FPS_WORD_NUMBERS_FILE "word_numbers.tsv"
+#define FPS_WORD_NUMBERS_HEADER "id\tnumber"
+
+/* The rounds of one sweep. */
+uint64_t fps_lda_exchanges(const struct fps_lda_params *params, const struct fps_plan *plan);
+
+/* "id", and a column name for each topic. The caller frees it. */
+char *fps_lda_header(uint64_t topics);
+
+/* One of the attachments above, for the caller to free. */
+fps_ids *fps_lda_load_ids(fps_draft *draft, const char *name, GError **error);
+
+/* The members of fps_app that have files of their own. */
+bool fps_lda_prepare(const fps_job *job, const struct fps_data *data, fps_draft *draft,
+                     GError **error);
+bool fps_lda_start(const fps_job *job, fps_draft *draft, GError **error);
+bool fps_lda_write(const struct fps_model *model, const char *folder, GString *headline,
+                   GError **error);
+bool fps_lda_predict(const struct fps_query *query, GError **error);

@@ -1,0 +1,184 @@
+/* From a corpus to units: choose the words, measure the documents, cut them, and pack each run. */
+#include "apps/group.h"
+#include "apps/lda/model.h"
+#include "apps/lda/stop_words.h"
+#include "apps/lda/terms.h"
+#include "apps/lda/unit.h"
+#include "apps/tally.h"
+#include "common/text.h"
+
+#include <inttypes.h>
+
+enum {
+    DOCUMENT_WORK_TOKENS = 1,
+    UNIT_TOKENS = 1 << 19,
+    TEXT_MIN_DOCUMENTS = 2,
+};
+
+typedef struct preparation {
+    const fps_job *job;
+    const struct fps_resources *resources;
+    fps_draft *draft;
+    bool numbered;
+
+    struct fps_corpus corpus;
+    uint32_t *rows;    /* by word; FPS_NO_ID for one that is left out */
+    uint32_t kept;     /* words */
+    uint64_t *lengths; /* by document */
+    struct fps_cut cut;
+} preparation;
+
+static void clear_preparation(preparation *p)
+{
+    fps_corpus_clear(&p->corpus);
+    g_free(p->rows);
+    g_free(p->lengths);
+    g_free(p->cut.starts);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(preparation, clear_preparation)
+
+static void count_documents(void *tally, const void *records, size_t count, unsigned thread)
+{
+    const struct fps_term *terms = records;
+    for (size_t i = 0; i < count; i++)
+        fps_tally_add(*(const fps_tally *)tally, thread, terms[i].word);
+}
+
+static bool is_among(const fps_ids *words, uint32_t word, GHashTable *set)
+{
+    size_t size_bytes = 0;
+    const char *text = fps_ids_text(words, word, &size_bytes);
+    g_autofree char *copy = g_strndup(text, size_bytes);
+    return g_hash_table_contains(set, copy);
+}
+
+/* `spread` has the number of documents that each word is in. */
+static void give_rows(preparation *p, const uint64_t *spread)
+{
+    const struct fps_lda_params *params = p->job->params;
+    g_autoptr(GHashTable) stop_words = fps_stop_words_new(params->stop_words);
+    uint64_t least = params->min_documents;
+    if (least == 0 && !p->numbered)
+        least = TEXT_MIN_DOCUMENTS;
+    double documents = fps_ids_count(p->corpus.documents);
+    uint32_t words = fps_ids_count(p->corpus.words), stopped = 0, rare = 0, common = 0;
+    p->rows = g_new(uint32_t, words);
+    for (uint32_t word = 0; word < words; word++) {
+        p->rows[word] = FPS_NO_ID;
+        if (!p->numbered && is_among(p->corpus.words, word, stop_words))
+            stopped++;
+        else if (spread[word] < least)
+            rare++;
+        else if (MIN((double)spread[word] / documents, 1) > params->max_share)
+            common++;
+        else
+            p->rows[word] = p->kept++;
+    }
+    if (p->kept < words)
+        fps_plan_add_note(&p->draft->plan,
+                          "words left out: %u stop word%s, %u in under %" PRIu64
+                          " documents, %u in too many",
+                          stopped, fps_plural(stopped), rare, MAX(least, 1), common);
+}
+
+static bool choose_words(preparation *p, GError **error)
+{
+    fps_tally tally = fps_tally_start(fps_ids_count(p->corpus.words), p->resources->threads);
+    bool counted = fps_scan_records(p->corpus.terms, sizeof(struct fps_term), p->resources,
+                                    count_documents, &tally, error);
+    g_autofree uint64_t *spread = fps_tally_finish(tally);
+    if (counted)
+        give_rows(p, spread);
+    return counted;
+}
+
+static bool check_size(const preparation *p, GError **error)
+{
+    struct fps_plan *plan = &p->draft->plan;
+    uint32_t documents = fps_ids_count(p->corpus.documents), empty = 0;
+    uint64_t tokens = 0;
+    for (uint32_t document = 0; document < documents; document++) {
+        tokens += p->lengths[document];
+        empty += p->lengths[document] == 0;
+    }
+    if (tokens == 0)
+        return fps_fail(error, FPS_INVALID,
+                        "no word of the corpus is left; see params.stop_words, "
+                        "params.min_documents and params.max_share");
+    if (tokens > INT32_MAX || p->kept > FPS_MOST_WORDS)
+        return fps_fail(error, FPS_INVALID,
+                        "the corpus has %" PRIu64 " tokens of %u words; the limits are %d and %d",
+                        tokens, p->kept, INT32_MAX, FPS_MOST_WORDS);
+    if (empty > 0)
+        fps_plan_add_note(plan, "%u document%s without a word", empty, fps_plural(empty));
+    fps_plan_set_fact(plan, FPS_DOCUMENTS_FACT, documents);
+    fps_plan_set_fact(plan, FPS_WORDS_FACT, p->kept);
+    fps_plan_set_fact(plan, FPS_TOKENS_FACT, (double)tokens);
+    plan->state_bytes = tokens * sizeof(uint16_t);
+    return fps_plan_check_room(plan, &p->draft->rooms[0], error) &&
+           fps_plan_check_room(plan, &p->draft->rooms[1], error);
+}
+
+static bool build_unit(void *context, size_t unit, const struct fps_term *terms, size_t count,
+                       GError **error)
+{
+    const preparation *p = context;
+    uint32_t first = p->cut.starts[unit], end = p->cut.starts[unit + 1];
+    double moments[FPS_MOMENTS] = {0};
+    for (uint32_t document = first; document < end; document++)
+        fps_moments_add(moments, (double)p->lengths[document]);
+    if (moments[1] > FPS_MOST_UNIT_TOKENS)
+        return fps_fail(error, FPS_INVALID,
+                        "a unit would hold %.0f tokens, and the limit is %d; raise \"units\" or "
+                        "split the longest documents",
+                        moments[1], FPS_MOST_UNIT_TOKENS);
+    struct fps_lda_head head = {first, end - first, (uint32_t)moments[1]};
+    g_autoptr(GBytes) blob = fps_lda_unit_pack(head, terms, count);
+    return fps_draft_set_unit(p->draft, unit, 0, moments, blob, error);
+}
+
+static bool attach_ids(const preparation *p, GError **error)
+{
+    g_autoptr(fps_ids) kept = fps_ids_new(p->kept);
+    for (uint32_t word = 0; word < fps_ids_count(p->corpus.words); word++) {
+        size_t size_bytes = 0;
+        const char *text = fps_ids_text(p->corpus.words, word, &size_bytes);
+        if (p->rows[word] != FPS_NO_ID)
+            fps_ids_append(kept, text, size_bytes);
+    }
+    g_autoptr(GBytes) words = fps_ids_pack(kept, NULL);
+    g_autoptr(GBytes) documents = fps_ids_pack(p->corpus.documents, NULL);
+    return fps_draft_attach(p->draft, FPS_WORD_IDS, words, error) &&
+           fps_draft_attach(p->draft, FPS_DOCUMENT_IDS, documents, error);
+}
+
+bool fps_lda_prepare(const fps_job *job, const struct fps_data *data, fps_draft *draft,
+                     GError **error)
+{
+    const struct fps_lda_params *params = job->params;
+    g_auto(preparation) p = {.job = job,
+                             .resources = fps_source_resources(data->input),
+                             .draft = draft,
+                             .numbered = fps_corpus_is_numbered(&job->input)};
+    if (p.numbered && params->stop_words != NULL &&
+        g_strcmp0(json_string_value(params->stop_words), "none") != 0)
+        return fps_fail(error, FPS_INVALID,
+                        "params.stop_words: does not apply, because \"%s\" gives words as numbers",
+                        job->input.format);
+    if (!fps_corpus_read(data->input, &p.corpus, &draft->plan, error) || !choose_words(&p, error))
+        return false;
+    struct fps_term_runs runs = {&p.corpus, p.rows, p.resources};
+    if ((p.lengths = fps_terms_measure(&runs, error)) == NULL || !check_size(&p, error))
+        return false;
+    struct fps_cut_request request = {
+        .records = p.lengths,
+        .parameters = fps_ids_count(p.corpus.documents),
+        .noun = "documents",
+        .overhead = DOCUMENT_WORK_TOKENS,
+        .unit_work = UNIT_TOKENS,
+        .units = job->units,
+    };
+    p.cut = fps_cut_units(&request, &draft->plan);
+    fps_draft_reserve_units(draft, p.cut.units);
+    return fps_terms_deal(&runs, &p.cut, build_unit, &p, error) && attach_ids(&p, error);
+}

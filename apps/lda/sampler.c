@@ -1,0 +1,311 @@
+/* With f_k = (n_dk + α) / (n_k + V β), a topic's weight is f_k n_wk + f_k β. The dense method
+ * computes that for all k. The sparse one sums the first term over the word's row and keeps Σ f_k
+ * up to date, so it visits all topics only when the draw falls in the second.
+ *
+ * A word's row is copied when the stripe first meets it, and the copy takes the changes. */
+#include "apps/lda/sampler.h"
+
+#include "apps/lda/lanes.h"
+
+enum {
+    MOST_DENSE_TOPICS = 32,
+    PREFETCH_TOKENS = 4,
+};
+
+/* A dense copy is the counts of all topics. A sparse one is pairs of blocks, eight topics and then
+ * their counts, in no order; a free place has the topic that is one past the last. */
+struct copy {
+    size_t offset; /* in the arena, which leaves its first block unused so that 0 means none */
+    uint32_t length, room;
+};
+
+struct fps_sampler {
+    struct fps_sampler_options options;
+    uint32_t blocks;
+    float alpha, beta, all_beta;
+
+    /* By topic, with zeros after the last. */
+    int32_t *in_document, *totals;
+    float *factors;
+    double factor_sum;
+
+    fps_floats *sums;
+    struct copy *copies; /* by word */
+    fps_ints *arena;
+    size_t arena_used, arena_room;
+};
+
+/* What a run keeps in registers. */
+struct audit {
+    fps_ints found; /* minus the tokens whose old topic was in their row, summed over lanes */
+    fps_ints signs; /* of the counts that tokens were taken from */
+};
+
+enum fps_lda_method fps_lda_method_for(uint64_t topics)
+{
+    return topics <= MOST_DENSE_TOPICS ? FPS_LDA_DENSE : FPS_LDA_SPARSE;
+}
+
+fps_sampler *fps_sampler_new(struct fps_sampler_options options)
+{
+    size_t blocks = (options.topics + FPS_LANES - 1) / FPS_LANES;
+    fps_sampler *sampler = g_new(fps_sampler, 1);
+    *sampler = (fps_sampler){
+        .options = options,
+        .blocks = (uint32_t)blocks,
+        .alpha = (float)options.alpha,
+        .beta = (float)options.beta,
+        .all_beta = (float)(options.beta * options.words),
+        .in_document = g_new0(int32_t, options.topics),
+        .totals = g_new0(int32_t, options.topics),
+        .factors = g_new0(float, (blocks + 1) * FPS_LANES),
+        .sums = g_new(fps_floats, blocks),
+        .copies = g_new0(struct copy, options.words),
+    };
+    return sampler;
+}
+
+void fps_sampler_free(fps_sampler *sampler)
+{
+    g_free(sampler->in_document);
+    g_free(sampler->totals);
+    g_free(sampler->factors);
+    g_free(sampler->sums);
+    g_free(sampler->copies);
+    g_free(sampler->arena);
+    g_free(sampler);
+}
+
+/* The arena may move. */
+FPS_INLINE fps_ints *allot(fps_sampler *s, struct copy *copy, size_t blocks)
+{
+    copy->offset = s->arena_used;
+    s->arena_used += blocks;
+    if (s->arena_used > s->arena_room) {
+        s->arena_room = 2 * s->arena_used;
+        s->arena = g_renew(fps_ints, s->arena, s->arena_room);
+    }
+    return s->arena + copy->offset;
+}
+
+FPS_INLINE void shift(fps_sampler *s, uint32_t topic, int32_t in_document, int32_t in_total)
+{
+    float factor = ((float)(s->in_document[topic] += in_document) + s->alpha) /
+                   ((float)(s->totals[topic] += in_total) + s->all_beta);
+    s->factor_sum += (double)factor - s->factors[topic];
+    s->factors[topic] = factor;
+}
+
+FPS_INLINE void copy_dense(fps_sampler *s, struct copy *copy, struct fps_count_row row)
+{
+    fps_ints *blocks = allot(s, copy, s->blocks);
+    memset(blocks, 0, s->blocks * sizeof *blocks);
+    for (size_t i = 0; i < row.length; i++)
+        ((int32_t *)blocks)[row.counts[i].column] = row.counts[i].count;
+}
+
+FPS_INLINE uint32_t draw_dense(fps_sampler *s, const struct copy *copy, uint32_t old, float chance,
+                               struct audit *audit)
+{
+    fps_ints *row = s->arena + copy->offset;
+    const fps_floats *factors = (const void *)s->factors;
+    struct fps_wheel wheel = {.sums = s->sums, .blocks = s->blocks};
+    fps_ints topics = {0, 1, 2, 3, 4, 5, 6, 7};
+    fps_floats sum = {0}, *sums = s->sums;
+    float beta = s->beta;
+    for (uint32_t b = 0; b < wheel.blocks; b++, topics += FPS_LANES) {
+        fps_ints own = topics == (int32_t)old, counts = row[b] += own;
+        audit->found += own;
+        audit->signs |= counts;
+        sums[b] = sum += (__builtin_convertvector(counts, fps_floats) + beta) * factors[b];
+    }
+    uint32_t topic = fps_wheel_find(&wheel, chance * fps_wheel_close(&wheel, &sum));
+    topic = topic < s->options.topics ? topic : old;
+    ((int32_t *)row)[topic]++;
+    return topic;
+}
+
+/* The topic in a place of a sparse copy. Its count is a block further on. */
+FPS_INLINE int32_t *place_of(fps_ints *row, size_t place)
+{
+    return (int32_t *)row + place + place / FPS_LANES * FPS_LANES;
+}
+
+FPS_INLINE void add_free_places(const fps_sampler *s, struct copy *copy, fps_ints *pair)
+{
+    pair[0] = (fps_ints){0} + (int32_t)s->options.topics;
+    pair[1] = (fps_ints){0};
+    copy->room += FPS_LANES;
+}
+
+FPS_INLINE void copy_sparse(fps_sampler *s, struct copy *copy, struct fps_count_row row)
+{
+    size_t whole = row.length / FPS_LANES;
+    fps_ints *pairs = allot(s, copy, 2 * whole + 2);
+    const fps_ints *from = (const void *)row.counts;
+    for (size_t b = 0; b < 2 * whole; b += 2) {
+        fps_ints low = from[b], high = from[b + 1];
+        pairs[b] = FPS_SHUFFLE(low, high, 0, 2, 8, 10, 4, 6, 12, 14);
+        pairs[b + 1] = FPS_SHUFFLE(low, high, 1, 3, 9, 11, 5, 7, 13, 15);
+    }
+    copy->length = (uint32_t)row.length;
+    copy->room = (uint32_t)whole * FPS_LANES;
+    add_free_places(s, copy, pairs + 2 * whole);
+    int32_t *rest = (int32_t *)(pairs + 2 * whole);
+    for (size_t i = whole * FPS_LANES; i < row.length; i++, rest++) {
+        rest[0] = (int32_t)row.counts[i].column;
+        rest[FPS_LANES] = row.counts[i].count;
+    }
+}
+
+FPS_INLINE void add_sparse(fps_sampler *s, struct copy *copy, uint32_t topic)
+{
+    size_t blocks = (size_t)copy->room / FPS_LANES * 2, offset = copy->offset;
+    fps_ints *row = s->arena + offset, found = {0};
+    for (size_t b = 0; b < blocks; b += 2) {
+        fps_ints here = row[b] == (int32_t)topic;
+        row[b + 1] -= here;
+        found += here;
+    }
+    if (fps_lanes_sum(&found) != 0)
+        return;
+    if (copy->length == copy->room) {
+        row = allot(s, copy, blocks + 2);
+        memcpy(row, s->arena + offset, blocks * sizeof *row);
+        add_free_places(s, copy, row + blocks);
+    }
+    int32_t *place = place_of(row, copy->length++);
+    place[0] = (int32_t)topic;
+    place[FPS_LANES] = 1;
+}
+
+/* Draws in proportion to f_k alone. */
+FPS_INLINE uint32_t draw_any(fps_sampler *s, float chance)
+{
+    const fps_floats *factors = (const void *)s->factors;
+    struct fps_wheel wheel = {.sums = s->sums, .blocks = s->blocks};
+    fps_floats sum = {0}, *sums = s->sums;
+    for (uint32_t b = 0; b < wheel.blocks; b++)
+        sums[b] = sum += factors[b];
+    return fps_wheel_find(&wheel, chance * fps_wheel_close(&wheel, &sum));
+}
+
+FPS_INLINE uint32_t draw_sparse(fps_sampler *s, struct copy *copy, uint32_t old, float chance,
+                                struct audit *audit)
+{
+    fps_ints *row = s->arena + copy->offset;
+    const float *f = s->factors;
+    struct fps_wheel wheel = {.sums = s->sums,
+                              .blocks = (copy->length + FPS_LANES - 1) / FPS_LANES};
+    fps_floats sum = {0}, *sums = s->sums;
+    for (size_t b = 0; b < wheel.blocks; b++) {
+        const uint32_t *k = (const void *)&row[2 * b];
+        fps_floats factors = {f[k[0]], f[k[1]], f[k[2]], f[k[3]],
+                              f[k[4]], f[k[5]], f[k[6]], f[k[7]]};
+        fps_ints own = row[2 * b] == (int32_t)old, counts = row[2 * b + 1] += own;
+        audit->found += own;
+        audit->signs |= counts;
+        sums[b] = sum += __builtin_convertvector(counts, fps_floats) * factors;
+    }
+    float in_row = fps_wheel_close(&wheel, &sum), in_prior = s->beta * (float)s->factor_sum;
+    float point = chance * (in_row + in_prior);
+    uint32_t topic = old;
+    if (point < in_row) {
+        uint32_t place = fps_wheel_find(&wheel, point);
+        if (place < copy->length) {
+            place_of(row, place)[FPS_LANES]++;
+            return (uint32_t)*place_of(row, place);
+        }
+    } else {
+        topic = draw_any(s, (point - in_row) / in_prior);
+        topic = topic < s->options.topics ? topic : old;
+    }
+    add_sparse(s, copy, topic);
+    return topic;
+}
+
+FPS_INLINE void sample_tokens(fps_sampler *s, struct fps_stripe *stripe, uint32_t first,
+                              uint32_t end, bool dense, struct audit *audit)
+{
+    const uint32_t *words = stripe->unit->words;
+    for (uint32_t token = first; token < end; token++) {
+        __builtin_prefetch(stripe->rows[words[MIN(token + PREFETCH_TOKENS, end - 1)]].counts);
+        uint32_t word = words[token], old = stripe->topics[token];
+        struct copy *copy = &s->copies[word];
+        if (copy->offset == 0 && dense)
+            copy_dense(s, copy, stripe->rows[word]);
+        else if (copy->offset == 0)
+            copy_sparse(s, copy, stripe->rows[word]);
+        float chance = (float)(int32_t)(fps_random_next(&stripe->random) >> 40) * 0x1p-24F;
+        shift(s, old, -1, -1);
+        uint32_t topic = dense ? draw_dense(s, copy, old, chance, audit)
+                               : draw_sparse(s, copy, old, chance, audit);
+        shift(s, topic, 1, 1);
+        stripe->topics[token] = (uint16_t)topic;
+        stripe->changes[stripe->change_count] = (struct fps_count_change){word, old, -1};
+        stripe->changes[stripe->change_count + 1] = (struct fps_count_change){word, topic, 1};
+        stripe->change_count += topic != old ? 2 : 0;
+    }
+}
+
+FPS_INLINE bool sample_documents(fps_sampler *s, struct fps_stripe *stripe, bool dense)
+{
+    const struct fps_lda_unit *unit = stripe->unit;
+    struct audit audit = {0};
+    for (uint32_t d = 0, start = 0; start < stripe->end; start = unit->ends[d++]) {
+        uint32_t end = unit->ends[d];
+        if (end <= stripe->first)
+            continue;
+        for (uint32_t token = start; token < end; token++)
+            shift(s, stripe->topics[token], 1, 0);
+        sample_tokens(s, stripe, MAX(start, stripe->first), MIN(end, stripe->end), dense, &audit);
+        for (uint32_t token = start; token < end; token++)
+            shift(s, stripe->topics[token], -1, 0);
+    }
+    audit.signs = audit.signs < 0;
+    return fps_lanes_sum(&audit.signs) == 0 &&
+           fps_lanes_sum(&audit.found) == -(int32_t)(stripe->end - stripe->first);
+}
+
+static bool sample_portably(fps_sampler *s, struct fps_stripe *stripe)
+{
+    return s->options.method == FPS_LDA_DENSE ? sample_documents(s, stripe, true)
+                                              : sample_documents(s, stripe, false);
+}
+
+#ifdef __x86_64__
+__attribute__((target("avx2"))) static bool sample_with_avx2(fps_sampler *s,
+                                                             struct fps_stripe *stripe)
+{
+    return s->options.method == FPS_LDA_DENSE ? sample_documents(s, stripe, true)
+                                              : sample_documents(s, stripe, false);
+}
+#endif
+
+static bool sample(fps_sampler *s, struct fps_stripe *stripe)
+{
+#ifdef __x86_64__
+    if (!s->options.portable && __builtin_cpu_supports("avx2"))
+        return sample_with_avx2(s, stripe);
+#endif
+    return sample_portably(s, stripe);
+}
+
+bool fps_sampler_run(fps_sampler *sampler, struct fps_stripe *stripe)
+{
+    uint32_t topics = sampler->options.topics;
+    memcpy(sampler->totals, stripe->totals, topics * sizeof *sampler->totals);
+    memset(sampler->factors, 0, topics * sizeof *sampler->factors);
+    sampler->factor_sum = 0;
+    for (uint32_t topic = 0; topic < topics; topic++)
+        shift(sampler, topic, 0, 0);
+    sampler->arena_used = 1;
+    stripe->change_count = 0;
+
+    bool consistent = sample(sampler, stripe);
+    for (uint32_t token = stripe->first; token < stripe->end; token++)
+        sampler->copies[stripe->unit->words[token]].offset = 0;
+    for (uint32_t topic = 0; topic < topics; topic++)
+        stripe->total_changes[topic] = (double)sampler->totals[topic] - stripe->totals[topic];
+    return consistent;
+}

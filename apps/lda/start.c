@@ -1,0 +1,64 @@
+/* The tables, and the names of numbered words. Those are read here, on every run, because a
+ * preparation is reused for as long as the corpus itself is the same. */
+#include "apps/lda/model.h"
+#include "common/input/corpus.h"
+#include "common/text.h"
+
+#include <inttypes.h>
+
+/* The line, from 0, that names a word. */
+static uint64_t line_of(const fps_job *job, const fps_ids *numbers, uint32_t row)
+{
+    size_t size_bytes = 0;
+    const char *text = fps_ids_text(numbers, row, &size_bytes);
+    g_autofree char *number = g_strndup(text, size_bytes);
+    return g_ascii_strtoull(number, NULL, 10) - fps_corpus_first_number(&job->input);
+}
+
+static bool name_words(const fps_job *job, fps_draft *draft, GError **error)
+{
+    const char *path = job->input.vocabulary_file;
+    g_autoptr(fps_ids) numbers = fps_lda_load_ids(draft, FPS_WORD_IDS, error);
+    g_autoptr(GPtrArray) lines = numbers != NULL ? fps_vocabulary_read(path, error) : NULL;
+    if (lines == NULL)
+        return false;
+    uint32_t words = fps_ids_count(numbers);
+    uint64_t needed = line_of(job, numbers, words - 1) + 1;
+    if (lines->len < needed)
+        return fps_fail(error, FPS_INVALID, "%s has %u word%s, but the corpus needs %" PRIu64, path,
+                        lines->len, fps_plural(lines->len), needed);
+    if (lines->len > needed)
+        fps_plan_add_note(&draft->plan, "the last %" PRIu64 " of the vocabulary's %u words unused",
+                          lines->len - needed, lines->len);
+    g_autoptr(fps_ids) names = fps_ids_new(words);
+    for (uint32_t row = 0; row < words; row++) {
+        const char *name = lines->pdata[line_of(job, numbers, row)];
+        fps_ids_append(names, name, strlen(name));
+    }
+    g_autoptr(GBytes) blob = fps_ids_pack(names, NULL);
+    return fps_draft_attach(draft, FPS_WORD_NAMES, blob, error);
+}
+
+static bool add_counts(const fps_job *job, fps_draft *draft, const char *name,
+                       const char *rows_fact, GError **error)
+{
+    struct fps_table shape = {
+        .type = FPS_COUNTS,
+        .rows = (uint64_t)fps_plan_fact(&draft->plan, rows_fact),
+        .width = ((const struct fps_lda_params *)job->params)->topics,
+        .in_model = true,
+        .most_counts = (uint64_t)fps_plan_fact(&draft->plan, FPS_TOKENS_FACT),
+    };
+    return fps_draft_add_table(draft, name, shape, error);
+}
+
+bool fps_lda_start(const fps_job *job, fps_draft *draft, GError **error)
+{
+    const struct fps_lda_params *params = job->params;
+    if (job->input.vocabulary_file != NULL && !name_words(job, draft, error))
+        return fps_fail_within(error, "input.vocabulary_file: ");
+    struct fps_table totals = {.type = FPS_I32, .rows = 1, .width = params->topics};
+    return add_counts(job, draft, "word_topic", FPS_WORDS_FACT, error) &&
+           fps_draft_add_table(draft, "topic_totals", totals, error) &&
+           add_counts(job, draft, "doc_topic", FPS_DOCUMENTS_FACT, error);
+}
