@@ -8,8 +8,8 @@
 #include "apps/lda/lanes.h"
 
 enum {
-    MOST_DENSE_TOPICS = 32,
-    PREFETCH_TOKENS = 4,
+    MOST_DENSE_TOPICS = 128,
+    PREFETCH_TOKENS = 8,
 };
 
 /* A dense copy is the counts of all topics. A sparse one is pairs of blocks, eight topics and then
@@ -88,12 +88,43 @@ FPS_INLINE fps_ints *allot(fps_sampler *s, struct copy *copy, size_t blocks)
     return s->arena + copy->offset;
 }
 
-FPS_INLINE void shift(fps_sampler *s, uint32_t topic, int32_t in_document, int32_t in_total)
+FPS_INLINE float factor_of(const fps_sampler *s, uint32_t topic)
 {
-    float factor = ((float)(s->in_document[topic] += in_document) + s->alpha) /
-                   ((float)(s->totals[topic] += in_total) + s->all_beta);
+    return ((float)s->in_document[topic] + s->alpha) / ((float)s->totals[topic] + s->all_beta);
+}
+
+FPS_INLINE void refresh(fps_sampler *s, uint32_t topic)
+{
+    float factor = factor_of(s, topic);
     s->factor_sum += (double)factor - s->factors[topic];
     s->factors[topic] = factor;
+}
+
+/* The dense method stores a whole block, since loading one stalls after a narrower store. */
+FPS_INLINE void shift(fps_sampler *s, uint32_t topic, int32_t by, bool dense)
+{
+    s->in_document[topic] += by;
+    s->totals[topic] += by;
+    float factor = factor_of(s, topic);
+    if (dense) {
+        fps_ints *block = (fps_ints *)s->factors + topic / FPS_LANES;
+        fps_ints here = (fps_ints){0, 1, 2, 3, 4, 5, 6, 7} == (int32_t)(topic % FPS_LANES);
+        fps_floats all = {factor, factor, factor, factor, factor, factor, factor, factor};
+        *block = (*block & ~here) | ((fps_ints)all & here);
+    } else {
+        s->factor_sum += (double)factor - s->factors[topic];
+        s->factors[topic] = factor;
+    }
+}
+
+/* Adds a document's tokens to n_dk, or takes them out. */
+FPS_INLINE void count_document(fps_sampler *s, const uint16_t *topics, uint32_t count, int32_t by)
+{
+    for (uint32_t i = 0; i < count; i++)
+        s->in_document[topics[i]] += by;
+    bool few_topics = s->options.topics < count;
+    for (uint32_t i = 0; i < MIN(s->options.topics, count); i++)
+        refresh(s, few_topics ? i : topics[i]);
 }
 
 FPS_INLINE void copy_dense(fps_sampler *s, struct copy *copy, struct fps_count_row row)
@@ -224,23 +255,33 @@ FPS_INLINE uint32_t draw_sparse(fps_sampler *s, struct copy *copy, uint32_t old,
     return topic;
 }
 
-FPS_INLINE void sample_tokens(fps_sampler *s, struct fps_stripe *stripe, uint32_t first,
-                              uint32_t end, bool dense, struct audit *audit)
+/* Ahead of the draws, each of which waits for the last, so that these cache misses overlap. */
+FPS_INLINE void copy_rows(fps_sampler *s, const struct fps_stripe *stripe, uint32_t first,
+                          uint32_t end, bool dense)
 {
     const uint32_t *words = stripe->unit->words;
     for (uint32_t token = first; token < end; token++) {
         __builtin_prefetch(stripe->rows[words[MIN(token + PREFETCH_TOKENS, end - 1)]].counts);
-        uint32_t word = words[token], old = stripe->topics[token];
-        struct copy *copy = &s->copies[word];
+        struct copy *copy = &s->copies[words[token]];
         if (copy->offset == 0 && dense)
-            copy_dense(s, copy, stripe->rows[word]);
+            copy_dense(s, copy, stripe->rows[words[token]]);
         else if (copy->offset == 0)
-            copy_sparse(s, copy, stripe->rows[word]);
+            copy_sparse(s, copy, stripe->rows[words[token]]);
+    }
+}
+
+FPS_INLINE void sample_tokens(fps_sampler *s, struct fps_stripe *stripe, uint32_t first,
+                              uint32_t end, bool dense, struct audit *audit)
+{
+    copy_rows(s, stripe, first, end, dense);
+    for (uint32_t token = first; token < end; token++) {
+        uint32_t word = stripe->unit->words[token], old = stripe->topics[token];
+        struct copy *copy = &s->copies[word];
         float chance = (float)(int32_t)(fps_random_next(&stripe->random) >> 40) * 0x1p-24F;
-        shift(s, old, -1, -1);
+        shift(s, old, -1, dense);
         uint32_t topic = dense ? draw_dense(s, copy, old, chance, audit)
                                : draw_sparse(s, copy, old, chance, audit);
-        shift(s, topic, 1, 1);
+        shift(s, topic, 1, dense);
         stripe->topics[token] = (uint16_t)topic;
         stripe->changes[stripe->change_count] = (struct fps_count_change){word, old, -1};
         stripe->changes[stripe->change_count + 1] = (struct fps_count_change){word, topic, 1};
@@ -256,11 +297,9 @@ FPS_INLINE bool sample_documents(fps_sampler *s, struct fps_stripe *stripe, bool
         uint32_t end = unit->ends[d];
         if (end <= stripe->first)
             continue;
-        for (uint32_t token = start; token < end; token++)
-            shift(s, stripe->topics[token], 1, 0);
+        count_document(s, stripe->topics + start, end - start, 1);
         sample_tokens(s, stripe, MAX(start, stripe->first), MIN(end, stripe->end), dense, &audit);
-        for (uint32_t token = start; token < end; token++)
-            shift(s, stripe->topics[token], -1, 0);
+        count_document(s, stripe->topics + start, end - start, -1);
     }
     audit.signs = audit.signs < 0;
     return fps_lanes_sum(&audit.signs) == 0 &&
@@ -298,7 +337,7 @@ bool fps_sampler_run(fps_sampler *sampler, struct fps_stripe *stripe)
     memset(sampler->factors, 0, topics * sizeof *sampler->factors);
     sampler->factor_sum = 0;
     for (uint32_t topic = 0; topic < topics; topic++)
-        shift(sampler, topic, 0, 0);
+        refresh(sampler, topic);
     sampler->arena_used = 1;
     stripe->change_count = 0;
 
