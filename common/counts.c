@@ -1,5 +1,10 @@
 #include "common/counts.h"
 
+enum {
+    /* Up to here, a pass over every cell costs less than sorting the changes. */
+    MOST_CELLS_PER_CHANGE = 4
+};
+
 bool fps_counts_are_sound(const void *data, size_t size_bytes, uint64_t first_row, uint64_t end_row,
                           uint64_t width)
 {
@@ -76,8 +81,33 @@ char *fps_row_adder_emit(struct fps_row_adder *adder, uint32_t row, char *out)
     return length > 0 ? out + fps_count_row_bytes(head) : out;
 }
 
-GBytes *fps_counts_from_changes(const struct fps_count_change *changes, size_t count, size_t rows,
-                                size_t width)
+/* NULL if a sum leaves 32 bits on the way, even if it would come back. */
+static GBytes *add_up_densely(const struct fps_count_change *changes, size_t count, size_t rows,
+                              size_t width)
+{
+    g_autofree int32_t *sums = g_new0(int32_t, rows * width);
+    for (size_t i = 0; i < count; i++) {
+        int32_t *sum = &sums[changes[i].row * width + changes[i].column];
+        if (__builtin_add_overflow(*sum, changes[i].by, sum))
+            return NULL;
+    }
+    struct fps_count *stream = g_new(struct fps_count, count + MIN(count, rows) + 2);
+    size_t used = 0;
+    for (size_t row = 0; row < rows; row++) {
+        struct fps_count_head head = {(uint32_t)row, 0};
+        for (size_t column = 0; column < width; column++) {
+            int32_t sum = sums[row * width + column];
+            stream[used + 1 + head.length] = (struct fps_count){(uint32_t)column, sum};
+            head.length += sum != 0;
+        }
+        memcpy(&stream[used], &head, sizeof head);
+        used += head.length > 0 ? 1 + head.length : 0;
+    }
+    return g_bytes_new_take(stream, used * sizeof *stream);
+}
+
+static GBytes *add_up_by_row(const struct fps_count_change *changes, size_t count, size_t rows,
+                             size_t width)
 {
     /* A counting sort by row, after which ends[r] is where row r ends. */
     g_autofree size_t *ends = g_new0(size_t, rows + 1);
@@ -102,4 +132,12 @@ GBytes *fps_counts_from_changes(const struct fps_count_change *changes, size_t c
     fps_row_adder_clear(&adder);
     size_t size_bytes = (size_t)(out - stream);
     return adder.overflowed ? NULL : g_bytes_new_take(g_steal_pointer(&stream), size_bytes);
+}
+
+GBytes *fps_counts_from_changes(const struct fps_count_change *changes, size_t count, size_t rows,
+                                size_t width)
+{
+    bool crowded = rows * width <= MOST_CELLS_PER_CHANGE * count;
+    GBytes *stream = crowded ? add_up_densely(changes, count, rows, width) : NULL;
+    return stream != NULL ? stream : add_up_by_row(changes, count, rows, width);
 }

@@ -69,9 +69,9 @@ static bool next_round(const fps_job *job, const struct fps_plan *plan, const do
     uint64_t stripes = fps_lda_exchanges(job->params, plan), stripe = 0;
     uint64_t last = driver->step.kind;
     enum kind kind = totals == NULL ? KIND_SCATTER : KIND_SAMPLE;
-    if (last == KIND_MEASURE || last == KIND_FINISH) {
+    if (totals != NULL && (last == KIND_MEASURE || last == KIND_FINISH)) {
         driver->metrics[METRIC_LIKELIHOOD] =
-            totals != NULL ? totals[TOTAL_LIKELIHOOD] / fps_plan_fact(plan, FPS_TOKENS_FACT) : NAN;
+            totals[TOTAL_LIKELIHOOD] / fps_plan_fact(plan, FPS_TOKENS_FACT);
     } else if (last == KIND_SAMPLE) {
         stripe = ((uint64_t)driver->step.args[ARG_STRIPE] + 1) % stripes;
         if (stripe == 0 && ++driver->iterations % SWEEPS_PER_MEASURE == 0)

@@ -8,7 +8,7 @@
 #include "apps/lda/lanes.h"
 
 enum {
-    MOST_DENSE_TOPICS = 128,
+    MOST_DENSE_TOPICS = 96,
     PREFETCH_TOKENS = 8,
 };
 
@@ -35,7 +35,7 @@ struct fps_sampler {
     size_t arena_used, arena_room;
 };
 
-/* What a run keeps in registers. */
+/* Whether the old topics were in the counts. It is gathered without a branch, and read once. */
 struct audit {
     fps_ints found; /* minus the tokens whose old topic was in their row, summed over lanes */
     fps_ints signs; /* of the counts that tokens were taken from */

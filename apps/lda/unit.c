@@ -65,7 +65,9 @@ static bool are_below(const uint16_t *values, size_t count, uint16_t bound)
     }
     for (; i < count; i++)
         over[0] |= values[i] >= bound;
-    return memcmp(&over, &(eight){0}, sizeof over) == 0;
+    for (i = 1; i < 8; i++)
+        over[0] |= over[i];
+    return over[0] == 0;
 }
 
 uint16_t *fps_lda_state_copy(const struct fps_lda_unit *unit, GBytes *state, uint64_t topics,
