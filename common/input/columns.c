@@ -100,13 +100,23 @@ static size_t next_free(const struct assignment *assignment, size_t column)
     return column;
 }
 
+/* An optional role goes by position only where there are no names to go by. */
+static bool is_left_out(const struct assignment *assignment, size_t role, size_t column,
+                        bool by_name)
+{
+    return assignment->evidence->shape->roles[role].is_optional &&
+           (by_name || next_free(assignment, column) >=
+                           fps_sample_width(assignment->sample, assignment->heading->first));
+}
+
 /* With names to go by, a role that has none must be left with only one column to take. */
 static bool assign_rest(const struct assignment *assignment, bool by_name, GError **error)
 {
     const struct fps_shape *shape = assignment->evidence->shape;
     size_t last = FPS_NO_COLUMN, column = 0;
     for (size_t role = 0; role < shape->role_count; role++) {
-        if (assignment->columns[role] == FPS_NO_COLUMN) {
+        if (assignment->columns[role] == FPS_NO_COLUMN &&
+            !is_left_out(assignment, role, column, by_name)) {
             column = assignment->columns[role] = next_free(assignment, column);
             last = role;
         }

@@ -84,9 +84,10 @@ bool fps_edges_read(struct fps_graph_reading *reading, GError **error)
                         "input.columns.weight: does not apply, because weights are only read if "
                         "params.weighted is true");
     struct fps_shape shape = {
-        .roles = {[SOURCE] = {"source", asked->source, source_names, source_hints, false},
-                  [TARGET] = {"target", asked->target, target_names, target_hints, false},
-                  [WEIGHT] = {"weight", asked->weight, weight_names, weight_hints, true}},
+        .roles =
+            {[SOURCE] = {"source", asked->source, source_names, source_hints, .is_number = false},
+             [TARGET] = {"target", asked->target, target_names, target_hints, .is_number = false},
+             [WEIGHT] = {"weight", asked->weight, weight_names, weight_hints, .is_number = true}},
         .role_count = weighted ? 3 : 2,
     };
     struct fps_taker taker = {take_edge, fps_arcs_end_block, reading->arcs,

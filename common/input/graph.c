@@ -2,6 +2,7 @@
 
 #include "common/input/arcs.h"
 #include "common/input/numbering.h"
+#include "common/input/suspects.h"
 
 static const struct format {
     const char *name;
@@ -57,39 +58,6 @@ static void renumber_block(const void *context, void *data, size_t size_bytes)
     fps_numbering_apply(how->numbering, words + 1, count, how->arc_words);
 }
 
-/* Ids are opaque, so a footer or a typo among numbers is a vertex. It should not go unseen. */
-static void note_odd_ids(const fps_ids *ids, struct fps_plan *plan)
-{
-    uint32_t count = fps_ids_count(ids), odd = 0;
-    struct fps_field example = {0};
-    for (uint32_t number = 0; number < count && odd <= count / 4; number++) {
-        struct fps_field id;
-        id.text = fps_ids_text(ids, number, &id.size);
-        if (!fps_field_is_integer(id) && odd++ == 0)
-            example = id;
-    }
-    if (odd > 0 && odd <= count / 4)
-        fps_plan_add_note(plan, "all ids are whole numbers but %u, such as \"%s\"", odd,
-                          fps_field_show(example).text);
-}
-
-/* A data frame writes a column of whole numbers as 1.0 once it has held an empty cell. */
-static void note_lookalikes(fps_ids *ids, struct fps_plan *plan)
-{
-    for (uint32_t number = 0; number < fps_ids_count(ids); number++) {
-        struct fps_field id;
-        id.text = fps_ids_text(ids, number, &id.size);
-        if (id.size < 3 || memcmp(id.text + id.size - 2, ".0", 2) != 0)
-            continue;
-        struct fps_field whole = {id.text, id.size - 2};
-        if (fps_field_is_integer(whole) && fps_ids_find(ids, whole.text, whole.size) != FPS_NO_ID) {
-            fps_plan_add_note(plan, "ids are text, so \"%s\" and \"%s\" are different vertices",
-                              fps_field_show(whole).text, fps_field_show(id).text);
-            return;
-        }
-    }
-}
-
 static bool number_vertices(const struct fps_graph_reading *reading, fps_dictionary *dictionary,
                             struct fps_graph *graph, struct fps_plan *plan, GError **error)
 {
@@ -100,8 +68,7 @@ static bool number_vertices(const struct fps_graph_reading *reading, fps_diction
     g_autoptr(fps_numbering) numbering = fps_numbering_new(dictionary, &graph->ids, error);
     if (numbering == NULL)
         return false;
-    note_odd_ids(graph->ids, plan);
-    note_lookalikes(graph->ids, plan);
+    fps_note_suspect_ids(graph->ids, "ids", "vertices", plan);
     struct renumbering how = {numbering, fps_arc_words(reading->options->weighted)};
     return fps_spool_edit(graph->arcs, reading->threads, renumber_block, &how, error);
 }

@@ -72,6 +72,11 @@ fps_lines *fps_reader_open(fps_reader *reader, size_t part, GError **error)
     return reader->lines;
 }
 
+size_t fps_reader_part(const fps_reader *reader)
+{
+    return reader->part;
+}
+
 struct pass {
     fps_reader *reader;
     const struct fps_layout *layout;
@@ -202,8 +207,14 @@ static void note_layout(fps_reader *reader, const struct fps_layout *layout,
         fps_reader_note(reader, "%" PRIu64 " title line%s skipped", layout->title_count,
                         fps_plural(layout->title_count));
     g_autoptr(GString) text = g_string_new(layout->names != NULL ? "a header" : "no header");
+    size_t used = shape->role_count;
     for (size_t role = 0; !shape->ragged && role < shape->role_count; role++) {
         size_t column = layout->columns[role];
+        if (column == FPS_NO_COLUMN) {
+            g_string_append_printf(text, ", no %s", shape->roles[role].key);
+            used--;
+            continue;
+        }
         g_string_append_printf(text, "%s %s in column %zu", role == 0 ? ":" : ",",
                                shape->roles[role].key, column + 1);
         if (layout->names != NULL && column < g_strv_length(layout->names)) {
@@ -212,9 +223,9 @@ static void note_layout(fps_reader *reader, const struct fps_layout *layout,
         }
     }
     fps_reader_note(reader, "%s", text->str);
-    if (!shape->ragged && layout->width > shape->role_count)
-        fps_reader_note(reader, "%zu other column%s ignored", layout->width - shape->role_count,
-                        fps_plural(layout->width - shape->role_count));
+    if (!shape->ragged && layout->width > used)
+        fps_reader_note(reader, "%zu other column%s ignored", layout->width - used,
+                        fps_plural(layout->width - used));
 }
 
 /* Replaces `earlier` with this part's layout if it has one. */

@@ -39,6 +39,9 @@ bool fps_reader_read_all(fps_reader *reader, const struct fps_shape *shape,
 /* Makes a part the current one. The reader owns the result until it opens the next. */
 fps_lines *fps_reader_open(fps_reader *reader, size_t part, GError **error);
 
+/* The index of the current part. A taker may ask. */
+size_t fps_reader_part(const fps_reader *reader);
+
 /* Reads the current part from layout->start on. `count` gets its records, good and bad. */
 bool fps_reader_read_rest(fps_reader *reader, const struct fps_layout *layout,
                           const struct fps_taker *taker, uint64_t *count, GError **error);

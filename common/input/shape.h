@@ -16,6 +16,7 @@ struct fps_role {
     const char *const *names; /* no one would use these as ids, so they show a header */
     const char *const *hints; /* these only say which column is which */
     bool is_number;           /* otherwise it is an id */
+    bool is_optional;         /* then it comes last, and its column may be FPS_NO_COLUMN */
 };
 
 struct fps_shape {
