@@ -24,6 +24,9 @@ AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
 AC_SEARCH_LIBS([nng_version], [nng], [], [AC_MSG_ERROR([nng is missing (libnng-dev)])])
 AC_SEARCH_LIBS([csv_parse], [csv], [], [AC_MSG_ERROR([libcsv is missing (libcsv-dev)])])
 AC_SEARCH_LIBS([sqrt], [m])
+AC_SEARCH_LIBS([dlopen], [dl])
+dnl Workers load OpenBLAS when a job needs it, so nothing links it.
+AC_CHECK_LIB([openblas], [spotrf_], [:], [AC_MSG_ERROR([OpenBLAS is missing (libopenblas-dev)])])
 
 AC_ARG_ENABLE([werror],
     [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])

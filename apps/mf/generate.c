@@ -1,0 +1,174 @@
+#include "apps/mf/generate.h"
+
+#include "apps/lottery.h"
+#include "apps/mf/model.h"
+#include "apps/tsv.h"
+#include "common/parallel.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#define USER_EXPONENT 0.6
+#define ITEM_EXPONENT 0.8
+#define MEAN 3.5
+#define BIAS_SPREAD 0.4
+#define PRODUCT_SPREAD 0.8
+#define MOST_NOISE 1000
+
+enum {
+    POPULAR_TRIES = 4,
+    BYTES_PER_ID = 32, /* beside its row */
+};
+
+static bool check_recipe(const struct fps_ratings_recipe *recipe, GError **error)
+{
+    if (MIN(recipe->users, recipe->items) < 1 || MAX(recipe->users, recipe->items) > INT32_MAX)
+        return fps_fail(error, FPS_INVALID, "users and items must be from 1 to %d", INT32_MAX);
+    if (recipe->rank < 1 || recipe->rank > FPS_MF_MOST_RANK)
+        return fps_fail(error, FPS_INVALID, "the rank must be from 1 to %d", FPS_MF_MOST_RANK);
+    if (!(recipe->noise >= 0 && recipe->noise <= MOST_NOISE))
+        return fps_fail(error, FPS_INVALID, "the noise must be from 0 to %d", MOST_NOISE);
+    if (recipe->ratings < recipe->users || recipe->ratings > recipe->users * recipe->items)
+        return fps_fail(error, FPS_INVALID,
+                        "%" PRIu64 " users and %" PRIu64 " items make from %" PRIu64 " to %" PRIu64
+                        " ratings, not %" PRIu64,
+                        recipe->users, recipe->items, recipe->users, recipe->users * recipe->items,
+                        recipe->ratings);
+    double needed = (double)recipe->ratings * sizeof(struct fps_rating) +
+                    (double)(recipe->users + recipe->items) *
+                        (double)(recipe->rank * sizeof(float) + BYTES_PER_ID);
+    double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    return needed <= memory ||
+           fps_fail(error, FPS_INVALID, "these ratings need %.1f GB, and this machine has %.1f GB",
+                    needed / 1e9, memory / 1e9);
+}
+
+static float *plant_rows(uint64_t count, uint64_t rank, struct fps_random *random)
+{
+    double spread = sqrt(PRODUCT_SPREAD / sqrt((double)rank));
+    float *rows = g_new(float, count *(rank + 1));
+    for (size_t cell = 0; cell < count * (rank + 1); cell++)
+        rows[cell] =
+            (float)(fps_random_normal(random) * (cell % (rank + 1) == 0 ? BIAS_SPREAD : spread));
+    return rows;
+}
+
+/* The ids from 1 in random order, so that an id says nothing of popularity. */
+static uint32_t *shuffled_ids(uint64_t count, struct fps_random *random)
+{
+    uint32_t *ids = g_new0(uint32_t, count);
+    for (uint32_t i = 0; i < count; i++) {
+        uint64_t place = fps_random_below(random, i + 1);
+        ids[i] = ids[place];
+        ids[place] = i + 1;
+    }
+    return ids;
+}
+
+/* Each user takes a share of the ratings that are left. Nobody rates over half of the items
+ * unless the count demands it. */
+static uint32_t *user_sizes(const struct fps_ratings_recipe *recipe)
+{
+    uint64_t left = recipe->ratings;
+    uint64_t most = MAX(recipe->items / 2, (left + recipe->users - 1) / recipe->users);
+    double weight_left = 0;
+    for (uint64_t user = recipe->users; user > 0; user--)
+        weight_left += pow((double)user, -USER_EXPONENT);
+    uint32_t *sizes = g_new(uint32_t, recipe->users);
+    for (uint64_t user = 0; user < recipe->users; user++) {
+        double weight = pow((double)user + 1, -USER_EXPONENT);
+        uint64_t later = recipe->users - user - 1;
+        uint64_t share = (uint64_t)llround((double)left * weight / fmax(weight_left, weight));
+        uint64_t least = left > later * most ? left - later * most : 1;
+        sizes[user] = (uint32_t)CLAMP(share, least, MIN(most, left - later));
+        left -= sizes[user];
+        weight_left -= weight;
+    }
+    return sizes;
+}
+
+/* An item whose mark is not yet `mark`: by popularity, or any once the popular ones are taken. */
+static uint32_t draw_item(const fps_lottery *popularity, uint32_t *marks, uint32_t mark,
+                          struct fps_random *random)
+{
+    uint32_t item = fps_lottery_draw(popularity, random);
+    for (int tries = 1; marks[item] == mark; tries++)
+        item = tries < POPULAR_TRIES ? fps_lottery_draw(popularity, random)
+                                     : (uint32_t)fps_random_below(random, popularity->count);
+    marks[item] = mark;
+    return item;
+}
+
+static void draw_ratings(const struct fps_ratings_recipe *recipe, struct fps_rating *next,
+                         struct fps_random *random)
+{
+    size_t width = recipe->rank + 1;
+    g_autofree float *users = plant_rows(recipe->users, recipe->rank, random);
+    g_autofree float *items = plant_rows(recipe->items, recipe->rank, random);
+    g_autofree uint32_t *user_ids = shuffled_ids(recipe->users, random);
+    g_autofree uint32_t *item_ids = shuffled_ids(recipe->items, random);
+    g_autofree uint32_t *sizes = user_sizes(recipe);
+    g_autofree uint32_t *marks = g_new0(uint32_t, recipe->items);
+    g_autofree fps_lottery *popularity = fps_lottery_new_zipf(recipe->items, ITEM_EXPONENT);
+    for (uint32_t user = 0; user < recipe->users; user++) {
+        for (uint32_t i = 0; i < sizes[user]; i++) {
+            uint32_t item = draw_item(popularity, marks, user + 1, random);
+            double value = MEAN + recipe->noise * fps_random_normal(random) +
+                           fps_mf_score(users + user * width, items + item * width, recipe->rank);
+            *next++ = (struct fps_rating){{user_ids[user], item_ids[item]}, (float)value};
+        }
+    }
+}
+
+static void shuffle(struct fps_rating *ratings, size_t count, struct fps_random *random)
+{
+    for (size_t i = 1; i < count; i++) {
+        size_t place = fps_random_below(random, i + 1);
+        struct fps_rating moved = ratings[place];
+        ratings[place] = ratings[i];
+        ratings[i] = moved;
+    }
+}
+
+static char *format_thousandths(char *at, float value)
+{
+    long thousandths = lrint(value * 1e3);
+    if (thousandths < 0)
+        *at++ = '-';
+    uint64_t size = (uint64_t)labs(thousandths);
+    char *point = fps_format_count(at, size / 1000);
+    at = fps_format_count(point, 1000 + size % 1000);
+    *point = '.'; /* over the leading 1, which kept the zeros */
+    return at;
+}
+
+static void format_ratings(const void *context, size_t first, size_t end, GString *text)
+{
+    const struct fps_rating *ratings = context;
+    for (size_t i = first; i < end; i++) {
+        char line[4 * FPS_NUMBER_BYTES];
+        char *at = line;
+        for (size_t side = 0; side < FPS_SIDES; side++) {
+            at = fps_format_count(at, ratings[i].ids[side]);
+            *at++ = ' ';
+        }
+        at = format_thousandths(at, ratings[i].value);
+        *at++ = '\n';
+        g_string_append_len(text, line, at - line);
+    }
+}
+
+bool fps_generate_ratings(const struct fps_ratings_recipe *recipe, FILE *out, uint64_t *records,
+                          GError **error)
+{
+    if (!check_recipe(recipe, error))
+        return false;
+    struct fps_random random = fps_random_stream(recipe->seed, 0, 0);
+    g_autofree struct fps_rating *ratings = g_new0(struct fps_rating, recipe->ratings);
+    draw_ratings(recipe, ratings, &random);
+    shuffle(ratings, recipe->ratings, &random);
+    *records = recipe->ratings;
+    struct fps_lines lines = {recipe->ratings, format_ratings, ratings, fps_core_count()};
+    return fps_lines_write(&lines, out) ||
+           fps_fail_errno(error, FPS_FAILED, "cannot write the ratings");
+}

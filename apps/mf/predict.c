@@ -1,0 +1,190 @@
+/* Predictions for pairs, and the best unseen items of users. */
+#include "apps/mf/saved.h"
+#include "apps/tsv.h"
+
+#include <stdlib.h>
+
+enum {
+    WAVE_LINES = 1 << 20 /* bounds the text that waits to be printed */
+};
+
+typedef struct answer {
+    const struct fps_query *query;
+    fps_mf_saved model;
+    fps_ratings asked;
+    uint32_t *rows[FPS_SIDES];        /* in the model, by the number of an asked id */
+    const struct fps_rating *records; /* that are being answered */
+} answer;
+
+static void clear_answer(answer *a)
+{
+    fps_mf_saved_clear(&a->model);
+    fps_ratings_clear(&a->asked);
+    g_free(a->rows[FPS_USERS]);
+    g_free(a->rows[FPS_ITEMS]);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(answer, clear_answer)
+
+static void append_id(GString *text, const fps_ids *ids, uint32_t number)
+{
+    size_t size_bytes = 0;
+    const char *id = fps_ids_text(ids, number, &size_bytes);
+    fps_tsv_append_id(text, id, size_bytes);
+    g_string_append_c(text, '\t');
+}
+
+static void end_line(GString *text, const fps_mf_saved *model, float score)
+{
+    char number[G_ASCII_DTOSTR_BUF_SIZE];
+    g_string_append(text, g_ascii_formatd(number, sizeof number, "%.7g",
+                                          fps_mf_prediction(&model->description.scale, score)));
+    g_string_append_c(text, '\n');
+}
+
+static float score_of(const fps_mf_saved *model, uint32_t user, uint32_t item)
+{
+    return fps_mf_score(fps_mf_saved_row(model, FPS_USERS, user),
+                        fps_mf_saved_row(model, FPS_ITEMS, item), model->description.rank);
+}
+
+static void format_pairs(const void *context, size_t first, size_t end, GString *text)
+{
+    const answer *a = context;
+    for (size_t i = first; i < end; i++) {
+        uint32_t user = a->records[i].ids[FPS_USERS], item = a->records[i].ids[FPS_ITEMS];
+        append_id(text, a->asked.ids[FPS_USERS], user);
+        append_id(text, a->asked.ids[FPS_ITEMS], item);
+        end_line(text, &a->model,
+                 score_of(&a->model, a->rows[FPS_USERS][user], a->rows[FPS_ITEMS][item]));
+    }
+}
+
+struct candidate {
+    float score;
+    uint32_t item;
+};
+
+static int best_first(const void *left, const void *right)
+{
+    const struct candidate *a = left, *b = right;
+    if (a->score != b->score)
+        return a->score > b->score ? -1 : 1;
+    return (a->item > b->item) - (a->item < b->item);
+}
+
+/* Leaves up to `top` items in `best`, which has room for twice as many, and returns their count.
+ * Each time it fills, the worse half goes and sets the bar for the rest. */
+static size_t choose_items(const fps_mf_saved *model, uint32_t user, size_t top,
+                           struct candidate *best)
+{
+    const uint32_t *seen = model->seen[user] + 1, *seen_end = seen + model->seen[user][0];
+    size_t count = 0;
+    float bar = -INFINITY;
+    for (uint32_t item = 0; item < model->description.counts[FPS_ITEMS]; item++) {
+        if (seen < seen_end && *seen == item) {
+            seen++;
+            continue;
+        }
+        float score = score_of(model, user, item);
+        if (score > bar)
+            best[count++] = (struct candidate){score, item};
+        if (count == 2 * top) {
+            qsort(best, count, sizeof *best, best_first);
+            count = top;
+            bar = best[top - 1].score;
+        }
+    }
+    qsort(best, count, sizeof *best, best_first);
+    return MIN(count, top);
+}
+
+static size_t lines_per_record(const answer *a)
+{
+    return CLAMP(a->query->top, 1, a->model.description.counts[FPS_ITEMS]);
+}
+
+static void format_tops(const void *context, size_t first, size_t end, GString *text)
+{
+    const answer *a = context;
+    size_t top = lines_per_record(a);
+    g_autofree struct candidate *best = g_new(struct candidate, 2 * top);
+    for (size_t i = first; i < end; i++) {
+        uint32_t user = a->records[i].ids[FPS_USERS];
+        size_t count = choose_items(&a->model, a->rows[FPS_USERS][user], top, best);
+        for (size_t place = 0; place < count; place++) {
+            append_id(text, a->asked.ids[FPS_USERS], user);
+            g_string_append_printf(text, "%zu\t", place + 1);
+            append_id(text, a->model.ids[FPS_ITEMS], best[place].item);
+            end_line(text, &a->model, best[place].score);
+        }
+    }
+}
+
+/* Keeps the first record of each user, and returns how many are left. */
+static size_t drop_met_users(struct fps_rating *records, size_t count, bool *met)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        bool *flag = &met[records[i].ids[FPS_USERS]];
+        if (!*flag)
+            records[kept++] = records[i];
+        *flag = true;
+    }
+    return kept;
+}
+
+static bool print_records(answer *a, const struct fps_rating *records, size_t count, GError **error)
+{
+    size_t wave = MAX(WAVE_LINES / lines_per_record(a), 1);
+    for (size_t done = 0; done < count; done += wave) {
+        a->records = records + done;
+        struct fps_lines lines = {MIN(count - done, wave),
+                                  a->query->top > 0 ? format_tops : format_pairs, a,
+                                  fps_source_resources(a->query->source)->threads};
+        if (!fps_lines_write(&lines, a->query->out))
+            return fps_fail_errno(error, FPS_FAILED, "cannot write the predictions");
+    }
+    return true;
+}
+
+static bool print_all(answer *a, GError **error)
+{
+    bool is_top = a->query->top > 0;
+    if (a->query->header)
+        fputs(is_top ? "user\trank\titem\tscore\n" : "user\titem\tprediction\n", a->query->out);
+    g_autofree bool *met = g_new0(bool, fps_ids_count(a->asked.ids[FPS_USERS]));
+    for (size_t block = 0; block < a->asked.blocks.count; block++) {
+        g_autofree struct fps_rating *records = fps_ratings_take(&a->asked, block, error);
+        size_t count = a->asked.blocks.at[block].count;
+        if (records == NULL ||
+            !print_records(a, records, is_top ? drop_met_users(records, count, met) : count, error))
+            return false;
+    }
+    return true;
+}
+
+static bool read_model(fps_mf_saved *model, const struct fps_query *query, GError **error)
+{
+    return fps_mf_saved_open(model, query->folder, error) &&
+           fps_mf_saved_read_side(model, query->folder, FPS_USERS, error) &&
+           fps_mf_saved_read_side(model, query->folder, FPS_ITEMS, error) &&
+           (query->top == 0 || fps_mf_saved_read_seen(model, query->folder, error));
+}
+
+static bool read_asked(answer *a, GError **error)
+{
+    struct fps_rating_options options = {FPS_VALUES_IGNORED,
+                                         a->query->top > 0 ? a->model.ids[FPS_USERS] : NULL};
+    struct fps_plan unused = {0};
+    bool ok = fps_ratings_read(a->query->source, &options, &a->asked, &unused, error);
+    fps_plan_clear(&unused);
+    for (size_t side = 0; ok && side < FPS_SIDES; side++)
+        a->rows[side] = fps_mf_match_ids(a->asked.ids[side], a->model.ids[side]);
+    return ok;
+}
+
+bool fps_mf_predict(const struct fps_query *query, GError **error)
+{
+    g_auto(answer) a = {.query = query};
+    return read_model(&a.model, query, error) && read_asked(&a, error) && print_all(&a, error);
+}

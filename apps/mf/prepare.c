@@ -1,0 +1,201 @@
+/* From ratings to units. They are grouped by user, and each unit of users hands its records on
+ * to be grouped by item, so only one copy of them is held at a time. */
+#include "apps/cut.h"
+#include "apps/group.h"
+#include "apps/mf/dataset.h"
+#include "apps/mf/unit.h"
+#include "common/text.h"
+
+#include <inttypes.h>
+
+enum {
+    ROW_WORK_RATINGS = 100, /* at rank 32, solving a row takes about as long as this many ratings */
+    UNIT_RATINGS = 1 << 19,
+    MOST_UNITS_OF_SIDE = FPS_MOST_UNITS / FPS_SIDES,
+};
+
+/* Of the training ratings of a unit. */
+struct survey {
+    double sum, lowest, highest;
+    uint64_t repeats;
+};
+
+typedef struct preparation {
+    const fps_job *job;
+    fps_draft *draft;
+    fps_mf_dataset dataset;
+    struct fps_cut cuts[FPS_SIDES];
+    uint32_t *units[FPS_SIDES]; /* by row */
+    struct survey *surveys;     /* by unit of users */
+    fps_spool *by_row;          /* the ratings again, with rows for ids */
+    size_t side;                /* that is being grouped */
+} preparation;
+
+static void clear_preparation(preparation *p)
+{
+    fps_mf_dataset_clear(&p->dataset);
+    for (size_t side = 0; side < FPS_SIDES; side++) {
+        g_free(p->cuts[side].starts);
+        g_free(p->units[side]);
+    }
+    g_free(p->surveys);
+    g_clear_pointer(&p->by_row, fps_spool_free);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(preparation, clear_preparation)
+
+static void cut_side(preparation *p, size_t side)
+{
+    const struct fps_mf_census *census = &p->dataset.sides[side];
+    struct fps_cut_request request = {
+        .records = census->counts,
+        .parameters = fps_ids_count(census->ids),
+        .noun = fps_mf_side_name(side),
+        .overhead = ROW_WORK_RATINGS,
+        .unit_work = UNIT_RATINGS,
+        .units = p->job->units,
+    };
+    struct fps_cut cut = p->cuts[side] = fps_cut_units(&request, &p->draft->plan);
+    cut.starts[cut.units]++; /* the last unit also takes the row of unknown ids */
+    p->units[side] = g_new(uint32_t, cut.starts[cut.units]);
+    for (uint32_t unit = 0; unit < cut.units; unit++)
+        for (uint32_t row = cut.starts[unit]; row < cut.starts[unit + 1]; row++)
+            p->units[side][row] = unit;
+}
+
+/* Turns each struct fps_rating into a struct fps_mf_record. */
+static void route_ratings(void *context, void *records, size_t count, uint32_t *units)
+{
+    G_STATIC_ASSERT(sizeof(struct fps_rating) == sizeof(struct fps_mf_record));
+    const preparation *p = context;
+    size_t side = p->side;
+    for (size_t i = 0; i < count; i++) {
+        struct fps_rating *place = (struct fps_rating *)records + i;
+        uint32_t is_test = (place->ids[FPS_USERS] & FPS_MF_TEST_BIT) != 0;
+        uint32_t row = place->ids[side] & ~FPS_MF_TEST_BIT;
+        uint32_t other = place->ids[1 - side] & ~FPS_MF_TEST_BIT;
+        if (side == FPS_USERS) {
+            row = p->dataset.sides[FPS_USERS].rows[row];
+            other = p->dataset.sides[FPS_ITEMS].rows[other];
+        }
+        units[i] = p->units[side][row];
+        uint32_t list = 2 * (row - p->cuts[side].starts[units[i]]) + is_test;
+        memcpy(place, &(struct fps_mf_record){other, list, place->value}, sizeof *place);
+    }
+}
+
+static struct survey survey_of(const struct fps_mf_record *records, size_t count)
+{
+    struct survey survey = {.lowest = INFINITY, .highest = -INFINITY};
+    for (size_t i = 0; i < count; i++) {
+        if (records[i].list % 2 == 1)
+            continue;
+        survey.sum += records[i].value;
+        survey.lowest = MIN(survey.lowest, records[i].value);
+        survey.highest = MAX(survey.highest, records[i].value);
+        survey.repeats += i > 0 && records[i].list == records[i - 1].list &&
+                          records[i].other == records[i - 1].other;
+    }
+    return survey;
+}
+
+static bool hand_to_items(const preparation *p, uint32_t first_row,
+                          const struct fps_mf_record *records, size_t count, GError **error)
+{
+    struct fps_rating *ratings = g_new(struct fps_rating, count);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t user = (first_row + records[i].list / 2) | records[i].list % 2 * FPS_MF_TEST_BIT;
+        ratings[i] = (struct fps_rating){{user, records[i].other}, records[i].value};
+    }
+    return fps_spool_add(p->by_row, g_bytes_new_take(ratings, count * sizeof *ratings), NULL,
+                         error);
+}
+
+static bool build_unit(void *context, size_t index, const void *records, size_t count,
+                       GError **error)
+{
+    const preparation *p = context;
+    const struct fps_mf_params *params = p->job->params;
+    const uint32_t *starts = &p->cuts[p->side].starts[index];
+    if (count > UINT32_MAX)
+        return fps_fail(error, FPS_INVALID, "units: %zu ratings are too many for one; ask for more",
+                        count);
+    struct fps_mf_shape shape = {(uint32_t)p->side, starts[0], .rows = starts[1] - starts[0]};
+    g_autoptr(GBytes) blob = fps_mf_unit_pack(shape, records, count, params->implicit);
+    struct fps_mf_unit unit = fps_mf_unit_view(g_bytes_get_data(blob, NULL));
+    double moments[FPS_MOMENTS] = {0};
+    for (size_t row = 0; row < shape.rows; row++)
+        if (fps_mf_training(&unit, row).count > 0)
+            fps_moments_add(moments, (double)fps_mf_training(&unit, row).count);
+    if (p->side == FPS_ITEMS)
+        return fps_draft_set_unit(p->draft, p->cuts[FPS_USERS].units + index, FPS_ITEMS, moments,
+                                  blob, error);
+    p->surveys[index] = survey_of(records, count);
+    return fps_draft_set_unit(p->draft, index, FPS_USERS, moments, blob, error) &&
+           hand_to_items(p, shape.first_row, records, count, error);
+}
+
+static bool group_side(preparation *p, size_t side, fps_spool *ratings,
+                       const struct fps_resources *resources, GError **error)
+{
+    p->side = side;
+    struct fps_grouping grouping = {sizeof(struct fps_mf_record), p->cuts[side].units, p,
+                                    route_ratings, build_unit};
+    g_autoptr(GBytes) ids = fps_ids_pack(p->dataset.sides[side].ids, NULL);
+    return fps_group_records(ratings, &grouping, resources, error) &&
+           fps_draft_attach(p->draft, fps_mf_side_name(side), ids, error);
+}
+
+static struct survey survey_all(const preparation *p)
+{
+    struct survey all = p->surveys[0];
+    for (size_t unit = 1; unit < p->cuts[FPS_USERS].units; unit++) {
+        all.sum += p->surveys[unit].sum;
+        all.lowest = MIN(all.lowest, p->surveys[unit].lowest);
+        all.highest = MAX(all.highest, p->surveys[unit].highest);
+        all.repeats += p->surveys[unit].repeats;
+    }
+    return all;
+}
+
+static void describe_ratings(const preparation *p)
+{
+    const struct fps_mf_params *params = p->job->params;
+    const fps_mf_dataset *dataset = &p->dataset;
+    struct fps_plan *plan = &p->draft->plan;
+    struct survey all = survey_all(p);
+    /* As a float, the mean does not show the order in which it was summed. */
+    float mean = (float)(all.sum / (double)dataset->training_count);
+    fps_mf_scale_set(plan, (struct fps_mf_scale){mean, all.lowest, all.highest});
+    for (size_t side = 0; side < FPS_SIDES; side++)
+        fps_plan_set_fact(plan, fps_mf_side_name(side), fps_ids_count(dataset->sides[side].ids));
+    fps_plan_set_fact(plan, "training_ratings", (double)dataset->training_count);
+    fps_plan_set_fact(plan, "test_ratings", (double)dataset->test_count);
+    if (all.repeats > 0)
+        fps_plan_add_note(plan, "%" PRIu64 " repeated pair%s of user and item: %s", all.repeats,
+                          fps_plural(all.repeats),
+                          params->implicit ? "their values are added" : "each rating counts");
+    if (!params->implicit && all.lowest == all.highest)
+        fps_plan_add_note(plan, "every rating is %g; for clicks or purchases set params.implicit",
+                          all.lowest);
+}
+
+bool fps_mf_prepare(const fps_job *job, const struct fps_data *data, fps_draft *draft,
+                    GError **error)
+{
+    if (job->units > MOST_UNITS_OF_SIDE)
+        return fps_fail(error, FPS_INVALID, "units: users and items can have at most %d each",
+                        MOST_UNITS_OF_SIDE);
+    g_auto(preparation) p = {.job = job, .draft = draft};
+    if (!fps_mf_dataset_read(&p.dataset, job, data, &draft->plan, error))
+        return false;
+    cut_side(&p, FPS_USERS);
+    cut_side(&p, FPS_ITEMS);
+    fps_draft_reserve_units(draft, p.cuts[FPS_USERS].units + p.cuts[FPS_ITEMS].units);
+    p.surveys = g_new0(struct survey, p.cuts[FPS_USERS].units);
+    p.by_row = fps_spool_new(data->resources.memory_bytes, data->resources.spill_dir);
+    if (!group_side(&p, FPS_USERS, p.dataset.records, &data->resources, error) ||
+        !group_side(&p, FPS_ITEMS, p.by_row, &data->resources, error))
+        return false;
+    describe_ratings(&p);
+    return true;
+}

@@ -1,0 +1,103 @@
+/* The first rows of the tables. Only the items need any, because the first round solves every
+ * user from them. */
+#include "apps/mf/saved.h"
+
+#include <inttypes.h>
+
+#define START_LENGTH 0.5 /* of a random vector of factors, on average */
+
+static bool add_tables(const struct fps_mf_params *params, fps_draft *draft, GError **error)
+{
+    for (size_t side = 0; side < FPS_SIDES; side++) {
+        const char *name = fps_mf_side_name(side);
+        uint64_t ids = (uint64_t)fps_plan_fact(&draft->plan, name);
+        if (!fps_draft_add_table(draft, name, fps_mf_side_shape(params, ids), error))
+            return false;
+    }
+    return !params->implicit ||
+           (fps_draft_add_table(draft, "user_gram", fps_mf_gram_shape(params), error) &&
+            fps_draft_add_table(draft, "item_gram", fps_mf_gram_shape(params), error));
+}
+
+static float *random_rows(const struct fps_table *shape, uint64_t seed)
+{
+    float *cells = g_new0(float, fps_table_cells(shape));
+    double reach = START_LENGTH * sqrt(3 / (double)(shape->width - 1));
+    struct fps_random random = fps_random_stream(seed, 0, 0);
+    for (size_t row = 0; row + 1 < shape->rows; row++)
+        for (size_t k = 1; k < shape->width; k++)
+            cells[row * shape->width + k] = (float)(reach * (2 * fps_random_real(&random) - 1));
+    return cells;
+}
+
+static bool read_earlier(fps_mf_saved *earlier, const fps_job *job, GError **error)
+{
+    const struct fps_mf_params *params = job->params;
+    const struct fps_mf_description *description = &earlier->description;
+    if (!fps_mf_saved_open(earlier, job->init, error))
+        return false;
+    if (description->rank != params->rank)
+        return fps_fail(error, FPS_INVALID,
+                        "%s has rank %" PRIu64 ", but params.rank is %" PRIu64
+                        "; make them equal, or start without init",
+                        job->init, description->rank, params->rank);
+    if (description->implicit != params->implicit)
+        return fps_fail(
+            error, FPS_INVALID,
+            "%s was trained with params.implicit %s; do so again, or start without init", job->init,
+            description->implicit ? "true" : "false");
+    return fps_mf_saved_read_side(earlier, job->init, FPS_ITEMS, error);
+}
+
+/* Overwrites the rows of the items that the earlier output knows. */
+static bool resume(const fps_job *job, fps_draft *draft, float *cells, GError **error)
+{
+    g_auto(fps_mf_saved) earlier = {0};
+    g_autoptr(fps_ids) ids = fps_mf_load_ids(draft, FPS_ITEMS, error);
+    if (ids == NULL || !read_earlier(&earlier, job, error))
+        return false;
+    const struct fps_table *shape = &draft->plan.tables.at[FPS_ITEMS];
+    g_assert(fps_ids_count(ids) + 1 == shape->rows);
+    g_autofree uint32_t *sources = fps_mf_match_ids(ids, earlier.ids[FPS_ITEMS]);
+    uint32_t known = fps_ids_count(earlier.ids[FPS_ITEMS]), matched = 0;
+    for (uint32_t row = 0; row < fps_ids_count(ids); row++) {
+        if (sources[row] == known)
+            continue;
+        memcpy(cells + row * shape->width, fps_mf_saved_row(&earlier, FPS_ITEMS, sources[row]),
+               shape->width * sizeof *cells);
+        matched++;
+    }
+    if (matched == 0)
+        return fps_fail(error, FPS_INVALID, "%s has none of this job's items", job->init);
+    fps_plan_add_note(&draft->plan,
+                      "init: earlier rows for %" PRIu32 " of %" PRIu32 " items; %" PRIu32
+                      " no longer rated",
+                      matched, fps_ids_count(ids), known - matched);
+    return true;
+}
+
+static bool fill_gram(fps_draft *draft, const float *items, size_t rank, GError **error)
+{
+    const struct fps_table *shape = &draft->plan.tables.at[FPS_MF_GRAMS + FPS_ITEMS];
+    double *gram = g_new0(double, fps_table_cells(shape));
+    g_autoptr(GBytes) cells = g_bytes_new_take(gram, fps_table_bytes(shape));
+    fps_mf_gram_add(gram, items, draft->plan.tables.at[FPS_ITEMS].rows - 1, rank);
+    return fps_draft_fill_table(draft, FPS_MF_GRAMS + FPS_ITEMS, cells, error);
+}
+
+bool fps_mf_start(const fps_job *job, fps_draft *draft, GError **error)
+{
+    const struct fps_mf_params *params = job->params;
+    if (params->alpha > 0 && !params->implicit)
+        return fps_fail(error, FPS_INVALID,
+                        "params.alpha: does not apply unless params.implicit is true");
+    if (!add_tables(params, draft, error))
+        return false;
+    const struct fps_table *shape = &draft->plan.tables.at[FPS_ITEMS];
+    float *items = random_rows(shape, job->seed);
+    g_autoptr(GBytes) cells = g_bytes_new_take(items, fps_table_bytes(shape));
+    if (job->init != NULL && !resume(job, draft, items, error))
+        return fps_fail_within(error, "init: ");
+    return fps_draft_fill_table(draft, FPS_ITEMS, cells, error) &&
+           (!params->implicit || fill_gram(draft, items, params->rank, error));
+}

@@ -1,0 +1,99 @@
+/* What a worker does with a unit. */
+#include "apps/mf/solver.h"
+
+enum {
+    AHEAD_RATINGS = 8
+};
+
+struct resident {
+    const struct fps_blas *blas;
+    const atomic_bool *stopping;
+};
+
+bool fps_mf_open(G_GNUC_UNUSED const fps_job *job, G_GNUC_UNUSED const struct fps_plan *plan,
+                 const struct fps_host *host, struct fps_residence *residence, GError **error)
+{
+    struct resident resident = {fps_blas_load(error), host->stopping};
+    if (resident.blas == NULL)
+        return false;
+    residence->self = g_memdup2(&resident, sizeof resident);
+    return true;
+}
+
+/* Σ (prediction − rating)². For implicit feedback the rating is the preference, 1 or 0. */
+static double squared_errors(const struct fps_mf_problem *problem, const struct fps_mf_scale *scale,
+                             const float *row, struct fps_mf_span ratings)
+{
+    size_t rank = problem->params->rank, width = rank + 1;
+    double sum = 0;
+    for (size_t i = 0; i < ratings.count; i++) {
+        if (i + AHEAD_RATINGS < ratings.count)
+            fps_mf_prefetch(problem->others + ratings.at[i + AHEAD_RATINGS].other * width, width);
+        float score = fps_mf_score(row, problem->others + ratings.at[i].other * width, rank);
+        double value = ratings.at[i].value;
+        double miss =
+            fps_mf_prediction(scale, score) - (problem->params->implicit ? value > 0 : value);
+        sum += miss * miss;
+    }
+    return sum;
+}
+
+static void measure(const struct fps_mf_problem *problem, const struct fps_mf_scale *scale,
+                    const struct fps_mf_unit *unit, size_t index, const float *row, double *totals)
+{
+    struct fps_mf_span training = fps_mf_training(unit, index);
+    struct fps_mf_span testing = fps_mf_testing(unit, index);
+    totals[FPS_MF_TRAIN_SQUARES] += squared_errors(problem, scale, row, training);
+    totals[FPS_MF_TRAIN_COUNT] += (double)training.count;
+    totals[FPS_MF_TEST_SQUARES] += squared_errors(problem, scale, row, testing);
+    totals[FPS_MF_TEST_COUNT] += (double)testing.count;
+}
+
+static bool add_gram(const struct fps_update *update, const struct fps_mf_shape *shape,
+                     const float *rows, fps_contribution *out, GError **error)
+{
+    const struct fps_mf_params *params = update->job->params;
+    size_t table = FPS_MF_GRAMS + shape->side;
+    size_t cells = fps_table_cells(&update->plan->tables.at[table]);
+    uint64_t unknown_row = update->plan->tables.at[shape->side].rows - 1;
+    g_autofree double *gram = g_new0(double, cells);
+    fps_mf_gram_add(gram, rows, MIN(shape->rows, unknown_row - shape->first_row), params->rank);
+    return fps_contribution_add(out, table, 0, gram, cells, error) ||
+           fps_fail_within(error, "the factors are diverging; raise params.l2: ");
+}
+
+static bool fail_unsolved(const struct fps_mf_params *params, size_t side, size_t ratings,
+                          GError **error)
+{
+    return fps_fail(error, FPS_FAILED,
+                    "the equations of %s with %zu rating%s are singular or overflow; "
+                    "raise params.l2, or %s",
+                    side == FPS_USERS ? "a user" : "an item", ratings, ratings == 1 ? "" : "s",
+                    params->implicit ? "lower params.alpha" : "scale the ratings down");
+}
+
+bool fps_mf_update(const struct fps_update *update, fps_contribution *out, GError **error)
+{
+    const struct resident *resident = update->resident;
+    const struct fps_mf_params *params = update->job->params;
+    struct fps_mf_unit unit = fps_mf_unit_view(update->input);
+    size_t side = unit.shape.side;
+    if (side != update->step->group)
+        return fps_fail(error, FPS_INVALID, "a unit of %s is in the wrong group",
+                        fps_mf_side_name(side));
+    struct fps_mf_scale scale = fps_mf_scale_get(update->job, update->plan);
+    struct fps_mf_problem problem = {params, (float)scale.mean, update->tables[1 - side],
+                                     update->tables[FPS_MF_GRAMS + 1 - side]};
+    g_autoptr(fps_mf_solver) solver = fps_mf_solver_new(resident->blas, problem);
+    float *rows = fps_contribution_assign(out, side, unit.shape.first_row, unit.shape.rows);
+    for (size_t index = 0; index < unit.shape.rows; index++) {
+        float *row = rows + index * (params->rank + 1);
+        if (resident->stopping != NULL && atomic_load(resident->stopping))
+            return fps_fail(error, FPS_CANCELLED, "the worker is stopping");
+        if (!fps_mf_solve(solver, fps_mf_training(&unit, index), row))
+            return fail_unsolved(params, side, fps_mf_training(&unit, index).count, error);
+        if (side == FPS_ITEMS)
+            measure(&problem, &scale, &unit, index, row, fps_contribution_totals(out));
+    }
+    return !params->implicit || add_gram(update, &unit.shape, rows, out, error);
+}
