@@ -8,7 +8,7 @@ enum {
     ALIGNMENT_BYTES = 64,
     LANES = 8,
     PANEL_RATINGS = 128, /* at rank 32 they stay in the first-level cache */
-    AHEAD_RATINGS = 8,
+    AHEAD_RATINGS = 24,
 };
 
 struct fps_mf_solver {
@@ -67,6 +67,16 @@ static void weigh(const fps_mf_solver *solver, float value, float bias, float *v
     vector[solver->width] = (value > 0 && root > 0 ? root + 1 / root : 0) - root * bias;
 }
 
+/* Rows are too short to repay a call of memcpy. */
+static inline void copy_row(float *to, const float *from, size_t width)
+{
+    size_t k = 0;
+    for (; k + LANES <= width; k += LANES)
+        memcpy(to + k, from + k, LANES * sizeof *to);
+    for (; k < width; k++)
+        to[k] = from[k];
+}
+
 /* Fills the panel from the first `count` of `ratings`. */
 static void gather(const fps_mf_solver *solver, struct fps_mf_span ratings, size_t count)
 {
@@ -77,7 +87,7 @@ static void gather(const fps_mf_solver *solver, struct fps_mf_span ratings, size
             fps_mf_prefetch(problem->others + ratings.at[i + AHEAD_RATINGS].other * width, width);
         const float *other = problem->others + ratings.at[i].other * width;
         float *vector = solver->panel + i * solver->stride;
-        memcpy(vector, other, width * sizeof *vector);
+        copy_row(vector, other, width);
         vector[0] = 1;
         if (problem->params->implicit)
             weigh(solver, ratings.at[i].value, other[0], vector);
