@@ -13,11 +13,11 @@ enum {
 
 static const struct fps_setting settings[] = {
     FPS_COUNT(struct fps_mf_params, rank, 32, 1, FPS_MF_MOST_RANK, "factors of each user and item"),
-    FPS_REAL(struct fps_mf_params, l2, 10, 0, 1e12,
+    FPS_REAL(struct fps_mf_params, l2, 9, 0, 1e12,
              "penalty on the squared factors of each user and item"),
-    FPS_REAL(struct fps_mf_params, l2_per_rating, 0.03, 0, 1e12,
+    FPS_REAL(struct fps_mf_params, l2_per_rating, 0.015, 0, 1e12,
              "added to l2 for each rating of that user or item"),
-    FPS_REAL(struct fps_mf_params, l2_bias, 4, 0, 1e12, "penalty on each squared bias"),
+    FPS_REAL(struct fps_mf_params, l2_bias, 2, 0, 1e12, "penalty on each squared bias"),
     FPS_FLAG(struct fps_mf_params, implicit, false,
              "records are clicks, plays or purchases, and a missing pair is weak evidence against"),
     FPS_SETTING(struct fps_mf_params, alpha, real, .least = 1e-9, .most = 1e9,

@@ -37,7 +37,7 @@ START_TEST(solutions_minimize_the_stated_objective)
     struct fps_mf_params params = {ranks[_i / 2], 2, 0.1, 3, implicit, .alpha = implicit ? 2.5 : 0};
     size_t width = params.rank + 1;
     struct fps_random random = fps_random_stream(1, 0, (uint64_t)_i);
-    g_autofree float *others = g_new(float, width *OTHERS);
+    g_autofree float *others = g_malloc_n(OTHERS * width, sizeof(float));
     for (size_t cell = 0; cell < OTHERS * width; cell++)
         others[cell] = (float)(0.3 * fps_random_normal(&random));
     struct fps_mf_entry entries[OTHERS];
