@@ -10,7 +10,8 @@ struct fps_options {
     gboolean json, local, detach, follow, directed, header;
     char *output;
     char **set;
-    char *timeout, *workers, *threads, *memory, *top, *scale, *degree, *seed;
+    char *timeout, *workers, *threads, *memory, *top;
+    char *scale, *degree, *users, *items, *ratings, *rank, *noise, *documents, *words, *topics, *length, *seed;
 };
 
 typedef struct fps_ctl {
@@ -32,6 +33,11 @@ fps_command_fn fps_command_run, fps_command_check, fps_command_schema, fps_comma
     fps_command_events, fps_command_status, fps_command_workers, fps_command_generate;
 
 /* options.c */
+
+#define FPS_RECIPE_OPTIONS "scale degree directed users items ratings rank noise documents words topics length seed"
+
+/* Those of the named options that were given, as an object. A value is JSON, or else a string. */
+json_t *fps_options_given(const fps_ctl *ctl, const char *names);
 
 /* Reads an option's value, leaving `value` alone if `text` is NULL. Errors name the option. */
 bool fps_option_count(const char *name, const char *text, uint64_t least, uint64_t most,

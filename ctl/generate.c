@@ -1,5 +1,8 @@
 /* flexpsctl generate */
+#include "apps/lda/generate.h"
+#include "apps/mf/generate.h"
 #include "apps/pagerank/generate.h"
+#include "common/settings.h"
 #include "common/text.h"
 #include "ctl/ctl.h"
 #include "ctl/interrupt.h"
@@ -8,38 +11,88 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-typedef bool generator_fn(const struct fps_options *options, FILE *out, uint64_t *records,
-                          GError **error);
+#define MANY 1e12 /* the generators know their own limits */
 
-static bool generate_graph(const struct fps_options *options, FILE *out, uint64_t *records,
-                           GError **error)
-{
-    struct fps_graph_recipe recipe = {
-        .scale = 14, .degree = 16, .seed = 1, .directed = options->directed};
-    return fps_option_count("scale", options->scale, 0, UINT32_MAX, &recipe.scale, error) &&
-           fps_option_count("degree", options->degree, 0, UINT32_MAX, &recipe.degree, error) &&
-           fps_option_count("seed", options->seed, 0, UINT64_MAX, &recipe.seed, error) &&
-           fps_generate_graph(&recipe, out, records, error);
-}
-
-static const struct {
-    const char *kind;
-    generator_fn *generate;
-} generators[] = {
-    {"graph", generate_graph},
+union recipe {
+    struct fps_graph_recipe graph;
+    struct fps_ratings_recipe ratings;
+    struct fps_corpus_recipe corpus;
 };
 
-static generator_fn *find_generator(const char *kind, GError **error)
+static const struct fps_setting graph_settings[] = {
+    FPS_COUNT(struct fps_graph_recipe, scale, 14, 0, MANY, NULL),
+    FPS_COUNT(struct fps_graph_recipe, degree, 16, 0, MANY, NULL),
+    FPS_FLAG(struct fps_graph_recipe, directed, false, NULL),
+    FPS_COUNT(struct fps_graph_recipe, seed, 1, 0, 0x1p53, NULL),
+    {0},
+};
+
+static const struct fps_setting ratings_settings[] = {
+    FPS_COUNT(struct fps_ratings_recipe, users, 5000, 0, MANY, NULL),
+    FPS_COUNT(struct fps_ratings_recipe, items, 2000, 0, MANY, NULL),
+    FPS_COUNT(struct fps_ratings_recipe, ratings, 500000, 0, MANY, NULL),
+    FPS_COUNT(struct fps_ratings_recipe, rank, 8, 0, MANY, NULL),
+    FPS_REAL(struct fps_ratings_recipe, noise, 0.5, 0, MANY, NULL),
+    FPS_COUNT(struct fps_ratings_recipe, seed, 1, 0, 0x1p53, NULL),
+    {0},
+};
+
+static const struct fps_setting corpus_settings[] = {
+    FPS_COUNT(struct fps_corpus_recipe, documents, 2000, 0, MANY, NULL),
+    FPS_COUNT(struct fps_corpus_recipe, words, 5000, 0, MANY, NULL),
+    FPS_COUNT(struct fps_corpus_recipe, topics, 10, 0, MANY, NULL),
+    FPS_COUNT(struct fps_corpus_recipe, length, 100, 0, MANY, NULL),
+    FPS_COUNT(struct fps_corpus_recipe, seed, 1, 0, 0x1p53, NULL),
+    {0},
+};
+
+static bool write_graph(const union recipe *recipe, FILE *out, uint64_t *records, GError **error)
+{
+    return fps_generate_graph(&recipe->graph, out, records, error);
+}
+
+static bool write_ratings(const union recipe *recipe, FILE *out, uint64_t *records, GError **error)
+{
+    return fps_generate_ratings(&recipe->ratings, out, records, error);
+}
+
+static bool write_corpus(const union recipe *recipe, FILE *out, uint64_t *records, GError **error)
+{
+    return fps_generate_corpus(&recipe->corpus, out, records, error);
+}
+
+static const struct generator {
+    const char *kind;
+    const struct fps_setting *settings; /* each is an option of the same name */
+    bool (*write)(const union recipe *recipe, FILE *out, uint64_t *records, GError **error);
+} generators[] = {
+    {"graph", graph_settings, write_graph},
+    {"ratings", ratings_settings, write_ratings},
+    {"corpus", corpus_settings, write_corpus},
+};
+
+static const struct generator *find_generator(const char *kind, GError **error)
 {
     const char *kinds[G_N_ELEMENTS(generators) + 1] = {NULL};
     for (size_t i = 0; i < G_N_ELEMENTS(generators); i++) {
         if (strcmp(generators[i].kind, kind) == 0)
-            return generators[i].generate;
+            return &generators[i];
         kinds[i] = generators[i].kind;
     }
     g_autofree char *advice = fps_text_suggest(kind, kinds);
     fps_set_error(error, FPS_INVALID, "generate: unknown kind \"%s\"; %s", kind, advice);
     return NULL;
+}
+
+static bool read_recipe(const fps_ctl *ctl, const struct generator *generator, union recipe *recipe, GError **error)
+{
+    g_autoptr(json_t) given = fps_options_given(ctl, FPS_RECIPE_OPTIONS);
+    g_autoptr(json_t) foreign = json_copy(given);
+    for (const struct fps_setting *setting = generator->settings; setting->name != NULL; setting++)
+        json_object_del(foreign, setting->name);
+    if (json_object_size(foreign) > 0)
+        return fps_fail(error, FPS_INVALID, "--%s does not apply to generate %s", json_object_iter_key(json_object_iter(foreign)), generator->kind);
+    return fps_settings_parse(generator->settings, given, &(struct fps_origin){.key = ""}, recipe, error) || fps_fail_within(error, "--");
 }
 
 static void remove_file(void *path)
@@ -48,10 +101,9 @@ static void remove_file(void *path)
 }
 
 /* Written beside its place first, so that a failure leaves an earlier file as it was. */
-static bool generate_file(const fps_ctl *ctl, generator_fn *generate, uint64_t *records,
+static bool generate_file(const char *path, const struct generator *generator, const union recipe *recipe, uint64_t *records,
                           GError **error)
 {
-    const char *path = ctl->options.output;
     if (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR))
         return fps_fail(error, FPS_INVALID,
                         "%s is not a regular file; leave out --output to write to stdout", path);
@@ -61,7 +113,7 @@ static bool generate_file(const fps_ctl *ctl, generator_fn *generate, uint64_t *
         return fps_fail_errno(error, FPS_INVALID, "cannot write %s", path);
     fps_interrupt_add(remove_file, partial);
     FILE *out = fdopen(fd, "w");
-    bool ok = generate(&ctl->options, out, records, error);
+    bool ok = generator->write(recipe, out, records, error);
     bool closed = fclose(out) == 0;
     ok = ok && ((closed && rename(partial, path) == 0) ||
                 fps_fail_errno(error, FPS_FAILED, "cannot write %s", path));
@@ -73,16 +125,17 @@ static bool generate_file(const fps_ctl *ctl, generator_fn *generate, uint64_t *
 
 bool fps_command_generate(fps_ctl *ctl, GError **error)
 {
-    generator_fn *generate = find_generator(ctl->arguments[0], error);
+    const struct generator *generator = find_generator(ctl->arguments[0], error);
     const char *path = ctl->options.output;
     uint64_t records = 0;
-    if (generate == NULL)
+    union recipe recipe = {.ratings = {0}};
+    if (generator == NULL || !read_recipe(ctl, generator, &recipe, error))
         return false;
     if (path == NULL || strcmp(path, "-") == 0)
         return ctl->options.json ? fps_fail(error, FPS_INVALID,
                                             "with --json, the data needs a file; give --output")
-                                 : generate(&ctl->options, stdout, &records, error);
-    if (!generate_file(ctl, generate, &records, error))
+                                 : generator->write(&recipe, stdout, &records, error);
+    if (!generate_file(path, generator, &recipe, &records, error))
         return false;
     if (ctl->options.json)
         fps_print_json(

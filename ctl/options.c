@@ -25,8 +25,8 @@ static const struct fps_command commands[] = {
      "list what happened, and why units moved"},
     {"status", "", "", fps_command_status, "show the server"},
     {"workers", "", "", fps_command_workers, "list workers"},
-    {"generate", "KIND", "output scale degree seed directed", fps_command_generate,
-     "write seeded data to try things on; KIND is graph"},
+    {"generate", "KIND", "output " FPS_RECIPE_OPTIONS, fps_command_generate,
+     "write seeded data to try things on; KIND is graph, ratings or corpus"},
     {"schema", "", "", fps_command_schema, "print the JSON Schema of job files"},
 };
 
@@ -58,9 +58,18 @@ static const struct option {
     OPTION("top", FILENAME, top, "N", "list each user's best N unseen items"),
     OPTION("header", NONE, header, NULL, "print a line of column names first"),
     OPTION("follow", NONE, follow, NULL, "go on as events come"),
-    OPTION("scale", FILENAME, scale, "N", "a graph has up to 2^N vertices; 14 by default"),
-    OPTION("degree", FILENAME, degree, "N", "edges drawn for each vertex; 16 by default"),
-    OPTION("directed", NONE, directed, NULL, "do not write each edge in both directions"),
+    OPTION("scale", FILENAME, scale, "N", "graph: up to 2^N vertices; 14 by default"),
+    OPTION("degree", FILENAME, degree, "N", "graph: edges drawn for each vertex; 16"),
+    OPTION("directed", NONE, directed, NULL, "graph: do not write each edge both ways"),
+    OPTION("users", FILENAME, users, "N", "ratings: how many users; 5000"),
+    OPTION("items", FILENAME, items, "N", "ratings: how many items; 2000"),
+    OPTION("ratings", FILENAME, ratings, "N", "ratings: how many in all; 500000"),
+    OPTION("rank", FILENAME, rank, "N", "ratings: the planted rank; 8"),
+    OPTION("noise", FILENAME, noise, "X", "ratings: the noise's standard deviation; 0.5"),
+    OPTION("documents", FILENAME, documents, "N", "corpus: how many documents; 2000"),
+    OPTION("words", FILENAME, words, "N", "corpus: the size of the vocabulary; 5000"),
+    OPTION("topics", FILENAME, topics, "N", "corpus: planted topics; 10"),
+    OPTION("length", FILENAME, length, "N", "corpus: mean words in a document; 100"),
     OPTION("seed", FILENAME, seed, "N", "the same seed gives the same data; 1 by default"),
     OPTION("server", FILENAME, server, "URL",
            "the server; $FLEXPS_SERVER or the installed one by default"),
@@ -187,6 +196,24 @@ void fps_options_clear(fps_ctl *ctl)
             g_strfreev(G_STRUCT_MEMBER(char **, &ctl->options, option->offset));
     }
     g_strfreev(ctl->arguments);
+}
+
+json_t *fps_options_given(const fps_ctl *ctl, const char *names)
+{
+    g_auto(GStrv) wanted = g_strsplit(names, " ", -1);
+    json_t *given = json_object();
+    for (const struct option *option = options; option < options + G_N_ELEMENTS(options); option++) {
+        const void *field = G_STRUCT_MEMBER_P(&ctl->options, option->offset);
+        if (!g_strv_contains((const char *const *)wanted, option->name))
+            continue;
+        if (option->kind == G_OPTION_ARG_NONE && *(const gboolean *)field) {
+            json_object_set_new(given, option->name, json_true());
+        } else if (option->kind == G_OPTION_ARG_FILENAME && *(char *const *)field != NULL) {
+            json_t *value = json_loads(*(char *const *)field, JSON_DECODE_ANY, NULL);
+            json_object_set_new(given, option->name, value != NULL ? value : fps_json_text(*(char *const *)field));
+        }
+    }
+    return given;
 }
 
 bool fps_option_count(const char *name, const char *text, uint64_t least, uint64_t most,

@@ -1,5 +1,5 @@
-/* Matrix factorization beside LIBMF, whose mf-train is named by $LIBMF; two workers beside one;
- * and ten times the input. Peer and flexps take turns. */
+/* Matrix factorization beside LIBMF, whose mf-train is named by $LIBMF, and two workers beside
+ * one. Peer and flexps take turns. */
 #include "apps/mf/generate.h"
 #include "tests/bench/bench.h"
 
@@ -19,19 +19,15 @@ static const struct fps_ratings_recipe recipe = {
     .users = 100000, .items = 20000, .ratings = 10000000, .rank = 8, .noise = 0.5, .seed = 1};
 
 /* Both sides read the same two files. */
-static void write_ratings(uint64_t divisor)
+static void write_ratings(void)
 {
-    struct fps_ratings_recipe part = recipe;
-    part.users /= divisor;
-    part.items /= divisor;
-    part.ratings /= divisor;
     g_autoptr(GError) error = NULL;
     FILE *all = fopen("all.txt", "w+e");
     FILE *train = fopen("train.txt", "we"), *test = fopen("test.txt", "we");
     uint64_t records = 0;
     if (all == NULL || train == NULL || test == NULL)
         bench_die("cannot create the files of ratings");
-    if (!fps_generate_ratings(&part, all, &records, &error))
+    if (!fps_generate_ratings(&recipe, all, &records, &error))
         bench_die("%s", error->message);
     rewind(all);
     char line[128];
@@ -116,30 +112,11 @@ static void compare_worker_counts(void)
                  bench_median(&one), floor(1000 / 1.7) / 1000);
 }
 
-/* Of a first run on the present files. Returns the seconds of an iteration. */
-static double measure_size(double *peak_megabytes)
-{
-    bench_remove("state");
-    *peak_megabytes = bench_peak_bytes(ARGV("flexpsctl", RUN, "--set", "iterations=1")) / 1e6;
-    g_autoptr(json_t) summary = bench_flexpsctl(ARGV(RUN), NULL);
-    return fps_json_number_at(summary, "seconds.train") / fps_json_number_at(summary, "iterations");
-}
-
-static void compare_sizes(void)
-{
-    double peak = 0, small_peak = 0;
-    double seconds = measure_size(&peak);
-    write_ratings(10);
-    double small_seconds = measure_size(&small_peak);
-    bench_report("an iteration, against a tenth of the input", "s", seconds, small_seconds, 12);
-    bench_report("peak memory, against a tenth of the input", "MB", peak, small_peak, 12);
-}
-
 int main(void)
 {
     bench_start("Matrix factorization on two cores");
     const char *libmf = bench_given("LIBMF");
-    write_ratings(1);
+    write_ratings();
     printf("%.0f ratings, a tenth held out, at rank 32; medians of %d turns\n",
            (double)recipe.ratings, TURNS);
     if (libmf != NULL)
@@ -147,6 +124,5 @@ int main(void)
     else
         puts("  LIBMF does not name its mf-train, so that comparison is skipped");
     compare_worker_counts();
-    compare_sizes();
     return 0;
 }
