@@ -9,7 +9,7 @@ enum {
     MOST_NAME_BYTES = 200
 };
 
-static const char *const balances[] = {"adaptive", "static", NULL};
+static const char *const balances[] = {"adaptive", "static", "linear", "queue", NULL};
 
 static const struct fps_setting test_settings[] = {
     FPS_SETTING(struct fps_test, path, paths, .help = "records to test on, in the input's format"),

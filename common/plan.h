@@ -93,6 +93,12 @@ static inline void fps_moments_add(double moments[FPS_MOMENTS], double records)
     moments[3] += records * records * records;
 }
 
+/* The records bound to a unit. One that has none counts as having one. */
+static inline double fps_unit_records(const struct fps_unit *unit)
+{
+    return MAX(unit->moments[1], 1);
+}
+
 static inline size_t fps_cell_bytes(const struct fps_table *table)
 {
     return table->type == FPS_F64 ? 8 : 4;

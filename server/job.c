@@ -2,6 +2,7 @@
 
 #include "common/text.h"
 #include "server/desk.h"
+#include "server/reasons.h"
 #include "server/summary.h"
 
 enum {
@@ -69,8 +70,20 @@ static void fail(fps_live_job *job, const char *why)
     end(job, (struct fps_standing){.state = "failed", .error = why}, why, NULL);
 }
 
+static void record_models(const fps_live_job *job)
+{
+    for (uint64_t kind = 0; kind < FPS_MOST_KINDS; kind++) {
+        json_t *details = fps_capacity_details(job->run, &job->order->plan, kind);
+        if (details != NULL)
+            fps_desk_event(desk_of(job), id_of(job), "capacity", details,
+                           "recorded the capacity model for rounds of kind %" G_GUINT64_FORMAT,
+                           kind);
+    }
+}
+
 static void succeed(fps_live_job *job, const struct fps_outcome *saved)
 {
+    record_models(job);
     uint64_t iterations = fps_run_progress(job->run)->driver.iterations;
     g_autofree char *remark =
         g_strdup_printf("%" G_GUINT64_FORMAT " iteration%s", iterations, fps_plural(iterations));

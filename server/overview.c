@@ -37,7 +37,8 @@ json_t *fps_overview_status(const fps_server *server, const struct fps_roster *r
 struct share {
     const struct fps_worker_entry *worker;
     uint64_t units, jobs;
-    double speed; /* in the newest job that has measured it */
+    double speed; /* and the times: in the newest job that has measured it */
+    double predicted_seconds, measured_seconds;
 };
 
 static void add_job(GHashTable *shares, const fps_run *run)
@@ -51,6 +52,10 @@ static void add_job(GHashTable *shares, const fps_run *run)
         share->jobs += member.units > 0;
         if (!isnan(member.speed) && member.busy_seconds > 0)
             share->speed = member.speed;
+        if (member.last.measured_seconds > 0) {
+            share->predicted_seconds = member.last.predicted_seconds;
+            share->measured_seconds = member.last.measured_seconds;
+        }
     }
 }
 
@@ -61,10 +66,12 @@ static json_t *share_json(const struct share *share)
                         : worker->health == FPS_SUSPECT ? "suspect"
                         : share->speed < SLOW_BELOW     ? "slow"
                                                         : "ready";
-    return json_pack("{ss ss so so so so so}", "name", worker->name, "state", state, "threads",
-                     fps_json_count(worker->threads), "jobs", fps_json_count(share->jobs), "units",
-                     fps_json_count(share->units), "speed",
-                     fps_json_real(round(share->speed * 100) / 100), "silent_seconds",
+    return json_pack("{ss ss so so so so so so so}", "name", worker->name, "state", state,
+                     "threads", fps_json_count(worker->threads), "jobs",
+                     fps_json_count(share->jobs), "units", fps_json_count(share->units), "speed",
+                     fps_json_real(round(share->speed * 100) / 100), "predicted_seconds",
+                     fps_json_seconds(share->predicted_seconds), "measured_seconds",
+                     fps_json_seconds(share->measured_seconds), "silent_seconds",
                      fps_json_seconds(fps_seconds(g_get_monotonic_time() - worker->heard_us)));
 }
 
@@ -79,7 +86,10 @@ json_t *fps_overview_workers(const struct fps_roster *roster, const GPtrArray *j
     g_autofree struct share *shares = g_new0(struct share, count + 1);
     g_autoptr(GHashTable) by_id = g_hash_table_new(g_int64_hash, g_int64_equal);
     for (size_t i = 0; i < count; i++) {
-        shares[i] = (struct share){.worker = &roster->workers.at[i], .speed = NAN};
+        shares[i] = (struct share){.worker = &roster->workers.at[i],
+                                   .speed = NAN,
+                                   .predicted_seconds = NAN,
+                                   .measured_seconds = NAN};
         g_hash_table_insert(by_id, &roster->workers.at[i].id, &shares[i]);
     }
     for (guint i = 0; i < jobs->len; i++)

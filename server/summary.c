@@ -5,8 +5,6 @@
 
 #include <math.h>
 
-#define NOTABLE_SLOWDOWN 1.2
-
 enum {
     SUMMARY_VERSION = 1
 };
@@ -100,69 +98,21 @@ void fps_summary_append_round(GString *lines, const fps_run *run,
     FPS_EACH (attempt, record->attempts) {
         const struct fps_attempt_times *times = &attempt->times;
         json_array_append_new(
-            workers, json_pack("{ss so so so so so so}", "name", attempt->worker, "units",
+            workers, json_pack("{ss so so so so so so so}", "name", attempt->worker, "units",
                                fps_json_count(attempt->units), "predicted_seconds",
                                fps_json_seconds(times->predicted_seconds), "measured_seconds",
                                fps_json_seconds(times->measured_seconds), "pull_seconds",
                                fps_json_seconds(times->pull_seconds), "compute_seconds",
                                fps_json_seconds(times->compute_seconds), "push_seconds",
-                               fps_json_seconds(times->push_seconds)));
+                               fps_json_seconds(times->push_seconds), "cpu_seconds",
+                               fps_json_seconds(times->cpu_seconds)));
     }
     g_autofree char *line = fps_json_line(json_pack(
-        "{so so so so so}", "round", fps_json_count(record->round + 1), "kind",
+        "{so so so so so so so}", "round", fps_json_count(record->round + 1), "iteration",
+        fps_json_count(record->iteration), "ended",
+        fps_json_real((double)(g_get_real_time() / FPS_US_PER_MS) / 1e3), "kind",
         fps_json_count(record->kind), "seconds", fps_json_seconds(record->seconds), "metrics",
         metrics_json(fps_run_progress(run)->metric_names, record->metrics), "workers", workers));
     g_string_append(lines, line);
     g_string_append_c(lines, '\n');
-}
-
-const char *fps_notice_type(const struct fps_notice *notice)
-{
-    static const char *const types[] = {
-        [FPS_NOTICE_MOVE] = "move",
-        [FPS_NOTICE_REFUSAL] = "move_refused",
-        [FPS_NOTICE_HANDOVER] = "handover",
-    };
-    return types[notice->kind];
-}
-
-json_t *fps_notice_details(const struct fps_notice *notice, uint64_t round)
-{
-    json_t *details =
-        json_pack("{so ss ss so}", "after_round", fps_json_count(round), "from", notice->from, "to",
-                  notice->to, "units", fps_json_count(notice->units));
-    if (notice->kind != FPS_NOTICE_HANDOVER)
-        json_object_update_new(
-            details, json_pack("{so so so so so so so so}", "bytes", fps_json_count(notice->bytes),
-                               "slowdown", fps_json_real(nearbyint(notice->slowdown * 100) / 100),
-                               "from_seconds", fps_json_seconds(notice->from_seconds), "to_seconds",
-                               fps_json_seconds(notice->to_seconds), "before_seconds",
-                               fps_json_seconds(notice->before_seconds), "after_seconds",
-                               fps_json_seconds(notice->after_seconds), "transfer_seconds",
-                               fps_json_seconds(notice->transfer_seconds), "paying_rounds",
-                               fps_json_count((uint64_t)notice->rounds)));
-    return details;
-}
-
-char *fps_notice_sentence(const struct fps_notice *notice)
-{
-    g_autofree char *what =
-        g_strdup_printf("%" G_GUINT64_FORMAT " unit%s from %s to %s", notice->units,
-                        fps_plural(notice->units), notice->from, notice->to);
-    if (notice->kind == FPS_NOTICE_HANDOVER)
-        return g_strdup_printf("moved %s", what);
-    g_autofree char *from = fps_text_duration(notice->from_seconds);
-    g_autofree char *to = fps_text_duration(notice->to_seconds);
-    g_autofree char *before = fps_text_duration(notice->before_seconds);
-    g_autofree char *after = fps_text_duration(notice->after_seconds);
-    g_autofree char *transfer = fps_text_duration(notice->transfer_seconds);
-    g_autofree char *slower = notice->slowdown >= NOTABLE_SLOWDOWN
-                                  ? g_strdup_printf("is %.1fx slower and ", notice->slowdown)
-                                  : g_strdup("");
-    bool refused = notice->kind == FPS_NOTICE_REFUSAL;
-    return g_strdup_printf("%s %s: %s %sis predicted to take %s against %s; the round %s from %s "
-                           "to %s, which over %.0f rounds %s %s of transfer",
-                           refused ? "not moving" : "moving", what, notice->from, slower, from, to,
-                           refused ? "would fall" : "falls", before, after, floor(notice->rounds),
-                           refused ? "does not pay for" : "pays for", transfer);
 }

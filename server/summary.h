@@ -1,4 +1,4 @@
-/* A job as its users read it: summary.json, the lines of rounds.jsonl, and the scheduler's events.
+/* A job as its users read it: summary.json and the lines of rounds.jsonl.
  */
 #pragma once
 
@@ -21,8 +21,3 @@ json_t *fps_summary_mark_failed(json_t *summary, const char *error);
 
 void fps_summary_append_round(GString *lines, const fps_run *run,
                               const struct fps_round_record *record);
-
-/* A notice as an event: its type, its numbers and a sentence. */
-const char *fps_notice_type(const struct fps_notice *notice);
-json_t *fps_notice_details(const struct fps_notice *notice, uint64_t round);
-char *fps_notice_sentence(const struct fps_notice *notice);

@@ -13,18 +13,46 @@ static void add_unit(fps_run *run, struct fps_attempt *attempt, uint64_t unit)
     if (run->states == NULL)
         return;
     *fps_list_add(attempt->task.states) = run->states[unit];
-    if (fps_scheduler_is_moving(run->scheduler, unit))
+    if (fps_scheduler_is_moving(run->scheduler, unit) || fps_scheduler_deals(run->scheduler))
         *fps_list_add(attempt->task.exports) = unit;
+}
+
+static void seal(const fps_run *run, struct fps_attempt *attempt)
+{
+    memcpy(attempt->task.versions, run->versions, sizeof run->versions);
+    attempt->times.predicted_seconds =
+        fps_scheduler_predict(run->scheduler, attempt->task.step.kind, attempt->seat,
+                              attempt->task.units.at, attempt->task.units.count);
+}
+
+/* A unit for each of the seat's threads. NULL if none is left. */
+static struct fps_attempt *deal(fps_run *run, fps_seat seat)
+{
+    struct fps_attempt *attempt = NULL;
+    for (unsigned left = fps_scheduler_threads(run->scheduler, seat); left > 0; left--) {
+        uint64_t unit = fps_scheduler_deal(run->scheduler, seat, run->round.due);
+        if (unit == FPS_NO_UNIT)
+            break;
+        if (attempt == NULL)
+            attempt = fps_round_add_attempt(&run->round, ++run->last_attempt, seat);
+        add_unit(run, attempt, unit);
+    }
+    if (attempt != NULL)
+        seal(run, attempt);
+    return attempt;
 }
 
 void fps_run_dispatch(fps_run *run, struct fps_actions *actions)
 {
+    actions->new_tasks = true;
+    if (fps_scheduler_deals(run->scheduler))
+        return;
     struct fps_round *round = &run->round;
     size_t first_new = round->attempts.count;
     g_autofree size_t *attempt_of = g_new0(size_t, run->members.count + 1); /* by seat, plus one */
     for (size_t u = 0; u < run->plan->units.count; u++) {
         fps_seat seat = fps_scheduler_owner(run->scheduler, u);
-        if (seat == FPS_NOBODY || !fps_round_needs(round, u))
+        if (seat == FPS_NOBODY || !round->due[u])
             continue;
         if (attempt_of[seat] == 0) {
             fps_round_add_attempt(round, ++run->last_attempt, seat);
@@ -32,14 +60,8 @@ void fps_run_dispatch(fps_run *run, struct fps_actions *actions)
         }
         add_unit(run, &round->attempts.at[attempt_of[seat] - 1], u);
     }
-    for (size_t a = first_new; a < round->attempts.count; a++) {
-        struct fps_attempt *attempt = &round->attempts.at[a];
-        memcpy(attempt->task.versions, run->versions, sizeof run->versions);
-        attempt->times.predicted_seconds =
-            fps_scheduler_predict(run->scheduler, round->step.kind, attempt->seat,
-                                  attempt->task.units.at, attempt->task.units.count);
-        actions->new_tasks = true;
-    }
+    for (size_t a = first_new; a < round->attempts.count; a++)
+        seal(run, &round->attempts.at[a]);
 }
 
 void fps_run_probe(fps_run *run, int64_t now_us, struct fps_actions *actions)
@@ -70,6 +92,9 @@ const struct fps_task *fps_run_task(fps_run *run, uint64_t worker, int64_t now_u
     if (seat == FPS_NOBODY || run->progress.phase >= FPS_FINISHED)
         return NULL;
     struct fps_attempt *attempt = current_attempt(run, seat);
+    if (attempt == NULL && run->progress.phase == FPS_RUNNING &&
+        fps_scheduler_deals(run->scheduler))
+        attempt = deal(run, seat);
     if (attempt == NULL)
         return NULL;
     if (!attempt->handed_out)

@@ -3,5 +3,5 @@
 /* The barrier. */
 bool fps_close_on_all_units(const struct fps_round *round)
 {
-    return round->accepted == round->due;
+    return round->accepted == round->units;
 }

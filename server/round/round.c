@@ -7,7 +7,7 @@ void fps_round_init(struct fps_round *round, const struct fps_plan *plan, size_t
 {
     *round = (struct fps_round){
         .plan = plan,
-        .covered = g_new0(bool, plan->units.count),
+        .due = g_new0(bool, plan->units.count),
         .totals_per_unit = totals_per_unit,
         .totals = g_new0(double, plan->units.count *totals_per_unit + 1),
     };
@@ -23,7 +23,7 @@ static void forget_attempts(struct fps_round *round)
 void fps_round_clear(struct fps_round *round)
 {
     forget_attempts(round);
-    g_free(round->covered);
+    g_free(round->due);
     g_free(round->totals);
 }
 
@@ -34,17 +34,13 @@ void fps_round_open(struct fps_round *round, uint64_t number, const struct fps_s
     round->number = number;
     round->step = *step;
     round->opened_us = now_us;
-    round->due = round->accepted = 0;
-    FPS_EACH (unit, round->plan->units)
-        round->due += unit->group == step->group;
-    memset(round->covered, 0, round->plan->units.count * sizeof *round->covered);
+    round->units = round->accepted = 0;
+    for (size_t u = 0; u < round->plan->units.count; u++) {
+        round->due[u] = round->plan->units.at[u].group == step->group;
+        round->units += round->due[u];
+    }
     memset(round->totals, 0,
            round->plan->units.count * round->totals_per_unit * sizeof *round->totals);
-}
-
-bool fps_round_needs(const struct fps_round *round, uint64_t unit)
-{
-    return round->plan->units.at[unit].group == round->step.group && !round->covered[unit];
 }
 
 struct fps_attempt *fps_round_add_attempt(struct fps_round *round, uint64_t id, fps_seat seat)
@@ -58,7 +54,7 @@ struct fps_attempt *fps_round_add_attempt(struct fps_round *round, uint64_t id, 
 void fps_round_add_unit(struct fps_round *round, struct fps_attempt *attempt, uint64_t unit)
 {
     *fps_list_add(attempt->task.units) = unit;
-    round->covered[unit] = true;
+    round->due[unit] = false;
 }
 
 struct fps_attempt *fps_round_open_attempt(const struct fps_round *round, fps_seat seat)
@@ -77,6 +73,8 @@ void fps_round_accept(struct fps_round *round, struct fps_attempt *attempt,
     attempt->times.pull_seconds = report->pull_seconds;
     attempt->times.compute_seconds = report->compute_seconds;
     attempt->times.push_seconds = report->push_seconds;
+    FPS_EACH (seconds, report->cpu_seconds)
+        attempt->times.cpu_seconds += *seconds;
     round->accepted += attempt->task.units.count;
     const double *total = report->totals.at;
     FPS_EACH (unit, attempt->task.units)
@@ -89,7 +87,7 @@ void fps_round_drop_seat(struct fps_round *round, fps_seat seat)
     for (struct fps_attempt *attempt; (attempt = fps_round_open_attempt(round, seat)) != NULL;) {
         attempt->state = FPS_ATTEMPT_DROPPED;
         FPS_EACH (unit, attempt->task.units)
-            round->covered[*unit] = false;
+            round->due[*unit] = true;
     }
 }
 

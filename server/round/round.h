@@ -16,6 +16,7 @@ struct fps_attempt_times {
     double predicted_seconds; /* NaN before the scheduler has a model */
     double measured_seconds;  /* from handing it out to getting the report */
     double pull_seconds, compute_seconds, push_seconds;
+    double cpu_seconds; /* of its updates */
 };
 
 struct fps_attempt {
@@ -33,9 +34,9 @@ struct fps_round {
     struct fps_step step;
     int64_t opened_us;
     FPS_LIST(struct fps_attempt) attempts;
-    size_t due;      /* units of the step's group */
+    size_t units;    /* of the step's group */
     size_t accepted; /* those of them in accepted attempts */
-    bool *covered;   /* by unit: it is in an open or accepted attempt */
+    bool *due;       /* by unit: it is one of them, and in no open or accepted attempt */
     size_t totals_per_unit;
     double *totals; /* by unit */
     const struct fps_plan *plan;
@@ -52,9 +53,6 @@ void fps_round_clear(struct fps_round *round);
 /* Forgets the last round's attempts. */
 void fps_round_open(struct fps_round *round, uint64_t number, const struct fps_step *step,
                     int64_t now_us);
-
-/* Whether a unit is due in this round and nobody is on it. */
-bool fps_round_needs(const struct fps_round *round, uint64_t unit);
 
 /* The result holds until the next attempt is added. */
 struct fps_attempt *fps_round_add_attempt(struct fps_round *round, uint64_t id, fps_seat seat);

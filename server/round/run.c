@@ -79,7 +79,19 @@ static void open_round(fps_run *run, int64_t now_us, struct fps_actions *actions
     fps_run_probe(run, now_us, actions);
 }
 
-static void record_round(const fps_run *run, int64_t now_us, struct fps_actions *actions)
+static void add_to_record(struct fps_attempt_record *record, const struct fps_attempt *attempt)
+{
+    struct fps_attempt_times *sum = &record->times;
+    record->units += attempt->task.units.count;
+    sum->predicted_seconds += attempt->times.predicted_seconds;
+    sum->measured_seconds += attempt->times.measured_seconds;
+    sum->pull_seconds += attempt->times.pull_seconds;
+    sum->compute_seconds += attempt->times.compute_seconds;
+    sum->push_seconds += attempt->times.push_seconds;
+    sum->cpu_seconds += attempt->times.cpu_seconds;
+}
+
+static void record_round(fps_run *run, int64_t now_us, struct fps_actions *actions)
 {
     struct fps_round_record *record = &actions->record;
     actions->has_record = true;
@@ -87,11 +99,15 @@ static void record_round(const fps_run *run, int64_t now_us, struct fps_actions 
     record->kind = run->round.step.kind;
     record->seconds = fps_seconds(now_us - run->round.opened_us);
     memcpy(record->metrics, run->progress.driver.metrics, sizeof record->metrics);
+    for (fps_seat seat = 0; seat < run->members.count; seat++)
+        run->members.at[seat].last =
+            (struct fps_attempt_record){.worker = fps_scheduler_name(run->scheduler, seat)};
     FPS_EACH (attempt, run->round.attempts)
         if (attempt->state == FPS_ATTEMPT_ACCEPTED)
-            *fps_list_add(record->attempts) =
-                (struct fps_attempt_record){fps_scheduler_name(run->scheduler, attempt->seat),
-                                            attempt->task.units.count, attempt->times};
+            add_to_record(&run->members.at[attempt->seat].last, attempt);
+    FPS_EACH (member, run->members)
+        if (member->last.units > 0)
+            *fps_list_add(record->attempts) = member->last;
 }
 
 static bool on_committed(fps_run *run, const struct fps_event *event, struct fps_actions *actions,
@@ -104,6 +120,7 @@ static bool on_committed(fps_run *run, const struct fps_event *event, struct fps
     fps_run_settle(run);
     run->progress.last_commit_us = event->now_us;
     run->progress.driver.rounds++;
+    actions->record.iteration = MIN(run->progress.driver.iterations + 1, run->job->iterations);
     double totals[FPS_MOST_TOTALS];
     fps_round_sum_totals(&run->round, totals);
     if (!drive(run, totals, error))
@@ -233,7 +250,7 @@ void fps_run_step(fps_run *run, const struct fps_event *event, struct fps_action
     }
 }
 
-void fps_run_wanted(const fps_run *run, uint64_t worker, struct fps_units *wanted)
+void fps_run_wanted(fps_run *run, uint64_t worker, struct fps_units *wanted)
 {
     fps_seat seat = fps_run_seat(run, worker);
     if (seat != FPS_NOBODY && run->progress.phase < FPS_FINISHED)
@@ -248,6 +265,11 @@ const struct fps_progress *fps_run_progress(const fps_run *run)
 struct fps_move_counts fps_run_moves(const fps_run *run)
 {
     return fps_scheduler_moves(run->scheduler);
+}
+
+const fps_capacity *fps_run_model(const fps_run *run, uint64_t kind)
+{
+    return fps_scheduler_model(run->scheduler, kind);
 }
 
 size_t fps_run_member_count(const fps_run *run)
@@ -265,6 +287,7 @@ struct fps_member_info fps_run_member(const fps_run *run, size_t index)
         .present = member->present,
         .units = fps_scheduler_owned(run->scheduler, seat),
         .busy_seconds = member->busy_seconds,
+        .last = member->last.times,
         .speed = fps_scheduler_speed(run->scheduler, run->round.step.kind, seat),
     };
 }

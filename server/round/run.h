@@ -43,6 +43,7 @@ struct fps_event {
     const char *error;
 };
 
+/* What one worker did in a round, over all its accepted attempts. */
 struct fps_attempt_record {
     const char *worker; /* lasts as long as the run */
     size_t units;
@@ -51,6 +52,7 @@ struct fps_attempt_record {
 
 struct fps_round_record {
     uint64_t round, kind;
+    uint64_t iteration; /* that it was part of, from 1 */
     double seconds;
     double metrics[FPS_MOST_METRICS];
     FPS_LIST(struct fps_attempt_record) attempts;
@@ -84,7 +86,8 @@ struct fps_member_info {
     bool present;
     size_t units;
     double busy_seconds;
-    double speed; /* see fps_scheduler_speed */
+    double speed;                  /* see fps_scheduler_speed */
+    struct fps_attempt_times last; /* in the last round; zeros if it had no part in that */
 };
 
 typedef struct fps_run fps_run;
@@ -99,10 +102,13 @@ void fps_run_step(fps_run *run, const struct fps_event *event, struct fps_action
 const struct fps_task *fps_run_task(fps_run *run, uint64_t worker, int64_t now_us);
 
 /* Adds the inputs that a worker should fetch next. */
-void fps_run_wanted(const fps_run *run, uint64_t worker, struct fps_units *wanted);
+void fps_run_wanted(fps_run *run, uint64_t worker, struct fps_units *wanted);
 
 const struct fps_progress *fps_run_progress(const fps_run *run);
 struct fps_move_counts fps_run_moves(const fps_run *run);
+
+/* See fps_scheduler_model. Its seats are the indices of members. */
+const fps_capacity *fps_run_model(const fps_run *run, uint64_t kind);
 
 /* Every worker that has taken part, in the order of joining. */
 size_t fps_run_member_count(const fps_run *run);

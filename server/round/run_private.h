@@ -7,6 +7,7 @@ struct member {
     uint64_t worker;
     bool present;
     double busy_seconds;
+    struct fps_attempt_record last; /* of the last round */
     int64_t reported_us;
     /* Its last accepted attempt, ready to be replayed. The id is 0 while no probe is out. */
     struct fps_attempt probe;

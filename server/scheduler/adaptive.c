@@ -7,6 +7,7 @@
  * the round shortens by more than the noise. On a slow link that may be a few
  * moves or none. */
 #include "server/scheduler/place.h"
+#include "server/scheduler/ranking.h"
 
 #include <math.h>
 
@@ -39,6 +40,9 @@ struct draft {
     const fps_capacity *model;
     FPS_LIST(struct load) loads; /* by seat */
     FPS_LIST(struct move) moves;
+    struct fps_ranking latest,
+        earliest; /* as they are, and as they would be with a typical unit more */
+    double typical_cost;
     double round_seconds; /* before any move */
     double margin_seconds;
     double horizon_rounds, rounds_left;
@@ -57,13 +61,12 @@ static void change_load(struct load *load, double cost, int units)
     load->units += (size_t)units;
 }
 
-static fps_seat latest(const struct draft *draft)
+static void rank(struct draft *draft, fps_seat seat)
 {
-    const struct load *last = draft->loads.at;
-    FPS_EACH (load, draft->loads)
-        if (load->seconds > last->seconds)
-            last = load;
-    return (fps_seat)(last - draft->loads.at);
+    const struct load *load = &draft->loads.at[seat];
+    fps_ranking_set(&draft->latest, seat, load->seconds);
+    if (draft->scheduler->seats.at[seat].present)
+        fps_ranking_set(&draft->earliest, seat, -seconds_with(load, draft->typical_cost, 1));
 }
 
 /* Moves already under way count as made. */
@@ -75,6 +78,7 @@ static void weigh_loads(struct draft *draft, uint64_t group)
         draft->loads.at[s].pace = fps_capacity_pace(draft->model, s);
         draft->loads.at[s].threads = scheduler->seats.at[s].threads;
     }
+    double units = 0;
     for (size_t u = 0; u < scheduler->plan->units.count; u++) {
         if (scheduler->plan->units.at[u].group != group || scheduler->target[u] == FPS_NOBODY)
             continue;
@@ -82,30 +86,23 @@ static void weigh_loads(struct draft *draft, uint64_t group)
         *fps_list_add(load->movable) = u;
         change_load(load, fps_capacity_cost(draft->model, u), 1);
         load->first_seconds = load->seconds;
+        draft->typical_cost += (fps_capacity_cost(draft->model, u) - draft->typical_cost) / ++units;
     }
-    const struct load *last = &draft->loads.at[latest(draft)];
+    draft->latest = fps_ranking_new(draft->loads.count);
+    draft->earliest = fps_ranking_new(draft->loads.count);
+    for (fps_seat s = 0; s < draft->loads.count; s++)
+        rank(draft, s);
+    const struct load *last = &draft->loads.at[fps_ranking_first(&draft->latest)];
     draft->round_seconds = last->seconds;
     draft->margin_seconds =
         last->seconds * CLAMP(MARGIN_PER_NOISE * last->pace.noise, LEAST_MARGIN, MOST_MARGIN);
 }
 
-static fps_seat best_receiver(const struct draft *draft, fps_seat from)
+static fps_seat best_receiver(struct draft *draft, fps_seat from)
 {
-    const struct load *donor = &draft->loads.at[from];
-    double typical_cost = donor->cost / (double)donor->units;
-    fps_seat best = FPS_NOBODY;
-    double best_seconds = INFINITY;
-    for (fps_seat s = 0; s < draft->loads.count; s++) {
-        if (draft->loads.at[s].seconds >= best_seconds || s == from ||
-            !draft->scheduler->seats.at[s].present)
-            continue;
-        double seconds = seconds_with(&draft->loads.at[s], typical_cost, 1);
-        if (seconds < best_seconds) {
-            best = s;
-            best_seconds = seconds;
-        }
-    }
-    return best;
+    fps_ranking_set(&draft->earliest, from, -INFINITY); /* until its next move ranks it again */
+    fps_seat best = fps_ranking_first(&draft->earliest);
+    return isinf(draft->earliest.keys[best]) ? FPS_NOBODY : best;
 }
 
 static uint64_t bytes_to_fetch(const struct draft *draft, uint64_t unit, fps_seat seat)
@@ -144,7 +141,8 @@ static uint64_t *best_unit(const struct draft *draft, fps_seat from, fps_seat to
 static void draft_moves(struct draft *draft)
 {
     double transfer_seconds = 0;
-    for (fps_seat from = latest(draft); draft->loads.at[from].movable.count > 0;) {
+    for (fps_seat from = fps_ranking_first(&draft->latest);
+         draft->loads.at[from].movable.count > 0;) {
         fps_seat to = best_receiver(draft, from);
         uint64_t *choice = to != FPS_NOBODY ? best_unit(draft, from, to) : NULL;
         if (choice == NULL)
@@ -160,7 +158,9 @@ static void draft_moves(struct draft *draft)
         transfer_seconds =
             fmax(transfer_seconds,
                  fps_seat_transfer_seconds(&draft->scheduler->seats.at[to], receiver->fetch_bytes));
-        from = latest(draft);
+        rank(draft, from);
+        rank(draft, to);
+        from = fps_ranking_first(&draft->latest);
         move.round_seconds = draft->loads.at[from].seconds;
         move.transfer_seconds = transfer_seconds;
         *fps_list_add(draft->moves) = move;
@@ -249,6 +249,9 @@ static void rebalance(fps_scheduler *scheduler, struct fps_kind_info *kind, doub
         fps_list_clear(load->movable);
     fps_list_clear(draft.loads);
     fps_list_clear(draft.moves);
+    fps_ranking_clear(&draft.latest);
+    fps_ranking_clear(&draft.earliest);
 }
 
-const struct fps_place_policy fps_place_adaptive = {"adaptive", rebalance};
+const struct fps_place_policy fps_place_adaptive = {
+    .name = "adaptive", .rebalance = rebalance, .probes = true};

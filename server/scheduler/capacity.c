@@ -6,8 +6,6 @@
  * to fit five terms without the noise that makes a scheduler fidget. */
 #include "server/scheduler/capacity.h"
 
-#include "server/scheduler/curve.h"
-
 #include <math.h>
 #include <stdlib.h>
 
@@ -27,10 +25,11 @@ struct unit {
     /* In the open window, on its latest seat: */
     fps_seat seat;
     double cpu_seconds, runs;
+    struct fps_unit_sample sample;
 };
 
 struct window {
-    double attempts;
+    double attempts, records;
     double cpu_seconds, compute_seconds, thread_seconds, fixed_seconds;
 };
 
@@ -49,6 +48,7 @@ struct fps_capacity {
     struct unit *units;
     FPS_LIST(struct worker) workers;
     struct fps_pace pool;
+    struct fps_curve curve;
     bool fitted;
 };
 
@@ -74,19 +74,22 @@ static struct worker *worker_at(fps_capacity *model, fps_seat seat)
     return &model->workers.at[seat];
 }
 
-static void add_to_window(struct window *window, const struct fps_timing *timing)
+static void add_to_window(const struct fps_plan *plan, struct window *window,
+                          const struct fps_timing *timing)
 {
     window->attempts += timing->passes;
     window->compute_seconds += timing->compute_seconds;
     window->thread_seconds += timing->compute_seconds * (double)MIN(timing->threads, timing->count);
     window->fixed_seconds += fmax(timing->elapsed_seconds - timing->compute_seconds, 0);
-    for (size_t i = 0; i < timing->count; i++)
+    for (size_t i = 0; i < timing->count; i++) {
         window->cpu_seconds += timing->cpu_seconds[i];
+        window->records += fps_unit_records(&plan->units.at[timing->units[i]]) * timing->passes;
+    }
 }
 
 void fps_capacity_observe(fps_capacity *model, fps_seat seat, const struct fps_timing *timing)
 {
-    add_to_window(&worker_at(model, seat)->window, timing);
+    add_to_window(model->plan, &worker_at(model, seat)->window, timing);
     for (size_t i = 0; i < timing->count; i++) {
         struct unit *unit = &model->units[timing->units[i]];
         if (unit->seat != seat)
@@ -126,10 +129,10 @@ static void fit_costs(fps_capacity *model)
         if (unit->runs > 0 || unit->windows > 0)
             fps_curve_sample(&samples, &plan->units.at[u], unit->measured);
     }
-    struct fps_curve curve = fps_curve_fit(&samples);
+    model->curve = fps_curve_fit(&samples);
     for (size_t u = 0; u < plan->units.count; u++) {
         struct unit *unit = &model->units[u];
-        double expected = fps_curve_seconds(&curve, &plan->units.at[u]);
+        double expected = fps_curve_seconds(&model->curve, &plan->units.at[u]);
         double trust = unit->windows / (unit->windows + 1.0);
         unit->cost = fmax(expected + trust * (unit->measured - expected), TINY_SECONDS);
     }
@@ -140,7 +143,10 @@ static void update_pace(struct worker *worker, const struct window *window)
     double stretch =
         fmax(window->thread_seconds, TINY_SECONDS) / fmax(window->cpu_seconds, TINY_SECONDS);
     struct fps_pace seen = {fmax(window->fixed_seconds / window->attempts, TINY_SECONDS),
-                            worker->slowness * stretch, FIRST_NOISE};
+                            worker->slowness * stretch, FIRST_NOISE,
+                            window->records /
+                                fmax(window->fixed_seconds + window->compute_seconds, TINY_SECONDS),
+                            worker->slowness};
     struct fps_pace *pace = &worker->pace;
     if (worker->windows++ == 0) {
         *pace = seen;
@@ -157,6 +163,8 @@ static void update_pace(struct worker *worker, const struct window *window)
     worker->fixed_change = 1 + gain * (seen.fixed_seconds / pace->fixed_seconds - 1);
     pace->rate *= worker->rate_change;
     pace->fixed_seconds *= worker->fixed_change;
+    pace->records_per_second += gain * (seen.records_per_second - pace->records_per_second);
+    pace->slowness = seen.slowness;
     pace->noise += GAIN * (fmin(miss, jump) - pace->noise);
 }
 
@@ -183,8 +191,18 @@ static void forget_changes(fps_capacity *model)
         worker->rate_change = worker->fixed_change = 0;
 }
 
+static void keep_samples(fps_capacity *model)
+{
+    for (struct unit *unit = model->units; unit < model->units + model->plan->units.count; unit++)
+        if (unit->runs > 0)
+            unit->sample =
+                (struct fps_unit_sample){unit->seat, unit->cpu_seconds / unit->runs,
+                                         unit->cost * model->workers.at[unit->seat].slowness};
+}
+
 void fps_capacity_close_window(fps_capacity *model)
 {
+    keep_samples(model);
     /* Costs and slownesses each need the other. At first, alternate until they agree. */
     for (int pass = model->fitted ? 1 : FIRST_FIT_PASSES; pass > 0; pass--) {
         measure_slowness(model);
@@ -206,7 +224,9 @@ void fps_capacity_close_window(fps_capacity *model)
     }
     model->pool = (struct fps_pace){median_of(model, offsetof(struct fps_pace, fixed_seconds)),
                                     median_of(model, offsetof(struct fps_pace, rate)),
-                                    median_of(model, offsetof(struct fps_pace, noise))};
+                                    median_of(model, offsetof(struct fps_pace, noise)),
+                                    median_of(model, offsetof(struct fps_pace, records_per_second)),
+                                    median_of(model, offsetof(struct fps_pace, slowness))};
 }
 
 void fps_capacity_observe_probe(fps_capacity *model, fps_seat seat, const struct fps_timing *timing)
@@ -215,7 +235,7 @@ void fps_capacity_observe_probe(fps_capacity *model, fps_seat seat, const struct
     if (!model->fitted || timing->count == 0)
         return;
     struct window window = {0};
-    add_to_window(&window, timing);
+    add_to_window(model->plan, &window, timing);
     double cost = 0;
     for (size_t i = 0; i < timing->count; i++)
         cost += model->units[timing->units[i]].cost * timing->passes;
@@ -255,4 +275,15 @@ struct fps_pace fps_capacity_pace(const fps_capacity *model, fps_seat seat)
 struct fps_pace fps_capacity_pool(const fps_capacity *model)
 {
     return model->pool;
+}
+
+struct fps_curve fps_capacity_curve(const fps_capacity *model)
+{
+    return model->curve;
+}
+
+bool fps_capacity_sample(const fps_capacity *model, uint64_t unit, struct fps_unit_sample *sample)
+{
+    *sample = model->units[unit].sample;
+    return model->units[unit].windows > 0;
 }

@@ -6,7 +6,7 @@
  * Timings gather in a window, and the model changes when the window is closed. */
 #pragma once
 
-#include "common/plan.h"
+#include "server/scheduler/curve.h"
 
 /* A worker's number within one job. */
 typedef uint32_t fps_seat;
@@ -22,9 +22,11 @@ struct fps_timing {
 };
 
 struct fps_pace {
-    double fixed_seconds; /* pulling, pushing and waking, whatever the worker holds */
-    double rate;          /* wall seconds of one thread per second of cost */
-    double noise;         /* the typical relative error of a prediction */
+    double fixed_seconds;      /* pulling, pushing and waking, whatever the worker holds */
+    double rate;               /* wall seconds of one thread per second of cost */
+    double noise;              /* the typical relative error of a prediction */
+    double records_per_second; /* over its whole time, as a linear model has it */
+    double slowness;           /* its CPU seconds per second of cost */
 };
 
 typedef struct fps_capacity fps_capacity;
@@ -55,6 +57,18 @@ struct fps_pace fps_capacity_pace(const fps_capacity *model, fps_seat seat);
 
 /* The medians over the workers of the last window. */
 struct fps_pace fps_capacity_pool(const fps_capacity *model);
+
+struct fps_curve fps_capacity_curve(const fps_capacity *model);
+
+/* A unit's CPU seconds in the last window that ran it. */
+struct fps_unit_sample {
+    fps_seat seat;
+    double measured_seconds;
+    double predicted_seconds; /* before that window; 0 if there was no model yet */
+};
+
+/* False if the unit has not run in this kind of round. */
+bool fps_capacity_sample(const fps_capacity *model, uint64_t unit, struct fps_unit_sample *sample);
 
 static inline double fps_pace_seconds(struct fps_pace pace, unsigned threads, double cost,
                                       size_t units)

@@ -9,7 +9,9 @@ struct fps_seat_info {
     bool present;
     bool probing;
     size_t owned, incoming;
-    uint8_t *holds;                  /* a bit for each unit whose input it has */
+    FPS_LIST(uint64_t) wishes; /* units that it was given or promised while it lacked their input */
+    size_t cursor;             /* for a policy that deals; 0 at the start of a round */
+    uint8_t *holds;            /* a bit for each unit whose input it has */
     double link_bytes, link_seconds; /* recent transfers, decayed */
 };
 
@@ -38,9 +40,13 @@ struct fps_place_policy {
     /* Retargets units of `kind`'s group after a window of its rounds. NULL never moves. */
     void (*rebalance)(fps_scheduler *scheduler, struct fps_kind_info *kind, double rounds_left,
                       struct fps_notices *notices);
+    /* If set, a round's units are not handed out at its start, but dealt as workers ask.
+     * Picks one of the units that are `due`, or FPS_NO_UNIT. */
+    uint64_t (*next_unit)(fps_scheduler *scheduler, fps_seat seat, const bool *due);
+    bool probes; /* workers that it has left idle */
 };
 
-extern const struct fps_place_policy fps_place_adaptive;
+extern const struct fps_place_policy fps_place_adaptive, fps_place_linear, fps_place_queue;
 
 void fps_scheduler_retarget(fps_scheduler *scheduler, uint64_t unit, fps_seat seat);
 

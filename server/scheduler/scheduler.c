@@ -19,7 +19,8 @@ enum {
 };
 
 static const struct fps_place_policy place_static = {.name = "static"};
-static const struct fps_place_policy *const policies[] = {&fps_place_adaptive, &place_static};
+static const struct fps_place_policy *const policies[] = {&fps_place_adaptive, &place_static,
+                                                          &fps_place_linear, &fps_place_queue};
 
 fps_scheduler *fps_scheduler_new(const char *balance, const struct fps_plan *plan)
 {
@@ -41,6 +42,7 @@ void fps_scheduler_free(fps_scheduler *scheduler)
     FPS_EACH (seat, scheduler->seats) {
         g_free(seat->name);
         g_free(seat->holds);
+        fps_list_clear(seat->wishes);
     }
     fps_list_clear(scheduler->seats);
     for (size_t k = 0; k < FPS_MOST_KINDS; k++)
@@ -61,6 +63,12 @@ fps_seat fps_scheduler_join(fps_scheduler *scheduler, const char *name, unsigned
     return (fps_seat)(scheduler->seats.count - 1);
 }
 
+static void wish(fps_scheduler *scheduler, uint64_t unit, fps_seat seat)
+{
+    if (!fps_seat_holds(&scheduler->seats.at[seat], unit))
+        *fps_list_add(scheduler->seats.at[seat].wishes) = unit;
+}
+
 void fps_scheduler_retarget(fps_scheduler *scheduler, uint64_t unit, fps_seat seat)
 {
     if (fps_scheduler_is_moving(scheduler, unit)) {
@@ -71,6 +79,7 @@ void fps_scheduler_retarget(fps_scheduler *scheduler, uint64_t unit, fps_seat se
     if (fps_scheduler_is_moving(scheduler, unit)) {
         scheduler->seats.at[seat].incoming++;
         scheduler->moving++;
+        wish(scheduler, unit, seat);
     }
 }
 
@@ -96,6 +105,7 @@ size_t fps_scheduler_leave(fps_scheduler *scheduler, fps_seat seat)
     }
     leaver->present = false;
     g_clear_pointer(&leaver->holds, g_free);
+    fps_list_clear(leaver->wishes);
     return owned;
 }
 
@@ -124,6 +134,7 @@ bool fps_scheduler_adopt(fps_scheduler *scheduler)
         const struct fps_seat_info *seat =
             present->pdata[dealt[scheduler->plan->units.at[u].group]++ % present->len];
         set_owner(scheduler, u, (fps_seat)(seat - scheduler->seats.at));
+        wish(scheduler, u, scheduler->owner[u]);
     }
     return true;
 }
@@ -153,18 +164,27 @@ struct fps_move_counts fps_scheduler_moves(const fps_scheduler *scheduler)
     return scheduler->moves;
 }
 
-void fps_scheduler_wanted(const fps_scheduler *scheduler, fps_seat seat, struct fps_units *wanted)
+static bool still_wants(const fps_scheduler *scheduler, fps_seat seat, uint64_t unit)
 {
+    return (scheduler->owner[unit] == seat || scheduler->target[unit] == seat) &&
+           !fps_seat_holds(&scheduler->seats.at[seat], unit);
+}
+
+void fps_scheduler_wanted(fps_scheduler *scheduler, fps_seat seat, struct fps_units *wanted)
+{
+    struct fps_seat_info *info = &scheduler->seats.at[seat];
     uint64_t bytes = 0;
-    for (size_t u = 0; u < scheduler->plan->units.count; u++) {
-        if ((scheduler->owner[u] != seat && scheduler->target[u] != seat) ||
-            fps_seat_holds(&scheduler->seats.at[seat], u))
+    size_t kept = 0;
+    FPS_EACH (unit, info->wishes) {
+        if (!still_wants(scheduler, seat, *unit))
             continue;
-        *fps_list_add(wanted->units) = u;
-        bytes += scheduler->plan->units.at[u].size_bytes;
-        if (wanted->units.count == BATCH_UNITS || bytes >= BATCH_BYTES)
-            return;
+        info->wishes.at[kept++] = *unit;
+        if (wanted->units.count < BATCH_UNITS && bytes < BATCH_BYTES) {
+            *fps_list_add(wanted->units) = *unit;
+            bytes += scheduler->plan->units.at[*unit].size_bytes;
+        }
     }
+    info->wishes.count = kept;
 }
 
 void fps_scheduler_loaded(fps_scheduler *scheduler, fps_seat seat, uint64_t unit)
@@ -177,12 +197,32 @@ void fps_scheduler_loaded(fps_scheduler *scheduler, fps_seat seat, uint64_t unit
 
 fps_seat fps_scheduler_still_loading(const fps_scheduler *scheduler)
 {
-    for (size_t u = 0; u < scheduler->plan->units.count; u++) {
-        fps_seat owner = scheduler->owner[u];
-        if (owner != FPS_NOBODY && !fps_seat_holds(&scheduler->seats.at[owner], u))
-            return owner;
-    }
+    for (fps_seat seat = 0; seat < scheduler->seats.count; seat++)
+        FPS_EACH (unit, scheduler->seats.at[seat].wishes)
+            if (scheduler->owner[*unit] == seat && still_wants(scheduler, seat, *unit))
+                return seat;
     return FPS_NOBODY;
+}
+
+bool fps_scheduler_deals(const fps_scheduler *scheduler)
+{
+    return scheduler->policy->next_unit != NULL;
+}
+
+uint64_t fps_scheduler_deal(fps_scheduler *scheduler, fps_seat seat, const bool *due)
+{
+    uint64_t unit = scheduler->policy->next_unit(scheduler, seat, due);
+    if (unit != FPS_NO_UNIT && scheduler->owner[unit] != seat) {
+        fps_scheduler_loaded(scheduler, seat, unit); /* as it will be once the attempt starts */
+        set_owner(scheduler, unit, seat);
+        scheduler->moves.units++;
+    }
+    return unit;
+}
+
+unsigned fps_scheduler_threads(const fps_scheduler *scheduler, fps_seat seat)
+{
+    return scheduler->seats.at[seat].threads;
 }
 
 void fps_scheduler_transferred(fps_scheduler *scheduler, fps_seat seat, uint64_t bytes,
@@ -202,7 +242,7 @@ double fps_seat_transfer_seconds(const struct fps_seat_info *seat, uint64_t byte
     return bytes == 0 ? 0 : LATENCY_SECONDS + (double)bytes / bandwidth;
 }
 
-static const fps_capacity *fitted_model(const fps_scheduler *scheduler, uint64_t kind)
+const fps_capacity *fps_scheduler_model(const fps_scheduler *scheduler, uint64_t kind)
 {
     const fps_capacity *model = scheduler->kinds[kind].capacity;
     return model != NULL && fps_capacity_is_fitted(model) ? model : NULL;
@@ -211,7 +251,7 @@ static const fps_capacity *fitted_model(const fps_scheduler *scheduler, uint64_t
 double fps_scheduler_predict(const fps_scheduler *scheduler, uint64_t kind, fps_seat seat,
                              const uint64_t *units, size_t count)
 {
-    const fps_capacity *model = fitted_model(scheduler, kind);
+    const fps_capacity *model = fps_scheduler_model(scheduler, kind);
     if (model == NULL)
         return NAN;
     double cost = 0;
@@ -223,7 +263,7 @@ double fps_scheduler_predict(const fps_scheduler *scheduler, uint64_t kind, fps_
 
 double fps_scheduler_speed(const fps_scheduler *scheduler, uint64_t kind, fps_seat seat)
 {
-    const fps_capacity *model = fitted_model(scheduler, kind);
+    const fps_capacity *model = fps_scheduler_model(scheduler, kind);
     return model != NULL ? fps_capacity_pool(model).rate / fps_capacity_pace(model, seat).rate
                          : NAN;
 }
@@ -253,8 +293,8 @@ void fps_scheduler_observe(fps_scheduler *scheduler, uint64_t kind, fps_seat sea
 bool fps_scheduler_wants_probe(const fps_scheduler *scheduler, fps_seat seat)
 {
     const struct fps_seat_info *info = &scheduler->seats.at[seat];
-    return scheduler->policy->rebalance != NULL && info->present && !info->probing &&
-           info->owned == 0 && info->incoming == 0;
+    return scheduler->policy->probes && info->present && !info->probing && info->owned == 0 &&
+           info->incoming == 0;
 }
 
 void fps_scheduler_set_probing(fps_scheduler *scheduler, fps_seat seat, bool probing)
@@ -316,6 +356,8 @@ struct fps_notice *fps_notice_for(const fps_scheduler *scheduler, struct fps_not
 void fps_scheduler_hand_over(fps_scheduler *scheduler, const bool *anchored,
                              struct fps_notices *notices)
 {
+    FPS_EACH (seat, scheduler->seats)
+        seat->cursor = 0;
     if (scheduler->moving == 0)
         return;
     g_autoptr(GHashTable) index = fps_notice_index_new();

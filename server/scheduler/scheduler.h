@@ -9,11 +9,13 @@
 #include "server/scheduler/capacity.h"
 
 #define FPS_NOBODY UINT32_MAX
+#define FPS_NO_UNIT UINT64_MAX
 
 enum fps_notice_kind {
     FPS_NOTICE_MOVE,     /* units are to move */
     FPS_NOTICE_REFUSAL,  /* a move would shorten the round, but cannot pay for its transfer */
     FPS_NOTICE_HANDOVER, /* units have changed owner */
+    FPS_NOTICE_SHARE,    /* units are to move for no other reason than `slowdown` */
 };
 
 /* A decision, with the numbers behind it. A handover has only the first five members. */
@@ -62,7 +64,7 @@ struct fps_move_counts fps_scheduler_moves(const fps_scheduler *scheduler);
 /* Inputs */
 
 /* The next few units whose input the seat should fetch. */
-void fps_scheduler_wanted(const fps_scheduler *scheduler, fps_seat seat, struct fps_units *wanted);
+void fps_scheduler_wanted(fps_scheduler *scheduler, fps_seat seat, struct fps_units *wanted);
 void fps_scheduler_loaded(fps_scheduler *scheduler, fps_seat seat, uint64_t unit);
 
 /* An owner that lacks the input of one of its units, or FPS_NOBODY. */
@@ -73,6 +75,17 @@ void fps_scheduler_transferred(fps_scheduler *scheduler, fps_seat seat, uint64_t
                                double seconds);
 
 /* Rounds */
+
+/* Whether units are dealt one by one as workers ask, rather than run by their owners. */
+bool fps_scheduler_deals(const fps_scheduler *scheduler);
+
+/* Deals a seat one of the units that are `due`, and makes it the owner. FPS_NO_UNIT if none is
+ * left. */
+uint64_t fps_scheduler_deal(fps_scheduler *scheduler, fps_seat seat, const bool *due);
+unsigned fps_scheduler_threads(const fps_scheduler *scheduler, fps_seat seat);
+
+/* The model of a kind of round, or NULL before there is one. */
+const fps_capacity *fps_scheduler_model(const fps_scheduler *scheduler, uint64_t kind);
 
 /* Seconds for a seat to run these units in a round of this kind; NaN before there is a model. */
 double fps_scheduler_predict(const fps_scheduler *scheduler, uint64_t kind, fps_seat seat,

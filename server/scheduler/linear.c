@@ -1,0 +1,106 @@
+/* The linear baseline: each worker's share of the records follows its measured records
+ * per second. It takes time to be proportional to input, and transfers to be free. Moves
+ * are made in the background and prefer cached units, as adaptive ones do. */
+#include "server/scheduler/place.h"
+
+#include <math.h>
+
+#define TOLERANCE 0.05 /* of a worker's share, so that noise alone moves little */
+
+struct holding {
+    double records, share, rate;
+    FPS_LIST(uint64_t) movable;
+};
+
+static double records_of(const fps_scheduler *scheduler, uint64_t unit)
+{
+    return fps_unit_records(&scheduler->plan->units.at[unit]);
+}
+
+/* Returns how far the worker that is most over its share is over it. */
+static double weigh(const fps_scheduler *scheduler, const struct fps_kind_info *kind,
+                    struct holding *holdings)
+{
+    double records = 0;
+    for (size_t u = 0; u < scheduler->plan->units.count; u++) {
+        if (scheduler->plan->units.at[u].group != kind->group || scheduler->target[u] == FPS_NOBODY)
+            continue;
+        *fps_list_add(holdings[scheduler->target[u]].movable) = u;
+        holdings[scheduler->target[u]].records += records_of(scheduler, u);
+        records += records_of(scheduler, u);
+    }
+    double rate = 0;
+    for (fps_seat s = 0; s < scheduler->seats.count; s++) {
+        holdings[s].rate = scheduler->seats.at[s].present
+                               ? fps_capacity_pace(kind->capacity, s).records_per_second
+                               : 0;
+        rate += holdings[s].rate;
+    }
+    double excess = 0;
+    for (struct holding *holding = holdings; holding < holdings + scheduler->seats.count;
+         holding++) {
+        holding->share = records * holding->rate / rate;
+        if (holding->share > 0)
+            excess = fmax(excess, holding->records / holding->share - 1);
+    }
+    return excess;
+}
+
+static double seconds_with(const struct holding *holding, double more_records)
+{
+    return holding->rate > 0 ? (holding->records + more_records) / holding->rate : INFINITY;
+}
+
+/* Moves one unit from the fullest worker to the emptiest, if that evens them out. A
+ * worker keeps its last unit, or there would be nothing left to measure it by. */
+static bool move_one(fps_scheduler *scheduler, struct holding *holdings,
+                     struct fps_notices *notices, GHashTable *index)
+{
+    struct holding *from = NULL;
+    for (struct holding *holding = holdings; holding < holdings + scheduler->seats.count; holding++)
+        if (holding->movable.count > 1 &&
+            (from == NULL || seconds_with(holding, 0) > seconds_with(from, 0)))
+            from = holding;
+    if (from == NULL)
+        return false;
+    double typical = from->records / (double)from->movable.count;
+    struct holding *to = holdings;
+    for (struct holding *holding = holdings; holding < holdings + scheduler->seats.count; holding++)
+        if (seconds_with(holding, typical) < seconds_with(to, typical))
+            to = holding;
+    const struct fps_seat_info *receiver = &scheduler->seats.at[to - holdings];
+    uint64_t *choice = NULL;
+    FPS_EACH (unit, from->movable)
+        if (seconds_with(to, records_of(scheduler, *unit)) < seconds_with(from, 0) &&
+            (choice == NULL || fps_seat_holds(receiver, *unit)))
+            choice = unit;
+    if (choice == NULL)
+        return false;
+
+    struct fps_notice *notice =
+        fps_notice_for(scheduler, notices, index, FPS_NOTICE_SHARE, (fps_seat)(from - holdings),
+                       (fps_seat)(to - holdings));
+    notice->units++;
+    notice->bytes +=
+        fps_seat_holds(receiver, *choice) ? 0 : scheduler->plan->units.at[*choice].size_bytes;
+    notice->slowdown = to->rate / from->rate;
+    fps_scheduler_retarget(scheduler, *choice, (fps_seat)(to - holdings));
+    from->records -= records_of(scheduler, *choice);
+    to->records += records_of(scheduler, *choice);
+    *choice = from->movable.at[--from->movable.count];
+    return true;
+}
+
+static void rebalance(fps_scheduler *scheduler, struct fps_kind_info *kind,
+                      G_GNUC_UNUSED double rounds_left, struct fps_notices *notices)
+{
+    g_autofree struct holding *holdings = g_new0(struct holding, scheduler->seats.count);
+    g_autoptr(GHashTable) index = fps_notice_index_new();
+    if (weigh(scheduler, kind, holdings) > TOLERANCE)
+        while (move_one(scheduler, holdings, notices, index))
+            ;
+    for (size_t s = 0; s < scheduler->seats.count; s++)
+        fps_list_clear(holdings[s].movable);
+}
+
+const struct fps_place_policy fps_place_linear = {.name = "linear", .rebalance = rebalance};

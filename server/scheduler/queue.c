@@ -1,0 +1,24 @@
+/* The queue baseline: whoever is idle gets the next unit. It predicts nothing. A worker
+ * runs its own units first, then those that it has cached, and then any, which it must
+ * fetch while the round waits. */
+#include "server/scheduler/place.h"
+
+static uint64_t next_unit(fps_scheduler *scheduler, fps_seat seat, const bool *due)
+{
+    struct fps_seat_info *idle = &scheduler->seats.at[seat];
+    size_t count = scheduler->plan->units.count;
+    for (; idle->cursor < count; idle->cursor++)
+        if (due[idle->cursor] && scheduler->owner[idle->cursor] == seat)
+            return idle->cursor;
+    /* From the back, which their owners would reach last. */
+    uint64_t any = FPS_NO_UNIT;
+    for (size_t u = count; u-- > 0;) {
+        if (due[u] && fps_seat_holds(idle, u))
+            return u;
+        if (due[u] && any == FPS_NO_UNIT)
+            any = u;
+    }
+    return any;
+}
+
+const struct fps_place_policy fps_place_queue = {.name = "queue", .next_unit = next_unit};
