@@ -100,10 +100,15 @@ void bench_start(const char *title)
     printf("%s\n", title);
 }
 
+const char *bench_built(const char *name)
+{
+    return keep(g_canonicalize_filename(name, first_folder));
+}
+
 const char *bench_given(const char *variable)
 {
     const char *path = g_getenv(variable);
-    return path != NULL && *path != '\0' ? keep(g_canonicalize_filename(path, first_folder)) : NULL;
+    return path != NULL && *path != '\0' ? bench_built(path) : NULL;
 }
 
 static test_process *launch(const char *const *argv)

@@ -21,6 +21,9 @@ const char *bench_read(const char *path);
 void bench_write(const char *path, const char *text);
 void bench_remove(const char *path);
 
+/* The absolute path of something in the build folder. */
+const char *bench_built(const char *name);
+
 /* The absolute path in an environment variable that names a peer or data, or NULL if it is unset.
  */
 const char *bench_given(const char *variable);

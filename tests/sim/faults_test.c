@@ -7,10 +7,12 @@
 #include <math.h>
 
 enum {
-    SEEDS = 60
+    SEEDS = 90
 };
 
 static const char *const apps[] = {"pagerank", "toy", "stateless-toy"};
+static const char *const policies[] = {"adaptive", "static",   "adaptive",
+                                       "linear",   "adaptive", "queue"};
 
 static direct *job_of(const char *app)
 {
@@ -86,6 +88,8 @@ static struct sim_history run_seeds(const char *app, bool lose_workers)
     const char *expected = undisturbed_digest(job);
     struct sim_history all = {0};
     for (uint64_t seed = 1; seed <= SEEDS; seed++) {
+        g_free(job->job->balance);
+        job->job->balance = g_strdup(policies[seed % G_N_ELEMENTS(policies)]);
         struct fps_random random = fps_random_stream(seed, 1, 0);
         double trouble = 0.1 * fps_random_real(&random) * fps_random_real(&random);
         size_t workers = 1 + seed % 5;

@@ -55,6 +55,13 @@ void sim_run_events(sim *cluster, uint64_t count);
 void sim_run_rounds(sim *cluster, uint64_t count);
 void sim_run_to_end(sim *cluster);
 
+/* Workers of one thread, with speeds from 0.25 to 1. */
+void sim_add_drifting_workers(sim *cluster, size_t count);
+
+/* Changes every speed by about 1% and runs a round. Returns its time over the limit: the
+ * time that it would take if its work were split exactly by capacity. */
+double sim_run_drifting_round(sim *cluster);
+
 const fps_run *sim_run(const sim *cluster);
 const struct sim_history *sim_history(const sim *cluster);
 size_t sim_units_of(const sim *cluster, size_t worker);

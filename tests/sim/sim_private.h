@@ -40,6 +40,7 @@ struct sim_worker {
     size_t pushed;
     int64_t mark_us;
     struct fps_fetch_request fetched;
+    GHashTable *inputs_held; /* units, plus one */
 };
 
 struct sim {

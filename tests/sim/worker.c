@@ -110,6 +110,26 @@ static void pull_or_compute(sim *cluster, struct sim_worker *worker)
     fps_wire_clear(&fps_pull_schema, &pull);
 }
 
+/* Returns the bytes that had to be fetched. */
+static uint64_t load(const sim *cluster, struct sim_worker *worker, const uint64_t *units,
+                     size_t count)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        if (g_hash_table_add(worker->inputs_held, GSIZE_TO_POINTER(units[i] + 1)))
+            bytes += cluster->plan->units.at[units[i]].size_bytes;
+    return bytes;
+}
+
+static void loaded(sim *cluster, void *alarm)
+{
+    struct sim_worker *worker = woken(alarm);
+    if (worker == NULL)
+        return;
+    lap(cluster, worker);
+    pull_or_compute(cluster, worker);
+}
+
 static void take_task(sim *cluster, struct sim_worker *worker, GBytes *body)
 {
     GError *error = NULL;
@@ -120,8 +140,8 @@ static void take_task(sim *cluster, struct sim_worker *worker, GBytes *body)
            &error);
     worker->report = (struct fps_report){.attempt = worker->task.attempt, .passes = 1};
     fps_list_reset(worker->report.cpu_seconds, worker->task.units.count);
-    lap(cluster, worker);
-    pull_or_compute(cluster, worker);
+    uint64_t bytes = load(cluster, worker, worker->task.units.at, worker->task.units.count);
+    set_alarm(cluster, worker, bytes > 0 ? sim_transfer_seconds(cluster, bytes) : 0, loaded);
 }
 
 static void take_rows(sim *cluster, struct sim_worker *worker, GBytes *body)
@@ -171,9 +191,7 @@ static void on_input_reply(sim *cluster, struct sim_caller *caller, enum fps_sta
     if (status != FPS_OK || !fps_wire_decode(&fps_units_schema, body, NULL, &wanted, NULL))
         return;
     fps_list_copy(request->loaded, wanted.units);
-    request->bytes = 0;
-    FPS_EACH (unit, wanted.units)
-        request->bytes += cluster->plan->units.at[*unit].size_bytes;
+    request->bytes = load(cluster, caller->worker, wanted.units.at, wanted.units.count);
     request->seconds = sim_transfer_seconds(cluster, request->bytes);
     fps_list_clear(wanted.units);
     set_alarm(cluster, caller->worker, request->seconds, fetched);
@@ -184,6 +202,7 @@ void sim_worker_clear(struct sim_worker *worker)
     sim_hang_up(&worker->rounds);
     sim_hang_up(&worker->inputs);
     g_clear_pointer(&worker->workspace, fps_workspace_free);
+    g_clear_pointer(&worker->inputs_held, g_hash_table_unref);
     fps_wire_clear(&fps_task_schema, &worker->task);
     fps_wire_clear(&fps_report_schema, &worker->report);
     fps_wire_clear(&fps_fetch_request_schema, &worker->fetched);
@@ -195,6 +214,7 @@ void sim_worker_join(sim *cluster, struct sim_worker *worker)
 {
     sim_worker_clear(worker);
     worker->run = cluster->run_id;
+    worker->inputs_held = g_hash_table_new(NULL, NULL);
     worker->workspace = fps_workspace_new(cluster->job->job, cluster->plan,
                                           (struct fps_host){.threads = worker->threads}, NULL);
     worker->rounds = (struct sim_caller){.on_reply = on_round_reply, .worker = worker};

@@ -11,7 +11,7 @@
 #define V2_ROOT "/sys/fs/cgroup"
 
 enum {
-    PERIOD_US = 20000,
+    PERIOD_US = 10000,
     REMOVAL_SECONDS = 5,
 };
 
