@@ -65,6 +65,8 @@ struct fps_task {
     /* Replay these units, as last run, only to time them. Nothing is kept or pushed. */
     bool probe;
     struct fps_step step;
+    /* Begin no unit after computing this long, and report those before it. 0 for no limit. */
+    double budget_seconds;
     uint64_t versions[FPS_MOST_TABLES]; /* a table need not be pulled again until this changes */
     FPS_LIST(uint64_t) units;
     /* If units have state, one for each: the attempt that made the state to use, or 0. */
@@ -79,7 +81,7 @@ struct fps_report {
     uint64_t passes; /* more than 1 only for a probe; all times are sums over passes */
     double pull_seconds, compute_seconds, push_seconds;
     uint64_t pulled_bytes, pushed_bytes;
-    FPS_LIST(double) cpu_seconds; /* one for each unit */
+    FPS_LIST(double) cpu_seconds; /* one for each unit that ran: the task's first so many */
     FPS_LIST(double) totals;      /* the app's number of them for each unit */
 };
 

@@ -13,10 +13,9 @@ enum {
 const char *fps_notice_type(const struct fps_notice *notice)
 {
     static const char *const types[] = {
-        [FPS_NOTICE_MOVE] = "move",
-        [FPS_NOTICE_REFUSAL] = "move_refused",
-        [FPS_NOTICE_HANDOVER] = "handover",
-        [FPS_NOTICE_SHARE] = "move",
+        [FPS_NOTICE_MOVE] = "move",         [FPS_NOTICE_REFUSAL] = "move_refused",
+        [FPS_NOTICE_HANDOVER] = "handover", [FPS_NOTICE_SHARE] = "move",
+        [FPS_NOTICE_RESCUE] = "rescue",
     };
     return types[notice->kind];
 }
@@ -30,13 +29,15 @@ json_t *fps_notice_details(const struct fps_notice *notice, uint64_t round)
         json_object_update_new(
             details, json_pack("{so so}", "bytes", fps_json_count(notice->bytes), "slowdown",
                                fps_json_real(nearbyint(notice->slowdown * 100) / 100)));
+    if (notice->from_seconds > 0)
+        json_object_update_new(
+            details, json_pack("{so so}", "from_seconds", fps_json_seconds(notice->from_seconds),
+                               "to_seconds", fps_json_seconds(notice->to_seconds)));
     if (notice->kind == FPS_NOTICE_MOVE || notice->kind == FPS_NOTICE_REFUSAL)
         json_object_update_new(
             details,
-            json_pack("{so so so so so so}", "from_seconds", fps_json_seconds(notice->from_seconds),
-                      "to_seconds", fps_json_seconds(notice->to_seconds), "before_seconds",
-                      fps_json_seconds(notice->before_seconds), "after_seconds",
-                      fps_json_seconds(notice->after_seconds), "transfer_seconds",
+            json_pack("{so so so so}", "before_seconds", fps_json_seconds(notice->before_seconds),
+                      "after_seconds", fps_json_seconds(notice->after_seconds), "transfer_seconds",
                       fps_json_seconds(notice->transfer_seconds), "paying_rounds",
                       fps_json_count((uint64_t)notice->rounds)));
     return details;
@@ -60,6 +61,9 @@ char *fps_notice_sentence(const struct fps_notice *notice)
     g_autofree char *slower = notice->slowdown >= NOTABLE_SLOWDOWN
                                   ? g_strdup_printf("is %.1fx slower and ", notice->slowdown)
                                   : g_strdup("");
+    if (notice->kind == FPS_NOTICE_RESCUE)
+        return g_strdup_printf("moved %s within the round: %s %sis predicted to take %s against %s",
+                               what, notice->from, slower, from, to);
     bool refused = notice->kind == FPS_NOTICE_REFUSAL;
     return g_strdup_printf("%s %s: %s %sis predicted to take %s against %s; the round %s from %s "
                            "to %s, which over %.0f rounds %s %s of transfer",

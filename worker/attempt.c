@@ -49,6 +49,16 @@ static bool update_one(void *context, size_t index, unsigned thread, GError **er
     return ok;
 }
 
+static bool update_all(fps_session *session, const struct fps_task *task, struct fps_report *report,
+                       GError **error)
+{
+    struct fps_batch batch = {task->units.count, task->budget_seconds, update_one,
+                              &(struct computation){session, task, report}};
+    bool ok = fps_executor_run(session->facilities->executor, &session->share, &batch, error);
+    report->cpu_seconds.count = batch.count;
+    return ok;
+}
+
 static bool push_all(fps_session *session, struct fps_report *report, GError **error)
 {
     struct fps_pushes pushes = {0};
@@ -76,14 +86,11 @@ static bool pass(fps_session *session, const struct fps_task *task, struct fps_r
 {
     if (!fps_workspace_begin(session->workspace, task, error) || !load_inputs(session, task, error))
         return false;
-    struct computation computation = {session, task, report};
     double mark = fps_wall_seconds();
     report->passes++;
     return pull_all(session, report, error) && lap(&mark, &report->pull_seconds) &&
-           fps_executor_run(session->facilities->executor, &session->share, task->units.count,
-                            update_one, &computation, error) &&
-           lap(&mark, &report->compute_seconds) && push_all(session, report, error) &&
-           lap(&mark, &report->push_seconds);
+           update_all(session, task, report, error) && lap(&mark, &report->compute_seconds) &&
+           push_all(session, report, error) && lap(&mark, &report->push_seconds);
 }
 
 bool fps_session_attempt(fps_session *session, const struct fps_task *task,

@@ -13,6 +13,7 @@ struct batch {
     fps_parallel_fn *body;
     void *context;
     size_t count, started, running;
+    double ends_at_seconds;
     bool failed;
     GError *error;
     GCond ended;
@@ -60,6 +61,8 @@ static void run_one(fps_executor *executor, struct batch *batch, unsigned slot)
         batch->count = batch->started;
     }
     g_clear_error(&error);
+    if (began + seconds > batch->ends_at_seconds)
+        batch->count = batch->started;
     if (--batch->running == 0 && batch->started == batch->count)
         g_cond_signal(&batch->ended);
 }
@@ -119,10 +122,13 @@ void fps_executor_free(fps_executor *executor)
     g_free(executor);
 }
 
-bool fps_executor_run(fps_executor *executor, struct fps_share *share, size_t count,
-                      fps_parallel_fn *body, void *context, GError **error)
+bool fps_executor_run(fps_executor *executor, struct fps_share *share, struct fps_batch *asked,
+                      GError **error)
 {
-    struct batch batch = {.share = share, .body = body, .context = context, .count = count};
+    struct batch batch = {
+        .share = share, .body = asked->body, .context = asked->context, .count = asked->count};
+    batch.ends_at_seconds =
+        asked->budget_seconds > 0 ? fps_wall_seconds() + asked->budget_seconds : G_MAXDOUBLE;
     g_cond_init(&batch.ended);
     g_mutex_lock(&executor->lock);
     share->seconds = MAX(share->seconds, executor->clock_seconds - MOST_CREDIT_SECONDS);
@@ -134,6 +140,7 @@ bool fps_executor_run(fps_executor *executor, struct fps_share *share, size_t co
     g_ptr_array_remove(executor->batches, &batch);
     g_mutex_unlock(&executor->lock);
     g_cond_clear(&batch.ended);
+    asked->count = batch.count;
     if (batch.failed)
         g_propagate_error(error, batch.error);
     return !batch.failed;

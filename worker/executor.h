@@ -16,8 +16,15 @@ fps_executor *fps_executor_new(unsigned threads);
 /* No batch may be running. */
 void fps_executor_free(fps_executor *executor);
 
-/* Calls `body` for each index below `count`, and returns when all have ended. At most
- * `threads` calls run at once, over all callers, each with a thread number of its
- * own. The first failure stops further starts. */
-bool fps_executor_run(fps_executor *executor, struct fps_share *share, size_t count,
-                      fps_parallel_fn *body, void *context, GError **error);
+struct fps_batch {
+    size_t count;          /* lowered to the number that were started, if the budget runs out */
+    double budget_seconds; /* after which no further call starts; 0 for no limit */
+    fps_parallel_fn *body;
+    void *context;
+};
+
+/* Calls the body for each index below the count, in order, and returns when all have ended. At
+ * most `threads` calls run at once, over all callers, each with a thread number of its own. The
+ * first failure stops further starts. */
+bool fps_executor_run(fps_executor *executor, struct fps_share *share, struct fps_batch *asked,
+                      GError **error);

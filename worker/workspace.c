@@ -176,5 +176,6 @@ bool fps_workspace_finish(fps_workspace *workspace, struct fps_pushes *pushes,
     }
     report->pushes = pushes->list.count;
     fps_list_copy(report->totals, workspace->totals);
+    report->totals.count = report->cpu_seconds.count * workspace->job->app->totals;
     return ok;
 }

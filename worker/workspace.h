@@ -33,6 +33,7 @@ bool fps_workspace_update(fps_workspace *workspace, size_t index, unsigned threa
 /* CPU time that other processes spent on that thread's last update. */
 double fps_workspace_charge(fps_workspace *workspace, unsigned thread);
 
-/* Gives the pushes, named all but for their run, and fills in the report's totals and pushes. */
+/* Gives the pushes, named all but for their run, and fills in the report's totals and pushes.
+ * The report already has a time for each unit that ran. */
 bool fps_workspace_finish(fps_workspace *workspace, struct fps_pushes *pushes,
                           struct fps_report *report, GError **error);

@@ -4,7 +4,8 @@
 #include <string.h>
 
 enum {
-    PROBE_PAUSE_MS = 200
+    PROBE_PAUSE_MS = 100,
+    MEMBERS_PER_PROBE = 16, /* probes pull rows too, so only a few are out at once */
 };
 
 static void add_unit(fps_run *run, struct fps_attempt *attempt, uint64_t unit)
@@ -66,7 +67,12 @@ void fps_run_dispatch(fps_run *run, struct fps_actions *actions)
 
 void fps_run_probe(fps_run *run, int64_t now_us, struct fps_actions *actions)
 {
-    for (fps_seat seat = 0; seat < run->members.count; seat++) {
+    size_t out = 0;
+    FPS_EACH (member, run->members)
+        out += member->present && member->probe.task.attempt != 0;
+    for (size_t turn = 0;
+         turn < run->members.count && out <= run->members.count / MEMBERS_PER_PROBE; turn++) {
+        fps_seat seat = run->last_probed = (fps_seat)((run->last_probed + 1) % run->members.count);
         struct member *member = &run->members.at[seat];
         if (!fps_scheduler_wants_probe(run->scheduler, seat) ||
             member->probe.task.units.count == 0 ||
@@ -76,6 +82,7 @@ void fps_run_probe(fps_run *run, int64_t now_us, struct fps_actions *actions)
         member->probe.handed_out = false;
         fps_scheduler_set_probing(run->scheduler, seat, true);
         actions->new_tasks = true;
+        out++;
     }
 }
 
@@ -84,6 +91,15 @@ static struct fps_attempt *current_attempt(const fps_run *run, fps_seat seat)
 {
     struct fps_attempt *probe = &run->members.at[seat].probe;
     return probe->task.attempt != 0 ? probe : fps_round_open_attempt(&run->round, seat);
+}
+
+/* A unit whose state is with its owner can go to nobody else within the round. */
+static bool can_be_cut_short(const struct fps_task *task)
+{
+    FPS_EACH (state, task->states)
+        if (*state != 0)
+            return false;
+    return !task->probe && task->exports.count == 0;
 }
 
 const struct fps_task *fps_run_task(fps_run *run, uint64_t worker, int64_t now_us)
@@ -97,8 +113,12 @@ const struct fps_task *fps_run_task(fps_run *run, uint64_t worker, int64_t now_u
         attempt = deal(run, seat);
     if (attempt == NULL)
         return NULL;
-    if (!attempt->handed_out)
+    if (!attempt->handed_out) {
         attempt->handed_out_us = now_us;
+        if (can_be_cut_short(&attempt->task))
+            attempt->task.budget_seconds = fps_scheduler_budget(
+                run->scheduler, &attempt->task, seat, fps_seconds(now_us - run->round.opened_us));
+    }
     attempt->handed_out = true;
     return &attempt->task;
 }
@@ -112,8 +132,26 @@ static void remember_for_probes(struct member *member, const struct fps_task *ta
     fps_list_copy(probe->states, task->states);
 }
 
+/* Finds a place for the units that an attempt has handed back. */
+static void rescue(fps_run *run, const struct fps_attempt *cut, size_t count, int64_t now_us,
+                   struct fps_actions *actions)
+{
+    /* They still lie behind the attempt's own in its list. */
+    struct fps_plight plight = {run->round.step.kind, fps_seconds(now_us - run->round.opened_us),
+                                cut->seat, cut->task.units.at + cut->task.units.count,
+                                .count = count};
+    FPS_EACH (attempt, run->round.attempts)
+        if (attempt->state == FPS_ATTEMPT_OPEN)
+            *fps_list_add(plight.open) = (struct fps_open_work){
+                attempt->seat, &attempt->task,
+                attempt->handed_out ? fps_seconds(now_us - attempt->handed_out_us) : 0};
+    fps_scheduler_rescue(run->scheduler, &plight, &actions->notices);
+    fps_list_clear(plight.open);
+    fps_run_dispatch(run, actions);
+}
+
 bool fps_run_take_report(fps_run *run, fps_seat seat, const struct fps_report *report,
-                         int64_t now_us, GError **error)
+                         int64_t now_us, struct fps_actions *actions, GError **error)
 {
     struct fps_attempt *attempt = current_attempt(run, seat);
     if (attempt == NULL || attempt->task.attempt != report->attempt)
@@ -128,7 +166,7 @@ bool fps_run_take_report(fps_run *run, fps_seat seat, const struct fps_report *r
     member->reported_us = now_us;
     attempt->times.measured_seconds = fps_seconds(now_us - attempt->handed_out_us);
     struct fps_timing timing = {
-        .count = task->units.count,
+        .count = report->cpu_seconds.count,
         .units = task->units.at,
         .cpu_seconds = report->cpu_seconds.at,
         .compute_seconds = report->compute_seconds,
@@ -145,8 +183,14 @@ bool fps_run_take_report(fps_run *run, fps_seat seat, const struct fps_report *r
     } else {
         member->busy_seconds +=
             report->pull_seconds + report->compute_seconds + report->push_seconds;
+        size_t left = task->units.count - timing.count;
         fps_round_accept(&run->round, attempt, report);
         remember_for_probes(member, task);
+        if (left > 0) {
+            attempt->times.predicted_seconds = fps_scheduler_predict(
+                run->scheduler, task->step.kind, seat, timing.units, timing.count);
+            rescue(run, attempt, left, now_us, actions);
+        }
     }
     return true;
 }

@@ -68,6 +68,10 @@ struct fps_attempt *fps_round_open_attempt(const struct fps_round *round, fps_se
 void fps_round_accept(struct fps_round *round, struct fps_attempt *attempt,
                       const struct fps_report *report)
 {
+    struct fps_task *task = &attempt->task;
+    while (task->units.count > report->cpu_seconds.count)
+        round->due[task->units.at[--task->units.count]] = true;
+    task->states.count = MIN(task->states.count, task->units.count);
     attempt->state = FPS_ATTEMPT_ACCEPTED;
     attempt->pushes = report->pushes;
     attempt->times.pull_seconds = report->pull_seconds;
@@ -120,8 +124,10 @@ bool fps_report_fits(const struct fps_report *report, const struct fps_task *tas
     FPS_EACH (seconds, report->cpu_seconds)
         if (!is_duration(*seconds))
             return false;
-    return report->cpu_seconds.count == task->units.count &&
-           report->totals.count == task->units.count * totals_per_unit && report->passes > 0 &&
+    size_t ran = report->cpu_seconds.count;
+    return (ran == task->units.count ||
+            (ran > 0 && ran < task->units.count && task->budget_seconds > 0)) &&
+           report->totals.count == ran * totals_per_unit && report->passes > 0 &&
            is_duration(report->pull_seconds) && is_duration(report->compute_seconds) &&
            is_duration(report->push_seconds);
 }

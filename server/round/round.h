@@ -61,7 +61,8 @@ void fps_round_add_unit(struct fps_round *round, struct fps_attempt *attempt, ui
 /* A seat's oldest open attempt, or NULL. Workers run theirs in order. */
 struct fps_attempt *fps_round_open_attempt(const struct fps_round *round, fps_seat seat);
 
-/* `report` must have passed fps_report_fits. */
+/* `report` must have passed fps_report_fits. Units that did not run leave the attempt, and are due
+ * again. */
 void fps_round_accept(struct fps_round *round, struct fps_attempt *attempt,
                       const struct fps_report *report);
 

@@ -201,7 +201,7 @@ static bool on_worker_event(fps_run *run, const struct fps_event *event,
         return true;
     }
     bool ok = event->type == FPS_REPORTED
-                  ? fps_run_take_report(run, seat, event->report, event->now_us, error)
+                  ? fps_run_take_report(run, seat, event->report, event->now_us, actions, error)
                   : on_fetched(run, seat, event->fetched, error);
     return ok || fps_fail_within(error, "worker %s: ", fps_scheduler_name(run->scheduler, seat));
 }

@@ -26,6 +26,7 @@ struct fps_run {
 
     struct fps_round round;
     uint64_t last_attempt;
+    fps_seat last_probed;
     uint64_t versions[FPS_MOST_TABLES];
     /* By unit, or NULL if units have no state: */
     uint64_t *states; /* the attempt that made its state */
@@ -44,7 +45,7 @@ void fps_run_probe(fps_run *run, int64_t now_us, struct fps_actions *actions);
 
 /* Ignores a report that is repeated or late. Fails on one that tells of an error. */
 bool fps_run_take_report(fps_run *run, fps_seat seat, const struct fps_report *report,
-                         int64_t now_us, GError **error);
+                         int64_t now_us, struct fps_actions *actions, GError **error);
 
 /* Notes what a committed round changed: table versions and unit states. */
 void fps_run_settle(fps_run *run);

@@ -15,6 +15,9 @@
 #define MOST_MARGIN 0.35
 #define MARGIN_PER_NOISE 1.25
 
+#define LEAST_SWAP_GAIN 0.005
+#define MOST_SWAP_WORK 500000 /* pairs of units that one plan may compare */
+
 /* An imbalance is expected to last a few times as long as it already has. */
 #define LEAST_HORIZON_ROUNDS 16.0
 #define HORIZON_PER_ROUND_SEEN 4.0
@@ -138,32 +141,67 @@ static uint64_t *best_unit(const struct draft *draft, fps_seat from, fps_seat to
     return cheapest != NULL ? cheapest : evenest;
 }
 
+static void draft_move(struct draft *draft, uint64_t *unit, fps_seat from, fps_seat to)
+{
+    struct move move = {*unit, bytes_to_fetch(draft, *unit, to), from, to, 0, 0};
+    struct load *donor = &draft->loads.at[from];
+    struct load *receiver = &draft->loads.at[to];
+    *unit = donor->movable.at[--donor->movable.count];
+    change_load(donor, -fps_capacity_cost(draft->model, move.unit), -1);
+    change_load(receiver, fps_capacity_cost(draft->model, move.unit), 1);
+    receiver->fetch_bytes += move.bytes;
+    rank(draft, from);
+    rank(draft, to);
+    move.round_seconds = draft->loads.at[fps_ranking_first(&draft->latest)].seconds;
+    /* Receivers fetch side by side, so the slowest of them sets the time. */
+    move.transfer_seconds =
+        fmax(draft->moves.count > 0 ? draft->moves.at[draft->moves.count - 1].transfer_seconds : 0,
+             fps_seat_transfer_seconds(&draft->scheduler->seats.at[to], receiver->fetch_bytes));
+    *fps_list_add(draft->moves) = move;
+}
+
+/* When every unit is too large to move, a larger one may still trade places with a smaller one. */
+static bool draft_swap(struct draft *draft, fps_seat from, fps_seat to)
+{
+    const struct load *donor = &draft->loads.at[from];
+    const struct load *receiver = &draft->loads.at[to];
+    uint64_t *pair[2] = {NULL};
+    double least_seconds = donor->seconds * (1 - LEAST_SWAP_GAIN);
+    FPS_EACH (given, donor->movable) {
+        FPS_EACH (taken, receiver->movable) {
+            double cost =
+                fps_capacity_cost(draft->model, *given) - fps_capacity_cost(draft->model, *taken);
+            double seconds = fmax(seconds_with(donor, -cost, 0), seconds_with(receiver, cost, 0));
+            if (seconds < least_seconds) {
+                pair[0] = given;
+                pair[1] = taken;
+                least_seconds = seconds;
+            }
+        }
+    }
+    if (pair[0] == NULL)
+        return false;
+    draft_move(draft, pair[0], from, to);
+    draft_move(draft, pair[1], to, from);
+    return true;
+}
+
 static void draft_moves(struct draft *draft)
 {
-    double transfer_seconds = 0;
-    for (fps_seat from = fps_ranking_first(&draft->latest);
-         draft->loads.at[from].movable.count > 0;) {
-        fps_seat to = best_receiver(draft, from);
-        uint64_t *choice = to != FPS_NOBODY ? best_unit(draft, from, to) : NULL;
-        if (choice == NULL)
+    for (size_t swap_work = 0;;) {
+        fps_seat from = fps_ranking_first(&draft->latest);
+        fps_seat to =
+            draft->loads.at[from].movable.count > 0 ? best_receiver(draft, from) : FPS_NOBODY;
+        if (to == FPS_NOBODY)
             return;
-        struct move move = {*choice, bytes_to_fetch(draft, *choice, to), from, to, 0, 0};
-        struct load *donor = &draft->loads.at[from];
-        struct load *receiver = &draft->loads.at[to];
-        *choice = donor->movable.at[--donor->movable.count];
-        change_load(donor, -fps_capacity_cost(draft->model, move.unit), -1);
-        change_load(receiver, fps_capacity_cost(draft->model, move.unit), 1);
-        receiver->fetch_bytes += move.bytes;
-        /* Receivers fetch side by side, so the slowest of them sets the time. */
-        transfer_seconds =
-            fmax(transfer_seconds,
-                 fps_seat_transfer_seconds(&draft->scheduler->seats.at[to], receiver->fetch_bytes));
-        rank(draft, from);
-        rank(draft, to);
-        from = fps_ranking_first(&draft->latest);
-        move.round_seconds = draft->loads.at[from].seconds;
-        move.transfer_seconds = transfer_seconds;
-        *fps_list_add(draft->moves) = move;
+        uint64_t *choice = best_unit(draft, from, to);
+        if (choice != NULL) {
+            draft_move(draft, choice, from, to);
+            continue;
+        }
+        swap_work += draft->loads.at[from].movable.count * draft->loads.at[to].movable.count;
+        if (swap_work > MOST_SWAP_WORK || !draft_swap(draft, from, to))
+            return;
     }
 }
 
@@ -254,4 +292,4 @@ static void rebalance(fps_scheduler *scheduler, struct fps_kind_info *kind, doub
 }
 
 const struct fps_place_policy fps_place_adaptive = {
-    .name = "adaptive", .rebalance = rebalance, .probes = true};
+    .name = "adaptive", .rebalance = rebalance, .probes = true, .rescues = true};

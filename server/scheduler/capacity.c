@@ -77,10 +77,11 @@ static struct worker *worker_at(fps_capacity *model, fps_seat seat)
 static void add_to_window(const struct fps_plan *plan, struct window *window,
                           const struct fps_timing *timing)
 {
-    window->attempts += timing->passes;
+    window->attempts += timing->continues ? 0 : timing->passes;
     window->compute_seconds += timing->compute_seconds;
     window->thread_seconds += timing->compute_seconds * (double)MIN(timing->threads, timing->count);
-    window->fixed_seconds += fmax(timing->elapsed_seconds - timing->compute_seconds, 0);
+    window->fixed_seconds +=
+        timing->continues ? 0 : fmax(timing->elapsed_seconds - timing->compute_seconds, 0);
     for (size_t i = 0; i < timing->count; i++) {
         window->cpu_seconds += timing->cpu_seconds[i];
         window->records += fps_unit_records(&plan->units.at[timing->units[i]]) * timing->passes;

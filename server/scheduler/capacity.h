@@ -18,7 +18,8 @@ struct fps_timing {
     double compute_seconds;    /* on the wall, for all of them */
     double elapsed_seconds;    /* from handing out the task to getting the report */
     unsigned threads;
-    double passes; /* the times are sums over this many */
+    double passes;  /* the times are sums over this many */
+    bool continues; /* it is not the worker's first attempt of the round, so it pulled nothing */
 };
 
 struct fps_pace {

@@ -12,7 +12,8 @@ struct fps_seat_info {
     FPS_LIST(uint64_t) wishes; /* units that it was given or promised while it lacked their input */
     size_t cursor;             /* for a policy that deals; 0 at the start of a round */
     uint8_t *holds;            /* a bit for each unit whose input it has */
-    double link_bytes, link_seconds; /* recent transfers, decayed */
+    double link_bytes, link_seconds;  /* recent transfers, decayed */
+    double round_seconds, round_cost; /* of what it has reported in the open round */
 };
 
 /* What is known of one kind of round. */
@@ -43,12 +44,19 @@ struct fps_place_policy {
     /* If set, a round's units are not handed out at its start, but dealt as workers ask.
      * Picks one of the units that are `due`, or FPS_NO_UNIT. */
     uint64_t (*next_unit)(fps_scheduler *scheduler, fps_seat seat, const bool *due);
-    bool probes; /* workers that it has left idle */
+    bool probes;  /* workers that it has left idle */
+    bool rescues; /* units from a worker that is late, within the round */
 };
 
 extern const struct fps_place_policy fps_place_adaptive, fps_place_linear, fps_place_queue;
 
 void fps_scheduler_retarget(fps_scheduler *scheduler, uint64_t unit, fps_seat seat);
+
+/* Makes a seat the owner at once. It fetches the input if it has to. */
+void fps_scheduler_transfer(fps_scheduler *scheduler, uint64_t unit, fps_seat seat);
+
+void fps_rescue_observe(fps_scheduler *scheduler, uint64_t kind, fps_seat seat,
+                        const struct fps_timing *timing);
 
 /* Seconds for a seat to fetch this many bytes. */
 double fps_seat_transfer_seconds(const struct fps_seat_info *seat, uint64_t bytes);

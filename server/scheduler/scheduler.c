@@ -93,6 +93,13 @@ static void set_owner(fps_scheduler *scheduler, uint64_t unit, fps_seat seat)
         scheduler->seats.at[seat].owned++;
 }
 
+void fps_scheduler_transfer(fps_scheduler *scheduler, uint64_t unit, fps_seat seat)
+{
+    fps_scheduler_loaded(scheduler, seat, unit); /* as it will be once its attempt starts */
+    set_owner(scheduler, unit, seat);
+    scheduler->moves.units++;
+}
+
 size_t fps_scheduler_leave(fps_scheduler *scheduler, fps_seat seat)
 {
     struct fps_seat_info *leaver = &scheduler->seats.at[seat];
@@ -212,11 +219,8 @@ bool fps_scheduler_deals(const fps_scheduler *scheduler)
 uint64_t fps_scheduler_deal(fps_scheduler *scheduler, fps_seat seat, const bool *due)
 {
     uint64_t unit = scheduler->policy->next_unit(scheduler, seat, due);
-    if (unit != FPS_NO_UNIT && scheduler->owner[unit] != seat) {
-        fps_scheduler_loaded(scheduler, seat, unit); /* as it will be once the attempt starts */
-        set_owner(scheduler, unit, seat);
-        scheduler->moves.units++;
-    }
+    if (unit != FPS_NO_UNIT && scheduler->owner[unit] != seat)
+        fps_scheduler_transfer(scheduler, unit, seat);
     return unit;
 }
 
@@ -286,7 +290,9 @@ void fps_scheduler_observe(fps_scheduler *scheduler, uint64_t kind, fps_seat sea
         fps_capacity_observe_probe(*model, seat, &timing);
         share_changes(scheduler, *model);
     } else {
+        timing.continues = scheduler->seats.at[seat].round_cost > 0;
         fps_capacity_observe(*model, seat, &timing);
+        fps_rescue_observe(scheduler, kind, seat, &timing);
     }
 }
 
@@ -356,8 +362,10 @@ struct fps_notice *fps_notice_for(const fps_scheduler *scheduler, struct fps_not
 void fps_scheduler_hand_over(fps_scheduler *scheduler, const bool *anchored,
                              struct fps_notices *notices)
 {
-    FPS_EACH (seat, scheduler->seats)
+    FPS_EACH (seat, scheduler->seats) {
         seat->cursor = 0;
+        seat->round_seconds = seat->round_cost = 0;
+    }
     if (scheduler->moving == 0)
         return;
     g_autoptr(GHashTable) index = fps_notice_index_new();
@@ -368,7 +376,6 @@ void fps_scheduler_hand_over(fps_scheduler *scheduler, const bool *anchored,
             continue;
         fps_notice_for(scheduler, notices, index, FPS_NOTICE_HANDOVER, scheduler->owner[u], to)
             ->units++;
-        scheduler->moves.units++;
-        set_owner(scheduler, u, to);
+        fps_scheduler_transfer(scheduler, u, to);
     }
 }

@@ -16,6 +16,7 @@ enum fps_notice_kind {
     FPS_NOTICE_REFUSAL,  /* a move would shorten the round, but cannot pay for its transfer */
     FPS_NOTICE_HANDOVER, /* units have changed owner */
     FPS_NOTICE_SHARE,    /* units are to move for no other reason than `slowdown` */
+    FPS_NOTICE_RESCUE,   /* units have changed owner within a round, to end by `to_seconds` */
 };
 
 /* A decision, with the numbers behind it. A handover has only the first five members. */
@@ -95,9 +96,34 @@ double fps_scheduler_predict(const fps_scheduler *scheduler, uint64_t kind, fps_
  * model. */
 double fps_scheduler_speed(const fps_scheduler *scheduler, uint64_t kind, fps_seat seat);
 
-/* Fills in `timing->threads` itself. */
+/* Fills in `threads` and `continues` itself. */
 void fps_scheduler_observe(fps_scheduler *scheduler, uint64_t kind, fps_seat seat,
                            struct fps_timing timing, bool probe);
+
+/* How long a task may compute before its worker hands back the units that it has not begun,
+ * when the round has been open for `round_seconds`. 0 for no limit. */
+double fps_scheduler_budget(const fps_scheduler *scheduler, const struct fps_task *task,
+                            fps_seat seat, double round_seconds);
+
+struct fps_open_work {
+    fps_seat seat;
+    const struct fps_task *task;
+    double running_seconds;
+};
+
+/* Units that a seat has handed back, and the state of their round. */
+struct fps_plight {
+    uint64_t kind;
+    double round_seconds;
+    fps_seat seat;
+    const uint64_t *units;
+    size_t count;
+    FPS_LIST(struct fps_open_work) open;
+};
+
+/* Gives those of the units to other owners that they would finish much sooner. */
+void fps_scheduler_rescue(fps_scheduler *scheduler, const struct fps_plight *plight,
+                          struct fps_notices *notices);
 
 /* Whether the seat has nothing to run or to receive, under a policy that might give it something.
  */

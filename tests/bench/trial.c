@@ -89,9 +89,10 @@ static void read_events(struct trial *trial, const json_t *events, const json_t 
         const json_t *event = json_array_get(events, i);
         if (strcmp(fps_json_text_at(event, "type"), "capacity") == 0)
             read_samples(trial, fps_json_at(event, "samples"));
-        if (strcmp(fps_json_text_at(event, "type"), "handover") == 0) {
+        if (strcmp(fps_json_text_at(event, "type"), "handover") == 0 ||
+            strcmp(fps_json_text_at(event, "type"), "rescue") == 0) {
             const json_t *round =
-                json_array_get(rounds, (size_t)fps_json_number_at(event, "after_round") - 1);
+                json_array_get(rounds, (size_t)fps_json_number_at(event, "after_round"));
             trial->iterations[iteration_of(round)].moved_units +=
                 fps_json_number_at(event, "units");
         }

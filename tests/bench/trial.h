@@ -19,7 +19,7 @@ struct iteration {
     double limit_seconds; /* its updates' CPU time over the sum of the quotas */
     double
         shares[RIG_WORKERS]; /* each worker's part of that CPU time over its part of the quotas */
-    double moved_units;      /* handed over after one of its rounds */
+    double moved_units;      /* that changed owner for, or in, one of its rounds */
 };
 
 struct trial {

@@ -176,7 +176,6 @@ START_TEST(a_job_without_workers_says_so_and_goes_on_when_one_comes)
     g_autoptr(sim) cluster = cluster_of(job, 1, (struct sim_options){0});
     sim_run_rounds(cluster, 3);
     sim_disown(cluster, 0);
-    sim_run_events(cluster, 100);
     g_autofree char *reason = fps_run_waiting_for(sim_run(cluster));
     ck_assert_str_eq(reason, "a worker: none is connected");
     sim_add_worker(cluster, 1, 1);

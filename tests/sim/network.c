@@ -124,6 +124,10 @@ static void send_request(sim *cluster, struct sim_caller *caller)
     struct sim_message message = {caller, caller->call, caller->method, FPS_OK, caller->request};
     transmit(cluster, message, false, request_arrives);
     message.body = NULL;
+    /* Where nothing is lost, repeating a long poll would only slow the simulation. */
+    if (cluster->options.drop + cluster->options.repeat + cluster->options.delay == 0 &&
+        !cluster->drops_ordered)
+        return;
     sim_after(cluster, RETRY_SECONDS + 2 * sim_transfer_seconds(cluster, FPS_CHUNK_BYTES), time_out,
               g_memdup2(&message, sizeof message), free_message);
 }
@@ -170,4 +174,5 @@ void sim_reply(sim *cluster, const struct sim_message *request, enum fps_status 
 void sim_drop_next(sim *cluster, enum fps_method method, bool reply)
 {
     cluster->doomed[method][reply]++;
+    cluster->drops_ordered = true;
 }

@@ -31,18 +31,76 @@ static size_t count_notices(const sim *cluster, enum fps_notice_kind kind)
 static const double one_slow[] = {0.4, 0.4, 0.4, 0.1, 0};
 static const double equal[] = {1, 1, 1, 1, 0};
 
-START_TEST(work_leaves_a_slow_worker_and_the_notice_says_why)
+START_TEST(work_leaves_a_slow_worker_within_the_first_round)
 {
-    g_autoptr(direct) job = toy_job(_i == 0 ? "toy" : "stateless-toy", "\"iterations\": 20");
+    g_autoptr(direct) job = toy_job(_i == 0 ? "toy" : "stateless-toy", "");
     g_autoptr(sim) cluster = cluster_of(job, (struct sim_options){0}, one_slow);
-    sim_run_rounds(cluster, 3);
-    ck_assert_uint_le(sim_units_of(cluster, 3), 5);
-    ck_assert_double_lt(last_round_seconds(cluster), 1.05 * 0.64 / 1.3);
+    sim_run_rounds(cluster, 1);
+    ck_assert_double_lt(last_round_seconds(cluster), 1.3 * 0.64 / 1.3);
     const struct fps_notice *notice = &sim_history(cluster)->notices.at[0];
-    ck_assert_int_eq(notice->kind, FPS_NOTICE_MOVE);
+    ck_assert_int_eq(notice->kind, FPS_NOTICE_RESCUE);
     ck_assert_str_eq(notice->from, "w3");
     ck_assert_double_eq_tol(notice->slowdown, 4, 0.1);
-    ck_assert_double_eq_tol(notice->after_seconds, last_round_seconds(cluster), 0.02);
+    sim_run_rounds(cluster, 3);
+    ck_assert_double_lt(last_round_seconds(cluster), 1.05 * 0.64 / 1.3);
+}
+END_TEST
+
+/* Units with state wait for the round's edge, and the others do not. */
+START_TEST(work_leaves_a_worker_that_slows_down_and_the_notice_says_why)
+{
+    g_autoptr(direct) job = toy_job(_i == 0 ? "toy" : "stateless-toy", "\"iterations\": 20");
+    g_autoptr(sim) cluster = cluster_of(job, (struct sim_options){0}, equal);
+    sim_run_rounds(cluster, 5);
+    ck_assert_uint_eq(sim_history(cluster)->notices.count, 0);
+    sim_set_speed(cluster, 3, 0.25);
+    sim_run_rounds(cluster, 1);
+    ck_assert_int_eq(last_round_seconds(cluster) < 0.35, _i == 1);
+    sim_run_rounds(cluster, 3);
+    ck_assert_uint_le(sim_units_of(cluster, 3), 5);
+    ck_assert_double_lt(last_round_seconds(cluster), 1.05 * 0.64 / 3.25);
+    const struct fps_notice *notice = &sim_history(cluster)->notices.at[0];
+    ck_assert_int_eq(notice->kind, _i == 0 ? FPS_NOTICE_MOVE : FPS_NOTICE_RESCUE);
+    ck_assert_str_eq(notice->from, "w3");
+    ck_assert_double_eq_tol(notice->slowdown, 4, 0.1);
+    if (_i == 0)
+        ck_assert_double_eq_tol(notice->after_seconds, last_round_seconds(cluster), 0.02);
+}
+END_TEST
+
+START_TEST(the_baselines_balance_too)
+{
+    g_autoptr(direct) job =
+        toy_job("toy", test_format("\"balance\": \"%s\"", _i == 0 ? "linear" : "queue"));
+    g_autoptr(sim) cluster = cluster_of(job, (struct sim_options){0}, one_slow);
+    sim_run_to_end(cluster);
+    ck_assert(sim_units_of(cluster, 3) >= 4 && sim_units_of(cluster, 3) <= 6);
+    ck_assert_double_lt(last_round_seconds(cluster), 1.2 * 0.64 / 1.3);
+}
+END_TEST
+
+START_TEST(the_baselines_move_whatever_it_costs)
+{
+    g_autoptr(direct) job = toy_job(
+        "stateless-toy",
+        test_format("\"iterations\": 5, \"params\": {\"unit_bytes\": 4000000}, \"balance\": \"%s\"",
+                    _i == 0 ? "linear" : "queue"));
+    g_autoptr(sim) cluster =
+        cluster_of(job, (struct sim_options){.bytes_per_second = 1.25e6}, one_slow);
+    sim_run_to_end(cluster);
+    ck_assert_uint_gt(
+        count_notices(cluster, FPS_NOTICE_SHARE) + fps_run_moves(sim_run(cluster)).units, 0);
+}
+END_TEST
+
+START_TEST(many_drifting_workers_stay_near_the_limit)
+{
+    g_autoptr(direct) job =
+        toy_job("stateless-toy", "\"units\": 5000, \"iterations\": 12, \"params\": {\"width\": 1}");
+    g_autoptr(sim) cluster = sim_new(job, (struct sim_options){.seed = 1, .noise = 0.01});
+    sim_add_drifting_workers(cluster, 100);
+    for (int round = 0; round < 12; round++)
+        ck_assert_double_lt(sim_run_drifting_round(cluster), round < 3 ? 1.6 : 1.1);
 }
 END_TEST
 
@@ -75,7 +133,8 @@ START_TEST(a_move_that_cannot_pay_for_its_transfer_is_refused)
     g_autoptr(sim) cluster =
         cluster_of(job, (struct sim_options){.bytes_per_second = 1.25e6}, one_slow);
     sim_run_to_end(cluster);
-    ck_assert_uint_eq(count_notices(cluster, FPS_NOTICE_MOVE), 0);
+    ck_assert_uint_eq(
+        count_notices(cluster, FPS_NOTICE_MOVE) + count_notices(cluster, FPS_NOTICE_RESCUE), 0);
     ck_assert_uint_gt(count_notices(cluster, FPS_NOTICE_REFUSAL), 0);
     ck_assert_uint_gt(fps_run_moves(sim_run(cluster)).refused, 0);
 }
@@ -162,7 +221,11 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("simulated placement");
     TCase *tcase = test_case(suite, "placement");
-    tcase_add_loop_test(tcase, work_leaves_a_slow_worker_and_the_notice_says_why, 0, 2);
+    tcase_add_loop_test(tcase, work_leaves_a_slow_worker_within_the_first_round, 0, 2);
+    tcase_add_loop_test(tcase, work_leaves_a_worker_that_slows_down_and_the_notice_says_why, 0, 2);
+    tcase_add_loop_test(tcase, the_baselines_balance_too, 0, 2);
+    tcase_add_loop_test(tcase, the_baselines_move_whatever_it_costs, 0, 2);
+    tcase_add_test(tcase, many_drifting_workers_stay_near_the_limit);
     tcase_add_test(tcase, static_placement_never_moves);
     tcase_add_loop_test(tcase, noise_alone_moves_next_to_nothing, 1, 11);
     tcase_add_test(tcase, a_move_that_cannot_pay_for_its_transfer_is_refused);

@@ -54,6 +54,7 @@ struct sim {
     GSequence *events;
     uint64_t last_number; /* of events, calls and runs */
     int doomed[SIM_COMMIT + 1][2];
+    bool drops_ordered;
 
     GPtrArray *workers;
     uint64_t run_id;

@@ -67,33 +67,49 @@ static void computed(sim *cluster, void *alarm)
     push_or_report(cluster, worker);
 }
 
+static double jitter(sim *cluster)
+{
+    return 1 + cluster->options.noise * (2 * fps_random_real(&cluster->random) - 1);
+}
+
+/* Makes up the times of as many units as begin within the task's budget. */
+static void time_units(sim *cluster, struct sim_worker *worker)
+{
+    const struct fps_task *task = &worker->task;
+    struct fps_report *report = &worker->report;
+    double stretch =
+        jitter(cluster) / worker->speed / (double)MIN(worker->threads, task->units.count);
+    FPS_EACH (unit, task->units) {
+        if (task->budget_seconds > 0 && report->compute_seconds > task->budget_seconds &&
+            report->cpu_seconds.count >= worker->threads)
+            break;
+        double seconds = cluster->options.unit_seconds != NULL
+                             ? cluster->options.unit_seconds(&cluster->plan->units.at[*unit])
+                             : DEFAULT_UNIT_SECONDS;
+        seconds *= jitter(cluster);
+        *fps_list_add(report->cpu_seconds) = seconds;
+        report->compute_seconds += seconds * stretch;
+    }
+}
+
 /* Units run in a random order, on random threads. */
 static void compute(sim *cluster, struct sim_worker *worker)
 {
     struct fps_report *report = &worker->report;
-    size_t count = worker->task.units.count;
+    time_units(cluster, worker);
+    size_t count = report->cpu_seconds.count;
     size_t offset = fps_random_below(&cluster->random, count);
     GError *error = NULL;
     bool ok = true;
-    double cpu_seconds = 0;
     for (size_t n = 0; n < count && ok; n++) {
         size_t i = (n + offset) % count;
-        const struct fps_unit *unit = &cluster->plan->units.at[worker->task.units.at[i]];
         unsigned thread = (unsigned)fps_random_below(&cluster->random, worker->threads);
         ok = fps_workspace_update(worker->workspace, i, thread,
                                   direct_unit(cluster->job, worker->task.units.at[i]), &error);
-        double seconds = cluster->options.unit_seconds != NULL ? cluster->options.unit_seconds(unit)
-                                                               : DEFAULT_UNIT_SECONDS;
-        report->cpu_seconds.at[i] =
-            seconds * (1 + cluster->options.noise * (2 * fps_random_real(&cluster->random) - 1));
-        cpu_seconds += report->cpu_seconds.at[i];
     }
     if (!ok || !fps_workspace_finish(worker->workspace, &worker->pushes, report, &error))
         report->error = g_strdup(error->message);
     g_clear_error(&error);
-    double luck = 1 + cluster->options.noise * (2 * fps_random_real(&cluster->random) - 1);
-    report->compute_seconds =
-        cpu_seconds * luck / worker->speed / (double)MIN(worker->threads, count);
     set_alarm(cluster, worker, report->compute_seconds + FIXED_CPU_SECONDS / worker->speed,
               computed);
 }
@@ -139,7 +155,6 @@ static void take_task(sim *cluster, struct sim_worker *worker, GBytes *body)
                fps_workspace_begin(worker->workspace, &worker->task, &error),
            &error);
     worker->report = (struct fps_report){.attempt = worker->task.attempt, .passes = 1};
-    fps_list_reset(worker->report.cpu_seconds, worker->task.units.count);
     uint64_t bytes = load(cluster, worker, worker->task.units.at, worker->task.units.count);
     set_alarm(cluster, worker, bytes > 0 ? sim_transfer_seconds(cluster, bytes) : 0, loaded);
 }

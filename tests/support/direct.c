@@ -174,6 +174,7 @@ bool direct_round(direct *run, GError **error)
 
     struct fps_task task = next_task(run);
     struct fps_report report = {0};
+    fps_list_reset(report.cpu_seconds, task.units.count);
     bool ok = attempt(run, &task, &report, error);
     double totals[FPS_MOST_TOTALS] = {0};
     for (size_t i = 0; i < report.totals.count; i++)

@@ -31,7 +31,8 @@ static void *run_rounds(void *data)
 {
     struct job *job = data;
     for (int round = 0; round < 10; round++)
-        fps_executor_run(job->executor, &job->share, UNITS, count_run, job, NULL);
+        fps_executor_run(job->executor, &job->share, &(struct fps_batch){UNITS, 0, count_run, job},
+                         NULL);
     return NULL;
 }
 
@@ -67,10 +68,24 @@ START_TEST(a_failure_stops_the_batch)
     fps_executor *executor = fps_executor_new(1);
     g_autoptr(GError) error = NULL;
     int runs = 0;
-    ck_assert(
-        !fps_executor_run(executor, &(struct fps_share){0}, UNITS, fail_at_ten, &runs, &error));
+    ck_assert(!fps_executor_run(executor, &(struct fps_share){0},
+                                &(struct fps_batch){UNITS, 0, fail_at_ten, &runs}, &error));
     assert_error(error, FPS_FAILED, "unit ten");
     ck_assert_int_eq(runs, 11);
+    fps_executor_free(executor);
+}
+END_TEST
+
+START_TEST(a_spent_budget_leaves_a_run_of_first_units)
+{
+    fps_executor *executor = fps_executor_new(THREADS);
+    g_autofree struct job *job = g_new0(struct job, 1);
+    job->busy = (atomic_int[THREADS]){0};
+    struct fps_batch batch = {UNITS, 1e-9, count_run, job};
+    ck_assert(fps_executor_run(executor, &job->share, &batch, NULL));
+    ck_assert(batch.count >= 1 && batch.count <= THREADS);
+    for (size_t u = 0; u < UNITS; u++)
+        ck_assert_int_eq(job->runs[u], u < batch.count);
     fps_executor_free(executor);
 }
 END_TEST
@@ -103,7 +118,8 @@ static void *run_short_job(void *data)
     while (!contest->long_started)
         g_thread_yield();
     for (int round = 0; round < 20; round++)
-        fps_executor_run(contest->executor, &share, 8, short_unit, NULL, NULL);
+        fps_executor_run(contest->executor, &share, &(struct fps_batch){8, 0, short_unit, NULL},
+                         NULL);
     contest->short_ended = true;
     return NULL;
 }
@@ -112,8 +128,8 @@ START_TEST(a_job_of_short_rounds_does_not_wait_for_a_long_round_to_end)
 {
     struct contest contest = {.executor = fps_executor_new(1)};
     GThread *rival = g_thread_new("short", run_short_job, &contest);
-    ck_assert(!fps_executor_run(contest.executor, &(struct fps_share){0}, 20000, long_unit,
-                                &contest, NULL));
+    ck_assert(!fps_executor_run(contest.executor, &(struct fps_share){0},
+                                &(struct fps_batch){20000, 0, long_unit, &contest}, NULL));
     g_thread_join(rival);
     fps_executor_free(contest.executor);
 }
@@ -126,5 +142,6 @@ Suite *test_suite(void)
     tcase_add_test(tcase, each_unit_runs_once_and_no_thread_number_is_shared);
     tcase_add_test(tcase, a_failure_stops_the_batch);
     tcase_add_test(tcase, a_job_of_short_rounds_does_not_wait_for_a_long_round_to_end);
+    tcase_add_test(tcase, a_spent_budget_leaves_a_run_of_first_units);
     return suite;
 }

@@ -1,0 +1,151 @@
+/* The adaptive policy inside a round. Predictions cannot help in a job's first round, or in
+ * the round in which a worker suddenly slows. So each attempt has a budget of time, after
+ * which its worker hands back the units that it has not begun. Those go to whoever would
+ * finish them much sooner, transfer included, judged by this round's own timings. */
+#include "server/scheduler/place.h"
+
+#include <math.h>
+
+#define SHORTEST_BUDGET_SECONDS 0.02 /* below this, timings are mostly noise */
+#define BUDGET_PER_UNIT_AND_SEAT                                                                   \
+    2e-8                     /* a rescue looks at every unit, and every seat may need one */
+#define SLICE_OF_ROUND 0.125 /* the budget without a prediction, of the round so far */
+#define LEAST_SLACK 1.1
+#define SLACK_PER_NOISE 1.5
+#define LEAST_LEAD                                                                                 \
+    1.15 /* a receiver must finish this much sooner, counted from the round's start */
+
+/* Before there is a model, a unit's records stand in for its cost. */
+static double cost_of(const fps_scheduler *scheduler, const fps_capacity *model, uint64_t unit)
+{
+    return model != NULL ? fps_capacity_cost(model, unit)
+                         : fps_unit_records(&scheduler->plan->units.at[unit]);
+}
+
+static double cost_of_all(const fps_scheduler *scheduler, const fps_capacity *model,
+                          const uint64_t *units, size_t count)
+{
+    double cost = 0;
+    for (size_t i = 0; i < count; i++)
+        cost += cost_of(scheduler, model, units[i]);
+    return cost;
+}
+
+void fps_rescue_observe(fps_scheduler *scheduler, uint64_t kind, fps_seat seat,
+                        const struct fps_timing *timing)
+{
+    struct fps_seat_info *info = &scheduler->seats.at[seat];
+    info->round_seconds +=
+        timing->compute_seconds * (double)MIN(info->threads, timing->count) / info->threads;
+    info->round_cost +=
+        cost_of_all(scheduler, fps_scheduler_model(scheduler, kind), timing->units, timing->count);
+}
+
+/* Wall seconds for each of cost with all threads at work; infinite if nothing is known. */
+static double rate_of(const fps_scheduler *scheduler, const fps_capacity *model, fps_seat seat)
+{
+    const struct fps_seat_info *info = &scheduler->seats.at[seat];
+    if (info->round_cost > 0)
+        return info->round_seconds / info->round_cost;
+    return model != NULL ? fps_capacity_pace(model, seat).rate / info->threads : INFINITY;
+}
+
+double fps_scheduler_budget(const fps_scheduler *scheduler, const struct fps_task *task,
+                            fps_seat seat, double round_seconds)
+{
+    const struct fps_seat_info *info = &scheduler->seats.at[seat];
+    const fps_capacity *model = fps_scheduler_model(scheduler, task->step.kind);
+    if (!scheduler->policy->rescues || task->units.count <= info->threads ||
+        scheduler->seats.count == 1)
+        return 0;
+    double shortest = fmax(SHORTEST_BUDGET_SECONDS,
+                           BUDGET_PER_UNIT_AND_SEAT *
+                               (double)(scheduler->plan->units.count * scheduler->seats.count));
+    if (model == NULL || info->round_cost > 0)
+        return fmax(SLICE_OF_ROUND * round_seconds, shortest);
+    double seconds = rate_of(scheduler, model, seat) *
+                     cost_of_all(scheduler, model, task->units.at, task->units.count);
+    return fmax(seconds * (LEAST_SLACK + SLACK_PER_NOISE * fps_capacity_pace(model, seat).noise),
+                shortest);
+}
+
+struct outlook {
+    double rate;
+    double free_seconds; /* when it will have run what it has, from the round's start */
+    uint64_t fetch_bytes;
+};
+
+static struct outlook *look_ahead(const fps_scheduler *scheduler, const fps_capacity *model,
+                                  const struct fps_plight *plight)
+{
+    struct outlook *outlooks = g_new0(struct outlook, scheduler->seats.count);
+    for (fps_seat s = 0; s < scheduler->seats.count; s++) {
+        const struct fps_seat_info *info = &scheduler->seats.at[s];
+        outlooks[s].rate =
+            info->present && !info->probing ? rate_of(scheduler, model, s) : INFINITY;
+        /* One that has had no part in the round must pull first. */
+        bool fresh = model != NULL && info->round_cost == 0;
+        outlooks[s].free_seconds =
+            plight->round_seconds + (fresh ? fps_capacity_pace(model, s).fixed_seconds : 0);
+    }
+    FPS_EACH (work, plight->open) {
+        struct outlook *outlook = &outlooks[work->seat];
+        double seconds = outlook->rate * cost_of_all(scheduler, model, work->task->units.at,
+                                                     work->task->units.count);
+        /* One that is overdue is in trouble itself. */
+        outlook->free_seconds += fabs(seconds - work->running_seconds);
+    }
+    return outlooks;
+}
+
+/* A receiver fetches while it still works, but the two share its CPU. */
+static double finish_seconds(const fps_scheduler *scheduler, const struct outlook *outlook,
+                             fps_seat seat, uint64_t unit, double cost)
+{
+    const struct fps_seat_info *info = &scheduler->seats.at[seat];
+    uint64_t bytes = outlook->fetch_bytes +
+                     (fps_seat_holds(info, unit) ? 0 : scheduler->plan->units.at[unit].size_bytes);
+    return outlook->free_seconds + outlook->rate * cost + fps_seat_transfer_seconds(info, bytes);
+}
+
+void fps_scheduler_rescue(fps_scheduler *scheduler, const struct fps_plight *plight,
+                          struct fps_notices *notices)
+{
+    const fps_capacity *model = fps_scheduler_model(scheduler, plight->kind);
+    g_autofree struct outlook *outlooks = look_ahead(scheduler, model, plight);
+    g_autoptr(GHashTable) index = fps_notice_index_new();
+    struct outlook *late = &outlooks[plight->seat];
+    late->free_seconds += late->rate * cost_of_all(scheduler, model, plight->units, plight->count);
+    double alone_seconds = late->free_seconds;
+    for (size_t i = plight->count; i-- > 0;) {
+        uint64_t unit = plight->units[i];
+        double cost = cost_of(scheduler, model, unit);
+        fps_seat best = FPS_NOBODY;
+        double best_seconds = late->free_seconds / LEAST_LEAD;
+        for (fps_seat s = 0; s < scheduler->seats.count; s++) {
+            double seconds = isinf(outlooks[s].rate) || s == plight->seat
+                                 ? INFINITY
+                                 : finish_seconds(scheduler, &outlooks[s], s, unit, cost);
+            if (seconds < best_seconds) {
+                best = s;
+                best_seconds = seconds;
+            }
+        }
+        if (best == FPS_NOBODY)
+            continue;
+        uint64_t bytes = fps_seat_holds(&scheduler->seats.at[best], unit)
+                             ? 0
+                             : scheduler->plan->units.at[unit].size_bytes;
+        struct fps_notice *notice =
+            fps_notice_for(scheduler, notices, index, FPS_NOTICE_RESCUE, plight->seat, best);
+        notice->units++;
+        notice->bytes += bytes;
+        notice->slowdown = late->rate / outlooks[best].rate;
+        notice->from_seconds = alone_seconds;
+        notice->to_seconds = best_seconds;
+        late->free_seconds -= late->rate * cost;
+        outlooks[best].free_seconds += outlooks[best].rate * cost;
+        outlooks[best].fetch_bytes += bytes;
+        fps_scheduler_transfer(scheduler, unit, best);
+    }
+}
