@@ -87,7 +87,7 @@ void fps_run_probe(fps_run *run, int64_t now_us, struct fps_actions *actions)
 }
 
 /* What a seat is on, or will be once it asks. A probe that is out comes first. */
-static struct fps_attempt *current_attempt(const fps_run *run, fps_seat seat)
+static struct fps_attempt *current_attempt(fps_run *run, fps_seat seat)
 {
     struct fps_attempt *probe = &run->members.at[seat].probe;
     return probe->task.attempt != 0 ? probe : fps_round_open_attempt(&run->round, seat);

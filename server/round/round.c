@@ -18,6 +18,7 @@ static void forget_attempts(struct fps_round *round)
     FPS_EACH (attempt, round->attempts)
         fps_wire_clear(&fps_task_schema, &attempt->task);
     fps_list_clear(round->attempts);
+    fps_list_clear(round->first_open);
 }
 
 void fps_round_clear(struct fps_round *round)
@@ -57,11 +58,13 @@ void fps_round_add_unit(struct fps_round *round, struct fps_attempt *attempt, ui
     round->due[unit] = false;
 }
 
-struct fps_attempt *fps_round_open_attempt(const struct fps_round *round, fps_seat seat)
+struct fps_attempt *fps_round_open_attempt(struct fps_round *round, fps_seat seat)
 {
-    FPS_EACH (attempt, round->attempts)
-        if (attempt->seat == seat && attempt->state == FPS_ATTEMPT_OPEN)
-            return attempt;
+    while (round->first_open.count <= seat)
+        (void)fps_list_add(round->first_open);
+    for (size_t *a = &round->first_open.at[seat]; *a < round->attempts.count; ++*a)
+        if (round->attempts.at[*a].seat == seat && round->attempts.at[*a].state == FPS_ATTEMPT_OPEN)
+            return &round->attempts.at[*a];
     return NULL;
 }
 

@@ -34,6 +34,7 @@ struct fps_round {
     struct fps_step step;
     int64_t opened_us;
     FPS_LIST(struct fps_attempt) attempts;
+    FPS_LIST(size_t) first_open; /* by seat: none of its attempts before this one is open */
     size_t units;    /* of the step's group */
     size_t accepted; /* those of them in accepted attempts */
     bool *due;       /* by unit: it is one of them, and in no open or accepted attempt */
@@ -59,7 +60,7 @@ struct fps_attempt *fps_round_add_attempt(struct fps_round *round, uint64_t id, 
 void fps_round_add_unit(struct fps_round *round, struct fps_attempt *attempt, uint64_t unit);
 
 /* A seat's oldest open attempt, or NULL. Workers run theirs in order. */
-struct fps_attempt *fps_round_open_attempt(const struct fps_round *round, fps_seat seat);
+struct fps_attempt *fps_round_open_attempt(struct fps_round *round, fps_seat seat);
 
 /* `report` must have passed fps_report_fits. Units that did not run leave the attempt, and are due
  * again. */

@@ -13,6 +13,7 @@
 #define GAIN 0.3         /* the weight of a new window against the past */
 #define FIRST_NOISE 0.12 /* assumed until a prediction has been checked */
 #define LEAST_JUMP 0.25  /* an error above this and three times the noise is a change of speed */
+#define BURST_SECONDS 0.025
 
 enum {
     FIRST_FIT_PASSES = 3
@@ -29,14 +30,15 @@ struct unit {
 };
 
 struct window {
-    double attempts, records;
+    double tasks, attempts, records; /* a probe is one task, of several attempts */
     double cpu_seconds, compute_seconds, thread_seconds, fixed_seconds;
 };
 
 struct worker {
     struct fps_pace pace;
     double slowness;
-    unsigned windows;
+    unsigned windows; /* since its last change of speed */
+    unsigned checks;  /* of a prediction against a window */
     struct window window;
     bool sat_out;                     /* the last window */
     double rate_change, fixed_change; /* factors, in the model's latest update; 0 if none */
@@ -77,6 +79,7 @@ static struct worker *worker_at(fps_capacity *model, fps_seat seat)
 static void add_to_window(const struct fps_plan *plan, struct window *window,
                           const struct fps_timing *timing)
 {
+    window->tasks += !timing->continues;
     window->attempts += timing->continues ? 0 : timing->passes;
     window->compute_seconds += timing->compute_seconds;
     window->thread_seconds += timing->compute_seconds * (double)MIN(timing->threads, timing->count);
@@ -157,7 +160,9 @@ static void update_pace(struct worker *worker, const struct window *window)
     double predicted = pace->fixed_seconds + compute_seconds * pace->rate / seen.rate;
     double miss = fabs(log((seen.fixed_seconds + compute_seconds) / predicted));
     double jump = fmax(LEAST_JUMP, 3 * pace->noise);
-    if (miss > jump)
+    /* A worker under a quota runs a short task at full speed, which says nothing of a longer one. */
+    bool burst = seen.rate < pace->rate && window->compute_seconds + window->fixed_seconds < BURST_SECONDS * window->tasks;
+    if (miss > jump && !burst)
         worker->windows = 1; /* the past no longer applies */
     double gain = fmax(GAIN, 1.0 / worker->windows);
     worker->rate_change = 1 + gain * (seen.rate / pace->rate - 1);
@@ -166,7 +171,7 @@ static void update_pace(struct worker *worker, const struct window *window)
     pace->fixed_seconds *= worker->fixed_change;
     pace->records_per_second += gain * (seen.records_per_second - pace->records_per_second);
     pace->slowness = seen.slowness;
-    pace->noise += GAIN * (fmin(miss, jump) - pace->noise);
+    pace->noise += fmax(GAIN, 1 / (++worker->checks + 0.5)) * (fmin(miss, jump) - pace->noise);
 }
 
 static int ascending(const void *a, const void *b)
