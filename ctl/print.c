@@ -67,6 +67,22 @@ static int width_of(const char *text)
     return width;
 }
 
+static int bytes_within(const char *text, int columns)
+{
+    const char *end = text;
+    while (*end != '\0' && (columns -= character_width(g_utf8_get_char(end))) >= 0)
+        end = g_utf8_next_char(end);
+    return (int)(end - text);
+}
+
+char *fps_print_fit(const char *text, int columns)
+{
+    g_autofree char *printable = fps_text_printable(text);
+    if (width_of(printable) <= columns)
+        return g_steal_pointer(&printable);
+    return g_strdup_printf("%.*s~", bytes_within(printable, columns - 1), printable);
+}
+
 fps_grid *fps_grid_new(const char *headings)
 {
     fps_grid *grid = g_new0(fps_grid, 1);
@@ -85,7 +101,7 @@ void fps_grid_add(fps_grid *grid, const char *format, ...)
     g_ptr_array_add(grid->cells, g_steal_pointer(&text));
 }
 
-void fps_grid_print(fps_grid *grid)
+void fps_grid_finish(fps_grid *grid, GString *text)
 {
     int widths[MOST_COLUMNS] = {0};
     for (guint i = 0; i < grid->cells->len; i++)
@@ -98,12 +114,19 @@ void fps_grid_print(fps_grid *grid)
         int before = grid->numeric[column] ? padding : 0;
         g_string_append_printf(line, "%*s%s%*s", before, "", cell, padding - before + 2, "");
         if (column + 1 == grid->columns) {
-            puts(g_strchomp(line->str));
+            g_string_append_printf(text, "%s\n", g_strchomp(line->str));
             g_string_truncate(line, 0);
         }
     }
     g_ptr_array_unref(grid->cells);
     g_free(grid);
+}
+
+void fps_grid_print(fps_grid *grid)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    fps_grid_finish(grid, text);
+    fputs(text->str, stdout);
 }
 
 void fps_print_progress(const char *format, ...)
@@ -114,10 +137,7 @@ void fps_print_progress(const char *format, ...)
     FORMATTED(text);
     /* A line that wrapped could not be overwritten. */
     int room = (size.ws_col > 0 ? size.ws_col : 80) - 1;
-    const char *end = text;
-    while (*end != '\0' && (room -= character_width(g_utf8_get_char(end))) >= 0)
-        end = g_utf8_next_char(end);
-    fprintf(stderr, ERASE_LINE "%.*s", (int)(end - text), text);
+    fprintf(stderr, ERASE_LINE "%.*s", bytes_within(text, room), text);
     progress_is_showing = true;
 }
 

@@ -12,6 +12,9 @@ void fps_print_line(const char *format, ...) G_GNUC_PRINTF(1, 2);
 /* A line on stdout with its label in a column of its own. */
 void fps_print_field(const char *label, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* A printable copy that takes at most `columns` on a terminal. It ends in "~" if it was cut. */
+char *fps_print_fit(const char *text, int columns);
+
 /* Cells in aligned columns. */
 typedef struct fps_grid fps_grid;
 
@@ -20,6 +23,9 @@ fps_grid *fps_grid_new(const char *headings);
 
 /* The next cell, row after row. */
 void fps_grid_add(fps_grid *grid, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Appends its lines to `text`, and frees it. */
+void fps_grid_finish(fps_grid *grid, GString *text);
 
 /* Prints it and frees it. */
 void fps_grid_print(fps_grid *grid);

@@ -1,0 +1,56 @@
+/* The figures at the top of a report. */
+#include "common/text.h"
+#include "ctl/report/sections.h"
+
+/* The caller adds a remark, and ends the tile. */
+static void begin_tile(GString *page, const char *label, struct fps_figure figure)
+{
+    fps_html(page, "<div><dt>%s</dt><dd><b>%s</b><small>", label, figure.text);
+}
+
+#define TILE(page, label, figure, ...)                                                             \
+    (begin_tile(page, label, figure), fps_html(page, __VA_ARGS__),                                 \
+     fps_html(page, "</small></dd></div>"))
+
+static void write_job_tiles(GString *page, const fps_history *history)
+{
+    const json_t *summary = history->summary;
+    bool converged = strcmp(fps_json_text_at(summary, "stop_reason"), "converged") == 0;
+    TILE(page, "Training time", fps_say_seconds(fps_json_number_at(summary, "seconds.train")),
+         "%s with preparation", fps_say_seconds(fps_json_number_at(summary, "seconds.total")).text);
+    TILE(page, "Iterations", fps_say_count(fps_json_number_at(summary, "iterations")),
+         "%s round%s%s", fps_say_count((double)history->rounds).text, fps_plural(history->rounds),
+         converged ? ", converged" : "");
+    TILE(page, "Workers", fps_say_count(history->tracks->len), "%s records",
+         fps_say_count(fps_json_number_at(summary, "records.read")).text);
+}
+
+static void write_balance_tiles(GString *page, const fps_history *history)
+{
+    struct fps_spent all = {0};
+    for (guint i = 0; i < history->tracks->len; i++)
+        fps_spent_add(&all, ((const struct fps_track *)history->tracks->pdata[i])->total, 1);
+    double seconds = fps_spent_busy(all) + all.waiting;
+    TILE(page, "Waiting", fps_say_percent(all.waiting / seconds), "%s compute, %s transfer",
+         fps_say_percent(all.compute / seconds).text,
+         fps_say_percent((all.pull + all.push) / seconds).text);
+    TILE(page, "Prediction error", fps_say_percent(fps_median(history->errors)), "%s",
+         history->errors->len > 0 ? "median over all attempts" : "nothing was predicted");
+    TILE(page, "Units moved", fps_say_count(fps_json_number_at(history->summary, "moves.units")),
+         "%s; %s refused", fps_say_bytes(fps_json_number_at(history->summary, "moves.bytes")).text,
+         fps_say_count(fps_json_number_at(history->summary, "moves.refused")).text);
+}
+
+void fps_section_headline(GString *page, const fps_history *history)
+{
+    fps_html(page, "<dl>");
+    write_job_tiles(page, history);
+    write_balance_tiles(page, history);
+    fps_html(page, "</dl>");
+    double rounds = fps_json_number_at(history->summary, "rounds");
+    if (rounds != (double)history->rounds)
+        fps_html(page,
+                 "<p>The summary counts %s rounds, but rounds.jsonl holds %s. The charts show "
+                 "those.</p>",
+                 fps_say_count(rounds).text, fps_say_count((double)history->rounds).text);
+}

@@ -1,0 +1,72 @@
+/* What an output folder says about its job, in the shape that a report draws. */
+#pragma once
+
+#include "common/error.h"
+#include "common/json.h"
+#include "common/list.h"
+
+enum {
+    FPS_MOST_SLICES = 120
+};
+
+struct fps_point {
+    double x, y;
+};
+
+typedef FPS_LIST(struct fps_point) fps_series;
+
+/* How a worker spent the rounds that it worked in, in seconds. */
+struct fps_spent {
+    double pull, compute, push, waiting;
+};
+
+static inline double fps_spent_busy(struct fps_spent spent)
+{
+    return spent.pull + spent.compute + spent.push;
+}
+
+void fps_spent_add(struct fps_spent *sum, struct fps_spent part, double weight);
+
+/* One worker's part in the job. */
+struct fps_track {
+    char *name;
+    double units;         /* at the end */
+    size_t last_finishes; /* rounds in which the others waited for it */
+    struct fps_spent total, slices[FPS_MOST_SLICES];
+    bool gained[FPS_MOST_SLICES], lost[FPS_MOST_SLICES]; /* units, as that slice began */
+};
+
+/* Seconds by round number, for one kind of round. */
+struct fps_kind_times {
+    double kind;
+    fps_series whole, measured, predicted; /* the last two are of the slowest worker */
+};
+
+struct fps_metric_series {
+    char *name;
+    fps_series values; /* by round number */
+};
+
+typedef struct fps_history {
+    json_t *summary;
+    json_t *events; /* an array */
+    size_t rounds;
+    /* A slice is a run of consecutive rounds, so that a long job draws no more than a short one. */
+    size_t slices, rounds_per_slice;
+    double slice_seconds[FPS_MOST_SLICES];
+    double seconds;    /* of all rounds */
+    GPtrArray *tracks; /* of struct fps_track */
+    GArray *errors;    /* of double: |predicted - measured| / measured, for each attempt */
+    FPS_LIST(struct fps_kind_times) kinds;
+    FPS_LIST(struct fps_metric_series) metrics;
+} fps_history;
+
+/* Fails with FPS_INVALID if the folder is damaged, or is not an output folder. */
+fps_history *fps_history_load(const char *folder, GError **error);
+void fps_history_free(fps_history *history);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_history, fps_history_free)
+
+bool fps_event_is(const json_t *event, const char *type);
+
+/* Sorts `values`, which are doubles. NaN if there are none. */
+double fps_median(GArray *values);

@@ -1,0 +1,80 @@
+#include "ctl/report/html.h"
+
+#include "common/text.h"
+
+#include <math.h>
+#include <string.h>
+
+void fps_html(GString *page, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_autofree char *markup = g_markup_vprintf_escaped(format, args);
+    va_end(args);
+    /* A direction override in a name would reverse the text around it. */
+    g_autofree char *printable = fps_text_printable(markup);
+    g_string_append(page, printable);
+}
+
+G_GNUC_PRINTF(2, 3) static struct fps_figure say(double value, const char *format, ...)
+{
+    struct fps_figure figure = {"–"};
+    va_list args;
+    va_start(args, format);
+    if (isfinite(value))
+        g_vsnprintf(figure.text, sizeof figure.text, format, args);
+    va_end(args);
+    return figure;
+}
+
+/* In the first of `units`, each a thousand times the last, that needs three digits at most. */
+static struct fps_figure say_scaled(double value, const char *const *units)
+{
+    for (; fabs(value) >= 999.5 && units[1] != NULL; units++)
+        value /= 1000;
+    return say(value, "%.3g %s", value, *units);
+}
+
+struct fps_figure fps_say_seconds(double seconds)
+{
+    if (seconds == 0)
+        return say(0, "0");
+    if (seconds >= 999.5)
+        return seconds < 6000 ? say(seconds, "%.3g min", seconds / 60)
+                              : say(seconds, "%.3g h", seconds / 3600);
+    return say_scaled(seconds * 1e12, (const char *const[]){"ps", "ns", "µs", "ms", "s", NULL});
+}
+
+struct fps_figure fps_say_bytes(double bytes)
+{
+    return say_scaled(bytes, (const char *const[]){"B", "kB", "MB", "GB", "TB", NULL});
+}
+
+struct fps_figure fps_say_count(double count)
+{
+    if (!(count >= 0 && count < 1e15))
+        return fps_say_number(count);
+    struct fps_figure digits = say(count, "%.0f", count), grouped = {""};
+    char *out = grouped.text;
+    for (const char *digit = digits.text; *digit != '\0'; digit++) {
+        if (digit > digits.text && strlen(digit) % 3 == 0)
+            *out++ = ',';
+        *out++ = *digit;
+    }
+    return grouped;
+}
+
+struct fps_figure fps_say_percent(double share)
+{
+    return say(share, "%.*f%%", share > 0 && share < 0.0995, 100 * share);
+}
+
+struct fps_figure fps_say_number(double value)
+{
+    return say(value, "%.6g", value);
+}
+
+void fps_html_key(GString *page, const char *look, const char *label)
+{
+    fps_html(page, "<span class='key'><i class='%s'></i>%s</span>", look, label);
+}

@@ -1,0 +1,93 @@
+/* What is drawn against the round's number: its time, and the metrics. */
+#include "ctl/report/sections.h"
+
+#define LOGARITHMIC_FROM 100 /* the ratio of the largest value to the least */
+
+static const struct fps_axis round_axis = {.title = "round", .say = fps_say_count};
+
+static void end_caption(const struct fps_plot *plot, const fps_series *series)
+{
+    if (plot->y.logarithmic)
+        fps_html(plot->page, " <small>· log scale</small>");
+    if (fps_plot_run(series) > 1)
+        fps_html(plot->page, " <small>· means of %zu</small>", fps_plot_run(series));
+    fps_html(plot->page, "</figcaption>");
+}
+
+static void write_times(GString *page, const struct fps_kind_times *times, bool alone)
+{
+    struct fps_plot plot = fps_plot_new(
+        page, round_axis, (struct fps_axis){.say = fps_say_seconds, .from_zero = true});
+    plot.wide = alone;
+    fps_plot_cover(&plot, &times->whole);
+    fps_plot_cover(&plot, &times->measured);
+    fps_plot_cover(&plot, &times->predicted);
+    if (alone)
+        fps_html(page, "<figure><figcaption>All rounds");
+    else
+        fps_html(page, "<figure><figcaption>Rounds of kind %g", times->kind);
+    end_caption(&plot, &times->whole);
+    fps_plot_begin(&plot, "predicted and measured time of each round");
+    fps_plot_line(&plot, &times->whole, "faint");
+    fps_plot_line(&plot, &times->measured, "c0");
+    fps_plot_line(&plot, &times->predicted, "c3 dashed");
+    fps_plot_end(&plot);
+    fps_html(page, "</figure>");
+}
+
+void fps_section_rounds(GString *page, const fps_history *history)
+{
+    if (history->rounds == 0)
+        return;
+    fps_html(page,
+             "<p>A round lasts as long as its slowest worker, plus the server's own work. "
+             "Predictions start once the scheduler has timings to go on.</p><div class='legend'>");
+    fps_html_key(page, "c0", "slowest worker, measured");
+    fps_html_key(page, "c3", "slowest worker, predicted");
+    fps_html_key(page, "faint", "whole round");
+    fps_html(page, "</div><div class='charts'>");
+    FPS_EACH (times, history->kinds)
+        write_times(page, times, history->kinds.count == 1);
+    fps_html(page, "</div>");
+}
+
+/* A residual may end at exactly zero, which a log scale draws on its floor. */
+static bool choose_scale(struct fps_plot *plot, const fps_series *values)
+{
+    double least_positive = plot->y.high;
+    FPS_EACH (point, *values)
+        if (point->y > 0)
+            least_positive = MIN(least_positive, point->y);
+    plot->y.logarithmic = plot->y.low >= 0 && plot->y.high > LOGARITHMIC_FROM * least_positive;
+    bool floored = plot->y.logarithmic && plot->y.low == 0;
+    if (floored)
+        plot->y.low = least_positive;
+    return floored;
+}
+
+static void write_metric(GString *page, const struct fps_metric_series *metric, bool alone)
+{
+    const fps_series *values = &metric->values;
+    struct fps_plot plot = fps_plot_new(page, round_axis, (struct fps_axis){.say = fps_say_number});
+    plot.wide = alone;
+    fps_plot_cover(&plot, values);
+    bool floored = choose_scale(&plot, values);
+    fps_html(page, "<figure><figcaption>%s <small>ends at %s%s</small>", metric->name,
+             fps_say_number(values->at[values->count - 1].y).text,
+             floored ? " · zeros lie on the floor" : "");
+    end_caption(&plot, values);
+    fps_plot_begin(&plot, "the metric after each round");
+    fps_plot_line(&plot, values, "c2");
+    fps_plot_end(&plot);
+    fps_html(page, "</figure>");
+}
+
+void fps_section_convergence(GString *page, const fps_history *history)
+{
+    if (history->metrics.count == 0)
+        fps_html(page, "<p>No round reported a metric.</p>");
+    fps_html(page, "<div class='charts'>");
+    FPS_EACH (metric, history->metrics)
+        write_metric(page, metric, history->metrics.count == 1);
+    fps_html(page, "</div>");
+}

@@ -1,0 +1,10 @@
+/* The parts of a report. To add one, declare it here and give it a row in report.c. */
+#pragma once
+
+#include "ctl/report/plot.h"
+
+/* Appends what stands under the section's heading. A section that appends nothing is left out. */
+typedef void fps_section_fn(GString *page, const fps_history *history);
+
+fps_section_fn fps_section_headline, fps_section_timeline, fps_section_rounds, fps_section_capacity,
+    fps_section_moves, fps_section_convergence;
