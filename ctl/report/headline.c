@@ -17,7 +17,7 @@ static void write_job_tiles(GString *page, const fps_history *history)
     const json_t *summary = history->summary;
     bool converged = strcmp(fps_json_text_at(summary, "stop_reason"), "converged") == 0;
     TILE(page, "Training time", fps_say_seconds(fps_json_number_at(summary, "seconds.train")),
-         "%s with preparation", fps_say_seconds(fps_json_number_at(summary, "seconds.total")).text);
+         "%s in all", fps_say_seconds(fps_json_number_at(summary, "seconds.total")).text);
     TILE(page, "Iterations", fps_say_count(fps_json_number_at(summary, "iterations")),
          "%s round%s%s", fps_say_count((double)history->rounds).text, fps_plural(history->rounds),
          converged ? ", converged" : "");
@@ -31,14 +31,12 @@ static void write_balance_tiles(GString *page, const fps_history *history)
     for (guint i = 0; i < history->tracks->len; i++)
         fps_spent_add(&all, ((const struct fps_track *)history->tracks->pdata[i])->total, 1);
     double seconds = fps_spent_busy(all) + all.waiting;
-    TILE(page, "Waiting", fps_say_percent(all.waiting / seconds), "%s compute, %s transfer",
-         fps_say_percent(all.compute / seconds).text,
+    TILE(page, "Waiting", fps_say_percent(all.waiting / seconds), "transfer takes %s",
          fps_say_percent((all.pull + all.push) / seconds).text);
     TILE(page, "Prediction error", fps_say_percent(fps_median(history->errors)), "%s",
-         history->errors->len > 0 ? "median over all attempts" : "nothing was predicted");
+         history->errors->len > 0 ? "median of attempts" : "nothing was predicted");
     TILE(page, "Units moved", fps_say_count(fps_json_number_at(history->summary, "moves.units")),
-         "%s; %s refused", fps_say_bytes(fps_json_number_at(history->summary, "moves.bytes")).text,
-         fps_say_count(fps_json_number_at(history->summary, "moves.refused")).text);
+         "%s sent", fps_say_bytes(fps_json_number_at(history->summary, "moves.bytes")).text);
 }
 
 void fps_section_headline(GString *page, const fps_history *history)

@@ -2,7 +2,7 @@
 #include "ctl/report/sections.h"
 
 enum {
-    ROWS_AT_EACH_END = 250
+    ROWS_AT_EACH_END = 500
 };
 
 static const struct entry {
@@ -65,7 +65,8 @@ void fps_section_moves(GString *page, const fps_history *history)
         fps_html(page, "<p>The scheduler neither made nor refused a move.");
     else
         fps_html(page,
-                 "<p>%s made and %s refused. A move takes effect once the receiver has fetched the "
+                 "<p>The log has %s made and %s refused. A move takes effect once the receiver has "
+                 "fetched the "
                  "units.",
                  fps_say_count(moves).text, fps_say_count(refusals).text);
     if (listed->len > 2 * ROWS_AT_EACH_END)

@@ -33,7 +33,7 @@ static void write_head(GString *page, const json_t *summary)
     fps_html(page, "</head><body><header><h1>%s</h1><p>%s", fps_json_text_at(summary, "name"),
              fps_json_text_at(summary, "app"));
     static const char *const facts[][2] = {
-        {"job", "id"}, {"owner", "owner"}, {"submitted", "submitted"}, {"model", "model_digest"}};
+        {"job", "id"}, {"owner", "owner"}, {"submitted", "submitted"}};
     for (size_t i = 0; i < G_N_ELEMENTS(facts); i++)
         if (*fps_json_text_at(summary, facts[i][1]) != '\0')
             fps_html(page, " · %s %s", facts[i][0], fps_json_text_at(summary, facts[i][1]));

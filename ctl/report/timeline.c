@@ -61,6 +61,15 @@ static void write_layer(const struct timeline *timeline, const struct fps_track 
     fps_html(page, "V%dz'/>", STRIP_HEIGHT);
 }
 
+static void write_edges(const struct timeline *timeline)
+{
+    fps_html(timeline->page, "<path class='edges' d='");
+    for (size_t s = 1; s < timeline->history->slices; s++)
+        g_string_append_printf(timeline->page, "M%.0f 0V%d", timeline->edges[s] * STRIP_WIDTH,
+                               STRIP_HEIGHT);
+    fps_html(timeline->page, "'/>");
+}
+
 static void write_marks(const struct timeline *timeline, const bool *marked, const char *shape)
 {
     double last = -1;
@@ -82,6 +91,8 @@ static void write_row(const struct timeline *timeline, const struct fps_track *t
              look, track->name, track->name, STRIP_WIDTH, STRIP_HEIGHT);
     for (enum layer layer = 0; layer < (is_detailed(timeline->history) ? LAYERS : PULL); layer++)
         write_layer(timeline, track, layer);
+    if (is_detailed(timeline->history))
+        write_edges(timeline);
     fps_html(page, "</svg>");
     write_marks(timeline, track->gained, "gained");
     write_marks(timeline, track->lost, "lost");
@@ -153,7 +164,8 @@ static void write_heading(GString *page, double seconds)
     fps_html(page, "<thead><tr><th></th><th><svg class='ruler'><defs>"
                    "<path id='gained' class='mark' d='M-5 4h10l-5-9z'/>"
                    "<path id='lost' class='mark' d='M-5-4h10l-5 9z'/></defs>");
-    double step = fps_plot_step(seconds);
+    double unit_seconds = seconds < 1000 ? 1 : seconds < 6000 ? 60 : 3600;
+    double step = unit_seconds * fps_plot_step(seconds / unit_seconds);
     for (int i = 0; i * step < seconds * 0.98; i++)
         fps_html(page, "<text x='%.1f%%' y='13' text-anchor='middle'>%s</text>",
                  100 * i * step / seconds, fps_say_seconds(i * step).text);
