@@ -32,5 +32,6 @@ include apps/plugin/module.am
 include server/module.am
 include worker/module.am
 include ctl/module.am
+include ctl/report/module.am
 include conf/module.am
 include tests/module.am
