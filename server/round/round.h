@@ -35,9 +35,9 @@ struct fps_round {
     int64_t opened_us;
     FPS_LIST(struct fps_attempt) attempts;
     FPS_LIST(size_t) first_open; /* by seat: none of its attempts before this one is open */
-    size_t units;    /* of the step's group */
-    size_t accepted; /* those of them in accepted attempts */
-    bool *due;       /* by unit: it is one of them, and in no open or accepted attempt */
+    size_t units;                /* of the step's group */
+    size_t accepted;             /* those of them in accepted attempts */
+    bool *due; /* by unit: it is one of them, and in no open or accepted attempt */
     size_t totals_per_unit;
     double *totals; /* by unit */
     const struct fps_plan *plan;

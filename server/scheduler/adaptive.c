@@ -98,7 +98,9 @@ static void weigh_loads(struct draft *draft, uint64_t group)
     const struct load *last = &draft->loads.at[fps_ranking_first(&draft->latest)];
     draft->round_seconds = last->seconds;
     draft->margin_seconds =
-        last->seconds * CLAMP(MARGIN_PER_NOISE * fmax(last->pace.noise, fps_capacity_pool(draft->model).noise), LEAST_MARGIN, MOST_MARGIN);
+        last->seconds *
+        CLAMP(MARGIN_PER_NOISE * fmax(last->pace.noise, fps_capacity_pool(draft->model).noise),
+              LEAST_MARGIN, MOST_MARGIN);
 }
 
 static fps_seat best_receiver(struct draft *draft, fps_seat from)

@@ -160,8 +160,10 @@ static void update_pace(struct worker *worker, const struct window *window)
     double predicted = pace->fixed_seconds + compute_seconds * pace->rate / seen.rate;
     double miss = fabs(log((seen.fixed_seconds + compute_seconds) / predicted));
     double jump = fmax(LEAST_JUMP, 3 * pace->noise);
-    /* A worker under a quota runs a short task at full speed, which says nothing of a longer one. */
-    bool burst = seen.rate < pace->rate && window->compute_seconds + window->fixed_seconds < BURST_SECONDS * window->tasks;
+    /* A worker under a quota runs a short task at full speed, which says nothing of a longer one.
+     */
+    bool burst = seen.rate < pace->rate &&
+                 window->compute_seconds + window->fixed_seconds < BURST_SECONDS * window->tasks;
     if (miss > jump && !burst)
         worker->windows = 1; /* the past no longer applies */
     double gain = fmax(GAIN, 1.0 / worker->windows);

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #define SETTLED_WITHIN 1.1
+#define FAIR_SHARE 0.85
 
 static double relative_error(double predicted, double measured)
 {
@@ -178,4 +179,12 @@ double trial_settling(const struct trial *trial, size_t phase)
     while (i + 1 < trial->starts[phase + 1] && ratio_of(&trial->iterations[i]) > settled)
         i++;
     return i - first + 1;
+}
+
+double trial_time_to_share(const struct trial *trial, size_t phase, size_t worker)
+{
+    unsigned i = trial->starts[phase] + 1;
+    while (i < trial->starts[phase + 1] && trial->iterations[i].shares[worker] < FAIR_SHARE)
+        i++;
+    return i - trial->starts[phase];
 }

@@ -47,3 +47,6 @@ double trial_settled_share(const struct trial *trial, size_t phase, size_t worke
 /* Which iteration of a phase, from 1, is the first within 10% of the settled ratio. An iteration
  * that a change cut in two is not counted. */
 double trial_settling(const struct trial *trial, size_t phase);
+
+/* Likewise, the first in which a worker carries 85% of its share. */
+double trial_time_to_share(const struct trial *trial, size_t phase, size_t worker);

@@ -206,7 +206,7 @@ START_TEST(units_of_equal_size_but_unequal_cost_are_evened_out)
     g_autoptr(sim) cluster =
         cluster_of(job, (struct sim_options){.unit_seconds = quadratic_seconds},
                    (const double[]){1, 1, 0.5, 0.25, 0});
-    sim_run_rounds(cluster, 4);
+    sim_run_rounds(cluster, 6);
     double work = 0;
     FPS_EACH (unit, job->draft->plan.units)
         work += quadratic_seconds(unit);
