@@ -11,7 +11,8 @@ struct fps_options {
     char *output;
     char **set;
     char *timeout, *workers, *threads, *memory, *top;
-    char *scale, *degree, *users, *items, *ratings, *rank, *noise, *documents, *words, *topics, *length, *seed;
+    char *scale, *degree, *users, *items, *ratings, *rank, *noise, *documents, *words, *topics,
+        *length, *seed;
 };
 
 typedef struct fps_ctl {
@@ -30,11 +31,13 @@ typedef bool fps_command_fn(fps_ctl *ctl, GError **error);
 
 fps_command_fn fps_command_run, fps_command_check, fps_command_schema, fps_command_predict,
     fps_command_jobs, fps_command_show, fps_command_wait, fps_command_cancel, fps_command_fetch,
-    fps_command_events, fps_command_status, fps_command_workers, fps_command_generate;
+    fps_command_events, fps_command_status, fps_command_workers, fps_command_generate,
+    fps_command_top, fps_command_report;
 
 /* options.c */
 
-#define FPS_RECIPE_OPTIONS "scale degree directed users items ratings rank noise documents words topics length seed"
+#define FPS_RECIPE_OPTIONS                                                                         \
+    "scale degree directed users items ratings rank noise documents words topics length seed"
 
 /* Those of the named options that were given, as an object. A value is JSON, or else a string. */
 json_t *fps_options_given(const fps_ctl *ctl, const char *names);

@@ -84,15 +84,19 @@ static const struct generator *find_generator(const char *kind, GError **error)
     return NULL;
 }
 
-static bool read_recipe(const fps_ctl *ctl, const struct generator *generator, union recipe *recipe, GError **error)
+static bool read_recipe(const fps_ctl *ctl, const struct generator *generator, union recipe *recipe,
+                        GError **error)
 {
     g_autoptr(json_t) given = fps_options_given(ctl, FPS_RECIPE_OPTIONS);
     g_autoptr(json_t) foreign = json_copy(given);
     for (const struct fps_setting *setting = generator->settings; setting->name != NULL; setting++)
         json_object_del(foreign, setting->name);
     if (json_object_size(foreign) > 0)
-        return fps_fail(error, FPS_INVALID, "--%s does not apply to generate %s", json_object_iter_key(json_object_iter(foreign)), generator->kind);
-    return fps_settings_parse(generator->settings, given, &(struct fps_origin){.key = ""}, recipe, error) || fps_fail_within(error, "--");
+        return fps_fail(error, FPS_INVALID, "--%s does not apply to generate %s",
+                        json_object_iter_key(json_object_iter(foreign)), generator->kind);
+    return fps_settings_parse(generator->settings, given, &(struct fps_origin){.key = ""}, recipe,
+                              error) ||
+           fps_fail_within(error, "--");
 }
 
 static void remove_file(void *path)
@@ -101,8 +105,8 @@ static void remove_file(void *path)
 }
 
 /* Written beside its place first, so that a failure leaves an earlier file as it was. */
-static bool generate_file(const char *path, const struct generator *generator, const union recipe *recipe, uint64_t *records,
-                          GError **error)
+static bool generate_file(const char *path, const struct generator *generator,
+                          const union recipe *recipe, uint64_t *records, GError **error)
 {
     if (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR))
         return fps_fail(error, FPS_INVALID,

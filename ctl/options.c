@@ -15,6 +15,7 @@ static const struct fps_command commands[] = {
      "validate a job, read its input and show the plan"},
     {"predict", "DIR FILE", "top header set", fps_command_predict,
      "apply the model in an output folder to new records"},
+    {"report", "DIR", "", fps_command_report, "write report.html into an output folder"},
     {"jobs", "", "local", fps_command_jobs, "list jobs"},
     {"show", "ID", "local", fps_command_show, "show a job's summary so far"},
     {"wait", "ID", "timeout", fps_command_wait, "wait for a job to end"},
@@ -25,6 +26,7 @@ static const struct fps_command commands[] = {
      "list what happened, and why units moved"},
     {"status", "", "", fps_command_status, "show the server"},
     {"workers", "", "", fps_command_workers, "list workers"},
+    {"top", "", "", fps_command_top, "watch jobs and workers live"},
     {"generate", "KIND", "output " FPS_RECIPE_OPTIONS, fps_command_generate,
      "write seeded data to try things on; KIND is graph, ratings or corpus"},
     {"schema", "", "", fps_command_schema, "print the JSON Schema of job files"},
@@ -202,7 +204,8 @@ json_t *fps_options_given(const fps_ctl *ctl, const char *names)
 {
     g_auto(GStrv) wanted = g_strsplit(names, " ", -1);
     json_t *given = json_object();
-    for (const struct option *option = options; option < options + G_N_ELEMENTS(options); option++) {
+    for (const struct option *option = options; option < options + G_N_ELEMENTS(options);
+         option++) {
         const void *field = G_STRUCT_MEMBER_P(&ctl->options, option->offset);
         if (!g_strv_contains((const char *const *)wanted, option->name))
             continue;
@@ -210,7 +213,8 @@ json_t *fps_options_given(const fps_ctl *ctl, const char *names)
             json_object_set_new(given, option->name, json_true());
         } else if (option->kind == G_OPTION_ARG_FILENAME && *(char *const *)field != NULL) {
             json_t *value = json_loads(*(char *const *)field, JSON_DECODE_ANY, NULL);
-            json_object_set_new(given, option->name, value != NULL ? value : fps_json_text(*(char *const *)field));
+            json_object_set_new(given, option->name,
+                                value != NULL ? value : fps_json_text(*(char *const *)field));
         }
     }
     return given;

@@ -34,6 +34,11 @@ static fps_job *load_job(const fps_ctl *ctl, GError **error)
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_add_many(builder, "test=null", input, NULL);
     for (char **override = ctl->options.set; override != NULL && *override != NULL; override++) {
+        if (g_str_has_prefix(*override, "input.vocabulary_file") ||
+            g_str_has_prefix(*override, "input.path")) {
+            fps_set_error(error, FPS_INVALID, "--set %s: does not apply to predict", *override);
+            return NULL;
+        }
         if (!g_str_has_prefix(*override, "input.")) {
             fps_set_error(error, FPS_INVALID,
                           "--set %s: the model is trained, so only keys of \"input\" can change",

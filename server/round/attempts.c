@@ -4,7 +4,8 @@
 #include <string.h>
 
 enum {
-    PROBE_PAUSE_MS = 200
+    PROBE_PAUSE_MS = 100,
+    MEMBERS_PER_PROBE = 16, /* probes pull rows too, so only a few are out at once */
 };
 
 static void add_unit(fps_run *run, struct fps_attempt *attempt, uint64_t unit)
@@ -13,18 +14,46 @@ static void add_unit(fps_run *run, struct fps_attempt *attempt, uint64_t unit)
     if (run->states == NULL)
         return;
     *fps_list_add(attempt->task.states) = run->states[unit];
-    if (fps_scheduler_is_moving(run->scheduler, unit))
+    if (fps_scheduler_is_moving(run->scheduler, unit) || fps_scheduler_deals(run->scheduler))
         *fps_list_add(attempt->task.exports) = unit;
+}
+
+static void seal(const fps_run *run, struct fps_attempt *attempt)
+{
+    memcpy(attempt->task.versions, run->versions, sizeof run->versions);
+    attempt->times.predicted_seconds =
+        fps_scheduler_predict(run->scheduler, attempt->task.step.kind, attempt->seat,
+                              attempt->task.units.at, attempt->task.units.count);
+}
+
+/* A unit for each of the seat's threads. NULL if none is left. */
+static struct fps_attempt *deal(fps_run *run, fps_seat seat)
+{
+    struct fps_attempt *attempt = NULL;
+    for (unsigned left = fps_scheduler_threads(run->scheduler, seat); left > 0; left--) {
+        uint64_t unit = fps_scheduler_deal(run->scheduler, seat, run->round.due);
+        if (unit == FPS_NO_UNIT)
+            break;
+        if (attempt == NULL)
+            attempt = fps_round_add_attempt(&run->round, ++run->last_attempt, seat);
+        add_unit(run, attempt, unit);
+    }
+    if (attempt != NULL)
+        seal(run, attempt);
+    return attempt;
 }
 
 void fps_run_dispatch(fps_run *run, struct fps_actions *actions)
 {
+    actions->new_tasks = true;
+    if (fps_scheduler_deals(run->scheduler))
+        return;
     struct fps_round *round = &run->round;
     size_t first_new = round->attempts.count;
     g_autofree size_t *attempt_of = g_new0(size_t, run->members.count + 1); /* by seat, plus one */
     for (size_t u = 0; u < run->plan->units.count; u++) {
         fps_seat seat = fps_scheduler_owner(run->scheduler, u);
-        if (seat == FPS_NOBODY || !fps_round_needs(round, u))
+        if (seat == FPS_NOBODY || !round->due[u])
             continue;
         if (attempt_of[seat] == 0) {
             fps_round_add_attempt(round, ++run->last_attempt, seat);
@@ -32,19 +61,18 @@ void fps_run_dispatch(fps_run *run, struct fps_actions *actions)
         }
         add_unit(run, &round->attempts.at[attempt_of[seat] - 1], u);
     }
-    for (size_t a = first_new; a < round->attempts.count; a++) {
-        struct fps_attempt *attempt = &round->attempts.at[a];
-        memcpy(attempt->task.versions, run->versions, sizeof run->versions);
-        attempt->times.predicted_seconds =
-            fps_scheduler_predict(run->scheduler, round->step.kind, attempt->seat,
-                                  attempt->task.units.at, attempt->task.units.count);
-        actions->new_tasks = true;
-    }
+    for (size_t a = first_new; a < round->attempts.count; a++)
+        seal(run, &round->attempts.at[a]);
 }
 
 void fps_run_probe(fps_run *run, int64_t now_us, struct fps_actions *actions)
 {
-    for (fps_seat seat = 0; seat < run->members.count; seat++) {
+    size_t out = 0;
+    FPS_EACH (member, run->members)
+        out += member->present && member->probe.task.attempt != 0;
+    for (size_t turn = 0;
+         turn < run->members.count && out <= run->members.count / MEMBERS_PER_PROBE; turn++) {
+        fps_seat seat = run->last_probed = (fps_seat)((run->last_probed + 1) % run->members.count);
         struct member *member = &run->members.at[seat];
         if (!fps_scheduler_wants_probe(run->scheduler, seat) ||
             member->probe.task.units.count == 0 ||
@@ -54,14 +82,24 @@ void fps_run_probe(fps_run *run, int64_t now_us, struct fps_actions *actions)
         member->probe.handed_out = false;
         fps_scheduler_set_probing(run->scheduler, seat, true);
         actions->new_tasks = true;
+        out++;
     }
 }
 
 /* What a seat is on, or will be once it asks. A probe that is out comes first. */
-static struct fps_attempt *current_attempt(const fps_run *run, fps_seat seat)
+static struct fps_attempt *current_attempt(fps_run *run, fps_seat seat)
 {
     struct fps_attempt *probe = &run->members.at[seat].probe;
     return probe->task.attempt != 0 ? probe : fps_round_open_attempt(&run->round, seat);
+}
+
+/* A unit whose state is with its owner can go to nobody else within the round. */
+static bool can_be_cut_short(const struct fps_task *task)
+{
+    FPS_EACH (state, task->states)
+        if (*state != 0)
+            return false;
+    return !task->probe && task->exports.count == 0;
 }
 
 const struct fps_task *fps_run_task(fps_run *run, uint64_t worker, int64_t now_us)
@@ -70,10 +108,17 @@ const struct fps_task *fps_run_task(fps_run *run, uint64_t worker, int64_t now_u
     if (seat == FPS_NOBODY || run->progress.phase >= FPS_FINISHED)
         return NULL;
     struct fps_attempt *attempt = current_attempt(run, seat);
+    if (attempt == NULL && run->progress.phase == FPS_RUNNING &&
+        fps_scheduler_deals(run->scheduler))
+        attempt = deal(run, seat);
     if (attempt == NULL)
         return NULL;
-    if (!attempt->handed_out)
+    if (!attempt->handed_out) {
         attempt->handed_out_us = now_us;
+        if (can_be_cut_short(&attempt->task))
+            attempt->task.budget_seconds = fps_scheduler_budget(
+                run->scheduler, &attempt->task, seat, fps_seconds(now_us - run->round.opened_us));
+    }
     attempt->handed_out = true;
     return &attempt->task;
 }
@@ -87,8 +132,26 @@ static void remember_for_probes(struct member *member, const struct fps_task *ta
     fps_list_copy(probe->states, task->states);
 }
 
+/* Finds a place for the units that an attempt has handed back. */
+static void rescue(fps_run *run, const struct fps_attempt *cut, size_t count, int64_t now_us,
+                   struct fps_actions *actions)
+{
+    /* They still lie behind the attempt's own in its list. */
+    struct fps_plight plight = {run->round.step.kind, fps_seconds(now_us - run->round.opened_us),
+                                cut->seat, cut->task.units.at + cut->task.units.count,
+                                .count = count};
+    FPS_EACH (attempt, run->round.attempts)
+        if (attempt->state == FPS_ATTEMPT_OPEN)
+            *fps_list_add(plight.open) = (struct fps_open_work){
+                attempt->seat, &attempt->task,
+                attempt->handed_out ? fps_seconds(now_us - attempt->handed_out_us) : 0};
+    fps_scheduler_rescue(run->scheduler, &plight, &actions->notices);
+    fps_list_clear(plight.open);
+    fps_run_dispatch(run, actions);
+}
+
 bool fps_run_take_report(fps_run *run, fps_seat seat, const struct fps_report *report,
-                         int64_t now_us, GError **error)
+                         int64_t now_us, struct fps_actions *actions, GError **error)
 {
     struct fps_attempt *attempt = current_attempt(run, seat);
     if (attempt == NULL || attempt->task.attempt != report->attempt)
@@ -103,7 +166,7 @@ bool fps_run_take_report(fps_run *run, fps_seat seat, const struct fps_report *r
     member->reported_us = now_us;
     attempt->times.measured_seconds = fps_seconds(now_us - attempt->handed_out_us);
     struct fps_timing timing = {
-        .count = task->units.count,
+        .count = report->cpu_seconds.count,
         .units = task->units.at,
         .cpu_seconds = report->cpu_seconds.at,
         .compute_seconds = report->compute_seconds,
@@ -120,8 +183,14 @@ bool fps_run_take_report(fps_run *run, fps_seat seat, const struct fps_report *r
     } else {
         member->busy_seconds +=
             report->pull_seconds + report->compute_seconds + report->push_seconds;
+        size_t left = task->units.count - timing.count;
         fps_round_accept(&run->round, attempt, report);
         remember_for_probes(member, task);
+        if (left > 0) {
+            attempt->times.predicted_seconds = fps_scheduler_predict(
+                run->scheduler, task->step.kind, seat, timing.units, timing.count);
+            rescue(run, attempt, left, now_us, actions);
+        }
     }
     return true;
 }

@@ -6,8 +6,6 @@
  * to fit five terms without the noise that makes a scheduler fidget. */
 #include "server/scheduler/capacity.h"
 
-#include "server/scheduler/curve.h"
-
 #include <math.h>
 #include <stdlib.h>
 
@@ -15,6 +13,7 @@
 #define GAIN 0.3         /* the weight of a new window against the past */
 #define FIRST_NOISE 0.12 /* assumed until a prediction has been checked */
 #define LEAST_JUMP 0.25  /* an error above this and three times the noise is a change of speed */
+#define BURST_SECONDS 0.025
 
 enum {
     FIRST_FIT_PASSES = 3
@@ -27,17 +26,19 @@ struct unit {
     /* In the open window, on its latest seat: */
     fps_seat seat;
     double cpu_seconds, runs;
+    struct fps_unit_sample sample;
 };
 
 struct window {
-    double attempts;
+    double tasks, attempts, records; /* a probe is one task, of several attempts */
     double cpu_seconds, compute_seconds, thread_seconds, fixed_seconds;
 };
 
 struct worker {
     struct fps_pace pace;
     double slowness;
-    unsigned windows;
+    unsigned windows; /* since its last change of speed */
+    unsigned checks;  /* of a prediction against a window */
     struct window window;
     bool sat_out;                     /* the last window */
     double rate_change, fixed_change; /* factors, in the model's latest update; 0 if none */
@@ -49,6 +50,7 @@ struct fps_capacity {
     struct unit *units;
     FPS_LIST(struct worker) workers;
     struct fps_pace pool;
+    struct fps_curve curve;
     bool fitted;
 };
 
@@ -74,19 +76,24 @@ static struct worker *worker_at(fps_capacity *model, fps_seat seat)
     return &model->workers.at[seat];
 }
 
-static void add_to_window(struct window *window, const struct fps_timing *timing)
+static void add_to_window(const struct fps_plan *plan, struct window *window,
+                          const struct fps_timing *timing)
 {
-    window->attempts += timing->passes;
+    window->tasks += !timing->continues;
+    window->attempts += timing->continues ? 0 : timing->passes;
     window->compute_seconds += timing->compute_seconds;
     window->thread_seconds += timing->compute_seconds * (double)MIN(timing->threads, timing->count);
-    window->fixed_seconds += fmax(timing->elapsed_seconds - timing->compute_seconds, 0);
-    for (size_t i = 0; i < timing->count; i++)
+    window->fixed_seconds +=
+        timing->continues ? 0 : fmax(timing->elapsed_seconds - timing->compute_seconds, 0);
+    for (size_t i = 0; i < timing->count; i++) {
         window->cpu_seconds += timing->cpu_seconds[i];
+        window->records += fps_unit_records(&plan->units.at[timing->units[i]]) * timing->passes;
+    }
 }
 
 void fps_capacity_observe(fps_capacity *model, fps_seat seat, const struct fps_timing *timing)
 {
-    add_to_window(&worker_at(model, seat)->window, timing);
+    add_to_window(model->plan, &worker_at(model, seat)->window, timing);
     for (size_t i = 0; i < timing->count; i++) {
         struct unit *unit = &model->units[timing->units[i]];
         if (unit->seat != seat)
@@ -126,10 +133,10 @@ static void fit_costs(fps_capacity *model)
         if (unit->runs > 0 || unit->windows > 0)
             fps_curve_sample(&samples, &plan->units.at[u], unit->measured);
     }
-    struct fps_curve curve = fps_curve_fit(&samples);
+    model->curve = fps_curve_fit(&samples);
     for (size_t u = 0; u < plan->units.count; u++) {
         struct unit *unit = &model->units[u];
-        double expected = fps_curve_seconds(&curve, &plan->units.at[u]);
+        double expected = fps_curve_seconds(&model->curve, &plan->units.at[u]);
         double trust = unit->windows / (unit->windows + 1.0);
         unit->cost = fmax(expected + trust * (unit->measured - expected), TINY_SECONDS);
     }
@@ -140,7 +147,10 @@ static void update_pace(struct worker *worker, const struct window *window)
     double stretch =
         fmax(window->thread_seconds, TINY_SECONDS) / fmax(window->cpu_seconds, TINY_SECONDS);
     struct fps_pace seen = {fmax(window->fixed_seconds / window->attempts, TINY_SECONDS),
-                            worker->slowness * stretch, FIRST_NOISE};
+                            worker->slowness * stretch, FIRST_NOISE,
+                            window->records /
+                                fmax(window->fixed_seconds + window->compute_seconds, TINY_SECONDS),
+                            worker->slowness};
     struct fps_pace *pace = &worker->pace;
     if (worker->windows++ == 0) {
         *pace = seen;
@@ -150,14 +160,20 @@ static void update_pace(struct worker *worker, const struct window *window)
     double predicted = pace->fixed_seconds + compute_seconds * pace->rate / seen.rate;
     double miss = fabs(log((seen.fixed_seconds + compute_seconds) / predicted));
     double jump = fmax(LEAST_JUMP, 3 * pace->noise);
-    if (miss > jump)
+    /* A worker under a quota runs a short task at full speed, which says nothing of a longer one.
+     */
+    bool burst = seen.rate < pace->rate &&
+                 window->compute_seconds + window->fixed_seconds < BURST_SECONDS * window->tasks;
+    if (miss > jump && !burst)
         worker->windows = 1; /* the past no longer applies */
     double gain = fmax(GAIN, 1.0 / worker->windows);
     worker->rate_change = 1 + gain * (seen.rate / pace->rate - 1);
     worker->fixed_change = 1 + gain * (seen.fixed_seconds / pace->fixed_seconds - 1);
     pace->rate *= worker->rate_change;
     pace->fixed_seconds *= worker->fixed_change;
-    pace->noise += GAIN * (fmin(miss, jump) - pace->noise);
+    pace->records_per_second += gain * (seen.records_per_second - pace->records_per_second);
+    pace->slowness = seen.slowness;
+    pace->noise += fmax(GAIN, 1 / (++worker->checks + 0.5)) * (fmin(miss, jump) - pace->noise);
 }
 
 static int ascending(const void *a, const void *b)
@@ -183,8 +199,18 @@ static void forget_changes(fps_capacity *model)
         worker->rate_change = worker->fixed_change = 0;
 }
 
+static void keep_samples(fps_capacity *model)
+{
+    for (struct unit *unit = model->units; unit < model->units + model->plan->units.count; unit++)
+        if (unit->runs > 0)
+            unit->sample =
+                (struct fps_unit_sample){unit->seat, unit->cpu_seconds / unit->runs,
+                                         unit->cost * model->workers.at[unit->seat].slowness};
+}
+
 void fps_capacity_close_window(fps_capacity *model)
 {
+    keep_samples(model);
     /* Costs and slownesses each need the other. At first, alternate until they agree. */
     for (int pass = model->fitted ? 1 : FIRST_FIT_PASSES; pass > 0; pass--) {
         measure_slowness(model);
@@ -206,7 +232,9 @@ void fps_capacity_close_window(fps_capacity *model)
     }
     model->pool = (struct fps_pace){median_of(model, offsetof(struct fps_pace, fixed_seconds)),
                                     median_of(model, offsetof(struct fps_pace, rate)),
-                                    median_of(model, offsetof(struct fps_pace, noise))};
+                                    median_of(model, offsetof(struct fps_pace, noise)),
+                                    median_of(model, offsetof(struct fps_pace, records_per_second)),
+                                    median_of(model, offsetof(struct fps_pace, slowness))};
 }
 
 void fps_capacity_observe_probe(fps_capacity *model, fps_seat seat, const struct fps_timing *timing)
@@ -215,7 +243,7 @@ void fps_capacity_observe_probe(fps_capacity *model, fps_seat seat, const struct
     if (!model->fitted || timing->count == 0)
         return;
     struct window window = {0};
-    add_to_window(&window, timing);
+    add_to_window(model->plan, &window, timing);
     double cost = 0;
     for (size_t i = 0; i < timing->count; i++)
         cost += model->units[timing->units[i]].cost * timing->passes;
@@ -255,4 +283,15 @@ struct fps_pace fps_capacity_pace(const fps_capacity *model, fps_seat seat)
 struct fps_pace fps_capacity_pool(const fps_capacity *model)
 {
     return model->pool;
+}
+
+struct fps_curve fps_capacity_curve(const fps_capacity *model)
+{
+    return model->curve;
+}
+
+bool fps_capacity_sample(const fps_capacity *model, uint64_t unit, struct fps_unit_sample *sample)
+{
+    *sample = model->units[unit].sample;
+    return model->units[unit].windows > 0;
 }

@@ -7,10 +7,12 @@
 #include <math.h>
 
 enum {
-    SEEDS = 60
+    SEEDS = 90
 };
 
 static const char *const apps[] = {"pagerank", "toy", "stateless-toy"};
+static const char *const policies[] = {"adaptive", "static",   "adaptive",
+                                       "linear",   "adaptive", "queue"};
 
 static direct *job_of(const char *app)
 {
@@ -86,6 +88,8 @@ static struct sim_history run_seeds(const char *app, bool lose_workers)
     const char *expected = undisturbed_digest(job);
     struct sim_history all = {0};
     for (uint64_t seed = 1; seed <= SEEDS; seed++) {
+        g_free(job->job->balance);
+        job->job->balance = g_strdup(policies[seed % G_N_ELEMENTS(policies)]);
         struct fps_random random = fps_random_stream(seed, 1, 0);
         double trouble = 0.1 * fps_random_real(&random) * fps_random_real(&random);
         size_t workers = 1 + seed % 5;
@@ -172,7 +176,6 @@ START_TEST(a_job_without_workers_says_so_and_goes_on_when_one_comes)
     g_autoptr(sim) cluster = cluster_of(job, 1, (struct sim_options){0});
     sim_run_rounds(cluster, 3);
     sim_disown(cluster, 0);
-    sim_run_events(cluster, 100);
     g_autofree char *reason = fps_run_waiting_for(sim_run(cluster));
     ck_assert_str_eq(reason, "a worker: none is connected");
     sim_add_worker(cluster, 1, 1);

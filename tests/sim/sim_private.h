@@ -40,6 +40,7 @@ struct sim_worker {
     size_t pushed;
     int64_t mark_us;
     struct fps_fetch_request fetched;
+    GHashTable *inputs_held; /* units, plus one */
 };
 
 struct sim {
@@ -53,6 +54,7 @@ struct sim {
     GSequence *events;
     uint64_t last_number; /* of events, calls and runs */
     int doomed[SIM_COMMIT + 1][2];
+    bool drops_ordered;
 
     GPtrArray *workers;
     uint64_t run_id;

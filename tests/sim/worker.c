@@ -67,33 +67,49 @@ static void computed(sim *cluster, void *alarm)
     push_or_report(cluster, worker);
 }
 
+static double jitter(sim *cluster)
+{
+    return 1 + cluster->options.noise * (2 * fps_random_real(&cluster->random) - 1);
+}
+
+/* Makes up the times of as many units as begin within the task's budget. */
+static void time_units(sim *cluster, struct sim_worker *worker)
+{
+    const struct fps_task *task = &worker->task;
+    struct fps_report *report = &worker->report;
+    double stretch =
+        jitter(cluster) / worker->speed / (double)MIN(worker->threads, task->units.count);
+    FPS_EACH (unit, task->units) {
+        if (task->budget_seconds > 0 && report->compute_seconds > task->budget_seconds &&
+            report->cpu_seconds.count >= worker->threads)
+            break;
+        double seconds = cluster->options.unit_seconds != NULL
+                             ? cluster->options.unit_seconds(&cluster->plan->units.at[*unit])
+                             : DEFAULT_UNIT_SECONDS;
+        seconds *= jitter(cluster);
+        *fps_list_add(report->cpu_seconds) = seconds;
+        report->compute_seconds += seconds * stretch;
+    }
+}
+
 /* Units run in a random order, on random threads. */
 static void compute(sim *cluster, struct sim_worker *worker)
 {
     struct fps_report *report = &worker->report;
-    size_t count = worker->task.units.count;
+    time_units(cluster, worker);
+    size_t count = report->cpu_seconds.count;
     size_t offset = fps_random_below(&cluster->random, count);
     GError *error = NULL;
     bool ok = true;
-    double cpu_seconds = 0;
     for (size_t n = 0; n < count && ok; n++) {
         size_t i = (n + offset) % count;
-        const struct fps_unit *unit = &cluster->plan->units.at[worker->task.units.at[i]];
         unsigned thread = (unsigned)fps_random_below(&cluster->random, worker->threads);
         ok = fps_workspace_update(worker->workspace, i, thread,
                                   direct_unit(cluster->job, worker->task.units.at[i]), &error);
-        double seconds = cluster->options.unit_seconds != NULL ? cluster->options.unit_seconds(unit)
-                                                               : DEFAULT_UNIT_SECONDS;
-        report->cpu_seconds.at[i] =
-            seconds * (1 + cluster->options.noise * (2 * fps_random_real(&cluster->random) - 1));
-        cpu_seconds += report->cpu_seconds.at[i];
     }
     if (!ok || !fps_workspace_finish(worker->workspace, &worker->pushes, report, &error))
         report->error = g_strdup(error->message);
     g_clear_error(&error);
-    double luck = 1 + cluster->options.noise * (2 * fps_random_real(&cluster->random) - 1);
-    report->compute_seconds =
-        cpu_seconds * luck / worker->speed / (double)MIN(worker->threads, count);
     set_alarm(cluster, worker, report->compute_seconds + FIXED_CPU_SECONDS / worker->speed,
               computed);
 }
@@ -110,6 +126,26 @@ static void pull_or_compute(sim *cluster, struct sim_worker *worker)
     fps_wire_clear(&fps_pull_schema, &pull);
 }
 
+/* Returns the bytes that had to be fetched. */
+static uint64_t load(const sim *cluster, struct sim_worker *worker, const uint64_t *units,
+                     size_t count)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        if (g_hash_table_add(worker->inputs_held, GSIZE_TO_POINTER(units[i] + 1)))
+            bytes += cluster->plan->units.at[units[i]].size_bytes;
+    return bytes;
+}
+
+static void loaded(sim *cluster, void *alarm)
+{
+    struct sim_worker *worker = woken(alarm);
+    if (worker == NULL)
+        return;
+    lap(cluster, worker);
+    pull_or_compute(cluster, worker);
+}
+
 static void take_task(sim *cluster, struct sim_worker *worker, GBytes *body)
 {
     GError *error = NULL;
@@ -119,9 +155,8 @@ static void take_task(sim *cluster, struct sim_worker *worker, GBytes *body)
                fps_workspace_begin(worker->workspace, &worker->task, &error),
            &error);
     worker->report = (struct fps_report){.attempt = worker->task.attempt, .passes = 1};
-    fps_list_reset(worker->report.cpu_seconds, worker->task.units.count);
-    lap(cluster, worker);
-    pull_or_compute(cluster, worker);
+    uint64_t bytes = load(cluster, worker, worker->task.units.at, worker->task.units.count);
+    set_alarm(cluster, worker, bytes > 0 ? sim_transfer_seconds(cluster, bytes) : 0, loaded);
 }
 
 static void take_rows(sim *cluster, struct sim_worker *worker, GBytes *body)
@@ -171,9 +206,7 @@ static void on_input_reply(sim *cluster, struct sim_caller *caller, enum fps_sta
     if (status != FPS_OK || !fps_wire_decode(&fps_units_schema, body, NULL, &wanted, NULL))
         return;
     fps_list_copy(request->loaded, wanted.units);
-    request->bytes = 0;
-    FPS_EACH (unit, wanted.units)
-        request->bytes += cluster->plan->units.at[*unit].size_bytes;
+    request->bytes = load(cluster, caller->worker, wanted.units.at, wanted.units.count);
     request->seconds = sim_transfer_seconds(cluster, request->bytes);
     fps_list_clear(wanted.units);
     set_alarm(cluster, caller->worker, request->seconds, fetched);
@@ -184,6 +217,7 @@ void sim_worker_clear(struct sim_worker *worker)
     sim_hang_up(&worker->rounds);
     sim_hang_up(&worker->inputs);
     g_clear_pointer(&worker->workspace, fps_workspace_free);
+    g_clear_pointer(&worker->inputs_held, g_hash_table_unref);
     fps_wire_clear(&fps_task_schema, &worker->task);
     fps_wire_clear(&fps_report_schema, &worker->report);
     fps_wire_clear(&fps_fetch_request_schema, &worker->fetched);
@@ -195,6 +229,7 @@ void sim_worker_join(sim *cluster, struct sim_worker *worker)
 {
     sim_worker_clear(worker);
     worker->run = cluster->run_id;
+    worker->inputs_held = g_hash_table_new(NULL, NULL);
     worker->workspace = fps_workspace_new(cluster->job->job, cluster->plan,
                                           (struct fps_host){.threads = worker->threads}, NULL);
     worker->rounds = (struct sim_caller){.on_reply = on_round_reply, .worker = worker};
