@@ -5,11 +5,16 @@
 #define LIBRARY "libopenblas.so.0"
 #define THREADS_VARIABLE "OPENBLAS_NUM_THREADS"
 
-static bool load(struct fps_blas *blas, GError **error)
+void fps_blas_keep_single_threaded(void)
 {
     /* The library starts a thread for each core as it loads, and only this stops it. */
     if (g_strcmp0(g_getenv(THREADS_VARIABLE), "1") != 0)
         g_setenv(THREADS_VARIABLE, "1", TRUE);
+}
+
+static bool load(struct fps_blas *blas, GError **error)
+{
+    fps_blas_keep_single_threaded();
     void *library = dlopen(LIBRARY, RTLD_LAZY | RTLD_LOCAL);
     return (library != NULL && (blas->ssyrk = dlsym(library, "ssyrk_")) != NULL &&
             (blas->spotrf = dlsym(library, "spotrf_")) != NULL &&

@@ -19,3 +19,6 @@ struct fps_blas {
 /* The result lasts as long as the process. Sets OPENBLAS_NUM_THREADS to 1 unless it is that
  * already, so a program whose other threads read the environment should set it at its start. */
 const struct fps_blas *fps_blas_load(GError **error);
+
+/* It sets the environment, so a program with threads should call it before they start. */
+void fps_blas_keep_single_threaded(void);

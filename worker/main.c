@@ -1,3 +1,4 @@
+#include "apps/blas.h"
 #include "common/log.h"
 #include "worker/plugin.h"
 #include "worker/uplink.h"
@@ -30,5 +31,6 @@ int main(int argc, char **argv)
 {
     if (argc == 4 && g_str_equal(argv[1], FPS_CHILD_ARGUMENT))
         return fps_plugin_serve(argv[2], argv[3]);
+    fps_blas_keep_single_threaded();
     return fps_daemon_main(&fps_worker_daemon, argv, serve);
 }

@@ -121,8 +121,15 @@ static bool assign_rest(const struct assignment *assignment, bool by_name, GErro
             last = role;
         }
     }
-    if (last == FPS_NO_COLUMN || !by_name ||
-        next_free(assignment, column) >= assignment->heading->header->count)
+    if (last == FPS_NO_COLUMN || !by_name)
+        return true;
+    /* The one column that is left fills the role, unless its name says that it holds times. */
+    const struct fps_record *header = assignment->heading->header;
+    static const char *const times[] = {"timestamp", "time", "date", "datetime", "ts", NULL};
+    enum fps_naming naming = FPS_UNNAMED;
+    if (next_free(assignment, column) >= header->count &&
+        fps_role_find(&(struct fps_role){.names = times, .hints = times}, header, &naming) !=
+            column)
         return true;
     return fps_fail(error, FPS_INVALID,
                     "%s:%" PRIu64 ": the header does not show which column is the %s; "

@@ -29,8 +29,9 @@ struct guess {
 static struct fps_role role_of(const struct fps_input *input, enum role role)
 {
     return role == ID
-               ? (struct fps_role){"id", input->columns.id, id_names, id_hints, false}
-               : (struct fps_role){"text", input->columns.text, text_names, text_hints, false};
+               ? (struct fps_role){"id", input->columns.id, id_names, id_hints, .is_number = false}
+               : (struct fps_role){"text", input->columns.text, text_names, text_hints,
+                                   .is_number = false};
 }
 
 static size_t find_column(const struct fps_input *input, enum role which,
