@@ -91,9 +91,10 @@ static void print_summary(const json_t *summary)
         fps_print_field("metrics", "%s", metrics);
     fps_print_field("time", "%s to prepare, %s to train, %s in all", prepare, train, total);
     fps_print_field("traffic", "%s pulled, %s pushed", pulled, pushed);
-    fps_print_field("moves", "%.0f units with %s; %.0f refused",
+    fps_print_field("moves", "%.0f units with %s; %.0f refused, %.0f lent",
                     fps_json_number_at(summary, "moves.units"), moved,
-                    fps_json_number_at(summary, "moves.refused"));
+                    fps_json_number_at(summary, "moves.refused"),
+                    fps_json_number_at(summary, "moves.lent"));
     if (*fps_json_text_at(summary, "model_digest") != '\0')
         fps_print_field("model", "%s", fps_json_text_at(summary, "model_digest"));
     if (json_array_size(fps_json_at(summary, "workers")) > 0)

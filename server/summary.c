@@ -73,8 +73,9 @@ json_t *fps_summary(const fps_order *order, const fps_run *run, const struct fps
                                     fps_seconds(g_get_monotonic_time() - order->received_us)))},
         {"bytes", json_pack("{so so}", "pulled", fps_json_count(progress->pulled_bytes), "pushed",
                             fps_json_count(progress->pushed_bytes))},
-        {"moves", json_pack("{so so so}", "units", fps_json_count(moves.units), "bytes",
-                            fps_json_count(moves.bytes), "refused", fps_json_count(moves.refused))},
+        {"moves", json_pack("{so so so so}", "units", fps_json_count(moves.units), "bytes",
+                            fps_json_count(moves.bytes), "refused", fps_json_count(moves.refused),
+                            "lent", fps_json_count(moves.lent))},
         {"workers", workers_json(run)},
     };
     json_t *summary = json_object();

@@ -18,12 +18,11 @@ static void add_unit(fps_run *run, struct fps_attempt *attempt, uint64_t unit)
         *fps_list_add(attempt->task.exports) = unit;
 }
 
-static void seal(const fps_run *run, struct fps_attempt *attempt)
+static struct fps_attempt *new_attempt(fps_run *run, fps_seat seat)
 {
+    struct fps_attempt *attempt = fps_round_add_attempt(&run->round, ++run->last_attempt, seat);
     memcpy(attempt->task.versions, run->versions, sizeof run->versions);
-    attempt->times.predicted_seconds =
-        fps_scheduler_predict(run->scheduler, attempt->task.step.kind, attempt->seat,
-                              attempt->task.units.at, attempt->task.units.count);
+    return attempt;
 }
 
 /* A unit for each of the seat's threads. NULL if none is left. */
@@ -35,11 +34,9 @@ static struct fps_attempt *deal(fps_run *run, fps_seat seat)
         if (unit == FPS_NO_UNIT)
             break;
         if (attempt == NULL)
-            attempt = fps_round_add_attempt(&run->round, ++run->last_attempt, seat);
+            attempt = new_attempt(run, seat);
         add_unit(run, attempt, unit);
     }
-    if (attempt != NULL)
-        seal(run, attempt);
     return attempt;
 }
 
@@ -49,20 +46,17 @@ void fps_run_dispatch(fps_run *run, struct fps_actions *actions)
     if (fps_scheduler_deals(run->scheduler))
         return;
     struct fps_round *round = &run->round;
-    size_t first_new = round->attempts.count;
     g_autofree size_t *attempt_of = g_new0(size_t, run->members.count + 1); /* by seat, plus one */
     for (size_t u = 0; u < run->plan->units.count; u++) {
         fps_seat seat = fps_scheduler_owner(run->scheduler, u);
         if (seat == FPS_NOBODY || !round->due[u])
             continue;
         if (attempt_of[seat] == 0) {
-            fps_round_add_attempt(round, ++run->last_attempt, seat);
+            new_attempt(run, seat);
             attempt_of[seat] = round->attempts.count;
         }
         add_unit(run, &round->attempts.at[attempt_of[seat] - 1], u);
     }
-    for (size_t a = first_new; a < round->attempts.count; a++)
-        seal(run, &round->attempts.at[a]);
 }
 
 void fps_run_probe(fps_run *run, int64_t now_us, struct fps_actions *actions)
@@ -137,9 +131,12 @@ static void rescue(fps_run *run, const struct fps_attempt *cut, size_t count, in
                    struct fps_actions *actions)
 {
     /* They still lie behind the attempt's own in its list. */
-    struct fps_plight plight = {run->round.step.kind, fps_seconds(now_us - run->round.opened_us),
-                                cut->seat, cut->task.units.at + cut->task.units.count,
-                                .count = count};
+    struct fps_plight plight = {run->round.step.kind,
+                                fps_seconds(now_us - run->round.opened_us),
+                                cut->seat,
+                                cut->task.units.at + cut->task.units.count,
+                                .count = count,
+                                .can_lend = run->states == NULL};
     FPS_EACH (attempt, run->round.attempts)
         if (attempt->state == FPS_ATTEMPT_OPEN)
             *fps_list_add(plight.open) = (struct fps_open_work){
@@ -186,11 +183,8 @@ bool fps_run_take_report(fps_run *run, fps_seat seat, const struct fps_report *r
         size_t left = task->units.count - timing.count;
         fps_round_accept(&run->round, attempt, report);
         remember_for_probes(member, task);
-        if (left > 0) {
-            attempt->times.predicted_seconds = fps_scheduler_predict(
-                run->scheduler, task->step.kind, seat, timing.units, timing.count);
+        if (left > 0)
             rescue(run, attempt, left, now_us, actions);
-        }
     }
     return true;
 }

@@ -13,7 +13,7 @@ enum fps_attempt_state {
 
 /* How an attempt went. */
 struct fps_attempt_times {
-    double predicted_seconds; /* NaN before the scheduler has a model */
+    double predicted_seconds; /* in a round's record only; NaN before there is a model */
     double measured_seconds;  /* from handing it out to getting the report */
     double pull_seconds, compute_seconds, push_seconds;
     double cpu_seconds; /* of its updates */

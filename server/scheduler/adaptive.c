@@ -14,6 +14,8 @@
 #define LEAST_MARGIN 0.03
 #define MOST_MARGIN 0.35
 #define MARGIN_PER_NOISE 1.25
+#define PLAIN_MARGIN 0.2 /* a smaller saving must be seen in two windows running */
+#define CHURN_PRICE 0.15 /* of the round, for moving every unit */
 
 #define LEAST_SWAP_GAIN 0.005
 #define MOST_SWAP_WORK 500000 /* pairs of units that one plan may compare */
@@ -45,9 +47,10 @@ struct draft {
     FPS_LIST(struct move) moves;
     struct fps_ranking latest,
         earliest; /* as they are, and as they would be with a typical unit more */
-    double typical_cost;
+    double typical_cost, units;
     double round_seconds; /* before any move */
     double margin_seconds;
+    bool has_newcomer; /* a worker with nothing, whose idleness is no noise */
     double horizon_rounds, rounds_left;
 };
 
@@ -81,7 +84,6 @@ static void weigh_loads(struct draft *draft, uint64_t group)
         draft->loads.at[s].pace = fps_capacity_pace(draft->model, s);
         draft->loads.at[s].threads = scheduler->seats.at[s].threads;
     }
-    double units = 0;
     for (size_t u = 0; u < scheduler->plan->units.count; u++) {
         if (scheduler->plan->units.at[u].group != group || scheduler->target[u] == FPS_NOBODY)
             continue;
@@ -89,12 +91,15 @@ static void weigh_loads(struct draft *draft, uint64_t group)
         *fps_list_add(load->movable) = u;
         change_load(load, fps_capacity_cost(draft->model, u), 1);
         load->first_seconds = load->seconds;
-        draft->typical_cost += (fps_capacity_cost(draft->model, u) - draft->typical_cost) / ++units;
+        draft->typical_cost +=
+            (fps_capacity_cost(draft->model, u) - draft->typical_cost) / ++draft->units;
     }
     draft->latest = fps_ranking_new(draft->loads.count);
     draft->earliest = fps_ranking_new(draft->loads.count);
-    for (fps_seat s = 0; s < draft->loads.count; s++)
+    for (fps_seat s = 0; s < draft->loads.count; s++) {
         rank(draft, s);
+        draft->has_newcomer |= scheduler->seats.at[s].present && draft->loads.at[s].units == 0;
+    }
     const struct load *last = &draft->loads.at[fps_ranking_first(&draft->latest)];
     draft->round_seconds = last->seconds;
     draft->margin_seconds =
@@ -221,8 +226,10 @@ static const struct move *best_ending(const struct draft *draft, bool count_tran
     double best_gain = 0;
     FPS_EACH (move, draft->moves) {
         double saved = draft->round_seconds - move->round_seconds;
+        double net = saved - CHURN_PRICE * draft->round_seconds *
+                                 (double)(move - draft->moves.at + 1) / draft->units;
         double gain =
-            count_transfer ? saved * paying_rounds(draft, move) - move->transfer_seconds : saved;
+            count_transfer ? net * paying_rounds(draft, move) - move->transfer_seconds : net;
         if (saved > draft->margin_seconds && gain > best_gain) {
             best = move;
             best_gain = gain;
@@ -257,6 +264,9 @@ static void decide(const struct draft *draft, struct fps_kind_info *kind,
 {
     const struct move *chosen = best_ending(draft, true);
     const struct move *wished = best_ending(draft, false);
+    if (wished != NULL && kind->uneven_rounds == kind->window_rounds && !draft->has_newcomer &&
+        wished->round_seconds > draft->round_seconds * (1 - PLAIN_MARGIN))
+        return;
     if (chosen != NULL) {
         announce(draft, FPS_NOTICE_MOVE, chosen, notices);
         FPS_EACH (move, draft->moves)

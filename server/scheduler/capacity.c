@@ -10,9 +10,11 @@
 #include <stdlib.h>
 
 #define TINY_SECONDS 1e-9
-#define GAIN 0.3         /* the weight of a new window against the past */
+#define GAIN 0.3        /* the weight of a new window against the past */
+#define LEAST_GAIN 0.15 /* which noise lowers it to */
+#define QUIET_NOISE 0.04
 #define FIRST_NOISE 0.12 /* assumed until a prediction has been checked */
-#define LEAST_JUMP 0.25  /* an error above this and three times the noise is a change of speed */
+#define LEAST_JUMP 0.5   /* an error above this and three times the noise is a change of speed */
 #define BURST_SECONDS 0.025
 
 enum {
@@ -39,6 +41,8 @@ struct worker {
     double slowness;
     unsigned windows; /* since its last change of speed */
     unsigned checks;  /* of a prediction against a window */
+    double jumps;     /* changes of speed, fading with each window */
+    double miss;      /* in the window being closed */
     struct window window;
     bool sat_out;                     /* the last window */
     double rate_change, fixed_change; /* factors, in the model's latest update; 0 if none */
@@ -142,38 +146,62 @@ static void fit_costs(fps_capacity *model)
     }
 }
 
-static void update_pace(struct worker *worker, const struct window *window)
+static struct fps_pace pace_in(const struct worker *worker, const struct window *window)
 {
     double stretch =
         fmax(window->thread_seconds, TINY_SECONDS) / fmax(window->cpu_seconds, TINY_SECONDS);
-    struct fps_pace seen = {fmax(window->fixed_seconds / window->attempts, TINY_SECONDS),
-                            worker->slowness * stretch, FIRST_NOISE,
-                            window->records /
-                                fmax(window->fixed_seconds + window->compute_seconds, TINY_SECONDS),
-                            worker->slowness};
+    return (struct fps_pace){
+        .fixed_seconds = fmax(window->fixed_seconds / window->attempts, TINY_SECONDS),
+        .rate = worker->slowness * stretch,
+        .noise = FIRST_NOISE,
+        .records_per_second =
+            window->records / fmax(window->fixed_seconds + window->compute_seconds, TINY_SECONDS),
+        .slowness = worker->slowness,
+    };
+}
+
+/* The logarithm of the measured time over the predicted. */
+static double miss_in(const struct worker *worker, const struct window *window)
+{
+    struct fps_pace seen = pace_in(worker, window);
+    double compute_seconds = window->compute_seconds / window->attempts;
+    return worker->windows == 0 ? 0
+                                : log((seen.fixed_seconds + compute_seconds) /
+                                      (worker->pace.fixed_seconds +
+                                       compute_seconds * worker->pace.rate / seen.rate));
+}
+
+/* `common_miss` is what all workers missed by. It unbalances nothing, so it is not noise. */
+static void update_pace(struct worker *worker, const struct window *window, double common_miss)
+{
+    struct fps_pace seen = pace_in(worker, window);
     struct fps_pace *pace = &worker->pace;
+    double miss = miss_in(worker, window);
     if (worker->windows++ == 0) {
         *pace = seen;
         return;
     }
-    double compute_seconds = window->compute_seconds / window->attempts;
-    double predicted = pace->fixed_seconds + compute_seconds * pace->rate / seen.rate;
-    double miss = fabs(log((seen.fixed_seconds + compute_seconds) / predicted));
-    double jump = fmax(LEAST_JUMP, 3 * pace->noise);
     /* A worker under a quota runs a short task at full speed, which says nothing of a longer one.
      */
-    bool burst = seen.rate < pace->rate &&
-                 window->compute_seconds + window->fixed_seconds < BURST_SECONDS * window->tasks;
-    if (miss > jump && !burst)
+    bool burst =
+        miss < 0 && window->compute_seconds + window->fixed_seconds < BURST_SECONDS * window->tasks;
+    double jump = fmax(LEAST_JUMP, 3 * pace->noise);
+    bool jumped = fabs(miss) > jump && !burst;
+    /* One jump is a change of speed, and the window after it may still show it. More are noise. */
+    if (!jumped || worker->jumps > 1.2)
+        pace->noise += fmax(GAIN, 1 / (++worker->checks + 0.5)) *
+                       (fmin(fabs(miss - common_miss), jump) - pace->noise);
+    worker->jumps = worker->jumps * (1 - LEAST_GAIN) + jumped;
+    if (jumped)
         worker->windows = 1; /* the past no longer applies */
-    double gain = fmax(GAIN, 1.0 / worker->windows);
+    double gain =
+        fmax(CLAMP(GAIN * QUIET_NOISE / pace->noise, LEAST_GAIN, GAIN), 1.0 / worker->windows);
     worker->rate_change = 1 + gain * (seen.rate / pace->rate - 1);
     worker->fixed_change = 1 + gain * (seen.fixed_seconds / pace->fixed_seconds - 1);
     pace->rate *= worker->rate_change;
     pace->fixed_seconds *= worker->fixed_change;
     pace->records_per_second += gain * (seen.records_per_second - pace->records_per_second);
     pace->slowness = seen.slowness;
-    pace->noise += fmax(GAIN, 1 / (++worker->checks + 0.5)) * (fmin(miss, jump) - pace->noise);
 }
 
 static int ascending(const void *a, const void *b)
@@ -181,14 +209,14 @@ static int ascending(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-/* The lower median, over the workers of the last window, of one member of their paces. */
+/* The lower median, over the workers of the last window, of one of their members. */
 static double median_of(const fps_capacity *model, size_t offset)
 {
     g_autofree double *values = g_new0(double, model->workers.count + 1);
     size_t count = 0;
     FPS_EACH (worker, model->workers)
         if (!worker->sat_out)
-            values[count++] = G_STRUCT_MEMBER(double, &worker->pace, offset);
+            values[count++] = G_STRUCT_MEMBER(double, worker, offset);
     qsort(values, count, sizeof *values, ascending);
     return values[count > 0 ? (count - 1) / 2 : 0];
 }
@@ -197,6 +225,23 @@ static void forget_changes(fps_capacity *model)
 {
     FPS_EACH (worker, model->workers)
         worker->rate_change = worker->fixed_change = 0;
+}
+
+static void update_paces(fps_capacity *model)
+{
+    size_t active = 0;
+    forget_changes(model);
+    FPS_EACH (worker, model->workers) {
+        worker->sat_out = worker->window.attempts == 0;
+        worker->miss = worker->sat_out ? 0 : miss_in(worker, &worker->window);
+        active += !worker->sat_out;
+    }
+    double common_miss = active > 2 ? median_of(model, offsetof(struct worker, miss)) : 0;
+    FPS_EACH (worker, model->workers) {
+        if (!worker->sat_out)
+            update_pace(worker, &worker->window, common_miss);
+        worker->window = (struct window){0};
+    }
 }
 
 static void keep_samples(fps_capacity *model)
@@ -219,22 +264,17 @@ void fps_capacity_close_window(fps_capacity *model)
     measure_slowness(model);
     model->fitted = true;
 
-    forget_changes(model);
-    FPS_EACH (worker, model->workers) {
-        worker->sat_out = worker->window.attempts == 0;
-        if (!worker->sat_out)
-            update_pace(worker, &worker->window);
-        worker->window = (struct window){0};
-    }
+    update_paces(model);
     for (struct unit *unit = model->units; unit < model->units + model->plan->units.count; unit++) {
         unit->windows += unit->runs > 0;
         unit->cpu_seconds = unit->runs = 0;
     }
-    model->pool = (struct fps_pace){median_of(model, offsetof(struct fps_pace, fixed_seconds)),
-                                    median_of(model, offsetof(struct fps_pace, rate)),
-                                    median_of(model, offsetof(struct fps_pace, noise)),
-                                    median_of(model, offsetof(struct fps_pace, records_per_second)),
-                                    median_of(model, offsetof(struct fps_pace, slowness))};
+    model->pool =
+        (struct fps_pace){median_of(model, offsetof(struct worker, pace.fixed_seconds)),
+                          median_of(model, offsetof(struct worker, pace.rate)),
+                          median_of(model, offsetof(struct worker, pace.noise)),
+                          median_of(model, offsetof(struct worker, pace.records_per_second)),
+                          median_of(model, offsetof(struct worker, pace.slowness))};
 }
 
 void fps_capacity_observe_probe(fps_capacity *model, fps_seat seat, const struct fps_timing *timing)
@@ -249,7 +289,7 @@ void fps_capacity_observe_probe(fps_capacity *model, fps_seat seat, const struct
         cost += model->units[timing->units[i]].cost * timing->passes;
     struct worker *worker = worker_at(model, seat);
     worker->slowness = fmax(window.cpu_seconds, TINY_SECONDS) / cost;
-    update_pace(worker, &window);
+    update_pace(worker, &window, 0);
 }
 
 void fps_capacity_follow(fps_capacity *model, const fps_capacity *leader)

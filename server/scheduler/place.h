@@ -26,12 +26,18 @@ struct fps_kind_info {
     double refused_at;    /* `uneven_rounds` at the last refusal that was announced */
 };
 
+struct fps_loan {
+    uint64_t unit;
+    fps_seat owner, target; /* as they were, and will be again after the round */
+};
+
 struct fps_scheduler {
     const struct fps_plan *plan;
     const struct fps_place_policy *policy;
     FPS_LIST(struct fps_seat_info) seats;
     fps_seat *owner, *target; /* by unit */
     size_t moving;            /* units for which they differ */
+    FPS_LIST(struct fps_loan) loans;
     struct fps_kind_info kinds[FPS_MOST_KINDS];
     struct fps_move_counts moves;
 };
@@ -54,6 +60,9 @@ void fps_scheduler_retarget(fps_scheduler *scheduler, uint64_t unit, fps_seat se
 
 /* Makes a seat the owner at once. It fetches the input if it has to. */
 void fps_scheduler_transfer(fps_scheduler *scheduler, uint64_t unit, fps_seat seat);
+
+/* The same, until the round ends. */
+void fps_scheduler_lend(fps_scheduler *scheduler, uint64_t unit, fps_seat seat);
 
 void fps_rescue_observe(fps_scheduler *scheduler, uint64_t kind, fps_seat seat,
                         const struct fps_timing *timing);

@@ -1,7 +1,11 @@
-/* The adaptive policy inside a round. Predictions cannot help in a job's first round, or in
- * the round in which a worker suddenly slows. So each attempt has a budget of time, after
- * which its worker hands back the units that it has not begun. Those go to whoever would
- * finish them much sooner, transfer included, judged by this round's own timings. */
+/* The adaptive policy inside a round. No prediction helps in a job's first round, in the round
+ * in which a worker suddenly slows, or against noise. So each attempt has a budget of time,
+ * after which its worker hands back the units that it has not begun. Those go to whoever would
+ * finish them sooner, transfer included, judged by this round's own timings.
+ *
+ * They are only lent for the round, so that noise leaves the placement as it is and a real
+ * change is the planner's to act on. Before there is a model, a worker that is clearly slower
+ * loses them for good. */
 #include "server/scheduler/place.h"
 
 #include <math.h>
@@ -10,10 +14,12 @@
 #define BUDGET_PER_UNIT_AND_SEAT                                                                   \
     2e-8                     /* a rescue looks at every unit, and every seat may need one */
 #define SLICE_OF_ROUND 0.125 /* the budget without a prediction, of the round so far */
-#define LEAST_SLACK 1.1
-#define SLACK_PER_NOISE 1.5
+#define FIRST_PART 0.75      /* of its predicted time, after which a long attempt reports */
+#define LONG_ATTEMPT_SECONDS 0.05
+#define SHORT_ATTEMPT_SLACK 1.5
 #define LEAST_LEAD                                                                                 \
-    1.15 /* a receiver must finish this much sooner, counted from the round's start */
+    1.02 /* a receiver must finish this much sooner, counted from the round's start */
+#define CLEARLY_SLOWER 1.8
 
 /* Before there is a model, a unit's records stand in for its cost. */
 static double cost_of(const fps_scheduler *scheduler, const fps_capacity *model, uint64_t unit)
@@ -65,7 +71,7 @@ double fps_scheduler_budget(const fps_scheduler *scheduler, const struct fps_tas
         return fmax(SLICE_OF_ROUND * round_seconds, shortest);
     double seconds = rate_of(scheduler, model, seat) *
                      cost_of_all(scheduler, model, task->units.at, task->units.count);
-    return fmax(seconds * (LEAST_SLACK + SLACK_PER_NOISE * fps_capacity_pace(model, seat).noise),
+    return fmax(seconds * (seconds >= LONG_ATTEMPT_SECONDS ? FIRST_PART : SHORT_ATTEMPT_SLACK),
                 shortest);
 }
 
@@ -108,6 +114,23 @@ static double finish_seconds(const fps_scheduler *scheduler, const struct outloo
     return outlook->free_seconds + outlook->rate * cost + fps_seat_transfer_seconds(info, bytes);
 }
 
+/* The seat that would finish a unit first, if that is before `*seconds`, which it then lowers. */
+static fps_seat find_helper(const fps_scheduler *scheduler, const struct outlook *outlooks,
+                            fps_seat late, uint64_t unit, double cost, double *seconds)
+{
+    fps_seat best = FPS_NOBODY;
+    for (fps_seat s = 0; s < scheduler->seats.count; s++) {
+        double finish = isinf(outlooks[s].rate) || s == late
+                            ? INFINITY
+                            : finish_seconds(scheduler, &outlooks[s], s, unit, cost);
+        if (finish < *seconds) {
+            best = s;
+            *seconds = finish;
+        }
+    }
+    return best;
+}
+
 void fps_scheduler_rescue(fps_scheduler *scheduler, const struct fps_plight *plight,
                           struct fps_notices *notices)
 {
@@ -120,32 +143,29 @@ void fps_scheduler_rescue(fps_scheduler *scheduler, const struct fps_plight *pli
     for (size_t i = plight->count; i-- > 0;) {
         uint64_t unit = plight->units[i];
         double cost = cost_of(scheduler, model, unit);
-        fps_seat best = FPS_NOBODY;
-        double best_seconds = late->free_seconds / LEAST_LEAD;
-        for (fps_seat s = 0; s < scheduler->seats.count; s++) {
-            double seconds = isinf(outlooks[s].rate) || s == plight->seat
-                                 ? INFINITY
-                                 : finish_seconds(scheduler, &outlooks[s], s, unit, cost);
-            if (seconds < best_seconds) {
-                best = s;
-                best_seconds = seconds;
-            }
-        }
-        if (best == FPS_NOBODY)
+        double seconds = late->free_seconds / LEAST_LEAD;
+        fps_seat helper = find_helper(scheduler, outlooks, plight->seat, unit, cost, &seconds);
+        bool for_good = helper != FPS_NOBODY && model == NULL &&
+                        late->rate >= CLEARLY_SLOWER * outlooks[helper].rate;
+        if (helper == FPS_NOBODY || !(for_good || plight->can_lend))
             continue;
-        uint64_t bytes = fps_seat_holds(&scheduler->seats.at[best], unit)
+        uint64_t bytes = fps_seat_holds(&scheduler->seats.at[helper], unit)
                              ? 0
                              : scheduler->plan->units.at[unit].size_bytes;
+        late->free_seconds -= late->rate * cost;
+        outlooks[helper].free_seconds += outlooks[helper].rate * cost;
+        outlooks[helper].fetch_bytes += bytes;
+        if (!for_good) {
+            fps_scheduler_lend(scheduler, unit, helper);
+            continue;
+        }
         struct fps_notice *notice =
-            fps_notice_for(scheduler, notices, index, FPS_NOTICE_RESCUE, plight->seat, best);
+            fps_notice_for(scheduler, notices, index, FPS_NOTICE_RESCUE, plight->seat, helper);
         notice->units++;
         notice->bytes += bytes;
-        notice->slowdown = late->rate / outlooks[best].rate;
+        notice->slowdown = late->rate / outlooks[helper].rate;
         notice->from_seconds = alone_seconds;
-        notice->to_seconds = best_seconds;
-        late->free_seconds -= late->rate * cost;
-        outlooks[best].free_seconds += outlooks[best].rate * cost;
-        outlooks[best].fetch_bytes += bytes;
-        fps_scheduler_transfer(scheduler, unit, best);
+        notice->to_seconds = seconds;
+        fps_scheduler_transfer(scheduler, unit, helper);
     }
 }

@@ -45,6 +45,7 @@ void fps_scheduler_free(fps_scheduler *scheduler)
         fps_list_clear(seat->wishes);
     }
     fps_list_clear(scheduler->seats);
+    fps_list_clear(scheduler->loans);
     for (size_t k = 0; k < FPS_MOST_KINDS; k++)
         g_clear_pointer(&scheduler->kinds[k].capacity, fps_capacity_free);
     g_free(scheduler->owner);
@@ -98,6 +99,28 @@ void fps_scheduler_transfer(fps_scheduler *scheduler, uint64_t unit, fps_seat se
     fps_scheduler_loaded(scheduler, seat, unit); /* as it will be once its attempt starts */
     set_owner(scheduler, unit, seat);
     scheduler->moves.units++;
+}
+
+void fps_scheduler_lend(fps_scheduler *scheduler, uint64_t unit, fps_seat seat)
+{
+    *fps_list_add(scheduler->loans) =
+        (struct fps_loan){unit, scheduler->owner[unit], scheduler->target[unit]};
+    fps_scheduler_loaded(scheduler, seat, unit);
+    set_owner(scheduler, unit, seat);
+    scheduler->moves.lent++;
+}
+
+/* Last first, since a unit may have been lent on. */
+static void take_back_loans(fps_scheduler *scheduler)
+{
+    while (scheduler->loans.count > 0) {
+        const struct fps_loan *loan = &scheduler->loans.at[--scheduler->loans.count];
+        if (!scheduler->seats.at[loan->owner].present)
+            continue;
+        set_owner(scheduler, loan->unit, loan->owner);
+        if (scheduler->seats.at[loan->target].present)
+            fps_scheduler_retarget(scheduler, loan->unit, loan->target);
+    }
 }
 
 size_t fps_scheduler_leave(fps_scheduler *scheduler, fps_seat seat)
@@ -252,19 +275,6 @@ const fps_capacity *fps_scheduler_model(const fps_scheduler *scheduler, uint64_t
     return model != NULL && fps_capacity_is_fitted(model) ? model : NULL;
 }
 
-double fps_scheduler_predict(const fps_scheduler *scheduler, uint64_t kind, fps_seat seat,
-                             const uint64_t *units, size_t count)
-{
-    const fps_capacity *model = fps_scheduler_model(scheduler, kind);
-    if (model == NULL)
-        return NAN;
-    double cost = 0;
-    for (size_t i = 0; i < count; i++)
-        cost += fps_capacity_cost(model, units[i]);
-    return fps_pace_seconds(fps_capacity_pace(model, seat), scheduler->seats.at[seat].threads, cost,
-                            count);
-}
-
 double fps_scheduler_speed(const fps_scheduler *scheduler, uint64_t kind, fps_seat seat)
 {
     const fps_capacity *model = fps_scheduler_model(scheduler, kind);
@@ -321,6 +331,7 @@ static bool leads_its_group(const fps_scheduler *scheduler, const struct fps_kin
 void fps_scheduler_review(fps_scheduler *scheduler, const struct fps_step *step, double seconds,
                           double rounds_left, struct fps_notices *notices)
 {
+    take_back_loans(scheduler);
     struct fps_kind_info *kind = &scheduler->kinds[step->kind];
     kind->group = step->group;
     kind->total_seconds += seconds;

@@ -38,6 +38,7 @@ struct fps_notices {
 
 struct fps_move_counts {
     uint64_t units, bytes, refused;
+    uint64_t lent; /* runs of a unit by a worker that only helped out for one round */
 };
 
 typedef struct fps_scheduler fps_scheduler;
@@ -88,10 +89,6 @@ unsigned fps_scheduler_threads(const fps_scheduler *scheduler, fps_seat seat);
 /* The model of a kind of round, or NULL before there is one. */
 const fps_capacity *fps_scheduler_model(const fps_scheduler *scheduler, uint64_t kind);
 
-/* Seconds for a seat to run these units in a round of this kind; NaN before there is a model. */
-double fps_scheduler_predict(const fps_scheduler *scheduler, uint64_t kind, fps_seat seat,
-                             const uint64_t *units, size_t count);
-
 /* The speed of one of a seat's threads over that of the median worker's; NaN before there is a
  * model. */
 double fps_scheduler_speed(const fps_scheduler *scheduler, uint64_t kind, fps_seat seat);
@@ -118,10 +115,11 @@ struct fps_plight {
     fps_seat seat;
     const uint64_t *units;
     size_t count;
+    bool can_lend; /* running them leaves no state behind */
     FPS_LIST(struct fps_open_work) open;
 };
 
-/* Gives those of the units to other owners that they would finish much sooner. */
+/* Gives or lends to other seats those of the units that they would finish sooner. */
 void fps_scheduler_rescue(fps_scheduler *scheduler, const struct fps_plight *plight,
                           struct fps_notices *notices);
 
@@ -132,7 +130,8 @@ bool fps_scheduler_wants_probe(const fps_scheduler *scheduler, fps_seat seat);
 /* A seat that is being probed takes over nothing, since its work would have to wait. */
 void fps_scheduler_set_probing(fps_scheduler *scheduler, fps_seat seat, bool probing);
 
-/* After a round of `step` that took `seconds`: learns, and perhaps starts moves. */
+/* After a round of `step` that took `seconds`: takes back loans, learns, and perhaps starts moves.
+ */
 void fps_scheduler_review(fps_scheduler *scheduler, const struct fps_step *step, double seconds,
                           double rounds_left, struct fps_notices *notices);
 

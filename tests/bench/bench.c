@@ -18,9 +18,9 @@ void bench_die(const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    vfprintf(stderr, format, args);
+    g_autofree char *message = g_strdup_vprintf(format, args);
     va_end(args);
-    fputc('\n', stderr);
+    fprintf(stderr, "%s\n", message);
     exit(EXIT_FAILURE);
 }
 

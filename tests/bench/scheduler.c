@@ -1,8 +1,8 @@
 /* The four policies on real daemons, in every scenario. Policies take turns, and each ratio
  * is the median over turns. Writes scheduler.md and scheduler.svg into the build folder.
  *
- * Usage: scheduler [TURNS [PATTERN [POLICIES]]], where PATTERN is a regular expression that
- * picks rows by "scenario/workload", and POLICIES is how many of the four to run. */
+ * Usage: scheduler [TURNS [PATTERN]], where PATTERN is a regular expression that picks rows by
+ * "scenario/workload". If $BENCH_KEEP names a folder, it gets the last adaptive run's output. */
 #include "tests/bench/chart.h"
 #include "tests/bench/trial.h"
 #include "tests/bench/workloads.h"
@@ -80,6 +80,7 @@ static void judge_equal(struct row *row)
 {
     verdict(row, "over static", against(row, STATIC), 0, 1.03);
     verdict(row, "units moved after iteration 5", MEDIAN(row, late_moves(ours)), 0, 0);
+    verdict(row, "loans in all", MEDIAN(row, ours->lent_units), 0, INFINITY);
 }
 
 static void judge_change(struct row *row)
@@ -185,17 +186,17 @@ static const struct scenario {
 };
 
 struct results {
-    size_t turns, policies;
+    size_t turns;
     GString *table;
     FPS_LIST(struct chart_group) groups;
 };
 
 static void run_turns(struct row *row, struct rig *rig, const struct scenario *scenario,
-                      const char *job, size_t policy_count)
+                      const char *job)
 {
     for (size_t turn = 0; turn < row->turns; turn++) {
-        for (size_t n = 0; n < policy_count; n++) {
-            size_t p = (n + turn) % policy_count; /* nobody always goes first */
+        for (size_t n = 0; n < POLICIES; n++) {
+            size_t p = (n + turn) % POLICIES; /* nobody always goes first */
             row->trials[turn][p] =
                 trial_run(rig, job, policies[p], scenario->iterations, scenario->phases);
             if (strcmp(row->trials[turn][p].digest, row->trials[0][ADAPTIVE].digest) != 0)
@@ -215,7 +216,7 @@ static void run_row(struct results *results, struct rig *rig, const struct scena
     g_autofree struct row *row = g_new0(struct row, 1);
     g_autoptr(GString) verdicts = row->verdicts = g_string_new(NULL);
     row->turns = results->turns;
-    run_turns(row, rig, scenario, job, results->policies);
+    run_turns(row, rig, scenario, job);
     scenario->judge(row);
     verdict(row, "over the best baseline",
             fmax(against(row, STATIC), fmax(against(row, LINEAR), against(row, QUEUE))), 0, 1.05);
@@ -248,12 +249,10 @@ static void run_scenario(struct results *results, const struct scenario *scenari
 
 int main(int argc, char **argv)
 {
-    struct results results = {DEFAULT_TURNS, POLICIES, g_string_new(NULL), {0}};
-    if ((argc > 1 &&
-         !g_ascii_string_to_unsigned(argv[1], 10, 1, MOST_TURNS, &results.turns, NULL)) ||
-        (argc > 3 &&
-         !g_ascii_string_to_unsigned(argv[3], 10, 1, POLICIES, &results.policies, NULL)))
-        bench_die("usage: scheduler [TURNS [PATTERN [POLICIES]]]");
+    struct results results = {DEFAULT_TURNS, g_string_new(NULL), {0}};
+    if (argc > 3 ||
+        (argc > 1 && !g_ascii_string_to_unsigned(argv[1], 10, 1, MOST_TURNS, &results.turns, NULL)))
+        bench_die("usage: scheduler [TURNS [PATTERN]]");
     bench_start("The scheduler on real daemons: seconds of training");
     g_string_append(results.table,
                     "| Scenario | Job | adaptive | static | linear | queue | Adaptive against its "

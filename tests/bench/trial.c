@@ -136,6 +136,7 @@ struct trial trial_run(struct rig *rig, const char *job, const char *policy, uns
     trial.train_seconds = fps_json_number_at(summary, "seconds.train");
     trial.moved_units = fps_json_number_at(summary, "moves.units");
     trial.refused_units = fps_json_number_at(summary, "moves.refused");
+    trial.lent_units = fps_json_number_at(summary, "moves.lent");
     trial.digest = bench_format("%s", fps_json_text_at(summary, "model_digest"));
     trial.starts[trial.phases] = iterations;
     g_autoptr(json_t) rounds = fps_json_from_lines(bench_read("out/rounds.jsonl"));

@@ -24,7 +24,7 @@ struct iteration {
 
 struct trial {
     double train_seconds;
-    double moved_units, refused_units;
+    double moved_units, refused_units, lent_units;
     const char *digest;
     struct iteration iterations[MOST_ITERATIONS];
     /* The iteration, from 0, during which each phase began; then the number of iterations. */

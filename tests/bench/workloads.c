@@ -49,10 +49,10 @@ static const struct workload {
     void (*make)(const char *path);
 } workloads[] = {
     {"pagerank", PAGERANK, "graph --scale 18 --degree 384", NULL},
-    {"pagerank-dense", PAGERANK, "graph --scale 13 --degree 2048", NULL},
-    {"mf", "\"app\": \"mf\"", "ratings --users 4000 --items 4000 --ratings 3000000", NULL},
+    {"pagerank-dense", PAGERANK, "graph --scale 14 --degree 2048", NULL},
+    {"mf", "\"app\": \"mf\"", "ratings --users 4000 --items 4000 --ratings 2400000", NULL},
     {"lda", "\"app\": \"lda\", \"params\": {\"topics\": 100, \"exchanges\": 1}",
-     "corpus --documents 12000 --words 500 --length 250", NULL},
+     "corpus --documents 7000 --words 500 --length 250", NULL},
     {"medoid", MEDOID, NULL, make_even},
     {"medoid-enron", MEDOID, NULL, copy_enron},
     {"medoid-zipf", MEDOID, NULL, make_zipf},

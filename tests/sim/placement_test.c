@@ -41,8 +41,8 @@ START_TEST(work_leaves_a_slow_worker_within_the_first_round)
     ck_assert_int_eq(notice->kind, FPS_NOTICE_RESCUE);
     ck_assert_str_eq(notice->from, "w3");
     ck_assert_double_eq_tol(notice->slowdown, 4, 0.1);
-    sim_run_rounds(cluster, 3);
-    ck_assert_double_lt(last_round_seconds(cluster), 1.05 * 0.64 / 1.3);
+    sim_run_rounds(cluster, 5);
+    ck_assert_double_lt(last_round_seconds(cluster), 1.07 * 0.64 / 1.3);
 }
 END_TEST
 
@@ -60,11 +60,25 @@ START_TEST(work_leaves_a_worker_that_slows_down_and_the_notice_says_why)
     ck_assert_uint_le(sim_units_of(cluster, 3), 5);
     ck_assert_double_lt(last_round_seconds(cluster), 1.05 * 0.64 / 3.25);
     const struct fps_notice *notice = &sim_history(cluster)->notices.at[0];
-    ck_assert_int_eq(notice->kind, _i == 0 ? FPS_NOTICE_MOVE : FPS_NOTICE_RESCUE);
+    ck_assert_int_eq(notice->kind, FPS_NOTICE_MOVE);
     ck_assert_str_eq(notice->from, "w3");
     ck_assert_double_eq_tol(notice->slowdown, 4, 0.1);
     if (_i == 0)
         ck_assert_double_eq_tol(notice->after_seconds, last_round_seconds(cluster), 0.02);
+}
+END_TEST
+
+START_TEST(a_worker_that_is_a_little_late_is_helped_but_keeps_its_units)
+{
+    g_autoptr(direct) job = toy_job("stateless-toy", "");
+    g_autoptr(sim) cluster = cluster_of(job, (struct sim_options){0}, equal);
+    sim_run_rounds(cluster, 5);
+    ck_assert_uint_eq(fps_run_moves(sim_run(cluster)).lent, 0);
+    sim_set_speed(cluster, 3, 0.7);
+    sim_run_rounds(cluster, 1);
+    ck_assert_double_lt(last_round_seconds(cluster), 0.85 * 0.16 / 0.7);
+    ck_assert_uint_gt(fps_run_moves(sim_run(cluster)).lent, 0);
+    ck_assert_uint_eq(sim_units_of(cluster, 3), 16);
 }
 END_TEST
 
@@ -234,5 +248,6 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_newcomer_gets_its_share);
     tcase_add_test(tcase, threads_count_as_capacity);
     tcase_add_test(tcase, units_of_equal_size_but_unequal_cost_are_evened_out);
+    tcase_add_test(tcase, a_worker_that_is_a_little_late_is_helped_but_keeps_its_units);
     return suite;
 }
