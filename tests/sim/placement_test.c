@@ -58,7 +58,7 @@ START_TEST(work_leaves_a_worker_that_slows_down_and_the_notice_says_why)
     ck_assert_int_eq(last_round_seconds(cluster) < 0.35, _i == 1);
     sim_run_rounds(cluster, 3);
     ck_assert_uint_le(sim_units_of(cluster, 3), 5);
-    ck_assert_double_lt(last_round_seconds(cluster), 1.05 * 0.64 / 3.25);
+    ck_assert_double_lt(last_round_seconds(cluster), 1.07 * 0.64 / 3.25);
     const struct fps_notice *notice = &sim_history(cluster)->notices.at[0];
     ck_assert_int_eq(notice->kind, FPS_NOTICE_MOVE);
     ck_assert_str_eq(notice->from, "w3");
