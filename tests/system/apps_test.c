@@ -1,0 +1,98 @@
+/* What the apps share: generators, the limit of memory, and their stored models. */
+#include "common/daemon.h"
+#include "tests/system/command.h"
+
+static const char *fixture(const char *name)
+{
+    return test_source_path(test_format("tests/fixtures/%s", name));
+}
+
+static const char *const kinds[][2] = {
+    {"ratings --users 50 --items 40 --ratings 600 --rank 2 --noise 0.1", "mf"},
+    {"corpus --documents 600 --words 200 --topics 4 --length 20", "lda"},
+};
+
+START_TEST(generated_data_is_seeded_and_trains)
+{
+    const char *first = command_run(0, "flexpsctl generate %s", kinds[_i][0])->out;
+    ck_assert(strcmp(first, command_run(0, "flexpsctl generate %s --seed 2", kinds[_i][0])->out) !=
+              0);
+    command_run(0, "flexpsctl generate %s --output data.txt", kinds[_i][0]);
+    ck_assert(strcmp(first, test_read("data.txt")) == 0);
+    test_write(
+        "job.json",
+        test_format("{\"app\": \"%s\", \"input\": {\"path\": \"data.txt\"}, \"iterations\": 2}",
+                    kinds[_i][1]));
+    assert_number(system_json(command_run(0, "flexpsctl run job.json --local --json")->out),
+                  "records.read", 600);
+}
+END_TEST
+
+START_TEST(a_generator_refuses_options_that_are_not_its_own)
+{
+    assert_refused(2, "--scale does not apply to generate corpus",
+                   "flexpsctl generate corpus --scale 3");
+    assert_refused(2, "--users: expected a whole number",
+                   "flexpsctl generate ratings --users many");
+}
+END_TEST
+
+START_TEST(a_job_that_cannot_fit_is_refused_with_the_estimate)
+{
+    /* A row of the widest kind takes 512 KiB, and a local run holds four copies. */
+    uint64_t vertices = fps_machine_memory_bytes() / (UINT64_C(512) << 10);
+    test_write("big.mtx",
+               test_format("%%%%MatrixMarket matrix coordinate pattern general\n%" G_GUINT64_FORMAT
+                           " %" G_GUINT64_FORMAT " 1\n1 2\n",
+                           vertices, vertices));
+    test_write("job.json", "{\"app\": \"plugin\", \"input\": {\"path\": \"big.mtx\"}, \"params\": "
+                           "{\"name\": \"labels\", \"width\": 65536}}");
+    assert_refused(2, "does not fit: it needs about", "flexpsctl run job.json --local");
+    ck_assert_uint_eq(
+        json_array_size(system_json(command_run(0, "flexpsctl jobs --local --json")->out)), 0);
+}
+END_TEST
+
+START_TEST(an_mf_folder_of_format_1_still_predicts)
+{
+    test_write("pairs.csv", "user,item\nu1,tea\n");
+    assert_contains(command_run(0, "flexpsctl predict %s pairs.csv", fixture("mf-1"))->out,
+                    "u1\ttea\t3.861");
+    assert_contains(command_run(0, "flexpsctl predict %s pairs.csv --top 1", fixture("mf-1"))->out,
+                    "u1\t1\trye\t2.400");
+}
+END_TEST
+
+START_TEST(an_lda_folder_of_format_1_still_predicts)
+{
+    test_write("new.txt", "spade rake spade\n");
+    json_t *lines =
+        system_json(command_run(0, "flexpsctl predict %s new.txt --json", fixture("lda-1"))->out);
+    assert_member(json_array_get(lines, 0), "id", "1");
+    ck_assert_double_gt(fps_json_number_at(json_array_get(lines, 0), "topic2"), 0.9);
+}
+END_TEST
+
+START_TEST(a_plugin_folder_of_format_1_still_starts_a_job)
+{
+    test_write("loops.txt", "a a\nb b\nc c\n");
+    test_write("job.json", "{\"app\": \"plugin\", \"input\": {\"path\": \"loops.txt\"}, "
+                           "\"params\": {\"name\": \"labels\"}}");
+    command_run(0, "flexpsctl run job.json --local --plugin-dir %s --set init=%s",
+                test_build_path("plugins"), fixture("plugin-1"));
+    ck_assert_str_eq(test_read("job-out/rows.tsv"), test_read(fixture("plugin-1/rows.tsv")));
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("apps");
+    TCase *tcase = system_case(suite, "apps");
+    tcase_add_loop_test(tcase, generated_data_is_seeded_and_trains, 0, G_N_ELEMENTS(kinds));
+    tcase_add_test(tcase, a_generator_refuses_options_that_are_not_its_own);
+    tcase_add_test(tcase, a_job_that_cannot_fit_is_refused_with_the_estimate);
+    tcase_add_test(tcase, an_mf_folder_of_format_1_still_predicts);
+    tcase_add_test(tcase, an_lda_folder_of_format_1_still_predicts);
+    tcase_add_test(tcase, a_plugin_folder_of_format_1_still_starts_a_job);
+    return suite;
+}
