@@ -28,9 +28,9 @@ static const struct fps_setting graph_settings[] = {
 };
 
 static const struct fps_setting ratings_settings[] = {
-    FPS_COUNT(struct fps_ratings_recipe, users, 5000, 0, MANY, NULL),
-    FPS_COUNT(struct fps_ratings_recipe, items, 2000, 0, MANY, NULL),
-    FPS_COUNT(struct fps_ratings_recipe, ratings, 500000, 0, MANY, NULL),
+    FPS_COUNT(struct fps_ratings_recipe, users, 2000, 0, MANY, NULL),
+    FPS_COUNT(struct fps_ratings_recipe, items, 1000, 0, MANY, NULL),
+    FPS_COUNT(struct fps_ratings_recipe, ratings, 600000, 0, MANY, NULL),
     FPS_COUNT(struct fps_ratings_recipe, rank, 8, 0, MANY, NULL),
     FPS_REAL(struct fps_ratings_recipe, noise, 0.5, 0, MANY, NULL),
     FPS_COUNT(struct fps_ratings_recipe, seed, 1, 0, 0x1p53, NULL),

@@ -120,5 +120,13 @@ bool fps_command_predict(fps_ctl *ctl, GError **error)
     query.source = data.input;
     ok = ok && answer(ctl, &query, error);
     fps_data_clear(&data);
+    if (fps_error_status(*error) == FPS_INVALID && query.source != NULL &&
+        strstr((*error)->message, ":1: ") != NULL) {
+        g_autoptr(GError) cause = g_steal_pointer(error);
+        fps_set_error(error, FPS_INVALID,
+                      "%s (it is read like the job's input, as \"%s\"; --set input.format=FORMAT "
+                      "or input.columns=null changes that)",
+                      cause->message, job->input.format);
+    }
     return ok;
 }

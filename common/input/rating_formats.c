@@ -128,9 +128,22 @@ static bool is_known_user(const struct fps_rating_reading *reading, struct fps_f
     return fps_ids_find(reading->options->listed_users, id.text, id.size) != FPS_NO_ID;
 }
 
+static bool has_spaced_id(const fps_ids *ids)
+{
+    for (uint32_t number = 0; number < fps_ids_count(ids); number++) {
+        size_t size_bytes = 0;
+        const char *text = fps_ids_text(ids, number, &size_bytes);
+        if (memchr(text, ' ', size_bytes) != NULL)
+            return true;
+    }
+    return false;
+}
+
 /* Ids may hold spaces and commas, so a whole line that is a known user settles it. */
 static bool is_list(const struct fps_rating_reading *reading, const struct fps_sample *lines)
 {
+    /* Where users have names like "Ann Lee", an unknown "Ann Smith" is not Ann and an item. */
+    const char *marks = has_spaced_id(reading->options->listed_users) ? ",;|" : " ,;|";
     size_t unsplit = 0;
     FPS_EACH (line, lines->records) {
         struct fps_field id = line->fields[0];
@@ -138,7 +151,7 @@ static bool is_list(const struct fps_rating_reading *reading, const struct fps_s
             return true;
         const char *separator = reading->input->separator;
         g_autofree char *text = g_strndup(id.text, id.size);
-        unsplit += line->count == 1 && strpbrk(text, " ,;|") == NULL &&
+        unsplit += line->count == 1 && strpbrk(text, marks) == NULL &&
                    strstr(text, separator != NULL ? separator : "::") == NULL;
     }
     return 2 * unsplit > lines->records.count;

@@ -137,6 +137,7 @@ static bool on_committed(fps_run *run, const struct fps_event *event, struct fps
     if (event->error != NULL)
         return fps_fail(error, FPS_FAILED, "%s", event->error);
     fps_run_settle(run);
+    fps_scheduler_take_back_loans(run->scheduler);
     run->progress.last_commit_us = event->now_us;
     run->progress.driver.rounds++;
     actions->record.iteration = MIN(run->progress.driver.iterations + 1, run->job->iterations);

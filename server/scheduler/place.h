@@ -12,8 +12,9 @@ struct fps_seat_info {
     FPS_LIST(uint64_t) wishes; /* units that it was given or promised while it lacked their input */
     size_t cursor;             /* for a policy that deals; 0 at the start of a round */
     uint8_t *holds;            /* a bit for each unit whose input it has */
-    double link_bytes, link_seconds;  /* recent transfers, decayed */
-    double round_seconds, round_cost; /* of what it has reported in the open round */
+    double link_bytes, link_seconds; /* recent transfers, decayed */
+    double round_seconds, round_cpu_seconds,
+        round_cost; /* of what it has reported in the open round */
 };
 
 /* What is known of one kind of round. */

@@ -45,6 +45,8 @@ void fps_rescue_observe(fps_scheduler *scheduler, uint64_t kind, fps_seat seat,
         timing->compute_seconds * (double)MIN(info->threads, timing->count) / info->threads;
     info->round_cost +=
         cost_of_all(scheduler, fps_scheduler_model(scheduler, kind), timing->units, timing->count);
+    for (size_t i = 0; i < timing->count; i++)
+        info->round_cpu_seconds += timing->cpu_seconds[i];
 }
 
 /* Wall seconds for each of cost with all threads at work; infinite if nothing is known. */
@@ -131,6 +133,14 @@ static fps_seat find_helper(const fps_scheduler *scheduler, const struct outlook
     return best;
 }
 
+/* How much longer one seat takes than another for a second of CPU time. Unlike their
+ * time for a record, this cannot be the fault of the units. */
+static double stretch_over(const struct fps_seat_info *late, const struct fps_seat_info *helper)
+{
+    return (late->round_seconds / late->round_cpu_seconds) /
+           (helper->round_seconds / helper->round_cpu_seconds);
+}
+
 void fps_scheduler_rescue(fps_scheduler *scheduler, const struct fps_plight *plight,
                           struct fps_notices *notices)
 {
@@ -145,9 +155,12 @@ void fps_scheduler_rescue(fps_scheduler *scheduler, const struct fps_plight *pli
         double cost = cost_of(scheduler, model, unit);
         double seconds = late->free_seconds / LEAST_LEAD;
         fps_seat helper = find_helper(scheduler, outlooks, plight->seat, unit, cost, &seconds);
-        bool for_good = helper != FPS_NOBODY && model == NULL &&
-                        late->rate >= CLEARLY_SLOWER * outlooks[helper].rate;
-        if (helper == FPS_NOBODY || !(for_good || plight->can_lend))
+        if (helper == FPS_NOBODY)
+            continue;
+        double slowdown =
+            stretch_over(&scheduler->seats.at[plight->seat], &scheduler->seats.at[helper]);
+        bool for_good = model == NULL && slowdown >= CLEARLY_SLOWER;
+        if (!for_good && !plight->can_lend)
             continue;
         uint64_t bytes = fps_seat_holds(&scheduler->seats.at[helper], unit)
                              ? 0
@@ -163,7 +176,7 @@ void fps_scheduler_rescue(fps_scheduler *scheduler, const struct fps_plight *pli
             fps_notice_for(scheduler, notices, index, FPS_NOTICE_RESCUE, plight->seat, helper);
         notice->units++;
         notice->bytes += bytes;
-        notice->slowdown = late->rate / outlooks[helper].rate;
+        notice->slowdown = slowdown;
         notice->from_seconds = alone_seconds;
         notice->to_seconds = seconds;
         fps_scheduler_transfer(scheduler, unit, helper);

@@ -111,7 +111,7 @@ void fps_scheduler_lend(fps_scheduler *scheduler, uint64_t unit, fps_seat seat)
 }
 
 /* Last first, since a unit may have been lent on. */
-static void take_back_loans(fps_scheduler *scheduler)
+void fps_scheduler_take_back_loans(fps_scheduler *scheduler)
 {
     while (scheduler->loans.count > 0) {
         const struct fps_loan *loan = &scheduler->loans.at[--scheduler->loans.count];
@@ -331,7 +331,6 @@ static bool leads_its_group(const fps_scheduler *scheduler, const struct fps_kin
 void fps_scheduler_review(fps_scheduler *scheduler, const struct fps_step *step, double seconds,
                           double rounds_left, struct fps_notices *notices)
 {
-    take_back_loans(scheduler);
     struct fps_kind_info *kind = &scheduler->kinds[step->kind];
     kind->group = step->group;
     kind->total_seconds += seconds;
@@ -375,7 +374,7 @@ void fps_scheduler_hand_over(fps_scheduler *scheduler, const bool *anchored,
 {
     FPS_EACH (seat, scheduler->seats) {
         seat->cursor = 0;
-        seat->round_seconds = seat->round_cost = 0;
+        seat->round_seconds = seat->round_cpu_seconds = seat->round_cost = 0;
     }
     if (scheduler->moving == 0)
         return;

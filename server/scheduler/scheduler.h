@@ -130,7 +130,10 @@ bool fps_scheduler_wants_probe(const fps_scheduler *scheduler, fps_seat seat);
 /* A seat that is being probed takes over nothing, since its work would have to wait. */
 void fps_scheduler_set_probing(fps_scheduler *scheduler, fps_seat seat, bool probing);
 
-/* After a round of `step` that took `seconds`: takes back loans, learns, and perhaps starts moves.
+/* Call when a round has ended. */
+void fps_scheduler_take_back_loans(fps_scheduler *scheduler);
+
+/* After a round of `step` that took `seconds`: learns, and perhaps starts moves.
  */
 void fps_scheduler_review(fps_scheduler *scheduler, const struct fps_step *step, double seconds,
                           double rounds_left, struct fps_notices *notices);

@@ -16,7 +16,9 @@ START_TEST(units_leave_a_slow_worker_with_their_state_and_the_model_is_the_same)
     g_autoptr(sim) cluster = sim_new(job, (struct sim_options){.seed = 1, .repeat = 0.05});
     sim_add_worker(cluster, 1, 1);
     sim_add_worker(cluster, 1, 2);
-    size_t slow = sim_add_worker(cluster, 0.2, 1);
+    size_t slow = sim_add_worker(cluster, 1, 1);
+    sim_run_rounds(cluster, 1); /* after which every unit has state */
+    sim_set_speed(cluster, slow, 0.2);
     sim_run_rounds(cluster, 12);
     ck_assert_uint_le(sim_units_of(cluster, slow), 8);
     sim_run_to_end(cluster);

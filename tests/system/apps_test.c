@@ -28,6 +28,18 @@ START_TEST(generated_data_is_seeded_and_trains)
 }
 END_TEST
 
+START_TEST(default_mf_comes_near_the_noise_floor_of_default_ratings)
+{
+    command_run(0, "flexpsctl generate ratings --output data.txt");
+    test_write("job.json", "{\"app\": \"mf\", \"input\": {\"path\": \"data.txt\"}, \"test\": "
+                           "{\"holdout_every\": 10}}");
+    double rmse = fps_json_number_at(
+        system_json(command_run(0, "flexpsctl run job.json --local --json")->out),
+        "metrics.test_rmse");
+    ck_assert(rmse > 0.49 && rmse <= 1.1 * 0.5);
+}
+END_TEST
+
 START_TEST(a_generator_refuses_options_that_are_not_its_own)
 {
     assert_refused(2, "--scale does not apply to generate corpus",
@@ -89,6 +101,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("apps");
     TCase *tcase = system_case(suite, "apps");
     tcase_add_loop_test(tcase, generated_data_is_seeded_and_trains, 0, G_N_ELEMENTS(kinds));
+    tcase_add_test(tcase, default_mf_comes_near_the_noise_floor_of_default_ratings);
     tcase_add_test(tcase, a_generator_refuses_options_that_are_not_its_own);
     tcase_add_test(tcase, a_job_that_cannot_fit_is_refused_with_the_estimate);
     tcase_add_test(tcase, an_mf_folder_of_format_1_still_predicts);

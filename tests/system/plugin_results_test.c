@@ -182,7 +182,7 @@ static test_quota *quota;
 static void make_quota(void)
 {
     g_autoptr(GError) error = NULL;
-    assert_ok((quota = test_quota_new(5, &error)) != NULL, error);
+    assert_ok((quota = test_quota_new(10, &error)) != NULL, error);
 }
 
 static void remove_quota(void)

@@ -85,6 +85,14 @@ START_TEST(each_repeat_of_an_explicit_rating_counts)
 }
 END_TEST
 
+START_TEST(an_unknown_user_with_a_space_is_not_taken_for_a_known_one)
+{
+    g_autoptr(direct) run =
+        ratings_train(test_write("r", "Ann Lee,x,1\nAnn,y,4\nBo,x,2\n"), "", "o");
+    assert_contains(ratings_predict(run, "o", "Ann Smith\n", 1, NULL), "Ann Smith\t1\t");
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("mf input");
@@ -93,5 +101,6 @@ Suite *test_suite(void)
     tcase_add_loop_test(all, a_flaw_gives_its_place_and_cause, 0, G_N_ELEMENTS(flaws));
     tcase_add_test(all, holdout_follows_file_order_across_parts_and_threads);
     tcase_add_test(all, each_repeat_of_an_explicit_rating_counts);
+    tcase_add_test(all, an_unknown_user_with_a_space_is_not_taken_for_a_known_one);
     return suite;
 }
