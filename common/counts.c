@@ -85,20 +85,26 @@ char *fps_row_adder_emit(struct fps_row_adder *adder, uint32_t row, char *out)
 static GBytes *add_up_densely(const struct fps_count_change *changes, size_t count, size_t rows,
                               size_t width)
 {
+    size_t words = (width + 63) / 64; /* of each row's bits */
     g_autofree int32_t *sums = g_new0(int32_t, rows * width);
-    for (size_t i = 0; i < count; i++) {
-        int32_t *sum = &sums[changes[i].row * width + changes[i].column];
-        if (__builtin_add_overflow(*sum, changes[i].by, sum))
+    g_autofree uint64_t *touched = g_new0(uint64_t, rows * words);
+    for (const struct fps_count_change *change = changes; change < changes + count; change++) {
+        int32_t *sum = &sums[change->row * width + change->column];
+        if (__builtin_add_overflow(*sum, change->by, sum))
             return NULL;
+        touched[change->row * words + change->column / 64] |= UINT64_C(1) << change->column % 64;
     }
     struct fps_count *stream = g_new(struct fps_count, count + MIN(count, rows) + 2);
     size_t used = 0;
     for (size_t row = 0; row < rows; row++) {
         struct fps_count_head head = {(uint32_t)row, 0};
-        for (size_t column = 0; column < width; column++) {
-            int32_t sum = sums[row * width + column];
-            stream[used + 1 + head.length] = (struct fps_count){(uint32_t)column, sum};
-            head.length += sum != 0;
+        for (size_t word = 0; word < words; word++) {
+            for (uint64_t bits = touched[row * words + word]; bits != 0; bits &= bits - 1) {
+                size_t column = word * 64 + (size_t)__builtin_ctzll(bits);
+                int32_t sum = sums[row * width + column];
+                stream[used + 1 + head.length] = (struct fps_count){(uint32_t)column, sum};
+                head.length += sum != 0;
+            }
         }
         memcpy(&stream[used], &head, sizeof head);
         used += head.length > 0 ? 1 + head.length : 0;
