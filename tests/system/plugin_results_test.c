@@ -215,7 +215,7 @@ START_TEST(units_leave_a_slow_worker_and_the_digest_stays)
     assert_ok(test_quota_lift(quota, &error), error);
     plugins_start_worker(&cluster, "plugins", 1, test_quota_folder(quota));
     cluster_await_workers(&cluster, 2);
-    assert_ok(test_quota_set(quota, 5, &error), error);
+    assert_ok(test_quota_set(quota, 10, &error), error);
     json_t *summary = ctl_json(&cluster, "run %s --set min_workers=2", job);
     assert_ok(test_quota_lift(quota, &error), error);
     ck_assert_str_eq(summary_digest(summary), digest);
