@@ -110,7 +110,7 @@ void fps_summary_append_round(GString *lines, const fps_run *run,
     g_autofree char *line = fps_json_line(json_pack(
         "{so so so so so so so}", "round", fps_json_count(record->round + 1), "iteration",
         fps_json_count(record->iteration), "ended",
-        fps_json_real((double)(g_get_real_time() / FPS_US_PER_MS) / 1e3), "kind",
+        fps_json_real(round(fps_seconds(g_get_real_time()) * 1e3) / 1e3), "kind",
         fps_json_count(record->kind), "seconds", fps_json_seconds(record->seconds), "metrics",
         metrics_json(fps_run_progress(run)->metric_names, record->metrics), "workers", workers));
     g_string_append(lines, line);
