@@ -24,10 +24,16 @@
 #define LEAST_HORIZON_ROUNDS 16.0
 #define HORIZON_PER_ROUND_SEEN 4.0
 
+/* A unit, with what the search reads of it again and again. */
+struct item {
+    uint64_t unit, size_bytes;
+    double cost;
+};
+
 struct load {
     struct fps_pace pace;
     unsigned threads;
-    FPS_LIST(uint64_t) movable; /* its units, less those that the draft has touched */
+    FPS_LIST(struct item) movable; /* its units, less those that the draft has touched */
     size_t units;
     double cost;
     double seconds, first_seconds; /* predicted, with the draft so far and without it */
@@ -88,11 +94,12 @@ static void weigh_loads(struct draft *draft, uint64_t group)
         if (scheduler->plan->units.at[u].group != group || scheduler->target[u] == FPS_NOBODY)
             continue;
         struct load *load = &draft->loads.at[scheduler->target[u]];
-        *fps_list_add(load->movable) = u;
-        change_load(load, fps_capacity_cost(draft->model, u), 1);
+        struct item item = {u, scheduler->plan->units.at[u].size_bytes,
+                            fps_capacity_cost(draft->model, u)};
+        *fps_list_add(load->movable) = item;
+        change_load(load, item.cost, 1);
         load->first_seconds = load->seconds;
-        draft->typical_cost +=
-            (fps_capacity_cost(draft->model, u) - draft->typical_cost) / ++draft->units;
+        draft->typical_cost += (item.cost - draft->typical_cost) / ++draft->units;
     }
     draft->latest = fps_ranking_new(draft->loads.count);
     draft->earliest = fps_ranking_new(draft->loads.count);
@@ -115,28 +122,25 @@ static fps_seat best_receiver(struct draft *draft, fps_seat from)
     return isinf(draft->earliest.keys[best]) ? FPS_NOBODY : best;
 }
 
-static uint64_t bytes_to_fetch(const struct draft *draft, uint64_t unit, fps_seat seat)
+static uint64_t bytes_to_fetch(const struct draft *draft, const struct item *item, fps_seat seat)
 {
-    const fps_scheduler *scheduler = draft->scheduler;
-    return fps_seat_holds(&scheduler->seats.at[seat], unit)
-               ? 0
-               : scheduler->plan->units.at[unit].size_bytes;
+    return fps_seat_holds(&draft->scheduler->seats.at[seat], item->unit) ? 0 : item->size_bytes;
 }
 
 /* Of the units that leave the receiver no later than the donor, the one that
  * relieves most time per byte, which puts cached ones first. Failing that, the
  * one that evens the two out best. NULL if every unit would make things worse. */
-static uint64_t *best_unit(const struct draft *draft, fps_seat from, fps_seat to)
+static struct item *best_unit(const struct draft *draft, fps_seat from, fps_seat to)
 {
     const struct load *donor = &draft->loads.at[from];
-    uint64_t *cheapest = NULL;
-    uint64_t *evenest = NULL;
+    struct item *cheapest = NULL;
+    struct item *evenest = NULL;
     double most_relief = 0;
     double least_seconds = donor->seconds;
     FPS_EACH (unit, donor->movable) {
-        double cost = fps_capacity_cost(draft->model, *unit);
+        double cost = unit->cost;
         double received = seconds_with(&draft->loads.at[to], cost, 1);
-        double relief = cost / (double)(bytes_to_fetch(draft, *unit, to) + 1);
+        double relief = cost / (double)(bytes_to_fetch(draft, unit, to) + 1);
         if (received <= seconds_with(donor, -cost, -1) && relief > most_relief) {
             cheapest = unit;
             most_relief = relief;
@@ -148,14 +152,14 @@ static uint64_t *best_unit(const struct draft *draft, fps_seat from, fps_seat to
     return cheapest != NULL ? cheapest : evenest;
 }
 
-static void draft_move(struct draft *draft, uint64_t *unit, fps_seat from, fps_seat to)
+static void draft_move(struct draft *draft, struct item *unit, fps_seat from, fps_seat to)
 {
-    struct move move = {*unit, bytes_to_fetch(draft, *unit, to), from, to, 0, 0};
+    struct move move = {unit->unit, bytes_to_fetch(draft, unit, to), from, to, 0, 0};
     struct load *donor = &draft->loads.at[from];
     struct load *receiver = &draft->loads.at[to];
+    change_load(donor, -unit->cost, -1);
+    change_load(receiver, unit->cost, 1);
     *unit = donor->movable.at[--donor->movable.count];
-    change_load(donor, -fps_capacity_cost(draft->model, move.unit), -1);
-    change_load(receiver, fps_capacity_cost(draft->model, move.unit), 1);
     receiver->fetch_bytes += move.bytes;
     rank(draft, from);
     rank(draft, to);
@@ -172,12 +176,11 @@ static bool draft_swap(struct draft *draft, fps_seat from, fps_seat to)
 {
     const struct load *donor = &draft->loads.at[from];
     const struct load *receiver = &draft->loads.at[to];
-    uint64_t *pair[2] = {NULL};
+    struct item *pair[2] = {NULL};
     double least_seconds = donor->seconds * (1 - LEAST_SWAP_GAIN);
     FPS_EACH (given, donor->movable) {
         FPS_EACH (taken, receiver->movable) {
-            double cost =
-                fps_capacity_cost(draft->model, *given) - fps_capacity_cost(draft->model, *taken);
+            double cost = given->cost - taken->cost;
             double seconds = fmax(seconds_with(donor, -cost, 0), seconds_with(receiver, cost, 0));
             if (seconds < least_seconds) {
                 pair[0] = given;
@@ -201,7 +204,7 @@ static void draft_moves(struct draft *draft)
             draft->loads.at[from].movable.count > 0 ? best_receiver(draft, from) : FPS_NOBODY;
         if (to == FPS_NOBODY)
             return;
-        uint64_t *choice = best_unit(draft, from, to);
+        struct item *choice = best_unit(draft, from, to);
         if (choice != NULL) {
             draft_move(draft, choice, from, to);
             continue;

@@ -27,10 +27,13 @@ void fps_curve_sample(struct fps_curve_samples *samples, const struct fps_unit *
 {
     /* Timings err in proportion to their size, so it is relative errors that are squared. */
     double scale = 1 / fmax(seconds, SHORTEST_SECONDS);
+    double scaled[TERMS];
+    for (int i = 0; i < TERMS; i++)
+        scaled[i] = feature(unit, i) * scale;
     for (int i = 0; i < TERMS; i++) {
         for (int j = 0; j < TERMS; j++)
-            samples->gram[i][j] += feature(unit, i) * scale * feature(unit, j) * scale;
-        samples->cross[i] += feature(unit, i) * scale;
+            samples->gram[i][j] += scaled[i] * scaled[j];
+        samples->cross[i] += scaled[i];
     }
     samples->count++;
 }

@@ -29,11 +29,11 @@ struct outcome {
 
 static struct outcome simulate(size_t workers, const char *policy)
 {
-    g_autoptr(direct) job =
-        toy_job("stateless-toy",
-                test_format("\"units\": %zu, \"iterations\": %d, \"balance\": \"%s\", \"params\": "
-                            "{\"width\": 1, \"skewed\": true, \"unit_bytes\": 1000000}",
-                            workers * UNITS_PER_WORKER, ITERATIONS, policy));
+    g_autoptr(direct) job = toy_job(
+        "stateless-toy",
+        test_format("\"units\": %zu, \"iterations\": %d, \"balance\": \"%s\", \"params\": "
+                    "{\"width\": 1, \"scale\": 1e-6, \"skewed\": true, \"unit_bytes\": 1000000}",
+                    workers * UNITS_PER_WORKER, ITERATIONS, policy));
     g_autoptr(sim) cluster = sim_new(job, (struct sim_options){.seed = 1,
                                                                .noise = 0.01,
                                                                .bytes_per_second = 125e6,

@@ -1,5 +1,6 @@
 /* Workers whose speeds wander. */
 #include "tests/sim/sim_private.h"
+#include "tests/support/support.h"
 
 #define SLOWEST 0.25
 #define DRIFT 0.01 /* the standard deviation of a round's change of speed */
@@ -23,7 +24,10 @@ double sim_run_drifting_round(sim *cluster)
         worker->speed *= exp(DRIFT * fps_random_normal(&random));
         capacity += worker->speed;
     }
+    size_t before = cluster->history.rounds.count;
     sim_run_rounds(cluster, 1);
+    ck_assert_msg(cluster->history.rounds.count > before, "the job has ended: %s",
+                  fps_run_progress(cluster->run)->error);
     const struct fps_round_record *round =
         &cluster->history.rounds.at[cluster->history.rounds.count - 1];
     double work = 0;

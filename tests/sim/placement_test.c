@@ -110,7 +110,8 @@ END_TEST
 START_TEST(many_drifting_workers_stay_near_the_limit)
 {
     g_autoptr(direct) job =
-        toy_job("stateless-toy", "\"units\": 5000, \"iterations\": 12, \"params\": {\"width\": 1}");
+        toy_job("stateless-toy",
+                "\"units\": 5000, \"iterations\": 12, \"params\": {\"width\": 1, \"scale\": 1e-6}");
     g_autoptr(sim) cluster = sim_new(job, (struct sim_options){.seed = 1, .noise = 0.01});
     sim_add_drifting_workers(cluster, 100);
     for (int round = 0; round < 12; round++)
