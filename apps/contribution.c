@@ -9,17 +9,12 @@ struct sum {
     uint64_t first, end;
 };
 
-struct changes {
-    struct fps_count_change *at;
-    size_t count, room;
-};
-
 struct fps_contribution {
     const struct fps_plan *plan;
     const struct fps_step *step;
     FPS_LIST(struct fps_piece) assigned;
     struct sum sums[FPS_MOST_TABLES];
-    struct changes changes[FPS_MOST_TABLES];
+    struct fps_changes changes[FPS_MOST_TABLES];
     double charged_seconds;
     double totals[FPS_MOST_TOTALS];
     GBytes *state;
@@ -30,6 +25,9 @@ fps_contribution *fps_contribution_new(const struct fps_plan *plan, const struct
     fps_contribution *contribution = g_new0(fps_contribution, 1);
     contribution->plan = plan;
     contribution->step = step;
+    for (size_t t = 0; t < plan->tables.count; t++)
+        contribution->changes[t] = (struct fps_changes){.rows = plan->tables.at[t].rows,
+                                                        .width = plan->tables.at[t].width};
     return contribution;
 }
 
@@ -40,7 +38,7 @@ void fps_contribution_free(fps_contribution *contribution)
     fps_list_clear(contribution->assigned);
     for (size_t t = 0; t < FPS_MOST_TABLES; t++) {
         g_free(contribution->sums[t].cells);
-        g_free(contribution->changes[t].at);
+        fps_changes_clear(&contribution->changes[t]);
     }
     g_bytes_unref(contribution->state);
     g_free(contribution);
@@ -102,18 +100,12 @@ struct fps_count_change *fps_contribution_changes(fps_contribution *out, size_t 
 {
     g_assert(out->plan->tables.at[table].type == FPS_COUNTS &&
              out->step->tables[table].combine >= FPS_ADD);
-    struct changes *changes = &out->changes[table];
-    if (changes->at == NULL || most > changes->room - changes->count) {
-        changes->room = 2 * (changes->count + most) + 1;
-        changes->at = g_renew(struct fps_count_change, changes->at, changes->room);
-    }
-    return changes->at + changes->count;
+    return fps_changes_reserve(&out->changes[table], most);
 }
 
 void fps_contribution_changed(fps_contribution *out, size_t table, size_t count)
 {
-    g_assert(count <= out->changes[table].room - out->changes[table].count);
-    out->changes[table].count += count;
+    fps_changes_commit(&out->changes[table], count);
 }
 
 void fps_contribution_charge(fps_contribution *out, double cpu_seconds)
@@ -153,13 +145,7 @@ bool fps_contribution_merge(fps_contribution *contribution, fps_contribution *ot
         *fps_list_add(contribution->assigned) = *piece;
     fps_list_clear(other->assigned);
     for (size_t t = 0; t < FPS_MOST_TABLES; t++) {
-        struct changes *changes = &other->changes[t];
-        if (changes->count > 0) {
-            memcpy(fps_contribution_changes(contribution, t, changes->count), changes->at,
-                   changes->count * sizeof *changes->at);
-            fps_contribution_changed(contribution, t, changes->count);
-            changes->count = 0;
-        }
+        fps_changes_merge(&contribution->changes[t], &other->changes[t]);
         struct sum *from = &other->sums[t];
         if (from->cells == NULL)
             continue;
@@ -175,10 +161,7 @@ bool fps_contribution_merge(fps_contribution *contribution, fps_contribution *ot
 static bool drain_changes(fps_contribution *contribution, size_t table, struct fps_parcel *parcel)
 {
     const struct fps_table *shape = &contribution->plan->tables.at[table];
-    struct changes *changes = &contribution->changes[table];
-    g_autoptr(GBytes) whole =
-        fps_counts_from_changes(changes->at, changes->count, shape->rows, shape->width);
-    changes->count = 0;
+    g_autoptr(GBytes) whole = fps_changes_finish(&contribution->changes[table]);
     if (whole == NULL)
         return false;
     const char *data = g_bytes_get_data(whole, NULL);
@@ -202,7 +185,8 @@ bool fps_contribution_drain(fps_contribution *contribution, struct fps_parcel *p
         *fps_list_add(parcel->pieces) = *piece;
     fps_list_clear(contribution->assigned);
     for (size_t t = 0; t < FPS_MOST_TABLES; t++) {
-        if (contribution->changes[t].count > 0 && !drain_changes(contribution, t, parcel))
+        if (!fps_changes_are_empty(&contribution->changes[t]) &&
+            !drain_changes(contribution, t, parcel))
             return overflowed(contribution, t, error);
         struct sum *sum = &contribution->sums[t];
         if (sum->cells == NULL)

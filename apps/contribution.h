@@ -2,7 +2,7 @@
  * runs in an attempt; nothing in it counts until the round commits. */
 #pragma once
 
-#include "common/counts.h"
+#include "common/changes.h"
 #include "common/piece.h"
 
 typedef struct fps_contribution fps_contribution;

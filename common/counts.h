@@ -29,11 +29,6 @@ struct fps_count_row {
     size_t length;
 };
 
-struct fps_count_change {
-    uint32_t row, column;
-    int32_t by;
-};
-
 /* The rest of a stream that has been checked. It need not be aligned. */
 struct fps_count_stream {
     const char *at, *end;
@@ -87,7 +82,3 @@ static inline void fps_row_adder_add(struct fps_row_adder *adder, struct fps_cou
 /* Writes the row at `out`, unless it is empty, and returns the end of what it wrote.
  * There must be room for a head and for every column that was touched. */
 char *fps_row_adder_emit(struct fps_row_adder *adder, uint32_t row, char *out);
-
-/* The stream that the changes add up to. NULL if a count overflows. */
-GBytes *fps_counts_from_changes(const struct fps_count_change *changes, size_t count, size_t rows,
-                                size_t width);

@@ -10,6 +10,8 @@
 enum {
     MOST_DENSE_TOPICS = 96,
     PREFETCH_TOKENS = 8,
+    PREFETCH_DRAWS = 2,
+    PREFETCH_LINES = 4,
 };
 
 /* A dense copy is the counts of all topics. A sparse one is pairs of blocks, eight topics and then
@@ -261,13 +263,27 @@ FPS_INLINE void copy_rows(fps_sampler *s, const struct fps_stripe *stripe, uint3
 {
     const uint32_t *words = stripe->unit->words;
     for (uint32_t token = first; token < end; token++) {
-        __builtin_prefetch(stripe->rows[words[MIN(token + PREFETCH_TOKENS, end - 1)]].counts);
+        uint32_t far = words[MIN(token + 2 * PREFETCH_TOKENS, stripe->end - 1)];
+        __builtin_prefetch(&stripe->rows[far]);
+        __builtin_prefetch(&s->copies[far]);
+        const struct fps_count *near =
+            stripe->rows[words[MIN(token + PREFETCH_TOKENS, stripe->end - 1)]].counts;
+        __builtin_prefetch(near);
+        __builtin_prefetch((const void *)((uintptr_t)near + 64));
         struct copy *copy = &s->copies[words[token]];
         if (copy->offset == 0 && dense)
             copy_dense(s, copy, stripe->rows[words[token]]);
         else if (copy->offset == 0)
             copy_sparse(s, copy, stripe->rows[words[token]]);
     }
+}
+
+/* The copies of a large vocabulary outgrow the cache. */
+FPS_INLINE void prefetch_copy(const fps_sampler *s, uint32_t word)
+{
+    const char *row = (const char *)(s->arena + s->copies[word].offset);
+    for (size_t line = 0; line < PREFETCH_LINES; line++)
+        __builtin_prefetch(row + 64 * line, 1);
 }
 
 FPS_INLINE void sample_tokens(fps_sampler *s, struct fps_stripe *stripe, uint32_t first,
@@ -277,6 +293,7 @@ FPS_INLINE void sample_tokens(fps_sampler *s, struct fps_stripe *stripe, uint32_
     for (uint32_t token = first; token < end; token++) {
         uint32_t word = stripe->unit->words[token], old = stripe->topics[token];
         struct copy *copy = &s->copies[word];
+        prefetch_copy(s, stripe->unit->words[MIN(token + PREFETCH_DRAWS, end - 1)]);
         float chance = (float)(int32_t)(fps_random_next(&stripe->random) >> 40) * 0x1p-24F;
         shift(s, old, -1, dense);
         uint32_t topic = dense ? draw_dense(s, copy, old, chance, audit)

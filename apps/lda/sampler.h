@@ -6,7 +6,7 @@
 #pragma once
 
 #include "apps/lda/unit.h"
-#include "common/counts.h"
+#include "common/changes.h"
 #include "common/random.h"
 
 enum fps_lda_method {
