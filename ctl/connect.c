@@ -77,12 +77,11 @@ bool fps_ctl_connect(fps_ctl *ctl, GError **error)
 {
     const char *url = flag_or_environment(ctl->options.server, "FLEXPS_SERVER");
     const char *token_file = flag_or_environment(ctl->options.token_file, "FLEXPS_TOKEN_FILE");
-    struct fps_token token;
+    struct fps_credentials credentials = {0};
     if ((url != NULL && !fps_address_check(url, error)) ||
-        (token_file != NULL && !fps_token_load(token_file, &token, error)))
+        !fps_credentials_load(token_file, NULL, &credentials, error))
         return false;
-    ctl->caller.client =
-        fps_client_new(url != NULL ? url : FPS_DEFAULT_SERVER, token_file != NULL ? &token : NULL);
+    ctl->caller.client = fps_client_new(url != NULL ? url : FPS_DEFAULT_SERVER, &credentials);
     ctl->caller.patience_ms = PATIENCE_MS;
     return greet(ctl, error) ||
            advise(error,

@@ -69,6 +69,17 @@ bool fps_address_is_local(const char *url)
     return local;
 }
 
+bool fps_address_is_private(const char *url)
+{
+    return fps_address_is_local(url);
+}
+
+bool fps_address_is_wildcard(const char *url)
+{
+    g_autofree char *host = !is_ipc(url) ? host_of(url) : NULL;
+    return host != NULL && is_wildcard(host);
+}
+
 int fps_address_port(const char *url)
 {
     return is_ipc(url) ? 0 : (int)g_ascii_strtoll(strrchr(url, ':') + 1, NULL, 10);

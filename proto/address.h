@@ -13,6 +13,12 @@ const char *fps_address_path(const char *url);
 /* Whether only this host can reach it. */
 bool fps_address_is_local(const char *url);
 
+/* Whether it is ipc, on loopback or encrypted, so that no other host can listen in. */
+bool fps_address_is_private(const char *url);
+
+/* Whether it stands for every address of this host, and so is of no use to another. */
+bool fps_address_is_wildcard(const char *url);
+
 /* 0 for ipc. */
 int fps_address_port(const char *url);
 

@@ -1,5 +1,7 @@
 #include "proto/auth.h"
 
+#include "proto/address.h"
+
 #include <string.h>
 
 bool fps_token_load(const char *path, struct fps_token *token, GError **error)
@@ -25,6 +27,23 @@ bool fps_token_ensure(const char *path, struct fps_token *token, GError **error)
             return false;
     }
     return fps_token_load(path, token, error);
+}
+
+bool fps_credentials_load(const char *token_file, const char *tls_dir,
+                          struct fps_credentials *credentials, GError **error)
+{
+    credentials->has_token = token_file != NULL;
+    credentials->tls_dir = g_intern_string(tls_dir);
+    return token_file == NULL || fps_token_load(token_file, &credentials->token, error);
+}
+
+bool fps_credentials_suit(const struct fps_credentials *credentials, const char *url,
+                          GError **error)
+{
+    return fps_address_path(url) != NULL || credentials->has_token ||
+           fps_fail(
+               error, FPS_DENIED,
+               "tcp needs a token; give --token-file a copy of one from the server's state folder");
 }
 
 struct fps_digest fps_auth_proof(const struct fps_token *token, enum fps_prover prover,

@@ -14,6 +14,21 @@ bool fps_token_load(const char *path, struct fps_token *token, GError **error);
 /* As fps_token_load, after writing a random token with mode 0600 if there is none. */
 bool fps_token_ensure(const char *path, struct fps_token *token, GError **error);
 
+/* What a caller shows to a server. It may be copied freely. */
+struct fps_credentials {
+    bool has_token;
+    struct fps_token token;
+    const char *tls_dir; /* lasts as long as the process; NULL without TLS */
+};
+
+/* Either path may be NULL. Errors are FPS_INVALID. */
+bool fps_credentials_load(const char *token_file, const char *tls_dir,
+                          struct fps_credentials *credentials, GError **error);
+
+/* Fails with FPS_DENIED, and says which option to give, if they lack what `url` calls for. */
+bool fps_credentials_suit(const struct fps_credentials *credentials, const char *url,
+                          GError **error);
+
 enum fps_prover {
     FPS_CLIENT_PROVES,
     FPS_SERVER_PROVES,

@@ -14,8 +14,7 @@ enum {
 
 struct fps_client {
     char *url;
-    bool has_token;
-    struct fps_token token;
+    struct fps_credentials credentials;
     GThread *keeper;
 
     GMutex lock;
@@ -56,20 +55,19 @@ static bool authenticate(const fps_client *client, fps_line *line, GError **erro
 {
     if (fps_address_path(client->url) != NULL)
         return true;
-    if (!client->has_token)
-        return fps_fail(
-            error, FPS_DENIED,
-            "tcp needs a token; give --token-file a copy of one from the server's state folder");
+    if (!fps_credentials_suit(&client->credentials, client->url, error))
+        return false;
     struct fps_handshake challenge = {0};
     if (!ask(line, FPS_AUTH_HELLO, NULL, &challenge, FPS_QUICK_MS, error))
         return false;
     struct fps_handshake ours = {.nonce = fps_auth_nonce()};
-    ours.proof = fps_auth_proof(&client->token, FPS_CLIENT_PROVES, &challenge.nonce, &ours.nonce);
+    ours.proof = fps_auth_proof(&client->credentials.token, FPS_CLIENT_PROVES, &challenge.nonce,
+                                &ours.nonce);
     struct fps_handshake theirs = {0};
     if (!ask(line, FPS_AUTH_PROVE, &ours, &theirs, FPS_QUICK_MS, error))
         return false;
-    struct fps_digest expected =
-        fps_auth_proof(&client->token, FPS_SERVER_PROVES, &challenge.nonce, &ours.nonce);
+    struct fps_digest expected = fps_auth_proof(&client->credentials.token, FPS_SERVER_PROVES,
+                                                &challenge.nonce, &ours.nonce);
     return fps_auth_matches(&theirs.proof, &expected) ||
            fps_fail(error, FPS_DENIED, "the server could not prove that it holds the token");
 }
@@ -119,13 +117,12 @@ static void *keep_connected(void *data)
     return NULL;
 }
 
-fps_client *fps_client_new(const char *url, const struct fps_token *token)
+fps_client *fps_client_new(const char *url, const struct fps_credentials *credentials)
 {
     fps_client *client = g_new0(fps_client, 1);
     client->url = g_strdup(url);
-    client->has_token = token != NULL;
-    if (token != NULL)
-        client->token = *token;
+    if (credentials != NULL)
+        client->credentials = *credentials;
     client->down_since_us = g_get_monotonic_time();
     client->keeper = g_thread_new("dial", keep_connected, client);
     return client;
@@ -146,7 +143,7 @@ void fps_client_free(fps_client *client)
     fps_client_close(client);
     g_thread_join(client->keeper);
     g_clear_error(&client->problem);
-    sodium_memzero(&client->token, sizeof client->token);
+    sodium_memzero(&client->credentials.token, sizeof client->credentials.token);
     g_free(client->url);
     g_free(client);
 }

@@ -13,8 +13,8 @@ enum {
 
 typedef struct fps_client fps_client;
 
-/* `url` has passed fps_address_check. `token` is copied, and may be NULL. */
-fps_client *fps_client_new(const char *url, const struct fps_token *token);
+/* `url` has passed fps_address_check. `credentials` are copied, and may be NULL. */
+fps_client *fps_client_new(const char *url, const struct fps_credentials *credentials);
 
 /* Makes every call, present or future, fail with FPS_CANCELLED. Any thread. */
 void fps_client_close(fps_client *client);

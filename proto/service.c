@@ -248,6 +248,13 @@ fps_service *fps_service_new(const struct fps_tokens *tokens)
     return service;
 }
 
+void fps_service_set_tokens(fps_service *service, const struct fps_tokens *tokens)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&service->lock);
+    service->has_tokens = true;
+    service->tokens = *tokens;
+}
+
 void fps_service_route(fps_service *service, enum fps_method method, fps_lane *lane,
                        fps_handler *handler, void *self)
 {

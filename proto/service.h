@@ -30,6 +30,9 @@ struct fps_tokens {
 /* With NULL `tokens`, only ipc peers are let in. */
 fps_service *fps_service_new(const struct fps_tokens *tokens);
 
+/* Replaces the tokens that new connections may prove. Any thread. */
+void fps_service_set_tokens(fps_service *service, const struct fps_tokens *tokens);
+
 /* Set routes before the port serves. */
 void fps_service_route(fps_service *service, enum fps_method method, fps_lane *lane,
                        fps_handler *handler, void *self);

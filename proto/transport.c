@@ -200,7 +200,8 @@ static int open_door(fps_port *port, struct door *door)
     return result;
 }
 
-const char *fps_port_listen(fps_port *port, const char *url, int mode, GError **error)
+const char *fps_port_listen(fps_port *port, const char *url, int mode,
+                            G_GNUC_UNUSED const char *tls_dir, GError **error)
 {
     /* nng would delete such a file, taking it for a stale socket. */
     const char *path = fps_address_path(url);

@@ -35,7 +35,8 @@ struct fps_port_hooks {
 fps_port *fps_port_new(const struct fps_port_hooks *hooks);
 
 /* Returns the URL with the port that was bound, which the port owns. `mode` is for ipc. */
-const char *fps_port_listen(fps_port *port, const char *url, int mode, GError **error);
+const char *fps_port_listen(fps_port *port, const char *url, int mode, const char *tls_dir,
+                            GError **error);
 
 /* Requests wait until this is called. */
 void fps_port_serve(fps_port *port);

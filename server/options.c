@@ -12,6 +12,8 @@ static const struct fps_setting settings[] = {
     FPS_TEXT(config_t, events_listen, "publish events here; by default beside the first address"),
     FPS_SETTING(config_t, state_dir, path, .fallback = "\"/var/lib/flexps\"",
                 .help = "keep the store, the catalog and the tokens here"),
+    FPS_SETTING(config_t, tls_dir, path,
+                .help = "a server's certificate from flexpsctl tls issue, for tls+tcp"),
     FPS_FLAG(config_t, insecure_plaintext, false, "allow unencrypted tcp beyond loopback"),
     FPS_SETTING(config_t, socket_mode, choice, .fallback = "\"0600\"", .choices = socket_modes,
                 .help = "the file mode of ipc sockets, which is all that guards them"),
@@ -27,6 +29,7 @@ static const struct fps_flag flags[] = {
     {"listen", "listen", "URL", NULL},
     {"events-listen", "events_listen", "URL", NULL},
     {"state-dir", "state_dir", "DIR", NULL},
+    {"tls-dir", "tls_dir", "DIR", "FLEXPS_TLS_DIR"},
     {"insecure-plaintext", "insecure_plaintext", NULL, NULL},
     {"local", "local", NULL, NULL},
     {0},
@@ -39,7 +42,7 @@ static bool check_address(const config_t *config, const char *url, GError **erro
     if (config->local && fps_address_path(url) == NULL)
         return fps_fail(error, FPS_INVALID,
                         "%s: a local server has no tokens, so it listens on ipc only", url);
-    return config->insecure_plaintext || fps_address_is_local(url) ||
+    return config->insecure_plaintext || fps_address_is_private(url) ||
            fps_fail(error, FPS_INVALID,
                     "%s is beyond loopback, and traffic is not encrypted; give "
                     "--insecure-plaintext if the network is trusted",

@@ -6,6 +6,7 @@ struct fps_server_config {
     char **listen;
     char *events_listen;
     char *state_dir;
+    char *tls_dir;
     bool insecure_plaintext;
     char *socket_mode;
     double lease_seconds;

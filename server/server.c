@@ -91,7 +91,7 @@ static const char *listen_on(const fps_server *server, fps_port *port, const cha
         g_mkdir_with_parents(folder, 0755); /* if this fails, listening tells why */
     }
     return fps_port_listen(port, url, (int)g_ascii_strtoll(server->config->socket_mode, NULL, 8),
-                           error);
+                           server->config->tls_dir, error);
 }
 
 static bool listen_everywhere(fps_server *server, GError **error)

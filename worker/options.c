@@ -20,6 +20,8 @@ static const struct fps_setting settings[] = {
     FPS_SETTING(config_t, plugin_dir, path,
                 .help = "jobs may name the plug-ins in this folder; none by default"),
     FPS_SETTING(config_t, token_file, path, .help = "a copy of the server's worker.token, for tcp"),
+    FPS_SETTING(config_t, tls_dir, path,
+                .help = "a worker's certificate from flexpsctl tls issue, for tls+tcp"),
     {0},
 };
 
@@ -31,6 +33,7 @@ static const struct fps_flag flags[] = {
     {"cache-bytes", "cache_bytes", "BYTES", NULL},
     {"plugin-dir", "plugin_dir", "DIR", NULL},
     {"token-file", "token_file", "FILE", "FLEXPS_TOKEN_FILE"},
+    {"tls-dir", "tls_dir", "DIR", "FLEXPS_TLS_DIR"},
     {0},
 };
 
@@ -54,12 +57,8 @@ static bool settle(void *data, GError **error)
         config->cache_dir = g_build_filename(g_get_user_cache_dir(), "flexps", NULL);
     if (config->plugin_dir != NULL && !g_file_test(config->plugin_dir, G_FILE_TEST_IS_DIR))
         return fps_fail(error, FPS_INVALID, "plugin_dir: %s is not a folder", config->plugin_dir);
-    if (config->token_file != NULL)
-        return fps_token_load(config->token_file, &config->token, error) ||
-               fps_fail_within(error, "token_file: ");
-    return fps_address_path(config->server[0]) != NULL ||
-           fps_fail(error, FPS_INVALID,
-                    "tcp needs a token; give --token-file a copy of the server's worker.token");
+    return fps_credentials_load(config->token_file, config->tls_dir, &config->credentials, error) &&
+           fps_credentials_suit(&config->credentials, config->server[0], error);
 }
 
 const struct fps_daemon fps_worker_daemon = {

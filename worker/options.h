@@ -10,9 +10,10 @@ struct fps_worker_config {
     char *cache_dir;
     uint64_t cache_bytes;
     char *token_file;
+    char *tls_dir;
     char *plugin_dir;
 
-    struct fps_token token; /* read from token_file */
+    struct fps_credentials credentials; /* read from token_file and tls_dir */
 };
 
 extern const struct fps_daemon fps_worker_daemon;

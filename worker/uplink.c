@@ -107,12 +107,12 @@ fps_uplink *fps_uplink_start(const struct fps_worker_config *config, GError **er
     fps_cache *cache = fps_cache_open(config->cache_dir, config->cache_bytes, error);
     if (cache == NULL)
         return NULL;
-    const struct fps_token *token = config->token_file != NULL ? &config->token : NULL;
+
     fps_uplink *link = g_new0(fps_uplink, 1);
-    link->beats = fps_client_new(config->server[0], token);
+    link->beats = fps_client_new(config->server[0], &config->credentials);
     link->facilities = (struct fps_facilities){
-        .rounds = fps_client_new(config->server[0], token),
-        .inputs = fps_client_new(config->server[0], token),
+        .rounds = fps_client_new(config->server[0], &config->credentials),
+        .inputs = fps_client_new(config->server[0], &config->credentials),
         .cache = cache,
         .executor = fps_executor_new((unsigned)config->threads),
         .threads = (unsigned)config->threads,
