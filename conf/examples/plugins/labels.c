@@ -10,39 +10,34 @@ static int init(struct flexps_call *call, double *row)
     return 0;
 }
 
-struct vote {
+struct tally {
     double label, weight;
+    int used;
 };
 
-static int by_label(const void *left, const void *right)
+/* Adds to a label's place in a hash table that always has a free one. */
+static void vote(struct tally *tallies, size_t places, double label, double weight)
 {
-    const struct vote *a = left, *b = right;
-    if (a->label != b->label)
-        return a->label < b->label ? -1 : 1;
-    return (a->weight > b->weight) - (a->weight < b->weight);
+    size_t i = (size_t)(uint32_t)((uint64_t)(int64_t)label * 2654435761U) * places >> 32;
+    while (tallies[i].used && tallies[i].label != label)
+        i = i + 1 < places ? i + 1 : 0;
+    tallies[i] = (struct tally){label, tallies[i].weight + weight, 1};
 }
 
 static int update(struct flexps_call *call, double *row)
 {
-    size_t count = call->record_count + 1;
-    struct vote *votes = malloc(count * sizeof *votes);
-    if (votes == NULL)
-        return flexps_fail(call, "no memory for %zu votes", count);
-    votes[0] = (struct vote){row[0], call->params[0]};
-    for (size_t i = 1; i < count; i++) {
-        struct flexps_record record = call->records[i - 1];
-        votes[i] = (struct vote){flexps_row(call, record.other)[0], record.weight};
-    }
-    qsort(votes, count, sizeof *votes, by_label);
-
-    struct vote best = {row[0], 0};
-    for (size_t i = 0; i < count; i++) {
-        if (i > 0 && votes[i].label == votes[i - 1].label)
-            votes[i].weight += votes[i - 1].weight;
-        if (votes[i].weight > best.weight)
-            best = votes[i];
-    }
-    free(votes);
+    size_t places = 2 * call->record_count + 2;
+    struct tally *tallies = calloc(places, sizeof *tallies), best = {row[0], 0, 1};
+    if (tallies == NULL)
+        return flexps_fail(call, "no memory for %zu votes", call->record_count);
+    vote(tallies, places, row[0], call->params[0]);
+    for (size_t i = 0; i < call->record_count; i++)
+        vote(tallies, places, flexps_row(call, call->records[i].other)[0], call->records[i].weight);
+    for (const struct tally *t = tallies; t < tallies + places; t++)
+        if (t->weight > best.weight ||
+            (t->weight > 0 && t->weight == best.weight && t->label < best.label))
+            best = *t;
+    free(tallies);
     call->metrics[0] = best.label != row[0];
     row[0] = best.label;
     return 0;
