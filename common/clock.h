@@ -30,3 +30,9 @@ static inline double fps_thread_seconds(void)
 {
     return fps_clock_seconds(CLOCK_THREAD_CPUTIME_ID);
 }
+
+/* CPU time of all threads. */
+static inline double fps_process_seconds(void)
+{
+    return fps_clock_seconds(CLOCK_PROCESS_CPUTIME_ID);
+}

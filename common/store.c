@@ -190,11 +190,17 @@ fps_store_writer *fps_store_begin(const fps_store *store, GError **error)
     return writer;
 }
 
+static bool write_bytes(fps_store_writer *writer, const void *data, size_t size_bytes,
+                        GError **error)
+{
+    return size_bytes == 0 || fwrite(data, size_bytes, 1, writer->file) == 1 ||
+           fps_fail_errno(error, FPS_FAILED, "cannot write to %s", writer->store->folder);
+}
+
 bool fps_store_append(fps_store_writer *writer, const void *data, size_t size_bytes, GError **error)
 {
     fps_hasher_add(&writer->hasher, data, size_bytes);
-    return size_bytes == 0 || fwrite(data, size_bytes, 1, writer->file) == 1 ||
-           fps_fail_errno(error, FPS_FAILED, "cannot write to %s", writer->store->folder);
+    return write_bytes(writer, data, size_bytes, error);
 }
 
 static bool sync_blob_names(const fps_store *store)
@@ -208,9 +214,8 @@ static bool sync_blob_names(const fps_store *store)
     return synced;
 }
 
-bool fps_store_finish(fps_store_writer *writer, struct fps_digest *digest, GError **error)
+static bool name_blob(fps_store_writer *writer, const struct fps_digest *digest, GError **error)
 {
-    *digest = fps_hasher_finish(&writer->hasher);
     g_autofree char *path = path_of(writer->store, "blobs", digest);
     bool sync = writer->store->durability == FPS_SYNCED;
     if (fflush(writer->file) != 0 || (sync && fdatasync(fileno(writer->file)) != 0) ||
@@ -218,6 +223,12 @@ bool fps_store_finish(fps_store_writer *writer, struct fps_digest *digest, GErro
         return fps_fail_errno(error, FPS_FAILED, "cannot write to %s", writer->store->folder);
     g_clear_pointer(&writer->path, g_free);
     return true;
+}
+
+bool fps_store_finish(fps_store_writer *writer, struct fps_digest *digest, GError **error)
+{
+    *digest = fps_hasher_finish(&writer->hasher);
+    return name_blob(writer, digest, error);
 }
 
 void fps_store_writer_free(fps_store_writer *writer)
@@ -229,12 +240,19 @@ void fps_store_writer_free(fps_store_writer *writer)
     g_aligned_free(writer);
 }
 
-bool fps_store_put(const fps_store *store, GBytes *blob, struct fps_digest *digest, GError **error)
+bool fps_store_put_as(const fps_store *store, GBytes *blob, const struct fps_digest *digest,
+                      GError **error)
 {
     g_autoptr(fps_store_writer) writer = fps_store_begin(store, error);
     return writer != NULL &&
-           fps_store_append(writer, g_bytes_get_data(blob, NULL), g_bytes_get_size(blob), error) &&
-           fps_store_finish(writer, digest, error);
+           write_bytes(writer, g_bytes_get_data(blob, NULL), g_bytes_get_size(blob), error) &&
+           name_blob(writer, digest, error);
+}
+
+bool fps_store_put(const fps_store *store, GBytes *blob, struct fps_digest *digest, GError **error)
+{
+    *digest = fps_digest_of_bytes(blob);
+    return fps_store_put_as(store, blob, digest, error);
 }
 
 bool fps_store_link(const fps_store *store, const struct fps_digest *key,

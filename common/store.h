@@ -30,6 +30,10 @@ GBytes *fps_store_get(const fps_store *store, const struct fps_digest *digest, G
 
 bool fps_store_put(const fps_store *store, GBytes *blob, struct fps_digest *digest, GError **error);
 
+/* The same for a blob whose digest is known. */
+bool fps_store_put_as(const fps_store *store, GBytes *blob, const struct fps_digest *digest,
+                      GError **error);
+
 /* Writing in pieces. One thread at a time; freeing an unfinished writer leaves nothing behind. */
 fps_store_writer *fps_store_begin(const fps_store *store, GError **error);
 bool fps_store_append(fps_store_writer *writer, const void *data, size_t size_bytes,

@@ -79,8 +79,9 @@ struct fps_report {
     char *error;      /* fails the job unless empty */
     uint64_t pushes;
     uint64_t passes; /* more than 1 only for a probe; all times are sums over passes */
-    double pull_seconds, compute_seconds, push_seconds;
-    uint64_t pulled_bytes, pushed_bytes;
+    double load_seconds, pull_seconds, compute_seconds, push_seconds;
+    uint64_t loaded_bytes, pulled_bytes, pushed_bytes; /* loading is of inputs that were missing */
+    double fetch_cpu_seconds;     /* spent on other units' inputs while these computed */
     FPS_LIST(double) cpu_seconds; /* one for each unit that ran: the task's first so many */
     FPS_LIST(double) totals;      /* the app's number of them for each unit */
 };

@@ -8,6 +8,7 @@ struct computation {
     fps_session *session;
     const struct fps_task *task;
     struct fps_report *report;
+    _Atomic int64_t own_cpu_us; /* without that of child processes */
 };
 
 static bool pull_all(fps_session *session, struct fps_report *report, GError **error)
@@ -26,36 +27,45 @@ static bool pull_all(fps_session *session, struct fps_report *report, GError **e
 }
 
 /* Inputs are normally here already. Those of a dead worker's units may not be. */
-static bool load_inputs(fps_session *session, const struct fps_task *task, GError **error)
+static bool load_inputs(fps_session *session, const struct fps_task *task,
+                        struct fps_report *report, GError **error)
 {
     _Atomic uint64_t fetched_bytes = 0;
     FPS_EACH (unit, task->units)
         if (fps_session_input(session, *unit, &fetched_bytes, error) == NULL)
             return false;
+    report->loaded_bytes += fetched_bytes;
     return true;
 }
 
 static bool update_one(void *context, size_t index, unsigned thread, GError **error)
 {
-    const struct computation *computation = context;
+    struct computation *computation = context;
     fps_session *session = computation->session;
     if (session->stopping)
         return fps_fail(error, FPS_CANCELLED, "interrupted");
     double began = fps_thread_seconds();
     bool ok = fps_workspace_update(session->workspace, index, thread,
                                    session->unit_inputs[computation->task->units.at[index]], error);
+    double seconds = fps_thread_seconds() - began;
+    computation->own_cpu_us += (int64_t)(seconds * 1e6);
     computation->report->cpu_seconds.at[index] +=
-        fps_thread_seconds() - began + fps_workspace_charge(session->workspace, thread);
+        seconds + fps_workspace_charge(session->workspace, thread);
     return ok;
 }
 
 static bool update_all(fps_session *session, const struct fps_task *task, struct fps_report *report,
                        GError **error)
 {
-    struct fps_batch batch = {task->units.count, task->budget_seconds, update_one,
-                              &(struct computation){session, task, report}};
+    struct computation computation = {session, task, report, 0};
+    struct fps_batch batch = {task->units.count, task->budget_seconds, update_one, &computation};
+    unsigned fetch_edges = session->fetch_edges;
+    double began = fps_process_seconds();
     bool ok = fps_executor_run(session->facilities->executor, &session->share, &batch, error);
     report->cpu_seconds.count = batch.count;
+    if (fetch_edges % 2 == 1 || session->fetch_edges != fetch_edges)
+        report->fetch_cpu_seconds +=
+            MAX(fps_process_seconds() - began - fps_seconds(computation.own_cpu_us), 0);
     return ok;
 }
 
@@ -84,11 +94,11 @@ static bool lap(double *mark, double *seconds)
 static bool pass(fps_session *session, const struct fps_task *task, struct fps_report *report,
                  GError **error)
 {
-    if (!fps_workspace_begin(session->workspace, task, error) || !load_inputs(session, task, error))
-        return false;
     double mark = fps_wall_seconds();
     report->passes++;
-    return pull_all(session, report, error) && lap(&mark, &report->pull_seconds) &&
+    return fps_workspace_begin(session->workspace, task, error) &&
+           load_inputs(session, task, report, error) && lap(&mark, &report->load_seconds) &&
+           pull_all(session, report, error) && lap(&mark, &report->pull_seconds) &&
            update_all(session, task, report, error) && lap(&mark, &report->compute_seconds) &&
            push_all(session, report, error) && lap(&mark, &report->push_seconds);
 }

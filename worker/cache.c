@@ -35,13 +35,12 @@ void fps_cache_free(fps_cache *cache)
 }
 
 /* A cache that cannot be written costs time, but fails no job. */
-static bool keep(fps_cache *cache, GBytes *blob)
+static bool keep(fps_cache *cache, GBytes *blob, const struct fps_digest *digest)
 {
     if (g_bytes_get_size(blob) > cache->most_bytes)
         return false;
     g_autoptr(GError) error = NULL;
-    struct fps_digest digest;
-    bool kept = fps_store_put(cache->store, blob, &digest, &error);
+    bool kept = fps_store_put_as(cache->store, blob, digest, &error);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
     if (!kept && !cache->complained)
         fps_log("%s; keeping units in memory only", error->message);
@@ -63,7 +62,7 @@ GBytes *fps_cache_get(fps_cache *cache, const struct fps_caller *caller,
     if (blob != NULL || (blob = fps_blob_get(caller, digest, error)) == NULL)
         return g_steal_pointer(&blob);
     /* The kernel can drop the pages of a mapped file, so a job's input may exceed memory. */
-    GBytes *mapped = keep(cache, blob) && g_bytes_get_size(blob) >= SMALLEST_MAPPED_BYTES
+    GBytes *mapped = keep(cache, blob, digest) && g_bytes_get_size(blob) >= SMALLEST_MAPPED_BYTES
                          ? fps_store_map(cache->store, digest, NULL)
                          : NULL;
     return mapped != NULL ? mapped : g_steal_pointer(&blob);

@@ -50,7 +50,9 @@ static bool fetch_batch(fps_session *session, struct fps_fetch_request *request,
         return false;
     struct delivery delivery = {session, &wanted, 0};
     double began = fps_wall_seconds();
+    session->fetch_edges += wanted.units.count > 0;
     bool ok = fps_parallel_for(wanted.units.count, FETCH_THREADS, fetch_one, &delivery, error);
+    session->fetch_edges += wanted.units.count > 0;
     request->seconds = fps_wall_seconds() - began;
     request->bytes = delivery.fetched_bytes;
     fps_list_copy(request->loaded, wanted.units);

@@ -21,6 +21,7 @@ struct fps_session {
     fps_workspace *workspace;
     struct fps_share share;
     GBytes *_Atomic *unit_inputs; /* by unit; each is set once */
+    atomic_uint fetch_edges; /* counts the starts and ends of fetching, so it is odd in between */
 };
 
 /* Fails the job with this error, unless it only says that the run or the worker is ending. */

@@ -167,11 +167,15 @@ bool fps_run_take_report(fps_run *run, fps_seat seat, const struct fps_report *r
         .units = task->units.at,
         .cpu_seconds = report->cpu_seconds.at,
         .compute_seconds = report->compute_seconds,
-        .elapsed_seconds = attempt->times.measured_seconds,
+        .elapsed_seconds = attempt->times.measured_seconds - report->load_seconds,
+        .fetch_cpu_seconds = report->fetch_cpu_seconds,
         .passes = (double)report->passes,
     };
     fps_scheduler_observe(run->scheduler, task->step.kind, seat, timing, task->probe);
-    fps_scheduler_transferred(run->scheduler, seat, report->pulled_bytes, report->pull_seconds);
+    fps_scheduler_transferred(run->scheduler, seat, FPS_ROWS, report->pulled_bytes,
+                              report->pull_seconds);
+    fps_scheduler_transferred(run->scheduler, seat, FPS_INPUTS, report->loaded_bytes,
+                              report->load_seconds);
     run->progress.pulled_bytes += report->pulled_bytes;
     run->progress.pushed_bytes += report->pushed_bytes;
     if (task->probe) {

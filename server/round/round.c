@@ -131,6 +131,7 @@ bool fps_report_fits(const struct fps_report *report, const struct fps_task *tas
     return (ran == task->units.count ||
             (ran > 0 && ran < task->units.count && task->budget_seconds > 0)) &&
            report->totals.count == ran * totals_per_unit && report->passes > 0 &&
+           is_duration(report->load_seconds) && is_duration(report->fetch_cpu_seconds) &&
            is_duration(report->pull_seconds) && is_duration(report->compute_seconds) &&
            is_duration(report->push_seconds);
 }

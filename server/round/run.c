@@ -204,7 +204,7 @@ static bool on_fetched(fps_run *run, fps_seat seat, const struct fps_fetch_reque
     FPS_EACH (unit, fetched->loaded)
         if (*unit < run->plan->units.count)
             fps_scheduler_loaded(run->scheduler, seat, *unit);
-    fps_scheduler_transferred(run->scheduler, seat, fetched->bytes, fetched->seconds);
+    fps_scheduler_transferred(run->scheduler, seat, FPS_INPUTS, fetched->bytes, fetched->seconds);
     return true;
 }
 

@@ -33,7 +33,7 @@ struct unit {
 
 struct window {
     double tasks, attempts, records; /* a probe is one task, of several attempts */
-    double cpu_seconds, compute_seconds, thread_seconds, fixed_seconds;
+    double cpu_seconds, compute_seconds, thread_seconds, fixed_seconds, fetch_cpu_seconds;
 };
 
 struct worker {
@@ -86,6 +86,7 @@ static void add_to_window(const struct fps_plan *plan, struct window *window,
     window->tasks += !timing->continues;
     window->attempts += timing->continues ? 0 : timing->passes;
     window->compute_seconds += timing->compute_seconds;
+    window->fetch_cpu_seconds += timing->fetch_cpu_seconds;
     window->thread_seconds += timing->compute_seconds * (double)MIN(timing->threads, timing->count);
     window->fixed_seconds +=
         timing->continues ? 0 : fmax(timing->elapsed_seconds - timing->compute_seconds, 0);
@@ -158,6 +159,22 @@ static struct fps_pace pace_in(const struct worker *worker, const struct window 
             window->records / fmax(window->fixed_seconds + window->compute_seconds, TINY_SECONDS),
         .slowness = worker->slowness,
     };
+}
+
+/* Fetching may or may not have taken its CPU time from the updates, and it will end. So of the
+ * paces that the window allows, this keeps the one nearest to what was believed. */
+static void excuse_fetching(struct worker *worker)
+{
+    struct window *window = &worker->window;
+    if (window->fetch_cpu_seconds == 0)
+        return;
+    double least = window->cpu_seconds / (window->cpu_seconds + window->fetch_cpu_seconds);
+    double part = CLAMP(worker->pace.rate / pace_in(worker, window).rate, least, 1);
+    window->compute_seconds *= part;
+    window->thread_seconds *= part;
+    if (worker->windows > 0)
+        window->fixed_seconds =
+            fmin(window->fixed_seconds, worker->pace.fixed_seconds * window->attempts);
 }
 
 /* The logarithm of the measured time over the predicted. */
@@ -233,6 +250,8 @@ static void update_paces(fps_capacity *model)
     forget_changes(model);
     FPS_EACH (worker, model->workers) {
         worker->sat_out = worker->window.attempts == 0;
+        if (!worker->sat_out)
+            excuse_fetching(worker);
         worker->miss = worker->sat_out ? 0 : miss_in(worker, &worker->window);
         active += !worker->sat_out;
     }

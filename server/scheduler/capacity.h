@@ -16,7 +16,8 @@ struct fps_timing {
     const uint64_t *units;
     const double *cpu_seconds; /* of each unit */
     double compute_seconds;    /* on the wall, for all of them */
-    double elapsed_seconds;    /* from handing out the task to getting the report */
+    double elapsed_seconds;    /* from handing out the task to its report, less any loading */
+    double fetch_cpu_seconds;  /* that fetching took from the worker meanwhile */
     unsigned threads;
     double passes;  /* the times are sums over this many */
     bool continues; /* it is not the worker's first attempt of the round, so it pulled nothing */

@@ -3,6 +3,11 @@
 
 #include "server/scheduler/scheduler.h"
 
+/* Recent transfers, decayed. */
+struct fps_link_use {
+    double bytes, seconds;
+};
+
 struct fps_seat_info {
     char *name;
     unsigned threads;
@@ -12,7 +17,7 @@ struct fps_seat_info {
     FPS_LIST(uint64_t) wishes; /* units that it was given or promised while it lacked their input */
     size_t cursor;             /* for a policy that deals; 0 at the start of a round */
     uint8_t *holds;            /* a bit for each unit whose input it has */
-    double link_bytes, link_seconds; /* recent transfers, decayed */
+    struct fps_link_use links[FPS_CARGOES];
     double round_seconds, round_cpu_seconds,
         round_cost; /* of what it has reported in the open round */
 };

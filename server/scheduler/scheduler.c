@@ -252,21 +252,25 @@ unsigned fps_scheduler_threads(const fps_scheduler *scheduler, fps_seat seat)
     return scheduler->seats.at[seat].threads;
 }
 
-void fps_scheduler_transferred(fps_scheduler *scheduler, fps_seat seat, uint64_t bytes,
-                               double seconds)
+void fps_scheduler_transferred(fps_scheduler *scheduler, fps_seat seat, enum fps_cargo cargo,
+                               uint64_t bytes, double seconds)
 {
-    struct fps_seat_info *info = &scheduler->seats.at[seat];
-    if (bytes < SMALLEST_TIMED_BYTES || !(seconds > 0) || !isfinite(seconds))
-        return;
-    info->link_bytes = info->link_bytes * LINK_MEMORY + (double)bytes;
-    info->link_seconds = info->link_seconds * LINK_MEMORY + seconds;
+    struct fps_link_use *link = &scheduler->seats.at[seat].links[cargo];
+    if (bytes >= SMALLEST_TIMED_BYTES && seconds > 0 && isfinite(seconds))
+        *link = (struct fps_link_use){link->bytes * LINK_MEMORY + (double)bytes,
+                                      link->seconds * LINK_MEMORY + seconds};
 }
 
 double fps_seat_transfer_seconds(const struct fps_seat_info *seat, uint64_t bytes)
 {
-    double bandwidth =
-        seat->link_seconds > 0 ? seat->link_bytes / seat->link_seconds : ASSUMED_BYTES_PER_SECOND;
-    return bytes == 0 ? 0 : LATENCY_SECONDS + (double)bytes / bandwidth;
+    double bandwidth = INFINITY;
+    for (const struct fps_link_use *link = seat->links; link < seat->links + FPS_CARGOES; link++)
+        if (link->seconds > 0)
+            bandwidth = fmin(bandwidth, link->bytes / link->seconds);
+    return bytes == 0
+               ? 0
+               : LATENCY_SECONDS +
+                     (double)bytes / (isinf(bandwidth) ? ASSUMED_BYTES_PER_SECOND : bandwidth);
 }
 
 const fps_capacity *fps_scheduler_model(const fps_scheduler *scheduler, uint64_t kind)

@@ -72,9 +72,16 @@ void fps_scheduler_loaded(fps_scheduler *scheduler, fps_seat seat, uint64_t unit
 /* An owner that lacks the input of one of its units, or FPS_NOBODY. */
 fps_seat fps_scheduler_still_loading(const fps_scheduler *scheduler);
 
+/* Inputs travel more slowly than rows, being checked and cached. Rows are timed more often. */
+enum fps_cargo {
+    FPS_ROWS,
+    FPS_INPUTS,
+    FPS_CARGOES,
+};
+
 /* Learns a worker's bandwidth from any transfer. */
-void fps_scheduler_transferred(fps_scheduler *scheduler, fps_seat seat, uint64_t bytes,
-                               double seconds);
+void fps_scheduler_transferred(fps_scheduler *scheduler, fps_seat seat, enum fps_cargo cargo,
+                               uint64_t bytes, double seconds);
 
 /* Rounds */
 
