@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -53,6 +54,12 @@ static bool join_cgroup(const char *members_path)
     return fd >= 0 && write(fd, "0", 1) == 1;
 }
 
+static bool join_network(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd >= 0 && setns(fd, CLONE_NEWNET) == 0;
+}
+
 /* A shell starts background commands with SIGINT ignored, and exec would hand that on. */
 static void reset_signals(void)
 {
@@ -73,6 +80,8 @@ static const char *become(const struct child *child)
         return child->program;
     if (child->members_path != NULL && !join_cgroup(child->members_path))
         return child->members_path;
+    if (launch->network != NULL && !join_network(launch->network))
+        return launch->network;
     if (!redirect(STDIN_FILENO, launch->in_path, O_RDONLY))
         return launch->in_path;
     if (!redirect(STDOUT_FILENO, launch->out_path, writing))

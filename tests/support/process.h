@@ -20,6 +20,7 @@ struct test_launch {
     const char *const *environment; /* ends with NULL; NAME=VALUE sets, and NAME alone unsets */
     const char *folder;             /* where the program runs */
     const char *cgroup;             /* the folder of a cgroup, joined before exec */
+    const char *network;            /* a network namespace, from test_hosts_network */
     const char *in_path;            /* each stream is /dev/null by default */
     const char *out_path;           /* emptied first; may be the same as err_path */
     const char *err_path;

@@ -38,7 +38,7 @@ struct command {
     const char *out, *err; /* once finished */
 };
 
-/* Takes `in_path`, `err_path` and `cgroup` from `launch`. */
+/* Takes `in_path`, `err_path`, `cgroup` and `network` from `launch`. */
 struct command *command_launch(struct test_launch launch, const char *line);
 #define command_start(...) command_launch((struct test_launch){0}, test_format(__VA_ARGS__))
 

@@ -1,0 +1,38 @@
+/* Hosts for a test: network namespaces that reach each other through a router, and nothing else.
+ * They share the file system. Only descriptors and the programs on them keep them alive, so
+ * nothing is left when a test dies. It does not depend on Check.
+ *
+ *     g_autoptr(test_hosts) hosts = test_hosts_new(2, error);
+ *     command_launch((struct test_launch){.network = test_hosts_network(hosts, 1)}, line);
+ *     test_hosts_cut(hosts, 1, error);
+ */
+#pragma once
+
+#include "common/error.h"
+
+typedef struct test_hosts test_hosts;
+
+/* Whether this machine and user can make hosts. If not, it prints that `what` is skipped. */
+bool test_has_hosts(const char *what);
+
+/* Hosts are numbered from 0, and there are at most 16. */
+test_hosts *test_hosts_new(unsigned count, GError **error);
+void test_hosts_free(test_hosts *hosts);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(test_hosts, test_hosts_free)
+
+/* The value for test_launch.network. */
+const char *test_hosts_network(const test_hosts *hosts, unsigned host);
+
+/* The IPv4 address at which the others reach it. Each also has a loopback of its own. */
+const char *test_hosts_address(const test_hosts *hosts, unsigned host);
+
+/* Pulls a host's cable, or plugs it in again. Packets vanish, and no connection is told. */
+bool test_hosts_cut(const test_hosts *hosts, unsigned host, GError **error);
+bool test_hosts_mend(const test_hosts *hosts, unsigned host, GError **error);
+
+/* Runs a shell script on a host, as for tc or sysctl. Its link is called eth0. */
+bool test_hosts_configure(const test_hosts *hosts, unsigned host, const char *script,
+                          GError **error);
+
+/* Moves the calling thread to a host, with the sockets and programs that it makes from now on. */
+bool test_hosts_enter(const test_hosts *hosts, unsigned host, GError **error);
