@@ -22,6 +22,12 @@ PKG_CHECK_MODULES([MSGPACK], [msgpack-c], [], [PKG_CHECK_MODULES([MSGPACK], [msg
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
 AC_SEARCH_LIBS([nng_version], [nng], [], [AC_MSG_ERROR([nng is missing (libnng-dev)])])
+dnl Version 3 has dropped this name, and changed calls that we use.
+AC_CHECK_DECL([MBEDTLS_ERR_SSL_NO_USABLE_CIPHERSUITE], [],
+    [AC_MSG_ERROR([mbedTLS 2.28 is missing (libmbedtls-dev)])], [[#include <mbedtls/ssl.h>]])
+AC_SEARCH_LIBS([mbedtls_pk_init], [mbedcrypto])
+AC_SEARCH_LIBS([mbedtls_x509_crt_init], [mbedx509])
+AC_SEARCH_LIBS([mbedtls_ssl_init], [mbedtls])
 AC_SEARCH_LIBS([csv_parse], [csv], [], [AC_MSG_ERROR([libcsv is missing (libcsv-dev)])])
 AC_SEARCH_LIBS([sqrt], [m])
 AC_SEARCH_LIBS([dlopen], [dl])

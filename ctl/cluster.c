@@ -97,9 +97,11 @@ static fps_subscription *subscribe(fps_ctl *ctl, GError **error)
         return NULL;
     const char *ours = fps_client_url(ctl->caller.client);
     bool both_tcp = fps_address_path(ours) == NULL && fps_address_path(theirs) == NULL;
-    g_autofree char *url = both_tcp ? fps_address_with_port(ours, fps_address_port(theirs))
-                                    : fps_address_from_inside(theirs);
-    return fps_subscription_new(url);
+    g_autofree char *url =
+        both_tcp ? fps_address_with_host_of(theirs, ours) : fps_address_from_inside(theirs);
+    fps_subscription *subscription = fps_subscription_new(url);
+    fps_subscription_use_tls(subscription, ctl->tls_dir);
+    return subscription;
 }
 
 /* A job is followed until it ends, and the cluster until Ctrl-C. */

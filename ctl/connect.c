@@ -46,7 +46,7 @@ bool fps_ctl_pages(fps_ctl *ctl, enum fps_method method, struct fps_page_query *
     }
 }
 
-/* A server that reopens its listener drops whoever was waiting there, and is back at once. */
+/* A server with too many strangers at its door drops some, who may come back at once. */
 static bool greet(fps_ctl *ctl, GError **error)
 {
     fps_client *client = ctl->caller.client;
@@ -64,8 +64,12 @@ static bool greet(fps_ctl *ctl, GError **error)
     return true;
 }
 
-static bool advise(GError **error, const char *advice)
+static bool advise(GError **error, const char *url)
 {
+    const char *advice =
+        url == NULL ? "start flexps-server, name another with --server, or run with --local"
+        : fps_address_is_plaintext(url) ? "is flexps-server running there, and without TLS?"
+                                        : "is flexps-server running there?";
     if (fps_error_status(*error) == FPS_UNREACHABLE) {
         g_autoptr(GError) cause = g_steal_pointer(error);
         fps_set_error(error, FPS_UNREACHABLE, "%s; %s", cause->message, advice);
@@ -77,17 +81,14 @@ bool fps_ctl_connect(fps_ctl *ctl, GError **error)
 {
     const char *url = flag_or_environment(ctl->options.server, "FLEXPS_SERVER");
     const char *token_file = flag_or_environment(ctl->options.token_file, "FLEXPS_TOKEN_FILE");
+    ctl->tls_dir = flag_or_environment(ctl->options.tls_dir, "FLEXPS_TLS_DIR");
     struct fps_credentials credentials = {0};
     if ((url != NULL && !fps_address_check(url, error)) ||
-        !fps_credentials_load(token_file, NULL, &credentials, error))
+        !fps_credentials_load(token_file, ctl->tls_dir, &credentials, error))
         return false;
     ctl->caller.client = fps_client_new(url != NULL ? url : FPS_DEFAULT_SERVER, &credentials);
     ctl->caller.patience_ms = PATIENCE_MS;
-    return greet(ctl, error) ||
-           advise(error,
-                  url != NULL
-                      ? "is flexps-server running there?"
-                      : "start flexps-server, name another with --server, or run with --local");
+    return greet(ctl, error) || advise(error, url);
 }
 
 bool fps_ctl_start_local(fps_ctl *ctl, unsigned workers, unsigned threads, GError **error)

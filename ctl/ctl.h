@@ -6,9 +6,9 @@
 
 /* The command line. An option that was not given is zero. */
 struct fps_options {
-    char *server, *token_file, *state_dir, *plugin_dir;
+    char *server, *token_file, *tls_dir, *state_dir, *plugin_dir;
     gboolean json, local, detach, follow, directed, header;
-    char *output;
+    char *output, *role, *days;
     char **set;
     char *timeout, *workers, *threads, *memory, *top;
     char *scale, *degree, *users, *items, *ratings, *rank, *noise, *documents, *words, *topics,
@@ -20,6 +20,7 @@ typedef struct fps_ctl {
     char **arguments; /* those after the command's name */
 
     struct fps_caller caller; /* once connected */
+    const char *tls_dir;      /* the certificate that it shows, or NULL */
     unsigned local_workers;
     uint64_t server_memory_bytes; /* unknown for a local server */
     struct fps_local *local;      /* the daemons that this process started, if any */
@@ -32,7 +33,7 @@ typedef bool fps_command_fn(fps_ctl *ctl, GError **error);
 fps_command_fn fps_command_run, fps_command_check, fps_command_schema, fps_command_predict,
     fps_command_jobs, fps_command_show, fps_command_wait, fps_command_cancel, fps_command_fetch,
     fps_command_events, fps_command_status, fps_command_workers, fps_command_generate,
-    fps_command_top, fps_command_report;
+    fps_command_top, fps_command_report, fps_command_tls;
 
 /* options.c */
 

@@ -51,6 +51,7 @@ static bool spawn(fps_local *local, const char *label, const char **argv, GError
         return false;
     argv[0] = program;
     g_auto(GStrv) environment = g_environ_unsetenv(g_get_environ(), "FLEXPS_TOKEN_FILE");
+    environment = g_environ_unsetenv(environment, "FLEXPS_TLS_DIR");
     struct child *child = fps_list_add(local->children);
     *child = (struct child){g_strdup(label), 0, memfd_create("log", MFD_CLOEXEC)};
     return g_spawn_async_with_fds(NULL, (char **)argv, environment, G_SPAWN_DO_NOT_REAP_CHILD,

@@ -29,10 +29,12 @@ static const struct fps_command commands[] = {
     {"top", "", "", fps_command_top, "watch jobs and workers live"},
     {"generate", "KIND", "output " FPS_RECIPE_OPTIONS, fps_command_generate,
      "write seeded data to try things on; KIND is graph, ratings or corpus"},
+    {"tls", "VERB DIR [NAME]", "role output days", fps_command_tls,
+     "init makes an authority in DIR; issue makes NAME a certificate from it"},
     {"schema", "", "", fps_command_schema, "print the JSON Schema of job files"},
 };
 
-#define GLOBAL_OPTIONS "server token-file state-dir json"
+#define GLOBAL_OPTIONS "server token-file tls-dir state-dir json"
 
 #define OPTION(name, kind, field, placeholder, help)                                               \
     {                                                                                              \
@@ -73,10 +75,14 @@ static const struct option {
     OPTION("topics", FILENAME, topics, "N", "corpus: planted topics; 10"),
     OPTION("length", FILENAME, length, "N", "corpus: mean words in a document; 100"),
     OPTION("seed", FILENAME, seed, "N", "the same seed gives the same data; 1 by default"),
+    OPTION("role", FILENAME, role, "ROLE", "server, worker, user or admin"),
+    OPTION("days", FILENAME, days, "N", "how long it is valid; 730, or 7300 for an authority"),
     OPTION("server", FILENAME, server, "URL",
            "the server; $FLEXPS_SERVER or the installed one by default"),
     OPTION("token-file", FILENAME, token_file, "FILE",
            "a token for tcp; $FLEXPS_TOKEN_FILE by default"),
+    OPTION("tls-dir", FILENAME, tls_dir, "DIR",
+           "a certificate for tls+tcp; $FLEXPS_TLS_DIR by default"),
     OPTION("state-dir", FILENAME, state_dir, "DIR",
            "where local runs keep their store and history"),
     OPTION("json", NONE, json, NULL, "print JSON, errors included"),
@@ -107,7 +113,7 @@ static char *list_commands(void)
     GString *text = g_string_new("Commands:");
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
         g_autofree char *usage = g_strconcat(commands[i].name, " ", commands[i].arguments, NULL);
-        g_string_append_printf(text, "\n  %-17s %s", usage, commands[i].summary);
+        g_string_append_printf(text, "\n  %-19s %s", usage, commands[i].summary);
     }
     g_string_append(text, "\n\nflexpsctl COMMAND --help lists a command's own options.");
     return g_string_free(text, FALSE);

@@ -7,6 +7,7 @@
 
 #define IPC "ipc://"
 #define TCP "tcp://"
+#define TLS "tls+"
 
 static bool is_ipc(const char *url)
 {
@@ -18,9 +19,29 @@ const char *fps_address_path(const char *url)
     return is_ipc(url) ? url + strlen(IPC) : NULL;
 }
 
+bool fps_address_is_tls(const char *url)
+{
+    return g_str_has_prefix(url, TLS TCP);
+}
+
+bool fps_address_is_plaintext(const char *url)
+{
+    return g_str_has_prefix(url, TCP);
+}
+
+const char *fps_address_without_tls(const char *url)
+{
+    return fps_address_is_tls(url) ? url + strlen(TLS) : url;
+}
+
+static const char *after_scheme(const char *url)
+{
+    return fps_address_without_tls(url) + strlen(TCP);
+}
+
 static char *host_of(const char *url)
 {
-    const char *host = url + strlen(TCP);
+    const char *host = after_scheme(url);
     size_t length = (size_t)(strrchr(url, ':') - host);
     bool bracketed = length >= 2 && host[0] == '[';
     return bracketed ? g_strndup(host + 1, length - 2) : g_strndup(host, length);
@@ -35,10 +56,12 @@ bool fps_address_check(const char *url, GError **error)
                         longest);
     if (path_bytes > 0)
         return true;
-    const char *colon = g_str_has_prefix(url, TCP) ? strrchr(url + strlen(TCP), ':') : NULL;
+    bool tcp = fps_address_is_plaintext(url) || fps_address_is_tls(url);
+    const char *colon = tcp ? strrchr(after_scheme(url), ':') : NULL;
     if (colon != NULL && g_ascii_string_to_unsigned(colon + 1, 10, 0, 65535, NULL, NULL))
         return true;
-    return fps_fail(error, FPS_INVALID, "\"%s\" is not a URL like ipc://PATH or tcp://HOST:PORT",
+    return fps_fail(error, FPS_INVALID,
+                    "\"%s\" is not a URL like ipc://PATH, tcp://HOST:PORT or tls+tcp://HOST:PORT",
                     url);
 }
 
@@ -71,7 +94,7 @@ bool fps_address_is_local(const char *url)
 
 bool fps_address_is_private(const char *url)
 {
-    return fps_address_is_local(url);
+    return fps_address_is_tls(url) || fps_address_is_local(url);
 }
 
 bool fps_address_is_wildcard(const char *url)
@@ -92,6 +115,13 @@ char *fps_address_with_port(const char *url, int port)
     return g_strdup_printf("%.*s:%d", (int)(strrchr(url, ':') - url), url, port);
 }
 
+char *fps_address_with_host_of(const char *url, const char *other)
+{
+    g_autofree char *moved =
+        g_strconcat(fps_address_is_tls(url) ? TLS : "", fps_address_without_tls(other), NULL);
+    return fps_address_with_port(moved, fps_address_port(url));
+}
+
 char *fps_address_for_events(const char *url)
 {
     if (is_ipc(url))
@@ -105,6 +135,6 @@ char *fps_address_from_inside(const char *url)
     g_autofree char *host = !is_ipc(url) ? host_of(url) : NULL;
     if (host == NULL || !is_wildcard(host))
         return g_strdup(url);
-    return g_strdup_printf(TCP "%s:%d", strcmp(host, "::") == 0 ? "[::1]" : "127.0.0.1",
-                           fps_address_port(url));
+    return fps_address_with_host_of(url,
+                                    g_str_equal(host, "::") ? TCP "[::1]:0" : TCP "127.0.0.1:0");
 }

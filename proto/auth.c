@@ -1,6 +1,7 @@
 #include "proto/auth.h"
 
 #include "proto/address.h"
+#include "proto/tls.h"
 
 #include <string.h>
 
@@ -34,12 +35,23 @@ bool fps_credentials_load(const char *token_file, const char *tls_dir,
 {
     credentials->has_token = token_file != NULL;
     credentials->tls_dir = g_intern_string(tls_dir);
+    if (tls_dir != NULL && !fps_tls_check(tls_dir, FPS_TLS_DIALS, error))
+        return false;
     return token_file == NULL || fps_token_load(token_file, &credentials->token, error);
 }
 
 bool fps_credentials_suit(const struct fps_credentials *credentials, const char *url,
                           GError **error)
 {
+    if (fps_address_is_tls(url) && credentials->tls_dir == NULL)
+        return fps_fail(
+            error, FPS_DENIED,
+            "tls+tcp needs a certificate; give --tls-dir a folder from flexpsctl tls issue");
+    if (fps_address_is_plaintext(url) && credentials->tls_dir != NULL)
+        return fps_fail(error, FPS_INVALID,
+                        "%s is not encrypted, though a TLS folder is given; write tls+%s, or drop "
+                        "--tls-dir and FLEXPS_TLS_DIR",
+                        url, url);
     return fps_address_path(url) != NULL || credentials->has_token ||
            fps_fail(
                error, FPS_DENIED,

@@ -21,11 +21,13 @@ struct fps_credentials {
     const char *tls_dir; /* lasts as long as the process; NULL without TLS */
 };
 
-/* Either path may be NULL. Errors are FPS_INVALID. */
+/* Either path may be NULL. Errors are FPS_INVALID, or FPS_DENIED for a certificate that a server
+ * would refuse. */
 bool fps_credentials_load(const char *token_file, const char *tls_dir,
                           struct fps_credentials *credentials, GError **error);
 
-/* Fails with FPS_DENIED, and says which option to give, if they lack what `url` calls for. */
+/* Fails with FPS_DENIED, and says which option to give, if they lack what `url` calls for; and
+ * with FPS_INVALID if they hold a certificate that plain tcp would leave unused. */
 bool fps_credentials_suit(const struct fps_credentials *credentials, const char *url,
                           GError **error);
 

@@ -55,8 +55,6 @@ static bool authenticate(const fps_client *client, fps_line *line, GError **erro
 {
     if (fps_address_path(client->url) != NULL)
         return true;
-    if (!fps_credentials_suit(&client->credentials, client->url, error))
-        return false;
     struct fps_handshake challenge = {0};
     if (!ask(line, FPS_AUTH_HELLO, NULL, &challenge, FPS_QUICK_MS, error))
         return false;
@@ -80,8 +78,10 @@ static bool connect_once(fps_client *client)
     g_clear_error(&client->problem);
     g_mutex_unlock(&client->lock);
     GError *problem = NULL;
-    bool connected =
-        fps_line_dial(line, client->url, &problem) && authenticate(client, line, &problem);
+    fps_line_use_tls(line, client->credentials.tls_dir);
+    bool connected = fps_credentials_suit(&client->credentials, client->url, &problem) &&
+                     fps_line_dial(line, client->url, &problem) &&
+                     authenticate(client, line, &problem);
     if (connected) {
         g_mutex_lock(&client->lock);
         client->up = true;

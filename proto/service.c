@@ -5,7 +5,6 @@
 #include <string.h>
 
 enum {
-    MOST_STRANGER_BYTES = 1024, /* decoded for a peer that has proved nothing */
     MOST_HEADER_BYTES = 256,
     LONGEST_HOLD_MS = 30000,
     LONGEST_DEADLINE_MS = 86400000,
@@ -130,10 +129,12 @@ static void prove(void *self, fps_request *request)
         g_hash_table_lookup(service->standings, GUINT_TO_POINTER(request->peer.connection));
     bool proved = standing != NULL && check_proof(service, standing, request->body, &reply);
     g_mutex_unlock(&service->lock);
-    if (proved)
-        fps_request_reply(request, &reply);
-    else
+    if (!proved) {
         fps_request_refuse(request, FPS_DENIED, "the token is not one of this server's");
+        return;
+    }
+    fps_exchange_trust(request->exchange);
+    fps_request_reply(request, &reply);
 }
 
 static enum fps_role role_of(fps_service *service, struct fps_peer peer)
@@ -162,10 +163,10 @@ static bool find_route(fps_service *service, const struct fps_request_header *he
 
     enum fps_role role = role_of(service, request->peer);
     unsigned needed = request->route->info->roles;
-    if (role == FPS_ROLE_NONE &&
-        (needed != 0 || g_bytes_get_size(request->message) > MOST_STRANGER_BYTES))
+    if (role == FPS_ROLE_NONE && needed != 0)
         return fps_fail(error, FPS_DENIED, "prove a token first");
-    if (needed != 0 && (role & needed) == 0)
+    /* The administrator's role includes the others, but a method that names it means it alone. */
+    if (needed == FPS_ROLE_ADMIN ? role != FPS_ROLE_ADMIN : needed != 0 && (role & needed) == 0)
         return fps_fail(error, FPS_DENIED, "a %s token may not call %s",
                         role == FPS_ROLE_USER ? "user" : "worker", header->method);
     return true;

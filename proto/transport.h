@@ -1,4 +1,4 @@
-/* Whole messages over ipc and tcp. All of nng is behind this header. */
+/* Whole messages over ipc, tcp and TLS. All of nng is behind this header. */
 #pragma once
 
 #include "proto/wire.h"
@@ -17,6 +17,15 @@ fps_frame *fps_frame_new(const struct fps_schema *header_schema, const void *hea
 typedef struct fps_port fps_port;
 typedef struct fps_exchange fps_exchange;
 
+/* What a port grants to tcp connections that it has not been told to trust. One that oversteps
+ * is closed, and so is an older one when there are too many. */
+enum {
+    FPS_MOST_STRANGERS = 256,
+    FPS_MOST_STRANGER_BYTES = 1024, /* in one request */
+    FPS_MOST_STRANGER_REQUESTS = 16,
+    FPS_STRANGER_SECONDS = 10,
+};
+
 struct fps_peer {
     uint32_t connection;
     bool over_ipc;
@@ -34,20 +43,20 @@ struct fps_port_hooks {
 /* A port answers requests, or with NULL `hooks` it publishes. */
 fps_port *fps_port_new(const struct fps_port_hooks *hooks);
 
-/* Returns the URL with the port that was bound, which the port owns. `mode` is for ipc. */
+/* Returns the URL with the port that was bound, which the port owns. `mode` is for ipc, and
+ * `tls_dir` for tls+tcp. */
 const char *fps_port_listen(fps_port *port, const char *url, int mode, const char *tls_dir,
                             GError **error);
 
 /* Requests wait until this is called. */
 void fps_port_serve(fps_port *port);
 
-/* Dials each of the port's own addresses, and reopens any that has gone deaf. May block for
- * seconds. */
-void fps_port_keep_alive(fps_port *port);
-
 /* No hook runs after this returns. Exchanges may still be answered. */
 void fps_port_mute(fps_port *port);
 void fps_port_free(fps_port *port);
+
+/* Frees the exchange's connection from the limits on strangers. Only from the request hook. */
+void fps_exchange_trust(fps_exchange *exchange);
 
 void fps_exchange_answer(fps_exchange *exchange, fps_frame *frame);
 void fps_port_publish(fps_port *port, fps_frame *frame);
@@ -57,6 +66,9 @@ void fps_port_publish(fps_port *port, fps_frame *frame);
 typedef struct fps_line fps_line;
 
 fps_line *fps_line_new(void);
+
+/* The certificate to show if the URL is tls+tcp. Call before dialling, with a string that lasts. */
+void fps_line_use_tls(fps_line *line, const char *tls_dir);
 
 /* Blocks until connected, refused or cut. Errors are FPS_UNREACHABLE or FPS_DENIED. */
 bool fps_line_dial(fps_line *line, const char *url, GError **error);
@@ -79,6 +91,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_line, fps_line_unref)
 typedef struct fps_subscription fps_subscription;
 
 fps_subscription *fps_subscription_new(const char *url);
+
+/* For a tls+tcp URL, dialling waits for this certificate. For others it does nothing. */
+void fps_subscription_use_tls(fps_subscription *subscription, const char *tls_dir);
 
 /* The next message, or NULL after `timeout_ms`. */
 GBytes *fps_subscription_next(fps_subscription *subscription, int timeout_ms);

@@ -4,22 +4,8 @@
 #include <stdlib.h>
 
 enum {
-    TICK_MS = 100,
-    LISTENER_CHECK_MS = 500,
+    TICK_MS = 100
 };
-
-struct watch {
-    fps_server *server;
-    GAsyncQueue *stop;
-};
-
-static void *watch_listeners(void *data)
-{
-    const struct watch *watch = data;
-    while (g_async_queue_timeout_pop(watch->stop, (guint64)LISTENER_CHECK_MS * 1000) == NULL)
-        fps_server_check_listeners(watch->server);
-    return NULL;
-}
 
 static int serve(const void *data)
 {
@@ -33,13 +19,8 @@ static int serve(const void *data)
     for (guint i = 0; !config->local && i < server->urls->len; i++)
         fps_log("listening on %s", (const char *)server->urls->pdata[i]);
 
-    g_autoptr(GAsyncQueue) stop = g_async_queue_new();
-    struct watch watch = {server, stop};
-    GThread *watcher = g_thread_new("listeners", watch_listeners, &watch);
     while (!fps_process_await_stop(TICK_MS))
         fps_server_tick(server);
-    g_async_queue_push(stop, &watch);
-    g_thread_join(watcher);
     return EXIT_SUCCESS;
 }
 

@@ -1,6 +1,7 @@
 #include "server/options.h"
 
 #include "proto/address.h"
+#include "proto/tls.h"
 
 typedef struct fps_server_config config_t;
 
@@ -42,11 +43,26 @@ static bool check_address(const config_t *config, const char *url, GError **erro
     if (config->local && fps_address_path(url) == NULL)
         return fps_fail(error, FPS_INVALID,
                         "%s: a local server has no tokens, so it listens on ipc only", url);
+    if (fps_address_is_tls(url) && config->tls_dir == NULL)
+        return fps_fail(error, FPS_INVALID,
+                        "%s needs a certificate; give --tls-dir a folder from flexpsctl tls issue",
+                        url);
     return config->insecure_plaintext || fps_address_is_private(url) ||
            fps_fail(error, FPS_INVALID,
-                    "%s is beyond loopback, and traffic is not encrypted; give "
+                    "%s is beyond loopback, and traffic is not encrypted; use tls+tcp, or give "
                     "--insecure-plaintext if the network is trusted",
                     url);
+}
+
+/* Whoever gives a certificate expects calls to be encrypted. */
+static bool check_certificate(const config_t *config, GError **error)
+{
+    for (char **url = config->listen; *url != NULL; url++)
+        if (fps_address_is_tls(*url))
+            return fps_tls_check(config->tls_dir, FPS_TLS_LISTENS, error);
+    return fps_fail(error, FPS_INVALID,
+                    "no listen address is tls+tcp, so nothing would be encrypted; add one, or "
+                    "drop --tls-dir and FLEXPS_TLS_DIR");
 }
 
 static bool settle(void *data, GError **error)
@@ -55,6 +71,8 @@ static bool settle(void *data, GError **error)
     for (char **url = config->listen; *url != NULL; url++)
         if (!check_address(config, *url, error))
             return fps_fail_within(error, "listen: ");
+    if (config->tls_dir != NULL && !check_certificate(config, error))
+        return fps_fail_within(error, "tls_dir: ");
     if (config->events_listen == NULL)
         config->events_listen = fps_address_for_events(config->listen[0]);
     return check_address(config, config->events_listen, error) ||

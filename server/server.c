@@ -131,12 +131,6 @@ void fps_server_tick(fps_server *server)
     fps_depot_tick(server->depot);
 }
 
-void fps_server_check_listeners(fps_server *server)
-{
-    fps_port_keep_alive(fps_service_port(server->service));
-    fps_port_keep_alive(server->publisher);
-}
-
 /* The flexpsctl that made the folder cannot remove it if it was killed. */
 static void remove_socket_folder(const struct fps_server_config *config)
 {

@@ -40,8 +40,5 @@ fps_server *fps_server_start(const struct fps_server_config *config, GError **er
 /* Call a few times a second: it drives leases, long polls and progress. Never blocks. */
 void fps_server_tick(fps_server *server);
 
-/* Call about once a second, from another thread: it keeps the listeners alive, and may block. */
-void fps_server_check_listeners(fps_server *server);
-
 void fps_server_stop(fps_server *server);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_server, fps_server_stop)

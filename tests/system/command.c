@@ -84,8 +84,9 @@ static void add_surroundings(GPtrArray *environment)
                                              {"XDG_STATE_HOME", "home/state"},
                                              {"XDG_CACHE_HOME", "home/cache"},
                                              {"TMPDIR", "tmp"}};
-    static const char *const fixed[] = {"FLEXPS_SERVER=ipc://nobody.sock", "FLEXPS_TOKEN_FILE",
-                                        "G_DEBUG=fatal-criticals", "TERM=xterm", "LC_ALL=C"};
+    static const char *const fixed[] = {
+        "FLEXPS_SERVER=ipc://nobody.sock", "FLEXPS_TOKEN_FILE", "FLEXPS_TLS_DIR",
+        "G_DEBUG=fatal-criticals",         "TERM=xterm",        "LC_ALL=C"};
     static const char *const sanitizers[] = {"ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"};
     for (size_t i = 0; i < G_N_ELEMENTS(folders); i++)
         g_ptr_array_add(environment,

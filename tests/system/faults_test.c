@@ -141,7 +141,7 @@ START_TEST(a_second_server_leaves_the_first_in_peace)
 }
 END_TEST
 
-/* Hangs up before the greeting, as a health check does. The listener may be reopening. */
+/* Hangs up before the greeting, as a health check does. */
 static void probe(const void *address, socklen_t size_bytes)
 {
     int fd = socket(((const struct sockaddr *)address)->sa_family, SOCK_STREAM | SOCK_NONBLOCK, 0);

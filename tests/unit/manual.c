@@ -26,6 +26,7 @@ static const char *output_of(const char **argv)
     int status = 0;
     g_unsetenv("FLEXPS_SERVER");
     g_unsetenv("FLEXPS_TOKEN_FILE");
+    g_unsetenv("FLEXPS_TLS_DIR");
     argv[0] = test_build_path(argv[0]);
     assert_ok(g_spawn_sync(NULL, (char **)argv, NULL, G_SPAWN_DEFAULT, NULL, NULL, &out, &complaint,
                            &status, &error),

@@ -1,0 +1,244 @@
+/* One read is always in flight, and one write while there is something to send. Each holds a
+ * reference. The reading side alone notices the end, and reports it. */
+#include "common/clock.h"
+#include "proto/transport_parser.h"
+
+#include <string.h>
+
+enum {
+    INBOX_BYTES = 4096,           /* a small message arrives in one read */
+    TLS_BATCH_BYTES = 240 * 1024, /* of a large one, for each change of threads */
+};
+
+struct fps_conduit {
+    nng_stream *stream;
+    nng_aio *reading, *writing;
+    _Atomic bool closed;
+
+    /* The reading side's own: */
+    struct fps_conduit_terms terms;
+    struct fps_parser parser;
+    uint8_t *inbox;
+    size_t inbox_bytes;
+
+    GMutex lock;
+    fps_tls_session *tls;
+    GQueue outbox; /* of frames */
+    bool is_writing;
+    void *in_flight; /* the allocation that `unwritten` lies in */
+    nng_iov unwritten;
+};
+
+/* An operation that starts on a closed stream would never end, so it is cancelled. */
+static void launch(fps_conduit *conduit, void (*operation)(nng_stream *, nng_aio *), nng_aio *aio)
+{
+    g_autoptr(fps_conduit) held = fps_conduit_ref(conduit);
+    operation(held->stream, aio);
+    if (held->closed)
+        nng_aio_cancel(aio);
+}
+
+static void load_plain(fps_conduit *conduit)
+{
+    fps_frame *frame = conduit->in_flight = g_queue_pop_head(&conduit->outbox);
+    if (frame != NULL)
+        conduit->unwritten = (nng_iov){frame->bytes + frame->start, frame->end - frame->start};
+}
+
+static void load_encrypted(fps_conduit *conduit)
+{
+    fps_frame *frame = g_queue_peek_head(&conduit->outbox);
+    if (frame != NULL) {
+        frame->start += fps_tls_encrypt(conduit->tls, frame->bytes + frame->start,
+                                        MIN(frame->end - frame->start, TLS_BATCH_BYTES));
+        if (frame->start == frame->end)
+            g_free(g_queue_pop_head(&conduit->outbox));
+    }
+    GByteArray *records = fps_tls_take_output(conduit->tls);
+    if (records != NULL) {
+        conduit->unwritten = (nng_iov){records->data, records->len};
+        conduit->in_flight = g_byte_array_free(records, FALSE);
+    }
+}
+
+/* Starts a write if there is none and one is needed. Called with the lock, which it releases. */
+static void write_and_unlock(fps_conduit *conduit)
+{
+    bool may_write = !conduit->is_writing && !conduit->closed;
+    if (may_write && conduit->unwritten.iov_len == 0) {
+        g_clear_pointer(&conduit->in_flight, g_free);
+        (conduit->tls != NULL ? load_encrypted : load_plain)(conduit);
+    }
+    bool starts = may_write && conduit->unwritten.iov_len > 0;
+    conduit->is_writing |= starts;
+    g_mutex_unlock(&conduit->lock);
+    if (starts) {
+        nng_aio_set_iov(conduit->writing, 1, &conduit->unwritten);
+        launch(fps_conduit_ref(conduit), nng_stream_send, conduit->writing);
+    }
+}
+
+static void on_written(void *data)
+{
+    g_autoptr(fps_conduit) conduit = data;
+    if (nng_aio_result(conduit->writing) != 0) {
+        fps_conduit_close(conduit);
+        return;
+    }
+    size_t size_bytes = nng_aio_count(conduit->writing);
+    g_mutex_lock(&conduit->lock);
+    conduit->unwritten.iov_buf = (uint8_t *)conduit->unwritten.iov_buf + size_bytes;
+    conduit->unwritten.iov_len -= size_bytes;
+    conduit->is_writing = false;
+    write_and_unlock(conduit);
+}
+
+static bool take_plain(fps_conduit *conduit, size_t size_bytes, GError **error)
+{
+    struct fps_parser *parser = &conduit->parser;
+    size_t part = MIN(size_bytes, parser->wanted_bytes); /* was read straight into place */
+    for (const uint8_t *at = conduit->inbox; part > 0; at += part) {
+        if (!fps_parser_advance(parser, part, &conduit->terms, error))
+            return false;
+        size_bytes -= part;
+        part = MIN(size_bytes, parser->wanted_bytes);
+        memcpy(parser->next, at, part);
+    }
+    return true;
+}
+
+static bool take_encrypted(fps_conduit *conduit, size_t size_bytes, GError **error)
+{
+    struct fps_parser *parser = &conduit->parser;
+    struct fps_arrival arrival = {conduit->inbox, size_bytes};
+    for (;;) {
+        g_mutex_lock(&conduit->lock);
+        ssize_t part =
+            fps_tls_decrypt(conduit->tls, &arrival, parser->next, parser->wanted_bytes, error);
+        write_and_unlock(conduit); /* the handshake's next step, or what waited for its end */
+        if (part <= 0 || !fps_parser_advance(parser, (size_t)part, &conduit->terms, error))
+            return part == 0;
+    }
+}
+
+static void read_more(fps_conduit *conduit)
+{
+    const struct fps_parser *parser = &conduit->parser;
+    bool plain = conduit->tls == NULL;
+    size_t inbox_bytes =
+        !plain && parser->wanted_bytes > INBOX_BYTES ? TLS_BATCH_BYTES : INBOX_BYTES;
+    if (inbox_bytes != conduit->inbox_bytes) {
+        g_free(conduit->inbox);
+        conduit->inbox = g_malloc(conduit->inbox_bytes = inbox_bytes);
+    }
+    nng_iov spans[] = {{parser->next, parser->wanted_bytes}, {conduit->inbox, inbox_bytes}};
+    nng_aio_set_iov(conduit->reading, plain ? 2 : 1, plain ? spans : spans + 1);
+    int64_t left_ms = (conduit->terms.deadline_us - g_get_monotonic_time()) / FPS_US_PER_MS;
+    nng_aio_set_timeout(conduit->reading, conduit->terms.deadline_us != 0
+                                              ? (nng_duration)MAX(left_ms, 1)
+                                              : NNG_DURATION_INFINITE);
+    launch(conduit, nng_stream_recv, conduit->reading);
+}
+
+static bool take_read(fps_conduit *conduit, GError **error)
+{
+    int result = nng_aio_result(conduit->reading);
+    int64_t deadline_us = conduit->terms.deadline_us;
+    if (result == NNG_ETIMEDOUT || (deadline_us != 0 && g_get_monotonic_time() > deadline_us))
+        return fps_fail(error, FPS_UNREACHABLE, "it does not answer");
+    if (result != 0 || conduit->closed)
+        return fps_fail(error, FPS_UNREACHABLE, "the connection was lost");
+    size_t size_bytes = nng_aio_count(conduit->reading);
+    return (conduit->tls != NULL ? take_encrypted : take_plain)(conduit, size_bytes, error);
+}
+
+static void on_read(void *data)
+{
+    fps_conduit *conduit = data;
+    g_autoptr(GError) cause = NULL;
+    if (take_read(conduit, &cause)) {
+        read_more(conduit);
+        return;
+    }
+    /* After a failed handshake, an alert tells the peer why. The last reference then closes. */
+    if (fps_error_status(cause) != FPS_DENIED)
+        fps_conduit_close(conduit);
+    conduit->terms.hooks->ended(conduit->terms.self, cause);
+    fps_conduit_unref(conduit);
+}
+
+fps_conduit *fps_conduit_new(nng_stream *stream, const struct fps_conduit_terms *terms)
+{
+    fps_conduit *conduit = g_atomic_rc_box_new0(fps_conduit);
+    conduit->stream = stream;
+    conduit->terms = *terms;
+    conduit->tls = terms->tls != NULL ? fps_tls_session_new(terms->tls) : NULL;
+    fps_parser_init(&conduit->parser);
+    fps_nng_must(nng_aio_alloc(&conduit->reading, on_read, conduit));
+    fps_nng_must(nng_aio_alloc(&conduit->writing, on_written, conduit));
+    g_queue_push_tail(&conduit->outbox, fps_greeting_new(terms->protocol));
+    return conduit;
+}
+
+void fps_conduit_start(fps_conduit *conduit)
+{
+    g_mutex_lock(&conduit->lock);
+    if (conduit->tls != NULL) /* a client's handshake begins with nothing read */
+        fps_tls_decrypt(conduit->tls, &(struct fps_arrival){0}, NULL, 0, NULL);
+    write_and_unlock(conduit);
+    read_more(fps_conduit_ref(conduit));
+}
+
+void fps_conduit_lift_limits(fps_conduit *conduit)
+{
+    conduit->terms.most_message_bytes = 0;
+    conduit->terms.deadline_us = 0;
+}
+
+void fps_conduit_send(fps_conduit *conduit, uint32_t id, fps_frame *frame)
+{
+    fps_frame_address(frame, conduit->terms.over_ipc, id);
+    g_mutex_lock(&conduit->lock);
+    if (conduit->closed)
+        g_free(frame);
+    else
+        g_queue_push_tail(&conduit->outbox, frame);
+    write_and_unlock(conduit);
+}
+
+unsigned fps_conduit_backlog(fps_conduit *conduit)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&conduit->lock);
+    return conduit->outbox.length;
+}
+
+void fps_conduit_close(fps_conduit *conduit)
+{
+    conduit->closed = true;
+    nng_stream_close(conduit->stream);
+}
+
+fps_conduit *fps_conduit_ref(fps_conduit *conduit)
+{
+    return g_atomic_rc_box_acquire(conduit);
+}
+
+/* This may run in a callback of either aio, so nng frees them in the background. */
+static void clear(void *data)
+{
+    fps_conduit *conduit = data;
+    nng_aio_reap(conduit->reading);
+    nng_aio_reap(conduit->writing);
+    nng_stream_free(conduit->stream);
+    g_clear_pointer(&conduit->tls, fps_tls_session_free);
+    fps_parser_clear(&conduit->parser);
+    g_queue_clear_full(&conduit->outbox, g_free);
+    g_free(conduit->in_flight);
+    g_free(conduit->inbox);
+    g_mutex_clear(&conduit->lock);
+}
+
+void fps_conduit_unref(fps_conduit *conduit)
+{
+    g_atomic_rc_box_release_full(conduit, clear);
+}

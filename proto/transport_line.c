@@ -1,0 +1,221 @@
+/* The dialling side. A caller sends from its own thread, and sleeps until its id comes back. */
+#include "common/clock.h"
+#include "proto/address.h"
+#include "proto/transport_private.h"
+
+enum {
+    DIAL_MS = 10000 /* for the connection, and again for the greeting */
+};
+
+struct call {
+    uint32_t id;
+    GCond answered;
+    GBytes *reply;
+};
+
+struct fps_line {
+    const char *tls_dir;
+
+    GMutex lock;
+    GCond changed;
+    nng_stream_dialer *dialer; /* while connecting */
+    fps_conduit *conduit;      /* after that */
+    bool greeted, down;
+    GError *ending; /* set when the conduit has called its last hook */
+    uint32_t last_id;
+    GPtrArray *calls;
+};
+
+static void go_down(fps_line *line)
+{
+    line->down = true;
+    for (guint i = 0; i < line->calls->len; i++)
+        g_cond_signal(&((struct call *)line->calls->pdata[i])->answered);
+    g_cond_broadcast(&line->changed);
+}
+
+static void on_greeted(void *self)
+{
+    fps_line *line = self;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&line->lock);
+    fps_conduit_lift_limits(line->conduit);
+    line->greeted = true;
+    g_cond_broadcast(&line->changed);
+}
+
+static void on_message(void *self, uint32_t id, GBytes *message)
+{
+    fps_line *line = self;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&line->lock);
+    for (guint i = 0; i < line->calls->len; i++) {
+        struct call *call = line->calls->pdata[i];
+        if (call->id == id && call->reply == NULL) {
+            call->reply = message;
+            g_cond_signal(&call->answered);
+            return;
+        }
+    }
+    g_bytes_unref(message); /* its caller has given up */
+}
+
+static void on_ended(void *self, const GError *cause)
+{
+    fps_line *line = self;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&line->lock);
+    line->ending = g_error_copy(cause);
+    go_down(line);
+}
+
+fps_line *fps_line_new(void)
+{
+    fps_line *line = g_atomic_rc_box_new0(fps_line);
+    line->calls = g_ptr_array_new();
+    return line;
+}
+
+void fps_line_use_tls(fps_line *line, const char *tls_dir)
+{
+    line->tls_dir = tls_dir;
+}
+
+/* Lets a cut close the dialer, and says whether one has come already. */
+static bool expose_dialer(fps_line *line, nng_stream_dialer *dialer)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&line->lock);
+    line->dialer = dialer;
+    return !line->down;
+}
+
+static int connect_stream(fps_line *line, const char *url, nng_stream **stream)
+{
+    nng_stream_dialer *dialer;
+    int result = nng_stream_dialer_alloc(&dialer, fps_address_without_tls(url));
+    if (result != 0)
+        return result;
+    if (fps_address_path(url) == NULL) {
+        fps_nng_must(nng_stream_dialer_set_bool(dialer, NNG_OPT_TCP_NODELAY, true));
+        fps_nng_must(nng_stream_dialer_set_bool(dialer, NNG_OPT_TCP_KEEPALIVE, true));
+    }
+    nng_aio *aio;
+    fps_nng_must(nng_aio_alloc(&aio, NULL, NULL));
+    nng_aio_set_timeout(aio, DIAL_MS);
+    nng_stream_dialer_dial(dialer, aio);
+    if (!expose_dialer(line, dialer))
+        nng_stream_dialer_close(dialer);
+    nng_aio_wait(aio);
+    expose_dialer(line, NULL);
+    result = nng_aio_result(aio);
+    *stream = nng_aio_get_output(aio, 0);
+    nng_aio_free(aio);
+    nng_stream_dialer_free(dialer);
+    return result;
+}
+
+static bool await_greeting(fps_line *line, fps_conduit *conduit, GError **error)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&line->lock);
+    line->conduit = conduit;
+    if (line->down)
+        fps_conduit_close(conduit);
+    fps_conduit_start(conduit);
+    while (!line->greeted && line->ending == NULL)
+        g_cond_wait(&line->changed, &line->lock);
+    if (!line->greeted)
+        g_propagate_error(error, g_error_copy(line->ending));
+    return line->greeted;
+}
+
+bool fps_line_dial(fps_line *line, const char *url, GError **error)
+{
+    static const struct fps_conduit_hooks hooks = {on_greeted, on_message, on_ended};
+    if (fps_address_is_tls(url) && line->tls_dir == NULL)
+        return fps_fail(error, FPS_DENIED, "tls+tcp needs a certificate");
+    nng_stream *stream = NULL;
+    int result = connect_stream(line, url, &stream);
+    if (result != 0)
+        return fps_fail(error, result == NNG_EPERM ? FPS_DENIED : FPS_UNREACHABLE, "%s",
+                        nng_strerror(result));
+    /* Loaded for each connection, so that a renewed certificate needs no restart. */
+    g_autoptr(fps_tls) tls = NULL;
+    if (fps_address_is_tls(url) &&
+        (tls = fps_tls_load(line->tls_dir, FPS_TLS_DIALS, error)) == NULL) {
+        nng_stream_free(stream);
+        return fps_error_recode(error, FPS_DENIED);
+    }
+    struct fps_conduit_terms terms = {
+        FPS_REQ, fps_address_path(url) != NULL,
+        tls,     &hooks,
+        line,    .deadline_us = g_get_monotonic_time() + DIAL_MS * FPS_US_PER_MS};
+    return await_greeting(line, fps_conduit_new(stream, &terms), error);
+}
+
+static bool begin_call(fps_line *line, struct call *call)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&line->lock);
+    call->id = ++line->last_id | FPS_ID_MARK;
+    g_ptr_array_add(line->calls, call);
+    return line->greeted && !line->down;
+}
+
+GBytes *fps_line_ask(fps_line *line, fps_frame *frame, int timeout_ms, GError **error)
+{
+    int64_t until_us = g_get_monotonic_time() + timeout_ms * FPS_US_PER_MS;
+    struct call call = {0};
+    g_cond_init(&call.answered);
+    bool sent = begin_call(line, &call);
+    if (sent)
+        fps_conduit_send(line->conduit, call.id, frame);
+    else
+        g_free(frame);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&line->lock);
+    while (sent && call.reply == NULL && !line->down &&
+           g_cond_wait_until(&call.answered, &line->lock, until_us))
+        ;
+    g_ptr_array_remove_fast(line->calls, &call);
+    g_cond_clear(&call.answered);
+    if (call.reply == NULL && sent && !line->down)
+        fps_set_error(error, FPS_UNREACHABLE, "no answer in %.3g s", timeout_ms / 1000.0);
+    else if (call.reply == NULL)
+        fps_set_error(error, FPS_UNREACHABLE, "the connection was lost");
+    return call.reply;
+}
+
+void fps_line_await_hangup(fps_line *line)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&line->lock);
+    while (!line->down)
+        g_cond_wait(&line->changed, &line->lock);
+}
+
+void fps_line_cut(fps_line *line)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&line->lock);
+    go_down(line);
+    if (line->dialer != NULL)
+        nng_stream_dialer_close(line->dialer);
+    if (line->conduit != NULL)
+        fps_conduit_close(line->conduit);
+}
+
+fps_line *fps_line_ref(fps_line *line)
+{
+    return g_atomic_rc_box_acquire(line);
+}
+
+static void clear(void *data)
+{
+    fps_line *line = data;
+    fps_line_cut(line);
+    g_mutex_lock(&line->lock);
+    while (line->conduit != NULL && line->ending == NULL)
+        g_cond_wait(&line->changed, &line->lock);
+    g_mutex_unlock(&line->lock);
+    g_clear_pointer(&line->conduit, fps_conduit_unref);
+    g_clear_error(&line->ending);
+    g_ptr_array_unref(line->calls);
+}
+
+void fps_line_unref(fps_line *line)
+{
+    g_atomic_rc_box_release_full(line, clear);
+}

@@ -1,0 +1,112 @@
+/* What the files behind transport.h share.
+ *
+ * We take nng's byte streams and speak its req/rep and pub framing over them ourselves, so its
+ * ordinary sockets can be our peers. The sockets of nng 1.5 would not do here:
+ *
+ *  - A peer that hangs up during the greeting stops a listener for good.
+ *  - Closing a connection between a message's length and its body blocks the one clean-up
+ *    thread for good, and with it every later close.
+ *  - They have one size limit for all connections, and none on the number of connections. */
+#pragma once
+
+#include "proto/tls.h"
+#include "proto/transport.h"
+
+#include <nng/nng.h>
+
+/* For calls that fail only when memory runs out or we misuse them. */
+void fps_nng_must(int result);
+
+/* transport.c: frames */
+
+enum {
+    FPS_ID_BYTES = 4,     /* a request's id, which its reply repeats */
+    FPS_LENGTH_BYTES = 8, /* of the id and the message */
+    FPS_IPC_MARK = 1,     /* over ipc, one byte in front of the length */
+    FPS_FRAME_HEADROOM = 1 + FPS_LENGTH_BYTES + FPS_ID_BYTES,
+};
+
+/* Set in every id. Without it, the request has come through a relay. */
+#define FPS_ID_MARK UINT32_C(0x80000000)
+
+struct fps_frame {
+    size_t start, end; /* what is still to be sent of `bytes` */
+    uint8_t bytes[];
+};
+
+/* A frame that holds a copy of these bytes. Free it with g_free. */
+fps_frame *fps_frame_of(const void *data, size_t size_bytes);
+
+/* Puts the length in front, and then `id` unless that is 0. */
+void fps_frame_address(fps_frame *frame, bool over_ipc, uint32_t id);
+
+/* transport_conduit.c: whole messages over one connection */
+
+typedef struct fps_conduit fps_conduit;
+
+/* nng's numbers. The two protocols of a pair differ in the lowest bit. */
+enum fps_protocol {
+    FPS_PUB = 0x20,
+    FPS_REQ = 0x30,
+    FPS_REP = 0x31,
+};
+
+/* Called one at a time, on nng's threads. `ended` comes last, and always. */
+struct fps_conduit_hooks {
+    void (*greeted)(void *self);
+    void (*message)(void *self, uint32_t id, GBytes *message); /* takes `message` */
+    void (*ended)(void *self, const GError *cause);
+};
+
+struct fps_conduit_terms {
+    enum fps_protocol protocol; /* ours */
+    bool over_ipc;
+    fps_tls *tls; /* or NULL */
+    const struct fps_conduit_hooks *hooks;
+    void *self;
+    /* The connection ends on a larger message, or at this time. 0 sets no limit of our own. */
+    size_t most_message_bytes;
+    int64_t deadline_us;
+};
+
+/* Takes `stream`. No hook runs until the start. */
+fps_conduit *fps_conduit_new(nng_stream *stream, const struct fps_conduit_terms *terms);
+void fps_conduit_start(fps_conduit *conduit);
+
+/* Drops both limits of the terms. Only from a hook. */
+void fps_conduit_lift_limits(fps_conduit *conduit);
+
+/* The rest are for any thread that holds a reference, and do not wait for the peer. */
+
+/* Takes `frame`. It is dropped if the connection has ended. */
+void fps_conduit_send(fps_conduit *conduit, uint32_t id, fps_frame *frame);
+
+/* How many frames wait to be sent. */
+unsigned fps_conduit_backlog(fps_conduit *conduit);
+
+void fps_conduit_close(fps_conduit *conduit);
+fps_conduit *fps_conduit_ref(fps_conduit *conduit);
+void fps_conduit_unref(fps_conduit *conduit);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_conduit, fps_conduit_unref)
+
+/* transport_door.c: one listening address */
+
+typedef struct fps_door fps_door;
+
+struct fps_entrant {
+    nng_stream *stream;
+    fps_tls *tls;         /* the door's, or NULL */
+    struct fps_peer peer; /* without its number */
+    uint64_t origin;      /* the same for all connections from one host, over tcp */
+};
+
+/* Takes the stream. Runs on nng's threads. */
+typedef void fps_door_fn(void *self, const struct fps_entrant *entrant);
+
+/* Binds the address. Callers wait in the kernel's queue until the door is opened. */
+fps_door *fps_door_new(const char *url, int mode, const char *tls_dir, GError **error);
+const char *fps_door_url(const fps_door *door);
+void fps_door_open(fps_door *door, fps_door_fn *enter, void *self);
+
+/* Nobody enters after this returns. */
+void fps_door_free(fps_door *door);
