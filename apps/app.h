@@ -38,8 +38,10 @@ struct fps_driver {
 /* What a worker offers an app. */
 struct fps_host {
     unsigned threads;
+
     const char *plugin_dir;      /* NULL if the worker has none */
     const atomic_bool *stopping; /* once set, an update that could take long should fail */
+    uint64_t memory_bytes;       /* 0 for no limit */
 };
 
 /* What an app keeps on a worker for the length of a run. It must not affect results. */
@@ -60,12 +62,23 @@ struct fps_update {
     uint64_t unit;
     const void *input; /* the unit's blob, 16-byte aligned; check_unit has accepted it */
     size_t input_bytes;
-    /* Each table that the step reads, whole, as of the round's start and 64-byte aligned.
-     * One of FPS_COUNTS is an array of struct fps_count_row. */
+    /* Each table that the step reads, as of the round's start and 64-byte aligned. Only the rows
+     * that `reads` named are valid. One of FPS_COUNTS is an array of struct fps_count_row. */
     const void *tables[FPS_MOST_TABLES];
     GBytes *state;            /* what the unit's last committed update left, or NULL */
     struct fps_random random; /* keyed by seed, round and unit */
 };
+
+/* The rows of one table that a worker's units read. */
+struct fps_needs {
+    uint8_t *grains;
+    unsigned shift;
+};
+
+static inline void fps_need_row(struct fps_needs needs, uint64_t row)
+{
+    needs.grains[row >> needs.shift] |= 1;
+}
 
 /* A finished job. */
 struct fps_model {
@@ -128,6 +141,11 @@ struct fps_app {
     bool (*open)(const struct fps_job *job, const struct fps_plan *plan,
                  const struct fps_host *host, struct fps_residence *residence, GError **error);
     void (*close)(void *resident);
+
+    /* Optional: lets workers pull only some rows. Names every row of `table` that any update of
+     * the unit may read, or returns false for all of them. Only the job, the plan, the unit and
+     * its input are set in `update`. */
+    bool (*reads)(const struct fps_update *update, size_t table, struct fps_needs needs);
 
     /* Runs on many threads at once, each with a contribution of its own. */
     bool (*update)(const struct fps_update *update, fps_contribution *out, GError **error);

@@ -37,6 +37,8 @@ static const struct fps_setting settings[] = {
     FPS_COUNT(fps_job, min_workers, 1, 1, 10000, "wait for this many workers before starting"),
     FPS_SETTING(fps_job, balance, choice, .fallback = "\"adaptive\"", .choices = balances,
                 .help = "how units are placed on workers"),
+    FPS_REAL(fps_job, checkpoint_seconds, 60, 0, 1e9,
+             "train this long between checkpoints; 0 for as often as can be"),
     {0},
 };
 

@@ -26,6 +26,7 @@ typedef struct fps_job {
     uint64_t units; /* 0 leaves the number to the app */
     uint64_t min_workers;
     char *balance;
+    double checkpoint_seconds;
 
     /* As written; `app` and `params` are made from them. */
     char *app_name;

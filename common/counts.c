@@ -27,10 +27,8 @@ bool fps_counts_are_sound(const void *data, size_t size_bytes, uint64_t first_ro
     return true;
 }
 
-void fps_counts_index(const void *data, size_t size_bytes, struct fps_count_row *rows,
-                      size_t row_count)
+void fps_counts_index(const void *data, size_t size_bytes, struct fps_count_row *rows)
 {
-    memset(rows, 0, row_count * sizeof *rows);
     for (struct fps_count_stream stream = fps_count_stream(data, size_bytes);
          stream.at != stream.end;) {
         struct fps_count_head head = fps_count_peek(&stream);

@@ -58,9 +58,8 @@ static inline size_t fps_count_row_bytes(struct fps_count_head head)
 bool fps_counts_are_sound(const void *data, size_t size_bytes, uint64_t first_row, uint64_t end_row,
                           uint64_t width);
 
-/* Fills `rows` with views into an aligned stream that has been checked. */
-void fps_counts_index(const void *data, size_t size_bytes, struct fps_count_row *rows,
-                      size_t row_count);
+/* Points those of `rows` that it has into an aligned stream that has been checked. */
+void fps_counts_index(const void *data, size_t size_bytes, struct fps_count_row *rows);
 
 /* Adds up one row at a time. */
 struct fps_row_adder {

@@ -29,7 +29,8 @@ static void free_lane(void *data)
 fps_lane *fps_lane_new(struct fps_lanes *lanes, unsigned threads)
 {
     fps_lane *lane = g_new(fps_lane, 1);
-    *lane = (fps_lane){lanes, g_thread_pool_new(run_posting, lane, (int)threads, TRUE, NULL)};
+    *lane = (fps_lane){lanes, g_thread_pool_new(run_posting, lane, threads > 0 ? (int)threads : -1,
+                                                threads > 0, NULL)};
     if (lanes->all == NULL)
         lanes->all = g_ptr_array_new_with_free_func(free_lane);
     g_ptr_array_add(lanes->all, lane);

@@ -13,6 +13,7 @@ struct fps_lanes {
     gint unfinished;
 };
 
+/* With 0 threads it has as many as there are calls, which may then block for long. */
 fps_lane *fps_lane_new(struct fps_lanes *lanes, unsigned threads);
 
 /* Any thread. */

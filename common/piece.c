@@ -62,6 +62,17 @@ bool fps_state_piece_check(const struct fps_state_piece *piece, const struct fps
     return true;
 }
 
+bool fps_parcel_check(const struct fps_parcel *parcel, const struct fps_plan *plan, GError **error)
+{
+    FPS_EACH (piece, parcel->pieces)
+        if (!fps_piece_check(piece, plan, error))
+            return false;
+    FPS_EACH (state, parcel->states)
+        if (!fps_state_piece_check(state, plan, error))
+            return false;
+    return true;
+}
+
 bool fps_state_append(GByteArray **state, const struct fps_state_piece *piece, GError **error)
 {
     if (piece->offset == 0) {

@@ -54,5 +54,8 @@ bool fps_piece_check(const struct fps_piece *piece, const struct fps_plan *plan,
 bool fps_state_piece_check(const struct fps_state_piece *piece, const struct fps_plan *plan,
                            GError **error);
 
+/* Both, for all of a parcel. */
+bool fps_parcel_check(const struct fps_parcel *parcel, const struct fps_plan *plan, GError **error);
+
 /* Adds the next piece to a state that is being put together. One at offset 0 starts it anew. */
 bool fps_state_append(GByteArray **state, const struct fps_state_piece *piece, GError **error);

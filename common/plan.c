@@ -123,14 +123,19 @@ uint64_t fps_plan_room_bytes(const struct fps_plan *plan, const struct fps_room 
     return needed_bytes;
 }
 
-bool fps_plan_check_room(const struct fps_plan *plan, const struct fps_room *room, GError **error)
+bool fps_check_room(uint64_t needed_bytes, const char *where, uint64_t memory_bytes, GError **error)
 {
-    uint64_t needed_bytes = fps_plan_room_bytes(plan, room);
-    if (room->where == NULL || needed_bytes <= room->memory_bytes)
+    if (needed_bytes <= memory_bytes)
         return true;
     g_autofree char *needed = g_format_size(needed_bytes);
-    g_autofree char *there = g_format_size(room->memory_bytes);
+    g_autofree char *there = g_format_size(memory_bytes);
     return fps_fail(error, FPS_INVALID,
-                    "the job does not fit: it needs about %s of memory on %s, which has %s", needed,
-                    room->where, there);
+                    "the job does not fit: it needs about %s of memory on %s, where there is %s",
+                    needed, where, there);
+}
+
+bool fps_plan_check_room(const struct fps_plan *plan, const struct fps_room *room, GError **error)
+{
+    return room->where == NULL ||
+           fps_check_room(fps_plan_room_bytes(plan, room), room->where, room->memory_bytes, error);
 }

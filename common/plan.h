@@ -131,7 +131,16 @@ struct fps_room {
 /* Refuses, with the estimate, a plan that does not fit. */
 bool fps_plan_check_room(const struct fps_plan *plan, const struct fps_room *room, GError **error);
 uint64_t fps_plan_room_bytes(const struct fps_plan *plan, const struct fps_room *room);
+bool fps_check_room(uint64_t needed_bytes, const char *where, uint64_t memory_bytes,
+                    GError **error);
 
-/* A server holds the rows and the staged pushes. A worker holds the rows that it reads. */
-#define FPS_SERVER_TABLE_COPIES 2
+/* Servers hold the rows, the staged pushes and a checkpoint's view, of unit state too. A worker
+ * holds at most the rows. */
+#define FPS_SERVER_COPIES 3
 #define FPS_WORKER_TABLE_COPIES 1
+
+/* Of all servers together. */
+static inline struct fps_room fps_server_room(uint64_t memory_bytes)
+{
+    return (struct fps_room){"the servers", memory_bytes, FPS_SERVER_COPIES, FPS_SERVER_COPIES};
+}

@@ -33,8 +33,7 @@ struct fps_store {
 struct fps_store_writer {
     struct fps_hasher hasher;
     const fps_store *store;
-    char *path;
-    FILE *file;
+    fps_landing *landing;
 };
 
 struct entry {
@@ -62,7 +61,7 @@ static bool is_blob(const char *name)
 
 static bool is_partial(const char *name)
 {
-    return g_str_has_prefix(name, "blob-");
+    return g_str_has_prefix(name, FPS_LANDING_PREFIX);
 }
 
 /* Files of other names are somebody else's. */
@@ -176,53 +175,27 @@ GBytes *fps_store_get(const fps_store *store, const struct fps_digest *digest, G
 
 fps_store_writer *fps_store_begin(const fps_store *store, GError **error)
 {
-    g_autofree char *path = g_build_filename(store->folder, "partial", "blob-XXXXXX", NULL);
-    int fd = g_mkstemp_full(path, O_WRONLY | O_CLOEXEC, 0600);
-    if (fd < 0) {
-        fps_set_errno(error, FPS_FAILED, "cannot write to %s", store->folder);
+    g_autofree char *folder = g_build_filename(store->folder, "partial", NULL);
+    fps_landing *landing = fps_landing_begin(folder, store->durability, error);
+    if (landing == NULL)
         return NULL;
-    }
     fps_store_writer *writer = g_aligned_alloc0(1, sizeof *writer, _Alignof(fps_store_writer));
     fps_hasher_start(&writer->hasher);
     writer->store = store;
-    writer->path = g_steal_pointer(&path);
-    writer->file = fdopen(fd, "w");
+    writer->landing = landing;
     return writer;
-}
-
-static bool write_bytes(fps_store_writer *writer, const void *data, size_t size_bytes,
-                        GError **error)
-{
-    return size_bytes == 0 || fwrite(data, size_bytes, 1, writer->file) == 1 ||
-           fps_fail_errno(error, FPS_FAILED, "cannot write to %s", writer->store->folder);
 }
 
 bool fps_store_append(fps_store_writer *writer, const void *data, size_t size_bytes, GError **error)
 {
     fps_hasher_add(&writer->hasher, data, size_bytes);
-    return write_bytes(writer, data, size_bytes, error);
-}
-
-static bool sync_blob_names(const fps_store *store)
-{
-    g_autofree char *folder = g_build_filename(store->folder, "blobs", NULL);
-    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    bool synced = fsync(fd) == 0;
-    close(fd);
-    return synced;
+    return fps_landing_append(writer->landing, data, size_bytes, error);
 }
 
 static bool name_blob(fps_store_writer *writer, const struct fps_digest *digest, GError **error)
 {
     g_autofree char *path = path_of(writer->store, "blobs", digest);
-    bool sync = writer->store->durability == FPS_SYNCED;
-    if (fflush(writer->file) != 0 || (sync && fdatasync(fileno(writer->file)) != 0) ||
-        rename(writer->path, path) != 0 || (sync && !sync_blob_names(writer->store)))
-        return fps_fail_errno(error, FPS_FAILED, "cannot write to %s", writer->store->folder);
-    g_clear_pointer(&writer->path, g_free);
-    return true;
+    return fps_landing_finish(writer->landing, path, error);
 }
 
 bool fps_store_finish(fps_store_writer *writer, struct fps_digest *digest, GError **error)
@@ -233,10 +206,7 @@ bool fps_store_finish(fps_store_writer *writer, struct fps_digest *digest, GErro
 
 void fps_store_writer_free(fps_store_writer *writer)
 {
-    fclose(writer->file);
-    if (writer->path != NULL)
-        unlink(writer->path);
-    g_free(writer->path);
+    fps_landing_free(writer->landing);
     g_aligned_free(writer);
 }
 
@@ -245,7 +215,8 @@ bool fps_store_put_as(const fps_store *store, GBytes *blob, const struct fps_dig
 {
     g_autoptr(fps_store_writer) writer = fps_store_begin(store, error);
     return writer != NULL &&
-           write_bytes(writer, g_bytes_get_data(blob, NULL), g_bytes_get_size(blob), error) &&
+           fps_landing_append(writer->landing, g_bytes_get_data(blob, NULL), g_bytes_get_size(blob),
+                              error) &&
            name_blob(writer, digest, error);
 }
 

@@ -4,15 +4,10 @@
 #pragma once
 
 #include "common/digest.h"
-#include "common/error.h"
+#include "common/landing.h"
 
 typedef struct fps_store fps_store;
 typedef struct fps_store_writer fps_store_writer;
-
-enum fps_durability {
-    FPS_SYNCED,     /* survives a power cut once written */
-    FPS_EXPENDABLE, /* a cache: faster, and checked when read */
-};
 
 /* Creates the folder if need be. Refuses one of a newer format. */
 fps_store *fps_store_open(const char *folder, enum fps_durability durability, GError **error);

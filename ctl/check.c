@@ -44,7 +44,7 @@ static json_t *describe(const fps_job *job, const struct fps_plan *plan, size_t 
                      "skipped", fps_json_count(plan->records_skipped), "notes", notes, "found",
                      found, "units", fps_json_count(plan->units.count), "unit_bytes",
                      fps_json_count(unit_bytes), "tables", tables, "memory_bytes", "server",
-                     room_json(plan, FPS_SERVER_TABLE_COPIES, 0), "lone_worker",
+                     room_json(plan, FPS_SERVER_COPIES, FPS_SERVER_COPIES), "lone_worker",
                      room_json(plan, FPS_WORKER_TABLE_COPIES, 2), "job",
                      json_loads(resolved, 0, NULL));
 }

@@ -32,6 +32,15 @@ static void print_status(const json_t *status)
         if (json_is_string(json_array_get(urls, i)))
             fps_print_field("listening", "%s", json_string_value(json_array_get(urls, i)));
     fps_print_field("events", "%s", fps_json_text_at(status, "events_listen"));
+    const json_t *servers = fps_json_at(status, "servers");
+    for (size_t i = 1; i < json_array_size(servers); i++) {
+        const json_t *server = json_array_get(servers, i);
+        g_autofree char *memory =
+            g_format_size((guint64)fps_json_number_at(server, "memory_bytes"));
+        const char *problem = fps_json_text_at(server, "problem");
+        fps_print_field("shards", "%s, with %s: %s%s%s", fps_json_text_at(server, "url"), memory,
+                        fps_json_text_at(server, "state"), *problem != '\0' ? ": " : "", problem);
+    }
     double threads = fps_json_number_at(status, "threads");
     fps_print_field("workers", "%.0f, with %.0f thread%s", fps_json_number_at(status, "workers"),
                     threads, fps_plural((guint64)threads));

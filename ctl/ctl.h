@@ -33,7 +33,7 @@ typedef bool fps_command_fn(fps_ctl *ctl, GError **error);
 fps_command_fn fps_command_run, fps_command_check, fps_command_schema, fps_command_predict,
     fps_command_jobs, fps_command_show, fps_command_wait, fps_command_cancel, fps_command_fetch,
     fps_command_events, fps_command_status, fps_command_workers, fps_command_generate,
-    fps_command_top, fps_command_report, fps_command_tls;
+    fps_command_drain, fps_command_undrain, fps_command_top, fps_command_report, fps_command_tls;
 
 /* options.c */
 

@@ -28,11 +28,10 @@ fps_draft *fps_remote_draft(fps_ctl *ctl)
     draft->rooms[0] = own_room();
     if (ctl->local != NULL) {
         draft->rooms[0].table_copies +=
-            FPS_SERVER_TABLE_COPIES + ctl->local_workers * FPS_WORKER_TABLE_COPIES;
-        draft->rooms[0].state_copies = 2; /* the current one and the staged one */
+            FPS_SERVER_COPIES + ctl->local_workers * FPS_WORKER_TABLE_COPIES;
+        draft->rooms[0].state_copies = FPS_SERVER_COPIES + 2; /* workers have a staged one too */
     } else if (ctl->server_memory_bytes > 0) {
-        draft->rooms[1] =
-            (struct fps_room){"the server", ctl->server_memory_bytes, FPS_SERVER_TABLE_COPIES, 0};
+        draft->rooms[1] = fps_server_room(ctl->server_memory_bytes);
     }
     return draft;
 }

@@ -162,6 +162,12 @@ bool fps_client_await(fps_client *client, int timeout_ms)
     return client->up;
 }
 
+char *fps_client_problem(fps_client *client)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&client->lock);
+    return client->problem != NULL ? g_strdup(client->problem->message) : NULL;
+}
+
 static bool is_hopeless(const fps_client *client)
 {
     return client->problem != NULL &&

@@ -26,6 +26,9 @@ const char *fps_client_url(const fps_client *client);
 /* Whether the connection is up, or comes up within `timeout_ms`. */
 bool fps_client_await(fps_client *client, int timeout_ms);
 
+/* Why the last dial failed, or NULL if it did not. The caller frees it. */
+char *fps_client_problem(fps_client *client);
+
 /* One call. `reply` is zeroed beforehand by the caller, who clears it after a
  * success; it is NULL for a method without one. The error has the server's status, or
  * FPS_UNREACHABLE if no answer came, in which case the call may have taken effect. */

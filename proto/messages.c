@@ -18,23 +18,30 @@ FPS_SCHEMA(fps_beat,
     FPS_FIELD(fps_beat, name, TEXT),
     FPS_FIELD(fps_beat, incarnation, UINT),
     FPS_FIELD(fps_beat, threads, UINT),
+    FPS_FIELD(fps_beat, memory_bytes, UINT),
     FPS_FIELD(fps_beat, generation, UINT),
     FPS_FIELD(fps_beat, wait_ms, UINT));
 
 FPS_SCHEMA(fps_beat_reply,
-    FPS_FIELD(fps_beat_reply, worker, UINT),
+    FPS_FIELD(fps_beat_reply, id, UINT),
     FPS_FIELD(fps_beat_reply, generation, UINT),
-    FPS_PACKED(fps_beat_reply, runs));
+    FPS_PACKED(fps_beat_reply, runs),
+    FPS_FIELD(fps_beat_reply, worker_token, PLAIN));
+
+FPS_SCHEMA(fps_drain,
+    FPS_FIELD(fps_drain, name, TEXT),
+    FPS_FIELD(fps_drain, undo, BOOL));
 
 FPS_SCHEMA(fps_run_query,
-    FPS_FIELD(fps_run_query, run, UINT));
+    FPS_FIELD(fps_run_query, run, UINT),
+    FPS_FIELD(fps_run_query, round, UINT));
 
 static FPS_SCHEMA(fps_table_use,
     FPS_FIELD(fps_table_use, read, BOOL),
     FPS_FIELD(fps_table_use, combine, UINT),
     FPS_FIELD(fps_table_use, fraction_bits, INT));
 
-static FPS_SCHEMA(fps_step,
+FPS_SCHEMA(fps_step,
     FPS_FIELD(fps_step, kind, UINT),
     FPS_FIELD(fps_step, group, UINT),
     FPS_FIELD(fps_step, args, PLAIN),
@@ -54,7 +61,7 @@ FPS_SCHEMA(fps_task,
 FPS_SCHEMA(fps_report,
     FPS_FIELD(fps_report, attempt, UINT),
     FPS_FIELD(fps_report, error, TEXT),
-    FPS_FIELD(fps_report, pushes, UINT),
+    FPS_PACKED(fps_report, pushes),
     FPS_FIELD(fps_report, passes, UINT),
     FPS_FIELD(fps_report, load_seconds, REAL),
     FPS_FIELD(fps_report, pull_seconds, REAL),
@@ -71,7 +78,8 @@ FPS_SCHEMA(fps_task_request,
     FPS_FIELD(fps_task_request, run, UINT),
     FPS_FIELD(fps_task_request, worker, UINT),
     FPS_FIELD(fps_task_request, wait_ms, UINT),
-    FPS_NESTED(fps_task_request, report, STRUCT, fps_report));
+    FPS_NESTED(fps_task_request, report, STRUCT, fps_report),
+    FPS_FIELD(fps_task_request, cut_off, TEXT));
 
 FPS_SCHEMA(fps_units,
     FPS_PACKED(fps_units, units));
@@ -89,8 +97,8 @@ FPS_SCHEMA(fps_fetch_request,
 
 static FPS_SCHEMA(fps_range,
     FPS_FIELD(fps_range, table, UINT),
-    FPS_FIELD(fps_range, first, UINT),
-    FPS_FIELD(fps_range, count, UINT));
+    FPS_FIELD(fps_range, shard, UINT),
+    FPS_FIELD(fps_range, mask, BYTES));
 
 static FPS_SCHEMA(fps_state_range,
     FPS_FIELD(fps_state_range, unit, UINT),
@@ -127,6 +135,23 @@ FPS_SCHEMA(fps_push,
     FPS_FIELD(fps_push, sequence, UINT),
     FPS_NESTED(fps_push, parcel, STRUCT, fps_parcel));
 
+FPS_SCHEMA(fps_opening,
+    FPS_FIELD(fps_opening, run, UINT),
+    FPS_FIELD(fps_opening, round, UINT),
+    FPS_FIELD(fps_opening, plan, BYTES),
+    FPS_FIELD(fps_opening, index, UINT),
+    FPS_FIELD(fps_opening, servers, UINT));
+
+static FPS_SCHEMA(fps_accepted,
+    FPS_FIELD(fps_accepted, attempt, UINT),
+    FPS_FIELD(fps_accepted, pushes, UINT));
+
+FPS_SCHEMA(fps_commit,
+    FPS_FIELD(fps_commit, run, UINT),
+    FPS_FIELD(fps_commit, round, UINT),
+    FPS_NESTED(fps_commit, step, STRUCT, fps_step),
+    FPS_NESTED(fps_commit, accepted, LIST, fps_accepted));
+
 FPS_SCHEMA(fps_chunk,
     FPS_FIELD(fps_chunk, digest, PLAIN),
     FPS_FIELD(fps_chunk, size_bytes, UINT),
@@ -148,6 +173,14 @@ FPS_SCHEMA(fps_submission,
     FPS_FIELD(fps_submission, job, TEXT),
     FPS_FIELD(fps_submission, plan, PLAIN),
     FPS_FIELD(fps_submission, prepare_seconds, REAL));
+
+static FPS_SCHEMA(fps_server_address,
+    FPS_FIELD(fps_server_address, url, TEXT));
+
+FPS_SCHEMA(fps_run_description,
+    FPS_NESTED(fps_run_description, submission, STRUCT, fps_submission),
+    FPS_NESTED(fps_run_description, servers, LIST, fps_server_address),
+    FPS_FIELD(fps_run_description, patience_ms, UINT));
 
 FPS_SCHEMA(fps_job_query,
     FPS_FIELD(fps_job_query, id, TEXT),

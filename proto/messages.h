@@ -4,7 +4,7 @@
  * something to say. Every request may be sent twice without harm. */
 #pragma once
 
-#include "common/piece.h"
+#include "common/sharding.h"
 #include "proto/wire.h"
 
 #define FPS_PROTOCOL_VERSION 1
@@ -31,7 +31,12 @@ struct fps_handshake {
     struct fps_digest proof;
 };
 
-/* Workers */
+struct fps_sealed_token {
+    struct fps_digest nonce;
+    struct fps_digest key;
+};
+
+/* Workers and shard servers */
 
 enum {
     FPS_MOST_WORKER_NAME_BYTES = 128,
@@ -39,22 +44,30 @@ enum {
 };
 
 struct fps_beat {
-    char *name;
-    uint64_t incarnation; /* random; tells a restarted worker from its old self */
+    char *name;           /* of a shard server, its URL */
+    uint64_t incarnation; /* random; tells a restarted daemon from its old self */
     uint64_t threads;
+    uint64_t memory_bytes;
     uint64_t generation; /* of the last reply */
     uint64_t wait_ms;
 };
 
 struct fps_beat_reply {
-    uint64_t worker;     /* changes if the worker was given up for dead */
-    uint64_t generation; /* changes with `worker` and `runs` */
+    uint64_t id;         /* changes if the daemon was given up for dead */
+    uint64_t generation; /* changes with `id` and `runs` */
     FPS_LIST(uint64_t) runs;
+    struct fps_sealed_token worker_token; /* for a shard server, under the administrator's */
 };
 
-/* A run is one go at a job. A job that must start over gets a new one. */
+struct fps_drain {
+    char *name;
+    bool undo;
+};
+
+/* A run is one go at a job. A job that must go back to a checkpoint gets a new one. */
 struct fps_run_query {
     uint64_t run;
+    uint64_t round; /* where the method concerns one */
 };
 
 /* Rounds */
@@ -75,10 +88,10 @@ struct fps_task {
 };
 
 struct fps_report {
-    uint64_t attempt; /* 0: nothing to report */
-    char *error;      /* fails the job unless empty */
-    uint64_t pushes;
-    uint64_t passes; /* more than 1 only for a probe; all times are sums over passes */
+    uint64_t attempt;          /* 0: nothing to report */
+    char *error;               /* fails the job unless empty */
+    FPS_LIST(uint64_t) pushes; /* how many went to each of the run's servers */
+    uint64_t passes;           /* more than 1 only for a probe; all times are sums over passes */
     double load_seconds, pull_seconds, compute_seconds, push_seconds;
     uint64_t loaded_bytes, pulled_bytes, pushed_bytes; /* loading is of inputs that were missing */
     double fetch_cpu_seconds;     /* spent on other units' inputs while these computed */
@@ -89,6 +102,7 @@ struct fps_report {
 struct fps_task_request {
     uint64_t run, worker, wait_ms;
     struct fps_report report;
+    char *cut_off; /* unless empty, why it can take no part for now */
 };
 
 struct fps_units {
@@ -107,14 +121,16 @@ struct fps_fetch_request {
 };
 
 struct fps_range {
-    uint64_t table, first, count; /* cells */
+    uint64_t table, shard;
+    GBytes *mask; /* see fps_mask_picks; may be NULL */
 };
 
 struct fps_state_range {
     uint64_t unit, offset;
 };
 
-/* The reply is a parcel with as much as fits in a chunk, from the front. */
+/* The reply is a parcel with as much as fits in a chunk, from the front. For each range it has one
+ * piece, which starts at the shard's first cell and holds the grains that were picked. */
 struct fps_pull {
     uint64_t run, round;
     bool any_round; /* for probes, which time the transfer and drop the rows */
@@ -126,6 +142,25 @@ struct fps_push {
     uint64_t run, round, attempt;
     uint64_t sequence; /* from 0 within the attempt */
     struct fps_parcel parcel;
+};
+
+/* From the coordinator to the servers that hold a run's shards */
+
+struct fps_opening {
+    uint64_t run, round;
+    GBytes *plan;            /* as stored */
+    uint64_t index, servers; /* the receiver's place among the run's servers */
+};
+
+struct fps_accepted {
+    uint64_t attempt;
+    uint64_t pushes; /* to the receiver */
+};
+
+struct fps_commit {
+    uint64_t run, round;
+    struct fps_step step;
+    FPS_LIST(struct fps_accepted) accepted;
 };
 
 /* The store */
@@ -155,6 +190,16 @@ struct fps_submission {
     char *job;
     struct fps_digest plan;
     double prepare_seconds;
+};
+
+struct fps_server_address {
+    char *url; /* empty for the coordinator */
+};
+
+struct fps_run_description {
+    struct fps_submission submission;
+    FPS_LIST(struct fps_server_address) servers;
+    uint64_t patience_ms; /* with a shard server that cannot be reached */
 };
 
 struct fps_job_query {
@@ -200,7 +245,8 @@ extern const struct fps_schema fps_request_header_schema, fps_reply_header_schem
     fps_fetch_request_schema, fps_pull_schema, fps_parcel_schema, fps_push_schema, fps_chunk_schema,
     fps_blob_query_schema, fps_link_schema, fps_submission_schema, fps_job_query_schema,
     fps_result_schema, fps_record_schema, fps_page_query_schema, fps_page_schema,
-    fps_document_schema, fps_hint_schema;
+    fps_document_schema, fps_hint_schema, fps_drain_schema, fps_step_schema, fps_opening_schema,
+    fps_commit_schema, fps_run_description_schema;
 
 /* A plan as a blob, with a format version. */
 GBytes *fps_plan_encode(const struct fps_plan *plan);

@@ -3,6 +3,7 @@
 enum {
     USER = FPS_ROLE_USER,
     WORKER = FPS_ROLE_WORKER,
+    ADMIN = FPS_ROLE_ADMIN_ONLY,
 };
 
 const struct fps_method_info fps_methods[FPS_METHOD_COUNT] = {
@@ -12,11 +13,22 @@ const struct fps_method_info fps_methods[FPS_METHOD_COUNT] = {
     [FPS_WORKER_LIST] = {"worker.list", USER, NULL, &fps_document_schema},
     [FPS_WORKER_BEAT] = {"worker.beat", WORKER, &fps_beat_schema, &fps_beat_reply_schema},
     [FPS_WORKER_LEAVE] = {"worker.leave", WORKER, &fps_beat_schema, NULL},
-    [FPS_RUN_DESCRIBE] = {"run.describe", WORKER, &fps_run_query_schema, &fps_submission_schema},
+    [FPS_WORKER_DRAIN] = {"worker.drain", ADMIN, &fps_drain_schema, NULL},
+    [FPS_SERVER_BEAT] = {"server.beat", ADMIN, &fps_beat_schema, &fps_beat_reply_schema},
+    [FPS_SERVER_RETIRE] = {"server.retire", ADMIN, &fps_beat_schema, NULL},
+    [FPS_SERVER_LEAVE] = {"server.leave", ADMIN, &fps_beat_schema, NULL},
+    [FPS_RUN_DESCRIBE] = {"run.describe", WORKER, &fps_run_query_schema,
+                          &fps_run_description_schema},
     [FPS_TASK_NEXT] = {"task.next", WORKER, &fps_task_request_schema, &fps_task_schema},
     [FPS_UNIT_NEXT] = {"unit.next", WORKER, &fps_fetch_request_schema, &fps_units_schema},
     [FPS_TABLE_PULL] = {"table.pull", WORKER, &fps_pull_schema, &fps_parcel_schema},
     [FPS_TABLE_PUSH] = {"table.push", WORKER, &fps_push_schema, NULL},
+    [FPS_SHARD_OPEN] = {"shard.open", ADMIN, &fps_opening_schema, NULL},
+    [FPS_SHARD_LOAD] = {"shard.load", ADMIN, &fps_push_schema, NULL},
+    [FPS_SHARD_COMMIT] = {"shard.commit", ADMIN, &fps_commit_schema, NULL},
+    [FPS_SHARD_FREEZE] = {"shard.freeze", ADMIN, &fps_run_query_schema, NULL},
+    [FPS_SHARD_READ] = {"shard.read", ADMIN, &fps_pull_schema, &fps_parcel_schema},
+    [FPS_SHARD_THAW] = {"shard.thaw", ADMIN, &fps_run_query_schema, NULL},
     [FPS_STORE_GET] = {"store.get", USER | WORKER, &fps_chunk_schema, &fps_chunk_schema},
     [FPS_STORE_PUT] = {"store.put", USER, &fps_chunk_schema, NULL},
     [FPS_STORE_MISSING] = {"store.missing", USER | WORKER, &fps_blob_query_schema,

@@ -201,6 +201,7 @@ static void serve(G_GNUC_UNUSED void *self, void *data)
         return;
     }
     GError *error = NULL;
+    request->method = (enum fps_method)(route->info - fps_methods);
     if (route->info->request != NULL)
         request->body = g_malloc0(route->info->request->size_bytes);
     if (fps_wire_decode(route->info->request, request->message, NULL, request->body, &error))

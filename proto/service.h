@@ -11,6 +11,7 @@ typedef struct fps_service fps_service;
 /* A call being served. Answering it frees it, together with `body`. */
 typedef struct fps_request {
     void *body; /* the method's request struct; a handler may steal its parts */
+    enum fps_method method;
     struct fps_peer peer;
 
     const struct fps_route *route;

@@ -50,11 +50,12 @@ static void submit(void *self, fps_request *request)
     fps_server *server = self;
     settle_owner(request->body, request->peer);
     GError *error = NULL;
-    struct application application = {request,
-                                      fps_order_new(server->store, request->body, NULL, &error)};
-    if (application.order != NULL)
+    g_autoptr(fps_order) order = fps_order_new(server->store, request->body, NULL, &error);
+    struct fps_room room = fps_server_room(server->room_bytes);
+    if (order != NULL && fps_plan_check_room(&order->plan, &room, &error))
         fps_lane_post(server->desk_lane, enrol, server,
-                      g_memdup2(&application, sizeof application));
+                      g_memdup2(&(struct application){request, fps_order_ref(order)},
+                                sizeof(struct application)));
     else
         fps_request_fail(request, error);
 }
@@ -73,12 +74,9 @@ static void resume_job(fps_server *server, const char *id)
     g_autoptr(fps_order) order = NULL;
     if (fps_catalog_find_job(server->catalog, id, &record, &ended, &error)) {
         summary = json_loads(record.summary, 0, NULL);
-        order = fps_order_new(server->store, &record.submission,
-                              fps_json_text_at(summary, "submitted"), &error);
+        order = fps_order_new(server->store, &record.submission, summary, &error);
     }
     if (order != NULL) {
-        fps_desk_event(server->desk, id, "job_restarted", NULL,
-                       "starting over, because the server was restarted");
         fps_control_enqueue(server->control, order);
     } else {
         fps_desk_event(server->desk, id, "job_failed", NULL, "failed: %s", error->message);
@@ -94,7 +92,7 @@ static void resume(void *self, G_GNUC_UNUSED void *data)
 {
     fps_server *server = self;
     g_autoptr(GError) error = NULL;
-    g_auto(GStrv) ids = fps_catalog_reopen_jobs(server->catalog, &error);
+    g_auto(GStrv) ids = fps_catalog_unfinished_jobs(server->catalog, &error);
     if (ids == NULL)
         fps_log("cannot resume unfinished jobs: %s", error->message);
     for (char **id = ids; id != NULL && *id != NULL; id++)

@@ -6,5 +6,5 @@
 
 void fps_admission_route(fps_server *server);
 
-/* Queues again, from their first round, the jobs that an earlier server left unfinished. */
+/* Queues again the jobs that an earlier server left unfinished. */
 void fps_admission_resume(fps_server *server);

@@ -106,7 +106,8 @@ static bool check_format(fps_catalog *catalog, GError **error)
                         "%s has format %d, which this flexps cannot read; upgrade it",
                         catalog->path, format);
     return execute(catalog, "PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL", error) &&
-           (format == FORMAT || execute(catalog, create_tables, error));
+           (format == FORMAT || execute(catalog, create_tables, error)) &&
+           execute(catalog, "CREATE TABLE IF NOT EXISTS drained (name TEXT PRIMARY KEY)", error);
 }
 
 fps_catalog *fps_catalog_open(const char *folder, GError **error)
@@ -185,17 +186,35 @@ bool fps_catalog_find_job(fps_catalog *catalog, const char *reference, struct fp
                     "the ids of several jobs begin with \"%s\"; give more of it", reference);
 }
 
-GStrv fps_catalog_reopen_jobs(fps_catalog *catalog, GError **error)
+static GStrv list_texts(fps_catalog *catalog, const char *sql, GError **error)
 {
-#define UNFINISHED "SELECT id FROM jobs WHERE resumable AND result IS NULL ORDER BY number"
-    if (!execute(catalog, "DELETE FROM rounds WHERE job IN (" UNFINISHED ")", error))
-        return NULL;
-    g_autoptr(sqlite3_stmt) query = prepare(catalog, UNFINISHED, NULL, NULL);
-    g_autoptr(GStrvBuilder) ids = g_strv_builder_new();
+    g_autoptr(sqlite3_stmt) query = prepare(catalog, sql, NULL, NULL);
+    g_autoptr(GStrvBuilder) texts = g_strv_builder_new();
     int step;
     while ((step = sqlite3_step(query)) == SQLITE_ROW)
-        g_strv_builder_add(ids, text_at(query, 0));
-    return step == SQLITE_DONE || failed(catalog, error) ? g_strv_builder_end(ids) : NULL;
+        g_strv_builder_add(texts, text_at(query, 0));
+    return step == SQLITE_DONE || failed(catalog, error) ? g_strv_builder_end(texts) : NULL;
+}
+
+GStrv fps_catalog_unfinished_jobs(fps_catalog *catalog, GError **error)
+{
+    return list_texts(
+        catalog, "SELECT id FROM jobs WHERE resumable AND result IS NULL ORDER BY number", error);
+}
+
+GStrv fps_catalog_drained(fps_catalog *catalog, GError **error)
+{
+    return list_texts(catalog, "SELECT name FROM drained", error);
+}
+
+bool fps_catalog_set_drained(fps_catalog *catalog, const struct fps_drain *drain, GError **error)
+{
+    g_autoptr(sqlite3_stmt) statement =
+        prepare(catalog,
+                drain->undo ? "DELETE FROM drained WHERE name = ?1"
+                            : "INSERT OR IGNORE INTO drained VALUES (?1)",
+                drain->name, NULL);
+    return change_durably(catalog, statement, error);
 }
 
 bool fps_catalog_fail_orphans(fps_catalog *catalog, GError **error)
@@ -228,10 +247,14 @@ bool fps_catalog_add_rounds(fps_catalog *catalog, const char *job, const char *l
     return change(catalog, insert, error);
 }
 
-bool fps_catalog_forget_rounds(fps_catalog *catalog, const char *job, GError **error)
+bool fps_catalog_forget_rounds(fps_catalog *catalog, const char *job, uint64_t last, GError **error)
 {
     g_autoptr(sqlite3_stmt) removal =
-        prepare(catalog, "DELETE FROM rounds WHERE job = ?1", job, NULL);
+        prepare(catalog,
+                "DELETE FROM rounds WHERE job = ?1 AND "
+                "json_extract(substr(lines, 1, instr(lines, char(10))), '$.round') > ?2",
+                job, NULL);
+    sqlite3_bind_int64(removal, 2, (sqlite3_int64)last);
     return change(catalog, removal, error);
 }
 

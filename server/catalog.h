@@ -22,8 +22,8 @@ bool fps_catalog_update_job(fps_catalog *catalog, const char *id, const char *su
 bool fps_catalog_find_job(fps_catalog *catalog, const char *reference, struct fps_record *record,
                           bool *ended, GError **error);
 
-/* Ids of resumable jobs that have not ended, oldest first. Their rounds are forgotten. */
-GStrv fps_catalog_reopen_jobs(fps_catalog *catalog, GError **error);
+/* Ids of resumable jobs that have not ended, oldest first. */
+GStrv fps_catalog_unfinished_jobs(fps_catalog *catalog, GError **error);
 
 /* Marks as failed the unfinished jobs that are not resumable. Their servers must be gone. */
 bool fps_catalog_fail_orphans(fps_catalog *catalog, GError **error);
@@ -33,7 +33,14 @@ bool fps_catalog_add_event(fps_catalog *catalog, const char *job, const char *js
                            uint64_t *number, GError **error);
 bool fps_catalog_add_rounds(fps_catalog *catalog, const char *job, const char *lines,
                             GError **error);
-bool fps_catalog_forget_rounds(fps_catalog *catalog, const char *job, GError **error);
+
+/* Forgets each batch of lines that starts after round number `last`. */
+bool fps_catalog_forget_rounds(fps_catalog *catalog, const char *job, uint64_t last,
+                               GError **error);
+
+/* The names of the workers that are to take no work. */
+GStrv fps_catalog_drained(fps_catalog *catalog, GError **error);
+bool fps_catalog_set_drained(fps_catalog *catalog, const struct fps_drain *drain, GError **error);
 
 enum fps_listing {
     FPS_LIST_JOBS,

@@ -1,4 +1,4 @@
-/* Control: the roster, the queue of jobs, and the calls that concern them.
+/* Control: the workers, the shard servers, the queue of jobs, and the calls that concern them.
  * Every function here may be called from any thread. */
 #pragma once
 
@@ -7,12 +7,18 @@
 
 typedef struct fps_control fps_control;
 
-fps_control *fps_control_new(fps_server *server);
+/* `drained` are names of workers. */
+fps_control *fps_control_new(fps_server *server, char *const *drained);
 void fps_control_enqueue(fps_control *control, fps_order *order);
 void fps_control_tick(fps_control *control);
 
-/* Before the lanes finish. A local server cancels its jobs, since nobody will resume them. */
+/* Has running jobs take a checkpoint and stop, and starts no more. A local server cancels its jobs,
+ * since nobody will resume them. */
 void fps_control_wind_down(fps_control *control);
+bool fps_control_has_wound_down(const fps_control *control);
+
+/* Before the lanes finish: stops whatever still runs, as it is. */
+void fps_control_halt(fps_control *control);
 
 /* Once the lanes have finished. */
 void fps_control_free(fps_control *control);

@@ -27,6 +27,7 @@ struct memo {
     char *job;
     char *text;
     struct news *news;
+    uint64_t round;
 };
 
 static void free_news(void *data)
@@ -38,11 +39,10 @@ static void free_news(void *data)
     g_free(news);
 }
 
-static void post(fps_desk *desk, fps_lane_fn *call, const char *job, char *text, struct news *news)
+static void post(fps_desk *desk, fps_lane_fn *call, const char *job, struct memo memo)
 {
-    struct memo *memo = g_new(struct memo, 1);
-    *memo = (struct memo){g_strdup(job), text, news};
-    fps_lane_post(desk->server->desk_lane, call, desk, memo);
+    memo.job = g_strdup(job);
+    fps_lane_post(desk->server->desk_lane, call, desk, g_memdup2(&memo, sizeof memo));
 }
 
 /* Training goes on when the catalog cannot be written, so the log is where that shows. */
@@ -84,7 +84,7 @@ void fps_desk_update(fps_desk *desk, const char *id, json_t *summary,
     news->ended = result != NULL;
     if (result != NULL)
         fps_list_copy(news->result.tables, result->tables);
-    post(desk, take_update, id, NULL, news);
+    post(desk, take_update, id, (struct memo){.news = news});
 }
 
 static void take_rounds(void *self, void *data)
@@ -95,13 +95,31 @@ static void take_rounds(void *self, void *data)
     if (memo->text != NULL)
         fps_catalog_add_rounds(catalog, memo->job, memo->text, &error);
     else
-        fps_catalog_forget_rounds(catalog, memo->job, &error);
+        fps_catalog_forget_rounds(catalog, memo->job, memo->round, &error);
     close_memo(memo, error);
 }
 
 void fps_desk_add_rounds(fps_desk *desk, const char *id, char *lines)
 {
-    post(desk, take_rounds, id, lines, NULL);
+    post(desk, take_rounds, id, (struct memo){.text = lines});
+}
+
+void fps_desk_forget_rounds(fps_desk *desk, const char *id, uint64_t last)
+{
+    post(desk, take_rounds, id, (struct memo){.round = last});
+}
+
+static void take_drain(void *self, void *data)
+{
+    fps_request *request = data;
+    GError *error = NULL;
+    fps_catalog_set_drained(((fps_desk *)self)->server->catalog, request->body, &error);
+    fps_request_finish(request, NULL, error);
+}
+
+void fps_desk_record_drain(fps_desk *desk, fps_request *request)
+{
+    fps_lane_post(desk->server->desk_lane, take_drain, desk, request);
 }
 
 static void take_event(void *self, void *data)
@@ -131,7 +149,7 @@ void fps_desk_event(fps_desk *desk, const char *job, const char *type, json_t *d
                               fps_json_text(job), "message", fps_json_text(message));
     if (details != NULL)
         json_object_update_new(event, details);
-    post(desk, take_event, job, fps_json_line(event), NULL);
+    post(desk, take_event, job, (struct memo){.text = fps_json_line(event)});
 }
 
 static bool try_show(void *self, fps_request *request, bool last_chance)

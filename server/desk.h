@@ -17,8 +17,14 @@ void fps_desk_free(fps_desk *desk);
 void fps_desk_update(fps_desk *desk, const char *id, json_t *summary,
                      const struct fps_result *result);
 
-/* Appends lines to a job's rounds.jsonl, and takes them. NULL empties it. */
+/* Appends lines to a job's rounds.jsonl, and takes them. */
 void fps_desk_add_rounds(fps_desk *desk, const char *id, char *lines);
+
+/* Removes the lines after round number `last`, with which a batch of them ended. */
+void fps_desk_forget_rounds(fps_desk *desk, const char *id, uint64_t last);
+
+/* Writes a worker.drain request down, and answers it. */
+void fps_desk_record_drain(fps_desk *desk, fps_request *request);
 
 /* Records, publishes and logs an event. `job` may be NULL, and so may `details`, which is taken. */
 void fps_desk_event(fps_desk *desk, const char *job, const char *type, json_t *details,

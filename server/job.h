@@ -1,12 +1,11 @@
 /* A live job: the shell around one run at a time. It feeds the run events, carries
- * out its actions, and keeps the desk informed. Control lane only. */
+ * out its actions, and keeps the desk informed. Control lane only.
+ *
+ *     queued ──▶ opening ──▶ active ──▶ saving ──▶ ended
+ *        ▲──────────┴──────────┴──────────┘  to go on from its checkpoint, in a new run */
 #pragma once
 
-#include "server/order.h"
-#include "server/polls.h"
-#include "server/roster.h"
-#include "server/round/run.h"
-#include "server/tables.h"
+#include "server/team.h"
 
 enum fps_job_stage {
     FPS_JOB_QUEUED,
@@ -20,18 +19,33 @@ enum fps_job_stage {
 struct fps_job_owner {
     fps_server *server;
     const struct fps_roster *roster;
+    const struct fps_fleet *fleet;
     fps_outcome_fn *on_outcome; /* passes it to fps_live_job_take_outcome */
     void *self;
+};
+
+struct fps_checkpointing {
+    uint64_t round;   /* of the newest that is on the disk; 0 for none */
+    int64_t since_us; /* when the run began, or the last one was done with */
+    bool under_way;
+    bool failing;
+    char *vacating; /* unless NULL, why the run is to end after one more */
+    bool is_last;   /* the one under way was frozen after that was asked */
 };
 
 typedef struct fps_live_job {
     const struct fps_job_owner *owner;
     fps_order *order;
     enum fps_job_stage stage;
-    uint64_t run_id; /* 0 while queued */
-    fps_run *run;    /* from FPS_JOB_ACTIVE on */
-    unsigned restarts;
-    bool announced; /* that it has started */
+    uint64_t run_id; /* and team: unless it is queued or has ended */
+    fps_team *team;
+    size_t servers;
+    fps_run *run;      /* the latest; it runs only while the job is active */
+    char *setback;     /* why it is going back to its checkpoint, or NULL */
+    unsigned setbacks; /* since the last new checkpoint */
+    struct fps_checkpointing checkpoints;
+    bool announced;      /* that it has started */
+    GHashTable *cut_off; /* why, by the id of a worker that cannot reach one of the run's servers */
     struct fps_polls task_polls, fetch_polls;
     GString *rounds; /* lines that the desk does not have yet */
     bool changed;    /* since the desk last heard */
@@ -49,8 +63,16 @@ void fps_live_job_take_outcome(fps_live_job *job, const struct fps_outcome *outc
 void fps_live_job_cancel(fps_live_job *job, const char *why);
 void fps_live_job_tick(fps_live_job *job, int64_t now_us);
 
+/* These send a job that has a run back to the queue. To `go_back` counts as a setback, too many of
+ * which fail it. To `vacate` takes one more checkpoint first, and so loses nothing. */
+void fps_live_job_suspend(fps_live_job *job, const char *why);
+void fps_live_job_go_back(fps_live_job *job, const char *why);
+void fps_live_job_vacate(fps_live_job *job, const char *why);
+
+/* Tells an active job of a worker's health and duty. */
+void fps_live_job_meet(fps_live_job *job, const struct fps_worker_entry *worker);
+
 /* These need an active job. */
-void fps_live_job_worker_joined(fps_live_job *job, const struct fps_worker_entry *worker);
-void fps_live_job_worker_lost(fps_live_job *job, const struct fps_worker_entry *worker);
+void fps_live_job_describe(fps_live_job *job, fps_request *request);
 void fps_live_job_serve_task(fps_live_job *job, fps_request *request);
 void fps_live_job_serve_fetch(fps_live_job *job, fps_request *request);

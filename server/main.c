@@ -1,11 +1,28 @@
+#include "common/clock.h"
 #include "common/log.h"
 #include "server/server.h"
 
 #include <stdlib.h>
 
 enum {
-    TICK_MS = 100
+    TICK_MS = 100,
+    STOPPING_TICK_MS = 5,
 };
+
+/* A second signal cuts it short. */
+static void wind_down(fps_server *server)
+{
+    double until = fps_wall_seconds() + server->config->stop_seconds;
+    fps_server_wind_down(server);
+    while (!fps_server_has_wound_down(server)) {
+        if (fps_wall_seconds() >= until || fps_process_await_stop(STOPPING_TICK_MS)) {
+            fps_log(
+                "stopping without waiting for checkpoints; jobs will go back to their last ones");
+            return;
+        }
+        fps_server_tick(server);
+    }
+}
 
 static int serve(const void *data)
 {
@@ -19,8 +36,16 @@ static int serve(const void *data)
     for (guint i = 0; !config->local && i < server->urls->len; i++)
         fps_log("listening on %s", (const char *)server->urls->pdata[i]);
 
-    while (!fps_process_await_stop(TICK_MS))
+    while (!fps_process_await_stop(TICK_MS)) {
+        const GError *refusal = fps_server_refusal(server);
+        if (refusal != NULL) {
+            fps_log("%s", refusal->message);
+            return fps_error_status(refusal) == FPS_DENIED ? FPS_EXIT_BAD_CONFIG : EXIT_FAILURE;
+        }
         fps_server_tick(server);
+    }
+    if (!config->local)
+        wind_down(server);
     return EXIT_SUCCESS;
 }
 

@@ -3,6 +3,8 @@
 #include "proto/address.h"
 #include "proto/tls.h"
 
+#define DEFAULT_STATE_DIR "/var/lib/flexps"
+
 typedef struct fps_server_config config_t;
 
 static const char *const socket_modes[] = {"0600", "0660", "0666", NULL};
@@ -11,15 +13,22 @@ static const struct fps_setting settings[] = {
     FPS_SETTING(config_t, listen, texts, .fallback = "\"" FPS_DEFAULT_SERVER "\"",
                 .help = "answer calls here; may be repeated"),
     FPS_TEXT(config_t, events_listen, "publish events here; by default beside the first address"),
-    FPS_SETTING(config_t, state_dir, path, .fallback = "\"/var/lib/flexps\"",
-                .help = "keep the store, the catalog and the tokens here"),
+    FPS_TEXT(config_t, advertise, "where others reach this server; by default its first address"),
+    FPS_SETTING(config_t, state_dir, path,
+                .help =
+                    "keep the store, the catalog, checkpoints and tokens here; " DEFAULT_STATE_DIR
+                    " by default"),
+    FPS_TEXT(config_t, join, "hold shards for the coordinator at this address"),
+    FPS_SETTING(config_t, token_file, path,
+                .help = "with join, a copy of the coordinator's admin.token"),
     FPS_SETTING(config_t, tls_dir, path,
                 .help = "a server's certificate from flexpsctl tls issue, for tls+tcp"),
     FPS_FLAG(config_t, insecure_plaintext, false, "allow unencrypted tcp beyond loopback"),
     FPS_SETTING(config_t, socket_mode, choice, .fallback = "\"0600\"", .choices = socket_modes,
                 .help = "the file mode of ipc sockets, which is all that guards them"),
     FPS_REAL(config_t, lease_seconds, 10, 1, 3600,
-             "give a silent worker up for dead after this long"),
+             "give a silent worker or shard server up for dead after this long"),
+    FPS_REAL(config_t, stop_seconds, 60, 0, 86400, "on SIGTERM, wait this long for checkpoints"),
     FPS_COUNT(config_t, max_running_jobs, 8, 1, 64, "further jobs wait in the queue"),
     FPS_FLAG(config_t, local, false,
              "serve one flexpsctl: share the state folder, resume nothing, log only trouble"),
@@ -29,7 +38,10 @@ static const struct fps_setting settings[] = {
 static const struct fps_flag flags[] = {
     {"listen", "listen", "URL", NULL},
     {"events-listen", "events_listen", "URL", NULL},
+    {"advertise", "advertise", "URL", NULL},
     {"state-dir", "state_dir", "DIR", NULL},
+    {"join", "join", "URL", NULL},
+    {"token-file", "token_file", "FILE", "FLEXPS_TOKEN_FILE"},
     {"tls-dir", "tls_dir", "DIR", "FLEXPS_TLS_DIR"},
     {"insecure-plaintext", "insecure_plaintext", NULL, NULL},
     {"local", "local", NULL, NULL},
@@ -65,6 +77,62 @@ static bool check_certificate(const config_t *config, GError **error)
                     "drop --tls-dir and FLEXPS_TLS_DIR");
 }
 
+/* People export FLEXPS_TOKEN_FILE for flexpsctl, in shells that start coordinators too. */
+static bool is_inherited(const char *token_file)
+{
+    const char *given = g_getenv("FLEXPS_TOKEN_FILE");
+    g_autofree char *path = given != NULL ? g_canonicalize_filename(given, NULL) : NULL;
+    return g_strcmp0(path, token_file) == 0;
+}
+
+static bool settle_coordinator(config_t *config, GError **error)
+{
+    if (config->token_file != NULL && !is_inherited(config->token_file))
+        return fps_fail(
+            error, FPS_INVALID,
+            "token_file: goes with join; a coordinator keeps its tokens in its state folder");
+    if (config->state_dir == NULL)
+        config->state_dir = g_strdup(DEFAULT_STATE_DIR);
+    if (config->events_listen == NULL)
+        config->events_listen = fps_address_for_events(config->listen[0]);
+    return check_address(config, config->events_listen, error) ||
+           fps_fail_within(error, "events_listen: ");
+}
+
+static bool check_reachable(const config_t *config, GError **error)
+{
+    const char *url = config->advertise != NULL ? config->advertise : config->listen[0];
+    if (strcmp(url, FPS_DEFAULT_SERVER) == 0 || strcmp(url, config->join) == 0)
+        return fps_fail(error, FPS_INVALID, "listen: a shard server needs an address of its own");
+    if (fps_address_is_wildcard(url))
+        return fps_fail(
+            error, FPS_INVALID,
+            "advertise: others cannot dial %s; give the address at which they reach this host",
+            url);
+    if (fps_address_is_local(url) && !fps_address_is_local(config->join) &&
+        config->advertise == NULL)
+        return fps_fail(error, FPS_INVALID,
+                        "listen: the coordinator's host cannot dial %s; listen beyond this one, or "
+                        "give --advertise",
+                        url);
+    return config->credentials.has_token || fps_address_path(url) != NULL ||
+           fps_fail(error, FPS_INVALID,
+                    "token_file: %s needs tokens; give a copy of the coordinator's admin.token",
+                    url);
+}
+
+static bool settle_shard_server(config_t *config, GError **error)
+{
+    if (config->local || config->events_listen != NULL)
+        return fps_fail(error, FPS_INVALID, "%s: is for the coordinator, and does not go with join",
+                        config->local ? "local" : "events_listen");
+    if (!fps_address_check(config->join, error))
+        return fps_fail_within(error, "join: ");
+    return fps_credentials_load(config->token_file, config->tls_dir, &config->credentials, error) &&
+           fps_credentials_suit(&config->credentials, config->join, error) &&
+           check_reachable(config, error);
+}
+
 static bool settle(void *data, GError **error)
 {
     config_t *config = data;
@@ -73,10 +141,10 @@ static bool settle(void *data, GError **error)
             return fps_fail_within(error, "listen: ");
     if (config->tls_dir != NULL && !check_certificate(config, error))
         return fps_fail_within(error, "tls_dir: ");
-    if (config->events_listen == NULL)
-        config->events_listen = fps_address_for_events(config->listen[0]);
-    return check_address(config, config->events_listen, error) ||
-           fps_fail_within(error, "events_listen: ");
+    if (config->advertise != NULL && !fps_address_check(config->advertise, error))
+        return fps_fail_within(error, "advertise: ");
+    return config->join != NULL ? settle_shard_server(config, error)
+                                : settle_coordinator(config, error);
 }
 
 const struct fps_daemon fps_server_daemon = {

@@ -1,17 +1,24 @@
 #pragma once
 
 #include "common/daemon.h"
+#include "proto/auth.h"
 
 struct fps_server_config {
     char **listen;
     char *events_listen;
-    char *state_dir;
+    char *advertise;
+    char *state_dir; /* may be NULL with `join` */
+    char *join;      /* NULL for a coordinator */
+    char *token_file;
     char *tls_dir;
     bool insecure_plaintext;
     char *socket_mode;
     double lease_seconds;
+    double stop_seconds;
     uint64_t max_running_jobs;
     bool local;
+
+    struct fps_credentials credentials; /* read from token_file and tls_dir, with `join` */
 };
 
 extern const struct fps_daemon fps_server_daemon;

@@ -1,6 +1,6 @@
 #include "server/order.h"
 
-#include "common/daemon.h"
+#include "apps/app.h"
 #include "common/text.h"
 
 #include <math.h>
@@ -30,21 +30,31 @@ static bool read_plan(fps_order *order, const fps_store *store, GError **error)
 {
     g_autoptr(GBytes) blob = fps_store_get(store, &order->submission.plan, error);
     return blob != NULL && fps_plan_decode(blob, &order->plan, error) &&
-           fps_job_check_plan(order->job, &order->plan,
-                              &(struct fps_room){"the server", fps_machine_memory_bytes(),
-                                                 FPS_SERVER_TABLE_COPIES, 0},
-                              error);
+           order->job->app->check_plan(order->job, &order->plan, error);
+}
+
+static void resume(fps_order *order, const json_t *summary)
+{
+    order->resumed = true;
+    order->started = strcmp(fps_json_text_at(summary, "state"), "running") == 0;
+    order->submitted_at = g_strdup(fps_json_text_at(summary, "submitted"));
+    g_autoptr(GDateTime) then = g_date_time_new_from_iso8601(order->submitted_at, NULL);
+    g_autoptr(GDateTime) now = g_date_time_new_now_utc();
+    if (then != NULL)
+        order->received_us -= MAX(g_date_time_difference(now, then), 0);
 }
 
 fps_order *fps_order_new(const fps_store *store, struct fps_submission *submission,
-                         const char *submitted_at, GError **error)
+                         const json_t *summary, GError **error)
 {
     g_autoptr(fps_order) order = g_atomic_rc_box_new0(fps_order);
     order->submission = *submission;
     *submission = (struct fps_submission){0};
-    order->submitted_at = submitted_at != NULL ? g_strdup(submitted_at) : fps_text_now();
     order->received_us = g_get_monotonic_time();
-    order->resumed = submitted_at != NULL;
+    if (summary != NULL)
+        resume(order, summary);
+    else
+        order->submitted_at = fps_text_now();
     if (!check_submission(&order->submission, error) ||
         (order->job = fps_job_parse(order->submission.job, error)) == NULL ||
         !read_plan(order, store, error))

@@ -1,4 +1,4 @@
-/* An order: a submitted job, parsed and checked. It never changes, so lanes share it. */
+/* An order: a submitted job, parsed and checked. Lanes share it, and only its lock changes. */
 #pragma once
 
 #include "apps/job.h"
@@ -11,13 +11,15 @@ typedef struct fps_order {
     struct fps_plan plan;
     char *submitted_at;
     int64_t received_us;
-    bool resumed; /* from an earlier server */
+    bool resumed;      /* from an earlier server */
+    bool started;      /* under that server */
+    GMutex vault_lock; /* held while its checkpoints are read or written */
 } fps_order;
 
 /* Takes the contents of `submission`, and reads its plan from the store.
- * `submitted_at` is NULL for a new job. */
+ * `summary` is the last that an earlier server recorded, or NULL for a new job. */
 fps_order *fps_order_new(const fps_store *store, struct fps_submission *submission,
-                         const char *submitted_at, GError **error);
+                         const json_t *summary, GError **error);
 fps_order *fps_order_ref(fps_order *order);
 void fps_order_unref(fps_order *order);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_order, fps_order_unref)

@@ -3,16 +3,47 @@
 #include "server/overview.h"
 
 #include "common/clock.h"
-#include "server/job.h"
 
 #include <math.h>
 #include <string.h>
 
 #define SLOW_BELOW 0.5 /* of the median worker's speed */
 
-json_t *fps_overview_status(const fps_server *server, const struct fps_roster *roster,
-                            const GPtrArray *jobs)
+static const char *state_of(const struct fps_worker_entry *entry, const char *if_serving)
 {
+    if (entry->health != FPS_ALIVE)
+        return entry->health == FPS_DEAD ? "dead" : "suspect";
+    return entry->duty == FPS_SERVING    ? if_serving
+           : entry->duty == FPS_DRAINING ? "draining"
+                                         : "drained";
+}
+
+static json_t *server_json(const char *url, const char *state, uint64_t memory_bytes,
+                           const char *problem)
+{
+    return json_pack("{so ss so so}", "url", fps_json_text(url), "state", state, "problem",
+                     fps_json_text(problem), "memory_bytes", fps_json_count(memory_bytes));
+}
+
+static json_t *servers_json(const fps_server *server, const struct fps_fleet *fleet)
+{
+    json_t *servers =
+        json_pack("[o]", server_json(server->url, "coordinator", fps_machine_memory_bytes(), NULL));
+    FPS_EACH (entry, fleet->muster.roster.workers) {
+        fps_client *client = entry->health != FPS_DEAD ? fps_fleet_client(fleet, entry->id) : NULL;
+        bool reached = client != NULL && fps_client_await(client, 0);
+        g_autofree char *problem = client != NULL ? fps_client_problem(client) : NULL;
+        json_array_append_new(
+            servers, server_json(entry->name, state_of(entry, reached ? "ready" : "unreachable"),
+                                 entry->memory_bytes, problem));
+    }
+    return servers;
+}
+
+json_t *fps_overview_status(const struct fps_job_owner *owner, const GPtrArray *jobs)
+{
+    const fps_server *server = owner->server;
+    const struct fps_roster *roster = owner->roster;
     json_t *urls = json_array();
     for (guint i = 0; i < server->urls->len; i++)
         json_array_append_new(urls, fps_json_text(server->urls->pdata[i]));
@@ -25,13 +56,13 @@ json_t *fps_overview_status(const fps_server *server, const struct fps_roster *r
     int running = 0;
     for (guint i = 0; i < jobs->len; i++)
         running += ((const fps_live_job *)jobs->pdata[i])->announced;
-    return json_pack("{ss si so so so so si si s{si si}}", "version", PACKAGE_VERSION, "protocol",
-                     FPS_PROTOCOL_VERSION, "uptime_seconds",
+    return json_pack("{ss si so so so so so si si s{si si}}", "version", PACKAGE_VERSION,
+                     "protocol", FPS_PROTOCOL_VERSION, "uptime_seconds",
                      fps_json_seconds(fps_seconds(g_get_monotonic_time() - server->started_us)),
-                     "memory_bytes", fps_json_count(fps_machine_memory_bytes()), "listen", urls,
-                     "events_listen", fps_json_text(server->events_url), "workers", workers,
-                     "threads", threads, "jobs", "running", running, "queued",
-                     (int)jobs->len - running);
+                     "memory_bytes", fps_json_count(server->room_bytes), "servers",
+                     servers_json(server, owner->fleet), "listen", urls, "events_listen",
+                     fps_json_text(server->events_url), "workers", workers, "threads", threads,
+                     "jobs", "running", running, "queued", (int)jobs->len - running);
 }
 
 struct share {
@@ -41,9 +72,10 @@ struct share {
     double predicted_seconds, measured_seconds;
 };
 
-static void add_job(GHashTable *shares, const fps_run *run)
+static void add_job(GHashTable *shares, const fps_live_job *job)
 {
-    for (size_t i = 0; run != NULL && i < fps_run_member_count(run); i++) {
+    const fps_run *run = job->run;
+    for (size_t i = 0; job->stage == FPS_JOB_ACTIVE && i < fps_run_member_count(run); i++) {
         struct fps_member_info member = fps_run_member(run, i);
         struct share *share = g_hash_table_lookup(shares, &member.worker);
         if (share == NULL || !member.present)
@@ -62,10 +94,7 @@ static void add_job(GHashTable *shares, const fps_run *run)
 static json_t *share_json(const struct share *share)
 {
     const struct fps_worker_entry *worker = share->worker;
-    const char *state = worker->health == FPS_DEAD      ? "dead"
-                        : worker->health == FPS_SUSPECT ? "suspect"
-                        : share->speed < SLOW_BELOW     ? "slow"
-                                                        : "ready";
+    const char *state = state_of(worker, share->speed < SLOW_BELOW ? "slow" : "ready");
     return json_pack("{ss ss so so so so so so so}", "name", worker->name, "state", state,
                      "threads", fps_json_count(worker->threads), "jobs",
                      fps_json_count(share->jobs), "units", fps_json_count(share->units), "speed",
@@ -93,7 +122,7 @@ json_t *fps_overview_workers(const struct fps_roster *roster, const GPtrArray *j
         g_hash_table_insert(by_id, &roster->workers.at[i].id, &shares[i]);
     }
     for (guint i = 0; i < jobs->len; i++)
-        add_job(by_id, ((const fps_live_job *)jobs->pdata[i])->run);
+        add_job(by_id, jobs->pdata[i]);
     qsort(shares, count, sizeof *shares, by_name);
     json_t *workers = json_array();
     for (size_t i = 0; i < count; i++)

@@ -25,7 +25,7 @@ uint64_t fps_roster_beat_ms(const struct fps_roster *roster)
     return (uint64_t)(roster->lease_us / FPS_US_PER_MS / BEATS_PER_LEASE);
 }
 
-static struct fps_worker_entry *find_name(const struct fps_roster *roster, const char *name)
+struct fps_worker_entry *fps_roster_named(const struct fps_roster *roster, const char *name)
 {
     FPS_EACH (worker, roster->workers)
         if (strcmp(worker->name, name) == 0)
@@ -36,17 +36,17 @@ static struct fps_worker_entry *find_name(const struct fps_roster *roster, const
 struct fps_worker_entry *fps_roster_find(const struct fps_roster *roster,
                                          const struct fps_beat *beat)
 {
-    struct fps_worker_entry *worker = find_name(roster, beat->name);
+    struct fps_worker_entry *worker = fps_roster_named(roster, beat->name);
     bool same =
         worker != NULL && worker->health != FPS_DEAD && worker->incarnation == beat->incarnation;
     return same ? worker : NULL;
 }
 
-size_t fps_roster_living(const struct fps_roster *roster)
+size_t fps_roster_serving(const struct fps_roster *roster)
 {
     size_t count = 0;
     FPS_EACH (worker, roster->workers)
-        count += worker->health != FPS_DEAD;
+        count += fps_is_serving(worker);
     return count;
 }
 
@@ -68,26 +68,28 @@ static void forget(struct fps_roster *roster, struct fps_worker_entry *worker)
 static struct fps_worker_entry *admit(struct fps_roster *roster, const struct fps_beat *beat,
                                       GError **error)
 {
-    struct fps_worker_entry *old = find_name(roster, beat->name);
+    struct fps_worker_entry *old = fps_roster_named(roster, beat->name);
+    const char *noun = fps_roster_noun(roster);
+    size_t most = roster->of_servers ? FPS_MOST_SERVERS - 1 : MOST_WORKERS;
     if (*beat->name == '\0' || strlen(beat->name) > FPS_MOST_WORKER_NAME_BYTES ||
         beat->threads == 0 || beat->threads > FPS_MOST_WORKER_THREADS)
         fps_set_error(error, FPS_INVALID,
-                      "a worker needs a name of at most %d bytes, and 1 to %d threads",
+                      "a %s needs a name of at most %d bytes, and 1 to %d threads", noun,
                       FPS_MOST_WORKER_NAME_BYTES, FPS_MOST_WORKER_THREADS);
     else if (old != NULL && old->health == FPS_ALIVE)
-        fps_set_error(error, FPS_CONFLICT,
-                      "another worker is named \"%s\"; give this one its own --name", beat->name);
-    else if (old == NULL && roster->workers.count == MOST_WORKERS)
-        fps_set_error(error, FPS_CONFLICT, "the server already knows %d workers", MOST_WORKERS);
+        fps_set_error(error, FPS_CONFLICT, "another %s is named \"%s\"; give this one its own %s",
+                      noun, beat->name, roster->of_servers ? "--advertise" : "--name");
+    else if (old == NULL && roster->workers.count == most)
+        fps_set_error(error, FPS_CONFLICT, "the coordinator already knows %zu %ss", most, noun);
     else {
         if (old != NULL) {
             set_health(roster, old, FPS_DEAD, FPS_ROSTER_DIED);
             forget(roster, old);
         }
         struct fps_worker_entry *worker = fps_list_add(roster->workers);
-        *worker =
-            (struct fps_worker_entry){++roster->last_id, g_strdup(beat->name), beat->incarnation,
-                                      (unsigned)beat->threads, .health = FPS_ALIVE};
+        *worker = (struct fps_worker_entry){++roster->last_id,  g_strdup(beat->name),
+                                            beat->incarnation,  (unsigned)beat->threads,
+                                            beat->memory_bytes, .health = FPS_ALIVE};
         roster->changed(roster->self, worker, FPS_ROSTER_JOINED);
         return worker;
     }

@@ -1,4 +1,5 @@
-/* The roster: which workers there are, and which of them are alive. It does no I/O.
+/* A roster: which workers there are, and which of them are alive. It does no I/O. Shard
+ * servers have one of their own, and are treated alike.
  *
  * A worker that misses heartbeats, or hangs up, is suspect. When its lease runs
  * out it is dead. If it comes back after that it is a new worker with a new id,
@@ -13,12 +14,20 @@ enum fps_health {
     FPS_DEAD,
 };
 
+enum fps_duty {
+    FPS_SERVING,
+    FPS_DRAINING, /* it is given nothing new, and hands over what it has */
+    FPS_DRAINED,
+};
+
 struct fps_worker_entry {
     uint64_t id;
     char *name;
     uint64_t incarnation;
     unsigned threads;
+    uint64_t memory_bytes;
     enum fps_health health;
+    enum fps_duty duty;  /* for the roster's owner to set */
     uint32_t connection; /* 0 after a hang-up */
     int64_t heard_us;
     int64_t lease_ends_us;
@@ -35,9 +44,9 @@ enum fps_roster_change {
 struct fps_roster {
     int64_t lease_us;
     uint64_t last_id; /* start it at a number that no earlier server used */
-    void (*changed)(void *self, const struct fps_worker_entry *worker,
-                    enum fps_roster_change change);
+    void (*changed)(void *self, struct fps_worker_entry *worker, enum fps_roster_change change);
     void *self;
+    bool of_servers;
 
     FPS_LIST(struct fps_worker_entry) workers; /* the dead stay for a while */
     int64_t checked_us;
@@ -53,7 +62,20 @@ bool fps_roster_beat(struct fps_roster *roster, const struct fps_beat *beat, uin
 struct fps_worker_entry *fps_roster_find(const struct fps_roster *roster,
                                          const struct fps_beat *beat);
 
-size_t fps_roster_living(const struct fps_roster *roster);
+/* Living or dead; NULL if there is none. */
+struct fps_worker_entry *fps_roster_named(const struct fps_roster *roster, const char *name);
+
+static inline bool fps_is_serving(const struct fps_worker_entry *worker)
+{
+    return worker->health != FPS_DEAD && worker->duty == FPS_SERVING;
+}
+
+size_t fps_roster_serving(const struct fps_roster *roster);
+
+static inline const char *fps_roster_noun(const struct fps_roster *roster)
+{
+    return roster->of_servers ? "server" : "worker";
+}
 
 void fps_roster_leave(struct fps_roster *roster, const struct fps_beat *beat);
 void fps_roster_hangup(struct fps_roster *roster, uint32_t connection, int64_t now_us);

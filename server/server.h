@@ -1,11 +1,13 @@
-/* The server's shell. Four lanes keep slow work away from heartbeats:
+/* The server's shell. Lanes keep slow work away from heartbeats:
  *
- *     control  workers, the job queue and each job's run        roster.c, control.c, job.c
- *     tables   pulls, pushes and commits                        tables.c
- *     desk     the catalog, and what users ask of it            desk.c
- *     disk     the store; the only lane with several threads    depot.c, admission.c
+ *     control  workers, shard servers, the job queue and each job's run    control.c, job.c
+ *     tables   pulls and pushes                                            tables.c
+ *     errand   commits, checkpoints and restores, each on its own thread   team.c
+ *     desk     the catalog, and what users ask of it                       desk.c
+ *     disk     the store, on several threads                               depot.c, admission.c
  *
- * Each part touches its own state on its own lane, and reaches the others by posting. */
+ * Each part touches its own state on its own lane, and reaches the others by posting.
+ * A shard server has only the tables lane, and annex.c. */
 #pragma once
 
 #include "common/store.h"
@@ -16,19 +18,24 @@
 typedef struct fps_server {
     const struct fps_server_config *config;
     int lock_fd, presence_fd;
-    fps_store *store;
-    fps_catalog *catalog; /* the desk lane's */
+    struct fps_tokens tokens;
+    struct fps_credentials credentials; /* that it shows to other servers */
     fps_service *service;
-    fps_port *publisher;
     GPtrArray *urls; /* as bound */
-    const char *events_url;
+    char *url;       /* as others dial it */
     int64_t started_us;
+    struct fps_holdings *holdings;
 
     struct fps_lanes lanes;
-    fps_lane *control_lane, *tables_lane, *desk_lane, *disk_lane;
+    fps_lane *control_lane, *tables_lane, *errand_lane, *desk_lane, *disk_lane;
 
+    struct fps_annex *annex; /* a shard server has this, and a coordinator the rest */
+    fps_store *store;
+    fps_catalog *catalog; /* the desk lane's */
+    fps_port *publisher;
+    const char *events_url;
+    _Atomic uint64_t room_bytes; /* that all servers together have for one job */
     struct fps_control *control;
-    struct fps_tables *tables;
     struct fps_desk *desk;
     struct fps_depot *depot;
 } fps_server;
@@ -39,6 +46,13 @@ fps_server *fps_server_start(const struct fps_server_config *config, GError **er
 
 /* Call a few times a second: it drives leases, long polls and progress. Never blocks. */
 void fps_server_tick(fps_server *server);
+
+/* Why its coordinator will not have a shard server, or NULL. */
+const GError *fps_server_refusal(const fps_server *server);
+
+/* Has the jobs that use it take checkpoints. Go on ticking until they have, or for a while. */
+void fps_server_wind_down(fps_server *server);
+bool fps_server_has_wound_down(const fps_server *server);
 
 void fps_server_stop(fps_server *server);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_server, fps_server_stop)

@@ -63,6 +63,8 @@ json_t *fps_summary(const fps_order *order, const fps_run *run, const struct fps
         {"max_iterations", fps_json_count(order->job->iterations)},
         {"iterations", fps_json_count(driver->iterations)},
         {"rounds", fps_json_count(driver->rounds)},
+        {"checkpoint_round", fps_json_count(standing->checkpoint_round)},
+        {"servers", fps_json_count(standing->servers)},
         {"model_digest", fps_json_text(succeeded ? digest.hex : NULL)},
         {"metrics", metrics_json(progress->metric_names, driver->metrics)},
         {"seconds",

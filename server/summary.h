@@ -9,6 +9,8 @@ struct fps_standing {
     const char *state;
     const char *waiting_for; /* NULL once the job has ended */
     bool lacks_workers;
+    uint64_t servers;
+    uint64_t checkpoint_round;             /* 0 without one */
     const char *error;                     /* NULL unless it failed */
     const struct fps_digest *model_digest; /* NULL unless it succeeded */
 };

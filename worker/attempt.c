@@ -1,4 +1,5 @@
 #include "common/clock.h"
+#include "common/parallel.h"
 #include "worker/session_private.h"
 
 /* A probe goes on for long enough to span several periods of a CPU quota. */
@@ -6,33 +7,58 @@
 
 struct computation {
     fps_session *session;
-    const struct fps_task *task;
     struct fps_report *report;
     _Atomic int64_t own_cpu_us; /* without that of child processes */
 };
 
-static bool pull_all(fps_session *session, struct fps_report *report, GError **error)
+/* What goes to and comes from the run's servers, each on a thread of its own. */
+struct traffic {
+    fps_session *session;
+    struct fps_pushes *pushes;
+    _Atomic uint64_t bytes;
+};
+
+static bool with_all_servers(struct traffic *traffic, fps_parallel_fn *exchange, uint64_t *bytes,
+                             GError **error)
 {
+    size_t servers = traffic->session->servers.count;
+    bool ok = fps_parallel_for(servers, (unsigned)servers, exchange, traffic, error);
+    *bytes += traffic->bytes;
+    return ok;
+}
+
+static bool pull_from(void *context, size_t server, G_GNUC_UNUSED unsigned thread, GError **error)
+{
+    struct traffic *traffic = context;
+    fps_session *session = traffic->session;
     bool ok = true;
-    for (struct fps_pull pull = {0}; ok && fps_workspace_next_pull(session->workspace, &pull);) {
+    for (struct fps_pull pull = {0};
+         ok && fps_workspace_next_pull(session->workspace, server, &pull);) {
         struct fps_parcel parcel = {0};
         pull.run = session->run;
-        ok = fps_call(&session->rounds, FPS_TABLE_PULL, &pull, &parcel, FPS_BULK_MS, error) &&
-             fps_workspace_absorb(session->workspace, &parcel, error);
-        report->pulled_bytes += fps_parcel_bytes(&parcel);
+        ok = fps_call(&session->servers.at[server], FPS_TABLE_PULL, &pull, &parcel, FPS_BULK_MS,
+                      error) &&
+             fps_workspace_absorb(session->workspace, server, &parcel, error);
+        traffic->bytes += fps_parcel_bytes(&parcel);
         fps_parcel_clear(&parcel);
         fps_wire_clear(&fps_pull_schema, &pull);
     }
     return ok;
 }
 
+static bool pull_all(fps_session *session, struct fps_report *report, GError **error)
+{
+    return with_all_servers(&(struct traffic){.session = session}, pull_from, &report->pulled_bytes,
+                            error);
+}
+
 /* Inputs are normally here already. Those of a dead worker's units may not be. */
-static bool load_inputs(fps_session *session, const struct fps_task *task,
+static bool load_inputs(fps_session *session, const struct fps_task *task, GBytes **inputs,
                         struct fps_report *report, GError **error)
 {
     _Atomic uint64_t fetched_bytes = 0;
     FPS_EACH (unit, task->units)
-        if (fps_session_input(session, *unit, &fetched_bytes, error) == NULL)
+        if ((*inputs++ = fps_session_input(session, *unit, &fetched_bytes, error)) == NULL)
             return false;
     report->loaded_bytes += fetched_bytes;
     return true;
@@ -45,8 +71,7 @@ static bool update_one(void *context, size_t index, unsigned thread, GError **er
     if (session->stopping)
         return fps_fail(error, FPS_CANCELLED, "interrupted");
     double began = fps_thread_seconds();
-    bool ok = fps_workspace_update(session->workspace, index, thread,
-                                   session->unit_inputs[computation->task->units.at[index]], error);
+    bool ok = fps_workspace_update(session->workspace, index, thread, error);
     double seconds = fps_thread_seconds() - began;
     computation->own_cpu_us += (int64_t)(seconds * 1e6);
     computation->report->cpu_seconds.at[index] +=
@@ -57,7 +82,7 @@ static bool update_one(void *context, size_t index, unsigned thread, GError **er
 static bool update_all(fps_session *session, const struct fps_task *task, struct fps_report *report,
                        GError **error)
 {
-    struct computation computation = {session, task, report, 0};
+    struct computation computation = {session, report, 0};
     struct fps_batch batch = {task->units.count, task->budget_seconds, update_one, &computation};
     unsigned fetch_edges = session->fetch_edges;
     double began = fps_process_seconds();
@@ -69,16 +94,28 @@ static bool update_all(fps_session *session, const struct fps_task *task, struct
     return ok;
 }
 
+static bool push_to(void *context, size_t server, G_GNUC_UNUSED unsigned thread, GError **error)
+{
+    struct traffic *traffic = context;
+    FPS_EACH (push, traffic->pushes[server].list) {
+        push->run = traffic->session->run;
+        if (!fps_call(&traffic->session->servers.at[server], FPS_TABLE_PUSH, push, NULL,
+                      FPS_BULK_MS, error))
+            return false;
+        traffic->bytes += fps_parcel_bytes(&push->parcel);
+        fps_parcel_clear(&push->parcel);
+    }
+    return true;
+}
+
 static bool push_all(fps_session *session, struct fps_report *report, GError **error)
 {
-    struct fps_pushes pushes = {0};
-    bool ok = fps_workspace_finish(session->workspace, &pushes, report, error);
-    FPS_EACH (push, pushes.list) {
-        push->run = session->run;
-        ok = ok && fps_call(&session->rounds, FPS_TABLE_PUSH, push, NULL, FPS_BULK_MS, error);
-        report->pushed_bytes += fps_parcel_bytes(&push->parcel);
-    }
-    fps_pushes_clear(&pushes);
+    g_autofree struct fps_pushes *pushes = g_new0(struct fps_pushes, session->servers.count);
+    bool ok = fps_workspace_finish(session->workspace, pushes, report, error) &&
+              with_all_servers(&(struct traffic){.session = session, .pushes = pushes}, push_to,
+                               &report->pushed_bytes, error);
+    for (size_t server = 0; server < session->servers.count; server++)
+        fps_pushes_clear(&pushes[server]);
     return ok;
 }
 
@@ -96,11 +133,14 @@ static bool pass(fps_session *session, const struct fps_task *task, struct fps_r
 {
     double mark = fps_wall_seconds();
     report->passes++;
-    return fps_workspace_begin(session->workspace, task, error) &&
-           load_inputs(session, task, report, error) && lap(&mark, &report->load_seconds) &&
-           pull_all(session, report, error) && lap(&mark, &report->pull_seconds) &&
-           update_all(session, task, report, error) && lap(&mark, &report->compute_seconds) &&
-           push_all(session, report, error) && lap(&mark, &report->push_seconds);
+    g_autofree GBytes **inputs = g_new(GBytes *, task->units.count + 1);
+    return fps_workspace_check(session->workspace, task, error) &&
+           load_inputs(session, task, inputs, report, error) &&
+           fps_workspace_begin(session->workspace, task, inputs, error) &&
+           lap(&mark, &report->load_seconds) && pull_all(session, report, error) &&
+           lap(&mark, &report->pull_seconds) && update_all(session, task, report, error) &&
+           lap(&mark, &report->compute_seconds) && push_all(session, report, error) &&
+           lap(&mark, &report->push_seconds);
 }
 
 bool fps_session_attempt(fps_session *session, const struct fps_task *task,

@@ -1,113 +1,159 @@
 #include "worker/replica.h"
 
-#include "common/counts.h"
-
-#include <stdlib.h>
-#include <sys/mman.h>
-
 enum {
-    LINE_BYTES = 64,
-    HUGE_PAGE_BYTES = 2 << 20,
+    MOST_ASKED_SHARDS = 256,
+    MOST_ASKED_GRAINS = 1 << 18, /* with masks, which take time to make */
 };
 
-/* Updates read rows at random, and huge pages spare them most misses of the TLB. */
-static char *allocate_cells(size_t size_bytes)
+static void forget_needs(struct fps_replica *replica)
 {
-    size_t alignment = size_bytes >= HUGE_PAGE_BYTES / 2 ? HUGE_PAGE_BYTES : LINE_BYTES;
-    size_t rounded = (size_bytes + alignment - 1) / alignment * alignment;
-    char *cells = aligned_alloc(alignment, rounded);
-    if (cells != NULL && alignment == HUGE_PAGE_BYTES)
-        madvise(cells, rounded, MADV_HUGEPAGE);
-    return cells;
+    for (size_t t = 0; t < replica->plan->tables.count; t++)
+        fps_mirror_reset(&replica->tables[t], &replica->plan->tables.at[t],
+                         replica->job->app->reads == NULL);
+    memset(replica->last_run, 0, replica->plan->units.count * sizeof *replica->last_run);
+}
+
+void fps_replica_init(struct fps_replica *replica, const fps_job *job, const struct fps_plan *plan,
+                      size_t servers, uint64_t memory_bytes)
+{
+    *replica = (struct fps_replica){job, plan, memory_bytes,
+                                    .last_run = g_new(uint64_t, plan->units.count)};
+    fps_list_reset(replica->wanted, servers);
+    forget_needs(replica);
 }
 
 void fps_replica_clear(struct fps_replica *replica)
 {
-    for (size_t t = 0; t < FPS_MOST_TABLES; t++) {
-        free(replica->tables[t].cells);
-        if (replica->tables[t].stream != NULL)
-            g_string_free(replica->tables[t].stream, TRUE);
+    for (size_t t = 0; t < replica->plan->tables.count; t++)
+        fps_mirror_clear(&replica->tables[t]);
+    FPS_EACH (wanted, replica->wanted)
+        fps_list_clear(wanted->ranges);
+    fps_list_clear(replica->wanted);
+    g_free(replica->last_run);
+}
+
+/* Whether over a third of the units whose needs are kept had no part in their group's last round.
+ */
+static bool is_outdated(const struct fps_replica *replica)
+{
+    size_t kept = 0, gone = 0;
+    for (size_t u = 0; u < replica->plan->units.count; u++) {
+        uint64_t last = replica->last_run[u];
+        kept += last != 0;
+        gone += last != 0 && last < replica->group_last_run[replica->plan->units.at[u].group];
+    }
+    return 3 * gone > kept;
+}
+
+static void add_needs(struct fps_replica *replica, uint64_t unit, GBytes *input)
+{
+    struct fps_update update = {replica->job, replica->plan, .unit = unit,
+                                .input = g_bytes_get_data(input, NULL),
+                                .input_bytes = g_bytes_get_size(input)};
+    for (size_t t = 0; t < replica->plan->tables.count; t++) {
+        struct fps_mirror *mirror = &replica->tables[t];
+        if (!mirror->whole && !replica->job->app->reads(&update, t, fps_mirror_needs(mirror)))
+            fps_mirror_reset(mirror, mirror->shape, true);
     }
 }
 
-static bool make_room(struct fps_replica_table *table, const struct fps_table *shape,
-                      GError **error)
+static bool check_room(const struct fps_replica *replica, GError **error)
 {
-    bool sparse = shape->type == FPS_COUNTS;
-    if (sparse)
-        table->stream =
-            table->stream != NULL ? g_string_truncate(table->stream, 0) : g_string_new(NULL);
-    if (table->cells == NULL)
-        table->cells = allocate_cells(sparse ? shape->rows * sizeof(struct fps_count_row)
-                                             : fps_table_bytes(shape));
-    return table->cells != NULL ||
-           fps_fail(error, FPS_FAILED, "no memory for a copy of table \"%s\"", shape->name);
+    uint64_t needed_bytes = 0;
+    for (size_t t = 0; t < replica->plan->tables.count; t++)
+        needed_bytes += fps_mirror_bytes(&replica->tables[t]);
+    return replica->memory_bytes == 0 ||
+           fps_check_room(needed_bytes, "this worker", replica->memory_bytes, error) ||
+           fps_error_recode(error, FPS_CONFLICT);
 }
 
-bool fps_replica_begin(struct fps_replica *replica, const struct fps_task *task, GError **error)
+static bool survey(struct fps_replica *replica, const struct fps_task *task, GBytes *const *inputs,
+                   GError **error)
+{
+    uint64_t *group_last_run = &replica->group_last_run[task->step.group];
+    if (replica->job->app->reads != NULL && *group_last_run != task->round + 1 &&
+        is_outdated(replica))
+        forget_needs(replica);
+    *group_last_run = task->round + 1;
+    size_t added = 0;
+    for (size_t i = 0; i < task->units.count; i++) {
+        uint64_t *last_run = &replica->last_run[task->units.at[i]];
+        bool known = *last_run != 0;
+        *last_run = task->round + 1;
+        if (known)
+            continue;
+        add_needs(replica, task->units.at[i], inputs[i]);
+        added++;
+        /* Once a table is whole, nobody looks for its rows any more. */
+        for (size_t t = 0; (added & (added - 1)) == 0 && t < replica->plan->tables.count; t++)
+            fps_mirror_weigh(&replica->tables[t]);
+    }
+    return added == 0 || check_room(replica, error);
+}
+
+static bool want_table(struct fps_replica *replica, size_t t)
+{
+    bool any = false;
+    for (uint64_t s = 0; s < replica->tables[t].cut.shards; s++) {
+        if (!fps_mirror_lacks(&replica->tables[t], s, replica->probing))
+            continue;
+        struct fps_wanted_shards *wanted =
+            &replica->wanted.at[fps_shard_holder(t, s, replica->wanted.count)];
+        *fps_list_add(wanted->ranges) = (struct fps_range){.table = t, .shard = s};
+        any = true;
+    }
+    return any;
+}
+
+bool fps_replica_begin(struct fps_replica *replica, const struct fps_task *task,
+                       GBytes *const *inputs, GError **error)
 {
     replica->probing = task->probe;
+    FPS_EACH (wanted, replica->wanted)
+        wanted->ranges.count = wanted->next = 0;
+    if (!task->probe && !survey(replica, task, inputs, error))
+        return false;
     for (size_t t = 0; t < replica->plan->tables.count; t++) {
-        struct fps_replica_table *table = &replica->tables[t];
-        const struct fps_table *shape = &replica->plan->tables.at[t];
         bool read = task->step.tables[t].read;
-        table->filled = 0;
-        if (task->probe) {
-            if (read && table->version == 0)
-                return fps_fail(error, FPS_FAILED, "there are no rows to replay a probe on");
-            table->wanted = table->pulled;
+        if (task->probe && read && replica->tables[t].version == 0)
+            return fps_fail(error, FPS_FAILED, "there are no rows to replay a probe on");
+        if (task->probe && replica->pulled[t])
+            want_table(replica, t);
+        if (task->probe)
             continue;
-        }
-        table->pulled = read && table->version != task->versions[t];
-        table->wanted = table->pulled ? task->versions[t] : 0;
-        if (table->pulled) {
-            table->version = 0;
-            if (!make_room(table, shape, error))
-                return false;
-        }
+        if (read && !fps_mirror_turn_to(&replica->tables[t], task->versions[t],
+                                        replica->memory_bytes, error))
+            return false;
+        replica->pulled[t] = read && want_table(replica, t);
     }
     return true;
 }
 
-void fps_replica_missing(const struct fps_replica *replica, struct fps_pull *pull)
+void fps_replica_missing(const struct fps_replica *replica, size_t server, struct fps_pull *pull)
 {
-    for (size_t t = 0; t < replica->plan->tables.count; t++) {
-        const struct fps_replica_table *table = &replica->tables[t];
-        if (table->wanted != 0)
-            *fps_list_add(pull->ranges) = (struct fps_range){
-                t, table->filled, fps_table_cells(&replica->plan->tables.at[t]) - table->filled};
+    const struct fps_wanted_shards *wanted = &replica->wanted.at[server];
+    uint64_t grains = 0;
+    for (size_t i = wanted->next; i < wanted->ranges.count && grains < MOST_ASKED_GRAINS &&
+                                  pull->ranges.count < MOST_ASKED_SHARDS;
+         i++) {
+        struct fps_range range = wanted->ranges.at[i];
+        const struct fps_mirror *mirror = &replica->tables[range.table];
+        range.mask = fps_mirror_mask(mirror, range.shard, replica->probing);
+        grains += mirror->whole ? 0 : mirror->cut.shard_grains;
+        *fps_list_add(pull->ranges) = range;
     }
 }
 
-static void keep_piece(struct fps_replica_table *table, const struct fps_table *shape,
-                       const struct fps_piece *piece)
+bool fps_replica_absorb(struct fps_replica *replica, size_t server, const struct fps_piece *piece,
+                        GError **error)
 {
-    size_t size_bytes = 0;
-    const char *data = g_bytes_get_data(piece->data, &size_bytes);
-    if (shape->type != FPS_COUNTS)
-        memcpy(table->cells + piece->first * fps_cell_bytes(shape), data, size_bytes);
-    else if (size_bytes > 0)
-        g_string_append_len(table->stream, data, (gssize)size_bytes);
-    if (table->filled < fps_table_cells(shape))
-        return;
-    if (shape->type == FPS_COUNTS)
-        fps_counts_index(table->stream->str, table->stream->len, (void *)table->cells, shape->rows);
-    table->version = table->wanted;
-}
-
-bool fps_replica_absorb(struct fps_replica *replica, const struct fps_piece *piece, GError **error)
-{
+    struct fps_wanted_shards *wanted = &replica->wanted.at[server];
     if (!fps_piece_check(piece, replica->plan, error))
         return false;
-    struct fps_replica_table *table = &replica->tables[piece->table];
-    const struct fps_table *shape = &replica->plan->tables.at[piece->table];
-    if (table->wanted == 0 || piece->first != table->filled || piece->encoding == FPS_FIXED ||
-        fps_piece_cells(piece, shape) == 0)
+    if (wanted->next == wanted->ranges.count ||
+        piece->table != wanted->ranges.at[wanted->next].table)
         return fps_fail(error, FPS_INVALID, "the server sent rows that were not asked for");
-    table->filled += fps_piece_cells(piece, shape);
-    if (!replica->probing)
-        keep_piece(table, shape, piece);
-    if (table->filled == fps_table_cells(shape))
-        table->wanted = 0;
-    return true;
+    return fps_mirror_absorb(&replica->tables[piece->table],
+                             wanted->ranges.at[wanted->next++].shard, piece, replica->probing,
+                             error);
 }

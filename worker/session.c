@@ -1,61 +1,142 @@
 #include "common/daemon.h"
 #include "common/log.h"
+#include "proto/address.h"
 #include "worker/session_private.h"
+
+enum {
+    CUT_OFF_WAIT_MS = 500
+};
 
 static bool is_ending(const GError *error)
 {
     return fps_error_status(error) == FPS_STALE || fps_error_status(error) == FPS_CANCELLED;
 }
 
+static bool complain(const fps_session *session, uint64_t wait_ms)
+{
+    const GError *failure = session->failure;
+    struct fps_fetch_request request = {session->run, session->worker, wait_ms,
+                                        .error = failure->message,
+                                        .unfit = fps_error_status(failure) == FPS_CONFLICT};
+    struct fps_units ignored = {0};
+    bool heard = fps_call(&(struct fps_caller){session->inputs.client, -1, &session->dismissed},
+                          FPS_UNIT_NEXT, &request, &ignored, FPS_QUICK_MS, NULL);
+    fps_list_clear(ignored.units);
+    return heard;
+}
+
 void fps_session_give_up(fps_session *session, const GError *error)
 {
-    if (!is_ending(error)) {
-        fps_log("%s", error->message);
-        struct fps_fetch_request request = {session->run, session->worker, .error = error->message,
-                                            .unfit = session->unfit};
-        struct fps_units ignored = {0};
-        fps_call(&session->inputs, FPS_UNIT_NEXT, &request, &ignored, FPS_QUICK_MS, NULL);
-        fps_list_clear(ignored.units);
+    g_autoptr(GError) copy = g_error_copy(error);
+    if (!is_ending(error) &&
+        atomic_compare_exchange_strong(&session->failure, &(GError *){NULL}, copy)) {
+        fps_log("%s", g_steal_pointer(&copy)->message);
+        complain(session, 0);
     }
     session->stopping = true;
+}
+
+static bool dial_servers(fps_session *session, const struct fps_run_description *run,
+                         GError **error)
+{
+    if (run->servers.count == 0 || run->servers.count > FPS_MOST_SERVERS)
+        return fps_fail(error, FPS_INVALID, "a run has from 1 to %d servers", FPS_MOST_SERVERS);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&session->lock);
+    FPS_EACH (server, run->servers) {
+        if (*server->url != '\0' && !fps_address_check(server->url, error))
+            return false;
+        *fps_list_add(session->servers) =
+            *server->url == '\0'
+                ? session->rounds
+                : (struct fps_caller){fps_client_new(server->url, session->facilities->credentials),
+                                      (int)MIN(run->patience_ms, INT_MAX), &session->stopping};
+    }
+    return true;
+}
+
+static void for_shard_servers(fps_session *session, void (*apply)(fps_client *client))
+{
+    FPS_EACH (server, session->servers)
+        if (server->client != session->rounds.client)
+            apply(server->client);
 }
 
 static bool set_up(fps_session *session, GError **error)
 {
     const struct fps_facilities *facilities = session->facilities;
-    struct fps_host host = {facilities->threads, facilities->plugin_dir, &session->stopping};
-    struct fps_room room = {"this worker", fps_machine_memory_bytes(), FPS_WORKER_TABLE_COPIES, 0};
-    struct fps_submission submission = {0};
-    bool ok =
-        fps_call(&session->inputs, FPS_RUN_DESCRIBE, &(struct fps_run_query){session->run},
-                 &submission, FPS_BULK_MS, error) &&
-        (session->job = fps_job_parse(submission.job, error)) != NULL &&
-        fps_blob_get_plan(&session->inputs, &submission.plan, &session->plan, error) &&
-        fps_job_check_plan(session->job, &session->plan, &room, error) &&
-        (session->workspace = fps_workspace_new(session->job, &session->plan, host, error)) != NULL;
-    fps_wire_clear(&fps_submission_schema, &submission);
-    session->unfit = !ok && fps_plan_room_bytes(&session->plan, &room) > room.memory_bytes;
+    struct fps_host host = {facilities->threads, facilities->plugin_dir, &session->stopping,
+                            fps_machine_memory_bytes()};
+    struct fps_run_description run = {0};
+    bool ok = fps_call(&session->inputs, FPS_RUN_DESCRIBE,
+                       &(struct fps_run_query){.run = session->run}, &run, FPS_BULK_MS, error) &&
+              dial_servers(session, &run, error) &&
+              (session->job = fps_job_parse(run.submission.job, error)) != NULL &&
+              fps_blob_get_plan(&session->inputs, &run.submission.plan, &session->plan, error) &&
+              session->job->app->check_plan(session->job, &session->plan, error) &&
+              (session->workspace = fps_workspace_new(session->job, &session->plan,
+                                                      run.servers.count, host, error)) != NULL;
+    fps_wire_clear(&fps_run_description_schema, &run);
     if (ok)
         session->unit_inputs = g_malloc0_n(session->plan.units.count, sizeof(GBytes *));
     return ok;
+}
+
+static bool reaches_all(const fps_session *session)
+{
+    FPS_EACH (server, session->servers)
+        if (!fps_client_await(server->client, 0))
+            return false;
+    return true;
+}
+
+/* Says in `request` what became of a task that failed. False if the session cannot go on. */
+static bool own_up(const struct fps_task *task, GError *problem, struct fps_task_request *request,
+                   GError **error)
+{
+    enum fps_status status = fps_error_status(problem);
+    fps_wire_clear(&fps_report_schema, &request->report);
+    if (status == FPS_CONFLICT)
+        return fps_fail(error, status, "%s", problem->message);
+    if (status == FPS_UNREACHABLE || status == FPS_DENIED) {
+        fps_log("%s; taking no part until it answers", problem->message);
+        request->cut_off = g_strdup(problem->message);
+    } else if (!is_ending(problem)) {
+        request->report =
+            (struct fps_report){.attempt = task->attempt, .error = g_strdup(problem->message)};
+    }
+    return true;
 }
 
 /* Reports the last task, and runs the next one into `request`. */
 static bool take_task(fps_session *session, struct fps_task_request *request, GError **error)
 {
     struct fps_task task = {0};
+    request->wait_ms = request->cut_off != NULL ? CUT_OFF_WAIT_MS : FPS_POLL_WAIT_MS;
     if (!fps_call(&session->rounds, FPS_TASK_NEXT, request, &task, FPS_BULK_MS, error))
         return false;
     fps_wire_clear(&fps_report_schema, &request->report);
+    if (request->cut_off != NULL && reaches_all(session))
+        g_clear_pointer(&request->cut_off, g_free);
     g_autoptr(GError) problem = NULL;
-    if (task.attempt != 0 && !fps_session_attempt(session, &task, &request->report, &problem)) {
-        fps_wire_clear(&fps_report_schema, &request->report);
-        if (!is_ending(problem))
-            request->report =
-                (struct fps_report){.attempt = task.attempt, .error = g_strdup(problem->message)};
-    }
+    bool ok = task.attempt == 0 || request->cut_off != NULL ||
+              fps_session_attempt(session, &task, &request->report, &problem) ||
+              own_up(&task, problem, request, error);
     fps_wire_clear(&fps_task_schema, &task);
-    return true;
+    return ok;
+}
+
+/* On the session's thread, since unmapping much input would delay the one that beats. */
+static void tear_down(fps_session *session)
+{
+    for (size_t u = 0; session->unit_inputs != NULL && u < session->plan.units.count; u++)
+        g_bytes_unref(session->unit_inputs[u]);
+    g_free((void *)session->unit_inputs);
+    g_clear_pointer(&session->workspace, fps_workspace_free);
+    g_clear_pointer(&session->job, fps_job_free);
+    fps_plan_clear(&session->plan);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&session->lock);
+    for_shard_servers(session, fps_client_free);
+    fps_list_clear(session->servers);
 }
 
 static void *take_part(void *data)
@@ -64,21 +145,17 @@ static void *take_part(void *data)
     g_autoptr(GError) error = NULL;
     GThread *fetcher =
         set_up(session, &error) ? g_thread_new("fetch", fps_session_fetch, session) : NULL;
-    struct fps_task_request request = {session->run, session->worker, .wait_ms = FPS_POLL_WAIT_MS};
+    struct fps_task_request request = {.run = session->run, .worker = session->worker};
     while (fetcher != NULL && take_task(session, &request, &error))
         ;
     fps_session_give_up(session, error);
-    fps_wire_clear(&fps_report_schema, &request.report);
+    fps_wire_clear(&fps_task_request_schema, &request);
     if (fetcher != NULL)
         g_thread_join(fetcher);
-
-    /* Freed here, since unmapping much input would delay the thread that beats. */
-    for (size_t u = 0; session->unit_inputs != NULL && u < session->plan.units.count; u++)
-        g_bytes_unref(session->unit_inputs[u]);
-    g_free((void *)session->unit_inputs);
-    g_clear_pointer(&session->workspace, fps_workspace_free);
-    g_clear_pointer(&session->job, fps_job_free);
-    fps_plan_clear(&session->plan);
+    tear_down(session);
+    /* The run may count on this worker again, as when it is undrained. */
+    while (session->failure != NULL && complain(session, FPS_POLL_WAIT_MS))
+        ;
     session->ended = true;
     return NULL;
 }
@@ -103,7 +180,9 @@ bool fps_session_is(const fps_session *session, uint64_t run, uint64_t worker)
 
 void fps_session_stop(fps_session *session)
 {
-    session->stopping = true;
+    session->stopping = session->dismissed = true;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&session->lock);
+    for_shard_servers(session, fps_client_close); /* or a frozen one would hold it up */
 }
 
 bool fps_session_has_ended(const fps_session *session)
@@ -115,5 +194,7 @@ void fps_session_free(fps_session *session)
 {
     fps_session_stop(session);
     g_thread_join(session->thread);
+    if (session->failure != NULL)
+        g_error_free(session->failure);
     g_free(session);
 }

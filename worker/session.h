@@ -9,6 +9,7 @@
 struct fps_facilities {
     /* Two connections, so that rows do not queue behind inputs. */
     fps_client *rounds, *inputs;
+    const struct fps_credentials *credentials; /* for shard servers */
     fps_cache *cache;
     fps_executor *executor;
     unsigned threads;

@@ -13,8 +13,13 @@ struct fps_session {
     uint64_t run, worker;
     GThread *thread;
     atomic_bool stopping, ended;
-    bool unfit; /* the job's tables are larger than this machine's memory */
+    atomic_bool dismissed;   /* it is stopping because the run or the worker is */
+    GError *_Atomic failure; /* why it gave up */
+
     struct fps_caller rounds, inputs;
+    GMutex lock; /* guards changes to `servers` */
+    FPS_LIST(struct fps_caller)
+        servers; /* of the run; the coordinator is reached through `rounds` */
 
     fps_job *job;
     struct fps_plan plan;
@@ -24,7 +29,8 @@ struct fps_session {
     atomic_uint fetch_edges; /* counts the starts and ends of fetching, so it is odd in between */
 };
 
-/* Fails the job with this error, unless it only says that the run or the worker is ending. */
+/* Fails the job with this error, unless it only says that the run or the worker is ending.
+ * FPS_CONFLICT says that the job is too large for this worker, and lets it go on without. */
 void fps_session_give_up(fps_session *session, const GError *error);
 
 /* fetch.c */
@@ -40,6 +46,6 @@ void *fps_session_fetch(void *session);
 /* attempt.c */
 
 /* Pulls, updates and pushes, and fills the zeroed `report`. FPS_STALE if the round ended without
- * us. */
+ * us, and FPS_UNREACHABLE or FPS_DENIED if a shard server would not answer. */
 bool fps_session_attempt(fps_session *session, const struct fps_task *task,
                          struct fps_report *report, GError **error);

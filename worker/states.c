@@ -30,24 +30,25 @@ void fps_states_begin(struct fps_states *states, const struct fps_task *task)
     }
 }
 
-void fps_states_missing(const struct fps_states *states, const struct fps_task *task,
+void fps_states_missing(const struct fps_states *states, const struct fps_task *task, size_t server,
                         struct fps_pull *pull)
 {
     for (size_t i = 0; i < task->states.count; i++) {
         const struct fps_unit_state *unit = &states->units[task->units.at[i]];
-        if (unit->wanted != 0)
+        if (fps_state_holder(task->units.at[i], states->servers) == server && unit->wanted != 0)
             *fps_list_add(pull->states) = (struct fps_state_range){
                 task->units.at[i], unit->partial != NULL ? unit->partial->len : 0};
     }
 }
 
-bool fps_states_absorb(struct fps_states *states, const struct fps_state_piece *piece,
-                       GError **error)
+bool fps_states_absorb(struct fps_states *states, size_t server,
+                       const struct fps_state_piece *piece, GError **error)
 {
     if (!fps_state_piece_check(piece, states->plan, error))
         return false;
     struct fps_unit_state *unit = states->units != NULL ? &states->units[piece->unit] : NULL;
-    if (unit == NULL || unit->wanted == 0)
+    if (unit == NULL || fps_state_holder(piece->unit, states->servers) != server ||
+        unit->wanted == 0)
         return fps_fail(error, FPS_INVALID, "the server sent a state that was not asked for");
     if (!fps_state_append(&unit->partial, piece, error))
         return false;

@@ -20,16 +20,19 @@ struct fps_unit_state {
 
 struct fps_states {
     const struct fps_plan *plan;
+    size_t servers;
     struct fps_unit_state *units; /* NULL if the app's units have no state */
 };
 
 void fps_states_clear(struct fps_states *states);
 
 void fps_states_begin(struct fps_states *states, const struct fps_task *task);
-void fps_states_missing(const struct fps_states *states, const struct fps_task *task,
+
+/* Threads may see to different servers. */
+void fps_states_missing(const struct fps_states *states, const struct fps_task *task, size_t server,
                         struct fps_pull *pull);
-bool fps_states_absorb(struct fps_states *states, const struct fps_state_piece *piece,
-                       GError **error);
+bool fps_states_absorb(struct fps_states *states, size_t server,
+                       const struct fps_state_piece *piece, GError **error);
 
 /* Takes `bytes`; NULL carries the current state forward. Threads may stage different units at once.
  */

@@ -1,5 +1,5 @@
-/* A worker's link to its server. It beats, on a thread and a connection of its own,
- * and keeps one session going for each run that the replies name. */
+/* A worker's link to its server. It keeps one session going for each run that its heartbeat
+ * hears of. */
 #pragma once
 
 #include "worker/options.h"

@@ -14,16 +14,19 @@ struct fps_workspace {
     bool opened;
 
     const struct fps_task *task;
+    GBytes *const *inputs;
     FPS_LIST(fps_contribution *) contributions; /* by thread; made on first use */
     FPS_LIST(double) totals;
 };
 
-fps_workspace *fps_workspace_new(const fps_job *job, const struct fps_plan *plan,
+fps_workspace *fps_workspace_new(const fps_job *job, const struct fps_plan *plan, size_t servers,
                                  struct fps_host host, GError **error)
 {
     fps_workspace *workspace = g_new0(fps_workspace, 1);
     workspace->job = job;
-    workspace->plan = workspace->replica.plan = workspace->states.plan = plan;
+    workspace->plan = workspace->states.plan = plan;
+    workspace->states.servers = servers;
+    fps_replica_init(&workspace->replica, job, plan, servers, host.memory_bytes);
     workspace->encode = fps_encode_raw;
     if (job->app->has_state)
         workspace->states.units = g_new0(struct fps_unit_state, plan->units.count);
@@ -69,48 +72,57 @@ static bool task_fits(const fps_workspace *workspace, const struct fps_task *tas
     FPS_EACH (unit, task->exports)
         if (*unit >= workspace->plan->units.count || !has_state)
             return false;
-    return task->states.count == (has_state ? task->units.count : 0);
+    return task->step.group < FPS_MOST_GROUPS &&
+           task->states.count == (has_state ? task->units.count : 0);
 }
 
-bool fps_workspace_begin(fps_workspace *workspace, const struct fps_task *task, GError **error)
+bool fps_workspace_check(const fps_workspace *workspace, const struct fps_task *task,
+                         GError **error)
 {
-    if (!task_fits(workspace, task))
-        return fps_fail(error, FPS_INVALID, "the server sent a task that does not fit the job");
+    return task_fits(workspace, task) ||
+           fps_fail(error, FPS_INVALID, "the server sent a task that does not fit the job");
+}
+
+bool fps_workspace_begin(fps_workspace *workspace, const struct fps_task *task,
+                         GBytes *const *inputs, GError **error)
+{
     drop_contributions(workspace);
     workspace->task = task;
+    workspace->inputs = inputs;
     fps_list_reset(workspace->totals, task->units.count * workspace->job->app->totals);
     fps_states_begin(&workspace->states, task);
-    return fps_replica_begin(&workspace->replica, task, error);
+    return fps_replica_begin(&workspace->replica, task, inputs, error);
 }
 
-bool fps_workspace_next_pull(const fps_workspace *workspace, struct fps_pull *pull)
+bool fps_workspace_next_pull(const fps_workspace *workspace, size_t server, struct fps_pull *pull)
 {
     pull->round = workspace->task->round;
     pull->any_round = workspace->task->probe;
-    fps_replica_missing(&workspace->replica, pull);
-    fps_states_missing(&workspace->states, workspace->task, pull);
+    fps_replica_missing(&workspace->replica, server, pull);
+    fps_states_missing(&workspace->states, workspace->task, server, pull);
     return pull->ranges.count + pull->states.count > 0;
 }
 
-bool fps_workspace_absorb(fps_workspace *workspace, const struct fps_parcel *parcel, GError **error)
+bool fps_workspace_absorb(fps_workspace *workspace, size_t server, const struct fps_parcel *parcel,
+                          GError **error)
 {
     if (parcel->pieces.count + parcel->states.count == 0)
         return fps_fail(error, FPS_INVALID, "the server answered a pull with nothing");
     FPS_EACH (piece, parcel->pieces)
-        if (!fps_replica_absorb(&workspace->replica, piece, error))
+        if (!fps_replica_absorb(&workspace->replica, server, piece, error))
             return false;
     FPS_EACH (state, parcel->states)
-        if (!fps_states_absorb(&workspace->states, state, error))
+        if (!fps_states_absorb(&workspace->states, server, state, error))
             return false;
     return true;
 }
 
-bool fps_workspace_update(fps_workspace *workspace, size_t index, unsigned thread, GBytes *input,
-                          GError **error)
+bool fps_workspace_update(fps_workspace *workspace, size_t index, unsigned thread, GError **error)
 {
     const struct fps_task *task = workspace->task;
     const struct fps_app *app = workspace->job->app;
     uint64_t unit = task->units.at[index];
+    GBytes *input = workspace->inputs[index];
     struct fps_update update = {
         .job = workspace->job,
         .plan = workspace->plan,
@@ -160,21 +172,33 @@ static bool collect(fps_workspace *workspace, struct fps_parcel *parcel, GError 
     return true;
 }
 
+static void pack(const fps_workspace *workspace, struct fps_parcel *share,
+                 struct fps_pushes *pushes)
+{
+    workspace->encode(share, workspace->plan, pushes);
+    fps_parcel_clear(share);
+    for (size_t i = 0; i < pushes->list.count; i++) {
+        pushes->list.at[i].round = workspace->task->round;
+        pushes->list.at[i].attempt = workspace->task->attempt;
+        pushes->list.at[i].sequence = i;
+    }
+}
+
 bool fps_workspace_finish(fps_workspace *workspace, struct fps_pushes *pushes,
                           struct fps_report *report, GError **error)
 {
-    const struct fps_task *task = workspace->task;
+    size_t servers = workspace->states.servers;
     struct fps_parcel parcel = {0};
-    bool ok = task->probe || collect(workspace, &parcel, error);
-    workspace->encode(&parcel, workspace->plan, pushes);
+    g_autofree struct fps_parcel *shares = g_new0(struct fps_parcel, servers);
+    bool ok = workspace->task->probe || collect(workspace, &parcel, error);
+    fps_parcel_share_out(&parcel, workspace->plan, servers, shares);
     fps_parcel_clear(&parcel);
     drop_contributions(workspace);
-    for (size_t i = 0; i < pushes->list.count; i++) {
-        pushes->list.at[i].round = task->round;
-        pushes->list.at[i].attempt = task->attempt;
-        pushes->list.at[i].sequence = i;
+    fps_list_reset(report->pushes, servers);
+    for (size_t server = 0; server < servers; server++) {
+        pack(workspace, &shares[server], &pushes[server]);
+        report->pushes.at[server] = pushes[server].list.count;
     }
-    report->pushes = pushes->list.count;
     fps_list_copy(report->totals, workspace->totals);
     report->totals.count = report->cpu_seconds.count * workspace->job->app->totals;
     return ok;

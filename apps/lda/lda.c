@@ -224,6 +224,20 @@ static void measure(const struct fps_update *update, const struct fps_lda_unit *
     fps_contribution_changed(out, FPS_DOC_TOPICS, count);
 }
 
+/* The words of its tokens, and those that it measures. */
+static bool reads(const struct fps_update *update, size_t table, struct fps_needs needs)
+{
+    if (table != FPS_WORD_TOPICS)
+        return false;
+    struct fps_lda_unit unit = fps_lda_unit_view(update->input);
+    for (uint32_t token = 0; token < unit.head.tokens; token++)
+        fps_need_row(needs, unit.words[token]);
+    for (uint64_t word = update->unit; word < update->plan->tables.at[table].rows;
+         word += update->plan->units.count)
+        fps_need_row(needs, word);
+    return true;
+}
+
 static bool update_unit(const struct fps_update *update, fps_contribution *out, GError **error)
 {
     const struct fps_lda_params *params = update->job->params;
@@ -262,6 +276,7 @@ const struct fps_app fps_lda_app = {
     .next_round = next_round,
     .open = open_samplers,
     .close = close_samplers,
+    .reads = reads,
     .update = update_unit,
     .write = fps_lda_write,
     .predict = fps_lda_predict,

@@ -38,9 +38,8 @@ static bool load_matrix(matrix *m, const struct fps_model *model, size_t table, 
     GBytes *cells = model->tables[table];
     if (fps_ids_count(m->ids) != m->shape->rows || !fps_table_accepts(m->shape, cells))
         return fps_fail(error, FPS_FAILED, "table \"%s\" is damaged", m->shape->name);
-    m->rows = g_new(struct fps_count_row, m->shape->rows);
-    fps_counts_index(g_bytes_get_data(cells, NULL), g_bytes_get_size(cells), m->rows,
-                     m->shape->rows);
+    m->rows = g_new0(struct fps_count_row, m->shape->rows);
+    fps_counts_index(g_bytes_get_data(cells, NULL), g_bytes_get_size(cells), m->rows);
     return true;
 }
 

@@ -62,6 +62,14 @@ static bool check_unit(G_GNUC_UNUSED const fps_job *job, const struct fps_plan *
     return fps_mf_unit_check(input, input_bytes, plan, error);
 }
 
+static bool reads(const struct fps_update *update, size_t table, struct fps_needs needs)
+{
+    struct fps_mf_unit unit = fps_mf_unit_view(update->input);
+    for (size_t i = 0; table == 1 - unit.shape.side && i < unit.shape.entries; i++)
+        fps_need_row(needs, unit.entries[i].other);
+    return table < FPS_SIDES;
+}
+
 static struct fps_step step_of(const struct fps_mf_params *params, size_t side)
 {
     struct fps_step step = {.kind = side, .group = side};
@@ -127,6 +135,7 @@ const struct fps_app fps_mf_app = {
     .next_round = next_round,
     .open = fps_mf_open,
     .close = g_free,
+    .reads = reads,
     .update = fps_mf_update,
     .write = fps_mf_write,
     .predict = fps_mf_predict,

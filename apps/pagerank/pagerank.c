@@ -106,6 +106,23 @@ static void settle(const struct fps_update *update, const struct fps_pagerank_un
     fps_contribution_totals(out)[TOTAL_DANGLING_RANK] = dangling_rank;
 }
 
+/* Its own vertices, and the shares of their sources. */
+static bool reads(const struct fps_update *update, size_t table, struct fps_needs needs)
+{
+    const struct fps_pagerank_params *params = update->job->params;
+    struct fps_pagerank_unit unit = fps_pagerank_unit_view(update->input, params->weighted);
+    for (uint64_t v = 0; v < unit.shape.vertices; v++)
+        fps_need_row(needs, unit.shape.first_vertex + v);
+    const uint16_t *offset = unit.offsets;
+    for (size_t r = 0; table == FPS_SHARES && r < unit.shape.runs; r++) {
+        uint64_t first = (uint64_t)unit.runs[r].block * FPS_BLOCK_VERTICES;
+        for (const uint16_t *end = offset + unit.runs[r].strips * unit.runs[r].length; offset < end;
+             offset++)
+            fps_need_row(needs, first + *offset);
+    }
+    return true;
+}
+
 static bool update_unit(const struct fps_update *update, fps_contribution *out,
                         G_GNUC_UNUSED GError **error)
 {
@@ -135,6 +152,7 @@ const struct fps_app fps_pagerank_app = {
     .check_plan = check_plan,
     .check_unit = check_unit,
     .next_round = next_round,
+    .reads = reads,
     .update = update_unit,
     .write = fps_pagerank_write,
 };

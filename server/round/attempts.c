@@ -14,7 +14,8 @@ static void add_unit(fps_run *run, struct fps_attempt *attempt, uint64_t unit)
     if (run->states == NULL)
         return;
     *fps_list_add(attempt->task.states) = run->states[unit];
-    if (fps_scheduler_is_moving(run->scheduler, unit) || fps_scheduler_deals(run->scheduler))
+    if (fps_scheduler_is_moving(run->scheduler, unit) || fps_scheduler_deals(run->scheduler) ||
+        run->wants_checkpoint || run->members.at[attempt->seat].draining)
         *fps_list_add(attempt->task.exports) = unit;
 }
 
@@ -103,7 +104,7 @@ const struct fps_task *fps_run_task(fps_run *run, uint64_t worker, int64_t now_u
         return NULL;
     struct fps_attempt *attempt = current_attempt(run, seat);
     if (attempt == NULL && run->progress.phase == FPS_RUNNING &&
-        fps_scheduler_deals(run->scheduler))
+        fps_scheduler_deals(run->scheduler) && !run->members.at[seat].draining)
         attempt = deal(run, seat);
     if (attempt == NULL)
         return NULL;
@@ -156,7 +157,7 @@ bool fps_run_take_report(fps_run *run, fps_seat seat, const struct fps_report *r
     const struct fps_task *task = &attempt->task;
     if (report->error != NULL && *report->error != '\0')
         return fps_fail(error, FPS_FAILED, "%s", report->error);
-    if (!fps_report_fits(report, task, run->job->app->totals))
+    if (!fps_report_fits(&run->round, report, task))
         return fps_fail(error, FPS_FAILED, "its report does not fit its task");
 
     struct member *member = &run->members.at[seat];
@@ -193,6 +194,12 @@ bool fps_run_take_report(fps_run *run, fps_seat seat, const struct fps_report *r
     return true;
 }
 
+static void set_anchored(fps_run *run, uint64_t unit, bool anchored)
+{
+    run->anchored_count += (size_t)anchored - run->anchored[unit];
+    run->anchored[unit] = anchored;
+}
+
 void fps_run_settle(fps_run *run)
 {
     for (size_t t = 0; t < run->plan->tables.count; t++)
@@ -202,9 +209,9 @@ void fps_run_settle(fps_run *run)
             continue;
         FPS_EACH (unit, attempt->task.units) {
             run->states[*unit] = attempt->task.attempt;
-            run->anchored[*unit] = true;
+            set_anchored(run, *unit, true);
         }
         FPS_EACH (unit, attempt->task.exports)
-            run->anchored[*unit] = false;
+            set_anchored(run, *unit, false);
     }
 }

@@ -3,10 +3,12 @@
 #include <math.h>
 #include <string.h>
 
-void fps_round_init(struct fps_round *round, const struct fps_plan *plan, size_t totals_per_unit)
+void fps_round_init(struct fps_round *round, const struct fps_plan *plan, size_t totals_per_unit,
+                    size_t servers)
 {
     *round = (struct fps_round){
         .plan = plan,
+        .servers = servers,
         .due = g_new0(bool, plan->units.count),
         .totals_per_unit = totals_per_unit,
         .totals = g_new0(double, plan->units.count *totals_per_unit + 1),
@@ -15,8 +17,10 @@ void fps_round_init(struct fps_round *round, const struct fps_plan *plan, size_t
 
 static void forget_attempts(struct fps_round *round)
 {
-    FPS_EACH (attempt, round->attempts)
+    FPS_EACH (attempt, round->attempts) {
         fps_wire_clear(&fps_task_schema, &attempt->task);
+        fps_list_clear(attempt->pushes);
+    }
     fps_list_clear(round->attempts);
     fps_list_clear(round->first_open);
 }
@@ -76,7 +80,7 @@ void fps_round_accept(struct fps_round *round, struct fps_attempt *attempt,
         round->due[task->units.at[--task->units.count]] = true;
     task->states.count = MIN(task->states.count, task->units.count);
     attempt->state = FPS_ATTEMPT_ACCEPTED;
-    attempt->pushes = report->pushes;
+    fps_list_copy(attempt->pushes, report->pushes);
     attempt->times.pull_seconds = report->pull_seconds;
     attempt->times.compute_seconds = report->compute_seconds;
     attempt->times.push_seconds = report->push_seconds;
@@ -106,13 +110,13 @@ void fps_round_sum_totals(const struct fps_round *round, double totals[FPS_MOST_
             totals[i] += round->totals[u * round->totals_per_unit + i];
 }
 
-struct fps_commit fps_round_commit(const struct fps_round *round)
+struct fps_commit fps_round_commit(const struct fps_round *round, size_t server)
 {
     struct fps_commit commit = {.round = round->number, .step = round->step};
     FPS_EACH (attempt, round->attempts)
         if (attempt->state == FPS_ATTEMPT_ACCEPTED)
             *fps_list_add(commit.accepted) =
-                (struct fps_accepted){attempt->task.attempt, attempt->pushes};
+                (struct fps_accepted){attempt->task.attempt, attempt->pushes.at[server]};
     return commit;
 }
 
@@ -121,8 +125,8 @@ static bool is_duration(double seconds)
     return isfinite(seconds) && seconds >= 0;
 }
 
-bool fps_report_fits(const struct fps_report *report, const struct fps_task *task,
-                     size_t totals_per_unit)
+bool fps_report_fits(const struct fps_round *round, const struct fps_report *report,
+                     const struct fps_task *task)
 {
     FPS_EACH (seconds, report->cpu_seconds)
         if (!is_duration(*seconds))
@@ -130,7 +134,8 @@ bool fps_report_fits(const struct fps_report *report, const struct fps_task *tas
     size_t ran = report->cpu_seconds.count;
     return (ran == task->units.count ||
             (ran > 0 && ran < task->units.count && task->budget_seconds > 0)) &&
-           report->totals.count == ran * totals_per_unit && report->passes > 0 &&
+           report->totals.count == ran * round->totals_per_unit &&
+           report->pushes.count == round->servers && report->passes > 0 &&
            is_duration(report->load_seconds) && is_duration(report->fetch_cpu_seconds) &&
            is_duration(report->pull_seconds) && is_duration(report->compute_seconds) &&
            is_duration(report->push_seconds);

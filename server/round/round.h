@@ -2,8 +2,8 @@
  * is accepted or dropped whole. */
 #pragma once
 
+#include "proto/messages.h"
 #include "server/scheduler/capacity.h"
-#include "server/shard/shards.h"
 
 enum fps_attempt_state {
     FPS_ATTEMPT_OPEN,
@@ -25,7 +25,7 @@ struct fps_attempt {
     enum fps_attempt_state state;
     bool handed_out;
     int64_t handed_out_us;
-    uint64_t pushes;
+    FPS_LIST(uint64_t) pushes; /* by server */
     struct fps_attempt_times times;
 };
 
@@ -41,6 +41,7 @@ struct fps_round {
     size_t totals_per_unit;
     double *totals; /* by unit */
     const struct fps_plan *plan;
+    size_t servers;
 };
 
 /* The "close" decision of a round: whether it has enough to commit. */
@@ -48,7 +49,8 @@ typedef bool fps_close_policy(const struct fps_round *round);
 
 fps_close_policy fps_close_on_all_units;
 
-void fps_round_init(struct fps_round *round, const struct fps_plan *plan, size_t totals_per_unit);
+void fps_round_init(struct fps_round *round, const struct fps_plan *plan, size_t totals_per_unit,
+                    size_t servers);
 void fps_round_clear(struct fps_round *round);
 
 /* Forgets the last round's attempts. */
@@ -74,8 +76,8 @@ void fps_round_drop_seat(struct fps_round *round, fps_seat seat);
 void fps_round_sum_totals(const struct fps_round *round, double totals[FPS_MOST_TOTALS]);
 
 /* The caller clears the list in the result. */
-struct fps_commit fps_round_commit(const struct fps_round *round);
+struct fps_commit fps_round_commit(const struct fps_round *round, size_t server);
 
 /* Whether a report has sound numbers, and as many as its task calls for. */
-bool fps_report_fits(const struct fps_report *report, const struct fps_task *task,
-                     size_t totals_per_unit);
+bool fps_report_fits(const struct fps_round *round, const struct fps_report *report,
+                     const struct fps_task *task);

@@ -19,16 +19,19 @@ enum fps_phase {
     FPS_COMMITTING, /* the shards are applying it */
     FPS_FINISHED,
     FPS_BROKEN, /* the job has failed */
-    FPS_LOST,   /* unit state went with a worker, so the job needs a new run */
+    FPS_LOST,   /* unit state went with a worker, so the job needs a new run from its checkpoint */
 };
 
 enum fps_event_type {
-    FPS_WORKER_JOINED,
+    FPS_WORKER_JOINED,   /* which also calls a drain off */
+    FPS_WORKER_DRAINING, /* it is to hand its units over, and then leave */
     FPS_WORKER_LOST,
     FPS_WORKERS_KNOWN, /* every worker that was there before the run has been announced */
     FPS_REPORTED,
     FPS_FETCHED,
     FPS_COMMITTED,
+    FPS_CHECKPOINT_WANTED, /* of the first round after `round` at which one is possible */
+    FPS_FROZEN,
 };
 
 struct fps_event {
@@ -39,8 +42,7 @@ struct fps_event {
     unsigned threads;
     const struct fps_report *report;
     const struct fps_fetch_request *fetched;
-    uint64_t round; /* and error, NULL on success: of a commit */
-    const char *error;
+    uint64_t round;
 };
 
 /* What one worker did in a round, over all its accepted attempts. */
@@ -62,8 +64,11 @@ struct fps_round_record {
 struct fps_actions {
     bool new_tasks;   /* ask fps_run_task again for workers that are waiting */
     bool new_fetches; /* and fps_run_wanted */
-    bool has_commit;  /* have the shards apply `commit`, and answer with FPS_COMMITTED */
-    struct fps_commit commit;
+    /* Have each server apply its own, and answer with FPS_COMMITTED once all have. */
+    FPS_LIST(struct fps_commit) commits;
+    /* The servers hold all that fps_run_mark does not. Have them freeze it, and answer with
+     * FPS_FROZEN. The round goes on meanwhile, but is not committed. */
+    bool freeze;
     bool has_record; /* a round has ended */
     struct fps_round_record record;
     struct fps_notices notices;
@@ -80,6 +85,14 @@ struct fps_progress {
     uint64_t pulled_bytes, pushed_bytes;
 };
 
+/* Where a job stands at the start of a round, but for its tables and its units' state. */
+struct fps_mark {
+    struct fps_driver driver; /* with no rounds, the job is at its beginning */
+    int64_t started_us;       /* 0 before the first round */
+    uint64_t pulled_bytes, pushed_bytes;
+    struct fps_move_counts moves;
+};
+
 struct fps_member_info {
     uint64_t worker;
     const char *name;
@@ -92,8 +105,10 @@ struct fps_member_info {
 
 typedef struct fps_run fps_run;
 
-/* `job` and `plan` have been checked, and must outlive the run. */
-fps_run *fps_run_new(const fps_job *job, const struct fps_plan *plan);
+/* `job` and `plan` have been checked, and must outlive the run. `from` is NULL for a job that has
+ * never started. Any other goes on from there, with however few workers. */
+fps_run *fps_run_new(const fps_job *job, const struct fps_plan *plan, size_t servers,
+                     const struct fps_mark *from);
 void fps_run_free(fps_run *run);
 
 void fps_run_step(fps_run *run, const struct fps_event *event, struct fps_actions *actions);
@@ -106,6 +121,7 @@ void fps_run_wanted(fps_run *run, uint64_t worker, struct fps_units *wanted);
 
 const struct fps_progress *fps_run_progress(const fps_run *run);
 struct fps_move_counts fps_run_moves(const fps_run *run);
+struct fps_mark fps_run_mark(const fps_run *run);
 
 /* See fps_scheduler_model. Its seats are the indices of members. */
 const fps_capacity *fps_run_model(const fps_run *run, uint64_t kind);
@@ -113,6 +129,7 @@ const fps_capacity *fps_run_model(const fps_run *run, uint64_t kind);
 /* Every worker that has taken part, in the order of joining. */
 size_t fps_run_member_count(const fps_run *run);
 struct fps_member_info fps_run_member(const fps_run *run, size_t index);
+bool fps_run_has_worker(const fps_run *run, uint64_t worker);
 
 /* Whether it cannot go on until a worker joins. */
 bool fps_run_lacks_workers(const fps_run *run);

@@ -5,7 +5,7 @@
 
 struct member {
     uint64_t worker;
-    bool present;
+    bool present, draining;
     double busy_seconds;
     struct fps_attempt_record last; /* of the last round */
     int64_t reported_us;
@@ -19,9 +19,12 @@ struct fps_run {
     fps_scheduler *scheduler;
     fps_close_policy *has_enough;
     struct fps_progress progress;
+    struct fps_move_counts earlier_moves; /* in the job's other runs */
+    uint64_t min_workers;
 
     FPS_LIST(struct member) members; /* by seat */
     GHashTable *seats;               /* of the members present, by worker, plus one */
+    size_t draining;
     bool workers_known;
 
     struct fps_round round;
@@ -31,9 +34,28 @@ struct fps_run {
     /* By unit, or NULL if units have no state: */
     uint64_t *states; /* the attempt that made its state */
     bool *anchored;   /* only its owner has that state */
+    size_t anchored_count;
+
+    bool wants_checkpoint, freezing;
+    uint64_t checkpoint_after; /* round */
 };
 
+/* members.c: workers come and go */
+
 fps_seat fps_run_seat(const fps_run *run, uint64_t worker);
+void fps_run_admit(fps_run *run, const struct fps_event *event, struct fps_actions *actions);
+void fps_run_drain(fps_run *run, fps_seat seat, struct fps_actions *actions);
+void fps_run_lose(fps_run *run, fps_seat seat, struct fps_actions *actions);
+
+/* Lets go of the draining workers that the run no longer needs. */
+void fps_run_release_drained(fps_run *run, struct fps_actions *actions);
+
+/* Finds owners for units that need one, and puts them to work if a round is open. */
+void fps_run_place_orphans(fps_run *run, struct fps_actions *actions);
+
+/* record.c */
+
+void fps_run_record_round(fps_run *run, int64_t now_us, struct fps_actions *actions);
 
 /* attempts.c: handing out work, and taking it back */
 

@@ -11,7 +11,7 @@ struct fps_link_use {
 struct fps_seat_info {
     char *name;
     unsigned threads;
-    bool present;
+    bool present; /* and not draining: it may be given units */
     bool probing;
     size_t owned, incoming;
     FPS_LIST(uint64_t) wishes; /* units that it was given or promised while it lacked their input */

@@ -89,8 +89,9 @@ static struct outlook *look_ahead(const fps_scheduler *scheduler, const fps_capa
     struct outlook *outlooks = g_new0(struct outlook, scheduler->seats.count);
     for (fps_seat s = 0; s < scheduler->seats.count; s++) {
         const struct fps_seat_info *info = &scheduler->seats.at[s];
-        outlooks[s].rate =
-            info->present && !info->probing ? rate_of(scheduler, model, s) : INFINITY;
+        outlooks[s].rate = (info->present || s == plight->seat) && !info->probing
+                               ? rate_of(scheduler, model, s)
+                               : INFINITY;
         /* One that has had no part in the round must pull first. */
         bool fresh = model != NULL && info->round_cost == 0;
         outlooks[s].free_seconds =

@@ -123,20 +123,22 @@ void fps_scheduler_take_back_loans(fps_scheduler *scheduler)
     }
 }
 
-size_t fps_scheduler_leave(fps_scheduler *scheduler, fps_seat seat)
+void fps_scheduler_set_draining(fps_scheduler *scheduler, fps_seat seat, bool draining)
 {
-    struct fps_seat_info *leaver = &scheduler->seats.at[seat];
-    size_t owned = leaver->owned;
-    for (size_t u = 0; u < scheduler->plan->units.count; u++) {
+    scheduler->seats.at[seat].present = !draining;
+    for (size_t u = 0; draining && u < scheduler->plan->units.count; u++)
+        if (scheduler->target[u] == seat)
+            fps_scheduler_retarget(scheduler, u, scheduler->owner[u]);
+}
+
+void fps_scheduler_leave(fps_scheduler *scheduler, fps_seat seat)
+{
+    fps_scheduler_set_draining(scheduler, seat, true);
+    for (size_t u = 0; u < scheduler->plan->units.count; u++)
         if (scheduler->owner[u] == seat)
             set_owner(scheduler, u, FPS_NOBODY);
-        else if (scheduler->target[u] == seat)
-            fps_scheduler_retarget(scheduler, u, scheduler->owner[u]);
-    }
-    leaver->present = false;
-    g_clear_pointer(&leaver->holds, g_free);
-    fps_list_clear(leaver->wishes);
-    return owned;
+    g_clear_pointer(&scheduler->seats.at[seat].holds, g_free);
+    fps_list_clear(scheduler->seats.at[seat].wishes);
 }
 
 static int by_load_then_name(const void *a, const void *b)
@@ -159,12 +161,18 @@ bool fps_scheduler_adopt(fps_scheduler *scheduler)
     g_ptr_array_sort(present, by_load_then_name);
     size_t dealt[FPS_MOST_GROUPS] = {0};
     for (size_t u = 0; u < scheduler->plan->units.count; u++) {
-        if (scheduler->owner[u] != FPS_NOBODY)
+        bool owned = scheduler->owner[u] != FPS_NOBODY;
+        if (owned && scheduler->seats.at[scheduler->target[u]].present)
             continue;
-        const struct fps_seat_info *seat =
+        const struct fps_seat_info *heir =
             present->pdata[dealt[scheduler->plan->units.at[u].group]++ % present->len];
-        set_owner(scheduler, u, (fps_seat)(seat - scheduler->seats.at));
-        wish(scheduler, u, scheduler->owner[u]);
+        fps_seat seat = (fps_seat)(heir - scheduler->seats.at);
+        if (owned) {
+            fps_scheduler_retarget(scheduler, u, seat);
+        } else {
+            set_owner(scheduler, u, seat);
+            wish(scheduler, u, seat);
+        }
     }
     return true;
 }

@@ -50,11 +50,13 @@ void fps_scheduler_free(fps_scheduler *scheduler);
 /* Seats are numbered from 0 in the order of joining, and are not reused. */
 fps_seat fps_scheduler_join(fps_scheduler *scheduler, const char *name, unsigned threads);
 
-/* Returns how many units lost their owner. */
-size_t fps_scheduler_leave(fps_scheduler *scheduler, fps_seat seat);
+void fps_scheduler_leave(fps_scheduler *scheduler, fps_seat seat);
 
-/* Gives every unit without an owner to a worker that is present. At the start this
- * is the hash partition. False if there is no worker. */
+/* A seat that is draining keeps its units until others take them over, but is given no more. */
+void fps_scheduler_set_draining(fps_scheduler *scheduler, fps_seat seat, bool draining);
+
+/* Gives every unit without an owner to a worker, and starts moving those of draining ones. At the
+ * start this is the hash partition. False if there is no worker to take them. */
 bool fps_scheduler_adopt(fps_scheduler *scheduler);
 
 fps_seat fps_scheduler_owner(const fps_scheduler *scheduler, uint64_t unit);

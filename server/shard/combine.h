@@ -13,11 +13,15 @@ struct fps_slice {
 
 struct fps_shard {
     const struct fps_table *table;
-    char *cells; /* or sparse rows */
-    uint64_t count;
-    size_t size_bytes;
+    uint64_t count;                    /* of cells */
+    GBytes *cells;                     /* or sparse rows; NULL if another server holds the shard */
+    GBytes *frozen;                    /* the same as of the last freeze, until it has been read */
     FPS_LIST(struct fps_slice) slices; /* of the commit under way, in no set order */
 };
+
+/* The cells of a dense shard, for changing. They are copied first if a checkpoint or a reply still
+ * holds them, unless the caller is to `overwrite` them all. */
+void *fps_shard_edit(struct fps_shard *shard, bool overwrite);
 
 struct fps_combine_policy {
     enum fps_encoding takes;

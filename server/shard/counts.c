@@ -43,25 +43,24 @@ static char *merge(struct fps_count_stream old, struct fps_count_stream *changes
 
 static bool add_counts(struct fps_shard *shard, const struct fps_table_use *use, GError **error)
 {
-    if (use->combine == FPS_REPLACE)
-        shard->size_bytes = 0;
-    if (shard->slices.count == 0)
+    if (use->combine != FPS_REPLACE && shard->slices.count == 0)
         return true;
+    size_t old_bytes = use->combine == FPS_REPLACE ? 0 : g_bytes_get_size(shard->cells);
     g_autofree struct fps_count_stream *changes =
         g_new(struct fps_count_stream, shard->slices.count);
-    size_t most_bytes = shard->size_bytes;
+    size_t most_bytes = old_bytes;
     for (size_t i = 0; i < shard->slices.count; i++) {
         changes[i] = fps_count_stream(shard->slices.at[i].data, shard->slices.at[i].size_bytes);
         most_bytes += shard->slices.at[i].size_bytes;
     }
     struct fps_row_adder adder = fps_row_adder_new(shard->table->width);
-    char *merged = g_malloc(most_bytes);
-    char *end = merge(fps_count_stream(shard->cells, shard->size_bytes), changes,
+    char *merged = g_malloc(most_bytes + 1);
+    char *end = merge(fps_count_stream(g_bytes_get_data(shard->cells, NULL), old_bytes), changes,
                       shard->slices.count, &adder, merged);
     fps_row_adder_clear(&adder);
-    g_free(shard->cells);
-    shard->size_bytes = (size_t)(end - merged);
-    shard->cells = g_realloc(merged, shard->size_bytes);
+    size_t size_bytes = (size_t)(end - merged);
+    g_bytes_unref(shard->cells);
+    shard->cells = g_bytes_new_take(g_realloc(merged, size_bytes), size_bytes);
     return !adder.overflowed ||
            fps_fail(error, FPS_FAILED, "a count in table \"%s\" overflowed", shard->table->name);
 }

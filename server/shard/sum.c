@@ -19,19 +19,19 @@ static bool add_slices(const struct fps_shard *shard, int64_t *sums)
 }
 
 /* cell += sum × unit */
-static bool apply_sums(struct fps_shard *shard, const int64_t *sums, double unit)
+static bool apply_sums(const struct fps_shard *shard, void *cells, const int64_t *sums, double unit)
 {
     bool overflow = false;
     for (uint64_t i = 0; i < shard->count; i++) {
         if (shard->table->type == FPS_I32) {
-            int32_t *cell = (int32_t *)shard->cells + i;
+            int32_t *cell = (int32_t *)cells + i;
             overflow |= __builtin_add_overflow(*cell, sums[i], cell);
         } else if (shard->table->type == FPS_F32) {
-            float *cell = (float *)shard->cells + i;
+            float *cell = (float *)cells + i;
             *cell = (float)(*cell + (double)sums[i] * unit);
             overflow |= !isfinite(*cell);
         } else {
-            double *cell = (double *)shard->cells + i;
+            double *cell = (double *)cells + i;
             *cell += (double)sums[i] * unit;
             overflow |= !isfinite(*cell);
         }
@@ -42,13 +42,14 @@ static bool apply_sums(struct fps_shard *shard, const int64_t *sums, double unit
 static bool sum(struct fps_shard *shard, const struct fps_table_use *use, GError **error)
 {
     g_assert(shard->table->type != FPS_I32 || use->fraction_bits == 0);
+    void *cells = fps_shard_edit(shard, use->combine == FPS_REPLACE);
     if (use->combine == FPS_REPLACE)
-        memset(shard->cells, 0, shard->size_bytes);
+        memset(cells, 0, g_bytes_get_size(shard->cells));
     /* Every cell is visited, slices or none: adding zero turns -0 into 0, and
      * which cells a worker's sum spans depends on placement. */
     g_autofree int64_t *sums = g_new0(int64_t, shard->count);
     return (add_slices(shard, sums) &&
-            apply_sums(shard, sums, ldexp(1, (int)-use->fraction_bits))) ||
+            apply_sums(shard, cells, sums, ldexp(1, (int)-use->fraction_bits))) ||
            fps_fail(error, FPS_FAILED, "a sum in table \"%s\" overflowed", shard->table->name);
 }
 

@@ -93,11 +93,15 @@ static struct sim_history run_seeds(const char *app, bool lose_workers)
         struct fps_random random = fps_random_stream(seed, 1, 0);
         double trouble = 0.1 * fps_random_real(&random) * fps_random_real(&random);
         size_t workers = 1 + seed % 5;
-        g_autoptr(sim) cluster = sim_new(job, (struct sim_options){.seed = seed,
-                                                                   .drop = trouble,
-                                                                   .repeat = 3 * trouble,
-                                                                   .delay = trouble,
-                                                                   .noise = 0.1});
+        g_autoptr(sim) cluster =
+            sim_new(job, (struct sim_options){.seed = seed,
+                                              .drop = trouble,
+                                              .repeat = 3 * trouble,
+                                              .delay = trouble,
+                                              .noise = 0.1,
+                                              .checkpoint_rounds = (unsigned)(seed % 4)});
+        for (size_t s = 0; s < seed / 4 % 3; s++)
+            sim_add_server(cluster);
         for (size_t w = 0; w < workers; w++)
             sim_add_worker(cluster, w == 1 ? 0.2 : 1, 1 + (unsigned)fps_random_below(&random, 3));
         stir(cluster, &random, workers, lose_workers);
@@ -126,13 +130,13 @@ END_TEST
 
 START_TEST(dead_and_disowned_workers_change_nothing)
 {
-    /* Only the loss of unit state makes a job start over. */
+    /* Only the loss of unit state makes a job go back. */
     ck_assert_int_eq(run_seeds(apps[_i], true).restarts > 0, strcmp(apps[_i], "toy") == 0);
 }
 END_TEST
 
 static const enum fps_method calls[] = {FPS_TASK_NEXT, FPS_UNIT_NEXT, FPS_TABLE_PULL,
-                                        FPS_TABLE_PUSH, SIM_COMMIT};
+                                        FPS_TABLE_PUSH, FPS_SHARD_COMMIT};
 
 START_TEST(a_resent_call_counts_once)
 {
@@ -150,10 +154,15 @@ START_TEST(tables_and_states_larger_than_a_message_travel_in_chunks)
 {
     g_autoptr(direct) job = toy_job("toy", "\"units\": 4, \"iterations\": 5, \"params\": "
                                            "{\"width\": 700001, \"state_bytes\": 5000003}");
-    g_autoptr(sim) cluster = sim_new(job, (struct sim_options){.seed = 1, .repeat = 0.2});
+    g_autoptr(sim) cluster =
+        sim_new(job, (struct sim_options){.seed = 1, .repeat = 0.2, .checkpoint_rounds = 1});
+    sim_add_server(cluster);
     sim_add_worker(cluster, 1, 2);
     sim_add_worker(cluster, 0.01, 1);
+    sim_run_rounds(cluster, 4);
+    sim_kill_server(cluster, 1);
     sim_run_to_end(cluster);
+    ck_assert_uint_eq(sim_history(cluster)->restores, 1);
     ck_assert_uint_gt(sim_history(cluster)->states_pulled, 2);
     ck_assert_str_eq(sim_model_digest(cluster), undisturbed_digest(job));
 }

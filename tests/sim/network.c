@@ -46,12 +46,35 @@ void sim_next_event(sim *cluster)
     GSequenceIter *first = g_sequence_get_begin_iter(cluster->events);
     if (g_sequence_iter_is_end(first) || cluster->now_us > 100000 * FPS_US_PER_SECOND)
         ck_abort_msg("seed %" G_GUINT64_FORMAT ": stuck, waiting for %s", cluster->options.seed,
-                     fps_run_waiting_for(cluster->run));
+                     cluster->active ? fps_run_waiting_for(cluster->run) : "a run");
     struct event *event = g_sequence_get(first);
     g_sequence_remove(first);
     cluster->now_us = event->at_us;
     event->happen(cluster, event->data);
     free_event(event, NULL);
+    if (++cluster->history.steps == cluster->blow.step)
+        cluster->blow.strike(cluster, cluster->blow.victim);
+}
+
+static void ring(G_GNUC_UNUSED sim *cluster, void *rung)
+{
+    *(bool *)rung = true;
+}
+
+void sim_pass_time(sim *cluster, double seconds)
+{
+    bool rung = false;
+    sim_after(cluster, seconds, ring, &rung, NULL);
+    while (!rung)
+        sim_next_event(cluster);
+}
+
+void sim_strike(sim *cluster, uint64_t steps, void (*strike)(sim *cluster, size_t victim),
+                size_t victim)
+{
+    cluster->blow.step = cluster->history.steps + steps;
+    cluster->blow.strike = strike;
+    cluster->blow.victim = victim;
 }
 
 void sim_forget_events(sim *cluster)
@@ -121,7 +144,8 @@ static void time_out(sim *cluster, void *data)
 static void send_request(sim *cluster, struct sim_caller *caller)
 {
     caller->call = ++cluster->last_number;
-    struct sim_message message = {caller, caller->call, caller->method, FPS_OK, caller->request};
+    struct sim_message message = {caller, caller->call,    caller->method,
+                                  FPS_OK, caller->request, caller->server};
     transmit(cluster, message, false, request_arrives);
     message.body = NULL;
     /* Where nothing is lost, repeating a long poll would only slow the simulation. */
@@ -137,19 +161,11 @@ void sim_hang_up(struct sim_caller *caller)
     g_clear_pointer(&caller->request, g_bytes_unref);
 }
 
-/* A commit is too plain to need a schema: it is its round's number, and the rest is at hand. */
-static const struct fps_method_info *info_of(enum fps_method method)
-{
-    static const struct fps_method_info commit = {"commit", 0, &fps_push_schema,
-                                                  &fps_reply_header_schema};
-    return method == SIM_COMMIT ? &commit : &fps_methods[method];
-}
-
 void sim_call(sim *cluster, struct sim_caller *caller, enum fps_method method, const void *request)
 {
     sim_hang_up(caller);
     caller->method = method;
-    caller->request = fps_wire_to_bytes(info_of(method)->request, request);
+    caller->request = fps_wire_to_bytes(fps_methods[method].request, request);
     send_request(cluster, caller);
 }
 
@@ -165,9 +181,10 @@ static void reply_arrives(sim *cluster, void *data)
 void sim_reply(sim *cluster, const struct sim_message *request, enum fps_status status,
                const void *reply)
 {
-    g_autoptr(GBytes) body = fps_wire_to_bytes(info_of(request->method)->reply, reply);
+    g_autoptr(GBytes) body = fps_wire_to_bytes(fps_methods[request->method].reply, reply);
     transmit(cluster,
-             (struct sim_message){request->caller, request->call, request->method, status, body},
+             (struct sim_message){request->caller, request->call, request->method, status, body,
+                                  request->server},
              true, reply_arrives);
 }
 

@@ -1,4 +1,4 @@
-/* A cluster on virtual time. The coordinator's core, the shards, the workers'
+/* A cluster on virtual time. The coordinator's core, the shards, checkpoints, the workers'
  * workspaces and the codec are the product's own; only the network, the clocks
  * and the speed of the workers are made up, all from one seed. */
 #pragma once
@@ -7,8 +7,9 @@
 #include "server/round/run.h"
 #include "tests/support/direct.h"
 
-/* The coordinator's call to the shards, which has no RPC method of its own. */
-#define SIM_COMMIT FPS_METHOD_COUNT
+enum {
+    SIM_MOST_SERVERS = 8 /* that ever join, the coordinator included */
+};
 
 struct sim_options {
     uint64_t seed;
@@ -17,15 +18,18 @@ struct sim_options {
     double noise;               /* each attempt's time is off by up to this fraction */
     /* CPU seconds of a unit at speed 1. NULL: 10 ms, whatever it holds. */
     double (*unit_seconds)(const struct fps_unit *unit);
+    unsigned checkpoint_rounds; /* between checkpoints; 0 for none */
 };
 
 /* What happened, for tests to look at. */
 struct sim_history {
     FPS_LIST(struct fps_round_record) rounds; /* of the latest run */
     FPS_LIST(struct fps_notice) notices;      /* likewise */
-    unsigned restarts;
+    unsigned restarts, restores;              /* the latter from a checkpoint */
+    unsigned checkpoints;
+    uint64_t steps; /* see sim_strike */
     uint64_t dropped, repeated, delayed;
-    uint64_t states_pulled;
+    uint64_t states_pulled, masks_sent;
     double longest_step_seconds; /* of real CPU time in the coordinator's core */
 };
 
@@ -45,6 +49,20 @@ void sim_kill(sim *cluster, size_t worker);
 
 /* The coordinator gives the worker up at once, but the worker carries on. */
 void sim_disown(sim *cluster, size_t worker);
+
+void sim_drain(sim *cluster, size_t worker, bool undo);
+
+/* Servers are numbered from 0, which is the coordinator. A new one is used from the next run on. */
+size_t sim_add_server(sim *cluster);
+
+/* It stops at once, with its memory. The coordinator learns of a shard server's end a lease later,
+ * and is itself restarted after as long, with nothing but its checkpoints. */
+void sim_kill_server(sim *cluster, size_t server);
+
+/* Calls `strike` after this many more steps. A step is a message that arrives, a timer, or one call
+ * within a checkpoint, a restore or the saving of the model. */
+void sim_strike(sim *cluster, uint64_t steps, void (*strike)(sim *cluster, size_t victim),
+                size_t victim);
 
 /* Loses the next request, or the next reply, of a method. */
 void sim_drop_next(sim *cluster, enum fps_method method, bool reply);

@@ -1,6 +1,7 @@
-/* The inside of the simulation: network.c, server.c and worker.c. */
+/* The inside of the simulation: network.c, cluster.c, coordinator.c, errands.c and worker.c. */
 #pragma once
 
+#include "server/round/checkpoint.h"
 #include "tests/sim/sim.h"
 #include "worker/workspace.h"
 
@@ -13,6 +14,7 @@ struct sim_caller {
     GBytes *request; /* NULL while no call is out */
     void (*on_reply)(sim *cluster, struct sim_caller *caller, enum fps_status status, GBytes *body);
     struct sim_worker *worker; /* NULL for the coordinator */
+    size_t server;             /* that it calls */
 };
 
 struct sim_message {
@@ -21,6 +23,7 @@ struct sim_message {
     enum fps_method method;
     enum fps_status status;
     GBytes *body;
+    size_t server;
 };
 
 struct sim_worker {
@@ -28,19 +31,36 @@ struct sim_worker {
     char *name;
     double speed;
     unsigned threads;
-    bool dead, disowned;
+    bool dead, disowned, drained;
 
     uint64_t run;
     fps_workspace *workspace;
     struct sim_caller rounds, inputs;
+    struct sim_caller shards[SIM_MOST_SERVERS]; /* by place in the run */
+    size_t servers;
+    size_t busy;                              /* how many of them are pulling or pushing */
+    bool refused;                             /* one of them was */
     struct sim_message held_task, held_fetch; /* its long polls, at the server */
     struct fps_task task;
     struct fps_report report;
-    struct fps_pushes pushes;
-    size_t pushed;
+    GBytes **task_inputs;
+    struct fps_pushes pushes[SIM_MOST_SERVERS];
+    size_t pushed[SIM_MOST_SERVERS];
     int64_t mark_us;
     struct fps_fetch_request fetched;
     GHashTable *inputs_held; /* units, plus one */
+};
+
+struct sim_server {
+    fps_holdings *holdings; /* NULL while it is down */
+    bool given_up;
+};
+
+enum sim_errand {
+    SIM_NO_ERRAND,
+    SIM_OPEN,
+    SIM_CHECKPOINT,
+    SIM_SAVE,
 };
 
 struct sim {
@@ -53,21 +73,39 @@ struct sim {
     int64_t now_us;
     GSequence *events;
     uint64_t last_number; /* of events, calls and runs */
-    int doomed[SIM_COMMIT + 1][2];
+    int doomed[FPS_METHOD_COUNT][2];
     bool drops_ordered;
 
+    struct {
+        uint64_t step; /* 0 for none */
+        void (*strike)(sim *cluster, size_t victim);
+        size_t victim;
+    } blow;
+
     GPtrArray *workers;
-    uint64_t run_id;
-    fps_run *run;
-    fps_shards *shards;
-    struct sim_caller committer;
-    struct fps_commit commit;
+    FPS_LIST(struct sim_server) servers;
+
+    enum sim_errand errand; /* that is due; it runs between events, and lets others happen */
+    uint64_t run_id;        /* 0 between runs */
+    bool active;
+    fps_run *run; /* the latest */
+    size_t team[SIM_MOST_SERVERS];
+    struct fps_holders holders;
+    struct sim_caller committers[SIM_MOST_SERVERS];
+    size_t unanswered;
+    struct fps_mark frozen;
+    bool checkpointing;
+    uint64_t checkpoint_round;
+    GBytes *checkpoint;
+    bool saved;
+    GBytes *model[FPS_MOST_TABLES];
 };
 
 /* network.c */
 void sim_after(sim *cluster, double seconds, sim_event_fn *happen, void *data,
                GDestroyNotify free_data);
 void sim_next_event(sim *cluster);
+void sim_pass_time(sim *cluster, double seconds);
 void sim_forget_events(sim *cluster);
 void sim_call(sim *cluster, struct sim_caller *caller, enum fps_method method, const void *request);
 void sim_hang_up(struct sim_caller *caller);
@@ -75,8 +113,18 @@ void sim_reply(sim *cluster, const struct sim_message *request, enum fps_status 
                const void *reply);
 double sim_transfer_seconds(const sim *cluster, uint64_t bytes);
 
-/* server.c */
+/* coordinator.c */
 void sim_serve(sim *cluster, const struct sim_message *request);
+void sim_step(sim *cluster, struct fps_event event);
+void sim_introduce(sim *cluster, struct sim_worker *worker);
+
+/* Ends the run, if there is one, and has the next opened unless the coordinator is down. */
+void sim_go_back(sim *cluster);
+void sim_activate(sim *cluster, const struct fps_mark *from);
+void sim_forget_run(sim *cluster);
+
+/* errands.c */
+void sim_run_errand(sim *cluster);
 
 /* worker.c */
 void sim_worker_join(sim *cluster, struct sim_worker *worker);

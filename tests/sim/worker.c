@@ -37,24 +37,38 @@ static double lap(const sim *cluster, struct sim_worker *worker)
     return seconds;
 }
 
+static void drop_pushes(struct sim_worker *worker)
+{
+    for (size_t s = 0; s < SIM_MOST_SERVERS; s++) {
+        fps_pushes_clear(&worker->pushes[s]);
+        worker->pushed[s] = 0;
+    }
+}
+
 static void poll_for_task(sim *cluster, struct sim_worker *worker)
 {
     sim_call(cluster, &worker->rounds, FPS_TASK_NEXT,
              &(struct fps_task_request){worker->run, worker->id, .report = worker->report});
     fps_wire_clear(&fps_report_schema, &worker->report);
-    fps_pushes_clear(&worker->pushes);
+    drop_pushes(worker);
+    worker->refused = false;
 }
 
-static void push_or_report(sim *cluster, struct sim_worker *worker)
+/* False if the server has had them all. */
+static bool push_next(sim *cluster, struct sim_worker *worker, size_t place)
 {
-    if (worker->pushed < worker->pushes.list.count) {
-        struct fps_push *push = &worker->pushes.list.at[worker->pushed++];
-        push->run = worker->run;
-        sim_call(cluster, &worker->rounds, FPS_TABLE_PUSH, push);
-    } else {
-        worker->report.push_seconds = lap(cluster, worker);
-        poll_for_task(cluster, worker);
-    }
+    if (worker->pushed[place] == worker->pushes[place].list.count)
+        return false;
+    struct fps_push *push = &worker->pushes[place].list.at[worker->pushed[place]++];
+    push->run = worker->run;
+    sim_call(cluster, &worker->shards[place], FPS_TABLE_PUSH, push);
+    return true;
+}
+
+static void pushed_all(sim *cluster, struct sim_worker *worker)
+{
+    worker->report.push_seconds = lap(cluster, worker);
+    poll_for_task(cluster, worker);
 }
 
 static void computed(sim *cluster, void *alarm)
@@ -63,8 +77,10 @@ static void computed(sim *cluster, void *alarm)
     if (worker == NULL)
         return;
     lap(cluster, worker);
-    worker->pushed = 0;
-    push_or_report(cluster, worker);
+    for (size_t place = 0; place < worker->servers; place++)
+        worker->busy += push_next(cluster, worker, place);
+    if (worker->busy == 0)
+        pushed_all(cluster, worker);
 }
 
 static double jitter(sim *cluster)
@@ -96,6 +112,7 @@ static void time_units(sim *cluster, struct sim_worker *worker)
 static void compute(sim *cluster, struct sim_worker *worker)
 {
     struct fps_report *report = &worker->report;
+    report->pull_seconds = lap(cluster, worker);
     time_units(cluster, worker);
     size_t count = report->cpu_seconds.count;
     size_t offset = fps_random_below(&cluster->random, count);
@@ -104,26 +121,26 @@ static void compute(sim *cluster, struct sim_worker *worker)
     for (size_t n = 0; n < count && ok; n++) {
         size_t i = (n + offset) % count;
         unsigned thread = (unsigned)fps_random_below(&cluster->random, worker->threads);
-        ok = fps_workspace_update(worker->workspace, i, thread,
-                                  direct_unit(cluster->job, worker->task.units.at[i]), &error);
+        ok = fps_workspace_update(worker->workspace, i, thread, &error);
     }
-    if (!ok || !fps_workspace_finish(worker->workspace, &worker->pushes, report, &error))
+    if (!ok || !fps_workspace_finish(worker->workspace, worker->pushes, report, &error))
         report->error = g_strdup(error->message);
     g_clear_error(&error);
     set_alarm(cluster, worker, report->compute_seconds + FIXED_CPU_SECONDS / worker->speed,
               computed);
 }
 
-static void pull_or_compute(sim *cluster, struct sim_worker *worker)
+/* False if nothing more is needed from the server. */
+static bool pull_next(sim *cluster, struct sim_worker *worker, size_t place)
 {
     struct fps_pull pull = {.run = worker->run};
-    if (fps_workspace_next_pull(worker->workspace, &pull)) {
-        sim_call(cluster, &worker->rounds, FPS_TABLE_PULL, &pull);
-    } else {
-        worker->report.pull_seconds = lap(cluster, worker);
-        compute(cluster, worker);
-    }
+    bool needed = fps_workspace_next_pull(worker->workspace, place, &pull);
+    if (needed)
+        sim_call(cluster, &worker->shards[place], FPS_TABLE_PULL, &pull);
+    FPS_EACH (range, pull.ranges)
+        cluster->history.masks_sent += range->mask != NULL;
     fps_wire_clear(&fps_pull_schema, &pull);
+    return needed;
 }
 
 /* Returns the bytes that had to be fetched. */
@@ -142,52 +159,67 @@ static void loaded(sim *cluster, void *alarm)
     struct sim_worker *worker = woken(alarm);
     if (worker == NULL)
         return;
-    lap(cluster, worker);
-    pull_or_compute(cluster, worker);
+    worker->report.load_seconds = lap(cluster, worker);
+    for (size_t place = 0; place < worker->servers; place++)
+        worker->busy += pull_next(cluster, worker, place);
+    if (worker->busy == 0)
+        compute(cluster, worker);
 }
 
-static void take_task(sim *cluster, struct sim_worker *worker, GBytes *body)
+static void on_task(sim *cluster, struct sim_caller *caller, enum fps_status status, GBytes *body)
 {
+    struct sim_worker *worker = caller->worker;
+    struct fps_task *task = &worker->task;
+    if (status != FPS_OK)
+        return; /* the run is over */
     GError *error = NULL;
-    fps_wire_clear(&fps_task_schema, &worker->task);
-    insist(cluster,
-           fps_wire_decode(&fps_task_schema, body, NULL, &worker->task, &error) &&
-               fps_workspace_begin(worker->workspace, &worker->task, &error),
+    fps_wire_clear(&fps_task_schema, task);
+    insist(cluster, fps_wire_decode(&fps_task_schema, body, NULL, task, &error), &error);
+    worker->task_inputs = g_renew(GBytes *, worker->task_inputs, task->units.count);
+    for (size_t i = 0; i < task->units.count; i++)
+        worker->task_inputs[i] = direct_unit(cluster->job, task->units.at[i]);
+    insist(cluster, fps_workspace_begin(worker->workspace, task, worker->task_inputs, &error),
            &error);
-    worker->report = (struct fps_report){.attempt = worker->task.attempt, .passes = 1};
-    uint64_t bytes = load(cluster, worker, worker->task.units.at, worker->task.units.count);
+    uint64_t bytes = load(cluster, worker, task->units.at, task->units.count);
+    worker->report =
+        (struct fps_report){.attempt = task->attempt, .passes = 1, .loaded_bytes = bytes};
+    lap(cluster, worker);
     set_alarm(cluster, worker, bytes > 0 ? sim_transfer_seconds(cluster, bytes) : 0, loaded);
 }
 
-static void take_rows(sim *cluster, struct sim_worker *worker, GBytes *body)
+static bool take_rows(sim *cluster, struct sim_worker *worker, size_t place, GBytes *body)
 {
     GError *error = NULL;
     struct fps_parcel parcel = {0};
     insist(cluster,
            fps_wire_decode(&fps_parcel_schema, body, NULL, &parcel, &error) &&
-               fps_workspace_absorb(worker->workspace, &parcel, &error),
+               fps_workspace_absorb(worker->workspace, place, &parcel, &error),
            &error);
     worker->report.pulled_bytes += fps_parcel_bytes(&parcel);
     cluster->history.states_pulled += parcel.states.count;
     fps_parcel_clear(&parcel);
-    pull_or_compute(cluster, worker);
+    return pull_next(cluster, worker, place);
 }
 
-static void on_round_reply(sim *cluster, struct sim_caller *caller, enum fps_status status,
+static void on_shard_reply(sim *cluster, struct sim_caller *caller, enum fps_status status,
                            GBytes *body)
 {
     struct sim_worker *worker = caller->worker;
-    if (status != FPS_OK && caller->method == FPS_TASK_NEXT)
-        return; /* the run is over */
-    if (status != FPS_OK) {
+    size_t place = (size_t)(caller - worker->shards);
+    bool pulling = caller->method == FPS_TABLE_PULL;
+    if (status != FPS_OK && status != FPS_STALE)
+        ck_abort_msg("seed %" G_GUINT64_FORMAT ": %s failed", cluster->options.seed,
+                     fps_methods[caller->method].name);
+    worker->refused |= status != FPS_OK;
+    bool goes_on = status == FPS_OK && (pulling ? take_rows(cluster, worker, place, body)
+                                                : push_next(cluster, worker, place));
+    if (goes_on || --worker->busy > 0)
+        return;
+    if (worker->refused) {
         fps_wire_clear(&fps_report_schema, &worker->report);
         poll_for_task(cluster, worker);
-    } else if (caller->method == FPS_TASK_NEXT) {
-        take_task(cluster, worker, body);
-    } else if (caller->method == FPS_TABLE_PULL) {
-        take_rows(cluster, worker, body);
     } else {
-        push_or_report(cluster, worker);
+        (pulling ? compute : pushed_all)(cluster, worker);
     }
 }
 
@@ -216,12 +248,16 @@ void sim_worker_clear(struct sim_worker *worker)
 {
     sim_hang_up(&worker->rounds);
     sim_hang_up(&worker->inputs);
+    for (size_t s = 0; s < SIM_MOST_SERVERS; s++)
+        sim_hang_up(&worker->shards[s]);
+    worker->busy = 0;
+    g_clear_pointer(&worker->task_inputs, g_free);
     g_clear_pointer(&worker->workspace, fps_workspace_free);
     g_clear_pointer(&worker->inputs_held, g_hash_table_unref);
     fps_wire_clear(&fps_task_schema, &worker->task);
     fps_wire_clear(&fps_report_schema, &worker->report);
     fps_wire_clear(&fps_fetch_request_schema, &worker->fetched);
-    fps_pushes_clear(&worker->pushes);
+    drop_pushes(worker);
     worker->held_task = worker->held_fetch = (struct sim_message){0};
 }
 
@@ -230,9 +266,13 @@ void sim_worker_join(sim *cluster, struct sim_worker *worker)
     sim_worker_clear(worker);
     worker->run = cluster->run_id;
     worker->inputs_held = g_hash_table_new(NULL, NULL);
-    worker->workspace = fps_workspace_new(cluster->job->job, cluster->plan,
+    worker->servers = cluster->holders.count;
+    for (size_t s = 0; s < worker->servers; s++)
+        worker->shards[s] = (struct sim_caller){
+            .on_reply = on_shard_reply, .worker = worker, .server = cluster->team[s]};
+    worker->workspace = fps_workspace_new(cluster->job->job, cluster->plan, worker->servers,
                                           (struct fps_host){.threads = worker->threads}, NULL);
-    worker->rounds = (struct sim_caller){.on_reply = on_round_reply, .worker = worker};
+    worker->rounds = (struct sim_caller){.on_reply = on_task, .worker = worker};
     worker->inputs = (struct sim_caller){.on_reply = on_input_reply, .worker = worker};
     worker->fetched = (struct fps_fetch_request){.run = worker->run, .worker = worker->id};
     poll_for_task(cluster, worker);

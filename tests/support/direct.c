@@ -57,7 +57,7 @@ direct *direct_new(const char *job_text, GError **error)
 void direct_free(direct *run)
 {
     g_clear_pointer(&run->workspace, fps_workspace_free);
-    g_clear_pointer(&run->shards, fps_shards_free);
+    g_clear_pointer(&run->holdings, fps_holdings_free);
     fps_job_free(run->job);
     fps_draft_free(run->draft);
     g_string_free(run->headline, TRUE);
@@ -80,30 +80,42 @@ static bool check_all(direct *run, GError **error)
     return true;
 }
 
-fps_shards *direct_new_shards(direct *run)
+bool direct_open(direct *run, struct fps_holders *holders, GError **error)
 {
-    const struct fps_plan *plan = &run->draft->plan;
-    fps_shards *shards = fps_shards_new(plan, NULL);
-    for (size_t t = 0; t < plan->tables.count; t++)
-        if (fps_digest_is_set(&plan->tables.at[t].initial))
-            fps_shards_load(shards, t, find_blob(run, &plan->tables.at[t].initial), NULL);
-    return shards;
+    bool ok = fps_holders_open(holders, 0, error);
+    for (size_t t = 0; ok && t < holders->plan->tables.count; t++) {
+        const struct fps_digest *initial = &holders->plan->tables.at[t].initial;
+        ok = !fps_digest_is_set(initial) ||
+             fps_holders_load_table(holders, t, find_blob(run, initial), error);
+    }
+    return ok;
 }
 
-GBytes *test_shards_table(const fps_shards *shards, size_t table)
+static bool append_shard(void *whole, const struct fps_parcel *parcel, G_GNUC_UNUSED GError **error)
 {
-    GByteArray *whole = g_byte_array_new();
-    for (size_t s = 0; s < fps_shards_count(shards, table); s++) {
-        size_t size_bytes = 0;
-        const void *cells = fps_shards_cells(shards, table, s, &size_bytes);
-        g_byte_array_append(whole, cells, (guint)size_bytes);
-    }
-    return g_byte_array_free_to_bytes(whole);
+    GBytes *cells = parcel->pieces.at[0].data;
+    g_byte_array_append(whole, g_bytes_get_data(cells, NULL), (guint)g_bytes_get_size(cells));
+    return true;
+}
+
+GBytes *test_holders_table(const struct fps_holders *holders, uint64_t round, size_t table)
+{
+    g_autoptr(GByteArray) whole = g_byte_array_new();
+    bool ok =
+        fps_holders_tell(holders, FPS_SHARD_FREEZE, round, NULL) &&
+        fps_holders_read_table(holders, round, table, (struct fps_sink){append_shard, whole}, NULL);
+    return ok ? g_byte_array_free_to_bytes(g_steal_pointer(&whole)) : NULL;
 }
 
 GBytes *direct_table(const direct *run, size_t table)
 {
-    return test_shards_table(run->shards, table);
+    return test_holders_table(&run->holders, run->driver.rounds, table);
+}
+
+static bool serve(void *holdings, G_GNUC_UNUSED size_t server, enum fps_method method,
+                  void *request, void *reply, GError **error)
+{
+    return fps_holdings_serve(holdings, method, request, reply, error);
 }
 
 bool direct_prepare(direct *run, GError **error)
@@ -114,9 +126,11 @@ bool direct_prepare(direct *run, GError **error)
               app->prepare(run->job, &data, run->draft, error) &&
               app->start(run->job, run->draft, error) && check_all(run, error);
     fps_data_clear(&data);
-    if (ok)
-        run->shards = direct_new_shards(run);
-    return ok;
+    if (!ok)
+        return false;
+    run->holdings = fps_holdings_new();
+    run->holders = (struct fps_holders){0, &run->draft->plan, 1, serve, .self = run->holdings};
+    return direct_open(run, &run->holders, error);
 }
 
 static struct fps_task next_task(direct *run)
@@ -139,25 +153,27 @@ static struct fps_task next_task(direct *run)
 static bool attempt(direct *run, const struct fps_task *task, struct fps_report *report,
                     GError **error)
 {
-    bool ok = fps_workspace_begin(run->workspace, task, error);
-    for (struct fps_pull pull = {0}; ok && fps_workspace_next_pull(run->workspace, &pull);) {
+    g_autofree GBytes **inputs = g_new(GBytes *, task->units.count + 1);
+    for (size_t i = 0; i < task->units.count; i++)
+        inputs[i] = direct_unit(run, task->units.at[i]);
+    bool ok = fps_workspace_begin(run->workspace, task, inputs, error);
+    for (struct fps_pull pull = {0}; ok && fps_workspace_next_pull(run->workspace, 0, &pull);) {
         struct fps_parcel parcel = {0};
-        ok = fps_shards_pull(run->shards, &pull, &parcel, error) &&
-             fps_workspace_absorb(run->workspace, &parcel, error);
+        ok = fps_holdings_serve(run->holdings, FPS_TABLE_PULL, &pull, &parcel, error) &&
+             fps_workspace_absorb(run->workspace, 0, &parcel, error);
         fps_parcel_clear(&parcel);
         fps_wire_clear(&fps_pull_schema, &pull);
     }
     for (size_t i = 0; ok && i < task->units.count; i++)
-        ok = fps_workspace_update(run->workspace, i, (unsigned)(i % run->host.threads),
-                                  direct_unit(run, task->units.at[i]), error);
+        ok = fps_workspace_update(run->workspace, i, (unsigned)(i % run->host.threads), error);
     struct fps_pushes pushes = {0};
     ok = ok && fps_workspace_finish(run->workspace, &pushes, report, error);
     FPS_EACH (push, pushes.list)
-        ok = ok && fps_shards_stage(run->shards, push, error);
-    fps_pushes_clear(&pushes);
+        ok = ok && fps_holdings_serve(run->holdings, FPS_TABLE_PUSH, push, NULL, error);
     struct fps_commit commit = {
-        task->round, task->step, {&(struct fps_accepted){task->attempt, report->pushes}, 1}};
-    return ok && fps_shards_commit(run->shards, &commit, error);
+        0, task->round, task->step, {&(struct fps_accepted){task->attempt, pushes.list.count}, 1}};
+    fps_pushes_clear(&pushes);
+    return ok && fps_holders_commit(&run->holders, &commit, error);
 }
 
 bool direct_round(direct *run, GError **error)
@@ -166,7 +182,7 @@ bool direct_round(direct *run, GError **error)
     const struct fps_plan *plan = &run->draft->plan;
     struct fps_driver *driver = &run->driver;
     if (run->workspace == NULL &&
-        ((run->workspace = fps_workspace_new(run->job, plan, run->host, error)) == NULL ||
+        ((run->workspace = fps_workspace_new(run->job, plan, 1, run->host, error)) == NULL ||
          !app->next_round(run->job, plan, NULL, driver, error)))
         return false;
     if (driver->stop_reason != NULL)

@@ -2,7 +2,8 @@
  * memory and no scheduler or network. */
 #pragma once
 
-#include "server/shard/shards.h"
+#include "server/shard/holders.h"
+#include "server/shard/holdings.h"
 #include "worker/workspace.h"
 
 typedef struct direct {
@@ -14,7 +15,8 @@ typedef struct direct {
     GString *headline;
 
     GHashTable *blobs; /* by the text of their digests */
-    fps_shards *shards;
+    fps_holdings *holdings;
+    struct fps_holders holders; /* one server, with those */
     fps_workspace *workspace;
     uint64_t attempts[FPS_MOST_GROUPS]; /* that last ran each group */
     atomic_bool stopping;
@@ -44,8 +46,8 @@ GBytes *direct_unit(direct *run, size_t unit);
 /* A copy of a table as it stands, in the form that the store keeps. */
 GBytes *direct_table(const direct *run, size_t table);
 
-/* The same for any shards. */
-GBytes *test_shards_table(const fps_shards *shards, size_t table);
+/* The same for any holders, whose open round is `round`. NULL if a call fails. */
+GBytes *test_holders_table(const struct fps_holders *holders, uint64_t round, size_t table);
 
-/* Shards with the first rows of a prepared run. */
-fps_shards *direct_new_shards(direct *run);
+/* Has holders make shards with the first rows of a prepared run. */
+bool direct_open(direct *run, struct fps_holders *holders, GError **error);

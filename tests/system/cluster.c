@@ -41,6 +41,30 @@ void cluster_await_workers(const struct cluster *cluster, unsigned count)
     AWAIT(fps_json_number_at(ctl_json(cluster, "status"), "workers") == count);
 }
 
+static unsigned count_servers(const struct cluster *cluster)
+{
+    const json_t *servers = fps_json_at(ctl_json(cluster, "status"), "servers");
+    unsigned count = 1;
+    for (size_t i = 0; i < json_array_size(servers); i++)
+        count += strcmp(fps_json_text_at(json_array_get(servers, i), "state"), "ready") == 0;
+    return count;
+}
+
+void cluster_await_servers(const struct cluster *cluster, unsigned count)
+{
+    AWAIT(count_servers(cluster) == count);
+}
+
+struct command *cluster_start_shard_server(const struct cluster *cluster)
+{
+    static unsigned started;
+    unsigned before = count_servers(cluster);
+    struct command *server = command_start("flexps-server --join %s --listen ipc://shards%u.sock",
+                                           cluster->url, ++started);
+    cluster_await_servers(cluster, before + 1);
+    return server;
+}
+
 struct cluster cluster_start(unsigned workers, const char *settings)
 {
     struct cluster cluster = cluster_new(settings);
@@ -87,6 +111,15 @@ json_t *cluster_await_rounds(const struct cluster *cluster, const char *id, doub
 {
     json_t *summary;
     AWAIT((summary = job_past(cluster, id, rounds)) != NULL);
+    return summary;
+}
+
+json_t *cluster_await_checkpoint(const struct cluster *cluster, const char *id, double round)
+{
+    json_t *summary;
+    AWAIT(fps_json_number_at(summary = cluster_await_rounds(cluster, id, 0), "checkpoint_round") >
+              round ||
+          *fps_json_text_at(summary, "model_digest") != '\0');
     return summary;
 }
 

@@ -33,6 +33,10 @@ void cluster_start_server(struct cluster *cluster);
 /* Starts the next worker, in a cgroup unless that is NULL, and does not wait for it. */
 struct command *cluster_start_worker(struct cluster *cluster, unsigned threads, const char *cgroup);
 
+/* Starts a shard server on ipc, and waits until the coordinator can use it. */
+struct command *cluster_start_shard_server(const struct cluster *cluster);
+void cluster_await_servers(const struct cluster *cluster, unsigned count);
+
 /* A running server that knows this many one-thread workers. */
 struct cluster cluster_start(unsigned workers, const char *settings);
 
@@ -52,6 +56,9 @@ const char *cluster_digest(const struct cluster *cluster, const char *arguments)
 
 /* Waits until the job exists and has done this many rounds, and returns its summary. */
 json_t *cluster_await_rounds(const struct cluster *cluster, const char *id, double rounds);
+
+/* Waits until the job has a checkpoint after `round`, or has ended, and returns its summary. */
+json_t *cluster_await_checkpoint(const struct cluster *cluster, const char *id, double round);
 
 void cluster_await_workers(const struct cluster *cluster, unsigned count);
 

@@ -48,6 +48,29 @@ const char *job_endless(void)
     return job_ring(1000000000);
 }
 
+const char *job_checkpointed(enum job_app app, unsigned length)
+{
+    static const struct {
+        const char *name, *recipe, *params;
+        unsigned iterations;
+    } apps[JOB_APPS] = {
+        {"pagerank", "graph --scale 14 --degree 2", "\"tolerance\": 0, \"damping\": 0.9999", 500},
+        {"mf", "ratings --users 600 --items 50 --ratings 2000", "\"rank\": 8", 250},
+        {"lda", "corpus --documents 100 --words 500 --length 30",
+         "\"topics\": 20, \"exchanges\": 1", 500},
+    };
+    const char *name = apps[app].name, *path = test_format("%s.json", name);
+    if (!g_file_test(path, G_FILE_TEST_EXISTS)) {
+        command_run(0, "flexpsctl generate %s --output %s.txt", apps[app].recipe, name);
+        test_write(
+            path,
+            test_format("{\"app\": \"%s\", \"input\": {\"path\": \"%s.txt\"}, \"params\": {%s}, "
+                        "\"units\": 8, \"balance\": \"static\", \"checkpoint_seconds\": 0.02}",
+                        name, name, apps[app].params));
+    }
+    return test_format("%s --set iterations=%u", path, length * apps[app].iterations);
+}
+
 struct rank {
     const char *id;
     double value;
@@ -117,4 +140,18 @@ unsigned folder_count(const char *folder)
 {
     g_auto(GStrv) paths = folder_paths(folder);
     return g_strv_length(paths);
+}
+
+void folder_copy(const char *from, const char *to)
+{
+    g_auto(GStrv) paths = folder_paths(from);
+    for (char **path = paths; *path != NULL; path++) {
+        g_autofree char *name = g_path_get_basename(*path);
+        g_autofree char *data = NULL;
+        gsize size_bytes = 0;
+        if (g_file_test(*path, G_FILE_TEST_IS_DIR))
+            folder_copy(*path, test_format("%s/%s", to, name));
+        else if (g_file_get_contents(*path, &data, &size_bytes, NULL))
+            test_write_bytes(test_format("%s/%s", to, name), data, size_bytes);
+    }
 }

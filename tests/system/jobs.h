@@ -18,6 +18,17 @@ const char *job_ring(unsigned iterations);
 /* The ring, for longer than any test. */
 const char *job_endless(void);
 
+enum job_app {
+    JOB_PAGERANK,
+    JOB_MF,
+    JOB_LDA,
+    JOB_APPS,
+};
+
+/* A job of about `length` times 500 short rounds, whose tables have several shards, and which
+ * takes checkpoints all the time. */
+const char *job_checkpointed(enum job_app app, unsigned length);
+
 struct rank_errors {
     double sum;              /* the L1 distance */
     double largest_relative; /* of one vertex */
@@ -32,3 +43,4 @@ struct rank_errors ranks_compare(const char *folder, const char *expected);
 /* The paths in a folder, sorted, or none if there is no such folder. */
 GStrv folder_paths(const char *folder);
 unsigned folder_count(const char *folder);
+void folder_copy(const char *from, const char *to);

@@ -6,23 +6,9 @@
 
 #include <sqlite3.h>
 
-static void copy_files(const char *from, const char *to)
-{
-    g_auto(GStrv) paths = folder_paths(from);
-    for (char **path = paths; *path != NULL; path++) {
-        g_autofree char *name = g_path_get_basename(*path);
-        g_autofree char *data = NULL;
-        gsize size_bytes = 0;
-        if (g_file_test(*path, G_FILE_TEST_IS_DIR))
-            copy_files(*path, test_format("%s/%s", to, name));
-        else if (g_file_get_contents(*path, &data, &size_bytes, NULL))
-            test_write_bytes(test_format("%s/%s", to, name), data, size_bytes);
-    }
-}
-
 static void copy_fixture(const char *name, const char *to)
 {
-    copy_files(test_source_path(test_format("tests/fixtures/%s", name)), to);
+    folder_copy(test_source_path(test_format("tests/fixtures/%s", name)), to);
 }
 
 START_TEST(a_state_folder_of_format_1_still_serves)
@@ -38,6 +24,20 @@ START_TEST(a_state_folder_of_format_1_still_serves)
     ctl_run(&cluster, 0, "run %s --set units=2", job_tiny());
     assert_tiny_ranks("tiny-out");
     ck_assert_uint_eq(json_array_size(ctl_json(&cluster, "jobs")), 2);
+}
+END_TEST
+
+START_TEST(a_job_goes_on_from_a_checkpoint_of_format_1)
+{
+    struct cluster cluster = cluster_new(NULL);
+    copy_fixture("checkpoint-1", cluster.state_dir);
+    cluster_start_server(&cluster);
+    cluster_start_shard_server(&cluster);
+    cluster_start_worker(&cluster, 1, NULL);
+    assert_number(ctl_json(&cluster, "wait pets"), "iterations", 30);
+    ck_assert_double_gt(
+        fps_json_number_at(cluster_event(&cluster, "pets", "job_restarted"), "round"), 0);
+    assert_contains(ctl_run(&cluster, 0, "fetch pets")->out, "kitten");
 }
 END_TEST
 
@@ -190,6 +190,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("stored");
     TCase *formats = system_case(suite, "formats");
     tcase_add_test(formats, a_state_folder_of_format_1_still_serves);
+    tcase_add_test(formats, a_job_goes_on_from_a_checkpoint_of_format_1);
     tcase_add_test(formats, an_output_folder_of_format_1_is_a_start_and_can_be_replaced);
     tcase_add_test(formats, a_newer_catalog_is_refused);
     tcase_add_test(formats, a_newer_store_or_cache_is_refused);

@@ -39,25 +39,25 @@ static bool commit(fps_shards *shards, uint64_t round, const struct fps_count_ch
     }
     fps_parcel_clear(&whole);
     return ok &&
-           fps_shards_commit(shards, &(struct fps_commit){round, step, {&accepted, 1}}, error);
+           fps_shards_commit(shards, &(struct fps_commit){0, round, step, {&accepted, 1}}, error);
 }
 
 /* Returns the number of replies. */
 static size_t pull_all(const fps_shards *shards, struct fps_replica *replica, uint64_t round)
 {
     struct fps_task task = {.step = step, .versions = {round}};
-    ck_assert(fps_replica_begin(replica, &task, NULL));
+    ck_assert(fps_replica_begin(replica, &task, NULL, NULL));
     size_t replies = 0;
-    for (; replica->tables[0].wanted != 0; replies++) {
-        struct fps_pull pull = {.round = round};
+    for (struct fps_pull pull = {0}; fps_replica_missing(replica, 0, &pull), pull.ranges.count > 0;
+         replies++) {
         struct fps_parcel parcel = {0};
-        fps_replica_missing(replica, &pull);
+        pull.round = round;
         ck_assert(fps_shards_pull(shards, &pull, &parcel, NULL));
         ck_assert_uint_le(fps_parcel_bytes(&parcel), FPS_CHUNK_BYTES);
         FPS_EACH (piece, parcel.pieces)
-            ck_assert(fps_replica_absorb(replica, piece, NULL));
+            ck_assert(fps_replica_absorb(replica, 0, piece, NULL));
         fps_parcel_clear(&parcel);
-        fps_list_clear(pull.ranges);
+        fps_wire_clear(&fps_pull_schema, &pull);
     }
     return replies;
 }
@@ -86,10 +86,11 @@ START_TEST(a_replica_holds_the_sum_of_all_changes)
     table.rows = sizes[_i].rows;
     table.width = sizes[_i].width;
     size_t count = sizes[_i].changes, replies = 0;
-    g_autoptr(fps_shards) shards = fps_shards_new(&plan, NULL);
+    g_autoptr(fps_shards) shards = fps_shards_new(&plan, &(struct fps_opening){.servers = 1}, NULL);
     g_autofree int32_t *dense = g_new0(int32_t, fps_table_cells(&table));
     g_autofree struct fps_count_change *changes = g_new(struct fps_count_change, count);
-    struct fps_replica replica = {.plan = &plan};
+    struct fps_replica replica;
+    fps_replica_init(&replica, &(fps_job){.app = &(struct fps_app){0}}, &plan, 1, 0);
     /* The last two rounds undo the first two. */
     for (uint64_t round = 0; round < 4; round++) {
         struct fps_random random = fps_random_stream(1, round % 2, 0);
@@ -113,7 +114,7 @@ END_TEST
 START_TEST(an_overflow_fails_the_round)
 {
     table.rows = table.width = 2;
-    g_autoptr(fps_shards) shards = fps_shards_new(&plan, NULL);
+    g_autoptr(fps_shards) shards = fps_shards_new(&plan, &(struct fps_opening){.servers = 1}, NULL);
     struct fps_count_change changes[] = {{1, 1, INT32_MAX}, {1, 1, 1}};
     g_autoptr(GError) error = NULL;
     ck_assert(commit(shards, 0, changes, 1, NULL));

@@ -7,7 +7,7 @@ static struct fps_roster roster;
 static char changes[64]; /* a letter for each: Joined, Suspected, Recovered, Died, Left */
 static int64_t now_us;
 
-static void note(G_GNUC_UNUSED void *self, G_GNUC_UNUSED const struct fps_worker_entry *worker,
+static void note(G_GNUC_UNUSED void *self, G_GNUC_UNUSED struct fps_worker_entry *worker,
                  enum fps_roster_change change)
 {
     changes[strlen(changes)] = "JSRDL"[change];

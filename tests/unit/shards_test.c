@@ -32,22 +32,41 @@ static bool commit(fps_shards *shards, uint64_t round, struct fps_accepted accep
     return fps_shards_commit(shards, &order, error);
 }
 
+static struct fps_pull pull_of(uint64_t round, struct fps_range *range)
+{
+    return (struct fps_pull){.round = round, .any_round = true, .ranges = {range, 1}};
+}
+
+static int32_t take_cell(struct fps_parcel *parcel, uint64_t index)
+{
+    const int32_t *cells = g_bytes_get_data(parcel->pieces.at[0].data, NULL);
+    int32_t value = cells[index - parcel->pieces.at[0].first];
+    fps_parcel_clear(parcel);
+    return value;
+}
+
 static int32_t cell(const fps_shards *shards, uint64_t index)
 {
     struct fps_parcel parcel = {0};
-    ck_assert(fps_shards_pull(
-        shards,
-        &(struct fps_pull){.any_round = true, .ranges = {&(struct fps_range){0, index, 1}, 1}},
-        &parcel, NULL));
-    int32_t value = *(const int32_t *)g_bytes_get_data(parcel.pieces.at[0].data, NULL);
-    fps_parcel_clear(&parcel);
-    return value;
+    struct fps_pull pull =
+        pull_of(0, &(struct fps_range){.shard = index / fps_table_cut(&table).shard_cells});
+    ck_assert(fps_shards_pull(shards, &pull, &parcel, NULL));
+    return take_cell(&parcel, index);
+}
+
+/* -1 if it is not frozen. */
+static int32_t frozen_cell(fps_shards *shards, uint64_t round, uint64_t index)
+{
+    struct fps_parcel parcel = {0};
+    struct fps_pull pull =
+        pull_of(round, &(struct fps_range){.shard = index / fps_table_cut(&table).shard_cells});
+    return fps_shards_read(shards, &pull, &parcel, NULL) ? take_cell(&parcel, index) : -1;
 }
 
 START_TEST(only_accepted_attempts_count_and_only_once)
 {
-    g_autoptr(fps_shards) shards = fps_shards_new(&plan, NULL);
-    ck_assert_uint_gt(fps_shards_count(shards, 0), 3);
+    g_autoptr(fps_shards) shards = fps_shards_new(&plan, &(struct fps_opening){.servers = 1}, NULL);
+    ck_assert_uint_gt(fps_table_cut(&table).shards, 3);
     ck_assert(push(shards, (struct fps_push){.attempt = 1}, 0, 5, NULL));
     ck_assert(push(shards, (struct fps_push){.attempt = 1}, 0, 5, NULL));
     ck_assert(push(shards, (struct fps_push){.attempt = 1, .sequence = 1}, 100, 1, NULL));
@@ -61,7 +80,7 @@ END_TEST
 
 START_TEST(late_pushes_and_pulls_are_stale)
 {
-    g_autoptr(fps_shards) shards = fps_shards_new(&plan, NULL);
+    g_autoptr(fps_shards) shards = fps_shards_new(&plan, &(struct fps_opening){.servers = 1}, NULL);
     ck_assert(commit(shards, 0, (struct fps_accepted){1, 0}, NULL));
     g_autoptr(GError) error = NULL;
     ck_assert(!push(shards, (struct fps_push){.round = 0, .attempt = 1}, 0, 5, &error));
@@ -75,7 +94,7 @@ END_TEST
 
 START_TEST(a_half_finished_attempt_is_never_applied_in_part)
 {
-    g_autoptr(fps_shards) shards = fps_shards_new(&plan, NULL);
+    g_autoptr(fps_shards) shards = fps_shards_new(&plan, &(struct fps_opening){.servers = 1}, NULL);
     g_autoptr(GError) error = NULL;
     ck_assert(push(shards, (struct fps_push){.attempt = 1}, 0, 5, NULL));
     ck_assert(!commit(shards, 0, (struct fps_accepted){1, 2}, &error));
@@ -86,7 +105,7 @@ END_TEST
 
 START_TEST(a_sum_that_overflows_its_cell_fails)
 {
-    g_autoptr(fps_shards) shards = fps_shards_new(&plan, NULL);
+    g_autoptr(fps_shards) shards = fps_shards_new(&plan, &(struct fps_opening){.servers = 1}, NULL);
     g_autoptr(GError) error = NULL;
     ck_assert(push(shards, (struct fps_push){.attempt = 1}, 0, INT64_C(1) << 31, NULL));
     ck_assert(!commit(shards, 0, (struct fps_accepted){1, 1}, &error));
@@ -96,17 +115,45 @@ END_TEST
 
 START_TEST(pushes_and_pulls_outside_a_table_are_refused)
 {
-    g_autoptr(fps_shards) shards = fps_shards_new(&plan, NULL);
+    g_autoptr(fps_shards) shards = fps_shards_new(&plan, &(struct fps_opening){.servers = 1}, NULL);
     g_autoptr(GError) error = NULL;
     ck_assert(
         !push(shards, (struct fps_push){.attempt = 1}, _i == 0 ? 101 : UINT64_MAX, 5, &error));
     assert_error(error, FPS_INVALID, "outside");
     g_clear_error(&error);
     struct fps_range range =
-        _i == 0 ? (struct fps_range){0, 1, CELLS} : (struct fps_range){1, 0, 1};
+        _i == 0 ? (struct fps_range){.shard = CELLS} : (struct fps_range){.table = 1};
     ck_assert(!fps_shards_pull(shards, &(struct fps_pull){.ranges = {&range, 1}},
                                &(struct fps_parcel){0}, &error));
     assert_error(error, FPS_INVALID, "outside");
+}
+END_TEST
+
+START_TEST(a_frozen_view_outlasts_commits_and_is_let_go_as_it_is_read)
+{
+    g_autoptr(fps_shards) shards = fps_shards_new(&plan, &(struct fps_opening){.servers = 1}, NULL);
+    for (uint64_t round = 0; round < 3; round++) {
+        ck_assert_int_eq(fps_shards_freeze(shards, 1, NULL), round == 1);
+        ck_assert(push(shards, (struct fps_push){.round = round, .attempt = 1}, 0, 5, NULL));
+        ck_assert(commit(shards, round, (struct fps_accepted){1, 1}, NULL));
+    }
+    ck_assert_int_eq(cell(shards, 0), 15);
+    ck_assert(frozen_cell(shards, 1, 0) == 5 && frozen_cell(shards, 1, 0) == 5);
+    ck_assert_int_eq(frozen_cell(shards, 2, 0), -1);
+    fps_shards_thaw(shards, 0);
+    ck_assert(frozen_cell(shards, 1, CELLS - 1) == 5 && frozen_cell(shards, 1, 0) == -1);
+    fps_shards_thaw(shards, 1);
+    ck_assert_int_eq(frozen_cell(shards, 1, CELLS - 1), -1);
+}
+END_TEST
+
+START_TEST(a_push_to_the_wrong_server_fails_its_round)
+{
+    g_autoptr(fps_shards) shards = fps_shards_new(&plan, &(struct fps_opening){.servers = 2}, NULL);
+    g_autoptr(GError) error = NULL;
+    ck_assert(push(shards, (struct fps_push){.attempt = 1}, 0, 5, NULL));
+    ck_assert(!commit(shards, 0, (struct fps_accepted){1, 1}, &error));
+    assert_error(error, FPS_FAILED, "wrong server");
 }
 END_TEST
 
@@ -116,6 +163,8 @@ Suite *test_suite(void)
     TCase *tcase = test_case(suite, "shards");
     tcase_add_test(tcase, only_accepted_attempts_count_and_only_once);
     tcase_add_test(tcase, late_pushes_and_pulls_are_stale);
+    tcase_add_test(tcase, a_frozen_view_outlasts_commits_and_is_let_go_as_it_is_read);
+    tcase_add_test(tcase, a_push_to_the_wrong_server_fails_its_round);
     tcase_add_test(tcase, a_half_finished_attempt_is_never_applied_in_part);
     tcase_add_test(tcase, a_sum_that_overflows_its_cell_fails);
     tcase_add_loop_test(tcase, pushes_and_pulls_outside_a_table_are_refused, 0, 2);

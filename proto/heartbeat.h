@@ -1,0 +1,39 @@
+/* A daemon's heartbeat to its coordinator, on a thread and a connection of its own. */
+#pragma once
+
+#include "proto/client.h"
+
+typedef struct fps_heartbeat fps_heartbeat;
+
+struct fps_heartbeat_options {
+    const char *url;
+    const struct fps_credentials *credentials;
+    enum fps_method beat, leave;
+    char *name; /* must outlive the heartbeat */
+    uint64_t threads;
+    /* On the heartbeat's thread, and before the next beat is sent. */
+    void (*heard)(void *self, const struct fps_beat_reply *reply);
+    void *self;
+};
+
+/* The coordinator need not be up yet. */
+fps_heartbeat *fps_heartbeat_start(struct fps_heartbeat_options options);
+
+/* Why the coordinator will not have this daemon, or NULL while there is hope. */
+const GError *fps_heartbeat_refusal(const fps_heartbeat *heartbeat);
+
+/* Whether the last beat was answered. */
+bool fps_heartbeat_is_heard(const fps_heartbeat *heartbeat);
+
+/* Calls a method that only needs to know who is calling, and does not wait long. */
+bool fps_heartbeat_say(fps_heartbeat *heartbeat, enum fps_method method);
+
+/* Tells the coordinator that the daemon is leaving. */
+void fps_heartbeat_stop(fps_heartbeat *heartbeat);
+
+/* Hides the worker token from all who lack the administrator's, so that one token is enough to
+ * set up a shard server. */
+struct fps_sealed_token fps_token_seal(const struct fps_token *token,
+                                       const struct fps_token *admin);
+struct fps_token fps_token_unseal(const struct fps_sealed_token *sealed,
+                                  const struct fps_token *admin);

@@ -1,0 +1,135 @@
+#include "server/fleet.h"
+
+static void clear_member(void *data)
+{
+    struct fps_fleet_member *member = data;
+    g_clear_pointer(&member->client, fps_client_free);
+    g_free(member->url);
+}
+
+static void release(void *member)
+{
+    g_atomic_rc_box_release_full(member, clear_member);
+}
+
+static void enlist(struct fps_fleet *fleet, struct fps_fleet_member member)
+{
+    g_ptr_array_add(fleet->members, g_atomic_rc_box_dup(sizeof member, &member));
+}
+
+static struct fps_fleet_member *find_member(const struct fps_fleet *fleet, uint64_t id)
+{
+    for (guint i = 0; i < fleet->members->len; i++)
+        if (((struct fps_fleet_member *)fleet->members->pdata[i])->id == id)
+            return fleet->members->pdata[i];
+    return NULL;
+}
+
+fps_client *fps_fleet_client(const struct fps_fleet *fleet, uint64_t id)
+{
+    return find_member(fleet, id)->client;
+}
+
+static int most_memory_first(const void *a, const void *b)
+{
+    uint64_t first = (*(struct fps_fleet_member *const *)a)->memory_bytes;
+    uint64_t second = (*(struct fps_fleet_member *const *)b)->memory_bytes;
+    return (first < second) - (first > second);
+}
+
+static GPtrArray *usable_members(const struct fps_fleet *fleet)
+{
+    GPtrArray *usable = g_ptr_array_new_with_free_func(release);
+    g_ptr_array_add(usable, g_atomic_rc_box_acquire(fleet->members->pdata[0]));
+    FPS_EACH (entry, fleet->muster.roster.workers)
+        if (entry->health == FPS_ALIVE && entry->duty == FPS_SERVING &&
+            fps_client_await(fps_fleet_client(fleet, entry->id), 0))
+            g_ptr_array_add(usable, g_atomic_rc_box_acquire(find_member(fleet, entry->id)));
+    g_ptr_array_sort(usable, most_memory_first);
+    return usable;
+}
+
+/* Shares are equal, so the first `count` hold that many times what the last of them does. */
+static uint64_t room_of(const GPtrArray *sorted, guint count)
+{
+    const struct fps_fleet_member *smallest = sorted->pdata[count - 1];
+    return count * MIN(smallest->memory_bytes, UINT64_MAX / FPS_MOST_SERVERS);
+}
+
+GPtrArray *fps_fleet_choose(const struct fps_fleet *fleet, const struct fps_plan *plan)
+{
+    g_autoptr(GPtrArray) chosen = usable_members(fleet);
+    struct fps_room room = fps_server_room(0);
+    while (chosen->len > 0 && room_of(chosen, chosen->len) < fps_plan_room_bytes(plan, &room))
+        g_ptr_array_remove_index(chosen, chosen->len - 1);
+    return chosen->len > 0 ? g_steal_pointer(&chosen) : NULL;
+}
+
+static void measure_room(const struct fps_fleet *fleet)
+{
+    g_autoptr(GPtrArray) usable = usable_members(fleet);
+    uint64_t room_bytes = 0;
+    for (guint count = 1; count <= usable->len; count++)
+        room_bytes = MAX(room_bytes, room_of(usable, count));
+    fleet->muster.server->room_bytes = room_bytes;
+}
+
+static void on_change(void *self, struct fps_worker_entry *entry, enum fps_roster_change change)
+{
+    struct fps_fleet *fleet = self;
+    if (change == FPS_ROSTER_JOINED) {
+        fps_client *client = fps_client_new(entry->name, &fleet->muster.server->credentials);
+        enlist(fleet, (struct fps_fleet_member){entry->id, g_strdup(entry->name), client,
+                                                entry->memory_bytes});
+    } else if (entry->health == FPS_DEAD) {
+        struct fps_fleet_member *member = find_member(fleet, entry->id);
+        fps_client_close(member->client);
+        g_ptr_array_remove(fleet->members, member);
+        measure_room(fleet);
+        fleet->loses(fleet->self, entry, true);
+    }
+}
+
+static void retire(void *self, fps_request *request)
+{
+    struct fps_fleet *fleet = self;
+    struct fps_worker_entry *entry = fps_roster_find(&fleet->muster.roster, request->body);
+    if (entry != NULL && entry->duty == FPS_SERVING) {
+        entry->duty = FPS_DRAINING;
+        fps_muster_announce(&fleet->muster, entry->name, "draining", "is handing its shards over");
+        measure_room(fleet);
+        fleet->loses(fleet->self, entry, false);
+    }
+    fps_request_reply(request, NULL);
+}
+
+void fps_fleet_start(struct fps_fleet *fleet)
+{
+    fps_server *server = fleet->muster.server;
+    fleet->muster.changed = on_change;
+    fleet->muster.self = fleet;
+    fps_muster_start(&fleet->muster, true);
+    fps_service_route(server->service, FPS_SERVER_RETIRE, server->control_lane, retire, fleet);
+    fleet->members = g_ptr_array_new_with_free_func(release);
+    enlist(fleet, (struct fps_fleet_member){.url = g_strdup(""),
+                                            .memory_bytes = fps_machine_memory_bytes()});
+    measure_room(fleet);
+}
+
+void fps_fleet_tick(struct fps_fleet *fleet, int64_t now_us)
+{
+    fps_muster_tick(&fleet->muster, now_us);
+    measure_room(fleet);
+}
+
+void fps_fleet_hang_up(struct fps_fleet *fleet)
+{
+    for (guint i = 1; i < fleet->members->len; i++)
+        fps_client_close(((struct fps_fleet_member *)fleet->members->pdata[i])->client);
+}
+
+void fps_fleet_clear(struct fps_fleet *fleet)
+{
+    fps_muster_clear(&fleet->muster);
+    g_ptr_array_unref(fleet->members);
+}

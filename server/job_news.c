@@ -1,0 +1,125 @@
+/* What users read of a live job: its summary, its rounds, and what it is waiting for. */
+#include "server/job_private.h"
+#include "server/reasons.h"
+
+enum {
+    REGATHER_US = 1000000, /* for daemons to dial a restarted server, or the first would get all */
+    ROUNDS_BATCH_BYTES = 256 << 10,
+};
+
+static uint64_t workers_wanted(const fps_live_job *job)
+{
+    return job->announced ? 1 : job->order->job->min_workers;
+}
+
+static bool lacks_workers(const fps_live_job *job)
+{
+    if (job->stage == FPS_JOB_ACTIVE)
+        return fps_run_lacks_workers(job->run);
+    return job->stage == FPS_JOB_QUEUED &&
+           fps_roster_serving(job->owner->roster) < workers_wanted(job);
+}
+
+static bool has_room(const fps_live_job *job, GError **error)
+{
+    struct fps_room room = fps_server_room(job->owner->server->room_bytes);
+    return fps_plan_check_room(&job->order->plan, &room, error);
+}
+
+bool fps_live_job_is_ready(const fps_live_job *job)
+{
+    return !lacks_workers(job) && has_room(job, NULL) &&
+           (!job->order->resumed ||
+            g_get_monotonic_time() - job->owner->server->started_us > REGATHER_US);
+}
+
+static char *describe_shortage(const fps_live_job *job)
+{
+    g_autoptr(GList) reasons = g_hash_table_get_values(job->cut_off);
+    if (reasons != NULL)
+        return g_strconcat("a worker that reaches all of its servers: ", reasons->data, NULL);
+    FPS_EACH (worker, job->owner->roster->workers)
+        if (worker->health != FPS_DEAD && fps_roster_serving(job->owner->roster) == 0)
+            return g_strdup("a worker: all are drained");
+    return job->stage == FPS_JOB_ACTIVE
+               ? fps_run_waiting_for(job->run)
+               : fps_describe_shortage(fps_roster_serving(job->owner->roster), workers_wanted(job));
+}
+
+static char *waiting_for(const fps_live_job *job)
+{
+    g_autoptr(GError) cramped = NULL;
+    if (lacks_workers(job))
+        return describe_shortage(job);
+    if (job->stage == FPS_JOB_ACTIVE)
+        return fps_run_waiting_for(job->run);
+    if (job->stage != FPS_JOB_QUEUED)
+        return g_strdup(job->stage == FPS_JOB_SAVING ? "its model to be stored"
+                        : job->announced             ? "its tables to be restored"
+                                                     : "its tables to be made");
+    if (!has_room(job, &cramped))
+        return g_strconcat("more shard servers; ", cramped->message, NULL);
+    return g_strdup(fps_live_job_is_ready(job) ? "its turn: other jobs are running"
+                                               : "the workers to dial in again");
+}
+
+void fps_job_flush_rounds(fps_live_job *job)
+{
+    if (job->rounds->len > 0)
+        fps_desk_add_rounds(job->owner->server->desk, job->order->submission.id,
+                            g_strdup(job->rounds->str));
+    g_string_truncate(job->rounds, 0);
+}
+
+static void update(fps_live_job *job, struct fps_standing standing, const struct fps_result *result)
+{
+    standing.servers = job->servers;
+    standing.checkpoint_round = job->checkpoints.round;
+    fps_job_flush_rounds(job);
+    fps_desk_update(job->owner->server->desk, job->order->submission.id,
+                    fps_summary(job->order, job->run, &standing), result);
+    job->changed = false;
+}
+
+void fps_job_publish(fps_live_job *job)
+{
+    g_autofree char *reason = waiting_for(job);
+    update(job,
+           (struct fps_standing){job->announced ? "running" : "queued", reason,
+                                 .lacks_workers = lacks_workers(job)},
+           NULL);
+}
+
+void fps_job_record_end(fps_live_job *job, struct fps_standing standing, const char *remark,
+                        const struct fps_result *result)
+{
+    g_autofree char *type = g_strconcat("job_", standing.state, NULL);
+    fps_job_event(job, type, NULL, "%s: %s", standing.state, remark);
+    update(job, standing, result != NULL ? result : &(struct fps_result){0});
+}
+
+void fps_job_record_actions(fps_live_job *job, const struct fps_actions *actions)
+{
+    if (actions->has_record)
+        fps_summary_append_round(job->rounds, job->run, &actions->record);
+    if (job->rounds->len > ROUNDS_BATCH_BYTES)
+        fps_job_flush_rounds(job);
+    FPS_EACH (notice, actions->notices.list) {
+        g_autofree char *sentence = fps_notice_sentence(notice);
+        fps_job_event(job, fps_notice_type(notice),
+                      fps_notice_details(notice, fps_run_progress(job->run)->driver.rounds), "%s",
+                      sentence);
+    }
+    job->changed = true;
+}
+
+void fps_job_record_models(const fps_live_job *job)
+{
+    for (uint64_t kind = 0; kind < FPS_MOST_KINDS; kind++) {
+        json_t *details = fps_capacity_details(job->run, &job->order->plan, kind);
+        if (details != NULL)
+            fps_job_event(job, "capacity", details,
+                          "recorded the capacity model for rounds of kind %" G_GUINT64_FORMAT,
+                          kind);
+    }
+}

@@ -1,0 +1,105 @@
+#include "server/round/checkpoint.h"
+
+enum {
+    CHECKPOINT_VERSION = 1
+};
+
+struct stored_head {
+    uint64_t version;
+    struct fps_checkpoint_head head;
+};
+
+/* clang-format off */
+static FPS_SCHEMA(fps_driver,
+    FPS_FIELD(fps_driver, rounds, UINT),
+    FPS_FIELD(fps_driver, iterations, UINT),
+    FPS_NESTED(fps_driver, step, STRUCT, fps_step),
+    FPS_FIELD(fps_driver, rounds_left, REAL),
+    FPS_FIELD(fps_driver, metrics, PLAIN),
+    FPS_FIELD(fps_driver, memory, PLAIN));
+
+static FPS_SCHEMA(fps_move_counts,
+    FPS_FIELD(fps_move_counts, units, UINT),
+    FPS_FIELD(fps_move_counts, bytes, UINT),
+    FPS_FIELD(fps_move_counts, refused, UINT),
+    FPS_FIELD(fps_move_counts, lent, UINT));
+
+static FPS_SCHEMA(fps_mark,
+    FPS_NESTED(fps_mark, driver, STRUCT, fps_driver),
+    FPS_FIELD(fps_mark, started_us, INT),
+    FPS_FIELD(fps_mark, pulled_bytes, UINT),
+    FPS_FIELD(fps_mark, pushed_bytes, UINT),
+    FPS_NESTED(fps_mark, moves, STRUCT, fps_move_counts));
+
+static FPS_SCHEMA(fps_checkpoint_head,
+    FPS_FIELD(fps_checkpoint_head, plan, PLAIN),
+    FPS_FIELD(fps_checkpoint_head, has_states, BOOL),
+    FPS_NESTED(fps_checkpoint_head, mark, STRUCT, fps_mark));
+
+static FPS_SCHEMA(stored_head,
+    FPS_FIELD(stored_head, version, UINT),
+    FPS_NESTED(stored_head, head, STRUCT, fps_checkpoint_head));
+/* clang-format on */
+
+static bool append(const struct fps_byte_sink *sink, const struct fps_schema *schema,
+                   const void *value, GError **error)
+{
+    g_autoptr(GBytes) bytes = fps_wire_to_bytes(schema, value);
+    return sink->append(sink->self, bytes, error);
+}
+
+static bool append_parcel(void *sink, const struct fps_parcel *parcel, GError **error)
+{
+    return append(sink, &fps_parcel_schema, parcel, error);
+}
+
+bool fps_checkpoint_write(const struct fps_checkpoint_head *head, const struct fps_holders *holders,
+                          struct fps_byte_sink sink, GError **error)
+{
+    uint64_t round = head->mark.driver.rounds;
+    struct fps_sink parcels = {append_parcel, &sink};
+    bool ok =
+        append(&sink, &stored_head_schema, &(struct stored_head){CHECKPOINT_VERSION, *head}, error);
+    for (size_t t = 0; ok && t < holders->plan->tables.count; t++)
+        ok = fps_holders_read_table(holders, round, t, parcels, error);
+    return ok && (!head->has_states || fps_holders_read_states(holders, round, parcels, error));
+}
+
+static bool read_head(GBytes *checkpoint, size_t *offset, struct fps_checkpoint_head *head,
+                      GError **error)
+{
+    struct stored_head stored = {0};
+    if (!fps_wire_decode(&stored_head_schema, checkpoint, offset, &stored, error))
+        return false;
+    if (stored.version != CHECKPOINT_VERSION)
+        return fps_fail(error, FPS_UNSUPPORTED,
+                        "it has format %" G_GUINT64_FORMAT
+                        ", which this flexps cannot read; upgrade it",
+                        stored.version);
+    *head = stored.head;
+    const struct fps_driver *driver = &head->mark.driver;
+    return (driver->rounds > 0 && driver->step.kind < FPS_MOST_KINDS &&
+            driver->step.group < FPS_MOST_GROUPS) ||
+           fps_fail(error, FPS_INVALID, "it names no round that could be run");
+}
+
+bool fps_checkpoint_read_head(GBytes *checkpoint, struct fps_checkpoint_head *head, GError **error)
+{
+    size_t offset = 0;
+    return read_head(checkpoint, &offset, head, error);
+}
+
+bool fps_checkpoint_restore(GBytes *checkpoint, struct fps_holders *holders, GError **error)
+{
+    struct fps_checkpoint_head head = {0};
+    size_t offset = 0;
+    bool ok = read_head(checkpoint, &offset, &head, error) &&
+              fps_holders_open(holders, head.mark.driver.rounds, error);
+    while (ok && offset < g_bytes_get_size(checkpoint)) {
+        struct fps_parcel parcel = {0};
+        ok = fps_wire_decode(&fps_parcel_schema, checkpoint, &offset, &parcel, error) &&
+             fps_holders_load(holders, &parcel, error);
+        fps_parcel_clear(&parcel);
+    }
+    return ok;
+}

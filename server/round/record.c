@@ -1,0 +1,55 @@
+/* What a round was like, for users to read. */
+#include "common/clock.h"
+#include "server/round/run_private.h"
+
+#include <math.h>
+
+static void add_to_record(struct fps_attempt_record *record, const struct fps_attempt *attempt)
+{
+    struct fps_attempt_times *sum = &record->times;
+    record->units += attempt->task.units.count;
+    sum->measured_seconds += attempt->times.measured_seconds;
+    sum->pull_seconds += attempt->times.pull_seconds;
+    sum->compute_seconds += attempt->times.compute_seconds;
+    sum->push_seconds += attempt->times.push_seconds;
+    sum->cpu_seconds += attempt->times.cpu_seconds;
+}
+
+/* For what each worker did run, from the model as it was before the round. */
+static void add_predictions(fps_run *run)
+{
+    const fps_capacity *model = fps_scheduler_model(run->scheduler, run->round.step.kind);
+    g_autofree double *costs = g_new0(double, run->members.count + 1);
+    FPS_EACH (attempt, run->round.attempts)
+        FPS_EACH (unit, attempt->task.units)
+            if (model != NULL && attempt->state == FPS_ATTEMPT_ACCEPTED)
+                costs[attempt->seat] += fps_capacity_cost(model, *unit);
+    for (fps_seat seat = 0; seat < run->members.count; seat++) {
+        struct fps_attempt_record *record = &run->members.at[seat].last;
+        record->times.predicted_seconds =
+            model == NULL ? NAN
+                          : fps_pace_seconds(fps_capacity_pace(model, seat),
+                                             fps_scheduler_threads(run->scheduler, seat),
+                                             costs[seat], record->units);
+    }
+}
+
+void fps_run_record_round(fps_run *run, int64_t now_us, struct fps_actions *actions)
+{
+    struct fps_round_record *record = &actions->record;
+    actions->has_record = true;
+    record->round = run->round.number;
+    record->kind = run->round.step.kind;
+    record->seconds = fps_seconds(now_us - run->round.opened_us);
+    memcpy(record->metrics, run->progress.driver.metrics, sizeof record->metrics);
+    for (fps_seat seat = 0; seat < run->members.count; seat++)
+        run->members.at[seat].last =
+            (struct fps_attempt_record){.worker = fps_scheduler_name(run->scheduler, seat)};
+    FPS_EACH (attempt, run->round.attempts)
+        if (attempt->state == FPS_ATTEMPT_ACCEPTED)
+            add_to_record(&run->members.at[attempt->seat].last, attempt);
+    add_predictions(run);
+    FPS_EACH (member, run->members)
+        if (member->last.units > 0)
+            *fps_list_add(record->attempts) = member->last;
+}

@@ -1,0 +1,50 @@
+/* Whom a run waits for, in words. */
+#include "server/round/run_private.h"
+
+enum {
+    MOST_NAMED = 3
+};
+
+static char *name_laggards(const fps_run *run)
+{
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "round %" G_GUINT64_FORMAT " on", run->round.number + 1);
+    size_t count = 0;
+    FPS_EACH (attempt, run->round.attempts)
+        if (attempt->state == FPS_ATTEMPT_OPEN && ++count <= MOST_NAMED)
+            g_string_append_printf(text, "%s %s", count > 1 ? "," : "",
+                                   fps_scheduler_name(run->scheduler, attempt->seat));
+    if (count > MOST_NAMED)
+        g_string_append_printf(text, " and %zu more", count - MOST_NAMED);
+    return g_string_free(text, FALSE);
+}
+
+bool fps_run_lacks_workers(const fps_run *run)
+{
+    enum fps_phase phase = run->progress.phase;
+    return phase == FPS_GATHERING || (phase < FPS_FINISHED && g_hash_table_size(run->seats) == 0);
+}
+
+char *fps_describe_shortage(size_t workers, uint64_t wanted)
+{
+    return workers == 0 ? g_strdup("a worker: none is connected")
+                        : g_strdup_printf("more workers: %zu of %" G_GUINT64_FORMAT " connected",
+                                          workers, wanted);
+}
+
+char *fps_run_waiting_for(const fps_run *run)
+{
+    enum fps_phase phase = run->progress.phase;
+    guint present = g_hash_table_size(run->seats);
+    if (phase >= FPS_FINISHED)
+        return NULL;
+    if (fps_run_lacks_workers(run))
+        return fps_describe_shortage(present, run->min_workers);
+    if (phase == FPS_LOADING)
+        return g_strdup_printf(
+            "%s to fetch its units",
+            fps_scheduler_name(run->scheduler, fps_scheduler_still_loading(run->scheduler)));
+    if (run->freezing)
+        return g_strdup("its servers to begin a checkpoint");
+    return phase == FPS_RUNNING ? name_laggards(run) : g_strdup("the commit of a round");
+}

@@ -1,0 +1,147 @@
+/* What changes the shards: loads, and pushes once they are committed. */
+#include "server/shard/shards_private.h"
+
+struct push_name {
+    uint64_t attempt, sequence;
+};
+
+struct staged {
+    struct push_name name; /* first, since it is the key */
+    struct fps_parcel parcel;
+};
+
+static guint hash_name(const void *key)
+{
+    const struct push_name *name = key;
+    return (guint)(name->attempt * 8191 + name->sequence);
+}
+
+static gboolean same_name(const void *a, const void *b)
+{
+    return memcmp(a, b, sizeof(struct push_name)) == 0;
+}
+
+static void free_staged(void *data)
+{
+    struct staged *staged = data;
+    fps_parcel_clear(&staged->parcel);
+    g_free(staged);
+}
+
+GHashTable *fps_staging_new(void)
+{
+    return g_hash_table_new_full(hash_name, same_name, free_staged, NULL);
+}
+
+bool fps_shards_stage(fps_shards *shards, struct fps_push *push, GError **error)
+{
+    if (!fps_shards_check_round(shards, push->round, error) ||
+        !fps_parcel_check(&push->parcel, shards->plan, error))
+        return false;
+    struct staged *staged = g_new(struct staged, 1);
+    *staged = (struct staged){{push->attempt, push->sequence}, push->parcel};
+    push->parcel = (struct fps_parcel){0};
+    g_hash_table_add(shards->staged, staged); /* a repeat replaces its twin */
+    return true;
+}
+
+/* NULL if the round leaves the table alone. */
+static const struct fps_combine_policy *policy_for(const struct fps_table *table,
+                                                   const struct fps_table_use *use)
+{
+    if (use->combine == FPS_UNTOUCHED)
+        return NULL;
+    if (table->type == FPS_COUNTS)
+        return &fps_combine_counts;
+    return use->combine == FPS_ASSIGN ? &fps_combine_assign : &fps_combine_sum;
+}
+
+static bool slice_piece(fps_shards *shards, const struct fps_piece *piece,
+                        const struct fps_step *step, GError **error)
+{
+    const struct fps_table *shape = &shards->plan->tables.at[piece->table];
+    const struct fps_held_table *table = &shards->tables[piece->table];
+    const struct fps_combine_policy *policy = policy_for(shape, &step->tables[piece->table]);
+    if (policy == NULL || policy->takes != piece->encoding)
+        return fps_fail(error, FPS_FAILED, "a push to table \"%s\" does not suit the round",
+                        shape->name);
+    const char *data = g_bytes_get_data(piece->data, NULL);
+    for (struct fps_segment part = {0}; fps_piece_next_segment(piece, shape, &table->cut, &part);) {
+        struct fps_shard *shard = &table->shards.at[part.shard];
+        if (shard->cells == NULL)
+            return fps_fail(error, FPS_FAILED, "a push to table \"%s\" went to the wrong server",
+                            shape->name);
+        *fps_list_add(shard->slices) = (struct fps_slice){
+            data + part.offset, part.first % table->cut.shard_cells, part.cells, part.size_bytes};
+    }
+    return true;
+}
+
+/* Parcels are visited in sequence, so the pieces of a state come in order. */
+static bool gather(fps_shards *shards, const struct fps_parcel *parcel, const struct fps_step *step,
+                   GError **error)
+{
+    FPS_EACH (piece, parcel->pieces)
+        if (!slice_piece(shards, piece, step, error))
+            return false;
+    FPS_EACH (state, parcel->states)
+        if (!fps_state_append(&shards->states[state->unit].latest, state, error))
+            return false;
+    return true;
+}
+
+/* Combines what has been gathered if `ok`, and forgets it either way. */
+static bool apply(fps_shards *shards, const struct fps_step *step, bool ok, GError **error)
+{
+    for (size_t t = 0; t < shards->plan->tables.count; t++) {
+        const struct fps_table_use *use = &step->tables[t];
+        const struct fps_combine_policy *policy = policy_for(&shards->plan->tables.at[t], use);
+        for (size_t s = 0; policy != NULL && s < shards->tables[t].shards.count; s++) {
+            struct fps_shard *shard = &shards->tables[t].shards.at[s];
+            ok = ok && (shard->cells == NULL || policy->apply(shard, use, error));
+            shard->slices.count = 0;
+        }
+    }
+    return ok;
+}
+
+bool fps_shards_load(fps_shards *shards, const struct fps_push *load, GError **error)
+{
+    if (load->sequence < shards->loads)
+        return true;
+    if (load->sequence > shards->loads++)
+        return fps_fail(error, FPS_FAILED, "the first rows came out of order");
+    /* Counts have only the one way to combine, and adding them to nothing assigns them. */
+    struct fps_step step = {0};
+    for (size_t t = 0; t < FPS_MOST_TABLES; t++)
+        step.tables[t].combine = FPS_ASSIGN;
+    return fps_parcel_check(&load->parcel, shards->plan, error) &&
+           apply(shards, &step, gather(shards, &load->parcel, &step, error), error);
+}
+
+static bool gather_accepted(fps_shards *shards, const struct fps_commit *commit, GError **error)
+{
+    FPS_EACH (accepted, commit->accepted) {
+        for (struct push_name name = {accepted->attempt, 0}; name.sequence < accepted->pushes;
+             name.sequence++) {
+            const struct staged *staged = g_hash_table_lookup(shards->staged, &name);
+            if (staged == NULL)
+                return fps_fail(error, FPS_FAILED, "a worker reported a push that never arrived");
+            if (!gather(shards, &staged->parcel, &commit->step, error))
+                return false;
+        }
+    }
+    return true;
+}
+
+bool fps_shards_commit(fps_shards *shards, const struct fps_commit *commit, GError **error)
+{
+    if (commit->round < shards->round)
+        return true;
+    if (!fps_shards_check_round(shards, commit->round, error) ||
+        !apply(shards, &commit->step, gather_accepted(shards, commit, error), error))
+        return false;
+    g_hash_table_remove_all(shards->staged);
+    shards->round++;
+    return true;
+}

@@ -1,0 +1,188 @@
+#include "server/shard/holders.h"
+
+#include "common/parallel.h"
+
+enum {
+    MOST_ASKED = 1024 /* shards or states in one read */
+};
+
+struct broadcast {
+    const struct fps_holders *holders;
+    enum fps_method method;
+    char *requests;
+    size_t stride_bytes; /* 0 if all get the same */
+};
+
+static bool call_one(void *context, size_t server, G_GNUC_UNUSED unsigned thread, GError **error)
+{
+    const struct broadcast *all = context;
+    return all->holders->call(all->holders->self, server, all->method,
+                              all->requests + server * all->stride_bytes, NULL, error);
+}
+
+static bool call_all(const struct fps_holders *holders, enum fps_method method, void *requests,
+                     size_t stride_bytes, GError **error)
+{
+    return fps_parallel_for(holders->count, holders->serial ? 1 : (unsigned)holders->count,
+                            call_one, &(struct broadcast){holders, method, requests, stride_bytes},
+                            error);
+}
+
+bool fps_holders_open(const struct fps_holders *holders, uint64_t round, GError **error)
+{
+    g_autoptr(GBytes) plan = fps_plan_encode(holders->plan);
+    g_autofree struct fps_opening *openings = g_new(struct fps_opening, holders->count);
+    for (size_t server = 0; server < holders->count; server++)
+        openings[server] = (struct fps_opening){holders->run, round, plan, server, holders->count};
+    return call_all(holders, FPS_SHARD_OPEN, openings, sizeof *openings, error);
+}
+
+bool fps_holders_load(struct fps_holders *holders, const struct fps_parcel *parcel, GError **error)
+{
+    if (!fps_parcel_check(parcel, holders->plan, error))
+        return false;
+    g_autofree struct fps_parcel *shares = g_new0(struct fps_parcel, holders->count);
+    fps_parcel_share_out(parcel, holders->plan, holders->count, shares);
+    bool ok = true;
+    for (size_t server = 0; server < holders->count; server++) {
+        if (ok && shares[server].pieces.count + shares[server].states.count > 0) {
+            struct fps_push load = {.run = holders->run,
+                                    .sequence = holders->loads[server]++,
+                                    .parcel = shares[server]};
+            ok = holders->call(holders->self, server, FPS_SHARD_LOAD, &load, NULL, error);
+        }
+        fps_parcel_clear(&shares[server]);
+    }
+    return ok;
+}
+
+bool fps_holders_load_table(struct fps_holders *holders, size_t table, GBytes *cells,
+                            GError **error)
+{
+    const struct fps_table *shape = &holders->plan->tables.at[table];
+    size_t size_bytes = g_bytes_get_size(cells);
+    if (size_bytes != fps_table_bytes(shape))
+        return fps_fail(error, FPS_INVALID, "the first rows of table \"%s\" have the wrong size",
+                        shape->name);
+    for (size_t offset = 0; offset < size_bytes; offset += FPS_CHUNK_BYTES) {
+        g_autoptr(GBytes) data =
+            g_bytes_new_from_bytes(cells, offset, MIN(size_bytes - offset, FPS_CHUNK_BYTES));
+        struct fps_piece piece = {table, offset / fps_cell_bytes(shape), FPS_RAW, .data = data};
+        if (!fps_holders_load(holders, &(struct fps_parcel){.pieces = {&piece, 1}}, error))
+            return false;
+    }
+    return true;
+}
+
+bool fps_holders_commit(const struct fps_holders *holders, struct fps_commit *commits,
+                        GError **error)
+{
+    for (size_t server = 0; server < holders->count; server++)
+        commits[server].run = holders->run;
+    return call_all(holders, FPS_SHARD_COMMIT, commits, sizeof *commits, error);
+}
+
+bool fps_holders_tell(const struct fps_holders *holders, enum fps_method method, uint64_t round,
+                      GError **error)
+{
+    return call_all(holders, method, &(struct fps_run_query){holders->run, round}, 0, error);
+}
+
+/* Replaces `parcel` with the answer to `pull`, which it clears. */
+static bool read_from(const struct fps_holders *holders, size_t server, struct fps_pull *pull,
+                      struct fps_parcel *parcel, GError **error)
+{
+    fps_parcel_clear(parcel);
+    pull->run = holders->run;
+    bool ok = holders->call(holders->self, server, FPS_SHARD_READ, pull, parcel, error) &&
+              fps_parcel_check(parcel, holders->plan, error);
+    fps_wire_clear(&fps_pull_schema, pull);
+    return ok;
+}
+
+/* What one server has sent of a table. */
+struct backlog {
+    struct fps_parcel parcel;
+    size_t next;
+};
+
+static bool refill(const struct fps_holders *holders, struct fps_pull pull, struct fps_range range,
+                   uint64_t shards, struct backlog *backlog, GError **error)
+{
+    size_t server = fps_shard_holder(range.table, range.shard, holders->count);
+    for (; range.shard < shards && pull.ranges.count < MOST_ASKED; range.shard += holders->count)
+        *fps_list_add(pull.ranges) = range;
+    backlog->next = 0;
+    return read_from(holders, server, &pull, &backlog->parcel, error);
+}
+
+static bool pass_on(const struct fps_table *shape, const struct fps_cut *cut,
+                    struct fps_range range, struct backlog *backlog, struct fps_sink sink,
+                    GError **error)
+{
+    struct fps_piece *piece = backlog->next < backlog->parcel.pieces.count
+                                  ? &backlog->parcel.pieces.at[backlog->next++]
+                                  : NULL;
+    if (piece == NULL || piece->table != range.table ||
+        piece->first != range.shard * cut->shard_cells ||
+        fps_piece_cells(piece, shape) != fps_shard_cells(shape, cut, range.shard))
+        return fps_fail(error, FPS_FAILED, "a server sent the wrong shard of table \"%s\"",
+                        shape->name);
+    return sink.take(sink.self, &(struct fps_parcel){.pieces = {piece, 1}}, error);
+}
+
+bool fps_holders_read_table(const struct fps_holders *holders, uint64_t round, size_t table,
+                            struct fps_sink sink, GError **error)
+{
+    const struct fps_table *shape = &holders->plan->tables.at[table];
+    struct fps_cut cut = fps_table_cut(shape);
+    g_autofree struct backlog *backlogs = g_new0(struct backlog, holders->count);
+    bool ok = true;
+    for (struct fps_range range = {.table = table}; ok && range.shard < cut.shards; range.shard++) {
+        struct backlog *backlog = &backlogs[fps_shard_holder(table, range.shard, holders->count)];
+        if (backlog->next == backlog->parcel.pieces.count)
+            ok = refill(holders, (struct fps_pull){.round = round}, range, cut.shards, backlog,
+                        error);
+        ok = ok && pass_on(shape, &cut, range, backlog, sink, error);
+    }
+    for (size_t server = 0; server < holders->count; server++)
+        fps_parcel_clear(&backlogs[server].parcel);
+    return ok;
+}
+
+/* Moves `next` past what a server has sent, which must be just that. */
+static bool follow_states(const struct fps_parcel *parcel, size_t servers,
+                          struct fps_state_range *next, GError **error)
+{
+    bool fits = parcel->states.count > 0;
+    FPS_EACH (state, parcel->states) {
+        fits = fits && state->unit == next->unit && state->offset == next->offset;
+        next->offset += g_bytes_get_size(state->data);
+        if (next->offset == state->size_bytes)
+            *next = (struct fps_state_range){next->unit + servers, 0};
+    }
+    return fits || fps_fail(error, FPS_FAILED, "a server sent the wrong unit's state");
+}
+
+bool fps_holders_read_states(const struct fps_holders *holders, uint64_t round,
+                             struct fps_sink sink, GError **error)
+{
+    size_t units = holders->plan->units.count;
+    struct fps_parcel parcel = {0};
+    bool ok = true;
+    for (uint64_t first = 0; first < holders->count; first++) {
+        for (struct fps_state_range next = {first, 0}; ok && next.unit < units;) {
+            struct fps_pull pull = {.round = round};
+            for (struct fps_state_range range = next;
+                 range.unit < units && pull.states.count < MOST_ASKED;
+                 range = (struct fps_state_range){range.unit + holders->count, 0})
+                *fps_list_add(pull.states) = range;
+            ok = read_from(holders, fps_state_holder(first, holders->count), &pull, &parcel,
+                           error) &&
+                 follow_states(&parcel, holders->count, &next, error) &&
+                 sink.take(sink.self, &parcel, error);
+        }
+    }
+    fps_parcel_clear(&parcel);
+    return ok;
+}

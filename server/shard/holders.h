@@ -1,0 +1,48 @@
+/* The servers that hold one run's shards, as its coordinator uses them. Every function blocks
+ * until they have answered. How a call gets there is up to the caller: it may be repeated. */
+#pragma once
+
+#include "proto/methods.h"
+
+struct fps_holders {
+    uint64_t run;
+    const struct fps_plan *plan;
+    size_t count;
+    /* As fps_holdings_serve. Calls to different servers may come at once, unless `serial`. */
+    bool (*call)(void *self, size_t server, enum fps_method method, void *request, void *reply,
+                 GError **error);
+    void *self;
+    bool serial;
+    uint64_t loads[FPS_MOST_SERVERS];
+};
+
+/* Takes parcels of at most a chunk. */
+struct fps_sink {
+    bool (*take)(void *self, const struct fps_parcel *parcel, GError **error);
+    void *self;
+};
+
+/* Has them make shards of zeros, with `round` open. */
+bool fps_holders_open(const struct fps_holders *holders, uint64_t round, GError **error);
+
+/* Sets cells and states, from a parcel of at most a chunk. */
+bool fps_holders_load(struct fps_holders *holders, const struct fps_parcel *parcel, GError **error);
+
+/* Sets every cell of a dense table. */
+bool fps_holders_load_table(struct fps_holders *holders, size_t table, GBytes *cells,
+                            GError **error);
+
+/* `commits` has one for each server. */
+bool fps_holders_commit(const struct fps_holders *holders, struct fps_commit *commits,
+                        GError **error);
+
+/* Calls shard.freeze or shard.thaw on all. */
+bool fps_holders_tell(const struct fps_holders *holders, enum fps_method method, uint64_t round,
+                      GError **error);
+
+/* Read what was frozen at `round`: a table's shards in order, one to a parcel, or all unit state.
+ * Tables go in order too, and before the states. */
+bool fps_holders_read_table(const struct fps_holders *holders, uint64_t round, size_t table,
+                            struct fps_sink sink, GError **error);
+bool fps_holders_read_states(const struct fps_holders *holders, uint64_t round,
+                             struct fps_sink sink, GError **error);

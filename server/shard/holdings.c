@@ -1,0 +1,142 @@
+#include "server/shard/holdings.h"
+
+#include "server/shard/shards.h"
+
+/* Counted, since a run may be closed while a call is still at work on it. */
+typedef struct holding {
+    uint64_t run;
+    uint64_t number; /* in the order of opening, from 1 */
+    struct fps_plan plan;
+    GMutex lock;
+    fps_shards *shards;
+} holding;
+
+struct fps_holdings {
+    GMutex lock;
+    GHashTable *runs;
+    uint64_t opened;
+};
+
+static void clear_holding(void *data)
+{
+    holding *held = data;
+    g_clear_pointer(&held->shards, fps_shards_free);
+    fps_plan_clear(&held->plan);
+}
+
+static void release(void *held)
+{
+    g_atomic_rc_box_release_full(held, clear_holding);
+}
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(holding, release)
+
+fps_holdings *fps_holdings_new(void)
+{
+    fps_holdings *holdings = g_new0(fps_holdings, 1);
+    holdings->runs = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, release);
+    return holdings;
+}
+
+void fps_holdings_free(fps_holdings *holdings)
+{
+    g_hash_table_unref(holdings->runs);
+    g_free(holdings);
+}
+
+static holding *acquire(fps_holdings *holdings, uint64_t run)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&holdings->lock);
+    holding *held = g_hash_table_lookup(holdings->runs, &run);
+    return held != NULL ? g_atomic_rc_box_acquire(held) : NULL;
+}
+
+static bool open_run(fps_holdings *holdings, const struct fps_opening *opening, GError **error)
+{
+    if (opening->index >= opening->servers || opening->servers > FPS_MOST_SERVERS)
+        return fps_fail(error, FPS_INVALID, "a run has from 1 to %d servers", FPS_MOST_SERVERS);
+    g_autoptr(holding) held = g_atomic_rc_box_new0(holding);
+    held->run = opening->run;
+    if (!fps_plan_decode(opening->plan, &held->plan, error) ||
+        (held->shards = fps_shards_new(&held->plan, opening, error)) == NULL)
+        return false;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&holdings->lock);
+    if (!g_hash_table_contains(holdings->runs, &held->run)) {
+        held->number = ++holdings->opened;
+        g_hash_table_insert(holdings->runs, &held->run, g_atomic_rc_box_acquire(held));
+    }
+    return true;
+}
+
+static bool serve_run(fps_shards *shards, enum fps_method method, void *request, void *reply,
+                      GError **error)
+{
+    const struct fps_run_query *query = request;
+    switch (method) {
+    case FPS_TABLE_PULL:
+        return fps_shards_pull(shards, request, reply, error);
+    case FPS_TABLE_PUSH:
+        return fps_shards_stage(shards, request, error);
+    case FPS_SHARD_LOAD:
+        return fps_shards_load(shards, request, error);
+    case FPS_SHARD_COMMIT:
+        return fps_shards_commit(shards, request, error);
+    case FPS_SHARD_FREEZE:
+        return fps_shards_freeze(shards, query->round, error);
+    case FPS_SHARD_READ:
+        return fps_shards_read(shards, request, reply, error);
+    default:
+        g_assert(method == FPS_SHARD_THAW);
+        fps_shards_thaw(shards, query->round);
+        return true;
+    }
+}
+
+bool fps_holdings_serve(fps_holdings *holdings, enum fps_method method, void *request, void *reply,
+                        GError **error)
+{
+    if (method == FPS_SHARD_OPEN)
+        return open_run(holdings, request, error);
+    uint64_t run = *(const uint64_t *)request; /* every request starts with it */
+    g_autoptr(holding) held = acquire(holdings, run);
+    if (held == NULL)
+        return fps_fail(error, FPS_STALE, "the server holds no shards of the run");
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&held->lock);
+    return serve_run(held->shards, method, request, reply, error);
+}
+
+void fps_holdings_close(fps_holdings *holdings, uint64_t run)
+{
+    g_autoptr(holding) held = acquire(holdings, run); /* so that it is freed once unlocked */
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&holdings->lock);
+    g_hash_table_remove(holdings->runs, &run);
+}
+
+uint64_t fps_holdings_opened(fps_holdings *holdings)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&holdings->lock);
+    return holdings->opened;
+}
+
+size_t fps_holdings_count(fps_holdings *holdings)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&holdings->lock);
+    return g_hash_table_size(holdings->runs);
+}
+
+void fps_holdings_prune(fps_holdings *holdings, uint64_t opened, const struct fps_beat_reply *news)
+{
+    g_autoptr(GPtrArray) closed = g_ptr_array_new_with_free_func(release); /* once unlocked */
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&holdings->lock);
+    GHashTableIter at;
+    g_hash_table_iter_init(&at, holdings->runs);
+    for (holding *held; g_hash_table_iter_next(&at, NULL, (void **)&held);) {
+        bool keep = held->number > opened;
+        FPS_EACH (run, news->runs)
+            keep |= *run == held->run;
+        if (!keep) {
+            g_ptr_array_add(closed, held);
+            g_hash_table_iter_steal(&at);
+        }
+    }
+}

@@ -1,0 +1,25 @@
+/* The shards that one server holds for all its runs, behind the methods that concern them: table.*
+ * and shard.*. It does no I/O. Any thread may call; the calls for one run take turns. */
+#pragma once
+
+#include "proto/methods.h"
+
+typedef struct fps_holdings fps_holdings;
+
+fps_holdings *fps_holdings_new(void);
+void fps_holdings_free(fps_holdings *holdings);
+
+/* May take parts of `request`. The caller clears `reply`, whether or not this succeeded.
+ * FPS_STALE if the run is not open here. */
+bool fps_holdings_serve(fps_holdings *holdings, enum fps_method method, void *request, void *reply,
+                        GError **error);
+
+/* Does nothing if the run is not open. */
+void fps_holdings_close(fps_holdings *holdings, uint64_t run);
+
+/* How many runs have ever been opened, and how many are open. */
+uint64_t fps_holdings_opened(fps_holdings *holdings);
+size_t fps_holdings_count(fps_holdings *holdings);
+
+/* Of the first `opened` runs, closes those that `news` does not list. */
+void fps_holdings_prune(fps_holdings *holdings, uint64_t opened, const struct fps_beat_reply *news);

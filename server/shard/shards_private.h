@@ -1,0 +1,36 @@
+/* The inside of the shards, shared by shards.c, commit.c and pull.c. */
+#pragma once
+
+#include "server/shard/combine.h"
+#include "server/shard/shards.h"
+
+struct fps_held_table {
+    struct fps_cut cut;
+    FPS_LIST(struct fps_shard) shards; /* all of the table's, whoever holds them */
+    size_t thawed;                     /* no shard before this one is frozen */
+};
+
+struct fps_held_state {
+    GByteArray *latest; /* that was exported; NULL for none */
+    GByteArray *frozen;
+};
+
+struct fps_shards {
+    const struct fps_plan *plan;
+    size_t index, servers;
+    uint64_t round; /* the open one */
+    uint64_t loads;
+    bool frozen;
+    uint64_t frozen_round;
+    struct fps_held_table tables[FPS_MOST_TABLES];
+    struct fps_held_state *states; /* by unit */
+    GHashTable *staged;
+};
+
+GHashTable *fps_staging_new(void);
+
+static inline bool fps_shards_check_round(const fps_shards *shards, uint64_t round, GError **error)
+{
+    return round == shards->round ||
+           fps_fail(error, FPS_STALE, "round %" G_GUINT64_FORMAT " is not open", round);
+}

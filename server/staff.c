@@ -1,0 +1,100 @@
+#include "server/staff.h"
+
+#include "server/desk.h"
+#include "server/job.h"
+
+static void tell_jobs(const struct fps_staff *staff, const struct fps_worker_entry *worker)
+{
+    for (guint i = 0; i < staff->jobs->len; i++)
+        fps_live_job_meet(staff->jobs->pdata[i], worker);
+    staff->tidy(staff->self);
+}
+
+static void on_change(void *self, struct fps_worker_entry *worker, enum fps_roster_change change)
+{
+    struct fps_staff *staff = self;
+    if (change == FPS_ROSTER_JOINED && g_hash_table_contains(staff->drained, worker->name))
+        worker->duty = FPS_DRAINED;
+    if (change == FPS_ROSTER_JOINED || worker->health == FPS_DEAD)
+        tell_jobs(staff, worker);
+}
+
+static bool is_in_a_run(const struct fps_staff *staff, const struct fps_worker_entry *worker)
+{
+    for (guint i = 0; i < staff->jobs->len; i++) {
+        const fps_live_job *job = staff->jobs->pdata[i];
+        if (job->stage == FPS_JOB_ACTIVE && fps_run_has_worker(job->run, worker->id))
+            return true;
+    }
+    return false;
+}
+
+static void set_duty(struct fps_staff *staff, struct fps_worker_entry *worker, enum fps_duty duty)
+{
+    static const struct {
+        const char *type, *news;
+    } words[] = {
+        [FPS_SERVING] = {"undrained", "takes work again"},
+        [FPS_DRAINING] = {"draining", "is handing its units over"},
+        [FPS_DRAINED] = {"drained", "is drained"},
+    };
+    /* A drained worker has ended its sessions, and a new id tells the next ones from them. */
+    if (worker->duty == FPS_DRAINED)
+        worker->id = ++staff->muster.roster.last_id;
+    worker->duty = duty;
+    fps_muster_announce(&staff->muster, worker->name, words[duty].type, words[duty].news);
+    tell_jobs(staff, worker);
+    fps_polls_wake(&staff->muster.beats);
+}
+
+static void finish_drains(struct fps_staff *staff)
+{
+    FPS_EACH (worker, staff->muster.roster.workers)
+        if (worker->duty == FPS_DRAINING && worker->health != FPS_DEAD &&
+            !is_in_a_run(staff, worker))
+            set_duty(staff, worker, FPS_DRAINED);
+}
+
+static void drain(void *self, fps_request *request)
+{
+    struct fps_staff *staff = self;
+    const struct fps_drain *asked = request->body;
+    struct fps_worker_entry *worker = fps_roster_named(&staff->muster.roster, asked->name);
+    if (worker == NULL && !g_hash_table_contains(staff->drained, asked->name)) {
+        fps_request_refuse(request, FPS_NOT_FOUND, "no worker is named \"%.200s\"", asked->name);
+        return;
+    }
+    if (asked->undo)
+        g_hash_table_remove(staff->drained, asked->name);
+    else
+        g_hash_table_add(staff->drained, g_strdup(asked->name));
+    if (worker != NULL && worker->health != FPS_DEAD &&
+        (worker->duty == FPS_SERVING) != asked->undo)
+        set_duty(staff, worker, asked->undo ? FPS_SERVING : FPS_DRAINING);
+    finish_drains(staff);
+    fps_desk_record_drain(staff->muster.server->desk, request);
+}
+
+void fps_staff_start(struct fps_staff *staff, char *const *drained)
+{
+    fps_server *server = staff->muster.server;
+    staff->muster.changed = on_change;
+    staff->muster.self = staff;
+    fps_muster_start(&staff->muster, false);
+    fps_service_route(server->service, FPS_WORKER_DRAIN, server->control_lane, drain, staff);
+    staff->drained = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (; *drained != NULL; drained++)
+        g_hash_table_add(staff->drained, g_strdup(*drained));
+}
+
+void fps_staff_tick(struct fps_staff *staff, int64_t now_us)
+{
+    fps_muster_tick(&staff->muster, now_us);
+    finish_drains(staff);
+}
+
+void fps_staff_clear(struct fps_staff *staff)
+{
+    fps_muster_clear(&staff->muster);
+    g_hash_table_unref(staff->drained);
+}

@@ -1,0 +1,100 @@
+#include "server/state.h"
+
+#include "server/vault.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+/* A standing server has the folder to itself. Local ones share it with each other. */
+static bool lock_folder(fps_server *server, GError **error)
+{
+    const char *folder = server->config->state_dir;
+    g_autofree char *path = g_build_filename(folder, "lock", NULL);
+    if (g_mkdir_with_parents(folder, 0700) == 0)
+        server->lock_fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (server->lock_fd < 0)
+        return fps_fail_errno(error, FPS_FAILED, "cannot use %s as the state folder", folder);
+    if (flock(server->lock_fd, (server->config->local ? LOCK_SH : LOCK_EX) | LOCK_NB) == 0)
+        return true;
+    if (errno == EWOULDBLOCK)
+        return fps_fail(error, FPS_CONFLICT, "another server is using the state folder %s", folder);
+    return fps_fail_errno(error, FPS_FAILED, "cannot lock %s", path);
+}
+
+static bool clear_up(fps_server *server, GError **error)
+{
+    g_auto(GStrv) unfinished = fps_catalog_fail_orphans(server->catalog, error)
+                                   ? fps_catalog_unfinished_jobs(server->catalog, error)
+                                   : NULL;
+    if (unfinished != NULL)
+        fps_vault_sweep(server->config->state_dir, (const char *const *)unfinished);
+    return unfinished != NULL;
+}
+
+/* Every server shares a second lock. One that finds itself alone knows that the
+ * unfinished jobs of local runs will never end. */
+static bool announce_presence(fps_server *server, GError **error)
+{
+    g_autofree char *path = g_build_filename(server->config->state_dir, "presence", NULL);
+    server->presence_fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (server->presence_fd >= 0 && flock(server->presence_fd, LOCK_EX | LOCK_NB) == 0 &&
+        !clear_up(server, error))
+        return false;
+    return (server->presence_fd >= 0 && flock(server->presence_fd, LOCK_SH) == 0) ||
+           fps_fail_errno(error, FPS_FAILED, "cannot lock %s", path);
+}
+
+static bool ensure_token(const fps_server *server, const char *name, struct fps_token *token,
+                         GError **error)
+{
+    g_autofree char *path = g_build_filename(server->config->state_dir, name, NULL);
+    return fps_token_ensure(path, token, error);
+}
+
+static bool ensure_tokens(fps_server *server, GError **error)
+{
+    struct fps_tokens *tokens = &server->tokens;
+    bool ok = ensure_token(server, "admin.token", &tokens->admin, error) &&
+              ensure_token(server, "user.token", &tokens->user, error) &&
+              ensure_token(server, "worker.token", &tokens->worker, error);
+    server->credentials =
+        (struct fps_credentials){true, tokens->admin, g_intern_string(server->config->tls_dir)};
+    return ok;
+}
+
+/* A shard server lets no user in, and no worker until the coordinator has told it their token. */
+static void borrow_tokens(fps_server *server)
+{
+    server->credentials = server->config->credentials;
+    server->tokens =
+        (struct fps_tokens){server->credentials.token, {fps_auth_nonce()}, {fps_auth_nonce()}};
+}
+
+bool fps_state_open(fps_server *server, GError **error)
+{
+    const char *folder = server->config->state_dir;
+    server->lock_fd = server->presence_fd = -1;
+    if (server->config->join != NULL) {
+        borrow_tokens(server);
+        return folder == NULL || lock_folder(server, error);
+    }
+    g_autofree char *store = g_build_filename(folder, "store", NULL);
+    return lock_folder(server, error) &&
+           (server->store = fps_store_open(store, FPS_SYNCED, error)) != NULL &&
+           (server->catalog = fps_catalog_open(folder, error)) != NULL &&
+           announce_presence(server, error) &&
+           (server->config->local || ensure_tokens(server, error));
+}
+
+void fps_state_close(fps_server *server)
+{
+    g_clear_pointer(&server->catalog, fps_catalog_close);
+    g_clear_pointer(&server->store, fps_store_free);
+    sodium_memzero(&server->tokens, sizeof server->tokens);
+    if (server->presence_fd >= 0)
+        close(server->presence_fd);
+    if (server->lock_fd >= 0)
+        close(server->lock_fd);
+}

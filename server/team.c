@@ -1,0 +1,264 @@
+#include "server/team.h"
+
+#include "common/clock.h"
+#include "server/shard/holdings.h"
+#include "server/vault.h"
+
+/* Counted: its job and each errand hold it. The last to let go closes the shards. */
+struct fps_team {
+    fps_server *server;
+    fps_order *order;
+    GPtrArray *members;
+    struct fps_holders holders;
+    atomic_bool disbanded;
+    fps_outcome_fn *done;
+    void *self;
+};
+
+struct errand {
+    fps_team *team;
+    struct fps_outcome outcome;
+    struct fps_actions actions; /* only its commits */
+    fps_outcome_fn *done;
+    void *self;
+};
+
+static bool call_member(void *self, size_t index, enum fps_method method, void *request,
+                        void *reply, GError **error)
+{
+    fps_team *team = self;
+    const struct fps_fleet_member *member = team->members->pdata[index];
+    if (team->disbanded)
+        return fps_fail(error, FPS_CANCELLED, "the run is over");
+    if (member->client == NULL)
+        return fps_holdings_serve(team->server->holdings, method, request, reply, error);
+    struct fps_caller caller = {member->client, (int)(team->server->config->lease_seconds * 1000),
+                                &team->disbanded};
+    g_autoptr(GError) cause = NULL;
+    if (fps_call(&caller, method, request, reply, FPS_BULK_MS, &cause))
+        return true;
+    enum fps_status status = fps_error_status(cause);
+    bool lost = status != FPS_FAILED && status != FPS_INVALID && status != FPS_UNSUPPORTED;
+    return fps_fail(error, lost ? FPS_UNREACHABLE : status, "server %s: %s", member->url,
+                    cause->message);
+}
+
+/* Shard servers learn from their heartbeats that the run is over. */
+static void clear_team(void *data)
+{
+    fps_team *team = data;
+    fps_holdings_close(team->server->holdings, team->holders.run);
+    g_ptr_array_unref(team->members);
+    fps_order_unref(team->order);
+}
+
+static void release(G_GNUC_UNUSED void *self, void *team)
+{
+    g_atomic_rc_box_release_full(team, clear_team);
+}
+
+/* A checkpoint outlives the process, so its time is the calendar's. */
+static int64_t calendar_offset_us(void)
+{
+    return g_get_real_time() - g_get_monotonic_time();
+}
+
+static bool load_first_rows(fps_team *team, GError **error)
+{
+    const struct fps_plan *plan = &team->order->plan;
+    bool ok = fps_holders_open(&team->holders, 0, error);
+    for (size_t t = 0; ok && t < plan->tables.count; t++) {
+        if (!fps_digest_is_set(&plan->tables.at[t].initial))
+            continue;
+        g_autoptr(GBytes) cells =
+            fps_store_get(team->server->store, &plan->tables.at[t].initial, error);
+        ok = cells != NULL && fps_holders_load_table(&team->holders, t, cells, error);
+    }
+    return ok;
+}
+
+static char *vault_of(const fps_server *server, const fps_order *order)
+{
+    return fps_vault_folder(server->config->state_dir, order->submission.id);
+}
+
+static bool open_shards(fps_team *team, struct errand *errand, GError **error)
+{
+    g_autofree char *vault = vault_of(team->server, team->order);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&team->order->vault_lock);
+    struct fps_vault_find found = {0};
+    if (!fps_vault_find(vault, &team->order->submission.plan, &found, error))
+        return false;
+    errand->outcome.damaged_round = found.damaged_round;
+    g_autoptr(GBytes) checkpoint = found.checkpoint;
+    if (checkpoint == NULL)
+        return load_first_rows(team, error);
+    errand->outcome.mark = found.head.mark;
+    errand->outcome.mark.started_us =
+        MIN(found.head.mark.started_us - calendar_offset_us(), g_get_monotonic_time());
+    return fps_checkpoint_restore(checkpoint, &team->holders, error);
+}
+
+static bool commit(fps_team *team, struct errand *errand, GError **error)
+{
+    return fps_holders_commit(&team->holders, errand->actions.commits.at, error);
+}
+
+static bool freeze(fps_team *team, struct errand *errand, GError **error)
+{
+    return fps_holders_tell(&team->holders, FPS_SHARD_FREEZE, errand->outcome.round, error);
+}
+
+static bool write_checkpoint(fps_team *team, struct errand *errand, GError **error)
+{
+    struct fps_checkpoint_head head = {team->order->submission.plan,
+                                       team->order->job->app->has_state, errand->outcome.mark};
+    head.mark.started_us += calendar_offset_us();
+    g_autofree char *vault = vault_of(team->server, team->order);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&team->order->vault_lock);
+    if (team->disbanded) /* and the job may have ended, and had its checkpoints erased */
+        return fps_fail(error, FPS_CANCELLED, "the run is over");
+    bool ok = fps_vault_write(vault, &head, &team->holders, &errand->outcome.size_bytes, error);
+    fps_holders_tell(&team->holders, FPS_SHARD_THAW, errand->outcome.round, NULL);
+    return ok;
+}
+
+static bool append_shard(void *writer, const struct fps_parcel *parcel, GError **error)
+{
+    GBytes *cells = parcel->pieces.at[0].data;
+    return fps_store_append(writer, g_bytes_get_data(cells, NULL), g_bytes_get_size(cells), error);
+}
+
+/* A checkpoint that is under way fails, as its frozen view is replaced. */
+static bool save_model(fps_team *team, struct errand *errand, GError **error)
+{
+    struct fps_outcome *outcome = &errand->outcome;
+    const struct fps_plan *plan = &team->order->plan;
+    fps_list_reset(outcome->result.tables, plan->tables.count);
+    bool ok = freeze(team, errand, error);
+    for (size_t t = 0; ok && t < plan->tables.count; t++) {
+        if (!plan->tables.at[t].in_model)
+            continue;
+        g_autoptr(fps_store_writer) writer = fps_store_begin(team->server->store, error);
+        ok = writer != NULL &&
+             fps_holders_read_table(&team->holders, outcome->round, t,
+                                    (struct fps_sink){append_shard, writer}, error) &&
+             fps_store_finish(writer, &outcome->result.tables.at[t], error);
+    }
+    outcome->model_digest = fps_plan_model_digest(plan, outcome->result.tables.at);
+    return ok || fps_fail_within(error, "its model could not be stored: ");
+}
+
+static void deliver(G_GNUC_UNUSED void *self, void *data)
+{
+    struct errand *errand = data;
+    errand->done(errand->self, &errand->outcome);
+    g_clear_error(&errand->outcome.error);
+    fps_list_clear(errand->outcome.result.tables);
+    fps_actions_clear(&errand->actions);
+    g_free(errand);
+}
+
+static void run_errand(G_GNUC_UNUSED void *self, void *data)
+{
+    static bool (*const work[])(fps_team *, struct errand *, GError **) = {
+        [FPS_OPEN] = open_shards, [FPS_COMMIT] = commit,
+        [FPS_FREEZE] = freeze,    [FPS_CHECKPOINT] = write_checkpoint,
+        [FPS_SAVE] = save_model,
+    };
+    struct errand *errand = data;
+    fps_team *team = errand->team;
+    double began = fps_wall_seconds();
+    work[errand->outcome.errand](team, errand, &errand->outcome.error);
+    errand->outcome.seconds = fps_wall_seconds() - began;
+    fps_lane_post(team->server->control_lane, deliver, NULL, errand);
+    release(NULL, team);
+}
+
+static struct errand *new_errand(fps_team *team, enum fps_errand kind, uint64_t round)
+{
+    struct errand *errand = g_new(struct errand, 1);
+    *errand = (struct errand){g_atomic_rc_box_acquire(team),
+                              {team->holders.run, kind, .round = round},
+                              .done = team->done,
+                              .self = team->self};
+    return errand;
+}
+
+static void send_errand(G_GNUC_UNUSED void *self, void *errand)
+{
+    fps_lane_post(((struct errand *)errand)->team->server->errand_lane, run_errand, NULL, errand);
+}
+
+fps_team *fps_team_open(fps_server *server, fps_order *order, uint64_t run, GPtrArray *members,
+                        fps_outcome_fn *done, void *self)
+{
+    fps_team *team = g_atomic_rc_box_new0(fps_team);
+    *team = (fps_team){server,       fps_order_ref(order),
+                       members,      {run, &order->plan, members->len, call_member, .self = team},
+                       .done = done, .self = self};
+    send_errand(NULL, new_errand(team, FPS_OPEN, 0));
+    return team;
+}
+
+void fps_team_disband(fps_team *team)
+{
+    team->disbanded = true;
+    fps_lane_post(team->server->errand_lane, release, NULL, team); /* freeing shards takes time */
+}
+
+const GPtrArray *fps_team_members(const fps_team *team)
+{
+    return team->members;
+}
+
+bool fps_team_includes(const fps_team *team, uint64_t server)
+{
+    for (guint i = 0; i < team->members->len; i++)
+        if (((const struct fps_fleet_member *)team->members->pdata[i])->id == server)
+            return true;
+    return false;
+}
+
+void fps_team_commit(fps_team *team, struct fps_actions *actions)
+{
+    struct errand *errand = new_errand(team, FPS_COMMIT, actions->commits.at[0].round);
+    fps_list_copy(errand->actions.commits, actions->commits);
+    fps_list_clear(actions->commits);
+    send_errand(NULL, errand);
+}
+
+void fps_team_freeze(fps_team *team, uint64_t round)
+{
+    send_errand(NULL, new_errand(team, FPS_FREEZE, round));
+}
+
+void fps_team_checkpoint(fps_team *team, struct fps_mark mark)
+{
+    struct errand *errand = new_errand(team, FPS_CHECKPOINT, mark.driver.rounds);
+    errand->outcome.mark = mark;
+    fps_lane_post(team->server->desk_lane, send_errand, NULL, errand);
+}
+
+void fps_team_save(fps_team *team, uint64_t round)
+{
+    send_errand(NULL, new_errand(team, FPS_SAVE, round));
+}
+
+static void erase(void *server, void *data)
+{
+    g_autoptr(fps_order) order = data;
+    g_autofree char *vault = vault_of(server, order);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&order->vault_lock);
+    fps_vault_erase(vault);
+}
+
+static void send_to_erase(void *server, void *order)
+{
+    fps_lane_post(((fps_server *)server)->errand_lane, erase, server, order);
+}
+
+void fps_erase_checkpoints(fps_server *server, fps_order *order)
+{
+    fps_lane_post(server->desk_lane, send_to_erase, server, fps_order_ref(order));
+}

@@ -1,0 +1,194 @@
+/* What tests do to a simulated cluster, and what they ask of it. */
+#include "tests/sim/sim_private.h"
+#include "tests/support/support.h"
+
+#define LEASE_SECONDS 1.0
+
+static struct sim_worker *worker_at(const sim *cluster, size_t index)
+{
+    return cluster->workers->pdata[index];
+}
+
+static void free_worker(void *data)
+{
+    struct sim_worker *worker = data;
+    sim_worker_clear(worker);
+    g_free(worker->name);
+    g_free(worker);
+}
+
+sim *sim_new(direct *job, struct sim_options options)
+{
+    sim *cluster = g_new(sim, 1);
+    *cluster = (sim){
+        .job = job,
+        .plan = &job->draft->plan,
+        .options = options,
+        .random = fps_random_stream(options.seed, 0, 0),
+        .events = g_sequence_new(NULL),
+        .workers = g_ptr_array_new_with_free_func(free_worker),
+        .errand = SIM_OPEN,
+    };
+    sim_add_server(cluster);
+    return cluster;
+}
+
+void sim_free(sim *cluster)
+{
+    sim_forget_events(cluster);
+    sim_go_back(cluster);
+    sim_forget_run(cluster);
+    FPS_EACH (server, cluster->servers)
+        g_clear_pointer(&server->holdings, fps_holdings_free);
+    fps_list_clear(cluster->servers);
+    for (size_t t = 0; t < FPS_MOST_TABLES; t++)
+        g_bytes_unref(cluster->model[t]);
+    g_bytes_unref(cluster->checkpoint);
+    g_ptr_array_unref(cluster->workers);
+    g_free(cluster);
+}
+
+size_t sim_add_worker(sim *cluster, double speed, unsigned threads)
+{
+    size_t index = cluster->workers->len;
+    struct sim_worker worker = {.id = index + 1,
+                                .name = g_strdup_printf("w%zu", index),
+                                .speed = speed,
+                                .threads = threads};
+    g_ptr_array_add(cluster->workers, g_memdup2(&worker, sizeof worker));
+    sim_introduce(cluster, worker_at(cluster, index));
+    return index;
+}
+
+void sim_set_speed(sim *cluster, size_t worker, double speed)
+{
+    worker_at(cluster, worker)->speed = speed;
+}
+
+static void disown(sim *cluster, void *data)
+{
+    struct sim_worker *worker = data;
+    worker->disowned = true;
+    sim_step(cluster, (struct fps_event){.type = FPS_WORKER_LOST, .worker = worker->id});
+}
+
+void sim_disown(sim *cluster, size_t worker)
+{
+    disown(cluster, worker_at(cluster, worker));
+}
+
+void sim_kill(sim *cluster, size_t worker)
+{
+    worker_at(cluster, worker)->dead = true;
+    sim_worker_clear(worker_at(cluster, worker));
+    sim_after(cluster, LEASE_SECONDS, disown, worker_at(cluster, worker), NULL);
+}
+
+void sim_drain(sim *cluster, size_t worker, bool undo)
+{
+    worker_at(cluster, worker)->drained = !undo;
+    sim_introduce(cluster, worker_at(cluster, worker));
+}
+
+size_t sim_add_server(sim *cluster)
+{
+    g_assert(cluster->servers.count < SIM_MOST_SERVERS);
+    fps_list_add(cluster->servers)->holdings = fps_holdings_new();
+    return cluster->servers.count - 1;
+}
+
+static void restart_coordinator(sim *cluster, G_GNUC_UNUSED void *data)
+{
+    cluster->servers.at[0].holdings = fps_holdings_new();
+    sim_go_back(cluster);
+}
+
+static void give_up_server(sim *cluster, void *data)
+{
+    size_t server = GPOINTER_TO_SIZE(data);
+    cluster->servers.at[server].given_up = true;
+    for (size_t s = 0; cluster->run_id != 0 && s < cluster->holders.count; s++)
+        if (cluster->team[s] == server)
+            sim_go_back(cluster);
+}
+
+void sim_kill_server(sim *cluster, size_t server)
+{
+    if (cluster->servers.at[server].holdings == NULL)
+        return;
+    g_clear_pointer(&cluster->servers.at[server].holdings, fps_holdings_free);
+    if (server == 0)
+        sim_go_back(cluster);
+    sim_after(cluster, LEASE_SECONDS, server == 0 ? restart_coordinator : give_up_server,
+              GSIZE_TO_POINTER(server), NULL);
+}
+
+static bool is_running(const sim *cluster)
+{
+    return !cluster->saved &&
+           !(cluster->active && fps_run_progress(cluster->run)->phase == FPS_BROKEN);
+}
+
+static void proceed(sim *cluster)
+{
+    if (cluster->errand != SIM_NO_ERRAND)
+        sim_run_errand(cluster);
+    else
+        sim_next_event(cluster);
+}
+
+void sim_run_events(sim *cluster, uint64_t count)
+{
+    for (; is_running(cluster) && count > 0; count--)
+        proceed(cluster);
+}
+
+void sim_run_rounds(sim *cluster, uint64_t count)
+{
+    uint64_t goal = cluster->history.rounds.count + count;
+    while (is_running(cluster) && cluster->history.rounds.count < goal)
+        proceed(cluster);
+}
+
+void sim_run_to_end(sim *cluster)
+{
+    sim_run_events(cluster, UINT64_MAX);
+}
+
+const fps_run *sim_run(const sim *cluster)
+{
+    return cluster->run;
+}
+
+const struct sim_history *sim_history(const sim *cluster)
+{
+    return &cluster->history;
+}
+
+size_t sim_units_of(const sim *cluster, size_t worker)
+{
+    for (size_t i = 0; i < fps_run_member_count(cluster->run); i++)
+        if (fps_run_member(cluster->run, i).worker == worker_at(cluster, worker)->id)
+            return fps_run_member(cluster->run, i).units;
+    return 0;
+}
+
+GBytes *sim_table(const sim *cluster, size_t table)
+{
+    const struct fps_progress *progress = fps_run_progress(cluster->run);
+    ck_assert_msg(cluster->saved, "seed %" G_GUINT64_FORMAT ": %s", cluster->options.seed,
+                  progress->error);
+    return g_bytes_ref(cluster->model[table]);
+}
+
+const char *sim_model_digest(const sim *cluster)
+{
+    struct fps_digest tables[FPS_MOST_TABLES];
+    for (size_t t = 0; t < cluster->plan->tables.count; t++) {
+        g_autoptr(GBytes) cells = sim_table(cluster, t);
+        tables[t] = fps_digest_of_bytes(cells);
+    }
+    struct fps_digest digest = fps_plan_model_digest(cluster->plan, tables);
+    struct fps_digest_text text = fps_digest_text(&digest);
+    return test_format("%s", text.hex);
+}

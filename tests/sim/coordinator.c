@@ -1,0 +1,182 @@
+/* The simulated coordinator: the product's run, with a network between it and all shards. */
+#include "common/clock.h"
+#include "tests/sim/sim_private.h"
+#include "tests/support/support.h"
+
+static void answer_polls(sim *cluster, struct sim_worker *worker, bool tasks, bool fetches)
+{
+    const struct fps_task *task = tasks && worker->held_task.caller != NULL
+                                      ? fps_run_task(cluster->run, worker->id, cluster->now_us)
+                                      : NULL;
+    if (task != NULL) {
+        sim_reply(cluster, &worker->held_task, FPS_OK, task);
+        worker->held_task.caller = NULL;
+    }
+    struct fps_units wanted = {0};
+    if (fetches && worker->held_fetch.caller != NULL)
+        fps_run_wanted(cluster->run, worker->id, &wanted);
+    if (wanted.units.count > 0) {
+        sim_reply(cluster, &worker->held_fetch, FPS_OK, &wanted);
+        worker->held_fetch.caller = NULL;
+    }
+    fps_list_clear(wanted.units);
+}
+
+static void on_shard_reply(sim *cluster, struct sim_caller *caller, enum fps_status status,
+                           G_GNUC_UNUSED GBytes *body)
+{
+    if (status != FPS_OK)
+        ck_abort_msg("seed %" G_GUINT64_FORMAT ": %s failed", cluster->options.seed,
+                     fps_methods[caller->method].name);
+    if (--cluster->unanswered > 0)
+        return;
+    bool frozen = caller->method == FPS_SHARD_FREEZE;
+    struct fps_mark mark = fps_run_mark(cluster->run);
+    if (frozen) {
+        cluster->frozen = mark;
+        cluster->errand = SIM_CHECKPOINT;
+    }
+    sim_step(cluster,
+             (struct fps_event){frozen ? FPS_FROZEN : FPS_COMMITTED, .round = mark.driver.rounds});
+}
+
+static void call_servers(sim *cluster, const struct fps_actions *actions)
+{
+    struct fps_run_query freeze = {cluster->run_id, fps_run_progress(cluster->run)->driver.rounds};
+    for (size_t s = 0; s < cluster->holders.count; s++) {
+        struct sim_caller *caller = &cluster->committers[s];
+        caller->on_reply = on_shard_reply;
+        caller->server = cluster->team[s];
+        cluster->unanswered++;
+        if (!actions->freeze)
+            actions->commits.at[s].run = cluster->run_id;
+        sim_call(cluster, caller, actions->freeze ? FPS_SHARD_FREEZE : FPS_SHARD_COMMIT,
+                 actions->freeze ? (void *)&freeze : &actions->commits.at[s]);
+    }
+}
+
+static void follow_phase(sim *cluster)
+{
+    const struct fps_progress *progress = fps_run_progress(cluster->run);
+    unsigned interval = cluster->options.checkpoint_rounds;
+    if (progress->phase == FPS_LOST) {
+        sim_go_back(cluster);
+    } else if (progress->phase == FPS_FINISHED) {
+        cluster->active = false;
+        cluster->errand = SIM_SAVE;
+    } else if (interval > 0 && !cluster->checkpointing &&
+               progress->driver.rounds >= cluster->checkpoint_round + interval) {
+        cluster->checkpointing = true;
+        sim_step(cluster,
+                 (struct fps_event){FPS_CHECKPOINT_WANTED, .round = cluster->checkpoint_round});
+    }
+}
+
+void sim_step(sim *cluster, struct fps_event event)
+{
+    if (!cluster->active)
+        return;
+    struct fps_actions actions = {0};
+    struct sim_history *history = &cluster->history;
+    event.now_us = cluster->now_us;
+    double began = fps_thread_seconds();
+    fps_run_step(cluster->run, &event, &actions);
+    history->longest_step_seconds =
+        MAX(history->longest_step_seconds, fps_thread_seconds() - began);
+    if (actions.commits.count > 0 || actions.freeze)
+        call_servers(cluster, &actions);
+    for (size_t w = 0; (actions.new_tasks || actions.new_fetches) && w < cluster->workers->len; w++)
+        answer_polls(cluster, cluster->workers->pdata[w], actions.new_tasks, actions.new_fetches);
+    if (actions.has_record) {
+        *fps_list_add(history->rounds) = actions.record;
+        actions.record = (struct fps_round_record){0};
+    }
+    FPS_EACH (notice, actions.notices.list)
+        *fps_list_add(history->notices) = *notice;
+    fps_actions_clear(&actions);
+    follow_phase(cluster);
+}
+
+static void serve_poll(sim *cluster, const struct sim_message *request, const void *body)
+{
+    struct sim_worker *worker = request->caller->worker;
+    bool for_task = request->method == FPS_TASK_NEXT;
+    *(for_task ? &worker->held_task : &worker->held_fetch) = *request;
+    const struct fps_task_request *asked = body;
+    const struct fps_fetch_request *fetched = body;
+    if (for_task && asked->report.attempt != 0)
+        sim_step(cluster, (struct fps_event){.type = FPS_REPORTED,
+                                             .worker = worker->id,
+                                             .report = &asked->report});
+    else if (!for_task && fetched->loaded.count > 0)
+        sim_step(cluster,
+                 (struct fps_event){.type = FPS_FETCHED, .worker = worker->id, .fetched = fetched});
+    if (cluster->active)
+        answer_polls(cluster, worker, for_task, !for_task);
+}
+
+void sim_serve(sim *cluster, const struct sim_message *request)
+{
+    fps_holdings *holdings = cluster->servers.at[request->server].holdings;
+    if (holdings == NULL)
+        return;
+    const struct fps_schema *schema = fps_methods[request->method].request;
+    g_autofree void *body = g_malloc0(schema->size_bytes);
+    g_autoptr(GError) error = NULL;
+    struct fps_parcel parcel = {0};
+    if (!fps_wire_decode(schema, request->body, NULL, body, &error))
+        ck_abort_msg("%s", error->message);
+    if (request->method != FPS_TASK_NEXT && request->method != FPS_UNIT_NEXT) {
+        fps_holdings_serve(holdings, request->method, body, &parcel, &error);
+        sim_reply(cluster, request, fps_error_status(error), &parcel);
+    } else if (cluster->active && *(const uint64_t *)body == cluster->run_id) { /* both start so */
+        serve_poll(cluster, request, body);
+    } else {
+        sim_reply(cluster, request, FPS_STALE, NULL);
+    }
+    fps_parcel_clear(&parcel);
+    fps_wire_clear(schema, body);
+}
+
+void sim_go_back(sim *cluster)
+{
+    FPS_EACH (server, cluster->servers)
+        if (server->holdings != NULL)
+            fps_holdings_close(server->holdings, cluster->run_id);
+    for (size_t s = 0; s < SIM_MOST_SERVERS; s++)
+        sim_hang_up(&cluster->committers[s]);
+    cluster->history.restarts += cluster->run_id != 0;
+    cluster->run_id = cluster->unanswered = 0;
+    cluster->active = cluster->checkpointing = false;
+    cluster->errand = cluster->servers.at[0].holdings != NULL ? SIM_OPEN : SIM_NO_ERRAND;
+}
+
+void sim_forget_run(sim *cluster)
+{
+    FPS_EACH (record, cluster->history.rounds)
+        fps_list_clear(record->attempts);
+    fps_list_clear(cluster->history.rounds);
+    fps_list_clear(cluster->history.notices);
+    g_clear_pointer(&cluster->run, fps_run_free);
+}
+
+void sim_introduce(sim *cluster, struct sim_worker *worker)
+{
+    if (!cluster->active || worker->disowned)
+        return;
+    if (!worker->dead && worker->run != cluster->run_id)
+        sim_worker_join(cluster, worker);
+    sim_step(cluster, (struct fps_event){worker->drained ? FPS_WORKER_DRAINING : FPS_WORKER_JOINED,
+                                         .worker = worker->id, .name = worker->name,
+                                         .threads = worker->threads});
+}
+
+void sim_activate(sim *cluster, const struct fps_mark *from)
+{
+    sim_forget_run(cluster);
+    cluster->run = fps_run_new(cluster->job->job, cluster->plan, cluster->holders.count, from);
+    cluster->active = true;
+    for (size_t w = 0; w < cluster->workers->len; w++)
+        sim_introduce(cluster, cluster->workers->pdata[w]);
+    sim_step(cluster, (struct fps_event){.type = FPS_WORKERS_KNOWN});
+}

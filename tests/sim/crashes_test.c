@@ -1,0 +1,219 @@
+/* Whichever daemon dies, and at whichever step, PageRank, MF and LDA end on the same model.
+ * $SIM_SEEDS says how many random histories each of them goes through. */
+#include "tests/sim/sim.h"
+#include "tests/unit/ratings.h"
+
+#include "apps/lda/generate.h"
+#include "apps/pagerank/generate.h"
+
+#include <inttypes.h>
+
+enum app {
+    PAGERANK,
+    MF,
+    LDA,
+    APPS,
+};
+
+enum {
+    DEFAULT_SEEDS = 200
+};
+
+static const char *const policies[] = {"adaptive", "static", "adaptive", "linear", "queue"};
+
+/* Small tables have a few shards. Large ones are pulled in part. */
+static const char *write_input(enum app app, bool large)
+{
+    if (app == MF)
+        return large ? ratings_generate("input", 9000, 40, 12000)
+                     : ratings_generate("input", 500, 20, 1000);
+    FILE *file = fopen(test_path("input"), "we");
+    uint64_t records = 0;
+    struct fps_graph_recipe graph = {
+        .scale = large ? 19 : 8, .degree = 1, .seed = 1, .directed = true};
+    struct fps_corpus_recipe corpus = {large ? 2000 : 40, large ? 40000 : 200, 4, 25, 1};
+    ck_assert(app == PAGERANK ? fps_generate_graph(&graph, file, &records, NULL)
+                              : fps_generate_corpus(&corpus, file, &records, NULL));
+    fclose(file);
+    return test_path("input");
+}
+
+static direct *job_of(enum app app, bool large)
+{
+    static const char *const members[APPS] = {
+        "'app': 'pagerank', 'iterations': 8, 'params': {'tolerance': 0}",
+        "'app': 'mf', 'iterations': 4, 'params': {'rank': 15, 'implicit': true}",
+        "'app': 'lda', 'iterations': 3, 'params': {'topics': 30, 'exchanges': 2, 'min_documents': "
+        "1}",
+    };
+    g_autofree char *text = g_strdup_printf("{%s, 'units': 8, 'input': {'path': '%s'}}",
+                                            members[app], write_input(app, large));
+    g_autoptr(GError) error = NULL;
+    direct *job = direct_new(g_strdelimit(text, "'", '"'), &error);
+    assert_ok(job != NULL && direct_prepare(job, &error), error);
+    return job;
+}
+
+static sim *cluster_of(direct *job, size_t workers, size_t servers, struct sim_options options)
+{
+    sim *cluster = sim_new(job, options);
+    for (size_t w = 0; w < workers; w++)
+        sim_add_worker(cluster, w == 1 ? 0.3 : 1, 1 + w % 2);
+    for (size_t s = 1; s < servers; s++)
+        sim_add_server(cluster);
+    return cluster;
+}
+
+static const char *undisturbed_digest(direct *job)
+{
+    g_autoptr(sim) cluster = cluster_of(job, 1, 1, (struct sim_options){0});
+    sim_run_to_end(cluster);
+    return sim_model_digest(cluster);
+}
+
+/* Not an assertion of Check's, each of which costs a write to a file. */
+static void finish(sim *cluster, const char *expected, const char *what, uint64_t number)
+{
+    sim_run_to_end(cluster);
+    if (strcmp(sim_model_digest(cluster), expected) != 0)
+        ck_abort_msg("%s %" PRIu64 ": another model", what, number);
+}
+
+static void drain(sim *cluster, size_t worker)
+{
+    sim_drain(cluster, worker, false);
+}
+
+static const struct blow {
+    void (*strike)(sim *cluster, size_t victim);
+    size_t victim;
+} blows[] = {
+    {sim_kill, 0}, {sim_disown, 0}, {drain, 0}, {sim_kill_server, 1}, {sim_kill_server, 0}};
+
+START_TEST(a_blow_at_any_step_changes_nothing)
+{
+    enum app app = (enum app)(_i % APPS);
+    const struct blow *blow = &blows[_i / APPS];
+    g_autoptr(direct) job = job_of(app, false);
+    const char *expected = undisturbed_digest(job);
+    uint64_t step = 0;
+    unsigned restores = 0;
+    for (bool struck = true; struck;) {
+        g_autoptr(sim) cluster =
+            cluster_of(job, 2, 2, (struct sim_options){.checkpoint_rounds = 2});
+        sim_strike(cluster, ++step, blow->strike, blow->victim);
+        finish(cluster, expected, "step", step);
+        struck = sim_history(cluster)->steps >= step;
+        restores += sim_history(cluster)->restores;
+    }
+    ck_assert_uint_gt(step, 150);
+    /* A worker's end costs rounds only if it takes unit state along, which a drain never does. */
+    ck_assert_int_eq(restores > 0,
+                     blow->strike == sim_kill_server || (app == LDA && blow->strike != drain));
+}
+END_TEST
+
+struct turmoil {
+    struct fps_random random;
+    size_t workers, lost, servers;
+};
+
+static void stir(sim *cluster, struct turmoil *turmoil)
+{
+    uint64_t steps = 1 + fps_random_below(&turmoil->random, 120);
+    uint64_t choice = fps_random_below(&turmoil->random, 8);
+    bool spare = turmoil->lost + 1 < turmoil->workers;
+    if (choice < 3 && spare)
+        sim_strike(cluster, steps, blows[choice].strike, turmoil->lost++);
+    else if (choice < 4)
+        turmoil->workers = sim_add_worker(cluster, 1, 1) + 1;
+    else if (choice == 4 && turmoil->servers < SIM_MOST_SERVERS)
+        turmoil->servers = sim_add_server(cluster) + 1;
+    else if (choice == 5 && turmoil->lost > 0)
+        sim_drain(cluster, turmoil->lost - 1, true);
+    else
+        sim_strike(cluster, steps, sim_kill_server,
+                   fps_random_below(&turmoil->random, turmoil->servers));
+    sim_run_events(cluster, steps);
+}
+
+START_TEST(many_blows_on_a_bad_network_change_nothing)
+{
+    g_autoptr(direct) job = job_of((enum app)_i, false);
+    const char *expected = undisturbed_digest(job);
+    const char *asked = g_getenv("SIM_SEEDS");
+    uint64_t seeds = asked != NULL ? g_ascii_strtoull(asked, NULL, 10) : DEFAULT_SEEDS,
+             restores = 0;
+    for (uint64_t seed = 1; seed <= seeds; seed++) {
+        g_free(job->job->balance);
+        job->job->balance = g_strdup(policies[seed % G_N_ELEMENTS(policies)]);
+        struct turmoil turmoil = {fps_random_stream(seed, 1, 0), 1 + seed % 4, 0, 1 + seed % 3};
+        double trouble = 0.1 * fps_random_real(&turmoil.random) * fps_random_real(&turmoil.random);
+        g_autoptr(sim) cluster =
+            cluster_of(job, turmoil.workers, turmoil.servers,
+                       (struct sim_options){seed, trouble, 3 * trouble, trouble, .noise = 0.1,
+                                            .checkpoint_rounds = 1 + (unsigned)(seed / 12 % 3)});
+        for (int turn = 0; turn < 10; turn++)
+            stir(cluster, &turmoil);
+        finish(cluster, expected, "seed", seed);
+        restores += sim_history(cluster)->restores;
+    }
+    ck_assert_uint_gt(restores, seeds / 4);
+}
+END_TEST
+
+static uint64_t bytes_pulled(direct *job, size_t workers, const char *expected)
+{
+    g_autoptr(sim) cluster =
+        cluster_of(job, workers, 3, (struct sim_options){.checkpoint_rounds = 2});
+    sim_run_rounds(cluster, 5);
+    sim_kill_server(cluster, 1);
+    finish(cluster, expected, "workers", workers);
+    ck_assert_uint_eq(sim_history(cluster)->restores, 1);
+    ck_assert(workers == 1 || sim_history(cluster)->masks_sent > 0);
+    return fps_run_progress(sim_run(cluster))->pulled_bytes;
+}
+
+START_TEST(workers_pull_only_the_rows_that_they_need)
+{
+    g_autoptr(direct) job = job_of((enum app)_i, true);
+    const char *expected = undisturbed_digest(job);
+    g_free(job->job->balance);
+    job->job->balance = g_strdup("static");
+    ck_assert_double_lt((double)bytes_pulled(job, 8, expected),
+                        0.8 * 8 * (double)bytes_pulled(job, 1, expected));
+    g_free(job->job->balance);
+    job->job->balance = g_strdup("adaptive"); /* so that needs change */
+    bytes_pulled(job, 4, expected);
+}
+END_TEST
+
+START_TEST(the_last_worker_drains_without_loss_and_the_job_waits_for_it)
+{
+    g_autoptr(direct) job = job_of((enum app)_i, false);
+    g_autoptr(sim) cluster = cluster_of(job, 1, 1, (struct sim_options){0});
+    sim_run_rounds(cluster, 2);
+    sim_drain(cluster, 0, false);
+    while (fps_run_has_worker(sim_run(cluster), 1))
+        sim_run_events(cluster, 1);
+    ck_assert(fps_run_lacks_workers(sim_run(cluster)));
+    sim_drain(cluster, 0, true);
+    finish(cluster, undisturbed_digest(job), "app", (uint64_t)_i);
+    ck_assert_uint_eq(sim_history(cluster)->restarts, 0);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("simulated crashes");
+    TCase *tcase = test_case(suite, "steps");
+    tcase_add_loop_test(tcase, a_blow_at_any_step_changes_nothing, 0, APPS * G_N_ELEMENTS(blows));
+    tcase_add_loop_test(tcase, workers_pull_only_the_rows_that_they_need, 0, APPS);
+    tcase_add_loop_test(tcase, the_last_worker_drains_without_loss_and_the_job_waits_for_it, 0,
+                        APPS);
+    TCase *seeds = test_case(suite, "seeds");
+    tcase_add_loop_test(seeds, many_blows_on_a_bad_network_change_nothing, 0, APPS);
+    if (g_getenv("SIM_SEEDS") != NULL)
+        tcase_set_timeout(seeds, 0);
+    return suite;
+}

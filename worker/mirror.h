@@ -1,0 +1,40 @@
+/* A worker's copy of one table: which of its grains are needed, and which are here. It does no I/O.
+ * Threads may pull different shards at once. */
+#pragma once
+
+#include "apps/app.h"
+#include "common/sharding.h"
+
+struct fps_mirror {
+    const struct fps_table *shape;
+    struct fps_cut cut;
+    bool whole;       /* every row is needed, and each shard counts as one grain */
+    uint8_t *grains;  /* flags */
+    uint64_t version; /* of what is here */
+    char *cells;      /* as updates see them; NULL until first used */
+    bool lazy;        /* only the pages that are touched take memory */
+    GSList **rows;    /* of FPS_COUNTS, by shard: the sparse rows that `cells` point into */
+};
+
+/* Forgets what is needed and what is here. A small table is needed `whole` anyway. */
+void fps_mirror_reset(struct fps_mirror *mirror, const struct fps_table *shape, bool whole);
+void fps_mirror_clear(struct fps_mirror *mirror);
+
+/* For naming rows, unless it is whole. Then call fps_mirror_weigh. */
+struct fps_needs fps_mirror_needs(const struct fps_mirror *mirror);
+
+/* Makes it whole if so much is needed that picking would not pay. */
+void fps_mirror_weigh(struct fps_mirror *mirror);
+
+/* About how much memory the needed rows take. */
+uint64_t fps_mirror_bytes(const struct fps_mirror *mirror);
+
+/* Makes room for `version`, and drops any other. `memory_bytes` is the machine's, or 0. */
+bool fps_mirror_turn_to(struct fps_mirror *mirror, uint64_t version, uint64_t memory_bytes,
+                        GError **error);
+
+/* With `again`, these count the grains that are here as lacking, and nothing is kept. */
+bool fps_mirror_lacks(const struct fps_mirror *mirror, uint64_t shard, bool again);
+GBytes *fps_mirror_mask(const struct fps_mirror *mirror, uint64_t shard, bool again);
+bool fps_mirror_absorb(struct fps_mirror *mirror, uint64_t shard, const struct fps_piece *piece,
+                       bool again, GError **error);
