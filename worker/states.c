@@ -72,8 +72,11 @@ void fps_states_stage(struct fps_states *states, uint64_t unit, uint64_t attempt
     set_state(&state->staged, attempt, bytes);
 }
 
-void fps_states_export(const struct fps_states *states, uint64_t unit, struct fps_parcel *parcel)
+void fps_states_export(const struct fps_states *states, uint64_t unit, uint64_t attempt,
+                       struct fps_parcel *parcel)
 {
+    if (states->units[unit].staged.attempt != attempt)
+        return;
     GBytes *staged = states->units[unit].staged.bytes;
     GBytes *bytes = staged != NULL ? g_bytes_ref(staged) : g_bytes_new_static("", 0);
     *fps_list_add(parcel->states) =

@@ -38,5 +38,6 @@ bool fps_states_absorb(struct fps_states *states, size_t server,
  */
 void fps_states_stage(struct fps_states *states, uint64_t unit, uint64_t attempt, GBytes *bytes);
 
-/* Adds a unit's staged state to a parcel. */
-void fps_states_export(const struct fps_states *states, uint64_t unit, struct fps_parcel *parcel);
+/* Adds a unit's staged state to a parcel, if the attempt got as far as that unit. */
+void fps_states_export(const struct fps_states *states, uint64_t unit, uint64_t attempt,
+                       struct fps_parcel *parcel);

@@ -168,7 +168,7 @@ static bool collect(fps_workspace *workspace, struct fps_parcel *parcel, GError 
     if (first != NULL && !fps_contribution_drain(first, parcel, error))
         return false;
     FPS_EACH (unit, workspace->task->exports)
-        fps_states_export(&workspace->states, *unit, parcel);
+        fps_states_export(&workspace->states, *unit, workspace->task->attempt, parcel);
     return true;
 }
 

@@ -14,7 +14,7 @@ static void add_unit(fps_run *run, struct fps_attempt *attempt, uint64_t unit)
     if (run->states == NULL)
         return;
     *fps_list_add(attempt->task.states) = run->states[unit];
-    if (fps_scheduler_is_moving(run->scheduler, unit) || fps_scheduler_deals(run->scheduler) ||
+    if (fps_scheduler_may_move(run->scheduler, run->round.step.kind, unit) ||
         run->wants_checkpoint || run->members.at[attempt->seat].draining)
         *fps_list_add(attempt->task.exports) = unit;
 }
@@ -88,13 +88,15 @@ static struct fps_attempt *current_attempt(fps_run *run, fps_seat seat)
     return probe->task.attempt != 0 ? probe : fps_round_open_attempt(&run->round, seat);
 }
 
-/* A unit whose state is with its owner can go to nobody else within the round. */
-static bool can_be_cut_short(const struct fps_task *task)
+/* A unit with state is never lent, and cannot leave at all while only its owner has that state. */
+static bool can_be_cut_short(const fps_run *run, const struct fps_task *task)
 {
-    FPS_EACH (state, task->states)
-        if (*state != 0)
+    if (task->probe || run->states == NULL)
+        return !task->probe;
+    FPS_EACH (unit, task->units)
+        if (run->anchored[*unit])
             return false;
-    return !task->probe && task->exports.count == 0;
+    return fps_scheduler_model(run->scheduler, task->step.kind) == NULL;
 }
 
 const struct fps_task *fps_run_task(fps_run *run, uint64_t worker, int64_t now_us)
@@ -110,7 +112,7 @@ const struct fps_task *fps_run_task(fps_run *run, uint64_t worker, int64_t now_u
         return NULL;
     if (!attempt->handed_out) {
         attempt->handed_out_us = now_us;
-        if (can_be_cut_short(&attempt->task))
+        if (can_be_cut_short(run, &attempt->task))
             attempt->task.budget_seconds = fps_scheduler_budget(
                 run->scheduler, &attempt->task, seat, fps_seconds(now_us - run->round.opened_us));
     }

@@ -79,6 +79,8 @@ void fps_round_accept(struct fps_round *round, struct fps_attempt *attempt,
     while (task->units.count > report->cpu_seconds.count)
         round->due[task->units.at[--task->units.count]] = true;
     task->states.count = MIN(task->states.count, task->units.count);
+    while (task->exports.count > 0 && round->due[task->exports.at[task->exports.count - 1]])
+        task->exports.count--;
     attempt->state = FPS_ATTEMPT_ACCEPTED;
     fps_list_copy(attempt->pushes, report->pushes);
     attempt->times.pull_seconds = report->pull_seconds;

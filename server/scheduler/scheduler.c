@@ -187,6 +187,14 @@ bool fps_scheduler_is_moving(const fps_scheduler *scheduler, uint64_t unit)
     return scheduler->target[unit] != scheduler->owner[unit];
 }
 
+/* Until a kind of round has been timed, any unit may turn out to be in the wrong place. */
+bool fps_scheduler_may_move(const fps_scheduler *scheduler, uint64_t kind, uint64_t unit)
+{
+    return fps_scheduler_is_moving(scheduler, unit) || fps_scheduler_deals(scheduler) ||
+           (scheduler->policy->rescues && scheduler->seats.count > 1 &&
+            fps_scheduler_model(scheduler, kind) == NULL);
+}
+
 const char *fps_scheduler_name(const fps_scheduler *scheduler, fps_seat seat)
 {
     return scheduler->seats.at[seat].name;

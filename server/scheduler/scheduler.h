@@ -61,6 +61,11 @@ bool fps_scheduler_adopt(fps_scheduler *scheduler);
 
 fps_seat fps_scheduler_owner(const fps_scheduler *scheduler, uint64_t unit);
 bool fps_scheduler_is_moving(const fps_scheduler *scheduler, uint64_t unit);
+
+/* Whether a unit might change owner right after a round of this kind, so that its state should be
+ * on the servers by then. */
+bool fps_scheduler_may_move(const fps_scheduler *scheduler, uint64_t kind, uint64_t unit);
+
 const char *fps_scheduler_name(const fps_scheduler *scheduler, fps_seat seat);
 size_t fps_scheduler_owned(const fps_scheduler *scheduler, fps_seat seat);
 struct fps_move_counts fps_scheduler_moves(const fps_scheduler *scheduler);

@@ -17,7 +17,7 @@ START_TEST(units_leave_a_slow_worker_with_their_state_and_the_model_is_the_same)
     sim_add_worker(cluster, 1, 1);
     sim_add_worker(cluster, 1, 2);
     size_t slow = sim_add_worker(cluster, 1, 1);
-    sim_run_rounds(cluster, 1); /* after which every unit has state */
+    sim_run_rounds(cluster, 3); /* after which only its owner has the state of a unit */
     sim_set_speed(cluster, slow, 0.2);
     sim_run_rounds(cluster, 12);
     ck_assert_uint_le(sim_units_of(cluster, slow), 8);
@@ -28,10 +28,29 @@ START_TEST(units_leave_a_slow_worker_with_their_state_and_the_model_is_the_same)
 }
 END_TEST
 
+/* The first round, which scatters the topics, is too short to tell. */
+START_TEST(units_leave_a_slow_worker_within_the_first_sweep)
+{
+    g_autoptr(direct) job =
+        direct_new(planted_job("\"iterations\": 2, \"params\": {\"topics\": 5}"), NULL);
+    ck_assert(job != NULL && direct_prepare(job, NULL));
+    g_autoptr(sim) cluster = sim_new(job, (struct sim_options){0});
+    sim_add_worker(cluster, 1, 1);
+    size_t slow = sim_add_worker(cluster, 1, 1);
+    sim_run_rounds(cluster, 1);
+    sim_set_speed(cluster, slow, 0.1);
+    sim_run_rounds(cluster, 1);
+    const struct fps_round_record *rounds = sim_history(cluster)->rounds.at;
+    ck_assert_double_lt(rounds[1].seconds, 3 * rounds[0].seconds);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("lda placement");
-    tcase_add_loop_test(test_case(suite, "moves"),
-                        units_leave_a_slow_worker_with_their_state_and_the_model_is_the_same, 0, 2);
+    TCase *tcase = test_case(suite, "moves");
+    tcase_add_test(tcase, units_leave_a_slow_worker_within_the_first_sweep);
+    tcase_add_loop_test(tcase, units_leave_a_slow_worker_with_their_state_and_the_model_is_the_same,
+                        0, 2);
     return suite;
 }
