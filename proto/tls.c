@@ -81,8 +81,9 @@ static bool verify(fps_tls *tls, const char *folder, enum fps_tls_side side, GEr
 
 static void configure(fps_tls *tls, enum fps_tls_side side)
 {
-    static const int suites[] = {MBEDTLS_TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256,
-                                 MBEDTLS_TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256, 0};
+    /* In mbedTLS the first is the faster, even where the CPU has instructions for AES. */
+    static const int suites[] = {MBEDTLS_TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256,
+                                 MBEDTLS_TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256, 0};
     static const mbedtls_ecp_group_id curves[] = {MBEDTLS_ECP_DP_SECP256R1, MBEDTLS_ECP_DP_NONE};
     mbedtls_ssl_config *config = &tls->config;
     fps_tls_must(mbedtls_ssl_config_defaults(

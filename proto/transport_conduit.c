@@ -6,13 +6,14 @@
 #include <string.h>
 
 enum {
-    INBOX_BYTES = 4096,           /* a small message arrives in one read */
-    TLS_BATCH_BYTES = 240 * 1024, /* of a large one, for each change of threads */
+    INBOX_BYTES = 4096,             /* a small message arrives in one read */
+    TLS_BATCH_BYTES = 240 * 1024,   /* of a large one, for each change of threads */
+    QUICK_WRITE_BYTES = 128 * 1024, /* more is left to nng's threads, and frees the sender */
 };
 
 struct fps_conduit {
     nng_stream *stream;
-    nng_aio *reading, *writing;
+    nng_aio *reading, *writing, *trying;
     _Atomic bool closed;
 
     /* The reading side's own: */
@@ -61,21 +62,50 @@ static void load_encrypted(fps_conduit *conduit)
     }
 }
 
-/* Starts a write if there is none and one is needed. Called with the lock, which it releases. */
-static void write_and_unlock(fps_conduit *conduit)
+/* Whether there is something to write, and no other thread is at it. If so, it is ours to do. */
+static bool claim_write(fps_conduit *conduit)
 {
-    bool may_write = !conduit->is_writing && !conduit->closed;
-    if (may_write && conduit->unwritten.iov_len == 0) {
+    if (conduit->is_writing || conduit->closed)
+        return false;
+    if (conduit->unwritten.iov_len == 0) {
         g_clear_pointer(&conduit->in_flight, g_free);
         (conduit->tls != NULL ? load_encrypted : load_plain)(conduit);
     }
-    bool starts = may_write && conduit->unwritten.iov_len > 0;
-    conduit->is_writing |= starts;
-    g_mutex_unlock(&conduit->lock);
-    if (starts) {
-        nng_aio_set_iov(conduit->writing, 1, &conduit->unwritten);
-        launch(fps_conduit_ref(conduit), nng_stream_send, conduit->writing);
+    conduit->is_writing = conduit->unwritten.iov_len > 0;
+    return conduit->is_writing;
+}
+
+static void lock_after_write(fps_conduit *conduit, size_t size_bytes)
+{
+    g_mutex_lock(&conduit->lock);
+    conduit->unwritten.iov_buf = (uint8_t *)conduit->unwritten.iov_buf + size_bytes;
+    conduit->unwritten.iov_len -= size_bytes;
+    conduit->is_writing = false;
+}
+
+/* What the kernel takes at once. With no callback, no other thread is woken. */
+static size_t try_write(fps_conduit *conduit)
+{
+    nng_aio_set_iov(conduit->trying, 1, &conduit->unwritten);
+    nng_stream_send(conduit->stream, conduit->trying);
+    nng_aio_cancel(conduit->trying);
+    nng_aio_wait(conduit->trying);
+    return nng_aio_result(conduit->trying) == 0 ? nng_aio_count(conduit->trying) : 0;
+}
+
+/* Sends what is due, or starts to. Called with the lock, which it releases. */
+static void write_and_unlock(fps_conduit *conduit)
+{
+    for (size_t written = 1; claim_write(conduit); lock_after_write(conduit, written)) {
+        g_mutex_unlock(&conduit->lock);
+        if (written == 0 || conduit->unwritten.iov_len > QUICK_WRITE_BYTES) {
+            nng_aio_set_iov(conduit->writing, 1, &conduit->unwritten);
+            launch(fps_conduit_ref(conduit), nng_stream_send, conduit->writing);
+            return;
+        }
+        written = try_write(conduit);
     }
+    g_mutex_unlock(&conduit->lock);
 }
 
 static void on_written(void *data)
@@ -85,11 +115,7 @@ static void on_written(void *data)
         fps_conduit_close(conduit);
         return;
     }
-    size_t size_bytes = nng_aio_count(conduit->writing);
-    g_mutex_lock(&conduit->lock);
-    conduit->unwritten.iov_buf = (uint8_t *)conduit->unwritten.iov_buf + size_bytes;
-    conduit->unwritten.iov_len -= size_bytes;
-    conduit->is_writing = false;
+    lock_after_write(conduit, nng_aio_count(conduit->writing));
     write_and_unlock(conduit);
 }
 
@@ -176,6 +202,7 @@ fps_conduit *fps_conduit_new(nng_stream *stream, const struct fps_conduit_terms 
     fps_parser_init(&conduit->parser);
     fps_nng_must(nng_aio_alloc(&conduit->reading, on_read, conduit));
     fps_nng_must(nng_aio_alloc(&conduit->writing, on_written, conduit));
+    fps_nng_must(nng_aio_alloc(&conduit->trying, NULL, NULL));
     g_queue_push_tail(&conduit->outbox, fps_greeting_new(terms->protocol));
     return conduit;
 }
@@ -229,6 +256,7 @@ static void clear(void *data)
     fps_conduit *conduit = data;
     nng_aio_reap(conduit->reading);
     nng_aio_reap(conduit->writing);
+    nng_aio_free(conduit->trying);
     nng_stream_free(conduit->stream);
     g_clear_pointer(&conduit->tls, fps_tls_session_free);
     fps_parser_clear(&conduit->parser);

@@ -67,8 +67,15 @@ GBytes *fps_subscription_next(fps_subscription *subscription, int timeout_ms)
                                       (GDestroyNotify)nng_msg_free, message);
 }
 
+static void *close_subscription(void *data)
+{
+    g_autofree fps_subscription *subscription = data;
+    nng_close(subscription->socket);
+    return NULL;
+}
+
+/* A close that falls between a message's length and its body never returns, so nobody waits. */
 void fps_subscription_free(fps_subscription *subscription)
 {
-    nng_close(subscription->socket);
-    g_free(subscription);
+    g_thread_unref(g_thread_new("close", close_subscription, subscription));
 }
