@@ -9,8 +9,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define EXCUSED_LEAKS "logs/excused-leaks"
-
 enum {
     PAUSE_US = 10000,
     STATUS_INTERRUPTED = 128 + SIGINT,
@@ -34,9 +32,6 @@ static void enter_scratch(void)
     ck_assert_int_eq(chdir(test_path(".")), 0);
     ck_assert_int_eq(mkdir("logs", 0700), 0);
     ck_assert_int_eq(mkdir("tmp", 0700), 0);
-    /* nng 1.5 loses a message that is sent as its connection closes, and all of a listener that
-     * a hang-up has stopped. Either may happen in any test. */
-    test_write(EXCUSED_LEAKS, "leak:libnng.so\n");
     ck_assert_int_eq(prctl(PR_SET_CHILD_SUBREAPER, 1), 0);
 }
 
@@ -93,9 +88,6 @@ static void add_surroundings(GPtrArray *environment)
                         (char *)test_format("%s=%s", folders[i][0], test_path(folders[i][1])));
     for (size_t i = 0; i < G_N_ELEMENTS(fixed); i++)
         g_ptr_array_add(environment, (char *)fixed[i]);
-    g_ptr_array_add(environment,
-                    (char *)test_format("LSAN_OPTIONS=print_suppressions=0:suppressions=%s",
-                                        test_path(EXCUSED_LEAKS)));
     /* Reports go to files, since nobody reads the stderr of a local run's daemons. */
     for (size_t i = 0; i < G_N_ELEMENTS(sanitizers); i++) {
         const char *given = g_getenv(sanitizers[i]);

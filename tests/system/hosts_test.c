@@ -8,27 +8,43 @@ static bool worker_is(const struct cluster *cluster, const char *state)
     return system_json_find(ctl_json(cluster, "workers"), "state", state) != NULL;
 }
 
-START_TEST(a_worker_that_was_cut_off_comes_back)
+static unsigned connections_to_port_7411(const struct command *server)
+{
+    const char *table =
+        test_read(test_format("/proc/%d/net/tcp", test_process_id(server->process)));
+    g_auto(GStrv) parts = g_regex_split_simple(":1CF3 \\S+ 01 ", table, 0, 0);
+    return g_strv_length(parts) - 1;
+}
+
+START_TEST(a_worker_that_is_cut_off_leaves_no_connection_and_comes_back)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(test_hosts) hosts = test_hosts_new(2, &error);
     assert_ok(hosts != NULL, error);
     struct cluster cluster = cluster_new("\"lease_seconds\": 1");
     const char *url = test_format("tcp://%s:7411", test_hosts_address(hosts, 0));
-    command_await_text(
+    assert_ok(test_hosts_configure(hosts, 0,
+                                   "cd /proc/sys/net/ipv4; for key in keepalive_time "
+                                   "keepalive_intvl keepalive_probes retries2; do "
+                                   "echo 1 >tcp_$key; done",
+                                   &error),
+              error);
+    cluster.server =
         command_launch((struct test_launch){.network = test_hosts_network(hosts, 0)},
                        test_format("flexps-server --config %s --state-dir state --listen %s "
                                    "--listen %s --insecure-plaintext",
-                                   cluster.config_path, cluster.url, url)),
-        "listening on tcp");
+                                   cluster.config_path, cluster.url, url));
+    command_await_text(cluster.server, "listening on tcp");
     command_await_text(
         command_launch(
             (struct test_launch){.network = test_hosts_network(hosts, 1)},
             test_format("flexps-worker --server %s --token-file state/worker.token", url)),
         "joined");
 
+    AWAIT(connections_to_port_7411(cluster.server) > 1);
     assert_ok(test_hosts_cut(hosts, 1, &error), error);
     AWAIT(worker_is(&cluster, "dead"));
+    AWAIT(connections_to_port_7411(cluster.server) == 0); /* the idle ones too */
     assert_ok(test_hosts_mend(hosts, 1, &error), error);
     AWAIT(worker_is(&cluster, "ready"));
     ctl_run(&cluster, 0, "run %s", job_tiny());
@@ -40,6 +56,6 @@ Suite *test_suite(void)
     Suite *suite = suite_create("hosts");
     TCase *links = system_case(suite, "links");
     if (test_has_hosts("links that fail"))
-        tcase_add_test(links, a_worker_that_was_cut_off_comes_back);
+        tcase_add_test(links, a_worker_that_is_cut_off_leaves_no_connection_and_comes_back);
     return suite;
 }
