@@ -105,7 +105,7 @@ bool test_has_hosts(const char *what)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(test_hosts) hosts = test_hosts_new(1, &error);
-    if (hosts == NULL)
+    if (error != NULL)
         printf("skipped, because hosts need root and iproute2 (%s): %s\n", error->message, what);
     return hosts != NULL;
 }
