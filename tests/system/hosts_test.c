@@ -8,12 +8,12 @@ static bool worker_is(const struct cluster *cluster, const char *state)
     return system_json_find(ctl_json(cluster, "workers"), "state", state) != NULL;
 }
 
-static unsigned connections_to_port_7411(const struct command *server)
+/* Whether it has an open connection at port 7411 whose unacknowledged bytes match a pattern. */
+static bool has_connection(const struct command *server, const char *unacknowledged)
 {
-    const char *table =
-        test_read(test_format("/proc/%d/net/tcp", test_process_id(server->process)));
-    g_auto(GStrv) parts = g_regex_split_simple(":1CF3 \\S+ 01 ", table, 0, 0);
-    return g_strv_length(parts) - 1;
+    return g_regex_match_simple(
+        test_format(":1CF3 \\S+ 01 %s", unacknowledged),
+        test_read(test_format("/proc/%d/net/tcp", test_process_id(server->process))), 0, 0);
 }
 
 START_TEST(a_worker_that_is_cut_off_leaves_no_connection_and_comes_back)
@@ -41,10 +41,12 @@ START_TEST(a_worker_that_is_cut_off_leaves_no_connection_and_comes_back)
             test_format("flexps-worker --server %s --token-file state/worker.token", url)),
         "joined");
 
-    AWAIT(connections_to_port_7411(cluster.server) > 1);
+    ctl_run(&cluster, 0, "run %s", job_tiny());
+    /* Only keep-alive can end a connection that has nothing to send again. */
+    AWAIT(has_connection(cluster.server, "") && !has_connection(cluster.server, "0*[1-9A-F]"));
     assert_ok(test_hosts_cut(hosts, 1, &error), error);
     AWAIT(worker_is(&cluster, "dead"));
-    AWAIT(connections_to_port_7411(cluster.server) == 0); /* the idle ones too */
+    AWAIT(!has_connection(cluster.server, ""));
     assert_ok(test_hosts_mend(hosts, 1, &error), error);
     AWAIT(worker_is(&cluster, "ready"));
     ctl_run(&cluster, 0, "run %s", job_tiny());
