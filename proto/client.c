@@ -21,7 +21,7 @@ struct fps_client {
     GCond changed;
     fps_line *line;  /* being dialled, or in use */
     bool up;         /* `line` is connected and authenticated */
-    GError *problem; /* why the last dial failed; NULL while one is under way */
+    GError *problem; /* why the last dial failed; only a refusal stays while one is under way */
     int64_t down_since_us;
     bool closed;
 };
@@ -75,7 +75,8 @@ static bool authenticate(const fps_client *client, fps_line *line, GError **erro
 static bool connect_once(fps_client *client)
 {
     fps_line *line = client->line = fps_line_new();
-    g_clear_error(&client->problem);
+    if (fps_error_status(client->problem) == FPS_UNREACHABLE)
+        g_clear_error(&client->problem);
     g_mutex_unlock(&client->lock);
     GError *problem = NULL;
     fps_line_use_tls(line, client->credentials.tls_dir);
@@ -85,6 +86,7 @@ static bool connect_once(fps_client *client)
     if (connected) {
         g_mutex_lock(&client->lock);
         client->up = true;
+        g_clear_error(&client->problem);
         g_cond_broadcast(&client->changed);
         g_mutex_unlock(&client->lock);
         fps_line_await_hangup(line);
@@ -94,6 +96,7 @@ static bool connect_once(fps_client *client)
         client->down_since_us = g_get_monotonic_time();
     client->up = false;
     client->line = NULL;
+    g_clear_error(&client->problem);
     client->problem = problem;
     g_cond_broadcast(&client->changed);
     fps_line_cut(line);
