@@ -267,8 +267,9 @@ static void split_general(fps_cursor *cursor)
     at += strspn(at, "\r");
     if (*at != '\n') {
         record->flaw = "ends with a lone carriage return, though other lines end with a newline";
-        if (record->count == 0)
-            *add_field(cursor) = (struct fps_field){record->start, strcspn(record->start, "\r")};
+        if (record->count == 0) /* the last field of a record is never empty */
+            *add_field(cursor) =
+                (struct fps_field){record->start, MAX(strcspn(record->start, "\r"), 1)};
     }
     cursor->at = (const char *)memchr(at, '\n', (size_t)(cursor->end - at)) + 1;
     cursor->line++;

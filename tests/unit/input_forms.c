@@ -109,6 +109,7 @@ static const struct form refused[] = {
     {"1,2\n3,NA\n", "has no target", {.settings = "'missing': ['NA']"}},
     {"a,b\n\"c,d\ne,f\n", "g.txt:2: \"\"c\" opens a quote", {0}},
     {"1 2\n3 4\r5 6\n", "lone carriage return", {0}},
+    {"1 2\n3 4\n\r5 6\n", "g.txt:3: \"\r\" ends with a lone carriage return", {0}},
     {"a b\ncaf\xe9 b\n", "g.txt:2: byte 0xe9 after \"caf\" is not UTF-8", {0}},
     {"\xff\xfex", "UTF-16", {0}},
     {"", "g.txt: no records", {0}},
