@@ -1,6 +1,7 @@
 /* Sums. The terms are whole numbers, added exactly, and the total is rounded once. */
 #include "server/shard/combine.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -41,7 +42,10 @@ static bool apply_sums(const struct fps_shard *shard, void *cells, const int64_t
 
 static bool sum(struct fps_shard *shard, const struct fps_table_use *use, GError **error)
 {
-    g_assert(shard->table->type != FPS_I32 || use->fraction_bits == 0);
+    int64_t most_bits = shard->table->type == FPS_I32 ? 0 : DBL_MAX_EXP;
+    if (use->fraction_bits < -most_bits || use->fraction_bits > most_bits)
+        return fps_fail(error, FPS_INVALID, "the round's scale does not suit table \"%s\"",
+                        shard->table->name);
     void *cells = fps_shard_edit(shard, use->combine == FPS_REPLACE);
     if (use->combine == FPS_REPLACE)
         memset(cells, 0, g_bytes_get_size(shard->cells));

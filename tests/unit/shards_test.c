@@ -113,6 +113,17 @@ START_TEST(a_sum_that_overflows_its_cell_fails)
 }
 END_TEST
 
+START_TEST(a_commit_with_an_impossible_scale_is_refused)
+{
+    g_autoptr(fps_shards) shards = fps_shards_new(&plan, &(struct fps_opening){.servers = 1}, NULL);
+    struct fps_commit order = {
+        .step.tables = {{.combine = FPS_ADD, .fraction_bits = _i == 0 ? 1 : INT64_MIN}}};
+    g_autoptr(GError) error = NULL;
+    ck_assert(!fps_shards_commit(shards, &order, &error));
+    assert_error(error, FPS_INVALID, "scale");
+}
+END_TEST
+
 START_TEST(pushes_and_pulls_outside_a_table_are_refused)
 {
     g_autoptr(fps_shards) shards = fps_shards_new(&plan, &(struct fps_opening){.servers = 1}, NULL);
@@ -167,6 +178,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_push_to_the_wrong_server_fails_its_round);
     tcase_add_test(tcase, a_half_finished_attempt_is_never_applied_in_part);
     tcase_add_test(tcase, a_sum_that_overflows_its_cell_fails);
+    tcase_add_loop_test(tcase, a_commit_with_an_impossible_scale_is_refused, 0, 2);
     tcase_add_loop_test(tcase, pushes_and_pulls_outside_a_table_are_refused, 0, 2);
     return suite;
 }
