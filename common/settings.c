@@ -1,12 +1,13 @@
 #include "common/settings.h"
 
+#include "common/sizes.h"
 #include "common/text.h"
 
 #include <stdio.h>
 #include <string.h>
 
 enum {
-    MOST_FILE_BYTES = 8 << 20
+    MOST_FILE_BYTES = FPS_SIZE(8 << 20, 4 << 10)
 };
 
 static bool gathers_others(const struct fps_setting *setting)

@@ -1,9 +1,11 @@
 #include "common/input/arcs.h"
 
+#include "common/sizes.h"
+
 #include <float.h>
 
 enum {
-    BLOCK_ARCS = 1 << 16
+    BLOCK_ARCS = FPS_SIZE(1 << 16, 16)
 };
 
 /* The second half of a mirrored block is kept free for this. */

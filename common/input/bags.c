@@ -1,9 +1,10 @@
 #include "common/input/bags.h"
 
 #include "common/input/words.h"
+#include "common/sizes.h"
 
 enum {
-    BLOCK_TERMS = 1 << 16
+    BLOCK_TERMS = FPS_SIZE(1 << 16, 16)
 };
 
 struct fps_bags *fps_bags_new(struct fps_corpus_reading *reading, fps_dictionary *dictionary)

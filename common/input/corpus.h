@@ -3,9 +3,10 @@
 
 #include "common/input/ids.h"
 #include "common/input/spool.h"
+#include "common/sizes.h"
 
 enum {
-    FPS_MOST_WORDS = 1 << 26
+    FPS_MOST_WORDS = FPS_SIZE(1 << 26, 1 << 10)
 };
 
 /* How often a document has a word. As a sort key, it is its document and then its word. */

@@ -4,12 +4,6 @@
 #include "common/input/bags.h"
 
 #include <inttypes.h>
-#include <unistd.h>
-
-enum {
-    /* What the client needs for one document or word: its id, its place and its row. */
-    BYTES_PER_ROW = 64
-};
 
 struct header {
     const char *name; /* of its part; NULL before the first */
@@ -21,8 +15,7 @@ struct header {
 
 static uint32_t most_rows(uint32_t limit)
 {
-    uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-    return (uint32_t)MIN(memory / BYTES_PER_ROW, limit);
+    return (uint32_t)MIN(fps_most_declared_rows(), limit);
 }
 
 static bool check_entries(const struct header *header, GError **error)

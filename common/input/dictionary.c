@@ -7,9 +7,9 @@
 #include <sys/mman.h>
 
 enum {
-    FIRST_SLOTS = 1 << 10,
+    FIRST_SLOTS = FPS_SIZE(1 << 10, 8),
     HUGE_PAGE_BYTES = 2 << 20,
-    ARENA_BYTES = 16 << 20,
+    ARENA_BYTES = FPS_SIZE(16 << 20, FPS_MOST_ID_BYTES + 64),
 };
 
 struct slot {

@@ -4,11 +4,12 @@
 
 #include "common/input/field.h"
 #include "common/input/ids.h"
+#include "common/sizes.h"
 
 enum {
     /* A plain number below this is its own ticket, and costs one bit. */
-    FPS_OWN_TICKETS = 1 << 26,
-    FPS_LOOKUP_BATCH = 256,
+    FPS_OWN_TICKETS = FPS_SIZE(1 << 26, 1 << 12),
+    FPS_LOOKUP_BATCH = FPS_SIZE(256, 16),
 };
 
 typedef struct fps_dictionary fps_dictionary;

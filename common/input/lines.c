@@ -4,12 +4,13 @@
 
 #include "common/input/stream.h"
 #include "common/parallel.h"
+#include "common/sizes.h"
 
 #include <inttypes.h>
 
 enum {
-    HEAD_BYTES = 64 << 10,
-    BLOCK_BYTES = 256 << 10, /* stays in a core's cache from the read to the parse */
+    HEAD_BYTES = FPS_SIZE(64 << 10, 128),
+    BLOCK_BYTES = FPS_SIZE(256 << 10, 64), /* stays in a core's cache from the read to the parse */
 };
 
 struct fps_lines {

@@ -4,17 +4,10 @@
 #include "common/input/matrix.h"
 
 #include <inttypes.h>
-#include <unistd.h>
-
-enum {
-    /* What the client needs for one vertex: its id, its place in units and its result. */
-    BYTES_PER_VERTEX = 64
-};
 
 static uint64_t most_vertices(void)
 {
-    uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-    return MIN(memory / BYTES_PER_VERTEX, FPS_MOST_IDS);
+    return MIN(fps_most_declared_rows(), FPS_MOST_IDS);
 }
 
 static bool check_size(const struct fps_matrix *matrix, GError **error)

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 enum {
-    LEAST_ROOM = 1024
+    LEAST_ROOM = FPS_SIZE(1024, 4)
 };
 
 static void flush_lookups(struct fps_batch *batch)

@@ -1,13 +1,14 @@
 #include "common/input/stream.h"
 
 #include "common/input/file.h"
+#include "common/sizes.h"
 
 #include <archive.h>
 #include <errno.h>
 #include <unistd.h>
 
 enum {
-    FEED_BYTES = 64 << 10
+    FEED_BYTES = FPS_SIZE(64 << 10, 512)
 };
 
 struct fps_stream {

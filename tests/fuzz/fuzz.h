@@ -1,0 +1,26 @@
+/* What libFuzzer calls, and what its targets share. */
+#pragma once
+
+#include "common/error.h"
+
+#include <stdint.h>
+
+int LLVMFuzzerInitialize(int *argc, char ***argv);
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes);
+
+/* Stands between the files, or the file and the arguments, that one input holds. */
+#define FUZZ_DIVIDER "\f\f"
+
+/* Returns what `rest` has before the next `divider`, or all of it, and moves `rest` past that.
+ * After the last part, `rest` is NULL. */
+GBytes *fuzz_take(GBytes **rest, const char *divider);
+
+enum {
+    FUZZ_MOST_FILES = 3
+};
+
+/* Fills one of the files that are kept in memory, and returns its path. */
+const char *fuzz_file(size_t index, GBytes *content);
+
+/* Asserts that a call either succeeded or said why not. Returns `ok`. */
+bool fuzz_outcome(bool ok, const GError *error);

@@ -1,0 +1,153 @@
+/* Fuzzes the reader that --format=NAME names. An input is a line of letters, which choose the
+ * settings below and the options in records.h, and then the parts of the source. */
+#include "tests/fuzz/compress.h"
+#include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/records.h"
+
+enum {
+    MOST_LETTERS = 8,
+    /* The second reading takes several times as long as the first. */
+    READ_AGAIN_ONE_IN = 32,
+};
+
+static const struct format {
+    const char *name;
+    fuzz_read_fn *read;
+} formats[] = {
+    {"edges", fuzz_read_graph},     {"mtx", fuzz_read_matrix},  {"adjacency", fuzz_read_graph},
+    {"ratings", fuzz_read_ratings}, {"text", fuzz_read_corpus}, {"csv", fuzz_read_corpus},
+    {"uci", fuzz_read_corpus},      {"ldac", fuzz_read_corpus},
+};
+
+static const struct format *format;
+
+static const struct choice {
+    char letter;
+    const char *key, *json;
+} choices[] = {
+    {'H', "header", "true"},
+    {'h', "header", "false"},
+    {'s', "on_error", "\"skip\""},
+    {'m', "missing", "[\"NA\", 0]"},
+    {'#', "comment", "[]"},
+    {'/', "comment", "[\"//\", \"§\"]"},
+    {'t', "separator", "\"tab\""},
+    {'_', "separator", "\"space\""},
+    {',', "separator", "\",\""},
+    {';', "separator", "\";\""},
+    {':', "separator", "\"::\""},
+    {'.', "separator", "\"·\""},
+    {'1', "columns", "{\"source\": 2, \"target\": 1}"},
+    {'2', "columns", "{\"source\": \"a\", \"target\": \"b\"}"},
+    {'3', "columns.weight", "4"},
+    {'4', "columns", "{\"user\": 2, \"item\": 1}"},
+    {'5', "columns", "{\"user\": \"a\", \"item\": \"b\"}"},
+    {'6', "columns.rating", "\"c\""},
+    {'7', "columns.text", "2"},
+    {'8', "columns.text", "\"b\""},
+    {'9', "columns.id", "\"a\""},
+    {'0', "columns.id", "1"},
+};
+
+int LLVMFuzzerInitialize(int *argc, char ***argv)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
+        g_autofree char *option = g_strconcat("--format=", formats[i].name, NULL);
+        for (int a = 1; a < *argc; a++)
+            if (strcmp((*argv)[a], option) == 0)
+                format = &formats[i];
+    }
+    if (format == NULL)
+        g_error("name a format, as in --format=edges");
+    return 0;
+}
+
+static void parse_settings(const char *letters, struct fps_input *input)
+{
+    g_autoptr(json_t) section = json_pack("{ss}", "format", format->name);
+    for (size_t i = 0; i < G_N_ELEMENTS(choices); i++)
+        if (strchr(letters, choices[i].letter) != NULL)
+            fps_settings_override(section, choices[i].key,
+                                  json_loads(choices[i].json, JSON_DECODE_ANY, NULL), NULL);
+    g_autoptr(GError) error = NULL;
+    fps_settings_parse(fps_input_settings, section, &(struct fps_origin){.key = ""}, input, &error);
+    g_assert_no_error(error);
+}
+
+struct outcome {
+    GError *error;
+    uint64_t sum, read, skipped;
+};
+
+static struct outcome read_parts(struct fps_input input, const char *letters,
+                                 const GPtrArray *parts, struct fps_resources resources)
+{
+    const char *paths[FUZZ_MOST_FILES + 1] = {0};
+    for (guint i = 0; i < parts->len; i++)
+        paths[i] = fuzz_file(i, parts->pdata[i]);
+    input.path = (char **)paths;
+    struct outcome outcome = {0};
+    struct fps_plan plan = {0};
+    g_autoptr(fps_source) source = fps_source_open(&input, &resources, &outcome.error);
+    bool ok = source != NULL && format->read(source, letters, &plan, &outcome.sum, &outcome.error);
+    if (fuzz_outcome(ok, outcome.error)) {
+        outcome.read = plan.records_read;
+        outcome.skipped = plan.records_skipped;
+        g_assert(outcome.read > 0);
+        g_assert(outcome.skipped == 0 || strchr(letters, 's') != NULL);
+    } else {
+        g_assert_cmpint(fps_error_status(outcome.error), ==, FPS_INVALID);
+        g_assert(g_utf8_validate(outcome.error->message, -1, NULL));
+    }
+    fps_plan_clear(&plan);
+    return outcome;
+}
+
+static const char *complaint(const struct outcome *outcome)
+{
+    return outcome->error != NULL ? outcome->error->message : NULL;
+}
+
+/* Neither compression, threads nor spilling may change the records or the error. */
+static void read_again(struct fps_input input, const char *letters, const GPtrArray *parts,
+                       const struct outcome *first)
+{
+    g_autoptr(GPtrArray) packed = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    for (guint i = 0; i < parts->len; i++) {
+        GBytes *part = parts->pdata[i];
+        size_t size_bytes = g_bytes_get_size(part);
+        bool is_text =
+            size_bytes > 0 && g_utf8_validate_len(g_bytes_get_data(part, NULL), size_bytes, NULL);
+        g_ptr_array_add(packed, is_text ? fuzz_compress(part, "gzip") : g_bytes_ref(part));
+    }
+    struct outcome second =
+        read_parts(input, letters, packed, (struct fps_resources){2, 256, g_get_tmp_dir()});
+    g_assert_cmpstr(complaint(first), ==, complaint(&second));
+    g_assert_cmpuint(first->read, ==, second.read);
+    g_assert_cmpuint(first->skipped, ==, second.skipped);
+    g_assert_cmpuint(first->sum, ==, second.sum);
+    g_clear_error(&second.error);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
+{
+    g_autoptr(GBytes) rest = g_bytes_new_static(data, size_bytes);
+    bool again = g_bytes_hash(rest) % READ_AGAIN_ONE_IN == 0;
+    g_autoptr(GBytes) line = fuzz_take(&rest, "\n");
+    if (rest == NULL || g_bytes_get_size(line) > MOST_LETTERS)
+        return 0;
+    g_autofree char *letters = g_strndup((const char *)data, g_bytes_get_size(line));
+    g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    while (rest != NULL && parts->len < FUZZ_MOST_FILES)
+        g_ptr_array_add(parts, fuzz_take(&rest, FUZZ_DIVIDER));
+
+    struct fps_input input = {0};
+    parse_settings(letters, &input);
+    struct outcome first =
+        read_parts(input, letters, parts, (struct fps_resources){1, UINT64_MAX, g_get_tmp_dir()});
+    if (again)
+        read_again(input, letters, parts, &first);
+    g_clear_error(&first.error);
+    fps_settings_clear(fps_input_settings, &input);
+    return 0;
+}

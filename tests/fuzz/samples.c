@@ -1,0 +1,64 @@
+#include "tests/fuzz/samples.h"
+
+#include "tests/fuzz/fuzz.h"
+
+#define BANNER "%%MatrixMarket matrix coordinate "
+/* Enough records that the reader goes on to further blocks. */
+#define MANY(text) text text text text text text text text text text text text
+
+const struct fuzz_sample fuzz_samples[] = {
+    {"job", "{\"app\": \"pagerank\", \"input\": {\"path\": \"a.mtx.gz\"}, \"init\": \"../old\","
+            " \"params\": {\"personalize\": [\"a\", 7], \"damping\": 0.7}, \"units\": 4}"},
+    {"job", "{\"app\": \"pagerank\", \"input\": {\"path\": [\"a\", \"-\"], \"header\": true,"
+            " \"separator\": \"tab\", \"comment\": [\"#\"], \"missing\": [\"NA\", 0],"
+            " \"columns\": {\"source\": \"a\", \"target\": 2, \"weight\": 3}},"
+            " \"params\": {\"personalize\": {\"a\": 1.5}}}"},
+    {"job", "{\"$schema\": \"s\", \"app\": \"mf\", \"input\": {\"path\": \"a\"}, \"name\": \"n\","
+            " \"test\": {\"holdout_every\": 10}, \"params\": {\"rank\": 2, \"l2\": 1e-3}}"},
+    {"job", "{\"app\": \"lda\", \"input\": {\"path\": \"a\", \"format\": \"uci\","
+            " \"vocabulary_file\": \"v\"}, \"params\": {\"topics\": 3, \"alpha\": 0.1}}"},
+    {"job", "{\"app\": \"plugin\", \"input\": {\"path\": \"a\"}, \"output\": \"o\","
+            " \"params\": {\"name\": \"labels\", \"own\": [1, {\"x\": null}]}}"},
+    {"job", "\xef\xbb\xbf{\"app\": \"mf\", \"input\": {\"path\": \"a\"}}" FUZZ_DIVIDER
+            "test.path=b\nparams.rank=8\ninput.columns={\"user\": 1}"},
+
+    {"edges", "\n1 2\n2 3\n3 1\n"},
+    {"edges", "u\n# FromNodeId\tToNodeId\n" MANY("10\t2000\n7\t07\n31\t4\n")},
+    {"edges", "w\n\xef\xbb\xbfTitle\r\nsource,target,weight\r\n\"a,\"\"b\",c,1.5\r\nc,é,2e3\r\n"},
+    {"edges", "ws\nfrom;to;w\nx;y;0,5\ny;z;1.234\nbad\n" FUZZ_DIVIDER "z;x;3\n"},
+    {"edges", "w23m\nb|a|c|d\n1|NA|x|1 # remark\n" MANY("p|\"q\nr\"|s|2\nt|u|v|3\n")},
+    {"edges", "h1:/\n// note\ra::b\rb::c"},
+
+    {"mtx", "\n" BANNER "pattern general\n% note\n3 3 2\n1 2\n3 1\n"},
+    {"mtx", "wu\n" BANNER "real symmetric\n40 40 24\n" MANY("2 1 0.5\n33 33 1e2\n")},
+    {"mtx", "rs\n" BANNER "integer general\n2 3 3\n1 3 5\n2 1 -4\n9 9 9\n"},
+    {"mtx", "ro\n" BANNER "pattern symmetric\n2 2 1\n2 1\n" FUZZ_DIVIDER BANNER
+            "real general\n2 2 1\n1 1 3\n"},
+
+    {"adjacency", "\na b c\nb: a\nc\n"},
+    {"adjacency", "um\n# note\n" MANY("1,2,NA,300\n4,\"x y\"\n")},
+    {"adjacency", "Hst\nvertex\tneighbours\n1\t2\t3\n\t4\n" FUZZ_DIVIDER "5\t1\n"},
+
+    {"ratings", "\nuser,item,rating\nann,tea,4.5\nbob,tea,-1\n"},
+    {"ratings", "\n" MANY("1::20::5::978300760\n2::7::3::978300761\n")},
+    {"ratings", "os\nuserId\tmovieId\n1\t2\n3\n" FUZZ_DIVIDER "movieId\tuserId\tscore\n2\t3\t1\n"},
+    {"ratings", "56m\nc;b;a\n0,5;\"x;y\";Ann Lee\nNA;z;bob\n"},
+    {"ratings", "il\nuser\nann\nbob\n"},
+    {"ratings", "oL\nAnn Lee\nAnn Smith\n"},
+
+    {"text", "\nThe cat's hat, the CAT.\n\nÉté İ straße 42 x 日本語\n"},
+    {"text", "s\n" MANY("one two-three don’t\r\n") FUZZ_DIVIDER "four five"},
+
+    {"csv", "\nid,text\n1,\"Tea, \"\"green\"\"\nand black\"\n2,coffee\n"},
+    {"csv", "89m\na\tb\tc\nx\tNA\t1\n" MANY("y\tsome words\t2\nz\t\"more\"\t3\n")},
+    {"csv", "h70s;\n1;red wine\n2\n" FUZZ_DIVIDER "3;white wine\n"},
+    {"csv", "\ntitle;body\n" MANY("a;\"b\nc d\"\ne;ff gg\n") FUZZ_DIVIDER "body;title\nhh;i\n"},
+
+    {"uci", "\n2\n3\n3\n1 1 2\n1 3 1\n2 2 5.0\n"},
+    {"uci", "s\n# note\n9\n20\n25\n" MANY("1 20 300\n9 1 0\n") FUZZ_DIVIDER "3 3 x\n"},
+    {"uci", ",\n1\n2\n1\n1,2,1\n" FUZZ_DIVIDER "1\n4\n1\n1,4,2\n"},
+
+    {"ldac", "\n2 0:1 5:3\n0\n1 2:2\n"},
+    {"ldac", "s\n% note\n" MANY("3 1:1 20:2 1:0\n2 7:1\n") FUZZ_DIVIDER "1 9:9"},
+    {0},
+};

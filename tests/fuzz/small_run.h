@@ -1,0 +1,29 @@
+/* A run that is quick to open, on servers in memory. It has a table of each type. */
+#pragma once
+
+#include "server/round/checkpoint.h"
+#include "server/shard/holdings.h"
+
+enum {
+    SMALL_RUN_MOST_SERVERS = 3,
+    SMALL_RUN_UNITS = 4,
+    /* With these, the counts have three shards and the doubles two. */
+    SMALL_RUN_COUNT_ROWS = 5,
+    SMALL_RUN_COUNT_WIDTH = 1023,
+    SMALL_RUN_DOUBLES = 2050,
+};
+
+/* Its tables are in the order of enum fps_cell_type. */
+const struct fps_plan *small_run_plan(void);
+
+typedef struct small_run {
+    struct fps_holders holders; /* of run 0, not yet opened */
+    fps_holdings *servers[SMALL_RUN_MOST_SERVERS];
+} small_run;
+
+small_run *small_run_new(size_t servers);
+void small_run_free(small_run *run);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(small_run, small_run_free)
+
+/* Appends to `out`. */
+struct fps_byte_sink small_run_sink(GByteArray *out);
