@@ -3,6 +3,8 @@
 #include "proto/address.h"
 #include "proto/transport_private.h"
 
+#include <pthread.h>
+
 enum {
     DIAL_MS = 10000 /* for the connection, and again for the greeting */
 };
@@ -66,8 +68,18 @@ static void on_ended(void *self, const GError *cause)
     go_down(line);
 }
 
+/* nng sets itself up in its first call, and other threads check that without a lock. */
+static void start_nng(void)
+{
+    nng_aio *aio;
+    fps_nng_must(nng_aio_alloc(&aio, NULL, NULL));
+    nng_aio_free(aio);
+}
+
 fps_line *fps_line_new(void)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_nng);
     fps_line *line = g_atomic_rc_box_new0(fps_line);
     line->calls = g_ptr_array_new();
     return line;

@@ -156,6 +156,7 @@ static void enter(void *self, const struct fps_entrant *entrant)
 fps_port *fps_port_new(const struct fps_port_hooks *hooks)
 {
     fps_port *port = g_new0(fps_port, 1);
+    g_rw_lock_init(&port->muting);
     port->doors = g_ptr_array_new_with_free_func((GDestroyNotify)fps_door_free);
     port->connections = g_hash_table_new(NULL, NULL);
     port->protocol = hooks != NULL ? FPS_REP : FPS_PUB;
