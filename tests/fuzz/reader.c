@@ -1,11 +1,13 @@
 /* Fuzzes the reader that --format=NAME names. An input is a line of letters, which choose the
  * settings below and the options in records.h, and then the parts of the source. */
+#include "common/input/stream.h"
 #include "tests/fuzz/compress.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/records.h"
 
 enum {
     MOST_LETTERS = 8,
+    MOST_INFLATED_BYTES = 8 << 10,
     /* The second reading takes several times as long as the first. */
     READ_AGAIN_ONE_IN = 32,
 };
@@ -74,6 +76,28 @@ static void parse_settings(const char *letters, struct fps_input *input)
     g_assert_no_error(error);
 }
 
+static bool is_text(GBytes *part)
+{
+    size_t size_bytes = g_bytes_get_size(part);
+    return size_bytes > 0 && g_utf8_validate_len(g_bytes_get_data(part, NULL), size_bytes, NULL);
+}
+
+/* A few bytes of zstd can stand for megabytes, and the fuzzer would spend all its time on them. */
+static bool inflates_far(GBytes *content)
+{
+    if (is_text(content))
+        return false;
+    const char *paths[] = {fuzz_file(0, content), NULL};
+    struct fps_input input = {.path = (char **)paths};
+    struct fps_resources resources = {0};
+    g_autoptr(fps_source) source = fps_source_open(&input, &resources, NULL);
+    g_autoptr(fps_stream) stream = fps_stream_open(fps_source_part(source, 0), NULL);
+    static char text[MOST_INFLATED_BYTES];
+    size_t got_bytes = 0;
+    return stream != NULL && fps_stream_read(stream, text, sizeof text, &got_bytes, NULL) &&
+           got_bytes == sizeof text;
+}
+
 struct outcome {
     GError *error;
     uint64_t sum, read, skipped;
@@ -115,10 +139,7 @@ static void read_again(struct fps_input input, const char *letters, const GPtrAr
     g_autoptr(GPtrArray) packed = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
     for (guint i = 0; i < parts->len; i++) {
         GBytes *part = parts->pdata[i];
-        size_t size_bytes = g_bytes_get_size(part);
-        bool is_text =
-            size_bytes > 0 && g_utf8_validate_len(g_bytes_get_data(part, NULL), size_bytes, NULL);
-        g_ptr_array_add(packed, is_text ? fuzz_compress(part, "gzip") : g_bytes_ref(part));
+        g_ptr_array_add(packed, is_text(part) ? fuzz_compress(part, "gzip") : g_bytes_ref(part));
     }
     struct outcome second =
         read_parts(input, letters, packed, (struct fps_resources){2, 256, g_get_tmp_dir()});
@@ -140,6 +161,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
     g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
     while (rest != NULL && parts->len < FUZZ_MOST_FILES)
         g_ptr_array_add(parts, fuzz_take(&rest, FUZZ_DIVIDER));
+    for (guint i = 0; i < parts->len; i++)
+        if (inflates_far(parts->pdata[i]))
+            return 0;
 
     struct fps_input input = {0};
     parse_settings(letters, &input);
