@@ -9,6 +9,7 @@
 enum {
     CORES = 2,
     TIMEOUT_SECONDS = 1800,
+    LONGEST_PAUSE_MS = 200,
 };
 
 static GPtrArray *strings;
@@ -111,15 +112,36 @@ const char *bench_given(const char *variable)
     return path != NULL && *path != '\0' ? bench_built(path) : NULL;
 }
 
-static test_process *launch(const char *const *argv)
+test_process *bench_daemon(struct test_launch launch)
 {
     g_autoptr(GError) error = NULL;
-    test_process *process = test_process_start(
-        &(struct test_launch){.argv = argv, .out_path = "stdout.txt", .err_path = "stderr.txt"},
-        &error);
+    test_process *process = test_process_start(&launch, &error);
     if (process == NULL)
         bench_die("%s", error->message);
     return process;
+}
+
+void bench_stop(test_process **daemon, int signal_number)
+{
+    struct test_exit result;
+    if (*daemon == NULL)
+        return;
+    test_process_signal(*daemon, signal_number);
+    test_process_wait(*daemon, TIMEOUT_SECONDS, &result, NULL);
+    g_clear_pointer(daemon, test_process_free);
+}
+
+void bench_pause(const char *what, int *polls)
+{
+    if (++*polls > TIMEOUT_SECONDS * 1000 / LONGEST_PAUSE_MS)
+        bench_die("gave up waiting for %s", what);
+    g_usleep((gulong)MIN(*polls, LONGEST_PAUSE_MS) * 1000);
+}
+
+static test_process *launch(const char *const *argv)
+{
+    return bench_daemon(
+        (struct test_launch){argv, .out_path = "stdout.txt", .err_path = "stderr.txt"});
 }
 
 static void insist_on_success(const char *const *argv, const struct test_exit *result)

@@ -32,6 +32,14 @@ const char *bench_given(const char *variable);
  * NULL. */
 double bench_run(const char *const *argv, const char **output);
 
+/* Starts a program that runs until it is sent a signal, and frees it once that has ended it. */
+test_process *bench_daemon(struct test_launch launch);
+void bench_stop(test_process **daemon, int signal_number);
+
+/* Asks again and again until the condition holds. */
+#define BENCH_AWAIT(condition) for (int polls = 0; !(condition); bench_pause(#condition, &polls))
+void bench_pause(const char *what, int *polls);
+
 /* Runs flexpsctl with these arguments and --json. */
 json_t *bench_flexpsctl(const char *const *arguments, double *wall_seconds);
 

@@ -4,9 +4,7 @@
 
 enum {
     SERVER_HOST = RIG_WORKERS,
-    STOP_SECONDS = 30,
-    POLL_US = 5000,
-    MOST_POLLS = 12000,
+    START_SECONDS = 30,
 };
 
 /* A command line that runs in a host's namespace, if there is one. */
@@ -24,37 +22,15 @@ static test_process *start(const test_process *host, const char *const *argv, co
                            const char *log)
 {
     g_auto(GStrv) line = inside(host, argv);
-    g_autoptr(GError) error = NULL;
-    test_process *process = test_process_start(
-        &(struct test_launch){.argv = (const char *const *)line, .cgroup = cgroup, .err_path = log},
-        &error);
-    if (process == NULL)
-        bench_die("%s", error->message);
-    return process;
-}
-
-static void stop(test_process **process)
-{
-    struct test_exit result;
-    if (*process == NULL)
-        return;
-    test_process_signal(*process, SIGTERM);
-    test_process_wait(*process, STOP_SECONDS, &result, NULL);
-    g_clear_pointer(process, test_process_free);
-}
-
-static void pause_for(const char *what, int *polls)
-{
-    if (++*polls > MOST_POLLS)
-        bench_die("gave up waiting for %s", what);
-    g_usleep(POLL_US);
+    return bench_daemon(
+        (struct test_launch){(const char *const *)line, .cgroup = cgroup, .err_path = log});
 }
 
 static test_process *start_host(void)
 {
     test_process *host = start(NULL, ARGV("unshare", "--net", "sleep", "86400"), NULL, NULL);
     g_autofree char *ours = g_file_read_link("/proc/self/ns/net", NULL);
-    for (int polls = 0;; pause_for("a network namespace", &polls)) {
+    for (int polls = 0;; bench_pause("a network namespace", &polls)) {
         g_autofree char *theirs =
             g_file_read_link(bench_format("/proc/%d/ns/net", test_process_id(host)), NULL);
         if (theirs != NULL && g_strcmp0(ours, theirs) != 0)
@@ -98,7 +74,7 @@ void rig_start(struct rig *rig, unsigned megabits)
                            : ARGV("flexps-server", "--state-dir", "state", "--listen", RIG_URL),
               NULL, "server.log");
     rig->client = fps_client_new(RIG_URL, NULL);
-    if (!fps_client_await(rig->client, STOP_SECONDS * 1000))
+    if (!fps_client_await(rig->client, START_SECONDS * 1000))
         bench_die("the server did not start: %s", bench_read("server.log"));
 }
 
@@ -106,9 +82,9 @@ void rig_stop(struct rig *rig)
 {
     rig_set_workers(rig, (const unsigned[RIG_WORKERS]){0});
     fps_client_free(rig->client);
-    stop(&rig->server);
+    bench_stop(&rig->server, SIGTERM);
     for (size_t h = 0; h <= SERVER_HOST; h++)
-        stop(&rig->hosts[h]);
+        bench_stop(&rig->hosts[h], SIGTERM);
 }
 
 static void start_worker(struct rig *rig, unsigned w)
@@ -128,7 +104,7 @@ void rig_set_workers(struct rig *rig, const unsigned percents[RIG_WORKERS])
         g_autoptr(GError) error = NULL;
         if (percents[w] == 0 && rig->workers[w] != NULL) {
             test_quota_lift(rig->quotas[w], NULL);
-            stop(&rig->workers[w]);
+            bench_stop(&rig->workers[w], SIGTERM);
             g_clear_pointer(&rig->quotas[w], test_quota_free);
             bench_remove(bench_format("w%u", w + 1));
         } else if (rig->workers[w] != NULL) {
@@ -144,7 +120,7 @@ void rig_set_workers(struct rig *rig, const unsigned percents[RIG_WORKERS])
 
 void rig_await_workers(struct rig *rig, unsigned count)
 {
-    for (int polls = 0;; pause_for("the workers", &polls)) {
+    for (int polls = 0;; bench_pause("the workers", &polls)) {
         struct fps_document reply = {0};
         fps_client_call(rig->client, FPS_SERVER_STATUS, NULL, &reply, FPS_QUICK_MS, NULL);
         g_autofree char *text = reply.json;
