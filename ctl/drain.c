@@ -36,8 +36,9 @@ static bool change_duty(fps_ctl *ctl, bool undo, GError **error)
                   FPS_BULK_MS, error))
         return false;
     g_autoptr(json_t) worker = NULL;
+    bool waited = false;
     for (double began = fps_wall_seconds();
-         (worker = look_up(ctl, name, error)) != NULL && !undo && is_busy(worker);) {
+         (worker = look_up(ctl, name, error)) != NULL && !undo && is_busy(worker); waited = true) {
         if (fps_wall_seconds() - began >= timeout_seconds)
             return fps_fail(error, FPS_TIMEOUT,
                             "%s still has %.0f units after %g s, and goes on draining", name,
@@ -48,6 +49,10 @@ static bool change_duty(fps_ctl *ctl, bool undo, GError **error)
         g_usleep(POLL_MS * FPS_US_PER_MS);
     }
     fps_print_progress_end();
+    if (waited && worker != NULL && strcmp(fps_json_text_at(worker, "state"), "dead") == 0)
+        return fps_fail(error, FPS_FAILED,
+                        "%s was lost before it had handed over its units; its name stays drained",
+                        name);
     if (worker != NULL && ctl->options.json)
         fps_print_json(json_incref(worker));
     else if (worker != NULL)

@@ -10,6 +10,9 @@
 static char *remark_on(const json_t *summary)
 {
     const char *waiting_for = fps_json_text_at(summary, "waiting_for");
+    const char *failure = fps_json_text_at(summary, "checkpoint_error");
+    if (*failure != '\0' && fps_json_number_at(summary, "failed_tries") == 0)
+        return g_strconcat("checkpoints are failing: ", failure, NULL);
     if (*waiting_for != '\0')
         return g_strconcat("waiting for ", waiting_for, NULL);
     const char *problem = fps_json_text_at(summary, "error");
@@ -87,6 +90,11 @@ static void print_summary(const json_t *summary)
                     fps_json_number_at(summary, "records.skipped"));
     fps_print_field("iterations", "%.0f of at most %.0f", fps_json_number_at(summary, "iterations"),
                     fps_json_number_at(summary, "max_iterations"));
+    if (fps_json_number_at(summary, "checkpoint_round") > 0 &&
+        *fps_json_text_at(summary, "waiting_for") != '\0')
+        fps_print_field("checkpoint", "after round %.0f of %.0f so far",
+                        fps_json_number_at(summary, "checkpoint_round"),
+                        fps_json_number_at(summary, "rounds"));
     if (*metrics != '\0')
         fps_print_field("metrics", "%s", metrics);
     fps_print_field("time", "%s to prepare, %s to train, %s in all", prepare, train, total);

@@ -100,6 +100,7 @@ bool fps_watch(fps_ctl *ctl, fps_sighting *sighting, double timeout_seconds, dou
     bool remarked = false;
     bool lacked = false;
     bool started = false;
+    double failed_tries = fps_json_number_at(sighting->summary, "failed_tries");
     while (!fps_sighting_has_ended(sighting)) {
         double now = fps_wall_seconds();
         const char *reason = fps_json_text_at(sighting->summary, "waiting_for");
@@ -108,7 +109,13 @@ bool fps_watch(fps_ctl *ctl, fps_sighting *sighting, double timeout_seconds, dou
         if (!lacks || !lacked)
             staffed_at = now;
         lacked = lacks;
-        started |= fps_sighting_is(sighting, "running"); /* a restarted server queues it again */
+        started |= fps_sighting_is(sighting, "running");
+        if (fps_json_number_at(sighting->summary, "failed_tries") > failed_tries)
+            return fps_fail(
+                error, FPS_FAILED, "%s is waiting for %s%s", name, reason,
+                ctl->local != NULL
+                    ? ""
+                    : "; it goes on once that is mended, and flexpsctl wait picks it up");
         if (now - began >= timeout_seconds)
             return fps_fail(error, FPS_TIMEOUT, "%s timed out after %g s, waiting for %s", name,
                             timeout_seconds, reason);

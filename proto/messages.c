@@ -93,6 +93,7 @@ FPS_SCHEMA(fps_fetch_request,
     FPS_FIELD(fps_fetch_request, seconds, REAL),
     FPS_FIELD(fps_fetch_request, error, TEXT),
     FPS_FIELD(fps_fetch_request, unfit, BOOL),
+    FPS_FIELD(fps_fetch_request, unready, BOOL),
     FPS_FIELD(fps_fetch_request, metric_names, TEXT));
 
 static FPS_SCHEMA(fps_range,

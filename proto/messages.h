@@ -117,6 +117,8 @@ struct fps_fetch_request {
     double seconds;
     char *error; /* fails the job unless empty */
     bool unfit;  /* with an error: the job is too large for this worker, and may go on without it */
+    bool unready;       /* with an error: it could not set the job up, which one under way can go on
+                           without */
     char *metric_names; /* separated by spaces, where only workers know them */
 };
 

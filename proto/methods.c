@@ -12,6 +12,7 @@ const struct fps_method_info fps_methods[FPS_METHOD_COUNT] = {
     [FPS_SERVER_STATUS] = {"server.status", USER, NULL, &fps_document_schema},
     [FPS_WORKER_LIST] = {"worker.list", USER, NULL, &fps_document_schema},
     [FPS_WORKER_BEAT] = {"worker.beat", WORKER, &fps_beat_schema, &fps_beat_reply_schema},
+    [FPS_WORKER_RETIRE] = {"worker.retire", WORKER, &fps_beat_schema, NULL},
     [FPS_WORKER_LEAVE] = {"worker.leave", WORKER, &fps_beat_schema, NULL},
     [FPS_WORKER_DRAIN] = {"worker.drain", ADMIN, &fps_drain_schema, NULL},
     [FPS_SERVER_BEAT] = {"server.beat", ADMIN, &fps_beat_schema, &fps_beat_reply_schema},

@@ -33,7 +33,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
 
 static bool failed(const fps_catalog *catalog, GError **error)
 {
-    return fps_fail(error, FPS_FAILED, "%s: %s", catalog->path, sqlite3_errmsg(catalog->db));
+    int cause =
+        sqlite3_errcode(catalog->db) == SQLITE_IOERR ? sqlite3_system_errno(catalog->db) : 0;
+    return fps_fail(error, FPS_FAILED, "%s: %s", catalog->path,
+                    cause != 0 ? g_strerror(cause) : sqlite3_errmsg(catalog->db));
 }
 
 static bool execute(fps_catalog *catalog, const char *sql, GError **error)

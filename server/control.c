@@ -202,7 +202,8 @@ fps_control *fps_control_new(fps_server *server, char *const *drained)
         .fleet = {.muster = {server, .news = &control->open},
                   .loses = on_server_leaving,
                   .self = control},
-        .owner = {server, &control->staff.muster.roster, &control->fleet, on_outcome, control},
+        .owner = {server, &control->staff.muster.roster, &control->fleet, jobs, on_outcome,
+                  control},
         .jobs = jobs,
     };
     fps_staff_start(&control->staff, drained);

@@ -3,6 +3,7 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "server/polls.h"
+#include "server/vault.h"
 
 #include <string.h>
 
@@ -12,6 +13,7 @@ struct news {
     char *state;
     char *summary;
     bool ended;
+    bool unwritten; /* its state has changed, and the catalog does not say so */
     struct fps_result result;
 };
 
@@ -20,6 +22,8 @@ struct fps_desk {
     GHashTable *news; /* by id */
     uint64_t last_revision;
     struct fps_polls watchers;
+    char *last_complaint;
+    int64_t retried_us;
 };
 
 /* What crosses over to the desk's lane. */
@@ -46,14 +50,28 @@ static void post(fps_desk *desk, fps_lane_fn *call, const char *job, struct memo
 }
 
 /* Training goes on when the catalog cannot be written, so the log is where that shows. */
-static void close_memo(struct memo *memo, GError *error)
+static void close_memo(fps_desk *desk, struct memo *memo, GError *error)
 {
-    if (error != NULL)
+    if (error != NULL && g_strcmp0(desk->last_complaint, error->message) != 0) {
         fps_log("%s", error->message);
+        g_free(desk->last_complaint);
+        desk->last_complaint = g_strdup(error->message);
+    }
     g_clear_error(&error);
     g_free(memo->job);
     g_free(memo->text);
     g_free(memo);
+}
+
+/* Returns whether the job's end is now on the disk, so that its news can go. */
+static bool write_down(fps_desk *desk, const char *id, struct news *news, GError **error)
+{
+    if (!news->unwritten || !fps_catalog_update_job(desk->server->catalog, id, news->summary,
+                                                    news->ended ? &news->result : NULL, error))
+        return false;
+    news->unwritten = false;
+    g_clear_pointer(&desk->last_complaint, g_free);
+    return news->ended;
 }
 
 static void take_update(void *self, void *data)
@@ -62,17 +80,30 @@ static void take_update(void *self, void *data)
     struct memo *memo = data;
     struct news *news = memo->news;
     const struct news *old = g_hash_table_lookup(desk->news, memo->job);
-    bool milestone = old == NULL || strcmp(old->state, news->state) != 0;
+    news->unwritten = old == NULL || old->unwritten || strcmp(old->state, news->state) != 0;
     news->revision = ++desk->last_revision;
     g_hash_table_insert(desk->news, g_strdup(memo->job), news);
     GError *error = NULL;
-    if (milestone &&
-        fps_catalog_update_job(desk->server->catalog, memo->job, news->summary,
-                               news->ended ? &news->result : NULL, &error) &&
-        news->ended)
+    if (write_down(desk, memo->job, news, &error))
         g_hash_table_remove(desk->news, memo->job);
     fps_polls_wake(&desk->watchers);
-    close_memo(memo, error);
+    close_memo(desk, memo, error);
+}
+
+bool fps_desk_has_recorded_end(const fps_desk *desk, const char *id)
+{
+    return !g_hash_table_contains(desk->news, id);
+}
+
+/* Until then its checkpoints stay, since a restart would take the job for unfinished. */
+static gboolean catch_up(void *id, void *news, void *self)
+{
+    fps_desk *desk = self;
+    if (!write_down(desk, id, news, NULL))
+        return FALSE;
+    g_autofree char *vault = fps_vault_folder(desk->server->config->state_dir, id);
+    fps_vault_erase(vault);
+    return TRUE;
 }
 
 void fps_desk_update(fps_desk *desk, const char *id, json_t *summary,
@@ -96,7 +127,7 @@ static void take_rounds(void *self, void *data)
         fps_catalog_add_rounds(catalog, memo->job, memo->text, &error);
     else
         fps_catalog_forget_rounds(catalog, memo->job, memo->round, &error);
-    close_memo(memo, error);
+    close_memo(self, memo, error);
 }
 
 void fps_desk_add_rounds(fps_desk *desk, const char *id, char *lines)
@@ -131,7 +162,7 @@ static void take_event(void *self, void *data)
     if (fps_catalog_add_event(server->catalog, memo->job, memo->text, &hint.last, &error))
         fps_port_publish(server->publisher,
                          fps_frame_new(NULL, NULL, &fps_hint_schema, &hint, NULL));
-    close_memo(memo, error);
+    close_memo(self, memo, error);
 }
 
 void fps_desk_event(fps_desk *desk, const char *job, const char *type, json_t *details,
@@ -239,7 +270,13 @@ fps_desk *fps_desk_new(fps_server *server)
 
 static void tick(void *self, G_GNUC_UNUSED void *data)
 {
-    fps_polls_expire(&((fps_desk *)self)->watchers, g_get_monotonic_time());
+    fps_desk *desk = self;
+    int64_t now_us = g_get_monotonic_time();
+    fps_polls_expire(&desk->watchers, now_us);
+    if (now_us - desk->retried_us >= G_USEC_PER_SEC) {
+        desk->retried_us = now_us;
+        g_hash_table_foreach_remove(desk->news, catch_up, desk);
+    }
 }
 
 void fps_desk_tick(fps_desk *desk)
@@ -250,6 +287,8 @@ void fps_desk_tick(fps_desk *desk)
 void fps_desk_free(fps_desk *desk)
 {
     fps_polls_dismiss(&desk->watchers, FPS_UNREACHABLE, "it is stopping");
+    g_hash_table_foreach_remove(desk->news, catch_up, desk);
     g_hash_table_unref(desk->news);
+    g_free(desk->last_complaint);
     g_free(desk);
 }

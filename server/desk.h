@@ -17,6 +17,9 @@ void fps_desk_free(fps_desk *desk);
 void fps_desk_update(fps_desk *desk, const char *id, json_t *summary,
                      const struct fps_result *result);
 
+/* Whether the end that it was last told of is on the disk. Desk lane only. */
+bool fps_desk_has_recorded_end(const fps_desk *desk, const char *id);
+
 /* Appends lines to a job's rounds.jsonl, and takes them. */
 void fps_desk_add_rounds(fps_desk *desk, const char *id, char *lines);
 

@@ -3,7 +3,8 @@
 #include "server/job_private.h"
 
 enum {
-    MOST_SETBACKS = 10
+    MOST_SETBACKS = 10,
+    RETRY_US = 1000000,
 };
 
 static void close_run(fps_live_job *job, enum fps_job_stage stage)
@@ -15,13 +16,15 @@ static void close_run(fps_live_job *job, enum fps_job_stage stage)
     fps_polls_dismiss(&job->fetch_polls, FPS_STALE, "the run is over");
     g_clear_pointer(&job->team, fps_team_disband);
     g_clear_pointer(&job->checkpoints.vacating, g_free);
-    g_hash_table_remove_all(job->cut_off);
+    g_clear_pointer(&job->checkpoints.failure, g_free);
+    g_hash_table_remove_all(job->absent);
 }
 
 static void end(fps_live_job *job, struct fps_standing standing, const char *remark,
                 const struct fps_result *result)
 {
     close_run(job, FPS_JOB_ENDED);
+    g_clear_pointer(&job->obstacle.message, g_free);
     fps_job_record_end(job, standing, remark, result);
     fps_erase_checkpoints(job->owner->server, job->order);
 }
@@ -72,6 +75,7 @@ void fps_live_job_open(fps_live_job *job)
     if (members == NULL)
         return; /* one has only just gone */
     job->stage = FPS_JOB_OPENING;
+    job->obstacle.retry_us = 0;
     job->run_id = fps_unique_number();
     job->servers = members->len;
     job->changed = true;
@@ -121,6 +125,7 @@ void fps_job_step(fps_live_job *job, struct fps_event event)
 
 static void activate(fps_live_job *job, const struct fps_outcome *opened)
 {
+    g_clear_pointer(&job->obstacle.message, g_free);
     fps_job_on_restored(job, opened);
     /* Time and traffic that were spent in vain still count. */
     struct fps_mark from = job->run != NULL ? fps_run_mark(job->run) : opened->mark;
@@ -134,12 +139,29 @@ static void activate(fps_live_job *job, const struct fps_outcome *opened)
     fps_job_step(job, (struct fps_event){.type = FPS_WORKERS_KNOWN});
 }
 
+static void wait_for_disk(fps_live_job *job, const struct fps_outcome *outcome)
+{
+    struct fps_obstacle *obstacle = &job->obstacle;
+    if (g_strcmp0(obstacle->message, outcome->error->message) != 0)
+        fps_job_event(job, "job_held_up", NULL, "%s; trying until that is mended",
+                      outcome->error->message);
+    g_free(obstacle->message);
+    *obstacle = (struct fps_obstacle){g_strdup(outcome->error->message), obstacle->tries + 1,
+                                      g_get_monotonic_time() + RETRY_US +
+                                          (int64_t)(outcome->seconds * 1e6)};
+    job->changed = true;
+    if (outcome->errand == FPS_OPEN)
+        close_run(job, FPS_JOB_QUEUED);
+}
+
 void fps_live_job_take_outcome(fps_live_job *job, const struct fps_outcome *outcome)
 {
     if (outcome->errand == FPS_CHECKPOINT)
         fps_job_on_checkpoint(job, outcome);
     else if (fps_error_status(outcome->error) == FPS_UNREACHABLE)
         fps_live_job_go_back(job, outcome->error->message);
+    else if (outcome->mendable)
+        wait_for_disk(job, outcome);
     else if (outcome->error != NULL)
         fail(job, outcome->error->message);
     else if (outcome->errand == FPS_OPEN)
@@ -158,6 +180,11 @@ void fps_live_job_tick(fps_live_job *job, int64_t now_us)
     fps_polls_expire(&job->task_polls, now_us);
     fps_polls_expire(&job->fetch_polls, now_us);
     fps_job_mind_checkpoints(job);
+    if (job->stage == FPS_JOB_SAVING && job->obstacle.retry_us != 0 &&
+        now_us >= job->obstacle.retry_us) {
+        job->obstacle.retry_us = 0;
+        fps_team_save(job->team, fps_run_progress(job->run)->driver.rounds);
+    }
     if (job->stage != FPS_JOB_ENDED && job->changed)
         fps_job_publish(job);
 }
@@ -170,7 +197,7 @@ fps_live_job *fps_live_job_new(const struct fps_job_owner *owner, fps_order *ord
         .order = fps_order_ref(order),
         .setback = order->started ? g_strdup("the coordinator was restarted") : NULL,
         .announced = order->started,
-        .cut_off = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free),
+        .absent = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free),
         .task_polls = {.answer = fps_job_try_task, .self = job},
         .fetch_polls = {.answer = fps_job_try_fetch, .self = job},
         .rounds = g_string_new(NULL),
@@ -184,7 +211,8 @@ void fps_live_job_free(fps_live_job *job)
     g_assert(job->team == NULL);
     g_clear_pointer(&job->run, fps_run_free);
     g_free(job->setback);
-    g_hash_table_unref(job->cut_off);
+    g_free(job->obstacle.message);
+    g_hash_table_unref(job->absent);
     g_string_free(job->rounds, TRUE);
     fps_order_unref(job->order);
     g_free(job);

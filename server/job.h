@@ -20,6 +20,7 @@ struct fps_job_owner {
     fps_server *server;
     const struct fps_roster *roster;
     const struct fps_fleet *fleet;
+    const GPtrArray *jobs;
     fps_outcome_fn *on_outcome; /* passes it to fps_live_job_take_outcome */
     void *self;
 };
@@ -28,9 +29,16 @@ struct fps_checkpointing {
     uint64_t round;   /* of the newest that is on the disk; 0 for none */
     int64_t since_us; /* when the run began, or the last one was done with */
     bool under_way;
-    bool failing;
+    char *failure;  /* of the last one, or NULL */
     char *vacating; /* unless NULL, why the run is to end after one more */
     bool is_last;   /* the one under way was frozen after that was asked */
+};
+
+/* Trouble with the disk, for which a job waits rather than lose its work. */
+struct fps_obstacle {
+    char *message; /* NULL for none */
+    uint64_t tries;
+    int64_t retry_us; /* 0 while a try is under way */
 };
 
 typedef struct fps_live_job {
@@ -44,8 +52,9 @@ typedef struct fps_live_job {
     char *setback;     /* why it is going back to its checkpoint, or NULL */
     unsigned setbacks; /* since the last new checkpoint */
     struct fps_checkpointing checkpoints;
-    bool announced;      /* that it has started */
-    GHashTable *cut_off; /* why, by the id of a worker that cannot reach one of the run's servers */
+    struct fps_obstacle obstacle;
+    bool announced;     /* that it has started */
+    GHashTable *absent; /* why, by the id of a worker that cannot take part in the run */
     struct fps_polls task_polls, fetch_polls;
     GString *rounds; /* lines that the desk does not have yet */
     bool changed;    /* since the desk last heard */

@@ -12,7 +12,7 @@ void fps_job_mind_checkpoints(fps_live_job *job)
         return;
     bool due = checkpoints->vacating != NULL ||
                fps_seconds(g_get_monotonic_time() - checkpoints->since_us) >=
-                   MAX(job->order->job->checkpoint_seconds, checkpoints->failing ? 1 : 0);
+                   MAX(job->order->job->checkpoint_seconds, checkpoints->failure != NULL ? 1 : 0);
     if (checkpoints->vacating != NULL &&
         fps_run_progress(job->run)->driver.rounds == checkpoints->round) {
         fps_live_job_suspend(job, job->checkpoints.vacating);
@@ -24,7 +24,7 @@ void fps_job_mind_checkpoints(fps_live_job *job)
 
 void fps_live_job_vacate(fps_live_job *job, const char *why)
 {
-    if (job->stage == FPS_JOB_OPENING)
+    if (job->stage == FPS_JOB_OPENING || job->obstacle.message != NULL)
         fps_live_job_suspend(job, why);
     if (job->stage == FPS_JOB_ACTIVE && job->checkpoints.vacating == NULL)
         job->checkpoints.vacating = g_strdup(why);
@@ -60,7 +60,8 @@ void fps_job_on_checkpoint(fps_live_job *job, const struct fps_outcome *outcome)
         fps_job_event(
             job, "checkpoint_failed", json_pack("{so}", "round", fps_json_count(outcome->round)),
             "no checkpoint after round %" PRIu64 ": %s", outcome->round, outcome->error->message);
-    job->checkpoints.failing = outcome->error != NULL;
+    g_free(job->checkpoints.failure);
+    job->checkpoints.failure = outcome->error != NULL ? g_strdup(outcome->error->message) : NULL;
     job->checkpoints.under_way = false;
     job->checkpoints.since_us = g_get_monotonic_time();
     job->changed = true;

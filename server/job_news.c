@@ -26,18 +26,30 @@ static bool has_room(const fps_live_job *job, GError **error)
     return fps_plan_check_room(&job->order->plan, &room, error);
 }
 
+static bool fits_beside_others(const fps_live_job *job)
+{
+    struct fps_room room = fps_server_room(job->owner->server->room_bytes);
+    uint64_t needed_bytes = fps_plan_room_bytes(&job->order->plan, &room);
+    for (guint i = 0; i < job->owner->jobs->len; i++) {
+        const fps_live_job *other = job->owner->jobs->pdata[i];
+        needed_bytes += other->team != NULL ? fps_plan_room_bytes(&other->order->plan, &room) : 0;
+    }
+    return needed_bytes <= room.memory_bytes;
+}
+
 bool fps_live_job_is_ready(const fps_live_job *job)
 {
-    return !lacks_workers(job) && has_room(job, NULL) &&
+    return !lacks_workers(job) && fits_beside_others(job) &&
+           g_get_monotonic_time() >= job->obstacle.retry_us &&
            (!job->order->resumed ||
             g_get_monotonic_time() - job->owner->server->started_us > REGATHER_US);
 }
 
 static char *describe_shortage(const fps_live_job *job)
 {
-    g_autoptr(GList) reasons = g_hash_table_get_values(job->cut_off);
+    g_autoptr(GList) reasons = g_hash_table_get_values(job->absent);
     if (reasons != NULL)
-        return g_strconcat("a worker that reaches all of its servers: ", reasons->data, NULL);
+        return g_strconcat("a worker that can take part: ", reasons->data, NULL);
     FPS_EACH (worker, job->owner->roster->workers)
         if (worker->health != FPS_DEAD && fps_roster_serving(job->owner->roster) == 0)
             return g_strdup("a worker: all are drained");
@@ -49,6 +61,8 @@ static char *describe_shortage(const fps_live_job *job)
 static char *waiting_for(const fps_live_job *job)
 {
     g_autoptr(GError) cramped = NULL;
+    if (job->obstacle.message != NULL)
+        return g_strconcat("the disk: ", job->obstacle.message, NULL);
     if (lacks_workers(job))
         return describe_shortage(job);
     if (job->stage == FPS_JOB_ACTIVE)
@@ -59,6 +73,8 @@ static char *waiting_for(const fps_live_job *job)
                                                      : "its tables to be made");
     if (!has_room(job, &cramped))
         return g_strconcat("more shard servers; ", cramped->message, NULL);
+    if (!fits_beside_others(job))
+        return g_strdup("its turn: other jobs hold the servers' memory");
     return g_strdup(fps_live_job_is_ready(job) ? "its turn: other jobs are running"
                                                : "the workers to dial in again");
 }
@@ -75,6 +91,8 @@ static void update(fps_live_job *job, struct fps_standing standing, const struct
 {
     standing.servers = job->servers;
     standing.checkpoint_round = job->checkpoints.round;
+    standing.checkpoint_error = job->checkpoints.failure;
+    standing.failed_tries = job->obstacle.message != NULL ? job->obstacle.tries : 0;
     fps_job_flush_rounds(job);
     fps_desk_update(job->owner->server->desk, job->order->submission.id,
                     fps_summary(job->order, job->run, &standing), result);

@@ -8,7 +8,7 @@ enum {
 
 static void lose(fps_live_job *job, const struct fps_worker_entry *worker, const char *why)
 {
-    if (job->announced && fps_run_has_worker(job->run, worker->id))
+    if ((job->announced || *why != '\0') && fps_run_has_worker(job->run, worker->id))
         fps_job_event(job, "job_lost_worker", json_pack("{ss}", "worker", worker->name),
                       "going on without worker %s%s%s", worker->name, *why != '\0' ? ": " : "",
                       why);
@@ -21,12 +21,12 @@ void fps_live_job_meet(fps_live_job *job, const struct fps_worker_entry *worker)
     if (job->stage != FPS_JOB_ACTIVE)
         return;
     if (worker->health == FPS_DEAD || worker->duty == FPS_DRAINED)
-        g_hash_table_remove(job->cut_off, &worker->id);
+        g_hash_table_remove(job->absent, &worker->id);
     if (worker->health == FPS_DEAD)
         lose(job, worker, "");
     else if (worker->duty != FPS_SERVING)
         fps_job_step(job, (struct fps_event){FPS_WORKER_DRAINING, .worker = worker->id});
-    else if (!g_hash_table_contains(job->cut_off, &worker->id))
+    else if (!g_hash_table_contains(job->absent, &worker->id))
         fps_job_step(job, (struct fps_event){FPS_WORKER_JOINED, .worker = worker->id,
                                              .name = worker->name, .threads = worker->threads});
 }
@@ -39,19 +39,24 @@ static const struct fps_worker_entry *find_living(const fps_live_job *job, uint6
     return NULL;
 }
 
+static void excuse(fps_live_job *job, const struct fps_worker_entry *worker, const char *why)
+{
+    g_hash_table_insert(job->absent, g_memdup2(&worker->id, sizeof worker->id),
+                        g_strdup_printf("%s: %s", worker->name, why));
+    lose(job, worker, why);
+}
+
 static void mind_reach(fps_live_job *job, const struct fps_task_request *asked)
 {
     bool cut_off = *asked->cut_off != '\0';
     const struct fps_worker_entry *worker =
-        cut_off != g_hash_table_contains(job->cut_off, &asked->worker)
+        cut_off != g_hash_table_contains(job->absent, &asked->worker)
             ? find_living(job, asked->worker)
             : NULL;
     if (worker != NULL && cut_off) {
-        g_hash_table_insert(job->cut_off, g_memdup2(&worker->id, sizeof worker->id),
-                            g_strdup(asked->cut_off));
-        lose(job, worker, asked->cut_off);
+        excuse(job, worker, asked->cut_off);
     } else if (worker != NULL) {
-        g_hash_table_remove(job->cut_off, &worker->id);
+        g_hash_table_remove(job->absent, &worker->id);
         fps_live_job_meet(job, worker);
     }
 }
@@ -113,14 +118,12 @@ void fps_live_job_serve_task(fps_live_job *job, fps_request *request)
 void fps_live_job_serve_fetch(fps_live_job *job, fps_request *request)
 {
     const struct fps_fetch_request *asked = request->body;
-    const struct fps_worker_entry *unfit =
-        asked->unfit && fps_run_has_worker(job->run, asked->worker)
-            ? find_living(job, asked->worker)
-            : NULL;
-    if (unfit != NULL)
-        fps_job_event(job, "job_lost_worker", json_pack("{ss}", "worker", unfit->name),
-                      "worker %s takes no part: %s", unfit->name, asked->error);
-    if (asked->loaded.count > 0 || *asked->error != '\0')
+    const struct fps_worker_entry *quitter =
+        *asked->error != '\0' ? find_living(job, asked->worker) : NULL;
+    if (quitter != NULL &&
+        (!fps_run_has_worker(job->run, quitter->id) || fps_run_can_spare(job->run, asked)))
+        excuse(job, quitter, asked->error);
+    else if (asked->loaded.count > 0 || quitter != NULL)
         fps_job_step(job,
                      (struct fps_event){FPS_FETCHED, .worker = asked->worker, .fetched = asked});
     hold(job, &job->fetch_polls, request, asked->wait_ms);

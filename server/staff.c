@@ -75,6 +75,16 @@ static void drain(void *self, fps_request *request)
     fps_desk_record_drain(staff->muster.server->desk, request);
 }
 
+/* Its name is not drained, so the worker takes work again when it is started again. */
+static void retire(void *self, fps_request *request)
+{
+    struct fps_staff *staff = self;
+    struct fps_worker_entry *worker = fps_roster_find(&staff->muster.roster, request->body);
+    if (worker != NULL && worker->duty == FPS_SERVING)
+        set_duty(staff, worker, FPS_DRAINING);
+    fps_request_reply(request, NULL);
+}
+
 void fps_staff_start(struct fps_staff *staff, char *const *drained)
 {
     fps_server *server = staff->muster.server;
@@ -82,6 +92,7 @@ void fps_staff_start(struct fps_staff *staff, char *const *drained)
     staff->muster.self = staff;
     fps_muster_start(&staff->muster, false);
     fps_service_route(server->service, FPS_WORKER_DRAIN, server->control_lane, drain, staff);
+    fps_service_route(server->service, FPS_WORKER_RETIRE, server->control_lane, retire, staff);
     staff->drained = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (; *drained != NULL; drained++)
         g_hash_table_add(staff->drained, g_strdup(*drained));

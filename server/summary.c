@@ -54,6 +54,7 @@ json_t *fps_summary(const fps_order *order, const fps_run *run, const struct fps
         {"state", fps_json_text(standing->state)},
         {"waiting_for", fps_json_text(standing->waiting_for)},
         {"lacks_workers", json_boolean(standing->lacks_workers)},
+        {"failed_tries", fps_json_count(standing->failed_tries)},
         {"stop_reason", fps_json_text(succeeded ? driver->stop_reason : NULL)},
         {"error", fps_json_text(standing->error)},
         {"bit_identical", json_true()}, /* every round is a barrier, and no encoding loses bits */
@@ -64,6 +65,7 @@ json_t *fps_summary(const fps_order *order, const fps_run *run, const struct fps
         {"iterations", fps_json_count(driver->iterations)},
         {"rounds", fps_json_count(driver->rounds)},
         {"checkpoint_round", fps_json_count(standing->checkpoint_round)},
+        {"checkpoint_error", fps_json_text(standing->checkpoint_error)},
         {"servers", fps_json_count(standing->servers)},
         {"model_digest", fps_json_text(succeeded ? digest.hex : NULL)},
         {"metrics", metrics_json(progress->metric_names, driver->metrics)},

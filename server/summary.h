@@ -11,6 +11,8 @@ struct fps_standing {
     bool lacks_workers;
     uint64_t servers;
     uint64_t checkpoint_round;             /* 0 without one */
+    const char *checkpoint_error;          /* NULL unless the last one failed */
+    uint64_t failed_tries;                 /* at the disk for which it is waiting */
     const char *error;                     /* NULL unless it failed */
     const struct fps_digest *model_digest; /* NULL unless it succeeded */
 };

@@ -1,6 +1,7 @@
 #include "server/team.h"
 
 #include "common/clock.h"
+#include "server/desk.h"
 #include "server/shard/holdings.h"
 #include "server/vault.h"
 
@@ -87,8 +88,9 @@ static bool open_shards(fps_team *team, struct errand *errand, GError **error)
     g_autofree char *vault = vault_of(team->server, team->order);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&team->order->vault_lock);
     struct fps_vault_find found = {0};
-    if (!fps_vault_find(vault, &team->order->submission.plan, &found, error))
-        return false;
+    errand->outcome.mendable = !fps_vault_find(vault, &team->order->submission.plan, &found, error);
+    if (errand->outcome.mendable)
+        return fps_fail_within(error, "its checkpoints cannot be read: ");
     errand->outcome.damaged_round = found.damaged_round;
     g_autoptr(GBytes) checkpoint = found.checkpoint;
     if (checkpoint == NULL)
@@ -146,7 +148,8 @@ static bool save_model(fps_team *team, struct errand *errand, GError **error)
              fps_store_finish(writer, &outcome->result.tables.at[t], error);
     }
     outcome->model_digest = fps_plan_model_digest(plan, outcome->result.tables.at);
-    return ok || fps_fail_within(error, "its model could not be stored: ");
+    outcome->mendable = !ok;
+    return ok || fps_fail_within(error, "its model cannot be stored: ");
 }
 
 static void deliver(G_GNUC_UNUSED void *self, void *data)
@@ -253,9 +256,12 @@ static void erase(void *server, void *data)
     fps_vault_erase(vault);
 }
 
-static void send_to_erase(void *server, void *order)
+static void send_to_erase(void *self, void *data)
 {
-    fps_lane_post(((fps_server *)server)->errand_lane, erase, server, order);
+    fps_server *server = self;
+    g_autoptr(fps_order) order = data;
+    if (fps_desk_has_recorded_end(server->desk, order->submission.id))
+        fps_lane_post(server->errand_lane, erase, server, g_steal_pointer(&order));
 }
 
 void fps_erase_checkpoints(fps_server *server, fps_order *order)

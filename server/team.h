@@ -20,6 +20,7 @@ struct fps_outcome {
     uint64_t run;
     enum fps_errand errand;
     GError *error; /* FPS_UNREACHABLE if a shard server is lost */
+    bool mendable; /* the error is the disk's, and the errand may be tried again */
     uint64_t round;
     double seconds;
 
@@ -54,5 +55,5 @@ void fps_team_checkpoint(fps_team *team, struct fps_mark mark);
 /* Writes the model's tables to the store. `round` is the one after the last. */
 void fps_team_save(fps_team *team, uint64_t round);
 
-/* For a job that has ended, once the desk has recorded that. */
+/* For a job that has ended, if the desk could record that. Otherwise the desk sees to it. */
 void fps_erase_checkpoints(fps_server *server, fps_order *order);

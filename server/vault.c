@@ -2,6 +2,7 @@
 
 #include "common/landing.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
 
@@ -130,6 +131,8 @@ static bool examine(const char *folder, const char *name, const struct fps_diges
 bool fps_vault_find(const char *folder, const struct fps_digest *plan, struct fps_vault_find *found,
                     GError **error)
 {
+    if (access(folder, R_OK | X_OK) != 0 && errno != ENOENT)
+        return fps_fail_errno(error, FPS_FAILED, "%s", folder);
     remove_all(folder, "^" FPS_LANDING_PREFIX); /* what a crash left */
     g_autoptr(GPtrArray) names = list_names(folder, NAME_PATTERN);
     for (guint i = 0; i < names->len; i++) {

@@ -36,8 +36,8 @@ static bool pull_from(void *context, size_t server, G_GNUC_UNUSED unsigned threa
          ok && fps_workspace_next_pull(session->workspace, server, &pull);) {
         struct fps_parcel parcel = {0};
         pull.run = session->run;
-        ok = fps_call(&session->servers.at[server], FPS_TABLE_PULL, &pull, &parcel, FPS_BULK_MS,
-                      error) &&
+        ok = fps_call(&session->servers.at[server], FPS_TABLE_PULL, &pull, &parcel,
+                      session->shard_deadline_ms, error) &&
              fps_workspace_absorb(session->workspace, server, &parcel, error);
         traffic->bytes += fps_parcel_bytes(&parcel);
         fps_parcel_clear(&parcel);
@@ -100,7 +100,7 @@ static bool push_to(void *context, size_t server, G_GNUC_UNUSED unsigned thread,
     FPS_EACH (push, traffic->pushes[server].list) {
         push->run = traffic->session->run;
         if (!fps_call(&traffic->session->servers.at[server], FPS_TABLE_PUSH, push, NULL,
-                      FPS_BULK_MS, error))
+                      traffic->session->shard_deadline_ms, error))
             return false;
         traffic->bytes += fps_parcel_bytes(&push->parcel);
         fps_parcel_clear(&push->parcel);

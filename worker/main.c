@@ -1,4 +1,5 @@
 #include "apps/blas.h"
+#include "common/clock.h"
 #include "common/log.h"
 #include "worker/plugin.h"
 #include "worker/uplink.h"
@@ -6,11 +7,26 @@
 #include <stdlib.h>
 
 enum {
-    CHECK_MS = 200
+    CHECK_MS = 200,
+    STOPPING_CHECK_MS = 5,
 };
 
-static int serve(const void *config)
+/* A second signal cuts it short. */
+static void hand_over_state(fps_uplink *link, double seconds)
 {
+    double until = fps_wall_seconds() + seconds;
+    while (fps_uplink_keeps_state(link)) {
+        if (fps_wall_seconds() >= until || fps_process_await_stop(STOPPING_CHECK_MS)) {
+            fps_log(
+                "stopping with the state of its units; their jobs will go back to a checkpoint");
+            return;
+        }
+    }
+}
+
+static int serve(const void *data)
+{
+    const struct fps_worker_config *config = data;
     g_autoptr(GError) error = NULL;
     g_autoptr(fps_uplink) link = fps_uplink_start(config, &error);
     if (link == NULL) {
@@ -24,6 +40,8 @@ static int serve(const void *config)
             return fps_error_status(refusal) == FPS_DENIED ? FPS_EXIT_BAD_CONFIG : EXIT_FAILURE;
         }
     }
+    if (fps_uplink_retire(link))
+        hand_over_state(link, config->stop_seconds);
     return EXIT_SUCCESS;
 }
 

@@ -19,6 +19,8 @@ static const struct fps_setting settings[] = {
               "the most that the cache may hold; 0 for no limit"),
     FPS_SETTING(config_t, plugin_dir, path,
                 .help = "jobs may name the plug-ins in this folder; none by default"),
+    FPS_REAL(config_t, stop_seconds, 60, 0, 86400,
+             "on SIGTERM, take this long to hand over the state of units"),
     FPS_SETTING(config_t, token_file, path, .help = "a copy of the server's worker.token, for tcp"),
     FPS_SETTING(config_t, tls_dir, path,
                 .help = "a worker's certificate from flexpsctl tls issue, for tls+tcp"),

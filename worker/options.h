@@ -11,6 +11,7 @@ struct fps_worker_config {
     uint64_t cache_bytes;
     char *token_file;
     char *tls_dir;
+    double stop_seconds;
     char *plugin_dir;
 
     struct fps_credentials credentials; /* read from token_file and tls_dir */

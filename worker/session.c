@@ -4,7 +4,8 @@
 #include "worker/session_private.h"
 
 enum {
-    CUT_OFF_WAIT_MS = 500
+    CUT_OFF_WAIT_MS = 500,
+    DEADLINE_PATIENCES = 3, /* only a deadline shows a path that swallows packets */
 };
 
 static bool is_ending(const GError *error)
@@ -12,28 +13,24 @@ static bool is_ending(const GError *error)
     return fps_error_status(error) == FPS_STALE || fps_error_status(error) == FPS_CANCELLED;
 }
 
-static bool complain(const fps_session *session, uint64_t wait_ms)
+static void stop_work(fps_session *session)
 {
-    const GError *failure = session->failure;
-    struct fps_fetch_request request = {session->run, session->worker, wait_ms,
-                                        .error = failure->message,
-                                        .unfit = fps_error_status(failure) == FPS_CONFLICT};
-    struct fps_units ignored = {0};
-    bool heard = fps_call(&(struct fps_caller){session->inputs.client, -1, &session->dismissed},
-                          FPS_UNIT_NEXT, &request, &ignored, FPS_QUICK_MS, NULL);
-    fps_list_clear(ignored.units);
-    return heard;
+    session->stopping = true;
+    *session->facilities->keeping_state -= atomic_exchange(&session->counted, false);
 }
 
 void fps_session_give_up(fps_session *session, const GError *error)
 {
-    g_autoptr(GError) copy = g_error_copy(error);
-    if (!is_ending(error) &&
-        atomic_compare_exchange_strong(&session->failure, &(GError *){NULL}, copy)) {
-        fps_log("%s", g_steal_pointer(&copy)->message);
-        complain(session, 0);
+    if (!is_ending(error)) {
+        fps_log("%s", error->message);
+        struct fps_fetch_request request = {session->run, session->worker, .error = error->message,
+                                            .unfit = fps_error_status(error) == FPS_CONFLICT,
+                                            .unready = session->workspace == NULL};
+        struct fps_units ignored = {0};
+        fps_call(&session->inputs, FPS_UNIT_NEXT, &request, &ignored, FPS_QUICK_MS, NULL);
+        fps_list_clear(ignored.units);
     }
-    session->stopping = true;
+    stop_work(session);
 }
 
 static bool dial_servers(fps_session *session, const struct fps_run_description *run,
@@ -41,6 +38,9 @@ static bool dial_servers(fps_session *session, const struct fps_run_description 
 {
     if (run->servers.count == 0 || run->servers.count > FPS_MOST_SERVERS)
         return fps_fail(error, FPS_INVALID, "a run has from 1 to %d servers", FPS_MOST_SERVERS);
+    int patience_ms = (int)MIN(run->patience_ms, INT_MAX / DEADLINE_PATIENCES);
+    session->shard_deadline_ms =
+        run->servers.count > 1 ? MAX(DEADLINE_PATIENCES * patience_ms, FPS_QUICK_MS) : FPS_BULK_MS;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&session->lock);
     FPS_EACH (server, run->servers) {
         if (*server->url != '\0' && !fps_address_check(server->url, error))
@@ -49,7 +49,7 @@ static bool dial_servers(fps_session *session, const struct fps_run_description 
             *server->url == '\0'
                 ? session->rounds
                 : (struct fps_caller){fps_client_new(server->url, session->facilities->credentials),
-                                      (int)MIN(run->patience_ms, INT_MAX), &session->stopping};
+                                      patience_ms, &session->stopping};
     }
     return true;
 }
@@ -76,9 +76,12 @@ static bool set_up(fps_session *session, GError **error)
               (session->workspace = fps_workspace_new(session->job, &session->plan,
                                                       run.servers.count, host, error)) != NULL;
     fps_wire_clear(&fps_run_description_schema, &run);
-    if (ok)
-        session->unit_inputs = g_malloc0_n(session->plan.units.count, sizeof(GBytes *));
-    return ok;
+    if (!ok)
+        return false;
+    session->unit_inputs = g_malloc0_n(session->plan.units.count, sizeof(GBytes *));
+    *facilities->keeping_state += session->job->app->has_state;
+    session->counted = session->job->app->has_state;
+    return true;
 }
 
 static bool reaches_all(const fps_session *session)
@@ -153,9 +156,6 @@ static void *take_part(void *data)
     if (fetcher != NULL)
         g_thread_join(fetcher);
     tear_down(session);
-    /* The run may count on this worker again, as when it is undrained. */
-    while (session->failure != NULL && complain(session, FPS_POLL_WAIT_MS))
-        ;
     session->ended = true;
     return NULL;
 }
@@ -180,7 +180,7 @@ bool fps_session_is(const fps_session *session, uint64_t run, uint64_t worker)
 
 void fps_session_stop(fps_session *session)
 {
-    session->stopping = session->dismissed = true;
+    stop_work(session);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&session->lock);
     for_shard_servers(session, fps_client_close); /* or a frozen one would hold it up */
 }
@@ -194,7 +194,5 @@ void fps_session_free(fps_session *session)
 {
     fps_session_stop(session);
     g_thread_join(session->thread);
-    if (session->failure != NULL)
-        g_error_free(session->failure);
     g_free(session);
 }

@@ -14,6 +14,7 @@ struct fps_facilities {
     fps_executor *executor;
     unsigned threads;
     const char *plugin_dir;
+    atomic_int *keeping_state; /* counts the sessions at work whose units have state */
 };
 
 typedef struct fps_session fps_session;

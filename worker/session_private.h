@@ -13,13 +13,13 @@ struct fps_session {
     uint64_t run, worker;
     GThread *thread;
     atomic_bool stopping, ended;
-    atomic_bool dismissed;   /* it is stopping because the run or the worker is */
-    GError *_Atomic failure; /* why it gave up */
+    atomic_bool counted; /* in facilities->keeping_state */
 
     struct fps_caller rounds, inputs;
     GMutex lock; /* guards changes to `servers` */
     FPS_LIST(struct fps_caller)
-        servers; /* of the run; the coordinator is reached through `rounds` */
+    servers; /* of the run; the coordinator is reached through `rounds` */
+    int shard_deadline_ms;
 
     fps_job *job;
     struct fps_plan plan;

@@ -6,6 +6,7 @@
 struct fps_uplink {
     struct fps_facilities facilities;
     fps_heartbeat *heartbeat;
+    atomic_int keeping_state;
     GPtrArray *sessions; /* the heartbeat's thread keeps them */
 };
 
@@ -51,6 +52,7 @@ fps_uplink *fps_uplink_start(const struct fps_worker_config *config, GError **er
         .executor = fps_executor_new((unsigned)config->threads),
         .threads = (unsigned)config->threads,
         .plugin_dir = config->plugin_dir,
+        .keeping_state = &link->keeping_state,
     };
     link->sessions = g_ptr_array_new_with_free_func((GDestroyNotify)fps_session_free);
     link->heartbeat = fps_heartbeat_start((struct fps_heartbeat_options){
@@ -62,6 +64,16 @@ fps_uplink *fps_uplink_start(const struct fps_worker_config *config, GError **er
 const GError *fps_uplink_refusal(const fps_uplink *link)
 {
     return fps_heartbeat_refusal(link->heartbeat);
+}
+
+bool fps_uplink_retire(fps_uplink *link)
+{
+    return fps_uplink_keeps_state(link) && fps_heartbeat_say(link->heartbeat, FPS_WORKER_RETIRE);
+}
+
+bool fps_uplink_keeps_state(const fps_uplink *link)
+{
+    return link->keeping_state > 0 && fps_heartbeat_is_heard(link->heartbeat);
 }
 
 void fps_uplink_stop(fps_uplink *link)

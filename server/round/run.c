@@ -135,6 +135,13 @@ static bool on_fetched(fps_run *run, fps_seat seat, const struct fps_fetch_reque
     return true;
 }
 
+bool fps_run_can_spare(const fps_run *run, const struct fps_fetch_request *complaint)
+{
+    if (run->progress.driver.rounds > 0)
+        return complaint->unfit || complaint->unready;
+    return complaint->unfit && g_hash_table_size(run->seats) > 1;
+}
+
 static bool on_worker_event(fps_run *run, const struct fps_event *event,
                             struct fps_actions *actions, GError **error)
 {
@@ -145,9 +152,8 @@ static bool on_worker_event(fps_run *run, const struct fps_event *event,
         fps_run_drain(run, seat, actions);
         return true;
     }
-    bool spared =
-        event->type == FPS_FETCHED && event->fetched->unfit && g_hash_table_size(run->seats) > 1;
-    if (event->type == FPS_WORKER_LOST || spared) {
+    if (event->type == FPS_WORKER_LOST ||
+        (event->type == FPS_FETCHED && fps_run_can_spare(run, event->fetched))) {
         fps_run_lose(run, seat, actions);
         return true;
     }

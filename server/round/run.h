@@ -131,6 +131,10 @@ size_t fps_run_member_count(const fps_run *run);
 struct fps_member_info fps_run_member(const fps_run *run, size_t index);
 bool fps_run_has_worker(const fps_run *run, uint64_t worker);
 
+/* Whether it goes on without a worker that gives up, rather than fail. Once a job has shown that it
+ * can run, no newcomer's lack of memory or of a plug-in ends it. */
+bool fps_run_can_spare(const fps_run *run, const struct fps_fetch_request *complaint);
+
 /* Whether it cannot go on until a worker joins. */
 bool fps_run_lacks_workers(const fps_run *run);
 

@@ -177,7 +177,7 @@ START_TEST(a_full_disk_fails_clearly_and_harms_nothing)
         fps_json_number_at(cluster_await_checkpoint(&cluster, id, 0), "checkpoint_round");
     const char *filler = test_format("%s/filler", cluster.state_dir);
     AWAIT((fill_disk(filler),
-           strstr(test_read(cluster.server->err_path), "no checkpoint after round") != NULL));
+           strstr(ctl_run(&cluster, 0, "jobs")->out, "checkpoints are failing") != NULL));
     command_await_text(cluster.server, "No space left on device");
     fill_disk(filler);
     assert_contains(ctl_run(&cluster, 1, "run %s", job_generated(16))->err,
@@ -197,6 +197,35 @@ START_TEST(a_full_disk_fails_clearly_and_harms_nothing)
 }
 END_TEST
 
+static void assert_waits_for(const struct cluster *cluster, const char *id, const char *cause)
+{
+    const char *complaint = ctl_run(cluster, 1, "wait %s", id)->err;
+    assert_contains(complaint, cause);
+    assert_contains(complaint, "goes on once that is mended");
+}
+
+/* What is in the way is a file where a folder should be, or the reverse, which stops even root. */
+START_TEST(a_job_waits_until_its_checkpoints_can_be_read_and_its_model_stored)
+{
+    struct cluster cluster = cluster_start(1, NULL);
+    unsigned length = 0;
+    const char *id = interrupt(&cluster, JOB_PAGERANK, &length);
+    const char *unreadable =
+        test_format("%s/checkpoints/%s/999999999999-%064d", cluster.state_dir, id, 0);
+    const char *partial = test_format("%s/store/partial", cluster.state_dir);
+    ck_assert_int_eq(g_mkdir_with_parents(unreadable, 0700), 0);
+    cluster_start_server(&cluster);
+    assert_waits_for(&cluster, id, "its checkpoints cannot be read");
+    ck_assert(rmdir(partial) == 0 && rmdir(unreadable) == 0);
+    ck_assert_double_gt(fps_json_number_at(await_restart(&cluster, id), "round"), 0);
+    assert_waits_for(&cluster, id, "its model cannot be stored");
+    ck_assert_uint_gt(folder_count(test_format("%s/checkpoints/%s", cluster.state_dir, id)), 0);
+    ck_assert_int_eq(g_mkdir_with_parents(partial, 0700), 0);
+    AWAIT(cluster_event(&cluster, id, "job_succeeded") != NULL);
+    assert_ends_undisturbed(&cluster, id, job_checkpointed(JOB_PAGERANK, length));
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("checkpoints");
@@ -207,5 +236,6 @@ Suite *test_suite(void)
                         JOB_APPS);
     tcase_add_test(tcase, a_killed_coordinator_resumes_its_queue_too);
     tcase_add_test(tcase, a_full_disk_fails_clearly_and_harms_nothing);
+    tcase_add_test(tcase, a_job_waits_until_its_checkpoints_can_be_read_and_its_model_stored);
     return suite;
 }

@@ -209,7 +209,7 @@ START_TEST(a_worker_that_cannot_reach_a_shard_server_says_so_and_comes_back)
 
     ctl_run(cluster, 0, "drain w0");
     const char *id = cluster_submit(cluster, job);
-    AWAIT(strstr(ctl_run(cluster, 0, "jobs")->out, "a worker that reaches all") != NULL);
+    AWAIT(strstr(ctl_run(cluster, 0, "jobs")->out, "a worker that can take part: w2") != NULL);
     route_to_shards(&scene, "del");
     ck_assert_str_eq(summary_digest(ctl_json(cluster, "wait %s", id)), digest);
 }

@@ -38,6 +38,44 @@ START_TEST(draining_every_worker_loses_no_state)
 }
 END_TEST
 
+START_TEST(a_rolling_restart_of_workers_loses_no_state)
+{
+    struct cluster cluster = cluster_start(2, NULL);
+    const char *id = cluster_submit(&cluster, test_format("%s --set checkpoint_seconds=1000",
+                                                          job_checkpointed(JOB_LDA, 1000000)));
+    double rounds = fps_json_number_at(cluster_await_rounds(&cluster, id, 1), "rounds");
+    for (unsigned w = 0; w < 3; w++) {
+        command_stop(cluster.workers[w]);
+        if (w > 0)
+            cluster_start_worker(&cluster, 1, NULL);
+        rounds = fps_json_number_at(cluster_await_rounds(&cluster, id, rounds + 20), "rounds");
+    }
+    ck_assert_ptr_null(cluster_event(&cluster, id, "job_restarted"));
+}
+END_TEST
+
+START_TEST(a_newcomer_without_the_plugin_does_not_fail_a_job)
+{
+    struct cluster cluster = cluster_start(0, NULL);
+    struct command *able =
+        command_start("flexps-worker --server %s --name able --cache-dir able --plugin-dir %s",
+                      cluster.url, test_build_path("plugins"));
+    const char *id = cluster_submit(
+        &cluster, test_format("%s --set app=plugin --set iterations=1000000000 --set "
+                              "params.name=labels --set params.stop_early=false",
+                              job_tiny()));
+    cluster_await_rounds(&cluster, id, 1);
+    cluster_start_worker(&cluster, 1, NULL);
+    AWAIT(cluster_await_rounds(&cluster, id, 1) != NULL &&
+          cluster_event(&cluster, id, "job_lost_worker") != NULL);
+    command_stop(able);
+    AWAIT(strstr(ctl_run(&cluster, 0, "jobs")->out, "a worker that can take part: w1") != NULL);
+    double rounds = fps_json_number_at(ctl_json(&cluster, "show %s", id), "rounds");
+    command_start("%s", able->line);
+    cluster_await_rounds(&cluster, id, rounds + 5);
+}
+END_TEST
+
 START_TEST(a_name_stays_drained_through_restarts)
 {
     struct cluster cluster = cluster_start(2, NULL);
@@ -121,6 +159,8 @@ Suite *test_suite(void)
     Suite *suite = suite_create("members");
     TCase *drains = system_case(suite, "drains");
     tcase_add_test(drains, draining_every_worker_loses_no_state);
+    tcase_add_test(drains, a_rolling_restart_of_workers_loses_no_state);
+    tcase_add_test(drains, a_newcomer_without_the_plugin_does_not_fail_a_job);
     tcase_add_test(drains, a_name_stays_drained_through_restarts);
     tcase_add_test(drains, a_drain_that_cannot_end_times_out);
     tcase_add_loop_test(drains, only_the_administrator_drains_or_joins, 0, 2);
