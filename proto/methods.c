@@ -3,7 +3,7 @@
 enum {
     USER = FPS_ROLE_USER,
     WORKER = FPS_ROLE_WORKER,
-    ADMIN = FPS_ROLE_ADMIN_ONLY,
+    ADMIN = FPS_ROLE_ADMIN,
 };
 
 const struct fps_method_info fps_methods[FPS_METHOD_COUNT] = {

@@ -8,7 +8,6 @@ enum fps_role {
     FPS_ROLE_NONE = 0,
     FPS_ROLE_USER = 1,
     FPS_ROLE_WORKER = 2,
-    FPS_ROLE_ADMIN_ONLY = 4, /* what no other role has */
     FPS_ROLE_ADMIN = 7,
 };
 

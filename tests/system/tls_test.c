@@ -35,13 +35,22 @@ START_TEST(a_job_runs_over_tls_on_three_hosts)
         start_on(hosts, host, "flexps-worker %s --threads 1 --cache-dir cache%u",
                  secure_options(&cluster, url, "worker"), host);
 
+    const char *own_url = test_format("tls+tcp://%s:7411", test_hosts_address(hosts, 1));
+    start_on(hosts, 1,
+             "flexps-server --join %s --listen %s --tls-dir server --token-file %s/admin.token",
+             url, own_url, cluster.state_dir);
+
     const char *job = job_generated(16);
     const char *user = secure_options(&cluster, url, "user");
+    AWAIT(strstr(command_finish(start_on(hosts, 2, "flexpsctl %s status", user), 0)->out,
+                 ": ready") != NULL);
     json_t *summary = system_json(
         command_finish(
             start_on(hosts, 2, "flexpsctl %s run %s --set min_workers=2 --json", user, job), 0)
             ->out);
     ck_assert_uint_eq(json_array_size(fps_json_at(summary, "workers")), 2);
+    assert_number(summary, "servers", 2);
+    ck_assert_ptr_null(strstr(test_read("generated-out/events.jsonl"), "job_restarted"));
     command_finish(start_on(hosts, 1, "flexpsctl %s events generated --follow", user), 0);
     const char *alone =
         command_run(0, "FLEXPS_TLS_DIR=user flexpsctl run %s --local --json", job)->out;
