@@ -176,6 +176,11 @@ static sigset_t stop_signals(void)
     return signals;
 }
 
+void fps_process_trim(void)
+{
+    malloc_trim(0);
+}
+
 void fps_process_hold_signals(void)
 {
     sigset_t signals = stop_signals();

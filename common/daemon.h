@@ -38,5 +38,8 @@ void fps_process_hold_signals(void);
 /* Waits up to `timeout_ms` for SIGINT or SIGTERM, and says whether one came. */
 bool fps_process_await_stop(int timeout_ms);
 
+/* Gives freed memory back to the system. The allocator otherwise keeps it for the next round. */
+void fps_process_trim(void);
+
 /* The memory that this process may use: the machine's, or less under a cgroup's limit. */
 uint64_t fps_machine_memory_bytes(void);

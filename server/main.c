@@ -1,12 +1,14 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "server/server.h"
+#include "server/shard/holdings.h"
 
 #include <stdlib.h>
 
 enum {
     TICK_MS = 100,
     STOPPING_TICK_MS = 5,
+    TICKS_PER_TRIM = 10,
 };
 
 /* A second signal cuts it short. */
@@ -36,13 +38,15 @@ static int serve(const void *data)
     for (guint i = 0; !config->local && i < server->urls->len; i++)
         fps_log("listening on %s", (const char *)server->urls->pdata[i]);
 
-    while (!fps_process_await_stop(TICK_MS)) {
+    for (unsigned ticks = 1; !fps_process_await_stop(TICK_MS); ticks++) {
         const GError *refusal = fps_server_refusal(server);
         if (refusal != NULL) {
             fps_log("%s", refusal->message);
             return fps_error_status(refusal) == FPS_DENIED ? FPS_EXIT_BAD_CONFIG : EXIT_FAILURE;
         }
         fps_server_tick(server);
+        if (ticks % TICKS_PER_TRIM == 0 && fps_holdings_count(server->holdings) == 0)
+            fps_process_trim();
     }
     if (!config->local)
         wind_down(server);

@@ -156,6 +156,7 @@ static void *take_part(void *data)
     if (fetcher != NULL)
         g_thread_join(fetcher);
     tear_down(session);
+    fps_process_trim();
     session->ended = true;
     return NULL;
 }
