@@ -64,8 +64,7 @@ bool fps_draft_add_table(fps_draft *draft, const char *name, struct fps_table sh
     shape.name = g_strdup(name);
     *fps_list_add(draft->plan.tables) = shape;
     return fps_plan_check(&draft->plan, error) &&
-           fps_plan_check_room(&draft->plan, &draft->rooms[0], error) &&
-           fps_plan_check_room(&draft->plan, &draft->rooms[1], error);
+           fps_plan_check_room(&draft->plan, &draft->room, error);
 }
 
 bool fps_draft_fill_table(fps_draft *draft, size_t table, GBytes *cells, GError **error)

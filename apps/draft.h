@@ -13,8 +13,8 @@ struct fps_blobs {
 typedef struct fps_draft {
     struct fps_plan plan;
     struct fps_blobs blobs;
-    GHashTable *attachments;  /* by name, those already at hand */
-    struct fps_room rooms[2]; /* where the job must fit */
+    GHashTable *attachments; /* by name, those already at hand */
+    struct fps_room room;    /* where the job must fit */
 } fps_draft;
 
 fps_draft *fps_draft_new(struct fps_blobs blobs);

@@ -162,9 +162,11 @@ void fps_process_start(const char *program)
     g_set_prgname(program);
     /* Text is UTF-8 and numbers have a point, whatever the user's locale. */
     setlocale(LC_CTYPE, "C.UTF-8");
-    /* Every round allocates and frees megabytes. Kept on the heap, they are not faulted in anew. */
-    mallopt(M_MMAP_THRESHOLD, 32 << 20);
-    mallopt(M_TRIM_THRESHOLD, 128 << 20);
+    /* Every round allocates and frees megabytes. Kept on the heap, they are not faulted in anew.
+     * Each thread's arena keeps as much, so a small machine can afford less. */
+    int kept_bytes = (int)MIN(fps_machine_memory_bytes() / 64, 128 << 20);
+    mallopt(M_MMAP_THRESHOLD, kept_bytes / 4);
+    mallopt(M_TRIM_THRESHOLD, kept_bytes);
 }
 
 static sigset_t stop_signals(void)

@@ -2,6 +2,7 @@
 
 #include "common/daemon.h"
 #include "common/parallel.h"
+#include "common/roomy.h"
 #include "ctl/folder.h"
 #include "ctl/print.h"
 #include "proto/blobs.h"
@@ -16,7 +17,8 @@ static GBytes *get_remote(void *caller, const struct fps_digest *digest, GError 
     return fps_blob_get(caller, digest, error);
 }
 
-/* The client makes the first rows, and writes the last ones. */
+/* The client makes the first rows, and writes the last ones. Only for a cluster, whose servers may
+ * be larger, does it count on its disk for that. */
 static struct fps_room own_room(void)
 {
     return (struct fps_room){"this machine", fps_machine_memory_bytes(), 1, 0};
@@ -25,13 +27,13 @@ static struct fps_room own_room(void)
 fps_draft *fps_remote_draft(fps_ctl *ctl)
 {
     fps_draft *draft = fps_draft_new((struct fps_blobs){put_remote, get_remote, &ctl->caller});
-    draft->rooms[0] = own_room();
+    draft->room = own_room();
     if (ctl->local != NULL) {
-        draft->rooms[0].table_copies +=
+        draft->room.table_copies +=
             FPS_SERVER_COPIES + ctl->local_workers * FPS_WORKER_TABLE_COPIES;
-        draft->rooms[0].state_copies = FPS_SERVER_COPIES + 2; /* workers have a staged one too */
+        draft->room.state_copies = FPS_SERVER_COPIES + 2; /* workers have a staged one too */
     } else if (ctl->server_memory_bytes > 0) {
-        draft->rooms[1] = fps_server_room(ctl->server_memory_bytes);
+        draft->room = fps_server_room(ctl->server_memory_bytes);
     }
     return draft;
 }
@@ -46,7 +48,7 @@ static bool put_nowhere(G_GNUC_UNUSED void *self, GBytes *blob, struct fps_diges
 fps_draft *fps_dry_draft(void)
 {
     fps_draft *draft = fps_draft_new((struct fps_blobs){.put = put_nowhere});
-    draft->rooms[0] = own_room();
+    draft->room = own_room();
     return draft;
 }
 
@@ -57,8 +59,7 @@ bool fps_open_data(const fps_ctl *ctl, const fps_job *job, struct fps_data *data
     uint64_t memory_mib = fps_machine_memory_bytes() / 4 >> 20;
     if (!fps_option_count("memory", ctl->options.memory, 1, UINT32_MAX, &memory_mib, error))
         return false;
-    /* /tmp is often in memory, which is what spilling is meant to spare. */
-    const char *spill_dir = g_getenv("TMPDIR") != NULL ? g_get_tmp_dir() : "/var/tmp";
+    const char *spill_dir = fps_spill_dir();
     if (ctl->options.state_dir != NULL && g_file_test(ctl->options.state_dir, G_FILE_TEST_IS_DIR))
         spill_dir = ctl->options.state_dir;
     return fps_job_open_data(

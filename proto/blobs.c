@@ -1,5 +1,7 @@
 #include "proto/blobs.h"
 
+#include "common/roomy.h"
+
 #include <string.h>
 
 enum {
@@ -56,7 +58,8 @@ bool fps_blob_put(const struct fps_caller *caller, GBytes *blob, struct fps_dige
 static GBytes *download(const struct fps_caller *caller, const struct fps_digest *digest,
                         GError **error)
 {
-    g_autofree char *whole = NULL;
+    g_autoptr(GBytes) whole = NULL;
+    void *room = NULL;
     struct fps_chunk next = {.digest = *digest};
     do {
         struct fps_chunk chunk = {0};
@@ -66,19 +69,15 @@ static GBytes *download(const struct fps_caller *caller, const struct fps_digest
         size_t size_bytes = g_bytes_get_size(data);
         if (whole == NULL) {
             next.size_bytes = chunk.size_bytes;
-            whole = g_try_malloc(MAX(next.size_bytes, 1));
-        }
-        if (whole == NULL) {
-            fps_set_error(error, FPS_FAILED, "no memory for a blob of %" G_GUINT64_FORMAT " bytes",
-                          next.size_bytes);
-            return NULL;
+            if ((whole = fps_roomy_bytes(next.size_bytes, &room, error)) == NULL)
+                return NULL;
         }
         if (size_bytes == 0 || size_bytes > next.size_bytes - next.offset)
             break; /* the digest will tell */
-        memcpy(whole + next.offset, g_bytes_get_data(data, NULL), size_bytes);
+        memcpy((char *)room + next.offset, g_bytes_get_data(data, NULL), size_bytes);
         next.offset += size_bytes;
     } while (next.offset < next.size_bytes);
-    return g_bytes_new_take(g_steal_pointer(&whole), next.offset);
+    return g_steal_pointer(&whole);
 }
 
 GBytes *fps_blob_get(const struct fps_caller *caller, const struct fps_digest *digest,

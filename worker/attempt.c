@@ -83,7 +83,8 @@ static bool update_all(fps_session *session, const struct fps_task *task, struct
                        GError **error)
 {
     struct computation computation = {session, report, 0};
-    struct fps_batch batch = {task->units.count, task->budget_seconds, update_one, &computation};
+    struct fps_batch batch = {fps_workspace_units(session->workspace), task->budget_seconds,
+                              update_one, &computation};
     unsigned fetch_edges = session->fetch_edges;
     double began = fps_process_seconds();
     bool ok = fps_executor_run(session->facilities->executor, &session->share, &batch, error);

@@ -114,10 +114,10 @@ uint64_t fps_mirror_bytes(const struct fps_mirror *mirror)
 
 /* Updates read rows at random, and huge pages spare them most misses of the TLB. But a table that
  * is large for the machine gets small ones, of which the needed rows touch fewer bytes. */
-static void allocate(struct fps_mirror *mirror, uint64_t memory_bytes)
+static void allocate(struct fps_mirror *mirror, bool lazy)
 {
     size_t size_bytes = room_bytes(mirror->shape);
-    if (memory_bytes > 0 && size_bytes > memory_bytes / 4) {
+    if (lazy) {
         void *pages = mmap(NULL, size_bytes, PROT_READ | PROT_WRITE,
                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
         mirror->lazy = pages != MAP_FAILED;
@@ -133,13 +133,12 @@ static void allocate(struct fps_mirror *mirror, uint64_t memory_bytes)
         madvise(mirror->cells, rounded, MADV_HUGEPAGE);
 }
 
-bool fps_mirror_turn_to(struct fps_mirror *mirror, uint64_t version, uint64_t memory_bytes,
-                        GError **error)
+bool fps_mirror_turn_to(struct fps_mirror *mirror, uint64_t version, bool lazy, GError **error)
 {
     if (mirror->version == version)
         return true;
     if (mirror->cells == NULL)
-        allocate(mirror, memory_bytes);
+        allocate(mirror, lazy);
     if (mirror->cells == NULL)
         return fps_fail(error, FPS_FAILED, "no memory for a copy of table \"%s\"",
                         mirror->shape->name);

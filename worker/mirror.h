@@ -29,9 +29,8 @@ void fps_mirror_weigh(struct fps_mirror *mirror);
 /* About how much memory the needed rows take. */
 uint64_t fps_mirror_bytes(const struct fps_mirror *mirror);
 
-/* Makes room for `version`, and drops any other. `memory_bytes` is the machine's, or 0. */
-bool fps_mirror_turn_to(struct fps_mirror *mirror, uint64_t version, uint64_t memory_bytes,
-                        GError **error);
+/* Makes room for `version`, and drops any other. `lazy` must be the same in every call. */
+bool fps_mirror_turn_to(struct fps_mirror *mirror, uint64_t version, bool lazy, GError **error);
 
 /* With `again`, these count the grains that are here as lacking, and nothing is kept. */
 bool fps_mirror_lacks(const struct fps_mirror *mirror, uint64_t shard, bool again);

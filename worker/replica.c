@@ -18,6 +18,8 @@ void fps_replica_init(struct fps_replica *replica, const fps_job *job, const str
 {
     *replica = (struct fps_replica){job, plan, memory_bytes,
                                     .last_run = g_new(uint64_t, plan->units.count)};
+    uint64_t all_bytes = fps_plan_room_bytes(plan, &(struct fps_room){.table_copies = 1});
+    replica->cramped = memory_bytes > 0 && all_bytes > memory_bytes / 2;
     fps_list_reset(replica->wanted, servers);
     forget_needs(replica);
 }
@@ -57,26 +59,69 @@ static void add_needs(struct fps_replica *replica, uint64_t unit, GBytes *input)
     }
 }
 
-static bool check_room(const struct fps_replica *replica, GError **error)
+static uint64_t needed_bytes(const struct fps_replica *replica)
 {
-    uint64_t needed_bytes = 0;
+    uint64_t size_bytes = 0;
     for (size_t t = 0; t < replica->plan->tables.count; t++)
-        needed_bytes += fps_mirror_bytes(&replica->tables[t]);
-    return replica->memory_bytes == 0 ||
-           fps_check_room(needed_bytes, "this worker", replica->memory_bytes, error) ||
+        size_bytes += fps_mirror_bytes(&replica->tables[t]);
+    return size_bytes;
+}
+
+/* About what the units of a step hold until they have pushed. */
+static double assigned_bytes_per_unit(const struct fps_plan *plan, const struct fps_step *step)
+{
+    double size_bytes = 0, units = 0;
+    for (size_t t = 0; t < plan->tables.count; t++)
+        size_bytes += step->tables[t].combine == FPS_ASSIGN
+                          ? (double)fps_table_bytes(&plan->tables.at[t])
+                          : 0;
+    FPS_EACH (unit, plan->units)
+        units += unit->group == step->group;
+    return size_bytes / MAX(units, 1);
+}
+
+/* Asked whenever the units have doubled, so a batch takes up to a quarter of what is left. Rows
+ * that would be needed anyway, like all of a table that is whole, are no reason to stop. */
+static bool is_full(const struct fps_replica *replica, const struct fps_task *task,
+                    uint64_t least_bytes)
+{
+    double more_bytes =
+        (double)(needed_bytes(replica) - least_bytes) +
+        (double)replica->units * assigned_bytes_per_unit(replica->plan, &task->step);
+    return more_bytes > ((double)replica->memory_bytes - (double)least_bytes) / 8;
+}
+
+static bool is_power_of_two(size_t number)
+{
+    return (number & (number - 1)) == 0;
+}
+
+static bool survey_cramped(struct fps_replica *replica, const struct fps_task *task,
+                           GBytes *const *inputs, GError **error)
+{
+    uint64_t least_bytes = 0;
+    if (replica->job->app->reads != NULL)
+        forget_needs(replica);
+    for (replica->units = 0; replica->units < task->units.count;) {
+        add_needs(replica, task->units.at[replica->units], inputs[replica->units]);
+        if (++replica->units == 1)
+            least_bytes = needed_bytes(replica);
+        if (is_power_of_two(replica->units) && is_full(replica, task, least_bytes))
+            break;
+    }
+    uint64_t with_overhead_bytes = needed_bytes(replica) / 2 * 3;
+    return fps_check_room(with_overhead_bytes, "this worker", replica->memory_bytes, error) ||
            fps_error_recode(error, FPS_CONFLICT);
 }
 
-static bool survey(struct fps_replica *replica, const struct fps_task *task, GBytes *const *inputs,
-                   GError **error)
+static void survey(struct fps_replica *replica, const struct fps_task *task, GBytes *const *inputs)
 {
     uint64_t *group_last_run = &replica->group_last_run[task->step.group];
     if (replica->job->app->reads != NULL && *group_last_run != task->round + 1 &&
         is_outdated(replica))
         forget_needs(replica);
     *group_last_run = task->round + 1;
-    size_t added = 0;
-    for (size_t i = 0; i < task->units.count; i++) {
+    for (size_t i = 0, added = 0; i < task->units.count; i++) {
         uint64_t *last_run = &replica->last_run[task->units.at[i]];
         bool known = *last_run != 0;
         *last_run = task->round + 1;
@@ -85,10 +130,9 @@ static bool survey(struct fps_replica *replica, const struct fps_task *task, GBy
         add_needs(replica, task->units.at[i], inputs[i]);
         added++;
         /* Once a table is whole, nobody looks for its rows any more. */
-        for (size_t t = 0; (added & (added - 1)) == 0 && t < replica->plan->tables.count; t++)
+        for (size_t t = 0; is_power_of_two(added) && t < replica->plan->tables.count; t++)
             fps_mirror_weigh(&replica->tables[t]);
     }
-    return added == 0 || check_room(replica, error);
 }
 
 static bool want_table(struct fps_replica *replica, size_t t)
@@ -111,7 +155,10 @@ bool fps_replica_begin(struct fps_replica *replica, const struct fps_task *task,
     replica->probing = task->probe;
     FPS_EACH (wanted, replica->wanted)
         wanted->ranges.count = wanted->next = 0;
-    if (!task->probe && !survey(replica, task, inputs, error))
+    replica->units = task->units.count;
+    if (!task->probe && !replica->cramped)
+        survey(replica, task, inputs);
+    else if (!task->probe && !survey_cramped(replica, task, inputs, error))
         return false;
     for (size_t t = 0; t < replica->plan->tables.count; t++) {
         bool read = task->step.tables[t].read;
@@ -121,8 +168,8 @@ bool fps_replica_begin(struct fps_replica *replica, const struct fps_task *task,
             want_table(replica, t);
         if (task->probe)
             continue;
-        if (read && !fps_mirror_turn_to(&replica->tables[t], task->versions[t],
-                                        replica->memory_bytes, error))
+        if (read &&
+            !fps_mirror_turn_to(&replica->tables[t], task->versions[t], replica->cramped, error))
             return false;
         replica->pulled[t] = read && want_table(replica, t);
     }

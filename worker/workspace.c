@@ -94,6 +94,11 @@ bool fps_workspace_begin(fps_workspace *workspace, const struct fps_task *task,
     return fps_replica_begin(&workspace->replica, task, inputs, error);
 }
 
+size_t fps_workspace_units(const fps_workspace *workspace)
+{
+    return workspace->replica.units;
+}
+
 bool fps_workspace_next_pull(const fps_workspace *workspace, size_t server, struct fps_pull *pull)
 {
     pull->round = workspace->task->round;

@@ -25,9 +25,12 @@ bool fps_workspace_check(const fps_workspace *workspace, const struct fps_task *
                          GError **error);
 
 /* Abandons whatever was in hand. `task` has been checked. It and `inputs`, one for each of its
- * units, must last until the next call. FPS_CONFLICT if their rows do not fit in memory. */
+ * units, must last until the next call. FPS_CONFLICT if none of them fits in memory. */
 bool fps_workspace_begin(fps_workspace *workspace, const struct fps_task *task,
                          GBytes *const *inputs, GError **error);
+
+/* How many of the task's units, from the first, may be run. */
+size_t fps_workspace_units(const fps_workspace *workspace);
 
 /* Fills the zeroed `pull`, all but its run. False if nothing more is needed from that server. */
 bool fps_workspace_next_pull(const fps_workspace *workspace, size_t server, struct fps_pull *pull);

@@ -115,8 +115,7 @@ static bool check_size(const preparation *p, GError **error)
     fps_plan_set_fact(plan, FPS_WORDS_FACT, p->kept);
     fps_plan_set_fact(plan, FPS_TOKENS_FACT, (double)tokens);
     plan->state_bytes = tokens * sizeof(uint16_t);
-    return fps_plan_check_room(plan, &p->draft->rooms[0], error) &&
-           fps_plan_check_room(plan, &p->draft->rooms[1], error);
+    return fps_plan_check_room(plan, &p->draft->room, error);
 }
 
 static bool build_unit(void *context, size_t unit, const struct fps_term *terms, size_t count,

@@ -1,6 +1,7 @@
 /* The first rows of the tables. Only the items need any, because the first round solves every
  * user from them. */
 #include "apps/mf/saved.h"
+#include "common/roomy.h"
 
 #include <inttypes.h>
 
@@ -19,15 +20,13 @@ static bool add_tables(const struct fps_mf_params *params, fps_draft *draft, GEr
             fps_draft_add_table(draft, "item_gram", fps_mf_gram_shape(params), error));
 }
 
-static float *random_rows(const struct fps_table *shape, uint64_t seed)
+static void randomize(float *cells, const struct fps_table *shape, uint64_t seed)
 {
-    float *cells = g_new0(float, fps_table_cells(shape));
     double reach = START_LENGTH * sqrt(3 / (double)(shape->width - 1));
     struct fps_random random = fps_random_stream(seed, 0, 0);
     for (size_t row = 0; row + 1 < shape->rows; row++)
         for (size_t k = 1; k < shape->width; k++)
             cells[row * shape->width + k] = (float)(reach * (2 * fps_random_real(&random) - 1));
-    return cells;
 }
 
 static bool read_earlier(fps_mf_saved *earlier, const fps_job *job, GError **error)
@@ -94,8 +93,11 @@ bool fps_mf_start(const fps_job *job, fps_draft *draft, GError **error)
     if (!add_tables(params, draft, error))
         return false;
     const struct fps_table *shape = &draft->plan.tables.at[FPS_ITEMS];
-    float *items = random_rows(shape, job->seed);
-    g_autoptr(GBytes) cells = g_bytes_new_take(items, fps_table_bytes(shape));
+    void *items = NULL;
+    g_autoptr(GBytes) cells = fps_roomy_bytes(fps_table_bytes(shape), &items, error);
+    if (cells == NULL)
+        return false;
+    randomize(items, shape, job->seed);
     if (job->init != NULL && !resume(job, draft, items, error))
         return fps_fail_within(error, "init: ");
     return fps_draft_fill_table(draft, FPS_ITEMS, cells, error) &&

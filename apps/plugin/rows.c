@@ -3,6 +3,7 @@
 #include "apps/plugin/model.h"
 #include "apps/tsv.h"
 #include "common/input/ids.h"
+#include "common/roomy.h"
 #include "common/text.h"
 
 #include <inttypes.h>
@@ -59,9 +60,10 @@ static bool resume(const char *folder, fps_draft *draft, GError **error)
     g_autoptr(fps_ids) ids = load_ids(draft, error);
     if (ids == NULL)
         return false;
-    struct rows rows = {
-        .ids = ids, .width = table->width, .cells = g_malloc0(fps_table_bytes(table))};
-    g_autoptr(GBytes) cells = g_bytes_new_take(rows.cells, fps_table_bytes(table));
+    struct rows rows = {.ids = ids, .width = table->width};
+    g_autoptr(GBytes) cells = fps_roomy_bytes(fps_table_bytes(table), (void **)&rows.cells, error);
+    if (cells == NULL)
+        return false;
     for (size_t row = 0; row < table->rows; row++)
         rows.cells[row * rows.width] = NAN;
     g_autofree char *header = header_of(rows.width);

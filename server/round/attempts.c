@@ -190,8 +190,10 @@ bool fps_run_take_report(fps_run *run, fps_seat seat, const struct fps_report *r
         size_t left = task->units.count - timing.count;
         fps_round_accept(&run->round, attempt, report);
         remember_for_probes(member, task);
-        if (left > 0)
+        if (left > 0 && task->budget_seconds > 0)
             rescue(run, attempt, left, now_us, actions);
+        else if (left > 0)
+            fps_run_dispatch(run, actions); /* they did not fit in its memory */
     }
     return true;
 }

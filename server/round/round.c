@@ -134,8 +134,7 @@ bool fps_report_fits(const struct fps_round *round, const struct fps_report *rep
         if (!is_duration(*seconds))
             return false;
     size_t ran = report->cpu_seconds.count;
-    return (ran == task->units.count ||
-            (ran > 0 && ran < task->units.count && task->budget_seconds > 0)) &&
+    return (ran == task->units.count || (ran > 0 && ran < task->units.count && !task->probe)) &&
            report->totals.count == ran * round->totals_per_unit &&
            report->pushes.count == round->servers && report->passes > 0 &&
            is_duration(report->load_seconds) && is_duration(report->fetch_cpu_seconds) &&

@@ -188,6 +188,22 @@ START_TEST(workers_pull_only_the_rows_that_they_need)
 }
 END_TEST
 
+START_TEST(workers_that_are_smaller_than_the_model_run_a_few_units_at_a_time)
+{
+    const char *input = ratings_generate("input", 6000, 3000, 6000);
+    g_autoptr(direct) job = direct_new(
+        ratings_job(input, "'iterations': 2, 'units': 256, 'params': {'rank': 127}"), NULL);
+    ck_assert(job != NULL && direct_prepare(job, NULL));
+    const char *expected = undisturbed_digest(job);
+    g_free(job->job->balance);
+    job->job->balance = g_strdup(policies[_i]);
+    uint64_t memory_bytes = fps_table_bytes(&job->draft->plan.tables.at[0]) * 9 / 10;
+    g_autoptr(sim) cluster =
+        cluster_of(job, 2, 2, (struct sim_options){.memory_bytes = memory_bytes});
+    finish(cluster, expected, "policy", (uint64_t)_i);
+}
+END_TEST
+
 START_TEST(the_last_worker_drains_without_loss_and_the_job_waits_for_it)
 {
     g_autoptr(direct) job = job_of((enum app)_i, false);
@@ -209,6 +225,8 @@ Suite *test_suite(void)
     TCase *tcase = test_case(suite, "steps");
     tcase_add_loop_test(tcase, a_blow_at_any_step_changes_nothing, 0, APPS * G_N_ELEMENTS(blows));
     tcase_add_loop_test(tcase, workers_pull_only_the_rows_that_they_need, 0, APPS);
+    tcase_add_loop_test(tcase, workers_that_are_smaller_than_the_model_run_a_few_units_at_a_time, 1,
+                        G_N_ELEMENTS(policies));
     tcase_add_loop_test(tcase, the_last_worker_drains_without_loss_and_the_job_waits_for_it, 0,
                         APPS);
     TCase *seeds = test_case(suite, "seeds");

@@ -18,6 +18,7 @@ struct sim_options {
     double noise;               /* each attempt's time is off by up to this fraction */
     /* CPU seconds of a unit at speed 1. NULL: 10 ms, whatever it holds. */
     double (*unit_seconds)(const struct fps_unit *unit);
+    uint64_t memory_bytes;      /* of each worker; 0 for no limit */
     unsigned checkpoint_rounds; /* between checkpoints; 0 for none */
 };
 

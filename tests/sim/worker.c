@@ -96,6 +96,8 @@ static void time_units(sim *cluster, struct sim_worker *worker)
     double stretch =
         jitter(cluster) / worker->speed / (double)MIN(worker->threads, task->units.count);
     FPS_EACH (unit, task->units) {
+        if (report->cpu_seconds.count == fps_workspace_units(worker->workspace))
+            break;
         if (task->budget_seconds > 0 && report->compute_seconds > task->budget_seconds &&
             report->cpu_seconds.count >= worker->threads)
             break;
@@ -270,8 +272,11 @@ void sim_worker_join(sim *cluster, struct sim_worker *worker)
     for (size_t s = 0; s < worker->servers; s++)
         worker->shards[s] = (struct sim_caller){
             .on_reply = on_shard_reply, .worker = worker, .server = cluster->team[s]};
-    worker->workspace = fps_workspace_new(cluster->job->job, cluster->plan, worker->servers,
-                                          (struct fps_host){.threads = worker->threads}, NULL);
+    worker->workspace =
+        fps_workspace_new(cluster->job->job, cluster->plan, worker->servers,
+                          (struct fps_host){.threads = worker->threads,
+                                            .memory_bytes = cluster->options.memory_bytes},
+                          NULL);
     worker->rounds = (struct sim_caller){.on_reply = on_task, .worker = worker};
     worker->inputs = (struct sim_caller){.on_reply = on_input_reply, .worker = worker};
     worker->fetched = (struct fps_fetch_request){.run = worker->run, .worker = worker->id};
