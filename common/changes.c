@@ -85,7 +85,7 @@ void fps_changes_merge(struct fps_changes *changes, struct fps_changes *other)
         *changes = *other;
         *other = listed;
     }
-    if (other->sums != NULL) {
+    if (changes->sums != NULL && other->sums != NULL) {
         merge_sums(changes, other);
     } else if (other->count > 0) {
         memcpy(fps_changes_reserve(changes, other->count), other->list,

@@ -52,9 +52,10 @@ static void add_needs(struct fps_replica *replica, uint64_t unit, GBytes *input)
     struct fps_update update = {replica->job, replica->plan, .unit = unit,
                                 .input = g_bytes_get_data(input, NULL),
                                 .input_bytes = g_bytes_get_size(input)};
-    for (size_t t = 0; t < replica->plan->tables.count; t++) {
+    const struct fps_app *app = replica->job->app;
+    for (size_t t = 0; app->reads != NULL && t < replica->plan->tables.count; t++) {
         struct fps_mirror *mirror = &replica->tables[t];
-        if (!mirror->whole && !replica->job->app->reads(&update, t, fps_mirror_needs(mirror)))
+        if (!mirror->whole && !app->reads(&update, t, fps_mirror_needs(mirror)))
             fps_mirror_reset(mirror, mirror->shape, true);
     }
 }

@@ -30,7 +30,7 @@ static double count_descriptors(const test_process *daemon)
 /* A worker frees a run's session at its next heartbeat. */
 static struct footprint measure(test_process *const daemons[DAEMONS])
 {
-    g_usleep(2 * G_USEC_PER_SEC);
+    g_usleep(2 * G_TIME_SPAN_SECOND);
     struct footprint footprint;
     for (size_t d = 0; d < DAEMONS; d++) {
         const char *status =

@@ -1,9 +1,12 @@
 #include "tests/support/support.h"
 
+#include <fcntl.h>
 #include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
 
 enum {
     TIMEOUT_SECONDS = 120
@@ -116,6 +119,24 @@ void test_assert_error(const GError *error, enum fps_status status, const char *
                   line, status, fps_error_status(error));
 }
 
+static bool runs_alone;
+
+void test_run_alone(void)
+{
+    runs_alone = true;
+}
+
+/* Two folders of the build serve as locks. Whoever holds the door keeps later programs from
+ * slipping in while it waits for the room. */
+static void take_turn(void)
+{
+    int door = open(TEST_BUILD_DIR, O_RDONLY | O_CLOEXEC);
+    int room = open(TEST_BUILD_DIR "/tests", O_RDONLY | O_CLOEXEC);
+    if (flock(door, LOCK_EX) != 0 || flock(room, runs_alone ? LOCK_EX : LOCK_SH) != 0)
+        g_error("cannot lock %s", TEST_BUILD_DIR);
+    close(door);
+}
+
 int main(void)
 {
     strings = g_ptr_array_new_with_free_func(g_free);
@@ -123,6 +144,7 @@ int main(void)
     if (program_folder == NULL)
         return EXIT_FAILURE;
     SRunner *runner = srunner_create(test_suite());
+    take_turn();
     srunner_run_all(runner, CK_ENV);
     int failed = srunner_ntests_failed(runner);
     srunner_free(runner);

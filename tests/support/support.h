@@ -7,6 +7,9 @@
 
 Suite *test_suite(void);
 
+/* For test_suite() of a program that depends on the speed of workers: no other runs beside it. */
+void test_run_alone(void);
+
 /* A case in `suite` with a generous timeout and a scratch folder for each test. */
 TCase *test_case(Suite *suite, const char *name);
 

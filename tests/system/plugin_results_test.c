@@ -237,6 +237,7 @@ Suite *test_suite(void)
     tcase_add_test(results, a_job_stops_when_no_row_changes_unless_told_not_to);
     tcase_add_test(results, the_example_jobs_run_as_they_are);
     if (can_use_quotas()) {
+        test_run_alone();
         TCase *stragglers = system_case(suite, "stragglers");
         tcase_add_unchecked_fixture(stragglers, make_quota, remove_quota);
         tcase_add_test(stragglers, units_leave_a_slow_worker_and_the_digest_stays);

@@ -158,6 +158,7 @@ Suite *test_suite(void)
     tcase_add_test(queue, a_job_that_lacks_workers_takes_no_other_jobs_place);
     tcase_add_test(queue, a_resumed_job_is_spread_over_all_its_workers_again);
     if (can_use_quotas()) {
+        test_run_alone();
         TCase *stragglers = system_case(suite, "stragglers");
         tcase_add_unchecked_fixture(stragglers, make_quotas, remove_quotas);
         tcase_add_test(stragglers, units_leave_a_slow_worker_and_events_say_why);
