@@ -167,6 +167,9 @@ void fps_process_start(const char *program)
     int kept_bytes = (int)MIN(fps_machine_memory_bytes() / 64, 128 << 20);
     mallopt(M_MMAP_THRESHOLD, kept_bytes / 4);
     mallopt(M_TRIM_THRESHOLD, kept_bytes);
+    /* Under a sanitizer nothing else sets glibc's allocator up, and two threads must not race to.
+     */
+    fps_process_trim();
 }
 
 static sigset_t stop_signals(void)
