@@ -47,8 +47,9 @@ struct fps_host {
 /* What an app keeps on a worker for the length of a run. It must not affect results. */
 struct fps_residence {
     void *self;
-    char
-        *metric_names; /* separated by spaces, if only workers can know them; the engine frees it */
+    /* Separated by spaces, if only workers can know them. The engine frees it. */
+    char *metric_names;
+    struct fps_digest plugin; /* of the file that updates run, if any */
 };
 
 /* What one update is handed. */

@@ -105,6 +105,14 @@ static bool apply_flags(const struct fps_daemon *daemon, const struct given *giv
     return true;
 }
 
+static void apply_credential(json_t *root, const char *key, const char *name, bool whole_folder)
+{
+    const char *folder = g_getenv("CREDENTIALS_DIRECTORY");
+    g_autofree char *path = folder != NULL ? g_build_filename(folder, name, NULL) : NULL;
+    if (path != NULL && json_object_get(root, key) == NULL && g_file_test(path, G_FILE_TEST_EXISTS))
+        json_object_set_new(root, key, fps_json_text(whole_folder ? folder : path));
+}
+
 static bool read_settings(const struct fps_daemon *daemon, const struct given *given, void *config,
                           GError **error)
 {
@@ -113,6 +121,8 @@ static bool read_settings(const struct fps_daemon *daemon, const struct given *g
     const char *keys[MOST_FLAGS + 1] = {NULL};
     if (root == NULL || !apply_flags(daemon, given, root, keys, error))
         return false;
+    apply_credential(root, "token_file", FPS_TOKEN_CREDENTIAL, false);
+    apply_credential(root, "tls_dir", FPS_TLS_CREDENTIAL, true);
     g_autofree char *absolute = path != NULL ? g_canonicalize_filename(path, NULL) : NULL;
     g_autofree char *folder = path != NULL ? g_path_get_dirname(absolute) : NULL;
     if (fps_settings_parse(daemon->settings, root, &(struct fps_origin){"", folder, keys}, config,
@@ -197,38 +207,4 @@ bool fps_process_await_stop(int timeout_ms)
     sigset_t signals = stop_signals();
     struct timespec timeout = {timeout_ms / 1000, timeout_ms % 1000 * 1000000L};
     return sigtimedwait(&signals, NULL, &timeout) > 0;
-}
-
-/* The least limit of a cgroup and its ancestors. `group` is shortened on the way. */
-static uint64_t cgroup_limit(const char *root, char *group, const char *file)
-{
-    uint64_t least = UINT64_MAX;
-    for (char *slash = group + strlen(group); slash != NULL; slash = strrchr(group, '/')) {
-        *slash = '\0';
-        g_autofree char *path = g_build_filename(root, group, file, NULL);
-        g_autofree char *text = NULL;
-        if (g_file_get_contents(path, &text, NULL, NULL) && g_ascii_isdigit(*text))
-            least = MIN(least, g_ascii_strtoull(text, NULL, 10));
-    }
-    return least;
-}
-
-uint64_t fps_machine_memory_bytes(void)
-{
-    uint64_t least = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-    g_autofree char *memberships = NULL;
-    g_auto(GStrv) lines = g_strsplit(
-        g_file_get_contents("/proc/self/cgroup", &memberships, NULL, NULL) ? memberships : "", "\n",
-        -1);
-    for (char **line = lines; *line != NULL; line++) {
-        char *version_1 = strstr(*line, ":memory:");
-        uint64_t limit = g_str_has_prefix(*line, "0::")
-                             ? cgroup_limit("/sys/fs/cgroup", *line + strlen("0::"), "memory.max")
-                         : version_1 != NULL
-                             ? cgroup_limit("/sys/fs/cgroup/memory", version_1 + strlen(":memory:"),
-                                            "memory.limit_in_bytes")
-                             : UINT64_MAX;
-        least = MIN(least, limit);
-    }
-    return least;
 }

@@ -1,10 +1,15 @@
 /* What the programs share as processes: configuration, signals and the allocator. */
 #pragma once
 
+#include "common/machine.h"
 #include "common/settings.h"
 
 #define FPS_DEFAULT_SERVER "ipc:///run/flexps/server.sock"
 #define FPS_EXIT_BAD_CONFIG 78
+
+/* In $CREDENTIALS_DIRECTORY, the token, and the file that shows it to be a TLS folder too. */
+#define FPS_TOKEN_CREDENTIAL "token"
+#define FPS_TLS_CREDENTIAL "cert.pem"
 
 /* A command-line flag that overrides one setting. A table ends with {0}. */
 struct fps_flag {
@@ -24,9 +29,9 @@ struct fps_daemon {
     bool (*settle)(void *config, GError **error);
 };
 
-/* A daemon's main(). It reads settings from flags, the environment and --config FILE, in
- * that order of rank, and returns what `serve` does. SIGINT and SIGTERM are held for
- * fps_process_await_stop. */
+/* A daemon's main(). It reads settings from flags, the environment, --config FILE and systemd's
+ * credentials, in that order of rank, and returns what `serve` does. SIGINT and SIGTERM are held
+ * for fps_process_await_stop. */
 int fps_daemon_main(const struct fps_daemon *daemon, char **argv, int (*serve)(const void *config));
 
 /* Call first in main(), before any thread starts. */
@@ -40,6 +45,3 @@ bool fps_process_await_stop(int timeout_ms);
 
 /* Gives freed memory back to the system. The allocator otherwise keeps it for the next round. */
 void fps_process_trim(void);
-
-/* The memory that this process may use: the machine's, or less under a cgroup's limit. */
-uint64_t fps_machine_memory_bytes(void);

@@ -6,9 +6,7 @@
  *     partial/blob-XXXXXX  a blob being written
  *     kept          present if this is the only copy, and so is never trimmed
  */
-#include "common/store.h"
-
-#include "common/list.h"
+#include "common/store_private.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,79 +19,16 @@
 
 #define FORMAT "flexps store 1\n"
 
-enum {
-    ABANDONED_SECONDS = 3600
-};
-
-struct fps_store {
-    char *folder;
-    enum fps_durability durability;
-};
-
 struct fps_store_writer {
     struct fps_hasher hasher;
     const fps_store *store;
     fps_landing *landing;
 };
 
-struct entry {
-    char *path;
-    uint64_t size_bytes;
-    double used_at;
-};
-
-struct listing {
-    FPS_LIST(struct entry) entries;
-    uint64_t size_bytes;
-};
-
-static char *path_of(const fps_store *store, const char *shelf, const struct fps_digest *digest)
+char *fps_store_path(const fps_store *store, const char *shelf, const struct fps_digest *digest)
 {
     struct fps_digest_text name = fps_digest_text(digest);
     return g_build_filename(store->folder, shelf, name.hex, NULL);
-}
-
-static bool is_blob(const char *name)
-{
-    size_t digits = strspn(name, "0123456789abcdef");
-    return digits == 2 * (size_t)FPS_DIGEST_BYTES && name[digits] == '\0';
-}
-
-static bool is_partial(const char *name)
-{
-    return g_str_has_prefix(name, FPS_LANDING_PREFIX);
-}
-
-/* Files of other names are somebody else's. */
-static struct listing list_shelf(const fps_store *store, const char *shelf,
-                                 bool (*is_ours)(const char *))
-{
-    struct listing listing = {0};
-    g_autofree char *folder = g_build_filename(store->folder, shelf, NULL);
-    g_autoptr(GDir) dir = g_dir_open(folder, 0, NULL);
-    for (const char *name; dir != NULL && (name = g_dir_read_name(dir)) != NULL;) {
-        g_autofree char *path = g_build_filename(folder, name, NULL);
-        struct stat info;
-        if (!is_ours(name) || stat(path, &info) != 0)
-            continue;
-        double used_at = (double)info.st_mtim.tv_sec + (double)info.st_mtim.tv_nsec * 1e-9;
-        *fps_list_add(listing.entries) =
-            (struct entry){g_steal_pointer(&path), (uint64_t)info.st_size, used_at};
-        listing.size_bytes += (uint64_t)info.st_size;
-    }
-    return listing;
-}
-
-/* What a killed process left. Age tells it from the work of a live one. */
-static void sweep_partial(const fps_store *store)
-{
-    struct listing listing = list_shelf(store, "partial", is_partial);
-    FPS_EACH (entry, listing.entries) {
-        if (entry->used_at < (double)(time(NULL) - ABANDONED_SECONDS))
-            unlink(entry->path);
-        g_free(entry->path);
-    }
-    fps_list_clear(listing.entries);
 }
 
 static bool check_format(const char *folder, GError **error)
@@ -126,7 +61,7 @@ fps_store *fps_store_open(const char *folder, enum fps_durability durability, GE
         return NULL;
     fps_store *store = g_new(fps_store, 1);
     *store = (fps_store){g_strdup(folder), durability};
-    sweep_partial(store);
+    fps_store_sweep_partial(store);
     return store;
 }
 
@@ -138,13 +73,13 @@ void fps_store_free(fps_store *store)
 
 bool fps_store_has(const fps_store *store, const struct fps_digest *digest)
 {
-    g_autofree char *path = path_of(store, "blobs", digest);
+    g_autofree char *path = fps_store_path(store, "blobs", digest);
     return g_file_test(path, G_FILE_TEST_EXISTS);
 }
 
 GBytes *fps_store_map(const fps_store *store, const struct fps_digest *digest, GError **error)
 {
-    g_autofree char *path = path_of(store, "blobs", digest);
+    g_autofree char *path = fps_store_path(store, "blobs", digest);
     g_autoptr(GError) cause = NULL;
     g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, &cause);
     if (file != NULL)
@@ -162,7 +97,7 @@ GBytes *fps_store_get(const fps_store *store, const struct fps_digest *digest, G
     g_autoptr(GBytes) blob = fps_store_map(store, digest, error);
     if (blob == NULL)
         return NULL;
-    g_autofree char *path = path_of(store, "blobs", digest);
+    g_autofree char *path = fps_store_path(store, "blobs", digest);
     struct fps_digest found = fps_digest_of_bytes(blob);
     if (!fps_digest_equal(&found, digest)) {
         unlink(path);
@@ -194,7 +129,7 @@ bool fps_store_append(fps_store_writer *writer, const void *data, size_t size_by
 
 static bool name_blob(fps_store_writer *writer, const struct fps_digest *digest, GError **error)
 {
-    g_autofree char *path = path_of(writer->store, "blobs", digest);
+    g_autofree char *path = fps_store_path(writer->store, "blobs", digest);
     return fps_landing_finish(writer->landing, path, error);
 }
 
@@ -229,7 +164,7 @@ bool fps_store_put(const fps_store *store, GBytes *blob, struct fps_digest *dige
 bool fps_store_link(const fps_store *store, const struct fps_digest *key,
                     const struct fps_digest *digest, GError **error)
 {
-    g_autofree char *path = path_of(store, "links", key);
+    g_autofree char *path = fps_store_path(store, "links", key);
     return g_file_set_contents_full(path, (const char *)digest->bytes, sizeof digest->bytes,
                                     G_FILE_SET_CONTENTS_CONSISTENT, 0600, error);
 }
@@ -237,7 +172,7 @@ bool fps_store_link(const fps_store *store, const struct fps_digest *key,
 bool fps_store_follow(const fps_store *store, const struct fps_digest *key,
                       struct fps_digest *digest)
 {
-    g_autofree char *path = path_of(store, "links", key);
+    g_autofree char *path = fps_store_path(store, "links", key);
     g_autofree char *target = NULL;
     gsize size = 0;
     if (!g_file_get_contents(path, &target, &size, NULL) || size != sizeof digest->bytes)
@@ -246,26 +181,9 @@ bool fps_store_follow(const fps_store *store, const struct fps_digest *key,
     return true;
 }
 
-static int by_last_use(const void *a, const void *b)
+uint64_t fps_store_size(const fps_store *store, const struct fps_digest *digest)
 {
-    double first = ((const struct entry *)a)->used_at;
-    double second = ((const struct entry *)b)->used_at;
-    return (first > second) - (first < second);
-}
-
-uint64_t fps_store_trim(const fps_store *store, uint64_t most_bytes)
-{
-    g_autofree char *mark = g_build_filename(store->folder, "kept", NULL);
-    if (g_file_test(mark, G_FILE_TEST_EXISTS))
-        return 0;
-    struct listing listing = list_shelf(store, "blobs", is_blob);
-    if (listing.size_bytes > most_bytes)
-        qsort(listing.entries.at, listing.entries.count, sizeof(struct entry), by_last_use);
-    FPS_EACH (entry, listing.entries) {
-        if (listing.size_bytes > most_bytes && unlink(entry->path) == 0)
-            listing.size_bytes -= entry->size_bytes;
-        g_free(entry->path);
-    }
-    fps_list_clear(listing.entries);
-    return listing.size_bytes;
+    g_autofree char *path = fps_store_path(store, "blobs", digest);
+    struct stat info;
+    return stat(path, &info) == 0 ? (uint64_t)info.st_size : 0;
 }

@@ -47,3 +47,30 @@ bool fps_store_follow(const fps_store *store, const struct fps_digest *key,
 /* Removes the least recently used blobs until at most `most_bytes` remain, and returns what
  * does. A folder that was ever opened as FPS_SYNCED is left alone, and counts as empty. */
 uint64_t fps_store_trim(const fps_store *store, uint64_t most_bytes);
+
+/* Whoever stores blobs that no record names yet shares a lock, which a sweep needs to itself. */
+typedef struct fps_store_lock fps_store_lock;
+
+enum fps_store_claim {
+    FPS_AWAIT_SHARE,
+    FPS_TRY_SHARE, /* this and the next fail with FPS_CONFLICT rather than wait */
+    FPS_TRY_ALONE,
+};
+
+fps_store_lock *fps_store_take_lock(const fps_store *store, enum fps_store_claim claim,
+                                    GError **error);
+void fps_store_unlock(fps_store_lock *lock); /* takes NULL too */
+
+/* 0 if it is absent. */
+uint64_t fps_store_size(const fps_store *store, const struct fps_digest *digest);
+
+struct fps_sweep {
+    bool (*keeps)(void *self, const struct fps_digest *digest);
+    void *self;
+    bool dry_run;
+    uint64_t freed_bytes, kept_bytes;
+};
+
+/* Each asks about every blob, or every link's target, and removes those that are not kept. */
+void fps_store_sweep_links(const fps_store *store, struct fps_sweep *sweep);
+bool fps_store_sweep_blobs(const fps_store *store, struct fps_sweep *sweep, GError **error);

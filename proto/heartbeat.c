@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "common/daemon.h"
 #include "common/log.h"
+#include "common/platform.h"
 
 enum {
     BEAT_WAIT_MS = 1000,
@@ -22,6 +23,7 @@ struct fps_heartbeat {
     atomic_bool leaving;
 
     /* The beating thread's own: */
+    struct fps_platform platform;
     struct fps_beat beat;
     bool complained;
     int64_t conflict_since_us;
@@ -79,8 +81,14 @@ fps_heartbeat *fps_heartbeat_start(struct fps_heartbeat_options options)
     fps_heartbeat *heartbeat = g_new0(fps_heartbeat, 1);
     heartbeat->options = options;
     heartbeat->client = fps_client_new(options.url, options.credentials);
-    heartbeat->beat = (struct fps_beat){options.name, fps_unique_number(), options.threads,
-                                        fps_machine_memory_bytes(), .wait_ms = BEAT_WAIT_MS};
+    heartbeat->platform = fps_platform_own();
+    heartbeat->beat = (struct fps_beat){options.name,
+                                        fps_unique_number(),
+                                        options.threads,
+                                        fps_machine_memory_bytes(),
+                                        .wait_ms = BEAT_WAIT_MS,
+                                        .version = heartbeat->platform.version,
+                                        .cpu = heartbeat->platform.cpu};
     heartbeat->thread = g_thread_new("beat", keep_beating, heartbeat);
     return heartbeat;
 }

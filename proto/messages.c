@@ -20,7 +20,9 @@ FPS_SCHEMA(fps_beat,
     FPS_FIELD(fps_beat, threads, UINT),
     FPS_FIELD(fps_beat, memory_bytes, UINT),
     FPS_FIELD(fps_beat, generation, UINT),
-    FPS_FIELD(fps_beat, wait_ms, UINT));
+    FPS_FIELD(fps_beat, wait_ms, UINT),
+    FPS_FIELD(fps_beat, version, TEXT),
+    FPS_FIELD(fps_beat, cpu, TEXT));
 
 FPS_SCHEMA(fps_beat_reply,
     FPS_FIELD(fps_beat_reply, id, UINT),
@@ -94,7 +96,8 @@ FPS_SCHEMA(fps_fetch_request,
     FPS_FIELD(fps_fetch_request, error, TEXT),
     FPS_FIELD(fps_fetch_request, unfit, BOOL),
     FPS_FIELD(fps_fetch_request, unready, BOOL),
-    FPS_FIELD(fps_fetch_request, metric_names, TEXT));
+    FPS_FIELD(fps_fetch_request, metric_names, TEXT),
+    FPS_FIELD(fps_fetch_request, plugin, PLAIN));
 
 static FPS_SCHEMA(fps_range,
     FPS_FIELD(fps_range, table, UINT),
@@ -168,12 +171,29 @@ FPS_SCHEMA(fps_link,
     FPS_FIELD(fps_link, key, PLAIN),
     FPS_FIELD(fps_link, digest, PLAIN));
 
+FPS_SCHEMA(fps_hold,
+    FPS_FIELD(fps_hold, undo, BOOL));
+
+FPS_SCHEMA(fps_pruning,
+    FPS_FIELD(fps_pruning, before, TEXT),
+    FPS_FIELD(fps_pruning, limited, BOOL),
+    FPS_FIELD(fps_pruning, most_bytes, UINT),
+    FPS_FIELD(fps_pruning, dry_run, BOOL));
+
+static FPS_SCHEMA(fps_input_record,
+    FPS_FIELD(fps_input_record, key, TEXT),
+    FPS_FIELD(fps_input_record, content, PLAIN),
+    FPS_FIELD(fps_input_record, size_bytes, UINT),
+    FPS_FIELD(fps_input_record, listing, PLAIN));
+
 FPS_SCHEMA(fps_submission,
     FPS_FIELD(fps_submission, id, TEXT),
     FPS_FIELD(fps_submission, owner, TEXT),
     FPS_FIELD(fps_submission, job, TEXT),
     FPS_FIELD(fps_submission, plan, PLAIN),
-    FPS_FIELD(fps_submission, prepare_seconds, REAL));
+    FPS_FIELD(fps_submission, prepare_seconds, REAL),
+    FPS_NESTED(fps_submission, inputs, LIST, fps_input_record),
+    FPS_FIELD(fps_submission, reproduces, TEXT));
 
 static FPS_SCHEMA(fps_server_address,
     FPS_FIELD(fps_server_address, url, TEXT));
@@ -197,9 +217,23 @@ FPS_SCHEMA(fps_record,
     FPS_NESTED(fps_record, submission, STRUCT, fps_submission),
     FPS_NESTED(fps_record, result, STRUCT, fps_result));
 
+FPS_SCHEMA(fps_import,
+    FPS_NESTED(fps_import, record, STRUCT, fps_record),
+    FPS_FIELD(fps_import, ended, BOOL),
+    FPS_FIELD(fps_import, rounds, TEXT),
+    FPS_FIELD(fps_import, events, TEXT));
+
+static FPS_SCHEMA(fps_job_filter,
+    FPS_FIELD(fps_job_filter, name, TEXT),
+    FPS_FIELD(fps_job_filter, app, TEXT),
+    FPS_FIELD(fps_job_filter, state, TEXT),
+    FPS_FIELD(fps_job_filter, since, TEXT),
+    FPS_FIELD(fps_job_filter, before, TEXT));
+
 FPS_SCHEMA(fps_page_query,
     FPS_FIELD(fps_page_query, job, TEXT),
-    FPS_FIELD(fps_page_query, after, UINT));
+    FPS_FIELD(fps_page_query, after, UINT),
+    FPS_NESTED(fps_page_query, filter, STRUCT, fps_job_filter));
 
 FPS_SCHEMA(fps_page,
     FPS_FIELD(fps_page, last, UINT),

@@ -50,6 +50,7 @@ struct fps_beat {
     uint64_t memory_bytes;
     uint64_t generation; /* of the last reply */
     uint64_t wait_ms;
+    char *version, *cpu;
 };
 
 struct fps_beat_reply {
@@ -120,6 +121,7 @@ struct fps_fetch_request {
     bool unready;       /* with an error: it could not set the job up, which one under way can go on
                            without */
     char *metric_names; /* separated by spaces, where only workers know them */
+    struct fps_digest plugin; /* of the file that its updates run, if any */
 };
 
 struct fps_range {
@@ -184,7 +186,37 @@ struct fps_link {
     struct fps_digest key, digest;
 };
 
+struct fps_hold {
+    bool undo;
+};
+
+struct fps_pruning {
+    char *before; /* remove the runs that ended before this time; empty for none */
+    bool limited; /* and the oldest ones, until the store has at most `most_bytes` */
+    uint64_t most_bytes;
+    bool dry_run;
+};
+
 /* Jobs */
+
+/* The files that one key of a job named. */
+struct fps_input_record {
+    char *key;                 /* such as "input.path" */
+    struct fps_digest content; /* of their bytes */
+    uint64_t size_bytes;
+    struct fps_digest listing; /* an fps_kept_files in the store; unset if they were not kept */
+};
+
+struct fps_kept_file {
+    char *name; /* without its folder */
+    uint64_t packed_bytes;
+    FPS_LIST(struct fps_digest) chunks; /* blobs of one zstd frame each */
+};
+
+struct fps_kept_files {
+    uint64_t version;
+    FPS_LIST(struct fps_kept_file) files;
+};
 
 struct fps_submission {
     char *id; /* chosen by the client, so that a repeated submission is one job */
@@ -192,6 +224,8 @@ struct fps_submission {
     char *job;
     struct fps_digest plan;
     double prepare_seconds;
+    FPS_LIST(struct fps_input_record) inputs;
+    char *reproduces; /* the id of an earlier job, or empty */
 };
 
 struct fps_server_address {
@@ -221,10 +255,23 @@ struct fps_record {
     struct fps_result result;
 };
 
+/* A job that ran on another server. Each part may be empty but for the submission's id. */
+struct fps_import {
+    struct fps_record record;
+    bool ended;
+    char *rounds, *events; /* JSON lines to append */
+};
+
+/* Each that is not empty must match. Times are as in a summary's `submitted`. */
+struct fps_job_filter {
+    char *name, *app, *state, *since, *before;
+};
+
 /* Asks for the JSON lines that follow `after`. */
 struct fps_page_query {
     char *job; /* a whole id; empty for all jobs */
     uint64_t after;
+    struct fps_job_filter filter; /* for job.list */
 };
 
 struct fps_page {
@@ -248,7 +295,8 @@ extern const struct fps_schema fps_request_header_schema, fps_reply_header_schem
     fps_blob_query_schema, fps_link_schema, fps_submission_schema, fps_job_query_schema,
     fps_result_schema, fps_record_schema, fps_page_query_schema, fps_page_schema,
     fps_document_schema, fps_hint_schema, fps_drain_schema, fps_step_schema, fps_opening_schema,
-    fps_commit_schema, fps_run_description_schema;
+    fps_commit_schema, fps_run_description_schema, fps_hold_schema, fps_pruning_schema,
+    fps_import_schema, fps_kept_files_schema;
 
 /* A plan as a blob, with a format version. */
 GBytes *fps_plan_encode(const struct fps_plan *plan);
@@ -258,3 +306,8 @@ bool fps_plan_decode(GBytes *blob, struct fps_plan *plan, GError **error);
 
 /* Every blob that a plan names. Clear the result's list. */
 struct fps_blob_query fps_plan_blobs(const struct fps_plan *plan);
+
+/* The same for a listing of kept input. The caller sets no version. */
+GBytes *fps_kept_files_encode(const struct fps_kept_files *kept);
+bool fps_kept_files_decode(GBytes *blob, struct fps_kept_files *kept, GError **error);
+struct fps_blob_query fps_kept_files_blobs(const struct fps_kept_files *kept);

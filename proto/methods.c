@@ -42,4 +42,7 @@ const struct fps_method_info fps_methods[FPS_METHOD_COUNT] = {
     [FPS_JOB_LIST] = {"job.list", USER, &fps_page_query_schema, &fps_page_schema},
     [FPS_JOB_ROUNDS] = {"job.rounds", USER, &fps_page_query_schema, &fps_page_schema},
     [FPS_EVENT_LIST] = {"event.list", USER, &fps_page_query_schema, &fps_page_schema},
+    [FPS_STORE_HOLD] = {"store.hold", USER, &fps_hold_schema, NULL},
+    [FPS_STORE_PRUNE] = {"store.prune", ADMIN, &fps_pruning_schema, &fps_document_schema},
+    [FPS_JOB_IMPORT] = {"job.import", ADMIN, &fps_import_schema, NULL},
 };

@@ -45,6 +45,9 @@ enum fps_method {
     FPS_JOB_LIST,
     FPS_JOB_ROUNDS,
     FPS_EVENT_LIST,
+    FPS_STORE_HOLD,
+    FPS_STORE_PRUNE,
+    FPS_JOB_IMPORT,
     FPS_METHOD_COUNT,
 };
 

@@ -23,16 +23,18 @@ struct standing {
     enum fps_role role;
 };
 
+struct hangup_hook {
+    fps_lane *lane;
+    fps_lane_fn *call;
+    void *self;
+};
+
 struct fps_service {
     fps_port *port;
     struct fps_route routes[FPS_METHOD_COUNT];
     bool has_tokens;
     struct fps_tokens tokens;
-    struct {
-        fps_lane *lane;
-        fps_lane_fn *call;
-        void *self;
-    } hangup;
+    FPS_LIST(struct hangup_hook) hangups;
     GMutex lock;
     GHashTable *standings; /* by connection */
 };
@@ -232,9 +234,8 @@ static void on_hangup(void *self, uint32_t connection)
     g_mutex_lock(&service->lock);
     g_hash_table_remove(service->standings, GUINT_TO_POINTER(connection));
     g_mutex_unlock(&service->lock);
-    if (service->hangup.lane != NULL)
-        fps_lane_post(service->hangup.lane, service->hangup.call, service->hangup.self,
-                      GUINT_TO_POINTER(connection));
+    FPS_EACH (hook, service->hangups)
+        fps_lane_post(hook->lane, hook->call, hook->self, GUINT_TO_POINTER(connection));
 }
 
 fps_service *fps_service_new(const struct fps_tokens *tokens)
@@ -265,9 +266,7 @@ void fps_service_route(fps_service *service, enum fps_method method, fps_lane *l
 
 void fps_service_on_hangup(fps_service *service, fps_lane *lane, fps_lane_fn *call, void *self)
 {
-    service->hangup.lane = lane;
-    service->hangup.call = call;
-    service->hangup.self = self;
+    *fps_list_add(service->hangups) = (struct hangup_hook){lane, call, self};
 }
 
 fps_port *fps_service_port(fps_service *service)
@@ -280,5 +279,6 @@ void fps_service_free(fps_service *service)
     fps_port_free(service->port);
     g_hash_table_unref(service->standings);
     sodium_memzero(&service->tokens, sizeof service->tokens);
+    fps_list_clear(service->hangups);
     g_free(service);
 }

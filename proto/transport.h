@@ -99,3 +99,20 @@ void fps_subscription_use_tls(fps_subscription *subscription, const char *tls_di
 GBytes *fps_subscription_next(fps_subscription *subscription, int timeout_ms);
 void fps_subscription_free(fps_subscription *subscription);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_subscription, fps_subscription_free)
+
+/* Pages over HTTP, for monitoring */
+
+typedef struct fps_site fps_site;
+
+struct fps_web_page {
+    const char *path, *content_type;
+    /* Returns the body, and may replace the status 200. On the transport's threads: do not block.
+     */
+    char *(*write)(void *self, uint16_t *status);
+    void *self;
+};
+
+/* Answers GET and HEAD at HOST:PORT. `pages` end with {0}, and must outlive the site. */
+fps_site *fps_site_open(const char *address, struct fps_web_page *pages, GError **error);
+int fps_site_port(const fps_site *site);
+void fps_site_close(fps_site *site);

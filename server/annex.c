@@ -54,6 +54,11 @@ const GError *fps_annex_refusal(const fps_annex *annex)
     return fps_heartbeat_refusal(annex->heartbeat);
 }
 
+bool fps_annex_is_heard(const fps_annex *annex)
+{
+    return fps_heartbeat_is_heard(annex->heartbeat);
+}
+
 void fps_annex_wind_down(fps_annex *annex)
 {
     annex->retiring = fps_heartbeat_say(annex->heartbeat, FPS_SERVER_RETIRE);

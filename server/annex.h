@@ -10,6 +10,7 @@ fps_annex *fps_annex_start(fps_server *server);
 
 /* Why the coordinator will not have it, or NULL while there is hope. */
 const GError *fps_annex_refusal(const fps_annex *annex);
+bool fps_annex_is_heard(const fps_annex *annex);
 
 /* Asks the coordinator to take checkpoints and go on without this server. */
 void fps_annex_wind_down(fps_annex *annex);

@@ -1,14 +1,12 @@
-#include "server/catalog.h"
+#include "server/catalog_private.h"
 
 #include <fcntl.h>
-#include <sqlite3.h>
 #include <sys/file.h>
 #include <unistd.h>
 
 enum {
     FORMAT = 1,
     BUSY_MS = 30000,
-    PAGE_BYTES = 1 << 20,
 };
 
 /* `submission` and `result` are msgpack, as on the wire. A job without a result has not ended. */
@@ -23,79 +21,6 @@ static const char create_tables[] =
     "CREATE INDEX rounds_by_job ON rounds (job);"
     "PRAGMA user_version = 1;"
     "COMMIT";
-
-struct fps_catalog {
-    sqlite3 *db;
-    char *path;
-};
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
-
-static bool failed(const fps_catalog *catalog, GError **error)
-{
-    int cause =
-        sqlite3_errcode(catalog->db) == SQLITE_IOERR ? sqlite3_system_errno(catalog->db) : 0;
-    return fps_fail(error, FPS_FAILED, "%s: %s", catalog->path,
-                    cause != 0 ? g_strerror(cause) : sqlite3_errmsg(catalog->db));
-}
-
-static bool execute(fps_catalog *catalog, const char *sql, GError **error)
-{
-    return sqlite3_exec(catalog->db, sql, NULL, NULL, NULL) == SQLITE_OK || failed(catalog, error);
-}
-
-/* Binds ?1 and ?2 where they are not NULL. After a failure, stepping fails too and tells why. */
-static sqlite3_stmt *prepare(fps_catalog *catalog, const char *sql, const char *first,
-                             const char *second)
-{
-    sqlite3_stmt *statement = NULL;
-    if (sqlite3_prepare_v2(catalog->db, sql, -1, &statement, NULL) != SQLITE_OK)
-        return NULL;
-    if (first != NULL)
-        sqlite3_bind_text(statement, 1, first, -1, SQLITE_STATIC);
-    if (second != NULL)
-        sqlite3_bind_text(statement, 2, second, -1, SQLITE_STATIC);
-    return statement;
-}
-
-static bool change(fps_catalog *catalog, sqlite3_stmt *statement, GError **error)
-{
-    return sqlite3_step(statement) == SQLITE_DONE || failed(catalog, error);
-}
-
-/* Events and progress may be lost in a power cut; a job's beginning and end may not. */
-static bool change_durably(fps_catalog *catalog, sqlite3_stmt *statement, GError **error)
-{
-    bool ok =
-        execute(catalog, "PRAGMA synchronous = FULL", error) && change(catalog, statement, error);
-    execute(catalog, "PRAGMA synchronous = NORMAL", NULL);
-    return ok;
-}
-
-static void bind_message(sqlite3_stmt *statement, int position, const struct fps_schema *schema,
-                         const void *message)
-{
-    gsize size = 0;
-    void *data = g_bytes_unref_to_data(fps_wire_to_bytes(schema, message), &size);
-    if (statement != NULL)
-        sqlite3_bind_blob64(statement, position, data, size, g_free);
-    else
-        g_free(data);
-}
-
-static const char *text_at(sqlite3_stmt *statement, int column)
-{
-    const char *text = (const char *)sqlite3_column_text(statement, column);
-    return text != NULL ? text : "";
-}
-
-static bool message_at(sqlite3_stmt *statement, int column, const struct fps_schema *schema,
-                       void *message, GError **error)
-{
-    const void *data = sqlite3_column_blob(statement, column);
-    g_autoptr(GBytes) bytes = g_bytes_new(data, (size_t)sqlite3_column_bytes(statement, column));
-    return data == NULL || fps_wire_decode(schema, bytes, NULL, message, error);
-}
 
 static bool check_format(fps_catalog *catalog, GError **error)
 {
@@ -259,33 +184,4 @@ bool fps_catalog_forget_rounds(fps_catalog *catalog, const char *job, uint64_t l
                 job, NULL);
     sqlite3_bind_int64(removal, 2, (sqlite3_int64)last);
     return change(catalog, removal, error);
-}
-
-static const char *page_query(enum fps_listing listing, bool of_one_job)
-{
-#define EVENTS "SELECT number, json_set(json, '$.number', number) || char(10) FROM events "
-    if (listing == FPS_LIST_JOBS)
-        return "SELECT number, summary || char(10) FROM jobs WHERE number > ?2 AND ?1 IN ('', id) "
-               "ORDER BY number";
-    if (listing == FPS_LIST_ROUNDS)
-        return "SELECT number, lines FROM rounds WHERE job = ?1 AND number > ?2 ORDER BY number";
-    return of_one_job ? EVENTS "WHERE job = ?1 AND number > ?2 ORDER BY number"
-                      : EVENTS "WHERE number > ?2 ORDER BY number";
-}
-
-bool fps_catalog_page(fps_catalog *catalog, enum fps_listing listing,
-                      const struct fps_page_query *query, struct fps_page *page, GError **error)
-{
-    g_autoptr(sqlite3_stmt) rows =
-        prepare(catalog, page_query(listing, *query->job != '\0'), query->job, NULL);
-    sqlite3_bind_int64(rows, 2, (sqlite3_int64)MIN(query->after, INT64_MAX));
-    GString *text = g_string_new(NULL);
-    page->last = query->after;
-    int step = SQLITE_ROW;
-    while (text->len < PAGE_BYTES && (step = sqlite3_step(rows)) == SQLITE_ROW) {
-        page->last = (uint64_t)sqlite3_column_int64(rows, 0);
-        g_string_append(text, text_at(rows, 1));
-    }
-    page->text = g_string_free(text, FALSE);
-    return step == SQLITE_ROW || step == SQLITE_DONE || failed(catalog, error);
 }

@@ -9,6 +9,7 @@ typedef struct fps_catalog fps_catalog;
 /* Creates the catalog in `folder` if need be. Refuses one of a newer format. */
 fps_catalog *fps_catalog_open(const char *folder, GError **error);
 void fps_catalog_close(fps_catalog *catalog);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_catalog, fps_catalog_close)
 
 /* Sets `added` to false if the id is there already. A `resumable` job outlives its server. */
 bool fps_catalog_add_job(fps_catalog *catalog, const struct fps_submission *submission,
@@ -51,3 +52,14 @@ enum fps_listing {
 /* Fills `page` with about a megabyte of JSON lines at most, oldest first. */
 bool fps_catalog_page(fps_catalog *catalog, enum fps_listing listing,
                       const struct fps_page_query *query, struct fps_page *page, GError **error);
+
+/* `record` has no summary. `ended` is a time, or NULL. */
+typedef bool fps_job_visitor(void *self, const struct fps_record *record, const char *ended,
+                             GError **error);
+
+/* The jobs that have not ended, and then the others, newest first. */
+bool fps_catalog_each_job(fps_catalog *catalog, fps_job_visitor *visit, void *self, GError **error);
+
+/* With its rounds and events. */
+bool fps_catalog_remove_job(fps_catalog *catalog, const char *id, GError **error);
+bool fps_catalog_remove_cluster_events(fps_catalog *catalog, const char *before, GError **error);

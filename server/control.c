@@ -1,6 +1,7 @@
 #include "server/control.h"
 
 #include "server/job.h"
+#include "server/monitor.h"
 #include "server/overview.h"
 #include "server/staff.h"
 
@@ -16,6 +17,7 @@ struct fps_control {
     struct fps_beat_reply active, open;
     bool winding_down;
     atomic_bool wound_down;
+    atomic_bool tick_posted;
 };
 
 static fps_live_job *job_at(const fps_control *control, guint index)
@@ -237,11 +239,17 @@ static void tick(void *self, G_GNUC_UNUSED void *data)
     tidy(control);
     for (guint i = 0; i < control->jobs->len; i++)
         fps_live_job_tick(job_at(control, i), now_us);
+    if (control->server->monitor != NULL)
+        fps_monitor_observe(control->server->monitor, &control->owner);
+    control->tick_posted = false;
 }
 
-void fps_control_tick(fps_control *control)
+bool fps_control_tick(fps_control *control)
 {
+    if (atomic_exchange(&control->tick_posted, true))
+        return false;
     fps_lane_post(control->server->control_lane, tick, control, NULL);
+    return true;
 }
 
 /* `stop` is what running jobs are to do. */

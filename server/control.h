@@ -10,7 +10,9 @@ typedef struct fps_control fps_control;
 /* `drained` are names of workers. */
 fps_control *fps_control_new(fps_server *server, char *const *drained);
 void fps_control_enqueue(fps_control *control, fps_order *order);
-void fps_control_tick(fps_control *control);
+
+/* False if the last tick is still waiting for its turn. */
+bool fps_control_tick(fps_control *control);
 
 /* Has running jobs take a checkpoint and stop, and starts no more. A local server cancels its jobs,
  * since nobody will resume them. */

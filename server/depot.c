@@ -17,6 +17,7 @@ struct upload {
 
 struct fps_depot {
     fps_server *server;
+    _Atomic int64_t measure_at_us; /* the disk */
     GMutex lock;
     GHashTable *uploads; /* by name; one is taken out while a thread writes to it */
 };
@@ -139,10 +140,20 @@ static void follow_link(void *self, fps_request *request)
     fps_request_reply(request, &reply);
 }
 
+static void measure_disk(void *self, G_GNUC_UNUSED void *data)
+{
+    fps_depot *depot = self;
+    struct fps_disk disk = fps_machine_disk(depot->server->config->state_dir);
+    depot->server->disk_free_bytes = disk.free_bytes;
+    depot->server->disk_size_bytes = disk.size_bytes;
+    depot->measure_at_us = g_get_monotonic_time() + FPS_US_PER_SECOND;
+}
+
 fps_depot *fps_depot_new(fps_server *server)
 {
     fps_depot *depot = g_new0(fps_depot, 1);
     depot->server = server;
+    measure_disk(depot, NULL);
     depot->uploads = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, free_upload);
     fps_service_route(server->service, FPS_STORE_PUT, server->disk_lane, put, depot);
     fps_service_route(server->service, FPS_STORE_GET, server->disk_lane, get, depot);
@@ -160,6 +171,10 @@ static gboolean is_abandoned(G_GNUC_UNUSED void *key, void *value, G_GNUC_UNUSED
 
 void fps_depot_tick(fps_depot *depot)
 {
+    if (g_get_monotonic_time() >= depot->measure_at_us) {
+        depot->measure_at_us = INT64_MAX;
+        fps_lane_post(depot->server->disk_lane, measure_disk, depot, NULL);
+    }
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&depot->lock);
     g_hash_table_foreach_remove(depot->uploads, is_abandoned, NULL);
 }

@@ -7,7 +7,7 @@ typedef struct fps_depot fps_depot;
 
 fps_depot *fps_depot_new(fps_server *server);
 
-/* Drops uploads that were abandoned. Any thread. */
+/* Drops uploads that were abandoned, and keeps the free space up to date. Main thread. */
 void fps_depot_tick(fps_depot *depot);
 
 /* Once the lanes have finished. */

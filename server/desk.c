@@ -2,6 +2,7 @@
 
 #include "common/log.h"
 #include "common/text.h"
+#include "server/monitor.h"
 #include "server/polls.h"
 #include "server/vault.h"
 
@@ -95,6 +96,16 @@ bool fps_desk_has_recorded_end(const fps_desk *desk, const char *id)
     return !g_hash_table_contains(desk->news, id);
 }
 
+struct fps_blob_query fps_desk_unrecorded_models(const fps_desk *desk)
+{
+    struct fps_blob_query blobs = {0};
+    g_autoptr(GList) all = g_hash_table_get_values(desk->news);
+    for (const GList *one = all; one != NULL; one = one->next)
+        FPS_EACH (table, ((const struct news *)one->data)->result.tables)
+            *fps_list_add(blobs.digests) = *table;
+    return blobs;
+}
+
 /* Until then its checkpoints stay, since a restart would take the job for unfinished. */
 static gboolean catch_up(void *id, void *news, void *self)
 {
@@ -175,6 +186,8 @@ void fps_desk_event(fps_desk *desk, const char *job, const char *type, json_t *d
     if (!desk->server->config->local)
         fps_log("%s%s%s%s", job != NULL ? "job " : "", job != NULL ? job : "",
                 job != NULL ? ": " : "", message);
+    if (desk->server->monitor != NULL)
+        fps_monitor_count_event(desk->server->monitor, type);
     g_autofree char *now = fps_text_now();
     json_t *event = json_pack("{si ss ss so so}", "number", 0, "time", now, "type", type, "job",
                               fps_json_text(job), "message", fps_json_text(message));

@@ -20,6 +20,9 @@ void fps_desk_update(fps_desk *desk, const char *id, json_t *summary,
 /* Whether the end that it was last told of is on the disk. Desk lane only. */
 bool fps_desk_has_recorded_end(const fps_desk *desk, const char *id);
 
+/* The tables of jobs whose end the catalog could not take yet. Desk lane only. */
+struct fps_blob_query fps_desk_unrecorded_models(const fps_desk *desk);
+
 /* Appends lines to a job's rounds.jsonl, and takes them. */
 void fps_desk_add_rounds(fps_desk *desk, const char *id, char *lines);
 

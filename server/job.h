@@ -66,6 +66,9 @@ void fps_live_job_free(fps_live_job *job);
 /* Whether a queued job has what it needs to start. Until then it takes no other job's place. */
 bool fps_live_job_is_ready(const fps_live_job *job);
 
+/* Of a job that has not ended. */
+json_t *fps_live_job_summary(const fps_live_job *job);
+
 /* Leaves the queue. */
 void fps_live_job_open(fps_live_job *job);
 void fps_live_job_take_outcome(fps_live_job *job, const struct fps_outcome *outcome);

@@ -87,25 +87,32 @@ void fps_job_flush_rounds(fps_live_job *job)
     g_string_truncate(job->rounds, 0);
 }
 
-static void update(fps_live_job *job, struct fps_standing standing, const struct fps_result *result)
+static json_t *summarize(const fps_live_job *job, struct fps_standing standing)
 {
     standing.servers = job->servers;
     standing.checkpoint_round = job->checkpoints.round;
     standing.checkpoint_error = job->checkpoints.failure;
     standing.failed_tries = job->obstacle.message != NULL ? job->obstacle.tries : 0;
+    return fps_summary(job->order, job->run, &standing);
+}
+
+json_t *fps_live_job_summary(const fps_live_job *job)
+{
+    g_autofree char *reason = waiting_for(job);
+    return summarize(job, (struct fps_standing){job->announced ? "running" : "queued", reason,
+                                                .lacks_workers = lacks_workers(job)});
+}
+
+static void update(fps_live_job *job, json_t *summary, const struct fps_result *result)
+{
     fps_job_flush_rounds(job);
-    fps_desk_update(job->owner->server->desk, job->order->submission.id,
-                    fps_summary(job->order, job->run, &standing), result);
+    fps_desk_update(job->owner->server->desk, job->order->submission.id, summary, result);
     job->changed = false;
 }
 
 void fps_job_publish(fps_live_job *job)
 {
-    g_autofree char *reason = waiting_for(job);
-    update(job,
-           (struct fps_standing){job->announced ? "running" : "queued", reason,
-                                 .lacks_workers = lacks_workers(job)},
-           NULL);
+    update(job, fps_live_job_summary(job), NULL);
 }
 
 void fps_job_record_end(fps_live_job *job, struct fps_standing standing, const char *remark,
@@ -113,7 +120,8 @@ void fps_job_record_end(fps_live_job *job, struct fps_standing standing, const c
 {
     g_autofree char *type = g_strconcat("job_", standing.state, NULL);
     fps_job_event(job, type, NULL, "%s: %s", standing.state, remark);
-    update(job, standing, result != NULL ? result : &(struct fps_result){0});
+    standing.ended = true;
+    update(job, summarize(job, standing), result != NULL ? result : &(struct fps_result){0});
 }
 
 void fps_job_record_actions(fps_live_job *job, const struct fps_actions *actions)

@@ -28,7 +28,8 @@ void fps_live_job_meet(fps_live_job *job, const struct fps_worker_entry *worker)
         fps_job_step(job, (struct fps_event){FPS_WORKER_DRAINING, .worker = worker->id});
     else if (!g_hash_table_contains(job->absent, &worker->id))
         fps_job_step(job, (struct fps_event){FPS_WORKER_JOINED, .worker = worker->id,
-                                             .name = worker->name, .threads = worker->threads});
+                                             .name = worker->name, .threads = worker->threads,
+                                             .platform = &worker->platform});
 }
 
 static const struct fps_worker_entry *find_living(const fps_live_job *job, uint64_t id)

@@ -1,5 +1,6 @@
 #include "common/clock.h"
 #include "common/log.h"
+#include "common/supervisor.h"
 #include "server/server.h"
 #include "server/shard/holdings.h"
 
@@ -15,6 +16,7 @@ enum {
 static void wind_down(fps_server *server)
 {
     double until = fps_wall_seconds() + server->config->stop_seconds;
+    fps_supervisor_stopping(server->config->stop_seconds);
     fps_server_wind_down(server);
     while (!fps_server_has_wound_down(server)) {
         if (fps_wall_seconds() >= until || fps_process_await_stop(STOPPING_TICK_MS)) {
@@ -38,13 +40,15 @@ static int serve(const void *data)
     for (guint i = 0; !config->local && i < server->urls->len; i++)
         fps_log("listening on %s", (const char *)server->urls->pdata[i]);
 
+    struct fps_supervisor supervisor = fps_supervisor_ready();
     for (unsigned ticks = 1; !fps_process_await_stop(TICK_MS); ticks++) {
         const GError *refusal = fps_server_refusal(server);
         if (refusal != NULL) {
             fps_log("%s", refusal->message);
             return fps_error_status(refusal) == FPS_DENIED ? FPS_EXIT_BAD_CONFIG : EXIT_FAILURE;
         }
-        fps_server_tick(server);
+        if (fps_server_tick(server))
+            fps_supervisor_feed(&supervisor);
         if (ticks % TICKS_PER_TRIM == 0 && fps_holdings_count(server->holdings) == 0)
             fps_process_trim();
     }

@@ -24,6 +24,8 @@ static const struct fps_setting settings[] = {
     FPS_SETTING(config_t, tls_dir, path,
                 .help = "a server's certificate from flexpsctl tls issue, for tls+tcp"),
     FPS_FLAG(config_t, insecure_plaintext, false, "allow unencrypted tcp beyond loopback"),
+    FPS_TEXT(config_t, metrics,
+             "serve Prometheus metrics and a health check over HTTP on HOST:PORT"),
     FPS_SETTING(config_t, socket_mode, choice, .fallback = "\"0600\"", .choices = socket_modes,
                 .help = "the file mode of ipc sockets, which is all that guards them"),
     FPS_REAL(config_t, lease_seconds, 10, 1, 3600,
@@ -44,6 +46,7 @@ static const struct fps_flag flags[] = {
     {"token-file", "token_file", "FILE", "FLEXPS_TOKEN_FILE"},
     {"tls-dir", "tls_dir", "DIR", "FLEXPS_TLS_DIR"},
     {"insecure-plaintext", "insecure_plaintext", NULL, NULL},
+    {"metrics", "metrics", "ADDRESS", NULL},
     {"local", "local", NULL, NULL},
     {0},
 };
@@ -75,6 +78,19 @@ static bool check_certificate(const config_t *config, GError **error)
     return fps_fail(error, FPS_INVALID,
                     "no listen address is tls+tcp, so nothing would be encrypted; add one, or "
                     "drop --tls-dir and FLEXPS_TLS_DIR");
+}
+
+static bool check_metrics(const config_t *config, GError **error)
+{
+    g_autofree char *url = g_strconcat("tcp://", config->metrics, NULL);
+    if (strchr(config->metrics, '/') != NULL || !fps_address_check(url, NULL))
+        return fps_fail(error, FPS_INVALID, "expected HOST:PORT, as in 127.0.0.1:9411, not \"%s\"",
+                        config->metrics);
+    return config->insecure_plaintext || fps_address_is_private(url) ||
+           fps_fail(error, FPS_INVALID,
+                    "%s is beyond loopback, where anyone could read the names of jobs and workers; "
+                    "give --insecure-plaintext if the network is trusted",
+                    config->metrics);
 }
 
 /* People export FLEXPS_TOKEN_FILE for flexpsctl, in shells that start coordinators too. */
@@ -143,6 +159,8 @@ static bool settle(void *data, GError **error)
         return fps_fail_within(error, "tls_dir: ");
     if (config->advertise != NULL && !fps_address_check(config->advertise, error))
         return fps_fail_within(error, "advertise: ");
+    if (config->metrics != NULL && !check_metrics(config, error))
+        return fps_fail_within(error, "metrics: ");
     return config->join != NULL ? settle_shard_server(config, error)
                                 : settle_coordinator(config, error);
 }

@@ -12,6 +12,7 @@ struct fps_server_config {
     char *token_file;
     char *tls_dir;
     bool insecure_plaintext;
+    char *metrics; /* HOST:PORT, or NULL */
     char *socket_mode;
     double lease_seconds;
     double stop_seconds;

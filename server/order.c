@@ -10,8 +10,19 @@ enum {
     SHORTEST_ID = 8,
     LONGEST_ID = 32,
     LONGEST_OWNER = 256,
+    MOST_INPUTS = 16,
+    LONGEST_KEY = 64,
     MOST_JOB_BYTES = 8 << 20,
 };
+
+static bool is_well_formed(const struct fps_submission *submission)
+{
+    FPS_EACH (input, submission->inputs)
+        if (strlen(input->key) > LONGEST_KEY)
+            return false;
+    return submission->inputs.count <= MOST_INPUTS && strlen(submission->owner) <= LONGEST_OWNER &&
+           strlen(submission->reproduces) <= LONGEST_ID && isfinite(submission->prepare_seconds);
+}
 
 static bool check_submission(const struct fps_submission *submission, GError **error)
 {
@@ -22,7 +33,7 @@ static bool check_submission(const struct fps_submission *submission, GError **e
     if (strlen(submission->job) > MOST_JOB_BYTES)
         return fps_fail(error, FPS_INVALID, "a job's settings may take at most %d MiB",
                         MOST_JOB_BYTES >> 20);
-    return (strlen(submission->owner) <= LONGEST_OWNER && isfinite(submission->prepare_seconds)) ||
+    return is_well_formed(submission) ||
            fps_fail(error, FPS_INVALID, "the submission is malformed");
 }
 
@@ -74,6 +85,7 @@ static void clear_order(void *data)
     g_clear_pointer(&order->job, fps_job_free);
     fps_plan_clear(&order->plan);
     g_free(order->submitted_at);
+    fps_store_unlock(order->store_lock);
 }
 
 void fps_order_unref(fps_order *order)

@@ -1,4 +1,4 @@
-/* An order: a submitted job, parsed and checked. Lanes share it, and only its lock changes. */
+/* An order: a submitted job, parsed and checked. Lanes share it, and only its locks change. */
 #pragma once
 
 #include "apps/job.h"
@@ -14,6 +14,8 @@ typedef struct fps_order {
     bool resumed;      /* from an earlier server */
     bool started;      /* under that server */
     GMutex vault_lock; /* held while its checkpoints are read or written */
+    /* From when its model is stored until the order goes, by when the desk knows of that model. */
+    _Atomic(fps_store_lock *) store_lock;
 } fps_order;
 
 /* Takes the contents of `submission`, and reads its plan from the store.

@@ -19,23 +19,25 @@ static const char *state_of(const struct fps_worker_entry *entry, const char *if
 }
 
 static json_t *server_json(const char *url, const char *state, uint64_t memory_bytes,
-                           const char *problem)
+                           const struct fps_platform *platform, const char *problem)
 {
-    return json_pack("{so ss so so}", "url", fps_json_text(url), "state", state, "problem",
-                     fps_json_text(problem), "memory_bytes", fps_json_count(memory_bytes));
+    return json_pack("{so ss so so so so}", "url", fps_json_text(url), "state", state, "problem",
+                     fps_json_text(problem), "memory_bytes", fps_json_count(memory_bytes),
+                     "version", fps_json_text(platform->version), "cpu",
+                     fps_json_text(platform->cpu));
 }
 
 static json_t *servers_json(const fps_server *server, const struct fps_fleet *fleet)
 {
-    json_t *servers =
-        json_pack("[o]", server_json(server->url, "coordinator", fps_machine_memory_bytes(), NULL));
+    json_t *servers = json_pack("[o]", server_json(server->url, "coordinator", server->memory_bytes,
+                                                   &server->platform, NULL));
     FPS_EACH (entry, fleet->muster.roster.workers) {
         fps_client *client = entry->health != FPS_DEAD ? fps_fleet_client(fleet, entry->id) : NULL;
         bool reached = client != NULL && fps_client_await(client, 0);
         g_autofree char *problem = client != NULL ? fps_client_problem(client) : NULL;
         json_array_append_new(
             servers, server_json(entry->name, state_of(entry, reached ? "ready" : "unreachable"),
-                                 entry->memory_bytes, problem));
+                                 entry->memory_bytes, &entry->platform, problem));
     }
     return servers;
 }
@@ -56,13 +58,15 @@ json_t *fps_overview_status(const struct fps_job_owner *owner, const GPtrArray *
     int running = 0;
     for (guint i = 0; i < jobs->len; i++)
         running += ((const fps_live_job *)jobs->pdata[i])->announced;
-    return json_pack("{ss si so so so so so si si s{si si}}", "version", PACKAGE_VERSION,
+    return json_pack("{ss si so so so so so si si s{si si} s{so so}}", "version", PACKAGE_VERSION,
                      "protocol", FPS_PROTOCOL_VERSION, "uptime_seconds",
                      fps_json_seconds(fps_seconds(g_get_monotonic_time() - server->started_us)),
                      "memory_bytes", fps_json_count(server->room_bytes), "servers",
                      servers_json(server, owner->fleet), "listen", urls, "events_listen",
                      fps_json_text(server->events_url), "workers", workers, "threads", threads,
-                     "jobs", "running", running, "queued", (int)jobs->len - running);
+                     "jobs", "running", running, "queued", (int)jobs->len - running, "disk",
+                     "free_bytes", fps_json_count(server->disk_free_bytes), "size_bytes",
+                     fps_json_count(server->disk_size_bytes));
 }
 
 struct share {
@@ -95,13 +99,14 @@ static json_t *share_json(const struct share *share)
 {
     const struct fps_worker_entry *worker = share->worker;
     const char *state = state_of(worker, share->speed < SLOW_BELOW ? "slow" : "ready");
-    return json_pack("{ss ss so so so so so so so}", "name", worker->name, "state", state,
-                     "threads", fps_json_count(worker->threads), "jobs",
-                     fps_json_count(share->jobs), "units", fps_json_count(share->units), "speed",
-                     fps_json_real(round(share->speed * 100) / 100), "predicted_seconds",
-                     fps_json_seconds(share->predicted_seconds), "measured_seconds",
-                     fps_json_seconds(share->measured_seconds), "silent_seconds",
-                     fps_json_seconds(fps_seconds(g_get_monotonic_time() - worker->heard_us)));
+    return json_pack(
+        "{ss ss so so so so so so so so so}", "name", worker->name, "state", state, "threads",
+        fps_json_count(worker->threads), "jobs", fps_json_count(share->jobs), "units",
+        fps_json_count(share->units), "speed", fps_json_real(round(share->speed * 100) / 100),
+        "predicted_seconds", fps_json_seconds(share->predicted_seconds), "measured_seconds",
+        fps_json_seconds(share->measured_seconds), "silent_seconds",
+        fps_json_seconds(fps_seconds(g_get_monotonic_time() - worker->heard_us)), "version",
+        fps_json_text(worker->platform.version), "cpu", fps_json_text(worker->platform.cpu));
 }
 
 static int by_name(const void *a, const void *b)

@@ -90,6 +90,7 @@ static struct fps_worker_entry *admit(struct fps_roster *roster, const struct fp
         *worker = (struct fps_worker_entry){++roster->last_id,  g_strdup(beat->name),
                                             beat->incarnation,  (unsigned)beat->threads,
                                             beat->memory_bytes, .health = FPS_ALIVE};
+        worker->platform = fps_platform_of(beat->version, beat->cpu);
         roster->changed(roster->self, worker, FPS_ROSTER_JOINED);
         return worker;
     }

@@ -6,6 +6,7 @@
  * so nothing that its old self was given can count. */
 #pragma once
 
+#include "common/platform.h"
 #include "proto/messages.h"
 
 enum fps_health {
@@ -31,6 +32,7 @@ struct fps_worker_entry {
     uint32_t connection; /* 0 after a hang-up */
     int64_t heard_us;
     int64_t lease_ends_us;
+    struct fps_platform platform;
 };
 
 enum fps_roster_change {

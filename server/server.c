@@ -3,9 +3,11 @@
 #include "proto/address.h"
 #include "server/admission.h"
 #include "server/annex.h"
+#include "server/archivist.h"
 #include "server/control.h"
 #include "server/depot.h"
 #include "server/desk.h"
+#include "server/monitor.h"
 #include "server/shard/holdings.h"
 #include "server/state.h"
 #include "server/tables.h"
@@ -28,6 +30,7 @@ static bool make_coordinator(fps_server *server, GError **error)
     server->disk_lane = fps_lane_new(&server->lanes, DISK_THREADS);
     server->depot = fps_depot_new(server);
     server->desk = fps_desk_new(server);
+    server->archivist = fps_archivist_new(server);
     server->control = fps_control_new(server, drained);
     fps_admission_route(server);
     return true;
@@ -84,9 +87,12 @@ fps_server *fps_server_start(const struct fps_server_config *config, GError **er
     server->config = config;
     server->urls = g_ptr_array_new();
     server->started_us = g_get_monotonic_time();
+    server->platform = fps_platform_own();
+    server->memory_bytes = fps_machine_memory_bytes();
     server->holdings = fps_holdings_new();
     if (!fps_state_open(server, error) || !make_parts(server, error) ||
-        !listen_everywhere(server, error))
+        !listen_everywhere(server, error) ||
+        (config->metrics != NULL && (server->monitor = fps_monitor_start(server, error)) == NULL))
         return NULL;
     if (config->join != NULL)
         server->annex = fps_annex_start(server);
@@ -96,13 +102,17 @@ fps_server *fps_server_start(const struct fps_server_config *config, GError **er
     return g_steal_pointer(&server);
 }
 
-void fps_server_tick(fps_server *server)
+bool fps_server_tick(fps_server *server)
 {
-    if (server->annex != NULL)
-        return;
-    fps_control_tick(server->control);
-    fps_desk_tick(server->desk);
-    fps_depot_tick(server->depot);
+    bool moving = true;
+    if (server->annex == NULL) {
+        moving = fps_control_tick(server->control);
+        fps_desk_tick(server->desk);
+        fps_depot_tick(server->depot);
+    }
+    if (server->monitor != NULL)
+        fps_monitor_tick(server->monitor, moving);
+    return moving;
 }
 
 const GError *fps_server_refusal(const fps_server *server)
@@ -139,8 +149,10 @@ void fps_server_stop(fps_server *server)
     if (server->control != NULL)
         fps_control_halt(server->control);
     fps_lanes_finish(&server->lanes);
+    g_clear_pointer(&server->monitor, fps_monitor_stop);
     g_clear_pointer(&server->control, fps_control_free);
     g_clear_pointer(&server->desk, fps_desk_free);
+    g_clear_pointer(&server->archivist, fps_archivist_free);
     g_clear_pointer(&server->depot, fps_depot_free);
     g_clear_pointer(&server->publisher, fps_port_free);
     g_clear_pointer(&server->service, fps_service_free);

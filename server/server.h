@@ -10,6 +10,7 @@
  * A shard server has only the tables lane, and annex.c. */
 #pragma once
 
+#include "common/platform.h"
 #include "common/store.h"
 #include "proto/service.h"
 #include "server/catalog.h"
@@ -24,6 +25,9 @@ typedef struct fps_server {
     GPtrArray *urls; /* as bound */
     char *url;       /* as others dial it */
     int64_t started_us;
+    struct fps_platform platform;
+    uint64_t memory_bytes;
+    struct fps_monitor *monitor;
     struct fps_holdings *holdings;
 
     struct fps_lanes lanes;
@@ -35,17 +39,20 @@ typedef struct fps_server {
     fps_port *publisher;
     const char *events_url;
     _Atomic uint64_t room_bytes; /* that all servers together have for one job */
+    _Atomic uint64_t disk_free_bytes, disk_size_bytes; /* of the state folder */
     struct fps_control *control;
     struct fps_desk *desk;
     struct fps_depot *depot;
+    struct fps_archivist *archivist;
 } fps_server;
 
 /* Opens the state folder, listens, and resumes unfinished jobs. `config` must outlive the server.
  */
 fps_server *fps_server_start(const struct fps_server_config *config, GError **error);
 
-/* Call a few times a second: it drives leases, long polls and progress. Never blocks. */
-void fps_server_tick(fps_server *server);
+/* Call a few times a second: it drives leases, long polls and progress. It waits for no lane, and
+ * returns whether the control lane has taken a turn since the last call. */
+bool fps_server_tick(fps_server *server);
 
 /* Why its coordinator will not have a shard server, or NULL. */
 const GError *fps_server_refusal(const fps_server *server);

@@ -1,3 +1,5 @@
+#include <config.h>
+
 #include "server/summary.h"
 
 #include "common/clock.h"
@@ -18,15 +20,36 @@ static json_t *metrics_json(char *const *names, const double *values)
     return metrics;
 }
 
+static json_t *worker_json(const struct fps_member_info *member)
+{
+    return json_pack(
+        "{ss so so so so so so}", "name", member->name, "units", fps_json_count(member->units),
+        "busy_seconds", fps_json_seconds(member->busy_seconds), "cpu_seconds",
+        fps_json_seconds(member->cpu_seconds), "threads", fps_json_count(member->threads),
+        "flexps_version", fps_json_text(member->platform->version), "cpu",
+        fps_json_text(member->platform->cpu));
+}
+
+static json_t *inputs_json(const struct fps_submission *submission)
+{
+    json_t *inputs = json_array();
+    FPS_EACH (input, submission->inputs) {
+        struct fps_digest_text digest = fps_digest_text(&input->content);
+        json_array_append_new(inputs,
+                              json_pack("{ss ss so sb}", "key", input->key, "digest", digest.hex,
+                                        "bytes", fps_json_count(input->size_bytes), "kept",
+                                        fps_digest_is_set(&input->listing)));
+    }
+    return inputs;
+}
+
 static json_t *workers_json(const fps_run *run)
 {
     json_t *workers = json_array();
     for (size_t i = 0; run != NULL && i < fps_run_member_count(run); i++) {
         struct fps_member_info member = fps_run_member(run, i);
         if (member.present || member.busy_seconds > 0)
-            json_array_append_new(workers, json_pack("{ss so so}", "name", member.name, "units",
-                                                     fps_json_count(member.units), "busy_seconds",
-                                                     fps_json_seconds(member.busy_seconds)));
+            json_array_append_new(workers, worker_json(&member));
     }
     return workers;
 }
@@ -41,6 +64,8 @@ json_t *fps_summary(const fps_order *order, const fps_run *run, const struct fps
     struct fps_digest_text digest =
         succeeded ? fps_digest_text(standing->model_digest) : (struct fps_digest_text){""};
     double prepare_seconds = order->submission.prepare_seconds;
+    const char *original = order->submission.reproduces;
+    g_autofree char *ended = standing->ended ? fps_text_now() : NULL;
     const struct {
         const char *key;
         json_t *value;
@@ -51,6 +76,11 @@ json_t *fps_summary(const fps_order *order, const fps_run *run, const struct fps
         {"owner", fps_json_text(order->submission.owner)},
         {"app", fps_json_text(order->job->app->name)},
         {"submitted", fps_json_text(order->submitted_at)},
+        {"ended", fps_json_text(ended)},
+        {"reproduces", fps_json_text(*original != '\0' ? original : NULL)},
+        {"flexps_version", fps_json_text(PACKAGE_VERSION)},
+        {"plugin_digest", fps_json_text(progress->plugin_digest)},
+        {"inputs", inputs_json(&order->submission)},
         {"state", fps_json_text(standing->state)},
         {"waiting_for", fps_json_text(standing->waiting_for)},
         {"lacks_workers", json_boolean(standing->lacks_workers)},
@@ -70,7 +100,8 @@ json_t *fps_summary(const fps_order *order, const fps_run *run, const struct fps
         {"model_digest", fps_json_text(succeeded ? digest.hex : NULL)},
         {"metrics", metrics_json(progress->metric_names, driver->metrics)},
         {"seconds",
-         json_pack("{so so so}", "prepare", fps_json_seconds(prepare_seconds), "train",
+         json_pack("{so so so so}", "prepare", fps_json_seconds(prepare_seconds), "cpu",
+                   fps_json_seconds(progress->cpu_seconds), "train",
                    fps_json_seconds(fps_seconds(progress->last_commit_us - progress->started_us)),
                    "total",
                    fps_json_seconds(prepare_seconds +

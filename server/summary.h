@@ -8,7 +8,7 @@
 struct fps_standing {
     const char *state;
     const char *waiting_for; /* NULL once the job has ended */
-    bool lacks_workers;
+    bool lacks_workers, ended;
     uint64_t servers;
     uint64_t checkpoint_round;             /* 0 without one */
     const char *checkpoint_error;          /* NULL unless the last one failed */

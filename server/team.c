@@ -137,7 +137,8 @@ static bool save_model(fps_team *team, struct errand *errand, GError **error)
     struct fps_outcome *outcome = &errand->outcome;
     const struct fps_plan *plan = &team->order->plan;
     fps_list_reset(outcome->result.tables, plan->tables.count);
-    bool ok = freeze(team, errand, error);
+    fps_store_lock *lock = fps_store_take_lock(team->server->store, FPS_AWAIT_SHARE, error);
+    bool ok = lock != NULL && freeze(team, errand, error);
     for (size_t t = 0; ok && t < plan->tables.count; t++) {
         if (!plan->tables.at[t].in_model)
             continue;
@@ -148,6 +149,7 @@ static bool save_model(fps_team *team, struct errand *errand, GError **error)
              fps_store_finish(writer, &outcome->result.tables.at[t], error);
     }
     outcome->model_digest = fps_plan_model_digest(plan, outcome->result.tables.at);
+    fps_store_unlock(ok ? atomic_exchange(&team->order->store_lock, lock) : lock);
     outcome->mendable = !ok;
     return ok || fps_fail_within(error, "its model cannot be stored: ");
 }

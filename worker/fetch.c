@@ -63,9 +63,10 @@ static bool fetch_batch(fps_session *session, struct fps_fetch_request *request,
 void *fps_session_fetch(void *data)
 {
     fps_session *session = data;
+    const struct fps_residence *residence = fps_workspace_residence(session->workspace);
     struct fps_fetch_request request = {session->run, session->worker, .wait_ms = FPS_POLL_WAIT_MS,
-                                        .metric_names =
-                                            fps_workspace_metric_names(session->workspace)};
+                                        .metric_names = residence->metric_names,
+                                        .plugin = residence->plugin};
     g_autoptr(GError) error = NULL;
     while (fetch_batch(session, &request, &error))
         ;

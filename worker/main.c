@@ -1,6 +1,7 @@
 #include "apps/blas.h"
 #include "common/clock.h"
 #include "common/log.h"
+#include "common/supervisor.h"
 #include "worker/plugin.h"
 #include "worker/uplink.h"
 
@@ -33,13 +34,16 @@ static int serve(const void *data)
         fps_log("cache_dir: %s", error->message);
         return FPS_EXIT_BAD_CONFIG;
     }
+    struct fps_supervisor supervisor = fps_supervisor_ready();
     while (!fps_process_await_stop(CHECK_MS)) {
+        fps_supervisor_feed(&supervisor);
         const GError *refusal = fps_uplink_refusal(link);
         if (refusal != NULL) {
             fps_log("%s", refusal->message);
             return fps_error_status(refusal) == FPS_DENIED ? FPS_EXIT_BAD_CONFIG : EXIT_FAILURE;
         }
     }
+    fps_supervisor_stopping(config->stop_seconds);
     if (fps_uplink_retire(link))
         hand_over_state(link, config->stop_seconds);
     return EXIT_SUCCESS;

@@ -25,7 +25,7 @@ static bool report_missing(const char *path, GError **error)
     return fps_fail(error, FPS_FAILED, "no %s in the plug-in folder %s; %s", file, folder, hint);
 }
 
-static bool digest_file(const char *path, uint64_t *digest, GError **error)
+static bool digest_file(const char *path, struct fps_digest *digest, GError **error)
 {
     if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
         return report_missing(path, error);
@@ -33,8 +33,7 @@ static bool digest_file(const char *path, uint64_t *digest, GError **error)
     if (file == NULL)
         return false;
     g_autoptr(GBytes) contents = g_mapped_file_get_bytes(file);
-    struct fps_digest whole = fps_digest_of_bytes(contents);
-    memcpy(digest, whole.bytes, sizeof *digest);
+    *digest = fps_digest_of_bytes(contents);
     return true;
 }
 

@@ -39,9 +39,9 @@ fps_workspace *fps_workspace_new(const fps_job *job, const struct fps_plan *plan
     return workspace;
 }
 
-char *fps_workspace_metric_names(const fps_workspace *workspace)
+const struct fps_residence *fps_workspace_residence(const fps_workspace *workspace)
 {
-    return workspace->residence.metric_names;
+    return &workspace->residence;
 }
 
 static void drop_contributions(fps_workspace *workspace)

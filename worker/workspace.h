@@ -16,8 +16,7 @@ typedef struct fps_workspace fps_workspace;
 fps_workspace *fps_workspace_new(const fps_job *job, const struct fps_plan *plan, size_t servers,
                                  struct fps_host host, GError **error);
 
-/* See fps_residence. May be NULL. */
-char *fps_workspace_metric_names(const fps_workspace *workspace);
+const struct fps_residence *fps_workspace_residence(const fps_workspace *workspace);
 void fps_workspace_free(fps_workspace *workspace);
 
 /* Refuses a task that does not fit the job. */

@@ -86,10 +86,11 @@ void fps_crew_free(fps_crew *crew)
     g_free(crew);
 }
 
-char *fps_crew_metric_names(const fps_crew *crew)
+void fps_crew_describe(const fps_crew *crew, struct fps_residence *residence)
 {
     const struct fps_tray *tray = crew->children.at[0].tray.at;
-    return g_strndup(tray->metric_names, sizeof tray->metric_names);
+    residence->metric_names = g_strndup(tray->metric_names, sizeof tray->metric_names);
+    residence->plugin = tray->file_digest;
 }
 
 /* Updates that run at once are of one round, so no child is reading while this copies. */

@@ -14,8 +14,8 @@ fps_crew *fps_crew_new(const fps_job *job, const struct fps_plan *plan, const st
 void fps_crew_free(fps_crew *crew);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_crew, fps_crew_free)
 
-/* Separated by spaces. The caller frees it. */
-char *fps_crew_metric_names(const fps_crew *crew);
+/* Fills in the names of the metrics, and the digest of the plug-in. */
+void fps_crew_describe(const fps_crew *crew, struct fps_residence *residence);
 
 /* Runs a unit on its thread's child, and returns the tray, which holds until that thread's next
  * call. The first failure ends all other calls too, with the same error. */

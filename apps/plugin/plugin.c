@@ -180,7 +180,7 @@ static bool open_crew(const fps_job *job, const struct fps_plan *plan, const str
     residence->self = fps_crew_new(job, plan, host, error);
     if (residence->self == NULL)
         return blame_plugin(job, error);
-    residence->metric_names = fps_crew_metric_names(residence->self);
+    fps_crew_describe(residence->self, residence);
     return true;
 }
 
@@ -202,7 +202,9 @@ static bool update_unit(const struct fps_update *update, fps_contribution *out, 
     fps_contribution_charge(out, tray->cpu_seconds);
 
     double *totals = fps_contribution_totals(out);
-    totals[TOTAL_STAMP] = (double)(tray->file_digest >> (64 - STAMP_BITS));
+    uint64_t stamp = 0;
+    memcpy(&stamp, tray->file_digest.bytes, sizeof stamp);
+    totals[TOTAL_STAMP] = (double)(stamp >> (64 - STAMP_BITS));
     totals[TOTAL_SEAL] = seal_of(totals[TOTAL_STAMP], update->unit);
     totals[TOTAL_CHANGED_ROWS] = tray->changed_rows;
     memcpy(totals + TOTAL_METRICS, tray->metrics, sizeof tray->metrics);

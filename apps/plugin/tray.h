@@ -9,6 +9,7 @@
 #pragma once
 
 #include "apps/plugin/include/flexps-plugin.h"
+#include "common/digest.h"
 
 #include <stdbool.h>
 #include <sys/types.h>
@@ -38,7 +39,7 @@ struct fps_tray {
     bool resumes; /* the job has `init` */
 
     /* From the child, once. */
-    uint64_t file_digest;
+    struct fps_digest file_digest;
     char metric_names[FLEXPS_MOST_METRICS * (FPS_MOST_NAME_BYTES + 1)];
 
     /* From the worker, with each unit. 0 asks for the first rows. */

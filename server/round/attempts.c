@@ -181,6 +181,10 @@ bool fps_run_take_report(fps_run *run, fps_seat seat, const struct fps_report *r
                               report->load_seconds);
     run->progress.pulled_bytes += report->pulled_bytes;
     run->progress.pushed_bytes += report->pushed_bytes;
+    FPS_EACH (seconds, report->cpu_seconds) {
+        run->progress.cpu_seconds += *seconds;
+        member->cpu_seconds += *seconds;
+    }
     if (task->probe) {
         attempt->task.attempt = 0;
         fps_scheduler_set_probing(run->scheduler, seat, false);

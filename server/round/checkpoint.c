@@ -29,7 +29,8 @@ static FPS_SCHEMA(fps_mark,
     FPS_FIELD(fps_mark, started_us, INT),
     FPS_FIELD(fps_mark, pulled_bytes, UINT),
     FPS_FIELD(fps_mark, pushed_bytes, UINT),
-    FPS_NESTED(fps_mark, moves, STRUCT, fps_move_counts));
+    FPS_NESTED(fps_mark, moves, STRUCT, fps_move_counts),
+    FPS_FIELD(fps_mark, cpu_seconds, REAL));
 
 static FPS_SCHEMA(fps_checkpoint_head,
     FPS_FIELD(fps_checkpoint_head, plan, PLAIN),

@@ -33,6 +33,8 @@ void fps_run_admit(fps_run *run, const struct fps_event *event, struct fps_actio
     if (seat == FPS_NOBODY) {
         seat = fps_scheduler_join(run->scheduler, event->name, event->threads);
         *fps_list_add(run->members) = (struct member){.worker = event->worker, .present = true};
+        if (event->platform != NULL)
+            run->members.at[seat].platform = *event->platform;
         g_hash_table_insert(run->seats, g_memdup2(&event->worker, sizeof event->worker),
                             GUINT_TO_POINTER(seat + 1));
     }
@@ -107,7 +109,10 @@ struct fps_member_info fps_run_member(const fps_run *run, size_t index)
         .name = fps_scheduler_name(run->scheduler, seat),
         .present = member->present,
         .units = fps_scheduler_owned(run->scheduler, seat),
+        .threads = fps_scheduler_threads(run->scheduler, seat),
+        .platform = &member->platform,
         .busy_seconds = member->busy_seconds,
+        .cpu_seconds = member->cpu_seconds,
         .last = member->last.times,
         .speed = fps_scheduler_speed(run->scheduler, run->round.step.kind, seat),
     };

@@ -25,6 +25,7 @@ static void go_on_from(fps_run *run, const struct fps_mark *mark)
     run->progress.started_us = run->progress.last_commit_us = mark->started_us;
     run->progress.pulled_bytes = mark->pulled_bytes;
     run->progress.pushed_bytes = mark->pushed_bytes;
+    run->progress.cpu_seconds = mark->cpu_seconds;
     if (mark->driver.rounds == 0)
         return;
     run->progress.driver = mark->driver;
@@ -69,6 +70,7 @@ void fps_run_free(fps_run *run)
     g_free(run->states);
     g_free(run->anchored);
     g_free(run->progress.error);
+    g_free(run->progress.plugin_digest);
     g_strfreev(run->progress.metric_names);
     g_free(run);
 }
@@ -119,6 +121,14 @@ static bool on_committed(fps_run *run, const struct fps_event *event, struct fps
     return true;
 }
 
+static void note_plugin(fps_run *run, const struct fps_digest *digest)
+{
+    if (run->progress.plugin_digest != NULL || !fps_digest_is_set(digest))
+        return;
+    struct fps_digest_text text = fps_digest_text(digest);
+    run->progress.plugin_digest = g_strdup(text.hex);
+}
+
 static bool on_fetched(fps_run *run, fps_seat seat, const struct fps_fetch_request *fetched,
                        GError **error)
 {
@@ -128,6 +138,7 @@ static bool on_fetched(fps_run *run, fps_seat seat, const struct fps_fetch_reque
         g_strfreev(run->progress.metric_names);
         run->progress.metric_names = g_strsplit(fetched->metric_names, " ", FPS_MOST_METRICS);
     }
+    note_plugin(run, &fetched->plugin);
     FPS_EACH (unit, fetched->loaded)
         if (*unit < run->plan->units.count)
             fps_scheduler_loaded(run->scheduler, seat, *unit);
@@ -267,8 +278,8 @@ struct fps_move_counts fps_run_moves(const fps_run *run)
 struct fps_mark fps_run_mark(const fps_run *run)
 {
     const struct fps_progress *progress = &run->progress;
-    return (struct fps_mark){progress->driver, progress->started_us, progress->pulled_bytes,
-                             progress->pushed_bytes, fps_run_moves(run)};
+    return (struct fps_mark){progress->driver,       progress->started_us, progress->pulled_bytes,
+                             progress->pushed_bytes, fps_run_moves(run),   progress->cpu_seconds};
 }
 
 const fps_capacity *fps_run_model(const fps_run *run, uint64_t kind)

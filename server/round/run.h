@@ -9,6 +9,7 @@
 #pragma once
 
 #include "apps/app.h"
+#include "common/platform.h"
 #include "server/round/round.h"
 #include "server/scheduler/scheduler.h"
 
@@ -38,8 +39,9 @@ struct fps_event {
     enum fps_event_type type;
     int64_t now_us;
     uint64_t worker;
-    const char *name; /* and threads: of a worker that joined */
+    const char *name; /* and the next two: of a worker that joined */
     unsigned threads;
+    const struct fps_platform *platform; /* may be NULL */
     const struct fps_report *report;
     const struct fps_fetch_request *fetched;
     uint64_t round;
@@ -80,9 +82,11 @@ struct fps_progress {
     enum fps_phase phase;
     char *error; /* why it is broken or lost */
     struct fps_driver driver;
-    GStrv metric_names; /* the app's, unless workers gave others */
+    GStrv metric_names;  /* the app's, unless workers gave others */
+    char *plugin_digest; /* NULL unless workers gave one */
     int64_t started_us, last_commit_us;
     uint64_t pulled_bytes, pushed_bytes;
+    double cpu_seconds; /* of updates, on all workers */
 };
 
 /* Where a job stands at the start of a round, but for its tables and its units' state. */
@@ -91,6 +95,7 @@ struct fps_mark {
     int64_t started_us;       /* 0 before the first round */
     uint64_t pulled_bytes, pushed_bytes;
     struct fps_move_counts moves;
+    double cpu_seconds;
 };
 
 struct fps_member_info {
@@ -98,7 +103,9 @@ struct fps_member_info {
     const char *name;
     bool present;
     size_t units;
-    double busy_seconds;
+    unsigned threads;
+    const struct fps_platform *platform;
+    double busy_seconds, cpu_seconds;
     double speed;                  /* see fps_scheduler_speed */
     struct fps_attempt_times last; /* in the last round; zeros if it had no part in that */
 };

@@ -6,7 +6,8 @@
 struct member {
     uint64_t worker;
     bool present, draining;
-    double busy_seconds;
+    struct fps_platform platform;
+    double busy_seconds, cpu_seconds;
     struct fps_attempt_record last; /* of the last round */
     int64_t reported_us;
     /* Its last accepted attempt, ready to be replayed. The id is 0 while no probe is out. */

@@ -1,0 +1,43 @@
+/* The blob that lists the files of a run's input, and the chunks in which each is kept. */
+#include "proto/messages.h"
+
+enum {
+    LISTING_VERSION = 1
+};
+
+/* clang-format off */
+static FPS_SCHEMA(fps_kept_file,
+    FPS_FIELD(fps_kept_file, name, TEXT),
+    FPS_FIELD(fps_kept_file, packed_bytes, UINT),
+    FPS_PACKED(fps_kept_file, chunks));
+
+FPS_SCHEMA(fps_kept_files,
+    FPS_FIELD(fps_kept_files, version, UINT),
+    FPS_NESTED(fps_kept_files, files, LIST, fps_kept_file));
+/* clang-format on */
+
+GBytes *fps_kept_files_encode(const struct fps_kept_files *kept)
+{
+    return fps_wire_to_bytes(&fps_kept_files_schema,
+                             &(struct fps_kept_files){LISTING_VERSION, kept->files});
+}
+
+bool fps_kept_files_decode(GBytes *blob, struct fps_kept_files *kept, GError **error)
+{
+    if (!fps_wire_decode(&fps_kept_files_schema, blob, NULL, kept, error))
+        return fps_fail_within(error, "the list of its input: ");
+    return kept->version == LISTING_VERSION ||
+           fps_fail(error, kept->version > LISTING_VERSION ? FPS_UNSUPPORTED : FPS_INVALID,
+                    "the list of its input has format %" G_GUINT64_FORMAT
+                    ", which this flexps cannot read; upgrade it",
+                    kept->version);
+}
+
+struct fps_blob_query fps_kept_files_blobs(const struct fps_kept_files *kept)
+{
+    struct fps_blob_query query = {0};
+    FPS_EACH (file, kept->files)
+        FPS_EACH (chunk, file->chunks)
+            *fps_list_add(query.digests) = *chunk;
+    return query;
+}

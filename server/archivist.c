@@ -1,0 +1,115 @@
+#include "server/archivist.h"
+
+#include "server/desk.h"
+#include "server/prune.h"
+
+struct fps_archivist {
+    fps_server *server;
+    GHashTable *holds; /* locks on the store, by connection */
+};
+
+struct errand {
+    fps_request *request;
+    fps_store_lock *lock;
+    struct fps_blob_query spared;
+};
+
+static void release(void *self, void *connection)
+{
+    g_hash_table_remove(((fps_archivist *)self)->holds, connection);
+}
+
+static void hold(void *self, fps_request *request)
+{
+    fps_archivist *archivist = self;
+    void *connection = GUINT_TO_POINTER(request->peer.connection);
+    GError *error = NULL;
+    fps_store_lock *lock = NULL;
+    if (((const struct fps_hold *)request->body)->undo)
+        release(archivist, connection);
+    else if ((lock = fps_store_take_lock(archivist->server->store, FPS_TRY_SHARE, &error)) != NULL)
+        g_hash_table_replace(archivist->holds, connection, lock);
+    fps_request_finish(request, NULL, error);
+}
+
+/* With a handle of its own on the catalog, so that the desk goes on answering. */
+static void run_pruning(void *self, void *data)
+{
+    const fps_server *server = self;
+    g_autofree struct errand *errand = data;
+    GError *error = NULL;
+    g_autoptr(fps_catalog) catalog = fps_catalog_open(server->config->state_dir, &error);
+    json_t *outcome = catalog != NULL ? fps_prune(server->store, catalog, errand->request->body,
+                                                  &errand->spared, &error)
+                                      : NULL;
+    fps_store_unlock(errand->lock);
+    fps_list_clear(errand->spared.digests);
+    g_autofree char *json = outcome != NULL ? fps_json_line(outcome) : NULL;
+    fps_request_finish(errand->request, &(struct fps_document){json}, error);
+}
+
+static void prune(void *self, fps_request *request)
+{
+    fps_server *server = ((fps_archivist *)self)->server;
+    GError *error = NULL;
+    struct errand errand = {request,
+                            .lock = fps_store_take_lock(server->store, FPS_TRY_ALONE, &error)};
+    if (errand.lock == NULL) {
+        fps_request_fail(request, error);
+        return;
+    }
+    errand.spared = fps_desk_unrecorded_models(server->desk);
+    fps_lane_post(server->errand_lane, run_pruning, server, g_memdup2(&errand, sizeof errand));
+}
+
+static bool import_record(fps_catalog *catalog, const struct fps_import *import, GError **error)
+{
+    const struct fps_record *record = &import->record;
+    bool added = false;
+    return fps_catalog_add_job(catalog, &record->submission, record->summary, false, &added,
+                               error) &&
+           (!import->ended || fps_catalog_update_job(catalog, record->submission.id,
+                                                     record->summary, &record->result, error));
+}
+
+static bool import_events(fps_catalog *catalog, const struct fps_import *import, GError **error)
+{
+    g_auto(GStrv) lines = g_strsplit(import->events, "\n", -1);
+    uint64_t number = 0;
+    for (char **line = lines; *line != NULL; line++)
+        if (**line != '\0' &&
+            !fps_catalog_add_event(catalog, import->record.submission.id, *line, &number, error))
+            return false;
+    return true;
+}
+
+static void import(void *self, fps_request *request)
+{
+    fps_catalog *catalog = ((fps_archivist *)self)->server->catalog;
+    const struct fps_import *import = request->body;
+    GError *error = NULL;
+    if ((*import->record.summary == '\0' || import_record(catalog, import, &error)) &&
+        import_events(catalog, import, &error) && *import->rounds != '\0')
+        fps_catalog_add_rounds(catalog, import->record.submission.id, import->rounds, &error);
+    fps_request_finish(request, NULL, error);
+}
+
+fps_archivist *fps_archivist_new(fps_server *server)
+{
+    fps_archivist *archivist = g_new(fps_archivist, 1);
+    *archivist = (fps_archivist){
+        server, g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)fps_store_unlock)};
+    fps_service_route(server->service, FPS_STORE_HOLD, server->desk_lane, hold, archivist);
+    fps_service_route(server->service, FPS_STORE_PRUNE, server->desk_lane, prune, archivist);
+    /* A standing server's history tells only of what it has seen itself. */
+    if (server->config->local)
+        fps_service_route(server->service, FPS_JOB_IMPORT, server->desk_lane, import, archivist);
+    fps_service_on_hangup(server->service, server->desk_lane, release, archivist);
+    return archivist;
+}
+
+void fps_archivist_free(fps_archivist *archivist)
+{
+    g_hash_table_unref(archivist->holds);
+    g_free(archivist);
+}

@@ -1,0 +1,11 @@
+/* Frees space: removes old runs, and then whatever no kept run needs. */
+#pragma once
+
+#include "common/json.h"
+#include "common/store.h"
+#include "server/catalog.h"
+
+/* The caller has the store's lock to itself. `spared` stay whatever the catalog says. Returns
+ * what was done, as `flexpsctl prune --json` prints it. */
+json_t *fps_prune(const fps_store *store, fps_catalog *catalog, const struct fps_pruning *pruning,
+                  const struct fps_blob_query *spared, GError **error);
