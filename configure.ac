@@ -7,6 +7,7 @@ AM_INIT_AUTOMAKE([foreign subdir-objects -Wall tar-ustar])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
+AC_PROG_LN_S
 AC_PROG_RANLIB
 AM_PROG_AR
 AC_SUBST([AR_FLAGS], [cr])

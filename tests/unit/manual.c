@@ -9,10 +9,10 @@
 
 static const struct {
     const struct fps_daemon *daemon;
-    const char *config;
+    const char *config, *unit;
 } daemons[] = {
-    {&fps_server_daemon, "conf/server.json"},
-    {&fps_worker_daemon, "conf/worker.json"},
+    {&fps_server_daemon, "conf/server.json", "systemd/flexps-server.service.in"},
+    {&fps_worker_daemon, "conf/worker.json", "systemd/flexps-worker@.service.in"},
 };
 
 /* What one of our programs prints. It must succeed. */
@@ -92,10 +92,47 @@ END_TEST
 START_TEST(every_flag_and_key_of_a_daemon_is_in_its_manual)
 {
     const struct fps_daemon *daemon = daemons[_i].daemon;
-    const char *page = test_format("man/%s.8", daemon->name);
-    assert_flags(page, OUTPUT_OF(daemon->name, "--help"));
+    assert_flags(test_format("man/%s.8", daemon->name), OUTPUT_OF(daemon->name, "--help"));
     for (const struct fps_setting *setting = daemon->settings; setting->name != NULL; setting++)
-        assert_entry(page, "Cm", setting->name);
+        assert_entry(test_format("man/%s.json.5", daemon->name), "Cm", setting->name);
+    for (const struct fps_flag *flag = daemon->flags; flag->name != NULL; flag++)
+        if (flag->environment != NULL)
+            assert_entry(test_format("man/%s.8", daemon->name), "Ev", flag->environment);
+}
+END_TEST
+
+START_TEST(every_credential_of_a_unit_is_in_its_manual)
+{
+    const char *unit = test_read(test_source_path(daemons[_i].unit));
+    g_auto(GStrv) files = find_all("^LoadCredential=.*:(.*)", unit);
+    for (char **file = files; *file != NULL; file++)
+        assert_entry(test_format("man/%s.8", daemons[_i].daemon->name), "(Pa|,)", *file);
+}
+END_TEST
+
+/* From the table in the source, since a server lists only the metrics that have a subject. */
+START_TEST(every_metric_is_in_the_manual)
+{
+    const char *source = test_read(test_source_path("server/metrics.c"));
+    g_auto(GStrv) names = find_all("\"((?:flexps|process)_\\w+)\"", source);
+    for (char **name = names; *name != NULL; name++)
+        assert_entry("man/flexps-server.8", "Va", *name);
+}
+END_TEST
+
+START_TEST(every_page_has_examples_and_is_named_in_the_overview)
+{
+    const char *overview = test_read(test_source_path("man/flexps.7"));
+    glob_t pages;
+    ck_assert_int_eq(glob(test_source_path("man/*.[1-8]"), 0, NULL, &pages), 0);
+    for (size_t i = 0; i < pages.gl_pathc; i++) {
+        assert_contains(test_read(pages.gl_pathv[i]), "\n.Sh EXAMPLES\n");
+        g_autofree char *reference = g_path_get_basename(pages.gl_pathv[i]);
+        *strrchr(reference, '.') = ' ';
+        if (!g_str_equal(reference, "flexps 7"))
+            assert_contains(overview, test_format("\n.Xr %s", reference));
+    }
+    globfree(&pages);
 }
 END_TEST
 
@@ -150,6 +187,10 @@ Suite *test_suite(void)
     tcase_add_test(pages, every_command_and_its_flags_are_in_the_manual);
     tcase_add_loop_test(pages, every_flag_and_key_of_a_daemon_is_in_its_manual, 0,
                         G_N_ELEMENTS(daemons));
+    tcase_add_loop_test(pages, every_credential_of_a_unit_is_in_its_manual, 0,
+                        G_N_ELEMENTS(daemons));
+    tcase_add_test(pages, every_metric_is_in_the_manual);
+    tcase_add_test(pages, every_page_has_examples_and_is_named_in_the_overview);
     tcase_add_test(pages, every_key_of_a_job_is_in_the_manual);
     tcase_add_test(pages, every_method_is_in_the_protocol_page);
     TCase *examples = test_case(suite, "examples");
