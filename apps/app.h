@@ -108,7 +108,9 @@ struct fps_app {
     uint64_t layout; /* the version of its units and attachments; raise it when they change */
     size_t totals;   /* how many numbers each update adds to the round's totals */
     bool has_state;  /* whether units carry state from round to round */
-    bool takes_init, takes_test, takes_top; /* otherwise that key or option is refused */
+    bool takes_test, takes_top; /* otherwise that key or option is refused */
+    /* What `start` reads of the folder `init`; ends with NULL. Without any, that key is refused. */
+    const char *const *init_files;
 
     const struct fps_setting *settings; /* the job's `params` */
     size_t params_bytes;
@@ -122,7 +124,8 @@ struct fps_app {
                     GError **error);
 
     /* Adds the tables to a prepared draft, with `init` if the job has one. */
-    bool (*start)(const struct fps_job *job, fps_draft *draft, GError **error);
+    bool (*start)(const struct fps_job *job, const struct fps_data *data, fps_draft *draft,
+                  GError **error);
 
     /* Refuses a plan whose tables are not those that `update` expects for this job.
      * Plans and units come from clients, so daemons check them before use. */

@@ -1,29 +1,55 @@
 /* A job's files, and the name of what `prepare` makes of them. */
 #include "apps/app.h"
 
+const char *const fps_material_keys[] = {"input.path", "test.path", "input.vocabulary_file", "init",
+                                         NULL};
+
+/* The app says what is wrong with a folder that lacks any. */
+static GStrv init_paths(const fps_job *job)
+{
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_null_terminated(1, g_free, TRUE);
+    for (const char *const *name = job->app->init_files; *name != NULL; name++) {
+        g_autofree char *path = g_build_filename(job->init, *name, NULL);
+        if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
+            g_ptr_array_add(paths, g_steal_pointer(&path));
+    }
+    return paths->len > 0 ? g_strdupv((GStrv)paths->pdata) : NULL;
+}
+
 bool fps_job_open_data(const fps_job *job, struct fps_resources resources, struct fps_data *data,
                        GError **error)
 {
+    static const char *const contexts[FPS_MATERIALS] = {
+        "", "test: ", "input.vocabulary_file: ", "init: "};
+    char *vocabulary[] = {job->input.vocabulary_file, NULL};
     data->resources = resources;
-    data->test_input = job->input;
-    data->test_input.path = job->test.path;
-    if ((data->input = fps_source_open(&job->input, &data->resources, error)) == NULL)
-        return false;
-    return job->test.path == NULL ||
-           (data->test = fps_source_open(&data->test_input, &data->resources, error)) != NULL ||
-           fps_fail_within(error, "test: ");
+    data->inputs[FPS_MATERIAL_INPUT] = data->inputs[FPS_MATERIAL_TEST] = job->input;
+    data->inputs[FPS_MATERIAL_INPUT].path = g_strdupv(job->input.path);
+    data->inputs[FPS_MATERIAL_TEST].path = g_strdupv(job->test.path);
+    data->inputs[FPS_MATERIAL_VOCABULARY].path =
+        vocabulary[0] != NULL ? g_strdupv(vocabulary) : NULL;
+    data->inputs[FPS_MATERIAL_INIT].path = job->init != NULL ? init_paths(job) : NULL;
+    for (size_t m = 0; m < FPS_MATERIALS; m++)
+        if (data->inputs[m].path != NULL &&
+            (data->sources[m] = fps_source_open(&data->inputs[m], &data->resources, error)) == NULL)
+            return fps_fail_within(error, "%s", contexts[m]);
+    return true;
 }
 
 bool fps_data_check_unchanged(const struct fps_data *data, GError **error)
 {
-    return fps_source_check_unchanged(data->input, error) &&
-           (data->test == NULL || fps_source_check_unchanged(data->test, error));
+    for (size_t m = 0; m < FPS_MATERIALS; m++)
+        if (data->sources[m] != NULL && !fps_source_check_unchanged(data->sources[m], error))
+            return false;
+    return true;
 }
 
 void fps_data_clear(struct fps_data *data)
 {
-    g_clear_pointer(&data->input, fps_source_free);
-    g_clear_pointer(&data->test, fps_source_free);
+    for (size_t m = 0; m < FPS_MATERIALS; m++) {
+        g_clear_pointer(&data->sources[m], fps_source_free);
+        g_clear_pointer(&data->inputs[m].path, g_strfreev);
+    }
 }
 
 static json_t *preparation_settings(const fps_job *job)

@@ -5,10 +5,6 @@
 
 #include <string.h>
 
-enum {
-    MOST_NAME_BYTES = 200
-};
-
 static const char *const balances[] = {"adaptive", "static", "linear", "queue", NULL};
 
 static const struct fps_setting test_settings[] = {
@@ -39,6 +35,8 @@ static const struct fps_setting settings[] = {
                 .help = "how units are placed on workers"),
     FPS_REAL(fps_job, checkpoint_seconds, 60, 0, 1e9,
              "train this long between checkpoints; 0 for as often as can be"),
+    FPS_FLAG(fps_job, keep_input, true,
+             "store a copy of the input files, for reproduce and export"),
     {0},
 };
 
@@ -83,7 +81,7 @@ static bool check_applies(const fps_job *job, GError **error)
         return fps_fail(error, FPS_INVALID,
                         "test: does not apply, because %s has no labels to test against",
                         job->app->name);
-    return job->init == NULL || job->app->takes_init ||
+    return job->init == NULL || job->app->init_files != NULL ||
            fps_fail(error, FPS_INVALID,
                     "init: does not apply, because %s cannot start from an earlier model",
                     job->app->name);
@@ -94,10 +92,10 @@ static bool settle_name(fps_job *job, const char *stem, GError **error)
 {
     if (job->name == NULL)
         job->name = g_utf8_make_valid(stem != NULL && *stem != '\0' ? stem : job->app->name, -1);
-    if (strlen(job->name) <= MOST_NAME_BYTES && strchr(job->name, '/') == NULL)
+    if (strlen(job->name) <= FPS_MOST_JOB_NAME_BYTES && strchr(job->name, '/') == NULL)
         return true;
     return fps_fail(error, FPS_INVALID, "name: expected at most %d bytes and no \"/\"",
-                    MOST_NAME_BYTES);
+                    FPS_MOST_JOB_NAME_BYTES);
 }
 
 /* An app's setting outside `params` is a common slip, which the top level's table cannot know of.
@@ -157,15 +155,21 @@ static char *stem_of(const char *path)
     return stem;
 }
 
+static bool apply_overrides(json_t *root, const char *const *overrides, GPtrArray *keys,
+                            GError **error)
+{
+    for (; overrides != NULL && *overrides != NULL; overrides++)
+        if (!apply_override(root, *overrides, keys, error))
+            return false;
+    return true;
+}
+
 fps_job *fps_job_load(const char *path, const char *const *overrides, GError **error)
 {
     g_autoptr(json_t) root = fps_settings_load(path, error);
-    if (root == NULL)
-        return NULL;
     g_autoptr(GPtrArray) keys = g_ptr_array_new_null_terminated(1, g_free, TRUE);
-    for (; overrides != NULL && *overrides != NULL; overrides++)
-        if (!apply_override(root, *overrides, keys, error))
-            return NULL;
+    if (root == NULL || !apply_overrides(root, overrides, keys, error))
+        return NULL;
 
     bool on_disk = g_file_test(path, G_FILE_TEST_IS_REGULAR) && strcmp(path, "-") != 0;
     g_autofree char *absolute = g_canonicalize_filename(path, NULL);
@@ -176,6 +180,15 @@ fps_job *fps_job_load(const char *path, const char *const *overrides, GError **e
     if (job == NULL)
         g_prefix_error(error, "%s: ", path);
     return job;
+}
+
+fps_job *fps_job_amend(const json_t *given, const char *const *overrides, GError **error)
+{
+    g_autoptr(json_t) root = json_deep_copy(given);
+    g_autoptr(GPtrArray) keys = g_ptr_array_new_with_free_func(g_free);
+    return apply_overrides(root, overrides, keys, error)
+               ? from_json(root, &(struct fps_origin){.key = ""}, NULL, error)
+               : NULL;
 }
 
 fps_job *fps_job_parse(const char *text, GError **error)

@@ -3,6 +3,8 @@
 
 #include "common/input/source.h"
 
+#define FPS_MOST_JOB_NAME_BYTES 200
+
 struct fps_app;
 
 /* At most one of the two is set. */
@@ -27,6 +29,7 @@ typedef struct fps_job {
     uint64_t min_workers;
     char *balance;
     double checkpoint_seconds;
+    bool keep_input;
 
     /* As written; `app` and `params` are made from them. */
     char *app_name;
@@ -41,19 +44,37 @@ fps_job *fps_job_load(const char *path, const char *const *overrides, GError **e
 /* Reads JSON text, such as fps_job_resolved gives. Opens no file. */
 fps_job *fps_job_parse(const char *text, GError **error);
 
+/* As fps_job_parse, with overrides as for fps_job_load. */
+fps_job *fps_job_amend(const json_t *given, const char *const *overrides, GError **error);
+
 /* The job as JSON text with nothing left to a default. */
 char *fps_job_resolved(const fps_job *job);
 
 void fps_job_free(fps_job *job);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_job, fps_job_free)
 
+/* The keys of a job that name files to read. */
+enum fps_material {
+    FPS_MATERIAL_INPUT,
+    FPS_MATERIAL_TEST,
+    FPS_MATERIAL_VOCABULARY,
+    FPS_MATERIAL_INIT,
+    FPS_MATERIALS,
+};
+
+/* Their dotted names, and then NULL. */
+extern const char *const fps_material_keys[FPS_MATERIALS + 1];
+
 /* A job's files, opened. Starts as zeros, and must not be moved. */
 struct fps_data {
-    fps_source *input;
-    fps_source *test; /* NULL unless test.path is set */
-
+    union {
+        fps_source *sources[FPS_MATERIALS]; /* NULL where the job names none */
+        struct {
+            fps_source *input, *test, *vocabulary, *init;
+        };
+    };
     struct fps_resources resources;
-    struct fps_input test_input;
+    struct fps_input inputs[FPS_MATERIALS];
 };
 
 bool fps_job_open_data(const fps_job *job, struct fps_resources resources, struct fps_data *data,

@@ -1,7 +1,10 @@
 #include "common/lane.h"
 
+#include <sys/prctl.h>
+
 struct fps_lane {
     struct fps_lanes *lanes;
+    const char *name;
     GThreadPool *pool;
 };
 
@@ -15,6 +18,9 @@ static void run_posting(void *item, void *owner)
 {
     g_autofree struct posting *posting = item;
     fps_lane *lane = owner;
+    static _Thread_local const char *name;
+    if (name != lane->name)
+        prctl(PR_SET_NAME, name = lane->name);
     posting->call(posting->self, posting->data);
     g_atomic_int_add(&lane->lanes->unfinished, -1);
 }
@@ -26,11 +32,12 @@ static void free_lane(void *data)
     g_free(lane);
 }
 
-fps_lane *fps_lane_new(struct fps_lanes *lanes, unsigned threads)
+fps_lane *fps_lane_new(struct fps_lanes *lanes, const char *name, unsigned threads)
 {
     fps_lane *lane = g_new(fps_lane, 1);
-    *lane = (fps_lane){lanes, g_thread_pool_new(run_posting, lane, threads > 0 ? (int)threads : -1,
-                                                threads > 0, NULL)};
+    *lane = (fps_lane){
+        lanes, name,
+        g_thread_pool_new(run_posting, lane, threads > 0 ? (int)threads : -1, threads > 0, NULL)};
     if (lanes->all == NULL)
         lanes->all = g_ptr_array_new_with_free_func(free_lane);
     g_ptr_array_add(lanes->all, lane);

@@ -13,8 +13,9 @@ struct fps_lanes {
     gint unfinished;
 };
 
-/* With 0 threads it has as many as there are calls, which may then block for long. */
-fps_lane *fps_lane_new(struct fps_lanes *lanes, unsigned threads);
+/* With 0 threads it has as many as there are calls, which may then block for long.
+ * They show under `name` in top and in a debugger. */
+fps_lane *fps_lane_new(struct fps_lanes *lanes, const char *name, unsigned threads);
 
 /* Any thread. */
 void fps_lane_post(fps_lane *lane, fps_lane_fn *call, void *self, void *data);

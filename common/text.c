@@ -85,9 +85,16 @@ char *fps_text_duration(double seconds)
                           : g_strdup_printf("%.1f h", seconds / 3600);
 }
 
+char *fps_text_time(GDateTime *time)
+{
+    g_autoptr(GDateTime) utc = g_date_time_to_utc(time);
+    g_autofree char *rest = g_date_time_format(utc, "%m-%dT%H:%M:%S");
+    return g_strdup_printf("%04d-%s.%03dZ", g_date_time_get_year(utc), rest,
+                           g_date_time_get_microsecond(utc) / 1000);
+}
+
 char *fps_text_now(void)
 {
     g_autoptr(GDateTime) now = g_date_time_new_now_utc();
-    g_autofree char *whole = g_date_time_format(now, "%Y-%m-%dT%H:%M:%S");
-    return g_strdup_printf("%s.%03dZ", whole, g_date_time_get_microsecond(now) / 1000);
+    return fps_text_time(now);
 }

@@ -17,7 +17,8 @@ char *fps_text_suggest(const char *word, const char *const *candidates);
 /* A duration in a unit that suits it, such as "12.5 ms". */
 char *fps_text_duration(double seconds);
 
-/* The present time, as in 2026-01-31T12:00:00.123Z. */
+/* As in 2026-01-31T12:00:00.123Z. Such texts sort in the order of their times. */
+char *fps_text_time(GDateTime *time);
 char *fps_text_now(void);
 
 /* "" for one and "s" for any other count. */

@@ -50,7 +50,7 @@ _flexps_value() {
         ;;
     NAME) [[ $command == tls ]] || _flexps_offer < <(_flexps_names workers name) ;;
     KIND) _flexps_offer < <(_flexps_help | _flexps_choices 'KIND is ') ;;
-    ROLE) _flexps_offer < <(_flexps_help | _flexps_choices '=ROLE +') ;;
+    ROLE | STATE) _flexps_offer < <(_flexps_help | _flexps_choices "=$1 +") ;;
     VERB) _flexps_offer < <(_flexps_help | sed -n '4 s/; /\n/gp' | cut -d ' ' -f 1) ;;
     COMMAND) _flexps_offer < <(_flexps_help | sed -nE '/^Commands:/,/^$/ s/^  ([^ ]+).*/\1/p') ;;
     esac
@@ -71,7 +71,7 @@ _flexps_read_line() {
         --server | --token-file | --tls-dir | --state-dir)
             connection+=("$option" "${value/#\~\//$HOME/}")
             ;;
-        --local) connection+=("$option") ;;
+        --local | --slurm) connection+=(--local) ;;
         esac
     done
 }

@@ -99,13 +99,11 @@ bool fps_command_check(fps_ctl *ctl, GError **error)
     fps_print_progress("%s: reading the input", job->name);
     g_autoptr(fps_draft) draft = fps_dry_draft();
     struct fps_data data = {0};
-    bool prepared =
-        fps_open_data(ctl, job, &data, error) && job->app->prepare(job, &data, draft, error);
-    fps_data_clear(&data);
-    if (!prepared)
-        return false;
+    bool ok = fps_open_data(ctl, job, &data, error) && job->app->prepare(job, &data, draft, error);
     size_t facts = draft->plan.facts.count;
-    if (!job->app->start(job, draft, error) || !fps_plan_check(&draft->plan, error))
+    ok = ok && job->app->start(job, &data, draft, error);
+    fps_data_clear(&data);
+    if (!ok || !fps_plan_check(&draft->plan, error))
         return false;
     fps_print_progress_end();
     g_autoptr(json_t) report = describe(job, &draft->plan, facts);

@@ -1,16 +1,16 @@
 #include "common/daemon.h"
 #include "ctl/ctl.h"
 #include "ctl/local.h"
+#include "ctl/print.h"
 #include "proto/address.h"
 
 enum {
     /* Once the server has answered, it gets this long to come back from a restart. */
     PATIENCE_MS = 20000,
-    LOCAL_PATIENCE_MS = 500, /* enough to dial again, as after Ctrl-Z */
+
     GREETING_TRIES = 3,
     REDIAL_MS = 500,
-    LOCAL_START_TRIES = 1500,
-    LOCAL_START_MS = 20,
+    HOLD_AGAIN_MS = 50,
 };
 
 static const char *flag_or_environment(const char *flag, const char *variable)
@@ -77,53 +77,62 @@ static bool advise(GError **error, const char *url)
     return false;
 }
 
-bool fps_ctl_connect(fps_ctl *ctl, GError **error)
+struct fps_ctl_target fps_ctl_target(const fps_ctl *ctl)
 {
-    const char *url = flag_or_environment(ctl->options.server, "FLEXPS_SERVER");
-    const char *token_file = flag_or_environment(ctl->options.token_file, "FLEXPS_TOKEN_FILE");
-    ctl->tls_dir = flag_or_environment(ctl->options.tls_dir, "FLEXPS_TLS_DIR");
-    struct fps_credentials credentials = {0};
-    if ((url != NULL && !fps_address_check(url, error)) ||
-        !fps_credentials_load(token_file, ctl->tls_dir, &credentials, error))
-        return false;
-    ctl->caller.client = fps_client_new(url != NULL ? url : FPS_DEFAULT_SERVER, &credentials);
-    ctl->caller.patience_ms = PATIENCE_MS;
-    return greet(ctl, error) || advise(error, url);
+    return (struct fps_ctl_target){
+        flag_or_environment(ctl->options.server, "FLEXPS_SERVER"),
+        flag_or_environment(ctl->options.token_file, "FLEXPS_TOKEN_FILE"),
+        flag_or_environment(ctl->options.tls_dir, "FLEXPS_TLS_DIR")};
 }
 
-bool fps_ctl_start_local(fps_ctl *ctl, unsigned workers, unsigned threads, GError **error)
+bool fps_ctl_connect(fps_ctl *ctl, GError **error)
 {
-    if (ctl->options.server != NULL)
-        return fps_fail(error, FPS_INVALID,
-                        "--local starts a server of its own, so it cannot go with --server");
-    g_autofree char *state_dir = ctl->options.state_dir != NULL
-                                     ? g_canonicalize_filename(ctl->options.state_dir, NULL)
-                                     : g_build_filename(g_get_user_state_dir(), "flexps", NULL);
-    if ((ctl->local = fps_local_start(
-             state_dir, (struct fps_local_size){workers, threads, ctl->options.plugin_dir},
-             error)) == NULL)
+    struct fps_ctl_target target = fps_ctl_target(ctl);
+    struct fps_credentials credentials = {0};
+    if ((target.url != NULL && !fps_address_check(target.url, error)) ||
+        !fps_credentials_load(target.token_file, target.tls_dir, &credentials, error))
         return false;
-    ctl->caller.patience_ms = LOCAL_PATIENCE_MS;
-    ctl->local_workers = workers;
-    ctl->caller.client = fps_client_new(fps_local_url(ctl->local), NULL);
-    for (int tries = 0; tries < LOCAL_START_TRIES; tries++) {
-        if (fps_client_await(ctl->caller.client, LOCAL_START_MS))
-            return true;
-        if (!fps_local_check(ctl->local, error))
+    ctl->tls_dir = target.tls_dir;
+    ctl->caller.client =
+        fps_client_new(target.url != NULL ? target.url : FPS_DEFAULT_SERVER, &credentials);
+    ctl->caller.patience_ms = PATIENCE_MS;
+    return greet(ctl, error) || advise(error, target.url);
+}
+
+bool fps_ctl_check_place(const fps_ctl *ctl, GError **error)
+{
+    const struct fps_options *options = &ctl->options;
+    return options->server == NULL || !(options->local || options->slurm) ||
+           fps_fail(error, FPS_INVALID,
+                    "--%s starts a server of its own, so it cannot go with --server",
+                    options->local ? "local" : "slurm");
+}
+
+bool fps_ctl_hold_store(fps_ctl *ctl, bool undo, GError **error)
+{
+    while (!fps_call(&ctl->caller, FPS_STORE_HOLD, &(struct fps_hold){undo}, NULL, FPS_BULK_MS,
+                     error)) {
+        if (fps_error_status(*error) != FPS_CONFLICT)
             return false;
+        g_clear_error(error);
+        fps_print_progress("waiting for prune to end");
+        g_usleep(HOLD_AGAIN_MS * G_TIME_SPAN_MILLISECOND);
     }
-    return fps_fail(error, FPS_UNREACHABLE, "the local server did not start");
+    return true;
 }
 
 bool fps_ctl_connect_to_records(fps_ctl *ctl, GError **error)
 {
     bool local =
         ctl->options.local || (ctl->options.state_dir != NULL && ctl->options.server == NULL);
-    return local ? fps_ctl_start_local(ctl, 0, 0, error) : fps_ctl_connect(ctl, error);
+    return fps_ctl_check_place(ctl, error) &&
+           (local ? fps_local_start(ctl, (struct fps_crew_size){0}, error)
+                  : fps_ctl_connect(ctl, error));
 }
 
 void fps_ctl_disconnect(fps_ctl *ctl)
 {
     g_clear_pointer(&ctl->caller.client, fps_client_free);
-    g_clear_pointer(&ctl->local, fps_local_stop);
+    g_clear_pointer(&ctl->daemons, fps_brood_free);
+    g_clear_pointer(&ctl->scratch, fps_scratch_free);
 }

@@ -2,14 +2,17 @@
 #pragma once
 
 #include "common/json.h"
+#include "ctl/brood.h"
+#include "ctl/scratch.h"
 #include "proto/client.h"
 
 /* The command line. An option that was not given is zero. */
 struct fps_options {
     char *server, *token_file, *tls_dir, *state_dir, *plugin_dir;
-    gboolean json, local, detach, follow, directed, header;
+    gboolean json, local, slurm, dry_run, detach, follow, directed, header;
     char *output, *role, *days;
-    char **set;
+    char **set, **slurm_option;
+    char *name, *app, *state, *since, *until, *older_than, *max_size, *config_dir, *credstore;
     char *timeout, *workers, *threads, *memory, *top;
     char *scale, *degree, *users, *items, *ratings, *rank, *noise, *documents, *words, *topics,
         *length, *seed;
@@ -23,7 +26,8 @@ typedef struct fps_ctl {
     const char *tls_dir;      /* the certificate that it shows, or NULL */
     unsigned local_workers;
     uint64_t server_memory_bytes; /* unknown for a local server */
-    struct fps_local *local;      /* the daemons that this process started, if any */
+    fps_brood *daemons;           /* those that this process started, if any */
+    fps_scratch *scratch;         /* their sockets or secrets */
     bool answered;                /* stdout has the result, even if the command fails */
 } fps_ctl;
 
@@ -33,7 +37,9 @@ typedef bool fps_command_fn(fps_ctl *ctl, GError **error);
 fps_command_fn fps_command_run, fps_command_check, fps_command_schema, fps_command_predict,
     fps_command_jobs, fps_command_show, fps_command_wait, fps_command_cancel, fps_command_fetch,
     fps_command_events, fps_command_status, fps_command_workers, fps_command_generate,
-    fps_command_drain, fps_command_undrain, fps_command_top, fps_command_report, fps_command_tls;
+    fps_command_drain, fps_command_undrain, fps_command_top, fps_command_report, fps_command_tls,
+    fps_command_history, fps_command_reproduce, fps_command_export, fps_command_prune,
+    fps_command_doctor, fps_command_slurm_task;
 
 /* options.c */
 
@@ -55,14 +61,22 @@ bool fps_option_timeout(const fps_ctl *ctl, double *seconds, GError **error);
 /* Reaches the server that the options name. */
 bool fps_ctl_connect(fps_ctl *ctl, GError **error);
 
-/* Starts a local server with this many workers, and reaches that. */
-bool fps_ctl_start_local(fps_ctl *ctl, unsigned workers, unsigned threads, GError **error);
+/* What the options or the environment say of it. Each may be NULL. */
+struct fps_ctl_target {
+    const char *url, *token_file, *tls_dir;
+} fps_ctl_target(const fps_ctl *ctl);
+
+/* Refuses --server beside --local or --slurm. */
+bool fps_ctl_check_place(const fps_ctl *ctl, GError **error);
 
 /* For commands that read records: those of local runs if the options say so, or else the server's.
  */
 bool fps_ctl_connect_to_records(fps_ctl *ctl, GError **error);
 
-/* Stops local daemons too. May be called twice. */
+/* Keeps prune away from the blobs that we store, until this is undone or we hang up. */
+bool fps_ctl_hold_store(fps_ctl *ctl, bool undo, GError **error);
+
+/* Stops our own daemons too. May be called twice. */
 void fps_ctl_disconnect(fps_ctl *ctl);
 
 /* Calls a method whose reply is a JSON document. */

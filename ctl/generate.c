@@ -5,11 +5,8 @@
 #include "common/settings.h"
 #include "common/text.h"
 #include "ctl/ctl.h"
-#include "ctl/interrupt.h"
 #include "ctl/print.h"
-
-#include <fcntl.h>
-#include <unistd.h>
+#include "ctl/replace.h"
 
 #define MANY 1e12 /* the generators know their own limits */
 
@@ -99,32 +96,24 @@ static bool read_recipe(const fps_ctl *ctl, const struct generator *generator, u
            fps_fail_within(error, "--");
 }
 
-static void remove_file(void *path)
+struct order {
+    const struct generator *generator;
+    const union recipe *recipe;
+    uint64_t *records;
+};
+
+static bool write_order(void *context, FILE *out, GError **error)
 {
-    unlink(path);
+    const struct order *order = context;
+    return order->generator->write(order->recipe, out, order->records, error);
 }
 
-/* Written beside its place first, so that a failure leaves an earlier file as it was. */
-static bool generate_file(const char *path, const struct generator *generator,
-                          const union recipe *recipe, uint64_t *records, GError **error)
+static bool generate_file(const char *path, struct order order, GError **error)
 {
     if (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR))
         return fps_fail(error, FPS_INVALID,
                         "%s is not a regular file; leave out --output to write to stdout", path);
-    g_autofree char *partial = g_strconcat(path, ".XXXXXX", NULL);
-    int fd = g_mkstemp_full(partial, O_WRONLY | O_CLOEXEC, 0666);
-    if (fd < 0)
-        return fps_fail_errno(error, FPS_INVALID, "cannot write %s", path);
-    fps_interrupt_add(remove_file, partial);
-    FILE *out = fdopen(fd, "w");
-    bool ok = generator->write(recipe, out, records, error);
-    bool closed = fclose(out) == 0;
-    ok = ok && ((closed && rename(partial, path) == 0) ||
-                fps_fail_errno(error, FPS_FAILED, "cannot write %s", path));
-    fps_interrupt_remove(partial);
-    if (!ok)
-        remove_file(partial);
-    return ok;
+    return fps_replace_file(path, write_order, &order, error);
 }
 
 bool fps_command_generate(fps_ctl *ctl, GError **error)
@@ -139,7 +128,7 @@ bool fps_command_generate(fps_ctl *ctl, GError **error)
         return ctl->options.json ? fps_fail(error, FPS_INVALID,
                                             "with --json, the data needs a file; give --output")
                                  : generator->write(&recipe, stdout, &records, error);
-    if (!generate_file(path, generator, &recipe, &records, error))
+    if (!generate_file(path, (struct order){generator, &recipe, &records}, error))
         return false;
     if (ctl->options.json)
         fps_print_json(

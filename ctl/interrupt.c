@@ -1,17 +1,18 @@
 #include "ctl/interrupt.h"
 
-#include "common/daemon.h"
 #include "ctl/print.h"
 
+#include <signal.h>
 #include <unistd.h>
 
 enum {
-    MOST_CLEANUPS = 8,
+    MOST_CLEANUPS = 16,
     EXIT_INTERRUPTED = 130,
 };
 
 /* Signals belong to the process, and so does this. */
 static struct {
+    sigset_t signals;
     GMutex lock;
     struct {
         fps_cleanup_fn *run;
@@ -22,7 +23,7 @@ static struct {
 
 static void *await_interrupt(G_GNUC_UNUSED void *data)
 {
-    while (!fps_process_await_stop(G_MAXINT))
+    while (sigwaitinfo(&registry.signals, NULL) < 0)
         ;
     g_mutex_lock(&registry.lock);
     fps_print_progress_end();
@@ -33,7 +34,13 @@ static void *await_interrupt(G_GNUC_UNUSED void *data)
 
 void fps_interrupt_start(void)
 {
-    fps_process_hold_signals();
+    sigemptyset(&registry.signals);
+    sigaddset(&registry.signals, SIGINT);
+    sigaddset(&registry.signals, SIGTERM);
+    struct sigaction hangup;
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* as under nohup */
+        sigaddset(&registry.signals, SIGHUP);
+    pthread_sigmask(SIG_BLOCK, &registry.signals, NULL);
     g_thread_unref(g_thread_new("interrupt", await_interrupt, NULL));
 }
 

@@ -1,5 +1,5 @@
-/* Ctrl-C and SIGTERM. The main thread may be deep in reading input, so another
- * thread runs the registered clean-ups, newest first, and exits with status 130. */
+/* Ctrl-C, SIGTERM and the loss of the terminal. The main thread may be deep in reading input, so
+ * another thread runs the registered clean-ups, newest first, and exits with status 130. */
 #pragma once
 
 typedef void fps_cleanup_fn(void *data);

@@ -1,22 +1,19 @@
-/* A local cluster: the ordinary daemons, as child processes over ipc. They end
- * with this process, however it ends. */
+/* A local cluster: the ordinary daemons, as child processes over ipc. */
 #pragma once
 
-#include "common/error.h"
+#include "ctl/ctl.h"
 
-typedef struct fps_local fps_local;
-
-struct fps_local_size {
-    unsigned workers, threads;
-    const char *plugin_dir; /* may be NULL */
+/* How many workers to start. */
+struct fps_crew_size {
+    uint64_t workers, threads;
 };
 
-fps_local *fps_local_start(const char *state_dir, struct fps_local_size size, GError **error);
+/* --state-dir, or its default. */
+char *fps_local_state_dir(const fps_ctl *ctl);
 
-const char *fps_local_url(const fps_local *local);
+/* Starts a server on that folder, and workers, and reaches the server. */
+bool fps_local_start(fps_ctl *ctl, struct fps_crew_size size, GError **error);
 
-/* Fails, with the daemon's last words, if one of them has exited. */
-bool fps_local_check(fps_local *local, GError **error);
-
-void fps_local_stop(fps_local *local);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_local, fps_local_stop)
+/* Waits for a server that `ctl` has started to answer at `url`. `credentials` may be NULL. */
+bool fps_local_reach(fps_ctl *ctl, const char *url, const struct fps_credentials *credentials,
+                     double timeout_seconds, GError **error);

@@ -8,9 +8,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#define RUN_OPTIONS                                                                                \
+    "output set detach timeout local slurm slurm-option workers threads plugin-dir memory"
+
 static const struct fps_command commands[] = {
-    {"run", "JOB", "output set detach timeout local workers threads plugin-dir memory",
-     fps_command_run, "run a job and write its output folder"},
+    {"run", "JOB", RUN_OPTIONS, fps_command_run, "run a job and write its output folder"},
     {"check", "JOB", "set memory", fps_command_check,
      "validate a job, read its input and show the plan"},
     {"predict", "DIR FILE", "top header set", fps_command_predict,
@@ -24,6 +26,16 @@ static const struct fps_command commands[] = {
      "write the output folder of a job that has succeeded"},
     {"events", "[ID]", "follow local", fps_command_events,
      "list what happened, and why units moved"},
+    {"history", "[ID ID]", "local name app state since until", fps_command_history,
+     "list recorded runs, or compare two"},
+    {"reproduce", "ID-OR-BUNDLE", RUN_OPTIONS, fps_command_reproduce,
+     "run a recorded job again, and compare the models"},
+    {"export", "ID FILE", "local", fps_command_export,
+     "write a bundle that reproduce runs anywhere"},
+    {"prune", "", "local older-than max-size dry-run timeout", fps_command_prune,
+     "remove old runs, and what no run needs"},
+    {"doctor", "", "config-dir credstore", fps_command_doctor,
+     "check addresses, tokens, certificates, versions and disks"},
     {"status", "", "", fps_command_status, "show the server"},
     {"workers", "", "", fps_command_workers, "list workers"},
     {"top", "", "", fps_command_top, "watch jobs and workers live"},
@@ -35,6 +47,7 @@ static const struct fps_command commands[] = {
     {"tls", "VERB DIR [NAME]", "role output days", fps_command_tls,
      "init makes an authority in DIR; issue makes NAME a certificate from it"},
     {"schema", "", "", fps_command_schema, "print the JSON Schema of job files"},
+    {"slurm-task", "TASK", "", fps_command_slurm_task, "what run --slurm has Slurm start"},
 };
 
 #define GLOBAL_OPTIONS "server token-file tls-dir state-dir json"
@@ -56,15 +69,31 @@ static const struct option {
     OPTION("timeout", FILENAME, timeout, "SECONDS",
            "give up after this long; run also cancels the job"),
     OPTION("local", NONE, local, NULL, "use this machine and its state folder, not a cluster"),
-    OPTION("workers", FILENAME, workers, "N", "local workers; the job's min_workers by default"),
+    OPTION("slurm", NONE, slurm, NULL, "start a cluster for this run under Slurm"),
+    OPTION("slurm-option", FILENAME_ARRAY, slurm_option, "OPTION",
+           "give this to salloc, as in --slurm-option=--time=30"),
+    OPTION("workers", FILENAME, workers, "N", "workers to start; the job's min_workers by default"),
     OPTION("threads", FILENAME, threads, "N",
-           "threads of each local worker; by default they share all cores"),
-    OPTION("plugin-dir", FILENAME, plugin_dir, "DIR", "where local workers find plug-ins"),
+           "threads of each; local ones share all cores by default"),
+    OPTION("plugin-dir", FILENAME, plugin_dir, "DIR", "where those workers find plug-ins"),
     OPTION("memory", FILENAME, memory, "MIB",
            "spill input to disk beyond this; a quarter of memory by default"),
     OPTION("top", FILENAME, top, "N", "list each user's best N unseen items"),
     OPTION("header", NONE, header, NULL, "print a line of column names first"),
     OPTION("follow", NONE, follow, NULL, "go on as events come"),
+    OPTION("name", FILENAME, name, "TEXT", "only runs of this name"),
+    OPTION("app", FILENAME, app, "APP", "only runs of this app"),
+    OPTION("state", FILENAME, state, "STATE", "queued, running, succeeded, failed or cancelled"),
+    OPTION("since", FILENAME, since, "DATE",
+           "only runs from this day or time on, as in 2026-01-31"),
+    OPTION("until", FILENAME, until, "DATE", "only runs up to this day or time"),
+    OPTION("older-than", FILENAME, older_than, "AGE",
+           "remove runs that ended this long ago, as in 30d or 12h"),
+    OPTION("max-size", FILENAME, max_size, "SIZE",
+           "remove the oldest runs until the rest fit, as in 50G"),
+    OPTION("dry-run", NONE, dry_run, NULL, "only say what would go"),
+    OPTION("config-dir", FILENAME, config_dir, "DIR", "where server.json and worker.json are"),
+    OPTION("credstore", FILENAME, credstore, "DIR", "where the units' credentials are"),
     OPTION("scale", FILENAME, scale, "N", "graph: up to 2^N vertices; 14 by default"),
     OPTION("degree", FILENAME, degree, "N", "graph: edges drawn for each vertex; 16"),
     OPTION("directed", NONE, directed, NULL, "graph: do not write each edge both ways"),
@@ -116,7 +145,7 @@ static char *list_commands(void)
     GString *text = g_string_new("Commands:");
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
         g_autofree char *usage = g_strconcat(commands[i].name, " ", commands[i].arguments, NULL);
-        g_string_append_printf(text, "\n  %-19s %s", usage, commands[i].summary);
+        g_string_append_printf(text, "\n  %-22s %s", usage, commands[i].summary);
     }
     g_string_append(text, "\n\nflexpsctl COMMAND --help lists a command's own options.");
     return g_string_free(text, FALSE);
@@ -180,7 +209,9 @@ static bool parse_rest(fps_ctl *ctl, const struct fps_command *command, char ***
     guint given = g_strv_length(ctl->arguments);
     g_auto(GStrv) named = g_strsplit(command->arguments, " ", -1);
     guint most = g_strv_length(named);
-    guint least = most - (strchr(command->arguments, '[') != NULL);
+    guint least = 0;
+    while (least < most && *named[least] != '[')
+        least++;
     return (given >= least && given <= most) ||
            fps_fail(error, FPS_INVALID, "usage: flexpsctl %s; see flexpsctl %s --help", usage,
                     command->name);

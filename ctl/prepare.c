@@ -28,7 +28,7 @@ fps_draft *fps_remote_draft(fps_ctl *ctl)
 {
     fps_draft *draft = fps_draft_new((struct fps_blobs){put_remote, get_remote, &ctl->caller});
     draft->room = own_room();
-    if (ctl->local != NULL) {
+    if (ctl->daemons != NULL && !ctl->options.slurm) {
         draft->room.table_copies +=
             FPS_SERVER_COPIES + ctl->local_workers * FPS_WORKER_TABLE_COPIES;
         draft->room.state_copies = FPS_SERVER_COPIES + 2; /* workers have a staged one too */

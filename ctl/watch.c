@@ -3,7 +3,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/text.h"
-#include "ctl/local.h"
+
 #include "ctl/print.h"
 
 #include <math.h>
@@ -58,8 +58,8 @@ static bool look_again(fps_ctl *ctl, fps_sighting *sighting, double seconds, GEr
     /* A frozen server must not hold us long past the timeout. */
     int deadline_ms = (int)fmin(FPS_QUICK_MS, (seconds + GRACE_SECONDS) * 1000);
     bool seen = ask(&caller, &query, deadline_ms, sighting, &cause);
-    if (ctl->local != NULL && !(seen && fps_sighting_has_ended(sighting)) &&
-        !fps_local_check(ctl->local, error))
+    if (ctl->daemons != NULL && !(seen && fps_sighting_has_ended(sighting)) &&
+        !fps_brood_check(ctl->daemons, error))
         return false;
     if (!seen)
         g_propagate_error(error, g_steal_pointer(&cause));
@@ -113,7 +113,7 @@ bool fps_watch(fps_ctl *ctl, fps_sighting *sighting, double timeout_seconds, dou
         if (fps_json_number_at(sighting->summary, "failed_tries") > failed_tries)
             return fps_fail(
                 error, FPS_FAILED, "%s is waiting for %s%s", name, reason,
-                ctl->local != NULL
+                ctl->daemons != NULL
                     ? ""
                     : "; it goes on once that is mended, and flexpsctl wait picks it up");
         if (now - began >= timeout_seconds)
@@ -144,6 +144,16 @@ bool fps_cancel(fps_ctl *ctl, fps_sighting *sighting, GError **error)
                     &(struct fps_job_query){.id = sighting->record.submission.id}, NULL,
                     FPS_QUICK_MS, error) &&
            fps_watch(ctl, sighting, FPS_QUICK_MS / 1000.0, INFINITY, error);
+}
+
+bool fps_see_to_end(fps_ctl *ctl, fps_sighting *sighting, double timeout_seconds,
+                    double start_seconds, GError **error)
+{
+    if (!fps_watch(ctl, sighting, timeout_seconds, start_seconds, error) &&
+        fps_error_status(*error) == FPS_TIMEOUT && fps_cancel(ctl, sighting, NULL) &&
+        fps_sighting_is(sighting, "succeeded"))
+        g_clear_error(error); /* it ended just in time */
+    return *error == NULL;
 }
 
 bool fps_sighting_check(const fps_sighting *sighting, GError **error)

@@ -26,6 +26,10 @@ bool fps_watch(fps_ctl *ctl, fps_sighting *sighting, double timeout_seconds, dou
 /* Cancels a job that has been looked at, and waits until its record says that it has ended. */
 bool fps_cancel(fps_ctl *ctl, fps_sighting *sighting, GError **error);
 
+/* As fps_watch, and cancels a job that times out. */
+bool fps_see_to_end(fps_ctl *ctl, fps_sighting *sighting, double timeout_seconds,
+                    double start_seconds, GError **error);
+
 /* Fails, with the job's own error, unless the job has succeeded. */
 bool fps_sighting_check(const fps_sighting *sighting, GError **error);
 
@@ -34,3 +38,6 @@ char *fps_describe_metrics(const json_t *summary);
 
 /* One line on stdout about a job that has succeeded. */
 void fps_print_success(const json_t *summary);
+
+/* history.c: a table of runs on stdout. */
+void fps_print_runs(const json_t *summaries);

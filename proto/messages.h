@@ -4,6 +4,7 @@
  * something to say. Every request may be sent twice without harm. */
 #pragma once
 
+#include "common/json.h"
 #include "common/sharding.h"
 #include "proto/wire.h"
 
@@ -311,3 +312,6 @@ struct fps_blob_query fps_plan_blobs(const struct fps_plan *plan);
 GBytes *fps_kept_files_encode(const struct fps_kept_files *kept);
 bool fps_kept_files_decode(GBytes *blob, struct fps_kept_files *kept, GError **error);
 struct fps_blob_query fps_kept_files_blobs(const struct fps_kept_files *kept);
+
+/* The `inputs` of a summary. */
+json_t *fps_inputs_json(const struct fps_submission *submission);

@@ -41,3 +41,16 @@ struct fps_blob_query fps_kept_files_blobs(const struct fps_kept_files *kept)
             *fps_list_add(query.digests) = *chunk;
     return query;
 }
+
+json_t *fps_inputs_json(const struct fps_submission *submission)
+{
+    json_t *inputs = json_array();
+    FPS_EACH (input, submission->inputs) {
+        struct fps_digest_text digest = fps_digest_text(&input->content);
+        json_array_append_new(inputs,
+                              json_pack("{ss ss so sb}", "key", input->key, "digest", digest.hex,
+                                        "bytes", fps_json_count(input->size_bytes), "kept",
+                                        fps_digest_is_set(&input->listing)));
+    }
+    return inputs;
+}

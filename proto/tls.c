@@ -148,3 +148,15 @@ bool fps_tls_check(const char *folder, enum fps_tls_side side, GError **error)
     g_autoptr(fps_tls) tls = fps_tls_load(folder, side, error);
     return tls != NULL;
 }
+
+static GDateTime *time_of(const mbedtls_x509_time *time)
+{
+    return g_date_time_new_utc(time->year, time->mon, time->day, time->hour, time->min, time->sec);
+}
+
+GDateTime *fps_tls_expiry(const fps_tls *tls)
+{
+    g_autoptr(GDateTime) own = time_of(&tls->certificate.valid_to);
+    g_autoptr(GDateTime) authority = time_of(&tls->authority.valid_to);
+    return g_date_time_ref(g_date_time_compare(own, authority) < 0 ? own : authority);
+}

@@ -52,6 +52,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_tls, fps_tls_unref)
 /* Whether fps_tls_load would succeed. */
 bool fps_tls_check(const char *folder, enum fps_tls_side side, GError **error);
 
+/* When the certificate or its authority expires, whichever is sooner. */
+GDateTime *fps_tls_expiry(const fps_tls *tls);
+
 /* One connection's encryption, for one thread at a time. */
 typedef struct fps_tls_session fps_tls_session;
 

@@ -68,8 +68,8 @@ static bool import_record(fps_catalog *catalog, const struct fps_import *import,
     bool added = false;
     return fps_catalog_add_job(catalog, &record->submission, record->summary, false, &added,
                                error) &&
-           (!import->ended || fps_catalog_update_job(catalog, record->submission.id,
-                                                     record->summary, &record->result, error));
+           fps_catalog_update_job(catalog, record->submission.id, record->summary,
+                                  import->ended ? &record->result : NULL, error);
 }
 
 static bool import_events(fps_catalog *catalog, const struct fps_import *import, GError **error)

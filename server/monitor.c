@@ -169,6 +169,7 @@ fps_monitor *fps_monitor_start(fps_server *server, GError **error)
         .started_unix = fps_seconds(g_get_real_time()),
         .event_counts = json_object(),
         .moved_us = g_get_monotonic_time(),
+        .complaint = "it is starting",
     };
     /* A counter that first appears at 1 would hide that event from alerts on its increase. */
     for (const char *const *type = fps_alarming_events; *type != NULL; type++)

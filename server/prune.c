@@ -5,10 +5,10 @@
 struct census {
     const fps_store *store;
     const struct fps_pruning *pruning;
-    GHashTable *needed; /* digests */
-    uint64_t needed_bytes;
-    GPtrArray *added; /* to `needed`, for the run in hand */
-    bool full;        /* a newer run did not fit */
+    GHashTable *needed;    /* digests */
+    uint64_t needed_bytes; /* but for jobs that have not ended, which come first */
+    GPtrArray *added;      /* to `needed`, for the run in hand */
+    bool full;             /* a newer run did not fit */
     uint64_t kept_runs;
     json_t *removed_runs;
 };
@@ -91,19 +91,29 @@ static bool need_run(struct census *census, const struct fps_record *record, GEr
     return ok || fps_fail_within(error, "nothing was removed; job %s: ", record->submission.id);
 }
 
+/* Runs come newest first. One that could never fit does not take the older ones with it. */
+static bool fits(struct census *census, uint64_t bytes_before)
+{
+    uint64_t most_bytes = census->pruning->most_bytes;
+    if (!census->pruning->limited || census->needed_bytes <= most_bytes)
+        return true;
+    for (guint i = 0; i < census->added->len; i++)
+        g_hash_table_remove(census->needed, census->added->pdata[i]);
+    census->full = census->needed_bytes - bytes_before <= most_bytes;
+    census->needed_bytes = bytes_before;
+    return false;
+}
+
 static bool judge(void *self, const struct fps_record *record, const char *ended, GError **error)
 {
     struct census *census = self;
-    const struct fps_pruning *pruning = census->pruning;
-    bool kept = ended == NULL || (!census->full && strcmp(ended, pruning->before) >= 0);
+    uint64_t bytes_before = census->needed_bytes;
+    bool kept = ended == NULL || (!census->full && strcmp(ended, census->pruning->before) >= 0);
     if (kept && !need_run(census, record, error))
         return false;
-    if (kept && ended != NULL && pruning->limited && census->needed_bytes > pruning->most_bytes) {
-        for (guint i = 0; i < census->added->len; i++)
-            g_hash_table_remove(census->needed, census->added->pdata[i]);
-        census->full = true;
-        kept = false;
-    }
+    if (ended == NULL)
+        census->needed_bytes = 0;
+    kept = kept && fits(census, bytes_before);
     census->kept_runs += kept;
     if (!kept)
         json_array_append_new(census->removed_runs, fps_json_text(record->submission.id));
@@ -161,6 +171,7 @@ json_t *fps_prune(const fps_store *store, fps_catalog *catalog, const struct fps
     struct census census = {store, pruning, needed, .added = added, .removed_runs = removed};
     FPS_EACH (digest, spared->digests)
         need(&census, digest);
+    census.needed_bytes = 0;
     return fps_catalog_each_job(catalog, judge, &census, error) ? sweep_up(&census, catalog, error)
                                                                 : NULL;
 }

@@ -24,10 +24,10 @@ static bool make_coordinator(fps_server *server, GError **error)
     if (drained == NULL)
         return false;
     server->publisher = fps_port_new(NULL);
-    server->control_lane = fps_lane_new(&server->lanes, 1);
-    server->errand_lane = fps_lane_new(&server->lanes, 0);
-    server->desk_lane = fps_lane_new(&server->lanes, 1);
-    server->disk_lane = fps_lane_new(&server->lanes, DISK_THREADS);
+    server->control_lane = fps_lane_new(&server->lanes, "control", 1);
+    server->errand_lane = fps_lane_new(&server->lanes, "errand", 0);
+    server->desk_lane = fps_lane_new(&server->lanes, "desk", 1);
+    server->disk_lane = fps_lane_new(&server->lanes, "disk", DISK_THREADS);
     server->depot = fps_depot_new(server);
     server->desk = fps_desk_new(server);
     server->archivist = fps_archivist_new(server);
@@ -39,7 +39,7 @@ static bool make_coordinator(fps_server *server, GError **error)
 static bool make_parts(fps_server *server, GError **error)
 {
     server->service = fps_service_new(server->credentials.has_token ? &server->tokens : NULL);
-    server->tables_lane = fps_lane_new(&server->lanes, 1);
+    server->tables_lane = fps_lane_new(&server->lanes, "tables", 1);
     fps_tables_route(server);
     return server->config->join != NULL || make_coordinator(server, error);
 }

@@ -1,11 +1,16 @@
 #include "server/state.h"
 
+#include "common/machine.h"
 #include "server/vault.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <unistd.h>
+
+enum {
+    BALLAST_BYTES = 1 << 20
+};
 
 /* A standing server has the folder to itself. Local ones share it with each other. */
 static bool lock_folder(fps_server *server, GError **error)
@@ -72,6 +77,22 @@ static void borrow_tokens(fps_server *server)
         (struct fps_tokens){server->credentials.token, {fps_auth_nonce()}, {fps_auth_nonce()}};
 }
 
+/* SQLite needs some space even to open, and without the catalog a full disk could not be pruned. */
+static void shift_ballast(const char *folder)
+{
+    g_autofree char *path = g_build_filename(folder, "ballast", NULL);
+    uint64_t free_bytes = fps_machine_disk(folder).free_bytes;
+    if (free_bytes < BALLAST_BYTES)
+        unlink(path);
+    int fd = free_bytes / 4 > BALLAST_BYTES
+                 ? open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)
+                 : -1;
+    if (fd >= 0) {
+        posix_fallocate(fd, 0, BALLAST_BYTES);
+        close(fd);
+    }
+}
+
 bool fps_state_open(fps_server *server, GError **error)
 {
     const char *folder = server->config->state_dir;
@@ -81,8 +102,10 @@ bool fps_state_open(fps_server *server, GError **error)
         return folder == NULL || lock_folder(server, error);
     }
     g_autofree char *store = g_build_filename(folder, "store", NULL);
-    return lock_folder(server, error) &&
-           (server->store = fps_store_open(store, FPS_SYNCED, error)) != NULL &&
+    if (!lock_folder(server, error))
+        return false;
+    shift_ballast(folder);
+    return (server->store = fps_store_open(store, FPS_SYNCED, error)) != NULL &&
            (server->catalog = fps_catalog_open(folder, error)) != NULL &&
            announce_presence(server, error) &&
            (server->config->local || ensure_tokens(server, error));

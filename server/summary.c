@@ -30,19 +30,6 @@ static json_t *worker_json(const struct fps_member_info *member)
         fps_json_text(member->platform->cpu));
 }
 
-static json_t *inputs_json(const struct fps_submission *submission)
-{
-    json_t *inputs = json_array();
-    FPS_EACH (input, submission->inputs) {
-        struct fps_digest_text digest = fps_digest_text(&input->content);
-        json_array_append_new(inputs,
-                              json_pack("{ss ss so sb}", "key", input->key, "digest", digest.hex,
-                                        "bytes", fps_json_count(input->size_bytes), "kept",
-                                        fps_digest_is_set(&input->listing)));
-    }
-    return inputs;
-}
-
 static json_t *workers_json(const fps_run *run)
 {
     json_t *workers = json_array();
@@ -80,7 +67,7 @@ json_t *fps_summary(const fps_order *order, const fps_run *run, const struct fps
         {"reproduces", fps_json_text(*original != '\0' ? original : NULL)},
         {"flexps_version", fps_json_text(PACKAGE_VERSION)},
         {"plugin_digest", fps_json_text(progress->plugin_digest)},
-        {"inputs", inputs_json(&order->submission)},
+        {"inputs", fps_inputs_json(&order->submission)},
         {"state", fps_json_text(standing->state)},
         {"waiting_for", fps_json_text(standing->waiting_for)},
         {"lacks_workers", json_boolean(standing->lacks_workers)},

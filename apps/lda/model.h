@@ -51,7 +51,8 @@ fps_ids *fps_lda_load_ids(fps_draft *draft, const char *name, GError **error);
 /* The members of fps_app that have files of their own. */
 bool fps_lda_prepare(const fps_job *job, const struct fps_data *data, fps_draft *draft,
                      GError **error);
-bool fps_lda_start(const fps_job *job, fps_draft *draft, GError **error);
+bool fps_lda_start(const fps_job *job, const struct fps_data *data, fps_draft *draft,
+                   GError **error);
 bool fps_lda_write(const struct fps_model *model, const char *folder, GString *headline,
                    GError **error);
 bool fps_lda_predict(const struct fps_query *query, GError **error);

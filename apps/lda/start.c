@@ -15,11 +15,12 @@ static uint64_t line_of(const fps_job *job, const fps_ids *numbers, uint32_t row
     return g_ascii_strtoull(number, NULL, 10) - fps_corpus_first_number(&job->input);
 }
 
-static bool name_words(const fps_job *job, fps_draft *draft, GError **error)
+static bool name_words(const fps_job *job, const fps_source *vocabulary, fps_draft *draft,
+                       GError **error)
 {
     const char *path = job->input.vocabulary_file;
     g_autoptr(fps_ids) numbers = fps_lda_load_ids(draft, FPS_WORD_IDS, error);
-    g_autoptr(GPtrArray) lines = numbers != NULL ? fps_vocabulary_read(path, error) : NULL;
+    g_autoptr(GPtrArray) lines = numbers != NULL ? fps_vocabulary_read(vocabulary, error) : NULL;
     if (lines == NULL)
         return false;
     uint32_t words = fps_ids_count(numbers);
@@ -52,10 +53,11 @@ static bool add_counts(const fps_job *job, fps_draft *draft, const char *name,
     return fps_draft_add_table(draft, name, shape, error);
 }
 
-bool fps_lda_start(const fps_job *job, fps_draft *draft, GError **error)
+bool fps_lda_start(const fps_job *job, const struct fps_data *data, fps_draft *draft,
+                   GError **error)
 {
     const struct fps_lda_params *params = job->params;
-    if (job->input.vocabulary_file != NULL && !name_words(job, draft, error))
+    if (data->vocabulary != NULL && !name_words(job, data->vocabulary, draft, error))
         return fps_fail_within(error, "input.vocabulary_file: ");
     struct fps_table totals = {.type = FPS_I32, .rows = 1, .width = params->topics};
     return add_counts(job, draft, "word_topic", FPS_WORDS_FACT, error) &&

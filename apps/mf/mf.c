@@ -1,4 +1,5 @@
 #include "apps/mf/mf.h"
+#include "apps/mf/saved.h"
 
 #include "apps/mf/unit.h"
 
@@ -122,7 +123,7 @@ const struct fps_app fps_mf_app = {
     .default_iterations = 10,
     .layout = 1,
     .totals = FPS_MF_TOTALS,
-    .takes_init = true,
+    .init_files = (const char *const[]){FPS_MF_MODEL_FILE, "items.tsv", NULL},
     .takes_test = true,
     .takes_top = true,
     .settings = settings,

@@ -92,7 +92,8 @@ static inline double fps_mf_prediction(const struct fps_mf_scale *scale, float s
 /* The members of fps_mf_app. */
 bool fps_mf_prepare(const fps_job *job, const struct fps_data *data, fps_draft *draft,
                     GError **error);
-bool fps_mf_start(const fps_job *job, fps_draft *draft, GError **error);
+bool fps_mf_start(const fps_job *job, const struct fps_data *data, fps_draft *draft,
+                  GError **error);
 bool fps_mf_open(const fps_job *job, const struct fps_plan *plan, const struct fps_host *host,
                  struct fps_residence *residence, GError **error);
 bool fps_mf_update(const struct fps_update *update, fps_contribution *out, GError **error);

@@ -84,7 +84,8 @@ static bool fill_gram(fps_draft *draft, const float *items, size_t rank, GError 
     return fps_draft_fill_table(draft, FPS_MF_GRAMS + FPS_ITEMS, cells, error);
 }
 
-bool fps_mf_start(const fps_job *job, fps_draft *draft, GError **error)
+bool fps_mf_start(const fps_job *job, G_GNUC_UNUSED const struct fps_data *data, fps_draft *draft,
+                  GError **error)
 {
     const struct fps_mf_params *params = job->params;
     if (params->alpha > 0 && !params->implicit)

@@ -62,6 +62,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fps_vertices, fps_vertices_clear)
 /* Hooks of struct fps_app. */
 bool fps_pagerank_prepare(const fps_job *job, const struct fps_data *data, fps_draft *draft,
                           GError **error);
-bool fps_pagerank_start(const fps_job *job, fps_draft *draft, GError **error);
+bool fps_pagerank_start(const fps_job *job, const struct fps_data *data, fps_draft *draft,
+                        GError **error);
 bool fps_pagerank_write(const struct fps_model *model, const char *folder, GString *headline,
                         GError **error);

@@ -122,7 +122,8 @@ static bool add_shares(fps_draft *draft, struct fps_table shape, const fps_verti
     return add_table(draft, "shares", shape, ranks, error);
 }
 
-bool fps_pagerank_start(const fps_job *job, fps_draft *draft, GError **error)
+bool fps_pagerank_start(const fps_job *job, G_GNUC_UNUSED const struct fps_data *data,
+                        fps_draft *draft, GError **error)
 {
     const struct fps_pagerank_params *params = job->params;
     bool personal = params->personalize != NULL;

@@ -3,6 +3,8 @@
 
 #include "apps/plugin/plugin.h"
 
+#define FPS_PLUGIN_ROWS_FILE "rows.tsv"
+
 enum {
     /* The only table. With `init`, a row that awaits the plug-in's initializer starts as NaN. */
     FPS_PLUGIN_ROWS = 0
@@ -20,6 +22,7 @@ struct fps_plugin_params {
 /* Hooks of struct fps_app. */
 bool fps_plugin_prepare(const fps_job *job, const struct fps_data *data, fps_draft *draft,
                         GError **error);
-bool fps_plugin_start(const fps_job *job, fps_draft *draft, GError **error);
+bool fps_plugin_start(const fps_job *job, const struct fps_data *data, fps_draft *draft,
+                      GError **error);
 bool fps_plugin_write(const struct fps_model *model, const char *folder, GString *headline,
                       GError **error);

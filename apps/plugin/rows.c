@@ -8,8 +8,6 @@
 
 #include <inttypes.h>
 
-#define ROWS_FILE "rows.tsv"
-
 struct rows {
     fps_ids *ids;
     size_t width;
@@ -67,7 +65,7 @@ static bool resume(const char *folder, fps_draft *draft, GError **error)
     for (size_t row = 0; row < table->rows; row++)
         rows.cells[row * rows.width] = NAN;
     g_autofree char *header = header_of(rows.width);
-    if (!fps_tsv_read(folder, ROWS_FILE, header, take_earlier_row, &rows, error))
+    if (!fps_tsv_read(folder, FPS_PLUGIN_ROWS_FILE, header, take_earlier_row, &rows, error))
         return false;
     if (rows.matched == 0)
         return fps_fail(error, FPS_INVALID, "%s has no row for any vertex of this graph", folder);
@@ -78,7 +76,8 @@ static bool resume(const char *folder, fps_draft *draft, GError **error)
     return fps_draft_fill_table(draft, FPS_PLUGIN_ROWS, cells, error);
 }
 
-bool fps_plugin_start(const fps_job *job, fps_draft *draft, GError **error)
+bool fps_plugin_start(const fps_job *job, G_GNUC_UNUSED const struct fps_data *data,
+                      fps_draft *draft, GError **error)
 {
     const struct fps_plugin_params *params = job->params;
     struct fps_table shape = {.type = FPS_F64,
@@ -129,8 +128,8 @@ bool fps_plugin_write(const struct fps_model *model, const char *folder, GString
         .ids = ids, .width = table->width, .cells = (double *)g_bytes_get_data(cells, NULL)};
     g_autofree char *header = header_of(rows.width);
     struct fps_lines lines = {table->rows, format_lines, &rows, model->threads};
-    g_string_append_printf(headline, "%" PRIu64 " row%s of width %zu in " ROWS_FILE "\n",
+    g_string_append_printf(headline, "%" PRIu64 " row%s of width %zu in " FPS_PLUGIN_ROWS_FILE "\n",
                            table->rows, fps_plural(table->rows), rows.width);
-    return fps_tsv_write(folder, ROWS_FILE, header, &lines, error) &&
+    return fps_tsv_write(folder, FPS_PLUGIN_ROWS_FILE, header, &lines, error) &&
            fps_npy_write(folder, "rows.npy", table, rows.cells, error);
 }

@@ -32,4 +32,4 @@ bool fps_corpus_read(fps_source *source, struct fps_corpus *corpus, struct fps_p
 void fps_corpus_clear(struct fps_corpus *corpus);
 
 /* The lines of a file that are not blank, as strings without the spaces around them. */
-GPtrArray *fps_vocabulary_read(const char *path, GError **error);
+GPtrArray *fps_vocabulary_read(const fps_source *source, GError **error);

@@ -74,14 +74,8 @@ static bool take_words(void *context, const struct fps_block *block, G_GNUC_UNUS
     return true;
 }
 
-GPtrArray *fps_vocabulary_read(const char *path, GError **error)
+GPtrArray *fps_vocabulary_read(const fps_source *source, GError **error)
 {
-    g_autofree char *copy = g_strdup(path);
-    struct fps_input input = {.path = (char *[]){copy, NULL}};
-    struct fps_resources resources = {.threads = 1, .spill_dir = g_get_tmp_dir()};
-    g_autoptr(fps_source) source = fps_source_open(&input, &resources, error);
-    if (source == NULL)
-        return NULL;
     g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(g_free);
     for (size_t i = 0; i < fps_source_part_count(source); i++) {
         const struct fps_part *part = fps_source_part(source, i);

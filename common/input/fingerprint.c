@@ -46,12 +46,14 @@ static void hash_settings(struct fps_hasher *hasher, const struct fps_input *inp
 {
     g_autoptr(json_t) settings = fps_settings_dump(fps_input_settings, input);
     json_object_del(settings, "path");
+    json_object_del(settings, "vocabulary_file"); /* it only names the words */
     json_object_set_new(settings, "reader", json_integer(READER_VERSION));
     g_autofree char *text = json_dumps(settings, JSON_SORT_KEYS);
     fps_hasher_add(hasher, text, strlen(text) + 1);
 }
 
-bool fps_source_fingerprint(fps_source *source, struct fps_digest *fingerprint, GError **error)
+/* Records of runs hold this digest, so it never changes. */
+static bool hash_parts(fps_source *source, struct fps_digest *content, GError **error)
 {
     FPS_LIST(struct chunk) chunks = {0};
     for (size_t i = 0; i < fps_source_part_count(source); i++) {
@@ -64,13 +66,35 @@ bool fps_source_fingerprint(fps_source *source, struct fps_digest *fingerprint, 
 
     struct fps_hasher hasher;
     fps_hasher_start(&hasher);
-    hash_settings(&hasher, fps_source_input(source));
+
     FPS_EACH (chunk, chunks) {
         /* Offsets show where each part starts. */
         fps_hasher_add(&hasher, &chunk->offset, sizeof chunk->offset);
         fps_hasher_add(&hasher, &chunk->digest, sizeof chunk->digest);
     }
-    *fingerprint = fps_hasher_finish(&hasher);
+    if (ok)
+        *content = fps_hasher_finish(&hasher);
     fps_list_clear(chunks);
     return ok;
+}
+
+bool fps_source_content(fps_source *source, struct fps_digest *content, GError **error)
+{
+    struct fps_digest *memo = fps_source_content_memo(source);
+    bool ok = fps_digest_is_set(memo) || hash_parts(source, memo, error);
+    *content = *memo;
+    return ok;
+}
+
+bool fps_source_fingerprint(fps_source *source, struct fps_digest *fingerprint, GError **error)
+{
+    struct fps_digest content;
+    if (!fps_source_content(source, &content, error))
+        return false;
+    struct fps_hasher hasher;
+    fps_hasher_start(&hasher);
+    hash_settings(&hasher, fps_source_input(source));
+    fps_hasher_add(&hasher, &content, sizeof content);
+    *fingerprint = fps_hasher_finish(&hasher);
+    return true;
 }

@@ -19,3 +19,6 @@ const struct fps_part *fps_source_part(const fps_source *source, size_t index);
 
 /* A descriptor for fps_file_read that the caller closes, or -1. */
 int fps_part_open(const struct fps_part *part, GError **error);
+
+/* Where fps_source_content keeps its result. */
+struct fps_digest *fps_source_content_memo(fps_source *source);

@@ -18,6 +18,7 @@ struct fps_source {
     const struct fps_input *input;
     const struct fps_resources *resources;
     FPS_LIST(struct fps_part) parts;
+    struct fps_digest content;
 };
 
 /* A pipe gives its bytes once, and they are needed twice: to fingerprint and to read. */
@@ -179,6 +180,11 @@ const struct fps_input *fps_source_input(const fps_source *source)
 const struct fps_resources *fps_source_resources(const fps_source *source)
 {
     return source->resources;
+}
+
+struct fps_digest *fps_source_content_memo(fps_source *source)
+{
+    return &source->content;
 }
 
 size_t fps_source_part_count(const fps_source *source)

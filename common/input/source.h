@@ -73,6 +73,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_source, fps_source_free)
 const struct fps_input *fps_source_input(const fps_source *source);
 const struct fps_resources *fps_source_resources(const fps_source *source);
 
+/* A digest of the parts' bytes alone. They are read at the first call. */
+bool fps_source_content(fps_source *source, struct fps_digest *content, GError **error);
+
 /* A digest of the parts' bytes and of all else that decides how they are read.
  * Equal fingerprints give equal records. It does not depend on the thread count. */
 bool fps_source_fingerprint(fps_source *source, struct fps_digest *fingerprint, GError **error);

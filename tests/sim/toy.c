@@ -44,7 +44,8 @@ static bool prepare(const fps_job *job, G_GNUC_UNUSED const struct fps_data *dat
     return true;
 }
 
-static bool start(const fps_job *job, fps_draft *draft, GError **error)
+static bool start(const fps_job *job, G_GNUC_UNUSED const struct fps_data *data, fps_draft *draft,
+                  GError **error)
 {
     const struct toy *toy = job->params;
     return fps_draft_add_table(

@@ -124,7 +124,7 @@ bool direct_prepare(direct *run, GError **error)
     struct fps_data data = {0};
     bool ok = fps_job_open_data(run->job, run->resources, &data, error) &&
               app->prepare(run->job, &data, run->draft, error) &&
-              app->start(run->job, run->draft, error) && check_all(run, error);
+              app->start(run->job, &data, run->draft, error) && check_all(run, error);
     fps_data_clear(&data);
     if (!ok)
         return false;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <glob.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -108,7 +109,7 @@ struct command *command_launch(struct test_launch launch, const char *line)
     while (strchr(*argv, '=') != NULL)
         g_ptr_array_add(environment, *argv++);
     g_autofree char *name = *argv;
-    *argv = g_strdup(test_build_path(name));
+    *argv = g_strdup(g_str_has_prefix(name, "!") ? name + 1 : test_build_path(name));
 
     struct command *command = g_new0(struct command, 1);
     g_ptr_array_add(commands, command);
@@ -122,6 +123,19 @@ struct command *command_launch(struct test_launch launch, const char *line)
         launch.err_path = command->err_path;
     assert_ok((command->process = test_process_start(&launch, &error)) != NULL, error);
     return command;
+}
+
+bool system_has(const char *programs, const char *what)
+{
+    g_auto(GStrv) names = g_strsplit(programs, " ", -1);
+    for (char **name = names; *name != NULL; name++) {
+        g_autofree char *path = g_find_program_in_path(*name);
+        if (path == NULL) {
+            printf("skipped, because %s is not on PATH: %s\n", *name, what);
+            return false;
+        }
+    }
+    return true;
 }
 
 static const char *tail_of(const char *text)

@@ -4,7 +4,8 @@
  *     assert_refused(2, "no such file", "FLEXPS_TOKEN_FILE=gone flexpsctl status --server %s",
  * url);
  *
- * A line is split like a shell's, and may begin with NAME=VALUE words. Everything that these
+ * A line is split like a shell's, and may begin with NAME=VALUE words. A program that is not
+ * ours has "!" in front. Everything that these
  * functions return lasts until the test ends, and whatever goes wrong fails the test. */
 #pragma once
 
@@ -26,6 +27,10 @@ void system_pause(double since_seconds, const char *condition, const char *file,
  * After each test, what still runs must exit 0 on SIGTERM, no sanitizer may have complained, and
  * no program may have left a process behind. */
 TCase *system_case(Suite *suite, const char *name);
+
+/* Whether all these programs, separated by spaces, are on PATH. If not, it prints that `what` is
+ * skipped. */
+bool system_has(const char *programs, const char *what);
 
 /* Waits for the processes that ended commands left behind, and counts them. No command may run. */
 unsigned system_reap_orphans(void);

@@ -94,9 +94,10 @@ static ino_t inode_of_link(void)
 
 START_TEST(a_repeated_run_skips_preparation_until_the_input_changes)
 {
-    run_json("%s", job_tiny());
+    run_json("%s --set keep_input=false", job_tiny());
     ino_t first = inode_of_link();
-    assert_number(run_json("tiny.json --set params.damping=0.5"), "records.read", 6);
+    assert_number(run_json("tiny.json --set params.damping=0.5 --set keep_input=false"),
+                  "records.read", 6);
     ck_assert(inode_of_link() == first);
     ck_assert_double_gt(ranks_compare("tiny-out", TINY_RANKS).sum, 0.01);
 

@@ -27,6 +27,16 @@ START_TEST(a_state_folder_of_format_1_still_serves)
 }
 END_TEST
 
+START_TEST(kept_input_of_format_1_outlasts_pruning_and_runs_again)
+{
+    copy_fixture("records-1", "state");
+    command_run(0, "flexpsctl prune --state-dir state");
+    assert_contains(command_run(0, "flexpsctl reproduce tiny --local --state-dir state")->out,
+                    "The digest matched");
+    assert_tiny_ranks("tiny-reproduced");
+}
+END_TEST
+
 START_TEST(a_job_goes_on_from_a_checkpoint_of_format_1)
 {
     struct cluster cluster = cluster_new(NULL);
@@ -190,6 +200,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("stored");
     TCase *formats = system_case(suite, "formats");
     tcase_add_test(formats, a_state_folder_of_format_1_still_serves);
+    tcase_add_test(formats, kept_input_of_format_1_outlasts_pruning_and_runs_again);
     tcase_add_test(formats, a_job_goes_on_from_a_checkpoint_of_format_1);
     tcase_add_test(formats, an_output_folder_of_format_1_is_a_start_and_can_be_replaced);
     tcase_add_test(formats, a_newer_catalog_is_refused);

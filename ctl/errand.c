@@ -1,0 +1,203 @@
+#include "ctl/errand.h"
+
+#include "common/log.h"
+#include "common/parallel.h"
+#include "ctl/folder.h"
+#include "ctl/interrupt.h"
+#include "ctl/output.h"
+#include "ctl/prepare.h"
+#include "ctl/print.h"
+#include "ctl/slurm.h"
+
+#include <math.h>
+
+/* Someone is watching this command, so it does not wait for workers without end. */
+#define START_SECONDS 15.0
+
+enum {
+    MOST_LOCAL_WORKERS = 256,
+    MOST_SLURM_WORKERS = 10000,
+};
+
+void fps_errand_clear(fps_errand *errand)
+{
+    fps_sighting_clear(&errand->sighting);
+    fps_data_clear(&errand->data);
+}
+
+bool fps_errand_check_options(const fps_ctl *ctl, GError **error)
+{
+    const struct fps_options *options = &ctl->options;
+    bool own = options->local || options->slurm;
+    double seconds = 0;
+    if (options->local && options->slurm)
+        return fps_fail(error, FPS_INVALID, "give either --local or --slurm");
+    if (!own &&
+        (options->workers != NULL || options->threads != NULL || options->plugin_dir != NULL))
+        return fps_fail(error, FPS_INVALID,
+                        "--workers, --threads and --plugin-dir set up a run's own workers; add "
+                        "--local or --slurm");
+    if (options->slurm_option != NULL && !options->slurm)
+        return fps_fail(error, FPS_INVALID, "--slurm-option goes with --slurm");
+    if (options->local && options->plugin_dir != NULL &&
+        !g_file_test(options->plugin_dir, G_FILE_TEST_IS_DIR))
+        return fps_fail(error, FPS_INVALID, "--plugin-dir: %s is not a folder",
+                        options->plugin_dir);
+    if (options->detach && own)
+        return fps_fail(error, FPS_INVALID,
+                        "a %s run ends with flexpsctl, so it cannot be detached",
+                        options->local ? "local" : "Slurm");
+    if (options->detach && (options->output != NULL || options->timeout != NULL))
+        return fps_fail(error, FPS_INVALID,
+                        "--detach returns at once; give --timeout to wait and --output to fetch");
+    return fps_option_timeout(ctl, &seconds, error) &&
+           (!options->slurm || fps_slurm_check(ctl, error));
+}
+
+static bool size_crew(const fps_ctl *ctl, fps_job *job, struct fps_crew_size *size, GError **error)
+{
+    bool slurm = ctl->options.slurm;
+    uint64_t most = slurm ? MOST_SLURM_WORKERS : MOST_LOCAL_WORKERS;
+    struct fps_crew_size offered = slurm ? fps_slurm_offer() : (struct fps_crew_size){0};
+    size->workers = MIN(MAX(job->min_workers, offered.workers), most);
+    if (!fps_option_count("workers", ctl->options.workers, 1, most, &size->workers, error))
+        return false;
+    /* More workers than were offered share the same CPUs. */
+    uint64_t cores =
+        slurm ? offered.threads * MIN(offered.workers, size->workers) : fps_core_count();
+    size->threads = MAX(cores / size->workers, 1);
+    if (!fps_option_count("threads", ctl->options.threads, 1, FPS_MOST_WORKER_THREADS,
+                          &size->threads, error))
+        return false;
+    if (size->workers < job->min_workers)
+        return fps_fail(error, FPS_INVALID,
+                        "the job's min_workers is %" G_GUINT64_FORMAT
+                        ", but this run has %" G_GUINT64_FORMAT,
+                        job->min_workers, size->workers);
+    job->min_workers = size->workers; /* or the first to start could have the job to itself */
+    return true;
+}
+
+bool fps_errand_open(fps_ctl *ctl, fps_errand *errand, GError **error)
+{
+    const struct fps_options *options = &ctl->options;
+    return fps_option_timeout(ctl, &errand->timeout_seconds, error) &&
+           (options->detach || fps_folder_check(errand->output, error)) &&
+           fps_open_data(ctl, errand->reading, &errand->data, error) &&
+           (!(options->local || options->slurm) ||
+            size_crew(ctl, errand->job, &errand->size, error));
+}
+
+static void say_detached(void *id)
+{
+    fps_log("detached; job %s goes on, and flexpsctl wait, fetch and cancel take its id",
+            (const char *)id);
+}
+
+static bool see_through(fps_ctl *ctl, fps_errand *errand, GError **error)
+{
+    bool impatient = isinf(errand->timeout_seconds) && !ctl->options.local;
+    if (!ctl->options.local)
+        fps_interrupt_add(say_detached, errand->id);
+    bool ended = fps_look(ctl, errand->id, &errand->sighting, error) &&
+                 fps_see_to_end(ctl, &errand->sighting, errand->timeout_seconds,
+                                impatient ? START_SECONDS : INFINITY, error);
+    fps_interrupt_remove(errand->id);
+    if (fps_error_status(*error) == FPS_UNREACHABLE)
+        g_prefix_error(error, "lost sight of job %s: ", errand->id);
+    return ended;
+}
+
+static void print_ticket(const fps_ctl *ctl, const fps_errand *errand)
+{
+    if (errand->job->output != NULL)
+        fps_log(
+            "a detached job writes no folder; when it has ended: flexpsctl fetch %s --output %s",
+            errand->id, errand->job->output);
+    if (errand->original != NULL)
+        fps_log("when it has ended, its model_digest is to be compared with that of %s: %s",
+                fps_json_text_at(errand->original->summary, "id"),
+                fps_json_text_at(errand->original->summary, "model_digest"));
+    if (ctl->options.json)
+        fps_print_json(json_pack("{ss}", "id", errand->id));
+    else
+        fps_print_line("%s", errand->id);
+}
+
+static bool conclude(fps_ctl *ctl, fps_errand *errand, GError **error)
+{
+    if (!fps_sighting_check(&errand->sighting, error))
+        return false;
+    if (errand->original != NULL) {
+        g_auto(fps_account) account = fps_account_of(&errand->sighting);
+        json_object_set_new(errand->sighting.summary, "reproduction",
+                            fps_compare(errand->original, &account));
+    }
+    return fps_deliver(ctl, &errand->sighting, errand->output, error);
+}
+
+static bool launch(fps_ctl *ctl, fps_errand *errand, const struct fps_submission *submission,
+                   GError **error)
+{
+    if (ctl->options.slurm)
+        return fps_slurm_run(ctl, errand, submission, error) && conclude(ctl, errand, error);
+    if (!fps_call(&ctl->caller, FPS_JOB_SUBMIT, submission, NULL, FPS_BULK_MS, error) ||
+        !fps_errand_secure(ctl, errand, error))
+        return false;
+    if (!ctl->options.detach)
+        return see_through(ctl, errand, error) && conclude(ctl, errand, error);
+    print_ticket(ctl, errand);
+    return true;
+}
+
+static bool attempt(fps_ctl *ctl, fps_errand *errand, GError **error)
+{
+    struct fps_submission submission = {0};
+    bool ok = fps_ctl_hold_store(ctl, false, error) &&
+              fps_errand_prepare(ctl, errand, &submission, error) &&
+              launch(ctl, errand, &submission, error);
+    fps_wire_clear(&fps_submission_schema, &submission);
+    return ok;
+}
+
+/* If the first attempt failed for damage in a trusted preparation, makes a second without it. */
+static bool recover(fps_ctl *ctl, fps_errand *errand, GError **error)
+{
+    bool suspect =
+        fps_error_status(*error) == FPS_NOT_FOUND || fps_sighting_is(&errand->sighting, "failed");
+    if (!suspect || !fps_digest_is_set(&errand->trusted) ||
+        fps_preparation_is_sound(ctl, &errand->trusted))
+        return false;
+    fps_print_progress_end();
+    fps_log("the stored units of %s were damaged; reading its input again", errand->job->name);
+    g_clear_error(error);
+    fps_sighting_clear(&errand->sighting);
+    errand->trusted = (struct fps_digest){0};
+    return attempt(ctl, errand, error);
+}
+
+/* A job that failed or was cancelled answers --json with its summary. */
+static void answer_failure(fps_ctl *ctl, const fps_sighting *sighting, const GError *error)
+{
+    ctl->answered = fps_error_status(error) == FPS_FAILED &&
+                    (fps_sighting_is(sighting, "failed") || fps_sighting_is(sighting, "cancelled"));
+    if (ctl->answered && ctl->options.json)
+        fps_print_json(json_incref(sighting->summary));
+}
+
+/* A Slurm run is prepared and recorded by a local server without workers. */
+static bool reach_server(fps_ctl *ctl, const fps_errand *errand, GError **error)
+{
+    if (ctl->options.slurm)
+        return fps_local_start(ctl, (struct fps_crew_size){0}, error);
+    return ctl->options.local ? fps_local_start(ctl, errand->size, error)
+                              : fps_ctl_connect(ctl, error);
+}
+
+bool fps_errand_run(fps_ctl *ctl, fps_errand *errand, GError **error)
+{
+    bool ok = reach_server(ctl, errand, error) &&
+              (attempt(ctl, errand, error) || recover(ctl, errand, error));
+    answer_failure(ctl, &errand->sighting, *error);
+    return ok;
+}

@@ -1,0 +1,82 @@
+#include "ctl/scratch.h"
+
+#include "common/input/file.h"
+#include "ctl/interrupt.h"
+
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    OPEN_FOLDERS = 16
+};
+
+struct fps_scratch {
+    char *path;
+};
+
+static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status,
+                        G_GNUC_UNUSED int kind, G_GNUC_UNUSED struct FTW *walk)
+{
+    remove(path);
+    return 0;
+}
+
+static void remove_all(void *data)
+{
+    nftw(((fps_scratch *)data)->path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+}
+
+fps_scratch *fps_scratch_new(const char *parent, GError **error)
+{
+    g_autofree char *absolute = g_canonicalize_filename(parent, NULL);
+    g_autofree char *path = g_build_filename(absolute, "flexps-XXXXXX", NULL);
+    if (g_mkdtemp(path) == NULL) {
+        fps_set_errno(error, FPS_FAILED, "cannot create a folder in %s", parent);
+        return NULL;
+    }
+    fps_scratch *scratch = g_new(fps_scratch, 1);
+    scratch->path = g_steal_pointer(&path);
+    fps_interrupt_add(remove_all, scratch);
+    return scratch;
+}
+
+void fps_scratch_free(fps_scratch *scratch)
+{
+    remove_all(scratch);
+    fps_interrupt_remove(scratch);
+    g_free(scratch->path);
+    g_free(scratch);
+}
+
+char *fps_scratch_path(const fps_scratch *scratch, const char *name)
+{
+    return g_build_filename(scratch->path, name, NULL);
+}
+
+int fps_scratch_create(fps_scratch *scratch, const char *name, GError **error)
+{
+    g_autofree char *path = fps_scratch_path(scratch, name);
+    g_autofree char *folder = g_path_get_dirname(path);
+    fps_interrupt_defer();
+    int fd = g_mkdir_with_parents(folder, 0700) == 0
+                 ? open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)
+                 : -1;
+    if (fd < 0)
+        fps_set_errno(error, FPS_FAILED, "cannot create %s", path);
+    fps_interrupt_allow();
+    return fd;
+}
+
+bool fps_scratch_write(fps_scratch *scratch, const char *name, const char *text, GError **error)
+{
+    int fd = fps_scratch_create(scratch, name, error);
+    if (fd < 0)
+        return false;
+    bool ok = fps_file_write(fd, text, strlen(text), 0) ||
+              fps_fail_errno(error, FPS_FAILED, "cannot write %s/%s", scratch->path, name);
+    close(fd);
+    return ok;
+}
