@@ -102,8 +102,6 @@ static bool write_bundle(void *context, FILE *out, GError **error)
                fail(export, error)) &&
               add_members(export, error) &&
               (archive_write_close(export->archive) == ARCHIVE_OK || fail(export, error));
-    if (!ok)
-        archive_write_fail(export->archive);
     archive_write_free(export->archive);
     g_string_free(export->checksums, TRUE);
     g_free(export->member);
