@@ -171,7 +171,7 @@ static bool take_read(fps_conduit *conduit, GError **error)
     int result = nng_aio_result(conduit->reading);
     int64_t deadline_us = conduit->terms.deadline_us;
     if (result == NNG_ETIMEDOUT || (deadline_us != 0 && g_get_monotonic_time() > deadline_us))
-        return fps_fail(error, FPS_UNREACHABLE, "it does not answer");
+        return fps_fail(error, FPS_UNREACHABLE, "no answer in time");
     if (result != 0 || conduit->closed)
         return fps_fail(error, FPS_UNREACHABLE, "the connection was lost");
     size_t size_bytes = nng_aio_count(conduit->reading);
