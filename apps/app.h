@@ -165,3 +165,6 @@ struct fps_app {
 
 /* Ends with NULL. */
 extern const struct fps_app *const fps_apps[];
+
+/* Their names, and then NULL. Free only the array. */
+const char **fps_app_names(void);

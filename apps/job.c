@@ -40,18 +40,25 @@ static const struct fps_setting settings[] = {
     {0},
 };
 
+const char **fps_app_names(void)
+{
+    GPtrArray *names = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    for (const struct fps_app *const *app = fps_apps; *app != NULL; app++)
+        g_ptr_array_add(names, (char *)(*app)->name);
+    return (const char **)g_ptr_array_free(names, FALSE);
+}
+
 static bool find_app(fps_job *job, GError **error)
 {
-    g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(1, NULL, TRUE);
     for (const struct fps_app *const *app = fps_apps; *app != NULL; app++) {
         if (g_strcmp0((*app)->name, job->app_name) == 0) {
             job->app = *app;
             return true;
         }
-        g_ptr_array_add(names, (char *)(*app)->name);
     }
+    g_autofree const char **names = fps_app_names();
     const char *asked = job->app_name != NULL ? job->app_name : "";
-    g_autofree char *advice = fps_text_suggest(asked, (const char *const *)names->pdata);
+    g_autofree char *advice = fps_text_suggest(asked, names);
     if (job->app_name == NULL)
         return fps_fail(error, FPS_INVALID, "app: missing; %s", advice);
     return fps_fail(error, FPS_INVALID, "app: unknown app \"%.60s\"; %s", asked, advice);

@@ -138,10 +138,20 @@ static void print_config(const struct fps_daemon *daemon, const void *config)
     puts(text);
 }
 
+static sigset_t stop_signals(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    return signals;
+}
+
 int fps_daemon_main(const struct fps_daemon *daemon, char **argv, int (*serve)(const void *config))
 {
     fps_process_start(daemon->name);
-    fps_process_hold_signals();
+    sigset_t signals = stop_signals();
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
     umask(0077); /* nothing that a daemon creates is open to others, even for a moment */
 
     struct given given = {0};
@@ -182,24 +192,9 @@ void fps_process_start(const char *program)
     fps_process_trim();
 }
 
-static sigset_t stop_signals(void)
-{
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
-    return signals;
-}
-
 void fps_process_trim(void)
 {
     malloc_trim(0);
-}
-
-void fps_process_hold_signals(void)
-{
-    sigset_t signals = stop_signals();
-    pthread_sigmask(SIG_BLOCK, &signals, NULL);
 }
 
 bool fps_process_await_stop(int timeout_ms)

@@ -37,9 +37,6 @@ int fps_daemon_main(const struct fps_daemon *daemon, char **argv, int (*serve)(c
 /* Call first in main(), before any thread starts. */
 void fps_process_start(const char *program);
 
-/* Keeps SIGINT and SIGTERM for fps_process_await_stop. Call before any thread starts. */
-void fps_process_hold_signals(void);
-
 /* Waits up to `timeout_ms` for SIGINT or SIGTERM, and says whether one came. */
 bool fps_process_await_stop(int timeout_ms);
 

@@ -75,6 +75,11 @@ char *fps_text_suggest(const char *word, const char *const *candidates)
     return g_strdup_printf("expected one of: %s", all);
 }
 
+int fps_text_order(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
 char *fps_text_duration(double seconds)
 {
     if (seconds < 0.9995)

@@ -1,6 +1,7 @@
 #include "ctl/compare.h"
 
 #include "apps/job.h"
+#include "common/text.h"
 #include "ctl/print.h"
 
 #include <math.h>
@@ -62,11 +63,6 @@ static void add_settings(json_t *facts, const char *prefix, json_t *object)
     }
 }
 
-static int by_text(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 /* The different values that the workers have for a member, in one text. */
 static json_t *among_workers(const json_t *summary, const char *member)
 {
@@ -76,7 +72,7 @@ static json_t *among_workers(const json_t *summary, const char *member)
         g_hash_table_add(values, (char *)fps_json_text_at(json_array_get(workers, i), member));
     guint count = 0;
     g_autofree char **list = (char **)g_hash_table_get_keys_as_array(values, &count);
-    qsort(list, count, sizeof *list, by_text);
+    qsort(list, count, sizeof *list, fps_text_order);
     g_autofree char *text = g_strjoinv(", ", list);
     return fps_json_text(*text != '\0' ? text : NULL);
 }

@@ -7,7 +7,6 @@
 enum {
     /* Once the server has answered, it gets this long to come back from a restart. */
     PATIENCE_MS = 20000,
-
     GREETING_TRIES = 3,
     REDIAL_MS = 500,
     HOLD_AGAIN_MS = 50,

@@ -53,6 +53,9 @@ json_t *fps_options_given(const fps_ctl *ctl, const char *names);
 bool fps_option_count(const char *name, const char *text, uint64_t least, uint64_t most,
                       uint64_t *value, GError **error);
 
+/* Refuses a path that is not a folder. NULL passes. */
+bool fps_option_folder(const char *name, const char *path, GError **error);
+
 /* --timeout, or infinity. */
 bool fps_option_timeout(const fps_ctl *ctl, double *seconds, GError **error);
 

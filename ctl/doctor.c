@@ -148,16 +148,10 @@ static void print_findings(const json_t *findings)
     fps_grid_print(grid);
 }
 
-static bool check_given(const char *option, const char *folder, GError **error)
-{
-    return folder == NULL || g_file_test(folder, G_FILE_TEST_IS_DIR) ||
-           fps_fail(error, FPS_INVALID, "--%s: %s is not a folder", option, folder);
-}
-
 bool fps_command_doctor(fps_ctl *ctl, GError **error)
 {
-    if (!check_given("config-dir", ctl->options.config_dir, error) ||
-        !check_given("credstore", ctl->options.credstore, error))
+    if (!fps_option_folder("config-dir", ctl->options.config_dir, error) ||
+        !fps_option_folder("credstore", ctl->options.credstore, error))
         return false;
     g_autoptr(json_t) findings = json_array();
     check_all(ctl, findings);

@@ -39,10 +39,8 @@ bool fps_errand_check_options(const fps_ctl *ctl, GError **error)
                         "--local or --slurm");
     if (options->slurm_option != NULL && !options->slurm)
         return fps_fail(error, FPS_INVALID, "--slurm-option goes with --slurm");
-    if (options->local && options->plugin_dir != NULL &&
-        !g_file_test(options->plugin_dir, G_FILE_TEST_IS_DIR))
-        return fps_fail(error, FPS_INVALID, "--plugin-dir: %s is not a folder",
-                        options->plugin_dir);
+    if (options->local && !fps_option_folder("plugin-dir", options->plugin_dir, error))
+        return false;
     if (options->detach && own)
         return fps_fail(error, FPS_INVALID,
                         "a %s run ends with flexpsctl, so it cannot be detached",

@@ -1,5 +1,6 @@
 #include "ctl/folder.h"
 
+#include "common/text.h"
 #include "ctl/interrupt.h"
 
 #include <errno.h>
@@ -23,11 +24,6 @@ struct fps_folder {
     bool existed;
 };
 
-static int by_name(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static GPtrArray *list_names(const char *path)
 {
     GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
@@ -35,11 +31,11 @@ static GPtrArray *list_names(const char *path)
     for (const char *name; dir != NULL && (name = g_dir_read_name(dir)) != NULL;)
         if (!g_str_has_prefix(name, STAGING))
             g_ptr_array_add(names, g_strdup(name));
-    g_ptr_array_sort(names, by_name);
+    g_ptr_array_sort(names, fps_text_order);
     return names;
 }
 
-static json_t *load_summary(const char *path)
+json_t *fps_folder_summary(const char *path)
 {
     g_autofree char *file = g_build_filename(path, SUMMARY, NULL);
     return json_load_file(file, 0, NULL);
@@ -47,7 +43,7 @@ static json_t *load_summary(const char *path)
 
 static bool check_format(const char *path, bool reading, GError **error)
 {
-    g_autoptr(json_t) summary = load_summary(path);
+    g_autoptr(json_t) summary = fps_folder_summary(path);
     g_autofree char *moving = g_build_filename(path, MOVING, NULL);
     if (reading && g_file_test(moving, G_FILE_TEST_EXISTS))
         return fps_fail(error, FPS_INVALID,
@@ -67,7 +63,7 @@ bool fps_folder_check_format(const char *path, GError **error)
 /* The files that flexps wrote into a folder, or NULL if the folder is not its work. */
 static json_t *our_files(const char *path)
 {
-    g_autoptr(json_t) summary = load_summary(path);
+    g_autoptr(json_t) summary = fps_folder_summary(path);
     json_t *files = json_object_get(summary, "files");
     return *fps_json_text_at(summary, "model_digest") != '\0' && json_is_array(files)
                ? json_incref(files)

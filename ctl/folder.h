@@ -4,6 +4,9 @@
 #include "common/error.h"
 #include "common/json.h"
 
+/* A folder's summary.json, or NULL if it has none that parses. */
+json_t *fps_folder_summary(const char *path);
+
 /* Refuses a folder that a newer flexps wrote in a format that this one does not know. */
 bool fps_folder_check_format(const char *path, GError **error);
 

@@ -16,14 +16,6 @@ static bool check_choice(const char *option, const char *given, const char *cons
                     advice);
 }
 
-static bool check_app(const char *given, GError **error)
-{
-    g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(1, NULL, TRUE);
-    for (const struct fps_app *const *app = fps_apps; *app != NULL; app++)
-        g_ptr_array_add(names, (char *)(*app)->name);
-    return check_choice("app", given, (const char *const *)names->pdata, error);
-}
-
 /* With `past`, it gives the first moment after the day or the second that was named. */
 static bool read_date(const char *option, const char *given, bool past, char **moment,
                       GError **error)
@@ -79,25 +71,17 @@ void fps_print_runs(const json_t *summaries)
 static bool list(fps_ctl *ctl, GError **error)
 {
     const struct fps_options *options = &ctl->options;
+    g_autofree const char **apps = fps_app_names();
     g_autofree char *since = NULL;
     g_autofree char *before = NULL;
-    if (!check_app(options->app, error) || !check_choice("state", options->state, states, error) ||
+    if (!check_choice("app", options->app, apps, error) ||
+        !check_choice("state", options->state, states, error) ||
         !read_date("since", options->since, false, &since, error) ||
         !read_date("until", options->until, true, &before, error))
         return false;
     struct fps_page_query query = {
         .filter = {options->name, options->app, options->state, since, before}};
-    g_autoptr(GString) lines = g_string_new(NULL);
-    if (!fps_ctl_connect_to_records(ctl, error) ||
-        !fps_ctl_pages(ctl, FPS_JOB_LIST, &query, lines, error))
-        return false;
-    fps_ctl_disconnect(ctl);
-    g_autoptr(json_t) summaries = fps_json_from_lines(lines->str);
-    if (options->json)
-        fps_print_json(json_incref(summaries));
-    else
-        fps_print_runs(summaries);
-    return true;
+    return fps_list_jobs(ctl, query, fps_print_runs, error);
 }
 
 static bool look_up(fps_ctl *ctl, const char *reference, fps_account *account, GError **error)

@@ -40,19 +40,25 @@ static void print_jobs(const json_t *summaries)
     fps_grid_print(grid);
 }
 
-bool fps_command_jobs(fps_ctl *ctl, GError **error)
+bool fps_list_jobs(fps_ctl *ctl, struct fps_page_query query,
+                   void (*print_table)(const json_t *summaries), GError **error)
 {
     g_autoptr(GString) lines = g_string_new(NULL);
     if (!fps_ctl_connect_to_records(ctl, error) ||
-        !fps_ctl_pages(ctl, FPS_JOB_LIST, &(struct fps_page_query){0}, lines, error))
+        !fps_ctl_pages(ctl, FPS_JOB_LIST, &query, lines, error))
         return false;
     fps_ctl_disconnect(ctl);
     g_autoptr(json_t) summaries = fps_json_from_lines(lines->str);
     if (ctl->options.json)
         fps_print_json(json_incref(summaries));
     else
-        print_jobs(summaries);
+        print_table(summaries);
     return true;
+}
+
+bool fps_command_jobs(fps_ctl *ctl, GError **error)
+{
+    return fps_list_jobs(ctl, (struct fps_page_query){0}, print_jobs, error);
 }
 
 static void print_workers(const json_t *workers)

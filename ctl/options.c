@@ -270,6 +270,12 @@ bool fps_option_count(const char *name, const char *text, uint64_t least, uint64
                     name, least, most, text);
 }
 
+bool fps_option_folder(const char *name, const char *path, GError **error)
+{
+    return path == NULL || g_file_test(path, G_FILE_TEST_IS_DIR) ||
+           fps_fail(error, FPS_INVALID, "--%s: %s is not a folder", name, path);
+}
+
 bool fps_option_timeout(const fps_ctl *ctl, double *seconds, GError **error)
 {
     const char *text = ctl->options.timeout;

@@ -2,6 +2,7 @@
 #include "common/roomy.h"
 #include "ctl/bundle.h"
 #include "ctl/errand.h"
+#include "ctl/folder.h"
 #include "ctl/output.h"
 #include "ctl/print.h"
 #include "ctl/thaw.h"
@@ -93,8 +94,7 @@ static bool find(const fps_ctl *ctl, struct original *original, GError **error)
 static bool read_argument(const char *given, struct original *original, GError **error)
 {
     bool is_folder = g_file_test(given, G_FILE_TEST_IS_DIR);
-    g_autofree char *path = g_build_filename(given, "summary.json", NULL);
-    g_autoptr(json_t) summary = is_folder ? json_load_file(path, 0, NULL) : NULL;
+    g_autoptr(json_t) summary = is_folder ? fps_folder_summary(given) : NULL;
     original->bundled =
         strcmp(given, "-") == 0 || (!is_folder && g_file_test(given, G_FILE_TEST_EXISTS));
     original->reference = g_strdup(summary != NULL ? fps_json_text_at(summary, "id") : given);

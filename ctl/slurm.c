@@ -2,7 +2,6 @@
 
 #include "common/clock.h"
 #include "common/log.h"
-
 #include "ctl/print.h"
 #include "proto/address.h"
 

@@ -3,7 +3,6 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/text.h"
-
 #include "ctl/print.h"
 
 #include <math.h>

@@ -39,5 +39,9 @@ char *fps_describe_metrics(const json_t *summary);
 /* One line on stdout about a job that has succeeded. */
 void fps_print_success(const json_t *summary);
 
+/* jobs.c: prints the recorded jobs that match, as JSON if the options say so. */
+bool fps_list_jobs(fps_ctl *ctl, struct fps_page_query query,
+                   void (*print_table)(const json_t *summaries), GError **error);
+
 /* history.c: a table of runs on stdout. */
 void fps_print_runs(const json_t *summaries);

@@ -111,8 +111,8 @@ void fps_fleet_start(struct fps_fleet *fleet)
     fps_muster_start(&fleet->muster, true);
     fps_service_route(server->service, FPS_SERVER_RETIRE, server->control_lane, retire, fleet);
     fleet->members = g_ptr_array_new_with_free_func(release);
-    enlist(fleet, (struct fps_fleet_member){.url = g_strdup(""),
-                                            .memory_bytes = fps_machine_memory_bytes()});
+    enlist(fleet,
+           (struct fps_fleet_member){.url = g_strdup(""), .memory_bytes = server->memory_bytes});
     measure_room(fleet);
 }
 

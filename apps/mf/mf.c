@@ -1,6 +1,6 @@
 #include "apps/mf/mf.h"
-#include "apps/mf/saved.h"
 
+#include "apps/mf/saved.h"
 #include "apps/mf/unit.h"
 
 enum {

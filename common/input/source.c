@@ -1,5 +1,6 @@
 #include "common/input/file.h"
 #include "common/input/part.h"
+#include "common/text.h"
 
 #include <fcntl.h>
 #include <glob.h>
@@ -57,11 +58,6 @@ static bool is_bookkeeping(const char *path)
     return *name == '_' || *name == '.';
 }
 
-static int compare_paths(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static bool add_path(fps_source *source, const char *path, int depth, GError **error);
 
 static bool add_folder(fps_source *source, const char *path, int depth, GError **error)
@@ -75,7 +71,7 @@ static bool add_folder(fps_source *source, const char *path, int depth, GError *
     for (const char *name; (name = g_dir_read_name(folder)) != NULL;)
         if (!is_bookkeeping(name))
             g_ptr_array_add(paths, g_build_filename(path, name, NULL));
-    g_ptr_array_sort(paths, compare_paths);
+    g_ptr_array_sort(paths, fps_text_order);
     for (unsigned i = 0; i < paths->len; i++)
         if (!add_path(source, paths->pdata[i], depth + 1, error))
             return false;
@@ -124,7 +120,7 @@ static bool add_glob(fps_source *source, const char *path, size_t literal, GErro
     bool ok = glob(pattern->str, GLOB_NOSORT, NULL, &found) == 0 ||
               fps_fail(error, FPS_INVALID, "%s: no file matches this pattern", path);
     if (ok)
-        qsort(found.gl_pathv, found.gl_pathc, sizeof *found.gl_pathv, compare_paths);
+        qsort(found.gl_pathv, found.gl_pathc, sizeof *found.gl_pathv, fps_text_order);
     for (size_t i = 0; ok && i < found.gl_pathc; i++)
         if (is_bookkeeping(path) || !is_bookkeeping(found.gl_pathv[i]))
             ok = add_path(source, found.gl_pathv[i], 1, error);

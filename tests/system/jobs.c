@@ -1,5 +1,7 @@
 #include "tests/system/jobs.h"
 
+#include "common/text.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -120,18 +122,13 @@ struct rank_errors ranks_compare(const char *folder, const char *expected)
     return errors;
 }
 
-static int by_text(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 GStrv folder_paths(const char *folder)
 {
     GPtrArray *paths = g_ptr_array_new();
     g_autoptr(GDir) dir = g_dir_open(folder, 0, NULL);
     for (const char *name; dir != NULL && (name = g_dir_read_name(dir)) != NULL;)
         g_ptr_array_add(paths, g_build_filename(folder, name, NULL));
-    g_ptr_array_sort(paths, by_text);
+    g_ptr_array_sort(paths, fps_text_order);
     g_ptr_array_add(paths, NULL);
     return (GStrv)g_ptr_array_free(paths, FALSE);
 }
