@@ -29,6 +29,9 @@ include apps/pagerank/module.am
 include apps/mf/module.am
 include apps/lda/module.am
 include apps/plugin/module.am
+include apps/tabular/module.am
+include apps/gradient/module.am
+include apps/gradient/model.am
 include server/module.am
 include worker/module.am
 include ctl/module.am

@@ -96,7 +96,40 @@ struct fps_query {
     fps_source *source; /* the records to predict, with the job's input settings */
     uint64_t top;       /* 0 unless --top was given */
     bool header;        /* print a line of column names first */
+    bool probabilities;
     FILE *out;
+};
+
+/* What one site says of its data. */
+struct fps_survey {
+    const char *site;
+    GBytes *description;
+    char *mismatch; /* set by `settle` if the site cannot take part, to why not; the engine frees it
+                     */
+};
+
+/* A site's records, as the one unit that it runs. */
+struct fps_site_unit {
+    GBytes *input;    /* 16-byte aligned */
+    uint64_t records; /* to train on */
+};
+
+/* What a federated job needs of its app. At a site, `data` has only the site's own input. The
+ * message of an FPS_CONFLICT is sent to the server, so it may name columns and classes but quote no
+ * record. Any other stays in the site's log. */
+struct fps_site_hooks {
+    /* At each site: describes its data, without any record. */
+    GBytes *(*survey)(const struct fps_job *job, const struct fps_data *data, GError **error);
+
+    /* On the coordinator: completes the client's draft, tables included, from surveys that are
+     * sorted by site. At least one of them must fit. */
+    bool (*settle)(const struct fps_job *job, struct fps_survey *surveys, size_t count,
+                   fps_draft *draft, GError **error);
+
+    /* At each site, latecomers too: reads its data under the attachment `agreement`. */
+    bool (*enrol)(const struct fps_job *job, const struct fps_data *data, GBytes *agreement,
+                  struct fps_site_unit *unit, GError **error);
+    const char *agreement;
 };
 
 struct fps_app {
@@ -108,7 +141,10 @@ struct fps_app {
     uint64_t layout; /* the version of its units and attachments; raise it when they change */
     size_t totals;   /* how many numbers each update adds to the round's totals */
     bool has_state;  /* whether units carry state from round to round */
-    bool takes_test, takes_top; /* otherwise that key or option is refused */
+    bool takes_test, takes_top, takes_probabilities; /* otherwise that key or option is refused */
+    /* Its contributions are gradients, which may be coded, compressed, late or left out. */
+    bool descends;
+    const struct fps_site_hooks *sites; /* NULL unless it can be federated */
     /* What `start` reads of the folder `init`; ends with NULL. Without any, that key is refused. */
     const char *const *init_files;
 
@@ -118,6 +154,10 @@ struct fps_app {
      * `units` and on the input share one preparation. */
     const char *const *preparation_params;
     bool seeds_preparation; /* whether `prepare` reads the seed too */
+
+    /* Optional: refuses params that do not go together, and fills in those that follow from others.
+     */
+    bool (*settle_job)(struct fps_job *job, GError **error);
 
     /* Reads the data and gives the draft its units, attachments and facts. */
     bool (*prepare)(const struct fps_job *job, const struct fps_data *data, fps_draft *draft,

@@ -23,6 +23,13 @@ void fps_draft_reserve_units(fps_draft *draft, size_t count)
     fps_list_reset(draft->plan.units, count);
 }
 
+void fps_draft_reserve_sites(fps_draft *draft, size_t count)
+{
+    fps_draft_reserve_units(draft, FPS_MOST_SITES + count);
+    for (size_t u = 0; u < FPS_MOST_SITES; u++)
+        draft->plan.units.at[u].at_site = true;
+}
+
 bool fps_draft_set_unit(fps_draft *draft, size_t index, uint64_t group,
                         const double moments[FPS_MOMENTS], GBytes *input, GError **error)
 {

@@ -24,6 +24,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_draft, fps_draft_free)
 /* Makes room for `count` units, all of which must then be set. */
 void fps_draft_reserve_units(fps_draft *draft, size_t count);
 
+/* The same for a federated job: the first FPS_MOST_SITES units are the places of sites, and `count`
+ * more must be set. */
+void fps_draft_reserve_sites(fps_draft *draft, size_t count);
+
 /* Stores a unit's input. Threads may set different units at once. */
 bool fps_draft_set_unit(fps_draft *draft, size_t index, uint64_t group,
                         const double moments[FPS_MOMENTS], GBytes *input, GError **error);

@@ -31,8 +31,11 @@ static const struct fps_setting settings[] = {
     FPS_SETTING(fps_job, units, count, .least = 1, .most = FPS_MOST_UNITS,
                 .help = "how many units to cut the work into; derived from the data by default"),
     FPS_COUNT(fps_job, min_workers, 1, 1, 10000, "wait for this many workers before starting"),
-    FPS_SETTING(fps_job, balance, choice, .fallback = "\"adaptive\"", .choices = balances,
-                .help = "how units are placed on workers"),
+    FPS_SETTING(fps_job, balance, choice, .choices = balances,
+                .help = "how units are placed on workers; adaptive wherever they may move"),
+    FPS_SECTION(fps_job, sync, fps_sync_settings, "what a round does about workers that are late"),
+    FPS_SECTION(fps_job, select, fps_select_settings, "who takes part in an SGD round"),
+    FPS_SECTION(fps_job, compress, fps_compress_settings, "how gradients travel"),
     FPS_REAL(fps_job, checkpoint_seconds, 60, 0, 1e9,
              "train this long between checkpoints; 0 for as often as can be"),
     FPS_FLAG(fps_job, keep_input, true,
@@ -67,8 +70,12 @@ static bool find_app(fps_job *job, GError **error)
 static bool settle_input(fps_job *job, GError **error)
 {
     struct fps_input *input = &job->input;
-    if (input->path == NULL)
+    if (input->path == NULL && input->dataset == NULL)
         return fps_fail(error, FPS_INVALID, "input.path: missing; name the file or folder to read");
+    if (input->path != NULL && input->dataset != NULL)
+        return fps_fail(error, FPS_INVALID, "input: give either path or dataset");
+    if (input->sites != NULL && input->dataset == NULL)
+        return fps_fail(error, FPS_INVALID, "input.sites: does not apply without input.dataset");
     if (input->format == NULL)
         input->format = g_strdup(fps_input_default_format(input, job->app->formats));
     if (g_strv_contains(job->app->formats, input->format))
@@ -133,7 +140,9 @@ static fps_job *from_json(json_t *root, const struct fps_origin *origin, const c
         inner.folder = NULL;
     job->params = g_malloc0(job->app->params_bytes);
     if (!fps_settings_parse(job->app->settings, job->params_json, &inner, job->params, error) ||
-        !settle_input(job, error) || !check_applies(job, error) || !settle_name(job, stem, error))
+        !settle_input(job, error) || !check_applies(job, error) || !settle_name(job, stem, error) ||
+        !fps_policies_settle(job, error) ||
+        (job->app->settle_job != NULL && !job->app->settle_job(job, error)))
         return NULL;
     if (job->iterations == 0)
         job->iterations = job->app->default_iterations;
@@ -208,10 +217,21 @@ fps_job *fps_job_parse(const char *text, GError **error)
     return from_json(root, &(struct fps_origin){.key = ""}, NULL, error);
 }
 
+/* A job that chooses no policy reads the same whichever policies there are to choose from. */
+static void omit_if_plain(json_t *root, const char *key, const char *plain_text)
+{
+    g_autoptr(json_t) plain = json_loads(plain_text, 0, NULL);
+    if (json_equal(json_object_get(root, key), plain))
+        json_object_del(root, key);
+}
+
 static json_t *to_json(const fps_job *job)
 {
     json_t *root = fps_settings_dump(settings, job);
     json_object_del(root, "$schema");
+    omit_if_plain(root, "sync", "{\"mode\": \"barrier\", \"backups\": 0}");
+    omit_if_plain(root, "select", "{\"policy\": \"auto\"}");
+    omit_if_plain(root, "compress", "{\"method\": \"none\"}");
     json_object_set_new(root, "params", fps_settings_dump(job->app->settings, job->params));
     return root;
 }

@@ -1,6 +1,7 @@
 /* A job file, checked and with every default filled in. */
 #pragma once
 
+#include "apps/policies.h"
 #include "common/input/source.h"
 
 #define FPS_MOST_JOB_NAME_BYTES 200
@@ -28,6 +29,9 @@ typedef struct fps_job {
     uint64_t units; /* 0 leaves the number to the app */
     uint64_t min_workers;
     char *balance;
+    struct fps_sync sync;
+    struct fps_select select;
+    struct fps_compress compress;
     double checkpoint_seconds;
     bool keep_input;
 

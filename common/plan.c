@@ -30,7 +30,7 @@ static bool unit_is_sound(const struct fps_unit *unit)
     for (int j = 0; j < FPS_MOMENTS; j++)
         if (!isfinite(unit->moments[j]) || unit->moments[j] < 0)
             return false;
-    return unit->group < FPS_MOST_GROUPS && fps_digest_is_set(&unit->digest);
+    return unit->group < FPS_MOST_GROUPS && fps_digest_is_set(&unit->digest) != unit->at_site;
 }
 
 static bool table_is_sound(const struct fps_table *table)

@@ -11,6 +11,7 @@ enum {
     FPS_MOST_UNITS = 65536,
     FPS_MOST_TABLES = 16,
     FPS_MOST_GROUPS = 8,
+    FPS_MOST_SITES = 1000,
 };
 
 /* Stored and sent, so the numbers never change. */
@@ -25,6 +26,7 @@ struct fps_unit {
     struct fps_digest digest; /* of its input, a blob in the store */
     uint64_t size_bytes;
     uint64_t group; /* a round runs the units of one group */
+    bool at_site;   /* it is the place of a federated site, and has no input in the store */
     /* Over its parameters, with x the records bound to each: count, Σx, Σx², Σx³. */
     double moments[FPS_MOMENTS];
 };

@@ -100,6 +100,22 @@ static bool parse_choice(const struct fps_setting *setting, json_t *value,
     return fps_fail(error, FPS_INVALID, "unknown value \"%.60s\"; %s", choice, advice);
 }
 
+static bool parse_option(const struct fps_setting *setting, json_t *value,
+                         const struct fps_origin *origin, void *field, GError **error)
+{
+    g_autofree char *choice = NULL;
+    if (!parse_choice(setting, value, origin, &choice, error))
+        return false;
+    for (unsigned *index = field; strcmp(setting->choices[*index], choice) != 0;)
+        ++*index;
+    return true;
+}
+
+static json_t *dump_option(const struct fps_setting *setting, const void *field)
+{
+    return json_string(setting->choices[*(const unsigned *)field]);
+}
+
 static bool parse_path(const struct fps_setting *setting, json_t *value,
                        const struct fps_origin *origin, void *field, GError **error)
 {
@@ -187,6 +203,7 @@ const struct fps_setting_type fps_type_real = {parse_real, dump_real, NULL, SCHE
 const struct fps_setting_type fps_type_text = {parse_text, dump_text, clear_text, SCHEMA("string")};
 const struct fps_setting_type fps_type_choice = {parse_choice, dump_text, clear_text,
                                                  SCHEMA("string")};
+const struct fps_setting_type fps_type_option = {parse_option, dump_option, NULL, SCHEMA("string")};
 const struct fps_setting_type fps_type_path = {parse_path, dump_text, clear_text, SCHEMA("string")};
 const struct fps_setting_type fps_type_texts = {parse_strings, dump_strings, clear_strings,
                                                 STRINGS_SCHEMA};

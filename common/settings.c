@@ -77,6 +77,29 @@ static bool parse_member(const struct fps_setting *setting, json_t *value,
            fps_fail_within(error, "%s: ", key);
 }
 
+static const char *chosen(const struct fps_setting *table, const void *target)
+{
+    return table->choices[G_STRUCT_MEMBER(unsigned, target, table->offset)];
+}
+
+static bool belongs(const struct fps_setting *table, const struct fps_setting *setting,
+                    const void *target)
+{
+    g_auto(GStrv) choices = setting->when != NULL ? g_strsplit(setting->when, " ", -1) : NULL;
+    return choices == NULL || g_strv_contains((const char *const *)choices, chosen(table, target));
+}
+
+static bool check_absent(const struct fps_setting *table, const struct fps_setting *setting,
+                         json_t *value, const struct fps_origin *origin, const void *target,
+                         GError **error)
+{
+    g_autofree char *key = member_key(origin, setting->name);
+    g_autofree char *chooser = member_key(origin, table->name);
+    return value == NULL || json_is_null(value) ||
+           fps_fail(error, FPS_INVALID, "%s: does not apply, because %s is \"%s\"", key, chooser,
+                    chosen(table, target));
+}
+
 bool fps_settings_parse(const struct fps_setting *table, json_t *object,
                         const struct fps_origin *origin, void *target, GError **error)
 {
@@ -87,11 +110,13 @@ bool fps_settings_parse(const struct fps_setting *table, json_t *object,
     g_autoptr(json_t) others = json_object();
     if (!check_keys(table, object, origin, others, error))
         return false;
-    for (const struct fps_setting *setting = table; setting->name != NULL; setting++)
-        if (!parse_member(setting,
-                          gathers_others(setting) ? others : json_object_get(object, setting->name),
-                          origin, (char *)target + setting->offset, error))
+    for (const struct fps_setting *setting = table; setting->name != NULL; setting++) {
+        json_t *value = gathers_others(setting) ? others : json_object_get(object, setting->name);
+        if (!(belongs(table, setting, target)
+                  ? parse_member(setting, value, origin, (char *)target + setting->offset, error)
+                  : check_absent(table, setting, value, origin, target, error)))
             return false;
+    }
     return true;
 }
 
@@ -99,6 +124,8 @@ json_t *fps_settings_dump(const struct fps_setting *table, const void *source)
 {
     json_t *object = json_object();
     for (const struct fps_setting *setting = table; setting->name != NULL; setting++) {
+        if (!belongs(table, setting, source))
+            continue;
         json_t *value = setting->type->dump(setting, (const char *)source + setting->offset);
         if (value != NULL && gathers_others(setting))
             json_object_update_new(object, value);

@@ -43,6 +43,9 @@ struct fps_setting {
     double least, most;
     const char *const *choices;        /* ends with NULL */
     const struct fps_setting *members; /* of a section */
+    /* In a section whose first member is an option: the choices of that, separated by spaces, to
+     * which this member belongs. Under others it is refused, and stays zero. NULL for all. */
+    const char *when;
 };
 
 extern const struct fps_setting_type fps_type_flag;    /* bool */
@@ -50,6 +53,7 @@ extern const struct fps_setting_type fps_type_count;   /* uint64_t */
 extern const struct fps_setting_type fps_type_real;    /* double */
 extern const struct fps_setting_type fps_type_text;    /* char *, not empty */
 extern const struct fps_setting_type fps_type_choice;  /* char *, one of `choices` */
+extern const struct fps_setting_type fps_type_option;  /* unsigned, the index of one of them */
 extern const struct fps_setting_type fps_type_texts;   /* GStrv, from one string or a list */
 extern const struct fps_setting_type fps_type_path;    /* char *, made absolute unless it is "-" */
 extern const struct fps_setting_type fps_type_paths;   /* GStrv of the same */

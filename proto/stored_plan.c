@@ -26,6 +26,7 @@ static FPS_SCHEMA(fps_unit,
     FPS_FIELD(fps_unit, digest, PLAIN),
     FPS_FIELD(fps_unit, size_bytes, UINT),
     FPS_FIELD(fps_unit, group, UINT),
+    FPS_FIELD(fps_unit, at_site, BOOL),
     FPS_FIELD(fps_unit, moments, PLAIN));
 
 static FPS_SCHEMA(fps_table,
@@ -75,7 +76,8 @@ struct fps_blob_query fps_plan_blobs(const struct fps_plan *plan)
 {
     struct fps_blob_query query = {0};
     FPS_EACH (unit, plan->units)
-        *fps_list_add(query.digests) = unit->digest;
+        if (!unit->at_site)
+            *fps_list_add(query.digests) = unit->digest;
     FPS_EACH (attachment, plan->attachments)
         *fps_list_add(query.digests) = attachment->digest;
     FPS_EACH (table, plan->tables)

@@ -152,6 +152,9 @@ static const struct fps_setting columns[] = {
 const struct fps_setting fps_input_settings[] = {
     FPS_SETTING(struct fps_input, path, paths,
                 .help = "a file, a folder of parts, a glob, a list of these, or - for stdin"),
+    FPS_TEXT(struct fps_input, dataset,
+             "in place of path: the name under which federated sites hold their own data"),
+    FPS_SETTING(struct fps_input, sites, texts, .help = "the sites to wait for, by worker name"),
     FPS_TEXT(struct fps_input, format, "how the records are written; each app has a default"),
     FPS_SETTING(struct fps_input, header, header,
                 .help = "whether every part starts with column names; detected by default"),

@@ -32,6 +32,8 @@ struct fps_input {
     char **missing;
     char *on_error;
     char *vocabulary_file;
+    char *dataset; /* in place of `path`: what federated sites call their own files */
+    char **sites;  /* those to wait for */
     struct fps_columns columns;
 };
 

@@ -1,0 +1,19 @@
+/* Kernels of the linear model in double precision, for L-BFGS. `local` is as in net.h. */
+#pragma once
+
+#include "apps/gradient/net.h"
+
+/* Adds the gradient of the training records' summed loss to `gradient`, which is shaped like
+ * `local`. The hinge is quadratic within `smoothing` below its corner, and then falls short of the
+ * true one by smoothing / 2. */
+void fps_exact_gradient(const struct fps_net *net, const struct fps_examples *examples,
+                        const double *local, double smoothing, double *gradient,
+                        struct fps_score *score);
+
+/* Adds to each cell the sum of the squares of what it multiplies in the training records. */
+void fps_exact_squares(const struct fps_net *net, const struct fps_examples *examples,
+                       double *squares);
+
+/* Scores the records from `first` up to `end`. */
+void fps_exact_score(const struct fps_net *net, const struct fps_examples *examples,
+                     const double *local, size_t first, size_t end, struct fps_score *score);

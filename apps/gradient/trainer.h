@@ -1,0 +1,25 @@
+/* Kernels of any net in single precision, for SGD. `local` is as in net.h, and 64-byte aligned. */
+#pragma once
+
+#include "apps/gradient/net.h"
+
+/* Scratch space for one thread. It does not affect results. */
+typedef struct fps_trainer fps_trainer;
+
+fps_trainer *fps_trainer_new(const struct fps_net *net, GError **error);
+void fps_trainer_free(fps_trainer *trainer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_trainer, fps_trainer_free)
+
+struct fps_minibatch {
+    const uint32_t *records;
+    size_t count;
+};
+
+/* local −= rate × the gradient of the batch's summed loss. `score` is that before the step. */
+void fps_trainer_step(fps_trainer *trainer, const struct fps_examples *examples,
+                      struct fps_minibatch batch, float rate, float *local,
+                      struct fps_score *score);
+
+/* Scores the records from `first` up to `end`. */
+void fps_trainer_score(fps_trainer *trainer, const struct fps_examples *examples,
+                       const float *local, size_t first, size_t end, struct fps_score *score);

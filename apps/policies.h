@@ -1,0 +1,71 @@
+/* The sections of a job file that choose a round's policies: sync, select and compress. */
+#pragma once
+
+#include "common/settings.h"
+
+enum fps_sync_mode {
+    FPS_SYNC_BARRIER,
+    FPS_SYNC_DEADLINE,
+    FPS_SYNC_STALE,
+    FPS_SYNC_ASYNC,
+    FPS_SYNC_CODED,
+};
+
+enum fps_code {
+    FPS_CODE_AUTO,
+    FPS_CODE_FRACTIONAL,
+    FPS_CODE_CYCLIC,
+};
+
+/* What does not belong to the mode is zero. */
+struct fps_sync {
+    unsigned mode; /* enum fps_sync_mode */
+    uint64_t backups;
+    double deadline_seconds; /* 0 adapts it */
+    double quorum;           /* below 1 a share of the round's workers, or else their number */
+    bool correct_bias;
+    uint64_t staleness;
+    uint64_t buffer;
+    uint64_t stragglers;
+    unsigned code; /* enum fps_code */
+};
+
+enum fps_select_policy {
+    FPS_SELECT_AUTO, /* all sites, or a few units; random if there is a count */
+    FPS_SELECT_ALL,
+    FPS_SELECT_RANDOM,
+    FPS_SELECT_UTILITY,
+};
+
+struct fps_select {
+    unsigned policy; /* enum fps_select_policy */
+    uint64_t count;
+};
+
+enum fps_compress_method {
+    FPS_COMPRESS_NONE,
+    FPS_COMPRESS_FP16,
+    FPS_COMPRESS_TOPK,
+    FPS_COMPRESS_QSGD,
+};
+
+struct fps_compress {
+    unsigned method; /* enum fps_compress_method */
+    double fraction;
+    uint64_t bits;
+};
+
+extern const struct fps_setting fps_sync_settings[], fps_select_settings[], fps_compress_settings[];
+
+static inline bool fps_sync_is_asynchronous(const struct fps_sync *sync)
+{
+    return sync->mode == FPS_SYNC_STALE || sync->mode == FPS_SYNC_ASYNC;
+}
+
+struct fps_job;
+
+/* The key of a policy that gives up exact sums over all units, or NULL if the job has none. */
+const char *fps_policies_inexact_key(const struct fps_job *job);
+
+/* Refuses policies that cannot apply to the app or to each other, and fills in `balance`. */
+bool fps_policies_settle(struct fps_job *job, GError **error);

@@ -1,0 +1,47 @@
+/* Labelled records from LIBSVM, CSV and IDX files to units, in one place or at federated sites.
+ * `classifies` says whether labels are classes rather than numbers. */
+#pragma once
+
+#include "apps/app.h"
+#include "apps/tabular/schema.h"
+
+#define FPS_TABULAR_FORMATS "libsvm", "csv", "idx"
+
+/* Facts of a plan. All but the test's count are about training records. */
+#define FPS_FACT_FEATURES "features"
+#define FPS_FACT_CLASSES "classes"
+#define FPS_FACT_TRAINING "training_records"
+#define FPS_FACT_TEST "test_records"
+#define FPS_FACT_LARGEST "value_bound"    /* the least power of two above every |value| */
+#define FPS_FACT_NORM "mean_squared_norm" /* of a record, to three digits */
+
+/* Gives a draft its units, its facts and the schema. Each unit is a fair sample of the records,
+ * whatever their order, and has a like share of those to test on. Its parameters are its training
+ * records, each bound to its entries.
+ *
+ * For a federated job there is no input here. The draft gets a place for each site, and then the
+ * units of `test.path`, in group 1, which fps_tabular_settle brings under the sites' schema. */
+bool fps_tabular_prepare(const fps_job *job, const struct fps_data *data, bool classifies,
+                         fps_draft *draft, GError **error);
+
+/* The three steps of struct fps_site_hooks. */
+GBytes *fps_tabular_survey(const fps_job *job, const struct fps_data *data, bool classifies,
+                           GError **error);
+bool fps_tabular_settle(const fps_job *job, struct fps_survey *surveys, size_t count,
+                        bool classifies, fps_draft *draft, GError **error);
+bool fps_tabular_enrol(const fps_job *job, const struct fps_data *data, bool classifies,
+                       GBytes *schema, struct fps_site_unit *unit, GError **error);
+
+/* Some records to predict, all of them `held_out`, with labels that mean nothing. */
+struct fps_tabular_batch {
+    struct fps_examples examples;
+    uint64_t first;         /* how many records came before */
+    const char *const *ids; /* by record; NULL if the input has none */
+};
+
+typedef bool fps_tabular_batch_fn(void *context, const struct fps_tabular_batch *batch,
+                                  GError **error);
+
+/* Reads records, with or without labels, under a model's schema, and hands them over in order. */
+bool fps_tabular_scan(fps_source *source, const fps_tabular_schema *schema,
+                      fps_tabular_batch_fn *take, void *context, GError **error);

@@ -1,0 +1,42 @@
+/* A unit of labelled records, as linear and mlp train on them.
+ *
+ * It numbers its own columns, and `features` says which feature of the schema each one is. So an
+ * update touches only the rows of the features that its unit has, and a unit is brought under
+ * another schema by rewriting that list and the labels. */
+#pragma once
+
+#include "common/plan.h"
+
+#define FPS_NO_FEATURE UINT32_MAX /* the schema lacks it, so its weight is zero */
+#define FPS_NO_CLASS (-1.0)       /* likewise; never the label of a training record */
+
+enum {
+    FPS_MOST_CLASSES = 10000
+};
+
+/* A view of a unit's blob. Every value and label is finite. */
+struct fps_examples {
+    uint32_t records;  /* to train on; they come first */
+    uint32_t held_out; /* to test on */
+    uint32_t columns;
+    const uint32_t *features; /* by column; no feature is there twice */
+    const double *labels;     /* by record: the number of its class, or the target itself */
+
+    /* Sparse, unless `starts` is NULL: record r has the entries from starts[r] up to starts[r + 1].
+     */
+    const uint32_t *starts;
+    const uint32_t *indices; /* the column of each entry; a record has none twice */
+
+    /* By entry, or row after row if dense. A value is values[i], or else bytes[i] × scale, or else,
+     * if both are NULL, 1. Only a dense unit has bytes, and only a sparse one lacks both. */
+    const float *values;
+    const uint8_t *bytes;
+    float scale;
+};
+
+/* `input` has been checked, and is 16-byte aligned. */
+struct fps_examples fps_examples_view(const void *input);
+
+/* Refuses a blob on which a kernel would leave its bounds. `classes` is 0 for numeric labels. */
+bool fps_examples_check(const void *input, size_t input_bytes, uint64_t features, uint64_t classes,
+                        GError **error);
