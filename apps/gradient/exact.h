@@ -3,6 +3,10 @@
 
 #include "apps/gradient/net.h"
 
+/* Loads OpenBLAS if the net has more than one output. Call it before the kernels, which cannot
+ * report that it is missing. */
+bool fps_exact_load(const struct fps_net *net, GError **error);
+
 /* Adds the gradient of the training records' summed loss to `gradient`, which is shaped like
  * `local`. The hinge is quadratic within `smoothing` below its corner, and then falls short of the
  * true one by smoothing / 2. */
@@ -17,3 +21,7 @@ void fps_exact_squares(const struct fps_net *net, const struct fps_examples *exa
 /* Scores the records from `first` up to `end`. */
 void fps_exact_score(const struct fps_net *net, const struct fps_examples *examples,
                      const double *local, size_t first, size_t end, struct fps_score *score);
+
+/* Fills `outputs` with a row for each of those records. */
+void fps_exact_outputs(const struct fps_net *net, const struct fps_examples *examples,
+                       const double *local, size_t first, size_t end, double *outputs);

@@ -33,6 +33,26 @@ struct fps_net fps_net_of(const fps_job *job, const struct fps_plan *plan);
 uint64_t fps_net_tail_rows(const struct fps_net *net);
 uint64_t fps_net_penalized_cells(const struct fps_net *net);
 
+static inline size_t fps_net_outputs(const struct fps_net *net)
+{
+    return net->widths[net->layers - 1];
+}
+
+/* Without them, a score has no log_loss. */
+static inline bool fps_net_has_probabilities(const struct fps_net *net)
+{
+    return net->loss == FPS_LOSS_LOGISTIC || net->loss == FPS_LOSS_SOFTMAX;
+}
+
+/* Where a layer is in the table, or in a local model. */
+struct fps_layer {
+    size_t inputs, outputs;
+    size_t weights, biases; /* the first cell of each */
+};
+
+/* `columns` is the number of features for the table. */
+struct fps_layer fps_net_layer(const struct fps_net *net, uint64_t columns, size_t index);
+
 /* Fill `local`, which has (columns + tail rows) × widths[0] cells, from the table. */
 void fps_net_gather_floats(const struct fps_net *net, const struct fps_examples *examples,
                            const float *table, float *local);

@@ -23,3 +23,7 @@ void fps_trainer_step(fps_trainer *trainer, const struct fps_examples *examples,
 /* Scores the records from `first` up to `end`. */
 void fps_trainer_score(fps_trainer *trainer, const struct fps_examples *examples,
                        const float *local, size_t first, size_t end, struct fps_score *score);
+
+/* Fills `outputs` with a row for each of those records. */
+void fps_trainer_outputs(fps_trainer *trainer, const struct fps_examples *examples,
+                         const float *local, size_t first, size_t end, double *outputs);
