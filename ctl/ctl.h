@@ -9,9 +9,9 @@
 /* The command line. An option that was not given is zero. */
 struct fps_options {
     char *server, *token_file, *tls_dir, *state_dir, *plugin_dir;
-    gboolean json, local, slurm, dry_run, detach, follow, directed, header;
+    gboolean json, local, slurm, dry_run, detach, follow, directed, header, probabilities;
     char *output, *role, *days;
-    char **set, **slurm_option;
+    char **set, **slurm_option, **dataset;
     char *name, *app, *state, *since, *until, *older_than, *max_size, *config_dir, *credstore;
     char *timeout, *workers, *threads, *memory, *top;
     char *scale, *degree, *users, *items, *ratings, *rank, *noise, *documents, *words, *topics,

@@ -9,13 +9,13 @@
 #include <stdlib.h>
 
 #define RUN_OPTIONS                                                                                \
-    "output set detach timeout local slurm slurm-option workers threads plugin-dir memory"
+    "output set detach timeout local slurm slurm-option workers threads plugin-dir memory dataset"
 
 static const struct fps_command commands[] = {
     {"run", "JOB", RUN_OPTIONS, fps_command_run, "run a job and write its output folder"},
-    {"check", "JOB", "set memory", fps_command_check,
+    {"check", "JOB", "set memory dataset", fps_command_check,
      "validate a job, read its input and show the plan"},
-    {"predict", "DIR FILE", "top header set", fps_command_predict,
+    {"predict", "DIR FILE", "top probabilities header set", fps_command_predict,
      "apply the model in an output folder to new records"},
     {"report", "DIR", "", fps_command_report, "write report.html into an output folder"},
     {"jobs", "", "local", fps_command_jobs, "list jobs"},
@@ -76,9 +76,13 @@ static const struct option {
     OPTION("threads", FILENAME, threads, "N",
            "threads of each; local ones share all cores by default"),
     OPTION("plugin-dir", FILENAME, plugin_dir, "DIR", "where those workers find plug-ins"),
+    OPTION("dataset", FILENAME_ARRAY, dataset, "SITE=PATH",
+           "a site of a federated job on this machine, and its data"),
     OPTION("memory", FILENAME, memory, "MIB",
            "spill input to disk beyond this; a quarter of memory by default"),
     OPTION("top", FILENAME, top, "N", "list each user's best N unseen items"),
+    OPTION("probabilities", NONE, probabilities, NULL,
+           "print the probability of each class, not the likeliest"),
     OPTION("header", NONE, header, NULL, "print a line of column names first"),
     OPTION("follow", NONE, follow, NULL, "go on as events come"),
     OPTION("name", FILENAME, name, "TEXT", "only runs of this name"),

@@ -11,7 +11,8 @@
 #define FPS_NO_CLASS (-1.0)       /* likewise; never the label of a training record */
 
 enum {
-    FPS_MOST_CLASSES = 10000
+    FPS_MOST_CLASSES = 10000,
+    FPS_MOST_FEATURES = 1 << 28,
 };
 
 /* A view of a unit's blob. Every value and label is finite. */
@@ -36,6 +37,9 @@ struct fps_examples {
 
 /* `input` has been checked, and is 16-byte aligned. */
 struct fps_examples fps_examples_view(const void *input);
+
+/* A blob with a copy of all that `examples` points to. */
+GBytes *fps_examples_pack(const struct fps_examples *examples);
 
 /* Refuses a blob on which a kernel would leave its bounds. `classes` is 0 for numeric labels. */
 bool fps_examples_check(const void *input, size_t input_bytes, uint64_t features, uint64_t classes,

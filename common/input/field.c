@@ -13,20 +13,24 @@ static size_t count_digits(const char *at, const char *end)
     return (size_t)(at - start);
 }
 
+const char *fps_read_count(const char *at, const char *end, uint64_t *value)
+{
+    size_t digits = count_digits(at, end);
+    *value = 0;
+    for (size_t i = 0; i < digits; i++)
+        if (__builtin_mul_overflow(*value, 10, value) ||
+            __builtin_add_overflow(*value, at[i] - '0', value))
+            return NULL;
+    return digits > 0 ? at + digits : NULL;
+}
+
 bool fps_field_count(struct fps_field field, uint64_t *value)
 {
     uint32_t small = 0;
     bool is_small = fps_field_digits(field, &small);
     *value = small;
-    if (is_small)
-        return true;
-    if (field.size == 0 || count_digits(field.text, field.text + field.size) < field.size)
-        return false;
-    for (size_t i = 0; i < field.size; i++)
-        if (__builtin_mul_overflow(*value, 10, value) ||
-            __builtin_add_overflow(*value, field.text[i] - '0', value))
-            return false;
-    return true;
+    const char *end = field.text + field.size;
+    return is_small || (field.size > 0 && fps_read_count(field.text, end, value) == end);
 }
 
 bool fps_field_is_integer(struct fps_field field)

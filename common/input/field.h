@@ -19,6 +19,12 @@ struct fps_field {
     size_t size;
 };
 
+/* Unlike a reader's fields, it is not padded. */
+static inline struct fps_field fps_text_field(const char *text)
+{
+    return (struct fps_field){text, strlen(text)};
+}
+
 static inline uint64_t fps_load64(const char *at)
 {
     uint64_t word;
@@ -90,6 +96,9 @@ static inline bool fps_field_digits(struct fps_field field, uint32_t *value)
     return fps_word_non_digits(word) << (64 - 8 * field.size) == 0;
 }
 
+/* Reads the digits at `at` and returns their end, or NULL if there are none or over 64 bits. */
+const char *fps_read_count(const char *at, const char *end, uint64_t *value);
+
 /* Digits only, of at most 64 bits. The field is padded. */
 bool fps_field_count(struct fps_field field, uint64_t *value);
 
@@ -118,3 +127,8 @@ struct fps_shown {
 };
 
 struct fps_shown fps_field_show(struct fps_field field);
+
+static inline struct fps_shown fps_text_show(const char *text)
+{
+    return fps_field_show(fps_text_field(text));
+}

@@ -4,6 +4,9 @@
 #include "common/plan.h"
 #include "common/settings.h"
 
+#define FPS_LEAST_SCALE 1e-30
+#define FPS_MOST_SCALE 1e30
+
 /* A column, by its name in the header or its number from 1. Neither means "work it out". */
 struct fps_column {
     char *name;

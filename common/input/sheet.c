@@ -1,0 +1,50 @@
+#include "common/input/sheet.h"
+
+#include "common/input/ids.h"
+
+bool fps_sheet_add(fps_sheet *sheet, const char *name, enum fps_use use, GError **error)
+{
+    size_t number = sheet->columns.count + 1;
+    if (number > FPS_MOST_COLUMNS)
+        return fps_fail(error, FPS_CONFLICT, "there can be at most %d columns", FPS_MOST_COLUMNS);
+    if (strlen(name) > FPS_MOST_ID_BYTES)
+        return fps_fail(error, FPS_CONFLICT, "the name of column %zu is over %d bytes", number,
+                        FPS_MOST_ID_BYTES);
+    size_t namesake = use != FPS_USE_NONE ? fps_sheet_find(sheet, name) : FPS_NO_COLUMN;
+    if (namesake != FPS_NO_COLUMN)
+        return fps_fail(error, FPS_CONFLICT,
+                        "columns %zu and %zu are both named \"%s\"; rename one, or give its "
+                        "number in input.columns.ignore",
+                        namesake + 1, number, fps_text_show(name).text);
+    *fps_list_add(sheet->columns) = (struct fps_sheet_column){g_strdup(name), use};
+    if (sheet->by_name == NULL)
+        sheet->by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    if (use != FPS_USE_NONE)
+        g_hash_table_insert(sheet->by_name, g_utf8_casefold(name, -1), GSIZE_TO_POINTER(number));
+    return true;
+}
+
+size_t fps_sheet_find(const fps_sheet *sheet, const char *name)
+{
+    if (sheet->by_name == NULL)
+        return FPS_NO_COLUMN;
+    g_autofree char *folded = g_utf8_casefold(name, -1);
+    size_t number = GPOINTER_TO_SIZE(g_hash_table_lookup(sheet->by_name, folded));
+    return number > 0 ? number - 1 : FPS_NO_COLUMN;
+}
+
+size_t fps_sheet_column_of(const fps_sheet *sheet, enum fps_use use)
+{
+    for (size_t column = 0; column < sheet->columns.count; column++)
+        if (sheet->columns.at[column].use == use)
+            return column;
+    return FPS_NO_COLUMN;
+}
+
+void fps_sheet_clear(fps_sheet *sheet)
+{
+    FPS_EACH (column, sheet->columns)
+        g_free(column->name);
+    fps_list_clear(sheet->columns);
+    g_clear_pointer(&sheet->by_name, g_hash_table_unref);
+}

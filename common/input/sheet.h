@@ -1,0 +1,47 @@
+/* A sheet: the columns of a table of labelled records, and what each is used for. */
+#pragma once
+
+#include "common/input/shape.h"
+
+enum {
+    FPS_MOST_COLUMNS = 1000000
+};
+
+enum fps_use {
+    FPS_USE_NONE,
+    FPS_USE_ID,
+    FPS_USE_LABEL,
+    FPS_USE_NUMBER, /* this and the later ones are features */
+    FPS_USE_CATEGORY,
+    FPS_USE_BLANK, /* no cell showed which of the two it is; it is read as a number */
+    FPS_USES,
+};
+
+struct fps_sheet_column {
+    char *name; /* its number from 1, if the header gives none */
+    enum fps_use use;
+};
+
+/* Starts as zeros. */
+typedef struct fps_sheet {
+    FPS_LIST(struct fps_sheet_column) columns;
+    bool has_header;
+    GHashTable *by_name; /* the columns that are in use */
+} fps_sheet;
+
+static inline bool fps_use_is_feature(enum fps_use use)
+{
+    return use >= FPS_USE_NUMBER;
+}
+
+/* Fails with FPS_CONFLICT if the name is too long, or if two columns in use share it. */
+bool fps_sheet_add(fps_sheet *sheet, const char *name, enum fps_use use, GError **error);
+
+/* The column in use that has this name in any letter case, or FPS_NO_COLUMN. */
+size_t fps_sheet_find(const fps_sheet *sheet, const char *name);
+
+/* The first column with this use, or FPS_NO_COLUMN. */
+size_t fps_sheet_column_of(const fps_sheet *sheet, enum fps_use use);
+
+void fps_sheet_clear(fps_sheet *sheet);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fps_sheet, fps_sheet_clear)
