@@ -21,6 +21,7 @@
 enum {
     FPS_MOST_METRICS = 4,
     FPS_DRIVER_MEMORY = 8,
+    FPS_DRIVER_NOTEBOOK = 2 * FPS_MOST_PAIRS * FPS_MOST_PAIRS + 64,
 };
 
 /* All that an app remembers between rounds. It starts as zeros, with NaN metrics. */
@@ -31,8 +32,13 @@ struct fps_driver {
     /* Expected further rounds like `step`, itself included. Moves must pay within them. */
     double rounds_left;
     const char *stop_reason; /* a static string ends the job: "converged" or "iterations" */
-    double metrics[FPS_MOST_METRICS]; /* in the order of fps_app.metrics; NaN if unknown */
-    double memory[FPS_DRIVER_MEMORY]; /* the app's own */
+    double metrics[FPS_MOST_METRICS];     /* in the order of fps_app.metrics; NaN if unknown */
+    double memory[FPS_DRIVER_MEMORY];     /* the app's own */
+    double notebook[FPS_DRIVER_NOTEBOOK]; /* likewise, for one that needs more */
+
+    /* The engine sets these before each call: */
+    struct fps_measures measures; /* by the optimizer, in the round just committed */
+    uint64_t site_records;        /* that the sites which are present train on */
 };
 
 /* What a worker offers an app. */
@@ -68,6 +74,8 @@ struct fps_update {
     const void *tables[FPS_MOST_TABLES];
     GBytes *state;            /* what the unit's last committed update left, or NULL */
     struct fps_random random; /* keyed by seed, round and unit */
+    double effort;            /* the part of its usual work that it is to do; 1 unless sampled */
+    const atomic_bool *cancelled; /* once set, its result is not wanted, so it may fail early */
 };
 
 /* The rows of one table that a worker's units read. */
@@ -104,8 +112,7 @@ struct fps_query {
 struct fps_survey {
     const char *site;
     GBytes *description;
-    char *mismatch; /* set by `settle` if the site cannot take part, to why not; the engine frees it
-                     */
+    char *mismatch; /* why it cannot take part, as `settle` finds; the engine frees it */
 };
 
 /* A site's records, as the one unit that it runs. */
@@ -155,8 +162,7 @@ struct fps_app {
     const char *const *preparation_params;
     bool seeds_preparation; /* whether `prepare` reads the seed too */
 
-    /* Optional: refuses params that do not go together, and fills in those that follow from others.
-     */
+    /* Optional: refuses params that do not go together, and fills in those that follow. */
     bool (*settle_job)(struct fps_job *job, GError **error);
 
     /* Reads the data and gives the draft its units, attachments and facts. */

@@ -16,6 +16,7 @@ struct fps_contribution {
     struct sum sums[FPS_MOST_TABLES];
     struct fps_changes changes[FPS_MOST_TABLES];
     double charged_seconds;
+    double weight;
     double totals[FPS_MOST_TOTALS];
     GBytes *state;
 };
@@ -25,6 +26,7 @@ fps_contribution *fps_contribution_new(const struct fps_plan *plan, const struct
     fps_contribution *contribution = g_new0(fps_contribution, 1);
     contribution->plan = plan;
     contribution->step = step;
+    contribution->weight = 1;
     for (size_t t = 0; t < plan->tables.count; t++)
         contribution->changes[t] = (struct fps_changes){.rows = plan->tables.at[t].rows,
                                                         .width = plan->tables.at[t].width};
@@ -75,24 +77,57 @@ static bool overflowed(const fps_contribution *out, size_t table, GError **error
                     out->plan->tables.at[table].name);
 }
 
-bool fps_contribution_add(fps_contribution *out, size_t table, uint64_t first_cell,
-                          const double *terms, size_t count, GError **error)
+void fps_contribution_weigh(fps_contribution *contribution, double weight)
+{
+    contribution->weight = weight;
+}
+
+/* How terms become whole numbers. */
+struct fixing {
+    double scale, bound;
+};
+
+/* Bounding each term, and not only the running sum, makes failure independent of placement. */
+static struct fixing fixing_of(const fps_contribution *out, size_t table)
 {
     const struct fps_table_use *use = &out->step->tables[table];
-    g_assert(use->combine == FPS_ADD || use->combine == FPS_REPLACE);
-    double scale = ldexp(1, (int)use->fraction_bits);
-    /* Bounding each term, and not only the running sum, makes failure independent of placement. */
-    double bound = 0x1p62 / (double)out->plan->units.count;
-    int64_t *cells = touch(out, table, first_cell, count);
+    g_assert(use->combine >= FPS_ADD);
+    return (struct fixing){ldexp(out->weight, (int)use->fraction_bits),
+                           0x1p62 / (double)out->plan->units.count};
+}
+
+static bool add_terms(fps_contribution *out, size_t table, struct fixing fixing, int64_t *cells,
+                      const double *terms, size_t count, GError **error)
+{
     for (size_t i = 0; i < count; i++) {
-        double scaled = terms[i] * scale;
-        if (!(fabs(scaled) < bound))
+        double scaled = terms[i] * fixing.scale;
+        if (!(fabs(scaled) < fixing.bound))
             return fps_fail(error, FPS_FAILED,
                             "%g cannot be summed in table \"%s\", whose limit is %g", terms[i],
-                            out->plan->tables.at[table].name, bound / scale);
+                            out->plan->tables.at[table].name, fabs(fixing.bound / fixing.scale));
         if (__builtin_add_overflow(cells[i], llrint(scaled), &cells[i]))
             return overflowed(out, table, error);
     }
+    return true;
+}
+
+bool fps_contribution_add(fps_contribution *out, size_t table, uint64_t first_cell,
+                          const double *terms, size_t count, GError **error)
+{
+    return add_terms(out, table, fixing_of(out, table), touch(out, table, first_cell, count), terms,
+                     count, error);
+}
+
+bool fps_contribution_add_rows(fps_contribution *out, size_t table, const uint32_t *rows,
+                               size_t count, const double *terms, GError **error)
+{
+    const struct fps_table *shape = &out->plan->tables.at[table];
+    struct fixing fixing = fixing_of(out, table);
+    int64_t *cells = touch(out, table, 0, fps_table_cells(shape));
+    for (size_t i = 0; i < count; i++)
+        if (rows[i] < shape->rows && !add_terms(out, table, fixing, cells + rows[i] * shape->width,
+                                                terms + i * shape->width, shape->width, error))
+            return false;
     return true;
 }
 
@@ -173,7 +208,7 @@ static bool drain_changes(fps_contribution *contribution, size_t table, struct f
         GBytes *rows =
             g_bytes_new_from_bytes(whole, (size_t)(start - data), (size_t)(stream.at - start));
         *fps_list_add(parcel->pieces) =
-            (struct fps_piece){table, 0, FPS_SPARSE, rows, fps_table_cells(shape)};
+            (struct fps_piece){table, 0, FPS_SPARSE, rows, .cells = fps_table_cells(shape)};
     }
     return true;
 }

@@ -18,6 +18,10 @@ void *fps_contribution_assign(fps_contribution *out, size_t table, uint64_t firs
 bool fps_contribution_add(fps_contribution *out, size_t table, uint64_t first_cell,
                           const double *terms, size_t count, GError **error);
 
+/* The same for `count` whole rows, in any order. A row that the table lacks is skipped. */
+bool fps_contribution_add_rows(fps_contribution *out, size_t table, const uint32_t *rows,
+                               size_t count, const double *terms, GError **error);
+
 /* For a table of FPS_COUNTS: room for up to `most` changes, in any order and to any cells of
  * the table. Say how many were made with fps_contribution_changed before the next call. */
 struct fps_count_change *fps_contribution_changes(fps_contribution *out, size_t table, size_t most);
@@ -38,6 +42,9 @@ void fps_contribution_keep(fps_contribution *out, GBytes *state);
 fps_contribution *fps_contribution_new(const struct fps_plan *plan, const struct fps_step *step);
 void fps_contribution_free(fps_contribution *contribution);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_contribution, fps_contribution_free)
+
+/* Has the terms of the next updates multiplied. */
+void fps_contribution_weigh(fps_contribution *contribution, double weight);
 
 /* Ends one update: copies `count` totals out, and returns the state that it kept or NULL. */
 GBytes *fps_contribution_end_unit(fps_contribution *contribution, double *totals, size_t count);

@@ -11,10 +11,42 @@ fps_draft *fps_draft_new(struct fps_blobs blobs)
     return draft;
 }
 
+static bool keep(void *self, GBytes *blob, struct fps_digest *digest, G_GNUC_UNUSED GError **error)
+{
+    fps_draft *draft = self;
+    *digest = fps_digest_of_bytes(blob);
+    struct fps_digest_text name = fps_digest_text(digest);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&draft->lock);
+    if (!g_hash_table_contains(draft->kept, name.hex))
+        g_hash_table_insert(draft->kept, g_strdup(name.hex), g_bytes_ref(blob));
+    return true;
+}
+
+static GBytes *find_kept(void *self, const struct fps_digest *digest, GError **error)
+{
+    fps_draft *draft = self;
+    struct fps_digest_text name = fps_digest_text(digest);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&draft->lock);
+    GBytes *blob = g_hash_table_lookup(draft->kept, name.hex);
+    if (blob == NULL)
+        fps_set_error(error, FPS_NOT_FOUND, "blob %s is missing", name.hex);
+    return blob != NULL ? g_bytes_ref(blob) : NULL;
+}
+
+fps_draft *fps_draft_new_in_memory(void)
+{
+    fps_draft *draft = fps_draft_new((struct fps_blobs){keep, .get = find_kept});
+    draft->blobs.self = draft;
+    draft->kept =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_bytes_unref);
+    return draft;
+}
+
 void fps_draft_free(fps_draft *draft)
 {
     fps_plan_clear(&draft->plan);
     g_hash_table_unref(draft->attachments);
+    g_clear_pointer(&draft->kept, g_hash_table_unref);
     g_free(draft);
 }
 
@@ -27,7 +59,7 @@ void fps_draft_reserve_sites(fps_draft *draft, size_t count)
 {
     fps_draft_reserve_units(draft, FPS_MOST_SITES + count);
     for (size_t u = 0; u < FPS_MOST_SITES; u++)
-        draft->plan.units.at[u].at_site = true;
+        draft->plan.units.at[u] = (struct fps_unit){.at_site = true, .moments = {1, 1, 1, 1}};
 }
 
 bool fps_draft_set_unit(fps_draft *draft, size_t index, uint64_t group,

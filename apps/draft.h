@@ -14,10 +14,13 @@ typedef struct fps_draft {
     struct fps_plan plan;
     struct fps_blobs blobs;
     GHashTable *attachments; /* by name, those already at hand */
+    GHashTable *kept;        /* the blobs of a draft in memory, by digest */
+    GMutex lock;             /* guards them */
     struct fps_room room;    /* where the job must fit */
 } fps_draft;
 
 fps_draft *fps_draft_new(struct fps_blobs blobs);
+fps_draft *fps_draft_new_in_memory(void);
 void fps_draft_free(fps_draft *draft);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_draft, fps_draft_free)
 

@@ -66,6 +66,12 @@ const char *fps_policies_inexact_key(const fps_job *job)
     return job->compress.method != FPS_COMPRESS_NONE ? "compress.method" : NULL;
 }
 
+bool fps_policies_are_repeatable(const fps_job *job)
+{
+    return (job->sync.mode == FPS_SYNC_BARRIER || job->sync.mode == FPS_SYNC_CODED) &&
+           job->select.policy != FPS_SELECT_UTILITY && job->compress.method == FPS_COMPRESS_NONE;
+}
+
 static bool refuse(const char *key, const char *reason, GError **error)
 {
     return fps_fail(error, FPS_INVALID, "%s: does not apply, because %s", key, reason);

@@ -67,5 +67,8 @@ struct fps_job;
 /* The key of a policy that gives up exact sums over all units, or NULL if the job has none. */
 const char *fps_policies_inexact_key(const struct fps_job *job);
 
+/* Whether they leave the model the same on any cluster, at any speed. */
+bool fps_policies_are_repeatable(const struct fps_job *job);
+
 /* Refuses policies that cannot apply to the app or to each other, and fills in `balance`. */
 bool fps_policies_settle(struct fps_job *job, GError **error);

@@ -74,7 +74,7 @@ static bool read_command_line(const struct fps_daemon *daemon, char **argv, stru
 static json_t *flag_value(const struct fps_setting *setting, const char *const *texts)
 {
     const char *last = texts[g_strv_length((char **)texts) - 1];
-    if (setting->type == &fps_type_texts) {
+    if (strstr(setting->type->schema, "\"array\"") != NULL) {
         json_t *list = json_array();
         for (; *texts != NULL; texts++)
             json_array_append_new(list, json_string(*texts));

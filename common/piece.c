@@ -1,6 +1,7 @@
 #include "common/piece.h"
 
 #include "common/counts.h"
+#include "common/sharding.h"
 
 void fps_parcel_clear(struct fps_parcel *parcel)
 {
@@ -24,25 +25,35 @@ uint64_t fps_parcel_bytes(const struct fps_parcel *parcel)
 
 size_t fps_piece_item_bytes(const struct fps_piece *piece, const struct fps_table *table)
 {
+    if (piece->encoding > FPS_SPARSE)
+        return 1;
     return piece->encoding == FPS_RAW ? fps_cell_bytes(table) : sizeof(int64_t);
 }
 
 uint64_t fps_piece_cells(const struct fps_piece *piece, const struct fps_table *table)
 {
-    if (piece->encoding == FPS_SPARSE)
+    if (!fps_piece_can_be_cut(piece))
         return piece->cells;
     return g_bytes_get_size(piece->data) / fps_piece_item_bytes(piece, table);
 }
 
+static bool lies_in_one_shard(const struct fps_piece *piece, const struct fps_table *table)
+{
+    uint64_t shard_cells = fps_table_cut(table).shard_cells;
+    return piece->cells > 0 && piece->cells <= shard_cells - piece->first % shard_cells;
+}
+
 bool fps_piece_check(const struct fps_piece *piece, const struct fps_plan *plan, GError **error)
 {
-    if (piece->table >= plan->tables.count || piece->encoding > FPS_SPARSE ||
+    if (piece->table >= plan->tables.count || piece->encoding > FPS_LEVELS ||
         (piece->encoding == FPS_SPARSE) != (plan->tables.at[piece->table].type == FPS_COUNTS))
         return fps_fail(error, FPS_INVALID, "a piece names an unknown table or encoding");
     const struct fps_table *table = &plan->tables.at[piece->table];
     uint64_t cells = fps_table_cells(table);
     if (g_bytes_get_size(piece->data) % fps_piece_item_bytes(piece, table) != 0 ||
-        piece->first > cells || fps_piece_cells(piece, table) > cells - piece->first)
+        piece->first > cells || fps_piece_cells(piece, table) > cells - piece->first ||
+        piece->slot > table->slots ||
+        (piece->encoding > FPS_SPARSE && !lies_in_one_shard(piece, table)))
         return fps_fail(error, FPS_INVALID, "a piece lies outside table \"%s\"", table->name);
     return piece->encoding != FPS_SPARSE ||
            fps_counts_are_sound(g_bytes_get_data(piece->data, NULL), g_bytes_get_size(piece->data),

@@ -13,6 +13,11 @@ enum fps_encoding {
     FPS_RAW = 0,    /* consecutive cells in the table's own type */
     FPS_FIXED = 1,  /* consecutive terms of a sum, as int64 at the step's scale */
     FPS_SPARSE = 2, /* whole rows of counts, or of changes to them: see counts.h */
+    /* Terms too, in fewer bytes, of cells that lie in one shard: see packing.h */
+    FPS_NARROW = 3,
+    FPS_LISTED = 4,
+    FPS_HALVES = 5,
+    FPS_LEVELS = 6,
 };
 
 struct fps_piece {
@@ -20,8 +25,14 @@ struct fps_piece {
     uint64_t first; /* cell */
     uint64_t encoding;
     GBytes *data;   /* not aligned */
-    uint64_t cells; /* that an FPS_SPARSE piece spans */
+    uint64_t cells; /* that it spans, unless it can be cut */
+    uint64_t slot;  /* 0 for the cells themselves; only checkpoints hold others */
 };
+
+static inline bool fps_piece_can_be_cut(const struct fps_piece *piece)
+{
+    return piece->encoding <= FPS_FIXED;
+}
 
 /* Part of what a unit carries from round to round. */
 struct fps_state_piece {

@@ -37,9 +37,10 @@ static bool table_is_sound(const struct fps_table *table)
 {
     if (table->type == FPS_COUNTS &&
         (table->rows >= UINT32_MAX || table->width > FPS_MOST_COUNT_COLUMNS ||
-         fps_digest_is_set(&table->initial)))
+         fps_digest_is_set(&table->initial) || table->slots > 0))
         return false;
-    return table->type <= FPS_COUNTS && table->rows > 0 && table->width > 0 &&
+    return table->type <= FPS_COUNTS && table->slots <= FPS_MOST_SLOTS && table->rows > 0 &&
+           table->width > 0 &&
            (table->type == FPS_COUNTS || table->rows <= MOST_CELLS / table->width);
 }
 
@@ -48,10 +49,14 @@ bool fps_plan_check(const struct fps_plan *plan, GError **error)
     if (plan->units.count == 0 || plan->units.count > FPS_MOST_UNITS)
         return fps_fail(error, FPS_INVALID, "a job has from 1 to %d units, not %zu", FPS_MOST_UNITS,
                         plan->units.count);
+    if (fps_plan_is_federated(plan) && plan->units.count < FPS_MOST_SITES)
+        return fps_fail(error, FPS_INVALID, "a federated job has places for %d sites",
+                        FPS_MOST_SITES);
     if (plan->tables.count > FPS_MOST_TABLES)
         return fps_fail(error, FPS_INVALID, "a job has at most %d tables", FPS_MOST_TABLES);
     FPS_EACH (unit, plan->units)
-        if (!unit_is_sound(unit))
+        if (!unit_is_sound(unit) || unit->at_site != (fps_plan_is_federated(plan) &&
+                                                      unit - plan->units.at < FPS_MOST_SITES))
             return fps_fail(error, FPS_INVALID, "unit %td is malformed", unit - plan->units.at);
     FPS_EACH (table, plan->tables)
         if (!table_is_sound(table))
@@ -119,7 +124,8 @@ uint64_t fps_plan_room_bytes(const struct fps_plan *plan, const struct fps_room 
 {
     uint64_t needed_bytes = room->state_copies * MIN(plan->state_bytes, MOST_CELLS * 8);
     FPS_EACH (table, plan->tables)
-        needed_bytes += room->table_copies * fps_table_bytes(table);
+        needed_bytes +=
+            (room->table_copies + room->slot_copies * table->slots) * fps_table_bytes(table);
     return needed_bytes;
 }
 

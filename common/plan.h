@@ -12,6 +12,7 @@ enum {
     FPS_MOST_TABLES = 16,
     FPS_MOST_GROUPS = 8,
     FPS_MOST_SITES = 1000,
+    FPS_MOST_SLOTS = 128,
 };
 
 /* Stored and sent, so the numbers never change. */
@@ -40,6 +41,7 @@ struct fps_table {
     struct fps_digest initial; /* a blob with every cell; unset means zeros */
     bool in_model;             /* kept at the end, and part of the model's digest */
     uint64_t most_counts;      /* of FPS_COUNTS: how many cells can be other than zero at once */
+    uint64_t slots;            /* further values of each cell, which only the optimizer sees */
 };
 
 /* A blob that only the client reads, such as the input's own ids. */
@@ -61,7 +63,8 @@ struct fps_note {
 struct fps_plan {
     uint64_t records_read;
     uint64_t records_skipped;
-    uint64_t state_bytes;            /* that all units together carry from round to round */
+    uint64_t state_bytes; /* that all units together carry from round to round */
+    uint64_t founders;    /* of a federated job: how many sites settled its schema; 0 until then */
     FPS_LIST(struct fps_note) notes; /* what the reader decided, for `check` */
     FPS_LIST(struct fps_fact) facts;
     FPS_LIST(struct fps_attachment) attachments;
@@ -85,6 +88,23 @@ void fps_plan_add_note(struct fps_plan *plan, const char *format, ...) G_GNUC_PR
  * `tables` has one for each table of the plan. */
 struct fps_digest fps_plan_model_digest(const struct fps_plan *plan,
                                         const struct fps_digest *tables);
+
+static inline bool fps_plan_is_federated(const struct fps_plan *plan)
+{
+    return plan->units.count > 0 && plan->units.at[0].at_site;
+}
+
+/* It has no tables yet, since their shapes depend on what the sites hold. */
+static inline bool fps_plan_awaits_sites(const struct fps_plan *plan)
+{
+    return fps_plan_is_federated(plan) && plan->founders == 0;
+}
+
+/* Without the places that no founder has. */
+static inline size_t fps_plan_units_in_use(const struct fps_plan *plan)
+{
+    return plan->units.count - (fps_plan_is_federated(plan) ? FPS_MOST_SITES - plan->founders : 0);
+}
 
 /* Counts one parameter with `records` bound to it. */
 static inline void fps_moments_add(double moments[FPS_MOMENTS], double records)
@@ -128,6 +148,7 @@ struct fps_room {
     uint64_t memory_bytes;
     unsigned table_copies;
     unsigned state_copies;
+    unsigned slot_copies;
 };
 
 /* Refuses, with the estimate, a plan that does not fit. */
@@ -139,10 +160,12 @@ bool fps_check_room(uint64_t needed_bytes, const char *where, uint64_t memory_by
 /* Servers hold the rows, the staged pushes and a checkpoint's view, of unit state too. A worker
  * holds at most the rows. */
 #define FPS_SERVER_COPIES 3
+#define FPS_SERVER_SLOT_COPIES 2
 #define FPS_WORKER_TABLE_COPIES 1
 
 /* Of all servers together. */
 static inline struct fps_room fps_server_room(uint64_t memory_bytes)
 {
-    return (struct fps_room){"the servers", memory_bytes, FPS_SERVER_COPIES, FPS_SERVER_COPIES};
+    return (struct fps_room){"the servers", memory_bytes, FPS_SERVER_COPIES, FPS_SERVER_COPIES,
+                             FPS_SERVER_SLOT_COPIES};
 }

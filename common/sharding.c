@@ -56,6 +56,11 @@ bool fps_piece_next_segment(const struct fps_piece *piece, const struct fps_tabl
         take_rows(fps_count_stream(data + segment->offset, left_bytes), table, cut, segment);
         return true;
     }
+    if (!fps_piece_can_be_cut(piece)) {
+        *segment = (struct fps_segment){piece->first / cut->shard_cells, piece->first, piece->cells,
+                                        .size_bytes = size_bytes};
+        return true;
+    }
     size_t item_bytes = fps_piece_item_bytes(piece, table);
     segment->first = piece->first + segment->offset / item_bytes;
     segment->shard = segment->first / cut->shard_cells;
@@ -77,9 +82,12 @@ static void share_piece(const struct fps_piece *piece, const struct fps_table *t
     for (struct fps_segment part = {0}; fps_piece_next_segment(piece, table, &cut, &part);) {
         struct fps_parcel *share = &shares[fps_shard_holder(piece->table, part.shard, servers)];
         *fps_list_add(share->pieces) =
-            (struct fps_piece){piece->table, part.first, piece->encoding,
+            (struct fps_piece){piece->table,
+                               part.first,
+                               piece->encoding,
                                g_bytes_new_from_bytes(piece->data, part.offset, part.size_bytes),
-                               piece->encoding == FPS_SPARSE ? part.cells : 0};
+                               fps_piece_can_be_cut(piece) ? 0 : part.cells,
+                               piece->slot};
     }
 }
 

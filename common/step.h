@@ -1,6 +1,7 @@
 /* A step: what an app asks of one round. */
 #pragma once
 
+#include "common/descent.h"
 #include "common/plan.h"
 
 enum {
@@ -15,6 +16,7 @@ enum fps_combine {
     FPS_ASSIGN = 1,  /* each unit sets rows that no other unit sets */
     FPS_ADD = 2,     /* the sum over units is added to the cells */
     FPS_REPLACE = 3, /* the sum over units replaces every cell */
+    FPS_DESCEND = 4, /* the sum is a gradient for the optimizer; one table of a step at most */
 };
 
 struct fps_table_use {
@@ -25,9 +27,30 @@ struct fps_table_use {
     int64_t fraction_bits;
 };
 
+/* The first totals of each unit in a sampled step. */
+enum {
+    FPS_TOTAL_WEIGHT,  /* by which it has multiplied its terms; about 1 for a typical unit */
+    FPS_TOTAL_UTILITY, /* how much it has to teach, by which sites may be chosen */
+};
+
 struct fps_step {
     uint64_t kind;  /* the app's own; the scheduler learns each kind's cost apart */
     uint64_t group; /* the units that run */
     double args[FPS_STEP_ARGS];
     struct fps_table_use tables[FPS_MOST_TABLES]; /* in the plan's order */
+    struct fps_descent descent;
+
+    /* Some of the group's units may stand for all, and the optimizer is given their weighted mean.
+     * The job's policies decide which are drawn, and which are waited for. */
+    bool sampled;
+    double least_effort; /* a slow site may be asked for so little of its work; 0 for all of it */
 };
+
+/* The table that the optimizer works on, or FPS_MOST_TABLES. */
+static inline size_t fps_step_descending(const struct fps_step *step)
+{
+    size_t table = 0;
+    while (table < FPS_MOST_TABLES && step->tables[table].combine != FPS_DESCEND)
+        table++;
+    return table;
+}

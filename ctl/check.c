@@ -2,16 +2,16 @@
 #include "common/text.h"
 #include "ctl/prepare.h"
 #include "ctl/print.h"
+#include "ctl/sites.h"
 
 static const char *const cell_types[] = {[FPS_F32] = "float32",
                                          [FPS_F64] = "float64",
                                          [FPS_I32] = "int32",
                                          [FPS_COUNTS] = "sparse int32"};
 
-static json_t *room_json(const struct fps_plan *plan, unsigned table_copies, unsigned state_copies)
+static json_t *room_json(const struct fps_plan *plan, struct fps_room room)
 {
-    return fps_json_count(fps_plan_room_bytes(
-        plan, &(struct fps_room){.table_copies = table_copies, .state_copies = state_copies}));
+    return fps_json_count(fps_plan_room_bytes(plan, &room));
 }
 
 /* Only the first `facts` are about the input; `start` adds some for the app's own use. */
@@ -42,11 +42,12 @@ static json_t *describe(const fps_job *job, const struct fps_plan *plan, size_t 
     return json_pack("{ss ss s{so so} so so so so so s{so so} so}", "name", job->name, "app",
                      job->app->name, "records", "read", fps_json_count(plan->records_read),
                      "skipped", fps_json_count(plan->records_skipped), "notes", notes, "found",
-                     found, "units", fps_json_count(plan->units.count), "unit_bytes",
+                     found, "units", fps_json_count(fps_plan_units_in_use(plan)), "unit_bytes",
                      fps_json_count(unit_bytes), "tables", tables, "memory_bytes", "server",
-                     room_json(plan, FPS_SERVER_COPIES, FPS_SERVER_COPIES), "lone_worker",
-                     room_json(plan, FPS_WORKER_TABLE_COPIES, 2), "job",
-                     json_loads(resolved, 0, NULL));
+                     room_json(plan, fps_server_room(0)), "lone_worker",
+                     room_json(plan, (struct fps_room){.table_copies = FPS_WORKER_TABLE_COPIES,
+                                                       .state_copies = 2}),
+                     "job", json_loads(resolved, 0, NULL));
 }
 
 /* As in "damping 0.85, weighted false". */
@@ -73,9 +74,17 @@ static void print_report(const fps_job *job, const struct fps_plan *plan, const 
                     plan->records_read, fps_plural(plan->records_read), plan->records_skipped);
     FPS_EACH (note, plan->notes)
         fps_print_field("", "%s", note->text);
+    if (fps_plan_awaits_sites(plan)) {
+        fps_print_field("sites",
+                        "hold the rest; to check files here as theirs, add --dataset SITE=PATH");
+        return;
+    }
     fps_print_field("found", "%s", found);
-    fps_print_field("units", "%zu, %s in all, placed by the %s scheduler", plan->units.count,
-                    unit_size, job->balance);
+    if (fps_plan_is_federated(plan))
+        fps_print_field("sites", "%" G_GUINT64_FORMAT " share one schema", plan->founders);
+    else
+        fps_print_field("units", "%zu, %s in all, placed by the %s scheduler", plan->units.count,
+                        unit_size, job->balance);
     FPS_EACH (table, plan->tables) {
         g_autofree char *size = g_format_size(fps_table_bytes(table));
         fps_print_field("table", "%s: %" G_GUINT64_FORMAT " rows of %" G_GUINT64_FORMAT " %s, %s",
@@ -94,14 +103,18 @@ bool fps_command_check(fps_ctl *ctl, GError **error)
 {
     g_autoptr(fps_job) job =
         fps_job_load(ctl->arguments[0], (const char *const *)ctl->options.set, error);
-    if (job == NULL)
+    if (job == NULL || !fps_sites_check(ctl, job, false, error))
         return false;
     fps_print_progress("%s: reading the input", job->name);
-    g_autoptr(fps_draft) draft = fps_dry_draft();
+    g_autoptr(fps_draft) draft = fps_dry_draft(job);
     struct fps_data data = {0};
     bool ok = fps_open_data(ctl, job, &data, error) && job->app->prepare(job, &data, draft, error);
     size_t facts = draft->plan.facts.count;
     ok = ok && job->app->start(job, &data, draft, error);
+    if (ok && ctl->options.dataset != NULL) {
+        ok = fps_sites_rehearse(ctl, job, data.resources, draft, error);
+        facts = draft->plan.facts.count;
+    }
     fps_data_clear(&data);
     if (!ok || !fps_plan_check(&draft->plan, error))
         return false;

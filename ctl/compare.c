@@ -9,7 +9,8 @@
 
 /* The keys of a job that leave its model as it is. */
 static const char *const incidental[] = {
-    "name", "output", "min_workers", "balance", "checkpoint_seconds", "keep_input", NULL};
+    "name",       "output",       "min_workers", "balance", "checkpoint_seconds",
+    "keep_input", "sync.backups", NULL};
 
 enum {
     CELL_COLUMNS = 40,
@@ -77,6 +78,15 @@ static json_t *among_workers(const json_t *summary, const char *member)
     return fps_json_text(*text != '\0' ? text : NULL);
 }
 
+static void add_sites(json_t *inputs, const json_t *workers)
+{
+    for (size_t i = 0; i < json_array_size(workers); i++) {
+        g_autofree char *key =
+            g_strconcat("site ", fps_json_text_at(json_array_get(workers, i), "name"), NULL);
+        json_object_set(inputs, key, fps_json_at(json_array_get(workers, i), "site.digest"));
+    }
+}
+
 /* Groups of keys with their values. */
 static json_t *facts_of(const fps_account *account)
 {
@@ -91,6 +101,7 @@ static json_t *facts_of(const fps_account *account)
     for (size_t m = 0; m < FPS_MATERIALS; m++)
         json_object_set(json_object_get(facts, "input"), fps_material_keys[m],
                         fps_json_at(fps_account_input(account, fps_material_keys[m]), "digest"));
+    add_sites(json_object_get(facts, "input"), fps_json_at(summary, "workers"));
     return facts;
 }
 

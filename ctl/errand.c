@@ -7,6 +7,7 @@
 #include "ctl/output.h"
 #include "ctl/prepare.h"
 #include "ctl/print.h"
+#include "ctl/sites.h"
 #include "ctl/slurm.h"
 
 #include <math.h>
@@ -37,6 +38,10 @@ bool fps_errand_check_options(const fps_ctl *ctl, GError **error)
         return fps_fail(error, FPS_INVALID,
                         "--workers, --threads and --plugin-dir set up a run's own workers; add "
                         "--local or --slurm");
+    if (options->dataset != NULL && (!options->local || options->workers != NULL))
+        return fps_fail(error, FPS_INVALID,
+                        "each --dataset starts a worker on this machine, so it goes with --local "
+                        "and not with --workers");
     if (options->slurm_option != NULL && !options->slurm)
         return fps_fail(error, FPS_INVALID, "--slurm-option goes with --slurm");
     if (options->local && !fps_option_folder("plugin-dir", options->plugin_dir, error))
@@ -58,6 +63,11 @@ static bool size_crew(const fps_ctl *ctl, fps_job *job, struct fps_crew_size *si
     uint64_t most = slurm ? MOST_SLURM_WORKERS : MOST_LOCAL_WORKERS;
     struct fps_crew_size offered = slurm ? fps_slurm_offer() : (struct fps_crew_size){0};
     size->workers = MIN(MAX(job->min_workers, offered.workers), most);
+    if (job->input.dataset != NULL && slurm)
+        return fps_fail(error, FPS_INVALID,
+                        "a federated job runs where its sites are, not under --slurm");
+    if ((size->dataset = job->input.dataset) != NULL)
+        size->workers = g_strv_length(ctl->options.dataset);
     if (!fps_option_count("workers", ctl->options.workers, 1, most, &size->workers, error))
         return false;
     /* More workers than were offered share the same CPUs. */
@@ -80,6 +90,7 @@ bool fps_errand_open(fps_ctl *ctl, fps_errand *errand, GError **error)
 {
     const struct fps_options *options = &ctl->options;
     return fps_option_timeout(ctl, &errand->timeout_seconds, error) &&
+           fps_sites_check(ctl, errand->job, options->local, error) &&
            (options->detach || fps_folder_check(errand->output, error)) &&
            fps_open_data(ctl, errand->reading, &errand->data, error) &&
            (!(options->local || options->slurm) ||

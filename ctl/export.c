@@ -4,6 +4,7 @@
 #include "ctl/keep.h"
 #include "ctl/print.h"
 #include "ctl/replace.h"
+#include "ctl/sites.h"
 
 #include <archive.h>
 #include <archive_entry.h>
@@ -152,11 +153,12 @@ bool fps_command_export(fps_ctl *ctl, GError **error)
     const char *path = ctl->arguments[1];
     g_auto(fps_sighting) sighting = {0};
     if (!check_target(ctl, path, error) || !fps_ctl_connect_to_records(ctl, error) ||
-        !fps_look(ctl, ctl->arguments[0], &sighting, error))
+        !fps_look(ctl, ctl->arguments[0], &sighting, error) ||
+        !fps_sites_recall_choices(ctl, &sighting, error))
         return false;
     if (!fps_sighting_has_ended(&sighting))
         return fps_sighting_check(&sighting, error);
-    if (!json_is_true(
+    if (json_is_false(
             fps_json_at(json_array_get(fps_json_at(sighting.summary, "inputs"), 0), "kept")))
         fps_log("this run did not keep its input, so reproduce will need --set for input.path and "
                 "any other files");

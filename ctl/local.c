@@ -1,6 +1,7 @@
 #include "ctl/local.h"
 
 #include "common/clock.h"
+#include "ctl/sites.h"
 
 #include <math.h>
 
@@ -26,6 +27,26 @@ static bool start_server(fps_ctl *ctl, const char *url, const char *state_dir, G
         ctl->daemons, &(struct fps_birth){"the local server", argv, .stop_signal = SIGTERM}, error);
 }
 
+static bool start_worker(fps_ctl *ctl, char *const *common, const char *dataset, unsigned index,
+                         GError **error)
+{
+    const char *site = dataset != NULL ? ctl->options.dataset[index] : NULL;
+    g_autofree char *name = site != NULL ? fps_site_name(site) : g_strdup_printf("w%u", index + 1);
+    g_autofree char *label = g_strconcat("the local worker ", name, NULL);
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    g_strv_builder_addv(words, (const char **)common);
+    g_strv_builder_add_many(words, "--name", name, NULL);
+    if (site != NULL) {
+        g_autofree char *held = g_strjoin("=", dataset, fps_site_path(site), NULL);
+        g_strv_builder_add_many(words, "--dataset", held, NULL);
+    }
+    g_auto(GStrv) argv = g_strv_builder_end(words);
+    return fps_brood_add(ctl->daemons,
+                         &(struct fps_birth){label, (const char **)argv, .stop_signal = SIGTERM,
+                                             .alongside = index > 0},
+                         error);
+}
+
 /* They stop before the server, and so find it there to say goodbye to. */
 static bool start_workers(fps_ctl *ctl, const char *url, const char *state_dir,
                           struct fps_crew_size size, GError **error)
@@ -35,21 +56,15 @@ static bool start_workers(fps_ctl *ctl, const char *url, const char *state_dir,
     g_autofree char *store = g_build_filename(state_dir, "store", NULL);
     g_autofree char *threads = g_strdup_printf("%" G_GUINT64_FORMAT, size.threads);
     const char *plugin_dir = ctl->options.plugin_dir;
-    for (unsigned w = 1; w <= size.workers; w++) {
-        g_autofree char *name = g_strdup_printf("w%u", w);
-        g_autofree char *label = g_strconcat("the local worker ", name, NULL);
-        const char *argv[] = {
-            program,         "--server",    url,
-            "--name",        name,          "--threads",
-            threads,         "--cache-dir", store,
-            "--cache-bytes", "0",           plugin_dir != NULL ? "--plugin-dir" : NULL,
-            plugin_dir,      NULL};
-        if (!fps_brood_add(
-                ctl->daemons,
-                &(struct fps_birth){label, argv, .stop_signal = SIGTERM, .alongside = w > 1},
-                error))
+    const char *common[] = {program,    "--server",
+                            url,        "--threads",
+                            threads,    "--cache-dir",
+                            store,      "--cache-bytes",
+                            "0",        plugin_dir != NULL ? "--plugin-dir" : NULL,
+                            plugin_dir, NULL};
+    for (unsigned w = 0; w < size.workers; w++)
+        if (!start_worker(ctl, (char *const *)common, size.dataset, w, error))
             return false;
-    }
     return true;
 }
 

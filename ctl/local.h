@@ -6,6 +6,8 @@
 /* How many workers to start. */
 struct fps_crew_size {
     uint64_t workers, threads;
+    const char *
+        dataset; /* unless NULL, they are the sites of --dataset, and hold theirs under this name */
 };
 
 /* --state-dir, or its default. */

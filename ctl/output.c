@@ -4,6 +4,7 @@
 #include "ctl/folder.h"
 #include "ctl/prepare.h"
 #include "ctl/print.h"
+#include "ctl/sites.h"
 #include "proto/blobs.h"
 
 #include <stdio.h>
@@ -76,6 +77,7 @@ bool fps_deliver(fps_ctl *ctl, const fps_sighting *sighting, const char *path, G
                                sighting->record.submission.id);
     fps_ctl_disconnect(ctl); /* a closed pipe on stdout would end us without this */
     fps_print_progress_end();
+    fps_sites_warn(sighting->summary);
     if (ctl->options.json) {
         fps_print_json(json_incref(sighting->summary));
         return true;

@@ -21,7 +21,7 @@ static GBytes *get_remote(void *caller, const struct fps_digest *digest, GError 
  * be larger, does it count on its disk for that. */
 static struct fps_room own_room(void)
 {
-    return (struct fps_room){"this machine", fps_machine_memory_bytes(), 1, 0};
+    return (struct fps_room){"this machine", fps_machine_memory_bytes(), .table_copies = 1};
 }
 
 fps_draft *fps_remote_draft(fps_ctl *ctl)
@@ -31,6 +31,7 @@ fps_draft *fps_remote_draft(fps_ctl *ctl)
     if (ctl->daemons != NULL && !ctl->options.slurm) {
         draft->room.table_copies +=
             FPS_SERVER_COPIES + ctl->local_workers * FPS_WORKER_TABLE_COPIES;
+        draft->room.slot_copies = FPS_SERVER_SLOT_COPIES;
         draft->room.state_copies = FPS_SERVER_COPIES + 2; /* workers have a staged one too */
     } else if (ctl->server_memory_bytes > 0) {
         draft->room = fps_server_room(ctl->server_memory_bytes);
@@ -45,9 +46,11 @@ static bool put_nowhere(G_GNUC_UNUSED void *self, GBytes *blob, struct fps_diges
     return true;
 }
 
-fps_draft *fps_dry_draft(void)
+fps_draft *fps_dry_draft(const fps_job *job)
 {
-    fps_draft *draft = fps_draft_new((struct fps_blobs){.put = put_nowhere});
+    fps_draft *draft = job->input.dataset != NULL
+                           ? fps_draft_new_in_memory()
+                           : fps_draft_new((struct fps_blobs){.put = put_nowhere});
     draft->room = own_room();
     return draft;
 }
@@ -100,6 +103,8 @@ bool fps_prepare(fps_ctl *ctl, const fps_job *job, const struct fps_data *data, 
                  struct fps_digest *trusted, GError **error)
 {
     fps_print_progress("%s: reading the input", job->name);
+    if (job->input.dataset != NULL)
+        return job->app->prepare(job, data, draft, error) && fps_data_check_unchanged(data, error);
     struct fps_link link = {0};
     if (!fps_job_preparation_key(job, data, &link.key, error))
         return false;

@@ -5,6 +5,7 @@
 #include "ctl/folder.h"
 #include "ctl/output.h"
 #include "ctl/print.h"
+#include "ctl/sites.h"
 #include "ctl/thaw.h"
 
 #define SUFFIX "-reproduced"
@@ -66,6 +67,7 @@ static bool find_at(const fps_ctl *ctl, bool local, struct original *original, G
     bool ok = (local ? fps_local_start(&keeper, (struct fps_crew_size){0}, error)
                      : fps_ctl_connect(&keeper, error)) &&
               fps_look(&keeper, original->reference, &sighting, error) &&
+              fps_sites_recall_choices(&keeper, &sighting, error) &&
               restore(&keeper, &sighting, original, error);
     fps_ctl_disconnect(&keeper);
     return ok;

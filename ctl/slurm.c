@@ -82,11 +82,12 @@ static uint64_t least_in(const char *variable)
 
 struct fps_crew_size fps_slurm_offer(void)
 {
-    struct fps_crew_size size = {least_in("SLURM_NTASKS"), least_in("SLURM_CPUS_PER_TASK")};
+    struct fps_crew_size size = {.workers = least_in("SLURM_NTASKS"),
+                                 .threads = least_in("SLURM_CPUS_PER_TASK")};
     if (size.workers == 0)
-        size = (struct fps_crew_size){least_in("SLURM_JOB_NUM_NODES"),
-                                      size.threads > 0 ? size.threads
-                                                       : least_in("SLURM_JOB_CPUS_PER_NODE")};
+        size = (struct fps_crew_size){
+            .workers = least_in("SLURM_JOB_NUM_NODES"),
+            .threads = size.threads > 0 ? size.threads : least_in("SLURM_JOB_CPUS_PER_NODE")};
     size.threads = MIN(size.threads, FPS_MOST_WORKER_THREADS);
     return size;
 }
@@ -217,7 +218,7 @@ static bool start_server(struct launch *launch, GError **error)
                          json_pack("{s[ss]}", "listen", "ipc://" FPS_SLURM_SOCKET, listen), error);
     g_autoptr(GStrvBuilder) words = srun(launch);
     g_strv_builder_add_many(words, "--job-name=flexps-server", "--nodes=1", NULL);
-    add_size(words, (struct fps_crew_size){1, launch->errand->size.threads});
+    add_size(words, (struct fps_crew_size){1, .threads = launch->errand->size.threads});
     add_word(words, "--nodelist=%s", launch->node);
     struct fps_birth birth = {"the server under Slurm", .input = parcel};
     g_autofree char *port = parcel != NULL && start_task(launch, words, "server", birth, error)

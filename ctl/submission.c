@@ -32,6 +32,9 @@ bool fps_errand_prepare(fps_ctl *ctl, fps_errand *errand, struct fps_submission 
                                           .job = fps_job_resolved(errand->job)};
     if (errand->original != NULL)
         submission->reproduces = g_strdup(fps_json_text_at(errand->original->summary, "id"));
+    if (errand->original != NULL && ctl->options.set == NULL)
+        submission->script =
+            json_dumps(fps_json_at(errand->original->summary, "choices"), JSON_COMPACT);
     double began = fps_wall_seconds();
     g_autoptr(fps_draft) draft = fps_remote_draft(ctl);
     if (!store_all(ctl, errand, draft, submission, error))

@@ -88,7 +88,8 @@ fps_heartbeat *fps_heartbeat_start(struct fps_heartbeat_options options)
                                         fps_machine_memory_bytes(),
                                         .wait_ms = BEAT_WAIT_MS,
                                         .version = heartbeat->platform.version,
-                                        .cpu = heartbeat->platform.cpu};
+                                        .cpu = heartbeat->platform.cpu,
+                                        .datasets = options.datasets};
     heartbeat->thread = g_thread_new("beat", keep_beating, heartbeat);
     return heartbeat;
 }

@@ -14,6 +14,7 @@ struct fps_heartbeat_options {
     /* On the heartbeat's thread, and before the next beat is sent. */
     void (*heard)(void *self, const struct fps_beat_reply *reply);
     void *self;
+    char *datasets; /* as in a beat; NULL for none */
 };
 
 /* The coordinator need not be up yet. */

@@ -22,7 +22,8 @@ FPS_SCHEMA(fps_beat,
     FPS_FIELD(fps_beat, generation, UINT),
     FPS_FIELD(fps_beat, wait_ms, UINT),
     FPS_FIELD(fps_beat, version, TEXT),
-    FPS_FIELD(fps_beat, cpu, TEXT));
+    FPS_FIELD(fps_beat, cpu, TEXT),
+    FPS_FIELD(fps_beat, datasets, TEXT));
 
 FPS_SCHEMA(fps_beat_reply,
     FPS_FIELD(fps_beat_reply, id, UINT),
@@ -43,11 +44,29 @@ static FPS_SCHEMA(fps_table_use,
     FPS_FIELD(fps_table_use, combine, UINT),
     FPS_FIELD(fps_table_use, fraction_bits, INT));
 
+static FPS_SCHEMA(fps_descent,
+    FPS_FIELD(fps_descent, rule, UINT),
+    FPS_FIELD(fps_descent, penalized, UINT),
+    FPS_FIELD(fps_descent, l2, REAL),
+    FPS_FIELD(fps_descent, l1, REAL),
+    FPS_FIELD(fps_descent, rate, REAL),
+    FPS_FIELD(fps_descent, momentum, REAL),
+    FPS_FIELD(fps_descent, steps, UINT),
+    FPS_FIELD(fps_descent, roots, BOOL),
+    FPS_FIELD(fps_descent, accept, BOOL),
+    FPS_FIELD(fps_descent, pair, UINT),
+    FPS_FIELD(fps_descent, pairs, UINT),
+    FPS_FIELD(fps_descent, along_gradient, REAL),
+    FPS_FIELD(fps_descent, along_s, PLAIN),
+    FPS_FIELD(fps_descent, along_y, PLAIN));
 FPS_SCHEMA(fps_step,
     FPS_FIELD(fps_step, kind, UINT),
     FPS_FIELD(fps_step, group, UINT),
     FPS_FIELD(fps_step, args, PLAIN),
-    FPS_NESTED(fps_step, tables, SLOTS, fps_table_use));
+    FPS_NESTED(fps_step, tables, SLOTS, fps_table_use),
+    FPS_NESTED(fps_step, descent, STRUCT, fps_descent),
+    FPS_FIELD(fps_step, sampled, BOOL),
+    FPS_FIELD(fps_step, least_effort, REAL));
 
 FPS_SCHEMA(fps_task,
     FPS_FIELD(fps_task, attempt, UINT),
@@ -58,7 +77,11 @@ FPS_SCHEMA(fps_task,
     FPS_FIELD(fps_task, versions, PLAIN),
     FPS_PACKED(fps_task, units),
     FPS_PACKED(fps_task, states),
-    FPS_PACKED(fps_task, exports));
+    FPS_PACKED(fps_task, exports),
+    FPS_PACKED(fps_task, weights),
+    FPS_FIELD(fps_task, lingers, BOOL),
+    FPS_FIELD(fps_task, effort, REAL),
+    FPS_FIELD(fps_task, accepted, UINT));
 
 FPS_SCHEMA(fps_report,
     FPS_FIELD(fps_report, attempt, UINT),
@@ -83,8 +106,13 @@ FPS_SCHEMA(fps_task_request,
     FPS_NESTED(fps_task_request, report, STRUCT, fps_report),
     FPS_FIELD(fps_task_request, cut_off, TEXT));
 
-FPS_SCHEMA(fps_units,
-    FPS_PACKED(fps_units, units));
+FPS_SCHEMA(fps_wishes,
+    FPS_PACKED(fps_wishes, units),
+    FPS_FIELD(fps_wishes, cancelled, UINT));
+static FPS_SCHEMA(fps_site_news,
+    FPS_FIELD(fps_site_news, survey, BYTES),
+    FPS_FIELD(fps_site_news, records, UINT),
+    FPS_FIELD(fps_site_news, content, PLAIN));
 
 FPS_SCHEMA(fps_fetch_request,
     FPS_FIELD(fps_fetch_request, run, UINT),
@@ -97,12 +125,15 @@ FPS_SCHEMA(fps_fetch_request,
     FPS_FIELD(fps_fetch_request, unfit, BOOL),
     FPS_FIELD(fps_fetch_request, unready, BOOL),
     FPS_FIELD(fps_fetch_request, metric_names, TEXT),
-    FPS_FIELD(fps_fetch_request, plugin, PLAIN));
+    FPS_FIELD(fps_fetch_request, plugin, PLAIN),
+    FPS_FIELD(fps_fetch_request, cancelled, UINT),
+    FPS_NESTED(fps_fetch_request, site, STRUCT, fps_site_news));
 
 static FPS_SCHEMA(fps_range,
     FPS_FIELD(fps_range, table, UINT),
     FPS_FIELD(fps_range, shard, UINT),
-    FPS_FIELD(fps_range, mask, BYTES));
+    FPS_FIELD(fps_range, mask, BYTES),
+    FPS_FIELD(fps_range, slot, UINT));
 
 static FPS_SCHEMA(fps_state_range,
     FPS_FIELD(fps_state_range, unit, UINT),
@@ -120,7 +151,8 @@ static FPS_SCHEMA(fps_piece,
     FPS_FIELD(fps_piece, first, UINT),
     FPS_FIELD(fps_piece, encoding, UINT),
     FPS_FIELD(fps_piece, data, BYTES),
-    FPS_FIELD(fps_piece, cells, UINT));
+    FPS_FIELD(fps_piece, cells, UINT),
+    FPS_FIELD(fps_piece, slot, UINT));
 
 static FPS_SCHEMA(fps_state_piece,
     FPS_FIELD(fps_state_piece, unit, UINT),
@@ -137,7 +169,8 @@ FPS_SCHEMA(fps_push,
     FPS_FIELD(fps_push, round, UINT),
     FPS_FIELD(fps_push, attempt, UINT),
     FPS_FIELD(fps_push, sequence, UINT),
-    FPS_NESTED(fps_push, parcel, STRUCT, fps_parcel));
+    FPS_NESTED(fps_push, parcel, STRUCT, fps_parcel),
+    FPS_FIELD(fps_push, any_round, BOOL));
 
 FPS_SCHEMA(fps_opening,
     FPS_FIELD(fps_opening, run, UINT),
@@ -148,13 +181,18 @@ FPS_SCHEMA(fps_opening,
 
 static FPS_SCHEMA(fps_accepted,
     FPS_FIELD(fps_accepted, attempt, UINT),
-    FPS_FIELD(fps_accepted, pushes, UINT));
+    FPS_FIELD(fps_accepted, pushes, UINT),
+    FPS_FIELD(fps_accepted, weight, REAL));
 
 FPS_SCHEMA(fps_commit,
     FPS_FIELD(fps_commit, run, UINT),
     FPS_FIELD(fps_commit, round, UINT),
     FPS_NESTED(fps_commit, step, STRUCT, fps_step),
-    FPS_NESTED(fps_commit, accepted, LIST, fps_accepted));
+    FPS_NESTED(fps_commit, accepted, LIST, fps_accepted),
+    FPS_FIELD(fps_commit, scale, REAL),
+    FPS_FIELD(fps_commit, lingering, UINT));
+FPS_SCHEMA(fps_commit_reply,
+    FPS_PACKED(fps_commit_reply, measures));
 
 FPS_SCHEMA(fps_chunk,
     FPS_FIELD(fps_chunk, digest, PLAIN),
@@ -193,7 +231,8 @@ FPS_SCHEMA(fps_submission,
     FPS_FIELD(fps_submission, plan, PLAIN),
     FPS_FIELD(fps_submission, prepare_seconds, REAL),
     FPS_NESTED(fps_submission, inputs, LIST, fps_input_record),
-    FPS_FIELD(fps_submission, reproduces, TEXT));
+    FPS_FIELD(fps_submission, reproduces, TEXT),
+    FPS_FIELD(fps_submission, script, TEXT));
 
 static FPS_SCHEMA(fps_server_address,
     FPS_FIELD(fps_server_address, url, TEXT));

@@ -42,6 +42,7 @@ struct fps_sealed_token {
 enum {
     FPS_MOST_WORKER_NAME_BYTES = 128,
     FPS_MOST_WORKER_THREADS = 4096,
+    FPS_MOST_DATASETS = 256, /* of one worker */
 };
 
 struct fps_beat {
@@ -52,6 +53,7 @@ struct fps_beat {
     uint64_t generation; /* of the last reply */
     uint64_t wait_ms;
     char *version, *cpu;
+    char *datasets; /* the names of those that it holds, separated by spaces */
 };
 
 struct fps_beat_reply {
@@ -87,6 +89,10 @@ struct fps_task {
     /* If units have state, one for each: the attempt that made the state to use, or 0. */
     FPS_LIST(uint64_t) states;
     FPS_LIST(uint64_t) exports; /* units whose new state must be pushed too */
+    FPS_LIST(double) weights; /* under a cyclic code, one for each unit, to multiply its terms by */
+    bool lingers;             /* it may outlast its round, and takes the rows as it finds them */
+    double effort;            /* the part of its usual work that a slow site is to do; 0 for all */
+    uint64_t accepted;        /* the worker's latest attempt that was accepted */
 };
 
 struct fps_report {
@@ -107,8 +113,17 @@ struct fps_task_request {
     char *cut_off; /* unless empty, why it can take no part for now */
 };
 
-struct fps_units {
-    FPS_LIST(uint64_t) units;
+/* What the coordinator wants of a worker, besides tasks. */
+struct fps_wishes {
+    FPS_LIST(uint64_t) units; /* to fetch */
+    uint64_t cancelled;       /* the latest of its attempts that is no longer needed */
+};
+
+/* What a site tells of its data. */
+struct fps_site_news {
+    GBytes *survey;            /* while the plan awaits its sites */
+    uint64_t records;          /* that it trains on; with a survey, any number but 0 */
+    struct fps_digest content; /* of its files */
 };
 
 /* Says which inputs have arrived, and asks which to fetch next. */
@@ -123,11 +138,14 @@ struct fps_fetch_request {
                            without */
     char *metric_names; /* separated by spaces, where only workers know them */
     struct fps_digest plugin; /* of the file that its updates run, if any */
+    uint64_t cancelled;       /* as in the last reply */
+    struct fps_site_news site;
 };
 
 struct fps_range {
     uint64_t table, shard;
-    GBytes *mask; /* see fps_mask_picks; may be NULL */
+    GBytes *mask;  /* see fps_mask_picks; may be NULL */
+    uint64_t slot; /* only for shard.read */
 };
 
 struct fps_state_range {
@@ -138,7 +156,7 @@ struct fps_state_range {
  * piece, which starts at the shard's first cell and holds the grains that were picked. */
 struct fps_pull {
     uint64_t run, round;
-    bool any_round; /* for probes, which time the transfer and drop the rows */
+    bool any_round; /* for probes, which drop the rows, and for attempts that linger */
     FPS_LIST(struct fps_range) ranges;
     FPS_LIST(struct fps_state_range) states;
 };
@@ -147,6 +165,7 @@ struct fps_push {
     uint64_t run, round, attempt;
     uint64_t sequence; /* from 0 within the attempt */
     struct fps_parcel parcel;
+    bool any_round; /* the attempt lingers */
 };
 
 /* From the coordinator to the servers that hold a run's shards */
@@ -160,12 +179,22 @@ struct fps_opening {
 struct fps_accepted {
     uint64_t attempt;
     uint64_t pushes; /* to the receiver */
+    double weight;   /* of its gradient; 0 stands for 1 */
 };
 
 struct fps_commit {
     uint64_t run, round;
     struct fps_step step;
     FPS_LIST(struct fps_accepted) accepted;
+    double scale; /* of the weighted sum of gradients; 0 stands for 1 */
+    /* Attempts from this one on may outlast the round, so what they have staged stays. 0 for none.
+     */
+    uint64_t lingering;
+};
+
+/* What the optimizer measured, in each of the receiver's shards in turn. */
+struct fps_commit_reply {
+    FPS_LIST(double) measures;
 };
 
 /* The store */
@@ -227,6 +256,8 @@ struct fps_submission {
     double prepare_seconds;
     FPS_LIST(struct fps_input_record) inputs;
     char *reproduces; /* the id of an earlier job, or empty */
+    /* That job's choices from measured speed, to be made again: JSON, [[round, site, effort]]. */
+    char *script;
 };
 
 struct fps_server_address {
@@ -291,13 +322,13 @@ struct fps_hint {
 
 extern const struct fps_schema fps_request_header_schema, fps_reply_header_schema,
     fps_handshake_schema, fps_beat_schema, fps_beat_reply_schema, fps_run_query_schema,
-    fps_task_schema, fps_report_schema, fps_task_request_schema, fps_units_schema,
-    fps_fetch_request_schema, fps_pull_schema, fps_parcel_schema, fps_push_schema, fps_chunk_schema,
-    fps_blob_query_schema, fps_link_schema, fps_submission_schema, fps_job_query_schema,
-    fps_result_schema, fps_record_schema, fps_page_query_schema, fps_page_schema,
-    fps_document_schema, fps_hint_schema, fps_drain_schema, fps_step_schema, fps_opening_schema,
-    fps_commit_schema, fps_run_description_schema, fps_hold_schema, fps_pruning_schema,
-    fps_import_schema, fps_kept_files_schema;
+    fps_task_schema, fps_report_schema, fps_task_request_schema, fps_fetch_request_schema,
+    fps_pull_schema, fps_parcel_schema, fps_push_schema, fps_chunk_schema, fps_blob_query_schema,
+    fps_link_schema, fps_submission_schema, fps_job_query_schema, fps_result_schema,
+    fps_record_schema, fps_page_query_schema, fps_page_schema, fps_document_schema, fps_hint_schema,
+    fps_drain_schema, fps_step_schema, fps_opening_schema, fps_commit_schema,
+    fps_commit_reply_schema, fps_wishes_schema, fps_run_description_schema, fps_hold_schema,
+    fps_pruning_schema, fps_import_schema, fps_kept_files_schema;
 
 /* A plan as a blob, with a format version. */
 GBytes *fps_plan_encode(const struct fps_plan *plan);

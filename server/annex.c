@@ -45,7 +45,7 @@ fps_annex *fps_annex_start(fps_server *server)
     annex->server = server;
     annex->heartbeat = fps_heartbeat_start((struct fps_heartbeat_options){
         server->config->join, &server->credentials, FPS_SERVER_BEAT, FPS_SERVER_LEAVE, server->url,
-        MIN(fps_core_count(), FPS_MOST_WORKER_THREADS), heard, annex});
+        MIN(fps_core_count(), FPS_MOST_WORKER_THREADS), heard, .self = annex});
     return annex;
 }
 

@@ -78,6 +78,16 @@ bool fps_catalog_add_job(fps_catalog *catalog, const struct fps_submission *subm
     return ok;
 }
 
+bool fps_catalog_resubmit(fps_catalog *catalog, const struct fps_submission *submission,
+                          GError **error)
+{
+    g_autoptr(sqlite3_stmt) update =
+        prepare(catalog, "UPDATE jobs SET submission = ?2 WHERE id = ?1 AND result IS NULL",
+                submission->id, NULL);
+    bind_message(update, 2, &fps_submission_schema, submission);
+    return change_durably(catalog, update, error);
+}
+
 bool fps_catalog_update_job(fps_catalog *catalog, const char *id, const char *summary,
                             const struct fps_result *result, GError **error)
 {

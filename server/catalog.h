@@ -15,6 +15,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_catalog, fps_catalog_close)
 bool fps_catalog_add_job(fps_catalog *catalog, const struct fps_submission *submission,
                          const char *summary, bool resumable, bool *added, GError **error);
 
+/* Replaces the submission of a job that has not ended. */
+bool fps_catalog_resubmit(fps_catalog *catalog, const struct fps_submission *submission,
+                          GError **error);
+
 /* With a `result`, the job has ended, and this is on the disk when the call returns. */
 bool fps_catalog_update_job(fps_catalog *catalog, const char *id, const char *summary,
                             const struct fps_result *result, GError **error);

@@ -99,6 +99,14 @@ static void on_outcome(void *self, const struct fps_outcome *outcome)
         tidy(control);
 }
 
+static void on_alarm(void *self, G_GNUC_UNUSED void *data)
+{
+    fps_control *control = self;
+    for (guint i = 0; i < control->jobs->len; i++)
+        fps_live_job_mind_alarm(job_at(control, i), g_get_monotonic_time());
+    tidy(control);
+}
+
 static void on_server_leaving(void *self, const struct fps_worker_entry *server, bool gone)
 {
     fps_control *control = self;
@@ -204,8 +212,8 @@ fps_control *fps_control_new(fps_server *server, char *const *drained)
         .fleet = {.muster = {server, .news = &control->open},
                   .loses = on_server_leaving,
                   .self = control},
-        .owner = {server, &control->staff.muster.roster, &control->fleet, jobs, on_outcome,
-                  control},
+        .owner = {server, &control->staff.muster.roster, &control->fleet, jobs, on_outcome, control,
+                  fps_alarm_new(server->control_lane, on_alarm, control)},
         .jobs = jobs,
     };
     fps_staff_start(&control->staff, drained);
@@ -286,11 +294,13 @@ static void halt(void *self, G_GNUC_UNUSED void *data)
 
 void fps_control_halt(fps_control *control)
 {
+    fps_alarm_silence(control->owner.alarm);
     fps_lane_post(control->server->control_lane, halt, control, NULL);
 }
 
 void fps_control_free(fps_control *control)
 {
+    fps_alarm_free(control->owner.alarm);
     fps_staff_clear(&control->staff);
     fps_fleet_clear(&control->fleet);
     g_ptr_array_unref(control->jobs);

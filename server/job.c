@@ -86,16 +86,21 @@ void fps_live_job_open(fps_live_job *job)
 static void follow_phase(fps_live_job *job)
 {
     const struct fps_progress *progress = fps_run_progress(job->run);
-    if (progress->phase > FPS_GATHERING && !job->announced) {
+    const struct fps_plan *plan = &job->order->plan;
+    if (progress->phase > FPS_GATHERING && !job->announced && !fps_plan_awaits_sites(plan)) {
         job->announced = true;
-        fps_job_event(job, "job_started", NULL, "started, with %zu unit%s",
-                      job->order->plan.units.count, fps_plural(job->order->plan.units.count));
+        size_t count = fps_plan_is_federated(plan) ? plan->founders : plan->units.count;
+        fps_job_event(job, "job_started", NULL, "started, with %zu %s%s", count,
+                      fps_plan_is_federated(plan) ? "site" : "unit", fps_plural(count));
         fps_job_publish(job);
     }
     if (progress->phase == FPS_BROKEN) {
         fail(job, progress->error);
     } else if (progress->phase == FPS_LOST) {
         fps_live_job_go_back(job, progress->error);
+    } else if (progress->phase == FPS_SURVEYED) {
+        job->stage = FPS_JOB_OPENING;
+        fps_team_settle(job->team, fps_surveys_of(job->run));
     } else if (progress->phase == FPS_FINISHED) {
         job->stage = FPS_JOB_SAVING;
         fps_team_save(job->team, progress->driver.rounds);
@@ -116,6 +121,8 @@ void fps_job_step(fps_live_job *job, struct fps_event event)
         fps_polls_wake(&job->task_polls);
     if (actions.new_fetches)
         fps_polls_wake(&job->fetch_polls);
+    if (actions.alarm_us != 0)
+        fps_alarm_set(job->owner->alarm, job->alarm_us = actions.alarm_us);
     if (actions.freeze)
         fps_team_freeze(job->team, fps_run_progress(job->run)->driver.rounds);
     fps_job_record_actions(job, &actions);
@@ -133,10 +140,19 @@ static void activate(fps_live_job *job, const struct fps_outcome *opened)
     g_clear_pointer(&job->run, fps_run_free);
     job->run = fps_run_new(job->order->job, &job->order->plan, job->servers,
                            job->announced || from.driver.rounds > 0 ? &from : NULL);
+    fps_run_follow(job->run, &job->order->script);
     job->stage = FPS_JOB_ACTIVE;
     FPS_EACH (worker, job->owner->roster->workers)
         fps_live_job_meet(job, worker);
     fps_job_step(job, (struct fps_event){.type = FPS_WORKERS_KNOWN});
+}
+
+static void adopt(fps_live_job *job, fps_order *settled)
+{
+    close_run(job, FPS_JOB_QUEUED);
+    g_clear_pointer(&job->run, fps_run_free);
+    fps_order_unref(job->order);
+    job->order = fps_order_ref(settled);
 }
 
 static void wait_for_disk(fps_live_job *job, const struct fps_outcome *outcome)
@@ -150,7 +166,7 @@ static void wait_for_disk(fps_live_job *job, const struct fps_outcome *outcome)
                                       g_get_monotonic_time() + RETRY_US +
                                           (int64_t)(outcome->seconds * 1e6)};
     job->changed = true;
-    if (outcome->errand == FPS_OPEN)
+    if (job->stage == FPS_JOB_OPENING)
         close_run(job, FPS_JOB_QUEUED);
 }
 
@@ -167,7 +183,10 @@ void fps_live_job_take_outcome(fps_live_job *job, const struct fps_outcome *outc
     else if (outcome->errand == FPS_OPEN)
         activate(job, outcome);
     else if (outcome->errand == FPS_COMMIT)
-        fps_job_step(job, (struct fps_event){FPS_COMMITTED, .round = outcome->round});
+        fps_job_step(job, (struct fps_event){FPS_COMMITTED, .round = outcome->round,
+                                             .measures = &outcome->measures});
+    else if (outcome->errand == FPS_SETTLE)
+        adopt(job, outcome->settled);
     else if (outcome->errand == FPS_FREEZE)
         fps_job_on_frozen(job, outcome->round);
     else
@@ -189,6 +208,16 @@ void fps_live_job_tick(fps_live_job *job, int64_t now_us)
         fps_job_publish(job);
 }
 
+void fps_live_job_mind_alarm(fps_live_job *job, int64_t now_us)
+{
+    if (job->alarm_us > now_us) {
+        fps_alarm_set(job->owner->alarm, job->alarm_us);
+    } else if (job->alarm_us != 0) {
+        job->alarm_us = 0;
+        fps_job_step(job, (struct fps_event){.type = FPS_ALARM});
+    }
+}
+
 fps_live_job *fps_live_job_new(const struct fps_job_owner *owner, fps_order *order)
 {
     fps_live_job *job = g_new(fps_live_job, 1);
@@ -198,6 +227,7 @@ fps_live_job *fps_live_job_new(const struct fps_job_owner *owner, fps_order *ord
         .setback = order->started ? g_strdup("the coordinator was restarted") : NULL,
         .announced = order->started,
         .absent = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free),
+        .excluded = json_object(),
         .task_polls = {.answer = fps_job_try_task, .self = job},
         .fetch_polls = {.answer = fps_job_try_fetch, .self = job},
         .rounds = g_string_new(NULL),
@@ -213,6 +243,7 @@ void fps_live_job_free(fps_live_job *job)
     g_free(job->setback);
     g_free(job->obstacle.message);
     g_hash_table_unref(job->absent);
+    json_decref(job->excluded);
     g_string_free(job->rounds, TRUE);
     fps_order_unref(job->order);
     g_free(job);

@@ -2,14 +2,17 @@
  * out its actions, and keeps the desk informed. Control lane only.
  *
  *     queued ──▶ opening ──▶ active ──▶ saving ──▶ ended
- *        ▲──────────┴──────────┴──────────┘  to go on from its checkpoint, in a new run */
+ *        ▲──────────┴──────────┴──────────┘  to go on from its checkpoint, in a new run
+ *
+ * The first run of a federated job only gathers its sites' surveys. It then gets its whole plan. */
 #pragma once
 
+#include "server/alarm.h"
 #include "server/team.h"
 
 enum fps_job_stage {
     FPS_JOB_QUEUED,
-    FPS_JOB_OPENING, /* its tables are being made */
+    FPS_JOB_OPENING, /* its tables are being made, or its sites' schema settled */
     FPS_JOB_ACTIVE,
     FPS_JOB_SAVING,
     FPS_JOB_ENDED,
@@ -23,6 +26,7 @@ struct fps_job_owner {
     const GPtrArray *jobs;
     fps_outcome_fn *on_outcome; /* passes it to fps_live_job_take_outcome */
     void *self;
+    fps_alarm *alarm; /* calls fps_live_job_mind_alarm */
 };
 
 struct fps_checkpointing {
@@ -55,6 +59,8 @@ typedef struct fps_live_job {
     struct fps_obstacle obstacle;
     bool announced;     /* that it has started */
     GHashTable *absent; /* why, by the id of a worker that cannot take part in the run */
+    json_t *excluded;   /* likewise by name, of sites, and over all runs */
+    int64_t alarm_us;   /* that the run has asked for, or 0 */
     struct fps_polls task_polls, fetch_polls;
     GString *rounds; /* lines that the desk does not have yet */
     bool changed;    /* since the desk last heard */
@@ -74,6 +80,7 @@ void fps_live_job_open(fps_live_job *job);
 void fps_live_job_take_outcome(fps_live_job *job, const struct fps_outcome *outcome);
 void fps_live_job_cancel(fps_live_job *job, const char *why);
 void fps_live_job_tick(fps_live_job *job, int64_t now_us);
+void fps_live_job_mind_alarm(fps_live_job *job, int64_t now_us);
 
 /* These send a job that has a run back to the queue. To `go_back` counts as a setback, too many of
  * which fail it. To `vacate` takes one more checkpoint first, and so loses nothing. */

@@ -12,12 +12,29 @@ static uint64_t workers_wanted(const fps_live_job *job)
     return job->announced ? 1 : job->order->job->min_workers;
 }
 
+static size_t workers_serving(const fps_live_job *job)
+{
+    return fps_roster_serving(job->owner->roster, job->order->job->input.dataset);
+}
+
+/* One that the job names, and that it has to wait for. */
+static const char *missing_site(const fps_live_job *job)
+{
+    const struct fps_input *input = &job->order->job->input;
+    for (char **name = input->sites; !job->announced && name != NULL && *name != NULL; name++) {
+        const struct fps_worker_entry *site = fps_roster_named(job->owner->roster, *name);
+        if (site == NULL || !fps_is_serving(site) || !fps_holds_dataset(site, input->dataset))
+            return *name;
+    }
+    return NULL;
+}
+
 static bool lacks_workers(const fps_live_job *job)
 {
     if (job->stage == FPS_JOB_ACTIVE)
         return fps_run_lacks_workers(job->run);
     return job->stage == FPS_JOB_QUEUED &&
-           fps_roster_serving(job->owner->roster) < workers_wanted(job);
+           (workers_serving(job) < workers_wanted(job) || missing_site(job) != NULL);
 }
 
 static bool has_room(const fps_live_job *job, GError **error)
@@ -51,11 +68,12 @@ static char *describe_shortage(const fps_live_job *job)
     if (reasons != NULL)
         return g_strconcat("a worker that can take part: ", reasons->data, NULL);
     FPS_EACH (worker, job->owner->roster->workers)
-        if (worker->health != FPS_DEAD && fps_roster_serving(job->owner->roster) == 0)
+        if (worker->health != FPS_DEAD && fps_roster_serving(job->owner->roster, NULL) == 0)
             return g_strdup("a worker: all are drained");
     return job->stage == FPS_JOB_ACTIVE
                ? fps_run_waiting_for(job->run)
-               : fps_describe_shortage(fps_roster_serving(job->owner->roster), workers_wanted(job));
+               : fps_describe_shortage(job->order->job, workers_serving(job), workers_wanted(job),
+                                       missing_site(job));
 }
 
 static char *waiting_for(const fps_live_job *job)
@@ -90,6 +108,7 @@ void fps_job_flush_rounds(fps_live_job *job)
 static json_t *summarize(const fps_live_job *job, struct fps_standing standing)
 {
     standing.servers = job->servers;
+    standing.excluded = job->excluded;
     standing.checkpoint_round = job->checkpoints.round;
     standing.checkpoint_error = job->checkpoints.failure;
     standing.failed_tries = job->obstacle.message != NULL ? job->obstacle.tries : 0;

@@ -15,10 +15,18 @@ static void lose(fps_live_job *job, const struct fps_worker_entry *worker, const
     fps_job_step(job, (struct fps_event){FPS_WORKER_LOST, .worker = worker->id});
 }
 
+static void welcome(fps_live_job *job, const struct fps_worker_entry *worker)
+{
+    json_object_del(job->excluded, worker->name);
+    fps_job_step(job,
+                 (struct fps_event){FPS_WORKER_JOINED, .worker = worker->id, .name = worker->name,
+                                    .threads = worker->threads, .platform = &worker->platform});
+}
+
 void fps_live_job_meet(fps_live_job *job, const struct fps_worker_entry *worker)
 {
     job->changed = true;
-    if (job->stage != FPS_JOB_ACTIVE)
+    if (job->stage != FPS_JOB_ACTIVE || !fps_holds_dataset(worker, job->order->job->input.dataset))
         return;
     if (worker->health == FPS_DEAD || worker->duty == FPS_DRAINED)
         g_hash_table_remove(job->absent, &worker->id);
@@ -27,9 +35,7 @@ void fps_live_job_meet(fps_live_job *job, const struct fps_worker_entry *worker)
     else if (worker->duty != FPS_SERVING)
         fps_job_step(job, (struct fps_event){FPS_WORKER_DRAINING, .worker = worker->id});
     else if (!g_hash_table_contains(job->absent, &worker->id))
-        fps_job_step(job, (struct fps_event){FPS_WORKER_JOINED, .worker = worker->id,
-                                             .name = worker->name, .threads = worker->threads,
-                                             .platform = &worker->platform});
+        welcome(job, worker);
 }
 
 static const struct fps_worker_entry *find_living(const fps_live_job *job, uint64_t id)
@@ -44,6 +50,8 @@ static void excuse(fps_live_job *job, const struct fps_worker_entry *worker, con
 {
     g_hash_table_insert(job->absent, g_memdup2(&worker->id, sizeof worker->id),
                         g_strdup_printf("%s: %s", worker->name, why));
+    if (job->order->job->input.dataset != NULL)
+        json_object_set_new(job->excluded, worker->name, fps_json_text(why));
     lose(job, worker, why);
 }
 
@@ -68,6 +76,7 @@ void fps_live_job_describe(fps_live_job *job, fps_request *request)
         job->order->submission,
         .patience_ms =
             (uint64_t)(PATIENCE_LEASES * job->owner->server->config->lease_seconds * 1000)};
+    run.submission.script = NULL;
     const GPtrArray *members = fps_team_members(job->team);
     for (guint i = 0; i < members->len; i++)
         fps_list_add(run.servers)->url = ((const struct fps_fleet_member *)members->pdata[i])->url;
@@ -88,9 +97,10 @@ bool fps_job_try_task(void *self, fps_request *request, bool last_chance)
 bool fps_job_try_fetch(void *self, fps_request *request, bool last_chance)
 {
     const fps_live_job *job = self;
-    struct fps_units wanted = {0};
-    fps_run_wanted(job->run, ((const struct fps_fetch_request *)request->body)->worker, &wanted);
-    bool answer = wanted.units.count > 0 || last_chance;
+    const struct fps_fetch_request *asked = request->body;
+    struct fps_wishes wanted = {0};
+    fps_run_wanted(job->run, asked->worker, &wanted);
+    bool answer = wanted.units.count > 0 || wanted.cancelled > asked->cancelled || last_chance;
     if (answer)
         fps_request_reply(request, &wanted);
     fps_list_clear(wanted.units);
@@ -124,7 +134,7 @@ void fps_live_job_serve_fetch(fps_live_job *job, fps_request *request)
     if (quitter != NULL &&
         (!fps_run_has_worker(job->run, quitter->id) || fps_run_can_spare(job->run, asked)))
         excuse(job, quitter, asked->error);
-    else if (asked->loaded.count > 0 || quitter != NULL)
+    else if (asked->loaded.count > 0 || asked->site.records > 0 || quitter != NULL)
         fps_job_step(job,
                      (struct fps_event){FPS_FETCHED, .worker = asked->worker, .fetched = asked});
     hold(job, &job->fetch_polls, request, asked->wait_ms);

@@ -44,6 +44,24 @@ static bool read_plan(fps_order *order, const fps_store *store, GError **error)
            order->job->app->check_plan(order->job, &order->plan, error);
 }
 
+static bool read_script(fps_order *order, GError **error)
+{
+    if (*order->submission.script == '\0')
+        return true;
+    g_autoptr(json_t) list = json_loads(order->submission.script, 0, NULL);
+    bool ok = json_is_array(list);
+    for (size_t i = 0; ok && i < json_array_size(list); i++) {
+        json_int_t round = 0;
+        const char *site = NULL;
+        double effort = 0;
+        ok = json_unpack(json_array_get(list, i), "[IsF]", &round, &site, &effort) == 0 &&
+             round > 0 && effort >= 0 && effort <= 1;
+        *fps_list_add(order->script.choices) =
+            (struct fps_choice){(uint64_t)round - 1, g_strdup(site), effort};
+    }
+    return ok || fps_fail(error, FPS_INVALID, "the submission's script is malformed");
+}
+
 static void resume(fps_order *order, const json_t *summary)
 {
     order->resumed = true;
@@ -68,9 +86,25 @@ fps_order *fps_order_new(const fps_store *store, struct fps_submission *submissi
         order->submitted_at = fps_text_now();
     if (!check_submission(&order->submission, error) ||
         (order->job = fps_job_parse(order->submission.job, error)) == NULL ||
-        !read_plan(order, store, error))
+        !read_plan(order, store, error) || !read_script(order, error))
         return NULL;
     return g_steal_pointer(&order);
+}
+
+fps_order *fps_order_with_plan(const fps_order *order, const fps_store *store,
+                               const struct fps_digest *plan, GError **error)
+{
+    struct fps_submission submission = {0};
+    g_autoptr(GBytes) copy = fps_wire_to_bytes(&fps_submission_schema, &order->submission);
+    fps_wire_decode(&fps_submission_schema, copy, &(size_t){0}, &submission, NULL);
+    submission.plan = *plan;
+    fps_order *next = fps_order_new(store, &submission, NULL, error);
+    if (next != NULL) {
+        g_free(next->submitted_at);
+        next->submitted_at = g_strdup(order->submitted_at);
+        next->received_us = order->received_us;
+    }
+    return next;
 }
 
 fps_order *fps_order_ref(fps_order *order)
@@ -84,6 +118,9 @@ static void clear_order(void *data)
     fps_wire_clear(&fps_submission_schema, &order->submission);
     g_clear_pointer(&order->job, fps_job_free);
     fps_plan_clear(&order->plan);
+    FPS_EACH (choice, order->script.choices)
+        g_free(choice->site);
+    fps_list_clear(order->script.choices);
     g_free(order->submitted_at);
     fps_store_unlock(order->store_lock);
 }

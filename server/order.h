@@ -4,11 +4,13 @@
 #include "apps/job.h"
 #include "common/store.h"
 #include "proto/messages.h"
+#include "server/round/run.h"
 
 typedef struct fps_order {
     struct fps_submission submission;
     fps_job *job;
     struct fps_plan plan;
+    struct fps_script script;
     char *submitted_at;
     int64_t received_us;
     bool resumed;      /* from an earlier server */
@@ -22,6 +24,10 @@ typedef struct fps_order {
  * `summary` is the last that an earlier server recorded, or NULL for a new job. */
 fps_order *fps_order_new(const fps_store *store, struct fps_submission *submission,
                          const json_t *summary, GError **error);
+/* The same job with another plan. */
+fps_order *fps_order_with_plan(const fps_order *order, const fps_store *store,
+                               const struct fps_digest *plan, GError **error);
+
 fps_order *fps_order_ref(fps_order *order);
 void fps_order_unref(fps_order *order);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_order, fps_order_unref)

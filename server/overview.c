@@ -99,14 +99,18 @@ static json_t *share_json(const struct share *share)
 {
     const struct fps_worker_entry *worker = share->worker;
     const char *state = state_of(worker, share->speed < SLOW_BELOW ? "slow" : "ready");
-    return json_pack(
-        "{ss ss so so so so so so so so so}", "name", worker->name, "state", state, "threads",
-        fps_json_count(worker->threads), "jobs", fps_json_count(share->jobs), "units",
-        fps_json_count(share->units), "speed", fps_json_real(round(share->speed * 100) / 100),
-        "predicted_seconds", fps_json_seconds(share->predicted_seconds), "measured_seconds",
-        fps_json_seconds(share->measured_seconds), "silent_seconds",
-        fps_json_seconds(fps_seconds(g_get_monotonic_time() - worker->heard_us)), "version",
-        fps_json_text(worker->platform.version), "cpu", fps_json_text(worker->platform.cpu));
+    json_t *datasets = json_array();
+    for (char **name = worker->datasets; *name != NULL; name++)
+        json_array_append_new(datasets, fps_json_text(*name));
+    return json_pack("{ss ss so so so so so so so so so so}", "name", worker->name, "state", state,
+                     "datasets", datasets, "threads", fps_json_count(worker->threads), "jobs",
+                     fps_json_count(share->jobs), "units", fps_json_count(share->units), "speed",
+                     fps_json_real(round(share->speed * 100) / 100), "predicted_seconds",
+                     fps_json_seconds(share->predicted_seconds), "measured_seconds",
+                     fps_json_seconds(share->measured_seconds), "silent_seconds",
+                     fps_json_seconds(fps_seconds(g_get_monotonic_time() - worker->heard_us)),
+                     "version", fps_json_text(worker->platform.version), "cpu",
+                     fps_json_text(worker->platform.cpu));
 }
 
 static int by_name(const void *a, const void *b)

@@ -15,8 +15,10 @@ enum {
 
 void fps_roster_clear(struct fps_roster *roster)
 {
-    FPS_EACH (worker, roster->workers)
+    FPS_EACH (worker, roster->workers) {
         g_free(worker->name);
+        g_strfreev(worker->datasets);
+    }
     fps_list_clear(roster->workers);
 }
 
@@ -42,11 +44,11 @@ struct fps_worker_entry *fps_roster_find(const struct fps_roster *roster,
     return same ? worker : NULL;
 }
 
-size_t fps_roster_serving(const struct fps_roster *roster)
+size_t fps_roster_serving(const struct fps_roster *roster, const char *dataset)
 {
     size_t count = 0;
     FPS_EACH (worker, roster->workers)
-        count += fps_is_serving(worker);
+        count += fps_is_serving(worker) && fps_holds_dataset(worker, dataset);
     return count;
 }
 
@@ -62,6 +64,7 @@ static void set_health(struct fps_roster *roster, struct fps_worker_entry *worke
 static void forget(struct fps_roster *roster, struct fps_worker_entry *worker)
 {
     g_free(worker->name);
+    g_strfreev(worker->datasets);
     *worker = roster->workers.at[--roster->workers.count];
 }
 
@@ -91,6 +94,8 @@ static struct fps_worker_entry *admit(struct fps_roster *roster, const struct fp
                                             beat->incarnation,  (unsigned)beat->threads,
                                             beat->memory_bytes, .health = FPS_ALIVE};
         worker->platform = fps_platform_of(beat->version, beat->cpu);
+        worker->datasets =
+            g_strsplit(beat->datasets != NULL ? beat->datasets : "", " ", FPS_MOST_DATASETS);
         roster->changed(roster->self, worker, FPS_ROSTER_JOINED);
         return worker;
     }

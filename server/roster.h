@@ -33,6 +33,7 @@ struct fps_worker_entry {
     int64_t heard_us;
     int64_t lease_ends_us;
     struct fps_platform platform;
+    GStrv datasets;
 };
 
 enum fps_roster_change {
@@ -72,7 +73,13 @@ static inline bool fps_is_serving(const struct fps_worker_entry *worker)
     return worker->health != FPS_DEAD && worker->duty == FPS_SERVING;
 }
 
-size_t fps_roster_serving(const struct fps_roster *roster);
+/* Every worker holds the dataset NULL. */
+static inline bool fps_holds_dataset(const struct fps_worker_entry *worker, const char *dataset)
+{
+    return dataset == NULL || g_strv_contains((const char *const *)worker->datasets, dataset);
+}
+
+size_t fps_roster_serving(const struct fps_roster *roster, const char *dataset);
 
 static inline const char *fps_roster_noun(const struct fps_roster *roster)
 {

@@ -20,14 +20,30 @@ static json_t *metrics_json(char *const *names, const double *values)
     return metrics;
 }
 
+static json_t *site_json(const struct fps_site_news *site)
+{
+    struct fps_digest_text content = fps_digest_text(&site->content);
+    return json_pack("{so ss}", "records", fps_json_count(site->records), "digest", content.hex);
+}
+
 static json_t *worker_json(const struct fps_member_info *member)
 {
     return json_pack(
-        "{ss so so so so so so}", "name", member->name, "units", fps_json_count(member->units),
-        "busy_seconds", fps_json_seconds(member->busy_seconds), "cpu_seconds",
-        fps_json_seconds(member->cpu_seconds), "threads", fps_json_count(member->threads),
-        "flexps_version", fps_json_text(member->platform->version), "cpu",
-        fps_json_text(member->platform->cpu));
+        "{ss so so so so so so so so so*}", "name", member->name, "units",
+        fps_json_count(member->units), "busy_seconds", fps_json_seconds(member->busy_seconds),
+        "cpu_seconds", fps_json_seconds(member->cpu_seconds), "threads",
+        fps_json_count(member->threads), "flexps_version", fps_json_text(member->platform->version),
+        "cpu", fps_json_text(member->platform->cpu), "counted", fps_json_count(member->counted),
+        "missed", fps_json_count(member->missed), "site",
+        member->site != NULL && fps_digest_is_set(&member->site->content) ? site_json(member->site)
+                                                                          : NULL);
+}
+
+static json_t *stragglers_json(const struct fps_straggler_counts *counts)
+{
+    return json_pack("{so so so}", "missed", fps_json_count(counts->missed), "backups",
+                     fps_json_count(counts->backups), "backups_won",
+                     fps_json_count(counts->backups_won));
 }
 
 static json_t *workers_json(const fps_run *run)
@@ -74,10 +90,11 @@ json_t *fps_summary(const fps_order *order, const fps_run *run, const struct fps
         {"failed_tries", fps_json_count(standing->failed_tries)},
         {"stop_reason", fps_json_text(succeeded ? driver->stop_reason : NULL)},
         {"error", fps_json_text(standing->error)},
-        {"bit_identical", json_true()}, /* every round is a barrier, and no encoding loses bits */
+        {"bit_identical",
+         json_boolean(fps_policies_are_repeatable(order->job) && !progress->timing_matters)},
         {"records", json_pack("{so so}", "read", fps_json_count(order->plan.records_read),
                               "skipped", fps_json_count(order->plan.records_skipped))},
-        {"units", fps_json_count(order->plan.units.count)},
+        {"units", fps_json_count(fps_plan_units_in_use(&order->plan))},
         {"max_iterations", fps_json_count(order->job->iterations)},
         {"iterations", fps_json_count(driver->iterations)},
         {"rounds", fps_json_count(driver->rounds)},
@@ -99,6 +116,9 @@ json_t *fps_summary(const fps_order *order, const fps_run *run, const struct fps
                             fps_json_count(moves.bytes), "refused", fps_json_count(moves.refused),
                             "lent", fps_json_count(moves.lent))},
         {"workers", workers_json(run)},
+        {"stragglers", stragglers_json(&progress->stragglers)},
+        {"excluded_sites",
+         standing->excluded != NULL ? json_copy(standing->excluded) : json_object()},
     };
     json_t *summary = json_object();
     for (size_t i = 0; i < G_N_ELEMENTS(members); i++)
@@ -113,22 +133,34 @@ json_t *fps_summary_mark_failed(json_t *summary, const char *error)
     return summary;
 }
 
+static json_t *count_unless_zero(uint64_t count)
+{
+    return count != 0 ? fps_json_count(count) : NULL;
+}
+
+static json_t *attempt_json(const struct fps_attempt_record *attempt)
+{
+    const struct fps_attempt_times *times = &attempt->times;
+    return json_pack(
+        "{ss so so so so so so so so* so* so* so* so*}", "name", attempt->worker, "units",
+        fps_json_count(attempt->units), "predicted_seconds",
+        fps_json_seconds(times->predicted_seconds), "measured_seconds",
+        fps_json_seconds(times->measured_seconds), "pull_seconds",
+        fps_json_seconds(times->pull_seconds), "compute_seconds",
+        fps_json_seconds(times->compute_seconds), "push_seconds",
+        fps_json_seconds(times->push_seconds), "cpu_seconds", fps_json_seconds(times->cpu_seconds),
+        "effort", attempt->effort != 0 ? fps_json_real(attempt->effort) : NULL, "weight",
+        attempt->weight != 0 ? fps_json_real(attempt->weight) : NULL, "staleness",
+        count_unless_zero(attempt->staleness), "step", count_unless_zero(attempt->step),
+        "backed_up", count_unless_zero(attempt->backed_up));
+}
+
 void fps_summary_append_round(GString *lines, const fps_run *run,
                               const struct fps_round_record *record)
 {
     json_t *workers = json_array();
-    FPS_EACH (attempt, record->attempts) {
-        const struct fps_attempt_times *times = &attempt->times;
-        json_array_append_new(
-            workers, json_pack("{ss so so so so so so so}", "name", attempt->worker, "units",
-                               fps_json_count(attempt->units), "predicted_seconds",
-                               fps_json_seconds(times->predicted_seconds), "measured_seconds",
-                               fps_json_seconds(times->measured_seconds), "pull_seconds",
-                               fps_json_seconds(times->pull_seconds), "compute_seconds",
-                               fps_json_seconds(times->compute_seconds), "push_seconds",
-                               fps_json_seconds(times->push_seconds), "cpu_seconds",
-                               fps_json_seconds(times->cpu_seconds)));
-    }
+    FPS_EACH (attempt, record->attempts)
+        json_array_append_new(workers, attempt_json(attempt));
     g_autofree char *line = fps_json_line(json_pack(
         "{so so so so so so so}", "round", fps_json_count(record->round + 1), "iteration",
         fps_json_count(record->iteration), "ended",

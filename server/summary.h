@@ -15,6 +15,7 @@ struct fps_standing {
     uint64_t failed_tries;                 /* at the disk for which it is waiting */
     const char *error;                     /* NULL unless it failed */
     const struct fps_digest *model_digest; /* NULL unless it succeeded */
+    json_t *excluded;                      /* why, by the name of a site; may be NULL */
 };
 
 /* `run` is NULL if the job has none. */

@@ -4,11 +4,13 @@
 
 static void serve(void *holdings, fps_request *request)
 {
-    struct fps_parcel reply = {0};
+    const struct fps_schema *schema = fps_methods[request->method].reply;
+    union fps_holdings_reply reply = {.parcel = {.pieces = {0}}};
     GError *error = NULL;
     fps_holdings_serve(holdings, request->method, request->body, &reply, &error);
     fps_request_finish(request, &reply, error);
-    fps_parcel_clear(&reply);
+    if (schema != NULL)
+        fps_wire_clear(schema, &reply);
 }
 
 /* The coordinator reaches its own shards without RPC. */

@@ -20,6 +20,8 @@ struct errand {
     fps_team *team;
     struct fps_outcome outcome;
     struct fps_actions actions; /* only its commits */
+    GArray *surveys;
+    fps_store_lock *store_lock; /* until the catalog names the plan that was settled */
     fps_outcome_fn *done;
     void *self;
 };
@@ -103,7 +105,8 @@ static bool open_shards(fps_team *team, struct errand *errand, GError **error)
 
 static bool commit(fps_team *team, struct errand *errand, GError **error)
 {
-    return fps_holders_commit(&team->holders, errand->actions.commits.at, error);
+    return fps_holders_commit(&team->holders, errand->actions.commits.at, &errand->outcome.measures,
+                              error);
 }
 
 static bool freeze(fps_team *team, struct errand *errand, GError **error)
@@ -144,7 +147,7 @@ static bool save_model(fps_team *team, struct errand *errand, GError **error)
             continue;
         g_autoptr(fps_store_writer) writer = fps_store_begin(team->server->store, error);
         ok = writer != NULL &&
-             fps_holders_read_table(&team->holders, outcome->round, t,
+             fps_holders_read_table(&team->holders, outcome->round, t, 0,
                                     (struct fps_sink){append_shard, writer}, error) &&
              fps_store_finish(writer, &outcome->result.tables.at[t], error);
     }
@@ -154,6 +157,14 @@ static bool save_model(fps_team *team, struct errand *errand, GError **error)
     return ok || fps_fail_within(error, "its model cannot be stored: ");
 }
 
+static bool settle(fps_team *team, struct errand *errand, GError **error)
+{
+    errand->store_lock = fps_store_take_lock(team->server->store, FPS_AWAIT_SHARE, error);
+    return errand->store_lock != NULL &&
+           (errand->outcome.settled =
+                fps_settle(team->server, team->order, errand->surveys, error)) != NULL;
+}
+
 static void deliver(G_GNUC_UNUSED void *self, void *data)
 {
     struct errand *errand = data;
@@ -161,7 +172,19 @@ static void deliver(G_GNUC_UNUSED void *self, void *data)
     g_clear_error(&errand->outcome.error);
     fps_list_clear(errand->outcome.result.tables);
     fps_actions_clear(&errand->actions);
+    g_clear_pointer(&errand->surveys, g_array_unref);
+    g_clear_pointer(&errand->outcome.settled, fps_order_unref);
+    fps_store_unlock(errand->store_lock);
     g_free(errand);
+}
+
+static void record_settlement(void *self, void *data)
+{
+    fps_server *server = self;
+    struct fps_outcome *outcome = &((struct errand *)data)->outcome;
+    outcome->mendable =
+        !fps_catalog_resubmit(server->catalog, &outcome->settled->submission, &outcome->error);
+    fps_lane_post(server->control_lane, deliver, NULL, data);
 }
 
 static void run_errand(G_GNUC_UNUSED void *self, void *data)
@@ -169,14 +192,17 @@ static void run_errand(G_GNUC_UNUSED void *self, void *data)
     static bool (*const work[])(fps_team *, struct errand *, GError **) = {
         [FPS_OPEN] = open_shards, [FPS_COMMIT] = commit,
         [FPS_FREEZE] = freeze,    [FPS_CHECKPOINT] = write_checkpoint,
-        [FPS_SAVE] = save_model,
+        [FPS_SAVE] = save_model,  [FPS_SETTLE] = settle,
     };
     struct errand *errand = data;
     fps_team *team = errand->team;
     double began = fps_wall_seconds();
     work[errand->outcome.errand](team, errand, &errand->outcome.error);
     errand->outcome.seconds = fps_wall_seconds() - began;
-    fps_lane_post(team->server->control_lane, deliver, NULL, errand);
+    if (errand->outcome.settled != NULL)
+        fps_lane_post(team->server->desk_lane, record_settlement, team->server, errand);
+    else
+        fps_lane_post(team->server->control_lane, deliver, NULL, errand);
     release(NULL, team);
 }
 
@@ -223,6 +249,13 @@ bool fps_team_includes(const fps_team *team, uint64_t server)
         if (((const struct fps_fleet_member *)team->members->pdata[i])->id == server)
             return true;
     return false;
+}
+
+void fps_team_settle(fps_team *team, GArray *surveys)
+{
+    struct errand *errand = new_errand(team, FPS_SETTLE, 0);
+    errand->surveys = surveys;
+    send_errand(NULL, errand);
 }
 
 void fps_team_commit(fps_team *team, struct fps_actions *actions)

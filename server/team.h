@@ -3,8 +3,7 @@
 #pragma once
 
 #include "server/fleet.h"
-#include "server/order.h"
-#include "server/round/run.h"
+#include "server/settlement.h"
 
 typedef struct fps_team fps_team;
 
@@ -14,6 +13,7 @@ enum fps_errand {
     FPS_FREEZE,
     FPS_CHECKPOINT,
     FPS_SAVE,
+    FPS_SETTLE,
 };
 
 struct fps_outcome {
@@ -29,6 +29,8 @@ struct fps_outcome {
     uint64_t size_bytes;      /* of the checkpoint that was written */
     struct fps_result result; /* and model_digest: of a save */
     struct fps_digest model_digest;
+    struct fps_measures measures; /* of a commit */
+    fps_order *settled;           /* which the catalog has too */
 };
 
 typedef void fps_outcome_fn(void *self, const struct fps_outcome *outcome);
@@ -44,6 +46,9 @@ void fps_team_disband(fps_team *team);
 /* Of struct fps_fleet_member. */
 const GPtrArray *fps_team_members(const fps_team *team);
 bool fps_team_includes(const fps_team *team, uint64_t server);
+
+/* Takes `surveys`. See fps_settle. */
+void fps_team_settle(fps_team *team, GArray *surveys);
 
 /* Takes the commits out of `actions`. */
 void fps_team_commit(fps_team *team, struct fps_actions *actions);

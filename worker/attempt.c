@@ -36,7 +36,8 @@ static bool pull_from(void *context, size_t server, G_GNUC_UNUSED unsigned threa
          ok && fps_workspace_next_pull(session->workspace, server, &pull);) {
         struct fps_parcel parcel = {0};
         pull.run = session->run;
-        ok = fps_call(&session->servers.at[server], FPS_TABLE_PULL, &pull, &parcel,
+        ok = fps_workspace_is_wanted(session->workspace, error) &&
+             fps_call(&session->servers.at[server], FPS_TABLE_PULL, &pull, &parcel,
                       session->shard_deadline_ms, error) &&
              fps_workspace_absorb(session->workspace, server, &parcel, error);
         traffic->bytes += fps_parcel_bytes(&parcel);
@@ -71,7 +72,8 @@ static bool update_one(void *context, size_t index, unsigned thread, GError **er
     if (session->stopping)
         return fps_fail(error, FPS_CANCELLED, "interrupted");
     double began = fps_thread_seconds();
-    bool ok = fps_workspace_update(session->workspace, index, thread, error);
+    bool ok = fps_workspace_is_wanted(session->workspace, error) &&
+              fps_workspace_update(session->workspace, index, thread, error);
     double seconds = fps_thread_seconds() - began;
     computation->own_cpu_us += (int64_t)(seconds * 1e6);
     computation->report->cpu_seconds.at[index] +=
@@ -100,7 +102,8 @@ static bool push_to(void *context, size_t server, G_GNUC_UNUSED unsigned thread,
     struct traffic *traffic = context;
     FPS_EACH (push, traffic->pushes[server].list) {
         push->run = traffic->session->run;
-        if (!fps_call(&traffic->session->servers.at[server], FPS_TABLE_PUSH, push, NULL,
+        if (!fps_workspace_is_wanted(traffic->session->workspace, error) ||
+            !fps_call(&traffic->session->servers.at[server], FPS_TABLE_PUSH, push, NULL,
                       traffic->session->shard_deadline_ms, error))
             return false;
         traffic->bytes += fps_parcel_bytes(&push->parcel);

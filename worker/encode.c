@@ -1,66 +1,177 @@
 #include "worker/encode.h"
 
+#include "common/packing.h"
+
+#include <math.h>
+#include <string.h>
+
 enum {
-    PIECE_OVERHEAD_BYTES = 64 /* which also bounds the pieces of one push */
+    RANK_BITS = 5, /* sizes within 2^-this of each other may be taken for equal */
+    RANKS = 64 << RANK_BITS,
+    SENT_BITS = 4, /* of the least term that top-k sends, so that most take one byte */
 };
 
-struct packer {
-    struct fps_pushes *pushes;
-    size_t room_bytes; /* in the last push */
+/* Consecutive terms of one table. */
+struct gradient {
+    size_t table;
+    uint64_t first;
+    struct fps_terms terms;
+    unsigned method; /* enum fps_compress_method */
+    unsigned shift;  /* under top-k, every term is a multiple of 2^this */
+    struct fps_random random;
 };
 
-/* Finds room for up to `*size_bytes`, and lowers that to what it found: whole items of any size. */
-static struct fps_parcel *make_room(struct packer *packer, size_t *size_bytes)
+void fps_encoder_clear(struct fps_encoder *encoder)
 {
-    if (packer->room_bytes <= PIECE_OVERHEAD_BYTES) {
-        (void)fps_list_add(packer->pushes->list);
-        packer->room_bytes = FPS_CHUNK_BYTES;
+    g_free(encoder->unsent);
+    g_free(encoder->staged);
+}
+
+/* It grows with the term's size, and is 0 only for 0. */
+static unsigned rank_of(int64_t term)
+{
+    uint64_t size = fps_term_size(term);
+    unsigned dropped = MAX(fps_bit_length(size), RANK_BITS + 1) - RANK_BITS - 1;
+    return (dropped << RANK_BITS) + (unsigned)(size >> dropped);
+}
+
+/* The largest `count` terms are all those above this rank, and `ties` of those that have it. */
+struct cutoff {
+    unsigned rank;
+    size_t ties;
+};
+
+static struct cutoff find_cutoff(struct fps_terms terms, size_t count)
+{
+    size_t ranked[RANKS] = {0};
+    for (size_t i = 0; i < terms.count; i++)
+        ranked[rank_of(terms.at[i])]++;
+    struct cutoff cutoff = {RANKS - 1, count};
+    for (; cutoff.rank > 0 && ranked[cutoff.rank] < cutoff.ties; cutoff.rank--)
+        cutoff.ties -= ranked[cutoff.rank];
+    return cutoff;
+}
+
+/* Moves the largest terms into `sent`, but for their last bits, and returns how many bits stay. */
+static unsigned take_largest(int64_t *terms, size_t count, double fraction, int64_t *sent)
+{
+    struct cutoff cutoff =
+        find_cutoff((struct fps_terms){terms, count}, (size_t)ceil(fraction * (double)count));
+    unsigned shift = MAX((cutoff.rank >> RANK_BITS) + RANK_BITS, SENT_BITS) - SENT_BITS;
+    shift = cutoff.rank < 1 << RANK_BITS ? 0 : shift;
+    for (size_t i = 0; i < count; i++) {
+        unsigned rank = rank_of(terms[i]);
+        if (rank < cutoff.rank || (rank == cutoff.rank && cutoff.ties == 0))
+            continue;
+        cutoff.ties -= rank == cutoff.rank;
+        sent[i] = terms[i] / (INT64_C(1) << shift) * (INT64_C(1) << shift);
+        terms[i] -= sent[i];
     }
-    *size_bytes = MIN(*size_bytes, (packer->room_bytes - PIECE_OVERHEAD_BYTES));
-    packer->room_bytes -= PIECE_OVERHEAD_BYTES + (*size_bytes + 7) / 8 * 8;
-    return &packer->pushes->list.at[packer->pushes->list.count - 1].parcel;
+    return shift;
 }
 
-static void pack_piece(struct packer *packer, const struct fps_piece *piece, size_t item_bytes)
+/* What an attempt leaves unsent counts only if the attempt does. */
+static int64_t *add_unsent(struct fps_encoder *encoder, const struct fps_task *task,
+                           const struct gradient *gradient, size_t cells)
 {
-    size_t whole_bytes = g_bytes_get_size(piece->data);
-    if (piece->encoding == FPS_SPARSE && whole_bytes + PIECE_OVERHEAD_BYTES > packer->room_bytes)
-        packer->room_bytes = 0; /* it cannot be cut, so it starts a push */
-    for (size_t offset = 0, size_bytes = 0; offset < whole_bytes; offset += size_bytes) {
-        size_bytes = whole_bytes - offset;
-        struct fps_parcel *parcel = make_room(packer, &size_bytes);
-        *fps_list_add(parcel->pieces) = (struct fps_piece){
-            piece->table, piece->first + offset / item_bytes, piece->encoding,
-            g_bytes_new_from_bytes(piece->data, offset, size_bytes), piece->cells};
+    if (encoder->unsent == NULL) {
+        encoder->unsent = g_new0(int64_t, cells);
+        encoder->staged = g_new0(int64_t, cells);
+    }
+    int64_t *spare = encoder->staged;
+    if (task->accepted == encoder->staged_attempt) {
+        spare = encoder->unsent;
+        encoder->unsent = encoder->staged;
+    }
+    encoder->staged = memcpy(spare, encoder->unsent, cells * sizeof *spare);
+    encoder->staged_attempt = task->attempt;
+    int64_t *sums = encoder->staged + gradient->first, most = (INT64_C(1) << 62) - 1;
+    for (size_t i = 0; i < gradient->terms.count; i++)
+        sums[i] = CLAMP(sums[i] + gradient->terms.at[i], -most, most);
+    return encoder->staged;
+}
+
+static size_t packed_bytes(struct fps_packed packed)
+{
+    return packed.data != NULL ? g_bytes_get_size(packed.data) : 0;
+}
+
+/* A list of few terms is both shorter and exact. */
+static struct fps_packed or_exactly(struct fps_packed lossy, struct fps_terms terms)
+{
+    size_t others = 0;
+    for (size_t i = 0; i < terms.count; i++)
+        others += terms.at[i] != 0;
+    if (2 * others >= packed_bytes(lossy))
+        return lossy;
+    struct fps_packed exact = fps_pack_listed(terms, 0);
+    bool shorter = packed_bytes(exact) <= packed_bytes(lossy);
+    g_bytes_unref(shorter ? lossy.data : exact.data);
+    return shorter ? exact : lossy;
+}
+
+static struct fps_packed pack(const fps_job *job, struct gradient *gradient, struct fps_terms terms)
+{
+    switch (gradient->method) {
+    case FPS_COMPRESS_FP16:
+        return or_exactly(fps_pack_halves(terms), terms);
+    case FPS_COMPRESS_QSGD:
+        return or_exactly(fps_pack_levels(terms, (unsigned)job->compress.bits, &gradient->random),
+                          terms);
+    case FPS_COMPRESS_TOPK:
+        return fps_pack_listed(terms, gradient->shift);
+    default:
+        return fps_pack_exactly(terms);
     }
 }
 
-static void pack_state(struct packer *packer, const struct fps_state_piece *state)
+static void add_pieces(const struct fps_encoder *encoder, struct gradient *gradient,
+                       struct fps_parcel *parcel)
 {
-    size_t offset = 0;
-    do {
-        size_t size_bytes = state->size_bytes - offset;
-        struct fps_parcel *parcel = make_room(packer, &size_bytes);
-        *fps_list_add(parcel->states) =
-            (struct fps_state_piece){state->unit, offset, state->size_bytes,
-                                     g_bytes_new_from_bytes(state->data, offset, size_bytes)};
-        offset += size_bytes;
-    } while (offset < state->size_bytes);
+    uint64_t shard_cells = fps_table_cut(&encoder->plan->tables.at[gradient->table]).shard_cells;
+    for (size_t done = 0, count = 0; done < gradient->terms.count; done += count) {
+        uint64_t first = gradient->first + done;
+        count = MIN(MIN(gradient->terms.count - done, FPS_MOST_PACKED_TERMS),
+                    shard_cells - first % shard_cells);
+        struct fps_packed packed =
+            pack(encoder->job, gradient, (struct fps_terms){gradient->terms.at + done, count});
+        if (packed.data != NULL)
+            *fps_list_add(parcel->pieces) = (struct fps_piece){
+                gradient->table, first, packed.encoding, packed.data, .cells = count};
+    }
 }
 
-void fps_encode_raw(const struct fps_parcel *contribution, const struct fps_plan *plan,
-                    struct fps_pushes *pushes)
+static void encode(struct fps_encoder *encoder, const struct fps_task *task,
+                   const struct fps_piece *whole, struct fps_parcel *parcel)
 {
-    struct packer packer = {pushes, 0};
-    FPS_EACH (piece, contribution->pieces)
-        pack_piece(&packer, piece, fps_piece_item_bytes(piece, &plan->tables.at[piece->table]));
-    FPS_EACH (state, contribution->states)
-        pack_state(&packer, state);
+    struct gradient gradient = {
+        whole->table,
+        whole->first,
+        {g_bytes_get_data(whole->data, NULL), g_bytes_get_size(whole->data) / sizeof(int64_t)},
+        task->step.sampled ? encoder->job->compress.method : FPS_COMPRESS_NONE,
+        .random = fps_random_stream(encoder->job->seed + 1, task->round, task->units.at[0]),
+    };
+    g_autofree int64_t *largest = NULL;
+    if (gradient.method == FPS_COMPRESS_TOPK) {
+        size_t cells = fps_table_cells(&encoder->plan->tables.at[whole->table]);
+        largest = g_new0(int64_t, cells);
+        gradient.shift = take_largest(add_unsent(encoder, task, &gradient, cells), cells,
+                                      encoder->job->compress.fraction, largest);
+        gradient.first = 0;
+        gradient.terms = (struct fps_terms){largest, cells};
+    }
+    add_pieces(encoder, &gradient, parcel);
 }
 
-void fps_pushes_clear(struct fps_pushes *pushes)
+void fps_encode(struct fps_encoder *encoder, const struct fps_task *task, struct fps_parcel *parcel)
 {
-    FPS_EACH (push, pushes->list)
-        fps_parcel_clear(&push->parcel);
-    fps_list_clear(pushes->list);
+    FPS_EACH (piece, parcel->pieces) {
+        if (piece->table != fps_step_descending(&task->step))
+            continue;
+        struct fps_piece whole = *piece;
+        *piece = parcel->pieces.at[--parcel->pieces.count];
+        encode(encoder, task, &whole, parcel);
+        g_bytes_unref(whole.data);
+        return;
+    }
 }

@@ -1,17 +1,25 @@
-/* The "encode" decision of a round: how an attempt's contribution travels. */
+/* The "encode" decision of a round: how an attempt's gradient travels. All else goes as it is.
+ *
+ *     none  exactly, in the shortest form
+ *     fp16  each term as a half
+ *     qsgd  each term rounded at random to one of a few levels
+ *     topk  only the largest terms; the rest are kept, and added to the next gradient */
 #pragma once
 
+#include "apps/job.h"
 #include "proto/messages.h"
 
-struct fps_pushes {
-    FPS_LIST(struct fps_push) list; /* each fits in a message */
+/* One worker's, for one run. Set the first two, and leave the rest zero. */
+struct fps_encoder {
+    const fps_job *job;
+    const struct fps_plan *plan;
+    /* What top-k has not sent, by cell: as of the last accepted attempt, and as of a later one. */
+    int64_t *unsent, *staged;
+    uint64_t staged_attempt;
 };
 
-/* Turns a whole contribution into the parcels of pushes. The caller names them. */
-typedef void fps_encode_policy(const struct fps_parcel *contribution, const struct fps_plan *plan,
-                               struct fps_pushes *pushes);
+void fps_encoder_clear(struct fps_encoder *encoder);
 
-/* Every bit as it is. */
-fps_encode_policy fps_encode_raw;
-
-void fps_pushes_clear(struct fps_pushes *pushes);
+/* Replaces the gradient in a whole contribution, if it has one. */
+void fps_encode(struct fps_encoder *encoder, const struct fps_task *task,
+                struct fps_parcel *parcel);

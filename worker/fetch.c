@@ -7,13 +7,15 @@ enum {
 
 struct delivery {
     fps_session *session;
-    const struct fps_units *wanted;
+    const struct fps_wishes *wanted;
     _Atomic uint64_t fetched_bytes;
 };
 
 GBytes *fps_session_input(fps_session *session, uint64_t unit, _Atomic uint64_t *fetched_bytes,
                           GError **error)
 {
+    if (session->plan.units.at[unit].at_site)
+        return session->site_input;
     GBytes *present = session->unit_inputs[unit];
     if (present != NULL)
         return present;
@@ -45,9 +47,12 @@ static bool fetch_one(void *context, size_t index, G_GNUC_UNUSED unsigned thread
 /* Reports the last batch, and fetches the next one into `request`. */
 static bool fetch_batch(fps_session *session, struct fps_fetch_request *request, GError **error)
 {
-    struct fps_units wanted = {0};
+    struct fps_wishes wanted = {0};
     if (!fps_call(&session->inputs, FPS_UNIT_NEXT, request, &wanted, FPS_QUICK_MS, error))
         return false;
+    request->site = (struct fps_site_news){0};
+    if (wanted.cancelled > request->cancelled)
+        fps_workspace_cancel(session->workspace, request->cancelled = wanted.cancelled);
     struct delivery delivery = {session, &wanted, 0};
     double began = fps_wall_seconds();
     session->fetch_edges += wanted.units.count > 0;
@@ -64,9 +69,12 @@ void *fps_session_fetch(void *data)
 {
     fps_session *session = data;
     const struct fps_residence *residence = fps_workspace_residence(session->workspace);
-    struct fps_fetch_request request = {session->run, session->worker, .wait_ms = FPS_POLL_WAIT_MS,
+    struct fps_fetch_request request = {session->run,
+                                        session->worker,
+                                        .wait_ms = FPS_POLL_WAIT_MS,
                                         .metric_names = residence->metric_names,
-                                        .plugin = residence->plugin};
+                                        .plugin = residence->plugin,
+                                        .site = session->site};
     g_autoptr(GError) error = NULL;
     while (fetch_batch(session, &request, &error))
         ;

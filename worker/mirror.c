@@ -218,7 +218,8 @@ static bool keep_rows(struct fps_mirror *mirror, uint64_t shard, const struct fp
 bool fps_mirror_absorb(struct fps_mirror *mirror, uint64_t shard, const struct fps_piece *piece,
                        bool again, GError **error)
 {
-    if (piece->first != shard * mirror->cut.shard_cells || piece->encoding == FPS_FIXED ||
+    if (piece->first != shard * mirror->cut.shard_cells ||
+        (piece->encoding != FPS_RAW && piece->encoding != FPS_SPARSE) ||
         !(again || (piece->encoding == FPS_SPARSE ? keep_rows(mirror, shard, piece)
                                                   : keep_cells(mirror, shard, piece->data))))
         return fps_fail(error, FPS_INVALID, "the server sent rows that were not asked for");

@@ -2,6 +2,7 @@
 
 #include "common/daemon.h"
 #include "proto/auth.h"
+#include "worker/datasets.h"
 
 struct fps_worker_config {
     char **server;
@@ -13,6 +14,7 @@ struct fps_worker_config {
     char *tls_dir;
     double stop_seconds;
     char *plugin_dir;
+    struct fps_datasets datasets;
 
     struct fps_credentials credentials; /* read from token_file and tls_dir */
 };

@@ -26,7 +26,7 @@ void fps_session_give_up(fps_session *session, const GError *error)
         struct fps_fetch_request request = {session->run, session->worker, .error = error->message,
                                             .unfit = fps_error_status(error) == FPS_CONFLICT,
                                             .unready = session->workspace == NULL};
-        struct fps_units ignored = {0};
+        struct fps_wishes ignored = {0};
         fps_call(&session->inputs, FPS_UNIT_NEXT, &request, &ignored, FPS_QUICK_MS, NULL);
         fps_list_clear(ignored.units);
     }
@@ -73,6 +73,7 @@ static bool set_up(fps_session *session, GError **error)
               (session->job = fps_job_parse(run.submission.job, error)) != NULL &&
               fps_blob_get_plan(&session->inputs, &run.submission.plan, &session->plan, error) &&
               session->job->app->check_plan(session->job, &session->plan, error) &&
+              (!fps_plan_is_federated(&session->plan) || fps_session_read_site(session, error)) &&
               (session->workspace = fps_workspace_new(session->job, &session->plan,
                                                       run.servers.count, host, error)) != NULL;
     fps_wire_clear(&fps_run_description_schema, &run);
@@ -134,6 +135,8 @@ static void tear_down(fps_session *session)
     for (size_t u = 0; session->unit_inputs != NULL && u < session->plan.units.count; u++)
         g_bytes_unref(session->unit_inputs[u]);
     g_free((void *)session->unit_inputs);
+    g_bytes_unref(session->site.survey);
+    g_bytes_unref(session->site_input);
     g_clear_pointer(&session->workspace, fps_workspace_free);
     g_clear_pointer(&session->job, fps_job_free);
     fps_plan_clear(&session->plan);

@@ -4,6 +4,7 @@
 
 #include "worker/cache.h"
 #include "worker/executor.h"
+#include "worker/options.h"
 
 /* What all sessions of a worker share. */
 struct fps_facilities {
@@ -14,6 +15,8 @@ struct fps_facilities {
     fps_executor *executor;
     unsigned threads;
     const char *plugin_dir;
+    const struct fps_datasets *datasets;
+    const char *spill_dir;
     atomic_int *keeping_state; /* counts the sessions at work whose units have state */
 };
 

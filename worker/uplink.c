@@ -52,12 +52,14 @@ fps_uplink *fps_uplink_start(const struct fps_worker_config *config, GError **er
         .executor = fps_executor_new((unsigned)config->threads),
         .threads = (unsigned)config->threads,
         .plugin_dir = config->plugin_dir,
+        .datasets = &config->datasets,
+        .spill_dir = config->cache_dir,
         .keeping_state = &link->keeping_state,
     };
     link->sessions = g_ptr_array_new_with_free_func((GDestroyNotify)fps_session_free);
     link->heartbeat = fps_heartbeat_start((struct fps_heartbeat_options){
         config->server[0], &config->credentials, FPS_WORKER_BEAT, FPS_WORKER_LEAVE, config->name,
-        config->threads, match_sessions, link});
+        config->threads, match_sessions, link, config->datasets.names});
     return link;
 }
 

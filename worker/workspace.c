@@ -1,5 +1,6 @@
 #include "worker/workspace.h"
 
+#include "worker/encode.h"
 #include "worker/replica.h"
 #include "worker/states.h"
 
@@ -8,7 +9,7 @@ struct fps_workspace {
     const struct fps_plan *plan;
     struct fps_replica replica;
     struct fps_states states;
-    fps_encode_policy *encode;
+    struct fps_encoder encoder;
     struct fps_host host;
     struct fps_residence residence;
     bool opened;
@@ -17,6 +18,8 @@ struct fps_workspace {
     GBytes *const *inputs;
     FPS_LIST(fps_contribution *) contributions; /* by thread; made on first use */
     FPS_LIST(double) totals;
+    _Atomic uint64_t attempt, last_cancelled;
+    atomic_bool cancelled;
 };
 
 fps_workspace *fps_workspace_new(const fps_job *job, const struct fps_plan *plan, size_t servers,
@@ -27,7 +30,7 @@ fps_workspace *fps_workspace_new(const fps_job *job, const struct fps_plan *plan
     workspace->plan = workspace->states.plan = plan;
     workspace->states.servers = servers;
     fps_replica_init(&workspace->replica, job, plan, servers, host.memory_bytes);
-    workspace->encode = fps_encode_raw;
+    workspace->encoder = (struct fps_encoder){job, .plan = plan};
     if (job->app->has_state)
         workspace->states.units = g_new0(struct fps_unit_state, plan->units.count);
     fps_list_reset(workspace->contributions, host.threads);
@@ -60,6 +63,7 @@ void fps_workspace_free(fps_workspace *workspace)
     fps_list_clear(workspace->totals);
     fps_replica_clear(&workspace->replica);
     fps_states_clear(&workspace->states);
+    fps_encoder_clear(&workspace->encoder);
     g_free(workspace);
 }
 
@@ -72,7 +76,8 @@ static bool task_fits(const fps_workspace *workspace, const struct fps_task *tas
     FPS_EACH (unit, task->exports)
         if (*unit >= workspace->plan->units.count || !has_state)
             return false;
-    return task->step.group < FPS_MOST_GROUPS &&
+    return task->step.group < FPS_MOST_GROUPS && task->effort >= 0 && task->effort <= 1 &&
+           (task->weights.count == 0 || task->weights.count == task->units.count) &&
            task->states.count == (has_state ? task->units.count : 0);
 }
 
@@ -88,6 +93,10 @@ bool fps_workspace_begin(fps_workspace *workspace, const struct fps_task *task,
 {
     drop_contributions(workspace);
     workspace->task = task;
+    workspace->attempt = task->attempt;
+    workspace->cancelled = false;
+    if (workspace->last_cancelled == task->attempt)
+        workspace->cancelled = true;
     workspace->inputs = inputs;
     fps_list_reset(workspace->totals, task->units.count * workspace->job->app->totals);
     fps_states_begin(&workspace->states, task);
@@ -102,7 +111,7 @@ size_t fps_workspace_units(const fps_workspace *workspace)
 bool fps_workspace_next_pull(const fps_workspace *workspace, size_t server, struct fps_pull *pull)
 {
     pull->round = workspace->task->round;
-    pull->any_round = workspace->task->probe;
+    pull->any_round = workspace->task->probe || workspace->task->lingers;
     fps_replica_missing(&workspace->replica, server, pull);
     fps_states_missing(&workspace->states, workspace->task, server, pull);
     return pull->ranges.count + pull->states.count > 0;
@@ -140,6 +149,8 @@ bool fps_workspace_update(fps_workspace *workspace, size_t index, unsigned threa
         .input_bytes = g_bytes_get_size(input),
         .state = app->has_state ? workspace->states.units[unit].current.bytes : NULL,
         .random = fps_random_stream(workspace->job->seed, task->round, unit),
+        .effort = task->effort > 0 ? task->effort : 1,
+        .cancelled = &workspace->cancelled,
     };
     for (size_t t = 0; t < workspace->plan->tables.count; t++)
         update.tables[t] = task->step.tables[t].read ? workspace->replica.tables[t].cells : NULL;
@@ -147,6 +158,8 @@ bool fps_workspace_update(fps_workspace *workspace, size_t index, unsigned threa
     fps_contribution **out = &workspace->contributions.at[thread];
     if (*out == NULL)
         *out = fps_contribution_new(workspace->plan, &task->step);
+    if (task->weights.count > 0)
+        fps_contribution_weigh(*out, task->weights.at[index]);
     if (!app->update(&update, *out, error))
         return fps_fail_within(error, "unit %" G_GUINT64_FORMAT ": ", unit);
     g_autoptr(GBytes) state =
@@ -154,6 +167,18 @@ bool fps_workspace_update(fps_workspace *workspace, size_t index, unsigned threa
     if (app->has_state && !task->probe)
         fps_states_stage(&workspace->states, unit, task->attempt, g_steal_pointer(&state));
     return true;
+}
+
+void fps_workspace_cancel(fps_workspace *workspace, uint64_t attempt)
+{
+    workspace->last_cancelled = attempt;
+    if (workspace->attempt == attempt)
+        workspace->cancelled = true;
+}
+
+bool fps_workspace_is_wanted(const fps_workspace *workspace, GError **error)
+{
+    return !workspace->cancelled || fps_fail(error, FPS_CANCELLED, "the round went on without it");
 }
 
 double fps_workspace_charge(fps_workspace *workspace, unsigned thread)
@@ -172,6 +197,7 @@ static bool collect(fps_workspace *workspace, struct fps_parcel *parcel, GError 
     }
     if (first != NULL && !fps_contribution_drain(first, parcel, error))
         return false;
+    fps_encode(&workspace->encoder, workspace->task, parcel);
     FPS_EACH (unit, workspace->task->exports)
         fps_states_export(&workspace->states, *unit, workspace->task->attempt, parcel);
     return true;
@@ -180,12 +206,13 @@ static bool collect(fps_workspace *workspace, struct fps_parcel *parcel, GError 
 static void pack(const fps_workspace *workspace, struct fps_parcel *share,
                  struct fps_pushes *pushes)
 {
-    workspace->encode(share, workspace->plan, pushes);
+    fps_pushes_fill(pushes, share, workspace->plan);
     fps_parcel_clear(share);
     for (size_t i = 0; i < pushes->list.count; i++) {
         pushes->list.at[i].round = workspace->task->round;
         pushes->list.at[i].attempt = workspace->task->attempt;
         pushes->list.at[i].sequence = i;
+        pushes->list.at[i].any_round = workspace->task->lingers;
     }
 }
 

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "apps/app.h"
-#include "worker/encode.h"
+#include "worker/pushes.h"
 
 typedef struct fps_workspace fps_workspace;
 
@@ -38,6 +38,13 @@ bool fps_workspace_absorb(fps_workspace *workspace, size_t server, const struct 
 
 /* Runs the task's unit number `index`. Calls with different `thread` numbers may run at once. */
 bool fps_workspace_update(fps_workspace *workspace, size_t index, unsigned thread, GError **error);
+
+/* Tells the updates of this attempt, if it is in hand or comes next, that they may give up. Any
+ * thread. A later attempt may get the news too, and is then simply run again. */
+void fps_workspace_cancel(fps_workspace *workspace, uint64_t attempt);
+
+/* FPS_CANCELLED if the attempt in hand is no longer wanted. */
+bool fps_workspace_is_wanted(const fps_workspace *workspace, GError **error);
 
 /* CPU time that other processes spent on that thread's last update. */
 double fps_workspace_charge(fps_workspace *workspace, unsigned thread);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "apps/job.h"
+#include "common/descent.h"
 
 enum {
     FPS_MOST_HIDDEN = 8
@@ -20,6 +21,9 @@ enum fps_solver {
     FPS_SOLVER_LBFGS,
     FPS_SOLVER_SGD,
 };
+
+/* Beside the rules of enum fps_rule; a settled job has one of those. */
+#define FPS_OPTIMIZER_AUTO (FPS_RULE_FTRL + 1)
 
 struct fps_hidden {
     size_t count; /* 0 for linear */
@@ -46,3 +50,8 @@ static inline bool fps_gradient_classifies(const struct fps_gradient_params *par
 {
     return params->loss != FPS_LOSS_SQUARED;
 }
+
+extern const struct fps_setting fps_linear_settings[], fps_mlp_settings[];
+
+/* For fps_app.settle_job. */
+bool fps_gradient_settle_job(fps_job *job, GError **error);

@@ -50,8 +50,8 @@ static bool start_children(fps_crew *crew, const fps_job *job, const struct fps_
     if (crew->host->plugin_dir == NULL)
         return fps_fail(error, FPS_FAILED,
                         "this worker has no plug-in folder; give it one with --plugin-dir");
-    struct fps_room room = {"this worker", fps_machine_memory_bytes(), FPS_WORKER_TABLE_COPIES + 1,
-                            0};
+    struct fps_room room = {"this worker", fps_machine_memory_bytes(),
+                            .table_copies = FPS_WORKER_TABLE_COPIES + 1};
     if (!fps_plan_check_room(plan, &room, error) ||
         !fps_region_open(&crew->table, fps_table_bytes(&plan->tables.at[FPS_PLUGIN_ROWS]), false,
                          error))

@@ -8,21 +8,28 @@ enum {
     MEMBERS_PER_PROBE = 16, /* probes pull rows too, so only a few are out at once */
 };
 
-static void add_unit(fps_run *run, struct fps_attempt *attempt, uint64_t unit)
+void fps_run_add_unit(fps_run *run, struct fps_attempt *attempt, uint64_t unit)
 {
     fps_round_add_unit(&run->round, attempt, unit);
+    if (attempt->task.step.sampled) {
+        run->notes[unit].drawn = run->round.number + 1;
+        attempt->task.effort = run->notes[unit].effort;
+    }
     if (run->states == NULL)
         return;
     *fps_list_add(attempt->task.states) = run->states[unit];
     if (fps_scheduler_may_move(run->scheduler, run->round.step.kind, unit) ||
-        run->wants_checkpoint || run->members.at[attempt->seat].draining)
+        run->wants_checkpoint || run->members.at[attempt->seat].draining ||
+        run->job->sync.backups > 0)
         *fps_list_add(attempt->task.exports) = unit;
 }
 
-static struct fps_attempt *new_attempt(fps_run *run, fps_seat seat)
+struct fps_attempt *fps_run_new_attempt(fps_run *run, fps_seat seat)
 {
     struct fps_attempt *attempt = fps_round_add_attempt(&run->round, ++run->last_attempt, seat);
     memcpy(attempt->task.versions, run->versions, sizeof run->versions);
+    attempt->task.lingers = run->close->lingers;
+    attempt->handed_out_us = run->now_us;
     return attempt;
 }
 
@@ -35,13 +42,13 @@ static struct fps_attempt *deal(fps_run *run, fps_seat seat)
         if (unit == FPS_NO_UNIT)
             break;
         if (attempt == NULL)
-            attempt = new_attempt(run, seat);
-        add_unit(run, attempt, unit);
+            attempt = fps_run_new_attempt(run, seat);
+        fps_run_add_unit(run, attempt, unit);
     }
     return attempt;
 }
 
-void fps_run_dispatch(fps_run *run, struct fps_actions *actions)
+void fps_run_dispatch_to_owners(fps_run *run, struct fps_actions *actions)
 {
     actions->new_tasks = true;
     if (fps_scheduler_deals(run->scheduler))
@@ -53,11 +60,21 @@ void fps_run_dispatch(fps_run *run, struct fps_actions *actions)
         if (seat == FPS_NOBODY || !round->due[u])
             continue;
         if (attempt_of[seat] == 0) {
-            new_attempt(run, seat);
+            fps_run_new_attempt(run, seat);
             attempt_of[seat] = round->attempts.count;
         }
-        add_unit(run, &round->attempts.at[attempt_of[seat] - 1], u);
+        fps_run_add_unit(run, &round->attempts.at[attempt_of[seat] - 1], u);
     }
+}
+
+void fps_run_cancel(fps_run *run, struct fps_attempt *attempt, struct fps_actions *actions)
+{
+    struct member *member = &run->members.at[attempt->seat];
+    if (attempt->state == FPS_ATTEMPT_OPEN && attempt->handed_out) {
+        member->cancelled = attempt->task.attempt;
+        member->away = actions->new_fetches = true;
+    }
+    fps_round_drop(&run->round, attempt);
 }
 
 void fps_run_probe(fps_run *run, int64_t now_us, struct fps_actions *actions)
@@ -91,8 +108,10 @@ static struct fps_attempt *current_attempt(fps_run *run, fps_seat seat)
 /* A unit with state is never lent, and cannot leave at all while only its owner has that state. */
 static bool can_be_cut_short(const fps_run *run, const struct fps_task *task)
 {
-    if (task->probe || run->states == NULL)
-        return !task->probe;
+    if (task->probe || run->close != &fps_close_barrier)
+        return false;
+    if (run->states == NULL)
+        return true;
     FPS_EACH (unit, task->units)
         if (run->anchored[*unit])
             return false;
@@ -104,6 +123,7 @@ const struct fps_task *fps_run_task(fps_run *run, uint64_t worker, int64_t now_u
     fps_seat seat = fps_run_seat(run, worker);
     if (seat == FPS_NOBODY || run->progress.phase >= FPS_FINISHED)
         return NULL;
+    run->members.at[seat].away = false;
     struct fps_attempt *attempt = current_attempt(run, seat);
     if (attempt == NULL && run->progress.phase == FPS_RUNNING &&
         fps_scheduler_deals(run->scheduler) && !run->members.at[seat].draining)
@@ -112,7 +132,8 @@ const struct fps_task *fps_run_task(fps_run *run, uint64_t worker, int64_t now_u
         return NULL;
     if (!attempt->handed_out) {
         attempt->handed_out_us = now_us;
-        if (can_be_cut_short(run, &attempt->task))
+        attempt->task.accepted = run->members.at[seat].accepted;
+        if (!attempt->is_backup && can_be_cut_short(run, &attempt->task))
             attempt->task.budget_seconds = fps_scheduler_budget(
                 run->scheduler, &attempt->task, seat, fps_seconds(now_us - run->round.opened_us));
     }
@@ -147,34 +168,24 @@ static void rescue(fps_run *run, const struct fps_attempt *cut, size_t count, in
                 attempt->handed_out ? fps_seconds(now_us - attempt->handed_out_us) : 0};
     fps_scheduler_rescue(run->scheduler, &plight, &actions->notices);
     fps_list_clear(plight.open);
-    fps_run_dispatch(run, actions);
+    run->close->dispatch(run, actions);
 }
 
-bool fps_run_take_report(fps_run *run, fps_seat seat, const struct fps_report *report,
-                         int64_t now_us, struct fps_actions *actions, GError **error)
+static void learn_from(fps_run *run, const struct fps_attempt *attempt,
+                       const struct fps_report *report)
 {
-    struct fps_attempt *attempt = current_attempt(run, seat);
-    if (attempt == NULL || attempt->task.attempt != report->attempt)
-        return true;
-    const struct fps_task *task = &attempt->task;
-    if (report->error != NULL && *report->error != '\0')
-        return fps_fail(error, FPS_FAILED, "%s", report->error);
-    if (!fps_report_fits(&run->round, report, task))
-        return fps_fail(error, FPS_FAILED, "its report does not fit its task");
-
-    struct member *member = &run->members.at[seat];
-    member->reported_us = now_us;
-    attempt->times.measured_seconds = fps_seconds(now_us - attempt->handed_out_us);
     struct fps_timing timing = {
         .count = report->cpu_seconds.count,
-        .units = task->units.at,
+        .units = attempt->task.units.at,
         .cpu_seconds = report->cpu_seconds.at,
         .compute_seconds = report->compute_seconds,
         .elapsed_seconds = attempt->times.measured_seconds - report->load_seconds,
         .fetch_cpu_seconds = report->fetch_cpu_seconds,
         .passes = (double)report->passes,
     };
-    fps_scheduler_observe(run->scheduler, task->step.kind, seat, timing, task->probe);
+    fps_seat seat = attempt->seat;
+    fps_scheduler_observe(run->scheduler, attempt->task.step.kind, seat, timing,
+                          attempt->task.probe);
     fps_scheduler_transferred(run->scheduler, seat, FPS_ROWS, report->pulled_bytes,
                               report->pull_seconds);
     fps_scheduler_transferred(run->scheduler, seat, FPS_INPUTS, report->loaded_bytes,
@@ -183,21 +194,53 @@ bool fps_run_take_report(fps_run *run, fps_seat seat, const struct fps_report *r
     run->progress.pushed_bytes += report->pushed_bytes;
     FPS_EACH (seconds, report->cpu_seconds) {
         run->progress.cpu_seconds += *seconds;
-        member->cpu_seconds += *seconds;
+        run->members.at[seat].cpu_seconds += *seconds;
     }
-    if (task->probe) {
+}
+
+static void take_in(fps_run *run, struct fps_attempt *attempt, const struct fps_report *report,
+                    struct fps_actions *actions)
+{
+    struct member *member = &run->members.at[attempt->seat];
+    member->busy_seconds += report->pull_seconds + report->compute_seconds + report->push_seconds;
+    member->accepted = attempt->task.attempt;
+    size_t left = attempt->task.units.count - report->cpu_seconds.count;
+    bool contested = attempt->is_backup || attempt->has_backup;
+    if (contested)
+        fps_run_cancel_rivals(run, attempt, actions);
+    fps_round_hold(&run->round, attempt, report);
+    if (run->progress.phase == FPS_RUNNING)
+        fps_round_accept(&run->round, attempt);
+    if (attempt->task.step.sampled)
+        fps_run_note_report(run, attempt);
+    if (!attempt->is_backup)
+        remember_for_probes(member, &attempt->task);
+    if (left > 0 && attempt->task.budget_seconds > 0)
+        rescue(run, attempt, left, run->now_us, actions);
+    else if ((left > 0 || contested) && !attempt->task.lingers)
+        run->close->dispatch(run, actions); /* of those that did not fit in its memory, say */
+}
+
+bool fps_run_take_report(fps_run *run, fps_seat seat, const struct fps_report *report,
+                         struct fps_actions *actions, GError **error)
+{
+    struct fps_attempt *attempt = current_attempt(run, seat);
+    if (attempt == NULL || attempt->task.attempt != report->attempt)
+        return true;
+    if (report->error != NULL && *report->error != '\0')
+        return fps_fail(error, FPS_FAILED, "%s", report->error);
+    if (!fps_report_fits(&run->round, report, &attempt->task))
+        return fps_fail(error, FPS_FAILED, "its report does not fit its task");
+    if (run->close == &fps_close_coded && report->cpu_seconds.count < attempt->task.units.count)
+        return fps_fail(error, FPS_FAILED, "its share of the code does not fit in its memory");
+    run->members.at[seat].reported_us = run->now_us;
+    attempt->times.measured_seconds = fps_seconds(run->now_us - attempt->handed_out_us);
+    learn_from(run, attempt, report);
+    if (attempt->task.probe) {
         attempt->task.attempt = 0;
         fps_scheduler_set_probing(run->scheduler, seat, false);
     } else {
-        member->busy_seconds +=
-            report->pull_seconds + report->compute_seconds + report->push_seconds;
-        size_t left = task->units.count - timing.count;
-        fps_round_accept(&run->round, attempt, report);
-        remember_for_probes(member, task);
-        if (left > 0 && task->budget_seconds > 0)
-            rescue(run, attempt, left, now_us, actions);
-        else if (left > 0)
-            fps_run_dispatch(run, actions); /* they did not fit in its memory */
+        take_in(run, attempt, report, actions);
     }
     return true;
 }
@@ -213,7 +256,11 @@ void fps_run_settle(fps_run *run)
     for (size_t t = 0; t < run->plan->tables.count; t++)
         run->versions[t] += run->round.step.tables[t].combine != FPS_UNTOUCHED;
     FPS_EACH (attempt, run->round.attempts) {
-        if (run->states == NULL || attempt->state != FPS_ATTEMPT_ACCEPTED)
+        if (attempt->state != FPS_ATTEMPT_ACCEPTED)
+            continue;
+        run->members.at[attempt->seat].counted++;
+        run->members.at[attempt->seat].steps++;
+        if (run->states == NULL)
             continue;
         FPS_EACH (unit, attempt->task.units) {
             run->states[*unit] = attempt->task.attempt;

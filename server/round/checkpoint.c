@@ -16,7 +16,8 @@ static FPS_SCHEMA(fps_driver,
     FPS_NESTED(fps_driver, step, STRUCT, fps_step),
     FPS_FIELD(fps_driver, rounds_left, REAL),
     FPS_FIELD(fps_driver, metrics, PLAIN),
-    FPS_FIELD(fps_driver, memory, PLAIN));
+    FPS_FIELD(fps_driver, memory, PLAIN),
+    FPS_FIELD(fps_driver, notebook, PLAIN));
 
 static FPS_SCHEMA(fps_move_counts,
     FPS_FIELD(fps_move_counts, units, UINT),
@@ -24,13 +25,19 @@ static FPS_SCHEMA(fps_move_counts,
     FPS_FIELD(fps_move_counts, refused, UINT),
     FPS_FIELD(fps_move_counts, lent, UINT));
 
+static FPS_SCHEMA(fps_straggler_counts,
+    FPS_FIELD(fps_straggler_counts, missed, UINT),
+    FPS_FIELD(fps_straggler_counts, backups, UINT),
+    FPS_FIELD(fps_straggler_counts, backups_won, UINT));
 static FPS_SCHEMA(fps_mark,
     FPS_NESTED(fps_mark, driver, STRUCT, fps_driver),
     FPS_FIELD(fps_mark, started_us, INT),
     FPS_FIELD(fps_mark, pulled_bytes, UINT),
     FPS_FIELD(fps_mark, pushed_bytes, UINT),
     FPS_NESTED(fps_mark, moves, STRUCT, fps_move_counts),
-    FPS_FIELD(fps_mark, cpu_seconds, REAL));
+    FPS_FIELD(fps_mark, cpu_seconds, REAL),
+    FPS_NESTED(fps_mark, stragglers, STRUCT, fps_straggler_counts),
+    FPS_FIELD(fps_mark, timing_matters, BOOL));
 
 static FPS_SCHEMA(fps_checkpoint_head,
     FPS_FIELD(fps_checkpoint_head, plan, PLAIN),
@@ -62,7 +69,8 @@ bool fps_checkpoint_write(const struct fps_checkpoint_head *head, const struct f
     bool ok =
         append(&sink, &stored_head_schema, &(struct stored_head){CHECKPOINT_VERSION, *head}, error);
     for (size_t t = 0; ok && t < holders->plan->tables.count; t++)
-        ok = fps_holders_read_table(holders, round, t, parcels, error);
+        for (uint64_t slot = 0; ok && slot <= holders->plan->tables.at[t].slots; slot++)
+            ok = fps_holders_read_table(holders, round, t, slot, parcels, error);
     return ok && (!head->has_states || fps_holders_read_states(holders, round, parcels, error));
 }
 

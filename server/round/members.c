@@ -13,11 +13,15 @@ bool fps_run_has_worker(const fps_run *run, uint64_t worker)
 
 void fps_run_place_orphans(fps_run *run, struct fps_actions *actions)
 {
-    if (run->progress.phase == FPS_GATHERING || !fps_scheduler_adopt(run->scheduler))
+    if (run->progress.phase == FPS_GATHERING || fps_plan_awaits_sites(run->plan) ||
+        !fps_scheduler_adopt(run->scheduler))
         return;
     actions->new_fetches = true;
-    if (run->progress.phase == FPS_RUNNING)
-        fps_run_dispatch(run, actions);
+    if (run->progress.phase != FPS_RUNNING || run->round.serverside)
+        return;
+    if (run->round.units == 0)
+        fps_run_draw(run); /* every site that it had has left */
+    run->close->dispatch(run, actions);
 }
 
 static void set_draining(fps_run *run, fps_seat seat, bool draining)
@@ -32,7 +36,8 @@ void fps_run_admit(fps_run *run, const struct fps_event *event, struct fps_actio
     fps_seat seat = fps_run_seat(run, event->worker);
     if (seat == FPS_NOBODY) {
         seat = fps_scheduler_join(run->scheduler, event->name, event->threads);
-        *fps_list_add(run->members) = (struct member){.worker = event->worker, .present = true};
+        *fps_list_add(run->members) =
+            (struct member){.worker = event->worker, .present = true, .site = FPS_NO_UNIT};
         if (event->platform != NULL)
             run->members.at[seat].platform = *event->platform;
         g_hash_table_insert(run->seats, g_memdup2(&event->worker, sizeof event->worker),
@@ -74,7 +79,13 @@ void fps_run_lose(fps_run *run, fps_seat seat, struct fps_actions *actions)
     run->members.at[seat].present = false;
     g_hash_table_remove(run->seats, &run->members.at[seat].worker);
     fps_scheduler_leave(run->scheduler, seat);
-    fps_round_drop_seat(&run->round, seat);
+    for (struct fps_attempt *attempt;
+         (attempt = fps_round_open_attempt(&run->round, seat)) != NULL;)
+        fps_round_drop(&run->round, attempt);
+    if (run->members.at[seat].site != FPS_NO_UNIT) {
+        fps_round_need(&run->round, run->members.at[seat].site, false);
+        run->progress.timing_matters = true;
+    }
     if (run->progress.phase != FPS_LOST)
         fps_run_place_orphans(run, actions);
 }
@@ -83,7 +94,8 @@ void fps_run_lose(fps_run *run, fps_seat seat, struct fps_actions *actions)
 static bool is_needed(fps_run *run, fps_seat seat)
 {
     bool has_heirs = g_hash_table_size(run->seats) > run->draining &&
-                     run->progress.phase > FPS_LOADING && !fps_scheduler_deals(run->scheduler);
+                     run->progress.phase > FPS_LOADING && !fps_scheduler_deals(run->scheduler) &&
+                     !fps_plan_is_federated(run->plan);
     return (has_heirs && fps_scheduler_owned(run->scheduler, seat) > 0) ||
            fps_round_open_attempt(&run->round, seat) != NULL || has_sole_state(run, seat);
 }
@@ -108,12 +120,15 @@ struct fps_member_info fps_run_member(const fps_run *run, size_t index)
         .worker = member->worker,
         .name = fps_scheduler_name(run->scheduler, seat),
         .present = member->present,
-        .units = fps_scheduler_owned(run->scheduler, seat),
+        .units = member->enrolled ? member->present : fps_scheduler_owned(run->scheduler, seat),
         .threads = fps_scheduler_threads(run->scheduler, seat),
         .platform = &member->platform,
         .busy_seconds = member->busy_seconds,
         .cpu_seconds = member->cpu_seconds,
         .last = member->last.times,
         .speed = fps_scheduler_speed(run->scheduler, run->round.step.kind, seat),
+        .site = member->enrolled ? &member->news : NULL,
+        .counted = member->counted,
+        .missed = member->missed,
     };
 }

@@ -4,8 +4,15 @@
 
 #include <math.h>
 
-static void add_to_record(struct fps_attempt_record *record, const struct fps_attempt *attempt)
+static void add_to_record(fps_run *run, const struct fps_attempt *attempt)
 {
+    struct member *member = &run->members.at[attempt->seat];
+    struct fps_attempt_record *record = &member->last;
+    record->effort = attempt->task.effort;
+    record->weight = attempt->weight;
+    record->staleness = MAX(record->staleness, run->round.number - attempt->task.round);
+    record->step = run->close->lingers && run->job->sync.mode == FPS_SYNC_STALE ? member->steps : 0;
+    record->backed_up += attempt->is_backup ? attempt->task.units.count : 0;
     struct fps_attempt_times *sum = &record->times;
     record->units += attempt->task.units.count;
     sum->measured_seconds += attempt->times.measured_seconds;
@@ -42,12 +49,14 @@ void fps_run_record_round(fps_run *run, int64_t now_us, struct fps_actions *acti
     record->kind = run->round.step.kind;
     record->seconds = fps_seconds(now_us - run->round.opened_us);
     memcpy(record->metrics, run->progress.driver.metrics, sizeof record->metrics);
+    if (run->round.serverside)
+        return;
     for (fps_seat seat = 0; seat < run->members.count; seat++)
         run->members.at[seat].last =
             (struct fps_attempt_record){.worker = fps_scheduler_name(run->scheduler, seat)};
     FPS_EACH (attempt, run->round.attempts)
         if (attempt->state == FPS_ATTEMPT_ACCEPTED)
-            add_to_record(&run->members.at[attempt->seat].last, attempt);
+            add_to_record(run, attempt);
     add_predictions(run);
     FPS_EACH (member, run->members)
         if (member->last.units > 0)

@@ -10,42 +10,67 @@ void fps_round_init(struct fps_round *round, const struct fps_plan *plan, size_t
         .plan = plan,
         .servers = servers,
         .due = g_new0(bool, plan->units.count),
+        .copies = g_new0(uint16_t, plan->units.count),
+        .covered = g_new0(bool, plan->units.count),
         .totals_per_unit = totals_per_unit,
         .totals = g_new0(double, plan->units.count *totals_per_unit + 1),
     };
 }
 
-static void forget_attempts(struct fps_round *round)
+static void forget_attempts(struct fps_round *round, bool all)
 {
+    size_t kept = 0;
     FPS_EACH (attempt, round->attempts) {
+        if (!all && attempt->task.lingers && attempt->state <= FPS_ATTEMPT_HELD) {
+            round->attempts.at[kept++] = *attempt;
+            continue;
+        }
         fps_wire_clear(&fps_task_schema, &attempt->task);
         fps_list_clear(attempt->pushes);
+        fps_list_clear(attempt->totals);
     }
-    fps_list_clear(round->attempts);
+    round->attempts.count = kept;
     fps_list_clear(round->first_open);
 }
 
 void fps_round_clear(struct fps_round *round)
 {
-    forget_attempts(round);
+    forget_attempts(round, true);
+    fps_list_clear(round->attempts);
     g_free(round->due);
+    g_free(round->copies);
+    g_free(round->covered);
     g_free(round->totals);
 }
 
 void fps_round_open(struct fps_round *round, uint64_t number, const struct fps_step *step,
                     int64_t now_us)
 {
-    forget_attempts(round);
+    size_t units = round->plan->units.count;
+    forget_attempts(round, false);
     round->number = number;
     round->step = *step;
     round->opened_us = now_us;
-    round->units = round->accepted = 0;
-    for (size_t u = 0; u < round->plan->units.count; u++) {
+    round->units = round->accepted = round->arrivals = 0;
+    round->scale = 0;
+    round->pace = 1;
+    for (size_t u = 0; u < units; u++) {
         round->due[u] = round->plan->units.at[u].group == step->group;
         round->units += round->due[u];
     }
-    memset(round->totals, 0,
-           round->plan->units.count * round->totals_per_unit * sizeof *round->totals);
+    round->serverside = round->units == 0;
+    memset(round->copies, 0, units * sizeof *round->copies);
+    memset(round->covered, 0, units * sizeof *round->covered);
+    memset(round->totals, 0, units * round->totals_per_unit * sizeof *round->totals);
+    FPS_EACH (attempt, round->attempts)
+        if (attempt->state == FPS_ATTEMPT_HELD)
+            fps_round_accept(round, attempt);
+}
+
+void fps_round_need(struct fps_round *round, uint64_t unit, bool needed)
+{
+    round->units += (size_t)needed - round->due[unit];
+    round->due[unit] = needed;
 }
 
 struct fps_attempt *fps_round_add_attempt(struct fps_round *round, uint64_t id, fps_seat seat)
@@ -60,6 +85,7 @@ void fps_round_add_unit(struct fps_round *round, struct fps_attempt *attempt, ui
 {
     *fps_list_add(attempt->task.units) = unit;
     round->due[unit] = false;
+    round->copies[unit] += !attempt->task.lingers;
 }
 
 struct fps_attempt *fps_round_open_attempt(struct fps_round *round, fps_seat seat)
@@ -72,36 +98,62 @@ struct fps_attempt *fps_round_open_attempt(struct fps_round *round, fps_seat sea
     return NULL;
 }
 
-void fps_round_accept(struct fps_round *round, struct fps_attempt *attempt,
-                      const struct fps_report *report)
+static void release(struct fps_round *round, const struct fps_task *task, uint64_t unit)
+{
+    if (!task->lingers)
+        round->due[unit] = --round->copies[unit] == 0;
+}
+
+void fps_round_hold(struct fps_round *round, struct fps_attempt *attempt,
+                    const struct fps_report *report)
 {
     struct fps_task *task = &attempt->task;
-    while (task->units.count > report->cpu_seconds.count)
-        round->due[task->units.at[--task->units.count]] = true;
+    while (task->units.count > report->cpu_seconds.count) {
+        uint64_t unit = task->units.at[--task->units.count];
+        release(round, task, unit);
+        if (task->exports.count > 0 && task->exports.at[task->exports.count - 1] == unit)
+            task->exports.count--;
+    }
     task->states.count = MIN(task->states.count, task->units.count);
-    while (task->exports.count > 0 && round->due[task->exports.at[task->exports.count - 1]])
-        task->exports.count--;
-    attempt->state = FPS_ATTEMPT_ACCEPTED;
+    attempt->state = FPS_ATTEMPT_HELD;
     fps_list_copy(attempt->pushes, report->pushes);
+    fps_list_copy(attempt->totals, report->totals);
     attempt->times.pull_seconds = report->pull_seconds;
     attempt->times.compute_seconds = report->compute_seconds;
     attempt->times.push_seconds = report->push_seconds;
     FPS_EACH (seconds, report->cpu_seconds)
         attempt->times.cpu_seconds += *seconds;
-    round->accepted += attempt->task.units.count;
-    const double *total = report->totals.at;
-    FPS_EACH (unit, attempt->task.units)
-        for (size_t i = 0; i < round->totals_per_unit; i++)
-            round->totals[*unit * round->totals_per_unit + i] = *total++;
 }
 
-void fps_round_drop_seat(struct fps_round *round, fps_seat seat)
+/* Under a code a unit comes in several copies, which are all the same. One that comes twice from
+ * attempts that linger has been run twice. */
+void fps_round_accept(struct fps_round *round, struct fps_attempt *attempt)
 {
-    for (struct fps_attempt *attempt; (attempt = fps_round_open_attempt(round, seat)) != NULL;) {
-        attempt->state = FPS_ATTEMPT_DROPPED;
-        FPS_EACH (unit, attempt->task.units)
-            round->due[*unit] = true;
+    size_t per_unit = round->totals_per_unit;
+    attempt->state = FPS_ATTEMPT_ACCEPTED;
+    round->arrivals++;
+    for (size_t u = 0; u < attempt->task.units.count; u++) {
+        uint64_t unit = attempt->task.units.at[u];
+        for (size_t i = 0; i < per_unit && (!round->covered[unit] || attempt->task.lingers); i++)
+            round->totals[unit * per_unit + i] += attempt->totals.at[u * per_unit + i];
+        round->accepted += !round->covered[unit];
+        round->covered[unit] = true;
     }
+}
+
+void fps_round_drop(struct fps_round *round, struct fps_attempt *attempt)
+{
+    attempt->state = FPS_ATTEMPT_DROPPED;
+    FPS_EACH (unit, attempt->task.units)
+        release(round, &attempt->task, *unit);
+}
+
+double fps_round_mass(const struct fps_round *round, const struct fps_attempt *attempt)
+{
+    double mass = 0;
+    for (size_t u = 0; u < attempt->task.units.count; u++)
+        mass += attempt->totals.at[u * round->totals_per_unit + FPS_TOTAL_WEIGHT];
+    return mass;
 }
 
 void fps_round_sum_totals(const struct fps_round *round, double totals[FPS_MOST_TOTALS])
@@ -114,30 +166,37 @@ void fps_round_sum_totals(const struct fps_round *round, double totals[FPS_MOST_
 
 struct fps_commit fps_round_commit(const struct fps_round *round, size_t server)
 {
-    struct fps_commit commit = {.round = round->number, .step = round->step};
-    FPS_EACH (attempt, round->attempts)
+    struct fps_commit commit = {.round = round->number, .step = round->step, .scale = round->scale};
+    commit.step.descent.rate *= round->pace;
+    FPS_EACH (attempt, round->attempts) {
         if (attempt->state == FPS_ATTEMPT_ACCEPTED)
-            *fps_list_add(commit.accepted) =
-                (struct fps_accepted){attempt->task.attempt, attempt->pushes.at[server]};
+            *fps_list_add(commit.accepted) = (struct fps_accepted){
+                attempt->task.attempt, attempt->pushes.at[server], attempt->weight};
+        else if (attempt->state == FPS_ATTEMPT_OPEN && commit.lingering == 0)
+            commit.lingering = attempt->task.attempt;
+    }
     return commit;
 }
 
-static bool is_duration(double seconds)
+static bool is_amount(double number)
 {
-    return isfinite(seconds) && seconds >= 0;
+    return isfinite(number) && number >= 0;
 }
 
 bool fps_report_fits(const struct fps_round *round, const struct fps_report *report,
                      const struct fps_task *task)
 {
     FPS_EACH (seconds, report->cpu_seconds)
-        if (!is_duration(*seconds))
+        if (!is_amount(*seconds))
+            return false;
+    for (size_t i = 0; task->step.sampled && i < report->totals.count; i++)
+        if (!is_amount(report->totals.at[i]))
             return false;
     size_t ran = report->cpu_seconds.count;
     return (ran == task->units.count || (ran > 0 && ran < task->units.count && !task->probe)) &&
            report->totals.count == ran * round->totals_per_unit &&
            report->pushes.count == round->servers && report->passes > 0 &&
-           is_duration(report->load_seconds) && is_duration(report->fetch_cpu_seconds) &&
-           is_duration(report->pull_seconds) && is_duration(report->compute_seconds) &&
-           is_duration(report->push_seconds);
+           is_amount(report->load_seconds) && is_amount(report->fetch_cpu_seconds) &&
+           is_amount(report->pull_seconds) && is_amount(report->compute_seconds) &&
+           is_amount(report->push_seconds);
 }

@@ -7,6 +7,7 @@
 
 enum fps_attempt_state {
     FPS_ATTEMPT_OPEN,
+    FPS_ATTEMPT_HELD, /* it was reported during a commit, and counts in the next round */
     FPS_ATTEMPT_ACCEPTED,
     FPS_ATTEMPT_DROPPED,
 };
@@ -24,8 +25,12 @@ struct fps_attempt {
     fps_seat seat;
     enum fps_attempt_state state;
     bool handed_out;
-    int64_t handed_out_us;
+    int64_t handed_out_us; /* until then, when it was made */
+    bool is_backup, has_backup;
+    size_t place;              /* in a gradient code */
+    double weight;             /* of its gradient; 0 stands for 1 */
     FPS_LIST(uint64_t) pushes; /* by server */
+    FPS_LIST(double) totals;
     struct fps_attempt_times times;
 };
 
@@ -35,27 +40,32 @@ struct fps_round {
     int64_t opened_us;
     FPS_LIST(struct fps_attempt) attempts;
     FPS_LIST(size_t) first_open; /* by seat: none of its attempts before this one is open */
-    size_t units;                /* of the step's group */
+    bool serverside;             /* the step's group has no units, so only the optimizer has work */
+    size_t units;                /* that the round needs: the group's, or those that were drawn */
     size_t accepted;             /* those of them in accepted attempts */
-    bool *due; /* by unit: it is one of them, and in no open or accepted attempt */
+    size_t arrivals;             /* accepted attempts */
+    /* By unit: */
+    bool *due;        /* it is needed, and in no open or accepted attempt */
+    uint16_t *copies; /* in how many of those it is */
+    bool *covered;    /* it is in an accepted one */
+    double scale;     /* of the weighted sum of gradients; 0 stands for 1 */
+    double pace;      /* multiplies the optimizer's rate */
     size_t totals_per_unit;
     double *totals; /* by unit */
     const struct fps_plan *plan;
     size_t servers;
 };
 
-/* The "close" decision of a round: whether it has enough to commit. */
-typedef bool fps_close_policy(const struct fps_round *round);
-
-fps_close_policy fps_close_on_all_units;
-
 void fps_round_init(struct fps_round *round, const struct fps_plan *plan, size_t totals_per_unit,
                     size_t servers);
 void fps_round_clear(struct fps_round *round);
 
-/* Forgets the last round's attempts. */
+/* Forgets the last round's attempts, but for those that linger. */
 void fps_round_open(struct fps_round *round, uint64_t number, const struct fps_step *step,
                     int64_t now_us);
+
+/* Says whether the round needs a unit that is in no attempt. */
+void fps_round_need(struct fps_round *round, uint64_t unit, bool needed);
 
 /* The result holds until the next attempt is added. */
 struct fps_attempt *fps_round_add_attempt(struct fps_round *round, uint64_t id, fps_seat seat);
@@ -66,11 +76,17 @@ struct fps_attempt *fps_round_open_attempt(struct fps_round *round, fps_seat sea
 
 /* `report` must have passed fps_report_fits. Units that did not run leave the attempt, and are due
  * again. */
-void fps_round_accept(struct fps_round *round, struct fps_attempt *attempt,
-                      const struct fps_report *report);
+void fps_round_hold(struct fps_round *round, struct fps_attempt *attempt,
+                    const struct fps_report *report);
 
-/* Drops a seat's open attempts, whose units are then needed again. */
-void fps_round_drop_seat(struct fps_round *round, fps_seat seat);
+/* Counts an attempt that is held. */
+void fps_round_accept(struct fps_round *round, struct fps_attempt *attempt);
+
+/* Its units are due again, unless they are in other attempts. */
+void fps_round_drop(struct fps_round *round, struct fps_attempt *attempt);
+
+/* The sum of FPS_TOTAL_WEIGHT over the units of an attempt that has been reported. */
+double fps_round_mass(const struct fps_round *round, const struct fps_attempt *attempt);
 
 /* Sums in unit order, so that the result does not depend on who ran what. */
 void fps_round_sum_totals(const struct fps_round *round, double totals[FPS_MOST_TOTALS]);

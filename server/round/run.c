@@ -1,3 +1,4 @@
+#include "apps/site.h"
 #include "common/clock.h"
 #include "server/round/run_private.h"
 
@@ -21,6 +22,8 @@ enum {
 static void go_on_from(fps_run *run, const struct fps_mark *mark)
 {
     run->min_workers = 1;
+    run->progress.stragglers = mark->stragglers;
+    run->progress.timing_matters = mark->timing_matters;
     run->earlier_moves = mark->moves;
     run->progress.started_us = run->progress.last_commit_us = mark->started_us;
     run->progress.pulled_bytes = mark->pulled_bytes;
@@ -41,7 +44,8 @@ fps_run *fps_run_new(const fps_job *job, const struct fps_plan *plan, size_t ser
     run->job = job;
     run->plan = plan;
     run->scheduler = fps_scheduler_new(job->balance, plan);
-    run->has_enough = fps_close_on_all_units;
+    run->close = &fps_close_barrier;
+    run->notes = job->app->descends ? g_new0(struct unit_notes, plan->units.count) : NULL;
     run->min_workers = job->min_workers;
     run->progress.metric_names = g_strdupv((char **)job->app->metrics);
     run->seats = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
@@ -61,8 +65,14 @@ fps_run *fps_run_new(const fps_job *job, const struct fps_plan *plan, size_t ser
 
 void fps_run_free(fps_run *run)
 {
-    FPS_EACH (member, run->members)
+    FPS_EACH (member, run->members) {
         fps_wire_clear(&fps_task_schema, &member->probe.task);
+        g_bytes_unref(member->news.survey);
+    }
+    for (size_t u = 0; run->notes != NULL && u < run->plan->units.count; u++)
+        g_free(run->notes[u].site);
+    g_free(run->notes);
+    fps_code_clear(&run->code);
     fps_list_clear(run->members);
     g_hash_table_unref(run->seats);
     fps_round_clear(&run->round);
@@ -75,26 +85,22 @@ void fps_run_free(fps_run *run)
     g_free(run);
 }
 
+void fps_run_follow(fps_run *run, const struct fps_script *script)
+{
+    run->script = script;
+}
+
 /* Asks the app what comes next. It ends the run by giving a stop reason. */
 static bool drive(fps_run *run, const double *totals, GError **error)
 {
     struct fps_driver *driver = &run->progress.driver;
+    driver->site_records = fps_run_site_records(run);
     if (!run->job->app->next_round(run->job, run->plan, totals, driver, error))
         return false;
     if (driver->stop_reason != NULL)
         run->progress.phase = FPS_FINISHED;
     g_assert(driver->step.kind < FPS_MOST_KINDS);
     return true;
-}
-
-static void open_round(fps_run *run, int64_t now_us, struct fps_actions *actions)
-{
-    run->progress.phase = FPS_RUNNING;
-    fps_scheduler_hand_over(run->scheduler, run->anchored, &actions->notices);
-    fps_round_open(&run->round, run->progress.driver.rounds, &run->progress.driver.step, now_us);
-    fps_run_release_drained(run, actions);
-    fps_run_dispatch(run, actions);
-    fps_run_probe(run, now_us, actions);
 }
 
 static bool on_committed(fps_run *run, const struct fps_event *event, struct fps_actions *actions,
@@ -109,6 +115,8 @@ static bool on_committed(fps_run *run, const struct fps_event *event, struct fps
     actions->record.iteration = MIN(run->progress.driver.iterations + 1, run->job->iterations);
     double totals[FPS_MOST_TOTALS];
     fps_round_sum_totals(&run->round, totals);
+    if (event->measures != NULL)
+        run->progress.driver.measures = *event->measures;
     if (!drive(run, totals, error))
         return false;
     fps_run_record_round(run, event->now_us, actions);
@@ -116,8 +124,8 @@ static bool on_committed(fps_run *run, const struct fps_event *event, struct fps
         return true;
     fps_scheduler_review(run->scheduler, &run->round.step, actions->record.seconds,
                          run->progress.driver.rounds_left, &actions->notices);
-    actions->new_fetches = actions->notices.list.count > 0;
-    open_round(run, event->now_us, actions);
+    actions->new_fetches |= actions->notices.list.count > 0;
+    fps_run_open_round(run, actions);
     return true;
 }
 
@@ -130,7 +138,7 @@ static void note_plugin(fps_run *run, const struct fps_digest *digest)
 }
 
 static bool on_fetched(fps_run *run, fps_seat seat, const struct fps_fetch_request *fetched,
-                       GError **error)
+                       struct fps_actions *actions, GError **error)
 {
     if (fetched->error != NULL && *fetched->error != '\0')
         return fps_fail(error, FPS_FAILED, "%s", fetched->error);
@@ -139,6 +147,8 @@ static bool on_fetched(fps_run *run, fps_seat seat, const struct fps_fetch_reque
         run->progress.metric_names = g_strsplit(fetched->metric_names, " ", FPS_MOST_METRICS);
     }
     note_plugin(run, &fetched->plugin);
+    if (fps_plan_is_federated(run->plan))
+        fps_run_enrol(run, seat, &fetched->site, actions);
     FPS_EACH (unit, fetched->loaded)
         if (*unit < run->plan->units.count)
             fps_scheduler_loaded(run->scheduler, seat, *unit);
@@ -150,6 +160,9 @@ bool fps_run_can_spare(const fps_run *run, const struct fps_fetch_request *compl
 {
     if (run->progress.driver.rounds > 0)
         return complaint->unfit || complaint->unready;
+    fps_seat seat = fps_run_seat(run, complaint->worker);
+    if (fps_plan_is_federated(run->plan) && seat != FPS_NOBODY)
+        return !fps_job_needs_site(run->job, fps_scheduler_name(run->scheduler, seat));
     return complaint->unfit && g_hash_table_size(run->seats) > 1;
 }
 
@@ -169,22 +182,30 @@ static bool on_worker_event(fps_run *run, const struct fps_event *event,
         return true;
     }
     bool ok = event->type == FPS_REPORTED
-                  ? fps_run_take_report(run, seat, event->report, event->now_us, actions, error)
-                  : on_fetched(run, seat, event->fetched, error);
-    return ok || fps_fail_within(error, "worker %s: ", fps_scheduler_name(run->scheduler, seat));
+                  ? fps_run_take_report(run, seat, event->report, actions, error)
+                  : on_fetched(run, seat, event->fetched, actions, error);
+    return ok ||
+           fps_fail_within(error, "%s %s: ", fps_plan_is_federated(run->plan) ? "site" : "worker",
+                           fps_scheduler_name(run->scheduler, seat));
 }
 
 /* A checkpoint knows its next step. Any other beginning asks the app. */
 static bool begin(fps_run *run, int64_t now_us, struct fps_actions *actions, GError **error)
 {
     struct fps_progress *progress = &run->progress;
+    if (fps_plan_awaits_sites(run->plan)) {
+        progress->phase = FPS_SURVEYED;
+        return true;
+    }
+    if (fps_plan_is_federated(run->plan))
+        fps_run_seat_sites(run);
     progress->last_commit_us = now_us;
     if (progress->started_us == 0)
         progress->started_us = now_us;
     if (progress->driver.rounds == 0 && !drive(run, NULL, error))
         return false;
     if (progress->phase != FPS_FINISHED)
-        open_round(run, now_us, actions);
+        fps_run_open_round(run, actions);
     return true;
 }
 
@@ -201,11 +222,13 @@ static bool advance(fps_run *run, int64_t now_us, struct fps_actions *actions, G
     if (progress->phase < FPS_FINISHED)
         fps_run_release_drained(run, actions);
     guint present = g_hash_table_size(run->seats);
-    if (progress->phase == FPS_GATHERING && run->workers_known && present >= run->min_workers) {
+    if (progress->phase == FPS_GATHERING && run->workers_known && present >= run->min_workers &&
+        fps_run_missing_site(run) == NULL) {
         progress->phase = FPS_LOADING;
         fps_run_place_orphans(run, actions);
     }
-    if (progress->phase == FPS_LOADING && present > 0 &&
+    if (progress->phase == FPS_LOADING && present > 0 && fps_run_missing_site(run) == NULL &&
+        fps_run_reading_site(run) == FPS_NOBODY &&
         fps_scheduler_still_loading(run->scheduler) == FPS_NOBODY &&
         !begin(run, now_us, actions, error))
         return false;
@@ -213,11 +236,8 @@ static bool advance(fps_run *run, int64_t now_us, struct fps_actions *actions, G
         run->wants_checkpoint = false;
         run->freezing = actions->freeze = true;
     }
-    if (progress->phase == FPS_RUNNING && !run->freezing && run->has_enough(&run->round)) {
-        progress->phase = FPS_COMMITTING;
-        for (size_t server = 0; server < run->round.servers; server++)
-            *fps_list_add(actions->commits) = fps_round_commit(&run->round, server);
-    }
+    if (progress->phase == FPS_RUNNING)
+        fps_run_mind_round(run, actions);
     return true;
 }
 
@@ -238,6 +258,9 @@ static bool take(fps_run *run, const struct fps_event *event, struct fps_actions
     case FPS_FROZEN:
         run->freezing &= event->round != run->round.number;
         return true;
+    case FPS_ALARM:
+        run->alarm_us = 0;
+        return true;
     case FPS_COMMITTED:
         return on_committed(run, event, actions, error);
     default:
@@ -250,17 +273,20 @@ void fps_run_step(fps_run *run, const struct fps_event *event, struct fps_action
     if (run->progress.phase >= FPS_FINISHED)
         return;
     g_autoptr(GError) error = NULL;
+    run->now_us = event->now_us;
     if (!take(run, event, actions, &error) || !advance(run, event->now_us, actions, &error)) {
         run->progress.phase = FPS_BROKEN;
         run->progress.error = g_strdup(error->message);
     }
 }
 
-void fps_run_wanted(fps_run *run, uint64_t worker, struct fps_units *wanted)
+void fps_run_wanted(fps_run *run, uint64_t worker, struct fps_wishes *wanted)
 {
     fps_seat seat = fps_run_seat(run, worker);
-    if (seat != FPS_NOBODY && run->progress.phase < FPS_FINISHED)
-        fps_scheduler_wanted(run->scheduler, seat, wanted);
+    if (seat == FPS_NOBODY || run->progress.phase >= FPS_FINISHED)
+        return;
+    fps_scheduler_wanted(run->scheduler, seat, wanted);
+    wanted->cancelled = run->members.at[seat].cancelled;
 }
 
 const struct fps_progress *fps_run_progress(const fps_run *run)
@@ -278,8 +304,10 @@ struct fps_move_counts fps_run_moves(const fps_run *run)
 struct fps_mark fps_run_mark(const fps_run *run)
 {
     const struct fps_progress *progress = &run->progress;
-    return (struct fps_mark){progress->driver,       progress->started_us, progress->pulled_bytes,
-                             progress->pushed_bytes, fps_run_moves(run),   progress->cpu_seconds};
+    return (struct fps_mark){progress->driver,       progress->started_us,
+                             progress->pulled_bytes, progress->pushed_bytes,
+                             fps_run_moves(run),     progress->cpu_seconds,
+                             progress->stragglers,   progress->timing_matters};
 }
 
 const fps_capacity *fps_run_model(const fps_run *run, uint64_t kind)

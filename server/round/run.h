@@ -19,8 +19,9 @@ enum fps_phase {
     FPS_RUNNING,    /* a round is open */
     FPS_COMMITTING, /* the shards are applying it */
     FPS_FINISHED,
-    FPS_BROKEN, /* the job has failed */
-    FPS_LOST,   /* unit state went with a worker, so the job needs a new run from its checkpoint */
+    FPS_SURVEYED, /* the sites have described their data, so the job can get its whole plan */
+    FPS_BROKEN,   /* the job has failed */
+    FPS_LOST, /* unit state went with a worker, so the job needs a new run from its checkpoint */
 };
 
 enum fps_event_type {
@@ -33,6 +34,7 @@ enum fps_event_type {
     FPS_COMMITTED,
     FPS_CHECKPOINT_WANTED, /* of the first round after `round` at which one is possible */
     FPS_FROZEN,
+    FPS_ALARM, /* see fps_actions; one that comes early or twice does no harm */
 };
 
 struct fps_event {
@@ -45,6 +47,7 @@ struct fps_event {
     const struct fps_report *report;
     const struct fps_fetch_request *fetched;
     uint64_t round;
+    const struct fps_measures *measures; /* of a commit */
 };
 
 /* What one worker did in a round, over all its accepted attempts. */
@@ -52,6 +55,11 @@ struct fps_attempt_record {
     const char *worker; /* lasts as long as the run */
     size_t units;
     struct fps_attempt_times times;
+    double effort;      /* as in a task */
+    double weight;      /* of its gradient; 0 stands for 1 */
+    uint64_t staleness; /* how many commits came between its pull and this one */
+    uint64_t step;      /* under a bound on staleness: how many it has now taken */
+    size_t backed_up;   /* of its units, those that it ran for a worker that was late */
 };
 
 struct fps_round_record {
@@ -71,12 +79,18 @@ struct fps_actions {
     /* The servers hold all that fps_run_mark does not. Have them freeze it, and answer with
      * FPS_FROZEN. The round goes on meanwhile, but is not committed. */
     bool freeze;
-    bool has_record; /* a round has ended */
+    int64_t alarm_us; /* unless 0, send FPS_ALARM at this time */
+    bool has_record;  /* a round has ended */
     struct fps_round_record record;
     struct fps_notices notices;
 };
 
 void fps_actions_clear(struct fps_actions *actions);
+
+struct fps_straggler_counts {
+    uint64_t missed; /* attempts that a round went on without */
+    uint64_t backups, backups_won;
+};
 
 struct fps_progress {
     enum fps_phase phase;
@@ -87,6 +101,8 @@ struct fps_progress {
     int64_t started_us, last_commit_us;
     uint64_t pulled_bytes, pushed_bytes;
     double cpu_seconds; /* of updates, on all workers */
+    struct fps_straggler_counts stragglers;
+    bool timing_matters; /* the model may depend on who was there, or how fast */
 };
 
 /* Where a job stands at the start of a round, but for its tables and its units' state. */
@@ -96,6 +112,8 @@ struct fps_mark {
     uint64_t pulled_bytes, pushed_bytes;
     struct fps_move_counts moves;
     double cpu_seconds;
+    struct fps_straggler_counts stragglers;
+    bool timing_matters;
 };
 
 struct fps_member_info {
@@ -106,8 +124,22 @@ struct fps_member_info {
     unsigned threads;
     const struct fps_platform *platform;
     double busy_seconds, cpu_seconds;
-    double speed;                  /* see fps_scheduler_speed */
-    struct fps_attempt_times last; /* in the last round; zeros if it had no part in that */
+    double speed;                     /* see fps_scheduler_speed */
+    struct fps_attempt_times last;    /* in the last round; zeros if it had no part in that */
+    const struct fps_site_news *site; /* NULL unless it is a site that has read its data */
+    uint64_t counted, missed;         /* its attempts */
+};
+
+/* That a site took part in a round, with this effort. */
+struct fps_choice {
+    uint64_t round;
+    char *site;
+    double effort;
+};
+
+/* The choices that an earlier run made from measured speed, in the order of their rounds. */
+struct fps_script {
+    FPS_LIST(struct fps_choice) choices;
 };
 
 typedef struct fps_run fps_run;
@@ -118,13 +150,16 @@ fps_run *fps_run_new(const fps_job *job, const struct fps_plan *plan, size_t ser
                      const struct fps_mark *from);
 void fps_run_free(fps_run *run);
 
+/* Has the run make these choices in place of its own. They must outlive it. */
+void fps_run_follow(fps_run *run, const struct fps_script *script);
+
 void fps_run_step(fps_run *run, const struct fps_event *event, struct fps_actions *actions);
 
 /* What a worker should be doing, or NULL. The same task comes back until it is reported. */
 const struct fps_task *fps_run_task(fps_run *run, uint64_t worker, int64_t now_us);
 
-/* Adds the inputs that a worker should fetch next. */
-void fps_run_wanted(fps_run *run, uint64_t worker, struct fps_units *wanted);
+/* Adds the inputs that a worker should fetch next, and the attempt that it should give up. */
+void fps_run_wanted(fps_run *run, uint64_t worker, struct fps_wishes *wanted);
 
 const struct fps_progress *fps_run_progress(const fps_run *run);
 struct fps_move_counts fps_run_moves(const fps_run *run);
@@ -148,5 +183,6 @@ bool fps_run_lacks_workers(const fps_run *run);
 /* Whom or what the run waits for, in words, or NULL if it has ended. */
 char *fps_run_waiting_for(const fps_run *run);
 
-/* The same words for a job that has too few workers. */
-char *fps_describe_shortage(size_t workers, uint64_t wanted);
+/* The same words for a job that has too few workers. `missing` is a site that it names, or NULL. */
+char *fps_describe_shortage(const fps_job *job, size_t workers, uint64_t wanted,
+                            const char *missing);

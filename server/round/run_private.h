@@ -1,6 +1,7 @@
 /* The inside of a run, shared by the files of this folder. */
 #pragma once
 
+#include "server/round/code.h"
 #include "server/round/run.h"
 
 struct member {
@@ -12,13 +13,51 @@ struct member {
     int64_t reported_us;
     /* Its last accepted attempt, ready to be replayed. The id is 0 while no probe is out. */
     struct fps_attempt probe;
+
+    uint64_t accepted, cancelled; /* its latest attempt of either fate */
+    uint64_t counted, missed;
+    bool away;      /* it has not been heard from since that attempt was cancelled */
+    bool in_step;   /* it has work, under a policy whose attempts linger */
+    uint64_t steps; /* that it has taken there, or that the slowest had when it joined */
+    uint64_t next_unit;
+
+    bool enrolled; /* it is a site, and has given its news */
+    struct fps_site_news news;
+    uint64_t site; /* its unit, or FPS_NO_UNIT */
 };
+
+/* What sampled rounds have shown of a unit. */
+struct unit_notes {
+    char *site;     /* the name of the site whose place it is, or NULL */
+    uint64_t drawn; /* one more than the last round that it was in; 0 for none */
+    double utility; /* as last reported */
+    double fixed_seconds, compute_seconds; /* the latter at full effort; both smoothed */
+    double effort;                         /* that it was last asked for; 0 for all */
+    double miss_rate;                      /* of deadlines, smoothed */
+    uint64_t deadlines;                    /* that it has been up against */
+    unsigned missed_in_a_row;
+};
+
+/* The "close" decision of a round, and what goes with it. */
+struct fps_close_policy {
+    /* Makes attempts for what the open round still needs. */
+    void (*dispatch)(fps_run *run, struct fps_actions *actions);
+    /* Asked after every event. It may ask for an alarm. */
+    bool (*has_enough)(fps_run *run, struct fps_actions *actions);
+    /* Optional: sets the weights of the accepted attempts, and the round's scale and pace. */
+    void (*weigh)(fps_run *run);
+    bool lingers; /* attempts that are open at the close go on, rather than be cancelled */
+};
+
+extern const struct fps_close_policy fps_close_barrier, fps_close_deadline, fps_close_async,
+    fps_close_coded;
 
 struct fps_run {
     const fps_job *job;
     const struct fps_plan *plan;
     fps_scheduler *scheduler;
-    fps_close_policy *has_enough;
+    const struct fps_close_policy *close; /* of the open round */
+    int64_t now_us, alarm_us;
     struct fps_progress progress;
     struct fps_move_counts earlier_moves; /* in the job's other runs */
     uint64_t min_workers;
@@ -39,6 +78,13 @@ struct fps_run {
 
     bool wants_checkpoint, freezing;
     uint64_t checkpoint_after; /* round */
+
+    struct unit_notes *notes; /* by unit, if the app descends */
+    const struct fps_script *script;
+    size_t script_at;
+    int64_t quorum_us;     /* when the open round had its quorum; 0 before */
+    double quorum_seconds; /* how long that usually takes */
+    struct fps_gradient_code code;
 };
 
 /* members.c: workers come and go */
@@ -58,17 +104,78 @@ void fps_run_place_orphans(fps_run *run, struct fps_actions *actions);
 
 void fps_run_record_round(fps_run *run, int64_t now_us, struct fps_actions *actions);
 
+/* edges.c: opening and closing */
+
+void fps_run_open_round(fps_run *run, struct fps_actions *actions);
+
+/* After each event: closes the open round if it has enough, and otherwise sees to late work. */
+void fps_run_mind_round(fps_run *run, struct fps_actions *actions);
+
+/* Has has_enough asked again at this time, unless an event comes first. */
+void fps_run_wake_at(fps_run *run, int64_t when_us, struct fps_actions *actions);
+
+/* sites.c: the workers of a federated job */
+
+void fps_run_enrol(fps_run *run, fps_seat seat, const struct fps_site_news *news,
+                   struct fps_actions *actions);
+
+/* Gives a place to each site that has enrolled and has none. */
+void fps_run_seat_sites(fps_run *run);
+
+/* Before the first round: a site that the job names and that is not there, or NULL. */
+const char *fps_run_missing_site(const fps_run *run);
+
+/* A site that is there but has not enrolled, or FPS_NOBODY. */
+fps_seat fps_run_reading_site(const fps_run *run);
+
+uint64_t fps_run_site_records(const fps_run *run);
+
+/* select.c: who takes part */
+
+/* Leaves due only the units that the open round is to run. */
+void fps_run_draw(fps_run *run);
+
+/* Picks up to `count` of the sites that have no open attempt, by the job's policy, into `chosen`.
+ */
+void fps_run_choose_sites(fps_run *run, size_t count, bool *chosen);
+
+/* pace.c: how long sites take, and how much slow ones are asked for */
+
+void fps_run_note_report(fps_run *run, const struct fps_attempt *attempt);
+void fps_run_note_miss(fps_run *run, const struct fps_attempt *attempt);
+double fps_notes_seconds(const struct unit_notes *notes);
+
+/* The median over the sites that are present and have been timed; 0 without any. */
+double fps_run_typical_seconds(const fps_run *run);
+double fps_run_effort(const fps_run *run, const struct unit_notes *notes, double typical_seconds);
+
+/* backups.c */
+
+/* Has idle workers run copies of attempts that are late. */
+void fps_run_back_up(fps_run *run, struct fps_actions *actions);
+
+/* Cancels the other copies of an attempt's units. */
+void fps_run_cancel_rivals(fps_run *run, const struct fps_attempt *first,
+                           struct fps_actions *actions);
+
 /* attempts.c: handing out work, and taking it back */
 
-/* Makes attempts for the units that the open round still needs. */
-void fps_run_dispatch(fps_run *run, struct fps_actions *actions);
+/* The result holds until the next attempt is made. */
+struct fps_attempt *fps_run_new_attempt(fps_run *run, fps_seat seat);
+void fps_run_add_unit(fps_run *run, struct fps_attempt *attempt, uint64_t unit);
+
+/* Gives each unit that is due to its owner. */
+void fps_run_dispatch_to_owners(fps_run *run, struct fps_actions *actions);
+
+/* Drops an attempt, and has its worker stop. */
+void fps_run_cancel(fps_run *run, struct fps_attempt *attempt, struct fps_actions *actions);
 
 /* Starts probes of idle workers. */
 void fps_run_probe(fps_run *run, int64_t now_us, struct fps_actions *actions);
 
 /* Ignores a report that is repeated or late. Fails on one that tells of an error. */
 bool fps_run_take_report(fps_run *run, fps_seat seat, const struct fps_report *report,
-                         int64_t now_us, struct fps_actions *actions, GError **error);
+                         struct fps_actions *actions, GError **error);
 
 /* Notes what a committed round changed: table versions and unit states. */
 void fps_run_settle(fps_run *run);

@@ -22,11 +22,21 @@ static char *name_laggards(const fps_run *run)
 bool fps_run_lacks_workers(const fps_run *run)
 {
     enum fps_phase phase = run->progress.phase;
-    return phase == FPS_GATHERING || (phase < FPS_FINISHED && g_hash_table_size(run->seats) == 0);
+    return phase == FPS_GATHERING || fps_run_missing_site(run) != NULL ||
+           (phase < FPS_FINISHED && g_hash_table_size(run->seats) == 0);
 }
 
-char *fps_describe_shortage(size_t workers, uint64_t wanted)
+char *fps_describe_shortage(const fps_job *job, size_t workers, uint64_t wanted,
+                            const char *missing)
 {
+    const char *dataset = job->input.dataset;
+    if (missing != NULL)
+        return g_strdup_printf("site %s: no worker of that name has --dataset %s", missing,
+                               dataset);
+    if (dataset != NULL)
+        return g_strdup_printf("sites: %zu of %" G_GUINT64_FORMAT
+                               " workers with --dataset %s are connected",
+                               workers, wanted, dataset);
     return workers == 0 ? g_strdup("a worker: none is connected")
                         : g_strdup_printf("more workers: %zu of %" G_GUINT64_FORMAT " connected",
                                           workers, wanted);
@@ -39,7 +49,12 @@ char *fps_run_waiting_for(const fps_run *run)
     if (phase >= FPS_FINISHED)
         return NULL;
     if (fps_run_lacks_workers(run))
-        return fps_describe_shortage(present, run->min_workers);
+        return fps_describe_shortage(run->job, present, run->min_workers,
+                                     fps_run_missing_site(run));
+    if (fps_run_reading_site(run) != FPS_NOBODY &&
+        (phase == FPS_LOADING || fps_run_site_records(run) == 0))
+        return g_strdup_printf("site %s to read its data",
+                               fps_scheduler_name(run->scheduler, fps_run_reading_site(run)));
     if (phase == FPS_LOADING)
         return g_strdup_printf(
             "%s to fetch its units",

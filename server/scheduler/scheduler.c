@@ -101,6 +101,12 @@ void fps_scheduler_transfer(fps_scheduler *scheduler, uint64_t unit, fps_seat se
     scheduler->moves.units++;
 }
 
+void fps_scheduler_pin(fps_scheduler *scheduler, uint64_t unit, fps_seat seat)
+{
+    set_owner(scheduler, unit, seat);
+    fps_scheduler_loaded(scheduler, seat, unit);
+}
+
 void fps_scheduler_lend(fps_scheduler *scheduler, uint64_t unit, fps_seat seat)
 {
     *fps_list_add(scheduler->loans) =
@@ -162,7 +168,8 @@ bool fps_scheduler_adopt(fps_scheduler *scheduler)
     size_t dealt[FPS_MOST_GROUPS] = {0};
     for (size_t u = 0; u < scheduler->plan->units.count; u++) {
         bool owned = scheduler->owner[u] != FPS_NOBODY;
-        if (owned && scheduler->seats.at[scheduler->target[u]].present)
+        if (scheduler->plan->units.at[u].at_site ||
+            (owned && scheduler->seats.at[scheduler->target[u]].present))
             continue;
         const struct fps_seat_info *heir =
             present->pdata[dealt[scheduler->plan->units.at[u].group]++ % present->len];
@@ -216,7 +223,7 @@ static bool still_wants(const fps_scheduler *scheduler, fps_seat seat, uint64_t 
            !fps_seat_holds(&scheduler->seats.at[seat], unit);
 }
 
-void fps_scheduler_wanted(fps_scheduler *scheduler, fps_seat seat, struct fps_units *wanted)
+void fps_scheduler_wanted(fps_scheduler *scheduler, fps_seat seat, struct fps_wishes *wanted)
 {
     struct fps_seat_info *info = &scheduler->seats.at[seat];
     uint64_t bytes = 0;

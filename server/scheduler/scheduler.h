@@ -59,6 +59,9 @@ void fps_scheduler_set_draining(fps_scheduler *scheduler, fps_seat seat, bool dr
  * start this is the hash partition. False if there is no worker to take them. */
 bool fps_scheduler_adopt(fps_scheduler *scheduler);
 
+/* Makes a site the owner of its place, which no other worker is ever given. */
+void fps_scheduler_pin(fps_scheduler *scheduler, uint64_t unit, fps_seat seat);
+
 fps_seat fps_scheduler_owner(const fps_scheduler *scheduler, uint64_t unit);
 bool fps_scheduler_is_moving(const fps_scheduler *scheduler, uint64_t unit);
 
@@ -73,7 +76,7 @@ struct fps_move_counts fps_scheduler_moves(const fps_scheduler *scheduler);
 /* Inputs */
 
 /* The next few units whose input the seat should fetch. */
-void fps_scheduler_wanted(fps_scheduler *scheduler, fps_seat seat, struct fps_units *wanted);
+void fps_scheduler_wanted(fps_scheduler *scheduler, fps_seat seat, struct fps_wishes *wanted);
 void fps_scheduler_loaded(fps_scheduler *scheduler, fps_seat seat, uint64_t unit);
 
 /* An owner that lacks the input of one of its units, or FPS_NOBODY. */

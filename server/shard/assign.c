@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-static bool assign(struct fps_shard *shard, G_GNUC_UNUSED const struct fps_table_use *use,
-                   G_GNUC_UNUSED GError **error)
+static bool assign(struct fps_combining *work, G_GNUC_UNUSED GError **error)
 {
+    struct fps_shard *shard = work->shard;
     if (shard->slices.count == 0)
         return true;
     uint64_t covered = 0;
@@ -17,4 +17,4 @@ static bool assign(struct fps_shard *shard, G_GNUC_UNUSED const struct fps_table
     return true;
 }
 
-const struct fps_combine_policy fps_combine_assign = {FPS_RAW, assign};
+const struct fps_combine_policy fps_combine_assign = {1 << FPS_RAW, assign};

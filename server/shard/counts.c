@@ -41,8 +41,10 @@ static char *merge(struct fps_count_stream old, struct fps_count_stream *changes
     }
 }
 
-static bool add_counts(struct fps_shard *shard, const struct fps_table_use *use, GError **error)
+static bool add_counts(struct fps_combining *work, GError **error)
 {
+    struct fps_shard *shard = work->shard;
+    const struct fps_table_use *use = work->use;
     if (use->combine != FPS_REPLACE && shard->slices.count == 0)
         return true;
     size_t old_bytes = use->combine == FPS_REPLACE ? 0 : g_bytes_get_size(shard->cells);
@@ -65,4 +67,4 @@ static bool add_counts(struct fps_shard *shard, const struct fps_table_use *use,
            fps_fail(error, FPS_FAILED, "a count in table \"%s\" overflowed", shard->table->name);
 }
 
-const struct fps_combine_policy fps_combine_counts = {FPS_SPARSE, add_counts};
+const struct fps_combine_policy fps_combine_counts = {1 << FPS_SPARSE, add_counts};

@@ -9,22 +9,23 @@ enum {
 struct broadcast {
     const struct fps_holders *holders;
     enum fps_method method;
-    char *requests;
-    size_t stride_bytes; /* 0 if all get the same */
+    void *requests;
+    size_t stride_bytes;              /* 0 if all get the same */
+    struct fps_commit_reply *replies; /* by server, if it is a commit */
 };
 
 static bool call_one(void *context, size_t server, G_GNUC_UNUSED unsigned thread, GError **error)
 {
     const struct broadcast *all = context;
     return all->holders->call(all->holders->self, server, all->method,
-                              all->requests + server * all->stride_bytes, NULL, error);
+                              (char *)all->requests + server * all->stride_bytes,
+                              all->replies != NULL ? &all->replies[server] : NULL, error);
 }
 
-static bool call_all(const struct fps_holders *holders, enum fps_method method, void *requests,
-                     size_t stride_bytes, GError **error)
+static bool call_all(struct broadcast all, GError **error)
 {
-    return fps_parallel_for(holders->count, holders->serial ? 1 : (unsigned)holders->count,
-                            call_one, &(struct broadcast){holders, method, requests, stride_bytes},
+    size_t count = all.holders->count;
+    return fps_parallel_for(count, all.holders->serial ? 1 : (unsigned)count, call_one, &all,
                             error);
 }
 
@@ -34,7 +35,8 @@ bool fps_holders_open(const struct fps_holders *holders, uint64_t round, GError 
     g_autofree struct fps_opening *openings = g_new(struct fps_opening, holders->count);
     for (size_t server = 0; server < holders->count; server++)
         openings[server] = (struct fps_opening){holders->run, round, plan, server, holders->count};
-    return call_all(holders, FPS_SHARD_OPEN, openings, sizeof *openings, error);
+    return call_all((struct broadcast){holders, FPS_SHARD_OPEN, openings, sizeof *openings, NULL},
+                    error);
 }
 
 bool fps_holders_load(struct fps_holders *holders, const struct fps_parcel *parcel, GError **error)
@@ -74,18 +76,47 @@ bool fps_holders_load_table(struct fps_holders *holders, size_t table, GBytes *c
     return true;
 }
 
-bool fps_holders_commit(const struct fps_holders *holders, struct fps_commit *commits,
-                        GError **error)
+bool fps_measures_add_up(const struct fps_plan *plan, const struct fps_step *step,
+                         const struct fps_commit_reply *replies, size_t servers,
+                         struct fps_measures *measures, GError **error)
 {
+    size_t table = fps_step_descending(step), count = fps_descent_measures(&step->descent);
+    uint64_t shards =
+        table < plan->tables.count ? fps_table_cut(&plan->tables.at[table]).shards : 0;
+    *measures = (struct fps_measures){0};
+    for (uint64_t shard = 0; shard < shards; shard++) {
+        const struct fps_commit_reply *reply = &replies[fps_shard_holder(table, shard, servers)];
+        size_t first = shard / servers * count;
+        if (reply->measures.count < first + count)
+            return fps_fail(error, FPS_FAILED, "a server did not say what its optimizer measured");
+        for (size_t i = 0; i < count; i++)
+            measures->all[i] += reply->measures.at[first + i];
+    }
+    return true;
+}
+
+bool fps_holders_commit(const struct fps_holders *holders, struct fps_commit *commits,
+                        struct fps_measures *measures, GError **error)
+{
+    g_autofree struct fps_commit_reply *replies = g_new0(struct fps_commit_reply, holders->count);
     for (size_t server = 0; server < holders->count; server++)
         commits[server].run = holders->run;
-    return call_all(holders, FPS_SHARD_COMMIT, commits, sizeof *commits, error);
+    bool ok =
+        call_all((struct broadcast){holders, FPS_SHARD_COMMIT, commits, sizeof *commits, replies},
+                 error) &&
+        fps_measures_add_up(holders->plan, &commits->step, replies, holders->count, measures,
+                            error);
+    for (size_t server = 0; server < holders->count; server++)
+        fps_list_clear(replies[server].measures);
+    return ok;
 }
 
 bool fps_holders_tell(const struct fps_holders *holders, enum fps_method method, uint64_t round,
                       GError **error)
 {
-    return call_all(holders, method, &(struct fps_run_query){holders->run, round}, 0, error);
+    return call_all((struct broadcast){holders, method,
+                                       .requests = &(struct fps_run_query){holders->run, round}},
+                    error);
 }
 
 /* Replaces `parcel` with the answer to `pull`, which it clears. */
@@ -123,7 +154,7 @@ static bool pass_on(const struct fps_table *shape, const struct fps_cut *cut,
     struct fps_piece *piece = backlog->next < backlog->parcel.pieces.count
                                   ? &backlog->parcel.pieces.at[backlog->next++]
                                   : NULL;
-    if (piece == NULL || piece->table != range.table ||
+    if (piece == NULL || piece->table != range.table || piece->slot != range.slot ||
         piece->first != range.shard * cut->shard_cells ||
         fps_piece_cells(piece, shape) != fps_shard_cells(shape, cut, range.shard))
         return fps_fail(error, FPS_FAILED, "a server sent the wrong shard of table \"%s\"",
@@ -132,13 +163,14 @@ static bool pass_on(const struct fps_table *shape, const struct fps_cut *cut,
 }
 
 bool fps_holders_read_table(const struct fps_holders *holders, uint64_t round, size_t table,
-                            struct fps_sink sink, GError **error)
+                            uint64_t slot, struct fps_sink sink, GError **error)
 {
     const struct fps_table *shape = &holders->plan->tables.at[table];
     struct fps_cut cut = fps_table_cut(shape);
     g_autofree struct backlog *backlogs = g_new0(struct backlog, holders->count);
     bool ok = true;
-    for (struct fps_range range = {.table = table}; ok && range.shard < cut.shards; range.shard++) {
+    for (struct fps_range range = {.table = table, .slot = slot}; ok && range.shard < cut.shards;
+         range.shard++) {
         struct backlog *backlog = &backlogs[fps_shard_holder(table, range.shard, holders->count)];
         if (backlog->next == backlog->parcel.pieces.count)
             ok = refill(holders, (struct fps_pull){.round = round}, range, cut.shards, backlog,

@@ -34,15 +34,20 @@ bool fps_holders_load_table(struct fps_holders *holders, size_t table, GBytes *c
 
 /* `commits` has one for each server. */
 bool fps_holders_commit(const struct fps_holders *holders, struct fps_commit *commits,
-                        GError **error);
+                        struct fps_measures *measures, GError **error);
+
+/* In the order of the shards, so that the sums do not depend on who holds which. */
+bool fps_measures_add_up(const struct fps_plan *plan, const struct fps_step *step,
+                         const struct fps_commit_reply *replies, size_t servers,
+                         struct fps_measures *measures, GError **error);
 
 /* Calls shard.freeze or shard.thaw on all. */
 bool fps_holders_tell(const struct fps_holders *holders, enum fps_method method, uint64_t round,
                       GError **error);
 
 /* Read what was frozen at `round`: a table's shards in order, one to a parcel, or all unit state.
- * Tables go in order too, and before the states. */
+ * Tables and their slots go in order too, and before the states. */
 bool fps_holders_read_table(const struct fps_holders *holders, uint64_t round, size_t table,
-                            struct fps_sink sink, GError **error);
+                            uint64_t slot, struct fps_sink sink, GError **error);
 bool fps_holders_read_states(const struct fps_holders *holders, uint64_t round,
                              struct fps_sink sink, GError **error);

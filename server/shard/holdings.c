@@ -80,7 +80,10 @@ static bool serve_run(fps_shards *shards, enum fps_method method, void *request,
     case FPS_SHARD_LOAD:
         return fps_shards_load(shards, request, error);
     case FPS_SHARD_COMMIT:
-        return fps_shards_commit(shards, request, error);
+        if (!fps_shards_commit(shards, request, error))
+            return false;
+        fps_shards_measured(shards, reply);
+        return true;
     case FPS_SHARD_FREEZE:
         return fps_shards_freeze(shards, query->round, error);
     case FPS_SHARD_READ:

@@ -9,6 +9,12 @@ typedef struct fps_holdings fps_holdings;
 fps_holdings *fps_holdings_new(void);
 void fps_holdings_free(fps_holdings *holdings);
 
+/* Room for the reply of any of the methods. */
+union fps_holdings_reply {
+    struct fps_parcel parcel;
+    struct fps_commit_reply commit;
+};
+
 /* May take parts of `request`. The caller clears `reply`, whether or not this succeeded.
  * FPS_STALE if the run is not open here. */
 bool fps_holdings_serve(fps_holdings *holdings, enum fps_method method, void *request, void *reply,

@@ -61,19 +61,25 @@ static bool pull_range(struct reading *reading, const struct fps_range *range, G
 {
     const struct fps_held_table *table =
         range->table < FPS_MOST_TABLES ? &reading->shards->tables[range->table] : NULL;
-    if (table == NULL || range->shard >= table->shards.count ||
-        table->shards.at[range->shard].cells == NULL)
+    if (table == NULL || range->shard >= table->cut.shards ||
+        table->shards.at[range->shard].cells == NULL ||
+        range->slot > (reading->frozen ? table->shards.at->table->slots : 0))
         return fps_fail(error, FPS_INVALID, "a pull lies outside the shards of this server");
-    const struct fps_shard *shard = &table->shards.at[range->shard];
+    const struct fps_shard *shard =
+        &table->shards.at[range->slot * table->cut.shards + range->shard];
     if (reading->frozen && shard->frozen == NULL)
         return fps_fail(error, FPS_STALE, "the shard has been read already");
     g_autoptr(GBytes) data = pick(table, range, reading->frozen ? shard->frozen : shard->cells);
     size_t cost_bytes = g_bytes_get_size(data) + PIECE_BYTES;
     bool sparse = shard->table->type == FPS_COUNTS;
     if (cost_bytes <= reading->room_bytes || reading->parcel->pieces.count == 0)
-        *fps_list_add(reading->parcel->pieces) = (struct fps_piece){
-            range->table, range->shard * table->cut.shard_cells, sparse ? FPS_SPARSE : FPS_RAW,
-            g_steal_pointer(&data), sparse ? shard->count : 0};
+        *fps_list_add(reading->parcel->pieces) =
+            (struct fps_piece){range->table,
+                               range->shard * table->cut.shard_cells,
+                               sparse ? FPS_SPARSE : FPS_RAW,
+                               g_steal_pointer(&data),
+                               sparse ? shard->count : 0,
+                               range->slot};
     reading->room_bytes -= MIN(cost_bytes, reading->room_bytes);
     return true;
 }
@@ -126,7 +132,7 @@ static void let_go_before(fps_shards *shards, const struct fps_range *range)
     for (size_t t = 0; t < FPS_MOST_TABLES && t <= range->table; t++) {
         struct fps_held_table *table = &shards->tables[t];
         for (; table->thawed < table->shards.count &&
-               (t < range->table || table->thawed < range->shard);
+               (t < range->table || table->thawed < range->slot * table->cut.shards + range->shard);
              table->thawed++)
             g_clear_pointer(&table->shards.at[table->thawed].frozen, g_bytes_unref);
     }

@@ -6,7 +6,8 @@ static bool make_table(fps_shards *shards, size_t t, GError **error)
     const struct fps_table *shape = &shards->plan->tables.at[t];
     struct fps_held_table *table = &shards->tables[t];
     table->cut = fps_table_cut(shape);
-    for (uint64_t s = 0; s < table->cut.shards; s++) {
+    for (uint64_t i = 0; i < table->cut.shards * (1 + shape->slots); i++) {
+        uint64_t s = i % table->cut.shards;
         struct fps_shard *shard = fps_list_add(table->shards);
         *shard = (struct fps_shard){shape, .count = fps_shard_cells(shape, &table->cut, s)};
         if (fps_shard_holder(t, s, shards->servers) != shards->index)
@@ -53,6 +54,7 @@ void fps_shards_free(fps_shards *shards)
         g_clear_pointer(&shards->states[u].latest, g_byte_array_unref);
     g_free(shards->states);
     g_hash_table_unref(shards->staged);
+    fps_list_clear(shards->measured.measures);
     g_free(shards);
 }
 

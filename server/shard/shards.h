@@ -1,8 +1,8 @@
 /* One server's shards of one run's tables, with their staged pushes. It does no I/O.
  *
  * A push changes nothing by itself. It waits under its attempt's name until a
- * commit names the accepted attempts, and whatever else is staged is dropped. So
- * a resent, late or half-finished push never counts twice or in part.
+ * commit names the accepted attempts, and whatever else is staged is dropped, unless it may linger.
+ * So a resent, late or half-finished push never counts twice or in part.
  *
  * A checkpoint reads a frozen view while rounds go on. Freezing copies nothing:
  * a shard is copied only if a commit changes it before it has been read. */
@@ -28,6 +28,9 @@ bool fps_shards_stage(fps_shards *shards, struct fps_push *push, GError **error)
 /* Applies the accepted attempts and opens the next round. Repeating a commit does
  * nothing. After a failure the shards are good only for freeing. */
 bool fps_shards_commit(fps_shards *shards, const struct fps_commit *commit, GError **error);
+
+/* Fills the zeroed `reply` with what the last commit measured. */
+void fps_shards_measured(const fps_shards *shards, struct fps_commit_reply *reply);
 
 /* Adds the front of what was asked for to `parcel`, up to a chunk. FPS_STALE if the round is not
  * the open one. */

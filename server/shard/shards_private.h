@@ -6,8 +6,9 @@
 
 struct fps_held_table {
     struct fps_cut cut;
-    FPS_LIST(struct fps_shard) shards; /* all of the table's, whoever holds them */
-    size_t thawed;                     /* no shard before this one is frozen */
+    /* All of the table's, whoever holds them, and then the same again for each of its slots. */
+    FPS_LIST(struct fps_shard) shards;
+    size_t thawed; /* no shard before this one is frozen */
 };
 
 struct fps_held_state {
@@ -25,6 +26,7 @@ struct fps_shards {
     struct fps_held_table tables[FPS_MOST_TABLES];
     struct fps_held_state *states; /* by unit */
     GHashTable *staged;
+    struct fps_commit_reply measured; /* by the last commit, which may be repeated */
 };
 
 GHashTable *fps_staging_new(void);

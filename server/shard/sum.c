@@ -40,8 +40,10 @@ static bool apply_sums(const struct fps_shard *shard, void *cells, const int64_t
     return !overflow;
 }
 
-static bool sum(struct fps_shard *shard, const struct fps_table_use *use, GError **error)
+static bool sum(struct fps_combining *work, GError **error)
 {
+    struct fps_shard *shard = work->shard;
+    const struct fps_table_use *use = work->use;
     int64_t most_bits = shard->table->type == FPS_I32 ? 0 : DBL_MAX_EXP;
     if (use->fraction_bits < -most_bits || use->fraction_bits > most_bits)
         return fps_fail(error, FPS_INVALID, "the round's scale does not suit table \"%s\"",
@@ -57,4 +59,4 @@ static bool sum(struct fps_shard *shard, const struct fps_table_use *use, GError
            fps_fail(error, FPS_FAILED, "a sum in table \"%s\" overflowed", shard->table->name);
 }
 
-const struct fps_combine_policy fps_combine_sum = {FPS_FIXED, sum};
+const struct fps_combine_policy fps_combine_sum = {1 << FPS_FIXED, sum};

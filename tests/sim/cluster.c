@@ -48,16 +48,24 @@ void sim_free(sim *cluster)
     g_free(cluster);
 }
 
-size_t sim_add_worker(sim *cluster, double speed, unsigned threads)
+static size_t add(sim *cluster, struct sim_worker worker)
 {
     size_t index = cluster->workers->len;
-    struct sim_worker worker = {.id = index + 1,
-                                .name = g_strdup_printf("w%zu", index),
-                                .speed = speed,
-                                .threads = threads};
+    worker.id = index + 1;
+    worker.name = g_strdup_printf("w%zu", index);
     g_ptr_array_add(cluster->workers, g_memdup2(&worker, sizeof worker));
     sim_introduce(cluster, worker_at(cluster, index));
     return index;
+}
+
+size_t sim_add_worker(sim *cluster, double speed, unsigned threads)
+{
+    return add(cluster, (struct sim_worker){.speed = speed, .threads = threads});
+}
+
+size_t sim_add_site(sim *cluster, double speed, const struct fps_site_unit *unit)
+{
+    return add(cluster, (struct sim_worker){.speed = speed, .threads = 1, .site = unit});
 }
 
 void sim_set_speed(sim *cluster, size_t worker, double speed)

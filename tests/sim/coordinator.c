@@ -12,10 +12,10 @@ static void answer_polls(sim *cluster, struct sim_worker *worker, bool tasks, bo
         sim_reply(cluster, &worker->held_task, FPS_OK, task);
         worker->held_task.caller = NULL;
     }
-    struct fps_units wanted = {0};
+    struct fps_wishes wanted = {0};
     if (fetches && worker->held_fetch.caller != NULL)
         fps_run_wanted(cluster->run, worker->id, &wanted);
-    if (wanted.units.count > 0) {
+    if (wanted.units.count > 0 || wanted.cancelled > worker->cancelled) {
         sim_reply(cluster, &worker->held_fetch, FPS_OK, &wanted);
         worker->held_fetch.caller = NULL;
     }
@@ -23,21 +23,27 @@ static void answer_polls(sim *cluster, struct sim_worker *worker, bool tasks, bo
 }
 
 static void on_shard_reply(sim *cluster, struct sim_caller *caller, enum fps_status status,
-                           G_GNUC_UNUSED GBytes *body)
+                           GBytes *body)
 {
     if (status != FPS_OK)
         ck_abort_msg("seed %" G_GUINT64_FORMAT ": %s failed", cluster->options.seed,
                      fps_methods[caller->method].name);
+    bool frozen = caller->method == FPS_SHARD_FREEZE;
+    struct fps_commit_reply *reply = &cluster->measured[caller - cluster->committers];
+    fps_list_clear(reply->measures);
+    g_assert(frozen || fps_wire_decode(&fps_commit_reply_schema, body, NULL, reply, NULL));
     if (--cluster->unanswered > 0)
         return;
-    bool frozen = caller->method == FPS_SHARD_FREEZE;
     struct fps_mark mark = fps_run_mark(cluster->run);
+    struct fps_measures measures;
+    g_assert(frozen || fps_measures_add_up(cluster->plan, &mark.driver.step, cluster->measured,
+                                           cluster->holders.count, &measures, NULL));
     if (frozen) {
         cluster->frozen = mark;
         cluster->errand = SIM_CHECKPOINT;
     }
-    sim_step(cluster,
-             (struct fps_event){frozen ? FPS_FROZEN : FPS_COMMITTED, .round = mark.driver.rounds});
+    sim_step(cluster, (struct fps_event){frozen ? FPS_FROZEN : FPS_COMMITTED,
+                                         .round = mark.driver.rounds, .measures = &measures});
 }
 
 static void call_servers(sim *cluster, const struct fps_actions *actions)
@@ -72,6 +78,11 @@ static void follow_phase(sim *cluster)
     }
 }
 
+static void ring(sim *cluster, G_GNUC_UNUSED void *data)
+{
+    sim_step(cluster, (struct fps_event){.type = FPS_ALARM});
+}
+
 void sim_step(sim *cluster, struct fps_event event)
 {
     if (!cluster->active)
@@ -87,6 +98,8 @@ void sim_step(sim *cluster, struct fps_event event)
         call_servers(cluster, &actions);
     for (size_t w = 0; (actions.new_tasks || actions.new_fetches) && w < cluster->workers->len; w++)
         answer_polls(cluster, cluster->workers->pdata[w], actions.new_tasks, actions.new_fetches);
+    if (actions.alarm_us != 0)
+        sim_after(cluster, fps_seconds(actions.alarm_us - cluster->now_us + 1), ring, NULL, NULL);
     if (actions.has_record) {
         *fps_list_add(history->rounds) = actions.record;
         actions.record = (struct fps_round_record){0};
@@ -104,11 +117,13 @@ static void serve_poll(sim *cluster, const struct sim_message *request, const vo
     *(for_task ? &worker->held_task : &worker->held_fetch) = *request;
     const struct fps_task_request *asked = body;
     const struct fps_fetch_request *fetched = body;
+    if (!for_task)
+        worker->cancelled = fetched->cancelled;
     if (for_task && asked->report.attempt != 0)
         sim_step(cluster, (struct fps_event){.type = FPS_REPORTED,
                                              .worker = worker->id,
                                              .report = &asked->report});
-    else if (!for_task && fetched->loaded.count > 0)
+    else if (!for_task && (fetched->loaded.count > 0 || fetched->site.records > 0))
         sim_step(cluster,
                  (struct fps_event){.type = FPS_FETCHED, .worker = worker->id, .fetched = fetched});
     if (cluster->active)
@@ -123,18 +138,20 @@ void sim_serve(sim *cluster, const struct sim_message *request)
     const struct fps_schema *schema = fps_methods[request->method].request;
     g_autofree void *body = g_malloc0(schema->size_bytes);
     g_autoptr(GError) error = NULL;
-    struct fps_parcel parcel = {0};
+    const struct fps_schema *reply_schema = fps_methods[request->method].reply;
+    g_autofree void *reply = g_malloc0(reply_schema != NULL ? reply_schema->size_bytes : 0);
     if (!fps_wire_decode(schema, request->body, NULL, body, &error))
         ck_abort_msg("%s", error->message);
     if (request->method != FPS_TASK_NEXT && request->method != FPS_UNIT_NEXT) {
-        fps_holdings_serve(holdings, request->method, body, &parcel, &error);
-        sim_reply(cluster, request, fps_error_status(error), &parcel);
+        fps_holdings_serve(holdings, request->method, body, reply, &error);
+        sim_reply(cluster, request, fps_error_status(error), reply);
     } else if (cluster->active && *(const uint64_t *)body == cluster->run_id) { /* both start so */
         serve_poll(cluster, request, body);
     } else {
         sim_reply(cluster, request, FPS_STALE, NULL);
     }
-    fps_parcel_clear(&parcel);
+    if (reply != NULL)
+        fps_wire_clear(reply_schema, reply);
     fps_wire_clear(schema, body);
 }
 
@@ -143,8 +160,10 @@ void sim_go_back(sim *cluster)
     FPS_EACH (server, cluster->servers)
         if (server->holdings != NULL)
             fps_holdings_close(server->holdings, cluster->run_id);
-    for (size_t s = 0; s < SIM_MOST_SERVERS; s++)
+    for (size_t s = 0; s < SIM_MOST_SERVERS; s++) {
         sim_hang_up(&cluster->committers[s]);
+        fps_list_clear(cluster->measured[s].measures);
+    }
     cluster->history.restarts += cluster->run_id != 0;
     cluster->run_id = cluster->unanswered = 0;
     cluster->active = cluster->checkpointing = false;

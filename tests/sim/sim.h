@@ -20,6 +20,8 @@ struct sim_options {
     double (*unit_seconds)(const struct fps_unit *unit);
     uint64_t memory_bytes;      /* of each worker; 0 for no limit */
     unsigned checkpoint_rounds; /* between checkpoints; 0 for none */
+    double stall,
+        stall_seconds; /* the chance that an attempt freezes its worker, and for how long */
 };
 
 /* What happened, for tests to look at. */
@@ -31,6 +33,8 @@ struct sim_history {
     uint64_t steps; /* see sim_strike */
     uint64_t dropped, repeated, delayed;
     uint64_t states_pulled, masks_sent;
+    uint64_t stalls, given_up; /* attempts that workers stopped when they were told to */
+    uint64_t pushed_bytes;
     double longest_step_seconds; /* of real CPU time in the coordinator's core */
 };
 
@@ -44,6 +48,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(sim, sim_free)
 /* Workers are numbered from 0, and named w0, w1 and so on. */
 size_t sim_add_worker(sim *cluster, double speed, unsigned threads);
 void sim_set_speed(sim *cluster, size_t worker, double speed);
+
+/* A worker that holds a unit of a federated job, which must outlive the simulation. */
+size_t sim_add_site(sim *cluster, double speed, const struct fps_site_unit *unit);
 
 /* The worker stops at once, and the coordinator learns of it a lease later. */
 void sim_kill(sim *cluster, size_t worker);

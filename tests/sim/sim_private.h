@@ -32,6 +32,7 @@ struct sim_worker {
     double speed;
     unsigned threads;
     bool dead, disowned, drained;
+    const struct fps_site_unit *site; /* or NULL */
 
     uint64_t run;
     fps_workspace *workspace;
@@ -47,6 +48,9 @@ struct sim_worker {
     struct fps_pushes pushes[SIM_MOST_SERVERS];
     size_t pushed[SIM_MOST_SERVERS];
     int64_t mark_us;
+    uint64_t computing; /* the number of the computation under way, or 0 */
+    int64_t thaws_us;
+    uint64_t cancelled; /* as in its held poll */
     struct fps_fetch_request fetched;
     GHashTable *inputs_held; /* units, plus one */
 };
@@ -93,6 +97,7 @@ struct sim {
     struct fps_holders holders;
     struct sim_caller committers[SIM_MOST_SERVERS];
     size_t unanswered;
+    struct fps_commit_reply measured[SIM_MOST_SERVERS];
     struct fps_mark frozen;
     bool checkpointing;
     uint64_t checkpoint_round;

@@ -8,13 +8,15 @@
 
 struct alarm {
     struct sim_worker *worker;
-    uint64_t run;
+    uint64_t run, computing;
 };
 
 static void set_alarm(sim *cluster, struct sim_worker *worker, double seconds, sim_event_fn *ring)
 {
-    sim_after(cluster, seconds, ring,
-              g_memdup2(&(struct alarm){worker, worker->run}, sizeof(struct alarm)), g_free);
+    sim_after(
+        cluster, seconds, ring,
+        g_memdup2(&(struct alarm){worker, worker->run, worker->computing}, sizeof(struct alarm)),
+        g_free);
 }
 
 /* The worker that set an alarm, unless it has died or moved on to another run since. */
@@ -61,6 +63,7 @@ static bool push_next(sim *cluster, struct sim_worker *worker, size_t place)
         return false;
     struct fps_push *push = &worker->pushes[place].list.at[worker->pushed[place]++];
     push->run = worker->run;
+    cluster->history.pushed_bytes += fps_parcel_bytes(&push->parcel);
     sim_call(cluster, &worker->shards[place], FPS_TABLE_PUSH, push);
     return true;
 }
@@ -74,8 +77,9 @@ static void pushed_all(sim *cluster, struct sim_worker *worker)
 static void computed(sim *cluster, void *alarm)
 {
     struct sim_worker *worker = woken(alarm);
-    if (worker == NULL)
+    if (worker == NULL || worker->computing != ((struct alarm *)alarm)->computing)
         return;
+    worker->computing = 0;
     lap(cluster, worker);
     for (size_t place = 0; place < worker->servers; place++)
         worker->busy += push_next(cluster, worker, place);
@@ -104,10 +108,38 @@ static void time_units(sim *cluster, struct sim_worker *worker)
         double seconds = cluster->options.unit_seconds != NULL
                              ? cluster->options.unit_seconds(&cluster->plan->units.at[*unit])
                              : DEFAULT_UNIT_SECONDS;
-        seconds *= jitter(cluster);
+        seconds *= jitter(cluster) * (task->effort > 0 ? task->effort : 1);
         *fps_list_add(report->cpu_seconds) = seconds;
         report->compute_seconds += seconds * stretch;
     }
+}
+
+static void maybe_stall(sim *cluster, struct sim_worker *worker)
+{
+    if (cluster->options.stall == 0 || fps_random_real(&cluster->random) >= cluster->options.stall)
+        return;
+    cluster->history.stalls++;
+    worker->report.compute_seconds += cluster->options.stall_seconds;
+    worker->thaws_us = cluster->now_us + (int64_t)(cluster->options.stall_seconds * 1e6);
+}
+
+static void gave_up(sim *cluster, void *alarm)
+{
+    struct sim_worker *worker = woken(alarm);
+    if (worker == NULL)
+        return;
+    cluster->history.given_up++;
+    fps_wire_clear(&fps_report_schema, &worker->report);
+    poll_for_task(cluster, worker);
+}
+
+/* A worker that is frozen hears nothing until it thaws. */
+static void heed_cancellation(sim *cluster, struct sim_worker *worker)
+{
+    if (worker->computing == 0 || worker->fetched.cancelled != worker->task.attempt)
+        return;
+    worker->computing = 0;
+    set_alarm(cluster, worker, fps_seconds(MAX(worker->thaws_us - cluster->now_us, 0)), gave_up);
 }
 
 /* Units run in a random order, on random threads. */
@@ -116,6 +148,8 @@ static void compute(sim *cluster, struct sim_worker *worker)
     struct fps_report *report = &worker->report;
     report->pull_seconds = lap(cluster, worker);
     time_units(cluster, worker);
+    maybe_stall(cluster, worker);
+    worker->computing = ++cluster->last_number;
     size_t count = report->cpu_seconds.count;
     size_t offset = fps_random_below(&cluster->random, count);
     GError *error = NULL;
@@ -130,6 +164,7 @@ static void compute(sim *cluster, struct sim_worker *worker)
     g_clear_error(&error);
     set_alarm(cluster, worker, report->compute_seconds + FIXED_CPU_SECONDS / worker->speed,
               computed);
+    heed_cancellation(cluster, worker);
 }
 
 /* False if nothing more is needed from the server. */
@@ -179,7 +214,9 @@ static void on_task(sim *cluster, struct sim_caller *caller, enum fps_status sta
     insist(cluster, fps_wire_decode(&fps_task_schema, body, NULL, task, &error), &error);
     worker->task_inputs = g_renew(GBytes *, worker->task_inputs, task->units.count);
     for (size_t i = 0; i < task->units.count; i++)
-        worker->task_inputs[i] = direct_unit(cluster->job, task->units.at[i]);
+        worker->task_inputs[i] = cluster->plan->units.at[task->units.at[i]].at_site
+                                     ? worker->site->input
+                                     : direct_unit(cluster->job, task->units.at[i]);
     insist(cluster, fps_workspace_begin(worker->workspace, task, worker->task_inputs, &error),
            &error);
     uint64_t bytes = load(cluster, worker, task->units.at, task->units.count);
@@ -236,9 +273,11 @@ static void on_input_reply(sim *cluster, struct sim_caller *caller, enum fps_sta
                            GBytes *body)
 {
     struct fps_fetch_request *request = &caller->worker->fetched;
-    struct fps_units wanted = {0};
-    if (status != FPS_OK || !fps_wire_decode(&fps_units_schema, body, NULL, &wanted, NULL))
+    struct fps_wishes wanted = {0};
+    if (status != FPS_OK || !fps_wire_decode(&fps_wishes_schema, body, NULL, &wanted, NULL))
         return;
+    request->cancelled = MAX(request->cancelled, wanted.cancelled);
+    heed_cancellation(cluster, caller->worker);
     fps_list_copy(request->loaded, wanted.units);
     request->bytes = load(cluster, caller->worker, wanted.units.at, wanted.units.count);
     request->seconds = sim_transfer_seconds(cluster, request->bytes);
@@ -252,7 +291,7 @@ void sim_worker_clear(struct sim_worker *worker)
     sim_hang_up(&worker->inputs);
     for (size_t s = 0; s < SIM_MOST_SERVERS; s++)
         sim_hang_up(&worker->shards[s]);
-    worker->busy = 0;
+    worker->busy = worker->computing = worker->cancelled = 0;
     g_clear_pointer(&worker->task_inputs, g_free);
     g_clear_pointer(&worker->workspace, fps_workspace_free);
     g_clear_pointer(&worker->inputs_held, g_hash_table_unref);
@@ -279,7 +318,10 @@ void sim_worker_join(sim *cluster, struct sim_worker *worker)
                           NULL);
     worker->rounds = (struct sim_caller){.on_reply = on_task, .worker = worker};
     worker->inputs = (struct sim_caller){.on_reply = on_input_reply, .worker = worker};
-    worker->fetched = (struct fps_fetch_request){.run = worker->run, .worker = worker->id};
+    worker->fetched = (struct fps_fetch_request){
+        .run = worker->run,
+        .worker = worker->id,
+        .site.records = worker->site != NULL ? worker->site->records : 0};
     poll_for_task(cluster, worker);
     sim_call(cluster, &worker->inputs, FPS_UNIT_NEXT, &worker->fetched);
 }

@@ -1,33 +1,14 @@
 #include "tests/support/direct.h"
+#include "apps/site.h"
 
 #include <math.h>
 #include <string.h>
 
-static bool put_blob(void *self, GBytes *blob, struct fps_digest *digest,
-                     G_GNUC_UNUSED GError **error)
-{
-    direct *run = self;
-    *digest = fps_digest_of_bytes(blob);
-    struct fps_digest_text name = fps_digest_text(digest);
-    g_mutex_lock(&run->lock);
-    g_hash_table_insert(run->blobs, g_strdup(name.hex), g_bytes_ref(blob));
-    g_mutex_unlock(&run->lock);
-    return true;
-}
-
 static GBytes *find_blob(direct *run, const struct fps_digest *digest)
 {
-    struct fps_digest_text name = fps_digest_text(digest);
-    g_mutex_lock(&run->lock);
-    GBytes *blob = g_hash_table_lookup(run->blobs, name.hex);
-    g_mutex_unlock(&run->lock);
+    g_autoptr(GBytes) blob = run->draft->blobs.get(run->draft->blobs.self, digest, NULL);
     g_assert(blob != NULL);
-    return blob;
-}
-
-static GBytes *get_blob(void *self, const struct fps_digest *digest, G_GNUC_UNUSED GError **error)
-{
-    return g_bytes_ref(find_blob(self, digest));
+    return blob; /* the draft keeps it */
 }
 
 GBytes *direct_unit(direct *run, size_t unit)
@@ -43,14 +24,11 @@ direct *direct_new(const char *job_text, GError **error)
     direct *run = g_new0(direct, 1);
     run->job = job;
     run->resources = (struct fps_resources){2, UINT64_C(1) << 30, g_get_tmp_dir()};
-    run->draft = fps_draft_new((struct fps_blobs){put_blob, get_blob, run});
+    run->draft = fps_draft_new_in_memory();
     for (size_t m = 0; m < FPS_MOST_METRICS; m++)
         run->driver.metrics[m] = NAN;
     run->headline = g_string_new(NULL);
-    run->blobs =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_bytes_unref);
     run->host = (struct fps_host){.threads = 1, .stopping = &run->stopping};
-    g_mutex_init(&run->lock);
     return run;
 }
 
@@ -58,11 +36,12 @@ void direct_free(direct *run)
 {
     g_clear_pointer(&run->workspace, fps_workspace_free);
     g_clear_pointer(&run->holdings, fps_holdings_free);
+    FPS_EACH (site, run->sites)
+        g_bytes_unref(site->input);
+    fps_list_clear(run->sites);
     fps_job_free(run->job);
     fps_draft_free(run->draft);
     g_string_free(run->headline, TRUE);
-    g_hash_table_unref(run->blobs);
-    g_mutex_clear(&run->lock);
     g_free(run);
 }
 
@@ -101,9 +80,9 @@ static bool append_shard(void *whole, const struct fps_parcel *parcel, G_GNUC_UN
 GBytes *test_holders_table(const struct fps_holders *holders, uint64_t round, size_t table)
 {
     g_autoptr(GByteArray) whole = g_byte_array_new();
-    bool ok =
-        fps_holders_tell(holders, FPS_SHARD_FREEZE, round, NULL) &&
-        fps_holders_read_table(holders, round, table, (struct fps_sink){append_shard, whole}, NULL);
+    bool ok = fps_holders_tell(holders, FPS_SHARD_FREEZE, round, NULL) &&
+              fps_holders_read_table(holders, round, table, 0,
+                                     (struct fps_sink){append_shard, whole}, NULL);
     return ok ? g_byte_array_free_to_bytes(g_steal_pointer(&whole)) : NULL;
 }
 
@@ -118,15 +97,49 @@ static bool serve(void *holdings, G_GNUC_UNUSED size_t server, enum fps_method m
     return fps_holdings_serve(holdings, method, request, reply, error);
 }
 
-bool direct_prepare(direct *run, GError **error)
+static bool draft(direct *run, GError **error)
 {
     const struct fps_app *app = run->job->app;
     struct fps_data data = {0};
     bool ok = fps_job_open_data(run->job, run->resources, &data, error) &&
               app->prepare(run->job, &data, run->draft, error) &&
-              app->start(run->job, &data, run->draft, error) && check_all(run, error);
+              app->start(run->job, &data, run->draft, error);
     fps_data_clear(&data);
-    if (!ok)
+    return ok;
+}
+
+static bool visit_site(direct *run, const char *path, GArray *surveys, GError **error)
+{
+    const struct fps_site_hooks *hooks = run->job->app->sites;
+    struct fps_data data = {0};
+    bool ok = fps_site_open_data(run->job, path, run->resources, &data, error);
+    if (ok && surveys != NULL) {
+        GBytes *description = hooks->survey(run->job, &data, error);
+        fps_surveys_add(surveys, path, description);
+        ok = description != NULL;
+    } else if (ok) {
+        ok = hooks->enrol(run->job, &data, fps_draft_attachment(run->draft, hooks->agreement, NULL),
+                          fps_list_add(run->sites), error);
+    }
+    fps_data_clear(&data);
+    return ok;
+}
+
+bool direct_federate(direct *run, const char *const *paths, GError **error)
+{
+    g_autoptr(GArray) surveys = fps_surveys_new();
+    bool ok = draft(run, error);
+    for (size_t i = 0; ok && paths[i] != NULL; i++)
+        ok = visit_site(run, paths[i], surveys, error);
+    ok = ok && fps_surveys_settle(surveys, run->job, run->draft, error);
+    for (size_t i = 0; ok && paths[i] != NULL; i++)
+        ok = visit_site(run, paths[i], NULL, error);
+    return ok;
+}
+
+bool direct_prepare(direct *run, GError **error)
+{
+    if (!draft(run, error) || !check_all(run, error))
         return false;
     run->holdings = fps_holdings_new();
     run->holders = (struct fps_holders){0, &run->draft->plan, 1, serve, .self = run->holdings};
@@ -171,9 +184,13 @@ static bool attempt(direct *run, const struct fps_task *task, struct fps_report 
     FPS_EACH (push, pushes.list)
         ok = ok && fps_holdings_serve(run->holdings, FPS_TABLE_PUSH, push, NULL, error);
     struct fps_commit commit = {
-        0, task->round, task->step, {&(struct fps_accepted){task->attempt, pushes.list.count}, 1}};
+        0, task->round, task->step,
+        .accepted = {&(struct fps_accepted){task->attempt, .pushes = pushes.list.count}, 1}};
+    for (size_t i = 0; ok && task->step.sampled && i < task->units.count; i++)
+        commit.scale += report->totals.at[i * run->job->app->totals + FPS_TOTAL_WEIGHT];
+    commit.scale = commit.scale != 0 ? 1 / commit.scale : 0;
     fps_pushes_clear(&pushes);
-    return ok && fps_holders_commit(&run->holders, &commit, error);
+    return ok && fps_holders_commit(&run->holders, &commit, &run->driver.measures, error);
 }
 
 bool direct_round(direct *run, GError **error)

@@ -14,13 +14,12 @@ typedef struct direct {
     struct fps_host host; /* may be changed before direct_round; units take turns on its threads */
     GString *headline;
 
-    GHashTable *blobs; /* by the text of their digests */
     fps_holdings *holdings;
     struct fps_holders holders; /* one server, with those */
     fps_workspace *workspace;
     uint64_t attempts[FPS_MOST_GROUPS]; /* that last ran each group */
     atomic_bool stopping;
-    GMutex lock; /* guards `blobs` */
+    FPS_LIST(struct fps_site_unit) sites;
 } direct;
 
 /* Takes a job file's text. */
@@ -30,6 +29,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(direct, direct_free)
 
 /* prepare and start, then the checks that daemons make of the plan and of each unit. */
 bool direct_prepare(direct *run, GError **error);
+
+/* The same for a federated job, with a site for each of `paths`, which end with NULL. Only the
+ * simulation can run it. */
+bool direct_federate(direct *run, const char *const *paths, GError **error);
 
 /* Asks for the first step if need be, then runs one round, unless the app has stopped. */
 bool direct_round(direct *run, GError **error);

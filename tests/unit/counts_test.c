@@ -27,7 +27,7 @@ static bool commit(fps_shards *shards, uint64_t round, const struct fps_count_ch
     struct fps_parcel whole = {0};
     bool ok = fps_contribution_merge(first, second, error) &&
               fps_contribution_drain(first, &whole, error);
-    struct fps_accepted accepted = {round + 1, 0};
+    struct fps_accepted accepted = {round + 1, .pushes = 0};
     FPS_EACH (piece, whole.pieces) {
         struct fps_push push = {
             .round = round, .attempt = round + 1, .sequence = accepted.pushes++};
@@ -38,8 +38,9 @@ static bool commit(fps_shards *shards, uint64_t round, const struct fps_count_ch
         fps_parcel_clear(&push.parcel);
     }
     fps_parcel_clear(&whole);
-    return ok &&
-           fps_shards_commit(shards, &(struct fps_commit){0, round, step, {&accepted, 1}}, error);
+    return ok && fps_shards_commit(shards,
+                                   &(struct fps_commit){0, round, step, .accepted = {&accepted, 1}},
+                                   error);
 }
 
 /* Returns the number of replies. */

@@ -102,8 +102,8 @@ static const char *predict(const direct *run, const char *format, const char *do
     struct fps_input input = {.path = (char *[]){path, NULL}, .format = format_copy};
     g_autoptr(GError) error = NULL;
     g_autoptr(fps_source) source = fps_source_open(&input, &run->resources, &error);
-    struct fps_query query = {
-        run->job, test_path("out"), source, 0, true, fopen(test_path("predicted"), "we")};
+    struct fps_query query = {run->job, test_path("out"), source, .header = true,
+                              .out = fopen(test_path("predicted"), "we")};
     assert_ok(run->job->app->predict(&query, &error), error);
     fclose(query.out);
     return test_read(test_path("predicted"));

@@ -72,8 +72,8 @@ START_TEST(only_accepted_attempts_count_and_only_once)
     ck_assert(push(shards, (struct fps_push){.attempt = 1, .sequence = 1}, 100, 1, NULL));
     ck_assert(push(shards, (struct fps_push){.attempt = 2}, 0, 1000, NULL));
     ck_assert_int_eq(cell(shards, 0), 0);
-    ck_assert(commit(shards, 0, (struct fps_accepted){1, 2}, NULL));
-    ck_assert(commit(shards, 0, (struct fps_accepted){1, 2}, NULL));
+    ck_assert(commit(shards, 0, (struct fps_accepted){1, .pushes = 2}, NULL));
+    ck_assert(commit(shards, 0, (struct fps_accepted){1, .pushes = 2}, NULL));
     ck_assert(cell(shards, 99) == 5 && cell(shards, 100) == 6 && cell(shards, CELLS - 1) == 6);
 }
 END_TEST
@@ -81,7 +81,7 @@ END_TEST
 START_TEST(late_pushes_and_pulls_are_stale)
 {
     g_autoptr(fps_shards) shards = fps_shards_new(&plan, &(struct fps_opening){.servers = 1}, NULL);
-    ck_assert(commit(shards, 0, (struct fps_accepted){1, 0}, NULL));
+    ck_assert(commit(shards, 0, (struct fps_accepted){1, .pushes = 0}, NULL));
     g_autoptr(GError) error = NULL;
     ck_assert(!push(shards, (struct fps_push){.round = 0, .attempt = 1}, 0, 5, &error));
     assert_error(error, FPS_STALE, "round 0");
@@ -97,7 +97,7 @@ START_TEST(a_half_finished_attempt_is_never_applied_in_part)
     g_autoptr(fps_shards) shards = fps_shards_new(&plan, &(struct fps_opening){.servers = 1}, NULL);
     g_autoptr(GError) error = NULL;
     ck_assert(push(shards, (struct fps_push){.attempt = 1}, 0, 5, NULL));
-    ck_assert(!commit(shards, 0, (struct fps_accepted){1, 2}, &error));
+    ck_assert(!commit(shards, 0, (struct fps_accepted){1, .pushes = 2}, &error));
     assert_error(error, FPS_FAILED, "never arrived");
     ck_assert_int_eq(cell(shards, 0), 0);
 }
@@ -108,7 +108,7 @@ START_TEST(a_sum_that_overflows_its_cell_fails)
     g_autoptr(fps_shards) shards = fps_shards_new(&plan, &(struct fps_opening){.servers = 1}, NULL);
     g_autoptr(GError) error = NULL;
     ck_assert(push(shards, (struct fps_push){.attempt = 1}, 0, INT64_C(1) << 31, NULL));
-    ck_assert(!commit(shards, 0, (struct fps_accepted){1, 1}, &error));
+    ck_assert(!commit(shards, 0, (struct fps_accepted){1, .pushes = 1}, &error));
     assert_error(error, FPS_FAILED, "overflowed");
 }
 END_TEST
@@ -146,7 +146,7 @@ START_TEST(a_frozen_view_outlasts_commits_and_is_let_go_as_it_is_read)
     for (uint64_t round = 0; round < 3; round++) {
         ck_assert_int_eq(fps_shards_freeze(shards, 1, NULL), round == 1);
         ck_assert(push(shards, (struct fps_push){.round = round, .attempt = 1}, 0, 5, NULL));
-        ck_assert(commit(shards, round, (struct fps_accepted){1, 1}, NULL));
+        ck_assert(commit(shards, round, (struct fps_accepted){1, .pushes = 1}, NULL));
     }
     ck_assert_int_eq(cell(shards, 0), 15);
     ck_assert(frozen_cell(shards, 1, 0) == 5 && frozen_cell(shards, 1, 0) == 5);
@@ -163,7 +163,7 @@ START_TEST(a_push_to_the_wrong_server_fails_its_round)
     g_autoptr(fps_shards) shards = fps_shards_new(&plan, &(struct fps_opening){.servers = 2}, NULL);
     g_autoptr(GError) error = NULL;
     ck_assert(push(shards, (struct fps_push){.attempt = 1}, 0, 5, NULL));
-    ck_assert(!commit(shards, 0, (struct fps_accepted){1, 1}, &error));
+    ck_assert(!commit(shards, 0, (struct fps_accepted){1, .pushes = 1}, &error));
     assert_error(error, FPS_FAILED, "wrong server");
 }
 END_TEST

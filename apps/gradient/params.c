@@ -1,0 +1,157 @@
+#include "apps/gradient/params.h"
+
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+#define FEDPROX_LEAST_EFFORT 0.125
+#define USUAL_MOMENTUM 0.9
+
+enum {
+    MOST_WIDTH = 65536,
+    LBFGS_ITERATIONS = 1000,
+};
+
+typedef struct fps_gradient_params params_t;
+
+static bool parse_hidden(G_GNUC_UNUSED const struct fps_setting *setting, json_t *value,
+                         G_GNUC_UNUSED const struct fps_origin *origin, void *field, GError **error)
+{
+    struct fps_hidden *hidden = field;
+    size_t count = json_is_array(value) ? json_array_size(value) : 1;
+    bool ok = count > 0 && count <= FPS_MOST_HIDDEN;
+    for (; ok && hidden->count < count; hidden->count++) {
+        json_int_t width =
+            json_integer_value(json_is_array(value) ? json_array_get(value, hidden->count) : value);
+        ok = width > 0 && width <= MOST_WIDTH;
+        hidden->widths[hidden->count] = (uint32_t)width;
+    }
+    return ok || fps_setting_expected("a width from 1 to 65536, or a list of 1 to 8 of them", value,
+                                      error);
+}
+
+static json_t *dump_hidden(G_GNUC_UNUSED const struct fps_setting *setting, const void *field)
+{
+    const struct fps_hidden *hidden = field;
+    json_t *widths = json_array();
+    for (size_t i = 0; i < hidden->count; i++)
+        json_array_append_new(widths, json_integer(hidden->widths[i]));
+    return widths;
+}
+
+static const struct fps_setting_type fps_type_hidden = {
+    parse_hidden, dump_hidden, NULL,
+    "{\"type\": [\"integer\", \"array\"], \"items\": {\"type\": \"integer\"}}"};
+
+/* clang-format off */
+#define LOSS_SETTING                                                                               \
+    FPS_SETTING(params_t, loss, option, .fallback = "\"auto\"",                                    \
+                .choices = WORDS("auto", "logistic", "softmax", "squared", "hinge"),               \
+                .help = "what is minimized; logistic for two classes, and softmax for more")
+
+#define SGD_SETTINGS(solvers)                                                                      \
+    FPS_SETTING(params_t, optimizer, option, .fallback = "\"auto\"", .when = (solvers),            \
+                .choices = WORDS("sgd", "momentum", "adagrad", "adam", "ftrl", "auto"),            \
+                .help = "the rule of the servers; sgd if federated, and otherwise adam"),          \
+    FPS_SETTING(params_t, learning_rate, real, .least = 1e-30, .most = 1e30, .when = (solvers),    \
+                .help = "the optimizer's rate; chosen from the data by default"),                  \
+    FPS_SETTING(params_t, local_rate, real, .least = 1e-30, .most = 1e30, .when = (solvers),       \
+                .help = "the rate of a unit's own steps; chosen likewise"),                        \
+    FPS_SETTING(params_t, momentum, real, .least = 1e-6, .most = 0.9999, .when = (solvers),        \
+                .help = "of the optimizers momentum and adam; 0.9 by default"),                    \
+    FPS_SETTING(params_t, decay, real, .fallback = "0.95", .most = 1, .when = (solvers),           \
+                .help = "the share of both rates that is gone by the last iteration"),             \
+    FPS_SETTING(params_t, batch, count, .fallback = "32", .least = 1, .most = 1e9,                 \
+                .when = (solvers), .help = "records in each local step"),                          \
+    FPS_SETTING(params_t, local_steps, count, .least = 1, .most = 1e9, .when = (solvers),          \
+                .help = "that a unit or site takes in a round; one pass over it by default"),      \
+    FPS_SETTING(params_t, proximal, real, .fallback = "0", .most = 1e9, .when = (solvers),         \
+                .help = "FedProx: how strongly local steps are held to the round's model"),        \
+    FPS_SETTING(params_t, least_effort, real, .least = 1e-3, .most = 1, .when = (solvers),         \
+                .help = "a slow site may take this share of its steps; 1/8 if proximal, else 1")
+/* clang-format on */
+
+const struct fps_setting fps_linear_settings[] = {
+    FPS_SETTING(params_t, solver, option, .fallback = "\"auto\"",
+                .choices = WORDS("auto", "lbfgs", "sgd"),
+                .help = "lbfgs, unless the job is federated or has a key that needs sgd"),
+    LOSS_SETTING,
+    FPS_REAL(params_t, l2, 1, 0, 1e30, "adds l2/2 times the sum of the squared weights"),
+    FPS_REAL(params_t, l1, 0, 0, 1e30, "adds l1 times the sum of the weights' sizes"),
+    FPS_FLAG(params_t, intercept, true, "fit an intercept, which has no penalty"),
+    FPS_SETTING(params_t, tolerance, real, .fallback = "1e-7", .most = 1, .when = "auto lbfgs",
+                .help = "stop once five steps lower the objective by less than this share"),
+    SGD_SETTINGS("auto sgd"),
+    {0},
+};
+
+const struct fps_setting fps_mlp_settings[] = {
+    FPS_SETTING(params_t, hidden, hidden, .fallback = "[128]",
+                .help = "the width of each hidden layer"),
+    LOSS_SETTING,
+    FPS_REAL(params_t, l2, 0, 0, 1e30, "adds l2/2 times the sum of the squared weights"),
+    SGD_SETTINGS(NULL),
+    {0},
+};
+
+static bool is_given(const fps_job *job, const char *key)
+{
+    const json_t *value = json_object_get(job->params_json, key);
+    return value != NULL && !json_is_null(value);
+}
+
+static bool names_sgd_param(const fps_job *job)
+{
+    for (const struct fps_setting *setting = fps_linear_settings; setting->name != NULL; setting++)
+        if (g_strcmp0(setting->when, "auto sgd") == 0 && is_given(job, setting->name))
+            return true;
+    return false;
+}
+
+static bool settle_solver(fps_job *job, GError **error)
+{
+    params_t *params = job->params;
+    const char *inexact = fps_policies_inexact_key(job);
+    if (params->solver == FPS_SOLVER_AUTO)
+        params->solver = params->hidden.count > 0 || inexact != NULL || names_sgd_param(job) ||
+                                 (job->input.dataset != NULL && !is_given(job, "tolerance"))
+                             ? FPS_SOLVER_SGD
+                             : FPS_SOLVER_LBFGS;
+    if (params->solver == FPS_SOLVER_SGD)
+        return !is_given(job, "tolerance") || fps_fail(error, FPS_INVALID,
+                                                       "params.tolerance: does not apply, because "
+                                                       "the job's other keys need the solver sgd");
+    if (job->iterations == 0)
+        job->iterations = LBFGS_ITERATIONS;
+    return inexact == NULL || fps_fail(error, FPS_INVALID,
+                                       "%s: does not apply, because lbfgs needs the exact "
+                                       "gradient; set params.solver to sgd",
+                                       inexact);
+}
+
+static bool settle_sgd(fps_job *job, GError **error)
+{
+    params_t *params = job->params;
+    bool federated = job->input.dataset != NULL;
+    if (params->optimizer == FPS_OPTIMIZER_AUTO)
+        params->optimizer = federated ? FPS_RULE_SGD : FPS_RULE_ADAM;
+    bool remembers = params->optimizer == FPS_RULE_MOMENTUM || params->optimizer == FPS_RULE_ADAM;
+    if (params->momentum != 0 && !remembers)
+        return fps_fail(error, FPS_INVALID,
+                        "params.momentum: applies only to the optimizers momentum and adam");
+    if (params->least_effort != 0 && !federated)
+        return fps_fail(
+            error, FPS_INVALID,
+            "params.least_effort: applies only to federated sites; other work is moved");
+    if (params->momentum == 0 && remembers)
+        params->momentum = USUAL_MOMENTUM;
+    if (params->least_effort == 0 && federated)
+        params->least_effort = params->proximal > 0 ? FEDPROX_LEAST_EFFORT : 1;
+    return true;
+}
+
+bool fps_gradient_settle_job(fps_job *job, GError **error)
+{
+    params_t *params = job->params;
+    params->intercept |= params->hidden.count > 0;
+    return settle_solver(job, error) &&
+           (params->solver != FPS_SOLVER_SGD || settle_sgd(job, error));
+}

@@ -1,0 +1,184 @@
+#include "apps/gradient/update.h"
+
+#include "apps/gradient/exact.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    ALIGNMENT = 64
+};
+
+struct scratch {
+    size_t cells;
+    void *local;
+    double *terms;
+    fps_trainer *trainer;
+};
+
+struct resident {
+    struct fps_net net;
+    const struct fps_host *host;
+    FPS_LIST(struct scratch) threads;
+};
+
+bool fps_gradient_open(const fps_job *job, const struct fps_plan *plan, const struct fps_host *host,
+                       struct fps_residence *residence, GError **error)
+{
+    if (fps_plan_awaits_sites(plan))
+        return true;
+    struct fps_net net = fps_net_of(job, plan);
+    if (!fps_exact_load(&net, error))
+        return false;
+    struct resident *resident = residence->self = g_new(struct resident, 1);
+    *resident = (struct resident){net, .host = host};
+    fps_list_reset(resident->threads, host->threads);
+    return true;
+}
+
+void fps_gradient_close(void *self)
+{
+    g_autofree struct resident *resident = self;
+    if (resident == NULL)
+        return;
+    FPS_EACH (scratch, resident->threads) {
+        g_aligned_free(scratch->local);
+        g_aligned_free(scratch->terms);
+        g_clear_pointer(&scratch->trainer, fps_trainer_free);
+    }
+    fps_list_clear(resident->threads);
+}
+
+bool fps_gradient_reads(const struct fps_update *update, G_GNUC_UNUSED size_t table,
+                        struct fps_needs needs)
+{
+    struct fps_examples examples = fps_examples_view(update->input);
+    struct fps_net net = fps_net_of(update->job, update->plan);
+    for (uint32_t column = 0; column < examples.columns; column++)
+        if (examples.features[column] != FPS_NO_FEATURE)
+            fps_need_row(needs, examples.features[column]);
+    for (uint64_t row = 0; row < fps_net_tail_rows(&net); row++)
+        fps_need_row(needs, net.features + row);
+    return true;
+}
+
+static void make_room(struct scratch *scratch, size_t cells)
+{
+    if (cells <= scratch->cells)
+        return;
+    g_aligned_free(scratch->local);
+    g_aligned_free(scratch->terms);
+    scratch->cells = cells;
+    scratch->local = g_aligned_alloc(cells, sizeof(double), ALIGNMENT);
+    scratch->terms = g_aligned_alloc(cells, sizeof(double), ALIGNMENT);
+}
+
+static bool begin_visit(const struct fps_update *update, struct fps_visit *visit, GError **error)
+{
+    struct resident *resident = update->resident;
+    struct scratch *scratch = &resident->threads.at[update->thread];
+    const struct fps_net *net = &resident->net;
+    struct fps_examples examples = fps_examples_view(update->input);
+    size_t cells = (examples.columns + fps_net_tail_rows(net)) * net->widths[0];
+    bool single = update->plan->tables.at[0].type == FPS_F32;
+    if (single && scratch->trainer == NULL &&
+        (scratch->trainer = fps_trainer_new(net, error)) == NULL)
+        return false;
+    make_room(scratch, cells);
+    *visit = (struct fps_visit){update,         net,
+                                resident->host, examples,
+                                cells,          scratch->local,
+                                scratch->terms, .trainer = scratch->trainer};
+    if (single)
+        fps_net_gather_floats(net, &examples, update->tables[0], visit->local);
+    else
+        fps_net_gather_doubles(net, &examples, update->tables[0], visit->local);
+    return true;
+}
+
+static bool contribute(const struct fps_visit *visit, fps_contribution *out, GError **error)
+{
+    size_t width = visit->net->widths[0], head = visit->examples.columns * width;
+    return fps_contribution_add_rows(out, 0, visit->examples.features, visit->examples.columns,
+                                     visit->terms, error) &&
+           fps_contribution_add(out, 0, visit->net->features * width, visit->terms + head,
+                                visit->cells - head, error);
+}
+
+static struct fps_score score_of(const struct fps_visit *visit, size_t first, size_t count)
+{
+    struct fps_score score = {0};
+    if (visit->trainer != NULL)
+        fps_trainer_score(visit->trainer, &visit->examples, visit->local, first, first + count,
+                          &score);
+    else
+        fps_exact_score(visit->net, &visit->examples, visit->local, first, first + count, &score);
+    return score;
+}
+
+static void total_training(const struct fps_visit *visit, struct fps_score score)
+{
+    visit->totals[FPS_TOTAL_RECORDS] = score.records;
+    visit->totals[FPS_TOTAL_LOSS] = score.loss;
+    visit->totals[FPS_TOTAL_SMOOTH_LOSS] = score.smooth_loss;
+}
+
+static void score(const struct fps_visit *visit)
+{
+    total_training(visit, score_of(visit, 0, visit->examples.records));
+    struct fps_score test = score_of(visit, visit->examples.records, visit->examples.held_out);
+    visit->totals[FPS_TOTAL_TESTED] = test.records;
+    visit->totals[FPS_TOTAL_RIGHT] = test.right;
+    visit->totals[FPS_TOTAL_TEST_LOSS] =
+        visit->net->loss == FPS_LOSS_SQUARED ? test.loss : test.log_loss;
+}
+
+static bool scale(const struct fps_visit *visit, fps_contribution *out, GError **error)
+{
+    total_training(visit, score_of(visit, 0, visit->examples.records));
+    memset(visit->terms, 0, visit->cells * sizeof *visit->terms);
+    fps_exact_squares(visit->net, &visit->examples, visit->terms);
+    for (size_t i = 0; visit->update->step->descent.roots && i < visit->cells; i++)
+        visit->terms[i] = sqrt(visit->terms[i]);
+    return contribute(visit, out, error);
+}
+
+static bool try_point(const struct fps_visit *visit, fps_contribution *out, GError **error)
+{
+    const double *args = visit->update->step->args;
+    struct fps_score score = {0};
+    memset(visit->terms, 0, visit->cells * sizeof *visit->terms);
+    fps_exact_gradient(visit->net, &visit->examples, visit->local, args[FPS_ARG_SMOOTHING],
+                       visit->terms, &score);
+    total_training(visit, score);
+    return !(score.smooth_loss <= args[FPS_ARG_MOST_LOSS]) || contribute(visit, out, error);
+}
+
+static bool descend(const struct fps_visit *visit, fps_contribution *out, GError **error)
+{
+    if (visit->examples.records == 0)
+        return true;
+    if (!fps_visit_descend(visit, error))
+        return false;
+    return contribute(visit, out, error) ||
+           fps_fail_within(error, "the job has diverged; lower its learning rate: ");
+}
+
+bool fps_gradient_update(const struct fps_update *update, fps_contribution *out, GError **error)
+{
+    struct fps_visit visit;
+    if (!begin_visit(update, &visit, error))
+        return false;
+    visit.totals = fps_contribution_totals(out);
+    switch (update->step->kind) {
+    case FPS_KIND_SCALE:
+        return scale(&visit, out, error);
+    case FPS_KIND_TRY:
+        return try_point(&visit, out, error);
+    case FPS_KIND_DESCEND:
+        return descend(&visit, out, error);
+    default:
+        score(&visit);
+        return true;
+    }
+}

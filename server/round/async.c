@@ -1,0 +1,129 @@
+/* Bounded staleness, and async. No worker waits for a round: attempts linger, a commit takes those
+ * that have arrived, and whoever is idle starts on the rows as they are.
+ *
+ * Under a bound, a worker takes step c + 1 only once every worker's first c − staleness steps are
+ * committed, and each step counts for its share of all the data. Async has no bound. It commits
+ * every `buffer` arrivals, and weights each by (1 + τ)^−½ for the τ commits that it missed. */
+#include "server/round/run_private.h"
+
+#include <math.h>
+
+static bool is_bounded(const fps_run *run)
+{
+    return run->job->sync.mode == FPS_SYNC_STALE;
+}
+
+static bool has_work(const fps_run *run, fps_seat seat)
+{
+    const struct member *member = &run->members.at[seat];
+    if (fps_plan_is_federated(run->plan))
+        return member->present && !member->draining && member->site != FPS_NO_UNIT;
+    return member->present && fps_scheduler_owned(run->scheduler, seat) > 0;
+}
+
+/* The steps of the slowest worker. One that has just got work starts level with it. */
+static uint64_t fall_in(fps_run *run)
+{
+    uint64_t slowest = UINT64_MAX;
+    for (fps_seat seat = 0; seat < run->members.count; seat++) {
+        struct member *member = &run->members.at[seat];
+        member->in_step &= has_work(run, seat) || fps_round_open_attempt(&run->round, seat) != NULL;
+        slowest = member->in_step ? MIN(slowest, member->steps) : slowest;
+    }
+    slowest = slowest == UINT64_MAX ? 0 : slowest;
+    for (fps_seat seat = 0; seat < run->members.count; seat++) {
+        struct member *member = &run->members.at[seat];
+        if (!member->in_step && has_work(run, seat)) {
+            member->in_step = true;
+            member->steps = slowest;
+        }
+    }
+    return slowest;
+}
+
+/* A unit for each of its threads, going round those that it owns. */
+static void add_own_units(fps_run *run, struct fps_attempt *attempt)
+{
+    fps_seat seat = attempt->seat;
+    size_t count =
+        MIN(fps_scheduler_threads(run->scheduler, seat), fps_scheduler_owned(run->scheduler, seat));
+    for (uint64_t *unit = &run->members.at[seat].next_unit; attempt->task.units.count < count;
+         *unit = (*unit + 1) % run->plan->units.count)
+        if (fps_scheduler_owner(run->scheduler, *unit) == seat)
+            fps_run_add_unit(run, attempt, *unit);
+}
+
+/* As many as `select.count` leaves room for beside those at work. */
+static bool *choose_sites(fps_run *run)
+{
+    size_t room = run->job->select.count > 0 ? run->job->select.count : SIZE_MAX;
+    FPS_EACH (attempt, run->round.attempts)
+        room -= attempt->state == FPS_ATTEMPT_OPEN && room > 0;
+    bool *chosen = g_new0(bool, FPS_MOST_SITES);
+    fps_run_choose_sites(run, room, chosen);
+    return chosen;
+}
+
+static bool is_full(const fps_run *run)
+{
+    return run->round.arrivals >= MAX(run->job->sync.buffer, 1);
+}
+
+/* Those whose arrival fills the buffer wait for its commit, and so see their own work. */
+static void dispatch(fps_run *run, struct fps_actions *actions)
+{
+    if (is_full(run))
+        return;
+    uint64_t slowest = fall_in(run);
+    g_autofree bool *chosen = fps_plan_is_federated(run->plan) ? choose_sites(run) : NULL;
+    for (fps_seat seat = 0; seat < run->members.count; seat++) {
+        const struct member *member = &run->members.at[seat];
+        if (!has_work(run, seat) || fps_round_open_attempt(&run->round, seat) != NULL ||
+            (is_bounded(run) && member->steps - slowest > run->job->sync.staleness) ||
+            (chosen != NULL && !chosen[member->site]))
+            continue;
+        struct fps_attempt *attempt = fps_run_new_attempt(run, seat);
+        if (chosen != NULL)
+            fps_run_add_unit(run, attempt, member->site);
+        else
+            add_own_units(run, attempt);
+        actions->new_tasks = true;
+    }
+}
+
+static bool has_enough(fps_run *run, struct fps_actions *actions)
+{
+    dispatch(run, actions);
+    return is_full(run);
+}
+
+/* The part of one step by every worker that an arrival is. */
+static double share_of(const fps_run *run, const struct fps_attempt *attempt)
+{
+    double workers = 0;
+    FPS_EACH (member, run->members)
+        workers += member->in_step;
+    double records = (double)run->members.at[attempt->seat].news.records;
+    return records > 0 ? records / fmax((double)fps_run_site_records(run), records)
+                       : 1 / fmax(workers, 1);
+}
+
+/* The optimizer is given the mean of the arrivals. Its rate falls if they are only a part of what
+ * it would take to stand for all the data: of one step by everyone, or of as many typical units. */
+static void weigh(fps_run *run)
+{
+    struct fps_round *round = &run->round;
+    double share = 0, mass = 0, units = 0;
+    FPS_EACH (attempt, round->attempts) {
+        if (attempt->state != FPS_ATTEMPT_ACCEPTED)
+            continue;
+        if (!is_bounded(run))
+            attempt->weight = 1 / sqrt(1 + (double)(round->number - attempt->task.round));
+        share += share_of(run, attempt);
+        mass += fps_round_mass(round, attempt);
+        units += (double)attempt->task.units.count;
+    }
+    round->pace = fmin(is_bounded(run) ? share : mass / units, 1);
+}
+
+const struct fps_close_policy fps_close_async = {dispatch, has_enough, weigh, .lingers = true};

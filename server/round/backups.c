@@ -1,0 +1,131 @@
+/* Backups. The units of an attempt that is late, or is predicted to be, are shared among idle
+ * workers too. Whichever copy of a unit is reported first counts, and the attempts that hold the
+ * others are cancelled. An update gives the same result anywhere, so the model does not show who
+ * won. */
+#include "common/clock.h"
+#include "server/round/run_private.h"
+
+#include <math.h>
+
+#define LATE 1.5 /* times its expected time */
+#define LEAST_LATE_SECONDS 2e-3
+
+static double records_of(const fps_run *run, const struct fps_task *task)
+{
+    double records = 0;
+    FPS_EACH (unit, task->units)
+        records += fps_unit_records(&run->plan->units.at[*unit]);
+    return records;
+}
+
+/* How long a seat should take over a task. Before there is a model, the round's slowest finisher
+ * stands in for it. */
+static double expected_seconds(const fps_run *run, fps_seat seat, const struct fps_task *task)
+{
+    const fps_capacity *model = fps_scheduler_model(run->scheduler, task->step.kind);
+    double cost = 0, seconds = 0;
+    if (model != NULL) {
+        FPS_EACH (unit, task->units)
+            cost += fps_capacity_cost(model, *unit);
+        return fps_pace_seconds(fps_capacity_pace(model, seat),
+                                fps_scheduler_threads(run->scheduler, seat), cost,
+                                task->units.count);
+    }
+    FPS_EACH (done, run->round.attempts)
+        if (done->state == FPS_ATTEMPT_ACCEPTED)
+            seconds = fmax(seconds, done->times.measured_seconds / records_of(run, &done->task));
+    return seconds > 0 ? seconds * records_of(run, task) : INFINITY;
+}
+
+/* How long until an attempt is late. It is so at once if its worker is still stuck on an earlier
+ * one, or if the helper would be done well before it. */
+static double seconds_to_go(const fps_run *run, const struct fps_attempt *attempt, fps_seat helper)
+{
+    double own_seconds = expected_seconds(run, attempt->seat, &attempt->task);
+    double spent_seconds = fps_seconds(run->now_us - attempt->handed_out_us);
+    if (!attempt->handed_out && run->members.at[attempt->seat].away)
+        return LEAST_LATE_SECONDS - spent_seconds;
+    if (LATE * expected_seconds(run, helper, &attempt->task) + LEAST_LATE_SECONDS <
+        own_seconds - spent_seconds)
+        return 0;
+    return LATE * own_seconds + LEAST_LATE_SECONDS - spent_seconds;
+}
+
+struct helpers {
+    FPS_LIST(fps_seat) idle;
+    size_t room; /* for more backups */
+};
+
+/* A backup that has one itself is stuck, and takes no room. */
+static struct helpers find_helpers(fps_run *run)
+{
+    struct helpers helpers = {.room = run->job->sync.backups};
+    FPS_EACH (attempt, run->round.attempts)
+        helpers.room -= attempt->state == FPS_ATTEMPT_OPEN && attempt->is_backup &&
+                        !attempt->has_backup && helpers.room > 0;
+    for (fps_seat seat = 0; seat < run->members.count; seat++) {
+        const struct member *member = &run->members.at[seat];
+        if (member->present && !member->draining && !member->away &&
+            member->probe.task.attempt == 0 && fps_round_open_attempt(&run->round, seat) == NULL)
+            *fps_list_add(helpers.idle) = seat;
+    }
+    return helpers;
+}
+
+/* The same helpers tend to get the same units, whose input they then have. */
+static void copy(fps_run *run, size_t late, struct helpers *helpers)
+{
+    const struct fps_attempt *original = &run->round.attempts.at[late];
+    const uint64_t *units = original->task.units.at;
+    size_t count = original->task.units.count;
+    helpers->room += original->is_backup;
+    size_t copies = MIN(MIN(helpers->room, helpers->idle.count), count);
+    run->round.attempts.at[late].has_backup = true;
+    for (size_t c = 0; c < copies; c++) {
+        struct fps_attempt *backup =
+            fps_run_new_attempt(run, helpers->idle.at[--helpers->idle.count]);
+        backup->is_backup = true;
+        for (size_t i = c * count / copies; i < (c + 1) * count / copies; i++)
+            fps_run_add_unit(run, backup, units[i]);
+    }
+    helpers->room -= copies;
+    run->progress.stragglers.backups += copies;
+}
+
+void fps_run_back_up(fps_run *run, struct fps_actions *actions)
+{
+    struct helpers helpers = find_helpers(run);
+    for (size_t a = 0; a < run->round.attempts.count && helpers.idle.count > 0; a++) {
+        const struct fps_attempt *attempt = &run->round.attempts.at[a];
+        if (attempt->state != FPS_ATTEMPT_OPEN || attempt->has_backup ||
+            (helpers.room == 0 && !attempt->is_backup))
+            continue;
+        double seconds = seconds_to_go(run, attempt, helpers.idle.at[helpers.idle.count - 1]);
+        if (seconds <= 0) {
+            copy(run, a, &helpers);
+            actions->new_tasks = true;
+        } else if (isfinite(seconds)) {
+            fps_run_wake_at(run, run->now_us + (int64_t)ceil(1e6 * seconds), actions);
+        }
+    }
+    fps_list_clear(helpers.idle);
+}
+
+void fps_run_cancel_rivals(fps_run *run, const struct fps_attempt *first,
+                           struct fps_actions *actions)
+{
+    g_autofree bool *taken = g_new0(bool, run->plan->units.count);
+    FPS_EACH (unit, first->task.units)
+        taken[*unit] = true;
+    FPS_EACH (other, run->round.attempts) {
+        bool is_rival = false;
+        FPS_EACH (unit, other->task.units)
+            is_rival |= taken[*unit];
+        if (!is_rival || other == first || other->state != FPS_ATTEMPT_OPEN)
+            continue;
+        fps_run_cancel(run, other, actions);
+        run->members.at[other->seat].missed += !other->is_backup;
+        run->progress.stragglers.missed += !other->is_backup;
+    }
+    run->progress.stragglers.backups_won += first->is_backup;
+}

@@ -1,0 +1,166 @@
+#include "server/round/code.h"
+
+#include "common/random.h"
+
+#include <glib.h>
+#include <math.h>
+#include <string.h>
+
+#define MOST_RESIDUAL 1e-9
+#define LEAST_PIVOT 1e-11
+
+/* Equations, each a row of a coefficient for each unknown and then the right side. */
+struct system {
+    size_t equations, unknowns;
+    double *cells;
+};
+
+static double *row_of(const struct system *system, size_t equation)
+{
+    return system->cells + equation * (system->unknowns + 1);
+}
+
+/* The largest coefficient in the equations from `first` on. */
+static double find_pivot(const struct system *system, size_t first, size_t *equation,
+                         size_t *unknown)
+{
+    double largest = 0;
+    for (size_t e = first; e < system->equations; e++) {
+        for (size_t u = 0; u < system->unknowns; u++) {
+            if (fabs(row_of(system, e)[u]) > largest) {
+                largest = fabs(row_of(system, e)[u]);
+                *equation = e;
+                *unknown = u;
+            }
+        }
+    }
+    return largest;
+}
+
+/* Moves an equation to `place`, and removes its unknown from all others. */
+static void eliminate(const struct system *system, size_t equation, size_t unknown, size_t place)
+{
+    double *pivot = row_of(system, place), *from = row_of(system, equation), size = from[unknown];
+    for (size_t u = 0; u <= system->unknowns; u++) {
+        double displaced = pivot[u], moved = from[u];
+        from[u] = displaced;
+        pivot[u] = moved / size;
+    }
+    for (size_t e = 0; e < system->equations; e++) {
+        double *row = row_of(system, e), factor = row[unknown];
+        for (size_t u = 0; e != place && factor != 0 && u <= system->unknowns; u++)
+            row[u] -= factor * pivot[u];
+    }
+}
+
+/* Gauss-Jordan with full pivoting, which stops at `rank`. Unknowns that are left free are zero. */
+static void solve(const struct system *system, size_t rank, double *solution)
+{
+    size_t unknowns[FPS_MOST_CODED_WORKERS], solved = 0;
+    for (size_t equation = 0;
+         solved < rank && find_pivot(system, solved, &equation, &unknowns[solved]) > LEAST_PIVOT;
+         solved++)
+        eliminate(system, equation, unknowns[solved], solved);
+    memset(solution, 0, system->unknowns * sizeof *solution);
+    for (size_t e = 0; e < solved; e++)
+        solution[unknowns[e]] = row_of(system, e)[system->unknowns];
+}
+
+/* s random rows that each sum to zero. Every worker's weights are made orthogonal to them, so those
+ * of any n − s workers span all that is, which includes the row of ones. */
+static double *make_checks(size_t n, size_t s)
+{
+    double *checks = g_new0(double, s *n + 1);
+    struct fps_random random = fps_random_stream(0, n, s);
+    for (size_t k = 0; k < s; k++) {
+        double mean = 0;
+        for (size_t part = 0; part < n; part++)
+            mean += (checks[k * n + part] = fps_random_normal(&random)) / (double)n;
+        for (size_t part = 0; part < n; part++)
+            checks[k * n + part] -= mean;
+    }
+    return checks;
+}
+
+static void make_cyclic_row(const double *checks, size_t n, size_t s, size_t worker,
+                            double *weights)
+{
+    g_autofree double *cells = g_new(double, s *(s + 1) + 1);
+    struct system system = {s, s, cells};
+    for (size_t k = 0; k < s; k++)
+        for (size_t i = 0; i <= s; i++)
+            row_of(&system, k)[i] = checks[k * n + (worker + i) % n];
+    double held[FPS_MOST_CODED_WORKERS], largest = 1;
+    solve(&system, s, held);
+    held[s] = -1;
+    for (size_t i = 0; i < s; i++)
+        largest = fmax(largest, fabs(held[i]));
+    for (size_t i = 0; i <= s; i++)
+        weights[(worker + i) % n] = held[i] / largest;
+}
+
+void fps_code_make(struct fps_gradient_code *code, size_t workers, size_t stragglers, bool cyclic)
+{
+    g_assert(stragglers < workers && workers <= FPS_MOST_CODED_WORKERS);
+    if (code->workers == workers && code->stragglers == stragglers && code->cyclic == cyclic)
+        return;
+    size_t parts = cyclic ? workers : workers / (stragglers + 1);
+    fps_code_clear(code);
+    *code = (struct fps_gradient_code){workers, stragglers, parts, cyclic,
+                                       g_new0(double, workers *parts)};
+    g_autofree double *checks = cyclic ? make_checks(workers, stragglers) : NULL;
+    for (size_t w = 0; w < workers; w++) {
+        if (cyclic)
+            make_cyclic_row(checks, workers, stragglers, w, code->weights + w * parts);
+        else
+            code->weights[w * parts + w % parts] = 1;
+    }
+}
+
+void fps_code_clear(struct fps_gradient_code *code)
+{
+    g_free(code->weights);
+    *code = (struct fps_gradient_code){0};
+}
+
+static bool adds_up(const struct fps_gradient_code *code, const double *weights)
+{
+    for (size_t part = 0; part < code->parts; part++) {
+        double total = 0;
+        for (size_t w = 0; w < code->workers; w++)
+            total += weights[w] * code->weights[w * code->parts + part];
+        if (!(fabs(total - 1) <= MOST_RESIDUAL))
+            return false;
+    }
+    return true;
+}
+
+static void decode_cyclic(const struct fps_gradient_code *code, const bool *answered,
+                          double *weights)
+{
+    size_t n = code->workers;
+    g_autofree double *cells = g_new(double, n *(n + 1));
+    struct system system = {n, n, cells};
+    for (size_t part = 0; part < n; part++) {
+        for (size_t w = 0; w < n; w++)
+            row_of(&system, part)[w] = answered[w] ? code->weights[w * n + part] : 0;
+        row_of(&system, part)[n] = 1;
+    }
+    solve(&system, n - code->stragglers, weights);
+}
+
+bool fps_code_decode(const struct fps_gradient_code *code, const bool *answered, double *weights)
+{
+    size_t count = 0;
+    bool taken[FPS_MOST_CODED_WORKERS] = {0};
+    for (size_t w = 0; w < code->workers; w++) {
+        count += answered[w];
+        weights[w] = answered[w] && !taken[w % code->parts];
+        taken[w % code->parts] |= answered[w];
+    }
+    if (code->cyclic && count < code->workers - code->stragglers)
+        return false;
+    if (code->cyclic)
+        decode_cyclic(code, answered, weights);
+    return adds_up(code, weights);
+}

@@ -1,0 +1,91 @@
+/* Rounds under a gradient code. Each unit goes to several workers, and the round has enough once
+ * their answers can be decoded. The code is laid anew, for the workers that there are, whenever a
+ * round opens or has lost too many. */
+#include "server/round/run_private.h"
+
+#include <string.h>
+
+/* A worker that holds none of the round's units has nothing to answer. */
+static bool decode(const fps_run *run, bool with_open, double *weights)
+{
+    bool answered[FPS_MOST_CODED_WORKERS];
+    memset(answered, true, sizeof answered);
+    FPS_EACH (attempt, run->round.attempts)
+        if (attempt->place < run->code.workers)
+            answered[attempt->place] = attempt->state == FPS_ATTEMPT_ACCEPTED ||
+                                       (with_open && attempt->state == FPS_ATTEMPT_OPEN);
+    return run->round.attempts.count > 0 && run->code.workers > 0 &&
+           fps_code_decode(&run->code, answered, weights);
+}
+
+static void give_parts(fps_run *run, fps_seat seat, size_t place, const bool *needed)
+{
+    const double *weights = run->code.weights + place * run->code.parts;
+    struct fps_attempt *attempt = NULL;
+    for (size_t u = 0; u < run->plan->units.count; u++) {
+        if (!needed[u] || weights[u % run->code.parts] == 0)
+            continue;
+        if (attempt == NULL)
+            attempt = fps_run_new_attempt(run, seat);
+        attempt->place = place;
+        fps_run_add_unit(run, attempt, u);
+        if (run->code.cyclic)
+            *fps_list_add(attempt->task.weights) = weights[u % run->code.parts];
+    }
+}
+
+static void lay_out(fps_run *run)
+{
+    fps_seat seats[FPS_MOST_CODED_WORKERS];
+    size_t count = 0;
+    for (fps_seat seat = 0; seat < run->members.count && count < FPS_MOST_CODED_WORKERS; seat++)
+        if (run->members.at[seat].present && !run->members.at[seat].draining)
+            seats[count++] = seat;
+    if (count == 0) {
+        fps_code_clear(&run->code);
+        return;
+    }
+    const struct fps_sync *sync = &run->job->sync;
+    size_t stragglers = MIN(sync->stragglers, count - 1);
+    fps_code_make(&run->code, count, stragglers,
+                  sync->code == FPS_CODE_AUTO ? count % (stragglers + 1) != 0
+                                              : sync->code == FPS_CODE_CYCLIC);
+    run->progress.timing_matters |= run->code.cyclic; /* in the last bits */
+    g_autofree bool *needed = g_memdup2(run->round.due, run->plan->units.count * sizeof *needed);
+    for (size_t place = 0; place < count; place++)
+        give_parts(run, seats[place], place, needed);
+}
+
+static void dispatch(fps_run *run, struct fps_actions *actions)
+{
+    double weights[FPS_MOST_CODED_WORKERS];
+    if (decode(run, true, weights))
+        return;
+    FPS_EACH (attempt, run->round.attempts) {
+        attempt->place = FPS_MOST_CODED_WORKERS;
+        if (attempt->state != FPS_ATTEMPT_DROPPED)
+            fps_run_cancel(run, attempt, actions);
+    }
+    lay_out(run);
+    actions->new_tasks = true;
+}
+
+static bool has_enough(fps_run *run, G_GNUC_UNUSED struct fps_actions *actions)
+{
+    double weights[FPS_MOST_CODED_WORKERS];
+    return run->round.accepted == run->round.units && decode(run, false, weights);
+}
+
+static void weigh(fps_run *run)
+{
+    double weights[FPS_MOST_CODED_WORKERS] = {0};
+    decode(run, false, weights);
+    FPS_EACH (attempt, run->round.attempts) {
+        if (attempt->state == FPS_ATTEMPT_ACCEPTED && weights[attempt->place] == 0)
+            fps_round_drop(&run->round, attempt);
+        else if (attempt->state == FPS_ATTEMPT_ACCEPTED && run->code.cyclic)
+            attempt->weight = weights[attempt->place];
+    }
+}
+
+const struct fps_close_policy fps_close_coded = {dispatch, has_enough, .weigh = weigh};

@@ -1,0 +1,75 @@
+/* The edges of a round: opening it under the job's policies, and closing it when they say so. */
+#include "server/round/run_private.h"
+
+/* Only a sampled step can do without some of its units. A code works for any sum. */
+static const struct fps_close_policy *policy_for(const fps_job *job, const struct fps_step *step)
+{
+    if (job->sync.mode == FPS_SYNC_CODED)
+        return &fps_close_coded;
+    if (!step->sampled || job->sync.mode == FPS_SYNC_BARRIER)
+        return &fps_close_barrier;
+    return job->sync.mode == FPS_SYNC_DEADLINE ? &fps_close_deadline : &fps_close_async;
+}
+
+void fps_run_open_round(fps_run *run, struct fps_actions *actions)
+{
+    const struct fps_driver *driver = &run->progress.driver;
+    run->progress.phase = FPS_RUNNING;
+    run->progress.timing_matters |= driver->step.least_effort > 0;
+    run->close = policy_for(run->job, &driver->step);
+    run->quorum_us = 0;
+    FPS_EACH (attempt, run->round.attempts)
+        if (attempt->state <= FPS_ATTEMPT_HELD && !run->close->lingers)
+            fps_run_cancel(run, attempt, actions);
+    fps_scheduler_hand_over(run->scheduler, run->anchored, &actions->notices);
+    fps_round_open(&run->round, driver->rounds, &driver->step, run->now_us);
+    fps_run_draw(run);
+    fps_run_release_drained(run, actions);
+    if (run->round.serverside)
+        return;
+    run->close->dispatch(run, actions);
+    fps_run_probe(run, run->now_us, actions);
+}
+
+static void cancel_the_rest(fps_run *run, struct fps_actions *actions)
+{
+    FPS_EACH (attempt, run->round.attempts) {
+        if (attempt->state != FPS_ATTEMPT_OPEN)
+            continue;
+        run->members.at[attempt->seat].missed++;
+        run->progress.stragglers.missed++;
+        fps_run_cancel(run, attempt, actions);
+    }
+}
+
+static void close_round(fps_run *run, struct fps_actions *actions)
+{
+    struct fps_round *round = &run->round;
+    double totals[FPS_MOST_TOTALS];
+    fps_round_sum_totals(round, totals);
+    if (round->step.sampled && totals[FPS_TOTAL_WEIGHT] > 0)
+        round->scale = 1 / totals[FPS_TOTAL_WEIGHT];
+    if (run->close->weigh != NULL && !round->serverside)
+        run->close->weigh(run);
+    if (!run->close->lingers)
+        cancel_the_rest(run, actions);
+    run->progress.phase = FPS_COMMITTING;
+    for (size_t server = 0; server < round->servers; server++)
+        *fps_list_add(actions->commits) = fps_round_commit(round, server);
+}
+
+void fps_run_mind_round(fps_run *run, struct fps_actions *actions)
+{
+    if (run->round.serverside || run->close->has_enough(run, actions)) {
+        if (!run->freezing)
+            close_round(run, actions);
+    } else if (run->job->sync.backups > 0) {
+        fps_run_back_up(run, actions);
+    }
+}
+
+void fps_run_wake_at(fps_run *run, int64_t when_us, struct fps_actions *actions)
+{
+    if (run->alarm_us == 0 || when_us < run->alarm_us)
+        run->alarm_us = actions->alarm_us = when_us;
+}

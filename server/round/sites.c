@@ -1,0 +1,100 @@
+/* The sites of a federated job. Each is a worker with one unit of its own, which is in no store and
+ * never moves. A site has a place among the plan's units, and gets it back if it returns. */
+#include "server/round/run_private.h"
+
+#include <string.h>
+
+/* Its old place, or else a new one, or else that of a site which has left. */
+static uint64_t find_place(const fps_run *run, const char *name)
+{
+    uint64_t vacant = FPS_NO_UNIT;
+    for (uint64_t u = 0; u < FPS_MOST_SITES; u++) {
+        bool is_free = fps_scheduler_owner(run->scheduler, u) == FPS_NOBODY;
+        if (run->notes[u].site == NULL || (is_free && strcmp(run->notes[u].site, name) == 0))
+            return u;
+        if (is_free)
+            vacant = u;
+    }
+    return vacant;
+}
+
+static void seat_site(fps_run *run, fps_seat seat)
+{
+    const char *name = fps_scheduler_name(run->scheduler, seat);
+    uint64_t place = run->members.at[seat].site = find_place(run, name);
+    if (place == FPS_NO_UNIT)
+        return;
+    if (g_strcmp0(run->notes[place].site, name) != 0) {
+        g_free(run->notes[place].site);
+        run->notes[place] = (struct unit_notes){g_strdup(name), .drawn = 0};
+    }
+    fps_scheduler_pin(run->scheduler, place, seat);
+}
+
+static int by_name(const void *a, const void *b, void *scheduler)
+{
+    return strcmp(fps_scheduler_name(scheduler, *(const fps_seat *)a),
+                  fps_scheduler_name(scheduler, *(const fps_seat *)b));
+}
+
+/* By name, since a unit's number keys its random stream. */
+void fps_run_seat_sites(fps_run *run)
+{
+    g_autofree fps_seat *seats = g_new(fps_seat, run->members.count + 1);
+    size_t count = 0;
+    for (fps_seat seat = 0; seat < run->members.count; seat++) {
+        const struct member *member = &run->members.at[seat];
+        if (member->present && member->enrolled && member->site == FPS_NO_UNIT)
+            seats[count++] = seat;
+    }
+    qsort_r(seats, count, sizeof *seats, by_name, run->scheduler);
+    for (size_t i = 0; i < count; i++)
+        seat_site(run, seats[i]);
+    run->progress.timing_matters |=
+        count != run->plan->founders || run->progress.phase > FPS_LOADING;
+}
+
+void fps_run_enrol(fps_run *run, fps_seat seat, const struct fps_site_news *news,
+                   struct fps_actions *actions)
+{
+    struct member *member = &run->members.at[seat];
+    if (member->enrolled || news->records == 0)
+        return;
+    member->enrolled = true;
+    member->news = *news;
+    member->news.survey = news->survey != NULL ? g_bytes_ref(news->survey) : NULL;
+    if (run->progress.phase <= FPS_LOADING)
+        return;
+    fps_run_seat_sites(run);
+    fps_run_place_orphans(run, actions);
+}
+
+const char *fps_run_missing_site(const fps_run *run)
+{
+    for (char **name = run->job->input.sites;
+         run->progress.driver.rounds == 0 && name != NULL && *name != NULL; name++) {
+        bool present = false;
+        for (fps_seat seat = 0; seat < run->members.count; seat++)
+            present |= run->members.at[seat].present &&
+                       strcmp(fps_scheduler_name(run->scheduler, seat), *name) == 0;
+        if (!present && run->progress.phase <= FPS_LOADING)
+            return *name;
+    }
+    return NULL;
+}
+
+fps_seat fps_run_reading_site(const fps_run *run)
+{
+    for (fps_seat seat = 0; fps_plan_is_federated(run->plan) && seat < run->members.count; seat++)
+        if (run->members.at[seat].present && !run->members.at[seat].enrolled)
+            return seat;
+    return FPS_NOBODY;
+}
+
+uint64_t fps_run_site_records(const fps_run *run)
+{
+    uint64_t records = 0;
+    FPS_EACH (member, run->members)
+        records += member->present && member->site != FPS_NO_UNIT ? member->news.records : 0;
+    return records;
+}

@@ -1,0 +1,42 @@
+#include "server/settlement.h"
+#include "apps/site.h"
+
+GArray *fps_surveys_of(const fps_run *run)
+{
+    GArray *surveys = fps_surveys_new();
+    for (size_t i = 0; i < fps_run_member_count(run); i++) {
+        struct fps_member_info member = fps_run_member(run, i);
+        if (member.present && member.site != NULL)
+            fps_surveys_add(surveys, member.name,
+                            member.site->survey != NULL ? g_bytes_ref(member.site->survey)
+                                                        : g_bytes_new(NULL, 0));
+    }
+    return surveys;
+}
+
+static bool put(void *store, GBytes *blob, struct fps_digest *digest, GError **error)
+{
+    return fps_store_put(store, blob, digest, error);
+}
+
+static GBytes *get(void *store, const struct fps_digest *digest, GError **error)
+{
+    return fps_store_get(store, digest, error);
+}
+
+fps_order *fps_settle(const fps_server *server, const fps_order *order, GArray *surveys,
+                      GError **error)
+{
+
+    g_autoptr(fps_draft) draft = fps_draft_new((struct fps_blobs){put, get, server->store});
+    draft->room = fps_server_room(server->room_bytes);
+    g_autoptr(GBytes) first = fps_plan_encode(&order->plan);
+    if (!fps_plan_decode(first, &draft->plan, error) ||
+        !fps_surveys_settle(surveys, order->job, draft, error))
+        return NULL;
+    g_autoptr(GBytes) whole = fps_plan_encode(&draft->plan);
+    struct fps_digest digest;
+    return fps_store_put(server->store, whole, &digest, error)
+               ? fps_order_with_plan(order, server->store, &digest, error)
+               : NULL;
+}

@@ -1,0 +1,27 @@
+/* The optimizers of descent.h, on one shard. */
+#pragma once
+
+#include "server/shard/combine.h"
+
+/* One step, whose rule suits the table. */
+struct fps_stride {
+    struct fps_combining *work;
+    const struct fps_descent *descent;
+    double *gradient; /* of the loss alone; it may be overwritten */
+    size_t count;
+    size_t penalized; /* the first so many */
+};
+
+/* Slot 0 is the cells themselves. */
+static inline void *fps_stride_edit(const struct fps_stride *stride, size_t slot)
+{
+    return fps_shard_edit(stride->work->shard + slot * stride->work->slot_stride, false);
+}
+
+static inline const void *fps_stride_view(const struct fps_stride *stride, size_t slot)
+{
+    return g_bytes_get_data(stride->work->shard[slot * stride->work->slot_stride].cells, NULL);
+}
+
+void fps_optimize_sgd(const struct fps_stride *stride);
+void fps_optimize_lbfgs(const struct fps_stride *stride);
