@@ -36,8 +36,8 @@ void fps_run_admit(fps_run *run, const struct fps_event *event, struct fps_actio
     fps_seat seat = fps_run_seat(run, event->worker);
     if (seat == FPS_NOBODY) {
         seat = fps_scheduler_join(run->scheduler, event->name, event->threads);
-        *fps_list_add(run->members) =
-            (struct member){.worker = event->worker, .present = true, .site = FPS_NO_UNIT};
+        *fps_list_add(run->members) = (struct member){
+            .worker = event->worker, .present = true, .probe.seat = seat, .site = FPS_NO_UNIT};
         if (event->platform != NULL)
             run->members.at[seat].platform = *event->platform;
         g_hash_table_insert(run->seats, g_memdup2(&event->worker, sizeof event->worker),

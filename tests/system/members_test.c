@@ -47,7 +47,7 @@ START_TEST(a_rolling_restart_of_workers_loses_no_state)
     for (unsigned w = 0; w < 3; w++) {
         command_stop(cluster.workers[w]);
         if (w > 0)
-            cluster_start_worker(&cluster, 1, NULL);
+            command_await_text(cluster_start_worker(&cluster, 1, NULL), "joined");
         rounds = fps_json_number_at(cluster_await_rounds(&cluster, id, rounds + 20), "rounds");
     }
     ck_assert_ptr_null(cluster_event(&cluster, id, "job_restarted"));
