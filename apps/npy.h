@@ -3,6 +3,32 @@
 
 #include "common/plan.h"
 
+#include <string.h>
+
 /* Creates folder/name with a matrix of `shape`'s rows, width and dense type. */
 bool fps_npy_write(const char *folder, const char *name, const struct fps_table *shape,
                    const void *cells, GError **error);
+
+/* The same for a matrix whose last row lies apart from the others. */
+bool fps_npy_write_split(const char *folder, const char *name, const struct fps_table *shape,
+                         const void *cells, const void *last_row, GError **error);
+
+/* A view of a file's bytes. */
+struct fps_matrix {
+    struct fps_table shape; /* of FPS_F32 or FPS_F64 */
+    const char *cells;      /* at any alignment */
+};
+
+/* Accepts a matrix of finite floats or doubles, row after row. The bytes may come from anyone. */
+bool fps_npy_parse(GBytes *file, struct fps_matrix *matrix, GError **error);
+
+static inline double fps_matrix_cell(const struct fps_matrix *matrix, size_t cell)
+{
+    double wide;
+    float narrow;
+    if (matrix->shape.type == FPS_F64)
+        return *(double *)memcpy(&wide, matrix->cells + cell * sizeof wide, sizeof wide);
+    return *(float *)memcpy(&narrow, matrix->cells + cell * sizeof narrow, sizeof narrow);
+}
+
+bool fps_matrix_is_finite(const struct fps_matrix *matrix);

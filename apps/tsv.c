@@ -1,6 +1,7 @@
 #include "apps/tsv.h"
 
 #include "common/parallel.h"
+#include "common/text.h"
 
 #include <math.h>
 #include <string.h>
@@ -99,11 +100,53 @@ void fps_tsv_append_id(GString *text, const char *id, size_t size_bytes)
     end_at(text, end);
 }
 
+/* A spreadsheet strips quotes before it looks. A number and a lone sign are no formulas. */
+static bool starts_formula(const char *name)
+{
+    if (*name == '\0' || strchr("=+-@\"", *name) == NULL)
+        return false;
+    char *end = NULL;
+    bool is_number = isfinite(g_ascii_strtod(name, &end)) && *end == '\0';
+    return !is_number && (name[1] != '\0' || *name == '"');
+}
+
+void fps_tsv_append_text(GString *text, const char *name)
+{
+    size_t start = text->len;
+    if (starts_formula(name))
+        g_string_append_c(text, '\\');
+    fps_tsv_append_id(text, name, strlen(name));
+    const char *rest = text->str + start;
+    while (g_ascii_isprint(*rest))
+        rest++;
+    if (*rest != '\0') {
+        g_autofree char *printable = fps_text_printable(rest);
+        g_string_append(g_string_truncate(text, (size_t)(rest - text->str)), printable);
+    }
+}
+
 void fps_tsv_append_number(GString *text, struct fps_decimal number)
 {
     char *end = make_room(text, 1 + FPS_NUMBER_BYTES);
     *end++ = '\t';
     end_at(text, fps_format_decimal(end, number));
+}
+
+/* The character that follows a backslash, or 0 if none does. Leaves `*at` on its last byte. */
+static gunichar read_escape(const char **at)
+{
+    char letter = *++*at;
+    const char *entry = letter != '\0' ? memchr(escapes, letter, sizeof escapes) : NULL;
+    if (entry != NULL || g_ascii_ispunct(letter))
+        return (gunichar)(entry != NULL ? entry - escapes : letter);
+    gunichar code = 0;
+    for (int digits = letter == 'x' ? 2 : letter == 'u' ? 4 : 0; digits > 0; digits--) {
+        int digit = g_ascii_xdigit_value(*++*at);
+        if (digit < 0)
+            return 0;
+        code = code * 16 + (gunichar)digit;
+    }
+    return g_unichar_validate(code) ? code : 0;
 }
 
 bool fps_tsv_unescape(char *field, GError **error)
@@ -114,10 +157,10 @@ bool fps_tsv_unescape(char *field, GError **error)
             *to++ = *from;
             continue;
         }
-        const char *entry = *++from != '\0' ? memchr(escapes, *from, sizeof escapes) : NULL;
-        if (entry == NULL)
+        gunichar code = read_escape(&from);
+        if (code == 0)
             return fps_fail(error, FPS_INVALID, "a backslash must be followed by t, n, r or \\");
-        *to++ = (char)(entry - escapes);
+        to += g_unichar_to_utf8(code, to);
     }
     *to = '\0';
     return true;

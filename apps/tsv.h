@@ -26,7 +26,11 @@ bool fps_tsv_write(const char *folder, const char *name, const char *header,
 
 void fps_tsv_append_id(GString *text, const char *id, size_t size_bytes);
 
-/* Undoes that, in place. */
+/* As an id, and so that it stays text wherever it is shown: what would steer a terminal becomes
+ * \xNN or \uNNNN, and a backslash goes before what a spreadsheet would take for a formula. */
+void fps_tsv_append_text(GString *text, const char *name);
+
+/* Undoes either, in place. */
 bool fps_tsv_unescape(char *field, GError **error);
 
 /* Appends a tab and the number. */

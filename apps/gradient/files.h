@@ -7,7 +7,7 @@
 /* The values for fps_app.init_files. */
 extern const char *const fps_linear_files[], *const fps_mlp_files[];
 
-/* Reads the folder `init` into an attachment. A federated job's first rows are made later, by a
+/* Reads the folder `init` into attachments. A federated job's first rows are made later, by a
  * server, which opens no file. */
 bool fps_gradient_attach_init(const fps_job *job, fps_draft *draft, GError **error);
 

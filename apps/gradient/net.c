@@ -16,7 +16,7 @@ static bool is_count(double value, double least, double most)
 static bool check_counts(const struct fps_gradient_params *params, double features, double classes,
                          GError **error)
 {
-    if (!is_count(features, 0, FPS_NO_FEATURE - 1))
+    if (!is_count(features, 0, FPS_MOST_FEATURES))
         return fps_fail(error, FPS_INVALID, "a model cannot have %.15g features", features);
     if (fps_gradient_classifies(params) ? !is_count(classes, 2, FPS_MOST_CLASSES) : classes != 0)
         return fps_fail(error, FPS_INVALID, "a model with this loss cannot have %.15g classes",

@@ -1,0 +1,136 @@
+/* The files of an output folder: those of saved.h, and for people a linear model's weights.tsv. */
+#include "apps/gradient/files.h"
+#include "apps/gradient/saved.h"
+#include "apps/tsv.h"
+#include "common/text.h"
+
+#include <inttypes.h>
+
+/* A feature of this name gets a backslash before it. */
+#define INTERCEPT "(intercept)"
+
+enum {
+    FLOAT_DIGITS = 9 /* enough to give every float back */
+};
+
+struct sheet {
+    const struct fps_net *net;
+    const fps_tabular_schema *schema;
+    struct fps_matrix table;
+};
+
+static void append_row_name(const struct sheet *sheet, size_t row, GString *name, GString *text)
+{
+    if (row == sheet->net->features) {
+        g_string_append(text, INTERCEPT);
+        return;
+    }
+    fps_tabular_feature_name(sheet->schema, row, g_string_truncate(name, 0));
+    if (strcmp(name->str, INTERCEPT) == 0)
+        g_string_append_c(text, '\\');
+    fps_tsv_append_text(text, name->str);
+}
+
+static void format_rows(const void *context, size_t first, size_t end, GString *text)
+{
+    const struct sheet *sheet = context;
+    size_t width = sheet->table.shape.width;
+    int digits = sheet->table.shape.type == FPS_F64 ? FPS_MOST_DIGITS : FLOAT_DIGITS;
+    g_autoptr(GString) name = g_string_new(NULL);
+    for (size_t row = first; row < end; row++) {
+        append_row_name(sheet, row, name, text);
+        for (size_t cell = row * width; cell < (row + 1) * width; cell++)
+            fps_tsv_append_number(text,
+                                  fps_decimal_round(fps_matrix_cell(&sheet->table, cell), digits));
+        g_string_append_c(text, '\n');
+    }
+}
+
+/* A column is named for the class that its weights speak for. */
+static bool write_sheet(const struct sheet *sheet, const char *folder, unsigned threads,
+                        GError **error)
+{
+    const struct fps_net *net = sheet->net;
+    g_autoptr(GString) header = g_string_new(net->classes > 0 ? "feature" : "feature\tweight");
+    for (size_t k = net->widths[0] == 1; k < net->classes; k++)
+        fps_tsv_append_text(g_string_append_c(header, '\t'),
+                            fps_tabular_class_name(sheet->schema, k));
+    struct fps_lines lines = {net->features + net->intercept, format_rows, sheet, threads};
+    return fps_tsv_write(folder, "weights.tsv", header->str, &lines, error);
+}
+
+static bool write_layers(const struct fps_net *net, const struct fps_matrix *table,
+                         const char *folder, GError **error)
+{
+    size_t cell_bytes = fps_cell_bytes(&table->shape);
+    for (size_t l = 0; l < net->layers; l++) {
+        struct fps_layer layer = fps_net_layer(net, net->features, l);
+        struct fps_table shape = {
+            .type = table->shape.type, .rows = layer.inputs + 1, .width = layer.outputs};
+        if (!fps_npy_write_split(folder, fps_saved_file_name(net, FPS_SAVED_LAYERS + l), &shape,
+                                 table->cells + layer.weights * cell_bytes,
+                                 table->cells + layer.biases * cell_bytes, error))
+            return false;
+    }
+    return true;
+}
+
+static bool write_file(const char *folder, const char *name, const char *text, size_t size_bytes,
+                       GError **error)
+{
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    return g_file_set_contents_full(path, text, (gssize)size_bytes, G_FILE_SET_CONTENTS_NONE, 0666,
+                                    error) ||
+           fps_error_recode(error, FPS_FAILED);
+}
+
+static bool write_descriptions(const struct fps_net *net, fps_draft *draft, const char *folder,
+                               GError **error)
+{
+    g_autofree char *model = fps_saved_describe(net);
+    GBytes *schema = fps_draft_attachment(draft, FPS_SCHEMA_ATTACHMENT, error);
+    return schema != NULL &&
+           write_file(folder, fps_saved_file_name(net, FPS_SAVED_SCHEMA),
+                      g_bytes_get_data(schema, NULL), g_bytes_get_size(schema), error) &&
+           write_file(folder, fps_saved_file_name(net, FPS_SAVED_MODEL), model, strlen(model),
+                      error);
+}
+
+static void append_headline(const struct fps_net *net, const struct fps_matrix *table,
+                            GString *headline)
+{
+    g_string_append_printf(headline, "%" PRIu64 " feature%s", net->features,
+                           fps_plural(net->features));
+    for (size_t l = 0; l + 1 < net->layers; l++)
+        g_string_append_printf(headline, "%s%" PRIu32 "%s", l == 0 ? ", " : " + ", net->widths[l],
+                               l + 2 == net->layers ? " hidden" : "");
+    if (net->classes > 0)
+        g_string_append_printf(headline, ", %" PRIu64 " classes", net->classes);
+    g_string_append_printf(headline, ", %s loss", fps_saved_loss_name(net));
+    uint64_t weights = fps_net_penalized_cells(net), zeros = 0;
+    for (size_t cell = 0; cell < weights; cell++)
+        zeros += fps_matrix_cell(table, cell) == 0;
+    if (zeros > 0)
+        g_string_append_printf(headline, "; %" PRIu64 " of %" PRIu64 " weights at zero", zeros,
+                               weights);
+    g_string_append_c(headline, '\n');
+}
+
+bool fps_gradient_write(const struct fps_model *model, const char *folder, GString *headline,
+                        GError **error)
+{
+    const struct fps_plan *plan = &model->draft->plan;
+    struct fps_net net = fps_net_of(model->job, plan);
+    struct fps_matrix table = {plan->tables.at[0], g_bytes_get_data(model->tables[0], NULL)};
+    if (!fps_table_accepts(&table.shape, model->tables[0]) || !fps_matrix_is_finite(&table))
+        return fps_fail(error, FPS_FAILED,
+                        "the model does not hold a finite value for each weight");
+    g_autoptr(fps_tabular_schema) schema = fps_net_schema(&net, model->draft, error);
+    if (schema == NULL)
+        return false;
+    append_headline(&net, &table, headline);
+    return (net.layers > 1 ||
+            write_sheet(&(struct sheet){&net, schema, table}, folder, model->threads, error)) &&
+           write_layers(&net, &table, folder, error) &&
+           write_descriptions(&net, model->draft, folder, error);
+}
