@@ -9,10 +9,9 @@
 
 #define MOST_GROWTH 1e4 /* of the objective, over the first round's */
 
-/* Most gradients then fit in 32 bits. Decoding a cyclic code multiplies the rounding. */
 enum {
-    FRACTION_BITS = 24,
-    CODED_FRACTION_BITS = 34,
+    FRACTION_BITS = 24, /* most gradients then fit in 32 bits */
+    CODED_BITS = 48,    /* of which the number of units takes some */
 };
 
 /* In the driver's notebook. */
@@ -64,6 +63,19 @@ static double server_rate(const struct fps_course *course)
     return params->optimizer == FPS_RULE_ADAM ? rate : 5 * rate;
 }
 
+/* Decoding a cyclic code multiplies the rounding, so a code gets finer terms. Those of the squared
+ * loss grow with its errors, which are known after a round. */
+static int64_t fraction_bits(const struct fps_course *course)
+{
+    const double *notebook = course->driver->notebook;
+    int value_bits = ilogb(fmax(fps_plan_fact(course->plan, FPS_FACT_LARGEST) / 2, 1));
+    bool unbounded = course->net.loss == FPS_LOSS_SQUARED;
+    if (course->job->sync.mode != FPS_SYNC_CODED || (unbounded && notebook[STEPS] == 0))
+        return FRACTION_BITS - value_bits;
+    int error_bits = unbounded ? ilogb(fmax(sqrt(notebook[FIRST_LOSS]), 1)) : 0;
+    return CODED_BITS - ilogb((double)course->plan->units.count) - value_bits - error_bits;
+}
+
 static void ask_for_descent(const struct fps_course *course)
 {
     const struct fps_gradient_params *params = course->params;
@@ -74,9 +86,7 @@ static void ask_for_descent(const struct fps_course *course)
     step->sampled = true;
     step->least_effort = params->least_effort < 1 ? params->least_effort : 0;
     step->args[FPS_ARG_LOCAL_RATE] = left * local_rate(course);
-    step->tables[0].fraction_bits =
-        (course->job->sync.mode == FPS_SYNC_CODED ? CODED_FRACTION_BITS : FRACTION_BITS) -
-        ilogb(fmax(fps_plan_fact(course->plan, FPS_FACT_LARGEST) / 2, 1));
+    step->tables[0].fraction_bits = fraction_bits(course);
     step->descent.l2 /= course->records;
     step->descent.l1 /= course->records;
     step->descent.rate = left * server_rate(course);

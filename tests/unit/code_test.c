@@ -1,0 +1,98 @@
+#include "common/random.h"
+#include "server/round/code.h"
+#include "tests/support/support.h"
+
+enum {
+    MOST_WORKERS = 12
+};
+
+/* Each worker's sum is rounded, as it is on its way. Returns the error as a share of the terms. */
+static double decoding_error(const struct fps_gradient_code *code, const bool *answered,
+                             struct fps_random *random)
+{
+    double weights[FPS_MOST_CODED_WORKERS], parts[FPS_MOST_CODED_WORKERS], error = 0;
+    if (!fps_code_decode(code, answered, weights))
+        return INFINITY;
+    for (size_t p = 0; p < code->parts; p++)
+        error -= parts[p] = fps_random_normal(random);
+    for (size_t w = 0; w < code->workers; w++) {
+        double sum = 0;
+        for (size_t p = 0; p < code->parts; p++)
+            sum += round(code->weights[w * code->parts + p] * parts[p] * 0x1p42) * 0x1p-42;
+        error += answered[w] ? weights[w] * sum : 0;
+    }
+    return fabs(error);
+}
+
+static void check_every_subset(size_t workers, size_t stragglers, bool cyclic)
+{
+    struct fps_gradient_code code = {0};
+    struct fps_random random = {workers};
+    fps_code_make(&code, workers, stragglers, cyclic);
+    double worst = 0;
+    for (unsigned silent = 0; silent < 1U << workers; silent++) {
+        bool answered[MOST_WORKERS];
+        for (size_t w = 0; w < workers; w++)
+            answered[w] = (silent >> w & 1) == 0;
+        if ((size_t)__builtin_popcount(silent) <= stragglers)
+            worst = fmax(worst, decoding_error(&code, answered, &random));
+    }
+    ck_assert_msg(worst < 1e-6, "%zu workers, %zu stragglers: off by %g", workers, stragglers,
+                  worst);
+    fps_code_clear(&code);
+}
+
+START_TEST(every_subset_of_enough_replies_gives_the_whole_sum)
+{
+    for (size_t workers = 1; workers <= MOST_WORKERS; workers++)
+        for (size_t stragglers = 0; stragglers < workers; stragglers++)
+            check_every_subset(workers, stragglers, _i);
+}
+END_TEST
+
+START_TEST(a_large_cyclic_code_does_without_neighbours_and_without_any_others)
+{
+    struct fps_gradient_code code = {0};
+    struct fps_random random = {1};
+    size_t workers = FPS_MOST_CODED_WORKERS - (size_t)_i, stragglers = 3;
+    fps_code_make(&code, workers, stragglers, true);
+    for (size_t trial = 0; trial < 200; trial++) {
+        bool answered[FPS_MOST_CODED_WORKERS];
+        memset(answered, true, sizeof answered);
+        for (size_t s = 0; s < stragglers; s++)
+            answered[trial < workers ? (trial + s) % workers : fps_random_below(&random, workers)] =
+                false;
+        ck_assert_double_lt(decoding_error(&code, answered, &random), 1e-6);
+    }
+    fps_code_clear(&code);
+}
+END_TEST
+
+START_TEST(a_worker_holds_only_its_share_and_one_straggler_too_many_is_noticed)
+{
+    struct fps_gradient_code code = {0};
+    fps_code_make(&code, 6, 2, _i);
+    size_t held = 0;
+    bool answered[6];
+    for (size_t w = 0; w < 6; w++) {
+        answered[w] = code.weights[w * code.parts] == 0;
+        for (size_t p = 0; p < code.parts; p++)
+            held += code.weights[w * code.parts + p] != 0;
+    }
+    ck_assert_uint_eq(held, 3 * code.parts);
+    ck_assert(!fps_code_decode(&code, answered, (double[6]){0}));
+    fps_code_clear(&code);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("gradient codes");
+    TCase *all = test_case(suite, "all");
+    tcase_add_loop_test(all, every_subset_of_enough_replies_gives_the_whole_sum, 0, 2);
+    tcase_add_loop_test(all, a_large_cyclic_code_does_without_neighbours_and_without_any_others, 0,
+                        2);
+    tcase_add_loop_test(all, a_worker_holds_only_its_share_and_one_straggler_too_many_is_noticed, 0,
+                        2);
+    return suite;
+}
