@@ -1,13 +1,12 @@
 #include "server/round/code.h"
 
-#include "common/random.h"
-
 #include <glib.h>
 #include <math.h>
 #include <string.h>
 
 #define MOST_RESIDUAL 1e-9
 #define LEAST_PIVOT 1e-11
+#define MOST_GROWTH 1e5 /* of rounding errors in decoding */
 
 /* Equations, each a row of a coefficient for each unknown and then the right side. */
 struct system {
@@ -66,37 +65,45 @@ static void solve(const struct system *system, size_t rank, double *solution)
         solution[unknowns[e]] = row_of(system, e)[system->unknowns];
 }
 
-/* s random rows that each sum to zero. Every worker's weights are made orthogonal to them, so those
- * of any n − s workers span all that is, which includes the row of ones. */
-static double *make_checks(size_t n, size_t s)
+/* The coefficients of the product of x − e^iθ, over s angles that are 2π/n apart and centred on π.
+ */
+static void make_generator(size_t n, size_t s, double *coefficients)
 {
-    double *checks = g_new0(double, s *n + 1);
-    struct fps_random random = fps_random_stream(0, n, s);
-    for (size_t k = 0; k < s; k++) {
-        double mean = 0;
-        for (size_t part = 0; part < n; part++)
-            mean += (checks[k * n + part] = fps_random_normal(&random)) / (double)n;
-        for (size_t part = 0; part < n; part++)
-            checks[k * n + part] -= mean;
-    }
-    return checks;
+    coefficients[0] = 1;
+    for (size_t i = 1; i <= s; i++)
+        coefficients[i] = coefficients[i - 1] * sin(M_PI * (double)(s + 1 - i) / (double)n) /
+                          sin(M_PI * (double)i / (double)n);
 }
 
-static void make_cyclic_row(const double *checks, size_t n, size_t s, size_t worker,
-                            double *weights)
+/* After Raviv, Tamo, Tandon and Dimakis: the workers hold the shifts of one polynomial, and since
+ * its roots are neighbours, any n − s shifts span all of them, and so every slower wave. If n + s
+ * is odd, one such wave is constant. Otherwise a shift changes sign where it wraps round, and the
+ * slowest wave is half a sine, by which the parts are divided. */
+static void make_cyclic(struct fps_gradient_code *code)
 {
-    g_autofree double *cells = g_new(double, s *(s + 1) + 1);
-    struct system system = {s, s, cells};
-    for (size_t k = 0; k < s; k++)
-        for (size_t i = 0; i <= s; i++)
-            row_of(&system, k)[i] = checks[k * n + (worker + i) % n];
-    double held[FPS_MOST_CODED_WORKERS], largest = 1;
-    solve(&system, s, held);
-    held[s] = -1;
-    for (size_t i = 0; i < s; i++)
-        largest = fmax(largest, fabs(held[i]));
-    for (size_t i = 0; i <= s; i++)
-        weights[(worker + i) % n] = held[i] / largest;
+    size_t n = code->workers, s = code->stragglers;
+    bool twisted = (n + s) % 2 == 0;
+    double generator[FPS_MOST_CODED_WORKERS];
+    make_generator(n, s, generator);
+    for (size_t w = 0; w < n; w++) {
+        double *weights = code->weights + w * n, largest = 0;
+        for (size_t i = w; i <= w + s; i++) {
+            weights[i % n] =
+                generator[i - w] / (twisted ? sin(M_PI * ((double)i + 0.5) / (double)n) : 1);
+            largest = fmax(largest, fabs(weights[i % n]));
+        }
+        for (size_t part = 0; part < n; part++)
+            weights[part] /= largest;
+    }
+}
+
+/* The worst case is s neighbours, across which the others' weights are extrapolated. */
+bool fps_code_suits_cyclic(size_t workers, size_t stragglers)
+{
+    double growth = 1;
+    for (size_t i = 1; i < stragglers; i++)
+        growth *= 2 * (double)workers / M_PI / (double)i;
+    return workers % (stragglers + 1) != 0 && growth <= MOST_GROWTH;
 }
 
 void fps_code_make(struct fps_gradient_code *code, size_t workers, size_t stragglers, bool cyclic)
@@ -108,13 +115,10 @@ void fps_code_make(struct fps_gradient_code *code, size_t workers, size_t stragg
     fps_code_clear(code);
     *code = (struct fps_gradient_code){workers, stragglers, parts, cyclic,
                                        g_new0(double, workers *parts)};
-    g_autofree double *checks = cyclic ? make_checks(workers, stragglers) : NULL;
-    for (size_t w = 0; w < workers; w++) {
-        if (cyclic)
-            make_cyclic_row(checks, workers, stragglers, w, code->weights + w * parts);
-        else
-            code->weights[w * parts + w % parts] = 1;
-    }
+    if (cyclic)
+        make_cyclic(code);
+    for (size_t w = 0; !cyclic && w < workers; w++)
+        code->weights[w * parts + w % parts] = 1;
 }
 
 void fps_code_clear(struct fps_gradient_code *code)

@@ -20,6 +20,9 @@ struct fps_gradient_code {
     double *weights; /* by worker and then part: at most 1 in size, and 0 where it is not held */
 };
 
+/* Whether the cyclic code spreads the work better than the other would, and decodes accurately. */
+bool fps_code_suits_cyclic(size_t workers, size_t stragglers);
+
 /* There must be fewer stragglers than workers. The code depends on the arguments alone. */
 void fps_code_make(struct fps_gradient_code *code, size_t workers, size_t stragglers, bool cyclic);
 void fps_code_clear(struct fps_gradient_code *code);

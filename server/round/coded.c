@@ -48,7 +48,7 @@ static void lay_out(fps_run *run)
     const struct fps_sync *sync = &run->job->sync;
     size_t stragglers = MIN(sync->stragglers, count - 1);
     fps_code_make(&run->code, count, stragglers,
-                  sync->code == FPS_CODE_AUTO ? count % (stragglers + 1) != 0
+                  sync->code == FPS_CODE_AUTO ? fps_code_suits_cyclic(count, stragglers)
                                               : sync->code == FPS_CODE_CYCLIC);
     run->progress.timing_matters |= run->code.cyclic; /* in the last bits */
     g_autofree bool *needed = g_memdup2(run->round.due, run->plan->units.count * sizeof *needed);

@@ -50,20 +50,25 @@ START_TEST(every_subset_of_enough_replies_gives_the_whole_sum)
 }
 END_TEST
 
-START_TEST(a_large_cyclic_code_does_without_neighbours_and_without_any_others)
+START_TEST(wherever_the_cyclic_code_is_chosen_it_does_without_neighbours)
 {
     struct fps_gradient_code code = {0};
     struct fps_random random = {1};
-    size_t workers = FPS_MOST_CODED_WORKERS - (size_t)_i, stragglers = 3;
-    fps_code_make(&code, workers, stragglers, true);
-    for (size_t trial = 0; trial < 200; trial++) {
-        bool answered[FPS_MOST_CODED_WORKERS];
-        memset(answered, true, sizeof answered);
-        for (size_t s = 0; s < stragglers; s++)
-            answered[trial < workers ? (trial + s) % workers : fps_random_below(&random, workers)] =
-                false;
-        ck_assert_double_lt(decoding_error(&code, answered, &random), 1e-6);
+    size_t chosen = 0;
+    for (size_t workers = MOST_WORKERS + 1; workers <= FPS_MOST_CODED_WORKERS;
+         workers += workers / 4) {
+        for (size_t stragglers = 1; stragglers < MIN(workers, 33); stragglers++) {
+            if (!fps_code_suits_cyclic(workers, stragglers))
+                continue;
+            chosen++;
+            fps_code_make(&code, workers, stragglers, true);
+            bool answered[FPS_MOST_CODED_WORKERS];
+            for (size_t w = 0; w < workers; w++)
+                answered[(w + workers / 2) % workers] = w >= stragglers;
+            ck_assert_double_lt(decoding_error(&code, answered, &random), 1e-6);
+        }
     }
+    ck_assert_uint_gt(chosen, 50);
     fps_code_clear(&code);
 }
 END_TEST
@@ -90,8 +95,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("gradient codes");
     TCase *all = test_case(suite, "all");
     tcase_add_loop_test(all, every_subset_of_enough_replies_gives_the_whole_sum, 0, 2);
-    tcase_add_loop_test(all, a_large_cyclic_code_does_without_neighbours_and_without_any_others, 0,
-                        2);
+    tcase_add_test(all, wherever_the_cyclic_code_is_chosen_it_does_without_neighbours);
     tcase_add_loop_test(all, a_worker_holds_only_its_share_and_one_straggler_too_many_is_noticed, 0,
                         2);
     return suite;
