@@ -1,7 +1,8 @@
 /* A job's files, and the name of what `prepare` makes of them. */
 #include "apps/app.h"
 
-const char *const fps_material_keys[] = {"input.path", "test.path", "input.vocabulary_file", "init",
+const char *const fps_material_keys[] = {"input.path", "test.path",         "input.vocabulary_file",
+                                         "init",       "input.labels_file", "test.labels_file",
                                          NULL};
 
 /* The app says what is wrong with a folder that lacks any. */
@@ -16,18 +17,27 @@ static GStrv init_paths(const fps_job *job)
     return paths->len > 0 ? g_strdupv((GStrv)paths->pdata) : NULL;
 }
 
+static GStrv one_path(char *path)
+{
+    return path != NULL ? g_strdupv((char *[]){path, NULL}) : NULL;
+}
+
 bool fps_job_open_data(const fps_job *job, struct fps_resources resources, struct fps_data *data,
                        GError **error)
 {
-    static const char *const contexts[FPS_MATERIALS] = {
-        "", "test: ", "input.vocabulary_file: ", "init: "};
-    char *vocabulary[] = {job->input.vocabulary_file, NULL};
+    static const char *const contexts[FPS_MATERIALS] = {"",
+                                                        "test: ",
+                                                        "input.vocabulary_file: ",
+                                                        "init: ",
+                                                        "input.labels_file: ",
+                                                        "test.labels_file: "};
     data->resources = resources;
     data->inputs[FPS_MATERIAL_INPUT] = data->inputs[FPS_MATERIAL_TEST] = job->input;
     data->inputs[FPS_MATERIAL_INPUT].path = g_strdupv(job->input.path);
     data->inputs[FPS_MATERIAL_TEST].path = g_strdupv(job->test.path);
-    data->inputs[FPS_MATERIAL_VOCABULARY].path =
-        vocabulary[0] != NULL ? g_strdupv(vocabulary) : NULL;
+    data->inputs[FPS_MATERIAL_VOCABULARY].path = one_path(job->input.vocabulary_file);
+    data->inputs[FPS_MATERIAL_LABELS].path = one_path(job->input.labels_file);
+    data->inputs[FPS_MATERIAL_TEST_LABELS].path = one_path(job->test.labels_file);
     data->inputs[FPS_MATERIAL_INIT].path = job->init != NULL ? init_paths(job) : NULL;
     for (size_t m = 0; m < FPS_MATERIALS; m++)
         if (data->inputs[m].path != NULL &&
@@ -67,10 +77,11 @@ static json_t *preparation_settings(const fps_job *job)
 bool fps_job_preparation_key(const fps_job *job, const struct fps_data *data,
                              struct fps_digest *key, GError **error)
 {
-    struct fps_digest fingerprints[2] = {0};
-    if (!fps_source_fingerprint(data->input, &fingerprints[0], error) ||
-        (data->test != NULL && !fps_source_fingerprint(data->test, &fingerprints[1], error)))
-        return false;
+    fps_source *sources[] = {data->input, data->test, data->labels, data->test_labels};
+    struct fps_digest fingerprints[G_N_ELEMENTS(sources)] = {0};
+    for (size_t i = 0; i < G_N_ELEMENTS(sources); i++)
+        if (sources[i] != NULL && !fps_source_fingerprint(sources[i], &fingerprints[i], error))
+            return false;
     g_autoptr(json_t) settings = preparation_settings(job);
     g_autofree char *text = json_dumps(settings, JSON_SORT_KEYS);
     struct fps_hasher hasher;

@@ -81,6 +81,19 @@ bool fps_draft_attach(fps_draft *draft, const char *name, GBytes *blob, GError *
     return draft->blobs.put(draft->blobs.self, blob, &attachment->digest, error);
 }
 
+void fps_draft_detach(fps_draft *draft, const char *name)
+{
+    size_t kept = 0;
+    g_hash_table_remove(draft->attachments, name);
+    FPS_EACH (attachment, draft->plan.attachments) {
+        if (strcmp(attachment->name, name) == 0)
+            g_free(attachment->name);
+        else
+            draft->plan.attachments.at[kept++] = *attachment;
+    }
+    draft->plan.attachments.count = kept;
+}
+
 GBytes *fps_draft_attachment(fps_draft *draft, const char *name, GError **error)
 {
     GBytes *blob = g_hash_table_lookup(draft->attachments, name);

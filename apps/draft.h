@@ -38,6 +38,9 @@ bool fps_draft_set_unit(fps_draft *draft, size_t index, uint64_t group,
 /* Stores a blob for `start` and `write`. Attachments are part of the model's digest. */
 bool fps_draft_attach(fps_draft *draft, const char *name, GBytes *blob, GError **error);
 
+/* Drops the attachment of this name, if there is one. */
+void fps_draft_detach(fps_draft *draft, const char *name);
+
 /* An attachment, fetched if need be. The draft keeps it. */
 GBytes *fps_draft_attachment(fps_draft *draft, const char *name, GError **error);
 

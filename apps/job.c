@@ -9,6 +9,7 @@ static const char *const balances[] = {"adaptive", "static", "linear", "queue", 
 
 static const struct fps_setting test_settings[] = {
     FPS_SETTING(struct fps_test, path, paths, .help = "records to test on, in the input's format"),
+    FPS_SETTING(struct fps_test, labels_file, path, .help = "the IDX file with their labels"),
     FPS_SETTING(struct fps_test, holdout_every, count, .least = 2, .most = 1e9,
                 .help = "test on every Nth record of the input, and do not train on it"),
     {0},
@@ -76,6 +77,13 @@ static bool settle_input(fps_job *job, GError **error)
         return fps_fail(error, FPS_INVALID, "input: give either path or dataset");
     if (input->sites != NULL && input->dataset == NULL)
         return fps_fail(error, FPS_INVALID, "input.sites: does not apply without input.dataset");
+    if (input->labels_file != NULL && input->dataset != NULL)
+        return fps_fail(error, FPS_INVALID,
+                        "input.labels_file: does not apply to sites; give each a folder or glob "
+                        "that holds both of its IDX files");
+    if (input->format == NULL && input->labels_file != NULL &&
+        g_strv_contains(job->app->formats, "idx"))
+        input->format = g_strdup("idx");
     if (input->format == NULL)
         input->format = g_strdup(fps_input_default_format(input, job->app->formats));
     if (g_strv_contains(job->app->formats, input->format))
@@ -91,6 +99,9 @@ static bool check_applies(const fps_job *job, GError **error)
     bool has_holdout = job->test.holdout_every != 0;
     if (has_path && has_holdout)
         return fps_fail(error, FPS_INVALID, "test: give either path or holdout_every");
+    if (job->test.labels_file != NULL && (!has_path || strcmp(job->input.format, "idx") != 0))
+        return fps_fail(error, FPS_INVALID,
+                        "test.labels_file: applies only to a test.path in the format \"idx\"");
     if ((has_path || has_holdout) && !job->app->takes_test)
         return fps_fail(error, FPS_INVALID,
                         "test: does not apply, because %s has no labels to test against",

@@ -8,9 +8,10 @@
 
 struct fps_app;
 
-/* At most one of the two is set. */
+/* It has a path or a holdout, or neither. */
 struct fps_test {
     char **path;
+    char *labels_file;      /* of `path` */
     uint64_t holdout_every; /* records N, 2N, 3N and so on of the input, counted from 1 */
 };
 
@@ -63,6 +64,8 @@ enum fps_material {
     FPS_MATERIAL_TEST,
     FPS_MATERIAL_VOCABULARY,
     FPS_MATERIAL_INIT,
+    FPS_MATERIAL_LABELS,
+    FPS_MATERIAL_TEST_LABELS,
     FPS_MATERIALS,
 };
 
@@ -74,7 +77,7 @@ struct fps_data {
     union {
         fps_source *sources[FPS_MATERIALS]; /* NULL where the job names none */
         struct {
-            fps_source *input, *test, *vocabulary, *init;
+            fps_source *input, *test, *vocabulary, *init, *labels, *test_labels;
         };
     };
     struct fps_resources resources;

@@ -14,7 +14,7 @@ static void append_category(GString *text, const char *category)
         g_string_append(g_string_append_c(text, '='), category);
 }
 
-void fps_term_key(struct fps_term term, GString *key)
+void fps_term_key(struct fps_sheet_term term, GString *key)
 {
     append_count(key, term.column);
     append_category(key, term.category);
@@ -40,7 +40,7 @@ void fps_tabular_feature_name(const fps_tabular_schema *schema, uint64_t feature
 {
     g_assert(feature < schema->features);
     if (fps_schema_is_table(schema)) {
-        struct fps_term term = schema->terms.at[feature];
+        struct fps_sheet_term term = schema->terms.at[feature];
         g_string_append(name, schema->sheet.columns.at[term.column].name);
         append_category(name, term.category);
     } else {
@@ -83,14 +83,14 @@ static uint32_t match_feature(const fps_tabular_schema *from, uint64_t feature,
                               const fps_tabular_schema *to, GString *key)
 {
     if (fps_schema_is_table(from) && fps_schema_is_table(to)) {
-        struct fps_term term = from->terms.at[feature];
+        struct fps_sheet_term term = from->terms.at[feature];
         term.column = fps_sheet_find(&to->sheet, from->sheet.columns.at[term.column].name);
         fps_term_key(term, key);
     } else {
         fps_tabular_feature_name(from, feature, key);
         if (fps_schema_is_table(to)) {
             size_t column = fps_sheet_find(&to->sheet, key->str);
-            fps_term_key((struct fps_term){column, NULL}, g_string_truncate(key, 0));
+            fps_term_key((struct fps_sheet_term){column, NULL}, g_string_truncate(key, 0));
         } else if (key->str[0] == '0' && key->len > 1) {
             return FPS_NO_FEATURE;
         }

@@ -62,7 +62,7 @@ static bool add_term(fps_tabular_schema *schema, const char *category, GError **
 {
     if (schema->features == FPS_MOST_FEATURES)
         return fail_too_many(error);
-    struct fps_term term = {schema->sheet.columns.count - 1, category};
+    struct fps_sheet_term term = {schema->sheet.columns.count - 1, category};
     GString *key = g_string_new(NULL);
     fps_term_key(term, key);
     *fps_list_add(schema->terms) = term;

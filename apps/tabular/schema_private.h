@@ -24,7 +24,7 @@ struct fps_index_run {
 };
 
 /* A feature of a table. */
-struct fps_term {
+struct fps_sheet_term {
     size_t column;
     const char *category; /* NULL for the column's number, and "" for its empty cells */
 };
@@ -39,7 +39,7 @@ struct fps_tabular_schema {
     uint64_t width;
 
     fps_sheet sheet;
-    FPS_LIST(struct fps_term) terms;
+    FPS_LIST(struct fps_sheet_term) terms;
     GHashTable *terms_by_key;
 };
 
@@ -63,4 +63,4 @@ GBytes *fps_schema_bytes(const fps_tabular_schema *schema);
 uint32_t fps_schema_find_key(const fps_tabular_schema *schema, struct fps_field key);
 
 /* Appends the key of a term. */
-void fps_term_key(struct fps_term term, GString *key);
+void fps_term_key(struct fps_sheet_term term, GString *key);

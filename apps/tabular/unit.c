@@ -192,3 +192,54 @@ bool fps_examples_check(const void *input, size_t input_bytes, uint64_t features
     const char *flaw = find_flaw(input, input_bytes, features, classes);
     return flaw == NULL || fps_fail(error, FPS_INVALID, "not a unit of labelled records: %s", flaw);
 }
+
+static void measure_bytes(const uint8_t *bytes, size_t count, float scale,
+                          struct fps_examples_measures *measures)
+{
+    uint64_t squares = 0;
+    uint8_t largest = 0;
+    for (size_t i = 0; i < count; i++) {
+        squares += (uint32_t)(bytes[i] * bytes[i]);
+        largest = MAX(largest, bytes[i]);
+    }
+    measures->largest = (float)largest * scale;
+    measures->squares = (double)squares * scale * scale;
+}
+
+struct fps_examples_measures fps_examples_measure(GBytes *unit)
+{
+    struct fps_examples examples = fps_examples_view(g_bytes_get_data(unit, NULL));
+    struct fps_examples_measures measures = {examples.records, .held_out = examples.held_out};
+    const uint32_t *starts = examples.starts;
+    for (size_t r = 0; r < examples.records; r++)
+        fps_moments_add(measures.moments,
+                        starts != NULL ? starts[r + 1] - starts[r] : examples.columns);
+    size_t entries =
+        starts != NULL ? starts[examples.records] : (size_t)examples.records * examples.columns;
+    if (examples.bytes != NULL)
+        measure_bytes(examples.bytes, entries, examples.scale, &measures);
+    for (size_t i = 0; examples.bytes == NULL && i < entries; i++) {
+        double value = examples.values != NULL ? fabsf(examples.values[i]) : 1;
+        measures.largest = MAX(measures.largest, value);
+        measures.squares += value * value;
+    }
+    return measures;
+}
+
+GBytes *fps_examples_translate(GBytes *unit, const uint32_t *features, const uint32_t *classes)
+{
+    size_t size_bytes = g_bytes_get_size(unit);
+    char *copy = g_memdup2(g_bytes_get_data(unit, NULL), size_bytes);
+    const struct head *head = (void *)copy;
+    struct extents extents = extents_of(head);
+    uint32_t *columns = (void *)(copy + extents.offsets[FEATURES]);
+    double *labels = (void *)(copy + extents.offsets[LABELS]);
+    for (size_t column = 0; column < head->columns; column++)
+        if (columns[column] != FPS_NO_FEATURE)
+            columns[column] = features[columns[column]];
+    for (size_t row = 0; classes != NULL && row < (size_t)head->records + head->held_out; row++) {
+        uint32_t class = labels[row] >= 0 ? classes[(size_t)labels[row]] : UINT32_MAX;
+        labels[row] = class != UINT32_MAX ? class : FPS_NO_CLASS;
+    }
+    return g_bytes_new_take(copy, size_bytes);
+}

@@ -44,3 +44,16 @@ GBytes *fps_examples_pack(const struct fps_examples *examples);
 /* Refuses a blob on which a kernel would leave its bounds. `classes` is 0 for numeric labels. */
 bool fps_examples_check(const void *input, size_t input_bytes, uint64_t features, uint64_t classes,
                         GError **error);
+
+/* About the training records of a unit. */
+struct fps_examples_measures {
+    uint64_t records, held_out;
+    double largest, squares;
+    double moments[FPS_MOMENTS];
+};
+
+struct fps_examples_measures fps_examples_measure(GBytes *unit);
+
+/* A copy of a unit under another schema, given what fps_tabular_match_* say. `classes` is NULL if
+ * labels are numbers. */
+GBytes *fps_examples_translate(GBytes *unit, const uint32_t *features, const uint32_t *classes);

@@ -128,13 +128,3 @@ bool fps_cell_between(struct fps_cell cell, uint32_t least, uint32_t most, uint3
     g_autofree char *cause = g_strdup_printf("is not a whole number from %u to %u", least, most);
     return fps_cell_fail(cell, cause, error);
 }
-
-struct fps_layout fps_numbers_layout(const struct fps_input *input)
-{
-    static const char *const comments[] = {"#", "%", NULL};
-    return (struct fps_layout){
-        .dialect = {input->separator != NULL ? input->separator : " ",
-                    input->comment != NULL ? (const char *const *)input->comment : comments},
-        .most_fields = SIZE_MAX,
-    };
-}

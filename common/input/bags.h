@@ -68,9 +68,6 @@ bool fps_bags_add_text(struct fps_bags *bags, uint64_t line, struct fps_field id
 bool fps_cell_between(struct fps_cell cell, uint32_t least, uint32_t most, uint32_t *value,
                       GError **error);
 
-/* A layout for numbers between blanks, with the input's comments and separator if it has any. */
-struct fps_layout fps_numbers_layout(const struct fps_input *input);
-
 /* Each reads every part, and sets the record counts. */
 bool fps_corpus_text_read(struct fps_corpus_reading *reading, GError **error);
 bool fps_corpus_csv_read(struct fps_corpus_reading *reading, GError **error);

@@ -68,9 +68,10 @@ static inline bool split_bare(fps_cursor *cursor)
             stops = find_stops(window += WINDOW_BYTES, separator);
         const char *stop = window + (unsigned)__builtin_ctz(stops);
         stops &= stops - 1;
-        if (stop == at)
+        if (stop > at)
+            fields[count++] = (struct fps_field){at, (size_t)(stop - at)};
+        else if (separator != ' ' || count == 0)
             return false;
-        fields[count++] = (struct fps_field){at, (size_t)(stop - at)};
         at = stop + 1;
         if (*stop == separator)
             continue;
@@ -78,7 +79,7 @@ static inline bool split_bare(fps_cursor *cursor)
             stop = at++;
         if (*stop != '\n')
             return false;
-        cursor->record.count = count;
+        cursor->record.count = cursor->record.written = count;
         cursor->at = at;
         cursor->line++;
         return true;
@@ -261,8 +262,11 @@ static void split_general(fps_cursor *cursor)
     } else {
         at = read_fields(cursor, at);
     }
+    record->written = record->count;
     while (record->count > 0 && record->fields[record->count - 1].size == 0)
         record->count--;
+    if (splits_on_blanks(cursor))
+        record->written = record->count;
     at += strcspn(at, "\r\n");
     at += strspn(at, "\r");
     if (*at != '\n') {

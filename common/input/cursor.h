@@ -13,6 +13,7 @@ struct fps_dialect {
 struct fps_record {
     struct fps_field *fields;
     size_t count;
+    size_t written; /* the count with the empty fields at the end */
     uint64_t line;
     const char *start;
     const char *flaw; /* if set, why the last field could not be read */

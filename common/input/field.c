@@ -131,3 +131,10 @@ struct fps_shown fps_field_show(struct fps_field field)
                field.text, cut < end ? "..." : "");
     return shown;
 }
+
+bool fps_field_has_decimal_comma(struct fps_field field)
+{
+    double value = 0;
+    return memchr(field.text, ',', field.size) != NULL && fps_field_real(field, ',', &value) &&
+           !fps_field_may_be_grouped(field, ',');
+}

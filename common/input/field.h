@@ -115,6 +115,9 @@ bool fps_field_is_number(struct fps_field field);
 /* Whether `mark` could just as well group thousands here, as in 1,234. */
 bool fps_field_may_be_grouped(struct fps_field field, char mark);
 
+/* Whether it is a number with a comma that can only be a decimal mark. */
+bool fps_field_has_decimal_comma(struct fps_field field);
+
 /* Writes `value` into `digits`, which the result points into. */
 struct fps_field fps_field_decimal(uint32_t value, char digits[FPS_DECIMAL_BYTES]);
 

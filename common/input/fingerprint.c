@@ -47,6 +47,7 @@ static void hash_settings(struct fps_hasher *hasher, const struct fps_input *inp
     g_autoptr(json_t) settings = fps_settings_dump(fps_input_settings, input);
     json_object_del(settings, "path");
     json_object_del(settings, "vocabulary_file"); /* it only names the words */
+    json_object_del(settings, "labels_file");     /* it is a source of its own */
     json_object_set_new(settings, "reader", json_integer(READER_VERSION));
     g_autofree char *text = json_dumps(settings, JSON_SORT_KEYS);
     fps_hasher_add(hasher, text, strlen(text) + 1);

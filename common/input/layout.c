@@ -7,9 +7,17 @@ enum {
 static const char *const usual_comments[] = {"#", "%", NULL};
 static const char *const no_comments[] = {NULL};
 
-/* Reads until the head holds more records than there can be titles, however long the comments. */
-static bool peek_records(fps_lines *lines, const char *const *comments, struct fps_block *head,
-                         GError **error)
+struct fps_layout fps_numbers_layout(const struct fps_input *input)
+{
+    return (struct fps_layout){
+        .dialect = {input->separator != NULL ? input->separator : " ",
+                    input->comment != NULL ? (const char *const *)input->comment : usual_comments},
+        .most_fields = SIZE_MAX,
+    };
+}
+
+bool fps_layout_peek(fps_lines *lines, const char *const *comments, struct fps_block *head,
+                     GError **error)
 {
     for (bool whole = false; !whole;) {
         if (!fps_lines_peek(lines, head, &whole, error))
@@ -76,13 +84,6 @@ static bool has_commented_header(const struct fps_evidence *evidence,
            (only_candidate || fps_shape_is_header(shape, comment->records.at));
 }
 
-static bool has_decimal_comma(struct fps_field field)
-{
-    double value = 0;
-    return memchr(field.text, ',', field.size) != NULL && fps_field_real(field, ',', &value) &&
-           !fps_field_may_be_grouped(field, ',');
-}
-
 static bool has_word_ids(const struct fps_layout *layout, const struct fps_shape *shape,
                          const struct fps_sample *sample, size_t first)
 {
@@ -146,8 +147,8 @@ static void study_columns(struct fps_layout *layout, const struct fps_evidence *
     const struct fps_shape *shape = evidence->shape;
     for (size_t role = 0; role < shape->role_count; role++)
         if (shape->roles[role].is_number)
-            layout->decimal_comma |=
-                fps_sample_count(sample, first, layout->columns[role], has_decimal_comma) > 0;
+            layout->decimal_comma |= fps_sample_count(sample, first, layout->columns[role],
+                                                      fps_field_has_decimal_comma) > 0;
     layout->most_fields = most_fields(layout, shape, sample, first);
     layout->is_plain = is_plain(layout, evidence, sample, first);
 
@@ -217,7 +218,7 @@ bool fps_layout_detect(struct fps_layout *layout, fps_lines *lines, struct fps_e
 {
     char **comments = evidence->input->comment;
     layout->dialect.comments = comments != NULL ? (const char *const *)comments : usual_comments;
-    if (!peek_records(lines, layout->dialect.comments, &evidence->head, error) ||
+    if (!fps_layout_peek(lines, layout->dialect.comments, &evidence->head, error) ||
         !check_not_matrix(evidence, error) ||
         !fps_separator_detect(evidence, &layout->dialect, error))
         return false;

@@ -48,3 +48,20 @@ void fps_sheet_clear(fps_sheet *sheet)
     fps_list_clear(sheet->columns);
     g_clear_pointer(&sheet->by_name, g_hash_table_unref);
 }
+
+size_t fps_sheet_resolve(const fps_sheet *sheet, const char *key)
+{
+    size_t column = fps_sheet_find(sheet, key);
+    guint64 number = 0;
+    if (column == FPS_NO_COLUMN &&
+        g_ascii_string_to_unsigned(key, 10, 1, MAX(sheet->columns.count, 1), &number, NULL))
+        return number - 1;
+    return column;
+}
+
+struct fps_field fps_category_name(struct fps_field cell)
+{
+    struct fps_field whole = {cell.text, cell.size - 2};
+    bool has_zero = cell.size > 2 && memcmp(cell.text + whole.size, ".0", 2) == 0;
+    return has_zero && fps_field_is_integer(whole) ? whole : cell;
+}

@@ -40,8 +40,14 @@ bool fps_sheet_add(fps_sheet *sheet, const char *name, enum fps_use use, GError 
 /* The column in use that has this name in any letter case, or FPS_NO_COLUMN. */
 size_t fps_sheet_find(const fps_sheet *sheet, const char *name);
 
+/* As fps_sheet_find, but a key that is no name may be a number from 1. */
+size_t fps_sheet_resolve(const fps_sheet *sheet, const char *key);
+
 /* The first column with this use, or FPS_NO_COLUMN. */
 size_t fps_sheet_column_of(const fps_sheet *sheet, enum fps_use use);
+
+/* The category in a cell. 3.0 is 3, since pandas writes that in any column that has a gap. */
+struct fps_field fps_category_name(struct fps_field cell);
 
 void fps_sheet_clear(fps_sheet *sheet);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fps_sheet, fps_sheet_clear)

@@ -13,10 +13,14 @@ struct fps_column {
     uint64_t number;
 };
 
+typedef FPS_LIST(struct fps_column) fps_column_list;
+
 struct fps_columns {
     struct fps_column source, target, weight;
     struct fps_column user, item, rating;
     struct fps_column id, text;
+    struct fps_column label;
+    fps_column_list features, categorical, ignore;
 };
 
 enum fps_header {
@@ -35,8 +39,12 @@ struct fps_input {
     char **missing;
     char *on_error;
     char *vocabulary_file;
-    char *dataset; /* in place of `path`: what federated sites call their own files */
-    char **sites;  /* those to wait for */
+    char *labels_file;
+    double scale; /* 0 stands for 1 */
+    char **classes;
+    json_t *categories; /* lists of text, by the name or number of a column */
+    char *dataset;      /* in place of `path`: what federated sites call their own files */
+    char **sites;       /* those to wait for */
     struct fps_columns columns;
 };
 
@@ -55,7 +63,7 @@ const char *fps_input_default_format(const struct fps_input *input, const char *
 bool fps_input_refuse(const struct fps_input *input, const char *const *keys, const char *reason,
                       GError **error);
 
-/* Fails if a role in `columns`, or a key that names a further file, is set and is not one of
+/* Fails if a role in `columns`, or a key that only some formats know, is set and is not one of
  * `keys`, such as "user" or "vocabulary_file". They end with NULL. */
 bool fps_input_accept_only(const struct fps_input *input, const char *const *keys, GError **error);
 

@@ -1,0 +1,91 @@
+#include "apps/tabular/reading.h"
+
+#include "apps/tabular/census.h"
+#include "common/text.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+void fps_tabular_reading_clear(fps_tabular_reading *reading)
+{
+    g_clear_pointer(&reading->rows, fps_rows_free);
+    g_clear_pointer(&reading->own, fps_tabular_schema_free);
+    fps_mapping_clear(&reading->mapping);
+}
+
+/* A federated job does not know its files' names, so each may still tell its format. */
+static const char *format_of(const fps_job *job, const fps_source *source)
+{
+    const char *const *formats = job->app->formats;
+    bool is_open = job->input.dataset != NULL && strcmp(job->input.format, formats[0]) == 0;
+    return is_open ? fps_input_default_format(fps_source_input(source), formats)
+                   : job->input.format;
+}
+
+struct fps_rows_request fps_tabular_request(const fps_job *job, const struct fps_data *data,
+                                            bool classifies, bool is_test)
+{
+    fps_source *source = is_test ? data->test : data->input;
+    return (struct fps_rows_request){source,
+                                     is_test ? data->test_labels : data->labels,
+                                     format_of(job, source),
+                                     classifies ? FPS_LABELS_CLASSES : FPS_LABELS_NUMBERS,
+                                     job->input.scale,
+                                     .trains = !is_test,
+                                     .is_private = !is_test && job->input.dataset != NULL};
+}
+
+bool fps_tabular_read(fps_tabular_reading *reading, struct fps_rows_request request,
+                      const fps_tabular_schema *schema, uint64_t holdout_every,
+                      struct fps_plan *plan, GError **error)
+{
+    if (schema != NULL && fps_schema_is_table(schema) != (strcmp(request.format, "csv") == 0))
+        return fps_fail(
+            error, FPS_INVALID, "the model was trained on %s, so it cannot read the format \"%s\"",
+            fps_schema_is_table(schema) ? "the columns of a table" : "numbered features",
+            request.format);
+    request.sheet = schema != NULL && fps_schema_is_table(schema) ? &schema->sheet : NULL;
+    if ((reading->rows = fps_rows_read(&request, plan, error)) == NULL)
+        return false;
+    if (schema == NULL)
+        schema = reading->own =
+            fps_census_take(reading->rows, fps_source_input(request.source), holdout_every, error);
+    return schema != NULL && fps_mapping_init(&reading->mapping, reading->rows, schema, error);
+}
+
+void fps_measures_add(struct fps_examples_measures *total, const struct fps_examples_measures *more)
+{
+    total->records += more->records;
+    total->held_out += more->held_out;
+    total->largest = MAX(total->largest, more->largest);
+    total->squares += more->squares;
+}
+
+double fps_measures_bound(const struct fps_examples_measures *measures)
+{
+    int exponent = 0;
+    frexp(measures->largest, &exponent);
+    return ldexp(1, exponent);
+}
+
+double fps_measures_norm(const struct fps_examples_measures *measures)
+{
+    char text[G_ASCII_DTOSTR_BUF_SIZE];
+    return g_ascii_strtod(g_ascii_formatd(text, sizeof text, "%.2e",
+                                          measures->squares / (double)MAX(measures->records, 1)),
+                          NULL);
+}
+
+bool fps_tabular_conclude(fps_draft *draft, const fps_tabular_schema *schema,
+                          const struct fps_examples_measures *total, GError **error)
+{
+    struct fps_plan *plan = &draft->plan;
+    fps_plan_set_fact(plan, FPS_FACT_FEATURES, (double)schema->features);
+    fps_plan_set_fact(plan, FPS_FACT_CLASSES, (double)fps_tabular_class_count(schema));
+    fps_plan_set_fact(plan, FPS_FACT_TRAINING, (double)total->records);
+    fps_plan_set_fact(plan, FPS_FACT_TEST, (double)total->held_out);
+    fps_plan_set_fact(plan, FPS_FACT_LARGEST, fps_measures_bound(total));
+    fps_plan_set_fact(plan, FPS_FACT_NORM, fps_measures_norm(total));
+    g_autoptr(GBytes) bytes = fps_schema_bytes(schema);
+    return fps_draft_attach(draft, FPS_SCHEMA_ATTACHMENT, bytes, error);
+}

@@ -1,0 +1,133 @@
+/* On the coordinator: the sites' surveys to the schema that they will share. */
+#include "apps/tabular/merge.h"
+#include "apps/tabular/reading.h"
+
+#include <math.h>
+
+struct member {
+    struct fps_survey *survey;
+    struct fps_examples_measures measures;
+};
+
+typedef struct council {
+    GPtrArray *schemas;
+    GArray *members; /* in the same order */
+} council;
+
+static void clear_council(council *c)
+{
+    g_ptr_array_unref(c->schemas);
+    g_array_unref(c->members);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(council, clear_council)
+
+static json_t *parse_json(GBytes *bytes)
+{
+    return json_loadb(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes),
+                      JSON_REJECT_DUPLICATES, NULL);
+}
+
+static bool read_measures(json_t *json, struct fps_examples_measures *measures)
+{
+    json_int_t records = 0, held_out = 0;
+    double bound = 0, norm = 0;
+    if (json_unpack(json, "{sI sI sF sF}", "records", &records, "held_out", &held_out, "bound",
+                    &bound, "norm", &norm) != 0)
+        return false;
+    *measures = (struct fps_examples_measures){(uint64_t)records, (uint64_t)held_out, bound / 2,
+                                               .squares = norm * (double)records};
+    return records > 0 && records < UINT32_MAX && held_out >= 0 && held_out < UINT32_MAX &&
+           bound > 0 && bound <= 0x1p128 && norm >= 0 && norm <= 0x1p290;
+}
+
+static void admit(council *c, struct fps_survey *survey, bool classifies)
+{
+    g_autoptr(json_t) json = parse_json(survey->description);
+    struct member member = {.survey = survey};
+    g_autoptr(fps_tabular_schema) schema = fps_schema_new(json_object_get(json, "schema"), NULL);
+    if (schema == NULL || !read_measures(json, &member.measures) ||
+        classifies != (fps_tabular_class_count(schema) > 0)) {
+        survey->mismatch = g_strdup("the description of its data is damaged");
+        return;
+    }
+    g_ptr_array_add(c->schemas, g_steal_pointer(&schema));
+    g_array_append_val(c->members, member);
+}
+
+/* Of the sites that fit the elected one, which `total` gets the measures of. */
+static fps_tabular_schema *agree(const council *c, const fps_job *job,
+                                 struct fps_examples_measures *total, GError **error)
+{
+    fps_tabular_schema **schemas = (fps_tabular_schema **)c->schemas->pdata;
+    const struct member *members = (void *)c->members->data;
+    size_t leader = fps_schemas_elect(schemas, c->schemas->len);
+    g_autoptr(GPtrArray) fitting = g_ptr_array_new();
+    for (size_t i = 0; i < c->schemas->len; i++) {
+        g_autofree char *misfit = fps_schema_misfit(schemas[i], schemas[leader]);
+        if (misfit != NULL) {
+            members[i].survey->mismatch = g_strdup_printf("it does not match site %s: %s",
+                                                          members[leader].survey->site, misfit);
+        } else {
+            g_ptr_array_add(fitting, schemas[i]);
+            fps_measures_add(total, &members[i].measures);
+        }
+    }
+    return fps_schemas_merge(schemas[leader], (fps_tabular_schema **)fitting->pdata, fitting->len,
+                             &job->input, error);
+}
+
+static bool translate_unit(fps_draft *draft, size_t index, const fps_tabular_schema *own,
+                           uint32_t *const maps[2], struct fps_examples_measures *total,
+                           GError **error)
+{
+    struct fps_unit unit = draft->plan.units.at[index];
+    g_autoptr(GBytes) stored = draft->blobs.get(draft->blobs.self, &unit.digest, error);
+    if (stored == NULL)
+        return false;
+    g_autoptr(GBytes) aligned =
+        g_bytes_new(g_bytes_get_data(stored, NULL), g_bytes_get_size(stored));
+    if (!fps_examples_check(g_bytes_get_data(aligned, NULL), g_bytes_get_size(aligned),
+                            own->features, fps_tabular_class_count(own), error))
+        return false;
+    g_autoptr(GBytes) blob = fps_examples_translate(aligned, maps[0], maps[1]);
+    total->held_out += fps_examples_view(g_bytes_get_data(blob, NULL)).held_out;
+    return fps_draft_set_unit(draft, index, unit.group, unit.moments, blob, error);
+}
+
+static bool translate_test(fps_draft *draft, const fps_tabular_schema *shared,
+                           struct fps_examples_measures *total, GError **error)
+{
+    GBytes *attached = fps_draft_attachment(draft, FPS_TEST_SCHEMA_ATTACHMENT, error);
+    g_autoptr(json_t) json = attached != NULL ? parse_json(attached) : NULL;
+    g_autoptr(fps_tabular_schema) own = attached != NULL ? fps_schema_new(json, error) : NULL;
+    if (own == NULL)
+        return false;
+    g_autofree char *misfit = fps_schema_misfit(own, shared);
+    if (misfit != NULL)
+        return fps_fail(error, FPS_INVALID, "test.path does not match the sites: %s", misfit);
+    g_autofree uint32_t *features = fps_tabular_match_features(own, shared);
+    g_autofree uint32_t *classes = fps_tabular_match_classes(own, shared);
+    for (size_t index = FPS_MOST_SITES; index < draft->plan.units.count; index++)
+        if (!translate_unit(draft, index, own, (uint32_t *[]){features, classes}, total, error))
+            return false;
+    fps_draft_detach(draft, FPS_TEST_SCHEMA_ATTACHMENT);
+    return true;
+}
+
+bool fps_tabular_settle(const fps_job *job, struct fps_survey *surveys, size_t count,
+                        bool classifies, fps_draft *draft, GError **error)
+{
+    g_auto(council) c = {g_ptr_array_new_with_free_func((GDestroyNotify)fps_tabular_schema_free),
+                         g_array_new(FALSE, FALSE, sizeof(struct member))};
+    for (size_t i = 0; i < count; i++)
+        admit(&c, &surveys[i], classifies);
+    if (c.schemas->len == 0)
+        return fps_fail(error, FPS_FAILED, "no site could describe its data");
+    struct fps_examples_measures total = {0};
+    g_autoptr(fps_tabular_schema) shared = agree(&c, job, &total, error);
+    if (shared == NULL || !fps_schema_check_trainable(shared, error) ||
+        (draft->plan.units.count > FPS_MOST_SITES && !translate_test(draft, shared, &total, error)))
+        return fps_error_recode(error, FPS_INVALID);
+    draft->plan.records_read = total.records + (job->test.holdout_every != 0 ? total.held_out : 0);
+    return fps_tabular_conclude(draft, shared, &total, error);
+}

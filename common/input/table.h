@@ -1,0 +1,46 @@
+/* The steps by which a part of a table of labelled records is understood. */
+#pragma once
+
+#include "common/input/layout.h"
+#include "common/input/sheet.h"
+
+/* The top of one part. Starts as zeros, apart from the first two members. */
+typedef struct fps_table_head {
+    const struct fps_input *input;
+    const fps_sheet *known; /* the columns to expect, or NULL */
+    struct fps_layout layout;
+    struct fps_sample sample;
+    size_t first; /* the first record of data in the sample */
+    char **names; /* one for each of layout.width columns, perhaps empty; NULL without a header */
+} fps_table_head;
+
+/* Leaves layout.start NULL if the part has no records. */
+bool fps_table_head_read(fps_table_head *head, fps_lines *lines, const char *name, GError **error);
+void fps_table_head_clear(fps_table_head *head);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fps_table_head, fps_table_head_clear)
+
+/* What the sample has in a column from a record on. Empty cells and the likes of NA are neither. */
+struct fps_contents {
+    size_t numbers, words;
+};
+
+struct fps_contents fps_table_contents(const fps_table_head *head, size_t first, size_t column);
+
+/* Whether no two of those cells are alike. */
+bool fps_table_is_distinct(const fps_table_head *head, size_t first, size_t column);
+
+/* Whether the record at `index` of the sample names the columns. Fails if it is in doubt. */
+bool fps_table_is_header(const fps_table_head *head, size_t index, bool *is_header, GError **error);
+
+/* Whether `record` has a name that the settings or the known columns call for, or a well-known one
+ * for a label. */
+bool fps_table_has_names(const fps_table_head *head, const struct fps_record *record);
+bool fps_table_is_label_name(struct fps_field name);
+
+/* Fills the zeroed `sheet` from the first part. If the part `is_private`, no column has categories
+ * unless the settings say so, and an error is FPS_CONFLICT and quotes no record. */
+bool fps_table_assign(const fps_table_head *head, bool is_private, fps_sheet *sheet,
+                      GError **error);
+
+/* A column that looks like one of ids and is none of the known ones, or FPS_NO_COLUMN. */
+size_t fps_table_find_id(const fps_table_head *head);
