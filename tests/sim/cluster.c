@@ -1,4 +1,5 @@
 /* What tests do to a simulated cluster, and what they ask of it. */
+#include "common/clock.h"
 #include "tests/sim/sim_private.h"
 #include "tests/support/support.h"
 
@@ -181,11 +182,28 @@ size_t sim_units_of(const sim *cluster, size_t worker)
     return 0;
 }
 
-GBytes *sim_table(const sim *cluster, size_t table)
+static const struct fps_progress *final_progress(const sim *cluster)
 {
     const struct fps_progress *progress = fps_run_progress(cluster->run);
     ck_assert_msg(cluster->saved, "seed %" G_GUINT64_FORMAT ": %s", cluster->options.seed,
                   progress->error);
+    return progress;
+}
+
+double sim_metric(const sim *cluster, size_t metric)
+{
+    return final_progress(cluster)->driver.metrics[metric];
+}
+
+double sim_train_seconds(const sim *cluster)
+{
+    return fps_seconds(final_progress(cluster)->last_commit_us -
+                       final_progress(cluster)->started_us);
+}
+
+GBytes *sim_table(const sim *cluster, size_t table)
+{
+    final_progress(cluster);
     return g_bytes_ref(cluster->model[table]);
 }
 

@@ -194,6 +194,7 @@ void sim_activate(sim *cluster, const struct fps_mark *from)
 {
     sim_forget_run(cluster);
     cluster->run = fps_run_new(cluster->job->job, cluster->plan, cluster->holders.count, from);
+    fps_run_follow(cluster->run, cluster->options.script);
     cluster->active = true;
     for (size_t w = 0; w < cluster->workers->len; w++)
         sim_introduce(cluster, cluster->workers->pdata[w]);

@@ -193,6 +193,30 @@ START_TEST(a_job_without_workers_says_so_and_goes_on_when_one_comes)
 }
 END_TEST
 
+static double slowest_round_seconds(const sim *cluster)
+{
+    double seconds = 0;
+    for (size_t r = 2; r < sim_history(cluster)->rounds.count; r++)
+        seconds = fmax(seconds, sim_history(cluster)->rounds.at[r].seconds);
+    return seconds;
+}
+
+START_TEST(backups_win_against_stalls_and_leave_the_model_as_it_is)
+{
+    g_autoptr(direct) job = job_of(apps[_i % 3]);
+    const char *expected = undisturbed_digest(job);
+    job->job->sync.backups = 2;
+    bool lossy = _i >= 3;
+    struct sim_options options = {(uint64_t)_i, 0.02 * lossy,  0.02 * lossy,
+                                  0.02 * lossy, .stall = 0.04, .stall_seconds = 0.4};
+    g_autoptr(sim) cluster = cluster_of(job, 8, options);
+    sim_run_to_end(cluster);
+    ck_assert_str_eq(sim_model_digest(cluster), expected);
+    ck_assert_uint_gt(fps_run_progress(sim_run(cluster))->stragglers.backups_won, 0);
+    ck_assert(lossy || slowest_round_seconds(cluster) < 0.25);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("simulated faults");
@@ -205,5 +229,6 @@ Suite *test_suite(void)
     tcase_add_test(tcase, tables_and_states_larger_than_a_message_travel_in_chunks);
     tcase_add_loop_test(tcase, a_term_that_would_overflow_fails_the_job_on_any_cluster, 1, 4);
     tcase_add_test(tcase, a_job_without_workers_says_so_and_goes_on_when_one_comes);
+    tcase_add_loop_test(tcase, backups_win_against_stalls_and_leave_the_model_as_it_is, 0, 45);
     return suite;
 }

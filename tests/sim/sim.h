@@ -22,6 +22,7 @@ struct sim_options {
     unsigned checkpoint_rounds; /* between checkpoints; 0 for none */
     double stall,
         stall_seconds; /* the chance that an attempt freezes its worker, and for how long */
+    const struct fps_script *script; /* or NULL */
 };
 
 /* What happened, for tests to look at. */
@@ -94,4 +95,6 @@ size_t sim_units_of(const sim *cluster, size_t worker);
 
 /* Of a job that has finished. The strings last until the test ends. */
 const char *sim_model_digest(const sim *cluster);
+double sim_metric(const sim *cluster, size_t metric);
+double sim_train_seconds(const sim *cluster);
 GBytes *sim_table(const sim *cluster, size_t table);
