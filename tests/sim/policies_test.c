@@ -104,9 +104,9 @@ START_TEST(async_fills_its_buffer_and_weights_by_age)
     for (size_t r = 0; r + 1 < history->rounds.count; r++) {
         size_t units = 0;
         FPS_EACH (attempt, history->rounds.at[r].attempts) {
-            ck_assert_double_eq_tol(attempt->weight, pow(1 + (double)attempt->staleness, -0.5),
-                                    0.3);
-            ck_assert((attempt->weight == 1) == (attempt->staleness == 0) || attempt->units > 1);
+            if (attempt->units == 1) /* otherwise the record is of two attempts */
+                ck_assert_double_eq_tol(attempt->weight, pow(1 + (double)attempt->staleness, -0.5),
+                                        1e-12);
             oldest = MAX(oldest, attempt->staleness);
             units += attempt->units;
         }

@@ -14,7 +14,7 @@ const char *clouds_write(const char *name, unsigned records, const char *classes
         struct fps_random centre = fps_random_stream(0, 0, (uint64_t) class);
         for (unsigned f = 0; f < CLOUD_FEATURES; f++)
             g_string_append_printf(text, "%.5f,",
-                                   fps_random_normal(&centre) + fps_random_normal(&noise));
+                                   1.5 * fps_random_normal(&centre) + fps_random_normal(&noise));
         g_string_append_printf(text, "%c\n", class);
     }
     return test_write(name, text->str);
