@@ -32,8 +32,7 @@ const struct fps_setting fps_sync_settings[] = {
                 .help = "how many workers a round can do without"),
     FPS_SETTING(struct fps_sync, code, option, .fallback = "\"auto\"",
                 .choices = WORDS("auto", "fractional", "cyclic"), .when = "coded",
-                .help =
-                    "how copies are laid out; fractional if stragglers + 1 divides the workers"),
+                .help = "how copies are laid out; chosen from the number of workers by default"),
     {0},
 };
 

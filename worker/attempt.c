@@ -71,9 +71,10 @@ static bool update_one(void *context, size_t index, unsigned thread, GError **er
     fps_session *session = computation->session;
     if (session->stopping)
         return fps_fail(error, FPS_CANCELLED, "interrupted");
+    if (!fps_workspace_is_wanted(session->workspace, error))
+        return false;
     double began = fps_thread_seconds();
-    bool ok = fps_workspace_is_wanted(session->workspace, error) &&
-              fps_workspace_update(session->workspace, index, thread, error);
+    bool ok = fps_workspace_update(session->workspace, index, thread, error);
     double seconds = fps_thread_seconds() - began;
     computation->own_cpu_us += (int64_t)(seconds * 1e6);
     computation->report->cpu_seconds.at[index] +=

@@ -167,10 +167,14 @@ static bool descend(const struct fps_visit *visit, fps_contribution *out, GError
 bool fps_gradient_update(const struct fps_update *update, fps_contribution *out, GError **error)
 {
     struct fps_visit visit;
+    bool single = update->plan->tables.at[0].type == FPS_F32;
+    uint64_t kind = update->step->kind;
+    if (kind != FPS_KIND_SCORE && single != (kind == FPS_KIND_DESCEND))
+        return fps_fail(error, FPS_INVALID, "the step does not belong to the job's solver");
     if (!begin_visit(update, &visit, error))
         return false;
     visit.totals = fps_contribution_totals(out);
-    switch (update->step->kind) {
+    switch (kind) {
     case FPS_KIND_SCALE:
         return scale(&visit, out, error);
     case FPS_KIND_TRY:
