@@ -226,15 +226,24 @@ static int ascending(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-double bench_median(struct bench_samples *samples)
+double bench_quantile(struct bench_samples *samples, double share)
 {
     size_t count = samples->values.count;
     if (count == 0)
         bench_die("there are no samples");
+    const double *sorted = samples->values.at;
     qsort(samples->values.at, count, sizeof(double), ascending);
-    double median = (samples->values.at[(count - 1) / 2] + samples->values.at[count / 2]) / 2;
+    double place = share * (double)(count - 1);
+    size_t below = (size_t)place;
+    double value = sorted[below] +
+                   (place - (double)below) * (sorted[MIN(below + 1, count - 1)] - sorted[below]);
     fps_list_clear(samples->values);
-    return median;
+    return value;
+}
+
+double bench_median(struct bench_samples *samples)
+{
+    return bench_quantile(samples, 0.5);
 }
 
 void bench_report(const char *what, const char *unit, double ours, double other, double target)

@@ -55,7 +55,8 @@ struct bench_samples {
 
 void bench_add(struct bench_samples *samples, double value);
 
-/* Empties the samples. */
+/* These empty the samples. */
+double bench_quantile(struct bench_samples *samples, double share);
 double bench_median(struct bench_samples *samples);
 
 /* One row: our figure, the other, their ratio, and whether that is at most `target`. */

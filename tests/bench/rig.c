@@ -78,9 +78,16 @@ void rig_start(struct rig *rig, unsigned megabits)
         bench_die("the server did not start: %s", bench_read("server.log"));
 }
 
+void rig_free_downlinks(struct rig *rig)
+{
+    for (unsigned w = 0; w < RIG_WORKERS; w++)
+        configure(rig->hosts[SERVER_HOST], bench_format("tc qdisc del dev link%u root", w));
+}
+
 void rig_stop(struct rig *rig)
 {
-    rig_set_workers(rig, (const unsigned[RIG_WORKERS]){0});
+    for (unsigned w = 0; w < RIG_MOST_WORKERS; w++)
+        rig_set_worker(rig, w, 0);
     fps_client_free(rig->client);
     bench_stop(&rig->server, SIGTERM);
     for (size_t h = 0; h <= SERVER_HOST; h++)
@@ -89,33 +96,39 @@ void rig_stop(struct rig *rig)
 
 static void start_worker(struct rig *rig, unsigned w)
 {
-    const char *name = bench_format("w%u", w + 1);
-    const char *url = rig->hosts[w] != NULL ? bench_format("tcp://10.0.%u.1:7411", w) : RIG_URL;
-    rig->workers[w] = start(rig->hosts[w],
+    const test_process *host = w < RIG_WORKERS ? rig->hosts[w] : NULL;
+    const char *name = bench_format("w%u", w + 1), *site = bench_format("sites/%s", name);
+    const char *url = host != NULL ? bench_format("tcp://10.0.%u.1:7411", w) : RIG_URL;
+    rig->workers[w] = start(host,
                             ARGV("flexps-worker", "--server", url, "--token-file",
                                  "state/worker.token", "--name", name, "--threads", "1",
-                                 "--cache-dir", name, "--plugin-dir", bench_built("plugins")),
+                                 "--cache-dir", name, "--plugin-dir", bench_built("plugins"),
+                                 g_file_test(site, G_FILE_TEST_EXISTS) ? "--dataset" : NULL,
+                                 bench_format("d=%s", site)),
                             test_quota_folder(rig->quotas[w]), bench_format("%s.log", name));
+}
+
+void rig_set_worker(struct rig *rig, unsigned w, unsigned percent)
+{
+    g_autoptr(GError) error = NULL;
+    if (percent == 0 && rig->workers[w] != NULL) {
+        test_quota_lift(rig->quotas[w], NULL);
+        bench_stop(&rig->workers[w], SIGTERM);
+        g_clear_pointer(&rig->quotas[w], test_quota_free);
+        bench_remove(bench_format("w%u", w + 1));
+    } else if (rig->workers[w] != NULL) {
+        test_quota_set(rig->quotas[w], percent, &error);
+    } else if (percent > 0 && (rig->quotas[w] = test_quota_new(percent, &error)) != NULL) {
+        start_worker(rig, w);
+    }
+    if (error != NULL)
+        bench_die("%s", error->message);
 }
 
 void rig_set_workers(struct rig *rig, const unsigned percents[RIG_WORKERS])
 {
-    for (unsigned w = 0; w < RIG_WORKERS; w++) {
-        g_autoptr(GError) error = NULL;
-        if (percents[w] == 0 && rig->workers[w] != NULL) {
-            test_quota_lift(rig->quotas[w], NULL);
-            bench_stop(&rig->workers[w], SIGTERM);
-            g_clear_pointer(&rig->quotas[w], test_quota_free);
-            bench_remove(bench_format("w%u", w + 1));
-        } else if (rig->workers[w] != NULL) {
-            test_quota_set(rig->quotas[w], percents[w], &error);
-        } else if (percents[w] > 0 &&
-                   (rig->quotas[w] = test_quota_new(percents[w], &error)) != NULL) {
-            start_worker(rig, w);
-        }
-        if (error != NULL)
-            bench_die("%s", error->message);
-    }
+    for (unsigned w = 0; w < RIG_WORKERS; w++)
+        rig_set_worker(rig, w, percents[w]);
 }
 
 void rig_await_workers(struct rig *rig, unsigned count)
@@ -130,7 +143,7 @@ void rig_await_workers(struct rig *rig, unsigned count)
     }
 }
 
-void rig_await_iterations(struct rig *rig, const char *id, unsigned iterations)
+void rig_await_count(struct rig *rig, const char *id, const char *what, unsigned count)
 {
     struct fps_job_query query = {.id = (char *)id, .wait_ms = 1000};
     for (bool reached = false; !reached;) {
@@ -138,7 +151,7 @@ void rig_await_iterations(struct rig *rig, const char *id, unsigned iterations)
         if (!fps_client_call(rig->client, FPS_JOB_SHOW, &query, &record, FPS_QUICK_MS, NULL))
             bench_die("lost sight of the job: %s", bench_read("server.log"));
         g_autoptr(json_t) summary = json_loads(record.summary, 0, NULL);
-        reached = fps_json_number_at(summary, "iterations") >= iterations ||
+        reached = fps_json_number_at(summary, what) >= count ||
                   json_is_null(fps_json_at(summary, "waiting_for"));
         query.revision = record.revision;
         fps_wire_clear(&fps_record_schema, &record);

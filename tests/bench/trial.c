@@ -122,11 +122,11 @@ struct trial trial_run(struct rig *rig, const char *job, const char *policy, uns
     const char *id = fps_json_text_at(ticket, "id");
     double changed_at[MOST_PHASES] = {0};
     for (; trial.phases < MOST_PHASES && phases[trial.phases].iteration > 0; trial.phases++) {
-        rig_await_iterations(rig, id, phases[trial.phases].iteration);
+        rig_await_count(rig, id, "iterations", phases[trial.phases].iteration);
         rig_set_workers(rig, phases[trial.phases].percents);
         changed_at[trial.phases] = (double)g_get_real_time() / 1e6;
     }
-    rig_await_iterations(rig, id, UINT32_MAX);
+    rig_await_count(rig, id, "iterations", UINT32_MAX);
     rig_set_workers(rig, (const unsigned[RIG_WORKERS]){0});
 
     g_autoptr(json_t) summary =

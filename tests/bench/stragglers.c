@@ -1,0 +1,237 @@
+/* The six techniques, each against plain barrier rounds. Workers are real processes under CPU
+ * quotas, so that each stands for a machine. Arguments name the ones to run. It needs root. */
+#include "tests/bench/fashion.h"
+#include "tests/bench/race.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#define QUOTAS(...) ((const unsigned[]){__VA_ARGS__, 0})
+
+static unsigned at_random(G_GNUC_UNUSED unsigned label, double lot, unsigned sites)
+{
+    return (unsigned)(lot * sites);
+}
+
+/* The last site alone has the last two classes, and it has nothing else. */
+static unsigned last_apart(unsigned label, double lot, unsigned sites)
+{
+    return label >= FASHION_CLASSES - 2 ? sites - 1 : at_random(label, lot, sites - 1);
+}
+
+/* Three sites share nine tenths of each class. */
+static unsigned by_class(unsigned label, double lot, unsigned sites)
+{
+    return lot < 0.9 ? (label * sites / FASHION_CLASSES + (unsigned)(lot / 0.3)) % sites
+                     : at_random(label, (lot - 0.9) * 10, sites);
+}
+
+static const char *mlp_job(bool federated, const char *params)
+{
+    return bench_format("\"app\": \"mlp\", %s, \"params\": {%s}", fashion_members(federated),
+                        params);
+}
+
+static void report_accuracy(struct race *race, const char *what, const char *settings,
+                            struct finish plain)
+{
+    struct finish same = race_for(race, settings, plain.iterations);
+    race_report_least(bench_format("%s: points of accuracy gained in as many passes", what),
+                      100 * (same.accuracy - plain.accuracy), -1);
+}
+
+static void deadline(void)
+{
+    struct race race = {.stalls = {1, 0.2, 1}, 0.85, 3};
+    puts("Eight sites, of which one is frozen for 1 s after every 0.2 s or so; to 0.85");
+    fashion_share_out(8, at_random);
+    race_start(&race, 0, QUOTAS(20, 20, 20, 20, 20, 20, 20, 20),
+               mlp_job(true, "\"local_steps\": 50"));
+    struct finish plain = race_to_accuracy(&race, "");
+    race_report("adaptive deadline", race_to_accuracy(&race, "sync.mode=deadline"), plain, 2);
+    race_report("deadline of 0.15 s",
+                race_to_accuracy(&race, "sync.mode=deadline sync.deadline_seconds=0.15"), plain, 2);
+    rig_stop(&race.rig);
+}
+
+static void bias(void)
+{
+    struct race race = {0};
+    puts("Five sites, of which one has a quarter of the speed and alone holds two classes");
+    fashion_share_out(5, last_apart);
+    race_start(&race, 0, QUOTAS(40, 40, 40, 40, 10), mlp_job(true, "\"local_steps\": 50"));
+    struct finish plain = race_for(&race, "", 10);
+    struct finish dropping = race_for(&race, "sync.mode=deadline sync.correct_bias=false", 10);
+    struct finish corrected = race_for(&race, "sync.mode=deadline", 10);
+    printf("  after 10 passes: barrier %.4f in %.2f s, dropping %.4f in %.2f s, corrected %.4f in "
+           "%.2f s\n",
+           plain.accuracy, plain.seconds, dropping.accuracy, dropping.seconds, corrected.accuracy,
+           corrected.seconds);
+    race_report_least(
+        "the share of the lost accuracy that correction recovers",
+        (corrected.accuracy - dropping.accuracy) / (plain.accuracy - dropping.accuracy), 0.5);
+    rig_stop(&race.rig);
+}
+
+static void staleness(void)
+{
+    static const char *const policies[][2] = {
+        {"staleness of 16", "sync.mode=stale sync.staleness=16"},
+        {"async", "sync.mode=async"},
+        {"async with a buffer of 2", "sync.mode=async sync.buffer=2"},
+    };
+    struct race race = {.stalls = {4, 0.75, 0.3}, 0.865, 2};
+    puts("Four workers, each frozen for 0.3 s after every 0.75 s or so; to 0.865");
+    race_start(&race, 0, QUOTAS(35, 35, 35, 35), mlp_job(false, ""));
+    struct finish plain = race_to_accuracy(&race, "");
+    for (size_t i = 0; i < G_N_ELEMENTS(policies); i++) {
+        race_report(policies[i][0], race_to_accuracy(&race, policies[i][1]), plain, 1.5);
+        report_accuracy(&race, policies[i][0], policies[i][1], plain);
+    }
+    rig_stop(&race.rig);
+}
+
+static void coding(void)
+{
+    struct race race = {.stalls = {4, 0.4, 1, .one_at_a_time = true}, 0.865, 2};
+    puts("Four workers, one of which is frozen for 1 s after every 0.1 s or so; to 0.865");
+    race_start(&race, 0, QUOTAS(35, 35, 35, 35), mlp_job(false, ""));
+    struct finish plain = race_to_accuracy(&race, "");
+    race_report("fractional code", race_to_accuracy(&race, "sync.mode=coded sync.code=fractional"),
+                plain, 0);
+    race_report("cyclic code", race_to_accuracy(&race, "sync.mode=coded sync.code=cyclic"), plain,
+                0);
+    rig_stop(&race.rig);
+}
+
+/* In the last run, over what it would have if all took turns. */
+static double least_share(void)
+{
+    g_autoptr(json_t) summary = json_loads(bench_read("out/summary.json"), 0, NULL);
+    const json_t *sites = fps_json_at(summary, "workers");
+    double least = INFINITY, total = 0, count = (double)json_array_size(sites);
+    for (size_t i = 0; i < json_array_size(sites); i++) {
+        double rounds =
+            fps_json_number_at(json_array_get(sites, i), "counted") - 1; /* one scores */
+        least = fmin(least, rounds);
+        total += rounds;
+    }
+    return least * count / total;
+}
+
+static void selection(void)
+{
+    const char *by_lot = "select.policy=random select.count=3",
+               *by_utility = "select.policy=utility select.count=3";
+    struct race race = {.accuracy = 0.82, .first_rung = 3};
+    puts("Twelve sites with unlike classes, every third at a fifth of the speed; to 0.82");
+    fashion_share_out(12, by_class);
+    race_start(&race, 0, QUOTAS(50, 50, 10, 50, 50, 10, 50, 50, 10, 50, 50, 10),
+               mlp_job(true, "\"local_steps\": 50"));
+    struct finish random = race_to_accuracy(&race, by_lot);
+    race_report("three at random, against all", random, race_to_accuracy(&race, ""), 0);
+    race_report("three by utility, against random", race_to_accuracy(&race, by_utility), random,
+                1.5);
+    race_report_least("the rounds of the least chosen site, as a share of its turns", least_share(),
+                      0.1);
+    race_report("FedProx, against random",
+                race_to_accuracy(&race, bench_format("%s params.proximal=0.01", by_lot)), random,
+                1.5);
+    race_report("both, against random",
+                race_to_accuracy(&race, bench_format("%s params.proximal=0.01", by_utility)),
+                random, 1.5);
+    rig_stop(&race.rig);
+}
+
+static void compression(void)
+{
+    static const struct {
+        const char *name, *settings;
+        double fewer, faster;
+    } methods[] = {{"top-k", "compress.method=topk", 50, 3},
+                   {"4-bit QSGD", "compress.method=qsgd", 7, 3},
+                   {"fp16", "compress.method=fp16", 0, 0}};
+    struct race race = {.accuracy = 0.85, .first_rung = 3};
+    puts("Four sites, each with an uplink of 10 Mbit/s; to 0.85");
+    fashion_share_out(4, at_random);
+    race_start(&race, 10, QUOTAS(45, 45, 45, 45), mlp_job(true, "\"local_steps\": 50"));
+    struct finish plain = race_to_accuracy(&race, "");
+    for (size_t i = 0; i < G_N_ELEMENTS(methods); i++) {
+        race_report(methods[i].name, race_to_accuracy(&race, methods[i].settings), plain,
+                    methods[i].faster);
+        struct finish same = race_for(&race, methods[i].settings, plain.iterations);
+        race_report_least("in as many passes: times fewer bytes pushed",
+                          plain.pushed_bytes / same.pushed_bytes, methods[i].fewer);
+        race_report_least("in as many passes: points of accuracy gained",
+                          100 * (same.accuracy - plain.accuracy), -1);
+    }
+    rig_stop(&race.rig);
+}
+
+struct tail {
+    double p99_seconds, train_seconds;
+    const char *digest;
+};
+
+static struct tail tail_of(struct race *race, const char *settings)
+{
+    g_autoptr(json_t) summary = race_run(race, settings, 1);
+    g_autoptr(json_t) rounds = fps_json_from_lines(bench_read("out/rounds.jsonl"));
+    struct bench_samples seconds = {0};
+    for (size_t r = 0; r < json_array_size(rounds); r++)
+        bench_add(&seconds, fps_json_number_at(json_array_get(rounds, r), "seconds"));
+    return (struct tail){bench_quantile(&seconds, 0.99),
+                         fps_json_number_at(summary, "seconds.train"),
+                         bench_format("%s", fps_json_text_at(summary, "model_digest"))};
+}
+
+static void back_up(const char *app, const char *members)
+{
+    struct race race = {.stalls = {4, 1.2, 0.5, .one_at_a_time = true}};
+    race_start(&race, 0, QUOTAS(35, 35, 35, 35), members);
+    struct tail plain = tail_of(&race, ""), ours = tail_of(&race, "sync.backups=3");
+    if (strcmp(plain.digest, ours.digest) != 0)
+        bench_die("%s: backups changed the model", app);
+    race_report_least(
+        bench_format("%s: 99th percentile %.0f against %.0f ms, in all %.1f against %.1f s; times",
+                     app, 1e3 * ours.p99_seconds, 1e3 * plain.p99_seconds, ours.train_seconds,
+                     plain.train_seconds),
+        plain.p99_seconds / ours.p99_seconds, 2);
+    rig_stop(&race.rig);
+}
+
+static void backups(void)
+{
+    puts(
+        "Four workers, one of which is frozen for 0.5 s after every 0.3 s or so; the same digests");
+    bench_run(ARGV("flexpsctl", "generate", "graph", "--scale", "16", "--output", "graph.txt"),
+              NULL);
+    bench_run(ARGV("flexpsctl", "generate", "ratings", "--output", "ratings.txt"), NULL);
+    bench_run(ARGV("flexpsctl", "generate", "corpus", "--output", "corpus.txt"), NULL);
+    back_up("pagerank", "\"app\": \"pagerank\", \"input\": {\"path\": \"graph.txt\"}, "
+                        "\"iterations\": 400, \"params\": {\"tolerance\": 0}");
+    back_up("mf", "\"app\": \"mf\", \"input\": {\"path\": \"ratings.txt\"}, \"iterations\": 150, "
+                  "\"params\": {\"rank\": 16}");
+    back_up("lda", "\"app\": \"lda\", \"input\": {\"path\": \"corpus.txt\"}, \"iterations\": 150");
+    back_up("plugin", "\"app\": \"plugin\", \"input\": {\"path\": \"graph.txt\"}, \"iterations\": "
+                      "300, \"params\": {\"name\": \"components\", \"stop_early\": false}");
+    back_up("mlp", bench_format("%s, \"iterations\": 15", mlp_job(false, "")));
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } techniques[] = {{"deadline", deadline},   {"bias", bias},
+                      {"staleness", staleness}, {"coding", coding},
+                      {"selection", selection}, {"compression", compression},
+                      {"backups", backups}};
+    bench_start("Stragglers: mlp on Fashion-MNIST, the time of training to a test accuracy");
+    if (fashion_folder() == NULL)
+        bench_die("FASHION_MNIST must name the folder of that data set");
+    for (size_t i = 0; i < G_N_ELEMENTS(techniques); i++)
+        if (argc == 1 || g_strv_contains((const char *const *)argv + 1, techniques[i].name))
+            techniques[i].run();
+    return 0;
+}
