@@ -30,6 +30,7 @@ include apps/mf/module.am
 include apps/lda/module.am
 include apps/plugin/module.am
 include apps/tabular/module.am
+include apps/tabular/generate.am
 include apps/gradient/module.am
 include apps/gradient/model.am
 include server/module.am

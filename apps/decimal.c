@@ -71,3 +71,13 @@ char *fps_format_count(char *out, uint64_t count)
         digits++;
     return format_digits(out, count, digits);
 }
+
+char *fps_format_thousandths(char *out, int64_t thousandths)
+{
+    if (thousandths < 0)
+        *out++ = '-';
+    uint64_t size = thousandths < 0 ? -(uint64_t)thousandths : (uint64_t)thousandths;
+    out = fps_format_count(out, size / 1000);
+    *out++ = '.';
+    return format_digits(out, size % 1000, 3);
+}

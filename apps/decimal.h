@@ -24,3 +24,4 @@ struct fps_decimal fps_decimal_round(double value, int digits);
 /* These write no NUL, and return the end of the text. */
 char *fps_format_decimal(char *out, struct fps_decimal number); /* as "%e" does */
 char *fps_format_count(char *out, uint64_t count);
+char *fps_format_thousandths(char *out, int64_t thousandths); /* 1250 as 1.250 */

@@ -15,7 +15,7 @@ struct fps_options {
     char *name, *app, *state, *since, *until, *older_than, *max_size, *config_dir, *credstore;
     char *timeout, *workers, *threads, *memory, *top;
     char *scale, *degree, *users, *items, *ratings, *rank, *noise, *documents, *words, *topics,
-        *length, *seed;
+        *length, *records, *features, *classes, *nonzeros, *site, *seed;
 };
 
 typedef struct fps_ctl {
@@ -44,7 +44,8 @@ fps_command_fn fps_command_run, fps_command_check, fps_command_schema, fps_comma
 /* options.c */
 
 #define FPS_RECIPE_OPTIONS                                                                         \
-    "scale degree directed users items ratings rank noise documents words topics length seed"
+    "scale degree directed users items ratings rank noise documents words topics length "          \
+    "records features classes nonzeros site seed"
 
 /* Those of the named options that were given, as an object. A value is JSON, or else a string. */
 json_t *fps_options_given(const fps_ctl *ctl, const char *names);

@@ -2,6 +2,7 @@
 #include "apps/lda/generate.h"
 #include "apps/mf/generate.h"
 #include "apps/pagerank/generate.h"
+#include "apps/tabular/generate.h"
 #include "common/settings.h"
 #include "common/text.h"
 #include "ctl/ctl.h"
@@ -14,6 +15,7 @@ union recipe {
     struct fps_graph_recipe graph;
     struct fps_ratings_recipe ratings;
     struct fps_corpus_recipe corpus;
+    struct fps_table_recipe table; /* the largest */
 };
 
 static const struct fps_setting graph_settings[] = {
@@ -43,6 +45,30 @@ static const struct fps_setting corpus_settings[] = {
     {0},
 };
 
+static bool parse_place(G_GNUC_UNUSED const struct fps_setting *setting, json_t *value,
+                        G_GNUC_UNUSED const struct fps_origin *origin, void *field, GError **error)
+{
+    struct fps_site_place *place = field;
+    g_auto(GStrv) parts = g_strsplit(json_is_string(value) ? json_string_value(value) : "", "/", 2);
+    return (g_strv_length(parts) == 2 &&
+            g_ascii_string_to_unsigned(parts[0], 10, 1, UINT64_MAX, &place->number, NULL) &&
+            g_ascii_string_to_unsigned(parts[1], 10, 1, UINT64_MAX, &place->count, NULL)) ||
+           fps_setting_expected("K/N, as in 1/3 for the first of three sites", value, error);
+}
+
+static const struct fps_setting_type fps_type_place = {.parse = parse_place};
+
+static const struct fps_setting table_settings[] = {
+    FPS_COUNT(struct fps_table_recipe, records, 10000, 0, MANY, NULL),
+    FPS_COUNT(struct fps_table_recipe, features, 20, 0, MANY, NULL),
+    FPS_COUNT(struct fps_table_recipe, classes, 2, 0, MANY, NULL),
+    FPS_SETTING(struct fps_table_recipe, nonzeros, count, .least = 1, .most = MANY),
+    FPS_REAL(struct fps_table_recipe, noise, 0.25, 0, MANY, NULL),
+    FPS_SETTING(struct fps_table_recipe, site, place, .help = NULL),
+    FPS_COUNT(struct fps_table_recipe, seed, 1, 0, 0x1p53, NULL),
+    {0},
+};
+
 static bool write_graph(const union recipe *recipe, FILE *out, uint64_t *records, GError **error)
 {
     return fps_generate_graph(&recipe->graph, out, records, error);
@@ -58,6 +84,11 @@ static bool write_corpus(const union recipe *recipe, FILE *out, uint64_t *record
     return fps_generate_corpus(&recipe->corpus, out, records, error);
 }
 
+static bool write_table(const union recipe *recipe, FILE *out, uint64_t *records, GError **error)
+{
+    return fps_generate_table(&recipe->table, out, records, error);
+}
+
 static const struct generator {
     const char *kind;
     const struct fps_setting *settings; /* each is an option of the same name */
@@ -66,6 +97,7 @@ static const struct generator {
     {"graph", graph_settings, write_graph},
     {"ratings", ratings_settings, write_ratings},
     {"corpus", corpus_settings, write_corpus},
+    {"table", table_settings, write_table},
 };
 
 static const struct generator *find_generator(const char *kind, GError **error)
@@ -121,7 +153,7 @@ bool fps_command_generate(fps_ctl *ctl, GError **error)
     const struct generator *generator = find_generator(ctl->arguments[0], error);
     const char *path = ctl->options.output;
     uint64_t records = 0;
-    union recipe recipe = {.ratings = {0}};
+    union recipe recipe = {.table = {0}};
     if (generator == NULL || !read_recipe(ctl, generator, &recipe, error))
         return false;
     if (path == NULL || strcmp(path, "-") == 0)

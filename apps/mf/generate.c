@@ -130,18 +130,6 @@ static void shuffle(struct fps_rating *ratings, size_t count, struct fps_random 
     }
 }
 
-static char *format_thousandths(char *at, float value)
-{
-    long thousandths = lrint(value * 1e3);
-    if (thousandths < 0)
-        *at++ = '-';
-    uint64_t size = (uint64_t)labs(thousandths);
-    char *point = fps_format_count(at, size / 1000);
-    at = fps_format_count(point, 1000 + size % 1000);
-    *point = '.'; /* over the leading 1, which kept the zeros */
-    return at;
-}
-
 static void format_ratings(const void *context, size_t first, size_t end, GString *text)
 {
     const struct fps_rating *ratings = context;
@@ -152,7 +140,7 @@ static void format_ratings(const void *context, size_t first, size_t end, GStrin
             at = fps_format_count(at, ratings[i].ids[side]);
             *at++ = ' ';
         }
-        at = format_thousandths(at, ratings[i].value);
+        at = fps_format_thousandths(at, lrint(ratings[i].value * 1e3));
         *at++ = '\n';
         g_string_append_len(text, line, at - line);
     }
