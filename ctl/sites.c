@@ -85,12 +85,13 @@ bool fps_sites_rehearse(const fps_ctl *ctl, const fps_job *job, struct fps_resou
     return true;
 }
 
-/* Under other modes than the barrier, timing decides more than a script could. */
+/* Under any `sync` but the plain barrier, which a job leaves out, timing decides more than a script
+ * could. */
 static bool chose_by_speed(const fps_sighting *sighting)
 {
     g_autoptr(json_t) job = json_loads(sighting->record.submission.job, 0, NULL);
     double least_effort = fps_json_number_at(job, "params.least_effort");
-    return strcmp(fps_json_text_at(job, "sync.mode"), "barrier") == 0 &&
+    return fps_json_at(job, "sync") == NULL &&
            (strcmp(fps_json_text_at(job, "select.policy"), "utility") == 0 ||
             (least_effort > 0 && least_effort < 1));
 }

@@ -214,7 +214,7 @@ static void backups(void)
                   "\"params\": {\"rank\": 16}");
     back_up("lda", "\"app\": \"lda\", \"input\": {\"path\": \"corpus.txt\"}, \"iterations\": 150");
     back_up("plugin", "\"app\": \"plugin\", \"input\": {\"path\": \"graph.txt\"}, \"iterations\": "
-                      "300, \"params\": {\"name\": \"components\", \"stop_early\": false}");
+                      "300, \"params\": {\"name\": \"labels\", \"stop_early\": false}");
     back_up("mlp", bench_format("%s, \"iterations\": 15", mlp_job(false, "")));
 }
 
