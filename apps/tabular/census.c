@@ -172,10 +172,13 @@ static void find_categories(const fps_rows *rows, const bool *present, json_t *d
     }
     const char *name = NULL;
     json_t *values = NULL;
-    json_object_foreach(declared, name, values) for (size_t i = 0; i < json_array_size(values); i++)
-        add_finding(
-            &found[fps_sheet_resolve(&rows->sheet, name)],
-            fps_category_name(fps_text_field(json_string_value(json_array_get(values, i)))));
+    json_object_foreach(declared, name, values)
+    {
+        for (size_t i = 0; i < json_array_size(values); i++)
+            add_finding(
+                &found[fps_sheet_resolve(&rows->sheet, name)],
+                fps_category_name(fps_text_field(json_string_value(json_array_get(values, i)))));
+    }
 }
 
 static void add_columns(json_t *schema, const fps_rows *rows, const bool *present, json_t *declared)

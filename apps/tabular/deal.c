@@ -1,25 +1,29 @@
-/* Units are made in waves, each of which passes over all rows and keeps its own. */
+/* One pass puts each row on the pile of its unit. A pile that outgrows its share of the memory goes
+ * to disk, piece by piece, until its unit is built. */
 #include "apps/tabular/deal.h"
 
 #include "apps/tabular/census.h"
 #include "common/parallel.h"
+#include "common/sizes.h"
 
 enum {
     USUAL_UNITS = 64,
-
     LEAST_UNIT_RECORDS = 32,
-    MEMORY_SHARE = 4, /* a wave's rows take this part of the memory */
+    MEMORY_SHARE = 4, /* the piles take this part of the memory */
+    LEAST_PIECE_BYTES = FPS_SIZE(16 << 10, 64),
 };
 
-struct piles {
-    GString *training, *held_out;
+struct pile {
+    FPS_LIST(size_t) pieces; /* in the spool */
+    GString *rest;
 };
 
-struct wave {
+struct dealer {
     const struct fps_deal *deal;
-    size_t first, count; /* of its units */
-    struct piles *piles;
-    uint64_t dealt[2]; /* to train on, and to test on */
+    struct pile (*piles)[2]; /* by unit: to train on, and to test on */
+    uint64_t dealt[2];
+    size_t piece_bytes;
+    fps_spool *spool;
 };
 
 size_t fps_deal_units(uint64_t asked, uint64_t records, uint64_t entries)
@@ -37,15 +41,20 @@ static size_t unit_of(uint64_t index, size_t units)
     return (index + fps_mix64(index / units) % units) % units;
 }
 
-static void place(struct wave *wave, const struct fps_row *row, bool held_out)
+static bool place(struct dealer *dealer, const struct fps_row *row, bool held_out, GError **error)
 {
-    size_t unit = unit_of(wave->dealt[held_out]++, wave->deal->units) - wave->first;
-    if (unit < wave->count)
-        g_string_append_len(held_out ? wave->piles[unit].held_out : wave->piles[unit].training,
-                            (const char *)row, (gssize)fps_row_bytes(row));
+    struct pile *pile =
+        &dealer->piles[unit_of(dealer->dealt[held_out]++, dealer->deal->units)][held_out];
+    GString *rest = g_string_append_len(pile->rest, (const char *)row, (gssize)fps_row_bytes(row));
+    if (rest->len < dealer->piece_bytes)
+        return true;
+    pile->rest = g_string_new(NULL);
+    return fps_spool_add(dealer->spool, g_string_free_to_bytes(rest), fps_list_add(pile->pieces),
+                         error);
 }
 
-static bool gather(struct wave *wave, const fps_rows *rows, uint64_t holdout_every, GError **error)
+static bool gather(struct dealer *dealer, const fps_rows *rows, uint64_t holdout_every,
+                   GError **error)
 {
     for (size_t b = 0; rows != NULL && b < rows->blocks.count; b++) {
         g_autoptr(GBytes) block = fps_rows_block(rows, b, error);
@@ -54,22 +63,42 @@ static bool gather(struct wave *wave, const fps_rows *rows, uint64_t holdout_eve
         uint64_t index = rows->blocks.at[b].first;
         struct fps_pile pile = fps_pile_of(block);
         FPS_EACH_ROW (row, pile)
-            place(wave, row, fps_is_held_out(index++, holdout_every));
+            if (!place(dealer, row, fps_is_held_out(index++, holdout_every), error))
+                return false;
     }
     return true;
 }
 
-static bool build(void *context, size_t index, G_GNUC_UNUSED unsigned thread, GError **error)
+/* All rows of a pile, which is left without any. */
+static GString *pick_up(fps_spool *spool, struct pile *pile, GError **error)
 {
-    const struct wave *wave = context;
-    const struct fps_deal *deal = wave->deal;
-    const struct piles *piles = &wave->piles[index];
-    struct fps_share training = {{piles->training->str, piles->training->len}, deal->input.mapping};
-    struct fps_share held_out = {{piles->held_out->str, piles->held_out->len},
-                                 deal->test.rows != NULL ? deal->test.mapping
-                                                         : deal->input.mapping};
-    g_autoptr(GBytes) blob = fps_unit_build(deal->schema, training, held_out, error);
-    return blob != NULL && deal->take(deal->context, wave->first + index, blob, error);
+    g_autoptr(GString) rest = g_steal_pointer(&pile->rest);
+    if (pile->pieces.count == 0)
+        return g_steal_pointer(&rest);
+    g_autoptr(GString) rows = g_string_new(NULL);
+    FPS_EACH (index, pile->pieces) {
+        g_autoptr(GBytes) piece = fps_spool_take(spool, *index, error);
+        if (piece == NULL)
+            return NULL;
+        g_string_append_len(rows, g_bytes_get_data(piece, NULL), (gssize)g_bytes_get_size(piece));
+    }
+    return g_string_append_len(g_steal_pointer(&rows), rest->str, (gssize)rest->len);
+}
+
+static bool build(void *context, size_t unit, G_GNUC_UNUSED unsigned thread, GError **error)
+{
+    const struct dealer *dealer = context;
+    const struct fps_deal *deal = dealer->deal;
+    g_autoptr(GString) training = pick_up(dealer->spool, &dealer->piles[unit][0], error);
+    g_autoptr(GString) held_out =
+        training != NULL ? pick_up(dealer->spool, &dealer->piles[unit][1], error) : NULL;
+    if (held_out == NULL)
+        return false;
+    const struct fps_hand *test = deal->test.rows != NULL ? &deal->test : &deal->input;
+    g_autoptr(GBytes) blob = fps_unit_build(
+        deal->schema, (struct fps_share){{training->str, training->len}, deal->input.mapping},
+        (struct fps_share){{held_out->str, held_out->len}, test->mapping}, error);
+    return blob != NULL && deal->take(deal->context, unit, blob, error);
 }
 
 static uint64_t bytes_of(const struct fps_hand *hand)
@@ -77,30 +106,31 @@ static uint64_t bytes_of(const struct fps_hand *hand)
     return hand->rows != NULL ? hand->rows->size_bytes : 0;
 }
 
-static bool make_wave(const struct fps_deal *deal, size_t first, size_t count, GError **error)
+/* Nothing goes to disk if it all fits, or if a single unit needs all of it at once. */
+static size_t piece_bytes(const struct fps_deal *deal)
 {
-    g_autofree struct piles *piles = g_new(struct piles, count);
-    struct wave wave = {deal, first, count, .piles = piles};
-    for (size_t i = 0; i < count; i++)
-        piles[i] = (struct piles){g_string_sized_new(bytes_of(&deal->input) / deal->units),
-                                  g_string_sized_new(bytes_of(&deal->test) / deal->units)};
-    bool ok = gather(&wave, deal->input.rows, deal->holdout_every, error) &&
-              gather(&wave, deal->test.rows, 1, error) &&
-              fps_parallel_for(count, deal->resources->threads, build, &wave, error);
-    for (size_t i = 0; i < count; i++) {
-        g_string_free(piles[i].training, TRUE);
-        g_string_free(piles[i].held_out, TRUE);
-    }
-    return ok;
+    uint64_t room_bytes = deal->resources->memory_bytes / MEMORY_SHARE;
+    if (deal->units == 1 || bytes_of(&deal->input) + bytes_of(&deal->test) <= room_bytes)
+        return SIZE_MAX;
+    return MAX(room_bytes / 2 / deal->units, LEAST_PIECE_BYTES);
 }
 
 bool fps_deal(const struct fps_deal *deal, GError **error)
 {
-    uint64_t unit_bytes = (bytes_of(&deal->input) + bytes_of(&deal->test)) / deal->units + 1;
-    size_t step =
-        MAX(deal->resources->memory_bytes / MEMORY_SHARE / unit_bytes, deal->resources->threads);
-    for (size_t first = 0; first < deal->units; first += step)
-        if (!make_wave(deal, first, MIN(step, deal->units - first), error))
-            return false;
-    return true;
+    g_autoptr(fps_spool) spool = fps_spool_new(0, deal->resources->spill_dir);
+    struct dealer dealer = {deal, g_malloc0_n(deal->units, sizeof *dealer.piles),
+                            .piece_bytes = piece_bytes(deal), .spool = spool};
+    for (size_t i = 0; i < 2 * deal->units; i++)
+        dealer.piles[i / 2][i % 2].rest = g_string_new(NULL);
+    bool ok = gather(&dealer, deal->input.rows, deal->holdout_every, error) &&
+              gather(&dealer, deal->test.rows, 1, error) &&
+              fps_parallel_for(deal->units, deal->resources->threads, build, &dealer, error);
+    for (size_t i = 0; i < 2 * deal->units; i++) {
+        struct pile *pile = &dealer.piles[i / 2][i % 2];
+        fps_list_clear(pile->pieces);
+        if (pile->rest != NULL)
+            g_string_free(pile->rest, TRUE);
+    }
+    g_free(dealer.piles);
+    return ok;
 }

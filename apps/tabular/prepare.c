@@ -49,6 +49,19 @@ static void note_strangers(const fps_tabular_reading *test, struct fps_plan *pla
                           classes, fps_plural(classes));
 }
 
+static void note_namesakes(const fps_tabular_schema *schema, struct fps_plan *plan)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (uint64_t k = 0; k < fps_tabular_class_count(schema); k++) {
+        const char *name = fps_tabular_class_name(schema, k);
+        if (!g_hash_table_add(seen, g_utf8_casefold(name, -1))) {
+            fps_plan_add_note(plan, "the class \"%s\" differs from another only in letter case",
+                              fps_text_show(name).text);
+            return;
+        }
+    }
+}
+
 static bool read_test(fps_tabular_reading *test, struct fps_rows_request request,
                       const fps_tabular_schema *schema, struct fps_plan *plan, GError **error)
 {
@@ -78,6 +91,7 @@ static bool prepare_here(const fps_job *job, const struct fps_data *data, bool c
         return fps_fail(error, FPS_INVALID,
                         "test.holdout_every: %" PRIu64 " holds nothing out of %" PRIu64 " record%s",
                         every, count, fps_plural(count));
+    note_namesakes(input.own, &draft->plan);
     note_strangers(test.rows != NULL ? &test : &input, &draft->plan);
     struct fps_deal deal = {
         input.own,

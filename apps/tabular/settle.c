@@ -7,6 +7,7 @@
 struct member {
     struct fps_survey *survey;
     struct fps_examples_measures measures;
+    uint32_t skipped;
 };
 
 typedef struct council {
@@ -43,7 +44,8 @@ static bool read_measures(json_t *json, struct fps_examples_measures *measures)
 static void admit(council *c, struct fps_survey *survey, bool classifies)
 {
     g_autoptr(json_t) json = parse_json(survey->description);
-    struct member member = {.survey = survey};
+    struct member member = {
+        survey, .skipped = (uint32_t)json_integer_value(json_object_get(json, "skipped"))};
     g_autoptr(fps_tabular_schema) schema = fps_schema_new(json_object_get(json, "schema"), NULL);
     if (schema == NULL || !read_measures(json, &member.measures) ||
         classifies != (fps_tabular_class_count(schema) > 0)) {
@@ -54,8 +56,22 @@ static void admit(council *c, struct fps_survey *survey, bool classifies)
     g_array_append_val(c->members, member);
 }
 
+static void note_surplus(struct fps_plan *plan, const char *site, const fps_tabular_schema *own,
+                         const fps_tabular_schema *shared)
+{
+    FPS_EACH (column, own->sheet.columns) {
+        if (fps_use_is_feature(column->use) &&
+            fps_sheet_find(&shared->sheet, column->name) == FPS_NO_COLUMN) {
+            fps_plan_add_note(plan,
+                              "site %s: columns that most sites lack are ignored, such as \"%s\"",
+                              site, fps_text_show(column->name).text);
+            return;
+        }
+    }
+}
+
 /* Of the sites that fit the elected one, which `total` gets the measures of. */
-static fps_tabular_schema *agree(const council *c, const fps_job *job,
+static fps_tabular_schema *agree(const council *c, const fps_job *job, struct fps_plan *plan,
                                  struct fps_examples_measures *total, GError **error)
 {
     fps_tabular_schema **schemas = (fps_tabular_schema **)c->schemas->pdata;
@@ -70,6 +86,8 @@ static fps_tabular_schema *agree(const council *c, const fps_job *job,
         } else {
             g_ptr_array_add(fitting, schemas[i]);
             fps_measures_add(total, &members[i].measures);
+            plan->records_skipped += members[i].skipped;
+            note_surplus(plan, members[i].survey->site, schemas[i], schemas[leader]);
         }
     }
     return fps_schemas_merge(schemas[leader], (fps_tabular_schema **)fitting->pdata, fitting->len,
@@ -124,7 +142,7 @@ bool fps_tabular_settle(const fps_job *job, struct fps_survey *surveys, size_t c
     if (c.schemas->len == 0)
         return fps_fail(error, FPS_FAILED, "no site could describe its data");
     struct fps_examples_measures total = {0};
-    g_autoptr(fps_tabular_schema) shared = agree(&c, job, &total, error);
+    g_autoptr(fps_tabular_schema) shared = agree(&c, job, &draft->plan, &total, error);
     if (shared == NULL || !fps_schema_check_trainable(shared, error) ||
         (draft->plan.units.count > FPS_MOST_SITES && !translate_test(draft, shared, &total, error)))
         return fps_error_recode(error, FPS_INVALID);

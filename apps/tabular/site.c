@@ -2,10 +2,26 @@
  *
  *     schema              that of its own training records
  *     records, held_out   how many it trains and tests on
+ *     skipped             how many bad ones it left out
  *     bound, norm         as the plan's facts, and as coarse
  */
 #include "apps/tabular/merge.h"
 #include "apps/tabular/reading.h"
+
+enum {
+    LEAST_TO_CALL_PERSONAL = 20 /* classes */
+};
+
+/* The names of classes go to the server, so they must not be those of people, for instance. */
+static bool check_shareable(const fps_job *job, const fps_tabular_reading *input, GError **error)
+{
+    uint64_t classes = fps_tabular_class_count(input->own);
+    return job->input.classes != NULL || classes < LEAST_TO_CALL_PERSONAL ||
+           2 * classes <= input->rows->count ||
+           fps_fail(error, FPS_CONFLICT,
+                    "most of its records have a label of their own, which it does not share; check "
+                    "input.columns.label, or declare input.classes");
+}
 
 static bool keep_unit(void *context, G_GNUC_UNUSED size_t unit, GBytes *blob,
                       G_GNUC_UNUSED GError **error)
@@ -16,18 +32,20 @@ static bool keep_unit(void *context, G_GNUC_UNUSED size_t unit, GBytes *blob,
 
 /* The site's records as one unit, under the schema that `own` gets. */
 static GBytes *read_site(const fps_job *job, const struct fps_data *data, bool classifies,
-                         fps_tabular_schema **own, GError **error)
+                         fps_tabular_schema **own, uint64_t *skipped, GError **error)
 {
     g_auto(fps_tabular_reading) input = {0};
     struct fps_plan plan = {0};
     GBytes *unit = NULL;
     uint64_t every = job->test.holdout_every;
     if (fps_tabular_read(&input, fps_tabular_request(job, data, classifies, false), NULL, every,
-                         &plan, error))
+                         &plan, error) &&
+        check_shareable(job, &input, error))
         fps_deal(&(struct fps_deal){input.own, fps_tabular_hand(&input), .holdout_every = every,
                                     .units = 1, .resources = &data->resources, .take = keep_unit,
                                     .context = &unit},
                  error);
+    *skipped = plan.records_skipped;
     fps_plan_clear(&plan);
     *own = g_steal_pointer(&input.own);
     return unit;
@@ -37,14 +55,15 @@ GBytes *fps_tabular_survey(const fps_job *job, const struct fps_data *data, bool
                            GError **error)
 {
     g_autoptr(fps_tabular_schema) own = NULL;
-    g_autoptr(GBytes) unit = read_site(job, data, classifies, &own, error);
+    uint64_t skipped = 0;
+    g_autoptr(GBytes) unit = read_site(job, data, classifies, &own, &skipped, error);
     if (unit == NULL)
         return NULL;
     struct fps_examples_measures measures = fps_examples_measure(unit);
-    g_autoptr(json_t) survey =
-        json_pack("{sO sI sI sf sf}", "schema", own->json, "records", (json_int_t)measures.records,
-                  "held_out", (json_int_t)measures.held_out, "bound", fps_measures_bound(&measures),
-                  "norm", fps_measures_norm(&measures));
+    g_autoptr(json_t) survey = json_pack(
+        "{sO sI sI sI sf sf}", "schema", own->json, "records", (json_int_t)measures.records,
+        "held_out", (json_int_t)measures.held_out, "skipped", (json_int_t)skipped, "bound",
+        fps_measures_bound(&measures), "norm", fps_measures_norm(&measures));
     char *text = json_dumps(survey, JSON_COMPACT);
     return g_bytes_new_take(text, strlen(text));
 }
@@ -65,7 +84,9 @@ bool fps_tabular_enrol(const fps_job *job, const struct fps_data *data, bool cla
 {
     g_autoptr(fps_tabular_schema) shared = fps_tabular_schema_parse(schema, error);
     g_autoptr(fps_tabular_schema) own = NULL;
-    g_autoptr(GBytes) blob = shared != NULL ? read_site(job, data, classifies, &own, error) : NULL;
+    uint64_t skipped = 0;
+    g_autoptr(GBytes) blob =
+        shared != NULL ? read_site(job, data, classifies, &own, &skipped, error) : NULL;
     if (blob == NULL)
         return false;
     g_autofree char *misfit = fps_schema_misfit(own, shared);

@@ -30,14 +30,23 @@ static char *key_of(struct fps_field name)
     if (!is_code && fps_field_real(name, '.', &value) && fabs(value) < 0x1p53 &&
         value == floor(value))
         return g_strdup_printf("%" G_GINT64_FORMAT, (int64_t)value);
+    if (fps_field_among_any_case(name, (const char *[]){"true", "false", NULL}))
+        return g_ascii_strdown(name.text, (gssize)name.size);
     return g_strndup(name.text, name.size);
+}
+
+/* NumPy's 1.000000000000000000e+00 is shown as 1. */
+static char *spelling_of(struct fps_field name)
+{
+    return memchr(name.text, '.', name.size) != NULL ? key_of(name)
+                                                     : g_strndup(name.text, name.size);
 }
 
 bool fps_classes_add(fps_classes *classes, struct fps_field name)
 {
     if (fps_classes_find(classes, name) != FPS_NO_ID)
         return false;
-    g_ptr_array_add(classes->names, g_strndup(name.text, name.size));
+    g_ptr_array_add(classes->names, spelling_of(name));
     return g_hash_table_insert(classes->numbers, key_of(name),
                                GUINT_TO_POINTER(classes->names->len));
 }

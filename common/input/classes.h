@@ -1,4 +1,5 @@
-/* Classes by name. A name is text, except that 1, +1 and 1.0 are one whole number. */
+/* Classes by name. A name is text, except that 1, +1 and 1.0 are one whole number, and
+ * that true and false have no letter case. */
 #pragma once
 
 #include "common/input/field.h"

@@ -130,7 +130,7 @@ static bool starts_remark(const fps_cursor *cursor, struct fps_field before, con
         return false;
     if (splits_on_blanks(cursor))
         return *text == ' ';
-    return *text == ' ' && fps_field_is_integer(before);
+    return (*text == ' ' || text[-1] == ' ') && fps_field_is_integer(before);
 }
 
 static bool ends_line(const char *at)

@@ -120,6 +120,23 @@ bool fps_field_among(struct fps_field field, char *const *words)
     return false;
 }
 
+bool fps_field_among_any_case(struct fps_field field, const char *const *words)
+{
+    for (; *words != NULL; words++)
+        if (strlen(*words) == field.size &&
+            g_ascii_strncasecmp(*words, field.text, field.size) == 0)
+            return true;
+    return false;
+}
+
+bool fps_field_is_gap(struct fps_field field)
+{
+    static const char *const gaps[] = {"na",   "n/a", "#n/a", "<na>", "nan",
+                                       "null", "?",   "\\n",  NULL};
+    return field.size <= 4 && !g_ascii_isdigit(field.text[0]) &&
+           fps_field_among_any_case(field, gaps);
+}
+
 struct fps_shown fps_field_show(struct fps_field field)
 {
     const char *end = field.text + field.size;

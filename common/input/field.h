@@ -124,6 +124,12 @@ struct fps_field fps_field_decimal(uint32_t value, char digits[FPS_DECIMAL_BYTES
 /* Whether it is exactly one of `words`, which end with NULL or are NULL. */
 bool fps_field_among(struct fps_field field, char *const *words);
 
+/* The same in any letter case of ASCII. */
+bool fps_field_among_any_case(struct fps_field field, const char *const *words);
+
+/* Whether it is how some program writes a missing value, such as NA or ?. */
+bool fps_field_is_gap(struct fps_field field);
+
 /* The start of a field, for a message. */
 struct fps_shown {
     char text[(size_t)4 * FPS_SHOWN_CHARACTERS + sizeof "..."];

@@ -37,12 +37,13 @@ bool fps_input_accept_only(const struct fps_input *input, const char *const *key
     g_autoptr(json_t) set = fps_settings_dump(fps_input_settings, input);
     const char *role = NULL;
     json_t *value = NULL;
-    json_object_foreach(
-        json_object_get(set, "columns"), role,
-        value) if (!g_strv_contains(keys, role)) return fps_fail(error, FPS_INVALID,
-                                                                 "input.columns.%s: does not apply "
-                                                                 "to the format \"%s\"",
-                                                                 role, input->format);
+    json_object_foreach(json_object_get(set, "columns"), role, value)
+    {
+        if (!g_strv_contains(keys, role))
+            return fps_fail(error, FPS_INVALID,
+                            "input.columns.%s: does not apply to the format \"%s\"", role,
+                            input->format);
+    }
     for (const char *const *key = special; *key != NULL; key++)
         if (json_object_get(set, *key) != NULL && !g_strv_contains(keys, *key))
             return fps_fail(error, FPS_INVALID, "input.%s: does not apply to the format \"%s\"",

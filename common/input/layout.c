@@ -16,15 +16,15 @@ struct fps_layout fps_numbers_layout(const struct fps_input *input)
     };
 }
 
-bool fps_layout_peek(fps_lines *lines, const char *const *comments, struct fps_block *head,
-                     GError **error)
+bool fps_layout_peek(fps_lines *lines, const char *const *comments, size_t records,
+                     struct fps_block *head, GError **error)
 {
     for (bool whole = false; !whole;) {
         if (!fps_lines_peek(lines, head, &whole, error))
             return false;
         g_auto(fps_sample) sample;
         fps_sample_take(&sample, &(struct fps_dialect){"\t", comments}, head);
-        if (sample.records.count > FPS_MOST_TITLES ||
+        if (sample.records.count >= records ||
             (sample.records.count > 0 && head->end - head->start > AMPLE_HEAD_BYTES))
             break;
     }
@@ -218,7 +218,8 @@ bool fps_layout_detect(struct fps_layout *layout, fps_lines *lines, struct fps_e
 {
     char **comments = evidence->input->comment;
     layout->dialect.comments = comments != NULL ? (const char *const *)comments : usual_comments;
-    if (!fps_layout_peek(lines, layout->dialect.comments, &evidence->head, error) ||
+    if (!fps_layout_peek(lines, layout->dialect.comments, FPS_MOST_TITLES + 1, &evidence->head,
+                         error) ||
         !check_not_matrix(evidence, error) ||
         !fps_separator_detect(evidence, &layout->dialect, error))
         return false;

@@ -37,9 +37,9 @@ void fps_layout_clear(struct fps_layout *layout);
 /* A layout for numbers between blanks, with the input's comments and separator if it has any. */
 struct fps_layout fps_numbers_layout(const struct fps_input *input);
 
-/* Reads until the head holds more records than there can be titles, however long the comments. */
-bool fps_layout_peek(fps_lines *lines, const char *const *comments, struct fps_block *head,
-                     GError **error);
+/* Reads until the head holds so many records, or fewer if they are very long. */
+bool fps_layout_peek(fps_lines *lines, const char *const *comments, size_t records,
+                     struct fps_block *head, GError **error);
 
 /* Whether `record` says what the header does. */
 bool fps_layout_is_header(const struct fps_layout *layout, const struct fps_record *record);

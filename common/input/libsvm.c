@@ -59,13 +59,17 @@ static bool take_pairs(fps_row_writer *writer, const struct fps_record *record, 
 {
     bool ascending = true;
     uint64_t least = 0;
-    for (size_t column = first; column < record->count && record->fields[column].text[0] != '#';
-         column++) {
+    const char *remark = NULL;
+    for (size_t column = first; column < record->count && remark == NULL; column++) {
         uint64_t index = 0;
         double value = 0;
-        const char *flaw =
-            read_pair(record->fields[column], writer->reading->most_value, &index, &value);
-        if (flaw != NULL && is_query(record->fields[column]))
+        struct fps_field pair = record->fields[column];
+        const char *flaw = read_pair(pair, writer->reading->most_value, &index, &value);
+        if (flaw != NULL && (remark = memchr(pair.text, '#', pair.size)) != NULL) {
+            pair.size = (size_t)(remark - pair.text);
+            flaw = read_pair(pair, writer->reading->most_value, &index, &value);
+        }
+        if (flaw != NULL && (is_query(pair) || remark == pair.text))
             continue;
         if (flaw != NULL)
             return fail_pair(record, column, flaw, error);

@@ -73,8 +73,9 @@ const char *fps_row_class_flaw(const fps_row_writer *writer, struct fps_field na
         return "is over the " G_STRINGIFY(FPS_MOST_ID_BYTES) " bytes of a class";
     if (declared != NULL)
         return fps_classes_find(declared, name) == FPS_NO_ID ? "is not in input.classes" : NULL;
-    bool is_nan = name.size == 3 && g_ascii_strncasecmp(name.text, "nan", 3) == 0;
-    return is_nan ? "is a missing label, unless input.classes lists it" : NULL;
+    return fps_field_is_gap(name) && !fps_field_among(name, writer->reading->input->classes)
+               ? "is a missing label, unless input.classes lists it"
+               : NULL;
 }
 
 bool fps_row_label(fps_row_writer *writer, struct fps_cell cell, const struct fps_layout *layout,
@@ -87,6 +88,11 @@ bool fps_row_label(fps_row_writer *writer, struct fps_cell cell, const struct fp
         return fps_cell_real(cell, layout, &writer->target, error) &&
                (fabs(writer->target) <= FLT_MAX || fps_cell_fail(cell, "is too large", error));
     writer->class = fps_cell_field(cell);
+    if (memchr(writer->class.text, ',', writer->class.size) != NULL &&
+        fps_field_has_decimal_comma(writer->class)) {
+        writer->class = fps_row_keep(writer, writer->class.text, writer->class.size);
+        g_strdelimit((char *)writer->class.text, ",", '.');
+    }
     const char *flaw =
         fps_cell_is_empty(cell) ? "is empty" : fps_row_class_flaw(writer, writer->class);
     return flaw == NULL || fps_cell_fail(cell, flaw, error);

@@ -61,7 +61,11 @@ size_t fps_sheet_resolve(const fps_sheet *sheet, const char *key)
 
 struct fps_field fps_category_name(struct fps_field cell)
 {
+    static const char *const truths[][2] = {{"true", NULL}, {"false", NULL}};
+    if ((cell.size == 4 || cell.size == 5) && fps_field_among_any_case(cell, truths[cell.size - 4]))
+        return fps_text_field(truths[cell.size - 4][0]);
     struct fps_field whole = {cell.text, cell.size - 2};
-    bool has_zero = cell.size > 2 && memcmp(cell.text + whole.size, ".0", 2) == 0;
+    bool has_zero = cell.size > 2 && cell.text[cell.size - 1] == '0' &&
+                    (cell.text[whole.size] == '.' || cell.text[whole.size] == ',');
     return has_zero && fps_field_is_integer(whole) ? whole : cell;
 }

@@ -18,7 +18,7 @@ enum fps_use {
 };
 
 struct fps_sheet_column {
-    char *name; /* its number from 1, if the header gives none */
+    char *name; /* "3" without a header, and "column 3" where the header has a gap */
     enum fps_use use;
 };
 
@@ -46,7 +46,8 @@ size_t fps_sheet_resolve(const fps_sheet *sheet, const char *key);
 /* The first column with this use, or FPS_NO_COLUMN. */
 size_t fps_sheet_column_of(const fps_sheet *sheet, enum fps_use use);
 
-/* The category in a cell. 3.0 is 3, since pandas writes that in any column that has a gap. */
+/* The category in a cell. 3.0 is 3, since pandas writes that in any column that has a gap, and
+ * its True is the TRUE of Excel and R. */
 struct fps_field fps_category_name(struct fps_field cell);
 
 void fps_sheet_clear(fps_sheet *sheet);

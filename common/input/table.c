@@ -54,7 +54,8 @@ static bool take_number(fps_row_writer *writer, size_t column, struct fps_cell c
         return fps_field_is_number(fps_cell_field(cell))
                    ? fps_cell_real(cell, layout, &value, error)
                    : fps_cell_fail(cell,
-                                   "is not a number; list it in input.missing, or the column in "
+                                   "is not a number; write it as a plain one, or list it in "
+                                   "input.missing or the column in "
                                    "input.columns.categorical",
                                    error);
     fps_row_put(writer, column, value);
@@ -109,10 +110,7 @@ static bool take_row(void *state, const struct fps_layout *layout, const struct 
 static bool place_by_name(table *t, const fps_table_head *head, GError **error)
 {
     for (size_t place = 0; place < head->layout.width; place++) {
-        char digits[FPS_DECIMAL_BYTES];
-        struct fps_field number = fps_field_decimal((uint32_t)place + 1, digits);
-        g_autofree char *name = *head->names[place] != '\0' ? g_strdup(head->names[place])
-                                                            : g_strndup(number.text, number.size);
+        g_autofree char *name = fps_table_column_name(head, place);
         size_t column = fps_sheet_find(t->sheet, name);
         if (column == FPS_NO_COLUMN || t->places[column] == column)
             continue;
@@ -130,6 +128,12 @@ static bool place_in_order(table *t, size_t width, bool needs_label, GError **er
     if (width != count && (needs_label || width != count - 1))
         return fps_fail(error, FPS_CONFLICT, "there are %zu columns, but there should be %zu%s",
                         width, count, needs_label ? "" : ", or one fewer without the label");
+    if (width < count && fps_sheet_column_of(t->sheet, FPS_USE_ID) != FPS_NO_COLUMN &&
+        t->sheet->has_header)
+        return fps_fail(
+            error, FPS_CONFLICT,
+            "there are %zu columns, so either the id or the label is left out; add a header",
+            width);
     for (size_t column = 0; column < count; column++)
         t->places[column] = column - (width < count && column > label);
     return true;
@@ -218,6 +222,8 @@ static void note_uses(fps_reader *reader, const fps_table_head *head, const tabl
     fps_reader_note(reader, "columns: %zu of numbers, %zu of categories, %zu ignored",
                     counts[FPS_USE_NUMBER] + counts[FPS_USE_BLANK], counts[FPS_USE_CATEGORY],
                     counts[FPS_USE_NONE]);
+    if (head->layout.width > t->sheet->columns.count)
+        fps_reader_note(reader, "columns that the first part lacks are ignored");
 }
 
 static bool bind(table *t, const fps_table_head *head, struct fps_rows_reading *reading,
@@ -225,8 +231,7 @@ static bool bind(table *t, const fps_table_head *head, struct fps_rows_reading *
 {
     const struct fps_rows_request *request = reading->request;
     bool is_first = t->places == NULL, labelled = request->labelling != FPS_LABELS_IGNORED;
-    if (t->sheet == NULL &&
-        !fps_table_assign(head, request->is_private, &reading->rows->sheet, error))
+    if (t->sheet == NULL && !fps_table_assign(head, &reading->rows->sheet, error))
         return false;
     if (t->sheet == NULL)
         t->sheet = &reading->rows->sheet;
@@ -240,13 +245,14 @@ static bool read_part(table *t, struct fps_rows_reading *reading, GError **error
 {
     const char *name = fps_source_part(reading->request->source, reading->part)->name;
     fps_lines *lines = fps_reader_open(reading->reader, reading->part, error);
-    g_auto(fps_table_head) head = {reading->input, .known = t->sheet};
-    if (lines == NULL || !fps_table_head_read(&head, lines, name, error))
+    g_auto(fps_table_head) head = {name, reading->input, t->sheet,
+                                   .is_private = reading->request->is_private};
+    if (lines == NULL || !fps_table_head_read(&head, lines, error))
         return false;
     if (head.layout.start == NULL)
         return true;
     if (!bind(t, &head, reading, error))
-        return !reading->request->is_private && fps_fail_within(error, "%s:1: ", name);
+        return fps_table_fail_at(&head, error);
     note_uses(reading->reader, &head, t);
     struct fps_taker taker = {take_row, fps_row_end_block, reading->writers, NULL};
     uint64_t count = 0;

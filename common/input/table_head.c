@@ -1,78 +1,19 @@
-/* The separator, titles, header and width of a part. */
+/* The titles, header and width of a part. */
 #include "common/input/table.h"
 
 #include <inttypes.h>
 
 static const char *const no_comments[] = {NULL};
-
-/* The commonest count of written fields, and the greater in a tie. `share` gets how common it is.
- */
-static size_t usual_width(const struct fps_sample *sample, size_t first, double *share)
-{
-    const struct fps_record *records = sample->records.at;
-    size_t width = 0, most = 0, count = sample->records.count;
-    for (size_t i = first; i < count; i++) {
-        size_t alike = 0;
-        for (size_t j = i; j < count; j++)
-            alike += records[j].written == records[i].written && records[j].flaw == NULL;
-        if (alike > most || (alike == most && records[i].written > width)) {
-            most = alike;
-            width = records[i].written;
-        }
-    }
-    *share = (double)most / (double)MAX(count - first, 1);
-    return width;
-}
-
-/* A wrong separator leaves the right one inside the cells. */
-static double cell_score(struct fps_field field)
-{
-    if (fps_field_is_number(field))
-        return 4;
-    for (size_t i = 0; i < field.size; i++)
-        if (strchr("\t,;|\"", field.text[i]) != NULL)
-            return 1;
-    return 3;
-}
-
-static double separator_score(const struct fps_dialect *dialect, const struct fps_block *text)
-{
-    g_auto(fps_sample) sample;
-    fps_sample_take(&sample, dialect, text);
-    double share = 0, total = 0, cells = 0;
-    if (usual_width(&sample, 0, &share) < 2)
-        return 0;
-    FPS_EACH (record, sample.records) {
-        for (size_t column = 0; column < record->count; column++)
-            total += cell_score(record->fields[column]);
-        cells += (double)record->count;
-    }
-    return share * total / cells;
-}
-
-static const char *find_separator(struct fps_dialect dialect, const struct fps_block *text)
-{
-    static const char *const usual[] = {",", "\t", ";", "|", " ", NULL};
-    const char *best = usual[0];
-    double most = 0;
-    for (const char *const *mark = usual; *mark != NULL; mark++) {
-        dialect.separator = *mark;
-        double score = separator_score(&dialect, text);
-        if (score > most) {
-            most = score;
-            best = *mark;
-        }
-    }
-    return best;
-}
+static const char *const spaced_comments[] = {"# ", "% ", NULL};
 
 static size_t count_titles(const struct fps_sample *sample, size_t width)
 {
-    size_t titles = 0;
+    size_t titles = 0, filled = fps_sample_width(sample, 0);
     for (; titles < MIN(sample->records.count - 1, FPS_MOST_TITLES); titles++) {
         const struct fps_record *record = &sample->records.at[titles];
         bool is_alone = record->count == 1 && width > 1 && (width > 2 || record->written == 1);
-        if (!is_alone && record->written + 1 >= width)
+        bool is_sparse = filled > 3 && 2 * record->count <= filled;
+        if (!is_alone && !is_sparse && record->written + 1 >= width)
             break;
     }
     return titles;
@@ -85,7 +26,7 @@ static size_t filled_width(const fps_table_head *head, size_t written)
     for (size_t i = head->first; i < head->sample.records.count; i++)
         if (head->sample.records.at[i].written == written)
             width = MAX(width, head->sample.records.at[i].count);
-    return head->known != NULL && head->known->columns.count == written ? written : width;
+    return width;
 }
 
 static void take_names(fps_table_head *head, const struct fps_record *header, size_t written)
@@ -93,7 +34,8 @@ static void take_names(fps_table_head *head, const struct fps_record *header, si
     struct fps_layout *layout = &head->layout;
     size_t filled = filled_width(head, written);
     /* R names no column for the names of its rows. */
-    size_t shift = header->written + 1 == written && filled == written;
+    size_t shift = header->written + 1 == written && filled == written &&
+                   fps_table_is_distinct(head, head->first, 0);
     layout->width = header->written == written ? MAX(header->count, filled) : header->count + shift;
     layout->names = g_new0(char *, header->count + 1);
     for (size_t i = 0; i < header->count; i++)
@@ -131,24 +73,28 @@ static bool take_commented_names(fps_table_head *head, size_t written)
     return true;
 }
 
-static bool find_header(fps_table_head *head, const char *name, GError **error)
+static bool find_header(fps_table_head *head, GError **error)
 {
     double share = 0;
     size_t count = head->sample.records.count;
-    size_t written = usual_width(&head->sample, count > 1, &share);
+    size_t written = fps_table_usual_width(&head->sample, count > 1, &share);
     size_t titles = count_titles(&head->sample, written);
     const struct fps_record *top = &head->sample.records.at[titles];
     bool is_header = false;
+    head->line = top->line;
     if (take_commented_names(head, written))
         return true;
     if (!fps_table_is_header(head, titles, &is_header, error))
-        return fps_fail_within(error, "%s:%" PRIu64 ": ", name, top->line);
+        return false;
     if (is_header) {
         head->first = titles + 1;
         head->layout.title_count = titles;
         take_names(head, top, written);
     } else {
-        head->layout.width = filled_width(head, usual_width(&head->sample, 0, &share));
+        written = fps_table_usual_width(&head->sample, 0, &share);
+        bool is_known = head->known != NULL && head->known->columns.count == written;
+        head->layout.width = is_known ? written : filled_width(head, written);
+        head->line = head->sample.records.at->line;
     }
     return true;
 }
@@ -177,11 +123,12 @@ static void study_records(fps_table_head *head, const struct fps_block *text)
          column++)
         layout->decimal_comma =
             fps_sample_count(&head->sample, head->first, column, fps_field_has_decimal_comma) > 0;
-    /* Where a line can start with a word, "#ff0000" is one. */
+    /* Where a line can start with a word, "#ff0000" is one. Among numbers, so is Excel's "#N/A". */
     struct fps_contents first = fps_table_contents(head, head->first, 0);
-    if (head->input->comment != NULL || first.numbers > first.words)
+    bool is_numeric = first.numbers > first.words;
+    if (head->input->comment != NULL || (is_numeric && *layout->dialect.separator == ' '))
         return;
-    layout->dialect.comments = no_comments;
+    layout->dialect.comments = is_numeric ? spaced_comments : no_comments;
     uint64_t line = text->line;
     for (const char *at = text->start; at < layout->start; at++)
         line += *at == '\n';
@@ -191,23 +138,36 @@ static void study_records(fps_table_head *head, const struct fps_block *text)
     head->first = 0;
 }
 
-bool fps_table_head_read(fps_table_head *head, fps_lines *lines, const char *name, GError **error)
+bool fps_table_head_read(fps_table_head *head, fps_lines *lines, GError **error)
 {
     struct fps_layout *layout = &head->layout;
     struct fps_block text = {0};
     *layout = fps_numbers_layout(head->input);
-    if (!fps_layout_peek(lines, layout->dialect.comments, &text, error))
+    if (!fps_layout_peek(lines, layout->dialect.comments, FPS_SAMPLE_RECORDS, &text, error))
         return false;
-    if (head->input->separator == NULL)
-        layout->dialect.separator = find_separator(layout->dialect, &text);
+    layout->dialect.separator = fps_table_separator(head, &text);
     fps_sample_take(&head->sample, &layout->dialect, &text);
     if (head->sample.records.count == 0)
         return true;
-    if (!find_header(head, name, error))
-        return false;
+    if (!find_header(head, error))
+        return fps_table_fail_at(head, error);
     find_start(head, &text);
     study_records(head, &text);
     return true;
+}
+
+bool fps_table_fail_at(const fps_table_head *head, GError **error)
+{
+    bool is_sent = head->is_private && error != NULL && fps_error_status(*error) == FPS_CONFLICT;
+    return !is_sent && fps_fail_within(error, "%s:%" PRIu64 ": ", head->name, head->line);
+}
+
+char *fps_table_column_name(const fps_table_head *head, size_t column)
+{
+    if (head->names == NULL)
+        return g_strdup_printf("%zu", column + 1);
+    return *head->names[column] != '\0' ? g_strdup(head->names[column])
+                                        : g_strdup_printf("column %zu", column + 1);
 }
 
 void fps_table_head_clear(fps_table_head *head)

@@ -24,12 +24,6 @@ static void clear_assignment(assignment *a)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(assignment, clear_assignment)
 
-static char *name_of(const fps_table_head *head, size_t column)
-{
-    return head->names != NULL && *head->names[column] != '\0' ? g_strdup(head->names[column])
-                                                               : g_strdup_printf("%zu", column + 1);
-}
-
 static size_t find(const assignment *a, const char *name)
 {
     g_autofree char *folded = g_utf8_casefold(name, -1);
@@ -109,17 +103,33 @@ static bool is_free(const assignment *a, size_t column)
     return column < a->width && a->uses[column] == UNDECIDED && !a->listed[column];
 }
 
+/* pandas and R number the rows in a column with no name, which gets one when it is read back. */
+static bool is_row_number(const fps_table_head *head, size_t column)
+{
+    const char *name = head->names[column];
+    return (column == 0 && *name == '\0') || strcmp(name, "...1") == 0 ||
+           g_ascii_strncasecmp(name, "unnamed: 0", strlen("unnamed: 0")) == 0;
+}
+
+/* As in order_id, OrderId and orderID, but not in PAID. */
+static bool is_named_like_id(const char *name)
+{
+    size_t size = strlen(name);
+    if (size < 3 || g_ascii_strcasecmp(name + size - 2, "id") != 0)
+        return g_ascii_strcasecmp(name, "index") == 0;
+    return strchr("_ .-", name[size - 3]) != NULL ||
+           (name[size - 2] == 'I' && (name[size - 1] == 'd' || !g_ascii_isupper(name[size - 3])));
+}
+
 static bool is_id(const fps_table_head *head, size_t column)
 {
-    g_autofree char *name = g_ascii_strdown(head->names[column], -1);
-    if (strcmp(name, "id") == 0)
+    if (g_ascii_strcasecmp(head->names[column], "id") == 0 || is_row_number(head, column))
         return true;
-    bool is_unnamed = *name == '\0' || strcmp(name, "unnamed: 0") == 0;
-    bool is_suffixed = g_str_has_suffix(name, "_id") || g_str_has_suffix(name, " id") ||
-                       g_str_has_suffix(head->names[column], "Id") ||
-                       g_str_has_suffix(head->names[column], "ID");
-    return column == 0 &&
-           (is_unnamed || (is_suffixed && fps_table_is_distinct(head, head->first, 0)));
+    if ((column > 0 && !is_row_number(head, column - 1)) || !is_named_like_id(head->names[column]))
+        return false;
+    struct fps_contents contents = fps_table_contents(head, head->first, column);
+    return contents.integers == contents.numbers &&
+           fps_table_is_distinct(head, head->first, column);
 }
 
 size_t fps_table_find_id(const fps_table_head *head)
@@ -162,16 +172,18 @@ static size_t guess_label(const assignment *a)
     return last;
 }
 
-static bool guess_feature(assignment *a, size_t column, bool is_private, GError **error)
+static bool guess_feature(assignment *a, size_t column, GError **error)
 {
     const fps_table_head *head = a->head;
     struct fps_contents contents = fps_table_contents(head, head->first, column);
-    a->uses[column] = contents.numbers > 0 ? FPS_USE_NUMBER : FPS_USE_BLANK;
-    if (contents.words <= contents.numbers)
+    /* The first amount is then refused, where it would silently have become a category. */
+    size_t numbers = contents.numbers + contents.amounts;
+    a->uses[column] = numbers > 0 ? FPS_USE_NUMBER : FPS_USE_BLANK;
+    if (contents.words - contents.amounts <= numbers)
         return true;
     a->uses[column] = FPS_USE_CATEGORY;
-    g_autofree char *name = name_of(head, column);
-    if (is_private)
+    g_autofree char *name = fps_table_column_name(head, column);
+    if (head->is_private)
         return fps_fail(error, FPS_CONFLICT,
                         "the column \"%s\" holds words, which a site shares only if the job asks; "
                         "name it in input.columns.categorical or input.columns.ignore",
@@ -184,7 +196,7 @@ static bool guess_feature(assignment *a, size_t column, bool is_private, GError 
                     fps_text_show(name).text);
 }
 
-static bool guess_rest(assignment *a, bool is_private, GError **error)
+static bool guess_rest(assignment *a, GError **error)
 {
     const struct fps_columns *asked = &a->head->input->columns;
     guess_ids(a);
@@ -198,13 +210,13 @@ static bool guess_rest(assignment *a, bool is_private, GError **error)
     for (size_t column = 0; column < a->width; column++) {
         if (is_free(a, column) && asked->features.count > 0)
             a->uses[column] = FPS_USE_NONE;
-        if (a->uses[column] == UNDECIDED && !guess_feature(a, column, is_private, error))
+        if (a->uses[column] == UNDECIDED && !guess_feature(a, column, error))
             return false;
     }
     return true;
 }
 
-bool fps_table_assign(const fps_table_head *head, bool is_private, fps_sheet *sheet, GError **error)
+bool fps_table_assign(const fps_table_head *head, fps_sheet *sheet, GError **error)
 {
     size_t width = head->layout.width;
     if (width < 2)
@@ -215,14 +227,14 @@ bool fps_table_assign(const fps_table_head *head, bool is_private, fps_sheet *sh
                             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     for (size_t column = width; column-- > 0;) {
         a.uses[column] = UNDECIDED;
-        if (head->names != NULL)
+        if (head->names != NULL && *head->names[column] != '\0')
             g_hash_table_insert(a.places, g_utf8_casefold(head->names[column], -1),
                                 GSIZE_TO_POINTER(column + 1));
     }
     sheet->has_header = head->names != NULL;
-    bool ok = follow_settings(&a, error) && guess_rest(&a, is_private, error);
+    bool ok = follow_settings(&a, error) && guess_rest(&a, error);
     for (size_t column = 0; ok && column < width; column++) {
-        g_autofree char *name = name_of(head, column);
+        g_autofree char *name = fps_table_column_name(head, column);
         ok = fps_sheet_add(sheet, name, a.uses[column], error);
     }
     return ok;

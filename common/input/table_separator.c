@@ -1,0 +1,101 @@
+/* What stands between the cells of a part. */
+#include "common/input/table.h"
+
+static const char *const separators[] = {",", "\t", ";", "|", " ", NULL};
+
+size_t fps_table_usual_width(const struct fps_sample *sample, size_t first, double *share)
+{
+    const struct fps_record *records = sample->records.at;
+    size_t width = 0, most = 0, count = sample->records.count;
+    for (size_t i = first; i < count; i++) {
+        size_t alike = 0;
+        for (size_t j = i; j < count; j++)
+            alike += records[j].written == records[i].written && records[j].flaw == NULL;
+        if (alike > most || (alike == most && records[i].written > width)) {
+            most = alike;
+            width = records[i].written;
+        }
+    }
+    *share = (double)most / (double)MAX(count - first, 1);
+    return width;
+}
+
+/* A wrong separator leaves the right one inside the cells. */
+static double cell_score(struct fps_field field)
+{
+    if (fps_field_is_number(field))
+        return 4;
+    for (size_t i = 0; i < field.size; i++)
+        if (strchr("\t,;|\"", field.text[i]) != NULL)
+            return 1;
+    return 3;
+}
+
+static double separator_score(const struct fps_dialect *dialect, const struct fps_block *text)
+{
+    g_auto(fps_sample) sample;
+    fps_sample_take(&sample, dialect, text);
+    double share = 0, total = 0, cells = 0;
+    if (fps_table_usual_width(&sample, 0, &share) < 2)
+        return 0;
+    FPS_EACH (record, sample.records) {
+        for (size_t column = 0; column < record->count; column++)
+            total += cell_score(record->fields[column]);
+        cells += (double)record->count;
+    }
+    return share * total / cells;
+}
+
+/* Excel may name the separator on a line of its own, which this passes. */
+static const char *take_announced(struct fps_block *text)
+{
+    if (text->end - text->start < (ptrdiff_t)sizeof "sep=,")
+        return NULL;
+    const char *at = text->start + (memcmp(text->start, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
+    for (const char *const *mark = separators; *mark != NULL; mark++) {
+        if (strncmp(at, "sep=", 4) == 0 && at[4] == **mark && (at[5] == '\r' || at[5] == '\n')) {
+            text->start = strchr(at, '\n') + 1;
+            text->line++;
+            return *mark;
+        }
+    }
+    return NULL;
+}
+
+/* A single column has no separator, so its cells may hold spaces and commas. */
+static bool is_one_known_column(const fps_table_head *head, const struct fps_block *text)
+{
+    g_auto(fps_sample) sample;
+    fps_sample_take(&sample, &(struct fps_dialect){"\t", head->layout.dialect.comments}, text);
+    const struct fps_record *top = sample.records.at;
+    if (sample.records.count == 0 || top->written > 1)
+        return false;
+    g_autofree char *name = g_strndup(top->fields->text, top->fields->size);
+    return fps_sheet_find(head->known, name) != FPS_NO_COLUMN;
+}
+
+static const char *find_separator(const fps_table_head *head, const struct fps_block *text)
+{
+    if (head->known != NULL && head->known->has_header && is_one_known_column(head, text))
+        return "\t";
+    struct fps_dialect dialect = head->layout.dialect;
+    const char *best = separators[0];
+    double most = 0;
+    for (const char *const *mark = separators; *mark != NULL; mark++) {
+        dialect.separator = *mark;
+        double score = separator_score(&dialect, text);
+        if (score > most) {
+            most = score;
+            best = *mark;
+        }
+    }
+    return best;
+}
+
+const char *fps_table_separator(const fps_table_head *head, struct fps_block *text)
+{
+    const char *announced = take_announced(text);
+    if (head->input->separator != NULL)
+        return head->input->separator;
+    return announced != NULL ? announced : find_separator(head, text);
+}
