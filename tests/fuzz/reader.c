@@ -15,10 +15,14 @@ enum {
 static const struct format {
     const char *name;
     fuzz_read_fn *read;
+    const char *setting; /* of input.format, if not the name */
 } formats[] = {
-    {"edges", fuzz_read_graph},     {"mtx", fuzz_read_matrix},  {"adjacency", fuzz_read_graph},
-    {"ratings", fuzz_read_ratings}, {"text", fuzz_read_corpus}, {"csv", fuzz_read_corpus},
-    {"uci", fuzz_read_corpus},      {"ldac", fuzz_read_corpus},
+    {"edges", fuzz_read_graph, NULL},     {"mtx", fuzz_read_matrix, NULL},
+    {"adjacency", fuzz_read_graph, NULL}, {"ratings", fuzz_read_ratings, NULL},
+    {"text", fuzz_read_corpus, NULL},     {"csv", fuzz_read_corpus, NULL},
+    {"uci", fuzz_read_corpus, NULL},      {"ldac", fuzz_read_corpus, NULL},
+    {"libsvm", fuzz_read_labelled, NULL}, {"idx", fuzz_read_labelled, NULL},
+    {"table", fuzz_read_labelled, "csv"},
 };
 
 static const struct format *format;
@@ -49,6 +53,14 @@ static const struct choice {
     {'8', "columns.text", "\"b\""},
     {'9', "columns.id", "\"a\""},
     {'0', "columns.id", "1"},
+    {'a', "columns.label", "1"},
+    {'b', "columns.label", "\"b\""},
+    {'c', "columns.categorical", "[2]"},
+    {'f', "columns.features", "[\"a\", 3]"},
+    {'g', "columns.ignore", "[1]"},
+    {'k', "classes", "[0, 1, \"NA\"]"},
+    {'v', "categories", "{\"2\": [\"x\", 3], \"a\": []}"},
+    {'x', "scale", "1e20"},
 };
 
 int LLVMFuzzerInitialize(int *argc, char ***argv)
@@ -66,7 +78,8 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 
 static void parse_settings(const char *letters, struct fps_input *input)
 {
-    g_autoptr(json_t) section = json_pack("{ss}", "format", format->name);
+    g_autoptr(json_t) section =
+        json_pack("{ss}", "format", format->setting != NULL ? format->setting : format->name);
     for (size_t i = 0; i < G_N_ELEMENTS(choices); i++)
         if (strchr(letters, choices[i].letter) != NULL)
             fps_settings_override(section, choices[i].key,

@@ -19,3 +19,7 @@ fuzz_read_fn fuzz_read_ratings;
 fuzz_read_fn fuzz_read_matrix;
 
 fuzz_read_fn fuzz_read_corpus;
+
+/* n: labels are numbers. e: every third record is held out. P: the source is a site's. p: it is
+ * then read again as records to predict. */
+fuzz_read_fn fuzz_read_labelled;

@@ -5,6 +5,12 @@
 #define BANNER "%%MatrixMarket matrix coordinate "
 /* Enough records that the reader goes on to further blocks. */
 #define MANY(text) text text text text text text text text text text text text
+#define COLUMNS(categories)                                                                        \
+    "{\"version\": 1, \"header\": true, \"columns\": [{\"name\": \"i\", \"use\": \"id\"},"         \
+    " {\"name\": \"a\", \"use\": \"number\", \"gaps\": true}, {\"name\": \"b\", \"use\": "         \
+    "\"blank\"},"                                                                                  \
+    " {\"name\": \"c\", \"use\": \"category\", \"categories\": [" categories "]},"                 \
+    " {\"name\": \"z\", \"use\": \"ignored\"}, {\"name\": \"y\", \"use\": \"label\"}]}"
 
 const struct fuzz_sample fuzz_samples[] = {
     {"job", "{\"app\": \"pagerank\", \"input\": {\"path\": \"a.mtx.gz\"}, \"init\": \"../old\","
@@ -60,5 +66,25 @@ const struct fuzz_sample fuzz_samples[] = {
 
     {"ldac", "\n2 0:1 5:3\n0\n1 2:2\n"},
     {"ldac", "s\n% note\n" MANY("3 1:1 20:2 1:0\n2 7:1\n") FUZZ_DIVIDER "1 9:9"},
+
+    {"libsvm", "p\n+1 1:0.5 3:1\n-1 qid:2 7:1 0:2 # note\n+1\n"},
+    {"libsvm", "sek\n" MANY("1 1:1 20:1\n0 5000000000:2\nx\n") FUZZ_DIVIDER "1.0 2:1"},
+    {"libsvm", "nx\n0.5 1:1e3\n-2 2:255\n"},
+
+    {"table", "p\nid,a,b,label\np,1,red,cat\nq,,\"x,y\",dog\n"},
+    {"table", "en\nTitle\n;a;b\n" MANY("0;0,5;1\n1;2;3,5\n") FUZZ_DIVIDER "b;a\n1;2\n"},
+    {"table", "Pcm\na\tc\ty\n" MANY("NA\tx\t0\n2\t3.0\t1\n") FUZZ_DIVIDER "5\tz\t1\n"},
+    {"table", "vkps\na,b,y\n" MANY(",x,0\n,3,1\n,z,NA\n")},
+    {"table", "x\n# a b y\n1 2 0\n3 4 1\n"},
+    {"table", "agp\nsep=;\n0;1;2\n1;$5;TRUE\n0;7%;false\n"},
+    {"table", "bf\n\"a\",\"b\",\"c\"\n\"1\",1,0,2\n\"2\",3,1,4\n"},
+
+    {"schema",
+     "{\"version\": 1, \"scale\": 0.5, \"classes\": [\"-1\", \"+1\"], \"indices\": "
+     "\"0,2-9\"}" FUZZ_DIVIDER
+     "{\"version\": 1, \"scale\": 0.5, \"classes\": [\"1\", \"x\"], \"indices\": \"5-20\"}"},
+    {"schema",
+     "{\"version\": 1, \"width\": 4, \"indices\": \"1-4\"}" FUZZ_DIVIDER COLUMNS("\"x\"")},
+    {"schema", COLUMNS("\"red\", \"blue\"") FUZZ_DIVIDER COLUMNS("\"red\", \"green\"")},
     {0},
 };

@@ -190,8 +190,22 @@ static void save_samples(void)
         save(sample->target, sample->text, strlen(sample->text));
         if (strcmp(sample->target, "job") == 0)
             save_resolved(sample->text);
-        else if (sample == fuzz_samples || strcmp(sample->target, sample[-1].target) != 0)
+        else if (strcmp(sample->target, "schema") != 0 &&
+                 strcmp(sample->target, sample[-1].target) != 0)
             save_compressed(sample);
+    }
+}
+
+/* Two records of eight bytes each, in every type, and then their labels. */
+static void save_idx(void)
+{
+    static const uint8_t types[][2] = {{0x08, 8}, {0x09, 8}, {0x0b, 4},
+                                       {0x0c, 2}, {0x0d, 2}, {0x0e, 1}};
+    char seed[] = "p\n\0\0T\2\0\0\0\2\0\0\0W?1234567@7654321" FUZZ_DIVIDER "\0\0\10\1\0\0\0\2\0\1";
+    for (size_t i = 0; i < G_N_ELEMENTS(types); i++) {
+        seed[4] = (char)types[i][0];
+        seed[13] = (char)types[i][1];
+        save("idx", seed, sizeof seed - 1);
     }
 }
 
@@ -203,6 +217,7 @@ int main(int argc, char **argv)
     }
     folder = argv[1];
     save_samples();
+    save_idx();
     save_every_message();
     save_plans();
     for (uint64_t table = 0; table <= FPS_COUNTS; table++) {
