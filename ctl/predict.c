@@ -52,6 +52,22 @@ static bool check_override(const char *override, GError **error)
                     override);
 }
 
+/* The model has the roles of a table's columns, apart from the id. */
+static bool check_roles(const fps_job *job, const fps_job *trained, GError **error)
+{
+    static const char *const roles[] = {"label", "features", "categorical", "ignore"};
+    g_autoptr(json_t) now = fps_settings_dump(fps_input_settings, &job->input);
+    g_autoptr(json_t) then = fps_settings_dump(fps_input_settings, &trained->input);
+    for (size_t i = 0; i < G_N_ELEMENTS(roles); i++) {
+        json_t *asked = json_object_get(json_object_get(now, "columns"), roles[i]);
+        if (asked != NULL &&
+            !json_equal(asked, json_object_get(json_object_get(then, "columns"), roles[i])))
+            return fps_fail(error, FPS_INVALID, "--set input.columns.%s: does not apply to predict",
+                            roles[i]);
+    }
+    return true;
+}
+
 /* A job with nothing but the records to predict, so that it needs no other file and no sites. */
 static fps_job *reading_job(const fps_ctl *ctl, const fps_job *trained, GError **error)
 {
@@ -152,7 +168,7 @@ bool fps_command_predict(fps_ctl *ctl, GError **error)
     if (trained == NULL || !check_applies(&query, error))
         return false;
     g_autoptr(fps_job) job = reading_job(ctl, trained, error);
-    if (job == NULL)
+    if (job == NULL || !check_roles(job, trained, error))
         return false;
     struct fps_data data = {0};
     bool ok = fps_open_data(ctl, job, &data, error);

@@ -163,15 +163,30 @@ static bool place_columns(table *t, const fps_table_head *head, bool needs_label
     return true;
 }
 
+/* Follows input.columns.id where it differs from what the model was trained with. */
+static bool place_asked_id(table *t, const fps_table_head *head, GError **error)
+{
+    const struct fps_column *asked = &head->input->columns.id;
+    size_t known = asked->name != NULL ? fps_sheet_find(t->sheet, asked->name) : asked->number - 1;
+    if (!fps_column_is_set(asked) ||
+        (known != FPS_NO_COLUMN && known == fps_sheet_column_of(t->sheet, FPS_USE_ID)))
+        return true;
+    if (head->names == NULL)
+        return fps_fail(error, FPS_CONFLICT,
+                        "another column of ids needs a header (input.columns.id)");
+    for (t->id = 0; t->id < head->layout.width; t->id++)
+        if (asked->name != NULL ? g_ascii_strcasecmp(head->names[t->id], asked->name) == 0
+                                : t->id == known)
+            return true;
+    return fps_fail(error, FPS_CONFLICT, "there is no such column as input.columns.id gives");
+}
+
 /* Only predictions need ids, and they may have a column of them that the model never saw. */
 static bool place_id(table *t, const fps_table_head *head, struct fps_rows_reading *reading,
                      bool is_first, GError **error)
 {
-    const char *asked = head->input->columns.id.name;
-    for (size_t place = 0; asked != NULL && head->names != NULL && place < head->layout.width;
-         place++)
-        if (g_ascii_strcasecmp(head->names[place], asked) == 0)
-            t->id = place;
+    if ((is_first || head->names != NULL) && !place_asked_id(t, head, error))
+        return false;
     if (t->id == FPS_NO_COLUMN && t->sheet->has_header)
         t->id = fps_table_find_id(head);
     if (is_first)

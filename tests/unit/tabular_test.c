@@ -107,19 +107,37 @@ static bool take_batch(void *context, const struct fps_tabular_batch *batch,
     return true;
 }
 
-START_TEST(records_to_predict_are_matched_to_the_model)
+static void check_query(const char *trained, const char *text, struct fps_column id,
+                        const char *expected)
 {
-    const char *name = strchr(queries[_i].trained, ':') != NULL ? "a.svm" : "a.csv";
-    g_autoptr(direct) run = prepared(name, queries[_i].trained, NULL, USUAL);
+    g_autoptr(direct) run =
+        prepared(strchr(trained, ':') != NULL ? "a.svm" : "a.csv", trained, NULL, USUAL);
     g_autoptr(fps_tabular_schema) schema = tabular_schema(run);
     struct fps_input input = run->job->input;
-    input.path = (char *[]){(char *)write_parts("query", queries[_i].text), NULL};
+    input.path = (char *[]){(char *)write_parts("query", text), NULL};
+    input.columns.id = id;
     g_autoptr(fps_source) source = fps_source_open(&input, &run->resources, NULL);
     struct answers answers = {schema, ""};
     g_autoptr(GError) error = NULL;
     if (!fps_tabular_scan(source, schema, take_batch, &answers, &error))
         ck_assert_str_eq(answers.text, "");
-    assert_outcome(answers.text, error, queries[_i].expected);
+    assert_outcome(answers.text, error, expected);
+}
+
+START_TEST(records_to_predict_are_matched_to_the_model)
+{
+    check_query(queries[_i].trained, queries[_i].text, (struct fps_column){0},
+                queries[_i].expected);
+}
+END_TEST
+
+START_TEST(records_to_predict_may_have_other_ids)
+{
+    const char *text = "a,c,who\n5,red,ann\n";
+    check_query(NAMED, text, (struct fps_column){(char *)"WHO", 0}, "ann a:5 c=red:1;");
+    check_query(NAMED, text, (struct fps_column){NULL, 3}, "ann a:5 c=red:1;");
+    check_query(NAMED, text, (struct fps_column){(char *)"z", 0}, "!no such column");
+    check_query(NAMED, "7,5,red\n", (struct fps_column){NULL, 1}, "!needs a header");
 }
 END_TEST
 
@@ -224,6 +242,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, records_to_predict_are_matched_to_the_model, 0,
                         G_N_ELEMENTS(queries));
     tcase_add_loop_test(tcase, units_do_not_depend_on_threads_or_memory, 0, 2);
+    tcase_add_test(tcase, records_to_predict_may_have_other_ids);
     tcase_add_test(tcase, a_very_wide_table_is_read);
     tcase_add_test(tcase, a_column_of_names_is_refused_however_long_the_lines);
     tcase_add_test(tcase, the_plan_says_what_was_decided);
