@@ -85,6 +85,37 @@ START_TEST(an_lda_folder_of_format_1_still_predicts)
 }
 END_TEST
 
+static const struct {
+    const char *app, *file, *records, *params, *answer;
+    double objective; /* that one iteration from scratch does not get below */
+} learners[] = {
+    {"linear", "pets.csv",
+     "id,size,colour,kind\np1,1,red,cat\np2,1.5,blue,cat\np3,,red,cat\np4,6,blue,dog\n"
+     "p5,5,green,dog\np6,7.5,blue,dog\n",
+     "{}", "p3\t0.8938", 1.7},
+    {"mlp", "farm.svm", "ant 1:1\nant 1:1 7:0.5\nbee 2:1\nbee 2:1 7:0.5\ncow 3:1\ncow 3:1 7:0.5\n",
+     "{\"hidden\": [4]}", "4\t0.0733", 1.0},
+};
+
+START_TEST(a_linear_or_mlp_folder_of_format_1_still_predicts_and_starts_a_job)
+{
+    const char *folder = fixture(test_format("%s-1", learners[_i].app)), *file = learners[_i].file;
+    test_write(file, learners[_i].records);
+    assert_contains(command_run(0, "flexpsctl predict %s %s --probabilities", folder, file)->out,
+                    learners[_i].answer);
+    assert_refused(2, "input.columns.ignore: does not apply",
+                   "flexpsctl predict %s %s --set input.columns.ignore=2", folder, file);
+    test_write(
+        "job.json",
+        test_format(
+            "{\"app\": \"%s\", \"input\": {\"path\": \"%s\"}, \"params\": %s, \"iterations\": 1}",
+            learners[_i].app, file, learners[_i].params));
+    json_t *summary = system_json(
+        command_run(0, "flexpsctl run job.json --local --json --set init=%s", folder)->out);
+    ck_assert_double_lt(fps_json_number_at(summary, "metrics.objective"), learners[_i].objective);
+}
+END_TEST
+
 START_TEST(a_plugin_folder_of_format_1_still_starts_a_job)
 {
     test_write("loops.txt", "a a\nb b\nc c\n");
@@ -106,6 +137,8 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_job_that_cannot_fit_is_refused_with_the_estimate);
     tcase_add_test(tcase, an_mf_folder_of_format_1_still_predicts);
     tcase_add_test(tcase, an_lda_folder_of_format_1_still_predicts);
+    tcase_add_loop_test(tcase, a_linear_or_mlp_folder_of_format_1_still_predicts_and_starts_a_job,
+                        0, G_N_ELEMENTS(learners));
     tcase_add_test(tcase, a_plugin_folder_of_format_1_still_starts_a_job);
     return suite;
 }
