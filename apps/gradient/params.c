@@ -3,7 +3,7 @@
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 #define FEDPROX_LEAST_EFFORT 0.125
-#define USUAL_MOMENTUM 0.9
+#define USUAL_MOMENTUM 0.7 /* less than is usual, since local steps have smoothed the gradient */
 
 enum {
     MOST_WIDTH = 65536,
@@ -56,7 +56,7 @@ static const struct fps_setting_type fps_type_hidden = {
     FPS_SETTING(params_t, local_rate, real, .least = 1e-30, .most = 1e30, .when = (solvers),       \
                 .help = "the rate of a unit's own steps; chosen likewise"),                        \
     FPS_SETTING(params_t, momentum, real, .least = 1e-6, .most = 0.9999, .when = (solvers),        \
-                .help = "of the optimizers momentum and adam; 0.9 by default"),                    \
+                .help = "of the optimizers momentum and adam; 0.7 by default"),                    \
     FPS_SETTING(params_t, decay, real, .fallback = "0.95", .most = 1, .when = (solvers),           \
                 .help = "the share of both rates that is gone by the last iteration"),             \
     FPS_SETTING(params_t, batch, count, .fallback = "32", .least = 1, .most = 1e9,                 \

@@ -97,33 +97,36 @@ static bool has_enough(fps_run *run, struct fps_actions *actions)
     return is_full(run);
 }
 
-/* The part of one step by every worker that an arrival is. */
+/* The part that an arrival is of one step by all who are at work at once. */
 static double share_of(const fps_run *run, const struct fps_attempt *attempt)
 {
     double workers = 0;
     FPS_EACH (member, run->members)
         workers += member->in_step;
     double records = (double)run->members.at[attempt->seat].news.records;
-    return records > 0 ? records / fmax((double)fps_run_site_records(run), records)
-                       : 1 / fmax(workers, 1);
+    double share = records > 0 ? records / fmax((double)fps_run_site_records(run), records)
+                               : 1 / fmax(workers, 1);
+    return run->job->select.count > 0 ? share * fmax(workers / (double)run->job->select.count, 1)
+                                      : share;
 }
 
-/* The optimizer is given the mean of the arrivals. Its rate falls if they are only a part of what
- * it would take to stand for all the data: of one step by everyone, or of as many typical units. */
+/* The optimizer is given the mean of the arrivals. Its rate is cut to their share, so that the
+ * model moves as far for each record as it would under a barrier. An arrival usually misses
+ * 1 / share − 1 commits, and the weights are scaled so that one of that age counts in full. */
 static void weigh(fps_run *run)
 {
     struct fps_round *round = &run->round;
-    double share = 0, mass = 0, units = 0;
+    double share = 0;
     FPS_EACH (attempt, round->attempts) {
         if (attempt->state != FPS_ATTEMPT_ACCEPTED)
             continue;
         if (!is_bounded(run))
             attempt->weight = 1 / sqrt(1 + (double)(round->number - attempt->task.round));
         share += share_of(run, attempt);
-        mass += fps_round_mass(round, attempt);
-        units += (double)attempt->task.units.count;
     }
-    round->pace = fmin(is_bounded(run) ? share : mass / units, 1);
+    round->pace = fmin(share, 1);
+    if (!is_bounded(run))
+        round->scale /= sqrt(round->pace);
 }
 
 const struct fps_close_policy fps_close_async = {dispatch, has_enough, weigh, .lingers = true};

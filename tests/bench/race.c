@@ -9,6 +9,7 @@
 #include <stdio.h>
 
 #define RUNG_RATIO 1.25
+#define FAR_BELOW 0.03
 
 enum {
     TURNS = 3,
@@ -87,13 +88,19 @@ json_t *race_run(struct race *race, const char *settings, unsigned turn)
     return json_loads(bench_read("out/summary.json"), 0, NULL);
 }
 
-/* Gives up after one turn that is below `hopeless`. */
+/* Whether the median must be below the target, or one turn is far below it. */
+static bool is_hopeless(const struct bench_samples *accuracy, double target)
+{
+    size_t below = 0;
+    FPS_EACH (value, accuracy->values)
+        below += *value < target - FAR_BELOW ? TURNS : *value < target;
+    return 2 * below > TURNS;
+}
 static struct finish take_turns(struct race *race, const char *settings, unsigned iterations,
-                                double hopeless)
+                                double target)
 {
     struct bench_samples seconds = {0}, accuracy = {0}, pushed = {0};
-    for (unsigned turn = 1; turn <= TURNS && (turn == 1 || accuracy.values.at[0] >= hopeless);
-         turn++) {
+    for (unsigned turn = 1; turn <= TURNS && !is_hopeless(&accuracy, target); turn++) {
         g_autoptr(json_t) summary = race_run(
             race, bench_format("%s iterations=%u seed=%u", settings, iterations, turn), turn);
         bench_add(&seconds, fps_json_number_at(summary, "seconds.train"));
@@ -117,7 +124,7 @@ struct finish race_to_accuracy(struct race *race, const char *settings)
 {
     for (unsigned rung = race->first_rung; rung <= MOST_ITERATIONS;
          rung = (unsigned)ceil(RUNG_RATIO * rung)) {
-        struct finish finish = take_turns(race, settings, rung, race->accuracy - 0.002);
+        struct finish finish = take_turns(race, settings, rung, race->accuracy);
         if (finish.accuracy >= race->accuracy)
             return finish;
     }

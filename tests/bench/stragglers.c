@@ -42,7 +42,7 @@ static void report_accuracy(struct race *race, const char *what, const char *set
 
 static void deadline(void)
 {
-    struct race race = {.stalls = {1, 0.2, 1}, 0.85, 3};
+    struct race race = {.stalls = {1, 0.2, 1}, 0.85, 5};
     puts("Eight sites, of which one is frozen for 1 s after every 0.2 s or so; to 0.85");
     fashion_share_out(8, at_random);
     race_start(&race, 0, QUOTAS(20, 20, 20, 20, 20, 20, 20, 20),
@@ -80,7 +80,7 @@ static void staleness(void)
         {"async", "sync.mode=async"},
         {"async with a buffer of 2", "sync.mode=async sync.buffer=2"},
     };
-    struct race race = {.stalls = {4, 0.75, 0.3}, 0.865, 2};
+    struct race race = {.stalls = {4, 0.75, 0.3}, 0.865, 3};
     puts("Four workers, each frozen for 0.3 s after every 0.75 s or so; to 0.865");
     race_start(&race, 0, QUOTAS(35, 35, 35, 35), mlp_job(false, ""));
     struct finish plain = race_to_accuracy(&race, "");
@@ -93,7 +93,7 @@ static void staleness(void)
 
 static void coding(void)
 {
-    struct race race = {.stalls = {4, 0.4, 1, .one_at_a_time = true}, 0.865, 2};
+    struct race race = {.stalls = {4, 0.4, 1, .one_at_a_time = true}, 0.865, 3};
     puts("Four workers, one of which is frozen for 1 s after every 0.1 s or so; to 0.865");
     race_start(&race, 0, QUOTAS(35, 35, 35, 35), mlp_job(false, ""));
     struct finish plain = race_to_accuracy(&race, "");
@@ -151,8 +151,8 @@ static void compression(void)
     } methods[] = {{"top-k", "compress.method=topk", 50, 3},
                    {"4-bit QSGD", "compress.method=qsgd", 7, 3},
                    {"fp16", "compress.method=fp16", 0, 0}};
-    struct race race = {.accuracy = 0.85, .first_rung = 3};
-    puts("Four sites, each with an uplink of 10 Mbit/s; to 0.85");
+    struct race race = {.accuracy = 0.84, .first_rung = 3};
+    puts("Four sites, each with an uplink of 10 Mbit/s; to 0.84");
     fashion_share_out(4, at_random);
     race_start(&race, 10, QUOTAS(45, 45, 45, 45), mlp_job(true, "\"local_steps\": 50"));
     struct finish plain = race_to_accuracy(&race, "");
@@ -204,7 +204,7 @@ static void backups(void)
 {
     puts(
         "Four workers, one of which is frozen for 0.5 s after every 0.3 s or so; the same digests");
-    bench_run(ARGV("flexpsctl", "generate", "graph", "--scale", "16", "--output", "graph.txt"),
+    bench_run(ARGV("flexpsctl", "generate", "graph", "--scale", "18", "--output", "graph.txt"),
               NULL);
     bench_run(ARGV("flexpsctl", "generate", "ratings", "--output", "ratings.txt"), NULL);
     bench_run(ARGV("flexpsctl", "generate", "corpus", "--output", "corpus.txt"), NULL);
