@@ -49,7 +49,7 @@ const struct fps_setting fps_compress_settings[] = {
     FPS_SETTING(struct fps_compress, method, option, .fallback = "\"none\"",
                 .choices = WORDS("none", "fp16", "topk", "qsgd"),
                 .help = "how gradients are made smaller before they are pushed"),
-    FPS_SETTING(struct fps_compress, fraction, real, .fallback = "0.01", .least = 1e-6, .most = 1,
+    FPS_SETTING(struct fps_compress, fraction, real, .fallback = "0.03", .least = 1e-6, .most = 1,
                 .when = "topk", .help = "the share of the values that is sent"),
     FPS_SETTING(struct fps_compress, bits, count, .fallback = "4", .least = 2, .most = 8,
                 .when = "qsgd", .help = "for each value, its sign included"),
