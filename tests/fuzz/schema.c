@@ -28,7 +28,8 @@ static fps_tabular_schema *parse(GBytes *json)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(fps_tabular_schema) schema = fps_tabular_schema_parse(json, &error);
-    if (!fuzz_outcome(schema != NULL, error) || schema->features > MOST_FEATURES)
+    fuzz_outcome(schema != NULL, error);
+    if (schema == NULL || schema->features > MOST_FEATURES)
         return NULL;
     check_names(schema);
     return g_steal_pointer(&schema);
@@ -43,8 +44,8 @@ static void merge(fps_tabular_schema *leader, fps_tabular_schema *other)
     g_autoptr(GError) error = NULL;
     g_autoptr(fps_tabular_schema) shared = fps_schemas_merge(
         leader, (fps_tabular_schema *[]){leader, other}, 2, &(struct fps_input){0}, &error);
-    if (fuzz_outcome(shared != NULL, error))
-        g_assert(shared->features >= leader->features);
+    fuzz_outcome(shared != NULL, error);
+    g_assert(shared == NULL || shared->features >= leader->features);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)

@@ -208,8 +208,6 @@ START_TEST(the_plan_says_what_was_decided)
 }
 END_TEST
 
-#define LABEL "{'name': 'y', 'use': 'label'}"
-
 static const char *const damaged_schemas[] = {
     "[]",
     "{'indices': '1'}",
@@ -220,8 +218,8 @@ static const char *const damaged_schemas[] = {
     "{'version': 1, 'indices': '1', 'scale': 0}",
     "{'version': 1, 'indices': '1', 'classes': ['1', '1.0']}",
     "{'version': 1, 'columns': [{'name': 'a', 'use': 'number'}]}",
-    "{'version': 1, 'columns': [{'name': 'Y', 'use': 'number'}, " LABEL "]}",
-    "{'version': 1, 'columns': [{'name': 'a', 'use': 'category'}, " LABEL "]}",
+    "{'version':1,'columns':[{'name':'Y','use':'number'},{'name':'y','use':'label'}]}",
+    "{'version':1,'columns':[{'name':'a','use':'category'},{'name':'y','use':'label'}]}",
 };
 
 START_TEST(a_damaged_schema_is_refused)
