@@ -98,6 +98,8 @@ static bool check_sites(const fps_job *job, GError **error)
     if (job->input.dataset == NULL)
         return job->select.policy != FPS_SELECT_UTILITY ||
                refuse("select.policy", "utility tells sites apart, and units are all alike", error);
+    if (job->units != 0)
+        return refuse("units", "each site is one unit", error);
     if (job->sync.backups > 0)
         return refuse("sync.backups", reason, error);
     if (job->sync.mode == FPS_SYNC_CODED)

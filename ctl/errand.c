@@ -78,10 +78,11 @@ static bool size_crew(const fps_ctl *ctl, fps_job *job, struct fps_crew_size *si
                           &size->threads, error))
         return false;
     if (size->workers < job->min_workers)
-        return fps_fail(error, FPS_INVALID,
-                        "the job's min_workers is %" G_GUINT64_FORMAT
-                        ", but this run has %" G_GUINT64_FORMAT,
-                        job->min_workers, size->workers);
+        return fps_fail(
+            error, FPS_INVALID,
+            "the job's %s is %" G_GUINT64_FORMAT ", but this run has %" G_GUINT64_FORMAT,
+            job->min_workers == job->sync.stragglers + 1 ? "sync.stragglers + 1" : "min_workers",
+            job->min_workers, size->workers);
     job->min_workers = size->workers; /* or the first to start could have the job to itself */
     return true;
 }

@@ -129,4 +129,18 @@ void fps_sites_warn(const json_t *summary)
          at = json_object_iter_next(excluded, at))
         fps_log("the job went without site %s: %s", json_object_iter_key(at),
                 json_string_value(json_object_iter_value(at)));
+    const json_t *workers = fps_json_at(summary, "workers");
+    g_autoptr(json_t) gone = json_object();
+    for (size_t i = 0; i < json_array_size(workers); i++) {
+        const json_t *site = json_array_get(workers, i);
+        if (!json_is_object(fps_json_at(site, "site")))
+            continue;
+        if (fps_json_number_at(site, "units") == 0)
+            json_object_set_new(gone, fps_json_text_at(site, "name"), json_true());
+        else
+            json_object_del(gone, fps_json_text_at(site, "name")); /* it came back */
+    }
+    for (void *at = json_object_iter(gone); at != NULL; at = json_object_iter_next(gone, at))
+        fps_log("site %s had left by the end, so the metrics leave out its records",
+                json_object_iter_key(at));
 }

@@ -8,7 +8,8 @@
 enum {
     RANK_BITS = 5, /* sizes within 2^-this of each other may be taken for equal */
     RANKS = 64 << RANK_BITS,
-    SENT_BITS = 4, /* of the least term that top-k sends, so that most take one byte */
+    SENT_BITS = 4,   /* of the least term that top-k sends, so that most take one byte */
+    LEAST_SENT = 64, /* fewer would save less than a message's head takes */
 };
 
 /* Consecutive terms of one table. */
@@ -55,8 +56,8 @@ static struct cutoff find_cutoff(struct fps_terms terms, size_t count)
 /* Moves the largest terms into `sent`, but for their last bits, and returns how many bits stay. */
 static unsigned take_largest(int64_t *terms, size_t count, double fraction, int64_t *sent)
 {
-    struct cutoff cutoff =
-        find_cutoff((struct fps_terms){terms, count}, (size_t)ceil(fraction * (double)count));
+    struct cutoff cutoff = find_cutoff((struct fps_terms){terms, count},
+                                       MAX((size_t)ceil(fraction * (double)count), LEAST_SENT));
     unsigned shift = MAX((cutoff.rank >> RANK_BITS) + RANK_BITS, SENT_BITS) - SENT_BITS;
     shift = cutoff.rank < 1 << RANK_BITS ? 0 : shift;
     for (size_t i = 0; i < count; i++) {

@@ -12,7 +12,9 @@ static bool classifies(const fps_job *job)
 static bool prepare(const fps_job *job, const struct fps_data *data, fps_draft *draft,
                     GError **error)
 {
-    return fps_tabular_prepare(job, data, classifies(job), draft, error);
+    const struct fps_gradient_params *params = job->params;
+    return fps_tabular_prepare(job, data, classifies(job), params->solver == FPS_SOLVER_LBFGS,
+                               draft, error);
 }
 
 static bool net_for(const fps_job *job, const struct fps_plan *plan, struct fps_net *net,
@@ -111,7 +113,7 @@ static const struct fps_site_hooks site_hooks = {survey, settle, enrol, FPS_SCHE
 static const char *const formats[] = {FPS_TABULAR_FORMATS, NULL};
 static const char *const metrics[] = {"objective", "test_accuracy", "test_log_loss", "test_rmse",
                                       NULL};
-static const char *const preparation_params[] = {"loss", NULL};
+static const char *const preparation_params[] = {"loss", "solver", NULL};
 
 /* clang-format off */
 #define WHAT_BOTH_HAVE                                  \

@@ -183,7 +183,7 @@ static void judge(const struct fps_course *course)
     double objective = course->totals[FPS_TOTAL_SMOOTH_LOSS] + fps_course_penalty(course);
     double slope = course->driver->measures.slope;
     bool fresh = search->records == 0;
-    course->driver->iterations++;
+    course->driver->iterations += course->driver->rounds > 2; /* the start is not a step */
     if (!fresh && search->records != course->totals[FPS_TOTAL_RECORDS]) {
         ask_for_move(course, false);
         search->records = 0;

@@ -67,10 +67,11 @@ static bool take_steps(const struct fps_visit *visit, struct deck *deck, struct 
 static void set_totals(const struct fps_visit *visit, double weight, struct fps_score score,
                        double opening_loss)
 {
+    double distinct = fmin(score.records, visit->examples.records);
     visit->totals[FPS_TOTAL_WEIGHT] = weight;
     visit->totals[FPS_TOTAL_UTILITY] = weight * sqrt(score.squared_loss / score.records);
-    visit->totals[FPS_TOTAL_RECORDS] = score.records;
-    visit->totals[FPS_TOTAL_LOSS] = score.loss;
+    visit->totals[FPS_TOTAL_RECORDS] = distinct;
+    visit->totals[FPS_TOTAL_LOSS] = score.loss * (distinct / score.records);
     visit->totals[FPS_TOTAL_OPENING_LOSS] = weight * opening_loss;
 }
 

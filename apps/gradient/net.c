@@ -2,6 +2,7 @@
 
 #include "apps/tabular/tabular.h"
 
+#include <math.h>
 #include <string.h>
 
 enum {
@@ -114,4 +115,13 @@ void fps_net_gather_doubles(const struct fps_net *net, const struct fps_examples
         gather(net, examples, (const char *)table, (char *)local, sizeof *local);
     else
         gather(net, examples, (const char *)table, (char *)local, net->widths[0] * sizeof *local);
+}
+
+/* Biases do not shrink with the weights, so a deep net's gain is never below 1. */
+double fps_net_gain(const struct fps_net *net, const struct fps_plan *plan)
+{
+    double spread = fps_plan_fact(plan, FPS_FACT_LABEL_SPREAD);
+    if (!(spread > 0))
+        return 1;
+    return net->layers == 1 ? spread : pow(fmax(spread, 1), 1 / (double)net->layers);
 }

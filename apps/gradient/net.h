@@ -44,6 +44,10 @@ static inline bool fps_net_has_probabilities(const struct fps_net *net)
     return net->loss == FPS_LOSS_LOGISTIC || net->loss == FPS_LOSS_SOFTMAX;
 }
 
+/* Under squared loss, SGD makes every layer's weights this many times larger than for labels of
+ * size 1, so that its defaults suit labels of any size. Otherwise it is 1. */
+double fps_net_gain(const struct fps_net *net, const struct fps_plan *plan);
+
 /* Where a layer is in the table, or in a local model. */
 struct fps_layer {
     size_t inputs, outputs;

@@ -33,6 +33,12 @@ double fps_typical_steps(const struct fps_gradient_params *params, const struct 
                                    : ceil(fps_typical_records(plan) / (double)params->batch);
 }
 
+/* How many times larger a gradient is than with labels of size 1. */
+static double gradient_gain(const struct fps_course *course)
+{
+    return pow(fps_net_gain(&course->net, course->plan), 2 * (double)course->net.layers - 1);
+}
+
 /* For a linear model, the rate that is safe whatever the records are. */
 static double local_rate(const struct fps_course *course)
 {
@@ -44,7 +50,10 @@ static double local_rate(const struct fps_course *course)
     double norm = fps_plan_fact(course->plan, FPS_FACT_NORM) + 1;
     if (course->net.layers == 1)
         return 1 / (fps_loss_curvature(course->net.loss) * norm);
-    return course->net.loss == FPS_LOSS_SQUARED ? fmin(0.02, 0.5 / norm) : fmin(0.2, 24 / norm);
+    if (course->net.loss != FPS_LOSS_SQUARED)
+        return fmin(0.2, 24 / norm);
+    return fmin(0.02, 0.5 / norm) * fps_net_gain(&course->net, course->plan) /
+           gradient_gain(course);
 }
 
 /* The rules that scale each cell by its own gradients move it by about their rate in a round. */
@@ -60,6 +69,7 @@ static double server_rate(const struct fps_course *course)
         return params->learning_rate;
     double size = sqrt(fps_plan_fact(course->plan, FPS_FACT_NORM) + 1);
     double rate = (course->net.layers == 1 ? 0.1 : 0.03) * sqrt(steps) / size;
+    rate *= fps_net_gain(&course->net, course->plan);
     return params->optimizer == FPS_RULE_ADAM ? rate : 5 * rate;
 }
 
@@ -71,8 +81,11 @@ static int64_t fraction_bits(const struct fps_course *course)
     int value_bits = ilogb(fmax(fps_plan_fact(course->plan, FPS_FACT_LARGEST) / 2, 1));
     bool unbounded = course->net.loss == FPS_LOSS_SQUARED;
     if (course->job->sync.mode != FPS_SYNC_CODED || (unbounded && notebook[STEPS] == 0))
-        return FRACTION_BITS - value_bits;
-    int error_bits = unbounded ? ilogb(fmax(sqrt(notebook[FIRST_LOSS]), 1)) : 0;
+        return FRACTION_BITS - value_bits - ilogb(gradient_gain(course));
+    double errors = fmax(sqrt(notebook[FIRST_LOSS]), 1);
+    int error_bits = unbounded ? ilogb(errors * pow(fps_net_gain(&course->net, course->plan),
+                                                    (double)course->net.layers - 1))
+                               : 0;
     return CODED_BITS - ilogb((double)course->plan->units.count) - value_bits - error_bits;
 }
 

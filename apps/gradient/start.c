@@ -1,11 +1,13 @@
 /* The first rows of a net's table. */
 #include "apps/gradient/files.h"
 #include "apps/gradient/saved.h"
+#include "apps/tabular/tabular.h"
 #include "common/roomy.h"
 
 #include <inttypes.h>
 
 #define UNMATCHED UINT32_MAX
+#define QUIET_OUTPUT 0.01
 
 /* An output of a layer, as a weighted sum of the earlier layer's. Without terms it starts anew. */
 struct blend {
@@ -30,13 +32,14 @@ static void clear_start(start *s)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(start, clear_start)
 
-/* He's start: uniform, with a variance of 2 / inputs. */
-static void randomize(const start *s, uint64_t seed)
+/* He's start: uniform, with a variance of 2 / inputs. A number is first predicted near its mean. */
+static void randomize(const start *s, uint64_t seed, double gain)
 {
     for (size_t l = 0; l < s->net->layers; l++) {
         struct fps_layer layer = fps_net_layer(s->net, s->net->features, l);
         struct fps_random random = fps_random_stream(seed, UINT64_MAX, l);
-        double reach = sqrt(6 / (double)MAX(layer.inputs, 1));
+        double reach = gain * sqrt(6 / (double)MAX(layer.inputs, 1));
+        reach *= s->net->classes == 0 && l + 1 == s->net->layers ? QUIET_OUTPUT : 1;
         for (size_t cell = 0; cell < layer.inputs * layer.outputs; cell++)
             fps_cell_set(s->cells, s->type, layer.weights + cell,
                          reach * (2 * fps_random_real(&random) - 1));
@@ -191,14 +194,16 @@ bool fps_gradient_first_rows(const fps_job *job, const struct fps_net *net, fps_
     const struct fps_table *shape = &draft->plan.tables.at[0];
     g_assert(shape->width == net->widths[0] &&
              shape->rows == net->features + fps_net_tail_rows(net));
-    if (net->layers == 1 && job->init == NULL)
+    double mean = net->intercept ? fps_plan_fact(&draft->plan, FPS_FACT_LABEL_MEAN) : 0;
+    if (net->layers == 1 && job->init == NULL && mean == 0)
         return true;
     g_auto(start) s = {net, .type = shape->type};
     g_autoptr(GBytes) cells = fps_roomy_bytes(fps_table_bytes(shape), &s.cells, error);
     if (cells == NULL)
         return false;
     if (net->layers > 1)
-        randomize(&s, job->seed);
+        randomize(&s, job->seed, fps_net_gain(net, &draft->plan));
+    fps_cell_set(s.cells, s.type, fps_net_layer(net, net->features, net->layers - 1).biases, mean);
     if (job->init != NULL && !resume(&s, job, draft, error))
         return fps_fail_within(error, "init: ");
     return fps_draft_fill_table(draft, 0, cells, error);

@@ -8,6 +8,8 @@
 
 enum {
     USUAL_UNITS = 64,
+    FEW_UNITS = 8,
+    LIGHT_UNIT_ENTRIES = 1 << 16,
     LEAST_UNIT_RECORDS = 32,
     MEMORY_SHARE = 4, /* the piles take this part of the memory */
     LEAST_PIECE_BYTES = FPS_SIZE(16 << 10, 64),
@@ -26,12 +28,14 @@ struct dealer {
     fps_spool *spool;
 };
 
-size_t fps_deal_units(uint64_t asked, uint64_t records, uint64_t entries)
+size_t fps_deal_units(uint64_t asked, uint64_t records, uint64_t entries, bool is_light)
 {
     if (asked != 0)
         return MIN(asked, records);
     uint64_t needed = entries / FPS_UNIT_ENTRIES,
              usual = MIN(USUAL_UNITS, records / LEAST_UNIT_RECORDS);
+    if (is_light)
+        usual = MIN(usual, MAX(entries / LIGHT_UNIT_ENTRIES, FEW_UNITS));
     return CLAMP(MIN(MAX(needed, usual), records), 1, FPS_MOST_UNITS - FPS_MOST_SITES);
 }
 

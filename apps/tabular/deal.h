@@ -23,8 +23,9 @@ struct fps_deal {
     void *context;
 };
 
-/* How many units suit these many records and entries. `asked` is the job's wish, or 0. */
-size_t fps_deal_units(uint64_t asked, uint64_t records, uint64_t entries);
+/* How many units suit these many records and entries. `asked` is the job's wish, or 0. If the work
+ * `is_light`, a small input gets few, since storing one would take longer than all its rounds. */
+size_t fps_deal_units(uint64_t asked, uint64_t records, uint64_t entries, bool is_light);
 
 /* Units do not depend on the resources. */
 bool fps_deal(const struct fps_deal *deal, GError **error);

@@ -75,7 +75,7 @@ static bool read_test(fps_tabular_reading *test, struct fps_rows_request request
 }
 
 static bool prepare_here(const fps_job *job, const struct fps_data *data, bool classifies,
-                         fps_draft *draft, GError **error)
+                         bool is_light, fps_draft *draft, GError **error)
 {
     g_auto(fps_tabular_reading) input = {0};
     g_auto(fps_tabular_reading) test = {0};
@@ -93,13 +93,13 @@ static bool prepare_here(const fps_job *job, const struct fps_data *data, bool c
                         every, count, fps_plural(count));
     note_namesakes(input.own, &draft->plan);
     note_strangers(test.rows != NULL ? &test : &input, &draft->plan);
-    struct fps_deal deal = {
-        input.own,
-        fps_tabular_hand(&input),
-        fps_tabular_hand(&test),
-        every,
-        fps_deal_units(job->units, count - (every != 0 ? count / every : 0), input.rows->entries),
-        .resources = &data->resources};
+    struct fps_deal deal = {input.own,
+                            fps_tabular_hand(&input),
+                            fps_tabular_hand(&test),
+                            every,
+                            fps_deal_units(job->units, count - (every != 0 ? count / every : 0),
+                                           input.rows->entries, is_light),
+                            .resources = &data->resources};
     struct fps_examples_measures total = {0};
     fps_draft_reserve_units(draft, deal.units);
     return store_units(deal, (struct store){.draft = draft}, &total, error) &&
@@ -120,8 +120,8 @@ static bool prepare_for_sites(const fps_job *job, const struct fps_data *data, b
     struct fps_deal deal = {test.own, .test = fps_tabular_hand(&test),
                             .units = test.rows->entries / FPS_UNIT_ENTRIES + 1,
                             .resources = &data->resources};
-    deal.units =
-        fps_deal_units(MIN(deal.units, FPS_MOST_UNITS - FPS_MOST_SITES), test.rows->count, 0);
+    deal.units = fps_deal_units(MIN(deal.units, FPS_MOST_UNITS - FPS_MOST_SITES), test.rows->count,
+                                0, false);
     struct fps_examples_measures total = {0};
     g_autoptr(GBytes) schema = fps_schema_bytes(test.own);
     fps_draft_reserve_sites(draft, deal.units);
@@ -130,10 +130,11 @@ static bool prepare_for_sites(const fps_job *job, const struct fps_data *data, b
 }
 
 bool fps_tabular_prepare(const fps_job *job, const struct fps_data *data, bool classifies,
-                         fps_draft *draft, GError **error)
+                         bool is_light, fps_draft *draft, GError **error)
 {
-    return (job->input.dataset != NULL ? prepare_for_sites : prepare_here)(job, data, classifies,
-                                                                           draft, error) ||
-           (error != NULL && fps_error_status(*error) == FPS_CONFLICT &&
-            fps_error_recode(error, FPS_INVALID));
+    bool ok = job->input.dataset != NULL
+                  ? prepare_for_sites(job, data, classifies, draft, error)
+                  : prepare_here(job, data, classifies, is_light, draft, error);
+    return ok || (error != NULL && fps_error_status(*error) == FPS_CONFLICT &&
+                  fps_error_recode(error, FPS_INVALID));
 }

@@ -59,6 +59,8 @@ void fps_measures_add(struct fps_examples_measures *total, const struct fps_exam
     total->held_out += more->held_out;
     total->largest = MAX(total->largest, more->largest);
     total->squares += more->squares;
+    total->labels += more->labels;
+    total->label_squares += more->label_squares;
 }
 
 double fps_measures_bound(const struct fps_examples_measures *measures)
@@ -76,6 +78,15 @@ double fps_measures_norm(const struct fps_examples_measures *measures)
                           NULL);
 }
 
+struct fps_label_range fps_measures_labels(const struct fps_examples_measures *measures)
+{
+    double records = (double)MAX(measures->records, 1), mean = measures->labels / records;
+    double deviation = sqrt(fmax(measures->label_squares / records - mean * mean, 0));
+    double spread =
+        exp2(round(log2(deviation > 0x1p-20 * fabs(mean) ? deviation : fmax(fabs(mean), 1))));
+    return (struct fps_label_range){round(16 * mean / spread) * spread / 16, spread};
+}
+
 bool fps_tabular_conclude(fps_draft *draft, const fps_tabular_schema *schema,
                           const struct fps_examples_measures *total, GError **error)
 {
@@ -86,6 +97,10 @@ bool fps_tabular_conclude(fps_draft *draft, const fps_tabular_schema *schema,
     fps_plan_set_fact(plan, FPS_FACT_TEST, (double)total->held_out);
     fps_plan_set_fact(plan, FPS_FACT_LARGEST, fps_measures_bound(total));
     fps_plan_set_fact(plan, FPS_FACT_NORM, fps_measures_norm(total));
+    if (fps_tabular_class_count(schema) == 0) {
+        fps_plan_set_fact(plan, FPS_FACT_LABEL_MEAN, fps_measures_labels(total).mean);
+        fps_plan_set_fact(plan, FPS_FACT_LABEL_SPREAD, fps_measures_labels(total).spread);
+    }
     g_autoptr(GBytes) bytes = fps_schema_bytes(schema);
     return fps_draft_attach(draft, FPS_SCHEMA_ATTACHMENT, bytes, error);
 }

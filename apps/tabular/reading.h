@@ -37,6 +37,9 @@ void fps_measures_add(struct fps_examples_measures *total,
 /* These round, so that they tell little about any one record. */
 double fps_measures_bound(const struct fps_examples_measures *measures);
 double fps_measures_norm(const struct fps_examples_measures *measures);
+struct fps_label_range {
+    double mean, spread;
+} fps_measures_labels(const struct fps_examples_measures *measures);
 
 /* Gives a draft its facts and its schema. */
 bool fps_tabular_conclude(fps_draft *draft, const fps_tabular_schema *schema,

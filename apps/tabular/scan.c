@@ -31,6 +31,9 @@ bool fps_tabular_scan(fps_source *source, const fps_tabular_schema *schema,
 {
     struct fps_rows_request request = {source, .format = fps_source_input(source)->format,
                                        .labelling = FPS_LABELS_IGNORED, .scale = schema->scale};
+    /* A federated job keeps the default format, whatever its sites read. */
+    if (fps_schema_is_table(schema) && strcmp(request.format, "libsvm") == 0)
+        request.format = "csv";
     g_auto(fps_tabular_reading) reading = {0};
     struct fps_plan plan = {0};
     bool ok = fps_tabular_read(&reading, request, schema, 0, &plan, error) ||

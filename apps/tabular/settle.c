@@ -37,8 +37,12 @@ static bool read_measures(json_t *json, struct fps_examples_measures *measures)
         return false;
     *measures = (struct fps_examples_measures){(uint64_t)records, (uint64_t)held_out, bound / 2,
                                                .squares = norm * (double)records};
-    return records > 0 && records < UINT32_MAX && held_out >= 0 && held_out < UINT32_MAX &&
-           bound > 0 && bound <= 0x1p128 && norm >= 0 && norm <= 0x1p290;
+    double mean = fps_json_number_at(json, "mean"), spread = fps_json_number_at(json, "spread");
+    measures->labels = mean * (double)records;
+    measures->label_squares = (mean * mean + spread * spread) * (double)records;
+    return fabs(mean) + fabs(spread) <= 0x1p130 && records > 0 && records < UINT32_MAX &&
+           held_out >= 0 && held_out < UINT32_MAX && bound > 0 && bound <= 0x1p128 && norm >= 0 &&
+           norm <= 0x1p290;
 }
 
 static void admit(council *c, struct fps_survey *survey, bool classifies)

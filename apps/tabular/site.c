@@ -4,6 +4,7 @@
  *     records, held_out   how many it trains and tests on
  *     skipped             how many bad ones it left out
  *     bound, norm         as the plan's facts, and as coarse
+ *     mean, spread        likewise, of labels that are numbers
  */
 #include "apps/tabular/merge.h"
 #include "apps/tabular/reading.h"
@@ -64,6 +65,10 @@ GBytes *fps_tabular_survey(const fps_job *job, const struct fps_data *data, bool
         "{sO sI sI sI sf sf}", "schema", own->json, "records", (json_int_t)measures.records,
         "held_out", (json_int_t)measures.held_out, "skipped", (json_int_t)skipped, "bound",
         fps_measures_bound(&measures), "norm", fps_measures_norm(&measures));
+    struct fps_label_range labels = fps_measures_labels(&measures);
+    if (!classifies)
+        json_object_update_new(survey,
+                               json_pack("{sf sf}", "mean", labels.mean, "spread", labels.spread));
     char *text = json_dumps(survey, JSON_COMPACT);
     return g_bytes_new_take(text, strlen(text));
 }

@@ -14,15 +14,19 @@
 #define FPS_FACT_TEST "test_records"
 #define FPS_FACT_LARGEST "value_bound"    /* the least power of two above every |value| */
 #define FPS_FACT_NORM "mean_squared_norm" /* of a record, to three digits */
+/* Of labels that are numbers: the power of two nearest their standard deviation, and their mean to
+ * a sixteenth of that. */
+#define FPS_FACT_LABEL_SPREAD "label_spread"
+#define FPS_FACT_LABEL_MEAN "label_mean"
 
 /* Gives a draft its units, its facts and the schema. Each unit is a fair sample of the records,
  * whatever their order, and has a like share of those to test on. Its parameters are its training
- * records, each bound to its entries.
+ * records, each bound to its entries. `is_light` is as for fps_deal_units.
  *
  * For a federated job there is no input here. The draft gets a place for each site, and then the
  * units of `test.path`, in group 1, which fps_tabular_settle brings under the sites' schema. */
 bool fps_tabular_prepare(const fps_job *job, const struct fps_data *data, bool classifies,
-                         fps_draft *draft, GError **error);
+                         bool is_light, fps_draft *draft, GError **error);
 
 /* The three steps of struct fps_site_hooks. */
 GBytes *fps_tabular_survey(const fps_job *job, const struct fps_data *data, bool classifies,

@@ -214,6 +214,10 @@ struct fps_examples_measures fps_examples_measure(GBytes *unit)
     for (size_t r = 0; r < examples.records; r++)
         fps_moments_add(measures.moments,
                         starts != NULL ? starts[r + 1] - starts[r] : examples.columns);
+    for (size_t r = 0; r < examples.records; r++) {
+        measures.labels += examples.labels[r];
+        measures.label_squares += examples.labels[r] * examples.labels[r];
+    }
     size_t entries =
         starts != NULL ? starts[examples.records] : (size_t)examples.records * examples.columns;
     if (examples.bytes != NULL)

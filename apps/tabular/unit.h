@@ -49,6 +49,7 @@ bool fps_examples_check(const void *input, size_t input_bytes, uint64_t features
 struct fps_examples_measures {
     uint64_t records, held_out;
     double largest, squares;
+    double labels, label_squares; /* sums */
     double moments[FPS_MOMENTS];
 };
 

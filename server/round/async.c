@@ -64,9 +64,13 @@ static bool *choose_sites(fps_run *run)
     return chosen;
 }
 
+/* A buffer larger than the workers would only hold more gradients of the same model. */
 static bool is_full(const fps_run *run)
 {
-    return run->round.arrivals >= MAX(run->job->sync.buffer, 1);
+    uint64_t workers = 0;
+    for (fps_seat seat = 0; seat < run->members.count; seat++)
+        workers += has_work(run, seat);
+    return run->round.arrivals >= MAX(MIN(run->job->sync.buffer, workers), 1);
 }
 
 /* Those whose arrival fills the buffer wait for its commit, and so see their own work. */

@@ -67,6 +67,27 @@ START_TEST(an_mlp_learns_and_is_the_same_on_any_workers)
 }
 END_TEST
 
+START_TEST(the_defaults_of_sgd_suit_labels_of_any_size)
+{
+    static const double offsets[] = {0, 100, 3e5}, sizes[] = {1, 1, 1e5};
+    g_autoptr(GString) text = g_string_new("a,b,price\n");
+    struct fps_random random = {1};
+    for (int r = 0; r < 3000; r++) {
+        double a = fps_random_normal(&random), b = fps_random_normal(&random);
+        g_string_append_printf(text, "%g,%g,%.9g\n", a, b,
+                               offsets[_i / 2] +
+                                   sizes[_i / 2] * (a - b / 2 + fps_random_normal(&random) / 4));
+    }
+    const char *job = test_write(
+        "job.json", clouds_job(_i % 2 ? "mlp" : "linear",
+                               test_format("'input': {'path': '%s'}, 'test': {'holdout_every': 5}, "
+                                           "'params': {'loss': 'squared', 'batch': 32}",
+                                           test_write("prices.csv", text->str))));
+    ck_assert_double_lt(
+        fps_json_number_at(run_locally(job, 1), "metrics.test_rmse") / sizes[_i / 2], 0.3);
+}
+END_TEST
+
 static const char *const reckless[] = {
     "'optimizer': 'sgd', 'learning_rate': 1e20", /* a unit's own steps reach NaN */
     "'optimizer': 'sgd', 'learning_rate': 1e30, 'local_rate': 0.01",
@@ -148,6 +169,7 @@ Suite *test_suite(void)
         tcase_add_loop_test(all, the_references_are_met_with_one_digest_on_1_and_3_workers, 0,
                             G_N_ELEMENTS(references));
     tcase_add_test(all, an_mlp_learns_and_is_the_same_on_any_workers);
+    tcase_add_loop_test(all, the_defaults_of_sgd_suit_labels_of_any_size, 0, 6);
     tcase_add_loop_test(all, a_job_that_diverges_says_so_and_leaves_no_checkpoint_or_output, 0,
                         G_N_ELEMENTS(reckless));
     tcase_add_test(all, a_coded_job_ends_while_a_worker_is_frozen);
