@@ -4,7 +4,7 @@
 #include "common/parallel.h"
 #include "common/roomy.h"
 #include "ctl/folder.h"
-#include "ctl/print.h"
+
 #include "proto/blobs.h"
 
 static bool put_remote(void *caller, GBytes *blob, struct fps_digest *digest, GError **error)
@@ -102,7 +102,7 @@ bool fps_preparation_is_sound(fps_ctl *ctl, const struct fps_digest *digest)
 bool fps_prepare(fps_ctl *ctl, const fps_job *job, const struct fps_data *data, fps_draft *draft,
                  struct fps_digest *trusted, GError **error)
 {
-    fps_print_progress("%s: reading the input", job->name);
+
     if (job->input.dataset != NULL)
         return job->app->prepare(job, data, draft, error) && fps_data_check_unchanged(data, error);
     struct fps_link link = {0};

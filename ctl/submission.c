@@ -1,25 +1,63 @@
 /* From an errand's files to what the server is asked to run. */
 #include "common/clock.h"
+#include "common/input/part.h"
 #include "common/log.h"
+#include "common/parallel.h"
 #include "common/text.h"
 #include "ctl/errand.h"
 #include "ctl/keep.h"
 #include "ctl/prepare.h"
 #include "ctl/print.h"
 
-static bool store_all(fps_ctl *ctl, fps_errand *errand, fps_draft *draft,
-                      struct fps_submission *submission, GError **error)
+enum {
+    SMALL_INPUT_BYTES = 16 << 20
+};
+
+struct storing {
+    fps_ctl *ctl;
+    fps_errand *errand;
+    fps_draft *draft;
+    struct fps_submission *submission;
+};
+
+static bool store_plan(const struct storing *s, GError **error)
 {
-    const fps_job *job = errand->reading;
+    const fps_job *job = s->errand->reading;
     /* Nobody would be there to prepare a detached job again, and an allocation is too dear. */
     struct fps_digest *trusted =
-        ctl->options.detach || ctl->options.slurm ? NULL : &errand->trusted;
-    if (!fps_prepare(ctl, job, &errand->data, draft, trusted, error) ||
-        !job->app->start(job, &errand->data, draft, error) ||
-        !fps_store_plan(ctl, &draft->plan, &submission->plan, error))
-        return false;
-    fps_print_progress("%s: recording the input", job->name);
-    return fps_keep_data(ctl, &errand->data, job->keep_input, submission, error);
+        s->ctl->options.detach || s->ctl->options.slurm ? NULL : &s->errand->trusted;
+    return fps_prepare(s->ctl, job, &s->errand->data, s->draft, trusted, error) &&
+           job->app->start(job, &s->errand->data, s->draft, error) &&
+           fps_store_plan(s->ctl, &s->draft->plan, &s->submission->plan, error);
+}
+
+static bool store_part(void *context, size_t part, unsigned thread, GError **error)
+{
+    const struct storing *s = context;
+    if (part == 0)
+        return store_plan(s, error);
+    if (thread == 0)
+        fps_print_progress("%s: recording the input", s->errand->reading->name);
+    return fps_keep_data(s->ctl, &s->errand->data, s->errand->reading->keep_input, s->submission,
+                         error);
+}
+
+/* A small input mostly waits for the server's disk, so it is copied while it is prepared. A large
+ * one is first seen to be good. */
+static bool store_all(struct storing storing, GError **error)
+{
+    uint64_t size_bytes = 0;
+    struct fps_digest content;
+    fps_print_progress("%s: reading the input", storing.errand->reading->name);
+    for (size_t m = 0; m < FPS_MATERIALS; m++) {
+        fps_source *source = storing.errand->data.sources[m];
+        for (size_t i = 0; source != NULL && i < fps_source_part_count(source); i++)
+            size_bytes += fps_source_part(source, i)->size_bytes;
+        if (source != NULL && !fps_source_content(source, &content, error))
+            return false;
+    }
+    return fps_parallel_for(2, size_bytes <= SMALL_INPUT_BYTES ? 2 : 1, store_part, &storing,
+                            error);
 }
 
 bool fps_errand_prepare(fps_ctl *ctl, fps_errand *errand, struct fps_submission *submission,
@@ -37,7 +75,7 @@ bool fps_errand_prepare(fps_ctl *ctl, fps_errand *errand, struct fps_submission 
             json_dumps(fps_json_at(errand->original->summary, "choices"), JSON_COMPACT);
     double began = fps_wall_seconds();
     g_autoptr(fps_draft) draft = fps_remote_draft(ctl);
-    if (!store_all(ctl, errand, draft, submission, error))
+    if (!store_all((struct storing){ctl, errand, draft, submission}, error))
         return false;
 
     fps_print_progress_end();

@@ -7,7 +7,8 @@
 enum {
     /* A call waits this long for a server that refuses connections: it may be starting. */
     GRACE_MS = 1500,
-    FIRST_REDIAL_MS = 2,
+    FIRST_REDIAL_MS = 1,
+    REDIAL_GROWTH = 8, /* each pause is longer by this part, so a server that starts is seen soon */
     LONGEST_REDIAL_MS = 250,
     RETRY_MS = 50,
 };
@@ -107,12 +108,13 @@ static bool connect_once(fps_client *client)
 static void *keep_connected(void *data)
 {
     fps_client *client = data;
-    int64_t pause_ms = FIRST_REDIAL_MS;
+    int64_t pause_us = FIRST_REDIAL_MS * FPS_US_PER_MS;
     g_mutex_lock(&client->lock);
     while (!client->closed) {
-        pause_ms =
-            connect_once(client) ? FIRST_REDIAL_MS : MIN(pause_ms * 3 / 2, LONGEST_REDIAL_MS);
-        int64_t until_us = g_get_monotonic_time() + pause_ms * FPS_US_PER_MS;
+        pause_us = connect_once(client) ? FIRST_REDIAL_MS * FPS_US_PER_MS
+                                        : MIN(pause_us + pause_us / REDIAL_GROWTH,
+                                              LONGEST_REDIAL_MS * FPS_US_PER_MS);
+        int64_t until_us = g_get_monotonic_time() + pause_us;
         while (!client->closed && g_cond_wait_until(&client->changed, &client->lock, until_us))
             ;
     }

@@ -2,6 +2,7 @@
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+#define DELAYED_MOMENTUM 0.4 /* delay acts like more of it */
 #define FEDPROX_LEAST_EFFORT 0.125
 #define USUAL_MOMENTUM 0.7 /* less than is usual, since local steps have smoothed the gradient */
 
@@ -56,7 +57,7 @@ static const struct fps_setting_type fps_type_hidden = {
     FPS_SETTING(params_t, local_rate, real, .least = 1e-30, .most = 1e30, .when = (solvers),       \
                 .help = "the rate of a unit's own steps; chosen likewise"),                        \
     FPS_SETTING(params_t, momentum, real, .least = 1e-6, .most = 0.9999, .when = (solvers),        \
-                .help = "of the optimizers momentum and adam; 0.7 by default"),                    \
+                .help = "of the optimizers momentum and adam; 0.7, or 0.4 if stale or async"),                    \
     FPS_SETTING(params_t, decay, real, .fallback = "0.95", .most = 1, .when = (solvers),           \
                 .help = "the share of both rates that is gone by the last iteration"),             \
     FPS_SETTING(params_t, batch, count, .fallback = "32", .least = 1, .most = 1e9,                 \
@@ -142,7 +143,7 @@ static bool settle_sgd(fps_job *job, GError **error)
             error, FPS_INVALID,
             "params.least_effort: applies only to federated sites; other work is moved");
     if (params->momentum == 0 && remembers)
-        params->momentum = USUAL_MOMENTUM;
+        params->momentum = fps_sync_is_asynchronous(&job->sync) ? DELAYED_MOMENTUM : USUAL_MOMENTUM;
     if (params->least_effort == 0 && federated)
         params->least_effort = params->proximal > 0 ? FEDPROX_LEAST_EFFORT : 1;
     return true;

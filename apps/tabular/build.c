@@ -42,9 +42,9 @@ typedef struct builder {
     const fps_tabular_schema *schema;
     struct fps_share shares[2];
     size_t counts[2], entries;
-    bool ones, bytes; /* whether every value is 1; a whole number from 0 to 255 */
-    uint64_t *seen;   /* a bit for each feature */
-    uint32_t *before; /* for each word of it, the bits in earlier ones */
+    bool ones, bytes;    /* whether every value is 1; a whole number from 0 to 255 */
+    uint64_t *seen;      /* a bit for each feature */
+    uint32_t *column_of; /* by feature; only the pages of those that occur are touched */
     uint32_t columns, *features;
     float *factors; /* by column */
     double *labels;
@@ -54,8 +54,8 @@ typedef struct builder {
 
 static void clear_builder(builder *b)
 {
-    void *owned[] = {b->seen,   b->before, b->features, b->factors,
-                     b->labels, b->starts, b->indices,  b->values};
+    void *owned[] = {b->seen,   b->column_of, b->features, b->factors,
+                     b->labels, b->starts,    b->indices,  b->values};
     for (size_t i = 0; i < G_N_ELEMENTS(owned); i++)
         g_free(owned[i]);
 }
@@ -64,12 +64,6 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(builder, clear_builder)
 static uint32_t feature_at(const struct fps_share *share, const struct fps_row *row, size_t entry)
 {
     return fps_row_is_dense(row) ? (uint32_t)entry : share->mapping->features[row->keys[entry]];
-}
-
-static uint32_t column_of(const builder *b, uint32_t feature)
-{
-    uint64_t lower = b->seen[feature / 64] & ((UINT64_C(1) << feature % 64) - 1);
-    return b->before[feature / 64] + (uint32_t)__builtin_popcountll(lower);
 }
 
 static void study_row(builder *b, const struct fps_share *share, const struct fps_row *row,
@@ -95,16 +89,15 @@ static void study_row(builder *b, const struct fps_share *share, const struct fp
 static void number_columns(builder *b, size_t words)
 {
     const fps_tabular_schema *schema = b->schema;
-    for (size_t word = 0; word < words; word++) {
-        b->before[word] = b->columns;
+    for (size_t word = 0; word < words; word++)
         b->columns += (uint32_t)__builtin_popcountll(b->seen[word]);
-    }
     b->features = g_new(uint32_t, b->columns + 1);
     b->factors = g_new(float, b->columns + 1);
     for (size_t word = 0, column = 0; word < words; word++) {
         for (uint64_t bits = b->seen[word]; bits != 0; bits &= bits - 1, column++) {
             uint32_t feature = b->features[column] =
                 (uint32_t)word * 64 + (uint32_t)__builtin_ctzll(bits);
+            b->column_of[feature] = (uint32_t)column;
             bool is_indicator =
                 fps_schema_is_table(schema) && schema->terms.at[feature].category != NULL;
             b->factors[column] = is_indicator ? 1 : (float)schema->scale;
@@ -118,7 +111,7 @@ static void study(builder *b)
 {
     size_t words = b->schema->features / 64 + 1;
     b->seen = g_new0(uint64_t, words);
-    b->before = g_new(uint32_t, words);
+    b->column_of = g_new(uint32_t, b->schema->features + 1);
     for (size_t s = 0; s < 2; s++)
         FPS_EACH_ROW (row, b->shares[s].rows)
             study_row(b, &b->shares[s], row, b->counts[s]++ == 0);
@@ -137,7 +130,7 @@ static void fill_dense(builder *b, const struct fps_share *share, const struct f
         uint32_t feature = feature_at(share, row, entry);
         if (feature == FPS_NO_FEATURE)
             continue;
-        uint32_t column = column_of(b, feature);
+        uint32_t column = b->column_of[feature];
         if (b->bytes)
             ((uint8_t *)b->values)[offset + column] = (uint8_t)fps_row_value(row, entry);
         else
@@ -179,7 +172,7 @@ static void fill_sparse(builder *b, const struct fps_share *share, const struct 
         uint32_t feature = feature_at(share, row, entry);
         if (feature == FPS_NO_FEATURE)
             continue;
-        columns[count] = column_of(b, feature);
+        columns[count] = b->column_of[feature];
         sorted &= count == 0 || columns[count] > columns[count - 1];
         if (values != NULL)
             values[count] = fps_row_value(row, entry) * b->factors[columns[count]];

@@ -21,10 +21,21 @@ static bool is_query(struct fps_field field)
     return field.size > 4 && memcmp(field.text, "qid:", 4) == 0;
 }
 
+/* Most indices fit in a word, with their colon. */
+static inline const char *read_index(struct fps_field field, uint64_t *index)
+{
+    uint64_t word = fps_load64(field.text), stops = fps_word_non_digits(word);
+    size_t digits = stops != 0 ? (size_t)__builtin_ctzll(stops) / 8 : 0;
+    if (digits == 0 || digits >= field.size)
+        return fps_read_count(field.text, field.text + field.size, index);
+    *index = fps_word_value(word, digits);
+    return field.text + digits;
+}
+
 /* Returns what is wrong with the field, or NULL. */
 static const char *read_pair(struct fps_field field, double most, uint64_t *index, double *value)
 {
-    const char *end = field.text + field.size, *colon = fps_read_count(field.text, end, index);
+    const char *end = field.text + field.size, *colon = read_index(field, index);
     if (colon == NULL || colon == end || *colon != ':')
         return has_colon(field) ? "has an index that is not a whole number from 0"
                                 : "is not INDEX:VALUE; for a table, set input.format to \"csv\"";

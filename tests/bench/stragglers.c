@@ -207,14 +207,16 @@ static void backups(void)
     bench_run(ARGV("flexpsctl", "generate", "graph", "--scale", "18", "--output", "graph.txt"),
               NULL);
     bench_run(ARGV("flexpsctl", "generate", "ratings", "--output", "ratings.txt"), NULL);
-    bench_run(ARGV("flexpsctl", "generate", "corpus", "--output", "corpus.txt"), NULL);
+    bench_run(
+        ARGV("flexpsctl", "generate", "corpus", "--documents", "20000", "--output", "corpus.txt"),
+        NULL);
     back_up("pagerank", "\"app\": \"pagerank\", \"input\": {\"path\": \"graph.txt\"}, "
                         "\"iterations\": 400, \"params\": {\"tolerance\": 0}");
     back_up("mf", "\"app\": \"mf\", \"input\": {\"path\": \"ratings.txt\"}, \"iterations\": 150, "
                   "\"params\": {\"rank\": 16}");
-    back_up("lda", "\"app\": \"lda\", \"input\": {\"path\": \"corpus.txt\"}, \"iterations\": 150");
+    back_up("lda", "\"app\": \"lda\", \"input\": {\"path\": \"corpus.txt\"}, \"iterations\": 80");
     back_up("plugin", "\"app\": \"plugin\", \"input\": {\"path\": \"graph.txt\"}, \"iterations\": "
-                      "300, \"params\": {\"name\": \"labels\", \"stop_early\": false}");
+                      "60, \"params\": {\"name\": \"labels\", \"stop_early\": false}");
     back_up("mlp", bench_format("%s, \"iterations\": 15", mlp_job(false, "")));
 }
 

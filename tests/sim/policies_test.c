@@ -97,7 +97,8 @@ END_TEST
 
 START_TEST(async_fills_its_buffer_and_weights_by_age)
 {
-    g_autoptr(direct) job = job_with("'min_workers': 4, 'sync': {'mode': 'async', 'buffer': 2}");
+    g_autoptr(direct) job =
+        job_with("'min_workers': 4, 'balance': 'static', 'sync': {'mode': 'async', 'buffer': 2}");
     g_autoptr(sim) cluster = run_to_end(job, WORKERS, stalling);
     const struct sim_history *history = sim_history(cluster);
     uint64_t oldest = 0;
