@@ -25,6 +25,7 @@ include common/module.am
 include common/input/module.am
 include proto/module.am
 include apps/module.am
+include apps/pipeline/module.am
 include apps/pagerank/module.am
 include apps/mf/module.am
 include apps/lda/module.am

@@ -13,6 +13,7 @@
 #include "apps/contribution.h"
 #include "apps/draft.h"
 #include "apps/job.h"
+#include "apps/meter.h"
 #include "common/random.h"
 
 #include <stdatomic.h>
@@ -39,6 +40,9 @@ struct fps_driver {
     /* The engine sets these before each call: */
     struct fps_measures measures; /* by the optimizer, in the round just committed */
     uint64_t site_records;        /* that the sites which are present train on */
+    double largest_share;         /* of the units, that any one worker has; 0 if that is unknown */
+
+    const char *new_plan; /* a static sentence that the app may set, for the job's events */
 };
 
 /* What a worker offers an app. */
@@ -48,6 +52,7 @@ struct fps_host {
     const char *plugin_dir;      /* NULL if the worker has none */
     const atomic_bool *stopping; /* once set, an update that could take long should fail */
     uint64_t memory_bytes;       /* 0 for no limit */
+    struct fps_meter *meter;     /* the engine sets it, for the reports of one run */
 };
 
 /* What an app keeps on a worker for the length of a run. It must not affect results. */
@@ -148,7 +153,8 @@ struct fps_app {
     uint64_t layout; /* the version of its units and attachments; raise it when they change */
     size_t totals;   /* how many numbers each update adds to the round's totals */
     bool has_state;  /* whether units carry state from round to round */
-    bool takes_test, takes_top, takes_probabilities; /* otherwise that key or option is refused */
+                     /* Otherwise that key or option is refused. */
+    bool takes_test, takes_top, takes_probabilities, takes_pipeline;
     /* Its contributions are gradients, which may be coded, compressed, late or left out. */
     bool descends;
     const struct fps_site_hooks *sites; /* NULL unless it can be federated */
@@ -161,6 +167,8 @@ struct fps_app {
      * `units` and on the input share one preparation. */
     const char *const *preparation_params;
     bool seeds_preparation; /* whether `prepare` reads the seed too */
+    /* Optional: a number that stands for all else of the job that `prepare` goes by. */
+    uint64_t (*preparation_traits)(const struct fps_job *job);
 
     /* Optional: refuses params that do not go together, and fills in those that follow. */
     bool (*settle_job)(struct fps_job *job, GError **error);
@@ -169,7 +177,8 @@ struct fps_app {
     bool (*prepare)(const struct fps_job *job, const struct fps_data *data, fps_draft *draft,
                     GError **error);
 
-    /* Adds the tables to a prepared draft, with `init` if the job has one. */
+    /* Adds the tables to a prepared draft, with `init` if the job has one. It may make choices that
+     * the job has left open. */
     bool (*start)(const struct fps_job *job, const struct fps_data *data, fps_draft *draft,
                   GError **error);
 

@@ -20,6 +20,12 @@ static bool load(struct fps_blas *blas, GError **error)
             (blas->spotrf = dlsym(library, "spotrf_")) != NULL &&
             (blas->sgemm = dlsym(library, "sgemm_")) != NULL &&
             (blas->dgemm = dlsym(library, "dgemm_")) != NULL &&
+            (blas->dsyrk = dlsym(library, "dsyrk_")) != NULL &&
+            (blas->dpotrf = dlsym(library, "dpotrf_")) != NULL &&
+            (blas->dpotrs = dlsym(library, "dpotrs_")) != NULL &&
+            (blas->dsyevr = dlsym(library, "dsyevr_")) != NULL &&
+            (blas->dgeqrf = dlsym(library, "dgeqrf_")) != NULL &&
+            (blas->dorgqr = dlsym(library, "dorgqr_")) != NULL &&
             (blas->strsv = dlsym(library, "strsv_")) != NULL) ||
            fps_fail(error, FPS_FAILED, "cannot load OpenBLAS, which each worker needs: %s",
                     dlerror());

@@ -69,9 +69,12 @@ static json_t *preparation_settings(const fps_job *job)
     for (const char *const *name = job->app->preparation_params; *name != NULL; name++)
         if (json_object_get(all, *name) != NULL)
             json_object_set(params, *name, json_object_get(all, *name));
-    return json_pack("[s I I I I o]", job->app->name, (json_int_t)job->app->layout,
-                     (json_int_t)job->units, (json_int_t)job->test.holdout_every,
-                     (json_int_t)(job->app->seeds_preparation ? job->seed : 0), params);
+    return json_pack(
+        "[s I I I I I o]", job->app->name, (json_int_t)job->app->layout, (json_int_t)job->units,
+        (json_int_t)job->test.holdout_every,
+        (json_int_t)(job->app->seeds_preparation ? job->seed : 0),
+        (json_int_t)(job->app->preparation_traits != NULL ? job->app->preparation_traits(job) : 0),
+        params);
 }
 
 bool fps_job_preparation_key(const fps_job *job, const struct fps_data *data,

@@ -1,4 +1,5 @@
 #include "apps/draft.h"
+#include "common/daemon.h"
 
 #include <string.h>
 
@@ -45,6 +46,8 @@ fps_draft *fps_draft_new_in_memory(void)
 void fps_draft_free(fps_draft *draft)
 {
     fps_plan_clear(&draft->plan);
+    g_bytes_unref(draft->first_unit);
+    json_decref(draft->choices);
     g_hash_table_unref(draft->attachments);
     g_clear_pointer(&draft->kept, g_hash_table_unref);
     g_free(draft);
@@ -69,6 +72,8 @@ bool fps_draft_set_unit(fps_draft *draft, size_t index, uint64_t group,
     struct fps_unit *unit = &draft->plan.units.at[index];
     unit->size_bytes = g_bytes_get_size(input);
     unit->group = group;
+    if (index == 0)
+        draft->first_unit = g_bytes_ref(input);
     memcpy(unit->moments, moments, sizeof unit->moments);
     return draft->blobs.put(draft->blobs.self, input, &unit->digest, error);
 }
@@ -124,4 +129,41 @@ bool fps_draft_fill_table(fps_draft *draft, size_t table, GBytes *cells, GError 
     struct fps_table *shape = &draft->plan.tables.at[table];
     g_assert(shape->type != FPS_COUNTS && fps_table_accepts(shape, cells));
     return draft->blobs.put(draft->blobs.self, cells, &shape->initial, error);
+}
+
+GBytes *fps_draft_unit(fps_draft *draft, size_t index, GError **error)
+{
+    if (index == 0 && draft->first_unit != NULL)
+        return g_bytes_ref(draft->first_unit);
+    return draft->blobs.get(draft->blobs.self, &draft->plan.units.at[index].digest, error);
+}
+
+bool fps_draft_follow(const fps_draft *draft, const struct fps_digest *key,
+                      struct fps_digest *digest)
+{
+    bool found =
+        draft->advisor.follow != NULL && draft->advisor.follow(draft->advisor.self, key, digest);
+    if (!found)
+        *digest = (struct fps_digest){0};
+    return found;
+}
+
+struct fps_workforce fps_draft_workforce(const fps_draft *draft, struct fps_gauge own)
+{
+    struct fps_workforce force = {0};
+    if (draft->advisor.muster != NULL)
+        draft->advisor.muster(draft->advisor.self, &force);
+    if (force.workers == 0) {
+        fps_workforce_add(&force, 1, fps_machine_memory_bytes(), own);
+        force.is_stand_in = true;
+    }
+    return force;
+}
+
+void fps_draft_choose(fps_draft *draft, const char *key, json_t *value, bool by_speed)
+{
+    if (draft->choices == NULL)
+        draft->choices = json_object();
+    json_object_set_new(draft->choices, key, value);
+    draft->plan.by_speed |= by_speed;
 }

@@ -1,6 +1,8 @@
 /* A plan as the client holds it, together with the way to its blobs. */
 #pragma once
 
+#include "apps/gauge.h"
+#include "common/json.h"
 #include "common/plan.h"
 
 /* Where blobs go and come from. Both are called from many threads at once. */
@@ -10,13 +12,25 @@ struct fps_blobs {
     void *self;
 };
 
+/* What a plan may ask about the cluster. Each is optional. */
+struct fps_advisor {
+    void *self;
+    /* Whether an earlier job has left a blob under this key. */
+    bool (*follow)(void *self, const struct fps_digest *key, struct fps_digest *digest);
+    /* Adds the workers that would run the job, as far as they are known. */
+    void (*muster)(void *self, struct fps_workforce *force);
+};
+
 typedef struct fps_draft {
     struct fps_plan plan;
     struct fps_blobs blobs;
+    struct fps_advisor advisor;
     GHashTable *attachments; /* by name, those already at hand */
     GHashTable *kept;        /* the blobs of a draft in memory, by digest */
     GMutex lock;             /* guards them */
     struct fps_room room;    /* where the job must fit */
+    GBytes *first_unit;      /* if it is at hand */
+    json_t *choices;         /* for fps_job_with: how `start` has completed the job; or NULL */
 } fps_draft;
 
 fps_draft *fps_draft_new(struct fps_blobs blobs);
@@ -51,3 +65,16 @@ bool fps_draft_add_table(fps_draft *draft, const char *name, struct fps_table sh
 
 /* Gives a dense table its first rows. */
 bool fps_draft_fill_table(fps_draft *draft, size_t table, GBytes *cells, GError **error);
+
+/* The input of a unit. */
+GBytes *fps_draft_unit(fps_draft *draft, size_t index, GError **error);
+
+/* Leaves `digest` unset unless the store has a blob under `key`. */
+bool fps_draft_follow(const fps_draft *draft, const struct fps_digest *key,
+                      struct fps_digest *digest);
+
+/* Its workers, or else a single thread of this machine, which `own` is the gauge of. */
+struct fps_workforce fps_draft_workforce(const fps_draft *draft, struct fps_gauge own);
+
+/* Gives a key of the job a value, which it takes. */
+void fps_draft_choose(fps_draft *draft, const char *key, json_t *value, bool by_speed);

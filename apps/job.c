@@ -1,6 +1,7 @@
 #include "apps/job.h"
 
 #include "apps/app.h"
+#include "apps/pipeline/pipeline.h"
 #include "common/text.h"
 
 #include <string.h>
@@ -15,6 +16,23 @@ static const struct fps_setting test_settings[] = {
     {0},
 };
 
+static bool parse_budget(const struct fps_setting *setting, json_t *value,
+                         const struct fps_origin *origin, void *field, GError **error)
+{
+    struct fps_budget *budget = field;
+    budget->is_set = true;
+    return fps_type_count.parse(setting, value, origin, &budget->bytes, error);
+}
+
+static json_t *dump_budget(G_GNUC_UNUSED const struct fps_setting *setting, const void *field)
+{
+    const struct fps_budget *budget = field;
+    return budget->is_set ? fps_json_count(budget->bytes) : NULL;
+}
+
+static const struct fps_setting_type fps_type_budget = {parse_budget, dump_budget, NULL,
+                                                        "{\"type\": \"integer\"}"};
+
 static const struct fps_setting settings[] = {
     {"$schema", &fps_type_text, offsetof(fps_job, schema),
      .help = "where an editor finds this schema"},
@@ -23,6 +41,13 @@ static const struct fps_setting settings[] = {
     {"app", &fps_type_text, offsetof(fps_job, app_name), .help = "the algorithm to run"},
     FPS_SECTION(fps_job, input, fps_input_settings, "the data, and how to read it"),
     {"params", &fps_type_object, offsetof(fps_job, params_json), .help = "the app's own settings"},
+    FPS_SETTING(fps_job, pipeline, list, .help = "the steps that make features of the records"),
+    FPS_SETTING(fps_job, optimize, option, .fallback = "\"full\"",
+                .choices = FPS_WORDS("full", "operators", "none"),
+                .help =
+                    "what is planned: also merging, reuse and caching; only methods; or nothing"),
+    FPS_SETTING(fps_job, cache_bytes, budget, .most = 0x1p53,
+                .help = "for the features that each worker keeps; half of its memory by default"),
     FPS_SECTION(fps_job, test, test_settings, "the records to measure the model on"),
     FPS_SETTING(fps_job, init, path, .help = "an earlier output folder to start from"),
     FPS_SETTING(fps_job, output, path, .help = "the folder to write; ./NAME-out by default"),
@@ -152,7 +177,7 @@ static fps_job *from_json(json_t *root, const struct fps_origin *origin, const c
     job->params = g_malloc0(job->app->params_bytes);
     if (!fps_settings_parse(job->app->settings, job->params_json, &inner, job->params, error) ||
         !settle_input(job, error) || !check_applies(job, error) || !settle_name(job, stem, error) ||
-        !fps_policies_settle(job, error) ||
+        !fps_policies_settle(job, error) || !fps_pipeline_settle_job(job, error) ||
         (job->app->settle_job != NULL && !job->app->settle_job(job, error)))
         return NULL;
     if (job->iterations == 0)
@@ -243,8 +268,21 @@ static json_t *to_json(const fps_job *job)
     omit_if_plain(root, "sync", "{\"mode\": \"barrier\", \"backups\": 0}");
     omit_if_plain(root, "select", "{\"policy\": \"auto\"}");
     omit_if_plain(root, "compress", "{\"method\": \"none\"}");
+    if (job->optimize == FPS_OPTIMIZE_FULL && job->pipeline == NULL)
+        json_object_del(root, "optimize");
     json_object_set_new(root, "params", fps_settings_dump(job->app->settings, job->params));
     return root;
+}
+
+fps_job *fps_job_with(const fps_job *job, const json_t *choices, GError **error)
+{
+    g_autoptr(json_t) root = to_json(job);
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach(
+        (json_t *)choices, key,
+        value) if (!fps_settings_override(root, key, json_deep_copy(value), error)) return NULL;
+    return from_json(root, &(struct fps_origin){.key = ""}, NULL, error);
 }
 
 char *fps_job_resolved(const fps_job *job)
@@ -286,6 +324,7 @@ json_t *fps_job_schema(void)
     }
     json_object_set_new(json_object_get(json_object_get(schema, "properties"), "app"), "enum",
                         names);
+    json_object_set_new(fps_json_at(schema, "properties.pipeline"), "items", fps_pipeline_schema());
     json_object_set_new(schema, "required", json_pack("[ss]", "app", "input"));
     json_object_set_new(schema, "allOf", rules);
     return schema;

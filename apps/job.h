@@ -15,6 +15,17 @@ struct fps_test {
     uint64_t holdout_every; /* records N, 2N, 3N and so on of the input, counted from 1 */
 };
 
+enum fps_optimize {
+    FPS_OPTIMIZE_FULL,
+    FPS_OPTIMIZE_OPERATORS,
+    FPS_OPTIMIZE_NONE,
+};
+
+struct fps_budget {
+    bool is_set;
+    uint64_t bytes;
+};
+
 typedef struct fps_job {
     const struct fps_app *app;
     void *params; /* the app's own struct */
@@ -35,6 +46,9 @@ typedef struct fps_job {
     struct fps_compress compress;
     double checkpoint_seconds;
     bool keep_input;
+    json_t *pipeline;  /* a list of steps with all their settings; NULL if there are none */
+    unsigned optimize; /* enum fps_optimize */
+    struct fps_budget cache_bytes;
 
     /* As written; `app` and `params` are made from them. */
     char *app_name;
@@ -51,6 +65,9 @@ fps_job *fps_job_parse(const char *text, GError **error);
 
 /* As fps_job_parse, with overrides as for fps_job_load. */
 fps_job *fps_job_amend(const json_t *given, const char *const *overrides, GError **error);
+
+/* A copy in which the dotted keys of `choices`, which may be NULL, have their values. */
+fps_job *fps_job_with(const fps_job *job, const json_t *choices, GError **error);
 
 /* The job as JSON text with nothing left to a default. */
 char *fps_job_resolved(const fps_job *job);

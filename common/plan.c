@@ -18,6 +18,7 @@ void fps_plan_clear(struct fps_plan *plan)
     FPS_EACH (table, plan->tables)
         g_free(table->name);
     g_free(plan->notes.at);
+    g_free(plan->forecast);
     g_free(plan->facts.at);
     g_free(plan->attachments.at);
     g_free(plan->units.at);
@@ -88,6 +89,14 @@ double fps_plan_fact(const struct fps_plan *plan, const char *name)
 {
     const struct fps_fact *fact = find_fact(plan, name);
     return fact != NULL ? fact->value : 0;
+}
+
+size_t fps_plan_find_table(const struct fps_plan *plan, const char *name)
+{
+    FPS_EACH (table, plan->tables)
+        if (strcmp(table->name, name) == 0)
+            return (size_t)(table - plan->tables.at);
+    return FPS_MOST_TABLES;
 }
 
 void fps_plan_add_note(struct fps_plan *plan, const char *format, ...)

@@ -9,7 +9,7 @@
 enum {
     FPS_MOMENTS = 4,
     FPS_MOST_UNITS = 65536,
-    FPS_MOST_TABLES = 16,
+    FPS_MOST_TABLES = 32,
     FPS_MOST_GROUPS = 8,
     FPS_MOST_SITES = 1000,
     FPS_MOST_SLOTS = 128,
@@ -42,6 +42,8 @@ struct fps_table {
     bool in_model;             /* kept at the end, and part of the model's digest */
     uint64_t most_counts;      /* of FPS_COUNTS: how many cells can be other than zero at once */
     uint64_t slots;            /* further values of each cell, which only the optimizer sees */
+    /* Unless it is unset, the table is stored at the end, and later jobs find it under this key. */
+    struct fps_digest key;
 };
 
 /* A blob that only the client reads, such as the input's own ids. */
@@ -65,6 +67,8 @@ struct fps_plan {
     uint64_t records_skipped;
     uint64_t state_bytes; /* that all units together carry from round to round */
     uint64_t founders;    /* of a federated job: how many sites settled its schema; 0 until then */
+    bool by_speed;        /* the job was completed with choices from measured speed */
+    char *forecast;       /* JSON for a summary's `plan`; NULL if there was nothing to plan */
     FPS_LIST(struct fps_note) notes; /* what the reader decided, for `check` */
     FPS_LIST(struct fps_fact) facts;
     FPS_LIST(struct fps_attachment) attachments;
@@ -81,6 +85,9 @@ void fps_plan_set_fact(struct fps_plan *plan, const char *name, double value);
 
 /* Zero if there is no such fact. */
 double fps_plan_fact(const struct fps_plan *plan, const char *name);
+
+/* Its index, or FPS_MOST_TABLES. */
+size_t fps_plan_find_table(const struct fps_plan *plan, const char *name);
 
 void fps_plan_add_note(struct fps_plan *plan, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
@@ -129,6 +136,11 @@ static inline size_t fps_cell_bytes(const struct fps_table *table)
 static inline uint64_t fps_table_cells(const struct fps_table *table)
 {
     return table->rows * table->width;
+}
+
+static inline bool fps_table_is_like(const struct fps_table *a, const struct fps_table *b)
+{
+    return a->type == b->type && a->rows == b->rows && a->width == b->width && a->slots == b->slots;
 }
 
 /* For FPS_COUNTS, the most that the table can take. */

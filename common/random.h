@@ -3,6 +3,7 @@
 #pragma once
 
 #include <math.h>
+#include <stddef.h>
 #include <stdint.h>
 
 struct fps_random {
@@ -48,4 +49,21 @@ static inline double fps_random_normal(struct fps_random *random)
 {
     double radius = sqrt(-2 * log(1 - fps_random_real(random)));
     return radius * cos(2 * M_PI * fps_random_real(random));
+}
+
+/* Many at once, with this standard deviation, by Marsaglia's polar method. */
+static inline void fps_random_normals(struct fps_random *random, double deviation, float *values,
+                                      size_t count)
+{
+    for (size_t i = 0; i < count;) {
+        uint64_t bits = fps_random_next(random);
+        double x = (int32_t)bits * 0x1p-31, y = (int32_t)(bits >> 32) * 0x1p-31,
+               square = x * x + y * y;
+        if (square >= 1 || square == 0)
+            continue;
+        double factor = deviation * sqrt(-2 * log(square) / square);
+        values[i++] = (float)(x * factor);
+        if (i < count)
+            values[i++] = (float)(y * factor);
+    }
 }

@@ -5,7 +5,7 @@
 #include "common/plan.h"
 
 enum {
-    FPS_MOST_KINDS = 8,
+    FPS_MOST_KINDS = 16,
     FPS_STEP_ARGS = 8,
     FPS_MOST_TOTALS = 8,
 };
@@ -39,6 +39,8 @@ struct fps_step {
     double args[FPS_STEP_ARGS];
     struct fps_table_use tables[FPS_MOST_TABLES]; /* in the plan's order */
     struct fps_descent descent;
+
+    bool alone; /* only unit 0 runs, to work on the tables themselves */
 
     /* Some of the group's units may stand for all, and the optimizer is given their weighted mean.
      * The job's policies decide which are drawn, and which are waited for. */

@@ -1,5 +1,6 @@
 /* flexpsctl check and schema, which need no server. */
 #include "common/text.h"
+#include "ctl/forecast.h"
 #include "ctl/prepare.h"
 #include "ctl/print.h"
 #include "ctl/sites.h"
@@ -103,16 +104,19 @@ static void print_report(const fps_job *job, const struct fps_plan *plan, const 
     fps_print_field("memory",
                     "about %s on the server, and at most %s besides its units on a worker", server,
                     worker);
+    if (plan->forecast != NULL)
+        fps_forecast_print(fps_json_at(report, "plan"));
 }
 
 bool fps_command_check(fps_ctl *ctl, GError **error)
 {
     g_autoptr(fps_job) job =
         fps_job_load(ctl->arguments[0], (const char *const *)ctl->options.set, error);
-    if (job == NULL || !fps_sites_check(ctl, job, false, error))
+    if (job == NULL || !fps_sites_check(ctl, job, false, error) ||
+        (ctl->options.server != NULL && job->app->takes_pipeline && !fps_ctl_connect(ctl, error)))
         return false;
     fps_print_progress("%s: reading the input", job->name);
-    g_autoptr(fps_draft) draft = fps_dry_draft(job);
+    g_autoptr(fps_draft) draft = fps_dry_draft(ctl, job);
     struct fps_data data = {0};
     bool ok = fps_open_data(ctl, job, &data, error) && job->app->prepare(job, &data, draft, error);
     size_t facts = draft->plan.facts.count;
@@ -125,11 +129,17 @@ bool fps_command_check(fps_ctl *ctl, GError **error)
     if (!ok || !fps_plan_check(&draft->plan, error))
         return false;
     fps_print_progress_end();
-    g_autoptr(json_t) report = describe(job, &draft->plan, facts);
+    g_autoptr(fps_job) chosen = fps_job_with(job, draft->choices, error);
+    if (chosen == NULL)
+        return false;
+    g_autoptr(json_t) report = describe(chosen, &draft->plan, facts);
+    json_object_set_new(report, "plan",
+                        draft->plan.forecast != NULL ? json_loads(draft->plan.forecast, 0, NULL)
+                                                     : json_null());
     if (ctl->options.json)
         fps_print_json(json_incref(report));
     else
-        print_report(job, &draft->plan, report);
+        print_report(chosen, &draft->plan, report);
     return true;
 }
 

@@ -24,7 +24,7 @@ typedef struct fps_ctl {
 
     struct fps_caller caller; /* once connected */
     const char *tls_dir;      /* the certificate that it shows, or NULL */
-    unsigned local_workers;
+    unsigned local_workers, local_threads;
     uint64_t server_memory_bytes; /* unknown for a local server */
     fps_brood *daemons;           /* those that this process started, if any */
     fps_scratch *scratch;         /* their sockets or secrets */

@@ -97,6 +97,7 @@ bool fps_local_start(fps_ctl *ctl, struct fps_crew_size size, GError **error)
     ctl->daemons = fps_brood_new();
     ctl->caller.patience_ms = PATIENCE_MS;
     ctl->local_workers = (unsigned)size.workers;
+    ctl->local_threads = (unsigned)size.threads;
     return start_server(ctl, url, state_dir, error) &&
            start_workers(ctl, url, state_dir, size, error) &&
            fps_local_reach(ctl, url, NULL, INFINITY, error);

@@ -1,4 +1,5 @@
 /* flexpsctl predict, which needs no server. */
+#include "apps/pipeline/pipeline.h"
 #include "apps/tsv.h"
 #include "ctl/folder.h"
 #include "ctl/prepare.h"
@@ -74,8 +75,10 @@ static fps_job *reading_job(const fps_ctl *ctl, const fps_job *trained, GError *
     for (char **override = ctl->options.set; override != NULL && *override != NULL; override++)
         if (!check_override(*override, error))
             return NULL;
-    g_autoptr(json_t) given = json_pack("{ss so}", "app", trained->app->name, "input",
-                                        input_settings(trained, ctl->arguments[1]));
+    g_autoptr(json_t) given =
+        json_pack("{ss sO* so}", "app", trained->app->name, "pipeline",
+                  fps_job_input_type(trained) == FPS_TYPE_TEXT ? trained->pipeline : NULL, "input",
+                  input_settings(trained, ctl->arguments[1]));
     return fps_job_amend(given, (const char *const *)ctl->options.set, error);
 }
 

@@ -5,6 +5,7 @@
 #include "common/roomy.h"
 #include "ctl/folder.h"
 
+#include "ctl/advisor.h"
 #include "proto/blobs.h"
 
 static bool put_remote(void *caller, GBytes *blob, struct fps_digest *digest, GError **error)
@@ -27,6 +28,7 @@ static struct fps_room own_room(void)
 fps_draft *fps_remote_draft(fps_ctl *ctl)
 {
     fps_draft *draft = fps_draft_new((struct fps_blobs){put_remote, get_remote, &ctl->caller});
+    draft->advisor = fps_ctl_advisor(ctl);
     draft->room = own_room();
     if (ctl->daemons != NULL && !ctl->options.slurm) {
         draft->room.table_copies +=
@@ -46,11 +48,12 @@ static bool put_nowhere(G_GNUC_UNUSED void *self, GBytes *blob, struct fps_diges
     return true;
 }
 
-fps_draft *fps_dry_draft(const fps_job *job)
+fps_draft *fps_dry_draft(fps_ctl *ctl, const fps_job *job)
 {
-    fps_draft *draft = job->input.dataset != NULL
+    fps_draft *draft = job->input.dataset != NULL || job->pipeline != NULL
                            ? fps_draft_new_in_memory()
                            : fps_draft_new((struct fps_blobs){.put = put_nowhere});
+    draft->advisor = fps_ctl_advisor(ctl);
     draft->room = own_room();
     return draft;
 }

@@ -8,7 +8,7 @@
 fps_draft *fps_remote_draft(fps_ctl *ctl);
 
 /* A draft that keeps nothing but its attachments. */
-fps_draft *fps_dry_draft(const fps_job *job);
+fps_draft *fps_dry_draft(fps_ctl *ctl, const fps_job *job);
 
 /* Opens the job's files. Clear `data` whether or not this succeeded. */
 bool fps_open_data(const fps_ctl *ctl, const fps_job *job, struct fps_data *data, GError **error);

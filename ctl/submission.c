@@ -66,8 +66,8 @@ bool fps_errand_prepare(fps_ctl *ctl, fps_errand *errand, struct fps_submission 
     struct fps_digest nonce = fps_auth_nonce();
     struct fps_digest_text id = fps_digest_text(&nonce);
     g_strlcpy(errand->id, id.hex, sizeof errand->id);
-    *submission = (struct fps_submission){g_strdup(errand->id), g_strdup(g_get_user_name()),
-                                          .job = fps_job_resolved(errand->job)};
+    *submission =
+        (struct fps_submission){g_strdup(errand->id), .owner = g_strdup(g_get_user_name())};
     if (errand->original != NULL)
         submission->reproduces = g_strdup(fps_json_text_at(errand->original->summary, "id"));
     if (errand->original != NULL && ctl->options.set == NULL)
@@ -78,6 +78,10 @@ bool fps_errand_prepare(fps_ctl *ctl, fps_errand *errand, struct fps_submission 
     if (!store_all((struct storing){ctl, errand, draft, submission}, error))
         return false;
 
+    g_autoptr(fps_job) chosen = fps_job_with(errand->job, draft->choices, error);
+    if (chosen == NULL)
+        return false;
+    submission->job = fps_job_resolved(chosen);
     fps_print_progress_end();
     uint64_t skipped = draft->plan.records_skipped;
     if (skipped > 0)

@@ -29,9 +29,15 @@ struct fps_heartbeat {
     int64_t conflict_since_us;
 };
 
+static struct fps_beat who_is(const fps_heartbeat *heartbeat)
+{
+    return (struct fps_beat){.name = heartbeat->beat.name,
+                             .incarnation = heartbeat->beat.incarnation};
+}
+
 static void on_reply(fps_heartbeat *heartbeat, const struct fps_beat_reply *reply)
 {
-    heartbeat->options.heard(heartbeat->options.self, reply);
+    heartbeat->options.heard(heartbeat->options.self, reply, who_is(heartbeat));
     if (heartbeat->id != reply->id)
         fps_log("joined %s as %s", fps_client_url(heartbeat->client), heartbeat->beat.name);
     heartbeat->id = reply->id;
@@ -106,8 +112,7 @@ bool fps_heartbeat_is_heard(const fps_heartbeat *heartbeat)
 
 bool fps_heartbeat_say(fps_heartbeat *heartbeat, enum fps_method method)
 {
-    struct fps_beat who = {.name = heartbeat->beat.name,
-                           .incarnation = heartbeat->beat.incarnation};
+    struct fps_beat who = who_is(heartbeat);
     return fps_heartbeat_is_heard(heartbeat) &&
            fps_client_call(heartbeat->client, method, &who, NULL, FAREWELL_MS, NULL);
 }

@@ -11,8 +11,9 @@ struct fps_heartbeat_options {
     enum fps_method beat, leave;
     char *name; /* must outlive the heartbeat */
     uint64_t threads;
-    /* On the heartbeat's thread, and before the next beat is sent. */
-    void (*heard)(void *self, const struct fps_beat_reply *reply);
+    /* On the heartbeat's thread, and before the next beat is sent. `who` is all that a call needs
+     * to say of who is calling. */
+    void (*heard)(void *self, const struct fps_beat_reply *reply, struct fps_beat who);
     void *self;
     char *datasets; /* as in a beat; NULL for none */
 };

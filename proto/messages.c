@@ -29,7 +29,13 @@ FPS_SCHEMA(fps_beat_reply,
     FPS_FIELD(fps_beat_reply, id, UINT),
     FPS_FIELD(fps_beat_reply, generation, UINT),
     FPS_PACKED(fps_beat_reply, runs),
+    FPS_FIELD(fps_beat_reply, gaugings, UINT),
     FPS_FIELD(fps_beat_reply, worker_token, PLAIN));
+
+FPS_SCHEMA(fps_gauging,
+    FPS_NESTED(fps_gauging, worker, STRUCT, fps_beat),
+    FPS_FIELD(fps_gauging, gauge, PLAIN),
+    FPS_FIELD(fps_gauging, padding, BYTES));
 
 FPS_SCHEMA(fps_drain,
     FPS_FIELD(fps_drain, name, TEXT),
@@ -66,6 +72,7 @@ FPS_SCHEMA(fps_step,
     FPS_NESTED(fps_step, tables, SLOTS, fps_table_use),
     FPS_NESTED(fps_step, descent, STRUCT, fps_descent),
     FPS_FIELD(fps_step, sampled, BOOL),
+    FPS_FIELD(fps_step, alone, BOOL),
     FPS_FIELD(fps_step, least_effort, REAL));
 
 FPS_SCHEMA(fps_task,
@@ -96,6 +103,8 @@ FPS_SCHEMA(fps_report,
     FPS_FIELD(fps_report, pulled_bytes, UINT),
     FPS_FIELD(fps_report, pushed_bytes, UINT),
     FPS_FIELD(fps_report, fetch_cpu_seconds, REAL),
+    FPS_PACKED(fps_report, stage_seconds),
+    FPS_FIELD(fps_report, cached_bytes, UINT),
     FPS_PACKED(fps_report, cpu_seconds),
     FPS_PACKED(fps_report, totals));
 

@@ -4,6 +4,7 @@
  * something to say. Every request may be sent twice without harm. */
 #pragma once
 
+#include "common/gauge.h"
 #include "common/json.h"
 #include "common/sharding.h"
 #include "proto/wire.h"
@@ -61,6 +62,14 @@ struct fps_beat_reply {
     uint64_t generation; /* changes with `id` and `runs` */
     FPS_LIST(uint64_t) runs;
     struct fps_sealed_token worker_token; /* for a shard server, under the administrator's */
+    uint64_t gaugings;                    /* when this changes, the worker is to measure itself */
+};
+
+/* The gauge is unset while the worker times its link, with the padding or without. */
+struct fps_gauging {
+    struct fps_beat worker;
+    struct fps_gauge gauge;
+    GBytes *padding;
 };
 
 struct fps_drain {
@@ -102,9 +111,11 @@ struct fps_report {
     uint64_t passes;           /* more than 1 only for a probe; all times are sums over passes */
     double load_seconds, pull_seconds, compute_seconds, push_seconds;
     uint64_t loaded_bytes, pulled_bytes, pushed_bytes; /* loading is of inputs that were missing */
-    double fetch_cpu_seconds;     /* spent on other units' inputs while these computed */
-    FPS_LIST(double) cpu_seconds; /* one for each unit that ran: the task's first so many */
-    FPS_LIST(double) totals;      /* the app's number of them for each unit */
+    double fetch_cpu_seconds;       /* spent on other units' inputs while these computed */
+    FPS_LIST(double) cpu_seconds;   /* one for each unit that ran: the task's first so many */
+    FPS_LIST(double) totals;        /* the app's number of them for each unit */
+    FPS_LIST(double) stage_seconds; /* of that CPU time, by the stages of the plan */
+    uint64_t cached_bytes;          /* the most features that it has held */
 };
 
 struct fps_task_request {
@@ -328,7 +339,7 @@ extern const struct fps_schema fps_request_header_schema, fps_reply_header_schem
     fps_record_schema, fps_page_query_schema, fps_page_schema, fps_document_schema, fps_hint_schema,
     fps_drain_schema, fps_step_schema, fps_opening_schema, fps_commit_schema,
     fps_commit_reply_schema, fps_wishes_schema, fps_run_description_schema, fps_hold_schema,
-    fps_pruning_schema, fps_import_schema, fps_kept_files_schema;
+    fps_pruning_schema, fps_import_schema, fps_kept_files_schema, fps_gauging_schema;
 
 /* A plan as a blob, with a format version. */
 GBytes *fps_plan_encode(const struct fps_plan *plan);

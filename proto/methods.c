@@ -45,4 +45,6 @@ const struct fps_method_info fps_methods[FPS_METHOD_COUNT] = {
     [FPS_STORE_HOLD] = {"store.hold", USER, &fps_hold_schema, NULL},
     [FPS_STORE_PRUNE] = {"store.prune", ADMIN, &fps_pruning_schema, &fps_document_schema},
     [FPS_JOB_IMPORT] = {"job.import", ADMIN, &fps_import_schema, NULL},
+    [FPS_WORKER_GAUGE] = {"worker.gauge", USER, NULL, NULL},
+    [FPS_WORKER_GAUGED] = {"worker.gauged", WORKER, &fps_gauging_schema, NULL},
 };

@@ -48,6 +48,8 @@ enum fps_method {
     FPS_STORE_HOLD,
     FPS_STORE_PRUNE,
     FPS_JOB_IMPORT,
+    FPS_WORKER_GAUGE,
+    FPS_WORKER_GAUGED,
     FPS_METHOD_COUNT,
 };
 

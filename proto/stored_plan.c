@@ -36,6 +36,7 @@ static FPS_SCHEMA(fps_table,
     FPS_FIELD(fps_table, width, UINT),
     FPS_FIELD(fps_table, initial, PLAIN),
     FPS_FIELD(fps_table, in_model, BOOL),
+    FPS_FIELD(fps_table, key, PLAIN),
     FPS_FIELD(fps_table, slots, UINT),
     FPS_FIELD(fps_table, most_counts, UINT));
 
@@ -44,6 +45,8 @@ static FPS_SCHEMA(fps_plan,
     FPS_FIELD(fps_plan, records_skipped, UINT),
     FPS_FIELD(fps_plan, state_bytes, UINT),
     FPS_FIELD(fps_plan, founders, UINT),
+    FPS_FIELD(fps_plan, by_speed, BOOL),
+    FPS_FIELD(fps_plan, forecast, TEXT),
     FPS_NESTED(fps_plan, notes, LIST, fps_note),
     FPS_NESTED(fps_plan, facts, LIST, fps_fact),
     FPS_NESTED(fps_plan, attachments, LIST, fps_attachment),
@@ -66,6 +69,8 @@ bool fps_plan_decode(GBytes *blob, struct fps_plan *plan, GError **error)
     if (!fps_wire_decode(&stored_plan_schema, blob, NULL, &stored, error))
         return fps_fail_within(error, "the job's plan: ");
     *plan = stored.plan;
+    if (plan->forecast != NULL && *plan->forecast == '\0') /* so that it is encoded as it was */
+        g_clear_pointer(&plan->forecast, g_free);
     if (stored.version != PLAN_VERSION)
         return fps_fail(error, FPS_UNSUPPORTED,
                         "the job's plan has format %" G_GUINT64_FORMAT

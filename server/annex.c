@@ -23,7 +23,7 @@ static void prune(void *holdings, void *data)
     fps_list_clear(pruning->news.runs);
 }
 
-static void heard(void *self, const struct fps_beat_reply *reply)
+static void heard(void *self, const struct fps_beat_reply *reply, G_GNUC_UNUSED struct fps_beat who)
 {
     fps_annex *annex = self;
     fps_server *server = annex->server;

@@ -149,6 +149,11 @@ void fps_job_record_actions(fps_live_job *job, const struct fps_actions *actions
         fps_summary_append_round(job->rounds, job->run, &actions->record);
     if (job->rounds->len > ROUNDS_BATCH_BYTES)
         fps_job_flush_rounds(job);
+    if (actions->new_plan != NULL)
+        fps_job_event(job, "job_replanned",
+                      json_pack("{so}", "after_round",
+                                fps_json_count(fps_run_progress(job->run)->driver.rounds)),
+                      "%s", actions->new_plan);
     FPS_EACH (notice, actions->notices.list) {
         g_autofree char *sentence = fps_notice_sentence(notice);
         fps_job_event(job, fps_notice_type(notice),

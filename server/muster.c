@@ -41,7 +41,8 @@ static bool try_beat(void *self, fps_request *request, bool last_chance)
     struct fps_beat_reply reply =
         entry->duty == FPS_DRAINED ? (struct fps_beat_reply){0} : *muster->news;
     reply.id = entry->id;
-    reply.generation ^= entry->id;
+    reply.gaugings = entry->gaugings;
+    reply.generation ^= entry->id ^ entry->gaugings << 32;
     if (!last_chance && reply.generation == beat->generation)
         return false;
     if (muster->roster.of_servers)

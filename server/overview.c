@@ -95,6 +95,16 @@ static void add_job(GHashTable *shares, const fps_live_job *job)
     }
 }
 
+static json_t *gauge_json(const struct fps_gauge *gauge)
+{
+    return gauge->flops > 0
+               ? json_pack("{so so so so}", "flops", fps_json_real(round(gauge->flops)), "steps",
+                           fps_json_real(round(gauge->steps)), "link_bytes",
+                           fps_json_real(round(gauge->link_bytes)), "round_trip_seconds",
+                           fps_json_seconds(gauge->round_trip_seconds))
+               : json_null();
+}
+
 static json_t *share_json(const struct share *share)
 {
     const struct fps_worker_entry *worker = share->worker;
@@ -102,15 +112,16 @@ static json_t *share_json(const struct share *share)
     json_t *datasets = json_array();
     for (char **name = worker->datasets; *name != NULL; name++)
         json_array_append_new(datasets, fps_json_text(*name));
-    return json_pack("{ss ss so so so so so so so so so so}", "name", worker->name, "state", state,
-                     "datasets", datasets, "threads", fps_json_count(worker->threads), "jobs",
-                     fps_json_count(share->jobs), "units", fps_json_count(share->units), "speed",
-                     fps_json_real(round(share->speed * 100) / 100), "predicted_seconds",
+    return json_pack("{ss ss so so so so so so so so so so so so}", "name", worker->name, "state",
+                     state, "datasets", datasets, "threads", fps_json_count(worker->threads),
+                     "jobs", fps_json_count(share->jobs), "units", fps_json_count(share->units),
+                     "speed", fps_json_real(round(share->speed * 100) / 100), "predicted_seconds",
                      fps_json_seconds(share->predicted_seconds), "measured_seconds",
                      fps_json_seconds(share->measured_seconds), "silent_seconds",
                      fps_json_seconds(fps_seconds(g_get_monotonic_time() - worker->heard_us)),
                      "version", fps_json_text(worker->platform.version), "cpu",
-                     fps_json_text(worker->platform.cpu));
+                     fps_json_text(worker->platform.cpu), "memory_bytes",
+                     fps_json_count(worker->memory_bytes), "gauge", gauge_json(&worker->gauge));
 }
 
 static int by_name(const void *a, const void *b)

@@ -34,6 +34,9 @@ struct fps_worker_entry {
     int64_t lease_ends_us;
     struct fps_platform platform;
     GStrv datasets;
+    struct fps_gauge gauge; /* zeros until it has answered the last of its `gaugings` */
+    uint64_t gaugings;
+    int64_t gauged_us; /* when that was asked for */
 };
 
 enum fps_roster_change {

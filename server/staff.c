@@ -3,6 +3,8 @@
 #include "server/desk.h"
 #include "server/job.h"
 
+#define GAUGE_LIFE_US (5 * G_TIME_SPAN_MINUTE)
+
 static void tell_jobs(const struct fps_staff *staff, const struct fps_worker_entry *worker)
 {
     for (guint i = 0; i < staff->jobs->len; i++)
@@ -85,6 +87,31 @@ static void retire(void *self, fps_request *request)
     fps_request_reply(request, NULL);
 }
 
+static void ask_for_gauges(void *self, fps_request *request)
+{
+    struct fps_staff *staff = self;
+    int64_t now_us = g_get_monotonic_time();
+    FPS_EACH (worker, staff->muster.roster.workers) {
+        if (worker->gaugings > 0 && now_us - worker->gauged_us < GAUGE_LIFE_US)
+            continue;
+        worker->gauge = (struct fps_gauge){0};
+        worker->gauged_us = now_us;
+        worker->gaugings++;
+    }
+    fps_polls_wake(&staff->muster.beats);
+    fps_request_reply(request, NULL);
+}
+
+static void take_gauge(void *self, fps_request *request)
+{
+    struct fps_staff *staff = self;
+    const struct fps_gauging *gauging = request->body;
+    struct fps_worker_entry *worker = fps_roster_find(&staff->muster.roster, &gauging->worker);
+    if (worker != NULL && gauging->gauge.flops > 0)
+        worker->gauge = gauging->gauge;
+    fps_request_reply(request, NULL);
+}
+
 void fps_staff_start(struct fps_staff *staff, char *const *drained)
 {
     fps_server *server = staff->muster.server;
@@ -93,6 +120,9 @@ void fps_staff_start(struct fps_staff *staff, char *const *drained)
     fps_muster_start(&staff->muster, false);
     fps_service_route(server->service, FPS_WORKER_DRAIN, server->control_lane, drain, staff);
     fps_service_route(server->service, FPS_WORKER_RETIRE, server->control_lane, retire, staff);
+    fps_service_route(server->service, FPS_WORKER_GAUGE, server->control_lane, ask_for_gauges,
+                      staff);
+    fps_service_route(server->service, FPS_WORKER_GAUGED, server->control_lane, take_gauge, staff);
     staff->drained = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (; *drained != NULL; drained++)
         g_hash_table_add(staff->drained, g_strdup(*drained));

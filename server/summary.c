@@ -29,12 +29,13 @@ static json_t *site_json(const struct fps_site_news *site)
 static json_t *worker_json(const struct fps_member_info *member)
 {
     return json_pack(
-        "{ss so so so so so so so so so*}", "name", member->name, "units",
+        "{ss so so so so so so so so so so*}", "name", member->name, "units",
         fps_json_count(member->units), "busy_seconds", fps_json_seconds(member->busy_seconds),
         "cpu_seconds", fps_json_seconds(member->cpu_seconds), "threads",
         fps_json_count(member->threads), "flexps_version", fps_json_text(member->platform->version),
         "cpu", fps_json_text(member->platform->cpu), "counted", fps_json_count(member->counted),
-        "missed", fps_json_count(member->missed), "site",
+        "missed", fps_json_count(member->missed), "cached_bytes",
+        fps_json_count(member->cached_bytes), "site",
         member->site != NULL && fps_digest_is_set(&member->site->content) ? site_json(member->site)
                                                                           : NULL);
 }
@@ -55,6 +56,22 @@ static json_t *workers_json(const fps_run *run)
             json_array_append_new(workers, worker_json(&member));
     }
     return workers;
+}
+
+/* The last step is the learner, which has all the time that the others do not. */
+static json_t *plan_json(const struct fps_plan *plan, const struct fps_progress *progress)
+{
+    json_t *forecast = json_loads(plan->forecast != NULL ? plan->forecast : "", 0, NULL);
+    json_t *steps = json_object_get(forecast, "steps");
+    size_t count = MIN(json_array_size(steps), FPS_MOST_STAGES);
+    double rest = fps_seconds(progress->last_commit_us - progress->started_us);
+    for (size_t i = 0; i < count; i++) {
+        double seconds = i + 1 < count ? progress->stage_seconds[i] : fmax(rest, 0);
+        json_object_set_new(json_array_get(steps, i), "measured_seconds",
+                            fps_json_seconds(seconds));
+        rest -= seconds;
+    }
+    return forecast != NULL ? forecast : json_null();
 }
 
 json_t *fps_summary(const fps_order *order, const fps_run *run, const struct fps_standing *standing)
@@ -90,8 +107,8 @@ json_t *fps_summary(const fps_order *order, const fps_run *run, const struct fps
         {"failed_tries", fps_json_count(standing->failed_tries)},
         {"stop_reason", fps_json_text(succeeded ? driver->stop_reason : NULL)},
         {"error", fps_json_text(standing->error)},
-        {"bit_identical",
-         json_boolean(fps_policies_are_repeatable(order->job) && !progress->timing_matters)},
+        {"bit_identical", json_boolean(fps_policies_are_repeatable(order->job) &&
+                                       !progress->timing_matters && !order->plan.by_speed)},
         {"records", json_pack("{so so}", "read", fps_json_count(order->plan.records_read),
                               "skipped", fps_json_count(order->plan.records_skipped))},
         {"units", fps_json_count(fps_plan_units_in_use(&order->plan))},
@@ -115,6 +132,7 @@ json_t *fps_summary(const fps_order *order, const fps_run *run, const struct fps
         {"moves", json_pack("{so so so so}", "units", fps_json_count(moves.units), "bytes",
                             fps_json_count(moves.bytes), "refused", fps_json_count(moves.refused),
                             "lent", fps_json_count(moves.lent))},
+        {"plan", plan_json(&order->plan, progress)},
         {"workers", workers_json(run)},
         {"stragglers", stragglers_json(&progress->stragglers)},
         {"excluded_sites",

@@ -134,6 +134,21 @@ static bool append_shard(void *writer, const struct fps_parcel *parcel, GError *
     return fps_store_append(writer, g_bytes_get_data(cells, NULL), g_bytes_get_size(cells), error);
 }
 
+static bool save_table(fps_team *team, uint64_t round, size_t index, struct fps_digest *digest,
+                       GError **error)
+{
+    const struct fps_table *table = &team->order->plan.tables.at[index];
+    bool has_key = fps_digest_is_set(&table->key);
+    if (!table->in_model && (!has_key || fps_digest_is_set(&table->initial)))
+        return true;
+    g_autoptr(fps_store_writer) writer = fps_store_begin(team->server->store, error);
+    return writer != NULL &&
+           fps_holders_read_table(&team->holders, round, index, 0,
+                                  (struct fps_sink){append_shard, writer}, error) &&
+           fps_store_finish(writer, digest, error) &&
+           (!has_key || fps_store_link(team->server->store, &table->key, digest, error));
+}
+
 /* A checkpoint that is under way fails, as its frozen view is replaced. */
 static bool save_model(fps_team *team, struct errand *errand, GError **error)
 {
@@ -142,15 +157,8 @@ static bool save_model(fps_team *team, struct errand *errand, GError **error)
     fps_list_reset(outcome->result.tables, plan->tables.count);
     fps_store_lock *lock = fps_store_take_lock(team->server->store, FPS_AWAIT_SHARE, error);
     bool ok = lock != NULL && freeze(team, errand, error);
-    for (size_t t = 0; ok && t < plan->tables.count; t++) {
-        if (!plan->tables.at[t].in_model)
-            continue;
-        g_autoptr(fps_store_writer) writer = fps_store_begin(team->server->store, error);
-        ok = writer != NULL &&
-             fps_holders_read_table(&team->holders, outcome->round, t, 0,
-                                    (struct fps_sink){append_shard, writer}, error) &&
-             fps_store_finish(writer, &outcome->result.tables.at[t], error);
-    }
+    for (size_t t = 0; ok && t < plan->tables.count; t++)
+        ok = save_table(team, outcome->round, t, &outcome->result.tables.at[t], error);
     outcome->model_digest = fps_plan_model_digest(plan, outcome->result.tables.at);
     fps_store_unlock(ok ? atomic_exchange(&team->order->store_lock, lock) : lock);
     outcome->mendable = !ok;

@@ -65,7 +65,7 @@ static bool set_up(fps_session *session, GError **error)
 {
     const struct fps_facilities *facilities = session->facilities;
     struct fps_host host = {facilities->threads, facilities->plugin_dir, &session->stopping,
-                            fps_machine_memory_bytes()};
+                            .memory_bytes = fps_machine_memory_bytes()};
     struct fps_run_description run = {0};
     bool ok = fps_call(&session->inputs, FPS_RUN_DESCRIBE,
                        &(struct fps_run_query){.run = session->run}, &run, FPS_BULK_MS, error) &&

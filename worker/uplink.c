@@ -1,12 +1,14 @@
 #include "worker/uplink.h"
 
 #include "proto/heartbeat.h"
+#include "worker/gauging.h"
 #include "worker/session.h"
 
 struct fps_uplink {
     struct fps_facilities facilities;
     fps_heartbeat *heartbeat;
     atomic_int keeping_state;
+    struct fps_gauger gauger;
     GPtrArray *sessions; /* the heartbeat's thread keeps them */
 };
 
@@ -18,9 +20,10 @@ static fps_session *find_session(const fps_uplink *link, uint64_t run, uint64_t 
     return NULL;
 }
 
-static void match_sessions(void *self, const struct fps_beat_reply *reply)
+static void match_sessions(void *self, const struct fps_beat_reply *reply, struct fps_beat who)
 {
     fps_uplink *link = self;
+    fps_gauger_heed(&link->gauger, reply, who);
     for (guint i = link->sessions->len; i-- > 0;) {
         fps_session *session = link->sessions->pdata[i];
         bool wanted = false;
@@ -56,6 +59,8 @@ fps_uplink *fps_uplink_start(const struct fps_worker_config *config, GError **er
         .spill_dir = config->cache_dir,
         .keeping_state = &link->keeping_state,
     };
+    link->gauger.client = link->facilities.inputs;
+    link->gauger.threads = link->facilities.threads;
     link->sessions = g_ptr_array_new_with_free_func((GDestroyNotify)fps_session_free);
     link->heartbeat = fps_heartbeat_start((struct fps_heartbeat_options){
         config->server[0], &config->credentials, FPS_WORKER_BEAT, FPS_WORKER_LEAVE, config->name,
@@ -85,6 +90,7 @@ void fps_uplink_stop(fps_uplink *link)
         fps_session_stop(link->sessions->pdata[i]);
     fps_client_close(link->facilities.rounds);
     fps_client_close(link->facilities.inputs);
+    fps_gauger_clear(&link->gauger);
     g_ptr_array_unref(link->sessions);
     fps_executor_free(link->facilities.executor);
     fps_client_free(link->facilities.rounds);

@@ -12,6 +12,7 @@ struct fps_workspace {
     struct fps_encoder encoder;
     struct fps_host host;
     struct fps_residence residence;
+    struct fps_meter meter;
     bool opened;
 
     const struct fps_task *task;
@@ -35,6 +36,7 @@ fps_workspace *fps_workspace_new(const fps_job *job, const struct fps_plan *plan
         workspace->states.units = g_new0(struct fps_unit_state, plan->units.count);
     fps_list_reset(workspace->contributions, host.threads);
     workspace->host = host;
+    workspace->host.meter = &workspace->meter;
     workspace->opened = job->app->open == NULL ||
                         job->app->open(job, plan, &workspace->host, &workspace->residence, error);
     if (!workspace->opened)
@@ -216,6 +218,15 @@ static void pack(const fps_workspace *workspace, struct fps_parcel *share,
     }
 }
 
+static void read_meter(fps_workspace *workspace, struct fps_report *report)
+{
+    report->cached_bytes = workspace->meter.most_cached_bytes;
+    if (workspace->job->pipeline != NULL && report->stage_seconds.count == 0)
+        fps_list_reset(report->stage_seconds, FPS_MOST_STAGES);
+    for (size_t stage = 0; stage < report->stage_seconds.count; stage++)
+        report->stage_seconds.at[stage] += fps_meter_take(&workspace->meter, stage);
+}
+
 bool fps_workspace_finish(fps_workspace *workspace, struct fps_pushes *pushes,
                           struct fps_report *report, GError **error)
 {
@@ -231,6 +242,7 @@ bool fps_workspace_finish(fps_workspace *workspace, struct fps_pushes *pushes,
         pack(workspace, &shares[server], &pushes[server]);
         report->pushes.at[server] = pushes[server].list.count;
     }
+    read_meter(workspace, report);
     fps_list_copy(report->totals, workspace->totals);
     report->totals.count = report->cpu_seconds.count * workspace->job->app->totals;
     return ok;

@@ -1,16 +1,28 @@
-/* The course of a job: its solver's rounds, and then those that score the model. */
+/* The course of a job: its pipeline's rounds, its solver's, and then those that score the model. */
 #include "apps/gradient/steps.h"
-#include "apps/tabular/tabular.h"
+#include "apps/gradient/sweep.h"
+#include "apps/sums.h"
 
 #include <math.h>
 
-/* In the driver's memory. The solvers use its notebook. */
+/* In the driver's memory. */
 enum {
     CONVERGED,
     TESTED, /* and the next two: as the totals of these names, so far */
     RIGHT,
     TEST_LOSS,
+    IS_SCORED,
 };
+
+const struct fps_way *fps_way_of(const struct fps_gradient_params *params)
+{
+    static const struct fps_way *const ways[] = {
+        [FPS_SOLVER_LBFGS] = &fps_way_lbfgs,   [FPS_SOLVER_SGD] = &fps_way_sgd,
+        [FPS_SOLVER_EXACT] = &fps_way_squares, [FPS_SOLVER_BLOCK] = &fps_way_squares,
+        [FPS_SOLVER_LLOYD] = &fps_way_lloyd,   [FPS_SOLVER_COUNT] = &fps_way_count,
+    };
+    return ways[params->solver];
+}
 
 struct fps_step fps_course_step(const struct fps_course *course, enum fps_gradient_kind kind,
                                 enum fps_rule rule)
@@ -19,26 +31,37 @@ struct fps_step fps_course_step(const struct fps_course *course, enum fps_gradie
         kind,
         kind == FPS_KIND_MOVE ? FPS_GROUP_NONE : FPS_GROUP_TRAINING,
         .tables = {{.read = kind != FPS_KIND_MOVE, .combine = FPS_DESCEND}},
-        .descent = {rule, fps_net_penalized_cells(&course->net), course->params->l2,
+        .descent = {rule, fps_net_penalized_cells(&course->net), course->l2,
                     .l1 = course->params->l1},
     };
 }
 
-static void begin_scoring(const struct fps_course *course)
+struct fps_step fps_course_sum(const struct fps_course *course, double most)
 {
-    struct fps_driver *driver = course->driver;
-    driver->memory[CONVERGED] = strcmp(g_steal_pointer(&driver->stop_reason), "converged") == 0;
-    driver->step = fps_course_step(course, FPS_KIND_SCORE, FPS_RULE_MEASURE);
-    driver->rounds_left = 1;
+    return (struct fps_step){
+        FPS_KIND_SUM,
+        .tables = {[FPS_TABLE_WEIGHTS] = {.read = true},
+                   [FPS_TABLE_SUMS] = {false, FPS_REPLACE, fps_sums_bits(course->plan, most)}}};
 }
 
-static void set_test_metrics(const struct fps_course *course)
+struct fps_step fps_course_alone(const struct fps_course *course, enum fps_gradient_kind kind)
 {
-    const double *memory = course->driver->memory;
-    double *metrics = course->driver->metrics;
+    struct fps_step step = {kind, .tables = {{.combine = FPS_ASSIGN}}, .alone = true};
+    for (size_t t = 0; t < fps_way_of(course->params)->tables; t++)
+        step.tables[t].read = true;
+    return step;
+}
+
+void fps_course_take_test(const struct fps_course *course)
+{
+    double *memory = course->driver->memory, *metrics = course->driver->metrics;
+    for (size_t i = 0; i <= TEST_LOSS - TESTED; i++)
+        memory[TESTED + i] =
+            (course->driver->step.group == FPS_GROUP_TEST ? memory[TESTED + i] : 0) +
+            course->totals[FPS_TOTAL_TESTED + i];
     if (memory[TESTED] == 0)
         return;
-    if (course->net.loss == FPS_LOSS_SQUARED)
+    if (course->net.classes == 0)
         metrics[FPS_METRIC_RMSE] = sqrt(2 * memory[TEST_LOSS] / memory[TESTED]);
     else
         metrics[FPS_METRIC_ACCURACY] = memory[RIGHT] / memory[TESTED];
@@ -46,40 +69,95 @@ static void set_test_metrics(const struct fps_course *course)
         metrics[FPS_METRIC_LOG_LOSS] = memory[TEST_LOSS] / memory[TESTED];
 }
 
+void fps_course_skip_scoring(const struct fps_course *course)
+{
+    course->driver->memory[IS_SCORED] = 1;
+}
+
+static void stop(struct fps_driver *driver)
+{
+    driver->stop_reason = driver->memory[CONVERGED] != 0 ? "converged" : "iterations";
+}
+
+/* Once the model has its metrics. */
+static void conclude(const struct fps_course *course)
+{
+    if (fps_gradient_sweeps(course->params))
+        fps_sweep_keep(course);
+    else
+        stop(course->driver);
+}
+
 static bool take_scores(const struct fps_course *course, GError **error)
 {
     struct fps_driver *driver = course->driver;
-    for (size_t i = 0; i <= TEST_LOSS - TESTED; i++)
-        driver->memory[TESTED + i] += course->totals[FPS_TOTAL_TESTED + i];
-    set_test_metrics(course);
-    if (driver->step.group == FPS_GROUP_TRAINING)
+    fps_course_take_test(course);
+    if (driver->step.group == FPS_GROUP_TRAINING && course->params->solver != FPS_SOLVER_COUNT)
         driver->metrics[FPS_METRIC_OBJECTIVE] =
             course->totals[FPS_TOTAL_LOSS] + fps_course_penalty(course);
     if (driver->step.group == FPS_GROUP_TRAINING &&
         course->plan->units.at[course->plan->units.count - 1].group == FPS_GROUP_TEST)
         driver->step.group = FPS_GROUP_TEST;
     else
-        driver->stop_reason = driver->memory[CONVERGED] != 0 ? "converged" : "iterations";
+        conclude(course);
     return course->params->solver != FPS_SOLVER_SGD ||
            fps_sgd_check(course, driver->metrics[FPS_METRIC_OBJECTIVE], error);
+}
+
+static bool solve(const struct fps_course *course, GError **error)
+{
+    struct fps_driver *driver = course->driver;
+    driver->memory[IS_SCORED] = 0;
+    if (!fps_way_of(course->params)->next(course, error))
+        return false;
+    if (driver->stop_reason == NULL)
+        return true;
+    bool converged = strcmp(g_steal_pointer(&driver->stop_reason), "converged") == 0;
+    driver->memory[CONVERGED] =
+        converged && (course->journal->value == 0 || driver->memory[CONVERGED] != 0);
+    driver->rounds_left = 1;
+    if (driver->memory[IS_SCORED] != 0)
+        conclude(course);
+    else
+        driver->step = fps_course_step(course, FPS_KIND_SCORE, FPS_RULE_MEASURE);
+    return true;
+}
+
+static bool learn(struct fps_course *course, GError **error)
+{
+    uint64_t kind = course->driver->step.kind;
+    if (course->totals != NULL && kind == FPS_KIND_SCORE)
+        return take_scores(course, error);
+    if (course->totals != NULL && kind == FPS_KIND_KEEP && !fps_sweep_go_on(course)) {
+        stop(course->driver);
+        return true;
+    }
+    if (kind >= FPS_KIND_KEEP)
+        course->totals = NULL;
+    course->l2 = course->params->l2.values[MIN((size_t)course->journal->value, FPS_MOST_SWEEP - 1)];
+    return solve(course, error);
 }
 
 bool fps_gradient_next_round(const fps_job *job, const struct fps_plan *plan, const double *totals,
                              struct fps_driver *driver, GError **error)
 {
+    const struct fps_gradient_params *params = job->params;
+    struct fps_journal *journal = (struct fps_journal *)driver->notebook;
     struct fps_course course = {job,
-                                job->params,
+                                params,
                                 plan,
                                 fps_net_of(job, plan),
                                 totals,
                                 driver,
                                 driver->site_records > 0 ? (double)driver->site_records
-                                                         : fps_plan_fact(plan, FPS_FACT_TRAINING)};
-    if (totals != NULL && driver->step.kind == FPS_KIND_SCORE)
-        return take_scores(&course, error);
-    if (!(course.params->solver == FPS_SOLVER_SGD ? fps_sgd_next : fps_lbfgs_next)(&course, error))
+                                                         : fps_plan_fact(plan, FPS_FACT_TRAINING),
+                                journal,
+                                params->l2.values[MIN((size_t)journal->value, FPS_MOST_SWEEP - 1)]};
+    if (fps_pipeline_next_round(job, plan, driver, &journal->pipeline))
+        return true;
+    if (!learn(&course, error))
         return false;
-    if (driver->stop_reason != NULL)
-        begin_scoring(&course);
+    if (driver->stop_reason == NULL && driver->step.kind <= FPS_KIND_SEED)
+        fps_pipeline_equip(job, plan, driver, &journal->pipeline);
     return true;
 }

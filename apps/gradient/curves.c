@@ -1,6 +1,6 @@
 #include "apps/gradient/curves.h"
 
-#include "apps/gradient/vectors.h"
+#include "apps/vectors.h"
 
 #include <math.h>
 

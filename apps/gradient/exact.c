@@ -4,7 +4,7 @@
 
 #include "apps/blas.h"
 #include "apps/gradient/loss.h"
-#include "apps/gradient/vectors.h"
+#include "apps/vectors.h"
 
 enum {
     BLOCK_CELLS = 1 << 15,

@@ -1,6 +1,6 @@
 #include "apps/gradient/layer.h"
 
-#include "apps/gradient/vectors.h"
+#include "apps/vectors.h"
 
 typedef struct fps_layer_batch batch;
 

@@ -29,13 +29,14 @@ struct search {
     double most_loss, smoothing;
     double records; /* on which the base was tried; 0 if it has yet to be */
     double ending;  /* 1 or 2: the last move is under way, having converged or not */
+    double trials;
 };
 
-G_STATIC_ASSERT(sizeof(struct search) <= sizeof(double[FPS_DRIVER_NOTEBOOK]));
+G_STATIC_ASSERT(sizeof(struct search) <= sizeof(((struct fps_journal *)NULL)->solver));
 
 static struct search *search_of(const struct fps_course *course)
 {
-    return (struct search *)course->driver->notebook;
+    return (struct search *)course->journal->solver;
 }
 
 /* A long memory saves passes over the data, until its own vectors cost more than they do. */
@@ -53,15 +54,10 @@ static int64_t fraction_bits(const struct fps_course *course, double largest_ter
     return 61 - ilogb(fmin(largest, 0x1p500));
 }
 
-static double value_bound(const struct fps_course *course)
-{
-    return fmax(fps_plan_fact(course->plan, FPS_FACT_LARGEST), 1);
-}
-
 static void ask_for_scales(const struct fps_course *course)
 {
     struct fps_step *step = &course->driver->step;
-    double bound = value_bound(course), squares = course->records * bound * bound;
+    double bound = fps_course_bound(course), squares = course->records * bound * bound;
     *step = fps_course_step(course, FPS_KIND_SCALE, FPS_RULE_SCALE);
     step->descent.pairs = (course->plan->tables.at[0].slots - fps_rule_slots(FPS_RULE_TRY, 0)) / 2;
     step->descent.roots = bound > LARGE_VALUE;
@@ -88,7 +84,7 @@ static void ask_for_trial(const struct fps_course *course)
     double errors = course->net.loss == FPS_LOSS_SQUARED
                         ? sqrt(2 * search->most_loss * course->records)
                         : course->records;
-    step->tables[0].fraction_bits = fraction_bits(course, errors * value_bound(course));
+    step->tables[0].fraction_bits = fraction_bits(course, errors * fps_course_bound(course));
 }
 
 /* The result has no multiples yet, and so goes to the base. */
@@ -183,7 +179,7 @@ static void judge(const struct fps_course *course)
     double objective = course->totals[FPS_TOTAL_SMOOTH_LOSS] + fps_course_penalty(course);
     double slope = course->driver->measures.slope;
     bool fresh = search->records == 0;
-    course->driver->iterations += course->driver->rounds > 2; /* the start is not a step */
+    course->driver->iterations += search->trials++ > 0; /* the start is not a step */
     if (!fresh && search->records != course->totals[FPS_TOTAL_RECORDS]) {
         ask_for_move(course, false);
         search->records = 0;
@@ -196,7 +192,7 @@ static void judge(const struct fps_course *course)
         search->ending = 2;
 }
 
-bool fps_lbfgs_next(const struct fps_course *course, GError **error)
+static bool next(const struct fps_course *course, GError **error)
 {
     struct search *search = search_of(course);
     struct fps_driver *driver = course->driver;
@@ -222,3 +218,5 @@ bool fps_lbfgs_next(const struct fps_course *course, GError **error)
     }
     return true;
 }
+
+const struct fps_way fps_way_lbfgs = {next, .tables = 1};

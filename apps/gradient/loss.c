@@ -89,11 +89,33 @@ static void softmax(const struct fps_outputs *o, size_t width)
     }
 }
 
-static void squared(const struct fps_outputs *o)
+/* Each output's target for a class is 1 or −1. */
+static void squared(const struct fps_net *net, const struct fps_outputs *o)
 {
+    size_t width = fps_net_outputs(net);
     for (size_t r = 0; r < o->count; r++) {
-        o->values[r] -= o->labels[r];
-        o->losses[r] = o->values[r] * o->values[r] / 2;
+        double *values = o->values + r * width, squares = 0;
+        for (size_t k = 0; k < width; k++) {
+            values[k] -= net->classes == 0                            ? o->labels[r]
+                         : o->labels[r] == (double)(k + (width == 1)) ? 1
+                                                                      : -1;
+            squares += values[k] * values[k];
+        }
+        o->losses[r] = squares / 2;
+    }
+}
+
+/* The output for a centre c is x·c − ‖c‖²/2, so the loss is the squared distance less ‖x‖². */
+static void pick(const struct fps_net *net, const struct fps_outputs *o)
+{
+    size_t width = fps_net_outputs(net);
+    for (size_t r = 0; r < o->count; r++) {
+        double *values = o->values + r * width;
+        size_t picked = net->loss == FPS_LOSS_TALLY ? (size_t)MAX(o->labels[r], 0)
+                                                    : fps_loss_class(net, values);
+        o->losses[r] = -2 * values[picked];
+        for (size_t k = 0; k < width; k++)
+            values[k] = k == picked;
     }
 }
 
@@ -102,7 +124,9 @@ static double differentiate(const struct fps_net *net, const struct fps_outputs 
                             double smoothing)
 {
     if (net->loss == FPS_LOSS_SQUARED)
-        squared(o);
+        squared(net, o);
+    else if (net->loss >= FPS_LOSS_NEAREST)
+        pick(net, o);
     else if (net->loss == FPS_LOSS_SOFTMAX)
         softmax(o, fps_net_outputs(net));
     else
@@ -126,7 +150,7 @@ size_t fps_loss_class(const struct fps_net *net, const double *values)
     size_t width = fps_net_outputs(net), best = 0;
     for (size_t k = 1; k < width; k++)
         best = values[k] > values[best] ? k : best;
-    return width == 1 ? values[0] > 0 : best;
+    return width == 1 && net->classes > 0 ? values[0] > 0 : best;
 }
 
 static double log_sigmoid(double value)

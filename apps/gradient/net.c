@@ -19,9 +19,12 @@ static bool check_counts(const struct fps_gradient_params *params, double featur
 {
     if (!is_count(features, 0, FPS_MOST_FEATURES))
         return fps_fail(error, FPS_INVALID, "a model cannot have %.15g features", features);
-    if (fps_gradient_classifies(params) ? !is_count(classes, 2, FPS_MOST_CLASSES) : classes != 0)
+    if (params->classify ? !is_count(classes, 2, FPS_MOST_CLASSES) : classes != 0)
         return fps_fail(error, FPS_INVALID, "a model with this loss cannot have %.15g classes",
                         classes);
+    if (params->loss == FPS_LOSS_NEAREST &&
+        (!is_count((double)params->clusters, 1, MOST_WIDTH) || params->hidden.count > 0))
+        return fps_fail(error, FPS_INVALID, "a model has from 1 to %d clusters", MOST_WIDTH);
     if (params->hidden.count > FPS_MOST_HIDDEN)
         return fps_fail(error, FPS_INVALID, "a model has at most %d hidden layers",
                         FPS_MOST_HIDDEN);
@@ -43,7 +46,9 @@ bool fps_net_init(struct fps_net *net, const struct fps_gradient_params *params,
         net->loss = net->classes == 2 ? FPS_LOSS_LOGISTIC : FPS_LOSS_SOFTMAX;
     memcpy(net->widths, params->hidden.widths, params->hidden.count * sizeof *net->widths);
     bool single = net->loss != FPS_LOSS_SOFTMAX && net->classes <= 2;
-    net->widths[net->layers - 1] = single ? 1 : (uint32_t)net->classes;
+    net->widths[net->layers - 1] = net->loss == FPS_LOSS_NEAREST ? (uint32_t)params->clusters
+                                   : single                      ? 1
+                                                                 : (uint32_t)net->classes;
     return true;
 }
 

@@ -16,10 +16,10 @@ struct fps_net {
     enum fps_loss loss; /* not FPS_LOSS_AUTO */
     bool intercept;     /* without it, the biases stay zero */
     uint64_t features;
-    uint64_t classes; /* 0 under squared loss */
+    uint64_t classes; /* 0 if labels are numbers, or there are none */
     size_t layers;
-    /* Of each layer's output. The last is 1 under squared loss, and for two classes under logistic
-     * or hinge loss, which set each of more classes against the rest. */
+    /* Of each layer's output. The last is 1 for a number, and for two classes under any loss but
+     * softmax; those set each of more classes against the rest. */
     uint32_t widths[FPS_MOST_HIDDEN + 1];
 };
 

@@ -1,5 +1,7 @@
 #include "apps/gradient/params.h"
 
+#include <stdlib.h>
+
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 #define DELAYED_MOMENTUM 0.4 /* delay acts like more of it */
@@ -42,11 +44,49 @@ static const struct fps_setting_type fps_type_hidden = {
     parse_hidden, dump_hidden, NULL,
     "{\"type\": [\"integer\", \"array\"], \"items\": {\"type\": \"integer\"}}"};
 
+static int descending(const void *a, const void *b)
+{
+    return (*(const double *)a < *(const double *)b) - (*(const double *)a > *(const double *)b);
+}
+
+static bool parse_penalties(const struct fps_setting *setting, json_t *value,
+                            const struct fps_origin *origin, void *field, GError **error)
+{
+    struct fps_penalties *penalties = field;
+    size_t count = json_is_array(value) ? json_array_size(value) : 1;
+    if (count == 0 || count > FPS_MOST_SWEEP)
+        return fps_setting_expected("a number, or a list of 1 to 64 of them", value, error);
+    for (size_t i = 0; i < count; i++)
+        if (!fps_type_real.parse(setting, json_is_array(value) ? json_array_get(value, i) : value,
+                                 origin, &penalties->values[i], error))
+            return false;
+    qsort(penalties->values, count, sizeof(double), descending);
+    for (size_t i = 0; i < count; i++)
+        if (i == 0 || penalties->values[i] != penalties->values[i - 1])
+            penalties->values[penalties->count++] = penalties->values[i];
+    return true;
+}
+
+static json_t *dump_penalties(G_GNUC_UNUSED const struct fps_setting *setting, const void *field)
+{
+    const struct fps_penalties *penalties = field;
+    json_t *values = penalties->count > 1 ? json_array() : json_real(penalties->values[0]);
+    for (size_t i = 0; penalties->count > 1 && i < penalties->count; i++)
+        json_array_append_new(values, json_real(penalties->values[i]));
+    return values;
+}
+
+static const struct fps_setting_type fps_type_penalties = {
+    parse_penalties, dump_penalties, NULL,
+    "{\"type\": [\"number\", \"array\"], \"items\": {\"type\": \"number\"}}"};
+
 /* clang-format off */
 #define LOSS_SETTING                                                                               \
     FPS_SETTING(params_t, loss, option, .fallback = "\"auto\"",                                    \
                 .choices = WORDS("auto", "logistic", "softmax", "squared", "hinge"),               \
-                .help = "what is minimized; logistic for two classes, and softmax for more")
+                .help = "what is minimized; logistic for two classes, and softmax for more"),    \
+    FPS_SETTING(params_t, classify, flag,                                                          \
+                .help = "whether labels are classes, which only the loss squared leaves open")
 
 #define SGD_SETTINGS(solvers)                                                                      \
     FPS_SETTING(params_t, optimizer, option, .fallback = "\"auto\"", .when = (solvers),            \
@@ -72,14 +112,19 @@ static const struct fps_setting_type fps_type_hidden = {
 
 const struct fps_setting fps_linear_settings[] = {
     FPS_SETTING(params_t, solver, option, .fallback = "\"auto\"",
-                .choices = WORDS("auto", "lbfgs", "sgd"),
-                .help = "lbfgs, unless the job is federated or has a key that needs sgd"),
+                .choices = WORDS("auto", "lbfgs", "sgd", "exact", "block"),
+                .help =
+                    "the fastest for the loss squared; else lbfgs, or sgd where a key needs that"),
     LOSS_SETTING,
-    FPS_REAL(params_t, l2, 1, 0, 1e30, "adds l2/2 times the sum of the squared weights"),
+    FPS_SETTING(params_t, l2, penalties, .fallback = "1", .most = 1e30,
+                .help = "adds l2/2 times the sum of the squared weights; a list is a sweep"),
     FPS_REAL(params_t, l1, 0, 0, 1e30, "adds l1 times the sum of the weights' sizes"),
     FPS_FLAG(params_t, intercept, true, "fit an intercept, which has no penalty"),
-    FPS_SETTING(params_t, tolerance, real, .fallback = "1e-7", .most = 1, .when = "auto lbfgs",
+    FPS_SETTING(params_t, tolerance, real, .fallback = "1e-7", .most = 1,
+                .when = "auto lbfgs exact block",
                 .help = "stop once five steps lower the objective by less than this share"),
+    FPS_SETTING(params_t, block, count, .fallback = "512", .least = 1, .most = 65536,
+                .when = "block", .help = "the features of a block"),
     SGD_SETTINGS("auto sgd"),
     {0},
 };
@@ -88,7 +133,8 @@ const struct fps_setting fps_mlp_settings[] = {
     FPS_SETTING(params_t, hidden, hidden, .fallback = "[128]",
                 .help = "the width of each hidden layer"),
     LOSS_SETTING,
-    FPS_REAL(params_t, l2, 0, 0, 1e30, "adds l2/2 times the sum of the squared weights"),
+    FPS_SETTING(params_t, l2, penalties, .fallback = "0", .most = 1e30,
+                .help = "adds l2/2 times the sum of the squared weights"),
     SGD_SETTINGS(NULL),
     {0},
 };
@@ -107,25 +153,67 @@ static bool names_sgd_param(const fps_job *job)
     return false;
 }
 
+/* Why neither exact nor block can be used, or NULL. */
+static const char *bar_to_factoring(const fps_job *job)
+{
+    const params_t *params = job->params;
+    if (params->loss != FPS_LOSS_SQUARED || params->l1 > 0)
+        return "it needs the loss squared, and no l1";
+    return job->input.dataset != NULL || job->sync.mode == FPS_SYNC_CODED
+               ? "it is neither for sites nor for a gradient code"
+               : NULL;
+}
+
 static bool settle_solver(fps_job *job, GError **error)
 {
     params_t *params = job->params;
-    const char *inexact = fps_policies_inexact_key(job);
-    if (params->solver == FPS_SOLVER_AUTO)
+    const char *inexact = fps_policies_inexact_key(job), *bar = bar_to_factoring(job);
+    if (params->solver == FPS_SOLVER_AUTO) {
         params->solver = params->hidden.count > 0 || inexact != NULL || names_sgd_param(job) ||
                                  (job->input.dataset != NULL && !is_given(job, "tolerance"))
                              ? FPS_SOLVER_SGD
                              : FPS_SOLVER_LBFGS;
+        params->is_open =
+            params->solver == FPS_SOLVER_LBFGS && bar == NULL && job->optimize != FPS_OPTIMIZE_NONE;
+    }
     if (params->solver == FPS_SOLVER_SGD)
         return !is_given(job, "tolerance") || fps_fail(error, FPS_INVALID,
                                                        "params.tolerance: does not apply, because "
                                                        "the job's other keys need the solver sgd");
+    if (params->solver != FPS_SOLVER_LBFGS && bar != NULL)
+        return fps_fail(error, FPS_INVALID, "params.solver: does not apply, because %s", bar);
     if (job->iterations == 0)
         job->iterations = LBFGS_ITERATIONS;
     return inexact == NULL || fps_fail(error, FPS_INVALID,
-                                       "%s: does not apply, because lbfgs needs the exact "
+                                       "%s: does not apply, because %s needs the exact "
                                        "gradient; set params.solver to sgd",
-                                       inexact);
+                                       inexact, fps_linear_settings->choices[params->solver]);
+}
+
+/* Images and documents have classes far more often than amounts. */
+static bool settle_labels(fps_job *job, GError **error)
+{
+    params_t *params = job->params;
+    bool is_open = params->loss == FPS_LOSS_SQUARED;
+    if (!is_given(job, "classify"))
+        params->classify = !is_open || job->input.classes != NULL ||
+                           g_strv_contains(WORDS("idx", "labelled-text"), job->input.format);
+    return params->classify || is_open ||
+           fps_fail(error, FPS_INVALID,
+                    "params.classify: to predict a number, set params.loss to \"squared\"");
+}
+
+static bool check_sweep(const fps_job *job, GError **error)
+{
+    const params_t *params = job->params;
+    const char *bar = params->solver == FPS_SOLVER_SGD
+                          ? "SGD would share nothing between its values"
+                      : job->input.dataset != NULL ? "it is not for sites"
+                      : job->test.path == NULL && job->test.holdout_every == 0
+                          ? "it needs `test` to tell which value is best"
+                          : NULL;
+    return !fps_gradient_sweeps(params) || bar == NULL ||
+           fps_fail(error, FPS_INVALID, "params.l2: cannot be a list, because %s", bar);
 }
 
 static bool settle_sgd(fps_job *job, GError **error)
@@ -153,6 +241,6 @@ bool fps_gradient_settle_job(fps_job *job, GError **error)
 {
     params_t *params = job->params;
     params->intercept |= params->hidden.count > 0;
-    return settle_solver(job, error) &&
+    return settle_labels(job, error) && settle_solver(job, error) && check_sweep(job, error) &&
            (params->solver != FPS_SOLVER_SGD || settle_sgd(job, error));
 }

@@ -5,7 +5,8 @@
 #include "common/descent.h"
 
 enum {
-    FPS_MOST_HIDDEN = 8
+    FPS_MOST_HIDDEN = 8,
+    FPS_MOST_SWEEP = 64,
 };
 
 enum fps_loss {
@@ -14,12 +15,20 @@ enum fps_loss {
     FPS_LOSS_SOFTMAX,
     FPS_LOSS_SQUARED,
     FPS_LOSS_HINGE,
+    /* No job names these. Their slopes are 1 for one output and 0 for the others, so that the
+     * gradient sums the records of each: of the largest output, and of the record's class. */
+    FPS_LOSS_NEAREST,
+    FPS_LOSS_TALLY,
 };
 
 enum fps_solver {
     FPS_SOLVER_AUTO, /* a settled job has another */
     FPS_SOLVER_LBFGS,
     FPS_SOLVER_SGD,
+    FPS_SOLVER_EXACT,
+    FPS_SOLVER_BLOCK,
+    FPS_SOLVER_LLOYD, /* that of kmeans */
+    FPS_SOLVER_COUNT, /* that of bayes */
 };
 
 /* Beside the rules of enum fps_rule; a settled job has one of those. */
@@ -30,13 +39,23 @@ struct fps_hidden {
     uint32_t widths[FPS_MOST_HIDDEN];
 };
 
+/* Descending, with no repeats. */
+struct fps_penalties {
+    size_t count;
+    double values[FPS_MOST_SWEEP];
+};
+
 struct fps_gradient_params {
     unsigned loss; /* enum fps_loss */
-    double l2, l1;
+    bool classify;
+    struct fps_penalties l2;
+    double l1;
     bool intercept;
     struct fps_hidden hidden;
     unsigned solver; /* enum fps_solver */
+    bool is_open;    /* the plan may choose another */
     double tolerance;
+    uint64_t block;
 
     /* Of SGD. A rate of 0 is chosen from the data. */
     unsigned optimizer; /* enum fps_rule */
@@ -44,11 +63,14 @@ struct fps_gradient_params {
     uint64_t batch;
     uint64_t local_steps; /* 0 for one pass over the unit */
     double proximal, least_effort;
+
+    uint64_t clusters;
+    double smoothing;
 };
 
-static inline bool fps_gradient_classifies(const struct fps_gradient_params *params)
+static inline bool fps_gradient_sweeps(const struct fps_gradient_params *params)
 {
-    return params->loss != FPS_LOSS_SQUARED;
+    return params->l2.count > 1;
 }
 
 extern const struct fps_setting fps_linear_settings[], fps_mlp_settings[];

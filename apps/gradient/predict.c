@@ -4,18 +4,21 @@
 #include "apps/gradient/loss.h"
 #include "apps/gradient/saved.h"
 #include "apps/gradient/trainer.h"
+#include "apps/pipeline/fitted.h"
 #include "apps/tabular/tabular.h"
 #include "apps/tsv.h"
 
 #include <inttypes.h>
 
 enum {
-    WAVE_CELLS = 1 << 20 /* bounds the outputs and the text that wait to be printed */
+    LEAST_FEATURIZED = 1024, /* records */
+    WAVE_CELLS = 1 << 20,    /* bounds the outputs and the text that wait to be printed */
 };
 
 typedef struct answer {
     const struct fps_query *query;
     fps_saved_net model;
+    fps_fitted *pipeline; /* or NULL */
     fps_trainer *trainer; /* NULL for linear */
     void *table;
 
@@ -27,6 +30,7 @@ typedef struct answer {
 static void clear_answer(answer *a)
 {
     fps_saved_clear(&a->model);
+    g_clear_pointer(&a->pipeline, fps_fitted_free);
     g_clear_pointer(&a->trainer, fps_trainer_free);
     g_free(a->table);
     g_free(a->outputs);
@@ -70,6 +74,8 @@ static void format_records(const void *context, size_t first, size_t end, GStrin
                 append_number(text, probabilities[k]);
         } else if (net->classes > 0) {
             append_class(text, a, fps_loss_class(net, outputs));
+        } else if (net->loss == FPS_LOSS_NEAREST) {
+            g_string_append_printf(text, "\t%zu", fps_loss_class(net, outputs));
         } else {
             append_number(text, outputs[0]);
         }
@@ -81,7 +87,9 @@ static void print_header(const answer *a)
 {
     g_autoptr(GString) header = g_string_new("id");
     if (!a->query->probabilities)
-        g_string_append(header, a->model.net.classes > 0 ? "\tlabel" : "\tprediction");
+        g_string_append(header, a->model.net.classes > 0                ? "\tlabel"
+                                : a->model.net.loss == FPS_LOSS_NEAREST ? "\tcluster"
+                                                                        : "\tprediction");
     for (size_t k = 0; a->query->probabilities && k < a->model.net.classes; k++)
         append_class(header, a, k);
     fprintf(a->query->out, "%s\n", header->str);
@@ -134,6 +142,37 @@ static bool print_batch(void *context, const struct fps_tabular_batch *batch, GE
     return ok;
 }
 
+/* Some records at a time, since their features may be far larger than they are. */
+static bool print_featurized(void *context, const struct fps_tabular_batch *batch, GError **error)
+{
+    answer *a = context;
+    size_t step = MAX(WAVE_CELLS / a->model.net.features, LEAST_FEATURIZED);
+    for (size_t first = 0; first < batch->examples.held_out; first += step) {
+        struct fps_examples some = fps_examples_slice(&batch->examples, first,
+                                                      MIN(step, batch->examples.held_out - first));
+        g_autoptr(fps_features) features = fps_fitted_apply(a->pipeline, &some, 0, error);
+        if (features == NULL || !print_batch(a,
+                                             &(struct fps_tabular_batch){
+                                                 features->examples, batch->first + first,
+                                                 batch->ids != NULL ? batch->ids + first : NULL},
+                                             error))
+            return false;
+    }
+    return true;
+}
+
+static bool read_pipeline(answer *a, GError **error)
+{
+    if (a->model.pipeline_features == 0)
+        return true;
+    if ((a->pipeline = fps_fitted_read(a->query->folder, 1, error)) == NULL)
+        return false;
+    return (fps_fitted_check_schema(a->pipeline, a->model.schema, error) &&
+            (a->pipeline->pipeline->last->form.width == a->model.net.features ||
+             fps_fail(error, FPS_INVALID, "pipeline.json does not go with model.json"))) ||
+           fps_fail_within(error, "%s: ", a->query->folder);
+}
+
 static bool fill_table(answer *a, GError **error)
 {
     const struct fps_net *net = &a->model.net;
@@ -158,7 +197,7 @@ bool fps_gradient_predict(const struct fps_query *query, GError **error)
 {
     g_auto(answer) a = {.query = query};
     const struct fps_net *net = &a.model.net;
-    if (!fps_saved_read(&a.model, query->folder, error))
+    if (!fps_saved_read(&a.model, query->folder, error) || !read_pipeline(&a, error))
         return false;
     if (query->probabilities && !fps_net_has_probabilities(net))
         return fps_fail(error, FPS_INVALID,
@@ -170,5 +209,6 @@ bool fps_gradient_predict(const struct fps_query *query, GError **error)
         return false;
     a.outputs = g_new(double, WAVE_CELLS);
     return fill_table(&a, error) &&
-           fps_tabular_scan(query->source, a.model.schema, print_batch, &a, error);
+           fps_tabular_scan(query->source, a.model.schema,
+                            a.pipeline != NULL ? print_featurized : print_batch, &a, error);
 }

@@ -1,6 +1,7 @@
 #include "apps/gradient/saved.h"
 
 #include "apps/gradient/files.h"
+#include "apps/pipeline/fitted.h"
 
 #include <inttypes.h>
 
@@ -10,16 +11,19 @@ enum {
 
 #define ATTACHMENT_PREFIX "init/"
 
-const char *const fps_linear_files[] = {"model.json", "schema.json", "weights.npy", NULL};
+const char *const fps_linear_files[] = {"model.json", "schema.json", "weights.npy",
+                                        FPS_PIPELINE_FILES, NULL};
 const char *const fps_mlp_files[] = {"model.json", "schema.json", "layer1.npy", "layer2.npy",
                                      "layer3.npy", "layer4.npy",  "layer5.npy", "layer6.npy",
-                                     "layer7.npy", "layer8.npy",  "layer9.npy", NULL};
-G_STATIC_ASSERT(G_N_ELEMENTS(fps_mlp_files) == FPS_SAVED_FILES + 1);
+                                     "layer7.npy", "layer8.npy",  "layer9.npy", FPS_PIPELINE_FILES,
+                                     NULL};
+G_STATIC_ASSERT(G_N_ELEMENTS(fps_mlp_files) == FPS_SAVED_FILES + 3);
 
 static const char *const loss_names[] = {[FPS_LOSS_LOGISTIC] = "logistic",
                                          [FPS_LOSS_SOFTMAX] = "softmax",
                                          [FPS_LOSS_SQUARED] = "squared",
-                                         [FPS_LOSS_HINGE] = "hinge"};
+                                         [FPS_LOSS_HINGE] = "hinge",
+                                         [FPS_LOSS_NEAREST] = "nearest"};
 
 const char *fps_saved_file_name(const struct fps_net *net, size_t file)
 {
@@ -31,14 +35,18 @@ const char *fps_saved_loss_name(const struct fps_net *net)
     return loss_names[net->loss];
 }
 
-char *fps_saved_describe(const struct fps_net *net)
+char *fps_saved_describe(const fps_job *job, const struct fps_net *net)
 {
     json_t *hidden = json_array();
     for (size_t l = 0; l + 1 < net->layers; l++)
         json_array_append_new(hidden, json_integer(net->widths[l]));
     g_autoptr(json_t) object =
-        json_pack("{si ss ss sb so}", "version", VERSION, "app", net->layers > 1 ? "mlp" : "linear",
-                  "loss", fps_saved_loss_name(net), "intercept", net->intercept, "hidden", hidden);
+        json_pack("{si ss ss sb so}", "version", VERSION, "app", job->app->name, "loss",
+                  fps_saved_loss_name(net), "intercept", net->intercept, "hidden", hidden);
+    if (net->loss == FPS_LOSS_NEAREST)
+        json_object_set_new(object, "clusters", fps_json_count(net->widths[0]));
+    if (job->pipeline != NULL)
+        json_object_set_new(object, "pipeline_features", fps_json_count(net->features));
     g_autofree char *text = fps_json_pretty(object);
     return g_strconcat(text, "\n", NULL);
 }
@@ -71,6 +79,7 @@ static bool parse_members(const json_t *object, struct fps_gradient_params *para
             params->loss = loss;
     const json_t *intercept = json_object_get(object, "intercept");
     params->intercept = json_is_true(intercept);
+    params->clusters = (uint64_t)json_integer_value(json_object_get(object, "clusters"));
     const char *bad = fps_json_number_at(object, "version") != VERSION ? "version"
                       : params->loss == FPS_LOSS_AUTO                  ? "loss"
                       : !json_is_boolean(intercept)                    ? "intercept"
@@ -79,7 +88,8 @@ static bool parse_members(const json_t *object, struct fps_gradient_params *para
     return bad == NULL || fps_fail(error, FPS_INVALID, "\"%s\" is missing or out of range", bad);
 }
 
-static bool parse_description(GBytes *file, struct fps_gradient_params *params, GError **error)
+static bool parse_description(fps_saved_net *saved, GBytes *file,
+                              struct fps_gradient_params *params, GError **error)
 {
     size_t size_bytes = 0;
     const char *text = g_bytes_get_data(file, &size_bytes);
@@ -88,11 +98,12 @@ static bool parse_description(GBytes *file, struct fps_gradient_params *params, 
         json_loadb(text != NULL ? text : "", size_bytes, JSON_REJECT_DUPLICATES, &problem);
     if (object == NULL)
         return fps_fail(error, FPS_INVALID, "line %d: %s", problem.line, problem.text);
-    if (!g_strv_contains((const char *const[]){"linear", "mlp", NULL},
+    if (!g_strv_contains((const char *const[]){"linear", "mlp", "kmeans", "bayes", NULL},
                          fps_json_text_at(object, "app")))
         return fps_fail(error, FPS_INVALID, "not the model of a linear or mlp job");
     if (fps_json_number_at(object, "version") > VERSION)
         return fps_fail(error, FPS_UNSUPPORTED, "written by a newer flexps");
+    saved->pipeline_features = fps_json_number_at(object, "pipeline_features");
     return parse_members(object, params, error);
 }
 
@@ -114,12 +125,19 @@ static bool parse_file(fps_saved_net *saved, size_t file, struct fps_gradient_pa
                        GError **error)
 {
     if (file == FPS_SAVED_MODEL)
-        return parse_description(saved->files[file], params, error);
+        return parse_description(saved, saved->files[file], params, error);
     if (file >= FPS_SAVED_LAYERS)
         return parse_layer(saved, file - FPS_SAVED_LAYERS, error);
     saved->schema = fps_tabular_schema_parse(saved->files[file], error);
-    return saved->schema != NULL &&
-           (fps_net_init(&saved->net, params, (double)fps_tabular_feature_count(saved->schema),
+    if (saved->schema == NULL)
+        return false;
+    params->classify =
+        params->loss != FPS_LOSS_NEAREST &&
+        (params->loss != FPS_LOSS_SQUARED || fps_tabular_class_count(saved->schema) > 0);
+    return (fps_net_init(&saved->net, params,
+                         saved->pipeline_features != 0
+                             ? saved->pipeline_features
+                             : (double)fps_tabular_feature_count(saved->schema),
                          (double)fps_tabular_class_count(saved->schema), error) ||
             fps_fail_within(error, "does not go with model.json: "));
 }
@@ -185,13 +203,17 @@ bool fps_saved_attach(const fps_saved_net *saved, fps_draft *draft, GError **err
     return true;
 }
 
-fps_tabular_schema *fps_net_schema(const struct fps_net *net, fps_draft *draft, GError **error)
+fps_tabular_schema *fps_net_schema(const fps_job *job, const struct fps_net *net, fps_draft *draft,
+                                   GError **error)
 {
     GBytes *json = fps_draft_attachment(draft, FPS_SCHEMA_ATTACHMENT, error);
     g_autoptr(fps_tabular_schema) schema =
         json != NULL ? fps_tabular_schema_parse(json, error) : NULL;
-    if (schema == NULL || (fps_tabular_feature_count(schema) == net->features &&
-                           fps_tabular_class_count(schema) == net->classes))
+    if (schema == NULL ||
+        ((double)fps_tabular_feature_count(schema) ==
+             (job->pipeline != NULL ? fps_plan_fact(&draft->plan, FPS_FACT_INPUT_FEATURES)
+                                    : (double)net->features) &&
+         fps_tabular_class_count(schema) == net->classes))
         return g_steal_pointer(&schema);
     fps_set_error(error, FPS_INVALID, "the job's schema does not go with its plan");
     return NULL;

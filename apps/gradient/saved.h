@@ -1,6 +1,7 @@
 /* A net as its output folder holds it:
  *
- *     model.json    version, app, loss, intercept, and the widths of the hidden layers
+ *     model.json    version, app, loss, intercept, the widths of the hidden layers, and
+ *                   perhaps the count of clusters and that of the pipeline's features
  *     schema.json   the features and classes
  *     weights.npy   linear: a row for each feature, and then the intercept
  *     layerN.npy    mlp, from 1: a row for each input, and then the biases
@@ -25,7 +26,7 @@ enum fps_saved_file {
 const char *fps_saved_file_name(const struct fps_net *net, size_t file);
 
 /* The text of model.json. */
-char *fps_saved_describe(const struct fps_net *net);
+char *fps_saved_describe(const fps_job *job, const struct fps_net *net);
 
 /* As in "logistic". */
 const char *fps_saved_loss_name(const struct fps_net *net);
@@ -34,6 +35,7 @@ const char *fps_saved_loss_name(const struct fps_net *net);
 typedef struct fps_saved_net {
     struct fps_net net;
     fps_tabular_schema *schema;
+    double pipeline_features; /* 0 if it has no pipeline, whose files are those of fitted.h */
     struct fps_matrix layers[FPS_MOST_HIDDEN + 1];
     GBytes *files[FPS_SAVED_FILES];
 } fps_saved_net;
@@ -51,7 +53,8 @@ bool fps_saved_read_attached(fps_saved_net *saved, fps_draft *draft, const char 
                              GError **error);
 
 /* The schema of a draft, which must be that of `net`. */
-fps_tabular_schema *fps_net_schema(const struct fps_net *net, fps_draft *draft, GError **error);
+fps_tabular_schema *fps_net_schema(const fps_job *job, const struct fps_net *net, fps_draft *draft,
+                                   GError **error);
 
 /* Sets a cell of a table of FPS_F32 or FPS_F64, unless the value is too large for it. */
 static inline bool fps_cell_set(void *cells, uint64_t type, size_t cell, double value)

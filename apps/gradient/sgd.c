@@ -14,7 +14,7 @@ enum {
     CODED_BITS = 48,    /* of which the number of units takes some */
 };
 
-/* In the driver's notebook. */
+/* In the journal. */
 enum {
     PASSES,
     STEPS,
@@ -77,7 +77,7 @@ static double server_rate(const struct fps_course *course)
  * loss grow with its errors, which are known after a round. */
 static int64_t fraction_bits(const struct fps_course *course)
 {
-    const double *notebook = course->driver->notebook;
+    const double *notebook = course->journal->solver;
     int value_bits = ilogb(fmax(fps_plan_fact(course->plan, FPS_FACT_LARGEST) / 2, 1));
     bool unbounded = course->net.loss == FPS_LOSS_SQUARED;
     if (course->job->sync.mode != FPS_SYNC_CODED || (unbounded && notebook[STEPS] == 0))
@@ -92,7 +92,7 @@ static int64_t fraction_bits(const struct fps_course *course)
 static void ask_for_descent(const struct fps_course *course)
 {
     const struct fps_gradient_params *params = course->params;
-    const double *notebook = course->driver->notebook;
+    const double *notebook = course->journal->solver;
     double left = 1 - params->decay * notebook[PASSES] / (double)course->job->iterations;
     struct fps_step *step = &course->driver->step;
     *step = fps_course_step(course, FPS_KIND_DESCEND, params->optimizer);
@@ -109,7 +109,7 @@ static void ask_for_descent(const struct fps_course *course)
 
 bool fps_sgd_check(const struct fps_course *course, double objective, GError **error)
 {
-    double first = course->driver->notebook[FIRST_LOSS] * course->records;
+    double first = course->journal->solver[FIRST_LOSS] * course->records;
     return objective <= MOST_GROWTH * fmax(first, course->records) ||
            fps_fail(error, FPS_FAILED,
                     "the job has diverged: its objective has gone from %.3g to %.3g; lower its "
@@ -121,7 +121,7 @@ bool fps_sgd_check(const struct fps_course *course, double objective, GError **e
 static bool take_round(const struct fps_course *course, GError **error)
 {
     struct fps_driver *driver = course->driver;
-    double *notebook = driver->notebook, seen = fmax(course->totals[FPS_TOTAL_RECORDS], 1);
+    double *notebook = course->journal->solver, seen = fmax(course->totals[FPS_TOTAL_RECORDS], 1);
     double loss = course->totals[FPS_TOTAL_LOSS] / seen;
     if (notebook[STEPS]++ == 0)
         notebook[FIRST_LOSS] =
@@ -134,7 +134,7 @@ static bool take_round(const struct fps_course *course, GError **error)
     return fps_sgd_check(course, driver->metrics[FPS_METRIC_OBJECTIVE], error);
 }
 
-bool fps_sgd_next(const struct fps_course *course, GError **error)
+static bool next(const struct fps_course *course, GError **error)
 {
     if (course->totals != NULL && !take_round(course, error))
         return false;
@@ -144,3 +144,5 @@ bool fps_sgd_next(const struct fps_course *course, GError **error)
         ask_for_descent(course);
     return true;
 }
+
+const struct fps_way fps_way_sgd = {next, .tables = 1};

@@ -54,9 +54,18 @@ static char *describe_hidden(const uint32_t *widths, size_t count)
     return g_string_free(g_string_append_c(text, ']'), FALSE);
 }
 
-static bool check_fits(const fps_job *job, const struct fps_net *earlier, GError **error)
+static bool check_fits(const fps_job *job, const fps_saved_net *saved, GError **error)
 {
     const struct fps_gradient_params *params = job->params;
+    const struct fps_net *earlier = &saved->net;
+    uint64_t clusters = earlier->loss == FPS_LOSS_NEAREST ? earlier->widths[0] : 0;
+    if (clusters != params->clusters)
+        return fps_fail(error, FPS_INVALID, "%s has %" PRIu64 " clusters, and this job %" PRIu64,
+                        job->init, clusters, params->clusters);
+    if ((saved->pipeline_features != 0) != (job->pipeline != NULL))
+        return fps_fail(error, FPS_INVALID,
+                        "%s has %s pipeline, so its weights are for other features", job->init,
+                        job->pipeline != NULL ? "no" : "a");
     if ((earlier->layers > 1) != (params->hidden.count > 0))
         return fps_fail(error, FPS_INVALID,
                         "%s is the output of %s job, so %s cannot start from it", job->init,
@@ -68,7 +77,7 @@ static bool check_fits(const fps_job *job, const struct fps_net *earlier, GError
                         "%s has the hidden layers %s, but params.hidden is %s; make them equal, or "
                         "start without init",
                         job->init, theirs, ours);
-    return (earlier->classes > 0) == fps_gradient_classifies(params) ||
+    return (earlier->classes > 0) == params->classify ||
            fps_fail(error, FPS_INVALID,
                     "%s predicts %s, and this job does not; set params.loss to \"%s\", or start "
                     "without init",
@@ -79,7 +88,7 @@ static bool check_fits(const fps_job *job, const struct fps_net *earlier, GError
 bool fps_gradient_attach_init(const fps_job *job, fps_draft *draft, GError **error)
 {
     g_auto(fps_saved_net) earlier = {0};
-    return (fps_saved_read(&earlier, job->init, error) && check_fits(job, &earlier.net, error) &&
+    return (fps_saved_read(&earlier, job->init, error) && check_fits(job, &earlier, error) &&
             fps_saved_attach(&earlier, draft, error)) ||
            fps_fail_within(error, "init: ");
 }
@@ -154,15 +163,33 @@ static uint64_t count_matched(const uint32_t *numbers, uint64_t count)
     return matched;
 }
 
-/* The hidden layers of an mlp are worth having for other classes too. */
-static bool match(start *s, const char *folder, fps_draft *draft, GError **error)
+/* The job has taken over the earlier pipeline, so it needs the very same input. */
+static bool match_through_pipeline(start *s, const fps_tabular_schema *schema)
 {
+    bool same = fps_tabular_feature_count(schema) == fps_tabular_feature_count(s->earlier.schema) &&
+                s->net->features == s->earlier.net.features;
+    for (uint64_t i = 0; i < fps_tabular_feature_count(schema); i++)
+        same &= s->features[i] == i;
+    s->features = g_renew(uint32_t, s->features, s->net->features);
+    for (uint32_t i = 0; i < s->net->features; i++)
+        s->features[i] = i;
+    return same;
+}
+
+/* The hidden layers of an mlp are worth having for other classes too. */
+static bool match(start *s, const fps_job *job, fps_draft *draft, GError **error)
+{
+    const char *folder = job->init;
     const struct fps_net *net = s->net;
-    g_autoptr(fps_tabular_schema) schema = fps_net_schema(net, draft, error);
+    g_autoptr(fps_tabular_schema) schema = fps_net_schema(job, net, draft, error);
     if (schema == NULL)
         return false;
     s->features = fps_tabular_match_features(schema, s->earlier.schema);
     s->classes = fps_tabular_match_classes(schema, s->earlier.schema);
+    if (job->pipeline != NULL && !match_through_pipeline(s, schema))
+        return fps_fail(error, FPS_INVALID,
+                        "the pipeline of %s was fitted to other features than this input has",
+                        folder);
     uint64_t features = count_matched(s->features, net->features);
     uint64_t classes = count_matched(s->classes, net->classes);
     if (features == 0 || (classes == 0 && net->classes > 0 && net->layers == 1))
@@ -179,7 +206,7 @@ static bool match(start *s, const char *folder, fps_draft *draft, GError **error
 static bool resume(start *s, const fps_job *job, fps_draft *draft, GError **error)
 {
     if (!fps_saved_read_attached(&s->earlier, draft, job->init, error) ||
-        !check_fits(job, &s->earlier.net, error) || !match(s, job->init, draft, error))
+        !check_fits(job, &s->earlier, error) || !match(s, job, draft, error))
         return false;
     for (size_t l = 0; l < s->net->layers; l++)
         if (!copy_layer(s, l))

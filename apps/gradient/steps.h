@@ -1,11 +1,19 @@
-/* The rounds of linear and mlp: what their drivers and their updates say to each other.
+/* The rounds of the apps that learn from features: what their drivers and their updates say to each
+ * other. They follow those that fit the pipeline.
  *
- *     lbfgs  scale, and then try and move in turn ──▶ score
- *     sgd    descend, again and again             ──▶ score */
+ *     lbfgs          scale, and then try and move in turn ──▶ score
+ *     sgd            descend, again and again             ──▶ score
+ *     exact, block   gram, and then solve and sum in turn ──▶ score, unless the last sum has
+ *     kmeans         seed, and then sum and solve in turn
+ *     bayes          sum, solve                           ──▶ score
+ *
+ * A sweep does that for each value, and then has a round that keeps the result. */
 #pragma once
 
 #include "apps/app.h"
 #include "apps/gradient/net.h"
+#include "apps/pipeline/rounds.h"
+#include "apps/tabular/tabular.h"
 
 enum fps_gradient_kind {
     FPS_KIND_SCALE,   /* the sums of squares by which L-BFGS scales its steps */
@@ -13,6 +21,20 @@ enum fps_gradient_kind {
     FPS_KIND_MOVE,    /* on the servers alone */
     FPS_KIND_DESCEND, /* local steps on some units */
     FPS_KIND_SCORE,
+    FPS_KIND_SUM,  /* the gradient, into the table of sums */
+    FPS_KIND_GRAM, /* the same, and the Gram matrix */
+    FPS_KIND_SEED, /* this and the later ones run on one unit alone */
+    FPS_KIND_SOLVE,
+    FPS_KIND_KEEP,
+};
+
+/* As far as the solver has them. Those of a sweep follow. */
+enum {
+    FPS_TABLE_WEIGHTS,
+    FPS_TABLE_SUMS, /* shaped like the weights */
+    FPS_TABLE_SEARCH,
+    FPS_TABLE_GRAM,
+    FPS_MOST_LEARNER_TABLES = FPS_TABLE_GRAM + 3,
 };
 
 enum {
@@ -27,6 +49,7 @@ enum fps_gradient_arg {
      * gradient of any other is small enough to be summed. */
     FPS_ARG_MOST_LOSS,
     FPS_ARG_LOCAL_RATE,
+    FPS_ARG_SCORES = FPS_ARG_LOCAL_RATE, /* whether a sum also scores the held-out records */
 };
 
 /* They follow FPS_TOTAL_WEIGHT and FPS_TOTAL_UTILITY. */
@@ -49,6 +72,17 @@ enum fps_gradient_metric {
     FPS_METRIC_RMSE,
 };
 
+/* All doubles, so that it can be a driver's notebook. */
+struct fps_journal {
+    double solver[FPS_DRIVER_NOTEBOOK - 24]; /* its own; zeros whenever it starts */
+    struct fps_pipeline_memory pipeline;
+    double has_gram;
+    double value; /* of the sweep, that is being solved for */
+    double best_value, best_metrics[FPS_MOST_METRICS];
+};
+
+G_STATIC_ASSERT(sizeof(struct fps_journal) <= sizeof(double[FPS_DRIVER_NOTEBOOK]));
+
 /* What a solver is handed after a round. `totals` is NULL before the first. */
 struct fps_course {
     const fps_job *job;
@@ -58,11 +92,25 @@ struct fps_course {
     const double *totals;
     struct fps_driver *driver;
     double records; /* to train on, at the sites that are there */
+    struct fps_journal *journal;
+    double l2;
 };
 
-/* Each sets the next step, or leaves the model at its best and gives a stop reason. */
-bool fps_lbfgs_next(const struct fps_course *course, GError **error);
-bool fps_sgd_next(const struct fps_course *course, GError **error);
+struct fps_visit;
+
+/* How a model is fitted. */
+struct fps_way {
+    /* Sets the next step, or leaves the model at its best and gives a stop reason. */
+    bool (*next)(const struct fps_course *course, GError **error);
+    /* Optional: the updates of FPS_KIND_SEED and FPS_KIND_SOLVE. Only the first has examples. */
+    bool (*solve)(const struct fps_visit *visit, fps_contribution *out, GError **error);
+    size_t tables; /* the weights included */
+};
+
+extern const struct fps_way fps_way_lbfgs, fps_way_sgd, fps_way_squares, fps_way_lloyd,
+    fps_way_count;
+
+const struct fps_way *fps_way_of(const struct fps_gradient_params *params);
 
 /* The slots that L-BFGS wants beside each of so many cells. */
 uint64_t fps_lbfgs_slots(uint64_t cells);
@@ -84,12 +132,29 @@ static inline double fps_loss_curvature(enum fps_loss loss)
 static inline double fps_course_penalty(const struct fps_course *course)
 {
     const struct fps_measures *measures = &course->driver->measures;
-    return course->params->l2 / 2 * measures->squares + course->params->l1 * measures->magnitudes;
+    return course->l2 / 2 * measures->squares + course->params->l1 * measures->magnitudes;
 }
 
 /* A step that reads the net and hands its sum to `rule`. */
 struct fps_step fps_course_step(const struct fps_course *course, enum fps_gradient_kind kind,
                                 enum fps_rule rule);
+
+/* A step of FPS_KIND_SUM, none of whose sums is above `most`. */
+struct fps_step fps_course_sum(const struct fps_course *course, double most);
+
+/* A step on one unit alone that reads the solver's tables and sets the weights. */
+struct fps_step fps_course_alone(const struct fps_course *course, enum fps_gradient_kind kind);
+
+/* Takes the test's metrics from the totals of a round that scored. */
+void fps_course_take_test(const struct fps_course *course);
+
+/* A solver that has set the final metrics itself says so with this, beside its stop reason. */
+void fps_course_skip_scoring(const struct fps_course *course);
+
+static inline double fps_course_bound(const struct fps_course *course)
+{
+    return MAX(fps_plan_fact(course->plan, FPS_FACT_LARGEST), 1);
+}
 
 /* For fps_app.next_round. */
 bool fps_gradient_next_round(const fps_job *job, const struct fps_plan *plan, const double *totals,

@@ -1,6 +1,9 @@
 #include "apps/gradient/update.h"
 
+#include "apps/blas.h"
 #include "apps/gradient/exact.h"
+#include "apps/gradient/squares.h"
+#include "apps/gradient/sweep.h"
 
 #include <math.h>
 #include <string.h>
@@ -20,6 +23,8 @@ struct resident {
     struct fps_net net;
     const struct fps_host *host;
     FPS_LIST(struct scratch) threads;
+    fps_pipeline_works *pipeline;
+    struct fps_factors factors; /* only unit 0 has use for them, so only one thread */
 };
 
 bool fps_gradient_open(const fps_job *job, const struct fps_plan *plan, const struct fps_host *host,
@@ -28,10 +33,14 @@ bool fps_gradient_open(const fps_job *job, const struct fps_plan *plan, const st
     if (fps_plan_awaits_sites(plan))
         return true;
     struct fps_net net = fps_net_of(job, plan);
-    if (!fps_exact_load(&net, error))
+    if (!fps_exact_load(&net, error) ||
+        (fps_way_of(job->params) == &fps_way_squares && fps_blas_load(error) == NULL))
+        return false;
+    fps_pipeline_works *pipeline = fps_pipeline_open(job, plan, host, error);
+    if (pipeline == NULL)
         return false;
     struct resident *resident = residence->self = g_new(struct resident, 1);
-    *resident = (struct resident){net, .host = host};
+    *resident = (struct resident){net, host, .pipeline = pipeline};
     fps_list_reset(resident->threads, host->threads);
     return true;
 }
@@ -47,11 +56,15 @@ void fps_gradient_close(void *self)
         g_clear_pointer(&scratch->trainer, fps_trainer_free);
     }
     fps_list_clear(resident->threads);
+    fps_pipeline_close(resident->pipeline);
+    fps_factors_clear(&resident->factors);
 }
 
 bool fps_gradient_reads(const struct fps_update *update, G_GNUC_UNUSED size_t table,
                         struct fps_needs needs)
 {
+    if (update->plan->tables.count > 1 || update->job->pipeline != NULL)
+        return false;
     struct fps_examples examples = fps_examples_view(update->input);
     struct fps_net net = fps_net_of(update->job, update->plan);
     for (uint32_t column = 0; column < examples.columns; column++)
@@ -73,12 +86,12 @@ static void make_room(struct scratch *scratch, size_t cells)
     scratch->terms = g_aligned_alloc(cells, sizeof(double), ALIGNMENT);
 }
 
-static bool begin_visit(const struct fps_update *update, struct fps_visit *visit, GError **error)
+static bool begin_visit(const struct fps_update *update, struct fps_examples examples,
+                        struct fps_visit *visit, GError **error)
 {
     struct resident *resident = update->resident;
     struct scratch *scratch = &resident->threads.at[update->thread];
     const struct fps_net *net = &resident->net;
-    struct fps_examples examples = fps_examples_view(update->input);
     size_t cells = (examples.columns + fps_net_tail_rows(net)) * net->widths[0];
     bool single = update->plan->tables.at[0].type == FPS_F32;
     if (single && scratch->trainer == NULL &&
@@ -99,9 +112,10 @@ static bool begin_visit(const struct fps_update *update, struct fps_visit *visit
 static bool contribute(const struct fps_visit *visit, fps_contribution *out, GError **error)
 {
     size_t width = visit->net->widths[0], head = visit->examples.columns * width;
-    return fps_contribution_add_rows(out, 0, visit->examples.features, visit->examples.columns,
+    size_t table = visit->update->step->kind >= FPS_KIND_SUM ? FPS_TABLE_SUMS : FPS_TABLE_WEIGHTS;
+    return fps_contribution_add_rows(out, table, visit->examples.features, visit->examples.columns,
                                      visit->terms, error) &&
-           fps_contribution_add(out, 0, visit->net->features * width, visit->terms + head,
+           fps_contribution_add(out, table, visit->net->features * width, visit->terms + head,
                                 visit->cells - head, error);
 }
 
@@ -123,14 +137,13 @@ static void total_training(const struct fps_visit *visit, struct fps_score score
     visit->totals[FPS_TOTAL_SMOOTH_LOSS] = score.smooth_loss;
 }
 
-static void score(const struct fps_visit *visit)
+static void test(const struct fps_visit *visit)
 {
-    total_training(visit, score_of(visit, 0, visit->examples.records));
-    struct fps_score test = score_of(visit, visit->examples.records, visit->examples.held_out);
-    visit->totals[FPS_TOTAL_TESTED] = test.records;
-    visit->totals[FPS_TOTAL_RIGHT] = test.right;
+    struct fps_score score = score_of(visit, visit->examples.records, visit->examples.held_out);
+    visit->totals[FPS_TOTAL_TESTED] = score.records;
+    visit->totals[FPS_TOTAL_RIGHT] = score.right;
     visit->totals[FPS_TOTAL_TEST_LOSS] =
-        visit->net->loss == FPS_LOSS_SQUARED ? test.loss : test.log_loss;
+        visit->net->loss == FPS_LOSS_SQUARED ? score.loss : score.log_loss;
 }
 
 static bool scale(const struct fps_visit *visit, fps_contribution *out, GError **error)
@@ -164,25 +177,94 @@ static bool descend(const struct fps_visit *visit, fps_contribution *out, GError
            fps_fail_within(error, "the job has diverged; lower its learning rate: ");
 }
 
-bool fps_gradient_update(const struct fps_update *update, fps_contribution *out, GError **error)
+static bool has_negatives(const struct fps_examples *e)
 {
-    struct fps_visit visit;
-    bool single = update->plan->tables.at[0].type == FPS_F32;
-    uint64_t kind = update->step->kind;
-    if (kind != FPS_KIND_SCORE && single != (kind == FPS_KIND_DESCEND))
-        return fps_fail(error, FPS_INVALID, "the step does not belong to the job's solver");
-    if (!begin_visit(update, &visit, error))
-        return false;
-    visit.totals = fps_contribution_totals(out);
-    switch (kind) {
+    size_t count = e->starts != NULL ? e->starts[e->records] : (size_t)e->records * e->columns;
+    for (size_t i = 0; e->values != NULL && i < count; i++)
+        if (e->values[i] < 0)
+            return true;
+    return false;
+}
+
+static bool sum(const struct fps_visit *visit, fps_contribution *out, GError **error)
+{
+    const struct fps_update *update = visit->update;
+    const struct fps_gradient_params *params = update->job->params;
+    struct fps_net net = *visit->net;
+    struct fps_score score = {0};
+    if (params->solver == FPS_SOLVER_COUNT && has_negatives(&visit->examples))
+        return fps_fail(error, FPS_FAILED, "bayes takes features as counts, but one is negative");
+    if (params->solver == FPS_SOLVER_COUNT)
+        net.loss = FPS_LOSS_TALLY;
+    memset(visit->terms, 0, visit->cells * sizeof *visit->terms);
+    fps_exact_gradient(&net, &visit->examples, visit->local, 0, visit->terms, &score);
+    total_training(visit, score);
+    if (update->step->kind == FPS_KIND_SUM && update->step->args[FPS_ARG_SCORES] != 0)
+        test(visit);
+    if (net.loss == FPS_LOSS_NEAREST)
+        visit->totals[FPS_TOTAL_LOSS] += fps_examples_measure(&visit->examples).squares;
+    return contribute(visit, out, error) &&
+           (update->step->kind != FPS_KIND_GRAM ||
+            fps_gram_add(fps_squares_gram(params, net.features), &visit->examples,
+                         (struct fps_sums){out, .table = FPS_TABLE_GRAM}, error));
+}
+
+static bool visit_unit(const struct fps_visit *visit, fps_contribution *out, GError **error)
+{
+    switch (visit->update->step->kind) {
     case FPS_KIND_SCALE:
-        return scale(&visit, out, error);
+        return scale(visit, out, error);
     case FPS_KIND_TRY:
-        return try_point(&visit, out, error);
+        return try_point(visit, out, error);
     case FPS_KIND_DESCEND:
-        return descend(&visit, out, error);
+        return descend(visit, out, error);
+    case FPS_KIND_SUM:
+    case FPS_KIND_GRAM:
+        return sum(visit, out, error);
+    case FPS_KIND_SEED:
+        return fps_way_of(visit->update->job->params)->solve(visit, out, error);
     default:
-        score(&visit);
+        total_training(visit, score_of(visit, 0, visit->examples.records));
+        test(visit);
         return true;
     }
+}
+
+static bool belongs(const struct fps_update *update)
+{
+    const struct fps_way *way = fps_way_of(update->job->params);
+    uint64_t kind = update->step->kind;
+    for (size_t t = 0; t < (kind == FPS_KIND_SOLVE ? way->tables : 1); t++)
+        if (update->tables[t] == NULL)
+            return false;
+    if (kind == FPS_KIND_GRAM || kind == FPS_KIND_SEED)
+        return way == (kind == FPS_KIND_GRAM ? &fps_way_squares : &fps_way_lloyd);
+    if (kind == FPS_KIND_SUM || kind == FPS_KIND_SOLVE)
+        return way->solve != NULL;
+    return kind == FPS_KIND_SCORE ||
+           way == (kind == FPS_KIND_DESCEND ? &fps_way_sgd : &fps_way_lbfgs);
+}
+
+bool fps_gradient_update(const struct fps_update *update, fps_contribution *out, GError **error)
+{
+    struct resident *resident = update->resident;
+    uint64_t kind = update->step->kind;
+    if (kind >= FPS_KIND_FIT_ADD)
+        return fps_pipeline_fit(resident->pipeline, update, out, error);
+    if (kind == FPS_KIND_KEEP)
+        return fps_sweep_update(update, out, error);
+    if (!belongs(update))
+        return fps_fail(error, FPS_INVALID, "the step does not belong to the job's solver");
+    struct fps_visit visit = {update, &resident->net, .totals = fps_contribution_totals(out),
+                              .factors = &resident->factors};
+    if (kind == FPS_KIND_SOLVE)
+        return fps_way_of(update->job->params)->solve(&visit, out, error);
+    bool scores =
+        kind == FPS_KIND_SCORE || (kind == FPS_KIND_SUM && update->step->args[FPS_ARG_SCORES] != 0);
+    g_autoptr(fps_features) features =
+        fps_pipeline_features(resident->pipeline, update, scores, error);
+    if (features == NULL || !begin_visit(update, features->examples, &visit, error))
+        return false;
+    visit.totals = fps_contribution_totals(out);
+    return visit_unit(&visit, out, error);
 }

@@ -1,4 +1,4 @@
-/* What linear and mlp do on a worker. */
+/* What the apps that learn from features do on a worker. */
 #pragma once
 
 #include "apps/gradient/steps.h"
@@ -15,6 +15,7 @@ struct fps_visit {
     double *terms;        /* as many: what the unit contributes */
     fps_trainer *trainer; /* NULL unless the solver is SGD */
     double *totals;
+    struct fps_factors *factors;
 };
 
 /* Takes the unit's steps of SGD, and leaves its gradient in `terms`. */

@@ -1,6 +1,8 @@
 /* The files of an output folder: those of saved.h, and for people a linear model's weights.tsv. */
 #include "apps/gradient/files.h"
 #include "apps/gradient/saved.h"
+#include "apps/gradient/sweep.h"
+#include "apps/pipeline/fitted.h"
 #include "apps/tsv.h"
 #include "common/text.h"
 
@@ -17,7 +19,18 @@ struct sheet {
     const struct fps_net *net;
     const fps_tabular_schema *schema;
     struct fps_matrix table;
+    const fps_fitted *pipeline; /* or NULL */
 };
+
+static const char *name_of(const struct sheet *sheet, size_t feature, GString *name)
+{
+    g_string_truncate(name, 0);
+    if (sheet->pipeline != NULL)
+        fps_fitted_name(sheet->pipeline, sheet->schema, feature, name);
+    else
+        fps_tabular_feature_name(sheet->schema, feature, name);
+    return name->str;
+}
 
 static void append_row_name(const struct sheet *sheet, size_t row, GString *name, GString *text)
 {
@@ -25,8 +38,7 @@ static void append_row_name(const struct sheet *sheet, size_t row, GString *name
         g_string_append(text, INTERCEPT);
         return;
     }
-    fps_tabular_feature_name(sheet->schema, row, g_string_truncate(name, 0));
-    if (strcmp(name->str, INTERCEPT) == 0)
+    if (strcmp(name_of(sheet, row, name), INTERCEPT) == 0)
         g_string_append_c(text, '\\');
     fps_tsv_append_text(text, name->str);
 }
@@ -59,6 +71,32 @@ static bool write_sheet(const struct sheet *sheet, const char *folder, unsigned 
     return fps_tsv_write(folder, "weights.tsv", header->str, &lines, error);
 }
 
+static void format_centres(const void *context, size_t first, size_t end, GString *text)
+{
+    const struct sheet *sheet = context;
+    for (size_t k = first; k < end; k++) {
+        g_string_append_printf(text, "%zu", k);
+        for (size_t feature = 0; feature < sheet->net->features; feature++)
+            fps_tsv_append_number(
+                text, fps_decimal_round(
+                          fps_matrix_cell(&sheet->table, feature * sheet->table.shape.width + k),
+                          FLOAT_DIGITS));
+        g_string_append_c(text, '\n');
+    }
+}
+
+static bool write_centres(const struct sheet *sheet, const char *folder, unsigned threads,
+                          GError **error)
+{
+    g_autoptr(GString) header = g_string_new("cluster");
+    g_autoptr(GString) name = g_string_new(NULL);
+    for (size_t feature = 0; feature < sheet->net->features; feature++)
+        fps_tsv_append_text(g_string_append_c(header, '\t'), name_of(sheet, feature, name));
+    return fps_tsv_write(folder, "centers.tsv", header->str,
+                         &(struct fps_lines){sheet->net->widths[0], format_centres, sheet, threads},
+                         error);
+}
+
 static bool write_layers(const struct fps_net *net, const struct fps_matrix *table,
                          const char *folder, GError **error)
 {
@@ -84,10 +122,10 @@ static bool write_file(const char *folder, const char *name, const char *text, s
            fps_error_recode(error, FPS_FAILED);
 }
 
-static bool write_descriptions(const struct fps_net *net, fps_draft *draft, const char *folder,
-                               GError **error)
+static bool write_descriptions(const fps_job *job, const struct fps_net *net, fps_draft *draft,
+                               const char *folder, GError **error)
 {
-    g_autofree char *model = fps_saved_describe(net);
+    g_autofree char *model = fps_saved_describe(job, net);
     GBytes *schema = fps_draft_attachment(draft, FPS_SCHEMA_ATTACHMENT, error);
     return schema != NULL &&
            write_file(folder, fps_saved_file_name(net, FPS_SAVED_SCHEMA),
@@ -96,8 +134,8 @@ static bool write_descriptions(const struct fps_net *net, fps_draft *draft, cons
                       error);
 }
 
-static void append_headline(const struct fps_net *net, const struct fps_matrix *table,
-                            GString *headline)
+static void append_headline(const struct fps_gradient_params *params, const struct fps_net *net,
+                            const struct fps_matrix *table, GString *headline)
 {
     g_string_append_printf(headline, "%" PRIu64 " feature%s", net->features,
                            fps_plural(net->features));
@@ -106,8 +144,13 @@ static void append_headline(const struct fps_net *net, const struct fps_matrix *
                                l + 2 == net->layers ? " hidden" : "");
     if (net->classes > 0)
         g_string_append_printf(headline, ", %" PRIu64 " classes", net->classes);
-    g_string_append_printf(headline, ", %s loss", fps_saved_loss_name(net));
-    uint64_t weights = fps_net_penalized_cells(net), zeros = 0;
+    if (params->solver == FPS_SOLVER_LLOYD)
+        g_string_append_printf(headline, ", %" PRIu64 " cluster%s", params->clusters,
+                               fps_plural(params->clusters));
+    else if (params->solver != FPS_SOLVER_COUNT)
+        g_string_append_printf(headline, ", %s loss", fps_saved_loss_name(net));
+    uint64_t weights = params->solver != FPS_SOLVER_LLOYD ? fps_net_penalized_cells(net) : 0,
+             zeros = 0;
     for (size_t cell = 0; cell < weights; cell++)
         zeros += fps_matrix_cell(table, cell) == 0;
     if (zeros > 0)
@@ -125,12 +168,18 @@ bool fps_gradient_write(const struct fps_model *model, const char *folder, GStri
     if (!fps_table_accepts(&table.shape, model->tables[0]) || !fps_matrix_is_finite(&table))
         return fps_fail(error, FPS_FAILED,
                         "the model does not hold a finite value for each weight");
-    g_autoptr(fps_tabular_schema) schema = fps_net_schema(&net, model->draft, error);
-    if (schema == NULL)
+    const fps_job *job = model->job;
+    g_autoptr(fps_tabular_schema) schema = fps_net_schema(job, &net, model->draft, error);
+    g_autoptr(fps_fitted) pipeline = NULL;
+    if (schema == NULL ||
+        (job->pipeline != NULL && ((pipeline = fps_fitted_of_model(model, error)) == NULL ||
+                                   !fps_fitted_write(pipeline, folder, error))))
         return false;
-    append_headline(&net, &table, headline);
-    return (net.layers > 1 ||
-            write_sheet(&(struct sheet){&net, schema, table}, folder, model->threads, error)) &&
+    append_headline(job->params, &net, &table, headline);
+    struct sheet sheet = {&net, schema, table, pipeline};
+    return (net.layers > 1 || (net.loss == FPS_LOSS_NEAREST ? write_centres : write_sheet)(
+                                  &sheet, folder, model->threads, error)) &&
+           (!fps_gradient_sweeps(job->params) || fps_sweep_write(model, folder, headline, error)) &&
            write_layers(&net, &table, folder, error) &&
-           write_descriptions(&net, model->draft, folder, error);
+           write_descriptions(job, &net, model->draft, folder, error);
 }

@@ -195,9 +195,35 @@ static void fill(builder *b, bool dense)
     }
 }
 
+static GBytes *build_text(const struct fps_share shares[2], GError **error)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GArray) starts = g_array_new(FALSE, TRUE, sizeof(uint32_t));
+    g_autoptr(GArray) labels = g_array_new(FALSE, FALSE, sizeof(double));
+    uint32_t counts[2] = {0};
+    g_array_set_size(starts, 1);
+    for (size_t s = 0; s < 2; s++) {
+        FPS_EACH_ROW (row, shares[s].rows) {
+            const double *classes = shares[s].mapping->classes;
+            g_string_append_len(text, (const char *)row->keys, row->count);
+            g_array_append_vals(starts, &(uint32_t){(uint32_t)text->len}, 1);
+            g_array_append_vals(labels, classes != NULL ? &classes[row->class] : &row->target, 1);
+            counts[s]++;
+        }
+    }
+    if (text->len < UINT32_MAX)
+        return fps_examples_pack(
+            &(struct fps_examples){counts[0], counts[1], .labels = (void *)labels->data,
+                                   .starts = (void *)starts->data, .text = text->str});
+    fps_set_error(error, FPS_INVALID, "a unit can have at most 4 GiB of text; raise units");
+    return NULL;
+}
+
 GBytes *fps_unit_build(const fps_tabular_schema *schema, struct fps_share training,
                        struct fps_share held_out, GError **error)
 {
+    if (schema->is_text)
+        return build_text((struct fps_share[]){training, held_out}, error);
     g_auto(builder) b = {schema, {training, held_out}, .ones = true, .bytes = true};
     study(&b);
     size_t count = b.counts[0] + b.counts[1], cells = count * b.columns;
@@ -216,7 +242,8 @@ GBytes *fps_unit_build(const fps_tabular_schema *schema, struct fps_share traini
         b.values = b.ones ? NULL : g_new(float, b.entries + 1);
     }
     fill(&b, dense);
-    return fps_examples_pack(&(struct fps_examples){
-        (uint32_t)b.counts[0], (uint32_t)b.counts[1], b.columns, b.features, b.labels, b.starts,
-        b.indices, b.bytes ? NULL : b.values, b.bytes ? b.values : NULL, (float)schema->scale});
+    return fps_examples_pack(
+        &(struct fps_examples){(uint32_t)b.counts[0], (uint32_t)b.counts[1], b.columns, b.features,
+                               b.labels, b.starts, b.indices, b.bytes ? NULL : b.values,
+                               b.bytes ? b.values : NULL, .scale = (float)schema->scale});
 }

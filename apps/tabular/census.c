@@ -191,10 +191,12 @@ static void add_columns(json_t *schema, const fps_rows *rows, const bool *presen
     json_t *columns = json_array();
     for (size_t c = 0; c < count; c++) {
         const struct fps_sheet_column *column = &rows->sheet.columns.at[c];
-        json_array_append_new(columns,
-                              fps_census_column(column->name,
-                                                found[c].has_numbers ? FPS_USE_NUMBER : column->use,
-                                                found[c].categories, found[c].gaps));
+        json_array_append_new(
+            columns, fps_census_column(
+                         column->name, found[c].has_numbers ? FPS_USE_NUMBER : column->use,
+                         found[c].categories,
+                         found[c].gaps || (rows->expects_gaps && fps_use_is_feature(column->use) &&
+                                           column->use != FPS_USE_CATEGORY)));
         g_ptr_array_unref(found[c].categories);
     }
     json_object_set_new(schema, "header", json_boolean(rows->sheet.has_header));
@@ -213,7 +215,9 @@ fps_tabular_schema *fps_census_take(const fps_rows *rows, const struct fps_input
         (label_count > 0 &&
          !add_classes(json, rows->labels, present.labels, input->classes, error)))
         return NULL;
-    if (rows->sheet.columns.count > 0)
+    if (rows->is_text)
+        json_object_set_new(json, "text", json_true());
+    else if (rows->sheet.columns.count > 0)
         add_columns(json, rows, present.keys, input->categories);
     else
         add_indices(json, rows, present.keys);

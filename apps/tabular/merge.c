@@ -14,7 +14,8 @@ static const char *kind_of(const fps_tabular_schema *schema)
 
 static const char *label_of(const fps_tabular_schema *schema)
 {
-    return schema->sheet.columns.at[fps_sheet_column_of(&schema->sheet, FPS_USE_LABEL)].name;
+    size_t label = fps_sheet_column_of(&schema->sheet, FPS_USE_LABEL);
+    return label != FPS_NO_COLUMN ? schema->sheet.columns.at[label].name : "";
 }
 
 static char *column_misfit(const fps_sheet *own, const struct fps_sheet_column *wanted)

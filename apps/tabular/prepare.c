@@ -15,7 +15,7 @@ static bool store_unit(void *context, size_t unit, GBytes *blob, GError **error)
 {
     struct store *store = context;
     struct fps_examples_measures *measures = &store->measures[unit];
-    *measures = fps_examples_measure(blob);
+    *measures = fps_unit_measure(blob);
     return fps_draft_set_unit(store->draft, store->first + unit, store->group, measures->moments,
                               blob, error);
 }
@@ -74,14 +74,17 @@ static bool read_test(fps_tabular_reading *test, struct fps_rows_request request
     return ok || fps_fail_within(error, "test: ");
 }
 
-static bool prepare_here(const fps_job *job, const struct fps_data *data, bool classifies,
-                         bool is_light, fps_draft *draft, GError **error)
+static bool prepare_here(const fps_job *job, const struct fps_data *data,
+                         struct fps_tabular_needs needs, fps_draft *draft, GError **error)
 {
     g_auto(fps_tabular_reading) input = {0};
     g_auto(fps_tabular_reading) test = {0};
     uint64_t every = job->test.holdout_every;
-    if (!fps_tabular_read(&input, fps_tabular_request(job, data, classifies, false), NULL, every,
-                          &draft->plan, error) ||
+    bool classifies = needs.labelling == FPS_LABELS_CLASSES;
+    struct fps_rows_request request = fps_tabular_request(job, data, classifies, false);
+    request.labelling = needs.labelling;
+    request.expects_gaps = needs.expects_gaps;
+    if (!fps_tabular_read(&input, request, NULL, every, &draft->plan, error) ||
         !fps_schema_check_trainable(input.own, error) ||
         (data->test != NULL && !read_test(&test, fps_tabular_request(job, data, classifies, true),
                                           input.own, &draft->plan, error)))
@@ -98,8 +101,14 @@ static bool prepare_here(const fps_job *job, const struct fps_data *data, bool c
                             fps_tabular_hand(&test),
                             every,
                             fps_deal_units(job->units, count - (every != 0 ? count / every : 0),
-                                           input.rows->entries, is_light),
+                                           input.rows->entries, needs.is_light),
                             .resources = &data->resources};
+    if (job->units == 0 && needs.least_unit_records > 0)
+        deal.units = CLAMP(count / needs.least_unit_records, 1, deal.units);
+    if (input.rows->image_rows > 0) {
+        fps_plan_set_fact(&draft->plan, FPS_FACT_IMAGE_ROWS, (double)input.rows->image_rows);
+        fps_plan_set_fact(&draft->plan, FPS_FACT_IMAGE_COLUMNS, (double)input.rows->image_columns);
+    }
     struct fps_examples_measures total = {0};
     fps_draft_reserve_units(draft, deal.units);
     return store_units(deal, (struct store){.draft = draft}, &total, error) &&
@@ -129,12 +138,13 @@ static bool prepare_for_sites(const fps_job *job, const struct fps_data *data, b
            fps_draft_attach(draft, FPS_TEST_SCHEMA_ATTACHMENT, schema, error);
 }
 
-bool fps_tabular_prepare(const fps_job *job, const struct fps_data *data, bool classifies,
-                         bool is_light, fps_draft *draft, GError **error)
+bool fps_tabular_prepare(const fps_job *job, const struct fps_data *data,
+                         struct fps_tabular_needs needs, fps_draft *draft, GError **error)
 {
-    bool ok = job->input.dataset != NULL
-                  ? prepare_for_sites(job, data, classifies, draft, error)
-                  : prepare_here(job, data, classifies, is_light, draft, error);
+    bool ok =
+        job->input.dataset != NULL
+            ? prepare_for_sites(job, data, needs.labelling == FPS_LABELS_CLASSES, draft, error)
+            : prepare_here(job, data, needs, draft, error);
     return ok || (error != NULL && fps_error_status(*error) == FPS_CONFLICT &&
                   fps_error_recode(error, FPS_INVALID));
 }

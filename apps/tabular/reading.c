@@ -39,11 +39,17 @@ bool fps_tabular_read(fps_tabular_reading *reading, struct fps_rows_request requ
                       const fps_tabular_schema *schema, uint64_t holdout_every,
                       struct fps_plan *plan, GError **error)
 {
-    if (schema != NULL && fps_schema_is_table(schema) != (strcmp(request.format, "csv") == 0))
-        return fps_fail(
-            error, FPS_INVALID, "the model was trained on %s, so it cannot read the format \"%s\"",
-            fps_schema_is_table(schema) ? "the columns of a table" : "numbered features",
-            request.format);
+    bool is_text = strcmp(request.format, "labelled-text") == 0 ||
+                   fps_column_is_set(&fps_source_input(request.source)->columns.text);
+    if (schema != NULL &&
+        (schema->is_text != is_text ||
+         (!is_text && fps_schema_is_table(schema) != (strcmp(request.format, "csv") == 0))))
+        return fps_fail(error, FPS_INVALID,
+                        "the model was trained on %s, so it cannot read the format \"%s\"",
+                        schema->is_text               ? "text"
+                        : fps_schema_is_table(schema) ? "the columns of a table"
+                                                      : "numbered features",
+                        request.format);
     request.sheet = schema != NULL && fps_schema_is_table(schema) ? &schema->sheet : NULL;
     if ((reading->rows = fps_rows_read(&request, plan, error)) == NULL)
         return false;
@@ -59,6 +65,7 @@ void fps_measures_add(struct fps_examples_measures *total, const struct fps_exam
     total->held_out += more->held_out;
     total->largest = MAX(total->largest, more->largest);
     total->squares += more->squares;
+    total->entries += more->entries;
     total->labels += more->labels;
     total->label_squares += more->label_squares;
 }
@@ -97,7 +104,9 @@ bool fps_tabular_conclude(fps_draft *draft, const fps_tabular_schema *schema,
     fps_plan_set_fact(plan, FPS_FACT_TEST, (double)total->held_out);
     fps_plan_set_fact(plan, FPS_FACT_LARGEST, fps_measures_bound(total));
     fps_plan_set_fact(plan, FPS_FACT_NORM, fps_measures_norm(total));
-    if (fps_tabular_class_count(schema) == 0) {
+    if (total->entries > 0)
+        fps_plan_set_fact(plan, FPS_FACT_ENTRIES, ceil(total->entries / (double)total->records));
+    if (fps_tabular_class_count(schema) == 0 && total->label_squares > 0) {
         fps_plan_set_fact(plan, FPS_FACT_LABEL_MEAN, fps_measures_labels(total).mean);
         fps_plan_set_fact(plan, FPS_FACT_LABEL_SPREAD, fps_measures_labels(total).spread);
     }

@@ -116,3 +116,16 @@ uint32_t *fps_tabular_match_classes(const fps_tabular_schema *from, const fps_ta
             fps_classes_find(to->classes, fps_text_field(fps_classes_name(from->classes, i)));
     return numbers;
 }
+
+bool fps_tabular_is_text(const fps_tabular_schema *schema)
+{
+    return schema->is_text;
+}
+
+bool fps_tabular_feature_is_gap(const fps_tabular_schema *schema, uint64_t feature)
+{
+    const struct fps_sheet_term *term =
+        fps_schema_is_table(schema) ? &schema->terms.at[feature] : NULL;
+    return term != NULL && term->category != NULL &&
+           schema->sheet.columns.at[term->column].use != FPS_USE_CATEGORY;
+}

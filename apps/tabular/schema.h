@@ -26,3 +26,9 @@ const char *fps_tabular_class_name(const fps_tabular_schema *schema, uint64_t in
 /* For each feature, or class, of `from`: its number in `to`, or UINT32_MAX. The caller frees it. */
 uint32_t *fps_tabular_match_features(const fps_tabular_schema *from, const fps_tabular_schema *to);
 uint32_t *fps_tabular_match_classes(const fps_tabular_schema *from, const fps_tabular_schema *to);
+
+bool fps_tabular_is_text(const fps_tabular_schema *schema);
+
+/* Whether a feature stands for the empty cells of a column whose numbers are the feature before it.
+ */
+bool fps_tabular_feature_is_gap(const fps_tabular_schema *schema, uint64_t feature);

@@ -127,7 +127,7 @@ static bool read_columns(fps_tabular_schema *schema, const json_t *columns, GErr
             return false;
         counts[schema->sheet.columns.at[i].use]++;
     }
-    if (counts[FPS_USE_LABEL] != 1 || counts[FPS_USE_ID] > 1 || schema->width != 0)
+    if (counts[FPS_USE_LABEL] > 1 || counts[FPS_USE_ID] > 1 || schema->width != 0)
         return fail_member("columns", error);
     return check_names_differ(schema, error);
 }
@@ -146,6 +146,8 @@ static bool read_members(fps_tabular_schema *schema, GError **error)
     if (schema->scale < FPS_LEAST_SCALE || schema->scale > FPS_MOST_SCALE)
         return fail_member("scale", error);
     schema->width = (uint64_t)json_integer_value(json_object_get(json, "width"));
+    if ((schema->is_text = json_is_true(json_object_get(json, "text"))))
+        return read_classes(schema, json_object_get(json, "classes"), error);
     const json_t *columns = json_object_get(json, "columns");
     return read_classes(schema, json_object_get(json, "classes"), error) &&
            (columns != NULL ? read_columns(schema, columns, error)
@@ -167,7 +169,8 @@ bool fps_schema_check_trainable(const fps_tabular_schema *schema, GError **error
                         "every training record has the class \"%s\", so there is nothing to tell "
                         "apart; check which column is the label, or declare input.classes",
                         fps_text_show(fps_classes_name(schema->classes, 0)).text);
-    return schema->features > 0 || fps_fail(error, FPS_INVALID, "no training record has a feature");
+    return schema->features > 0 || schema->is_text ||
+           fps_fail(error, FPS_INVALID, "no training record has a feature");
 }
 
 fps_tabular_schema *fps_tabular_schema_parse(GBytes *json, GError **error)

@@ -5,6 +5,7 @@
  *     classes   their names; absent if labels are numbers
  *     indices   LIBSVM and IDX: the features, as ascending runs such as "1-11,13,20-29"
  *     width     IDX: the values of a record
+ *     text      true if records are documents, which have no features of their own
  *     header    CSV: whether the columns have names of their own
  *     columns   CSV: name, use, and perhaps categories and gaps (whether empty cells have a
  * feature)
@@ -37,6 +38,7 @@ struct fps_tabular_schema {
 
     FPS_LIST(struct fps_index_run) runs;
     uint64_t width;
+    bool is_text;
 
     fps_sheet sheet;
     FPS_LIST(struct fps_sheet_term) terms;

@@ -60,7 +60,7 @@ GBytes *fps_tabular_survey(const fps_job *job, const struct fps_data *data, bool
     g_autoptr(GBytes) unit = read_site(job, data, classifies, &own, &skipped, error);
     if (unit == NULL)
         return NULL;
-    struct fps_examples_measures measures = fps_examples_measure(unit);
+    struct fps_examples_measures measures = fps_unit_measure(unit);
     g_autoptr(json_t) survey = json_pack(
         "{sO sI sI sI sf sf}", "schema", own->json, "records", (json_int_t)measures.records,
         "held_out", (json_int_t)measures.held_out, "skipped", (json_int_t)skipped, "bound",

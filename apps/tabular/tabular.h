@@ -4,8 +4,9 @@
 
 #include "apps/app.h"
 #include "apps/tabular/schema.h"
+#include "common/input/labelling.h"
 
-#define FPS_TABULAR_FORMATS "libsvm", "csv", "idx"
+#define FPS_TABULAR_FORMATS "libsvm", "csv", "idx", "labelled-text"
 
 /* Facts of a plan. All but the test's count are about training records. */
 #define FPS_FACT_FEATURES "features"
@@ -14,19 +15,29 @@
 #define FPS_FACT_TEST "test_records"
 #define FPS_FACT_LARGEST "value_bound"    /* the least power of two above every |value| */
 #define FPS_FACT_NORM "mean_squared_norm" /* of a record, to three digits */
+#define FPS_FACT_ENTRIES "mean_entries"   /* of a record; for text, this and the norm count bytes */
+#define FPS_FACT_IMAGE_ROWS "image_rows"
+#define FPS_FACT_IMAGE_COLUMNS "image_columns"
 /* Of labels that are numbers: the power of two nearest their standard deviation, and their mean to
  * a sixteenth of that. */
 #define FPS_FACT_LABEL_SPREAD "label_spread"
 #define FPS_FACT_LABEL_MEAN "label_mean"
 
+struct fps_tabular_needs {
+    enum fps_labelling labelling;
+    bool is_light;               /* as for fps_deal_units */
+    bool expects_gaps;           /* as in struct fps_rows_request */
+    uint64_t least_unit_records; /* where the job leaves `units` open; or 0 */
+};
+
 /* Gives a draft its units, its facts and the schema. Each unit is a fair sample of the records,
  * whatever their order, and has a like share of those to test on. Its parameters are its training
- * records, each bound to its entries. `is_light` is as for fps_deal_units.
+ * records, each bound to its entries.
  *
  * For a federated job there is no input here. The draft gets a place for each site, and then the
  * units of `test.path`, in group 1, which fps_tabular_settle brings under the sites' schema. */
-bool fps_tabular_prepare(const fps_job *job, const struct fps_data *data, bool classifies,
-                         bool is_light, fps_draft *draft, GError **error);
+bool fps_tabular_prepare(const fps_job *job, const struct fps_data *data,
+                         struct fps_tabular_needs needs, fps_draft *draft, GError **error);
 
 /* The three steps of struct fps_site_hooks. */
 GBytes *fps_tabular_survey(const fps_job *job, const struct fps_data *data, bool classifies,

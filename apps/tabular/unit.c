@@ -8,6 +8,7 @@ enum form {
     SPARSE_FLOATS,
     DENSE_FLOATS,
     DENSE_BYTES,
+    TEXT,
     FORMS,
 };
 
@@ -33,15 +34,16 @@ struct extents {
 
 static struct extents extents_of(const struct head *head)
 {
-    static const size_t value_bytes[FORMS] = {0, sizeof(float), sizeof(float), 1};
+    static const size_t value_bytes[FORMS] = {0, sizeof(float), sizeof(float), 1, 1};
     size_t rows = (size_t)head->records + head->held_out;
     size_t index_bytes = head->form < DENSE_FLOATS ? sizeof(uint32_t) : 0;
-    struct extents extents = {.sizes = {[LABELS] = rows * sizeof(double),
-                                        [FEATURES] = head->columns * sizeof(uint32_t),
-                                        [STARTS] = (rows + 1) * index_bytes,
-                                        [INDICES] = head->entries * index_bytes,
-                                        [VALUES] = head->entries * value_bytes[head->form]},
-                              .total_bytes = sizeof *head};
+    struct extents extents = {
+        .sizes = {[LABELS] = rows * sizeof(double),
+                  [FEATURES] = head->columns * sizeof(uint32_t),
+                  [STARTS] = (rows + 1) * (head->form == TEXT ? sizeof(uint32_t) : index_bytes),
+                  [INDICES] = head->entries * index_bytes,
+                  [VALUES] = head->entries * value_bytes[head->form]},
+        .total_bytes = sizeof *head};
     for (size_t array = 0; array < ARRAYS; array++) {
         extents.offsets[array] = extents.total_bytes;
         extents.total_bytes += (extents.sizes[array] + 15) / 16 * 16;
@@ -63,11 +65,12 @@ struct fps_examples fps_examples_view(const void *input)
         .columns = head->columns,
         .features = at[FEATURES],
         .labels = at[LABELS],
-        .starts = sparse ? at[STARTS] : NULL,
+        .starts = sparse || head->form == TEXT ? at[STARTS] : NULL,
         .indices = sparse ? at[INDICES] : NULL,
         .values = head->form == SPARSE_FLOATS || head->form == DENSE_FLOATS ? at[VALUES] : NULL,
         .bytes = head->form == DENSE_BYTES ? at[VALUES] : NULL,
         .scale = head->scale,
+        .text = head->form == TEXT ? at[VALUES] : NULL,
     };
 }
 
@@ -76,7 +79,9 @@ static struct head head_of(const struct fps_examples *examples)
     size_t rows = (size_t)examples->records + examples->held_out;
     struct head head = {examples->records, examples->held_out, examples->columns, .scale = 1};
     if (examples->starts != NULL) {
-        head.form = examples->values != NULL ? SPARSE_FLOATS : SPARSE_ONES;
+        head.form = examples->text != NULL     ? TEXT
+                    : examples->values != NULL ? SPARSE_FLOATS
+                                               : SPARSE_ONES;
         head.entries = examples->starts[rows];
     } else {
         head.form = examples->bytes != NULL ? DENSE_BYTES : DENSE_FLOATS;
@@ -91,9 +96,11 @@ GBytes *fps_examples_pack(const struct fps_examples *examples)
 {
     struct head head = head_of(examples);
     struct extents extents = extents_of(&head);
-    const void *from[ARRAYS] = {
-        examples->labels, examples->features, examples->starts, examples->indices,
-        head.form == DENSE_BYTES ? (const void *)examples->bytes : examples->values};
+    const void *from[ARRAYS] = {examples->labels, examples->features, examples->starts,
+                                examples->indices,
+                                head.form == TEXT          ? examples->text
+                                : head.form == DENSE_BYTES ? (const void *)examples->bytes
+                                                           : examples->values};
     char *blob = g_malloc(extents.total_bytes);
     memcpy(blob, &head, sizeof head);
     for (size_t array = 0; array < ARRAYS; array++) {
@@ -112,7 +119,8 @@ static bool has_its_size(const struct head *head, size_t input_bytes)
         return false;
     uint64_t rows = (uint64_t)head->records + head->held_out;
     return rows < UINT32_MAX &&
-           (head->form < DENSE_FLOATS || head->entries == rows * head->columns) &&
+           (head->form < DENSE_FLOATS || head->form == TEXT ||
+            head->entries == rows * head->columns) &&
            extents_of(head).total_bytes == input_bytes;
 }
 
@@ -153,7 +161,11 @@ static bool has_sound_entries(const struct fps_examples *examples, uint64_t entr
     for (uint32_t row = 0; row < rows; row++) {
         if (starts[row + 1] < starts[row] || starts[row + 1] > entries)
             return false;
-        for (uint32_t entry = starts[row]; entry < starts[row + 1]; entry++) {
+        if (examples->text != NULL &&
+            !g_utf8_validate_len(examples->text + starts[row], starts[row + 1] - starts[row], NULL))
+            return false;
+        for (uint32_t entry = starts[row]; examples->text == NULL && entry < starts[row + 1];
+             entry++) {
             uint32_t column = examples->indices[entry];
             if (column >= examples->columns || last_seen[column] == row + 1)
                 return false;
@@ -177,6 +189,8 @@ static const char *find_flaw(const struct head *head, size_t input_bytes, uint64
     if (!has_its_size(head, input_bytes))
         return "its size contradicts its head";
     struct fps_examples examples = fps_examples_view(head);
+    if (examples.text != NULL && features > 0)
+        return "it holds text";
     if (!has_sound_features(&examples, features))
         return "a feature is out of range or there twice";
     if (!has_sound_labels(&examples, classes))
@@ -206,9 +220,9 @@ static void measure_bytes(const uint8_t *bytes, size_t count, float scale,
     measures->squares = (double)squares * scale * scale;
 }
 
-struct fps_examples_measures fps_examples_measure(GBytes *unit)
+struct fps_examples_measures fps_examples_measure(const struct fps_examples *unit)
 {
-    struct fps_examples examples = fps_examples_view(g_bytes_get_data(unit, NULL));
+    const struct fps_examples examples = *unit;
     struct fps_examples_measures measures = {examples.records, .held_out = examples.held_out};
     const uint32_t *starts = examples.starts;
     for (size_t r = 0; r < examples.records; r++)
@@ -217,6 +231,11 @@ struct fps_examples_measures fps_examples_measure(GBytes *unit)
     for (size_t r = 0; r < examples.records; r++) {
         measures.labels += examples.labels[r];
         measures.label_squares += examples.labels[r] * examples.labels[r];
+    }
+    measures.entries = measures.moments[1];
+    if (examples.text != NULL) {
+        measures.squares = measures.moments[2];
+        return measures;
     }
     size_t entries =
         starts != NULL ? starts[examples.records] : (size_t)examples.records * examples.columns;

@@ -33,10 +33,29 @@ struct fps_examples {
     const float *values;
     const uint8_t *bytes;
     float scale;
+
+    const char
+        *text; /* in place of all values and columns: the UTF-8 that `starts` cuts into records */
 };
 
 /* `input` has been checked, and is 16-byte aligned. */
 struct fps_examples fps_examples_view(const void *input);
+
+/* A view of some of the records of one that has none to train on. */
+static inline struct fps_examples fps_examples_slice(const struct fps_examples *examples,
+                                                     size_t first, size_t count)
+{
+    struct fps_examples some = *examples;
+    some.held_out = (uint32_t)count;
+    some.labels += first;
+    if (some.starts != NULL)
+        some.starts += first;
+    else if (some.bytes != NULL)
+        some.bytes += first * some.columns;
+    else
+        some.values += first * some.columns;
+    return some;
+}
 
 /* A blob with a copy of all that `examples` points to. */
 GBytes *fps_examples_pack(const struct fps_examples *examples);
@@ -48,12 +67,18 @@ bool fps_examples_check(const void *input, size_t input_bytes, uint64_t features
 /* About the training records of a unit. */
 struct fps_examples_measures {
     uint64_t records, held_out;
-    double largest, squares;
+    double largest, squares, entries;
     double labels, label_squares; /* sums */
     double moments[FPS_MOMENTS];
 };
 
-struct fps_examples_measures fps_examples_measure(GBytes *unit);
+struct fps_examples_measures fps_examples_measure(const struct fps_examples *examples);
+
+static inline struct fps_examples_measures fps_unit_measure(GBytes *unit)
+{
+    struct fps_examples examples = fps_examples_view(g_bytes_get_data(unit, NULL));
+    return fps_examples_measure(&examples);
+}
 
 /* A copy of a unit under another schema, given what fps_tabular_match_* say. `classes` is NULL if
  * labels are numbers. */

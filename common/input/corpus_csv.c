@@ -124,8 +124,9 @@ static bool assign_columns(const struct fps_input *input, const struct fps_recor
 static bool settle(const struct fps_input *input, const struct fps_block *head,
                    struct fps_layout *layout, GError **error)
 {
-    struct fps_dialect dialect = {",", input->comment != NULL ? (const char *const *)input->comment
-                                                              : no_comments};
+    struct fps_dialect dialect = {",", .comments = input->comment != NULL
+                                                       ? (const char *const *)input->comment
+                                                       : no_comments};
     struct guess guess = best_guess(input, dialect, head, layout);
     if (guess.header == NO_HEADER && layout->start != NULL) {
         layout->start = head->start;

@@ -19,13 +19,14 @@ enum {
 void fps_cursor_start(fps_cursor *cursor, const struct fps_dialect *dialect,
                       const struct fps_block *block)
 {
-    *cursor = (fps_cursor){.record.fields = g_new(struct fps_field, FIRST_ROOM),
-                           .room = FIRST_ROOM,
-                           .at = block->start,
-                           .end = block->end,
-                           .line = block->line,
-                           .dialect = *dialect,
-                           .separator_bytes = strlen(dialect->separator)};
+    *cursor =
+        (fps_cursor){.record.fields = g_new(struct fps_field, FIRST_ROOM),
+                     .room = FIRST_ROOM,
+                     .at = block->start,
+                     .end = block->end,
+                     .line = block->line,
+                     .dialect = *dialect,
+                     .separator_bytes = dialect->is_verbatim ? 0 : strlen(dialect->separator)};
     cursor->may_open[(uint8_t)BYTE_ORDER_MARK[0]] = true;
     cursor->may_open[(uint8_t)NO_BREAK_SPACE[0]] = true;
     for (const char *const *mark = dialect->comments; *mark != NULL; mark++)
@@ -279,6 +280,23 @@ static void split_general(fps_cursor *cursor)
     cursor->line++;
 }
 
+static void split_verbatim(fps_cursor *cursor)
+{
+    const char *at =
+        cursor->at + (starts_with(cursor->at, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
+    const char *end = memchr(at, '\n', (size_t)(cursor->end - at));
+    cursor->at = end + 1;
+    cursor->line++;
+    end -= end > at && end[-1] == '\r';
+    const char *tab = memchr(at, '\t', (size_t)(end - at));
+    cursor->record.count = 0;
+    if (at + strspn(at, " \t") < end)
+        *add_field(cursor) = (struct fps_field){at, (size_t)((tab != NULL ? tab : end) - at)};
+    if (tab != NULL && cursor->record.count > 0)
+        *add_field(cursor) = (struct fps_field){tab + 1, (size_t)(end - tab - 1)};
+    cursor->record.written = cursor->record.count;
+}
+
 static void start_record(fps_cursor *cursor)
 {
     cursor->record.start = cursor->at;
@@ -291,7 +309,7 @@ __attribute__((noinline)) static bool next_general(fps_cursor *cursor)
 {
     while (cursor->at < cursor->end) {
         start_record(cursor);
-        split_general(cursor);
+        (cursor->dialect.is_verbatim ? split_verbatim : split_general)(cursor);
         if (cursor->record.count > 0)
             return true;
     }
@@ -307,6 +325,8 @@ bool fps_cursor_next(fps_cursor *cursor)
 
 const char *fps_dialect_cut(const struct fps_dialect *dialect, const struct fps_block *block)
 {
+    if (dialect->is_verbatim)
+        return block->end;
     fps_cursor cursor;
     fps_cursor_start(&cursor, dialect, block);
     for (const char *quote;

@@ -6,6 +6,7 @@
 struct fps_dialect {
     const char *separator;       /* " " stands for any run of spaces and tabs */
     const char *const *comments; /* the marks that start a comment, ending with NULL */
+    bool is_verbatim; /* a line is split at its first tab alone, and quotes mean nothing */
 };
 
 /* Fields come unquoted, trimmed and padded, and hold as long as both the cursor and its block.

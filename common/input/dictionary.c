@@ -2,13 +2,13 @@
  * never move and a slot is filled only once, so a hit is always right. A miss is tried again
  * under the lock. A table that was outgrown lasts until the batches that use it end. */
 #include "common/input/dictionary.h"
+#include "common/pages.h"
 
 #include <stdatomic.h>
 #include <sys/mman.h>
 
 enum {
     FIRST_SLOTS = FPS_SIZE(1 << 10, 8),
-    HUGE_PAGE_BYTES = 2 << 20,
     ARENA_BYTES = FPS_SIZE(16 << 20, FPS_MOST_ID_BYTES + 64),
 };
 
@@ -34,18 +34,11 @@ struct fps_dictionary {
 };
 
 /* Lookups land anywhere, and with small pages most of their time goes to address translation. */
-static void prefer_huge_pages(void *data, size_t size_bytes)
-{
-    size_t margin = -(uintptr_t)data % HUGE_PAGE_BYTES;
-    if (size_bytes >= margin + HUGE_PAGE_BYTES)
-        madvise((char *)data + margin, size_bytes - margin, MADV_HUGEPAGE);
-}
-
 static struct table *table_new(size_t slots)
 {
     size_t size = sizeof(struct table) + slots * sizeof(struct slot);
     struct table *table = g_atomic_rc_box_alloc(size);
-    prefer_huge_pages(table, size);
+    fps_prefer_huge_pages(table, size);
     memset(table, 0, size);
     table->mask = slots - 1;
     return table;
@@ -112,7 +105,7 @@ static const struct fps_entry *entry_new(fps_dictionary *dictionary, struct fps_
     size_t size = sizeof(struct fps_entry) + (id.size + 3) / 4 * 4;
     if (dictionary->arena_used + size > ARENA_BYTES) {
         void *fresh = g_malloc(ARENA_BYTES);
-        prefer_huge_pages(fresh, ARENA_BYTES);
+        fps_prefer_huge_pages(fresh, ARENA_BYTES);
         g_ptr_array_add(dictionary->arenas, fresh);
         dictionary->arena_used = 0;
     }

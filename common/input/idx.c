@@ -22,7 +22,7 @@ typedef struct idx_file {
     fps_stream *stream;
     unsigned type, dimensions;
     size_t value_bytes;
-    uint64_t records, width;
+    uint64_t records, width, sides[2];
     uint64_t done;
     uint8_t *record; /* the latest */
 } idx_file;
@@ -93,6 +93,8 @@ static bool open_file(idx_file *file, const struct fps_part *part, GError **erro
     for (unsigned dimension = 0; dimension < file->dimensions; dimension++) {
         if (!read_word(file, word, error))
             return false;
+        if (file->dimensions > 2 && (dimension == 1 || dimension == 2))
+            file->sides[dimension - 1] = big_endian(word, 4);
         if (dimension == 0)
             file->records = big_endian(word, 4);
         else if ((file->width *= big_endian(word, 4)) - 1 >= MOST_WIDTH)
@@ -213,6 +215,8 @@ static bool read_part(struct fps_rows_reading *reading, const GArray *labels, GE
                         " values, and those of the earlier parts %" PRIu64,
                         file.name, file.width, *width);
     *width = file.width;
+    reading->rows->image_rows = file.sides[0];
+    reading->rows->image_columns = file.sides[1];
     if (fps_stream_compression(file.stream) != NULL)
         fps_reader_note(reading->reader, "compressed with %s", fps_stream_compression(file.stream));
     for (; file.done < file.records; file.done++, ++*count)

@@ -23,7 +23,7 @@ bool fps_layout_peek(fps_lines *lines, const char *const *comments, size_t recor
         if (!fps_lines_peek(lines, head, &whole, error))
             return false;
         g_auto(fps_sample) sample;
-        fps_sample_take(&sample, &(struct fps_dialect){"\t", comments}, head);
+        fps_sample_take(&sample, &(struct fps_dialect){"\t", .comments = comments}, head);
         if (sample.records.count >= records ||
             (sample.records.count > 0 && head->end - head->start > AMPLE_HEAD_BYTES))
             break;
@@ -73,8 +73,9 @@ static bool has_commented_header(const struct fps_evidence *evidence,
         fps_shape_named(shape, sample->records.at, FPS_HINTED) > 0)
         return false;
     struct fps_block line = {sample->top_comment, strchr(sample->top_comment, '\n') + 1, 1};
-    fps_sample_take(comment, &(struct fps_dialect){sample->cursor.dialect.separator, no_comments},
-                    &line);
+    fps_sample_take(
+        comment, &(struct fps_dialect){sample->cursor.dialect.separator, .comments = no_comments},
+        &line);
     if (comment->records.count == 0)
         return false;
     comment->records.at->line = sample->records.at->line - 1;

@@ -22,7 +22,8 @@ static bool refuse_word(const struct fps_matrix *matrix, const struct fps_record
 static bool read_banner(struct fps_matrix *matrix, const struct fps_block *head, GError **error)
 {
     g_auto(fps_cursor) cursor;
-    fps_cursor_start(&cursor, &(struct fps_dialect){" ", (const char *const[]){NULL}}, head);
+    fps_cursor_start(&cursor, &(struct fps_dialect){" ", .comments = (const char *const[]){NULL}},
+                     head);
     if (!fps_cursor_next(&cursor))
         return fps_fail(error, FPS_INVALID, "%s: no records", matrix->name);
     const struct fps_record *banner = &cursor.record;

@@ -85,3 +85,5 @@ void fps_row_end_block(void *state);
 bool fps_libsvm_read(struct fps_rows_reading *reading, GError **error);
 bool fps_idx_read(struct fps_rows_reading *reading, GError **error);
 bool fps_table_read(struct fps_rows_reading *reading, GError **error);
+bool fps_labelled_text_read(struct fps_rows_reading *reading, GError **error);
+bool fps_text_table_read(struct fps_rows_reading *reading, GError **error);

@@ -19,7 +19,11 @@ static const struct format formats[] = {
      fps_table_read,
      {"scale", "classes", "categories", "id", "label", "features", "categorical", "ignore"},
      {NULL}},
+    {"labelled-text", fps_labelled_text_read, {"classes"}, {"separator", "comment"}},
 };
+
+static const struct format text_table = {
+    "csv", fps_text_table_read, {"classes", "id", "label", "text"}, {NULL}};
 
 static const struct format *find_format(const struct fps_rows_request *request, GError **error)
 {
@@ -28,10 +32,15 @@ static const struct format *find_format(const struct fps_rows_request *request, 
            strcmp(format->name, request->format) != 0)
         format++;
     struct fps_input input = *fps_source_input(request->source);
+    if (format->read == fps_table_read && fps_column_is_set(&input.columns.text))
+        format = &text_table;
     input.format = (char *)format->name;
     g_autofree char *reason = g_strdup_printf("the format is \"%s\"", format->name);
     bool ok = fps_input_accept_only(&input, format->accepted, error) &&
               fps_input_refuse(&input, format->refused, reason, error) &&
+              (request->labelling != FPS_LABELS_IGNORED || !request->trains ||
+               fps_input_refuse(&input, (const char *[]){"classes", "labels_file", NULL},
+                                "the app needs no labels", error)) &&
               (request->labelling != FPS_LABELS_NUMBERS ||
                fps_input_refuse(&input, (const char *[]){"classes", NULL}, "the labels are numbers",
                                 error));
@@ -106,6 +115,7 @@ fps_rows *fps_rows_read(const struct fps_rows_request *request, struct fps_plan 
         return NULL;
     const struct fps_resources *resources = fps_source_resources(request->source);
     g_autoptr(fps_rows) rows = g_new0(fps_rows, 1);
+    rows->expects_gaps = request->expects_gaps;
     rows->spool = fps_spool_new(resources->memory_bytes / 2, resources->spill_dir);
     g_autoptr(fps_reader) reader = fps_reader_new(request->source, plan);
     g_autoptr(fps_dictionary) keys = fps_dictionary_new();

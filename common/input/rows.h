@@ -6,6 +6,7 @@
 #pragma once
 
 #include "common/input/classes.h"
+#include "common/input/labelling.h"
 #include "common/input/sheet.h"
 #include "common/input/spool.h"
 
@@ -14,6 +15,7 @@ enum fps_row_form {
     FPS_ROW_PAIRS,  /* keys, then as many floats */
     FPS_ROW_FLOATS, /* this and the next are dense: they have the indices from 1, in order */
     FPS_ROW_BYTES,
+    FPS_ROW_TEXT, /* UTF-8 in place of any entries */
 };
 
 /* Its entries follow, then its id, then padding to 8 bytes. */
@@ -35,7 +37,7 @@ static inline bool fps_row_is_dense(const struct fps_row *row)
 
 static inline size_t fps_row_entry_bytes(const struct fps_row *row)
 {
-    static const size_t sizes[] = {4, 8, 4, 1};
+    static const size_t sizes[] = {4, 8, 4, 1, 1};
     return row->count * sizes[row->form];
 }
 
@@ -75,12 +77,6 @@ static inline struct fps_pile fps_pile_of(GBytes *block)
          row = (const void *)((const char *)row + fps_row_bytes(row)))
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-enum fps_labelling {
-    FPS_LABELS_IGNORED, /* and they may be absent */
-    FPS_LABELS_CLASSES,
-    FPS_LABELS_NUMBERS,
-};
-
 struct fps_rows_request {
     fps_source *source;
     fps_source *labels; /* of IDX records, or NULL */
@@ -90,6 +86,7 @@ struct fps_rows_request {
     bool trains;            /* then only declared classes and categories are accepted */
     bool is_private;        /* then only a column that the job names can have categories */
     const fps_sheet *sheet; /* the columns that a table must have; NULL to work them out */
+    bool expects_gaps;      /* in any column of numbers, even if no training record has one */
 };
 
 struct fps_row_block {
@@ -104,9 +101,11 @@ typedef struct fps_rows {
     FPS_LIST(struct fps_row_block) blocks; /* in the order of the input */
     uint64_t count, entries, size_bytes;
     fps_ids *keys, *labels;
-    fps_sheet sheet; /* of a table, unless the request had one */
-    uint64_t width;  /* of IDX records */
-    bool has_ids;
+    fps_sheet sheet;                    /* of a table, unless the request had one */
+    uint64_t width;                     /* of IDX records */
+    uint64_t image_rows, image_columns; /* of those too; 0 if they have one dimension */
+    bool has_ids, is_text;
+    bool expects_gaps; /* as in the request */
 } fps_rows;
 
 /* Gives `plan` the counts and notes. An error that is FPS_CONFLICT quotes no record. */

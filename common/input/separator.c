@@ -161,7 +161,8 @@ bool fps_separator_detect(const struct fps_evidence *evidence, struct fps_dialec
     struct trial trials[G_N_ELEMENTS(candidates)];
     size_t most_split = 0;
     for (size_t i = 0; i < G_N_ELEMENTS(candidates); i++) {
-        trials[i] = try_mark(evidence, (struct fps_dialect){candidates[i].mark, dialect->comments});
+        trials[i] = try_mark(
+            evidence, (struct fps_dialect){candidates[i].mark, .comments = dialect->comments});
         most_split = MAX(most_split, trials[i].split);
     }
     /* Records that nothing splits, such as titles and lone vertices, have no vote. */

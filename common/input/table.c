@@ -125,9 +125,10 @@ static bool place_by_name(table *t, const fps_table_head *head, GError **error)
 static bool place_in_order(table *t, size_t width, bool needs_label, GError **error)
 {
     size_t count = t->sheet->columns.count, label = fps_sheet_column_of(t->sheet, FPS_USE_LABEL);
-    if (width != count && (needs_label || width != count - 1))
-        return fps_fail(error, FPS_CONFLICT, "there are %zu columns, but there should be %zu%s",
-                        width, count, needs_label ? "" : ", or one fewer without the label");
+    if (width != count && (needs_label || label == FPS_NO_COLUMN || width != count - 1))
+        return fps_fail(
+            error, FPS_CONFLICT, "there are %zu columns, but there should be %zu%s", width, count,
+            needs_label || label == FPS_NO_COLUMN ? "" : ", or one fewer without the label");
     if (width < count && fps_sheet_column_of(t->sheet, FPS_USE_ID) != FPS_NO_COLUMN &&
         t->sheet->has_header)
         return fps_fail(
@@ -158,7 +159,8 @@ static bool place_columns(table *t, const fps_table_head *head, bool needs_label
                             fps_text_show(about->name).text);
     }
     size_t id = fps_sheet_column_of(t->sheet, FPS_USE_ID);
-    t->label = t->places[fps_sheet_column_of(t->sheet, FPS_USE_LABEL)];
+    size_t label = fps_sheet_column_of(t->sheet, FPS_USE_LABEL);
+    t->label = label != FPS_NO_COLUMN ? t->places[label] : FPS_NO_COLUMN;
     t->id = id != FPS_NO_COLUMN ? t->places[id] : FPS_NO_COLUMN;
     return true;
 }
@@ -227,8 +229,9 @@ static void note_uses(fps_reader *reader, const fps_table_head *head, const tabl
         fps_reader_note(reader, "%" G_GUINT64_FORMAT " title line%s skipped",
                         head->layout.title_count, fps_plural(head->layout.title_count));
     g_autoptr(GString) text = g_string_new(NULL);
-    g_string_printf(text, "%s: label in column %zu", head->names != NULL ? "a header" : "no header",
-                    t->label + 1);
+    g_string_append(text, head->names != NULL ? "a header" : "no header");
+    if (t->label != FPS_NO_COLUMN)
+        g_string_append_printf(text, ": label in column %zu", t->label + 1);
     if (head->names != NULL && t->label != FPS_NO_COLUMN)
         g_string_append_printf(text, " (\"%s\")", fps_text_show(head->names[t->label]).text);
     if (t->id != FPS_NO_COLUMN)
@@ -253,15 +256,16 @@ static bool bind(table *t, const fps_table_head *head, struct fps_rows_reading *
     if (is_first && request->trains && reading->input->categories != NULL)
         t->declared = declared_keys(t->sheet, reading->input->categories);
     return place_columns(t, head, labelled, error) &&
-           (labelled || place_id(t, head, reading, is_first, error));
+           (labelled || request->trains || place_id(t, head, reading, is_first, error));
 }
 
 static bool read_part(table *t, struct fps_rows_reading *reading, GError **error)
 {
     const char *name = fps_source_part(reading->request->source, reading->part)->name;
     fps_lines *lines = fps_reader_open(reading->reader, reading->part, error);
-    g_auto(fps_table_head) head = {name, reading->input, t->sheet,
-                                   .is_private = reading->request->is_private};
+    g_auto(fps_table_head) head = {
+        name, reading->input, t->sheet, .is_private = reading->request->is_private,
+        .is_unlabelled = reading->request->labelling == FPS_LABELS_IGNORED};
     if (lines == NULL || !fps_table_head_read(&head, lines, error))
         return false;
     if (head.layout.start == NULL)

@@ -4,12 +4,13 @@
 #include "common/input/layout.h"
 #include "common/input/sheet.h"
 
-/* The top of one part. Starts as zeros, apart from the first four members. */
+/* The top of one part. Starts as zeros, apart from the first five members. */
 typedef struct fps_table_head {
     const char *name; /* of the part */
     const struct fps_input *input;
     const fps_sheet *known; /* the columns to expect, or NULL */
     bool is_private;        /* then an error that is FPS_CONFLICT may be sent to a server */
+    bool is_unlabelled;     /* then only a column that is named like a label is one */
     struct fps_layout layout;
     struct fps_sample sample;
     size_t first;  /* the first record of data in the sample */

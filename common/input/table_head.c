@@ -53,7 +53,7 @@ static bool take_commented_names(fps_table_head *head, size_t written)
     if (text == NULL || head->input->header == FPS_HEADER_ABSENT)
         return false;
     g_auto(fps_sample) comment;
-    fps_sample_take(&comment, &(struct fps_dialect){separator, no_comments},
+    fps_sample_take(&comment, &(struct fps_dialect){separator, .comments = no_comments},
                     &(struct fps_block){text, strchr(text, '\n') + 1, 1});
     const struct fps_record *header = comment.records.at;
     if (comment.records.count == 0 || header->written != written || header->flaw != NULL ||

@@ -66,7 +66,8 @@ static const char *take_announced(struct fps_block *text)
 static bool is_one_known_column(const fps_table_head *head, const struct fps_block *text)
 {
     g_auto(fps_sample) sample;
-    fps_sample_take(&sample, &(struct fps_dialect){"\t", head->layout.dialect.comments}, text);
+    fps_sample_take(&sample, &(struct fps_dialect){"\t", .comments = head->layout.dialect.comments},
+                    text);
     const struct fps_record *top = sample.records.at;
     if (sample.records.count == 0 || top->written > 1)
         return false;

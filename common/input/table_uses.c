@@ -202,10 +202,14 @@ static bool guess_rest(assignment *a, GError **error)
     guess_ids(a);
     if (!fps_column_is_set(&asked->label)) {
         size_t label = guess_label(a);
-        if (!is_free(a, label))
+        bool is_named = is_free(a, label) && a->head->names != NULL &&
+                        fps_table_is_label_name(fps_text_field(a->head->names[label])) &&
+                        strlen(a->head->names[label]) > 1;
+        if (!a->head->is_unlabelled && !is_free(a, label))
             return fps_fail(error, FPS_CONFLICT,
                             "the last column is not free to be the label; set input.columns.label");
-        a->uses[label] = FPS_USE_LABEL;
+        if (is_named || !a->head->is_unlabelled)
+            a->uses[label] = FPS_USE_LABEL;
     }
     for (size_t column = 0; column < a->width; column++) {
         if (is_free(a, column) && asked->features.count > 0)
@@ -219,7 +223,7 @@ static bool guess_rest(assignment *a, GError **error)
 bool fps_table_assign(const fps_table_head *head, fps_sheet *sheet, GError **error)
 {
     size_t width = head->layout.width;
-    if (width < 2)
+    if (width < 2 && !head->is_unlabelled)
         return fps_fail(error, FPS_CONFLICT,
                         "there is one column, but a table needs a feature and a label; set "
                         "input.separator or input.format");

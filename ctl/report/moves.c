@@ -14,6 +14,7 @@ static const struct entry {
     {"move_refused", "refused", "c3", true},
     {"job_lost_worker", "worker lost", "c1", false},
     {"job_restarted", "restart", "c1", false},
+    {"job_replanned", "new plan", "c1", false},
 };
 
 static const struct entry *entry_of(const json_t *event)

@@ -13,6 +13,7 @@ static const struct section {
     fps_section_fn *write;
 } sections[] = {
     {"headline", "At a glance", fps_section_headline},
+    {"plan", "Plan", fps_section_plan},
     {"timeline", "Timeline", fps_section_timeline},
     {"rounds", "Round time", fps_section_rounds},
     {"capacity", "Capacity", fps_section_capacity},

@@ -1,6 +1,7 @@
 #include "common/clock.h"
 #include "server/round/run_private.h"
 
+#include <math.h>
 #include <string.h>
 
 enum {
@@ -195,7 +196,12 @@ static void learn_from(fps_run *run, const struct fps_attempt *attempt,
     FPS_EACH (seconds, report->cpu_seconds) {
         run->progress.cpu_seconds += *seconds;
         run->members.at[seat].cpu_seconds += *seconds;
+        run->round_cpu_seconds += *seconds;
     }
+    for (size_t stage = 0; stage < MIN(report->stage_seconds.count, FPS_MOST_STAGES); stage++)
+        run->stage_cpu_seconds[stage] += fmax(report->stage_seconds.at[stage], 0);
+    run->members.at[seat].cached_bytes =
+        MAX(run->members.at[seat].cached_bytes, report->cached_bytes);
 }
 
 static void take_in(fps_run *run, struct fps_attempt *attempt, const struct fps_report *report,

@@ -1,10 +1,10 @@
 /* The edges of a round: opening it under the job's policies, and closing it when they say so. */
 #include "server/round/run_private.h"
 
-/* Only a sampled step can do without some of its units. A code works for any sum. */
+/* Only a sampled step can do without some of its units. A code works for any gradient. */
 static const struct fps_close_policy *policy_for(const fps_job *job, const struct fps_step *step)
 {
-    if (job->sync.mode == FPS_SYNC_CODED)
+    if (job->sync.mode == FPS_SYNC_CODED && fps_step_descending(step) < FPS_MOST_TABLES)
         return &fps_close_coded;
     if (!step->sampled || job->sync.mode == FPS_SYNC_BARRIER)
         return &fps_close_barrier;

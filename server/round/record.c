@@ -41,6 +41,15 @@ static void add_predictions(fps_run *run)
     }
 }
 
+static void share_time_out(fps_run *run, double seconds)
+{
+    for (size_t stage = 0; run->round_cpu_seconds > 0 && stage < FPS_MOST_STAGES; stage++)
+        run->progress.stage_seconds[stage] +=
+            seconds * fmin(run->stage_cpu_seconds[stage] / run->round_cpu_seconds, 1);
+    memset(run->stage_cpu_seconds, 0, sizeof run->stage_cpu_seconds);
+    run->round_cpu_seconds = 0;
+}
+
 void fps_run_record_round(fps_run *run, int64_t now_us, struct fps_actions *actions)
 {
     struct fps_round_record *record = &actions->record;
@@ -49,6 +58,7 @@ void fps_run_record_round(fps_run *run, int64_t now_us, struct fps_actions *acti
     record->kind = run->round.step.kind;
     record->seconds = fps_seconds(now_us - run->round.opened_us);
     memcpy(record->metrics, run->progress.driver.metrics, sizeof record->metrics);
+    share_time_out(run, record->seconds);
     if (run->round.serverside)
         return;
     for (fps_seat seat = 0; seat < run->members.count; seat++)

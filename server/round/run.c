@@ -90,11 +90,20 @@ void fps_run_follow(fps_run *run, const struct fps_script *script)
     run->script = script;
 }
 
+static double largest_share(const fps_run *run)
+{
+    size_t most = 0, present = MAX(g_hash_table_size(run->seats), 1);
+    for (fps_seat seat = 0; run->job->pipeline != NULL && seat < run->members.count; seat++)
+        most = MAX(most, fps_scheduler_owned(run->scheduler, seat));
+    return fmax((double)most / (double)run->plan->units.count, 1 / (double)present);
+}
+
 /* Asks the app what comes next. It ends the run by giving a stop reason. */
 static bool drive(fps_run *run, const double *totals, GError **error)
 {
     struct fps_driver *driver = &run->progress.driver;
     driver->site_records = fps_run_site_records(run);
+    driver->largest_share = largest_share(run);
     if (!run->job->app->next_round(run->job, run->plan, totals, driver, error))
         return false;
     if (driver->stop_reason != NULL)
@@ -120,6 +129,7 @@ static bool on_committed(fps_run *run, const struct fps_event *event, struct fps
     if (!drive(run, totals, error))
         return false;
     fps_run_record_round(run, event->now_us, actions);
+    actions->new_plan = g_steal_pointer(&run->progress.driver.new_plan);
     if (run->progress.phase == FPS_FINISHED)
         return true;
     fps_scheduler_review(run->scheduler, &run->round.step, actions->record.seconds,

@@ -83,6 +83,7 @@ struct fps_actions {
     bool has_record;  /* a round has ended */
     struct fps_round_record record;
     struct fps_notices notices;
+    const char *new_plan; /* as in a driver */
 };
 
 void fps_actions_clear(struct fps_actions *actions);
@@ -103,6 +104,8 @@ struct fps_progress {
     double cpu_seconds; /* of updates, on all workers */
     struct fps_straggler_counts stragglers;
     bool timing_matters; /* the model may depend on who was there, or how fast */
+    /* The time of all rounds, shared among the plan's stages as their CPU time was. */
+    double stage_seconds[FPS_MOST_STAGES];
 };
 
 /* Where a job stands at the start of a round, but for its tables and its units' state. */
@@ -128,6 +131,7 @@ struct fps_member_info {
     struct fps_attempt_times last;    /* in the last round; zeros if it had no part in that */
     const struct fps_site_news *site; /* NULL unless it is a site that has read its data */
     uint64_t counted, missed;         /* its attempts */
+    uint64_t cached_bytes;            /* the most features that it has held */
 };
 
 /* That a site took part in a round, with this effort. */

@@ -16,6 +16,7 @@ struct member {
 
     uint64_t accepted, cancelled; /* its latest attempt of either fate */
     uint64_t counted, missed;
+    uint64_t cached_bytes;
     bool away;      /* it has not been heard from since that attempt was cancelled */
     bool in_step;   /* it has work, under a policy whose attempts linger */
     uint64_t steps; /* that it has taken there, or that the slowest had when it joined */
@@ -68,6 +69,7 @@ struct fps_run {
     bool workers_known;
 
     struct fps_round round;
+    double stage_cpu_seconds[FPS_MOST_STAGES], round_cpu_seconds; /* since the last commit */
     uint64_t last_attempt;
     fps_seat last_probed;
     uint64_t versions[FPS_MOST_TABLES];

@@ -180,7 +180,10 @@ void fps_run_draw(fps_run *run)
     const struct fps_select *select = &run->job->select;
     if (run->close->lingers || round->serverside)
         return;
-    if (fps_plan_is_federated(run->plan) && round->step.group == 0) {
+    if (round->step.alone) {
+        for (size_t u = 1; u < run->plan->units.count; u++)
+            fps_round_need(round, u, false);
+    } else if (fps_plan_is_federated(run->plan) && round->step.group == 0) {
         bool chosen[FPS_MOST_SITES] = {0};
         fps_run_choose_sites(
             run, round->step.sampled && select->count > 0 ? select->count : SIZE_MAX, chosen);

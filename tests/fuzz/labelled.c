@@ -18,7 +18,7 @@ static bool inspect_unit(void *context, size_t unit, GBytes *blob, G_GNUC_UNUSED
                        fps_tabular_feature_count(seen->schema),
                        fps_tabular_class_count(seen->schema), &flaw);
     g_assert_no_error(flaw);
-    struct fps_examples_measures measures = fps_examples_measure(blob);
+    struct fps_examples_measures measures = fps_unit_measure(blob);
     seen->records[unit] = measures.records + measures.held_out;
     seen->sums[unit] = g_bytes_hash(blob);
     return true;

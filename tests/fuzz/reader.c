@@ -22,7 +22,7 @@ static const struct format {
     {"text", fuzz_read_corpus, NULL},     {"csv", fuzz_read_corpus, NULL},
     {"uci", fuzz_read_corpus, NULL},      {"ldac", fuzz_read_corpus, NULL},
     {"libsvm", fuzz_read_labelled, NULL}, {"idx", fuzz_read_labelled, NULL},
-    {"table", fuzz_read_labelled, "csv"},
+    {"table", fuzz_read_labelled, "csv"}, {"documents", fuzz_read_labelled, "labelled-text"},
 };
 
 static const struct format *format;

@@ -71,6 +71,10 @@ const struct fuzz_sample fuzz_samples[] = {
     {"libsvm", "sek\n" MANY("1 1:1 20:1\n0 5000000000:2\nx\n") FUZZ_DIVIDER "1.0 2:1"},
     {"libsvm", "nx\n0.5 1:1e3\n-2 2:255\n"},
 
+    {"documents", "p\nlabel\ttext\nham\t\"See you\tsoon\nspam\t# Été\r\n"},
+    {"documents", "se\n" MANY("1\tone\nno tab\n0\t\n") FUZZ_DIVIDER "1\tlast"},
+
+    {"table", "8p\na,b\nham,\"x, y\"\nspam,z\n"},
     {"table", "p\nid,a,b,label\np,1,red,cat\nq,,\"x,y\",dog\n"},
     {"table", "en\nTitle\n;a;b\n" MANY("0;0,5;1\n1;2;3,5\n") FUZZ_DIVIDER "b;a\n1;2\n"},
     {"table", "Pcm\na\tc\ty\n" MANY("NA\tx\t0\n2\t3.0\t1\n") FUZZ_DIVIDER "5\tz\t1\n"},

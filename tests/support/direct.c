@@ -105,7 +105,11 @@ static bool draft(direct *run, GError **error)
               app->prepare(run->job, &data, run->draft, error) &&
               app->start(run->job, &data, run->draft, error);
     fps_data_clear(&data);
-    return ok;
+    if (!ok || run->draft->choices == NULL)
+        return ok;
+    g_autoptr(fps_job) open = run->job;
+    run->job = fps_job_with(open, run->draft->choices, NULL);
+    return true;
 }
 
 static bool visit_site(direct *run, const char *path, GArray *surveys, GError **error)
@@ -153,7 +157,8 @@ static struct fps_task next_task(direct *run)
     for (size_t t = 0; t < FPS_MOST_TABLES; t++)
         task.versions[t] = round + 1;
     for (size_t unit = 0; unit < run->draft->plan.units.count; unit++) {
-        if (run->draft->plan.units.at[unit].group != task.step.group)
+        if (run->draft->plan.units.at[unit].group != task.step.group ||
+            (task.step.alone && unit > 0))
             continue;
         *fps_list_add(task.units) = unit;
         if (run->job->app->has_state)

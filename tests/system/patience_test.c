@@ -15,7 +15,8 @@ START_TEST(no_wait_is_endless)
 
     struct cluster frozen = cluster_start(0, NULL);
     struct command *stranded = ctl_start(&frozen, "run tiny.json --timeout 1000");
-    cluster_await_rounds(&frozen, "tiny", 0);
+    command_await_text(stranded, "is waiting for a worker");
+
     command_freeze(frozen.server);
     struct command *ignored = ctl_start(&frozen, "status");
 

@@ -37,6 +37,7 @@ static void set_up(struct trial *t)
     static const struct fps_app linear = {.name = "linear"}, mlp = {.name = "mlp"};
     t->job.app = t->params.hidden.count > 0 ? &mlp : &linear;
     t->job.params = &t->params;
+    t->params.classify = t->params.loss != FPS_LOSS_SQUARED;
     t->draft = fps_draft_new((struct fps_blobs){.put = put, .self = t});
     g_autoptr(GBytes) json = g_bytes_new(t->schema, strlen(t->schema));
     g_autoptr(GError) error = NULL;
@@ -239,7 +240,7 @@ static const struct damage {
     {"model.json", "logistic", "cubic", "model.json: \"loss\" is missing"},
     {"model.json", "[]", "[-4]", "model.json: \"hidden\" is missing"},
     {"model.json", "[]", "[4]", "layer1.npy"},
-    {"model.json", "logistic", "squared", "schema.json: does not go with model.json"},
+    {"model.json", "logistic", "nearest", "schema.json: does not go with model.json"},
     {"model.json", "}", "", "model.json: line"},
     {"schema.json", "1-2", "1-3", "weights.npy: has the shape (3, 1), but"},
     {"schema.json", "{", "", "schema.json: the schema is not"},

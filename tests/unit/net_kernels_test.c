@@ -240,8 +240,9 @@ START_TEST(impossible_counts_are_refused)
                                        {5, 0},  {5, 1},   {5, 2.5}, {5, FPS_MOST_CLASSES + 1}};
     for (size_t i = 0; i < G_N_ELEMENTS(counts); i++) {
         g_autoptr(GError) error = NULL;
-        ck_assert(!fps_net_init(&(struct fps_net){0}, &(struct fps_gradient_params){0},
-                                counts[i][0], counts[i][1], &error));
+        ck_assert(!fps_net_init(&(struct fps_net){0},
+                                &(struct fps_gradient_params){.classify = true}, counts[i][0],
+                                counts[i][1], &error));
         assert_error(error, FPS_INVALID, i < 4 ? "features" : "classes");
     }
 }

@@ -55,6 +55,7 @@ static void make_records(test_net *t, enum test_form form, struct fps_random *ra
 test_net test_net_new(struct test_shape shape)
 {
     test_net t = {.owned = g_ptr_array_new_with_free_func(g_aligned_free)};
+    shape.params.classify = shape.classes > 0;
     ck_assert(fps_net_init(&t.net, &shape.params, shape.columns, shape.classes, NULL));
     struct fps_random random = fps_random_stream(1, shape.form, shape.classes);
     size_t all = (size_t)shape.records + TEST_HELD_OUT;

@@ -101,7 +101,8 @@ static const struct form tables[] = {
     {CLEAN "4,cow\n5,x,cow\n", READ, "'on_error': 'skip'"},
     {"a;y\n1;0,5\n2;7\n", "0.5 a:1 | 7 a:2", NULL, SQUARED},
     {CLEAN, "!1:2: \"cat\" is not a number", NULL, SQUARED},
-    {CLEAN, "!input.classes: does not apply", "'classes': ['a', 'b']", SQUARED},
+    {CLEAN, "!input.classes: does not apply", "'classes': ['a', 'b']",
+     "'params': {'loss': 'squared', 'classify': false}"},
     {"a,y\n1,0\n2,0\n", "!every training record has the class \"0\""},
     {"a,y\n", "!no records"},
 

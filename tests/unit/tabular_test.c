@@ -217,7 +217,7 @@ static const char *const damaged_schemas[] = {
     "{'version': 1, 'indices': '1-3', 'width': 2}",
     "{'version': 1, 'indices': '1', 'scale': 0}",
     "{'version': 1, 'indices': '1', 'classes': ['1', '1.0']}",
-    "{'version': 1, 'columns': [{'name': 'a', 'use': 'number'}]}",
+    "{'version': 1, 'columns': [{'name': 'a', 'use': 'label'}, {'name': 'b', 'use': 'label'}]}",
     "{'version':1,'columns':[{'name':'Y','use':'number'},{'name':'y','use':'label'}]}",
     "{'version':1,'columns':[{'name':'a','use':'category'},{'name':'y','use':'label'}]}",
 };

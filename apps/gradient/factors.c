@@ -1,0 +1,71 @@
+#include "apps/blas.h"
+#include "apps/gradient/squares.h"
+
+#include <math.h>
+
+/* A singular matrix, or one that rounding has made so, gets this share of its diagonal added. The
+ * search makes up for it. */
+#define FIRST_JITTER 0x1p-44
+#define FIRST_SINGLE_JITTER 0x1p-24
+#define JITTER_GROWTH 16
+
+void fps_factors_clear(struct fps_factors *factors)
+{
+    FPS_EACH (block, factors->blocks)
+        g_aligned_free(*block);
+    fps_list_clear(factors->blocks);
+}
+
+static bool factor(struct fps_gram gram, const double *cells, size_t block, double records,
+                   double l2, double *matrix)
+{
+    size_t side = fps_gram_block_size(gram, block);
+    const double *sums = cells + block * gram.block;
+    double jitter = gram.width > FPS_MOST_DOUBLE_GRAM ? FIRST_SINGLE_JITTER : FIRST_JITTER;
+    for (; jitter < JITTER_GROWTH; jitter *= JITTER_GROWTH) {
+        fps_gram_unpack(gram, cells, block, records, matrix);
+        for (size_t i = 0; i < side; i++) {
+            double *diagonal = &matrix[i * side + i],
+                   squares = *diagonal + (records > 0 ? sums[i] * sums[i] / records : 0);
+            *diagonal += l2 + (squares > 0 ? jitter * squares : l2 == 0);
+        }
+        if (fps_blas_factor(matrix, side))
+            return true;
+    }
+    return false;
+}
+
+bool fps_factors_update(struct fps_factors *factors, struct fps_gram gram, const double *cells,
+                        double records, double l2, GError **error)
+{
+    if (factors->blocks.count > 0 && factors->l2 == l2)
+        return true;
+    fps_factors_clear(factors);
+    factors->l2 = l2;
+    for (size_t block = 0; block < fps_gram_blocks(gram); block++) {
+        size_t side = fps_gram_block_size(gram, block);
+        double *matrix = *fps_list_add(factors->blocks) = fps_aligned_doubles(side * side);
+        if (!factor(gram, cells, block, records, l2, matrix)) {
+            fps_factors_clear(factors);
+            return fps_fail(error, FPS_FAILED,
+                            "the Gram matrix cannot be factored; standardize the features, or set "
+                            "params.solver to lbfgs");
+        }
+    }
+    return true;
+}
+
+void fps_factors_divide(const struct fps_factors *factors, struct fps_gram gram, double *vectors,
+                        size_t width)
+{
+    fps_aligned double *flipped = fps_aligned_doubles(gram.block * width);
+    for (size_t block = 0; block < factors->blocks.count; block++) {
+        size_t side = fps_gram_block_size(gram, block);
+        double *rows = vectors + block * gram.block * width;
+        for (size_t cell = 0; cell < side * width; cell++)
+            flipped[cell % width * side + cell / width] = rows[cell];
+        fps_blas_divide(factors->blocks.at[block], side, flipped, width);
+        for (size_t cell = 0; cell < side * width; cell++)
+            rows[cell] = flipped[cell % width * side + cell / width];
+    }
+}

@@ -1,0 +1,174 @@
+/* Operators: what a step of a pipeline can do. To add one, add a row in operators.c.
+ *
+ * An operator that needs to know the data is fitted. Its first cells come from `study`, on the
+ * client. Then each of its passes is two rounds: all units `add` to some sums, and one unit turns
+ * those into the next cells in `solve`. Both see training records alone. */
+#pragma once
+
+#include "apps/pipeline/slab.h"
+#include "apps/sums.h"
+#include "apps/tabular/schema.h"
+#include "common/random.h"
+#include "common/settings.h"
+
+enum fps_pca_method {
+    FPS_PCA_AUTO,
+    FPS_PCA_EXACT,
+    FPS_PCA_RANDOMIZED,
+};
+
+/* The settings of all operators. Each has a table of those that it takes. */
+struct fps_step_params {
+    char *op;
+    uint64_t min_length, n, min_n, features, min_documents, max_words;
+    uint64_t components, passes, filters, size, stride, seed;
+    unsigned method, norm;
+    bool sublinear, normalize, center, whiten, indicator, both_signs;
+    double gamma, threshold, damping;
+    json_t *branches, *columns, *shape;
+};
+
+/* A step, or several that were merged. Node 0 is the input, and inputs come before their users. */
+typedef struct fps_node {
+    const struct fps_operator *op; /* NULL for the input */
+    struct fps_step_params params;
+    char *place;      /* in the job, as in "pipeline[2].branches[0][1]" */
+    GPtrArray *steps; /* the JSON objects that it stands for */
+    FPS_LIST(struct fps_node *) inputs;
+    size_t index;
+    struct fps_digest signature; /* of all that leads to it */
+
+    /* What `study` found: */
+    uint64_t found_bytes, found_count;
+
+    /* What `bind` sets: */
+    struct fps_form form;
+    struct fps_table cells; /* no rows if it has none */
+    uint64_t passes, sums;  /* of fitting, and how many numbers each adds up */
+    double most_sum;        /* that any of them reaches for each record */
+} fps_node;
+
+static inline const struct fps_form *fps_node_input(const fps_node *node)
+{
+    return &node->inputs.at[0]->form;
+}
+
+typedef void fps_slab_fn(void *context, const fps_slab *slab);
+
+struct fps_study {
+    const fps_node *node;
+    const fps_tabular_schema *schema;
+    struct fps_random random;
+    unsigned threads;
+    /* Shows the node's input for all training records, on many threads, each with its own context.
+     */
+    bool (*scan)(const struct fps_study *study, fps_slab_fn *see, void *const *contexts,
+                 GError **error);
+    void *self;
+};
+
+struct fps_fitting {
+    const fps_node *node;
+    const void *cells;
+    uint64_t pass;
+    double records; /* in all units */
+
+    /* For `add`: */
+    const struct fps_examples *input;
+    uint64_t unit, units;
+    struct fps_random random;
+    struct fps_sums sums;
+
+    /* For `solve`: */
+    const double *totals;
+    void *next_cells;
+};
+
+/* A node with its cells, and what `open` made of them. */
+struct fps_stage {
+    const fps_node *node;
+    const void *cells;
+    const void *state;
+};
+
+typedef void fps_name_fn(const void *context, const fps_node *node, uint64_t feature,
+                         GString *name);
+
+struct fps_feature_naming {
+    struct fps_stage stage;
+    fps_name_fn *name_of; /* for the features of an input */
+    const void *context;
+};
+
+enum fps_need {
+    FPS_AS_IT_COMES,
+    FPS_DENSE,
+    FPS_SPARSE_ENTRIES,
+};
+
+#define FPS_TAKES(type) (1U << FPS_TYPE_##type)
+#define FPS_TAKES_NUMBERS (FPS_TAKES(TABLE) | FPS_TAKES(IMAGES) | FPS_TAKES(VECTORS))
+#define FPS_SAME_TYPE FPS_TYPES
+
+struct fps_operator {
+    const char *name;
+    unsigned takes;
+    enum fps_type gives;
+    const struct fps_setting *settings;
+    enum fps_need needs;
+    bool multiplies;  /* its last bits depend on which records share a slab */
+    bool sums_widely; /* its sums are of very unlike sizes */
+
+    /* Completes node->form, which starts as that of its first input but for the type. */
+    bool (*bind)(fps_node *node, GError **error);
+
+    /* The rest are optional. Cells may come from anyone. */
+    GBytes *(*study)(struct fps_study *study, GError **error);
+    uint64_t (*count)(GBytes *cells); /* if its form depends on them; it is then studied first */
+    bool (*add)(struct fps_fitting *fitting, GError **error);
+    bool (*solve)(const struct fps_fitting *fitting, GError **error);
+    void *(*open)(const fps_node *node, const void *cells);
+    GDestroyNotify close;
+
+    /* Appends the results for `inputs`, one slab for each. Without it, records pass unchanged. */
+    void (*apply)(struct fps_stage stage, const fps_slab *inputs, fps_slab *out);
+
+    /* Without it, a feature has its name in the input. */
+    void (*name_feature)(const struct fps_feature_naming *naming, uint64_t feature, GString *name);
+};
+
+/* Ends with NULL. */
+extern const struct fps_operator *const fps_operators[];
+
+extern const struct fps_operator fps_op_lowercase, fps_op_tokenize, fps_op_ngrams, fps_op_hash,
+    fps_op_vocabulary, fps_op_tfidf, fps_op_onehot, fps_op_impute, fps_op_standardize,
+    fps_op_normalize, fps_op_pca, fps_op_cosine, fps_op_relu, fps_op_convolve, fps_op_pool,
+    fps_op_concat;
+
+/* For the operators' own use. */
+
+typedef struct fps_step_params fps_step_params;
+
+#define FPS_OP_SETTING FPS_TEXT(fps_step_params, op, "the operator")
+#define FPS_SEED_SETTING                                                                           \
+    FPS_COUNT(fps_step_params, seed, 0, 0, 0x1p53,                                                 \
+              "tells its random choices from those of a like step")
+#define FPS_WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* A list, kept as JSON. */
+extern const struct fps_setting_type fps_type_list;
+
+/* The operator's name and the feature's number from 1, as in "pca3". */
+void fps_name_by_number(const struct fps_feature_naming *naming, uint64_t feature, GString *name);
+
+/* The entries of record r: from the result up to `end`. */
+static inline size_t fps_slab_span(const fps_slab *slab, const struct fps_form *form, size_t r,
+                                   size_t *end)
+{
+    *end = form->sparse ? slab->starts[r + 1] : (r + 1) * form->width;
+    return form->sparse ? slab->starts[r] : r * form->width;
+}
+
+/* Appends `in` times the matrix in the first rows of `cells`, plus their last row. `columns` of
+ * that are kept. */
+void fps_slab_project(struct fps_stage stage, const fps_slab *in, size_t columns, fps_slab *out);

@@ -1,0 +1,77 @@
+/* The table of operators, and what they share. */
+#include "apps/blas.h"
+#include "apps/pipeline/operator.h"
+#include "apps/vectors.h"
+
+const struct fps_operator *const fps_operators[] = {
+    &fps_op_lowercase,
+    &fps_op_tokenize,
+    &fps_op_ngrams,
+    &fps_op_hash,
+    &fps_op_vocabulary,
+    &fps_op_tfidf,
+    &fps_op_onehot,
+    &fps_op_impute,
+    &fps_op_standardize,
+    &fps_op_normalize,
+    &fps_op_pca,
+    &fps_op_cosine,
+    &fps_op_relu,
+    &fps_op_convolve,
+    &fps_op_pool,
+    &fps_op_concat,
+    NULL,
+};
+
+static bool parse_list(G_GNUC_UNUSED const struct fps_setting *setting, json_t *value,
+                       G_GNUC_UNUSED const struct fps_origin *origin, void *field, GError **error)
+{
+    *(json_t **)field = json_deep_copy(value);
+    return json_is_array(value) || fps_setting_expected("a list", value, error);
+}
+
+static json_t *dump_list(G_GNUC_UNUSED const struct fps_setting *setting, const void *field)
+{
+    return json_deep_copy(*(json_t *const *)field);
+}
+
+static void clear_list(const struct fps_setting *setting, void *field)
+{
+    fps_type_object.clear(setting, field);
+}
+
+const struct fps_setting_type fps_type_list = {parse_list, dump_list, clear_list,
+                                               "{\"type\": \"array\"}"};
+
+void fps_name_by_number(const struct fps_feature_naming *naming, uint64_t feature, GString *name)
+{
+    g_string_append_printf(name, "%s%" G_GUINT64_FORMAT, naming->stage.node->op->name, feature + 1);
+}
+
+FPS_KERNEL(add_sparse_product, (const fps_slab *in, const float *matrix, size_t width, float *rows),
+           (in, matrix, width, rows))
+{
+    for (size_t r = 0; r < in->count; r++)
+        for (size_t i = in->starts[r]; i < in->starts[r + 1]; i++)
+            fps_add_floats(rows + r * width, in->values[i], matrix + in->indices[i] * width, width);
+}
+
+void fps_slab_project(struct fps_stage stage, const fps_slab *in, size_t columns, fps_slab *out)
+{
+    const struct fps_form *form = fps_node_input(stage.node);
+    const float *matrix = stage.cells;
+    size_t width = stage.node->cells.width;
+    float *rows = fps_slab_add_dense(out, in->count, width);
+    for (size_t r = 0; r < in->count; r++)
+        memcpy(rows + r * width, matrix + form->width * width, width * sizeof *rows);
+    if (form->sparse)
+        add_sparse_product(in, matrix, width, rows);
+    else
+        fps_blas_multiply_floats(
+            fps_blas_load(NULL),
+            (struct fps_product){in->count, width, form->width, .alpha = 1, .beta = 1}, in->values,
+            matrix, rows);
+    for (size_t r = 1; columns < width && r < in->count; r++)
+        memmove(rows + r * columns, rows + r * width, columns * sizeof *rows);
+    out->used -= in->count * (width - columns);
+}

@@ -1,0 +1,7 @@
+#pragma once
+
+enum fps_labelling {
+    FPS_LABELS_IGNORED, /* and they may be absent */
+    FPS_LABELS_CLASSES,
+    FPS_LABELS_NUMBERS,
+};

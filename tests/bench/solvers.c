@@ -1,0 +1,141 @@
+/* Every solver of least squares on every shape, and how the one that `auto` picks compares. An
+ * argument keeps the shapes whose name holds it. */
+#include "tests/bench/shapes.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#define CLOSE_TO_BEST 1.25
+#define SAME_OBJECTIVE 1e-5
+#define ENOUGH_SECONDS 1.0 /* of a solver's turns on one shape */
+
+enum {
+    SOLVERS = 4,
+    MOST_TURNS = 5,
+};
+
+static const struct shape shapes[] = {
+    {2000, 20, 0, 2, INDEPENDENT},       {200000, 50, 0, 2, INDEPENDENT},
+    {50000, 300, 0, 2, ENTANGLED},       {20000, 1000, 0, 10, INDEPENDENT},
+    {10000, 1500, 0, 2, ENTANGLED},      {15000, 3000, 0, 2, INDEPENDENT},
+    {15000, 3000, 0, 2, NEIGHBOURLY},    {1000, 5000, 0, 2, INDEPENDENT},
+    {200000, 300, 20, 2, INDEPENDENT},   {100000, 1500, 40, 10, NEIGHBOURLY},
+    {50000, 4000, 20, 2, INDEPENDENT},   {100000, 4000, 40, 2, NEIGHBOURLY},
+    {10000, 100000, 20, 2, INDEPENDENT},
+};
+
+static const struct solver {
+    const char *name, *params;
+} solvers[SOLVERS] = {
+    {"lbfgs", "\"lbfgs\""},
+    {"exact", "\"exact\""},
+    {"block of 256", "\"block\", \"block\": 256"},
+    {"block of 1024", "\"block\", \"block\": 1024"},
+};
+
+struct result {
+    bool is_weighed; /* by the plan, and not ruled out */
+    double predicted_seconds, seconds, objective, iterations;
+};
+
+/* Under `operators`, no run finds an earlier one's Gram matrix. */
+static void write_job(const char *input, const char *solver)
+{
+    bench_write(
+        "job.json",
+        bench_format("{\"app\": \"linear\", %s, \"optimize\": \"operators\", "
+                     "\"keep_input\": false, \"iterations\": 10000, \"params\": {\"loss\": "
+                     "\"squared\", \"classify\": true, \"tolerance\": 1e-8, \"solver\": %s}}",
+                     input, solver));
+}
+
+static size_t solver_named(const json_t *option)
+{
+    size_t s = 0;
+    while (strcmp(solvers[s].name, fps_json_text_at(option, "choice")) != 0)
+        s++;
+    return s;
+}
+
+/* Returns the choice. */
+static size_t ask_plan(const char *input, struct result *results)
+{
+    write_job(input, "\"auto\"");
+    g_autoptr(json_t) report = bench_flexpsctl(ARGV("check", "job.json"), NULL);
+    const json_t *learner = json_array_get(fps_json_at(report, "plan.steps"), 1),
+                 *rejected = fps_json_at(learner, "rejected");
+    double seconds = fps_json_number_at(learner, "predicted_seconds");
+    results[solver_named(learner)] = (struct result){true, .predicted_seconds = seconds};
+    for (size_t i = 0; i < json_array_size(rejected); i++) {
+        const json_t *option = json_array_get(rejected, i);
+        results[solver_named(option)] = (struct result){
+            *fps_json_text_at(option, "obstacle") == '\0',
+            .predicted_seconds = seconds + fps_json_number_at(option, "slower_seconds")};
+    }
+    return solver_named(learner);
+}
+
+static void measure(const char *input, const struct solver *solver, struct result *result)
+{
+    struct bench_samples times = {0};
+    write_job(input, solver->params);
+    for (double spent = 0; spent < ENOUGH_SECONDS && times.values.count < MOST_TURNS;) {
+        g_autoptr(json_t) summary =
+            bench_flexpsctl(ARGV("run", "job.json", "--local", "--state-dir", "state"), NULL);
+        bench_add(&times, fps_json_number_at(summary, "seconds.train"));
+        spent += fps_json_number_at(summary, "seconds.train");
+        result->objective = fps_json_number_at(summary, "metrics.objective");
+        result->iterations = fps_json_number_at(summary, "iterations");
+    }
+    result->seconds = bench_median(&times);
+    printf("    %-14s %8.3f s, predicted %8.3f; %4.0f iterations to %.9g\n", solver->name,
+           result->seconds, result->predicted_seconds, result->iterations, result->objective);
+}
+
+struct tally {
+    unsigned shapes, close, wins[SOLVERS];
+    double worst_ratio, worst_gap;
+};
+
+static void compare(const struct shape *shape, struct tally *tally)
+{
+    printf("  %s\n", shape_name(shape));
+    bench_remove("state");
+    const char *input = shape_write(shape);
+    struct result results[SOLVERS] = {0};
+    size_t chosen = ask_plan(input, results), best = chosen;
+    double least = INFINITY, most = 0;
+    for (size_t s = 0; s < SOLVERS; s++)
+        if (results[s].is_weighed)
+            measure(input, &solvers[s], &results[s]);
+    for (size_t s = 0; s < SOLVERS; s++) {
+        if (!results[s].is_weighed)
+            continue;
+        best = results[s].seconds < results[best].seconds ? s : best;
+        least = fmin(least, results[s].objective);
+        most = fmax(most, results[s].objective);
+    }
+    double ratio = results[chosen].seconds / results[best].seconds;
+    printf("    auto picks %s: %.2f of the fastest\n", solvers[chosen].name, ratio);
+    tally->shapes++;
+    tally->close += ratio <= CLOSE_TO_BEST;
+    tally->wins[best]++;
+    tally->worst_ratio = fmax(tally->worst_ratio, ratio);
+    tally->worst_gap = fmax(tally->worst_gap, most / least - 1);
+}
+
+int main(int argc, char **argv)
+{
+    bench_start("Solvers of least squares on two cores");
+    struct tally tally = {0};
+    for (size_t i = 0; i < G_N_ELEMENTS(shapes); i++)
+        if (argc < 2 || strstr(shape_name(&shapes[i]), argv[1]) != NULL)
+            compare(&shapes[i], &tally);
+    printf("  wins: lbfgs %u, exact %u, block %u\n", tally.wins[0], tally.wins[1],
+           tally.wins[2] + tally.wins[3]);
+    printf("  auto's worst choice takes %.2f of the fastest\n", tally.worst_ratio);
+    printf("  objectives differ by at most %.2g (target: %g)\n", tally.worst_gap, SAME_OBJECTIVE);
+    bench_report("shapes where auto is over 1.25 of the fastest", "", tally.shapes - tally.close,
+                 tally.shapes, 0.1);
+    return 0;
+}
