@@ -19,6 +19,8 @@
 #define OTHER_LOSSES 2.0  /* times as many steps as least squares */
 #define MOST_BOUND 0x1p16 /* beside larger values, small ones would be lost in a Gram matrix */
 #define LLOYD_PASSES 30.0
+#define FACTOR_STEPS 3.0  /* of the gauge, in each solution: for a cell of the factors, */
+#define VECTOR_STEPS 30.0 /* and for one of the weights */
 
 enum {
     WINDOW = 5 /* steps that it takes to see that there is no more progress */
@@ -123,9 +125,9 @@ static struct fps_option factoring(const struct estimate *e, const char *name, u
     bool is_stored = fps_choice_recall_gram(e->planner, gram, &(struct fps_table){0});
     double values = (double)e->params->l2.count, side = (double)gram.block;
     double steps = fps_gram_blocks(gram) == 1 ? 1 : count_steps(e, gram.block);
-    double solving_seconds =
-        (2 * side * e->extent.width + 30 * e->cells) * force->threads / force->gauge.steps / 2 +
-        fps_cost_alone(force, 4 * side * e->cells) + fps_cost_round(force);
+    double solving_seconds = (FACTOR_STEPS * side * e->extent.width + VECTOR_STEPS * e->cells) *
+                                 force->threads / force->gauge.steps +
+                             fps_cost_alone(force, 4 * side * e->cells) + fps_cost_round(force);
     double factoring_seconds = fps_cost_alone(force, e->extent.width * side * side / 3) +
                                4 * e->extent.width * side * force->threads / force->gauge.steps;
     double gram_seconds =

@@ -6,6 +6,7 @@
 #define TERM_STEPS 2.0  /* to zero, round and add a unit's term */
 #define CELL_STEPS 12.0 /* to merge, send, sum, store and fetch a cell */
 #define PRODUCT_STEPS 1.5
+#define SPARSE_CELL_STEPS 6.0 /* for a cell of a unit's strips, which is mostly zero */
 #define BLAS_SHARE 0.8 /* of the gauge's speed that a factorization or a Gram matrix reaches */
 
 size_t fps_options_best(const struct fps_option *options, size_t count)
@@ -39,11 +40,14 @@ double fps_cost_gram(const struct fps_workforce *force, const struct fps_extent 
     double share = (double)gram.block / extent->width;
     double products = extent->records * extent->entries * fmax(extent->entries * share, 1) / 2;
     double flops = BLAS_SHARE * force->gauge.flops / (extent->width > FPS_MOST_DOUBLE_GRAM ? 1 : 2);
+    double cells_of_unit = extent->columns * (double)gram.block / 2;
     double seconds =
-        extent->dense ? 2 * products / flops : PRODUCT_STEPS * products / force->gauge.steps;
+        extent->dense
+            ? 2 * products / flops
+            : (PRODUCT_STEPS * products + SPARSE_CELL_STEPS * extent->units * cells_of_unit) /
+                  force->gauge.steps;
     return seconds + 2 * extent->records * extent->entries / force->gauge.steps +
-           fps_cost_sums(force, extent, (double)fps_gram_cells(gram),
-                         extent->columns * (double)gram.block / 2);
+           fps_cost_sums(force, extent, (double)fps_gram_cells(gram), cells_of_unit);
 }
 
 double fps_cost_alone(const struct fps_workforce *force, double operations)
