@@ -15,7 +15,7 @@ struct fps_gram {
 
 static inline uint64_t fps_gram_blocks(struct fps_gram gram)
 {
-    return (gram.width + gram.block - 1) / gram.block;
+    return (gram.width + gram.block - 1) / MAX(gram.block, 1);
 }
 
 static inline uint64_t fps_gram_block_size(struct fps_gram gram, uint64_t block)

@@ -113,7 +113,8 @@ static uint16_t half_of(int64_t term, unsigned shift)
     uint64_t size = fps_term_size(term);
     unsigned exponent =
         MAX(fps_bit_length(size >> shift), HALF_FRACTION_BITS + 1) - HALF_FRACTION_BITS - 1;
-    uint64_t fraction = (size + ((UINT64_C(1) << (shift + exponent)) >> 1)) >> (shift + exponent);
+    unsigned dropped = MIN(shift + exponent, 63);
+    uint64_t fraction = (size + ((UINT64_C(1) << dropped) >> 1)) >> dropped;
     return (uint16_t)(((exponent << HALF_FRACTION_BITS) + fraction) | (term < 0 ? HALF_SIGN : 0));
 }
 

@@ -31,6 +31,8 @@ static json_t *input_settings(const fps_job *trained, char *path)
                             : format_by_name(trained, trained->input.path[0]) != NULL &&
                                   strcmp(path, "-") != 0) {
         json_object_clear(input);
+        if (fps_job_input_type(trained) == FPS_TYPE_TEXT && ours == NULL)
+            json_object_set_new(input, "format", json_string("labelled-text"));
     }
     json_object_del(input, "dataset");
     json_object_del(input, "sites");

@@ -59,7 +59,7 @@ static unsigned take_largest(int64_t *terms, size_t count, double fraction, int6
     struct cutoff cutoff = find_cutoff((struct fps_terms){terms, count},
                                        MAX((size_t)ceil(fraction * (double)count), LEAST_SENT));
     unsigned shift = MAX((cutoff.rank >> RANK_BITS) + RANK_BITS, SENT_BITS) - SENT_BITS;
-    shift = cutoff.rank < 1 << RANK_BITS ? 0 : shift;
+    shift = cutoff.rank < 1 << RANK_BITS ? 0 : MIN(shift, 62);
     for (size_t i = 0; i < count; i++) {
         unsigned rank = rank_of(terms[i]);
         if (rank < cutoff.rank || (rank == cutoff.rank && cutoff.ties == 0))

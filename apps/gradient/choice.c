@@ -117,9 +117,8 @@ static struct fps_option factoring(const struct estimate *e, const char *name, u
     const struct fps_workforce *force = &e->planner->force;
     struct fps_gram gram = {e->net->features, MIN(block, e->net->features)};
     const char *obstacle = fps_gram_obstacle(force, &e->planner->draft->room, gram);
-    if (obstacle == NULL && e->params->is_open &&
-        fps_plan_fact(&e->planner->draft->plan, FPS_FACT_LARGEST) > MOST_BOUND)
-        obstacle = "values are too large for it, unless they are standardized";
+    if (obstacle == NULL && fps_plan_fact(&e->planner->draft->plan, FPS_FACT_LARGEST) > MOST_BOUND)
+        obstacle = FPS_TOO_LARGE;
     if (obstacle != NULL)
         return (struct fps_option){name, NAN, NAN, 2, .obstacle = obstacle};
     bool is_stored = fps_choice_recall_gram(e->planner, gram, &(struct fps_table){0});

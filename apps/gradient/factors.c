@@ -7,7 +7,9 @@
  * search makes up for it. */
 #define FIRST_JITTER 0x1p-44
 #define FIRST_SINGLE_JITTER 0x1p-24
-#define JITTER_GROWTH 16
+enum {
+    JITTER_BITS = 4 /* by which it grows */
+};
 
 void fps_factors_clear(struct fps_factors *factors)
 {
@@ -21,13 +23,15 @@ static bool factor(struct fps_gram gram, const double *cells, size_t block, doub
 {
     size_t side = fps_gram_block_size(gram, block);
     const double *sums = cells + block * gram.block;
-    double jitter = gram.width > FPS_MOST_DOUBLE_GRAM ? FIRST_SINGLE_JITTER : FIRST_JITTER;
-    for (; jitter < JITTER_GROWTH; jitter *= JITTER_GROWTH) {
+    double noise = gram.width > FPS_MOST_DOUBLE_GRAM ? FIRST_SINGLE_JITTER : FIRST_JITTER;
+    for (int bits = ilogb(noise); bits <= 0; bits += JITTER_BITS) {
         fps_gram_unpack(gram, cells, block, records, matrix);
         for (size_t i = 0; i < side; i++) {
             double *diagonal = &matrix[i * side + i],
                    squares = *diagonal + (records > 0 ? sums[i] * sums[i] / records : 0);
-            *diagonal += l2 + (squares > 0 ? jitter * squares : l2 == 0);
+            /* A constant feature has no slope but rounding errors, which must not move it. */
+            bool is_constant = *diagonal <= ldexp(noise, JITTER_BITS) * squares;
+            *diagonal += l2 + (is_constant ? squares + 1 : ldexp(squares, bits));
         }
         if (fps_blas_factor(matrix, side))
             return true;

@@ -118,7 +118,8 @@ static bool check_clusters(const struct fps_gradient_params *params, const fps_j
     double records = plan->units.at->moments[0];
     return params->solver != FPS_SOLVER_LLOYD || job->init != NULL ||
            records >= (double)params->clusters ||
-           fps_fail(error, FPS_INVALID, "params.clusters: there are only %.0f records%s", records,
+           fps_fail(error, FPS_INVALID,
+                    "params.clusters: is more than the count of records, %.0f%s", records,
                     plan->units.count > 1 ? " in a unit; lower units" : "");
 }
 

@@ -197,6 +197,7 @@ static bool settle_labels(fps_job *job, GError **error)
     bool is_open = params->loss == FPS_LOSS_SQUARED;
     if (!is_given(job, "classify"))
         params->classify = !is_open || job->input.classes != NULL ||
+                           fps_column_is_set(&job->input.columns.text) ||
                            g_strv_contains(WORDS("idx", "labelled-text"), job->input.format);
     return params->classify || is_open ||
            fps_fail(error, FPS_INVALID,

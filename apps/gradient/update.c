@@ -193,7 +193,9 @@ static bool sum(const struct fps_visit *visit, fps_contribution *out, GError **e
     struct fps_net net = *visit->net;
     struct fps_score score = {0};
     if (params->solver == FPS_SOLVER_COUNT && has_negatives(&visit->examples))
-        return fps_fail(error, FPS_FAILED, "bayes takes features as counts, but one is negative");
+        return fps_fail(error, FPS_FAILED,
+                        "bayes takes features as counts, but one is negative; it cannot follow a "
+                        "step that centres them");
     if (params->solver == FPS_SOLVER_COUNT)
         net.loss = FPS_LOSS_TALLY;
     memset(visit->terms, 0, visit->cells * sizeof *visit->terms);

@@ -49,9 +49,9 @@ void fps_pipeline_bind_input(fps_pipeline *pipeline, const struct fps_plan *plan
     form->rows = MAX(count_of(fps_plan_fact(plan, FPS_FACT_IMAGE_ROWS), (double)form->width), 1);
     form->columns =
         MAX(count_of(fps_plan_fact(plan, FPS_FACT_IMAGE_COLUMNS), (double)form->width), 1);
-    if (form->width % (form->rows * form->columns) != 0)
-        form->rows = form->columns = 1;
-    form->channels = form->width / (form->rows * form->columns);
+    form->channels = form->width / form->rows / form->columns;
+    if (form->rows * form->columns * form->channels != form->width)
+        *form = (struct fps_form){form->type, form->width, false, 1, 1, form->width, form->norm};
 }
 
 static bool check_sizes(const fps_node *node, GError **error)

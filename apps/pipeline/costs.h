@@ -13,6 +13,8 @@ struct fps_extent {
     bool dense;
 };
 
+#define FPS_TOO_LARGE "values are too large for it, unless they are standardized"
+
 /* One way to do something. */
 struct fps_option {
     const char *name;

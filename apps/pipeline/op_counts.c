@@ -203,7 +203,9 @@ static bool bind_vocabulary(fps_node *node, GError **error)
     return (node->found_count > 0 && node->found_count <= node->found_bytes / 2 &&
             node->cells.rows > 0) ||
            fps_fail(error, FPS_INVALID,
-                    "no token is in as many training records as min_documents asks");
+                    node->params.min_documents > 1
+                        ? "no token is in as many training records as min_documents asks"
+                        : "the training records have no tokens");
 }
 
 /* Numbers from 1 by word. The words by number are under the key "", which is no token. */

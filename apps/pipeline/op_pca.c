@@ -34,6 +34,7 @@ static bool bind(fps_node *node, GError **error)
     node->passes = is_exact(node) ? 1 : node->params.passes;
     node->sums = is_exact(node) ? fps_gram_cells(gram_of(node)) : inputs * (vectors + 1);
     node->most_sum = 2 * MAX(node->form.norm, 1);
+    node->sums_widely = is_exact(node) && fps_pca_needs_care(&node->form);
     node->form =
         (struct fps_form){FPS_TYPE_VECTORS, wanted,
                           .norm = 2 * (node->params.whiten ? (double)wanted : node->form.norm)};
@@ -137,6 +138,7 @@ static void set_cells(const struct fps_fitting *fitting, const double *direction
     const fps_node *node = fitting->node;
     size_t inputs = node->cells.rows - 1, width = node->cells.width;
     float *cells = memset(fitting->next_cells, 0, fps_table_bytes(&node->cells));
+    double noise = is_exact(node) && inputs <= FPS_MOST_DOUBLE_GRAM ? 0x1p-42 : 0x1p-24;
     for (size_t k = 0; k < node->params.components; k++) {
         const double *direction = directions + k * inputs;
         double largest = 0, offset = 0, variance = spreads[k] / MAX(fitting->records - 1, 1);
@@ -145,7 +147,7 @@ static void set_cells(const struct fps_fitting *fitting, const double *direction
         double factor = largest < 0 ? -1 : 1;
         if (node->params.whiten)
             factor *=
-                spreads[k] > 0x1p-24 * spreads[0] && variance > 0x1p-200 ? 1 / sqrt(variance) : 0;
+                spreads[k] > noise * spreads[0] && variance > 0x1p-200 ? 1 / sqrt(variance) : 0;
         for (size_t i = 0; i < inputs; i++) {
             cells[i * width + k] = (float)(factor * direction[i]);
             offset -= cells[i * width + k] * sums[i * stride] / fitting->records;

@@ -118,6 +118,7 @@ static bool bind_standardize(fps_node *node, G_GNUC_UNUSED GError **error)
     node->cells = (struct fps_table){.type = FPS_F32, .rows = 2 * node->form.width, .width = 1};
     node->passes = 1;
     node->sums = 2 * node->form.width;
+    node->sums_widely = true;
     return true;
 }
 
@@ -176,7 +177,7 @@ const struct fps_operator fps_op_standardize = {
                                  FPS_FLAG(fps_step_params, center, true,
                                           "subtract the mean, which makes sparse records dense"),
                                  {0}},
-    .sums_widely = true,
+
     .bind = bind_standardize,
     .add = add_moments,
     .solve = solve_standardize,

@@ -48,6 +48,7 @@ static bool bind_impute(fps_node *node, GError **error)
     node->cells = (struct fps_table){.type = FPS_F64, .rows = width, .width = 2};
     node->passes = 1;
     node->sums = width;
+    node->sums_widely = true;
     node->most_sum = MAX(node->form.norm, 1);
     node->form.width -= node->params.indicator ? 0 : MIN(node->found_count, width - 1);
     node->form.sparse = true;
@@ -123,7 +124,7 @@ const struct fps_operator fps_op_impute = {
                                           "keep a feature that tells which cells were empty"),
                                  {0}},
     FPS_SPARSE_ENTRIES,
-    .sums_widely = true,
+
     .bind = bind_impute,
     .study = study_gaps,
     .count = count_gaps,

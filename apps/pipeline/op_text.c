@@ -29,10 +29,12 @@ const struct fps_operator fps_op_lowercase = {"lowercase", FPS_TAKES(TEXT), FPS_
                                               (const struct fps_setting[]){FPS_OP_SETTING, {0}},
                                               .apply = apply_lowercase};
 
-static bool is_word_character(const char *at)
+static bool is_word_character(const char *at, bool is_first)
 {
-    return (*at & 0x80) == 0 ? g_ascii_isalnum(*at) || *at == '_'
-                             : g_unichar_isalnum(g_utf8_get_char(at));
+    if ((*at & 0x80) == 0)
+        return g_ascii_isalnum(*at) || *at == '_';
+    gunichar character = g_utf8_get_char(at);
+    return g_unichar_isalnum(character) || (!is_first && g_unichar_ismark(character));
 }
 
 static void split(const char *at, const char *end, uint64_t min_length, fps_slab *out)
@@ -41,7 +43,7 @@ static void split(const char *at, const char *end, uint64_t min_length, fps_slab
     while (at < end) {
         const char *start = at;
         uint64_t length = 0;
-        for (; at < end && is_word_character(at); length++)
+        for (; at < end && is_word_character(at, length == 0); length++)
             at = g_utf8_next_char(at);
         if (length >= min_length) {
             fps_slab_put_text(out, start, (size_t)(at - start));

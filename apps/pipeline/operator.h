@@ -11,6 +11,10 @@
 #include "common/random.h"
 #include "common/settings.h"
 
+enum {
+    FPS_MOST_BRANCHES = 16
+};
+
 enum fps_pca_method {
     FPS_PCA_AUTO,
     FPS_PCA_EXACT,
@@ -34,7 +38,10 @@ typedef struct fps_node {
     struct fps_step_params params;
     char *place;      /* in the job, as in "pipeline[2].branches[0][1]" */
     GPtrArray *steps; /* the JSON objects that it stands for */
-    FPS_LIST(struct fps_node *) inputs;
+    struct {
+        struct fps_node *at[FPS_MOST_BRANCHES];
+        size_t count;
+    } inputs;
     size_t index;
     struct fps_digest signature; /* of all that leads to it */
 
@@ -46,6 +53,7 @@ typedef struct fps_node {
     struct fps_table cells; /* no rows if it has none */
     uint64_t passes, sums;  /* of fitting, and how many numbers each adds up */
     double most_sum;        /* that any of them reaches for each record */
+    bool sums_widely;       /* they are of very unlike sizes */
 } fps_node;
 
 static inline const struct fps_form *fps_node_input(const fps_node *node)
@@ -116,8 +124,7 @@ struct fps_operator {
     enum fps_type gives;
     const struct fps_setting *settings;
     enum fps_need needs;
-    bool multiplies;  /* its last bits depend on which records share a slab */
-    bool sums_widely; /* its sums are of very unlike sizes */
+    bool multiplies; /* its last bits depend on which records share a slab */
 
     /* Completes node->form, which starts as that of its first input but for the type. */
     bool (*bind)(fps_node *node, GError **error);
@@ -144,6 +151,13 @@ extern const struct fps_operator fps_op_lowercase, fps_op_tokenize, fps_op_ngram
     fps_op_vocabulary, fps_op_tfidf, fps_op_onehot, fps_op_impute, fps_op_standardize,
     fps_op_normalize, fps_op_pca, fps_op_cosine, fps_op_relu, fps_op_convolve, fps_op_pool,
     fps_op_concat;
+
+/* A few columns with large values, as in a raw table, may differ in size by any factor. Exact pca
+ * then keeps all the bits of its sums. */
+static inline bool fps_pca_needs_care(const struct fps_form *input)
+{
+    return input->width <= 256 && input->norm > 0x1p16;
+}
 
 /* For the operators' own use. */
 

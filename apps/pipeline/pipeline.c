@@ -19,7 +19,6 @@ static void clear_node(fps_node *node)
         fps_settings_clear(node->op->settings, &node->params);
     g_free(node->place);
     g_clear_pointer(&node->steps, g_ptr_array_unref);
-    fps_list_clear(node->inputs);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fps_node, clear_node)
 
@@ -74,6 +73,10 @@ static bool check_type(const char *place, const char *taker, unsigned takes, con
                                  ? g_strdup_printf("%s (%s) gives", input->place, input->op->name)
                                  : g_strdup("the input is");
     const char *remedy = (takes & FPS_TAKES(VECTORS)) != 0 ? remedies[input->form.type] : NULL;
+    if (takes == FPS_TAKES(TEXT) && input->op == NULL)
+        remedy = input->form.type == FPS_TYPE_TABLE
+                     ? "; name its column of text in input.columns.text"
+                     : "; set input.format to \"labelled-text\"";
     return fps_fail(error, FPS_INVALID, "%s: %s takes %s, but %s %s%s", place, taker, wanted, giver,
                     fps_type_names[input->form.type], remedy != NULL ? remedy : "");
 }
@@ -136,7 +139,7 @@ static bool parse_branches(struct parser *parser, fps_node *draft, fps_node *inp
         parser->depth--;
         if (end == NULL)
             return false;
-        *fps_list_add(draft->inputs) = end;
+        draft->inputs.at[draft->inputs.count++] = end;
     }
     return true;
 }
@@ -157,7 +160,7 @@ static fps_node *parse_step(struct parser *parser, const json_t *step, const cha
             return NULL;
     }
     if (draft.op != &fps_op_concat)
-        *fps_list_add(draft.inputs) = input;
+        draft.inputs.at[draft.inputs.count++] = input;
     else if (!parse_branches(parser, &draft, input, resolved, error))
         return NULL;
     FPS_EACH (each, draft.inputs)

@@ -12,7 +12,7 @@
 
 enum {
     FPS_MOST_NODES = 48, /* a set of them fits in a double */
-    FPS_MOST_BRANCHES = 16,
+
     FPS_MOST_FITTED = 24,
 };
 
@@ -75,7 +75,7 @@ size_t fps_node_table(const fps_node *node, const struct fps_plan *plan);
 
 static inline uint64_t fps_node_sum_cells(const fps_node *node)
 {
-    return node->passes == 0 ? 0 : node->sums * (node->op->sums_widely ? FPS_WIDE_CELLS : 1);
+    return node->passes == 0 ? 0 : node->sums * (node->sums_widely ? FPS_WIDE_CELLS : 1);
 }
 
 /* Loads OpenBLAS if a step needs it, which the operators cannot report. */

@@ -110,15 +110,13 @@ static void set_method(const fps_node *node, const char *method)
 static void choose_method(fps_planner *planner, const fps_node *node)
 {
     struct fps_option *options = g_new0(struct fps_option, FPS_PCA_OPTIONS);
-    uint64_t width = fps_node_input(node)->width;
     struct fps_workload load = workload_of(planner, 1);
     load.fit_passes[node->index] = 0;
     double others_seconds = hoard_for(planner, &load).seconds;
-    options[0] =
-        (struct fps_option){"exact", .passes = 1,
-                            .obstacle = fps_gram_obstacle(&planner->force, &planner->draft->room,
-                                                          (struct fps_gram){width, width})};
-    options[1] = (struct fps_option){"randomized", .passes = (double)node->passes};
+    options[0] = (struct fps_option){"exact", .passes = 1,
+                                     .obstacle = fps_pca_obstacle(planner, node, true)};
+    options[1] = (struct fps_option){"randomized", .passes = (double)node->passes,
+                                     .obstacle = fps_pca_obstacle(planner, node, false)};
     for (size_t i = 0; i < FPS_PCA_OPTIONS; i++) {
         load.fit_passes[node->index] = options[i].passes;
         options[i].own_seconds =
@@ -195,45 +193,6 @@ bool fps_planner_recall(const fps_planner *planner, const char *what, struct fps
     return recall(planner, planner->rehearsal->pipeline->last, what, table);
 }
 
-static bool check_fits(const fps_planner *planner, const fps_node *node, GError **error)
-{
-    const struct fps_workforce *force = &planner->force;
-    double records = fact(planner, FPS_FACT_TRAINING) + fact(planner, FPS_FACT_TEST);
-    double bytes = planner->rehearsal->profiles[node->index].bytes * records /
-                   (double)planner->draft->plan.units.count * force->threads / force->workers;
-    g_autofree char *size = g_format_size((guint64)fmin(bytes, 0x1p62));
-    return node->op == NULL || bytes <= (double)force->memory_bytes / 2 ||
-           fps_fail(error, FPS_INVALID,
-                    "%s (%s): a worker would hold %s of its results at once, which is over half of "
-                    "its memory; raise units, or make it narrower",
-                    node->place, node->op->name, size);
-}
-
-static bool check_nodes(const fps_planner *planner, GError **error)
-{
-    const fps_pipeline *pipeline = planner->rehearsal->pipeline;
-    size_t tables = 0;
-    for (const fps_node *node = pipeline->nodes + 1; node < pipeline->nodes + pipeline->count;
-         node++) {
-        uint64_t width = fps_node_input(node)->width;
-        bool is_exact = node->op == &fps_op_pca && node->params.method == FPS_PCA_EXACT &&
-                        !planner->rehearsal->is_final[node->index];
-        const char *obstacle = is_exact ? fps_gram_obstacle(&planner->force, &planner->draft->room,
-                                                            (struct fps_gram){width, width})
-                                        : NULL;
-        if (obstacle != NULL)
-            return fps_fail(error, FPS_INVALID, "%s (pca): the method cannot be exact, because %s",
-                            node->place, obstacle);
-        if (node->passes > 0 && !check_fits(planner, node->inputs.at[0], error))
-            return false;
-        tables += node->cells.rows > 0;
-    }
-    return (tables <= FPS_MOST_FITTED ||
-            fps_fail(error, FPS_INVALID, "pipeline: at most %d steps can be fitted or random",
-                     FPS_MOST_FITTED)) &&
-           check_fits(planner, pipeline->last, error);
-}
-
 /* The norm is measured on the sample, and rounded so that timing or a last bit cannot change it. */
 static void describe_result(fps_planner *planner)
 {
@@ -260,7 +219,7 @@ fps_planner *fps_planner_new(const fps_job *job, const fps_fitted *earlier, fps_
         sqrt(planner->force.gauge.flops / own.flops * planner->force.gauge.steps / own.steps);
     fps_plan_set_fact(&draft->plan, FPS_FACT_INPUT_FEATURES, fact(planner, FPS_FACT_FEATURES));
     fps_plan_set_fact(&draft->plan, FPS_FACT_INPUT_NORM, fact(planner, FPS_FACT_NORM));
-    if (!rehearse(planner, earlier, threads, error) || !check_nodes(planner, error))
+    if (!rehearse(planner, earlier, threads, error) || !fps_planner_check(planner, error))
         return NULL;
     const fps_rehearsal *rehearsal = planner->rehearsal;
     for (size_t i = 1; i < rehearsal->pipeline->count; i++) {

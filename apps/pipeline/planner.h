@@ -42,6 +42,14 @@ bool fps_planner_recall(const fps_planner *planner, const char *what, struct fps
 bool fps_planner_finish(fps_planner *planner, const struct fps_option *options, size_t count,
                         size_t chosen, GError **error);
 
+/* obstacles.c */
+
+/* Why pca cannot go this way, or NULL. */
+const char *fps_pca_obstacle(const fps_planner *planner, const fps_node *node, bool exact);
+
+/* Refuses a pipeline that is too large for the workers. */
+bool fps_planner_check(const fps_planner *planner, GError **error);
+
 /* forecast.c */
 
 struct fps_hoard;

@@ -170,8 +170,9 @@ static bool cast(stagehand *hand, fps_node *node, GError **error)
     rehearsal->is_final[node->index] = node->passes == 0 || rehearsal->is_reused[node->index];
     return *cells == NULL || g_bytes_get_size(*cells) == fps_table_bytes(&node->cells) ||
            fps_fail(error, FPS_INVALID,
-                    "%s (%s): what an earlier job found does not fit this input", node->place,
-                    node->op->name);
+                    "%s (%s): it was fitted to other features; init needs the same columns and "
+                    "categories",
+                    node->place, node->op->name);
 }
 
 static fps_features *run_sample(stagehand *hand, const fps_node *target, double *bytes,

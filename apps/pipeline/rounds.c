@@ -83,8 +83,7 @@ static struct fps_step fitting_step(const fps_node *node, const struct fps_plan 
         step.tables[fps_node_table(node, plan)].combine = FPS_ASSIGN;
     } else {
         *sums = (struct fps_table_use){
-            false, FPS_REPLACE,
-            node->op->sums_widely ? 0 : fps_sums_bits(plan, most_sum(node, plan))};
+            false, FPS_REPLACE, node->sums_widely ? 0 : fps_sums_bits(plan, most_sum(node, plan))};
     }
     return step;
 }
@@ -197,7 +196,7 @@ static bool solve(fps_pipeline_works *works, const double *sums, struct fps_fitt
     const fps_node *node = fitting->node;
     double began = fps_thread_seconds();
     g_autofree double *narrowed =
-        node->op->sums_widely ? fps_sums_narrow(sums, node->sums, fitting->sums.wide_bound) : NULL;
+        node->sums_widely ? fps_sums_narrow(sums, node->sums, fitting->sums.wide_bound) : NULL;
     fitting->totals = narrowed != NULL ? narrowed : sums;
     fitting->next_cells =
         fps_contribution_assign(fitting->sums.out, works->tables[node->index], 0, node->cells.rows);
@@ -225,8 +224,7 @@ bool fps_pipeline_fit(fps_pipeline_works *works, const struct fps_update *update
         .unit = update->unit,
         .units = update->plan->units.count,
         .random = fps_node_random(node, update->job->seed, update->unit),
-        .sums = {out, sums,
-                 .wide_bound = node->op->sums_widely ? most_sum(node, update->plan) : 0}};
+        .sums = {out, sums, .wide_bound = node->sums_widely ? most_sum(node, update->plan) : 0}};
     bool ok = step->kind == FPS_KIND_FIT_ADD ? add(works, update, &fitting, error)
               : update->tables[sums] != NULL ? solve(works, update->tables[sums], &fitting, error)
                                              : fail_step(error);

@@ -290,8 +290,11 @@ static void split_verbatim(fps_cursor *cursor)
     end -= end > at && end[-1] == '\r';
     const char *tab = memchr(at, '\t', (size_t)(end - at));
     cursor->record.count = 0;
+    const char *stop = tab != NULL ? tab : end;
+    for (at += strspn(at, " "); stop > at && stop[-1] == ' ';)
+        stop--;
     if (at + strspn(at, " \t") < end)
-        *add_field(cursor) = (struct fps_field){at, (size_t)((tab != NULL ? tab : end) - at)};
+        *add_field(cursor) = (struct fps_field){at, (size_t)(stop - at)};
     if (tab != NULL && cursor->record.count > 0)
         *add_field(cursor) = (struct fps_field){tab + 1, (size_t)(end - tab - 1)};
     cursor->record.written = cursor->record.count;

@@ -139,6 +139,9 @@ static bool read_table(struct fps_rows_reading *reading, fps_lines *lines, GErro
                     head.names != NULL ? "a header" : "no header", head.layout.columns[TEXT] + 1);
     if (reading->request->labelling != FPS_LABELS_IGNORED)
         fps_reader_note(reading->reader, "label in column %zu", head.layout.columns[LABEL] + 1);
+    const size_t *columns = head.layout.columns;
+    if (head.layout.width > 1U + (columns[LABEL] != FPS_NO_COLUMN) + (columns[ID] != FPS_NO_COLUMN))
+        fps_reader_note(reading->reader, "the other columns are ignored");
     return read_rest(reading, &head.layout, error);
 }
 

@@ -36,7 +36,8 @@ static const struct format *find_format(const struct fps_rows_request *request, 
         format = &text_table;
     input.format = (char *)format->name;
     g_autofree char *reason = g_strdup_printf("the format is \"%s\"", format->name);
-    bool ok = fps_input_accept_only(&input, format->accepted, error) &&
+    bool ok = (fps_input_accept_only(&input, format->accepted, error) ||
+               (format == &text_table && fps_fail_within(error, "with input.columns.text, "))) &&
               fps_input_refuse(&input, format->refused, reason, error) &&
               (request->labelling != FPS_LABELS_IGNORED || !request->trains ||
                fps_input_refuse(&input, (const char *[]){"classes", "labels_file", NULL},

@@ -72,12 +72,15 @@ static bool is_one_known_column(const fps_table_head *head, const struct fps_blo
     if (sample.records.count == 0 || top->written > 1)
         return false;
     g_autofree char *name = g_strndup(top->fields->text, top->fields->size);
-    return fps_sheet_find(head->known, name) != FPS_NO_COLUMN;
+    const char *text_name = head->input->columns.text.name;
+    return text_name != NULL ? g_ascii_strcasecmp(name, text_name) == 0
+                             : head->known != NULL && head->known->has_header &&
+                                   fps_sheet_find(head->known, name) != FPS_NO_COLUMN;
 }
 
 static const char *find_separator(const fps_table_head *head, const struct fps_block *text)
 {
-    if (head->known != NULL && head->known->has_header && is_one_known_column(head, text))
+    if (is_one_known_column(head, text))
         return "\t";
     struct fps_dialect dialect = head->layout.dialect;
     const char *best = separators[0];

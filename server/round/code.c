@@ -55,7 +55,7 @@ static void eliminate(const struct system *system, size_t equation, size_t unkno
 /* Gauss-Jordan with full pivoting, which stops at `rank`. Unknowns that are left free are zero. */
 static void solve(const struct system *system, size_t rank, double *solution)
 {
-    size_t unknowns[FPS_MOST_CODED_WORKERS], solved = 0;
+    size_t unknowns[FPS_MOST_CODED_WORKERS] = {0}, solved = 0;
     for (size_t equation = 0;
          solved < rank && find_pivot(system, solved, &equation, &unknowns[solved]) > LEAST_PIVOT;
          solved++)
@@ -113,8 +113,8 @@ void fps_code_make(struct fps_gradient_code *code, size_t workers, size_t stragg
         return;
     size_t parts = cyclic ? workers : workers / (stragglers + 1);
     fps_code_clear(code);
-    *code = (struct fps_gradient_code){workers, stragglers, parts, cyclic,
-                                       g_new0(double, workers *parts)};
+    *code = (struct fps_gradient_code){workers, stragglers, parts, .cyclic = cyclic};
+    code->weights = g_new0(double, parts *workers);
     if (cyclic)
         make_cyclic(code);
     for (size_t w = 0; !cyclic && w < workers; w++)

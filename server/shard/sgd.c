@@ -103,6 +103,7 @@ void fps_optimize_sgd(const struct fps_stride *stride)
         [FPS_RULE_ADAM] = adam, [FPS_RULE_FTRL] = ftrl,
     };
     const struct fps_descent *descent = stride->descent;
+    g_assert(descent->rule < G_N_ELEMENTS(rules) && rules[descent->rule] != NULL);
     struct span span = {0, stride->penalized, descent->l2, descent->l1,
                         .cells = fps_stride_edit(stride, 0)};
     for (size_t slot = 0; slot < fps_rule_slots(descent->rule, 0); slot++)

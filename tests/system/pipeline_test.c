@@ -6,7 +6,7 @@
 #define TFIDF "'pipeline': [{'op': 'lowercase'}, {'op': 'tokenize'}, {'op': 'tfidf'}]"
 #define MAIL                                                                                       \
     "spam\tWin a \"FREE prize now\nham\tSee you at lunch\nspam\t# Free tickets,\tcall "            \
-    "now\nham\tCall me after lunch\n"
+    "now\nham \tCall me after lunch\n"
 
 static json_t *run_locally(const char *options)
 {
@@ -59,6 +59,9 @@ START_TEST(a_table_may_have_a_column_of_text)
     run_locally("--set input.path=mail.csv --set input.format=csv --set input.columns.text=body");
     ck_assert_str_eq(command_run(0, "flexpsctl predict job-out mail.csv")->out,
                      "a\tspam\nb\tham\n");
+    test_write("one.csv", "body\nwin a prize\nlunch at one\n");
+    ck_assert_str_eq(command_run(0, "flexpsctl predict job-out one.csv")->out, "1\tspam\n2\tham\n");
+    ck_assert_str_eq(command_run(0, "flexpsctl predict job-out new.txt")->out, "1\tspam\n2\tham\n");
 }
 END_TEST
 

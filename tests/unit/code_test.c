@@ -31,7 +31,7 @@ static void check_every_subset(size_t workers, size_t stragglers, bool cyclic)
     fps_code_make(&code, workers, stragglers, cyclic);
     double worst = 0;
     for (unsigned silent = 0; silent < 1U << workers; silent++) {
-        bool answered[MOST_WORKERS];
+        bool answered[MOST_WORKERS] = {false};
         for (size_t w = 0; w < workers; w++)
             answered[w] = (silent >> w & 1) == 0;
         if ((size_t)__builtin_popcount(silent) <= stragglers)

@@ -60,7 +60,7 @@ static const struct {
     double size;
     uint64_t every, most_bytes;
 } exact_cases[] = {{1e5, 1, FLOAT_BYTES},
-                   {1e17, 1, 2 * FLOAT_BYTES},
+                   {1e17, 1, (uint64_t)2 * FLOAT_BYTES},
                    {1e5, 100, FLOAT_BYTES / 80},
                    {1e17, 100, FLOAT_BYTES / 30}};
 

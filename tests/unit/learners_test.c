@@ -63,6 +63,33 @@ START_TEST(every_solver_reaches_one_objective)
 }
 END_TEST
 
+START_TEST(a_constant_column_gets_no_weight)
+{
+    const char *path = test_write("flat.csv", "c,x,label\n5.1,0.1,1.3\n5.1,0.7,2.9\n5.1,1.9,4.7\n");
+    g_autoptr(direct) run =
+        train("linear", path, "'params': {'loss': 'squared', 'l2': 0, 'solver': 'exact'}");
+    g_autoptr(GBytes) table = direct_table(run, 0);
+    ck_assert_double_eq_tol(*(const double *)g_bytes_get_data(table, NULL), 0, 1e-6);
+}
+END_TEST
+
+START_TEST(values_that_would_drown_the_others_are_refused)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(direct) run = direct_new(
+        clouds_job(
+            "linear",
+            test_format(
+                "'input': {'path': '%s'}, %s",
+                test_write("large.csv", "a,b,label\n1e7,1,1\n2e7,0,2\n"),
+                _i == 0 ? "'params': {'loss': 'squared', 'solver': 'exact'}"
+                        : "'pipeline': [{'op': 'pca', 'components': 1, 'method': 'randomized'}]")),
+        NULL);
+    ck_assert(!direct_prepare(run, &error));
+    assert_error(error, FPS_INVALID, "unless they are standardized");
+}
+END_TEST
+
 START_TEST(a_sweep_ends_on_its_best_value)
 {
     const char *path = write_sparse(),
@@ -127,6 +154,8 @@ Suite *test_suite(void)
     Suite *suite = suite_create("learners");
     TCase *tcase = test_case(suite, "learners");
     tcase_add_loop_test(tcase, every_solver_reaches_one_objective, 0, G_N_ELEMENTS(problems));
+    tcase_add_test(tcase, a_constant_column_gets_no_weight);
+    tcase_add_loop_test(tcase, values_that_would_drown_the_others_are_refused, 0, 2);
     tcase_add_loop_test(tcase, a_sweep_ends_on_its_best_value, 0, 2);
     tcase_add_test(tcase, a_sweep_returns_to_the_weights_of_an_earlier_value);
     tcase_add_test(tcase, kmeans_finds_the_means_of_clusters);

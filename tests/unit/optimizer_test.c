@@ -99,7 +99,7 @@ END_TEST
 /* The loss is (w − 3)² / 2. With both penalties at 1 its lowest point is 1, and with l1 at 4, 0. */
 START_TEST(each_rule_finds_the_penalized_minimum)
 {
-    for (double l1 = 1; l1 <= 4; l1 += 3) {
+    for (int l1 = 1; l1 <= 4; l1 += 3) {
         g_autoptr(fps_shards) shards = new_shards();
         struct fps_descent descent = {
             (uint64_t)_i, .l2 = 1, .l1 = l1,
