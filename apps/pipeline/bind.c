@@ -46,12 +46,16 @@ void fps_pipeline_bind_input(fps_pipeline *pipeline, const struct fps_plan *plan
         (double)form->width > MOST_CELLS_PER_ENTRY * fps_plan_fact(plan, FPS_FACT_ENTRIES);
     if (form->type != FPS_TYPE_IMAGES)
         return;
-    form->rows = MAX(count_of(fps_plan_fact(plan, FPS_FACT_IMAGE_ROWS), (double)form->width), 1);
-    form->columns =
-        MAX(count_of(fps_plan_fact(plan, FPS_FACT_IMAGE_COLUMNS), (double)form->width), 1);
-    form->channels = form->width / form->rows / form->columns;
-    if (form->rows * form->columns * form->channels != form->width)
-        *form = (struct fps_form){form->type, form->width, false, 1, 1, form->width, form->norm};
+    uint64_t rows = count_of(fps_plan_fact(plan, FPS_FACT_IMAGE_ROWS), (double)form->width),
+             columns = count_of(fps_plan_fact(plan, FPS_FACT_IMAGE_COLUMNS), (double)form->width),
+             pixels = rows * columns;
+    form->rows = form->columns = 1;
+    form->channels = form->width;
+    if (pixels > 0 && form->width % pixels == 0) {
+        form->rows = rows;
+        form->columns = columns;
+        form->channels = form->width / pixels;
+    }
 }
 
 static bool check_sizes(const fps_node *node, GError **error)

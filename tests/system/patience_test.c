@@ -14,9 +14,8 @@ START_TEST(no_wait_is_endless)
     struct command *unserved = ctl_start(&unstaffed, "run tiny.json");
 
     struct cluster frozen = cluster_start(0, NULL);
-    struct command *stranded = ctl_start(&frozen, "run tiny.json --timeout 1000");
+    struct command *stranded = ctl_start(&frozen, "run tiny.json");
     command_await_text(stranded, "is waiting for a worker");
-
     command_freeze(frozen.server);
     struct command *ignored = ctl_start(&frozen, "status");
 
