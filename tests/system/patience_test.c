@@ -28,7 +28,7 @@ START_TEST(no_wait_is_endless)
     assert_contains(command_finish(unserved, 5)->err, "none is connected; start flexps-worker");
     assert_member(ctl_json(&unstaffed, "show tiny"), "state", "cancelled");
     assert_contains(command_finish(bereft, 3)->err, "cannot reach the server");
-    command_finish_refused(stranded, 3, "cannot reach the server");
+    assert_contains(command_finish(stranded, 3)->err, "cannot reach the server");
 }
 END_TEST
 
