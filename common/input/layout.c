@@ -11,7 +11,8 @@ struct fps_layout fps_numbers_layout(const struct fps_input *input)
 {
     return (struct fps_layout){
         .dialect = {input->separator != NULL ? input->separator : " ",
-                    input->comment != NULL ? (const char *const *)input->comment : usual_comments},
+                    .comments = input->comment != NULL ? (const char *const *)input->comment
+                                                       : usual_comments},
         .most_fields = SIZE_MAX,
     };
 }

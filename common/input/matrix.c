@@ -90,8 +90,9 @@ bool fps_matrix_open(struct fps_matrix *matrix, const fps_source *source, fps_re
     if (!fps_input_refuse(fps_source_input(source), refused, "Matrix Market has a fixed layout",
                           error))
         return false;
-    *matrix = (struct fps_matrix){.name = fps_source_part(source, part)->name,
-                                  .layout = {.dialect = {" ", comments}, .most_fields = SIZE_MAX}};
+    *matrix = (struct fps_matrix){
+        .name = fps_source_part(source, part)->name,
+        .layout = {.dialect = {" ", .comments = comments}, .most_fields = SIZE_MAX}};
     fps_lines *lines = fps_reader_open(reader, part, error);
     if (lines == NULL || !read_preamble(matrix, lines, &matrix->layout, error))
         return false;

@@ -178,8 +178,9 @@ static bool read_list(struct fps_rating_reading *reading, size_t part, bool *lis
 {
     static const char *const usual_comments[] = {"#", "%", NULL};
     const char *const *comments = (const char *const *)reading->input->comment;
-    struct fps_layout layout = {.dialect = {"\t", comments != NULL ? comments : usual_comments},
-                                .most_fields = SIZE_MAX};
+    struct fps_layout layout = {
+        .dialect = {"\t", .comments = comments != NULL ? comments : usual_comments},
+        .most_fields = SIZE_MAX};
     fps_lines *lines = fps_reader_open(reading->reader, part, error);
     struct fps_block head;
     bool whole = false;
