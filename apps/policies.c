@@ -4,15 +4,13 @@
 
 #include <string.h>
 
-#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 enum {
     MOST_STRAGGLERS = 32
 };
 
 const struct fps_setting fps_sync_settings[] = {
     FPS_SETTING(struct fps_sync, mode, option, .fallback = "\"barrier\"",
-                .choices = WORDS("barrier", "deadline", "stale", "async", "coded"),
+                .choices = FPS_WORDS("barrier", "deadline", "stale", "async", "coded"),
                 .help = "when a round has enough"),
     FPS_SETTING(struct fps_sync, backups, count, .most = 10000, .when = "barrier deadline",
                 .help = "how many idle workers at once may run copies of late work"),
@@ -31,14 +29,14 @@ const struct fps_setting fps_sync_settings[] = {
                 .most = MOST_STRAGGLERS, .when = "coded",
                 .help = "how many workers a round can do without"),
     FPS_SETTING(struct fps_sync, code, option, .fallback = "\"auto\"",
-                .choices = WORDS("auto", "fractional", "cyclic"), .when = "coded",
+                .choices = FPS_WORDS("auto", "fractional", "cyclic"), .when = "coded",
                 .help = "how copies are laid out; chosen from the number of workers by default"),
     {0},
 };
 
 const struct fps_setting fps_select_settings[] = {
     FPS_SETTING(struct fps_select, policy, option, .fallback = "\"auto\"",
-                .choices = WORDS("auto", "all", "random", "utility"),
+                .choices = FPS_WORDS("auto", "all", "random", "utility"),
                 .help = "how the sites, or the units, of an SGD round are chosen"),
     FPS_SETTING(struct fps_select, count, count, .least = 1, .most = FPS_MOST_UNITS,
                 .when = "auto random utility", .help = "how many are chosen"),
@@ -47,7 +45,7 @@ const struct fps_setting fps_select_settings[] = {
 
 const struct fps_setting fps_compress_settings[] = {
     FPS_SETTING(struct fps_compress, method, option, .fallback = "\"none\"",
-                .choices = WORDS("none", "fp16", "topk", "qsgd"),
+                .choices = FPS_WORDS("none", "fp16", "topk", "qsgd"),
                 .help = "how gradients are made smaller before they are pushed"),
     FPS_SETTING(struct fps_compress, fraction, real, .fallback = "0.03", .least = 1e-6, .most = 1,
                 .when = "topk", .help = "the share of the values that is sent"),

@@ -48,6 +48,9 @@ struct fps_setting {
     const char *when;
 };
 
+/* A list that ends with NULL, such as the choices of a setting. */
+#define FPS_WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
 extern const struct fps_setting_type fps_type_flag;    /* bool */
 extern const struct fps_setting_type fps_type_count;   /* uint64_t */
 extern const struct fps_setting_type fps_type_real;    /* double */

@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 #define DELAYED_MOMENTUM 0.4 /* delay acts like more of it */
 #define FEDPROX_LEAST_EFFORT 0.125
 #define USUAL_MOMENTUM 0.7 /* less than is usual, since local steps have smoothed the gradient */
@@ -83,14 +81,14 @@ static const struct fps_setting_type fps_type_penalties = {
 /* clang-format off */
 #define LOSS_SETTING                                                                               \
     FPS_SETTING(params_t, loss, option, .fallback = "\"auto\"",                                    \
-                .choices = WORDS("auto", "logistic", "softmax", "squared", "hinge"),               \
+                .choices = FPS_WORDS("auto", "logistic", "softmax", "squared", "hinge"),           \
                 .help = "what is minimized; logistic for two classes, and softmax for more"),    \
     FPS_SETTING(params_t, classify, flag,                                                          \
                 .help = "whether labels are classes, which only the loss squared leaves open")
 
 #define SGD_SETTINGS(solvers)                                                                      \
     FPS_SETTING(params_t, optimizer, option, .fallback = "\"auto\"", .when = (solvers),            \
-                .choices = WORDS("sgd", "momentum", "adagrad", "adam", "ftrl", "auto"),            \
+                .choices = FPS_WORDS("sgd", "momentum", "adagrad", "adam", "ftrl", "auto"),        \
                 .help = "the rule of the servers; sgd if federated, and otherwise adam"),          \
     FPS_SETTING(params_t, learning_rate, real, .least = 1e-30, .most = 1e30, .when = (solvers),    \
                 .help = "the optimizer's rate; chosen from the data by default"),                  \
@@ -112,7 +110,7 @@ static const struct fps_setting_type fps_type_penalties = {
 
 const struct fps_setting fps_linear_settings[] = {
     FPS_SETTING(params_t, solver, option, .fallback = "\"auto\"",
-                .choices = WORDS("auto", "lbfgs", "sgd", "exact", "block"),
+                .choices = FPS_WORDS("auto", "lbfgs", "sgd", "exact", "block"),
                 .help =
                     "the fastest for the loss squared; else lbfgs, or sgd where a key needs that"),
     LOSS_SETTING,
@@ -198,7 +196,7 @@ static bool settle_labels(fps_job *job, GError **error)
     if (!is_given(job, "classify"))
         params->classify = !is_open || job->input.classes != NULL ||
                            fps_column_is_set(&job->input.columns.text) ||
-                           g_strv_contains(WORDS("idx", "labelled-text"), job->input.format);
+                           g_strv_contains(FPS_WORDS("idx", "labelled-text"), job->input.format);
     return params->classify || is_open ||
            fps_fail(error, FPS_INVALID,
                     "params.classify: to predict a number, set params.loss to \"squared\"");

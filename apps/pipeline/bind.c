@@ -94,8 +94,7 @@ bool fps_pipeline_bind(fps_pipeline *pipeline, const struct fps_plan *plan, GErr
 
 fps_pipeline *fps_pipeline_of(const fps_job *job, const struct fps_plan *plan, GError **error)
 {
-    g_autoptr(fps_pipeline) pipeline = fps_pipeline_parse(
-        job->pipeline, fps_job_input_type(job), job->optimize == FPS_OPTIMIZE_FULL, error);
+    g_autoptr(fps_pipeline) pipeline = fps_job_pipeline(job, job->pipeline, error);
     return pipeline != NULL && fps_pipeline_bind(pipeline, plan, error) ? g_steal_pointer(&pipeline)
                                                                         : NULL;
 }

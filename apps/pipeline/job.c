@@ -13,6 +13,12 @@ enum fps_type fps_job_input_type(const fps_job *job)
                                         : FPS_TYPE_VECTORS;
 }
 
+fps_pipeline *fps_job_pipeline(const fps_job *job, const json_t *steps, GError **error)
+{
+    return fps_pipeline_parse(steps, fps_job_input_type(job), job->optimize == FPS_OPTIMIZE_FULL,
+                              error);
+}
+
 static bool is_listed(const fps_column_list *list, const struct fps_column *column)
 {
     FPS_EACH (other, *list)
@@ -66,8 +72,7 @@ bool fps_pipeline_settle_job(fps_job *job, GError **error)
         return false;
     if (!job->app->takes_pipeline)
         return true;
-    g_autoptr(fps_pipeline) pipeline = fps_pipeline_parse(
-        job->pipeline, fps_job_input_type(job), job->optimize == FPS_OPTIMIZE_FULL, error);
+    g_autoptr(fps_pipeline) pipeline = fps_job_pipeline(job, job->pipeline, error);
     if (pipeline == NULL || !fps_pipeline_check_end(pipeline, job->app->name, error))
         return false;
     for (size_t i = 1; i < pipeline->count; i++)
@@ -80,8 +85,7 @@ bool fps_pipeline_settle_job(fps_job *job, GError **error)
 
 bool fps_pipeline_uses(const fps_job *job, const struct fps_operator *op)
 {
-    g_autoptr(fps_pipeline) pipeline = fps_pipeline_parse(job->pipeline, fps_job_input_type(job),
-                                                          job->optimize == FPS_OPTIMIZE_FULL, NULL);
+    g_autoptr(fps_pipeline) pipeline = fps_job_pipeline(job, job->pipeline, NULL);
     for (size_t i = 1; i < pipeline->count; i++)
         if (pipeline->nodes[i].op == op)
             return true;

@@ -167,7 +167,6 @@ typedef struct fps_step_params fps_step_params;
 #define FPS_SEED_SETTING                                                                           \
     FPS_COUNT(fps_step_params, seed, 0, 0, 0x1p53,                                                 \
               "tells its random choices from those of a like step")
-#define FPS_WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* A list, kept as JSON. */
 extern const struct fps_setting_type fps_type_list;

@@ -41,6 +41,9 @@ bool fps_pipeline_check_end(const fps_pipeline *pipeline, const char *learner, G
 
 enum fps_type fps_job_input_type(const fps_job *job);
 
+/* Parses steps for the job's input, and merges them if it asks for that. */
+fps_pipeline *fps_job_pipeline(const fps_job *job, const json_t *steps, GError **error);
+
 /* Checks the job's steps and their types, and fills in their defaults. */
 bool fps_pipeline_settle_job(fps_job *job, GError **error);
 

@@ -262,14 +262,12 @@ static bool set_stage(stagehand *hand, const json_t *steps, GError **error)
 {
     fps_rehearsal *rehearsal = hand->rehearsal;
     GBytes *schema = fps_draft_attachment(hand->draft, FPS_SCHEMA_ATTACHMENT, error);
-    enum fps_type input = fps_job_input_type(hand->job);
-    bool merges = hand->job->optimize == FPS_OPTIMIZE_FULL;
     if (schema == NULL || (hand->schema = fps_tabular_schema_parse(schema, error)) == NULL ||
         (rehearsal->unit = get_unit(hand, 0, error)) == NULL ||
-        (rehearsal->pipeline = fps_pipeline_parse(steps, input, merges, error)) == NULL ||
+        (rehearsal->pipeline = fps_job_pipeline(hand->job, steps, error)) == NULL ||
         !fps_pipeline_load(rehearsal->pipeline, error))
         return false;
-    hand->stand_in = fps_pipeline_parse(steps, input, merges, NULL);
+    hand->stand_in = fps_job_pipeline(hand->job, steps, NULL);
     hand->featurizer = fps_featurizer_new(hand->stand_in, hand->threads, &hand->meter);
     fps_pipeline_bind_input(rehearsal->pipeline, &hand->draft->plan);
     fps_pipeline_bind_input(hand->stand_in, &hand->draft->plan);

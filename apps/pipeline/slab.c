@@ -111,18 +111,6 @@ void fps_slab_append(fps_slab *to, bool sparse, const fps_slab *from, const stru
     }
 }
 
-fps_slab fps_slab_slice(const fps_slab *slab, const struct fps_form *form, size_t first,
-                        size_t count)
-{
-    fps_slab view = *slab;
-    view.count = count;
-    if (form->sparse || fps_form_is_text(form))
-        view.starts += first;
-    else
-        view.values += first * form->width;
-    return view;
-}
-
 static void unpack_record(const struct fps_examples *from, const struct fps_form *form, size_t r,
                           fps_slab *to)
 {

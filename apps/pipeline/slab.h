@@ -65,10 +65,7 @@ static inline void fps_slab_put(fps_slab *slab, uint32_t index, float value)
 /* Appends all records of `from`. For vectors, `sparse` says how `to` holds them. */
 void fps_slab_append(fps_slab *to, bool sparse, const fps_slab *from, const struct fps_form *form);
 
-/* A view of some of the records. */
-fps_slab fps_slab_slice(const fps_slab *slab, const struct fps_form *form, size_t first,
-                        size_t count);
-
-/* The same of a unit's, which are copied to `scratch` unless they are as `form` has them. */
+/* A view of some of a unit's records, which are copied to `scratch` unless they are as `form` has
+ * them. */
 fps_slab fps_slab_unpack(const struct fps_examples *examples, const struct fps_form *form,
                          size_t first, size_t count, fps_slab *scratch);

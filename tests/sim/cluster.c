@@ -218,3 +218,14 @@ const char *sim_model_digest(const sim *cluster)
     struct fps_digest_text text = fps_digest_text(&digest);
     return test_format("%s", text.hex);
 }
+
+void sim_run_through_crashes(sim *cluster, uint64_t rounds, size_t server)
+{
+    sim_add_server(cluster);
+    sim_run_rounds(cluster, rounds);
+    sim_kill(cluster, 1);
+    while (sim_history(cluster)->checkpoints == 0)
+        sim_run_rounds(cluster, 1);
+    sim_kill_server(cluster, server);
+    sim_run_to_end(cluster);
+}

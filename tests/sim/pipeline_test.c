@@ -51,13 +51,7 @@ START_TEST(there_is_one_model_through_faults_crashes_and_any_cache)
     g_autoptr(sim) cluster = cluster_of(
         job, 4,
         (struct sim_options){(uint64_t)_i, 0.02, 0.02, 0.02, .noise = 0.3, .checkpoint_rounds = 2});
-    sim_add_server(cluster);
-    sim_run_rounds(cluster, 1 + (uint64_t)_i / 2);
-    sim_kill(cluster, 1);
-    while (sim_history(cluster)->checkpoints == 0)
-        sim_run_rounds(cluster, 1);
-    sim_kill_server(cluster, (size_t)_i % 2);
-    sim_run_to_end(cluster);
+    sim_run_through_crashes(cluster, 1 + (uint64_t)_i / 2, (size_t)_i % 2);
     ck_assert_uint_gt(sim_history(cluster)->restores, 0);
     ck_assert_str_eq(sim_model_digest(cluster), sim_model_digest(undisturbed));
 }

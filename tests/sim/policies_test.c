@@ -52,13 +52,7 @@ START_TEST(exact_policies_give_one_model_through_faults_and_crashes)
     struct sim_options options = unreliable((uint64_t)_i);
     options.checkpoint_rounds = 5;
     g_autoptr(sim) cluster = cluster_of(job, WORKERS, options);
-    sim_add_server(cluster);
-    sim_run_rounds(cluster, 3 + (uint64_t)_i % 4);
-    sim_kill(cluster, 1);
-    while (sim_history(cluster)->checkpoints == 0)
-        sim_run_rounds(cluster, 1);
-    sim_kill_server(cluster, (size_t)_i % 2);
-    sim_run_to_end(cluster);
+    sim_run_through_crashes(cluster, 3 + (uint64_t)_i % 4, (size_t)_i % 2);
     ck_assert_uint_gt(sim_history(cluster)->restores, 0);
     ck_assert_str_eq(sim_model_digest(cluster), sim_model_digest(undisturbed));
 }

@@ -82,6 +82,10 @@ void sim_run_events(sim *cluster, uint64_t count);
 void sim_run_rounds(sim *cluster, uint64_t count);
 void sim_run_to_end(sim *cluster);
 
+/* Adds a server, kills worker 1 after so many rounds and then, once there is a checkpoint, a
+ * server, and runs to the end. */
+void sim_run_through_crashes(sim *cluster, uint64_t rounds, size_t server);
+
 /* Workers of one thread, with speeds from 0.25 to 1. */
 void sim_add_drifting_workers(sim *cluster, size_t count);
 
