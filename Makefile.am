@@ -4,7 +4,8 @@ AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) $(DEPS_CFLAGS) $(ARCHIVE_CFLAGS) $(M
 	$(SQLITE_CFLAGS) $(SYSTEMD_CFLAGS) $(ZSTD_CFLAGS) $(CHECK_CFLAGS) -DSYSCONFDIR='"$(sysconfdir)"'
 # Contraction would let the compiler fuse a multiply and an add in one copy of a
 # kernel and not in another, and models are compared bit for bit.
-AM_CFLAGS = -std=c11 -pthread -ffp-contract=off $(WARNINGS)
+# Objects also go into libflexps and the plug-ins, which are shared.
+AM_CFLAGS = -std=c11 -pthread -ffp-contract=off -fPIC -fno-semantic-interposition $(WARNINGS)
 AM_LDFLAGS = -Wl,--as-needed
 
 bin_PROGRAMS =
@@ -21,6 +22,11 @@ COMMON_LIBS = common/libinput.a common/libcommon.a $(ARCHIVE_LIBS) $(DEPS_LIBS)
 APP_LIBS = apps/libapps.a $(COMMON_LIBS)
 ENGINE_LIBS = proto/libproto.a $(MSGPACK_LIBS) $(APP_LIBS)
 
+# For pkg-config files.
+FILL_IN_FOLDERS = sed -e 's|@prefix[@]|$(prefix)|' -e 's|@includedir[@]|$(includedir)|' \
+	-e 's|@libdir[@]|$(libdir)|' -e 's|@plugindir[@]|$(plugindir)|' \
+	-e 's|@pythondir[@]|$(pythondir)|' -e 's|@VERSION[@]|$(VERSION)|'
+
 include common/module.am
 include common/input/module.am
 include proto/module.am
@@ -34,6 +40,7 @@ include apps/tabular/module.am
 include apps/tabular/generate.am
 include apps/gradient/module.am
 include apps/gradient/model.am
+include proto/library/module.am
 include server/module.am
 include worker/module.am
 include ctl/module.am

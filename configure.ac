@@ -50,5 +50,17 @@ AC_ARG_WITH([systemdsystemunitdir],
     [], [with_systemdsystemunitdir='${prefix}/lib/systemd/system'])
 AC_SUBST([systemdsystemunitdir], [$with_systemdsystemunitdir])
 
+dnl The binding is pure Python, so building needs no interpreter. If there is one that looks for
+dnl packages under the prefix, that is where it goes.
+AC_ARG_WITH([pythondir],
+    [AS_HELP_STRING([--with-pythondir=DIR], [where to install the Python package])],
+    [], [
+    AC_PATH_PROG([PYTHON], [python3], [false], [/usr/bin$PATH_SEPARATOR$PATH])
+    with_pythondir=`$PYTHON -c 'import site, sys
+print(next(d for d in site.getsitepackages() if d.startswith(sys.argv@<:@1@:>@ + "/lib/")))' \
+        "$(test "$prefix" = NONE && echo "$ac_default_prefix" || echo "$prefix")" 2>/dev/null` ||
+        with_pythondir='${prefix}/lib/python3/dist-packages'])
+AC_SUBST([pythondir], [$with_pythondir])
+
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

@@ -17,6 +17,9 @@ enum fps_status {
     FPS_CONFLICT = 8,    /* a name or address is taken */
     FPS_UNSUPPORTED = 9, /* an unknown method, or a newer protocol or format */
     FPS_CANCELLED = 10,
+    FPS_FULL = 11,      /* a table is at its limit, or memory is short */
+    FPS_DATA_LOST = 12, /* a named table has gone back to a checkpoint, or a lease has run out */
+    FPS_LAST_STATUS = FPS_DATA_LOST,
 };
 
 #define FPS_ERROR (fps_error_quark())

@@ -1,6 +1,7 @@
 #include "common/landing.h"
 
 #include <fcntl.h>
+#include <ftw.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -63,4 +64,17 @@ void fps_landing_free(fps_landing *landing)
     g_free(landing->path);
     g_free(landing->folder);
     g_free(landing);
+}
+
+static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status,
+                        G_GNUC_UNUSED int kind, G_GNUC_UNUSED struct FTW *walk)
+{
+    remove(path);
+    return 0;
+}
+
+void fps_remove_tree(const char *path)
+{
+    const int open_folders = 16;
+    nftw(path, remove_entry, open_folders, FTW_DEPTH | FTW_PHYS);
 }

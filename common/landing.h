@@ -23,3 +23,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_landing, fps_landing_free)
 
 /* Makes the last name in `path` survive a power cut. */
 bool fps_sync_name(const char *path, GError **error);
+
+/* Removes a folder with all that it holds, as far as it can. */
+void fps_remove_tree(const char *path);

@@ -44,6 +44,10 @@ struct fps_packed fps_pack_levels(struct fps_terms terms, unsigned bits, struct 
 bool fps_unpack(uint64_t encoding, const void *data, size_t size_bytes, int64_t *terms,
                 size_t count);
 
+/* Moves this share of the terms, the largest, into the zeroed `sent`. Their last bits stay behind,
+ * and the result says how many. */
+unsigned fps_terms_take_largest(int64_t *terms, size_t count, double fraction, int64_t *sent);
+
 /* How many bits the largest term's size takes. */
 unsigned fps_terms_bits(struct fps_terms terms);
 

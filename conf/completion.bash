@@ -49,8 +49,9 @@ _flexps_value() {
         _flexps_offer < <(_flexps_names jobs 'id|name')
         ;;
     NAME) [[ $command == tls ]] || _flexps_offer < <(_flexps_names workers name) ;;
+    TABLE) _flexps_offer < <(_flexps_names tables name) ;;
     KIND) _flexps_offer < <(_flexps_help | _flexps_choices 'KIND is ') ;;
-    ROLE | STATE) _flexps_offer < <(_flexps_help | _flexps_choices "=$1 +") ;;
+    ROLE | STATE | TYPE) _flexps_offer < <(_flexps_help | _flexps_choices "=$1 +") ;;
     VERB) _flexps_offer < <(_flexps_help | sed -n '4 s/; /\n/gp' | cut -d ' ' -f 1) ;;
     COMMAND) _flexps_offer < <(_flexps_help | sed -nE '/^Commands:/,/^$/ s/^  ([^ ]+).*/\1/p') ;;
     esac

@@ -7,8 +7,7 @@
 enum {
     /* Once the server has answered, it gets this long to come back from a restart. */
     PATIENCE_MS = 20000,
-    GREETING_TRIES = 3,
-    REDIAL_MS = 500,
+
     HOLD_AGAIN_MS = 50,
 };
 
@@ -45,18 +44,11 @@ bool fps_ctl_pages(fps_ctl *ctl, enum fps_method method, struct fps_page_query *
     }
 }
 
-/* A server with too many strangers at its door drops some, who may come back at once. */
 static bool greet(fps_ctl *ctl, GError **error)
 {
-    fps_client *client = ctl->caller.client;
     struct fps_document status = {0};
-    for (int tries = 1;
-         !fps_client_call(client, FPS_SERVER_STATUS, NULL, &status, FPS_QUICK_MS, error); tries++) {
-        if (fps_error_status(*error) != FPS_UNREACHABLE || tries == GREETING_TRIES ||
-            !fps_client_await(client, REDIAL_MS))
-            return false;
-        g_clear_error(error);
-    }
+    if (!fps_client_greet(ctl->caller.client, &status, error))
+        return false;
     g_autoptr(json_t) document = json_loads(status.json, 0, NULL);
     ctl->server_memory_bytes = (uint64_t)fps_json_number_at(document, "memory_bytes");
     g_free(status.json);

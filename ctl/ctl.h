@@ -10,7 +10,7 @@
 struct fps_options {
     char *server, *token_file, *tls_dir, *state_dir, *plugin_dir;
     gboolean json, local, slurm, dry_run, detach, follow, directed, header, probabilities;
-    char *output, *role, *days;
+    char *output, *role, *days, *type, *limit;
     char **set, **slurm_option, **dataset;
     char *name, *app, *state, *since, *until, *older_than, *max_size, *config_dir, *credstore;
     char *timeout, *workers, *threads, *memory, *top;
@@ -39,7 +39,7 @@ fps_command_fn fps_command_run, fps_command_check, fps_command_schema, fps_comma
     fps_command_events, fps_command_status, fps_command_workers, fps_command_generate,
     fps_command_drain, fps_command_undrain, fps_command_top, fps_command_report, fps_command_tls,
     fps_command_history, fps_command_reproduce, fps_command_export, fps_command_prune,
-    fps_command_doctor, fps_command_slurm_task;
+    fps_command_doctor, fps_command_slurm_task, fps_command_tables;
 
 /* options.c */
 

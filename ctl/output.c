@@ -31,7 +31,7 @@ static bool fetch_tables(fps_ctl *ctl, const struct fps_result *result, struct f
     return true;
 }
 
-static bool write_model(fps_ctl *ctl, const struct fps_record *record, fps_folder *folder,
+static bool write_model(fps_ctl *ctl, const struct fps_job_record *record, fps_folder *folder,
                         GString *headline, GError **error)
 {
     g_autoptr(fps_job) job = fps_job_parse(record->submission.job, error);

@@ -1,32 +1,21 @@
 #include "ctl/scratch.h"
 
 #include "common/input/file.h"
+#include "common/landing.h"
 #include "ctl/interrupt.h"
 
 #include <fcntl.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
-
-enum {
-    OPEN_FOLDERS = 16
-};
 
 struct fps_scratch {
     char *path;
 };
 
-static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status,
-                        G_GNUC_UNUSED int kind, G_GNUC_UNUSED struct FTW *walk)
-{
-    remove(path);
-    return 0;
-}
-
 static void remove_all(void *data)
 {
-    nftw(((fps_scratch *)data)->path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+    fps_remove_tree(((fps_scratch *)data)->path);
 }
 
 fps_scratch *fps_scratch_new(const char *parent, GError **error)

@@ -14,7 +14,7 @@
 
 void fps_sighting_clear(fps_sighting *sighting)
 {
-    fps_wire_clear(&fps_record_schema, &sighting->record);
+    fps_wire_clear(&fps_job_record_schema, &sighting->record);
     g_clear_pointer(&sighting->summary, json_decref);
 }
 
@@ -31,7 +31,7 @@ bool fps_sighting_has_ended(const fps_sighting *sighting)
 static bool ask(const struct fps_caller *caller, const struct fps_job_query *query, int deadline_ms,
                 fps_sighting *sighting, GError **error)
 {
-    struct fps_record record = {0};
+    struct fps_job_record record = {0};
     if (!fps_call(caller, FPS_JOB_SHOW, query, &record, deadline_ms, error))
         return false;
     fps_sighting_clear(sighting);

@@ -5,7 +5,7 @@
 
 /* A job as last seen. Starts as zeros. */
 typedef struct fps_sighting {
-    struct fps_record record;
+    struct fps_job_record record;
     json_t *summary;
 } fps_sighting;
 

@@ -2,7 +2,6 @@
 
 #include "common/clock.h"
 #include "proto/address.h"
-#include "proto/transport.h"
 
 enum {
     /* A call waits this long for a server that refuses connections: it may be starting. */
@@ -11,6 +10,8 @@ enum {
     REDIAL_GROWTH = 8, /* each pause is longer by this part, so a server that starts is seen soon */
     LONGEST_REDIAL_MS = 250,
     RETRY_MS = 50,
+    GREETING_TRIES = 3,
+    GREETING_REDIAL_MS = 500,
 };
 
 struct fps_client {
@@ -27,16 +28,25 @@ struct fps_client {
     bool closed;
 };
 
-static bool ask(fps_line *line, enum fps_method method, const void *request, void *reply,
-                int deadline_ms, GError **error)
+static void put_question(struct fps_pending *call, const void *request)
 {
-    const struct fps_method_info *info = &fps_methods[method];
+    const struct fps_method_info *info = &fps_methods[call->method];
     struct fps_request_header header = {FPS_PROTOCOL_VERSION, (char *)info->name,
-                                        (uint64_t)deadline_ms};
+                                        (uint64_t)call->deadline_ms};
     fps_frame *frame =
-        fps_frame_new(&fps_request_header_schema, &header, info->request, request, error);
+        fps_frame_new(&fps_request_header_schema, &header, info->request, request, &call->error);
+    if (frame != NULL)
+        call->question = fps_line_ask(call->line, frame);
+}
+
+static bool take_answer(struct fps_pending *call, void *reply, GError **error)
+{
+    if (call->error != NULL) {
+        g_propagate_error(error, g_steal_pointer(&call->error));
+        return false;
+    }
     g_autoptr(GBytes) message =
-        frame != NULL ? fps_line_ask(line, frame, deadline_ms, error) : NULL;
+        fps_line_await(call->line, call->question, call->deadline_ms, error);
     struct fps_reply_header answer = {0};
     size_t offset = 0;
     if (message == NULL ||
@@ -45,11 +55,19 @@ static bool ask(fps_line *line, enum fps_method method, const void *request, voi
     g_autofree char *complaint = answer.message;
     if (answer.status != FPS_OK)
         return fps_fail(
-            error, answer.status <= FPS_CANCELLED ? (enum fps_status)answer.status : FPS_FAILED,
+            error, answer.status <= FPS_LAST_STATUS ? (enum fps_status)answer.status : FPS_FAILED,
             "%s", complaint);
     g_autoptr(GBytes) body =
         g_bytes_new_from_bytes(message, offset, g_bytes_get_size(message) - offset);
-    return fps_wire_decode(info->reply, body, NULL, reply, error);
+    return fps_wire_decode(fps_methods[call->method].reply, body, NULL, reply, error);
+}
+
+static bool ask(fps_line *line, enum fps_method method, const void *request, void *reply,
+                int deadline_ms, GError **error)
+{
+    struct fps_pending call = {.method = method, .deadline_ms = deadline_ms, .line = line};
+    put_question(&call, request);
+    return take_answer(&call, reply, error);
 }
 
 static bool authenticate(const fps_client *client, fps_line *line, GError **error)
@@ -129,7 +147,10 @@ fps_client *fps_client_new(const char *url, const struct fps_credentials *creden
     if (credentials != NULL)
         client->credentials = *credentials;
     client->down_since_us = g_get_monotonic_time();
-    client->keeper = g_thread_new("dial", keep_connected, client);
+    GError *error = NULL;
+    client->keeper = g_thread_try_new("dial", keep_connected, client, &error);
+    if (client->keeper == NULL)
+        client->problem = error;
     return client;
 }
 
@@ -146,7 +167,7 @@ void fps_client_close(fps_client *client)
 void fps_client_free(fps_client *client)
 {
     fps_client_close(client);
-    g_thread_join(client->keeper);
+    g_clear_pointer(&client->keeper, g_thread_join);
     g_clear_error(&client->problem);
     sodium_memzero(&client->credentials.token, sizeof client->credentials.token);
     g_free(client->url);
@@ -197,12 +218,22 @@ static fps_line *await_line(fps_client *client, int deadline_ms, GError **error)
     return NULL;
 }
 
-bool fps_client_call(fps_client *client, enum fps_method method, const void *request, void *reply,
-                     int deadline_ms, GError **error)
+struct fps_pending fps_client_send(fps_client *client, enum fps_method method, const void *request,
+                                   int deadline_ms)
 {
+    struct fps_pending call = {client, method, .deadline_ms = deadline_ms};
+    call.line = await_line(client, deadline_ms, &call.error);
+    if (call.line != NULL)
+        put_question(&call, request);
+    return call;
+}
+
+bool fps_client_receive(struct fps_pending *pending, void *reply, GError **error)
+{
+    fps_client *client = pending->client;
     g_autoptr(GError) cause = NULL;
-    g_autoptr(fps_line) line = await_line(client, deadline_ms, &cause);
-    if (line != NULL && ask(line, method, request, reply, deadline_ms, &cause))
+    g_autoptr(fps_line) line = pending->line;
+    if (take_answer(pending, reply, &cause))
         return true;
     enum fps_status status = fps_error_status(cause);
     if (status == FPS_UNREACHABLE) {
@@ -220,6 +251,26 @@ bool fps_client_call(fps_client *client, enum fps_method method, const void *req
     }
     g_propagate_error(error, g_steal_pointer(&cause));
     return false;
+}
+
+bool fps_client_call(fps_client *client, enum fps_method method, const void *request, void *reply,
+                     int deadline_ms, GError **error)
+{
+    struct fps_pending call = fps_client_send(client, method, request, deadline_ms);
+    return fps_client_receive(&call, reply, error);
+}
+
+/* A server with too many strangers at its door drops some, who may come back at once. */
+bool fps_client_greet(fps_client *client, struct fps_document *status, GError **error)
+{
+    for (int tries = 1;
+         !fps_client_call(client, FPS_SERVER_STATUS, NULL, status, FPS_QUICK_MS, error); tries++) {
+        if (fps_error_status(*error) != FPS_UNREACHABLE || tries == GREETING_TRIES ||
+            !fps_client_await(client, GREETING_REDIAL_MS))
+            return false;
+        g_clear_error(error);
+    }
+    return true;
 }
 
 bool fps_call(const struct fps_caller *caller, enum fps_method method, const void *request,

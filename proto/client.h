@@ -3,6 +3,7 @@
 #pragma once
 
 #include "proto/auth.h"
+#include "proto/transport.h"
 
 #include <stdatomic.h>
 
@@ -34,6 +35,26 @@ char *fps_client_problem(fps_client *client);
  * FPS_UNREACHABLE if no answer came, in which case the call may have taken effect. */
 bool fps_client_call(fps_client *client, enum fps_method method, const void *request, void *reply,
                      int deadline_ms, GError **error);
+
+/* A first call, which asks for the server's status. It does not wait for a server that is down. */
+bool fps_client_greet(fps_client *client, struct fps_document *status, GError **error);
+
+/* The same in two halves, so that one thread can have several calls under way. */
+struct fps_pending {
+    fps_client *client;
+    enum fps_method method;
+    int deadline_ms;
+    fps_line *line;
+    fps_question *question;
+    GError *error;
+};
+
+/* `request` may go afterwards. Any error is left for the second half, which must follow. */
+struct fps_pending fps_client_send(fps_client *client, enum fps_method method, const void *request,
+                                   int deadline_ms);
+
+/* The deadline starts anew here. */
+bool fps_client_receive(struct fps_pending *pending, void *reply, GError **error);
 
 /* Who is calling, and how long they bear with a server that cannot be reached. */
 struct fps_caller {

@@ -76,7 +76,7 @@ static bool read_structs(const struct fps_schema *schema, const msgpack_object_a
     return true;
 }
 
-static bool read_number(const struct fps_field *field, const msgpack_object *value, void *out)
+static bool read_number(const struct fps_wire_field *field, const msgpack_object *value, void *out)
 {
     bool positive = value->type == MSGPACK_OBJECT_POSITIVE_INTEGER;
     bool negative = value->type == MSGPACK_OBJECT_NEGATIVE_INTEGER;
@@ -94,8 +94,8 @@ static bool read_number(const struct fps_field *field, const msgpack_object *val
     return true;
 }
 
-static bool read_bin(const struct fps_field *field, const msgpack_object_bin *bin, GBytes *source,
-                     void *out)
+static bool read_bin(const struct fps_wire_field *field, const msgpack_object_bin *bin,
+                     GBytes *source, void *out)
 {
     if (field->type == FPS_WIRE_BYTES) {
         const char *start = g_bytes_get_data(source, NULL);
@@ -123,8 +123,8 @@ static bool read_text(const msgpack_object_str *text, char **out)
     return true;
 }
 
-static bool read_field(const struct fps_field *field, const msgpack_object *value, GBytes *source,
-                       void *out, GError **error)
+static bool read_field(const struct fps_wire_field *field, const msgpack_object *value,
+                       GBytes *source, void *out, GError **error)
 {
     const msgpack_object_array *array =
         value->type == MSGPACK_OBJECT_ARRAY ? &value->via.array : NULL;
@@ -163,7 +163,7 @@ static bool read_struct(const struct fps_schema *schema, const msgpack_object *m
 {
     if (map != NULL && map->type != MSGPACK_OBJECT_MAP)
         return fps_fail(error, FPS_INVALID, "malformed message: expected a map");
-    for (const struct fps_field *field = schema->fields; field->name != NULL; field++) {
+    for (const struct fps_wire_field *field = schema->fields; field->name != NULL; field++) {
         const msgpack_object *value = find_value(map, field->name);
         void *out = message + field->offset;
         if (field->type == FPS_WIRE_STRUCT) {
@@ -215,7 +215,7 @@ void fps_wire_clear(const struct fps_schema *schema, void *message)
 {
     if (schema == NULL)
         return;
-    for (const struct fps_field *field = schema->fields; field->name != NULL; field++) {
+    for (const struct fps_wire_field *field = schema->fields; field->name != NULL; field++) {
         void *value = (char *)message + field->offset;
         struct fps_wire_list *list = value;
         if (field->type == FPS_WIRE_TEXT)

@@ -3,9 +3,14 @@
 #include <msgpack.h>
 #include <string.h>
 
+enum {
+    LEAST_LOAN_BYTES = 16 << 10
+};
+
 struct sink {
     char *out;
     size_t size_bytes;
+    struct fps_wire_loans *loans; /* or NULL */
 };
 
 static int append(void *data, const char *bytes, size_t size_bytes)
@@ -33,7 +38,7 @@ static void pack_structs(msgpack_packer *packer, const struct fps_schema *schema
         pack_struct(packer, schema, items + i * schema->size_bytes);
 }
 
-static size_t used_slots(const struct fps_field *field, const char *slots)
+static size_t used_slots(const struct fps_wire_field *field, const char *slots)
 {
     size_t slot_bytes = field->schema->size_bytes;
     size_t count = field->size_bytes / slot_bytes;
@@ -42,7 +47,22 @@ static size_t used_slots(const struct fps_field *field, const char *slots)
     return count;
 }
 
-static void pack_field(msgpack_packer *packer, const struct fps_field *field, const void *value)
+static void pack_bytes(msgpack_packer *packer, GBytes *bytes, bool lent)
+{
+    struct sink *sink = packer->data;
+    struct fps_wire_loans *loans = lent ? sink->loans : NULL;
+    size_t size_bytes = g_bytes_get_size(bytes);
+    msgpack_pack_bin(packer, size_bytes);
+    if (loans == NULL || loans->count == FPS_MOST_LOANS || size_bytes < LEAST_LOAN_BYTES) {
+        msgpack_pack_bin_body(packer, g_bytes_get_data(bytes, NULL), size_bytes);
+        return;
+    }
+    loans->at[loans->count].offset = sink->size_bytes;
+    loans->at[loans->count++].bytes = bytes;
+}
+
+static void pack_field(msgpack_packer *packer, const struct fps_wire_field *field,
+                       const void *value)
 {
     const struct fps_wire_list *list = value;
     switch (field->type) {
@@ -63,11 +83,9 @@ static void pack_field(msgpack_packer *packer, const struct fps_field *field, co
         msgpack_pack_str_with_body(packer, text, strlen(text));
         break;
     }
-    case FPS_WIRE_BYTES: {
-        GBytes *bytes = *(GBytes *const *)value;
-        msgpack_pack_bin_with_body(packer, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+    case FPS_WIRE_BYTES:
+        pack_bytes(packer, *(GBytes *const *)value, field->lent);
         break;
-    }
     case FPS_WIRE_PLAIN:
         msgpack_pack_bin_with_body(packer, value, field->size_bytes);
         break;
@@ -90,10 +108,10 @@ static void pack_struct(msgpack_packer *packer, const struct fps_schema *schema,
                         const char *message)
 {
     size_t present = 0;
-    for (const struct fps_field *field = schema->fields; field->name != NULL; field++)
+    for (const struct fps_wire_field *field = schema->fields; field->name != NULL; field++)
         present += !is_zero(message + field->offset, field->size_bytes);
     msgpack_pack_map(packer, present);
-    for (const struct fps_field *field = schema->fields; field->name != NULL; field++) {
+    for (const struct fps_wire_field *field = schema->fields; field->name != NULL; field++) {
         if (is_zero(message + field->offset, field->size_bytes))
             continue;
         msgpack_pack_str_with_body(packer, field->name, strlen(field->name));
@@ -101,9 +119,10 @@ static void pack_struct(msgpack_packer *packer, const struct fps_schema *schema,
     }
 }
 
-size_t fps_wire_encode(const struct fps_schema *schema, const void *message, void *out)
+size_t fps_wire_encode_lending(const struct fps_schema *schema, const void *message, void *out,
+                               struct fps_wire_loans *loans)
 {
-    struct sink sink = {out, 0};
+    struct sink sink = {out, 0, loans};
     msgpack_packer packer;
     msgpack_packer_init(&packer, &sink, append);
     if (schema == NULL || message == NULL)
@@ -111,6 +130,11 @@ size_t fps_wire_encode(const struct fps_schema *schema, const void *message, voi
     else
         pack_struct(&packer, schema, message);
     return sink.size_bytes;
+}
+
+size_t fps_wire_encode(const struct fps_schema *schema, const void *message, void *out)
+{
+    return fps_wire_encode_lending(schema, message, out, NULL);
 }
 
 GBytes *fps_wire_to_bytes(const struct fps_schema *schema, const void *message)

@@ -33,7 +33,7 @@ bool fps_heartbeat_say(fps_heartbeat *heartbeat, enum fps_method method);
 /* Tells the coordinator that the daemon is leaving. */
 void fps_heartbeat_stop(fps_heartbeat *heartbeat);
 
-/* Hides the worker token from all who lack the administrator's, so that one token is enough to
+/* Hides a token from all who lack the administrator's, so that one token is enough to
  * set up a shard server. */
 struct fps_sealed_token fps_token_seal(const struct fps_token *token,
                                        const struct fps_token *admin);

@@ -30,7 +30,8 @@ FPS_SCHEMA(fps_beat_reply,
     FPS_FIELD(fps_beat_reply, generation, UINT),
     FPS_PACKED(fps_beat_reply, runs),
     FPS_FIELD(fps_beat_reply, gaugings, UINT),
-    FPS_FIELD(fps_beat_reply, worker_token, PLAIN));
+    FPS_FIELD(fps_beat_reply, worker_token, PLAIN),
+    FPS_FIELD(fps_beat_reply, user_token, PLAIN));
 
 FPS_SCHEMA(fps_gauging,
     FPS_NESTED(fps_gauging, worker, STRUCT, fps_beat),
@@ -243,7 +244,7 @@ FPS_SCHEMA(fps_submission,
     FPS_FIELD(fps_submission, reproduces, TEXT),
     FPS_FIELD(fps_submission, script, TEXT));
 
-static FPS_SCHEMA(fps_server_address,
+FPS_SCHEMA(fps_server_address,
     FPS_FIELD(fps_server_address, url, TEXT));
 
 FPS_SCHEMA(fps_run_description,
@@ -259,14 +260,14 @@ FPS_SCHEMA(fps_job_query,
 FPS_SCHEMA(fps_result,
     FPS_PACKED(fps_result, tables));
 
-FPS_SCHEMA(fps_record,
-    FPS_FIELD(fps_record, revision, UINT),
-    FPS_FIELD(fps_record, summary, TEXT),
-    FPS_NESTED(fps_record, submission, STRUCT, fps_submission),
-    FPS_NESTED(fps_record, result, STRUCT, fps_result));
+FPS_SCHEMA(fps_job_record,
+    FPS_FIELD(fps_job_record, revision, UINT),
+    FPS_FIELD(fps_job_record, summary, TEXT),
+    FPS_NESTED(fps_job_record, submission, STRUCT, fps_submission),
+    FPS_NESTED(fps_job_record, result, STRUCT, fps_result));
 
 FPS_SCHEMA(fps_import,
-    FPS_NESTED(fps_import, record, STRUCT, fps_record),
+    FPS_NESTED(fps_import, record, STRUCT, fps_job_record),
     FPS_FIELD(fps_import, ended, BOOL),
     FPS_FIELD(fps_import, rounds, TEXT),
     FPS_FIELD(fps_import, events, TEXT));

@@ -61,8 +61,8 @@ struct fps_beat_reply {
     uint64_t id;         /* changes if the daemon was given up for dead */
     uint64_t generation; /* changes with `id` and `runs` */
     FPS_LIST(uint64_t) runs;
-    struct fps_sealed_token worker_token; /* for a shard server, under the administrator's */
-    uint64_t gaugings;                    /* when this changes, the worker is to measure itself */
+    struct fps_sealed_token worker_token, user_token; /* for a shard server, under the admin's */
+    uint64_t gaugings; /* when this changes, the worker is to measure itself */
 };
 
 /* The gauge is unset while the worker times its link, with the padding or without. */
@@ -291,7 +291,7 @@ struct fps_result {
     FPS_LIST(struct fps_digest) tables; /* in the plan's order; unset where not in the model */
 };
 
-struct fps_record {
+struct fps_job_record {
     uint64_t revision;
     char *summary; /* JSON */
     struct fps_submission submission;
@@ -300,7 +300,7 @@ struct fps_record {
 
 /* A job that ran on another server. Each part may be empty but for the submission's id. */
 struct fps_import {
-    struct fps_record record;
+    struct fps_job_record record;
     bool ended;
     char *rounds, *events; /* JSON lines to append */
 };
@@ -336,10 +336,11 @@ extern const struct fps_schema fps_request_header_schema, fps_reply_header_schem
     fps_task_schema, fps_report_schema, fps_task_request_schema, fps_fetch_request_schema,
     fps_pull_schema, fps_parcel_schema, fps_push_schema, fps_chunk_schema, fps_blob_query_schema,
     fps_link_schema, fps_submission_schema, fps_job_query_schema, fps_result_schema,
-    fps_record_schema, fps_page_query_schema, fps_page_schema, fps_document_schema, fps_hint_schema,
-    fps_drain_schema, fps_step_schema, fps_opening_schema, fps_commit_schema,
+    fps_job_record_schema, fps_page_query_schema, fps_page_schema, fps_document_schema,
+    fps_hint_schema, fps_drain_schema, fps_step_schema, fps_opening_schema, fps_commit_schema,
     fps_commit_reply_schema, fps_wishes_schema, fps_run_description_schema, fps_hold_schema,
-    fps_pruning_schema, fps_import_schema, fps_kept_files_schema, fps_gauging_schema;
+    fps_pruning_schema, fps_import_schema, fps_kept_files_schema, fps_gauging_schema,
+    fps_server_address_schema;
 
 /* A plan as a blob, with a format version. */
 GBytes *fps_plan_encode(const struct fps_plan *plan);

@@ -1,7 +1,7 @@
 /* The RPC methods: their names, who may call them, and what they carry. */
 #pragma once
 
-#include "proto/messages.h"
+#include "proto/named.h"
 
 /* What a connection has proved. An administrator may do what the others may. */
 enum fps_role {
@@ -50,6 +50,22 @@ enum fps_method {
     FPS_JOB_IMPORT,
     FPS_WORKER_GAUGE,
     FPS_WORKER_GAUGED,
+    FPS_TABLES_OPEN,
+    FPS_TABLES_FLUSH,
+    FPS_TABLES_DROP,
+    FPS_TABLES_LIST,
+    FPS_GROUP_WAIT,
+    FPS_GROUP_LEAVE,
+    FPS_ROWS_PULL,
+    FPS_ROWS_PUSH,
+    FPS_ROWS_SETTLE,
+    FPS_ROWS_KEYS,
+    FPS_PORTION_OPEN,
+    FPS_PORTION_LOAD,
+    FPS_PORTION_COMMIT,
+    FPS_PORTION_COUNT,
+    FPS_PORTION_FREEZE,
+    FPS_PORTION_READ,
     FPS_METHOD_COUNT,
 };
 

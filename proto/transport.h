@@ -73,8 +73,13 @@ void fps_line_use_tls(fps_line *line, const char *tls_dir);
 /* Blocks until connected, refused or cut. Errors are FPS_UNREACHABLE or FPS_DENIED. */
 bool fps_line_dial(fps_line *line, const char *url, GError **error);
 
-/* Sends a request and waits for its reply. Errors are FPS_UNREACHABLE. */
-GBytes *fps_line_ask(fps_line *line, fps_frame *frame, int timeout_ms, GError **error);
+/* A request that has been sent. Its reply must be awaited, once. */
+typedef struct fps_question fps_question;
+
+fps_question *fps_line_ask(fps_line *line, fps_frame *frame);
+
+/* Errors are FPS_UNREACHABLE, or FPS_FULL if there was no memory for a reply. */
+GBytes *fps_line_await(fps_line *line, fps_question *question, int timeout_ms, GError **error);
 
 /* Blocks until the peer hangs up or the line is cut. */
 void fps_line_await_hangup(fps_line *line);

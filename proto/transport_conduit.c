@@ -26,8 +26,7 @@ struct fps_conduit {
     fps_tls_session *tls;
     GQueue outbox; /* of frames */
     bool is_writing;
-    void *in_flight; /* the allocation that `unwritten` lies in */
-    nng_iov unwritten;
+    fps_frame *in_flight; /* or NULL */
 };
 
 /* An operation that starts on a closed stream would never end, so it is cancelled. */
@@ -39,27 +38,22 @@ static void launch(fps_conduit *conduit, void (*operation)(nng_stream *, nng_aio
         nng_aio_cancel(aio);
 }
 
-static void load_plain(fps_conduit *conduit)
+static fps_frame *next_plain(fps_conduit *conduit)
 {
-    fps_frame *frame = conduit->in_flight = g_queue_pop_head(&conduit->outbox);
-    if (frame != NULL)
-        conduit->unwritten = (nng_iov){frame->bytes + frame->start, frame->end - frame->start};
+    return g_queue_pop_head(&conduit->outbox);
 }
 
-static void load_encrypted(fps_conduit *conduit)
+static fps_frame *next_encrypted(fps_conduit *conduit)
 {
     fps_frame *frame = g_queue_peek_head(&conduit->outbox);
     if (frame != NULL) {
-        frame->start += fps_tls_encrypt(conduit->tls, frame->bytes + frame->start,
-                                        MIN(frame->end - frame->start, TLS_BATCH_BYTES));
-        if (frame->start == frame->end)
-            g_free(g_queue_pop_head(&conduit->outbox));
+        fps_frame_advance(frame, fps_tls_encrypt(conduit->tls, frame->spans[0].iov_buf,
+                                                 MIN(frame->spans[0].iov_len, TLS_BATCH_BYTES)));
+        if (frame->left_bytes == 0)
+            fps_frame_free(g_queue_pop_head(&conduit->outbox));
     }
     GByteArray *records = fps_tls_take_output(conduit->tls);
-    if (records != NULL) {
-        conduit->unwritten = (nng_iov){records->data, records->len};
-        conduit->in_flight = g_byte_array_free(records, FALSE);
-    }
+    return records != NULL ? fps_frame_taking(g_byte_array_free_to_bytes(records)) : NULL;
 }
 
 /* Whether there is something to write, and no other thread is at it. If so, it is ours to do. */
@@ -67,26 +61,25 @@ static bool claim_write(fps_conduit *conduit)
 {
     if (conduit->is_writing || conduit->closed)
         return false;
-    if (conduit->unwritten.iov_len == 0) {
-        g_clear_pointer(&conduit->in_flight, g_free);
-        (conduit->tls != NULL ? load_encrypted : load_plain)(conduit);
-    }
-    conduit->is_writing = conduit->unwritten.iov_len > 0;
+    if (conduit->in_flight == NULL)
+        conduit->in_flight = (conduit->tls != NULL ? next_encrypted : next_plain)(conduit);
+    conduit->is_writing = conduit->in_flight != NULL;
     return conduit->is_writing;
 }
 
 static void lock_after_write(fps_conduit *conduit, size_t size_bytes)
 {
     g_mutex_lock(&conduit->lock);
-    conduit->unwritten.iov_buf = (uint8_t *)conduit->unwritten.iov_buf + size_bytes;
-    conduit->unwritten.iov_len -= size_bytes;
+    fps_frame_advance(conduit->in_flight, size_bytes);
+    if (conduit->in_flight->left_bytes == 0)
+        g_clear_pointer(&conduit->in_flight, fps_frame_free);
     conduit->is_writing = false;
 }
 
 /* What the kernel takes at once. With no callback, no other thread is woken. */
 static size_t try_write(fps_conduit *conduit)
 {
-    nng_aio_set_iov(conduit->trying, 1, &conduit->unwritten);
+    nng_aio_set_iov(conduit->trying, conduit->in_flight->span_count, conduit->in_flight->spans);
     nng_stream_send(conduit->stream, conduit->trying);
     nng_aio_cancel(conduit->trying);
     nng_aio_wait(conduit->trying);
@@ -98,8 +91,9 @@ static void write_and_unlock(fps_conduit *conduit)
 {
     for (size_t written = 1; claim_write(conduit); lock_after_write(conduit, written)) {
         g_mutex_unlock(&conduit->lock);
-        if (written == 0 || conduit->unwritten.iov_len > QUICK_WRITE_BYTES) {
-            nng_aio_set_iov(conduit->writing, 1, &conduit->unwritten);
+        if (written == 0 || conduit->in_flight->left_bytes > QUICK_WRITE_BYTES) {
+            nng_aio_set_iov(conduit->writing, conduit->in_flight->span_count,
+                            conduit->in_flight->spans);
             launch(fps_conduit_ref(conduit), nng_stream_send, conduit->writing);
             return;
         }
@@ -227,7 +221,7 @@ void fps_conduit_send(fps_conduit *conduit, uint32_t id, fps_frame *frame)
     fps_frame_address(frame, conduit->terms.over_ipc, id);
     g_mutex_lock(&conduit->lock);
     if (conduit->closed)
-        g_free(frame);
+        fps_frame_free(frame);
     else
         g_queue_push_tail(&conduit->outbox, frame);
     write_and_unlock(conduit);
@@ -260,8 +254,8 @@ static void clear(void *data)
     nng_stream_free(conduit->stream);
     g_clear_pointer(&conduit->tls, fps_tls_session_free);
     fps_parser_clear(&conduit->parser);
-    g_queue_clear_full(&conduit->outbox, g_free);
-    g_free(conduit->in_flight);
+    g_queue_clear_full(&conduit->outbox, (GDestroyNotify)fps_frame_free);
+    g_clear_pointer(&conduit->in_flight, fps_frame_free);
     g_free(conduit->inbox);
     g_mutex_clear(&conduit->lock);
 }

@@ -9,7 +9,7 @@ enum {
     DIAL_MS = 10000 /* for the connection, and again for the greeting */
 };
 
-struct call {
+struct fps_question {
     uint32_t id;
     GCond answered;
     GBytes *reply;
@@ -32,7 +32,7 @@ static void go_down(fps_line *line)
 {
     line->down = true;
     for (guint i = 0; i < line->calls->len; i++)
-        g_cond_signal(&((struct call *)line->calls->pdata[i])->answered);
+        g_cond_signal(&((fps_question *)line->calls->pdata[i])->answered);
     g_cond_broadcast(&line->changed);
 }
 
@@ -50,7 +50,7 @@ static void on_message(void *self, uint32_t id, GBytes *message)
     fps_line *line = self;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&line->lock);
     for (guint i = 0; i < line->calls->len; i++) {
-        struct call *call = line->calls->pdata[i];
+        fps_question *call = line->calls->pdata[i];
         if (call->id == id && call->reply == NULL) {
             call->reply = message;
             g_cond_signal(&call->answered);
@@ -161,7 +161,7 @@ bool fps_line_dial(fps_line *line, const char *url, GError **error)
     return await_greeting(line, fps_conduit_new(stream, &terms), error);
 }
 
-static bool begin_call(fps_line *line, struct call *call)
+static bool begin_call(fps_line *line, fps_question *call)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&line->lock);
     call->id = ++line->last_id | FPS_ID_MARK;
@@ -169,27 +169,36 @@ static bool begin_call(fps_line *line, struct call *call)
     return line->greeted && !line->down;
 }
 
-GBytes *fps_line_ask(fps_line *line, fps_frame *frame, int timeout_ms, GError **error)
+fps_question *fps_line_ask(fps_line *line, fps_frame *frame)
+{
+    fps_question *call = g_new0(fps_question, 1);
+    g_cond_init(&call->answered);
+    if (begin_call(line, call))
+        fps_conduit_send(line->conduit, call->id, frame);
+    else
+        fps_frame_free(frame);
+    return call;
+}
+
+GBytes *fps_line_await(fps_line *line, fps_question *question, int timeout_ms, GError **error)
 {
     int64_t until_us = g_get_monotonic_time() + timeout_ms * FPS_US_PER_MS;
-    struct call call = {0};
-    g_cond_init(&call.answered);
-    bool sent = begin_call(line, &call);
-    if (sent)
-        fps_conduit_send(line->conduit, call.id, frame);
-    else
-        g_free(frame);
+    g_autofree fps_question *call = question;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&line->lock);
-    while (sent && call.reply == NULL && !line->down &&
-           g_cond_wait_until(&call.answered, &line->lock, until_us))
+    while (line->greeted && call->reply == NULL && !line->down &&
+           g_cond_wait_until(&call->answered, &line->lock, until_us))
         ;
-    g_ptr_array_remove_fast(line->calls, &call);
-    g_cond_clear(&call.answered);
-    if (call.reply == NULL && sent && !line->down)
+    g_ptr_array_remove_fast(line->calls, call);
+    g_cond_clear(&call->answered);
+    if (call->reply != NULL)
+        return call->reply;
+    if (fps_error_status(line->ending) == FPS_FULL)
+        g_propagate_error(error, g_error_copy(line->ending));
+    else if (line->greeted && !line->down)
         fps_set_error(error, FPS_UNREACHABLE, "no answer in %.3g s", timeout_ms / 1000.0);
-    else if (call.reply == NULL)
+    else
         fps_set_error(error, FPS_UNREACHABLE, "the connection was lost");
-    return call.reply;
+    return NULL;
 }
 
 void fps_line_await_hangup(fps_line *line)

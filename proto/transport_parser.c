@@ -69,7 +69,10 @@ static bool take_prefix(struct fps_parser *parser, const struct fps_conduit_term
         return fps_fail(error, FPS_UNREACHABLE, "it sent a message that is too large");
     parser->stage = FPS_AT_BODY;
     parser->wanted_bytes = parser->body_bytes = length - FPS_ID_BYTES;
-    parser->next = parser->body = g_malloc(parser->body_bytes + 1);
+    parser->next = parser->body = g_try_malloc(parser->body_bytes + 1);
+    if (parser->body == NULL)
+        return fps_fail(error, FPS_FULL, "no memory for a message of %zu bytes",
+                        parser->body_bytes);
     if (parser->body_bytes == 0)
         take_body(parser, terms);
     return true;

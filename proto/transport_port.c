@@ -233,7 +233,7 @@ static void offer(G_GNUC_UNUSED void *number, void *value, void *data)
     const fps_frame *frame = data;
     if (fps_conduit_backlog(conduit) < MOST_UNSENT_HINTS)
         fps_conduit_send(conduit, 0,
-                         fps_frame_of(frame->bytes + frame->start, frame->end - frame->start));
+                         fps_frame_of(frame->spans[0].iov_buf, frame->spans[0].iov_len));
 }
 
 void fps_port_publish(fps_port *port, fps_frame *frame)
@@ -241,5 +241,5 @@ void fps_port_publish(fps_port *port, fps_frame *frame)
     g_mutex_lock(&port->lock);
     g_hash_table_foreach(port->connections, offer, frame);
     g_mutex_unlock(&port->lock);
-    g_free(frame);
+    fps_frame_free(frame);
 }

@@ -30,12 +30,23 @@ enum {
 #define FPS_ID_MARK UINT32_C(0x80000000)
 
 struct fps_frame {
-    size_t start, end; /* what is still to be sent of `bytes` */
+    /* What is still to be sent: parts of `bytes`, with the loans between them. None is empty. */
+    nng_iov spans[1 + 2 * FPS_MOST_LOANS];
+    unsigned span_count;
+    size_t left_bytes;
+    GBytes *loans[FPS_MOST_LOANS];
     uint8_t bytes[];
 };
 
-/* A frame that holds a copy of these bytes. Free it with g_free. */
+/* A frame that holds a copy of these bytes. */
 fps_frame *fps_frame_of(const void *data, size_t size_bytes);
+
+/* One that takes them, and so has no room for an address. */
+fps_frame *fps_frame_taking(GBytes *bytes);
+void fps_frame_free(fps_frame *frame);
+
+/* Notes that so many more bytes have been sent. */
+void fps_frame_advance(fps_frame *frame, size_t size_bytes);
 
 /* Puts the length in front, and then `id` unless that is 0. */
 void fps_frame_address(fps_frame *frame, bool over_ipc, uint32_t id);

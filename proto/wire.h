@@ -23,18 +23,19 @@ enum fps_wire_type {
     FPS_WIRE_LIST,   /* an FPS_LIST of such structs */
 };
 
-struct fps_field {
+struct fps_wire_field {
     const char *name;
     enum fps_wire_type type;
     size_t offset;
     size_t size_bytes;
     size_t item_bytes; /* of FPS_WIRE_PACKED */
     const struct fps_schema *schema;
+    bool lent; /* of FPS_WIRE_BYTES: a frame may refer to them, in place of a copy */
 };
 
 struct fps_schema {
     size_t size_bytes;
-    const struct fps_field *fields; /* ends with {0} */
+    const struct fps_wire_field *fields; /* ends with {0} */
 };
 
 #define FPS_FIELD_AT(owner, field, kind)                                                           \
@@ -43,6 +44,10 @@ struct fps_schema {
 #define FPS_FIELD(owner, field, kind)                                                              \
     {                                                                                              \
         FPS_FIELD_AT(owner, field, kind)                                                           \
+    }
+#define FPS_LENT(owner, field)                                                                     \
+    {                                                                                              \
+        FPS_FIELD_AT(owner, field, BYTES), .lent = true                                            \
     }
 #define FPS_PACKED(owner, field)                                                                   \
     {                                                                                              \
@@ -56,12 +61,29 @@ struct fps_schema {
 /* Defines OWNER_schema from the fields given. */
 #define FPS_SCHEMA(owner, ...)                                                                     \
     const struct fps_schema owner##_schema = {sizeof(struct owner),                                \
-                                              (const struct fps_field[]){__VA_ARGS__, {0}}}
+                                              (const struct fps_wire_field[]){__VA_ARGS__, {0}}}
 
 /* Writes `message` at `out` and returns its size. With a NULL `out` it only
  * measures. A NULL schema stands for a struct without fields. */
 size_t fps_wire_encode(const struct fps_schema *schema, const void *message, void *out);
 GBytes *fps_wire_to_bytes(const struct fps_schema *schema, const void *message);
+
+enum {
+    FPS_MOST_LOANS = 2
+};
+
+/* The bytes that an encoding leaves out, and where in it they belong. */
+struct fps_wire_loans {
+    size_t count;
+    struct {
+        size_t offset;
+        GBytes *bytes;
+    } at[FPS_MOST_LOANS];
+};
+
+/* As fps_wire_encode, without the contents of large fields that are lent. */
+size_t fps_wire_encode_lending(const struct fps_schema *schema, const void *message, void *out,
+                               struct fps_wire_loans *loans);
 
 /* Decodes the value at `*offset` into the zeroed `message` and moves past it.
  * A NULL `offset` asks for a value that fills `bytes`. Time and memory are bounded

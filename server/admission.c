@@ -67,7 +67,7 @@ void fps_admission_route(fps_server *server)
 
 static void resume_job(fps_server *server, const char *id)
 {
-    struct fps_record record = {0};
+    struct fps_job_record record = {0};
     bool ended = false;
     g_autoptr(GError) error = NULL;
     g_autoptr(json_t) summary = NULL;
@@ -85,7 +85,7 @@ static void resume_job(fps_server *server, const char *id)
                             fps_summary_mark_failed(json_incref(summary), error->message),
                             &(struct fps_result){0});
     }
-    fps_wire_clear(&fps_record_schema, &record);
+    fps_wire_clear(&fps_job_record_schema, &record);
 }
 
 static void resume(void *self, G_GNUC_UNUSED void *data)

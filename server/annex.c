@@ -29,6 +29,7 @@ static void heard(void *self, const struct fps_beat_reply *reply, G_GNUC_UNUSED 
     fps_server *server = annex->server;
     if (server->credentials.has_token) {
         server->tokens.worker = fps_token_unseal(&reply->worker_token, &server->tokens.admin);
+        server->tokens.user = fps_token_unseal(&reply->user_token, &server->tokens.admin);
         fps_service_set_tokens(server->service, &server->tokens);
     }
     /* Freeing much memory would delay the next beat. */

@@ -64,7 +64,7 @@ static void prune(void *self, fps_request *request)
 
 static bool import_record(fps_catalog *catalog, const struct fps_import *import, GError **error)
 {
-    const struct fps_record *record = &import->record;
+    const struct fps_job_record *record = &import->record;
     bool added = false;
     return fps_catalog_add_job(catalog, &record->submission, record->summary, false, &added,
                                error) &&

@@ -99,8 +99,8 @@ bool fps_catalog_update_job(fps_catalog *catalog, const char *id, const char *su
     return change_durably(catalog, update, error);
 }
 
-bool fps_catalog_find_job(fps_catalog *catalog, const char *reference, struct fps_record *record,
-                          bool *ended, GError **error)
+bool fps_catalog_find_job(fps_catalog *catalog, const char *reference,
+                          struct fps_job_record *record, bool *ended, GError **error)
 {
     /* Ids are hexadecimal, so those with a prefix sort before the prefix and a "g". */
     g_autoptr(sqlite3_stmt) query =

@@ -24,8 +24,8 @@ bool fps_catalog_update_job(fps_catalog *catalog, const char *id, const char *su
                             const struct fps_result *result, GError **error);
 
 /* Finds a job by id, name (the newest) or unique prefix of an id, in that order. */
-bool fps_catalog_find_job(fps_catalog *catalog, const char *reference, struct fps_record *record,
-                          bool *ended, GError **error);
+bool fps_catalog_find_job(fps_catalog *catalog, const char *reference,
+                          struct fps_job_record *record, bool *ended, GError **error);
 
 /* Ids of resumable jobs that have not ended, oldest first. */
 GStrv fps_catalog_unfinished_jobs(fps_catalog *catalog, GError **error);
@@ -58,7 +58,7 @@ bool fps_catalog_page(fps_catalog *catalog, enum fps_listing listing,
                       const struct fps_page_query *query, struct fps_page *page, GError **error);
 
 /* `record` has no summary. `ended` is a time, or NULL. */
-typedef bool fps_job_visitor(void *self, const struct fps_record *record, const char *ended,
+typedef bool fps_job_visitor(void *self, const struct fps_job_record *record, const char *ended,
                              GError **error);
 
 /* The jobs that have not ended, and then the others, newest first. */

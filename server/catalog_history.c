@@ -53,12 +53,12 @@ bool fps_catalog_each_job(fps_catalog *catalog, fps_job_visitor *visit, void *se
     bool ok = true;
     int step = SQLITE_DONE;
     while (ok && (step = sqlite3_step(query)) == SQLITE_ROW) {
-        struct fps_record record = {0};
+        struct fps_job_record record = {0};
         bool ended = sqlite3_column_type(query, 1) != SQLITE_NULL;
         ok = message_at(query, 0, &fps_submission_schema, &record.submission, error) &&
              message_at(query, 1, &fps_result_schema, &record.result, error) &&
              visit(self, &record, ended ? text_at(query, 2) : NULL, error);
-        fps_wire_clear(&fps_record_schema, &record);
+        fps_wire_clear(&fps_job_record_schema, &record);
     }
     return ok && (step == SQLITE_DONE || failed(catalog, error));
 }

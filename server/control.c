@@ -2,6 +2,7 @@
 
 #include "server/job.h"
 #include "server/monitor.h"
+#include "server/named/registrar.h"
 #include "server/overview.h"
 #include "server/staff.h"
 
@@ -15,6 +16,7 @@ struct fps_control {
     GPtrArray *jobs; /* live ones, oldest first */
     /* The runs that workers were last told of, and those whose shards must be kept. */
     struct fps_beat_reply active, open;
+    FPS_LIST(uint64_t) table_runs; /* of named tables */
     bool winding_down;
     atomic_bool wound_down;
     atomic_bool tick_posted;
@@ -38,6 +40,8 @@ static void announce_runs(fps_control *control, struct fps_beat_reply *told,
                           enum fps_job_stage last)
 {
     struct fps_beat_reply news = {.generation = told->generation};
+    if (told == &control->open)
+        fps_list_copy(news.runs, control->table_runs);
     for (guint i = 0; i < control->jobs->len; i++)
         if (job_at(control, i)->stage >= first && job_at(control, i)->stage <= last)
             *fps_list_add(news.runs) = job_at(control, i)->run_id;
@@ -118,6 +122,8 @@ static void on_server_leaving(void *self, const struct fps_worker_entry *server,
         if (job->team != NULL && fps_team_includes(job->team, server->id))
             (gone ? fps_live_job_go_back : fps_live_job_vacate)(job, why);
     }
+    if (control->server->registrar != NULL)
+        fps_registrar_lose_server(control->server->registrar, server->id, gone);
     tidy(control);
 }
 
@@ -238,6 +244,55 @@ void fps_control_enqueue(fps_control *control, fps_order *order)
     fps_lane_post(control->server->control_lane, enqueue, control, fps_order_ref(order));
 }
 
+/* Counted, since its answer may be taken before it has been signalled. */
+struct claim {
+    uint64_t run;
+    bool undo;
+    GMutex lock;
+    GCond answered;
+    GPtrArray *servers;
+};
+
+static void note_claim(void *self, void *data)
+{
+    fps_control *control = self;
+    struct claim *claim = data;
+    size_t kept = 0;
+    FPS_EACH (run, control->table_runs)
+        if (*run != claim->run)
+            control->table_runs.at[kept++] = *run;
+    control->table_runs.count = kept;
+    if (!claim->undo)
+        *fps_list_add(control->table_runs) = claim->run;
+    tidy(control);
+    g_mutex_lock(&claim->lock);
+    claim->servers = claim->undo ? NULL : fps_fleet_usable(&control->fleet);
+    g_cond_signal(&claim->answered);
+    g_mutex_unlock(&claim->lock);
+    g_atomic_rc_box_release(claim);
+}
+
+GPtrArray *fps_control_claim_servers(fps_control *control, uint64_t run)
+{
+    struct claim *claim = g_atomic_rc_box_dup(sizeof *claim, &(struct claim){.run = run});
+    fps_lane_post(control->server->control_lane, note_claim, control,
+                  g_atomic_rc_box_acquire(claim));
+    g_mutex_lock(&claim->lock);
+    while (claim->servers == NULL)
+        g_cond_wait(&claim->answered, &claim->lock);
+    GPtrArray *servers = claim->servers;
+    g_mutex_unlock(&claim->lock);
+    g_atomic_rc_box_release(claim);
+    return servers;
+}
+
+void fps_control_release_servers(fps_control *control, uint64_t run)
+{
+    struct claim claim = {run, .undo = true};
+    fps_lane_post(control->server->control_lane, note_claim, control,
+                  g_atomic_rc_box_dup(sizeof claim, &claim));
+}
+
 static void tick(void *self, G_GNUC_UNUSED void *data)
 {
     fps_control *control = self;
@@ -306,5 +361,6 @@ void fps_control_free(fps_control *control)
     g_ptr_array_unref(control->jobs);
     fps_list_clear(control->active.runs);
     fps_list_clear(control->open.runs);
+    fps_list_clear(control->table_runs);
     g_free(control);
 }

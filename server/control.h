@@ -11,6 +11,11 @@ typedef struct fps_control fps_control;
 fps_control *fps_control_new(fps_server *server, char *const *drained);
 void fps_control_enqueue(fps_control *control, fps_order *order);
 
+/* For the run of a named table: the members of the fleet that are usable, who will keep its
+ * portions until it is released. It waits for the control lane, and may be called again. */
+GPtrArray *fps_control_claim_servers(fps_control *control, uint64_t run);
+void fps_control_release_servers(fps_control *control, uint64_t run);
+
 /* False if the last tick is still waiting for its turn. */
 bool fps_control_tick(fps_control *control);
 

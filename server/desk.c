@@ -200,22 +200,22 @@ static bool try_show(void *self, fps_request *request, bool last_chance)
 {
     fps_desk *desk = self;
     const struct fps_job_query *query = request->body;
-    struct fps_record stored = {0};
+    struct fps_job_record stored = {0};
     bool ended = false;
     GError *error = NULL;
     bool found = fps_catalog_find_job(desk->server->catalog, query->id, &stored, &ended, &error);
     const struct news *news = found ? g_hash_table_lookup(desk->news, stored.submission.id) : NULL;
-    struct fps_record record = stored;
+    struct fps_job_record record = stored;
     record.revision = 1;
     if (news != NULL) {
         record =
-            (struct fps_record){news->revision, news->summary, stored.submission, news->result};
+            (struct fps_job_record){news->revision, news->summary, stored.submission, news->result};
         ended = news->ended;
     }
     bool answer = !found || ended || last_chance || record.revision != query->revision;
     if (answer)
         fps_request_finish(request, &record, error);
-    fps_wire_clear(&fps_record_schema, &stored);
+    fps_wire_clear(&fps_job_record_schema, &stored);
     return answer;
 }
 

@@ -1,5 +1,7 @@
 #include "server/fleet.h"
 
+#include "server/shard/holdings.h"
+
 static void clear_member(void *data)
 {
     struct fps_fleet_member *member = data;
@@ -37,7 +39,7 @@ static int most_memory_first(const void *a, const void *b)
     return (first < second) - (first > second);
 }
 
-static GPtrArray *usable_members(const struct fps_fleet *fleet)
+GPtrArray *fps_fleet_usable(const struct fps_fleet *fleet)
 {
     GPtrArray *usable = g_ptr_array_new_with_free_func(release);
     g_ptr_array_add(usable, g_atomic_rc_box_acquire(fleet->members->pdata[0]));
@@ -58,7 +60,7 @@ static uint64_t room_of(const GPtrArray *sorted, guint count)
 
 GPtrArray *fps_fleet_choose(const struct fps_fleet *fleet, const struct fps_plan *plan)
 {
-    g_autoptr(GPtrArray) chosen = usable_members(fleet);
+    g_autoptr(GPtrArray) chosen = fps_fleet_usable(fleet);
     struct fps_room room = fps_server_room(0);
     while (chosen->len > 0 && room_of(chosen, chosen->len) < fps_plan_room_bytes(plan, &room))
         g_ptr_array_remove_index(chosen, chosen->len - 1);
@@ -67,7 +69,7 @@ GPtrArray *fps_fleet_choose(const struct fps_fleet *fleet, const struct fps_plan
 
 static void measure_room(const struct fps_fleet *fleet)
 {
-    g_autoptr(GPtrArray) usable = usable_members(fleet);
+    g_autoptr(GPtrArray) usable = fps_fleet_usable(fleet);
     uint64_t room_bytes = 0;
     for (guint count = 1; count <= usable->len; count++)
         room_bytes = MAX(room_bytes, room_of(usable, count));
@@ -132,4 +134,24 @@ void fps_fleet_clear(struct fps_fleet *fleet)
 {
     fps_muster_clear(&fleet->muster);
     g_ptr_array_unref(fleet->members);
+}
+
+bool fps_fleet_call(fps_server *server, const struct fps_fleet_member *member,
+                    const atomic_bool *give_up, enum fps_method method, void *request, void *reply,
+                    GError **error)
+{
+    if (*give_up)
+        return fps_fail(error, FPS_UNREACHABLE, "the run is over");
+    if (member->client == NULL)
+        return fps_holdings_serve(server->holdings, method, request, reply, error);
+    struct fps_caller caller = {member->client, (int)(server->config->lease_seconds * 1000),
+                                give_up};
+    g_autoptr(GError) cause = NULL;
+    if (fps_call(&caller, method, request, reply, FPS_BULK_MS, &cause))
+        return true;
+    enum fps_status status = fps_error_status(cause);
+    bool lost = status != FPS_FAILED && status != FPS_INVALID && status != FPS_UNSUPPORTED &&
+                status != FPS_FULL;
+    return fps_fail(error, lost ? FPS_UNREACHABLE : status, "server %s: %s", member->url,
+                    cause->message);
 }

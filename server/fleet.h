@@ -34,3 +34,12 @@ fps_client *fps_fleet_client(const struct fps_fleet *fleet, uint64_t id);
 
 /* As many members as have room for an equal share of a job, or NULL. The caller unrefs it. */
 GPtrArray *fps_fleet_choose(const struct fps_fleet *fleet, const struct fps_plan *plan);
+
+/* All that may be given shards. The caller unrefs it. */
+GPtrArray *fps_fleet_usable(const struct fps_fleet *fleet);
+
+/* A method of the holdings, from any thread. It blocks, and bears with a silent server for a lease.
+ * FPS_UNREACHABLE if that is lost, or has lost the run. */
+bool fps_fleet_call(fps_server *server, const struct fps_fleet_member *member,
+                    const atomic_bool *give_up, enum fps_method method, void *request, void *reply,
+                    GError **error);

@@ -49,9 +49,9 @@ static const struct metric {
 };
 /* clang-format on */
 
-const char *const fps_alarming_events[] = {
-    "job_failed",         "job_restarted", "job_held_up", "checkpoint_failed",
-    "checkpoint_damaged", "worker_dead",   "server_dead", NULL};
+const char *const fps_alarming_events[] = {"job_failed",        "job_restarted",      "job_held_up",
+                                           "checkpoint_failed", "checkpoint_damaged", "worker_dead",
+                                           "server_dead",       "table_rolled_back",  NULL};
 
 static void append_label(GString *text, const char *name, const char *value)
 {

@@ -45,9 +45,11 @@ static bool try_beat(void *self, fps_request *request, bool last_chance)
     reply.generation ^= entry->id ^ entry->gaugings << 32;
     if (!last_chance && reply.generation == beat->generation)
         return false;
-    if (muster->roster.of_servers)
-        reply.worker_token =
-            fps_token_seal(&muster->server->tokens.worker, &muster->server->tokens.admin);
+    const struct fps_tokens *tokens = &muster->server->tokens;
+    if (muster->roster.of_servers) {
+        reply.worker_token = fps_token_seal(&tokens->worker, &tokens->admin);
+        reply.user_token = fps_token_seal(&tokens->user, &tokens->admin);
+    }
     fps_request_reply(request, &reply);
     return true;
 }

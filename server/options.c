@@ -29,7 +29,7 @@ static const struct fps_setting settings[] = {
     FPS_SETTING(config_t, socket_mode, choice, .fallback = "\"0600\"", .choices = socket_modes,
                 .help = "the file mode of ipc sockets, which is all that guards them"),
     FPS_REAL(config_t, lease_seconds, 10, 1, 3600,
-             "give a silent worker or shard server up for dead after this long"),
+             "give a silent worker, shard server or client up for dead after this long"),
     FPS_REAL(config_t, stop_seconds, 60, 0, 86400, "on SIGTERM, wait this long for checkpoints"),
     FPS_COUNT(config_t, max_running_jobs, 8, 1, 64, "further jobs wait in the queue"),
     FPS_FLAG(config_t, local, false,

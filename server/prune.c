@@ -80,7 +80,7 @@ static bool need_index(struct census *census, const struct fps_digest *digest, i
            fps_fail(error, status, "%s", cause->message);
 }
 
-static bool need_run(struct census *census, const struct fps_record *record, GError **error)
+static bool need_run(struct census *census, const struct fps_job_record *record, GError **error)
 {
     g_ptr_array_set_size(census->added, 0);
     FPS_EACH (table, record->result.tables)
@@ -104,7 +104,8 @@ static bool fits(struct census *census, uint64_t bytes_before)
     return false;
 }
 
-static bool judge(void *self, const struct fps_record *record, const char *ended, GError **error)
+static bool judge(void *self, const struct fps_job_record *record, const char *ended,
+                  GError **error)
 {
     struct census *census = self;
     uint64_t bytes_before = census->needed_bytes;

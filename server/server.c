@@ -1,5 +1,7 @@
 #include "server/server.h"
 
+#include "common/clock.h"
+#include "common/parallel.h"
 #include "proto/address.h"
 #include "server/admission.h"
 #include "server/annex.h"
@@ -8,6 +10,7 @@
 #include "server/depot.h"
 #include "server/desk.h"
 #include "server/monitor.h"
+#include "server/named/registrar.h"
 #include "server/shard/holdings.h"
 #include "server/state.h"
 #include "server/tables.h"
@@ -32,6 +35,8 @@ static bool make_coordinator(fps_server *server, GError **error)
     server->desk = fps_desk_new(server);
     server->archivist = fps_archivist_new(server);
     server->control = fps_control_new(server, drained);
+    if (!server->config->local)
+        server->registrar = fps_registrar_new(server);
     fps_admission_route(server);
     return true;
 }
@@ -40,6 +45,8 @@ static bool make_parts(fps_server *server, GError **error)
 {
     server->service = fps_service_new(server->credentials.has_token ? &server->tokens : NULL);
     server->tables_lane = fps_lane_new(&server->lanes, "tables", 1);
+    if (!server->config->local)
+        server->rows_lane = fps_lane_new(&server->lanes, "rows", fps_core_count());
     fps_tables_route(server);
     return server->config->join != NULL || make_coordinator(server, error);
 }
@@ -90,6 +97,7 @@ fps_server *fps_server_start(const struct fps_server_config *config, GError **er
     server->platform = fps_platform_own();
     server->memory_bytes = fps_machine_memory_bytes();
     server->holdings = fps_holdings_new();
+    fps_holdings_allow(server->holdings, server->memory_bytes / 4 * 3);
     if (!fps_state_open(server, error) || !make_parts(server, error) ||
         !listen_everywhere(server, error) ||
         (config->metrics != NULL && (server->monitor = fps_monitor_start(server, error)) == NULL))
@@ -110,6 +118,12 @@ bool fps_server_tick(fps_server *server)
         fps_desk_tick(server->desk);
         fps_depot_tick(server->depot);
     }
+    if (server->registrar != NULL)
+        fps_registrar_tick(server->registrar);
+    if (g_get_monotonic_time() - server->aged_us >= FPS_US_PER_SECOND) {
+        server->aged_us = g_get_monotonic_time();
+        fps_holdings_age(server->holdings);
+    }
     if (server->monitor != NULL)
         fps_monitor_tick(server->monitor, moving);
     return moving;
@@ -126,12 +140,16 @@ void fps_server_wind_down(fps_server *server)
         fps_annex_wind_down(server->annex);
     else
         fps_control_wind_down(server->control);
+    if (server->registrar != NULL)
+        fps_registrar_wind_down(server->registrar);
 }
 
 bool fps_server_has_wound_down(const fps_server *server)
 {
-    return server->annex != NULL ? fps_annex_has_wound_down(server->annex)
-                                 : fps_control_has_wound_down(server->control);
+    return server->annex != NULL
+               ? fps_annex_has_wound_down(server->annex)
+               : fps_control_has_wound_down(server->control) &&
+                     (server->registrar == NULL || fps_registrar_has_wound_down(server->registrar));
 }
 
 /* The flexpsctl that made the folder cannot remove it if it was killed. */
@@ -146,10 +164,13 @@ void fps_server_stop(fps_server *server)
     g_clear_pointer(&server->annex, fps_annex_stop);
     if (server->service != NULL)
         fps_port_mute(fps_service_port(server->service));
+    if (server->registrar != NULL)
+        fps_registrar_halt(server->registrar);
     if (server->control != NULL)
         fps_control_halt(server->control);
     fps_lanes_finish(&server->lanes);
     g_clear_pointer(&server->monitor, fps_monitor_stop);
+    g_clear_pointer(&server->registrar, fps_registrar_free);
     g_clear_pointer(&server->control, fps_control_free);
     g_clear_pointer(&server->desk, fps_desk_free);
     g_clear_pointer(&server->archivist, fps_archivist_free);

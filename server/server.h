@@ -2,12 +2,13 @@
  *
  *     control  workers, shard servers, the job queue and each job's run    control.c, job.c
  *     tables   pulls and pushes                                            tables.c
- *     errand   commits, checkpoints and restores, each on its own thread   team.c
+ *     rows     the same of named tables, on a thread for each core         tables.c
+ *     errand   commits, checkpoints and restores, each on its own thread   team.c, named/
  *     desk     the catalog, and what users ask of it                       desk.c
  *     disk     the store, on several threads                               depot.c, admission.c
  *
  * Each part touches its own state on its own lane, and reaches the others by posting.
- * A shard server has only the tables lane, and annex.c. */
+ * A shard server has only the lanes tables and rows, and annex.c. */
 #pragma once
 
 #include "common/platform.h"
@@ -31,7 +32,7 @@ typedef struct fps_server {
     struct fps_holdings *holdings;
 
     struct fps_lanes lanes;
-    fps_lane *control_lane, *tables_lane, *errand_lane, *desk_lane, *disk_lane;
+    fps_lane *control_lane, *tables_lane, *rows_lane, *errand_lane, *desk_lane, *disk_lane;
 
     struct fps_annex *annex; /* a shard server has this, and a coordinator the rest */
     fps_store *store;
@@ -44,6 +45,8 @@ typedef struct fps_server {
     struct fps_desk *desk;
     struct fps_depot *depot;
     struct fps_archivist *archivist;
+    struct fps_registrar *registrar; /* not in a local server, which shares its state folder */
+    int64_t aged_us;
 } fps_server;
 
 /* Opens the state folder, listens, and resumes unfinished jobs. `config` must outlive the server.

@@ -69,7 +69,7 @@ static bool ensure_tokens(fps_server *server, GError **error)
     return ok;
 }
 
-/* A shard server lets no user in, and no worker until the coordinator has told it their token. */
+/* A shard server lets no user or worker in until the coordinator has told it their tokens. */
 static void borrow_tokens(fps_server *server)
 {
     server->credentials = server->config->credentials;

@@ -1,4 +1,4 @@
-/* Serves this server's shards over RPC, on the tables lane. */
+/* Serves this server's shards over RPC, on the lanes tables and rows. */
 #pragma once
 
 #include "server/server.h"

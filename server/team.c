@@ -30,20 +30,10 @@ static bool call_member(void *self, size_t index, enum fps_method method, void *
                         void *reply, GError **error)
 {
     fps_team *team = self;
-    const struct fps_fleet_member *member = team->members->pdata[index];
     if (team->disbanded)
         return fps_fail(error, FPS_CANCELLED, "the run is over");
-    if (member->client == NULL)
-        return fps_holdings_serve(team->server->holdings, method, request, reply, error);
-    struct fps_caller caller = {member->client, (int)(team->server->config->lease_seconds * 1000),
-                                &team->disbanded};
-    g_autoptr(GError) cause = NULL;
-    if (fps_call(&caller, method, request, reply, FPS_BULK_MS, &cause))
-        return true;
-    enum fps_status status = fps_error_status(cause);
-    bool lost = status != FPS_FAILED && status != FPS_INVALID && status != FPS_UNSUPPORTED;
-    return fps_fail(error, lost ? FPS_UNREACHABLE : status, "server %s: %s", member->url,
-                    cause->message);
+    return fps_fleet_call(team->server, team->members->pdata[index], &team->disbanded, method,
+                          request, reply, error);
 }
 
 /* Shard servers learn from their heartbeats that the run is over. */

@@ -2,15 +2,7 @@
 
 #include "common/packing.h"
 
-#include <math.h>
 #include <string.h>
-
-enum {
-    RANK_BITS = 5, /* sizes within 2^-this of each other may be taken for equal */
-    RANKS = 64 << RANK_BITS,
-    SENT_BITS = 4,   /* of the least term that top-k sends, so that most take one byte */
-    LEAST_SENT = 64, /* fewer would save less than a message's head takes */
-};
 
 /* Consecutive terms of one table. */
 struct gradient {
@@ -26,49 +18,6 @@ void fps_encoder_clear(struct fps_encoder *encoder)
 {
     g_free(encoder->unsent);
     g_free(encoder->staged);
-}
-
-/* It grows with the term's size, and is 0 only for 0. */
-static unsigned rank_of(int64_t term)
-{
-    uint64_t size = fps_term_size(term);
-    unsigned dropped = MAX(fps_bit_length(size), RANK_BITS + 1) - RANK_BITS - 1;
-    return (dropped << RANK_BITS) + (unsigned)(size >> dropped);
-}
-
-/* The largest `count` terms are all those above this rank, and `ties` of those that have it. */
-struct cutoff {
-    unsigned rank;
-    size_t ties;
-};
-
-static struct cutoff find_cutoff(struct fps_terms terms, size_t count)
-{
-    size_t ranked[RANKS] = {0};
-    for (size_t i = 0; i < terms.count; i++)
-        ranked[rank_of(terms.at[i])]++;
-    struct cutoff cutoff = {RANKS - 1, count};
-    for (; cutoff.rank > 0 && ranked[cutoff.rank] < cutoff.ties; cutoff.rank--)
-        cutoff.ties -= ranked[cutoff.rank];
-    return cutoff;
-}
-
-/* Moves the largest terms into `sent`, but for their last bits, and returns how many bits stay. */
-static unsigned take_largest(int64_t *terms, size_t count, double fraction, int64_t *sent)
-{
-    struct cutoff cutoff = find_cutoff((struct fps_terms){terms, count},
-                                       MAX((size_t)ceil(fraction * (double)count), LEAST_SENT));
-    unsigned shift = MAX((cutoff.rank >> RANK_BITS) + RANK_BITS, SENT_BITS) - SENT_BITS;
-    shift = cutoff.rank < 1 << RANK_BITS ? 0 : MIN(shift, 62);
-    for (size_t i = 0; i < count; i++) {
-        unsigned rank = rank_of(terms[i]);
-        if (rank < cutoff.rank || (rank == cutoff.rank && cutoff.ties == 0))
-            continue;
-        cutoff.ties -= rank == cutoff.rank;
-        sent[i] = terms[i] / (INT64_C(1) << shift) * (INT64_C(1) << shift);
-        terms[i] -= sent[i];
-    }
-    return shift;
 }
 
 /* What an attempt leaves unsent counts only if the attempt does. */
@@ -156,8 +105,8 @@ static void encode(struct fps_encoder *encoder, const struct fps_task *task,
     if (gradient.method == FPS_COMPRESS_TOPK) {
         size_t cells = fps_table_cells(&encoder->plan->tables.at[whole->table]);
         largest = g_new0(int64_t, cells);
-        gradient.shift = take_largest(add_unsent(encoder, task, &gradient, cells), cells,
-                                      encoder->job->compress.fraction, largest);
+        gradient.shift = fps_terms_take_largest(add_unsent(encoder, task, &gradient, cells), cells,
+                                                encoder->job->compress.fraction, largest);
         gradient.first = 0;
         gradient.terms = (struct fps_terms){largest, cells};
     }

@@ -1,5 +1,6 @@
 #include "server/shard/holdings.h"
 
+#include "server/named/portion.h"
 #include "server/shard/shards.h"
 
 /* Counted, since a run may be closed while a call is still at work on it. */
@@ -8,19 +9,22 @@ typedef struct holding {
     uint64_t number; /* in the order of opening, from 1 */
     struct fps_plan plan;
     GMutex lock;
-    fps_shards *shards;
+    fps_shards *shards;   /* of a job */
+    fps_portion *portion; /* or else of a named table */
 } holding;
 
 struct fps_holdings {
     GMutex lock;
     GHashTable *runs;
     uint64_t opened;
+    struct fps_allowance allowance;
 };
 
 static void clear_holding(void *data)
 {
     holding *held = data;
     g_clear_pointer(&held->shards, fps_shards_free);
+    g_clear_pointer(&held->portion, fps_portion_free);
     fps_plan_clear(&held->plan);
 }
 
@@ -44,6 +48,21 @@ void fps_holdings_free(fps_holdings *holdings)
     g_free(holdings);
 }
 
+void fps_holdings_allow(fps_holdings *holdings, uint64_t most_bytes)
+{
+    holdings->allowance.most_bytes = most_bytes;
+}
+
+void fps_holdings_age(fps_holdings *holdings)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&holdings->lock);
+    GHashTableIter at;
+    g_hash_table_iter_init(&at, holdings->runs);
+    for (holding *held; g_hash_table_iter_next(&at, NULL, (void **)&held);)
+        if (held->portion != NULL)
+            fps_portion_age(held->portion);
+}
+
 static holding *acquire(fps_holdings *holdings, uint64_t run)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&holdings->lock);
@@ -51,14 +70,33 @@ static holding *acquire(fps_holdings *holdings, uint64_t run)
     return held != NULL ? g_atomic_rc_box_acquire(held) : NULL;
 }
 
-static bool open_run(fps_holdings *holdings, const struct fps_opening *opening, GError **error)
+static bool check_place(uint64_t index, uint64_t servers, GError **error)
 {
-    if (opening->index >= opening->servers || opening->servers > FPS_MOST_SERVERS)
-        return fps_fail(error, FPS_INVALID, "a run has from 1 to %d servers", FPS_MOST_SERVERS);
+    return (index < servers && servers <= FPS_MOST_SERVERS) ||
+           fps_fail(error, FPS_INVALID, "a run has from 1 to %d servers", FPS_MOST_SERVERS);
+}
+
+static bool make_shards(holding *held, const struct fps_opening *opening, GError **error)
+{
+    return check_place(opening->index, opening->servers, error) &&
+           fps_plan_decode(opening->plan, &held->plan, error) &&
+           (held->shards = fps_shards_new(&held->plan, opening, error)) != NULL;
+}
+
+static bool make_portion(holding *held, const struct fps_portion_opening *opening,
+                         struct fps_allowance *allowance, GError **error)
+{
+    return check_place(opening->server, opening->servers, error) &&
+           (held->portion = fps_portion_new(opening, allowance, error)) != NULL;
+}
+
+static bool open_run(fps_holdings *holdings, enum fps_method method, const void *opening,
+                     GError **error)
+{
     g_autoptr(holding) held = g_atomic_rc_box_new0(holding);
-    held->run = opening->run;
-    if (!fps_plan_decode(opening->plan, &held->plan, error) ||
-        (held->shards = fps_shards_new(&held->plan, opening, error)) == NULL)
+    held->run = *(const uint64_t *)opening;
+    if (!(method == FPS_SHARD_OPEN ? make_shards(held, opening, error)
+                                   : make_portion(held, opening, &holdings->allowance, error)))
         return false;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&holdings->lock);
     if (!g_hash_table_contains(holdings->runs, &held->run)) {
@@ -98,12 +136,15 @@ static bool serve_run(fps_shards *shards, enum fps_method method, void *request,
 bool fps_holdings_serve(fps_holdings *holdings, enum fps_method method, void *request, void *reply,
                         GError **error)
 {
-    if (method == FPS_SHARD_OPEN)
-        return open_run(holdings, request, error);
+
     uint64_t run = *(const uint64_t *)request; /* every request starts with it */
     g_autoptr(holding) held = acquire(holdings, run);
-    if (held == NULL)
+    if (method == FPS_SHARD_OPEN || method == FPS_PORTION_OPEN)
+        return held != NULL || open_run(holdings, method, request, error);
+    if (held == NULL || fps_is_portion_method(method) != (held->portion != NULL))
         return fps_fail(error, FPS_STALE, "the server holds no shards of the run");
+    if (held->portion != NULL)
+        return fps_portion_serve(held->portion, method, request, reply, error);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&held->lock);
     return serve_run(held->shards, method, request, reply, error);
 }

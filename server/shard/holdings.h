@@ -1,5 +1,6 @@
 /* The shards that one server holds for all its runs, behind the methods that concern them: table.*
- * and shard.*. It does no I/O. Any thread may call; the calls for one run take turns. */
+ * and shard.* for a job's run, and rows.* and portion.* for a named table's. It does no I/O. Any
+ * thread may call; the calls for one job take turns. */
 #pragma once
 
 #include "proto/methods.h"
@@ -9,10 +10,19 @@ typedef struct fps_holdings fps_holdings;
 fps_holdings *fps_holdings_new(void);
 void fps_holdings_free(fps_holdings *holdings);
 
+/* Sets the memory that named tables may take, which is none at first. Call before serving. */
+void fps_holdings_allow(fps_holdings *holdings, uint64_t most_bytes);
+
+/* Call once a second. */
+void fps_holdings_age(fps_holdings *holdings);
+
 /* Room for the reply of any of the methods. */
 union fps_holdings_reply {
     struct fps_parcel parcel;
     struct fps_commit_reply commit;
+    struct fps_rows_reply rows;
+    struct fps_portion_view view;
+    struct fps_shard_image image;
 };
 
 /* May take parts of `request`. The caller clears `reply`, whether or not this succeeded.

@@ -96,21 +96,34 @@ static void ftrl(const struct fps_stride *stride, struct span span)
     }
 }
 
-void fps_optimize_sgd(const struct fps_stride *stride)
+static void follow_rule(const struct fps_stride *stride, struct span span)
 {
     static void (*const rules[])(const struct fps_stride *, struct span) = {
         [FPS_RULE_SGD] = sgd,   [FPS_RULE_MOMENTUM] = momentum, [FPS_RULE_ADAGRAD] = adagrad,
         [FPS_RULE_ADAM] = adam, [FPS_RULE_FTRL] = ftrl,
     };
+    g_assert(stride->descent->rule < G_N_ELEMENTS(rules));
+    rules[stride->descent->rule](stride, span);
+}
+
+void fps_optimize_sgd(const struct fps_stride *stride)
+{
     const struct fps_descent *descent = stride->descent;
-    g_assert(descent->rule < G_N_ELEMENTS(rules) && rules[descent->rule] != NULL);
     struct span span = {0, stride->penalized, descent->l2, descent->l1,
                         .cells = fps_stride_edit(stride, 0)};
     for (size_t slot = 0; slot < fps_rule_slots(descent->rule, 0); slot++)
         span.slots[slot] = fps_stride_edit(stride, slot + 1);
-    rules[descent->rule](stride, span);
+    follow_rule(stride, span);
     span.first = span.end;
     span.end = stride->count;
     span.l2 = span.l1 = 0;
-    rules[descent->rule](stride, span);
+    follow_rule(stride, span);
+}
+
+void fps_optimize_floats(const struct fps_descent *descent, double *gradient, size_t count,
+                         float *const arrays[3])
+{
+    follow_rule(
+        &(struct fps_stride){.descent = descent, .gradient = gradient},
+        (struct span){0, count, descent->l2, descent->l1, arrays[0], {arrays[1], arrays[2]}});
 }

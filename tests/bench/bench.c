@@ -1,6 +1,6 @@
 #include "tests/bench/bench.h"
+#include "common/landing.h"
 
-#include <ftw.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -56,15 +56,9 @@ void bench_write(const char *path, const char *text)
         bench_die("cannot write %s", path);
 }
 
-static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *info,
-                        G_GNUC_UNUSED int kind, G_GNUC_UNUSED struct FTW *walk)
-{
-    return remove(path);
-}
-
 void bench_remove(const char *path)
 {
-    nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    fps_remove_tree(path);
 }
 
 static void remove_scratch(void)

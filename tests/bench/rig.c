@@ -147,13 +147,13 @@ void rig_await_count(struct rig *rig, const char *id, const char *what, unsigned
 {
     struct fps_job_query query = {.id = (char *)id, .wait_ms = 1000};
     for (bool reached = false; !reached;) {
-        struct fps_record record = {0};
+        struct fps_job_record record = {0};
         if (!fps_client_call(rig->client, FPS_JOB_SHOW, &query, &record, FPS_QUICK_MS, NULL))
             bench_die("lost sight of the job: %s", bench_read("server.log"));
         g_autoptr(json_t) summary = json_loads(record.summary, 0, NULL);
         reached = fps_json_number_at(summary, what) >= count ||
                   json_is_null(fps_json_at(summary, "waiting_for"));
         query.revision = record.revision;
-        fps_wire_clear(&fps_record_schema, &record);
+        fps_wire_clear(&fps_job_record_schema, &record);
     }
 }

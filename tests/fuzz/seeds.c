@@ -48,7 +48,7 @@ static GByteArray *add_message(GByteArray *seed, size_t kind, const void *messag
 /* Gives every field a value, so that its name is sent. */
 static void fill(const struct fps_schema *schema, char *message)
 {
-    for (const struct fps_field *field = schema->fields; field->name != NULL; field++) {
+    for (const struct fps_wire_field *field = schema->fields; field->name != NULL; field++) {
         void *value = message + field->offset;
         struct fps_wire_list *list = value;
         if (field->type == FPS_WIRE_TEXT) {

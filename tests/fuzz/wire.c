@@ -1,4 +1,5 @@
 /* Fuzzes the wire decoder, and the shards with the requests that it lets through. */
+#include "server/named/portion.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/messages.h"
 #include "tests/fuzz/small_run.h"
@@ -79,7 +80,29 @@ static void serve(small_run **run, enum fps_method method, void *request)
     fps_parcel_clear(&reply);
 }
 
-static bool take_message(GBytes *input, size_t kind, size_t *offset, small_run **run)
+/* One dense table and one sparse, both with an optimizer. The second is in barrier mode. */
+static void serve_named(fps_portion *portions[2], enum fps_method method, const void *request)
+{
+    static struct fps_allowance allowance = {.most_bytes = 1 << 20};
+    for (uint64_t sparse = 0; method != FPS_PORTION_OPEN && sparse <= 1; sparse++) {
+        struct fps_portion_opening opening = {
+            .spec = {1, sparse ? 0 : 8, .optimizer = FLEXPS_ADAM, .learning_rate = 1,
+                     .sync = sparse ? FLEXPS_BARRIER : FLEXPS_ASYNC, .memory_bytes = 256},
+            .servers = 1};
+        if (portions[sparse] == NULL)
+            portions[sparse] = fps_portion_new(&opening, &allowance, NULL);
+        union fps_holdings_reply reply;
+        memset(&reply, 0, sizeof reply);
+        g_autoptr(GError) error = NULL;
+        bool ok = fps_portion_serve(portions[sparse], method, request, &reply, &error);
+        fuzz_outcome(ok, error);
+        if (fps_methods[method].reply != NULL)
+            fps_wire_clear(fps_methods[method].reply, &reply);
+    }
+}
+
+static bool take_message(GBytes *input, size_t kind, size_t *offset, small_run **run,
+                         fps_portion *portions[2])
 {
     const struct fps_schema *schema = fuzz_schema_of(kind);
     g_autofree void *message = g_malloc0(schema != NULL ? schema->size_bytes : 0);
@@ -96,6 +119,8 @@ static bool take_message(GBytes *input, size_t kind, size_t *offset, small_run *
     check_round_trip(schema, message);
     if (is_for_shards(kind))
         serve(run, (enum fps_method)kind, message);
+    if (kind < FUZZ_FIRST_REPLY && fps_is_portion_method((enum fps_method)kind))
+        serve_named(portions, (enum fps_method)kind, message);
     fps_wire_clear(schema, message);
     return true;
 }
@@ -104,6 +129,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
 {
     g_autoptr(GBytes) input = g_bytes_new_static(data, size_bytes);
     g_autoptr(small_run) run = NULL;
+    fps_portion *portions[2] = {NULL};
     for (size_t offset = 0; offset < size_bytes;) {
         size_t kind = data[offset++] % FUZZ_KINDS;
         if (kind == FUZZ_PLAN) {
@@ -111,8 +137,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
             check_plan(blob);
             break;
         }
-        if (!take_message(input, kind, &offset, &run))
+        if (!take_message(input, kind, &offset, &run, portions))
             break;
     }
+    for (int i = 0; i < 2; i++)
+        g_clear_pointer(&portions[i], fps_portion_free);
     return 0;
 }

@@ -1,7 +1,7 @@
 #include "tests/support/support.h"
+#include "common/landing.h"
 
 #include <fcntl.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,12 +20,6 @@ static const char *keep(char *text)
 {
     g_ptr_array_add(strings, text);
     return text;
-}
-
-static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *info,
-                        G_GNUC_UNUSED int kind, G_GNUC_UNUSED struct FTW *walk)
-{
-    return remove(path);
 }
 
 static void make_scratch(void)
@@ -148,6 +142,6 @@ int main(void)
     srunner_run_all(runner, CK_ENV);
     int failed = srunner_ntests_failed(runner);
     srunner_free(runner);
-    nftw(program_folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    fps_remove_tree(program_folder);
     return failed == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -1,8 +1,10 @@
 #include "tests/system/tap.h"
 
+#include "common/random.h"
 #include "tests/support/support.h"
 
 #include <arpa/inet.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -18,13 +20,17 @@ struct tap {
     GByteArray *heard[MOST_ENDS];
     size_t count;
     GThread *thread;
+    unsigned cut_odds; /* one in so many reads ends its connection; 0 for none */
+    struct fps_random random;
+    _Atomic unsigned cuts;
 };
 
-static void add_end(tap *relay, int fd)
+static void add_end(tap *relay, size_t end, int fd)
 {
-    g_assert(fd >= 0 && relay->count < MOST_ENDS);
-    relay->heard[relay->count] = g_byte_array_new();
-    relay->ends[relay->count++] = (struct pollfd){fd, POLLIN, 0};
+    g_assert(fd >= 0 && end < MOST_ENDS);
+    if (end == relay->count)
+        relay->heard[relay->count++] = g_byte_array_new();
+    relay->ends[end] = (struct pollfd){fd, POLLIN, 0};
 }
 
 /* False once the listener has been shut. */
@@ -34,8 +40,13 @@ static bool take_client(tap *relay)
     if (client < 0)
         return false;
     int server = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    add_end(relay, client);
-    add_end(relay, server);
+    size_t end = 1;
+    while (end < relay->count && (relay->cut_odds == 0 || relay->ends[end].fd >= 0))
+        end += 2;
+    add_end(relay, end, client);
+    add_end(relay, end + 1, server);
+    for (int k = 0; k < 2; k++)
+        setsockopt(k == 0 ? client : server, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     return connect(server, (struct sockaddr *)&relay->server, sizeof relay->server) == 0;
 }
 
@@ -51,9 +62,11 @@ static void pass_on(tap *relay, size_t from)
     guint8 bytes[1 << 16];
     struct pollfd *to = &relay->ends[from % 2 == 1 ? from + 1 : from - 1];
     ssize_t size = read(relay->ends[from].fd, bytes, sizeof bytes);
-    if (size > 0)
+    bool cut = relay->cut_odds > 0 && fps_random_below(&relay->random, relay->cut_odds) == 0;
+    relay->cuts += cut;
+    if (size > 0 && relay->cut_odds == 0)
         g_byte_array_append(relay->heard[from], bytes, (guint)size);
-    if (size <= 0 || send(to->fd, bytes, (size_t)size, MSG_NOSIGNAL) != size) {
+    if (size <= 0 || cut || send(to->fd, bytes, (size_t)size, MSG_NOSIGNAL) != size) {
         hang_up(&relay->ends[from]);
         hang_up(to);
     }
@@ -72,11 +85,22 @@ static void *serve(void *data)
 
 tap *tap_open(const char *url)
 {
+    return tap_open_flaky(url, 0);
+}
+
+unsigned tap_cuts(const tap *relay)
+{
+    return relay->cuts;
+}
+
+tap *tap_open_flaky(const char *url, unsigned odds)
+{
     tap *relay = g_new0(tap, 1);
+    relay->cut_odds = odds;
     relay->own = relay->server =
         (struct sockaddr_in){AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
     relay->server.sin_port = htons((uint16_t)g_ascii_strtoull(strrchr(url, ':') + 1, NULL, 10));
-    add_end(relay, socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    add_end(relay, 0, socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
     socklen_t size = sizeof relay->own;
     int fd = relay->ends[0].fd;
     ck_assert(bind(fd, (struct sockaddr *)&relay->own, size) == 0 && listen(fd, MOST_ENDS) == 0 &&

@@ -136,9 +136,10 @@ static bool stranger_is_denied(const char *url, enum fps_method method)
     g_autoptr(fps_line) line = fps_line_new();
     struct fps_request_header header = {FPS_PROTOCOL_VERSION, (char *)fps_methods[method].name, 0};
     ck_assert(fps_line_dial(line, url, NULL));
-    g_autoptr(GBytes) message =
-        fps_line_ask(line, fps_frame_new(&fps_request_header_schema, &header, NULL, NULL, NULL),
-                     FPS_QUICK_MS, NULL);
+    g_autoptr(GBytes) message = fps_line_await(
+        line,
+        fps_line_ask(line, fps_frame_new(&fps_request_header_schema, &header, NULL, NULL, NULL)),
+        FPS_QUICK_MS, NULL);
     struct fps_reply_header answer = {0};
     size_t offset = 0;
     ck_assert(message != NULL &&

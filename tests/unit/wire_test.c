@@ -50,12 +50,12 @@ START_TEST(unknown_fields_are_skipped_and_absent_ones_are_empty)
 {
     static const char data[] = "\x82\xa5newer\x92\x01\x02\xa8revision\x05";
     g_autoptr(GBytes) bytes = g_bytes_new(data, sizeof data - 1);
-    struct fps_record record = {0};
-    ck_assert(fps_wire_decode(&fps_record_schema, bytes, NULL, &record, NULL));
+    struct fps_job_record record = {0};
+    ck_assert(fps_wire_decode(&fps_job_record_schema, bytes, NULL, &record, NULL));
     ck_assert_uint_eq(record.revision, 5);
     ck_assert_str_eq(record.summary, "");
     ck_assert_str_eq(record.submission.id, "");
-    fps_wire_clear(&fps_record_schema, &record);
+    fps_wire_clear(&fps_job_record_schema, &record);
 }
 END_TEST
 

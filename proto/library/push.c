@@ -1,0 +1,153 @@
+/* A push, from its first message to the certainty that it counted once.
+ *
+ * Keys that take several messages are staged, and then settled, so that a limit refuses all of them
+ * or none, and the optimizer sees each key once. If the table moves meanwhile, the checkpoint's
+ * receipts say which parts it has, and the others form a new push. */
+#include "proto/library/library.h"
+
+enum {
+    WITHDRAWAL_MS = 1000
+};
+
+static bool waits_for_round(const flexps_table *table, bool assign)
+{
+    return table->spec.sync == FLEXPS_BARRIER && !assign;
+}
+
+static bool needs_verdict(const flexps_table *table, const struct flexps_rows *rows)
+{
+    struct fps_spread spread = table->placing->spread;
+    return rows->keys != NULL && (rows->count > fps_batch_rows(&table->spec, spread.servers) ||
+                                  (spread.sparse && spread.servers > 1 && rows->count > 1));
+}
+
+/* Without `error` it withdraws the push, as far as the servers can be reached. */
+static bool give_verdict(fps_transfer *transfer, GError **error)
+{
+    flexps_table *table = transfer->table;
+    const fps_placing *placing = transfer->placing;
+    struct fps_pending calls[FPS_MOST_SERVERS];
+    for (size_t server = 0; server < placing->spread.servers; server++) {
+        struct fps_push_verdict verdict = {placing->run, table->sender, transfer->model.sequence,
+                                           error != NULL ? transfer->parts[server] : 0};
+        if (transfer->touched[server])
+            calls[server] =
+                fps_client_send(placing->clients[server], FPS_ROWS_SETTLE, &verdict,
+                                error != NULL ? fps_answer_ms(table, placing) : WITHDRAWAL_MS);
+    }
+    bool ok = true;
+    for (size_t server = 0; server < placing->spread.servers; server++) {
+        if (!transfer->touched[server])
+            continue;
+        if (!fps_client_receive(&calls[server], NULL, ok ? error : NULL))
+            ok = false;
+        else if (error != NULL)
+            table->debts[server] =
+                (struct fps_debt){transfer->model.sequence, 1, table->debts[server].staged};
+    }
+    return ok;
+}
+
+static bool has_part(const fps_transfer *transfer, const struct fps_table_description *news,
+                     size_t server, uint64_t part)
+{
+    FPS_EACH (receipt, news->receipts)
+        if (receipt->server == server && receipt->sequence == transfer->model.sequence)
+            return fps_receipt_has(receipt, part);
+    return false;
+}
+
+static bool resend_range(const fps_transfer *transfer, const struct fps_table_description *news,
+                         GError **error)
+{
+    struct fps_spread spread = transfer->placing->spread;
+    struct flexps_rows rows = transfer->rows, rest = rows;
+    size_t row_bytes = fps_row_bytes(&transfer->table->spec);
+    uint64_t end = rows.first + rows.count;
+    for (uint64_t first = rows.first, part = 0, next; rest.first < end; first = next, part++) {
+        next = MIN(((first >> spread.shift) + 1) << spread.shift, end);
+        if (first < end && !has_part(transfer, news, fps_spread_owner(spread, first), part))
+            continue;
+        rest.count = first - rest.first;
+        if (!fps_push_rows(transfer->table, &rest,
+                           transfer->pushed + (rest.first - rows.first) * row_bytes, NULL,
+                           transfer->model.assign, error))
+            return false;
+        rest.first = next;
+    }
+    return true;
+}
+
+static bool resend_keys(const fps_transfer *transfer, const struct fps_table_description *news,
+                        GError **error)
+{
+    struct fps_spread spread = transfer->placing->spread;
+    struct flexps_rows rest = transfer->rows;
+    bool has[FPS_MOST_SERVERS], any = false;
+    for (size_t server = 0; server < spread.servers; server++)
+        any |= has[server] = has_part(transfer, news, server, 0);
+    if (!any)
+        return fps_push_rows(transfer->table, &rest, transfer->pushed, NULL, transfer->model.assign,
+                             error);
+    size_t row_bytes = fps_row_bytes(&transfer->table->spec);
+    g_autofree uint64_t *keys = g_try_new(uint64_t, rest.count);
+    g_autofree char *values = g_try_malloc_n(rest.count, row_bytes);
+    if (keys == NULL || values == NULL)
+        return fps_fail(error, FPS_DATA_LOST,
+                        "the table moved during a push, and there is no memory to send the rest");
+    rest = (struct flexps_rows){keys, 0, 0, rest.width, rest.type};
+    for (size_t i = 0; i < transfer->rows.count; i++) {
+        keys[rest.count] = fps_key_at(transfer->rows.keys, i);
+        if (!has[fps_spread_owner(spread, keys[rest.count])])
+            memcpy(values + rest.count++ * row_bytes, transfer->pushed + i * row_bytes, row_bytes);
+    }
+    return fps_push_rows(transfer->table, &rest, values, NULL, transfer->model.assign, error);
+}
+
+static void note_staged(const fps_transfer *transfer)
+{
+    flexps_table *table = transfer->table;
+    *fps_list_add(table->step_pushes) = transfer->model.sequence;
+    for (size_t server = 0; server < transfer->placing->spread.servers; server++)
+        if (transfer->touched[server])
+            table->debts[server].staged = transfer->model.sequence;
+}
+
+bool fps_push_rows(flexps_table *table, const struct flexps_rows *rows, const void *pushed,
+                   void *pulled, bool assign, GError **error)
+{
+    if (rows->count == 0)
+        return true;
+    bool for_round = waits_for_round(table, assign),
+         stage = for_round || needs_verdict(table, rows);
+    g_auto(fps_transfer) transfer = {table, fps_table_placing(table), *rows, pushed,
+                                     .pulled = stage ? NULL : pulled};
+    transfer.model = (struct fps_rows_call){transfer.placing->run,
+                                            rows->type,
+                                            rows->width,
+                                            .sender = table->sender,
+                                            .sequence = ++table->sequence,
+                                            .assign = assign,
+                                            .stage = stage,
+                                            .clock = table->member.clocks,
+                                            .pull = transfer.pulled != NULL,
+                                            .learning_rate = table->learning_rate};
+    g_auto(fps_recovery) recovery = {.has_turn = true};
+    while (!recovery.moved && !(fps_transfer_run(&transfer, error) &&
+                                (!stage || for_round || give_verdict(&transfer, error)))) {
+        if (transfer.progressed)
+            recovery.until_us = 0;
+        if (fps_recover(table, transfer.placing, &recovery, error))
+            continue;
+        if (stage && !recovery.moved && fps_error_status(*error) != FPS_UNREACHABLE)
+            give_verdict(&transfer, NULL);
+        return false;
+    }
+    if (recovery.moved &&
+        !(rows->keys != NULL ? resend_keys : resend_range)(&transfer, &recovery.news, error))
+        return false;
+    if (for_round && !recovery.moved)
+        note_staged(&transfer);
+    return pulled == NULL || (transfer.pulled != NULL && !recovery.moved) ||
+           fps_pull_rows(table, rows, pulled, true, error);
+}

@@ -1,0 +1,108 @@
+/* After a call has failed: waiting for the servers, following a table that has moved, and finding
+ * out whether its checkpoint has all that this handle was promised. */
+#include "common/clock.h"
+#include "proto/library/library.h"
+
+enum {
+    PAUSE_MS = 20
+};
+
+void fps_recovery_clear(fps_recovery *recovery)
+{
+    fps_wire_clear(&fps_table_description_schema, &recovery->news);
+}
+
+bool fps_table_move(flexps_table *table, const struct fps_table_description *description,
+                    GError **error)
+{
+    size_t servers = description->servers.count;
+    if (servers == 0 || servers > FPS_MOST_SERVERS)
+        return fps_fail(error, FPS_FAILED, "the coordinator names %zu servers", servers);
+    g_autoptr(fps_placing) placing = g_atomic_rc_box_new0(fps_placing);
+    placing->run = description->run;
+    placing->spread = fps_spread_of(&table->spec, servers);
+    placing->lease_ms = (int)CLAMP(description->lease_ms, 100, INT_MAX / 4);
+    for (size_t i = 0; i < servers; i++) {
+        placing->clients[i] =
+            fps_cluster_client(table->cluster, description->servers.at[i].url, error);
+        if (placing->clients[i] == NULL)
+            return false;
+    }
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->lock);
+    fps_placing *former = table->placing;
+    table->placing = placing;
+    placing = former;
+    return true;
+}
+
+static uint64_t count_parts(const struct fps_receipt *receipt)
+{
+    uint64_t count = 0;
+    for (uint64_t part = 0; part < 8 * g_bytes_get_size(receipt->parts); part++)
+        count += fps_receipt_has(receipt, part);
+    return count;
+}
+
+static bool is_paid(const struct fps_debt *debt, size_t server,
+                    const struct fps_table_description *news)
+{
+    FPS_EACH (receipt, news->receipts)
+        if (receipt->server == server)
+            return receipt->taken >= debt->staged &&
+                   (receipt->sequence > debt->sequence ||
+                    (receipt->sequence == debt->sequence && count_parts(receipt) >= debt->parts));
+    return debt->sequence == 0 && debt->staged == 0;
+}
+
+/* The caller holds the turn. */
+static bool follow(flexps_table *table, const fps_placing *placing, fps_recovery *recovery,
+                   GError **error)
+{
+    if (table->placing != placing) /* another thread has followed it */
+        return true;
+    bool whole = true;
+    for (size_t server = 0; server < placing->spread.servers; server++)
+        whole &= is_paid(&table->debts[server], server, &recovery->news);
+    if (!fps_table_move(table, &recovery->news, error))
+        return false;
+    memset(table->debts, 0, sizeof table->debts);
+    fps_list_clear(table->step_pushes);
+    if (!whole)
+        table->unfinished = FPS_AWAIT_NOTHING;
+    return whole ||
+           fps_fail(error, FPS_DATA_LOST,
+                    "a server restarted or was lost, and the table went back to a checkpoint that "
+                    "lacks some or all of this handle's pushes since its last flush");
+}
+
+static bool is_passing(const GError *error)
+{
+    return fps_error_status(error) == FPS_UNREACHABLE || fps_error_status(error) == FPS_STALE;
+}
+
+bool fps_recover(flexps_table *table, const fps_placing *placing, fps_recovery *recovery,
+                 GError **error)
+{
+    int64_t now_us = g_get_monotonic_time();
+    bool first = recovery->until_us == 0;
+    if (first)
+        recovery->until_us = now_us + table->cluster->patience_ms * FPS_US_PER_MS;
+    if (!is_passing(*error) || now_us >= recovery->until_us)
+        return false;
+    g_clear_error(error);
+    if (!first)
+        g_usleep(PAUSE_MS * FPS_US_PER_MS);
+    fps_recovery_clear(recovery);
+    struct fps_table_query query = {table->name, table->id, .run = placing->run,
+                                    .sender = table->sender};
+    int left_ms = (int)((recovery->until_us - now_us) / FPS_US_PER_MS) + 1;
+    bool heard = fps_client_call(table->cluster->coordinator, FPS_TABLES_OPEN, &query,
+                                 &recovery->news, left_ms, error);
+    recovery->moved = heard && recovery->news.run != placing->run;
+    if (!heard && is_passing(*error))
+        g_clear_error(error);
+    if (!recovery->moved)
+        return *error == NULL;
+    g_autoptr(GMutexLocker) locker = recovery->has_turn ? NULL : g_mutex_locker_new(&table->turn);
+    return follow(table, placing, recovery, error);
+}

@@ -1,0 +1,173 @@
+/* The calls that move rows. All that can be wrong with one is found before anything is sent. */
+#include "proto/library/library.h"
+
+#include <stdlib.h>
+
+bool fps_pull_rows(flexps_table *table, const struct flexps_rows *rows, void *values, bool has_turn,
+                   GError **error)
+{
+    g_auto(fps_recovery) recovery = {.has_turn = has_turn};
+    for (;;) {
+        g_auto(fps_transfer) transfer = {table, fps_table_placing(table), *rows, .pulled = values};
+        transfer.model =
+            (struct fps_rows_call){transfer.placing->run, rows->type, .width = rows->width};
+        do {
+            if (fps_transfer_run(&transfer, error))
+                return true;
+            if (transfer.progressed)
+                recovery.until_us = 0;
+            if (!fps_recover(table, transfer.placing, &recovery, error))
+                return false;
+        } while (!recovery.moved);
+    }
+}
+
+static bool check_call(const flexps_table *table, const struct flexps_rows *rows,
+                       const void *values, GError **error)
+{
+    return fps_check_rows(&table->spec, rows, error) &&
+           (values != NULL || rows->count == 0 ||
+            fps_fail(error, FPS_INVALID, "the values are NULL"));
+}
+
+static bool pull(flexps_table *table, const struct fps_chore *chore, GError **error)
+{
+    return check_call(table, &chore->rows, chore->pulled, error) &&
+           fps_pull_rows(table, &chore->rows, chore->pulled, false, error);
+}
+
+static bool check_values(const flexps_table *table, const struct fps_chore *chore, GError **error)
+{
+    return check_call(table, &chore->rows, chore->pushed, error) &&
+           fps_check_values(&chore->rows, chore->pushed, error);
+}
+
+static bool check_push(const flexps_table *table, const struct fps_chore *chore, GError **error)
+{
+    if (table->spec.sync == FLEXPS_BARRIER && !table->member.joined)
+        return fps_fail(error, FPS_INVALID, "in barrier mode, a client joins before it pushes");
+    if (table->compressor.method == FLEXPS_TOPK && chore->rows.keys != NULL)
+        return fps_fail(error, FPS_INVALID, "top-k compression takes ranges, and not keys");
+    return (table->spec.sync != FLEXPS_BARRIER || fps_check_no_wait(table, error)) &&
+           check_values(table, chore, error);
+}
+
+static bool push(flexps_table *table, const struct fps_chore *chore, GError **error)
+{
+    return check_push(table, chore, error) &&
+           fps_push_rows(table, &chore->rows, chore->pushed, NULL, false, error);
+}
+
+static bool push_pull(flexps_table *table, const struct fps_chore *chore, GError **error)
+{
+    const struct flexps_rows *rows = &chore->rows;
+    if (!check_call(table, rows, chore->pulled, error) || !check_push(table, chore, error))
+        return false;
+    if (table->spec.sync != FLEXPS_BARRIER)
+        return fps_push_rows(table, rows, chore->pushed, chore->pulled, false, error);
+    return fps_push_rows(table, rows, chore->pushed, NULL, false, error) &&
+           fps_end_step(table, error) && fps_pull_rows(table, rows, chore->pulled, true, error);
+}
+
+static bool assign(flexps_table *table, const struct fps_chore *chore, GError **error)
+{
+    return check_values(table, chore, error) &&
+           fps_push_rows(table, &chore->rows, chore->pushed, NULL, true, error);
+}
+
+static flexps_status move_rows(flexps_table *table, const struct flexps_rows *rows,
+                               struct fps_chore chore, flexps_ticket **ticket)
+{
+    if (rows != NULL)
+        chore.rows = *rows;
+    return fps_perform(rows != NULL ? table : NULL, chore, ticket);
+}
+
+flexps_status flexps_pull(flexps_table *table, const struct flexps_rows *rows, void *values,
+                          flexps_ticket **ticket)
+{
+    return move_rows(table, rows, (struct fps_chore){pull, .pulled = values}, ticket);
+}
+
+flexps_status flexps_push(flexps_table *table, const struct flexps_rows *rows, const void *values,
+                          flexps_ticket **ticket)
+{
+    return move_rows(table, rows, (struct fps_chore){push, true, .pushed = values}, ticket);
+}
+
+flexps_status flexps_push_pull(flexps_table *table, const struct flexps_rows *rows,
+                               const void *pushed, void *pulled, flexps_ticket **ticket)
+{
+    return move_rows(table, rows,
+                     (struct fps_chore){push_pull, true, .pushed = pushed, .pulled = pulled},
+                     ticket);
+}
+
+flexps_status flexps_assign(flexps_table *table, const struct flexps_rows *rows, const void *values,
+                            flexps_ticket **ticket)
+{
+    return move_rows(table, rows, (struct fps_chore){assign, true, .pushed = values}, ticket);
+}
+
+struct key_list {
+    uint64_t *at;
+    size_t count, room;
+};
+
+static bool append_keys(struct key_list *list, GBytes *keys, GError **error)
+{
+    size_t count = g_bytes_get_size(keys) / sizeof *list->at;
+    if (list->count + count >= list->room) {
+        list->room = 2 * (list->count + count) + 1;
+        uint64_t *grown = reallocarray(list->at, list->room, sizeof *grown);
+        if (grown == NULL)
+            return fps_fail(error, FPS_FULL, "no memory for %zu keys", list->room);
+        list->at = grown;
+    }
+    if (count > 0)
+        memcpy(list->at + list->count, g_bytes_get_data(keys, NULL), count * sizeof *list->at);
+    list->count += count;
+    return true;
+}
+
+static bool list_keys(flexps_table *table, const struct fps_chore *chore, GError **error)
+{
+    struct key_list *list = chore->pulled;
+    g_auto(fps_recovery) recovery = {.has_turn = true};
+    for (size_t server = 0, first = 0;;) {
+        g_autoptr(fps_placing) placing = fps_table_placing(table);
+        if (server == placing->spread.servers)
+            return true;
+        struct fps_rows_reply reply = {0};
+        if (!fps_client_call(placing->clients[server], FPS_ROWS_KEYS,
+                             &(struct fps_rows_call){placing->run, .first = list->count - first},
+                             &reply, fps_answer_ms(table, placing), error)) {
+            if (!fps_recover(table, placing, &recovery, error))
+                return false;
+            if (recovery.moved)
+                server = first = list->count = 0;
+            continue;
+        }
+        recovery.until_us = 0;
+        bool ok = append_keys(list, reply.keys, error), last = g_bytes_get_size(reply.keys) == 0;
+        fps_wire_clear(&fps_rows_reply_schema, &reply);
+        if (!ok)
+            return false;
+        server += last;
+        first = last ? list->count : first;
+    }
+}
+
+flexps_status flexps_keys(flexps_table *table, uint64_t **keys, uint64_t *count)
+{
+    struct key_list list = {0};
+    flexps_status status = fps_perform(keys != NULL && count != NULL ? table : NULL,
+                                       (struct fps_chore){list_keys, true, .pulled = &list}, NULL);
+    if (status != FLEXPS_OK) {
+        free(list.at);
+        return status;
+    }
+    *keys = list.at;
+    *count = list.count;
+    return FLEXPS_OK;
+}

@@ -1,0 +1,155 @@
+/* A handle's beginning and end, and the calls that concern a table as a whole. */
+#include "proto/library/library.h"
+
+fps_placing *fps_table_placing(flexps_table *table)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->lock);
+    return g_atomic_rc_box_acquire(table->placing);
+}
+
+void fps_placing_unref(fps_placing *placing)
+{
+    g_atomic_rc_box_release(placing);
+}
+
+static bool call_coordinator(flexps *cluster, enum fps_method method,
+                             const struct fps_table_query *query, void *reply, GError **error)
+{
+    struct fps_caller caller = {cluster->coordinator, .patience_ms = cluster->patience_ms};
+    return fps_call(&caller, method, query, reply, MIN(cluster->patience_ms, FPS_BULK_MS), error);
+}
+
+static bool attach(flexps_table *table, const struct flexps_spec *spec, GError **error)
+{
+    struct fps_table_query query = {table->name, .create = spec != NULL};
+    if (spec != NULL)
+        query.spec = *spec;
+    g_auto(fps_recovery) reply = {0};
+    if ((spec != NULL && !fps_spec_settle(&query.spec, error)) ||
+        !call_coordinator(table->cluster, FPS_TABLES_OPEN, &query, &reply.news, error))
+        return false;
+    table->id = reply.news.id;
+    table->spec = reply.news.spec;
+    return fps_spec_settle(&table->spec, error) && fps_table_move(table, &reply.news, error);
+}
+
+static flexps_status open_table(flexps *cluster, const char *name, const struct flexps_spec *spec,
+                                flexps_table **table)
+{
+    flexps_status refusal = fps_admit(table != NULL ? cluster : NULL);
+    if (refusal != FLEXPS_OK)
+        return refusal;
+    GError *error = NULL;
+    *table = NULL;
+    if (!fps_check_table_name(name, &error))
+        return fps_conclude(NULL, error);
+    *table = g_new0(flexps_table, 1);
+    (*table)->cluster = g_atomic_rc_box_acquire(cluster);
+    (*table)->name = g_strdup(name);
+    (*table)->sender = fps_unique_number();
+    if (!attach(*table, spec, &error))
+        g_clear_pointer(table, flexps_close);
+    return fps_conclude(name, error);
+}
+
+flexps_status flexps_create(flexps *cluster, const char *name, const struct flexps_spec *spec,
+                            flexps_table **table)
+{
+    return open_table(spec != NULL ? cluster : NULL, name, spec, table);
+}
+
+flexps_status flexps_open(flexps *cluster, const char *name, flexps_table **table)
+{
+    return open_table(cluster, name, NULL, table);
+}
+
+const struct flexps_spec *flexps_spec_of(const flexps_table *table)
+{
+    return table != NULL ? &table->spec : NULL;
+}
+
+void flexps_close(flexps_table *table)
+{
+    if (table == NULL || fps_is_forked())
+        return;
+    g_mutex_lock(&table->lock);
+    table->closing = true;
+    g_cond_broadcast(&table->changed);
+    g_mutex_unlock(&table->lock);
+    g_clear_pointer(&table->porter, g_thread_join);
+    fps_leave_group(table);
+    g_clear_pointer(&table->placing, fps_placing_unref);
+    flexps_disconnect(table->cluster);
+    fps_list_clear(table->step_pushes);
+    g_free(table->compressor.unsent);
+    g_free(table->name);
+    g_free(table);
+}
+
+/* If an answer was lost, the repeat finds no table. */
+static bool drop(flexps *cluster, const char *name, GError **error)
+{
+    struct fps_table_query query = {.name = (char *)name};
+    if (fps_client_call(cluster->coordinator, FPS_TABLES_DROP, &query, NULL,
+                        MIN(cluster->patience_ms, FPS_BULK_MS), error))
+        return true;
+    if (fps_error_status(*error) != FPS_UNREACHABLE)
+        return false;
+    g_clear_error(error);
+    if (!call_coordinator(cluster, FPS_TABLES_DROP, &query, NULL, error) &&
+        fps_error_status(*error) == FPS_NOT_FOUND)
+        g_clear_error(error);
+    return *error == NULL;
+}
+
+flexps_status flexps_drop(flexps *cluster, const char *name)
+{
+    flexps_status refusal = fps_admit(cluster);
+    if (refusal != FLEXPS_OK)
+        return refusal;
+    GError *error = NULL;
+    if (!fps_check_table_name(name, &error))
+        return fps_conclude(NULL, error);
+    drop(cluster, name, &error);
+    return fps_conclude(name, error);
+}
+
+static bool flush(flexps_table *table, G_GNUC_UNUSED const struct fps_chore *chore, GError **error)
+{
+    if (table->step_pushes.count > 0)
+        return fps_fail(error, FPS_INVALID,
+                        "in barrier mode, pushes count at the next clock; call that first");
+    g_auto(fps_recovery) recovery = {.has_turn = true};
+    for (;;) {
+        g_autoptr(fps_placing) placing = fps_table_placing(table);
+        struct fps_table_query query = {table->name, table->id, .run = placing->run};
+        if (fps_client_call(table->cluster->coordinator, FPS_TABLES_FLUSH, &query, NULL,
+                            table->cluster->patience_ms, error))
+            break;
+        if (!fps_recover(table, placing, &recovery, error))
+            return false;
+    }
+    memset(table->debts, 0, sizeof table->debts);
+    return true;
+}
+
+flexps_status flexps_flush(flexps_table *table, flexps_ticket **ticket)
+{
+    return fps_perform(table, (struct fps_chore){flush, .takes_turn = true}, ticket);
+}
+
+static bool set_rate(flexps_table *table, const struct fps_chore *chore, GError **error)
+{
+    struct flexps_spec spec = table->spec;
+    spec.learning_rate = chore->learning_rate;
+    if (chore->learning_rate != 0 && !fps_spec_settle(&spec, error))
+        return false;
+    table->learning_rate = chore->learning_rate;
+    return true;
+}
+
+flexps_status flexps_set_rate(flexps_table *table, double learning_rate)
+{
+    return fps_perform(table, (struct fps_chore){set_rate, true, .learning_rate = learning_rate},
+                       NULL);
+}
