@@ -39,7 +39,7 @@ def _key_array(keys: ArrayLike) -> Array:
         array = np.array([key % 2**64 for key in keys], np.uint64)  # NumPy had made floats of them
     if array.dtype.kind not in "iu":
         raise Invalid(f"keys: expected whole numbers of at most 64 bits, not {array.dtype}")
-    return np.require(array, np.uint64 if array.dtype.kind == "u" else np.int64, "CA")
+    return np.require(array, np.uint64 if array.dtype.kind == "u" else np.int64, ["C", "A"])
 
 
 class Table:
