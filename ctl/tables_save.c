@@ -29,6 +29,8 @@ static void append_value(GString *text, uint64_t type, const void *values, size_
         g_string_append_printf(text, "\t%" PRId64, ((const int64_t *)values)[cell]);
     else if (type == FLEXPS_FLOAT64)
         g_string_append_printf(text, "\t%.17g", ((const double *)values)[cell]);
+    else if (((const uint32_t *)values)[cell] == UINT32_C(1) << 31)
+        g_string_append(text, "\t-0");
     else
         fps_tsv_append_number(text, fps_decimal_round(((const float *)values)[cell], 10));
 }
@@ -100,6 +102,9 @@ bool fps_table_save(flexps_table *table, const char *path, uint64_t *rows, GErro
     struct saving saving = {table, flexps_spec_of(table), .path = path};
     g_autofree uint64_t *keys = NULL;
     g_autofree uint64_t *scratch = NULL;
+    if (g_regex_match_simple("\\.(npz|gz|bz2|xz|zst|zip|csv)$", path, G_REGEX_RAW, 0))
+        return fps_fail(error, FPS_INVALID,
+                        "%s: a table is saved as .npy, or as plain text with tabs", path);
     saving.count = saving.spec->rows;
     if (saving.spec->rows == 0) {
         if (!fps_library_ok(flexps_keys(table, &keys, &saving.count), error))

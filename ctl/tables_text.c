@@ -51,9 +51,10 @@ static bool take(void *state, const struct fps_layout *layout, const struct fps_
     if (record->count != taking->keyed + rows->width)
         return fps_fail(error, FPS_INVALID, "expected %zu fields, not %zu",
                         (size_t)(taking->keyed + rows->width), record->count);
-    if (taking->keyed && !fps_field_count(record->fields[0], &key))
+    if (taking->keyed && !fps_field_count(record->fields[0], &key) &&
+        !parse_whole(record->fields[0], (int64_t *)&key))
         return fps_fail(error, FPS_INVALID,
-                        "\"%s\" is not a key, which is a whole number below 2^64",
+                        "\"%s\" is not a key, which is a whole number of 64 bits",
                         fps_field_show(record->fields[0]).text);
     if (taking->keyed)
         g_string_append_len(taking->keys, (const char *)&key, sizeof key);
@@ -95,6 +96,17 @@ static bool interpret(struct taking *taking, const fps_table_head *head, GError 
     return true;
 }
 
+/* The advice that follows a cause is about job files. */
+static bool read_head(fps_table_head *head, fps_lines *lines, GError **error)
+{
+    if (fps_table_head_read(head, lines, error))
+        return true;
+    char *advice = g_strrstr((*error)->message, "; ");
+    if (advice != NULL && strstr(advice, "input.") != NULL)
+        *advice = '\0';
+    return false;
+}
+
 static bool read_part(struct taking *taking, const fps_source *source, GError **error)
 {
     struct fps_plan plan = {0};
@@ -103,7 +115,7 @@ static bool read_part(struct taking *taking, const fps_source *source, GError **
                                    .is_unlabelled = true};
     fps_lines *lines = fps_reader_open(reader, 0, error);
     uint64_t count = 0;
-    bool ok = lines != NULL && fps_table_head_read(&head, lines, error) &&
+    bool ok = lines != NULL && read_head(&head, lines, error) &&
               (head.layout.width > 0 || fps_fail(error, FPS_INVALID, "%s: is empty", head.name)) &&
               interpret(taking, &head, error) &&
               (head.layout.start == NULL ||
@@ -130,5 +142,10 @@ bool fps_table_file_read_text(fps_table_file *file, GError **error)
     file->held[1] = g_string_free_to_bytes(taking.values);
     file->rows.keys = taking.keyed ? g_bytes_get_data(file->held[0], NULL) : NULL;
     file->values = g_bytes_get_data(file->held[1], NULL);
+    if (ok && !taking.keyed && file->spec->rows > 0 && file->rows.count != file->spec->rows)
+        return fps_fail(error, FPS_INVALID,
+                        "%s: has no keys, so it needs a line for each of the %" G_GUINT64_FORMAT
+                        " rows, not %" G_GUINT64_FORMAT,
+                        file->path, file->spec->rows, file->rows.count);
     return ok;
 }

@@ -70,9 +70,10 @@ static bool follow(flexps_table *table, const fps_placing *placing, fps_recovery
     if (!whole)
         table->unfinished = FPS_AWAIT_NOTHING;
     return whole ||
-           fps_fail(error, FPS_DATA_LOST,
-                    "a server restarted or was lost, and the table went back to a checkpoint that "
-                    "lacks some or all of this handle's pushes since its last flush");
+           fps_fail(
+               error, FPS_DATA_LOST,
+               "it was opened again, as after a restart or a new limit, from a checkpoint that "
+               "lacks some or all of this handle's pushes since its last flush");
 }
 
 static bool is_passing(const GError *error)

@@ -29,7 +29,7 @@ size_t fps_cohort_members(const struct fps_cohort *cohort)
 /* Those that have sat clocks out go on from where the others are. */
 static void open_barrier(struct fps_cohort *cohort, uint64_t barriers)
 {
-    uint64_t clocks = 0;
+    uint64_t clocks = cohort->slowest;
     FPS_EACH (chair, cohort->chairs)
         clocks = MAX(clocks, chair->passed_clocks);
     FPS_EACH (chair, cohort->chairs) {

@@ -97,9 +97,9 @@ void fps_keeper_put_away(fps_keeper *keeper)
     put_away(keeper);
 }
 
-static bool check_limit(const struct flexps_spec *spec, GError **error)
+static bool check_limit(const struct flexps_spec *spec, uint64_t rows, GError **error)
 {
-    uint64_t least_bytes = MAX(spec->rows, 1) * fps_row_cost_bytes(spec);
+    uint64_t least_bytes = MAX(rows, 1) * fps_row_cost_bytes(spec);
     return least_bytes <= spec->memory_bytes ||
            fps_fail(error, FPS_FULL,
                     "it needs %" PRIu64 " bytes, and its limit is %" PRIu64
@@ -121,7 +121,7 @@ static bool create(fps_keeper *keeper, struct flexps_spec spec, GError **error)
     if (spec.checkpoint_seconds == 0)
         spec.checkpoint_seconds = CHECKPOINT_SECONDS;
     g_autoptr(fps_table_run) run =
-        check_limit(&spec, error) ? fps_table_run_open(keeper, &spec, error) : NULL;
+        check_limit(&spec, spec.rows, error) ? fps_table_run_open(keeper, &spec, error) : NULL;
     g_autofree char *all = g_path_get_dirname(keeper->folder);
     if (run == NULL || !open_store(keeper, error) || !fps_sync_name(keeper->folder, error) ||
         !fps_sync_name(all, error) ||
@@ -178,10 +178,11 @@ static bool amend(fps_keeper *keeper, const struct flexps_spec *asked, GError **
         return true;
     if (strcmp(key, "memory_bytes") != 0 && strcmp(key, "checkpoint_seconds") != 0)
         return refuse_spec(&spec, &wanted, key, error);
-    if (!check_limit(&wanted, error) || !open_store(keeper, error) ||
-        (keeper->run != NULL && !fps_keeper_save(keeper, keeper->run, false, error)))
+    if (!open_store(keeper, error) ||
+        (keeper->run != NULL && !fps_keeper_save(keeper, keeper->run, false, error)) ||
+        !check_limit(&wanted, keeper->manifest.rows, error))
         return false;
-    if (keeper->run != NULL)
+    if (keeper->run != NULL && wanted.memory_bytes != spec.memory_bytes)
         keeper->run->ended = true;
     put_away(keeper);
     struct fps_manifest next = {0};
@@ -189,7 +190,11 @@ static bool amend(fps_keeper *keeper, const struct flexps_spec *asked, GError **
         return false;
     next.spec = wanted;
     g_clear_pointer(&next.saved, g_free);
-    return fps_keeper_record(keeper, &next, error);
+    if (!fps_keeper_record(keeper, &next, error))
+        return false;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&keeper->lock);
+    keeper->save_due_us = 0;
+    return true;
 }
 
 static bool check_locked(fps_keeper *keeper, uint64_t id, GError **error)

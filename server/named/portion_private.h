@@ -48,6 +48,6 @@ void fps_receipts_close(fps_portion *portion);
 bool fps_receipts_cover(fps_portion *portion, struct fps_push_name name, uint64_t part);
 void fps_receipts_note(fps_portion *portion, struct fps_push_name name, uint64_t part);
 
-/* For a push that a round has taken. */
-void fps_receipts_note_taken(fps_portion *portion, struct fps_push_name name);
+/* For a push that a round is to take. False if one has. */
+bool fps_receipts_note_taken(fps_portion *portion, struct fps_push_name name);
 void fps_receipts_list(const fps_portion *portion, struct fps_portion_view *view);

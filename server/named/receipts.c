@@ -64,10 +64,12 @@ void fps_receipts_note(fps_portion *portion, struct fps_push_name name, uint64_t
     tab->parts.at[part / 8] |= (uint8_t)(1 << part % 8);
 }
 
-void fps_receipts_note_taken(fps_portion *portion, struct fps_push_name name)
+bool fps_receipts_note_taken(fps_portion *portion, struct fps_push_name name)
 {
     struct tab *tab = tab_of(portion, name.sender);
+    bool is_new = name.sequence > tab->taken;
     tab->taken = MAX(tab->taken, name.sequence);
+    return is_new;
 }
 
 void fps_receipts_list(const fps_portion *portion, struct fps_portion_view *view)

@@ -92,6 +92,17 @@ static void keep_distinct(GArray *keys)
     g_array_set_size(keys, count);
 }
 
+static uint64_t count_distinct_newcomers(const fps_portion *portion)
+{
+    g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    GHashTableIter at;
+    g_hash_table_iter_init(&at, portion->staged);
+    for (const struct fps_staged *push; g_hash_table_iter_next(&at, NULL, (void **)&push);)
+        g_array_append_vals(all, push->newcomers->data, push->newcomers->len);
+    keep_distinct(all);
+    return all->len;
+}
+
 /* A new key that is repeated reserves a row each time, until the limit makes that matter. */
 static bool reserve_rows(fps_portion *portion, struct fps_staged *push,
                          const struct fps_push_part *part, GError **error)
@@ -106,18 +117,20 @@ static bool reserve_rows(fps_portion *portion, struct fps_staged *push,
     if (stored + others + push->newcomers->len > portion->most_rows)
         keep_distinct(push->newcomers);
     portion->reserved_rows = others + push->newcomers->len;
-    if (stored + portion->reserved_rows > portion->most_rows)
+    uint64_t expected = stored + portion->reserved_rows;
+    if (expected > portion->most_rows && others > 0)
+        expected = stored + count_distinct_newcomers(portion);
+    if (expected > portion->most_rows)
         return fps_fail(error, FPS_FULL,
                         "its limit of %" PRIu64 " bytes allows %" PRIu64 " rows%s, and with this "
                         "push it would have more; create it again with a higher memory_bytes",
                         portion->set.spec.memory_bytes, portion->most_rows,
                         portion->set.spread.servers > 1 ? " on each server" : "");
-    return fps_portion_charge(portion, error) &&
-           fps_rowset_expect(&portion->set, stored + portion->reserved_rows, error);
+    return fps_portion_charge(portion, error) && fps_rowset_expect(&portion->set, expected, error);
 }
 
 static bool add_part(fps_portion *portion, struct fps_staged *push, struct fps_push_part part,
-                     GError **error)
+                     bool stays, GError **error)
 {
     size_t place = push->parts.count;
     while (place > 0 && push->parts.at[place - 1].number >= part.number)
@@ -134,8 +147,9 @@ static bool add_part(fps_portion *portion, struct fps_staged *push, struct fps_p
                        (portion->set.spec.optimizer != FLEXPS_SUM ? SORTING_BYTES : 0);
     size_t held_bytes = PART_OVERHEAD_BYTES + g_bytes_get_size(part.values) +
                         (part.rows != NULL ? part.count * key_bytes : 0);
-    push->held_bytes += held_bytes;
-    portion->held_bytes += held_bytes;
+    /* One that is applied at once must not be refused after its fellows have been. */
+    push->held_bytes += stays ? held_bytes : 0;
+    portion->held_bytes += stays ? held_bytes : 0;
     return part.missing > 0 ? reserve_rows(portion, push, &part, error)
                             : fps_portion_charge(portion, error);
 }
@@ -160,7 +174,7 @@ bool fps_staging_take(fps_portion *portion, const struct fps_rows_call *call,
         return true;
     }
     struct fps_staged *push = find_or_begin(portion, call);
-    if (!add_part(portion, push, part, error)) {
+    if (!add_part(portion, push, part, call->stage, error)) {
         drop(portion, push);
         return false;
     }
@@ -205,11 +219,9 @@ bool fps_staging_end_round(fps_portion *portion, const struct fps_round_end *end
     portion->clock = end->clock;
     FPS_EACH (name, end->accepted) {
         struct fps_staged *push = g_hash_table_lookup(portion->staged, name);
-        if (push == NULL || !is_of_ended_round(portion, push) ||
-            fps_receipts_cover(portion, *name, 0))
-            continue;
-        g_ptr_array_add(accepted, push);
-        fps_receipts_note_taken(portion, *name);
+        if (push != NULL && is_of_ended_round(portion, push) &&
+            fps_receipts_note_taken(portion, *name))
+            g_ptr_array_add(accepted, push);
     }
     portion->sealed = !fps_apply_pushes(&portion->set, (struct fps_staged **)accepted->pdata,
                                         accepted->len, error);

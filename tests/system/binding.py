@@ -42,6 +42,7 @@ class Binding(unittest.TestCase):
         table.push(np.array([[5, -1], [5, 6]]), np.arange(8).reshape(2, 2, 2))
         table.push([2**64 - 1, 5], [[10, 10], [0, 0]])
         table.push([], np.empty((0, 2), np.int64))
+        self.assertRaises(flexps.Invalid, table.push, [5], [[2**63, 2**63]])
         self.assertEqual(table.pull(np.array([5, 9, 6], np.int32)[::2]).tolist(), [[4, 6], [6, 7]])
         self.assertEqual(table.pull(-1).tolist(), [12, 13])
         self.assertEqual(table.keys().tolist(), [5, 6, 2**64 - 1])
@@ -66,6 +67,7 @@ class Binding(unittest.TestCase):
                 (flexps.Invalid, "NaN", lambda: table.push_async([1], good * np.nan).wait()),
                 (flexps.Invalid, "whole numbers", lambda: table.push([1.5], good)),
                 (flexps.Invalid, "whole numbers", lambda: table.pull([2**64])),
+                (flexps.Invalid, "whole numbers", lambda: table.pull([True, False])),
                 (flexps.Invalid, "expected keys", table.pull),
                 (flexps.Invalid, "writable", lambda: table.pull([1, 2], np.ones((2, 4))[:, ::2])),
                 (flexps.Full, "its limit", lambda: table.push([1, 2, 3], np.tile(good, (3, 1)))),

@@ -103,6 +103,27 @@ START_TEST(a_client_leads_by_no_more_than_the_staleness)
 }
 END_TEST
 
+START_TEST(a_step_counts_beside_an_assignment_and_after_a_longer_client_has_left)
+{
+    struct cluster cluster = client_cluster(1, NULL);
+    flexps_table *pair[2];
+    flexps_ticket *ticket = NULL;
+    open_pair(&cluster, (struct flexps_spec){1, .sync = FLEXPS_BARRIER, .memory_bytes = 48}, pair);
+    MUST(client_add(pair[0], 1, 1));
+    MUST(client_add(pair[1], 1, 10));
+    MUST(flexps_assign(pair[1], KEYS(pair[1], &(uint64_t){2}, 1), &(float){9}, NULL));
+    MUST(flexps_barrier(pair[0], &ticket));
+    for (int step = 0; step < 3; step++)
+        MUST(flexps_clock(pair[1], NULL));
+    flexps_close(pair[1]);
+    MUST(flexps_wait(ticket));
+    MUST(client_add(pair[0], 1, 100));
+    MUST(flexps_clock(pair[0], NULL));
+    ck_assert_float_eq(client_get(pair[0], 1), 111);
+    flexps_close(pair[0]);
+}
+END_TEST
+
 /* It is forked before this process connects. It pushes, and stops itself in the middle of a step.
  */
 static pid_t start_victim(const struct cluster *cluster, struct flexps_spec spec)
@@ -178,6 +199,7 @@ Suite *test_suite(void)
     TCase *all = system_case(suite, "keeping step");
     tcase_add_test(all, barrier_mode_gives_the_same_bits_on_any_number_of_servers);
     tcase_add_test(all, a_client_leads_by_no_more_than_the_staleness);
+    tcase_add_test(all, a_step_counts_beside_an_assignment_and_after_a_longer_client_has_left);
     tcase_add_test(all, a_dead_client_holds_nobody_past_its_lease_and_its_half_step_is_dropped);
     tcase_add_test(all, a_group_goes_on_after_a_restart_and_is_told_of_its_lost_step);
     return suite;

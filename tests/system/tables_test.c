@@ -76,7 +76,7 @@ START_TEST(a_bad_file_is_named_and_changes_nothing)
     } cases[] = {
         {"t", "a.tsv", "key\ta\tb\n7\t0\t0\n9\t1\tNaN\n", "a.tsv:3: \"NaN\" is not a number"},
         {"t", "a.tsv", "key\ta\tb\n7\t0\t0\n9\t1\t1e39\n", "of the type float32"},
-        {"t", "a.tsv", "key\ta\tb\n7\t0\t0\n-9\t1\t1\n", "\"-9\" is not a key"},
+        {"t", "a.tsv", "key\ta\tb\n7\t0\t0\n9.5\t1\t1\n", "\"9.5\" is not a key"},
         {"t", "a.tsv", "key\ta\tb\n7\t0\t0\n8\t0\t0\n9\t1\n", "expected 3 fields, not 2"},
         {"t", "a.tsv", "key\ta\n7\t0\n", "the width 2, not 1"},
         {"t", "a.npy", "key\ta\n7\t0\n and more", "not a .npy file"},

@@ -35,7 +35,7 @@ def _key_array(keys: ArrayLike) -> Array:
     """A negative key stands for its 64 bits, as the hashes of NumPy and PyTorch do."""
     array = np.asarray(keys)
     if array.dtype.kind not in "iu" and isinstance(keys, Sequence) and all(
-            isinstance(key, int) and -2**63 <= key < 2**64 for key in keys):
+            type(key) is int and -2**63 <= key < 2**64 for key in keys):
         array = np.array([key % 2**64 for key in keys], np.uint64)  # NumPy had made floats of them
     if array.dtype.kind not in "iu":
         raise Invalid(f"keys: expected whole numbers of at most 64 bits, not {array.dtype}")
@@ -82,7 +82,8 @@ class Table:
 
     def _source(self, values: ArrayLike, selection: _Selection) -> Array:
         array = np.asarray(values)
-        if not hasattr(values, "dtype") and np.can_cast(array.dtype, self.dtype, "same_kind"):
+        kinds = "i" if self.dtype.kind == "i" and array.size > 0 else "iuf"
+        if not hasattr(values, "dtype") and array.dtype.kind in kinds:
             array = array.astype(self.dtype)  # Python's own numbers have no type to be wrong
         return np.require(self._fit(array, selection), requirements="C")
 
