@@ -16,23 +16,6 @@ static const struct fps_setting test_settings[] = {
     {0},
 };
 
-static bool parse_budget(const struct fps_setting *setting, json_t *value,
-                         const struct fps_origin *origin, void *field, GError **error)
-{
-    struct fps_budget *budget = field;
-    budget->is_set = true;
-    return fps_type_count.parse(setting, value, origin, &budget->bytes, error);
-}
-
-static json_t *dump_budget(G_GNUC_UNUSED const struct fps_setting *setting, const void *field)
-{
-    const struct fps_budget *budget = field;
-    return budget->is_set ? fps_json_count(budget->bytes) : NULL;
-}
-
-static const struct fps_setting_type fps_type_budget = {parse_budget, dump_budget, NULL,
-                                                        "{\"type\": \"integer\"}"};
-
 static const struct fps_setting settings[] = {
     {"$schema", &fps_type_text, offsetof(fps_job, schema),
      .help = "where an editor finds this schema"},
@@ -46,7 +29,7 @@ static const struct fps_setting settings[] = {
                 .choices = FPS_WORDS("full", "operators", "none"),
                 .help =
                     "what is planned: also merging, reuse and caching; only methods; or nothing"),
-    FPS_SETTING(fps_job, cache_bytes, budget, .most = 0x1p53,
+    FPS_SETTING(fps_job, cache_bytes, optional, .most = 0x1p53,
                 .help = "for the features that each worker keeps; half of its memory by default"),
     FPS_SECTION(fps_job, test, test_settings, "the records to measure the model on"),
     FPS_SETTING(fps_job, init, path, .help = "an earlier output folder to start from"),
@@ -62,6 +45,8 @@ static const struct fps_setting settings[] = {
     FPS_SECTION(fps_job, sync, fps_sync_settings, "what a round does about workers that are late"),
     FPS_SECTION(fps_job, select, fps_select_settings, "who takes part in an SGD round"),
     FPS_SECTION(fps_job, compress, fps_compress_settings, "how gradients travel"),
+    FPS_SECTION(fps_job, aggregate, fps_aggregate_settings,
+                "how the updates of sites are combined"),
     FPS_REAL(fps_job, checkpoint_seconds, 60, 0, 1e9,
              "train this long between checkpoints; 0 for as often as can be"),
     FPS_FLAG(fps_job, keep_input, true,
@@ -268,6 +253,7 @@ static json_t *to_json(const fps_job *job)
     omit_if_plain(root, "sync", "{\"mode\": \"barrier\", \"backups\": 0}");
     omit_if_plain(root, "select", "{\"policy\": \"auto\"}");
     omit_if_plain(root, "compress", "{\"method\": \"none\"}");
+    omit_if_plain(root, "aggregate", "{\"rule\": \"mean\", \"faulty\": 0}");
     if (job->optimize == FPS_OPTIMIZE_FULL && job->pipeline == NULL)
         json_object_del(root, "optimize");
     json_object_set_new(root, "params", fps_settings_dump(job->app->settings, job->params));

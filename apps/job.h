@@ -21,11 +21,6 @@ enum fps_optimize {
     FPS_OPTIMIZE_NONE,
 };
 
-struct fps_budget {
-    bool is_set;
-    uint64_t bytes;
-};
-
 typedef struct fps_job {
     const struct fps_app *app;
     void *params; /* the app's own struct */
@@ -44,11 +39,12 @@ typedef struct fps_job {
     struct fps_sync sync;
     struct fps_select select;
     struct fps_compress compress;
+    struct fps_aggregate aggregate;
     double checkpoint_seconds;
     bool keep_input;
     json_t *pipeline;  /* a list of steps with all their settings; NULL if there are none */
     unsigned optimize; /* enum fps_optimize */
-    struct fps_budget cache_bytes;
+    struct fps_optional cache_bytes;
 
     /* As written; `app` and `params` are made from them. */
     char *app_name;

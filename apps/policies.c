@@ -54,8 +54,30 @@ const struct fps_setting fps_compress_settings[] = {
     {0},
 };
 
+const struct fps_setting fps_aggregate_settings[] = {
+    FPS_SETTING(struct fps_aggregate, rule, option, .fallback = "\"mean\"",
+                .choices = fps_aggregate_names, .help = "how the updates of a round become one"),
+    FPS_SETTING(struct fps_aggregate, faulty, optional, .most = FPS_MOST_FAULTY,
+                .help = "how many sites may lie; 0 for the rule mean, and otherwise 1"),
+    {0},
+};
+
+bool fps_aggregate_check(const struct fps_aggregate *aggregate, uint64_t sites, const char *key,
+                         GError **error)
+{
+    uint64_t needed = fps_aggregate_least_sites(aggregate);
+    return sites >= needed ||
+           fps_fail(error, FPS_INVALID,
+                    "%s: %" G_GUINT64_FORMAT " is too few; the rule %s needs %" G_GUINT64_FORMAT
+                    " sites when %" G_GUINT64_FORMAT " may be faulty",
+                    key, sites, fps_aggregate_names[aggregate->rule], needed,
+                    aggregate->faulty.value);
+}
+
 const char *fps_policies_inexact_key(const fps_job *job)
 {
+    if (fps_aggregate_is_robust(&job->aggregate))
+        return "aggregate";
     if (job->sync.mode != FPS_SYNC_BARRIER && job->sync.mode != FPS_SYNC_CODED)
         return "sync.mode";
     if (job->select.policy > FPS_SELECT_ALL || job->select.count > 0)
@@ -128,6 +150,21 @@ static bool check_together(const fps_job *job, GError **error)
     return true;
 }
 
+static bool check_aggregate(const fps_job *job, GError **error)
+{
+    const struct fps_aggregate *aggregate = &job->aggregate;
+    if (!fps_aggregate_is_robust(aggregate))
+        return true;
+    if (job->input.dataset == NULL)
+        return refuse("aggregate", "it judges sites, and the job has no input.dataset", error);
+    if (fps_sync_is_asynchronous(&job->sync))
+        return refuse("sync.mode", "aggregate compares updates that were made from one model",
+                      error);
+    return fps_aggregate_check(aggregate, FPS_MOST_SITES, "the most sites of a job", error) &&
+           (job->select.count == 0 ||
+            fps_aggregate_check(aggregate, job->select.count, "select.count", error));
+}
+
 bool fps_policies_settle(fps_job *job, GError **error)
 {
     bool pinned = job->input.dataset != NULL || job->sync.mode == FPS_SYNC_CODED;
@@ -135,5 +172,10 @@ bool fps_policies_settle(fps_job *job, GError **error)
         job->balance = g_strdup(pinned ? "static" : "adaptive");
     if (job->sync.mode == FPS_SYNC_CODED)
         job->min_workers = MAX(job->min_workers, job->sync.stragglers + 1);
-    return check_app(job, error) && check_sites(job, error) && check_together(job, error);
+    if (!job->aggregate.faulty.is_set)
+        job->aggregate.faulty =
+            (struct fps_optional){true, job->aggregate.rule != FPS_AGGREGATE_MEAN};
+    job->min_workers = MAX(job->min_workers, fps_aggregate_least_sites(&job->aggregate));
+    return check_app(job, error) && check_sites(job, error) && check_together(job, error) &&
+           check_aggregate(job, error);
 }

@@ -1,6 +1,8 @@
-/* The sections of a job file that choose a round's policies: sync, select and compress. */
+/* The sections of a job file that choose a round's policies: sync, select, compress and aggregate.
+ */
 #pragma once
 
+#include "common/robust/aggregate.h"
 #include "common/settings.h"
 
 enum fps_sync_mode {
@@ -55,7 +57,27 @@ struct fps_compress {
     uint64_t bits;
 };
 
-extern const struct fps_setting fps_sync_settings[], fps_select_settings[], fps_compress_settings[];
+struct fps_aggregate {
+    unsigned rule; /* enum fps_aggregate_rule */
+    struct fps_optional faulty;
+};
+
+extern const struct fps_setting fps_sync_settings[], fps_select_settings[], fps_compress_settings[],
+    fps_aggregate_settings[];
+
+static inline bool fps_aggregate_is_robust(const struct fps_aggregate *aggregate)
+{
+    return aggregate->rule != FPS_AGGREGATE_MEAN || aggregate->faulty.value > 0;
+}
+
+static inline uint64_t fps_aggregate_least_sites(const struct fps_aggregate *aggregate)
+{
+    return fps_aggregate_needs(aggregate->rule, aggregate->faulty.value);
+}
+
+/* Fails, naming `key`, if the rule needs more than `sites`. */
+bool fps_aggregate_check(const struct fps_aggregate *aggregate, uint64_t sites, const char *key,
+                         GError **error);
 
 static inline bool fps_sync_is_asynchronous(const struct fps_sync *sync)
 {
@@ -70,5 +92,5 @@ const char *fps_policies_inexact_key(const struct fps_job *job);
 /* Whether they leave the model the same on any cluster, at any speed. */
 bool fps_policies_are_repeatable(const struct fps_job *job);
 
-/* Refuses policies that cannot apply to the app or to each other, and fills in `balance`. */
+/* Refuses policies that cannot apply to the app or to each other, and fills in what they imply. */
 bool fps_policies_settle(struct fps_job *job, GError **error);

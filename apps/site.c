@@ -50,10 +50,13 @@ bool fps_surveys_settle(GArray *surveys, const fps_job *job, fps_draft *draft, G
             return fps_fail(error, FPS_FAILED, "site %s: %s", survey->site, survey->mismatch);
         draft->plan.founders += survey->mismatch == NULL;
     }
-    return true;
+    return fps_aggregate_check(&job->aggregate, draft->plan.founders, "sites whose data fits",
+                               error);
 }
 
 bool fps_job_needs_site(const fps_job *job, const char *site)
 {
-    return job->input.sites == NULL || g_strv_contains((const char *const *)job->input.sites, site);
+    if (job->input.sites == NULL)
+        return job->aggregate.faulty.value == 0;
+    return g_strv_contains((const char *const *)job->input.sites, site);
 }

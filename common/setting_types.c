@@ -51,6 +51,20 @@ static json_t *dump_count(const struct fps_setting *setting, const void *field)
     return (double)count < setting->least ? NULL : json_integer((json_int_t)count);
 }
 
+static bool parse_optional(const struct fps_setting *setting, json_t *value,
+                           const struct fps_origin *origin, void *field, GError **error)
+{
+    struct fps_optional *optional = field;
+    optional->is_set = true;
+    return parse_count(setting, value, origin, &optional->value, error);
+}
+
+static json_t *dump_optional(const struct fps_setting *setting, const void *field)
+{
+    const struct fps_optional *optional = field;
+    return optional->is_set ? dump_count(setting, &optional->value) : NULL;
+}
+
 static bool parse_real(const struct fps_setting *setting, json_t *value,
                        G_GNUC_UNUSED const struct fps_origin *origin, void *field, GError **error)
 {
@@ -199,6 +213,8 @@ static void clear_section(const struct fps_setting *setting, void *field)
 
 const struct fps_setting_type fps_type_flag = {parse_flag, dump_flag, NULL, SCHEMA("boolean")};
 const struct fps_setting_type fps_type_count = {parse_count, dump_count, NULL, SCHEMA("integer")};
+const struct fps_setting_type fps_type_optional = {parse_optional, dump_optional, NULL,
+                                                   SCHEMA("integer")};
 const struct fps_setting_type fps_type_real = {parse_real, dump_real, NULL, SCHEMA("number")};
 const struct fps_setting_type fps_type_text = {parse_text, dump_text, clear_text, SCHEMA("string")};
 const struct fps_setting_type fps_type_choice = {parse_choice, dump_text, clear_text,

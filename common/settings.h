@@ -51,6 +51,13 @@ struct fps_setting {
 /* A list that ends with NULL, such as the choices of a setting. */
 #define FPS_WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+/* A count for which zero is not the same as none. */
+struct fps_optional {
+    bool is_set;
+    uint64_t value;
+};
+
+extern const struct fps_setting_type fps_type_optional;
 extern const struct fps_setting_type fps_type_flag;    /* bool */
 extern const struct fps_setting_type fps_type_count;   /* uint64_t */
 extern const struct fps_setting_type fps_type_real;    /* double */

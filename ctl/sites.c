@@ -1,6 +1,7 @@
 #include "ctl/sites.h"
 
 #include "common/log.h"
+#include "common/text.h"
 
 #include <string.h>
 
@@ -135,6 +136,10 @@ void fps_sites_warn(const json_t *summary)
         const json_t *site = json_array_get(workers, i);
         if (!json_is_object(fps_json_at(site, "site")))
             continue;
+        double faults = fps_json_number_at(site, "faults.count");
+        if (faults > 0)
+            fps_log("site %s was at fault in %.0f round%s: %s", fps_json_text_at(site, "name"),
+                    faults, fps_plural((uint64_t)faults), fps_json_text_at(site, "faults.last"));
         if (fps_json_number_at(site, "units") == 0)
             json_object_set_new(gone, fps_json_text_at(site, "name"), json_true());
         else

@@ -192,7 +192,8 @@ FPS_SCHEMA(fps_opening,
 static FPS_SCHEMA(fps_accepted,
     FPS_FIELD(fps_accepted, attempt, UINT),
     FPS_FIELD(fps_accepted, pushes, UINT),
-    FPS_FIELD(fps_accepted, weight, REAL));
+    FPS_FIELD(fps_accepted, weight, REAL),
+    FPS_FIELD(fps_accepted, size, REAL));
 
 FPS_SCHEMA(fps_commit,
     FPS_FIELD(fps_commit, run, UINT),
@@ -200,7 +201,10 @@ FPS_SCHEMA(fps_commit,
     FPS_NESTED(fps_commit, step, STRUCT, fps_step),
     FPS_NESTED(fps_commit, accepted, LIST, fps_accepted),
     FPS_FIELD(fps_commit, scale, REAL),
-    FPS_FIELD(fps_commit, lingering, UINT));
+    FPS_FIELD(fps_commit, lingering, UINT),
+    FPS_FIELD(fps_commit, robust, BOOL),
+    FPS_FIELD(fps_commit, rule, UINT),
+    FPS_FIELD(fps_commit, faulty, UINT));
 FPS_SCHEMA(fps_commit_reply,
     FPS_PACKED(fps_commit_reply, measures));
 

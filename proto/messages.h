@@ -191,6 +191,7 @@ struct fps_accepted {
     uint64_t attempt;
     uint64_t pushes; /* to the receiver */
     double weight;   /* of its gradient; 0 stands for 1 */
+    double size;     /* that its site claims, and has multiplied its gradient by */
 };
 
 struct fps_commit {
@@ -201,6 +202,8 @@ struct fps_commit {
     /* Attempts from this one on may outlast the round, so what they have staged stays. 0 for none.
      */
     uint64_t lingering;
+    bool robust;           /* the gradients are combined by a rule, and `scale` is not used */
+    uint64_t rule, faulty; /* enum fps_aggregate_rule */
 };
 
 /* What the optimizer measured, in each of the receiver's shards in turn. */

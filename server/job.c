@@ -74,6 +74,8 @@ void fps_live_job_open(fps_live_job *job)
     GPtrArray *members = fps_fleet_choose(job->owner->fleet, &job->order->plan);
     if (members == NULL)
         return; /* one has only just gone */
+    if (fps_aggregate_is_robust(&job->order->job->aggregate))
+        g_ptr_array_set_size(members, 1); /* the largest, since a rule needs whole updates */
     job->stage = FPS_JOB_OPENING;
     job->obstacle.retry_us = 0;
     job->run_id = fps_unique_number();

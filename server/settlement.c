@@ -24,12 +24,23 @@ static GBytes *get(void *store, const struct fps_digest *digest, GError **error)
     return fps_store_get(store, digest, error);
 }
 
+/* A robust rule has all updates on one server, each as it was pushed and again as floats. */
+static struct fps_room room_for(const fps_server *server, const fps_job *job, unsigned sites)
+{
+    struct fps_room room = fps_server_room(server->room_bytes);
+    if (fps_aggregate_is_robust(&job->aggregate)) {
+        room.where = "one server, which aggregate needs for every site's update";
+        room.memory_bytes = server->memory_bytes;
+        room.table_copies += 3 * sites;
+    }
+    return room;
+}
+
 fps_order *fps_settle(const fps_server *server, const fps_order *order, GArray *surveys,
                       GError **error)
 {
-
     g_autoptr(fps_draft) draft = fps_draft_new((struct fps_blobs){put, get, server->store});
-    draft->room = fps_server_room(server->room_bytes);
+    draft->room = room_for(server, order->job, surveys->len);
     g_autoptr(GBytes) first = fps_plan_encode(&order->plan);
     if (!fps_plan_decode(first, &draft->plan, error) ||
         !fps_surveys_settle(surveys, order->job, draft, error))

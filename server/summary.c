@@ -29,7 +29,7 @@ static json_t *site_json(const struct fps_site_news *site)
 static json_t *worker_json(const struct fps_member_info *member)
 {
     return json_pack(
-        "{ss so so so so so so so so so so*}", "name", member->name, "units",
+        "{ss so so so so so so so so so so* so*}", "name", member->name, "units",
         fps_json_count(member->units), "busy_seconds", fps_json_seconds(member->busy_seconds),
         "cpu_seconds", fps_json_seconds(member->cpu_seconds), "threads",
         fps_json_count(member->threads), "flexps_version", fps_json_text(member->platform->version),
@@ -37,7 +37,11 @@ static json_t *worker_json(const struct fps_member_info *member)
         "missed", fps_json_count(member->missed), "cached_bytes",
         fps_json_count(member->cached_bytes), "site",
         member->site != NULL && fps_digest_is_set(&member->site->content) ? site_json(member->site)
-                                                                          : NULL);
+                                                                          : NULL,
+        "faults",
+        member->faults > 0 ? json_pack("{so so}", "count", fps_json_count(member->faults), "last",
+                                       fps_json_text(member->fault))
+                           : NULL);
 }
 
 static json_t *stragglers_json(const struct fps_straggler_counts *counts)

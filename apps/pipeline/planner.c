@@ -46,7 +46,7 @@ static uint64_t budget_of(const fps_planner *planner)
 {
     if (planner->job->optimize != FPS_OPTIMIZE_FULL || planner->job->pipeline == NULL)
         return 0;
-    return planner->job->cache_bytes.is_set ? planner->job->cache_bytes.bytes
+    return planner->job->cache_bytes.is_set ? planner->job->cache_bytes.value
                                             : planner->force.memory_bytes / DEFAULT_CACHE_SHARE;
 }
 

@@ -89,73 +89,109 @@ size_t fps_schemas_elect(fps_tabular_schema *const *schemas, size_t count)
     return best;
 }
 
-static int by_first(const void *left, const void *right)
+struct merging {
+    fps_tabular_schema *const *schemas;
+    size_t count;
+    uint64_t faulty;
+};
+
+static int ascending(const void *left, const void *right)
 {
-    const struct fps_index_run *a = left, *b = right;
-    return (a->first > b->first) - (a->first < b->first);
+    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
 }
 
-static json_t *merge_indices(fps_tabular_schema *const *schemas, size_t count)
+/* A site's runs do not overlap. So an index is at more than f sites where f+1 more runs have begun
+ * than have ended. */
+static json_t *merge_indices(const struct merging *all)
 {
-    FPS_LIST(struct fps_index_run) all = {0};
-    for (size_t i = 0; i < count; i++)
-        FPS_EACH (run, schemas[i]->runs)
-            *fps_list_add(all) = *run;
-    if (all.count > 0)
-        qsort(all.at, all.count, sizeof *all.at, by_first);
+    FPS_LIST(uint64_t) firsts = {0}, lasts = {0};
+    for (size_t i = 0; i < all->count; i++) {
+        FPS_EACH (run, all->schemas[i]->runs) {
+            *fps_list_add(firsts) = run->first;
+            *fps_list_add(lasts) = run->last;
+        }
+    }
+    if (firsts.count > 0) {
+        qsort(firsts.at, firsts.count, sizeof *firsts.at, ascending);
+        qsort(lasts.at, lasts.count, sizeof *lasts.at, ascending);
+    }
     g_autoptr(GString) text = g_string_new(NULL);
     struct fps_runs runs = {.text = text};
-    FPS_EACH (run, all)
-        fps_runs_add(&runs, run->first, run->last);
-    fps_list_clear(all);
+    for (size_t i = 0; i + all->faulty < firsts.count; i++)
+        if (firsts.at[i + all->faulty] <= lasts.at[i])
+            fps_runs_add(&runs, firsts.at[i + all->faulty], lasts.at[i]);
+    fps_list_clear(firsts);
+    fps_list_clear(lasts);
     return fps_runs_finish(&runs);
 }
 
-static json_t *merge_column(const struct fps_sheet_column *column,
-                            fps_tabular_schema *const *schemas, size_t count)
+/* True for the one mention that takes a name past the faulty. No schema has a name twice. */
+static bool is_confirmed_by(GHashTable *mentions, const char *name, uint64_t faulty)
 {
+    size_t before = GPOINTER_TO_SIZE(g_hash_table_lookup(mentions, name));
+    g_hash_table_insert(mentions, (char *)name, GSIZE_TO_POINTER(before + 1));
+    return before == faulty;
+}
+
+static json_t *merge_column(const struct fps_sheet_column *column, const struct merging *all)
+{
+    fps_tabular_schema *const *schemas = all->schemas;
+    g_autoptr(GHashTable) mentions = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GPtrArray) categories = g_ptr_array_new();
     enum fps_use use = column->use;
     bool gaps = false;
-    for (size_t i = 0; fps_use_is_feature(use) && i < count; i++) {
+    for (size_t i = 0; fps_use_is_feature(use) && i < all->count; i++) {
         size_t index = fps_sheet_find(&schemas[i]->sheet, column->name);
         const json_t *own = json_array_get(json_object_get(schemas[i]->json, "columns"), index);
         const json_t *names = json_object_get(own, "categories");
         use = MIN(use, schemas[i]->sheet.columns.at[index].use); /* numbers, unless blank at all */
         gaps |= json_is_true(json_object_get(own, "gaps"));
-        for (size_t k = 0; k < json_array_size(names); k++)
-            g_ptr_array_add(categories, (char *)json_string_value(json_array_get(names, k)));
+        for (size_t k = 0; k < json_array_size(names); k++) {
+            const char *name = json_string_value(json_array_get(names, k));
+            if (is_confirmed_by(mentions, name, all->faulty))
+                g_ptr_array_add(categories, (char *)name);
+        }
     }
     return fps_census_column(column->name, use, categories, gaps);
 }
 
-static bool merge_classes(json_t *json, fps_tabular_schema *const *schemas, size_t count,
-                          GError **error)
+static bool merge_classes(json_t *json, const struct merging *all, GError **error)
 {
     g_autoptr(fps_classes) classes = fps_classes_new();
-    for (size_t i = 0; i < count; i++)
-        for (uint64_t k = 0; k < fps_tabular_class_count(schemas[i]); k++)
-            fps_classes_add(classes, fps_text_field(fps_tabular_class_name(schemas[i], k)));
+    g_autoptr(GHashTable) mentions = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < all->count; i++) {
+        for (uint64_t k = 0; k < fps_tabular_class_count(all->schemas[i]); k++) {
+            const char *name = fps_tabular_class_name(all->schemas[i], k);
+            if (is_confirmed_by(mentions, name, all->faulty))
+                fps_classes_add(classes, fps_text_field(name));
+        }
+    }
+    if (fps_classes_count(classes) < MIN(g_hash_table_size(mentions), 2))
+        return fps_fail(error, FPS_INVALID,
+                        "too few classes are at more than aggregate.faulty sites; declare them in "
+                        "input.classes");
     return fps_classes_count(classes) == 0 || fps_census_set_classes(json, classes, error);
 }
 
 fps_tabular_schema *fps_schemas_merge(const fps_tabular_schema *leader,
                                       fps_tabular_schema *const *schemas, size_t count,
-                                      const struct fps_input *input, GError **error)
+                                      const fps_job *job, GError **error)
 {
-    g_autoptr(json_t) json = fps_census_start(input);
-    if (!merge_classes(json, schemas, count, error))
+    g_autoptr(json_t) json = fps_census_start(&job->input);
+    struct merging all = {schemas, count, job->aggregate.faulty.value};
+    if (!merge_classes(json, &all, error))
         return NULL;
     if (leader->width > 0)
         json_object_set_new(json, "width", json_integer((json_int_t)leader->width));
     if (fps_schema_is_table(leader)) {
         json_t *columns = json_array();
         FPS_EACH (column, leader->sheet.columns)
-            json_array_append_new(columns, merge_column(column, schemas, count));
+            json_array_append_new(columns, merge_column(column, &all));
         json_object_set_new(json, "header", json_boolean(leader->sheet.has_header));
         json_object_set_new(json, "columns", columns);
     } else {
-        json_object_set_new(json, "indices", merge_indices(schemas, count));
+        json_object_set_new(json, "indices", merge_indices(&all));
     }
     return fps_schema_new(json, error);
 }

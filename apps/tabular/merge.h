@@ -1,6 +1,7 @@
 /* One schema from those of several sites. */
 #pragma once
 
+#include "apps/job.h"
 #include "apps/tabular/schema_private.h"
 
 /* Why the records of `own` cannot be trained on under `shared`, or NULL. Their columns may be in
@@ -10,8 +11,8 @@ char *fps_schema_misfit(const fps_tabular_schema *own, const fps_tabular_schema 
 /* The index of the schema whose columns the most others have too, and the wider one in a tie. */
 size_t fps_schemas_elect(fps_tabular_schema *const *schemas, size_t count);
 
-/* The columns of `leader`, with the classes, categories and indices of all `schemas`, which fit it.
- */
+/* The columns of `leader`, with the classes, categories and indices that are in more of `schemas`
+ * than the job has faulty sites. They all fit it. */
 fps_tabular_schema *fps_schemas_merge(const fps_tabular_schema *leader,
                                       fps_tabular_schema *const *schemas, size_t count,
-                                      const struct fps_input *input, GError **error);
+                                      const fps_job *job, GError **error);

@@ -4,10 +4,21 @@
 
 #include <math.h>
 
+/* What a survey says of a site's records. */
+enum claim {
+    RECORDS,
+    HELD_OUT,
+    SKIPPED,
+    BOUND,
+    NORM,
+    MEAN,
+    SPREAD,
+    CLAIMS
+};
+
 struct member {
     struct fps_survey *survey;
-    struct fps_examples_measures measures;
-    uint32_t skipped;
+    double claims[CLAIMS];
 };
 
 typedef struct council {
@@ -28,30 +39,51 @@ static json_t *parse_json(GBytes *bytes)
                       JSON_REJECT_DUPLICATES, NULL);
 }
 
-static bool read_measures(json_t *json, struct fps_examples_measures *measures)
+static bool read_claims(json_t *json, double *claims)
 {
     json_int_t records = 0, held_out = 0;
-    double bound = 0, norm = 0;
     if (json_unpack(json, "{sI sI sF sF}", "records", &records, "held_out", &held_out, "bound",
-                    &bound, "norm", &norm) != 0)
+                    &claims[BOUND], "norm", &claims[NORM]) != 0)
         return false;
-    *measures = (struct fps_examples_measures){(uint64_t)records, (uint64_t)held_out, bound / 2,
-                                               .squares = norm * (double)records};
-    double mean = fps_json_number_at(json, "mean"), spread = fps_json_number_at(json, "spread");
-    measures->labels = mean * (double)records;
-    measures->label_squares = (mean * mean + spread * spread) * (double)records;
-    return fabs(mean) + fabs(spread) <= 0x1p130 && records > 0 && records < UINT32_MAX &&
-           held_out >= 0 && held_out < UINT32_MAX && bound > 0 && bound <= 0x1p128 && norm >= 0 &&
-           norm <= 0x1p290;
+    claims[RECORDS] = (double)records;
+    claims[HELD_OUT] = (double)held_out;
+    claims[SKIPPED] = (uint32_t)json_integer_value(json_object_get(json, "skipped"));
+    claims[MEAN] = fps_json_number_at(json, "mean");
+    claims[SPREAD] = fps_json_number_at(json, "spread");
+    return fabs(claims[MEAN]) + fabs(claims[SPREAD]) <= 0x1p130 && records > 0 &&
+           records < UINT32_MAX && held_out >= 0 && held_out < UINT32_MAX && claims[BOUND] > 0 &&
+           claims[BOUND] <= 0x1p128 && claims[NORM] >= 0 && claims[NORM] <= 0x1p290;
+}
+
+static void bound_claims(GPtrArray *fitting, uint64_t faulty)
+{
+    g_autofree double *column = g_new(double, fitting->len);
+    double **rows = (double **)fitting->pdata;
+    for (enum claim claim = 0; claim < CLAIMS; claim++) {
+        for (size_t i = 0; i < fitting->len; i++)
+            column[i] = rows[i][claim];
+        fps_claims_bound(column, fitting->len, faulty);
+        for (size_t i = 0; i < fitting->len; i++)
+            rows[i][claim] = column[i];
+    }
+}
+
+static void add_claims(struct fps_examples_measures *total, const double *claims)
+{
+    double records = claims[RECORDS], mean = claims[MEAN], spread = claims[SPREAD];
+    struct fps_examples_measures measures = {
+        (uint64_t)records,        (uint64_t)claims[HELD_OUT],
+        claims[BOUND] / 2,        claims[NORM] * records,
+        .labels = mean * records, .label_squares = (mean * mean + spread * spread) * records};
+    fps_measures_add(total, &measures);
 }
 
 static void admit(council *c, struct fps_survey *survey, bool classifies)
 {
     g_autoptr(json_t) json = parse_json(survey->description);
-    struct member member = {
-        survey, .skipped = (uint32_t)json_integer_value(json_object_get(json, "skipped"))};
+    struct member member = {.survey = survey};
     g_autoptr(fps_tabular_schema) schema = fps_schema_new(json_object_get(json, "schema"), NULL);
-    if (schema == NULL || !read_measures(json, &member.measures) ||
+    if (schema == NULL || !read_claims(json, member.claims) ||
         classifies != (fps_tabular_class_count(schema) > 0)) {
         survey->mismatch = g_strdup("the description of its data is damaged");
         return;
@@ -79,9 +111,10 @@ static fps_tabular_schema *agree(const council *c, const fps_job *job, struct fp
                                  struct fps_examples_measures *total, GError **error)
 {
     fps_tabular_schema **schemas = (fps_tabular_schema **)c->schemas->pdata;
-    const struct member *members = (void *)c->members->data;
+    struct member *members = (void *)c->members->data;
     size_t leader = fps_schemas_elect(schemas, c->schemas->len);
     g_autoptr(GPtrArray) fitting = g_ptr_array_new();
+    g_autoptr(GPtrArray) claims = g_ptr_array_new();
     for (size_t i = 0; i < c->schemas->len; i++) {
         g_autofree char *misfit = fps_schema_misfit(schemas[i], schemas[leader]);
         if (misfit != NULL) {
@@ -89,13 +122,17 @@ static fps_tabular_schema *agree(const council *c, const fps_job *job, struct fp
                                                           members[leader].survey->site, misfit);
         } else {
             g_ptr_array_add(fitting, schemas[i]);
-            fps_measures_add(total, &members[i].measures);
-            plan->records_skipped += members[i].skipped;
+            g_ptr_array_add(claims, members[i].claims);
             note_surplus(plan, members[i].survey->site, schemas[i], schemas[leader]);
         }
     }
+    bound_claims(claims, job->aggregate.faulty.value);
+    for (size_t i = 0; i < claims->len; i++) {
+        add_claims(total, claims->pdata[i]);
+        plan->records_skipped += (uint64_t)((const double *)claims->pdata[i])[SKIPPED];
+    }
     return fps_schemas_merge(schemas[leader], (fps_tabular_schema **)fitting->pdata, fitting->len,
-                             &job->input, error);
+                             job, error);
 }
 
 static bool translate_unit(fps_draft *draft, size_t index, const fps_tabular_schema *own,

@@ -233,10 +233,13 @@ bool fps_run_take_report(fps_run *run, fps_seat seat, const struct fps_report *r
     struct fps_attempt *attempt = current_attempt(run, seat);
     if (attempt == NULL || attempt->task.attempt != report->attempt)
         return true;
-    if (report->error != NULL && *report->error != '\0')
-        return fps_fail(error, FPS_FAILED, "%s", report->error);
-    if (!fps_report_fits(&run->round, report, &attempt->task))
-        return fps_fail(error, FPS_FAILED, "its report does not fit its task");
+    const char *fault = report->error != NULL && *report->error != '\0' ? report->error
+                        : !fps_report_fits(&run->round, report, &attempt->task)
+                            ? "its report does not fit its task"
+                            : NULL;
+    if (fault != NULL)
+        return fps_run_forgive(run, attempt, fault, actions) ||
+               fps_fail(error, FPS_FAILED, "%s", fault);
     if (run->close == &fps_close_coded && report->cpu_seconds.count < attempt->task.units.count)
         return fps_fail(error, FPS_FAILED, "its share of the code does not fit in its memory");
     run->members.at[seat].reported_us = run->now_us;

@@ -56,11 +56,18 @@ static void close_round(fps_run *run, struct fps_actions *actions)
     run->progress.phase = FPS_COMMITTING;
     for (size_t server = 0; server < round->servers; server++)
         *fps_list_add(actions->commits) = fps_round_commit(round, server);
+    if (fps_aggregate_is_robust(&run->job->aggregate)) {
+        fps_run_doubt_totals(run);
+        fps_run_doubt_commit(run, &actions->commits.at[actions->commits.count - 1]);
+    }
 }
 
 void fps_run_mind_round(fps_run *run, struct fps_actions *actions)
 {
-    if (run->round.serverside || run->close->has_enough(run, actions)) {
+    if (fps_run_lacks_sites(run))
+        fps_run_call_up_sites(run, actions);
+    if (run->round.serverside ||
+        (run->close->has_enough(run, actions) && !fps_run_lacks_updates(run))) {
         if (!run->freezing)
             close_round(run, actions);
     } else if (run->job->sync.backups > 0) {

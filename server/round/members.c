@@ -130,6 +130,8 @@ struct fps_member_info fps_run_member(const fps_run *run, size_t index)
         .site = member->enrolled ? &member->news : NULL,
         .counted = member->counted,
         .missed = member->missed,
+        .faults = member->faults,
+        .fault = member->fault,
         .cached_bytes = member->cached_bytes,
     };
 }

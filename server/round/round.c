@@ -51,7 +51,7 @@ void fps_round_open(struct fps_round *round, uint64_t number, const struct fps_s
     round->number = number;
     round->step = *step;
     round->opened_us = now_us;
-    round->units = round->accepted = round->arrivals = 0;
+    round->units = round->accepted = round->arrivals = round->faults = 0;
     round->scale = 0;
     round->pace = 1;
     for (size_t u = 0; u < units; u++) {
@@ -171,7 +171,8 @@ struct fps_commit fps_round_commit(const struct fps_round *round, size_t server)
     FPS_EACH (attempt, round->attempts) {
         if (attempt->state == FPS_ATTEMPT_ACCEPTED)
             *fps_list_add(commit.accepted) = (struct fps_accepted){
-                attempt->task.attempt, attempt->pushes.at[server], attempt->weight};
+                attempt->task.attempt, attempt->pushes.at[server], attempt->weight,
+                round->step.sampled ? fps_round_mass(round, attempt) : 0};
         else if (attempt->state == FPS_ATTEMPT_OPEN && commit.lingering == 0)
             commit.lingering = attempt->task.attempt;
     }

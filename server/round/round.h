@@ -43,6 +43,7 @@ struct fps_round {
     bool serverside;             /* the step's group has no units, so only the optimizer has work */
     size_t units;                /* that the round needs: the group's, or those that were drawn */
     size_t accepted;             /* those of them in accepted attempts */
+    size_t faults;               /* reports that told of an error, or made no sense */
     size_t arrivals;             /* accepted attempts */
     /* By unit: */
     bool *due;        /* it is needed, and in no open or accepted attempt */

@@ -68,6 +68,7 @@ void fps_run_free(fps_run *run)
     FPS_EACH (member, run->members) {
         fps_wire_clear(&fps_task_schema, &member->probe.task);
         g_bytes_unref(member->news.survey);
+        g_free(member->fault);
     }
     for (size_t u = 0; run->notes != NULL && u < run->plan->units.count; u++)
         g_free(run->notes[u].site);
@@ -168,8 +169,10 @@ static bool on_fetched(fps_run *run, fps_seat seat, const struct fps_fetch_reque
 
 bool fps_run_can_spare(const fps_run *run, const struct fps_fetch_request *complaint)
 {
+    if (complaint->error == NULL || *complaint->error == '\0')
+        return false;
     if (run->progress.driver.rounds > 0)
-        return complaint->unfit || complaint->unready;
+        return complaint->unfit || complaint->unready || run->job->aggregate.faulty.value > 0;
     fps_seat seat = fps_run_seat(run, complaint->worker);
     if (fps_plan_is_federated(run->plan) && seat != FPS_NOBODY)
         return !fps_job_needs_site(run->job, fps_scheduler_name(run->scheduler, seat));

@@ -130,7 +130,8 @@ struct fps_member_info {
     double speed;                     /* see fps_scheduler_speed */
     struct fps_attempt_times last;    /* in the last round; zeros if it had no part in that */
     const struct fps_site_news *site; /* NULL unless it is a site that has read its data */
-    uint64_t counted, missed;         /* its attempts */
+    uint64_t counted, missed, faults; /* its attempts */
+    const char *fault;                /* what was wrong with the last of those, or NULL */
     uint64_t cached_bytes;            /* the most features that it has held */
 };
 

@@ -15,7 +15,8 @@ struct member {
     struct fps_attempt probe;
 
     uint64_t accepted, cancelled; /* its latest attempt of either fate */
-    uint64_t counted, missed;
+    uint64_t counted, missed, faults;
+    char *fault; /* the last of those, or NULL */
     uint64_t cached_bytes;
     bool away;      /* it has not been heard from since that attempt was cancelled */
     bool in_step;   /* it has work, under a policy whose attempts linger */
@@ -131,6 +132,23 @@ const char *fps_run_missing_site(const fps_run *run);
 fps_seat fps_run_reading_site(const fps_run *run);
 
 uint64_t fps_run_site_records(const fps_run *run);
+
+/* doubt.c: sites that may lie */
+
+/* Whether the open round has too few updates for the job's rule, or even too few sites at work. */
+bool fps_run_lacks_updates(const fps_run *run);
+bool fps_run_lacks_sites(const fps_run *run);
+
+/* Makes up for the latter with sites that were not chosen, or have joined since. */
+void fps_run_call_up_sites(fps_run *run, struct fps_actions *actions);
+
+/* Ends an attempt whose report was of no use. False if the round has had too many such. */
+bool fps_run_forgive(fps_run *run, struct fps_attempt *attempt, const char *fault,
+                     struct fps_actions *actions);
+
+/* Bounds each site's totals by those of the others. */
+void fps_run_doubt_totals(fps_run *run);
+void fps_run_doubt_commit(const fps_run *run, struct fps_commit *commit);
 
 /* select.c: who takes part */
 

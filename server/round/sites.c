@@ -93,8 +93,14 @@ fps_seat fps_run_reading_site(const fps_run *run)
 
 uint64_t fps_run_site_records(const fps_run *run)
 {
-    uint64_t records = 0;
+    double claims[FPS_MOST_SITES];
+    size_t count = 0;
     FPS_EACH (member, run->members)
-        records += member->present && member->site != FPS_NO_UNIT ? member->news.records : 0;
+        if (member->present && member->site != FPS_NO_UNIT)
+            claims[count++] = (double)MIN(member->news.records, UINT32_MAX);
+    fps_claims_bound(claims, count, run->job->aggregate.faulty.value);
+    uint64_t records = 0;
+    while (count > 0)
+        records += (uint64_t)claims[--count];
     return records;
 }

@@ -23,7 +23,7 @@ bool fps_run_lacks_workers(const fps_run *run)
 {
     enum fps_phase phase = run->progress.phase;
     return phase == FPS_GATHERING || fps_run_missing_site(run) != NULL ||
-           (phase < FPS_FINISHED && g_hash_table_size(run->seats) == 0);
+           fps_run_lacks_sites(run) || (phase < FPS_FINISHED && g_hash_table_size(run->seats) == 0);
 }
 
 char *fps_describe_shortage(const fps_job *job, size_t workers, uint64_t wanted,
@@ -49,8 +49,11 @@ char *fps_run_waiting_for(const fps_run *run)
     if (phase >= FPS_FINISHED)
         return NULL;
     if (fps_run_lacks_workers(run))
-        return fps_describe_shortage(run->job, present, run->min_workers,
-                                     fps_run_missing_site(run));
+        return fps_describe_shortage(
+            run->job, fps_run_lacks_sites(run) ? run->round.units : present,
+            fps_run_lacks_sites(run) ? fps_aggregate_least_sites(&run->job->aggregate)
+                                     : run->min_workers,
+            fps_run_missing_site(run));
     if (fps_run_reading_site(run) != FPS_NOBODY &&
         (phase == FPS_LOADING || fps_run_site_records(run) == 0))
         return g_strdup_printf("site %s to read its data",

@@ -45,6 +45,14 @@ bool fps_shards_stage(fps_shards *shards, struct fps_push *push, GError **error)
     return true;
 }
 
+const struct fps_parcel *fps_shards_staged(const fps_shards *shards, uint64_t attempt,
+                                           uint64_t sequence)
+{
+    const struct staged *staged =
+        g_hash_table_lookup(shards->staged, &(struct push_name){attempt, sequence});
+    return staged != NULL ? &staged->parcel : NULL;
+}
+
 /* NULL if the round leaves the table alone. */
 static const struct fps_combine_policy *policy_for(const struct fps_table *table,
                                                    const struct fps_table_use *use)
@@ -108,7 +116,8 @@ static bool apply_to_shard(fps_shards *shards, const struct fps_combine_policy *
 }
 
 /* Combines what has been gathered if `ok`, and forgets it either way. */
-static bool apply(fps_shards *shards, const struct fps_commit *commit, bool ok, GError **error)
+static bool apply(fps_shards *shards, const struct fps_commit *commit, const double *aggregate,
+                  bool ok, GError **error)
 {
     shards->measured.measures.count = 0;
     for (size_t t = 0; t < shards->plan->tables.count; t++) {
@@ -117,8 +126,9 @@ static bool apply(fps_shards *shards, const struct fps_commit *commit, bool ok, 
         const struct fps_held_table *table = &shards->tables[t];
         size_t count = policy == &fps_combine_assign ? table->shards.count : table->cut.shards;
         for (size_t s = 0; policy != NULL && s < count; s++) {
-            struct fps_combining work = {&table->shards.at[s], s * table->cut.shard_cells,
-                                         table->cut.shards, use, .commit = commit};
+            struct fps_combining work = {
+                &table->shards.at[s],  s * table->cut.shard_cells, table->cut.shards, use, commit,
+                .aggregate = aggregate};
             ok = ok && (work.shard->cells == NULL || apply_to_shard(shards, policy, &work, error));
             work.shard->slices.count = 0;
         }
@@ -137,18 +147,19 @@ bool fps_shards_load(fps_shards *shards, const struct fps_push *load, GError **e
     for (size_t t = 0; t < FPS_MOST_TABLES; t++)
         commit.step.tables[t].combine = FPS_ASSIGN;
     return fps_parcel_check(&load->parcel, shards->plan, error) &&
-           apply(shards, &commit, gather(shards, &load->parcel, &commit.step, 0, error), error);
+           apply(shards, &commit, NULL, gather(shards, &load->parcel, &commit.step, 0, error),
+                 error);
 }
 
 static bool gather_accepted(fps_shards *shards, const struct fps_commit *commit, GError **error)
 {
     FPS_EACH (accepted, commit->accepted) {
-        for (struct push_name name = {accepted->attempt, 0}; name.sequence < accepted->pushes;
-             name.sequence++) {
-            const struct staged *staged = g_hash_table_lookup(shards->staged, &name);
-            if (staged == NULL)
+        for (uint64_t sequence = 0; sequence < accepted->pushes; sequence++) {
+            const struct fps_parcel *parcel =
+                fps_shards_staged(shards, accepted->attempt, sequence);
+            if (parcel == NULL)
                 return fps_fail(error, FPS_FAILED, "a worker reported a push that never arrived");
-            if (!gather(shards, &staged->parcel, &commit->step, accepted->weight, error))
+            if (!gather(shards, parcel, &commit->step, accepted->weight, error))
                 return false;
         }
     }
@@ -165,17 +176,21 @@ static void drop_staged(fps_shards *shards, const struct fps_commit *commit)
     uint64_t lingering = commit->lingering != 0 ? commit->lingering : UINT64_MAX;
     g_hash_table_foreach_remove(shards->staged, is_over, &lingering);
     FPS_EACH (accepted, commit->accepted)
-        for (struct push_name name = {accepted->attempt, 0}; name.sequence < accepted->pushes;
-             name.sequence++)
-            g_hash_table_remove(shards->staged, &name);
+        for (struct push_name name = {accepted->attempt, 0};
+             name.sequence < accepted->pushes && g_hash_table_remove(shards->staged, &name);)
+            name.sequence++;
 }
 
 bool fps_shards_commit(fps_shards *shards, const struct fps_commit *commit, GError **error)
 {
     if (commit->round < shards->round)
         return true;
-    if (!fps_shards_check_round(shards, commit->round, error) ||
-        !apply(shards, commit, gather_accepted(shards, commit, error), error))
+    if (!fps_shards_check_round(shards, commit->round, error))
+        return false;
+    g_autofree double *aggregate =
+        commit->robust ? fps_shards_aggregate(shards, commit, error) : NULL;
+    bool gathered = commit->robust ? aggregate != NULL : gather_accepted(shards, commit, error);
+    if (!apply(shards, commit, aggregate, gathered, error))
         return false;
     drop_staged(shards, commit);
     shards->round++;

@@ -6,6 +6,7 @@
 
 #include <float.h>
 #include <math.h>
+#include <string.h>
 
 static bool add_exactly(int64_t *sums, const int64_t *terms, size_t count)
 {
@@ -80,7 +81,9 @@ static bool descend(struct fps_combining *work, GError **error)
         return fps_fail(error, FPS_INVALID, "the round's optimizer does not suit table \"%s\"",
                         shard->table->name);
     g_autofree double *gradient = g_new0(double, shard->count);
-    if (!add_slices(work, gradient, error))
+    if (work->aggregate != NULL)
+        memcpy(gradient, work->aggregate + work->first, shard->count * sizeof *gradient);
+    else if (!add_slices(work, gradient, error))
         return false;
     struct fps_stride stride = {
         work, descent, gradient, shard->count,

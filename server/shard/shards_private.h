@@ -1,4 +1,4 @@
-/* The inside of the shards, shared by shards.c, commit.c and pull.c. */
+/* The inside of the shards, shared by shards.c, commit.c, robust.c and pull.c. */
 #pragma once
 
 #include "server/shard/combine.h"
@@ -30,6 +30,14 @@ struct fps_shards {
 };
 
 GHashTable *fps_staging_new(void);
+
+/* NULL if there is no such push. */
+const struct fps_parcel *fps_shards_staged(const fps_shards *shards, uint64_t attempt,
+                                           uint64_t sequence);
+
+/* The gradient of a robust commit, for the whole of its table. */
+double *fps_shards_aggregate(const fps_shards *shards, const struct fps_commit *commit,
+                             GError **error);
 
 static inline bool fps_shards_check_round(const fps_shards *shards, uint64_t round, GError **error)
 {

@@ -74,6 +74,11 @@ void sim_set_speed(sim *cluster, size_t worker, double speed)
     worker_at(cluster, worker)->speed = speed;
 }
 
+void sim_set_lie(sim *cluster, size_t worker, sim_lie *lie)
+{
+    worker_at(cluster, worker)->lie = lie;
+}
+
 static void disown(sim *cluster, void *data)
 {
     struct sim_worker *worker = data;

@@ -53,6 +53,10 @@ void sim_set_speed(sim *cluster, size_t worker, double speed);
 /* A worker that holds a unit of a federated job, which must outlive the simulation. */
 size_t sim_add_site(sim *cluster, double speed, const struct fps_site_unit *unit);
 
+/* Has a worker change what it sends to the first server, and its report. NULL for the truth. */
+typedef void sim_lie(struct fps_pushes *pushes, struct fps_report *report);
+void sim_set_lie(sim *cluster, size_t worker, sim_lie *lie);
+
 /* The worker stops at once, and the coordinator learns of it a lease later. */
 void sim_kill(sim *cluster, size_t worker);
 

@@ -33,6 +33,7 @@ struct sim_worker {
     unsigned threads;
     bool dead, disowned, drained;
     const struct fps_site_unit *site; /* or NULL */
+    sim_lie *lie;                     /* or NULL */
 
     uint64_t run;
     fps_workspace *workspace;

@@ -66,6 +66,15 @@ START_TEST(sites_train_as_if_their_records_were_in_one_place)
 }
 END_TEST
 
+START_TEST(a_site_that_is_not_named_takes_part_too)
+{
+    g_autoptr(direct) job = federation("ab cd", "'iterations': 2");
+    job->job->input.sites = g_strsplit("w0", " ", 1);
+    g_autoptr(sim) cluster = run_to_end(job, 0, (struct sim_options){0});
+    ck_assert_uint_gt(fps_run_member(sim_run(cluster), 1).counted, 0);
+}
+END_TEST
+
 static const char *const modes[] = {
     "'sync': {'mode': 'barrier'}",
     "'sync': {'mode': 'deadline'}, 'select': {'count': 2}",
@@ -200,6 +209,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(all, sites_train_as_if_their_records_were_in_one_place, 0, 2);
     tcase_add_loop_test(all, sites_may_come_and_go_even_all_at_once, 0, 40);
     tcase_add_test(all, weights_make_up_for_a_slow_site_with_classes_of_its_own);
+    tcase_add_test(all, a_site_that_is_not_named_takes_part_too);
     tcase_add_test(all, a_deadline_waits_for_its_quorum);
     tcase_add_test(all, utility_prefers_quick_sites_and_starves_none);
     tcase_add_test(all, slow_sites_take_fewer_steps_and_a_script_repeats_that_at_other_speeds);

@@ -161,6 +161,8 @@ static void compute(sim *cluster, struct sim_worker *worker)
     }
     if (!ok || !fps_workspace_finish(worker->workspace, worker->pushes, report, &error))
         report->error = g_strdup(error->message);
+    else if (worker->lie != NULL)
+        worker->lie(worker->pushes, report);
     g_clear_error(&error);
     set_alarm(cluster, worker, report->compute_seconds + FIXED_CPU_SECONDS / worker->speed,
               computed);

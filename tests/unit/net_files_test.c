@@ -245,7 +245,8 @@ static const struct damage {
     {"schema.json", "1-2", "1-3", "weights.npy: has the shape (3, 1), but"},
     {"schema.json", "{", "", "schema.json: the schema is not"},
     {"weights.npy", "NUMPY", "LUMPY", "weights.npy: not a .npy file"},
-    {"weights.npy", "False", "True ", "weights.npy: expected a matrix"},
+    {"weights.npy", "False, 'shape': (3, 1),", "True, 'shape': (3, 1), ",
+     "weights.npy: expected a matrix"},
     {"weights.npy", "(3, 1)", "(9, 1)", "has 24 bytes of cells, but its header declares 72"},
     {"weights.npy", "\xf0\x3f", "\xf0\x7f", "weights.npy: holds a NaN"},
 };
