@@ -118,7 +118,7 @@ START_TEST(attempts_are_weighted_and_one_that_lingers_outlasts_a_commit)
     struct fps_descent descent = {FPS_RULE_SGD, .rate = 1};
     for (uint64_t attempt = 1; attempt <= 3; attempt++)
         stage(shards, (struct fps_push){.attempt = attempt, .any_round = true}, (double)attempt);
-    struct fps_accepted accepted[] = {{1, 1, 0}, {3, 1, 0.5}, {2, 1, 0}};
+    struct fps_accepted accepted[] = {{1, .pushes = 1}, {3, 1, .weight = 0.5}, {2, .pushes = 1}};
     struct fps_commit commit = commit_of(0, descent, accepted, 2);
     commit.scale = 2;
     commit.lingering = 2;
