@@ -142,6 +142,10 @@ struct fps_site_hooks {
     bool (*enrol)(const struct fps_job *job, const struct fps_data *data, GBytes *agreement,
                   struct fps_site_unit *unit, GError **error);
     const char *agreement;
+
+    /* For a vote: the mean loss of the update's tables on the unit's held-out records. It has no
+     * step. */
+    bool (*judge)(const struct fps_update *update, double *loss, GError **error);
 };
 
 struct fps_app {

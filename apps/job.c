@@ -47,6 +47,8 @@ static const struct fps_setting settings[] = {
     FPS_SECTION(fps_job, compress, fps_compress_settings, "how gradients travel"),
     FPS_SECTION(fps_job, aggregate, fps_aggregate_settings,
                 "how the updates of sites are combined"),
+    FPS_SECTION(fps_job, federation, fps_federation_settings,
+                "how sites vote and replicas wait, under --members"),
     FPS_REAL(fps_job, checkpoint_seconds, 60, 0, 1e9,
              "train this long between checkpoints; 0 for as often as can be"),
     FPS_FLAG(fps_job, keep_input, true,
@@ -162,7 +164,8 @@ static fps_job *from_json(json_t *root, const struct fps_origin *origin, const c
     job->params = g_malloc0(job->app->params_bytes);
     if (!fps_settings_parse(job->app->settings, job->params_json, &inner, job->params, error) ||
         !settle_input(job, error) || !check_applies(job, error) || !settle_name(job, stem, error) ||
-        !fps_policies_settle(job, error) || !fps_pipeline_settle_job(job, error) ||
+        !fps_federation_settle(job, error) || !fps_policies_settle(job, error) ||
+        !fps_pipeline_settle_job(job, error) ||
         (job->app->settle_job != NULL && !job->app->settle_job(job, error)))
         return NULL;
     if (job->iterations == 0)
@@ -254,6 +257,7 @@ static json_t *to_json(const fps_job *job)
     omit_if_plain(root, "select", "{\"policy\": \"auto\"}");
     omit_if_plain(root, "compress", "{\"method\": \"none\"}");
     omit_if_plain(root, "aggregate", "{\"rule\": \"mean\", \"faulty\": 0}");
+    omit_if_plain(root, "federation", "{}");
     if (job->optimize == FPS_OPTIMIZE_FULL && job->pipeline == NULL)
         json_object_del(root, "optimize");
     json_object_set_new(root, "params", fps_settings_dump(job->app->settings, job->params));

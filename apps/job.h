@@ -1,6 +1,7 @@
 /* A job file, checked and with every default filled in. */
 #pragma once
 
+#include "apps/federation.h"
 #include "apps/policies.h"
 #include "common/input/source.h"
 
@@ -40,6 +41,7 @@ typedef struct fps_job {
     struct fps_select select;
     struct fps_compress compress;
     struct fps_aggregate aggregate;
+    struct fps_federation federation;
     double checkpoint_seconds;
     bool keep_input;
     json_t *pipeline;  /* a list of steps with all their settings; NULL if there are none */

@@ -78,6 +78,8 @@ const char *fps_policies_inexact_key(const fps_job *job)
 {
     if (fps_aggregate_is_robust(&job->aggregate))
         return "aggregate";
+    if (fps_federation_is_set(&job->federation))
+        return "federation";
     if (job->sync.mode != FPS_SYNC_BARRIER && job->sync.mode != FPS_SYNC_CODED)
         return "sync.mode";
     if (job->select.policy > FPS_SELECT_ALL || job->select.count > 0)

@@ -50,13 +50,15 @@ bool fps_surveys_settle(GArray *surveys, const fps_job *job, fps_draft *draft, G
             return fps_fail(error, FPS_FAILED, "site %s: %s", survey->site, survey->mismatch);
         draft->plan.founders += survey->mismatch == NULL;
     }
-    return fps_aggregate_check(&job->aggregate, draft->plan.founders, "sites whose data fits",
+    /* A federation settles without its last sites, so it counts for itself. */
+    return fps_federation_is_set(&job->federation) ||
+           fps_aggregate_check(&job->aggregate, draft->plan.founders, "sites whose data fits",
                                error);
 }
 
 bool fps_job_needs_site(const fps_job *job, const char *site)
 {
-    if (job->input.sites == NULL)
+    if (job->input.sites == NULL || fps_federation_is_set(&job->federation))
         return job->aggregate.faulty.value == 0;
     return g_strv_contains((const char *const *)job->input.sites, site);
 }

@@ -170,6 +170,7 @@ int fps_daemon_main(const struct fps_daemon *daemon, char **argv, int (*serve)(c
     } else {
         status = serve(config);
     }
+    daemon->clear(config);
     fps_settings_clear(daemon->settings, config);
     g_free(given.config_path);
     for (size_t i = 0; i < MOST_FLAGS; i++)

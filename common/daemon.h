@@ -27,6 +27,7 @@ struct fps_daemon {
     size_t config_bytes;
     /* Checks what the table of settings cannot, and fills in computed defaults. */
     bool (*settle)(void *config, GError **error);
+    void (*clear)(void *config); /* frees what that has added */
 };
 
 /* A daemon's main(). It reads settings from flags, the environment, --config FILE and systemd's

@@ -186,6 +186,18 @@ static json_t *dump_object(G_GNUC_UNUSED const struct fps_setting *setting, cons
     return json_incref(*(json_t *const *)field);
 }
 
+static bool parse_list(G_GNUC_UNUSED const struct fps_setting *setting, json_t *value,
+                       G_GNUC_UNUSED const struct fps_origin *origin, void *field, GError **error)
+{
+    *(json_t **)field = json_deep_copy(value);
+    return json_is_array(value) || fps_setting_expected("a list", value, error);
+}
+
+static json_t *dump_list(G_GNUC_UNUSED const struct fps_setting *setting, const void *field)
+{
+    return json_deep_copy(*(json_t *const *)field);
+}
+
 static void clear_object(G_GNUC_UNUSED const struct fps_setting *setting, void *field)
 {
     g_clear_pointer((json_t **)field, json_decref);
@@ -229,3 +241,5 @@ const struct fps_setting_type fps_type_object = {parse_object, dump_object, clea
                                                  SCHEMA("object")};
 const struct fps_setting_type fps_type_section = {parse_section, dump_section, clear_section,
                                                   SCHEMA("object")};
+const struct fps_setting_type fps_type_list = {parse_list, dump_list, clear_object,
+                                               SCHEMA("array")};

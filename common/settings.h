@@ -68,6 +68,7 @@ extern const struct fps_setting_type fps_type_texts;   /* GStrv, from one string
 extern const struct fps_setting_type fps_type_path;    /* char *, made absolute unless it is "-" */
 extern const struct fps_setting_type fps_type_paths;   /* GStrv of the same */
 extern const struct fps_setting_type fps_type_object;  /* json_t *, for its owner to parse */
+extern const struct fps_setting_type fps_type_list;    /* likewise */
 extern const struct fps_setting_type fps_type_section; /* a struct with a table of its own */
 
 /* The name of a setting that is given every key which its table does not know, as one object. */

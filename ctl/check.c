@@ -71,7 +71,8 @@ static void print_report(const fps_job *job, const struct fps_plan *plan, const 
     fps_print_field("job", "%s: %s, at most %" G_GUINT64_FORMAT " iteration%s", job->name,
                     job->app->name, job->iterations, fps_plural(job->iterations));
     fps_print_field("params", "%s", params);
-    for (const char *const *key = FPS_WORDS("sync", "select", "compress", "aggregate");
+    for (const char *const *key =
+             FPS_WORDS("sync", "select", "compress", "aggregate", "federation");
          *key != NULL; key++) {
         g_autofree char *policy = list_members(json_object_get(fps_json_at(report, "job"), *key));
         if (*policy != '\0')

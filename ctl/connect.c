@@ -1,5 +1,6 @@
 #include "common/daemon.h"
 #include "ctl/ctl.h"
+#include "ctl/federation/embassy.h"
 #include "ctl/local.h"
 #include "ctl/print.h"
 #include "proto/address.h"
@@ -78,6 +79,8 @@ struct fps_ctl_target fps_ctl_target(const fps_ctl *ctl)
 
 bool fps_ctl_connect(fps_ctl *ctl, GError **error)
 {
+    if (fps_ctl_is_member(ctl))
+        return fps_embassy_open(ctl, error);
     struct fps_ctl_target target = fps_ctl_target(ctl);
     struct fps_credentials credentials = {0};
     if ((target.url != NULL && !fps_address_check(target.url, error)) ||
@@ -117,13 +120,15 @@ bool fps_ctl_connect_to_records(fps_ctl *ctl, GError **error)
     bool local =
         ctl->options.local || (ctl->options.state_dir != NULL && ctl->options.server == NULL);
     return fps_ctl_check_place(ctl, error) &&
-           (local ? fps_local_start(ctl, (struct fps_crew_size){0}, error)
-                  : fps_ctl_connect(ctl, error));
+           (local && !fps_ctl_is_member(ctl)
+                ? fps_local_start(ctl, (struct fps_crew_size){0}, error)
+                : fps_ctl_connect(ctl, error));
 }
 
 void fps_ctl_disconnect(fps_ctl *ctl)
 {
     g_clear_pointer(&ctl->caller.client, fps_client_free);
+    g_clear_pointer(&ctl->embassy, fps_embassy_close);
     g_clear_pointer(&ctl->daemons, fps_brood_free);
     g_clear_pointer(&ctl->scratch, fps_scratch_free);
 }

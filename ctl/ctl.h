@@ -8,7 +8,7 @@
 
 /* The command line. An option that was not given is zero. */
 struct fps_options {
-    char *server, *token_file, *tls_dir, *state_dir, *plugin_dir;
+    char *server, *token_file, *tls_dir, *state_dir, *plugin_dir, *members, *key, *url;
     gboolean json, local, slurm, dry_run, detach, follow, directed, header, probabilities;
     char *output, *role, *days, *type, *limit;
     char **set, **slurm_option, **dataset;
@@ -22,8 +22,9 @@ typedef struct fps_ctl {
     struct fps_options options;
     char **arguments; /* those after the command's name */
 
-    struct fps_caller caller; /* once connected */
-    const char *tls_dir;      /* the certificate that it shows, or NULL */
+    struct fps_caller caller;    /* once connected */
+    struct fps_embassy *embassy; /* in its place, under --members */
+    const char *tls_dir;         /* the certificate that it shows, or NULL */
     unsigned local_workers, local_threads;
     uint64_t server_memory_bytes; /* unknown for a local server */
     fps_brood *daemons;           /* those that this process started, if any */
@@ -39,7 +40,8 @@ fps_command_fn fps_command_run, fps_command_check, fps_command_schema, fps_comma
     fps_command_events, fps_command_status, fps_command_workers, fps_command_generate,
     fps_command_drain, fps_command_undrain, fps_command_top, fps_command_report, fps_command_tls,
     fps_command_history, fps_command_reproduce, fps_command_export, fps_command_prune,
-    fps_command_doctor, fps_command_slurm_task, fps_command_tables;
+    fps_command_doctor, fps_command_slurm_task, fps_command_tables, fps_command_members,
+    fps_command_tree;
 
 /* options.c */
 
@@ -62,7 +64,12 @@ bool fps_option_timeout(const fps_ctl *ctl, double *seconds, GError **error);
 
 /* connect.c */
 
-/* Reaches the server that the options name. */
+static inline bool fps_ctl_is_member(const fps_ctl *ctl)
+{
+    return ctl->options.members != NULL || ctl->options.key != NULL;
+}
+
+/* Reaches the server that the options name, or the replicas. */
 bool fps_ctl_connect(fps_ctl *ctl, GError **error);
 
 /* What the options or the environment say of it. Each may be NULL. */

@@ -2,6 +2,7 @@
 
 #include "common/log.h"
 #include "common/parallel.h"
+#include "ctl/federation/embassy.h"
 #include "ctl/folder.h"
 #include "ctl/interrupt.h"
 #include "ctl/output.h"
@@ -90,6 +91,11 @@ static bool size_crew(const fps_ctl *ctl, fps_job *job, struct fps_crew_size *si
 bool fps_errand_open(fps_ctl *ctl, fps_errand *errand, GError **error)
 {
     const struct fps_options *options = &ctl->options;
+    if (fps_ctl_is_member(ctl) && !fps_ctl_connect(ctl, error))
+        return false;
+    if (fps_federation_is_set(&errand->job->federation) && ctl->embassy == NULL)
+        return fps_fail(error, FPS_INVALID,
+                        "federation: does not apply without replicas; give --members and --key");
     return fps_option_timeout(ctl, &errand->timeout_seconds, error) &&
            fps_sites_check(ctl, errand->job, options->local, error) &&
            (options->detach || fps_folder_check(errand->output, error)) &&
@@ -146,18 +152,22 @@ static bool conclude(fps_ctl *ctl, fps_errand *errand, GError **error)
     return fps_deliver(ctl, &errand->sighting, errand->output, error);
 }
 
+/* For once the job is on record. */
+static bool attend(fps_ctl *ctl, fps_errand *errand, GError **error)
+{
+    if (!ctl->options.detach)
+        return see_through(ctl, errand, error) && conclude(ctl, errand, error);
+    print_ticket(ctl, errand);
+    return true;
+}
+
 static bool launch(fps_ctl *ctl, fps_errand *errand, const struct fps_submission *submission,
                    GError **error)
 {
     if (ctl->options.slurm)
         return fps_slurm_run(ctl, errand, submission, error) && conclude(ctl, errand, error);
-    if (!fps_call(&ctl->caller, FPS_JOB_SUBMIT, submission, NULL, FPS_BULK_MS, error) ||
-        !fps_errand_secure(ctl, errand, error))
-        return false;
-    if (!ctl->options.detach)
-        return see_through(ctl, errand, error) && conclude(ctl, errand, error);
-    print_ticket(ctl, errand);
-    return true;
+    return fps_call(&ctl->caller, FPS_JOB_SUBMIT, submission, NULL, FPS_BULK_MS, error) &&
+           fps_errand_secure(ctl, errand, error) && attend(ctl, errand, error);
 }
 
 static bool attempt(fps_ctl *ctl, fps_errand *errand, GError **error)
@@ -206,8 +216,10 @@ static bool reach_server(fps_ctl *ctl, const fps_errand *errand, GError **error)
 
 bool fps_errand_run(fps_ctl *ctl, fps_errand *errand, GError **error)
 {
-    bool ok = reach_server(ctl, errand, error) &&
-              (attempt(ctl, errand, error) || recover(ctl, errand, error));
+    bool ok = ctl->embassy != NULL
+                  ? fps_embassy_submit(ctl, errand, error) && attend(ctl, errand, error)
+                  : reach_server(ctl, errand, error) &&
+                        (attempt(ctl, errand, error) || recover(ctl, errand, error));
     answer_failure(ctl, &errand->sighting, *error);
     return ok;
 }

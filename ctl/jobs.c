@@ -1,5 +1,6 @@
 /* flexpsctl jobs, show, wait, cancel and fetch */
 #include "common/text.h"
+#include "ctl/federation/embassy.h"
 #include "ctl/folder.h"
 #include "ctl/output.h"
 #include "ctl/print.h"
@@ -45,7 +46,8 @@ bool fps_list_jobs(fps_ctl *ctl, struct fps_page_query query,
 {
     g_autoptr(GString) lines = g_string_new(NULL);
     if (!fps_ctl_connect_to_records(ctl, error) ||
-        !fps_ctl_pages(ctl, FPS_JOB_LIST, &query, lines, error))
+        !(ctl->embassy != NULL ? fps_embassy_list(ctl->embassy, lines, error)
+                               : fps_ctl_pages(ctl, FPS_JOB_LIST, &query, lines, error)))
         return false;
     fps_ctl_disconnect(ctl);
     g_autoptr(json_t) summaries = fps_json_from_lines(lines->str);

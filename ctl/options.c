@@ -12,17 +12,18 @@
     "output set detach timeout local slurm slurm-option workers threads plugin-dir memory dataset"
 
 static const struct fps_command commands[] = {
-    {"run", "JOB", RUN_OPTIONS, fps_command_run, "run a job and write its output folder"},
+    {"run", "JOB", RUN_OPTIONS " members key", fps_command_run,
+     "run a job and write its output folder"},
     {"check", "JOB", "set memory dataset", fps_command_check,
      "validate a job, read its input and show the plan"},
     {"predict", "DIR FILE", "top probabilities header set", fps_command_predict,
      "apply the model in an output folder to new records"},
     {"report", "DIR", "", fps_command_report, "write report.html into an output folder"},
-    {"jobs", "", "local", fps_command_jobs, "list jobs"},
-    {"show", "ID", "local", fps_command_show, "show a job's summary so far"},
-    {"wait", "ID", "timeout", fps_command_wait, "wait for a job to end"},
-    {"cancel", "ID", "", fps_command_cancel, "cancel a job"},
-    {"fetch", "ID", "output local", fps_command_fetch,
+    {"jobs", "", "local members key", fps_command_jobs, "list jobs"},
+    {"show", "ID", "local members key", fps_command_show, "show a job's summary so far"},
+    {"wait", "ID", "timeout members key", fps_command_wait, "wait for a job to end"},
+    {"cancel", "ID", "members key", fps_command_cancel, "cancel a job"},
+    {"fetch", "ID", "output local members key", fps_command_fetch,
      "write the output folder of a job that has succeeded"},
     {"events", "[ID]", "follow local", fps_command_events,
      "list what happened, and why units moved"},
@@ -48,6 +49,10 @@ static const struct fps_command commands[] = {
      "write seeded data to try things on; KIND is graph, ratings, corpus or table"},
     {"tls", "VERB DIR [NAME]", "role output days", fps_command_tls,
      "init makes an authority in DIR; issue makes NAME a certificate from it"},
+    {"members", "VERB FILE [NAME] [KEY]", "role url", fps_command_members,
+     "key makes a key; add, remove and list keep a federation's membership file"},
+    {"tree", "VERB [DIR] [NODE]", "members output", fps_command_tree,
+     "show or verify a federation's tree of models; export a node, or return to one"},
     {"schema", "", "", fps_command_schema, "print the JSON Schema of job files"},
     {"slurm-task", "TASK", "", fps_command_slurm_task, "what run --slurm has Slurm start"},
 };
@@ -122,7 +127,11 @@ static const struct option {
     OPTION("seed", FILENAME, seed, "N", "the same seed gives the same data; 1 by default"),
     OPTION("type", FILENAME, type, "TYPE", "float32, float64 or int64"),
     OPTION("limit", FILENAME, limit, "MIB", "the memory limit of a table that load creates"),
-    OPTION("role", FILENAME, role, "ROLE", "server, worker, user or admin"),
+    OPTION("role", FILENAME, role, "ROLE",
+           "server, worker, user or admin; of a member, replica, site or submitter"),
+    OPTION("url", FILENAME, url, "URL", "where the replica listens"),
+    OPTION("members", FILENAME, members, "FILE", "the membership file of a federation"),
+    OPTION("key", FILENAME, key, "FILE", "your secret key, as one of those members"),
     OPTION("days", FILENAME, days, "N", "how long it is valid; 730, or 7300 for an authority"),
     OPTION("server", FILENAME, server, "URL",
            "the server; $FLEXPS_SERVER or the installed one by default"),
@@ -160,7 +169,7 @@ static char *list_commands(void)
     GString *text = g_string_new("Commands:");
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
         g_autofree char *usage = g_strconcat(commands[i].name, " ", commands[i].arguments, NULL);
-        g_string_append_printf(text, "\n  %-22s %s", usage, commands[i].summary);
+        g_string_append_printf(text, "\n  %-30s %s", usage, commands[i].summary);
     }
     g_string_append(text, "\n\nflexpsctl COMMAND --help lists a command's own options.");
     return g_string_free(text, FALSE);

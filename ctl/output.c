@@ -1,6 +1,7 @@
 #include "ctl/output.h"
 
 #include "common/parallel.h"
+#include "ctl/federation/embassy.h"
 #include "ctl/folder.h"
 #include "ctl/prepare.h"
 #include "ctl/print.h"
@@ -61,6 +62,9 @@ static bool write_folder(fps_ctl *ctl, const fps_sighting *sighting, const char 
     const struct fps_submission *submission = &sighting->record.submission;
     g_autofree char *job = g_strconcat(submission->job, "\n", NULL);
     g_autoptr(fps_folder) folder = fps_folder_begin(path, error);
+    if (ctl->embassy != NULL)
+        return folder != NULL && fps_embassy_write(ctl->embassy, folder, headline, error) &&
+               fps_folder_finish(folder, sighting->summary, error);
     return folder != NULL && write_model(ctl, &sighting->record, folder, headline, error) &&
            write_log(ctl, FPS_JOB_ROUNDS, submission->id, folder, "rounds.jsonl", error) &&
            write_log(ctl, FPS_EVENT_LIST, submission->id, folder, "events.jsonl", error) &&

@@ -140,6 +140,10 @@ void fps_sites_warn(const json_t *summary)
         if (faults > 0)
             fps_log("site %s was at fault in %.0f round%s: %s", fps_json_text_at(site, "name"),
                     faults, fps_plural((uint64_t)faults), fps_json_text_at(site, "faults.last"));
+        double missed = fps_json_number_at(site, "missed");
+        if (missed > 0 && fps_json_at(summary, "federation") != NULL)
+            fps_log("%.0f round%s went without site %s", missed, fps_plural((uint64_t)missed),
+                    fps_json_text_at(site, "name"));
         if (fps_json_number_at(site, "units") == 0)
             json_object_set_new(gone, fps_json_text_at(site, "name"), json_true());
         else

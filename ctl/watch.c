@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/text.h"
+#include "ctl/federation/embassy.h"
 #include "ctl/print.h"
 
 #include <math.h>
@@ -42,8 +43,9 @@ static bool ask(const struct fps_caller *caller, const struct fps_job_query *que
 
 bool fps_look(fps_ctl *ctl, const char *reference, fps_sighting *sighting, GError **error)
 {
-    return ask(&ctl->caller, &(struct fps_job_query){.id = (char *)reference}, FPS_QUICK_MS,
-               sighting, error);
+    struct fps_job_query query = {.id = (char *)reference};
+    return ctl->embassy != NULL ? fps_embassy_look(ctl->embassy, &query, sighting, error)
+                                : ask(&ctl->caller, &query, FPS_QUICK_MS, sighting, error);
 }
 
 /* Waits up to `seconds` for the job to change. A local daemon's death explains any failure best. */
@@ -51,6 +53,8 @@ static bool look_again(fps_ctl *ctl, fps_sighting *sighting, double seconds, GEr
 {
     struct fps_job_query query = {sighting->record.submission.id, sighting->record.revision,
                                   (uint64_t)ceil(fmin(seconds, POLL_SECONDS) * 1000)};
+    if (ctl->embassy != NULL)
+        return fps_embassy_look(ctl->embassy, &query, sighting, error);
     struct fps_caller caller = ctl->caller;
     caller.patience_ms = (int)fmin(caller.patience_ms, seconds * 1000);
     g_autoptr(GError) cause = NULL;
@@ -139,9 +143,11 @@ bool fps_watch(fps_ctl *ctl, fps_sighting *sighting, double timeout_seconds, dou
 
 bool fps_cancel(fps_ctl *ctl, fps_sighting *sighting, GError **error)
 {
-    return fps_call(&ctl->caller, FPS_JOB_CANCEL,
-                    &(struct fps_job_query){.id = sighting->record.submission.id}, NULL,
-                    FPS_QUICK_MS, error) &&
+    return (ctl->embassy != NULL
+                ? fps_embassy_cancel(ctl->embassy, error)
+                : fps_call(&ctl->caller, FPS_JOB_CANCEL,
+                           &(struct fps_job_query){.id = sighting->record.submission.id}, NULL,
+                           FPS_QUICK_MS, error)) &&
            fps_watch(ctl, sighting, FPS_QUICK_MS / 1000.0, INFINITY, error);
 }
 

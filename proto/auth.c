@@ -53,6 +53,7 @@ bool fps_credentials_suit(const struct fps_credentials *credentials, const char 
                         "--tls-dir and FLEXPS_TLS_DIR",
                         url, url);
     return fps_address_path(url) != NULL || credentials->has_token ||
+           credentials->identity != NULL ||
            fps_fail(
                error, FPS_DENIED,
                "tcp needs a token; give --token-file a copy of one from the server's state folder");
@@ -69,6 +70,14 @@ struct fps_digest fps_auth_proof(const struct fps_token *token, enum fps_prover 
     struct fps_digest proof;
     crypto_auth_hmacsha256(proof.bytes, message, sizeof message, token->key.bytes);
     return proof;
+}
+
+struct fps_signed_text fps_greeting_text(const struct fps_greeting *greeting,
+                                         enum fps_prover prover)
+{
+    return (struct fps_signed_text){prover == FPS_CLIENT_PROVES ? "flexps client 1"
+                                                                : "flexps server 1",
+                                    greeting, sizeof *greeting};
 }
 
 bool fps_auth_matches(const struct fps_digest *a, const struct fps_digest *b)

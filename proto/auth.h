@@ -19,6 +19,9 @@ struct fps_credentials {
     bool has_token;
     struct fps_token token;
     const char *tls_dir; /* lasts as long as the process; NULL without TLS */
+    /* In place of a token: a member's own keys, which must last, and the replica's. */
+    const struct fps_identity *identity;
+    struct fps_digest server_key;
 };
 
 /* Either path may be NULL. Errors are FPS_INVALID, or FPS_DENIED for a certificate that a server
@@ -39,6 +42,15 @@ enum fps_prover {
 struct fps_digest fps_auth_proof(const struct fps_token *token, enum fps_prover prover,
                                  const struct fps_digest *server_nonce,
                                  const struct fps_digest *client_nonce);
+
+/* What both ends of a member's connection sign. With the server's key in it, a replica cannot pass
+ * a member's signature on to another. */
+struct fps_greeting {
+    struct fps_digest server_nonce, client_nonce, server_key;
+};
+
+struct fps_signed_text fps_greeting_text(const struct fps_greeting *greeting,
+                                         enum fps_prover prover);
 
 /* Compares in constant time. */
 bool fps_auth_matches(const struct fps_digest *a, const struct fps_digest *b);

@@ -70,13 +70,30 @@ static bool ask(fps_line *line, enum fps_method method, const void *request, voi
     return take_answer(&call, reply, error);
 }
 
+static bool prove_key(const struct fps_credentials *credentials, fps_line *line,
+                      const struct fps_digest *challenge, GError **error)
+{
+    struct fps_greeting greeting = {*challenge, fps_auth_nonce(), credentials->server_key};
+    struct fps_handshake ours = {
+        greeting.client_nonce, .key = credentials->identity->key,
+        .signature =
+            fps_sign(credentials->identity, fps_greeting_text(&greeting, FPS_CLIENT_PROVES))};
+    struct fps_handshake theirs = {0};
+    return ask(line, FPS_AUTH_PROVE, &ours, &theirs, FPS_QUICK_MS, error) &&
+           (fps_signature_holds(&theirs.signature, &credentials->server_key,
+                                fps_greeting_text(&greeting, FPS_SERVER_PROVES)) ||
+            fps_fail(error, FPS_DENIED, "the server could not prove that it is the replica"));
+}
+
 static bool authenticate(const fps_client *client, fps_line *line, GError **error)
 {
-    if (fps_address_path(client->url) != NULL)
+    if (fps_address_path(client->url) != NULL && client->credentials.identity == NULL)
         return true;
     struct fps_handshake challenge = {0};
     if (!ask(line, FPS_AUTH_HELLO, NULL, &challenge, FPS_QUICK_MS, error))
         return false;
+    if (client->credentials.identity != NULL)
+        return prove_key(&client->credentials, line, &challenge.nonce, error);
     struct fps_handshake ours = {.nonce = fps_auth_nonce()};
     ours.proof = fps_auth_proof(&client->credentials.token, FPS_CLIENT_PROVES, &challenge.nonce,
                                 &ours.nonce);

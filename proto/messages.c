@@ -12,7 +12,9 @@ FPS_SCHEMA(fps_reply_header,
 
 FPS_SCHEMA(fps_handshake,
     FPS_FIELD(fps_handshake, nonce, PLAIN),
-    FPS_FIELD(fps_handshake, proof, PLAIN));
+    FPS_FIELD(fps_handshake, proof, PLAIN),
+    FPS_FIELD(fps_handshake, key, PLAIN),
+    FPS_FIELD(fps_handshake, signature, PLAIN));
 
 FPS_SCHEMA(fps_beat,
     FPS_FIELD(fps_beat, name, TEXT),

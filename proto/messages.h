@@ -7,6 +7,7 @@
 #include "common/gauge.h"
 #include "common/json.h"
 #include "common/sharding.h"
+#include "proto/keys.h"
 #include "proto/wire.h"
 
 #define FPS_PROTOCOL_VERSION 1
@@ -31,6 +32,8 @@ struct fps_reply_header {
 struct fps_handshake {
     struct fps_digest nonce;
     struct fps_digest proof;
+    struct fps_digest key; /* a member's, which proves it with a signature and not with `proof` */
+    struct fps_signature signature;
 };
 
 struct fps_sealed_token {

@@ -4,6 +4,7 @@ enum {
     USER = FPS_ROLE_USER,
     WORKER = FPS_ROLE_WORKER,
     ADMIN = FPS_ROLE_ADMIN,
+    MEMBER = FPS_ROLE_MEMBER,
 };
 
 const struct fps_method_info fps_methods[FPS_METHOD_COUNT] = {
@@ -65,4 +66,11 @@ const struct fps_method_info fps_methods[FPS_METHOD_COUNT] = {
     [FPS_PORTION_FREEZE] = {"portion.freeze", ADMIN, &fps_freezing_schema,
                             &fps_portion_view_schema},
     [FPS_PORTION_READ] = {"portion.read", ADMIN, &fps_shard_image_schema, &fps_shard_image_schema},
+    [FPS_FEDERATION_SUBMIT] = {"federation.submit", MEMBER, &fps_enclosure_schema, NULL},
+    [FPS_FEDERATION_JOBS] = {"federation.jobs", MEMBER, &fps_job_notices_schema,
+                             &fps_job_notices_schema},
+    [FPS_FEDERATION_FOLLOW] = {"federation.follow", MEMBER, &fps_inquiry_schema,
+                               &fps_tidings_schema},
+    [FPS_FEDERATION_SAY] = {"federation.say", MEMBER, &fps_saying_schema, NULL},
+    [FPS_FEDERATION_GET] = {"federation.get", MEMBER, &fps_blob_request_schema, &fps_chunk_schema},
 };

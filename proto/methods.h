@@ -1,6 +1,7 @@
 /* The RPC methods: their names, who may call them, and what they carry. */
 #pragma once
 
+#include "proto/federation/messages.h"
 #include "proto/named.h"
 
 /* What a connection has proved. An administrator may do what the others may. */
@@ -9,6 +10,7 @@ enum fps_role {
     FPS_ROLE_USER = 1,
     FPS_ROLE_WORKER = 2,
     FPS_ROLE_ADMIN = 7,
+    FPS_ROLE_MEMBER = 8, /* of a federation, by its key; no token gives that */
 };
 
 enum fps_method {
@@ -66,6 +68,11 @@ enum fps_method {
     FPS_PORTION_COUNT,
     FPS_PORTION_FREEZE,
     FPS_PORTION_READ,
+    FPS_FEDERATION_SUBMIT,
+    FPS_FEDERATION_JOBS,
+    FPS_FEDERATION_FOLLOW,
+    FPS_FEDERATION_SAY,
+    FPS_FEDERATION_GET,
     FPS_METHOD_COUNT,
 };
 

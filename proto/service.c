@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#define REPLICA_ADVICE "it is a replica of a federation, so it needs --members and --key"
+
 enum {
     MOST_HEADER_BYTES = 256,
     LONGEST_HOLD_MS = 30000,
@@ -17,10 +19,11 @@ struct fps_route {
     void *self;
 };
 
-/* What a tcp connection has proved. */
+/* What a connection has proved. */
 struct standing {
     struct fps_digest challenge;
     enum fps_role role;
+    size_t member;
 };
 
 struct hangup_hook {
@@ -34,6 +37,7 @@ struct fps_service {
     struct fps_route routes[FPS_METHOD_COUNT];
     bool has_tokens;
     struct fps_tokens tokens;
+    const fps_party *party; /* or NULL */
     FPS_LIST(struct hangup_hook) hangups;
     GMutex lock;
     GHashTable *standings; /* by connection */
@@ -97,9 +101,24 @@ static void hello(void *self, fps_request *request)
     g_mutex_lock(&service->lock);
     g_hash_table_insert(
         service->standings, GUINT_TO_POINTER(request->peer.connection),
-        g_memdup2(&(struct standing){reply.nonce, FPS_ROLE_NONE}, sizeof(struct standing)));
+        g_memdup2(&(struct standing){.challenge = reply.nonce}, sizeof(struct standing)));
     g_mutex_unlock(&service->lock);
     fps_request_reply(request, &reply);
+}
+
+static bool check_key(const fps_party *party, struct standing *standing,
+                      const struct fps_greeting *greeting, const struct fps_handshake *offer)
+{
+    FPS_EACH (member, party->members.all) {
+        if (fps_digest_equal(&member->key, &offer->key) &&
+            fps_signature_holds(&offer->signature, &member->key,
+                                fps_greeting_text(greeting, FPS_CLIENT_PROVES))) {
+            standing->role = FPS_ROLE_MEMBER;
+            standing->member = (size_t)(member - party->members.all.at);
+            return true;
+        }
+    }
+    return false;
 }
 
 static bool check_proof(const fps_service *service, struct standing *standing,
@@ -110,6 +129,14 @@ static bool check_proof(const fps_service *service, struct standing *standing,
     const enum fps_role roles[] = {FPS_ROLE_ADMIN, FPS_ROLE_USER, FPS_ROLE_WORKER};
     struct fps_digest challenge = standing->challenge;
     standing->challenge = fps_auth_nonce(); /* one guess for each challenge */
+    if (service->party != NULL) {
+        struct fps_greeting greeting = {challenge, offer->nonce, service->party->identity.key};
+        if (!check_key(service->party, standing, &greeting, offer))
+            return false;
+        reply->signature =
+            fps_sign(&service->party->identity, fps_greeting_text(&greeting, FPS_SERVER_PROVES));
+        return true;
+    }
     for (size_t i = 0; service->has_tokens && i < G_N_ELEMENTS(tokens); i++) {
         struct fps_digest expected =
             fps_auth_proof(tokens[i], FPS_CLIENT_PROVES, &challenge, &offer->nonce);
@@ -122,6 +149,17 @@ static bool check_proof(const fps_service *service, struct standing *standing,
     return false;
 }
 
+static const char *why_refused(const fps_service *service, const struct fps_handshake *offer)
+{
+    bool has_key = fps_digest_is_set(&offer->key);
+    if (service->party == NULL)
+        return has_key ? "it is no replica of a federation"
+                       : "the token is not one of this server's";
+    return has_key
+               ? "its membership file does not list the key, or gives it another key than ours does"
+               : REPLICA_ADVICE;
+}
+
 static void prove(void *self, fps_request *request)
 {
     fps_service *service = self;
@@ -132,20 +170,21 @@ static void prove(void *self, fps_request *request)
     bool proved = standing != NULL && check_proof(service, standing, request->body, &reply);
     g_mutex_unlock(&service->lock);
     if (!proved) {
-        fps_request_refuse(request, FPS_DENIED, "the token is not one of this server's");
+        fps_request_refuse(request, FPS_DENIED, "%s", why_refused(service, request->body));
         return;
     }
     fps_exchange_trust(request->exchange);
     fps_request_reply(request, &reply);
 }
 
-static enum fps_role role_of(fps_service *service, struct fps_peer peer)
+static enum fps_role role_of(fps_service *service, fps_request *request)
 {
-    if (peer.over_ipc)
+    if (request->peer.over_ipc && service->party == NULL)
         return FPS_ROLE_ADMIN;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&service->lock);
     const struct standing *standing =
-        g_hash_table_lookup(service->standings, GUINT_TO_POINTER(peer.connection));
+        g_hash_table_lookup(service->standings, GUINT_TO_POINTER(request->peer.connection));
+    request->member = standing != NULL ? standing->member : 0;
     return standing != NULL ? standing->role : FPS_ROLE_NONE;
 }
 
@@ -160,10 +199,13 @@ static bool find_route(fps_service *service, const struct fps_request_header *he
     for (size_t i = 0; i < FPS_METHOD_COUNT && request->route == NULL; i++)
         if (service->routes[i].handler != NULL && strcmp(fps_methods[i].name, header->method) == 0)
             request->route = &service->routes[i];
+    if (request->route == NULL && service->party != NULL &&
+        role_of(service, request) == FPS_ROLE_NONE)
+        return fps_fail(error, FPS_DENIED, REPLICA_ADVICE);
     if (request->route == NULL)
         return fps_fail(error, FPS_UNSUPPORTED, "the server has no method \"%s\"", header->method);
 
-    enum fps_role role = role_of(service, request->peer);
+    enum fps_role role = role_of(service, request);
     unsigned needed = request->route->info->roles;
     if (role == FPS_ROLE_NONE && needed != 0)
         return fps_fail(error, FPS_DENIED, "prove a token first");
@@ -256,6 +298,11 @@ void fps_service_set_tokens(fps_service *service, const struct fps_tokens *token
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&service->lock);
     service->has_tokens = true;
     service->tokens = *tokens;
+}
+
+void fps_service_admit(fps_service *service, const fps_party *party)
+{
+    service->party = party;
 }
 
 void fps_service_route(fps_service *service, enum fps_method method, fps_lane *lane,

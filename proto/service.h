@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/lane.h"
-#include "proto/auth.h"
+#include "proto/federation/members.h"
 #include "proto/transport.h"
 
 typedef struct fps_service fps_service;
@@ -13,6 +13,7 @@ typedef struct fps_request {
     void *body; /* the method's request struct; a handler may steal its parts */
     enum fps_method method;
     struct fps_peer peer;
+    size_t member; /* who is calling, if the method is for members */
 
     const struct fps_route *route;
     fps_exchange *exchange;
@@ -33,6 +34,9 @@ fps_service *fps_service_new(const struct fps_tokens *tokens);
 
 /* Replaces the tokens that new connections may prove. Any thread. */
 void fps_service_set_tokens(fps_service *service, const struct fps_tokens *tokens);
+
+/* Lets the members of a federation in, before the port serves. `party` must outlive the service. */
+void fps_service_admit(fps_service *service, const fps_party *party);
 
 /* Set routes before the port serves. */
 void fps_service_route(fps_service *service, enum fps_method method, fps_lane *lane,

@@ -52,7 +52,10 @@ static void submit(void *self, fps_request *request)
     GError *error = NULL;
     g_autoptr(fps_order) order = fps_order_new(server->store, request->body, NULL, &error);
     struct fps_room room = fps_server_room(server->room_bytes);
-    if (order != NULL && fps_plan_check_room(&order->plan, &room, &error))
+    if (order != NULL && fps_federation_is_set(&order->job->federation))
+        fps_set_error(&error, FPS_INVALID,
+                      "federation: does not apply, because this is no replica");
+    if (error == NULL && fps_plan_check_room(&order->plan, &room, &error))
         fps_lane_post(server->desk_lane, enrol, server,
                       g_memdup2(&(struct application){request, fps_order_ref(order)},
                                 sizeof(struct application)));

@@ -1,6 +1,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/supervisor.h"
+#include "server/federation/replica.h"
 #include "server/server.h"
 #include "server/shard/holdings.h"
 
@@ -31,6 +32,8 @@ static void wind_down(fps_server *server)
 static int serve(const void *data)
 {
     const struct fps_server_config *config = data;
+    if (config->party != NULL)
+        return fps_replica_main(config);
     g_autoptr(GError) error = NULL;
     g_autoptr(fps_server) server = fps_server_start(config, &error);
     if (server == NULL) {

@@ -34,6 +34,8 @@ static const struct fps_setting settings[] = {
     FPS_COUNT(config_t, max_running_jobs, 8, 1, 64, "further jobs wait in the queue"),
     FPS_FLAG(config_t, local, false,
              "serve one flexpsctl: share the state folder, resume nothing, log only trouble"),
+    FPS_SETTING(config_t, members, path, .help = "be a replica of the federation in this file"),
+    FPS_SETTING(config_t, key, path, .help = "with members, this replica's secret key"),
     {0},
 };
 
@@ -48,6 +50,8 @@ static const struct fps_flag flags[] = {
     {"insecure-plaintext", "insecure_plaintext", NULL, NULL},
     {"metrics", "metrics", "ADDRESS", NULL},
     {"local", "local", NULL, NULL},
+    {"members", "members", "FILE", NULL},
+    {"key", "key", "FILE", NULL},
     {0},
 };
 
@@ -149,9 +153,44 @@ static bool settle_shard_server(config_t *config, GError **error)
            check_reachable(config, error);
 }
 
+/* Unless it is told otherwise, it listens where the others look for it. */
+static bool settle_replica(config_t *config, GError **error)
+{
+    const char *other = config->join != NULL            ? "join"
+                        : config->local                 ? "local"
+                        : config->events_listen != NULL ? "events_listen"
+                        : config->advertise != NULL     ? "advertise"
+                        : config->metrics != NULL       ? "metrics"
+                        : config->token_file != NULL && !is_inherited(config->token_file)
+                            ? "token_file"
+                            : NULL;
+    if (other != NULL)
+        return fps_fail(error, FPS_INVALID, "%s: does not apply to a replica of a federation",
+                        other);
+    config->party =
+        fps_party_load((struct fps_party_files){config->members, config->key, config->tls_dir},
+                       FPS_REPLICA, error);
+    if (config->party == NULL)
+        return false;
+    if (config->state_dir == NULL)
+        config->state_dir = g_strdup(DEFAULT_STATE_DIR);
+    if (config->listen[1] == NULL && strcmp(config->listen[0], FPS_DEFAULT_SERVER) == 0) {
+        g_free(config->listen[0]);
+        config->listen[0] = g_strdup(config->party->members.all.at[config->party->self].url);
+    }
+    return true;
+}
+
+static void clear(void *config)
+{
+    g_clear_pointer(&((config_t *)config)->party, fps_party_free);
+}
+
 static bool settle(void *data, GError **error)
 {
     config_t *config = data;
+    if ((config->members != NULL || config->key != NULL) && !settle_replica(config, error))
+        return false;
     for (char **url = config->listen; *url != NULL; url++)
         if (!check_address(config, *url, error))
             return fps_fail_within(error, "listen: ");
@@ -161,6 +200,8 @@ static bool settle(void *data, GError **error)
         return fps_fail_within(error, "advertise: ");
     if (config->metrics != NULL && !check_metrics(config, error))
         return fps_fail_within(error, "metrics: ");
+    if (config->party != NULL)
+        return true;
     return config->join != NULL ? settle_shard_server(config, error)
                                 : settle_coordinator(config, error);
 }
@@ -172,4 +213,5 @@ const struct fps_daemon fps_server_daemon = {
     .flags = flags,
     .config_bytes = sizeof(config_t),
     .settle = settle,
+    .clear = clear,
 };

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "common/daemon.h"
-#include "proto/auth.h"
+#include "proto/federation/members.h"
 
 struct fps_server_config {
     char **listen;
@@ -18,8 +18,10 @@ struct fps_server_config {
     double stop_seconds;
     uint64_t max_running_jobs;
     bool local;
+    char *members, *key;
 
     struct fps_credentials credentials; /* read from token_file and tls_dir, with `join` */
+    fps_party *party;                   /* read from members and key; NULL unless it is a replica */
 };
 
 extern const struct fps_daemon fps_server_daemon;

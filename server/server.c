@@ -51,15 +51,15 @@ static bool make_parts(fps_server *server, GError **error)
     return server->config->join != NULL || make_coordinator(server, error);
 }
 
-static const char *listen_on(const fps_server *server, fps_port *port, const char *url,
-                             GError **error)
+const char *fps_listen(const struct fps_server_config *config, fps_port *port, const char *url,
+                       GError **error)
 {
     if (fps_address_path(url) != NULL) {
         g_autofree char *folder = g_path_get_dirname(fps_address_path(url));
         g_mkdir_with_parents(folder, 0755); /* if this fails, listening tells why */
     }
-    return fps_port_listen(port, url, (int)g_ascii_strtoll(server->config->socket_mode, NULL, 8),
-                           server->config->tls_dir, error);
+    return fps_port_listen(port, url, (int)g_ascii_strtoll(config->socket_mode, NULL, 8),
+                           config->tls_dir, error);
 }
 
 /* Others may run in another folder. */
@@ -76,7 +76,8 @@ static char *url_for_others(const fps_server *server)
 static bool listen_everywhere(fps_server *server, GError **error)
 {
     for (char **url = server->config->listen; *url != NULL; url++) {
-        const char *bound = listen_on(server, fps_service_port(server->service), *url, error);
+        const char *bound =
+            fps_listen(server->config, fps_service_port(server->service), *url, error);
         if (bound == NULL)
             return false;
         g_ptr_array_add(server->urls, (char *)bound);
@@ -84,7 +85,8 @@ static bool listen_everywhere(fps_server *server, GError **error)
     server->url = url_for_others(server);
     if (server->publisher == NULL)
         return true;
-    server->events_url = listen_on(server, server->publisher, server->config->events_listen, error);
+    server->events_url =
+        fps_listen(server->config, server->publisher, server->config->events_listen, error);
     return server->events_url != NULL || fps_fail_within(error, "events: ");
 }
 

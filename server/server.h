@@ -66,3 +66,7 @@ bool fps_server_has_wound_down(const fps_server *server);
 
 void fps_server_stop(fps_server *server);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_server, fps_server_stop)
+
+/* As fps_port_listen, with the config's mode and certificate. */
+const char *fps_listen(const struct fps_server_config *config, fps_port *port, const char *url,
+                       GError **error);

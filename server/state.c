@@ -13,15 +13,15 @@ enum {
 };
 
 /* A standing server has the folder to itself. Local ones share it with each other. */
-static bool lock_folder(fps_server *server, GError **error)
+bool fps_state_lock(const struct fps_server_config *config, int *fd, GError **error)
 {
-    const char *folder = server->config->state_dir;
+    const char *folder = config->state_dir;
     g_autofree char *path = g_build_filename(folder, "lock", NULL);
     if (g_mkdir_with_parents(folder, 0700) == 0)
-        server->lock_fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (server->lock_fd < 0)
+        *fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (*fd < 0)
         return fps_fail_errno(error, FPS_FAILED, "cannot use %s as the state folder", folder);
-    if (flock(server->lock_fd, (server->config->local ? LOCK_SH : LOCK_EX) | LOCK_NB) == 0)
+    if (flock(*fd, (config->local ? LOCK_SH : LOCK_EX) | LOCK_NB) == 0)
         return true;
     if (errno == EWOULDBLOCK)
         return fps_fail(error, FPS_CONFLICT, "another server is using the state folder %s", folder);
@@ -64,8 +64,8 @@ static bool ensure_tokens(fps_server *server, GError **error)
     bool ok = ensure_token(server, "admin.token", &tokens->admin, error) &&
               ensure_token(server, "user.token", &tokens->user, error) &&
               ensure_token(server, "worker.token", &tokens->worker, error);
-    server->credentials =
-        (struct fps_credentials){true, tokens->admin, g_intern_string(server->config->tls_dir)};
+    server->credentials = (struct fps_credentials){
+        true, tokens->admin, .tls_dir = g_intern_string(server->config->tls_dir)};
     return ok;
 }
 
@@ -99,10 +99,10 @@ bool fps_state_open(fps_server *server, GError **error)
     server->lock_fd = server->presence_fd = -1;
     if (server->config->join != NULL) {
         borrow_tokens(server);
-        return folder == NULL || lock_folder(server, error);
+        return folder == NULL || fps_state_lock(server->config, &server->lock_fd, error);
     }
     g_autofree char *store = g_build_filename(folder, "store", NULL);
-    if (!lock_folder(server, error))
+    if (!fps_state_lock(server->config, &server->lock_fd, error))
         return false;
     shift_ballast(folder);
     return (server->store = fps_store_open(store, FPS_SYNCED, error)) != NULL &&

@@ -2,6 +2,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/supervisor.h"
+#include "worker/federation/member.h"
 #include "worker/plugin.h"
 #include "worker/uplink.h"
 
@@ -28,6 +29,8 @@ static void hand_over_state(fps_uplink *link, double seconds)
 static int serve(const void *data)
 {
     const struct fps_worker_config *config = data;
+    if (config->party != NULL)
+        return fps_member_main(config);
     g_autoptr(GError) error = NULL;
     g_autoptr(fps_uplink) link = fps_uplink_start(config, &error);
     if (link == NULL) {

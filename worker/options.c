@@ -26,6 +26,10 @@ static const struct fps_setting settings[] = {
     FPS_SETTING(config_t, token_file, path, .help = "a copy of the server's worker.token, for tcp"),
     FPS_SETTING(config_t, tls_dir, path,
                 .help = "a worker's certificate from flexpsctl tls issue, for tls+tcp"),
+    FPS_SETTING(config_t, members, path, .help = "be a site of the federation in this file"),
+    FPS_SETTING(config_t, key, path, .help = "with members, this site's secret key"),
+    FPS_SETTING(config_t, state_dir, path,
+                .help = "with members, keep the jobs' trees here; the cache folder by default"),
     {0},
 };
 
@@ -39,12 +43,54 @@ static const struct fps_flag flags[] = {
     {"dataset", "datasets", "NAME=PATH", NULL},
     {"token-file", "token_file", "FILE", "FLEXPS_TOKEN_FILE"},
     {"tls-dir", "tls_dir", "DIR", "FLEXPS_TLS_DIR"},
+    {"members", "members", "FILE", NULL},
+    {"key", "key", "FILE", NULL},
+    {"state-dir", "state_dir", "DIR", NULL},
     {0},
 };
+
+/* People export FLEXPS_SERVER and FLEXPS_TOKEN_FILE for other purposes. */
+static bool settle_member(config_t *config, GError **error)
+{
+    bool has_server = strcmp(config->server[0], FPS_DEFAULT_SERVER) != 0 &&
+                      g_strcmp0(config->server[0], g_getenv("FLEXPS_SERVER")) != 0;
+    bool has_token = config->token_file != NULL && g_getenv("FLEXPS_TOKEN_FILE") == NULL;
+    if (has_server || has_token || config->plugin_dir != NULL)
+        return fps_fail(
+            error, FPS_INVALID,
+            "%s: does not apply to a site of a federation, which works for the replicas in members",
+            has_server  ? "server"
+            : has_token ? "token_file"
+                        : "plugin_dir");
+    if (config->datasets.all.count == 0)
+        return fps_fail(error, FPS_INVALID, "datasets: missing; give --dataset NAME=PATH");
+    config->party = fps_party_load(
+        (struct fps_party_files){config->members, config->key, config->tls_dir}, FPS_SITE, error);
+    if (config->party == NULL)
+        return false;
+    if (config->state_dir == NULL)
+        config->state_dir = g_strdup(config->cache_dir);
+    const char *name = config->party->members.all.at[config->party->self].name;
+    return config->name == NULL || strcmp(config->name, name) == 0 ||
+           fps_fail(error, FPS_INVALID, "name: its key is that of the site %s", name);
+}
+
+static void clear(void *config)
+{
+    g_clear_pointer(&((config_t *)config)->party, fps_party_free);
+}
 
 static bool settle(void *data, GError **error)
 {
     config_t *config = data;
+    if (config->threads == 0)
+        config->threads = fps_core_count();
+    if (config->cache_dir == NULL)
+        config->cache_dir = g_build_filename(g_get_user_cache_dir(), "flexps", NULL);
+    if (config->members != NULL || config->key != NULL)
+        return settle_member(config, error);
+    if (config->state_dir != NULL)
+        return fps_fail(error, FPS_INVALID, "state_dir: goes with members");
     if (config->server[1] != NULL)
         return fps_fail(error, FPS_INVALID,
                         "server: a worker works for one server; start another worker for %s",
@@ -56,10 +102,6 @@ static bool settle(void *data, GError **error)
     if (strlen(config->name) > FPS_MOST_WORKER_NAME_BYTES)
         return fps_fail(error, FPS_INVALID, "name: expected at most %d bytes",
                         FPS_MOST_WORKER_NAME_BYTES);
-    if (config->threads == 0)
-        config->threads = fps_core_count();
-    if (config->cache_dir == NULL)
-        config->cache_dir = g_build_filename(g_get_user_cache_dir(), "flexps", NULL);
     if (config->plugin_dir != NULL && !g_file_test(config->plugin_dir, G_FILE_TEST_IS_DIR))
         return fps_fail(error, FPS_INVALID, "plugin_dir: %s is not a folder", config->plugin_dir);
     return fps_credentials_load(config->token_file, config->tls_dir, &config->credentials, error) &&
@@ -73,4 +115,5 @@ const struct fps_daemon fps_worker_daemon = {
     .flags = flags,
     .config_bytes = sizeof(config_t),
     .settle = settle,
+    .clear = clear,
 };

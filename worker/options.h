@@ -1,7 +1,7 @@
 #pragma once
 
 #include "common/daemon.h"
-#include "proto/auth.h"
+#include "proto/federation/members.h"
 #include "worker/datasets.h"
 
 struct fps_worker_config {
@@ -15,8 +15,10 @@ struct fps_worker_config {
     double stop_seconds;
     char *plugin_dir;
     struct fps_datasets datasets;
+    char *members, *key, *state_dir;
 
     struct fps_credentials credentials; /* read from token_file and tls_dir */
+    fps_party *party;                   /* read from members and key; NULL outside a federation */
 };
 
 extern const struct fps_daemon fps_worker_daemon;

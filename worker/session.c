@@ -2,6 +2,7 @@
 #include "common/log.h"
 #include "proto/address.h"
 #include "worker/session_private.h"
+#include "worker/site.h"
 
 enum {
     CUT_OFF_WAIT_MS = 500,
@@ -61,6 +62,22 @@ static void for_shard_servers(fps_session *session, void (*apply)(fps_client *cl
             apply(server->client);
 }
 
+static bool read_site(fps_session *session, GError **error)
+{
+    const struct fps_facilities *facilities = session->facilities;
+    struct fps_site_reading reading = {session->job, facilities->datasets, facilities->threads,
+                                       .spill_dir = facilities->spill_dir};
+    g_autoptr(GBytes) agreement = NULL;
+    if (!fps_plan_awaits_sites(&session->plan)) {
+        const struct fps_digest *digest = fps_site_agreement(session->job, &session->plan, error);
+        if (digest == NULL || (agreement = fps_blob_get(&session->inputs, digest, error)) == NULL)
+            return false;
+        reading.plan = &session->plan;
+        reading.agreement = agreement;
+    }
+    return fps_site_read(&reading, &session->site, &session->site_input, error);
+}
+
 static bool set_up(fps_session *session, GError **error)
 {
     const struct fps_facilities *facilities = session->facilities;
@@ -73,7 +90,7 @@ static bool set_up(fps_session *session, GError **error)
               (session->job = fps_job_parse(run.submission.job, error)) != NULL &&
               fps_blob_get_plan(&session->inputs, &run.submission.plan, &session->plan, error) &&
               session->job->app->check_plan(session->job, &session->plan, error) &&
-              (!fps_plan_is_federated(&session->plan) || fps_session_read_site(session, error)) &&
+              (!fps_plan_is_federated(&session->plan) || read_site(session, error)) &&
               (session->workspace = fps_workspace_new(session->job, &session->plan,
                                                       run.servers.count, host, error)) != NULL;
     fps_wire_clear(&fps_run_description_schema, &run);

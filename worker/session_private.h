@@ -1,4 +1,4 @@
-/* The inside of a session, shared by session.c, site.c, fetch.c and attempt.c. */
+/* The inside of a session, shared by session.c, fetch.c and attempt.c. */
 #pragma once
 
 #include "worker/session.h"
@@ -34,12 +34,6 @@ struct fps_session {
 /* Fails the job with this error, unless it only says that the run or the worker is ending.
  * FPS_CONFLICT says that the job is too large for this worker, and lets it go on without. */
 void fps_session_give_up(fps_session *session, const GError *error);
-
-/* site.c */
-
-/* Reads this worker's own data for a federated job, and sets `site` and `site_input`. The message
- * of a failure is fit to leave the site. FPS_CANCELLED if it does not hold the job's dataset. */
-bool fps_session_read_site(fps_session *session, GError **error);
 
 /* fetch.c */
 

@@ -1,37 +1,40 @@
-/* A worker as a federated site. It opens only the path that its own operator gave. */
+#include "worker/site.h"
+
 #include "apps/site.h"
 #include "common/log.h"
-#include "worker/session_private.h"
+#include "common/machine.h"
 
-static GBytes *fetch_agreement(fps_session *session, GError **error)
+const struct fps_digest *fps_site_agreement(const fps_job *job, const struct fps_plan *plan,
+                                            GError **error)
 {
-    FPS_EACH (attachment, session->plan.attachments)
-        if (strcmp(attachment->name, session->job->app->sites->agreement) == 0)
-            return fps_blob_get(&session->inputs, &attachment->digest, error);
+    FPS_EACH (attachment, plan->attachments)
+        if (strcmp(attachment->name, job->app->sites->agreement) == 0)
+            return &attachment->digest;
     fps_set_error(error, FPS_INVALID, "the job's plan lacks its schema");
     return NULL;
 }
 
-static bool survey(fps_session *session, const struct fps_data *data, GError **error)
+static bool survey(const fps_job *job, const struct fps_data *data, struct fps_site_news *news,
+                   GError **error)
 {
-    session->site.survey = session->job->app->sites->survey(session->job, data, error);
-    session->site.records = 1;
-    return session->site.survey != NULL;
+    news->survey = job->app->sites->survey(job, data, error);
+    news->records = 1;
+    return news->survey != NULL;
 }
 
-static bool enrol(fps_session *session, const struct fps_data *data, GError **error)
+static bool enrol(const struct fps_site_reading *reading, const struct fps_data *data,
+                  struct fps_site_news *news, GBytes **input, GError **error)
 {
-    const fps_job *job = session->job;
-    g_autoptr(GBytes) agreement = fetch_agreement(session, error);
+    const fps_job *job = reading->job;
     struct fps_site_unit unit = {0};
-    if (agreement == NULL || !job->app->sites->enrol(job, data, agreement, &unit, error))
+    if (!job->app->sites->enrol(job, data, reading->agreement, &unit, error))
         return false;
-    session->site_input = unit.input;
-    session->site.records = unit.records;
+    *input = unit.input;
+    news->records = unit.records;
     return (unit.records > 0 || fps_fail(error, FPS_CONFLICT, "it has no record to train on")) &&
-           job->app->check_unit(job, &session->plan, g_bytes_get_data(unit.input, NULL),
+           job->app->check_unit(job, reading->plan, g_bytes_get_data(unit.input, NULL),
                                 g_bytes_get_size(unit.input), error) &&
-           fps_source_content(data->input, &session->site.content, error);
+           fps_source_content(data->input, &news->content, error);
 }
 
 /* A reader's messages quote the records that it stumbled on. */
@@ -45,19 +48,20 @@ static bool keep_private(const char *dataset, GError *problem, GError **error)
                     dataset);
 }
 
-bool fps_session_read_site(fps_session *session, GError **error)
+bool fps_site_read(const struct fps_site_reading *reading, struct fps_site_news *news,
+                   GBytes **input, GError **error)
 {
-    const struct fps_facilities *facilities = session->facilities;
-    const char *dataset = session->job->input.dataset;
-    const char *path = fps_datasets_find(facilities->datasets, dataset);
+    const char *dataset = reading->job->input.dataset;
+    const char *path = fps_datasets_find(reading->datasets, dataset);
     if (path == NULL)
-        return fps_fail(error, FPS_CANCELLED, "the job is for other workers");
-    struct fps_resources resources = {facilities->threads, fps_machine_memory_bytes() / 4,
-                                      facilities->spill_dir};
+        return fps_fail(error, FPS_CANCELLED, "it has no --dataset %s", dataset);
+    struct fps_resources resources = {reading->threads, fps_machine_memory_bytes() / 4,
+                                      reading->spill_dir};
     struct fps_data data = {0};
     g_autoptr(GError) problem = NULL;
-    bool ok = fps_site_open_data(session->job, path, resources, &data, &problem) &&
-              (fps_plan_awaits_sites(&session->plan) ? survey : enrol)(session, &data, &problem);
+    bool ok = fps_site_open_data(reading->job, path, resources, &data, &problem) &&
+              (reading->plan == NULL ? survey(reading->job, &data, news, &problem)
+                                     : enrol(reading, &data, news, input, &problem));
     fps_data_clear(&data);
     return ok || keep_private(dataset, problem, error);
 }

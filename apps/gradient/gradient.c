@@ -25,7 +25,8 @@ static bool enrol(const fps_job *job, const struct fps_data *data, GBytes *agree
     return fps_tabular_enrol(job, data, classifies(job), agreement, unit, error);
 }
 
-static const struct fps_site_hooks site_hooks = {survey, settle, enrol, FPS_SCHEMA_ATTACHMENT};
+static const struct fps_site_hooks site_hooks = {survey, settle, enrol, FPS_SCHEMA_ATTACHMENT,
+                                                 fps_gradient_judge};
 
 /* clang-format off */
 #define WHAT_BOTH_HAVE                     \

@@ -270,3 +270,14 @@ bool fps_gradient_update(const struct fps_update *update, fps_contribution *out,
     visit.totals = fps_contribution_totals(out);
     return visit_unit(&visit, out, error);
 }
+
+bool fps_gradient_judge(const struct fps_update *update, double *loss, GError **error)
+{
+    struct fps_visit visit;
+    if (!begin_visit(update, fps_examples_view(update->input), &visit, error))
+        return false;
+    struct fps_score score = score_of(&visit, visit.examples.records, visit.examples.held_out);
+    *loss = score.loss / score.records;
+    return score.records > 0 ||
+           fps_fail(error, FPS_FAILED, "it holds no record out; lower test.holdout_every");
+}

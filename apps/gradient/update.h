@@ -27,3 +27,6 @@ bool fps_gradient_open(const fps_job *job, const struct fps_plan *plan, const st
 void fps_gradient_close(void *resident);
 bool fps_gradient_reads(const struct fps_update *update, size_t table, struct fps_needs needs);
 bool fps_gradient_update(const struct fps_update *update, fps_contribution *out, GError **error);
+
+/* For struct fps_site_hooks. */
+bool fps_gradient_judge(const struct fps_update *update, double *loss, GError **error);

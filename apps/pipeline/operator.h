@@ -168,9 +168,6 @@ typedef struct fps_step_params fps_step_params;
     FPS_COUNT(fps_step_params, seed, 0, 0, 0x1p53,                                                 \
               "tells its random choices from those of a like step")
 
-/* A list, kept as JSON. */
-extern const struct fps_setting_type fps_type_list;
-
 /* The operator's name and the feature's number from 1, as in "pca3". */
 void fps_name_by_number(const struct fps_feature_naming *naming, uint64_t feature, GString *name);
 

@@ -23,26 +23,6 @@ const struct fps_operator *const fps_operators[] = {
     NULL,
 };
 
-static bool parse_list(G_GNUC_UNUSED const struct fps_setting *setting, json_t *value,
-                       G_GNUC_UNUSED const struct fps_origin *origin, void *field, GError **error)
-{
-    *(json_t **)field = json_deep_copy(value);
-    return json_is_array(value) || fps_setting_expected("a list", value, error);
-}
-
-static json_t *dump_list(G_GNUC_UNUSED const struct fps_setting *setting, const void *field)
-{
-    return json_deep_copy(*(json_t *const *)field);
-}
-
-static void clear_list(const struct fps_setting *setting, void *field)
-{
-    fps_type_object.clear(setting, field);
-}
-
-const struct fps_setting_type fps_type_list = {parse_list, dump_list, clear_list,
-                                               "{\"type\": \"array\"}"};
-
 void fps_name_by_number(const struct fps_feature_naming *naming, uint64_t feature, GString *name)
 {
     g_string_append_printf(name, "%s%" G_GUINT64_FORMAT, naming->stage.node->op->name, feature + 1);

@@ -43,7 +43,8 @@ void fps_section_headline(GString *page, const fps_history *history)
 {
     fps_html(page, "<dl>");
     write_job_tiles(page, history);
-    write_balance_tiles(page, history);
+    if (history->tree == NULL)
+        write_balance_tiles(page, history);
     fps_html(page, "</dl>");
     double rounds = fps_json_number_at(history->summary, "rounds");
     if (rounds != (double)history->rounds)

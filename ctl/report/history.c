@@ -294,7 +294,9 @@ fps_history *fps_history_load(const char *folder, GError **error)
     history->errors = g_array_new(FALSE, FALSE, sizeof(double));
     g_autoptr(GHashTable) tracks = g_hash_table_new(g_str_hash, g_str_equal);
     struct loader loader = {history, tracks};
-    if (!take_summary(&loader, folder, error) || !take_logs(&loader, folder, error)) {
+    if (!take_summary(&loader, folder, error) || !take_logs(&loader, folder, error) ||
+        (fps_json_at(history->summary, "federation") != NULL &&
+         (history->tree = fps_tree_view(folder, error)) == NULL)) {
         g_prefix_error(error, "the output folder is damaged: ");
         fps_error_recode(error, FPS_INVALID);
         return NULL;
@@ -319,6 +321,7 @@ void fps_history_free(fps_history *history)
     g_array_unref(history->errors);
     g_ptr_array_unref(history->tracks);
     json_decref(history->events);
+    g_clear_pointer(&history->tree, fps_tree_free);
     json_decref(history->summary);
     g_free(history);
 }

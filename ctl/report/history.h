@@ -4,6 +4,7 @@
 #include "common/error.h"
 #include "common/json.h"
 #include "common/list.h"
+#include "proto/federation/tree.h"
 
 enum {
     FPS_MOST_SLICES = 120
@@ -50,6 +51,7 @@ struct fps_metric_series {
 typedef struct fps_history {
     json_t *summary;
     json_t *events; /* an array */
+    fps_tree *tree; /* of a federation's job, which no scheduler has timed; or NULL */
     size_t rounds;
     /* A slice is a run of consecutive rounds, so that a long job draws no more than a short one. */
     size_t slices, rounds_per_slice;

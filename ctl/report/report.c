@@ -11,14 +11,16 @@
 static const struct section {
     const char *id, *title;
     fps_section_fn *write;
+    bool is_of_scheduler;
 } sections[] = {
-    {"headline", "At a glance", fps_section_headline},
-    {"plan", "Plan", fps_section_plan},
-    {"timeline", "Timeline", fps_section_timeline},
-    {"rounds", "Round time", fps_section_rounds},
-    {"capacity", "Capacity", fps_section_capacity},
-    {"moves", "Moves", fps_section_moves},
-    {"convergence", "Convergence", fps_section_convergence},
+    {"headline", "At a glance", fps_section_headline, false},
+    {"plan", "Plan", fps_section_plan, false},
+    {"tree", "Model tree", fps_section_tree, false},
+    {"timeline", "Timeline", fps_section_timeline, true},
+    {"rounds", "Round time", fps_section_rounds, true},
+    {"capacity", "Capacity", fps_section_capacity, true},
+    {"moves", "Moves", fps_section_moves, true},
+    {"convergence", "Convergence", fps_section_convergence, false},
 };
 
 static void write_head(GString *page, const json_t *summary)
@@ -50,7 +52,8 @@ static GString *render(const fps_history *history)
     for (const struct section *section = sections; section < sections + G_N_ELEMENTS(sections);
          section++) {
         g_autoptr(GString) part = g_string_new(NULL);
-        section->write(part, history);
+        if (history->tree == NULL || !section->is_of_scheduler)
+            section->write(part, history);
         if (part->len == 0)
             continue;
         fps_html(page, "<a href='#%s'>%s</a>", section->id, section->title);

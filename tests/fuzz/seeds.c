@@ -124,7 +124,7 @@ static void save_round(uint64_t table, enum fps_combine combine)
     struct fps_push push = {
         .attempt = 1,
         .parcel = parcel_for(table, combine == FPS_ASSIGN ? FPS_RAW : FPS_FIXED, first)};
-    struct fps_commit commit = {.accepted = {&(struct fps_accepted){1, 1}, 1}};
+    struct fps_commit commit = {.accepted = {&(struct fps_accepted){1, .pushes = 1}, 1}};
     commit.step.tables[table] = (struct fps_table_use){true, combine, table == FPS_I32 ? 0 : 8};
     g_autoptr(GBytes) mask = g_bytes_new_static("\1", 1);
     struct fps_pull pull = {.any_round = true,

@@ -1,0 +1,249 @@
+/* flexpsctl tree. It needs no replica, and every verb verifies the whole tree first. */
+#include "common/text.h"
+#include "ctl/federation/harvest.h"
+#include "ctl/output.h"
+#include "ctl/print.h"
+
+#include <math.h>
+#include <string.h>
+
+#define USAGE                                                                                      \
+    "usage: flexpsctl tree [show] DIR | verify DIR [--members FILE] | export DIR NODE --output "   \
+    "DIR | return DIR NODE"
+
+struct visit {
+    fps_ctl *ctl;
+    const fps_tree *tree;
+    const fps_job *job;
+    size_t twig; /* that the command names */
+};
+
+static const char *fate_of(const fps_tree *tree, size_t twig)
+{
+    if (twig == tree->head)
+        return "head";
+    if (tree->twigs.at[twig].was_head)
+        return "was head";
+    return twig >= tree->fresh && tree->latest->next == FPS_ON_VOTE ? "on the ballot" : "outvoted";
+}
+
+static json_t *node_json(const fps_tree *tree, size_t index)
+{
+    const struct fps_twig *twig = &tree->twigs.at[index];
+    struct fps_digest_text id = fps_digest_text(&twig->id);
+    struct fps_digest_text parent = fps_digest_text(&twig->node.parent);
+    struct fps_digest_text weights = fps_digest_text(&twig->node.weights);
+    return json_pack("{ss ss? so ss? so so ss ss sb}", "id", id.hex, "parent",
+                     index > 0 ? parent.hex : NULL, "round", fps_json_count(twig->node.round),
+                     "rule", index > 0 ? fps_aggregate_names[twig->node.rule] : NULL, "updates",
+                     fps_json_count(twig->updates), "loss_change", fps_json_real(twig->change),
+                     "fate", fate_of(tree, index), "weights", weights.hex, "kept",
+                     fps_tree_has(tree, &twig->node.weights));
+}
+
+static json_t *rounds_json(const fps_tree *tree)
+{
+    json_t *rounds = json_array();
+    FPS_EACH (round, tree->rounds) {
+        struct fps_digest_text head = fps_digest_text(&tree->twigs.at[round->head].id);
+        json_array_append_new(rounds,
+                              json_pack("{ss so sb so}", "head", head.hex, "ballots",
+                                        fps_json_count(round->ballots), "returned", round->returned,
+                                        "loss", fps_json_real(round->loss)));
+    }
+    return rounds;
+}
+
+static void print_nodes(const json_t *nodes)
+{
+    fps_grid *grid = fps_grid_new(">ROUND NODE PARENT RULE >UPDATES >LOSS-CHANGE FATE WEIGHTS");
+    for (size_t i = 0; i < json_array_size(nodes); i++) {
+        const json_t *node = json_array_get(nodes, i), *change = fps_json_at(node, "loss_change");
+        fps_grid_add(grid, "%.0f", fps_json_number_at(node, "round"));
+        fps_grid_add(grid, "%.12s", fps_json_text_at(node, "id"));
+        fps_grid_add(grid, "%.12s", fps_json_text_at(node, "parent"));
+        fps_grid_add(grid, "%s", fps_json_text_at(node, "rule"));
+        fps_grid_add(grid, "%.0f", fps_json_number_at(node, "updates"));
+        if (json_is_number(change))
+            fps_grid_add(grid, "%+.3g", json_number_value(change));
+        else
+            fps_grid_add(grid, "%s", "");
+        fps_grid_add(grid, "%s", fps_json_text_at(node, "fate"));
+        fps_grid_add(grid, "%s", json_is_true(fps_json_at(node, "kept")) ? "kept" : "");
+    }
+    fps_grid_print(grid);
+}
+
+static bool show(const struct visit *visit, G_GNUC_UNUSED GError **error)
+{
+    const fps_tree *tree = visit->tree;
+    g_autoptr(json_t) summary = fps_harvest_summary(tree, visit->job, FPS_NO_NODE);
+    g_autoptr(json_t) nodes = json_array();
+    for (size_t twig = 0; twig < tree->twigs.count; twig++)
+        json_array_append_new(nodes, node_json(tree, twig));
+    if (visit->ctl->options.json) {
+        fps_print_json(
+            json_pack("{sO sO so}", "job", summary, "nodes", nodes, "rounds", rounds_json(tree)));
+        return true;
+    }
+    fps_print_line("%s (%s), %s after %zu round%s", visit->job->name,
+                   fps_json_text_at(summary, "id"), fps_json_text_at(summary, "state"),
+                   tree->rounds.count, fps_plural(tree->rounds.count));
+    print_nodes(nodes);
+    FPS_EACH (round, tree->rounds)
+        if (round->returned)
+            fps_print_line("in round %td the sites voted to return to %s",
+                           round - tree->rounds.at + 1,
+                           fps_job_id(&tree->twigs.at[round->head].id).hex);
+    return true;
+}
+
+static bool verify_blobs(const fps_tree *tree, size_t *count, GError **error)
+{
+    fps_digests blobs = fps_tree_blobs(tree, true);
+    bool ok = true;
+    FPS_EACH (digest, blobs) {
+        if (!ok || !fps_tree_has(tree, digest))
+            continue;
+        g_autoptr(GBytes) blob = fps_tree_get(tree, digest, error);
+        ok = blob != NULL;
+        ++*count;
+    }
+    fps_list_clear(blobs);
+    return ok;
+}
+
+/* A tree that has lost its end is sound as far as it goes, so only its summary can tell. */
+static bool verify_end(const fps_tree *tree, GError **error)
+{
+    g_autoptr(json_t) summary = fps_folder_summary(tree->folder);
+    const char *last = fps_json_text_at(summary, "federation.last_decision");
+    return *last == '\0' || strcmp(last, fps_digest_text(&tree->last).hex) == 0 ||
+           fps_fail(error, FPS_INVALID, "%s: the tree does not end where summary.json says",
+                    tree->folder);
+}
+
+static bool verify(const struct visit *visit, GError **error)
+{
+    const fps_tree *tree = visit->tree;
+    const char *path = visit->ctl->options.members;
+    g_auto(fps_members) members = {0};
+    size_t blobs = 0;
+    if ((path != NULL && !(fps_members_load(&members, path, error) &&
+                           fps_charter_check_members(tree->charter, &members, error))) ||
+        !verify_blobs(tree, &blobs, error) || !verify_end(tree, error))
+        return false;
+    if (visit->ctl->options.json) {
+        fps_print_json(json_pack("{so so so sb sb}", "decisions",
+                                 fps_json_count(tree->latest->height), "nodes",
+                                 fps_json_count(tree->twigs.count), "blobs", fps_json_count(blobs),
+                                 "ended", fps_tree_is_over(tree), "members_checked", path != NULL));
+        return true;
+    }
+    fps_print_line("verified: decisions %" G_GUINT64_FORMAT ", nodes %zu, blobs %zu; the job %s",
+                   tree->latest->height, tree->twigs.count, blobs,
+                   fps_tree_is_over(tree) ? "has ended" : "had not ended");
+    if (path == NULL)
+        fps_print_line("That is by the members whom the tree itself lists; --members checks that "
+                       "they are yours.");
+    return true;
+}
+
+static bool export(const struct visit *visit, GError **error)
+{
+    const fps_tree *tree = visit->tree;
+    const struct fps_twig *twig = &tree->twigs.at[visit->twig];
+    const char *path = visit->ctl->options.output;
+    if (!fps_tree_has(tree, &twig->node.weights))
+        return fps_fail(error, FPS_NOT_FOUND,
+                        "%s does not have the weights of node %s; federation.keep says how many "
+                        "heads keep theirs",
+                        tree->folder, fps_job_id(&twig->id).hex);
+    g_autoptr(GString) headline = g_string_new(NULL);
+    g_autoptr(json_t) summary = fps_harvest_summary(tree, visit->job, visit->twig);
+    struct fps_digest_text id = fps_digest_text(&twig->id);
+    json_object_set_new(json_object_get(summary, "federation"), "node", json_string(id.hex));
+    g_autoptr(fps_folder) folder = fps_folder_begin(path, error);
+    if (folder == NULL ||
+        !fps_harvest_write(tree, visit->twig, visit->job, folder, headline, error) ||
+        !fps_tree_copy(tree, fps_folder_staging(folder), error) ||
+        !fps_folder_finish(folder, summary, error))
+        return false;
+    if (visit->ctl->options.json)
+        fps_print_json(json_incref(summary));
+    else
+        fps_print_line("The model of node %.12s, from round %" G_GUINT64_FORMAT ", is in %s",
+                       id.hex, twig->node.round, path);
+    return true;
+}
+
+static bool wish(const struct visit *visit, GError **error)
+{
+    const fps_tree *tree = visit->tree;
+    struct fps_job_id id = fps_job_id(&tree->twigs.at[visit->twig].id);
+    if (fps_tree_is_over(tree))
+        return fps_fail(error, FPS_INVALID, "the job has ended; tree export gives a node's model");
+    if (visit->twig != tree->head && !fps_tree_can_return_to(tree, visit->twig))
+        return fps_fail(error, FPS_INVALID,
+                        "node %s is not an ancestor of the head that still has its weights",
+                        id.hex);
+    if (!fps_tree_wish(tree, visit->twig, error))
+        return false;
+    size_t needed = tree->charter->mandate.sites.count / 2 + 1;
+    if (visit->ctl->options.json)
+        fps_print_json(
+            json_pack("{ss so}", "node", id.hex, "sites_needed", fps_json_count(needed)));
+    else
+        fps_print_line(
+            "the site that keeps this tree will vote to return to %s; it takes %zu site%s", id.hex,
+            needed, fps_plural(needed));
+    return true;
+}
+
+/* An id, a unique prefix of one, or "head". */
+static bool find_node(const fps_tree *tree, const char *reference, size_t *found, GError **error)
+{
+    size_t count = 0;
+    for (size_t twig = 0; twig < tree->twigs.count; twig++) {
+        struct fps_digest_text id = fps_digest_text(&tree->twigs.at[twig].id);
+        bool matches = g_str_equal(reference, "head") ? twig == tree->head
+                                                      : g_str_has_prefix(id.hex, reference);
+        if (matches && count++ == 0)
+            *found = twig;
+    }
+    return count == 1 || fps_fail(error, count == 0 ? FPS_NOT_FOUND : FPS_INVALID,
+                                  "%s has an id that starts with \"%s\"",
+                                  count == 0 ? "no node" : "more than one node", reference);
+}
+
+static const struct verb {
+    const char *name;
+    bool (*run)(const struct visit *visit, GError **error);
+    guint arguments;
+} verbs[] = {{"show", show, 1}, {"verify", verify, 1}, {"export", export, 2}, {"return", wish, 2}};
+
+bool fps_command_tree(fps_ctl *ctl, GError **error)
+{
+    char **arguments = ctl->arguments;
+    const struct verb *verb = arguments[1] == NULL ? verbs : NULL;
+    for (size_t i = 0; arguments[1] != NULL && i < G_N_ELEMENTS(verbs); i++)
+        if (g_str_equal(verbs[i].name, arguments[0]))
+            verb = &verbs[i];
+    arguments += arguments[1] != NULL;
+    if (verb == NULL || g_strv_length(arguments) != verb->arguments ||
+        (verb->run == export) != (ctl->options.output != NULL) ||
+        (verb->run != verify && ctl->options.members != NULL))
+        return fps_fail(error, FPS_INVALID, USAGE);
+    g_autofree char *log = g_build_filename(arguments[0], FPS_TREE_LOG, NULL);
+    if (!g_file_test(log, G_FILE_TEST_IS_REGULAR))
+        return fps_fail(error, FPS_INVALID,
+                        "%s has no " FPS_TREE_LOG "; name the output folder of a federation's job, "
+                        "or a folder under trees/ in a member's state folder",
+                        arguments[0]);
+    g_autoptr(fps_tree) tree = fps_tree_view(arguments[0], error);
+    g_autoptr(fps_job) job = tree != NULL ? fps_job_parse(tree->charter->mandate.job, error) : NULL;
+    struct visit visit = {ctl, tree, job, FPS_NO_NODE};
+    return job != NULL &&
+           (arguments[1] == NULL || find_node(tree, arguments[1], &visit.twig, error)) &&
+           verb->run(&visit, error);
+}

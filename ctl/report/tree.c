@@ -1,0 +1,119 @@
+/* The model tree of a federation's job: rounds run to the right, and each rule has a row. */
+#include "common/robust/aggregate.h"
+#include "ctl/report/sections.h"
+
+#include <math.h>
+
+enum {
+    MOST_ROUNDS = 150, /* the last so many are drawn */
+    WIDTH = 1100,
+    MARGIN = 84,
+    ROW = 34,
+    TICKS = 10,
+};
+
+struct canvas {
+    GString *page;
+    const fps_tree *tree;
+    uint64_t first, last;                 /* rounds */
+    int rows[FPS_AGGREGATE_RULES], count; /* 1 + each rule's row, or 0 */
+};
+
+static double x_of(const struct canvas *canvas, uint64_t round)
+{
+    return MARGIN + (WIDTH - 1.25 * MARGIN) * (double)(MAX(round, canvas->first) - canvas->first) /
+                        (double)MAX(canvas->last - canvas->first, 1);
+}
+
+static struct fps_point place_of(const struct canvas *canvas, size_t twig)
+{
+    const struct fps_model_node *node = &canvas->tree->twigs.at[twig].node;
+    return (struct fps_point){x_of(canvas, node->round),
+                              ROW * (twig == 0 ? 0.5 : canvas->rows[node->rule] - 0.5)};
+}
+
+static void draw_frame(const struct canvas *canvas)
+{
+    int height = ROW * canvas->count;
+    fps_html(canvas->page,
+             "<svg class='plot' viewBox='0 0 %d %d' role='img' aria-label='the tree of models'>",
+             WIDTH, height + ROW);
+    for (size_t rule = 0; rule < FPS_AGGREGATE_RULES; rule++)
+        if (canvas->rows[rule] > 0)
+            fps_html(canvas->page, "<text x='0' y='%d'>%s</text>", ROW * canvas->rows[rule] - 13,
+                     fps_aggregate_names[rule]);
+    fps_html(canvas->page, "<text x='0' y='%d'>round</text>", height + ROW / 2);
+    for (uint64_t round = canvas->first; round <= canvas->last;
+         round += (canvas->last - canvas->first) / (2 * TICKS) + 1)
+        fps_html(canvas->page, "<text x='%.1f' y='%d' text-anchor='middle'>%s</text>",
+                 x_of(canvas, round), height + ROW / 2, fps_say_count((double)round).text);
+}
+
+static void draw_edge(const struct canvas *canvas, size_t twig, const char *look)
+{
+    struct fps_point to = place_of(canvas, twig);
+    struct fps_point from = place_of(canvas, canvas->tree->twigs.at[twig].parent);
+    double middle = (from.x + to.x) / 2;
+    fps_html(canvas->page, "<path class='line %s' d='M%.1f %.1fC%.1f %.1f %.1f %.1f %.1f %.1f'/>",
+             look, from.x, from.y, middle, from.y, middle, to.y, to.x, to.y);
+}
+
+static void draw_node(const struct canvas *canvas, size_t index, const char *look)
+{
+    const struct fps_twig *twig = &canvas->tree->twigs.at[index];
+    struct fps_point at = place_of(canvas, index);
+    fps_html(canvas->page,
+             "<circle class='%s' fill='currentColor' cx='%.1f' cy='%.1f' r='%d'><title>%s · round "
+             "%s · %zu updates · loss change %s</title></circle>",
+             look, at.x, at.y, twig->was_head ? 4 : 3, fps_job_id(&twig->id).hex,
+             fps_say_count((double)twig->node.round).text, twig->updates,
+             fps_say_number(twig->change).text);
+}
+
+static void draw(struct canvas *canvas)
+{
+    const fps_tree *tree = canvas->tree;
+    g_autofree const char **looks = g_new(const char *, tree->twigs.count);
+    for (size_t twig = 0; twig < tree->twigs.count; twig++) {
+        looks[twig] = tree->twigs.at[twig].was_head ? "c1" : "faint";
+        if (twig > 0 && canvas->rows[tree->twigs.at[twig].node.rule] == 0)
+            canvas->rows[tree->twigs.at[twig].node.rule] = ++canvas->count;
+    }
+    for (size_t twig = tree->head; twig != FPS_NO_NODE; twig = tree->twigs.at[twig].parent)
+        looks[twig] = "c0";
+    canvas->count = MAX(canvas->count, 1);
+    draw_frame(canvas);
+    for (size_t twig = 1; twig < tree->twigs.count; twig++)
+        if (tree->twigs.at[twig].node.round > canvas->first)
+            draw_edge(canvas, twig, looks[twig]);
+    for (size_t twig = 0; twig < tree->twigs.count; twig++)
+        if (tree->twigs.at[twig].node.round >= canvas->first)
+            draw_node(canvas, twig, looks[twig]);
+    fps_html(canvas->page, "</svg>");
+}
+
+void fps_section_tree(GString *page, const fps_history *history)
+{
+    const fps_tree *tree = history->tree;
+    if (tree == NULL || tree->head == FPS_NO_NODE)
+        return;
+    size_t stays = 0, returns = 0, head = 0;
+    FPS_EACH (round, tree->rounds) {
+        stays += round->head == head;
+        returns += round->returned;
+        head = round->head;
+    }
+    uint64_t last = tree->twigs.at[tree->twigs.count - 1].node.round;
+    struct canvas canvas = {page, tree, last - MIN(last, MOST_ROUNDS), .last = last};
+    fps_html(page,
+             "<p>In each round the sites vote among the head and its children. Of %zu votes, %zu "
+             "kept the head and %zu returned to an ancestor. The last head is %s.%s</p>"
+             "<div class='legend'>",
+             tree->rounds.count, stays, returns, fps_job_id(&tree->latest->head).hex,
+             canvas.first > 0 ? " Only the last rounds are drawn." : "");
+    fps_html_key(page, "c0", "the head and its ancestors");
+    fps_html_key(page, "c1", "heads that were given up");
+    fps_html_key(page, "faint", "outvoted");
+    fps_html(page, "</div>");
+    draw(&canvas);
+}

@@ -1,0 +1,168 @@
+/* What the members of a federation sign, store and send. docs/byzantine.md tells the whole story.
+ *
+ * A job is a chain of decisions. Each closes one item of the agenda with the sealed statements of
+ * the sites, and says what they are to answer next:
+ *
+ *     survey ──▶ updates ──▶ vote ──▶ score
+ *                   ▲──────────┘                */
+#pragma once
+
+#include "proto/messages.h"
+
+/* These are signed and stored, so no number or layout ever changes. */
+
+enum fps_seal_kind {
+    FPS_SEAL_CHARTER = 1, /* by a submitter */
+    FPS_SEAL_CANCEL = 2,
+    FPS_SEAL_ANSWER = 3,    /* by a site */
+    FPS_SEAL_COMPLAINT = 4, /* it has no answer, and its subject is a text that says why */
+    FPS_SEAL_PROPOSAL = 5,  /* by a replica; the subject is a decision, or unset for none */
+    FPS_SEAL_PREVOTE = 6,
+    FPS_SEAL_PRECOMMIT = 7,
+};
+
+/* A member's word on a blob, at one place in one job. It is signed as it lies in memory. */
+struct fps_seal {
+    uint64_t kind;
+    uint64_t signer;
+    uint64_t height;  /* of the decision that it is for, from 1 */
+    uint64_t round;   /* a site's is of training, and a replica's of the agreement on this height */
+    uint64_t backing; /* of a proposal: 1 + the round in which a quorum prevoted it, or 0 */
+    struct fps_digest job;    /* the digest of the charter */
+    struct fps_digest parent; /* of the decision before, which names the head; at first the job's */
+    struct fps_digest subject;
+    struct fps_signature signature;
+};
+
+typedef FPS_LIST(struct fps_seal) fps_seals;
+
+enum fps_agenda {
+    FPS_ON_SURVEY = 0,  /* an answer describes the site's data */
+    FPS_ON_UPDATES = 1, /* it is FPS_MOST_TOTALS doubles, and then a float for each cell */
+    FPS_ON_VOTE = 2,    /* it is the start of a struct fps_ballot */
+    FPS_ON_SCORE = 3,   /* it is FPS_MOST_TOTALS doubles */
+    FPS_ON_CANCEL = 4,  /* may take the place of any other */
+    FPS_ON_NOTHING = 5, /* the job is over */
+};
+
+enum {
+    FPS_MOST_CANDIDATES = 8, /* the head included */
+    FPS_MOST_COMPLAINT_BYTES = 512,
+    FPS_MOST_SURVEY_BYTES = 16 << 20,
+    FPS_MOST_DECISION_BYTES = 1 << 20,
+    FPS_MOST_CHARTER_BYTES = 12 << 20,
+    FPS_MOST_KEPT = 1000,
+    FPS_DECISION_METRICS = 4,
+};
+
+struct fps_ballot {
+    struct fps_digest back; /* an ancestor to return to, or unset */
+    double
+        losses[FPS_MOST_CANDIDATES]; /* on held-out records: of the head, then of each new node */
+};
+
+/* A model in the tree. Its id is the digest of this. */
+struct fps_model_node {
+    struct fps_digest parent;  /* the root has the job's digest */
+    struct fps_digest updates; /* of the seals that it was made from, one after the other */
+    struct fps_digest weights;
+    struct fps_digest slots; /* the optimizer's, one after the other; unset while they are zeros */
+    uint64_t round;          /* 0 for the root */
+    uint64_t rule;           /* enum fps_aggregate_rule */
+};
+
+struct fps_enclosure {
+    GBytes *data;
+};
+
+typedef FPS_LIST(struct fps_enclosure) fps_enclosures;
+
+struct fps_decision {
+    uint64_t height;
+    struct fps_digest parent;
+    uint64_t agenda; /* that it closes */
+    fps_seals seals; /* by signer */
+    /* The subject of each that is a ballot or a complaint, and nothing for any other. */
+    fps_enclosures subjects;
+    FPS_LIST(struct fps_model_node) nodes; /* new ones */
+    struct fps_digest head;
+    FPS_LIST(struct fps_digest) fixtures; /* from the survey: the plan, and then its attachments */
+
+    uint64_t next; /* agenda */
+    uint64_t cells, slots;
+    char *stop_reason, *error; /* one of them, if the job is over and was not cancelled */
+    /* The app's driver, without the zeros at the end of its notes. */
+    uint64_t rounds, iterations;
+    struct fps_step step;
+    double metrics[FPS_DECISION_METRICS];
+    FPS_LIST(double) notes;
+    double totals[FPS_MOST_TOTALS]; /* of the updates, until the vote */
+};
+
+/* A decision with its proof. */
+struct fps_ruling {
+    GBytes *decision;
+    fps_seals precommits;
+    double unix_seconds; /* when one replica saw it made; no part of what is agreed */
+};
+
+/* What a submitter asks for. A charter is that member's seal, and then this. */
+struct fps_mandate {
+    uint64_t version;
+    char *members; /* JSON */
+    char *job;
+    GBytes *plan;
+    fps_enclosures attachments;
+    FPS_LIST(uint64_t) sites; /* that take part, in ascending order */
+    uint64_t faulty, keep;
+    char *submitted;
+    struct fps_digest nonce;
+};
+
+/* The calls */
+
+struct fps_job_notice {
+    struct fps_digest job;
+    bool is_over;
+};
+
+struct fps_job_notices {
+    uint64_t revision;
+    FPS_LIST(struct fps_job_notice) jobs;
+    uint64_t wait_ms; /* a request is held for so long while the list is at its revision */
+};
+
+/* A seal, with a chunk of its subject. */
+struct fps_saying {
+    struct fps_seal seal;
+    uint64_t size_bytes, offset;
+    GBytes *data;
+};
+
+struct fps_blob_request {
+    struct fps_digest job, digest;
+    uint64_t offset;
+};
+
+struct fps_inquiry {
+    struct fps_digest job;
+    uint64_t height;          /* the first that the caller has no decision for */
+    uint64_t sitting, cursor; /* as in the last news, for a replica */
+    uint64_t wait_ms;
+};
+
+struct fps_tidings {
+    fps_enclosures rulings;     /* from the inquiry's height on */
+    uint64_t height;            /* that is open at the replica */
+    bool has_yours;             /* the caller's statement for that height */
+    uint64_t answered, present; /* sites */
+    /* For a replica at the same height: the seals that have come since its cursor, and decisions
+     * that they propose. A cursor is good only within its sitting. */
+    fps_seals seals;
+    fps_enclosures proposed;
+    uint64_t sitting, cursor;
+};
+
+extern const struct fps_schema fps_enclosure_schema, fps_decision_schema, fps_ruling_schema,
+    fps_mandate_schema, fps_job_notices_schema, fps_saying_schema, fps_blob_request_schema,
+    fps_inquiry_schema, fps_tidings_schema;

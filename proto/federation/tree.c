@@ -1,0 +1,239 @@
+#include "proto/federation/tree.h"
+
+#include <math.h>
+#include <string.h>
+
+#define HEADING "flexps tree 1\n"
+
+size_t fps_tree_find(const fps_tree *tree, const struct fps_digest *id)
+{
+    for (size_t twig = tree->twigs.count; twig-- > 0;)
+        if (fps_digest_equal(&tree->twigs.at[twig].id, id))
+            return twig;
+    return FPS_NO_NODE;
+}
+
+bool fps_tree_can_return_to(const fps_tree *tree, size_t twig)
+{
+    bool is_kept = false;
+    FPS_EACH (kept, tree->kept)
+        is_kept |= *kept == twig;
+    size_t ancestor = is_kept ? tree->twigs.at[tree->head].parent : FPS_NO_NODE;
+    while (ancestor != FPS_NO_NODE && ancestor > twig)
+        ancestor = tree->twigs.at[ancestor].parent;
+    return is_kept && ancestor == twig;
+}
+
+static void make_head(fps_tree *tree, size_t twig)
+{
+    size_t count = 0;
+    FPS_EACH (kept, tree->kept)
+        if (*kept != twig)
+            tree->kept.at[count++] = *kept;
+    if (count == tree->charter->mandate.keep)
+        memmove(tree->kept.at, tree->kept.at + 1, --count * sizeof *tree->kept.at);
+    tree->kept.count = count;
+    *fps_list_add(tree->kept) = tree->head = twig;
+    tree->twigs.at[twig].was_head = true;
+}
+
+static void take_attendance(fps_tree *tree, const fps_decision *decision)
+{
+    bool counts = decision->agenda == FPS_ON_UPDATES;
+    FPS_EACH (site, tree->charter->mandate.sites)
+        tree->attendance[*site].missed += counts;
+    for (size_t i = 0; i < decision->seals.count; i++) {
+        struct fps_attendance *site = &tree->attendance[decision->seals.at[i].signer];
+        bool complains = decision->seals.at[i].kind == FPS_SEAL_COMPLAINT;
+        site->missed -= counts;
+        site->counted += counts && !complains;
+        site->complaints += counts && complains;
+        if (complains) {
+            g_free(site->complaint);
+            site->complaint = fps_complaint_text(decision->subjects.at[i].data);
+        }
+    }
+}
+
+static void take_nodes(fps_tree *tree, const fps_decision *decision)
+{
+    tree->fresh = tree->twigs.count;
+    size_t updates = 0;
+    FPS_EACH (seal, decision->seals)
+        updates += seal->kind == FPS_SEAL_ANSWER && decision->agenda == FPS_ON_UPDATES;
+    FPS_EACH (node, decision->nodes)
+        *fps_list_add(tree->twigs) = (struct fps_twig){fps_digest_of(node, sizeof *node), *node,
+                                                       tree->head, updates, .change = NAN};
+    if (decision->agenda == FPS_ON_SURVEY && decision->nodes.count > 0) {
+        make_head(tree, 0);
+        fps_list_copy(tree->fixtures, decision->fixtures);
+    }
+}
+
+static void take_vote(fps_tree *tree, const fps_decision *decision)
+{
+    struct fps_vote vote = fps_tree_count_vote(tree, decision);
+    for (size_t twig = tree->fresh; twig < tree->twigs.count; twig++)
+        tree->twigs.at[twig].change = vote.changes[1 + twig - tree->fresh];
+    make_head(tree, vote.winner);
+    struct fps_tree_round *round = fps_list_add(tree->rounds);
+    *round = (struct fps_tree_round){vote.winner,          vote.ballots,
+                                     vote.returned,        vote.loss,
+                                     decision->iterations, .unix_seconds = tree->unix_seconds};
+    memcpy(round->metrics, decision->metrics, sizeof round->metrics);
+}
+
+static void take(fps_tree *tree, const struct fps_ruling *ruling, fps_decision *decision)
+{
+    tree->unix_seconds = fmin(fmax(ruling->unix_seconds, tree->unix_seconds), UINT32_MAX);
+    if (decision->height == 1)
+        tree->began_unix_seconds = tree->unix_seconds;
+    take_attendance(tree, decision);
+    if (decision->agenda == FPS_ON_SURVEY || decision->agenda == FPS_ON_UPDATES)
+        take_nodes(tree, decision);
+    else if (decision->agenda == FPS_ON_VOTE)
+        take_vote(tree, decision);
+    tree->last = fps_digest_of_bytes(ruling->decision);
+    tree->decided_in = ruling->precommits.at->round;
+    fps_decision_release(tree->latest);
+    tree->latest = g_atomic_rc_box_acquire(decision);
+}
+
+static bool admit(fps_tree *tree, const struct fps_ruling *ruling, bool is_new, GError **error)
+{
+    g_autoptr(fps_decision) decision = fps_decision_parse(ruling->decision, error);
+    if (decision == NULL)
+        return false;
+    if (decision->height <= tree->latest->height)
+        return fps_fail(error, FPS_STALE, "that height has been decided");
+    struct fps_digest digest = fps_digest_of_bytes(ruling->decision);
+    if (!fps_tree_check_proof(tree, &digest, &ruling->precommits, error) ||
+        !fps_tree_check_decision(tree, decision, error))
+        return false;
+    /* Encoded anew, it has nothing that its sender may have padded it with. */
+    g_autoptr(GBytes) plain = is_new ? fps_wire_to_bytes(&fps_ruling_schema, ruling) : NULL;
+    if (is_new && !fps_logbook_append(tree->log, plain, error))
+        return false;
+    take(tree, ruling, decision);
+    return true;
+}
+
+static bool follow(fps_tree *tree, GBytes *bytes, bool is_new, GError **error)
+{
+    struct fps_ruling ruling = {0};
+    bool ok = fps_wire_decode(&fps_ruling_schema, bytes, NULL, &ruling, error) &&
+              admit(tree, &ruling, is_new, error);
+    fps_wire_clear(&fps_ruling_schema, &ruling);
+    return ok ||
+           fps_fail_within(error, "decision %" G_GUINT64_FORMAT ": ", tree->latest->height + 1);
+}
+
+bool fps_tree_grow(fps_tree *tree, GBytes *ruling, GError **error)
+{
+    if (!follow(tree, ruling, true, error))
+        return false;
+    fps_tree_prune(tree);
+    return true;
+}
+
+GBytes *fps_tree_ruling(const fps_tree *tree, uint64_t height, GError **error)
+{
+    return fps_logbook_read(tree->log, height, error);
+}
+
+static bool replay(fps_tree *tree, GError **error)
+{
+    if (fps_logbook_count(tree->log) == 0)
+        return fps_fail(error, FPS_NOT_FOUND, "it has no charter");
+    g_autoptr(GBytes) charter = fps_logbook_read(tree->log, 0, error);
+    if (charter == NULL || (tree->charter = fps_charter_open(charter, error)) == NULL)
+        return false;
+    tree->last = tree->charter->digest;
+    tree->attendance = g_new0(struct fps_attendance, tree->charter->members.all.count);
+    for (size_t height = 1; height < fps_logbook_count(tree->log); height++) {
+        g_autoptr(GBytes) ruling = fps_tree_ruling(tree, height, error);
+        if (ruling == NULL || !follow(tree, ruling, false, error))
+            return fps_error_recode(error, FPS_INVALID);
+    }
+    return true;
+}
+
+static fps_tree *new_tree(const char *folder)
+{
+    fps_tree *tree = g_new0(fps_tree, 1);
+    tree->latest = g_atomic_rc_box_new0(fps_decision);
+    for (size_t i = 0; i < FPS_DECISION_METRICS; i++)
+        tree->latest->metrics[i] = NAN;
+    tree->head = FPS_NO_NODE;
+    tree->folder = g_strdup(folder);
+    tree->blobs =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_bytes_unref);
+    return tree;
+}
+
+static bool make_folder(const char *folder, enum fps_durability durability, GError **error)
+{
+    if (g_mkdir_with_parents(folder, 0700) != 0)
+        return fps_fail_errno(error, FPS_FAILED, "cannot make %s", folder);
+    return durability != FPS_SYNCED || fps_sync_name(folder, error);
+}
+
+fps_tree *fps_tree_open(const char *folder, GBytes *charter, enum fps_durability durability,
+                        GError **error)
+{
+    g_autoptr(fps_tree) tree = new_tree(folder);
+    g_autofree char *path = folder != NULL ? g_build_filename(folder, FPS_TREE_LOG, NULL) : NULL;
+    tree->durability = durability;
+    tree->is_writable = true;
+    if ((folder != NULL && !make_folder(folder, durability, error)) ||
+        (tree->log = fps_logbook_open(path, HEADING, durability, error)) == NULL ||
+        (charter != NULL && fps_logbook_count(tree->log) == 0 &&
+         !fps_logbook_append(tree->log, charter, error)))
+        return NULL;
+    if (replay(tree, error))
+        return g_steal_pointer(&tree);
+    if (path != NULL)
+        g_prefix_error(error, "%s: ", path);
+    return NULL;
+}
+
+fps_tree *fps_tree_view(const char *folder, GError **error)
+{
+    g_autoptr(fps_tree) tree = new_tree(folder);
+    g_autofree char *path = g_build_filename(folder, FPS_TREE_LOG, NULL);
+    if ((tree->log = fps_logbook_view(path, HEADING, error)) == NULL)
+        return NULL;
+    if (replay(tree, error))
+        return g_steal_pointer(&tree);
+    g_prefix_error(error, "%s: ", path);
+    return NULL;
+}
+
+bool fps_tree_copy(const fps_tree *tree, const char *folder, GError **error)
+{
+    g_autofree char *path = g_build_filename(folder, FPS_TREE_LOG, NULL);
+    g_autoptr(fps_logbook) copy = fps_logbook_open(path, HEADING, FPS_EXPENDABLE, error);
+    bool ok = copy != NULL;
+    for (size_t i = 0; ok && i < fps_logbook_count(tree->log); i++) {
+        g_autoptr(GBytes) record = fps_logbook_read(tree->log, i, error);
+        ok = record != NULL && fps_logbook_append(copy, record, error);
+    }
+    return ok && fps_tree_copy_blobs(tree, folder, error);
+}
+
+void fps_tree_free(fps_tree *tree)
+{
+    for (size_t i = 0; tree->attendance != NULL && i < tree->charter->members.all.count; i++)
+        g_free(tree->attendance[i].complaint);
+    g_free(tree->attendance);
+    g_clear_pointer(&tree->charter, fps_charter_free);
+    g_clear_pointer(&tree->log, fps_logbook_close);
+    fps_decision_release(tree->latest);
+    fps_list_clear(tree->fixtures);
+    fps_list_clear(tree->twigs);
+    fps_list_clear(tree->kept);
+    fps_list_clear(tree->rounds);
+    g_hash_table_unref(tree->blobs);
+    g_free(tree->folder);
+    g_free(tree);
+}

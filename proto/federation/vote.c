@@ -1,0 +1,101 @@
+/* The count of a vote.
+ *
+ * A candidate's score is the median, over the ballots, of its loss less the head's. Of n−f ballots
+ * at most f are false, and n ≥ 3f+1, so that median lies between two honest figures. Taking
+ * differences first keeps a site with hard data from counting for more than one with easy data. */
+#include "common/robust/aggregate.h"
+#include "proto/federation/tree.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+#define WISH "return"
+
+size_t fps_tree_candidates(const fps_tree *tree, size_t twigs[FPS_MOST_CANDIDATES])
+{
+    size_t count = 0;
+    twigs[count++] = tree->head;
+    for (size_t twig = tree->fresh; twig < tree->twigs.count; twig++)
+        twigs[count++] = twig;
+    return count;
+}
+
+/* One that is malformed is as good as none. A loss that is not a number is as bad as can be. */
+static size_t read_ballots(const fps_decision *decision, size_t candidates,
+                           struct fps_ballot *ballots)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < decision->seals.count; i++) {
+        GBytes *data = decision->subjects.at[i].data;
+        if (decision->seals.at[i].kind != FPS_SEAL_ANSWER ||
+            g_bytes_get_size(data) != fps_ballot_bytes(candidates))
+            continue;
+        struct fps_ballot *ballot = &ballots[count++];
+        memcpy(ballot, g_bytes_get_data(data, NULL), g_bytes_get_size(data));
+        for (size_t c = 0; c < candidates; c++)
+            ballot->losses[c] = fmax(fmin(ballot->losses[c], FLT_MAX), 0);
+    }
+    return count;
+}
+
+/* More than half of all sites must name it, so the faulty cannot do it alone. */
+static size_t find_return(const fps_tree *tree, const struct fps_ballot *ballots, size_t count)
+{
+    FPS_EACH (twig, tree->kept) {
+        size_t votes = 0;
+        for (size_t i = 0; i < count; i++)
+            votes += fps_digest_equal(&ballots[i].back, &tree->twigs.at[*twig].id);
+        if (2 * votes > tree->charter->mandate.sites.count && fps_tree_can_return_to(tree, *twig))
+            return *twig;
+    }
+    return FPS_NO_NODE;
+}
+
+struct fps_vote fps_tree_count_vote(const fps_tree *tree, const fps_decision *decision)
+{
+    size_t twigs[FPS_MOST_CANDIDATES], candidates = fps_tree_candidates(tree, twigs), best = 0;
+    g_autofree struct fps_ballot *ballots = g_new0(struct fps_ballot, decision->seals.count + 1);
+    g_autofree double *column = g_new(double, decision->seals.count + 1);
+    struct fps_vote vote = {tree->head, read_ballots(decision, candidates, ballots), .loss = NAN};
+    for (size_t c = 1; vote.ballots > 0 && c < candidates; c++) {
+        for (size_t i = 0; i < vote.ballots; i++)
+            column[i] = ballots[i].losses[c] - ballots[i].losses[0];
+        vote.changes[c] = fps_claims_median(column, vote.ballots);
+        best = vote.changes[c] < vote.changes[best] ? c : best;
+    }
+    size_t back = find_return(tree, ballots, vote.ballots);
+    vote.returned = back != FPS_NO_NODE;
+    vote.winner = vote.returned ? back : twigs[best];
+    for (size_t i = 0; i < vote.ballots; i++)
+        column[i] = ballots[i].losses[best];
+    if (vote.ballots > 0 && !vote.returned)
+        vote.loss = fps_claims_median(column, vote.ballots);
+    return vote;
+}
+
+/* The file has the count of rounds at the time, and the node's id. */
+bool fps_tree_wish(const fps_tree *tree, size_t twig, GError **error)
+{
+    g_autofree char *path = g_build_filename(tree->folder, WISH, NULL);
+    struct fps_digest_text id = fps_digest_text(&tree->twigs.at[twig].id);
+    g_autofree char *line = g_strdup_printf("%zu %s\n", tree->rounds.count, id.hex);
+    return g_file_set_contents(path, line, -1, error);
+}
+
+struct fps_digest fps_tree_wished(const fps_tree *tree)
+{
+    g_autofree char *path = g_build_filename(tree->folder, WISH, NULL);
+    g_autofree char *line = NULL;
+    char *rest = NULL;
+    struct fps_digest id = {0};
+    if (!g_file_get_contents(path, &line, NULL, NULL))
+        return id;
+    uint64_t since = g_ascii_strtoull(line, &rest, 10);
+    sodium_hex2bin(id.bytes, sizeof id.bytes, rest, strlen(rest), " \n", NULL, NULL);
+    for (uint64_t r = since; r < tree->rounds.count; r++)
+        if (tree->rounds.at[r].returned &&
+            fps_digest_equal(&tree->twigs.at[tree->rounds.at[r].head].id, &id))
+            return (struct fps_digest){0};
+    return id;
+}
