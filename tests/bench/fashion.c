@@ -28,6 +28,17 @@ const char *fashion_members(bool federated)
                         files("t10k"));
 }
 
+unsigned fashion_at_random(G_GNUC_UNUSED unsigned label, double lot, unsigned sites)
+{
+    return (unsigned)(lot * sites);
+}
+
+unsigned fashion_by_class(unsigned label, double lot, unsigned sites)
+{
+    return lot < 0.9 ? (label * sites / FASHION_CLASSES + (unsigned)(lot / 0.3)) % sites
+                     : fashion_at_random(label, (lot - 0.9) * 10, sites);
+}
+
 static const char *unpack(const char *name)
 {
     const char *bytes = NULL;

@@ -8,22 +8,10 @@
 
 #define QUOTAS(...) ((const unsigned[]){__VA_ARGS__, 0})
 
-static unsigned at_random(G_GNUC_UNUSED unsigned label, double lot, unsigned sites)
-{
-    return (unsigned)(lot * sites);
-}
-
 /* The last site alone has the last two classes, and it has nothing else. */
 static unsigned last_apart(unsigned label, double lot, unsigned sites)
 {
-    return label >= FASHION_CLASSES - 2 ? sites - 1 : at_random(label, lot, sites - 1);
-}
-
-/* Three sites share nine tenths of each class. */
-static unsigned by_class(unsigned label, double lot, unsigned sites)
-{
-    return lot < 0.9 ? (label * sites / FASHION_CLASSES + (unsigned)(lot / 0.3)) % sites
-                     : at_random(label, (lot - 0.9) * 10, sites);
+    return label >= FASHION_CLASSES - 2 ? sites - 1 : fashion_at_random(label, lot, sites - 1);
 }
 
 static const char *mlp_job(bool federated, const char *params)
@@ -44,7 +32,7 @@ static void deadline(void)
 {
     struct race race = {.stalls = {1, 0.2, 1}, 0.85, 5};
     puts("Eight sites, of which one is frozen for 1 s after every 0.2 s or so; to 0.85");
-    fashion_share_out(8, at_random);
+    fashion_share_out(8, fashion_at_random);
     race_start(&race, 0, QUOTAS(20, 20, 20, 20, 20, 20, 20, 20),
                mlp_job(true, "\"local_steps\": 50"));
     struct finish plain = race_to_accuracy(&race, "");
@@ -125,7 +113,7 @@ static void selection(void)
                *by_utility = "select.policy=utility select.count=3";
     struct race race = {.accuracy = 0.82, .first_rung = 3};
     puts("Twelve sites with unlike classes, every third at a fifth of the speed; to 0.82");
-    fashion_share_out(12, by_class);
+    fashion_share_out(12, fashion_by_class);
     race_start(&race, 0, QUOTAS(50, 50, 10, 50, 50, 10, 50, 50, 10, 50, 50, 10),
                mlp_job(true, "\"local_steps\": 50"));
     struct finish random = race_to_accuracy(&race, by_lot);
@@ -153,7 +141,7 @@ static void compression(void)
                    {"fp16", "compress.method=fp16", 0, 0}};
     struct race race = {.accuracy = 0.84, .first_rung = 3};
     puts("Four sites, each with an uplink of 10 Mbit/s; to 0.84");
-    fashion_share_out(4, at_random);
+    fashion_share_out(4, fashion_at_random);
     race_start(&race, 10, QUOTAS(45, 45, 45, 45), mlp_job(true, "\"local_steps\": 50"));
     struct finish plain = race_to_accuracy(&race, "");
     for (size_t i = 0; i < G_N_ELEMENTS(methods); i++) {

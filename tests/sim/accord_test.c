@@ -1,0 +1,310 @@
+/* Tendermint among simulated replicas, of which f are faulty, through partitions and restarts.
+ * $SIM_SEEDS says how many histories it goes through. */
+#include "common/random.h"
+#include "server/federation/accord.h"
+#include "tests/support/support.h"
+
+enum {
+    DEFAULT_SEEDS = 3000,
+    MOST_REPLICAS = 7,
+    HEIGHTS = 3,
+    TICK_US = 10000,
+    PATIENCE_US = 8 * TICK_US,
+    HEALING_TICKS = 4000, /* after which all must have decided */
+    MOST_ROUNDS = 256,
+};
+
+struct world;
+
+struct node {
+    struct world *world;
+    struct fps_accord accord;
+    size_t saved;                  /* of the log */
+    size_t cursors[MOST_REPLICAS]; /* in the others' logs */
+    uint64_t held;                 /* a bit for each value, by its number */
+    uint64_t held_on_disk;
+    int64_t ready_us;
+};
+
+/* What the honest have signed at one height. */
+struct record {
+    uint8_t votes[MOST_ROUNDS][MOST_REPLICAS][3]; /* by kind: 1 + the value's number */
+    uint8_t proven;                               /* the value that a proof could be made for */
+};
+
+struct world {
+    struct fps_random random;
+    size_t replicas, honest, quorum; /* the first so many are honest */
+    struct node nodes[MOST_REPLICAS];
+    struct record records[HEIGHTS + 1];
+    int64_t now_us;
+    bool is_healed, liars_rest;
+    uint64_t cuts; /* a bit for each link */
+    const char *violation;
+};
+
+/* Values are numbered from 1 to 63. Those from 56 on are not valid. */
+static struct fps_digest value_of(uint64_t number)
+{
+    return (struct fps_digest){{(uint8_t)number}};
+}
+
+static bool chance(struct world *world, double share)
+{
+    return fps_random_real(&world->random) < share;
+}
+
+static uint64_t below(struct world *world, uint64_t bound)
+{
+    return fps_random_below(&world->random, bound);
+}
+
+static bool is_linked(const struct world *world, size_t from, size_t to)
+{
+    return world->is_healed || (world->cuts >> (from * MOST_REPLICAS + to) & 1) == 0;
+}
+
+/* The host */
+
+static int64_t now_us(void *self)
+{
+    return ((struct node *)self)->world->now_us;
+}
+
+static bool is_ready(void *self)
+{
+    return now_us(self) >= ((struct node *)self)->ready_us;
+}
+
+static bool propose(void *self, struct fps_digest *value)
+{
+    struct node *node = self;
+    *value = value_of(1 + below(node->world, 40));
+    node->held |= UINT64_C(1) << value->bytes[0];
+    return true;
+}
+
+static bool holds(void *self, const struct fps_digest *value)
+{
+    return (((struct node *)self)->held >> value->bytes[0] & 1) != 0;
+}
+
+/* Until the network heals, replicas may differ on what is fair, and lack what they need to check.
+ */
+static enum fps_opinion judge(void *self, const struct fps_digest *value, bool is_fresh)
+{
+    struct world *world = ((struct node *)self)->world;
+    if (value->bytes[0] >= 56 || (!world->is_healed && is_fresh && chance(world, 0.05)))
+        return FPS_AGAINST;
+    return !world->is_healed && chance(world, 0.2) ? FPS_UNDECIDED : FPS_IN_FAVOUR;
+}
+
+/* A site believes any quorum of precommits, and the faulty will add theirs to any. So no two values
+ * may ever come that close, whether or not a replica sees it. */
+static void watch(struct world *world, const struct fps_seal *seal)
+{
+    struct record *record = &world->records[seal->height];
+    uint8_t value = seal->subject.bytes[0];
+    uint8_t *vote = &record->votes[seal->round][seal->signer][seal->kind - FPS_SEAL_PROPOSAL];
+    if (*vote != 0)
+        world->violation = "an honest replica signed twice";
+    *vote = value + 1;
+    size_t precommits = world->replicas - world->honest;
+    for (size_t r = 0; r < world->honest; r++)
+        precommits += record->votes[seal->round][r][2] == value + 1;
+    if (seal->kind != FPS_SEAL_PRECOMMIT || value == 0 || precommits < world->quorum)
+        return;
+    if (value >= 56)
+        world->violation = "a value that is not valid has a proof";
+    if (record->proven != 0 && record->proven != value)
+        world->violation = "two values have proofs";
+    record->proven = value;
+}
+
+static bool sign(void *self, struct fps_seal *seal)
+{
+    struct node *node = self;
+    if (seal->round >= MOST_ROUNDS)
+        return false;
+    watch(node->world, seal);
+    node->saved = node->accord.log.count + 1;
+    node->held_on_disk |= node->held & UINT64_C(1) << seal->subject.bytes[0];
+    return true;
+}
+
+static void begin(struct world *world, size_t index, uint64_t height, uint32_t suspects)
+{
+    struct node *node = &world->nodes[index];
+    *node = (struct node){world,
+                          {{now_us, is_ready, propose, holds, judge, sign, node},
+                           world->replicas,
+                           world->quorum,
+                           index,
+                           height,
+                           PATIENCE_US,
+                           .suspects = suspects},
+                          .ready_us = world->now_us + (int64_t)below(world, 6) * TICK_US};
+    for (size_t r = 0; r < world->honest; r++)
+        world->nodes[r].cursors[index] = 0;
+}
+
+static void move_on(struct world *world, size_t index, uint64_t round)
+{
+    struct fps_accord *accord = &world->nodes[index].accord;
+    uint32_t suspects = fps_accord_suspects(accord, round);
+    fps_accord_clear(accord);
+    begin(world, index, accord->height + 1, suspects);
+}
+
+static void restart(struct world *world, size_t index)
+{
+    struct node before = world->nodes[index], *node = &world->nodes[index];
+    begin(world, index, before.accord.height, 0);
+    for (node->saved = 0; node->saved < before.saved; node->saved++)
+        fps_accord_recall(&node->accord, &before.accord.log.at[node->saved]);
+    node->held = node->held_on_disk = before.held_on_disk;
+    fps_accord_clear(&before.accord);
+}
+
+/* The network */
+
+static void pull(struct world *world, size_t from, size_t to)
+{
+    const struct node *source = &world->nodes[from];
+    struct node *node = &world->nodes[to];
+    if (source->accord.height > node->accord.height) {
+        move_on(world, to, 0);
+    } else if (source->accord.height == node->accord.height) {
+        node->held |=
+            source->held & (world->is_healed ? UINT64_MAX : fps_random_next(&world->random));
+        while (node->cursors[from] < source->accord.log.count &&
+               (world->is_healed || chance(world, 0.8)))
+            fps_accord_hear(&node->accord, &source->accord.log.at[node->cursors[from]++]);
+    }
+}
+
+/* It mostly tells each replica what that one would like to hear, to drive them apart. */
+static void lie(struct world *world, size_t liar, struct node *victim)
+{
+    struct fps_accord *accord = &victim->accord;
+    struct fps_seal seal = {FPS_SEAL_PROPOSAL + below(world, 3), liar, accord->height,
+                            accord->round + (chance(world, 0.05) ? below(world, 50) : 0),
+                            .subject = value_of(below(world, 64))};
+    if (seal.kind == FPS_SEAL_PROPOSAL) {
+        seal.backing = chance(world, 0.5) ? below(world, seal.round + 2) : 0;
+        victim->held |= chance(world, 0.9) ? UINT64_C(1) << seal.subject.bytes[0] : 0;
+    }
+    bool flatters = seal.kind != FPS_SEAL_PROPOSAL ? chance(world, 0.8) : chance(world, 0.3);
+    FPS_EACH (own, accord->log)
+        if (flatters && own->signer == accord->self &&
+            (seal.kind != FPS_SEAL_PROPOSAL || fps_digest_is_set(&own->subject)))
+            seal.subject = own->subject;
+    fps_accord_hear(accord, &seal);
+}
+
+static void act(struct world *world, size_t index)
+{
+    struct node *node = &world->nodes[index];
+    for (size_t r = 0; r < world->replicas && node->accord.height <= HEIGHTS; r++) {
+        if (r >= world->honest && !(world->is_healed && world->liars_rest))
+            lie(world, r, node);
+        else if (r < world->honest && r != index && is_linked(world, r, index))
+            pull(world, r, index);
+    }
+    if (node->accord.height > HEIGHTS)
+        return;
+    fps_accord_advance(&node->accord);
+    if (node->accord.wants_repeat)
+        memset(node->cursors, 0, sizeof node->cursors);
+    node->accord.wants_repeat = false;
+    fps_seals proof = {0};
+    if (fps_accord_outcome(&node->accord, &proof)) {
+        if (proof.count < world->quorum ||
+            proof.at->subject.bytes[0] != world->records[node->accord.height].proven)
+            world->violation = "a replica decided without a proof";
+        move_on(world, index, proof.at->round);
+    } else if (!world->is_healed && chance(world, 0.02)) {
+        restart(world, index);
+    }
+    fps_list_clear(proof);
+}
+
+static bool has_finished(const struct world *world)
+{
+    for (size_t r = 0; r < world->honest; r++)
+        if (world->nodes[r].accord.height <= HEIGHTS)
+            return false;
+    return true;
+}
+
+static void tick(struct world *world)
+{
+    world->now_us += TICK_US;
+    if (chance(world, 0.05))
+        world->cuts = fps_random_next(&world->random) |
+                      (chance(world, 0.5) ? fps_random_next(&world->random) : 0);
+    for (size_t turn = 0; turn < world->honest; turn++)
+        act(world, world->is_healed ? turn : below(world, world->honest));
+}
+
+/* Returns what went wrong, or NULL. */
+static const char *run_history(uint64_t seed, size_t fewer_votes, uint64_t *late_decisions)
+{
+    g_autofree struct world *world = g_new0(struct world, 1);
+    world->random = fps_random_stream(seed, 0, 0);
+    world->replicas = seed % 8 == 0 ? 7 : seed % 8 == 1 ? 5 : 4;
+    world->honest = world->replicas - fps_replicas_faulty(world->replicas);
+    world->quorum = fps_replicas_quorum(world->replicas) - fewer_votes;
+    world->liars_rest = chance(world, 0.5);
+    for (size_t r = 0; r < world->honest; r++)
+        begin(world, r, 1, 0);
+    for (uint64_t left = below(world, 400); left > 0 && !has_finished(world); left--)
+        tick(world);
+    world->is_healed = true;
+    *late_decisions += !has_finished(world);
+    for (int left = HEALING_TICKS; left > 0 && !has_finished(world); left--)
+        tick(world);
+    if (world->violation == NULL && !has_finished(world))
+        world->violation = "there was no progress after the network healed";
+    for (size_t r = 0; r < world->honest; r++)
+        fps_accord_clear(&world->nodes[r].accord);
+    return world->violation;
+}
+
+static uint64_t seeds(void)
+{
+    const char *asked = g_getenv("SIM_SEEDS");
+    return asked != NULL ? g_ascii_strtoull(asked, NULL, 10) : DEFAULT_SEEDS;
+}
+
+START_TEST(no_two_values_are_ever_proven_and_progress_resumes)
+{
+    uint64_t late = 0;
+    for (uint64_t seed = 1; seed <= seeds(); seed++) {
+        const char *violation = run_history(seed, 0, &late);
+        if (violation != NULL)
+            ck_abort_msg("seed %" G_GUINT64_FORMAT ": %s", seed, violation);
+    }
+    ck_assert_uint_gt(late, seeds() / 10);
+}
+END_TEST
+
+START_TEST(a_quorum_of_one_fewer_is_caught)
+{
+    uint64_t late = 0, seed = 1;
+    while (seed <= 100 && g_strcmp0(run_history(seed, 1, &late), "two values have proofs") != 0)
+        seed++;
+    ck_assert_uint_le(seed, 100);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("agreement");
+    TCase *all = test_case(suite, "seeds");
+    tcase_add_test(all, no_two_values_are_ever_proven_and_progress_resumes);
+    tcase_add_test(all, a_quorum_of_one_fewer_is_caught);
+    if (g_getenv("SIM_SEEDS") != NULL)
+        tcase_set_timeout(all, 0);
+    return suite;
+}
