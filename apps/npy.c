@@ -97,7 +97,8 @@ bool fps_npy_read_head(GBytes *file, struct fps_npy_head *head, const char **cel
         return fps_fail(error, FPS_INVALID,
                         "expected an array of numbers in one or two dimensions");
     double row_bytes = (double)head->width * g_ascii_strtod(head->type + 2, NULL);
-    double declared = (double)head->rows * (row_bytes + (head->keyed ? sizeof(uint64_t) : 0));
+    double declared =
+        (double)head->rows * (row_bytes + (head->keyed ? (double)sizeof(uint64_t) : 0));
     *cells = bytes + start + rest;
     return (double)(size_bytes - start - rest) == declared ||
            fps_fail(error, FPS_INVALID, "has %zu bytes of cells, but its header declares %.0f",

@@ -77,6 +77,32 @@ static void print_workers(const json_t *workers)
     fps_grid_print(grid);
 }
 
+static void print_sites(const json_t *sites)
+{
+    fps_grid *grid = fps_grid_new("SITE >COUNTED >MISSED NOTE");
+    for (size_t i = 0; i < json_array_size(sites); i++) {
+        const json_t *site = json_array_get(sites, i);
+        fps_grid_add(grid, "%s", fps_json_text_at(site, "name"));
+        fps_grid_add(grid, "%.0f", fps_json_number_at(site, "counted"));
+        fps_grid_add(grid, "%.0f", fps_json_number_at(site, "missed"));
+        fps_grid_add(grid, "%s", fps_json_text_at(site, "faults.last"));
+    }
+    fps_print_line("%s", "");
+    fps_grid_print(grid);
+}
+
+static void print_traffic(const json_t *summary)
+{
+    g_autofree char *pulled = g_format_size((guint64)fps_json_number_at(summary, "bytes.pulled"));
+    g_autofree char *pushed = g_format_size((guint64)fps_json_number_at(summary, "bytes.pushed"));
+    g_autofree char *moved = g_format_size((guint64)fps_json_number_at(summary, "moves.bytes"));
+    fps_print_field("traffic", "%s pulled, %s pushed", pulled, pushed);
+    fps_print_field("moves", "%.0f units with %s; %.0f refused, %.0f lent",
+                    fps_json_number_at(summary, "moves.units"), moved,
+                    fps_json_number_at(summary, "moves.refused"),
+                    fps_json_number_at(summary, "moves.lent"));
+}
+
 static void print_summary(const json_t *summary)
 {
     g_autofree char *remark = remark_on(summary);
@@ -84,9 +110,6 @@ static void print_summary(const json_t *summary)
     g_autofree char *prepare = fps_text_duration(fps_json_number_at(summary, "seconds.prepare"));
     g_autofree char *train = fps_text_duration(fps_json_number_at(summary, "seconds.train"));
     g_autofree char *total = fps_text_duration(fps_json_number_at(summary, "seconds.total"));
-    g_autofree char *pulled = g_format_size((guint64)fps_json_number_at(summary, "bytes.pulled"));
-    g_autofree char *pushed = g_format_size((guint64)fps_json_number_at(summary, "bytes.pushed"));
-    g_autofree char *moved = g_format_size((guint64)fps_json_number_at(summary, "moves.bytes"));
     fps_print_field("job", "%s (%s), %s", fps_json_text_at(summary, "name"),
                     fps_json_text_at(summary, "id"), fps_json_text_at(summary, "app"));
     fps_print_field("submitted", "%s by %s", fps_json_text_at(summary, "submitted"),
@@ -106,15 +129,13 @@ static void print_summary(const json_t *summary)
     if (*metrics != '\0')
         fps_print_field("metrics", "%s", metrics);
     fps_print_field("time", "%s to prepare, %s to train, %s in all", prepare, train, total);
-    fps_print_field("traffic", "%s pulled, %s pushed", pulled, pushed);
-    fps_print_field("moves", "%.0f units with %s; %.0f refused, %.0f lent",
-                    fps_json_number_at(summary, "moves.units"), moved,
-                    fps_json_number_at(summary, "moves.refused"),
-                    fps_json_number_at(summary, "moves.lent"));
+    bool has_tree = fps_json_at(summary, "federation") != NULL;
+    if (!has_tree)
+        print_traffic(summary);
     if (*fps_json_text_at(summary, "model_digest") != '\0')
         fps_print_field("model", "%s", fps_json_text_at(summary, "model_digest"));
     if (json_array_size(fps_json_at(summary, "workers")) > 0)
-        print_workers(fps_json_at(summary, "workers"));
+        (has_tree ? print_sites : print_workers)(fps_json_at(summary, "workers"));
 }
 
 bool fps_command_show(fps_ctl *ctl, GError **error)

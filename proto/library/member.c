@@ -191,7 +191,7 @@ flexps_status flexps_barrier(flexps_table *table, flexps_ticket **ticket)
 flexps_status flexps_progress_of(flexps_table *table, struct flexps_progress *progress)
 {
     flexps_status refusal = fps_admit(progress != NULL ? table : NULL);
-    if (refusal != FLEXPS_OK)
+    if (refusal != FLEXPS_OK || progress == NULL)
         return refusal;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->lock);
     *progress = table->member.progress;

@@ -29,9 +29,8 @@ bool fps_table_move(flexps_table *table, const struct fps_table_description *des
             return false;
     }
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->lock);
-    fps_placing *former = table->placing;
-    table->placing = placing;
-    placing = former;
+    g_autoptr(fps_placing) former = table->placing;
+    table->placing = g_steal_pointer(&placing);
     return true;
 }
 

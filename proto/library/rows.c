@@ -163,7 +163,7 @@ flexps_status flexps_keys(flexps_table *table, uint64_t **keys, uint64_t *count)
     struct key_list list = {0};
     flexps_status status = fps_perform(keys != NULL && count != NULL ? table : NULL,
                                        (struct fps_chore){list_keys, true, .pulled = &list}, NULL);
-    if (status != FLEXPS_OK) {
+    if (status != FLEXPS_OK || keys == NULL || count == NULL) {
         free(list.at);
         return status;
     }

@@ -37,7 +37,7 @@ static flexps_status open_table(flexps *cluster, const char *name, const struct 
                                 flexps_table **table)
 {
     flexps_status refusal = fps_admit(table != NULL ? cluster : NULL);
-    if (refusal != FLEXPS_OK)
+    if (refusal != FLEXPS_OK || table == NULL)
         return refusal;
     GError *error = NULL;
     *table = NULL;

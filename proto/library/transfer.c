@@ -97,6 +97,7 @@ static void note_answer(fps_transfer *transfer, const struct flight *flight)
 
 static void land(struct window *window)
 {
+    g_assert(window->size > 0);
     struct flight *flight = &window->flights[window->landed++ % window->size];
     struct fps_rows_reply reply = {0};
     GError *error = NULL;

@@ -198,7 +198,7 @@ static bool unpack_block(const struct fps_term_block *block, float *values)
     g_autofree int64_t *terms = g_new0(int64_t, block->cells);
     if (size_bytes > 0 && !fps_unpack(block->encoding, data, size_bytes, terms, block->cells))
         return false;
-    double unit = ldexp(1, (int)CLAMP(block->exponent, -FLT_MAX_EXP * 2, FLT_MAX_EXP));
+    double unit = ldexp(1, (int)CLAMP(block->exponent, -FLT_MAX_EXP * INT64_C(2), FLT_MAX_EXP));
     for (size_t i = 0; i < block->cells; i++)
         values[i] = (float)CLAMP((double)terms[i] * unit, -FLT_MAX, FLT_MAX);
     return true;

@@ -62,9 +62,8 @@ static void begin(struct fps_cohort *cohort, const struct fps_presence *first, i
     fps_cohort_clear(cohort);
     *cohort = (struct fps_cohort){cohort->sync, cohort->staleness, cohort->lease_us,
                                   .resumed = first->joined, .littered = littered};
-    fps_list_reset(cohort->chairs, first->clients);
-    FPS_EACH (chair, cohort->chairs)
-        chair->heard_us = now_us;
+    while (cohort->chairs.count < first->clients)
+        fps_list_add(cohort->chairs)->heard_us = now_us;
 }
 
 /* Whether some member is so late with its lease that it may be dead. */

@@ -9,7 +9,8 @@ bool fps_portion_charge(fps_portion *portion, GError **error)
     uint64_t due_bytes = portion->held_bytes + (portion->set.count + portion->reserved_rows) *
                                                    fps_row_cost_bytes(&portion->set.spec);
     bool grows = due_bytes > portion->charged_bytes;
-    uint64_t used_bytes = allowance->used_bytes += due_bytes - portion->charged_bytes;
+    uint64_t change = due_bytes - portion->charged_bytes;
+    uint64_t used_bytes = atomic_fetch_add(&allowance->used_bytes, change) + change;
     portion->charged_bytes = due_bytes;
     return !grows || used_bytes <= allowance->most_bytes ||
            fps_fail(error, FPS_FULL,

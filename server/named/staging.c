@@ -150,8 +150,8 @@ static bool add_part(fps_portion *portion, struct fps_staged *push, struct fps_p
     /* One that is applied at once must not be refused after its fellows have been. */
     push->held_bytes += stays ? held_bytes : 0;
     portion->held_bytes += stays ? held_bytes : 0;
-    return part.missing > 0 ? reserve_rows(portion, push, &part, error)
-                            : fps_portion_charge(portion, error);
+    return part.rows != NULL && part.missing > 0 ? reserve_rows(portion, push, &part, error)
+                                                 : fps_portion_charge(portion, error);
 }
 
 static bool apply_alone(fps_portion *portion, struct fps_staged *push, uint64_t part,

@@ -32,9 +32,14 @@ static const struct column {
     {"NaN", {LIARS, .misdeed = NOT_NUMBERS}},
 };
 
+#define JOB                                                                                        \
+    "{\"app\": \"mlp\", \"params\": {\"hidden\": [32]}, \"iterations\": 20, "                      \
+    "\"input\": {\"dataset\": \"d\", \"format\": \"idx\", \"scale\": 0.00392156862745098}, "       \
+    "\"test\": {\"holdout_every\": 10}, \"federation\": {\"keep\": 8}}"
+
 #define RECOMMENDED                                                                                \
     "\"aggregate\": {\"rule\": \"clipped\", \"faulty\": 3}, "                                      \
-    "\"federation\": {\"candidates\": [\"mean\", \"multikrum\", \"trimmed\"]}"
+    "\"federation\": {\"candidates\": [\"mean\", \"multikrum\"]}"
 
 /* The same sites, but for the labels of the first few. */
 struct sites {
@@ -71,14 +76,12 @@ static double points(struct sites sites, const char *settings, struct collusion 
 {
     assembly *all =
         plot.liars > 0 && plot.misdeed == FALSE_DATA ? sites.false_data : sites.true_data;
-    assembly_start(
-        all,
-        bench_format("{\"app\": \"mlp\", \"input\": {\"dataset\": \"d\", \"format\": "
-                     "\"idx\", \"scale\": %.17g, \"classes\": [\"0\", \"1\", \"2\", \"3\", \"4\", "
-                     "\"5\", \"6\", \"7\", \"8\", \"9\"]}, \"test\": {\"holdout_every\": 10}, "
-                     "\"params\": {\"hidden\": [32]}, \"iterations\": 20, %s}",
-                     1 / 255.0, settings),
-        NULL);
+    g_autoptr(json_t) job = json_loads(JOB, 0, NULL),
+                      more = json_loads(bench_format("{%s}", settings), 0, NULL);
+    if (json_object_update_recursive(job, more) != 0)
+        bench_die("not members of a job: %s", settings);
+    g_autofree char *text = json_dumps(job, 0);
+    assembly_start(all, text, NULL);
     assembly_run(all, collude, &plot);
     for (size_t s = 0; all != sites.true_data && s < LIARS; s++) {
         fps_labour_free(all->labours[s]);
@@ -116,8 +119,7 @@ static void print_matrix(const char *title, fashion_site_fn *site_of, char **ask
     putchar('\n');
     for (size_t rule = 0; *asked == NULL && rule < FPS_AGGREGATE_RULES; rule++)
         print_row(sites, fps_aggregate_names[rule],
-                  bench_format("\"aggregate\": {\"rule\": \"%s\", \"faulty\": %d}, \"federation\": "
-                               "{\"keep\": 8}",
+                  bench_format("\"aggregate\": {\"rule\": \"%s\", \"faulty\": %d}",
                                fps_aggregate_names[rule], LIARS),
                   true);
     if (*asked == NULL)

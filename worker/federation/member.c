@@ -130,8 +130,7 @@ static void *look_out(void *data)
 static void start(struct site *site)
 {
     const fps_party *party = site->config->party;
-    fps_log("site %s, with %zu replicas", party->members.all.at[party->self].name,
-            fps_party_replicas(party));
+    fps_log("taking part as site %s", party->members.all.at[party->self].name);
     g_autoptr(GDir) dir = g_dir_open(site->folder, 0, NULL);
     for (const char *name; dir != NULL && (name = g_dir_read_name(dir)) != NULL;)
         if (strchr(name, '.') == NULL)
