@@ -40,10 +40,12 @@ include apps/tabular/module.am
 include apps/tabular/generate.am
 include apps/gradient/module.am
 include apps/gradient/model.am
+include apps/forecast/module.am
 include proto/library/module.am
 include server/module.am
 include worker/module.am
 include ctl/module.am
 include ctl/report/module.am
+include ctl/stream/module.am
 include conf/module.am
 include tests/module.am

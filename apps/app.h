@@ -77,7 +77,8 @@ struct fps_update {
     /* Each table that the step reads, as of the round's start and 64-byte aligned. Only the rows
      * that `reads` named are valid. One of FPS_COUNTS is an array of struct fps_count_row. */
     const void *tables[FPS_MOST_TABLES];
-    GBytes *state;            /* what the unit's last committed update left, or NULL */
+    GBytes *state; /* what the unit's last committed update left, or NULL */
+    GBytes *feed;  /* of a step that is fed: any bytes, at any alignment; otherwise perhaps NULL */
     struct fps_random random; /* keyed by seed, round and unit */
     double effort;            /* the part of its usual work that it is to do; 1 unless sampled */
     const atomic_bool *cancelled; /* once set, its result is not wanted, so it may fail early */
@@ -212,6 +213,11 @@ struct fps_app {
 
     /* Runs on many threads at once, each with a contribution of its own. */
     bool (*update)(const struct fps_update *update, fps_contribution *out, GError **error);
+
+    /* Optional: on the server of a job whose steps are fed, answers a client from the tables that
+     * are `in_model`, as the last round has left them. Many threads at once. */
+    GBytes *(*answer)(const struct fps_job *job, const struct fps_plan *plan, GBytes *const *tables,
+                      GBytes *question, GError **error);
 
     /* Writes the model's files into `folder`, which exists, and appends a few
      * printable lines for the terminal to `headline`. */

@@ -1,5 +1,6 @@
 #include "apps/app.h"
 #include "apps/bayes/bayes.h"
+#include "apps/forecast/forecast.h"
 #include "apps/gradient/gradient.h"
 #include "apps/kmeans/kmeans.h"
 #include "apps/lda/lda.h"
@@ -8,6 +9,6 @@
 #include "apps/plugin/plugin.h"
 
 const struct fps_app *const fps_apps[] = {
-    &fps_pagerank_app, &fps_mf_app,    &fps_lda_app, &fps_plugin_app, &fps_linear_app, &fps_mlp_app,
-    &fps_kmeans_app,   &fps_bayes_app, NULL,
+    &fps_pagerank_app, &fps_mf_app,     &fps_lda_app,   &fps_plugin_app,   &fps_linear_app,
+    &fps_mlp_app,      &fps_kmeans_app, &fps_bayes_app, &fps_forecast_app, NULL,
 };

@@ -52,6 +52,9 @@ struct fps_attachment {
     struct fps_digest digest;
 };
 
+/* Starts the name of a fact that is of no interest to a person. */
+#define FPS_INNER_FACT "."
+
 /* A named number that an app found in the data. */
 struct fps_fact {
     char *name;
@@ -67,6 +70,7 @@ struct fps_plan {
     uint64_t records_skipped;
     uint64_t state_bytes; /* that all units together carry from round to round */
     uint64_t founders;    /* of a federated job: how many sites settled its schema; 0 until then */
+    bool stands;          /* its rounds are fed by a client, for as long as that calls */
     bool by_speed;        /* the job was completed with choices from measured speed */
     char *forecast;       /* JSON for a summary's `plan`; NULL if there was nothing to plan */
     FPS_LIST(struct fps_note) notes; /* what the reader decided, for `check` */

@@ -40,7 +40,8 @@ struct fps_step {
     struct fps_table_use tables[FPS_MOST_TABLES]; /* in the plan's order */
     struct fps_descent descent;
 
-    bool alone; /* only unit 0 runs, to work on the tables themselves */
+    bool is_fed; /* it waits for a client's feed, which its updates are handed */
+    bool alone;  /* only unit 0 runs, to work on the tables themselves */
 
     /* Some of the group's units may stand for all, and the optimizer is given their weighted mean.
      * The job's policies decide which are drawn, and which are waited for. */

@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -22,7 +23,7 @@ struct child {
     pid_t parent;
     int in_fd, out_fd, log_fd;
     int stop_signal;
-    bool alongside;
+    bool alongside, yields;
 };
 
 struct fps_brood {
@@ -59,6 +60,8 @@ static void prepare_child(void *data)
     sigprocmask(SIG_SETMASK, &none, NULL);
     signal(SIGHUP, SIG_DFL);
     setpgid(0, 0); /* Ctrl-C is for flexpsctl, which stops its children in order */
+    if (child->yields)
+        setpriority(PRIO_PROCESS, 0, PRIO_MAX - 1);
     prctl(PR_SET_PDEATHSIG, child->stop_signal);
     if (getppid() != child->parent)
         _exit(1);
@@ -91,7 +94,8 @@ bool fps_brood_add(fps_brood *brood, const struct fps_birth *birth, GError **err
                             .out_fd = memfd_create("out", MFD_CLOEXEC),
                             .log_fd = memfd_create("log", MFD_CLOEXEC),
                             .stop_signal = birth->stop_signal,
-                            .alongside = birth->alongside};
+                            .alongside = birth->alongside,
+                            .yields = birth->yields};
     bool ok = spawn(child, birth, error);
     fps_interrupt_allow();
     return ok;

@@ -13,6 +13,7 @@ struct fps_birth {
     const char *input;       /* a few kilobytes for its stdin, which stays open; may be NULL */
     int stop_signal; /* sent when it is to stop, or we die; 0 if the end of its stdin will do */
     bool alongside;  /* it is stopped together with the child before it */
+    bool yields;     /* it runs at the lowest priority */
 };
 
 fps_brood *fps_brood_new(void);

@@ -23,6 +23,8 @@ static json_t *describe(const fps_job *job, const struct fps_plan *plan, size_t 
         json_array_append_new(notes, fps_json_text(note->text));
     json_t *found = json_object();
     for (const struct fps_fact *fact = plan->facts.at; fact < plan->facts.at + facts; fact++) {
+        if (g_str_has_prefix(fact->name, FPS_INNER_FACT))
+            continue;
         bool whole = fact->value >= 0 && fact->value < 0x1p53 &&
                      fact->value == (double)(uint64_t)fact->value;
         json_object_set_new(found, fact->name,

@@ -77,20 +77,24 @@ struct fps_ctl_target fps_ctl_target(const fps_ctl *ctl)
         flag_or_environment(ctl->options.tls_dir, "FLEXPS_TLS_DIR")};
 }
 
+fps_client *fps_ctl_dial(const fps_ctl *ctl, GError **error)
+{
+    struct fps_ctl_target target = fps_ctl_target(ctl);
+    struct fps_credentials credentials = {0};
+    if ((target.url != NULL && !fps_address_check(target.url, error)) ||
+        !fps_credentials_load(target.token_file, target.tls_dir, &credentials, error))
+        return NULL;
+    return fps_client_new(target.url != NULL ? target.url : FPS_DEFAULT_SERVER, &credentials);
+}
+
 bool fps_ctl_connect(fps_ctl *ctl, GError **error)
 {
     if (fps_ctl_is_member(ctl))
         return fps_embassy_open(ctl, error);
     struct fps_ctl_target target = fps_ctl_target(ctl);
-    struct fps_credentials credentials = {0};
-    if ((target.url != NULL && !fps_address_check(target.url, error)) ||
-        !fps_credentials_load(target.token_file, target.tls_dir, &credentials, error))
-        return false;
     ctl->tls_dir = target.tls_dir;
-    ctl->caller.client =
-        fps_client_new(target.url != NULL ? target.url : FPS_DEFAULT_SERVER, &credentials);
-    ctl->caller.patience_ms = PATIENCE_MS;
-    return greet(ctl, error) || advise(error, target.url);
+    ctl->caller = (struct fps_caller){fps_ctl_dial(ctl, error), .patience_ms = PATIENCE_MS};
+    return ctl->caller.client != NULL && (greet(ctl, error) || advise(error, target.url));
 }
 
 bool fps_ctl_check_place(const fps_ctl *ctl, GError **error)

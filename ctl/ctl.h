@@ -8,14 +8,14 @@
 
 /* The command line. An option that was not given is zero. */
 struct fps_options {
-    char *server, *token_file, *tls_dir, *state_dir, *plugin_dir, *members, *key, *url;
+    char *server, *token_file, *tls_dir, *state_dir, *plugin_dir, *members, *key, *url, *followed;
     gboolean json, local, slurm, dry_run, detach, follow, directed, header, probabilities;
     char *output, *role, *days, *type, *limit;
     char **set, **slurm_option, **dataset;
     char *name, *app, *state, *since, *until, *older_than, *max_size, *config_dir, *credstore;
     char *timeout, *workers, *threads, *memory, *top;
     char *scale, *degree, *users, *items, *ratings, *rank, *noise, *documents, *words, *topics,
-        *length, *records, *features, *classes, *nonzeros, *site, *seed;
+        *length, *records, *features, *classes, *nonzeros, *site, *drift, *seed;
 };
 
 typedef struct fps_ctl {
@@ -41,13 +41,13 @@ fps_command_fn fps_command_run, fps_command_check, fps_command_schema, fps_comma
     fps_command_drain, fps_command_undrain, fps_command_top, fps_command_report, fps_command_tls,
     fps_command_history, fps_command_reproduce, fps_command_export, fps_command_prune,
     fps_command_doctor, fps_command_slurm_task, fps_command_tables, fps_command_members,
-    fps_command_tree;
+    fps_command_tree, fps_command_stream;
 
 /* options.c */
 
 #define FPS_RECIPE_OPTIONS                                                                         \
     "scale degree directed users items ratings rank noise documents words topics length "          \
-    "records features classes nonzeros site seed"
+    "records features classes nonzeros site drift seed"
 
 /* Those of the named options that were given, as an object. A value is JSON, or else a string. */
 json_t *fps_options_given(const fps_ctl *ctl, const char *names);
@@ -71,6 +71,9 @@ static inline bool fps_ctl_is_member(const fps_ctl *ctl)
 
 /* Reaches the server that the options name, or the replicas. */
 bool fps_ctl_connect(fps_ctl *ctl, GError **error);
+
+/* A client for that server, which dials in the background. */
+fps_client *fps_ctl_dial(const fps_ctl *ctl, GError **error);
 
 /* What the options or the environment say of it. Each may be NULL. */
 struct fps_ctl_target {

@@ -149,7 +149,10 @@ static bool conclude(fps_ctl *ctl, fps_errand *errand, GError **error)
         json_object_set_new(errand->sighting.summary, "reproduction",
                             fps_compare(errand->original, &account));
     }
-    return fps_deliver(ctl, &errand->sighting, errand->output, error);
+    g_autoptr(GString) headline = g_string_new(NULL);
+    return errand->is_quiet
+               ? fps_output_write(ctl, &errand->sighting, errand->output, headline, error)
+               : fps_deliver(ctl, &errand->sighting, errand->output, error);
 }
 
 /* For once the job is on record. */

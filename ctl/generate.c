@@ -1,4 +1,5 @@
 /* flexpsctl generate */
+#include "apps/forecast/generate.h"
 #include "apps/lda/generate.h"
 #include "apps/mf/generate.h"
 #include "apps/pagerank/generate.h"
@@ -15,6 +16,7 @@ union recipe {
     struct fps_graph_recipe graph;
     struct fps_ratings_recipe ratings;
     struct fps_corpus_recipe corpus;
+    struct fps_series_recipe series;
     struct fps_table_recipe table; /* the largest */
 };
 
@@ -69,6 +71,20 @@ static const struct fps_setting table_settings[] = {
     {0},
 };
 
+static const struct fps_setting series_settings[] = {
+    FPS_COUNT(struct fps_series_recipe, records, 10000, 0, MANY, NULL),
+    FPS_SETTING(struct fps_series_recipe, drift, option, .fallback = "\"none\"",
+                .choices = FPS_WORDS("none", "gradual", "abrupt")),
+    FPS_REAL(struct fps_series_recipe, noise, 0.25, 0, MANY, NULL),
+    FPS_COUNT(struct fps_series_recipe, seed, 1, 0, 0x1p53, NULL),
+    {0},
+};
+
+static bool write_series(const union recipe *recipe, FILE *out, uint64_t *records, GError **error)
+{
+    return fps_generate_series(&recipe->series, out, records, error);
+}
+
 static bool write_graph(const union recipe *recipe, FILE *out, uint64_t *records, GError **error)
 {
     return fps_generate_graph(&recipe->graph, out, records, error);
@@ -94,10 +110,9 @@ static const struct generator {
     const struct fps_setting *settings; /* each is an option of the same name */
     bool (*write)(const union recipe *recipe, FILE *out, uint64_t *records, GError **error);
 } generators[] = {
-    {"graph", graph_settings, write_graph},
-    {"ratings", ratings_settings, write_ratings},
-    {"corpus", corpus_settings, write_corpus},
-    {"table", table_settings, write_table},
+    {"graph", graph_settings, write_graph},    {"ratings", ratings_settings, write_ratings},
+    {"corpus", corpus_settings, write_corpus}, {"table", table_settings, write_table},
+    {"series", series_settings, write_series},
 };
 
 static const struct generator *find_generator(const char *kind, GError **error)

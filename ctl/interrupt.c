@@ -3,6 +3,8 @@
 #include "ctl/print.h"
 
 #include <signal.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 enum {
@@ -19,12 +21,16 @@ static struct {
         void *data;
     } cleanups[MOST_CLEANUPS];
     size_t count;
+    atomic_int diversion; /* a descriptor, or 0 */
 } registry;
 
 static void *await_interrupt(G_GNUC_UNUSED void *data)
 {
-    while (sigwaitinfo(&registry.signals, NULL) < 0)
-        ;
+    for (int diversion = -1; diversion != 0;) {
+        if (sigwaitinfo(&registry.signals, NULL) >= 0 &&
+            (diversion = atomic_exchange(&registry.diversion, 0)) != 0)
+            eventfd_write(diversion, 1);
+    }
     g_mutex_lock(&registry.lock);
     fps_print_progress_end();
     for (size_t i = registry.count; i-- > 0;)
@@ -70,4 +76,11 @@ void fps_interrupt_defer(void)
 void fps_interrupt_allow(void)
 {
     g_mutex_unlock(&registry.lock);
+}
+
+int fps_interrupt_divert(void)
+{
+    int fd = eventfd(0, EFD_CLOEXEC);
+    registry.diversion = fd > 0 ? fd : 0;
+    return fd;
 }

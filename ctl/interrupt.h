@@ -15,3 +15,7 @@ void fps_interrupt_remove(void *data);
 /* Keeps an interrupt waiting until fps_interrupt_allow. Never returns if one is being handled. */
 void fps_interrupt_defer(void);
 void fps_interrupt_allow(void);
+
+/* Has the first interrupt only make this descriptor readable, for a command that ends in good
+ * order. A second one is as usual. */
+int fps_interrupt_divert(void);

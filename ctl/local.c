@@ -19,31 +19,35 @@ char *fps_local_state_dir(const fps_ctl *ctl)
                : g_build_filename(g_get_user_state_dir(), "flexps", NULL);
 }
 
-static bool start_server(fps_ctl *ctl, const char *url, const char *state_dir, GError **error)
-{
-    g_autofree char *program = fps_program_path("flexps-server");
-    const char *argv[] = {program, "--local", "--listen", url, "--state-dir", state_dir, NULL};
-    return fps_brood_add(
-        ctl->daemons, &(struct fps_birth){"the local server", argv, .stop_signal = SIGTERM}, error);
-}
-
-static bool start_worker(fps_ctl *ctl, char *const *common, const char *dataset, unsigned index,
+static bool start_server(fps_ctl *ctl, const char *url, const char *state_dir, bool is_edge,
                          GError **error)
 {
-    const char *site = dataset != NULL ? ctl->options.dataset[index] : NULL;
+    g_autofree char *program = fps_program_path("flexps-server");
+    const char *argv[] = {
+        program, "--listen", url, "--state-dir", state_dir, is_edge ? NULL : "--local", NULL};
+    return fps_brood_add(
+        ctl->daemons,
+        &(struct fps_birth){"the local server", argv, .stop_signal = SIGTERM, .yields = is_edge},
+        error);
+}
+
+static bool start_worker(fps_ctl *ctl, char *const *common, struct fps_crew_size size,
+                         unsigned index, GError **error)
+{
+    const char *site = size.dataset != NULL ? ctl->options.dataset[index] : NULL;
     g_autofree char *name = site != NULL ? fps_site_name(site) : g_strdup_printf("w%u", index + 1);
     g_autofree char *label = g_strconcat("the local worker ", name, NULL);
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
     g_strv_builder_addv(words, (const char **)common);
     g_strv_builder_add_many(words, "--name", name, NULL);
     if (site != NULL) {
-        g_autofree char *held = g_strjoin("=", dataset, fps_site_path(site), NULL);
+        g_autofree char *held = g_strjoin("=", size.dataset, fps_site_path(site), NULL);
         g_strv_builder_add_many(words, "--dataset", held, NULL);
     }
     g_auto(GStrv) argv = g_strv_builder_end(words);
     return fps_brood_add(ctl->daemons,
                          &(struct fps_birth){label, (const char **)argv, .stop_signal = SIGTERM,
-                                             .alongside = index > 0},
+                                             .alongside = index > 0, .yields = size.is_edge},
                          error);
 }
 
@@ -63,7 +67,7 @@ static bool start_workers(fps_ctl *ctl, const char *url, const char *state_dir,
                             "0",        plugin_dir != NULL ? "--plugin-dir" : NULL,
                             plugin_dir, NULL};
     for (unsigned w = 0; w < size.workers; w++)
-        if (!start_worker(ctl, (char *const *)common, size.dataset, w, error))
+        if (!start_worker(ctl, (char *const *)common, size, w, error))
             return false;
     return true;
 }
@@ -98,7 +102,7 @@ bool fps_local_start(fps_ctl *ctl, struct fps_crew_size size, GError **error)
     ctl->caller.patience_ms = PATIENCE_MS;
     ctl->local_workers = (unsigned)size.workers;
     ctl->local_threads = (unsigned)size.threads;
-    return start_server(ctl, url, state_dir, error) &&
+    return start_server(ctl, url, state_dir, size.is_edge, error) &&
            start_workers(ctl, url, state_dir, size, error) &&
            fps_local_reach(ctl, url, NULL, INFINITY, error);
 }

@@ -8,6 +8,8 @@ struct fps_crew_size {
     uint64_t workers, threads;
     const char *
         dataset; /* unless NULL, they are the sites of --dataset, and hold theirs under this name */
+    /* The server has the folder to itself and keeps named tables, and all yield to other work. */
+    bool is_edge;
 };
 
 /* --state-dir, or its default. */

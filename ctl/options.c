@@ -19,6 +19,8 @@ static const struct fps_command commands[] = {
     {"predict", "DIR FILE", "top probabilities header set", fps_command_predict,
      "apply the model in an output folder to new records"},
     {"report", "DIR", "", fps_command_report, "write report.html into an output folder"},
+    {"stream", "JOB", "follow:file output set timeout local workers threads memory",
+     fps_command_stream, "forecast from records as they come, and keep learning from them"},
     {"jobs", "", "local members key", fps_command_jobs, "list jobs"},
     {"show", "ID", "local members key", fps_command_show, "show a job's summary so far"},
     {"wait", "ID", "timeout members key", fps_command_wait, "wait for a job to end"},
@@ -46,7 +48,7 @@ static const struct fps_command commands[] = {
     {"tables", "[VERB] [TABLE] [FILE]", "type limit", fps_command_tables,
      "list the named tables; save one to FILE; load one from it; drop one"},
     {"generate", "KIND", "output " FPS_RECIPE_OPTIONS, fps_command_generate,
-     "write seeded data to try things on; KIND is graph, ratings, corpus or table"},
+     "write seeded data to try things on; KIND is graph, ratings, corpus, table or series"},
     {"tls", "VERB DIR [NAME]", "role output days", fps_command_tls,
      "init makes an authority in DIR; issue makes NAME a certificate from it"},
     {"members", "VERB FILE [NAME] [KEY]", "role url", fps_command_members,
@@ -65,8 +67,8 @@ static const struct fps_command commands[] = {
     }
 
 static const struct option {
-    const char *name;
-    GOptionArg kind; /* values are taken as bytes, whatever the locale */
+    const char *name; /* what follows a colon only tells two of one name apart */
+    GOptionArg kind;  /* values are taken as bytes, whatever the locale */
     size_t offset;
     const char *placeholder, *help;
 } options[] = {
@@ -92,6 +94,8 @@ static const struct option {
            "print the probability of each class, not the likeliest"),
     OPTION("header", NONE, header, NULL, "print a line of column names first"),
     OPTION("follow", NONE, follow, NULL, "go on as events come"),
+    OPTION("follow:file", FILENAME, followed, "FILE",
+           "read this file as it grows, in place of stdin"),
     OPTION("name", FILENAME, name, "TEXT", "only runs of this name"),
     OPTION("app", FILENAME, app, "APP", "only runs of this app"),
     OPTION("state", FILENAME, state, "STATE", "queued, running, succeeded, failed or cancelled"),
@@ -113,17 +117,18 @@ static const struct option {
     OPTION("ratings", FILENAME, ratings, "N", "ratings: how many in all; 600000"),
     OPTION("rank", FILENAME, rank, "N", "ratings: the planted rank; 8"),
     OPTION("noise", FILENAME, noise, "X",
-           "ratings, table: the noise's standard deviation; 0.5, 0.25"),
+           "the noise's standard deviation; 0.5 for ratings, 0.25 for a table or series"),
     OPTION("documents", FILENAME, documents, "N", "corpus: how many documents; 2000"),
     OPTION("words", FILENAME, words, "N", "corpus: the size of the vocabulary; 5000"),
     OPTION("topics", FILENAME, topics, "N", "corpus: planted topics; 10"),
     OPTION("length", FILENAME, length, "N", "corpus: mean words in a document; 100"),
-    OPTION("records", FILENAME, records, "N", "table: how many records; 10000"),
+    OPTION("records", FILENAME, records, "N", "table, series: how many records; 10000"),
     OPTION("features", FILENAME, features, "N", "table: how many features; 20"),
     OPTION("classes", FILENAME, classes, "N", "table: how many classes, or 0 for numbers; 2"),
     OPTION("nonzeros", FILENAME, nonzeros, "N",
            "table: write LIBSVM with N features in a record, not CSV"),
     OPTION("site", FILENAME, site, "K/N", "table: the records of the Kth of N federated sites"),
+    OPTION("drift", FILENAME, drift, "DRIFT", "series: none, gradual or abrupt"),
     OPTION("seed", FILENAME, seed, "N", "the same seed gives the same data; 1 by default"),
     OPTION("type", FILENAME, type, "TYPE", "float32, float64 or int64"),
     OPTION("limit", FILENAME, limit, "MIB", "the memory limit of a table that load creates"),
@@ -144,6 +149,12 @@ static const struct option {
     OPTION("json", NONE, json, NULL, "print JSON, errors included"),
 };
 
+static const char *typed_name(const struct option *option)
+{
+    g_autofree char *name = g_strndup(option->name, strcspn(option->name, ":"));
+    return g_intern_string(name);
+}
+
 static GOptionContext *new_context(fps_ctl *ctl, const char *usage, const char *names)
 {
     g_autofree char *all = g_strconcat(names, " ", GLOBAL_OPTIONS, NULL);
@@ -152,7 +163,7 @@ static GOptionContext *new_context(fps_ctl *ctl, const char *usage, const char *
     GOptionEntry *entry = entries;
     for (const struct option *option = options; option < options + G_N_ELEMENTS(options); option++)
         if (g_strv_contains((const char *const *)taken, option->name))
-            *entry++ = (GOptionEntry){option->name,
+            *entry++ = (GOptionEntry){typed_name(option),
                                       0,
                                       0,
                                       option->kind,

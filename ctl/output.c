@@ -56,8 +56,8 @@ static bool write_log(fps_ctl *ctl, enum fps_method method, char *id, fps_folder
            fps_folder_write(folder, name, lines->str, error);
 }
 
-static bool write_folder(fps_ctl *ctl, const fps_sighting *sighting, const char *path,
-                         GString *headline, GError **error)
+bool fps_output_write(fps_ctl *ctl, const fps_sighting *sighting, const char *path,
+                      GString *headline, GError **error)
 {
     const struct fps_submission *submission = &sighting->record.submission;
     g_autofree char *job = g_strconcat(submission->job, "\n", NULL);
@@ -76,7 +76,7 @@ bool fps_deliver(fps_ctl *ctl, const fps_sighting *sighting, const char *path, G
 {
     fps_print_progress("%s: writing %s", fps_json_text_at(sighting->summary, "name"), path);
     g_autoptr(GString) headline = g_string_new(NULL);
-    if (!write_folder(ctl, sighting, path, headline, error))
+    if (!fps_output_write(ctl, sighting, path, headline, error))
         return fps_fail_within(error, "job %s succeeded, but its output was not written: ",
                                sighting->record.submission.id);
     fps_ctl_disconnect(ctl); /* a closed pipe on stdout would end us without this */

@@ -8,3 +8,7 @@ char *fps_output_path(const fps_ctl *ctl, const char *configured, const char *jo
 
 /* Writes the folder, lets go of the server, and prints the result. */
 bool fps_deliver(fps_ctl *ctl, const fps_sighting *sighting, const char *path, GError **error);
+
+/* Only writes it, and appends what the app has to say to `headline`. */
+bool fps_output_write(fps_ctl *ctl, const fps_sighting *sighting, const char *path,
+                      GString *headline, GError **error);

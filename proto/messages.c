@@ -75,6 +75,7 @@ FPS_SCHEMA(fps_step,
     FPS_NESTED(fps_step, tables, SLOTS, fps_table_use),
     FPS_NESTED(fps_step, descent, STRUCT, fps_descent),
     FPS_FIELD(fps_step, sampled, BOOL),
+    FPS_FIELD(fps_step, is_fed, BOOL),
     FPS_FIELD(fps_step, alone, BOOL),
     FPS_FIELD(fps_step, least_effort, REAL));
 
@@ -91,7 +92,8 @@ FPS_SCHEMA(fps_task,
     FPS_PACKED(fps_task, weights),
     FPS_FIELD(fps_task, lingers, BOOL),
     FPS_FIELD(fps_task, effort, REAL),
-    FPS_FIELD(fps_task, accepted, UINT));
+    FPS_FIELD(fps_task, accepted, UINT),
+    FPS_FIELD(fps_task, feed, BYTES));
 
 FPS_SCHEMA(fps_report,
     FPS_FIELD(fps_report, attempt, UINT),
@@ -257,6 +259,14 @@ FPS_SCHEMA(fps_run_description,
     FPS_NESTED(fps_run_description, submission, STRUCT, fps_submission),
     FPS_NESTED(fps_run_description, servers, LIST, fps_server_address),
     FPS_FIELD(fps_run_description, patience_ms, UINT));
+
+FPS_SCHEMA(fps_feeding,
+    FPS_FIELD(fps_feeding, id, TEXT),
+    FPS_FIELD(fps_feeding, round, UINT),
+    FPS_FIELD(fps_feeding, data, BYTES),
+    FPS_FIELD(fps_feeding, table, UINT),
+    FPS_FIELD(fps_feeding, wait_ms, UINT),
+    FPS_FIELD(fps_feeding, is_fed, BOOL));
 
 FPS_SCHEMA(fps_job_query,
     FPS_FIELD(fps_job_query, id, TEXT),

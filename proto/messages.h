@@ -105,6 +105,7 @@ struct fps_task {
     bool lingers;             /* it may outlast its round, and takes the rows as it finds them */
     double effort;            /* the part of its usual work that a slow site is to do; 0 for all */
     uint64_t accepted;        /* the worker's latest attempt that was accepted */
+    GBytes *feed;             /* if the step is fed */
 };
 
 struct fps_report {
@@ -293,6 +294,16 @@ struct fps_job_query {
     uint64_t wait_ms;
 };
 
+/* To and from a standing job, whose rounds wait to be fed. */
+struct fps_feeding {
+    char *id;       /* whole */
+    uint64_t round; /* that the data is for; in a reply, the open one */
+    GBytes *data;   /* a feed or a question; in a reply, a table or an answer */
+    uint64_t table; /* that job.feed is to return once the round has been committed */
+    uint64_t wait_ms;
+    bool is_fed; /* in a reply: the open round has its feed */
+};
+
 struct fps_result {
     FPS_LIST(struct fps_digest) tables; /* in the plan's order; unset where not in the model */
 };
@@ -341,12 +352,12 @@ extern const struct fps_schema fps_request_header_schema, fps_reply_header_schem
     fps_handshake_schema, fps_beat_schema, fps_beat_reply_schema, fps_run_query_schema,
     fps_task_schema, fps_report_schema, fps_task_request_schema, fps_fetch_request_schema,
     fps_pull_schema, fps_parcel_schema, fps_push_schema, fps_chunk_schema, fps_blob_query_schema,
-    fps_link_schema, fps_submission_schema, fps_job_query_schema, fps_result_schema,
-    fps_job_record_schema, fps_page_query_schema, fps_page_schema, fps_document_schema,
-    fps_hint_schema, fps_drain_schema, fps_step_schema, fps_opening_schema, fps_commit_schema,
-    fps_commit_reply_schema, fps_wishes_schema, fps_run_description_schema, fps_hold_schema,
-    fps_pruning_schema, fps_import_schema, fps_kept_files_schema, fps_gauging_schema,
-    fps_server_address_schema;
+    fps_link_schema, fps_submission_schema, fps_job_query_schema, fps_feeding_schema,
+    fps_result_schema, fps_job_record_schema, fps_page_query_schema, fps_page_schema,
+    fps_document_schema, fps_hint_schema, fps_drain_schema, fps_step_schema, fps_opening_schema,
+    fps_commit_schema, fps_commit_reply_schema, fps_wishes_schema, fps_run_description_schema,
+    fps_hold_schema, fps_pruning_schema, fps_import_schema, fps_kept_files_schema,
+    fps_gauging_schema, fps_server_address_schema;
 
 /* A plan as a blob, with a format version. */
 GBytes *fps_plan_encode(const struct fps_plan *plan);

@@ -66,6 +66,8 @@ const struct fps_method_info fps_methods[FPS_METHOD_COUNT] = {
     [FPS_PORTION_FREEZE] = {"portion.freeze", ADMIN, &fps_freezing_schema,
                             &fps_portion_view_schema},
     [FPS_PORTION_READ] = {"portion.read", ADMIN, &fps_shard_image_schema, &fps_shard_image_schema},
+    [FPS_JOB_FEED] = {"job.feed", USER, &fps_feeding_schema, &fps_feeding_schema},
+    [FPS_JOB_ASK] = {"job.ask", USER, &fps_feeding_schema, &fps_feeding_schema},
     [FPS_FEDERATION_SUBMIT] = {"federation.submit", MEMBER, &fps_enclosure_schema, NULL},
     [FPS_FEDERATION_JOBS] = {"federation.jobs", MEMBER, &fps_job_notices_schema,
                              &fps_job_notices_schema},

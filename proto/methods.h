@@ -5,7 +5,7 @@
 #include "proto/named.h"
 
 /* What a connection has proved. An administrator may do what the others may. */
-enum fps_role {
+enum fps_rights {
     FPS_ROLE_NONE = 0,
     FPS_ROLE_USER = 1,
     FPS_ROLE_WORKER = 2,
@@ -68,6 +68,8 @@ enum fps_method {
     FPS_PORTION_COUNT,
     FPS_PORTION_FREEZE,
     FPS_PORTION_READ,
+    FPS_JOB_FEED,
+    FPS_JOB_ASK,
     FPS_FEDERATION_SUBMIT,
     FPS_FEDERATION_JOBS,
     FPS_FEDERATION_FOLLOW,

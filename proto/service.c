@@ -22,7 +22,7 @@ struct fps_route {
 /* What a connection has proved. */
 struct standing {
     struct fps_digest challenge;
-    enum fps_role role;
+    enum fps_rights role;
     size_t member;
 };
 
@@ -126,7 +126,7 @@ static bool check_proof(const fps_service *service, struct standing *standing,
 {
     const struct fps_token *tokens[] = {&service->tokens.admin, &service->tokens.user,
                                         &service->tokens.worker};
-    const enum fps_role roles[] = {FPS_ROLE_ADMIN, FPS_ROLE_USER, FPS_ROLE_WORKER};
+    const enum fps_rights roles[] = {FPS_ROLE_ADMIN, FPS_ROLE_USER, FPS_ROLE_WORKER};
     struct fps_digest challenge = standing->challenge;
     standing->challenge = fps_auth_nonce(); /* one guess for each challenge */
     if (service->party != NULL) {
@@ -177,7 +177,7 @@ static void prove(void *self, fps_request *request)
     fps_request_reply(request, &reply);
 }
 
-static enum fps_role role_of(fps_service *service, fps_request *request)
+static enum fps_rights role_of(fps_service *service, fps_request *request)
 {
     if (request->peer.over_ipc && service->party == NULL)
         return FPS_ROLE_ADMIN;
@@ -205,7 +205,7 @@ static bool find_route(fps_service *service, const struct fps_request_header *he
     if (request->route == NULL)
         return fps_fail(error, FPS_UNSUPPORTED, "the server has no method \"%s\"", header->method);
 
-    enum fps_role role = role_of(service, request);
+    enum fps_rights role = role_of(service, request);
     unsigned needed = request->route->info->roles;
     if (role == FPS_ROLE_NONE && needed != 0)
         return fps_fail(error, FPS_DENIED, "prove a token first");

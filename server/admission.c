@@ -55,6 +55,8 @@ static void submit(void *self, fps_request *request)
     if (order != NULL && fps_federation_is_set(&order->job->federation))
         fps_set_error(&error, FPS_INVALID,
                       "federation: does not apply, because this is no replica");
+    else if (order != NULL && order->plan.stands && order->job->app->answer == NULL)
+        fps_set_error(&error, FPS_INVALID, "%s takes no feed", order->job->app->name);
     if (error == NULL && fps_plan_check_room(&order->plan, &room, &error))
         fps_lane_post(server->desk_lane, enrol, server,
                       g_memdup2(&(struct application){request, fps_order_ref(order)},

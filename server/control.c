@@ -178,6 +178,20 @@ static void cancel(void *self, fps_request *request)
     fps_request_reply(request, NULL);
 }
 
+static void serve_client(void *self, fps_request *request)
+{
+    fps_control *control = self;
+    const char *id = ((const struct fps_feeding *)request->body)->id;
+    for (guint i = 0; i < control->jobs->len; i++) {
+        fps_live_job *job = job_at(control, i);
+        if (job->order->plan.stands && strcmp(job->order->submission.id, id) == 0) {
+            fps_live_job_serve_client(job, request);
+            return;
+        }
+    }
+    fps_request_refuse(request, FPS_NOT_FOUND, "no such job is standing");
+}
+
 static void reply_with(fps_request *request, json_t *document)
 {
     g_autofree char *json = fps_json_line(document);
@@ -206,6 +220,7 @@ fps_control *fps_control_new(fps_server *server, char *const *drained)
         {FPS_RUN_DESCRIBE, describe_run}, {FPS_TASK_NEXT, next_task},
         {FPS_UNIT_NEXT, next_units},      {FPS_JOB_CANCEL, cancel},
         {FPS_SERVER_STATUS, status},      {FPS_WORKER_LIST, list_workers},
+        {FPS_JOB_FEED, serve_client},     {FPS_JOB_ASK, serve_client},
     };
     fps_control *control = g_new(fps_control, 1);
     GPtrArray *jobs = g_ptr_array_new_with_free_func((GDestroyNotify)fps_live_job_free);

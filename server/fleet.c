@@ -67,6 +67,12 @@ GPtrArray *fps_fleet_choose(const struct fps_fleet *fleet, const struct fps_plan
     return chosen->len > 0 ? g_steal_pointer(&chosen) : NULL;
 }
 
+void fps_fleet_keep_own(const struct fps_fleet *fleet, GPtrArray *chosen)
+{
+    g_ptr_array_set_size(chosen, 0);
+    g_ptr_array_add(chosen, g_atomic_rc_box_acquire(fleet->members->pdata[0]));
+}
+
 static void measure_room(const struct fps_fleet *fleet)
 {
     g_autoptr(GPtrArray) usable = fps_fleet_usable(fleet);

@@ -43,3 +43,6 @@ GPtrArray *fps_fleet_usable(const struct fps_fleet *fleet);
 bool fps_fleet_call(fps_server *server, const struct fps_fleet_member *member,
                     const atomic_bool *give_up, enum fps_method method, void *request, void *reply,
                     GError **error);
+
+/* Replaces such a choice with the coordinator alone. */
+void fps_fleet_keep_own(const struct fps_fleet *fleet, GPtrArray *chosen);

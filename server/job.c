@@ -76,6 +76,8 @@ void fps_live_job_open(fps_live_job *job)
         return; /* one has only just gone */
     if (fps_aggregate_is_robust(&job->order->job->aggregate))
         g_ptr_array_set_size(members, 1); /* the largest, since a rule needs whole updates */
+    if (job->order->plan.stands)
+        fps_fleet_keep_own(job->owner->fleet, members); /* where its client is answered */
     job->stage = FPS_JOB_OPENING;
     job->obstacle.retry_us = 0;
     job->run_id = fps_unique_number();
@@ -123,6 +125,7 @@ void fps_job_step(fps_live_job *job, struct fps_event event)
         fps_polls_wake(&job->task_polls);
     if (actions.new_fetches)
         fps_polls_wake(&job->fetch_polls);
+    fps_polls_wake(&job->trough.polls);
     if (actions.alarm_us != 0)
         fps_alarm_set(job->owner->alarm, job->alarm_us = actions.alarm_us);
     if (actions.freeze)
@@ -200,6 +203,7 @@ void fps_live_job_tick(fps_live_job *job, int64_t now_us)
 {
     fps_polls_expire(&job->task_polls, now_us);
     fps_polls_expire(&job->fetch_polls, now_us);
+    fps_job_mind_trough(job, now_us);
     fps_job_mind_checkpoints(job);
     if (job->stage == FPS_JOB_SAVING && job->obstacle.retry_us != 0 &&
         now_us >= job->obstacle.retry_us) {
@@ -232,6 +236,7 @@ fps_live_job *fps_live_job_new(const struct fps_job_owner *owner, fps_order *ord
         .excluded = json_object(),
         .task_polls = {.answer = fps_job_try_task, .self = job},
         .fetch_polls = {.answer = fps_job_try_fetch, .self = job},
+        .trough = {{fps_job_try_feed, .self = job}, .called_us = g_get_monotonic_time()},
         .rounds = g_string_new(NULL),
         .changed = true,
     };
@@ -242,6 +247,7 @@ void fps_live_job_free(fps_live_job *job)
 {
     g_assert(job->team == NULL);
     g_clear_pointer(&job->run, fps_run_free);
+    fps_trough_clear(&job->trough);
     g_free(job->setback);
     g_free(job->obstacle.message);
     g_hash_table_unref(job->absent);

@@ -45,6 +45,14 @@ struct fps_obstacle {
     int64_t retry_us; /* 0 while a try is under way */
 };
 
+/* Of a standing job. */
+struct fps_trough {
+    struct fps_polls polls;
+    int64_t called_us;
+    GBytes *tables[FPS_MOST_TABLES]; /* those of the model, as of the start of `round` in `run` */
+    uint64_t run, round;
+};
+
 typedef struct fps_live_job {
     const struct fps_job_owner *owner;
     fps_order *order;
@@ -62,6 +70,7 @@ typedef struct fps_live_job {
     json_t *excluded;   /* likewise by name, of sites, and over all runs */
     int64_t alarm_us;   /* that the run has asked for, or 0 */
     struct fps_polls task_polls, fetch_polls;
+    struct fps_trough trough;
     GString *rounds; /* lines that the desk does not have yet */
     bool changed;    /* since the desk last heard */
 } fps_live_job;
@@ -95,3 +104,6 @@ void fps_live_job_meet(fps_live_job *job, const struct fps_worker_entry *worker)
 void fps_live_job_describe(fps_live_job *job, fps_request *request);
 void fps_live_job_serve_task(fps_live_job *job, fps_request *request);
 void fps_live_job_serve_fetch(fps_live_job *job, fps_request *request);
+
+/* Serves job.feed and job.ask, at any stage. */
+void fps_live_job_serve_client(fps_live_job *job, fps_request *request);

@@ -35,3 +35,11 @@ void fps_job_on_restored(fps_live_job *job, const struct fps_outcome *outcome);
 /* job_workers.c */
 
 fps_poll_fn fps_job_try_task, fps_job_try_fetch;
+
+/* job_feeds.c */
+
+fps_poll_fn fps_job_try_feed;
+
+/* Cancels a standing job that its client has left. */
+void fps_job_mind_trough(fps_live_job *job, int64_t now_us);
+void fps_trough_clear(struct fps_trough *trough);

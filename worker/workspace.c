@@ -150,6 +150,7 @@ bool fps_workspace_update(fps_workspace *workspace, size_t index, unsigned threa
         .input = g_bytes_get_data(input, NULL),
         .input_bytes = g_bytes_get_size(input),
         .state = app->has_state ? workspace->states.units[unit].current.bytes : NULL,
+        .feed = task->feed,
         .random = fps_random_stream(workspace->job->seed, task->round, unit),
         .effort = task->effort > 0 ? task->effort : 1,
         .cancelled = &workspace->cancelled,

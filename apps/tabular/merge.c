@@ -68,7 +68,15 @@ static bool fits(const fps_tabular_schema *own, const fps_tabular_schema *shared
     return misfit == NULL;
 }
 
-size_t fps_schemas_elect(fps_tabular_schema *const *schemas, size_t count)
+static bool suits_most(fps_tabular_schema *const *schemas, size_t count, size_t index)
+{
+    size_t fitting = 0;
+    for (size_t i = 0; i < count; i++)
+        fitting += fits(schemas[i], schemas[index]);
+    return 2 * fitting > count;
+}
+
+size_t fps_schemas_elect(fps_tabular_schema *const *schemas, size_t count, bool among_liars)
 {
     g_autofree bool *counted = g_new0(bool, count);
     size_t best = 0, most = 0;
@@ -80,6 +88,8 @@ size_t fps_schemas_elect(fps_tabular_schema *const *schemas, size_t count)
             counted[j] |= is_alike;
             votes += is_alike;
         }
+        if (votes == 0 || (among_liars && !suits_most(schemas, count, i)))
+            continue;
         if (votes > most || (votes == most && schemas[i]->sheet.columns.count >
                                                   schemas[best]->sheet.columns.count)) {
             most = votes;

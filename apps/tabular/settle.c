@@ -112,7 +112,7 @@ static fps_tabular_schema *agree(const council *c, const fps_job *job, struct fp
 {
     fps_tabular_schema **schemas = (fps_tabular_schema **)c->schemas->pdata;
     struct member *members = (void *)c->members->data;
-    size_t leader = fps_schemas_elect(schemas, c->schemas->len);
+    size_t leader = fps_schemas_elect(schemas, c->schemas->len, job->aggregate.faulty.value > 0);
     g_autoptr(GPtrArray) fitting = g_ptr_array_new();
     g_autoptr(GPtrArray) claims = g_ptr_array_new();
     for (size_t i = 0; i < c->schemas->len; i++) {

@@ -14,6 +14,7 @@ static const struct fps_setting columns[] = {
                 .help = "the rating, or the strength of implicit feedback"),
     FPS_SETTING(struct fps_columns, id, column, .help = "the name of a document or record"),
     FPS_SETTING(struct fps_columns, text, column, .help = "the text of a document"),
+    FPS_SETTING(struct fps_columns, time, column, .help = "the time of each record of a series"),
     FPS_SETTING(struct fps_columns, label, column,
                 .help = "the class or number to predict; the last column by default"),
     FPS_SETTING(struct fps_columns, features, columns,

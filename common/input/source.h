@@ -19,7 +19,7 @@ struct fps_columns {
     struct fps_column source, target, weight;
     struct fps_column user, item, rating;
     struct fps_column id, text;
-    struct fps_column label;
+    struct fps_column time, label;
     fps_column_list features, categorical, ignore;
 };
 

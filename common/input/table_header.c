@@ -24,6 +24,7 @@ static bool is_asked(const struct fps_input *input, const char *name)
     const struct fps_columns *columns = &input->columns;
     const fps_column_list lists[] = {{(struct fps_column *)&columns->label, 1},
                                      {(struct fps_column *)&columns->id, 1},
+                                     {(struct fps_column *)&columns->time, 1},
                                      {(struct fps_column *)&columns->text, 1},
                                      columns->features,
                                      columns->categorical,

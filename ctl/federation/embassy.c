@@ -157,10 +157,7 @@ static bool fetch_plan(const struct fps_embassy *embassy, GError **error)
     fps_follower_give_back(embassy->follower);
     if (!fps_digest_is_set(&plan))
         return true;
-    struct fps_outlook outlook;
-    g_autoptr(GBytes) blob = fps_follower_await(embassy->follower, 0, 0, &outlook, error)
-                                 ? fps_follower_fetch(embassy->follower, &plan, FETCH_TRIES, error)
-                                 : NULL;
+    g_autoptr(GBytes) blob = fps_follower_fetch(embassy->follower, &plan, FETCH_TRIES, error);
     return blob != NULL;
 }
 

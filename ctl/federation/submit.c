@@ -16,7 +16,9 @@ static bool choose_sites(const fps_members *members, const fps_job *job,
             (job->input.sites == NULL ||
              g_strv_contains((const char *const *)job->input.sites, member->name)))
             *fps_list_add(mandate->sites) = (uint64_t)(member - members->all.at);
-    return fps_federation_check_sites(job, mandate->sites.count, error);
+    return fps_federation_check_sites(job, mandate->sites.count, error) &&
+           fps_aggregate_check(&job->aggregate, mandate->sites.count - mandate->faulty,
+                               "the sites that are left if the faulty stay silent", error);
 }
 
 static bool add_plan(const fps_job *job, const struct fps_data *data, struct fps_mandate *mandate,

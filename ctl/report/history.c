@@ -295,6 +295,7 @@ fps_history *fps_history_load(const char *folder, GError **error)
     g_autoptr(GHashTable) tracks = g_hash_table_new(g_str_hash, g_str_equal);
     struct loader loader = {history, tracks};
     if (!take_summary(&loader, folder, error) || !take_logs(&loader, folder, error) ||
+        !fps_history_read_forecasts(history, folder, error) ||
         (fps_json_at(history->summary, "federation") != NULL &&
          (history->tree = fps_tree_view(folder, error)) == NULL)) {
         g_prefix_error(error, "the output folder is damaged: ");
@@ -321,6 +322,8 @@ void fps_history_free(fps_history *history)
     g_array_unref(history->errors);
     g_ptr_array_unref(history->tracks);
     json_decref(history->events);
+    for (size_t c = 0; c < FPS_FORECAST_COLUMNS; c++)
+        fps_list_clear(history->forecasts[c]);
     g_clear_pointer(&history->tree, fps_tree_free);
     json_decref(history->summary);
     g_free(history);

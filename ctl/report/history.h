@@ -48,6 +48,16 @@ struct fps_metric_series {
     fps_series values; /* by round number */
 };
 
+/* Of forecasts.tsv, after the time. */
+enum fps_forecast_column {
+    FPS_ACTUAL,
+    FPS_BATCH,
+    FPS_SPEED,
+    FPS_WEIGHT,
+    FPS_HYBRID,
+    FPS_FORECAST_COLUMNS,
+};
+
 typedef struct fps_history {
     json_t *summary;
     json_t *events; /* an array */
@@ -61,12 +71,17 @@ typedef struct fps_history {
     GArray *errors;    /* of double: |predicted - measured| / measured, for each attempt */
     FPS_LIST(struct fps_kind_times) kinds;
     FPS_LIST(struct fps_metric_series) metrics;
+    fps_series forecasts[FPS_FORECAST_COLUMNS]; /* by record */
+    char first_time[40], last_time[40];
 } fps_history;
 
 /* Fails with FPS_INVALID if the folder is damaged, or is not an output folder. */
 fps_history *fps_history_load(const char *folder, GError **error);
 void fps_history_free(fps_history *history);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_history, fps_history_free)
+
+/* A step of that, in forecasts.c. */
+bool fps_history_read_forecasts(fps_history *history, const char *folder, GError **error);
 
 bool fps_event_is(const json_t *event, const char *type);
 

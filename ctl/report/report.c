@@ -16,6 +16,7 @@ static const struct section {
     {"headline", "At a glance", fps_section_headline, false},
     {"plan", "Plan", fps_section_plan, false},
     {"tree", "Model tree", fps_section_tree, false},
+    {"forecasts", "Forecasts", fps_section_forecasts, false},
     {"timeline", "Timeline", fps_section_timeline, true},
     {"rounds", "Round time", fps_section_rounds, true},
     {"capacity", "Capacity", fps_section_capacity, true},

@@ -21,7 +21,8 @@ struct channel {
 
 struct fps_follower {
     fps_circle *circle;
-    size_t replicas, source; /* the one that last had a blob */
+    size_t replicas;
+    int64_t fetch_us[FPS_MOST_REPLICAS]; /* how long the last one took */
     atomic_bool moved_on;
 
     GMutex lock;
@@ -151,7 +152,6 @@ fps_follower *fps_follower_start(const fps_party *party, fps_tree *tree)
     fps_follower *follower = g_new0(fps_follower, 1);
     follower->circle = fps_circle_new(party);
     follower->replicas = fps_party_replicas(party);
-    follower->source = party->self % follower->replicas;
     follower->tree = tree;
     for (size_t r = 0; r < follower->replicas; r++) {
         struct channel *channel = &follower->channels[r];
@@ -191,6 +191,7 @@ void fps_follower_free(fps_follower *follower)
 fps_tree *fps_follower_borrow(fps_follower *follower)
 {
     g_mutex_lock(&follower->lock);
+    follower->moved_on = follower->trouble != NULL;
     return follower->tree;
 }
 
@@ -235,7 +236,6 @@ bool fps_follower_await(fps_follower *follower, uint64_t height, int timeout_ms,
             g_propagate_error(error, g_error_copy(follower->trouble));
             return false;
         }
-        follower->moved_on = false;
         if (!in_time || (outlook->is_level && outlook->height >= height))
             return true;
         in_time = g_cond_wait_until(&follower->changed, &follower->lock, until_us);
@@ -266,18 +266,34 @@ void fps_follower_say(fps_follower *follower, struct fps_seal seal, GBytes *subj
     g_cond_broadcast(&follower->said);
 }
 
+/* The one whose last fetch was quickest goes first, so a replica can hold a site up only once. */
+static size_t quickest(const fps_follower *follower, uint32_t asked)
+{
+    size_t best = follower->replicas;
+    for (size_t turn = 0; turn < follower->replicas; turn++) {
+        size_t r = (follower->circle->party->self + turn) % follower->replicas;
+        fps_client *client = follower->circle->clients[r];
+        if ((asked >> r & 1) == 0 && client != NULL && fps_client_await(client, 0) &&
+            (best == follower->replicas || follower->fetch_us[r] < follower->fetch_us[best]))
+            best = r;
+    }
+    return best;
+}
+
 static GBytes *ask_each(fps_follower *follower, struct fps_blob_order order)
 {
-    for (size_t turn = 0; turn < follower->replicas && !follower->moved_on; turn++) {
-        fps_client *client = follower->circle->clients[follower->source];
-        GBytes *blob = client != NULL && fps_client_await(client, 0)
-                           ? fps_circle_get(follower->circle, follower->source, order, NULL)
-                           : NULL;
-        if (blob != NULL)
-            return blob;
-        follower->source = (follower->source + 1) % follower->replicas;
+    GBytes *blob = NULL;
+    uint32_t asked = 0;
+    for (size_t r = quickest(follower, 0);
+         blob == NULL && r < follower->replicas && !follower->moved_on;
+         r = quickest(follower, asked)) {
+        int64_t began_us = g_get_monotonic_time();
+        blob = fps_circle_get(follower->circle, r, order, NULL);
+        follower->fetch_us[r] =
+            g_get_monotonic_time() - began_us + (blob == NULL ? PAUSE_MS * FPS_US_PER_MS : 0);
+        asked |= UINT32_C(1) << r;
     }
-    return NULL;
+    return blob;
 }
 
 GBytes *fps_follower_fetch(fps_follower *follower, const struct fps_digest *digest, unsigned tries,
@@ -306,7 +322,6 @@ GBytes *fps_follower_fetch(fps_follower *follower, const struct fps_digest *dige
 void fps_follower_complete(fps_follower *follower, unsigned tries)
 {
     fps_digests blobs = fps_tree_blobs(fps_follower_borrow(follower), false);
-    follower->moved_on = follower->trouble != NULL;
     fps_follower_give_back(follower);
     FPS_EACH (digest, blobs)
         g_bytes_unref(fps_follower_fetch(follower, digest, tries, NULL));

@@ -23,7 +23,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_follower, fps_follower_free)
 fps_tree *fps_follower_borrow(fps_follower *follower);
 void fps_follower_give_back(fps_follower *follower);
 
-/* It is set when the tree grows or the follower is closed, and cleared by fps_follower_await. */
+/* It is set when the tree grows or the follower is closed, and cleared by fps_follower_borrow. */
 const atomic_bool *fps_follower_moved_on(const fps_follower *follower);
 
 /* How things stand, as far as the replicas can be believed. */

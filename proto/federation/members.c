@@ -2,6 +2,7 @@
 
 #include "common/plan.h"
 #include "common/settings.h"
+#include "common/text.h"
 #include "proto/address.h"
 
 #include <string.h>
@@ -59,9 +60,10 @@ const struct fps_member *fps_members_find(const fps_members *members, const char
 static bool check_newcomer(const fps_members *members, const struct fps_member *member,
                            GError **error)
 {
+    g_autofree char *printable = fps_text_printable(member->name);
     if (*member->name == '\0' || strlen(member->name) > FPS_MOST_WORKER_NAME_BYTES ||
-        !g_utf8_validate(member->name, -1, NULL))
-        return fps_fail(error, FPS_INVALID, "expected a name of 1 to %d bytes of UTF-8",
+        strcmp(printable, member->name) != 0)
+        return fps_fail(error, FPS_INVALID, "expected a name of 1 to %d bytes of printable text",
                         FPS_MOST_WORKER_NAME_BYTES);
     if (members->counts[member->role] == limits[member->role])
         return fps_fail(error, FPS_INVALID, "a federation has at most %zu %s", limits[member->role],

@@ -1,5 +1,7 @@
 #include "proto/federation/tree.h"
 
+#include "common/clock.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -121,8 +123,10 @@ static bool admit(fps_tree *tree, const struct fps_ruling *ruling, bool is_new, 
 static bool follow(fps_tree *tree, GBytes *bytes, bool is_new, GError **error)
 {
     struct fps_ruling ruling = {0};
-    bool ok = fps_wire_decode(&fps_ruling_schema, bytes, NULL, &ruling, error) &&
-              admit(tree, &ruling, is_new, error);
+    bool ok = fps_wire_decode(&fps_ruling_schema, bytes, NULL, &ruling, error);
+    if (is_new) /* nobody has signed its time */
+        ruling.unix_seconds = fmin(ruling.unix_seconds, fps_seconds(g_get_real_time()));
+    ok = ok && admit(tree, &ruling, is_new, error);
     fps_wire_clear(&fps_ruling_schema, &ruling);
     return ok ||
            fps_fail_within(error, "decision %" G_GUINT64_FORMAT ": ", tree->latest->height + 1);

@@ -123,9 +123,12 @@ static bool add_node(const struct fps_drafting *drafting, struct start start, do
     struct fps_model_node *node = fps_list_add(decision->nodes);
     *node = (struct fps_model_node){decision->head, fps_seals_digest(&decision->seals),
                                     .round = decision->rounds + 1, .rule = rule};
+    /* Ballots judge only weights, so all candidates get the slots of the job's own rule. */
+    bool is_own = rule == drafting->ledger->job->aggregate.rule;
+    node->slots = decision->nodes.at->slots;
     const struct fps_blobs *blobs = &drafting->blobs;
     return blobs->put(blobs->self, weights, &node->weights, error) &&
-           (decision->slots == 0 || blobs->put(blobs->self, slots, &node->slots, error));
+           (decision->slots == 0 || !is_own || blobs->put(blobs->self, slots, &node->slots, error));
 }
 
 static bool add_nodes(const struct fps_drafting *drafting, struct start start, GError **error)

@@ -18,8 +18,9 @@ struct peer {
 
 struct fps_chamber {
     atomic_bool is_over;
+    atomic_size_t fetchers; /* at work; they are the last to stop */
     _Atomic(const GError *) trouble;
-    fps_circle *circle; /* NULL if the job had ended, whole, before it was opened */
+    fps_circle *circle; /* NULL once the job has ended, and its tree is whole */
     GThread *clock;
     struct peer peers[FPS_MOST_REPLICAS];
 
@@ -134,6 +135,7 @@ static void *fetch_blobs(void *data)
         else
             fetch(chamber, *want);
     }
+    chamber->fetchers--;
     return NULL;
 }
 
@@ -152,10 +154,29 @@ fps_chamber *fps_chamber_open(fps_council *council)
         *peer = (struct peer){chamber, .index = r};
         if (r == council->party->self)
             continue;
+        chamber->fetchers++;
         peer->reader = g_thread_new("gossip", read_log, peer);
         peer->fetcher = g_thread_new("fetch", fetch_blobs, peer);
     }
     return chamber;
+}
+
+static void end_threads(fps_chamber *chamber)
+{
+    if (chamber->circle != NULL)
+        fps_circle_close(chamber->circle);
+    g_clear_pointer(&chamber->clock, g_thread_join);
+    for (size_t r = 0; r < FPS_MOST_REPLICAS; r++) {
+        g_clear_pointer(&chamber->peers[r].reader, g_thread_join);
+        g_clear_pointer(&chamber->peers[r].fetcher, g_thread_join);
+    }
+    g_clear_pointer(&chamber->circle, fps_circle_free);
+}
+
+void fps_chamber_tidy(fps_chamber *chamber)
+{
+    if (chamber->is_over && chamber->fetchers == 0)
+        end_threads(chamber);
 }
 
 void fps_chamber_close(fps_chamber *chamber)
@@ -166,14 +187,7 @@ void fps_chamber_close(fps_chamber *chamber)
     g_cond_broadcast(&chamber->ticks);
     g_cond_broadcast(&chamber->wants);
     g_mutex_unlock(&chamber->lock);
-    if (chamber->circle != NULL)
-        fps_circle_close(chamber->circle);
-    g_clear_pointer(&chamber->clock, g_thread_join);
-    for (size_t r = 0; r < FPS_MOST_REPLICAS; r++) {
-        g_clear_pointer(&chamber->peers[r].reader, g_thread_join);
-        g_clear_pointer(&chamber->peers[r].fetcher, g_thread_join);
-    }
-    g_clear_pointer(&chamber->circle, fps_circle_free);
+    end_threads(chamber);
     fps_council_free(chamber->council);
     g_free(chamber);
 }

@@ -13,6 +13,9 @@ fps_chamber *fps_chamber_open(fps_council *council);
 /* Answers the inquiries that it holds, and ends its threads. No call may be under way. */
 void fps_chamber_close(fps_chamber *chamber);
 
+/* Frees the threads and connections of a job that has ended. Only on the thread that closes it. */
+void fps_chamber_tidy(fps_chamber *chamber);
+
 /* It never changes. */
 const fps_charter *fps_chamber_charter(const fps_chamber *chamber);
 

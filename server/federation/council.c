@@ -56,8 +56,10 @@ static void begin_sitting(fps_council *council, uint32_t suspects)
     fps_pool_open(&council->pool, fps_ledger_needs(council->ledger, tree));
     if (council->cancel.kind != 0)
         *fps_list_add(council->log) = council->cancel;
-    if (fps_tree_is_over(tree))
+    if (fps_tree_is_over(tree)) {
         g_clear_pointer(&council->older_blobs, g_hash_table_unref);
+        g_clear_pointer(&council->votes, fps_logbook_close);
+    }
     complete_tree(council);
 }
 
@@ -74,7 +76,8 @@ fps_council *fps_council_open(const fps_party *party, const char *folder, GBytes
         return NULL;
     fps_pool_init(&council->pool, council->tree, council->ledger->job->federation.grace_seconds);
     begin_sitting(council, 0);
-    return fps_council_recall(council, error) ? g_steal_pointer(&council) : NULL;
+    return council->votes == NULL || fps_council_recall(council, error) ? g_steal_pointer(&council)
+                                                                        : NULL;
 }
 
 void fps_council_free(fps_council *council)

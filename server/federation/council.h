@@ -36,8 +36,9 @@ typedef struct fps_council {
     const fps_party *party;
     fps_tree *tree;
     fps_ledger *ledger;
-    fps_logbook *votes; /* what we have signed at this height, and what led us to */
-    GError *trouble;    /* the disk has failed, so it signs nothing more */
+    fps_logbook
+        *votes;      /* what we have signed at this height, and what led us to; NULL at the end */
+    GError *trouble; /* the disk has failed, so it signs nothing more */
     struct fps_seal cancel;
     int64_t drafting_us; /* how long it takes to draw up a decision */
 

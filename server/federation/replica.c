@@ -166,6 +166,7 @@ static bool tick(struct replica *replica, GError **error)
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&replica->lock);
     fps_polls_expire(&replica->listings, g_get_monotonic_time());
     for (guint i = 0; i < replica->chambers->len; i++) {
+        fps_chamber_tidy(replica->chambers->pdata[i]);
         const GError *trouble = fps_chamber_trouble(replica->chambers->pdata[i]);
         if (trouble != NULL)
             return fps_fail(error, FPS_FAILED,

@@ -30,6 +30,7 @@ struct fps_attempt *fps_run_new_attempt(fps_run *run, fps_seat seat)
     struct fps_attempt *attempt = fps_round_add_attempt(&run->round, ++run->last_attempt, seat);
     memcpy(attempt->task.versions, run->versions, sizeof run->versions);
     attempt->task.lingers = run->close->lingers;
+    attempt->task.feed = run->feed != NULL ? g_bytes_ref(run->feed) : NULL;
     attempt->handed_out_us = run->now_us;
     return attempt;
 }
@@ -52,7 +53,7 @@ static struct fps_attempt *deal(fps_run *run, fps_seat seat)
 void fps_run_dispatch_to_owners(fps_run *run, struct fps_actions *actions)
 {
     actions->new_tasks = true;
-    if (fps_scheduler_deals(run->scheduler))
+    if (fps_scheduler_deals(run->scheduler) || fps_run_is_hungry(run))
         return;
     struct fps_round *round = &run->round;
     g_autofree size_t *attempt_of = g_new0(size_t, run->members.count + 1); /* by seat, plus one */
@@ -127,7 +128,8 @@ const struct fps_task *fps_run_task(fps_run *run, uint64_t worker, int64_t now_u
     run->members.at[seat].away = false;
     struct fps_attempt *attempt = current_attempt(run, seat);
     if (attempt == NULL && run->progress.phase == FPS_RUNNING &&
-        fps_scheduler_deals(run->scheduler) && !run->members.at[seat].draining)
+        fps_scheduler_deals(run->scheduler) && !run->members.at[seat].draining &&
+        !fps_run_is_hungry(run))
         attempt = deal(run, seat);
     if (attempt == NULL)
         return NULL;
@@ -219,7 +221,7 @@ static void take_in(fps_run *run, struct fps_attempt *attempt, const struct fps_
         fps_round_accept(&run->round, attempt);
     if (attempt->task.step.sampled)
         fps_run_note_report(run, attempt);
-    if (!attempt->is_backup)
+    if (!attempt->is_backup && !attempt->task.step.is_fed)
         remember_for_probes(member, &attempt->task);
     if (left > 0 && attempt->task.budget_seconds > 0)
         rescue(run, attempt, left, run->now_us, actions);

@@ -18,6 +18,7 @@ void fps_run_open_round(fps_run *run, struct fps_actions *actions)
     run->progress.timing_matters |= driver->step.least_effort > 0;
     run->close = policy_for(run->job, &driver->step);
     run->quorum_us = 0;
+    g_clear_pointer(&run->feed, g_bytes_unref);
     FPS_EACH (attempt, run->round.attempts)
         if (attempt->state <= FPS_ATTEMPT_HELD && !run->close->lingers)
             fps_run_cancel(run, attempt, actions);
@@ -29,6 +30,20 @@ void fps_run_open_round(fps_run *run, struct fps_actions *actions)
         return;
     run->close->dispatch(run, actions);
     fps_run_probe(run, run->now_us, actions);
+}
+
+bool fps_run_is_hungry(const fps_run *run)
+{
+    return run->progress.phase == FPS_RUNNING && run->round.step.is_fed && run->feed == NULL;
+}
+
+void fps_run_feed(fps_run *run, GBytes *feed, struct fps_actions *actions)
+{
+    if (!fps_run_is_hungry(run))
+        return;
+    run->feed = g_bytes_ref(feed);
+    run->round.opened_us = run->progress.last_commit_us = run->now_us;
+    run->close->dispatch(run, actions);
 }
 
 static void cancel_the_rest(fps_run *run, struct fps_actions *actions)

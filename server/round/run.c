@@ -78,6 +78,7 @@ void fps_run_free(fps_run *run)
     g_hash_table_unref(run->seats);
     fps_round_clear(&run->round);
     fps_scheduler_free(run->scheduler);
+    g_bytes_unref(run->feed);
     g_free(run->states);
     g_free(run->anchored);
     g_free(run->progress.error);
@@ -270,6 +271,9 @@ static bool take(fps_run *run, const struct fps_event *event, struct fps_actions
         return true;
     case FPS_FROZEN:
         run->freezing &= event->round != run->round.number;
+        return true;
+    case FPS_FED:
+        fps_run_feed(run, event->feed, actions);
         return true;
     case FPS_ALARM:
         run->alarm_us = 0;

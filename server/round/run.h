@@ -34,6 +34,7 @@ enum fps_event_type {
     FPS_COMMITTED,
     FPS_CHECKPOINT_WANTED, /* of the first round after `round` at which one is possible */
     FPS_FROZEN,
+    FPS_FED,   /* ignored unless the run is hungry */
     FPS_ALARM, /* see fps_actions; one that comes early or twice does no harm */
 };
 
@@ -48,6 +49,7 @@ struct fps_event {
     const struct fps_fetch_request *fetched;
     uint64_t round;
     const struct fps_measures *measures; /* of a commit */
+    GBytes *feed;
 };
 
 /* What one worker did in a round, over all its accepted attempts. */
@@ -181,6 +183,9 @@ bool fps_run_has_worker(const fps_run *run, uint64_t worker);
 /* Whether it goes on without a worker that gives up, rather than fail. Once a job has shown that it
  * can run, no newcomer's lack of memory or of a plug-in ends it. */
 bool fps_run_can_spare(const fps_run *run, const struct fps_fetch_request *complaint);
+
+/* Whether its open round waits to be fed. */
+bool fps_run_is_hungry(const fps_run *run);
 
 /* Whether it cannot go on until a worker joins. */
 bool fps_run_lacks_workers(const fps_run *run);

@@ -71,6 +71,7 @@ struct fps_run {
 
     struct fps_round round;
     double stage_cpu_seconds[FPS_MOST_STAGES], round_cpu_seconds; /* since the last commit */
+    GBytes *feed;                                                 /* of the open round, or NULL */
     uint64_t last_attempt;
     fps_seat last_probed;
     uint64_t versions[FPS_MOST_TABLES];
@@ -110,6 +111,8 @@ void fps_run_record_round(fps_run *run, int64_t now_us, struct fps_actions *acti
 /* edges.c: opening and closing */
 
 void fps_run_open_round(fps_run *run, struct fps_actions *actions);
+
+void fps_run_feed(fps_run *run, GBytes *feed, struct fps_actions *actions);
 
 /* After each event: closes the open round if it has enough, and otherwise sees to late work. */
 void fps_run_mind_round(fps_run *run, struct fps_actions *actions);

@@ -62,6 +62,8 @@ char *fps_run_waiting_for(const fps_run *run)
         return g_strdup_printf(
             "%s to fetch its units",
             fps_scheduler_name(run->scheduler, fps_scheduler_still_loading(run->scheduler)));
+    if (fps_run_is_hungry(run))
+        return g_strdup("its stream's next window");
     if (run->freezing)
         return g_strdup("its servers to begin a checkpoint");
     return phase == FPS_RUNNING ? name_laggards(run) : g_strdup("the commit of a round");

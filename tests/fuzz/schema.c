@@ -43,7 +43,7 @@ static void merge(fps_tabular_schema *leader, fps_tabular_schema *other)
         return;
     g_autoptr(GError) error = NULL;
     g_autoptr(fps_tabular_schema) shared = fps_schemas_merge(
-        leader, (fps_tabular_schema *[]){leader, other}, 2, &(struct fps_input){0}, &error);
+        leader, (fps_tabular_schema *[]){leader, other}, 2, &(fps_job){0}, &error);
     fuzz_outcome(shared != NULL, error);
     g_assert(shared == NULL || shared->features >= leader->features);
 }

@@ -215,6 +215,19 @@ START_TEST(one_site_cannot_shape_the_schema)
 }
 END_TEST
 
+START_TEST(a_site_cannot_win_a_tie_with_columns_that_only_it_has)
+{
+    const char *paths[] = {test_write("a.csv", "x,label\n1,yes\n2,no\n"),
+                           test_write("b.csv", "x,y,label\n1,1,yes\n2,2,no\n"),
+                           test_write("c.csv", "x,u,v,label\n1,1,1,yes\n2,2,2,no\n"), NULL};
+    g_autoptr(GError) error = NULL;
+    g_autoptr(direct) job = direct_new(
+        clouds_job("linear", "'input': {'dataset': 'd'}, 'aggregate': {'rule': 'median'}"), &error);
+    assert_ok(direct_federate(job, paths, &error), error);
+    ck_assert_double_eq(fps_plan_fact(&job->draft->plan, FPS_FACT_FEATURES), 1);
+}
+END_TEST
+
 START_TEST(an_index_needs_more_sites_than_may_lie)
 {
     const char *paths[] = {test_write("a", "1 1:1 2:1 3:1 7:1\n0 1:1\n"),
@@ -240,6 +253,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(all, no_round_closes_with_too_few_updates, 0, G_N_ELEMENTS(thinned));
     tcase_add_loop_test(all, a_rule_that_cannot_apply_is_refused, 0, G_N_ELEMENTS(refusals));
     tcase_add_test(all, one_site_cannot_shape_the_schema);
+    tcase_add_test(all, a_site_cannot_win_a_tie_with_columns_that_only_it_has);
     tcase_add_test(all, an_index_needs_more_sites_than_may_lie);
     return suite;
 }

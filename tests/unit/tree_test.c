@@ -96,6 +96,9 @@ START_TEST(most_sites_together_return_to_a_kept_ancestor)
 {
     g_autoptr(assembly) all = start(VOTING ", 'params': {'optimizer': 'momentum'}", test_path("t"));
     go_to(all, 4, FPS_ON_UPDATES);
+    const struct fps_twig *own = &all->tree->twigs.at[all->tree->fresh];
+    ck_assert(fps_digest_is_set(&own->node.slots) &&
+              fps_digest_equal(&own->node.slots, &own[1].node.slots));
     vote_to_return(all, 0, SITES);
     ck_assert_msg(!all->tree->rounds.at[4].returned, "the root is no longer kept");
     vote_to_return(all, all->tree->twigs.at[all->tree->head].parent, SITES / 2);

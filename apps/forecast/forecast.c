@@ -1,0 +1,230 @@
+/* Its settings, its plan and its rounds. */
+#include "apps/forecast/forecast.h"
+
+#include "apps/forecast/model.h"
+#include "apps/forecast/update.h"
+
+#include <math.h>
+
+typedef struct fps_forecast_params params_t;
+
+enum {
+    /* So that a model is one shard, and the rows of a feed fit in one message. */
+    MOST_HIDDEN = 256,
+    MOST_FEED_BYTES = 8 << 20,
+};
+
+static bool parse_weighting(G_GNUC_UNUSED const struct fps_setting *setting, json_t *value,
+                            G_GNUC_UNUSED const struct fps_origin *origin, void *field,
+                            GError **error)
+{
+    struct fps_weighting *weighting = field;
+    *weighting = (struct fps_weighting){json_is_number(value), json_number_value(value)};
+    return (weighting->is_fixed ? weighting->weight >= 0 && weighting->weight <= 1
+                                : g_strcmp0(json_string_value(value), "dynamic") == 0) ||
+           fps_setting_expected("\"dynamic\", or a number from 0 to 1", value, error);
+}
+
+static json_t *dump_weighting(G_GNUC_UNUSED const struct fps_setting *setting, const void *field)
+{
+    const struct fps_weighting *weighting = field;
+    return weighting->is_fixed ? json_real(weighting->weight) : json_string("dynamic");
+}
+
+static const struct fps_setting_type fps_type_weighting = {
+    parse_weighting, dump_weighting, NULL,
+    "{\"anyOf\": [{\"const\": \"dynamic\"}, {\"type\": \"number\", \"minimum\": 0, \"maximum\": "
+    "1}]}"};
+
+static const struct fps_setting settings[] = {
+    FPS_COUNT(params_t, lags, 24, 1, 2000, "how many steps a forecast looks back on"),
+    FPS_COUNT(params_t, horizon, 1, 1, 2000, "how many steps ahead it is for"),
+    FPS_COUNT(params_t, window, 100, 2, 1e5, "the speed model is retrained after so many steps"),
+    FPS_SETTING(params_t, weighting, weighting, .fallback = "\"dynamic\"",
+                .help = "the speed model's share in the hybrid; dynamic goes by the last window"),
+    FPS_SETTING(params_t, placement, option, .fallback = "\"hybrid\"",
+                .choices = FPS_WORDS("hybrid", "edge", "cloud"),
+                .help =
+                    "where a stream forecasts and trains; hybrid is at the edge and in the cloud"),
+    FPS_COUNT(params_t, hidden, 32, 1, MOST_HIDDEN,
+              "the cells of the LSTM, rounded up to a multiple of 8"),
+    FPS_COUNT(params_t, windows, 4, 1, 1000, "how many recent windows the speed model learns from"),
+    FPS_COUNT(params_t, steps, 60, 1, 1e6, "of Adam, each time that it is retrained"),
+    FPS_COUNT(params_t, backlog, 16, 0, 1000,
+              "further windows that a stream keeps for a trainer that is behind"),
+    FPS_REAL(params_t, learning_rate, 0.01, 1e-9, 1,
+             "Adam's first rate; half of it for the speed model"),
+    FPS_SETTING(params_t, dates, option, .fallback = "\"auto\"",
+                .choices = FPS_WORDS("auto", "day-first", "month-first"),
+                .help = "how to read a date such as 01/02/2026"),
+    {0},
+};
+
+static bool settle_job(fps_job *job, GError **error)
+{
+    return job->test.holdout_every == 0 ||
+           fps_fail(
+               error, FPS_INVALID,
+               "test.holdout_every: does not apply, because a backtest replays what came after "
+               "the input; give that as test.path");
+}
+
+/* The plan */
+
+static size_t list_tables(const params_t *params, const struct fps_scaling *scaling, double tested,
+                          struct fps_table *tables)
+{
+    tables[FPS_BATCH_TABLE] = (struct fps_table){
+        (char *)"batch", FPS_F32, fps_lstm_weights(scaling->net), 1, .in_model = true};
+    tables[FPS_SPEED_TABLE] = tables[FPS_BATCH_TABLE];
+    tables[FPS_SPEED_TABLE].name = (char *)"speed";
+    if (tested == 0)
+        return FPS_CARRY_TABLE;
+    tables[FPS_CARRY_TABLE] =
+        (struct fps_table){(char *)"carry", FPS_F64, fps_carried_rows(params), .width = 2};
+    tables[FPS_FORECASTS_TABLE] =
+        (struct fps_table){(char *)"forecasts", FPS_F64, (uint64_t)tested,
+                           sizeof(struct fps_guess) / sizeof(double), .in_model = true};
+    return FPS_FORECASTS_TABLE + 1;
+}
+
+static bool add_tables(const params_t *params, const struct fps_scaling *scaling, GBytes *batch,
+                       fps_draft *draft, GError **error)
+{
+    struct fps_table tables[FPS_FORECASTS_TABLE + 1];
+    size_t count =
+        list_tables(params, scaling, fps_plan_fact(&draft->plan, FPS_FACT_TEST_ROWS), tables);
+    for (size_t t = 0; t < count; t++)
+        if (!fps_draft_add_table(draft, tables[t].name, tables[t], error))
+            return false;
+    return fps_draft_fill_table(draft, FPS_BATCH_TABLE, batch, error);
+}
+
+static bool start(const fps_job *job, G_GNUC_UNUSED const struct fps_data *data, fps_draft *draft,
+                  GError **error)
+{
+    struct fps_scaling scaling;
+    if (!fps_scaling_of(job, &draft->plan, &scaling))
+        return fps_fail(error, FPS_INVALID, "the input's values are too far apart to be scaled");
+    if (fps_backlog_rows(job->params) * fps_row_width(&scaling) * sizeof(double) > MOST_FEED_BYTES)
+        return fps_fail(error, FPS_INVALID,
+                        "params.window: with params.windows and params.backlog, its rows take over "
+                        "%d MiB; lower one of the three",
+                        MOST_FEED_BYTES >> 20);
+    size_t count = fps_lstm_weights(scaling.net);
+    g_autoptr(GBytes) first = g_bytes_new_take(g_new(float, count), count * sizeof(float));
+    struct fps_random random = fps_random_stream(job->seed, 0, UINT64_MAX);
+    fps_lstm_seed(scaling.net, &random, (float *)g_bytes_get_data(first, NULL));
+    return add_tables(job->params, &scaling, first, draft, error);
+}
+
+bool fps_forecast_stand(const struct fps_scaling *scaling, GBytes *batch, GBytes *speed,
+                        fps_draft *draft, GError **error)
+{
+    g_autoptr(GBytes) nothing = g_bytes_new_take(g_new0(double, 1), sizeof(double));
+    fps_scaling_to_plan(scaling, &draft->plan);
+    draft->plan.stands = true;
+    fps_draft_reserve_units(draft, 1);
+    return fps_draft_set_unit(draft, 0, FPS_GROUP_RECENT, (double[]){1, 1, 1, 1}, nothing, error) &&
+           add_tables(NULL, scaling, batch, draft, error) &&
+           fps_draft_fill_table(draft, FPS_SPEED_TABLE, speed, error);
+}
+
+static bool check_plan(const fps_job *job, const struct fps_plan *plan, GError **error)
+{
+    struct fps_scaling scaling;
+    struct fps_table tables[FPS_FORECASTS_TABLE + 1];
+    double tested = fps_plan_fact(plan, FPS_FACT_TEST_ROWS);
+    bool ok = fps_scaling_of(job, plan, &scaling) && tested >= 0 && tested <= UINT32_MAX &&
+              tested == floor(tested) && (plan->units.count == 1) == plan->stands &&
+              plan->tables.count == list_tables(job->params, &scaling, tested, tables);
+    for (size_t t = 0; ok && t < plan->tables.count; t++)
+        ok = fps_table_is_like(&plan->tables.at[t], &tables[t]) &&
+             plan->tables.at[t].in_model == tables[t].in_model;
+    FPS_EACH (unit, plan->units)
+        ok &= !unit->at_site &&
+              unit->group == (unit == plan->units.at ? FPS_GROUP_RECENT : FPS_GROUP_HISTORY);
+    return ok || fps_fail(error, FPS_INVALID, "the plan does not fit a job of forecast");
+}
+
+/* Any numbers will do for rows, and an update sees for itself how many there are. */
+static bool check_unit(G_GNUC_UNUSED const fps_job *job, G_GNUC_UNUSED const struct fps_plan *plan,
+                       G_GNUC_UNUSED const void *input, size_t input_bytes, GError **error)
+{
+    return input_bytes % sizeof(double) == 0 || fps_fail(error, FPS_INVALID, "the unit is damaged");
+}
+
+/* The rounds */
+
+static void ask_for_pass(const fps_job *job, struct fps_driver *driver)
+{
+    double done = (double)driver->iterations / (double)job->iterations;
+    driver->rounds_left = (double)(job->iterations - driver->iterations);
+    driver->step = (struct fps_step){FPS_KIND_PASS,
+                                     FPS_GROUP_HISTORY,
+                                     {((const params_t *)job->params)->learning_rate * (1 - done)},
+                                     .tables = {[FPS_BATCH_TABLE] = {true, FPS_ADD, 32}}};
+}
+
+static void ask_for_window(const fps_job *job, double windows, struct fps_driver *driver)
+{
+    double window = (double)(driver->rounds - job->iterations);
+    driver->rounds_left = windows - window;
+    driver->step = (struct fps_step){
+        FPS_KIND_WINDOW,
+        FPS_GROUP_RECENT,
+        {window},
+        .tables = {
+            {.read = true}, {true, FPS_ASSIGN, 0}, {true, FPS_ASSIGN, 0}, {false, FPS_ASSIGN, 0}}};
+}
+
+static bool next_round(const fps_job *job, const struct fps_plan *plan, const double *totals,
+                       struct fps_driver *driver, G_GNUC_UNUSED GError **error)
+{
+    if (plan->stands) {
+        driver->rounds_left = 1;
+        driver->step = (struct fps_step){FPS_KIND_FEED, FPS_GROUP_RECENT, .is_fed = true,
+                                         .tables = {[FPS_SPEED_TABLE] = {true, FPS_ASSIGN, 0}}};
+        return true;
+    }
+    double *memory = driver->memory;
+    for (size_t i = 0; totals != NULL && i < job->app->totals; i++)
+        memory[i] += totals[i];
+    fps_misses_rmse(&(struct fps_misses){memory[0], memory[1], memory[2], memory[3], memory[4]},
+                    driver->metrics);
+    double windows = ceil(fps_plan_fact(plan, FPS_FACT_TEST_ROWS) /
+                          (double)((const params_t *)job->params)->window);
+    driver->iterations = MIN(driver->rounds, job->iterations);
+    if (driver->rounds < job->iterations)
+        ask_for_pass(job, driver);
+    else if ((double)(driver->rounds - job->iterations) < windows)
+        ask_for_window(job, windows, driver);
+    else
+        driver->stop_reason = "iterations";
+    return true;
+}
+
+const struct fps_app fps_forecast_app = {
+    .name = "forecast",
+    .summary = "forecasts a drifting series",
+    .formats = FPS_WORDS("csv"),
+    .metrics = FPS_WORDS("batch_rmse", "speed_rmse", "hybrid_rmse", "persistence_rmse"),
+    .default_iterations = 20,
+    .layout = 1,
+    .totals = sizeof(struct fps_misses) / sizeof(double),
+    .takes_test = true,
+    .settings = settings,
+    .params_bytes = sizeof(params_t),
+    .preparation_params = FPS_WORDS("lags", "horizon", "window", "windows", "dates"),
+    .settle_job = settle_job,
+    .prepare = fps_forecast_prepare,
+    .start = start,
+    .check_plan = check_plan,
+    .check_unit = check_unit,
+    .next_round = next_round,
+    .open = fps_forecast_open,
+    .close = g_free,
+    .update = fps_forecast_update,
+    .answer = fps_forecast_answer,
+    .write = fps_forecast_write,
+};

@@ -1,0 +1,246 @@
+#include "apps/forecast/model.h"
+
+#include "apps/npy.h"
+
+#include <math.h>
+
+enum {
+    FORMAT = 1,
+    DIGITS = 9,
+};
+
+/* The scaling, as named numbers */
+
+typedef void visit_fn(void *context, const char *name, double *value);
+
+static void visit_scaling(struct fps_scaling *scaling, visit_fn *visit, void *context)
+{
+    double whole[] = {(double)scaling->columns, scaling->cycles, scaling->is_dated,
+                      scaling->keeps_time};
+    static const char *const names[] = {"columns", "cycles", "dated", "regular"};
+    for (size_t i = 0; i < G_N_ELEMENTS(whole); i++)
+        visit(context, names[i], &whole[i]);
+    scaling->columns = (size_t)fmin(fmax(whole[0], 1), FPS_MOST_SERIES_COLUMNS);
+    scaling->cycles = (unsigned)fmin(fmax(whole[1], 0), 2);
+    scaling->is_dated = whole[2] != 0;
+    scaling->keeps_time = whole[3] != 0;
+    visit(context, "step", &scaling->step);
+    visit(context, "change in a step", &scaling->step_scale);
+    visit(context, "change in a horizon", &scaling->leap_scale);
+    for (size_t c = 0; c < scaling->columns; c++) {
+        char name[32];
+        g_snprintf(name, sizeof name, "mean %zu", c + 1);
+        visit(context, name, &scaling->means[c]);
+        g_snprintf(name, sizeof name, "scale %zu", c + 1);
+        visit(context, name, &scaling->scales[c]);
+    }
+}
+
+static void set_fact(void *plan, const char *name, double *value)
+{
+    g_autofree char *key = g_strconcat(FPS_INNER_FACT, name, NULL);
+    fps_plan_set_fact(plan, key, *value);
+}
+
+static void get_fact(void *plan, const char *name, double *value)
+{
+    g_autofree char *key = g_strconcat(FPS_INNER_FACT, name, NULL);
+    *value = fps_plan_fact(plan, key);
+}
+
+static void set_member(void *json, const char *name, double *value)
+{
+    json_object_set_new(json, name, json_real(*value));
+}
+
+static void get_member(void *json, const char *name, double *value)
+{
+    *value = json_number_value(json_object_get(json, name));
+}
+
+static bool is_scale(double value)
+{
+    return value > 0 && value <= 4 * FPS_LARGEST_READING;
+}
+
+static bool read_scaling(struct fps_scaling *scaling, const fps_job *job, visit_fn *get,
+                         void *context)
+{
+    *scaling = (struct fps_scaling){0};
+    visit_scaling(scaling, get, context);
+    fps_scaling_shape(scaling, job->params);
+    bool ok =
+        is_scale(scaling->step) && is_scale(scaling->step_scale) && is_scale(scaling->leap_scale);
+    for (size_t c = 0; c < scaling->columns; c++)
+        ok &= is_scale(scaling->scales[c]) && fabs(scaling->means[c]) <= 2 * FPS_LARGEST_READING;
+    return ok;
+}
+
+void fps_scaling_to_plan(const struct fps_scaling *scaling, struct fps_plan *plan)
+{
+    struct fps_scaling copy = *scaling;
+    visit_scaling(&copy, set_fact, plan);
+}
+
+bool fps_scaling_of(const fps_job *job, const struct fps_plan *plan, struct fps_scaling *scaling)
+{
+    return read_scaling(scaling, job, get_fact, (void *)plan);
+}
+
+/* The form */
+
+static json_t *column_json(const struct fps_series_column *column)
+{
+    return json_pack("{so so}", "name", fps_json_text(column->name), "place",
+                     fps_json_count(column->place));
+}
+
+static json_t *form_json(const fps_series_form *form)
+{
+    json_t *values = json_array();
+    FPS_EACH (column, form->values)
+        json_array_append_new(values, column_json(column));
+    return json_pack("{so so si si si ss sb so}", "values", values, "time",
+                     column_json(&form->time), "time_kind", form->time_kind, "date_order",
+                     form->date_order, "date_traits", form->date_traits, "separator",
+                     form->separator, "decimal_comma", form->decimal_comma, "width",
+                     fps_json_count(form->width));
+}
+
+GBytes *fps_form_to_bytes(const fps_series_form *form)
+{
+    char *text = fps_json_line(form_json(form));
+    return g_bytes_new_take(text, strlen(text));
+}
+
+static unsigned small_at(const json_t *json, const char *key, unsigned most)
+{
+    return (unsigned)fmin(fmax(fps_json_number_at(json, key), 0), most);
+}
+
+static struct fps_series_column column_of(const json_t *json)
+{
+    return (struct fps_series_column){g_strdup(json_string_value(json_object_get(json, "name"))),
+                                      small_at(json, "place", G_MAXINT)};
+}
+
+bool fps_form_read(fps_series_form *form, const json_t *json, size_t columns)
+{
+    const json_t *values = json_object_get(json, "values");
+    *form = (fps_series_form){.time = column_of(json_object_get(json, "time")),
+                              .time_kind = small_at(json, "time_kind", FPS_TIME_DATE),
+                              .date_order = small_at(json, "date_order", FPS_MONTH_FIRST),
+                              .date_traits = small_at(json, "date_traits", 7),
+                              .separator = g_strdup(fps_json_text_at(json, "separator")),
+                              .decimal_comma = json_is_true(json_object_get(json, "decimal_comma")),
+                              .width = small_at(json, "width", G_MAXINT)};
+    for (size_t c = 0; c < json_array_size(values); c++)
+        *fps_list_add(form->values) = column_of(json_array_get(values, c));
+    return form->values.count == columns && *form->separator != '\0';
+}
+
+struct fps_time_text fps_form_time(const fps_series_form *form, double time)
+{
+    struct fps_time_text out;
+    if (form->time_kind == FPS_TIME_DATE)
+        g_strlcpy(out.text, fps_date_format(time, form->date_traits).text, sizeof out.text);
+    else
+        g_ascii_formatd(out.text, sizeof out.text, time == floor(time) ? "%.19g" : "%.15g", time);
+    return out;
+}
+
+void fps_forecast_append_line(GString *text, const fps_series_form *form,
+                              const struct fps_row *outcome, struct fps_guess guess)
+{
+    g_string_append_printf(text, "%s\t", fps_form_time(form, outcome->time).text);
+    if (fps_row_is(outcome, FPS_ROW_KNOWN))
+        g_string_append_printf(text, "%.15g", *outcome->values);
+    g_string_append_printf(text, "\t%.*g\t%.*g\t%.4f\t%.*g\n", DIGITS, guess.batch, DIGITS,
+                           guess.speed, guess.weight, DIGITS, guess.hybrid);
+}
+
+/* The folder */
+
+static bool save_weights(const char *folder, const char *name, GBytes *weights, GError **error)
+{
+    struct fps_table shape = {
+        .type = FPS_F32, .rows = g_bytes_get_size(weights) / sizeof(float), .width = 1};
+    return fps_npy_write(folder, name, &shape, g_bytes_get_data(weights, NULL), error);
+}
+
+bool fps_forecaster_save(const fps_forecaster *model, const struct fps_forecast_params *params,
+                         const char *folder, GError **error)
+{
+    struct fps_scaling scaling = model->scaling;
+    json_t *numbers = json_object();
+    visit_scaling(&scaling, set_member, numbers);
+    g_autoptr(json_t) json = json_pack("{si so so}", "version", FORMAT, "form",
+                                       form_json(&model->form), "scaling", numbers);
+    g_autofree char *path = g_build_filename(folder, "model.json", NULL);
+    g_autofree char *text = json_dumps(json, JSON_INDENT(2));
+    struct fps_rows_view recent = fps_rows_last(model->recent.rows, fps_recent_rows(params));
+    struct fps_table shape = {
+        .type = FPS_F64, .rows = recent.count, .width = fps_row_width(&scaling)};
+    return g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_NONE, 0666, error) &&
+           save_weights(folder, "batch.npy", model->batch, error) &&
+           save_weights(folder, "speed.npy", model->speed, error) &&
+           fps_npy_write(folder, "recent.npy", &shape, recent.cells, error);
+}
+
+/* A copy of the cells. Zero `rows` in the shape stand for any number. */
+static GBytes *load_matrix(const char *folder, const char *name, struct fps_table shape,
+                           GError **error)
+{
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, error);
+    g_autoptr(GBytes) bytes = file != NULL ? g_mapped_file_get_bytes(file) : NULL;
+    struct fps_matrix matrix;
+    if (bytes == NULL ||
+        !(fps_npy_parse(bytes, &matrix, error) || fps_fail_within(error, "%s: ", path)))
+        return NULL;
+    shape.rows = shape.rows > 0 ? shape.rows : matrix.shape.rows;
+    if (fps_table_is_like(&shape, &matrix.shape))
+        return g_bytes_new(matrix.cells, fps_table_bytes(&shape));
+    fps_set_error(error, FPS_INVALID, "%s does not have the shape that the job calls for", path);
+    return NULL;
+}
+
+static bool load_files(fps_forecaster *model, const char *folder, GError **error)
+{
+    const struct fps_scaling *scaling = model->recent.rows.scaling = &model->scaling;
+    struct fps_table weights = {
+        .type = FPS_F32, .rows = fps_lstm_weights(scaling->net), .width = 1};
+    struct fps_table rows = {.type = FPS_F64, .width = fps_row_width(scaling)};
+    g_autoptr(GBytes) recent = NULL;
+    if ((model->batch = load_matrix(folder, "batch.npy", weights, error)) == NULL ||
+        (model->speed = load_matrix(folder, "speed.npy", weights, error)) == NULL ||
+        (recent = load_matrix(folder, "recent.npy", rows, error)) == NULL)
+        return false;
+    fps_timeline_append(&model->recent, fps_rows_in(scaling, recent));
+    return model->recent.rows.count > fps_lead_rows(scaling) ||
+           fps_fail(error, FPS_INVALID, "%s/recent.npy has too few rows", folder);
+}
+
+bool fps_forecaster_load(fps_forecaster *model, const fps_job *job, const char *folder,
+                         GError **error)
+{
+    g_autofree char *path = g_build_filename(folder, "model.json", NULL);
+    g_autoptr(json_t) json = fps_settings_load(path, error);
+    if (json == NULL)
+        return false;
+    if (fps_json_number_at(json, "version") != FORMAT)
+        return fps_fail(error, FPS_INVALID,
+                        "%s has a format that this flexps cannot read; upgrade it", path);
+    if (!read_scaling(&model->scaling, job, get_member, json_object_get(json, "scaling")) ||
+        !fps_form_read(&model->form, json_object_get(json, "form"), model->scaling.columns))
+        return fps_fail(error, FPS_INVALID, "%s is damaged", path);
+    return load_files(model, folder, error) || fps_error_recode(error, FPS_INVALID);
+}
+
+void fps_forecaster_clear(fps_forecaster *model)
+{
+    fps_series_form_clear(&model->form);
+    g_clear_pointer(&model->batch, g_bytes_unref);
+    g_clear_pointer(&model->speed, g_bytes_unref);
+    fps_timeline_clear(&model->recent);
+}

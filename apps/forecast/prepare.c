@@ -1,0 +1,185 @@
+/* From files to units. Unit 0 has the last rows of the history, and then those of the test. The
+ * others share the history in blocks that are dealt out in turn, so that each has all seasons. */
+#include "apps/forecast/model.h"
+#include "common/robust/aggregate.h"
+#include "common/text.h"
+
+#include <math.h>
+
+enum {
+    BLOCK_ROWS = 256,
+    UNIT_ROWS = 4096, /* the fewest, since averaging many short passes learns slowly */
+    MOST_UNITS = 64,
+};
+
+static const double *reading_at(GArray *readings, size_t index)
+{
+    return (const double *)(readings->data + index * g_array_get_element_size(readings));
+}
+
+static void measure_time(GArray *readings, const fps_series_form *form, struct fps_scaling *scaling)
+{
+    g_autofree double *steps = g_new(double, readings->len);
+    size_t count = 0;
+    for (size_t r = 1; r < readings->len; r++)
+        if ((steps[count] = *reading_at(readings, r) - *reading_at(readings, r - 1)) > 0)
+            count++;
+    if (count > 0)
+        fps_claims_median(steps, count);
+    scaling->step = count > 0 ? steps[(count - 1) / 2] : 1;
+    scaling->is_dated = form->time_kind == FPS_TIME_DATE;
+    scaling->keeps_time = form->time_kind == FPS_TIME_NONE || 3 * count > 2 * (size_t)readings->len;
+    double days = (*reading_at(readings, readings->len - 1) - *reading_at(readings, 0)) / 86400;
+    /* A cycle that the history has not seen a few times would only mislead. */
+    if (scaling->is_dated && scaling->keeps_time && days >= 28)
+        scaling->cycles = scaling->step < 86400 ? 2 : scaling->step < 4 * 86400;
+}
+
+static double positive(double scale)
+{
+    return scale > 0 ? scale : 1;
+}
+
+static bool measure_columns(GArray *readings, struct fps_scaling *scaling, GError **error)
+{
+    for (size_t c = 0; c < scaling->columns; c++) {
+        double count = 0, mean = 0, squares = 0;
+        for (size_t r = 0; r < readings->len; r++) {
+            double value = reading_at(readings, r)[1 + c], before = mean;
+            if (isnan(value))
+                continue;
+            mean += (value - before) / ++count;
+            squares += (value - before) * (value - mean);
+        }
+        if (count == 0 && c == 0)
+            return fps_fail(error, FPS_INVALID, "the column to forecast has no value at all");
+        scaling->means[c] = mean;
+        scaling->scales[c] = positive(sqrt(squares / count));
+    }
+    return true;
+}
+
+static double usual_change(struct fps_rows_view rows, size_t distance)
+{
+    double squares = 0;
+    for (size_t r = distance; r < rows.count; r++)
+        squares += pow(*fps_row_at(rows, r)->values - *fps_row_at(rows, r - distance)->values, 2);
+    return positive(sqrt(squares / (double)(rows.count - distance)));
+}
+
+static void add_readings(fps_timeline *timeline, GArray *readings, const char *key,
+                         struct fps_plan *plan)
+{
+    size_t before = timeline->rows.count, dropped = 0;
+    timeline->since_leap = 0;
+    for (size_t r = 0; r < readings->len; r++)
+        dropped += fps_timeline_add(timeline, reading_at(readings, r)) != FPS_ON_TIME;
+    size_t filled = timeline->rows.count - before - (readings->len - dropped);
+    plan->records_read -= dropped;
+    plan->records_skipped += dropped;
+    if (dropped > 0)
+        fps_plan_add_note(plan, "%s: left out %zu record%s whose time had been reached already",
+                          key, dropped, fps_plural(dropped));
+    if (filled > 0)
+        fps_plan_add_note(plan, "%s: filled %zu missing step%s with the values before", key, filled,
+                          fps_plural(filled));
+}
+
+static bool read_history(const fps_job *job, const struct fps_data *data, fps_forecaster *model,
+                         struct fps_plan *plan, GError **error)
+{
+    const struct fps_forecast_params *params = job->params;
+    struct fps_scaling *scaling = &model->scaling;
+    model->form.date_order = params->dates;
+    g_autoptr(GArray) readings = fps_series_read(data->input, &model->form, plan, error);
+    if (readings == NULL)
+        return false;
+    scaling->columns = model->form.values.count;
+    measure_time(readings, &model->form, scaling);
+    fps_scaling_shape(scaling, params);
+    if (!measure_columns(readings, scaling, error))
+        return false;
+    if (!scaling->keeps_time)
+        fps_plan_add_note(plan,
+                          "many records share a time, so each is one step, whatever its time");
+    add_readings(&model->recent, readings, "input", plan);
+    if (model->recent.rows.count <= fps_lead_rows(scaling))
+        return fps_fail(error, FPS_INVALID,
+                        "the input has %zu steps, and needs more than params.lags and "
+                        "params.horizon together",
+                        model->recent.rows.count);
+    scaling->step_scale = usual_change(model->recent.rows, 1);
+    scaling->leap_scale = usual_change(model->recent.rows, scaling->horizon);
+    return true;
+}
+
+static bool read_test(const struct fps_data *data, fps_forecaster *model, struct fps_plan *plan,
+                      GError **error)
+{
+    struct fps_plan own = {0};
+    size_t before = model->recent.rows.count;
+    g_autoptr(GArray) readings = fps_series_read(data->test, &model->form, &own, error);
+    plan->records_read += own.records_read;
+    plan->records_skipped += own.records_skipped;
+    fps_plan_clear(&own);
+    if (readings == NULL)
+        return fps_fail_within(error, "test: ");
+    add_readings(&model->recent, readings, "test", plan);
+    return model->recent.rows.count > before ||
+           fps_fail(error, FPS_INVALID, "test: none of its records is later than the input's last");
+}
+
+static bool set_unit(fps_draft *draft, size_t index, struct fps_rows_view rows, GError **error)
+{
+    double moments[FPS_MOMENTS] = {0};
+    fps_moments_add(moments, (double)rows.count);
+    g_autoptr(GBytes) blob = g_bytes_new(rows.cells, fps_rows_bytes(rows));
+    return fps_draft_set_unit(draft, index, index == 0, moments, blob, error);
+}
+
+/* A block starts with the rows that lead up to its first target, which are no targets themselves.
+ */
+static bool deal_history(struct fps_rows_view history, size_t units, fps_draft *draft,
+                         GError **error)
+{
+    size_t lead = fps_lead_rows(history.scaling), block = MAX(BLOCK_ROWS, 4 * lead);
+    block = MIN(block, (history.count - lead + units - 1) / units);
+    for (size_t u = 0; u < units; u++) {
+        g_auto(fps_timeline) share = {.rows.scaling = history.scaling};
+        for (size_t first = lead + u * block; first < history.count; first += units * block) {
+            size_t start = share.rows.count;
+            fps_timeline_append(
+                &share, fps_rows_between(history, first - lead, MIN(first + block, history.count)));
+            for (size_t r = start; r < start + lead; r++)
+                fps_row_at(share.rows, r)->flags =
+                    fps_row_is(fps_row_at(share.rows, r), FPS_ROW_ARRIVED);
+        }
+        if (!set_unit(draft, 1 + u, share.rows, error))
+            return false;
+    }
+    return true;
+}
+
+bool fps_forecast_prepare(const fps_job *job, const struct fps_data *data, fps_draft *draft,
+                          GError **error)
+{
+    g_auto(fps_forecaster) model = {.recent.rows.scaling = &model.scaling};
+    if (!read_history(job, data, &model, &draft->plan, error))
+        return false;
+    size_t history = model.recent.rows.count;
+    if (data->test != NULL && !read_test(data, &model, &draft->plan, error))
+        return false;
+    struct fps_rows_view rows = model.recent.rows;
+    size_t units = job->units > 0 ? job->units : CLAMP(history / UNIT_ROWS, 1, MOST_UNITS);
+    units = MIN(MIN(units, FPS_MOST_UNITS - 1), history - fps_lead_rows(&model.scaling));
+    fps_scaling_to_plan(&model.scaling, &draft->plan);
+    fps_plan_set_fact(&draft->plan, "input steps", (double)history);
+    fps_plan_set_fact(&draft->plan, FPS_FACT_TEST_ROWS, (double)(rows.count - history));
+    fps_draft_reserve_units(draft, 1 + units);
+    g_autoptr(GBytes) form = fps_form_to_bytes(&model.form);
+    return fps_draft_attach(draft, FPS_FORM_ATTACHMENT, form, error) &&
+           set_unit(draft, 0,
+                    fps_rows_last(rows, rows.count - history + fps_recent_rows(job->params)),
+                    error) &&
+           deal_history(fps_rows_between(rows, 0, history), units, draft, error);
+}

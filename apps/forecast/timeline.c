@@ -1,0 +1,102 @@
+#include "apps/forecast/timeline.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    /* A leap ahead is taken for a wrong clock if the old times resume within so many records. */
+    DOUBTED_RECORDS = 3
+};
+
+void fps_scaling_shape(struct fps_scaling *scaling, const struct fps_forecast_params *params)
+{
+    scaling->horizon = params->horizon;
+    scaling->net = (struct fps_lstm){
+        scaling->columns + 1 + 2 * (size_t)scaling->cycles,
+        (params->hidden + FPS_LSTM_LANES - 1) / FPS_LSTM_LANES * FPS_LSTM_LANES, params->lags};
+}
+
+void fps_timeline_clear(fps_timeline *timeline)
+{
+    g_clear_pointer(&timeline->rows.cells, g_free);
+    timeline->rows.count = timeline->room = 0;
+}
+
+static struct fps_row *add_row(fps_timeline *timeline)
+{
+    struct fps_rows_view *rows = &timeline->rows;
+    if (timeline->most > 0 && rows->count >= 2 * timeline->most) {
+        struct fps_rows_view kept = fps_rows_last(*rows, timeline->most);
+        memmove(rows->cells, kept.cells, fps_rows_bytes(kept));
+        rows->count = kept.count;
+    }
+    if (rows->count == timeline->room) {
+        timeline->room = timeline->most > 0 ? 2 * timeline->most : 2 * timeline->room + 64;
+        rows->cells =
+            g_realloc_n(rows->cells, timeline->room, fps_row_width(rows->scaling) * sizeof(double));
+    }
+    return fps_row_at(*rows, rows->count++);
+}
+
+void fps_timeline_append(fps_timeline *timeline, struct fps_rows_view rows)
+{
+    for (size_t i = 0; i < rows.count; i++)
+        memcpy(add_row(timeline), fps_row_at(rows, i),
+               fps_row_width(rows.scaling) * sizeof(double));
+}
+
+static double later(const struct fps_scaling *scaling, double time, double steps)
+{
+    return scaling->is_dated ? fps_date_advance(time, scaling->step, steps)
+                             : time + steps * scaling->step;
+}
+
+double fps_scaling_ahead(const struct fps_scaling *scaling, double time)
+{
+    return scaling->keeps_time ? later(scaling, time, (double)scaling->horizon) : time;
+}
+
+/* `values` may be NULL, for a gap. */
+static void add_step(fps_timeline *timeline, double time, const double *values)
+{
+    const struct fps_scaling *scaling = timeline->rows.scaling;
+    struct fps_row *row = add_row(timeline);
+    const struct fps_row *before =
+        timeline->rows.count > 1 ? fps_row_at(timeline->rows, timeline->rows.count - 2) : NULL;
+    unsigned flags = values == NULL   ? 0
+                     : isnan(*values) ? FPS_ROW_ARRIVED
+                                      : FPS_ROW_ARRIVED | FPS_ROW_KNOWN;
+    *row = (struct fps_row){time, before != NULL ? before->number + 1 : 1, .flags = flags};
+    for (size_t c = 0; c < scaling->columns; c++)
+        row->values[c] = values != NULL && !isnan(values[c]) ? values[c]
+                         : before != NULL                    ? before->values[c]
+                                                             : scaling->means[c];
+}
+
+enum fps_arrival fps_timeline_add(fps_timeline *timeline, const double *reading)
+{
+    const struct fps_scaling *scaling = timeline->rows.scaling;
+    double time = *reading, last = -INFINITY;
+    if (timeline->rows.count > 0)
+        last = fps_row_at(timeline->rows, timeline->rows.count - 1)->time;
+    if (isnan(time))
+        time = timeline->rows.count > 0 ? last + 1 : 1;
+    bool resumes = timeline->since_leap > 0 && timeline->since_leap <= DOUBTED_RECORDS &&
+                   time > timeline->before_leap && time < last;
+    if (time < last && !resumes)
+        return FPS_LATE;
+    if (time == last && scaling->keeps_time)
+        return FPS_REPEATED;
+    double skipped = isfinite(last) ? round((time - last) / scaling->step) - 1 : 0;
+    timeline->since_leap = resumes ? 0 : timeline->since_leap + (timeline->since_leap > 0);
+    if (skipped > (double)fps_lead_rows(scaling)) {
+        timeline->before_leap = last;
+        timeline->since_leap = 1;
+    }
+    size_t filled =
+        scaling->keeps_time ? (size_t)fmin(fmax(skipped, 0), (double)fps_lead_rows(scaling)) : 0;
+    for (size_t left = filled; left > 0; left--)
+        add_step(timeline, later(scaling, time, -(double)left), NULL);
+    add_step(timeline, time, reading + 1);
+    return FPS_ON_TIME;
+}

@@ -1,0 +1,62 @@
+/* The output folder of a finished job. */
+#include "apps/forecast/model.h"
+#include "apps/tsv.h"
+
+struct backtest {
+    const fps_series_form *form;
+    struct fps_rows_view rows;
+    const char *guesses; /* at any alignment */
+};
+
+static void format_lines(const void *context, size_t first, size_t end, GString *text)
+{
+    const struct backtest *test = context;
+    for (size_t r = first; r < end; r++) {
+        struct fps_guess guess;
+        memcpy(&guess, test->guesses + r * sizeof guess, sizeof guess);
+        if (fps_row_is(fps_row_at(test->rows, r), FPS_ROW_ARRIVED))
+            fps_forecast_append_line(text, test->form, fps_row_at(test->rows, r), guess);
+    }
+}
+
+static bool gather(const struct fps_model *finished, fps_forecaster *model, GError **error)
+{
+    GBytes *form = fps_draft_attachment(finished->draft, FPS_FORM_ATTACHMENT, error);
+    g_autoptr(GBytes) unit = form != NULL ? fps_draft_unit(finished->draft, 0, error) : NULL;
+    if (unit == NULL)
+        return false;
+    g_autoptr(json_t) json =
+        json_loadb(g_bytes_get_data(form, NULL), g_bytes_get_size(form), 0, NULL);
+    const struct fps_plan *plan = &finished->draft->plan;
+    bool is_tested = fps_plan_fact(plan, FPS_FACT_TEST_ROWS) > 0;
+    model->batch = g_bytes_ref(finished->tables[FPS_BATCH_TABLE]);
+    model->speed = g_bytes_ref(finished->tables[is_tested ? FPS_SPEED_TABLE : FPS_BATCH_TABLE]);
+    model->recent.rows.scaling = &model->scaling;
+    if (!fps_scaling_of(finished->job, plan, &model->scaling) ||
+        !fps_form_read(&model->form, json, model->scaling.columns))
+        return fps_fail(error, FPS_FAILED, "the job's plan is damaged");
+    fps_timeline_append(&model->recent, fps_rows_in(&model->scaling, unit));
+    return true;
+}
+
+bool fps_forecast_write(const struct fps_model *finished, const char *folder, GString *headline,
+                        GError **error)
+{
+    g_auto(fps_forecaster) model = {0};
+    if (!gather(finished, &model, error))
+        return false;
+    size_t tested = (size_t)fps_plan_fact(&finished->draft->plan, FPS_FACT_TEST_ROWS);
+    struct backtest test = {&model.form, fps_rows_last(model.recent.rows, tested), NULL};
+    if (tested > 0)
+        test.guesses = g_bytes_get_data(finished->tables[FPS_FORECASTS_TABLE], NULL);
+    struct fps_lstm net = model.scaling.net;
+    g_string_append_printf(headline, "an LSTM of %zu cells over %zu steps of %zu column%s; %s\n",
+                           net.cells, net.steps, model.scaling.columns,
+                           model.scaling.columns == 1 ? "" : "s",
+                           tested > 0 ? "the backtest is in " FPS_FORECASTS_FILE
+                                      : "with test.path, it would be backtested");
+    return fps_forecaster_save(&model, finished->job->params, folder, error) &&
+           fps_tsv_write(
+               folder, FPS_FORECASTS_FILE, FPS_FORECASTS_HEADER,
+               &(struct fps_lines){test.rows.count, format_lines, &test, finished->threads}, error);
+}

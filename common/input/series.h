@@ -1,0 +1,63 @@
+/* The format `csv` for a time series: a column to forecast, other columns of numbers, and perhaps
+ * one of times. */
+#pragma once
+
+#include "common/input/date.h"
+#include "common/input/layout.h"
+
+enum {
+    FPS_MOST_SERIES_COLUMNS = 256
+};
+
+#define FPS_LARGEST_READING 1e100
+
+enum fps_time_kind {
+    FPS_TIME_NONE, /* records are numbered */
+    FPS_TIME_NUMBER,
+    FPS_TIME_DATE,
+};
+
+struct fps_series_column {
+    char *name;     /* NULL without a header */
+    uint64_t place; /* from 0 */
+};
+
+/* How a series is written, as its first file shows. Starts as zeros. */
+typedef struct fps_series_form {
+    FPS_LIST(struct fps_series_column) values; /* the label first */
+    struct fps_series_column time;
+    unsigned time_kind;  /* enum fps_time_kind */
+    unsigned date_order; /* enum fps_date_order; the caller may set it beforehand */
+    unsigned date_traits;
+    char *separator;
+    bool decimal_comma;
+    uint64_t width;
+} fps_series_form;
+
+void fps_series_form_clear(fps_series_form *form);
+
+/* Where one file or stream has the form's columns. */
+struct fps_series_binding {
+    size_t time, values[FPS_MOST_SERIES_COLUMNS], width;
+};
+
+/* By the names of a header, or with NULL `names` as in the first file. */
+bool fps_series_bind(const fps_series_form *form, char *const *names,
+                     struct fps_series_binding *binding, GError **error);
+
+/* Sets `reading` to the record's time, or NaN, and then its values, with NaN for an empty one. */
+bool fps_series_take(const fps_series_form *form, const struct fps_series_binding *binding,
+                     const struct fps_input *input, const struct fps_layout *layout,
+                     const struct fps_record *record, double *reading, GError **error);
+
+/* All readings of a source, one after the other, in order of time and otherwise as given. An empty
+ * `form` is filled in. */
+GArray *fps_series_read(const fps_source *source, fps_series_form *form, struct fps_plan *plan,
+                        GError **error);
+
+/* series_columns.c */
+
+struct fps_table_head;
+
+/* Fills the empty form from the top of the first file. */
+bool fps_series_choose(const struct fps_table_head *head, fps_series_form *form, GError **error);

@@ -1,0 +1,152 @@
+#include "ctl/stream/edge.h"
+
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/parallel.h"
+#include "ctl/errand.h"
+#include "ctl/folder.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+enum {
+    MOST_WORKERS = 256,
+    HANDOVER_MS = 15000,
+    LOOK_MS = 20,
+};
+
+static char *folder_of(const fps_ctl *ctl, const fps_job *job)
+{
+    g_autofree char *text = fps_job_resolved(job);
+    g_autoptr(json_t) all = json_loads(text, 0, NULL);
+    json_t *params = json_object_get(all, "params");
+    for (const char *const *key = FPS_WORDS("weighting", "placement", "steps"); *key != NULL; key++)
+        json_object_del(params, *key);
+    g_autofree char *shaping =
+        fps_json_line(json_pack("[OOOO]", json_object_get(all, "input"), params,
+                                json_object_get(all, "iterations"), json_object_get(all, "seed")));
+    struct fps_digest key = fps_digest_of(shaping, strlen(shaping));
+    g_autofree char *state = fps_local_state_dir(ctl);
+    return g_strdup_printf("%s/streams/%s-%.8s", state, job->name, fps_digest_text(&key).hex);
+}
+
+/* After a stream has been killed, its server takes a moment to stop. */
+static void await_predecessor(const char *state_dir)
+{
+    g_autofree char *path = g_build_filename(state_dir, "lock", NULL);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    for (int waited = 0; fd >= 0 && waited < HANDOVER_MS && flock(fd, LOCK_EX | LOCK_NB) != 0;
+         waited += LOOK_MS)
+        g_usleep(LOOK_MS * FPS_US_PER_MS);
+    if (fd >= 0)
+        close(fd);
+}
+
+static bool claim_folder(fps_edge *edge, GError **error)
+{
+    if (g_mkdir_with_parents(edge->folder, 0700) != 0 ||
+        (edge->lock_fd = open(edge->folder, O_RDONLY | O_CLOEXEC)) < 0)
+        return fps_fail_errno(error, FPS_FAILED, "cannot use %s", edge->folder);
+    return flock(edge->lock_fd, LOCK_EX | LOCK_NB) == 0 ||
+           fps_fail(error, FPS_INVALID,
+                    "another stream of %s is using %s; give this one another name or --state-dir",
+                    edge->job->name, edge->folder);
+}
+
+static bool start_daemons(const fps_ctl *ctl, fps_edge *edge, GError **error)
+{
+    const struct fps_options *options = &ctl->options;
+    bool trains_here = options->local || edge->params->placement == FPS_PLACE_EDGE;
+    struct fps_crew_size size = {trains_here ? edge->job->min_workers : 1, 1, .is_edge = true};
+    if (trains_here && options->server != NULL)
+        return fps_fail(error, FPS_INVALID, "--server: does not apply, because %s",
+                        options->local ? "--local trains here" : "params.placement is edge");
+    if (!trains_here && (options->workers != NULL || options->threads != NULL))
+        return fps_fail(error, FPS_INVALID,
+                        "--workers and --threads are for training here; add --local, or set "
+                        "params.placement to edge");
+    if (!fps_option_count("workers", options->workers, size.workers, MOST_WORKERS, &size.workers,
+                          error))
+        return false;
+    size.threads = trains_here ? MAX(fps_core_count() / size.workers, 1) : 1;
+    if (!fps_option_count("threads", options->threads, 1, FPS_MOST_WORKER_THREADS, &size.threads,
+                          error) ||
+        !claim_folder(edge, error))
+        return false;
+    edge->home.options.state_dir = g_build_filename(edge->folder, "server", NULL);
+    await_predecessor(edge->home.options.state_dir);
+    if (!fps_local_start(&edge->home, size, error))
+        return false;
+    edge->trainer = (struct fps_options){
+        trains_here ? (char *)fps_client_url(edge->home.caller.client) : options->server,
+        options->token_file, options->tls_dir, .memory = options->memory};
+    return true;
+}
+
+static bool train_batch(const fps_edge *edge, const char *path, GError **error)
+{
+    fps_ctl trainer = {.options = edge->trainer};
+    g_auto(fps_errand) errand = {(fps_job *)edge->job, edge->job, path, .is_quiet = true};
+    bool ok = fps_errand_open(&trainer, &errand, error);
+    if (ok)
+        fps_log("%s: training the batch model", edge->job->name);
+    ok = ok && fps_errand_run(&trainer, &errand, error);
+    fps_ctl_disconnect(&trainer);
+    return ok;
+}
+
+static bool load_batch(fps_edge *edge, GError **error)
+{
+    g_autofree char *path = g_build_filename(edge->folder, "batch", NULL);
+    bool resumes = g_file_test(path, G_FILE_TEST_EXISTS);
+    /* The gap before a record may add as many rows again as a forecast reads. */
+    edge->model.recent.most = fps_backlog_rows(edge->params) + edge->params->window +
+                              2 * (edge->params->lags + edge->params->horizon);
+    if ((!resumes && !train_batch(edge, path, error)) ||
+        !fps_forecaster_load(&edge->model, edge->job, path, error))
+        return false;
+    struct fps_rows_view rows = edge->model.recent.rows;
+    edge->history = edge->ready = edge->learned = fps_row_at(rows, rows.count - 1)->number;
+    edge->history_time = fps_row_at(rows, rows.count - 1)->time;
+    if (resumes)
+        fps_log("%s: going on from %s", edge->job->name, edge->folder);
+    return true;
+}
+
+fps_edge *fps_edge_open(const fps_ctl *ctl, const fps_job *job, GError **error)
+{
+    g_autoptr(fps_edge) edge = g_new0(fps_edge, 1);
+    edge->job = job;
+    edge->params = job->params;
+    edge->folder = folder_of(ctl, job);
+    edge->lock_fd = -1;
+    return start_daemons(ctl, edge, error) && load_batch(edge, error) &&
+                   (edge->scribe = fps_scribe_start(edge, error)) != NULL
+               ? g_steal_pointer(&edge)
+               : NULL;
+}
+
+void fps_edge_close(fps_edge *edge)
+{
+    g_mutex_lock(&edge->lock);
+    edge->is_stopping = true;
+    g_cond_broadcast(&edge->changed);
+    g_mutex_unlock(&edge->lock);
+    g_clear_pointer(&edge->scribe, fps_scribe_finish);
+    fps_ctl_disconnect(&edge->home);
+    fps_forecaster_clear(&edge->model);
+    if (edge->lock_fd >= 0)
+        close(edge->lock_fd);
+    g_free(edge->home.options.state_dir);
+    g_free(edge->folder);
+    g_free(edge);
+}
+
+GBytes *fps_edge_copy_rows(const fps_edge *edge, size_t count)
+{
+    struct fps_rows_view rows = edge->model.recent.rows;
+    rows.count -= (size_t)(fps_row_at(rows, rows.count - 1)->number - edge->ready);
+    rows = fps_rows_last(rows, count);
+    return g_bytes_new(rows.cells, fps_rows_bytes(rows));
+}

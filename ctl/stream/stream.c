@@ -1,0 +1,182 @@
+/* flexpsctl stream. This thread only reads, forecasts and prints. */
+#include "common/log.h"
+#include "ctl/interrupt.h"
+#include "ctl/stream/courier.h"
+#include "ctl/stream/intake.h"
+#include "ctl/stream/outlet.h"
+#include "ctl/stream/spout.h"
+
+#include <math.h>
+
+enum {
+    ALWAYS_REPORTED = 100 /* records that are left out; then only when their count has doubled */
+};
+
+struct stream {
+    fps_edge *edge;
+    fps_courier *courier;
+    struct fps_spout spout;
+    struct fps_outlet outlet;
+    struct fps_guess *pending; /* by the number of their origin, modulo the horizon */
+    /* A file is read from its start again after a restart, so what was seen goes without a word. */
+    bool is_replaying;
+    double replayed;
+};
+
+/* Sets the forecasts from the row at `index`, and settles those for it. */
+static struct fps_guess forecast(struct stream *stream, size_t index, GBytes *speed, bool is_news)
+{
+    const fps_edge *edge = stream->edge;
+    struct fps_rows_view past = fps_rows_between(edge->model.recent.rows, 0, index + 1);
+    const struct fps_row *row = fps_row_at(past, index);
+    struct fps_guess *slot = &stream->pending[(uint64_t)row->number % edge->params->horizon];
+    if (is_news)
+        fps_outlet_settle(&stream->outlet, *slot, fps_row_at(past, index - edge->params->horizon),
+                          row);
+    if (!fps_row_is(row, FPS_ROW_GUESSED) && !(is_news && fps_courier_ask(stream->courier, past)))
+        fps_forecast_both(past, g_bytes_get_data(edge->model.batch, NULL),
+                          g_bytes_get_data(speed, NULL));
+    return *slot = fps_forecast_blend(edge->params, past);
+}
+
+/* The first records are the outcomes of forecasts from before them. */
+static void look_back(struct stream *stream)
+{
+    fps_edge *edge = stream->edge;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&edge->lock);
+    size_t count = edge->model.recent.rows.count;
+    for (size_t index = count - edge->params->horizon; index < count; index++)
+        forecast(stream, index, edge->model.speed, false);
+}
+
+static void leave_out(struct stream *stream, const char *why)
+{
+    uint64_t count = ++stream->outlet.left_out;
+    const char *name = fps_spout_name(&stream->spout);
+    if (count <= ALWAYS_REPORTED)
+        fps_log("%s:%" G_GUINT64_FORMAT ": %s; left out", name, stream->spout.line, why);
+    else if ((count & (count - 1)) == 0)
+        fps_log("%s:%" G_GUINT64_FORMAT ": %s; left out, as %" G_GUINT64_FORMAT " have been by now",
+                name, stream->spout.line, why, count);
+}
+
+static void note_untimely(struct stream *stream, enum fps_arrival arrival)
+{
+    const fps_forecaster *model = &stream->edge->model;
+    struct fps_rows_view rows = model->recent.rows;
+    g_autofree char *why = g_strdup_printf(
+        "it is %s, since the stream has reached %s", arrival == FPS_LATE ? "late" : "a repeat",
+        fps_form_time(&model->form, fps_row_at(rows, rows.count - 1)->time).text);
+    if (!stream->is_replaying)
+        leave_out(stream, why);
+}
+
+/* Where times cannot tell records apart, their count does. */
+static bool was_seen(struct stream *stream, const double *reading)
+{
+    const fps_edge *edge = stream->edge;
+    return stream->is_replaying && (!edge->model.scaling.keeps_time || isnan(*reading)) &&
+           !(*reading < edge->history_time) && ++stream->replayed <= edge->ready - edge->history;
+}
+
+static bool take_reading(struct stream *stream, const double *reading, GError **error)
+{
+    fps_edge *edge = stream->edge;
+    g_mutex_lock(&edge->lock);
+    enum fps_arrival arrival = fps_timeline_add(&edge->model.recent, reading);
+    g_autoptr(GBytes) speed = g_bytes_ref(edge->model.speed);
+    double learned = edge->learned;
+    g_mutex_unlock(&edge->lock);
+    if (arrival != FPS_ON_TIME) {
+        note_untimely(stream, arrival);
+        return true;
+    }
+    stream->is_replaying = false;
+    struct fps_rows_view rows = edge->model.recent.rows;
+    const struct fps_row *row = fps_row_at(rows, rows.count - 1);
+    for (size_t index = rows.count - (size_t)(row->number - edge->ready); index + 1 < rows.count;
+         index++)
+        forecast(stream, index, speed, false);
+    struct fps_guess guess = forecast(stream, rows.count - 1, speed, true);
+    bool ok = fps_outlet_print(&stream->outlet, row, guess, row->number - learned, error);
+    double due = learned + (double)edge->params->window;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&edge->lock);
+    if (edge->ready < due && row->number >= due)
+        g_cond_broadcast(&edge->changed);
+    edge->ready = row->number;
+    return ok;
+}
+
+static bool pump(struct stream *stream, GError **error)
+{
+    struct fps_intake intake = {&stream->edge->model.form, .input = &stream->edge->job->input};
+    g_autoptr(GString) line = g_string_new(NULL);
+    double reading[1 + FPS_MOST_SERIES_COLUMNS];
+    fps_intake_start(&intake);
+    look_back(stream);
+    while (fps_spout_next(&stream->spout, line, error)) {
+        g_autoptr(GError) flaw = NULL;
+        enum fps_line_kind kind = fps_intake_take(&intake, line, reading, &flaw);
+        if (kind == FPS_LINE_FATAL)
+            return fps_fail(error, FPS_INVALID, "%s:%" G_GUINT64_FORMAT ": %s",
+                            fps_spout_name(&stream->spout), stream->spout.line, flaw->message);
+        if (kind == FPS_LINE_BAD)
+            leave_out(stream, flaw->message);
+        if (kind == FPS_LINE_READING && !was_seen(stream, reading) &&
+            !take_reading(stream, reading, error))
+            return false;
+    }
+    return *error == NULL;
+}
+
+static bool flow(const fps_ctl *ctl, const fps_job *job, struct stream *stream, double seconds,
+                 GError **error)
+{
+    g_autoptr(fps_edge) edge = stream->edge = fps_edge_open(ctl, job, error);
+    if (edge == NULL || (stream->courier = fps_courier_start(edge, error)) == NULL)
+        return false;
+    g_autofree struct fps_guess *pending = stream->pending =
+        g_new0(struct fps_guess, edge->params->horizon);
+    stream->outlet.edge = edge;
+    stream->spout.stop_fd = fps_interrupt_divert();
+    stream->spout.until_us = g_get_monotonic_time() + (int64_t)(fmin(seconds, 1e12) * 1e6);
+    bool ok = fps_outlet_open(&stream->outlet, error) && pump(stream, error);
+    fps_courier_finish(stream->courier);
+    ok = ok && fps_outlet_finish(&stream->outlet, error);
+    fps_outlet_clear(&stream->outlet);
+    return ok;
+}
+
+/* The stream takes the place of the job's test. */
+static fps_job *load_job(const fps_ctl *ctl, GError **error)
+{
+    g_autoptr(fps_job) job =
+        fps_job_load(ctl->arguments[0], (const char *const *)ctl->options.set, error);
+    if (job == NULL)
+        return NULL;
+    if (job->app != &fps_forecast_app)
+        fps_set_error(error, FPS_INVALID, "stream takes a job of the app forecast, not of %s",
+                      job->app->name);
+    else if (ctl->options.followed == NULL &&
+             g_strv_contains((const char *const *)job->input.path, "-"))
+        fps_set_error(error, FPS_INVALID, "input.path: stdin is taken by the stream");
+    g_clear_pointer(&job->test.path, g_strfreev);
+    return *error == NULL ? g_steal_pointer(&job) : NULL;
+}
+
+bool fps_command_stream(fps_ctl *ctl, GError **error)
+{
+    const struct fps_options *options = &ctl->options;
+    g_autoptr(fps_job) job = load_job(ctl, error);
+    double seconds = INFINITY;
+    if (job == NULL || !fps_option_timeout(ctl, &seconds, error) ||
+        (options->output != NULL && !fps_folder_check(options->output, error)))
+        return false;
+    const char *path = g_strcmp0(options->followed, "-") != 0 ? options->followed : NULL;
+    struct stream stream = {.spout.path = path,
+                            .outlet = {.path = options->output, .is_json = options->json},
+                            .is_replaying = path != NULL};
+    bool ok = fps_spout_open(&stream.spout, error) && flow(ctl, job, &stream, seconds, error);
+    fps_spout_clear(&stream.spout);
+    return ok;
+}
