@@ -38,8 +38,8 @@ static const struct column {
     "\"test\": {\"holdout_every\": 10}, \"federation\": {\"keep\": 8}}"
 
 #define RECOMMENDED                                                                                \
-    "\"aggregate\": {\"rule\": \"clipped\", \"faulty\": 3}, "                                      \
-    "\"federation\": {\"candidates\": [\"mean\", \"multikrum\"]}"
+    "\"aggregate\": {\"rule\": \"median\", \"faulty\": 3}, "                                       \
+    "\"federation\": {\"candidates\": [\"clipped\"]}"
 
 /* The same sites, but for the labels of the first few. */
 struct sites {

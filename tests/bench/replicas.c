@@ -15,7 +15,7 @@ enum {
 #define JOB                                                                                        \
     "{\"app\": \"mlp\", \"iterations\": 12, \"test\": {\"holdout_every\": 10}, "                   \
     "\"input\": {\"dataset\": \"d\", \"format\": \"idx\", \"scale\": 0.00392156862745098}, "       \
-    "\"min_workers\": 15, \"aggregate\": {\"rule\": \"clipped\", \"faulty\": 3}}"
+    "\"min_workers\": 15, \"aggregate\": {\"rule\": \"median\", \"faulty\": 3}}"
 
 static test_process *daemon_of(const char *const *argv)
 {
@@ -92,7 +92,7 @@ int main(void)
     fashion_share_out(SITES, fashion_at_random);
     bench_write("job.json", JOB);
     const char *const settings[] = {"federation.candidates=null",
-                                    "federation.candidates=[\"mean\", \"multikrum\"]"};
+                                    "federation.candidates=[\"clipped\"]"};
     struct bench_samples plain = {0}, one[2] = {0}, four[2] = {0};
     for (int turn = 0; turn < TURNS; turn++) {
         bench_add(&plain, run_plain_server());
@@ -104,8 +104,8 @@ int main(void)
     double alone = bench_median(&plain), fewest = bench_median(&four[0]),
            more = bench_median(&four[1]);
     bench_report("one rule: four replicas, one replica", "s", fewest, bench_median(&one[0]), 2);
-    bench_report("three rules: four replicas, one replica", "s", more, bench_median(&one[1]), 2);
+    bench_report("two rules: four replicas, one replica", "s", more, bench_median(&one[1]), 2);
     bench_report("one rule: four replicas, a plain server", "s", fewest, alone, 2);
-    bench_report("three rules: four replicas, a plain server with one", "s", more, alone, 2);
+    bench_report("two rules: four replicas, a plain server with one", "s", more, alone, 2);
     return 0;
 }
