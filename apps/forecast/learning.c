@@ -5,9 +5,8 @@
 #include <math.h>
 #include <string.h>
 
-#define MOST_INPUT                                                                                 \
-    12.0 /* in standard deviations, so that one wild reading does no lasting harm                  \
-          */
+/* In standard deviations, so that one wild reading does no lasting harm. */
+#define MOST_INPUT 12.0
 #define MOST_GRADIENT 1.0
 #define MOMENTUM 0.9
 #define MEMORY 0.99
@@ -51,7 +50,7 @@ static double apply(struct fps_rows_view rows, const float *weights, const float
 void fps_forecast_both(struct fps_rows_view rows, const float *batch, const float *speed)
 {
     struct fps_lstm net = rows.scaling->net;
-    g_autofree float *sequence = g_new(float, net.steps *net.inputs);
+    g_autofree float *sequence = g_malloc_n(net.steps * net.inputs, sizeof(float));
     struct fps_row *row = fps_row_at(rows, rows.count - 1);
     encode(fps_rows_last(rows, net.steps + 1), sequence);
     fps_row_guess(row, apply(rows, batch, sequence), apply(rows, speed, sequence));

@@ -77,9 +77,9 @@ void fps_lstm_seed(struct fps_lstm net, struct fps_random *random, float *weight
     size_t columns = GATES * net.cells, rows = net.inputs + net.cells;
     memset(weights, 0, fps_lstm_weights(net) * sizeof *weights);
     fps_random_normals(random, 1 / sqrt((double)rows), weights, rows * columns);
+    /* It remembers until it learns not to. */
     for (size_t i = 0; i < net.cells; i++)
-        weights[rows * columns + FORGET * net.cells + i] =
-            1; /* it remembers until it learns not to */
+        weights[rows * columns + FORGET * net.cells + i] = 1;
 }
 
 /* `room` has zeros: the gates, what they are fed, and two states. */

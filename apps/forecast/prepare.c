@@ -28,7 +28,8 @@ static void measure_time(GArray *readings, const fps_series_form *form, struct f
         fps_claims_median(steps, count);
     scaling->step = count > 0 ? steps[(count - 1) / 2] : 1;
     scaling->is_dated = form->time_kind == FPS_TIME_DATE;
-    scaling->keeps_time = form->time_kind == FPS_TIME_NONE || 3 * count > 2 * (size_t)readings->len;
+    scaling->keeps_time =
+        form->time_kind == FPS_TIME_NONE || 3 * count >= 2 * ((size_t)readings->len - 1);
     double days = (*reading_at(readings, readings->len - 1) - *reading_at(readings, 0)) / 86400;
     /* A cycle that the history has not seen a few times would only mislead. */
     if (scaling->is_dated && scaling->keeps_time && days >= 28)
@@ -137,8 +138,7 @@ static bool set_unit(fps_draft *draft, size_t index, struct fps_rows_view rows, 
     return fps_draft_set_unit(draft, index, index == 0, moments, blob, error);
 }
 
-/* A block starts with the rows that lead up to its first target, which are no targets themselves.
- */
+/* A block starts with the rows that lead up to its first target, and are not learned from. */
 static bool deal_history(struct fps_rows_view history, size_t units, fps_draft *draft,
                          GError **error)
 {

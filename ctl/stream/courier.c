@@ -63,8 +63,7 @@ static bool has_window(const fps_edge *edge)
     return edge->ready - edge->learned >= (double)edge->params->window;
 }
 
-/* Windows that have piled up go together, so that catching up takes one round. NULL if none is due.
- */
+/* NULL if none is due. Windows that have piled up go together, so catching up takes one round. */
 static GBytes *await_feed(fps_courier *courier)
 {
     fps_edge *edge = courier->edge;
@@ -140,7 +139,10 @@ static bool recover(fps_courier *courier, const GError *error, int pause_ms)
 
 static void report(fps_courier *courier, const GError *error)
 {
-    if (fps_error_status(error) == FPS_CANCELLED || (error != NULL) == courier->is_cut_off)
+    g_mutex_lock(&courier->edge->lock);
+    bool is_finishing = courier->is_finishing;
+    g_mutex_unlock(&courier->edge->lock);
+    if (is_finishing || (error != NULL) == courier->is_cut_off)
         return;
     courier->is_cut_off = error != NULL;
     if (error != NULL)
@@ -202,7 +204,8 @@ void fps_courier_finish(fps_courier *courier)
         fps_client_close(client);
     g_clear_pointer(&courier->thread, g_thread_join);
     if (courier->has_dropped)
-        fps_log("training fell behind by more than params.backlog windows, and skipped the oldest");
+        fps_log("training fell more than params.backlog windows behind, and skipped the oldest; "
+                "to replay a file with every window learned, give it to run as test.path");
     g_clear_pointer(&courier->asker, fps_client_free);
     fps_ctl_disconnect(&courier->trainer);
     g_free(courier);

@@ -16,16 +16,20 @@ enum {
     LOOK_MS = 20,
 };
 
+/* A change here would leave every stream's folder behind. */
+static const char *const shaping_keys[] = {
+    "input",          "iterations",     "seed",          "units",
+    "params.lags",    "params.horizon", "params.window", "params.hidden",
+    "params.windows", "params.backlog", "params.dates",  "params.learning_rate"};
+
 static char *folder_of(const fps_ctl *ctl, const fps_job *job)
 {
     g_autofree char *text = fps_job_resolved(job);
     g_autoptr(json_t) all = json_loads(text, 0, NULL);
-    json_t *params = json_object_get(all, "params");
-    for (const char *const *key = FPS_WORDS("weighting", "placement", "steps"); *key != NULL; key++)
-        json_object_del(params, *key);
-    g_autofree char *shaping =
-        fps_json_line(json_pack("[OOOO]", json_object_get(all, "input"), params,
-                                json_object_get(all, "iterations"), json_object_get(all, "seed")));
+    json_t *values = json_array();
+    for (size_t i = 0; i < G_N_ELEMENTS(shaping_keys); i++)
+        json_array_append_new(values, json_pack("O?", fps_json_at(all, shaping_keys[i])));
+    g_autofree char *shaping = fps_json_line(values);
     struct fps_digest key = fps_digest_of(shaping, strlen(shaping));
     g_autofree char *state = fps_local_state_dir(ctl);
     return g_strdup_printf("%s/streams/%s-%.8s", state, job->name, fps_digest_text(&key).hex);
@@ -110,7 +114,7 @@ static bool load_batch(fps_edge *edge, GError **error)
     edge->history = edge->ready = edge->learned = fps_row_at(rows, rows.count - 1)->number;
     edge->history_time = fps_row_at(rows, rows.count - 1)->time;
     if (resumes)
-        fps_log("%s: going on from %s", edge->job->name, edge->folder);
+        fps_log("%s: going on from %s; remove that to train anew", edge->job->name, edge->folder);
     return true;
 }
 

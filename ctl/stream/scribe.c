@@ -24,7 +24,7 @@ static bool open_table(struct fps_scribe *scribe, const char *name, struct flexp
                        flexps_table **table, double **cells, GError **error)
 {
     struct flexps_spec spec = {all.width, all.count, .type = all.type};
-    *cells = g_new(double, all.count *all.width);
+    *cells = g_malloc_n(all.count * all.width, sizeof(double));
     return fps_library_ok(flexps_create(scribe->server, name, &spec, table), error) &&
            fps_library_ok(flexps_pull(*table, &all, *cells, NULL), error);
 }

@@ -99,8 +99,8 @@ static bool take_reading(struct stream *stream, const double *reading, GError **
         forecast(stream, index, speed, false);
     struct fps_guess guess = forecast(stream, rows.count - 1, speed, true);
     bool ok = fps_outlet_print(&stream->outlet, row, guess, row->number - learned, error);
-    double due = learned + (double)edge->params->window;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&edge->lock);
+    double due = edge->learned + (double)edge->params->window;
     if (edge->ready < due && row->number >= due)
         g_cond_broadcast(&edge->changed);
     edge->ready = row->number;

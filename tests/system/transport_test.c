@@ -50,7 +50,8 @@ static fps_service *start_service(const char **url)
 static fps_client *new_client(const char *url, struct fps_token token)
 {
     return fps_client_new(
-        url, &(struct fps_credentials){true, token, fps_address_is_tls(url) ? "user" : NULL});
+        url,
+        &(struct fps_credentials){true, token, .tls_dir = fps_address_is_tls(url) ? "user" : NULL});
 }
 
 static bool echoes(fps_client *client, size_t size_bytes)
@@ -160,7 +161,8 @@ START_TEST(each_method_serves_its_roles_and_no_other)
             continue;
         unsigned roles =
             fps_methods[method].roles != FPS_ROLE_ADMIN ? fps_methods[method].roles : 0;
-        ck_assert_msg(stranger_is_denied(url, method) && !is_denied(admin, method) &&
+        ck_assert_msg(stranger_is_denied(url, method) &&
+                          is_denied(admin, method) == (roles == FPS_ROLE_MEMBER) &&
                           is_denied(user, method) == !(roles & FPS_ROLE_USER) &&
                           is_denied(worker, method) == !(roles & FPS_ROLE_WORKER),
                       "%s serves the wrong callers", fps_methods[method].name);
