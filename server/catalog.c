@@ -185,13 +185,16 @@ bool fps_catalog_add_rounds(fps_catalog *catalog, const char *job, const char *l
     return change(catalog, insert, error);
 }
 
-bool fps_catalog_forget_rounds(fps_catalog *catalog, const char *job, uint64_t last, GError **error)
+bool fps_catalog_keep_rounds(fps_catalog *catalog, const char *job, uint64_t first, uint64_t last,
+                             GError **error)
 {
     g_autoptr(sqlite3_stmt) removal =
         prepare(catalog,
                 "DELETE FROM rounds WHERE job = ?1 AND "
-                "json_extract(substr(lines, 1, instr(lines, char(10))), '$.round') > ?2",
+                "json_extract(substr(lines, 1, instr(lines, char(10))), '$.round') "
+                "NOT BETWEEN ?2 AND ?3",
                 job, NULL);
-    sqlite3_bind_int64(removal, 2, (sqlite3_int64)last);
+    sqlite3_bind_int64(removal, 2, (sqlite3_int64)first);
+    sqlite3_bind_int64(removal, 3, (sqlite3_int64)last);
     return change(catalog, removal, error);
 }

@@ -39,9 +39,9 @@ bool fps_catalog_add_event(fps_catalog *catalog, const char *job, const char *js
 bool fps_catalog_add_rounds(fps_catalog *catalog, const char *job, const char *lines,
                             GError **error);
 
-/* Forgets each batch of lines that starts after round number `last`. */
-bool fps_catalog_forget_rounds(fps_catalog *catalog, const char *job, uint64_t last,
-                               GError **error);
+/* Forgets each batch of lines that does not start with a round from `first` to `last`. */
+bool fps_catalog_keep_rounds(fps_catalog *catalog, const char *job, uint64_t first, uint64_t last,
+                             GError **error);
 
 /* The names of the workers that are to take no work. */
 GStrv fps_catalog_drained(fps_catalog *catalog, GError **error);

@@ -8,6 +8,10 @@
 
 #include <string.h>
 
+enum {
+    MOST_STANDING_JOBS = 64
+};
+
 struct fps_control {
     fps_server *server;
     struct fps_staff staff;
@@ -56,15 +60,25 @@ static void announce_runs(fps_control *control, struct fps_beat_reply *told,
     }
 }
 
-/* Returns how many of those that are left have a run. */
-static uint64_t drop_ended_jobs(fps_control *control)
+/* Jobs that have a run. Those of streams never end, so they are to keep no other waiting. */
+struct census {
+    uint64_t passing, standing;
+};
+
+static uint64_t *count_of(struct census *census, const fps_live_job *job)
 {
-    uint64_t running = 0;
+    return job->order->plan.stands ? &census->standing : &census->passing;
+}
+
+/* Counts those that are left. */
+static struct census drop_ended_jobs(fps_control *control)
+{
+    struct census running = {0};
     for (guint i = control->jobs->len; i-- > 0;) {
         fps_live_job *job = job_at(control, i);
         if (job->stage != FPS_JOB_ENDED && control->winding_down && control->server->config->local)
             fps_live_job_cancel(job, "the local run was stopped");
-        running += job->team != NULL;
+        *count_of(&running, job) += job->team != NULL;
         if (job->stage == FPS_JOB_ENDED)
             g_ptr_array_remove_index(control->jobs, i);
     }
@@ -75,20 +89,20 @@ static uint64_t drop_ended_jobs(fps_control *control)
 static void tidy(void *self)
 {
     fps_control *control = self;
-    uint64_t running = drop_ended_jobs(control);
-    for (guint i = 0; i < control->jobs->len && !control->winding_down &&
-                      running < control->server->config->max_running_jobs;
-         i++) {
+    struct census running = drop_ended_jobs(control);
+    struct census most = {control->server->config->max_running_jobs, MOST_STANDING_JOBS};
+    for (guint i = 0; i < control->jobs->len && !control->winding_down; i++) {
         fps_live_job *job = job_at(control, i);
-        if (job->stage == FPS_JOB_QUEUED && fps_live_job_is_ready(job)) {
+        if (job->stage == FPS_JOB_QUEUED && *count_of(&running, job) < *count_of(&most, job) &&
+            fps_live_job_is_ready(job)) {
             fps_live_job_open(job);
-            running++;
+            ++*count_of(&running, job);
         }
     }
     announce_runs(control, &control->active, &control->staff.muster, FPS_JOB_ACTIVE,
                   FPS_JOB_ACTIVE);
     announce_runs(control, &control->open, &control->fleet.muster, FPS_JOB_OPENING, FPS_JOB_SAVING);
-    control->wound_down = control->winding_down && running == 0;
+    control->wound_down = control->winding_down && running.passing + running.standing == 0;
 }
 
 static void on_outcome(void *self, const struct fps_outcome *outcome)

@@ -32,7 +32,7 @@ struct memo {
     char *job;
     char *text;
     struct news *news;
-    uint64_t round;
+    uint64_t first_round, last_round;
 };
 
 static void free_news(void *data)
@@ -137,7 +137,7 @@ static void take_rounds(void *self, void *data)
     if (memo->text != NULL)
         fps_catalog_add_rounds(catalog, memo->job, memo->text, &error);
     else
-        fps_catalog_forget_rounds(catalog, memo->job, memo->round, &error);
+        fps_catalog_keep_rounds(catalog, memo->job, memo->first_round, memo->last_round, &error);
     close_memo(self, memo, error);
 }
 
@@ -146,9 +146,9 @@ void fps_desk_add_rounds(fps_desk *desk, const char *id, char *lines)
     post(desk, take_rounds, id, (struct memo){.text = lines});
 }
 
-void fps_desk_forget_rounds(fps_desk *desk, const char *id, uint64_t last)
+void fps_desk_keep_rounds(fps_desk *desk, const char *id, uint64_t first, uint64_t last)
 {
-    post(desk, take_rounds, id, (struct memo){.round = last});
+    post(desk, take_rounds, id, (struct memo){.first_round = first, .last_round = last});
 }
 
 static void take_drain(void *self, void *data)

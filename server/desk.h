@@ -26,8 +26,8 @@ struct fps_blob_query fps_desk_unrecorded_models(const fps_desk *desk);
 /* Appends lines to a job's rounds.jsonl, and takes them. */
 void fps_desk_add_rounds(fps_desk *desk, const char *id, char *lines);
 
-/* Removes the lines after round number `last`, with which a batch of them ended. */
-void fps_desk_forget_rounds(fps_desk *desk, const char *id, uint64_t last);
+/* Removes the batches of lines that start before round number `first`, or after `last`. */
+void fps_desk_keep_rounds(fps_desk *desk, const char *id, uint64_t first, uint64_t last);
 
 /* Writes a worker.drain request down, and answers it. */
 void fps_desk_record_drain(fps_desk *desk, fps_request *request);

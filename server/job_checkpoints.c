@@ -41,14 +41,16 @@ void fps_job_on_frozen(fps_live_job *job, uint64_t round)
 
 static void record_checkpoint(fps_live_job *job, const struct fps_outcome *outcome)
 {
+    job->checkpoints.round = outcome->round;
+    job->setbacks = 0;
+    if (job->order->plan.stands)
+        return; /* its events would pile up for ever */
     g_autofree char *size = g_format_size(outcome->size_bytes);
     fps_job_event(job, "checkpoint",
                   json_pack("{so so so}", "round", fps_json_count(outcome->round), "bytes",
                             fps_json_count(outcome->size_bytes), "seconds",
                             fps_json_seconds(outcome->seconds)),
                   "wrote a checkpoint of %s after round %" PRIu64, size, outcome->round);
-    job->checkpoints.round = outcome->round;
-    job->setbacks = 0;
 }
 
 /* Training goes on after a failure, and the checkpoints that there are stay. */
@@ -81,7 +83,7 @@ void fps_job_on_restored(fps_live_job *job, const struct fps_outcome *outcome)
     g_autofree char *why = g_steal_pointer(&job->setback);
     if (!job->announced)
         return;
-    fps_desk_forget_rounds(job->owner->server->desk, job->order->submission.id, round);
+    fps_desk_keep_rounds(job->owner->server->desk, job->order->submission.id, 0, round);
     json_t *details = json_pack("{so}", "round", fps_json_count(round));
     if (round > 0)
         fps_job_event(job, "job_restarted", details,

@@ -5,6 +5,7 @@
 enum {
     REGATHER_US = 1000000, /* for daemons to dial a restarted server, or the first would get all */
     ROUNDS_BATCH_BYTES = 256 << 10,
+    STANDING_ROUNDS = 500, /* a standing job's record has from so many to twice that */
 };
 
 static uint64_t workers_wanted(const fps_live_job *job)
@@ -143,12 +144,22 @@ void fps_job_record_end(fps_live_job *job, struct fps_standing standing, const c
     update(job, summarize(job, standing), result != NULL ? result : &(struct fps_result){0});
 }
 
+static void record_round(fps_live_job *job, const struct fps_actions *actions)
+{
+    uint64_t done = fps_run_progress(job->run)->driver.rounds;
+    bool trims = job->order->plan.stands && done > 0 && done % STANDING_ROUNDS == 0;
+    fps_summary_append_round(job->rounds, job->run, &actions->record);
+    if (trims || job->rounds->len > ROUNDS_BATCH_BYTES)
+        fps_job_flush_rounds(job);
+    if (trims)
+        fps_desk_keep_rounds(job->owner->server->desk, job->order->submission.id,
+                             done - STANDING_ROUNDS, done);
+}
+
 void fps_job_record_actions(fps_live_job *job, const struct fps_actions *actions)
 {
     if (actions->has_record)
-        fps_summary_append_round(job->rounds, job->run, &actions->record);
-    if (job->rounds->len > ROUNDS_BATCH_BYTES)
-        fps_job_flush_rounds(job);
+        record_round(job, actions);
     if (actions->new_plan != NULL)
         fps_job_event(job, "job_replanned",
                       json_pack("{so}", "after_round",

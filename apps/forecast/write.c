@@ -49,9 +49,9 @@ bool fps_forecast_write(const struct fps_model *finished, const char *folder, GS
     struct backtest test = {&model.form, fps_rows_last(model.recent.rows, tested), NULL};
     if (tested > 0)
         test.guesses = g_bytes_get_data(finished->tables[FPS_FORECASTS_TABLE], NULL);
-    struct fps_lstm net = model.scaling.net;
-    g_string_append_printf(headline, "an LSTM of %zu cells over %zu steps of %zu column%s; %s\n",
-                           net.cells, net.steps, model.scaling.columns,
+    g_autofree char *label = fps_series_column_name(model.form.values.at);
+    g_string_append_printf(headline, "forecasts %s from %zu steps of %zu column%s; %s\n", label,
+                           model.scaling.net.steps, model.scaling.columns,
                            model.scaling.columns == 1 ? "" : "s",
                            tested > 0 ? "the backtest is in " FPS_FORECASTS_FILE
                                       : "with test.path, it would be backtested");

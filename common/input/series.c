@@ -100,12 +100,9 @@ static void note_form(fps_reader *reader, const fps_series_form *form)
                     form->decimal_comma ? ", with decimal commas" : "");
     g_autoptr(GString) text = g_string_new(NULL);
     FPS_EACH (column, form->values) {
-        g_string_append(text, column == form->values.at ? "forecasts " : ", ");
-        if (column->name != NULL)
-            g_string_append(text, fps_text_show(column->name).text);
-        else
-            g_string_append_printf(text, "column %" G_GUINT64_FORMAT, column->place + 1);
-        g_string_append(text, column == form->values.at ? " from its own past" : "");
+        g_autofree char *name = fps_series_column_name(column);
+        g_string_append_printf(
+            text, column == form->values.at ? "forecasts %s from its own past" : ", %s", name);
     }
     fps_reader_note(reader, "%.400s", text->str);
     if (form->time_kind == FPS_TIME_NONE)
@@ -164,7 +161,8 @@ static bool settle_order(fps_series_form *form, GArray *all, GError **error)
                         "its dates %s; set params.dates to day-first or month-first",
                         by_day ? "could have either the day or the month first"
                                : "have the day first in some places, and the month in others");
-    form->date_order = by_day ? FPS_DAY_FIRST : FPS_MONTH_FIRST;
+    if (by_day != by_month)
+        form->date_order = by_day ? FPS_DAY_FIRST : FPS_MONTH_FIRST;
     for (size_t i = 0; !by_day && i < all->len; i++)
         item_at(all, i)[READING] = item_at(all, i)[MONTH_FIRST];
     return true;

@@ -36,6 +36,9 @@ typedef struct fps_series_form {
 
 void fps_series_form_clear(fps_series_form *form);
 
+/* For messages: its name, or "column 3". */
+char *fps_series_column_name(const struct fps_series_column *column);
+
 /* Where one file or stream has the form's columns. */
 struct fps_series_binding {
     size_t time, values[FPS_MOST_SERIES_COLUMNS], width;

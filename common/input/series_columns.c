@@ -16,6 +16,12 @@ void fps_series_form_clear(fps_series_form *form)
     *form = (fps_series_form){0};
 }
 
+char *fps_series_column_name(const struct fps_series_column *column)
+{
+    return column->name != NULL ? g_strdup(fps_text_show(column->name).text)
+                                : g_strdup_printf("column %" G_GUINT64_FORMAT, column->place + 1);
+}
+
 static size_t find_name(char *const *names, const char *name)
 {
     for (size_t place = 0; names != NULL && names[place] != NULL; place++)
@@ -111,7 +117,8 @@ static size_t guess_label(const fps_table_head *head, size_t time, const bool *i
             continue;
         if (head->names != NULL && fps_table_is_label_name(fps_text_field(head->names[place])))
             return place;
-        last = place;
+        struct fps_contents contents = fps_table_contents(head, head->first, place);
+        last = contents.words > contents.numbers && last != FPS_NO_COLUMN ? last : place;
     }
     return last;
 }

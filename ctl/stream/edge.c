@@ -113,8 +113,10 @@ static bool load_batch(fps_edge *edge, GError **error)
     struct fps_rows_view rows = edge->model.recent.rows;
     edge->history = edge->ready = edge->learned = fps_row_at(rows, rows.count - 1)->number;
     edge->history_time = fps_row_at(rows, rows.count - 1)->time;
+    g_autofree char *label = fps_series_column_name(edge->model.form.values.at);
     if (resumes)
         fps_log("%s: going on from %s; remove that to train anew", edge->job->name, edge->folder);
+    fps_log("%s: forecasting %s", edge->job->name, label);
     return true;
 }
 

@@ -2,6 +2,8 @@
 
 #include "ctl/stream/spout.h"
 
+#include <math.h>
+
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 void fps_intake_start(struct fps_intake *intake)
@@ -55,6 +57,19 @@ static enum fps_line_kind try_as_header(struct fps_intake *intake, const struct 
     return FPS_LINE_BAD;
 }
 
+/* A history whose dates begin with the year has not shown how to read 01/02/2026. */
+static bool is_unambiguous(const struct fps_intake *intake, const struct fps_record *record,
+                           double time, GError **error)
+{
+    if (intake->form->time_kind != FPS_TIME_DATE || intake->form->date_order != FPS_DATES_AUTO)
+        return true;
+    double other =
+        fps_date_parse(fps_record_field(record, intake->binding.time), FPS_MONTH_FIRST, NULL);
+    return isnan(other) || other == time ||
+           fps_fail(error, FPS_INVALID,
+                    "its date could have either the day or the month first; set params.dates");
+}
+
 enum fps_line_kind fps_intake_take(struct fps_intake *intake, GString *line, double *reading,
                                    GError **error)
 {
@@ -77,6 +92,7 @@ enum fps_line_kind fps_intake_take(struct fps_intake *intake, GString *line, dou
         fps_set_error(error, FPS_INVALID, "%s", cursor.record.flaw);
     else if (fps_series_take(intake->form, &intake->binding, intake->input, &intake->layout,
                              &cursor.record, reading, error))
-        return FPS_LINE_READING;
+        return is_unambiguous(intake, &cursor.record, *reading, error) ? FPS_LINE_READING
+                                                                       : FPS_LINE_BAD;
     return try_as_header(intake, &block, error);
 }

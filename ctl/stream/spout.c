@@ -100,17 +100,31 @@ static bool read_more(struct fps_spout *spout, GError **error)
     return true;
 }
 
+/* Of the next line, or NULL. A CR ends it at once, so an LF that follows is passed over here. */
+static const char *find_end(struct fps_spout *spout)
+{
+    const char *limit = spout->held->str + spout->held->len;
+    if (spout->is_after_return && spout->start < spout->held->len) {
+        spout->start += spout->held->str[spout->start] == '\n';
+        spout->is_after_return = false;
+    }
+    for (const char *at = spout->held->str + spout->start; at < limit; at++)
+        if (*at == '\n' || *at == '\r')
+            return at;
+    return NULL;
+}
+
 bool fps_spout_next(struct fps_spout *spout, GString *line, GError **error)
 {
     const char *end = NULL;
-    while ((end = memchr(spout->held->str + spout->start, '\n', spout->held->len - spout->start)) ==
-           NULL)
+    while ((end = find_end(spout)) == NULL)
         if (spout->has_ended || !read_more(spout, error))
             return false;
     const char *start = spout->held->str + spout->start;
     g_string_append_len(g_string_truncate(line, 0), start,
                         MIN(end - start, FPS_MOST_STREAM_LINE_BYTES + 1));
     spout->start += (size_t)(end - start) + 1;
+    spout->is_after_return = *end == '\r';
     spout->line++;
     return true;
 }

@@ -20,7 +20,7 @@ struct fps_spout {
     int fd, watch_fd;
     GString *held; /* read, and from `start` on not yet given out */
     size_t start;
-    bool has_ended;
+    bool has_ended, is_after_return;
 };
 
 /* Clear it either way. */

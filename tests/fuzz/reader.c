@@ -23,6 +23,7 @@ static const struct format {
     {"uci", fuzz_read_corpus, NULL},      {"ldac", fuzz_read_corpus, NULL},
     {"libsvm", fuzz_read_labelled, NULL}, {"idx", fuzz_read_labelled, NULL},
     {"table", fuzz_read_labelled, "csv"}, {"documents", fuzz_read_labelled, "labelled-text"},
+    {"series", fuzz_read_series, "csv"},
 };
 
 static const struct format *format;

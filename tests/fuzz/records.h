@@ -23,3 +23,6 @@ fuzz_read_fn fuzz_read_corpus;
 /* n: labels are numbers. e: every third record is held out. P: the source is a site's. p: it is
  * then read again as records to predict. */
 fuzz_read_fn fuzz_read_labelled;
+
+/* d: dates have the day first. */
+fuzz_read_fn fuzz_read_series;

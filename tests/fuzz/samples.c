@@ -83,6 +83,10 @@ const struct fuzz_sample fuzz_samples[] = {
     {"table", "agp\nsep=;\n0;1;2\n1;$5;TRUE\n0;7%;false\n"},
     {"table", "bf\n\"a\",\"b\",\"c\"\n\"1\",1,0,2\n\"2\",3,1,4\n"},
 
+    {"series", "\ntime,a,y\n2026-01-31T18:30:05.25+01:00,,1\n20260131 1831Z,2,NA\n2026-02,3,4\n"},
+    {"series", "d\n01/02/26 6:30 PM;0,5\n31.01.2026;2\n" FUZZ_DIVIDER "Sat, 31 Jan 2026;3\n"},
+    {"series", "sb\ndate\tb\tc\n" MANY("1\t2\tx\n1e9\t3\ty\nsoon\t4\tz\n")},
+
     {"schema",
      "{\"version\": 1, \"scale\": 0.5, \"classes\": [\"-1\", \"+1\"], \"indices\": "
      "\"0,2-9\"}" FUZZ_DIVIDER

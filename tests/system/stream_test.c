@@ -1,4 +1,6 @@
 /* flexpsctl stream, fed one record at a time. */
+#include "common/input/date.h"
+#include "proto/client.h"
 #include "tests/system/cluster.h"
 #include "tests/system/jobs.h"
 #include "tests/unit/series.h"
@@ -89,11 +91,18 @@ static const char *await_fresh_model(struct source *source)
     }
 }
 
+static const char *standing_job(const struct cluster *cloud)
+{
+    const json_t *job = NULL;
+    AWAIT((job = system_json_find(ctl_json(cloud, "jobs"), "state", "running")) != NULL);
+    return fps_json_text_at(job, "id");
+}
+
 static const char *const placements[] = {"hybrid", "edge", "cloud"};
 
 START_TEST(each_forecast_comes_before_the_next_record_and_the_speed_model_is_retrained)
 {
-    struct cluster cloud = cluster_start(1, NULL);
+    struct cluster cloud = cluster_start(1, "\"max_running_jobs\": 1");
     bool is_edge = strcmp(placements[_i], "edge") == 0;
     struct source source = source_new(test_format(", 'placement': '%s'", placements[_i]), true);
     watch(&source, command_launch((struct test_launch){.in_path = "live.csv"},
@@ -104,17 +113,19 @@ START_TEST(each_forecast_comes_before_the_next_record_and_the_speed_model_is_ret
     feed(&source, WINDOW);
     const char *last = await_fresh_model(&source);
     ck_assert_str_ne(series_field(last, SPEED), series_field(last, BATCH));
-    close(source.fd);
-    const char *err = command_finish(source.stream, 0)->err;
-    assert_contains(err, test_format("%zu forecasts, 0 records left out", source.sent - HISTORY));
-    ck_assert_ptr_null(strstr(err, "last models"));
-    ck_assert_uint_eq(json_array_size(ctl_json(&cloud, "jobs")), is_edge ? 0 : 2);
 
+    /* The stream's own job does not keep this one waiting. */
     test_write("test.csv", series_join(source.lines, 1 + HISTORY, 2 + source.sent));
     ctl_run(&cloud, 0, "run job.json --set test.path=test.csv");
     const char **backtest = series_lines(test_read("j-out/forecasts.tsv"));
     ck_assert_str_eq(series_field(backtest[1 + source.sent - HISTORY], 1 + BATCH),
                      series_field(last, BATCH));
+
+    close(source.fd);
+    const char *err = command_finish(source.stream, 0)->err;
+    assert_contains(err, test_format("%zu forecasts, 0 records left out", source.sent - HISTORY));
+    ck_assert_ptr_null(strstr(err, "last models"));
+    ck_assert_uint_eq(json_array_size(ctl_json(&cloud, "jobs")), is_edge ? 1 : 3);
 }
 END_TEST
 
@@ -169,8 +180,7 @@ START_TEST(a_killed_stream_resumes_and_its_job_does_not_outlive_it)
     watch(&source, ctl_start(&cloud, FOLLOW));
     feed(&source, WINDOW);
     await_fresh_model(&source);
-    const char *id =
-        fps_json_text_at(system_json_find(ctl_json(&cloud, "jobs"), "state", "running"), "id");
+    const char *id = standing_job(&cloud);
     command_kill(source.stream);
     struct command *again = ctl_start(&cloud, FOLLOW);
     say(&source, test_format("%s\n", source.lines[1 + source.sent]));
@@ -181,6 +191,29 @@ START_TEST(a_killed_stream_resumes_and_its_job_does_not_outlive_it)
     command_stop(cloud.workers[0]);
     command_stop(cloud.server);
     system_reap_orphans();
+}
+END_TEST
+
+START_TEST(the_record_of_a_streams_job_does_not_grow_for_ever)
+{
+    struct cluster cloud = cluster_start(1, NULL);
+    struct source source = source_new("", false);
+    watch(&source, ctl_start(&cloud, FOLLOW " --set params.window=2 --set params.steps=1"));
+    const char *id = standing_job(&cloud);
+    for (size_t hour = 0; fps_json_number_at(ctl_json(&cloud, "show %s", id), "rounds") <= 1000;) {
+        for (size_t end = hour + 400; hour < end; hour++) {
+            dprintf(source.fd, "%s,1,2,3\n",
+                    fps_date_format(2e9 + 3600.0 * (double)hour, FPS_DATE_HAS_CLOCK).text);
+            g_usleep(400);
+        }
+    }
+    g_autoptr(fps_client) client = fps_client_new(cloud.url, NULL);
+    struct fps_page page = {0};
+    ck_assert(fps_client_await(client, FPS_BULK_MS) &&
+              fps_client_call(client, FPS_JOB_ROUNDS, &(struct fps_page_query){.job = (char *)id},
+                              &page, FPS_BULK_MS, NULL));
+    ck_assert_double_ge(fps_json_number_at(system_json(*series_lines(page.text)), "round"), 500);
+    fps_wire_clear(&fps_page_schema, &page);
 }
 END_TEST
 
@@ -196,7 +229,8 @@ START_TEST(bad_records_are_reported_and_the_stream_goes_on)
                              source.lines[900], long_line));
     source.sent += 3;
     feed(&source, 1);
-    say(&source, test_format("value;heat;load;time\n;2;1;%.19s\n", source.lines[1 + source.sent]));
+    say(&source, test_format("value;heat;load;time\r3;2;1;01/10/2026\r;2;1;%.19s\r",
+                             source.lines[1 + source.sent]));
     next_line(&source);
     command_stop(source.stream);
     static const char *const reports[] = {"live.csv:6: it is a repeat",
@@ -206,7 +240,8 @@ START_TEST(bad_records_are_reported_and_the_stream_goes_on)
                                           "live.csv:10: ",
                                           "live.csv:11: the line is not UTF-8",
                                           "live.csv:12: the line is longer than 1 MiB",
-                                          "4 forecasts, 7 records left out"};
+                                          "live.csv:15: its date could have either",
+                                          "4 forecasts, 8 records left out"};
     for (size_t i = 0; i < G_N_ELEMENTS(reports); i++)
         assert_contains(source.stream->err, reports[i]);
     ck_assert_ptr_null(strchr(source.stream->err, '\x1b'));
@@ -289,6 +324,7 @@ Suite *test_suite(void)
         tcase, forecasts_go_on_while_the_trainer_is_frozen_or_gone_and_it_catches_up, 0, 2);
     tcase_add_test(tcase, a_restarted_stream_resumes_without_its_history_or_its_cloud);
     tcase_add_test(tcase, a_killed_stream_resumes_and_its_job_does_not_outlive_it);
+    tcase_add_test(tcase, the_record_of_a_streams_job_does_not_grow_for_ever);
     tcase_add_test(tcase, bad_records_are_reported_and_the_stream_goes_on);
     tcase_add_test(tcase, a_followed_file_may_end_in_half_a_line_be_rotated_or_be_cut_short);
     tcase_add_test(tcase, a_backtest_gives_the_same_folder_on_any_workers);
