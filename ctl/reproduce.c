@@ -100,6 +100,8 @@ static bool read_argument(const char *given, struct original *original, GError *
     original->bundled =
         strcmp(given, "-") == 0 || (!is_folder && g_file_test(given, G_FILE_TEST_EXISTS));
     original->reference = g_strdup(summary != NULL ? fps_json_text_at(summary, "id") : given);
+    if (summary != NULL && *original->reference == '\0')
+        return fps_fail(error, FPS_INVALID, "%s is not from a recorded run", given);
     return original->bundled || summary != NULL || strchr(given, '/') == NULL ||
            fps_fail(error, FPS_NOT_FOUND, "%s: no such bundle or output folder", given);
 }

@@ -48,12 +48,15 @@ static GString *render(const fps_history *history)
 {
     GString *page = g_string_new(NULL);
     g_autoptr(GString) parts = g_string_new(NULL);
+    bool is_of_stream = json_object_get(history->summary, "rounds") == NULL &&
+                        history->forecasts[FPS_WEIGHT].count > 0;
     write_head(page, history->summary);
     fps_html(page, "<nav>");
     for (const struct section *section = sections; section < sections + G_N_ELEMENTS(sections);
          section++) {
         g_autoptr(GString) part = g_string_new(NULL);
-        if (history->tree == NULL || !section->is_of_scheduler)
+        if (is_of_stream ? section->write == fps_section_forecasts
+                         : history->tree == NULL || !section->is_of_scheduler)
             section->write(part, history);
         if (part->len == 0)
             continue;

@@ -248,6 +248,8 @@ START_TEST(bad_records_are_reported_and_the_stream_goes_on)
     ck_assert_uint_eq(series_count(series_lines(test_read("out/forecasts.tsv"))), 1 + 4);
     command_run(0, "flexpsctl report out");
     assert_contains(test_read("out/report.html"), "the weight of the speed model");
+    ck_assert_ptr_null(strstr(test_read("out/report.html"), "Units moved"));
+    assert_refused(2, "out is not from a recorded run", "flexpsctl reproduce out --local");
 }
 END_TEST
 
