@@ -24,7 +24,7 @@ START_TEST(commands_options_and_choices_are_offered)
 {
     ck_assert_str_eq(offers("flexpsctl rep"), "report reproduce");
     ck_assert_str_eq(offers("flexpsctl --json prune --ol"), "--older-than");
-    ck_assert_str_eq(offers("flexpsctl generate "), "graph ratings corpus table");
+    ck_assert_str_eq(offers("flexpsctl generate "), "graph ratings corpus table series");
     ck_assert_str_eq(offers("flexpsctl history --state f"), "failed");
     ck_assert_str_eq(offers("flexpsctl tls issue ca ada --role w"), "worker");
     ck_assert_str_eq(offers("flexps-server --met"), "--metrics");
