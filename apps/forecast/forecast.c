@@ -118,15 +118,15 @@ static bool start(const fps_job *job, G_GNUC_UNUSED const struct fps_data *data,
     return add_tables(job->params, &scaling, first, draft, error);
 }
 
-bool fps_forecast_stand(const struct fps_scaling *scaling, GBytes *batch, GBytes *speed,
-                        fps_draft *draft, GError **error)
+bool fps_forecast_stand(const params_t *params, const struct fps_scaling *scaling, GBytes *batch,
+                        GBytes *speed, fps_draft *draft, GError **error)
 {
     g_autoptr(GBytes) nothing = g_bytes_new_take(g_new0(double, 1), sizeof(double));
     fps_scaling_to_plan(scaling, &draft->plan);
     draft->plan.stands = true;
     fps_draft_reserve_units(draft, 1);
     return fps_draft_set_unit(draft, 0, FPS_GROUP_RECENT, (double[]){1, 1, 1, 1}, nothing, error) &&
-           add_tables(NULL, scaling, batch, draft, error) &&
+           add_tables(params, scaling, batch, draft, error) &&
            fps_draft_fill_table(draft, FPS_SPEED_TABLE, speed, error);
 }
 

@@ -47,8 +47,8 @@ void fps_forecaster_clear(fps_forecaster *model);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fps_forecaster, fps_forecaster_clear)
 
 /* Fills the empty draft of a standing job. */
-bool fps_forecast_stand(const struct fps_scaling *scaling, GBytes *batch, GBytes *speed,
-                        fps_draft *draft, GError **error);
+bool fps_forecast_stand(const struct fps_forecast_params *params, const struct fps_scaling *scaling,
+                        GBytes *batch, GBytes *speed, fps_draft *draft, GError **error);
 
 /* For struct fps_app. */
 bool fps_forecast_prepare(const fps_job *job, const struct fps_data *data, fps_draft *draft,

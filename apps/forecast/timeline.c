@@ -61,16 +61,17 @@ static void add_step(fps_timeline *timeline, double time, const double *values)
 {
     const struct fps_scaling *scaling = timeline->rows.scaling;
     struct fps_row *row = add_row(timeline);
+    bool is_first = timeline->rows.count == 1;
     const struct fps_row *before =
-        timeline->rows.count > 1 ? fps_row_at(timeline->rows, timeline->rows.count - 2) : NULL;
+        fps_row_at(timeline->rows, is_first ? 0 : timeline->rows.count - 2);
     unsigned flags = values == NULL   ? 0
                      : isnan(*values) ? FPS_ROW_ARRIVED
                                       : FPS_ROW_ARRIVED | FPS_ROW_KNOWN;
-    *row = (struct fps_row){time, before != NULL ? before->number + 1 : 1, .flags = flags};
+    *row = (struct fps_row){time, is_first ? 1 : before->number + 1, .flags = flags};
     for (size_t c = 0; c < scaling->columns; c++)
         row->values[c] = values != NULL && !isnan(values[c]) ? values[c]
-                         : before != NULL                    ? before->values[c]
-                                                             : scaling->means[c];
+                         : is_first                          ? scaling->means[c]
+                                                             : before->values[c];
 }
 
 enum fps_arrival fps_timeline_add(fps_timeline *timeline, const double *reading)

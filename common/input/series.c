@@ -191,7 +191,7 @@ GArray *fps_series_read(const fps_source *source, fps_series_form *form, struct 
     g_autoptr(GArray) all = g.all;
     if (!is_first)
         form->date_traits = traits;
-    if (!ok || !fps_reader_finish(reader, error) ||
+    if (!ok || !fps_reader_finish(reader, error) || all == NULL ||
         (form->time_kind == FPS_TIME_DATE && form->date_order == FPS_DATES_AUTO &&
          !(settle_order(form, all, error) ||
            fps_fail_within(error, "%s: ", fps_source_part(source, 0)->name)))) {

@@ -33,8 +33,10 @@ static size_t find_name(char *const *names, const char *name)
 static bool bind_column(const struct fps_series_column *column, char *const *names, size_t *place,
                         GError **error)
 {
-    bool by_name = names != NULL && column->name != NULL && *column->name != '\0';
-    *place = by_name ? find_name(names, column->name) : column->place;
+    *place = column->place;
+    if (names == NULL || column->name == NULL || *column->name == '\0')
+        return true;
+    *place = find_name(names, column->name);
     return *place != FPS_NO_COLUMN || fps_fail(error, FPS_INVALID, "no column is named \"%s\"",
                                                fps_text_show(column->name).text);
 }

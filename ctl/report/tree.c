@@ -44,7 +44,7 @@ static void draw_frame(const struct canvas *canvas)
                      fps_aggregate_names[rule]);
     fps_html(canvas->page, "<text x='0' y='%d'>round</text>", height + ROW / 2);
     for (uint64_t round = canvas->first; round <= canvas->last;
-         round += (canvas->last - canvas->first) / (2 * TICKS) + 1)
+         round += (canvas->last - canvas->first) / 2 / TICKS + 1)
         fps_html(canvas->page, "<text x='%.1f' y='%d' text-anchor='middle'>%s</text>",
                  x_of(canvas, round), height + ROW / 2, fps_say_count((double)round).text);
 }

@@ -45,8 +45,8 @@ static bool submit(fps_courier *courier, GError **error)
     g_autoptr(fps_draft) draft = fps_remote_draft(trainer);
     struct fps_submission submission = {id, (char *)g_get_user_name(), .job = job};
     bool ok = fps_ctl_hold_store(trainer, false, error) &&
-              fps_forecast_stand(&edge->model.scaling, edge->model.batch, edge->model.speed, draft,
-                                 error) &&
+              fps_forecast_stand(edge->params, &edge->model.scaling, edge->model.batch,
+                                 edge->model.speed, draft, error) &&
               fps_store_plan(trainer, &draft->plan, &submission.plan, error) &&
               fps_call(&trainer->caller, FPS_JOB_SUBMIT, &submission, NULL, FPS_BULK_MS, error);
     fps_client_call(trainer->caller.client, FPS_STORE_HOLD, &(struct fps_hold){true}, NULL, CALL_MS,

@@ -45,6 +45,7 @@ static void restore_speed(fps_edge *edge, const double *cells, size_t count)
 static void restore_rows(fps_edge *edge, struct fps_rows_view ring)
 {
     uint64_t newest = 0, count = 0;
+    g_assert(ring.count > 0);
     for (size_t r = 0; r < ring.count; r++)
         newest = MAX(newest, (uint64_t)fmin(fmax(fps_row_at(ring, r)->number, 0), 0x1p53));
     while (count < MIN(ring.count, newest) &&

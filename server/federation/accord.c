@@ -271,8 +271,8 @@ bool fps_accord_outcome(struct fps_accord *accord, fps_seals *proof)
 
 uint32_t fps_accord_suspects(const struct fps_accord *accord, uint64_t round)
 {
-    uint32_t suspects = accord->suspects;
+    uint32_t suspects = accord->suspects, leader = UINT32_C(1) << fps_accord_leader(accord, round);
     for (uint64_t failed = 0; failed < MIN(round, accord->replicas); failed++)
         suspects |= UINT32_C(1) << fps_accord_leader(accord, failed);
-    return suspects & ~(UINT32_C(1) << fps_accord_leader(accord, round));
+    return suspects & ~leader;
 }

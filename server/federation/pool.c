@@ -3,7 +3,7 @@
 #include "common/clock.h"
 #include "proto/federation/circle.h"
 
-#define ABSENT_AFTER_US (5 * FPS_INQUIRY_MS * FPS_US_PER_MS / 2)
+#define ABSENT_AFTER_US (FPS_US_PER_MS * FPS_INQUIRY_MS * 5 / 2)
 
 void fps_pool_init(struct fps_pool *pool, const fps_tree *tree, double grace_seconds)
 {

@@ -62,8 +62,10 @@ static void begin(struct fps_cohort *cohort, const struct fps_presence *first, i
     fps_cohort_clear(cohort);
     *cohort = (struct fps_cohort){cohort->sync, cohort->staleness, cohort->lease_us,
                                   .resumed = first->joined, .littered = littered};
-    while (cohort->chairs.count < first->clients)
-        fps_list_add(cohort->chairs)->heard_us = now_us;
+    cohort->chairs.count = first->clients;
+    cohort->chairs.at = fps_list_new(first->clients, sizeof *cohort->chairs.at);
+    FPS_EACH (chair, cohort->chairs)
+        chair->heard_us = now_us;
 }
 
 /* Whether some member is so late with its lease that it may be dead. */

@@ -24,6 +24,7 @@ static float *cells_of(const assembly *all, size_t site)
 static void forge_updates(const assembly *all, const struct collusion *plot)
 {
     float *cells[ASSEMBLY_MOST_SITES];
+    g_assert(plot->liars <= all->sites);
     for (size_t s = 0; s < all->sites; s++)
         cells[s] = cells_of(all, s);
     double honest = (double)(all->sites - plot->liars);

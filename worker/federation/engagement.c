@@ -162,7 +162,7 @@ static void answer(fps_engagement *engagement, struct question *question)
     g_autoptr(GBytes) subject = work_out(engagement, question, &error);
     if (fps_error_status(error) == FPS_CANCELLED)
         return;
-    if (subject == NULL) {
+    if (error != NULL) {
         if (g_strcmp0(engagement->complaint, error->message) != 0)
             fps_log("job %s: %s", engagement->id.hex, error->message);
         g_free(engagement->complaint);
