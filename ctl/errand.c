@@ -17,6 +17,7 @@
 #define START_SECONDS 15.0
 
 enum {
+    CANCEL_MS = 2000,
     MOST_LOCAL_WORKERS = 256,
     MOST_SLURM_WORKERS = 10000,
 };
@@ -104,21 +105,34 @@ bool fps_errand_open(fps_ctl *ctl, fps_errand *errand, GError **error)
             size_crew(ctl, errand->job, &errand->size, error));
 }
 
-static void say_detached(void *id)
+struct ticket {
+    fps_client *client;
+    char *id;
+};
+
+static void say_detached(void *data)
 {
     fps_log("detached; job %s goes on, and flexpsctl wait, fetch and cancel take its id",
-            (const char *)id);
+            ((const struct ticket *)data)->id);
+}
+
+static void cancel_job(void *data)
+{
+    const struct ticket *ticket = data;
+    fps_client_call(ticket->client, FPS_JOB_CANCEL, &(struct fps_job_query){.id = ticket->id}, NULL,
+                    CANCEL_MS, NULL);
 }
 
 static bool see_through(fps_ctl *ctl, fps_errand *errand, GError **error)
 {
     bool impatient = isinf(errand->timeout_seconds) && !ctl->options.local;
+    struct ticket ticket = {ctl->caller.client, errand->id};
     if (!ctl->options.local)
-        fps_interrupt_add(say_detached, errand->id);
+        fps_interrupt_add(errand->is_quiet ? cancel_job : say_detached, &ticket);
     bool ended = fps_look(ctl, errand->id, &errand->sighting, error) &&
                  fps_see_to_end(ctl, &errand->sighting, errand->timeout_seconds,
                                 impatient ? START_SECONDS : INFINITY, error);
-    fps_interrupt_remove(errand->id);
+    fps_interrupt_remove(&ticket);
     if (fps_error_status(*error) == FPS_UNREACHABLE)
         g_prefix_error(error, "lost sight of job %s: ", errand->id);
     return ended;

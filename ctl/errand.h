@@ -15,7 +15,7 @@ typedef struct fps_errand {
     const fps_job *reading; /* the same, but its paths lead to the files */
     const char *output;
     const fps_account *original; /* that this reproduces, or NULL */
-    bool is_quiet;               /* it writes its folder, and prints nothing */
+    bool is_quiet; /* it writes its folder and prints nothing; an interrupt cancels it */
 
     double timeout_seconds;
     struct fps_crew_size size;

@@ -71,7 +71,7 @@ bool fps_job_try_feed(void *self, fps_request *request, bool last_chance)
     bool has_moved = is_open && job->trough.round != asked->round;
     if (!has_moved && !last_chance)
         return false;
-    if (!is_open) {
+    if (!is_open || (!has_moved && fps_run_lacks_workers(job->run))) {
         g_autoptr(json_t) summary = job->stage != FPS_JOB_ENDED ? fps_live_job_summary(job) : NULL;
         fps_request_refuse(request, FPS_STALE, "its job waits for %s",
                            fps_json_text_at(summary, "waiting_for"));

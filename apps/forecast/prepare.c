@@ -17,6 +17,17 @@ static const double *reading_at(GArray *readings, size_t index)
     return (const double *)(readings->data + index * g_array_get_element_size(readings));
 }
 
+/* Whole months, if most steps are that by the calendar. A quarter may be 13 weeks as well. */
+static double settle_step(GArray *readings, double step)
+{
+    double months = round(step / FPS_MONTH_SECONDS) * FPS_MONTH_SECONDS;
+    size_t matches = 0;
+    for (size_t r = 1; months > 0 && r < readings->len; r++)
+        matches +=
+            fps_date_advance(*reading_at(readings, r - 1), months, 1) == *reading_at(readings, r);
+    return 2 * matches >= readings->len ? months : step;
+}
+
 static void measure_time(GArray *readings, const fps_series_form *form, struct fps_scaling *scaling)
 {
     g_autofree double *steps = g_new(double, readings->len);
@@ -28,6 +39,8 @@ static void measure_time(GArray *readings, const fps_series_form *form, struct f
         fps_claims_median(steps, count);
     scaling->step = count > 0 ? steps[(count - 1) / 2] : 1;
     scaling->is_dated = form->time_kind == FPS_TIME_DATE;
+    if (scaling->is_dated)
+        scaling->step = settle_step(readings, scaling->step);
     scaling->keeps_time =
         form->time_kind == FPS_TIME_NONE || 3 * count >= 2 * ((size_t)readings->len - 1);
     double days = (*reading_at(readings, readings->len - 1) - *reading_at(readings, 0)) / 86400;
@@ -72,7 +85,6 @@ static void add_readings(fps_timeline *timeline, GArray *readings, const char *k
                          struct fps_plan *plan)
 {
     size_t before = timeline->rows.count, dropped = 0;
-    timeline->since_leap = 0;
     for (size_t r = 0; r < readings->len; r++)
         dropped += fps_timeline_add(timeline, reading_at(readings, r)) != FPS_ON_TIME;
     size_t filled = timeline->rows.count - before - (readings->len - dropped);
@@ -84,6 +96,22 @@ static void add_readings(fps_timeline *timeline, GArray *readings, const char *k
     if (filled > 0)
         fps_plan_add_note(plan, "%s: filled %zu missing step%s with the values before", key, filled,
                           fps_plural(filled));
+}
+
+/* It may be no more than a slip in a year. */
+static void note_longest_gap(GArray *readings, const fps_forecaster *model, struct fps_plan *plan)
+{
+    double start = 0, end = 0;
+    for (size_t r = 1; r < readings->len; r++) {
+        if (*reading_at(readings, r) - *reading_at(readings, r - 1) > end - start) {
+            start = *reading_at(readings, r - 1);
+            end = *reading_at(readings, r);
+        }
+    }
+    if (end - start > (double)(fps_lead_rows(&model->scaling) + 1) * model->scaling.step)
+        fps_plan_add_note(plan, "input: its longest gap is from %s to %s",
+                          fps_form_time(&model->form, start).text,
+                          fps_form_time(&model->form, end).text);
 }
 
 static bool read_history(const fps_job *job, const struct fps_data *data, fps_forecaster *model,
@@ -104,6 +132,7 @@ static bool read_history(const fps_job *job, const struct fps_data *data, fps_fo
         fps_plan_add_note(plan,
                           "many records share a time, so each is one step, whatever its time");
     add_readings(&model->recent, readings, "input", plan);
+    note_longest_gap(readings, model, plan);
     if (model->recent.rows.count <= fps_lead_rows(scaling))
         return fps_fail(error, FPS_INVALID,
                         "the input has %zu steps, and needs more than params.lags and "

@@ -3,11 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-enum {
-    /* A leap ahead is taken for a wrong clock if the old times resume within so many records. */
-    DOUBTED_RECORDS = 3
-};
-
 void fps_scaling_shape(struct fps_scaling *scaling, const struct fps_forecast_params *params)
 {
     scaling->horizon = params->horizon;
@@ -19,12 +14,19 @@ void fps_scaling_shape(struct fps_scaling *scaling, const struct fps_forecast_pa
 void fps_timeline_clear(fps_timeline *timeline)
 {
     g_clear_pointer(&timeline->rows.cells, g_free);
-    timeline->rows.count = timeline->room = 0;
+    timeline->rows.count = timeline->room = timeline->ascending = 0;
 }
 
-static struct fps_row *add_row(fps_timeline *timeline)
+static double last_time(const fps_timeline *timeline)
+{
+    struct fps_rows_view rows = timeline->rows;
+    return rows.count > 0 ? fps_row_at(rows, rows.count - 1)->time : -INFINITY;
+}
+
+static struct fps_row *add_row(fps_timeline *timeline, double time)
 {
     struct fps_rows_view *rows = &timeline->rows;
+    timeline->ascending = time >= last_time(timeline) ? timeline->ascending + 1 : 1;
     if (timeline->most > 0 && rows->count >= 2 * timeline->most) {
         struct fps_rows_view kept = fps_rows_last(*rows, timeline->most);
         memmove(rows->cells, kept.cells, fps_rows_bytes(kept));
@@ -41,7 +43,7 @@ static struct fps_row *add_row(fps_timeline *timeline)
 void fps_timeline_append(fps_timeline *timeline, struct fps_rows_view rows)
 {
     for (size_t i = 0; i < rows.count; i++)
-        memcpy(add_row(timeline), fps_row_at(rows, i),
+        memcpy(add_row(timeline, fps_row_at(rows, i)->time), fps_row_at(rows, i),
                fps_row_width(rows.scaling) * sizeof(double));
 }
 
@@ -60,7 +62,7 @@ double fps_scaling_ahead(const struct fps_scaling *scaling, double time)
 static void add_step(fps_timeline *timeline, double time, const double *values)
 {
     const struct fps_scaling *scaling = timeline->rows.scaling;
-    struct fps_row *row = add_row(timeline);
+    struct fps_row *row = add_row(timeline, time);
     bool is_first = timeline->rows.count == 1;
     const struct fps_row *before =
         fps_row_at(timeline->rows, is_first ? 0 : timeline->rows.count - 2);
@@ -74,26 +76,32 @@ static void add_step(fps_timeline *timeline, double time, const double *values)
                                                              : before->values[c];
 }
 
+/* `time` is before the last row's. */
+static bool lies_in_gap(const fps_timeline *timeline, double time)
+{
+    struct fps_rows_view rows = fps_rows_last(timeline->rows, timeline->ascending);
+    size_t before = 0, after = rows.count - 1;
+    while (after - before > 1) {
+        size_t middle = (before + after) / 2;
+        *(fps_row_at(rows, middle)->time <= time ? &before : &after) = middle;
+    }
+    double start = fps_row_at(rows, before)->time;
+    return (rows.scaling->keeps_time ? time > start : time >= start) &&
+           fps_row_at(rows, after)->time - start > 1.5 * rows.scaling->step;
+}
+
 enum fps_arrival fps_timeline_add(fps_timeline *timeline, const double *reading)
 {
     const struct fps_scaling *scaling = timeline->rows.scaling;
-    double time = *reading, last = -INFINITY;
-    if (timeline->rows.count > 0)
-        last = fps_row_at(timeline->rows, timeline->rows.count - 1)->time;
-    if (isnan(time))
-        time = timeline->rows.count > 0 ? last + 1 : 1;
-    bool resumes = timeline->since_leap > 0 && timeline->since_leap <= DOUBTED_RECORDS &&
-                   time > timeline->before_leap && time < last;
-    if (time < last && !resumes)
+    double last = last_time(timeline), time = isnan(*reading) ? fmax(last, 0) + 1 : *reading;
+    bool was_lost = time < last && lies_in_gap(timeline, time);
+    bool goes_back = was_lost && timeline->doubts;
+    timeline->doubts = was_lost && !goes_back;
+    if (time < last && !goes_back)
         return FPS_LATE;
     if (time == last && scaling->keeps_time)
         return FPS_REPEATED;
     double skipped = isfinite(last) ? round((time - last) / scaling->step) - 1 : 0;
-    timeline->since_leap = resumes ? 0 : timeline->since_leap + (timeline->since_leap > 0);
-    if (skipped > (double)fps_lead_rows(scaling)) {
-        timeline->before_leap = last;
-        timeline->since_leap = 1;
-    }
     size_t filled =
         scaling->keeps_time ? (size_t)fmin(fmax(skipped, 0), (double)fps_lead_rows(scaling)) : 0;
     for (size_t left = filled; left > 0; left--)

@@ -101,8 +101,8 @@ typedef struct fps_timeline {
     struct fps_rows_view rows;
     size_t most; /* it keeps at least so many, and at most twice that; 0 for all */
     size_t room;
-    double before_leap; /* the time before the last long gap */
-    uint64_t since_leap;
+    size_t ascending; /* how many of the last rows are in order of time */
+    bool doubts;      /* the last reading was late, and lay in a gap that is not filled */
 } fps_timeline;
 
 void fps_timeline_clear(fps_timeline *timeline);
@@ -117,7 +117,8 @@ enum fps_arrival {
 };
 
 /* Adds a row for a reading that is on time, after one for each step that it has skipped. Of a long
- * gap, only as many are filled as a forecast reads. */
+ * gap, only as many are filled as a forecast reads. Two readings in a row from within the rest show
+ * that the gap was a wrong clock's, and the second is on time. */
 enum fps_arrival fps_timeline_add(fps_timeline *timeline, const double *reading);
 
 /* The time of the row that is forecast from one at `time`. */

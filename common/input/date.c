@@ -4,7 +4,6 @@
 #include <time.h>
 
 #define DAY 86400.0
-#define MONTH (365.2425 / 12 * DAY)
 
 enum {
     MOST_DATE_BYTES = 64,
@@ -160,6 +159,12 @@ double fps_date_parse(struct fps_field field, enum fps_date_order order, unsigne
     return seconds;
 }
 
+bool fps_field_is_date(struct fps_field field)
+{
+    return !isnan(fps_date_parse(field, FPS_DAY_FIRST, NULL)) ||
+           !isnan(fps_date_parse(field, FPS_MONTH_FIRST, NULL));
+}
+
 struct fps_date_text fps_date_format(double seconds, unsigned traits)
 {
     struct fps_date_text out = {""};
@@ -183,9 +188,8 @@ struct fps_date_text fps_date_format(double seconds, unsigned traits)
 
 double fps_date_advance(double seconds, double step, double steps)
 {
-    double count = round(step / MONTH), whole = floor(seconds);
-    g_autoptr(GDateTime) start = count >= 1 && fabs(step - count * MONTH) < 2.5 * DAY &&
-                                         fmod(step, 7 * DAY) != 0 && count * steps < 1e5
+    double count = step / FPS_MONTH_SECONDS, whole = floor(seconds);
+    g_autoptr(GDateTime) start = count == floor(count) && fabs(count * steps) < 1e5
                                      ? g_date_time_new_from_unix_utc((gint64)whole)
                                      : NULL;
     /* From the first of the next month, so that the end of a month stays one. */

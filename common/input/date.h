@@ -26,6 +26,9 @@ enum fps_date_trait {
  * It adds to `traits`, unless that is NULL. */
 double fps_date_parse(struct fps_field field, enum fps_date_order order, unsigned *traits);
 
+/* In either order. */
+bool fps_field_is_date(struct fps_field field);
+
 struct fps_date_text {
     char text[40];
 };
@@ -33,5 +36,7 @@ struct fps_date_text {
 /* As in ISO 8601, in UTC. */
 struct fps_date_text fps_date_format(double seconds, unsigned traits);
 
-/* So many steps later. A step of about a month, or of several, goes by the calendar. */
+#define FPS_MONTH_SECONDS 2629746.0 /* on average */
+
+/* So many steps later. A step that is a multiple of that goes by the calendar. */
 double fps_date_advance(double seconds, double step, double steps);

@@ -81,16 +81,10 @@ static bool mark_asked(const fps_table_head *head, const fps_column_list *asked,
     return true;
 }
 
-static bool is_date(struct fps_field field)
-{
-    return !isnan(fps_date_parse(field, FPS_DAY_FIRST, NULL)) ||
-           !isnan(fps_date_parse(field, FPS_MONTH_FIRST, NULL));
-}
-
 /* Eight digits are a date only if all are, since they could be a count of seconds. */
 static bool has_dates(const fps_table_head *head, size_t place, bool is_known_as_time)
 {
-    size_t dates = fps_sample_count(&head->sample, head->first, place, is_date);
+    size_t dates = fps_sample_count(&head->sample, head->first, place, fps_field_is_date);
     struct fps_contents contents = fps_table_contents(head, head->first, place);
     if (contents.numbers > contents.words)
         return is_known_as_time && dates == contents.numbers + contents.words;

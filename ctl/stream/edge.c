@@ -1,6 +1,7 @@
 #include "ctl/stream/edge.h"
 
 #include "common/clock.h"
+#include "common/landing.h"
 #include "common/log.h"
 #include "common/parallel.h"
 #include "ctl/errand.h"
@@ -80,6 +81,10 @@ static bool start_daemons(const fps_ctl *ctl, fps_edge *edge, GError **error)
         return false;
     edge->home.options.state_dir = g_build_filename(edge->folder, "server", NULL);
     await_predecessor(edge->home.options.state_dir);
+    /* Without a batch model, neither its tables nor a job that was cut short are of use. */
+    g_autofree char *batch = g_build_filename(edge->folder, "batch", NULL);
+    if (!g_file_test(batch, G_FILE_TEST_EXISTS))
+        fps_remove_tree(edge->home.options.state_dir);
     if (!fps_local_start(&edge->home, size, error))
         return false;
     edge->trainer = (struct fps_options){
@@ -112,7 +117,6 @@ static bool load_batch(fps_edge *edge, GError **error)
         return false;
     struct fps_rows_view rows = edge->model.recent.rows;
     edge->history = edge->ready = edge->learned = fps_row_at(rows, rows.count - 1)->number;
-    edge->history_time = fps_row_at(rows, rows.count - 1)->time;
     g_autofree char *label = fps_series_column_name(edge->model.form.values.at);
     if (resumes)
         fps_log("%s: going on from %s; remove that to train anew", edge->job->name, edge->folder);

@@ -10,6 +10,7 @@
 
 #include "apps/forecast/model.h"
 #include "ctl/ctl.h"
+#include "ctl/stream/spout.h"
 
 typedef struct fps_edge {
     const fps_job *job;
@@ -19,7 +20,6 @@ typedef struct fps_edge {
     fps_ctl home;               /* with the edge's daemons */
     struct fps_options trainer; /* name the server that trains: the cloud's, or the edge's own */
     struct fps_scribe *scribe;
-    double history_time; /* of the history's last row */
 
     GMutex lock;
     GCond changed;
@@ -27,6 +27,7 @@ typedef struct fps_edge {
     double history;       /* the number of the last row that the batch model has seen, */
     double ready;         /* of the last that has its forecasts, */
     double learned;       /* and of the last that the speed model has seen */
+    struct fps_bookmark bookmark; /* after the line of the last row that is ready */
     bool is_stopping;
 } fps_edge;
 

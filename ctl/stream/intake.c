@@ -28,12 +28,26 @@ static bool is_header(const struct fps_intake *intake, const struct fps_record *
     return label == NULL && words == intake->form->width && words == record->count;
 }
 
+static bool has_reading(const struct fps_record *record)
+{
+    for (size_t i = 0; i < record->count; i++)
+        if (fps_field_is_number(record->fields[i]) || fps_field_is_date(record->fields[i]))
+            return true;
+    return false;
+}
+
+/* A bad record with the label's name in it keeps its `error`. */
 static enum fps_line_kind take_header(struct fps_intake *intake, const struct fps_record *record,
-                                      GError **error)
+                                      const struct fps_dialect *dialect, GError **error)
 {
     g_auto(GStrv) names = g_new0(char *, record->count + 1);
     for (size_t i = 0; i < record->count; i++)
         names[i] = g_strndup(record->fields[i].text, record->fields[i].size);
+    struct fps_series_binding binding;
+    if (!fps_series_bind(intake->form, names, &binding, NULL) && has_reading(record))
+        return FPS_LINE_BAD;
+    g_clear_error(error);
+    intake->layout.dialect = *dialect;
     return fps_series_bind(intake->form, names, &intake->binding, error) ? FPS_LINE_EMPTY
                                                                          : FPS_LINE_FATAL;
 }
@@ -48,11 +62,8 @@ static enum fps_line_kind try_as_header(struct fps_intake *intake, const struct 
         dialect.separator = marks[i];
         g_auto(fps_cursor) cursor;
         fps_cursor_start(&cursor, &dialect, block);
-        if (fps_cursor_next(&cursor) && is_header(intake, &cursor.record)) {
-            intake->layout.dialect = dialect;
-            g_clear_error(error);
-            return take_header(intake, &cursor.record, error);
-        }
+        if (fps_cursor_next(&cursor) && is_header(intake, &cursor.record))
+            return take_header(intake, &cursor.record, &dialect, error);
     }
     return FPS_LINE_BAD;
 }

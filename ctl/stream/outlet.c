@@ -5,14 +5,31 @@
 #include "common/text.h"
 #include "ctl/watch.h"
 
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <unistd.h>
+
+/* A reader that has gone ends the stream at the next record, and is no failure. */
 static bool flush(GError **error)
 {
-    return (fflush(stdout) == 0 && !ferror(stdout)) ||
-           fps_fail_errno(error, FPS_FAILED, "cannot write to stdout");
+    bool ok = (fflush(stdout) == 0 && !ferror(stdout)) || errno == EPIPE ||
+              fps_fail_errno(error, FPS_FAILED, "cannot write to stdout");
+    clearerr(stdout);
+    return ok;
+}
+
+bool fps_outlet_await(int stop_fd)
+{
+    struct pollfd watched[] = {{STDOUT_FILENO, POLLOUT, 0}, {stop_fd, POLLIN, 0}};
+    while (poll(watched, G_N_ELEMENTS(watched), -1) < 0 && errno == EINTR)
+        ;
+    return watched[0].revents == POLLOUT;
 }
 
 bool fps_outlet_open(struct fps_outlet *outlet, GError **error)
 {
+    signal(SIGPIPE, SIG_IGN);
     outlet->began_us = g_get_monotonic_time();
     if (outlet->path != NULL) {
         if ((outlet->folder = fps_folder_begin(outlet->path, error)) == NULL)

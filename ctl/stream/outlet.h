@@ -23,6 +23,9 @@ struct fps_outlet {
 bool fps_outlet_open(struct fps_outlet *outlet, GError **error);
 void fps_outlet_clear(struct fps_outlet *outlet);
 
+/* Waits until stdout can take a line. False if its reader has gone, or `stop_fd` comes first. */
+bool fps_outlet_await(int stop_fd);
+
 /* `age` is how many steps the speed model has not seen. */
 bool fps_outlet_print(struct fps_outlet *outlet, const struct fps_row *origin,
                       struct fps_guess guess, double age, GError **error);

@@ -1,5 +1,6 @@
 /* What an edge knows, in the named tables of its own server. `speed` has the weights, and then the
- * number of the last row that they have seen. `recent` has row n at n modulo its size. */
+ * number of the last row that they have seen. `recent` has the bookmark in its last row, and is
+ * otherwise a ring, with row n at n modulo its size. */
 #include "common/clock.h"
 #include "common/log.h"
 #include "ctl/stream/edge.h"
@@ -59,18 +60,27 @@ static void restore_rows(fps_edge *edge, struct fps_rows_view ring)
     for (uint64_t n = MAX(newest - count, (uint64_t)edge->ready) + 1; n <= newest; n++)
         fps_timeline_append(recent, fps_rows_between(ring, n % ring.count, n % ring.count + 1));
     edge->ready = (double)newest;
+    memcpy(&edge->bookmark, fps_row_at(ring, ring.count), sizeof edge->bookmark);
 }
 
-static bool save_rows(const struct fps_scribe *scribe, GBytes *bytes, GError **error)
+/* One push, so that the bookmark is never ahead of the rows or behind them. */
+static bool save_rows(const struct fps_scribe *scribe, GBytes *bytes, struct fps_bookmark bookmark,
+                      GError **error)
 {
     struct fps_rows_view rows = fps_rows_in(&scribe->edge->model.scaling, bytes);
+    size_t width = scribe->all_recent.width, ring = scribe->all_recent.count - 1;
+    if (rows.count == 0)
+        return true;
     g_autofree uint64_t *keys = g_new(uint64_t, rows.count + 1);
+    g_autofree double *cells = g_new0(double, (rows.count + 1) * width);
     for (size_t r = 0; r < rows.count; r++)
-        keys[r] = (uint64_t)fps_row_at(rows, r)->number % scribe->all_recent.count;
-    struct flexps_rows some = {keys, 0, rows.count, scribe->all_recent.width, FLEXPS_FLOAT64};
-    return rows.count == 0 ||
-           (fps_library_ok(flexps_assign(scribe->recent, &some, rows.cells, NULL), error) &&
-            fps_library_ok(flexps_flush(scribe->recent, NULL), error));
+        keys[r] = (uint64_t)fps_row_at(rows, r)->number % ring;
+    keys[rows.count] = ring;
+    memcpy(cells, rows.cells, fps_rows_bytes(rows));
+    memcpy(cells + rows.count * width, &bookmark, sizeof bookmark);
+    struct flexps_rows some = {keys, 0, rows.count + 1, width, FLEXPS_FLOAT64};
+    return fps_library_ok(flexps_assign(scribe->recent, &some, cells, NULL), error) &&
+           fps_library_ok(flexps_flush(scribe->recent, NULL), error);
 }
 
 static bool save_speed(const struct fps_scribe *scribe, GBytes *speed, double learned,
@@ -95,12 +105,13 @@ static bool save_when_due(struct fps_scribe *scribe, GError **error)
     while (!edge->is_stopping && g_cond_wait_until(&edge->changed, &edge->lock, due_us))
         ;
     double ready = edge->ready, learned = edge->learned;
+    struct fps_bookmark bookmark = edge->bookmark;
     bool goes_on = !edge->is_stopping;
     g_autoptr(GBytes) rows =
-        fps_edge_copy_rows(edge, MIN((size_t)(ready - scribe->ready), scribe->all_recent.count));
+        fps_edge_copy_rows(edge, MIN((size_t)(ready - scribe->ready), edge->model.recent.most));
     g_autoptr(GBytes) speed = g_bytes_ref(edge->model.speed);
     g_mutex_unlock(&edge->lock);
-    if (save_rows(scribe, rows, error) &&
+    if (save_rows(scribe, rows, bookmark, error) &&
         (learned == scribe->learned || save_speed(scribe, speed, learned, error))) {
         scribe->ready = ready;
         scribe->learned = learned;
@@ -128,7 +139,8 @@ struct fps_scribe *fps_scribe_start(fps_edge *edge, GError **error)
     *scribe = (struct fps_scribe){
         edge,
         .all_speed = {.count = fps_lstm_weights(scaling->net) + 1, .width = 1, FLEXPS_FLOAT64},
-        .all_recent = {.count = edge->model.recent.most, fps_row_width(scaling), FLEXPS_FLOAT64}};
+        .all_recent = {
+            .count = edge->model.recent.most + 1, fps_row_width(scaling), FLEXPS_FLOAT64}};
     struct flexps_options options = {fps_client_url(edge->home.caller.client),
                                      .patience_seconds = 2};
     g_autofree double *speed = NULL, *ring = NULL;
@@ -138,7 +150,7 @@ struct fps_scribe *fps_scribe_start(fps_edge *edge, GError **error)
         fps_scribe_finish(scribe);
         return NULL;
     }
-    restore_rows(edge, (struct fps_rows_view){scaling, ring, scribe->all_recent.count});
+    restore_rows(edge, (struct fps_rows_view){scaling, ring, edge->model.recent.most});
     restore_speed(edge, speed, scribe->all_speed.count - 1);
     scribe->ready = edge->ready;
     scribe->learned = edge->learned;

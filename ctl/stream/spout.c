@@ -1,6 +1,7 @@
 #include "ctl/stream/spout.h"
 
 #include "common/clock.h"
+#include "common/random.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -28,7 +29,7 @@ static bool open_file(struct fps_spout *spout)
     spout->watch_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     inotify_add_watch(spout->watch_fd, spout->path, IN_MODIFY);
     g_string_truncate(spout->held, 0);
-    spout->start = spout->line = 0;
+    spout->start = spout->line = spout->checksum = 0;
     return true;
 }
 
@@ -74,13 +75,13 @@ static bool await_growth(struct fps_spout *spout)
     return goes_on;
 }
 
-static bool read_more(struct fps_spout *spout, GError **error)
+static bool read_more(struct fps_spout *spout, bool *is_idle, GError **error)
 {
     bool is_ready = false;
     if (!await(spout, spout->fd, spout->path != NULL ? 0 : LOOK_MS, &is_ready))
         return false;
     if (!is_ready && spout->path == NULL)
-        return true;
+        return *is_idle = true;
     GString *held = spout->held;
     g_string_erase(held, 0, (gssize)spout->start);
     spout->start = 0;
@@ -92,8 +93,10 @@ static bool read_more(struct fps_spout *spout, GError **error)
         return fps_fail_errno(error, FPS_INVALID, "cannot read %s", fps_spout_name(spout));
     if (got > 0)
         return true;
-    if (spout->path != NULL)
+    if (spout->path != NULL) {
+        *is_idle = spout->has_waited = true;
         return await_growth(spout);
+    }
     spout->has_ended = got == 0;
     if (spout->has_ended && held->len > 0)
         g_string_append_c(held, '\n');
@@ -117,14 +120,32 @@ static const char *find_end(struct fps_spout *spout)
 bool fps_spout_next(struct fps_spout *spout, GString *line, GError **error)
 {
     const char *end = NULL;
-    while ((end = find_end(spout)) == NULL)
-        if (spout->has_ended || !read_more(spout, error))
+    g_string_truncate(line, 0);
+    for (bool is_idle = false; (end = find_end(spout)) == NULL;) {
+        if (is_idle)
+            return true;
+        if (spout->has_ended || !read_more(spout, &is_idle, error))
             return false;
+    }
     const char *start = spout->held->str + spout->start;
-    g_string_append_len(g_string_truncate(line, 0), start,
-                        MIN(end - start, FPS_MOST_STREAM_LINE_BYTES + 1));
+    g_string_append_len(line, start, MIN(end - start, FPS_MOST_STREAM_LINE_BYTES + 1));
     spout->start += (size_t)(end - start) + 1;
     spout->is_after_return = *end == '\r';
+    spout->checksum = fps_mix64(spout->checksum + g_string_hash(line));
     spout->line++;
     return true;
+}
+
+bool fps_bookmark_fits(struct fps_bookmark bookmark, const char *path)
+{
+    if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        return false;
+    struct fps_spout spout = {path, .stop_fd = -1, .until_us = INT64_MAX};
+    g_autoptr(GString) line = g_string_new(NULL);
+    bool is_open = fps_spout_open(&spout, NULL);
+    while (is_open && (double)spout.line < bookmark.lines && !spout.has_waited)
+        is_open = fps_spout_next(&spout, line, NULL);
+    struct fps_bookmark place = fps_spout_place(&spout);
+    fps_spout_clear(&spout);
+    return place.lines == bookmark.lines && place.checksum == bookmark.checksum;
 }

@@ -10,13 +10,21 @@ enum {
     FPS_MOST_STREAM_LINE_BYTES = 1 << 20
 };
 
+/* A place in a file, by all that comes before it. Doubles, as the rows that it is saved with are.
+ */
+struct fps_bookmark {
+    double lines, checksum;
+};
+
 /* The caller sets the first three, and then opens it. */
 struct fps_spout {
     const char *path; /* NULL for stdin */
     int stop_fd;      /* it ends once this can be read, */
     int64_t until_us; /* or at this monotonic time */
 
-    uint64_t line; /* the number of the last, in its file */
+    uint64_t line;     /* the number of the last, in its file */
+    uint64_t checksum; /* of the file up to there */
+    bool has_waited;   /* it has been to the end of what there is */
     int fd, watch_fd;
     GString *held; /* read, and from `start` on not yet given out */
     size_t start;
@@ -27,9 +35,17 @@ struct fps_spout {
 bool fps_spout_open(struct fps_spout *spout, GError **error);
 void fps_spout_clear(struct fps_spout *spout);
 
-/* Sets `line`, without its end. Of one that is too long, it has one byte more than the limit. False
- * at the end, perhaps with an error. */
+/* Sets `line`, without its end. Of one that is too long, it has one byte more than the limit. While
+ * none comes, it gives an empty one now and then. False at the end, perhaps with an error. */
 bool fps_spout_next(struct fps_spout *spout, GString *line, GError **error);
+
+static inline struct fps_bookmark fps_spout_place(const struct fps_spout *spout)
+{
+    return (struct fps_bookmark){(double)spout->line, (double)(spout->checksum >> 11)};
+}
+
+/* Whether a file is one that the bookmark was made in, or has grown from it. */
+bool fps_bookmark_fits(struct fps_bookmark bookmark, const char *path);
 
 static inline const char *fps_spout_name(const struct fps_spout *spout)
 {

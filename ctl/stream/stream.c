@@ -4,23 +4,23 @@
 #include "ctl/stream/courier.h"
 #include "ctl/stream/intake.h"
 #include "ctl/stream/outlet.h"
-#include "ctl/stream/spout.h"
+#include "ctl/stream/replay.h"
 
 #include <math.h>
 
 enum {
-    ALWAYS_REPORTED = 100 /* records that are left out; then only when their count has doubled */
+    CHECK_US = 200000,
+    ALWAYS_REPORTED = 100, /* records that are left out; then only when their count has doubled */
 };
 
 struct stream {
     fps_edge *edge;
     fps_courier *courier;
     struct fps_spout spout;
+    struct fps_intake intake;
     struct fps_outlet outlet;
     struct fps_guess *pending; /* by the number of their origin, modulo the horizon */
-    /* A file is read from its start again after a restart, so what was seen goes without a word. */
-    bool is_replaying;
-    double replayed;
+    struct fps_replay replay;
 };
 
 /* Sets the forecasts from the row at `index`, and settles those for it. */
@@ -67,16 +67,8 @@ static void note_untimely(struct stream *stream, enum fps_arrival arrival)
     g_autofree char *why = g_strdup_printf(
         "it is %s, since the stream has reached %s", arrival == FPS_LATE ? "late" : "a repeat",
         fps_form_time(&model->form, fps_row_at(rows, rows.count - 1)->time).text);
-    if (!stream->is_replaying)
+    if (!fps_replay_excuses(&stream->replay))
         leave_out(stream, why);
-}
-
-/* Where times cannot tell records apart, their count does. */
-static bool was_seen(struct stream *stream, const double *reading)
-{
-    const fps_edge *edge = stream->edge;
-    return stream->is_replaying && (!edge->model.scaling.keeps_time || isnan(*reading)) &&
-           !(*reading < edge->history_time) && ++stream->replayed <= edge->ready - edge->history;
 }
 
 static bool take_reading(struct stream *stream, const double *reading, GError **error)
@@ -91,7 +83,7 @@ static bool take_reading(struct stream *stream, const double *reading, GError **
         note_untimely(stream, arrival);
         return true;
     }
-    stream->is_replaying = false;
+    fps_replay_end(&stream->replay, &stream->spout);
     struct fps_rows_view rows = edge->model.recent.rows;
     const struct fps_row *row = fps_row_at(rows, rows.count - 1);
     for (size_t index = rows.count - (size_t)(row->number - edge->ready); index + 1 < rows.count;
@@ -104,28 +96,41 @@ static bool take_reading(struct stream *stream, const double *reading, GError **
     if (edge->ready < due && row->number >= due)
         g_cond_broadcast(&edge->changed);
     edge->ready = row->number;
+    edge->bookmark = fps_spout_place(&stream->spout);
     return ok;
 }
 
+static bool take_line(struct stream *stream, GString *line, GError **error)
+{
+    double reading[1 + FPS_MOST_SERIES_COLUMNS];
+    g_autoptr(GError) flaw = NULL;
+    enum fps_line_kind kind = fps_intake_take(&stream->intake, line, reading, &flaw);
+    if (kind == FPS_LINE_FATAL)
+        return fps_fail(error, FPS_INVALID, "%s:%" G_GUINT64_FORMAT ": %s",
+                        fps_spout_name(&stream->spout), stream->spout.line, flaw->message);
+    if (fps_replay_skips(&stream->replay, &stream->spout, kind == FPS_LINE_READING))
+        return true;
+    if (kind == FPS_LINE_BAD)
+        leave_out(stream, flaw->message);
+    return kind != FPS_LINE_READING || take_reading(stream, reading, error);
+}
+
+/* Without its daemons it could save nothing, so it ends, for a supervisor to start it again. */
 static bool pump(struct stream *stream, GError **error)
 {
-    struct fps_intake intake = {&stream->edge->model.form, .input = &stream->edge->job->input};
     g_autoptr(GString) line = g_string_new(NULL);
-    double reading[1 + FPS_MOST_SERIES_COLUMNS];
-    fps_intake_start(&intake);
+    int64_t check_us = 0;
     look_back(stream);
-    while (fps_spout_next(&stream->spout, line, error)) {
-        g_autoptr(GError) flaw = NULL;
-        enum fps_line_kind kind = fps_intake_take(&intake, line, reading, &flaw);
-        if (kind == FPS_LINE_FATAL)
-            return fps_fail(error, FPS_INVALID, "%s:%" G_GUINT64_FORMAT ": %s",
-                            fps_spout_name(&stream->spout), stream->spout.line, flaw->message);
-        if (kind == FPS_LINE_BAD)
-            leave_out(stream, flaw->message);
-        if (kind == FPS_LINE_READING && !was_seen(stream, reading) &&
-            !take_reading(stream, reading, error))
+    while (fps_outlet_await(stream->spout.stop_fd) && fps_spout_next(&stream->spout, line, error)) {
+        if (!take_line(stream, line, error))
+            return false;
+        if (g_get_monotonic_time() < check_us)
+            continue;
+        check_us = g_get_monotonic_time() + CHECK_US;
+        if (!fps_brood_check(stream->edge->home.daemons, error))
             return false;
     }
+    fps_replay_end(&stream->replay, &stream->spout);
     return *error == NULL;
 }
 
@@ -138,11 +143,16 @@ static bool flow(const fps_ctl *ctl, const fps_job *job, struct stream *stream, 
     g_autofree struct fps_guess *pending = stream->pending =
         g_new0(struct fps_guess, edge->params->horizon);
     stream->outlet.edge = edge;
+    stream->intake = (struct fps_intake){&edge->model.form, .input = &job->input};
+    fps_intake_start(&stream->intake);
+    stream->replay = fps_replay_start(edge, stream->spout.path);
     stream->spout.stop_fd = fps_interrupt_divert();
     stream->spout.until_us = g_get_monotonic_time() + (int64_t)(fmin(seconds, 1e12) * 1e6);
     bool ok = fps_outlet_open(&stream->outlet, error) && pump(stream, error);
     fps_courier_finish(stream->courier);
-    ok = ok && fps_outlet_finish(&stream->outlet, error);
+    /* What has been forecast is kept, whatever has ended the stream. */
+    if (ok || stream->outlet.forecasts > 0)
+        ok &= fps_outlet_finish(&stream->outlet, ok ? error : NULL);
     fps_outlet_clear(&stream->outlet);
     return ok;
 }
@@ -174,8 +184,7 @@ bool fps_command_stream(fps_ctl *ctl, GError **error)
         return false;
     const char *path = g_strcmp0(options->followed, "-") != 0 ? options->followed : NULL;
     struct stream stream = {.spout.path = path,
-                            .outlet = {.path = options->output, .is_json = options->json},
-                            .is_replaying = path != NULL};
+                            .outlet = {.path = options->output, .is_json = options->json}};
     bool ok = fps_spout_open(&stream.spout, error) && flow(ctl, job, &stream, seconds, error);
     fps_spout_clear(&stream.spout);
     return ok;

@@ -39,7 +39,8 @@ START_TEST(a_step_of_a_month_goes_by_the_calendar)
         {"2026-01-15", "2026-02-15"}, {"2026-01-31", "2026-02-28"}, {"2026-02-28", "2026-03-31"}};
     for (size_t i = 0; i < G_N_ELEMENTS(pairs); i++) {
         double time = fps_date_parse(fps_text_field(pairs[i][0]), FPS_DAY_FIRST, NULL);
-        struct fps_date_text next = fps_date_format(fps_date_advance(time, 31 * 86400, 1), 0);
+        struct fps_date_text next =
+            fps_date_format(fps_date_advance(time, FPS_MONTH_SECONDS, 1), 0);
         ck_assert_str_eq(next.text, pairs[i][1]);
     }
 }
@@ -84,6 +85,11 @@ static const struct {
     {"at,y\n10,5\n20,7\n30,6\n", ", 'columns': {'time': 'at'}", "", "10=5 20=7 30=6"},
     {AMBIGUOUS, "", ", 'dates': 'day-first'", "2026-02-01=5 2026-03-01=7 2026-04-01=6"},
     {AMBIGUOUS, "", ", 'dates': 'month-first'", "2026-01-02=5 2026-01-03=7 2026-01-04=6"},
+    /* Quarters, which are 13 weeks too, and 30 days, which are no month. */
+    {"d,y\n2020-01-01,1\n2020-04-01,2\n2020-07-01,3\n2020-10-01,4\n2021-04-01,5\n", "", "",
+     "2020-01-01=1 2020-04-01=2 2020-07-01=3 2020-10-01=4 *2021-01-01=4 2021-04-01=5"},
+    {"d,y\n2020-01-01,1\n2020-01-31,2\n2020-03-01,3\n2020-04-30,4\n", "", "",
+     "2020-01-01=1 2020-01-31=2 2020-03-01=3 *2020-03-31=3 2020-04-30=4"},
     /* A gap, empty cells and a repeat. */
     {"time,x,y\n1,4,5\n2,NA,7\n4,3,\n5,8,6\n5,0,0\n6,1,2\n", "", "",
      "1=5,4 2=7,4 *3=7,4 *4=7,3 5=6,8 6=2,1"},
@@ -125,18 +131,19 @@ static enum fps_arrival arrive(fps_timeline *timeline, double time)
     return fps_timeline_add(timeline, (double[]){time, 0});
 }
 
-START_TEST(one_record_with_a_wrong_clock_does_not_make_the_others_late)
+START_TEST(a_wrong_clock_costs_one_good_record)
 {
     g_auto(fps_timeline) timeline = {.rows.scaling = &plain};
     ck_assert_int_eq(arrive(&timeline, 1), FPS_ON_TIME);
     ck_assert_int_eq(arrive(&timeline, 1), FPS_REPEATED);
-    ck_assert_int_eq(arrive(&timeline, 9000), FPS_ON_TIME);
-    ck_assert_int_eq(arrive(&timeline, 0), FPS_LATE);
-    ck_assert_int_eq(arrive(&timeline, 3), FPS_ON_TIME);
-    ck_assert_int_eq(arrive(&timeline, 2), FPS_LATE);
-    for (int time = 100; time < 104; time++)
+    for (int time = 9000; time < 9100; time += 1 + time % 2 * 20)
         ck_assert_int_eq(arrive(&timeline, time), FPS_ON_TIME);
-    ck_assert_int_eq(arrive(&timeline, 4), FPS_LATE);
+    ck_assert_int_eq(arrive(&timeline, 2), FPS_LATE);
+    for (int time = 3; time < 10; time++)
+        ck_assert_int_eq(arrive(&timeline, time), FPS_ON_TIME);
+    /* Records that are sent again never take it back. */
+    for (int time = 0; time < 9; time++)
+        ck_assert_int_eq(arrive(&timeline, time), FPS_LATE);
 }
 END_TEST
 
@@ -160,7 +167,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_step_of_a_month_goes_by_the_calendar);
     tcase_add_loop_test(tcase, a_file_gives_these_rows, 0, G_N_ELEMENTS(files));
     tcase_add_loop_test(tcase, a_bad_file_is_refused_with_the_cause, 0, G_N_ELEMENTS(bad_files));
-    tcase_add_test(tcase, one_record_with_a_wrong_clock_does_not_make_the_others_late);
+    tcase_add_test(tcase, a_wrong_clock_costs_one_good_record);
     tcase_add_test(tcase, a_bounded_timeline_keeps_its_last_rows);
     return suite;
 }
