@@ -20,7 +20,7 @@ enum {
     STREAMED = 3000, /* the law changes after a third of them */
     WINDOW = 50,
     STEPS = 200,
-    PERIOD_US = 20000,
+    PERIOD_US = 20137, /* out of step with the periods of the quota */
     DELAY_US = 5000,
     EDGE_PERCENT = 20,
 };
