@@ -1,6 +1,6 @@
 /* flexpsctl check and schema, which need no server. */
 #include "common/text.h"
-#include "ctl/outlook.h"
+#include "ctl/explain.h"
 #include "ctl/prepare.h"
 #include "ctl/print.h"
 #include "ctl/sites.h"
@@ -108,7 +108,7 @@ static void print_report(const fps_job *job, const struct fps_plan *plan, const 
                     "about %s on the server, and at most %s besides its units on a worker", server,
                     worker);
     if (plan->forecast != NULL)
-        fps_outlook_print(fps_json_at(report, "plan"));
+        fps_explain_plan(fps_json_at(report, "plan"));
 }
 
 bool fps_command_check(fps_ctl *ctl, GError **error)

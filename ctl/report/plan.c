@@ -1,12 +1,12 @@
 /* What the plan predicted for each step, beside what it took. */
-#include "ctl/outlook.h"
+#include "ctl/explain.h"
 #include "ctl/report/sections.h"
 
 #include <math.h>
 
 static void write_row(GString *page, const json_t *step, size_t index)
 {
-    g_autofree char *name = fps_outlook_name(step, index), *remark = fps_outlook_remark(step);
+    g_autofree char *name = fps_explain_name(step, index), *remark = fps_explain_remark(step);
     const json_t *bytes = fps_json_at(step, "bytes");
     fps_html(page,
              "<tr><td class='n'>%zu</td><td>%s</td><td>%s</td><td class='n'>%s</td><td "
@@ -23,7 +23,7 @@ void fps_section_plan(GString *page, const fps_history *history)
     const json_t *plan = fps_json_at(history->summary, "plan"), *steps = fps_json_at(plan, "steps");
     if (json_array_size(steps) == 0)
         return;
-    g_autofree char *workers = fps_outlook_workers(plan);
+    g_autofree char *workers = fps_explain_workers(plan);
     fps_html(page,
              "<p>Planned %s. Each round's time is shared among the steps as its CPU time was.</p>"
              "<div class='scroll'><table><thead><tr><th></th><th>Step</th><th>Gives</th><th "

@@ -4,9 +4,12 @@ const char **series_lines(const char *text)
 {
     static GPtrArray *kept;
     GPtrArray *lines = g_ptr_array_new_null_terminated(1, NULL, TRUE);
-    const char *last = text + strlen(text);
-    for (const char *end; (end = memchr(text, '\n', (size_t)(last - text))) != NULL; text = end + 1)
-        g_ptr_array_add(lines, g_strndup(text, (size_t)(end - text)));
+    char *copy = (char *)test_format("%s", text);
+    for (char *last = copy + strlen(copy), *end;
+         (end = memchr(copy, '\n', (size_t)(last - copy))) != NULL; copy = end + 1) {
+        *end = '\0';
+        g_ptr_array_add(lines, copy);
+    }
     kept = kept != NULL ? kept : g_ptr_array_new();
     g_ptr_array_add(kept, lines);
     return (const char **)lines->pdata;

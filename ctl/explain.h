@@ -3,13 +3,13 @@
 
 #include "common/json.h"
 
-void fps_outlook_print(const json_t *plan);
+void fps_explain_plan(const json_t *plan);
 
 /* What was decided for a step, in a few words. */
-char *fps_outlook_remark(const json_t *step);
+char *fps_explain_remark(const json_t *step);
 
 /* Its name, and what it takes if that is not just the step before it. */
-char *fps_outlook_name(const json_t *step, size_t index);
+char *fps_explain_name(const json_t *step, size_t index);
 
 /* The workers that it was made for. */
-char *fps_outlook_workers(const json_t *plan);
+char *fps_explain_workers(const json_t *plan);

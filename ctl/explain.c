@@ -1,4 +1,4 @@
-#include "ctl/outlook.h"
+#include "ctl/explain.h"
 
 #include "common/text.h"
 #include "ctl/print.h"
@@ -29,7 +29,7 @@ static void add_rejected(GString *text, const json_t *option)
                                    : "slower");
 }
 
-char *fps_outlook_remark(const json_t *step)
+char *fps_explain_remark(const json_t *step)
 {
     GString *text = g_string_new(fps_json_text_at(step, "choice"));
     double cached = fps_json_number_at(step, "cached");
@@ -48,7 +48,7 @@ char *fps_outlook_remark(const json_t *step)
     return g_string_free(text, FALSE);
 }
 
-char *fps_outlook_name(const json_t *step, size_t index)
+char *fps_explain_name(const json_t *step, size_t index)
 {
     GString *text = g_string_new(fps_json_text_at(step, "name"));
     const json_t *inputs = fps_json_at(step, "inputs");
@@ -60,7 +60,7 @@ char *fps_outlook_name(const json_t *step, size_t index)
     return g_string_free(text, FALSE);
 }
 
-char *fps_outlook_workers(const json_t *plan)
+char *fps_explain_workers(const json_t *plan)
 {
     double workers = fps_json_number_at(plan, "workers"),
            threads = fps_json_number_at(plan, "threads");
@@ -77,14 +77,14 @@ char *fps_outlook_workers(const json_t *plan)
     return g_string_free(text, FALSE);
 }
 
-void fps_outlook_print(const json_t *plan)
+void fps_explain_plan(const json_t *plan)
 {
     const json_t *steps = fps_json_at(plan, "steps");
     double total = 0;
     fps_grid *grid = fps_grid_new(">N STEP GIVES >SIZE >RUNS >TIME DECISIONS");
     for (size_t i = 0; i < json_array_size(steps); i++) {
         const json_t *step = json_array_get(steps, i);
-        g_autofree char *name = fps_outlook_name(step, i), *remark = fps_outlook_remark(step),
+        g_autofree char *name = fps_explain_name(step, i), *remark = fps_explain_remark(step),
                         *size = size_of(step, "bytes");
         g_autofree char *time = fps_text_duration(fps_json_number_at(step, "predicted_seconds"));
         g_autofree char *runs = g_strdup_printf("%g", fps_json_number_at(step, "runs"));
@@ -97,7 +97,7 @@ void fps_outlook_print(const json_t *plan)
              *cell != NULL; cell++)
             fps_grid_add(grid, "%s", *cell);
     }
-    g_autofree char *workers = fps_outlook_workers(plan), *time = fps_text_duration(total);
+    g_autofree char *workers = fps_explain_workers(plan), *time = fps_text_duration(total);
     fps_print_field("plan", "about %s, %s", time, workers);
     fps_print_line("%s", "");
     fps_grid_print(grid);
