@@ -155,8 +155,10 @@ static void read_again(struct fps_input input, const char *letters, const GPtrAr
         GBytes *part = parts->pdata[i];
         g_ptr_array_add(packed, is_text(part) ? fuzz_compress(part, "gzip") : g_bytes_ref(part));
     }
+    bool spills = format->read != fuzz_read_series;
     struct outcome second =
-        read_parts(input, letters, packed, (struct fps_resources){2, 256, g_get_tmp_dir()});
+        read_parts(input, letters, packed,
+                   (struct fps_resources){2, spills ? 256 : UINT64_MAX, g_get_tmp_dir()});
     g_assert_cmpstr(complaint(first), ==, complaint(&second));
     g_assert_cmpuint(first->read, ==, second.read);
     g_assert_cmpuint(first->skipped, ==, second.skipped);
