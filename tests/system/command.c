@@ -12,6 +12,7 @@
 
 enum {
     PAUSE_US = 10000,
+    LONGEST_PAUSE_US = 100000,
     STATUS_INTERRUPTED = 128 + SIGINT,
     STATUS_KILLED = 128 + SIGKILL,
 };
@@ -21,9 +22,11 @@ static json_t *documents;
 
 void system_pause(double since_seconds, const char *condition, const char *file, int line)
 {
-    ck_assert_msg(fps_wall_seconds() - since_seconds < PATIENCE_SECONDS,
+    double waited_seconds = fps_wall_seconds() - since_seconds;
+    ck_assert_msg(waited_seconds < PATIENCE_SECONDS,
                   "%s:%d: waited in vain for %s", file, line, condition);
-    g_usleep(PAUSE_US);
+    /* Many conditions start a program, and would otherwise take a whole core. */
+    g_usleep((gulong)CLAMP(waited_seconds * 1e6 / 4, PAUSE_US, LONGEST_PAUSE_US));
 }
 
 static void enter_scratch(void)
