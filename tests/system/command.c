@@ -23,8 +23,8 @@ static json_t *documents;
 void system_pause(double since_seconds, const char *condition, const char *file, int line)
 {
     double waited_seconds = fps_wall_seconds() - since_seconds;
-    ck_assert_msg(waited_seconds < PATIENCE_SECONDS,
-                  "%s:%d: waited in vain for %s", file, line, condition);
+    ck_assert_msg(waited_seconds < PATIENCE_SECONDS, "%s:%d: waited in vain for %s", file, line,
+                  condition);
     /* Many conditions start a program, and would otherwise take a whole core. */
     g_usleep((gulong)CLAMP(waited_seconds * 1e6 / 4, PAUSE_US, LONGEST_PAUSE_US));
 }
