@@ -15,7 +15,7 @@ enum {
     REPLICAS = 4
 };
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
+/* NOLINTBEGIN(clang-diagnostic-reserved-identifier): the linker's names */
 __typeof__(fps_offers_combine) __real_fps_offers_combine, __wrap_fps_offers_combine;
 __typeof__(fps_pool_seals) __real_fps_pool_seals, __wrap_fps_pool_seals;
 __typeof__(fps_council_tell) __real_fps_council_tell, __wrap_fps_council_tell;
@@ -142,4 +142,4 @@ void __wrap_fps_request_reply(fps_request *request, const void *reply)
     chunk.data = zeros;
     __real_fps_request_reply(request, &chunk);
 }
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+/* NOLINTEND(clang-diagnostic-reserved-identifier) */
