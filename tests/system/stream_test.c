@@ -3,6 +3,7 @@
 #include "proto/client.h"
 #include "tests/system/jobs.h"
 #include "tests/system/source.h"
+#include "tests/system/tap.h"
 
 #include <signal.h>
 #include <unistd.h>
@@ -42,6 +43,25 @@ START_TEST(each_forecast_comes_before_the_next_record_and_the_speed_model_is_ret
     assert_contains(err, test_format("%zu forecasts, 0 records left out", source.sent - HISTORY));
     ck_assert_ptr_null(strstr(err, "last models"));
     ck_assert_uint_eq(json_array_size(ctl_json(&cloud, "jobs")), is_edge ? 1 : 3);
+}
+END_TEST
+
+START_TEST(only_the_placement_cloud_sends_each_record_there)
+{
+    struct cluster cloud = cluster_start(1, NULL);
+    struct source source = source_new(_i == 0 ? "" : ", 'placement': 'cloud'", false);
+    tap *relay = tap_open(cloud.tcp_url);
+    source_watch(&source,
+                 command_start("flexpsctl " FOLLOW " --server %s --token-file %s/user.token",
+                               tap_url(relay), cloud.state_dir));
+    source_feed(&source, WINDOW);
+    source_await_model(&source);
+    command_stop(source.stream);
+    size_t size_bytes = 0;
+    g_autoptr(GBytes) traffic = tap_close(relay, &size_bytes);
+    const void *bytes = g_bytes_get_data(traffic, &size_bytes);
+    ck_assert_ptr_nonnull(memmem(bytes, size_bytes, "job.feed", strlen("job.feed")));
+    ck_assert_int_eq(memmem(bytes, size_bytes, "job.ask", strlen("job.ask")) != NULL, _i);
 }
 END_TEST
 
@@ -204,6 +224,7 @@ Suite *test_suite(void)
                         0, G_N_ELEMENTS(placements));
     tcase_add_loop_test(
         tcase, forecasts_go_on_while_the_trainer_is_frozen_or_gone_and_it_catches_up, 0, 2);
+    tcase_add_loop_test(tcase, only_the_placement_cloud_sends_each_record_there, 0, 2);
     tcase_add_test(tcase, a_restarted_stream_resumes_without_its_history_or_its_cloud);
     tcase_add_test(tcase, a_killed_stream_resumes_and_its_job_does_not_outlive_it);
     tcase_add_test(tcase, the_record_of_a_streams_job_does_not_grow_for_ever);
