@@ -1,6 +1,7 @@
 /* The output folder of a finished job. */
 #include "apps/forecast/model.h"
 #include "apps/tsv.h"
+#include "common/text.h"
 
 struct backtest {
     const fps_series_form *form;
@@ -52,7 +53,7 @@ bool fps_forecast_write(const struct fps_model *finished, const char *folder, GS
     g_autofree char *label = fps_series_column_name(model.form.values.at);
     g_string_append_printf(headline, "forecasts %s from %zu steps of %zu column%s; %s\n", label,
                            model.scaling.net.steps, model.scaling.columns,
-                           model.scaling.columns == 1 ? "" : "s",
+                           fps_plural(model.scaling.columns),
                            tested > 0 ? "the backtest is in " FPS_FORECASTS_FILE
                                       : "with test.path, it would be backtested");
     return fps_forecaster_save(&model, finished->job->params, folder, error) &&

@@ -3,6 +3,7 @@
 #include "common/input/cell.h"
 #include "common/input/reader.h"
 #include "common/input/table.h"
+#include "common/text.h"
 
 #include <math.h>
 
@@ -24,8 +25,8 @@ bool fps_series_take(const fps_series_form *form, const struct fps_series_bindin
 {
     if (record->written < binding->width || record->count > binding->width)
         return fps_fail(error, FPS_INVALID, "\"%s\" has %zu field%s, and other lines have %zu",
-                        fps_record_show(record).text, record->written,
-                        record->written == 1 ? "" : "s", binding->width);
+                        fps_record_show(record).text, record->written, fps_plural(record->written),
+                        binding->width);
     *reading = NAN;
     if (form->time_kind != FPS_TIME_NONE &&
         !take_time(form, (struct fps_cell){record, binding->time, "time", input->missing}, layout,

@@ -10,8 +10,7 @@ enum {
     FPS_MOST_STREAM_LINE_BYTES = 1 << 20
 };
 
-/* A place in a file, by all that comes before it. Doubles, as the rows that it is saved with are.
- */
+/* A place in a file, by all that comes before it. Doubles, like the rows it is saved with. */
 struct fps_bookmark {
     double lines, checksum;
 };
