@@ -7,13 +7,13 @@ enum {
 
 /* clang-format off */
 static FPS_SCHEMA(fps_kept_file,
-    FPS_FIELD(fps_kept_file, name, TEXT),
-    FPS_FIELD(fps_kept_file, packed_bytes, UINT),
-    FPS_PACKED(fps_kept_file, chunks));
+    FPS_FIELD("name", fps_kept_file, name, TEXT),
+    FPS_FIELD("packed_bytes", fps_kept_file, packed_bytes, UINT),
+    FPS_PACKED("chunks", fps_kept_file, chunks));
 
 FPS_SCHEMA(fps_kept_files,
-    FPS_FIELD(fps_kept_files, version, UINT),
-    FPS_NESTED(fps_kept_files, files, LIST, fps_kept_file));
+    FPS_FIELD("version", fps_kept_files, version, UINT),
+    FPS_NESTED("files", fps_kept_files, files, LIST, fps_kept_file));
 /* clang-format on */
 
 GBytes *fps_kept_files_encode(const struct fps_kept_files *kept)

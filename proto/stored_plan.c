@@ -12,51 +12,51 @@ struct stored_plan {
 
 /* clang-format off */
 static FPS_SCHEMA(fps_note,
-    FPS_FIELD(fps_note, text, TEXT));
+    FPS_FIELD("text", fps_note, text, TEXT));
 
 static FPS_SCHEMA(fps_fact,
-    FPS_FIELD(fps_fact, name, TEXT),
-    FPS_FIELD(fps_fact, value, REAL));
+    FPS_FIELD("name", fps_fact, name, TEXT),
+    FPS_FIELD("value", fps_fact, value, REAL));
 
 static FPS_SCHEMA(fps_attachment,
-    FPS_FIELD(fps_attachment, name, TEXT),
-    FPS_FIELD(fps_attachment, digest, PLAIN));
+    FPS_FIELD("name", fps_attachment, name, TEXT),
+    FPS_FIELD("digest", fps_attachment, digest, PLAIN));
 
 static FPS_SCHEMA(fps_unit,
-    FPS_FIELD(fps_unit, digest, PLAIN),
-    FPS_FIELD(fps_unit, size_bytes, UINT),
-    FPS_FIELD(fps_unit, group, UINT),
-    FPS_FIELD(fps_unit, at_site, BOOL),
-    FPS_FIELD(fps_unit, moments, PLAIN));
+    FPS_FIELD("digest", fps_unit, digest, PLAIN),
+    FPS_FIELD("size_bytes", fps_unit, size_bytes, UINT),
+    FPS_FIELD("group", fps_unit, group, UINT),
+    FPS_FIELD("at_site", fps_unit, at_site, BOOL),
+    FPS_FIELD("moments", fps_unit, moments, PLAIN));
 
 static FPS_SCHEMA(fps_table,
-    FPS_FIELD(fps_table, name, TEXT),
-    FPS_FIELD(fps_table, type, UINT),
-    FPS_FIELD(fps_table, rows, UINT),
-    FPS_FIELD(fps_table, width, UINT),
-    FPS_FIELD(fps_table, initial, PLAIN),
-    FPS_FIELD(fps_table, in_model, BOOL),
-    FPS_FIELD(fps_table, key, PLAIN),
-    FPS_FIELD(fps_table, slots, UINT),
-    FPS_FIELD(fps_table, most_counts, UINT));
+    FPS_FIELD("name", fps_table, name, TEXT),
+    FPS_FIELD("type", fps_table, type, UINT),
+    FPS_FIELD("rows", fps_table, rows, UINT),
+    FPS_FIELD("width", fps_table, width, UINT),
+    FPS_FIELD("initial", fps_table, initial, PLAIN),
+    FPS_FIELD("in_model", fps_table, in_model, BOOL),
+    FPS_FIELD("key", fps_table, key, PLAIN),
+    FPS_FIELD("slots", fps_table, slots, UINT),
+    FPS_FIELD("most_counts", fps_table, most_counts, UINT));
 
 static FPS_SCHEMA(fps_plan,
-    FPS_FIELD(fps_plan, records_read, UINT),
-    FPS_FIELD(fps_plan, records_skipped, UINT),
-    FPS_FIELD(fps_plan, state_bytes, UINT),
-    FPS_FIELD(fps_plan, founders, UINT),
-    FPS_FIELD(fps_plan, stands, BOOL),
-    FPS_FIELD(fps_plan, by_speed, BOOL),
-    FPS_FIELD(fps_plan, forecast, TEXT),
-    FPS_NESTED(fps_plan, notes, LIST, fps_note),
-    FPS_NESTED(fps_plan, facts, LIST, fps_fact),
-    FPS_NESTED(fps_plan, attachments, LIST, fps_attachment),
-    FPS_NESTED(fps_plan, units, LIST, fps_unit),
-    FPS_NESTED(fps_plan, tables, LIST, fps_table));
+    FPS_FIELD("records_read", fps_plan, records_read, UINT),
+    FPS_FIELD("records_skipped", fps_plan, records_skipped, UINT),
+    FPS_FIELD("state_bytes", fps_plan, state_bytes, UINT),
+    FPS_FIELD("founders", fps_plan, founders, UINT),
+    FPS_FIELD("stands", fps_plan, stands, BOOL),
+    FPS_FIELD("by_speed", fps_plan, by_speed, BOOL),
+    FPS_FIELD("forecast", fps_plan, forecast, TEXT),
+    FPS_NESTED("notes", fps_plan, notes, LIST, fps_note),
+    FPS_NESTED("facts", fps_plan, facts, LIST, fps_fact),
+    FPS_NESTED("attachments", fps_plan, attachments, LIST, fps_attachment),
+    FPS_NESTED("units", fps_plan, units, LIST, fps_unit),
+    FPS_NESTED("tables", fps_plan, tables, LIST, fps_table));
 
 static FPS_SCHEMA(stored_plan,
-    FPS_FIELD(stored_plan, version, UINT),
-    FPS_NESTED(stored_plan, plan, STRUCT, fps_plan));
+    FPS_FIELD("version", stored_plan, version, UINT),
+    FPS_NESTED("plan", stored_plan, plan, STRUCT, fps_plan));
 /* clang-format on */
 
 GBytes *fps_plan_encode(const struct fps_plan *plan)

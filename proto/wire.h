@@ -38,24 +38,27 @@ struct fps_schema {
     const struct fps_wire_field *fields; /* ends with {0} */
 };
 
-#define FPS_FIELD_AT(owner, field, kind)                                                           \
-    .name = #field, .type = FPS_WIRE_##kind, .offset = offsetof(struct owner, field),              \
+/* Rows of a schema. `key` is the field's name in messages and stored files. It is spelled out, so
+ * that renaming the C member cannot change a format. */
+#define FPS_FIELD_AT(key, owner, field, kind)                                                      \
+    .name = (key), .type = FPS_WIRE_##kind, .offset = offsetof(struct owner, field),               \
     .size_bytes = sizeof(__typeof__(((struct owner *)NULL)->field))
-#define FPS_FIELD(owner, field, kind)                                                              \
+#define FPS_FIELD(key, owner, field, kind)                                                         \
     {                                                                                              \
-        FPS_FIELD_AT(owner, field, kind)                                                           \
+        FPS_FIELD_AT(key, owner, field, kind)                                                      \
     }
-#define FPS_LENT(owner, field)                                                                     \
+#define FPS_LENT(key, owner, field)                                                                \
     {                                                                                              \
-        FPS_FIELD_AT(owner, field, BYTES), .lent = true                                            \
+        FPS_FIELD_AT(key, owner, field, BYTES), .lent = true                                       \
     }
-#define FPS_PACKED(owner, field)                                                                   \
+#define FPS_PACKED(key, owner, field)                                                              \
     {                                                                                              \
-        FPS_FIELD_AT(owner, field, PACKED), .item_bytes = sizeof *((struct owner *)NULL)->field.at \
+        FPS_FIELD_AT(key, owner, field, PACKED),                                                   \
+            .item_bytes = sizeof *((struct owner *)NULL)->field.at                                 \
     }
-#define FPS_NESTED(owner, field, kind, item)                                                       \
+#define FPS_NESTED(key, owner, field, kind, item)                                                  \
     {                                                                                              \
-        FPS_FIELD_AT(owner, field, kind), .schema = &item##_schema                                 \
+        FPS_FIELD_AT(key, owner, field, kind), .schema = &item##_schema                            \
     }
 
 /* Defines OWNER_schema from the fields given. */

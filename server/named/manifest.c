@@ -10,14 +10,14 @@ enum {
 
 /* clang-format off */
 static FPS_SCHEMA(fps_manifest,
-    FPS_FIELD(fps_manifest, version, UINT),
-    FPS_FIELD(fps_manifest, id, UINT),
-    FPS_NESTED(fps_manifest, spec, STRUCT, flexps_spec),
-    FPS_FIELD(fps_manifest, servers, UINT),
-    FPS_FIELD(fps_manifest, rows, UINT),
-    FPS_FIELD(fps_manifest, saved, TEXT),
-    FPS_PACKED(fps_manifest, shards),
-    FPS_NESTED(fps_manifest, receipts, LIST, fps_receipt));
+    FPS_FIELD("version", fps_manifest, version, UINT),
+    FPS_FIELD("id", fps_manifest, id, UINT),
+    FPS_NESTED("spec", fps_manifest, spec, STRUCT, flexps_spec),
+    FPS_FIELD("servers", fps_manifest, servers, UINT),
+    FPS_FIELD("rows", fps_manifest, rows, UINT),
+    FPS_FIELD("saved", fps_manifest, saved, TEXT),
+    FPS_PACKED("shards", fps_manifest, shards),
+    FPS_NESTED("receipts", fps_manifest, receipts, LIST, fps_receipt));
 /* clang-format on */
 
 void fps_manifest_clear(struct fps_manifest *manifest)

@@ -11,42 +11,42 @@ struct stored_head {
 
 /* clang-format off */
 static FPS_SCHEMA(fps_driver,
-    FPS_FIELD(fps_driver, rounds, UINT),
-    FPS_FIELD(fps_driver, iterations, UINT),
-    FPS_NESTED(fps_driver, step, STRUCT, fps_step),
-    FPS_FIELD(fps_driver, rounds_left, REAL),
-    FPS_FIELD(fps_driver, metrics, PLAIN),
-    FPS_FIELD(fps_driver, memory, PLAIN),
-    FPS_FIELD(fps_driver, notebook, PLAIN));
+    FPS_FIELD("rounds", fps_driver, rounds, UINT),
+    FPS_FIELD("iterations", fps_driver, iterations, UINT),
+    FPS_NESTED("step", fps_driver, step, STRUCT, fps_step),
+    FPS_FIELD("rounds_left", fps_driver, rounds_left, REAL),
+    FPS_FIELD("metrics", fps_driver, metrics, PLAIN),
+    FPS_FIELD("memory", fps_driver, memory, PLAIN),
+    FPS_FIELD("notebook", fps_driver, notebook, PLAIN));
 
 static FPS_SCHEMA(fps_move_counts,
-    FPS_FIELD(fps_move_counts, units, UINT),
-    FPS_FIELD(fps_move_counts, bytes, UINT),
-    FPS_FIELD(fps_move_counts, refused, UINT),
-    FPS_FIELD(fps_move_counts, lent, UINT));
+    FPS_FIELD("units", fps_move_counts, units, UINT),
+    FPS_FIELD("bytes", fps_move_counts, bytes, UINT),
+    FPS_FIELD("refused", fps_move_counts, refused, UINT),
+    FPS_FIELD("lent", fps_move_counts, lent, UINT));
 
 static FPS_SCHEMA(fps_straggler_counts,
-    FPS_FIELD(fps_straggler_counts, missed, UINT),
-    FPS_FIELD(fps_straggler_counts, backups, UINT),
-    FPS_FIELD(fps_straggler_counts, backups_won, UINT));
+    FPS_FIELD("missed", fps_straggler_counts, missed, UINT),
+    FPS_FIELD("backups", fps_straggler_counts, backups, UINT),
+    FPS_FIELD("backups_won", fps_straggler_counts, backups_won, UINT));
 static FPS_SCHEMA(fps_mark,
-    FPS_NESTED(fps_mark, driver, STRUCT, fps_driver),
-    FPS_FIELD(fps_mark, started_us, INT),
-    FPS_FIELD(fps_mark, pulled_bytes, UINT),
-    FPS_FIELD(fps_mark, pushed_bytes, UINT),
-    FPS_NESTED(fps_mark, moves, STRUCT, fps_move_counts),
-    FPS_FIELD(fps_mark, cpu_seconds, REAL),
-    FPS_NESTED(fps_mark, stragglers, STRUCT, fps_straggler_counts),
-    FPS_FIELD(fps_mark, timing_matters, BOOL));
+    FPS_NESTED("driver", fps_mark, driver, STRUCT, fps_driver),
+    FPS_FIELD("started_us", fps_mark, started_us, INT),
+    FPS_FIELD("pulled_bytes", fps_mark, pulled_bytes, UINT),
+    FPS_FIELD("pushed_bytes", fps_mark, pushed_bytes, UINT),
+    FPS_NESTED("moves", fps_mark, moves, STRUCT, fps_move_counts),
+    FPS_FIELD("cpu_seconds", fps_mark, cpu_seconds, REAL),
+    FPS_NESTED("stragglers", fps_mark, stragglers, STRUCT, fps_straggler_counts),
+    FPS_FIELD("timing_matters", fps_mark, timing_matters, BOOL));
 
 static FPS_SCHEMA(fps_checkpoint_head,
-    FPS_FIELD(fps_checkpoint_head, plan, PLAIN),
-    FPS_FIELD(fps_checkpoint_head, has_states, BOOL),
-    FPS_NESTED(fps_checkpoint_head, mark, STRUCT, fps_mark));
+    FPS_FIELD("plan", fps_checkpoint_head, plan, PLAIN),
+    FPS_FIELD("has_states", fps_checkpoint_head, has_states, BOOL),
+    FPS_NESTED("mark", fps_checkpoint_head, mark, STRUCT, fps_mark));
 
 static FPS_SCHEMA(stored_head,
-    FPS_FIELD(stored_head, version, UINT),
-    FPS_NESTED(stored_head, head, STRUCT, fps_checkpoint_head));
+    FPS_FIELD("version", stored_head, version, UINT),
+    FPS_NESTED("head", stored_head, head, STRUCT, fps_checkpoint_head));
 /* clang-format on */
 
 static bool append(const struct fps_byte_sink *sink, const struct fps_schema *schema,
