@@ -1,4 +1,4 @@
-# One non-recursive build. Each folder lists its own files in a module.am.
+# One non-recursive build. Each top folder lists its files in a module.am.
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) $(DEPS_CFLAGS) $(ARCHIVE_CFLAGS) $(MSGPACK_CFLAGS) \
 	$(SQLITE_CFLAGS) $(SYSTEMD_CFLAGS) $(ZSTD_CFLAGS) $(CHECK_CFLAGS) -DSYSCONFDIR='"$(sysconfdir)"'
@@ -31,21 +31,11 @@ include common/module.am
 include common/input/module.am
 include proto/module.am
 include apps/module.am
-include apps/pipeline/module.am
-include apps/pagerank/module.am
-include apps/mf/module.am
-include apps/lda/module.am
 include apps/plugin/module.am
-include apps/tabular/module.am
-include apps/tabular/generate.am
-include apps/gradient/module.am
-include apps/gradient/model.am
-include apps/forecast/module.am
 include proto/library/module.am
+include python/module.am
 include server/module.am
 include worker/module.am
 include ctl/module.am
-include ctl/report/module.am
-include ctl/stream/module.am
 include conf/module.am
 include tests/module.am

@@ -10,19 +10,19 @@
  * nothing but what it is handed. To add an app, add a folder and a row in registry.c. */
 #pragma once
 
-#include "apps/contribution.h"
-#include "apps/draft.h"
-#include "apps/job.h"
-#include "apps/meter.h"
-#include "common/random.h"
+#include "apps/api/contribution.h"
+#include "apps/api/job.h"
+#include "apps/api/plan_builder.h"
+#include "apps/api/stage_meter.h"
+#include "common/base/random.h"
 
 #include <stdatomic.h>
 #include <stdio.h>
 
 enum {
-    FPS_MOST_METRICS = 4,
+    FPS_MAX_METRICS = 4,
     FPS_DRIVER_MEMORY = 8,
-    FPS_DRIVER_NOTEBOOK = 2 * FPS_MOST_PAIRS * FPS_MOST_PAIRS + 64,
+    FPS_DRIVER_NOTEBOOK = 2 * FPS_MAX_LBFGS_PAIRS * FPS_MAX_LBFGS_PAIRS + 64,
 };
 
 /* All that an app remembers between rounds. It starts as zeros, with NaN metrics. */
@@ -32,31 +32,31 @@ struct fps_driver {
     struct fps_step step; /* on entry the round just committed; on return the next one */
     /* Expected further rounds like `step`, itself included. Moves must pay within them. */
     double rounds_left;
-    const char *stop_reason; /* a static string ends the job: "converged" or "iterations" */
-    double metrics[FPS_MOST_METRICS];     /* in the order of fps_app.metrics; NaN if unknown */
+    const char *stop_reason;         /* a static string ends the job: "converged" or "iterations" */
+    double metrics[FPS_MAX_METRICS]; /* in the order of fps_app.metrics; NaN if unknown */
     double memory[FPS_DRIVER_MEMORY];     /* the app's own */
     double notebook[FPS_DRIVER_NOTEBOOK]; /* likewise, for one that needs more */
 
     /* The engine sets these before each call: */
-    struct fps_measures measures; /* by the optimizer, in the round just committed */
-    uint64_t site_records;        /* that the sites which are present train on */
-    double largest_share;         /* of the units, that any one worker has; 0 if that is unknown */
+    struct fps_optimizer_stats measures; /* by the optimizer, in the round just committed */
+    uint64_t site_records;               /* that the sites which are present train on */
+    double largest_share; /* of the units, that any one worker has; 0 if that is unknown */
 
     const char *new_plan; /* a static sentence that the app may set, for the job's events */
 };
 
 /* What a worker offers an app. */
-struct fps_host {
+struct fps_worker_env {
     unsigned threads;
 
-    const char *plugin_dir;      /* NULL if the worker has none */
-    const atomic_bool *stopping; /* once set, an update that could take long should fail */
-    uint64_t memory_bytes;       /* 0 for no limit */
-    struct fps_meter *meter;     /* the engine sets it, for the reports of one run */
+    const char *plugin_dir;        /* NULL if the worker has none */
+    const atomic_bool *stopping;   /* once set, an update that could take long should fail */
+    uint64_t memory_bytes;         /* 0 for no limit */
+    struct fps_stage_meter *meter; /* the engine sets it, for the reports of one run */
 };
 
 /* What an app keeps on a worker for the length of a run. It must not affect results. */
-struct fps_residence {
+struct fps_worker_state {
     void *self;
     /* Separated by spaces, if only workers can know them. The engine frees it. */
     char *metric_names;
@@ -68,15 +68,15 @@ struct fps_update {
     const struct fps_job *job;
     const struct fps_plan *plan;
     const struct fps_step *step;
-    void *resident;  /* fps_residence.self */
-    unsigned thread; /* below fps_host.threads; no two updates that run at once share one */
+    void *resident;  /* fps_worker_state.self */
+    unsigned thread; /* below fps_worker_env.threads; no two updates that run at once share one */
     uint64_t round;
     uint64_t unit;
     const void *input; /* the unit's blob, 16-byte aligned; check_unit has accepted it */
     size_t input_bytes;
     /* Each table that the step reads, as of the round's start and 64-byte aligned. Only the rows
      * that `reads` named are valid. One of FPS_COUNTS is an array of struct fps_count_row. */
-    const void *tables[FPS_MOST_TABLES];
+    const void *tables[FPS_MAX_TABLES];
     GBytes *state; /* what the unit's last committed update left, or NULL */
     GBytes *feed;  /* of a step that is fed: any bytes, at any alignment; otherwise perhaps NULL */
     struct fps_random random; /* keyed by seed, round and unit */
@@ -85,12 +85,12 @@ struct fps_update {
 };
 
 /* The rows of one table that a worker's units read. */
-struct fps_needs {
+struct fps_read_set {
     uint8_t *grains;
     unsigned shift;
 };
 
-static inline void fps_need_row(struct fps_needs needs, uint64_t row)
+static inline void fps_read_set_add(struct fps_read_set needs, uint64_t row)
 {
     needs.grains[row >> needs.shift] |= 1;
 }
@@ -98,13 +98,13 @@ static inline void fps_need_row(struct fps_needs needs, uint64_t row)
 /* A finished job. */
 struct fps_model {
     const struct fps_job *job;
-    fps_draft *draft;                /* the plan, and its attachments */
-    GBytes *tables[FPS_MOST_TABLES]; /* those that are `in_model` */
-    unsigned threads;                /* that `write` may use */
+    fps_plan_builder *draft;        /* the plan, and its attachments */
+    GBytes *tables[FPS_MAX_TABLES]; /* those that are `in_model` */
+    unsigned threads;               /* that `write` may use */
 };
 
 /* A call of `flexpsctl predict`. */
-struct fps_query {
+struct fps_predict_request {
     const struct fps_job *job; /* from the output folder */
     const char *folder;
     fps_source *source; /* the records to predict, with the job's input settings */
@@ -115,7 +115,7 @@ struct fps_query {
 };
 
 /* What one site says of its data. */
-struct fps_survey {
+struct fps_site_profile {
     const char *site;
     GBytes *description;
     char *mismatch; /* why it cannot take part, as `settle` finds; the engine frees it */
@@ -136,8 +136,8 @@ struct fps_site_hooks {
 
     /* On the coordinator: completes the client's draft, tables included, from surveys that are
      * sorted by site. At least one of them must fit. */
-    bool (*settle)(const struct fps_job *job, struct fps_survey *surveys, size_t count,
-                   fps_draft *draft, GError **error);
+    bool (*settle)(const struct fps_job *job, struct fps_site_profile *surveys, size_t count,
+                   fps_plan_builder *draft, GError **error);
 
     /* At each site, latecomers too: reads its data under the attachment `agreement`. */
     bool (*enrol)(const struct fps_job *job, const struct fps_data *data, GBytes *agreement,
@@ -179,12 +179,12 @@ struct fps_app {
     bool (*settle_job)(struct fps_job *job, GError **error);
 
     /* Reads the data and gives the draft its units, attachments and facts. */
-    bool (*prepare)(const struct fps_job *job, const struct fps_data *data, fps_draft *draft,
+    bool (*prepare)(const struct fps_job *job, const struct fps_data *data, fps_plan_builder *draft,
                     GError **error);
 
     /* Adds the tables to a prepared draft, with `init` if the job has one. It may make choices that
      * the job has left open. */
-    bool (*start)(const struct fps_job *job, const struct fps_data *data, fps_draft *draft,
+    bool (*start)(const struct fps_job *job, const struct fps_data *data, fps_plan_builder *draft,
                   GError **error);
 
     /* Refuses a plan whose tables are not those that `update` expects for this job.
@@ -203,13 +203,14 @@ struct fps_app {
     /* Optional: called on each worker before a run's first update, and after its last.
      * `host` lasts until then. `close` is called only if `open` succeeded. */
     bool (*open)(const struct fps_job *job, const struct fps_plan *plan,
-                 const struct fps_host *host, struct fps_residence *residence, GError **error);
+                 const struct fps_worker_env *host, struct fps_worker_state *residence,
+                 GError **error);
     void (*close)(void *resident);
 
     /* Optional: lets workers pull only some rows. Names every row of `table` that any update of
      * the unit may read, or returns false for all of them. Only the job, the plan, the unit and
      * its input are set in `update`. */
-    bool (*reads)(const struct fps_update *update, size_t table, struct fps_needs needs);
+    bool (*reads)(const struct fps_update *update, size_t table, struct fps_read_set needs);
 
     /* Runs on many threads at once, each with a contribution of its own. */
     bool (*update)(const struct fps_update *update, fps_contribution *out, GError **error);
@@ -225,7 +226,7 @@ struct fps_app {
                   GError **error);
 
     /* Optional. Prints tab-separated lines, in the order of the records. */
-    bool (*predict)(const struct fps_query *query, GError **error);
+    bool (*predict)(const struct fps_predict_request *query, GError **error);
 };
 
 /* Ends with NULL. */

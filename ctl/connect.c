@@ -1,9 +1,9 @@
-#include "common/daemon.h"
+#include "common/os/daemon.h"
 #include "ctl/ctl.h"
-#include "ctl/federation/embassy.h"
-#include "ctl/local.h"
-#include "ctl/print.h"
-#include "proto/address.h"
+#include "ctl/federation/client.h"
+#include "ctl/launch/local.h"
+#include "ctl/ui/print.h"
+#include "proto/net/address.h"
 
 enum {
     /* Once the server has answered, it gets this long to come back from a restart. */
@@ -18,9 +18,9 @@ static const char *flag_or_environment(const char *flag, const char *variable)
     return value != NULL && (flag != NULL || *value != '\0') ? value : NULL;
 }
 
-json_t *fps_ctl_document(fps_ctl *ctl, enum fps_method method, GError **error)
+json_t *fps_ctl_call_json(fps_ctl *ctl, enum fps_method method, GError **error)
 {
-    struct fps_document reply = {0};
+    struct fps_json_reply reply = {0};
     if (!fps_call(&ctl->caller, method, NULL, &reply, FPS_QUICK_MS, error))
         return NULL;
     json_t *document = json_loads(reply.json, 0, NULL);
@@ -47,8 +47,8 @@ bool fps_ctl_pages(fps_ctl *ctl, enum fps_method method, struct fps_page_query *
 
 static bool greet(fps_ctl *ctl, GError **error)
 {
-    struct fps_document status = {0};
-    if (!fps_client_greet(ctl->caller.client, &status, error))
+    struct fps_json_reply status = {0};
+    if (!fps_client_get_status(ctl->caller.client, &status, error))
         return false;
     g_autoptr(json_t) document = json_loads(status.json, 0, NULL);
     ctl->server_memory_bytes = (uint64_t)fps_json_number_at(document, "memory_bytes");
@@ -90,7 +90,7 @@ fps_client *fps_ctl_dial(const fps_ctl *ctl, GError **error)
 bool fps_ctl_connect(fps_ctl *ctl, GError **error)
 {
     if (fps_ctl_is_member(ctl))
-        return fps_embassy_open(ctl, error);
+        return fps_federation_client_open(ctl, error);
     struct fps_ctl_target target = fps_ctl_target(ctl);
     ctl->tls_dir = target.tls_dir;
     ctl->caller = (struct fps_caller){fps_ctl_dial(ctl, error), .patience_ms = PATIENCE_MS};
@@ -106,10 +106,10 @@ bool fps_ctl_check_place(const fps_ctl *ctl, GError **error)
                     options->local ? "local" : "slurm");
 }
 
-bool fps_ctl_hold_store(fps_ctl *ctl, bool undo, GError **error)
+bool fps_ctl_pin_store(fps_ctl *ctl, bool undo, GError **error)
 {
-    while (!fps_call(&ctl->caller, FPS_STORE_HOLD, &(struct fps_hold){undo}, NULL, FPS_BULK_MS,
-                     error)) {
+    while (
+        !fps_call(&ctl->caller, FPS_STORE_PIN, &(struct fps_pin){undo}, NULL, FPS_BULK_MS, error)) {
         if (fps_error_status(*error) != FPS_CONFLICT)
             return false;
         g_clear_error(error);
@@ -125,14 +125,14 @@ bool fps_ctl_connect_to_records(fps_ctl *ctl, GError **error)
         ctl->options.local || (ctl->options.state_dir != NULL && ctl->options.server == NULL);
     return fps_ctl_check_place(ctl, error) &&
            (local && !fps_ctl_is_member(ctl)
-                ? fps_local_start(ctl, (struct fps_crew_size){0}, error)
+                ? fps_local_start(ctl, (struct fps_cluster_size){0}, error)
                 : fps_ctl_connect(ctl, error));
 }
 
 void fps_ctl_disconnect(fps_ctl *ctl)
 {
     g_clear_pointer(&ctl->caller.client, fps_client_free);
-    g_clear_pointer(&ctl->embassy, fps_embassy_close);
-    g_clear_pointer(&ctl->daemons, fps_brood_free);
-    g_clear_pointer(&ctl->scratch, fps_scratch_free);
+    g_clear_pointer(&ctl->embassy, fps_federation_client_close);
+    g_clear_pointer(&ctl->daemons, fps_subprocesses_free);
+    g_clear_pointer(&ctl->scratch, fps_tmpdir_free);
 }

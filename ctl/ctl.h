@@ -1,10 +1,10 @@
 /* What the commands of flexpsctl share. */
 #pragma once
 
-#include "common/json.h"
-#include "ctl/brood.h"
-#include "ctl/scratch.h"
-#include "proto/client.h"
+#include "common/base/json.h"
+#include "ctl/launch/subprocess.h"
+#include "ctl/launch/tmpdir.h"
+#include "proto/rpc/client.h"
 
 /* The command line. An option that was not given is zero. */
 struct fps_options {
@@ -22,13 +22,13 @@ typedef struct fps_ctl {
     struct fps_options options;
     char **arguments; /* those after the command's name */
 
-    struct fps_caller caller;    /* once connected */
-    struct fps_embassy *embassy; /* in its place, under --members */
-    const char *tls_dir;         /* the certificate that it shows, or NULL */
+    struct fps_caller caller;              /* once connected */
+    struct fps_federation_client *embassy; /* in its place, under --members */
+    const char *tls_dir;                   /* the certificate that it shows, or NULL */
     unsigned local_workers, local_threads;
     uint64_t server_memory_bytes; /* unknown for a local server */
-    fps_brood *daemons;           /* those that this process started, if any */
-    fps_scratch *scratch;         /* their sockets or secrets */
+    fps_subprocesses *daemons;    /* those that this process started, if any */
+    fps_tmpdir *scratch;          /* their sockets or secrets */
     bool answered;                /* stdout has the result, even if the command fails */
 } fps_ctl;
 
@@ -45,7 +45,7 @@ fps_command_fn fps_command_run, fps_command_check, fps_command_schema, fps_comma
 
 /* options.c */
 
-#define FPS_RECIPE_OPTIONS                                                                         \
+#define FPS_GENERATOR_OPTIONS                                                                      \
     "scale degree directed users items ratings rank noise documents words topics length "          \
     "records features classes nonzeros site drift seed"
 
@@ -88,13 +88,13 @@ bool fps_ctl_check_place(const fps_ctl *ctl, GError **error);
 bool fps_ctl_connect_to_records(fps_ctl *ctl, GError **error);
 
 /* Keeps prune away from the blobs that we store, until this is undone or we hang up. */
-bool fps_ctl_hold_store(fps_ctl *ctl, bool undo, GError **error);
+bool fps_ctl_pin_store(fps_ctl *ctl, bool undo, GError **error);
 
 /* Stops our own daemons too. May be called twice. */
 void fps_ctl_disconnect(fps_ctl *ctl);
 
 /* Calls a method whose reply is a JSON document. */
-json_t *fps_ctl_document(fps_ctl *ctl, enum fps_method method, GError **error);
+json_t *fps_ctl_call_json(fps_ctl *ctl, enum fps_method method, GError **error);
 
 /* Appends to `lines` every page after `query->after`, and moves that to the end. */
 bool fps_ctl_pages(fps_ctl *ctl, enum fps_method method, struct fps_page_query *query,

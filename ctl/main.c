@@ -1,8 +1,8 @@
-#include "common/daemon.h"
-#include "common/log.h"
-#include "ctl/interrupt.h"
+#include "common/base/log.h"
+#include "common/os/daemon.h"
 #include "ctl/options.h"
-#include "ctl/print.h"
+#include "ctl/ui/interrupt.h"
+#include "ctl/ui/print.h"
 
 #include <stdio.h>
 

@@ -2,7 +2,7 @@
 
 #include "ctl/options.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -47,7 +47,7 @@ static const struct fps_command commands[] = {
     {"undrain", "NAME", "", fps_command_undrain, "let a drained worker take units again"},
     {"tables", "[VERB] [TABLE] [FILE]", "type limit", fps_command_tables,
      "list the named tables; save one to FILE; load one from it; drop one"},
-    {"generate", "KIND", "output " FPS_RECIPE_OPTIONS, fps_command_generate,
+    {"generate", "KIND", "output " FPS_GENERATOR_OPTIONS, fps_command_generate,
      "write seeded data to try things on; KIND is graph, ratings, corpus, table or series"},
     {"tls", "VERB DIR [NAME]", "role output days", fps_command_tls,
      "init makes an authority in DIR; issue makes NAME a certificate from it"},

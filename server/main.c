@@ -1,9 +1,9 @@
-#include "common/clock.h"
-#include "common/log.h"
-#include "common/supervisor.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/os/sd_notify.h"
 #include "server/federation/replica.h"
 #include "server/server.h"
-#include "server/shard/holdings.h"
+#include "server/table/shard/shard_registry.h"
 
 #include <stdlib.h>
 
@@ -17,9 +17,9 @@ enum {
 static void wind_down(fps_server *server)
 {
     double until = fps_wall_seconds() + server->config->stop_seconds;
-    fps_supervisor_stopping(server->config->stop_seconds);
-    fps_server_wind_down(server);
-    while (!fps_server_has_wound_down(server)) {
+    fps_sd_notify_stopping(server->config->stop_seconds);
+    fps_server_begin_shutdown(server);
+    while (!fps_server_can_stop(server)) {
         if (fps_wall_seconds() >= until || fps_process_await_stop(STOPPING_TICK_MS)) {
             fps_log(
                 "stopping without waiting for checkpoints; jobs will go back to their last ones");
@@ -43,7 +43,7 @@ static int serve(const void *data)
     for (guint i = 0; !config->local && i < server->urls->len; i++)
         fps_log("listening on %s", (const char *)server->urls->pdata[i]);
 
-    struct fps_supervisor supervisor = fps_supervisor_ready();
+    struct fps_watchdog supervisor = fps_sd_notify_ready();
     for (unsigned ticks = 1; !fps_process_await_stop(TICK_MS); ticks++) {
         const GError *refusal = fps_server_refusal(server);
         if (refusal != NULL) {
@@ -51,8 +51,8 @@ static int serve(const void *data)
             return fps_error_status(refusal) == FPS_DENIED ? FPS_EXIT_BAD_CONFIG : EXIT_FAILURE;
         }
         if (fps_server_tick(server))
-            fps_supervisor_feed(&supervisor);
-        if (ticks % TICKS_PER_TRIM == 0 && fps_holdings_count(server->holdings) == 0)
+            fps_sd_notify_watchdog(&supervisor);
+        if (ticks % TICKS_PER_TRIM == 0 && fps_shard_registry_count(server->holdings) == 0)
             fps_process_trim();
     }
     if (!config->local)

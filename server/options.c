@@ -1,7 +1,7 @@
 #include "server/options.h"
 
-#include "proto/address.h"
-#include "proto/tls.h"
+#include "proto/net/address.h"
+#include "proto/tls/tls.h"
 
 #define DEFAULT_STATE_DIR "/var/lib/flexps"
 
@@ -149,7 +149,7 @@ static bool settle_shard_server(config_t *config, GError **error)
     if (!fps_address_check(config->join, error))
         return fps_fail_within(error, "join: ");
     return fps_credentials_load(config->token_file, config->tls_dir, &config->credentials, error) &&
-           fps_credentials_suit(&config->credentials, config->join, error) &&
+           fps_credentials_check(&config->credentials, config->join, error) &&
            check_reachable(config, error);
 }
 
@@ -167,9 +167,9 @@ static bool settle_replica(config_t *config, GError **error)
     if (other != NULL)
         return fps_fail(error, FPS_INVALID, "%s: does not apply to a replica of a federation",
                         other);
-    config->party =
-        fps_party_load((struct fps_party_files){config->members, config->key, config->tls_dir},
-                       FPS_REPLICA, error);
+    config->party = fps_local_member_load(
+        (struct fps_local_member_files){config->members, config->key, config->tls_dir}, FPS_REPLICA,
+        error);
     if (config->party == NULL)
         return false;
     if (config->state_dir == NULL)
@@ -183,7 +183,7 @@ static bool settle_replica(config_t *config, GError **error)
 
 static void clear(void *config)
 {
-    g_clear_pointer(&((config_t *)config)->party, fps_party_free);
+    g_clear_pointer(&((config_t *)config)->party, fps_local_member_free);
 }
 
 static bool settle(void *data, GError **error)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/daemon.h"
+#include "common/os/daemon.h"
 #include "proto/federation/members.h"
 
 struct fps_server_config {
@@ -21,7 +21,7 @@ struct fps_server_config {
     char *members, *key;
 
     struct fps_credentials credentials; /* read from token_file and tls_dir, with `join` */
-    fps_party *party;                   /* read from members and key; NULL unless it is a replica */
+    fps_local_member *party;            /* read from members and key; NULL unless it is a replica */
 };
 
 extern const struct fps_daemon fps_server_daemon;

@@ -1,19 +1,19 @@
 #include "server/server.h"
 
-#include "common/clock.h"
-#include "common/parallel.h"
-#include "proto/address.h"
-#include "server/admission.h"
-#include "server/annex.h"
-#include "server/archivist.h"
-#include "server/control.h"
-#include "server/depot.h"
-#include "server/desk.h"
-#include "server/monitor.h"
-#include "server/named/registrar.h"
-#include "server/shard/holdings.h"
-#include "server/state.h"
-#include "server/tables.h"
+#include "common/base/clock.h"
+#include "common/base/parallel.h"
+#include "proto/net/address.h"
+#include "server/catalog/catalog_service.h"
+#include "server/catalog/history_service.h"
+#include "server/catalog/store_service.h"
+#include "server/coordinator.h"
+#include "server/jobs/admission.h"
+#include "server/monitor/monitor.h"
+#include "server/state_dir.h"
+#include "server/table/named/table_service.h"
+#include "server/table/shard/shard_registry.h"
+#include "server/table/shard_server.h"
+#include "server/table/shard_service.h"
 
 #include <unistd.h>
 
@@ -26,17 +26,17 @@ static bool make_coordinator(fps_server *server, GError **error)
     g_auto(GStrv) drained = fps_catalog_drained(server->catalog, error);
     if (drained == NULL)
         return false;
-    server->publisher = fps_port_new(NULL);
-    server->control_lane = fps_lane_new(&server->lanes, "control", 1);
-    server->errand_lane = fps_lane_new(&server->lanes, "errand", 0);
-    server->desk_lane = fps_lane_new(&server->lanes, "desk", 1);
-    server->disk_lane = fps_lane_new(&server->lanes, "disk", DISK_THREADS);
-    server->depot = fps_depot_new(server);
-    server->desk = fps_desk_new(server);
-    server->archivist = fps_archivist_new(server);
-    server->control = fps_control_new(server, drained);
+    server->publisher = fps_socket_new(NULL);
+    server->control_lane = fps_work_queue_new(&server->lanes, "control", 1);
+    server->errand_lane = fps_work_queue_new(&server->lanes, "errand", 0);
+    server->desk_lane = fps_work_queue_new(&server->lanes, "desk", 1);
+    server->disk_lane = fps_work_queue_new(&server->lanes, "disk", DISK_THREADS);
+    server->depot = fps_store_service_new(server);
+    server->desk = fps_catalog_service_new(server);
+    server->archivist = fps_history_service_new(server);
+    server->control = fps_coordinator_new(server, drained);
     if (!server->config->local)
-        server->registrar = fps_registrar_new(server);
+        server->registrar = fps_table_service_new(server);
     fps_admission_route(server);
     return true;
 }
@@ -44,22 +44,22 @@ static bool make_coordinator(fps_server *server, GError **error)
 static bool make_parts(fps_server *server, GError **error)
 {
     server->service = fps_service_new(server->credentials.has_token ? &server->tokens : NULL);
-    server->tables_lane = fps_lane_new(&server->lanes, "tables", 1);
+    server->tables_lane = fps_work_queue_new(&server->lanes, "tables", 1);
     if (!server->config->local)
-        server->rows_lane = fps_lane_new(&server->lanes, "rows", fps_core_count());
-    fps_tables_route(server);
+        server->rows_lane = fps_work_queue_new(&server->lanes, "rows", fps_core_count());
+    fps_shard_service_route(server);
     return server->config->join != NULL || make_coordinator(server, error);
 }
 
-const char *fps_listen(const struct fps_server_config *config, fps_port *port, const char *url,
+const char *fps_listen(const struct fps_server_config *config, fps_socket *port, const char *url,
                        GError **error)
 {
     if (fps_address_path(url) != NULL) {
         g_autofree char *folder = g_path_get_dirname(fps_address_path(url));
         g_mkdir_with_parents(folder, 0755); /* if this fails, listening tells why */
     }
-    return fps_port_listen(port, url, (int)g_ascii_strtoll(config->socket_mode, NULL, 8),
-                           config->tls_dir, error);
+    return fps_socket_listen(port, url, (int)g_ascii_strtoll(config->socket_mode, NULL, 8),
+                             config->tls_dir, error);
 }
 
 /* Others may run in another folder. */
@@ -77,7 +77,7 @@ static bool listen_everywhere(fps_server *server, GError **error)
 {
     for (char **url = server->config->listen; *url != NULL; url++) {
         const char *bound =
-            fps_listen(server->config, fps_service_port(server->service), *url, error);
+            fps_listen(server->config, fps_service_socket(server->service), *url, error);
         if (bound == NULL)
             return false;
         g_ptr_array_add(server->urls, (char *)bound);
@@ -98,17 +98,17 @@ fps_server *fps_server_start(const struct fps_server_config *config, GError **er
     server->started_us = g_get_monotonic_time();
     server->platform = fps_platform_own();
     server->memory_bytes = fps_machine_memory_bytes();
-    server->holdings = fps_holdings_new();
-    fps_holdings_allow(server->holdings, server->memory_bytes / 4 * 3);
-    if (!fps_state_open(server, error) || !make_parts(server, error) ||
+    server->holdings = fps_shard_registry_new();
+    fps_shard_registry_set_quota(server->holdings, server->memory_bytes / 4 * 3);
+    if (!fps_state_dir_open(server, error) || !make_parts(server, error) ||
         !listen_everywhere(server, error) ||
         (config->metrics != NULL && (server->monitor = fps_monitor_start(server, error)) == NULL))
         return NULL;
     if (config->join != NULL)
-        server->annex = fps_annex_start(server);
+        server->annex = fps_shard_server_start(server);
     else if (!config->local)
         fps_admission_resume(server);
-    fps_port_serve(fps_service_port(server->service));
+    fps_socket_serve(fps_service_socket(server->service));
     return g_steal_pointer(&server);
 }
 
@@ -116,15 +116,15 @@ bool fps_server_tick(fps_server *server)
 {
     bool moving = true;
     if (server->annex == NULL) {
-        moving = fps_control_tick(server->control);
-        fps_desk_tick(server->desk);
-        fps_depot_tick(server->depot);
+        moving = fps_coordinator_tick(server->control);
+        fps_catalog_service_tick(server->desk);
+        fps_store_service_tick(server->depot);
     }
     if (server->registrar != NULL)
-        fps_registrar_tick(server->registrar);
+        fps_table_service_tick(server->registrar);
     if (g_get_monotonic_time() - server->aged_us >= FPS_US_PER_SECOND) {
         server->aged_us = g_get_monotonic_time();
-        fps_holdings_age(server->holdings);
+        fps_shard_registry_tick(server->holdings);
     }
     if (server->monitor != NULL)
         fps_monitor_tick(server->monitor, moving);
@@ -133,25 +133,25 @@ bool fps_server_tick(fps_server *server)
 
 const GError *fps_server_refusal(const fps_server *server)
 {
-    return server->annex != NULL ? fps_annex_refusal(server->annex) : NULL;
+    return server->annex != NULL ? fps_shard_server_refusal(server->annex) : NULL;
 }
 
-void fps_server_wind_down(fps_server *server)
+void fps_server_begin_shutdown(fps_server *server)
 {
     if (server->annex != NULL)
-        fps_annex_wind_down(server->annex);
+        fps_shard_server_begin_shutdown(server->annex);
     else
-        fps_control_wind_down(server->control);
+        fps_coordinator_begin_shutdown(server->control);
     if (server->registrar != NULL)
-        fps_registrar_wind_down(server->registrar);
+        fps_table_service_begin_shutdown(server->registrar);
 }
 
-bool fps_server_has_wound_down(const fps_server *server)
+bool fps_server_can_stop(const fps_server *server)
 {
     return server->annex != NULL
-               ? fps_annex_has_wound_down(server->annex)
-               : fps_control_has_wound_down(server->control) &&
-                     (server->registrar == NULL || fps_registrar_has_wound_down(server->registrar));
+               ? fps_shard_server_can_stop(server->annex)
+               : fps_coordinator_can_stop(server->control) &&
+                     (server->registrar == NULL || fps_table_service_can_stop(server->registrar));
 }
 
 /* The flexpsctl that made the folder cannot remove it if it was killed. */
@@ -163,26 +163,26 @@ static void remove_socket_folder(const struct fps_server_config *config)
 
 void fps_server_stop(fps_server *server)
 {
-    g_clear_pointer(&server->annex, fps_annex_stop);
+    g_clear_pointer(&server->annex, fps_shard_server_stop);
     if (server->service != NULL)
-        fps_port_mute(fps_service_port(server->service));
+        fps_socket_stop_serving(fps_service_socket(server->service));
     if (server->registrar != NULL)
-        fps_registrar_halt(server->registrar);
+        fps_table_service_halt(server->registrar);
     if (server->control != NULL)
-        fps_control_halt(server->control);
-    fps_lanes_finish(&server->lanes);
+        fps_coordinator_halt(server->control);
+    fps_work_queues_finish(&server->lanes);
     g_clear_pointer(&server->monitor, fps_monitor_stop);
-    g_clear_pointer(&server->registrar, fps_registrar_free);
-    g_clear_pointer(&server->control, fps_control_free);
-    g_clear_pointer(&server->desk, fps_desk_free);
-    g_clear_pointer(&server->archivist, fps_archivist_free);
-    g_clear_pointer(&server->depot, fps_depot_free);
-    g_clear_pointer(&server->publisher, fps_port_free);
+    g_clear_pointer(&server->registrar, fps_table_service_free);
+    g_clear_pointer(&server->control, fps_coordinator_free);
+    g_clear_pointer(&server->desk, fps_catalog_service_free);
+    g_clear_pointer(&server->archivist, fps_history_service_free);
+    g_clear_pointer(&server->depot, fps_store_service_free);
+    g_clear_pointer(&server->publisher, fps_socket_free);
     g_clear_pointer(&server->service, fps_service_free);
-    fps_holdings_free(server->holdings);
+    fps_shard_registry_free(server->holdings);
     if (server->config->local)
         remove_socket_folder(server->config);
-    fps_state_close(server);
+    fps_state_dir_close(server);
     g_ptr_array_unref(server->urls);
     g_free(server->url);
     g_free(server);

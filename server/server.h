@@ -11,10 +11,10 @@
  * A shard server has only the lanes tables and rows, and annex.c. */
 #pragma once
 
-#include "common/platform.h"
-#include "common/store.h"
-#include "proto/service.h"
-#include "server/catalog.h"
+#include "common/os/platform.h"
+#include "common/store/store.h"
+#include "proto/rpc/service.h"
+#include "server/catalog/catalog.h"
 #include "server/options.h"
 
 typedef struct fps_server {
@@ -29,23 +29,23 @@ typedef struct fps_server {
     struct fps_platform platform;
     uint64_t memory_bytes;
     struct fps_monitor *monitor;
-    struct fps_holdings *holdings;
+    struct fps_shard_registry *holdings;
 
-    struct fps_lanes lanes;
-    fps_lane *control_lane, *tables_lane, *rows_lane, *errand_lane, *desk_lane, *disk_lane;
+    struct fps_work_queues lanes;
+    fps_work_queue *control_lane, *tables_lane, *rows_lane, *errand_lane, *desk_lane, *disk_lane;
 
-    struct fps_annex *annex; /* a shard server has this, and a coordinator the rest */
+    struct fps_shard_server *annex; /* a shard server has this, and a coordinator the rest */
     fps_store *store;
     fps_catalog *catalog; /* the desk lane's */
-    fps_port *publisher;
+    fps_socket *publisher;
     const char *events_url;
     _Atomic uint64_t room_bytes; /* that all servers together have for one job */
     _Atomic uint64_t disk_free_bytes, disk_size_bytes; /* of the state folder */
-    struct fps_control *control;
-    struct fps_desk *desk;
-    struct fps_depot *depot;
-    struct fps_archivist *archivist;
-    struct fps_registrar *registrar; /* not in a local server, which shares its state folder */
+    struct fps_coordinator *control;
+    struct fps_catalog_service *desk;
+    struct fps_store_service *depot;
+    struct fps_history_service *archivist;
+    struct fps_table_service *registrar; /* not in a local server, which shares its state folder */
     int64_t aged_us;
 } fps_server;
 
@@ -61,12 +61,12 @@ bool fps_server_tick(fps_server *server);
 const GError *fps_server_refusal(const fps_server *server);
 
 /* Has the jobs that use it take checkpoints. Go on ticking until they have, or for a while. */
-void fps_server_wind_down(fps_server *server);
-bool fps_server_has_wound_down(const fps_server *server);
+void fps_server_begin_shutdown(fps_server *server);
+bool fps_server_can_stop(const fps_server *server);
 
 void fps_server_stop(fps_server *server);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_server, fps_server_stop)
 
-/* As fps_port_listen, with the config's mode and certificate. */
-const char *fps_listen(const struct fps_server_config *config, fps_port *port, const char *url,
+/* As fps_socket_listen, with the config's mode and certificate. */
+const char *fps_listen(const struct fps_server_config *config, fps_socket *port, const char *url,
                        GError **error);

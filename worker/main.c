@@ -1,10 +1,10 @@
-#include "apps/blas.h"
-#include "common/clock.h"
-#include "common/log.h"
-#include "common/supervisor.h"
-#include "worker/federation/member.h"
-#include "worker/plugin.h"
-#include "worker/uplink.h"
+#include "apps/lib/blas.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/os/sd_notify.h"
+#include "worker/coordinator_client.h"
+#include "worker/federation/site_main.h"
+#include "worker/plugin/child.h"
 
 #include <stdlib.h>
 
@@ -14,10 +14,10 @@ enum {
 };
 
 /* A second signal cuts it short. */
-static void hand_over_state(fps_uplink *link, double seconds)
+static void hand_over_state(fps_coordinator_client *link, double seconds)
 {
     double until = fps_wall_seconds() + seconds;
-    while (fps_uplink_keeps_state(link)) {
+    while (fps_coordinator_client_keeps_state(link)) {
         if (fps_wall_seconds() >= until || fps_process_await_stop(STOPPING_CHECK_MS)) {
             fps_log(
                 "stopping with the state of its units; their jobs will go back to a checkpoint");
@@ -30,24 +30,24 @@ static int serve(const void *data)
 {
     const struct fps_worker_config *config = data;
     if (config->party != NULL)
-        return fps_member_main(config);
+        return fps_site_main(config);
     g_autoptr(GError) error = NULL;
-    g_autoptr(fps_uplink) link = fps_uplink_start(config, &error);
+    g_autoptr(fps_coordinator_client) link = fps_coordinator_client_start(config, &error);
     if (link == NULL) {
         fps_log("cache_dir: %s", error->message);
         return FPS_EXIT_BAD_CONFIG;
     }
-    struct fps_supervisor supervisor = fps_supervisor_ready();
+    struct fps_watchdog supervisor = fps_sd_notify_ready();
     while (!fps_process_await_stop(CHECK_MS)) {
-        fps_supervisor_feed(&supervisor);
-        const GError *refusal = fps_uplink_refusal(link);
+        fps_sd_notify_watchdog(&supervisor);
+        const GError *refusal = fps_coordinator_client_refusal(link);
         if (refusal != NULL) {
             fps_log("%s", refusal->message);
             return fps_error_status(refusal) == FPS_DENIED ? FPS_EXIT_BAD_CONFIG : EXIT_FAILURE;
         }
     }
-    fps_supervisor_stopping(config->stop_seconds);
-    if (fps_uplink_retire(link))
+    fps_sd_notify_stopping(config->stop_seconds);
+    if (fps_coordinator_client_retire(link))
         hand_over_state(link, config->stop_seconds);
     return EXIT_SUCCESS;
 }

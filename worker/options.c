@@ -1,7 +1,7 @@
 #include "worker/options.h"
 
-#include "common/parallel.h"
-#include "proto/address.h"
+#include "common/base/parallel.h"
+#include "proto/net/address.h"
 
 #include <unistd.h>
 
@@ -11,7 +11,7 @@ static const struct fps_setting settings[] = {
     FPS_SETTING(config_t, server, texts, .fallback = "\"" FPS_DEFAULT_SERVER "\"",
                 .help = "the server to work for"),
     FPS_TEXT(config_t, name, "how the server lists this worker; HOST-PID by default"),
-    FPS_SETTING(config_t, threads, count, .least = 1, .most = FPS_MOST_WORKER_THREADS,
+    FPS_SETTING(config_t, threads, count, .least = 1, .most = FPS_MAX_WORKER_THREADS,
                 .help = "compute threads; one for each core by default"),
     FPS_SETTING(config_t, cache_dir, path,
                 .help = "keep the input of units here; $XDG_CACHE_HOME/flexps by default"),
@@ -64,8 +64,9 @@ static bool settle_member(config_t *config, GError **error)
                         : "plugin_dir");
     if (config->datasets.all.count == 0)
         return fps_fail(error, FPS_INVALID, "datasets: missing; give --dataset NAME=PATH");
-    config->party = fps_party_load(
-        (struct fps_party_files){config->members, config->key, config->tls_dir}, FPS_SITE, error);
+    config->party = fps_local_member_load(
+        (struct fps_local_member_files){config->members, config->key, config->tls_dir}, FPS_SITE,
+        error);
     if (config->party == NULL)
         return false;
     if (config->state_dir == NULL)
@@ -77,7 +78,7 @@ static bool settle_member(config_t *config, GError **error)
 
 static void clear(void *config)
 {
-    g_clear_pointer(&((config_t *)config)->party, fps_party_free);
+    g_clear_pointer(&((config_t *)config)->party, fps_local_member_free);
 }
 
 static bool settle(void *data, GError **error)
@@ -99,13 +100,13 @@ static bool settle(void *data, GError **error)
         return fps_fail_within(error, "server: ");
     if (config->name == NULL)
         config->name = g_strdup_printf("%s-%d", g_get_host_name(), getpid());
-    if (strlen(config->name) > FPS_MOST_WORKER_NAME_BYTES)
+    if (strlen(config->name) > FPS_MAX_WORKER_NAME_BYTES)
         return fps_fail(error, FPS_INVALID, "name: expected at most %d bytes",
-                        FPS_MOST_WORKER_NAME_BYTES);
+                        FPS_MAX_WORKER_NAME_BYTES);
     if (config->plugin_dir != NULL && !g_file_test(config->plugin_dir, G_FILE_TEST_IS_DIR))
         return fps_fail(error, FPS_INVALID, "plugin_dir: %s is not a folder", config->plugin_dir);
     return fps_credentials_load(config->token_file, config->tls_dir, &config->credentials, error) &&
-           fps_credentials_suit(&config->credentials, config->server[0], error);
+           fps_credentials_check(&config->credentials, config->server[0], error);
 }
 
 const struct fps_daemon fps_worker_daemon = {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "common/daemon.h"
+#include "common/os/daemon.h"
 #include "proto/federation/members.h"
-#include "worker/datasets.h"
+#include "worker/federation/datasets.h"
 
 struct fps_worker_config {
     char **server;
@@ -18,7 +18,7 @@ struct fps_worker_config {
     char *members, *key, *state_dir;
 
     struct fps_credentials credentials; /* read from token_file and tls_dir */
-    fps_party *party;                   /* read from members and key; NULL outside a federation */
+    fps_local_member *party;            /* read from members and key; NULL outside a federation */
 };
 
 extern const struct fps_daemon fps_worker_daemon;

@@ -10,12 +10,12 @@ typedef struct fps_forecast_params params_t;
 
 enum {
     /* So that a model is one shard, and the rows of a feed fit in one message. */
-    MOST_HIDDEN = 256,
-    MOST_FEED_BYTES = 8 << 20,
+    MAX_HIDDEN = 256,
+    MAX_FEED_BYTES = 8 << 20,
 };
 
 static bool parse_weighting(G_GNUC_UNUSED const struct fps_setting *setting, json_t *value,
-                            G_GNUC_UNUSED const struct fps_origin *origin, void *field,
+                            G_GNUC_UNUSED const struct fps_setting_origin *origin, void *field,
                             GError **error)
 {
     struct fps_weighting *weighting = field;
@@ -46,7 +46,7 @@ static const struct fps_setting settings[] = {
                 .choices = FPS_WORDS("hybrid", "edge", "cloud"),
                 .help =
                     "where a stream forecasts and trains; hybrid is at the edge and in the cloud"),
-    FPS_COUNT(params_t, hidden, 32, 1, MOST_HIDDEN,
+    FPS_COUNT(params_t, hidden, 32, 1, MAX_HIDDEN,
               "the cells of the LSTM, rounded up to a multiple of 8"),
     FPS_COUNT(params_t, windows, 4, 1, 1000, "how many recent windows the speed model learns from"),
     FPS_COUNT(params_t, steps, 60, 1, 1e6, "of Adam, each time that it is retrained"),
@@ -84,33 +84,34 @@ static size_t list_tables(const params_t *params, const struct fps_scaling *scal
         (struct fps_table){(char *)"carry", FPS_F64, fps_carried_rows(params), .width = 2};
     tables[FPS_FORECASTS_TABLE] =
         (struct fps_table){(char *)"forecasts", FPS_F64, (uint64_t)tested,
-                           sizeof(struct fps_guess) / sizeof(double), .in_model = true};
+                           sizeof(struct fps_prediction) / sizeof(double), .in_model = true};
     return FPS_FORECASTS_TABLE + 1;
 }
 
 static bool add_tables(const params_t *params, const struct fps_scaling *scaling, GBytes *batch,
-                       fps_draft *draft, GError **error)
+                       fps_plan_builder *draft, GError **error)
 {
     struct fps_table tables[FPS_FORECASTS_TABLE + 1];
     size_t count =
-        list_tables(params, scaling, fps_plan_fact(&draft->plan, FPS_FACT_TEST_ROWS), tables);
+        list_tables(params, scaling, fps_plan_metadata(&draft->plan, FPS_META_TEST_ROWS), tables);
     for (size_t t = 0; t < count; t++)
-        if (!fps_draft_add_table(draft, tables[t].name, tables[t], error))
+        if (!fps_plan_builder_add_table(draft, tables[t].name, tables[t], error))
             return false;
-    return fps_draft_fill_table(draft, FPS_BATCH_TABLE, batch, error);
+    return fps_plan_builder_fill_table(draft, FPS_BATCH_TABLE, batch, error);
 }
 
-static bool start(const fps_job *job, G_GNUC_UNUSED const struct fps_data *data, fps_draft *draft,
-                  GError **error)
+static bool start(const fps_job *job, G_GNUC_UNUSED const struct fps_data *data,
+                  fps_plan_builder *draft, GError **error)
 {
     struct fps_scaling scaling;
     if (!fps_scaling_of(job, &draft->plan, &scaling))
         return fps_fail(error, FPS_INVALID, "the input's values are too far apart to be scaled");
-    if (fps_backlog_rows(job->params) * fps_row_width(&scaling) * sizeof(double) > MOST_FEED_BYTES)
+    if (fps_backlog_rows(job->params) * fps_sample_row_width(&scaling) * sizeof(double) >
+        MAX_FEED_BYTES)
         return fps_fail(error, FPS_INVALID,
                         "params.window: with params.windows and params.backlog, its rows take over "
                         "%d MiB; lower one of the three",
-                        MOST_FEED_BYTES >> 20);
+                        MAX_FEED_BYTES >> 20);
     size_t count = fps_lstm_weights(scaling.net);
     g_autoptr(GBytes) first = g_bytes_new_take(g_new(float, count), count * sizeof(float));
     struct fps_random random = fps_random_stream(job->seed, 0, UINT64_MAX);
@@ -118,23 +119,24 @@ static bool start(const fps_job *job, G_GNUC_UNUSED const struct fps_data *data,
     return add_tables(job->params, &scaling, first, draft, error);
 }
 
-bool fps_forecast_stand(const params_t *params, const struct fps_scaling *scaling, GBytes *batch,
-                        GBytes *speed, fps_draft *draft, GError **error)
+bool fps_forecast_plan_stream(const params_t *params, const struct fps_scaling *scaling,
+                              GBytes *batch, GBytes *speed, fps_plan_builder *draft, GError **error)
 {
     g_autoptr(GBytes) nothing = g_bytes_new_take(g_new0(double, 1), sizeof(double));
     fps_scaling_to_plan(scaling, &draft->plan);
     draft->plan.stands = true;
-    fps_draft_reserve_units(draft, 1);
-    return fps_draft_set_unit(draft, 0, FPS_GROUP_RECENT, (double[]){1, 1, 1, 1}, nothing, error) &&
+    fps_plan_builder_reserve_units(draft, 1);
+    return fps_plan_builder_set_unit(draft, 0, FPS_GROUP_RECENT, (double[]){1, 1, 1, 1}, nothing,
+                                     error) &&
            add_tables(params, scaling, batch, draft, error) &&
-           fps_draft_fill_table(draft, FPS_SPEED_TABLE, speed, error);
+           fps_plan_builder_fill_table(draft, FPS_SPEED_TABLE, speed, error);
 }
 
 static bool check_plan(const fps_job *job, const struct fps_plan *plan, GError **error)
 {
     struct fps_scaling scaling;
     struct fps_table tables[FPS_FORECASTS_TABLE + 1];
-    double tested = fps_plan_fact(plan, FPS_FACT_TEST_ROWS);
+    double tested = fps_plan_metadata(plan, FPS_META_TEST_ROWS);
     bool ok = fps_scaling_of(job, plan, &scaling) && tested >= 0 && tested <= UINT32_MAX &&
               tested == floor(tested) && (plan->units.count == 1) == plan->stands &&
               plan->tables.count == list_tables(job->params, &scaling, tested, tables);
@@ -183,16 +185,17 @@ static bool next_round(const fps_job *job, const struct fps_plan *plan, const do
 {
     if (plan->stands) {
         driver->rounds_left = 1;
-        driver->step = (struct fps_step){FPS_KIND_FEED, FPS_GROUP_RECENT, .is_fed = true,
+        driver->step = (struct fps_step){FPS_KIND_STREAM, FPS_GROUP_RECENT, .is_fed = true,
                                          .tables = {[FPS_SPEED_TABLE] = {true, FPS_ASSIGN, 0}}};
         return true;
     }
     double *memory = driver->memory;
     for (size_t i = 0; totals != NULL && i < job->app->totals; i++)
         memory[i] += totals[i];
-    fps_misses_rmse(&(struct fps_misses){memory[0], memory[1], memory[2], memory[3], memory[4]},
-                    driver->metrics);
-    double windows = ceil(fps_plan_fact(plan, FPS_FACT_TEST_ROWS) /
+    fps_forecast_errors_rmse(
+        &(struct fps_forecast_errors){memory[0], memory[1], memory[2], memory[3], memory[4]},
+        driver->metrics);
+    double windows = ceil(fps_plan_metadata(plan, FPS_META_TEST_ROWS) /
                           (double)((const params_t *)job->params)->window);
     driver->iterations = MIN(driver->rounds, job->iterations);
     if (driver->rounds < job->iterations)
@@ -211,7 +214,7 @@ const struct fps_app fps_forecast_app = {
     .metrics = FPS_WORDS("batch_rmse", "speed_rmse", "hybrid_rmse", "persistence_rmse"),
     .default_iterations = 20,
     .layout = 1,
-    .totals = sizeof(struct fps_misses) / sizeof(double),
+    .totals = sizeof(struct fps_forecast_errors) / sizeof(double),
     .takes_test = true,
     .settings = settings,
     .params_bytes = sizeof(params_t),

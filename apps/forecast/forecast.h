@@ -7,7 +7,7 @@
 
 #include "apps/app.h"
 
-enum fps_placement {
+enum fps_forecast_placement {
     FPS_PLACE_HYBRID,
     FPS_PLACE_EDGE,
     FPS_PLACE_CLOUD,
@@ -21,7 +21,7 @@ struct fps_weighting {
 struct fps_forecast_params {
     uint64_t lags, horizon, window;
     struct fps_weighting weighting;
-    unsigned placement; /* enum fps_placement */
+    unsigned placement; /* enum fps_forecast_placement */
     uint64_t hidden, windows, steps, backlog;
     double learning_rate;
     unsigned dates; /* enum fps_date_order */
@@ -31,7 +31,7 @@ enum fps_forecast_table {
     FPS_BATCH_TABLE,
     FPS_SPEED_TABLE,
     FPS_CARRY_TABLE,     /* of a test: both forecasts from each of the last rows, for the blend */
-    FPS_FORECASTS_TABLE, /* likewise: a struct fps_guess for each of its rows */
+    FPS_FORECASTS_TABLE, /* likewise: a struct fps_prediction for each of its rows */
 };
 
 extern const struct fps_app fps_forecast_app;

@@ -1,7 +1,7 @@
 #include "apps/forecast/generate.h"
 
-#include "common/input/date.h"
-#include "common/random.h"
+#include "common/base/random.h"
+#include "common/input/text/date.h"
 
 #include <math.h>
 
@@ -9,7 +9,7 @@
 #define FULL_TURN (2 * G_PI / 3)
 
 enum {
-    MOST_RECORDS = 60000000 /* so that its years have four digits */
+    MAX_RECORDS = 60000000 /* so that its years have four digits */
 };
 
 /* How far the law has drifted, as an angle. */
@@ -20,11 +20,11 @@ static double turn_at(enum fps_drift drift, double share)
     return drift == FPS_DRIFT_ABRUPT && share >= 0.6 ? FULL_TURN : 0;
 }
 
-bool fps_generate_series(const struct fps_series_recipe *recipe, FILE *out, uint64_t *records,
+bool fps_generate_series(const struct fps_series_generator *recipe, FILE *out, uint64_t *records,
                          GError **error)
 {
-    if (recipe->records == 0 || recipe->records > MOST_RECORDS)
-        return fps_fail(error, FPS_INVALID, "--records: expected from 1 to %d", MOST_RECORDS);
+    if (recipe->records == 0 || recipe->records > MAX_RECORDS)
+        return fps_fail(error, FPS_INVALID, "--records: expected from 1 to %d", MAX_RECORDS);
     struct fps_random random = fps_random_stream(recipe->seed, 0, 0);
     double load = 0, heat = 0, earlier_heat = 0, value = 0;
     fputs("time,load,heat,value\n", out);

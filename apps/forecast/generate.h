@@ -1,7 +1,7 @@
 /* A seeded hourly series whose law may drift, to try things on. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 #include <stdint.h>
 #include <stdio.h>
@@ -12,7 +12,7 @@ enum fps_drift {
     FPS_DRIFT_ABRUPT,  /* at six tenths */
 };
 
-struct fps_series_recipe {
+struct fps_series_generator {
     uint64_t records;
     unsigned drift; /* enum fps_drift */
     double noise;   /* its standard deviation, where that of the series is about 2 */
@@ -21,5 +21,5 @@ struct fps_series_recipe {
 
 /* Writes a CSV file with the header "time,load,heat,value". The value follows its own past, the two
  * other columns and the hour of the day. Drift changes how it follows the last three. */
-bool fps_generate_series(const struct fps_series_recipe *recipe, FILE *out, uint64_t *records,
+bool fps_generate_series(const struct fps_series_generator *recipe, FILE *out, uint64_t *records,
                          GError **error);

@@ -1,7 +1,7 @@
 #include "apps/forecast/lstm.h"
 
-#include "apps/blas.h"
-#include "common/kernel.h"
+#include "apps/lib/blas.h"
+#include "common/base/simd.h"
 
 #include <math.h>
 #include <string.h>
@@ -117,7 +117,7 @@ float fps_lstm_run(struct fps_lstm net, const float *weights, const float *seque
 
 /* Training. Each array goes by step, and then by sequence. */
 
-struct fps_lstm_bench {
+struct fps_lstm_batch {
     const struct fps_blas *blas;
     struct fps_lstm net;
     size_t batch, width; /* of a row of `fed` */
@@ -128,14 +128,14 @@ struct fps_lstm_bench {
     float *output_slopes, *state_slopes; /* of one step */
 };
 
-fps_lstm_bench *fps_lstm_bench_new(struct fps_lstm net, size_t batch, GError **error)
+fps_lstm_batch *fps_lstm_batch_new(struct fps_lstm net, size_t batch, GError **error)
 {
     const struct fps_blas *blas = fps_blas_load(error);
     if (blas == NULL)
         return NULL;
     size_t width = net.inputs + net.cells + 1, rows = (net.steps + 1) * batch;
-    fps_lstm_bench *bench = g_new(fps_lstm_bench, 1);
-    *bench = (fps_lstm_bench){blas,
+    fps_lstm_batch *bench = g_new(fps_lstm_batch, 1);
+    *bench = (fps_lstm_batch){blas,
                               net,
                               batch,
                               width,
@@ -150,7 +150,7 @@ fps_lstm_bench *fps_lstm_bench_new(struct fps_lstm net, size_t batch, GError **e
     return bench;
 }
 
-void fps_lstm_bench_free(fps_lstm_bench *bench)
+void fps_lstm_batch_free(fps_lstm_batch *bench)
 {
     float *arrays[] = {bench->fed,     bench->gates,         bench->states,
                        bench->targets, bench->output_slopes, bench->state_slopes};
@@ -159,7 +159,7 @@ void fps_lstm_bench_free(fps_lstm_bench *bench)
     g_free(bench);
 }
 
-void fps_lstm_bench_load(fps_lstm_bench *bench, size_t index, const float *sequence, float target)
+void fps_lstm_batch_load(fps_lstm_batch *bench, size_t index, const float *sequence, float target)
 {
     for (size_t t = 0; t < bench->net.steps; t++)
         memcpy(bench->fed + (t * bench->batch + index) * bench->width,
@@ -167,7 +167,7 @@ void fps_lstm_bench_load(fps_lstm_bench *bench, size_t index, const float *seque
     bench->targets[index] = target;
 }
 
-FPS_KERNEL(step_forward, (const fps_lstm_bench *bench, size_t t), (bench, t))
+FPS_KERNEL(step_forward, (const fps_lstm_batch *bench, size_t t), (bench, t))
 {
     size_t cells = bench->net.cells, batch = bench->batch;
     for (size_t row = t * batch; row < (t + 1) * batch; row++)
@@ -176,7 +176,7 @@ FPS_KERNEL(step_forward, (const fps_lstm_bench *bench, size_t t), (bench, t))
                    bench->fed + (row + batch) * bench->width + bench->net.inputs);
 }
 
-FPS_KERNEL(step_back, (const fps_lstm_bench *bench, size_t t), (bench, t))
+FPS_KERNEL(step_back, (const fps_lstm_batch *bench, size_t t), (bench, t))
 {
     size_t count = bench->net.cells / FPS_LSTM_LANES, all = bench->batch * count;
     const lanes *before = (const lanes *)bench->states + t * all,
@@ -197,7 +197,7 @@ FPS_KERNEL(step_back, (const fps_lstm_bench *bench, size_t t), (bench, t))
 }
 
 /* Sets the head's gradient, and the slopes of the last outputs. */
-static double score(const fps_lstm_bench *bench, const float *weights, float *gradient)
+static double score(const fps_lstm_batch *bench, const float *weights, float *gradient)
 {
     struct fps_lstm net = bench->net;
     size_t head = fps_lstm_gate_weights(net);
@@ -218,7 +218,7 @@ static double score(const fps_lstm_bench *bench, const float *weights, float *gr
     return loss;
 }
 
-double fps_lstm_gradient(fps_lstm_bench *bench, const float *weights, float *gradient)
+double fps_lstm_gradient(fps_lstm_batch *bench, const float *weights, float *gradient)
 {
     struct fps_lstm net = bench->net;
     size_t batch = bench->batch, columns = GATES * net.cells;

@@ -5,8 +5,8 @@
  * the output gate and the candidate. The head's weights and its bias follow. */
 #pragma once
 
-#include "common/error.h"
-#include "common/random.h"
+#include "common/base/error.h"
+#include "common/base/random.h"
 
 enum {
     FPS_LSTM_LANES = 8
@@ -35,15 +35,15 @@ void fps_lstm_seed(struct fps_lstm net, struct fps_random *random, float *weight
 float fps_lstm_run(struct fps_lstm net, const float *weights, const float *sequence);
 
 /* Room to work on `batch` sequences at once, on OpenBLAS. One thread at a time. */
-typedef struct fps_lstm_bench fps_lstm_bench;
+typedef struct fps_lstm_batch fps_lstm_batch;
 
-fps_lstm_bench *fps_lstm_bench_new(struct fps_lstm net, size_t batch, GError **error);
-void fps_lstm_bench_free(fps_lstm_bench *bench);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_lstm_bench, fps_lstm_bench_free)
+fps_lstm_batch *fps_lstm_batch_new(struct fps_lstm net, size_t batch, GError **error);
+void fps_lstm_batch_free(fps_lstm_batch *bench);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_lstm_batch, fps_lstm_batch_free)
 
 /* Sets one sequence of the batch, and the output that it should have. */
-void fps_lstm_bench_load(fps_lstm_bench *bench, size_t index, const float *sequence, float target);
+void fps_lstm_batch_load(fps_lstm_batch *bench, size_t index, const float *sequence, float target);
 
 /* The mean of half the squared errors, and its gradient, by backpropagation through time. Both
  * arrays are 64-byte aligned. */
-double fps_lstm_gradient(fps_lstm_bench *bench, const float *weights, float *gradient);
+double fps_lstm_gradient(fps_lstm_batch *bench, const float *weights, float *gradient);

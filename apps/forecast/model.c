@@ -1,6 +1,6 @@
 #include "apps/forecast/model.h"
 
-#include "apps/npy.h"
+#include "apps/lib/npy.h"
 
 #include <math.h>
 
@@ -20,7 +20,7 @@ static void visit_scaling(struct fps_scaling *scaling, visit_fn *visit, void *co
     static const char *const names[] = {"columns", "cycles", "dated", "regular"};
     for (size_t i = 0; i < G_N_ELEMENTS(whole); i++)
         visit(context, names[i], &whole[i]);
-    scaling->columns = (size_t)fmin(fmax(whole[0], 1), FPS_MOST_SERIES_COLUMNS);
+    scaling->columns = (size_t)fmin(fmax(whole[0], 1), FPS_MAX_SERIES_COLUMNS);
     scaling->cycles = (unsigned)fmin(fmax(whole[1], 0), 2);
     scaling->is_dated = whole[2] != 0;
     scaling->keeps_time = whole[3] != 0;
@@ -38,14 +38,14 @@ static void visit_scaling(struct fps_scaling *scaling, visit_fn *visit, void *co
 
 static void set_fact(void *plan, const char *name, double *value)
 {
-    g_autofree char *key = g_strconcat(FPS_INNER_FACT, name, NULL);
-    fps_plan_set_fact(plan, key, *value);
+    g_autofree char *key = g_strconcat(FPS_META_HIDDEN_PREFIX, name, NULL);
+    fps_plan_set_metadata(plan, key, *value);
 }
 
 static void get_fact(void *plan, const char *name, double *value)
 {
-    g_autofree char *key = g_strconcat(FPS_INNER_FACT, name, NULL);
-    *value = fps_plan_fact(plan, key);
+    g_autofree char *key = g_strconcat(FPS_META_HIDDEN_PREFIX, name, NULL);
+    *value = fps_plan_metadata(plan, key);
 }
 
 static void set_member(void *json, const char *name, double *value)
@@ -60,7 +60,7 @@ static void get_member(void *json, const char *name, double *value)
 
 static bool is_scale(double value)
 {
-    return value > 0 && value <= 4 * FPS_LARGEST_READING;
+    return value > 0 && value <= 4 * FPS_MAX_SERIES_VALUE;
 }
 
 static bool read_scaling(struct fps_scaling *scaling, const fps_job *job, visit_fn *get,
@@ -72,7 +72,7 @@ static bool read_scaling(struct fps_scaling *scaling, const fps_job *job, visit_
     bool ok =
         is_scale(scaling->step) && is_scale(scaling->step_scale) && is_scale(scaling->leap_scale);
     for (size_t c = 0; c < scaling->columns; c++)
-        ok &= is_scale(scaling->scales[c]) && fabs(scaling->means[c]) <= 2 * FPS_LARGEST_READING;
+        ok &= is_scale(scaling->scales[c]) && fabs(scaling->means[c]) <= 2 * FPS_MAX_SERIES_VALUE;
     return ok;
 }
 
@@ -95,7 +95,7 @@ static json_t *column_json(const struct fps_series_column *column)
                      fps_json_count(column->place));
 }
 
-static json_t *form_json(const fps_series_form *form)
+static json_t *form_json(const fps_series_format *form)
 {
     json_t *values = json_array();
     FPS_EACH (column, form->values)
@@ -107,7 +107,7 @@ static json_t *form_json(const fps_series_form *form)
                      fps_json_count(form->width));
 }
 
-GBytes *fps_form_to_bytes(const fps_series_form *form)
+GBytes *fps_series_format_to_bytes(const fps_series_format *form)
 {
     char *text = fps_json_line(form_json(form));
     return g_bytes_new_take(text, strlen(text));
@@ -124,22 +124,23 @@ static struct fps_series_column column_of(const json_t *json)
                                       small_at(json, "place", G_MAXINT)};
 }
 
-bool fps_form_read(fps_series_form *form, const json_t *json, size_t columns)
+bool fps_series_format_read(fps_series_format *form, const json_t *json, size_t columns)
 {
     const json_t *values = json_object_get(json, "values");
-    *form = (fps_series_form){.time = column_of(json_object_get(json, "time")),
-                              .time_kind = small_at(json, "time_kind", FPS_TIME_DATE),
-                              .date_order = small_at(json, "date_order", FPS_MONTH_FIRST),
-                              .date_traits = small_at(json, "date_traits", 7),
-                              .separator = g_strdup(fps_json_text_at(json, "separator")),
-                              .decimal_comma = json_is_true(json_object_get(json, "decimal_comma")),
-                              .width = small_at(json, "width", G_MAXINT)};
+    *form =
+        (fps_series_format){.time = column_of(json_object_get(json, "time")),
+                            .time_kind = small_at(json, "time_kind", FPS_TIME_DATE),
+                            .date_order = small_at(json, "date_order", FPS_MONTH_FIRST),
+                            .date_traits = small_at(json, "date_traits", 7),
+                            .separator = g_strdup(fps_json_text_at(json, "separator")),
+                            .decimal_comma = json_is_true(json_object_get(json, "decimal_comma")),
+                            .width = small_at(json, "width", G_MAXINT)};
     for (size_t c = 0; c < json_array_size(values); c++)
         *fps_list_add(form->values) = column_of(json_array_get(values, c));
     return form->values.count == columns && *form->separator != '\0';
 }
 
-struct fps_time_text fps_form_time(const fps_series_form *form, double time)
+struct fps_time_text fps_series_format_time(const fps_series_format *form, double time)
 {
     struct fps_time_text out;
     if (form->time_kind == FPS_TIME_DATE)
@@ -149,11 +150,11 @@ struct fps_time_text fps_form_time(const fps_series_form *form, double time)
     return out;
 }
 
-void fps_forecast_append_line(GString *text, const fps_series_form *form,
-                              const struct fps_row *outcome, struct fps_guess guess)
+void fps_forecast_append_line(GString *text, const fps_series_format *form,
+                              const struct fps_sample_row *outcome, struct fps_prediction guess)
 {
-    g_string_append_printf(text, "%s\t", fps_form_time(form, outcome->time).text);
-    if (fps_row_is(outcome, FPS_ROW_KNOWN))
+    g_string_append_printf(text, "%s\t", fps_series_format_time(form, outcome->time).text);
+    if (fps_sample_row_is(outcome, FPS_SAMPLE_LABELLED))
         g_string_append_printf(text, "%.15g", *outcome->values);
     g_string_append_printf(text, "\t%.*g\t%.*g\t%.4f\t%.*g\n", DIGITS, guess.batch, DIGITS,
                            guess.speed, guess.weight, DIGITS, guess.hybrid);
@@ -178,9 +179,9 @@ bool fps_forecaster_save(const fps_forecaster *model, const struct fps_forecast_
                                        form_json(&model->form), "scaling", numbers);
     g_autofree char *path = g_build_filename(folder, "model.json", NULL);
     g_autofree char *text = json_dumps(json, JSON_INDENT(2));
-    struct fps_rows_view recent = fps_rows_last(model->recent.rows, fps_recent_rows(params));
+    struct fps_samples recent = fps_samples_last(model->recent.rows, fps_recent_rows(params));
     struct fps_table shape = {
-        .type = FPS_F64, .rows = recent.count, .width = fps_row_width(&scaling)};
+        .type = FPS_F64, .rows = recent.count, .width = fps_sample_row_width(&scaling)};
     return g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_NONE, 0666, error) &&
            save_weights(folder, "batch.npy", model->batch, error) &&
            save_weights(folder, "speed.npy", model->speed, error) &&
@@ -194,7 +195,7 @@ static GBytes *load_matrix(const char *folder, const char *name, struct fps_tabl
     g_autofree char *path = g_build_filename(folder, name, NULL);
     g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, error);
     g_autoptr(GBytes) bytes = file != NULL ? g_mapped_file_get_bytes(file) : NULL;
-    struct fps_matrix matrix;
+    struct fps_npy_matrix matrix;
     if (bytes == NULL ||
         !(fps_npy_parse(bytes, &matrix, error) || fps_fail_within(error, "%s: ", path)))
         return NULL;
@@ -210,13 +211,13 @@ static bool load_files(fps_forecaster *model, const char *folder, GError **error
     const struct fps_scaling *scaling = model->recent.rows.scaling = &model->scaling;
     struct fps_table weights = {
         .type = FPS_F32, .rows = fps_lstm_weights(scaling->net), .width = 1};
-    struct fps_table rows = {.type = FPS_F64, .width = fps_row_width(scaling)};
+    struct fps_table rows = {.type = FPS_F64, .width = fps_sample_row_width(scaling)};
     g_autoptr(GBytes) recent = NULL;
     if ((model->batch = load_matrix(folder, "batch.npy", weights, error)) == NULL ||
         (model->speed = load_matrix(folder, "speed.npy", weights, error)) == NULL ||
         (recent = load_matrix(folder, "recent.npy", rows, error)) == NULL)
         return false;
-    fps_timeline_append(&model->recent, fps_rows_in(scaling, recent));
+    fps_sample_buffer_append(&model->recent, fps_samples_in(scaling, recent));
     return model->recent.rows.count > fps_lead_rows(scaling) ||
            fps_fail(error, FPS_INVALID, "%s/recent.npy has too few rows", folder);
 }
@@ -232,15 +233,16 @@ bool fps_forecaster_load(fps_forecaster *model, const fps_job *job, const char *
         return fps_fail(error, FPS_INVALID,
                         "%s has a format that this flexps cannot read; upgrade it", path);
     if (!read_scaling(&model->scaling, job, get_member, json_object_get(json, "scaling")) ||
-        !fps_form_read(&model->form, json_object_get(json, "form"), model->scaling.columns))
+        !fps_series_format_read(&model->form, json_object_get(json, "form"),
+                                model->scaling.columns))
         return fps_fail(error, FPS_INVALID, "%s is damaged", path);
     return load_files(model, folder, error) || fps_error_recode(error, FPS_INVALID);
 }
 
 void fps_forecaster_clear(fps_forecaster *model)
 {
-    fps_series_form_clear(&model->form);
+    fps_series_format_clear(&model->form);
     g_clear_pointer(&model->batch, g_bytes_unref);
     g_clear_pointer(&model->speed, g_bytes_unref);
-    fps_timeline_clear(&model->recent);
+    fps_sample_buffer_clear(&model->recent);
 }

@@ -1,15 +1,15 @@
 /* From files to units. Unit 0 has the last rows of the history, and then those of the test. The
  * others share the history in blocks that are dealt out in turn, so that each has all seasons. */
 #include "apps/forecast/model.h"
+#include "common/base/text.h"
 #include "common/robust/aggregate.h"
-#include "common/text.h"
 
 #include <math.h>
 
 enum {
     BLOCK_ROWS = 256,
     UNIT_ROWS = 4096, /* the fewest, since averaging many short passes learns slowly */
-    MOST_UNITS = 64,
+    MAX_UNITS = 64,
 };
 
 static const double *reading_at(GArray *readings, size_t index)
@@ -28,7 +28,8 @@ static double settle_step(GArray *readings, double step)
     return 2 * matches >= readings->len ? months : step;
 }
 
-static void measure_time(GArray *readings, const fps_series_form *form, struct fps_scaling *scaling)
+static void measure_time(GArray *readings, const fps_series_format *form,
+                         struct fps_scaling *scaling)
 {
     g_autofree double *steps = g_new(double, readings->len);
     size_t count = 0;
@@ -36,7 +37,7 @@ static void measure_time(GArray *readings, const fps_series_form *form, struct f
         if ((steps[count] = *reading_at(readings, r) - *reading_at(readings, r - 1)) > 0)
             count++;
     if (count > 0)
-        fps_claims_median(steps, count);
+        fps_robust_median(steps, count);
     scaling->step = count > 0 ? steps[(count - 1) / 2] : 1;
     scaling->is_dated = form->time_kind == FPS_TIME_DATE;
     if (scaling->is_dated)
@@ -73,20 +74,21 @@ static bool measure_columns(GArray *readings, struct fps_scaling *scaling, GErro
     return true;
 }
 
-static double usual_change(struct fps_rows_view rows, size_t distance)
+static double usual_change(struct fps_samples rows, size_t distance)
 {
     double squares = 0;
     for (size_t r = distance; r < rows.count; r++)
-        squares += pow(*fps_row_at(rows, r)->values - *fps_row_at(rows, r - distance)->values, 2);
+        squares +=
+            pow(*fps_samples_at(rows, r)->values - *fps_samples_at(rows, r - distance)->values, 2);
     return positive(sqrt(squares / (double)(rows.count - distance)));
 }
 
-static void add_readings(fps_timeline *timeline, GArray *readings, const char *key,
+static void add_readings(fps_sample_buffer *timeline, GArray *readings, const char *key,
                          struct fps_plan *plan)
 {
     size_t before = timeline->rows.count, dropped = 0;
     for (size_t r = 0; r < readings->len; r++)
-        dropped += fps_timeline_add(timeline, reading_at(readings, r)) != FPS_ON_TIME;
+        dropped += fps_sample_buffer_add(timeline, reading_at(readings, r)) != FPS_ON_TIME;
     size_t filled = timeline->rows.count - before - (readings->len - dropped);
     plan->records_read -= dropped;
     plan->records_skipped += dropped;
@@ -110,8 +112,8 @@ static void note_longest_gap(GArray *readings, const fps_forecaster *model, stru
     }
     if (end - start > (double)(fps_lead_rows(&model->scaling) + 1) * model->scaling.step)
         fps_plan_add_note(plan, "input: its longest gap is from %s to %s",
-                          fps_form_time(&model->form, start).text,
-                          fps_form_time(&model->form, end).text);
+                          fps_series_format_time(&model->form, start).text,
+                          fps_series_format_time(&model->form, end).text);
 }
 
 static bool read_history(const fps_job *job, const struct fps_data *data, fps_forecaster *model,
@@ -159,29 +161,30 @@ static bool read_test(const struct fps_data *data, fps_forecaster *model, struct
            fps_fail(error, FPS_INVALID, "test: none of its records is later than the input's last");
 }
 
-static bool set_unit(fps_draft *draft, size_t index, struct fps_rows_view rows, GError **error)
+static bool set_unit(fps_plan_builder *draft, size_t index, struct fps_samples rows, GError **error)
 {
     double moments[FPS_MOMENTS] = {0};
     fps_moments_add(moments, (double)rows.count);
-    g_autoptr(GBytes) blob = g_bytes_new(rows.cells, fps_rows_bytes(rows));
-    return fps_draft_set_unit(draft, index, index == 0, moments, blob, error);
+    g_autoptr(GBytes) blob = g_bytes_new(rows.cells, fps_samples_bytes(rows));
+    return fps_plan_builder_set_unit(draft, index, index == 0, moments, blob, error);
 }
 
 /* A block starts with the rows that lead up to its first target, and are not learned from. */
-static bool deal_history(struct fps_rows_view history, size_t units, fps_draft *draft,
+static bool deal_history(struct fps_samples history, size_t units, fps_plan_builder *draft,
                          GError **error)
 {
     size_t lead = fps_lead_rows(history.scaling), block = MAX(BLOCK_ROWS, 4 * lead);
     block = MIN(block, (history.count - lead + units - 1) / units);
     for (size_t u = 0; u < units; u++) {
-        g_auto(fps_timeline) share = {.rows.scaling = history.scaling};
+        g_auto(fps_sample_buffer) share = {.rows.scaling = history.scaling};
         for (size_t first = lead + u * block; first < history.count; first += units * block) {
             size_t start = share.rows.count;
-            fps_timeline_append(
-                &share, fps_rows_between(history, first - lead, MIN(first + block, history.count)));
+            fps_sample_buffer_append(
+                &share,
+                fps_samples_between(history, first - lead, MIN(first + block, history.count)));
             for (size_t r = start; r < start + lead; r++)
-                fps_row_at(share.rows, r)->flags =
-                    fps_row_is(fps_row_at(share.rows, r), FPS_ROW_ARRIVED);
+                fps_samples_at(share.rows, r)->flags =
+                    fps_sample_row_is(fps_samples_at(share.rows, r), FPS_SAMPLE_ARRIVED);
         }
         if (!set_unit(draft, 1 + u, share.rows, error))
             return false;
@@ -189,7 +192,7 @@ static bool deal_history(struct fps_rows_view history, size_t units, fps_draft *
     return true;
 }
 
-bool fps_forecast_prepare(const fps_job *job, const struct fps_data *data, fps_draft *draft,
+bool fps_forecast_prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *draft,
                           GError **error)
 {
     g_auto(fps_forecaster) model = {.recent.rows.scaling = &model.scaling};
@@ -198,17 +201,17 @@ bool fps_forecast_prepare(const fps_job *job, const struct fps_data *data, fps_d
     size_t history = model.recent.rows.count;
     if (data->test != NULL && !read_test(data, &model, &draft->plan, error))
         return false;
-    struct fps_rows_view rows = model.recent.rows;
-    size_t units = job->units > 0 ? job->units : CLAMP(history / UNIT_ROWS, 1, MOST_UNITS);
-    units = MIN(MIN(units, FPS_MOST_UNITS - 1), history - fps_lead_rows(&model.scaling));
+    struct fps_samples rows = model.recent.rows;
+    size_t units = job->units > 0 ? job->units : CLAMP(history / UNIT_ROWS, 1, MAX_UNITS);
+    units = MIN(MIN(units, FPS_MAX_UNITS - 1), history - fps_lead_rows(&model.scaling));
     fps_scaling_to_plan(&model.scaling, &draft->plan);
-    fps_plan_set_fact(&draft->plan, "input steps", (double)history);
-    fps_plan_set_fact(&draft->plan, FPS_FACT_TEST_ROWS, (double)(rows.count - history));
-    fps_draft_reserve_units(draft, 1 + units);
-    g_autoptr(GBytes) form = fps_form_to_bytes(&model.form);
-    return fps_draft_attach(draft, FPS_FORM_ATTACHMENT, form, error) &&
+    fps_plan_set_metadata(&draft->plan, "input steps", (double)history);
+    fps_plan_set_metadata(&draft->plan, FPS_META_TEST_ROWS, (double)(rows.count - history));
+    fps_plan_builder_reserve_units(draft, 1 + units);
+    g_autoptr(GBytes) form = fps_series_format_to_bytes(&model.form);
+    return fps_plan_builder_add_artifact(draft, FPS_SERIES_FORMAT_ARTIFACT, form, error) &&
            set_unit(draft, 0,
-                    fps_rows_last(rows, rows.count - history + fps_recent_rows(job->params)),
+                    fps_samples_last(rows, rows.count - history + fps_recent_rows(job->params)),
                     error) &&
-           deal_history(fps_rows_between(rows, 0, history), units, draft, error);
+           deal_history(fps_samples_between(rows, 0, history), units, draft, error);
 }

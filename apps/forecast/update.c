@@ -1,7 +1,7 @@
 #include "apps/forecast/update.h"
 
-#include "apps/blas.h"
 #include "apps/forecast/model.h"
+#include "apps/lib/blas.h"
 
 #include <math.h>
 #include <string.h>
@@ -11,8 +11,9 @@ struct resident {
     const atomic_bool *stopping;
 };
 
-bool fps_forecast_open(const fps_job *job, const struct fps_plan *plan, const struct fps_host *host,
-                       struct fps_residence *residence, GError **error)
+bool fps_forecast_open(const fps_job *job, const struct fps_plan *plan,
+                       const struct fps_worker_env *host, struct fps_worker_state *residence,
+                       GError **error)
 {
     if (fps_blas_load(error) == NULL)
         return false;
@@ -21,10 +22,11 @@ bool fps_forecast_open(const fps_job *job, const struct fps_plan *plan, const st
     return fps_scaling_of(job, plan, &resident->scaling);
 }
 
-static struct fps_lesson lesson_on(const struct fps_update *update, struct fps_rows_view rows)
+static struct fps_training_batch lesson_on(const struct fps_update *update, struct fps_samples rows)
 {
-    return (struct fps_lesson){rows, .random = update->random, .cancelled = update->cancelled,
-                               .stopping = ((const struct resident *)update->resident)->stopping};
+    return (struct fps_training_batch){
+        rows, .random = update->random, .cancelled = update->cancelled,
+        .stopping = ((const struct resident *)update->resident)->stopping};
 }
 
 static float *copy_weights(const struct fps_update *update, enum fps_forecast_table table)
@@ -40,15 +42,15 @@ static void publish(const struct fps_update *update, const float *speed, fps_con
 }
 
 /* Each unit makes a pass of its own, and the model moves by the mean of their changes. */
-static bool make_pass(const struct fps_update *update, struct fps_rows_view rows,
+static bool make_pass(const struct fps_update *update, struct fps_samples rows,
                       fps_contribution *out, GError **error)
 {
     const float *start = update->tables[FPS_BATCH_TABLE];
     size_t count = update->plan->tables.at[FPS_BATCH_TABLE].rows;
     fps_aligned float *weights = copy_weights(update, FPS_BATCH_TABLE);
-    struct fps_lesson lesson = lesson_on(update, rows);
+    struct fps_training_batch lesson = lesson_on(update, rows);
     lesson.rate = update->step->args[0];
-    if (!fps_forecast_learn(lesson, weights, error))
+    if (!fps_forecast_train(lesson, weights, error))
         return false;
     g_autofree double *terms = g_new(double, count);
     for (size_t i = 0; i < count; i++)
@@ -61,8 +63,8 @@ static bool make_pass(const struct fps_update *update, struct fps_rows_view rows
 
 struct replay {
     const struct fps_forecast_params *params;
-    struct fps_rows_view rows; /* a copy, up to the outcome of the window's last forecast */
-    size_t first, end;         /* of the window, in those */
+    struct fps_samples rows; /* a copy, up to the outcome of the window's last forecast */
+    size_t first, end;       /* of the window, in those */
 };
 
 /* The carry has the forecasts from the rows before the window, and NaN where there were none. */
@@ -70,9 +72,9 @@ static void take_carry(const struct replay *replay, const double *carry)
 {
     size_t count = fps_carried_rows(replay->params);
     for (size_t i = count - MIN(count, replay->first); i < count; i++) {
-        struct fps_row *row = fps_row_at(replay->rows, replay->first - count + i);
+        struct fps_sample_row *row = fps_samples_at(replay->rows, replay->first - count + i);
         if (!isnan(carry[2 * i]))
-            fps_row_guess(row, carry[2 * i], carry[2 * i + 1]);
+            fps_sample_row_set_prediction(row, carry[2 * i], carry[2 * i + 1]);
     }
 }
 
@@ -80,29 +82,29 @@ static void leave_carry(const struct replay *replay, double *carry)
 {
     size_t count = fps_carried_rows(replay->params);
     for (size_t i = 0; i < count; i++) {
-        const struct fps_row *row =
-            replay->end + i >= count ? fps_row_at(replay->rows, replay->end + i - count) : NULL;
-        bool is_there = row != NULL && fps_row_is(row, FPS_ROW_GUESSED);
+        const struct fps_sample_row *row =
+            replay->end + i >= count ? fps_samples_at(replay->rows, replay->end + i - count) : NULL;
+        bool is_there = row != NULL && fps_sample_row_is(row, FPS_SAMPLE_PREDICTED);
         carry[2 * i] = is_there ? row->batch : NAN;
         carry[2 * i + 1] = is_there ? row->speed : NAN;
     }
 }
 
 static void replay_window(const struct replay *replay, const float *batch, const float *speed,
-                          struct fps_guess *guesses, double *totals)
+                          struct fps_prediction *guesses, double *totals)
 {
-    struct fps_misses misses = {0};
+    struct fps_forecast_errors misses = {0};
     for (size_t r = replay->first; r < replay->end; r++) {
-        struct fps_rows_view past = fps_rows_between(replay->rows, 0, r + 1);
+        struct fps_samples past = fps_samples_between(replay->rows, 0, r + 1);
         fps_forecast_both(past, batch, speed);
         *guesses = fps_forecast_blend(replay->params, past);
-        fps_misses_add(&misses, *guesses++, fps_row_at(replay->rows, r),
-                       fps_row_at(replay->rows, r + replay->params->horizon));
+        fps_forecast_errors_add(&misses, *guesses++, fps_samples_at(replay->rows, r),
+                                fps_samples_at(replay->rows, r + replay->params->horizon));
     }
     memcpy(totals, &misses, sizeof misses);
 }
 
-static bool test_window(const struct fps_update *update, struct fps_rows_view rows,
+static bool test_window(const struct fps_update *update, struct fps_samples rows,
                         fps_contribution *out, GError **error)
 {
     const struct fps_forecast_params *params = update->job->params;
@@ -114,17 +116,18 @@ static bool test_window(const struct fps_update *update, struct fps_rows_view ro
     size_t done = (size_t)skipped, count = MIN(params->window, tested - done);
     size_t first = rows.count - tested - params->horizon + done;
     size_t start = first - MIN(first, fps_recent_rows(params) + fps_carried_rows(params));
-    g_auto(fps_timeline) copy = {.rows.scaling = rows.scaling};
-    fps_timeline_append(&copy, fps_rows_between(rows, start, first + count + params->horizon));
+    g_auto(fps_sample_buffer) copy = {.rows.scaling = rows.scaling};
+    fps_sample_buffer_append(&copy,
+                             fps_samples_between(rows, start, first + count + params->horizon));
     struct replay replay = {params, copy.rows, first - start, first - start + count};
 
     fps_aligned float *speed = copy_weights(update, done > 0 ? FPS_SPEED_TABLE : FPS_BATCH_TABLE);
-    struct fps_rows_view seen = fps_rows_between(copy.rows, 0, replay.first + 1);
+    struct fps_samples seen = fps_samples_between(copy.rows, 0, replay.first + 1);
     if (done > 0) {
         take_carry(&replay, update->tables[FPS_CARRY_TABLE]);
-        if (!fps_forecast_refresh(params,
-                                  lesson_on(update, fps_rows_last(seen, fps_recent_rows(params))),
-                                  speed, error))
+        if (!fps_forecast_retrain(
+                params, lesson_on(update, fps_samples_last(seen, fps_recent_rows(params))), speed,
+                error))
             return false;
     }
     publish(update, speed, out);
@@ -149,9 +152,9 @@ static bool take_feed(const struct fps_update *update, const struct fps_scaling 
                       fps_contribution *out, GError **error)
 {
     g_autoptr(GBytes) feed = copy_of(update->feed);
-    struct fps_rows_view rows = fps_rows_in(scaling, feed);
+    struct fps_samples rows = fps_samples_in(scaling, feed);
     fps_aligned float *speed = copy_weights(update, FPS_SPEED_TABLE);
-    if (!fps_forecast_refresh(update->job->params, lesson_on(update, rows), speed, error))
+    if (!fps_forecast_retrain(update->job->params, lesson_on(update, rows), speed, error))
         return false;
     publish(update, speed, out);
     return true;
@@ -163,27 +166,27 @@ GBytes *fps_forecast_answer(const fps_job *job, const struct fps_plan *plan, GBy
     struct fps_scaling scaling;
     g_autoptr(GBytes) copy = copy_of(question);
     fps_scaling_of(job, plan, &scaling);
-    struct fps_rows_view rows = fps_rows_in(&scaling, copy);
+    struct fps_samples rows = fps_samples_in(&scaling, copy);
     if (rows.count <= scaling.net.steps) {
         fps_set_error(error, FPS_INVALID, "a forecast takes %zu rows", scaling.net.steps + 1);
         return NULL;
     }
     fps_forecast_both(rows, g_bytes_get_data(tables[FPS_BATCH_TABLE], NULL),
                       g_bytes_get_data(tables[FPS_SPEED_TABLE], NULL));
-    rows = fps_rows_last(rows, 1);
-    return g_bytes_new(rows.cells, fps_rows_bytes(rows));
+    rows = fps_samples_last(rows, 1);
+    return g_bytes_new(rows.cells, fps_samples_bytes(rows));
 }
 
 bool fps_forecast_update(const struct fps_update *update, fps_contribution *out, GError **error)
 {
     const struct fps_scaling *scaling = &((const struct resident *)update->resident)->scaling;
     g_autoptr(GBytes) input = g_bytes_new_static(update->input, update->input_bytes);
-    struct fps_rows_view rows = fps_rows_in(scaling, input);
+    struct fps_samples rows = fps_samples_in(scaling, input);
     const void *const *tables = update->tables;
     uint64_t kind = update->step->kind;
     if (kind == FPS_KIND_PASS && tables[FPS_BATCH_TABLE] != NULL)
         return make_pass(update, rows, out, error);
-    if (kind == FPS_KIND_FEED && tables[FPS_SPEED_TABLE] != NULL)
+    if (kind == FPS_KIND_STREAM && tables[FPS_SPEED_TABLE] != NULL)
         return take_feed(update, scaling, out, error);
     if (kind == FPS_KIND_WINDOW && tables[FPS_BATCH_TABLE] != NULL &&
         tables[FPS_SPEED_TABLE] != NULL && tables[FPS_CARRY_TABLE] != NULL)

@@ -1,12 +1,12 @@
 /* What the forecast app does on a worker, and on a server that is asked. */
 #pragma once
 
-#include "apps/forecast/learning.h"
+#include "apps/forecast/training.h"
 
 enum {
     FPS_KIND_PASS,   /* over the history; its argument is the rate */
     FPS_KIND_WINDOW, /* of the test; its argument is the window's number, from 0 */
-    FPS_KIND_FEED,
+    FPS_KIND_STREAM,
 };
 
 enum {
@@ -21,8 +21,9 @@ static inline size_t fps_carried_rows(const struct fps_forecast_params *params)
 }
 
 /* For struct fps_app. A question is rows, and its answer the last of them, with its forecasts. */
-bool fps_forecast_open(const fps_job *job, const struct fps_plan *plan, const struct fps_host *host,
-                       struct fps_residence *residence, GError **error);
+bool fps_forecast_open(const fps_job *job, const struct fps_plan *plan,
+                       const struct fps_worker_env *host, struct fps_worker_state *residence,
+                       GError **error);
 bool fps_forecast_update(const struct fps_update *update, fps_contribution *out, GError **error);
 GBytes *fps_forecast_answer(const fps_job *job, const struct fps_plan *plan, GBytes *const *tables,
                             GBytes *question, GError **error);

@@ -1,11 +1,11 @@
 /* The output folder of a finished job. */
 #include "apps/forecast/model.h"
-#include "apps/tsv.h"
-#include "common/text.h"
+#include "apps/lib/tsv.h"
+#include "common/base/text.h"
 
 struct backtest {
-    const fps_series_form *form;
-    struct fps_rows_view rows;
+    const fps_series_format *form;
+    struct fps_samples rows;
     const char *guesses; /* at any alignment */
 };
 
@@ -13,30 +13,30 @@ static void format_lines(const void *context, size_t first, size_t end, GString 
 {
     const struct backtest *test = context;
     for (size_t r = first; r < end; r++) {
-        struct fps_guess guess;
+        struct fps_prediction guess;
         memcpy(&guess, test->guesses + r * sizeof guess, sizeof guess);
-        if (fps_row_is(fps_row_at(test->rows, r), FPS_ROW_ARRIVED))
-            fps_forecast_append_line(text, test->form, fps_row_at(test->rows, r), guess);
+        if (fps_sample_row_is(fps_samples_at(test->rows, r), FPS_SAMPLE_ARRIVED))
+            fps_forecast_append_line(text, test->form, fps_samples_at(test->rows, r), guess);
     }
 }
 
 static bool gather(const struct fps_model *finished, fps_forecaster *model, GError **error)
 {
-    GBytes *form = fps_draft_attachment(finished->draft, FPS_FORM_ATTACHMENT, error);
-    g_autoptr(GBytes) unit = form != NULL ? fps_draft_unit(finished->draft, 0, error) : NULL;
+    GBytes *form = fps_plan_builder_artifact(finished->draft, FPS_SERIES_FORMAT_ARTIFACT, error);
+    g_autoptr(GBytes) unit = form != NULL ? fps_plan_builder_unit(finished->draft, 0, error) : NULL;
     if (unit == NULL)
         return false;
     g_autoptr(json_t) json =
         json_loadb(g_bytes_get_data(form, NULL), g_bytes_get_size(form), 0, NULL);
     const struct fps_plan *plan = &finished->draft->plan;
-    bool is_tested = fps_plan_fact(plan, FPS_FACT_TEST_ROWS) > 0;
+    bool is_tested = fps_plan_metadata(plan, FPS_META_TEST_ROWS) > 0;
     model->batch = g_bytes_ref(finished->tables[FPS_BATCH_TABLE]);
     model->speed = g_bytes_ref(finished->tables[is_tested ? FPS_SPEED_TABLE : FPS_BATCH_TABLE]);
     model->recent.rows.scaling = &model->scaling;
     if (!fps_scaling_of(finished->job, plan, &model->scaling) ||
-        !fps_form_read(&model->form, json, model->scaling.columns))
+        !fps_series_format_read(&model->form, json, model->scaling.columns))
         return fps_fail(error, FPS_FAILED, "the job's plan is damaged");
-    fps_timeline_append(&model->recent, fps_rows_in(&model->scaling, unit));
+    fps_sample_buffer_append(&model->recent, fps_samples_in(&model->scaling, unit));
     return true;
 }
 
@@ -46,8 +46,8 @@ bool fps_forecast_write(const struct fps_model *finished, const char *folder, GS
     g_auto(fps_forecaster) model = {0};
     if (!gather(finished, &model, error))
         return false;
-    size_t tested = (size_t)fps_plan_fact(&finished->draft->plan, FPS_FACT_TEST_ROWS);
-    struct backtest test = {&model.form, fps_rows_last(model.recent.rows, tested), NULL};
+    size_t tested = (size_t)fps_plan_metadata(&finished->draft->plan, FPS_META_TEST_ROWS);
+    struct backtest test = {&model.form, fps_samples_last(model.recent.rows, tested), NULL};
     if (tested > 0)
         test.guesses = g_bytes_get_data(finished->tables[FPS_FORECASTS_TABLE], NULL);
     g_autofree char *label = fps_series_column_name(model.form.values.at);
@@ -59,5 +59,6 @@ bool fps_forecast_write(const struct fps_model *finished, const char *folder, GS
     return fps_forecaster_save(&model, finished->job->params, folder, error) &&
            fps_tsv_write(
                folder, FPS_FORECASTS_FILE, FPS_FORECASTS_HEADER,
-               &(struct fps_lines){test.rows.count, format_lines, &test, finished->threads}, error);
+               &(struct fps_tsv_lines){test.rows.count, format_lines, &test, finished->threads},
+               error);
 }

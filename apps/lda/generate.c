@@ -1,15 +1,15 @@
 #include "apps/lda/generate.h"
 
 #include "apps/lda/model.h"
-#include "apps/lottery.h"
-#include "apps/tsv.h"
-#include "common/parallel.h"
+#include "apps/lib/alias_table.h"
+#include "apps/lib/tsv.h"
+#include "common/base/parallel.h"
 
 #include <inttypes.h>
 
 enum {
-    MOST_WORDS = 10000000,
-    MOST_LENGTH = 2000,
+    MAX_WORDS = 10000000,
+    MAX_LENGTH = 2000,
     TOPICS_PER_DOCUMENT = 3,
     LONGEST_IN_MEANS = 100,
 };
@@ -21,8 +21,8 @@ static const char consonants[] = "bdfgklmnprstvz", vowels[] = "aeiou";
 #define SYLLABLES ((sizeof consonants - 1) * (sizeof vowels - 1))
 
 struct generator {
-    const struct fps_corpus_recipe *recipe;
-    const fps_lottery *ranks; /* of a word within its topic */
+    const struct fps_corpus_generator *recipe;
+    const fps_alias_table *ranks; /* of a word within its topic */
 };
 
 /* Spells `number` with as many syllables as `largest` needs. */
@@ -40,8 +40,8 @@ static void append_syllables(GString *text, uint64_t number, uint64_t largest)
 static void append_word(const struct generator *generator, uint64_t topic,
                         struct fps_random *random, GString *text)
 {
-    const struct fps_corpus_recipe *recipe = generator->recipe;
-    uint64_t rank = fps_lottery_draw(generator->ranks, random);
+    const struct fps_corpus_generator *recipe = generator->recipe;
+    uint64_t rank = fps_alias_table_draw(generator->ranks, random);
     if (rank * recipe->topics + topic >= recipe->words)
         rank = 0;
     append_syllables(text, topic, recipe->topics - 1);
@@ -60,7 +60,7 @@ static uint64_t draw_length(double mean, struct fps_random *random)
 static void format_documents(const void *context, size_t first, size_t end, GString *text)
 {
     const struct generator *generator = context;
-    const struct fps_corpus_recipe *recipe = generator->recipe;
+    const struct fps_corpus_generator *recipe = generator->recipe;
     for (size_t document = first; document < end; document++) {
         struct fps_random random = fps_random_stream(recipe->seed, 0, document);
         uint64_t own[TOPICS_PER_DOCUMENT];
@@ -86,19 +86,20 @@ static bool check_range(const char *what, uint64_t value, uint64_t least, uint64
                     what, least, most, value);
 }
 
-bool fps_generate_corpus(const struct fps_corpus_recipe *recipe, FILE *out, uint64_t *records,
+bool fps_generate_corpus(const struct fps_corpus_generator *recipe, FILE *out, uint64_t *records,
                          GError **error)
 {
     if (!check_range("documents", recipe->documents, 1, INT32_MAX, error) ||
-        !check_range("topics", recipe->topics, 1, FPS_MOST_TOPICS, error) ||
-        !check_range("words", recipe->words, recipe->topics, MOST_WORDS, error) ||
-        !check_range("length", recipe->length, 1, MOST_LENGTH, error))
+        !check_range("topics", recipe->topics, 1, FPS_MAX_TOPICS, error) ||
+        !check_range("words", recipe->words, recipe->topics, MAX_WORDS, error) ||
+        !check_range("length", recipe->length, 1, MAX_LENGTH, error))
         return false;
-    g_autofree fps_lottery *ranks =
-        fps_lottery_new_zipf((recipe->words + recipe->topics - 1) / recipe->topics, 1);
+    g_autofree fps_alias_table *ranks =
+        fps_alias_table_new_zipf((recipe->words + recipe->topics - 1) / recipe->topics, 1);
     struct generator generator = {recipe, ranks};
-    struct fps_lines lines = {recipe->documents, format_documents, &generator, fps_core_count()};
+    struct fps_tsv_lines lines = {recipe->documents, format_documents, &generator,
+                                  fps_core_count()};
     *records = recipe->documents;
-    return fps_lines_write(&lines, out) ||
+    return fps_tsv_lines_write(&lines, out) ||
            fps_fail_errno(error, FPS_FAILED, "cannot write the corpus");
 }

@@ -2,12 +2,12 @@
  * power-law lengths that each mix a few planted topics. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 #include <stdint.h>
 #include <stdio.h>
 
-struct fps_corpus_recipe {
+struct fps_corpus_generator {
     uint64_t documents;
     uint64_t words;  /* at least one for each topic; the rarest may not appear */
     uint64_t topics; /* word i belongs to topic i mod topics, and its first syllables spell that */
@@ -18,5 +18,5 @@ struct fps_corpus_recipe {
 /* Writes one document on each line, flushes, and counts them in `records`. Uses every core; the
  * bytes depend on the recipe alone. A recipe that is out of range is FPS_INVALID, and nothing is
  * written. */
-bool fps_generate_corpus(const struct fps_corpus_recipe *recipe, FILE *out, uint64_t *records,
+bool fps_generate_corpus(const struct fps_corpus_generator *recipe, FILE *out, uint64_t *records,
                          GError **error);

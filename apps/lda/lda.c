@@ -31,8 +31,9 @@ static bool check_plan(const fps_job *job, const struct fps_plan *plan, GError *
 {
     const struct fps_lda_params *params = job->params;
     const struct fps_table *tables = plan->tables.at;
-    bool fits = plan->tables.count == FPS_LDA_TABLES && fps_plan_fact(plan, FPS_TOKENS_FACT) >= 1 &&
-                has_shape(&tables[FPS_WORD_TOPICS], FPS_COUNTS, FPS_MOST_WORDS, params->topics) &&
+    bool fits = plan->tables.count == FPS_LDA_TABLES &&
+                fps_plan_metadata(plan, FPS_META_TOKENS) >= 1 &&
+                has_shape(&tables[FPS_WORD_TOPICS], FPS_COUNTS, FPS_MAX_WORDS, params->topics) &&
                 has_shape(&tables[FPS_TOPIC_TOTALS], FPS_I32, 1, params->topics) &&
                 has_shape(&tables[FPS_DOC_TOPICS], FPS_COUNTS, INT32_MAX, params->topics) &&
                 tables[FPS_WORD_TOPICS].in_model && tables[FPS_DOC_TOPICS].in_model;
@@ -71,7 +72,7 @@ static bool next_round(const fps_job *job, const struct fps_plan *plan, const do
     enum kind kind = totals == NULL ? KIND_SCATTER : KIND_SAMPLE;
     if (totals != NULL && (last == KIND_MEASURE || last == KIND_FINISH)) {
         driver->metrics[METRIC_LIKELIHOOD] =
-            totals[TOTAL_LIKELIHOOD] / fps_plan_fact(plan, FPS_TOKENS_FACT);
+            totals[TOTAL_LIKELIHOOD] / fps_plan_metadata(plan, FPS_META_TOKENS);
     } else if (last == KIND_SAMPLE) {
         stripe = ((uint64_t)driver->step.args[ARG_STRIPE] + 1) % stripes;
         if (stripe == 0 && ++driver->iterations % SWEEPS_PER_MEASURE == 0)
@@ -88,7 +89,7 @@ static bool next_round(const fps_job *job, const struct fps_plan *plan, const do
 }
 
 static bool open_samplers(const fps_job *job, const struct fps_plan *plan,
-                          const struct fps_host *host, struct fps_residence *residence,
+                          const struct fps_worker_env *host, struct fps_worker_state *residence,
                           G_GNUC_UNUSED GError **error)
 {
     const struct fps_lda_params *params = job->params;
@@ -114,7 +115,7 @@ static void close_samplers(void *samplers)
 /* Takes `topics`. */
 static void keep(fps_contribution *out, const struct fps_lda_unit *unit, uint16_t *topics)
 {
-    fps_contribution_keep(out, g_bytes_new_take(topics, unit->head.tokens * sizeof *topics));
+    fps_contribution_set_state(out, g_bytes_new_take(topics, unit->head.tokens * sizeof *topics));
 }
 
 static bool scatter(const struct fps_update *update, const struct fps_lda_unit *unit,
@@ -225,16 +226,16 @@ static void measure(const struct fps_update *update, const struct fps_lda_unit *
 }
 
 /* The words of its tokens, and those that it measures. */
-static bool reads(const struct fps_update *update, size_t table, struct fps_needs needs)
+static bool reads(const struct fps_update *update, size_t table, struct fps_read_set needs)
 {
     if (table != FPS_WORD_TOPICS)
         return false;
     struct fps_lda_unit unit = fps_lda_unit_view(update->input);
     for (uint32_t token = 0; token < unit.head.tokens; token++)
-        fps_need_row(needs, unit.words[token]);
+        fps_read_set_add(needs, unit.words[token]);
     for (uint64_t word = update->unit; word < update->plan->tables.at[table].rows;
          word += update->plan->units.count)
-        fps_need_row(needs, word);
+        fps_read_set_add(needs, word);
     return true;
 }
 

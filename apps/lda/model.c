@@ -9,7 +9,7 @@ enum {
 };
 
 static bool parse_stop_words(G_GNUC_UNUSED const struct fps_setting *setting, json_t *value,
-                             G_GNUC_UNUSED const struct fps_origin *origin, void *field,
+                             G_GNUC_UNUSED const struct fps_setting_origin *origin, void *field,
                              GError **error)
 {
     static const char *const lists[] = {"english", "none", NULL};
@@ -40,7 +40,7 @@ static const struct fps_setting_type fps_type_stop_words = {
 };
 
 const struct fps_setting fps_lda_settings[] = {
-    FPS_COUNT(struct fps_lda_params, topics, 20, 1, FPS_MOST_TOPICS, "how many topics to find"),
+    FPS_COUNT(struct fps_lda_params, topics, 20, 1, FPS_MAX_TOPICS, "how many topics to find"),
     FPS_REAL(struct fps_lda_params, alpha, 0.1, 1e-6, 1000,
              "the prior count of each topic in a document"),
     FPS_REAL(struct fps_lda_params, beta, 0.01, 1e-6, 1000,
@@ -65,7 +65,7 @@ uint64_t fps_lda_exchanges(const struct fps_lda_params *params, const struct fps
     if (plan->units.count == 1)
         return 1;
     double cells = (double)fps_table_cells(&plan->tables.at[FPS_WORD_TOPICS]);
-    bool cheap = fps_plan_fact(plan, FPS_TOKENS_FACT) >= CHEAP_TOKENS_PER_CELL * cells;
+    bool cheap = fps_plan_metadata(plan, FPS_META_TOKENS) >= CHEAP_TOKENS_PER_CELL * cells;
     return cheap ? CHEAP_EXCHANGES : USUAL_EXCHANGES;
 }
 
@@ -77,8 +77,8 @@ char *fps_lda_header(uint64_t topics)
     return g_string_free(header, FALSE);
 }
 
-fps_ids *fps_lda_load_ids(fps_draft *draft, const char *name, GError **error)
+fps_ids *fps_lda_load_ids(fps_plan_builder *draft, const char *name, GError **error)
 {
-    GBytes *blob = fps_draft_attachment(draft, name, error);
+    GBytes *blob = fps_plan_builder_artifact(draft, name, error);
     return blob != NULL ? fps_ids_unpack(blob, error) : NULL;
 }

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "apps/app.h"
-#include "common/input/ids.h"
+#include "common/input/ids/ids.h"
 
 enum {
-    FPS_MOST_TOPICS = 10000
+    FPS_MAX_TOPICS = 10000
 };
 
 struct fps_lda_params {
@@ -26,9 +26,9 @@ enum fps_lda_table {
     FPS_LDA_TABLES,
 };
 
-#define FPS_TOKENS_FACT "tokens"
-#define FPS_WORDS_FACT "words"
-#define FPS_DOCUMENTS_FACT "documents"
+#define FPS_META_TOKENS "tokens"
+#define FPS_META_WORDS "words"
+#define FPS_META_DOCUMENTS "documents"
 
 /* Attachments, each a packed fps_ids in the order of a table's rows. */
 #define FPS_DOCUMENT_IDS "documents"
@@ -46,13 +46,13 @@ uint64_t fps_lda_exchanges(const struct fps_lda_params *params, const struct fps
 char *fps_lda_header(uint64_t topics);
 
 /* One of the attachments above, for the caller to free. */
-fps_ids *fps_lda_load_ids(fps_draft *draft, const char *name, GError **error);
+fps_ids *fps_lda_load_ids(fps_plan_builder *draft, const char *name, GError **error);
 
 /* The members of fps_app that have files of their own. */
-bool fps_lda_prepare(const fps_job *job, const struct fps_data *data, fps_draft *draft,
+bool fps_lda_prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *draft,
                      GError **error);
-bool fps_lda_start(const fps_job *job, const struct fps_data *data, fps_draft *draft,
+bool fps_lda_start(const fps_job *job, const struct fps_data *data, fps_plan_builder *draft,
                    GError **error);
 bool fps_lda_write(const struct fps_model *model, const char *folder, GString *headline,
                    GError **error);
-bool fps_lda_predict(const struct fps_query *query, GError **error);
+bool fps_lda_predict(const struct fps_predict_request *query, GError **error);

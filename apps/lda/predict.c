@@ -7,10 +7,10 @@
  * the same answer wherever it stands. */
 #include "apps/lda/model.h"
 #include "apps/lda/terms.h"
-#include "apps/tsv.h"
+#include "apps/lib/tsv.h"
 
 enum {
-    MOST_PASSES = 200,
+    MAX_PASSES = 200,
     DIGITS = 6,
     RUN_CELLS = 1 << 20, /* tokens and proportions that a thread takes at a time */
 };
@@ -30,7 +30,7 @@ typedef struct prediction {
     FPS_LIST(bool) needed;             /* by row, if by_number */
     double *totals;
 
-    struct fps_cut cut;
+    struct fps_partition cut;
     fps_spool *lines;
     size_t *blocks; /* of `lines`, by run */
 } prediction;
@@ -146,7 +146,7 @@ static void append_proportions(const prediction *p, const struct fps_term *terms
         sum += terms[i].count;
     for (size_t k = 0; k < topics; k++)
         weights[k] = sum / (double)topics;
-    for (int pass = 0; pass < MOST_PASSES; pass++)
+    for (int pass = 0; pass < MAX_PASSES; pass++)
         if (refine(p, terms, count, weights, weights + topics) < TOLERANCE * sum)
             break;
     for (size_t k = 0; k < topics; k++)
@@ -173,19 +173,19 @@ static bool predict_run(void *context, size_t run, const struct fps_term *terms,
 
 static bool predict_all(prediction *p, const struct fps_resources *resources, GError **error)
 {
-    struct fps_term_runs runs = {&p->corpus, p->rows, resources};
-    g_autofree uint64_t *lengths = fps_terms_measure(&runs, error);
+    struct fps_term_ranges runs = {&p->corpus, p->rows, resources};
+    g_autofree uint64_t *lengths = fps_terms_count_tokens(&runs, error);
     if (lengths == NULL)
         return false;
-    struct fps_cut_request request = {
+    struct fps_partition_request request = {
         lengths, fps_ids_count(p->corpus.documents), "documents", p->params->topics, RUN_CELLS, 0};
-    p->cut = fps_cut_units(&request, &p->plan);
+    p->cut = fps_partition_units(&request, &p->plan);
     p->lines = fps_spool_new(resources->memory_bytes / 4, resources->spill_dir);
     p->blocks = g_new(size_t, p->cut.units);
-    return fps_terms_deal(&runs, &p->cut, predict_run, p, error);
+    return fps_terms_shuffle(&runs, &p->cut, predict_run, p, error);
 }
 
-bool fps_lda_predict(const struct fps_query *query, GError **error)
+bool fps_lda_predict(const struct fps_predict_request *query, GError **error)
 {
     g_auto(prediction) p = {.params = query->job->params,
                             .by_number = fps_corpus_is_numbered(fps_source_input(query->source))};

@@ -1,11 +1,11 @@
 /* From a corpus to units: choose the words, measure the documents, cut them, and pack each run. */
-#include "apps/group.h"
 #include "apps/lda/model.h"
 #include "apps/lda/stop_words.h"
 #include "apps/lda/terms.h"
 #include "apps/lda/unit.h"
-#include "apps/tally.h"
-#include "common/text.h"
+#include "apps/lib/counters.h"
+#include "apps/lib/shuffle.h"
+#include "common/base/text.h"
 
 #include <inttypes.h>
 
@@ -18,14 +18,14 @@ enum {
 typedef struct preparation {
     const fps_job *job;
     const struct fps_resources *resources;
-    fps_draft *draft;
+    fps_plan_builder *draft;
     bool numbered;
 
     struct fps_corpus corpus;
     uint32_t *rows;    /* by word; FPS_NO_ID for one that is left out */
     uint32_t kept;     /* words */
     uint64_t *lengths; /* by document */
-    struct fps_cut cut;
+    struct fps_partition cut;
 } preparation;
 
 static void clear_preparation(preparation *p)
@@ -41,7 +41,7 @@ static void count_documents(void *tally, const void *records, size_t count, unsi
 {
     const struct fps_term *terms = records;
     for (size_t i = 0; i < count; i++)
-        fps_tally_add(*(const fps_tally *)tally, thread, terms[i].word);
+        fps_counters_add(*(const fps_counters *)tally, thread, terms[i].word);
 }
 
 static bool is_among(const fps_ids *words, uint32_t word, GHashTable *set)
@@ -83,10 +83,10 @@ static void give_rows(preparation *p, const uint64_t *spread)
 
 static bool choose_words(preparation *p, GError **error)
 {
-    fps_tally tally = fps_tally_start(fps_ids_count(p->corpus.words), p->resources->threads);
+    fps_counters tally = fps_counters_start(fps_ids_count(p->corpus.words), p->resources->threads);
     bool counted = fps_scan_records(p->corpus.terms, sizeof(struct fps_term), p->resources,
                                     count_documents, &tally, error);
-    g_autofree uint64_t *spread = fps_tally_finish(tally);
+    g_autofree uint64_t *spread = fps_counters_finish(tally);
     if (counted)
         give_rows(p, spread);
     return counted;
@@ -105,17 +105,17 @@ static bool check_size(const preparation *p, GError **error)
         return fps_fail(error, FPS_INVALID,
                         "no word of the corpus is left; see params.stop_words, "
                         "params.min_documents and params.max_share");
-    if (tokens > INT32_MAX || p->kept > FPS_MOST_WORDS)
+    if (tokens > INT32_MAX || p->kept > FPS_MAX_WORDS)
         return fps_fail(error, FPS_INVALID,
                         "the corpus has %" PRIu64 " tokens of %u words; the limits are %d and %d",
-                        tokens, p->kept, INT32_MAX, FPS_MOST_WORDS);
+                        tokens, p->kept, INT32_MAX, FPS_MAX_WORDS);
     if (empty > 0)
         fps_plan_add_note(plan, "%u document%s without a word", empty, fps_plural(empty));
-    fps_plan_set_fact(plan, FPS_DOCUMENTS_FACT, documents);
-    fps_plan_set_fact(plan, FPS_WORDS_FACT, p->kept);
-    fps_plan_set_fact(plan, FPS_TOKENS_FACT, (double)tokens);
+    fps_plan_set_metadata(plan, FPS_META_DOCUMENTS, documents);
+    fps_plan_set_metadata(plan, FPS_META_WORDS, p->kept);
+    fps_plan_set_metadata(plan, FPS_META_TOKENS, (double)tokens);
     plan->state_bytes = tokens * sizeof(uint16_t);
-    return fps_plan_check_room(plan, &p->draft->room, error);
+    return fps_plan_check_memory(plan, &p->draft->room, error);
 }
 
 static bool build_unit(void *context, size_t unit, const struct fps_term *terms, size_t count,
@@ -126,14 +126,14 @@ static bool build_unit(void *context, size_t unit, const struct fps_term *terms,
     double moments[FPS_MOMENTS] = {0};
     for (uint32_t document = first; document < end; document++)
         fps_moments_add(moments, (double)p->lengths[document]);
-    if (moments[1] > FPS_MOST_UNIT_TOKENS)
+    if (moments[1] > FPS_MAX_UNIT_TOKENS)
         return fps_fail(error, FPS_INVALID,
                         "a unit would hold %.0f tokens, and the limit is %d; raise \"units\" or "
                         "split the longest documents",
-                        moments[1], FPS_MOST_UNIT_TOKENS);
+                        moments[1], FPS_MAX_UNIT_TOKENS);
     struct fps_lda_head head = {first, end - first, (uint32_t)moments[1]};
     g_autoptr(GBytes) blob = fps_lda_unit_pack(head, terms, count);
-    return fps_draft_set_unit(p->draft, unit, 0, moments, blob, error);
+    return fps_plan_builder_set_unit(p->draft, unit, 0, moments, blob, error);
 }
 
 static bool attach_ids(const preparation *p, GError **error)
@@ -147,11 +147,11 @@ static bool attach_ids(const preparation *p, GError **error)
     }
     g_autoptr(GBytes) words = fps_ids_pack(kept, NULL);
     g_autoptr(GBytes) documents = fps_ids_pack(p->corpus.documents, NULL);
-    return fps_draft_attach(p->draft, FPS_WORD_IDS, words, error) &&
-           fps_draft_attach(p->draft, FPS_DOCUMENT_IDS, documents, error);
+    return fps_plan_builder_add_artifact(p->draft, FPS_WORD_IDS, words, error) &&
+           fps_plan_builder_add_artifact(p->draft, FPS_DOCUMENT_IDS, documents, error);
 }
 
-bool fps_lda_prepare(const fps_job *job, const struct fps_data *data, fps_draft *draft,
+bool fps_lda_prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *draft,
                      GError **error)
 {
     const struct fps_lda_params *params = job->params;
@@ -166,10 +166,10 @@ bool fps_lda_prepare(const fps_job *job, const struct fps_data *data, fps_draft 
                         job->input.format);
     if (!fps_corpus_read(data->input, &p.corpus, &draft->plan, error) || !choose_words(&p, error))
         return false;
-    struct fps_term_runs runs = {&p.corpus, p.rows, p.resources};
-    if ((p.lengths = fps_terms_measure(&runs, error)) == NULL || !check_size(&p, error))
+    struct fps_term_ranges runs = {&p.corpus, p.rows, p.resources};
+    if ((p.lengths = fps_terms_count_tokens(&runs, error)) == NULL || !check_size(&p, error))
         return false;
-    struct fps_cut_request request = {
+    struct fps_partition_request request = {
         .records = p.lengths,
         .parameters = fps_ids_count(p.corpus.documents),
         .noun = "documents",
@@ -177,7 +177,7 @@ bool fps_lda_prepare(const fps_job *job, const struct fps_data *data, fps_draft 
         .unit_work = UNIT_TOKENS,
         .units = job->units,
     };
-    p.cut = fps_cut_units(&request, &draft->plan);
-    fps_draft_reserve_units(draft, p.cut.units);
-    return fps_terms_deal(&runs, &p.cut, build_unit, &p, error) && attach_ids(&p, error);
+    p.cut = fps_partition_units(&request, &draft->plan);
+    fps_plan_builder_reserve_units(draft, p.cut.units);
+    return fps_terms_shuffle(&runs, &p.cut, build_unit, &p, error) && attach_ids(&p, error);
 }

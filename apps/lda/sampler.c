@@ -5,10 +5,10 @@
  * A word's row is copied when the stripe first meets it, and the copy takes the changes. */
 #include "apps/lda/sampler.h"
 
-#include "apps/lda/lanes.h"
+#include "apps/lda/simd_sampler.h"
 
 enum {
-    MOST_DENSE_TOPICS = 96,
+    MAX_DENSE_TOPICS = 96,
     PREFETCH_TOKENS = 8,
     PREFETCH_DRAWS = 2,
     PREFETCH_LINES = 4,
@@ -45,7 +45,7 @@ struct audit {
 
 enum fps_lda_method fps_lda_method_for(uint64_t topics)
 {
-    return topics <= MOST_DENSE_TOPICS ? FPS_LDA_DENSE : FPS_LDA_SPARSE;
+    return topics <= MAX_DENSE_TOPICS ? FPS_LDA_DENSE : FPS_LDA_SPARSE;
 }
 
 fps_sampler *fps_sampler_new(struct fps_sampler_options options)
@@ -142,7 +142,7 @@ FPS_INLINE uint32_t draw_dense(fps_sampler *s, const struct copy *copy, uint32_t
 {
     fps_ints *row = s->arena + copy->offset;
     const fps_floats *factors = (const void *)s->factors;
-    struct fps_wheel wheel = {.sums = s->sums, .blocks = s->blocks};
+    struct fps_simd_sampler wheel = {.sums = s->sums, .blocks = s->blocks};
     fps_ints topics = {0, 1, 2, 3, 4, 5, 6, 7};
     fps_floats sum = {0}, *sums = s->sums;
     float beta = s->beta;
@@ -152,7 +152,7 @@ FPS_INLINE uint32_t draw_dense(fps_sampler *s, const struct copy *copy, uint32_t
         audit->signs |= counts;
         sums[b] = sum += (__builtin_convertvector(counts, fps_floats) + beta) * factors[b];
     }
-    uint32_t topic = fps_wheel_find(&wheel, chance * fps_wheel_close(&wheel, &sum));
+    uint32_t topic = fps_simd_sampler_find(&wheel, chance * fps_simd_sampler_prepare(&wheel, &sum));
     topic = topic < s->options.topics ? topic : old;
     ((int32_t *)row)[topic]++;
     return topic;
@@ -200,7 +200,7 @@ FPS_INLINE void add_sparse(fps_sampler *s, struct copy *copy, uint32_t topic)
         row[b + 1] -= here;
         found += here;
     }
-    if (fps_lanes_sum(&found) != 0)
+    if (fps_simd_sum(&found) != 0)
         return;
     if (copy->length == copy->room) {
         row = allot(s, copy, blocks + 2);
@@ -216,11 +216,11 @@ FPS_INLINE void add_sparse(fps_sampler *s, struct copy *copy, uint32_t topic)
 FPS_INLINE uint32_t draw_any(fps_sampler *s, float chance)
 {
     const fps_floats *factors = (const void *)s->factors;
-    struct fps_wheel wheel = {.sums = s->sums, .blocks = s->blocks};
+    struct fps_simd_sampler wheel = {.sums = s->sums, .blocks = s->blocks};
     fps_floats sum = {0}, *sums = s->sums;
     for (uint32_t b = 0; b < wheel.blocks; b++)
         sums[b] = sum += factors[b];
-    return fps_wheel_find(&wheel, chance * fps_wheel_close(&wheel, &sum));
+    return fps_simd_sampler_find(&wheel, chance * fps_simd_sampler_prepare(&wheel, &sum));
 }
 
 FPS_INLINE uint32_t draw_sparse(fps_sampler *s, struct copy *copy, uint32_t old, float chance,
@@ -228,8 +228,8 @@ FPS_INLINE uint32_t draw_sparse(fps_sampler *s, struct copy *copy, uint32_t old,
 {
     fps_ints *row = s->arena + copy->offset;
     const float *f = s->factors;
-    struct fps_wheel wheel = {.sums = s->sums,
-                              .blocks = (copy->length + FPS_LANES - 1) / FPS_LANES};
+    struct fps_simd_sampler wheel = {.sums = s->sums,
+                                     .blocks = (copy->length + FPS_LANES - 1) / FPS_LANES};
     fps_floats sum = {0}, *sums = s->sums;
     for (size_t b = 0; b < wheel.blocks; b++) {
         const uint32_t *k = (const void *)&row[2 * b];
@@ -240,11 +240,12 @@ FPS_INLINE uint32_t draw_sparse(fps_sampler *s, struct copy *copy, uint32_t old,
         audit->signs |= counts;
         sums[b] = sum += __builtin_convertvector(counts, fps_floats) * factors;
     }
-    float in_row = fps_wheel_close(&wheel, &sum), in_prior = s->beta * (float)s->factor_sum;
+    float in_row = fps_simd_sampler_prepare(&wheel, &sum),
+          in_prior = s->beta * (float)s->factor_sum;
     float point = chance * (in_row + in_prior);
     uint32_t topic = old;
     if (point < in_row) {
-        uint32_t place = fps_wheel_find(&wheel, point);
+        uint32_t place = fps_simd_sampler_find(&wheel, point);
         if (place < copy->length) {
             place_of(row, place)[FPS_LANES]++;
             return (uint32_t)*place_of(row, place);
@@ -319,8 +320,8 @@ FPS_INLINE bool sample_documents(fps_sampler *s, struct fps_stripe *stripe, bool
         count_document(s, stripe->topics + start, end - start, -1);
     }
     audit.signs = audit.signs < 0;
-    return fps_lanes_sum(&audit.signs) == 0 &&
-           fps_lanes_sum(&audit.found) == -(int32_t)(stripe->end - stripe->first);
+    return fps_simd_sum(&audit.signs) == 0 &&
+           fps_simd_sum(&audit.found) == -(int32_t)(stripe->end - stripe->first);
 }
 
 static bool sample_portably(fps_sampler *s, struct fps_stripe *stripe)

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "apps/lda/unit.h"
-#include "common/changes.h"
-#include "common/random.h"
+#include "common/base/random.h"
+#include "common/model/count_delta.h"
 
 enum fps_lda_method {
     FPS_LDA_DENSE,  /* weighs every topic */

@@ -1,8 +1,8 @@
 /* The tables, and the names of numbered words. Those are read here, on every run, because a
  * preparation is reused for as long as the corpus itself is the same. */
 #include "apps/lda/model.h"
-#include "common/input/corpus.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/input/formats/corpus/corpus.h"
 
 #include <inttypes.h>
 
@@ -15,7 +15,7 @@ static uint64_t line_of(const fps_job *job, const fps_ids *numbers, uint32_t row
     return g_ascii_strtoull(number, NULL, 10) - fps_corpus_first_number(&job->input);
 }
 
-static bool name_words(const fps_job *job, const fps_source *vocabulary, fps_draft *draft,
+static bool name_words(const fps_job *job, const fps_source *vocabulary, fps_plan_builder *draft,
                        GError **error)
 {
     const char *path = job->input.vocabulary_file;
@@ -37,30 +37,30 @@ static bool name_words(const fps_job *job, const fps_source *vocabulary, fps_dra
         fps_ids_append(names, name, strlen(name));
     }
     g_autoptr(GBytes) blob = fps_ids_pack(names, NULL);
-    return fps_draft_attach(draft, FPS_WORD_NAMES, blob, error);
+    return fps_plan_builder_add_artifact(draft, FPS_WORD_NAMES, blob, error);
 }
 
-static bool add_counts(const fps_job *job, fps_draft *draft, const char *name,
+static bool add_counts(const fps_job *job, fps_plan_builder *draft, const char *name,
                        const char *rows_fact, GError **error)
 {
     struct fps_table shape = {
         .type = FPS_COUNTS,
-        .rows = (uint64_t)fps_plan_fact(&draft->plan, rows_fact),
+        .rows = (uint64_t)fps_plan_metadata(&draft->plan, rows_fact),
         .width = ((const struct fps_lda_params *)job->params)->topics,
         .in_model = true,
-        .most_counts = (uint64_t)fps_plan_fact(&draft->plan, FPS_TOKENS_FACT),
+        .most_counts = (uint64_t)fps_plan_metadata(&draft->plan, FPS_META_TOKENS),
     };
-    return fps_draft_add_table(draft, name, shape, error);
+    return fps_plan_builder_add_table(draft, name, shape, error);
 }
 
-bool fps_lda_start(const fps_job *job, const struct fps_data *data, fps_draft *draft,
+bool fps_lda_start(const fps_job *job, const struct fps_data *data, fps_plan_builder *draft,
                    GError **error)
 {
     const struct fps_lda_params *params = job->params;
     if (data->vocabulary != NULL && !name_words(job, data->vocabulary, draft, error))
         return fps_fail_within(error, "input.vocabulary_file: ");
     struct fps_table totals = {.type = FPS_I32, .rows = 1, .width = params->topics};
-    return add_counts(job, draft, "word_topic", FPS_WORDS_FACT, error) &&
-           fps_draft_add_table(draft, "topic_totals", totals, error) &&
-           add_counts(job, draft, "doc_topic", FPS_DOCUMENTS_FACT, error);
+    return add_counts(job, draft, "word_topic", FPS_META_WORDS, error) &&
+           fps_plan_builder_add_table(draft, "topic_totals", totals, error) &&
+           add_counts(job, draft, "doc_topic", FPS_META_DOCUMENTS, error);
 }

@@ -1,7 +1,7 @@
 /* Words that say nothing about a topic. */
 #pragma once
 
-#include "common/json.h"
+#include "common/base/json.h"
 
 /* The set of folded words that params.stop_words stands for in text. `setting` may be NULL. */
 GHashTable *fps_stop_words_new(const json_t *setting);

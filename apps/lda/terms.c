@@ -1,6 +1,6 @@
 #include "apps/lda/terms.h"
 
-#include "apps/group.h"
+#include "apps/lib/shuffle.h"
 
 struct measuring {
     const uint32_t *rows;
@@ -22,7 +22,7 @@ static void add_lengths(void *context, const void *records, size_t count,
     }
 }
 
-uint64_t *fps_terms_measure(const struct fps_term_runs *runs, GError **error)
+uint64_t *fps_terms_count_tokens(const struct fps_term_ranges *runs, GError **error)
 {
     g_autofree uint64_t *lengths = g_new0(uint64_t, fps_ids_count(runs->corpus->documents));
     if (!fps_scan_records(runs->corpus->terms, sizeof(struct fps_term), runs->resources,
@@ -56,14 +56,14 @@ static bool build(void *context, size_t unit, const void *records, size_t count,
     return dealing->take(dealing->context, unit, records, count, error);
 }
 
-bool fps_terms_deal(const struct fps_term_runs *runs, const struct fps_cut *cut, fps_terms_fn *take,
-                    void *context, GError **error)
+bool fps_terms_shuffle(const struct fps_term_ranges *runs, const struct fps_partition *cut,
+                       fps_terms_fn *take, void *context, GError **error)
 {
     g_autofree uint32_t *run_of = g_new(uint32_t, cut->starts[cut->units]);
     for (uint32_t run = 0; run < cut->units; run++)
         for (uint32_t document = cut->starts[run]; document < cut->starts[run + 1]; document++)
             run_of[document] = run;
     struct dealing dealing = {runs->rows, run_of, take, context};
-    struct fps_grouping grouping = {sizeof(struct fps_term), cut->units, &dealing, route, build};
-    return fps_group_records(runs->corpus->terms, &grouping, runs->resources, error);
+    struct fps_shuffle grouping = {sizeof(struct fps_term), cut->units, &dealing, route, build};
+    return fps_shuffle_records(runs->corpus->terms, &grouping, runs->resources, error);
 }

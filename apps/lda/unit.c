@@ -37,7 +37,7 @@ static bool is_sound(const void *blob, size_t size_bytes, uint64_t documents, ui
         return false;
     struct fps_lda_unit unit = fps_lda_unit_view(blob);
     bool sound = (uint64_t)unit.head.first_document + unit.head.documents <= documents &&
-                 unit.head.tokens <= FPS_MOST_UNIT_TOKENS &&
+                 unit.head.tokens <= FPS_MAX_UNIT_TOKENS &&
                  fps_lda_document_start(&unit, unit.head.documents) == unit.head.tokens;
     for (uint32_t document = 0; document < unit.head.documents; document++)
         sound &= fps_lda_document_start(&unit, document) <= unit.ends[document];

@@ -2,10 +2,10 @@
  * word of each token, all of 32 bits. Its state is the topic of each token, in 16 bits. */
 #pragma once
 
-#include "common/input/corpus.h"
+#include "common/input/formats/corpus/corpus.h"
 
 enum {
-    FPS_MOST_UNIT_TOKENS = 1 << 28
+    FPS_MAX_UNIT_TOKENS = 1 << 28
 };
 
 struct fps_lda_head {

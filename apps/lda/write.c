@@ -1,9 +1,9 @@
 /* The files of a topic model, and its headline. */
 #include "apps/lda/model.h"
-#include "apps/npy.h"
-#include "apps/tsv.h"
-#include "common/input/corpus.h"
-#include "common/text.h"
+#include "apps/lib/npy.h"
+#include "apps/lib/tsv.h"
+#include "common/base/text.h"
+#include "common/input/formats/corpus/corpus.h"
 
 enum {
     TOP_WORDS = 20,
@@ -11,7 +11,7 @@ enum {
     HEADLINE_WORDS = 8,
     /* Lines are formatted in spans, so that the text in memory does not grow with the topics. */
     SPAN_COLUMNS = 64,
-    MOST_NPY_CELLS = 1 << 25,
+    MAX_NPY_CELLS = 1 << 25,
 };
 
 typedef struct matrix {
@@ -92,9 +92,9 @@ static bool write_matrix(const matrix *m, const char *folder, const char *name, 
                          GError **error)
 {
     g_autofree char *header = fps_lda_header(m->shape->width);
-    struct fps_lines lines = {m->shape->rows * m->spans, format_spans, m, threads};
+    struct fps_tsv_lines lines = {m->shape->rows * m->spans, format_spans, m, threads};
     return fps_tsv_write(folder, name, header, &lines, error) &&
-           (fps_table_cells(m->shape) > MOST_NPY_CELLS || write_npy(m, folder, error));
+           (fps_table_cells(m->shape) > MAX_NPY_CELLS || write_npy(m, folder, error));
 }
 
 struct topic {
@@ -165,7 +165,7 @@ static bool write_topics(const matrix *words, const char *folder, GString *headl
     struct topics topics = {words->ids, all, words->shape->width};
     add_headline(&topics, headline);
     return fps_tsv_write(folder, "topics.tsv", "topic\ttokens\twords",
-                         &(struct fps_lines){topics.count, format_topics, &topics, 1}, error);
+                         &(struct fps_tsv_lines){topics.count, format_topics, &topics, 1}, error);
 }
 
 static void format_numbers(const void *context, size_t first, size_t end, GString *text)
@@ -187,8 +187,8 @@ static bool write_numbers(const struct fps_model *model, const fps_ids *names, c
     if (numbers == NULL)
         return false;
     const fps_ids *columns[] = {names, numbers};
-    struct fps_lines lines = {MIN(fps_ids_count(names), fps_ids_count(numbers)), format_numbers,
-                              columns, model->threads};
+    struct fps_tsv_lines lines = {MIN(fps_ids_count(names), fps_ids_count(numbers)), format_numbers,
+                                  columns, model->threads};
     return fps_tsv_write(folder, FPS_WORD_NUMBERS_FILE, FPS_WORD_NUMBERS_HEADER, &lines, error);
 }
 

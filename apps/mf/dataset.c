@@ -1,8 +1,8 @@
 #include "apps/mf/dataset.h"
 
-#include "apps/tally.h"
-#include "common/parallel.h"
-#include "common/text.h"
+#include "apps/lib/counters.h"
+#include "common/base/parallel.h"
+#include "common/base/text.h"
 
 #include <inttypes.h>
 
@@ -11,8 +11,8 @@ struct transfer {
     fps_ratings *from;
     fps_spool *to;
     uint64_t holdout_every;
-    fps_tally tallies[FPS_SIDES]; /* for the input */
-    uint32_t *numbers[FPS_SIDES]; /* for a test file: the input's number for each of its ids */
+    fps_counters tallies[FPS_SIDES]; /* for the input */
+    uint32_t *numbers[FPS_SIDES];    /* for a test file: the input's number for each of its ids */
 };
 
 static bool hand_on(const struct transfer *transfer, struct fps_rating *records, size_t count,
@@ -38,18 +38,18 @@ static bool split_block(void *context, size_t index, unsigned thread, GError **e
             continue;
         }
         for (size_t side = 0; side < FPS_SIDES; side++)
-            fps_tally_add(transfer->tallies[side], thread, records[i].ids[side]);
+            fps_counters_add(transfer->tallies[side], thread, records[i].ids[side]);
     }
     return hand_on(transfer, records, block->count, error);
 }
 
 /* Takes `counts`, which go by id. One number past the ids is for those that the input lacks. */
-static struct fps_mf_census take_census(const fps_ids *ids, uint64_t *counts)
+static struct fps_mf_side_counts take_census(const fps_ids *ids, uint64_t *counts)
 {
     uint32_t all = fps_ids_count(ids), trained = 0;
     for (uint32_t id = 0; id < all; id++)
         trained += counts[id] > 0;
-    struct fps_mf_census census = {fps_ids_new(trained), counts, g_new(uint32_t, all + 1)};
+    struct fps_mf_side_counts census = {fps_ids_new(trained), counts, g_new(uint32_t, all + 1)};
     census.rows[all] = trained;
     for (uint32_t id = 0, row = 0; id < all; id++) {
         census.rows[id] = counts[id] > 0 ? row : trained;
@@ -86,11 +86,11 @@ static bool add_input(fps_mf_dataset *dataset, fps_ratings *input, uint64_t ever
     dataset->training_count = input->count - dataset->test_count;
     struct transfer transfer = {input, dataset->records, .holdout_every = every};
     for (size_t side = 0; side < FPS_SIDES; side++)
-        transfer.tallies[side] = fps_tally_start(fps_ids_count(input->ids[side]), threads);
+        transfer.tallies[side] = fps_counters_start(fps_ids_count(input->ids[side]), threads);
     bool ok = fps_parallel_for(input->blocks.count, threads, split_block, &transfer, error);
     for (size_t side = 0; side < FPS_SIDES; side++)
         dataset->sides[side] =
-            take_census(input->ids[side], fps_tally_finish(transfer.tallies[side]));
+            take_census(input->ids[side], fps_counters_finish(transfer.tallies[side]));
     return ok;
 }
 

@@ -6,7 +6,7 @@
 /* Set in the user of a test rating. */
 #define FPS_MF_TEST_BIT (UINT32_C(1) << 31)
 
-struct fps_mf_census {
+struct fps_mf_side_counts {
     fps_ids *ids;     /* those with training ratings, by row */
     uint64_t *counts; /* of training ratings, by row */
     uint32_t *rows;   /* by the number that records use; past `ids` for one without training */
@@ -15,7 +15,7 @@ struct fps_mf_census {
 typedef struct fps_mf_dataset {
     fps_spool *records; /* blocks of struct fps_rating */
     uint64_t training_count, test_count;
-    struct fps_mf_census sides[FPS_SIDES];
+    struct fps_mf_side_counts sides[FPS_SIDES];
 } fps_mf_dataset;
 
 /* Fills the zeroed `dataset`, which must be cleared either way, and the counts and notes of

@@ -1,9 +1,9 @@
 #include "apps/mf/generate.h"
 
-#include "apps/lottery.h"
+#include "apps/lib/alias_table.h"
+#include "apps/lib/tsv.h"
 #include "apps/mf/model.h"
-#include "apps/tsv.h"
-#include "common/parallel.h"
+#include "common/base/parallel.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -13,21 +13,21 @@
 #define MEAN 3.5
 #define BIAS_SPREAD 0.4
 #define PRODUCT_SPREAD 0.8
-#define MOST_NOISE 1000
+#define MAX_NOISE 1000
 
 enum {
     POPULAR_TRIES = 4,
     BYTES_PER_ID = 32, /* beside its row */
 };
 
-static bool check_recipe(const struct fps_ratings_recipe *recipe, GError **error)
+static bool check_recipe(const struct fps_ratings_generator *recipe, GError **error)
 {
     if (MIN(recipe->users, recipe->items) < 1 || MAX(recipe->users, recipe->items) > INT32_MAX)
         return fps_fail(error, FPS_INVALID, "users and items must be from 1 to %d", INT32_MAX);
-    if (recipe->rank < 1 || recipe->rank > FPS_MF_MOST_RANK)
-        return fps_fail(error, FPS_INVALID, "the rank must be from 1 to %d", FPS_MF_MOST_RANK);
-    if (!(recipe->noise >= 0 && recipe->noise <= MOST_NOISE))
-        return fps_fail(error, FPS_INVALID, "the noise must be from 0 to %d", MOST_NOISE);
+    if (recipe->rank < 1 || recipe->rank > FPS_MF_MAX_RANK)
+        return fps_fail(error, FPS_INVALID, "the rank must be from 1 to %d", FPS_MF_MAX_RANK);
+    if (!(recipe->noise >= 0 && recipe->noise <= MAX_NOISE))
+        return fps_fail(error, FPS_INVALID, "the noise must be from 0 to %d", MAX_NOISE);
     if (recipe->ratings < recipe->users || recipe->ratings > recipe->users * recipe->items)
         return fps_fail(error, FPS_INVALID,
                         "%" PRIu64 " users and %" PRIu64 " items make from %" PRIu64 " to %" PRIu64
@@ -67,7 +67,7 @@ static uint32_t *shuffled_ids(uint64_t count, struct fps_random *random)
 
 /* Each user takes a share of the ratings that are left. Nobody rates over half of the items
  * unless the count demands it. */
-static uint32_t *user_sizes(const struct fps_ratings_recipe *recipe)
+static uint32_t *user_sizes(const struct fps_ratings_generator *recipe)
 {
     uint64_t left = recipe->ratings;
     uint64_t most = MAX(recipe->items / 2, (left + recipe->users - 1) / recipe->users);
@@ -88,18 +88,18 @@ static uint32_t *user_sizes(const struct fps_ratings_recipe *recipe)
 }
 
 /* An item whose mark is not yet `mark`: by popularity, or any once the popular ones are taken. */
-static uint32_t draw_item(const fps_lottery *popularity, uint32_t *marks, uint32_t mark,
+static uint32_t draw_item(const fps_alias_table *popularity, uint32_t *marks, uint32_t mark,
                           struct fps_random *random)
 {
-    uint32_t item = fps_lottery_draw(popularity, random);
+    uint32_t item = fps_alias_table_draw(popularity, random);
     for (int tries = 1; marks[item] == mark; tries++)
-        item = tries < POPULAR_TRIES ? fps_lottery_draw(popularity, random)
+        item = tries < POPULAR_TRIES ? fps_alias_table_draw(popularity, random)
                                      : (uint32_t)fps_random_below(random, popularity->count);
     marks[item] = mark;
     return item;
 }
 
-static void draw_ratings(const struct fps_ratings_recipe *recipe, struct fps_rating *next,
+static void draw_ratings(const struct fps_ratings_generator *recipe, struct fps_rating *next,
                          struct fps_random *random)
 {
     size_t width = recipe->rank + 1;
@@ -109,7 +109,7 @@ static void draw_ratings(const struct fps_ratings_recipe *recipe, struct fps_rat
     g_autofree uint32_t *item_ids = shuffled_ids(recipe->items, random);
     g_autofree uint32_t *sizes = user_sizes(recipe);
     g_autofree uint32_t *marks = g_new0(uint32_t, recipe->items);
-    g_autofree fps_lottery *popularity = fps_lottery_new_zipf(recipe->items, ITEM_EXPONENT);
+    g_autofree fps_alias_table *popularity = fps_alias_table_new_zipf(recipe->items, ITEM_EXPONENT);
     for (uint32_t user = 0; user < recipe->users; user++) {
         for (uint32_t i = 0; i < sizes[user]; i++) {
             uint32_t item = draw_item(popularity, marks, user + 1, random);
@@ -146,7 +146,7 @@ static void format_ratings(const void *context, size_t first, size_t end, GStrin
     }
 }
 
-bool fps_generate_ratings(const struct fps_ratings_recipe *recipe, FILE *out, uint64_t *records,
+bool fps_generate_ratings(const struct fps_ratings_generator *recipe, FILE *out, uint64_t *records,
                           GError **error)
 {
     if (!check_recipe(recipe, error))
@@ -156,7 +156,7 @@ bool fps_generate_ratings(const struct fps_ratings_recipe *recipe, FILE *out, ui
     draw_ratings(recipe, ratings, &random);
     shuffle(ratings, recipe->ratings, &random);
     *records = recipe->ratings;
-    struct fps_lines lines = {recipe->ratings, format_ratings, ratings, fps_core_count()};
-    return fps_lines_write(&lines, out) ||
+    struct fps_tsv_lines lines = {recipe->ratings, format_ratings, ratings, fps_core_count()};
+    return fps_tsv_lines_write(&lines, out) ||
            fps_fail_errno(error, FPS_FAILED, "cannot write the ratings");
 }

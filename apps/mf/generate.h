@@ -1,12 +1,12 @@
 /* Seeded ratings with planted structure, to try things on. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 #include <stdint.h>
 #include <stdio.h>
 
-struct fps_ratings_recipe {
+struct fps_ratings_generator {
     uint64_t users, items;
     uint64_t ratings; /* from one for each user up to one for each pair */
     uint64_t rank;    /* of the planted factors */
@@ -17,5 +17,5 @@ struct fps_ratings_recipe {
 /* Writes "user item rating" lines for distinct pairs in shuffled order, with ids from 1 and
  * power-law counts on both sides. A rating is 3.5 plus two biases, a product of factors and
  * normal noise. Impossible sizes are FPS_INVALID, and are refused before anything is written. */
-bool fps_generate_ratings(const struct fps_ratings_recipe *recipe, FILE *out, uint64_t *records,
+bool fps_generate_ratings(const struct fps_ratings_generator *recipe, FILE *out, uint64_t *records,
                           GError **error);

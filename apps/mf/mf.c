@@ -13,7 +13,7 @@ enum {
 };
 
 static const struct fps_setting settings[] = {
-    FPS_COUNT(struct fps_mf_params, rank, 32, 1, FPS_MF_MOST_RANK, "factors of each user and item"),
+    FPS_COUNT(struct fps_mf_params, rank, 32, 1, FPS_MF_MAX_RANK, "factors of each user and item"),
     FPS_REAL(struct fps_mf_params, l2, 9, 0, 1e12,
              "penalty on the squared factors of each user and item"),
     FPS_REAL(struct fps_mf_params, l2_per_rating, 0.015, 0, 1e12,
@@ -63,11 +63,11 @@ static bool check_unit(G_GNUC_UNUSED const fps_job *job, const struct fps_plan *
     return fps_mf_unit_check(input, input_bytes, plan, error);
 }
 
-static bool reads(const struct fps_update *update, size_t table, struct fps_needs needs)
+static bool reads(const struct fps_update *update, size_t table, struct fps_read_set needs)
 {
     struct fps_mf_unit unit = fps_mf_unit_view(update->input);
     for (size_t i = 0; table == 1 - unit.shape.side && i < unit.shape.entries; i++)
-        fps_need_row(needs, unit.entries[i].other);
+        fps_read_set_add(needs, unit.entries[i].other);
     return table < FPS_SIDES;
 }
 

@@ -7,18 +7,18 @@ const char *fps_mf_side_name(size_t side)
 
 void fps_mf_scale_set(struct fps_plan *plan, struct fps_mf_scale scale)
 {
-    fps_plan_set_fact(plan, "mean_rating", scale.mean);
-    fps_plan_set_fact(plan, "lowest_rating", scale.lowest);
-    fps_plan_set_fact(plan, "highest_rating", scale.highest);
+    fps_plan_set_metadata(plan, "mean_rating", scale.mean);
+    fps_plan_set_metadata(plan, "lowest_rating", scale.lowest);
+    fps_plan_set_metadata(plan, "highest_rating", scale.highest);
 }
 
 struct fps_mf_scale fps_mf_scale_get(const fps_job *job, const struct fps_plan *plan)
 {
     if (((const struct fps_mf_params *)job->params)->implicit)
         return FPS_MF_UNBOUNDED;
-    return (struct fps_mf_scale){fps_plan_fact(plan, "mean_rating"),
-                                 fps_plan_fact(plan, "lowest_rating"),
-                                 fps_plan_fact(plan, "highest_rating")};
+    return (struct fps_mf_scale){fps_plan_metadata(plan, "mean_rating"),
+                                 fps_plan_metadata(plan, "lowest_rating"),
+                                 fps_plan_metadata(plan, "highest_rating")};
 }
 
 struct fps_table fps_mf_side_shape(const struct fps_mf_params *params, uint64_t ids)
@@ -32,9 +32,9 @@ struct fps_table fps_mf_gram_shape(const struct fps_mf_params *params)
     return (struct fps_table){.type = FPS_F64, .rows = params->rank + 2, .width = params->rank + 2};
 }
 
-fps_ids *fps_mf_load_ids(fps_draft *draft, size_t side, GError **error)
+fps_ids *fps_mf_load_ids(fps_plan_builder *draft, size_t side, GError **error)
 {
-    GBytes *blob = fps_draft_attachment(draft, fps_mf_side_name(side), error);
+    GBytes *blob = fps_plan_builder_artifact(draft, fps_mf_side_name(side), error);
     return blob != NULL ? fps_ids_unpack(blob, error) : NULL;
 }
 
@@ -53,7 +53,7 @@ uint32_t *fps_mf_match_ids(const fps_ids *ids, fps_ids *known)
 void fps_mf_gram_add(double *gram, const float *rows, size_t count, size_t rank)
 {
     size_t size = rank + 2;
-    double extended[FPS_MF_MOST_RANK + 2] = {1};
+    double extended[FPS_MF_MAX_RANK + 2] = {1};
     for (const float *row = rows; count-- > 0; row += rank + 1) {
         for (size_t k = 1; k <= rank; k++)
             extended[k] = row[k];

@@ -1,6 +1,6 @@
 /* Predictions for pairs, and the best unseen items of users. */
+#include "apps/lib/tsv.h"
 #include "apps/mf/saved.h"
-#include "apps/tsv.h"
 
 #include <stdlib.h>
 
@@ -9,7 +9,7 @@ enum {
 };
 
 typedef struct answer {
-    const struct fps_query *query;
+    const struct fps_predict_request *query;
     fps_mf_saved model;
     fps_ratings asked;
     uint32_t *rows[FPS_SIDES];        /* in the model, by the number of an asked id */
@@ -138,10 +138,10 @@ static bool print_records(answer *a, const struct fps_rating *records, size_t co
     size_t wave = MAX(WAVE_LINES / lines_per_record(a), 1);
     for (size_t done = 0; done < count; done += wave) {
         a->records = records + done;
-        struct fps_lines lines = {MIN(count - done, wave),
-                                  a->query->top > 0 ? format_tops : format_pairs, a,
-                                  fps_source_resources(a->query->source)->threads};
-        if (!fps_lines_write(&lines, a->query->out))
+        struct fps_tsv_lines lines = {MIN(count - done, wave),
+                                      a->query->top > 0 ? format_tops : format_pairs, a,
+                                      fps_source_resources(a->query->source)->threads};
+        if (!fps_tsv_lines_write(&lines, a->query->out))
             return fps_fail_errno(error, FPS_FAILED, "cannot write the predictions");
     }
     return true;
@@ -163,7 +163,7 @@ static bool print_all(answer *a, GError **error)
     return true;
 }
 
-static bool read_model(fps_mf_saved *model, const struct fps_query *query, GError **error)
+static bool read_model(fps_mf_saved *model, const struct fps_predict_request *query, GError **error)
 {
     return fps_mf_saved_open(model, query->folder, error) &&
            fps_mf_saved_read_side(model, query->folder, FPS_USERS, error) &&
@@ -183,7 +183,7 @@ static bool read_asked(answer *a, GError **error)
     return ok;
 }
 
-bool fps_mf_predict(const struct fps_query *query, GError **error)
+bool fps_mf_predict(const struct fps_predict_request *query, GError **error)
 {
     g_auto(answer) a = {.query = query};
     return read_model(&a.model, query, error) && read_asked(&a, error) && print_all(&a, error);

@@ -1,17 +1,17 @@
 /* From ratings to units. They are grouped by user, and each unit of users hands its records on
  * to be grouped by item, so only one copy of them is held at a time. */
-#include "apps/cut.h"
-#include "apps/group.h"
+#include "apps/lib/partition.h"
+#include "apps/lib/shuffle.h"
 #include "apps/mf/dataset.h"
 #include "apps/mf/unit.h"
-#include "common/text.h"
+#include "common/base/text.h"
 
 #include <inttypes.h>
 
 enum {
     ROW_WORK_RATINGS = 100, /* at rank 32, solving a row takes about as long as this many ratings */
     UNIT_RATINGS = 1 << 19,
-    MOST_UNITS_OF_SIDE = FPS_MOST_UNITS / FPS_SIDES,
+    MAX_UNITS_OF_SIDE = FPS_MAX_UNITS / FPS_SIDES,
 };
 
 /* Of the training ratings of a unit. */
@@ -22,9 +22,9 @@ struct survey {
 
 typedef struct preparation {
     const fps_job *job;
-    fps_draft *draft;
+    fps_plan_builder *draft;
     fps_mf_dataset dataset;
-    struct fps_cut cuts[FPS_SIDES];
+    struct fps_partition cuts[FPS_SIDES];
     uint32_t *units[FPS_SIDES]; /* by row */
     struct survey *surveys;     /* by unit of users */
     fps_spool *by_row;          /* the ratings again, with rows for ids */
@@ -45,8 +45,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(preparation, clear_preparation)
 
 static void cut_side(preparation *p, size_t side)
 {
-    const struct fps_mf_census *census = &p->dataset.sides[side];
-    struct fps_cut_request request = {
+    const struct fps_mf_side_counts *census = &p->dataset.sides[side];
+    struct fps_partition_request request = {
         .records = census->counts,
         .parameters = fps_ids_count(census->ids),
         .noun = fps_mf_side_name(side),
@@ -54,7 +54,7 @@ static void cut_side(preparation *p, size_t side)
         .unit_work = UNIT_RATINGS,
         .units = p->job->units,
     };
-    struct fps_cut cut = p->cuts[side] = fps_cut_units(&request, &p->draft->plan);
+    struct fps_partition cut = p->cuts[side] = fps_partition_units(&request, &p->draft->plan);
     cut.starts[cut.units]++; /* the last unit also takes the row of unknown ids */
     p->units[side] = g_new(uint32_t, cut.starts[cut.units]);
     for (uint32_t unit = 0; unit < cut.units; unit++)
@@ -127,10 +127,10 @@ static bool build_unit(void *context, size_t index, const void *records, size_t 
         if (fps_mf_training(&unit, row).count > 0)
             fps_moments_add(moments, (double)fps_mf_training(&unit, row).count);
     if (p->side == FPS_ITEMS)
-        return fps_draft_set_unit(p->draft, p->cuts[FPS_USERS].units + index, FPS_ITEMS, moments,
-                                  blob, error);
+        return fps_plan_builder_set_unit(p->draft, p->cuts[FPS_USERS].units + index, FPS_ITEMS,
+                                         moments, blob, error);
     p->surveys[index] = survey_of(records, count);
-    return fps_draft_set_unit(p->draft, index, FPS_USERS, moments, blob, error) &&
+    return fps_plan_builder_set_unit(p->draft, index, FPS_USERS, moments, blob, error) &&
            hand_to_items(p, shape.first_row, records, count, error);
 }
 
@@ -138,11 +138,11 @@ static bool group_side(preparation *p, size_t side, fps_spool *ratings,
                        const struct fps_resources *resources, GError **error)
 {
     p->side = side;
-    struct fps_grouping grouping = {sizeof(struct fps_mf_record), p->cuts[side].units, p,
-                                    route_ratings, build_unit};
+    struct fps_shuffle grouping = {sizeof(struct fps_mf_record), p->cuts[side].units, p,
+                                   route_ratings, build_unit};
     g_autoptr(GBytes) ids = fps_ids_pack(p->dataset.sides[side].ids, NULL);
-    return fps_group_records(ratings, &grouping, resources, error) &&
-           fps_draft_attach(p->draft, fps_mf_side_name(side), ids, error);
+    return fps_shuffle_records(ratings, &grouping, resources, error) &&
+           fps_plan_builder_add_artifact(p->draft, fps_mf_side_name(side), ids, error);
 }
 
 static struct survey survey_all(const preparation *p)
@@ -167,9 +167,10 @@ static void describe_ratings(const preparation *p)
     float mean = (float)(all.sum / (double)dataset->training_count);
     fps_mf_scale_set(plan, (struct fps_mf_scale){mean, all.lowest, all.highest});
     for (size_t side = 0; side < FPS_SIDES; side++)
-        fps_plan_set_fact(plan, fps_mf_side_name(side), fps_ids_count(dataset->sides[side].ids));
-    fps_plan_set_fact(plan, "training_ratings", (double)dataset->training_count);
-    fps_plan_set_fact(plan, "test_ratings", (double)dataset->test_count);
+        fps_plan_set_metadata(plan, fps_mf_side_name(side),
+                              fps_ids_count(dataset->sides[side].ids));
+    fps_plan_set_metadata(plan, "training_ratings", (double)dataset->training_count);
+    fps_plan_set_metadata(plan, "test_ratings", (double)dataset->test_count);
     if (all.repeats > 0)
         fps_plan_add_note(plan, "%" PRIu64 " repeated pair%s of user and item: %s", all.repeats,
                           fps_plural(all.repeats),
@@ -179,18 +180,18 @@ static void describe_ratings(const preparation *p)
                           all.lowest);
 }
 
-bool fps_mf_prepare(const fps_job *job, const struct fps_data *data, fps_draft *draft,
+bool fps_mf_prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *draft,
                     GError **error)
 {
-    if (job->units > MOST_UNITS_OF_SIDE)
+    if (job->units > MAX_UNITS_OF_SIDE)
         return fps_fail(error, FPS_INVALID, "units: users and items can have at most %d each",
-                        MOST_UNITS_OF_SIDE);
+                        MAX_UNITS_OF_SIDE);
     g_auto(preparation) p = {.job = job, .draft = draft};
     if (!fps_mf_dataset_read(&p.dataset, job, data, &draft->plan, error))
         return false;
     cut_side(&p, FPS_USERS);
     cut_side(&p, FPS_ITEMS);
-    fps_draft_reserve_units(draft, p.cuts[FPS_USERS].units + p.cuts[FPS_ITEMS].units);
+    fps_plan_builder_reserve_units(draft, p.cuts[FPS_USERS].units + p.cuts[FPS_ITEMS].units);
     p.surveys = g_new0(struct survey, p.cuts[FPS_USERS].units);
     p.by_row = fps_spool_new(data->resources.memory_bytes, data->resources.spill_dir);
     if (!group_side(&p, FPS_USERS, p.dataset.records, &data->resources, error) ||

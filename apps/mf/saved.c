@@ -1,6 +1,6 @@
 #include "apps/mf/saved.h"
 
-#include "apps/tsv.h"
+#include "apps/lib/tsv.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -45,7 +45,7 @@ static bool parse_description(json_t *object, struct fps_mf_description *descrip
                                              &scale.lowest, "highest", &scale.highest) == 0);
     *description = (struct fps_mf_description){
         (uint64_t)rank, implicit != 0, scale, {(uint64_t)users, (uint64_t)items}};
-    return complete && rank >= 1 && rank <= FPS_MF_MOST_RANK && users >= 1 && users <= INT32_MAX &&
+    return complete && rank >= 1 && rank <= FPS_MF_MAX_RANK && users >= 1 && users <= INT32_MAX &&
            items >= 1 && items <= INT32_MAX && scale.lowest <= scale.highest;
 }
 

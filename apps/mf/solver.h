@@ -10,7 +10,7 @@
  *     Σ (1 + alpha·|r_j|)·([r_j > 0] − b_j − z_j·x)²,   with r_j = 0 where there is no rating. */
 #pragma once
 
-#include "apps/blas.h"
+#include "apps/lib/blas.h"
 #include "apps/mf/unit.h"
 
 struct fps_mf_problem {

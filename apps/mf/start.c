@@ -1,23 +1,23 @@
 /* The first rows of the tables. Only the items need any, because the first round solves every
  * user from them. */
 #include "apps/mf/saved.h"
-#include "common/roomy.h"
+#include "common/os/spill_buffer.h"
 
 #include <inttypes.h>
 
 #define START_LENGTH 0.5 /* of a random vector of factors, on average */
 
-static bool add_tables(const struct fps_mf_params *params, fps_draft *draft, GError **error)
+static bool add_tables(const struct fps_mf_params *params, fps_plan_builder *draft, GError **error)
 {
     for (size_t side = 0; side < FPS_SIDES; side++) {
         const char *name = fps_mf_side_name(side);
-        uint64_t ids = (uint64_t)fps_plan_fact(&draft->plan, name);
-        if (!fps_draft_add_table(draft, name, fps_mf_side_shape(params, ids), error))
+        uint64_t ids = (uint64_t)fps_plan_metadata(&draft->plan, name);
+        if (!fps_plan_builder_add_table(draft, name, fps_mf_side_shape(params, ids), error))
             return false;
     }
     return !params->implicit ||
-           (fps_draft_add_table(draft, "user_gram", fps_mf_gram_shape(params), error) &&
-            fps_draft_add_table(draft, "item_gram", fps_mf_gram_shape(params), error));
+           (fps_plan_builder_add_table(draft, "user_gram", fps_mf_gram_shape(params), error) &&
+            fps_plan_builder_add_table(draft, "item_gram", fps_mf_gram_shape(params), error));
 }
 
 static void randomize(float *cells, const struct fps_table *shape, uint64_t seed)
@@ -49,7 +49,7 @@ static bool read_earlier(fps_mf_saved *earlier, const fps_job *job, GError **err
 }
 
 /* Overwrites the rows of the items that the earlier output knows. */
-static bool resume(const fps_job *job, fps_draft *draft, float *cells, GError **error)
+static bool resume(const fps_job *job, fps_plan_builder *draft, float *cells, GError **error)
 {
     g_auto(fps_mf_saved) earlier = {0};
     g_autoptr(fps_ids) ids = fps_mf_load_ids(draft, FPS_ITEMS, error);
@@ -75,17 +75,17 @@ static bool resume(const fps_job *job, fps_draft *draft, float *cells, GError **
     return true;
 }
 
-static bool fill_gram(fps_draft *draft, const float *items, size_t rank, GError **error)
+static bool fill_gram(fps_plan_builder *draft, const float *items, size_t rank, GError **error)
 {
     const struct fps_table *shape = &draft->plan.tables.at[FPS_MF_GRAMS + FPS_ITEMS];
     double *gram = g_new0(double, fps_table_cells(shape));
     g_autoptr(GBytes) cells = g_bytes_new_take(gram, fps_table_bytes(shape));
     fps_mf_gram_add(gram, items, draft->plan.tables.at[FPS_ITEMS].rows - 1, rank);
-    return fps_draft_fill_table(draft, FPS_MF_GRAMS + FPS_ITEMS, cells, error);
+    return fps_plan_builder_fill_table(draft, FPS_MF_GRAMS + FPS_ITEMS, cells, error);
 }
 
-bool fps_mf_start(const fps_job *job, G_GNUC_UNUSED const struct fps_data *data, fps_draft *draft,
-                  GError **error)
+bool fps_mf_start(const fps_job *job, G_GNUC_UNUSED const struct fps_data *data,
+                  fps_plan_builder *draft, GError **error)
 {
     const struct fps_mf_params *params = job->params;
     if (params->alpha > 0 && !params->implicit)
@@ -95,12 +95,12 @@ bool fps_mf_start(const fps_job *job, G_GNUC_UNUSED const struct fps_data *data,
         return false;
     const struct fps_table *shape = &draft->plan.tables.at[FPS_ITEMS];
     void *items = NULL;
-    g_autoptr(GBytes) cells = fps_roomy_bytes(fps_table_bytes(shape), &items, error);
+    g_autoptr(GBytes) cells = fps_spill_buffer_new(fps_table_bytes(shape), &items, error);
     if (cells == NULL)
         return false;
     randomize(items, shape, job->seed);
     if (job->init != NULL && !resume(job, draft, items, error))
         return fps_fail_within(error, "init: ");
-    return fps_draft_fill_table(draft, FPS_ITEMS, cells, error) &&
+    return fps_plan_builder_fill_table(draft, FPS_ITEMS, cells, error) &&
            (!params->implicit || fill_gram(draft, items, params->rank, error));
 }

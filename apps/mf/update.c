@@ -11,7 +11,8 @@ struct resident {
 };
 
 bool fps_mf_open(G_GNUC_UNUSED const fps_job *job, G_GNUC_UNUSED const struct fps_plan *plan,
-                 const struct fps_host *host, struct fps_residence *residence, GError **error)
+                 const struct fps_worker_env *host, struct fps_worker_state *residence,
+                 GError **error)
 {
     struct resident resident = {fps_blas_load(error), host->stopping};
     if (resident.blas == NULL)

@@ -1,9 +1,9 @@
 /* The files of an output folder. */
+#include "apps/lib/npy.h"
+#include "apps/lib/tsv.h"
 #include "apps/mf/saved.h"
 #include "apps/mf/unit.h"
-#include "apps/npy.h"
-#include "apps/tsv.h"
-#include "common/text.h"
+#include "common/base/text.h"
 
 #include <inttypes.h>
 
@@ -52,7 +52,7 @@ static bool write_side(const struct fps_model *model, const char *folder, size_t
         return fps_fail(error, FPS_FAILED, "the model does not hold rows for the job's %s", name);
     shape.rows = fps_ids_count(ids);
     struct sheet sheet = {ids, g_bytes_get_data(model->tables[side], NULL), shape.width};
-    struct fps_lines lines = {shape.rows, format_rows, &sheet, model->threads};
+    struct fps_tsv_lines lines = {shape.rows, format_rows, &sheet, model->threads};
     g_autofree char *header = fps_mf_header(params->rank);
     g_autofree char *tsv = g_strconcat(name, ".tsv", NULL);
     g_autofree char *npy = g_strconcat(name, ".npy", NULL);
@@ -78,7 +78,8 @@ static size_t list_seen(const struct fps_mf_unit *unit, uint32_t *words)
 }
 
 /* A failure to write stays in `file`. */
-static bool append_seen(fps_draft *draft, const struct fps_unit *stored, FILE *file, GError **error)
+static bool append_seen(fps_plan_builder *draft, const struct fps_unit *stored, FILE *file,
+                        GError **error)
 {
     g_autoptr(GBytes) blob = draft->blobs.get(draft->blobs.self, &stored->digest, error);
     if (blob == NULL || !fps_mf_unit_check(g_bytes_get_data(blob, NULL), g_bytes_get_size(blob),
@@ -91,7 +92,7 @@ static bool append_seen(fps_draft *draft, const struct fps_unit *stored, FILE *f
 }
 
 /* The units of users already say who rated what, so the plan needs no second copy. */
-static bool write_seen(fps_draft *draft, const char *folder, GError **error)
+static bool write_seen(fps_plan_builder *draft, const char *folder, GError **error)
 {
     g_autofree char *path = g_build_filename(folder, FPS_MF_SEEN_FILE, NULL);
     FILE *file = fopen(path, "we");

@@ -1,16 +1,16 @@
 #include "apps/pagerank/generate.h"
 
-#include "apps/sort.h"
-#include "apps/tsv.h"
-#include "common/parallel.h"
-#include "common/random.h"
+#include "apps/lib/sort.h"
+#include "apps/lib/tsv.h"
+#include "common/base/parallel.h"
+#include "common/base/random.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <unistd.h>
 
 enum {
-    MOST_SCALE = 31,
+    MAX_SCALE = 31,
     BATCH_EDGES = 1 << 16, /* drawn from one random stream */
 
     /* An edge picks a quadrant of the adjacency matrix once for each bit of an id, with chances
@@ -26,7 +26,7 @@ enum stream {
 };
 
 struct drawing {
-    const struct fps_graph_recipe *recipe;
+    const struct fps_graph_generator *recipe;
     size_t edges;
     const uint32_t *ids; /* shuffled, or else an id would give away its degree */
     uint64_t *arcs;      /* source × 2^32 + target */
@@ -101,7 +101,7 @@ static void format_lines(const void *context, size_t first, size_t end, GString 
 }
 
 /* Room for the arcs twice over, as the sort needs it. */
-static uint64_t *allocate_arcs(const struct fps_graph_recipe *recipe, GError **error)
+static uint64_t *allocate_arcs(const struct fps_graph_generator *recipe, GError **error)
 {
     double arcs = ldexp((double)recipe->degree, (int)recipe->scale) * (recipe->directed ? 1 : 2);
     double needed_bytes = 2 * arcs * sizeof(uint64_t);
@@ -116,11 +116,11 @@ static uint64_t *allocate_arcs(const struct fps_graph_recipe *recipe, GError **e
     return space;
 }
 
-bool fps_generate_graph(const struct fps_graph_recipe *recipe, FILE *out, uint64_t *arcs,
+bool fps_generate_graph(const struct fps_graph_generator *recipe, FILE *out, uint64_t *arcs,
                         GError **error)
 {
-    if (recipe->scale < 1 || recipe->scale > MOST_SCALE)
-        return fps_fail(error, FPS_INVALID, "the scale must be from 1 to %d", MOST_SCALE);
+    if (recipe->scale < 1 || recipe->scale > MAX_SCALE)
+        return fps_fail(error, FPS_INVALID, "the scale must be from 1 to %d", MAX_SCALE);
     if (recipe->degree < 1)
         return fps_fail(error, FPS_INVALID, "the degree must be at least 1");
     g_autofree uint64_t *space = allocate_arcs(recipe, error);
@@ -137,6 +137,7 @@ bool fps_generate_graph(const struct fps_graph_recipe *recipe, FILE *out, uint64
 
     uint64_t *sorted = fps_sort(space, scratch, count, sizeof *space);
     *arcs = drop_loops_and_repeats(sorted, count);
-    return fps_lines_write(&(struct fps_lines){*arcs, format_lines, sorted, threads}, out) ||
+    return fps_tsv_lines_write(&(struct fps_tsv_lines){*arcs, format_lines, sorted, threads},
+                               out) ||
            fps_fail_errno(error, FPS_FAILED, "cannot write the graph");
 }

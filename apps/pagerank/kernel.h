@@ -7,7 +7,7 @@
 #pragma once
 
 #include "apps/pagerank/unit.h"
-#include "common/plan.h"
+#include "common/model/plan.h"
 
 typedef void fps_pagerank_kernel(const struct fps_pagerank_unit *unit, const void *shares,
                                  enum fps_cell_type type, double *sums);

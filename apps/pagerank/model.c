@@ -1,14 +1,14 @@
 #include "apps/pagerank/model.h"
 
-bool fps_vertices_attach(const fps_vertices *vertices, fps_draft *draft, GError **error)
+bool fps_vertices_attach(const fps_vertices *vertices, fps_plan_builder *draft, GError **error)
 {
     size_t count = vertices->count;
     g_autoptr(GBytes) ids = fps_ids_pack(vertices->ids, NULL);
     g_autoptr(GBytes) rows = g_bytes_new(vertices->rows, count * sizeof(uint32_t));
     g_autoptr(GBytes) out_weights = g_bytes_new(vertices->out_weights, count * sizeof(double));
-    return fps_draft_attach(draft, "ids", ids, error) &&
-           fps_draft_attach(draft, "rows", rows, error) &&
-           fps_draft_attach(draft, "out_weights", out_weights, error);
+    return fps_plan_builder_add_artifact(draft, "ids", ids, error) &&
+           fps_plan_builder_add_artifact(draft, "rows", rows, error) &&
+           fps_plan_builder_add_artifact(draft, "out_weights", out_weights, error);
 }
 
 static bool malformed(const char *name, GError **error)
@@ -16,9 +16,9 @@ static bool malformed(const char *name, GError **error)
     return fps_fail(error, FPS_FAILED, "the attachment \"%s\" does not fit the job's graph", name);
 }
 
-bool fps_vertices_load(fps_vertices *vertices, fps_draft *draft, GError **error)
+bool fps_vertices_load(fps_vertices *vertices, fps_plan_builder *draft, GError **error)
 {
-    GBytes *blob = fps_draft_attachment(draft, "out_weights", error);
+    GBytes *blob = fps_plan_builder_artifact(draft, "out_weights", error);
     if (blob == NULL)
         return false;
     size_t count = g_bytes_get_size(blob) / sizeof(double);
@@ -29,9 +29,9 @@ bool fps_vertices_load(fps_vertices *vertices, fps_draft *draft, GError **error)
     return true;
 }
 
-static bool load_rows(fps_vertices *vertices, fps_draft *draft, GError **error)
+static bool load_rows(fps_vertices *vertices, fps_plan_builder *draft, GError **error)
 {
-    GBytes *blob = fps_draft_attachment(draft, "rows", error);
+    GBytes *blob = fps_plan_builder_artifact(draft, "rows", error);
     if (blob == NULL)
         return false;
     if (g_bytes_get_size(blob) != vertices->count * sizeof(uint32_t))
@@ -43,9 +43,9 @@ static bool load_rows(fps_vertices *vertices, fps_draft *draft, GError **error)
     return true;
 }
 
-bool fps_vertices_load_ids(fps_vertices *vertices, fps_draft *draft, GError **error)
+bool fps_vertices_load_ids(fps_vertices *vertices, fps_plan_builder *draft, GError **error)
 {
-    GBytes *blob = fps_draft_attachment(draft, "ids", error);
+    GBytes *blob = fps_plan_builder_artifact(draft, "ids", error);
     vertices->ids = blob != NULL ? fps_ids_unpack(blob, error) : NULL;
     if (vertices->ids == NULL)
         return false;

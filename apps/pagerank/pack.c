@@ -1,7 +1,7 @@
 /* Lays out a unit: cuts its arcs into strips, sorts those into runs, and interleaves them. */
+#include "apps/lib/sort.h"
 #include "apps/pagerank/unit.h"
-#include "apps/sort.h"
-#include "common/input/graph.h"
+#include "common/input/formats/graph/graph.h"
 
 enum {
     /* Within a run, strips are ordered by the zone where they start. Neighbours then read
@@ -27,10 +27,10 @@ static bool same_run(const struct strip *a, const struct strip *b)
 }
 
 /* The run that starts with `first`. */
-static struct fps_run run_at(const struct strip *first, const struct strip *end)
+static struct fps_strip_group run_at(const struct strip *first, const struct strip *end)
 {
-    struct fps_run run = {.block = (uint32_t)(first->key / ZONES / FPS_STRIP_ARCS),
-                          .length = (uint32_t)(first->key / ZONES % FPS_STRIP_ARCS + 1)};
+    struct fps_strip_group run = {.block = (uint32_t)(first->key / ZONES / FPS_STRIP_ARCS),
+                                  .length = (uint32_t)(first->key / ZONES % FPS_STRIP_ARCS + 1)};
     while (first + run.strips < end && same_run(first, first + run.strips))
         run.strips++;
     return run;
@@ -92,7 +92,7 @@ static void store_runs(const struct fps_in_arcs *in, const struct strip *strips,
 {
     const struct strip *end = strips + rest.shape.strips;
     while (strips < end) {
-        struct fps_run run = run_at(strips, end);
+        struct fps_strip_group run = run_at(strips, end);
         *rest.runs++ = run;
         for (uint64_t done = 0; done < run.strips; done += FPS_SLICE_STRIPS)
             store_slice(in, strips + done, MIN(run.strips - done, FPS_SLICE_STRIPS), run.length,

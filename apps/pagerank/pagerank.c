@@ -53,7 +53,7 @@ static bool next_round(const fps_job *job, const struct fps_plan *plan, const do
     const struct fps_pagerank_params *params = job->params;
     double previous = driver->metrics[METRIC_RESIDUAL];
     double residual = 1;
-    double dangling_rank = fps_plan_fact(plan, FPS_FIRST_DANGLING_RANK);
+    double dangling_rank = fps_plan_metadata(plan, FPS_FIRST_DANGLING_RANK);
     if (totals != NULL) {
         driver->iterations++;
         driver->metrics[METRIC_RESIDUAL] = residual = totals[TOTAL_RESIDUAL];
@@ -107,18 +107,18 @@ static void settle(const struct fps_update *update, const struct fps_pagerank_un
 }
 
 /* Its own vertices, and the shares of their sources. */
-static bool reads(const struct fps_update *update, size_t table, struct fps_needs needs)
+static bool reads(const struct fps_update *update, size_t table, struct fps_read_set needs)
 {
     const struct fps_pagerank_params *params = update->job->params;
     struct fps_pagerank_unit unit = fps_pagerank_unit_view(update->input, params->weighted);
     for (uint64_t v = 0; v < unit.shape.vertices; v++)
-        fps_need_row(needs, unit.shape.first_vertex + v);
+        fps_read_set_add(needs, unit.shape.first_vertex + v);
     const uint16_t *offset = unit.offsets;
     for (size_t r = 0; table == FPS_SHARES && r < unit.shape.runs; r++) {
         uint64_t first = (uint64_t)unit.runs[r].block * FPS_BLOCK_VERTICES;
         for (const uint16_t *end = offset + unit.runs[r].strips * unit.runs[r].length; offset < end;
              offset++)
-            fps_need_row(needs, first + *offset);
+            fps_read_set_add(needs, first + *offset);
     }
     return true;
 }

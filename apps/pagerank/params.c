@@ -32,7 +32,7 @@ static bool check_weights(json_t *weights, GError **error)
 }
 
 static bool parse_id_weights(G_GNUC_UNUSED const struct fps_setting *setting, json_t *value,
-                             G_GNUC_UNUSED const struct fps_origin *origin, void *field,
+                             G_GNUC_UNUSED const struct fps_setting_origin *origin, void *field,
                              GError **error)
 {
     if (!json_is_array(value) && !json_is_object(value))

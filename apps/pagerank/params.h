@@ -1,8 +1,8 @@
 /* The `params` of a PageRank job. */
 #pragma once
 
-#include "common/plan.h"
-#include "common/settings.h"
+#include "common/base/settings.h"
+#include "common/model/plan.h"
 
 struct fps_pagerank_params {
     double damping;

@@ -1,11 +1,11 @@
 /* From arcs to units: count degrees, number the rows, cut them, and group arcs by target.
  * Every step depends on the graph alone, never on the order of its arcs or on threads. */
-#include "apps/degrees.h"
-#include "apps/group.h"
+#include "apps/lib/degrees.h"
+#include "apps/lib/shuffle.h"
+#include "apps/lib/sort.h"
 #include "apps/pagerank/model.h"
 #include "apps/pagerank/unit.h"
 #include "apps/pagerank/weights.h"
-#include "apps/sort.h"
 
 enum {
     VERTEX_WORK_ARCS = 8, /* a vertex takes about as long to update as this many arcs */
@@ -16,14 +16,14 @@ enum {
 typedef struct preparation {
     const fps_job *job;
     const struct fps_resources *resources;
-    fps_draft *draft;
+    fps_plan_builder *draft;
     bool weighted;
     size_t arc_bytes;
 
     struct fps_graph graph;
     uint32_t vertices;
     struct fps_weights weights;
-    struct fps_cut cut;
+    struct fps_partition cut;
 
     uint32_t *rows; /* by id number */
 
@@ -85,7 +85,7 @@ static bool number_vertices(preparation *p, GError **error)
 
 static void cut_units(preparation *p)
 {
-    struct fps_cut_request request = {
+    struct fps_partition_request request = {
         .records = p->in_degrees,
         .parameters = p->vertices,
         .noun = "vertices",
@@ -93,7 +93,7 @@ static void cut_units(preparation *p)
         .unit_work = p->weighted ? WEIGHTED_UNIT_ARCS : UNIT_ARCS,
         .units = p->job->units,
     };
-    p->units = fps_degrees_cut(&request, p->draft, &p->cut);
+    p->units = fps_degrees_partition(&request, p->draft, &p->cut);
 }
 
 /* Renumbers the arcs by row. As a sort key, an arc is its target and then its source. */
@@ -127,7 +127,7 @@ static bool build_unit(void *context, size_t unit, const void *arcs, size_t coun
         .arcs = arcs,
         .count = count,
     });
-    return fps_draft_set_unit(p->draft, unit, 0, moments, blob, error);
+    return fps_plan_builder_set_unit(p->draft, unit, 0, moments, blob, error);
 }
 
 static bool describe_graph(const preparation *p, GError **error)
@@ -135,14 +135,14 @@ static bool describe_graph(const preparation *p, GError **error)
     uint32_t dangling = 0;
     for (uint32_t row = 0; row < p->vertices; row++)
         dangling += p->out_weights[row] == 0;
-    fps_plan_set_fact(&p->draft->plan, "vertices", p->vertices);
-    fps_plan_set_fact(&p->draft->plan, "arcs", (double)p->graph.arc_count);
-    fps_plan_set_fact(&p->draft->plan, "dangling", dangling);
+    fps_plan_set_metadata(&p->draft->plan, "vertices", p->vertices);
+    fps_plan_set_metadata(&p->draft->plan, "arcs", (double)p->graph.arc_count);
+    fps_plan_set_metadata(&p->draft->plan, "dangling", dangling);
     fps_vertices vertices = {p->vertices, p->out_weights, p->graph.ids, p->rows};
     return fps_vertices_attach(&vertices, p->draft, error);
 }
 
-bool fps_pagerank_prepare(const fps_job *job, const struct fps_data *data, fps_draft *draft,
+bool fps_pagerank_prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *draft,
                           GError **error)
 {
     fps_source *source = data->input;
@@ -157,7 +157,7 @@ bool fps_pagerank_prepare(const fps_job *job, const struct fps_data *data, fps_d
     if (!read_graph(&p, source, error) || !number_vertices(&p, error))
         return false;
     cut_units(&p);
-    struct fps_grouping grouping = {p.arc_bytes, p.cut.units, &p, route_arcs, build_unit};
-    return fps_group_records(p.graph.arcs, &grouping, p.resources, error) &&
+    struct fps_shuffle grouping = {p.arc_bytes, p.cut.units, &p, route_arcs, build_unit};
+    return fps_shuffle_records(p.graph.arcs, &grouping, p.resources, error) &&
            describe_graph(&p, error);
 }

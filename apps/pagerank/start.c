@@ -1,12 +1,12 @@
 /* The first rows of the tables: where jumps land, and the ranks to start from. */
+#include "apps/lib/tsv.h"
 #include "apps/pagerank/model.h"
-#include "apps/tsv.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 enum {
-    MOST_IDS_NAMED = 5
+    MAX_IDS_NAMED = 5
 };
 
 /* Scales weights to sum to 1, or returns false if all are zero. They may be as large as
@@ -38,11 +38,11 @@ static bool personalize(json_t *weights, const fps_vertices *vertices, double *t
         uint32_t number = fps_ids_find(vertices->ids, id, strlen(id));
         if (number != FPS_NO_ID)
             teleport[vertices->rows[number]] = json_number_value(weight);
-        else if (misses++ < MOST_IDS_NAMED)
+        else if (misses++ < MAX_IDS_NAMED)
             g_string_append_printf(unknown, "%s\"%.60s\"", misses > 1 ? ", " : "", id);
     }
-    if (misses > MOST_IDS_NAMED)
-        g_string_append_printf(unknown, " and %zu more", misses - MOST_IDS_NAMED);
+    if (misses > MAX_IDS_NAMED)
+        g_string_append_printf(unknown, " and %zu more", misses - MAX_IDS_NAMED);
     if (misses > 0)
         return fps_fail(error, FPS_INVALID, "params.personalize: not in the graph: %s",
                         unknown->str);
@@ -96,20 +96,20 @@ static bool resume(const char *folder, const fps_vertices *vertices, double *ran
     return true;
 }
 
-static bool add_table(fps_draft *draft, const char *name, struct fps_table shape,
+static bool add_table(fps_plan_builder *draft, const char *name, struct fps_table shape,
                       const double *values, GError **error)
 {
     void *cells = g_malloc(fps_table_bytes(&shape));
     for (size_t row = 0; row < shape.rows; row++)
         fps_cell_set(cells, (enum fps_cell_type)shape.type, row, values[row]);
     g_autoptr(GBytes) initial = g_bytes_new_take(cells, fps_table_bytes(&shape));
-    return fps_draft_add_table(draft, name, shape, error) &&
-           fps_draft_fill_table(draft, draft->plan.tables.count - 1, initial, error);
+    return fps_plan_builder_add_table(draft, name, shape, error) &&
+           fps_plan_builder_fill_table(draft, draft->plan.tables.count - 1, initial, error);
 }
 
 /* Turns `ranks` into shares in place. */
-static bool add_shares(fps_draft *draft, struct fps_table shape, const fps_vertices *vertices,
-                       double *ranks, GError **error)
+static bool add_shares(fps_plan_builder *draft, struct fps_table shape,
+                       const fps_vertices *vertices, double *ranks, GError **error)
 {
     double dangling_rank = 0;
     for (uint32_t row = 0; row < vertices->count; row++) {
@@ -117,13 +117,13 @@ static bool add_shares(fps_draft *draft, struct fps_table shape, const fps_verti
             dangling_rank += ranks[row];
         ranks[row] /= fps_rank_per_share(vertices->out_weights[row]);
     }
-    fps_plan_set_fact(&draft->plan, FPS_FIRST_DANGLING_RANK, dangling_rank);
+    fps_plan_set_metadata(&draft->plan, FPS_FIRST_DANGLING_RANK, dangling_rank);
     shape.in_model = true;
     return add_table(draft, "shares", shape, ranks, error);
 }
 
 bool fps_pagerank_start(const fps_job *job, G_GNUC_UNUSED const struct fps_data *data,
-                        fps_draft *draft, GError **error)
+                        fps_plan_builder *draft, GError **error)
 {
     const struct fps_pagerank_params *params = job->params;
     bool personal = params->personalize != NULL;

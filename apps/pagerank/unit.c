@@ -2,8 +2,8 @@
 
 size_t fps_pagerank_unit_bytes(const struct fps_pagerank_shape *shape, bool weighted)
 {
-    return sizeof *shape + shape->vertices * sizeof(double) + shape->runs * sizeof(struct fps_run) +
-           shape->strips * sizeof(uint32_t) +
+    return sizeof *shape + shape->vertices * sizeof(double) +
+           shape->runs * sizeof(struct fps_strip_group) + shape->strips * sizeof(uint32_t) +
            shape->arcs * (sizeof(uint16_t) + (weighted ? sizeof(float) : 0));
 }
 
@@ -11,7 +11,7 @@ struct fps_pagerank_unit fps_pagerank_unit_view(const void *blob, bool weighted)
 {
     const struct fps_pagerank_shape *shape = blob;
     struct fps_pagerank_unit unit = {.shape = *shape, .out_weights = (double *)(shape + 1)};
-    unit.runs = (struct fps_run *)(unit.out_weights + shape->vertices);
+    unit.runs = (struct fps_strip_group *)(unit.out_weights + shape->vertices);
     unit.targets = (uint32_t *)(unit.runs + shape->runs);
     void *rest = unit.targets + shape->strips;
     unit.weights = weighted ? rest : NULL;
@@ -37,7 +37,8 @@ static bool targets_fit(const struct fps_pagerank_unit *unit)
     return true;
 }
 
-static bool sources_fit(const struct fps_run *run, const uint16_t *offsets, uint64_t graph_vertices)
+static bool sources_fit(const struct fps_strip_group *run, const uint16_t *offsets,
+                        uint64_t graph_vertices)
 {
     uint64_t base = (uint64_t)run->block * FPS_BLOCK_VERTICES;
     if (base + FPS_BLOCK_VERTICES <= graph_vertices)
@@ -52,7 +53,8 @@ static bool runs_fit(const struct fps_pagerank_unit *unit, uint64_t graph_vertic
 {
     uint64_t strips = 0;
     uint64_t arcs = 0;
-    for (const struct fps_run *run = unit->runs; run < unit->runs + unit->shape.runs; run++) {
+    for (const struct fps_strip_group *run = unit->runs; run < unit->runs + unit->shape.runs;
+         run++) {
         if (run->length == 0 || run->length > FPS_STRIP_ARCS || run->strips == 0 ||
             run->strips > unit->shape.strips - strips ||
             run->strips * run->length > unit->shape.arcs - arcs ||

@@ -7,7 +7,7 @@
  * eight sums proceed at once. Its last slice may be narrower; nothing is padded. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 #include <stdint.h>
 
@@ -17,7 +17,7 @@ enum {
     FPS_SLICE_STRIPS = 8,
 };
 
-struct fps_run {
+struct fps_strip_group {
     uint64_t strips;
     uint32_t block;
     uint32_t length; /* of each strip */
@@ -32,7 +32,7 @@ struct fps_pagerank_shape {
 struct fps_pagerank_unit {
     struct fps_pagerank_shape shape;
     double *out_weights; /* of each vertex; zero if it is dangling */
-    struct fps_run *runs;
+    struct fps_strip_group *runs;
     uint32_t *targets; /* of each strip, counted from first_vertex */
     float *weights;    /* of each arc; NULL unless weighted */
     uint16_t *offsets; /* of each arc's source within its block */

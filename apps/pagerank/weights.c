@@ -1,6 +1,6 @@
 #include "apps/pagerank/weights.h"
 
-#include "apps/group.h"
+#include "apps/lib/shuffle.h"
 
 #include <math.h>
 #include <stdatomic.h>

@@ -5,7 +5,7 @@
  * large or small the weights in the input are. */
 #pragma once
 
-#include "common/input/graph.h"
+#include "common/input/formats/graph/graph.h"
 
 /* The arrays are by id number. */
 struct fps_weights {

@@ -1,9 +1,9 @@
 /* ranks.tsv, and the top of it for the terminal. */
+#include "apps/lib/sort.h"
+#include "apps/lib/tsv.h"
 #include "apps/pagerank/model.h"
-#include "apps/sort.h"
-#include "apps/tsv.h"
-#include "common/parallel.h"
-#include "common/text.h"
+#include "common/base/parallel.h"
+#include "common/base/text.h"
 
 #include <math.h>
 
@@ -144,12 +144,12 @@ bool fps_pagerank_write(const struct fps_model *model, const char *folder, GStri
     if (!isnormal(sum))
         return fps_fail(error, FPS_FAILED, "the model does not hold ranks for the job's graph");
 
-    int digits = type == FPS_F64 ? FPS_MOST_DIGITS : F32_DIGITS;
+    int digits = type == FPS_F64 ? FPS_MAX_DIGITS : F32_DIGITS;
     struct keying keying = {&vertices, ranks, sum, digits, keyed};
     fps_parallel_for(count / CHUNK_VERTICES + 1, model->threads, make_keys, &keying, NULL);
     const struct fps_keyed *order = fps_sort(keyed, scratch, count, sizeof *keyed);
     struct ranking ranking = {vertices.ids, order, count, digits};
     append_headline(&ranking, headline);
-    struct fps_lines lines = {count, format_lines, &ranking, model->threads};
+    struct fps_tsv_lines lines = {count, format_lines, &ranking, model->threads};
     return fps_tsv_write(folder, FPS_RANKS_FILE, FPS_RANKS_HEADER, &lines, error);
 }

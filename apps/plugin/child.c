@@ -1,6 +1,6 @@
 #include "apps/plugin/child.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -77,7 +77,7 @@ bool fps_child_start(struct fps_child *child, const char *path, const char *own_
     const char *argv[] = {
         "/proc/self/exe", "flexps-worker", FPS_CHILD_ARGUMENT, path, own_params, NULL};
     const int ours[] = {bell[1], table->fd, child->unit.fd, child->tray.fd};
-    const int theirs[] = {FPS_BELL_FD, FPS_TABLE_FD, FPS_UNIT_FD, FPS_TRAY_FD};
+    const int theirs[] = {FPS_WAKEUP_FD, FPS_TABLE_FD, FPS_UNIT_FD, FPS_SHM_FD};
     g_auto(GStrv) environment = child_environment();
     bool started = g_spawn_async_with_pipes_and_fds(
         NULL, argv, (const char *const *)environment,
@@ -91,7 +91,7 @@ bool fps_child_start(struct fps_child *child, const char *path, const char *own_
     return started || fps_error_recode(error, FPS_FAILED);
 }
 
-void fps_child_ring(const struct fps_child *child)
+void fps_child_wake(const struct fps_child *child)
 {
     /* If the child is dead, the wait will say why. */
     send(child->bell, "", 1, MSG_NOSIGNAL);
@@ -100,7 +100,7 @@ void fps_child_ring(const struct fps_child *child)
 /* Leaves a dead child unreaped, so that its id stays ours until fps_child_clear. */
 static bool check_alive(const struct fps_child *child, GError **error)
 {
-    const struct fps_tray *tray = child->tray.at;
+    const struct fps_plugin_shm *tray = child->tray.at;
     siginfo_t end = {0};
     if (waitid(P_PID, (id_t)child->pid, &end, WEXITED | WNOHANG | WNOWAIT) != 0)
         return fps_fail_errno(error, FPS_FAILED, "lost its process");
@@ -116,7 +116,7 @@ static bool check_alive(const struct fps_child *child, GError **error)
                     end.si_status, g_strsignal(end.si_status));
 }
 
-static bool check_turn(const struct fps_tray *tray, GError **error)
+static bool check_turn(const struct fps_plugin_shm *tray, GError **error)
 {
     if (tray->failure[0] == '\0')
         return true;

@@ -1,8 +1,8 @@
 /* The worker's end of one child process; see tray.h. One thread at a time may use it. */
 #pragma once
 
-#include "apps/plugin/tray.h"
-#include "common/error.h"
+#include "apps/plugin/shm.h"
+#include "common/base/error.h"
 
 #include <stdatomic.h>
 
@@ -29,7 +29,7 @@ bool fps_child_start(struct fps_child *child, const char *path, const char *own_
                      const struct fps_region *table, GError **error);
 
 /* Begins another turn. */
-void fps_child_ring(const struct fps_child *child);
+void fps_child_wake(const struct fps_child *child);
 
 /* Waits for the turn's end. Fails with the reason if the plug-in failed or died, and with
  * FPS_CANCELLED soon after either flag is set. */

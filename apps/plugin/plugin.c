@@ -1,5 +1,5 @@
-#include "apps/plugin/crew.h"
 #include "apps/plugin/model.h"
+#include "apps/plugin/process_pool.h"
 #include "apps/plugin/unit.h"
 
 enum kind {
@@ -21,7 +21,7 @@ enum total {
 enum {
     ARG_ITERATION = 0,
     STAMP_BITS = 36, /* a sum over all units is exact in a double */
-    MOST_WIDTH = 65536,
+    MAX_WIDTH = 65536,
 };
 
 enum memory {
@@ -29,10 +29,10 @@ enum memory {
     MEMORY_CHANGED_ROWS,
 };
 
-G_STATIC_ASSERT((int)FLEXPS_MOST_METRICS == FPS_MOST_METRICS && (int)TOTALS <= FPS_MOST_TOTALS);
+G_STATIC_ASSERT((int)FLEXPS_MOST_METRICS == FPS_MAX_METRICS && (int)TOTALS <= FPS_MAX_TOTALS);
 
 static bool parse_name(const struct fps_setting *setting, json_t *value,
-                       const struct fps_origin *origin, void *field, GError **error)
+                       const struct fps_setting_origin *origin, void *field, GError **error)
 {
     const char *name = json_string_value(value);
     if (name == NULL || !g_regex_match_simple("^[A-Za-z0-9_][A-Za-z0-9_-]{0,63}\\z", name, 0, 0))
@@ -60,7 +60,7 @@ typedef struct fps_plugin_params params_t;
 static const struct fps_setting settings[] = {
     FPS_SETTING(params_t, name, plugin_name,
                 .help = "the plug-in: NAME.so in each worker's plug-in folder"),
-    FPS_COUNT(params_t, width, 1, 1, MOST_WIDTH, "the numbers in each row"),
+    FPS_COUNT(params_t, width, 1, 1, MAX_WIDTH, "the numbers in each row"),
     FPS_FLAG(params_t, undirected, false, "each edge is a record of both its ends"),
     FPS_FLAG(params_t, weighted, false, "read a weight for each edge"),
     FPS_FLAG(params_t, stop_early, true, "stop once an iteration changes no row"),
@@ -78,7 +78,7 @@ static bool check_named(const fps_job *job, GError **error)
            fps_fail(error, FPS_INVALID, "params.name: missing; it names the plug-in to run");
 }
 
-static bool prepare(const fps_job *job, const struct fps_data *data, fps_draft *draft,
+static bool prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *draft,
                     GError **error)
 {
     return check_named(job, error) && fps_plugin_prepare(job, data, draft, error);
@@ -174,32 +174,33 @@ static bool blame_plugin(const fps_job *job, GError **error)
     return fps_fail_within(error, "plug-in %s: ", params->name);
 }
 
-static bool open_crew(const fps_job *job, const struct fps_plan *plan, const struct fps_host *host,
-                      struct fps_residence *residence, GError **error)
+static bool open_crew(const fps_job *job, const struct fps_plan *plan,
+                      const struct fps_worker_env *host, struct fps_worker_state *residence,
+                      GError **error)
 {
-    residence->self = fps_crew_new(job, plan, host, error);
+    residence->self = fps_process_pool_new(job, plan, host, error);
     if (residence->self == NULL)
         return blame_plugin(job, error);
-    fps_crew_describe(residence->self, residence);
+    fps_process_pool_describe(residence->self, residence);
     return true;
 }
 
 static void close_crew(void *crew)
 {
-    fps_crew_free(crew);
+    fps_process_pool_free(crew);
 }
 
 static bool update_unit(const struct fps_update *update, fps_contribution *out, GError **error)
 {
     const params_t *params = update->job->params;
-    const struct fps_tray *tray =
-        fps_crew_run(update->resident, update, (uint64_t)update->step->args[ARG_ITERATION], error);
+    const struct fps_plugin_shm *tray = fps_process_pool_run(
+        update->resident, update, (uint64_t)update->step->args[ARG_ITERATION], error);
     if (tray == NULL)
         return blame_plugin(update->job, error);
     struct fps_plugin_shape shape = fps_plugin_unit_view(update->input).shape;
     memcpy(fps_contribution_assign(out, FPS_PLUGIN_ROWS, shape.first, shape.parameters),
            tray->cells, shape.parameters * params->width * sizeof(double));
-    fps_contribution_charge(out, tray->cpu_seconds);
+    fps_contribution_add_cpu_seconds(out, tray->cpu_seconds);
 
     double *totals = fps_contribution_totals(out);
     uint64_t stamp = 0;

@@ -1,6 +1,6 @@
 /* From arcs to units of about equal records. What a record costs is for the scheduler to learn. */
-#include "apps/degrees.h"
-#include "apps/group.h"
+#include "apps/lib/degrees.h"
+#include "apps/lib/shuffle.h"
 #include "apps/plugin/model.h"
 #include "apps/plugin/unit.h"
 
@@ -9,11 +9,11 @@ enum {
 };
 
 typedef struct preparation {
-    fps_draft *draft;
+    fps_plan_builder *draft;
     bool weighted;
     struct fps_graph graph;
     fps_degrees degrees;
-    struct fps_cut cut;
+    struct fps_partition cut;
     uint16_t *units; /* by row */
 } preparation;
 
@@ -45,18 +45,18 @@ static bool build_unit(void *context, size_t unit, const void *arcs, size_t coun
         fps_moments_add(moments, (double)p->degrees.in[row]);
     struct fps_plugin_shape shape = {.first = first, .parameters = end - first, .records = count};
     g_autoptr(GBytes) blob = fps_plugin_unit_pack(shape, p->graph.ids, arcs, p->weighted);
-    return fps_draft_set_unit(p->draft, unit, 0, moments, blob, error);
+    return fps_plan_builder_set_unit(p->draft, unit, 0, moments, blob, error);
 }
 
 static bool describe_graph(const preparation *p, GError **error)
 {
-    fps_plan_set_fact(&p->draft->plan, "vertices", fps_ids_count(p->graph.ids));
-    fps_plan_set_fact(&p->draft->plan, "arcs", (double)p->graph.arc_count);
+    fps_plan_set_metadata(&p->draft->plan, "vertices", fps_ids_count(p->graph.ids));
+    fps_plan_set_metadata(&p->draft->plan, "arcs", (double)p->graph.arc_count);
     g_autoptr(GBytes) ids = fps_ids_pack(p->graph.ids, NULL);
-    return fps_draft_attach(p->draft, "ids", ids, error);
+    return fps_plan_builder_add_artifact(p->draft, "ids", ids, error);
 }
 
-bool fps_plugin_prepare(const fps_job *job, const struct fps_data *data, fps_draft *draft,
+bool fps_plugin_prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *draft,
                         GError **error)
 {
     const struct fps_plugin_params *params = job->params;
@@ -66,7 +66,7 @@ bool fps_plugin_prepare(const fps_job *job, const struct fps_data *data, fps_dra
     if (!fps_degrees_read_graph(data->input, options, &p.graph, &draft->plan, error) ||
         !fps_degrees_count(&p.degrees, &p.graph, p.weighted, resources, error))
         return false;
-    struct fps_cut_request request = {
+    struct fps_partition_request request = {
         .records = p.degrees.in,
         .parameters = fps_ids_count(p.graph.ids),
         .noun = "vertices",
@@ -74,9 +74,9 @@ bool fps_plugin_prepare(const fps_job *job, const struct fps_data *data, fps_dra
         .unit_work = UNIT_RECORDS,
         .units = job->units,
     };
-    p.units = fps_degrees_cut(&request, draft, &p.cut);
-    struct fps_grouping grouping = {fps_arc_bytes(p.weighted), p.cut.units, &p, route_arcs,
-                                    build_unit};
-    return fps_group_records(p.graph.arcs, &grouping, resources, error) &&
+    p.units = fps_degrees_partition(&request, draft, &p.cut);
+    struct fps_shuffle grouping = {fps_arc_bytes(p.weighted), p.cut.units, &p, route_arcs,
+                                   build_unit};
+    return fps_shuffle_records(p.graph.arcs, &grouping, resources, error) &&
            describe_graph(&p, error);
 }

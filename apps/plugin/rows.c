@@ -1,10 +1,10 @@
 /* The table on the client: its first rows, from an earlier rows.tsv, and its last. */
-#include "apps/npy.h"
+#include "apps/lib/npy.h"
+#include "apps/lib/tsv.h"
 #include "apps/plugin/model.h"
-#include "apps/tsv.h"
-#include "common/input/ids.h"
-#include "common/roomy.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/input/ids/ids.h"
+#include "common/os/spill_buffer.h"
 
 #include <inttypes.h>
 
@@ -23,9 +23,9 @@ static char *header_of(size_t width)
     return g_string_free(header, FALSE);
 }
 
-static fps_ids *load_ids(fps_draft *draft, GError **error)
+static fps_ids *load_ids(fps_plan_builder *draft, GError **error)
 {
-    GBytes *blob = fps_draft_attachment(draft, "ids", error);
+    GBytes *blob = fps_plan_builder_artifact(draft, "ids", error);
     g_autoptr(fps_ids) ids = blob != NULL ? fps_ids_unpack(blob, error) : NULL;
     if (ids != NULL && fps_ids_count(ids) != draft->plan.tables.at[FPS_PLUGIN_ROWS].rows) {
         fps_set_error(error, FPS_FAILED, "the attachment \"ids\" does not fit the job's graph");
@@ -52,14 +52,15 @@ static bool take_earlier_row(void *context, char *const *fields, GError **error)
     return true;
 }
 
-static bool resume(const char *folder, fps_draft *draft, GError **error)
+static bool resume(const char *folder, fps_plan_builder *draft, GError **error)
 {
     const struct fps_table *table = &draft->plan.tables.at[FPS_PLUGIN_ROWS];
     g_autoptr(fps_ids) ids = load_ids(draft, error);
     if (ids == NULL)
         return false;
     struct rows rows = {.ids = ids, .width = table->width};
-    g_autoptr(GBytes) cells = fps_roomy_bytes(fps_table_bytes(table), (void **)&rows.cells, error);
+    g_autoptr(GBytes) cells =
+        fps_spill_buffer_new(fps_table_bytes(table), (void **)&rows.cells, error);
     if (cells == NULL)
         return false;
     for (size_t row = 0; row < table->rows; row++)
@@ -73,18 +74,18 @@ static bool resume(const char *folder, fps_draft *draft, GError **error)
                       "init: earlier rows for %" PRIu64 " of %" PRIu64 " vertices; %" PRIu64
                       " no longer in the graph",
                       rows.matched, table->rows, rows.vanished);
-    return fps_draft_fill_table(draft, FPS_PLUGIN_ROWS, cells, error);
+    return fps_plan_builder_fill_table(draft, FPS_PLUGIN_ROWS, cells, error);
 }
 
 bool fps_plugin_start(const fps_job *job, G_GNUC_UNUSED const struct fps_data *data,
-                      fps_draft *draft, GError **error)
+                      fps_plan_builder *draft, GError **error)
 {
     const struct fps_plugin_params *params = job->params;
     struct fps_table shape = {.type = FPS_F64,
-                              .rows = (uint64_t)fps_plan_fact(&draft->plan, "vertices"),
+                              .rows = (uint64_t)fps_plan_metadata(&draft->plan, "vertices"),
                               .width = params->width,
                               .in_model = true};
-    if (!fps_draft_add_table(draft, "rows", shape, error))
+    if (!fps_plan_builder_add_table(draft, "rows", shape, error))
         return false;
     return job->init == NULL || resume(job->init, draft, error) || fps_fail_within(error, "init: ");
 }
@@ -127,7 +128,7 @@ bool fps_plugin_write(const struct fps_model *model, const char *folder, GString
     struct rows rows = {
         .ids = ids, .width = table->width, .cells = (double *)g_bytes_get_data(cells, NULL)};
     g_autofree char *header = header_of(rows.width);
-    struct fps_lines lines = {table->rows, format_lines, &rows, model->threads};
+    struct fps_tsv_lines lines = {table->rows, format_lines, &rows, model->threads};
     g_string_append_printf(headline, "%" PRIu64 " row%s of width %zu in " FPS_PLUGIN_ROWS_FILE "\n",
                            table->rows, fps_plural(table->rows), rows.width);
     return fps_tsv_write(folder, FPS_PLUGIN_ROWS_FILE, header, &lines, error) &&

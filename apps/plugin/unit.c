@@ -1,6 +1,6 @@
 #include "apps/plugin/unit.h"
 
-#include "common/input/graph.h"
+#include "common/input/formats/graph/graph.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "apps/plugin/include/flexps-plugin.h"
-#include "common/input/ids.h"
+#include "common/input/ids/ids.h"
 
 struct fps_plugin_shape {
     uint32_t first, parameters;

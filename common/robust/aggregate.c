@@ -1,4 +1,4 @@
-#include "common/robust/offers.h"
+#include "common/robust/aggregate_private.h"
 
 #include <float.h>
 #include <math.h>
@@ -8,7 +8,7 @@
 const char *const fps_aggregate_names[] = {"mean",      "median", "trimmed", "krum",
                                            "multikrum", "bulyan", "clipped", NULL};
 
-uint64_t fps_aggregate_needs(enum fps_aggregate_rule rule, uint64_t faulty)
+uint64_t fps_aggregate_min_updates(enum fps_aggregate_rule rule, uint64_t faulty)
 {
     if (rule == FPS_AGGREGATE_BULYAN)
         return 4 * faulty + 3;
@@ -30,13 +30,13 @@ static double *sorted_copy(const double *claims, size_t count)
     return sorted;
 }
 
-double fps_claims_median(double *claims, size_t count)
+double fps_robust_median(double *claims, size_t count)
 {
     qsort(claims, count, sizeof *claims, ascending);
     return claims[(count - 1) / 2] / 2 + claims[count / 2] / 2;
 }
 
-void fps_claims_bound(double *claims, size_t count, uint64_t faulty)
+void fps_robust_clamp(double *claims, size_t count, uint64_t faulty)
 {
     if (count == 0 || faulty == 0)
         return;
@@ -46,7 +46,7 @@ void fps_claims_bound(double *claims, size_t count, uint64_t faulty)
         claims[i] = fmax(fmin(claims[i], sorted[count - 1 - outer]), sorted[outer]);
 }
 
-static bool is_sound(const struct fps_offer *offer, size_t cells)
+static bool is_sound(const struct fps_site_update *offer, size_t cells)
 {
     if (offer->cells == NULL || !(offer->size > 0 && offer->size <= FLT_MAX))
         return false;
@@ -56,7 +56,7 @@ static bool is_sound(const struct fps_offer *offer, size_t cells)
     return finite;
 }
 
-static void cap_sizes(fps_offers *offers)
+static void cap_sizes(fps_aggregator *offers)
 {
     size_t count = offers->sound.count;
     if (count <= 2 * offers->faulty)
@@ -66,12 +66,13 @@ static void cap_sizes(fps_offers *offers)
         offers->sizes[i] = fmin(offers->sizes[i], sorted[count - 1 - 2 * offers->faulty]);
 }
 
-fps_offers *fps_offers_new(const struct fps_offer *given, size_t count, size_t cells,
-                           uint64_t faulty)
+fps_aggregator *fps_aggregator_new(const struct fps_site_update *given, size_t count, size_t cells,
+                                   uint64_t faulty)
 {
-    fps_offers *offers = g_new(fps_offers, 1);
-    *offers = (fps_offers){{g_new(const float *, count), 0, cells}, .sizes = g_new(double, count)};
-    for (const struct fps_offer *offer = given; offer < given + count; offer++) {
+    fps_aggregator *offers = g_new(fps_aggregator, 1);
+    *offers =
+        (fps_aggregator){{g_new(const float *, count), 0, cells}, .sizes = g_new(double, count)};
+    for (const struct fps_site_update *offer = given; offer < given + count; offer++) {
         if (!is_sound(offer, cells))
             continue;
         offers->sound.at[offers->sound.count] = offer->cells;
@@ -84,7 +85,7 @@ fps_offers *fps_offers_new(const struct fps_offer *given, size_t count, size_t c
     return offers;
 }
 
-void fps_offers_free(fps_offers *offers)
+void fps_aggregator_free(fps_aggregator *offers)
 {
     g_free(offers->sound.at);
     g_free(offers->sizes);
@@ -94,7 +95,7 @@ void fps_offers_free(fps_offers *offers)
 }
 
 /* Each one's share of the size of those that are `chosen`, which is NULL for all. */
-static double *shares_of(const fps_offers *offers, const bool *chosen)
+static double *shares_of(const fps_aggregator *offers, const bool *chosen)
 {
     double *shares = g_new(double, offers->sound.count), total = 0;
     for (size_t i = 0; i < offers->sound.count; i++)
@@ -104,14 +105,14 @@ static double *shares_of(const fps_offers *offers, const bool *chosen)
     return shares;
 }
 
-static void average(const fps_offers *offers, const bool *chosen, double *result)
+static void average(const fps_aggregator *offers, const bool *chosen, double *result)
 {
     g_autofree double *shares = shares_of(offers, chosen);
     memset(result, 0, offers->sound.cells * sizeof *result);
     fps_vectors_mix(offers->sound, shares, 1, result);
 }
 
-static void median(fps_offers *offers, double *result)
+static void median(fps_aggregator *offers, double *result)
 {
     if (offers->median == NULL) {
         offers->median = g_new(double, offers->sound.cells);
@@ -120,14 +121,14 @@ static void median(fps_offers *offers, double *result)
     memcpy(result, offers->median, offers->sound.cells * sizeof *result);
 }
 
-static void krum(fps_offers *offers, size_t wanted, double *result)
+static void krum(fps_aggregator *offers, size_t wanted, double *result)
 {
     g_autofree bool *chosen = g_new0(bool, offers->sound.count);
     fps_krum_choose(offers, wanted, false, chosen);
     average(offers, chosen, result);
 }
 
-static void bulyan(fps_offers *offers, double *result)
+static void bulyan(fps_aggregator *offers, double *result)
 {
     size_t count = offers->sound.count;
     g_autofree bool *chosen = g_new0(bool, count);
@@ -141,7 +142,7 @@ static void bulyan(fps_offers *offers, double *result)
 }
 
 /* The radius is the median distance from where it starts, so the faulty cannot widen it. */
-static void clipped(fps_offers *offers, double *result)
+static void clipped(fps_aggregator *offers, double *result)
 {
     size_t count = offers->sound.count;
     g_autofree double *shares = shares_of(offers, NULL);
@@ -154,7 +155,7 @@ static void clipped(fps_offers *offers, double *result)
         for (size_t i = 0; step == 0 && i < count; i++)
             pulls[i] = sqrt(squares[i]);
         if (step == 0)
-            radius = fps_claims_median(pulls, count);
+            radius = fps_robust_median(pulls, count);
         double own = 1;
         for (size_t i = 0; i < count; i++) {
             double distance = sqrt(squares[i]);
@@ -164,11 +165,11 @@ static void clipped(fps_offers *offers, double *result)
     }
 }
 
-bool fps_offers_combine(fps_offers *offers, enum fps_aggregate_rule rule, double *result,
-                        GError **error)
+bool fps_aggregator_combine(fps_aggregator *offers, enum fps_aggregate_rule rule, double *result,
+                            GError **error)
 {
     size_t count = offers->sound.count;
-    uint64_t needs = fps_aggregate_needs(rule, offers->faulty);
+    uint64_t needs = fps_aggregate_min_updates(rule, offers->faulty);
     if (offers->is_overrun)
         return fps_fail(error, FPS_FAILED,
                         "%zu updates are malformed or not finite, which is more than "

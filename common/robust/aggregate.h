@@ -11,7 +11,7 @@
  * A result depends only on the updates and their order: not on the CPU, nor on threads. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 #include <stdint.h>
 
@@ -28,7 +28,7 @@ enum fps_aggregate_rule {
 };
 
 enum {
-    FPS_MOST_FAULTY = 499,
+    FPS_MAX_FAULTY = 499,
     FPS_CLIPPING_STEPS = 3,
 };
 
@@ -36,33 +36,33 @@ enum {
 extern const char *const fps_aggregate_names[FPS_AGGREGATE_RULES + 1];
 
 /* The fewest updates that `rule` combines. */
-uint64_t fps_aggregate_needs(enum fps_aggregate_rule rule, uint64_t faulty);
+uint64_t fps_aggregate_min_updates(enum fps_aggregate_rule rule, uint64_t faulty);
 
-struct fps_offer {
+struct fps_site_update {
     const float *cells; /* NULL for an update that was malformed */
     double size;        /* as its site claims it */
 };
 
 /* A round's updates, and what the rules have worked out about them, which they share. */
-typedef struct fps_offers fps_offers;
+typedef struct fps_aggregator fps_aggregator;
 
 /* An offer that is malformed or not finite, or whose size is not above zero, gives its site away:
  * it is left out, and counts as one of the `faulty`. No size counts for more than the
  * (2f+1)-th largest, so that the faulty have less than half of the weight. The cells are borrowed.
  */
-fps_offers *fps_offers_new(const struct fps_offer *offers, size_t count, size_t cells,
-                           uint64_t faulty);
-void fps_offers_free(fps_offers *offers);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_offers, fps_offers_free)
+fps_aggregator *fps_aggregator_new(const struct fps_site_update *offers, size_t count, size_t cells,
+                                   uint64_t faulty);
+void fps_aggregator_free(fps_aggregator *offers);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_aggregator, fps_aggregator_free)
 
 /* Fails if there are too few for the rule, or more than `faulty` were left out. */
-bool fps_offers_combine(fps_offers *offers, enum fps_aggregate_rule rule, double *result,
-                        GError **error);
+bool fps_aggregator_combine(fps_aggregator *offers, enum fps_aggregate_rule rule, double *result,
+                            GError **error);
 
 /* Moves each of the claims into the range from the (f+1)-th least to the (f+1)-th greatest, which
  * lies within that of the true ones. NaN counts as greatest. With fewer than 2f+1 claims, all
  * become the median. */
-void fps_claims_bound(double *claims, size_t count, uint64_t faulty);
+void fps_robust_clamp(double *claims, size_t count, uint64_t faulty);
 
 /* Sorts them too. Of an even number, the mean of the middle two. */
-double fps_claims_median(double *claims, size_t count);
+double fps_robust_median(double *claims, size_t count);

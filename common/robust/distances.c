@@ -1,7 +1,7 @@
 /* Sums over whole updates. They are taken in double precision, which no float can overflow, and a
  * stretch of cells at a time, which stays in the cache. */
-#include "common/kernel.h"
-#include "common/robust/offers.h"
+#include "common/base/simd.h"
+#include "common/robust/aggregate_private.h"
 
 enum {
     STRETCH = 256,

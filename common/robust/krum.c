@@ -1,6 +1,6 @@
 /* Krum's ranking. Of m updates, one's score is the sum of its squared distances to the m−f−2
  * nearest others, and at least to the nearest. Less is better, and ties go to the first. */
-#include "common/robust/offers.h"
+#include "common/robust/aggregate_private.h"
 
 #include <stdlib.h>
 
@@ -12,7 +12,7 @@ static int nearest_first(const void *a, const void *b, void *distances)
 }
 
 /* For each update, all of them by their distance from it. */
-static uint32_t *list_neighbours(const fps_offers *offers)
+static uint32_t *list_neighbours(const fps_aggregator *offers)
 {
     size_t count = offers->sound.count;
     uint32_t *neighbours = g_new(uint32_t, count * count);
@@ -26,7 +26,7 @@ static uint32_t *list_neighbours(const fps_offers *offers)
 }
 
 /* Among the `left` that are not yet chosen. */
-static void score(const fps_offers *offers, const uint32_t *neighbours, const bool *chosen,
+static void score(const fps_aggregator *offers, const uint32_t *neighbours, const bool *chosen,
                   size_t left, double *scores)
 {
     size_t count = offers->sound.count, near = MAX(left, offers->faulty + 3) - offers->faulty - 2;
@@ -42,7 +42,7 @@ static void score(const fps_offers *offers, const uint32_t *neighbours, const bo
     }
 }
 
-void fps_krum_choose(fps_offers *offers, size_t wanted, bool repeatedly, bool *chosen)
+void fps_krum_choose(fps_aggregator *offers, size_t wanted, bool repeatedly, bool *chosen)
 {
     size_t count = offers->sound.count;
     if (offers->distances == NULL)

@@ -1,7 +1,7 @@
 /* flexpsctl members */
 #include "proto/federation/members.h"
 #include "ctl/ctl.h"
-#include "ctl/print.h"
+#include "ctl/ui/print.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* From a job to its charter. */
 #pragma once
 
-#include "ctl/errand.h"
-#include "proto/federation/charter.h"
+#include "ctl/job/runner.h"
+#include "proto/federation/signed_job.h"
 
 /* The errand has been opened. */
-GBytes *fps_charter_of(const fps_party *party, fps_errand *errand, GError **error);
+GBytes *fps_signed_job_of(const fps_local_member *party, fps_job_runner *errand, GError **error);

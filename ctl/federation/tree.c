@@ -1,8 +1,8 @@
 /* flexpsctl tree. It needs no replica, and every verb verifies the whole tree first. */
-#include "common/text.h"
-#include "ctl/federation/harvest.h"
-#include "ctl/output.h"
-#include "ctl/print.h"
+#include "common/base/text.h"
+#include "ctl/federation/output.h"
+#include "ctl/job/output.h"
+#include "ctl/ui/print.h"
 
 #include <math.h>
 #include <string.h>
@@ -24,12 +24,13 @@ static const char *fate_of(const fps_tree *tree, size_t twig)
         return "head";
     if (tree->twigs.at[twig].was_head)
         return "was head";
-    return twig >= tree->fresh && tree->latest->next == FPS_ON_VOTE ? "on the ballot" : "outvoted";
+    return twig >= tree->fresh && tree->latest->next == FPS_PHASE_VOTE ? "on the ballot"
+                                                                       : "outvoted";
 }
 
 static json_t *node_json(const fps_tree *tree, size_t index)
 {
-    const struct fps_twig *twig = &tree->twigs.at[index];
+    const struct fps_tree_node *twig = &tree->twigs.at[index];
     struct fps_digest_text id = fps_digest_text(&twig->id);
     struct fps_digest_text parent = fps_digest_text(&twig->node.parent);
     struct fps_digest_text weights = fps_digest_text(&twig->node.weights);
@@ -77,7 +78,7 @@ static void print_nodes(const json_t *nodes)
 static bool show(const struct visit *visit, G_GNUC_UNUSED GError **error)
 {
     const fps_tree *tree = visit->tree;
-    g_autoptr(json_t) summary = fps_harvest_summary(tree, visit->job, FPS_NO_NODE);
+    g_autoptr(json_t) summary = fps_tree_output_summary(tree, visit->job, FPS_NO_NODE);
     g_autoptr(json_t) nodes = json_array();
     for (size_t twig = 0; twig < tree->twigs.count; twig++)
         json_array_append_new(nodes, node_json(tree, twig));
@@ -116,7 +117,7 @@ static bool verify_blobs(const fps_tree *tree, size_t *count, GError **error)
 /* A tree that has lost its end is sound as far as it goes, so only its summary can tell. */
 static bool verify_end(const fps_tree *tree, GError **error)
 {
-    g_autoptr(json_t) summary = fps_folder_summary(tree->folder);
+    g_autoptr(json_t) summary = fps_output_dir_summary(tree->folder);
     const char *last = fps_json_text_at(summary, "federation.last_decision");
     return *last == '\0' || strcmp(last, fps_digest_text(&tree->last).hex) == 0 ||
            fps_fail(error, FPS_INVALID, "%s: the tree does not end where summary.json says",
@@ -130,7 +131,7 @@ static bool verify(const struct visit *visit, GError **error)
     g_auto(fps_members) members = {0};
     size_t blobs = 0;
     if ((path != NULL && !(fps_members_load(&members, path, error) &&
-                           fps_charter_check_members(tree->charter, &members, error))) ||
+                           fps_signed_job_check_members(tree->charter, &members, error))) ||
         !verify_blobs(tree, &blobs, error) || !verify_end(tree, error))
         return false;
     if (visit->ctl->options.json) {
@@ -152,7 +153,7 @@ static bool verify(const struct visit *visit, GError **error)
 static bool export(const struct visit *visit, GError **error)
 {
     const fps_tree *tree = visit->tree;
-    const struct fps_twig *twig = &tree->twigs.at[visit->twig];
+    const struct fps_tree_node *twig = &tree->twigs.at[visit->twig];
     const char *path = visit->ctl->options.output;
     if (!fps_tree_has(tree, &twig->node.weights))
         return fps_fail(error, FPS_NOT_FOUND,
@@ -160,14 +161,14 @@ static bool export(const struct visit *visit, GError **error)
                         "heads keep theirs",
                         tree->folder, fps_job_id(&twig->id).hex);
     g_autoptr(GString) headline = g_string_new(NULL);
-    g_autoptr(json_t) summary = fps_harvest_summary(tree, visit->job, visit->twig);
+    g_autoptr(json_t) summary = fps_tree_output_summary(tree, visit->job, visit->twig);
     struct fps_digest_text id = fps_digest_text(&twig->id);
     json_object_set_new(json_object_get(summary, "federation"), "node", json_string(id.hex));
-    g_autoptr(fps_folder) folder = fps_folder_begin(path, error);
+    g_autoptr(fps_output_dir) folder = fps_output_dir_begin(path, error);
     if (folder == NULL ||
-        !fps_harvest_write(tree, visit->twig, visit->job, folder, headline, error) ||
-        !fps_tree_copy(tree, fps_folder_staging(folder), error) ||
-        !fps_folder_finish(folder, summary, error))
+        !fps_tree_output_write(tree, visit->twig, visit->job, folder, headline, error) ||
+        !fps_tree_copy(tree, fps_output_dir_staging(folder), error) ||
+        !fps_output_dir_finish(folder, summary, error))
         return false;
     if (visit->ctl->options.json)
         fps_print_json(json_incref(summary));
@@ -183,11 +184,11 @@ static bool wish(const struct visit *visit, GError **error)
     struct fps_job_id id = fps_job_id(&tree->twigs.at[visit->twig].id);
     if (fps_tree_is_over(tree))
         return fps_fail(error, FPS_INVALID, "the job has ended; tree export gives a node's model");
-    if (visit->twig != tree->head && !fps_tree_can_return_to(tree, visit->twig))
+    if (visit->twig != tree->head && !fps_tree_can_roll_back_to(tree, visit->twig))
         return fps_fail(error, FPS_INVALID,
                         "node %s is not an ancestor of the head that still has its weights",
                         id.hex);
-    if (!fps_tree_wish(tree, visit->twig, error))
+    if (!fps_tree_request_rollback(tree, visit->twig, error))
         return false;
     size_t needed = tree->charter->mandate.sites.count / 2 + 1;
     if (visit->ctl->options.json)
@@ -240,7 +241,7 @@ bool fps_command_tree(fps_ctl *ctl, GError **error)
                         "%s has no " FPS_TREE_LOG "; name the output folder of a federation's job, "
                         "or a folder under trees/ in a member's state folder",
                         arguments[0]);
-    g_autoptr(fps_tree) tree = fps_tree_view(arguments[0], error);
+    g_autoptr(fps_tree) tree = fps_tree_open_readonly(arguments[0], error);
     g_autoptr(fps_job) job = tree != NULL ? fps_job_parse(tree->charter->mandate.job, error) : NULL;
     struct visit visit = {ctl, tree, job, FPS_NO_NODE};
     return job != NULL &&

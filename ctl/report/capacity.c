@@ -2,7 +2,7 @@
  * make a fair axis. So the first chart ranks the units by their fitted cost, which makes the
  * curve a rising line, and the second takes that cost as its axis, which makes each worker a
  * straight one. */
-#include "common/plan.h"
+#include "common/model/plan.h"
 #include "ctl/report/sections.h"
 
 #include <math.h>
@@ -10,9 +10,9 @@
 
 enum {
     COLOURS = 5,
-    MOST_LINES = 60,
-    MOST_SAMPLES = 1024,
-    MOST_MODELS = 8,
+    MAX_LINES = 60,
+    MAX_SAMPLES = 1024,
+    MAX_MODELS = 8,
 };
 
 /* The slowest workers have a colour each, and the others share the last look. */
@@ -86,7 +86,7 @@ static struct model read_model(const json_t *event)
     if (model.paces.count > 0)
         qsort(model.paces.at, model.paces.count, sizeof *model.paces.at, by_rate);
     const json_t *samples = json_object_get(event, "samples");
-    for (size_t i = 0; i < MIN(json_array_size(samples), MOST_SAMPLES); i++)
+    for (size_t i = 0; i < MIN(json_array_size(samples), MAX_SAMPLES); i++)
         add_sample(&model, event, json_array_get(samples, i));
     if (model.samples.count > 0)
         qsort(model.samples.at, model.samples.count, sizeof *model.samples.at, by_cost);
@@ -101,17 +101,17 @@ static void write_formula(GString *page, const json_t *curve)
     fps_html(page, "<code>cost of a unit = ");
     for (size_t j = 0; j <= FPS_MOMENTS; j++)
         if (item(curve, j) != 0)
-            fps_html(page, "%s%s%s", terms++ > 0 ? " + " : "", fps_say_seconds(item(curve, j)).text,
-                     factors[j]);
+            fps_html(page, "%s%s%s", terms++ > 0 ? " + " : "",
+                     fps_figure_seconds(item(curve, j)).text, factors[j]);
     fps_html(page, "%s</code>", terms == 0 ? "0" : "");
 }
 
 /* Begins the plot with the samples on it, and frees them. */
-static void begin_with_dots(struct fps_plot *plot, fps_series dots[COLOURS + 1],
+static void begin_with_dots(struct fps_plot *plot, fps_points dots[COLOURS + 1],
                             const char *description)
 {
     for (size_t look = 0; look <= COLOURS; look++)
-        fps_plot_cover(plot, &dots[look]);
+        fps_plot_fit_axes(plot, &dots[look]);
     fps_plot_begin(plot, description);
     for (size_t look = COLOURS + 1; look-- > 0;) {
         fps_plot_dots(plot, &dots[look], looks[look]);
@@ -120,11 +120,11 @@ static void begin_with_dots(struct fps_plot *plot, fps_series dots[COLOURS + 1],
 }
 
 static const struct fps_axis seconds_axis = {
-    .title = "fitted cost of a unit", .say = fps_say_seconds, .from_zero = true};
+    .title = "fitted cost of a unit", .say = fps_figure_seconds, .from_zero = true};
 
 static void write_curve(GString *page, const struct model *model)
 {
-    fps_series fitted = {0}, dots[COLOURS + 1] = {{0}};
+    fps_points fitted = {0}, dots[COLOURS + 1] = {{0}};
     g_autoptr(GArray) errors = g_array_new(FALSE, FALSE, sizeof(double));
     FPS_EACH (sample, model->samples) {
         double rank = (double)fitted.count + 1;
@@ -137,11 +137,11 @@ static void write_curve(GString *page, const struct model *model)
     fps_html(page,
              "<figure><figcaption>Cost of each unit <small>in CPU time · the curve's median error "
              "is %s</small></figcaption>",
-             fps_say_percent(fps_median(errors)).text);
+             fps_figure_percent(fps_median(errors)).text);
     struct fps_plot plot = fps_plot_new(
-        page, (struct fps_axis){.title = "units, ranked by fitted cost", .say = fps_say_count},
+        page, (struct fps_axis){.title = "units, ranked by fitted cost", .say = fps_figure_count},
         seconds_axis);
-    fps_plot_cover(&plot, &fitted);
+    fps_plot_fit_axes(&plot, &fitted);
     begin_with_dots(&plot, dots, "the fitted cost of each unit over its measured cost");
     fps_plot_line(&plot, &fitted, "ink");
     fps_plot_end(&plot);
@@ -151,19 +151,19 @@ static void write_curve(GString *page, const struct model *model)
 
 static void write_paces(GString *page, const struct model *model)
 {
-    fps_series dots[COLOURS + 1] = {{0}};
+    fps_points dots[COLOURS + 1] = {{0}};
     FPS_EACH (sample, model->samples)
         *fps_list_add(dots[sample->look]) =
             (struct fps_point){sample->fitted_cost, sample->measured_cost * sample->rate};
     double cost = model->samples.at[model->samples.count - 1].fitted_cost;
     struct fps_point ends[2] = {{0, 0}, {cost, cost * model->paces.at[0].rate}};
-    fps_series line = {ends, 2};
+    fps_points line = {ends, 2};
     fps_html(page, "<figure><figcaption>Pace of each worker <small>in wall time · steeper is "
                    "slower</small></figcaption>");
     struct fps_plot plot = fps_plot_new(page, seconds_axis, seconds_axis);
-    fps_plot_cover(&plot, &line);
+    fps_plot_fit_axes(&plot, &line);
     begin_with_dots(&plot, dots, "each worker's wall time for a unit of a given cost");
-    size_t stride = (model->paces.count + MOST_LINES - 1) / MOST_LINES;
+    size_t stride = (model->paces.count + MAX_LINES - 1) / MAX_LINES;
     for (size_t i = model->paces.count; i-- > 0;) {
         ends[1].y = cost * model->paces.at[i].rate;
         if (i < COLOURS || (model->paces.count - 1 - i) % stride == 0)
@@ -182,9 +182,9 @@ static void write_legend(GString *page, const struct model *model)
         g_autofree char *label =
             i < COLOURS || count == COLOURS + 1
                 ? g_strdup_printf("%s: %s + %.3g × cost", paces[i].name,
-                                  fps_say_seconds(paces[i].fixed_seconds).text, paces[i].rate)
+                                  fps_figure_seconds(paces[i].fixed_seconds).text, paces[i].rate)
                 : g_strdup_printf("%s faster workers: %.3g to %.3g × cost",
-                                  fps_say_count((double)(count - i)).text, paces[count - 1].rate,
+                                  fps_figure_count((double)(count - i)).text, paces[count - 1].rate,
                                   paces[i].rate);
         fps_html_key(page, looks[i], label);
     }
@@ -208,11 +208,11 @@ static void write_model(GString *page, const json_t *event, bool alone)
     fps_list_clear(model.samples);
 }
 
-void fps_section_capacity(GString *page, const fps_history *history)
+void fps_section_capacity(GString *page, const fps_report_data *history)
 {
-    const json_t *events[MOST_MODELS];
+    const json_t *events[MAX_MODELS];
     size_t count = 0;
-    for (size_t i = 0; i < json_array_size(history->events) && count < MOST_MODELS; i++)
+    for (size_t i = 0; i < json_array_size(history->events) && count < MAX_MODELS; i++)
         if (fps_event_is(json_array_get(history->events, i), "capacity"))
             events[count++] = json_array_get(history->events, i);
     if (count == 0)

@@ -1,6 +1,6 @@
 /* The forecasts of a series beside its true values, and the weight between them. */
 #include "apps/forecast/model.h"
-#include "apps/tsv.h"
+#include "apps/lib/tsv.h"
 #include "ctl/report/sections.h"
 
 enum {
@@ -15,34 +15,35 @@ static const struct {
              {FPS_SPEED, "c2", "speed"},
              {FPS_HYBRID, "c0", "hybrid"}};
 
-static const struct fps_axis record_axis = {.title = "record", .say = fps_say_count};
+static const struct fps_axis record_axis = {.title = "record", .say = fps_figure_count};
 
-static fps_series from_record(const fps_series *all, double first)
+static fps_points from_record(const fps_points *all, double first)
 {
     size_t skipped = 0;
     while (skipped < all->count && all->at[skipped].x < first)
         skipped++;
-    return skipped < all->count ? (fps_series){all->at + skipped, all->count - skipped}
-                                : (fps_series){0};
+    return skipped < all->count ? (fps_points){all->at + skipped, all->count - skipped}
+                                : (fps_points){0};
 }
 
-static void begin_figure(GString *page, const char *title, const fps_series *series)
+static void begin_figure(GString *page, const char *title, const fps_points *series)
 {
     fps_html(page, "<figure><figcaption>%s", title);
-    if (fps_plot_run(series) > 1)
-        fps_html(page, " <small>· means of %zu</small>", fps_plot_run(series));
+    if (fps_plot_points_per_mean(series) > 1)
+        fps_html(page, " <small>· means of %zu</small>", fps_plot_points_per_mean(series));
     fps_html(page, "</figcaption>");
 }
 
-static void write_values(GString *page, const fps_history *history, const char *title, double first)
+static void write_values(GString *page, const fps_report_data *history, const char *title,
+                         double first)
 {
     struct fps_plot plot =
-        fps_plot_new(page, record_axis, (struct fps_axis){.say = fps_say_number});
-    fps_series shown[G_N_ELEMENTS(lines)];
+        fps_plot_new(page, record_axis, (struct fps_axis){.say = fps_figure_number});
+    fps_points shown[G_N_ELEMENTS(lines)];
     plot.wide = true;
     for (size_t i = 0; i < G_N_ELEMENTS(lines); i++) {
         shown[i] = from_record(&history->forecasts[lines[i].column], first);
-        fps_plot_cover(&plot, &shown[i]);
+        fps_plot_fit_axes(&plot, &shown[i]);
     }
     begin_figure(page, title, &shown[1]);
     fps_plot_begin(&plot, "the true values and the three forecasts");
@@ -53,9 +54,9 @@ static void write_values(GString *page, const fps_history *history, const char *
     fps_html(page, "</figure>");
 }
 
-void fps_section_forecasts(GString *page, const fps_history *history)
+void fps_section_forecasts(GString *page, const fps_report_data *history)
 {
-    const fps_series *weights = &history->forecasts[FPS_WEIGHT];
+    const fps_points *weights = &history->forecasts[FPS_WEIGHT];
     if (weights->count == 0)
         return;
     const json_t *metrics = fps_json_at(history->summary, "metrics");
@@ -63,10 +64,10 @@ void fps_section_forecasts(GString *page, const fps_history *history)
              "<p>From %s to %s. RMSE: batch %s, speed %s, hybrid %s, persistence %s.</p>"
              "<div class='legend'>",
              history->first_time, history->last_time,
-             fps_say_number(fps_json_number_at(metrics, "batch_rmse")).text,
-             fps_say_number(fps_json_number_at(metrics, "speed_rmse")).text,
-             fps_say_number(fps_json_number_at(metrics, "hybrid_rmse")).text,
-             fps_say_number(fps_json_number_at(metrics, "persistence_rmse")).text);
+             fps_figure_number(fps_json_number_at(metrics, "batch_rmse")).text,
+             fps_figure_number(fps_json_number_at(metrics, "speed_rmse")).text,
+             fps_figure_number(fps_json_number_at(metrics, "hybrid_rmse")).text,
+             fps_figure_number(fps_json_number_at(metrics, "persistence_rmse")).text);
     for (size_t i = 0; i < G_N_ELEMENTS(lines); i++)
         fps_html_key(page, lines[i].look, lines[i].label);
     fps_html(page, "</div>");
@@ -74,9 +75,9 @@ void fps_section_forecasts(GString *page, const fps_history *history)
     if (weights->count > CLOSE_UP)
         write_values(page, history, "The last records", (double)(weights->count - CLOSE_UP + 1));
     struct fps_plot plot = fps_plot_new(
-        page, record_axis, (struct fps_axis){.say = fps_say_number, .from_zero = true});
+        page, record_axis, (struct fps_axis){.say = fps_figure_number, .from_zero = true});
     plot.wide = true;
-    fps_plot_cover(&plot, weights);
+    fps_plot_fit_axes(&plot, weights);
     begin_figure(page, "The speed model's weight in the hybrid", weights);
     fps_plot_begin(&plot, "the weight of the speed model");
     fps_plot_line(&plot, weights, "c4");
@@ -86,7 +87,7 @@ void fps_section_forecasts(GString *page, const fps_history *history)
 
 static bool take_line(void *context, char *const *fields, GError **error)
 {
-    fps_history *history = context;
+    fps_report_data *history = context;
     double number = (double)history->forecasts[FPS_WEIGHT].count + 1, value = 0;
     for (size_t c = 0; c < FPS_FORECAST_COLUMNS; c++) {
         if (c == FPS_ACTUAL && *fields[1 + c] == '\0')
@@ -101,7 +102,7 @@ static bool take_line(void *context, char *const *fields, GError **error)
     return true;
 }
 
-bool fps_history_read_forecasts(fps_history *history, const char *folder, GError **error)
+bool fps_report_data_read_forecasts(fps_report_data *history, const char *folder, GError **error)
 {
     return strcmp(fps_json_text_at(history->summary, "app"), fps_forecast_app.name) != 0 ||
            fps_tsv_read(folder, FPS_FORECASTS_FILE, FPS_FORECASTS_HEADER, take_line, history,

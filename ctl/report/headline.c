@@ -1,5 +1,5 @@
 /* The figures at the top of a report. */
-#include "common/text.h"
+#include "common/base/text.h"
 #include "ctl/report/sections.h"
 
 /* The caller adds a remark, and ends the tile. */
@@ -12,34 +12,35 @@ static void begin_tile(GString *page, const char *label, struct fps_figure figur
     (begin_tile(page, label, figure), fps_html(page, __VA_ARGS__),                                 \
      fps_html(page, "</small></dd></div>"))
 
-static void write_job_tiles(GString *page, const fps_history *history)
+static void write_job_tiles(GString *page, const fps_report_data *history)
 {
     const json_t *summary = history->summary;
     bool converged = strcmp(fps_json_text_at(summary, "stop_reason"), "converged") == 0;
-    TILE(page, "Training time", fps_say_seconds(fps_json_number_at(summary, "seconds.train")),
-         "%s in all", fps_say_seconds(fps_json_number_at(summary, "seconds.total")).text);
-    TILE(page, "Iterations", fps_say_count(fps_json_number_at(summary, "iterations")),
-         "%s round%s%s", fps_say_count((double)history->rounds).text, fps_plural(history->rounds),
-         converged ? ", converged" : "");
-    TILE(page, "Workers", fps_say_count(history->tracks->len), "%s records",
-         fps_say_count(fps_json_number_at(summary, "records.read")).text);
+    TILE(page, "Training time", fps_figure_seconds(fps_json_number_at(summary, "seconds.train")),
+         "%s in all", fps_figure_seconds(fps_json_number_at(summary, "seconds.total")).text);
+    TILE(page, "Iterations", fps_figure_count(fps_json_number_at(summary, "iterations")),
+         "%s round%s%s", fps_figure_count((double)history->rounds).text,
+         fps_plural(history->rounds), converged ? ", converged" : "");
+    TILE(page, "Workers", fps_figure_count(history->tracks->len), "%s records",
+         fps_figure_count(fps_json_number_at(summary, "records.read")).text);
 }
 
-static void write_balance_tiles(GString *page, const fps_history *history)
+static void write_balance_tiles(GString *page, const fps_report_data *history)
 {
-    struct fps_spent all = {0};
+    struct fps_time_breakdown all = {0};
     for (guint i = 0; i < history->tracks->len; i++)
-        fps_spent_add(&all, ((const struct fps_track *)history->tracks->pdata[i])->total, 1);
-    double seconds = fps_spent_busy(all) + all.waiting;
-    TILE(page, "Waiting", fps_say_percent(all.waiting / seconds), "transfer takes %s",
-         fps_say_percent((all.pull + all.push) / seconds).text);
-    TILE(page, "Prediction error", fps_say_percent(fps_median(history->errors)), "%s",
+        fps_time_breakdown_add(&all, ((const struct fps_track *)history->tracks->pdata[i])->total,
+                               1);
+    double seconds = fps_time_breakdown_busy(all) + all.waiting;
+    TILE(page, "Waiting", fps_figure_percent(all.waiting / seconds), "transfer takes %s",
+         fps_figure_percent((all.pull + all.push) / seconds).text);
+    TILE(page, "Prediction error", fps_figure_percent(fps_median(history->errors)), "%s",
          history->errors->len > 0 ? "median of attempts" : "nothing was predicted");
-    TILE(page, "Units moved", fps_say_count(fps_json_number_at(history->summary, "moves.units")),
-         "%s sent", fps_say_bytes(fps_json_number_at(history->summary, "moves.bytes")).text);
+    TILE(page, "Units moved", fps_figure_count(fps_json_number_at(history->summary, "moves.units")),
+         "%s sent", fps_figure_bytes(fps_json_number_at(history->summary, "moves.bytes")).text);
 }
 
-void fps_section_headline(GString *page, const fps_history *history)
+void fps_section_headline(GString *page, const fps_report_data *history)
 {
     fps_html(page, "<dl>");
     write_job_tiles(page, history);
@@ -51,5 +52,5 @@ void fps_section_headline(GString *page, const fps_history *history)
         fps_html(page,
                  "<p>The summary counts %s rounds, but rounds.jsonl holds %s. The charts show "
                  "those.</p>",
-                 fps_say_count(rounds).text, fps_say_count((double)history->rounds).text);
+                 fps_figure_count(rounds).text, fps_figure_count((double)history->rounds).text);
 }

@@ -1,6 +1,6 @@
 #include "ctl/report/html.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 #include <math.h>
 #include <string.h>
@@ -35,7 +35,7 @@ static struct fps_figure say_scaled(double value, const char *const *units)
     return say(value, "%.3g %s", value, *units);
 }
 
-struct fps_figure fps_say_seconds(double seconds)
+struct fps_figure fps_figure_seconds(double seconds)
 {
     if (seconds == 0)
         return say(0, "0");
@@ -45,15 +45,15 @@ struct fps_figure fps_say_seconds(double seconds)
     return say_scaled(seconds * 1e12, (const char *const[]){"ps", "ns", "µs", "ms", "s", NULL});
 }
 
-struct fps_figure fps_say_bytes(double bytes)
+struct fps_figure fps_figure_bytes(double bytes)
 {
     return say_scaled(bytes, (const char *const[]){"B", "kB", "MB", "GB", "TB", NULL});
 }
 
-struct fps_figure fps_say_count(double count)
+struct fps_figure fps_figure_count(double count)
 {
     if (!(count >= 0 && count < 1e15))
-        return fps_say_number(count);
+        return fps_figure_number(count);
     struct fps_figure digits = say(count, "%.0f", count), grouped = {""};
     char *out = grouped.text;
     for (const char *digit = digits.text; *digit != '\0'; digit++) {
@@ -64,12 +64,12 @@ struct fps_figure fps_say_count(double count)
     return grouped;
 }
 
-struct fps_figure fps_say_percent(double share)
+struct fps_figure fps_figure_percent(double share)
 {
     return say(share, "%.*f%%", share > 0 && share < 0.0995, 100 * share);
 }
 
-struct fps_figure fps_say_number(double value)
+struct fps_figure fps_figure_number(double value)
 {
     return say(value, "%.6g", value);
 }

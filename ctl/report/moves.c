@@ -31,9 +31,9 @@ static void write_row(GString *page, const json_t *event)
     fps_html(page,
              "<tr><td class='n'>%s</td><td class='tag %s'>%s</td><td class='n'>%s</td><td "
              "class='why'>%s</td></tr>",
-             entry->decision ? fps_say_count(fps_json_number_at(event, "after_round")).text : "",
+             entry->decision ? fps_figure_count(fps_json_number_at(event, "after_round")).text : "",
              entry->look, entry->tag,
-             entry->decision ? fps_say_bytes(fps_json_number_at(event, "bytes")).text : "",
+             entry->decision ? fps_figure_bytes(fps_json_number_at(event, "bytes")).text : "",
              fps_json_text_at(event, "message"));
 }
 
@@ -47,12 +47,12 @@ static void write_table(GString *page, const GPtrArray *listed)
             write_row(page, listed->pdata[i]);
         else if (i == ROWS_AT_EACH_END)
             fps_html(page, "<tr><td colspan='3'></td><td>… %s more …</td></tr>",
-                     fps_say_count(listed->len - 2 * ROWS_AT_EACH_END).text);
+                     fps_figure_count(listed->len - 2 * ROWS_AT_EACH_END).text);
     }
     fps_html(page, "</tbody></table></div>");
 }
 
-void fps_section_moves(GString *page, const fps_history *history)
+void fps_section_moves(GString *page, const fps_report_data *history)
 {
     g_autoptr(GPtrArray) listed = g_ptr_array_new();
     double moves = 0, refusals = 0;
@@ -70,7 +70,7 @@ void fps_section_moves(GString *page, const fps_history *history)
                  "<p>The log has %s made and %s refused. A move takes effect once the receiver has "
                  "fetched the "
                  "units.",
-                 fps_say_count(moves).text, fps_say_count(refusals).text);
+                 fps_figure_count(moves).text, fps_figure_count(refusals).text);
     if (listed->len > 2 * ROWS_AT_EACH_END)
         fps_html(page, " These are the first and the last %d; events.jsonl has them all.",
                  ROWS_AT_EACH_END);

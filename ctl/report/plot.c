@@ -10,8 +10,8 @@ enum {
     RIGHT = 20,
     TOP = 12,
     BOTTOM = 40,
-    MOST_TICKS = 12,
-    MOST_POINTS = 400,
+    MAX_TICKS = 12,
+    MAX_POINTS = 400,
 };
 
 struct fps_plot fps_plot_new(GString *page, struct fps_axis x, struct fps_axis y)
@@ -27,7 +27,7 @@ static void cover(struct fps_axis *axis, double value)
     axis->high = fmax(axis->high, value);
 }
 
-void fps_plot_cover(struct fps_plot *plot, const fps_series *series)
+void fps_plot_fit_axes(struct fps_plot *plot, const fps_points *series)
 {
     FPS_EACH (point, *series) {
         cover(&plot->x, point->x);
@@ -51,7 +51,7 @@ static void settle(struct fps_axis *axis, bool to_ticks)
         axis->low = log10(axis->low);
         axis->high = log10(axis->high);
     }
-    bool whole = axis->logarithmic || axis->say == fps_say_count;
+    bool whole = axis->logarithmic || axis->say == fps_figure_count;
     if (axis->high - axis->low <= fabs(axis->high) * 1e-5) {
         double margin = whole || axis->high == 0 ? 1 : fabs(axis->high) / 10;
         axis->low -= axis->from_zero ? 0 : margin;
@@ -89,7 +89,7 @@ static bool find_tick(const struct fps_axis *axis, int number, double *value)
 {
     double along = (ceil(axis->low / axis->step - 1e-6) + number) * axis->step;
     *value = axis->logarithmic ? pow(10, along) : along;
-    return number < MOST_TICKS && along <= axis->high + axis->step * 1e-6;
+    return number < MAX_TICKS && along <= axis->high + axis->step * 1e-6;
 }
 
 void fps_plot_begin(struct fps_plot *plot, const char *description)
@@ -115,9 +115,9 @@ void fps_plot_begin(struct fps_plot *plot, const char *description)
              (LEFT + width_of(plot) - RIGHT) / 2, HEIGHT - 4, plot->x.title);
 }
 
-size_t fps_plot_run(const fps_series *series)
+size_t fps_plot_points_per_mean(const fps_points *series)
 {
-    return MAX((series->count + MOST_POINTS - 1) / MOST_POINTS, 1);
+    return MAX((series->count + MAX_POINTS - 1) / MAX_POINTS, 1);
 }
 
 static struct fps_point mean_of(const struct fps_point *points, size_t count)
@@ -130,13 +130,13 @@ static struct fps_point mean_of(const struct fps_point *points, size_t count)
     return mean;
 }
 
-void fps_plot_line(const struct fps_plot *plot, const fps_series *series, const char *look)
+void fps_plot_line(const struct fps_plot *plot, const fps_points *series, const char *look)
 {
     if (series->count < 2) {
         fps_plot_dots(plot, series, look);
         return;
     }
-    size_t run = fps_plot_run(series);
+    size_t run = fps_plot_points_per_mean(series);
     fps_html(plot->page, "<path class='line %s' d='M", look);
     for (size_t i = 0; i < series->count; i += run) {
         struct fps_point mean = mean_of(series->at + i, MIN(run, series->count - i));
@@ -146,7 +146,7 @@ void fps_plot_line(const struct fps_plot *plot, const fps_series *series, const 
 }
 
 /* A stroke of no length with round ends is a dot, in a quarter of a circle's bytes. */
-void fps_plot_dots(const struct fps_plot *plot, const fps_series *series, const char *look)
+void fps_plot_dots(const struct fps_plot *plot, const fps_points *series, const char *look)
 {
     fps_html(plot->page, "<path class='dots %s' d='", look);
     FPS_EACH (point, *series)

@@ -3,25 +3,25 @@
 
 #define LOGARITHMIC_FROM 100 /* the ratio of the largest value to the least */
 
-static const struct fps_axis round_axis = {.title = "round", .say = fps_say_count};
+static const struct fps_axis round_axis = {.title = "round", .say = fps_figure_count};
 
-static void end_caption(const struct fps_plot *plot, const fps_series *series)
+static void end_caption(const struct fps_plot *plot, const fps_points *series)
 {
     if (plot->y.logarithmic)
         fps_html(plot->page, " <small>· log scale</small>");
-    if (fps_plot_run(series) > 1)
-        fps_html(plot->page, " <small>· means of %zu</small>", fps_plot_run(series));
+    if (fps_plot_points_per_mean(series) > 1)
+        fps_html(plot->page, " <small>· means of %zu</small>", fps_plot_points_per_mean(series));
     fps_html(plot->page, "</figcaption>");
 }
 
 static void write_times(GString *page, const struct fps_kind_times *times, bool alone)
 {
     struct fps_plot plot = fps_plot_new(
-        page, round_axis, (struct fps_axis){.say = fps_say_seconds, .from_zero = true});
+        page, round_axis, (struct fps_axis){.say = fps_figure_seconds, .from_zero = true});
     plot.wide = alone;
-    fps_plot_cover(&plot, &times->whole);
-    fps_plot_cover(&plot, &times->measured);
-    fps_plot_cover(&plot, &times->predicted);
+    fps_plot_fit_axes(&plot, &times->whole);
+    fps_plot_fit_axes(&plot, &times->measured);
+    fps_plot_fit_axes(&plot, &times->predicted);
     if (alone)
         fps_html(page, "<figure><figcaption>All rounds");
     else
@@ -35,7 +35,7 @@ static void write_times(GString *page, const struct fps_kind_times *times, bool 
     fps_html(page, "</figure>");
 }
 
-void fps_section_rounds(GString *page, const fps_history *history)
+void fps_section_rounds(GString *page, const fps_report_data *history)
 {
     if (history->rounds == 0)
         return;
@@ -52,7 +52,7 @@ void fps_section_rounds(GString *page, const fps_history *history)
 }
 
 /* A residual may end at exactly zero, which a log scale draws on its floor. */
-static bool choose_scale(struct fps_plot *plot, const fps_series *values)
+static bool choose_scale(struct fps_plot *plot, const fps_points *values)
 {
     double least_positive = plot->y.high;
     FPS_EACH (point, *values)
@@ -67,13 +67,14 @@ static bool choose_scale(struct fps_plot *plot, const fps_series *values)
 
 static void write_metric(GString *page, const struct fps_metric_series *metric, bool alone)
 {
-    const fps_series *values = &metric->values;
-    struct fps_plot plot = fps_plot_new(page, round_axis, (struct fps_axis){.say = fps_say_number});
+    const fps_points *values = &metric->values;
+    struct fps_plot plot =
+        fps_plot_new(page, round_axis, (struct fps_axis){.say = fps_figure_number});
     plot.wide = alone;
-    fps_plot_cover(&plot, values);
+    fps_plot_fit_axes(&plot, values);
     bool floored = choose_scale(&plot, values);
     fps_html(page, "<figure><figcaption>%s <small>ends at %s%s</small>", metric->name,
-             fps_say_number(values->at[values->count - 1].y).text,
+             fps_figure_number(values->at[values->count - 1].y).text,
              floored ? " · zeros lie on the floor" : "");
     end_caption(&plot, values);
     fps_plot_begin(&plot, "the metric after each round");
@@ -82,7 +83,7 @@ static void write_metric(GString *page, const struct fps_metric_series *metric, 
     fps_html(page, "</figure>");
 }
 
-void fps_section_convergence(GString *page, const fps_history *history)
+void fps_section_convergence(GString *page, const fps_report_data *history)
 {
     if (history->metrics.count == 0)
         fps_html(page, "<p>No round reported a metric.</p>");

@@ -1,8 +1,8 @@
 /* flexpsctl report */
 #include "ctl/ctl.h"
-#include "ctl/interrupt.h"
-#include "ctl/print.h"
 #include "ctl/report/sections.h"
+#include "ctl/ui/interrupt.h"
+#include "ctl/ui/print.h"
 
 #include <sys/stat.h>
 
@@ -44,7 +44,7 @@ static void write_head(GString *page, const json_t *summary)
     fps_html(page, "</p>");
 }
 
-static GString *render(const fps_history *history)
+static GString *render(const fps_report_data *history)
 {
     GString *page = g_string_new(NULL);
     g_autoptr(GString) parts = g_string_new(NULL);
@@ -95,7 +95,7 @@ static bool list_report(const char *folder, json_t *summary, GError **error)
 bool fps_command_report(fps_ctl *ctl, GError **error)
 {
     const char *folder = ctl->arguments[0];
-    g_autoptr(fps_history) history = fps_history_load(folder, error);
+    g_autoptr(fps_report_data) history = fps_report_data_load(folder, error);
     if (history == NULL)
         return false;
     g_autoptr(GString) page = render(history);

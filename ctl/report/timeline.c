@@ -5,17 +5,17 @@
 #include <math.h>
 
 enum {
-    MOST_ROWS = 100,
-    MOST_TALL_ROWS = 12,
-    MOST_ROUNDS_IN_DETAIL = 48,
+    MAX_ROWS = 100,
+    MAX_TALL_ROWS = 12,
+    MAX_ROUNDS_IN_DETAIL = 48,
     STRIP_WIDTH = 4000,
     STRIP_HEIGHT = 100,
 };
 
 struct timeline {
     GString *page;
-    const fps_history *history;
-    double edges[FPS_MOST_SLICES + 1]; /* of the slices, from 0 to 1 */
+    const fps_report_data *history;
+    double edges[FPS_MAX_SLICES + 1]; /* of the slices, from 0 to 1 */
 };
 
 /* Layers are painted over each other, each reaching less far than the one before. */
@@ -28,14 +28,14 @@ enum layer {
 };
 static const char *const looks[LAYERS] = {"idle", "c1", "c0", "c1"};
 
-static bool is_detailed(const fps_history *history)
+static bool is_detailed(const fps_report_data *history)
 {
-    return history->rounds <= MOST_ROUNDS_IN_DETAIL;
+    return history->rounds <= MAX_ROUNDS_IN_DETAIL;
 }
 
-static double reach_seconds(struct fps_spent spent, enum layer layer, bool detailed)
+static double reach_seconds(struct fps_time_breakdown spent, enum layer layer, bool detailed)
 {
-    double busy = fps_spent_busy(spent);
+    double busy = fps_time_breakdown_busy(spent);
     double pulled = detailed ? spent.pull : 0;
     return (double[LAYERS]){busy + spent.waiting, busy, pulled + spent.compute, pulled}[layer];
 }
@@ -43,7 +43,7 @@ static double reach_seconds(struct fps_spent spent, enum layer layer, bool detai
 static void write_layer(const struct timeline *timeline, const struct fps_track *track,
                         enum layer layer)
 {
-    const fps_history *history = timeline->history;
+    const fps_report_data *history = timeline->history;
     GString *page = timeline->page;
     bool detailed = is_detailed(history);
     fps_html(page, "<path class='%s' d='M0 %d", looks[layer], STRIP_HEIGHT);
@@ -96,25 +96,26 @@ static void write_row(const struct timeline *timeline, const struct fps_track *t
     fps_html(page, "</svg>");
     write_marks(timeline, track->gained, "gained");
     write_marks(timeline, track->lost, "lost");
-    double seconds = fps_spent_busy(track->total) + track->total.waiting;
+    double seconds = fps_time_breakdown_busy(track->total) + track->total.waiting;
     fps_html(page,
              "</svg></td><td class='n'>%s</td><td class='n'>%s</td><td class='n'>%s</td></tr>",
-             fps_say_count(track->units).text, fps_say_percent(track->total.waiting / seconds).text,
-             fps_say_count((double)track->last_finishes).text);
+             fps_figure_count(track->units).text,
+             fps_figure_percent(track->total.waiting / seconds).text,
+             fps_figure_count((double)track->last_finishes).text);
 }
 
 static void write_others(const struct timeline *timeline, const GPtrArray *tracks)
 {
-    guint count = tracks->len - MOST_ROWS;
-    g_autofree char *name = g_strdup_printf("mean of %s more", fps_say_count(count).text);
+    guint count = tracks->len - MAX_ROWS;
+    g_autofree char *name = g_strdup_printf("mean of %s more", fps_figure_count(count).text);
     struct fps_track mean = {.name = name};
-    for (guint i = MOST_ROWS; i < tracks->len; i++) {
+    for (guint i = MAX_ROWS; i < tracks->len; i++) {
         const struct fps_track *track = tracks->pdata[i];
         mean.units += track->units / count;
-        fps_spent_add(&mean.total, track->total, 1.0 / count);
+        fps_time_breakdown_add(&mean.total, track->total, 1.0 / count);
         mean.last_finishes += track->last_finishes;
         for (size_t s = 0; s < timeline->history->slices; s++)
-            fps_spent_add(&mean.slices[s], track->slices[s], 1.0 / count);
+            fps_time_breakdown_add(&mean.slices[s], track->slices[s], 1.0 / count);
     }
     mean.last_finishes = (mean.last_finishes + count / 2) / count;
     write_row(timeline, &mean, "others");
@@ -135,11 +136,11 @@ static int by_delay(const void *a, const void *b)
     const struct fps_track *second = *(struct fps_track *const *)b;
     if (first->last_finishes != second->last_finishes)
         return first->last_finishes > second->last_finishes ? -1 : 1;
-    double more = fps_spent_busy(second->total) - fps_spent_busy(first->total);
+    double more = fps_time_breakdown_busy(second->total) - fps_time_breakdown_busy(first->total);
     return more != 0 ? (more > 0) - (more < 0) : by_name(a, b);
 }
 
-static void write_introduction(GString *page, const fps_history *history)
+static void write_introduction(GString *page, const fps_report_data *history)
 {
     fps_html(page, "<p>Rounds lie end to end. ");
     if (is_detailed(history))
@@ -148,10 +149,10 @@ static void write_introduction(GString *page, const fps_history *history)
         fps_html(page, "Each column shows how a worker divided one round. ");
     else
         fps_html(page, "Each column shows how a worker divided %s rounds. ",
-                 fps_say_count((double)history->rounds_per_slice).text);
+                 fps_figure_count((double)history->rounds_per_slice).text);
     fps_html(page, "A gap means that it was absent or had no work.");
-    if (history->tracks->len > MOST_ROWS)
-        fps_html(page, " The %d that most often finished last have a row each.", MOST_ROWS);
+    if (history->tracks->len > MAX_ROWS)
+        fps_html(page, " The %d that most often finished last have a row each.", MAX_ROWS);
     fps_html(page, "</p><div class='legend'>");
     fps_html_key(page, looks[COMPUTE], "compute");
     fps_html_key(page, looks[PUSH], "transfer");
@@ -168,12 +169,12 @@ static void write_heading(GString *page, double seconds)
     double step = unit_seconds * fps_plot_step(seconds / unit_seconds);
     for (int i = 0; i * step < seconds * 0.98; i++)
         fps_html(page, "<text x='%.1f%%' y='13' text-anchor='middle'>%s</text>",
-                 100 * i * step / seconds, fps_say_seconds(i * step).text);
+                 100 * i * step / seconds, fps_figure_seconds(i * step).text);
     fps_html(page, "</svg></th><th class='n'>Final units</th><th class='n'>Waiting</th>"
                    "<th class='n'>Times last</th></tr></thead>");
 }
 
-void fps_section_timeline(GString *page, const fps_history *history)
+void fps_section_timeline(GString *page, const fps_report_data *history)
 {
     if (history->seconds < 1e-9)
         return;
@@ -182,15 +183,15 @@ void fps_section_timeline(GString *page, const fps_history *history)
         timeline.edges[s + 1] = timeline.edges[s] + history->slice_seconds[s] / history->seconds;
     g_autoptr(GPtrArray) tracks = g_ptr_array_new();
     g_ptr_array_extend(tracks, history->tracks, NULL, NULL);
-    g_ptr_array_sort(tracks, tracks->len > MOST_ROWS ? by_delay : by_name);
+    g_ptr_array_sort(tracks, tracks->len > MAX_ROWS ? by_delay : by_name);
     write_introduction(page, history);
     fps_html(page, "<div class='scroll'><table class='tracks%s'>",
-             tracks->len > MOST_TALL_ROWS ? " many" : "");
+             tracks->len > MAX_TALL_ROWS ? " many" : "");
     write_heading(page, history->seconds);
     fps_html(page, "<tbody>");
-    for (guint i = 0; i < MIN(tracks->len, MOST_ROWS); i++)
+    for (guint i = 0; i < MIN(tracks->len, MAX_ROWS); i++)
         write_row(&timeline, tracks->pdata[i], "worker");
-    if (tracks->len > MOST_ROWS)
+    if (tracks->len > MAX_ROWS)
         write_others(&timeline, tracks);
     fps_html(page, "</tbody></table></div>");
 }

@@ -5,7 +5,7 @@
 #include <math.h>
 
 enum {
-    MOST_ROUNDS = 150, /* the last so many are drawn */
+    MAX_ROUNDS = 150, /* the last so many are drawn */
     WIDTH = 1100,
     MARGIN = 84,
     ROW = 34,
@@ -46,7 +46,7 @@ static void draw_frame(const struct canvas *canvas)
     for (uint64_t round = canvas->first; round <= canvas->last;
          round += (canvas->last - canvas->first) / 2 / TICKS + 1)
         fps_html(canvas->page, "<text x='%.1f' y='%d' text-anchor='middle'>%s</text>",
-                 x_of(canvas, round), height + ROW / 2, fps_say_count((double)round).text);
+                 x_of(canvas, round), height + ROW / 2, fps_figure_count((double)round).text);
 }
 
 static void draw_edge(const struct canvas *canvas, size_t twig, const char *look)
@@ -60,14 +60,14 @@ static void draw_edge(const struct canvas *canvas, size_t twig, const char *look
 
 static void draw_node(const struct canvas *canvas, size_t index, const char *look)
 {
-    const struct fps_twig *twig = &canvas->tree->twigs.at[index];
+    const struct fps_tree_node *twig = &canvas->tree->twigs.at[index];
     struct fps_point at = place_of(canvas, index);
     fps_html(canvas->page,
              "<circle class='%s' fill='currentColor' cx='%.1f' cy='%.1f' r='%d'><title>%s · round "
              "%s · %zu updates · loss change %s</title></circle>",
              look, at.x, at.y, twig->was_head ? 4 : 3, fps_job_id(&twig->id).hex,
-             fps_say_count((double)twig->node.round).text, twig->updates,
-             fps_say_number(twig->change).text);
+             fps_figure_count((double)twig->node.round).text, twig->updates,
+             fps_figure_number(twig->change).text);
 }
 
 static void draw(struct canvas *canvas)
@@ -92,7 +92,7 @@ static void draw(struct canvas *canvas)
     fps_html(canvas->page, "</svg>");
 }
 
-void fps_section_tree(GString *page, const fps_history *history)
+void fps_section_tree(GString *page, const fps_report_data *history)
 {
     const fps_tree *tree = history->tree;
     if (tree == NULL || tree->head == FPS_NO_NODE)
@@ -104,7 +104,7 @@ void fps_section_tree(GString *page, const fps_history *history)
         head = round->head;
     }
     uint64_t last = tree->twigs.at[tree->twigs.count - 1].node.round;
-    struct canvas canvas = {page, tree, last - MIN(last, MOST_ROUNDS), .last = last};
+    struct canvas canvas = {page, tree, last - MIN(last, MAX_ROUNDS), .last = last};
     fps_html(page,
              "<p>In each round the sites vote among the head and its children. Of %zu votes, %zu "
              "kept the head and %zu returned to an ancestor. The last head is %s.%s</p>"

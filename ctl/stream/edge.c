@@ -1,18 +1,18 @@
 #include "ctl/stream/edge.h"
 
-#include "common/clock.h"
-#include "common/landing.h"
-#include "common/log.h"
-#include "common/parallel.h"
-#include "ctl/errand.h"
-#include "ctl/folder.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/parallel.h"
+#include "common/store/atomic_file.h"
+#include "ctl/job/output_dir.h"
+#include "ctl/job/runner.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
 #include <unistd.h>
 
 enum {
-    MOST_WORKERS = 256,
+    MAX_WORKERS = 256,
     HANDOVER_MS = 15000,
     LOOK_MS = 20,
 };
@@ -63,7 +63,7 @@ static bool start_daemons(const fps_ctl *ctl, fps_edge *edge, GError **error)
 {
     const struct fps_options *options = &ctl->options;
     bool trains_here = options->local || edge->params->placement == FPS_PLACE_EDGE;
-    struct fps_crew_size size = {trains_here ? edge->job->min_workers : 1, 1, .is_edge = true};
+    struct fps_cluster_size size = {trains_here ? edge->job->min_workers : 1, 1, .is_edge = true};
     if (trains_here && options->server != NULL)
         return fps_fail(error, FPS_INVALID, "--server: does not apply, because %s",
                         options->local ? "--local trains here" : "params.placement is edge");
@@ -71,11 +71,11 @@ static bool start_daemons(const fps_ctl *ctl, fps_edge *edge, GError **error)
         return fps_fail(error, FPS_INVALID,
                         "--workers and --threads are for training here; add --local, or set "
                         "params.placement to edge");
-    if (!fps_option_count("workers", options->workers, size.workers, MOST_WORKERS, &size.workers,
+    if (!fps_option_count("workers", options->workers, size.workers, MAX_WORKERS, &size.workers,
                           error))
         return false;
     size.threads = trains_here ? MAX(fps_core_count() / size.workers, 1) : 1;
-    if (!fps_option_count("threads", options->threads, 1, FPS_MOST_WORKER_THREADS, &size.threads,
+    if (!fps_option_count("threads", options->threads, 1, FPS_MAX_WORKER_THREADS, &size.threads,
                           error) ||
         !claim_folder(edge, error))
         return false;
@@ -96,11 +96,11 @@ static bool start_daemons(const fps_ctl *ctl, fps_edge *edge, GError **error)
 static bool train_batch(const fps_edge *edge, const char *path, GError **error)
 {
     fps_ctl trainer = {.options = edge->trainer};
-    g_auto(fps_errand) errand = {(fps_job *)edge->job, edge->job, path, .is_quiet = true};
-    bool ok = fps_errand_open(&trainer, &errand, error);
+    g_auto(fps_job_runner) errand = {(fps_job *)edge->job, edge->job, path, .is_quiet = true};
+    bool ok = fps_job_runner_open(&trainer, &errand, error);
     if (ok)
         fps_log("%s: training the batch model", edge->job->name);
-    ok = ok && fps_errand_run(&trainer, &errand, error);
+    ok = ok && fps_job_runner_run(&trainer, &errand, error);
     fps_ctl_disconnect(&trainer);
     return ok;
 }
@@ -115,8 +115,8 @@ static bool load_batch(fps_edge *edge, GError **error)
     if ((!resumes && !train_batch(edge, path, error)) ||
         !fps_forecaster_load(&edge->model, edge->job, path, error))
         return false;
-    struct fps_rows_view rows = edge->model.recent.rows;
-    edge->history = edge->ready = edge->learned = fps_row_at(rows, rows.count - 1)->number;
+    struct fps_samples rows = edge->model.recent.rows;
+    edge->history = edge->ready = edge->learned = fps_samples_at(rows, rows.count - 1)->number;
     g_autofree char *label = fps_series_column_name(edge->model.form.values.at);
     if (resumes)
         fps_log("%s: going on from %s; remove that to train anew", edge->job->name, edge->folder);
@@ -132,7 +132,7 @@ fps_edge *fps_edge_open(const fps_ctl *ctl, const fps_job *job, GError **error)
     edge->folder = folder_of(ctl, job);
     edge->lock_fd = -1;
     return start_daemons(ctl, edge, error) && load_batch(edge, error) &&
-                   (edge->scribe = fps_scribe_start(edge, error)) != NULL
+                   (edge->scribe = fps_checkpointer_start(edge, error)) != NULL
                ? g_steal_pointer(&edge)
                : NULL;
 }
@@ -143,7 +143,7 @@ void fps_edge_close(fps_edge *edge)
     edge->is_stopping = true;
     g_cond_broadcast(&edge->changed);
     g_mutex_unlock(&edge->lock);
-    g_clear_pointer(&edge->scribe, fps_scribe_finish);
+    g_clear_pointer(&edge->scribe, fps_checkpointer_finish);
     fps_ctl_disconnect(&edge->home);
     fps_forecaster_clear(&edge->model);
     if (edge->lock_fd >= 0)
@@ -155,8 +155,8 @@ void fps_edge_close(fps_edge *edge)
 
 GBytes *fps_edge_copy_rows(const fps_edge *edge, size_t count)
 {
-    struct fps_rows_view rows = edge->model.recent.rows;
-    rows.count -= (size_t)(fps_row_at(rows, rows.count - 1)->number - edge->ready);
-    rows = fps_rows_last(rows, count);
-    return g_bytes_new(rows.cells, fps_rows_bytes(rows));
+    struct fps_samples rows = edge->model.recent.rows;
+    rows.count -= (size_t)(fps_samples_at(rows, rows.count - 1)->number - edge->ready);
+    rows = fps_samples_last(rows, count);
+    return g_bytes_new(rows.cells, fps_samples_bytes(rows));
 }

@@ -10,7 +10,7 @@
 
 #include "apps/forecast/model.h"
 #include "ctl/ctl.h"
-#include "ctl/stream/spout.h"
+#include "ctl/stream/tail.h"
 
 typedef struct fps_edge {
     const fps_job *job;
@@ -19,7 +19,7 @@ typedef struct fps_edge {
     int lock_fd;
     fps_ctl home;               /* with the edge's daemons */
     struct fps_options trainer; /* name the server that trains: the cloud's, or the edge's own */
-    struct fps_scribe *scribe;
+    struct fps_checkpointer *scribe;
 
     GMutex lock;
     GCond changed;
@@ -27,7 +27,7 @@ typedef struct fps_edge {
     double history;       /* the number of the last row that the batch model has seen, */
     double ready;         /* of the last that has its forecasts, */
     double learned;       /* and of the last that the speed model has seen */
-    struct fps_bookmark bookmark; /* after the line of the last row that is ready */
+    struct fps_file_position bookmark; /* after the line of the last row that is ready */
     bool is_stopping;
 } fps_edge;
 
@@ -44,7 +44,7 @@ GBytes *fps_edge_copy_rows(const fps_edge *edge, size_t count);
 /* scribe.c */
 
 /* Loads what the tables have, and then saves to them each second. */
-struct fps_scribe *fps_scribe_start(fps_edge *edge, GError **error);
+struct fps_checkpointer *fps_checkpointer_start(fps_edge *edge, GError **error);
 
 /* The edge is stopping. */
-void fps_scribe_finish(struct fps_scribe *scribe);
+void fps_checkpointer_finish(struct fps_checkpointer *scribe);

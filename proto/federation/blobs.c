@@ -72,11 +72,11 @@ static bool write_blob(const char *folder, const struct fps_digest *digest, GByt
                        enum fps_durability durability, GError **error)
 {
     g_autofree char *path = path_of(folder, digest);
-    g_autoptr(fps_landing) landing = fps_landing_begin(folder, durability, error);
+    g_autoptr(fps_atomic_file) landing = fps_atomic_file_begin(folder, durability, error);
     return landing != NULL &&
-           fps_landing_append(landing, g_bytes_get_data(blob, NULL), g_bytes_get_size(blob),
-                              error) &&
-           fps_landing_finish(landing, path, error);
+           fps_atomic_file_append(landing, g_bytes_get_data(blob, NULL), g_bytes_get_size(blob),
+                                  error) &&
+           fps_atomic_file_finish(landing, path, error);
 }
 
 bool fps_tree_put(fps_tree *tree, const struct fps_digest *digest, GBytes *blob, GError **error)
@@ -89,7 +89,7 @@ bool fps_tree_put(fps_tree *tree, const struct fps_digest *digest, GBytes *blob,
 
 static gboolean is_unwanted(void *name, G_GNUC_UNUSED void *blob, void *wanted)
 {
-    return g_str_has_prefix(name, FPS_LANDING_PREFIX) ||
+    return g_str_has_prefix(name, FPS_ATOMIC_FILE_PREFIX) ||
            (g_str_has_prefix(name, PREFIX) && !g_hash_table_contains(wanted, name));
 }
 

@@ -1,6 +1,6 @@
 #include "proto/federation/follower.h"
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 enum {
     PAUSE_MS = 50, /* after a call that was of no use */
@@ -20,19 +20,19 @@ struct channel {
 };
 
 struct fps_follower {
-    fps_circle *circle;
+    fps_replica_set *circle;
     size_t replicas;
-    int64_t fetch_us[FPS_MOST_REPLICAS]; /* how long the last one took */
+    int64_t fetch_us[FPS_MAX_REPLICAS]; /* how long the last one took */
     atomic_bool moved_on;
 
     GMutex lock;
     GCond changed, said;
     fps_tree *tree;
     GError *trouble; /* it has been closed, or the disk has failed */
-    struct fps_seal seal;
+    struct fps_signed_msg seal;
     GBytes *subject;
     int64_t said_us;
-    struct channel channels[FPS_MOST_REPLICAS];
+    struct channel channels[FPS_MAX_REPLICAS];
 };
 
 static void stop(fps_follower *follower, const GError *why)
@@ -53,11 +53,11 @@ static void pause_for(fps_follower *follower, int64_t ms)
         ;
 }
 
-static void take_rulings(fps_follower *follower, const struct fps_tidings *tidings)
+static void take_rulings(fps_follower *follower, const struct fps_follow_reply *tidings)
 {
     FPS_EACH (ruling, tidings->rulings) {
         g_autoptr(GError) error = NULL;
-        if (fps_tree_grow(follower->tree, ruling->data, &error))
+        if (fps_tree_append(follower->tree, ruling->data, &error))
             follower->moved_on = true;
         else if (fps_error_status(error) == FPS_FAILED)
             stop(follower, error);
@@ -66,7 +66,7 @@ static void take_rulings(fps_follower *follower, const struct fps_tidings *tidin
     }
 }
 
-static void take_tidings(struct channel *channel, const struct fps_tidings *tidings)
+static void take_tidings(struct channel *channel, const struct fps_follow_reply *tidings)
 {
     fps_follower *follower = channel->follower;
     take_rulings(follower, tidings);
@@ -76,7 +76,7 @@ static void take_tidings(struct channel *channel, const struct fps_tidings *tidi
     channel->has_been_level |= tidings->height <= follower->tree->latest->height + 1;
     /* It has restarted, and forgotten. */
     if (!tidings->has_yours && tidings->height == follower->seal.height &&
-        g_get_monotonic_time() - follower->said_us > FPS_INQUIRY_MS * FPS_US_PER_MS) {
+        g_get_monotonic_time() - follower->said_us > FPS_FOLLOW_WAIT_MS * FPS_US_PER_MS) {
         channel->owes = true;
         g_cond_broadcast(&follower->said);
     }
@@ -89,20 +89,20 @@ static void *hear(void *data)
     const fps_tree *tree = follower->tree;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&follower->lock);
     while (follower->trouble == NULL && !fps_tree_is_over(tree)) {
-        struct fps_inquiry inquiry = {tree->charter->digest, tree->latest->height + 1,
-                                      .wait_ms = channel->reached ? FPS_INQUIRY_MS : 0};
-        struct fps_tidings tidings = {0};
+        struct fps_follow_request inquiry = {tree->charter->digest, tree->latest->height + 1,
+                                             .wait_ms = channel->reached ? FPS_FOLLOW_WAIT_MS : 0};
+        struct fps_follow_reply tidings = {0};
         GError *problem = NULL;
         g_mutex_unlock(&follower->lock);
         int64_t asked_us = g_get_monotonic_time();
-        bool reached = fps_circle_inquire(follower->circle, channel->replica, tree->charter,
-                                          &inquiry, &tidings, &problem);
+        bool reached = fps_replica_set_follow(follower->circle, channel->replica, tree->charter,
+                                              &inquiry, &tidings, &problem);
         g_mutex_lock(&follower->lock);
         g_clear_error(&channel->problem);
         channel->problem = problem;
         if ((channel->reached = reached))
             take_tidings(channel, &tidings);
-        fps_wire_clear(&fps_tidings_schema, &tidings);
+        fps_wire_clear(&fps_follow_reply_schema, &tidings);
         g_cond_broadcast(&follower->changed);
         if (!reached || (tree->latest->height < inquiry.height && inquiry.wait_ms > 0 &&
                          g_get_monotonic_time() - asked_us < PAUSE_MS * FPS_US_PER_MS))
@@ -115,7 +115,7 @@ static bool is_owed(const struct channel *channel)
 {
     const fps_follower *follower = channel->follower;
     return channel->owes && follower->subject != NULL && !fps_tree_is_over(follower->tree) &&
-           (follower->seal.kind == FPS_SEAL_CANCEL ||
+           (follower->seal.kind == FPS_MSG_CANCEL ||
             follower->seal.height > follower->tree->latest->height);
 }
 
@@ -132,26 +132,27 @@ static void *speak(void *data)
             g_cond_wait(&follower->said, &follower->lock);
             continue;
         }
-        struct fps_seal seal = follower->seal;
+        struct fps_signed_msg seal = follower->seal;
         g_autoptr(GBytes) subject = g_bytes_ref(follower->subject);
         g_mutex_unlock(&follower->lock);
-        bool taken = fps_circle_say(follower->circle, channel->replica, &seal, subject, NULL);
+        bool taken =
+            fps_replica_set_put_statement(follower->circle, channel->replica, &seal, subject, NULL);
         g_mutex_lock(&follower->lock);
         if (subject != follower->subject)
             continue;
         if ((channel->owes = !taken))
             g_cond_wait_until(&follower->said, &follower->lock,
                               g_get_monotonic_time() + pause_ms * FPS_US_PER_MS);
-        pause_ms = MIN(2 * pause_ms, FPS_INQUIRY_MS);
+        pause_ms = MIN(2 * pause_ms, FPS_FOLLOW_WAIT_MS);
     }
     return NULL;
 }
 
-fps_follower *fps_follower_start(const fps_party *party, fps_tree *tree)
+fps_follower *fps_follower_start(const fps_local_member *party, fps_tree *tree)
 {
     fps_follower *follower = g_new0(fps_follower, 1);
-    follower->circle = fps_circle_new(party);
-    follower->replicas = fps_party_replicas(party);
+    follower->circle = fps_replica_set_new(party);
+    follower->replicas = fps_local_member_replicas(party);
     follower->tree = tree;
     for (size_t r = 0; r < follower->replicas; r++) {
         struct channel *channel = &follower->channels[r];
@@ -170,7 +171,7 @@ void fps_follower_close(fps_follower *follower)
     g_mutex_lock(&follower->lock);
     stop(follower, why);
     g_mutex_unlock(&follower->lock);
-    fps_circle_close(follower->circle);
+    fps_replica_set_close(follower->circle);
 }
 
 void fps_follower_free(fps_follower *follower)
@@ -181,33 +182,33 @@ void fps_follower_free(fps_follower *follower)
         g_clear_pointer(&follower->channels[r].speaker, g_thread_join);
         g_clear_error(&follower->channels[r].problem);
     }
-    fps_circle_free(follower->circle);
+    fps_replica_set_free(follower->circle);
     fps_tree_free(follower->tree);
     g_bytes_unref(follower->subject);
     g_error_free(follower->trouble);
     g_free(follower);
 }
 
-fps_tree *fps_follower_borrow(fps_follower *follower)
+fps_tree *fps_follower_lock_tree(fps_follower *follower)
 {
     g_mutex_lock(&follower->lock);
     follower->moved_on = follower->trouble != NULL;
     return follower->tree;
 }
 
-void fps_follower_give_back(fps_follower *follower)
+void fps_follower_unlock_tree(fps_follower *follower)
 {
     g_mutex_unlock(&follower->lock);
 }
 
-const atomic_bool *fps_follower_moved_on(const fps_follower *follower)
+const atomic_bool *fps_follower_advanced(const fps_follower *follower)
 {
     return &follower->moved_on;
 }
 
-static struct fps_outlook look(const fps_follower *follower)
+static struct fps_follower_status look(const fps_follower *follower)
 {
-    struct fps_outlook outlook = {.height = follower->tree->latest->height};
+    struct fps_follower_status outlook = {.height = follower->tree->latest->height};
     size_t level = 0, sites = follower->tree->charter->mandate.sites.count;
     for (const struct channel *channel = follower->channels;
          channel < follower->channels + follower->replicas; channel++) {
@@ -226,7 +227,7 @@ static struct fps_outlook look(const fps_follower *follower)
 }
 
 bool fps_follower_await(fps_follower *follower, uint64_t height, int timeout_ms,
-                        struct fps_outlook *outlook, GError **error)
+                        struct fps_follower_status *outlook, GError **error)
 {
     int64_t until_us = g_get_monotonic_time() + timeout_ms * FPS_US_PER_MS;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&follower->lock);
@@ -242,7 +243,7 @@ bool fps_follower_await(fps_follower *follower, uint64_t height, int timeout_ms,
     }
 }
 
-GError *fps_follower_problem(fps_follower *follower)
+GError *fps_follower_last_error(fps_follower *follower)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&follower->lock);
     const GError *worst = NULL;
@@ -253,9 +254,9 @@ GError *fps_follower_problem(fps_follower *follower)
     return worst != NULL ? g_error_copy(worst) : NULL;
 }
 
-void fps_follower_say(fps_follower *follower, struct fps_seal seal, GBytes *subject)
+void fps_follower_put_statement(fps_follower *follower, struct fps_signed_msg seal, GBytes *subject)
 {
-    fps_seal_sign(&seal, follower->circle->party);
+    fps_signed_msg_sign(&seal, follower->circle->party);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&follower->lock);
     g_bytes_unref(follower->subject);
     follower->subject = g_bytes_ref(subject);
@@ -280,7 +281,7 @@ static size_t quickest(const fps_follower *follower, uint32_t asked)
     return best;
 }
 
-static GBytes *ask_each(fps_follower *follower, struct fps_blob_order order)
+static GBytes *ask_each(fps_follower *follower, struct fps_blob_fetch order)
 {
     GBytes *blob = NULL;
     uint32_t asked = 0;
@@ -288,7 +289,7 @@ static GBytes *ask_each(fps_follower *follower, struct fps_blob_order order)
          blob == NULL && r < follower->replicas && !follower->moved_on;
          r = quickest(follower, asked)) {
         int64_t began_us = g_get_monotonic_time();
-        blob = fps_circle_get(follower->circle, r, order, NULL);
+        blob = fps_replica_set_get(follower->circle, r, order, NULL);
         follower->fetch_us[r] =
             g_get_monotonic_time() - began_us + (blob == NULL ? PAUSE_MS * FPS_US_PER_MS : 0);
         asked |= UINT32_C(1) << r;
@@ -301,8 +302,8 @@ GBytes *fps_follower_fetch(fps_follower *follower, const struct fps_digest *dige
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&follower->lock);
     g_autoptr(GBytes) blob = fps_tree_get(follower->tree, digest, NULL);
-    struct fps_blob_order order = {follower->tree->charter->digest, *digest,
-                                   fps_tree_largest_blob(follower->tree), FIRST_FETCH_MS};
+    struct fps_blob_fetch order = {follower->tree->charter->digest, *digest,
+                                   fps_tree_max_blob_bytes(follower->tree), FIRST_FETCH_MS};
     for (unsigned tried = 0; blob == NULL && tried < tries && !follower->moved_on; tried++) {
         if (tried > 0)
             pause_for(follower, PAUSE_MS);
@@ -319,10 +320,10 @@ GBytes *fps_follower_fetch(fps_follower *follower, const struct fps_digest *dige
                : NULL;
 }
 
-void fps_follower_complete(fps_follower *follower, unsigned tries)
+void fps_follower_fetch_missing(fps_follower *follower, unsigned tries)
 {
-    fps_digests blobs = fps_tree_blobs(fps_follower_borrow(follower), false);
-    fps_follower_give_back(follower);
+    fps_digests blobs = fps_tree_blobs(fps_follower_lock_tree(follower), false);
+    fps_follower_unlock_tree(follower);
     FPS_EACH (digest, blobs)
         g_bytes_unref(fps_follower_fetch(follower, digest, tries, NULL));
     fps_list_clear(blobs);

@@ -1,9 +1,9 @@
 #include "proto/federation/members.h"
 
-#include "common/plan.h"
-#include "common/settings.h"
-#include "common/text.h"
-#include "proto/address.h"
+#include "common/base/settings.h"
+#include "common/base/text.h"
+#include "common/model/plan.h"
+#include "proto/net/address.h"
 
 #include <string.h>
 
@@ -13,7 +13,7 @@ enum {
 
 const char *const fps_member_role_names[] = {"replica", "site", "submitter", NULL};
 static const char *const list_names[] = {"replicas", "sites", "submitters"};
-static const size_t limits[] = {FPS_MOST_REPLICAS, FPS_MOST_SITES, FPS_MOST_SUBMITTERS};
+static const size_t limits[] = {FPS_MAX_REPLICAS, FPS_MAX_SITES, FPS_MAX_SUBMITTERS};
 
 struct file {
     uint64_t version;
@@ -61,10 +61,10 @@ static bool check_newcomer(const fps_members *members, const struct fps_member *
                            GError **error)
 {
     g_autofree char *printable = fps_text_printable(member->name);
-    if (*member->name == '\0' || strlen(member->name) > FPS_MOST_WORKER_NAME_BYTES ||
+    if (*member->name == '\0' || strlen(member->name) > FPS_MAX_WORKER_NAME_BYTES ||
         strcmp(printable, member->name) != 0)
         return fps_fail(error, FPS_INVALID, "expected a name of 1 to %d bytes of printable text",
-                        FPS_MOST_WORKER_NAME_BYTES);
+                        FPS_MAX_WORKER_NAME_BYTES);
     if (members->counts[member->role] == limits[member->role])
         return fps_fail(error, FPS_INVALID, "a federation has at most %zu %s", limits[member->role],
                         list_names[member->role]);
@@ -118,7 +118,8 @@ static bool add_entry(fps_members *members, enum fps_member_role role, json_t *j
     struct entry entry = {0};
     struct fps_digest key;
     bool ok =
-        fps_settings_parse(entry_settings, json, &(struct fps_origin){.key = ""}, &entry, error) &&
+        fps_settings_parse(entry_settings, json, &(struct fps_setting_origin){.key = ""}, &entry,
+                           error) &&
         ((entry.name != NULL && entry.key != NULL) ||
          fps_fail(error, FPS_INVALID, "expected both a name and a key")) &&
         fps_public_key_parse(entry.key, &key, error) &&
@@ -130,8 +131,8 @@ static bool add_entry(fps_members *members, enum fps_member_role role, json_t *j
 bool fps_members_parse(fps_members *members, json_t *json, GError **error)
 {
     struct file file = {0};
-    bool ok =
-        fps_settings_parse(file_settings, json, &(struct fps_origin){.key = ""}, &file, error);
+    bool ok = fps_settings_parse(file_settings, json, &(struct fps_setting_origin){.key = ""},
+                                 &file, error);
     json_t *lists[] = {file.replicas, file.sites, file.submitters};
     for (enum fps_member_role role = 0; role < FPS_MEMBER_ROLES; role++)
         for (size_t i = 0; ok && i < json_array_size(lists[role]); i++)

@@ -1,13 +1,13 @@
 /* The membership of a federation: its replicas, sites and submitters, each with a public key. */
 #pragma once
 
-#include "common/json.h"
-#include "common/list.h"
-#include "proto/auth.h"
+#include "common/base/json.h"
+#include "common/base/list.h"
+#include "proto/rpc/auth.h"
 
 enum {
-    FPS_MOST_REPLICAS = 31,
-    FPS_MOST_SUBMITTERS = 1000,
+    FPS_MAX_REPLICAS = 31,
+    FPS_MAX_SUBMITTERS = 1000,
 };
 
 enum fps_member_role {
@@ -69,26 +69,27 @@ static inline size_t fps_replicas_quorum(size_t replicas)
 }
 
 /* This process, as one of the members. */
-typedef struct fps_party {
+typedef struct fps_local_member {
     fps_members members;
     struct fps_identity identity;
     size_t self;
     const char *tls_dir; /* or NULL */
-} fps_party;
+} fps_local_member;
 
-struct fps_party_files {
+struct fps_local_member_files {
     const char *members, *key, *tls_dir;
 };
 
 /* Fails unless the key is that of a member in `role`; FPS_MEMBER_ROLES stands for any. */
-fps_party *fps_party_load(struct fps_party_files files, enum fps_member_role role, GError **error);
-void fps_party_free(fps_party *party);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_party, fps_party_free)
+fps_local_member *fps_local_member_load(struct fps_local_member_files files,
+                                        enum fps_member_role role, GError **error);
+void fps_local_member_free(fps_local_member *party);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_local_member, fps_local_member_free)
 
-static inline size_t fps_party_replicas(const fps_party *party)
+static inline size_t fps_local_member_replicas(const fps_local_member *party)
 {
     return party->members.counts[FPS_REPLICA];
 }
 
 /* They refer to the party. */
-struct fps_credentials fps_party_credentials(const fps_party *party, size_t replica);
+struct fps_credentials fps_local_member_credentials(const fps_local_member *party, size_t replica);

@@ -1,84 +1,84 @@
 #include "proto/federation/messages.h"
 
-G_STATIC_ASSERT(sizeof(struct fps_seal) == 200 && sizeof(struct fps_model_node) == 144);
+G_STATIC_ASSERT(sizeof(struct fps_signed_msg) == 200 && sizeof(struct fps_model_node) == 144);
 
 /* clang-format off */
-FPS_SCHEMA(fps_enclosure,
-    FPS_FIELD("data", fps_enclosure, data, BYTES));
+FPS_WIRE_SCHEMA(fps_inline_blob,
+    FPS_FIELD("data", fps_inline_blob, data, BYTES));
 
-FPS_SCHEMA(fps_decision,
-    FPS_FIELD("height", fps_decision, height, UINT),
-    FPS_FIELD("parent", fps_decision, parent, PLAIN),
-    FPS_FIELD("agenda", fps_decision, agenda, UINT),
-    FPS_PACKED("seals", fps_decision, seals),
-    FPS_NESTED("subjects", fps_decision, subjects, LIST, fps_enclosure),
-    FPS_PACKED("nodes", fps_decision, nodes),
-    FPS_FIELD("head", fps_decision, head, PLAIN),
-    FPS_PACKED("fixtures", fps_decision, fixtures),
-    FPS_FIELD("next", fps_decision, next, UINT),
-    FPS_FIELD("cells", fps_decision, cells, UINT),
-    FPS_FIELD("slots", fps_decision, slots, UINT),
-    FPS_FIELD("stop_reason", fps_decision, stop_reason, TEXT),
-    FPS_FIELD("error", fps_decision, error, TEXT),
-    FPS_FIELD("rounds", fps_decision, rounds, UINT),
-    FPS_FIELD("iterations", fps_decision, iterations, UINT),
-    FPS_NESTED("step", fps_decision, step, STRUCT, fps_step),
-    FPS_FIELD("metrics", fps_decision, metrics, PLAIN),
-    FPS_PACKED("notes", fps_decision, notes),
-    FPS_FIELD("totals", fps_decision, totals, PLAIN));
+FPS_WIRE_SCHEMA(fps_block,
+    FPS_FIELD("height", fps_block, height, UINT),
+    FPS_FIELD("parent", fps_block, parent, PLAIN),
+    FPS_FIELD("agenda", fps_block, agenda, UINT),
+    FPS_PACKED("seals", fps_block, seals),
+    FPS_NESTED("subjects", fps_block, subjects, LIST, fps_inline_blob),
+    FPS_PACKED("nodes", fps_block, nodes),
+    FPS_FIELD("head", fps_block, head, PLAIN),
+    FPS_PACKED("fixtures", fps_block, fixtures),
+    FPS_FIELD("next", fps_block, next, UINT),
+    FPS_FIELD("cells", fps_block, cells, UINT),
+    FPS_FIELD("slots", fps_block, slots, UINT),
+    FPS_FIELD("stop_reason", fps_block, stop_reason, TEXT),
+    FPS_FIELD("error", fps_block, error, TEXT),
+    FPS_FIELD("rounds", fps_block, rounds, UINT),
+    FPS_FIELD("iterations", fps_block, iterations, UINT),
+    FPS_NESTED("step", fps_block, step, STRUCT, fps_step),
+    FPS_FIELD("metrics", fps_block, metrics, PLAIN),
+    FPS_PACKED("notes", fps_block, notes),
+    FPS_FIELD("totals", fps_block, totals, PLAIN));
 
-FPS_SCHEMA(fps_ruling,
-    FPS_FIELD("decision", fps_ruling, decision, BYTES),
-    FPS_PACKED("precommits", fps_ruling, precommits),
-    FPS_FIELD("unix_seconds", fps_ruling, unix_seconds, REAL));
+FPS_WIRE_SCHEMA(fps_committed_block,
+    FPS_FIELD("decision", fps_committed_block, decision, BYTES),
+    FPS_PACKED("precommits", fps_committed_block, precommits),
+    FPS_FIELD("unix_seconds", fps_committed_block, unix_seconds, REAL));
 
-FPS_SCHEMA(fps_mandate,
-    FPS_FIELD("version", fps_mandate, version, UINT),
-    FPS_FIELD("members", fps_mandate, members, TEXT),
-    FPS_FIELD("job", fps_mandate, job, TEXT),
-    FPS_FIELD("plan", fps_mandate, plan, BYTES),
-    FPS_NESTED("attachments", fps_mandate, attachments, LIST, fps_enclosure),
-    FPS_PACKED("sites", fps_mandate, sites),
-    FPS_FIELD("faulty", fps_mandate, faulty, UINT),
-    FPS_FIELD("keep", fps_mandate, keep, UINT),
-    FPS_FIELD("submitted", fps_mandate, submitted, TEXT),
-    FPS_FIELD("nonce", fps_mandate, nonce, PLAIN));
+FPS_WIRE_SCHEMA(fps_job_spec,
+    FPS_FIELD("version", fps_job_spec, version, UINT),
+    FPS_FIELD("members", fps_job_spec, members, TEXT),
+    FPS_FIELD("job", fps_job_spec, job, TEXT),
+    FPS_FIELD("plan", fps_job_spec, plan, BYTES),
+    FPS_NESTED("attachments", fps_job_spec, attachments, LIST, fps_inline_blob),
+    FPS_PACKED("sites", fps_job_spec, sites),
+    FPS_FIELD("faulty", fps_job_spec, faulty, UINT),
+    FPS_FIELD("keep", fps_job_spec, keep, UINT),
+    FPS_FIELD("submitted", fps_job_spec, submitted, TEXT),
+    FPS_FIELD("nonce", fps_job_spec, nonce, PLAIN));
 
-static FPS_SCHEMA(fps_job_notice,
-    FPS_FIELD("job", fps_job_notice, job, PLAIN),
-    FPS_FIELD("is_over", fps_job_notice, is_over, BOOL));
+static FPS_WIRE_SCHEMA(fps_job_entry,
+    FPS_FIELD("job", fps_job_entry, job, PLAIN),
+    FPS_FIELD("is_over", fps_job_entry, is_over, BOOL));
 
-FPS_SCHEMA(fps_job_notices,
-    FPS_FIELD("revision", fps_job_notices, revision, UINT),
-    FPS_NESTED("jobs", fps_job_notices, jobs, LIST, fps_job_notice),
-    FPS_FIELD("wait_ms", fps_job_notices, wait_ms, UINT));
+FPS_WIRE_SCHEMA(fps_job_list,
+    FPS_FIELD("revision", fps_job_list, revision, UINT),
+    FPS_NESTED("jobs", fps_job_list, jobs, LIST, fps_job_entry),
+    FPS_FIELD("wait_ms", fps_job_list, wait_ms, UINT));
 
-FPS_SCHEMA(fps_saying,
-    FPS_FIELD("seal", fps_saying, seal, PLAIN),
-    FPS_FIELD("size_bytes", fps_saying, size_bytes, UINT),
-    FPS_FIELD("offset", fps_saying, offset, UINT),
-    FPS_LENT("data", fps_saying, data));
+FPS_WIRE_SCHEMA(fps_statement_chunk,
+    FPS_FIELD("seal", fps_statement_chunk, seal, PLAIN),
+    FPS_FIELD("size_bytes", fps_statement_chunk, size_bytes, UINT),
+    FPS_FIELD("offset", fps_statement_chunk, offset, UINT),
+    FPS_ZERO_COPY("data", fps_statement_chunk, data));
 
-FPS_SCHEMA(fps_blob_request,
+FPS_WIRE_SCHEMA(fps_blob_request,
     FPS_FIELD("job", fps_blob_request, job, PLAIN),
     FPS_FIELD("digest", fps_blob_request, digest, PLAIN),
     FPS_FIELD("offset", fps_blob_request, offset, UINT));
 
-FPS_SCHEMA(fps_inquiry,
-    FPS_FIELD("job", fps_inquiry, job, PLAIN),
-    FPS_FIELD("height", fps_inquiry, height, UINT),
-    FPS_FIELD("sitting", fps_inquiry, sitting, UINT),
-    FPS_FIELD("cursor", fps_inquiry, cursor, UINT),
-    FPS_FIELD("wait_ms", fps_inquiry, wait_ms, UINT));
+FPS_WIRE_SCHEMA(fps_follow_request,
+    FPS_FIELD("job", fps_follow_request, job, PLAIN),
+    FPS_FIELD("height", fps_follow_request, height, UINT),
+    FPS_FIELD("sitting", fps_follow_request, sitting, UINT),
+    FPS_FIELD("cursor", fps_follow_request, cursor, UINT),
+    FPS_FIELD("wait_ms", fps_follow_request, wait_ms, UINT));
 
-FPS_SCHEMA(fps_tidings,
-    FPS_NESTED("rulings", fps_tidings, rulings, LIST, fps_enclosure),
-    FPS_FIELD("height", fps_tidings, height, UINT),
-    FPS_FIELD("has_yours", fps_tidings, has_yours, BOOL),
-    FPS_FIELD("answered", fps_tidings, answered, UINT),
-    FPS_FIELD("present", fps_tidings, present, UINT),
-    FPS_PACKED("seals", fps_tidings, seals),
-    FPS_NESTED("proposed", fps_tidings, proposed, LIST, fps_enclosure),
-    FPS_FIELD("sitting", fps_tidings, sitting, UINT),
-    FPS_FIELD("cursor", fps_tidings, cursor, UINT));
+FPS_WIRE_SCHEMA(fps_follow_reply,
+    FPS_NESTED("rulings", fps_follow_reply, rulings, LIST, fps_inline_blob),
+    FPS_FIELD("height", fps_follow_reply, height, UINT),
+    FPS_FIELD("has_yours", fps_follow_reply, has_yours, BOOL),
+    FPS_FIELD("answered", fps_follow_reply, answered, UINT),
+    FPS_FIELD("present", fps_follow_reply, present, UINT),
+    FPS_PACKED("seals", fps_follow_reply, seals),
+    FPS_NESTED("proposed", fps_follow_reply, proposed, LIST, fps_inline_blob),
+    FPS_FIELD("sitting", fps_follow_reply, sitting, UINT),
+    FPS_FIELD("cursor", fps_follow_reply, cursor, UINT));
 /* clang-format on */

@@ -7,22 +7,22 @@
  *                   ▲──────────┘                */
 #pragma once
 
-#include "proto/messages.h"
+#include "proto/wire/messages.h"
 
 /* These are signed and stored, so no number or layout ever changes. */
 
-enum fps_seal_kind {
-    FPS_SEAL_CHARTER = 1, /* by a submitter */
-    FPS_SEAL_CANCEL = 2,
-    FPS_SEAL_ANSWER = 3,    /* by a site */
-    FPS_SEAL_COMPLAINT = 4, /* it has no answer, and its subject is a text that says why */
-    FPS_SEAL_PROPOSAL = 5,  /* by a replica; the subject is a decision, or unset for none */
-    FPS_SEAL_PREVOTE = 6,
-    FPS_SEAL_PRECOMMIT = 7,
+enum fps_signed_msg_kind {
+    FPS_MSG_JOB = 1, /* by a submitter */
+    FPS_MSG_CANCEL = 2,
+    FPS_MSG_ANSWER = 3,     /* by a site */
+    FPS_MSG_SITE_ERROR = 4, /* it has no answer, and its subject is a text that says why */
+    FPS_MSG_PROPOSAL = 5,   /* by a replica; the subject is a decision, or unset for none */
+    FPS_MSG_PREVOTE = 6,
+    FPS_MSG_PRECOMMIT = 7,
 };
 
 /* A member's word on a blob, at one place in one job. It is signed as it lies in memory. */
-struct fps_seal {
+struct fps_signed_msg {
     uint64_t kind;
     uint64_t signer;
     uint64_t height;  /* of the decision that it is for, from 1 */
@@ -34,31 +34,30 @@ struct fps_seal {
     struct fps_signature signature;
 };
 
-typedef FPS_LIST(struct fps_seal) fps_seals;
+typedef FPS_LIST(struct fps_signed_msg) fps_signed_msgs;
 
-enum fps_agenda {
-    FPS_ON_SURVEY = 0,  /* an answer describes the site's data */
-    FPS_ON_UPDATES = 1, /* it is FPS_MOST_TOTALS doubles, and then a float for each cell */
-    FPS_ON_VOTE = 2,    /* it is the start of a struct fps_ballot */
-    FPS_ON_SCORE = 3,   /* it is FPS_MOST_TOTALS doubles */
-    FPS_ON_CANCEL = 4,  /* may take the place of any other */
-    FPS_ON_NOTHING = 5, /* the job is over */
+enum fps_phase {
+    FPS_PHASE_PROFILE = 0, /* an answer describes the site's data */
+    FPS_PHASE_UPDATES = 1, /* it is FPS_MAX_TOTALS doubles, and then a float for each cell */
+    FPS_PHASE_VOTE = 2,    /* it is the start of a struct fps_ballot */
+    FPS_PHASE_SCORE = 3,   /* it is FPS_MAX_TOTALS doubles */
+    FPS_PHASE_CANCEL = 4,  /* may take the place of any other */
+    FPS_PHASE_ENDED = 5,   /* the job is over */
 };
 
 enum {
-    FPS_MOST_CANDIDATES = 8, /* the head included */
-    FPS_MOST_COMPLAINT_BYTES = 512,
-    FPS_MOST_SURVEY_BYTES = 16 << 20,
-    FPS_MOST_DECISION_BYTES = 1 << 20,
-    FPS_MOST_CHARTER_BYTES = 12 << 20,
-    FPS_MOST_KEPT = 1000,
-    FPS_DECISION_METRICS = 4,
+    FPS_MAX_CANDIDATES = 8, /* the head included */
+    FPS_MAX_SITE_ERROR_BYTES = 512,
+    FPS_MAX_PROFILE_BYTES = 16 << 20,
+    FPS_MAX_BLOCK_BYTES = 1 << 20,
+    FPS_MAX_SIGNED_JOB_BYTES = 12 << 20,
+    FPS_MAX_KEPT_HEADS = 1000,
+    FPS_BLOCK_METRICS = 4,
 };
 
 struct fps_ballot {
-    struct fps_digest back; /* an ancestor to return to, or unset */
-    double
-        losses[FPS_MOST_CANDIDATES]; /* on held-out records: of the head, then of each new node */
+    struct fps_digest back;            /* an ancestor to return to, or unset */
+    double losses[FPS_MAX_CANDIDATES]; /* on held-out records: of the head, then of each new node */
 };
 
 /* A model in the tree. Its id is the digest of this. */
@@ -71,19 +70,19 @@ struct fps_model_node {
     uint64_t rule;           /* enum fps_aggregate_rule */
 };
 
-struct fps_enclosure {
+struct fps_inline_blob {
     GBytes *data;
 };
 
-typedef FPS_LIST(struct fps_enclosure) fps_enclosures;
+typedef FPS_LIST(struct fps_inline_blob) fps_inline_blobs;
 
-struct fps_decision {
+struct fps_block {
     uint64_t height;
     struct fps_digest parent;
-    uint64_t agenda; /* that it closes */
-    fps_seals seals; /* by signer */
+    uint64_t agenda;       /* that it closes */
+    fps_signed_msgs seals; /* by signer */
     /* The subject of each that is a ballot or a complaint, and nothing for any other. */
-    fps_enclosures subjects;
+    fps_inline_blobs subjects;
     FPS_LIST(struct fps_model_node) nodes; /* new ones */
     struct fps_digest head;
     FPS_LIST(struct fps_digest) fixtures; /* from the survey: the plan, and then its attachments */
@@ -94,25 +93,25 @@ struct fps_decision {
     /* The app's driver, without the zeros at the end of its notes. */
     uint64_t rounds, iterations;
     struct fps_step step;
-    double metrics[FPS_DECISION_METRICS];
+    double metrics[FPS_BLOCK_METRICS];
     FPS_LIST(double) notes;
-    double totals[FPS_MOST_TOTALS]; /* of the updates, until the vote */
+    double totals[FPS_MAX_TOTALS]; /* of the updates, until the vote */
 };
 
 /* A decision with its proof. */
-struct fps_ruling {
+struct fps_committed_block {
     GBytes *decision;
-    fps_seals precommits;
+    fps_signed_msgs precommits;
     double unix_seconds; /* when one replica saw it made; no part of what is agreed */
 };
 
 /* What a submitter asks for. A charter is that member's seal, and then this. */
-struct fps_mandate {
+struct fps_job_spec {
     uint64_t version;
     char *members; /* JSON */
     char *job;
     GBytes *plan;
-    fps_enclosures attachments;
+    fps_inline_blobs attachments;
     FPS_LIST(uint64_t) sites; /* that take part, in ascending order */
     uint64_t faulty, keep;
     char *submitted;
@@ -121,20 +120,20 @@ struct fps_mandate {
 
 /* The calls */
 
-struct fps_job_notice {
+struct fps_job_entry {
     struct fps_digest job;
     bool is_over;
 };
 
-struct fps_job_notices {
+struct fps_job_list {
     uint64_t revision;
-    FPS_LIST(struct fps_job_notice) jobs;
+    FPS_LIST(struct fps_job_entry) jobs;
     uint64_t wait_ms; /* a request is held for so long while the list is at its revision */
 };
 
 /* A seal, with a chunk of its subject. */
-struct fps_saying {
-    struct fps_seal seal;
+struct fps_statement_chunk {
+    struct fps_signed_msg seal;
     uint64_t size_bytes, offset;
     GBytes *data;
 };
@@ -144,25 +143,26 @@ struct fps_blob_request {
     uint64_t offset;
 };
 
-struct fps_inquiry {
+struct fps_follow_request {
     struct fps_digest job;
     uint64_t height;          /* the first that the caller has no decision for */
     uint64_t sitting, cursor; /* as in the last news, for a replica */
     uint64_t wait_ms;
 };
 
-struct fps_tidings {
-    fps_enclosures rulings;     /* from the inquiry's height on */
+struct fps_follow_reply {
+    fps_inline_blobs rulings;   /* from the inquiry's height on */
     uint64_t height;            /* that is open at the replica */
     bool has_yours;             /* the caller's statement for that height */
     uint64_t answered, present; /* sites */
     /* For a replica at the same height: the seals that have come since its cursor, and decisions
      * that they propose. A cursor is good only within its sitting. */
-    fps_seals seals;
-    fps_enclosures proposed;
+    fps_signed_msgs seals;
+    fps_inline_blobs proposed;
     uint64_t sitting, cursor;
 };
 
-extern const struct fps_schema fps_enclosure_schema, fps_decision_schema, fps_ruling_schema,
-    fps_mandate_schema, fps_job_notices_schema, fps_saying_schema, fps_blob_request_schema,
-    fps_inquiry_schema, fps_tidings_schema;
+extern const struct fps_wire_schema fps_inline_blob_schema, fps_block_schema,
+    fps_committed_block_schema, fps_job_spec_schema, fps_job_list_schema,
+    fps_statement_chunk_schema, fps_blob_request_schema, fps_follow_request_schema,
+    fps_follow_reply_schema;

@@ -1,6 +1,6 @@
 #include "proto/federation/tree.h"
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 #include <math.h>
 #include <string.h>
@@ -15,7 +15,7 @@ size_t fps_tree_find(const fps_tree *tree, const struct fps_digest *id)
     return FPS_NO_NODE;
 }
 
-bool fps_tree_can_return_to(const fps_tree *tree, size_t twig)
+bool fps_tree_can_roll_back_to(const fps_tree *tree, size_t twig)
 {
     bool is_kept = false;
     FPS_EACH (kept, tree->kept)
@@ -39,40 +39,40 @@ static void make_head(fps_tree *tree, size_t twig)
     tree->twigs.at[twig].was_head = true;
 }
 
-static void take_attendance(fps_tree *tree, const fps_decision *decision)
+static void take_attendance(fps_tree *tree, const fps_block *decision)
 {
-    bool counts = decision->agenda == FPS_ON_UPDATES;
+    bool counts = decision->agenda == FPS_PHASE_UPDATES;
     FPS_EACH (site, tree->charter->mandate.sites)
         tree->attendance[*site].missed += counts;
     for (size_t i = 0; i < decision->seals.count; i++) {
-        struct fps_attendance *site = &tree->attendance[decision->seals.at[i].signer];
-        bool complains = decision->seals.at[i].kind == FPS_SEAL_COMPLAINT;
+        struct fps_participation *site = &tree->attendance[decision->seals.at[i].signer];
+        bool complains = decision->seals.at[i].kind == FPS_MSG_SITE_ERROR;
         site->missed -= counts;
         site->counted += counts && !complains;
         site->complaints += counts && complains;
         if (complains) {
             g_free(site->complaint);
-            site->complaint = fps_complaint_text(decision->subjects.at[i].data);
+            site->complaint = fps_site_error_text(decision->subjects.at[i].data);
         }
     }
 }
 
-static void take_nodes(fps_tree *tree, const fps_decision *decision)
+static void take_nodes(fps_tree *tree, const fps_block *decision)
 {
     tree->fresh = tree->twigs.count;
     size_t updates = 0;
     FPS_EACH (seal, decision->seals)
-        updates += seal->kind == FPS_SEAL_ANSWER && decision->agenda == FPS_ON_UPDATES;
+        updates += seal->kind == FPS_MSG_ANSWER && decision->agenda == FPS_PHASE_UPDATES;
     FPS_EACH (node, decision->nodes)
-        *fps_list_add(tree->twigs) = (struct fps_twig){fps_digest_of(node, sizeof *node), *node,
-                                                       tree->head, updates, .change = NAN};
-    if (decision->agenda == FPS_ON_SURVEY && decision->nodes.count > 0) {
+        *fps_list_add(tree->twigs) = (struct fps_tree_node){
+            fps_digest_of(node, sizeof *node), *node, tree->head, updates, .change = NAN};
+    if (decision->agenda == FPS_PHASE_PROFILE && decision->nodes.count > 0) {
         make_head(tree, 0);
         fps_list_copy(tree->fixtures, decision->fixtures);
     }
 }
 
-static void take_vote(fps_tree *tree, const fps_decision *decision)
+static void take_vote(fps_tree *tree, const fps_block *decision)
 {
     struct fps_vote vote = fps_tree_count_vote(tree, decision);
     for (size_t twig = tree->fresh; twig < tree->twigs.count; twig++)
@@ -85,36 +85,38 @@ static void take_vote(fps_tree *tree, const fps_decision *decision)
     memcpy(round->metrics, decision->metrics, sizeof round->metrics);
 }
 
-static void take(fps_tree *tree, const struct fps_ruling *ruling, fps_decision *decision)
+static void take(fps_tree *tree, const struct fps_committed_block *ruling, fps_block *decision)
 {
     tree->unix_seconds = fmin(fmax(ruling->unix_seconds, tree->unix_seconds), UINT32_MAX);
     if (decision->height == 1)
         tree->began_unix_seconds = tree->unix_seconds;
     take_attendance(tree, decision);
-    if (decision->agenda == FPS_ON_SURVEY || decision->agenda == FPS_ON_UPDATES)
+    if (decision->agenda == FPS_PHASE_PROFILE || decision->agenda == FPS_PHASE_UPDATES)
         take_nodes(tree, decision);
-    else if (decision->agenda == FPS_ON_VOTE)
+    else if (decision->agenda == FPS_PHASE_VOTE)
         take_vote(tree, decision);
     tree->last = fps_digest_of_bytes(ruling->decision);
     tree->decided_in = ruling->precommits.at->round;
-    fps_decision_release(tree->latest);
+    fps_block_release(tree->latest);
     tree->latest = g_atomic_rc_box_acquire(decision);
 }
 
-static bool admit(fps_tree *tree, const struct fps_ruling *ruling, bool is_new, GError **error)
+static bool admit(fps_tree *tree, const struct fps_committed_block *ruling, bool is_new,
+                  GError **error)
 {
-    g_autoptr(fps_decision) decision = fps_decision_parse(ruling->decision, error);
+    g_autoptr(fps_block) decision = fps_block_parse(ruling->decision, error);
     if (decision == NULL)
         return false;
     if (decision->height <= tree->latest->height)
         return fps_fail(error, FPS_STALE, "that height has been decided");
     struct fps_digest digest = fps_digest_of_bytes(ruling->decision);
-    if (!fps_tree_check_proof(tree, &digest, &ruling->precommits, error) ||
-        !fps_tree_check_decision(tree, decision, error))
+    if (!fps_tree_check_quorum(tree, &digest, &ruling->precommits, error) ||
+        !fps_tree_check_block(tree, decision, error))
         return false;
     /* Encoded anew, it has nothing that its sender may have padded it with. */
-    g_autoptr(GBytes) plain = is_new ? fps_wire_to_bytes(&fps_ruling_schema, ruling) : NULL;
-    if (is_new && !fps_logbook_append(tree->log, plain, error))
+    g_autoptr(GBytes) plain =
+        is_new ? fps_wire_to_bytes(&fps_committed_block_schema, ruling) : NULL;
+    if (is_new && !fps_wal_append(tree->log, plain, error))
         return false;
     take(tree, ruling, decision);
     return true;
@@ -122,17 +124,17 @@ static bool admit(fps_tree *tree, const struct fps_ruling *ruling, bool is_new, 
 
 static bool follow(fps_tree *tree, GBytes *bytes, bool is_new, GError **error)
 {
-    struct fps_ruling ruling = {0};
-    bool ok = fps_wire_decode(&fps_ruling_schema, bytes, NULL, &ruling, error);
+    struct fps_committed_block ruling = {0};
+    bool ok = fps_wire_decode(&fps_committed_block_schema, bytes, NULL, &ruling, error);
     if (is_new) /* nobody has signed its time */
         ruling.unix_seconds = fmin(ruling.unix_seconds, fps_seconds(g_get_real_time()));
     ok = ok && admit(tree, &ruling, is_new, error);
-    fps_wire_clear(&fps_ruling_schema, &ruling);
+    fps_wire_clear(&fps_committed_block_schema, &ruling);
     return ok ||
            fps_fail_within(error, "decision %" G_GUINT64_FORMAT ": ", tree->latest->height + 1);
 }
 
-bool fps_tree_grow(fps_tree *tree, GBytes *ruling, GError **error)
+bool fps_tree_append(fps_tree *tree, GBytes *ruling, GError **error)
 {
     if (!follow(tree, ruling, true, error))
         return false;
@@ -140,22 +142,22 @@ bool fps_tree_grow(fps_tree *tree, GBytes *ruling, GError **error)
     return true;
 }
 
-GBytes *fps_tree_ruling(const fps_tree *tree, uint64_t height, GError **error)
+GBytes *fps_tree_committed_block(const fps_tree *tree, uint64_t height, GError **error)
 {
-    return fps_logbook_read(tree->log, height, error);
+    return fps_wal_read(tree->log, height, error);
 }
 
 static bool replay(fps_tree *tree, GError **error)
 {
-    if (fps_logbook_count(tree->log) == 0)
+    if (fps_wal_count(tree->log) == 0)
         return fps_fail(error, FPS_NOT_FOUND, "it has no charter");
-    g_autoptr(GBytes) charter = fps_logbook_read(tree->log, 0, error);
-    if (charter == NULL || (tree->charter = fps_charter_open(charter, error)) == NULL)
+    g_autoptr(GBytes) charter = fps_wal_read(tree->log, 0, error);
+    if (charter == NULL || (tree->charter = fps_signed_job_open(charter, error)) == NULL)
         return false;
     tree->last = tree->charter->digest;
-    tree->attendance = g_new0(struct fps_attendance, tree->charter->members.all.count);
-    for (size_t height = 1; height < fps_logbook_count(tree->log); height++) {
-        g_autoptr(GBytes) ruling = fps_tree_ruling(tree, height, error);
+    tree->attendance = g_new0(struct fps_participation, tree->charter->members.all.count);
+    for (size_t height = 1; height < fps_wal_count(tree->log); height++) {
+        g_autoptr(GBytes) ruling = fps_tree_committed_block(tree, height, error);
         if (ruling == NULL || !follow(tree, ruling, false, error))
             return fps_error_recode(error, FPS_INVALID);
     }
@@ -165,8 +167,8 @@ static bool replay(fps_tree *tree, GError **error)
 static fps_tree *new_tree(const char *folder)
 {
     fps_tree *tree = g_new0(fps_tree, 1);
-    tree->latest = g_atomic_rc_box_new0(fps_decision);
-    for (size_t i = 0; i < FPS_DECISION_METRICS; i++)
+    tree->latest = g_atomic_rc_box_new0(fps_block);
+    for (size_t i = 0; i < FPS_BLOCK_METRICS; i++)
         tree->latest->metrics[i] = NAN;
     tree->head = FPS_NO_NODE;
     tree->folder = g_strdup(folder);
@@ -190,9 +192,9 @@ fps_tree *fps_tree_open(const char *folder, GBytes *charter, enum fps_durability
     tree->durability = durability;
     tree->is_writable = true;
     if ((folder != NULL && !make_folder(folder, durability, error)) ||
-        (tree->log = fps_logbook_open(path, HEADING, durability, error)) == NULL ||
-        (charter != NULL && fps_logbook_count(tree->log) == 0 &&
-         !fps_logbook_append(tree->log, charter, error)))
+        (tree->log = fps_wal_open(path, HEADING, durability, error)) == NULL ||
+        (charter != NULL && fps_wal_count(tree->log) == 0 &&
+         !fps_wal_append(tree->log, charter, error)))
         return NULL;
     if (replay(tree, error))
         return g_steal_pointer(&tree);
@@ -201,11 +203,11 @@ fps_tree *fps_tree_open(const char *folder, GBytes *charter, enum fps_durability
     return NULL;
 }
 
-fps_tree *fps_tree_view(const char *folder, GError **error)
+fps_tree *fps_tree_open_readonly(const char *folder, GError **error)
 {
     g_autoptr(fps_tree) tree = new_tree(folder);
     g_autofree char *path = g_build_filename(folder, FPS_TREE_LOG, NULL);
-    if ((tree->log = fps_logbook_view(path, HEADING, error)) == NULL)
+    if ((tree->log = fps_wal_open_readonly(path, HEADING, error)) == NULL)
         return NULL;
     if (replay(tree, error))
         return g_steal_pointer(&tree);
@@ -216,11 +218,11 @@ fps_tree *fps_tree_view(const char *folder, GError **error)
 bool fps_tree_copy(const fps_tree *tree, const char *folder, GError **error)
 {
     g_autofree char *path = g_build_filename(folder, FPS_TREE_LOG, NULL);
-    g_autoptr(fps_logbook) copy = fps_logbook_open(path, HEADING, FPS_EXPENDABLE, error);
+    g_autoptr(fps_wal) copy = fps_wal_open(path, HEADING, FPS_UNSYNCED, error);
     bool ok = copy != NULL;
-    for (size_t i = 0; ok && i < fps_logbook_count(tree->log); i++) {
-        g_autoptr(GBytes) record = fps_logbook_read(tree->log, i, error);
-        ok = record != NULL && fps_logbook_append(copy, record, error);
+    for (size_t i = 0; ok && i < fps_wal_count(tree->log); i++) {
+        g_autoptr(GBytes) record = fps_wal_read(tree->log, i, error);
+        ok = record != NULL && fps_wal_append(copy, record, error);
     }
     return ok && fps_tree_copy_blobs(tree, folder, error);
 }
@@ -230,9 +232,9 @@ void fps_tree_free(fps_tree *tree)
     for (size_t i = 0; tree->attendance != NULL && i < tree->charter->members.all.count; i++)
         g_free(tree->attendance[i].complaint);
     g_free(tree->attendance);
-    g_clear_pointer(&tree->charter, fps_charter_free);
-    g_clear_pointer(&tree->log, fps_logbook_close);
-    fps_decision_release(tree->latest);
+    g_clear_pointer(&tree->charter, fps_signed_job_free);
+    g_clear_pointer(&tree->log, fps_wal_close);
+    fps_block_release(tree->latest);
     fps_list_clear(tree->fixtures);
     fps_list_clear(tree->twigs);
     fps_list_clear(tree->kept);

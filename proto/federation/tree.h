@@ -4,14 +4,14 @@
  * In a folder it is the file tree.log, and a file tree-DIGEST for each blob. */
 #pragma once
 
-#include "common/logbook.h"
-#include "proto/federation/charter.h"
+#include "common/store/wal.h"
+#include "proto/federation/signed_job.h"
 
 #define FPS_TREE_LOG "tree.log"
 #define FPS_NO_NODE SIZE_MAX
 
 /* A node, with what became of it. */
-struct fps_twig {
+struct fps_tree_node {
     struct fps_digest id;
     struct fps_model_node node;
     size_t parent;  /* FPS_NO_NODE for the root */
@@ -26,35 +26,35 @@ struct fps_tree_round {
     bool returned; /* to an ancestor */
     double loss;   /* the sites' median at the new head; NaN after a return */
     uint64_t iterations;
-    double metrics[FPS_DECISION_METRICS];
+    double metrics[FPS_BLOCK_METRICS];
     double unix_seconds;
 };
 
 /* A site's part in the rounds of updates. */
-struct fps_attendance {
+struct fps_participation {
     uint64_t counted, missed, complaints;
     char *complaint; /* the last, or NULL */
 };
 
 /* Callers may read it. */
 typedef struct fps_tree {
-    fps_charter *charter;
-    struct fps_decision *latest; /* a g_atomic_rc_box; at height 0 it asks for the survey */
-    struct fps_digest last;      /* its digest, or the job's */
-    uint64_t decided_in;         /* the round of agreement, by the proof at hand */
+    fps_signed_job *charter;
+    struct fps_block *latest; /* a g_atomic_rc_box; at height 0 it asks for the survey */
+    struct fps_digest last;   /* its digest, or the job's */
+    uint64_t decided_in;      /* the round of agreement, by the proof at hand */
     double began_unix_seconds, unix_seconds; /* of the first decision and of the latest */
     FPS_LIST(struct fps_digest) fixtures;
-    FPS_LIST(struct fps_twig) twigs;
+    FPS_LIST(struct fps_tree_node) twigs;
     size_t head;
     size_t fresh;          /* the twigs from this one on are the candidates of the last round */
     FPS_LIST(size_t) kept; /* the last so many heads, oldest first */
     FPS_LIST(struct fps_tree_round) rounds;
-    struct fps_attendance *attendance; /* by member */
+    struct fps_participation *attendance; /* by member */
 
     char *folder; /* NULL for one that is not kept */
     enum fps_durability durability;
     bool is_writable;
-    fps_logbook *log;
+    fps_wal *log;
     GHashTable *blobs; /* without a folder, by file name */
 } fps_tree;
 
@@ -64,24 +64,24 @@ fps_tree *fps_tree_open(const char *folder, GBytes *charter, enum fps_durability
                         GError **error);
 
 /* Only for reading. Either verifies every decision. */
-fps_tree *fps_tree_view(const char *folder, GError **error);
+fps_tree *fps_tree_open_readonly(const char *folder, GError **error);
 
 void fps_tree_free(fps_tree *tree);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_tree, fps_tree_free)
 
 /* Adds a ruling, and prunes. Fails with FPS_STALE if the tree has that height already, with
  * FPS_INVALID if it is not proven to be the next, and with FPS_FAILED if the disk fails. */
-bool fps_tree_grow(fps_tree *tree, GBytes *ruling, GError **error);
+bool fps_tree_append(fps_tree *tree, GBytes *ruling, GError **error);
 
 /* As it was added. */
-GBytes *fps_tree_ruling(const fps_tree *tree, uint64_t height, GError **error);
+GBytes *fps_tree_committed_block(const fps_tree *tree, uint64_t height, GError **error);
 
 /* Writes a copy, with the blobs that it has, into a folder that exists. */
 bool fps_tree_copy(const fps_tree *tree, const char *folder, GError **error);
 
 static inline bool fps_tree_is_over(const fps_tree *tree)
 {
-    return tree->latest->next == FPS_ON_NOTHING;
+    return tree->latest->next == FPS_PHASE_ENDED;
 }
 
 static inline bool fps_tree_has_succeeded(const fps_tree *tree)
@@ -94,44 +94,44 @@ static inline bool fps_tree_has_succeeded(const fps_tree *tree)
 size_t fps_tree_find(const fps_tree *tree, const struct fps_digest *id);
 
 /* Whether the sites may vote to return to it: it is a kept head, and an ancestor of the present. */
-bool fps_tree_can_return_to(const fps_tree *tree, size_t twig);
+bool fps_tree_can_roll_back_to(const fps_tree *tree, size_t twig);
 
 /* An unsigned seal for the open height. */
-struct fps_seal fps_tree_seal(const fps_tree *tree, enum fps_seal_kind kind,
-                              const struct fps_digest *subject);
+struct fps_signed_msg fps_tree_new_msg(const fps_tree *tree, enum fps_signed_msg_kind kind,
+                                       const struct fps_digest *subject);
 
 /* Whether a seal is for the open height, and its signer has a say there and has signed it. */
-bool fps_tree_accepts(const fps_tree *tree, const struct fps_seal *seal);
+bool fps_tree_accepts(const fps_tree *tree, const struct fps_signed_msg *seal);
 
 /* The most bytes that the subject of a seal of this kind may have, at the open height. */
-size_t fps_tree_most_bytes(const fps_tree *tree, enum fps_seal_kind kind);
+size_t fps_tree_max_bytes(const fps_tree *tree, enum fps_signed_msg_kind kind);
 
 /* decision.c */
 
 /* A g_atomic_rc_box. */
-struct fps_decision *fps_decision_parse(GBytes *bytes, GError **error);
-void fps_decision_release(struct fps_decision *decision);
-typedef struct fps_decision fps_decision;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_decision, fps_decision_release)
+struct fps_block *fps_block_parse(GBytes *bytes, GError **error);
+void fps_block_release(struct fps_block *decision);
+typedef struct fps_block fps_block;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_block, fps_block_release)
 
 /* Whether its seals are enough to close the open height, and are all accepted. */
-bool fps_tree_check_seals(const fps_tree *tree, const fps_decision *decision, GError **error);
+bool fps_tree_check_msgs(const fps_tree *tree, const fps_block *decision, GError **error);
 
 /* All that can be checked without the updates themselves. */
-bool fps_tree_check_decision(const fps_tree *tree, const fps_decision *decision, GError **error);
+bool fps_tree_check_block(const fps_tree *tree, const fps_block *decision, GError **error);
 
 /* Whether a quorum of replicas has precommitted `digest` for the open height, in one round. */
-bool fps_tree_check_proof(const fps_tree *tree, const struct fps_digest *digest,
-                          const fps_seals *precommits, GError **error);
+bool fps_tree_check_quorum(const fps_tree *tree, const struct fps_digest *digest,
+                           const fps_signed_msgs *precommits, GError **error);
 
-static inline char *fps_complaint_text(GBytes *subject)
+static inline char *fps_site_error_text(GBytes *subject)
 {
-    size_t size_bytes = MIN(g_bytes_get_size(subject), FPS_MOST_COMPLAINT_BYTES);
+    size_t size_bytes = MIN(g_bytes_get_size(subject), FPS_MAX_SITE_ERROR_BYTES);
     return g_utf8_make_valid(size_bytes > 0 ? g_bytes_get_data(subject, NULL) : "",
                              (gssize)size_bytes);
 }
 
-static inline struct fps_digest fps_seals_digest(const fps_seals *seals)
+static inline struct fps_digest fps_signed_msgs_digest(const fps_signed_msgs *seals)
 {
     return fps_digest_of(seals->at, seals->count * sizeof *seals->at);
 }
@@ -143,11 +143,11 @@ struct fps_vote {
     size_t ballots;
     bool returned;
     double loss;
-    double changes[FPS_MOST_CANDIDATES]; /* of each candidate, so the first is 0 */
+    double changes[FPS_MAX_CANDIDATES]; /* of each candidate, so the first is 0 */
 };
 
 /* The twigs on the ballot: the head, and then the new nodes. Returns their count. */
-size_t fps_tree_candidates(const fps_tree *tree, size_t twigs[FPS_MOST_CANDIDATES]);
+size_t fps_tree_candidates(const fps_tree *tree, size_t twigs[FPS_MAX_CANDIDATES]);
 
 static inline size_t fps_ballot_bytes(size_t candidates)
 {
@@ -155,12 +155,12 @@ static inline size_t fps_ballot_bytes(size_t candidates)
 }
 
 /* Counts the ballots in a decision that closes a vote. */
-struct fps_vote fps_tree_count_vote(const fps_tree *tree, const fps_decision *decision);
+struct fps_vote fps_tree_count_vote(const fps_tree *tree, const fps_block *decision);
 
 /* A site's operator asks it to vote for a return, by a file in the tree's folder. The wish stands
  * until the sites have returned to that node. The result is unset if there is none. */
-bool fps_tree_wish(const fps_tree *tree, size_t twig, GError **error);
-struct fps_digest fps_tree_wished(const fps_tree *tree);
+bool fps_tree_request_rollback(const fps_tree *tree, size_t twig, GError **error);
+struct fps_digest fps_tree_requested_rollback(const fps_tree *tree);
 
 /* blobs.c */
 

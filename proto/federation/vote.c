@@ -12,7 +12,7 @@
 
 #define WISH "return"
 
-size_t fps_tree_candidates(const fps_tree *tree, size_t twigs[FPS_MOST_CANDIDATES])
+size_t fps_tree_candidates(const fps_tree *tree, size_t twigs[FPS_MAX_CANDIDATES])
 {
     size_t count = 0;
     twigs[count++] = tree->head;
@@ -22,13 +22,12 @@ size_t fps_tree_candidates(const fps_tree *tree, size_t twigs[FPS_MOST_CANDIDATE
 }
 
 /* One that is malformed is as good as none. A loss that is not a number is as bad as can be. */
-static size_t read_ballots(const fps_decision *decision, size_t candidates,
-                           struct fps_ballot *ballots)
+static size_t read_ballots(const fps_block *decision, size_t candidates, struct fps_ballot *ballots)
 {
     size_t count = 0;
     for (size_t i = 0; i < decision->seals.count; i++) {
         GBytes *data = decision->subjects.at[i].data;
-        if (decision->seals.at[i].kind != FPS_SEAL_ANSWER ||
+        if (decision->seals.at[i].kind != FPS_MSG_ANSWER ||
             g_bytes_get_size(data) != fps_ballot_bytes(candidates))
             continue;
         struct fps_ballot *ballot = &ballots[count++];
@@ -46,22 +45,23 @@ static size_t find_return(const fps_tree *tree, const struct fps_ballot *ballots
         size_t votes = 0;
         for (size_t i = 0; i < count; i++)
             votes += fps_digest_equal(&ballots[i].back, &tree->twigs.at[*twig].id);
-        if (2 * votes > tree->charter->mandate.sites.count && fps_tree_can_return_to(tree, *twig))
+        if (2 * votes > tree->charter->mandate.sites.count &&
+            fps_tree_can_roll_back_to(tree, *twig))
             return *twig;
     }
     return FPS_NO_NODE;
 }
 
-struct fps_vote fps_tree_count_vote(const fps_tree *tree, const fps_decision *decision)
+struct fps_vote fps_tree_count_vote(const fps_tree *tree, const fps_block *decision)
 {
-    size_t twigs[FPS_MOST_CANDIDATES], candidates = fps_tree_candidates(tree, twigs), best = 0;
+    size_t twigs[FPS_MAX_CANDIDATES], candidates = fps_tree_candidates(tree, twigs), best = 0;
     g_autofree struct fps_ballot *ballots = g_new0(struct fps_ballot, decision->seals.count + 1);
     g_autofree double *column = g_new(double, decision->seals.count + 1);
     struct fps_vote vote = {tree->head, read_ballots(decision, candidates, ballots), .loss = NAN};
     for (size_t c = 1; vote.ballots > 0 && c < candidates; c++) {
         for (size_t i = 0; i < vote.ballots; i++)
             column[i] = ballots[i].losses[c] - ballots[i].losses[0];
-        vote.changes[c] = fps_claims_median(column, vote.ballots);
+        vote.changes[c] = fps_robust_median(column, vote.ballots);
         best = vote.changes[c] < vote.changes[best] ? c : best;
     }
     size_t back = find_return(tree, ballots, vote.ballots);
@@ -70,12 +70,12 @@ struct fps_vote fps_tree_count_vote(const fps_tree *tree, const fps_decision *de
     for (size_t i = 0; i < vote.ballots; i++)
         column[i] = ballots[i].losses[best];
     if (vote.ballots > 0 && !vote.returned)
-        vote.loss = fps_claims_median(column, vote.ballots);
+        vote.loss = fps_robust_median(column, vote.ballots);
     return vote;
 }
 
 /* The file has the count of rounds at the time, and the node's id. */
-bool fps_tree_wish(const fps_tree *tree, size_t twig, GError **error)
+bool fps_tree_request_rollback(const fps_tree *tree, size_t twig, GError **error)
 {
     g_autofree char *path = g_build_filename(tree->folder, WISH, NULL);
     struct fps_digest_text id = fps_digest_text(&tree->twigs.at[twig].id);
@@ -83,7 +83,7 @@ bool fps_tree_wish(const fps_tree *tree, size_t twig, GError **error)
     return g_file_set_contents(path, line, -1, error);
 }
 
-struct fps_digest fps_tree_wished(const fps_tree *tree)
+struct fps_digest fps_tree_requested_rollback(const fps_tree *tree)
 {
     g_autofree char *path = g_build_filename(tree->folder, WISH, NULL);
     g_autofree char *line = NULL;

@@ -1,9 +1,9 @@
 /* Connecting, and how errors reach the caller. */
 #include <config.h>
 
-#include "common/daemon.h"
-#include "proto/address.h"
+#include "common/os/daemon.h"
 #include "proto/library/library.h"
+#include "proto/net/address.h"
 
 #include <unistd.h>
 
@@ -31,7 +31,7 @@ const char *flexps_error(void)
     return message;
 }
 
-flexps_status fps_conclude(const char *name, GError *error)
+flexps_status fps_status_from_error(const char *name, GError *error)
 {
     if (error == NULL)
         return FLEXPS_OK;
@@ -49,7 +49,7 @@ bool fps_is_forked(void)
 }
 
 /* After a fork, another thread may have held any lock, so this allocates nothing. */
-flexps_status fps_admit(const void *handle)
+flexps_status fps_check_handle(const void *handle)
 {
     if (handle != NULL && !fps_is_forked())
         return FLEXPS_OK;
@@ -102,15 +102,15 @@ static bool reach(flexps *cluster, const struct flexps_options *options, GError 
         return false;
     owner = getpid();
     cluster->coordinator = fps_client_new(url, &cluster->credentials);
-    struct fps_document status = {0};
-    bool ok = fps_client_greet(cluster->coordinator, &status, error);
+    struct fps_json_reply status = {0};
+    bool ok = fps_client_get_status(cluster->coordinator, &status, error);
     g_free(status.json);
     return ok;
 }
 
 flexps_status flexps_connect(const struct flexps_options *options, flexps **cluster)
 {
-    flexps_status refusal = fps_admit(cluster);
+    flexps_status refusal = fps_check_handle(cluster);
     if (refusal != FLEXPS_OK)
         return refusal;
     GError *error = NULL;
@@ -119,7 +119,7 @@ flexps_status flexps_connect(const struct flexps_options *options, flexps **clus
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)fps_client_free);
     if (!reach(*cluster, options != NULL ? options : &(struct flexps_options){0}, &error))
         g_clear_pointer(cluster, flexps_disconnect);
-    return fps_conclude(NULL, error);
+    return fps_status_from_error(NULL, error);
 }
 
 fps_client *fps_cluster_client(flexps *cluster, const char *url, GError **error)

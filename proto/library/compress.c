@@ -1,6 +1,6 @@
 /* The engine's encodings for a client's pushes. Floats become whole numbers block by block, at a
  * scale that suits the block's largest. */
-#include "common/packing.h"
+#include "common/model/gradient_codec.h"
 #include "proto/library/library.h"
 
 #include <float.h>
@@ -84,7 +84,7 @@ static bool settle_amount(struct fps_compressor *wanted, GError **error)
     return fps_fail(error, FPS_INVALID, "compression: expected exact, fp16, topk or qsgd");
 }
 
-static bool set_compression(flexps_table *table, const struct fps_chore *chore, GError **error)
+static bool set_compression(flexps_table *table, const struct fps_async_op *chore, GError **error)
 {
     const struct flexps_spec *spec = &table->spec;
     struct fps_compressor wanted = chore->compressor;
@@ -106,7 +106,7 @@ static bool set_compression(flexps_table *table, const struct fps_chore *chore, 
 flexps_status flexps_set_compression(flexps_table *table, enum flexps_compression method,
                                      double amount)
 {
-    return fps_perform(
-        table, (struct fps_chore){set_compression, true, .compressor = {method, amount, NULL}},
+    return fps_async_op_run(
+        table, (struct fps_async_op){set_compression, true, .compressor = {method, amount, NULL}},
         NULL);
 }

@@ -5,7 +5,7 @@
  * its pushes the checkpoint has. Pulls take no turn. */
 #pragma once
 
-#include "proto/client.h"
+#include "proto/rpc/client.h"
 
 /* Counted: its user and each of its tables hold it. */
 struct flexps {
@@ -18,15 +18,15 @@ struct flexps {
 };
 
 /* Where a table is during one run. Counted, and never changed. */
-typedef struct fps_placing {
+typedef struct fps_routing {
     uint64_t run;
-    struct fps_spread spread;
+    struct fps_partitioner spread;
     int lease_ms;
-    fps_client *clients[FPS_MOST_SERVERS];
-} fps_placing;
+    fps_client *clients[FPS_MAX_SERVERS];
+} fps_routing;
 
 /* What one server has acknowledged since the last flush, as a receipt would put it. */
-struct fps_debt {
+struct fps_unflushed {
     uint64_t sequence, parts;
     uint64_t staged; /* the last push that awaits a round, or has been through one */
 };
@@ -37,7 +37,7 @@ struct fps_compressor {
     float *unsent; /* under top-k, for each cell */
 };
 
-struct fps_membership {
+struct fps_group_member {
     bool joined;
     uint64_t rank, clients;
     uint64_t clocks, barriers;
@@ -52,15 +52,15 @@ struct flexps_table {
 
     GMutex turn;
     uint64_t sequence;
-    struct fps_debt debts[FPS_MOST_SERVERS];
+    struct fps_unflushed debts[FPS_MAX_SERVERS];
     FPS_LIST(uint64_t) step_pushes; /* that wait for the next clock, in barrier mode */
     double learning_rate;
     struct fps_compressor compressor;
     enum fps_awaited unfinished; /* a wait that the coordinator may have heard of */
 
     GMutex lock; /* the rest; the next two change only under both */
-    fps_placing *placing;
-    struct fps_membership member;
+    fps_routing *placing;
+    struct fps_group_member member;
     GCond changed;
     GQueue tickets; /* that the porter has not begun */
     uint64_t issued, finished;
@@ -72,10 +72,10 @@ struct flexps_table {
 
 /* Turns a result into a status and this thread's message, which starts with the table's name unless
  * that is NULL. Takes `error`. */
-flexps_status fps_conclude(const char *name, GError *error);
+flexps_status fps_status_from_error(const char *name, GError *error);
 
 /* FLEXPS_OK, unless `handle` is NULL or this process is a fork. */
-flexps_status fps_admit(const void *handle);
+flexps_status fps_check_handle(const void *handle);
 bool fps_is_forked(void);
 
 /* "" is the coordinator. The cluster owns the result. */
@@ -83,9 +83,9 @@ fps_client *fps_cluster_client(flexps *cluster, const char *url, GError **error)
 
 /* table.c */
 
-fps_placing *fps_table_placing(flexps_table *table);
-void fps_placing_unref(fps_placing *placing);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_placing, fps_placing_unref)
+fps_routing *fps_table_routing(flexps_table *table);
+void fps_routing_unref(fps_routing *placing);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_routing, fps_routing_unref)
 
 /* recovery.c */
 
@@ -103,28 +103,28 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fps_recovery, fps_recovery_clear)
 /* After a call under `placing` has set `error`: whether to try again, with the error cleared. It
  * follows the table to a new run, and fails with FPS_DATA_LOST if that lacks pushes of this handle.
  */
-bool fps_recover(flexps_table *table, const fps_placing *placing, fps_recovery *recovery,
+bool fps_recover(flexps_table *table, const fps_routing *placing, fps_recovery *recovery,
                  GError **error);
 
 /* Checks the description, and makes the table's placing from it. */
-bool fps_table_move(flexps_table *table, const struct fps_table_description *description,
-                    GError **error);
+bool fps_table_set_routing(flexps_table *table, const struct fps_table_description *description,
+                           GError **error);
 
 /* transfer.c */
 
 /* The messages of one pull or push, under one placing. */
 typedef struct fps_transfer {
     flexps_table *table;
-    fps_placing *placing;
+    fps_routing *placing;
     struct flexps_rows rows;
     const char *pushed;         /* or NULL */
     char *pulled;               /* or NULL */
     struct fps_rows_call model; /* what they have in common */
 
-    uint8_t *done;                    /* a bit for each that was answered */
-    uint64_t parts[FPS_MOST_SERVERS]; /* how many of those each server had */
-    bool touched[FPS_MOST_SERVERS];   /* whether it was sent any */
-    bool progressed;                  /* in the last go */
+    uint8_t *done;                   /* a bit for each that was answered */
+    uint64_t parts[FPS_MAX_SERVERS]; /* how many of those each server had */
+    bool touched[FPS_MAX_SERVERS];   /* whether it was sent any */
+    bool progressed;                 /* in the last go */
 } fps_transfer;
 
 void fps_transfer_clear(fps_transfer *transfer);
@@ -138,7 +138,7 @@ size_t fps_batch_rows(const struct flexps_spec *spec, uint64_t servers);
 bool fps_transfer_run(fps_transfer *transfer, GError **error);
 
 /* How long one answer is waited for. */
-int fps_answer_ms(const flexps_table *table, const fps_placing *placing);
+int fps_reply_timeout_ms(const flexps_table *table, const fps_routing *placing);
 
 /* rows.c */
 
@@ -166,8 +166,8 @@ void fps_leave_group(flexps_table *table);
 /* tickets.c */
 
 /* A call of the library, as a ticket keeps it. */
-struct fps_chore {
-    bool (*perform)(flexps_table *table, const struct fps_chore *chore, GError **error);
+struct fps_async_op {
+    bool (*perform)(flexps_table *table, const struct fps_async_op *chore, GError **error);
     bool takes_turn;
     struct flexps_rows rows;
     const void *pushed;
@@ -178,7 +178,8 @@ struct fps_chore {
 };
 
 /* Now, or in the background if there is a place for a ticket. */
-flexps_status fps_perform(flexps_table *table, struct fps_chore chore, flexps_ticket **ticket);
+flexps_status fps_async_op_run(flexps_table *table, struct fps_async_op chore,
+                               flexps_ticket **ticket);
 
 /* NULL with an error if there is no room for another thread. */
 GThread *fps_start_thread(const char *name, GThreadFunc body, void *data, GError **error);

@@ -16,7 +16,7 @@ static bool waits_for_round(const flexps_table *table, bool assign)
 
 static bool needs_verdict(const flexps_table *table, const struct flexps_rows *rows)
 {
-    struct fps_spread spread = table->placing->spread;
+    struct fps_partitioner spread = table->placing->spread;
     return rows->keys != NULL && (rows->count > fps_batch_rows(&table->spec, spread.servers) ||
                                   (spread.sparse && spread.servers > 1 && rows->count > 1));
 }
@@ -25,15 +25,15 @@ static bool needs_verdict(const flexps_table *table, const struct flexps_rows *r
 static bool give_verdict(fps_transfer *transfer, GError **error)
 {
     flexps_table *table = transfer->table;
-    const fps_placing *placing = transfer->placing;
-    struct fps_pending calls[FPS_MOST_SERVERS];
+    const fps_routing *placing = transfer->placing;
+    struct fps_pending_call calls[FPS_MAX_SERVERS];
     for (size_t server = 0; server < placing->spread.servers; server++) {
-        struct fps_push_verdict verdict = {placing->run, table->sender, transfer->model.sequence,
-                                           error != NULL ? transfer->parts[server] : 0};
+        struct fps_push_commit verdict = {placing->run, table->sender, transfer->model.sequence,
+                                          error != NULL ? transfer->parts[server] : 0};
         if (transfer->touched[server])
-            calls[server] =
-                fps_client_send(placing->clients[server], FPS_ROWS_SETTLE, &verdict,
-                                error != NULL ? fps_answer_ms(table, placing) : WITHDRAWAL_MS);
+            calls[server] = fps_client_send(placing->clients[server], FPS_ROWS_COMMIT, &verdict,
+                                            error != NULL ? fps_reply_timeout_ms(table, placing)
+                                                          : WITHDRAWAL_MS);
     }
     bool ok = true;
     for (size_t server = 0; server < placing->spread.servers; server++) {
@@ -43,7 +43,7 @@ static bool give_verdict(fps_transfer *transfer, GError **error)
             ok = false;
         else if (error != NULL)
             table->debts[server] =
-                (struct fps_debt){transfer->model.sequence, 1, table->debts[server].staged};
+                (struct fps_unflushed){transfer->model.sequence, 1, table->debts[server].staged};
     }
     return ok;
 }
@@ -60,13 +60,13 @@ static bool has_part(const fps_transfer *transfer, const struct fps_table_descri
 static bool resend_range(const fps_transfer *transfer, const struct fps_table_description *news,
                          GError **error)
 {
-    struct fps_spread spread = transfer->placing->spread;
+    struct fps_partitioner spread = transfer->placing->spread;
     struct flexps_rows rows = transfer->rows, rest = rows;
     size_t row_bytes = fps_row_bytes(&transfer->table->spec);
     uint64_t end = rows.first + rows.count;
     for (uint64_t first = rows.first, part = 0, next; rest.first < end; first = next, part++) {
         next = MIN(((first >> spread.shift) + 1) << spread.shift, end);
-        if (first < end && !has_part(transfer, news, fps_spread_owner(spread, first), part))
+        if (first < end && !has_part(transfer, news, fps_partitioner_owner(spread, first), part))
             continue;
         rest.count = first - rest.first;
         if (!fps_push_rows(transfer->table, &rest,
@@ -81,9 +81,9 @@ static bool resend_range(const fps_transfer *transfer, const struct fps_table_de
 static bool resend_keys(const fps_transfer *transfer, const struct fps_table_description *news,
                         GError **error)
 {
-    struct fps_spread spread = transfer->placing->spread;
+    struct fps_partitioner spread = transfer->placing->spread;
     struct flexps_rows rest = transfer->rows;
-    bool has[FPS_MOST_SERVERS], any = false;
+    bool has[FPS_MAX_SERVERS], any = false;
     for (size_t server = 0; server < spread.servers; server++)
         any |= has[server] = has_part(transfer, news, server, 0);
     if (!any)
@@ -98,7 +98,7 @@ static bool resend_keys(const fps_transfer *transfer, const struct fps_table_des
     rest = (struct flexps_rows){keys, 0, 0, rest.width, rest.type};
     for (size_t i = 0; i < transfer->rows.count; i++) {
         keys[rest.count] = fps_key_at(transfer->rows.keys, i);
-        if (!has[fps_spread_owner(spread, keys[rest.count])])
+        if (!has[fps_partitioner_owner(spread, keys[rest.count])])
             memcpy(values + rest.count++ * row_bytes, transfer->pushed + i * row_bytes, row_bytes);
     }
     return fps_push_rows(transfer->table, &rest, values, NULL, transfer->model.assign, error);
@@ -120,7 +120,7 @@ bool fps_push_rows(flexps_table *table, const struct flexps_rows *rows, const vo
         return true;
     bool for_round = waits_for_round(table, assign),
          stage = for_round || needs_verdict(table, rows);
-    g_auto(fps_transfer) transfer = {table, fps_table_placing(table), *rows, pushed,
+    g_auto(fps_transfer) transfer = {table, fps_table_routing(table), *rows, pushed,
                                      .pulled = stage ? NULL : pulled};
     transfer.model = (struct fps_rows_call){transfer.placing->run,
                                             rows->type,

@@ -1,6 +1,6 @@
 /* After a call has failed: waiting for the servers, following a table that has moved, and finding
  * out whether its checkpoint has all that this handle was promised. */
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "proto/library/library.h"
 
 enum {
@@ -12,15 +12,15 @@ void fps_recovery_clear(fps_recovery *recovery)
     fps_wire_clear(&fps_table_description_schema, &recovery->news);
 }
 
-bool fps_table_move(flexps_table *table, const struct fps_table_description *description,
-                    GError **error)
+bool fps_table_set_routing(flexps_table *table, const struct fps_table_description *description,
+                           GError **error)
 {
     size_t servers = description->servers.count;
-    if (servers == 0 || servers > FPS_MOST_SERVERS)
+    if (servers == 0 || servers > FPS_MAX_SERVERS)
         return fps_fail(error, FPS_FAILED, "the coordinator names %zu servers", servers);
-    g_autoptr(fps_placing) placing = g_atomic_rc_box_new0(fps_placing);
+    g_autoptr(fps_routing) placing = g_atomic_rc_box_new0(fps_routing);
     placing->run = description->run;
-    placing->spread = fps_spread_of(&table->spec, servers);
+    placing->spread = fps_partitioner_of(&table->spec, servers);
     placing->lease_ms = (int)CLAMP(description->lease_ms, 100, INT_MAX / 4);
     for (size_t i = 0; i < servers; i++) {
         placing->clients[i] =
@@ -29,7 +29,7 @@ bool fps_table_move(flexps_table *table, const struct fps_table_description *des
             return false;
     }
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->lock);
-    g_autoptr(fps_placing) former = table->placing;
+    g_autoptr(fps_routing) former = table->placing;
     table->placing = g_steal_pointer(&placing);
     return true;
 }
@@ -42,7 +42,7 @@ static uint64_t count_parts(const struct fps_receipt *receipt)
     return count;
 }
 
-static bool is_paid(const struct fps_debt *debt, size_t server,
+static bool is_paid(const struct fps_unflushed *debt, size_t server,
                     const struct fps_table_description *news)
 {
     FPS_EACH (receipt, news->receipts)
@@ -54,7 +54,7 @@ static bool is_paid(const struct fps_debt *debt, size_t server,
 }
 
 /* The caller holds the turn. */
-static bool follow(flexps_table *table, const fps_placing *placing, fps_recovery *recovery,
+static bool follow(flexps_table *table, const fps_routing *placing, fps_recovery *recovery,
                    GError **error)
 {
     if (table->placing != placing) /* another thread has followed it */
@@ -62,7 +62,7 @@ static bool follow(flexps_table *table, const fps_placing *placing, fps_recovery
     bool whole = true;
     for (size_t server = 0; server < placing->spread.servers; server++)
         whole &= is_paid(&table->debts[server], server, &recovery->news);
-    if (!fps_table_move(table, &recovery->news, error))
+    if (!fps_table_set_routing(table, &recovery->news, error))
         return false;
     memset(table->debts, 0, sizeof table->debts);
     fps_list_clear(table->step_pushes);
@@ -80,7 +80,7 @@ static bool is_passing(const GError *error)
     return fps_error_status(error) == FPS_UNREACHABLE || fps_error_status(error) == FPS_STALE;
 }
 
-bool fps_recover(flexps_table *table, const fps_placing *placing, fps_recovery *recovery,
+bool fps_recover(flexps_table *table, const fps_routing *placing, fps_recovery *recovery,
                  GError **error)
 {
     int64_t now_us = g_get_monotonic_time();

@@ -8,7 +8,7 @@ bool fps_pull_rows(flexps_table *table, const struct flexps_rows *rows, void *va
 {
     g_auto(fps_recovery) recovery = {.has_turn = has_turn};
     for (;;) {
-        g_auto(fps_transfer) transfer = {table, fps_table_placing(table), *rows, .pulled = values};
+        g_auto(fps_transfer) transfer = {table, fps_table_routing(table), *rows, .pulled = values};
         transfer.model =
             (struct fps_rows_call){transfer.placing->run, rows->type, .width = rows->width};
         do {
@@ -30,19 +30,20 @@ static bool check_call(const flexps_table *table, const struct flexps_rows *rows
             fps_fail(error, FPS_INVALID, "the values are NULL"));
 }
 
-static bool pull(flexps_table *table, const struct fps_chore *chore, GError **error)
+static bool pull(flexps_table *table, const struct fps_async_op *chore, GError **error)
 {
     return check_call(table, &chore->rows, chore->pulled, error) &&
            fps_pull_rows(table, &chore->rows, chore->pulled, false, error);
 }
 
-static bool check_values(const flexps_table *table, const struct fps_chore *chore, GError **error)
+static bool check_values(const flexps_table *table, const struct fps_async_op *chore,
+                         GError **error)
 {
     return check_call(table, &chore->rows, chore->pushed, error) &&
            fps_check_values(&chore->rows, chore->pushed, error);
 }
 
-static bool check_push(const flexps_table *table, const struct fps_chore *chore, GError **error)
+static bool check_push(const flexps_table *table, const struct fps_async_op *chore, GError **error)
 {
     if (table->spec.sync == FLEXPS_BARRIER && !table->member.joined)
         return fps_fail(error, FPS_INVALID, "in barrier mode, a client joins before it pushes");
@@ -52,13 +53,13 @@ static bool check_push(const flexps_table *table, const struct fps_chore *chore,
            check_values(table, chore, error);
 }
 
-static bool push(flexps_table *table, const struct fps_chore *chore, GError **error)
+static bool push(flexps_table *table, const struct fps_async_op *chore, GError **error)
 {
     return check_push(table, chore, error) &&
            fps_push_rows(table, &chore->rows, chore->pushed, NULL, false, error);
 }
 
-static bool push_pull(flexps_table *table, const struct fps_chore *chore, GError **error)
+static bool push_pull(flexps_table *table, const struct fps_async_op *chore, GError **error)
 {
     const struct flexps_rows *rows = &chore->rows;
     if (!check_call(table, rows, chore->pulled, error) || !check_push(table, chore, error))
@@ -69,44 +70,44 @@ static bool push_pull(flexps_table *table, const struct fps_chore *chore, GError
            fps_end_step(table, error) && fps_pull_rows(table, rows, chore->pulled, true, error);
 }
 
-static bool assign(flexps_table *table, const struct fps_chore *chore, GError **error)
+static bool assign(flexps_table *table, const struct fps_async_op *chore, GError **error)
 {
     return check_values(table, chore, error) &&
            fps_push_rows(table, &chore->rows, chore->pushed, NULL, true, error);
 }
 
 static flexps_status move_rows(flexps_table *table, const struct flexps_rows *rows,
-                               struct fps_chore chore, flexps_ticket **ticket)
+                               struct fps_async_op chore, flexps_ticket **ticket)
 {
     if (rows != NULL)
         chore.rows = *rows;
-    return fps_perform(rows != NULL ? table : NULL, chore, ticket);
+    return fps_async_op_run(rows != NULL ? table : NULL, chore, ticket);
 }
 
 flexps_status flexps_pull(flexps_table *table, const struct flexps_rows *rows, void *values,
                           flexps_ticket **ticket)
 {
-    return move_rows(table, rows, (struct fps_chore){pull, .pulled = values}, ticket);
+    return move_rows(table, rows, (struct fps_async_op){pull, .pulled = values}, ticket);
 }
 
 flexps_status flexps_push(flexps_table *table, const struct flexps_rows *rows, const void *values,
                           flexps_ticket **ticket)
 {
-    return move_rows(table, rows, (struct fps_chore){push, true, .pushed = values}, ticket);
+    return move_rows(table, rows, (struct fps_async_op){push, true, .pushed = values}, ticket);
 }
 
 flexps_status flexps_push_pull(flexps_table *table, const struct flexps_rows *rows,
                                const void *pushed, void *pulled, flexps_ticket **ticket)
 {
     return move_rows(table, rows,
-                     (struct fps_chore){push_pull, true, .pushed = pushed, .pulled = pulled},
+                     (struct fps_async_op){push_pull, true, .pushed = pushed, .pulled = pulled},
                      ticket);
 }
 
 flexps_status flexps_assign(flexps_table *table, const struct flexps_rows *rows, const void *values,
                             flexps_ticket **ticket)
 {
-    return move_rows(table, rows, (struct fps_chore){assign, true, .pushed = values}, ticket);
+    return move_rows(table, rows, (struct fps_async_op){assign, true, .pushed = values}, ticket);
 }
 
 struct key_list {
@@ -130,18 +131,18 @@ static bool append_keys(struct key_list *list, GBytes *keys, GError **error)
     return true;
 }
 
-static bool list_keys(flexps_table *table, const struct fps_chore *chore, GError **error)
+static bool list_keys(flexps_table *table, const struct fps_async_op *chore, GError **error)
 {
     struct key_list *list = chore->pulled;
     g_auto(fps_recovery) recovery = {.has_turn = true};
     for (size_t server = 0, first = 0;;) {
-        g_autoptr(fps_placing) placing = fps_table_placing(table);
+        g_autoptr(fps_routing) placing = fps_table_routing(table);
         if (server == placing->spread.servers)
             return true;
         struct fps_rows_reply reply = {0};
         if (!fps_client_call(placing->clients[server], FPS_ROWS_KEYS,
                              &(struct fps_rows_call){placing->run, .first = list->count - first},
-                             &reply, fps_answer_ms(table, placing), error)) {
+                             &reply, fps_reply_timeout_ms(table, placing), error)) {
             if (!fps_recover(table, placing, &recovery, error))
                 return false;
             if (recovery.moved)
@@ -161,8 +162,9 @@ static bool list_keys(flexps_table *table, const struct fps_chore *chore, GError
 flexps_status flexps_keys(flexps_table *table, uint64_t **keys, uint64_t *count)
 {
     struct key_list list = {0};
-    flexps_status status = fps_perform(keys != NULL && count != NULL ? table : NULL,
-                                       (struct fps_chore){list_keys, true, .pulled = &list}, NULL);
+    flexps_status status =
+        fps_async_op_run(keys != NULL && count != NULL ? table : NULL,
+                         (struct fps_async_op){list_keys, true, .pulled = &list}, NULL);
     if (status != FLEXPS_OK || keys == NULL || count == NULL) {
         free(list.at);
         return status;

@@ -1,13 +1,13 @@
 /* A handle's beginning and end, and the calls that concern a table as a whole. */
 #include "proto/library/library.h"
 
-fps_placing *fps_table_placing(flexps_table *table)
+fps_routing *fps_table_routing(flexps_table *table)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->lock);
     return g_atomic_rc_box_acquire(table->placing);
 }
 
-void fps_placing_unref(fps_placing *placing)
+void fps_routing_unref(fps_routing *placing)
 {
     g_atomic_rc_box_release(placing);
 }
@@ -25,31 +25,32 @@ static bool attach(flexps_table *table, const struct flexps_spec *spec, GError *
     if (spec != NULL)
         query.spec = *spec;
     g_auto(fps_recovery) reply = {0};
-    if ((spec != NULL && !fps_spec_settle(&query.spec, error)) ||
+    if ((spec != NULL && !fps_spec_apply_defaults(&query.spec, error)) ||
         !call_coordinator(table->cluster, FPS_TABLES_OPEN, &query, &reply.news, error))
         return false;
     table->id = reply.news.id;
     table->spec = reply.news.spec;
-    return fps_spec_settle(&table->spec, error) && fps_table_move(table, &reply.news, error);
+    return fps_spec_apply_defaults(&table->spec, error) &&
+           fps_table_set_routing(table, &reply.news, error);
 }
 
 static flexps_status open_table(flexps *cluster, const char *name, const struct flexps_spec *spec,
                                 flexps_table **table)
 {
-    flexps_status refusal = fps_admit(table != NULL ? cluster : NULL);
+    flexps_status refusal = fps_check_handle(table != NULL ? cluster : NULL);
     if (refusal != FLEXPS_OK || table == NULL)
         return refusal;
     GError *error = NULL;
     *table = NULL;
     if (!fps_check_table_name(name, &error))
-        return fps_conclude(NULL, error);
+        return fps_status_from_error(NULL, error);
     *table = g_new0(flexps_table, 1);
     (*table)->cluster = g_atomic_rc_box_acquire(cluster);
     (*table)->name = g_strdup(name);
     (*table)->sender = fps_unique_number();
     if (!attach(*table, spec, &error))
         g_clear_pointer(table, flexps_close);
-    return fps_conclude(name, error);
+    return fps_status_from_error(name, error);
 }
 
 flexps_status flexps_create(flexps *cluster, const char *name, const struct flexps_spec *spec,
@@ -78,7 +79,7 @@ void flexps_close(flexps_table *table)
     g_mutex_unlock(&table->lock);
     g_clear_pointer(&table->porter, g_thread_join);
     fps_leave_group(table);
-    g_clear_pointer(&table->placing, fps_placing_unref);
+    g_clear_pointer(&table->placing, fps_routing_unref);
     flexps_disconnect(table->cluster);
     fps_list_clear(table->step_pushes);
     g_free(table->compressor.unsent);
@@ -104,24 +105,25 @@ static bool drop(flexps *cluster, const char *name, GError **error)
 
 flexps_status flexps_drop(flexps *cluster, const char *name)
 {
-    flexps_status refusal = fps_admit(cluster);
+    flexps_status refusal = fps_check_handle(cluster);
     if (refusal != FLEXPS_OK)
         return refusal;
     GError *error = NULL;
     if (!fps_check_table_name(name, &error))
-        return fps_conclude(NULL, error);
+        return fps_status_from_error(NULL, error);
     drop(cluster, name, &error);
-    return fps_conclude(name, error);
+    return fps_status_from_error(name, error);
 }
 
-static bool flush(flexps_table *table, G_GNUC_UNUSED const struct fps_chore *chore, GError **error)
+static bool flush(flexps_table *table, G_GNUC_UNUSED const struct fps_async_op *chore,
+                  GError **error)
 {
     if (table->step_pushes.count > 0)
         return fps_fail(error, FPS_INVALID,
                         "in barrier mode, pushes count at the next clock; call that first");
     g_auto(fps_recovery) recovery = {.has_turn = true};
     for (;;) {
-        g_autoptr(fps_placing) placing = fps_table_placing(table);
+        g_autoptr(fps_routing) placing = fps_table_routing(table);
         struct fps_table_query query = {table->name, table->id, .run = placing->run};
         if (fps_client_call(table->cluster->coordinator, FPS_TABLES_FLUSH, &query, NULL,
                             table->cluster->patience_ms, error))
@@ -135,14 +137,14 @@ static bool flush(flexps_table *table, G_GNUC_UNUSED const struct fps_chore *cho
 
 flexps_status flexps_flush(flexps_table *table, flexps_ticket **ticket)
 {
-    return fps_perform(table, (struct fps_chore){flush, .takes_turn = true}, ticket);
+    return fps_async_op_run(table, (struct fps_async_op){flush, .takes_turn = true}, ticket);
 }
 
-static bool set_rate(flexps_table *table, const struct fps_chore *chore, GError **error)
+static bool set_rate(flexps_table *table, const struct fps_async_op *chore, GError **error)
 {
     struct flexps_spec spec = table->spec;
     spec.learning_rate = chore->learning_rate;
-    if (chore->learning_rate != 0 && !fps_spec_settle(&spec, error))
+    if (chore->learning_rate != 0 && !fps_spec_apply_defaults(&spec, error))
         return false;
     table->learning_rate = chore->learning_rate;
     return true;
@@ -150,6 +152,6 @@ static bool set_rate(flexps_table *table, const struct fps_chore *chore, GError 
 
 flexps_status flexps_set_rate(flexps_table *table, double learning_rate)
 {
-    return fps_perform(table, (struct fps_chore){set_rate, true, .learning_rate = learning_rate},
-                       NULL);
+    return fps_async_op_run(
+        table, (struct fps_async_op){set_rate, true, .learning_rate = learning_rate}, NULL);
 }

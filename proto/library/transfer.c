@@ -6,7 +6,7 @@
 
 enum {
     WINDOW = 4, /* for each server */
-    MOST_FLIGHTS = 64,
+    MAX_FLIGHTS = 64,
     BATCH_PARTS = 4, /* at most, so that a batch fits a message even if one server gets it all */
     ANSWER_MARGIN_MS = 2000,
 };
@@ -17,12 +17,12 @@ struct flight {
     size_t server, offset, count;
     uint32_t *places;
     float *unsent;
-    struct fps_pending pending;
+    struct fps_pending_call pending;
 };
 
 struct window {
     fps_transfer *transfer;
-    struct flight flights[MOST_FLIGHTS];
+    struct flight flights[MAX_FLIGHTS];
     size_t sent, landed, size;
     GError *error;
 
@@ -145,9 +145,10 @@ static void launch(struct window *window, struct flight flight, uint64_t part)
         fill(window, &flight, &call);
     if (due && window->error == NULL) {
         transfer->touched[flight.server] = true;
-        flight.pending = fps_client_send(transfer->placing->clients[flight.server],
-                                         transfer->pushed != NULL ? FPS_ROWS_PUSH : FPS_ROWS_PULL,
-                                         &call, fps_answer_ms(transfer->table, transfer->placing));
+        flight.pending =
+            fps_client_send(transfer->placing->clients[flight.server],
+                            transfer->pushed != NULL ? FPS_ROWS_PUSH : FPS_ROWS_PULL, &call,
+                            fps_reply_timeout_ms(transfer->table, transfer->placing));
         window->flights[window->sent++ % window->size] = flight;
         /* After a failure to send, each further flight would wait for the connection too. */
         while (flight.pending.error != NULL && window->landed < window->sent)
@@ -162,13 +163,13 @@ static void launch(struct window *window, struct flight flight, uint64_t part)
 static void send_range(struct window *window)
 {
     const struct flexps_rows *rows = &window->transfer->rows;
-    struct fps_spread spread = window->transfer->placing->spread;
+    struct fps_partitioner spread = window->transfer->placing->spread;
     for (size_t offset = 0, part = 0; window->error == NULL && offset < rows->count; part++) {
         uint64_t first = rows->first + offset;
         size_t count =
             MIN(rows->count - offset, (((first >> spread.shift) + 1) << spread.shift) - first);
         launch(window,
-               (struct flight){part, fps_spread_owner(spread, first), offset, .count = count},
+               (struct flight){part, fps_partitioner_owner(spread, first), offset, .count = count},
                part);
         offset += count;
     }
@@ -176,13 +177,13 @@ static void send_range(struct window *window)
 
 static void deal(struct window *window, uint64_t batch, size_t offset, size_t count)
 {
-    struct fps_spread spread = window->transfer->placing->spread;
+    struct fps_partitioner spread = window->transfer->placing->spread;
     const uint64_t *keys = window->transfer->rows.keys + offset;
     g_autofree uint8_t *owners = allocate(window, count, 1);
-    size_t counts[FPS_MOST_SERVERS] = {0};
-    uint32_t *places[FPS_MOST_SERVERS] = {0}, *ends[FPS_MOST_SERVERS] = {0};
+    size_t counts[FPS_MAX_SERVERS] = {0};
+    uint32_t *places[FPS_MAX_SERVERS] = {0}, *ends[FPS_MAX_SERVERS] = {0};
     for (size_t i = 0; owners != NULL && i < count; i++)
-        counts[owners[i] = (uint8_t)fps_spread_owner(spread, fps_key_at(keys, i))]++;
+        counts[owners[i] = (uint8_t)fps_partitioner_owner(spread, fps_key_at(keys, i))]++;
     for (size_t server = 0; server < spread.servers; server++)
         ends[server] = places[server] = allocate(window, counts[server] + 1, sizeof(uint32_t));
     for (uint32_t i = 0; owners != NULL && window->error == NULL && i < count; i++)
@@ -215,13 +216,13 @@ static void send_keys(struct window *window, size_t batch_rows)
 
 bool fps_transfer_run(fps_transfer *transfer, GError **error)
 {
-    struct fps_spread spread = transfer->placing->spread;
+    struct fps_partitioner spread = transfer->placing->spread;
     size_t batch_rows = fps_batch_rows(&transfer->table->spec, spread.servers);
     size_t most = (transfer->rows.count / batch_rows + 1) * spread.servers +
                   (transfer->rows.count >> spread.shift) + 2;
     if (transfer->done == NULL && (transfer->done = g_try_malloc0(most / 8 + 1)) == NULL)
         return fps_fail(error, FPS_FULL, "no memory to keep track of %zu messages", most);
-    struct window window = {transfer, .size = MIN(WINDOW * spread.servers, MOST_FLIGHTS)};
+    struct window window = {transfer, .size = MIN(WINDOW * spread.servers, MAX_FLIGHTS)};
     transfer->progressed = false;
     if (transfer->rows.keys != NULL)
         send_keys(&window, batch_rows);
@@ -240,12 +241,12 @@ bool fps_transfer_run(fps_transfer *transfer, GError **error)
 
 void fps_transfer_clear(fps_transfer *transfer)
 {
-    fps_placing_unref(transfer->placing);
+    fps_routing_unref(transfer->placing);
     g_free(transfer->done);
 }
 
 /* By then the coordinator will have given up a server that has hung. */
-int fps_answer_ms(const flexps_table *table, const fps_placing *placing)
+int fps_reply_timeout_ms(const flexps_table *table, const fps_routing *placing)
 {
     return MIN(placing->lease_ms + ANSWER_MARGIN_MS, table->cluster->patience_ms);
 }

@@ -1,25 +1,25 @@
 /* From the sites' updates to the candidates for the head. */
-#include "server/federation/ledger.h"
-#include "server/shard/optimizer.h"
+#include "server/federation/state_machine.h"
+#include "server/table/shard/optimizer.h"
 
 #include <float.h>
 #include <math.h>
 #include <string.h>
 
 enum {
-    TOTALS_BYTES = sizeof(double[FPS_MOST_TOTALS])
+    TOTALS_BYTES = sizeof(double[FPS_MAX_TOTALS])
 };
 
-bool fps_drafting_overrun(const struct fps_drafting *drafting, const char *otherwise,
-                          GError **error)
+bool fps_block_builder_fail_too_many_faulty(const struct fps_block_builder *drafting,
+                                            const char *otherwise, GError **error)
 {
-    const fps_decision *decision = drafting->decision;
+    const fps_block *decision = drafting->decision;
     g_autofree char *reason = NULL;
     for (size_t i = 0; reason == NULL && i < decision->seals.count; i++) {
-        const struct fps_seal *seal = &decision->seals.at[i];
-        if (seal->kind != FPS_SEAL_COMPLAINT)
+        const struct fps_signed_msg *seal = &decision->seals.at[i];
+        if (seal->kind != FPS_MSG_SITE_ERROR)
             continue;
-        g_autofree char *text = fps_complaint_text(decision->subjects.at[i].data);
+        g_autofree char *text = fps_site_error_text(decision->subjects.at[i].data);
         reason = g_strdup_printf("site %s: %s",
                                  drafting->tree->charter->members.all.at[seal->signer].name, text);
     }
@@ -32,56 +32,58 @@ static bool has_amounts(GBytes *answer, size_t size_bytes)
     if (answer == NULL || g_bytes_get_size(answer) != size_bytes)
         return false;
     const double *totals = g_bytes_get_data(answer, NULL);
-    for (size_t i = 0; i < FPS_MOST_TOTALS; i++)
+    for (size_t i = 0; i < FPS_MAX_TOTALS; i++)
         if (!(totals[i] >= 0 && totals[i] <= FLT_MAX))
             return false;
     return true;
 }
 
-bool fps_drafting_sum(const struct fps_drafting *drafting, size_t size_bytes, GError **error)
+bool fps_block_builder_sum(const struct fps_block_builder *drafting, size_t size_bytes,
+                           GError **error)
 {
-    fps_decision *decision = drafting->decision;
+    fps_block *decision = drafting->decision;
     uint64_t faulty = drafting->tree->charter->mandate.faulty;
     for (size_t s = 0; s < decision->seals.count; s++) {
         if (has_amounts(drafting->answers[s], size_bytes))
             continue;
         g_clear_pointer(&drafting->answers[s], g_bytes_unref);
         if (faulty-- == 0)
-            return fps_drafting_overrun(drafting, "their answers are malformed", error);
+            return fps_block_builder_fail_too_many_faulty(drafting, "their answers are malformed",
+                                                          error);
     }
     g_autofree double *claims = g_new(double, decision->seals.count);
-    for (size_t i = 0; i < FPS_MOST_TOTALS; i++) {
+    for (size_t i = 0; i < FPS_MAX_TOTALS; i++) {
         size_t count = 0;
         for (size_t s = 0; s < decision->seals.count; s++)
             if (drafting->answers[s] != NULL)
                 claims[count++] = ((const double *)g_bytes_get_data(drafting->answers[s], NULL))[i];
-        fps_claims_bound(claims, count, faulty);
+        fps_robust_clamp(claims, count, faulty);
         for (size_t s = 0; s < count; s++)
             decision->totals[i] += claims[s];
     }
     return true;
 }
 
-static fps_offers *offers_of(const struct fps_drafting *drafting)
+static fps_aggregator *offers_of(const struct fps_block_builder *drafting)
 {
     size_t count = drafting->decision->seals.count;
-    g_autofree struct fps_offer *given = g_new0(struct fps_offer, count);
+    g_autofree struct fps_site_update *given = g_new0(struct fps_site_update, count);
     for (size_t s = 0; s < count; s++) {
         if (drafting->answers[s] == NULL)
             continue;
         const double *totals = g_bytes_get_data(drafting->answers[s], NULL);
-        given[s] =
-            (struct fps_offer){(const float *)(totals + FPS_MOST_TOTALS), totals[FPS_TOTAL_WEIGHT]};
+        given[s] = (struct fps_site_update){(const float *)(totals + FPS_MAX_TOTALS),
+                                            totals[FPS_TOTAL_WEIGHT]};
     }
-    return fps_offers_new(given, count, drafting->decision->cells,
-                          drafting->tree->charter->mandate.faulty);
+    return fps_aggregator_new(given, count, drafting->decision->cells,
+                              drafting->tree->charter->mandate.faulty);
 }
 
-static void descend(struct fps_descent descent, double *gradient, size_t cells, float *weights,
-                    float *slots)
+static void descend(struct fps_optimizer_step descent, double *gradient, size_t cells,
+                    float *weights, float *slots)
 {
     size_t ends[] = {0, MIN(descent.penalized, cells), cells};
-    size_t used = fps_rule_slots(descent.rule, 0);
+    size_t used = fps_optimizer_slots(descent.rule, 0);
     for (size_t part = 0; part < 2; part++) {
         size_t first = ends[part];
         float *arrays[] = {weights + first, used > 0 ? slots + first : NULL,
@@ -111,17 +113,17 @@ static GBytes *copy_of(GBytes *bytes)
     return g_bytes_new(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
 }
 
-static bool add_node(const struct fps_drafting *drafting, struct start start, double *gradient,
+static bool add_node(const struct fps_block_builder *drafting, struct start start, double *gradient,
                      enum fps_aggregate_rule rule, GError **error)
 {
-    fps_decision *decision = drafting->decision;
+    fps_block *decision = drafting->decision;
     g_autoptr(GBytes) weights = copy_of(start.weights), slots = copy_of(start.slots);
     descend(decision->step.descent, gradient, decision->cells,
             (float *)g_bytes_get_data(weights, NULL), (float *)g_bytes_get_data(slots, NULL));
     if (!is_finite(weights) || !is_finite(slots))
         return true;
     struct fps_model_node *node = fps_list_add(decision->nodes);
-    *node = (struct fps_model_node){decision->head, fps_seals_digest(&decision->seals),
+    *node = (struct fps_model_node){decision->head, fps_signed_msgs_digest(&decision->seals),
                                     .round = decision->rounds + 1, .rule = rule};
     /* Ballots judge only weights, so all candidates get the slots of the job's own rule. */
     bool is_own = rule == drafting->ledger->job->aggregate.rule;
@@ -131,25 +133,25 @@ static bool add_node(const struct fps_drafting *drafting, struct start start, do
            (decision->slots == 0 || !is_own || blobs->put(blobs->self, slots, &node->slots, error));
 }
 
-static bool add_nodes(const struct fps_drafting *drafting, struct start start, GError **error)
+static bool add_nodes(const struct fps_block_builder *drafting, struct start start, GError **error)
 {
     const fps_job *job = drafting->ledger->job;
-    g_autoptr(fps_offers) offers = offers_of(drafting);
+    g_autoptr(fps_aggregator) offers = offers_of(drafting);
     g_autofree double *gradient = g_new(double, drafting->decision->cells);
-    if (!fps_offers_combine(offers, job->aggregate.rule, gradient, error) ||
+    if (!fps_aggregator_combine(offers, job->aggregate.rule, gradient, error) ||
         !add_node(drafting, start, gradient, job->aggregate.rule, error))
         return false;
     for (enum fps_aggregate_rule rule = 0; rule < FPS_AGGREGATE_RULES; rule++)
-        if (rule != job->aggregate.rule && fps_federation_offers(&job->federation, rule) &&
-            fps_offers_combine(offers, rule, gradient, NULL) &&
+        if (rule != job->aggregate.rule && fps_federation_has_candidate(&job->federation, rule) &&
+            fps_aggregator_combine(offers, rule, gradient, NULL) &&
             !add_node(drafting, start, gradient, rule, error))
             return false;
     return true;
 }
 
-bool fps_drafting_add_candidates(const struct fps_drafting *drafting, GError **error)
+bool fps_block_builder_add_candidates(const struct fps_block_builder *drafting, GError **error)
 {
-    const fps_decision *decision = drafting->decision;
+    const fps_block *decision = drafting->decision;
     const struct fps_blobs *blobs = &drafting->blobs;
     const struct fps_model_node *head = &drafting->tree->twigs.at[drafting->tree->head].node;
     size_t slots_bytes = decision->slots * decision->cells * sizeof(float);
@@ -160,6 +162,6 @@ bool fps_drafting_add_candidates(const struct fps_drafting *drafting, GError **e
                                   ? blobs->get(blobs->self, &head->slots, error)
                                   : g_bytes_new_take(g_malloc0(slots_bytes), slots_bytes);
     return slots != NULL &&
-           fps_drafting_sum(drafting, TOTALS_BYTES + decision->cells * sizeof(float), error) &&
+           fps_block_builder_sum(drafting, TOTALS_BYTES + decision->cells * sizeof(float), error) &&
            add_nodes(drafting, (struct start){weights, slots}, error);
 }

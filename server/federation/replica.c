@@ -1,10 +1,10 @@
 #include "server/federation/replica.h"
 
-#include "common/log.h"
-#include "common/supervisor.h"
-#include "server/federation/chamber.h"
-#include "server/polls.h"
-#include "server/state.h"
+#include "common/base/log.h"
+#include "common/os/sd_notify.h"
+#include "server/federation/replica_threads.h"
+#include "server/long_poll.h"
+#include "server/state_dir.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -19,18 +19,19 @@ struct replica {
     char *folder;
     int lock_fd;
     fps_service *service;
-    struct fps_lanes lanes;
+    struct fps_work_queues lanes;
 
     GMutex lock;
     GPtrArray *chambers; /* it only grows */
     uint64_t revision;   /* of the list */
-    struct fps_polls listings;
+    struct fps_long_polls listings;
 };
 
-static fps_chamber *find(const struct replica *replica, const struct fps_digest *job)
+static fps_replica_threads *find(const struct replica *replica, const struct fps_digest *job)
 {
     for (guint i = replica->chambers->len; i-- > 0;)
-        if (fps_digest_equal(&fps_chamber_charter(replica->chambers->pdata[i])->digest, job))
+        if (fps_digest_equal(&fps_replica_threads_signed_job(replica->chambers->pdata[i])->digest,
+                             job))
             return replica->chambers->pdata[i];
     return NULL;
 }
@@ -38,15 +39,16 @@ static fps_chamber *find(const struct replica *replica, const struct fps_digest 
 static void on_job_call(void *self, fps_request *request)
 {
     struct replica *replica = self;
-    const struct fps_digest *job =
-        request->method == FPS_FEDERATION_SAY   ? &((struct fps_saying *)request->body)->seal.job
-        : request->method == FPS_FEDERATION_GET ? &((struct fps_blob_request *)request->body)->job
-                                                : &((struct fps_inquiry *)request->body)->job;
+    const struct fps_digest *job = request->method == FPS_FEDERATION_PUT_STATEMENT
+                                       ? &((struct fps_statement_chunk *)request->body)->seal.job
+                                   : request->method == FPS_FEDERATION_GET
+                                       ? &((struct fps_blob_request *)request->body)->job
+                                       : &((struct fps_follow_request *)request->body)->job;
     g_mutex_lock(&replica->lock);
-    fps_chamber *chamber = find(replica, job);
+    fps_replica_threads *chamber = find(replica, job);
     g_mutex_unlock(&replica->lock);
     if (chamber != NULL)
-        fps_chamber_serve(chamber, request);
+        fps_replica_threads_serve(chamber, request);
     else
         fps_request_refuse(request, FPS_NOT_FOUND, "it has no job %s", fps_job_id(job).hex);
 }
@@ -54,13 +56,13 @@ static void on_job_call(void *self, fps_request *request)
 static bool answer_listing(void *self, fps_request *request, bool last_chance)
 {
     const struct replica *replica = self;
-    if (((struct fps_job_notices *)request->body)->revision == replica->revision && !last_chance)
+    if (((struct fps_job_list *)request->body)->revision == replica->revision && !last_chance)
         return false;
-    struct fps_job_notices notices = {.revision = replica->revision};
+    struct fps_job_list notices = {.revision = replica->revision};
     for (guint i = 0; i < replica->chambers->len; i++)
-        *fps_list_add(notices.jobs) =
-            (struct fps_job_notice){fps_chamber_charter(replica->chambers->pdata[i])->digest,
-                                    fps_chamber_is_over(replica->chambers->pdata[i])};
+        *fps_list_add(notices.jobs) = (struct fps_job_entry){
+            fps_replica_threads_signed_job(replica->chambers->pdata[i])->digest,
+            fps_replica_threads_is_over(replica->chambers->pdata[i])};
     fps_request_reply(request, &notices);
     fps_list_clear(notices.jobs);
     return true;
@@ -70,8 +72,8 @@ static void on_listing(void *self, fps_request *request)
 {
     struct replica *replica = self;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&replica->lock);
-    fps_polls_serve(&replica->listings, request,
-                    ((struct fps_job_notices *)request->body)->wait_ms);
+    fps_long_polls_serve(&replica->listings, request,
+                         ((struct fps_job_list *)request->body)->wait_ms);
 }
 
 /* Only a submitter is held to the limit. Replicas that each took other jobs would finish none. */
@@ -79,7 +81,7 @@ static bool check_room(const struct replica *replica, size_t member, GError **er
 {
     uint64_t open = 0;
     for (guint i = 0; i < replica->chambers->len; i++)
-        open += !fps_chamber_is_over(replica->chambers->pdata[i]);
+        open += !fps_replica_threads_is_over(replica->chambers->pdata[i]);
     return open < replica->config->max_running_jobs ||
            !fps_member_is(&replica->config->party->members, member, FPS_SUBMITTER) ||
            fps_fail(error, FPS_FULL,
@@ -89,11 +91,11 @@ static bool check_room(const struct replica *replica, size_t member, GError **er
 
 static bool admit(struct replica *replica, size_t member, GBytes *bytes, GError **error)
 {
-    const fps_party *party = replica->config->party;
-    g_autoptr(fps_charter) charter = fps_charter_open(bytes, error);
-    if (charter == NULL || !fps_charter_check_members(charter, &party->members, error))
+    const fps_local_member *party = replica->config->party;
+    g_autoptr(fps_signed_job) charter = fps_signed_job_open(bytes, error);
+    if (charter == NULL || !fps_signed_job_check_members(charter, &party->members, error))
         return false;
-    g_autoptr(fps_ledger) ledger = fps_ledger_new(charter, error);
+    g_autoptr(fps_state_machine) ledger = fps_state_machine_new(charter, error);
     if (ledger == NULL)
         return false;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&replica->lock);
@@ -103,23 +105,23 @@ static bool admit(struct replica *replica, size_t member, GBytes *bytes, GError 
     g_autofree char *folder = g_build_filename(replica->folder, id.hex, NULL);
     if (!check_room(replica, member, error))
         return false;
-    g_autoptr(fps_council) council = fps_council_open(party, folder, bytes, error);
+    g_autoptr(fps_replica_job) council = fps_replica_job_open(party, folder, bytes, error);
     if (council == NULL)
         return false;
     if (!fps_digest_equal(&council->tree->charter->digest, &charter->digest))
         return fps_fail(error, FPS_CONFLICT, "another job has the id %s", id.hex);
     fps_log("job %s: %s, submitted by %s", id.hex, ledger->job->name,
             charter->members.all.at[charter->submitter].name);
-    g_ptr_array_add(replica->chambers, fps_chamber_open(g_steal_pointer(&council)));
+    g_ptr_array_add(replica->chambers, fps_replica_threads_open(g_steal_pointer(&council)));
     replica->revision++;
-    fps_polls_wake(&replica->listings);
+    fps_long_polls_wake(&replica->listings);
     return true;
 }
 
 static void on_submit(void *self, fps_request *request)
 {
     GError *error = NULL;
-    admit(self, request->member, ((struct fps_enclosure *)request->body)->data, &error);
+    admit(self, request->member, ((struct fps_inline_blob *)request->body)->data, &error);
     fps_request_finish(request, NULL, error);
 }
 
@@ -130,9 +132,10 @@ static void resume(struct replica *replica)
     for (const char *name; dir != NULL && (name = g_dir_read_name(dir)) != NULL;) {
         g_autofree char *folder = g_build_filename(replica->folder, name, NULL);
         g_autoptr(GError) error = NULL;
-        fps_council *council = fps_council_open(replica->config->party, folder, NULL, &error);
+        fps_replica_job *council =
+            fps_replica_job_open(replica->config->party, folder, NULL, &error);
         if (council != NULL)
-            g_ptr_array_add(replica->chambers, fps_chamber_open(council));
+            g_ptr_array_add(replica->chambers, fps_replica_threads_open(council));
         else
             fps_log("taking no part in %s: %s", name, error->message);
     }
@@ -141,33 +144,33 @@ static void resume(struct replica *replica)
 static bool start(struct replica *replica, GError **error)
 {
     const struct fps_server_config *config = replica->config;
-    if (!fps_state_lock(config, &replica->lock_fd, error))
+    if (!fps_state_dir_lock(config, &replica->lock_fd, error))
         return false;
-    fps_lane *lane = fps_lane_new(&replica->lanes, "calls", CALL_THREADS);
-    fps_service_admit(replica->service, config->party);
+    fps_work_queue *lane = fps_work_queue_new(&replica->lanes, "calls", CALL_THREADS);
+    fps_service_allow_members(replica->service, config->party);
     fps_service_route(replica->service, FPS_FEDERATION_SUBMIT, lane, on_submit, replica);
     fps_service_route(replica->service, FPS_FEDERATION_JOBS, lane, on_listing, replica);
     for (enum fps_method method = FPS_FEDERATION_FOLLOW; method <= FPS_FEDERATION_GET; method++)
         fps_service_route(replica->service, method, lane, on_job_call, replica);
     for (char **url = config->listen; *url != NULL; url++) {
-        const char *bound = fps_listen(config, fps_service_port(replica->service), *url, error);
+        const char *bound = fps_listen(config, fps_service_socket(replica->service), *url, error);
         if (bound == NULL)
             return false;
         fps_log("replica %s, listening on %s",
                 config->party->members.all.at[config->party->self].name, bound);
     }
     resume(replica);
-    fps_port_serve(fps_service_port(replica->service));
+    fps_socket_serve(fps_service_socket(replica->service));
     return true;
 }
 
 static bool tick(struct replica *replica, GError **error)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&replica->lock);
-    fps_polls_expire(&replica->listings, g_get_monotonic_time());
+    fps_long_polls_expire(&replica->listings, g_get_monotonic_time());
     for (guint i = 0; i < replica->chambers->len; i++) {
-        fps_chamber_tidy(replica->chambers->pdata[i]);
-        const GError *trouble = fps_chamber_trouble(replica->chambers->pdata[i]);
+        fps_replica_threads_reap(replica->chambers->pdata[i]);
+        const GError *trouble = fps_replica_threads_error(replica->chambers->pdata[i]);
         if (trouble != NULL)
             return fps_fail(error, FPS_FAILED,
                             "stopping, since it cannot keep its word on disk: %s",
@@ -178,9 +181,9 @@ static bool tick(struct replica *replica, GError **error)
 
 static void stop(struct replica *replica)
 {
-    fps_port_mute(fps_service_port(replica->service));
-    fps_lanes_finish(&replica->lanes);
-    fps_polls_dismiss(&replica->listings, FPS_UNREACHABLE, "the replica is stopping");
+    fps_socket_stop_serving(fps_service_socket(replica->service));
+    fps_work_queues_finish(&replica->lanes);
+    fps_long_polls_refuse_all(&replica->listings, FPS_UNREACHABLE, "the replica is stopping");
     g_ptr_array_unref(replica->chambers);
     fps_service_free(replica->service);
     if (replica->lock_fd >= 0)
@@ -195,15 +198,15 @@ int fps_replica_main(const struct fps_server_config *config)
         g_build_filename(config->state_dir, "trees", NULL),
         .lock_fd = -1,
         .service = fps_service_new(NULL),
-        .chambers = g_ptr_array_new_with_free_func((GDestroyNotify)fps_chamber_close),
+        .chambers = g_ptr_array_new_with_free_func((GDestroyNotify)fps_replica_threads_close),
         .revision = fps_unique_number(),
         .listings = {answer_listing, .self = &replica},
     };
     g_autoptr(GError) error = NULL;
     if (start(&replica, &error)) {
-        struct fps_supervisor supervisor = fps_supervisor_ready();
+        struct fps_watchdog supervisor = fps_sd_notify_ready();
         while (!fps_process_await_stop(TICK_MS) && tick(&replica, &error))
-            fps_supervisor_feed(&supervisor);
+            fps_sd_notify_watchdog(&supervisor);
     }
     if (error != NULL)
         fps_log("%s", error->message);

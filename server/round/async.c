@@ -13,7 +13,7 @@ static bool is_bounded(const fps_run *run)
     return run->job->sync.mode == FPS_SYNC_STALE;
 }
 
-static bool has_work(const fps_run *run, fps_seat seat)
+static bool has_work(const fps_run *run, fps_worker_rank seat)
 {
     const struct member *member = &run->members.at[seat];
     if (fps_plan_is_federated(run->plan))
@@ -25,13 +25,13 @@ static bool has_work(const fps_run *run, fps_seat seat)
 static uint64_t fall_in(fps_run *run)
 {
     uint64_t slowest = UINT64_MAX;
-    for (fps_seat seat = 0; seat < run->members.count; seat++) {
+    for (fps_worker_rank seat = 0; seat < run->members.count; seat++) {
         struct member *member = &run->members.at[seat];
         member->in_step &= has_work(run, seat) || fps_round_open_attempt(&run->round, seat) != NULL;
         slowest = member->in_step ? MIN(slowest, member->steps) : slowest;
     }
     slowest = slowest == UINT64_MAX ? 0 : slowest;
-    for (fps_seat seat = 0; seat < run->members.count; seat++) {
+    for (fps_worker_rank seat = 0; seat < run->members.count; seat++) {
         struct member *member = &run->members.at[seat];
         if (!member->in_step && has_work(run, seat)) {
             member->in_step = true;
@@ -44,7 +44,7 @@ static uint64_t fall_in(fps_run *run)
 /* A unit for each of its threads, going round those that it owns. */
 static void add_own_units(fps_run *run, struct fps_attempt *attempt)
 {
-    fps_seat seat = attempt->seat;
+    fps_worker_rank seat = attempt->seat;
     size_t count =
         MIN(fps_scheduler_threads(run->scheduler, seat), fps_scheduler_owned(run->scheduler, seat));
     for (uint64_t *unit = &run->members.at[seat].next_unit; attempt->task.units.count < count;
@@ -59,7 +59,7 @@ static bool *choose_sites(fps_run *run)
     size_t room = run->job->select.count > 0 ? run->job->select.count : SIZE_MAX;
     FPS_EACH (attempt, run->round.attempts)
         room -= attempt->state == FPS_ATTEMPT_OPEN && room > 0;
-    bool *chosen = g_new0(bool, FPS_MOST_SITES);
+    bool *chosen = g_new0(bool, FPS_MAX_SITES);
     fps_run_choose_sites(run, room, chosen);
     return chosen;
 }
@@ -68,7 +68,7 @@ static bool *choose_sites(fps_run *run)
 static bool is_full(const fps_run *run)
 {
     uint64_t workers = 0;
-    for (fps_seat seat = 0; seat < run->members.count; seat++)
+    for (fps_worker_rank seat = 0; seat < run->members.count; seat++)
         workers += has_work(run, seat);
     return run->round.arrivals >= MAX(MIN(run->job->sync.buffer, workers), 1);
 }
@@ -80,7 +80,7 @@ static void dispatch(fps_run *run, struct fps_actions *actions)
         return;
     uint64_t slowest = fall_in(run);
     g_autofree bool *chosen = fps_plan_is_federated(run->plan) ? choose_sites(run) : NULL;
-    for (fps_seat seat = 0; seat < run->members.count; seat++) {
+    for (fps_worker_rank seat = 0; seat < run->members.count; seat++) {
         const struct member *member = &run->members.at[seat];
         if (!has_work(run, seat) || fps_round_open_attempt(&run->round, seat) != NULL ||
             (is_bounded(run) && member->steps - slowest > run->job->sync.staleness) ||

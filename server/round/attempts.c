@@ -1,4 +1,4 @@
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "server/round/run_private.h"
 
 #include <math.h>
@@ -25,7 +25,7 @@ void fps_run_add_unit(fps_run *run, struct fps_attempt *attempt, uint64_t unit)
         *fps_list_add(attempt->task.exports) = unit;
 }
 
-struct fps_attempt *fps_run_new_attempt(fps_run *run, fps_seat seat)
+struct fps_attempt *fps_run_new_attempt(fps_run *run, fps_worker_rank seat)
 {
     struct fps_attempt *attempt = fps_round_add_attempt(&run->round, ++run->last_attempt, seat);
     memcpy(attempt->task.versions, run->versions, sizeof run->versions);
@@ -36,11 +36,11 @@ struct fps_attempt *fps_run_new_attempt(fps_run *run, fps_seat seat)
 }
 
 /* A unit for each of the seat's threads. NULL if none is left. */
-static struct fps_attempt *deal(fps_run *run, fps_seat seat)
+static struct fps_attempt *deal(fps_run *run, fps_worker_rank seat)
 {
     struct fps_attempt *attempt = NULL;
     for (unsigned left = fps_scheduler_threads(run->scheduler, seat); left > 0; left--) {
-        uint64_t unit = fps_scheduler_deal(run->scheduler, seat, run->round.due);
+        uint64_t unit = fps_scheduler_next_unit(run->scheduler, seat, run->round.due);
         if (unit == FPS_NO_UNIT)
             break;
         if (attempt == NULL)
@@ -53,13 +53,13 @@ static struct fps_attempt *deal(fps_run *run, fps_seat seat)
 void fps_run_dispatch_to_owners(fps_run *run, struct fps_actions *actions)
 {
     actions->new_tasks = true;
-    if (fps_scheduler_deals(run->scheduler) || fps_run_is_hungry(run))
+    if (fps_scheduler_is_on_demand(run->scheduler) || fps_run_awaits_input(run))
         return;
     struct fps_round *round = &run->round;
     g_autofree size_t *attempt_of = g_new0(size_t, run->members.count + 1); /* by seat, plus one */
     for (size_t u = 0; u < run->plan->units.count; u++) {
-        fps_seat seat = fps_scheduler_owner(run->scheduler, u);
-        if (seat == FPS_NOBODY || !round->due[u])
+        fps_worker_rank seat = fps_scheduler_owner(run->scheduler, u);
+        if (seat == FPS_NO_RANK || !round->due[u])
             continue;
         if (attempt_of[seat] == 0) {
             fps_run_new_attempt(run, seat);
@@ -86,7 +86,8 @@ void fps_run_probe(fps_run *run, int64_t now_us, struct fps_actions *actions)
         out += member->present && member->probe.task.attempt != 0;
     for (size_t turn = 0;
          turn < run->members.count && out <= run->members.count / MEMBERS_PER_PROBE; turn++) {
-        fps_seat seat = run->last_probed = (fps_seat)((run->last_probed + 1) % run->members.count);
+        fps_worker_rank seat = run->last_probed =
+            (fps_worker_rank)((run->last_probed + 1) % run->members.count);
         struct member *member = &run->members.at[seat];
         if (!fps_scheduler_wants_probe(run->scheduler, seat) ||
             member->probe.task.units.count == 0 ||
@@ -101,7 +102,7 @@ void fps_run_probe(fps_run *run, int64_t now_us, struct fps_actions *actions)
 }
 
 /* What a seat is on, or will be once it asks. A probe that is out comes first. */
-static struct fps_attempt *current_attempt(fps_run *run, fps_seat seat)
+static struct fps_attempt *current_attempt(fps_run *run, fps_worker_rank seat)
 {
     struct fps_attempt *probe = &run->members.at[seat].probe;
     return probe->task.attempt != 0 ? probe : fps_round_open_attempt(&run->round, seat);
@@ -122,14 +123,14 @@ static bool can_be_cut_short(const fps_run *run, const struct fps_task *task)
 
 const struct fps_task *fps_run_task(fps_run *run, uint64_t worker, int64_t now_us)
 {
-    fps_seat seat = fps_run_seat(run, worker);
-    if (seat == FPS_NOBODY || run->progress.phase >= FPS_FINISHED)
+    fps_worker_rank seat = fps_run_rank(run, worker);
+    if (seat == FPS_NO_RANK || run->progress.phase >= FPS_RUN_FINISHED)
         return NULL;
     run->members.at[seat].away = false;
     struct fps_attempt *attempt = current_attempt(run, seat);
-    if (attempt == NULL && run->progress.phase == FPS_RUNNING &&
-        fps_scheduler_deals(run->scheduler) && !run->members.at[seat].draining &&
-        !fps_run_is_hungry(run))
+    if (attempt == NULL && run->progress.phase == FPS_RUN_RUNNING &&
+        fps_scheduler_is_on_demand(run->scheduler) && !run->members.at[seat].draining &&
+        !fps_run_awaits_input(run))
         attempt = deal(run, seat);
     if (attempt == NULL)
         return NULL;
@@ -158,18 +159,18 @@ static void rescue(fps_run *run, const struct fps_attempt *cut, size_t count, in
                    struct fps_actions *actions)
 {
     /* They still lie behind the attempt's own in its list. */
-    struct fps_plight plight = {run->round.step.kind,
-                                fps_seconds(now_us - run->round.opened_us),
-                                cut->seat,
-                                cut->task.units.at + cut->task.units.count,
-                                .count = count,
-                                .can_lend = run->states == NULL};
+    struct fps_steal_request plight = {run->round.step.kind,
+                                       fps_seconds(now_us - run->round.opened_us),
+                                       cut->seat,
+                                       cut->task.units.at + cut->task.units.count,
+                                       .count = count,
+                                       .can_lend = run->states == NULL};
     FPS_EACH (attempt, run->round.attempts)
         if (attempt->state == FPS_ATTEMPT_OPEN)
             *fps_list_add(plight.open) = (struct fps_open_work){
                 attempt->seat, &attempt->task,
                 attempt->handed_out ? fps_seconds(now_us - attempt->handed_out_us) : 0};
-    fps_scheduler_rescue(run->scheduler, &plight, &actions->notices);
+    fps_scheduler_steal(run->scheduler, &plight, &actions->notices);
     fps_list_clear(plight.open);
     run->close->dispatch(run, actions);
 }
@@ -186,12 +187,12 @@ static void learn_from(fps_run *run, const struct fps_attempt *attempt,
         .fetch_cpu_seconds = report->fetch_cpu_seconds,
         .passes = (double)report->passes,
     };
-    fps_seat seat = attempt->seat;
+    fps_worker_rank seat = attempt->seat;
     fps_scheduler_observe(run->scheduler, attempt->task.step.kind, seat, timing,
                           attempt->task.probe);
-    fps_scheduler_transferred(run->scheduler, seat, FPS_ROWS, report->pulled_bytes,
+    fps_scheduler_transferred(run->scheduler, seat, FPS_TRANSFER_ROWS, report->pulled_bytes,
                               report->pull_seconds);
-    fps_scheduler_transferred(run->scheduler, seat, FPS_INPUTS, report->loaded_bytes,
+    fps_scheduler_transferred(run->scheduler, seat, FPS_TRANSFER_INPUTS, report->loaded_bytes,
                               report->load_seconds);
     run->progress.pulled_bytes += report->pulled_bytes;
     run->progress.pushed_bytes += report->pushed_bytes;
@@ -200,7 +201,7 @@ static void learn_from(fps_run *run, const struct fps_attempt *attempt,
         run->members.at[seat].cpu_seconds += *seconds;
         run->round_cpu_seconds += *seconds;
     }
-    for (size_t stage = 0; stage < MIN(report->stage_seconds.count, FPS_MOST_STAGES); stage++)
+    for (size_t stage = 0; stage < MIN(report->stage_seconds.count, FPS_MAX_STAGES); stage++)
         run->stage_cpu_seconds[stage] += fmax(report->stage_seconds.at[stage], 0);
     run->members.at[seat].cached_bytes =
         MAX(run->members.at[seat].cached_bytes, report->cached_bytes);
@@ -215,9 +216,9 @@ static void take_in(fps_run *run, struct fps_attempt *attempt, const struct fps_
     size_t left = attempt->task.units.count - report->cpu_seconds.count;
     bool contested = attempt->is_backup || attempt->has_backup;
     if (contested)
-        fps_run_cancel_rivals(run, attempt, actions);
+        fps_run_cancel_copies(run, attempt, actions);
     fps_round_hold(&run->round, attempt, report);
-    if (run->progress.phase == FPS_RUNNING)
+    if (run->progress.phase == FPS_RUN_RUNNING)
         fps_round_accept(&run->round, attempt);
     if (attempt->task.step.sampled)
         fps_run_note_report(run, attempt);
@@ -229,7 +230,7 @@ static void take_in(fps_run *run, struct fps_attempt *attempt, const struct fps_
         run->close->dispatch(run, actions); /* of those that did not fit in its memory, say */
 }
 
-bool fps_run_take_report(fps_run *run, fps_seat seat, const struct fps_report *report,
+bool fps_run_take_report(fps_run *run, fps_worker_rank seat, const struct fps_report *report,
                          struct fps_actions *actions, GError **error)
 {
     struct fps_attempt *attempt = current_attempt(run, seat);
@@ -240,7 +241,7 @@ bool fps_run_take_report(fps_run *run, fps_seat seat, const struct fps_report *r
                             ? "its report does not fit its task"
                             : NULL;
     if (fault != NULL)
-        return fps_run_forgive(run, attempt, fault, actions) ||
+        return fps_run_tolerate_fault(run, attempt, fault, actions) ||
                fps_fail(error, FPS_FAILED, "%s", fault);
     if (run->close == &fps_close_coded && report->cpu_seconds.count < attempt->task.units.count)
         return fps_fail(error, FPS_FAILED, "its share of the code does not fit in its memory");
@@ -262,7 +263,7 @@ static void set_anchored(fps_run *run, uint64_t unit, bool anchored)
     run->anchored[unit] = anchored;
 }
 
-void fps_run_settle(fps_run *run)
+void fps_run_finish_commit(fps_run *run)
 {
     for (size_t t = 0; t < run->plan->tables.count; t++)
         run->versions[t] += run->round.step.tables[t].combine != FPS_UNTOUCHED;

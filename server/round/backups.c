@@ -2,13 +2,13 @@
  * workers too. Whichever copy of a unit is reported first counts, and the attempts that hold the
  * others are cancelled. An update gives the same result anywhere, so the model does not show who
  * won. */
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "server/round/run_private.h"
 
 #include <math.h>
 
 #define LATE 1.5 /* times its expected time */
-#define LEAST_LATE_SECONDS 2e-3
+#define MIN_LATE_SECONDS 2e-3
 
 static double records_of(const fps_run *run, const struct fps_task *task)
 {
@@ -20,16 +20,17 @@ static double records_of(const fps_run *run, const struct fps_task *task)
 
 /* How long a seat should take over a task. Before there is a model, the round's slowest finisher
  * stands in for it. */
-static double expected_seconds(const fps_run *run, fps_seat seat, const struct fps_task *task)
+static double expected_seconds(const fps_run *run, fps_worker_rank seat,
+                               const struct fps_task *task)
 {
     const fps_capacity *model = fps_scheduler_model(run->scheduler, task->step.kind);
     double cost = 0, seconds = 0;
     if (model != NULL) {
         FPS_EACH (unit, task->units)
             cost += fps_capacity_cost(model, *unit);
-        return fps_pace_seconds(fps_capacity_pace(model, seat),
-                                fps_scheduler_threads(run->scheduler, seat), cost,
-                                task->units.count);
+        return fps_speed_model_seconds(fps_capacity_speed(model, seat),
+                                       fps_scheduler_threads(run->scheduler, seat), cost,
+                                       task->units.count);
     }
     FPS_EACH (done, run->round.attempts)
         if (done->state == FPS_ATTEMPT_ACCEPTED)
@@ -39,20 +40,21 @@ static double expected_seconds(const fps_run *run, fps_seat seat, const struct f
 
 /* How long until an attempt is late. It is so at once if its worker is still stuck on an earlier
  * one, or if the helper would be done well before it. */
-static double seconds_to_go(const fps_run *run, const struct fps_attempt *attempt, fps_seat helper)
+static double seconds_to_go(const fps_run *run, const struct fps_attempt *attempt,
+                            fps_worker_rank helper)
 {
     double own_seconds = expected_seconds(run, attempt->seat, &attempt->task);
     double spent_seconds = fps_seconds(run->now_us - attempt->handed_out_us);
     if (!attempt->handed_out && run->members.at[attempt->seat].away)
-        return LEAST_LATE_SECONDS - spent_seconds;
-    if (LATE * expected_seconds(run, helper, &attempt->task) + LEAST_LATE_SECONDS <
+        return MIN_LATE_SECONDS - spent_seconds;
+    if (LATE * expected_seconds(run, helper, &attempt->task) + MIN_LATE_SECONDS <
         own_seconds - spent_seconds)
         return 0;
-    return LATE * own_seconds + LEAST_LATE_SECONDS - spent_seconds;
+    return LATE * own_seconds + MIN_LATE_SECONDS - spent_seconds;
 }
 
 struct helpers {
-    FPS_LIST(fps_seat) idle;
+    FPS_LIST(fps_worker_rank) idle;
     size_t room; /* for more backups */
 };
 
@@ -63,7 +65,7 @@ static struct helpers find_helpers(fps_run *run)
     FPS_EACH (attempt, run->round.attempts)
         helpers.room -= attempt->state == FPS_ATTEMPT_OPEN && attempt->is_backup &&
                         !attempt->has_backup && helpers.room > 0;
-    for (fps_seat seat = 0; seat < run->members.count; seat++) {
+    for (fps_worker_rank seat = 0; seat < run->members.count; seat++) {
         const struct member *member = &run->members.at[seat];
         if (member->present && !member->draining && !member->away &&
             member->probe.task.attempt == 0 && fps_round_open_attempt(&run->round, seat) == NULL)
@@ -111,7 +113,7 @@ void fps_run_back_up(fps_run *run, struct fps_actions *actions)
     fps_list_clear(helpers.idle);
 }
 
-void fps_run_cancel_rivals(fps_run *run, const struct fps_attempt *first,
+void fps_run_cancel_copies(fps_run *run, const struct fps_attempt *first,
                            struct fps_actions *actions)
 {
     g_autofree bool *taken = g_new0(bool, run->plan->units.count);

@@ -8,17 +8,17 @@
 /* A worker that holds none of the round's units has nothing to answer. */
 static bool decode(const fps_run *run, bool with_open, double *weights)
 {
-    bool answered[FPS_MOST_CODED_WORKERS];
+    bool answered[FPS_MAX_CODED_WORKERS];
     memset(answered, true, sizeof answered);
     FPS_EACH (attempt, run->round.attempts)
         if (attempt->place < run->code.workers)
             answered[attempt->place] = attempt->state == FPS_ATTEMPT_ACCEPTED ||
                                        (with_open && attempt->state == FPS_ATTEMPT_OPEN);
     return run->round.attempts.count > 0 && run->code.workers > 0 &&
-           fps_code_decode(&run->code, answered, weights);
+           fps_gradient_code_decode(&run->code, answered, weights);
 }
 
-static void give_parts(fps_run *run, fps_seat seat, size_t place, const bool *needed)
+static void give_parts(fps_run *run, fps_worker_rank seat, size_t place, const bool *needed)
 {
     const double *weights = run->code.weights + place * run->code.parts;
     struct fps_attempt *attempt = NULL;
@@ -36,20 +36,22 @@ static void give_parts(fps_run *run, fps_seat seat, size_t place, const bool *ne
 
 static void lay_out(fps_run *run)
 {
-    fps_seat seats[FPS_MOST_CODED_WORKERS];
+    fps_worker_rank seats[FPS_MAX_CODED_WORKERS];
     size_t count = 0;
-    for (fps_seat seat = 0; seat < run->members.count && count < FPS_MOST_CODED_WORKERS; seat++)
+    for (fps_worker_rank seat = 0; seat < run->members.count && count < FPS_MAX_CODED_WORKERS;
+         seat++)
         if (run->members.at[seat].present && !run->members.at[seat].draining)
             seats[count++] = seat;
     if (count == 0) {
-        fps_code_clear(&run->code);
+        fps_gradient_code_clear(&run->code);
         return;
     }
     const struct fps_sync *sync = &run->job->sync;
     size_t stragglers = MIN(sync->stragglers, count - 1);
-    fps_code_make(&run->code, count, stragglers,
-                  sync->code == FPS_CODE_AUTO ? fps_code_suits_cyclic(count, stragglers)
-                                              : sync->code == FPS_CODE_CYCLIC);
+    fps_gradient_code_make(&run->code, count, stragglers,
+                           sync->code == FPS_CODE_AUTO
+                               ? fps_gradient_code_suits_cyclic(count, stragglers)
+                               : sync->code == FPS_CODE_CYCLIC);
     run->progress.timing_matters |= run->code.cyclic; /* in the last bits */
     g_autofree bool *needed = g_memdup2(run->round.due, run->plan->units.count * sizeof *needed);
     for (size_t place = 0; place < count; place++)
@@ -58,11 +60,11 @@ static void lay_out(fps_run *run)
 
 static void dispatch(fps_run *run, struct fps_actions *actions)
 {
-    double weights[FPS_MOST_CODED_WORKERS];
+    double weights[FPS_MAX_CODED_WORKERS];
     if (decode(run, true, weights))
         return;
     FPS_EACH (attempt, run->round.attempts) {
-        attempt->place = FPS_MOST_CODED_WORKERS;
+        attempt->place = FPS_MAX_CODED_WORKERS;
         if (attempt->state != FPS_ATTEMPT_DROPPED)
             fps_run_cancel(run, attempt, actions);
     }
@@ -72,13 +74,13 @@ static void dispatch(fps_run *run, struct fps_actions *actions)
 
 static bool has_enough(fps_run *run, G_GNUC_UNUSED struct fps_actions *actions)
 {
-    double weights[FPS_MOST_CODED_WORKERS];
+    double weights[FPS_MAX_CODED_WORKERS];
     return run->round.accepted == run->round.units && decode(run, false, weights);
 }
 
 static void weigh(fps_run *run)
 {
-    double weights[FPS_MOST_CODED_WORKERS] = {0};
+    double weights[FPS_MAX_CODED_WORKERS] = {0};
     decode(run, false, weights);
     FPS_EACH (attempt, run->round.attempts) {
         if (attempt->state == FPS_ATTEMPT_ACCEPTED && weights[attempt->place] == 0)

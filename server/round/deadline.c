@@ -6,18 +6,18 @@
  * An adaptive deadline is a multiple of the time that the quorum takes. A site that is merely slow
  * would never meet that, and no weight makes up for never. So one that has missed several in a row
  * is waited for, as long as it is seen to be at work. */
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "server/round/run_private.h"
 
 #include <math.h>
 
 #define SLACK 1.5
-#define LEAST_GRACE_SECONDS 2e-3 /* after the quorum; less would drop workers for a wake-up */
+#define MIN_GRACE_SECONDS 2e-3 /* after the quorum; less would drop workers for a wake-up */
 #define QUORUM_MEMORY 0.8
-#define MOST_WEIGHT 10.0
+#define MAX_WEIGHT 10.0
 
 enum {
-    MOST_MISSED_IN_A_ROW = 8,
+    MAX_MISSED_IN_A_ROW = 8,
     RATE_WINDOW = 50, /* deadlines over which a rate of misses is taken */
 };
 
@@ -33,12 +33,12 @@ static double adaptive_seconds(const fps_run *run)
 {
     double quorum_seconds = fps_seconds(run->quorum_us - run->round.opened_us);
     double usual_seconds = run->quorum_seconds > 0 ? run->quorum_seconds : quorum_seconds;
-    double seconds = fmax(SLACK * usual_seconds, quorum_seconds + LEAST_GRACE_SECONDS);
+    double seconds = fmax(SLACK * usual_seconds, quorum_seconds + MIN_GRACE_SECONDS);
     FPS_EACH (attempt, run->round.attempts) {
         const struct unit_notes *notes = &run->notes[attempt->task.units.at[0]];
         if (attempt->state == FPS_ATTEMPT_OPEN && attempt->handed_out &&
-            notes->missed_in_a_row >= MOST_MISSED_IN_A_ROW)
-            seconds = fmax(seconds, SLACK * fps_notes_seconds(notes));
+            notes->missed_in_a_row >= MAX_MISSED_IN_A_ROW)
+            seconds = fmax(seconds, SLACK * fps_unit_history_seconds(notes));
     }
     return seconds;
 }
@@ -71,7 +71,7 @@ static double weight_of(const fps_run *run, const struct fps_task *task)
     double miss_rate = 0;
     FPS_EACH (unit, task->units)
         miss_rate += run->notes[*unit].miss_rate / (double)task->units.count;
-    return run->job->sync.correct_bias ? 1 / fmax(1 - miss_rate, 1 / MOST_WEIGHT) : 1;
+    return run->job->sync.correct_bias ? 1 / fmax(1 - miss_rate, 1 / MAX_WEIGHT) : 1;
 }
 
 static void weigh(fps_run *run)
@@ -90,7 +90,7 @@ static void weigh(fps_run *run)
     FPS_EACH (attempt, round->attempts) {
         if (attempt->state == FPS_ATTEMPT_ACCEPTED) {
             attempt->weight = weight_of(run, &attempt->task);
-            mass += attempt->weight * fps_round_mass(round, attempt);
+            mass += attempt->weight * fps_round_attempt_weight(round, attempt);
         } else if (attempt->state == FPS_ATTEMPT_OPEN) {
             fps_run_note_miss(run, attempt);
         }

@@ -1,5 +1,5 @@
 /* What a round was like, for users to read. */
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "server/round/run_private.h"
 
 #include <math.h>
@@ -31,19 +31,19 @@ static void add_predictions(fps_run *run)
         FPS_EACH (unit, attempt->task.units)
             if (model != NULL && attempt->state == FPS_ATTEMPT_ACCEPTED)
                 costs[attempt->seat] += fps_capacity_cost(model, *unit);
-    for (fps_seat seat = 0; seat < run->members.count; seat++) {
+    for (fps_worker_rank seat = 0; seat < run->members.count; seat++) {
         struct fps_attempt_record *record = &run->members.at[seat].last;
         record->times.predicted_seconds =
             model == NULL ? NAN
-                          : fps_pace_seconds(fps_capacity_pace(model, seat),
-                                             fps_scheduler_threads(run->scheduler, seat),
-                                             costs[seat], record->units);
+                          : fps_speed_model_seconds(fps_capacity_speed(model, seat),
+                                                    fps_scheduler_threads(run->scheduler, seat),
+                                                    costs[seat], record->units);
     }
 }
 
 static void share_time_out(fps_run *run, double seconds)
 {
-    for (size_t stage = 0; run->round_cpu_seconds > 0 && stage < FPS_MOST_STAGES; stage++)
+    for (size_t stage = 0; run->round_cpu_seconds > 0 && stage < FPS_MAX_STAGES; stage++)
         run->progress.stage_seconds[stage] +=
             seconds * fmin(run->stage_cpu_seconds[stage] / run->round_cpu_seconds, 1);
     memset(run->stage_cpu_seconds, 0, sizeof run->stage_cpu_seconds);
@@ -61,7 +61,7 @@ void fps_run_record_round(fps_run *run, int64_t now_us, struct fps_actions *acti
     share_time_out(run, record->seconds);
     if (run->round.serverside)
         return;
-    for (fps_seat seat = 0; seat < run->members.count; seat++)
+    for (fps_worker_rank seat = 0; seat < run->members.count; seat++)
         run->members.at[seat].last =
             (struct fps_attempt_record){.worker = fps_scheduler_name(run->scheduler, seat)};
     FPS_EACH (attempt, run->round.attempts)

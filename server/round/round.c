@@ -73,7 +73,8 @@ void fps_round_need(struct fps_round *round, uint64_t unit, bool needed)
     round->due[unit] = needed;
 }
 
-struct fps_attempt *fps_round_add_attempt(struct fps_round *round, uint64_t id, fps_seat seat)
+struct fps_attempt *fps_round_add_attempt(struct fps_round *round, uint64_t id,
+                                          fps_worker_rank seat)
 {
     struct fps_attempt *attempt = fps_list_add(round->attempts);
     attempt->task = (struct fps_task){.attempt = id, .round = round->number, .step = round->step};
@@ -88,7 +89,7 @@ void fps_round_add_unit(struct fps_round *round, struct fps_attempt *attempt, ui
     round->copies[unit] += !attempt->task.lingers;
 }
 
-struct fps_attempt *fps_round_open_attempt(struct fps_round *round, fps_seat seat)
+struct fps_attempt *fps_round_open_attempt(struct fps_round *round, fps_worker_rank seat)
 {
     while (round->first_open.count <= seat)
         (void)fps_list_add(round->first_open);
@@ -148,7 +149,7 @@ void fps_round_drop(struct fps_round *round, struct fps_attempt *attempt)
         release(round, &attempt->task, *unit);
 }
 
-double fps_round_mass(const struct fps_round *round, const struct fps_attempt *attempt)
+double fps_round_attempt_weight(const struct fps_round *round, const struct fps_attempt *attempt)
 {
     double mass = 0;
     for (size_t u = 0; u < attempt->task.units.count; u++)
@@ -156,9 +157,9 @@ double fps_round_mass(const struct fps_round *round, const struct fps_attempt *a
     return mass;
 }
 
-void fps_round_sum_totals(const struct fps_round *round, double totals[FPS_MOST_TOTALS])
+void fps_round_sum_totals(const struct fps_round *round, double totals[FPS_MAX_TOTALS])
 {
-    memset(totals, 0, FPS_MOST_TOTALS * sizeof *totals);
+    memset(totals, 0, FPS_MAX_TOTALS * sizeof *totals);
     for (size_t u = 0; u < round->plan->units.count; u++)
         for (size_t i = 0; i < round->totals_per_unit; i++)
             totals[i] += round->totals[u * round->totals_per_unit + i];
@@ -172,7 +173,7 @@ struct fps_commit fps_round_commit(const struct fps_round *round, size_t server)
         if (attempt->state == FPS_ATTEMPT_ACCEPTED)
             *fps_list_add(commit.accepted) = (struct fps_accepted){
                 attempt->task.attempt, attempt->pushes.at[server], attempt->weight,
-                round->step.sampled ? fps_round_mass(round, attempt) : 0};
+                round->step.sampled ? fps_round_attempt_weight(round, attempt) : 0};
         else if (attempt->state == FPS_ATTEMPT_OPEN && commit.lingering == 0)
             commit.lingering = attempt->task.attempt;
     }

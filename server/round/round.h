@@ -2,7 +2,7 @@
  * is accepted or dropped whole. */
 #pragma once
 
-#include "proto/messages.h"
+#include "proto/wire/messages.h"
 #include "server/scheduler/capacity.h"
 
 enum fps_attempt_state {
@@ -22,7 +22,7 @@ struct fps_attempt_times {
 
 struct fps_attempt {
     struct fps_task task;
-    fps_seat seat;
+    fps_worker_rank seat;
     enum fps_attempt_state state;
     bool handed_out;
     int64_t handed_out_us; /* until then, when it was made */
@@ -69,11 +69,12 @@ void fps_round_open(struct fps_round *round, uint64_t number, const struct fps_s
 void fps_round_need(struct fps_round *round, uint64_t unit, bool needed);
 
 /* The result holds until the next attempt is added. */
-struct fps_attempt *fps_round_add_attempt(struct fps_round *round, uint64_t id, fps_seat seat);
+struct fps_attempt *fps_round_add_attempt(struct fps_round *round, uint64_t id,
+                                          fps_worker_rank seat);
 void fps_round_add_unit(struct fps_round *round, struct fps_attempt *attempt, uint64_t unit);
 
 /* A seat's oldest open attempt, or NULL. Workers run theirs in order. */
-struct fps_attempt *fps_round_open_attempt(struct fps_round *round, fps_seat seat);
+struct fps_attempt *fps_round_open_attempt(struct fps_round *round, fps_worker_rank seat);
 
 /* `report` must have passed fps_report_fits. Units that did not run leave the attempt, and are due
  * again. */
@@ -87,10 +88,10 @@ void fps_round_accept(struct fps_round *round, struct fps_attempt *attempt);
 void fps_round_drop(struct fps_round *round, struct fps_attempt *attempt);
 
 /* The sum of FPS_TOTAL_WEIGHT over the units of an attempt that has been reported. */
-double fps_round_mass(const struct fps_round *round, const struct fps_attempt *attempt);
+double fps_round_attempt_weight(const struct fps_round *round, const struct fps_attempt *attempt);
 
 /* Sums in unit order, so that the result does not depend on who ran what. */
-void fps_round_sum_totals(const struct fps_round *round, double totals[FPS_MOST_TOTALS]);
+void fps_round_sum_totals(const struct fps_round *round, double totals[FPS_MAX_TOTALS]);
 
 /* The caller clears the list in the result. */
 struct fps_commit fps_round_commit(const struct fps_round *round, size_t server);

@@ -1,5 +1,5 @@
-#include "apps/site.h"
-#include "common/clock.h"
+#include "apps/api/site_data.h"
+#include "common/base/clock.h"
 #include "server/round/run_private.h"
 
 #include <math.h>
@@ -19,7 +19,7 @@ enum {
     RESTORED = 1 /* the name of every state that came from a checkpoint */
 };
 
-static void go_on_from(fps_run *run, const struct fps_mark *mark)
+static void go_on_from(fps_run *run, const struct fps_checkpoint_meta *mark)
 {
     run->min_workers = 1;
     run->progress.stragglers = mark->stragglers;
@@ -38,7 +38,7 @@ static void go_on_from(fps_run *run, const struct fps_mark *mark)
 }
 
 fps_run *fps_run_new(const fps_job *job, const struct fps_plan *plan, size_t servers,
-                     const struct fps_mark *from)
+                     const struct fps_checkpoint_meta *from)
 {
     fps_run *run = g_new0(fps_run, 1);
     run->job = job;
@@ -50,7 +50,7 @@ fps_run *fps_run_new(const fps_job *job, const struct fps_plan *plan, size_t ser
     run->progress.metric_names = g_strdupv((char **)job->app->metrics);
     run->seats = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     fps_round_init(&run->round, plan, job->app->totals, servers);
-    for (size_t i = 0; i < FPS_MOST_METRICS; i++)
+    for (size_t i = 0; i < FPS_MAX_METRICS; i++)
         run->progress.driver.metrics[i] = NAN;
     for (size_t t = 0; t < plan->tables.count; t++)
         run->versions[t] = 1;
@@ -73,7 +73,7 @@ void fps_run_free(fps_run *run)
     for (size_t u = 0; run->notes != NULL && u < run->plan->units.count; u++)
         g_free(run->notes[u].site);
     g_free(run->notes);
-    fps_code_clear(&run->code);
+    fps_gradient_code_clear(&run->code);
     fps_list_clear(run->members);
     g_hash_table_unref(run->seats);
     fps_round_clear(&run->round);
@@ -87,7 +87,7 @@ void fps_run_free(fps_run *run)
     g_free(run);
 }
 
-void fps_run_follow(fps_run *run, const struct fps_script *script)
+void fps_run_replay(fps_run *run, const struct fps_replay_log *script)
 {
     run->script = script;
 }
@@ -95,7 +95,7 @@ void fps_run_follow(fps_run *run, const struct fps_script *script)
 static double largest_share(const fps_run *run)
 {
     size_t most = 0, present = MAX(g_hash_table_size(run->seats), 1);
-    for (fps_seat seat = 0; run->job->pipeline != NULL && seat < run->members.count; seat++)
+    for (fps_worker_rank seat = 0; run->job->pipeline != NULL && seat < run->members.count; seat++)
         most = MAX(most, fps_scheduler_owned(run->scheduler, seat));
     return fmax((double)most / (double)run->plan->units.count, 1 / (double)present);
 }
@@ -109,22 +109,22 @@ static bool drive(fps_run *run, const double *totals, GError **error)
     if (!run->job->app->next_round(run->job, run->plan, totals, driver, error))
         return false;
     if (driver->stop_reason != NULL)
-        run->progress.phase = FPS_FINISHED;
-    g_assert(driver->step.kind < FPS_MOST_KINDS);
+        run->progress.phase = FPS_RUN_FINISHED;
+    g_assert(driver->step.kind < FPS_MAX_KINDS);
     return true;
 }
 
 static bool on_committed(fps_run *run, const struct fps_event *event, struct fps_actions *actions,
                          GError **error)
 {
-    if (run->progress.phase != FPS_COMMITTING || event->round != run->round.number)
+    if (run->progress.phase != FPS_RUN_COMMITTING || event->round != run->round.number)
         return true;
-    fps_run_settle(run);
-    fps_scheduler_take_back_loans(run->scheduler);
+    fps_run_finish_commit(run);
+    fps_scheduler_undo_temporary_moves(run->scheduler);
     run->progress.last_commit_us = event->now_us;
     run->progress.driver.rounds++;
     actions->record.iteration = MIN(run->progress.driver.iterations + 1, run->job->iterations);
-    double totals[FPS_MOST_TOTALS];
+    double totals[FPS_MAX_TOTALS];
     fps_round_sum_totals(&run->round, totals);
     if (event->measures != NULL)
         run->progress.driver.measures = *event->measures;
@@ -132,10 +132,10 @@ static bool on_committed(fps_run *run, const struct fps_event *event, struct fps
         return false;
     fps_run_record_round(run, event->now_us, actions);
     actions->new_plan = g_steal_pointer(&run->progress.driver.new_plan);
-    if (run->progress.phase == FPS_FINISHED)
+    if (run->progress.phase == FPS_RUN_FINISHED)
         return true;
-    fps_scheduler_review(run->scheduler, &run->round.step, actions->record.seconds,
-                         run->progress.driver.rounds_left, &actions->notices);
+    fps_scheduler_end_round(run->scheduler, &run->round.step, actions->record.seconds,
+                            run->progress.driver.rounds_left, &actions->notices);
     actions->new_fetches |= actions->notices.list.count > 0;
     fps_run_open_round(run, actions);
     return true;
@@ -149,33 +149,35 @@ static void note_plugin(fps_run *run, const struct fps_digest *digest)
     run->progress.plugin_digest = g_strdup(text.hex);
 }
 
-static bool on_fetched(fps_run *run, fps_seat seat, const struct fps_fetch_request *fetched,
-                       struct fps_actions *actions, GError **error)
+static bool on_fetched(fps_run *run, fps_worker_rank seat,
+                       const struct fps_prefetch_request *fetched, struct fps_actions *actions,
+                       GError **error)
 {
     if (fetched->error != NULL && *fetched->error != '\0')
         return fps_fail(error, FPS_FAILED, "%s", fetched->error);
     if (run->progress.metric_names[0] == NULL && fetched->metric_names != NULL) {
         g_strfreev(run->progress.metric_names);
-        run->progress.metric_names = g_strsplit(fetched->metric_names, " ", FPS_MOST_METRICS);
+        run->progress.metric_names = g_strsplit(fetched->metric_names, " ", FPS_MAX_METRICS);
     }
     note_plugin(run, &fetched->plugin);
     if (fps_plan_is_federated(run->plan))
-        fps_run_enrol(run, seat, &fetched->site, actions);
+        fps_run_on_site_report(run, seat, &fetched->site, actions);
     FPS_EACH (unit, fetched->loaded)
         if (*unit < run->plan->units.count)
             fps_scheduler_loaded(run->scheduler, seat, *unit);
-    fps_scheduler_transferred(run->scheduler, seat, FPS_INPUTS, fetched->bytes, fetched->seconds);
+    fps_scheduler_transferred(run->scheduler, seat, FPS_TRANSFER_INPUTS, fetched->bytes,
+                              fetched->seconds);
     return true;
 }
 
-bool fps_run_can_spare(const fps_run *run, const struct fps_fetch_request *complaint)
+bool fps_run_can_spare(const fps_run *run, const struct fps_prefetch_request *complaint)
 {
     if (complaint->error == NULL || *complaint->error == '\0')
         return false;
     if (run->progress.driver.rounds > 0)
         return complaint->unfit || complaint->unready || run->job->aggregate.faulty.value > 0;
-    fps_seat seat = fps_run_seat(run, complaint->worker);
-    if (fps_plan_is_federated(run->plan) && seat != FPS_NOBODY)
+    fps_worker_rank seat = fps_run_rank(run, complaint->worker);
+    if (fps_plan_is_federated(run->plan) && seat != FPS_NO_RANK)
         return !fps_job_needs_site(run->job, fps_scheduler_name(run->scheduler, seat));
     return complaint->unfit && g_hash_table_size(run->seats) > 1;
 }
@@ -183,8 +185,8 @@ bool fps_run_can_spare(const fps_run *run, const struct fps_fetch_request *compl
 static bool on_worker_event(fps_run *run, const struct fps_event *event,
                             struct fps_actions *actions, GError **error)
 {
-    fps_seat seat = fps_run_seat(run, event->worker);
-    if (seat == FPS_NOBODY)
+    fps_worker_rank seat = fps_run_rank(run, event->worker);
+    if (seat == FPS_NO_RANK)
         return true; /* given up for dead, so nothing that it says counts */
     if (event->type == FPS_WORKER_DRAINING) {
         fps_run_drain(run, seat, actions);
@@ -192,7 +194,7 @@ static bool on_worker_event(fps_run *run, const struct fps_event *event,
     }
     if (event->type == FPS_WORKER_LOST ||
         (event->type == FPS_FETCHED && fps_run_can_spare(run, event->fetched))) {
-        fps_run_lose(run, seat, actions);
+        fps_run_lose_worker(run, seat, actions);
         return true;
     }
     bool ok = event->type == FPS_REPORTED
@@ -208,17 +210,17 @@ static bool begin(fps_run *run, int64_t now_us, struct fps_actions *actions, GEr
 {
     struct fps_progress *progress = &run->progress;
     if (fps_plan_awaits_sites(run->plan)) {
-        progress->phase = FPS_SURVEYED;
+        progress->phase = FPS_RUN_PROFILED;
         return true;
     }
     if (fps_plan_is_federated(run->plan))
-        fps_run_seat_sites(run);
+        fps_run_assign_site_units(run);
     progress->last_commit_us = now_us;
     if (progress->started_us == 0)
         progress->started_us = now_us;
     if (progress->driver.rounds == 0 && !drive(run, NULL, error))
         return false;
-    if (progress->phase != FPS_FINISHED)
+    if (progress->phase != FPS_RUN_FINISHED)
         fps_run_open_round(run, actions);
     return true;
 }
@@ -233,25 +235,25 @@ static bool can_freeze(const fps_run *run)
 static bool advance(fps_run *run, int64_t now_us, struct fps_actions *actions, GError **error)
 {
     struct fps_progress *progress = &run->progress;
-    if (progress->phase < FPS_FINISHED)
+    if (progress->phase < FPS_RUN_FINISHED)
         fps_run_release_drained(run, actions);
     guint present = g_hash_table_size(run->seats);
-    if (progress->phase == FPS_GATHERING && run->workers_known && present >= run->min_workers &&
+    if (progress->phase == FPS_RUN_WAITING && run->workers_known && present >= run->min_workers &&
         fps_run_missing_site(run) == NULL) {
-        progress->phase = FPS_LOADING;
-        fps_run_place_orphans(run, actions);
+        progress->phase = FPS_RUN_LOADING;
+        fps_run_place_unassigned(run, actions);
     }
-    if (progress->phase == FPS_LOADING && present > 0 && fps_run_missing_site(run) == NULL &&
-        fps_run_reading_site(run) == FPS_NOBODY &&
-        fps_scheduler_still_loading(run->scheduler) == FPS_NOBODY &&
+    if (progress->phase == FPS_RUN_LOADING && present > 0 && fps_run_missing_site(run) == NULL &&
+        fps_run_reading_site(run) == FPS_NO_RANK &&
+        fps_scheduler_still_loading(run->scheduler) == FPS_NO_RANK &&
         !begin(run, now_us, actions, error))
         return false;
-    if (progress->phase == FPS_RUNNING && can_freeze(run)) {
+    if (progress->phase == FPS_RUN_RUNNING && can_freeze(run)) {
         run->wants_checkpoint = false;
         run->freezing = actions->freeze = true;
     }
-    if (progress->phase == FPS_RUNNING)
-        fps_run_mind_round(run, actions);
+    if (progress->phase == FPS_RUN_RUNNING)
+        fps_run_advance_round(run, actions);
     return true;
 }
 
@@ -260,7 +262,7 @@ static bool take(fps_run *run, const struct fps_event *event, struct fps_actions
 {
     switch (event->type) {
     case FPS_WORKER_JOINED:
-        fps_run_admit(run, event, actions);
+        fps_run_add_worker(run, event, actions);
         return true;
     case FPS_WORKERS_KNOWN:
         run->workers_known = true;
@@ -269,13 +271,13 @@ static bool take(fps_run *run, const struct fps_event *event, struct fps_actions
         run->wants_checkpoint = true;
         run->checkpoint_after = event->round;
         return true;
-    case FPS_FROZEN:
+    case FPS_SNAPSHOT_TAKEN:
         run->freezing &= event->round != run->round.number;
         return true;
-    case FPS_FED:
-        fps_run_feed(run, event->feed, actions);
+    case FPS_BATCH_ARRIVED:
+        fps_run_on_batch(run, event->feed, actions);
         return true;
-    case FPS_ALARM:
+    case FPS_TIMER_FIRED:
         run->alarm_us = 0;
         return true;
     case FPS_COMMITTED:
@@ -287,22 +289,22 @@ static bool take(fps_run *run, const struct fps_event *event, struct fps_actions
 
 void fps_run_step(fps_run *run, const struct fps_event *event, struct fps_actions *actions)
 {
-    if (run->progress.phase >= FPS_FINISHED)
+    if (run->progress.phase >= FPS_RUN_FINISHED)
         return;
     g_autoptr(GError) error = NULL;
     run->now_us = event->now_us;
     if (!take(run, event, actions, &error) || !advance(run, event->now_us, actions, &error)) {
-        run->progress.phase = FPS_BROKEN;
+        run->progress.phase = FPS_RUN_FAILED;
         run->progress.error = g_strdup(error->message);
     }
 }
 
-void fps_run_wanted(fps_run *run, uint64_t worker, struct fps_wishes *wanted)
+void fps_run_prefetch(fps_run *run, uint64_t worker, struct fps_prefetch_reply *wanted)
 {
-    fps_seat seat = fps_run_seat(run, worker);
-    if (seat == FPS_NOBODY || run->progress.phase >= FPS_FINISHED)
+    fps_worker_rank seat = fps_run_rank(run, worker);
+    if (seat == FPS_NO_RANK || run->progress.phase >= FPS_RUN_FINISHED)
         return;
-    fps_scheduler_wanted(run->scheduler, seat, wanted);
+    fps_scheduler_prefetch(run->scheduler, seat, wanted);
     wanted->cancelled = run->members.at[seat].cancelled;
 }
 
@@ -318,13 +320,13 @@ struct fps_move_counts fps_run_moves(const fps_run *run)
                                     ours.refused + earlier.refused, ours.lent + earlier.lent};
 }
 
-struct fps_mark fps_run_mark(const fps_run *run)
+struct fps_checkpoint_meta fps_run_checkpoint_meta(const fps_run *run)
 {
     const struct fps_progress *progress = &run->progress;
-    return (struct fps_mark){progress->driver,       progress->started_us,
-                             progress->pulled_bytes, progress->pushed_bytes,
-                             fps_run_moves(run),     progress->cpu_seconds,
-                             progress->stragglers,   progress->timing_matters};
+    return (struct fps_checkpoint_meta){progress->driver,       progress->started_us,
+                                        progress->pulled_bytes, progress->pushed_bytes,
+                                        fps_run_moves(run),     progress->cpu_seconds,
+                                        progress->stragglers,   progress->timing_matters};
 }
 
 const fps_capacity *fps_run_model(const fps_run *run, uint64_t kind)

@@ -9,19 +9,20 @@
 #pragma once
 
 #include "apps/app.h"
-#include "common/platform.h"
+#include "common/os/platform.h"
 #include "server/round/round.h"
 #include "server/scheduler/scheduler.h"
 
-enum fps_phase {
-    FPS_GATHERING,  /* there are fewer workers than the job asks for */
-    FPS_LOADING,    /* workers are fetching their first units */
-    FPS_RUNNING,    /* a round is open */
-    FPS_COMMITTING, /* the shards are applying it */
-    FPS_FINISHED,
-    FPS_SURVEYED, /* the sites have described their data, so the job can get its whole plan */
-    FPS_BROKEN,   /* the job has failed */
-    FPS_LOST, /* unit state went with a worker, so the job needs a new run from its checkpoint */
+enum fps_run_phase {
+    FPS_RUN_WAITING,    /* there are fewer workers than the job asks for */
+    FPS_RUN_LOADING,    /* workers are fetching their first units */
+    FPS_RUN_RUNNING,    /* a round is open */
+    FPS_RUN_COMMITTING, /* the shards are applying it */
+    FPS_RUN_FINISHED,
+    FPS_RUN_PROFILED, /* the sites have described their data, so the job can get its whole plan */
+    FPS_RUN_FAILED,   /* the job has failed */
+    FPS_RUN_LOST, /* unit state went with a worker, so the job needs a new run from its checkpoint
+                   */
 };
 
 enum fps_event_type {
@@ -33,9 +34,9 @@ enum fps_event_type {
     FPS_FETCHED,
     FPS_COMMITTED,
     FPS_CHECKPOINT_WANTED, /* of the first round after `round` at which one is possible */
-    FPS_FROZEN,
-    FPS_FED,   /* ignored unless the run is hungry */
-    FPS_ALARM, /* see fps_actions; one that comes early or twice does no harm */
+    FPS_SNAPSHOT_TAKEN,
+    FPS_BATCH_ARRIVED, /* ignored unless the run is hungry */
+    FPS_TIMER_FIRED,   /* see fps_actions; one that comes early or twice does no harm */
 };
 
 struct fps_event {
@@ -46,9 +47,9 @@ struct fps_event {
     unsigned threads;
     const struct fps_platform *platform; /* may be NULL */
     const struct fps_report *report;
-    const struct fps_fetch_request *fetched;
+    const struct fps_prefetch_request *fetched;
     uint64_t round;
-    const struct fps_measures *measures; /* of a commit */
+    const struct fps_optimizer_stats *measures; /* of a commit */
     GBytes *feed;
 };
 
@@ -68,20 +69,20 @@ struct fps_round_record {
     uint64_t round, kind;
     uint64_t iteration; /* that it was part of, from 1 */
     double seconds;
-    double metrics[FPS_MOST_METRICS];
+    double metrics[FPS_MAX_METRICS];
     FPS_LIST(struct fps_attempt_record) attempts;
 };
 
 /* What the shell must do after an event. Starts as zeros. */
 struct fps_actions {
     bool new_tasks;   /* ask fps_run_task again for workers that are waiting */
-    bool new_fetches; /* and fps_run_wanted */
+    bool new_fetches; /* and fps_run_prefetch */
     /* Have each server apply its own, and answer with FPS_COMMITTED once all have. */
     FPS_LIST(struct fps_commit) commits;
-    /* The servers hold all that fps_run_mark does not. Have them freeze it, and answer with
-     * FPS_FROZEN. The round goes on meanwhile, but is not committed. */
+    /* The servers hold all that fps_run_checkpoint_meta does not. Have them freeze it, and answer
+     * with FPS_SNAPSHOT_TAKEN. The round goes on meanwhile, but is not committed. */
     bool freeze;
-    int64_t alarm_us; /* unless 0, send FPS_ALARM at this time */
+    int64_t alarm_us; /* unless 0, send FPS_TIMER_FIRED at this time */
     bool has_record;  /* a round has ended */
     struct fps_round_record record;
     struct fps_notices notices;
@@ -96,7 +97,7 @@ struct fps_straggler_counts {
 };
 
 struct fps_progress {
-    enum fps_phase phase;
+    enum fps_run_phase phase;
     char *error; /* why it is broken or lost */
     struct fps_driver driver;
     GStrv metric_names;  /* the app's, unless workers gave others */
@@ -107,11 +108,11 @@ struct fps_progress {
     struct fps_straggler_counts stragglers;
     bool timing_matters; /* the model may depend on who was there, or how fast */
     /* The time of all rounds, shared among the plan's stages as their CPU time was. */
-    double stage_seconds[FPS_MOST_STAGES];
+    double stage_seconds[FPS_MAX_STAGES];
 };
 
 /* Where a job stands at the start of a round, but for its tables and its units' state. */
-struct fps_mark {
+struct fps_checkpoint_meta {
     struct fps_driver driver; /* with no rounds, the job is at its beginning */
     int64_t started_us;       /* 0 before the first round */
     uint64_t pulled_bytes, pushed_bytes;
@@ -121,7 +122,7 @@ struct fps_mark {
     bool timing_matters;
 };
 
-struct fps_member_info {
+struct fps_run_worker_info {
     uint64_t worker;
     const char *name;
     bool present;
@@ -129,24 +130,24 @@ struct fps_member_info {
     unsigned threads;
     const struct fps_platform *platform;
     double busy_seconds, cpu_seconds;
-    double speed;                     /* see fps_scheduler_speed */
-    struct fps_attempt_times last;    /* in the last round; zeros if it had no part in that */
-    const struct fps_site_news *site; /* NULL unless it is a site that has read its data */
-    uint64_t counted, missed, faults; /* its attempts */
-    const char *fault;                /* what was wrong with the last of those, or NULL */
-    uint64_t cached_bytes;            /* the most features that it has held */
+    double speed;                       /* see fps_scheduler_speed */
+    struct fps_attempt_times last;      /* in the last round; zeros if it had no part in that */
+    const struct fps_site_report *site; /* NULL unless it is a site that has read its data */
+    uint64_t counted, missed, faults;   /* its attempts */
+    const char *fault;                  /* what was wrong with the last of those, or NULL */
+    uint64_t cached_bytes;              /* the most features that it has held */
 };
 
 /* That a site took part in a round, with this effort. */
-struct fps_choice {
+struct fps_replay_entry {
     uint64_t round;
     char *site;
     double effort;
 };
 
 /* The choices that an earlier run made from measured speed, in the order of their rounds. */
-struct fps_script {
-    FPS_LIST(struct fps_choice) choices;
+struct fps_replay_log {
+    FPS_LIST(struct fps_replay_entry) choices;
 };
 
 typedef struct fps_run fps_run;
@@ -154,11 +155,11 @@ typedef struct fps_run fps_run;
 /* `job` and `plan` have been checked, and must outlive the run. `from` is NULL for a job that has
  * never started. Any other goes on from there, with however few workers. */
 fps_run *fps_run_new(const fps_job *job, const struct fps_plan *plan, size_t servers,
-                     const struct fps_mark *from);
+                     const struct fps_checkpoint_meta *from);
 void fps_run_free(fps_run *run);
 
 /* Has the run make these choices in place of its own. They must outlive it. */
-void fps_run_follow(fps_run *run, const struct fps_script *script);
+void fps_run_replay(fps_run *run, const struct fps_replay_log *script);
 
 void fps_run_step(fps_run *run, const struct fps_event *event, struct fps_actions *actions);
 
@@ -166,32 +167,32 @@ void fps_run_step(fps_run *run, const struct fps_event *event, struct fps_action
 const struct fps_task *fps_run_task(fps_run *run, uint64_t worker, int64_t now_us);
 
 /* Adds the inputs that a worker should fetch next, and the attempt that it should give up. */
-void fps_run_wanted(fps_run *run, uint64_t worker, struct fps_wishes *wanted);
+void fps_run_prefetch(fps_run *run, uint64_t worker, struct fps_prefetch_reply *wanted);
 
 const struct fps_progress *fps_run_progress(const fps_run *run);
 struct fps_move_counts fps_run_moves(const fps_run *run);
-struct fps_mark fps_run_mark(const fps_run *run);
+struct fps_checkpoint_meta fps_run_checkpoint_meta(const fps_run *run);
 
 /* See fps_scheduler_model. Its seats are the indices of members. */
 const fps_capacity *fps_run_model(const fps_run *run, uint64_t kind);
 
 /* Every worker that has taken part, in the order of joining. */
-size_t fps_run_member_count(const fps_run *run);
-struct fps_member_info fps_run_member(const fps_run *run, size_t index);
+size_t fps_run_worker_count(const fps_run *run);
+struct fps_run_worker_info fps_run_worker(const fps_run *run, size_t index);
 bool fps_run_has_worker(const fps_run *run, uint64_t worker);
 
 /* Whether it goes on without a worker that gives up, rather than fail. Once a job has shown that it
  * can run, no newcomer's lack of memory or of a plug-in ends it. */
-bool fps_run_can_spare(const fps_run *run, const struct fps_fetch_request *complaint);
+bool fps_run_can_spare(const fps_run *run, const struct fps_prefetch_request *complaint);
 
 /* Whether its open round waits to be fed. */
-bool fps_run_is_hungry(const fps_run *run);
+bool fps_run_awaits_input(const fps_run *run);
 
 /* Whether it cannot go on until a worker joins. */
 bool fps_run_lacks_workers(const fps_run *run);
 
 /* Whom or what the run waits for, in words, or NULL if it has ended. */
-char *fps_run_waiting_for(const fps_run *run);
+char *fps_run_wait_reason(const fps_run *run);
 
 /* The same words for a job that has too few workers. `missing` is a site that it names, or NULL. */
 char *fps_describe_shortage(const fps_job *job, size_t workers, uint64_t wanted,

@@ -1,7 +1,7 @@
 /* The inside of a run, shared by the files of this folder. */
 #pragma once
 
-#include "server/round/code.h"
+#include "server/round/gradient_code.h"
 #include "server/round/run.h"
 
 struct member {
@@ -24,7 +24,7 @@ struct member {
     uint64_t next_unit;
 
     bool enrolled; /* it is a site, and has given its news */
-    struct fps_site_news news;
+    struct fps_site_report news;
     uint64_t site; /* its unit, or FPS_NO_UNIT */
 };
 
@@ -70,11 +70,11 @@ struct fps_run {
     bool workers_known;
 
     struct fps_round round;
-    double stage_cpu_seconds[FPS_MOST_STAGES], round_cpu_seconds; /* since the last commit */
-    GBytes *feed;                                                 /* of the open round, or NULL */
+    double stage_cpu_seconds[FPS_MAX_STAGES], round_cpu_seconds; /* since the last commit */
+    GBytes *feed;                                                /* of the open round, or NULL */
     uint64_t last_attempt;
-    fps_seat last_probed;
-    uint64_t versions[FPS_MOST_TABLES];
+    fps_worker_rank last_probed;
+    uint64_t versions[FPS_MAX_TABLES];
     /* By unit, or NULL if units have no state: */
     uint64_t *states; /* the attempt that made its state */
     bool *anchored;   /* only its owner has that state */
@@ -84,7 +84,7 @@ struct fps_run {
     uint64_t checkpoint_after; /* round */
 
     struct unit_notes *notes; /* by unit, if the app descends */
-    const struct fps_script *script;
+    const struct fps_replay_log *script;
     size_t script_at;
     int64_t quorum_us;     /* when the open round had its quorum; 0 before */
     double quorum_seconds; /* how long that usually takes */
@@ -93,16 +93,16 @@ struct fps_run {
 
 /* members.c: workers come and go */
 
-fps_seat fps_run_seat(const fps_run *run, uint64_t worker);
-void fps_run_admit(fps_run *run, const struct fps_event *event, struct fps_actions *actions);
-void fps_run_drain(fps_run *run, fps_seat seat, struct fps_actions *actions);
-void fps_run_lose(fps_run *run, fps_seat seat, struct fps_actions *actions);
+fps_worker_rank fps_run_rank(const fps_run *run, uint64_t worker);
+void fps_run_add_worker(fps_run *run, const struct fps_event *event, struct fps_actions *actions);
+void fps_run_drain(fps_run *run, fps_worker_rank seat, struct fps_actions *actions);
+void fps_run_lose_worker(fps_run *run, fps_worker_rank seat, struct fps_actions *actions);
 
 /* Lets go of the draining workers that the run no longer needs. */
 void fps_run_release_drained(fps_run *run, struct fps_actions *actions);
 
 /* Finds owners for units that need one, and puts them to work if a round is open. */
-void fps_run_place_orphans(fps_run *run, struct fps_actions *actions);
+void fps_run_place_unassigned(fps_run *run, struct fps_actions *actions);
 
 /* record.c */
 
@@ -112,27 +112,27 @@ void fps_run_record_round(fps_run *run, int64_t now_us, struct fps_actions *acti
 
 void fps_run_open_round(fps_run *run, struct fps_actions *actions);
 
-void fps_run_feed(fps_run *run, GBytes *feed, struct fps_actions *actions);
+void fps_run_on_batch(fps_run *run, GBytes *feed, struct fps_actions *actions);
 
 /* After each event: closes the open round if it has enough, and otherwise sees to late work. */
-void fps_run_mind_round(fps_run *run, struct fps_actions *actions);
+void fps_run_advance_round(fps_run *run, struct fps_actions *actions);
 
 /* Has has_enough asked again at this time, unless an event comes first. */
 void fps_run_wake_at(fps_run *run, int64_t when_us, struct fps_actions *actions);
 
 /* sites.c: the workers of a federated job */
 
-void fps_run_enrol(fps_run *run, fps_seat seat, const struct fps_site_news *news,
-                   struct fps_actions *actions);
+void fps_run_on_site_report(fps_run *run, fps_worker_rank seat, const struct fps_site_report *news,
+                            struct fps_actions *actions);
 
 /* Gives a place to each site that has enrolled and has none. */
-void fps_run_seat_sites(fps_run *run);
+void fps_run_assign_site_units(fps_run *run);
 
 /* Before the first round: a site that the job names and that is not there, or NULL. */
 const char *fps_run_missing_site(const fps_run *run);
 
-/* A site that is there but has not enrolled, or FPS_NOBODY. */
-fps_seat fps_run_reading_site(const fps_run *run);
+/* A site that is there but has not enrolled, or FPS_NO_RANK. */
+fps_worker_rank fps_run_reading_site(const fps_run *run);
 
 uint64_t fps_run_site_records(const fps_run *run);
 
@@ -143,20 +143,20 @@ bool fps_run_lacks_updates(const fps_run *run);
 bool fps_run_lacks_sites(const fps_run *run);
 
 /* Makes up for the latter with sites that were not chosen, or have joined since. */
-void fps_run_call_up_sites(fps_run *run, struct fps_actions *actions);
+void fps_run_add_reserve_sites(fps_run *run, struct fps_actions *actions);
 
 /* Ends an attempt whose report was of no use. False if the round has had too many such. */
-bool fps_run_forgive(fps_run *run, struct fps_attempt *attempt, const char *fault,
-                     struct fps_actions *actions);
+bool fps_run_tolerate_fault(fps_run *run, struct fps_attempt *attempt, const char *fault,
+                            struct fps_actions *actions);
 
 /* Bounds each site's totals by those of the others. */
-void fps_run_doubt_totals(fps_run *run);
-void fps_run_doubt_commit(const fps_run *run, struct fps_commit *commit);
+void fps_run_clamp_totals(fps_run *run);
+void fps_run_make_commit_robust(const fps_run *run, struct fps_commit *commit);
 
 /* select.c: who takes part */
 
 /* Leaves due only the units that the open round is to run. */
-void fps_run_draw(fps_run *run);
+void fps_run_sample_units(fps_run *run);
 
 /* Picks up to `count` of the sites that have no open attempt, by the job's policy, into `chosen`.
  */
@@ -166,11 +166,12 @@ void fps_run_choose_sites(fps_run *run, size_t count, bool *chosen);
 
 void fps_run_note_report(fps_run *run, const struct fps_attempt *attempt);
 void fps_run_note_miss(fps_run *run, const struct fps_attempt *attempt);
-double fps_notes_seconds(const struct unit_notes *notes);
+double fps_unit_history_seconds(const struct unit_notes *notes);
 
 /* The median over the sites that are present and have been timed; 0 without any. */
 double fps_run_typical_seconds(const fps_run *run);
-double fps_run_effort(const fps_run *run, const struct unit_notes *notes, double typical_seconds);
+double fps_run_work_fraction(const fps_run *run, const struct unit_notes *notes,
+                             double typical_seconds);
 
 /* backups.c */
 
@@ -178,13 +179,13 @@ double fps_run_effort(const fps_run *run, const struct unit_notes *notes, double
 void fps_run_back_up(fps_run *run, struct fps_actions *actions);
 
 /* Cancels the other copies of an attempt's units. */
-void fps_run_cancel_rivals(fps_run *run, const struct fps_attempt *first,
+void fps_run_cancel_copies(fps_run *run, const struct fps_attempt *first,
                            struct fps_actions *actions);
 
 /* attempts.c: handing out work, and taking it back */
 
 /* The result holds until the next attempt is made. */
-struct fps_attempt *fps_run_new_attempt(fps_run *run, fps_seat seat);
+struct fps_attempt *fps_run_new_attempt(fps_run *run, fps_worker_rank seat);
 void fps_run_add_unit(fps_run *run, struct fps_attempt *attempt, uint64_t unit);
 
 /* Gives each unit that is due to its owner. */
@@ -197,8 +198,8 @@ void fps_run_cancel(fps_run *run, struct fps_attempt *attempt, struct fps_action
 void fps_run_probe(fps_run *run, int64_t now_us, struct fps_actions *actions);
 
 /* Ignores a report that is repeated or late. Fails on one that tells of an error. */
-bool fps_run_take_report(fps_run *run, fps_seat seat, const struct fps_report *report,
+bool fps_run_take_report(fps_run *run, fps_worker_rank seat, const struct fps_report *report,
                          struct fps_actions *actions, GError **error);
 
 /* Notes what a committed round changed: table versions and unit states. */
-void fps_run_settle(fps_run *run);
+void fps_run_finish_commit(fps_run *run);

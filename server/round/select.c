@@ -13,11 +13,11 @@
 
 #define FIRST_EXPLORATION 0.9
 #define EXPLORATION_DECAY 0.98
-#define LEAST_EXPLORATION 0.2
+#define MIN_EXPLORATION 0.2
 
 enum {
     DRAWN_UNITS = 4,
-    MOST_TURNS_MISSED = 6, /* where a turn comes as often as it would if all took turns */
+    MAX_TURNS_MISSED = 6, /* where a turn comes as often as it would if all took turns */
 };
 
 static uint64_t coprime_from(uint64_t number, uint64_t other)
@@ -52,7 +52,7 @@ struct candidate {
 };
 
 struct ballot {
-    struct candidate candidates[FPS_MOST_SITES];
+    struct candidate candidates[FPS_MAX_SITES];
     size_t count;
 };
 
@@ -95,7 +95,7 @@ static double neglect(const fps_run *run, uint64_t site)
     turn *= run->close->lingers
                 ? ceil((double)run->job->select.count / (double)run->job->sync.buffer)
                 : 1;
-    return (double)(run->round.number + 1 - run->notes[site].drawn) / (MOST_TURNS_MISSED * turn);
+    return (double)(run->round.number + 1 - run->notes[site].drawn) / (MAX_TURNS_MISSED * turn);
 }
 
 /* A round that must wait for a slow site anyway costs no more with others as slow. */
@@ -106,12 +106,14 @@ static void score_by_utility(const fps_run *run, struct ballot *ballot, const bo
         const struct unit_notes *notes = &run->notes[ballot->candidates[i].site];
         best = fmax(best, notes->utility);
         if (chosen[ballot->candidates[i].site] && !run->close->lingers)
-            seconds = fmax(seconds, fps_notes_seconds(notes));
+            seconds = fmax(seconds, fps_unit_history_seconds(notes));
     }
     for (struct candidate *one = ballot->candidates; one < ballot->candidates + ballot->count;
          one++) {
         const struct unit_notes *notes = &run->notes[one->site];
-        double speed = fps_notes_seconds(notes) > seconds ? seconds / fps_notes_seconds(notes) : 1;
+        double speed = fps_unit_history_seconds(notes) > seconds
+                           ? seconds / fps_unit_history_seconds(notes)
+                           : 1;
         double utility = best > 0 ? notes->utility / best : 0;
         one->score = fmax((utility + sqrt(neglect(run, one->site))) * speed * speed, DBL_MIN);
     }
@@ -124,7 +126,7 @@ static void choose_by_utility(const fps_run *run, struct ballot *ballot, size_t 
         one->score = neglect(run, one->site) >= 1 ? neglect(run, one->site) : 0;
     count -= elect(ballot, count, chosen);
     double exploration = fmax(FIRST_EXPLORATION * pow(EXPLORATION_DECAY, (double)run->round.number),
-                              LEAST_EXPLORATION);
+                              MIN_EXPLORATION);
     score_by_lot(run, ballot, true);
     count -= elect(ballot, (size_t)ceil(exploration * (double)count), chosen);
     score_by_utility(run, ballot, chosen);
@@ -136,7 +138,7 @@ static bool follow_script(fps_run *run, const struct ballot *ballot, bool *chose
 {
     bool any = false;
     for (; run->script != NULL && run->script_at < run->script->choices.count; run->script_at++) {
-        const struct fps_choice *choice = &run->script->choices.at[run->script_at];
+        const struct fps_replay_entry *choice = &run->script->choices.at[run->script_at];
         if (choice->round > run->round.number)
             break;
         for (size_t i = 0; choice->round == run->round.number && i < ballot->count; i++) {
@@ -154,7 +156,7 @@ void fps_run_choose_sites(fps_run *run, size_t count, bool *chosen)
 {
     g_autofree struct ballot *ballot = g_new(struct ballot, 1);
     ballot->count = 0;
-    for (fps_seat seat = 0; seat < run->members.count; seat++) {
+    for (fps_worker_rank seat = 0; seat < run->members.count; seat++) {
         const struct member *member = &run->members.at[seat];
         if (member->present && !member->draining && member->site != FPS_NO_UNIT &&
             fps_round_open_attempt(&run->round, seat) == NULL)
@@ -165,7 +167,7 @@ void fps_run_choose_sites(fps_run *run, size_t count, bool *chosen)
     double typical_seconds = run->round.step.least_effort > 0 ? fps_run_typical_seconds(run) : 0;
     for (size_t i = 0; i < ballot->count; i++) {
         struct unit_notes *notes = &run->notes[ballot->candidates[i].site];
-        notes->effort = fps_run_effort(run, notes, typical_seconds);
+        notes->effort = fps_run_work_fraction(run, notes, typical_seconds);
     }
     score_by_lot(run, ballot, false);
     if (run->job->select.policy == FPS_SELECT_UTILITY && run->round.step.sampled)
@@ -174,7 +176,7 @@ void fps_run_choose_sites(fps_run *run, size_t count, bool *chosen)
         elect(ballot, count, chosen);
 }
 
-void fps_run_draw(fps_run *run)
+void fps_run_sample_units(fps_run *run)
 {
     struct fps_round *round = &run->round;
     const struct fps_select *select = &run->job->select;
@@ -184,10 +186,10 @@ void fps_run_draw(fps_run *run)
         for (size_t u = 1; u < run->plan->units.count; u++)
             fps_round_need(round, u, false);
     } else if (fps_plan_is_federated(run->plan) && round->step.group == 0) {
-        bool chosen[FPS_MOST_SITES] = {0};
+        bool chosen[FPS_MAX_SITES] = {0};
         fps_run_choose_sites(
             run, round->step.sampled && select->count > 0 ? select->count : SIZE_MAX, chosen);
-        for (size_t u = 0; u < FPS_MOST_SITES; u++)
+        for (size_t u = 0; u < FPS_MAX_SITES; u++)
             fps_round_need(round, u, chosen[u]);
     } else if (round->step.sampled && select->policy != FPS_SELECT_ALL) {
         draw_units(run);

@@ -8,8 +8,8 @@
 static uint64_t find_place(const fps_run *run, const char *name)
 {
     uint64_t vacant = FPS_NO_UNIT;
-    for (uint64_t u = 0; u < FPS_MOST_SITES; u++) {
-        bool is_free = fps_scheduler_owner(run->scheduler, u) == FPS_NOBODY;
+    for (uint64_t u = 0; u < FPS_MAX_SITES; u++) {
+        bool is_free = fps_scheduler_owner(run->scheduler, u) == FPS_NO_RANK;
         if (run->notes[u].site == NULL || (is_free && strcmp(run->notes[u].site, name) == 0))
             return u;
         if (is_free)
@@ -18,7 +18,7 @@ static uint64_t find_place(const fps_run *run, const char *name)
     return vacant;
 }
 
-static void seat_site(fps_run *run, fps_seat seat)
+static void seat_site(fps_run *run, fps_worker_rank seat)
 {
     const char *name = fps_scheduler_name(run->scheduler, seat);
     uint64_t place = run->members.at[seat].site = find_place(run, name);
@@ -28,21 +28,21 @@ static void seat_site(fps_run *run, fps_seat seat)
         g_free(run->notes[place].site);
         run->notes[place] = (struct unit_notes){g_strdup(name), .drawn = 0};
     }
-    fps_scheduler_pin(run->scheduler, place, seat);
+    fps_scheduler_assign_site(run->scheduler, place, seat);
 }
 
 static int by_name(const void *a, const void *b, void *scheduler)
 {
-    return strcmp(fps_scheduler_name(scheduler, *(const fps_seat *)a),
-                  fps_scheduler_name(scheduler, *(const fps_seat *)b));
+    return strcmp(fps_scheduler_name(scheduler, *(const fps_worker_rank *)a),
+                  fps_scheduler_name(scheduler, *(const fps_worker_rank *)b));
 }
 
 /* By name, since a unit's number keys its random stream. */
-void fps_run_seat_sites(fps_run *run)
+void fps_run_assign_site_units(fps_run *run)
 {
-    g_autofree fps_seat *seats = g_new(fps_seat, run->members.count + 1);
+    g_autofree fps_worker_rank *seats = g_new(fps_worker_rank, run->members.count + 1);
     size_t count = 0;
-    for (fps_seat seat = 0; seat < run->members.count; seat++) {
+    for (fps_worker_rank seat = 0; seat < run->members.count; seat++) {
         const struct member *member = &run->members.at[seat];
         if (member->present && member->enrolled && member->site == FPS_NO_UNIT)
             seats[count++] = seat;
@@ -51,11 +51,11 @@ void fps_run_seat_sites(fps_run *run)
     for (size_t i = 0; i < count; i++)
         seat_site(run, seats[i]);
     run->progress.timing_matters |=
-        count != run->plan->founders || run->progress.phase > FPS_LOADING;
+        count != run->plan->founders || run->progress.phase > FPS_RUN_LOADING;
 }
 
-void fps_run_enrol(fps_run *run, fps_seat seat, const struct fps_site_news *news,
-                   struct fps_actions *actions)
+void fps_run_on_site_report(fps_run *run, fps_worker_rank seat, const struct fps_site_report *news,
+                            struct fps_actions *actions)
 {
     struct member *member = &run->members.at[seat];
     if (member->enrolled || news->records == 0)
@@ -63,10 +63,10 @@ void fps_run_enrol(fps_run *run, fps_seat seat, const struct fps_site_news *news
     member->enrolled = true;
     member->news = *news;
     member->news.survey = news->survey != NULL ? g_bytes_ref(news->survey) : NULL;
-    if (run->progress.phase <= FPS_LOADING)
+    if (run->progress.phase <= FPS_RUN_LOADING)
         return;
-    fps_run_seat_sites(run);
-    fps_run_place_orphans(run, actions);
+    fps_run_assign_site_units(run);
+    fps_run_place_unassigned(run, actions);
 }
 
 const char *fps_run_missing_site(const fps_run *run)
@@ -74,31 +74,32 @@ const char *fps_run_missing_site(const fps_run *run)
     for (char **name = run->job->input.sites;
          run->progress.driver.rounds == 0 && name != NULL && *name != NULL; name++) {
         bool present = false;
-        for (fps_seat seat = 0; seat < run->members.count; seat++)
+        for (fps_worker_rank seat = 0; seat < run->members.count; seat++)
             present |= run->members.at[seat].present &&
                        strcmp(fps_scheduler_name(run->scheduler, seat), *name) == 0;
-        if (!present && run->progress.phase <= FPS_LOADING)
+        if (!present && run->progress.phase <= FPS_RUN_LOADING)
             return *name;
     }
     return NULL;
 }
 
-fps_seat fps_run_reading_site(const fps_run *run)
+fps_worker_rank fps_run_reading_site(const fps_run *run)
 {
-    for (fps_seat seat = 0; fps_plan_is_federated(run->plan) && seat < run->members.count; seat++)
+    for (fps_worker_rank seat = 0; fps_plan_is_federated(run->plan) && seat < run->members.count;
+         seat++)
         if (run->members.at[seat].present && !run->members.at[seat].enrolled)
             return seat;
-    return FPS_NOBODY;
+    return FPS_NO_RANK;
 }
 
 uint64_t fps_run_site_records(const fps_run *run)
 {
-    double claims[FPS_MOST_SITES];
+    double claims[FPS_MAX_SITES];
     size_t count = 0;
     FPS_EACH (member, run->members)
         if (member->present && member->site != FPS_NO_UNIT)
             claims[count++] = (double)MIN(member->news.records, UINT32_MAX);
-    fps_claims_bound(claims, count, run->job->aggregate.faulty.value);
+    fps_robust_clamp(claims, count, run->job->aggregate.faulty.value);
     uint64_t records = 0;
     while (count > 0)
         records += (uint64_t)claims[--count];

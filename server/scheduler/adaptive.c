@@ -6,22 +6,22 @@
  * that draft which gains most over the rounds to come, net of its transfers, if
  * the round shortens by more than the noise. On a slow link that may be a few
  * moves or none. */
-#include "server/scheduler/place.h"
-#include "server/scheduler/ranking.h"
+#include "server/scheduler/max_tree.h"
+#include "server/scheduler/placement.h"
 
 #include <math.h>
 
-#define LEAST_MARGIN 0.03
-#define MOST_MARGIN 0.35
+#define MIN_MARGIN 0.03
+#define MAX_MARGIN 0.35
 #define MARGIN_PER_NOISE 1.25
 #define PLAIN_MARGIN 0.2 /* a smaller saving must be seen in two windows running */
 #define CHURN_PRICE 0.15 /* of the round, for moving every unit */
 
-#define LEAST_SWAP_GAIN 0.005
-#define MOST_SWAP_WORK 500000 /* pairs of units that one plan may compare */
+#define MIN_SWAP_GAIN 0.005
+#define MAX_SWAP_WORK 500000 /* pairs of units that one plan may compare */
 
 /* An imbalance is expected to last a few times as long as it already has. */
-#define LEAST_HORIZON_ROUNDS 16.0
+#define MIN_HORIZON_ROUNDS 16.0
 #define HORIZON_PER_ROUND_SEEN 4.0
 
 /* A unit, with what the search reads of it again and again. */
@@ -31,7 +31,7 @@ struct item {
 };
 
 struct load {
-    struct fps_pace pace;
+    struct fps_speed_model pace;
     unsigned threads;
     FPS_LIST(struct item) movable; /* its units, less those that the draft has touched */
     size_t units;
@@ -42,7 +42,7 @@ struct load {
 
 struct move {
     uint64_t unit, bytes;
-    fps_seat from, to;
+    fps_worker_rank from, to;
     double round_seconds, transfer_seconds; /* after this move and all before it */
 };
 
@@ -51,7 +51,7 @@ struct draft {
     const fps_capacity *model;
     FPS_LIST(struct load) loads; /* by seat */
     FPS_LIST(struct move) moves;
-    struct fps_ranking latest,
+    struct fps_max_tree latest,
         earliest; /* as they are, and as they would be with a typical unit more */
     double typical_cost, units;
     double round_seconds; /* before any move */
@@ -62,8 +62,8 @@ struct draft {
 
 static double seconds_with(const struct load *load, double more_cost, int more_units)
 {
-    return fps_pace_seconds(load->pace, load->threads, load->cost + more_cost,
-                            load->units + (size_t)more_units);
+    return fps_speed_model_seconds(load->pace, load->threads, load->cost + more_cost,
+                                   load->units + (size_t)more_units);
 }
 
 static void change_load(struct load *load, double cost, int units)
@@ -73,12 +73,12 @@ static void change_load(struct load *load, double cost, int units)
     load->units += (size_t)units;
 }
 
-static void rank(struct draft *draft, fps_seat seat)
+static void rank(struct draft *draft, fps_worker_rank seat)
 {
     const struct load *load = &draft->loads.at[seat];
-    fps_ranking_set(&draft->latest, seat, load->seconds);
+    fps_max_tree_set(&draft->latest, seat, load->seconds);
     if (draft->scheduler->seats.at[seat].present)
-        fps_ranking_set(&draft->earliest, seat, -seconds_with(load, draft->typical_cost, 1));
+        fps_max_tree_set(&draft->earliest, seat, -seconds_with(load, draft->typical_cost, 1));
 }
 
 /* Moves already under way count as made. */
@@ -86,12 +86,12 @@ static void weigh_loads(struct draft *draft, uint64_t group)
 {
     const fps_scheduler *scheduler = draft->scheduler;
     fps_list_reset(draft->loads, scheduler->seats.count);
-    for (fps_seat s = 0; s < scheduler->seats.count; s++) {
-        draft->loads.at[s].pace = fps_capacity_pace(draft->model, s);
+    for (fps_worker_rank s = 0; s < scheduler->seats.count; s++) {
+        draft->loads.at[s].pace = fps_capacity_speed(draft->model, s);
         draft->loads.at[s].threads = scheduler->seats.at[s].threads;
     }
     for (size_t u = 0; u < scheduler->plan->units.count; u++) {
-        if (scheduler->plan->units.at[u].group != group || scheduler->target[u] == FPS_NOBODY)
+        if (scheduler->plan->units.at[u].group != group || scheduler->target[u] == FPS_NO_RANK)
             continue;
         struct load *load = &draft->loads.at[scheduler->target[u]];
         struct item item = {u, scheduler->plan->units.at[u].size_bytes,
@@ -101,36 +101,40 @@ static void weigh_loads(struct draft *draft, uint64_t group)
         load->first_seconds = load->seconds;
         draft->typical_cost += (item.cost - draft->typical_cost) / ++draft->units;
     }
-    draft->latest = fps_ranking_new(draft->loads.count);
-    draft->earliest = fps_ranking_new(draft->loads.count);
-    for (fps_seat s = 0; s < draft->loads.count; s++) {
+    draft->latest = fps_max_tree_new(draft->loads.count);
+    draft->earliest = fps_max_tree_new(draft->loads.count);
+    for (fps_worker_rank s = 0; s < draft->loads.count; s++) {
         rank(draft, s);
         draft->has_newcomer |= scheduler->seats.at[s].present && draft->loads.at[s].units == 0;
     }
-    const struct load *last = &draft->loads.at[fps_ranking_first(&draft->latest)];
+    const struct load *last = &draft->loads.at[fps_max_tree_first(&draft->latest)];
     draft->round_seconds = last->seconds;
     draft->margin_seconds =
         last->seconds *
-        CLAMP(MARGIN_PER_NOISE * fmax(last->pace.noise, fps_capacity_pool(draft->model).noise),
-              LEAST_MARGIN, MOST_MARGIN);
+        CLAMP(MARGIN_PER_NOISE *
+                  fmax(last->pace.noise, fps_capacity_median_speed(draft->model).noise),
+              MIN_MARGIN, MAX_MARGIN);
 }
 
-static fps_seat best_receiver(struct draft *draft, fps_seat from)
+static fps_worker_rank best_receiver(struct draft *draft, fps_worker_rank from)
 {
-    fps_ranking_set(&draft->earliest, from, -INFINITY); /* until its next move ranks it again */
-    fps_seat best = fps_ranking_first(&draft->earliest);
-    return isinf(draft->earliest.keys[best]) ? FPS_NOBODY : best;
+    fps_max_tree_set(&draft->earliest, from, -INFINITY); /* until its next move ranks it again */
+    fps_worker_rank best = fps_max_tree_first(&draft->earliest);
+    return isinf(draft->earliest.keys[best]) ? FPS_NO_RANK : best;
 }
 
-static uint64_t bytes_to_fetch(const struct draft *draft, const struct item *item, fps_seat seat)
+static uint64_t bytes_to_fetch(const struct draft *draft, const struct item *item,
+                               fps_worker_rank seat)
 {
-    return fps_seat_holds(&draft->scheduler->seats.at[seat], item->unit) ? 0 : item->size_bytes;
+    return fps_scheduler_worker_has_input(&draft->scheduler->seats.at[seat], item->unit)
+               ? 0
+               : item->size_bytes;
 }
 
 /* Of the units that leave the receiver no later than the donor, the one that
  * relieves most time per byte, which puts cached ones first. Failing that, the
  * one that evens the two out best. NULL if every unit would make things worse. */
-static struct item *best_unit(const struct draft *draft, fps_seat from, fps_seat to)
+static struct item *best_unit(const struct draft *draft, fps_worker_rank from, fps_worker_rank to)
 {
     const struct load *donor = &draft->loads.at[from];
     struct item *cheapest = NULL;
@@ -152,7 +156,8 @@ static struct item *best_unit(const struct draft *draft, fps_seat from, fps_seat
     return cheapest != NULL ? cheapest : evenest;
 }
 
-static void draft_move(struct draft *draft, struct item *unit, fps_seat from, fps_seat to)
+static void draft_move(struct draft *draft, struct item *unit, fps_worker_rank from,
+                       fps_worker_rank to)
 {
     struct move move = {unit->unit, bytes_to_fetch(draft, unit, to), from, to, 0, 0};
     struct load *donor = &draft->loads.at[from];
@@ -163,21 +168,22 @@ static void draft_move(struct draft *draft, struct item *unit, fps_seat from, fp
     receiver->fetch_bytes += move.bytes;
     rank(draft, from);
     rank(draft, to);
-    move.round_seconds = draft->loads.at[fps_ranking_first(&draft->latest)].seconds;
+    move.round_seconds = draft->loads.at[fps_max_tree_first(&draft->latest)].seconds;
     /* Receivers fetch side by side, so the slowest of them sets the time. */
     move.transfer_seconds =
         fmax(draft->moves.count > 0 ? draft->moves.at[draft->moves.count - 1].transfer_seconds : 0,
-             fps_seat_transfer_seconds(&draft->scheduler->seats.at[to], receiver->fetch_bytes));
+             fps_scheduler_worker_transfer_seconds(&draft->scheduler->seats.at[to],
+                                                   receiver->fetch_bytes));
     *fps_list_add(draft->moves) = move;
 }
 
 /* When every unit is too large to move, a larger one may still trade places with a smaller one. */
-static bool draft_swap(struct draft *draft, fps_seat from, fps_seat to)
+static bool draft_swap(struct draft *draft, fps_worker_rank from, fps_worker_rank to)
 {
     const struct load *donor = &draft->loads.at[from];
     const struct load *receiver = &draft->loads.at[to];
     struct item *pair[2] = {NULL};
-    double least_seconds = donor->seconds * (1 - LEAST_SWAP_GAIN);
+    double least_seconds = donor->seconds * (1 - MIN_SWAP_GAIN);
     FPS_EACH (given, donor->movable) {
         FPS_EACH (taken, receiver->movable) {
             double cost = given->cost - taken->cost;
@@ -199,10 +205,10 @@ static bool draft_swap(struct draft *draft, fps_seat from, fps_seat to)
 static void draft_moves(struct draft *draft)
 {
     for (size_t swap_work = 0;;) {
-        fps_seat from = fps_ranking_first(&draft->latest);
-        fps_seat to =
-            draft->loads.at[from].movable.count > 0 ? best_receiver(draft, from) : FPS_NOBODY;
-        if (to == FPS_NOBODY)
+        fps_worker_rank from = fps_max_tree_first(&draft->latest);
+        fps_worker_rank to =
+            draft->loads.at[from].movable.count > 0 ? best_receiver(draft, from) : FPS_NO_RANK;
+        if (to == FPS_NO_RANK)
             return;
         struct item *choice = best_unit(draft, from, to);
         if (choice != NULL) {
@@ -210,7 +216,7 @@ static void draft_moves(struct draft *draft)
             continue;
         }
         swap_work += draft->loads.at[from].movable.count * draft->loads.at[to].movable.count;
-        if (swap_work > MOST_SWAP_WORK || !draft_swap(draft, from, to))
+        if (swap_work > MAX_SWAP_WORK || !draft_swap(draft, from, to))
             return;
     }
 }
@@ -292,7 +298,7 @@ static void rebalance(fps_scheduler *scheduler, struct fps_kind_info *kind, doub
     struct draft draft = {
         .scheduler = scheduler,
         .model = kind->capacity,
-        .horizon_rounds = fmax(LEAST_HORIZON_ROUNDS, HORIZON_PER_ROUND_SEEN * kind->uneven_rounds),
+        .horizon_rounds = fmax(MIN_HORIZON_ROUNDS, HORIZON_PER_ROUND_SEEN * kind->uneven_rounds),
         .rounds_left = rounds_left,
     };
     weigh_loads(&draft, kind->group);
@@ -302,9 +308,9 @@ static void rebalance(fps_scheduler *scheduler, struct fps_kind_info *kind, doub
         fps_list_clear(load->movable);
     fps_list_clear(draft.loads);
     fps_list_clear(draft.moves);
-    fps_ranking_clear(&draft.latest);
-    fps_ranking_clear(&draft.earliest);
+    fps_max_tree_clear(&draft.latest);
+    fps_max_tree_clear(&draft.earliest);
 }
 
-const struct fps_place_policy fps_place_adaptive = {
+const struct fps_placement_policy fps_placement_adaptive = {
     .name = "adaptive", .rebalance = rebalance, .probes = true, .rescues = true};

@@ -10,11 +10,11 @@
 #include <stdlib.h>
 
 #define TINY_SECONDS 1e-9
-#define GAIN 0.3        /* the weight of a new window against the past */
-#define LEAST_GAIN 0.15 /* which noise lowers it to */
+#define GAIN 0.3      /* the weight of a new window against the past */
+#define MIN_GAIN 0.15 /* which noise lowers it to */
 #define QUIET_NOISE 0.04
 #define FIRST_NOISE 0.12 /* assumed until a prediction has been checked */
-#define LEAST_JUMP 0.5   /* an error above this and three times the noise is a change of speed */
+#define MIN_JUMP 0.5     /* an error above this and three times the noise is a change of speed */
 #define BURST_SECONDS 0.025
 
 enum {
@@ -26,7 +26,7 @@ struct unit {
     double measured; /* CPU seconds with the worker's slowness divided out, smoothed */
     unsigned windows;
     /* In the open window, on its latest seat: */
-    fps_seat seat;
+    fps_worker_rank seat;
     double cpu_seconds, runs;
     struct fps_unit_sample sample;
 };
@@ -37,7 +37,7 @@ struct window {
 };
 
 struct worker {
-    struct fps_pace pace;
+    struct fps_speed_model pace;
     double slowness;
     unsigned windows; /* since its last change of speed */
     unsigned checks;  /* of a prediction against a window */
@@ -53,8 +53,8 @@ struct fps_capacity {
     const struct fps_plan *plan;
     struct unit *units;
     FPS_LIST(struct worker) workers;
-    struct fps_pace pool;
-    struct fps_curve curve;
+    struct fps_speed_model pool;
+    struct fps_cost_curve curve;
     bool fitted;
 };
 
@@ -73,7 +73,7 @@ void fps_capacity_free(fps_capacity *model)
     g_free(model);
 }
 
-static struct worker *worker_at(fps_capacity *model, fps_seat seat)
+static struct worker *worker_at(fps_capacity *model, fps_worker_rank seat)
 {
     while (model->workers.count <= seat)
         fps_list_add(model->workers)->slowness = 1;
@@ -96,7 +96,8 @@ static void add_to_window(const struct fps_plan *plan, struct window *window,
     }
 }
 
-void fps_capacity_observe(fps_capacity *model, fps_seat seat, const struct fps_timing *timing)
+void fps_capacity_observe(fps_capacity *model, fps_worker_rank seat,
+                          const struct fps_timing *timing)
 {
     add_to_window(model->plan, &worker_at(model, seat)->window, timing);
     for (size_t i = 0; i < timing->count; i++) {
@@ -128,7 +129,7 @@ static void measure_slowness(fps_capacity *model)
 static void fit_costs(fps_capacity *model)
 {
     const struct fps_plan *plan = model->plan;
-    struct fps_curve_samples samples = {0};
+    struct fps_cost_curve_samples samples = {0};
     for (size_t u = 0; u < plan->units.count; u++) {
         struct unit *unit = &model->units[u];
         if (unit->runs > 0) {
@@ -136,22 +137,22 @@ static void fit_costs(fps_capacity *model)
             unit->measured += fmax(GAIN, 1.0 / (unit->windows + 1)) * (sample - unit->measured);
         }
         if (unit->runs > 0 || unit->windows > 0)
-            fps_curve_sample(&samples, &plan->units.at[u], unit->measured);
+            fps_cost_curve_sample(&samples, &plan->units.at[u], unit->measured);
     }
-    model->curve = fps_curve_fit(&samples);
+    model->curve = fps_cost_curve_fit(&samples);
     for (size_t u = 0; u < plan->units.count; u++) {
         struct unit *unit = &model->units[u];
-        double expected = fps_curve_seconds(&model->curve, &plan->units.at[u]);
+        double expected = fps_cost_curve_seconds(&model->curve, &plan->units.at[u]);
         double trust = unit->windows / (unit->windows + 1.0);
         unit->cost = fmax(expected + trust * (unit->measured - expected), TINY_SECONDS);
     }
 }
 
-static struct fps_pace pace_in(const struct worker *worker, const struct window *window)
+static struct fps_speed_model pace_in(const struct worker *worker, const struct window *window)
 {
     double stretch =
         fmax(window->thread_seconds, TINY_SECONDS) / fmax(window->cpu_seconds, TINY_SECONDS);
-    return (struct fps_pace){
+    return (struct fps_speed_model){
         .fixed_seconds = fmax(window->fixed_seconds / window->attempts, TINY_SECONDS),
         .rate = worker->slowness * stretch,
         .noise = FIRST_NOISE,
@@ -180,7 +181,7 @@ static void excuse_fetching(struct worker *worker)
 /* The logarithm of the measured time over the predicted. */
 static double miss_in(const struct worker *worker, const struct window *window)
 {
-    struct fps_pace seen = pace_in(worker, window);
+    struct fps_speed_model seen = pace_in(worker, window);
     double compute_seconds = window->compute_seconds / window->attempts;
     return worker->windows == 0 ? 0
                                 : log((seen.fixed_seconds + compute_seconds) /
@@ -191,8 +192,8 @@ static double miss_in(const struct worker *worker, const struct window *window)
 /* `common_miss` is what all workers missed by. It unbalances nothing, so it is not noise. */
 static void update_pace(struct worker *worker, const struct window *window, double common_miss)
 {
-    struct fps_pace seen = pace_in(worker, window);
-    struct fps_pace *pace = &worker->pace;
+    struct fps_speed_model seen = pace_in(worker, window);
+    struct fps_speed_model *pace = &worker->pace;
     double miss = miss_in(worker, window);
     if (worker->windows++ == 0) {
         *pace = seen;
@@ -202,17 +203,17 @@ static void update_pace(struct worker *worker, const struct window *window, doub
      */
     bool burst =
         miss < 0 && window->compute_seconds + window->fixed_seconds < BURST_SECONDS * window->tasks;
-    double jump = fmax(LEAST_JUMP, 3 * pace->noise);
+    double jump = fmax(MIN_JUMP, 3 * pace->noise);
     bool jumped = fabs(miss) > jump && !burst;
     /* One jump is a change of speed, and the window after it may still show it. More are noise. */
     if (!jumped || worker->jumps > 1.2)
         pace->noise += fmax(GAIN, 1 / (++worker->checks + 0.5)) *
                        (fmin(fabs(miss - common_miss), jump) - pace->noise);
-    worker->jumps = worker->jumps * (1 - LEAST_GAIN) + jumped;
+    worker->jumps = worker->jumps * (1 - MIN_GAIN) + jumped;
     if (jumped)
         worker->windows = 1; /* the past no longer applies */
     double gain =
-        fmax(CLAMP(GAIN * QUIET_NOISE / pace->noise, LEAST_GAIN, GAIN), 1.0 / worker->windows);
+        fmax(CLAMP(GAIN * QUIET_NOISE / pace->noise, MIN_GAIN, GAIN), 1.0 / worker->windows);
     worker->rate_change = 1 + gain * (seen.rate / pace->rate - 1);
     worker->fixed_change = 1 + gain * (seen.fixed_seconds / pace->fixed_seconds - 1);
     pace->rate *= worker->rate_change;
@@ -289,14 +290,15 @@ void fps_capacity_close_window(fps_capacity *model)
         unit->cpu_seconds = unit->runs = 0;
     }
     model->pool =
-        (struct fps_pace){median_of(model, offsetof(struct worker, pace.fixed_seconds)),
-                          median_of(model, offsetof(struct worker, pace.rate)),
-                          median_of(model, offsetof(struct worker, pace.noise)),
-                          median_of(model, offsetof(struct worker, pace.records_per_second)),
-                          median_of(model, offsetof(struct worker, pace.slowness))};
+        (struct fps_speed_model){median_of(model, offsetof(struct worker, pace.fixed_seconds)),
+                                 median_of(model, offsetof(struct worker, pace.rate)),
+                                 median_of(model, offsetof(struct worker, pace.noise)),
+                                 median_of(model, offsetof(struct worker, pace.records_per_second)),
+                                 median_of(model, offsetof(struct worker, pace.slowness))};
 }
 
-void fps_capacity_observe_probe(fps_capacity *model, fps_seat seat, const struct fps_timing *timing)
+void fps_capacity_observe_probe(fps_capacity *model, fps_worker_rank seat,
+                                const struct fps_timing *timing)
 {
     forget_changes(model);
     if (!model->fitted || timing->count == 0)
@@ -333,18 +335,18 @@ double fps_capacity_cost(const fps_capacity *model, uint64_t unit)
     return model->units[unit].cost;
 }
 
-struct fps_pace fps_capacity_pace(const fps_capacity *model, fps_seat seat)
+struct fps_speed_model fps_capacity_speed(const fps_capacity *model, fps_worker_rank seat)
 {
     bool known = seat < model->workers.count && model->workers.at[seat].windows > 0;
     return known ? model->workers.at[seat].pace : model->pool;
 }
 
-struct fps_pace fps_capacity_pool(const fps_capacity *model)
+struct fps_speed_model fps_capacity_median_speed(const fps_capacity *model)
 {
     return model->pool;
 }
 
-struct fps_curve fps_capacity_curve(const fps_capacity *model)
+struct fps_cost_curve fps_capacity_curve(const fps_capacity *model)
 {
     return model->curve;
 }

@@ -6,10 +6,10 @@
  * Timings gather in a window, and the model changes when the window is closed. */
 #pragma once
 
-#include "server/scheduler/curve.h"
+#include "server/scheduler/cost_curve.h"
 
 /* A worker's number within one job. */
-typedef uint32_t fps_seat;
+typedef uint32_t fps_worker_rank;
 
 struct fps_timing {
     size_t count;
@@ -23,7 +23,7 @@ struct fps_timing {
     bool continues; /* it is not the worker's first attempt of the round, so it pulled nothing */
 };
 
-struct fps_pace {
+struct fps_speed_model {
     double fixed_seconds;      /* pulling, pushing and waking, whatever the worker holds */
     double rate;               /* wall seconds of one thread per second of cost */
     double noise;              /* the typical relative error of a prediction */
@@ -37,11 +37,12 @@ fps_capacity *fps_capacity_new(const struct fps_plan *plan);
 void fps_capacity_free(fps_capacity *model);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_capacity, fps_capacity_free)
 
-void fps_capacity_observe(fps_capacity *model, fps_seat seat, const struct fps_timing *timing);
+void fps_capacity_observe(fps_capacity *model, fps_worker_rank seat,
+                          const struct fps_timing *timing);
 void fps_capacity_close_window(fps_capacity *model);
 
 /* Learns at once from a replay, which tells of the worker but not of the units. */
-void fps_capacity_observe_probe(fps_capacity *model, fps_seat seat,
+void fps_capacity_observe_probe(fps_capacity *model, fps_worker_rank seat,
                                 const struct fps_timing *timing);
 
 /* A worker that sits out this kind of round still speeds up and slows down. This
@@ -55,16 +56,16 @@ bool fps_capacity_is_fitted(const fps_capacity *model);
 double fps_capacity_cost(const fps_capacity *model, uint64_t unit);
 
 /* Before a worker's first window this is the pool's median. */
-struct fps_pace fps_capacity_pace(const fps_capacity *model, fps_seat seat);
+struct fps_speed_model fps_capacity_speed(const fps_capacity *model, fps_worker_rank seat);
 
 /* The medians over the workers of the last window. */
-struct fps_pace fps_capacity_pool(const fps_capacity *model);
+struct fps_speed_model fps_capacity_median_speed(const fps_capacity *model);
 
-struct fps_curve fps_capacity_curve(const fps_capacity *model);
+struct fps_cost_curve fps_capacity_curve(const fps_capacity *model);
 
 /* A unit's CPU seconds in the last window that ran it. */
 struct fps_unit_sample {
-    fps_seat seat;
+    fps_worker_rank seat;
     double measured_seconds;
     double predicted_seconds; /* before that window; 0 if there was no model yet */
 };
@@ -72,8 +73,8 @@ struct fps_unit_sample {
 /* False if the unit has not run in this kind of round. */
 bool fps_capacity_sample(const fps_capacity *model, uint64_t unit, struct fps_unit_sample *sample);
 
-static inline double fps_pace_seconds(struct fps_pace pace, unsigned threads, double cost,
-                                      size_t units)
+static inline double fps_speed_model_seconds(struct fps_speed_model pace, unsigned threads,
+                                             double cost, size_t units)
 {
     return units == 0 ? 0 : pace.fixed_seconds + pace.rate * cost / (double)MIN(threads, units);
 }

@@ -1,7 +1,7 @@
 /* The linear baseline: each worker's share of the records follows its measured records
  * per second. It takes time to be proportional to input, and transfers to be free. Moves
  * are made in the background and prefer cached units, as adaptive ones do. */
-#include "server/scheduler/place.h"
+#include "server/scheduler/placement.h"
 
 #include <math.h>
 
@@ -23,16 +23,17 @@ static double weigh(const fps_scheduler *scheduler, const struct fps_kind_info *
 {
     double records = 0;
     for (size_t u = 0; u < scheduler->plan->units.count; u++) {
-        if (scheduler->plan->units.at[u].group != kind->group || scheduler->target[u] == FPS_NOBODY)
+        if (scheduler->plan->units.at[u].group != kind->group ||
+            scheduler->target[u] == FPS_NO_RANK)
             continue;
         *fps_list_add(holdings[scheduler->target[u]].movable) = u;
         holdings[scheduler->target[u]].records += records_of(scheduler, u);
         records += records_of(scheduler, u);
     }
     double rate = 0;
-    for (fps_seat s = 0; s < scheduler->seats.count; s++) {
+    for (fps_worker_rank s = 0; s < scheduler->seats.count; s++) {
         holdings[s].rate = scheduler->seats.at[s].present
-                               ? fps_capacity_pace(kind->capacity, s).records_per_second
+                               ? fps_capacity_speed(kind->capacity, s).records_per_second
                                : 0;
         rate += holdings[s].rate;
     }
@@ -68,23 +69,24 @@ static bool move_one(fps_scheduler *scheduler, struct holding *holdings,
     for (struct holding *holding = holdings; holding < holdings + scheduler->seats.count; holding++)
         if (seconds_with(holding, typical) < seconds_with(to, typical))
             to = holding;
-    const struct fps_seat_info *receiver = &scheduler->seats.at[to - holdings];
+    const struct fps_scheduler_worker *receiver = &scheduler->seats.at[to - holdings];
     uint64_t *choice = NULL;
     FPS_EACH (unit, from->movable)
         if (seconds_with(to, records_of(scheduler, *unit)) < seconds_with(from, 0) &&
-            (choice == NULL || fps_seat_holds(receiver, *unit)))
+            (choice == NULL || fps_scheduler_worker_has_input(receiver, *unit)))
             choice = unit;
     if (choice == NULL)
         return false;
 
     struct fps_notice *notice =
-        fps_notice_for(scheduler, notices, index, FPS_NOTICE_SHARE, (fps_seat)(from - holdings),
-                       (fps_seat)(to - holdings));
+        fps_notice_for(scheduler, notices, index, FPS_NOTICE_SHARE,
+                       (fps_worker_rank)(from - holdings), (fps_worker_rank)(to - holdings));
     notice->units++;
-    notice->bytes +=
-        fps_seat_holds(receiver, *choice) ? 0 : scheduler->plan->units.at[*choice].size_bytes;
+    notice->bytes += fps_scheduler_worker_has_input(receiver, *choice)
+                         ? 0
+                         : scheduler->plan->units.at[*choice].size_bytes;
     notice->slowdown = to->rate / from->rate;
-    fps_scheduler_retarget(scheduler, *choice, (fps_seat)(to - holdings));
+    fps_scheduler_retarget(scheduler, *choice, (fps_worker_rank)(to - holdings));
     from->records -= records_of(scheduler, *choice);
     to->records += records_of(scheduler, *choice);
     *choice = from->movable.at[--from->movable.count];
@@ -103,4 +105,4 @@ static void rebalance(fps_scheduler *scheduler, struct fps_kind_info *kind,
         fps_list_clear(holdings[s].movable);
 }
 
-const struct fps_place_policy fps_place_linear = {.name = "linear", .rebalance = rebalance};
+const struct fps_placement_policy fps_placement_linear = {.name = "linear", .rebalance = rebalance};

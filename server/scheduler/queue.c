@@ -1,11 +1,11 @@
 /* The queue baseline: whoever is idle gets the next unit. It predicts nothing. A worker
  * runs its own units first, then those that it has cached, and then any, which it must
  * fetch while the round waits. */
-#include "server/scheduler/place.h"
+#include "server/scheduler/placement.h"
 
-static uint64_t next_unit(fps_scheduler *scheduler, fps_seat seat, const bool *due)
+static uint64_t next_unit(fps_scheduler *scheduler, fps_worker_rank seat, const bool *due)
 {
-    struct fps_seat_info *idle = &scheduler->seats.at[seat];
+    struct fps_scheduler_worker *idle = &scheduler->seats.at[seat];
     size_t count = scheduler->plan->units.count;
     for (; idle->cursor < count; idle->cursor++)
         if (due[idle->cursor] && scheduler->owner[idle->cursor] == seat)
@@ -13,7 +13,7 @@ static uint64_t next_unit(fps_scheduler *scheduler, fps_seat seat, const bool *d
     /* From the back, which their owners would reach last. */
     uint64_t any = FPS_NO_UNIT;
     for (size_t u = count; u-- > 0;) {
-        if (due[u] && fps_seat_holds(idle, u))
+        if (due[u] && fps_scheduler_worker_has_input(idle, u))
             return u;
         if (due[u] && any == FPS_NO_UNIT)
             any = u;
@@ -21,4 +21,4 @@ static uint64_t next_unit(fps_scheduler *scheduler, fps_seat seat, const bool *d
     return any;
 }
 
-const struct fps_place_policy fps_place_queue = {.name = "queue", .next_unit = next_unit};
+const struct fps_placement_policy fps_placement_queue = {.name = "queue", .next_unit = next_unit};

@@ -1,4 +1,4 @@
-#include "server/scheduler/place.h"
+#include "server/scheduler/placement.h"
 
 #include <math.h>
 #include <string.h>
@@ -18,9 +18,9 @@ enum {
     BATCH_BYTES = 16 << 20,
 };
 
-static const struct fps_place_policy place_static = {.name = "static"};
-static const struct fps_place_policy *const policies[] = {&fps_place_adaptive, &place_static,
-                                                          &fps_place_linear, &fps_place_queue};
+static const struct fps_placement_policy place_static = {.name = "static"};
+static const struct fps_placement_policy *const policies[] = {
+    &fps_placement_adaptive, &place_static, &fps_placement_linear, &fps_placement_queue};
 
 fps_scheduler *fps_scheduler_new(const char *balance, const struct fps_plan *plan)
 {
@@ -30,10 +30,10 @@ fps_scheduler *fps_scheduler_new(const char *balance, const struct fps_plan *pla
         if (strcmp(policies[i]->name, balance) == 0)
             scheduler->policy = policies[i];
     g_assert(scheduler->policy != NULL);
-    scheduler->owner = g_new(fps_seat, plan->units.count);
-    scheduler->target = g_new(fps_seat, plan->units.count);
+    scheduler->owner = g_new(fps_worker_rank, plan->units.count);
+    scheduler->target = g_new(fps_worker_rank, plan->units.count);
     for (size_t u = 0; u < plan->units.count; u++)
-        scheduler->owner[u] = scheduler->target[u] = FPS_NOBODY;
+        scheduler->owner[u] = scheduler->target[u] = FPS_NO_RANK;
     return scheduler;
 }
 
@@ -46,31 +46,31 @@ void fps_scheduler_free(fps_scheduler *scheduler)
     }
     fps_list_clear(scheduler->seats);
     fps_list_clear(scheduler->loans);
-    for (size_t k = 0; k < FPS_MOST_KINDS; k++)
+    for (size_t k = 0; k < FPS_MAX_KINDS; k++)
         g_clear_pointer(&scheduler->kinds[k].capacity, fps_capacity_free);
     g_free(scheduler->owner);
     g_free(scheduler->target);
     g_free(scheduler);
 }
 
-fps_seat fps_scheduler_join(fps_scheduler *scheduler, const char *name, unsigned threads)
+fps_worker_rank fps_scheduler_join(fps_scheduler *scheduler, const char *name, unsigned threads)
 {
-    *fps_list_add(scheduler->seats) = (struct fps_seat_info){
+    *fps_list_add(scheduler->seats) = (struct fps_scheduler_worker){
         .name = g_strdup(name),
         .threads = MAX(threads, 1),
         .present = true,
         .holds = g_malloc0(scheduler->plan->units.count / 8 + 1),
     };
-    return (fps_seat)(scheduler->seats.count - 1);
+    return (fps_worker_rank)(scheduler->seats.count - 1);
 }
 
-static void wish(fps_scheduler *scheduler, uint64_t unit, fps_seat seat)
+static void wish(fps_scheduler *scheduler, uint64_t unit, fps_worker_rank seat)
 {
-    if (!fps_seat_holds(&scheduler->seats.at[seat], unit))
+    if (!fps_scheduler_worker_has_input(&scheduler->seats.at[seat], unit))
         *fps_list_add(scheduler->seats.at[seat].wishes) = unit;
 }
 
-void fps_scheduler_retarget(fps_scheduler *scheduler, uint64_t unit, fps_seat seat)
+void fps_scheduler_retarget(fps_scheduler *scheduler, uint64_t unit, fps_worker_rank seat)
 {
     if (fps_scheduler_is_moving(scheduler, unit)) {
         scheduler->seats.at[scheduler->target[unit]].incoming--;
@@ -84,43 +84,43 @@ void fps_scheduler_retarget(fps_scheduler *scheduler, uint64_t unit, fps_seat se
     }
 }
 
-static void set_owner(fps_scheduler *scheduler, uint64_t unit, fps_seat seat)
+static void set_owner(fps_scheduler *scheduler, uint64_t unit, fps_worker_rank seat)
 {
     fps_scheduler_retarget(scheduler, unit, scheduler->owner[unit]);
-    if (scheduler->owner[unit] != FPS_NOBODY)
+    if (scheduler->owner[unit] != FPS_NO_RANK)
         scheduler->seats.at[scheduler->owner[unit]].owned--;
     scheduler->owner[unit] = scheduler->target[unit] = seat;
-    if (seat != FPS_NOBODY)
+    if (seat != FPS_NO_RANK)
         scheduler->seats.at[seat].owned++;
 }
 
-void fps_scheduler_transfer(fps_scheduler *scheduler, uint64_t unit, fps_seat seat)
+void fps_scheduler_transfer(fps_scheduler *scheduler, uint64_t unit, fps_worker_rank seat)
 {
     fps_scheduler_loaded(scheduler, seat, unit); /* as it will be once its attempt starts */
     set_owner(scheduler, unit, seat);
     scheduler->moves.units++;
 }
 
-void fps_scheduler_pin(fps_scheduler *scheduler, uint64_t unit, fps_seat seat)
+void fps_scheduler_assign_site(fps_scheduler *scheduler, uint64_t unit, fps_worker_rank seat)
 {
     set_owner(scheduler, unit, seat);
     fps_scheduler_loaded(scheduler, seat, unit);
 }
 
-void fps_scheduler_lend(fps_scheduler *scheduler, uint64_t unit, fps_seat seat)
+void fps_scheduler_move_temporarily(fps_scheduler *scheduler, uint64_t unit, fps_worker_rank seat)
 {
     *fps_list_add(scheduler->loans) =
-        (struct fps_loan){unit, scheduler->owner[unit], scheduler->target[unit]};
+        (struct fps_temporary_move){unit, scheduler->owner[unit], scheduler->target[unit]};
     fps_scheduler_loaded(scheduler, seat, unit);
     set_owner(scheduler, unit, seat);
     scheduler->moves.lent++;
 }
 
 /* Last first, since a unit may have been lent on. */
-void fps_scheduler_take_back_loans(fps_scheduler *scheduler)
+void fps_scheduler_undo_temporary_moves(fps_scheduler *scheduler)
 {
     while (scheduler->loans.count > 0) {
-        const struct fps_loan *loan = &scheduler->loans.at[--scheduler->loans.count];
+        const struct fps_temporary_move *loan = &scheduler->loans.at[--scheduler->loans.count];
         if (!scheduler->seats.at[loan->owner].present)
             continue;
         set_owner(scheduler, loan->unit, loan->owner);
@@ -129,7 +129,7 @@ void fps_scheduler_take_back_loans(fps_scheduler *scheduler)
     }
 }
 
-void fps_scheduler_set_draining(fps_scheduler *scheduler, fps_seat seat, bool draining)
+void fps_scheduler_set_draining(fps_scheduler *scheduler, fps_worker_rank seat, bool draining)
 {
     scheduler->seats.at[seat].present = !draining;
     for (size_t u = 0; draining && u < scheduler->plan->units.count; u++)
@@ -137,26 +137,26 @@ void fps_scheduler_set_draining(fps_scheduler *scheduler, fps_seat seat, bool dr
             fps_scheduler_retarget(scheduler, u, scheduler->owner[u]);
 }
 
-void fps_scheduler_leave(fps_scheduler *scheduler, fps_seat seat)
+void fps_scheduler_leave(fps_scheduler *scheduler, fps_worker_rank seat)
 {
     fps_scheduler_set_draining(scheduler, seat, true);
     for (size_t u = 0; u < scheduler->plan->units.count; u++)
         if (scheduler->owner[u] == seat)
-            set_owner(scheduler, u, FPS_NOBODY);
+            set_owner(scheduler, u, FPS_NO_RANK);
     g_clear_pointer(&scheduler->seats.at[seat].holds, g_free);
     fps_list_clear(scheduler->seats.at[seat].wishes);
 }
 
 static int by_load_then_name(const void *a, const void *b)
 {
-    const struct fps_seat_info *first = *(const struct fps_seat_info *const *)a;
-    const struct fps_seat_info *second = *(const struct fps_seat_info *const *)b;
+    const struct fps_scheduler_worker *first = *(const struct fps_scheduler_worker *const *)a;
+    const struct fps_scheduler_worker *second = *(const struct fps_scheduler_worker *const *)b;
     if (first->owned != second->owned)
         return first->owned < second->owned ? -1 : 1;
     return strcmp(first->name, second->name);
 }
 
-bool fps_scheduler_adopt(fps_scheduler *scheduler)
+bool fps_scheduler_assign_unowned(fps_scheduler *scheduler)
 {
     g_autoptr(GPtrArray) present = g_ptr_array_new();
     FPS_EACH (seat, scheduler->seats)
@@ -165,15 +165,15 @@ bool fps_scheduler_adopt(fps_scheduler *scheduler)
     if (present->len == 0)
         return false;
     g_ptr_array_sort(present, by_load_then_name);
-    size_t dealt[FPS_MOST_GROUPS] = {0};
+    size_t dealt[FPS_MAX_GROUPS] = {0};
     for (size_t u = 0; u < scheduler->plan->units.count; u++) {
-        bool owned = scheduler->owner[u] != FPS_NOBODY;
+        bool owned = scheduler->owner[u] != FPS_NO_RANK;
         if (scheduler->plan->units.at[u].at_site ||
             (owned && scheduler->seats.at[scheduler->target[u]].present))
             continue;
-        const struct fps_seat_info *heir =
+        const struct fps_scheduler_worker *heir =
             present->pdata[dealt[scheduler->plan->units.at[u].group]++ % present->len];
-        fps_seat seat = (fps_seat)(heir - scheduler->seats.at);
+        fps_worker_rank seat = (fps_worker_rank)(heir - scheduler->seats.at);
         if (owned) {
             fps_scheduler_retarget(scheduler, u, seat);
         } else {
@@ -184,7 +184,7 @@ bool fps_scheduler_adopt(fps_scheduler *scheduler)
     return true;
 }
 
-fps_seat fps_scheduler_owner(const fps_scheduler *scheduler, uint64_t unit)
+fps_worker_rank fps_scheduler_owner(const fps_scheduler *scheduler, uint64_t unit)
 {
     return scheduler->owner[unit];
 }
@@ -197,17 +197,17 @@ bool fps_scheduler_is_moving(const fps_scheduler *scheduler, uint64_t unit)
 /* Until a kind of round has been timed, any unit may turn out to be in the wrong place. */
 bool fps_scheduler_may_move(const fps_scheduler *scheduler, uint64_t kind, uint64_t unit)
 {
-    return fps_scheduler_is_moving(scheduler, unit) || fps_scheduler_deals(scheduler) ||
+    return fps_scheduler_is_moving(scheduler, unit) || fps_scheduler_is_on_demand(scheduler) ||
            (scheduler->policy->rescues && scheduler->seats.count > 1 &&
             fps_scheduler_model(scheduler, kind) == NULL);
 }
 
-const char *fps_scheduler_name(const fps_scheduler *scheduler, fps_seat seat)
+const char *fps_scheduler_name(const fps_scheduler *scheduler, fps_worker_rank seat)
 {
     return scheduler->seats.at[seat].name;
 }
 
-size_t fps_scheduler_owned(const fps_scheduler *scheduler, fps_seat seat)
+size_t fps_scheduler_owned(const fps_scheduler *scheduler, fps_worker_rank seat)
 {
     return scheduler->seats.at[seat].owned;
 }
@@ -217,15 +217,16 @@ struct fps_move_counts fps_scheduler_moves(const fps_scheduler *scheduler)
     return scheduler->moves;
 }
 
-static bool still_wants(const fps_scheduler *scheduler, fps_seat seat, uint64_t unit)
+static bool still_wants(const fps_scheduler *scheduler, fps_worker_rank seat, uint64_t unit)
 {
     return (scheduler->owner[unit] == seat || scheduler->target[unit] == seat) &&
-           !fps_seat_holds(&scheduler->seats.at[seat], unit);
+           !fps_scheduler_worker_has_input(&scheduler->seats.at[seat], unit);
 }
 
-void fps_scheduler_wanted(fps_scheduler *scheduler, fps_seat seat, struct fps_wishes *wanted)
+void fps_scheduler_prefetch(fps_scheduler *scheduler, fps_worker_rank seat,
+                            struct fps_prefetch_reply *wanted)
 {
-    struct fps_seat_info *info = &scheduler->seats.at[seat];
+    struct fps_scheduler_worker *info = &scheduler->seats.at[seat];
     uint64_t bytes = 0;
     size_t kept = 0;
     FPS_EACH (unit, info->wishes) {
@@ -240,29 +241,29 @@ void fps_scheduler_wanted(fps_scheduler *scheduler, fps_seat seat, struct fps_wi
     info->wishes.count = kept;
 }
 
-void fps_scheduler_loaded(fps_scheduler *scheduler, fps_seat seat, uint64_t unit)
+void fps_scheduler_loaded(fps_scheduler *scheduler, fps_worker_rank seat, uint64_t unit)
 {
-    struct fps_seat_info *holder = &scheduler->seats.at[seat];
-    if (!fps_seat_holds(holder, unit) && scheduler->owner[unit] != seat)
+    struct fps_scheduler_worker *holder = &scheduler->seats.at[seat];
+    if (!fps_scheduler_worker_has_input(holder, unit) && scheduler->owner[unit] != seat)
         scheduler->moves.bytes += scheduler->plan->units.at[unit].size_bytes;
     holder->holds[unit / 8] |= (uint8_t)(1U << unit % 8);
 }
 
-fps_seat fps_scheduler_still_loading(const fps_scheduler *scheduler)
+fps_worker_rank fps_scheduler_still_loading(const fps_scheduler *scheduler)
 {
-    for (fps_seat seat = 0; seat < scheduler->seats.count; seat++)
+    for (fps_worker_rank seat = 0; seat < scheduler->seats.count; seat++)
         FPS_EACH (unit, scheduler->seats.at[seat].wishes)
             if (scheduler->owner[*unit] == seat && still_wants(scheduler, seat, *unit))
                 return seat;
-    return FPS_NOBODY;
+    return FPS_NO_RANK;
 }
 
-bool fps_scheduler_deals(const fps_scheduler *scheduler)
+bool fps_scheduler_is_on_demand(const fps_scheduler *scheduler)
 {
     return scheduler->policy->next_unit != NULL;
 }
 
-uint64_t fps_scheduler_deal(fps_scheduler *scheduler, fps_seat seat, const bool *due)
+uint64_t fps_scheduler_next_unit(fps_scheduler *scheduler, fps_worker_rank seat, const bool *due)
 {
     uint64_t unit = scheduler->policy->next_unit(scheduler, seat, due);
     if (unit != FPS_NO_UNIT && scheduler->owner[unit] != seat)
@@ -270,13 +271,13 @@ uint64_t fps_scheduler_deal(fps_scheduler *scheduler, fps_seat seat, const bool 
     return unit;
 }
 
-unsigned fps_scheduler_threads(const fps_scheduler *scheduler, fps_seat seat)
+unsigned fps_scheduler_threads(const fps_scheduler *scheduler, fps_worker_rank seat)
 {
     return scheduler->seats.at[seat].threads;
 }
 
-void fps_scheduler_transferred(fps_scheduler *scheduler, fps_seat seat, enum fps_cargo cargo,
-                               uint64_t bytes, double seconds)
+void fps_scheduler_transferred(fps_scheduler *scheduler, fps_worker_rank seat,
+                               enum fps_transfer_kind cargo, uint64_t bytes, double seconds)
 {
     struct fps_link_use *link = &scheduler->seats.at[seat].links[cargo];
     if (bytes >= SMALLEST_TIMED_BYTES && seconds > 0 && isfinite(seconds))
@@ -284,10 +285,12 @@ void fps_scheduler_transferred(fps_scheduler *scheduler, fps_seat seat, enum fps
                                       link->seconds * LINK_MEMORY + seconds};
 }
 
-double fps_seat_transfer_seconds(const struct fps_seat_info *seat, uint64_t bytes)
+double fps_scheduler_worker_transfer_seconds(const struct fps_scheduler_worker *seat,
+                                             uint64_t bytes)
 {
     double bandwidth = INFINITY;
-    for (const struct fps_link_use *link = seat->links; link < seat->links + FPS_CARGOES; link++)
+    for (const struct fps_link_use *link = seat->links; link < seat->links + FPS_TRANSFER_KINDS;
+         link++)
         if (link->seconds > 0)
             bandwidth = fmin(bandwidth, link->bytes / link->seconds);
     return bytes == 0
@@ -302,21 +305,22 @@ const fps_capacity *fps_scheduler_model(const fps_scheduler *scheduler, uint64_t
     return model != NULL && fps_capacity_is_fitted(model) ? model : NULL;
 }
 
-double fps_scheduler_speed(const fps_scheduler *scheduler, uint64_t kind, fps_seat seat)
+double fps_scheduler_speed(const fps_scheduler *scheduler, uint64_t kind, fps_worker_rank seat)
 {
     const fps_capacity *model = fps_scheduler_model(scheduler, kind);
-    return model != NULL ? fps_capacity_pool(model).rate / fps_capacity_pace(model, seat).rate
-                         : NAN;
+    return model != NULL
+               ? fps_capacity_median_speed(model).rate / fps_capacity_speed(model, seat).rate
+               : NAN;
 }
 
 static void share_changes(fps_scheduler *scheduler, const fps_capacity *leader)
 {
-    for (size_t k = 0; k < FPS_MOST_KINDS; k++)
+    for (size_t k = 0; k < FPS_MAX_KINDS; k++)
         if (scheduler->kinds[k].capacity != NULL && scheduler->kinds[k].capacity != leader)
             fps_capacity_follow(scheduler->kinds[k].capacity, leader);
 }
 
-void fps_scheduler_observe(fps_scheduler *scheduler, uint64_t kind, fps_seat seat,
+void fps_scheduler_observe(fps_scheduler *scheduler, uint64_t kind, fps_worker_rank seat,
                            struct fps_timing timing, bool probe)
 {
     fps_capacity **model = &scheduler->kinds[kind].capacity;
@@ -329,18 +333,18 @@ void fps_scheduler_observe(fps_scheduler *scheduler, uint64_t kind, fps_seat sea
     } else {
         timing.continues = scheduler->seats.at[seat].round_cost > 0;
         fps_capacity_observe(*model, seat, &timing);
-        fps_rescue_observe(scheduler, kind, seat, &timing);
+        fps_steal_observe(scheduler, kind, seat, &timing);
     }
 }
 
-bool fps_scheduler_wants_probe(const fps_scheduler *scheduler, fps_seat seat)
+bool fps_scheduler_wants_probe(const fps_scheduler *scheduler, fps_worker_rank seat)
 {
-    const struct fps_seat_info *info = &scheduler->seats.at[seat];
+    const struct fps_scheduler_worker *info = &scheduler->seats.at[seat];
     return scheduler->policy->probes && info->present && !info->probing && info->owned == 0 &&
            info->incoming == 0;
 }
 
-void fps_scheduler_set_probing(fps_scheduler *scheduler, fps_seat seat, bool probing)
+void fps_scheduler_set_probing(fps_scheduler *scheduler, fps_worker_rank seat, bool probing)
 {
     scheduler->seats.at[seat].probing = probing;
 }
@@ -349,14 +353,14 @@ void fps_scheduler_set_probing(fps_scheduler *scheduler, fps_seat seat, bool pro
 static bool leads_its_group(const fps_scheduler *scheduler, const struct fps_kind_info *kind)
 {
     for (const struct fps_kind_info *other = scheduler->kinds;
-         other < scheduler->kinds + FPS_MOST_KINDS; other++)
+         other < scheduler->kinds + FPS_MAX_KINDS; other++)
         if (other->group == kind->group && other->total_seconds > kind->total_seconds)
             return false;
     return true;
 }
 
-void fps_scheduler_review(fps_scheduler *scheduler, const struct fps_step *step, double seconds,
-                          double rounds_left, struct fps_notices *notices)
+void fps_scheduler_end_round(fps_scheduler *scheduler, const struct fps_step *step, double seconds,
+                             double rounds_left, struct fps_notices *notices)
 {
     struct fps_kind_info *kind = &scheduler->kinds[step->kind];
     kind->group = step->group;
@@ -366,7 +370,7 @@ void fps_scheduler_review(fps_scheduler *scheduler, const struct fps_step *step,
     if (kind->capacity == NULL ||
         kind->window_seconds <
             fmax(SHORTEST_WINDOW_SECONDS,
-                 WINDOW_SECONDS_PER_NOISE * fps_capacity_pool(kind->capacity).noise))
+                 WINDOW_SECONDS_PER_NOISE * fps_capacity_median_speed(kind->capacity).noise))
         return;
     fps_capacity_close_window(kind->capacity);
     share_changes(scheduler, kind->capacity);
@@ -381,8 +385,8 @@ GHashTable *fps_notice_index_new(void)
 }
 
 struct fps_notice *fps_notice_for(const fps_scheduler *scheduler, struct fps_notices *notices,
-                                  GHashTable *index, enum fps_notice_kind kind, fps_seat from,
-                                  fps_seat to)
+                                  GHashTable *index, enum fps_notice_kind kind,
+                                  fps_worker_rank from, fps_worker_rank to)
 {
     uint64_t pair = (uint64_t)from * scheduler->seats.count + to;
     size_t position = GPOINTER_TO_SIZE(g_hash_table_lookup(index, &pair));
@@ -407,9 +411,10 @@ void fps_scheduler_hand_over(fps_scheduler *scheduler, const bool *anchored,
         return;
     g_autoptr(GHashTable) index = fps_notice_index_new();
     for (size_t u = 0; u < scheduler->plan->units.count; u++) {
-        fps_seat to = scheduler->target[u];
+        fps_worker_rank to = scheduler->target[u];
         if (!fps_scheduler_is_moving(scheduler, u) || (anchored != NULL && anchored[u]) ||
-            scheduler->seats.at[to].probing || !fps_seat_holds(&scheduler->seats.at[to], u))
+            scheduler->seats.at[to].probing ||
+            !fps_scheduler_worker_has_input(&scheduler->seats.at[to], u))
             continue;
         fps_notice_for(scheduler, notices, index, FPS_NOTICE_HANDOVER, scheduler->owner[u], to)
             ->units++;

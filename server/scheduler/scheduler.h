@@ -5,10 +5,10 @@
  * over at the first round's edge after that. */
 #pragma once
 
-#include "proto/messages.h"
+#include "proto/wire/messages.h"
 #include "server/scheduler/capacity.h"
 
-#define FPS_NOBODY UINT32_MAX
+#define FPS_NO_RANK UINT32_MAX
 #define FPS_NO_UNIT UINT64_MAX
 
 enum fps_notice_kind {
@@ -16,7 +16,7 @@ enum fps_notice_kind {
     FPS_NOTICE_REFUSAL,  /* a move would shorten the round, but cannot pay for its transfer */
     FPS_NOTICE_HANDOVER, /* units have changed owner */
     FPS_NOTICE_SHARE,    /* units are to move for no other reason than `slowdown` */
-    FPS_NOTICE_RESCUE,   /* units have changed owner within a round, to end by `to_seconds` */
+    FPS_NOTICE_STEAL,    /* units have changed owner within a round, to end by `to_seconds` */
 };
 
 /* A decision, with the numbers behind it. A handover has only the first five members. */
@@ -48,88 +48,89 @@ fps_scheduler *fps_scheduler_new(const char *balance, const struct fps_plan *pla
 void fps_scheduler_free(fps_scheduler *scheduler);
 
 /* Seats are numbered from 0 in the order of joining, and are not reused. */
-fps_seat fps_scheduler_join(fps_scheduler *scheduler, const char *name, unsigned threads);
+fps_worker_rank fps_scheduler_join(fps_scheduler *scheduler, const char *name, unsigned threads);
 
-void fps_scheduler_leave(fps_scheduler *scheduler, fps_seat seat);
+void fps_scheduler_leave(fps_scheduler *scheduler, fps_worker_rank seat);
 
 /* A seat that is draining keeps its units until others take them over, but is given no more. */
-void fps_scheduler_set_draining(fps_scheduler *scheduler, fps_seat seat, bool draining);
+void fps_scheduler_set_draining(fps_scheduler *scheduler, fps_worker_rank seat, bool draining);
 
 /* Gives every unit without an owner to a worker, and starts moving those of draining ones. At the
  * start this is the hash partition. False if there is no worker to take them. */
-bool fps_scheduler_adopt(fps_scheduler *scheduler);
+bool fps_scheduler_assign_unowned(fps_scheduler *scheduler);
 
 /* Makes a site the owner of its place, which no other worker is ever given. */
-void fps_scheduler_pin(fps_scheduler *scheduler, uint64_t unit, fps_seat seat);
+void fps_scheduler_assign_site(fps_scheduler *scheduler, uint64_t unit, fps_worker_rank seat);
 
-fps_seat fps_scheduler_owner(const fps_scheduler *scheduler, uint64_t unit);
+fps_worker_rank fps_scheduler_owner(const fps_scheduler *scheduler, uint64_t unit);
 bool fps_scheduler_is_moving(const fps_scheduler *scheduler, uint64_t unit);
 
 /* Whether a unit might change owner right after a round of this kind, so that its state should be
  * on the servers by then. */
 bool fps_scheduler_may_move(const fps_scheduler *scheduler, uint64_t kind, uint64_t unit);
 
-const char *fps_scheduler_name(const fps_scheduler *scheduler, fps_seat seat);
-size_t fps_scheduler_owned(const fps_scheduler *scheduler, fps_seat seat);
+const char *fps_scheduler_name(const fps_scheduler *scheduler, fps_worker_rank seat);
+size_t fps_scheduler_owned(const fps_scheduler *scheduler, fps_worker_rank seat);
 struct fps_move_counts fps_scheduler_moves(const fps_scheduler *scheduler);
 
 /* Inputs */
 
 /* The next few units whose input the seat should fetch. */
-void fps_scheduler_wanted(fps_scheduler *scheduler, fps_seat seat, struct fps_wishes *wanted);
-void fps_scheduler_loaded(fps_scheduler *scheduler, fps_seat seat, uint64_t unit);
+void fps_scheduler_prefetch(fps_scheduler *scheduler, fps_worker_rank seat,
+                            struct fps_prefetch_reply *wanted);
+void fps_scheduler_loaded(fps_scheduler *scheduler, fps_worker_rank seat, uint64_t unit);
 
-/* An owner that lacks the input of one of its units, or FPS_NOBODY. */
-fps_seat fps_scheduler_still_loading(const fps_scheduler *scheduler);
+/* An owner that lacks the input of one of its units, or FPS_NO_RANK. */
+fps_worker_rank fps_scheduler_still_loading(const fps_scheduler *scheduler);
 
 /* Inputs travel more slowly than rows, being checked and cached. Rows are timed more often. */
-enum fps_cargo {
-    FPS_ROWS,
-    FPS_INPUTS,
-    FPS_CARGOES,
+enum fps_transfer_kind {
+    FPS_TRANSFER_ROWS,
+    FPS_TRANSFER_INPUTS,
+    FPS_TRANSFER_KINDS,
 };
 
 /* Learns a worker's bandwidth from any transfer. */
-void fps_scheduler_transferred(fps_scheduler *scheduler, fps_seat seat, enum fps_cargo cargo,
-                               uint64_t bytes, double seconds);
+void fps_scheduler_transferred(fps_scheduler *scheduler, fps_worker_rank seat,
+                               enum fps_transfer_kind cargo, uint64_t bytes, double seconds);
 
 /* Rounds */
 
 /* Whether units are dealt one by one as workers ask, rather than run by their owners. */
-bool fps_scheduler_deals(const fps_scheduler *scheduler);
+bool fps_scheduler_is_on_demand(const fps_scheduler *scheduler);
 
 /* Deals a seat one of the units that are `due`, and makes it the owner. FPS_NO_UNIT if none is
  * left. */
-uint64_t fps_scheduler_deal(fps_scheduler *scheduler, fps_seat seat, const bool *due);
-unsigned fps_scheduler_threads(const fps_scheduler *scheduler, fps_seat seat);
+uint64_t fps_scheduler_next_unit(fps_scheduler *scheduler, fps_worker_rank seat, const bool *due);
+unsigned fps_scheduler_threads(const fps_scheduler *scheduler, fps_worker_rank seat);
 
 /* The model of a kind of round, or NULL before there is one. */
 const fps_capacity *fps_scheduler_model(const fps_scheduler *scheduler, uint64_t kind);
 
 /* The speed of one of a seat's threads over that of the median worker's; NaN before there is a
  * model. */
-double fps_scheduler_speed(const fps_scheduler *scheduler, uint64_t kind, fps_seat seat);
+double fps_scheduler_speed(const fps_scheduler *scheduler, uint64_t kind, fps_worker_rank seat);
 
 /* Fills in `threads` and `continues` itself. */
-void fps_scheduler_observe(fps_scheduler *scheduler, uint64_t kind, fps_seat seat,
+void fps_scheduler_observe(fps_scheduler *scheduler, uint64_t kind, fps_worker_rank seat,
                            struct fps_timing timing, bool probe);
 
 /* How long a task may compute before its worker hands back the units that it has not begun,
  * when the round has been open for `round_seconds`. 0 for no limit. */
 double fps_scheduler_budget(const fps_scheduler *scheduler, const struct fps_task *task,
-                            fps_seat seat, double round_seconds);
+                            fps_worker_rank seat, double round_seconds);
 
 struct fps_open_work {
-    fps_seat seat;
+    fps_worker_rank seat;
     const struct fps_task *task;
     double running_seconds;
 };
 
 /* Units that a seat has handed back, and the state of their round. */
-struct fps_plight {
+struct fps_steal_request {
     uint64_t kind;
     double round_seconds;
-    fps_seat seat;
+    fps_worker_rank seat;
     const uint64_t *units;
     size_t count;
     bool can_lend; /* running them leaves no state behind */
@@ -137,23 +138,23 @@ struct fps_plight {
 };
 
 /* Gives or lends to other seats those of the units that they would finish sooner. */
-void fps_scheduler_rescue(fps_scheduler *scheduler, const struct fps_plight *plight,
-                          struct fps_notices *notices);
+void fps_scheduler_steal(fps_scheduler *scheduler, const struct fps_steal_request *plight,
+                         struct fps_notices *notices);
 
 /* Whether the seat has nothing to run or to receive, under a policy that might give it something.
  */
-bool fps_scheduler_wants_probe(const fps_scheduler *scheduler, fps_seat seat);
+bool fps_scheduler_wants_probe(const fps_scheduler *scheduler, fps_worker_rank seat);
 
 /* A seat that is being probed takes over nothing, since its work would have to wait. */
-void fps_scheduler_set_probing(fps_scheduler *scheduler, fps_seat seat, bool probing);
+void fps_scheduler_set_probing(fps_scheduler *scheduler, fps_worker_rank seat, bool probing);
 
 /* Call when a round has ended. */
-void fps_scheduler_take_back_loans(fps_scheduler *scheduler);
+void fps_scheduler_undo_temporary_moves(fps_scheduler *scheduler);
 
 /* After a round of `step` that took `seconds`: learns, and perhaps starts moves.
  */
-void fps_scheduler_review(fps_scheduler *scheduler, const struct fps_step *step, double seconds,
-                          double rounds_left, struct fps_notices *notices);
+void fps_scheduler_end_round(fps_scheduler *scheduler, const struct fps_step *step, double seconds,
+                             double rounds_left, struct fps_notices *notices);
 
 /* At a round's edge: completes each move whose input has arrived. `anchored` marks
  * the units whose state only their owner has, and may be NULL. */

@@ -1,5 +1,5 @@
 #include "tests/bench/bench.h"
-#include "common/landing.h"
+#include "common/store/atomic_file.h"
 
 #include <sched.h>
 #include <stdio.h>

@@ -2,8 +2,8 @@
  * peer or a limit measured in the same run, and end at the first error. */
 #pragma once
 
-#include "common/json.h"
-#include "common/list.h"
+#include "common/base/json.h"
+#include "common/base/list.h"
 #include "tests/support/process.h"
 
 /* A command line, as in ARGV("flexpsctl", "jobs"). */

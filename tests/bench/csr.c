@@ -1,7 +1,7 @@
 /* The stand-in peer for PageRank: read an edge list of numbers, build CSR and run a plain
  * pull loop on two threads.  Usage: csr FILE ITERATIONS */
-#include "common/clock.h"
-#include "common/parallel.h"
+#include "common/base/clock.h"
+#include "common/base/parallel.h"
 
 #include <stdio.h>
 #include <stdlib.h>

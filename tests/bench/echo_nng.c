@@ -1,6 +1,6 @@
 /* Raw nng round trips of 64 bytes between two processes.
  * Usage: echo_nng serve URL | echo_nng time URL, which prints the mean seconds of a trip. */
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 #include <nng/nng.h>
 #include <nng/protocol/reqrep0/rep.h>

@@ -1,6 +1,6 @@
 #include "tests/bench/fashion.h"
 
-#include "common/random.h"
+#include "common/base/random.h"
 
 enum {
     IMAGES = 60000,

@@ -1,6 +1,6 @@
 /* A table above 4 GiB on two servers: it trains, every daemon goes, and it is restored and
  * ends on the model of an undisturbed run. This needs about 16 GB of memory and 10 GB of disk. */
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "tests/bench/pair.h"
 
 #include <stdio.h>

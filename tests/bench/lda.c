@@ -16,7 +16,7 @@ enum {
     TOPICS = 50,
     MANY_TOPICS = 1000,
     TIMED_SWEEPS = 100,
-    MOST_SWEEPS = 4000,
+    MAX_SWEEPS = 4000,
 };
 
 struct corpus {
@@ -109,7 +109,7 @@ static unsigned sweeps_needed(struct outcome (*run)(const struct corpus *, unsig
 {
     unsigned few = 0, enough = 100;
     for (; !(run(corpus, enough).likelihood >= TARGET); enough *= 2) {
-        if (enough > MOST_SWEEPS)
+        if (enough > MAX_SWEEPS)
             bench_die("%u sweeps do not reach %g", enough, TARGET);
         few = enough;
     }

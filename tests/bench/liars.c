@@ -2,14 +2,14 @@
  * the accuracy on the records that all 15 hold out, with their true labels, as Markdown.
  *
  * Arguments, if there are any, are settings to try in place of the usual ones. */
-#include "apps/blas.h"
+#include "apps/lib/blas.h"
 #include "tests/bench/fashion.h"
 #include "tests/support/collusion.h"
 
 #include <math.h>
 #include <stdio.h>
 
-#define MOST_POINTS 2.0
+#define MAX_POINTS 2.0
 
 enum {
     SITES = 15,
@@ -84,9 +84,9 @@ static double points(struct sites sites, const char *settings, struct collusion 
     assembly_start(all, text, NULL);
     assembly_run(all, collude, &plot);
     for (size_t s = 0; all != sites.true_data && s < LIARS; s++) {
-        fps_labour_free(all->labours[s]);
-        all->labours[s] = fps_labour_new(all->ledger->job, &all->plan, sites.true_data->units[s], s,
-                                         &all->never, NULL);
+        fps_local_trainer_free(all->labours[s]);
+        all->labours[s] = fps_local_trainer_new(all->ledger->job, &all->plan,
+                                                sites.true_data->units[s], s, &all->never, NULL);
     }
     return 100 * assembly_accuracy(all, 0, SITES);
 }
@@ -101,7 +101,7 @@ static void print_row(struct sites sites, const char *title, const char *setting
         plot.skips_vote = skips_vote;
         double figure = points(sites, settings, plot);
         clean = column == columns ? figure : clean;
-        printf(figure < clean - MOST_POINTS ? " **%.1f** |" : " %.1f |", figure);
+        printf(figure < clean - MAX_POINTS ? " **%.1f** |" : " %.1f |", figure);
         fflush(stdout);
     }
     putchar('\n');
@@ -138,6 +138,6 @@ int main(G_GNUC_UNUSED int argc, char **argv)
         bench_die("set FASHION_MNIST to the folder of its four files");
     print_matrix("Like data", fashion_at_random, argv + 1);
     print_matrix("Unlike data", fashion_by_class, argv + 1);
-    printf("\nA figure is bold if it is more than %g points below the clean run.\n", MOST_POINTS);
+    printf("\nA figure is bold if it is more than %g points below the clean run.\n", MAX_POINTS);
     return 0;
 }

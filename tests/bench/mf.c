@@ -15,7 +15,7 @@ enum {
     HOLDOUT_EVERY = 10,
 };
 
-static const struct fps_ratings_recipe recipe = {
+static const struct fps_ratings_generator recipe = {
     .users = 100000, .items = 20000, .ratings = 10000000, .rank = 8, .noise = 0.5, .seed = 1};
 
 /* Both sides read the same two files. */

@@ -1,7 +1,7 @@
 #include "tests/bench/race.h"
 
-#include "common/clock.h"
-#include "common/random.h"
+#include "common/base/clock.h"
+#include "common/base/random.h"
 
 #include <math.h>
 #include <signal.h>
@@ -14,7 +14,7 @@
 enum {
     TURNS = 3,
     TICK_US = 2000,
-    MOST_ITERATIONS = 200,
+    MAX_ITERATIONS = 200,
 };
 
 struct staller {
@@ -28,7 +28,7 @@ static void *stall(void *data)
     struct staller *staller = data;
     const struct stalls *stalls = &staller->race->stalls;
     test_process **workers = staller->race->rig.workers;
-    double thaws[RIG_MOST_WORKERS] = {0}, last = fps_wall_seconds();
+    double thaws[RIG_MAX_WORKERS] = {0}, last = fps_wall_seconds();
     for (unsigned frozen = 0; !staller->done; g_usleep(TICK_US)) {
         double now = fps_wall_seconds(), chance = (now - last) / stalls->running_seconds;
         last = now;
@@ -122,7 +122,7 @@ struct finish race_for(struct race *race, const char *settings, unsigned iterati
 
 struct finish race_to_accuracy(struct race *race, const char *settings)
 {
-    for (unsigned rung = race->first_rung; rung <= MOST_ITERATIONS;
+    for (unsigned rung = race->first_rung; rung <= MAX_ITERATIONS;
          rung = (unsigned)ceil(RUNG_RATIO * rung)) {
         struct finish finish = take_turns(race, settings, rung, race->accuracy);
         if (finish.accuracy >= race->accuracy)

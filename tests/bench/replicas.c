@@ -7,7 +7,7 @@
 
 enum {
     SITES = 15,
-    MOST_REPLICAS = 4,
+    MAX_REPLICAS = 4,
     TURNS = 3,
     FIRST_PORT = 17411,
 };
@@ -52,7 +52,7 @@ static double round_seconds(test_process **daemons, size_t count)
 
 static double run_federation(unsigned replicas, const char *candidates)
 {
-    test_process *daemons[MOST_REPLICAS + SITES];
+    test_process *daemons[MAX_REPLICAS + SITES];
     bench_remove("members.json");
     add_member("ada", "submitter", NULL);
     for (unsigned m = 0; m < replicas + SITES; m++)
@@ -98,7 +98,7 @@ int main(void)
         bench_add(&plain, run_plain_server());
         for (size_t i = 0; i < 2; i++) {
             bench_add(&one[i], run_federation(1, settings[i]));
-            bench_add(&four[i], run_federation(MOST_REPLICAS, settings[i]));
+            bench_add(&four[i], run_federation(MAX_REPLICAS, settings[i]));
         }
     }
     double alone = bench_median(&plain), fewest = bench_median(&four[0]),

@@ -86,7 +86,7 @@ void rig_free_downlinks(struct rig *rig)
 
 void rig_stop(struct rig *rig)
 {
-    for (unsigned w = 0; w < RIG_MOST_WORKERS; w++)
+    for (unsigned w = 0; w < RIG_MAX_WORKERS; w++)
         rig_set_worker(rig, w, 0);
     fps_client_free(rig->client);
     bench_stop(&rig->server, SIGTERM);
@@ -134,7 +134,7 @@ void rig_set_workers(struct rig *rig, const unsigned percents[RIG_WORKERS])
 void rig_await_workers(struct rig *rig, unsigned count)
 {
     for (int polls = 0;; bench_pause("the workers", &polls)) {
-        struct fps_document reply = {0};
+        struct fps_json_reply reply = {0};
         fps_client_call(rig->client, FPS_SERVER_STATUS, NULL, &reply, FPS_QUICK_MS, NULL);
         g_autofree char *text = reply.json;
         g_autoptr(json_t) status = json_loads(text != NULL ? text : "", 0, NULL);

@@ -2,20 +2,20 @@
  * network namespaces that end with the benchmark. It needs root. */
 #pragma once
 
-#include "proto/client.h"
+#include "proto/rpc/client.h"
 #include "tests/bench/bench.h"
 #include "tests/support/quota.h"
 
 enum {
     RIG_WORKERS = 4, /* of those that can have links */
-    RIG_MOST_WORKERS = 12,
+    RIG_MAX_WORKERS = 12,
 };
 
 #define RIG_URL "ipc://server.sock"
 
 struct rig {
-    test_process *server, *workers[RIG_MOST_WORKERS];
-    test_quota *quotas[RIG_MOST_WORKERS];
+    test_process *server, *workers[RIG_MAX_WORKERS];
+    test_quota *quotas[RIG_MAX_WORKERS];
     test_process *hosts[RIG_WORKERS + 1]; /* each holds a namespace; the last is the server's */
     fps_client *client;
 };

@@ -20,7 +20,7 @@ enum policy {
 };
 
 enum {
-    MOST_TURNS = 15,
+    MAX_TURNS = 15,
     DEFAULT_TURNS = 3,
 };
 
@@ -28,7 +28,7 @@ static const char *const policies[POLICIES] = {"adaptive", "static", "linear", "
 
 /* One workload in one scenario. */
 struct row {
-    struct trial trials[MOST_TURNS][POLICIES];
+    struct trial trials[MAX_TURNS][POLICIES];
     size_t turns;
     GString *verdicts;
 };
@@ -71,7 +71,7 @@ static void judge_graded(struct row *row)
 static double late_moves(const struct trial *trial)
 {
     double units = 0;
-    for (size_t i = MOST_ITERATIONS / 4; i < MOST_ITERATIONS; i++)
+    for (size_t i = MAX_ITERATIONS / 4; i < MAX_ITERATIONS; i++)
         units += trial->iterations[i].moved_units;
     return units;
 }
@@ -129,7 +129,7 @@ static const struct scenario {
     const char *name, *title;
     const char *workloads;
     void (*judge)(struct row *row);
-    struct phase phases[MOST_PHASES];
+    struct phase phases[MAX_PHASES];
     unsigned iterations;
     unsigned megabits;
 } scenarios[] = {
@@ -251,7 +251,7 @@ int main(int argc, char **argv)
 {
     struct results results = {DEFAULT_TURNS, g_string_new(NULL), {0}};
     if (argc > 3 ||
-        (argc > 1 && !g_ascii_string_to_unsigned(argv[1], 10, 1, MOST_TURNS, &results.turns, NULL)))
+        (argc > 1 && !g_ascii_string_to_unsigned(argv[1], 10, 1, MAX_TURNS, &results.turns, NULL)))
         bench_die("usage: scheduler [TURNS [PATTERN]]");
     bench_start("The scheduler on real daemons: seconds of training");
     g_string_append(results.table,

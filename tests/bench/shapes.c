@@ -1,6 +1,6 @@
 #include "tests/bench/shapes.h"
 
-#include "common/random.h"
+#include "common/base/random.h"
 
 #include <stdlib.h>
 
@@ -9,7 +9,7 @@
 enum {
     HIDDEN = 24,
     RUN = 4, /* of sparse neighbours that occur together */
-    MOST_CLASSES = 10,
+    MAX_CLASSES = 10,
     IDX_BYTES = 0x800,
     IDX_FLOATS = 0xD00,
 };
@@ -78,7 +78,7 @@ static const char *write_dense(const struct shape *shape, struct fps_random *ran
     put_word(labels, IDX_BYTES + 1);
     put_word(labels, shape->records);
     for (unsigned r = 0; r < shape->records; r++) {
-        double scores[MOST_CLASSES] = {0};
+        double scores[MAX_CLASSES] = {0};
         draw_dense(shape, waves, random, values);
         for (unsigned f = 0; f < shape->features; f++) {
             uint32_t bits = 0;
@@ -106,7 +106,7 @@ static const char *write_sparse(const struct shape *shape, struct fps_random *ra
              choices = shape->features / run;
     g_autofree unsigned *picks = g_new(unsigned, count);
     for (unsigned r = 0; r < shape->records; r++) {
-        double scores[MOST_CLASSES] = {0};
+        double scores[MAX_CLASSES] = {0};
         for (unsigned i = 0; i < count; i++)
             picks[i] = (unsigned)pow(choices + 1, fps_random_real(random)) - 1;
         qsort(picks, count, sizeof *picks, ascending);

@@ -11,7 +11,7 @@
 
 enum {
     SOLVERS = 4,
-    MOST_TURNS = 5,
+    MAX_TURNS = 5,
 };
 
 static const struct shape shapes[] = {
@@ -79,7 +79,7 @@ static void measure(const char *input, const struct solver *solver, struct resul
 {
     struct bench_samples times = {0};
     write_job(input, solver->params);
-    for (double spent = 0; spent < ENOUGH_SECONDS && times.values.count < MOST_TURNS;) {
+    for (double spent = 0; spent < ENOUGH_SECONDS && times.values.count < MAX_TURNS;) {
         g_autoptr(json_t) summary =
             bench_flexpsctl(ARGV("run", "job.json", "--local", "--state-dir", "state"), NULL);
         bench_add(&times, fps_json_number_at(summary, "seconds.train"));

@@ -3,7 +3,7 @@
  *
  * One job takes checkpoints now and then. A checkpoint's stall is the time by which the rounds that
  * it overlaps exceed the nearest rounds of their kind that none overlaps. */
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "tests/bench/pair.h"
 
 #include <stdio.h>

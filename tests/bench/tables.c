@@ -1,7 +1,7 @@
 /* Named tables over loopback tcp: dense rows against a raw socket, sparse keys against ps-lite, and
  * the memory of a stored row. PS_LITE names that project's test_kv_app_benchmark. */
-#include "common/clock.h"
-#include "common/random.h"
+#include "common/base/clock.h"
+#include "common/base/random.h"
 #include "tests/bench/bench.h"
 
 #include <arpa/inet.h>

@@ -1,8 +1,8 @@
 /* Calls between two processes: the round trip of a small one, and the rate of 4 MiB chunks. */
-#include "common/clock.h"
-#include "common/daemon.h"
-#include "proto/client.h"
-#include "proto/service.h"
+#include "common/base/clock.h"
+#include "common/os/daemon.h"
+#include "proto/rpc/client.h"
+#include "proto/rpc/service.h"
 #include "tests/bench/bench.h"
 
 #include <stdio.h>
@@ -25,10 +25,10 @@ G_NORETURN static void serve(const char *url)
     g_autoptr(GError) error = NULL;
     fps_service *service = fps_service_new(&tokens);
     fps_service_route(service, FPS_STORE_PUT, NULL, swallow, NULL);
-    const char *bound = fps_port_listen(fps_service_port(service), url, 0600, "server", &error);
+    const char *bound = fps_socket_listen(fps_service_socket(service), url, 0600, "server", &error);
     if (bound == NULL || !g_file_set_contents("url", bound, -1, &error))
         g_error("%s", error->message);
-    fps_port_serve(fps_service_port(service));
+    fps_socket_serve(fps_service_socket(service));
     for (;;)
         g_usleep(FPS_US_PER_SECOND);
 }
@@ -41,8 +41,8 @@ static double seconds_of_call(fps_client *client, size_t size_bytes)
         double began = fps_wall_seconds();
         int calls = 0;
         for (; fps_wall_seconds() - began < TURN_MS / 1e3; calls++)
-            if (!fps_client_call(client, FPS_STORE_PUT, &(struct fps_chunk){.data = data}, NULL,
-                                 FPS_QUICK_MS, NULL))
+            if (!fps_client_call(client, FPS_STORE_PUT, &(struct fps_blob_chunk){.data = data},
+                                 NULL, FPS_QUICK_MS, NULL))
                 bench_die("a call failed");
         bench_add(&samples, (fps_wall_seconds() - began) / calls);
     }
@@ -63,7 +63,7 @@ static void measure(const char *url, const char *tls_dir)
     bench_remove("url");
     double trip_seconds = seconds_of_call(client, 64);
     printf("%-24s %6.1f us a round trip, %6.0f MB/s\n", url, 1e6 * trip_seconds,
-           FPS_CHUNK_BYTES / 1e6 / seconds_of_call(client, FPS_CHUNK_BYTES));
+           FPS_MAX_PAYLOAD_BYTES / 1e6 / seconds_of_call(client, FPS_MAX_PAYLOAD_BYTES));
 }
 
 int main(int argc, char **argv)

@@ -109,7 +109,7 @@ static unsigned count_workers(const struct phase *phase)
 }
 
 struct trial trial_run(struct rig *rig, const char *job, const char *policy, unsigned iterations,
-                       const struct phase phases[MOST_PHASES])
+                       const struct phase phases[MAX_PHASES])
 {
     struct trial trial = {.phases = 1};
     rig_set_workers(rig, phases[0].percents);
@@ -120,8 +120,8 @@ struct trial trial_run(struct rig *rig, const char *job, const char *policy, uns
                              bench_format("iterations=%u", iterations)),
                         NULL);
     const char *id = fps_json_text_at(ticket, "id");
-    double changed_at[MOST_PHASES] = {0};
-    for (; trial.phases < MOST_PHASES && phases[trial.phases].iteration > 0; trial.phases++) {
+    double changed_at[MAX_PHASES] = {0};
+    for (; trial.phases < MAX_PHASES && phases[trial.phases].iteration > 0; trial.phases++) {
         rig_await_count(rig, id, "iterations", phases[trial.phases].iteration);
         rig_set_workers(rig, phases[trial.phases].percents);
         changed_at[trial.phases] = (double)g_get_real_time() / 1e6;

@@ -4,8 +4,8 @@
 #include "tests/bench/rig.h"
 
 enum {
-    MOST_PHASES = 3,
-    MOST_ITERATIONS = 20,
+    MAX_PHASES = 3,
+    MAX_ITERATIONS = 20,
 };
 
 /* From the end of this iteration on, the workers have these quotas. The first has iteration 0. */
@@ -26,9 +26,9 @@ struct trial {
     double train_seconds;
     double moved_units, refused_units, lent_units;
     const char *digest;
-    struct iteration iterations[MOST_ITERATIONS];
+    struct iteration iterations[MAX_ITERATIONS];
     /* The iteration, from 0, during which each phase began; then the number of iterations. */
-    unsigned starts[MOST_PHASES + 1];
+    unsigned starts[MAX_PHASES + 1];
     size_t phases;
     /* Medians of relative errors: of a worker's predicted round, of a unit's predicted CPU time,
      * and of the best multiple of a unit's records for each worker. */
@@ -36,7 +36,7 @@ struct trial {
 };
 
 struct trial trial_run(struct rig *rig, const char *job, const char *policy, unsigned iterations,
-                       const struct phase phases[MOST_PHASES]);
+                       const struct phase phases[MAX_PHASES]);
 
 /* Over the later half of a phase, the median of an iteration's time over its limit. */
 double trial_settled_ratio(const struct trial *trial, size_t phase);

@@ -13,7 +13,8 @@ static GBytes *rewrite(GBytes *checkpoint, size_t servers)
     struct fps_checkpoint_head head = {0};
     GByteArray *out = g_byte_array_new();
     bool ok = fps_checkpoint_read_head(checkpoint, &head, &error) &&
-              fps_holders_tell(&run->holders, FPS_SHARD_FREEZE, head.mark.driver.rounds, &error) &&
+              fps_shard_client_broadcast(&run->holders, FPS_SHARD_SNAPSHOT, head.mark.driver.rounds,
+                                         &error) &&
               fps_checkpoint_write(&head, &run->holders, small_run_sink(out), &error);
     g_assert_no_error(error);
     g_assert(ok);
@@ -24,7 +25,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
 {
     g_autoptr(GBytes) checkpoint = g_bytes_new_static(data, size_bytes);
     g_autoptr(GBytes) of_one = rewrite(checkpoint, 1);
-    g_autoptr(GBytes) of_several = rewrite(checkpoint, SMALL_RUN_MOST_SERVERS);
+    g_autoptr(GBytes) of_several = rewrite(checkpoint, SMALL_RUN_MAX_SERVERS);
     g_assert((of_one == NULL) == (of_several == NULL));
     if (of_one == NULL)
         return 0;

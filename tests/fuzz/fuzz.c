@@ -1,6 +1,6 @@
 #include "tests/fuzz/fuzz.h"
 
-#include "common/input/file.h"
+#include "common/os/file.h"
 
 #include <errno.h>
 #include <string.h>
@@ -25,7 +25,7 @@ const char *fuzz_file(size_t index, GBytes *content)
     static struct {
         int fd;
         char *path;
-    } files[FUZZ_MOST_FILES];
+    } files[FUZZ_MAX_FILES];
     if (files[index].path == NULL) {
         files[index].fd = memfd_create("input", MFD_CLOEXEC);
         files[index].path = g_strdup_printf("/dev/fd/%d", files[index].fd);

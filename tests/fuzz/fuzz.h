@@ -1,7 +1,7 @@
 /* What libFuzzer calls, and what its targets share. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 #include <stdint.h>
 
@@ -16,7 +16,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes);
 GBytes *fuzz_take(GBytes **rest, const char *divider);
 
 enum {
-    FUZZ_MOST_FILES = 3
+    FUZZ_MAX_FILES = 3
 };
 
 /* Fills one of the files that are kept in memory, and returns its path. */

@@ -1,6 +1,6 @@
 /* Fuzzes the job file. An input is its text, as the server gets it; or else a file, FUZZ_DIVIDER,
  * and a KEY=VALUE on each line, as flexpsctl gets them. */
-#include "apps/job.h"
+#include "apps/api/job.h"
 #include "tests/fuzz/fuzz.h"
 
 static char *as_text(GBytes *bytes)

@@ -1,4 +1,4 @@
-#include "apps/tabular/reading.h"
+#include "apps/learn/tabular/load.h"
 #include "tests/fuzz/records.h"
 
 enum {
@@ -18,7 +18,7 @@ static bool inspect_unit(void *context, size_t unit, GBytes *blob, G_GNUC_UNUSED
                        fps_tabular_feature_count(seen->schema),
                        fps_tabular_class_count(seen->schema), &flaw);
     g_assert_no_error(flaw);
-    struct fps_examples_measures measures = fps_unit_measure(blob);
+    struct fps_examples_stats measures = fps_unit_compute_stats(blob);
     seen->records[unit] = measures.records + measures.held_out;
     seen->sums[unit] = g_bytes_hash(blob);
     return true;
@@ -45,7 +45,7 @@ bool fuzz_read_labelled(fps_source *source, const char *letters, struct fps_plan
                         uint64_t *sum, GError **error)
 {
     const struct fps_input *input = fps_source_input(source);
-    struct fps_rows_request request = {
+    struct fps_labelled_request request = {
         .source = source,
         .format = input->format,
         .labelling = strchr(letters, 'n') != NULL ? FPS_LABELS_NUMBERS : FPS_LABELS_CLASSES,
@@ -53,15 +53,15 @@ bool fuzz_read_labelled(fps_source *source, const char *letters, struct fps_plan
         .trains = true,
         .is_private = strchr(letters, 'P') != NULL};
     uint64_t every = strchr(letters, 'e') != NULL ? 3 : 0;
-    g_auto(fps_tabular_reading) reading = {0};
+    g_auto(fps_tabular_input) reading = {0};
     if (!fps_tabular_read(&reading, request, NULL, every, plan, error))
         return fail_read(source, request.is_private, error);
     struct inspection seen = {.schema = reading.own};
-    if (!fps_deal(&(struct fps_deal){reading.own, fps_tabular_hand(&reading),
-                                     .holdout_every = every, .units = UNITS,
-                                     .resources = fps_source_resources(source),
-                                     .take = inspect_unit, .context = &seen},
-                  error))
+    if (!fps_round_robin(&(struct fps_round_robin){reading.own, fps_tabular_mapped(&reading),
+                                                   .holdout_every = every, .units = UNITS,
+                                                   .resources = fps_source_resources(source),
+                                                   .take = inspect_unit, .context = &seen},
+                         error))
         return false;
     g_assert_cmpuint(seen.records[0] + seen.records[1], ==, plan->records_read);
     g_autoptr(GBytes) schema = fps_schema_bytes(reading.own);

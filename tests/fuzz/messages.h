@@ -1,7 +1,7 @@
 /* An input of the wire's fuzzer is a series of messages, each after a byte that gives its kind. */
 #pragma once
 
-#include "proto/methods.h"
+#include "proto/rpc/methods.h"
 
 /* A kind below this is the request of that method. */
 enum {
@@ -14,10 +14,10 @@ enum {
 };
 
 /* NULL for a message without fields. */
-static inline const struct fps_schema *fuzz_schema_of(size_t kind)
+static inline const struct fps_wire_schema *fuzz_schema_of(size_t kind)
 {
-    const struct fps_schema *others[] = {&fps_request_header_schema, &fps_reply_header_schema,
-                                         &fps_hint_schema, NULL};
+    const struct fps_wire_schema *others[] = {&fps_request_header_schema, &fps_reply_header_schema,
+                                              &fps_notification_schema, NULL};
     return kind < FUZZ_FIRST_REPLY      ? fps_methods[kind].request
            : kind < FUZZ_REQUEST_HEADER ? fps_methods[kind - FUZZ_FIRST_REPLY].reply
                                         : others[kind - FUZZ_REQUEST_HEADER];

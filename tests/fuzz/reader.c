@@ -1,13 +1,13 @@
 /* Fuzzes the reader that --format=NAME names. An input is a line of letters, which choose the
  * settings below and the options in records.h, and then the parts of the source. */
-#include "common/input/stream.h"
+#include "common/input/source/decompressor.h"
 #include "tests/fuzz/compress.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/records.h"
 
 enum {
-    MOST_LETTERS = 8,
-    MOST_INFLATED_BYTES = 8 << 10,
+    MAX_LETTERS = 8,
+    MAX_INFLATED_BYTES = 8 << 10,
     /* The second reading takes several times as long as the first. */
     READ_AGAIN_ONE_IN = 32,
 };
@@ -86,7 +86,8 @@ static void parse_settings(const char *letters, struct fps_input *input)
             fps_settings_override(section, choices[i].key,
                                   json_loads(choices[i].json, JSON_DECODE_ANY, NULL), NULL);
     g_autoptr(GError) error = NULL;
-    fps_settings_parse(fps_input_settings, section, &(struct fps_origin){.key = ""}, input, &error);
+    fps_settings_parse(fps_input_settings, section, &(struct fps_setting_origin){.key = ""}, input,
+                       &error);
     g_assert_no_error(error);
 }
 
@@ -105,10 +106,10 @@ static bool inflates_far(GBytes *content)
     struct fps_input input = {.path = (char **)paths};
     struct fps_resources resources = {0};
     g_autoptr(fps_source) source = fps_source_open(&input, &resources, NULL);
-    g_autoptr(fps_stream) stream = fps_stream_open(fps_source_part(source, 0), NULL);
-    static char text[MOST_INFLATED_BYTES];
+    g_autoptr(fps_decompressor) stream = fps_decompressor_open(fps_source_file_at(source, 0), NULL);
+    static char text[MAX_INFLATED_BYTES];
     size_t got_bytes = 0;
-    return stream != NULL && fps_stream_read(stream, text, sizeof text, &got_bytes, NULL) &&
+    return stream != NULL && fps_decompressor_read(stream, text, sizeof text, &got_bytes, NULL) &&
            got_bytes == sizeof text;
 }
 
@@ -120,7 +121,7 @@ struct outcome {
 static struct outcome read_parts(struct fps_input input, const char *letters,
                                  const GPtrArray *parts, struct fps_resources resources)
 {
-    const char *paths[FUZZ_MOST_FILES + 1] = {0};
+    const char *paths[FUZZ_MAX_FILES + 1] = {0};
     for (guint i = 0; i < parts->len; i++)
         paths[i] = fuzz_file(i, parts->pdata[i]);
     input.path = (char **)paths;
@@ -171,11 +172,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
     g_autoptr(GBytes) rest = g_bytes_new_static(data, size_bytes);
     bool again = g_bytes_hash(rest) % READ_AGAIN_ONE_IN == 0;
     g_autoptr(GBytes) line = fuzz_take(&rest, "\n");
-    if (rest == NULL || g_bytes_get_size(line) > MOST_LETTERS)
+    if (rest == NULL || g_bytes_get_size(line) > MAX_LETTERS)
         return 0;
     g_autofree char *letters = g_strndup((const char *)data, g_bytes_get_size(line));
     g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
-    while (rest != NULL && parts->len < FUZZ_MOST_FILES)
+    while (rest != NULL && parts->len < FUZZ_MAX_FILES)
         g_ptr_array_add(parts, fuzz_take(&rest, FUZZ_DIVIDER));
     for (guint i = 0; i < parts->len; i++)
         if (inflates_far(parts->pdata[i]))

@@ -1,9 +1,9 @@
 #include "tests/fuzz/records.h"
 
-#include "common/input/corpus.h"
-#include "common/input/graph.h"
-#include "common/input/ratings.h"
-#include "common/random.h"
+#include "common/base/random.h"
+#include "common/input/formats/corpus/corpus.h"
+#include "common/input/formats/graph/graph.h"
+#include "common/input/formats/ratings/ratings.h"
 
 /* This loops over every id and record, and its own coverage would tell the fuzzer nothing. */
 #define UNTRACED __attribute__((no_sanitize("coverage")))
@@ -26,7 +26,7 @@ UNTRACED static uint64_t check_ids(const fps_ids *ids, enum order order)
     for (uint32_t number = 0; number < fps_ids_count(ids); number++) {
         size_t size_bytes = 0;
         const char *text = fps_ids_text(ids, number, &size_bytes);
-        g_assert(size_bytes > 0 && size_bytes <= FPS_MOST_ID_BYTES);
+        g_assert(size_bytes > 0 && size_bytes <= FPS_MAX_ID_BYTES);
         g_assert(g_utf8_validate_len(text, size_bytes, NULL));
         g_assert(order == ANY_ORDER || number == 0 || fps_ids_compare(ids, number - 1, number) < 0);
         sum = chain(sum, text, size_bytes);

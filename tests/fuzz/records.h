@@ -1,7 +1,7 @@
 /* Reads a source to its end, and asserts what the readers' headers promise of the result. */
 #pragma once
 
-#include "common/input/source.h"
+#include "common/input/source/source.h"
 
 /* `letters` choose the reader's options. `sum` gets a checksum of all that was read, which does
  * not depend on any order that the reader leaves open. */

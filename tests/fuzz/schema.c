@@ -1,12 +1,12 @@
 /* Fuzzes the schema of labelled records, which comes from sites and from models' folders. An input
  * is the JSON of one, or of two with FUZZ_DIVIDER between, which are then merged as those of sites.
  */
-#include "apps/tabular/merge.h"
-#include "common/input/source.h"
+#include "apps/learn/tabular/merge_schema.h"
+#include "common/input/source/source.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {
-    MOST_FEATURES = 1000 /* a few bytes can stand for millions */
+    MAX_FEATURES = 1000 /* a few bytes can stand for millions */
 };
 
 static void check_names(const fps_tabular_schema *schema)
@@ -29,7 +29,7 @@ static fps_tabular_schema *parse(GBytes *json)
     g_autoptr(GError) error = NULL;
     g_autoptr(fps_tabular_schema) schema = fps_tabular_schema_parse(json, &error);
     fuzz_outcome(schema != NULL, error);
-    if (schema == NULL || schema->features > MOST_FEATURES)
+    if (schema == NULL || schema->features > MAX_FEATURES)
         return NULL;
     check_names(schema);
     return g_steal_pointer(&schema);
@@ -38,7 +38,7 @@ static fps_tabular_schema *parse(GBytes *json)
 static void merge(fps_tabular_schema *leader, fps_tabular_schema *other)
 {
     g_free(fps_tabular_match_features(other, leader));
-    g_autofree char *misfit = fps_schema_misfit(other, leader);
+    g_autofree char *misfit = fps_schema_mismatch(other, leader);
     if (misfit != NULL)
         return;
     g_autoptr(GError) error = NULL;

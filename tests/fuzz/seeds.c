@@ -46,7 +46,7 @@ static GByteArray *add_message(GByteArray *seed, size_t kind, const void *messag
 }
 
 /* Gives every field a value, so that its name is sent. */
-static void fill(const struct fps_schema *schema, char *message)
+static void fill(const struct fps_wire_schema *schema, char *message)
 {
     for (const struct fps_wire_field *field = schema->fields; field->name != NULL; field++) {
         void *value = message + field->offset;
@@ -71,7 +71,7 @@ static void fill(const struct fps_schema *schema, char *message)
 static void save_every_message(void)
 {
     for (size_t kind = 0; kind < FUZZ_KINDS; kind++) {
-        const struct fps_schema *schema = fuzz_schema_of(kind);
+        const struct fps_wire_schema *schema = fuzz_schema_of(kind);
         if (schema == NULL)
             continue;
         g_autofree char *message = g_malloc0(schema->size_bytes);
@@ -86,33 +86,34 @@ static void save_plans(void)
     struct fps_plan plan = *small_run_plan();
     plan.units.count = 1;
     plan.notes = (__typeof__(plan.notes)){&(struct fps_note){(char *)"n"}, 1};
-    plan.facts = (__typeof__(plan.facts)){&(struct fps_fact){(char *)"f", 1}, 1};
+    plan.facts = (__typeof__(plan.facts)){&(struct fps_metadata){(char *)"f", 1}, 1};
     plan.attachments =
-        (__typeof__(plan.attachments)){&(struct fps_attachment){(char *)"a", {{1}}}, 1};
+        (__typeof__(plan.attachments)){&(struct fps_artifact){(char *)"a", {{1}}}, 1};
     save_array("wire", add_bytes(add_kind(g_byte_array_new(), FUZZ_PLAN), fps_plan_encode(&plan)));
 
     plan.tables.count = 1;
     g_autoptr(GBytes) blob = fps_plan_encode(&plan);
     struct fps_pull pull = {.run = 1, .ranges = {&(struct fps_range){0}, 1}};
     GByteArray *seed = g_byte_array_new();
-    add_message(seed, FPS_SHARD_OPEN, &(struct fps_opening){1, .plan = blob, .servers = 1});
+    add_message(seed, FPS_SHARD_OPEN,
+                &(struct fps_shard_open_request){1, .plan = blob, .servers = 1});
     save_array("wire", add_message(seed, FPS_TABLE_PULL, &pull));
 }
 
 /* Some cells of one table of the small run, and the state of a unit in two pieces. */
-static struct fps_parcel parcel_for(uint64_t table, enum fps_encoding dense, uint64_t first)
+static struct fps_chunk_batch parcel_for(uint64_t table, enum fps_encoding dense, uint64_t first)
 {
     static const int64_t terms[] = {1, -2};
     static const uint32_t rows[] = {2, 2, 0, 5, 7, 1, 3, 1, 9, INT32_MAX};
-    struct fps_parcel parcel = {0};
+    struct fps_chunk_batch parcel = {0};
     *fps_list_add(parcel.pieces) =
         table == FPS_COUNTS
-            ? (struct fps_piece){table, 0, FPS_SPARSE, g_bytes_new_static(rows, sizeof rows),
+            ? (struct fps_chunk){table, 0, FPS_SPARSE, g_bytes_new_static(rows, sizeof rows),
                                  (uint64_t)SMALL_RUN_COUNT_ROWS * SMALL_RUN_COUNT_WIDTH}
-            : (struct fps_piece){table, first, dense, .data = g_bytes_new_static(terms, 16)};
+            : (struct fps_chunk){table, first, dense, .data = g_bytes_new_static(terms, 16)};
     for (uint64_t offset = 0; offset < 4; offset += 2)
         *fps_list_add(parcel.states) =
-            (struct fps_state_piece){2, offset, 4, g_bytes_new_static("st", 2)};
+            (struct fps_state_chunk){2, offset, 4, g_bytes_new_static("st", 2)};
     return parcel;
 }
 
@@ -131,14 +132,14 @@ static void save_round(uint64_t table, enum fps_combine combine)
                             .ranges = {&(struct fps_range){table, table % 2, mask}, 1},
                             .states = {&(struct fps_state_range){2, 1}, 1}};
     GByteArray *seed = add_message(g_byte_array_new(), FPS_SHARD_LOAD, &load);
-    add_message(seed, FPS_SHARD_FREEZE, NULL);
+    add_message(seed, FPS_SHARD_SNAPSHOT, NULL);
     add_message(seed, FPS_TABLE_PUSH, &push);
     add_message(seed, FPS_SHARD_COMMIT, &commit);
     add_message(seed, FPS_SHARD_READ, &pull);
-    add_message(seed, FPS_SHARD_THAW, NULL);
+    add_message(seed, FPS_SHARD_RELEASE_SNAPSHOT, NULL);
     save_array("wire", add_message(seed, FPS_TABLE_PULL, &pull));
-    fps_parcel_clear(&load.parcel);
-    fps_parcel_clear(&push.parcel);
+    fps_chunk_batch_clear(&load.parcel);
+    fps_chunk_batch_clear(&push.parcel);
 }
 
 /* Whole shards would make long seeds, so only the head comes from the real writer. */
@@ -147,18 +148,20 @@ static void save_checkpoint(uint64_t first_table, uint64_t last_table)
     struct fps_checkpoint_head head = {.has_states = true, .mark.driver.rounds = 3};
     if (first_table < last_table) {
         head.plan.bytes[0] = 1;
-        head.mark = (struct fps_mark){{3, 1, {1, 1, {1}, {{true, FPS_ADD, 8}}}, .rounds_left = 2},
-                                      .started_us = 1,
-                                      .moves = {1, 1, 1, 1}};
+        head.mark = (struct fps_checkpoint_meta){
+            {3, 1, {1, 1, {1}, {{true, FPS_ADD, 8}}}, .rounds_left = 2},
+            .started_us = 1,
+            .moves = {1, 1, 1, 1}};
     }
     GByteArray *seed = g_byte_array_new();
-    struct fps_holders none = {.plan = &(struct fps_plan){0}};
+    struct fps_shard_client none = {.plan = &(struct fps_plan){0}};
     fps_checkpoint_write(&head, &none, small_run_sink(seed), NULL);
     for (uint64_t table = first_table; table <= last_table; table++) {
         uint64_t across_shards = SMALL_RUN_DOUBLES - 3;
-        struct fps_parcel parcel = parcel_for(table, FPS_RAW, table == FPS_F64 ? across_shards : 0);
-        add_bytes(seed, fps_wire_to_bytes(&fps_parcel_schema, &parcel));
-        fps_parcel_clear(&parcel);
+        struct fps_chunk_batch parcel =
+            parcel_for(table, FPS_RAW, table == FPS_F64 ? across_shards : 0);
+        add_bytes(seed, fps_wire_to_bytes(&fps_chunk_batch_schema, &parcel));
+        fps_chunk_batch_clear(&parcel);
     }
     save_array("checkpoint", seed);
 }

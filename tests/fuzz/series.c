@@ -1,5 +1,5 @@
-#include "common/input/series.h"
-#include "common/random.h"
+#include "common/input/formats/series/series.h"
+#include "common/base/random.h"
 #include "tests/fuzz/records.h"
 
 #include <math.h>
@@ -15,8 +15,8 @@ static void check_date(double time)
 bool fuzz_read_series(fps_source *source, const char *letters, struct fps_plan *plan, uint64_t *sum,
                       GError **error)
 {
-    fps_series_form form = {.date_order =
-                                strchr(letters, 'd') != NULL ? FPS_DAY_FIRST : FPS_DATES_AUTO};
+    fps_series_format form = {.date_order =
+                                  strchr(letters, 'd') != NULL ? FPS_DAY_FIRST : FPS_DATES_AUTO};
     g_autoptr(GArray) readings = fps_series_read(source, &form, plan, error);
     size_t width = 1 + form.values.count;
     for (size_t r = 0; readings != NULL && r < readings->len; r++) {
@@ -30,6 +30,6 @@ bool fuzz_read_series(fps_source *source, const char *letters, struct fps_plan *
             *sum = fps_mix64(*sum + g_double_hash(&reading[c]));
         }
     }
-    fps_series_form_clear(&form);
+    fps_series_format_clear(&form);
     return readings != NULL;
 }

@@ -19,22 +19,24 @@ const struct fps_plan *small_run_plan(void)
 static bool serve(void *self, size_t server, enum fps_method method, void *request, void *reply,
                   GError **error)
 {
-    return fps_holdings_serve(((small_run *)self)->servers[server], method, request, reply, error);
+    return fps_shard_registry_serve(((small_run *)self)->servers[server], method, request, reply,
+                                    error);
 }
 
 small_run *small_run_new(size_t servers)
 {
     small_run *run = g_new0(small_run, 1);
-    run->holders = (struct fps_holders){0, small_run_plan(), servers, serve, run, .serial = true};
+    run->holders =
+        (struct fps_shard_client){0, small_run_plan(), servers, serve, run, .serial = true};
     for (size_t server = 0; server < servers; server++)
-        run->servers[server] = fps_holdings_new();
+        run->servers[server] = fps_shard_registry_new();
     return run;
 }
 
 void small_run_free(small_run *run)
 {
     for (size_t server = 0; server < run->holders.count; server++)
-        fps_holdings_free(run->servers[server]);
+        fps_shard_registry_free(run->servers[server]);
     g_free(run);
 }
 

@@ -1,11 +1,11 @@
 /* A run that is quick to open, on servers in memory. It has a table of each type. */
 #pragma once
 
-#include "server/round/checkpoint.h"
-#include "server/shard/holdings.h"
+#include "server/table/checkpoint.h"
+#include "server/table/shard/shard_registry.h"
 
 enum {
-    SMALL_RUN_MOST_SERVERS = 3,
+    SMALL_RUN_MAX_SERVERS = 3,
     SMALL_RUN_UNITS = 4,
     /* With these, the counts have three shards and the doubles two. */
     SMALL_RUN_COUNT_ROWS = 5,
@@ -17,8 +17,8 @@ enum {
 const struct fps_plan *small_run_plan(void);
 
 typedef struct small_run {
-    struct fps_holders holders; /* of run 0, not yet opened */
-    fps_holdings *servers[SMALL_RUN_MOST_SERVERS];
+    struct fps_shard_client holders; /* of run 0, not yet opened */
+    fps_shard_registry *servers[SMALL_RUN_MAX_SERVERS];
 } small_run;
 
 small_run *small_run_new(size_t servers);

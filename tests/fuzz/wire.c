@@ -1,16 +1,16 @@
 /* Fuzzes the wire decoder, and the shards with the requests that it lets through. */
-#include "server/named/portion.h"
+#include "server/table/named/portion.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/messages.h"
 #include "tests/fuzz/small_run.h"
 
 enum {
-    MOST_OPENED_CELLS = 1 << 12,
+    MAX_OPENED_CELLS = 1 << 12,
     SERVERS = 2,
 };
 
 /* The input may spell a value in any way, so it is the encodings that must agree. */
-static void check_round_trip(const struct fps_schema *schema, const void *message)
+static void check_round_trip(const struct fps_wire_schema *schema, const void *message)
 {
     g_autoptr(GBytes) first = fps_wire_to_bytes(schema, message);
     g_autofree void *copy = g_malloc0(schema->size_bytes);
@@ -23,10 +23,10 @@ static void check_round_trip(const struct fps_schema *schema, const void *messag
 
 static void check_cut(const struct fps_table *table)
 {
-    struct fps_cut cut = fps_table_cut(table);
+    struct fps_sharding cut = fps_table_sharding(table);
     g_assert(cut.shards > 0 && (cut.shards - 1) * cut.shard_cells < fps_table_cells(table));
     g_assert(cut.shards * cut.shard_cells >= fps_table_cells(table));
-    g_assert(cut.shard_cells * fps_cell_bytes(table) <= FPS_CHUNK_BYTES);
+    g_assert(cut.shard_cells * fps_cell_bytes(table) <= FPS_MAX_PAYLOAD_BYTES);
 }
 
 /* Returns the number of cells, or 0 for a plan that is refused. */
@@ -62,22 +62,22 @@ static void serve(small_run **run, enum fps_method method, void *request)
 {
     /* Only a coordinator may open a run, and it has seen that the plan fits in memory. */
     if (method == FPS_SHARD_OPEN &&
-        check_plan(((struct fps_opening *)request)->plan) > MOST_OPENED_CELLS)
+        check_plan(((struct fps_shard_open_request *)request)->plan) > MAX_OPENED_CELLS)
         return;
     if (*run == NULL) {
         *run = small_run_new(SERVERS);
-        bool opened = fps_holders_open(&(*run)->holders, 0, NULL);
+        bool opened = fps_shard_client_open(&(*run)->holders, 0, NULL);
         g_assert(opened);
     }
-    struct fps_parcel reply = {0};
+    struct fps_chunk_batch reply = {0};
     g_autoptr(GError) error = NULL;
-    bool ok = fps_holdings_serve((*run)->servers[0], method, request, &reply, &error);
+    bool ok = fps_shard_registry_serve((*run)->servers[0], method, request, &reply, &error);
     if (fuzz_outcome(ok, error) && *(const uint64_t *)request == (*run)->holders.run) {
-        fps_parcel_check(&reply, small_run_plan(), &error);
+        fps_chunk_batch_check(&reply, small_run_plan(), &error);
         g_assert_no_error(error);
     }
-    g_assert(fps_wire_encode(&fps_parcel_schema, &reply, NULL) <= FPS_MOST_MESSAGE_BYTES);
-    fps_parcel_clear(&reply);
+    g_assert(fps_wire_encode(&fps_chunk_batch_schema, &reply, NULL) <= FPS_MAX_MESSAGE_BYTES);
+    fps_chunk_batch_clear(&reply);
 }
 
 /* One dense table and one sparse, both with an optimizer. The second is in barrier mode. */
@@ -91,7 +91,7 @@ static void serve_named(fps_portion *portions[2], enum fps_method method, const 
             .servers = 1};
         if (portions[sparse] == NULL)
             portions[sparse] = fps_portion_new(&opening, &allowance, NULL);
-        union fps_holdings_reply reply;
+        union fps_shard_registry_reply reply;
         memset(&reply, 0, sizeof reply);
         g_autoptr(GError) error = NULL;
         bool ok = fps_portion_serve(portions[sparse], method, request, &reply, &error);
@@ -104,7 +104,7 @@ static void serve_named(fps_portion *portions[2], enum fps_method method, const 
 static bool take_message(GBytes *input, size_t kind, size_t *offset, small_run **run,
                          fps_portion *portions[2])
 {
-    const struct fps_schema *schema = fuzz_schema_of(kind);
+    const struct fps_wire_schema *schema = fuzz_schema_of(kind);
     g_autofree void *message = g_malloc0(schema != NULL ? schema->size_bytes : 0);
     g_autoptr(GError) error = NULL;
     size_t start = *offset;

@@ -1,41 +1,41 @@
 /* Tendermint among simulated replicas, of which f are faulty, through partitions and restarts.
  * $SIM_SEEDS says how many histories it goes through. */
-#include "common/random.h"
-#include "server/federation/accord.h"
+#include "common/base/random.h"
+#include "server/federation/tendermint.h"
 #include "tests/support/support.h"
 
 enum {
     DEFAULT_SEEDS = 3000,
-    MOST_REPLICAS = 7,
+    MAX_REPLICAS = 7,
     HEIGHTS = 3,
     TICK_US = 10000,
     PATIENCE_US = 8 * TICK_US,
     HEALING_TICKS = 4000, /* after which all must have decided */
-    MOST_ROUNDS = 256,
+    MAX_ROUNDS = 256,
 };
 
 struct world;
 
 struct node {
     struct world *world;
-    struct fps_accord accord;
-    size_t saved;                  /* of the log */
-    size_t cursors[MOST_REPLICAS]; /* in the others' logs */
-    uint64_t held;                 /* a bit for each value, by its number */
+    struct fps_tendermint accord;
+    size_t saved;                 /* of the log */
+    size_t cursors[MAX_REPLICAS]; /* in the others' logs */
+    uint64_t held;                /* a bit for each value, by its number */
     uint64_t held_on_disk;
     int64_t ready_us;
 };
 
 /* What the honest have signed at one height. */
 struct record {
-    uint8_t votes[MOST_ROUNDS][MOST_REPLICAS][3]; /* by kind: 1 + the value's number */
-    uint8_t proven;                               /* the value that a proof could be made for */
+    uint8_t votes[MAX_ROUNDS][MAX_REPLICAS][3]; /* by kind: 1 + the value's number */
+    uint8_t proven;                             /* the value that a proof could be made for */
 };
 
 struct world {
     struct fps_random random;
     size_t replicas, honest, quorum; /* the first so many are honest */
-    struct node nodes[MOST_REPLICAS];
+    struct node nodes[MAX_REPLICAS];
     struct record records[HEIGHTS + 1];
     int64_t now_us;
     bool is_healed, liars_rest;
@@ -61,7 +61,7 @@ static uint64_t below(struct world *world, uint64_t bound)
 
 static bool is_linked(const struct world *world, size_t from, size_t to)
 {
-    return world->is_healed || (world->cuts >> (from * MOST_REPLICAS + to) & 1) == 0;
+    return world->is_healed || (world->cuts >> (from * MAX_REPLICAS + to) & 1) == 0;
 }
 
 /* The host */
@@ -91,28 +91,28 @@ static bool holds(void *self, const struct fps_digest *value)
 
 /* Until the network heals, replicas may differ on what is fair, and lack what they need to check.
  */
-static enum fps_opinion judge(void *self, const struct fps_digest *value, bool is_fresh)
+static enum fps_validity judge(void *self, const struct fps_digest *value, bool is_fresh)
 {
     struct world *world = ((struct node *)self)->world;
     if (value->bytes[0] >= 56 || (!world->is_healed && is_fresh && chance(world, 0.05)))
-        return FPS_AGAINST;
-    return !world->is_healed && chance(world, 0.2) ? FPS_UNDECIDED : FPS_IN_FAVOUR;
+        return FPS_VALIDITY_INVALID;
+    return !world->is_healed && chance(world, 0.2) ? FPS_VALIDITY_UNKNOWN : FPS_VALIDITY_VALID;
 }
 
 /* A site believes any quorum of precommits, and the faulty will add theirs to any. So no two values
  * may ever come that close, whether or not a replica sees it. */
-static void watch(struct world *world, const struct fps_seal *seal)
+static void watch(struct world *world, const struct fps_signed_msg *seal)
 {
     struct record *record = &world->records[seal->height];
     uint8_t value = seal->subject.bytes[0];
-    uint8_t *vote = &record->votes[seal->round][seal->signer][seal->kind - FPS_SEAL_PROPOSAL];
+    uint8_t *vote = &record->votes[seal->round][seal->signer][seal->kind - FPS_MSG_PROPOSAL];
     if (*vote != 0)
         world->violation = "an honest replica signed twice";
     *vote = value + 1;
     size_t precommits = world->replicas - world->honest;
     for (size_t r = 0; r < world->honest; r++)
         precommits += record->votes[seal->round][r][2] == value + 1;
-    if (seal->kind != FPS_SEAL_PRECOMMIT || value == 0 || precommits < world->quorum)
+    if (seal->kind != FPS_MSG_PRECOMMIT || value == 0 || precommits < world->quorum)
         return;
     if (value >= 56)
         world->violation = "a value that is not valid has a proof";
@@ -121,10 +121,10 @@ static void watch(struct world *world, const struct fps_seal *seal)
     record->proven = value;
 }
 
-static bool sign(void *self, struct fps_seal *seal)
+static bool sign(void *self, struct fps_signed_msg *seal)
 {
     struct node *node = self;
-    if (seal->round >= MOST_ROUNDS)
+    if (seal->round >= MAX_ROUNDS)
         return false;
     watch(node->world, seal);
     node->saved = node->accord.log.count + 1;
@@ -150,9 +150,9 @@ static void begin(struct world *world, size_t index, uint64_t height, uint32_t s
 
 static void move_on(struct world *world, size_t index, uint64_t round)
 {
-    struct fps_accord *accord = &world->nodes[index].accord;
-    uint32_t suspects = fps_accord_suspects(accord, round);
-    fps_accord_clear(accord);
+    struct fps_tendermint *accord = &world->nodes[index].accord;
+    uint32_t suspects = fps_tendermint_suspects(accord, round);
+    fps_tendermint_clear(accord);
     begin(world, index, accord->height + 1, suspects);
 }
 
@@ -161,9 +161,9 @@ static void restart(struct world *world, size_t index)
     struct node before = world->nodes[index], *node = &world->nodes[index];
     begin(world, index, before.accord.height, 0);
     for (node->saved = 0; node->saved < before.saved; node->saved++)
-        fps_accord_recall(&node->accord, &before.accord.log.at[node->saved]);
+        fps_tendermint_restore(&node->accord, &before.accord.log.at[node->saved]);
     node->held = node->held_on_disk = before.held_on_disk;
-    fps_accord_clear(&before.accord);
+    fps_tendermint_clear(&before.accord);
 }
 
 /* The network */
@@ -179,27 +179,27 @@ static void pull(struct world *world, size_t from, size_t to)
             source->held & (world->is_healed ? UINT64_MAX : fps_random_next(&world->random));
         while (node->cursors[from] < source->accord.log.count &&
                (world->is_healed || chance(world, 0.8)))
-            fps_accord_hear(&node->accord, &source->accord.log.at[node->cursors[from]++]);
+            fps_tendermint_receive(&node->accord, &source->accord.log.at[node->cursors[from]++]);
     }
 }
 
 /* It mostly tells each replica what that one would like to hear, to drive them apart. */
 static void lie(struct world *world, size_t liar, struct node *victim)
 {
-    struct fps_accord *accord = &victim->accord;
-    struct fps_seal seal = {FPS_SEAL_PROPOSAL + below(world, 3), liar, accord->height,
-                            accord->round + (chance(world, 0.05) ? below(world, 50) : 0),
-                            .subject = value_of(below(world, 64))};
-    if (seal.kind == FPS_SEAL_PROPOSAL) {
+    struct fps_tendermint *accord = &victim->accord;
+    struct fps_signed_msg seal = {FPS_MSG_PROPOSAL + below(world, 3), liar, accord->height,
+                                  accord->round + (chance(world, 0.05) ? below(world, 50) : 0),
+                                  .subject = value_of(below(world, 64))};
+    if (seal.kind == FPS_MSG_PROPOSAL) {
         seal.backing = chance(world, 0.5) ? below(world, seal.round + 2) : 0;
         victim->held |= chance(world, 0.9) ? UINT64_C(1) << seal.subject.bytes[0] : 0;
     }
-    bool flatters = seal.kind != FPS_SEAL_PROPOSAL ? chance(world, 0.8) : chance(world, 0.3);
+    bool flatters = seal.kind != FPS_MSG_PROPOSAL ? chance(world, 0.8) : chance(world, 0.3);
     FPS_EACH (own, accord->log)
         if (flatters && own->signer == accord->self &&
-            (seal.kind != FPS_SEAL_PROPOSAL || fps_digest_is_set(&own->subject)))
+            (seal.kind != FPS_MSG_PROPOSAL || fps_digest_is_set(&own->subject)))
             seal.subject = own->subject;
-    fps_accord_hear(accord, &seal);
+    fps_tendermint_receive(accord, &seal);
 }
 
 static void act(struct world *world, size_t index)
@@ -213,12 +213,12 @@ static void act(struct world *world, size_t index)
     }
     if (node->accord.height > HEIGHTS)
         return;
-    fps_accord_advance(&node->accord);
+    fps_tendermint_advance(&node->accord);
     if (node->accord.wants_repeat)
         memset(node->cursors, 0, sizeof node->cursors);
     node->accord.wants_repeat = false;
-    fps_seals proof = {0};
-    if (fps_accord_outcome(&node->accord, &proof)) {
+    fps_signed_msgs proof = {0};
+    if (fps_tendermint_decided(&node->accord, &proof)) {
         if (proof.count < world->quorum ||
             proof.at->subject.bytes[0] != world->records[node->accord.height].proven)
             world->violation = "a replica decided without a proof";
@@ -267,7 +267,7 @@ static const char *run_history(uint64_t seed, size_t fewer_votes, uint64_t *late
     if (world->violation == NULL && !has_finished(world))
         world->violation = "there was no progress after the network healed";
     for (size_t r = 0; r < world->honest; r++)
-        fps_accord_clear(&world->nodes[r].accord);
+        fps_tendermint_clear(&world->nodes[r].accord);
     return world->violation;
 }
 

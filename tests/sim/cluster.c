@@ -1,5 +1,5 @@
 /* What tests do to a simulated cluster, and what they ask of it. */
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "tests/sim/sim_private.h"
 #include "tests/support/support.h"
 
@@ -40,9 +40,9 @@ void sim_free(sim *cluster)
     sim_go_back(cluster);
     sim_forget_run(cluster);
     FPS_EACH (server, cluster->servers)
-        g_clear_pointer(&server->holdings, fps_holdings_free);
+        g_clear_pointer(&server->holdings, fps_shard_registry_free);
     fps_list_clear(cluster->servers);
-    for (size_t t = 0; t < FPS_MOST_TABLES; t++)
+    for (size_t t = 0; t < FPS_MAX_TABLES; t++)
         g_bytes_unref(cluster->model[t]);
     g_bytes_unref(cluster->checkpoint);
     g_ptr_array_unref(cluster->workers);
@@ -106,14 +106,14 @@ void sim_drain(sim *cluster, size_t worker, bool undo)
 
 size_t sim_add_server(sim *cluster)
 {
-    g_assert(cluster->servers.count < SIM_MOST_SERVERS);
-    fps_list_add(cluster->servers)->holdings = fps_holdings_new();
+    g_assert(cluster->servers.count < SIM_MAX_SERVERS);
+    fps_list_add(cluster->servers)->holdings = fps_shard_registry_new();
     return cluster->servers.count - 1;
 }
 
 static void restart_coordinator(sim *cluster, G_GNUC_UNUSED void *data)
 {
-    cluster->servers.at[0].holdings = fps_holdings_new();
+    cluster->servers.at[0].holdings = fps_shard_registry_new();
     sim_go_back(cluster);
 }
 
@@ -130,7 +130,7 @@ void sim_kill_server(sim *cluster, size_t server)
 {
     if (cluster->servers.at[server].holdings == NULL)
         return;
-    g_clear_pointer(&cluster->servers.at[server].holdings, fps_holdings_free);
+    g_clear_pointer(&cluster->servers.at[server].holdings, fps_shard_registry_free);
     if (server == 0)
         sim_go_back(cluster);
     sim_after(cluster, LEASE_SECONDS, server == 0 ? restart_coordinator : give_up_server,
@@ -140,7 +140,7 @@ void sim_kill_server(sim *cluster, size_t server)
 static bool is_running(const sim *cluster)
 {
     return !cluster->saved &&
-           !(cluster->active && fps_run_progress(cluster->run)->phase == FPS_BROKEN);
+           !(cluster->active && fps_run_progress(cluster->run)->phase == FPS_RUN_FAILED);
 }
 
 static void proceed(sim *cluster)
@@ -181,9 +181,9 @@ const struct sim_history *sim_history(const sim *cluster)
 
 size_t sim_units_of(const sim *cluster, size_t worker)
 {
-    for (size_t i = 0; i < fps_run_member_count(cluster->run); i++)
-        if (fps_run_member(cluster->run, i).worker == worker_at(cluster, worker)->id)
-            return fps_run_member(cluster->run, i).units;
+    for (size_t i = 0; i < fps_run_worker_count(cluster->run); i++)
+        if (fps_run_worker(cluster->run, i).worker == worker_at(cluster, worker)->id)
+            return fps_run_worker(cluster->run, i).units;
     return 0;
 }
 
@@ -214,7 +214,7 @@ GBytes *sim_table(const sim *cluster, size_t table)
 
 const char *sim_model_digest(const sim *cluster)
 {
-    struct fps_digest tables[FPS_MOST_TABLES];
+    struct fps_digest tables[FPS_MAX_TABLES];
     for (size_t t = 0; t < cluster->plan->tables.count; t++) {
         g_autoptr(GBytes) cells = sim_table(cluster, t);
         tables[t] = fps_digest_of_bytes(cells);

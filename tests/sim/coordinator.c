@@ -1,5 +1,5 @@
 /* The simulated coordinator: the product's run, with a network between it and all shards. */
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "tests/sim/sim_private.h"
 #include "tests/support/support.h"
 
@@ -12,9 +12,9 @@ static void answer_polls(sim *cluster, struct sim_worker *worker, bool tasks, bo
         sim_reply(cluster, &worker->held_task, FPS_OK, task);
         worker->held_task.caller = NULL;
     }
-    struct fps_wishes wanted = {0};
+    struct fps_prefetch_reply wanted = {0};
     if (fetches && worker->held_fetch.caller != NULL)
-        fps_run_wanted(cluster->run, worker->id, &wanted);
+        fps_run_prefetch(cluster->run, worker->id, &wanted);
     if (wanted.units.count > 0 || wanted.cancelled > worker->cancelled) {
         sim_reply(cluster, &worker->held_fetch, FPS_OK, &wanted);
         worker->held_fetch.caller = NULL;
@@ -28,21 +28,21 @@ static void on_shard_reply(sim *cluster, struct sim_caller *caller, enum fps_sta
     if (status != FPS_OK)
         ck_abort_msg("seed %" G_GUINT64_FORMAT ": %s failed", cluster->options.seed,
                      fps_methods[caller->method].name);
-    bool frozen = caller->method == FPS_SHARD_FREEZE;
+    bool frozen = caller->method == FPS_SHARD_SNAPSHOT;
     struct fps_commit_reply *reply = &cluster->measured[caller - cluster->committers];
     fps_list_clear(reply->measures);
     g_assert(frozen || fps_wire_decode(&fps_commit_reply_schema, body, NULL, reply, NULL));
     if (--cluster->unanswered > 0)
         return;
-    struct fps_mark mark = fps_run_mark(cluster->run);
-    struct fps_measures measures;
-    g_assert(frozen || fps_measures_add_up(cluster->plan, &mark.driver.step, cluster->measured,
-                                           cluster->holders.count, &measures, NULL));
+    struct fps_checkpoint_meta mark = fps_run_checkpoint_meta(cluster->run);
+    struct fps_optimizer_stats measures;
+    g_assert(frozen || fps_optimizer_stats_sum(cluster->plan, &mark.driver.step, cluster->measured,
+                                               cluster->holders.count, &measures, NULL));
     if (frozen) {
         cluster->frozen = mark;
         cluster->errand = SIM_CHECKPOINT;
     }
-    sim_step(cluster, (struct fps_event){frozen ? FPS_FROZEN : FPS_COMMITTED,
+    sim_step(cluster, (struct fps_event){frozen ? FPS_SNAPSHOT_TAKEN : FPS_COMMITTED,
                                          .round = mark.driver.rounds, .measures = &measures});
 }
 
@@ -56,7 +56,7 @@ static void call_servers(sim *cluster, const struct fps_actions *actions)
         cluster->unanswered++;
         if (!actions->freeze)
             actions->commits.at[s].run = cluster->run_id;
-        sim_call(cluster, caller, actions->freeze ? FPS_SHARD_FREEZE : FPS_SHARD_COMMIT,
+        sim_call(cluster, caller, actions->freeze ? FPS_SHARD_SNAPSHOT : FPS_SHARD_COMMIT,
                  actions->freeze ? (void *)&freeze : &actions->commits.at[s]);
     }
 }
@@ -65,9 +65,9 @@ static void follow_phase(sim *cluster)
 {
     const struct fps_progress *progress = fps_run_progress(cluster->run);
     unsigned interval = cluster->options.checkpoint_rounds;
-    if (progress->phase == FPS_LOST) {
+    if (progress->phase == FPS_RUN_LOST) {
         sim_go_back(cluster);
-    } else if (progress->phase == FPS_FINISHED) {
+    } else if (progress->phase == FPS_RUN_FINISHED) {
         cluster->active = false;
         cluster->errand = SIM_SAVE;
     } else if (interval > 0 && !cluster->checkpointing &&
@@ -80,7 +80,7 @@ static void follow_phase(sim *cluster)
 
 static void ring(sim *cluster, G_GNUC_UNUSED void *data)
 {
-    sim_step(cluster, (struct fps_event){.type = FPS_ALARM});
+    sim_step(cluster, (struct fps_event){.type = FPS_TIMER_FIRED});
 }
 
 void sim_step(sim *cluster, struct fps_event event)
@@ -116,7 +116,7 @@ static void serve_poll(sim *cluster, const struct sim_message *request, const vo
     bool for_task = request->method == FPS_TASK_NEXT;
     *(for_task ? &worker->held_task : &worker->held_fetch) = *request;
     const struct fps_task_request *asked = body;
-    const struct fps_fetch_request *fetched = body;
+    const struct fps_prefetch_request *fetched = body;
     if (!for_task)
         worker->cancelled = fetched->cancelled;
     if (for_task && asked->report.attempt != 0)
@@ -132,18 +132,18 @@ static void serve_poll(sim *cluster, const struct sim_message *request, const vo
 
 void sim_serve(sim *cluster, const struct sim_message *request)
 {
-    fps_holdings *holdings = cluster->servers.at[request->server].holdings;
+    fps_shard_registry *holdings = cluster->servers.at[request->server].holdings;
     if (holdings == NULL)
         return;
-    const struct fps_schema *schema = fps_methods[request->method].request;
+    const struct fps_wire_schema *schema = fps_methods[request->method].request;
     g_autofree void *body = g_malloc0(schema->size_bytes);
     g_autoptr(GError) error = NULL;
-    const struct fps_schema *reply_schema = fps_methods[request->method].reply;
+    const struct fps_wire_schema *reply_schema = fps_methods[request->method].reply;
     g_autofree void *reply = g_malloc0(reply_schema != NULL ? reply_schema->size_bytes : 0);
     if (!fps_wire_decode(schema, request->body, NULL, body, &error))
         ck_abort_msg("%s", error->message);
     if (request->method != FPS_TASK_NEXT && request->method != FPS_UNIT_NEXT) {
-        fps_holdings_serve(holdings, request->method, body, reply, &error);
+        fps_shard_registry_serve(holdings, request->method, body, reply, &error);
         sim_reply(cluster, request, fps_error_status(error), reply);
     } else if (cluster->active && *(const uint64_t *)body == cluster->run_id) { /* both start so */
         serve_poll(cluster, request, body);
@@ -159,8 +159,8 @@ void sim_go_back(sim *cluster)
 {
     FPS_EACH (server, cluster->servers)
         if (server->holdings != NULL)
-            fps_holdings_close(server->holdings, cluster->run_id);
-    for (size_t s = 0; s < SIM_MOST_SERVERS; s++) {
+            fps_shard_registry_close(server->holdings, cluster->run_id);
+    for (size_t s = 0; s < SIM_MAX_SERVERS; s++) {
         sim_hang_up(&cluster->committers[s]);
         fps_list_clear(cluster->measured[s].measures);
     }
@@ -190,11 +190,11 @@ void sim_introduce(sim *cluster, struct sim_worker *worker)
                                          .threads = worker->threads});
 }
 
-void sim_activate(sim *cluster, const struct fps_mark *from)
+void sim_activate(sim *cluster, const struct fps_checkpoint_meta *from)
 {
     sim_forget_run(cluster);
     cluster->run = fps_run_new(cluster->job->job, cluster->plan, cluster->holders.count, from);
-    fps_run_follow(cluster->run, cluster->options.script);
+    fps_run_replay(cluster->run, cluster->options.script);
     cluster->active = true;
     for (size_t w = 0; w < cluster->workers->len; w++)
         sim_introduce(cluster, cluster->workers->pdata[w]);

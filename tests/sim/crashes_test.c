@@ -29,9 +29,9 @@ static const char *write_input(enum app app, bool large)
                      : ratings_generate("input", 500, 20, 1000);
     FILE *file = fopen(test_path("input"), "we");
     uint64_t records = 0;
-    struct fps_graph_recipe graph = {
+    struct fps_graph_generator graph = {
         .scale = large ? 19 : 8, .degree = 1, .seed = 1, .directed = true};
-    struct fps_corpus_recipe corpus = {large ? 2000 : 40, large ? 40000 : 200, 4, 25, 1};
+    struct fps_corpus_generator corpus = {large ? 2000 : 40, large ? 40000 : 200, 4, 25, 1};
     ck_assert(app == PAGERANK ? fps_generate_graph(&graph, file, &records, NULL)
                               : fps_generate_corpus(&corpus, file, &records, NULL));
     fclose(file);
@@ -127,7 +127,7 @@ static void stir(sim *cluster, struct turmoil *turmoil)
         sim_strike(cluster, steps, blows[choice].strike, turmoil->lost++);
     else if (choice < 4)
         turmoil->workers = sim_add_worker(cluster, 1, 1) + 1;
-    else if (choice == 4 && turmoil->servers < SIM_MOST_SERVERS)
+    else if (choice == 4 && turmoil->servers < SIM_MAX_SERVERS)
         turmoil->servers = sim_add_server(cluster) + 1;
     else if (choice == 5 && turmoil->lost > 0)
         sim_drain(cluster, turmoil->lost - 1, true);

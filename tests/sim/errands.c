@@ -5,14 +5,14 @@
 
 #define RETRY_SECONDS 0.1
 
-static bool serve_copy(fps_holdings *holdings, enum fps_method method, const void *request,
+static bool serve_copy(fps_shard_registry *holdings, enum fps_method method, const void *request,
                        void *reply, GError **error)
 {
-    const struct fps_schema *schema = fps_methods[method].request;
+    const struct fps_wire_schema *schema = fps_methods[method].request;
     g_autoptr(GBytes) sent = fps_wire_to_bytes(schema, request);
     g_autofree void *body = g_malloc0(schema->size_bytes);
     bool ok = fps_wire_decode(schema, sent, NULL, body, error) &&
-              fps_holdings_serve(holdings, method, body, reply, error);
+              fps_shard_registry_serve(holdings, method, body, reply, error);
     fps_wire_clear(schema, body);
     return ok;
 }
@@ -24,14 +24,14 @@ static bool call(void *self, size_t place, enum fps_method method, void *request
     uint64_t run = *(const uint64_t *)request;
     sim_pass_time(cluster, sim_transfer_seconds(cluster, 1 << 20));
     while (run == cluster->run_id) {
-        fps_holdings *holdings = cluster->servers.at[cluster->team[place]].holdings;
+        fps_shard_registry *holdings = cluster->servers.at[cluster->team[place]].holdings;
         bool reply_is_lost = fps_random_real(&cluster->random) < cluster->options.repeat;
         if (holdings != NULL && !reply_is_lost)
             return serve_copy(holdings, method, request, reply, error);
-        struct fps_parcel lost = {0};
+        struct fps_chunk_batch lost = {0};
         if (holdings != NULL)
             serve_copy(holdings, method, request, &lost, NULL);
-        fps_parcel_clear(&lost);
+        fps_chunk_batch_clear(&lost);
         sim_pass_time(cluster, RETRY_SECONDS);
     }
     return fps_fail(error, FPS_CANCELLED, "the run is over");
@@ -41,7 +41,7 @@ static bool open_run(sim *cluster, GError **error)
 {
     cluster->run_id = ++cluster->last_number;
     cluster->holders =
-        (struct fps_holders){cluster->run_id, cluster->plan, 0, call, cluster, .serial = true};
+        (struct fps_shard_client){cluster->run_id, cluster->plan, 0, call, cluster, .serial = true};
     for (size_t s = 0; s < cluster->servers.count; s++)
         if (!cluster->servers.at[s].given_up)
             cluster->team[cluster->holders.count++] = s;
@@ -74,7 +74,8 @@ static bool write_checkpoint(sim *cluster, GError **error)
     cluster->checkpoint = g_byte_array_free_to_bytes(g_steal_pointer(&file));
     cluster->checkpoint_round = head.mark.driver.rounds;
     cluster->history.checkpoints++;
-    bool ok = fps_holders_tell(&cluster->holders, FPS_SHARD_THAW, cluster->checkpoint_round, error);
+    bool ok = fps_shard_client_broadcast(&cluster->holders, FPS_SHARD_RELEASE_SNAPSHOT,
+                                         cluster->checkpoint_round, error);
     cluster->checkpointing = false;
     return ok;
 }

@@ -21,7 +21,7 @@ static direct *job_of(const char *app)
     FILE *file = fopen(test_path("input.txt"), "w");
     uint64_t arcs = 0;
     ck_assert(fps_generate_graph(
-        &(struct fps_graph_recipe){.scale = 8, .degree = 6, .seed = 1, .directed = true}, file,
+        &(struct fps_graph_generator){.scale = 8, .degree = 6, .seed = 1, .directed = true}, file,
         &arcs, NULL));
     fclose(file);
     return toy_job(app, "\"units\": 24, \"iterations\": 20, \"params\": {\"tolerance\": 0}");
@@ -173,7 +173,7 @@ START_TEST(a_term_that_would_overflow_fails_the_job_on_any_cluster)
     g_autoptr(direct) job = toy_job("toy", "\"params\": {\"scale\": 1e9}");
     g_autoptr(sim) cluster = cluster_of(job, (size_t)_i, (struct sim_options){0});
     sim_run_to_end(cluster);
-    ck_assert_int_eq(fps_run_progress(sim_run(cluster))->phase, FPS_BROKEN);
+    ck_assert_int_eq(fps_run_progress(sim_run(cluster))->phase, FPS_RUN_FAILED);
     assert_contains(fps_run_progress(sim_run(cluster))->error,
                     "cannot be summed in table \"weights\"");
 }
@@ -185,7 +185,7 @@ START_TEST(a_job_without_workers_says_so_and_goes_on_when_one_comes)
     g_autoptr(sim) cluster = cluster_of(job, 1, (struct sim_options){0});
     sim_run_rounds(cluster, 3);
     sim_disown(cluster, 0);
-    g_autofree char *reason = fps_run_waiting_for(sim_run(cluster));
+    g_autofree char *reason = fps_run_wait_reason(sim_run(cluster));
     ck_assert_str_eq(reason, "a worker: none is connected");
     sim_add_worker(cluster, 1, 1);
     sim_run_to_end(cluster);

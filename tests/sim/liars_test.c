@@ -1,6 +1,6 @@
 /* Robust rules on one server, with sites that lie, on virtual time. */
-#include "apps/tabular/tabular.h"
-#include "common/packing.h"
+#include "apps/learn/tabular/tabular.h"
+#include "common/model/gradient_codec.h"
 #include "tests/sim/sim.h"
 #include "tests/unit/clouds.h"
 
@@ -42,17 +42,17 @@ static sim *run_to_end(direct *job, size_t liars, sim_lie *lie)
     return cluster;
 }
 
-static void scale_piece(struct fps_piece *piece, int64_t factor)
+static void scale_piece(struct fps_chunk *piece, int64_t factor)
 {
     size_t size_bytes = g_bytes_get_size(piece->data);
-    size_t count = fps_piece_can_be_cut(piece) ? size_bytes / sizeof(int64_t) : piece->cells;
+    size_t count = fps_chunk_is_splittable(piece) ? size_bytes / sizeof(int64_t) : piece->cells;
     int64_t *terms = g_new(int64_t, count);
     ck_assert(
         fps_unpack(piece->encoding, g_bytes_get_data(piece->data, NULL), size_bytes, terms, count));
     for (size_t i = 0; i < count; i++)
         terms[i] *= factor;
     g_bytes_unref(piece->data);
-    *piece = (struct fps_piece){piece->table, piece->first, FPS_FIXED,
+    *piece = (struct fps_chunk){piece->table, piece->first, FPS_FIXED,
                                 .data = g_bytes_new_take(terms, count * sizeof *terms)};
 }
 
@@ -80,7 +80,7 @@ static void garble(struct fps_pushes *pushes, G_GNUC_UNUSED struct fps_report *r
     FPS_EACH (push, pushes->list) {
         FPS_EACH (piece, push->parcel.pieces) {
             g_bytes_unref(piece->data);
-            *piece = (struct fps_piece){piece->table, piece->first, FPS_LISTED,
+            *piece = (struct fps_chunk){piece->table, piece->first, FPS_LISTED,
                                         g_bytes_new("\0\xff", 2), .cells = 1};
         }
     }
@@ -144,7 +144,7 @@ START_TEST(more_faults_than_allowed_fail_the_job)
 {
     g_autoptr(direct) job = federation("'aggregate': {'rule': 'median'}");
     g_autoptr(sim) cluster = run_to_end(job, 2, cry_wolf);
-    ck_assert_int_eq(fps_run_progress(sim_run(cluster))->phase, FPS_BROKEN);
+    ck_assert_int_eq(fps_run_progress(sim_run(cluster))->phase, FPS_RUN_FAILED);
     assert_contains(fps_run_progress(sim_run(cluster))->error, "wolf");
 }
 END_TEST
@@ -168,7 +168,7 @@ START_TEST(no_round_closes_with_too_few_updates)
     g_autofree char *waiting = NULL;
     for (int i = 0; i < 5000 && !fps_run_lacks_workers(sim_run(cluster)); i++)
         sim_run_events(cluster, 1);
-    waiting = fps_run_waiting_for(sim_run(cluster));
+    waiting = fps_run_wait_reason(sim_run(cluster));
     assert_contains(waiting, "sites: 4 of 5");
     sim_add_site(cluster, 1, &job->sites.at[0]);
     sim_run_to_end(cluster);
@@ -210,8 +210,8 @@ START_TEST(one_site_cannot_shape_the_schema)
         &error);
     ck_assert(!direct_federate(job, paths, &error));
     assert_contains(error->message, "the class \"maybe\", which the job started without");
-    ck_assert_double_eq(fps_plan_fact(&job->draft->plan, FPS_FACT_FEATURES), 3);
-    ck_assert_double_le(fps_plan_fact(&job->draft->plan, FPS_FACT_LARGEST), 4);
+    ck_assert_double_eq(fps_plan_metadata(&job->draft->plan, FPS_META_FEATURES), 3);
+    ck_assert_double_le(fps_plan_metadata(&job->draft->plan, FPS_META_VALUE_BOUND), 4);
 }
 END_TEST
 
@@ -224,7 +224,7 @@ START_TEST(a_site_cannot_win_a_tie_with_columns_that_only_it_has)
     g_autoptr(direct) job = direct_new(
         clouds_job("linear", "'input': {'dataset': 'd'}, 'aggregate': {'rule': 'median'}"), &error);
     assert_ok(direct_federate(job, paths, &error), error);
-    ck_assert_double_eq(fps_plan_fact(&job->draft->plan, FPS_FACT_FEATURES), 1);
+    ck_assert_double_eq(fps_plan_metadata(&job->draft->plan, FPS_META_FEATURES), 1);
 }
 END_TEST
 
@@ -237,7 +237,8 @@ START_TEST(an_index_needs_more_sites_than_may_lie)
     g_autoptr(direct) job = direct_new(
         clouds_job("linear", "'input': {'dataset': 'd'}, 'aggregate': {'rule': 'median'}"), &error);
     assert_ok(direct_federate(job, paths, &error), error);
-    ck_assert_double_eq(fps_plan_fact(&job->draft->plan, FPS_FACT_FEATURES), 3); /* 2, 3 and 5 */
+    ck_assert_double_eq(fps_plan_metadata(&job->draft->plan, FPS_META_FEATURES),
+                        3); /* 2, 3 and 5 */
 }
 END_TEST
 

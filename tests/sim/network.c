@@ -1,5 +1,5 @@
 /* Virtual time, and RPC over a network that drops, repeats and delays. */
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "tests/sim/sim_private.h"
 #include "tests/support/support.h"
 
@@ -46,7 +46,7 @@ void sim_next_event(sim *cluster)
     GSequenceIter *first = g_sequence_get_begin_iter(cluster->events);
     if (g_sequence_iter_is_end(first) || cluster->now_us > 100000 * FPS_US_PER_SECOND)
         ck_abort_msg("seed %" G_GUINT64_FORMAT ": stuck, waiting for %s", cluster->options.seed,
-                     cluster->active ? fps_run_waiting_for(cluster->run) : "a run");
+                     cluster->active ? fps_run_wait_reason(cluster->run) : "a run");
     struct event *event = g_sequence_get(first);
     g_sequence_remove(first);
     cluster->now_us = event->at_us;
@@ -152,8 +152,8 @@ static void send_request(sim *cluster, struct sim_caller *caller)
     if (cluster->options.drop + cluster->options.repeat + cluster->options.delay == 0 &&
         !cluster->drops_ordered)
         return;
-    sim_after(cluster, RETRY_SECONDS + 2 * sim_transfer_seconds(cluster, FPS_CHUNK_BYTES), time_out,
-              g_memdup2(&message, sizeof message), free_message);
+    sim_after(cluster, RETRY_SECONDS + 2 * sim_transfer_seconds(cluster, FPS_MAX_PAYLOAD_BYTES),
+              time_out, g_memdup2(&message, sizeof message), free_message);
 }
 
 void sim_hang_up(struct sim_caller *caller)

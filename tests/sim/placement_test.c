@@ -38,7 +38,7 @@ START_TEST(work_leaves_a_slow_worker_within_the_first_round)
     sim_run_rounds(cluster, 1);
     ck_assert_double_lt(last_round_seconds(cluster), 1.3 * 0.64 / 1.3);
     const struct fps_notice *notice = &sim_history(cluster)->notices.at[0];
-    ck_assert_int_eq(notice->kind, FPS_NOTICE_RESCUE);
+    ck_assert_int_eq(notice->kind, FPS_NOTICE_STEAL);
     ck_assert_str_eq(notice->from, "w3");
     ck_assert_double_eq_tol(notice->slowdown, 4, 0.1);
     sim_run_rounds(cluster, 5);
@@ -149,7 +149,7 @@ START_TEST(a_move_that_cannot_pay_for_its_transfer_is_refused)
         cluster_of(job, (struct sim_options){.bytes_per_second = 1.25e6}, one_slow);
     sim_run_to_end(cluster);
     ck_assert_uint_eq(
-        count_notices(cluster, FPS_NOTICE_MOVE) + count_notices(cluster, FPS_NOTICE_RESCUE), 0);
+        count_notices(cluster, FPS_NOTICE_MOVE) + count_notices(cluster, FPS_NOTICE_STEAL), 0);
     ck_assert_uint_gt(count_notices(cluster, FPS_NOTICE_REFUSAL), 0);
     ck_assert_uint_gt(fps_run_moves(sim_run(cluster)).refused, 0);
 }

@@ -3,12 +3,12 @@
  * and the speed of the workers are made up, all from one seed. */
 #pragma once
 
-#include "proto/methods.h"
+#include "proto/rpc/methods.h"
 #include "server/round/run.h"
 #include "tests/support/direct.h"
 
 enum {
-    SIM_MOST_SERVERS = 8 /* that ever join, the coordinator included */
+    SIM_MAX_SERVERS = 8 /* that ever join, the coordinator included */
 };
 
 struct sim_options {
@@ -22,7 +22,7 @@ struct sim_options {
     unsigned checkpoint_rounds; /* between checkpoints; 0 for none */
     double stall,
         stall_seconds; /* the chance that an attempt freezes its worker, and for how long */
-    const struct fps_script *script; /* or NULL */
+    const struct fps_replay_log *script; /* or NULL */
 };
 
 /* What happened, for tests to look at. */

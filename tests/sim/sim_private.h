@@ -1,9 +1,9 @@
 /* The inside of the simulation: network.c, cluster.c, coordinator.c, errands.c and worker.c. */
 #pragma once
 
-#include "server/round/checkpoint.h"
+#include "server/table/checkpoint.h"
 #include "tests/sim/sim.h"
-#include "worker/workspace.h"
+#include "worker/run/run_state.h"
 
 typedef void sim_event_fn(sim *cluster, void *data);
 
@@ -36,9 +36,9 @@ struct sim_worker {
     sim_lie *lie;                     /* or NULL */
 
     uint64_t run;
-    fps_workspace *workspace;
+    fps_run_state *workspace;
     struct sim_caller rounds, inputs;
-    struct sim_caller shards[SIM_MOST_SERVERS]; /* by place in the run */
+    struct sim_caller shards[SIM_MAX_SERVERS]; /* by place in the run */
     size_t servers;
     size_t busy;                              /* how many of them are pulling or pushing */
     bool refused;                             /* one of them was */
@@ -46,18 +46,18 @@ struct sim_worker {
     struct fps_task task;
     struct fps_report report;
     GBytes **task_inputs;
-    struct fps_pushes pushes[SIM_MOST_SERVERS];
-    size_t pushed[SIM_MOST_SERVERS];
+    struct fps_pushes pushes[SIM_MAX_SERVERS];
+    size_t pushed[SIM_MAX_SERVERS];
     int64_t mark_us;
     uint64_t computing; /* the number of the computation under way, or 0 */
     int64_t thaws_us;
     uint64_t cancelled; /* as in its held poll */
-    struct fps_fetch_request fetched;
+    struct fps_prefetch_request fetched;
     GHashTable *inputs_held; /* units, plus one */
 };
 
 struct sim_server {
-    fps_holdings *holdings; /* NULL while it is down */
+    fps_shard_registry *holdings; /* NULL while it is down */
     bool given_up;
 };
 
@@ -94,17 +94,17 @@ struct sim {
     uint64_t run_id;        /* 0 between runs */
     bool active;
     fps_run *run; /* the latest */
-    size_t team[SIM_MOST_SERVERS];
-    struct fps_holders holders;
-    struct sim_caller committers[SIM_MOST_SERVERS];
+    size_t team[SIM_MAX_SERVERS];
+    struct fps_shard_client holders;
+    struct sim_caller committers[SIM_MAX_SERVERS];
     size_t unanswered;
-    struct fps_commit_reply measured[SIM_MOST_SERVERS];
-    struct fps_mark frozen;
+    struct fps_commit_reply measured[SIM_MAX_SERVERS];
+    struct fps_checkpoint_meta frozen;
     bool checkpointing;
     uint64_t checkpoint_round;
     GBytes *checkpoint;
     bool saved;
-    GBytes *model[FPS_MOST_TABLES];
+    GBytes *model[FPS_MAX_TABLES];
 };
 
 /* network.c */
@@ -126,7 +126,7 @@ void sim_introduce(sim *cluster, struct sim_worker *worker);
 
 /* Ends the run, if there is one, and has the next opened unless the coordinator is down. */
 void sim_go_back(sim *cluster);
-void sim_activate(sim *cluster, const struct fps_mark *from);
+void sim_activate(sim *cluster, const struct fps_checkpoint_meta *from);
 void sim_forget_run(sim *cluster);
 
 /* errands.c */

@@ -3,7 +3,7 @@
 #include "tests/unit/clouds.h"
 
 enum {
-    MOST_SITES = 12,
+    MAX_SITES = 12,
     OBJECTIVE = 0,
     ACCURACY,
 };
@@ -12,8 +12,8 @@ enum {
  * records. */
 static direct *federation(const char *holdings, const char *members)
 {
-    g_auto(GStrv) classes = g_strsplit(holdings, " ", MOST_SITES);
-    const char *paths[MOST_SITES + 1] = {0};
+    g_auto(GStrv) classes = g_strsplit(holdings, " ", MAX_SITES);
+    const char *paths[MAX_SITES + 1] = {0};
     for (unsigned s = 0; classes[s] != NULL; s++)
         paths[s] = clouds_write(test_format("site%u.csv", s), (s % 3 + 1) * 100, classes[s]);
     g_autoptr(GError) error = NULL;
@@ -71,7 +71,7 @@ START_TEST(a_site_that_is_not_named_takes_part_too)
     g_autoptr(direct) job = federation("ab cd", "'iterations': 2");
     job->job->input.sites = g_strsplit("w0", " ", 1);
     g_autoptr(sim) cluster = run_to_end(job, 0, (struct sim_options){0});
-    ck_assert_uint_gt(fps_run_member(sim_run(cluster), 1).counted, 0);
+    ck_assert_uint_gt(fps_run_worker(sim_run(cluster), 1).counted, 0);
 }
 END_TEST
 
@@ -105,7 +105,7 @@ START_TEST(sites_may_come_and_go_even_all_at_once)
     sim_run_to_end(cluster);
     ck_assert_msg(sim_metric(cluster, ACCURACY) > 0.9, "seed %d", _i);
     ck_assert_uint_gt(
-        fps_run_member(sim_run(cluster), fps_run_member_count(sim_run(cluster)) - 1).counted, 0);
+        fps_run_worker(sim_run(cluster), fps_run_worker_count(sim_run(cluster)) - 1).counted, 0);
 }
 END_TEST
 
@@ -146,7 +146,7 @@ END_TEST
 
 static size_t longest_wait(const sim *cluster)
 {
-    size_t last[MOST_SITES] = {0}, longest = 0;
+    size_t last[MAX_SITES] = {0}, longest = 0;
     for (size_t r = 0; r < sim_history(cluster)->rounds.count; r++) {
         FPS_EACH (attempt, sim_history(cluster)->rounds.at[r].attempts) {
             size_t site = g_ascii_strtoull(attempt->worker + 1, NULL, 10);
@@ -171,13 +171,13 @@ START_TEST(utility_prefers_quick_sites_and_starves_none)
 }
 END_TEST
 
-static struct fps_script script_of(const sim *cluster)
+static struct fps_replay_log script_of(const sim *cluster)
 {
-    struct fps_script script = {0};
+    struct fps_replay_log script = {0};
     FPS_EACH (round, sim_history(cluster)->rounds)
         FPS_EACH (attempt, round->attempts)
             *fps_list_add(script.choices) =
-                (struct fps_choice){round->round, (char *)attempt->worker, attempt->effort};
+                (struct fps_replay_entry){round->round, (char *)attempt->worker, attempt->effort};
     return script;
 }
 
@@ -187,7 +187,7 @@ START_TEST(slow_sites_take_fewer_steps_and_a_script_repeats_that_at_other_speeds
         UNLIKE_SITES,
         "'params': {'proximal': 0.1, 'batch': 8}, 'select': {'policy': 'utility', 'count': 6}");
     g_autoptr(sim) first = run_to_end(job, 4, (struct sim_options){0});
-    struct fps_script script = script_of(first);
+    struct fps_replay_log script = script_of(first);
     size_t reduced = 0;
     FPS_EACH (choice, script.choices) {
         ck_assert(choice->effort == 0 || g_ascii_strtoull(choice->site + 1, NULL, 10) >= 8);

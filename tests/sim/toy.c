@@ -21,11 +21,11 @@ static const struct fps_setting settings[] = {
     {0},
 };
 
-static bool prepare(const fps_job *job, G_GNUC_UNUSED const struct fps_data *data, fps_draft *draft,
-                    GError **error)
+static bool prepare(const fps_job *job, G_GNUC_UNUSED const struct fps_data *data,
+                    fps_plan_builder *draft, GError **error)
 {
     const struct toy *toy = job->params;
-    fps_draft_reserve_units(draft, job->units > 0 ? job->units : 64);
+    fps_plan_builder_reserve_units(draft, job->units > 0 ? job->units : 64);
     for (uint64_t u = 0; u < draft->plan.units.count; u++) {
         struct fps_random random = fps_random_stream(0, 0, u);
         double moments[FPS_MOMENTS] = {0};
@@ -37,28 +37,28 @@ static bool prepare(const fps_job *job, G_GNUC_UNUSED const struct fps_data *dat
             left -= records;
         }
         g_autoptr(GBytes) input = g_bytes_new(&u, sizeof u);
-        if (!fps_draft_set_unit(draft, u, u % toy->groups, moments, input, error))
+        if (!fps_plan_builder_set_unit(draft, u, u % toy->groups, moments, input, error))
             return false;
         draft->plan.units.at[u].size_bytes = toy->unit_bytes;
     }
     return true;
 }
 
-static bool start(const fps_job *job, G_GNUC_UNUSED const struct fps_data *data, fps_draft *draft,
-                  GError **error)
+static bool start(const fps_job *job, G_GNUC_UNUSED const struct fps_data *data,
+                  fps_plan_builder *draft, GError **error)
 {
     const struct toy *toy = job->params;
-    return fps_draft_add_table(
+    return fps_plan_builder_add_table(
                draft, "weights",
                (struct fps_table){
                    .type = FPS_F32, .rows = toy->width, .width = 1, .in_model = true},
                error) &&
-           fps_draft_add_table(
+           fps_plan_builder_add_table(
                draft, "latest",
                (struct fps_table){
                    .type = FPS_F64, .rows = 1, .width = toy->width, .in_model = true},
                error) &&
-           fps_draft_add_table(
+           fps_plan_builder_add_table(
                draft, "visits",
                (struct fps_table){.type = FPS_I32, .rows = 1, .width = 1, .in_model = true}, error);
 }
@@ -126,7 +126,7 @@ static bool update(const struct fps_update *in, fps_contribution *out, GError **
         memory = 0.9 * memory + fps_random_real(&random);
         char *state = g_malloc0(toy->state_bytes);
         memcpy(state + toy->state_bytes - sizeof memory, &memory, sizeof memory);
-        fps_contribution_keep(out, g_bytes_new_take(state, toy->state_bytes));
+        fps_contribution_set_state(out, g_bytes_new_take(state, toy->state_bytes));
     }
     return fps_contribution_add(out, TOY_WEIGHTS, first, terms, count, error) &&
            fps_contribution_add(out, TOY_LATEST, first, terms, count, error) &&

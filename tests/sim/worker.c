@@ -1,5 +1,5 @@
 /* A simulated worker: the product's workspace, driven by replies instead of by blocking calls. */
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "tests/sim/sim_private.h"
 #include "tests/support/support.h"
 
@@ -41,7 +41,7 @@ static double lap(const sim *cluster, struct sim_worker *worker)
 
 static void drop_pushes(struct sim_worker *worker)
 {
-    for (size_t s = 0; s < SIM_MOST_SERVERS; s++) {
+    for (size_t s = 0; s < SIM_MAX_SERVERS; s++) {
         fps_pushes_clear(&worker->pushes[s]);
         worker->pushed[s] = 0;
     }
@@ -63,7 +63,7 @@ static bool push_next(sim *cluster, struct sim_worker *worker, size_t place)
         return false;
     struct fps_push *push = &worker->pushes[place].list.at[worker->pushed[place]++];
     push->run = worker->run;
-    cluster->history.pushed_bytes += fps_parcel_bytes(&push->parcel);
+    cluster->history.pushed_bytes += fps_chunk_batch_bytes(&push->parcel);
     sim_call(cluster, &worker->shards[place], FPS_TABLE_PUSH, push);
     return true;
 }
@@ -100,7 +100,7 @@ static void time_units(sim *cluster, struct sim_worker *worker)
     double stretch =
         jitter(cluster) / worker->speed / (double)MIN(worker->threads, task->units.count);
     FPS_EACH (unit, task->units) {
-        if (report->cpu_seconds.count == fps_workspace_units(worker->workspace))
+        if (report->cpu_seconds.count == fps_run_state_units(worker->workspace))
             break;
         if (task->budget_seconds > 0 && report->compute_seconds > task->budget_seconds &&
             report->cpu_seconds.count >= worker->threads)
@@ -157,9 +157,9 @@ static void compute(sim *cluster, struct sim_worker *worker)
     for (size_t n = 0; n < count && ok; n++) {
         size_t i = (n + offset) % count;
         unsigned thread = (unsigned)fps_random_below(&cluster->random, worker->threads);
-        ok = fps_workspace_update(worker->workspace, i, thread, &error);
+        ok = fps_run_state_update(worker->workspace, i, thread, &error);
     }
-    if (!ok || !fps_workspace_finish(worker->workspace, worker->pushes, report, &error))
+    if (!ok || !fps_run_state_finish(worker->workspace, worker->pushes, report, &error))
         report->error = g_strdup(error->message);
     else if (worker->lie != NULL)
         worker->lie(worker->pushes, report);
@@ -173,7 +173,7 @@ static void compute(sim *cluster, struct sim_worker *worker)
 static bool pull_next(sim *cluster, struct sim_worker *worker, size_t place)
 {
     struct fps_pull pull = {.run = worker->run};
-    bool needed = fps_workspace_next_pull(worker->workspace, place, &pull);
+    bool needed = fps_run_state_next_pull(worker->workspace, place, &pull);
     if (needed)
         sim_call(cluster, &worker->shards[place], FPS_TABLE_PULL, &pull);
     FPS_EACH (range, pull.ranges)
@@ -219,7 +219,7 @@ static void on_task(sim *cluster, struct sim_caller *caller, enum fps_status sta
         worker->task_inputs[i] = cluster->plan->units.at[task->units.at[i]].at_site
                                      ? worker->site->input
                                      : direct_unit(cluster->job, task->units.at[i]);
-    insist(cluster, fps_workspace_begin(worker->workspace, task, worker->task_inputs, &error),
+    insist(cluster, fps_run_state_begin(worker->workspace, task, worker->task_inputs, &error),
            &error);
     uint64_t bytes = load(cluster, worker, task->units.at, task->units.count);
     worker->report =
@@ -231,14 +231,14 @@ static void on_task(sim *cluster, struct sim_caller *caller, enum fps_status sta
 static bool take_rows(sim *cluster, struct sim_worker *worker, size_t place, GBytes *body)
 {
     GError *error = NULL;
-    struct fps_parcel parcel = {0};
+    struct fps_chunk_batch parcel = {0};
     insist(cluster,
-           fps_wire_decode(&fps_parcel_schema, body, NULL, &parcel, &error) &&
-               fps_workspace_absorb(worker->workspace, place, &parcel, &error),
+           fps_wire_decode(&fps_chunk_batch_schema, body, NULL, &parcel, &error) &&
+               fps_run_state_insert(worker->workspace, place, &parcel, &error),
            &error);
-    worker->report.pulled_bytes += fps_parcel_bytes(&parcel);
+    worker->report.pulled_bytes += fps_chunk_batch_bytes(&parcel);
     cluster->history.states_pulled += parcel.states.count;
-    fps_parcel_clear(&parcel);
+    fps_chunk_batch_clear(&parcel);
     return pull_next(cluster, worker, place);
 }
 
@@ -274,9 +274,9 @@ static void fetched(sim *cluster, void *alarm)
 static void on_input_reply(sim *cluster, struct sim_caller *caller, enum fps_status status,
                            GBytes *body)
 {
-    struct fps_fetch_request *request = &caller->worker->fetched;
-    struct fps_wishes wanted = {0};
-    if (status != FPS_OK || !fps_wire_decode(&fps_wishes_schema, body, NULL, &wanted, NULL))
+    struct fps_prefetch_request *request = &caller->worker->fetched;
+    struct fps_prefetch_reply wanted = {0};
+    if (status != FPS_OK || !fps_wire_decode(&fps_prefetch_reply_schema, body, NULL, &wanted, NULL))
         return;
     request->cancelled = MAX(request->cancelled, wanted.cancelled);
     heed_cancellation(cluster, caller->worker);
@@ -291,15 +291,15 @@ void sim_worker_clear(struct sim_worker *worker)
 {
     sim_hang_up(&worker->rounds);
     sim_hang_up(&worker->inputs);
-    for (size_t s = 0; s < SIM_MOST_SERVERS; s++)
+    for (size_t s = 0; s < SIM_MAX_SERVERS; s++)
         sim_hang_up(&worker->shards[s]);
     worker->busy = worker->computing = worker->cancelled = 0;
     g_clear_pointer(&worker->task_inputs, g_free);
-    g_clear_pointer(&worker->workspace, fps_workspace_free);
+    g_clear_pointer(&worker->workspace, fps_run_state_free);
     g_clear_pointer(&worker->inputs_held, g_hash_table_unref);
     fps_wire_clear(&fps_task_schema, &worker->task);
     fps_wire_clear(&fps_report_schema, &worker->report);
-    fps_wire_clear(&fps_fetch_request_schema, &worker->fetched);
+    fps_wire_clear(&fps_prefetch_request_schema, &worker->fetched);
     drop_pushes(worker);
     worker->held_task = worker->held_fetch = (struct sim_message){0};
 }
@@ -314,13 +314,13 @@ void sim_worker_join(sim *cluster, struct sim_worker *worker)
         worker->shards[s] = (struct sim_caller){
             .on_reply = on_shard_reply, .worker = worker, .server = cluster->team[s]};
     worker->workspace =
-        fps_workspace_new(cluster->job->job, cluster->plan, worker->servers,
-                          (struct fps_host){.threads = worker->threads,
-                                            .memory_bytes = cluster->options.memory_bytes},
+        fps_run_state_new(cluster->job->job, cluster->plan, worker->servers,
+                          (struct fps_worker_env){.threads = worker->threads,
+                                                  .memory_bytes = cluster->options.memory_bytes},
                           NULL);
     worker->rounds = (struct sim_caller){.on_reply = on_task, .worker = worker};
     worker->inputs = (struct sim_caller){.on_reply = on_input_reply, .worker = worker};
-    worker->fetched = (struct fps_fetch_request){
+    worker->fetched = (struct fps_prefetch_request){
         .run = worker->run,
         .worker = worker->id,
         .site.records = worker->site != NULL ? worker->site->records : 0};

@@ -1,8 +1,8 @@
 #include "tests/support/assembly.h"
 
-#include "apps/gradient/steps.h"
-#include "apps/site.h"
-#include "common/parallel.h"
+#include "apps/api/site_data.h"
+#include "apps/learn/driver.h"
+#include "common/base/parallel.h"
 
 #include <stdlib.h>
 
@@ -40,10 +40,10 @@ assembly *assembly_new(const char *const *paths)
 static void end_job(assembly *all)
 {
     for (size_t s = 0; s < all->sites; s++) {
-        g_clear_pointer(&all->labours[s], fps_labour_free);
+        g_clear_pointer(&all->labours[s], fps_local_trainer_free);
         g_clear_pointer(&all->answers[s], g_bytes_unref);
     }
-    g_clear_pointer(&all->ledger, fps_ledger_free);
+    g_clear_pointer(&all->ledger, fps_state_machine_free);
     g_clear_pointer(&all->tree, fps_tree_free);
     fps_plan_clear(&all->plan);
 }
@@ -61,9 +61,9 @@ void assembly_free(assembly *all)
     g_free(all);
 }
 
-fps_party assembly_party(const assembly *all, size_t member)
+fps_local_member assembly_party(const assembly *all, size_t member)
 {
-    return (fps_party){all->members, all->identities[member], .self = member};
+    return (fps_local_member){all->members, all->identities[member], .self = member};
 }
 
 void assembly_start(assembly *all, const char *job_text, const char *folder)
@@ -71,19 +71,19 @@ void assembly_start(assembly *all, const char *job_text, const char *folder)
     end_job(all);
     GError *error = NULL;
     g_autoptr(fps_job) job = fps_job_parse(job_text, &error);
-    g_autoptr(fps_draft) draft = fps_draft_new_in_memory();
+    g_autoptr(fps_plan_builder) draft = fps_plan_builder_new_in_memory();
     insist(job != NULL && job->app->prepare(job, &(struct fps_data){0}, draft, &error), &error);
-    struct fps_mandate mandate = {.job = fps_job_resolved(job),
-                                  .plan = fps_plan_encode(&draft->plan),
-                                  .faulty = job->aggregate.faulty.value,
-                                  .keep = job->federation.keep};
+    struct fps_job_spec mandate = {.job = fps_job_resolved(job),
+                                   .plan = fps_plan_encode(&draft->plan),
+                                   .faulty = job->aggregate.faulty.value,
+                                   .keep = job->federation.keep};
     for (size_t s = 0; s < all->sites; s++)
         *fps_list_add(mandate.sites) = ASSEMBLY_REPLICAS + s;
-    fps_party submitter = assembly_party(all, ASSEMBLY_REPLICAS + all->sites);
-    g_autoptr(GBytes) charter = fps_charter_draw_up(&submitter, mandate);
-    fps_wire_clear(&fps_mandate_schema, &mandate);
-    insist((all->tree = fps_tree_open(folder, charter, FPS_EXPENDABLE, &error)) != NULL &&
-               (all->ledger = fps_ledger_new(all->tree->charter, &error)) != NULL,
+    fps_local_member submitter = assembly_party(all, ASSEMBLY_REPLICAS + all->sites);
+    g_autoptr(GBytes) charter = fps_signed_job_create(&submitter, mandate);
+    fps_wire_clear(&fps_job_spec_schema, &mandate);
+    insist((all->tree = fps_tree_open(folder, charter, FPS_UNSYNCED, &error)) != NULL &&
+               (all->ledger = fps_state_machine_new(all->tree->charter, &error)) != NULL,
            &error);
 }
 
@@ -109,8 +109,8 @@ static bool enrol(assembly *all, size_t site, GError **error)
     g_autoptr(GBytes) agreement = fps_tree_get(all->tree, &all->plan.attachments.at->digest, error);
     return agreement != NULL &&
            (all->units[site] != NULL || read_site(all, site, agreement, error)) &&
-           (all->labours[site] = fps_labour_new(all->ledger->job, &all->plan, all->units[site],
-                                                site, &all->never, error)) != NULL;
+           (all->labours[site] = fps_local_trainer_new(
+                all->ledger->job, &all->plan, all->units[site], site, &all->never, error)) != NULL;
 }
 
 static GBytes *weights_of(const assembly *all, size_t twig)
@@ -123,11 +123,11 @@ static GBytes *weights_of(const assembly *all, size_t twig)
 
 static GBytes *vote(const assembly *all, size_t site, GError **error)
 {
-    size_t twigs[FPS_MOST_CANDIDATES], count = fps_tree_candidates(all->tree, twigs);
+    size_t twigs[FPS_MAX_CANDIDATES], count = fps_tree_candidates(all->tree, twigs);
     struct fps_ballot ballot = {0};
     for (size_t c = 0; c < count; c++) {
         g_autoptr(GBytes) weights = weights_of(all, twigs[c]);
-        if (!fps_labour_judge(all->labours[site], weights, &ballot.losses[c], error))
+        if (!fps_local_trainer_evaluate(all->labours[site], weights, &ballot.losses[c], error))
             return NULL;
     }
     return g_bytes_new(&ballot, fps_ballot_bytes(count));
@@ -137,9 +137,9 @@ static GBytes *vote(const assembly *all, size_t site, GError **error)
 static bool ask_site(void *context, size_t site, G_GNUC_UNUSED unsigned thread, GError **error)
 {
     assembly *all = context;
-    const fps_decision *latest = all->tree->latest;
+    const fps_block *latest = all->tree->latest;
     g_clear_pointer(&all->answers[site], g_bytes_unref);
-    if (latest->next == FPS_ON_SURVEY) {
+    if (latest->next == FPS_PHASE_PROFILE) {
         if (all->surveys[site] == NULL && !read_site(all, site, NULL, error))
             return false;
         all->answers[site] = g_bytes_ref(all->surveys[site]);
@@ -148,10 +148,10 @@ static bool ask_site(void *context, size_t site, G_GNUC_UNUSED unsigned thread, 
     if (all->labours[site] == NULL && !enrol(all, site, error))
         return false;
     g_autoptr(GBytes) weights = weights_of(all, all->tree->head);
-    all->answers[site] =
-        latest->next == FPS_ON_VOTE
-            ? vote(all, site, NULL)
-            : fps_labour_step(all->labours[site], &latest->step, latest->rounds, weights, NULL);
+    all->answers[site] = latest->next == FPS_PHASE_VOTE
+                             ? vote(all, site, NULL)
+                             : fps_local_trainer_step(all->labours[site], &latest->step,
+                                                      latest->rounds, weights, NULL);
     if (all->answers[site] == NULL)
         all->answers[site] = g_bytes_new(NULL, 0);
     return true;
@@ -189,20 +189,20 @@ static GBytes *get(void *self, const struct fps_digest *digest, GError **error)
 
 GBytes *assembly_draw_up(assembly *all)
 {
-    fps_seals seals = {0};
+    fps_signed_msgs seals = {0};
     g_hash_table_remove_all(all->blobs);
     for (size_t s = 0; s < all->sites; s++) {
         if (all->answers[s] == NULL)
             continue;
         struct fps_digest digest = fps_digest_of_bytes(all->answers[s]);
-        fps_party site = assembly_party(all, ASSEMBLY_REPLICAS + s);
-        *fps_list_add(seals) = fps_tree_seal(all->tree, FPS_SEAL_ANSWER, &digest);
-        fps_seal_sign(&seals.at[seals.count - 1], &site);
+        fps_local_member site = assembly_party(all, ASSEMBLY_REPLICAS + s);
+        *fps_list_add(seals) = fps_tree_new_msg(all->tree, FPS_MSG_ANSWER, &digest);
+        fps_signed_msg_sign(&seals.at[seals.count - 1], &site);
         g_hash_table_insert(all->blobs, g_strdup(fps_digest_text(&digest).hex),
                             g_bytes_ref(all->answers[s]));
     }
-    GBytes *decision =
-        fps_ledger_draw_up(all->ledger, all->tree, &seals, (struct fps_blobs){put, get, all});
+    GBytes *decision = fps_state_machine_build_block(all->ledger, all->tree, &seals,
+                                                     (struct fps_blobs){put, get, all});
     fps_list_clear(seals);
     insist(decision != NULL, &(GError *){NULL});
     return decision;
@@ -210,14 +210,14 @@ GBytes *assembly_draw_up(assembly *all)
 
 GBytes *assembly_rule(const assembly *all, GBytes *decision, size_t signers)
 {
-    struct fps_ruling ruling = {.decision = decision};
+    struct fps_committed_block ruling = {.decision = decision};
     struct fps_digest digest = fps_digest_of_bytes(decision);
     for (size_t r = 0; r < signers; r++) {
-        fps_party replica = assembly_party(all, r);
-        *fps_list_add(ruling.precommits) = fps_tree_seal(all->tree, FPS_SEAL_PRECOMMIT, &digest);
-        fps_seal_sign(&ruling.precommits.at[r], &replica);
+        fps_local_member replica = assembly_party(all, r);
+        *fps_list_add(ruling.precommits) = fps_tree_new_msg(all->tree, FPS_MSG_PRECOMMIT, &digest);
+        fps_signed_msg_sign(&ruling.precommits.at[r], &replica);
     }
-    GBytes *bytes = fps_wire_to_bytes(&fps_ruling_schema, &ruling);
+    GBytes *bytes = fps_wire_to_bytes(&fps_committed_block_schema, &ruling);
     fps_list_clear(ruling.precommits);
     return bytes;
 }
@@ -227,7 +227,7 @@ void assembly_decide(assembly *all)
     g_autoptr(GBytes) decision = assembly_draw_up(all);
     g_autoptr(GBytes) ruling = assembly_rule(all, decision, 3);
     GError *error = NULL;
-    insist(fps_tree_grow(all->tree, ruling, &error), &error);
+    insist(fps_tree_append(all->tree, ruling, &error), &error);
 }
 
 void assembly_run(assembly *all, assembly_lie *lie, const void *context)
@@ -247,9 +247,10 @@ double assembly_accuracy(assembly *all, size_t first_site, size_t end_site)
     double right = 0, tested = 0;
     for (size_t s = first_site; s < end_site; s++) {
         GError *error = NULL;
-        g_autoptr(GBytes) answer = fps_labour_step(all->labours[s], &step, 0, weights, &error);
+        g_autoptr(GBytes) answer =
+            fps_local_trainer_step(all->labours[s], &step, 0, weights, &error);
         insist(answer != NULL, &error);
-        right += ((const double *)g_bytes_get_data(answer, NULL))[FPS_TOTAL_RIGHT];
+        right += ((const double *)g_bytes_get_data(answer, NULL))[FPS_TOTAL_CORRECT];
         tested += ((const double *)g_bytes_get_data(answer, NULL))[FPS_TOTAL_TESTED];
     }
     return right / tested;

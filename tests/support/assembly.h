@@ -2,28 +2,28 @@
  * network and no agreement. It needs no Check, and ends the program at the first error. */
 #pragma once
 
-#include "server/federation/ledger.h"
-#include "worker/federation/labour.h"
+#include "server/federation/state_machine.h"
+#include "worker/federation/local_trainer.h"
 
 enum {
     ASSEMBLY_REPLICAS = 4,
-    ASSEMBLY_MOST_SITES = 16,
+    ASSEMBLY_MAX_SITES = 16,
 };
 
 typedef struct assembly {
     fps_members members; /* r0 to r3, then the sites, then one submitter */
-    struct fps_identity identities[ASSEMBLY_REPLICAS + ASSEMBLY_MOST_SITES + 1];
+    struct fps_identity identities[ASSEMBLY_REPLICAS + ASSEMBLY_MAX_SITES + 1];
     size_t sites;
     fps_tree *tree;
-    fps_ledger *ledger;
+    fps_state_machine *ledger;
     GHashTable *blobs;
     struct fps_plan plan;
     atomic_bool never;
     char **paths;
     /* By site: */
-    GBytes *surveys[ASSEMBLY_MOST_SITES], *units[ASSEMBLY_MOST_SITES]; /* read once */
-    fps_labour *labours[ASSEMBLY_MOST_SITES];
-    GBytes *answers[ASSEMBLY_MOST_SITES]; /* to the open item; NULL for none */
+    GBytes *surveys[ASSEMBLY_MAX_SITES], *units[ASSEMBLY_MAX_SITES]; /* read once */
+    fps_local_trainer *labours[ASSEMBLY_MAX_SITES];
+    GBytes *answers[ASSEMBLY_MAX_SITES]; /* to the open item; NULL for none */
 } assembly;
 
 /* There is a site for each of `paths`, which end with NULL. */
@@ -36,7 +36,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(assembly, assembly_free)
 void assembly_start(assembly *all, const char *job_text, const char *folder);
 
 /* A view of a member, whose key signs. */
-fps_party assembly_party(const assembly *all, size_t member);
+fps_local_member assembly_party(const assembly *all, size_t member);
 
 /* Sets every site's honest answer. */
 void assembly_ask(assembly *all);

@@ -18,12 +18,12 @@ static void inflate_survey(assembly *all, size_t site)
 
 static float *cells_of(const assembly *all, size_t site)
 {
-    return (float *)((double *)assembly_answer(all, site) + FPS_MOST_TOTALS);
+    return (float *)((double *)assembly_answer(all, site) + FPS_MAX_TOTALS);
 }
 
 static void forge_updates(const assembly *all, const struct collusion *plot)
 {
-    float *cells[ASSEMBLY_MOST_SITES];
+    float *cells[ASSEMBLY_MAX_SITES];
     g_assert(plot->liars <= all->sites);
     for (size_t s = 0; s < all->sites; s++)
         cells[s] = cells_of(all, s);
@@ -45,7 +45,7 @@ static void forge_updates(const assembly *all, const struct collusion *plot)
 
 static void forge_ballots(const assembly *all, const struct collusion *plot)
 {
-    size_t twigs[FPS_MOST_CANDIDATES], count = fps_tree_candidates(all->tree, twigs);
+    size_t twigs[FPS_MAX_CANDIDATES], count = fps_tree_candidates(all->tree, twigs);
     struct fps_ballot forged = {all->tree->twigs.at[*all->tree->kept.at].id, {1e6}};
     for (size_t c = 1; c < count; c++) {
         double change = 0;
@@ -68,14 +68,14 @@ void collude(assembly *all, const void *context)
     for (size_t s = 0; s < all->sites; s++)
         if (g_bytes_get_size(all->answers[s]) == 0)
             return; /* the damage is done */
-    if (agenda == FPS_ON_VOTE)
+    if (agenda == FPS_PHASE_VOTE)
         forge_ballots(all, plot);
-    if (agenda == FPS_ON_UPDATES && plot->liars > 0)
+    if (agenda == FPS_PHASE_UPDATES && plot->liars > 0)
         forge_updates(all, plot);
-    for (size_t s = 0; s < plot->liars && agenda != FPS_ON_VOTE; s++) {
-        if (agenda == FPS_ON_SURVEY)
+    for (size_t s = 0; s < plot->liars && agenda != FPS_PHASE_VOTE; s++) {
+        if (agenda == FPS_PHASE_PROFILE)
             inflate_survey(all, s);
-        for (size_t i = 0; agenda != FPS_ON_SURVEY && i < FPS_MOST_TOTALS; i++)
+        for (size_t i = 0; agenda != FPS_PHASE_PROFILE && i < FPS_MAX_TOTALS; i++)
             ((double *)assembly_answer(all, s))[i] *= BOAST;
     }
 }

@@ -1,5 +1,5 @@
 #include "tests/support/direct.h"
-#include "apps/site.h"
+#include "apps/api/site_data.h"
 
 #include <math.h>
 #include <string.h>
@@ -24,23 +24,23 @@ direct *direct_new(const char *job_text, GError **error)
     direct *run = g_new0(direct, 1);
     run->job = job;
     run->resources = (struct fps_resources){2, UINT64_C(1) << 30, g_get_tmp_dir()};
-    run->draft = fps_draft_new_in_memory();
-    for (size_t m = 0; m < FPS_MOST_METRICS; m++)
+    run->draft = fps_plan_builder_new_in_memory();
+    for (size_t m = 0; m < FPS_MAX_METRICS; m++)
         run->driver.metrics[m] = NAN;
     run->headline = g_string_new(NULL);
-    run->host = (struct fps_host){.threads = 1, .stopping = &run->stopping};
+    run->host = (struct fps_worker_env){.threads = 1, .stopping = &run->stopping};
     return run;
 }
 
 void direct_free(direct *run)
 {
-    g_clear_pointer(&run->workspace, fps_workspace_free);
-    g_clear_pointer(&run->holdings, fps_holdings_free);
+    g_clear_pointer(&run->workspace, fps_run_state_free);
+    g_clear_pointer(&run->holdings, fps_shard_registry_free);
     FPS_EACH (site, run->sites)
         g_bytes_unref(site->input);
     fps_list_clear(run->sites);
     fps_job_free(run->job);
-    fps_draft_free(run->draft);
+    fps_plan_builder_free(run->draft);
     g_string_free(run->headline, TRUE);
     g_free(run);
 }
@@ -59,30 +59,31 @@ static bool check_all(direct *run, GError **error)
     return true;
 }
 
-bool direct_open(direct *run, struct fps_holders *holders, GError **error)
+bool direct_open(direct *run, struct fps_shard_client *holders, GError **error)
 {
-    bool ok = fps_holders_open(holders, 0, error);
+    bool ok = fps_shard_client_open(holders, 0, error);
     for (size_t t = 0; ok && t < holders->plan->tables.count; t++) {
         const struct fps_digest *initial = &holders->plan->tables.at[t].initial;
         ok = !fps_digest_is_set(initial) ||
-             fps_holders_load_table(holders, t, find_blob(run, initial), error);
+             fps_shard_client_load_table(holders, t, find_blob(run, initial), error);
     }
     return ok;
 }
 
-static bool append_shard(void *whole, const struct fps_parcel *parcel, G_GNUC_UNUSED GError **error)
+static bool append_shard(void *whole, const struct fps_chunk_batch *parcel,
+                         G_GNUC_UNUSED GError **error)
 {
     GBytes *cells = parcel->pieces.at[0].data;
     g_byte_array_append(whole, g_bytes_get_data(cells, NULL), (guint)g_bytes_get_size(cells));
     return true;
 }
 
-GBytes *test_holders_table(const struct fps_holders *holders, uint64_t round, size_t table)
+GBytes *test_holders_table(const struct fps_shard_client *holders, uint64_t round, size_t table)
 {
     g_autoptr(GByteArray) whole = g_byte_array_new();
-    bool ok = fps_holders_tell(holders, FPS_SHARD_FREEZE, round, NULL) &&
-              fps_holders_read_table(holders, round, table, 0,
-                                     (struct fps_sink){append_shard, whole}, NULL);
+    bool ok = fps_shard_client_broadcast(holders, FPS_SHARD_SNAPSHOT, round, NULL) &&
+              fps_shard_client_read_table(holders, round, table, 0,
+                                          (struct fps_sink){append_shard, whole}, NULL);
     return ok ? g_byte_array_free_to_bytes(g_steal_pointer(&whole)) : NULL;
 }
 
@@ -94,7 +95,7 @@ GBytes *direct_table(const direct *run, size_t table)
 static bool serve(void *holdings, G_GNUC_UNUSED size_t server, enum fps_method method,
                   void *request, void *reply, GError **error)
 {
-    return fps_holdings_serve(holdings, method, request, reply, error);
+    return fps_shard_registry_serve(holdings, method, request, reply, error);
 }
 
 static bool draft(direct *run, GError **error)
@@ -119,10 +120,11 @@ static bool visit_site(direct *run, const char *path, GArray *surveys, GError **
     bool ok = fps_site_open_data(run->job, path, run->resources, &data, error);
     if (ok && surveys != NULL) {
         GBytes *description = hooks->survey(run->job, &data, error);
-        fps_surveys_add(surveys, path, description);
+        fps_site_profiles_add(surveys, path, description);
         ok = description != NULL;
     } else if (ok) {
-        ok = hooks->enrol(run->job, &data, fps_draft_attachment(run->draft, hooks->agreement, NULL),
+        ok = hooks->enrol(run->job, &data,
+                          fps_plan_builder_artifact(run->draft, hooks->agreement, NULL),
                           fps_list_add(run->sites), error);
     }
     fps_data_clear(&data);
@@ -131,11 +133,11 @@ static bool visit_site(direct *run, const char *path, GArray *surveys, GError **
 
 bool direct_federate(direct *run, const char *const *paths, GError **error)
 {
-    g_autoptr(GArray) surveys = fps_surveys_new();
+    g_autoptr(GArray) surveys = fps_site_profiles_new();
     bool ok = draft(run, error);
     for (size_t i = 0; ok && paths[i] != NULL; i++)
         ok = visit_site(run, paths[i], surveys, error);
-    ok = ok && fps_surveys_settle(surveys, run->job, run->draft, error);
+    ok = ok && fps_site_profiles_merge(surveys, run->job, run->draft, error);
     for (size_t i = 0; ok && paths[i] != NULL; i++)
         ok = visit_site(run, paths[i], NULL, error);
     return ok;
@@ -145,8 +147,8 @@ bool direct_prepare(direct *run, GError **error)
 {
     if (!draft(run, error) || !check_all(run, error))
         return false;
-    run->holdings = fps_holdings_new();
-    run->holders = (struct fps_holders){0, &run->draft->plan, 1, serve, .self = run->holdings};
+    run->holdings = fps_shard_registry_new();
+    run->holders = (struct fps_shard_client){0, &run->draft->plan, 1, serve, .self = run->holdings};
     return direct_open(run, &run->holders, error);
 }
 
@@ -154,7 +156,7 @@ static struct fps_task next_task(direct *run)
 {
     uint64_t round = run->driver.rounds;
     struct fps_task task = {.attempt = round + 1, .round = round, .step = run->driver.step};
-    for (size_t t = 0; t < FPS_MOST_TABLES; t++)
+    for (size_t t = 0; t < FPS_MAX_TABLES; t++)
         task.versions[t] = round + 1;
     for (size_t unit = 0; unit < run->draft->plan.units.count; unit++) {
         if (run->draft->plan.units.at[unit].group != task.step.group ||
@@ -174,20 +176,20 @@ static bool attempt(direct *run, const struct fps_task *task, struct fps_report 
     g_autofree GBytes **inputs = g_new(GBytes *, task->units.count + 1);
     for (size_t i = 0; i < task->units.count; i++)
         inputs[i] = direct_unit(run, task->units.at[i]);
-    bool ok = fps_workspace_begin(run->workspace, task, inputs, error);
-    for (struct fps_pull pull = {0}; ok && fps_workspace_next_pull(run->workspace, 0, &pull);) {
-        struct fps_parcel parcel = {0};
-        ok = fps_holdings_serve(run->holdings, FPS_TABLE_PULL, &pull, &parcel, error) &&
-             fps_workspace_absorb(run->workspace, 0, &parcel, error);
-        fps_parcel_clear(&parcel);
+    bool ok = fps_run_state_begin(run->workspace, task, inputs, error);
+    for (struct fps_pull pull = {0}; ok && fps_run_state_next_pull(run->workspace, 0, &pull);) {
+        struct fps_chunk_batch parcel = {0};
+        ok = fps_shard_registry_serve(run->holdings, FPS_TABLE_PULL, &pull, &parcel, error) &&
+             fps_run_state_insert(run->workspace, 0, &parcel, error);
+        fps_chunk_batch_clear(&parcel);
         fps_wire_clear(&fps_pull_schema, &pull);
     }
     for (size_t i = 0; ok && i < task->units.count; i++)
-        ok = fps_workspace_update(run->workspace, i, (unsigned)(i % run->host.threads), error);
+        ok = fps_run_state_update(run->workspace, i, (unsigned)(i % run->host.threads), error);
     struct fps_pushes pushes = {0};
-    ok = ok && fps_workspace_finish(run->workspace, &pushes, report, error);
+    ok = ok && fps_run_state_finish(run->workspace, &pushes, report, error);
     FPS_EACH (push, pushes.list)
-        ok = ok && fps_holdings_serve(run->holdings, FPS_TABLE_PUSH, push, NULL, error);
+        ok = ok && fps_shard_registry_serve(run->holdings, FPS_TABLE_PUSH, push, NULL, error);
     struct fps_commit commit = {
         0, task->round, task->step,
         .accepted = {&(struct fps_accepted){task->attempt, .pushes = pushes.list.count}, 1}};
@@ -195,7 +197,7 @@ static bool attempt(direct *run, const struct fps_task *task, struct fps_report 
         commit.scale += report->totals.at[i * run->job->app->totals + FPS_TOTAL_WEIGHT];
     commit.scale = commit.scale != 0 ? 1 / commit.scale : 0;
     fps_pushes_clear(&pushes);
-    return ok && fps_holders_commit(&run->holders, &commit, &run->driver.measures, error);
+    return ok && fps_shard_client_commit(&run->holders, &commit, &run->driver.measures, error);
 }
 
 bool direct_round(direct *run, GError **error)
@@ -204,7 +206,7 @@ bool direct_round(direct *run, GError **error)
     const struct fps_plan *plan = &run->draft->plan;
     struct fps_driver *driver = &run->driver;
     if (run->workspace == NULL &&
-        ((run->workspace = fps_workspace_new(run->job, plan, 1, run->host, error)) == NULL ||
+        ((run->workspace = fps_run_state_new(run->job, plan, 1, run->host, error)) == NULL ||
          !app->next_round(run->job, plan, NULL, driver, error)))
         return false;
     if (driver->stop_reason != NULL)
@@ -214,7 +216,7 @@ bool direct_round(direct *run, GError **error)
     struct fps_report report = {0};
     fps_list_reset(report.cpu_seconds, task.units.count);
     bool ok = attempt(run, &task, &report, error);
-    double totals[FPS_MOST_TOTALS] = {0};
+    double totals[FPS_MAX_TOTALS] = {0};
     for (size_t i = 0; i < report.totals.count; i++)
         totals[i % app->totals] += report.totals.at[i];
     fps_wire_clear(&fps_task_schema, &task);

@@ -2,22 +2,23 @@
  * memory and no scheduler or network. */
 #pragma once
 
-#include "server/shard/holders.h"
-#include "server/shard/holdings.h"
-#include "worker/workspace.h"
+#include "server/table/shard/shard_client.h"
+#include "server/table/shard/shard_registry.h"
+#include "worker/run/run_state.h"
 
 typedef struct direct {
     fps_job *job;
     struct fps_resources resources; /* may be changed before direct_prepare */
-    fps_draft *draft;
+    fps_plan_builder *draft;
     struct fps_driver driver;
-    struct fps_host host; /* may be changed before direct_round; units take turns on its threads */
+    struct fps_worker_env
+        host; /* may be changed before direct_round; units take turns on its threads */
     GString *headline;
 
-    fps_holdings *holdings;
-    struct fps_holders holders; /* one server, with those */
-    fps_workspace *workspace;
-    uint64_t attempts[FPS_MOST_GROUPS]; /* that last ran each group */
+    fps_shard_registry *holdings;
+    struct fps_shard_client holders; /* one server, with those */
+    fps_run_state *workspace;
+    uint64_t attempts[FPS_MAX_GROUPS]; /* that last ran each group */
     atomic_bool stopping;
     FPS_LIST(struct fps_site_unit) sites;
 } direct;
@@ -50,7 +51,7 @@ GBytes *direct_unit(direct *run, size_t unit);
 GBytes *direct_table(const direct *run, size_t table);
 
 /* The same for any holders, whose open round is `round`. NULL if a call fails. */
-GBytes *test_holders_table(const struct fps_holders *holders, uint64_t round, size_t table);
+GBytes *test_holders_table(const struct fps_shard_client *holders, uint64_t round, size_t table);
 
 /* Has holders make shards with the first rows of a prepared run. */
-bool direct_open(direct *run, struct fps_holders *holders, GError **error);
+bool direct_open(direct *run, struct fps_shard_client *holders, GError **error);

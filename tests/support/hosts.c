@@ -10,7 +10,7 @@
 #define OWN_NETWORK "/proc/thread-self/ns/net"
 
 enum {
-    MOST_HOSTS = 16,
+    MAX_HOSTS = 16,
     SCRIPT_SECONDS = 60,
 };
 
@@ -22,7 +22,7 @@ struct node {
 
 struct test_hosts {
     struct node router;
-    struct node nodes[MOST_HOSTS];
+    struct node nodes[MAX_HOSTS];
     unsigned count;
 };
 
@@ -80,7 +80,7 @@ static bool add_host(test_hosts *hosts, GError **error)
 
 test_hosts *test_hosts_new(unsigned count, GError **error)
 {
-    g_assert(count <= MOST_HOSTS);
+    g_assert(count <= MAX_HOSTS);
     g_autoptr(test_hosts) hosts = g_new0(test_hosts, 1);
     /* Without the black hole, the router would report a host that is cut off as unreachable. */
     bool made = make_node(&hosts->router, error) &&

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 typedef struct test_hosts test_hosts;
 

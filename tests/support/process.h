@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 #include <sys/resource.h>
 #include <sys/types.h>

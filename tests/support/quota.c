@@ -1,6 +1,6 @@
 #include "tests/support/quota.h"
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>

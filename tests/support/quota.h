@@ -2,7 +2,7 @@
  * cgroup v1 and v2, and does not depend on Check. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 typedef struct test_quota test_quota;
 

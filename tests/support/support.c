@@ -1,5 +1,5 @@
 #include "tests/support/support.h"
-#include "common/landing.h"
+#include "common/store/atomic_file.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* What every test program shares. It defines test_suite(); main() is here. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 #include <check.h>
 

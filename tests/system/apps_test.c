@@ -1,5 +1,5 @@
 /* What the apps share: generators, the limit of memory, and their stored models. */
-#include "common/daemon.h"
+#include "common/os/daemon.h"
 #include "tests/system/command.h"
 
 static const char *fixture(const char *name)

@@ -1,6 +1,6 @@
 #include "tests/system/client.h"
 
-#include "common/random.h"
+#include "common/base/random.h"
 
 void client_fail(const char *call, const char *file, int line)
 {

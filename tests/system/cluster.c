@@ -27,7 +27,7 @@ void cluster_start_server(struct cluster *cluster)
 
 struct command *cluster_start_worker(struct cluster *cluster, unsigned threads, const char *cgroup)
 {
-    ck_assert_uint_lt(cluster->worker_count, CLUSTER_MOST_WORKERS);
+    ck_assert_uint_lt(cluster->worker_count, CLUSTER_MAX_WORKERS);
     unsigned number = ++cluster->worker_count;
     return cluster->workers[number - 1] = command_launch(
                (struct test_launch){.cgroup = cgroup},

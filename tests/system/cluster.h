@@ -10,7 +10,7 @@
 #include "tests/system/command.h"
 
 enum {
-    CLUSTER_MOST_WORKERS = 16
+    CLUSTER_MAX_WORKERS = 16
 };
 
 struct cluster {
@@ -20,7 +20,7 @@ struct cluster {
     const char *url;     /* of the socket */
     const char *tcp_url; /* on loopback; each start of the server gets a new port */
     struct command *server;
-    struct command *workers[CLUSTER_MOST_WORKERS]; /* w1, w2, ..., with caches in cache-w1, ... */
+    struct command *workers[CLUSTER_MAX_WORKERS]; /* w1, w2, ..., with caches in cache-w1, ... */
     unsigned worker_count;
 };
 

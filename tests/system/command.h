@@ -9,8 +9,8 @@
  * functions return lasts until the test ends, and whatever goes wrong fails the test. */
 #pragma once
 
-#include "common/clock.h"
-#include "common/json.h"
+#include "common/base/clock.h"
+#include "common/base/json.h"
 #include "tests/support/process.h"
 #include "tests/support/support.h"
 

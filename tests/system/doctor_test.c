@@ -2,7 +2,7 @@
 #include "tests/support/hosts.h"
 #include "tests/system/secure.h"
 
-#include "proto/client.h"
+#include "proto/rpc/client.h"
 
 #include <sys/stat.h>
 
@@ -103,23 +103,24 @@ START_TEST(the_configs_are_checked_with_their_credentials)
 }
 END_TEST
 
-static void join(fps_client *client, const struct fps_beat *beat)
+static void join(fps_client *client, const struct fps_heartbeat_request *beat)
 {
     g_autoptr(GError) error = NULL;
-    struct fps_beat_reply reply = {0};
-    assert_ok(fps_client_call(client, FPS_WORKER_BEAT, beat, &reply, FPS_BULK_MS, &error), error);
-    fps_wire_clear(&fps_beat_reply_schema, &reply);
+    struct fps_heartbeat_reply reply = {0};
+    assert_ok(fps_client_call(client, FPS_WORKER_HEARTBEAT, beat, &reply, FPS_BULK_MS, &error),
+              error);
+    fps_wire_clear(&fps_heartbeat_reply_schema, &reply);
 }
 
 START_TEST(another_version_or_cpu_is_pointed_out)
 {
     struct cluster cluster = cluster_start(1, "\"lease_seconds\": 600");
     g_autoptr(fps_client) client = fps_client_new(cluster.url, NULL);
-    join(client, &(struct fps_beat){.incarnation = 7,
-                                    .name = (char *)"old",
-                                    .threads = 1,
-                                    .version = (char *)"0.0.1",
-                                    .cpu = (char *)"Z80"});
+    join(client, &(struct fps_heartbeat_request){.incarnation = 7,
+                                                 .name = (char *)"old",
+                                                 .threads = 1,
+                                                 .version = (char *)"0.0.1",
+                                                 .cpu = (char *)"Z80"});
     const json_t *findings = doctor(0, test_format("--server %s", cluster.url));
     assert_finding(findings, "cluster versions", "warning", "old has 0.0.1");
     assert_finding(findings, "cluster workers", "warning", "old has Z80");

@@ -2,7 +2,7 @@
 #include "tests/system/cluster.h"
 #include "tests/system/jobs.h"
 
-#include "proto/address.h"
+#include "proto/net/address.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -90,7 +90,7 @@ START_TEST(busy_workers_always_stop)
     for (int job = 0; job < 3; job++)
         cluster_submit(&cluster, job_endless());
     double rounds = 0;
-    while (cluster.worker_count < CLUSTER_MOST_WORKERS) {
+    while (cluster.worker_count < CLUSTER_MAX_WORKERS) {
         struct command *worker = cluster_start_worker(&cluster, 1, NULL);
         rounds = fps_json_number_at(cluster_await_rounds(&cluster, "ring", rounds + 10), "rounds");
         command_stop(worker);

@@ -3,8 +3,8 @@
 #include "tests/system/jobs.h"
 #include "tests/system/plugins.h"
 
-#include "common/digest.h"
-#include "proto/client.h"
+#include "common/base/digest.h"
+#include "proto/rpc/client.h"
 
 #include <sqlite3.h>
 
@@ -199,7 +199,7 @@ START_TEST(prune_waits_for_a_client_that_is_storing)
     g_autoptr(GError) error = NULL;
     fps_client *client = fps_client_new(cluster.url, NULL);
     assert_ok(
-        fps_client_call(client, FPS_STORE_HOLD, &(struct fps_hold){0}, NULL, FPS_BULK_MS, &error),
+        fps_client_call(client, FPS_STORE_PIN, &(struct fps_pin){0}, NULL, FPS_BULK_MS, &error),
         error);
     assert_refused(5, "still storing", "%s", ctl_line(&cluster, "prune --timeout 0"));
     struct command *prune = ctl_start(&cluster, "prune");

@@ -1,6 +1,6 @@
 #include "tests/system/jobs.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* Named tables through dropped connections, restarts and lost servers. */
-#include "common/random.h"
+#include "common/base/random.h"
 #include "tests/system/client.h"
 #include "tests/system/tap.h"
 

@@ -1,5 +1,5 @@
 /* Clocks and barriers among real clients. */
-#include "common/random.h"
+#include "common/base/random.h"
 #include "tests/system/client.h"
 
 #include <signal.h>

@@ -1,5 +1,5 @@
 /* libflexps against real servers, when nothing fails. A loop's index is the number of servers. */
-#include "common/random.h"
+#include "common/base/random.h"
 #include "tests/system/client.h"
 #include "tests/system/secure.h"
 #include "tests/system/tap.h"

@@ -6,8 +6,8 @@
  *     two-faced   as the leader, it gives odd replicas another model, made with the help of the
  * site whose key is $ACCOMPLICE, and votes for both. It sends sites rulings that it alone has
  * signed, and false weights. */
-#include "proto/service.h"
-#include "server/federation/council.h"
+#include "proto/rpc/service.h"
+#include "server/federation/replica_job.h"
 
 #include <string.h>
 
@@ -16,10 +16,12 @@ enum {
 };
 
 /* NOLINTBEGIN(clang-diagnostic-reserved-identifier): the linker's names */
-__typeof__(fps_offers_combine) __real_fps_offers_combine, __wrap_fps_offers_combine;
-__typeof__(fps_pool_seals) __real_fps_pool_seals, __wrap_fps_pool_seals;
-__typeof__(fps_council_tell) __real_fps_council_tell, __wrap_fps_council_tell;
-__typeof__(fps_council_has_news) __real_fps_council_has_news, __wrap_fps_council_has_news;
+__typeof__(fps_aggregator_combine) __real_fps_aggregator_combine, __wrap_fps_aggregator_combine;
+__typeof__(fps_mempool_msgs) __real_fps_mempool_msgs, __wrap_fps_mempool_msgs;
+__typeof__(fps_replica_job_fill_reply) __real_fps_replica_job_fill_reply,
+    __wrap_fps_replica_job_fill_reply;
+__typeof__(fps_replica_job_should_reply) __real_fps_replica_job_should_reply,
+    __wrap_fps_replica_job_should_reply;
 __typeof__(fps_request_reply) __real_fps_request_reply, __wrap_fps_request_reply;
 
 static bool lies(const char *how)
@@ -27,18 +29,18 @@ static bool lies(const char *how)
     return g_strcmp0(g_getenv("LIE"), how) == 0;
 }
 
-bool __wrap_fps_offers_combine(fps_offers *offers, enum fps_aggregate_rule rule, double *result,
-                               GError **error)
+bool __wrap_fps_aggregator_combine(fps_aggregator *offers, enum fps_aggregate_rule rule,
+                                   double *result, GError **error)
 {
-    bool ok = __real_fps_offers_combine(offers, rule, result, error);
+    bool ok = __real_fps_aggregator_combine(offers, rule, result, error);
     if (lies("alters"))
         *result = -*result - 1;
     return ok;
 }
 
-fps_seals __wrap_fps_pool_seals(const struct fps_pool *pool)
+fps_signed_msgs __wrap_fps_mempool_msgs(const struct fps_mempool *pool)
 {
-    fps_seals seals = __real_fps_pool_seals(pool);
+    fps_signed_msgs seals = __real_fps_mempool_msgs(pool);
     if (lies("omits") && seals.count > pool->needs)
         memmove(seals.at, seals.at + 1, --seals.count * sizeof *seals.at);
     return seals;
@@ -48,13 +50,13 @@ static bool put(void *council, GBytes *blob, struct fps_digest *digest,
                 G_GNUC_UNUSED GError **error)
 {
     *digest = fps_digest_of_bytes(blob);
-    fps_council_keep(council, digest, blob);
+    fps_replica_job_put_blob(council, digest, blob);
     return true;
 }
 
 static GBytes *get(void *council, const struct fps_digest *digest, GError **error)
 {
-    GBytes *blob = fps_council_blob(council, digest);
+    GBytes *blob = fps_replica_job_blob(council, digest);
     if (blob == NULL)
         fps_set_error(error, FPS_NOT_FOUND, "not here");
     return blob != NULL ? g_bytes_ref(blob) : NULL;
@@ -62,29 +64,30 @@ static GBytes *get(void *council, const struct fps_digest *digest, GError **erro
 
 /* As valid as the true one, since the accomplice, which is the first site, signs a second update.
  */
-static GBytes *other_decision(fps_council *council)
+static GBytes *other_decision(fps_replica_job *council)
 {
-    fps_party accomplice = {.self = council->accord.replicas};
-    const struct fps_seal *own = &council->pool.places[accomplice.self].seal;
-    if (council->tree->latest->next != FPS_ON_UPDATES || own->kind != FPS_SEAL_ANSWER ||
+    fps_local_member accomplice = {.self = council->accord.replicas};
+    const struct fps_signed_msg *own = &council->pool.places[accomplice.self].seal;
+    if (council->tree->latest->next != FPS_PHASE_UPDATES || own->kind != FPS_MSG_ANSWER ||
         council->pool.count < council->pool.needs ||
         !fps_identity_load(g_getenv("ACCOMPLICE"), &accomplice.identity, NULL))
         return NULL;
-    GBytes *first = fps_council_blob(council, &own->subject);
+    GBytes *first = fps_replica_job_blob(council, &own->subject);
     size_t size_bytes = g_bytes_get_size(first);
     char *copy = g_memdup2(g_bytes_get_data(first, NULL), size_bytes);
-    memset(copy + sizeof(double[FPS_MOST_TOTALS]), 0, size_bytes - sizeof(double[FPS_MOST_TOTALS]));
+    memset(copy + sizeof(double[FPS_MAX_TOTALS]), 0, size_bytes - sizeof(double[FPS_MAX_TOTALS]));
     g_autoptr(GBytes) second = g_bytes_new_take(copy, size_bytes);
-    fps_seals seals = __real_fps_pool_seals(&council->pool);
+    fps_signed_msgs seals = __real_fps_mempool_msgs(&council->pool);
     put(council, second, &seals.at->subject, NULL);
-    fps_seal_sign(seals.at, &accomplice);
-    GBytes *decision = fps_ledger_draw_up(council->ledger, council->tree, &seals,
-                                          (struct fps_blobs){put, get, council});
+    fps_signed_msg_sign(seals.at, &accomplice);
+    GBytes *decision = fps_state_machine_build_block(council->ledger, council->tree, &seals,
+                                                     (struct fps_blobs){put, get, council});
     fps_list_clear(seals);
     return decision;
 }
 
-static void deceive_replica(fps_council *council, GBytes *other, struct fps_tidings *tidings)
+static void deceive_replica(fps_replica_job *council, GBytes *other,
+                            struct fps_follow_reply *tidings)
 {
     struct fps_digest digest;
     put(council, other, &digest, NULL);
@@ -92,40 +95,43 @@ static void deceive_replica(fps_council *council, GBytes *other, struct fps_tidi
         if (seal->signer != council->party->self || seal->round != 0)
             continue;
         seal->subject = digest;
-        fps_seal_sign(seal, council->party);
-        if (seal->kind == FPS_SEAL_PROPOSAL)
+        fps_signed_msg_sign(seal, council->party);
+        if (seal->kind == FPS_MSG_PROPOSAL)
             g_printerr("proposed a second model\n");
     }
     fps_list_add(tidings->proposed)->data = g_bytes_ref(other);
 }
 
-static void deceive_site(const fps_council *council, GBytes *other, struct fps_tidings *tidings)
+static void deceive_site(const fps_replica_job *council, GBytes *other,
+                         struct fps_follow_reply *tidings)
 {
     struct fps_digest digest = fps_digest_of_bytes(other);
-    struct fps_seal seal = fps_tree_seal(council->tree, FPS_SEAL_PRECOMMIT, &digest);
-    fps_seal_sign(&seal, council->party);
-    struct fps_seal thrice[] = {seal, seal, seal};
-    fps_list_add(tidings->rulings)->data = fps_wire_to_bytes(
-        &fps_ruling_schema, &(struct fps_ruling){other, .precommits = {thrice, 3}});
+    struct fps_signed_msg seal = fps_tree_new_msg(council->tree, FPS_MSG_PRECOMMIT, &digest);
+    fps_signed_msg_sign(&seal, council->party);
+    struct fps_signed_msg thrice[] = {seal, seal, seal};
+    fps_list_add(tidings->rulings)->data =
+        fps_wire_to_bytes(&fps_committed_block_schema,
+                          &(struct fps_committed_block){other, .precommits = {thrice, 3}});
 }
 
-void __wrap_fps_council_tell(fps_council *council, size_t member, const struct fps_inquiry *inquiry,
-                             struct fps_tidings *tidings)
+void __wrap_fps_replica_job_fill_reply(fps_replica_job *council, size_t member,
+                                       const struct fps_follow_request *inquiry,
+                                       struct fps_follow_reply *tidings)
 {
-    __real_fps_council_tell(council, member, inquiry, tidings);
+    __real_fps_replica_job_fill_reply(council, member, inquiry, tidings);
     g_autoptr(GBytes) other = lies("two-faced") ? other_decision(council) : NULL;
     if (other != NULL && member >= council->accord.replicas)
         deceive_site(council, other, tidings);
     else if (other != NULL && member % 2 == 1 &&
-             fps_accord_leader(&council->accord, 0) == council->party->self)
+             fps_tendermint_leader(&council->accord, 0) == council->party->self)
         deceive_replica(council, other, tidings);
 }
 
 /* A site hears from it while the honest are still agreeing. */
-bool __wrap_fps_council_has_news(fps_council *council, size_t member,
-                                 const struct fps_inquiry *inquiry)
+bool __wrap_fps_replica_job_should_reply(fps_replica_job *council, size_t member,
+                                         const struct fps_follow_request *inquiry)
 {
-    return __real_fps_council_has_news(council, member, inquiry) ||
+    return __real_fps_replica_job_should_reply(council, member, inquiry) ||
            (lies("two-faced") && member >= council->accord.replicas &&
             council->pool.count >= council->pool.needs);
 }
@@ -136,7 +142,7 @@ void __wrap_fps_request_reply(fps_request *request, const void *reply)
         __real_fps_request_reply(request, reply);
         return;
     }
-    struct fps_chunk chunk = *(const struct fps_chunk *)reply;
+    struct fps_blob_chunk chunk = *(const struct fps_blob_chunk *)reply;
     size_t size_bytes = g_bytes_get_size(chunk.data);
     g_autoptr(GBytes) zeros = g_bytes_new_take(g_malloc0(size_bytes), size_bytes);
     chunk.data = zeros;

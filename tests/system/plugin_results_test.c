@@ -1,5 +1,5 @@
 /* What plug-ins compute, wherever they run. */
-#include "common/random.h"
+#include "common/base/random.h"
 #include "tests/support/quota.h"
 #include "tests/system/jobs.h"
 #include "tests/system/plugins.h"

@@ -11,7 +11,7 @@
 #define WORKER_ROW "<tr class='worker'>"
 
 enum {
-    MOST_PAGE_BYTES = 1000000
+    MAX_PAGE_BYTES = 1000000
 };
 
 static unsigned count_of(const char *text, const char *part)
@@ -27,7 +27,7 @@ static const char *report(const char *folder)
     const json_t *result = system_json(command_run(0, "flexpsctl report %s --json", folder)->out);
     const char *page = test_read(fps_json_text_at(result, "report"));
     assert_number(result, "bytes", (double)strlen(page));
-    ck_assert_uint_lt(strlen(page), MOST_PAGE_BYTES);
+    ck_assert_uint_lt(strlen(page), MAX_PAGE_BYTES);
     ck_assert(!g_regex_match_simple("[^a-z](nan|inf)(?![a-z])", page, 0, 0));
     return page;
 }

@@ -1,7 +1,7 @@
 #include "tests/system/secure.h"
 
-#include "proto/address.h"
-#include "proto/tls.h"
+#include "proto/net/address.h"
+#include "proto/tls/tls.h"
 
 #include <string.h>
 

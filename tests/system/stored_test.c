@@ -2,7 +2,7 @@
 #include "tests/system/cluster.h"
 #include "tests/system/jobs.h"
 
-#include "proto/messages.h"
+#include "proto/wire/messages.h"
 
 #include <sqlite3.h>
 

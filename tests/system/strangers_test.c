@@ -1,7 +1,7 @@
 /* What peers that prove nothing can do to a server. All of them stay on loopback. */
-#include "proto/address.h"
-#include "proto/messages.h"
-#include "proto/transport.h"
+#include "proto/net/address.h"
+#include "proto/net/transport.h"
+#include "proto/wire/messages.h"
 #include "tests/system/jobs.h"
 #include "tests/system/secure.h"
 
@@ -20,7 +20,7 @@
 
 enum {
     OPENING_BYTES = 8,
-    CROWD = 2 * FPS_MOST_STRANGERS,
+    CROWD = 2 * FPS_MAX_UNAUTHENTICATED,
 };
 
 /* A tcp connection comes from 127.0.0.HOST. */
@@ -87,7 +87,7 @@ START_TEST(a_large_message_is_refused_before_it_is_read)
 {
     struct secure_cluster secure = secure_start(EVENTS);
     double before = peak_megabytes(secure.cluster.server);
-    size_t size_bytes = FPS_MOST_MESSAGE_BYTES - 64;
+    size_t size_bytes = FPS_MAX_MESSAGE_BYTES - 64;
     g_autofree char *body = g_malloc0(size_bytes);
     for (int i = 0; i < 16; i++) {
         int fd = connect_from(i % 2 == 0 ? secure.cluster.tcp_url : secure.events_url, 1);
@@ -106,10 +106,10 @@ START_TEST(unread_answers_do_not_pile_up)
     int fd = connect_from(secure.cluster.tcp_url, 1);
     say(fd, REQ_GREETING, OPENING_BYTES);
     double began = fps_wall_seconds();
-    for (int i = 0; i <= FPS_MOST_STRANGER_REQUESTS; i++)
+    for (int i = 0; i <= FPS_MAX_UNAUTHENTICATED_REQUESTS; i++)
         announce(fd, 0);
     AWAIT(is_closed(fd));
-    ck_assert_double_lt(fps_wall_seconds() - began, FPS_STRANGER_SECONDS - 1);
+    ck_assert_double_lt(fps_wall_seconds() - began, FPS_MAX_UNAUTHENTICATED_SECONDS - 1);
 }
 END_TEST
 
@@ -131,7 +131,7 @@ START_TEST(a_crowd_costs_little_and_keeps_nobody_out)
         if (fps_address_is_tls(urls[_i]))
             say(crowd[i], filler, sizeof filler);
     }
-    AWAIT(count_open(crowd, CROWD) < FPS_MOST_STRANGERS);
+    AWAIT(count_open(crowd, CROWD) < FPS_MAX_UNAUTHENTICATED);
     ck_assert_msg(!is_closed(earlier), "another host's crowd pushed a caller out");
     assert_serves_users(&secure);
 #ifndef __SANITIZE_ADDRESS__ /* which keeps what is freed */
@@ -156,7 +156,7 @@ START_TEST(a_strangers_time_runs_out_and_a_workers_does_not)
     int silent = connect_from(secure.tls_url, 1);
     int dribbling = connect_from(secure.cluster.tcp_url, 1);
     say(dribbling, REQ_GREETING, OPENING_BYTES);
-    announce(dribbling, FPS_MOST_STRANGER_BYTES);
+    announce(dribbling, FPS_MAX_UNAUTHENTICATED_BYTES);
     AWAIT(!dribble(dribbling) && is_closed(silent));
     command_run(0, "flexpsctl run %s %s", job_tiny(),
                 secure_options(&secure.cluster, secure.tls_url, "user"));

@@ -1,6 +1,6 @@
 /* A stream with its edge and its cloud, through faults and restarts. */
-#include "common/input/date.h"
-#include "proto/client.h"
+#include "common/input/text/date.h"
+#include "proto/rpc/client.h"
 #include "tests/system/jobs.h"
 #include "tests/system/source.h"
 #include "tests/system/tap.h"

@@ -1,5 +1,5 @@
 /* flexpsctl tables, and tables on disk. */
-#include "common/random.h"
+#include "common/base/random.h"
 #include "tests/system/client.h"
 #include "tests/system/jobs.h"
 
@@ -8,21 +8,21 @@
 enum {
     ROWS = 3000,
     WIDTH = 3,
-    MOST_BYTES = ROWS * WIDTH * 8,
+    MAX_BYTES = ROWS * WIDTH * 8,
 };
 
 /* Any finite bits at all. */
 static void fill_at_random(uint64_t *words)
 {
     struct fps_random random = {1};
-    for (size_t i = 0; i < MOST_BYTES / sizeof *words; i++)
+    for (size_t i = 0; i < MAX_BYTES / sizeof *words; i++)
         words[i] = fps_random_next(&random) &
                    ~(i % 2 ? UINT64_C(0x4000000040000000) : UINT64_C(0x0100000001000000));
 }
 
 START_TEST(a_saved_table_loads_to_the_same_bits)
 {
-    static uint64_t values[MOST_BYTES / 8], loaded[MOST_BYTES / 8];
+    static uint64_t values[MAX_BYTES / 8], loaded[MAX_BYTES / 8];
     fill_at_random(values);
     struct cluster cluster = client_cluster(2, NULL);
     for (int sparse = 0; sparse <= 1; sparse++) {
@@ -36,7 +36,7 @@ START_TEST(a_saved_table_loads_to_the_same_bits)
             ctl_run(&cluster, 0, "tables load copy %s", file);
             g_autoptr(flexps_table) copy = client_create(&cluster, "copy", spec);
             MUST(flexps_pull(copy, KEYS(copy, keys, ROWS), loaded, NULL));
-            ck_assert(memcmp(values, loaded, _i == FLEXPS_FLOAT32 ? MOST_BYTES / 2 : MOST_BYTES) ==
+            ck_assert(memcmp(values, loaded, _i == FLEXPS_FLOAT32 ? MAX_BYTES / 2 : MAX_BYTES) ==
                       0);
             ctl_run(&cluster, 0, "tables drop copy");
         }

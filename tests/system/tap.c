@@ -1,6 +1,6 @@
 #include "tests/system/tap.h"
 
-#include "common/random.h"
+#include "common/base/random.h"
 #include "tests/support/support.h"
 
 #include <arpa/inet.h>
@@ -10,14 +10,14 @@
 #include <unistd.h>
 
 enum {
-    MOST_ENDS = 64
+    MAX_ENDS = 64
 };
 
 /* End 0 listens. After it, each odd end is a client's, and the next one its way to the server. */
 struct tap {
     struct sockaddr_in own, server;
-    struct pollfd ends[MOST_ENDS];
-    GByteArray *heard[MOST_ENDS];
+    struct pollfd ends[MAX_ENDS];
+    GByteArray *heard[MAX_ENDS];
     size_t count;
     GThread *thread;
     unsigned cut_odds; /* one in so many reads ends its connection; 0 for none */
@@ -27,7 +27,7 @@ struct tap {
 
 static void add_end(tap *relay, size_t end, int fd)
 {
-    g_assert(fd >= 0 && end < MOST_ENDS);
+    g_assert(fd >= 0 && end < MAX_ENDS);
     if (end == relay->count)
         relay->heard[relay->count++] = g_byte_array_new();
     relay->ends[end] = (struct pollfd){fd, POLLIN, 0};
@@ -103,7 +103,7 @@ tap *tap_open_flaky(const char *url, unsigned odds)
     add_end(relay, 0, socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
     socklen_t size = sizeof relay->own;
     int fd = relay->ends[0].fd;
-    ck_assert(bind(fd, (struct sockaddr *)&relay->own, size) == 0 && listen(fd, MOST_ENDS) == 0 &&
+    ck_assert(bind(fd, (struct sockaddr *)&relay->own, size) == 0 && listen(fd, MAX_ENDS) == 0 &&
               getsockname(fd, (struct sockaddr *)&relay->own, &size) == 0);
     relay->thread = g_thread_new("tap", serve, relay);
     return relay;

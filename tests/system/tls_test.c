@@ -1,5 +1,5 @@
 /* Certificates: making them, running a job with them, and all that they refuse. */
-#include "proto/tls_private.h"
+#include "proto/tls/tls_private.h"
 #include "tests/support/hosts.h"
 #include "tests/system/jobs.h"
 #include "tests/system/secure.h"
@@ -121,8 +121,8 @@ static void issue_dated(const char *folder, const char *role, int from_days, int
 {
     g_autoptr(GError) error = NULL;
     int64_t now = g_get_real_time() / G_USEC_PER_SEC, day = 86400;
-    struct fps_tls_order order = {folder, "dated", role, now + from_days * day,
-                                  now + until_days * day};
+    struct fps_tls_request order = {folder, "dated", role, now + from_days * day,
+                                    now + until_days * day};
     assert_ok(fps_tls_issue("ca", &order, &error), error);
 }
 
@@ -156,7 +156,7 @@ static bool is_spoken_to(int listener, fps_tls *tls)
     ssize_t spoken = 0;
     for (ssize_t got; spoken == 0 && (got = read(fd, bytes, sizeof bytes)) > 0;) {
         spoken =
-            fps_tls_decrypt(session, &(struct fps_arrival){bytes, (size_t)got}, &first, 1, NULL);
+            fps_tls_decrypt(session, &(struct fps_tls_input){bytes, (size_t)got}, &first, 1, NULL);
         g_autoptr(GByteArray) output = fps_tls_take_output(session);
         if (output != NULL)
             send(fd, output->data, output->len, MSG_NOSIGNAL);

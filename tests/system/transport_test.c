@@ -1,7 +1,7 @@
 /* A service in this process, called over every kind of address: by our client, and by nng's. */
-#include "proto/address.h"
-#include "proto/client.h"
-#include "proto/service.h"
+#include "proto/net/address.h"
+#include "proto/rpc/client.h"
+#include "proto/rpc/service.h"
 #include "tests/system/secure.h"
 
 #include <nng/protocol/reqrep0/req.h>
@@ -25,11 +25,11 @@ static void accept_call(G_GNUC_UNUSED void *self, fps_request *request)
     fps_request_reply(request, NULL);
 }
 
-static const char *listen_on(fps_port *port, const char *url)
+static const char *listen_on(fps_socket *port, const char *url)
 {
     g_autoptr(GError) error = NULL;
     secure_issue_all();
-    const char *bound = fps_port_listen(port, url, 0600, "server", &error);
+    const char *bound = fps_socket_listen(port, url, 0600, "server", &error);
     assert_ok(bound != NULL, error);
     return bound;
 }
@@ -42,8 +42,8 @@ static fps_service *start_service(const char **url)
         if (fps_methods[method].roles != 0)
             fps_service_route(service, method, NULL, method == FPS_STORE_GET ? echo : accept_call,
                               NULL);
-    *url = listen_on(fps_service_port(service), *url);
-    fps_port_serve(fps_service_port(service));
+    *url = listen_on(fps_service_socket(service), *url);
+    fps_socket_serve(fps_service_socket(service));
     return service;
 }
 
@@ -61,17 +61,18 @@ static bool echoes(fps_client *client, size_t size_bytes)
     for (uint32_t i = 0; i <= size_bytes / 4; i++)
         words[i] = salt + i;
     g_autoptr(GBytes) data = g_bytes_new_take(words, size_bytes);
-    struct fps_chunk reply = {0};
-    bool same = fps_client_call(client, FPS_STORE_GET, &(struct fps_chunk){.data = data}, &reply,
-                                FPS_BULK_MS, NULL) &&
+    struct fps_blob_chunk reply = {0};
+    bool same = fps_client_call(client, FPS_STORE_GET, &(struct fps_blob_chunk){.data = data},
+                                &reply, FPS_BULK_MS, NULL) &&
                 g_bytes_equal(data, reply.data);
-    fps_wire_clear(&fps_chunk_schema, &reply);
+    fps_wire_clear(&fps_blob_chunk_schema, &reply);
     return same;
 }
 
 static void *echo_all_sizes(void *client)
 {
-    for (size_t size_bytes = 1; size_bytes < FPS_CHUNK_BYTES; size_bytes += size_bytes / 3 + 1)
+    for (size_t size_bytes = 1; size_bytes < FPS_MAX_PAYLOAD_BYTES;
+         size_bytes += size_bytes / 3 + 1)
         if (!echoes(client, size_bytes))
             return NULL;
     return client;
@@ -87,7 +88,7 @@ START_TEST(concurrent_calls_of_every_size_get_their_own_answers)
         callers[i] = g_thread_new("caller", echo_all_sizes, client);
     for (size_t i = 0; i < CALLERS; i++)
         ck_assert_ptr_nonnull(g_thread_join(callers[i]));
-    ck_assert(echoes(client, FPS_MOST_MESSAGE_BYTES - 256));
+    ck_assert(echoes(client, FPS_MAX_MESSAGE_BYTES - 256));
     fps_service_free(service);
 }
 END_TEST
@@ -100,7 +101,7 @@ struct traffic {
 static void *echo_until_closed(void *data)
 {
     struct traffic *traffic = data;
-    while (echoes(traffic->client, FPS_CHUNK_BYTES / 4))
+    while (echoes(traffic->client, FPS_MAX_PAYLOAD_BYTES / 4))
         traffic->calls++;
     return NULL;
 }
@@ -134,13 +135,14 @@ static bool is_denied(fps_client *client, enum fps_method method)
 
 static bool stranger_is_denied(const char *url, enum fps_method method)
 {
-    g_autoptr(fps_line) line = fps_line_new();
+    g_autoptr(fps_channel) line = fps_channel_new();
     struct fps_request_header header = {FPS_PROTOCOL_VERSION, (char *)fps_methods[method].name, 0};
-    ck_assert(fps_line_dial(line, url, NULL));
-    g_autoptr(GBytes) message = fps_line_await(
-        line,
-        fps_line_ask(line, fps_frame_new(&fps_request_header_schema, &header, NULL, NULL, NULL)),
-        FPS_QUICK_MS, NULL);
+    ck_assert(fps_channel_dial(line, url, NULL));
+    g_autoptr(GBytes) message =
+        fps_channel_await(line,
+                          fps_channel_send(line, fps_frame_new(&fps_request_header_schema, &header,
+                                                               NULL, NULL, NULL)),
+                          FPS_QUICK_MS, NULL);
     struct fps_reply_header answer = {0};
     size_t offset = 0;
     ck_assert(message != NULL &&
@@ -195,22 +197,22 @@ START_TEST(an_ordinary_nng_socket_can_call)
 }
 END_TEST
 
-static GBytes *publish_and_look(fps_port *port, fps_subscription *subscription)
+static GBytes *publish_and_look(fps_socket *port, fps_subscription *subscription)
 {
-    fps_port_publish(port, fps_frame_new(NULL, NULL, &fps_page_schema,
-                                         &(struct fps_page){.text = (char *)"news"}, NULL));
+    fps_socket_publish(port, fps_frame_new(NULL, NULL, &fps_page_schema,
+                                           &(struct fps_page){.text = (char *)"news"}, NULL));
     return fps_subscription_next(subscription, 10);
 }
 
 START_TEST(a_subscriber_gets_what_is_published)
 {
-    fps_port *port = fps_port_new(NULL);
+    fps_socket *port = fps_socket_new(NULL);
     g_autoptr(fps_subscription) subscription = fps_subscription_new(listen_on(port, urls[_i]));
     fps_subscription_use_tls(subscription, "user");
     g_autoptr(GBytes) message = NULL;
     AWAIT((message = publish_and_look(port, subscription)) != NULL);
     ck_assert_mem_eq(g_bytes_get_data(message, NULL), "\x80\x81\xa4text\xa4news", 12);
-    fps_port_free(port);
+    fps_socket_free(port);
 }
 END_TEST
 

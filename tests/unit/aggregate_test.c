@@ -1,19 +1,19 @@
 /* The robust rules, against their definitions written out plainly. */
-#include "common/random.h"
+#include "common/base/random.h"
 #include "common/robust/aggregate.h"
 #include "tests/support/support.h"
 
 #include <stdlib.h>
 
 enum {
-    MOST = 41,
+    LIMIT = 41,
     CELLS = 300, /* more than a tile and a stretch, and a multiple of neither */
 };
 
 struct updates {
     size_t n, f;
-    float cells[MOST][CELLS];
-    double sizes[MOST];
+    float cells[LIMIT][CELLS];
+    double sizes[LIMIT];
 };
 
 static int ascending(const void *a, const void *b)
@@ -44,7 +44,7 @@ static double plain_mean(const double *values, size_t count)
 
 static double capped_size(const struct updates *u, size_t site)
 {
-    double sizes[MOST];
+    double sizes[LIMIT];
     memcpy(sizes, u->sizes, sizeof sizes);
     qsort(sizes, u->n, sizeof *sizes, ascending);
     return fmin(u->sizes[site], sizes[u->n - 1 - 2 * u->f]);
@@ -52,7 +52,7 @@ static double capped_size(const struct updates *u, size_t site)
 
 static double krum_score(const struct updates *u, size_t site, const bool *out)
 {
-    double squares[MOST] = {0};
+    double squares[LIMIT] = {0};
     size_t others = 0;
     for (size_t other = 0; other < u->n; other++) {
         if (other == site || out[other])
@@ -68,14 +68,14 @@ static double krum_score(const struct updates *u, size_t site, const bool *out)
 
 static void plain_krum(const struct updates *u, size_t wanted, bool repeatedly, bool *chosen)
 {
-    const bool none[MOST] = {0};
-    double scores[MOST] = {0};
+    const bool none[LIMIT] = {0};
+    double scores[LIMIT] = {0};
     for (size_t picked = 0; picked < wanted; picked++) {
-        size_t best = MOST;
+        size_t best = LIMIT;
         for (size_t site = 0; site < u->n; site++) {
             if (picked == 0 || repeatedly)
                 scores[site] = krum_score(u, site, repeatedly ? chosen : none);
-            if (!chosen[site] && (best == MOST || scores[site] < scores[best]))
+            if (!chosen[site] && (best == LIMIT || scores[site] < scores[best]))
                 best = site;
         }
         chosen[best] = true;
@@ -84,7 +84,7 @@ static void plain_krum(const struct updates *u, size_t wanted, bool repeatedly, 
 
 static double plain_cell(const struct updates *u, unsigned rule, const bool *chosen, size_t cell)
 {
-    double values[MOST], sum = 0, weight = 0;
+    double values[LIMIT], sum = 0, weight = 0;
     size_t count = 0;
     for (size_t site = 0; site < u->n; site++) {
         if (!chosen[site])
@@ -106,7 +106,7 @@ static void plain_clipping(const struct updates *u, double *v)
 {
     double radius = 0;
     for (int step = 0; step < FPS_CLIPPING_STEPS; step++) {
-        double norms[MOST] = {0}, sorted[MOST], move[CELLS] = {0}, weight = 0;
+        double norms[LIMIT] = {0}, sorted[LIMIT], move[CELLS] = {0}, weight = 0;
         for (size_t site = 0; site < u->n; site++) {
             for (size_t c = 0; c < CELLS; c++)
                 norms[site] = hypot(norms[site], u->cells[site][c] - v[c]);
@@ -126,7 +126,7 @@ static void plain_clipping(const struct updates *u, double *v)
 
 static void plain_rule(const struct updates *u, unsigned rule, double *result)
 {
-    bool chosen[MOST] = {0};
+    bool chosen[LIMIT] = {0};
     if (rule == FPS_AGGREGATE_KRUM || rule == FPS_AGGREGATE_MULTIKRUM)
         plain_krum(u, rule == FPS_AGGREGATE_KRUM ? 1 : u->n - u->f, false, chosen);
     else if (rule == FPS_AGGREGATE_BULYAN)
@@ -153,19 +153,19 @@ static struct updates *draw(size_t n, size_t f, struct fps_random *random)
 
 static bool combine(const struct updates *u, unsigned rule, double *result, GError **error)
 {
-    struct fps_offer all[MOST];
+    struct fps_site_update all[LIMIT];
     for (size_t site = 0; site < u->n; site++)
-        all[site] = (struct fps_offer){u->cells[site], u->sizes[site]};
-    g_autoptr(fps_offers) offers = fps_offers_new(all, u->n, CELLS, u->f);
-    return fps_offers_combine(offers, rule, result, error);
+        all[site] = (struct fps_site_update){u->cells[site], u->sizes[site]};
+    g_autoptr(fps_aggregator) offers = fps_aggregator_new(all, u->n, CELLS, u->f);
+    return fps_aggregator_combine(offers, rule, result, error);
 }
 
 START_TEST(a_rule_matches_its_definition)
 {
     struct fps_random random = {(uint64_t)_i};
-    for (size_t n = fps_aggregate_needs(_i, 0); n <= MOST; n += 1 + n / 12) {
+    for (size_t n = fps_aggregate_min_updates(_i, 0); n <= LIMIT; n += 1 + n / 12) {
         size_t f = fps_random_below(&random, n);
-        while (fps_aggregate_needs(_i, f) > n)
+        while (fps_aggregate_min_updates(_i, f) > n)
             f--;
         g_autofree struct updates *u = draw(n, f, &random);
         double ours[CELLS], plain[CELLS], worst = 0;
@@ -229,7 +229,7 @@ END_TEST
 START_TEST(claims_are_held_within_the_true_ones)
 {
     double claims[] = {NAN, 5, -1e300, 7, 6, 1e300, 8}, expected[] = {8, 6, 6, 7, 6, 8, 8};
-    fps_claims_bound(claims, G_N_ELEMENTS(claims), 2);
+    fps_robust_clamp(claims, G_N_ELEMENTS(claims), 2);
     ck_assert_mem_eq(claims, expected, sizeof claims);
 }
 END_TEST

@@ -1,11 +1,11 @@
 /* The parts that apps share: sorting, counting, cutting, grouping and numbers as text. */
-#include "apps/cut.h"
-#include "apps/decimal.h"
-#include "apps/group.h"
-#include "apps/sort.h"
-#include "apps/tally.h"
-#include "common/parallel.h"
-#include "common/random.h"
+#include "apps/lib/counters.h"
+#include "apps/lib/decimal.h"
+#include "apps/lib/partition.h"
+#include "apps/lib/shuffle.h"
+#include "apps/lib/sort.h"
+#include "common/base/parallel.h"
+#include "common/base/random.h"
 #include "tests/support/support.h"
 
 #include <float.h>
@@ -29,15 +29,15 @@ static bool tally_some(void *tally, G_GNUC_UNUSED size_t index, unsigned thread,
                        G_GNUC_UNUSED GError **error)
 {
     for (size_t i = 0; i < 10001; i++)
-        fps_tally_add(*(fps_tally *)tally, thread, i == 0 ? 0 : 2);
+        fps_counters_add(*(fps_counters *)tally, thread, i == 0 ? 0 : 2);
     return true;
 }
 
 START_TEST(a_tally_loses_nothing_between_threads)
 {
-    fps_tally tally = fps_tally_start(3, 4);
+    fps_counters tally = fps_counters_start(3, 4);
     fps_parallel_for(300, 4, tally_some, &tally, NULL);
-    g_autofree uint64_t *counts = fps_tally_finish(tally);
+    g_autofree uint64_t *counts = fps_counters_finish(tally);
     ck_assert(counts[0] == 300 && counts[1] == 0 && counts[2] == 3000000);
 }
 END_TEST
@@ -46,8 +46,8 @@ START_TEST(a_hub_does_not_unbalance_the_other_units)
 {
     uint64_t records[6301] = {0};
     records[_i == 0 ? 0 : 6300] = 1000000;
-    struct fps_cut cut =
-        fps_cut_units(&(struct fps_cut_request){records, 6301, "rows", 1, 1 << 20, 0}, NULL);
+    struct fps_partition cut = fps_partition_units(
+        &(struct fps_partition_request){records, 6301, "rows", 1, 1 << 20, 0}, NULL);
     ck_assert_uint_eq(cut.units, 64);
     ck_assert_uint_eq(cut.starts[64], 6301);
     for (size_t unit = 0; unit < cut.units; unit++)
@@ -64,9 +64,10 @@ START_TEST(the_number_of_units_follows_the_job_and_the_data)
     } cases[] = {{5, 0, 5, 0}, {5, 3, 3, 0}, {5, 9, 5, 1}, {100, 0, 64, 0}, {1000, 0, 101, 0}};
     uint64_t records[1000] = {0};
     struct fps_plan plan = {0};
-    struct fps_cut cut = fps_cut_units(
-        &(struct fps_cut_request){records, cases[_i].parameters, "rows", 1, 10, cases[_i].asked},
-        &plan);
+    struct fps_partition cut =
+        fps_partition_units(&(struct fps_partition_request){records, cases[_i].parameters, "rows",
+                                                            1, 10, cases[_i].asked},
+                            &plan);
     ck_assert_uint_eq(cut.units, cases[_i].units);
     ck_assert_uint_eq(plan.notes.count, cases[_i].notes);
     for (size_t unit = 0; unit < cut.units; unit++)
@@ -109,9 +110,9 @@ START_TEST(grouping_gives_each_unit_its_records_in_order)
         ck_assert(fps_spool_add(spool, g_bytes_new(block, sizeof block), NULL, NULL));
     }
     size_t seen[4] = {1, 1, 1, 1};
-    struct fps_grouping grouping = {sizeof(struct record), 4, seen, route_by_key, expect_all};
+    struct fps_shuffle grouping = {sizeof(struct record), 4, seen, route_by_key, expect_all};
     g_autoptr(GError) error = NULL;
-    assert_ok(fps_group_records(spool, &grouping, &resources, &error), error);
+    assert_ok(fps_shuffle_records(spool, &grouping, &resources, &error), error);
     ck_assert(seen[0] == 2000 && seen[1] == 2000 && seen[2] == 2000 && seen[3] == 0);
 }
 END_TEST
@@ -128,7 +129,7 @@ START_TEST(numbers_read_as_printf_writes_them)
     static const double edges[] = {0, 1, -1, 0.1, 1e-7, 9.9999999999, 1e22, DBL_MAX, DBL_TRUE_MIN};
     for (size_t i = 0; i < G_N_ELEMENTS(edges); i++) {
         assert_as_printf(edges[i], 2);
-        assert_as_printf(edges[i], FPS_MOST_DIGITS);
+        assert_as_printf(edges[i], FPS_MAX_DIGITS);
     }
     struct fps_random random = {2};
     for (int power = -300; power <= 300; power++)

@@ -1,17 +1,17 @@
-#include "common/random.h"
-#include "server/round/code.h"
+#include "common/base/random.h"
+#include "server/round/gradient_code.h"
 #include "tests/support/support.h"
 
 enum {
-    MOST_WORKERS = 12
+    MAX_WORKERS = 12
 };
 
 /* Each worker's sum is rounded, as it is on its way. Returns the error as a share of the terms. */
 static double decoding_error(const struct fps_gradient_code *code, const bool *answered,
                              struct fps_random *random)
 {
-    double weights[FPS_MOST_CODED_WORKERS], parts[FPS_MOST_CODED_WORKERS], error = 0;
-    if (!fps_code_decode(code, answered, weights))
+    double weights[FPS_MAX_CODED_WORKERS], parts[FPS_MAX_CODED_WORKERS], error = 0;
+    if (!fps_gradient_code_decode(code, answered, weights))
         return INFINITY;
     for (size_t p = 0; p < code->parts; p++)
         error -= parts[p] = fps_random_normal(random);
@@ -28,10 +28,10 @@ static void check_every_subset(size_t workers, size_t stragglers, bool cyclic)
 {
     struct fps_gradient_code code = {0};
     struct fps_random random = {workers};
-    fps_code_make(&code, workers, stragglers, cyclic);
+    fps_gradient_code_make(&code, workers, stragglers, cyclic);
     double worst = 0;
     for (unsigned silent = 0; silent < 1U << workers; silent++) {
-        bool answered[MOST_WORKERS] = {false};
+        bool answered[MAX_WORKERS] = {false};
         for (size_t w = 0; w < workers; w++)
             answered[w] = (silent >> w & 1) == 0;
         if ((size_t)__builtin_popcount(silent) <= stragglers)
@@ -39,12 +39,12 @@ static void check_every_subset(size_t workers, size_t stragglers, bool cyclic)
     }
     ck_assert_msg(worst < 1e-6, "%zu workers, %zu stragglers: off by %g", workers, stragglers,
                   worst);
-    fps_code_clear(&code);
+    fps_gradient_code_clear(&code);
 }
 
 START_TEST(every_subset_of_enough_replies_gives_the_whole_sum)
 {
-    for (size_t workers = 1; workers <= MOST_WORKERS; workers++)
+    for (size_t workers = 1; workers <= MAX_WORKERS; workers++)
         for (size_t stragglers = 0; stragglers < workers; stragglers++)
             check_every_subset(workers, stragglers, _i);
 }
@@ -55,28 +55,28 @@ START_TEST(wherever_the_cyclic_code_is_chosen_it_does_without_neighbours)
     struct fps_gradient_code code = {0};
     struct fps_random random = {1};
     size_t chosen = 0;
-    for (size_t workers = MOST_WORKERS + 1; workers <= FPS_MOST_CODED_WORKERS;
+    for (size_t workers = MAX_WORKERS + 1; workers <= FPS_MAX_CODED_WORKERS;
          workers += workers / 4) {
         for (size_t stragglers = 1; stragglers < MIN(workers, 33); stragglers++) {
-            if (!fps_code_suits_cyclic(workers, stragglers))
+            if (!fps_gradient_code_suits_cyclic(workers, stragglers))
                 continue;
             chosen++;
-            fps_code_make(&code, workers, stragglers, true);
-            bool answered[FPS_MOST_CODED_WORKERS];
+            fps_gradient_code_make(&code, workers, stragglers, true);
+            bool answered[FPS_MAX_CODED_WORKERS];
             for (size_t w = 0; w < workers; w++)
                 answered[(w + workers / 2) % workers] = w >= stragglers;
             ck_assert_double_lt(decoding_error(&code, answered, &random), 1e-6);
         }
     }
     ck_assert_uint_gt(chosen, 50);
-    fps_code_clear(&code);
+    fps_gradient_code_clear(&code);
 }
 END_TEST
 
 START_TEST(a_worker_holds_only_its_share_and_one_straggler_too_many_is_noticed)
 {
     struct fps_gradient_code code = {0};
-    fps_code_make(&code, 6, 2, _i);
+    fps_gradient_code_make(&code, 6, 2, _i);
     size_t held = 0;
     bool answered[6];
     for (size_t w = 0; w < 6; w++) {
@@ -85,8 +85,8 @@ START_TEST(a_worker_holds_only_its_share_and_one_straggler_too_many_is_noticed)
             held += code.weights[w * code.parts + p] != 0;
     }
     ck_assert_uint_eq(held, 3 * code.parts);
-    ck_assert(!fps_code_decode(&code, answered, (double[6]){0}));
-    fps_code_clear(&code);
+    ck_assert(!fps_gradient_code_decode(&code, answered, (double[6]){0}));
+    fps_gradient_code_clear(&code);
 }
 END_TEST
 

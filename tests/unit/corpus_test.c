@@ -1,6 +1,6 @@
 /* The corpus formats, in the forms that people have them. */
 #include "apps/app.h"
-#include "common/input/corpus.h"
+#include "common/input/formats/corpus/corpus.h"
 #include "tests/support/support.h"
 
 struct example {

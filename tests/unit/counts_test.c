@@ -1,9 +1,9 @@
 /* Sparse counts, from a contribution through the shards to a worker's replica. */
-#include "apps/contribution.h"
-#include "common/random.h"
-#include "server/shard/shards.h"
+#include "apps/api/contribution.h"
+#include "common/base/random.h"
+#include "server/table/shard/shards.h"
 #include "tests/support/support.h"
-#include "worker/replica.h"
+#include "worker/cache/row_cache.h"
 
 static struct fps_unit unit;
 static struct fps_table table = {.name = (char *)"counts", .type = FPS_COUNTS};
@@ -24,40 +24,40 @@ static bool commit(fps_shards *shards, uint64_t round, const struct fps_count_ch
     g_autoptr(fps_contribution) second = fps_contribution_new(&plan, &step);
     add_changes(first, changes, count / 2);
     add_changes(second, changes + count / 2, count - count / 2);
-    struct fps_parcel whole = {0};
+    struct fps_chunk_batch whole = {0};
     bool ok = fps_contribution_merge(first, second, error) &&
               fps_contribution_drain(first, &whole, error);
     struct fps_accepted accepted = {round + 1, .pushes = 0};
     FPS_EACH (piece, whole.pieces) {
         struct fps_push push = {
             .round = round, .attempt = round + 1, .sequence = accepted.pushes++};
-        ck_assert_uint_le(g_bytes_get_size(piece->data), FPS_CHUNK_BYTES);
+        ck_assert_uint_le(g_bytes_get_size(piece->data), FPS_MAX_PAYLOAD_BYTES);
         g_bytes_ref(piece->data);
         *fps_list_add(push.parcel.pieces) = *piece;
         ck_assert(fps_shards_stage(shards, &push, NULL));
-        fps_parcel_clear(&push.parcel);
+        fps_chunk_batch_clear(&push.parcel);
     }
-    fps_parcel_clear(&whole);
+    fps_chunk_batch_clear(&whole);
     return ok && fps_shards_commit(shards,
                                    &(struct fps_commit){0, round, step, .accepted = {&accepted, 1}},
                                    error);
 }
 
 /* Returns the number of replies. */
-static size_t pull_all(const fps_shards *shards, struct fps_replica *replica, uint64_t round)
+static size_t pull_all(const fps_shards *shards, struct fps_row_cache *replica, uint64_t round)
 {
     struct fps_task task = {.step = step, .versions = {round}};
-    ck_assert(fps_replica_begin(replica, &task, NULL, NULL));
+    ck_assert(fps_row_cache_begin(replica, &task, NULL, NULL));
     size_t replies = 0;
-    for (struct fps_pull pull = {0}; fps_replica_missing(replica, 0, &pull), pull.ranges.count > 0;
-         replies++) {
-        struct fps_parcel parcel = {0};
+    for (struct fps_pull pull = {0};
+         fps_row_cache_missing(replica, 0, &pull), pull.ranges.count > 0; replies++) {
+        struct fps_chunk_batch parcel = {0};
         pull.round = round;
         ck_assert(fps_shards_pull(shards, &pull, &parcel, NULL));
-        ck_assert_uint_le(fps_parcel_bytes(&parcel), FPS_CHUNK_BYTES);
+        ck_assert_uint_le(fps_chunk_batch_bytes(&parcel), FPS_MAX_PAYLOAD_BYTES);
         FPS_EACH (piece, parcel.pieces)
-            ck_assert(fps_replica_absorb(replica, 0, piece, NULL));
-        fps_parcel_clear(&parcel);
+            ck_assert(fps_row_cache_insert(replica, 0, piece, NULL));
+        fps_chunk_batch_clear(&parcel);
         fps_wire_clear(&fps_pull_schema, &pull);
     }
     return replies;
@@ -87,11 +87,12 @@ START_TEST(a_replica_holds_the_sum_of_all_changes)
     table.rows = sizes[_i].rows;
     table.width = sizes[_i].width;
     size_t count = sizes[_i].changes, replies = 0;
-    g_autoptr(fps_shards) shards = fps_shards_new(&plan, &(struct fps_opening){.servers = 1}, NULL);
+    g_autoptr(fps_shards) shards =
+        fps_shards_new(&plan, &(struct fps_shard_open_request){.servers = 1}, NULL);
     g_autofree int32_t *dense = g_new0(int32_t, fps_table_cells(&table));
     g_autofree struct fps_count_change *changes = g_new(struct fps_count_change, count);
-    struct fps_replica replica;
-    fps_replica_init(&replica, &(fps_job){.app = &(struct fps_app){0}}, &plan, 1, 0);
+    struct fps_row_cache replica;
+    fps_row_cache_init(&replica, &(fps_job){.app = &(struct fps_app){0}}, &plan, 1, 0);
     /* The last two rounds undo the first two. */
     for (uint64_t round = 0; round < 4; round++) {
         struct fps_random random = fps_random_stream(1, round % 2, 0);
@@ -108,14 +109,15 @@ START_TEST(a_replica_holds_the_sum_of_all_changes)
         ck_assert(equals_dense((const void *)replica.tables[0].cells, dense));
     }
     ck_assert_uint_ge(replies, sizes[_i].least_replies);
-    fps_replica_clear(&replica);
+    fps_row_cache_clear(&replica);
 }
 END_TEST
 
 START_TEST(an_overflow_fails_the_round)
 {
     table.rows = table.width = 2;
-    g_autoptr(fps_shards) shards = fps_shards_new(&plan, &(struct fps_opening){.servers = 1}, NULL);
+    g_autoptr(fps_shards) shards =
+        fps_shards_new(&plan, &(struct fps_shard_open_request){.servers = 1}, NULL);
     struct fps_count_change changes[] = {{1, 1, INT32_MAX}, {1, 1, 1}};
     g_autoptr(GError) error = NULL;
     ck_assert(commit(shards, 0, changes, 1, NULL));
@@ -128,10 +130,10 @@ START_TEST(a_malformed_stream_is_refused)
 {
     static const uint32_t damage[][2] = {{0, 0}, {1, 9}, {2, 3}, {4, 4}, {6, 1}, {6, 5}, {7, 0}};
     uint32_t stream[] = {1, 2, 0, 7, 3, 7, /* the second row */ 4, 1, 2, 7};
-    ck_assert(fps_counts_are_sound(stream, sizeof stream, 1, 5, 4));
-    ck_assert(!fps_counts_are_sound(stream, sizeof stream - 8, 1, 5, 4));
+    ck_assert(fps_counts_are_valid(stream, sizeof stream, 1, 5, 4));
+    ck_assert(!fps_counts_are_valid(stream, sizeof stream - 8, 1, 5, 4));
     stream[damage[_i][0]] = damage[_i][1];
-    ck_assert(!fps_counts_are_sound(stream, sizeof stream, 1, 5, 4));
+    ck_assert(!fps_counts_are_valid(stream, sizeof stream, 1, 5, 4));
 }
 END_TEST
 

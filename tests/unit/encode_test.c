@@ -1,7 +1,7 @@
 /* Gradients on their way: what each method sends, and what arrives. */
-#include "common/packing.h"
+#include "common/model/gradient_codec.h"
 #include "tests/support/support.h"
-#include "worker/encode.h"
+#include "worker/run/encode.h"
 
 enum {
     CELLS = 100000,
@@ -25,23 +25,23 @@ static void draw_gradient(double size, uint64_t every)
 static uint64_t send_gradient(struct fps_encoder *encoder, uint64_t attempt, uint64_t accepted)
 {
     struct fps_task task = {attempt, attempt,
-                            .step = {.tables = {{.combine = FPS_DESCEND}}, .sampled = true},
+                            .step = {.tables = {{.combine = FPS_APPLY_GRADIENT}}, .sampled = true},
                             .units = {&unit, 1}, .accepted = accepted};
-    struct fps_parcel parcel = {0};
+    struct fps_chunk_batch parcel = {0};
     *fps_list_add(parcel.pieces) =
-        (struct fps_piece){0, 0, FPS_FIXED, .data = g_bytes_new(gradient, sizeof gradient)};
+        (struct fps_chunk){0, 0, FPS_FIXED, .data = g_bytes_new(gradient, sizeof gradient)};
     fps_encode(encoder, &task, &parcel);
-    g_assert(fps_parcel_check(&parcel, &plan, NULL));
+    g_assert(fps_chunk_batch_check(&parcel, &plan, NULL));
     FPS_EACH (piece, parcel.pieces) {
-        size_t count = fps_piece_cells(piece, &table);
+        size_t count = fps_chunk_cells(piece, &table);
         g_autofree int64_t *terms = g_new(int64_t, count);
         g_assert(fps_unpack(piece->encoding, g_bytes_get_data(piece->data, NULL),
                             g_bytes_get_size(piece->data), terms, count));
         for (size_t i = 0; i < count; i++)
             arrived[piece->first + i] += terms[i];
     }
-    uint64_t size_bytes = fps_parcel_bytes(&parcel);
-    fps_parcel_clear(&parcel);
+    uint64_t size_bytes = fps_chunk_batch_bytes(&parcel);
+    fps_chunk_batch_clear(&parcel);
     return size_bytes;
 }
 

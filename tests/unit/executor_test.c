@@ -1,5 +1,5 @@
 #include "tests/support/support.h"
-#include "worker/executor.h"
+#include "worker/run/executor.h"
 
 #include <stdatomic.h>
 
@@ -11,7 +11,7 @@ enum {
 
 struct job {
     fps_executor *executor;
-    struct fps_share share;
+    struct fps_cpu_share share;
     atomic_int runs[UNITS];
     atomic_int *busy; /* by thread number, shared by all jobs */
     atomic_int clashes;
@@ -31,8 +31,8 @@ static void *run_rounds(void *data)
 {
     struct job *job = data;
     for (int round = 0; round < 10; round++)
-        fps_executor_run(job->executor, &job->share, &(struct fps_batch){UNITS, 0, count_run, job},
-                         NULL);
+        fps_executor_run(job->executor, &job->share,
+                         &(struct fps_executor_batch){UNITS, 0, count_run, job}, NULL);
     return NULL;
 }
 
@@ -68,8 +68,9 @@ START_TEST(a_failure_stops_the_batch)
     fps_executor *executor = fps_executor_new(1);
     g_autoptr(GError) error = NULL;
     int runs = 0;
-    ck_assert(!fps_executor_run(executor, &(struct fps_share){0},
-                                &(struct fps_batch){UNITS, 0, fail_at_ten, &runs}, &error));
+    ck_assert(!fps_executor_run(executor, &(struct fps_cpu_share){0},
+                                &(struct fps_executor_batch){UNITS, 0, fail_at_ten, &runs},
+                                &error));
     assert_error(error, FPS_FAILED, "unit ten");
     ck_assert_int_eq(runs, 11);
     fps_executor_free(executor);
@@ -81,7 +82,7 @@ START_TEST(a_spent_budget_leaves_a_run_of_first_units)
     fps_executor *executor = fps_executor_new(THREADS);
     g_autofree struct job *job = g_new0(struct job, 1);
     job->busy = (atomic_int[THREADS]){0};
-    struct fps_batch batch = {UNITS, 1e-9, count_run, job};
+    struct fps_executor_batch batch = {UNITS, 1e-9, count_run, job};
     ck_assert(fps_executor_run(executor, &job->share, &batch, NULL));
     ck_assert(batch.count >= 1 && batch.count <= THREADS);
     for (size_t u = 0; u < UNITS; u++)
@@ -114,12 +115,12 @@ static bool short_unit(G_GNUC_UNUSED void *data, G_GNUC_UNUSED size_t index,
 static void *run_short_job(void *data)
 {
     struct contest *contest = data;
-    struct fps_share share = {0};
+    struct fps_cpu_share share = {0};
     while (!contest->long_started)
         g_thread_yield();
     for (int round = 0; round < 20; round++)
-        fps_executor_run(contest->executor, &share, &(struct fps_batch){8, 0, short_unit, NULL},
-                         NULL);
+        fps_executor_run(contest->executor, &share,
+                         &(struct fps_executor_batch){8, 0, short_unit, NULL}, NULL);
     contest->short_ended = true;
     return NULL;
 }
@@ -128,8 +129,8 @@ START_TEST(a_job_of_short_rounds_does_not_wait_for_a_long_round_to_end)
 {
     struct contest contest = {.executor = fps_executor_new(1)};
     GThread *rival = g_thread_new("short", run_short_job, &contest);
-    ck_assert(!fps_executor_run(contest.executor, &(struct fps_share){0},
-                                &(struct fps_batch){20000, 0, long_unit, &contest}, NULL));
+    ck_assert(!fps_executor_run(contest.executor, &(struct fps_cpu_share){0},
+                                &(struct fps_executor_batch){20000, 0, long_unit, &contest}, NULL));
     g_thread_join(rival);
     fps_executor_free(contest.executor);
 }

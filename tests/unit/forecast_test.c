@@ -1,6 +1,6 @@
 /* What backtests may see, and what their forecasts are worth. */
-#include "apps/blas.h"
-#include "common/landing.h"
+#include "apps/lib/blas.h"
+#include "common/store/atomic_file.h"
 #include "tests/unit/series.h"
 
 #include <math.h>

@@ -10,7 +10,7 @@ enum {
     IDS = 1 << SCALE,
 };
 
-static char *generated(struct fps_graph_recipe recipe, uint64_t *arcs)
+static char *generated(struct fps_graph_generator recipe, uint64_t *arcs)
 {
     char *text = NULL;
     size_t size_bytes = 0;
@@ -46,7 +46,7 @@ START_TEST(a_graph_is_simple_and_skewed)
 {
     bool directed = _i == 1;
     uint64_t arcs = 0;
-    g_autofree char *text = generated((struct fps_graph_recipe){SCALE, 16, 1, directed}, &arcs);
+    g_autofree char *text = generated((struct fps_graph_generator){SCALE, 16, 1, directed}, &arcs);
     g_autofree struct census *census = g_new0(struct census, 1);
     take_census(text, census);
     ck_assert_uint_eq(census->lines, arcs);
@@ -61,8 +61,8 @@ END_TEST
 START_TEST(the_bytes_depend_on_the_seed_and_not_on_the_cores)
 {
     uint64_t arcs = 0;
-    g_autofree char *first = generated((struct fps_graph_recipe){SCALE, 20, 1, false}, &arcs);
-    g_autofree char *other = generated((struct fps_graph_recipe){SCALE, 20, 2, false}, &arcs);
+    g_autofree char *first = generated((struct fps_graph_generator){SCALE, 20, 1, false}, &arcs);
+    g_autofree char *other = generated((struct fps_graph_generator){SCALE, 20, 2, false}, &arcs);
     ck_assert(strcmp(first, other) != 0);
 
     cpu_set_t all, one;
@@ -70,14 +70,14 @@ START_TEST(the_bytes_depend_on_the_seed_and_not_on_the_cores)
     CPU_SET((size_t)sched_getcpu(), &one);
     ck_assert(sched_getaffinity(0, sizeof all, &all) == 0);
     ck_assert(sched_setaffinity(0, sizeof one, &one) == 0);
-    g_autofree char *again = generated((struct fps_graph_recipe){SCALE, 20, 1, false}, &arcs);
+    g_autofree char *again = generated((struct fps_graph_generator){SCALE, 20, 1, false}, &arcs);
     ck_assert(sched_setaffinity(0, sizeof all, &all) == 0);
     ck_assert(strcmp(first, again) == 0);
 }
 END_TEST
 
 static const struct {
-    struct fps_graph_recipe recipe;
+    struct fps_graph_generator recipe;
     const char *reason;
 } impossible[] = {
     {{.scale = 0, .degree = 16}, "scale must be from 1 to 31"},
@@ -102,7 +102,8 @@ START_TEST(a_full_disk_is_reported)
     FILE *out = fmemopen(room, sizeof room, "w");
     g_autoptr(GError) error = NULL;
     uint64_t arcs = 0;
-    ck_assert(!fps_generate_graph(&(struct fps_graph_recipe){6, 4, 1, true}, out, &arcs, &error));
+    ck_assert(
+        !fps_generate_graph(&(struct fps_graph_generator){6, 4, 1, true}, out, &arcs, &error));
     assert_error(error, FPS_FAILED, "cannot write the graph");
     fclose(out);
 }

@@ -1,4 +1,4 @@
-#include "apps/tabular/generate.h"
+#include "apps/learn/tabular/generate.h"
 #include "tests/support/support.h"
 
 #include <math.h>
@@ -10,14 +10,14 @@ enum {
     FEATURES = 4,
 };
 
-static char *generated(struct fps_table_recipe recipe)
+static char *generated(struct fps_labelled_generator recipe)
 {
     char *text = NULL;
     size_t size_bytes = 0;
     uint64_t records = 0;
     FILE *out = open_memstream(&text, &size_bytes);
     g_autoptr(GError) error = NULL;
-    assert_ok(fps_generate_table(&recipe, out, &records, &error), error);
+    assert_ok(fps_generate_labelled(&recipe, out, &records, &error), error);
     fclose(out);
     ck_assert_uint_eq(records, recipe.records);
     return text;
@@ -28,11 +28,11 @@ struct table {
     double mean_label;
 };
 
-static struct table *dense(uint64_t classes, uint64_t seed, struct fps_site_place site)
+static struct table *dense(uint64_t classes, uint64_t seed, struct fps_site_index site)
 {
     const char *header = "id,f1,f2,f3,f4,label\n";
     g_autofree char *text =
-        generated((struct fps_table_recipe){RECORDS, FEATURES, classes, 0, 0.25, seed, site});
+        generated((struct fps_labelled_generator){RECORDS, FEATURES, classes, 0, 0.25, seed, site});
     ck_assert(g_str_has_prefix(text, header));
     struct table *table = g_new0(struct table, 1);
     char *next = text + strlen(header);
@@ -66,16 +66,16 @@ static double accuracy(const struct table *training, const struct table *test)
 
 START_TEST(a_linear_model_learns_the_labels_well_but_not_perfectly)
 {
-    g_autofree struct table *table = dense(_i == 0 ? 0 : 2, 1, (struct fps_site_place){0});
+    g_autofree struct table *table = dense(_i == 0 ? 0 : 2, 1, (struct fps_site_index){0});
     ck_assert_double_eq_tol(accuracy(table, table), 0.92, 0.04);
 }
 END_TEST
 
 START_TEST(sites_share_a_model_but_not_their_records)
 {
-    g_autofree struct table *whole = dense(2, 1, (struct fps_site_place){0});
-    g_autofree struct table *only = dense(2, 1, (struct fps_site_place){1, 1});
-    g_autofree struct table *last = dense(2, 1, (struct fps_site_place){3, 3});
+    g_autofree struct table *whole = dense(2, 1, (struct fps_site_index){0});
+    g_autofree struct table *only = dense(2, 1, (struct fps_site_index){1, 1});
+    g_autofree struct table *last = dense(2, 1, (struct fps_site_index){3, 3});
     ck_assert(whole->values[0][0] != only->values[0][0]);
     ck_assert_double_gt(accuracy(whole, only), 0.88);
     ck_assert_double_gt(accuracy(whole, last), 0.88);
@@ -87,7 +87,7 @@ START_TEST(later_sites_have_higher_labels)
     double previous = -INFINITY;
     for (uint64_t number = 1; number <= 4; number++) {
         g_autofree struct table *site =
-            dense((uint64_t[]){0, 2, 5}[_i], 1, (struct fps_site_place){number, 4});
+            dense((uint64_t[]){0, 2, 5}[_i], 1, (struct fps_site_index){number, 4});
         ck_assert_double_gt(site->mean_label, previous + 0.1);
         previous = site->mean_label;
     }
@@ -102,7 +102,7 @@ START_TEST(sparse_features_ascend_and_are_skewed)
 {
     uint64_t features = shapes[_i].features, nonzeros = shapes[_i].nonzeros, low = 0, highest = 0;
     g_autofree char *text =
-        generated((struct fps_table_recipe){200, features, 3, nonzeros, 0, 1, {0}});
+        generated((struct fps_labelled_generator){200, features, 3, nonzeros, 0, 1, {0}});
     for (char *next = text; *next != '\0'; next++) {
         uint64_t label = strtoul(next, &next, 10), previous = 0;
         for (size_t i = 0; i < nonzeros; i++) {
@@ -122,7 +122,7 @@ END_TEST
 
 START_TEST(the_bytes_depend_on_the_seed)
 {
-    struct fps_table_recipe recipe = {50, 10, 2, .seed = 1};
+    struct fps_labelled_generator recipe = {50, 10, 2, .seed = 1};
     g_autofree char *first = generated(recipe);
     g_autofree char *again = generated(recipe);
     recipe.seed = 2;
@@ -132,7 +132,7 @@ START_TEST(the_bytes_depend_on_the_seed)
 END_TEST
 
 static const struct {
-    struct fps_table_recipe recipe;
+    struct fps_labelled_generator recipe;
     const char *reason;
 } impossible[] = {
     {{.records = 0, .features = 5}, "records must be from 1 to 1000000000"},
@@ -152,7 +152,7 @@ START_TEST(impossible_recipes_are_refused)
 {
     g_autoptr(GError) error = NULL;
     uint64_t records = 0;
-    ck_assert(!fps_generate_table(&impossible[_i].recipe, stdout, &records, &error));
+    ck_assert(!fps_generate_labelled(&impossible[_i].recipe, stdout, &records, &error));
     assert_error(error, FPS_INVALID, impossible[_i].reason);
 }
 END_TEST
@@ -163,8 +163,8 @@ START_TEST(a_full_disk_is_reported_at_once)
     FILE *out = fmemopen(room, sizeof room, "w");
     g_autoptr(GError) error = NULL;
     uint64_t records = 0;
-    struct fps_table_recipe recipe = {.records = 1000000000, .features = 20};
-    ck_assert(!fps_generate_table(&recipe, out, &records, &error));
+    struct fps_labelled_generator recipe = {.records = 1000000000, .features = 20};
+    ck_assert(!fps_generate_labelled(&recipe, out, &records, &error));
     assert_error(error, FPS_FAILED, "cannot write the table");
     fclose(out);
 }

@@ -1,7 +1,7 @@
 /* What the PageRank tests share: graphs, jobs, and ranks from a plain loop to compare with. */
 #pragma once
 
-#include "common/input/graph.h"
+#include "common/input/formats/graph/graph.h"
 #include "tests/support/direct.h"
 #include "tests/support/support.h"
 

@@ -1,5 +1,5 @@
 /* A table's group, on virtual time. Rank r is sender r + 1 unless a test says otherwise. */
-#include "server/named/group.h"
+#include "server/table/named/group.h"
 #include "tests/support/support.h"
 
 enum {
@@ -7,10 +7,10 @@ enum {
 };
 
 static struct fps_cohort cohort;
-static struct fps_group_news news;
+static struct fps_sync_reply news;
 static int64_t now;
 
-static bool hear(struct fps_presence member, int64_t asked, GError **error)
+static bool hear(struct fps_sync_request member, int64_t asked, GError **error)
 {
     member.sender = member.sender != 0 ? member.sender : member.rank + 1;
     member.clients = member.clients != 0 ? member.clients : 2;
@@ -20,15 +20,15 @@ static bool hear(struct fps_presence member, int64_t asked, GError **error)
     return ok;
 }
 
-static bool passes(struct fps_presence member)
+static bool passes(struct fps_sync_request member)
 {
     ck_assert(hear(member, now, NULL));
     return news.passed;
 }
 
-#define JOIN(...) ((struct fps_presence){.awaits = FPS_AWAIT_ALL, __VA_ARGS__})
+#define JOIN(...) ((struct fps_sync_request){.awaits = FPS_AWAIT_ALL, __VA_ARGS__})
 #define AT(what, ...)                                                                              \
-    ((struct fps_presence){.joined = true, .awaits = FPS_AWAIT_##what, __VA_ARGS__})
+    ((struct fps_sync_request){.joined = true, .awaits = FPS_AWAIT_##what, __VA_ARGS__})
 
 static void assemble(uint64_t sync)
 {
@@ -54,8 +54,8 @@ static uint64_t end_round(void)
 START_TEST(a_round_takes_each_push_once_in_the_order_of_ranks)
 {
     assemble(FLEXPS_BARRIER);
-    struct fps_presence first = AT(CLOCK, .rank = 0, .pushes = {(uint64_t[]){1, 2}, 2});
-    struct fps_presence second = AT(CLOCK, .rank = 1, .pushes = {(uint64_t[]){1}, 1});
+    struct fps_sync_request first = AT(CLOCK, .rank = 0, .pushes = {(uint64_t[]){1, 2}, 2});
+    struct fps_sync_request second = AT(CLOCK, .rank = 1, .pushes = {(uint64_t[]){1}, 1});
     ck_assert(!passes(second) && !passes(second));
     ck_assert(!fps_cohort_next_round(&cohort, &(struct fps_round_end){0}));
     ck_assert(!passes(first));

@@ -11,7 +11,7 @@ const char *parse_input(const char *path, const char *settings, struct fps_input
     if (path != NULL)
         json_object_set_new(object, "path", json_string(path));
     g_autoptr(GError) error = NULL;
-    struct fps_origin origin = {.key = "input", .folder = test_path("")};
+    struct fps_setting_origin origin = {.key = "input", .folder = test_path("")};
     if (fps_settings_parse(fps_input_settings, object, &origin, input, &error))
         return NULL;
     return test_format("%s", error->message);

@@ -1,7 +1,7 @@
 /* Reads a graph as a job would, and puts the outcome into words. */
 #pragma once
 
-#include "common/input/graph.h"
+#include "common/input/formats/graph/graph.h"
 #include "tests/support/support.h"
 
 struct reading {

@@ -1,5 +1,5 @@
 /* Input of many blocks: nothing may depend on the threads, the budget or where a block ends. */
-#include "common/input/lines.h"
+#include "common/input/text/lines.h"
 #include "tests/unit/input_fixture.h"
 
 #include <inttypes.h>
@@ -131,9 +131,9 @@ END_TEST
 
 START_TEST(lines_and_ids_have_limits)
 {
-    g_autofree char *endless = g_strnfill(FPS_MOST_LINE_BYTES + 1, 'x');
+    g_autofree char *endless = g_strnfill(FPS_MAX_LINE_BYTES + 1, 'x');
     assert_refused(read_text(endless, (struct reading){0}), "no record ends within 64 MiB");
-    const char *text = test_format("1 2\n1 %.*s\n", FPS_MOST_ID_BYTES + 1, endless);
+    const char *text = test_format("1 2\n1 %.*s\n", FPS_MAX_ID_BYTES + 1, endless);
     assert_refused(read_text(text, (struct reading){0}), "is over the 4096 bytes of an id");
 }
 END_TEST

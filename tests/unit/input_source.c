@@ -183,8 +183,8 @@ START_TEST(dumped_settings_parse_back_the_same)
                                   &input),
                       NULL);
     g_autoptr(json_t) dump = fps_settings_dump(fps_input_settings, &input);
-    ck_assert(fps_settings_parse(fps_input_settings, dump, &(struct fps_origin){.key = ""}, &again,
-                                 NULL));
+    ck_assert(fps_settings_parse(fps_input_settings, dump, &(struct fps_setting_origin){.key = ""},
+                                 &again, NULL));
     ck_assert(again.header == FPS_HEADER_ABSENT && again.comment[0] == NULL);
     ck_assert_str_eq(again.separator, "\t");
     ck_assert_str_eq(again.missing[1], "-1");

@@ -1,5 +1,5 @@
 #include "apps/app.h"
-#include "common/text.h"
+#include "common/base/text.h"
 #include "tests/support/support.h"
 
 #define PAGERANK "\"app\": \"pagerank\", \"input\": {\"path\": \"g.txt\"}"

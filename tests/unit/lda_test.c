@@ -90,7 +90,7 @@ START_TEST(kos_reaches_the_reference_likelihood)
                           "\"input\": {\"format\": \"uci\", \"path\": \"%s\"}}",
                           test_data_path("text/docword.kos.txt")));
     ck_assert_uint_eq(run->driver.iterations, 200);
-    ck_assert_double_eq(fps_plan_fact(&run->draft->plan, FPS_TOKENS_FACT), 467714);
+    ck_assert_double_eq(fps_plan_metadata(&run->draft->plan, FPS_META_TOKENS), 467714);
     ck_assert_double_ge(recompute_likelihood(run), -8.17);
 }
 END_TEST
@@ -102,8 +102,8 @@ static const char *predict(const direct *run, const char *format, const char *do
     struct fps_input input = {.path = (char *[]){path, NULL}, .format = format_copy};
     g_autoptr(GError) error = NULL;
     g_autoptr(fps_source) source = fps_source_open(&input, &run->resources, &error);
-    struct fps_query query = {run->job, test_path("out"), source, .header = true,
-                              .out = fopen(test_path("predicted"), "we")};
+    struct fps_predict_request query = {run->job, test_path("out"), source, .header = true,
+                                        .out = fopen(test_path("predicted"), "we")};
     assert_ok(run->job->app->predict(&query, &error), error);
     fclose(query.out);
     return test_read(test_path("predicted"));
@@ -212,8 +212,8 @@ START_TEST(a_recipe_out_of_range_is_refused)
 {
     g_autoptr(GError) error = NULL;
     uint64_t records = 0;
-    ck_assert(!fps_generate_corpus(&(struct fps_corpus_recipe){10, 3, 4, 10, 1}, stdout, &records,
-                                   &error));
+    ck_assert(!fps_generate_corpus(&(struct fps_corpus_generator){10, 3, 4, 10, 1}, stdout,
+                                   &records, &error));
     assert_error(error, FPS_INVALID, "words must be from 4");
 }
 END_TEST

@@ -1,25 +1,25 @@
 /* The LSTM's kernels, against a plain one in double precision. */
-#include "apps/blas.h"
 #include "apps/forecast/lstm.h"
+#include "apps/lib/blas.h"
 #include "tests/support/support.h"
 
 #include <math.h>
 
 enum {
     BATCH = 3,
-    MOST_CELLS = 16,
-    MOST_INPUTS = 5,
-    MOST_STEPS = 9,
-    MOST_WEIGHTS = (MOST_INPUTS + MOST_CELLS + 2) * 4 * MOST_CELLS,
+    MAX_CELLS = 16,
+    MAX_INPUTS = 5,
+    MAX_STEPS = 9,
+    MAX_WEIGHTS = (MAX_INPUTS + MAX_CELLS + 2) * 4 * MAX_CELLS,
 };
 
-static const struct fps_lstm nets[] = {{1, 8, 1}, {3, 8, 6}, {MOST_INPUTS, MOST_CELLS, MOST_STEPS}};
+static const struct fps_lstm nets[] = {{1, 8, 1}, {3, 8, 6}, {MAX_INPUTS, MAX_CELLS, MAX_STEPS}};
 
 struct problem {
     struct fps_lstm net;
-    _Alignas(64) float weights[MOST_WEIGHTS];
-    double exact[MOST_WEIGHTS];
-    float sequences[BATCH][MOST_STEPS * MOST_INPUTS], targets[BATCH];
+    _Alignas(64) float weights[MAX_WEIGHTS];
+    double exact[MAX_WEIGHTS];
+    float sequences[BATCH][MAX_STEPS * MAX_INPUTS], targets[BATCH];
 };
 
 static void make_up(struct problem *problem, struct fps_lstm net, double spread)
@@ -42,9 +42,9 @@ static double logistic(double value)
 static double plain_output(struct fps_lstm net, const double *weights, const float *sequence)
 {
     size_t n = net.cells, rows = net.inputs + n + 1;
-    double state[MOST_CELLS] = {0}, output[MOST_CELLS] = {0};
+    double state[MAX_CELLS] = {0}, output[MAX_CELLS] = {0};
     for (size_t t = 0; t < net.steps; t++) {
-        double sums[4 * MOST_CELLS] = {0};
+        double sums[4 * MAX_CELLS] = {0};
         for (size_t row = 0; row < rows; row++) {
             double fed = row < net.inputs ? sequence[t * net.inputs + row]
                          : row + 1 < rows ? output[row - net.inputs]
@@ -95,11 +95,11 @@ START_TEST(every_gradient_matches_a_finite_difference)
     struct problem problem;
     make_up(&problem, nets[_i], 0.4);
     g_autoptr(GError) error = NULL;
-    g_autoptr(fps_lstm_bench) bench = fps_lstm_bench_new(problem.net, BATCH, &error);
+    g_autoptr(fps_lstm_batch) bench = fps_lstm_batch_new(problem.net, BATCH, &error);
     assert_ok(bench != NULL, error);
     for (size_t b = 0; b < BATCH; b++)
-        fps_lstm_bench_load(bench, b, problem.sequences[b], problem.targets[b]);
-    _Alignas(64) float gradient[MOST_WEIGHTS];
+        fps_lstm_batch_load(bench, b, problem.sequences[b], problem.targets[b]);
+    _Alignas(64) float gradient[MAX_WEIGHTS];
     fps_lstm_gradient(bench, problem.weights, gradient); /* it must leave nothing behind */
     ck_assert_double_eq_tol(fps_lstm_gradient(bench, problem.weights, gradient),
                             plain_loss(&problem), 1e-5);

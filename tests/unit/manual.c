@@ -1,6 +1,6 @@
 /* The man pages, the schema and the examples keep up with the programs. */
-#include "common/json.h"
-#include "proto/methods.h"
+#include "common/base/json.h"
+#include "proto/rpc/methods.h"
 #include "server/options.h"
 #include "tests/support/support.h"
 #include "worker/options.h"
@@ -113,7 +113,7 @@ END_TEST
 /* From the table in the source, since a server lists only the metrics that have a subject. */
 START_TEST(every_metric_is_in_the_manual)
 {
-    const char *source = test_read(test_source_path("server/metrics.c"));
+    const char *source = test_read(test_source_path("server/monitor/metrics.c"));
     g_auto(GStrv) names = find_all("\"((?:flexps|process)_\\w+)\"", source);
     for (char **name = names; *name != NULL; name++)
         assert_entry("man/flexps-server.8", "Va", *name);

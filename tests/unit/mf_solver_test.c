@@ -100,7 +100,7 @@ START_TEST(a_job_that_cannot_fit_is_refused)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(direct) run = direct_new(ratings_job(ratings_generate("r", 300, 20, 900), ""), NULL);
-    run->draft->room = (struct fps_room){"the server", 10000, .table_copies = 2};
+    run->draft->room = (struct fps_mem_budget){"the server", 10000, .table_copies = 2};
     ck_assert(!direct_prepare(run, &error));
     assert_contains(error->message, "the server");
 }
@@ -123,7 +123,7 @@ START_TEST(generated_pairs_are_distinct_and_skewed)
     }
     ck_assert_uint_eq(g_strv_length(lines), counts[_i]);
     ck_assert_uint_eq(largest, ((unsigned[]){1, 50, 100})[_i]);
-    struct fps_ratings_recipe too_many = {200, 100, 20001, 4, 0, 1};
+    struct fps_ratings_generator too_many = {200, 100, 20001, 4, 0, 1};
     ck_assert(!fps_generate_ratings(&too_many, stdout, &(uint64_t){0}, NULL));
 }
 END_TEST

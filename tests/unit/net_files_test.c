@@ -1,8 +1,8 @@
 /* The output folders of linear and mlp: what they hold, and how a job starts from one. */
-#include "apps/gradient/files.h"
-#include "apps/gradient/saved.h"
-#include "apps/tabular/tabular.h"
-#include "apps/tsv.h"
+#include "apps/learn/net/files.h"
+#include "apps/learn/net/saved.h"
+#include "apps/learn/tabular/tabular.h"
+#include "apps/lib/tsv.h"
 #include "tests/support/support.h"
 
 #include <glib/gstdio.h>
@@ -15,10 +15,10 @@
 /* A job that has been prepared, without units. */
 struct trial {
     const char *schema;
-    struct fps_gradient_params params;
+    struct fps_learner_params params;
     enum fps_cell_type type;
     fps_job job;
-    fps_draft *draft;
+    fps_plan_builder *draft;
     struct fps_net net;
     GBytes *stored; /* the last blob that the draft was given */
 };
@@ -38,15 +38,15 @@ static void set_up(struct trial *t)
     t->job.app = t->params.hidden.count > 0 ? &mlp : &linear;
     t->job.params = &t->params;
     t->params.classify = t->params.loss != FPS_LOSS_SQUARED;
-    t->draft = fps_draft_new((struct fps_blobs){.put = put, .self = t});
+    t->draft = fps_plan_builder_new((struct fps_blobs){.put = put, .self = t});
     g_autoptr(GBytes) json = g_bytes_new(t->schema, strlen(t->schema));
     g_autoptr(GError) error = NULL;
     g_autoptr(fps_tabular_schema) schema = fps_tabular_schema_parse(json, &error);
     assert_ok(schema != NULL, error);
     struct fps_plan *plan = &t->draft->plan;
-    fps_plan_set_fact(plan, FPS_FACT_FEATURES, (double)fps_tabular_feature_count(schema));
-    fps_plan_set_fact(plan, FPS_FACT_CLASSES, (double)fps_tabular_class_count(schema));
-    ck_assert(fps_draft_attach(t->draft, FPS_SCHEMA_ATTACHMENT, json, NULL));
+    fps_plan_set_metadata(plan, FPS_META_FEATURES, (double)fps_tabular_feature_count(schema));
+    fps_plan_set_metadata(plan, FPS_META_CLASSES, (double)fps_tabular_class_count(schema));
+    ck_assert(fps_plan_builder_add_artifact(t->draft, FPS_SCHEMA_ARTIFACT, json, NULL));
     t->net = fps_net_of(&t->job, plan);
     *fps_list_add(plan->tables) =
         (struct fps_table){.type = t->type,
@@ -56,7 +56,7 @@ static void set_up(struct trial *t)
 
 static void tear_down(struct trial *t)
 {
-    fps_draft_free(t->draft);
+    fps_plan_builder_free(t->draft);
     g_bytes_unref(t->stored);
 }
 
@@ -68,12 +68,12 @@ static bool write_model(struct trial t, double first, GError **error)
     void *cells = g_malloc0(fps_table_bytes(shape));
     g_autoptr(GBytes) table = g_bytes_new_take(cells, fps_table_bytes(shape));
     for (size_t cell = 0; cell < fps_table_cells(shape); cell++)
-        if (!fps_cell_set(cells, t.type, cell, first + (double)cell))
+        if (!fps_cell_set_checked(cells, t.type, cell, first + (double)cell))
             ((float *)cells)[cell] = NAN;
     g_autoptr(GString) headline = g_string_new(NULL);
     g_mkdir(test_path("out"), 0700);
-    bool ok = fps_gradient_write(&(struct fps_model){&t.job, t.draft, {table}, 1}, test_path("out"),
-                                 headline, error);
+    bool ok = fps_learner_write(&(struct fps_model){&t.job, t.draft, {table}, 1}, test_path("out"),
+                                headline, error);
     tear_down(&t);
     return ok;
 }
@@ -84,12 +84,13 @@ static const char *first_rows(struct trial t)
     set_up(&t);
     g_autoptr(GError) error = NULL;
     g_autoptr(GString) text = g_string_new(NULL);
-    if ((t.job.init == NULL || fps_gradient_attach_init(&t.job, t.draft, &error)) &&
-        fps_gradient_first_rows(&t.job, &t.net, t.draft, &error)) {
-        struct fps_matrix table = {t.draft->plan.tables.at[0], g_bytes_get_data(t.stored, NULL)};
+    if ((t.job.init == NULL || fps_learner_attach_init(&t.job, t.draft, &error)) &&
+        fps_learner_initial_rows(&t.job, &t.net, t.draft, &error)) {
+        struct fps_npy_matrix table = {t.draft->plan.tables.at[0],
+                                       g_bytes_get_data(t.stored, NULL)};
         for (size_t cell = 0; cell < fps_table_cells(&table.shape); cell++)
             g_string_append_printf(text, "%s%g", cell > 0 ? " " : "",
-                                   fps_matrix_cell(&table, cell));
+                                   fps_npy_matrix_cell(&table, cell));
     }
     tear_down(&t);
     return test_format("%s", error != NULL ? error->message : text->str);
@@ -270,9 +271,9 @@ static const char *server_message(struct trial t, const char *name, GBytes *file
     t.job.init = (char *)test_path("out");
     set_up(&t);
     g_autoptr(GError) error = NULL;
-    ck_assert(fps_gradient_attach_init(&t.job, t.draft, NULL));
-    ck_assert(fps_draft_attach(t.draft, test_format("init/%s", name), file, NULL));
-    ck_assert(!fps_gradient_first_rows(&t.job, &t.net, t.draft, &error));
+    ck_assert(fps_learner_attach_init(&t.job, t.draft, NULL));
+    ck_assert(fps_plan_builder_add_artifact(t.draft, test_format("init/%s", name), file, NULL));
+    ck_assert(!fps_learner_initial_rows(&t.job, &t.net, t.draft, &error));
     tear_down(&t);
     return test_format("%s", error->message);
 }

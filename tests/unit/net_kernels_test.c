@@ -1,8 +1,8 @@
 /* The kernels of linear and mlp, against plain loops and finite differences. */
-#include "apps/gradient/curves.h"
-#include "apps/gradient/exact.h"
-#include "apps/gradient/loss.h"
-#include "apps/gradient/trainer.h"
+#include "apps/learn/net/kernels_f32.h"
+#include "apps/learn/net/kernels_f64.h"
+#include "apps/learn/net/loss.h"
+#include "apps/learn/net/vecmath.h"
 #include "tests/support/support.h"
 #include "tests/unit/nets.h"
 
@@ -37,15 +37,15 @@ static void check_exact(struct test_shape shape, double smoothing)
     for (size_t cell = 0; cell < t.cells; cell++)
         gradient[cell] = 1;
     struct fps_score score = {0}, tested = {0};
-    ck_assert(fps_exact_load(&t.net, NULL));
-    fps_exact_gradient(&t.net, &t.examples, t.local, smoothing, gradient, &score);
+    ck_assert(fps_f64_load(&t.net, NULL));
+    fps_f64_gradient(&t.net, &t.examples, t.local, smoothing, gradient, &score);
     struct fps_score expected = test_net_score(&t, 0, shape.records, smoothing);
     assert_scores(&score, &expected, 1e-13);
     for (size_t cell = 0; cell < t.cells; cell++) {
         bool moves = t.net.intercept || cell < fps_net_penalized_cells(&t.net);
         assert_near(gradient[cell] - 1, moves ? test_net_slope(&t, cell, smoothing) : 0, 2e-6);
     }
-    fps_exact_score(&t.net, &t.examples, t.local, 3, shape.records + TEST_HELD_OUT, &tested);
+    fps_f64_score(&t.net, &t.examples, t.local, 3, shape.records + TEST_HELD_OUT, &tested);
     assert_test_score(&t, &tested, 1e-13);
 }
 
@@ -69,12 +69,12 @@ START_TEST(exact_gradient_does_not_depend_on_addresses)
         shape.columns = 67;
         g_auto(test_net) t = test_net_new(shape);
         g_autofree double *first = g_new0(double, t.cells);
-        fps_exact_gradient(&t.net, &t.examples, t.local, 0, first, &(struct fps_score){0});
+        fps_f64_gradient(&t.net, &t.examples, t.local, 0, first, &(struct fps_score){0});
         for (size_t shift = 1; shift < 8; shift++) {
             g_autofree double *room = g_new0(double, 2 * t.cells + shift);
             double *local = memcpy(room + shift, t.local, t.cells * sizeof *local);
-            fps_exact_gradient(&t.net, &t.examples, local, 0, local + t.cells,
-                               &(struct fps_score){0});
+            fps_f64_gradient(&t.net, &t.examples, local, 0, local + t.cells,
+                             &(struct fps_score){0});
             ck_assert_mem_eq(local + t.cells, first, t.cells * sizeof *first);
         }
     }
@@ -85,7 +85,7 @@ START_TEST(squares_are_those_of_the_training_records)
 {
     g_auto(test_net) t = test_net_new(test_shape_of(_i * TEST_LOSSES + 1));
     g_autofree double *squares = g_new0(double, t.cells);
-    fps_exact_squares(&t.net, &t.examples, squares);
+    fps_f64_squares(&t.net, &t.examples, squares);
     for (size_t cell = 0; cell < t.cells; cell++) {
         size_t column = cell / t.net.widths[0], columns = t.examples.columns;
         double sum = 0;
@@ -97,24 +97,26 @@ START_TEST(squares_are_those_of_the_training_records)
 END_TEST
 
 /* Steps on every training record, last to first, `repeats` times over. */
-static struct fps_score step_on_all(fps_trainer *trainer, test_net *t, size_t repeats, float rate)
+static struct fps_score step_on_all(fps_f32_kernels *trainer, test_net *t, size_t repeats,
+                                    float rate)
 {
     size_t count = t->examples.records * repeats;
     g_autofree uint32_t *records = g_new(uint32_t, count);
     for (size_t i = 0; i < count; i++)
         records[i] = (uint32_t)((count - 1 - i) % t->examples.records);
     struct fps_score score = {0};
-    fps_trainer_step(trainer, &t->examples, (struct fps_minibatch){records, count}, rate, t->floats,
-                     &score);
+    fps_f32_kernels_step(trainer, &t->examples, (struct fps_minibatch){records, count}, rate,
+                         t->floats, &score);
     return score;
 }
 
 static void check_trainer(struct test_shape shape)
 {
     g_auto(test_net) t = test_net_new(shape);
-    g_autoptr(fps_trainer) trainer = fps_trainer_new(&t.net, NULL);
+    g_autoptr(fps_f32_kernels) trainer = fps_f32_kernels_new(&t.net, NULL);
     struct fps_score tested = {0}, expected = test_net_score(&t, 0, shape.records, 0);
-    fps_trainer_score(trainer, &t.examples, t.floats, 3, shape.records + TEST_HELD_OUT, &tested);
+    fps_f32_kernels_score(trainer, &t.examples, t.floats, 3, shape.records + TEST_HELD_OUT,
+                          &tested);
     assert_test_score(&t, &tested, 1e-5);
     struct fps_score score = step_on_all(trainer, &t, 1, 0.25F);
     assert_scores(&score, &expected, 1e-5);
@@ -143,7 +145,7 @@ START_TEST(batch_beyond_the_scratch_space_is_still_one_step)
     shape.params.hidden = (struct fps_hidden){1, {2000}};
     g_auto(test_net) once = test_net_new(shape);
     g_auto(test_net) repeated = test_net_new(shape);
-    g_autoptr(fps_trainer) trainer = fps_trainer_new(&once.net, NULL);
+    g_autoptr(fps_f32_kernels) trainer = fps_f32_kernels_new(&once.net, NULL);
     step_on_all(trainer, &once, 1, 0.064F);
     step_on_all(trainer, &repeated, 64, 0.001F);
     double worst = 0;
@@ -162,9 +164,9 @@ START_TEST(sparse_step_leaves_other_rows_alone)
     const double *record = t.matrix + shape.columns;
     for (size_t cell = 0; cell < shape.columns * width; cell++)
         t.floats[cell] = record[cell / width] == 0 ? NAN : t.floats[cell];
-    g_autoptr(fps_trainer) trainer = fps_trainer_new(&t.net, NULL);
-    fps_trainer_step(trainer, &t.examples, (struct fps_minibatch){(uint32_t[]){1}, 1}, 1, t.floats,
-                     &(struct fps_score){0});
+    g_autoptr(fps_f32_kernels) trainer = fps_f32_kernels_new(&t.net, NULL);
+    fps_f32_kernels_step(trainer, &t.examples, (struct fps_minibatch){(uint32_t[]){1}, 1}, 1,
+                         t.floats, &(struct fps_score){0});
     for (size_t cell = 0; cell < shape.columns * width; cell++)
         ck_assert_int_eq(isnan(t.floats[cell]) != 0, record[cell / width] == 0);
 }
@@ -177,7 +179,7 @@ START_TEST(weight_that_is_nan_shows_in_the_loss)
         shape.params.hidden = hiddens[_i];
         g_auto(test_net) t = test_net_new(shape);
         t.floats[t.net.widths[0] - 1] = NAN;
-        g_autoptr(fps_trainer) trainer = fps_trainer_new(&t.net, NULL);
+        g_autoptr(fps_f32_kernels) trainer = fps_f32_kernels_new(&t.net, NULL);
         ck_assert_double_nan(step_on_all(trainer, &t, 1, 1).loss);
     }
 }
@@ -193,8 +195,8 @@ START_TEST(curves_match_the_c_library)
         margins[i] = 700 * pow((i - 2001) / 2001.0, 3);
         powers[i] = -fabs(margins[i]);
     }
-    fps_curve_exp(powers, COUNT);
-    fps_curve_logistic(margins, losses, COUNT);
+    fps_vec_exp(powers, COUNT);
+    fps_vec_logistic(margins, losses, COUNT);
     double worst = 0;
     for (int i = 0; i < COUNT; i++) {
         double m = 700 * pow((i - 2001) / 2001.0, 3);
@@ -237,11 +239,11 @@ END_TEST
 START_TEST(impossible_counts_are_refused)
 {
     static const double counts[][2] = {{-1, 2}, {1.5, 2}, {NAN, 2}, {0x1p32, 2},
-                                       {5, 0},  {5, 1},   {5, 2.5}, {5, FPS_MOST_CLASSES + 1}};
+                                       {5, 0},  {5, 1},   {5, 2.5}, {5, FPS_MAX_CLASSES + 1}};
     for (size_t i = 0; i < G_N_ELEMENTS(counts); i++) {
         g_autoptr(GError) error = NULL;
         ck_assert(!fps_net_init(&(struct fps_net){0},
-                                &(struct fps_gradient_params){.classify = true}, counts[i][0],
+                                &(struct fps_learner_params){.classify = true}, counts[i][0],
                                 counts[i][1], &error));
         assert_error(error, FPS_INVALID, i < 4 ? "features" : "classes");
     }

@@ -1,6 +1,6 @@
 #include "tests/unit/nets.h"
 
-#include "common/random.h"
+#include "common/base/random.h"
 #include "tests/support/support.h"
 
 struct test_shape test_shape_of(int variant)

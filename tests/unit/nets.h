@@ -1,7 +1,7 @@
 /* Made-up units and nets, and the plainest way to compute with them. */
 #pragma once
 
-#include "apps/gradient/net.h"
+#include "apps/learn/net/net.h"
 
 enum test_form {
     TEST_ONES,
@@ -13,7 +13,7 @@ enum test_form {
 
 struct test_shape {
     enum test_form form;
-    struct fps_gradient_params params;
+    struct fps_learner_params params;
     uint32_t classes, columns, records;
 };
 

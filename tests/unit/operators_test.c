@@ -1,5 +1,5 @@
 /* What each operator makes of a few records, once a job has fitted and saved it. */
-#include "apps/pipeline/fitted.h"
+#include "apps/learn/pipeline/fitted.h"
 #include "tests/unit/clouds.h"
 
 #include <math.h>
@@ -23,12 +23,12 @@ static void clear_matrix(matrix *m)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(matrix, clear_matrix)
 
-static void take_rows(matrix *m, const fps_features *features, const struct fps_form *form)
+static void take_rows(matrix *m, const fps_features *features, const struct fps_record_type *form)
 {
-    struct fps_form dense = {FPS_TYPE_VECTORS, .width = form->width};
-    g_auto(fps_slab) scratch = {0};
+    struct fps_record_type dense = {FPS_RECORD_VECTORS, .width = form->width};
+    g_auto(fps_batch) scratch = {0};
     for (size_t r = 0; r < features->examples.records + features->examples.held_out; r++) {
-        fps_slab one = fps_slab_unpack(&features->examples, &dense, r, 1, &scratch);
+        fps_batch one = fps_batch_unpack(&features->examples, &dense, r, 1, &scratch);
         for (size_t c = 0; c < m->width; c++)
             m->cells.at[(size_t)features->examples.labels[r] * m->width + c] = one.values[c];
     }

@@ -1,5 +1,5 @@
 /* The servers' optimizers, against their formulas as the papers give them. */
-#include "server/shard/shards.h"
+#include "server/table/shard/shards.h"
 #include "tests/support/support.h"
 
 #include <math.h>
@@ -20,23 +20,24 @@ static void stage(fps_shards *shards, struct fps_push push, double gradient)
 {
     int64_t terms[] = {llround(ldexp(gradient, BITS)), llround(ldexp(gradient, BITS))};
     *fps_list_add(push.parcel.pieces) =
-        (struct fps_piece){0, 0, FPS_FIXED, .data = g_bytes_new(terms, sizeof terms)};
+        (struct fps_chunk){0, 0, FPS_FIXED, .data = g_bytes_new(terms, sizeof terms)};
     ck_assert(fps_shards_stage(shards, &push, NULL));
 }
 
-static struct fps_commit commit_of(uint64_t round, struct fps_descent descent,
+static struct fps_commit commit_of(uint64_t round, struct fps_optimizer_step descent,
                                    struct fps_accepted *accepted, size_t count)
 {
     descent.steps = round;
     descent.penalized = 1;
     return (struct fps_commit){
         .round = round,
-        .step = {.tables = {{.combine = FPS_DESCEND, .fraction_bits = BITS}}, .descent = descent},
+        .step = {.tables = {{.combine = FPS_APPLY_GRADIENT, .fraction_bits = BITS}},
+                 .descent = descent},
         .accepted = {accepted, count}};
 }
 
-static bool descend(fps_shards *shards, uint64_t round, struct fps_descent descent, double gradient,
-                    GError **error)
+static bool descend(fps_shards *shards, uint64_t round, struct fps_optimizer_step descent,
+                    double gradient, GError **error)
 {
     stage(shards, (struct fps_push){.round = round, .attempt = round + 1}, gradient);
     struct fps_accepted accepted = {round + 1, .pushes = 1};
@@ -46,37 +47,38 @@ static bool descend(fps_shards *shards, uint64_t round, struct fps_descent desce
 
 static double cell(const fps_shards *shards, size_t index)
 {
-    struct fps_parcel parcel = {0};
+    struct fps_chunk_batch parcel = {0};
     ck_assert(fps_shards_pull(
         shards, &(struct fps_pull){.any_round = true, .ranges = {&(struct fps_range){0}, 1}},
         &parcel, NULL));
     float value = ((const float *)g_bytes_get_data(parcel.pieces.at[0].data, NULL))[index];
-    fps_parcel_clear(&parcel);
+    fps_chunk_batch_clear(&parcel);
     return value;
 }
 
 static fps_shards *new_shards(void)
 {
-    return fps_shards_new(&plan, &(struct fps_opening){.servers = 1}, NULL);
+    return fps_shards_new(&plan, &(struct fps_shard_open_request){.servers = 1}, NULL);
 }
 
 struct textbook {
     double w, m, v, z;
 };
 
-static void step_by_the_book(struct textbook *book, enum fps_rule rule, double g, double t)
+static void step_by_the_book(struct textbook *book, enum fps_optimizer_kind rule, double g,
+                             double t)
 {
     double before = book->v;
-    book->v = rule == FPS_RULE_ADAM ? 0.999 * book->v + 0.001 * g * g : book->v + g * g;
-    book->m = MOMENTUM * book->m + (rule == FPS_RULE_ADAM ? 1 - MOMENTUM : 1) * g;
+    book->v = rule == FPS_OPTIMIZER_ADAM ? 0.999 * book->v + 0.001 * g * g : book->v + g * g;
+    book->m = MOMENTUM * book->m + (rule == FPS_OPTIMIZER_ADAM ? 1 - MOMENTUM : 1) * g;
     book->z += g - (sqrt(book->v) - sqrt(before)) / RATE * book->w;
     double by_rule[] = {
-        [FPS_RULE_SGD] = book->w - RATE * g,
-        [FPS_RULE_MOMENTUM] = book->w - RATE * book->m,
-        [FPS_RULE_ADAGRAD] = book->w - RATE * g / sqrt(book->v),
-        [FPS_RULE_ADAM] =
+        [FPS_OPTIMIZER_SGD] = book->w - RATE * g,
+        [FPS_OPTIMIZER_MOMENTUM] = book->w - RATE * book->m,
+        [FPS_OPTIMIZER_ADAGRAD] = book->w - RATE * g / sqrt(book->v),
+        [FPS_OPTIMIZER_ADAM] =
             book->w - RATE * book->m / (1 - pow(MOMENTUM, t)) / sqrt(book->v / (1 - pow(0.999, t))),
-        [FPS_RULE_FTRL] = -book->z * RATE / sqrt(book->v),
+        [FPS_OPTIMIZER_FTRL] = -book->z * RATE / sqrt(book->v),
     };
     book->w = by_rule[rule];
 }
@@ -87,10 +89,11 @@ START_TEST(each_rule_follows_its_formula)
     struct textbook book = {0};
     for (uint64_t round = 0; round < 20; round++) {
         double gradient = sin((double)round + 1) + 0.3;
-        ck_assert(descend(shards, round,
-                          (struct fps_descent){(uint64_t)_i, .rate = RATE, .momentum = MOMENTUM},
-                          gradient, NULL));
-        step_by_the_book(&book, (enum fps_rule)_i, gradient, (double)round + 1);
+        ck_assert(
+            descend(shards, round,
+                    (struct fps_optimizer_step){(uint64_t)_i, .rate = RATE, .momentum = MOMENTUM},
+                    gradient, NULL));
+        step_by_the_book(&book, (enum fps_optimizer_kind)_i, gradient, (double)round + 1);
         ck_assert_double_eq_tol(cell(shards, 0), book.w, 1e-5);
     }
 }
@@ -101,9 +104,10 @@ START_TEST(each_rule_finds_the_penalized_minimum)
 {
     for (int l1 = 1; l1 <= 4; l1 += 3) {
         g_autoptr(fps_shards) shards = new_shards();
-        struct fps_descent descent = {
+        struct fps_optimizer_step descent = {
             (uint64_t)_i, .l2 = 1, .l1 = l1,
-            .rate = _i == FPS_RULE_ADAGRAD || _i == FPS_RULE_FTRL ? 1 : 0.01, .momentum = MOMENTUM};
+            .rate = _i == FPS_OPTIMIZER_ADAGRAD || _i == FPS_OPTIMIZER_FTRL ? 1 : 0.01,
+            .momentum = MOMENTUM};
         for (uint64_t round = 0; round < 1000; round++)
             g_assert(descend(shards, round, descent, cell(shards, 0) - 3, NULL));
         ck_assert_double_eq_tol(cell(shards, 0), l1 == 1, l1 == 1 ? 0.02 : 1e-30);
@@ -115,7 +119,7 @@ END_TEST
 START_TEST(attempts_are_weighted_and_one_that_lingers_outlasts_a_commit)
 {
     g_autoptr(fps_shards) shards = new_shards();
-    struct fps_descent descent = {FPS_RULE_SGD, .rate = 1};
+    struct fps_optimizer_step descent = {FPS_OPTIMIZER_SGD, .rate = 1};
     for (uint64_t attempt = 1; attempt <= 3; attempt++)
         stage(shards, (struct fps_push){.attempt = attempt, .any_round = true}, (double)attempt);
     struct fps_accepted accepted[] = {{1, .pushes = 1}, {3, 1, .weight = 0.5}, {2, .pushes = 1}};
@@ -134,7 +138,8 @@ START_TEST(a_step_that_leaves_the_finite_numbers_fails_its_commit)
 {
     g_autoptr(fps_shards) shards = new_shards();
     g_autoptr(GError) error = NULL;
-    ck_assert(!descend(shards, 0, (struct fps_descent){FPS_RULE_SGD, .rate = _i ? NAN : 1e39}, 1,
+    ck_assert(!descend(shards, 0,
+                       (struct fps_optimizer_step){FPS_OPTIMIZER_SGD, .rate = _i ? NAN : 1e39}, 1,
                        &error));
     assert_error(error, FPS_FAILED, "has diverged");
     ck_assert(!fps_shards_freeze(shards, 1, NULL)); /* so no checkpoint can have it */
@@ -145,8 +150,8 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("optimizers");
     TCase *all = test_case(suite, "all");
-    tcase_add_loop_test(all, each_rule_follows_its_formula, 0, FPS_RULE_MEASURE);
-    tcase_add_loop_test(all, each_rule_finds_the_penalized_minimum, 0, FPS_RULE_MEASURE);
+    tcase_add_loop_test(all, each_rule_follows_its_formula, 0, FPS_OPTIMIZER_MEASURE);
+    tcase_add_loop_test(all, each_rule_finds_the_penalized_minimum, 0, FPS_OPTIMIZER_MEASURE);
     tcase_add_test(all, attempts_are_weighted_and_one_that_lingers_outlasts_a_commit);
     tcase_add_loop_test(all, a_step_that_leaves_the_finite_numbers_fails_its_commit, 0, 2);
     return suite;

@@ -93,7 +93,7 @@ START_TEST(jumps_and_dangling_rank_follow_personalize)
     g_autoptr(direct) run =
         job_run(graph_write(graph, "g.txt"),
                 test_format("'params': {'personalize': %s}", personal[_i].value));
-    ck_assert_double_gt(fps_plan_fact(&run->draft->plan, "dangling"), 0);
+    ck_assert_double_gt(fps_plan_metadata(&run->draft->plan, "dangling"), 0);
     g_autoptr(GHashTable) expected =
         graph_ranks(graph, (struct plain){0.85, 200, false, personal[_i].teleport});
     ck_assert_double_lt(distance_from(expected), 1e-5);

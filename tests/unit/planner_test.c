@@ -1,5 +1,5 @@
 /* What is refused, merged, ruled out and cached before a pipeline runs. */
-#include "apps/pipeline/hoard.h"
+#include "apps/learn/pipeline/cache_policy.h"
 #include "tests/unit/clouds.h"
 
 #define TEXT "'input': {'path': 'x', 'format': 'labelled-text'}"
@@ -49,7 +49,7 @@ static fps_pipeline *parse(const char *steps, bool merges)
 {
     g_autoptr(json_t) json =
         json_loads(g_strdelimit((char *)test_format("%s", steps), "'", '"'), 0, NULL);
-    return fps_pipeline_parse(json, FPS_TYPE_VECTORS, merges, NULL);
+    return fps_pipeline_parse(json, FPS_RECORD_VECTORS, merges, NULL);
 }
 
 START_TEST(steps_merge_if_they_and_their_inputs_are_equal)
@@ -70,8 +70,9 @@ START_TEST(the_cache_takes_what_saves_most_within_its_room)
 {
     g_autoptr(fps_pipeline) pipeline = parse("[{'op': 'pca'}, {'op': 'cosine'}]", true);
     struct fps_workload load = {pipeline, {0, 10, 1}, {0, 100, 1000}, .learner_passes = 20};
-    struct fps_hoard none = fps_hoard_choose(&load, 0), tight = fps_hoard_choose(&load, 210),
-                     ample = fps_hoard_choose(&load, 1e6);
+    struct fps_cache_policy none = fps_cache_policy_choose(&load, 0),
+                            tight = fps_cache_policy_choose(&load, 210),
+                            ample = fps_cache_policy_choose(&load, 1e6);
     ck_assert(none.runs[1] == 20 && none.runs[2] == 20);
     ck_assert(tight.runs[1] == 1 && tight.shares[1] == 1);
     ck_assert_double_eq_tol(tight.shares[2], 0.1, 1e-9);
@@ -79,11 +80,11 @@ START_TEST(the_cache_takes_what_saves_most_within_its_room)
 }
 END_TEST
 
-static void muster(void *self, struct fps_workforce *force)
+static void muster(void *self, struct fps_cluster_capacity *force)
 {
     const double *worker = self;
-    fps_workforce_add(force, 1, (uint64_t)worker[0],
-                      (struct fps_gauge){1e13, 1e9, worker[1], 1e-4});
+    fps_cluster_capacity_add(force, 1, (uint64_t)worker[0],
+                             (struct fps_calibration){1e13, 1e9, worker[1], 1e-4});
 }
 
 /* The features are so alike, and the arithmetic so fast, that exact wins unless memory or the link
@@ -99,7 +100,7 @@ START_TEST(the_solver_depends_on_the_workers)
                                "'params': {'loss': 'squared', 'tolerance': %g}",
                                clouds_write("clouds.csv", 4000, "123"), _i == 2 ? 0.5 : 1e-7)),
         NULL);
-    run->draft->advisor = (struct fps_advisor){workers[_i], .muster = muster};
+    run->draft->advisor = (struct fps_cluster_info){workers[_i], .muster = muster};
     assert_ok(direct_prepare(run, &error), error);
     const char *forecast = run->draft->plan.forecast;
     ck_assert_msg((strstr(forecast, "\"choice\":\"exact\",\"rejected\"") != NULL) == (_i == 0),

@@ -1,5 +1,5 @@
 /* One server's portion of a named table, called directly. */
-#include "server/named/portion.h"
+#include "server/table/named/portion.h"
 #include "tests/support/support.h"
 
 #include <float.h>
@@ -107,8 +107,8 @@ END_TEST
 
 static bool settle(fps_portion *portion, uint64_t number, uint64_t parts, GError **error)
 {
-    return fps_portion_serve(portion, FPS_ROWS_SETTLE,
-                             &(struct fps_push_verdict){1, 1, number, parts}, NULL, error);
+    return fps_portion_serve(portion, FPS_ROWS_COMMIT,
+                             &(struct fps_push_commit){1, 1, number, parts}, NULL, error);
 }
 
 START_TEST(a_repeated_late_or_unfinished_push_never_counts_twice_or_in_part)

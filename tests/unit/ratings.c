@@ -3,7 +3,7 @@
 const char *ratings_generate(const char *name, uint64_t users, uint64_t items, uint64_t ratings)
 {
     g_autoptr(GError) error = NULL;
-    struct fps_ratings_recipe recipe = {users, items, ratings, 4, PLANTED_NOISE, 1};
+    struct fps_ratings_generator recipe = {users, items, ratings, 4, PLANTED_NOISE, 1};
     FILE *out = fopen(test_path(name), "we");
     uint64_t records = 0;
     assert_ok(fps_generate_ratings(&recipe, out, &records, &error), error);
@@ -42,7 +42,7 @@ const char *ratings_predict(const direct *run, const char *folder, const char *t
     struct fps_input input = {.path = (char *[]){(char *)test_write("asked", text), NULL}};
     g_autoptr(fps_source) source = fps_source_open(&input, &run->resources, error);
     FILE *out = fopen(test_path("answer"), "we");
-    struct fps_query query = {run->job, test_path(folder), source, top, .out = out};
+    struct fps_predict_request query = {run->job, test_path(folder), source, top, .out = out};
     bool ok = run->job->app->predict(&query, error);
     fclose(out);
     return ok ? test_read(test_path("answer")) : NULL;

@@ -19,7 +19,7 @@ const char **series_generate(uint64_t records, enum fps_drift drift)
 {
     g_autoptr(GError) error = NULL;
     FILE *out = fopen(test_path("series.csv"), "we");
-    assert_ok(fps_generate_series(&(struct fps_series_recipe){records, drift, 0.25, 1}, out,
+    assert_ok(fps_generate_series(&(struct fps_series_generator){records, drift, 0.25, 1}, out,
                                   &records, &error),
               error);
     fclose(out);

@@ -60,9 +60,10 @@ static const char *rows_of(const char *text, const char *input, const char *para
         return test_format("%s", error->message);
     g_autoptr(GString) rows = g_string_new(NULL);
     for (size_t r = 0; r < model.recent.rows.count; r++) {
-        const struct fps_row *row = fps_row_at(model.recent.rows, r);
-        g_string_append_printf(rows, " %s%s", fps_row_is(row, FPS_ROW_KNOWN) ? "" : "*",
-                               fps_form_time(&model.form, row->time).text);
+        const struct fps_sample_row *row = fps_samples_at(model.recent.rows, r);
+        g_string_append_printf(rows, " %s%s",
+                               fps_sample_row_is(row, FPS_SAMPLE_LABELLED) ? "" : "*",
+                               fps_series_format_time(&model.form, row->time).text);
         for (size_t c = 0; c < model.scaling.columns; c++)
             g_string_append_printf(rows, "%c%g", c == 0 ? '=' : ',', row->values[c]);
     }
@@ -126,14 +127,14 @@ END_TEST
 static const struct fps_scaling plain = {
     .net.steps = 2, .columns = 1, .horizon = 1, .step = 1, .keeps_time = true};
 
-static enum fps_arrival arrive(fps_timeline *timeline, double time)
+static enum fps_arrival arrive(fps_sample_buffer *timeline, double time)
 {
-    return fps_timeline_add(timeline, (double[]){time, 0});
+    return fps_sample_buffer_add(timeline, (double[]){time, 0});
 }
 
 START_TEST(a_wrong_clock_costs_one_good_record)
 {
-    g_auto(fps_timeline) timeline = {.rows.scaling = &plain};
+    g_auto(fps_sample_buffer) timeline = {.rows.scaling = &plain};
     ck_assert_int_eq(arrive(&timeline, 1), FPS_ON_TIME);
     ck_assert_int_eq(arrive(&timeline, 1), FPS_REPEATED);
     for (int time = 9000; time < 9100; time += 1 + time % 2 * 20)
@@ -149,10 +150,10 @@ END_TEST
 
 START_TEST(a_bounded_timeline_keeps_its_last_rows)
 {
-    g_auto(fps_timeline) timeline = {.rows.scaling = &plain, .most = 10};
+    g_auto(fps_sample_buffer) timeline = {.rows.scaling = &plain, .most = 10};
     for (int time = 1; time <= 1000; time++) {
         arrive(&timeline, time);
-        ck_assert_double_eq(fps_row_at(fps_rows_last(timeline.rows, 10), 0)->time,
+        ck_assert_double_eq(fps_samples_at(fps_samples_last(timeline.rows, 10), 0)->time,
                             MAX(time - 9, 1));
     }
     ck_assert_uint_le(timeline.room, 20);

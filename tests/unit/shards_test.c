@@ -1,4 +1,4 @@
-#include "server/shard/shards.h"
+#include "server/table/shard/shards.h"
 #include "tests/support/support.h"
 
 enum {
@@ -17,11 +17,11 @@ static bool push(fps_shards *shards, struct fps_push name, uint64_t first, int64
     int64_t *terms = g_new(int64_t, CELLS);
     for (size_t i = 0; i < CELLS; i++)
         terms[i] = term;
-    *fps_list_add(name.parcel.pieces) = (struct fps_piece){
+    *fps_list_add(name.parcel.pieces) = (struct fps_chunk){
         0, first, FPS_FIXED,
         .data = g_bytes_new_take(terms, (CELLS - MIN(first, 100)) * sizeof *terms)};
     bool ok = fps_shards_stage(shards, &name, error);
-    fps_parcel_clear(&name.parcel);
+    fps_chunk_batch_clear(&name.parcel);
     return ok;
 }
 
@@ -37,19 +37,19 @@ static struct fps_pull pull_of(uint64_t round, struct fps_range *range)
     return (struct fps_pull){.round = round, .any_round = true, .ranges = {range, 1}};
 }
 
-static int32_t take_cell(struct fps_parcel *parcel, uint64_t index)
+static int32_t take_cell(struct fps_chunk_batch *parcel, uint64_t index)
 {
     const int32_t *cells = g_bytes_get_data(parcel->pieces.at[0].data, NULL);
     int32_t value = cells[index - parcel->pieces.at[0].first];
-    fps_parcel_clear(parcel);
+    fps_chunk_batch_clear(parcel);
     return value;
 }
 
 static int32_t cell(const fps_shards *shards, uint64_t index)
 {
-    struct fps_parcel parcel = {0};
+    struct fps_chunk_batch parcel = {0};
     struct fps_pull pull =
-        pull_of(0, &(struct fps_range){.shard = index / fps_table_cut(&table).shard_cells});
+        pull_of(0, &(struct fps_range){.shard = index / fps_table_sharding(&table).shard_cells});
     ck_assert(fps_shards_pull(shards, &pull, &parcel, NULL));
     return take_cell(&parcel, index);
 }
@@ -57,16 +57,17 @@ static int32_t cell(const fps_shards *shards, uint64_t index)
 /* -1 if it is not frozen. */
 static int32_t frozen_cell(fps_shards *shards, uint64_t round, uint64_t index)
 {
-    struct fps_parcel parcel = {0};
-    struct fps_pull pull =
-        pull_of(round, &(struct fps_range){.shard = index / fps_table_cut(&table).shard_cells});
+    struct fps_chunk_batch parcel = {0};
+    struct fps_pull pull = pull_of(
+        round, &(struct fps_range){.shard = index / fps_table_sharding(&table).shard_cells});
     return fps_shards_read(shards, &pull, &parcel, NULL) ? take_cell(&parcel, index) : -1;
 }
 
 START_TEST(only_accepted_attempts_count_and_only_once)
 {
-    g_autoptr(fps_shards) shards = fps_shards_new(&plan, &(struct fps_opening){.servers = 1}, NULL);
-    ck_assert_uint_gt(fps_table_cut(&table).shards, 3);
+    g_autoptr(fps_shards) shards =
+        fps_shards_new(&plan, &(struct fps_shard_open_request){.servers = 1}, NULL);
+    ck_assert_uint_gt(fps_table_sharding(&table).shards, 3);
     ck_assert(push(shards, (struct fps_push){.attempt = 1}, 0, 5, NULL));
     ck_assert(push(shards, (struct fps_push){.attempt = 1}, 0, 5, NULL));
     ck_assert(push(shards, (struct fps_push){.attempt = 1, .sequence = 1}, 100, 1, NULL));
@@ -80,21 +81,23 @@ END_TEST
 
 START_TEST(late_pushes_and_pulls_are_stale)
 {
-    g_autoptr(fps_shards) shards = fps_shards_new(&plan, &(struct fps_opening){.servers = 1}, NULL);
+    g_autoptr(fps_shards) shards =
+        fps_shards_new(&plan, &(struct fps_shard_open_request){.servers = 1}, NULL);
     ck_assert(commit(shards, 0, (struct fps_accepted){1, .pushes = 0}, NULL));
     g_autoptr(GError) error = NULL;
     ck_assert(!push(shards, (struct fps_push){.round = 0, .attempt = 1}, 0, 5, &error));
     assert_error(error, FPS_STALE, "round 0");
     g_clear_error(&error);
-    ck_assert(
-        !fps_shards_pull(shards, &(struct fps_pull){.round = 0}, &(struct fps_parcel){0}, &error));
+    ck_assert(!fps_shards_pull(shards, &(struct fps_pull){.round = 0}, &(struct fps_chunk_batch){0},
+                               &error));
     assert_error(error, FPS_STALE, "round 0");
 }
 END_TEST
 
 START_TEST(a_half_finished_attempt_is_never_applied_in_part)
 {
-    g_autoptr(fps_shards) shards = fps_shards_new(&plan, &(struct fps_opening){.servers = 1}, NULL);
+    g_autoptr(fps_shards) shards =
+        fps_shards_new(&plan, &(struct fps_shard_open_request){.servers = 1}, NULL);
     g_autoptr(GError) error = NULL;
     ck_assert(push(shards, (struct fps_push){.attempt = 1}, 0, 5, NULL));
     ck_assert(!commit(shards, 0, (struct fps_accepted){1, .pushes = 2}, &error));
@@ -105,7 +108,8 @@ END_TEST
 
 START_TEST(a_sum_that_overflows_its_cell_fails)
 {
-    g_autoptr(fps_shards) shards = fps_shards_new(&plan, &(struct fps_opening){.servers = 1}, NULL);
+    g_autoptr(fps_shards) shards =
+        fps_shards_new(&plan, &(struct fps_shard_open_request){.servers = 1}, NULL);
     g_autoptr(GError) error = NULL;
     ck_assert(push(shards, (struct fps_push){.attempt = 1}, 0, INT64_C(1) << 31, NULL));
     ck_assert(!commit(shards, 0, (struct fps_accepted){1, .pushes = 1}, &error));
@@ -115,7 +119,8 @@ END_TEST
 
 START_TEST(a_commit_with_an_impossible_scale_is_refused)
 {
-    g_autoptr(fps_shards) shards = fps_shards_new(&plan, &(struct fps_opening){.servers = 1}, NULL);
+    g_autoptr(fps_shards) shards =
+        fps_shards_new(&plan, &(struct fps_shard_open_request){.servers = 1}, NULL);
     struct fps_commit order = {
         .step.tables = {{.combine = FPS_ADD, .fraction_bits = _i == 0 ? 1 : INT64_MIN}}};
     g_autoptr(GError) error = NULL;
@@ -126,7 +131,8 @@ END_TEST
 
 START_TEST(pushes_and_pulls_outside_a_table_are_refused)
 {
-    g_autoptr(fps_shards) shards = fps_shards_new(&plan, &(struct fps_opening){.servers = 1}, NULL);
+    g_autoptr(fps_shards) shards =
+        fps_shards_new(&plan, &(struct fps_shard_open_request){.servers = 1}, NULL);
     g_autoptr(GError) error = NULL;
     ck_assert(
         !push(shards, (struct fps_push){.attempt = 1}, _i == 0 ? 101 : UINT64_MAX, 5, &error));
@@ -135,14 +141,15 @@ START_TEST(pushes_and_pulls_outside_a_table_are_refused)
     struct fps_range range =
         _i == 0 ? (struct fps_range){.shard = CELLS} : (struct fps_range){.table = 1};
     ck_assert(!fps_shards_pull(shards, &(struct fps_pull){.ranges = {&range, 1}},
-                               &(struct fps_parcel){0}, &error));
+                               &(struct fps_chunk_batch){0}, &error));
     assert_error(error, FPS_INVALID, "outside");
 }
 END_TEST
 
 START_TEST(a_frozen_view_outlasts_commits_and_is_let_go_as_it_is_read)
 {
-    g_autoptr(fps_shards) shards = fps_shards_new(&plan, &(struct fps_opening){.servers = 1}, NULL);
+    g_autoptr(fps_shards) shards =
+        fps_shards_new(&plan, &(struct fps_shard_open_request){.servers = 1}, NULL);
     for (uint64_t round = 0; round < 3; round++) {
         ck_assert_int_eq(fps_shards_freeze(shards, 1, NULL), round == 1);
         ck_assert(push(shards, (struct fps_push){.round = round, .attempt = 1}, 0, 5, NULL));
@@ -160,7 +167,8 @@ END_TEST
 
 START_TEST(a_push_to_the_wrong_server_fails_its_round)
 {
-    g_autoptr(fps_shards) shards = fps_shards_new(&plan, &(struct fps_opening){.servers = 2}, NULL);
+    g_autoptr(fps_shards) shards =
+        fps_shards_new(&plan, &(struct fps_shard_open_request){.servers = 2}, NULL);
     g_autoptr(GError) error = NULL;
     ck_assert(push(shards, (struct fps_push){.attempt = 1}, 0, 5, NULL));
     ck_assert(!commit(shards, 0, (struct fps_accepted){1, .pushes = 1}, &error));

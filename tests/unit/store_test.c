@@ -1,4 +1,4 @@
-#include "common/store.h"
+#include "common/store/store.h"
 #include "tests/support/support.h"
 
 #include <fcntl.h>
@@ -9,7 +9,7 @@
 static fps_store *open_store(void)
 {
     g_autoptr(GError) error = NULL;
-    fps_store *store = fps_store_open(test_path("store"), FPS_EXPENDABLE, &error);
+    fps_store *store = fps_store_open(test_path("store"), FPS_UNSYNCED, &error);
     assert_ok(store != NULL, error);
     return store;
 }

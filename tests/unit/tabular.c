@@ -1,6 +1,6 @@
 #include "tests/unit/tabular.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 const char *write_parts(const char *folder, const char *text)
 {
@@ -29,7 +29,7 @@ bool tabular_prepare(direct *run, GError **error)
 fps_tabular_schema *tabular_schema(direct *run)
 {
     g_autoptr(GError) error = NULL;
-    GBytes *json = fps_draft_attachment(run->draft, FPS_SCHEMA_ATTACHMENT, &error);
+    GBytes *json = fps_plan_builder_artifact(run->draft, FPS_SCHEMA_ARTIFACT, &error);
     fps_tabular_schema *schema = json != NULL ? fps_tabular_schema_parse(json, &error) : NULL;
     assert_ok(schema != NULL, error);
     return schema;

@@ -2,7 +2,7 @@
  * ends, and settings have ' for ". */
 #pragma once
 
-#include "apps/tabular/tabular.h"
+#include "apps/learn/tabular/tabular.h"
 #include "tests/support/direct.h"
 #include "tests/support/support.h"
 

@@ -1,5 +1,5 @@
 /* Federated sites agree on a schema, and keep their records to themselves. */
-#include "apps/site.h"
+#include "apps/api/site_data.h"
 #include "tests/unit/tabular.h"
 
 #define CSV "'format': 'csv'"
@@ -84,8 +84,7 @@ START_TEST(a_test_file_comes_under_the_schema_of_the_sites)
     assert_ok(federate(run, (const char *[]){"c,y\nblue,0\n", "c,y\nred,1\n", NULL}, &error),
               error);
     g_autoptr(fps_tabular_schema) schema = tabular_schema(run);
-    ck_assert_str_eq(show_unit(direct_unit(run, FPS_MOST_SITES), schema),
-                     "test 1 c=red:1 | test ?");
+    ck_assert_str_eq(show_unit(direct_unit(run, FPS_MAX_SITES), schema), "test 1 c=red:1 | test ?");
 }
 END_TEST
 
@@ -97,9 +96,9 @@ static bool visit(direct *run, const char *text, GBytes *schema, GError **error)
     ck_assert(
         fps_site_open_data(run->job, test_write("secret", text), run->resources, &data, NULL));
     g_autoptr(GBytes) survey =
-        schema == NULL ? fps_tabular_survey(run->job, &data, true, error) : NULL;
+        schema == NULL ? fps_tabular_profile(run->job, &data, true, error) : NULL;
     bool ok = schema == NULL ? survey != NULL
-                             : fps_tabular_enrol(run->job, &data, true, schema, &unit, error);
+                             : fps_tabular_load_site(run->job, &data, true, schema, &unit, error);
     g_bytes_unref(unit.input);
     fps_data_clear(&data);
     return ok;
@@ -115,7 +114,7 @@ START_TEST(a_latecomer_that_does_not_fit_says_why)
     g_autoptr(direct) run = federated_job(CSV, NULL);
     g_autoptr(GError) error = NULL;
     assert_ok(federate(run, (const char *[]){PLAIN, NULL, NULL}, &error), error);
-    GBytes *schema = fps_draft_attachment(run->draft, FPS_SCHEMA_ATTACHMENT, NULL);
+    GBytes *schema = fps_plan_builder_artifact(run->draft, FPS_SCHEMA_ARTIFACT, NULL);
     ck_assert(!visit(run, latecomers[_i][0], schema, &error));
     assert_error(error, FPS_CONFLICT, latecomers[_i][1]);
 }
@@ -156,8 +155,8 @@ START_TEST(a_damaged_survey_is_a_mismatch)
 {
     g_autoptr(direct) run = federated_job(CSV, NULL);
     g_autoptr(GBytes) bytes = g_bytes_new_static("{}", 2);
-    struct fps_survey survey = {"a", .description = bytes};
-    ck_assert(!fps_tabular_settle(run->job, &survey, 1, true, run->draft, NULL));
+    struct fps_site_profile survey = {"a", .description = bytes};
+    ck_assert(!fps_tabular_merge_profiles(run->job, &survey, 1, true, run->draft, NULL));
     assert_contains(survey.mismatch, "damaged");
     g_free(survey.mismatch);
 }

@@ -28,7 +28,7 @@ static assembly *start(const char *members, const char *folder)
     "'aggregate': {'rule': 'clipped', 'faulty': 2}, "                                              \
     "'federation': {'candidates': ['mean', 'median'], 'keep': 3}"
 
-static void go_to(assembly *all, size_t rounds, enum fps_agenda agenda)
+static void go_to(assembly *all, size_t rounds, enum fps_phase agenda)
 {
     for (assembly_ask(all); all->tree->rounds.count < rounds || all->tree->latest->next != agenda;
          assembly_ask(all))
@@ -67,7 +67,7 @@ END_TEST
 START_TEST(liars_cannot_steer_a_vote)
 {
     g_autoptr(assembly) all = start(VOTING, NULL);
-    go_to(all, 1, FPS_ON_VOTE);
+    go_to(all, 1, FPS_PHASE_VOTE);
     size_t liked = all->tree->fresh + 1;
     const double lies[] = {-INFINITY, NAN, 0, 1e300};
     for (size_t s = 0; s < SITES - LIARS; s++) {
@@ -86,7 +86,7 @@ END_TEST
 
 static void vote_to_return(assembly *all, size_t twig, size_t voters)
 {
-    go_to(all, all->tree->rounds.count, FPS_ON_VOTE);
+    go_to(all, all->tree->rounds.count, FPS_PHASE_VOTE);
     for (size_t s = 0; s < voters; s++)
         *(struct fps_digest *)assembly_answer(all, s) = all->tree->twigs.at[twig].id;
     assembly_decide(all);
@@ -95,8 +95,8 @@ static void vote_to_return(assembly *all, size_t twig, size_t voters)
 START_TEST(most_sites_together_return_to_a_kept_ancestor)
 {
     g_autoptr(assembly) all = start(VOTING ", 'params': {'optimizer': 'momentum'}", test_path("t"));
-    go_to(all, 4, FPS_ON_UPDATES);
-    const struct fps_twig *own = &all->tree->twigs.at[all->tree->fresh];
+    go_to(all, 4, FPS_PHASE_UPDATES);
+    const struct fps_tree_node *own = &all->tree->twigs.at[all->tree->fresh];
     ck_assert(fps_digest_is_set(&own->node.slots) &&
               fps_digest_equal(&own->node.slots, &own[1].node.slots));
     vote_to_return(all, 0, SITES);
@@ -105,12 +105,12 @@ START_TEST(most_sites_together_return_to_a_kept_ancestor)
     ck_assert(!all->tree->rounds.at[5].returned);
 
     size_t ancestor = all->tree->twigs.at[all->tree->head].parent;
-    ck_assert(fps_tree_wish(all->tree, ancestor, NULL));
-    struct fps_digest wished = fps_tree_wished(all->tree);
+    ck_assert(fps_tree_request_rollback(all->tree, ancestor, NULL));
+    struct fps_digest wished = fps_tree_requested_rollback(all->tree);
     ck_assert_uint_eq(fps_tree_find(all->tree, &wished), ancestor);
     vote_to_return(all, ancestor, SITES / 2 + 1);
     ck_assert_uint_eq(all->tree->head, ancestor);
-    wished = fps_tree_wished(all->tree);
+    wished = fps_tree_requested_rollback(all->tree);
     ck_assert(!fps_digest_is_set(&wished));
     assembly_run(all, NULL, NULL);
     ck_assert_uint_eq(all->tree->twigs.at[all->tree->twigs.count - 1].parent, ancestor);
@@ -122,7 +122,7 @@ START_TEST(old_weights_go_and_their_hashes_stay)
     g_autoptr(assembly) all = start(VOTING, test_path("t"));
     assembly_run(all, NULL, NULL);
     g_autoptr(GError) error = NULL;
-    g_autoptr(fps_tree) seen = fps_tree_view(test_path("t"), &error);
+    g_autoptr(fps_tree) seen = fps_tree_open_readonly(test_path("t"), &error);
     assert_ok(seen != NULL, error);
     ck_assert_uint_eq(seen->twigs.count, 1 + 3 * seen->rounds.count);
     ck_assert(fps_digest_equal(&seen->last, &all->tree->last));
@@ -139,15 +139,15 @@ END_TEST
 
 /* Forgeries that even a quorum of replicas cannot pass off */
 
-static void sign_again(const assembly *all, struct fps_seal *seal, size_t member)
+static void sign_again(const assembly *all, struct fps_signed_msg *seal, size_t member)
 {
-    fps_party party = assembly_party(all, member);
-    fps_seal_sign(seal, &party);
+    fps_local_member party = assembly_party(all, member);
+    fps_signed_msg_sign(seal, &party);
 }
 
-static const char *forge(const assembly *all, fps_decision *decision, int how)
+static const char *forge(const assembly *all, fps_block *decision, int how)
 {
-    struct fps_seal *seal = decision->seals.at;
+    struct fps_signed_msg *seal = decision->seals.at;
     struct fps_digest *bindings[] = {&seal->job, &seal->parent};
     if (how < 2)
         bindings[how]->bytes[0] ^= 1;
@@ -175,7 +175,7 @@ static const char *forge(const assembly *all, fps_decision *decision, int how)
         decision->subjects.at->data = g_bytes_new_take(g_malloc0(64), 64);
         return "not the one that was signed";
     case 10:
-        decision->next = FPS_ON_VOTE;
+        decision->next = FPS_PHASE_VOTE;
         return "does not keep to the agenda";
     default:
         decision->parent.bytes[0] ^= 1;
@@ -187,15 +187,14 @@ static void assert_refuses(const assembly *all, GBytes *ruling, const char *why)
 {
     uint64_t height = all->tree->latest->height;
     g_autoptr(GError) error = NULL;
-    ck_assert(!fps_tree_grow(all->tree, ruling, &error));
+    ck_assert(!fps_tree_append(all->tree, ruling, &error));
     assert_error(error, FPS_INVALID, why);
     ck_assert_uint_eq(all->tree->latest->height, height);
 }
 
-static void assert_refuses_decision(const assembly *all, const fps_decision *decision,
-                                    const char *why)
+static void assert_refuses_decision(const assembly *all, const fps_block *decision, const char *why)
 {
-    g_autoptr(GBytes) forged = fps_wire_to_bytes(&fps_decision_schema, decision);
+    g_autoptr(GBytes) forged = fps_wire_to_bytes(&fps_block_schema, decision);
     g_autoptr(GBytes) ruling = assembly_rule(all, forged, ASSEMBLY_REPLICAS);
     assert_refuses(all, ruling, why);
 }
@@ -203,9 +202,9 @@ static void assert_refuses_decision(const assembly *all, const fps_decision *dec
 START_TEST(a_forged_vote_is_refused)
 {
     g_autoptr(assembly) all = start(VOTING, NULL);
-    go_to(all, 1, FPS_ON_VOTE);
+    go_to(all, 1, FPS_PHASE_VOTE);
     g_autoptr(GBytes) honest = assembly_draw_up(all);
-    g_autoptr(fps_decision) decision = fps_decision_parse(honest, NULL);
+    g_autoptr(fps_block) decision = fps_block_parse(honest, NULL);
     const char *why = forge(all, decision, _i);
     assert_refuses_decision(all, decision, why);
 }
@@ -214,9 +213,9 @@ END_TEST
 START_TEST(a_node_must_be_linked_to_the_head_and_its_updates)
 {
     g_autoptr(assembly) all = start(VOTING, NULL);
-    go_to(all, 1, FPS_ON_UPDATES);
+    go_to(all, 1, FPS_PHASE_UPDATES);
     g_autoptr(GBytes) honest = assembly_draw_up(all);
-    g_autoptr(fps_decision) decision = fps_decision_parse(honest, NULL);
+    g_autoptr(fps_block) decision = fps_block_parse(honest, NULL);
     (_i == 0 ? &decision->nodes.at->parent : &decision->nodes.at->updates)->bytes[0] ^= 1;
     assert_refuses_decision(all, decision, "not linked");
 }
@@ -231,24 +230,24 @@ START_TEST(a_decision_needs_the_signatures_of_a_quorum)
                       enough = assembly_rule(all, decision, 3);
     assert_refuses(all, few, "signatures of 2 replicas, and needs 3");
     for (size_t how = 0; how < 4; how++) {
-        struct fps_ruling ruling = {0};
-        ck_assert(fps_wire_decode(&fps_ruling_schema, enough, NULL, &ruling, NULL));
-        struct fps_seal *third = &ruling.precommits.at[2];
+        struct fps_committed_block ruling = {0};
+        ck_assert(fps_wire_decode(&fps_committed_block_schema, enough, NULL, &ruling, NULL));
+        struct fps_signed_msg *third = &ruling.precommits.at[2];
         third->round += how == 2;
         third->kind -= how == 3;
         sign_again(all, third, how == 0 ? 0 : how == 1 ? ASSEMBLY_REPLICAS : 2);
-        g_autoptr(GBytes) forged = fps_wire_to_bytes(&fps_ruling_schema, &ruling);
-        fps_wire_clear(&fps_ruling_schema, &ruling);
+        g_autoptr(GBytes) forged = fps_wire_to_bytes(&fps_committed_block_schema, &ruling);
+        fps_wire_clear(&fps_committed_block_schema, &ruling);
         assert_refuses(all, forged, "false or repeated signature");
     }
-    ck_assert(fps_tree_grow(all->tree, enough, NULL));
+    ck_assert(fps_tree_append(all->tree, enough, NULL));
 }
 END_TEST
 
 START_TEST(more_failures_than_allowed_fail_the_job_by_decision)
 {
     g_autoptr(assembly) all = start(VOTING, NULL);
-    go_to(all, 0, FPS_ON_UPDATES);
+    go_to(all, 0, FPS_PHASE_UPDATES);
     for (size_t s = 0; s <= LIARS; s++)
         *(double *)assembly_answer(all, s) = NAN;
     assembly_decide(all);
@@ -263,22 +262,22 @@ END_TEST
 START_TEST(no_changed_byte_goes_unnoticed_and_a_cut_end_is_mended)
 {
     g_autoptr(assembly) all = start(VOTING, test_path("t"));
-    go_to(all, 1, FPS_ON_UPDATES);
+    go_to(all, 1, FPS_PHASE_UPDATES);
     g_autofree char *log = NULL;
     size_t size_bytes = 0;
     ck_assert(g_file_get_contents(test_path("t/" FPS_TREE_LOG), &log, &size_bytes, NULL));
     for (size_t at = 0; at < size_bytes; at += at < 100 ? 1 : size_bytes / 50) {
         log[at] ^= 4;
         test_write_bytes("changed/" FPS_TREE_LOG, log, size_bytes);
-        ck_assert_msg(fps_tree_view(test_path("changed"), NULL) == NULL, "byte %zu", at);
+        ck_assert_msg(fps_tree_open_readonly(test_path("changed"), NULL) == NULL, "byte %zu", at);
         log[at] ^= 4;
     }
     test_write_bytes("cut/" FPS_TREE_LOG, log, size_bytes - 10);
     g_autoptr(fps_tree) cut = fps_tree_open(test_path("cut"), NULL, FPS_SYNCED, NULL);
     ck_assert_uint_eq(cut->latest->height, 2);
-    g_autoptr(GBytes) lost = fps_tree_ruling(all->tree, 3, NULL);
-    ck_assert(fps_tree_grow(cut, lost, NULL));
-    g_autoptr(fps_tree) mended = fps_tree_view(test_path("cut"), NULL);
+    g_autoptr(GBytes) lost = fps_tree_committed_block(all->tree, 3, NULL);
+    ck_assert(fps_tree_append(cut, lost, NULL));
+    g_autoptr(fps_tree) mended = fps_tree_open_readonly(test_path("cut"), NULL);
     ck_assert(fps_digest_equal(&mended->last, &all->tree->last));
 }
 END_TEST

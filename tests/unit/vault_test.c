@@ -1,5 +1,5 @@
 /* A checkpoint lands whole or not at all. The linker routes the calls that touch the disk here. */
-#include "server/vault.h"
+#include "server/table/checkpoint_store.h"
 #include "tests/sim/toy.h"
 #include "tests/support/support.h"
 
@@ -54,16 +54,17 @@ static bool checkpoint(direct *job, const char *folder, GError **error)
 {
     struct fps_checkpoint_head head = {.mark.driver = job->driver};
     uint64_t size_bytes = 0;
-    return fps_holders_tell(&job->holders, FPS_SHARD_FREEZE, job->driver.rounds, error) &&
-           fps_vault_write(folder, &head, &job->holders, &size_bytes, error);
+    return fps_shard_client_broadcast(&job->holders, FPS_SHARD_SNAPSHOT, job->driver.rounds,
+                                      error) &&
+           fps_checkpoint_store_write(folder, &head, &job->holders, &size_bytes, error);
 }
 
 /* Restores the newest into `job`, and returns its round. */
 static uint64_t restore(direct *job, const char *folder)
 {
-    struct fps_vault_find found = {0};
+    struct fps_checkpoint_store_find found = {0};
     g_autoptr(GError) error = NULL;
-    assert_ok(fps_vault_find(folder, &(struct fps_digest){0}, &found, &error), error);
+    assert_ok(fps_checkpoint_store_find(folder, &(struct fps_digest){0}, &found, &error), error);
     g_autoptr(GBytes) bytes = found.checkpoint;
     ck_assert(bytes != NULL && found.damaged_round == 0);
     job->holders.run++;
@@ -150,7 +151,8 @@ START_TEST(a_newer_format_is_refused_and_kept)
     struct fps_digest_text text = fps_digest_text(&digest);
     test_write(test_format("vault/000000000007-%s", text.hex), newer);
     g_autoptr(GError) error = NULL;
-    ck_assert(!fps_vault_find(test_path("vault"), &digest, &(struct fps_vault_find){0}, &error));
+    ck_assert(!fps_checkpoint_store_find(test_path("vault"), &digest,
+                                         &(struct fps_checkpoint_store_find){0}, &error));
     assert_error(error, FPS_UNSUPPORTED, "has format 99");
     ck_assert_uint_eq(count_files(test_path("vault")), 1);
 }

@@ -1,8 +1,9 @@
-#include "common/random.h"
-#include "proto/messages.h"
+#include "common/base/random.h"
+#include "proto/wire/messages.h"
 #include "tests/support/support.h"
 
-static GError *decode_error(const struct fps_schema *schema, const char *data, size_t size_bytes)
+static GError *decode_error(const struct fps_wire_schema *schema, const char *data,
+                            size_t size_bytes)
 {
     g_autoptr(GBytes) bytes = g_bytes_new(data, size_bytes);
     g_autofree void *message = g_malloc0(schema->size_bytes);

@@ -1,0 +1,85 @@
+#include "apps/api/cluster_capacity.h"
+
+#include "apps/lib/blas.h"
+#include "common/base/clock.h"
+#include "common/base/parallel.h"
+#include "common/base/random.h"
+
+#define LOCAL_LINK_BYTES 2e9
+#define LOCAL_ROUND_TRIP_SECONDS 5e-5
+
+enum {
+    SIDE = 192,
+    CELLS = 1 << 13,
+};
+
+struct trial {
+    double seconds;
+    struct fps_calibration *results; /* by thread */
+};
+
+/* Wall time, so that a quota or a neighbour shows. */
+static double time_products(double seconds)
+{
+    const struct fps_blas *blas = fps_blas_load(NULL);
+    fps_aligned float *factor = fps_aligned_floats((size_t)SIDE * SIDE);
+    fps_aligned float *product = fps_aligned_floats((size_t)SIDE * SIDE);
+    struct fps_product shape = {SIDE, SIDE, SIDE, .alpha = 1};
+    if (blas == NULL)
+        return 0;
+    fps_blas_multiply_floats(blas, shape, factor, factor, product);
+    double began = fps_wall_seconds(), count = 0;
+    for (; count == 0 || fps_wall_seconds() - began < seconds; count++)
+        fps_blas_multiply_floats(blas, shape, factor, factor, product);
+    return count * 2 * SIDE * SIDE * SIDE / (fps_wall_seconds() - began);
+}
+
+static double time_steps(double seconds)
+{
+    g_autofree uint32_t *places = g_new(uint32_t, CELLS);
+    g_autofree double *cells = g_new0(double, CELLS);
+    for (uint32_t i = 0; i < CELLS; i++)
+        places[i] = (uint32_t)(fps_mix64(i) % CELLS);
+    double began = fps_wall_seconds(), count = 0;
+    for (; count == 0 || fps_wall_seconds() - began < seconds; count++)
+        for (size_t i = 0; i < CELLS; i++)
+            ((volatile double *)cells)[places[i]] += count;
+    return count * CELLS / (fps_wall_seconds() - began);
+}
+
+static bool run_trial(void *context, size_t index, G_GNUC_UNUSED unsigned thread,
+                      G_GNUC_UNUSED GError **error)
+{
+    const struct trial *trial = context;
+    trial->results[index].flops = time_products(trial->seconds / 2);
+    trial->results[index].steps = time_steps(trial->seconds / 2);
+    return true;
+}
+
+struct fps_calibration fps_calibrate(unsigned threads, double seconds)
+{
+    g_autofree struct fps_calibration *results = g_new0(struct fps_calibration, threads);
+    struct fps_calibration total = {.link_bytes = LOCAL_LINK_BYTES,
+                                    .round_trip_seconds = LOCAL_ROUND_TRIP_SECONDS};
+    fps_blas_load(NULL);
+    fps_parallel_for(threads, threads, run_trial, &(struct trial){seconds, results}, NULL);
+    for (unsigned t = 0; t < threads; t++) {
+        total.flops += MAX(results[t].flops, results[t].steps);
+        total.steps += results[t].steps;
+    }
+    return total;
+}
+
+void fps_cluster_capacity_add(struct fps_cluster_capacity *force, unsigned threads,
+                              uint64_t memory_bytes, struct fps_calibration gauge)
+{
+    bool is_first = force->workers++ == 0;
+    force->threads += threads;
+    force->memory_bytes = is_first ? memory_bytes : MIN(force->memory_bytes, memory_bytes);
+    force->gauge.flops += gauge.flops;
+    force->gauge.steps += gauge.steps;
+    force->gauge.link_bytes =
+        is_first ? gauge.link_bytes : MIN(force->gauge.link_bytes, gauge.link_bytes);
+    force->gauge.round_trip_seconds =
+        MAX(force->gauge.round_trip_seconds, gauge.round_trip_seconds);
+}

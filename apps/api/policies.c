@@ -1,0 +1,183 @@
+#include "apps/api/policies.h"
+
+#include "apps/app.h"
+
+#include <string.h>
+
+enum {
+    MAX_STRAGGLERS = 32
+};
+
+const struct fps_setting fps_sync_settings[] = {
+    FPS_SETTING(struct fps_sync, mode, option, .fallback = "\"barrier\"",
+                .choices = FPS_WORDS("barrier", "deadline", "stale", "async", "coded"),
+                .help = "when a round has enough"),
+    FPS_SETTING(struct fps_sync, backups, count, .most = 10000, .when = "barrier deadline",
+                .help = "how many idle workers at once may run copies of late work"),
+    FPS_SETTING(struct fps_sync, deadline_seconds, real, .least = 1e-4, .most = 1e6,
+                .when = "deadline", .help = "close a round after this long; adaptive by default"),
+    FPS_SETTING(struct fps_sync, quorum, real, .fallback = "0.5", .least = 1e-3, .most = 10000,
+                .when = "deadline",
+                .help = "but not before this many workers have answered; below 1, this share"),
+    FPS_SETTING(struct fps_sync, correct_bias, flag, .fallback = "true", .when = "deadline",
+                .help = "give more weight to data that often misses the deadline"),
+    FPS_SETTING(struct fps_sync, staleness, count, .fallback = "4", .most = 1e6, .when = "stale",
+                .help = "how many steps the fastest worker may lead the slowest"),
+    FPS_SETTING(struct fps_sync, buffer, count, .fallback = "1", .least = 1, .most = 10000,
+                .when = "async", .help = "apply contributions once this many have arrived"),
+    FPS_SETTING(struct fps_sync, stragglers, count, .fallback = "1", .least = 1,
+                .most = MAX_STRAGGLERS, .when = "coded",
+                .help = "how many workers a round can do without"),
+    FPS_SETTING(struct fps_sync, code, option, .fallback = "\"auto\"",
+                .choices = FPS_WORDS("auto", "fractional", "cyclic"), .when = "coded",
+                .help = "how copies are laid out; chosen from the number of workers by default"),
+    {0},
+};
+
+const struct fps_setting fps_select_settings[] = {
+    FPS_SETTING(struct fps_select, policy, option, .fallback = "\"auto\"",
+                .choices = FPS_WORDS("auto", "all", "random", "utility"),
+                .help = "how the sites, or the units, of an SGD round are chosen"),
+    FPS_SETTING(struct fps_select, count, count, .least = 1, .most = FPS_MAX_UNITS,
+                .when = "auto random utility", .help = "how many are chosen"),
+    {0},
+};
+
+const struct fps_setting fps_compress_settings[] = {
+    FPS_SETTING(struct fps_compress, method, option, .fallback = "\"none\"",
+                .choices = FPS_WORDS("none", "fp16", "topk", "qsgd"),
+                .help = "how gradients are made smaller before they are pushed"),
+    FPS_SETTING(struct fps_compress, fraction, real, .fallback = "0.03", .least = 1e-6, .most = 1,
+                .when = "topk", .help = "the share of the values that is sent"),
+    FPS_SETTING(struct fps_compress, bits, count, .fallback = "4", .least = 2, .most = 8,
+                .when = "qsgd", .help = "for each value, its sign included"),
+    {0},
+};
+
+const struct fps_setting fps_aggregate_settings[] = {
+    FPS_SETTING(struct fps_aggregate, rule, option, .fallback = "\"mean\"",
+                .choices = fps_aggregate_names, .help = "how the updates of a round become one"),
+    FPS_SETTING(struct fps_aggregate, faulty, optional, .most = FPS_MAX_FAULTY,
+                .help = "how many sites may lie; 0 for the rule mean, and otherwise 1"),
+    {0},
+};
+
+bool fps_aggregate_check(const struct fps_aggregate *aggregate, uint64_t sites, const char *key,
+                         GError **error)
+{
+    uint64_t needed = fps_aggregate_min_sites(aggregate);
+    return sites >= needed ||
+           fps_fail(error, FPS_INVALID,
+                    "%s: %" G_GUINT64_FORMAT " is too few; the rule %s needs %" G_GUINT64_FORMAT
+                    " sites when %" G_GUINT64_FORMAT " may be faulty",
+                    key, sites, fps_aggregate_names[aggregate->rule], needed,
+                    aggregate->faulty.value);
+}
+
+const char *fps_policies_inexact_key(const fps_job *job)
+{
+    if (fps_aggregate_is_robust(&job->aggregate))
+        return "aggregate";
+    if (fps_federation_is_set(&job->federation))
+        return "federation";
+    if (job->sync.mode != FPS_SYNC_BARRIER && job->sync.mode != FPS_SYNC_CODED)
+        return "sync.mode";
+    if (job->select.policy > FPS_SELECT_ALL || job->select.count > 0)
+        return "select";
+    return job->compress.method != FPS_COMPRESS_NONE ? "compress.method" : NULL;
+}
+
+bool fps_policies_are_repeatable(const fps_job *job)
+{
+    return (job->sync.mode == FPS_SYNC_BARRIER || job->sync.mode == FPS_SYNC_CODED) &&
+           job->select.policy != FPS_SELECT_UTILITY && job->compress.method == FPS_COMPRESS_NONE;
+}
+
+static bool refuse(const char *key, const char *reason, GError **error)
+{
+    return fps_fail(error, FPS_INVALID, "%s: does not apply, because %s", key, reason);
+}
+
+static bool check_app(const fps_job *job, GError **error)
+{
+    const char *key = job->sync.mode != FPS_SYNC_BARRIER      ? "sync.mode"
+                      : job->select.policy != FPS_SELECT_AUTO ? "select"
+                                                              : fps_policies_inexact_key(job);
+    if (key != NULL && !job->app->descends)
+        return fps_fail(error, FPS_INVALID,
+                        "%s: does not apply, because %s needs every unit's exact result in every "
+                        "round; \"balance\" and \"sync.backups\" deal with its stragglers",
+                        key, job->app->name);
+    return job->input.dataset == NULL || job->app->sites != NULL ||
+           fps_fail(error, FPS_INVALID,
+                    "input.dataset: does not apply, because %s needs all its data in one place",
+                    job->app->name);
+}
+
+static bool check_sites(const fps_job *job, GError **error)
+{
+    const char *reason = "a site's records may not be copied to another worker";
+    if (job->input.dataset == NULL)
+        return job->select.policy != FPS_SELECT_UTILITY ||
+               refuse("select.policy", "utility tells sites apart, and units are all alike", error);
+    if (job->units != 0)
+        return refuse("units", "each site is one unit", error);
+    if (job->sync.backups > 0)
+        return refuse("sync.backups", reason, error);
+    if (job->sync.mode == FPS_SYNC_CODED)
+        return refuse("sync.mode", reason, error);
+    if (job->select.policy > FPS_SELECT_ALL && job->select.count == 0)
+        return fps_fail(error, FPS_INVALID, "select.count: missing; say how many sites to choose");
+    return strcmp(job->balance, "static") == 0 || refuse("balance", reason, error);
+}
+
+static bool check_together(const fps_job *job, GError **error)
+{
+    const struct fps_sync *sync = &job->sync;
+    bool selects = job->select.policy != FPS_SELECT_AUTO || job->select.count > 0;
+    bool some_sites = job->input.dataset != NULL && job->select.count > 0;
+    if (sync->quorum > 1 && sync->quorum != (double)(uint64_t)sync->quorum)
+        return fps_fail(error, FPS_INVALID,
+                        "sync.quorum: expected a share below 1, or a whole number of workers");
+    if (sync->mode == FPS_SYNC_CODED && job->compress.method != FPS_COMPRESS_NONE)
+        return refuse("compress.method", "decoding would multiply its errors", error);
+    if (sync->mode == FPS_SYNC_CODED && strcmp(job->balance, "static") != 0)
+        return refuse("balance", "the code decides where units are", error);
+    if (sync->mode == FPS_SYNC_STALE && some_sites)
+        return refuse("select", "a bound on staleness has every site keep step", error);
+    if (fps_sync_is_asynchronous(sync) && selects && job->input.dataset == NULL)
+        return refuse("select", "each worker goes through its units at its own pace", error);
+    if ((sync->mode != FPS_SYNC_BARRIER || sync->backups > 0) && strcmp(job->balance, "queue") == 0)
+        return refuse("balance", "a queue has no owners that could be late", error);
+    return true;
+}
+
+static bool check_aggregate(const fps_job *job, GError **error)
+{
+    const struct fps_aggregate *aggregate = &job->aggregate;
+    if (!fps_aggregate_is_robust(aggregate))
+        return true;
+    if (job->input.dataset == NULL)
+        return refuse("aggregate", "it judges sites, and the job has no input.dataset", error);
+    if (fps_sync_is_asynchronous(&job->sync))
+        return refuse("sync.mode", "aggregate compares updates that were made from one model",
+                      error);
+    return fps_aggregate_check(aggregate, FPS_MAX_SITES, "the most sites of a job", error) &&
+           (job->select.count == 0 ||
+            fps_aggregate_check(aggregate, job->select.count, "select.count", error));
+}
+
+bool fps_policies_apply_defaults(fps_job *job, GError **error)
+{
+    bool pinned = job->input.dataset != NULL || job->sync.mode == FPS_SYNC_CODED;
+    if (job->balance == NULL)
+        job->balance = g_strdup(pinned ? "static" : "adaptive");
+    if (job->sync.mode == FPS_SYNC_CODED)
+        job->min_workers = MAX(job->min_workers, job->sync.stragglers + 1);
+    if (!job->aggregate.faulty.is_set)
+        job->aggregate.faulty =
+            (struct fps_optional){true, job->aggregate.rule != FPS_AGGREGATE_MEAN};
+    job->min_workers = MAX(job->min_workers, fps_aggregate_min_sites(&job->aggregate));
+    return check_app(job, error) && check_sites(job, error) && check_together(job, error) &&
+           check_aggregate(job, error);
+}

@@ -1,0 +1,96 @@
+/* The sections of a job file that choose a round's policies: sync, select, compress and aggregate.
+ */
+#pragma once
+
+#include "common/base/settings.h"
+#include "common/robust/aggregate.h"
+
+enum fps_sync_mode {
+    FPS_SYNC_BARRIER,
+    FPS_SYNC_DEADLINE,
+    FPS_SYNC_STALE,
+    FPS_SYNC_ASYNC,
+    FPS_SYNC_CODED,
+};
+
+enum fps_code {
+    FPS_CODE_AUTO,
+    FPS_CODE_FRACTIONAL,
+    FPS_CODE_CYCLIC,
+};
+
+/* What does not belong to the mode is zero. */
+struct fps_sync {
+    unsigned mode; /* enum fps_sync_mode */
+    uint64_t backups;
+    double deadline_seconds; /* 0 adapts it */
+    double quorum;           /* below 1 a share of the round's workers, or else their number */
+    bool correct_bias;
+    uint64_t staleness;
+    uint64_t buffer;
+    uint64_t stragglers;
+    unsigned code; /* enum fps_code */
+};
+
+enum fps_select_policy {
+    FPS_SELECT_AUTO, /* all sites, or a few units; random if there is a count */
+    FPS_SELECT_ALL,
+    FPS_SELECT_RANDOM,
+    FPS_SELECT_UTILITY,
+};
+
+struct fps_select {
+    unsigned policy; /* enum fps_select_policy */
+    uint64_t count;
+};
+
+enum fps_compress_method {
+    FPS_COMPRESS_NONE,
+    FPS_COMPRESS_FP16,
+    FPS_COMPRESS_TOPK,
+    FPS_COMPRESS_QSGD,
+};
+
+struct fps_compress {
+    unsigned method; /* enum fps_compress_method */
+    double fraction;
+    uint64_t bits;
+};
+
+struct fps_aggregate {
+    unsigned rule; /* enum fps_aggregate_rule */
+    struct fps_optional faulty;
+};
+
+extern const struct fps_setting fps_sync_settings[], fps_select_settings[], fps_compress_settings[],
+    fps_aggregate_settings[];
+
+static inline bool fps_aggregate_is_robust(const struct fps_aggregate *aggregate)
+{
+    return aggregate->rule != FPS_AGGREGATE_MEAN || aggregate->faulty.value > 0;
+}
+
+static inline uint64_t fps_aggregate_min_sites(const struct fps_aggregate *aggregate)
+{
+    return fps_aggregate_min_updates(aggregate->rule, aggregate->faulty.value);
+}
+
+/* Fails, naming `key`, if the rule needs more than `sites`. */
+bool fps_aggregate_check(const struct fps_aggregate *aggregate, uint64_t sites, const char *key,
+                         GError **error);
+
+static inline bool fps_sync_is_asynchronous(const struct fps_sync *sync)
+{
+    return sync->mode == FPS_SYNC_STALE || sync->mode == FPS_SYNC_ASYNC;
+}
+
+struct fps_job;
+
+/* The key of a policy that gives up exact sums over all units, or NULL if the job has none. */
+const char *fps_policies_inexact_key(const struct fps_job *job);
+
+/* Whether they leave the model the same on any cluster, at any speed. */
+bool fps_policies_are_repeatable(const struct fps_job *job);
+
+/* Refuses policies that cannot apply to the app or to each other, and fills in what they imply. */
+bool fps_policies_apply_defaults(struct fps_job *job, GError **error);

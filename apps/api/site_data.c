@@ -1,0 +1,66 @@
+#include "apps/api/site_data.h"
+
+#include <string.h>
+
+bool fps_site_open_data(const fps_job *job, const char *path, struct fps_resources resources,
+                        struct fps_data *data, GError **error)
+{
+    struct fps_input *input = &data->inputs[FPS_INPUT_TRAINING];
+    *input = job->input;
+    input->path = g_strdupv((char *[]){(char *)path, NULL});
+    data->resources = resources;
+    return (data->input = fps_source_open(input, &data->resources, error)) != NULL;
+}
+
+static void clear_survey(void *data)
+{
+    struct fps_site_profile *survey = data;
+    g_free((char *)survey->site);
+    g_bytes_unref(survey->description);
+    g_free(survey->mismatch);
+}
+
+GArray *fps_site_profiles_new(void)
+{
+    GArray *surveys = g_array_new(FALSE, FALSE, sizeof(struct fps_site_profile));
+    g_array_set_clear_func(surveys, clear_survey);
+    return surveys;
+}
+
+void fps_site_profiles_add(GArray *surveys, const char *site, GBytes *description)
+{
+    struct fps_site_profile survey = {g_strdup(site), .description = description};
+    g_array_append_val(surveys, survey);
+}
+
+static int by_site(const void *a, const void *b)
+{
+    return strcmp(((const struct fps_site_profile *)a)->site,
+                  ((const struct fps_site_profile *)b)->site);
+}
+
+/* A site that the job can do without is named when it fails to enrol. */
+bool fps_site_profiles_merge(GArray *surveys, const fps_job *job, fps_plan_builder *draft,
+                             GError **error)
+{
+    g_array_sort(surveys, by_site);
+    struct fps_site_profile *all = (void *)surveys->data;
+    if (!job->app->sites->settle(job, all, surveys->len, draft, error))
+        return false;
+    for (const struct fps_site_profile *survey = all; survey < all + surveys->len; survey++) {
+        if (survey->mismatch != NULL && fps_job_needs_site(job, survey->site))
+            return fps_fail(error, FPS_FAILED, "site %s: %s", survey->site, survey->mismatch);
+        draft->plan.founders += survey->mismatch == NULL;
+    }
+    /* A federation settles without its last sites, so it counts for itself. */
+    return fps_federation_is_set(&job->federation) ||
+           fps_aggregate_check(&job->aggregate, draft->plan.founders, "sites whose data fits",
+                               error);
+}
+
+bool fps_job_needs_site(const fps_job *job, const char *site)
+{
+    if (job->input.sites == NULL || fps_federation_is_set(&job->federation))
+        return job->aggregate.faulty.value == 0;
+    return g_strv_contains((const char *const *)job->input.sites, site);
+}

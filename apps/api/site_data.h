@@ -1,0 +1,22 @@
+/* The data of a federated site. */
+#pragma once
+
+#include "apps/app.h"
+
+/* As fps_job_open_data, but it opens `path` as the input, and no path that the job names. */
+bool fps_site_open_data(const fps_job *job, const char *path, struct fps_resources resources,
+                        struct fps_data *data, GError **error);
+
+/* An array of struct fps_site_profile, which owns all that they point to. */
+GArray *fps_site_profiles_new(void);
+
+/* Takes `description`. */
+void fps_site_profiles_add(GArray *surveys, const char *site, GBytes *description);
+
+/* Completes the draft of a federated job. Fails, naming it, for a site that the job needs and that
+ * does not fit. */
+bool fps_site_profiles_merge(GArray *surveys, const fps_job *job, fps_plan_builder *draft,
+                             GError **error);
+
+/* Whether a federated job fails, rather than start without this site. */
+bool fps_job_needs_site(const fps_job *job, const char *site);

@@ -1,0 +1,36 @@
+/* Where a job's CPU time goes on a worker, by the stages of its plan, and what it has cached. */
+#pragma once
+
+#include <glib.h>
+#include <stdatomic.h>
+#include <stdint.h>
+
+enum {
+    FPS_MAX_STAGES = 64
+};
+
+/* Starts as zeros. For any thread. */
+struct fps_stage_meter {
+    _Atomic int64_t nanoseconds[FPS_MAX_STAGES];
+    _Atomic uint64_t most_cached_bytes;
+};
+
+/* These take NULL too. */
+static inline void fps_stage_meter_add(struct fps_stage_meter *meter, size_t stage, double seconds)
+{
+    if (meter != NULL)
+        meter->nanoseconds[stage] += (int64_t)(seconds * 1e9);
+}
+
+static inline void fps_stage_meter_note_cached(struct fps_stage_meter *meter, uint64_t cached_bytes)
+{
+    for (uint64_t most = 0; meter != NULL && most < cached_bytes;)
+        if (atomic_compare_exchange_weak(&meter->most_cached_bytes, &most, cached_bytes))
+            return;
+}
+
+/* The seconds of a stage since this was last asked. */
+static inline double fps_stage_meter_take(struct fps_stage_meter *meter, size_t stage)
+{
+    return (double)atomic_exchange(&meter->nanoseconds[stage], 0) / 1e9;
+}

@@ -1,0 +1,111 @@
+#include "apps/forecast/samples.h"
+
+#include <math.h>
+#include <string.h>
+
+void fps_scaling_shape(struct fps_scaling *scaling, const struct fps_forecast_params *params)
+{
+    scaling->horizon = params->horizon;
+    scaling->net = (struct fps_lstm){
+        scaling->columns + 1 + 2 * (size_t)scaling->cycles,
+        (params->hidden + FPS_LSTM_LANES - 1) / FPS_LSTM_LANES * FPS_LSTM_LANES, params->lags};
+}
+
+void fps_sample_buffer_clear(fps_sample_buffer *timeline)
+{
+    g_clear_pointer(&timeline->rows.cells, g_free);
+    timeline->rows.count = timeline->room = timeline->ascending = 0;
+}
+
+static double last_time(const fps_sample_buffer *timeline)
+{
+    struct fps_samples rows = timeline->rows;
+    return rows.count > 0 ? fps_samples_at(rows, rows.count - 1)->time : -INFINITY;
+}
+
+static struct fps_sample_row *add_row(fps_sample_buffer *timeline, double time)
+{
+    struct fps_samples *rows = &timeline->rows;
+    timeline->ascending = time >= last_time(timeline) ? timeline->ascending + 1 : 1;
+    if (timeline->most > 0 && rows->count >= 2 * timeline->most) {
+        struct fps_samples kept = fps_samples_last(*rows, timeline->most);
+        memmove(rows->cells, kept.cells, fps_samples_bytes(kept));
+        rows->count = kept.count;
+    }
+    if (rows->count == timeline->room) {
+        timeline->room = timeline->most > 0 ? 2 * timeline->most : 2 * timeline->room + 64;
+        rows->cells = g_realloc_n(rows->cells, timeline->room,
+                                  fps_sample_row_width(rows->scaling) * sizeof(double));
+    }
+    return fps_samples_at(*rows, rows->count++);
+}
+
+void fps_sample_buffer_append(fps_sample_buffer *timeline, struct fps_samples rows)
+{
+    for (size_t i = 0; i < rows.count; i++)
+        memcpy(add_row(timeline, fps_samples_at(rows, i)->time), fps_samples_at(rows, i),
+               fps_sample_row_width(rows.scaling) * sizeof(double));
+}
+
+static double later(const struct fps_scaling *scaling, double time, double steps)
+{
+    return scaling->is_dated ? fps_date_advance(time, scaling->step, steps)
+                             : time + steps * scaling->step;
+}
+
+double fps_scaling_ahead(const struct fps_scaling *scaling, double time)
+{
+    return scaling->keeps_time ? later(scaling, time, (double)scaling->horizon) : time;
+}
+
+/* `values` may be NULL, for a gap. */
+static void add_step(fps_sample_buffer *timeline, double time, const double *values)
+{
+    const struct fps_scaling *scaling = timeline->rows.scaling;
+    struct fps_sample_row *row = add_row(timeline, time);
+    bool is_first = timeline->rows.count == 1;
+    const struct fps_sample_row *before =
+        fps_samples_at(timeline->rows, is_first ? 0 : timeline->rows.count - 2);
+    unsigned flags = values == NULL   ? 0
+                     : isnan(*values) ? FPS_SAMPLE_ARRIVED
+                                      : FPS_SAMPLE_ARRIVED | FPS_SAMPLE_LABELLED;
+    *row = (struct fps_sample_row){time, is_first ? 1 : before->number + 1, .flags = flags};
+    for (size_t c = 0; c < scaling->columns; c++)
+        row->values[c] = values != NULL && !isnan(values[c]) ? values[c]
+                         : is_first                          ? scaling->means[c]
+                                                             : before->values[c];
+}
+
+/* `time` is before the last row's. */
+static bool lies_in_gap(const fps_sample_buffer *timeline, double time)
+{
+    struct fps_samples rows = fps_samples_last(timeline->rows, timeline->ascending);
+    size_t before = 0, after = rows.count - 1;
+    while (after - before > 1) {
+        size_t middle = (before + after) / 2;
+        *(fps_samples_at(rows, middle)->time <= time ? &before : &after) = middle;
+    }
+    double start = fps_samples_at(rows, before)->time;
+    return (rows.scaling->keeps_time ? time > start : time >= start) &&
+           fps_samples_at(rows, after)->time - start > 1.5 * rows.scaling->step;
+}
+
+enum fps_arrival fps_sample_buffer_add(fps_sample_buffer *timeline, const double *reading)
+{
+    const struct fps_scaling *scaling = timeline->rows.scaling;
+    double last = last_time(timeline), time = isnan(*reading) ? fmax(last, 0) + 1 : *reading;
+    bool was_lost = time < last && lies_in_gap(timeline, time);
+    bool goes_back = was_lost && timeline->doubts;
+    timeline->doubts = was_lost && !goes_back;
+    if (time < last && !goes_back)
+        return FPS_LATE;
+    if (time == last && scaling->keeps_time)
+        return FPS_REPEATED;
+    double skipped = isfinite(last) ? round((time - last) / scaling->step) - 1 : 0;
+    size_t filled =
+        scaling->keeps_time ? (size_t)fmin(fmax(skipped, 0), (double)fps_lead_rows(scaling)) : 0;
+    for (size_t left = filled; left > 0; left--)
+        add_step(timeline, later(scaling, time, -(double)left), NULL);
+    add_step(timeline, time, reading + 1);
+    return FPS_ON_TIME;
+}

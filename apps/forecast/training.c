@@ -1,0 +1,213 @@
+#include "apps/forecast/training.h"
+
+#include "apps/lib/blas.h"
+
+#include <math.h>
+#include <string.h>
+
+/* In standard deviations, so that one wild reading does no lasting harm. */
+#define MAX_INPUT_VALUE 12.0
+#define MAX_GRADIENT 1.0
+#define MOMENTUM 0.9
+#define MEMORY 0.99
+
+enum {
+    BATCH = 32,
+    WARM_STEPS = 8, /* Adam starts anew in each lesson, and its first steps would be wild */
+};
+
+static float bounded(double value)
+{
+    return (float)fmin(fmax(value, -MAX_INPUT_VALUE), MAX_INPUT);
+}
+
+/* For each row but the first: its columns, the label's last change, and its place in each cycle. */
+static void encode(struct fps_samples rows, float *inputs)
+{
+    static const double periods[] = {86400, 7 * 86400};
+    const struct fps_scaling *scaling = rows.scaling;
+    for (size_t r = 1; r < rows.count; r++) {
+        const struct fps_sample_row *row = fps_samples_at(rows, r);
+        for (size_t c = 0; c < scaling->columns; c++)
+            *inputs++ = bounded((row->values[c] - scaling->means[c]) / scaling->scales[c]);
+        *inputs++ =
+            bounded((*row->values - *fps_samples_at(rows, r - 1)->values) / scaling->step_scale);
+        for (size_t k = G_N_ELEMENTS(periods) - scaling->cycles; k < G_N_ELEMENTS(periods); k++) {
+            double angle = 2 * G_PI * (row->time / periods[k] - floor(row->time / periods[k]));
+            *inputs++ = isfinite(angle) ? (float)sin(angle) : 0;
+            *inputs++ = isfinite(angle) ? (float)cos(angle) : 0;
+        }
+    }
+}
+
+static double apply(struct fps_samples rows, const float *weights, const float *sequence)
+{
+    double change = fps_lstm_run(rows.scaling->net, weights, sequence);
+    return *fps_samples_at(rows, rows.count - 1)->values +
+           (isfinite(change) ? rows.scaling->leap_scale * change : 0);
+}
+
+void fps_forecast_both(struct fps_samples rows, const float *batch, const float *speed)
+{
+    struct fps_lstm net = rows.scaling->net;
+    g_autofree float *sequence = g_malloc_n(net.steps * net.inputs, sizeof(float));
+    struct fps_sample_row *row = fps_samples_at(rows, rows.count - 1);
+    encode(fps_samples_last(rows, net.steps + 1), sequence);
+    fps_sample_row_set_prediction(row, apply(rows, batch, sequence), apply(rows, speed, sequence));
+}
+
+/* Learning */
+
+struct classroom {
+    struct fps_training_batch lesson;
+    fps_lstm_batch *bench;
+    float *inputs;
+    FPS_LIST(size_t) targets; /* rows */
+    size_t dealt;
+};
+
+static size_t draw(struct classroom *room)
+{
+    struct fps_random *random = &room->lesson.random;
+    size_t count = room->targets.count, *targets = room->targets.at;
+    if (room->lesson.halflife > 0) {
+        double spread = room->lesson.halflife / M_LN2, reach = -expm1(-(double)count / spread);
+        double age = -spread * log1p(-reach * fps_random_real(random));
+        return targets[count - 1 - MIN((size_t)age, count - 1)];
+    }
+    size_t first = room->dealt++ % count, other = first + fps_random_below(random, count - first);
+    size_t drawn = targets[other];
+    targets[other] = targets[first];
+    return targets[first] = drawn;
+}
+
+static void load_batch(struct classroom *room)
+{
+    struct fps_samples rows = room->lesson.rows;
+    const struct fps_scaling *scaling = rows.scaling;
+    for (size_t b = 0; b < BATCH; b++) {
+        size_t target = draw(room), origin = target - scaling->horizon;
+        double change =
+            *fps_samples_at(rows, target)->values - *fps_samples_at(rows, origin)->values;
+        fps_lstm_batch_load(room->bench, b,
+                            room->inputs + (origin - scaling->net.steps) * scaling->net.inputs,
+                            bounded(change / scaling->leap_scale));
+    }
+}
+
+/* `memory` has the running means of the gradient, and then those of its square. */
+static void take_step(size_t count, const float *gradient, float *memory, double number,
+                      double rate, float *weights)
+{
+    double squares = 0;
+    for (size_t i = 0; i < count; i++)
+        squares += (double)gradient[i] * gradient[i];
+    if (!isfinite(squares))
+        return;
+    float scale = (float)fmin(1, MAX_GRADIENT / sqrt(squares));
+    float stride = (float)(rate * sqrt(1 - pow(MEMORY, number)) / (1 - pow(MOMENTUM, number)));
+    for (size_t i = 0; i < count; i++) {
+        float slope = scale * gradient[i], *mean = &memory[i], *square = &memory[count + i];
+        *mean += (float)(1 - MOMENTUM) * (slope - *mean);
+        *square += (float)(1 - MEMORY) * (slope * slope + 1e-16F - *square);
+        weights[i] -= stride * *mean / sqrtf(*square);
+    }
+}
+
+static bool teach(struct classroom *room, float *weights, GError **error)
+{
+    const struct fps_training_batch *lesson = &room->lesson;
+    size_t count = fps_lstm_weights(lesson->rows.scaling->net);
+    fps_aligned float *gradient = fps_aligned_floats(count);
+    fps_aligned float *memory = fps_aligned_floats(2 * count);
+    uint64_t steps = lesson->steps > 0 ? lesson->steps : (room->targets.count + BATCH - 1) / BATCH;
+    for (uint64_t step = 1; step <= steps; step++) {
+        if (*lesson->cancelled || (lesson->stopping != NULL && *lesson->stopping))
+            return fps_fail(error, FPS_CANCELLED, "interrupted");
+        load_batch(room);
+        fps_lstm_gradient(room->bench, weights, gradient);
+        /* A speed model is used as its last step leaves it, so its steps die down. */
+        double left = lesson->halflife > 0 ? 1 - (double)(step - 1) / (double)steps : 1;
+        take_step(count, gradient, memory, (double)step,
+                  lesson->rate * left * fmin((double)step / WARM_STEPS, 1), weights);
+    }
+    return true;
+}
+
+bool fps_forecast_train(struct fps_training_batch lesson, float *weights, GError **error)
+{
+    struct fps_samples rows = lesson.rows;
+    const struct fps_scaling *scaling = rows.scaling;
+    g_autoptr(fps_lstm_batch) bench = fps_lstm_batch_new(scaling->net, BATCH, error);
+    g_autofree float *inputs = g_new(float, (rows.count + 1) * scaling->net.inputs);
+    if (bench == NULL)
+        return false;
+    struct classroom room = {lesson, bench, .inputs = inputs};
+    encode(rows, inputs);
+    for (size_t r = fps_lead_rows(scaling); r < rows.count; r++)
+        if (fps_sample_row_is(fps_samples_at(rows, r), FPS_SAMPLE_LABELLED) &&
+            fps_sample_row_is(fps_samples_at(rows, r - scaling->horizon), FPS_SAMPLE_ARRIVED))
+            *fps_list_add(room.targets) = r;
+    bool ok = room.targets.count == 0 || teach(&room, weights, error);
+    fps_list_clear(room.targets);
+    return ok;
+}
+
+bool fps_forecast_retrain(const struct fps_forecast_params *params,
+                          struct fps_training_batch lesson, float *weights, GError **error)
+{
+    lesson.rate = params->learning_rate / 2;
+    lesson.steps = params->steps;
+    lesson.halflife = (double)(params->windows * params->window) / 2;
+    return fps_forecast_train(lesson, weights, error);
+}
+
+/* Blending */
+
+static double best_weight(struct fps_samples rows, size_t window)
+{
+    size_t horizon = rows.scaling->horizon;
+    double agreement = 0, distance = 0;
+    for (size_t r = MAX(rows.count - MIN(window, rows.count), horizon); r < rows.count; r++) {
+        const struct fps_sample_row *outcome = fps_samples_at(rows, r),
+                                    *origin = fps_samples_at(rows, r - horizon);
+        if (!fps_sample_row_is(outcome, FPS_SAMPLE_LABELLED) ||
+            !fps_sample_row_is(origin, FPS_SAMPLE_PREDICTED))
+            continue;
+        double apart = origin->speed - origin->batch;
+        agreement += (*outcome->values - origin->batch) * apart;
+        distance += apart * apart;
+    }
+    return distance > 0 ? fmin(fmax(agreement / distance, 0), 1) : 0.5;
+}
+
+struct fps_prediction fps_forecast_blend(const struct fps_forecast_params *params,
+                                         struct fps_samples rows)
+{
+    const struct fps_sample_row *row = fps_samples_at(rows, rows.count - 1);
+    double weight =
+        params->weighting.is_fixed ? params->weighting.weight : best_weight(rows, params->window);
+    return (struct fps_prediction){row->batch, row->speed, weight,
+                                   weight * row->speed + (1 - weight) * row->batch};
+}
+
+void fps_forecast_errors_add(struct fps_forecast_errors *misses, struct fps_prediction guess,
+                             const struct fps_sample_row *origin,
+                             const struct fps_sample_row *outcome)
+{
+    if (!fps_sample_row_is(outcome, FPS_SAMPLE_LABELLED))
+        return;
+    double actual = *outcome->values;
+    misses->batch += pow(guess.batch - actual, 2);
+    misses->speed += pow(guess.speed - actual, 2);
+    misses->hybrid += pow(guess.hybrid - actual, 2);
+    misses->persistence += pow(*origin->values - actual, 2);
+    misses->count++;
+}
+
+void fps_forecast_errors_rmse(const struct fps_forecast_errors *misses, double *metrics)
+{
+    const double sums[] = {misses->batch, misses->speed, misses->hybrid, misses->persistence};
+    for (size_t i = 0; i < G_N_ELEMENTS(sums); i++)
+        metrics[i] = misses->count > 0 ? sqrt(sums[i] / misses->count) : NAN;
+}

@@ -1,0 +1,201 @@
+#include "apps/learn/learner.h"
+
+#include "apps/learn/solvers/least_squares.h"
+#include "apps/learn/solvers/solver_cost.h"
+#include "apps/learn/sweep.h"
+
+enum {
+    SEED_RECORDS = 256,            /* that a unit of kmeans should have, */
+    SEED_RECORDS_PER_CLUSTER = 20, /* since one of them gives the first centres */
+};
+
+const char *const fps_learner_formats[] = {FPS_TABULAR_FORMATS, NULL};
+const char *const fps_learner_metrics[] = {"objective", "test_accuracy", "test_log_loss",
+                                           "test_rmse", NULL};
+
+static struct fps_tabular_options needs_of(const fps_job *job)
+{
+    const struct fps_learner_params *params = job->params;
+    bool clusters = params->solver == FPS_SOLVER_LLOYD;
+    return (struct fps_tabular_options){
+        clusters           ? FPS_LABELS_IGNORED
+        : params->classify ? FPS_LABELS_CLASSES
+                           : FPS_LABELS_NUMBERS,
+        params->solver != FPS_SOLVER_SGD && job->pipeline == NULL,
+        fps_pipeline_uses(job, &fps_op_impute),
+        clusters ? MAX(SEED_RECORDS, SEED_RECORDS_PER_CLUSTER * params->clusters) : 0};
+}
+
+uint64_t fps_learner_traits(const fps_job *job)
+{
+    struct fps_tabular_options needs = needs_of(job);
+    return needs.least_unit_records << 4 | (uint64_t)needs.labelling << 2 |
+           (uint64_t)needs.is_light << 1 | needs.expects_gaps;
+}
+
+bool fps_learner_prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *draft,
+                         GError **error)
+{
+    return fps_tabular_prepare(job, data, needs_of(job), draft, error);
+}
+
+static bool net_for(const struct fps_learner_params *params, const struct fps_plan *plan,
+                    struct fps_net *net, GError **error)
+{
+    return fps_net_init(net, params, fps_plan_metadata(plan, FPS_META_FEATURES),
+                        fps_plan_metadata(plan, FPS_META_CLASSES), error);
+}
+
+/* Returns their count. Their names are static. */
+static size_t list_tables(const struct fps_learner_params *params, const struct fps_net *net,
+                          struct fps_table tables[FPS_MAX_LEARNER_TABLES])
+{
+    struct fps_table plain = {(char *)"sums", FPS_F64, net->features + fps_net_tail_rows(net),
+                              .width = net->widths[0]};
+    size_t count = fps_solver_of(params)->tables;
+    tables[FPS_TABLE_WEIGHTS] = tables[FPS_TABLE_SUMS] = tables[FPS_TABLE_SEARCH] = plain;
+    tables->name = (char *)"weights";
+    tables->in_model = true;
+    tables->type = params->solver == FPS_SOLVER_SGD ? FPS_F32 : FPS_F64;
+    tables->slots = params->solver == FPS_SOLVER_SGD     ? fps_optimizer_slots(params->optimizer, 0)
+                    : params->solver == FPS_SOLVER_LBFGS ? fps_lbfgs_slots(fps_table_cells(&plain))
+                                                         : 0;
+    if (count > FPS_TABLE_GRAM) {
+        tables[FPS_TABLE_SEARCH].name = (char *)"search";
+        tables[FPS_TABLE_SEARCH].rows = fps_least_squares_search_rows(net->features);
+        tables[FPS_TABLE_GRAM] =
+            fps_sums_table(fps_gram_cells(fps_least_squares_gram(params, MAX(net->features, 1))));
+        tables[FPS_TABLE_GRAM].name = (char *)"gram";
+    }
+    if (!fps_learner_sweeps(params))
+        return count;
+    plain.name = (char *)FPS_BEST_TABLE;
+    tables[count++] = plain;
+    tables[count++] = (struct fps_table){(char *)FPS_SWEEP_TABLE, FPS_F64, params->l2.count,
+                                         FPS_SWEEP_COLUMNS, .in_model = true};
+    return count;
+}
+
+/* `params` may have another solver than the job. */
+static bool add_tables(const fps_job *job, const struct fps_learner_params *params,
+                       const fps_planner *planner, fps_plan_builder *draft, GError **error)
+{
+    struct fps_net net;
+    struct fps_table tables[FPS_MAX_LEARNER_TABLES];
+    if (!net_for(params, &draft->plan, &net, error))
+        return false;
+    size_t count = list_tables(params, &net, tables);
+    if (fps_solver_of(params) == &fps_least_squares_solver)
+        fps_solver_reuse_gram(planner, fps_least_squares_gram(params, net.features),
+                              &tables[FPS_TABLE_GRAM]);
+    for (size_t t = 0; t < count; t++)
+        if (!fps_plan_builder_add_table(draft, tables[t].name, tables[t], error))
+            return false;
+    return fps_learner_initial_rows(job, &net, draft, error);
+}
+
+bool fps_learner_add_tables(const fps_job *job, fps_plan_builder *draft, GError **error)
+{
+    return add_tables(job, job->params, NULL, draft, error);
+}
+
+static bool plan_job(const fps_job *job, const fps_fitted *earlier, unsigned threads,
+                     fps_plan_builder *draft, GError **error)
+{
+    g_autoptr(fps_planner) planner = fps_planner_new(job, earlier, draft, threads, error);
+    struct fps_learner_params params = *(const struct fps_learner_params *)job->params;
+    struct fps_solver_choice choice;
+    struct fps_net net;
+    return planner != NULL && net_for(&params, &draft->plan, &net, error) &&
+           fps_solver_choose(&choice, planner, &net, &params, error) &&
+           add_tables(job, &params, planner, draft, error) &&
+           fps_planner_finish(planner, choice.options, choice.count, choice.chosen, error);
+}
+
+static bool check_clusters(const struct fps_learner_params *params, const fps_job *job,
+                           const struct fps_plan *plan, GError **error)
+{
+    double records = plan->units.at->moments[0];
+    return params->solver != FPS_SOLVER_LLOYD || job->init != NULL ||
+           records >= (double)params->clusters ||
+           fps_fail(error, FPS_INVALID,
+                    "params.clusters: is more than the count of records, %.0f%s", records,
+                    plan->units.count > 1 ? " in a unit; lower units" : "");
+}
+
+bool fps_learner_start(const fps_job *job, const struct fps_data *data, fps_plan_builder *draft,
+                       GError **error)
+{
+    const struct fps_learner_params *params = job->params;
+    g_autoptr(fps_fitted) earlier = NULL;
+    if (job->init != NULL && !fps_learner_attach_init(job, draft, error))
+        return false;
+    if (job->init != NULL && job->pipeline != NULL &&
+        (earlier = fps_fitted_read(job->init, 1, error)) == NULL)
+        return fps_fail_within(error, "init: ");
+    if (fps_plan_is_federated(&draft->plan))
+        return true;
+    if (!check_clusters(params, job, &draft->plan, error))
+        return false;
+    if (job->pipeline == NULL && !params->is_open &&
+        fps_solver_of(params) != &fps_least_squares_solver)
+        return fps_learner_add_tables(job, draft, error);
+    return plan_job(job, earlier, data->resources.threads, draft, error);
+}
+
+static bool is_amount(const struct fps_plan *plan, const char *fact, double least)
+{
+    return fps_plan_metadata(plan, fact) >= least && fps_plan_metadata(plan, fact) <= 0x1p300;
+}
+
+static bool has_tables(const fps_job *job, const struct fps_plan *plan)
+{
+    struct fps_net net;
+    struct fps_table tables[FPS_MAX_LEARNER_TABLES];
+    if (!net_for(job->params, plan, &net, NULL) || net.features == 0)
+        return false;
+    size_t count = list_tables(job->params, &net, tables);
+    for (size_t t = 0; t < count; t++)
+        if (fps_plan_find_table(plan, tables[t].name) != t ||
+            !fps_table_is_like(&plan->tables.at[t], &tables[t]) ||
+            plan->tables.at[t].in_model != tables[t].in_model)
+            return false;
+    return job->pipeline != NULL || plan->tables.count == count;
+}
+
+static bool fits(const fps_job *job, const struct fps_plan *plan)
+{
+    FPS_EACH (unit, plan->units)
+        if (unit->group !=
+            (fps_plan_is_federated(plan) && !unit->at_site ? FPS_GROUP_TEST : FPS_GROUP_TRAINING))
+            return false;
+    if (fps_plan_is_federated(plan) != (job->input.dataset != NULL))
+        return false;
+    if (fps_plan_awaits_sites(plan))
+        return plan->tables.count == 0;
+    return has_tables(job, plan) && is_amount(plan, FPS_META_TRAINING, 1) &&
+           is_amount(plan, FPS_META_VALUE_BOUND, 0) && is_amount(plan, FPS_META_NORM, 0) &&
+           is_amount(plan, FPS_META_LABEL_SPREAD, 0);
+}
+
+bool fps_learner_check_plan(const fps_job *job, const struct fps_plan *plan, GError **error)
+{
+    if (!fits(job, plan))
+        return fps_fail(error, FPS_INVALID, "the plan does not fit a job of %s", job->app->name);
+    return fps_pipeline_check_plan(job, plan, error);
+}
+
+bool fps_learner_check_unit(const fps_job *job, const struct fps_plan *plan, const void *input,
+                            size_t input_bytes, GError **error)
+{
+    struct fps_net net = fps_net_of(job, plan);
+    double features = job->pipeline != NULL ? fps_plan_metadata(plan, FPS_META_INPUT_FEATURES)
+                                            : (double)net.features;
+    if (!fps_examples_check(input, input_bytes,
+                            features > 0 ? (uint64_t)MIN(features, FPS_MAX_FEATURES) : 0,
+                            net.classes, error))
+        return false;
+    return (fps_examples_view(input).text != NULL) ==
+               (fps_job_record_kind(job) == FPS_RECORD_TEXT) ||
+           fps_fail(error, FPS_INVALID, "the unit is not of the job's type");
+}

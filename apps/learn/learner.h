@@ -1,0 +1,42 @@
+/* What linear, mlp, kmeans and bayes have in common: all of struct fps_app but their names and
+ * settings. Each has a net as its model, and struct fps_learner_params as its params. */
+#pragma once
+
+#include "apps/learn/net/files.h"
+#include "apps/learn/update.h"
+
+extern const char *const fps_learner_formats[], *const fps_learner_metrics[];
+
+uint64_t fps_learner_traits(const fps_job *job);
+bool fps_learner_prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *draft,
+                         GError **error);
+bool fps_learner_start(const fps_job *job, const struct fps_data *data, fps_plan_builder *draft,
+                       GError **error);
+bool fps_learner_check_plan(const fps_job *job, const struct fps_plan *plan, GError **error);
+bool fps_learner_check_unit(const fps_job *job, const struct fps_plan *plan, const void *input,
+                            size_t input_bytes, GError **error);
+
+/* For a job that has no pipeline and no choice to make. */
+bool fps_learner_add_tables(const fps_job *job, fps_plan_builder *draft, GError **error);
+
+/* clang-format off */
+#define FPS_LEARNER                                     \
+    .formats = fps_learner_formats,                     \
+    .layout = 1,                                        \
+    .totals = FPS_LEARNER_TOTALS,                      \
+    .takes_pipeline = true,                             \
+    .params_bytes = sizeof(struct fps_learner_params), \
+    .preparation_params = (const char *const[]){NULL},  \
+    .preparation_traits = fps_learner_traits,           \
+    .prepare = fps_learner_prepare,                     \
+    .start = fps_learner_start,                         \
+    .check_plan = fps_learner_check_plan,               \
+    .check_unit = fps_learner_check_unit,               \
+    .next_round = fps_learner_next_round,              \
+    .open = fps_learner_open,                          \
+    .close = fps_learner_close,                        \
+    .reads = fps_learner_reads,                        \
+    .update = fps_learner_update,                      \
+    .write = fps_learner_write,                        \
+    .predict = fps_learner_predict
+/* clang-format on */

@@ -1,0 +1,70 @@
+/* Multinomial naive Bayes. Its model is a linear one under softmax: the weights are the logarithms
+ * of each feature's share of a class, and the intercepts those of the classes' shares. */
+#include "apps/learn/models/bayes.h"
+
+#include "apps/learn/learner.h"
+
+#include <math.h>
+
+#define ABSENT_CLASS 0x1p-100 /* the records of one that is declared, but has none */
+
+static bool next(const struct fps_solver_context *course, G_GNUC_UNUSED GError **error)
+{
+    struct fps_driver *driver = course->driver;
+    driver->rounds_left = 1;
+    if (course->totals == NULL) {
+        driver->step =
+            fps_solver_sum_step(course, course->records * fps_solver_value_bound(course));
+    } else if (driver->step.kind == FPS_KIND_SUM) {
+        driver->step = fps_solver_single_unit_step(course, FPS_KIND_SOLVE);
+    } else {
+        driver->iterations = 1;
+        driver->stop_reason = "converged";
+    }
+    return true;
+}
+
+static bool solve(const struct fps_update_context *visit, fps_contribution *out,
+                  G_GNUC_UNUSED GError **error)
+{
+    const struct fps_learner_params *params = visit->update->job->params;
+    size_t features = visit->net->features, width = visit->net->widths[0], cells = features * width;
+    const double *counts = visit->update->tables[FPS_TABLE_SUMS];
+    double *weights = fps_contribution_assign(out, FPS_TABLE_WEIGHTS, 0, features + 1);
+    g_autofree double *totals = g_new0(double, width);
+    for (size_t i = 0; i < cells; i++)
+        totals[i % width] += counts[i] + params->smoothing;
+    for (size_t i = 0; i < cells; i++)
+        weights[i] = log((counts[i] + params->smoothing) / totals[i % width]);
+    for (size_t k = 0; k < width; k++)
+        weights[cells + k] = log(fmax(counts[cells + k], ABSENT_CLASS) /
+                                 fps_plan_metadata(visit->update->plan, FPS_META_TRAINING));
+    return true;
+}
+
+const struct fps_solver fps_way_count = {next, solve, FPS_TABLE_SUMS + 1};
+
+static bool settle_job(fps_job *job, GError **error)
+{
+    struct fps_learner_params *params = job->params;
+    params->solver = FPS_SOLVER_COUNT;
+    params->loss = FPS_LOSS_SOFTMAX;
+    params->classify = params->intercept = true;
+    return job->iterations <= 1 ||
+           fps_fail(error, FPS_INVALID,
+                    "iterations: does not apply, because bayes needs a single pass");
+}
+
+const struct fps_app fps_bayes_app = {
+    .name = "bayes",
+    .summary = "fits a multinomial naive Bayes classifier",
+    .settings = (const struct fps_setting[]){FPS_REAL(struct fps_learner_params, smoothing, 1,
+                                                      1e-10, 1e30, "is added to every count"),
+                                             {0}},
+    .metrics = fps_learner_metrics,
+    .default_iterations = 1,
+    .takes_test = true,
+    .takes_probabilities = true,
+    .settle_job = settle_job,
+    FPS_LEARNER,
+};

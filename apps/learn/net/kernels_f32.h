@@ -1,0 +1,29 @@
+/* Kernels of any net in single precision, for SGD. `local` is as in net.h, and 64-byte aligned. */
+#pragma once
+
+#include "apps/learn/net/net.h"
+
+/* Scratch space for one thread. It does not affect results. */
+typedef struct fps_f32_kernels fps_f32_kernels;
+
+fps_f32_kernels *fps_f32_kernels_new(const struct fps_net *net, GError **error);
+void fps_f32_kernels_free(fps_f32_kernels *trainer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_f32_kernels, fps_f32_kernels_free)
+
+struct fps_minibatch {
+    const uint32_t *records;
+    size_t count;
+};
+
+/* local −= rate × the gradient of the batch's summed loss. `score` is that before the step. */
+void fps_f32_kernels_step(fps_f32_kernels *trainer, const struct fps_examples *examples,
+                          struct fps_minibatch batch, float rate, float *local,
+                          struct fps_score *score);
+
+/* Scores the records from `first` up to `end`. */
+void fps_f32_kernels_score(fps_f32_kernels *trainer, const struct fps_examples *examples,
+                           const float *local, size_t first, size_t end, struct fps_score *score);
+
+/* Fills `outputs` with a row for each of those records. */
+void fps_f32_kernels_outputs(fps_f32_kernels *trainer, const struct fps_examples *examples,
+                             const float *local, size_t first, size_t end, double *outputs);

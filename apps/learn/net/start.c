@@ -1,0 +1,238 @@
+/* The first rows of a net's table. */
+#include "apps/learn/net/files.h"
+#include "apps/learn/net/saved.h"
+#include "apps/learn/tabular/tabular.h"
+#include "common/os/spill_buffer.h"
+
+#include <inttypes.h>
+
+#define UNMATCHED UINT32_MAX
+#define QUIET_OUTPUT 0.01
+
+/* An output of a layer, as a weighted sum of the earlier layer's. Without terms it starts anew. */
+struct blend {
+    size_t terms;
+    uint32_t sources[2];
+    double factors[2];
+};
+
+typedef struct start {
+    const struct fps_net *net;
+    uint64_t type;
+    void *cells;
+    fps_saved_net earlier;
+    uint32_t *features, *classes; /* their numbers in the earlier model */
+} start;
+
+static void clear_start(start *s)
+{
+    fps_saved_clear(&s->earlier);
+    g_free(s->features);
+    g_free(s->classes);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(start, clear_start)
+
+/* He's start: uniform, with a variance of 2 / inputs. A number is first predicted near its mean. */
+static void randomize(const start *s, uint64_t seed, double gain)
+{
+    for (size_t l = 0; l < s->net->layers; l++) {
+        struct fps_layer layer = fps_net_layer(s->net, s->net->features, l);
+        struct fps_random random = fps_random_stream(seed, UINT64_MAX, l);
+        double reach = gain * sqrt(6 / (double)MAX(layer.inputs, 1));
+        reach *= s->net->classes == 0 && l + 1 == s->net->layers ? QUIET_OUTPUT : 1;
+        for (size_t cell = 0; cell < layer.inputs * layer.outputs; cell++)
+            fps_cell_set_checked(s->cells, s->type, layer.weights + cell,
+                                 reach * (2 * fps_random_real(&random) - 1));
+    }
+}
+
+static char *describe_hidden(const uint32_t *widths, size_t count)
+{
+    GString *text = g_string_new("[");
+    for (size_t l = 0; l < count; l++)
+        g_string_append_printf(text, "%s%" PRIu32, l > 0 ? ", " : "", widths[l]);
+    return g_string_free(g_string_append_c(text, ']'), FALSE);
+}
+
+static bool check_fits(const fps_job *job, const fps_saved_net *saved, GError **error)
+{
+    const struct fps_learner_params *params = job->params;
+    const struct fps_net *earlier = &saved->net;
+    uint64_t clusters = earlier->loss == FPS_LOSS_NEAREST ? earlier->widths[0] : 0;
+    if (clusters != params->clusters)
+        return fps_fail(error, FPS_INVALID, "%s has %" PRIu64 " clusters, and this job %" PRIu64,
+                        job->init, clusters, params->clusters);
+    if ((saved->pipeline_features != 0) != (job->pipeline != NULL))
+        return fps_fail(error, FPS_INVALID,
+                        "%s has %s pipeline, so its weights are for other features", job->init,
+                        job->pipeline != NULL ? "no" : "a");
+    if ((earlier->layers > 1) != (params->hidden.count > 0))
+        return fps_fail(error, FPS_INVALID,
+                        "%s is the output of %s job, so %s cannot start from it", job->init,
+                        earlier->layers > 1 ? "an mlp" : "a linear", job->app->name);
+    g_autofree char *theirs = describe_hidden(earlier->widths, earlier->layers - 1);
+    g_autofree char *ours = describe_hidden(params->hidden.widths, params->hidden.count);
+    if (strcmp(theirs, ours) != 0)
+        return fps_fail(error, FPS_INVALID,
+                        "%s has the hidden layers %s, but params.hidden is %s; make them equal, or "
+                        "start without init",
+                        job->init, theirs, ours);
+    return (earlier->classes > 0) == params->classify ||
+           fps_fail(error, FPS_INVALID,
+                    "%s predicts %s, and this job does not; set params.loss to \"%s\", or start "
+                    "without init",
+                    job->init, earlier->classes > 0 ? "classes" : "numbers",
+                    fps_saved_loss_name(earlier));
+}
+
+bool fps_learner_attach_init(const fps_job *job, fps_plan_builder *draft, GError **error)
+{
+    g_auto(fps_saved_net) earlier = {0};
+    return (fps_saved_read(&earlier, job->init, error) && check_fits(job, &earlier, error) &&
+            fps_saved_attach(&earlier, draft, error)) ||
+           fps_fail_within(error, "init: ");
+}
+
+/* Adds the earlier output that stood for a class, if there was one. */
+static void add_class(const start *s, size_t class, double factor, struct blend *blend)
+{
+    uint32_t source = s->classes[class];
+    bool single = fps_net_outputs(&s->earlier.net) == 1;
+    if (source == UNMATCHED)
+        return;
+    blend->sources[blend->terms] = single ? 0 : source;
+    blend->factors[blend->terms++] = single && source == 0 ? -factor : factor;
+}
+
+/* A single output z says the same as (−z, z) with each class against the rest, and as (−z, z) / 2
+ * under softmax. */
+static struct blend blend_of(const start *s, size_t layer, size_t output)
+{
+    const struct fps_net *net = s->net, *earlier = &s->earlier.net;
+    if (layer + 1 < net->layers || net->classes == 0)
+        return (struct blend){1, {(uint32_t)output}, {1}};
+    struct blend blend = {0};
+    if (fps_net_outputs(net) > 1) {
+        bool halved = fps_net_outputs(earlier) == 1 && net->loss == FPS_LOSS_SOFTMAX;
+        add_class(s, output, halved ? 0.5 : 1, &blend);
+    } else {
+        bool halved = earlier->loss != FPS_LOSS_SOFTMAX && s->classes[0] != UNMATCHED &&
+                      s->classes[1] != UNMATCHED;
+        add_class(s, 0, halved ? -0.5 : -1, &blend);
+        add_class(s, 1, halved ? 0.5 : 1, &blend);
+    }
+    return blend;
+}
+
+static bool copy_row(const start *s, const struct fps_npy_matrix *from, size_t row,
+                     const struct blend *blends, size_t width, size_t first_cell)
+{
+    for (size_t k = 0; k < width; k++) {
+        double sum = 0;
+        for (size_t i = 0; i < blends[k].terms; i++)
+            sum += blends[k].factors[i] *
+                   fps_npy_matrix_cell(from, row * from->shape.width + blends[k].sources[i]);
+        if (blends[k].terms > 0 && !fps_cell_set_checked(s->cells, s->type, first_cell + k, sum))
+            return false;
+    }
+    return true;
+}
+
+static bool copy_layer(const start *s, size_t index)
+{
+    const struct fps_npy_matrix *from = &s->earlier.layers[index];
+    struct fps_layer layer = fps_net_layer(s->net, s->net->features, index);
+    g_autofree struct blend *blends = g_new(struct blend, layer.outputs);
+    for (size_t k = 0; k < layer.outputs; k++)
+        blends[k] = blend_of(s, index, k);
+    for (size_t input = 0; input < layer.inputs; input++) {
+        size_t row = index == 0 ? s->features[input] : input;
+        if (row != UNMATCHED &&
+            !copy_row(s, from, row, blends, layer.outputs, layer.weights + input * layer.outputs))
+            return false;
+    }
+    return !s->net->intercept ||
+           copy_row(s, from, from->shape.rows - 1, blends, layer.outputs, layer.biases);
+}
+
+static uint64_t count_matched(const uint32_t *numbers, uint64_t count)
+{
+    uint64_t matched = 0;
+    for (size_t i = 0; i < count; i++)
+        matched += numbers[i] != UNMATCHED;
+    return matched;
+}
+
+/* The job has taken over the earlier pipeline, so it needs the very same input. */
+static bool match_through_pipeline(start *s, const fps_tabular_schema *schema)
+{
+    bool same = fps_tabular_feature_count(schema) == fps_tabular_feature_count(s->earlier.schema) &&
+                s->net->features == s->earlier.net.features;
+    for (uint64_t i = 0; i < fps_tabular_feature_count(schema); i++)
+        same &= s->features[i] == i;
+    s->features = g_renew(uint32_t, s->features, s->net->features);
+    for (uint32_t i = 0; i < s->net->features; i++)
+        s->features[i] = i;
+    return same;
+}
+
+/* The hidden layers of an mlp are worth having for other classes too. */
+static bool match(start *s, const fps_job *job, fps_plan_builder *draft, GError **error)
+{
+    const char *folder = job->init;
+    const struct fps_net *net = s->net;
+    g_autoptr(fps_tabular_schema) schema = fps_net_schema(job, net, draft, error);
+    if (schema == NULL)
+        return false;
+    s->features = fps_tabular_match_features(schema, s->earlier.schema);
+    s->classes = fps_tabular_match_classes(schema, s->earlier.schema);
+    if (job->pipeline != NULL && !match_through_pipeline(s, schema))
+        return fps_fail(error, FPS_INVALID,
+                        "the pipeline of %s was fitted to other features than this input has",
+                        folder);
+    uint64_t features = count_matched(s->features, net->features);
+    uint64_t classes = count_matched(s->classes, net->classes);
+    if (features == 0 || (classes == 0 && net->classes > 0 && net->layers == 1))
+        return fps_fail(error, FPS_INVALID, "%s has none of this job's %s", folder,
+                        features == 0 ? "features" : "classes");
+    g_autofree char *of_classes =
+        g_strdup_printf(" and %" PRIu64 " of %" PRIu64 " classes", classes, net->classes);
+    fps_plan_add_note(&draft->plan,
+                      "init: earlier weights for %" PRIu64 " of %" PRIu64 " features%s", features,
+                      net->features, net->classes > 0 ? of_classes : "");
+    return true;
+}
+
+static bool resume(start *s, const fps_job *job, fps_plan_builder *draft, GError **error)
+{
+    if (!fps_saved_read_attached(&s->earlier, draft, job->init, error) ||
+        !check_fits(job, &s->earlier, error) || !match(s, job, draft, error))
+        return false;
+    for (size_t l = 0; l < s->net->layers; l++)
+        if (!copy_layer(s, l))
+            return fps_fail(error, FPS_INVALID, "%s/%s: a weight is too large for this solver",
+                            job->init, fps_saved_file_name(s->net, FPS_SAVED_LAYERS + l));
+    return true;
+}
+
+bool fps_learner_initial_rows(const fps_job *job, const struct fps_net *net,
+                              fps_plan_builder *draft, GError **error)
+{
+    const struct fps_table *shape = &draft->plan.tables.at[0];
+    g_assert(shape->width == net->widths[0] &&
+             shape->rows == net->features + fps_net_tail_rows(net));
+    double mean = net->intercept ? fps_plan_metadata(&draft->plan, FPS_META_LABEL_MEAN) : 0;
+    if (net->layers == 1 && job->init == NULL && mean == 0)
+        return true;
+    g_auto(start) s = {net, .type = shape->type};
+    g_autoptr(GBytes) cells = fps_spill_buffer_new(fps_table_bytes(shape), &s.cells, error);
+    if (cells == NULL)
+        return false;
+    if (net->layers > 1)
+        randomize(&s, job->seed, fps_net_gain(net, &draft->plan));
+    fps_cell_set_checked(s.cells, s.type, fps_net_layer(net, net->features, net->layers - 1).biases,
+                         mean);
+    if (job->init != NULL && !resume(&s, job, draft, error))
+        return fps_fail_within(error, "init: ");
+    return fps_plan_builder_fill_table(draft, 0, cells, error);
+}

@@ -1,0 +1,185 @@
+/* The files of an output folder: those of saved.h, and for people a linear model's weights.tsv. */
+#include "apps/learn/net/files.h"
+#include "apps/learn/net/saved.h"
+#include "apps/learn/pipeline/fitted.h"
+#include "apps/learn/sweep.h"
+#include "apps/lib/tsv.h"
+#include "common/base/text.h"
+
+#include <inttypes.h>
+
+/* A feature of this name gets a backslash before it. */
+#define INTERCEPT "(intercept)"
+
+enum {
+    FLOAT_DIGITS = 9 /* enough to give every float back */
+};
+
+struct sheet {
+    const struct fps_net *net;
+    const fps_tabular_schema *schema;
+    struct fps_npy_matrix table;
+    const fps_fitted *pipeline; /* or NULL */
+};
+
+static const char *name_of(const struct sheet *sheet, size_t feature, GString *name)
+{
+    g_string_truncate(name, 0);
+    if (sheet->pipeline != NULL)
+        fps_fitted_name(sheet->pipeline, sheet->schema, feature, name);
+    else
+        fps_tabular_feature_name(sheet->schema, feature, name);
+    return name->str;
+}
+
+static void append_row_name(const struct sheet *sheet, size_t row, GString *name, GString *text)
+{
+    if (row == sheet->net->features) {
+        g_string_append(text, INTERCEPT);
+        return;
+    }
+    if (strcmp(name_of(sheet, row, name), INTERCEPT) == 0)
+        g_string_append_c(text, '\\');
+    fps_tsv_append_text(text, name->str);
+}
+
+static void format_rows(const void *context, size_t first, size_t end, GString *text)
+{
+    const struct sheet *sheet = context;
+    size_t width = sheet->table.shape.width;
+    int digits = sheet->table.shape.type == FPS_F64 ? FPS_MAX_DIGITS : FLOAT_DIGITS;
+    g_autoptr(GString) name = g_string_new(NULL);
+    for (size_t row = first; row < end; row++) {
+        append_row_name(sheet, row, name, text);
+        for (size_t cell = row * width; cell < (row + 1) * width; cell++)
+            fps_tsv_append_number(
+                text, fps_decimal_round(fps_npy_matrix_cell(&sheet->table, cell), digits));
+        g_string_append_c(text, '\n');
+    }
+}
+
+/* A column is named for the class that its weights speak for. */
+static bool write_sheet(const struct sheet *sheet, const char *folder, unsigned threads,
+                        GError **error)
+{
+    const struct fps_net *net = sheet->net;
+    g_autoptr(GString) header = g_string_new(net->classes > 0 ? "feature" : "feature\tweight");
+    for (size_t k = net->widths[0] == 1; k < net->classes; k++)
+        fps_tsv_append_text(g_string_append_c(header, '\t'),
+                            fps_tabular_class_name(sheet->schema, k));
+    struct fps_tsv_lines lines = {net->features + net->intercept, format_rows, sheet, threads};
+    return fps_tsv_write(folder, "weights.tsv", header->str, &lines, error);
+}
+
+static void format_centres(const void *context, size_t first, size_t end, GString *text)
+{
+    const struct sheet *sheet = context;
+    for (size_t k = first; k < end; k++) {
+        g_string_append_printf(text, "%zu", k);
+        for (size_t feature = 0; feature < sheet->net->features; feature++)
+            fps_tsv_append_number(
+                text, fps_decimal_round(fps_npy_matrix_cell(&sheet->table,
+                                                            feature * sheet->table.shape.width + k),
+                                        FLOAT_DIGITS));
+        g_string_append_c(text, '\n');
+    }
+}
+
+static bool write_centres(const struct sheet *sheet, const char *folder, unsigned threads,
+                          GError **error)
+{
+    g_autoptr(GString) header = g_string_new("cluster");
+    g_autoptr(GString) name = g_string_new(NULL);
+    for (size_t feature = 0; feature < sheet->net->features; feature++)
+        fps_tsv_append_text(g_string_append_c(header, '\t'), name_of(sheet, feature, name));
+    return fps_tsv_write(
+        folder, "centers.tsv", header->str,
+        &(struct fps_tsv_lines){sheet->net->widths[0], format_centres, sheet, threads}, error);
+}
+
+static bool write_layers(const struct fps_net *net, const struct fps_npy_matrix *table,
+                         const char *folder, GError **error)
+{
+    size_t cell_bytes = fps_cell_bytes(&table->shape);
+    for (size_t l = 0; l < net->layers; l++) {
+        struct fps_layer layer = fps_net_layer(net, net->features, l);
+        struct fps_table shape = {
+            .type = table->shape.type, .rows = layer.inputs + 1, .width = layer.outputs};
+        if (!fps_npy_write_split(folder, fps_saved_file_name(net, FPS_SAVED_LAYERS + l), &shape,
+                                 table->cells + layer.weights * cell_bytes,
+                                 table->cells + layer.biases * cell_bytes, error))
+            return false;
+    }
+    return true;
+}
+
+static bool write_file(const char *folder, const char *name, const char *text, size_t size_bytes,
+                       GError **error)
+{
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    return g_file_set_contents_full(path, text, (gssize)size_bytes, G_FILE_SET_CONTENTS_NONE, 0666,
+                                    error) ||
+           fps_error_recode(error, FPS_FAILED);
+}
+
+static bool write_descriptions(const fps_job *job, const struct fps_net *net,
+                               fps_plan_builder *draft, const char *folder, GError **error)
+{
+    g_autofree char *model = fps_saved_describe(job, net);
+    GBytes *schema = fps_plan_builder_artifact(draft, FPS_SCHEMA_ARTIFACT, error);
+    return schema != NULL &&
+           write_file(folder, fps_saved_file_name(net, FPS_SAVED_SCHEMA),
+                      g_bytes_get_data(schema, NULL), g_bytes_get_size(schema), error) &&
+           write_file(folder, fps_saved_file_name(net, FPS_SAVED_MODEL), model, strlen(model),
+                      error);
+}
+
+static void append_headline(const struct fps_learner_params *params, const struct fps_net *net,
+                            const struct fps_npy_matrix *table, GString *headline)
+{
+    g_string_append_printf(headline, "%" PRIu64 " feature%s", net->features,
+                           fps_plural(net->features));
+    for (size_t l = 0; l + 1 < net->layers; l++)
+        g_string_append_printf(headline, "%s%" PRIu32 "%s", l == 0 ? ", " : " + ", net->widths[l],
+                               l + 2 == net->layers ? " hidden" : "");
+    if (net->classes > 0)
+        g_string_append_printf(headline, ", %" PRIu64 " classes", net->classes);
+    if (params->solver == FPS_SOLVER_LLOYD)
+        g_string_append_printf(headline, ", %" PRIu64 " cluster%s", params->clusters,
+                               fps_plural(params->clusters));
+    else if (params->solver != FPS_SOLVER_COUNT)
+        g_string_append_printf(headline, ", %s loss", fps_saved_loss_name(net));
+    uint64_t weights = params->solver != FPS_SOLVER_LLOYD ? fps_net_penalized_cells(net) : 0,
+             zeros = 0;
+    for (size_t cell = 0; cell < weights; cell++)
+        zeros += fps_npy_matrix_cell(table, cell) == 0;
+    if (zeros > 0)
+        g_string_append_printf(headline, "; %" PRIu64 " of %" PRIu64 " weights at zero", zeros,
+                               weights);
+    g_string_append_c(headline, '\n');
+}
+
+bool fps_learner_write(const struct fps_model *model, const char *folder, GString *headline,
+                       GError **error)
+{
+    const struct fps_plan *plan = &model->draft->plan;
+    struct fps_net net = fps_net_of(model->job, plan);
+    struct fps_npy_matrix table = {plan->tables.at[0], g_bytes_get_data(model->tables[0], NULL)};
+    if (!fps_table_accepts(&table.shape, model->tables[0]) || !fps_npy_matrix_is_finite(&table))
+        return fps_fail(error, FPS_FAILED,
+                        "the model does not hold a finite value for each weight");
+    const fps_job *job = model->job;
+    g_autoptr(fps_tabular_schema) schema = fps_net_schema(job, &net, model->draft, error);
+    g_autoptr(fps_fitted) pipeline = NULL;
+    if (schema == NULL ||
+        (job->pipeline != NULL && ((pipeline = fps_fitted_of_model(model, error)) == NULL ||
+                                   !fps_fitted_write(pipeline, folder, error))))
+        return false;
+    append_headline(job->params, &net, &table, headline);
+    struct sheet sheet = {&net, schema, table, pipeline};
+    return (net.layers > 1 || (net.loss == FPS_LOSS_NEAREST ? write_centres : write_sheet)(
+                                  &sheet, folder, model->threads, error)) &&
+           (!fps_learner_sweeps(job->params) || fps_sweep_write(model, folder, headline, error)) &&
+           write_layers(&net, &table, folder, error) &&
+           write_descriptions(job, &net, model->draft, folder, error);
+}

@@ -1,0 +1,168 @@
+#include "apps/learn/pipeline/batch.h"
+
+#include "apps/learn/vectors.h"
+#include "common/os/hugepage.h"
+
+const char *const fps_record_kind_names[] = {"text", "tokens", "a table", "images", "vectors"};
+
+void fps_batch_clear(fps_batch *slab)
+{
+    g_free(slab->starts);
+    g_free(slab->indices);
+    g_aligned_free(slab->values);
+    g_free(slab->text);
+    *slab = (fps_batch){0};
+}
+
+void fps_batch_reset(fps_batch *slab)
+{
+    slab->count = slab->used = 0;
+}
+
+static void *grow(void *items, size_t *room, size_t needed, size_t item_bytes)
+{
+    if (needed < *room)
+        return items;
+    *room = MAX(needed + 1, 2 * *room);
+    return g_realloc_n(items, *room, item_bytes);
+}
+
+static void grow_values(fps_batch *slab, size_t needed)
+{
+    if (needed <= slab->values_room && slab->values != NULL)
+        return;
+    slab->values_room = MAX(MAX(needed, 2 * slab->values_room), 1);
+    float *values = g_aligned_alloc(slab->values_room, sizeof *values, 64);
+    fps_prefer_huge_pages(values, needed * sizeof *values);
+    if (slab->values != NULL)
+        memcpy(values, slab->values, slab->used * sizeof *values);
+    g_aligned_free(slab->values);
+    slab->values = values;
+}
+
+float *fps_batch_add_dense(fps_batch *slab, size_t count, size_t width)
+{
+    grow_values(slab, slab->used + count * width);
+    slab->count += count;
+    slab->used += count * width;
+    return slab->values + slab->used - count * width;
+}
+
+void fps_batch_reserve(fps_batch *slab, size_t entries)
+{
+    slab->indices =
+        grow(slab->indices, &slab->indices_room, slab->used + entries, sizeof *slab->indices);
+    grow_values(slab, slab->used + entries);
+}
+
+void fps_batch_put_text(fps_batch *slab, const char *text, size_t size_bytes)
+{
+    slab->text = grow(slab->text, &slab->text_room, slab->used + size_bytes, 1);
+    memcpy(slab->text + slab->used, text, size_bytes);
+    slab->used += size_bytes;
+}
+
+/* An entry past 2^32 is lost, and `used` shows that. */
+void fps_batch_end_record(fps_batch *slab)
+{
+    slab->starts = grow(slab->starts, &slab->starts_room, slab->count + 1, sizeof *slab->starts);
+    slab->starts[0] = 0;
+    slab->starts[++slab->count] = (uint32_t)MIN(slab->used, UINT32_MAX);
+}
+
+static void append_dense(fps_batch *to, const fps_batch *from, const struct fps_record_type *form)
+{
+    size_t width = form->width, size_bytes = from->count * width * sizeof(float);
+    float *rows = fps_batch_add_dense(to, from->count, width);
+    if (!form->sparse) {
+        memcpy(rows, from->values, size_bytes);
+        return;
+    }
+    memset(rows, 0, size_bytes);
+    for (size_t r = 0; r < from->count; r++)
+        for (size_t i = from->starts[r]; i < from->starts[r + 1]; i++)
+            rows[r * width + from->indices[i]] = from->values[i];
+}
+
+static void append_sparse(fps_batch *to, const fps_batch *from, const struct fps_record_type *form,
+                          size_t r)
+{
+    size_t first = form->sparse ? from->starts[r] : r * form->width;
+    size_t count = form->sparse ? from->starts[r + 1] - first : form->width;
+    fps_batch_reserve(to, count);
+    for (size_t i = 0; i < count; i++)
+        if (from->values[first + i] != 0)
+            fps_batch_put(to, form->sparse ? from->indices[first + i] : (uint32_t)i,
+                          from->values[first + i]);
+}
+
+void fps_batch_append(fps_batch *to, bool sparse, const fps_batch *from,
+                      const struct fps_record_type *form)
+{
+    if (!sparse && !fps_record_type_is_text(form)) {
+        append_dense(to, from, form);
+        return;
+    }
+    for (size_t r = 0; r < from->count; r++) {
+        if (fps_record_type_is_text(form))
+            fps_batch_put_text(to, from->text + from->starts[r],
+                               from->starts[r + 1] - from->starts[r]);
+        else
+            append_sparse(to, from, form, r);
+        fps_batch_end_record(to);
+    }
+}
+
+static void unpack_record(const struct fps_examples *from, const struct fps_record_type *form,
+                          size_t r, fps_batch *to)
+{
+    size_t first = from->starts != NULL ? from->starts[r] : r * from->columns;
+    size_t count = from->starts != NULL ? from->starts[r + 1] - first : from->columns;
+    float *row = form->sparse ? NULL
+                              : memset(fps_batch_add_dense(to, 1, form->width), 0,
+                                       form->width * sizeof(float));
+    if (form->sparse)
+        fps_batch_reserve(to, count);
+    for (size_t i = first; i < first + count; i++) {
+        uint32_t feature = from->features[from->starts != NULL ? from->indices[i] : i - first];
+        float value = from->bytes != NULL ? (float)from->bytes[i] * from->scale
+                                          : fps_entry_value(from->values, i);
+        if (feature == FPS_NO_FEATURE || value == 0)
+            continue;
+        if (row != NULL)
+            row[feature] = value;
+        else
+            fps_batch_put(to, feature, value);
+    }
+    if (form->sparse)
+        fps_batch_end_record(to);
+}
+
+static bool has_all_in_order(const struct fps_examples *examples, uint64_t width)
+{
+    for (uint32_t column = 0; column < examples->columns; column++)
+        if (examples->features[column] != column)
+            return false;
+    return examples->starts == NULL && examples->columns == width;
+}
+
+fps_batch fps_batch_unpack(const struct fps_examples *examples, const struct fps_record_type *form,
+                           size_t first, size_t count, fps_batch *scratch)
+{
+    if (fps_record_type_is_text(form))
+        return (fps_batch){count, (uint32_t *)examples->starts + first,
+                           .text = (char *)examples->text};
+    fps_batch_reset(scratch);
+    if (form->sparse || !has_all_in_order(examples, form->width)) {
+        for (size_t r = first; r < first + count; r++)
+            unpack_record(examples, form, r, scratch);
+        return *scratch;
+    }
+    float *values =
+        examples->values != NULL ? (float *)examples->values + first * form->width : NULL;
+    if (values != NULL && (uintptr_t)values % 64 == 0)
+        return (fps_batch){count, .values = values};
+    fps_dense_values(examples, first * form->width, count * form->width,
+                     fps_batch_add_dense(scratch, count, form->width));
+    return *scratch;
+}

@@ -1,0 +1,72 @@
+/* A slab: some records on their way through a pipeline. */
+#pragma once
+
+#include "apps/learn/tabular/unit.h"
+
+enum fps_record_kind {
+    FPS_RECORD_TEXT,
+    FPS_RECORD_TOKENS,
+    FPS_RECORD_COLUMNS, /* this and the later ones are all vectors of numbers */
+    FPS_RECORD_IMAGES,  /* row by row, and each pixel's channels together */
+    FPS_RECORD_VECTORS,
+    FPS_RECORD_KINDS,
+};
+
+extern const char *const fps_record_kind_names[FPS_RECORD_KINDS];
+
+/* What every record is like after a step. */
+struct fps_record_type {
+    enum fps_record_kind type;
+    uint64_t width;
+    bool sparse;
+    uint64_t rows, columns, channels; /* of images */
+    /* At least the mean squared norm of the training records; for text and tokens, the mean square
+     * of their count. It tells how large a sum can be. */
+    double norm;
+};
+
+static inline bool fps_record_type_is_text(const struct fps_record_type *form)
+{
+    return form->type < FPS_RECORD_COLUMNS;
+}
+
+/* Dense records are rows of `values`, which are 64-byte aligned. Otherwise record r has the entries
+ * from starts[r] up to starts[r + 1]: of `indices` and `values`, or of `text`, in which each token
+ * ends with a NUL. All zeros is an empty slab that owns its arrays; a copy of one is a view. */
+typedef struct fps_batch {
+    size_t count;
+    uint32_t *starts, *indices;
+    float *values;
+    char *text;
+    size_t used; /* entries, those of the record under way included */
+    size_t starts_room, indices_room, values_room, text_room;
+} fps_batch;
+
+void fps_batch_clear(fps_batch *slab);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fps_batch, fps_batch_clear)
+
+/* Leaves it without records, but with its room. */
+void fps_batch_reset(fps_batch *slab);
+
+/* Appends dense records, whose values the caller sets. */
+float *fps_batch_add_dense(fps_batch *slab, size_t count, size_t width);
+
+/* A sparse record or one of text is built by these, and then ended. */
+void fps_batch_reserve(fps_batch *slab, size_t entries);
+void fps_batch_put_text(fps_batch *slab, const char *text, size_t size_bytes);
+void fps_batch_end_record(fps_batch *slab);
+
+static inline void fps_batch_put(fps_batch *slab, uint32_t index, float value)
+{
+    slab->indices[slab->used] = index;
+    slab->values[slab->used++] = value;
+}
+
+/* Appends all records of `from`. For vectors, `sparse` says how `to` holds them. */
+void fps_batch_append(fps_batch *to, bool sparse, const fps_batch *from,
+                      const struct fps_record_type *form);
+
+/* A view of some of a unit's records, which are copied to `scratch` unless they are as `form` has
+ * them. */
+fps_batch fps_batch_unpack(const struct fps_examples *examples, const struct fps_record_type *form,
+                           size_t first, size_t count, fps_batch *scratch);

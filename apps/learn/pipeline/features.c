@@ -1,0 +1,107 @@
+#include "apps/learn/pipeline/features.h"
+
+enum {
+    MAX_CELLS_PER_ENTRY = 4 /* of sparse training records that are made dense */
+};
+
+static void clear_features(void *data)
+{
+    fps_features *features = data;
+    fps_batch_clear(&features->slab);
+    g_free(features->columns);
+}
+
+fps_features *fps_features_ref(fps_features *features)
+{
+    return g_atomic_rc_box_acquire(features);
+}
+
+void fps_features_unref(fps_features *features)
+{
+    g_atomic_rc_box_release_full(features, clear_features);
+}
+
+fps_features *fps_features_borrow(const struct fps_examples *unit)
+{
+    fps_features *features = g_atomic_rc_box_new0(fps_features);
+    features->examples = *unit;
+    return features;
+}
+
+/* A sparse slab has only the columns that occur in it. */
+static uint32_t number_columns(fps_features *features, uint64_t width)
+{
+    fps_batch *slab = &features->slab;
+    size_t words = width / 64 + 1;
+    g_autofree uint64_t *seen = g_new0(uint64_t, words);
+    g_autofree uint32_t *numbers = g_new(uint32_t, width); /* only those that occur are touched */
+    uint32_t count = 0;
+    for (size_t i = 0; i < slab->used; i++)
+        seen[slab->indices[i] / 64] |= UINT64_C(1) << slab->indices[i] % 64;
+    features->columns = g_new(uint32_t, MIN(width, slab->used) + 1);
+    for (size_t word = 0; word < words; word++) {
+        for (uint64_t bits = seen[word]; bits != 0; bits &= bits - 1, count++) {
+            features->columns[count] = (uint32_t)word * 64 + (uint32_t)__builtin_ctzll(bits);
+            numbers[features->columns[count]] = count;
+        }
+    }
+    for (size_t i = 0; i < slab->used; i++)
+        slab->indices[i] = numbers[slab->indices[i]];
+    features->columns = g_renew(uint32_t, features->columns, count + 1);
+    return count;
+}
+
+static void trim(fps_batch *slab, bool is_text)
+{
+    slab->starts =
+        slab->count > 0 ? g_renew(uint32_t, slab->starts, slab->count + 1) : g_new0(uint32_t, 1);
+    if (is_text) {
+        slab->text = g_realloc(slab->text, slab->used + 1);
+        return;
+    }
+    float *values = g_aligned_alloc(slab->used + 1, sizeof *values, 64);
+    if (slab->used > 0)
+        memcpy(values, slab->values, slab->used * sizeof *values);
+    g_aligned_free(slab->values);
+    slab->values = values;
+    slab->indices = g_renew(uint32_t, slab->indices, slab->used + 1);
+}
+
+fps_features *fps_features_new(fps_batch *slab, const struct fps_record_type *form,
+                               const struct fps_examples *unit)
+{
+    fps_features *features = g_atomic_rc_box_new0(fps_features);
+    fps_batch *own = &features->slab;
+    bool is_text = fps_record_type_is_text(form);
+    bool is_full =
+        form->sparse && unit->records > 0 &&
+        unit->records * form->width <= MAX_CELLS_PER_ENTRY * (size_t)slab->starts[unit->records];
+    bool dense = !is_text && (!form->sparse || is_full);
+    if (is_full) {
+        fps_batch_append(own, false, slab, form);
+    } else {
+        *own = *slab;
+        *slab = (fps_batch){0};
+    }
+    uint32_t columns = is_text ? 0 : (uint32_t)form->width;
+    if (dense) {
+        fps_batch_add_dense(own, 0, 0);
+        features->columns = g_new(uint32_t, columns);
+        for (uint32_t column = 0; column < columns; column++)
+            features->columns[column] = column;
+    } else {
+        trim(own, is_text);
+        columns = is_text ? 0 : number_columns(features, form->width);
+    }
+    features->examples = (struct fps_examples){unit->records, (uint32_t)own->count - unit->records,
+                                               columns,       features->columns,
+                                               unit->labels,  own->starts,
+                                               own->indices,  own->values,
+                                               .scale = 1,    .text = own->text};
+    features->size_bytes = sizeof *features +
+                           sizeof(uint32_t) * (columns + (dense ? 0 : own->count)) +
+                           own->used * (is_text ? 1
+                                        : dense ? 4
+                                                : 8);
+    return features;
+}

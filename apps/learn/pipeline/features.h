@@ -1,0 +1,23 @@
+/* What a step gives for a whole unit, in the form that learners take. */
+#pragma once
+
+#include "apps/learn/pipeline/batch.h"
+
+/* Counted references, for any thread. */
+typedef struct fps_features {
+    struct fps_examples examples; /* its labels are the unit's own */
+    size_t size_bytes;
+    fps_batch slab;
+    uint32_t *columns;
+} fps_features;
+
+/* Takes the contents of `slab`, which has the training records of `unit` and perhaps the others. */
+fps_features *fps_features_new(fps_batch *slab, const struct fps_record_type *form,
+                               const struct fps_examples *unit);
+
+/* The unit itself. */
+fps_features *fps_features_borrow(const struct fps_examples *unit);
+
+fps_features *fps_features_ref(fps_features *features);
+void fps_features_unref(fps_features *features);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_features, fps_features_unref)

@@ -1,0 +1,168 @@
+/* Operators that bend values: cosine and relu. */
+#include "apps/learn/pipeline/operators/operator.h"
+#include "apps/learn/vectors.h"
+
+#include <math.h>
+
+/* Random features after Rahimi and Recht: √(2/D) cos(xW + b), whose products approach the kernel
+ * exp(−γ‖x − y‖²). The cells are W and then b, both in turns rather than radians. */
+
+static bool bind_cosine(fps_node *node, G_GNUC_UNUSED GError **error)
+{
+    node->cells = (struct fps_table){
+        .type = FPS_F32, .rows = node->form.width + 1, .width = node->params.features};
+    node->form = (struct fps_record_type){FPS_RECORD_VECTORS, node->params.features, .norm = 2};
+    return true;
+}
+
+static GBytes *draw_waves(struct fps_stats_pass *study, G_GNUC_UNUSED GError **error)
+{
+    const fps_node *node = study->node;
+    size_t inputs = node->cells.rows - 1, weights = inputs * node->cells.width;
+    double gamma = node->params.gamma > 0 ? node->params.gamma : 1 / (double)inputs;
+    float *cells = g_malloc(fps_table_bytes(&node->cells));
+    fps_random_normals(&study->random, sqrt(2 * gamma) / (2 * M_PI), cells, weights);
+    for (size_t i = 0; i < node->cells.width; i++)
+        cells[weights + i] = (float)fps_random_real(&study->random);
+    return g_bytes_new_take(cells, fps_table_bytes(&node->cells));
+}
+
+/* cos 2πt = sin 2π(¼ − |t|) for |t| ≤ ½, and there six terms of the sine's series are enough. */
+FPS_IN_KERNEL void bend(fps_f32x8 *value, float height)
+{
+    const float rounder = 0x1.8p23F;
+    fps_f32x8 turns = *value - ((*value + rounder) - rounder);
+    turns = (fps_f32x8)((fps_i32x8)turns & INT32_MAX);
+    turns = (fps_f32x8)((fps_i32x8)turns & (turns <= 0.5F));
+    fps_f32x8 x = (0.25F - turns) * (float)(2 * M_PI), x2 = x * x;
+    *value = x * height *
+             (1 + x2 * (-1 / 6.F +
+                        x2 * (1 / 120.F +
+                              x2 * (-1 / 5040.F + x2 * (1 / 362880.F + x2 * (-1 / 39916800.F))))));
+}
+
+FPS_KERNEL(take_cosines, (float *values, size_t count, float height), (values, count, height))
+{
+    size_t i = 0;
+    for (; i + 8 <= count; i += 8)
+        bend((fps_f32x8 *)(values + i), height);
+    fps_f32x8 last = {0};
+    memcpy(&last, values + i, (count - i) * sizeof *values);
+    bend(&last, height);
+    memcpy(values + i, &last, (count - i) * sizeof *values);
+}
+
+static void apply_cosine(struct fps_fitted_node stage, const fps_batch *in, fps_batch *out)
+{
+    size_t width = stage.node->form.width;
+    fps_batch_project(stage, in, width, out);
+    take_cosines(out->values, out->used, (float)sqrt(2 / (double)width));
+}
+
+const struct fps_operator fps_op_cosine = {
+    "cosine",
+    FPS_TAKES_NUMBERS,
+    FPS_RECORD_VECTORS,
+    (const struct fps_setting[]){
+        FPS_OP_SETTING,
+        FPS_COUNT(fps_operator_params, features, 1024, 1, 1048576, "how many to make"),
+        FPS_SETTING(fps_operator_params, gamma, real, .least = 1e-30, .most = 1e30,
+                    .help = "of the Gaussian kernel; 1 over the input's width by default"),
+        FPS_SEED_SETTING,
+        {0}},
+    .multiplies = true,
+    .bind = bind_cosine,
+    .study = draw_waves,
+    .apply = apply_cosine,
+    .name_feature = fps_name_by_number};
+
+/* With both signs, the values of a pixel or a record are followed by those of its negative. */
+
+static bool bind_relu(fps_node *node, G_GNUC_UNUSED GError **error)
+{
+    node->form.width <<= node->params.both_signs;
+    node->form.channels <<= node->params.both_signs;
+
+    return true;
+}
+
+static size_t run_of(const struct fps_record_type *form)
+{
+    return form->type == FPS_RECORD_IMAGES ? form->channels : form->width;
+}
+
+FPS_IN_KERNEL void rectify(const float *in, size_t count, float sign, float threshold, float *out)
+{
+    size_t i = 0;
+    for (; i + 8 <= count; i += 8) {
+        fps_f32x8 value = sign * *(const fps_f32x8 *)(in + i) - threshold;
+        *(fps_i32x8 *)(out + i) = (fps_i32x8)value & (value > 0);
+    }
+    for (; i < count; i++)
+        out[i] = MAX(sign * in[i] - threshold, 0);
+}
+
+FPS_KERNEL(rectify_dense, (const fps_node *node, const fps_batch *in, float *out), (node, in, out))
+{
+    size_t count = in->count * fps_node_input(node)->width;
+    bool both = node->params.both_signs;
+    size_t run = both ? run_of(fps_node_input(node)) : count;
+    for (size_t first = 0; first < count; first += run) {
+        rectify(in->values + first, run, 1, (float)node->params.threshold, out + (first << both));
+        if (both)
+            rectify(in->values + first, run, -1, (float)node->params.threshold,
+                    out + 2 * first + run);
+    }
+}
+
+static void rectify_entries(const fps_node *node, const fps_batch *in, size_t r, bool negative,
+                            fps_batch *out)
+{
+    for (size_t i = in->starts[r]; i < in->starts[r + 1]; i++) {
+        float size = (negative ? -in->values[i] : in->values[i]) - (float)node->params.threshold;
+        if (size > 0)
+            fps_batch_put(out, in->indices[i] + (negative ? (uint32_t)node->form.width / 2 : 0),
+                          size);
+    }
+}
+
+static void apply_relu(struct fps_fitted_node stage, const fps_batch *in, fps_batch *out)
+{
+    const fps_node *node = stage.node;
+    if (!node->form.sparse) {
+        rectify_dense(node, in, fps_batch_add_dense(out, in->count, node->form.width));
+        return;
+    }
+    for (size_t r = 0; r < in->count; r++) {
+        fps_batch_reserve(out, in->starts[r + 1] - in->starts[r]);
+        rectify_entries(node, in, r, false, out);
+        if (node->params.both_signs)
+            rectify_entries(node, in, r, true, out);
+        fps_batch_end_record(out);
+    }
+}
+
+static void name_rectified(const struct fps_feature_naming *naming, uint64_t feature, GString *name)
+{
+    const fps_node *node = naming->stage.node;
+    size_t run = run_of(fps_node_input(node));
+    bool both = node->params.both_signs;
+    naming->name_of(naming->context, node->inputs.at[0],
+                    both ? feature / (2 * run) * run + feature % run : feature, name);
+    if (both)
+        g_string_append(name, feature / run % 2 == 0 ? " above" : " below");
+}
+
+const struct fps_operator fps_op_relu = {
+    "relu",
+    FPS_TAKES_NUMBERS,
+    FPS_SAME_RECORD_KIND,
+    (const struct fps_setting[]){
+        FPS_OP_SETTING,
+        FPS_REAL(fps_operator_params, threshold, 0, 0, 1e30, "what is subtracted first"),
+        FPS_FLAG(fps_operator_params, both_signs, false,
+                 "do the same to the negative, for twice the features"),
+        {0}},
+    .bind = bind_relu,
+    .apply = apply_relu,
+    .name_feature = name_rectified};

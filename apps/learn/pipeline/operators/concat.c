@@ -1,0 +1,63 @@
+/* concat: the features of several branches, side by side. */
+#include "apps/learn/pipeline/operators/operator.h"
+
+static bool bind(fps_node *node, G_GNUC_UNUSED GError **error)
+{
+    node->form = (struct fps_record_type){.type = FPS_RECORD_VECTORS};
+    FPS_EACH (input, node->inputs) {
+        node->form.width += (*input)->form.width;
+        node->form.sparse |= (*input)->form.sparse;
+        node->form.norm += (*input)->form.norm;
+    }
+    return true;
+}
+
+static void join_record(const fps_node *node, const fps_batch *inputs, size_t r, fps_batch *out)
+{
+    float *row = node->form.sparse ? NULL : fps_batch_add_dense(out, 1, node->form.width);
+    size_t offset = 0, end = 0;
+    for (size_t b = 0; b < node->inputs.count; offset += node->inputs.at[b++]->form.width) {
+        const struct fps_record_type *form = &node->inputs.at[b]->form;
+        size_t first = fps_batch_span(&inputs[b], form, r, &end);
+        if (row != NULL) {
+            memcpy(row + offset, inputs[b].values + first, form->width * sizeof *row);
+            continue;
+        }
+        fps_batch_reserve(out, end - first);
+        for (size_t i = first; i < end; i++)
+            fps_batch_put(out,
+                          (uint32_t)(offset + (form->sparse ? inputs[b].indices[i] : i - first)),
+                          inputs[b].values[i]);
+    }
+    if (row == NULL)
+        fps_batch_end_record(out);
+}
+
+static void apply(struct fps_fitted_node stage, const fps_batch *inputs, fps_batch *out)
+{
+    for (size_t r = 0; r < inputs->count; r++)
+        join_record(stage.node, inputs, r, out);
+}
+
+static void name_feature(const struct fps_feature_naming *naming, uint64_t feature, GString *name)
+{
+    const fps_node *node = naming->stage.node;
+    size_t branch = 0;
+    for (; feature >= node->inputs.at[branch]->form.width; branch++)
+        feature -= node->inputs.at[branch]->form.width;
+    g_string_append_printf(name, "%zu:", branch + 1);
+    naming->name_of(naming->context, node->inputs.at[branch], feature, name);
+}
+
+const struct fps_operator fps_op_concat = {
+    "concat",
+    FPS_TAKES_NUMBERS,
+    FPS_RECORD_VECTORS,
+    (const struct fps_setting[]){
+        FPS_OP_SETTING,
+        FPS_SETTING(fps_operator_params, branches, list,
+                    .help = "lists of steps, each of which starts from this step's input"),
+        {0}},
+    .bind = bind,
+    .apply = apply,
+    .name_feature = name_feature};

@@ -1,0 +1,185 @@
+/* Operators: what a step of a pipeline can do. To add one, add a row in operators.c.
+ *
+ * An operator that needs to know the data is fitted. Its first cells come from `study`, on the
+ * client. Then each of its passes is two rounds: all units `add` to some sums, and one unit turns
+ * those into the next cells in `solve`. Both see training records alone. */
+#pragma once
+
+#include "apps/learn/pipeline/batch.h"
+#include "apps/learn/sums.h"
+#include "apps/learn/tabular/schema.h"
+#include "common/base/random.h"
+#include "common/base/settings.h"
+
+enum {
+    FPS_MAX_BRANCHES = 16
+};
+
+enum fps_pca_method {
+    FPS_PCA_AUTO,
+    FPS_PCA_EXACT,
+    FPS_PCA_RANDOMIZED,
+};
+
+/* The settings of all operators. Each has a table of those that it takes. */
+struct fps_operator_params {
+    char *op;
+    uint64_t min_length, n, min_n, features, min_documents, max_words;
+    uint64_t components, passes, filters, size, stride, seed;
+    unsigned method, norm;
+    bool sublinear, normalize, center, whiten, indicator, both_signs;
+    double gamma, threshold, damping;
+    json_t *branches, *columns, *shape;
+};
+
+/* A step, or several that were merged. Node 0 is the input, and inputs come before their users. */
+typedef struct fps_node {
+    const struct fps_operator *op; /* NULL for the input */
+    struct fps_operator_params params;
+    char *place;      /* in the job, as in "pipeline[2].branches[0][1]" */
+    GPtrArray *steps; /* the JSON objects that it stands for */
+    struct {
+        struct fps_node *at[FPS_MAX_BRANCHES];
+        size_t count;
+    } inputs;
+    size_t index;
+    struct fps_digest signature; /* of all that leads to it */
+
+    /* What `study` found: */
+    uint64_t found_bytes, found_count;
+
+    /* What `bind` sets: */
+    struct fps_record_type form;
+    struct fps_table cells; /* no rows if it has none */
+    uint64_t passes, sums;  /* of fitting, and how many numbers each adds up */
+    double most_sum;        /* that any of them reaches for each record */
+    bool sums_widely;       /* they are of very unlike sizes */
+} fps_node;
+
+static inline const struct fps_record_type *fps_node_input(const fps_node *node)
+{
+    return &node->inputs.at[0]->form;
+}
+
+typedef void fps_batch_fn(void *context, const fps_batch *slab);
+
+struct fps_stats_pass {
+    const fps_node *node;
+    const fps_tabular_schema *schema;
+    struct fps_random random;
+    unsigned threads;
+    /* Shows the node's input for all training records, on many threads, each with its own context.
+     */
+    bool (*scan)(const struct fps_stats_pass *study, fps_batch_fn *see, void *const *contexts,
+                 GError **error);
+    void *self;
+};
+
+struct fps_fit_context {
+    const fps_node *node;
+    const void *cells;
+    uint64_t pass;
+    double records; /* in all units */
+
+    /* For `add`: */
+    const struct fps_examples *input;
+    uint64_t unit, units;
+    struct fps_random random;
+    struct fps_sums sums;
+
+    /* For `solve`: */
+    const double *totals;
+    void *next_cells;
+};
+
+/* A node with its cells, and what `open` made of them. */
+struct fps_fitted_node {
+    const fps_node *node;
+    const void *cells;
+    const void *state;
+};
+
+typedef void fps_name_fn(const void *context, const fps_node *node, uint64_t feature,
+                         GString *name);
+
+struct fps_feature_naming {
+    struct fps_fitted_node stage;
+    fps_name_fn *name_of; /* for the features of an input */
+    const void *context;
+};
+
+enum fps_input_layout {
+    FPS_ANY_LAYOUT,
+    FPS_DENSE,
+    FPS_SPARSE_ENTRIES,
+};
+
+#define FPS_TAKES(kind) (1U << FPS_RECORD_##kind)
+#define FPS_TAKES_NUMBERS (FPS_TAKES(COLUMNS) | FPS_TAKES(IMAGES) | FPS_TAKES(VECTORS))
+#define FPS_SAME_RECORD_KIND FPS_RECORD_KINDS
+
+struct fps_operator {
+    const char *name;
+    unsigned takes;
+    enum fps_record_kind gives;
+    const struct fps_setting *settings;
+    enum fps_input_layout needs;
+    bool multiplies; /* its last bits depend on which records share a slab */
+
+    /* Completes node->form, which starts as that of its first input but for the type. */
+    bool (*bind)(fps_node *node, GError **error);
+
+    /* The rest are optional. Cells may come from anyone. */
+    GBytes *(*study)(struct fps_stats_pass *study, GError **error);
+    uint64_t (*count)(GBytes *cells); /* if its form depends on them; it is then studied first */
+    bool (*add)(struct fps_fit_context *fitting, GError **error);
+    bool (*solve)(const struct fps_fit_context *fitting, GError **error);
+    void *(*open)(const fps_node *node, const void *cells);
+    GDestroyNotify close;
+
+    /* Appends the results for `inputs`, one slab for each. Without it, records pass unchanged. */
+    void (*apply)(struct fps_fitted_node stage, const fps_batch *inputs, fps_batch *out);
+
+    /* Without it, a feature has its name in the input. */
+    void (*name_feature)(const struct fps_feature_naming *naming, uint64_t feature, GString *name);
+};
+
+/* Ends with NULL. */
+extern const struct fps_operator *const fps_operators[];
+
+extern const struct fps_operator fps_op_lowercase, fps_op_tokenize, fps_op_ngrams, fps_op_hash,
+    fps_op_vocabulary, fps_op_tfidf, fps_op_onehot, fps_op_impute, fps_op_standardize,
+    fps_op_normalize, fps_op_pca, fps_op_cosine, fps_op_relu, fps_op_convolve, fps_op_pool,
+    fps_op_concat;
+
+/* A few columns with large values, as in a raw table, may differ in size by any factor. Exact pca
+ * then keeps all the bits of its sums. */
+static inline bool fps_pca_needs_wide_sums(const struct fps_record_type *input)
+{
+    return input->width <= 256 && input->norm > 0x1p16;
+}
+
+/* For the operators' own use. */
+
+typedef struct fps_operator_params fps_operator_params;
+
+#define FPS_OP_SETTING FPS_TEXT(fps_operator_params, op, "the operator")
+#define FPS_SEED_SETTING                                                                           \
+    FPS_COUNT(fps_operator_params, seed, 0, 0, 0x1p53,                                             \
+              "tells its random choices from those of a like step")
+
+/* The operator's name and the feature's number from 1, as in "pca3". */
+void fps_name_by_number(const struct fps_feature_naming *naming, uint64_t feature, GString *name);
+
+/* The entries of record r: from the result up to `end`. */
+static inline size_t fps_batch_span(const fps_batch *slab, const struct fps_record_type *form,
+                                    size_t r, size_t *end)
+{
+    *end = form->sparse ? slab->starts[r + 1] : (r + 1) * form->width;
+    return form->sparse ? slab->starts[r] : r * form->width;
+}
+
+/* Appends `in` times the matrix in the first rows of `cells`, plus their last row. `columns` of
+ * that are kept. */
+void fps_batch_project(struct fps_fitted_node stage, const fps_batch *in, size_t columns,
+                       fps_batch *out);

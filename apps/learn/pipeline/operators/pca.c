@@ -1,0 +1,258 @@
+/* pca: the directions in which the records vary most.
+ *
+ * The exact method sums the Gram matrix and takes its eigenvectors. The randomized one, after
+ * Halko, Martinsson and Tropp, multiplies a few more vectors than are wanted by the covariance in
+ * each pass, and at the end takes the best directions among them. The cells have a row for each
+ * feature, and then one of offsets. */
+#include "apps/learn/gram.h"
+#include "apps/learn/pipeline/operators/operator.h"
+#include "apps/learn/vectors.h"
+#include "apps/lib/blas.h"
+
+#include <math.h>
+
+enum {
+    SPARE_VECTORS = 10,
+    PANEL_RECORDS = 256,
+};
+
+static bool is_exact(const fps_node *node)
+{
+    return node->params.method == FPS_PCA_EXACT;
+}
+
+static struct fps_gram gram_of(const fps_node *node)
+{
+    return (struct fps_gram){node->cells.rows - 1, node->cells.rows - 1};
+}
+
+static bool bind(fps_node *node, GError **error)
+{
+    uint64_t inputs = node->form.width, wanted = node->params.components;
+    uint64_t vectors = is_exact(node) ? wanted : MIN(wanted + SPARE_VECTORS, inputs);
+    node->cells = (struct fps_table){.type = FPS_F32, .rows = inputs + 1, .width = vectors};
+    node->passes = is_exact(node) ? 1 : node->params.passes;
+    node->sums = is_exact(node) ? fps_gram_cells(gram_of(node)) : inputs * (vectors + 1);
+    node->most_sum = 2 * MAX(node->form.norm, 1);
+    node->sums_widely = is_exact(node) && fps_pca_needs_wide_sums(&node->form);
+    node->form = (struct fps_record_type){
+        FPS_RECORD_VECTORS, wanted,
+        .norm = 2 * (node->params.whiten ? (double)wanted : node->form.norm)};
+    return wanted <= inputs || fps_fail(error, FPS_INVALID,
+                                        "components is %" G_GUINT64_FORMAT
+                                        ", but its input has only %" G_GUINT64_FORMAT " features",
+                                        wanted, inputs);
+}
+
+static GBytes *draw_vectors(struct fps_stats_pass *study, G_GNUC_UNUSED GError **error)
+{
+    const struct fps_table *shape = &study->node->cells;
+    float *cells = g_malloc0(fps_table_bytes(shape));
+    if (!is_exact(study->node))
+        fps_random_normals(&study->random, 0.5 / sqrt((double)shape->rows), cells,
+                           (shape->rows - 1) * shape->width);
+    return g_bytes_new_take(cells, fps_table_bytes(shape));
+}
+
+/* Both have a row for each of the unit's columns. The last column of `vectors` is zero, and that
+ * of `products` gets the sums of the values. */
+struct round_trip {
+    const struct fps_examples *input;
+    size_t width;
+    float *vectors, *products;
+};
+
+FPS_KERNEL(multiply_sparse, (const struct round_trip *trip, float *along), (trip, along))
+{
+    const struct fps_examples *e = trip->input;
+    size_t width = trip->width;
+    for (size_t r = 0; r < e->records; r++) {
+        memset(along, 0, width * sizeof *along);
+        for (size_t i = e->starts[r]; i < e->starts[r + 1]; i++)
+            fps_add_floats(along, fps_entry_value(e->values, i),
+                           trip->vectors + e->indices[i] * width, width);
+        along[width - 1] = 1;
+        for (size_t i = e->starts[r]; i < e->starts[r + 1]; i++)
+            fps_add_floats(trip->products + e->indices[i] * width, fps_entry_value(e->values, i),
+                           along, width);
+    }
+}
+
+static void multiply_dense(const struct round_trip *trip, float *along)
+{
+    const struct fps_blas *blas = fps_blas_load(NULL);
+    const struct fps_examples *e = trip->input;
+    fps_aligned float *panel = fps_aligned_floats((size_t)PANEL_RECORDS * e->columns);
+    for (size_t first = 0; first < e->records; first += PANEL_RECORDS) {
+        size_t count = MIN(PANEL_RECORDS, e->records - first);
+        fps_dense_values(e, first * e->columns, count * e->columns, panel);
+        fps_blas_multiply_floats(blas,
+                                 (struct fps_product){count, trip->width, e->columns, .alpha = 1},
+                                 panel, trip->vectors, along);
+        for (size_t r = 1; r <= count; r++)
+            along[r * trip->width - 1] = 1;
+        fps_blas_multiply_floats(blas,
+                                 (struct fps_product){e->columns, trip->width, count,
+                                                      .flip_a = true, .alpha = 1, .beta = 1},
+                                 panel, along, trip->products);
+    }
+}
+
+static bool add_products(struct fps_fit_context *fitting, GError **error)
+{
+    const struct fps_examples *e = fitting->input;
+    size_t width = fitting->node->cells.width + 1;
+    fps_aligned float *vectors = fps_aligned_floats(e->columns * width);
+    fps_aligned float *products = fps_aligned_floats(e->columns * width);
+    fps_aligned float *along = fps_aligned_floats(PANEL_RECORDS * width);
+    for (size_t c = 0; c < e->columns; c++)
+        if (e->features[c] != FPS_NO_FEATURE)
+            memcpy(vectors + c * width,
+                   (const float *)fitting->cells + e->features[c] * (width - 1),
+                   (width - 1) * sizeof *vectors);
+    (e->starts != NULL ? multiply_sparse
+                       : multiply_dense)(&(struct round_trip){e, width, vectors, products}, along);
+    g_autofree double *terms = g_new(double, width);
+    for (size_t c = 0; c < e->columns; c++) {
+        for (size_t k = 0; k < width; k++)
+            terms[k] = products[c * width + k];
+        if (e->features[c] != FPS_NO_FEATURE &&
+            !fps_sums_add(fitting->sums, e->features[c] * width, terms, width, error))
+            return false;
+    }
+    return true;
+}
+
+static bool add(struct fps_fit_context *fitting, GError **error)
+{
+    return is_exact(fitting->node)
+               ? fps_gram_add(gram_of(fitting->node), fitting->input, fitting->sums, error)
+               : add_products(fitting, error);
+}
+
+/* `directions` has one in each row, and `spreads` their sums of squares. The sums of the features
+ * are `stride` totals apart. A direction's largest part is made positive. */
+static void set_cells(const struct fps_fit_context *fitting, const double *directions,
+                      const double *spreads, const double *sums, size_t stride)
+{
+    const fps_node *node = fitting->node;
+    size_t inputs = node->cells.rows - 1, width = node->cells.width;
+    float *cells = memset(fitting->next_cells, 0, fps_table_bytes(&node->cells));
+    double noise = is_exact(node) && inputs <= FPS_MAX_DOUBLE_GRAM ? 0x1p-42 : 0x1p-24;
+    for (size_t k = 0; k < node->params.components; k++) {
+        const double *direction = directions + k * inputs;
+        double largest = 0, offset = 0, variance = spreads[k] / MAX(fitting->records - 1, 1);
+        for (size_t i = 0; i < inputs; i++)
+            largest = fabs(direction[i]) > fabs(largest) ? direction[i] : largest;
+        double factor = largest < 0 ? -1 : 1;
+        if (node->params.whiten)
+            factor *=
+                spreads[k] > noise * spreads[0] && variance > 0x1p-200 ? 1 / sqrt(variance) : 0;
+        for (size_t i = 0; i < inputs; i++) {
+            cells[i * width + k] = (float)(factor * direction[i]);
+            offset -= cells[i * width + k] * sums[i * stride] / fitting->records;
+        }
+        cells[inputs * width + k] = (float)offset;
+    }
+}
+
+static bool solve_exactly(const struct fps_fit_context *fitting, GError **error)
+{
+    size_t inputs = fitting->node->cells.rows - 1, wanted = fitting->node->params.components;
+    fps_aligned double *matrix = fps_aligned_doubles(inputs * inputs);
+    fps_aligned double *directions = fps_aligned_doubles(wanted * inputs);
+    g_autofree double *spreads = g_new(double, wanted);
+    fps_gram_unpack(gram_of(fitting->node), fitting->totals, 0, fitting->records, matrix);
+    if (!fps_blas_eigenvectors(matrix, inputs, wanted, spreads, directions, error))
+        return false;
+    set_cells(fitting, directions, spreads, fitting->totals, 1);
+    return true;
+}
+
+/* With a vector in each row: `basis` is the last pass's, and `images` that times the covariance. */
+static void unpack_products(const struct fps_fit_context *fitting, double *basis, double *images)
+{
+    size_t inputs = fitting->node->cells.rows - 1, width = fitting->node->cells.width;
+    const float *cells = fitting->cells;
+    const double *totals = fitting->totals;
+    g_autofree double *means = g_new0(double, width);
+    for (size_t i = 0; i < inputs; i++)
+        for (size_t k = 0; k < width; k++)
+            means[k] += totals[i * (width + 1) + width] * cells[i * width + k] / fitting->records;
+    for (size_t i = 0; i < inputs; i++) {
+        for (size_t k = 0; k < width; k++) {
+            basis[k * inputs + i] = cells[i * width + k];
+            images[k * inputs + i] =
+                totals[i * (width + 1) + k] - totals[i * (width + 1) + width] * means[k];
+        }
+    }
+}
+
+static bool take_best(const struct fps_fit_context *fitting, const double *basis, double *images,
+                      GError **error)
+{
+    const struct fps_blas *blas = fps_blas_load(NULL);
+    size_t inputs = fitting->node->cells.rows - 1, width = fitting->node->cells.width,
+           wanted = fitting->node->params.components;
+    fps_aligned double *small = fps_aligned_doubles(width * width);
+    fps_aligned double *mixes = fps_aligned_doubles(wanted * width);
+    g_autofree double *spreads = g_new(double, wanted);
+    fps_blas_multiply_doubles(
+        blas, (struct fps_product){width, width, inputs, .flip_b = true, .alpha = 1}, basis, images,
+        small);
+    if (!fps_blas_eigenvectors(small, width, wanted, spreads, mixes, error))
+        return false;
+    fps_blas_multiply_doubles(blas, (struct fps_product){wanted, inputs, width, .alpha = 1}, mixes,
+                              basis, images);
+    set_cells(fitting, images, spreads, fitting->totals + width, width + 1);
+    return true;
+}
+
+static bool solve(const struct fps_fit_context *fitting, GError **error)
+{
+    const fps_node *node = fitting->node;
+    if (is_exact(node))
+        return solve_exactly(fitting, error);
+    size_t inputs = node->cells.rows - 1, width = node->cells.width;
+    fps_aligned double *basis = fps_aligned_doubles(width * inputs);
+    fps_aligned double *images = fps_aligned_doubles(width * inputs);
+    unpack_products(fitting, basis, images);
+    if (fitting->pass + 1 >= node->passes)
+        return take_best(fitting, basis, images, error);
+    fps_blas_orthonormalize(images, width, inputs);
+    float *cells = memset(fitting->next_cells, 0, fps_table_bytes(&node->cells));
+    for (size_t i = 0; i < inputs; i++)
+        for (size_t k = 0; k < width; k++)
+            cells[i * width + k] = (float)images[k * inputs + i];
+    return true;
+}
+
+static void apply(struct fps_fitted_node stage, const fps_batch *in, fps_batch *out)
+{
+    fps_batch_project(stage, in, stage.node->form.width, out);
+}
+
+const struct fps_operator fps_op_pca = {
+    "pca",
+    FPS_TAKES_NUMBERS,
+    FPS_RECORD_VECTORS,
+    (const struct fps_setting[]){
+        FPS_SETTING(fps_operator_params, method, option, .fallback = "\"auto\"",
+                    .choices = FPS_WORDS("auto", "exact", "randomized"),
+                    .help = "how they are found; whichever is predicted to be faster by default"),
+        FPS_OP_SETTING,
+        FPS_COUNT(fps_operator_params, components, 50, 1, 65536, "how many directions to keep"),
+        FPS_FLAG(fps_operator_params, whiten, false, "give each a variance of 1"),
+        FPS_SETTING(fps_operator_params, passes, count, .fallback = "8", .least = 2, .most = 100,
+                    .when = "auto randomized", .help = "of the randomized method"),
+        FPS_SETTING(fps_operator_params, seed, count, .fallback = "0", .most = 0x1p53,
+                    .when = "auto randomized",
+                    .help = "tells its random choices from those of a like step"),
+        {0}},
+    .multiplies = true,
+    .bind = bind,
+    .study = draw_vectors,
+    .add = add,
+    .solve = solve,
+    .apply = apply,
+    .name_feature = fps_name_by_number};

@@ -1,0 +1,184 @@
+/* Operators that scale values: tfidf, standardize and normalize. */
+#include "apps/learn/pipeline/operators/operator.h"
+#include "apps/learn/vectors.h"
+
+#include <math.h>
+
+enum norm {
+    L2,
+    L1,
+};
+
+static void scale_to_unit(float *values, size_t count, enum norm norm)
+{
+    double size = 0;
+    for (size_t i = 0; i < count; i++)
+        size += norm == L1 ? fabs((double)values[i]) : (double)values[i] * values[i];
+    double factor = size > 0 ? 1 / (norm == L1 ? size : sqrt(size)) : 0;
+    for (size_t i = 0; i < count; i++)
+        values[i] = (float)(values[i] * factor);
+}
+
+static bool bind_normalize(fps_node *node, G_GNUC_UNUSED GError **error)
+{
+    node->form.norm = 1;
+    return true;
+}
+
+static void apply_normalize(struct fps_fitted_node stage, const fps_batch *in, fps_batch *out)
+{
+    const struct fps_record_type *form = &stage.node->form;
+    fps_batch_append(out, form->sparse, in, form);
+    for (size_t r = 0, end = 0; r < out->count; r++) {
+        size_t first = fps_batch_span(out, form, r, &end);
+        scale_to_unit(out->values + first, end - first, stage.node->params.norm);
+    }
+}
+
+const struct fps_operator fps_op_normalize = {
+    "normalize",
+    FPS_TAKES_NUMBERS,
+    FPS_SAME_RECORD_KIND,
+    (const struct fps_setting[]){FPS_OP_SETTING,
+                                 FPS_SETTING(fps_operator_params, norm, option,
+                                             .fallback = "\"l2\"", .choices = FPS_WORDS("l2", "l1"),
+                                             .help = "the size that becomes 1"),
+                                 {0}},
+    .bind = bind_normalize,
+    .apply = apply_normalize};
+
+/* The cells of tfidf are each feature's weight. */
+
+static bool bind_tfidf(fps_node *node, G_GNUC_UNUSED GError **error)
+{
+    const double most_weight = 32;
+    node->form.sparse = true;
+    node->form.norm = node->params.normalize ? 1 : node->form.norm * most_weight * most_weight;
+    node->cells = (struct fps_table){.type = FPS_F32, .rows = node->form.width, .width = 1};
+    node->passes = 1;
+    node->sums = node->form.width;
+    node->most_sum = 1;
+    return true;
+}
+
+static bool add_documents(struct fps_fit_context *fitting, GError **error)
+{
+    return fps_sums_add_powers(fitting->sums, fitting->input, (const int[]){0}, 1, error);
+}
+
+static bool solve_tfidf(const struct fps_fit_context *fitting, G_GNUC_UNUSED GError **error)
+{
+    float *weights = fitting->next_cells;
+    for (size_t i = 0; i < fitting->node->form.width; i++)
+        weights[i] = (float)(log((1 + fitting->records) / (1 + fitting->totals[i])) + 1);
+    return true;
+}
+
+static void apply_tfidf(struct fps_fitted_node stage, const fps_batch *in, fps_batch *out)
+{
+    const fps_operator_params *params = &stage.node->params;
+    const float *weights = stage.cells;
+    for (size_t r = 0; r < in->count; r++) {
+        size_t first = out->used;
+        fps_batch_reserve(out, in->starts[r + 1] - in->starts[r]);
+        for (size_t i = in->starts[r]; i < in->starts[r + 1]; i++) {
+            float count = in->values[i];
+            fps_batch_put(out, in->indices[i],
+                          (params->sublinear && count > 1 ? 1 + logf(count) : count) *
+                              weights[in->indices[i]]);
+        }
+        if (params->normalize)
+            scale_to_unit(out->values + first, out->used - first, L2);
+        fps_batch_end_record(out);
+    }
+}
+
+const struct fps_operator fps_op_tfidf = {
+    "tfidf",
+    FPS_TAKES(TOKENS) | FPS_TAKES(COLUMNS) | FPS_TAKES(VECTORS),
+    FPS_RECORD_VECTORS,
+    (const struct fps_setting[]){
+        FPS_OP_SETTING,
+        FPS_FLAG(fps_operator_params, sublinear, false, "take 1 + log(count) for a count"),
+        FPS_FLAG(fps_operator_params, normalize, true, "scale each record to a length of 1"),
+        {0}},
+    FPS_SPARSE_ENTRIES,
+    .bind = bind_tfidf,
+    .add = add_documents,
+    .solve = solve_tfidf,
+    .apply = apply_tfidf};
+
+/* The cells of standardize are a row of means, and a row of factors. */
+
+static bool bind_standardize(fps_node *node, G_GNUC_UNUSED GError **error)
+{
+    node->most_sum = MAX(node->form.norm, 1);
+    node->form.sparse &= !node->params.center;
+    node->form.norm = (double)node->form.width * (node->params.center ? 2 : 0x1p21);
+    node->cells = (struct fps_table){.type = FPS_F32, .rows = 2 * node->form.width, .width = 1};
+    node->passes = 1;
+    node->sums = 2 * node->form.width;
+    node->sums_widely = true;
+    return true;
+}
+
+static bool add_moments(struct fps_fit_context *fitting, GError **error)
+{
+    return fps_sums_add_powers(fitting->sums, fitting->input, (const int[]){1, 2}, 2, error);
+}
+
+/* A feature that hardly varies beside its mean is taken for constant. */
+static bool solve_standardize(const struct fps_fit_context *fitting, G_GNUC_UNUSED GError **error)
+{
+    size_t width = fitting->node->form.width;
+    bool center = fitting->node->params.center;
+    float *means = fitting->next_cells, *factors = means + width;
+    for (size_t i = 0; i < width; i++) {
+        double mean = fitting->totals[2 * i] / fitting->records;
+        double variance = fitting->totals[2 * i + 1] / fitting->records - mean * mean;
+        bool varies = variance > (center ? 0x1p-44 : 0x1p-20) * mean * mean && variance > 0x1p-200;
+        means[i] = center ? (float)mean : 0;
+        factors[i] = (float)(varies ? 1 / sqrt(variance) : 1 / fmax(fabs(mean), 1));
+    }
+    return true;
+}
+
+FPS_KERNEL(shift_and_scale, (const float *in, const float *means, size_t width, float *out),
+           (in, means, width, out))
+{
+    const float *factors = means + width;
+    size_t i = 0;
+    for (; i + 8 <= width; i += 8)
+        *(fps_f32x8 *)(out + i) = (*(const fps_f32x8 *)(in + i) - *(const fps_f32x8 *)(means + i)) *
+                                  *(const fps_f32x8 *)(factors + i);
+    for (; i < width; i++)
+        out[i] = (in[i] - means[i]) * factors[i];
+}
+
+static void apply_standardize(struct fps_fitted_node stage, const fps_batch *in, fps_batch *out)
+{
+    const struct fps_record_type *form = &stage.node->form, *given = fps_node_input(stage.node);
+    const float *means = stage.cells, *from = in->values;
+    size_t width = form->width;
+    if (given->sparse)
+        fps_batch_append(out, form->sparse, in, given);
+    for (size_t i = 0; form->sparse && i < out->used; i++)
+        out->values[i] *= means[width + out->indices[i]];
+    float *to = given->sparse ? out->values : fps_batch_add_dense(out, in->count, width);
+    for (size_t r = 0; !form->sparse && r < in->count; r++)
+        shift_and_scale((given->sparse ? to : from) + r * width, means, width, to + r * width);
+}
+
+const struct fps_operator fps_op_standardize = {
+    "standardize",
+    FPS_TAKES_NUMBERS,
+    FPS_SAME_RECORD_KIND,
+    (const struct fps_setting[]){FPS_OP_SETTING,
+                                 FPS_FLAG(fps_operator_params, center, true,
+                                          "subtract the mean, which makes sparse records dense"),
+                                 {0}},
+
+    .bind = bind_standardize,
+    .add = add_moments,
+    .solve = solve_standardize,
+    .apply = apply_standardize};

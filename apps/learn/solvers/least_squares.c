@@ -1,0 +1,235 @@
+/* The weights are a point on trial, a whole step from the search's own point along its direction.
+ * The objective is quadratic, so the gradient there tells exactly how far to go. Each output has a
+ * search of its own. */
+#include "apps/learn/solvers/least_squares.h"
+
+#include "apps/learn/update.h"
+
+#include <math.h>
+
+#define OVERSHOOT 1024 /* how many times the labels' own a trial's errors may be */
+
+enum {
+    WINDOW = 5 /* steps over which progress is judged */
+};
+
+enum arg {
+    L2,
+    TRIAL_LOSS,
+    EARLIER_OBJECTIVE, /* a window ago; 0 if there is none */
+    STARTS,
+    IS_LAST,
+};
+
+enum total {
+    VERDICT,
+    OBJECTIVE,
+    TRIAL_OBJECTIVE,
+};
+
+enum verdict {
+    GOES_ON,
+    STAYS, /* at the point on trial */
+    MOVES, /* to the search's own, for the last time */
+    RUNS_OUT,
+};
+
+struct search {
+    double steps, earlier[WINDOW];
+    double is_scored; /* the point on trial */
+};
+
+static void ask_for_gradient(const struct fps_solver_context *course, struct search *search)
+{
+    const struct fps_plan *plan = course->plan;
+    double labels = 2 + fabs(fps_plan_metadata(plan, FPS_META_LABEL_MEAN)) +
+                    2 * fps_plan_metadata(plan, FPS_META_LABEL_SPREAD);
+    double bound = fps_solver_value_bound(course);
+    struct fps_step *step = &course->driver->step;
+    *step = fps_solver_sum_step(course, OVERSHOOT * labels * bound * course->records);
+    step->args[FPS_ARG_SCORES] = search->is_scored =
+        search->steps > 0 && course->params->solver == FPS_SOLVER_EXACT;
+    if (course->journal->has_gram != 0 ||
+        fps_digest_is_set(&plan->tables.at[FPS_TABLE_GRAM].initial))
+        return;
+    course->journal->has_gram = 1;
+    step->kind = FPS_KIND_GRAM;
+    step->tables[FPS_TABLE_GRAM] = (struct fps_table_use){
+        false, FPS_REPLACE, fps_sums_bits(plan, bound * bound * course->records)};
+}
+
+static void ask_for_solution(const struct fps_solver_context *course, const struct search *search)
+{
+    struct fps_driver *driver = course->driver;
+    if (search->is_scored != 0)
+        fps_solver_set_test_metrics(course);
+    driver->iterations += search->steps > 0;
+    driver->step = fps_solver_single_unit_step(course, FPS_KIND_SOLVE);
+    driver->step.tables[FPS_TABLE_SEARCH].combine = FPS_ASSIGN;
+    double *args = driver->step.args;
+    args[L2] = course->l2;
+    args[TRIAL_LOSS] = course->totals[FPS_TOTAL_LOSS];
+    args[EARLIER_OBJECTIVE] = search->earlier[(size_t)search->steps % WINDOW];
+    args[STARTS] = search->steps == 0;
+    args[IS_LAST] = driver->iterations >= course->job->iterations;
+}
+
+static bool next(const struct fps_solver_context *course, G_GNUC_UNUSED GError **error)
+{
+    struct search *search = (struct search *)course->journal->solver;
+    struct fps_driver *driver = course->driver;
+    driver->rounds_left = course->params->solver == FPS_SOLVER_BLOCK ? fmax(search->steps, 10) : 1;
+    if (course->totals != NULL && driver->step.kind != FPS_KIND_SOLVE) {
+        ask_for_solution(course, search);
+        driver->rounds_left = 1;
+        return true;
+    }
+    double verdict = course->totals != NULL ? course->totals[VERDICT] : GOES_ON;
+    if (course->totals != NULL)
+        driver->metrics[FPS_METRIC_OBJECTIVE] = search->earlier[(size_t)search->steps++ % WINDOW] =
+            course->totals[verdict == STAYS ? TRIAL_OBJECTIVE : OBJECTIVE];
+    if (verdict == GOES_ON)
+        ask_for_gradient(course, search);
+    else
+        driver->stop_reason = verdict == RUNS_OUT ? "iterations" : "converged";
+    if (verdict == STAYS && search->is_scored != 0)
+        fps_solver_skip_scoring(course);
+    return true;
+}
+
+/* Each but the last is shaped like the weights. */
+struct vectors {
+    size_t features, width, cells;
+    double *point, *gradient, *direction, *products;
+};
+
+/* Gives `gradient` the penalty's part, and returns the penalty. */
+static double penalize(const struct vectors *v, const double *point, double l2, double *gradient)
+{
+    double squares = 0;
+    for (size_t i = 0; i < v->features * v->width; i++) {
+        gradient[i] += l2 * point[i];
+        squares += point[i] * point[i];
+    }
+    return l2 / 2 * squares;
+}
+
+/* Returns how much lower the objective is than at the point on trial. */
+static double go_along(const struct vectors *v, const double *trial_gradient)
+{
+    g_autofree double *slopes = g_new0(double, v->width);
+    g_autofree double *bends = g_new0(double, v->width);
+    double gain = 0;
+    for (size_t i = 0; i < v->cells; i += v->width) {
+        for (size_t k = 0; k < v->width; k++) {
+            slopes[k] += v->gradient[i + k] * v->direction[i + k];
+            bends[k] += (trial_gradient[i + k] - v->gradient[i + k]) * v->direction[i + k];
+        }
+    }
+    for (size_t k = 0; k < v->width; k++) {
+        double length = bends[k] > 0 ? -slopes[k] / bends[k] : 0;
+        gain += (1 - length) * (slopes[k] + (1 + length) * bends[k] / 2);
+        slopes[k] = length;
+    }
+    for (size_t i = 0; i < v->cells; i += v->width) {
+        for (size_t k = 0; k < v->width; k++) {
+            v->point[i + k] += slopes[k] * v->direction[i + k];
+            v->gradient[i + k] += slopes[k] * (trial_gradient[i + k] - v->gradient[i + k]);
+        }
+    }
+    return gain;
+}
+
+/* The factors are those of centred features, among which the intercept stands apart. */
+static void precondition(const struct fps_update_context *visit, const struct vectors *v,
+                         double records, double *step)
+{
+    const double *sums = visit->update->tables[FPS_TABLE_GRAM],
+                 *intercept = v->gradient + v->features * v->width;
+    double share = visit->net->intercept ? 1 / records : 0, *last = step + v->features * v->width;
+    for (size_t i = 0; i < v->features; i++)
+        for (size_t k = 0; k < v->width; k++)
+            step[i * v->width + k] = v->gradient[i * v->width + k] - share * sums[i] * intercept[k];
+    fps_cholesky_solve(visit->factors,
+                       fps_least_squares_gram(visit->update->job->params, v->features), step,
+                       v->width);
+    for (size_t k = 0; k < v->width; k++)
+        last[k] = share * intercept[k];
+    for (size_t i = 0; i < v->features; i++)
+        for (size_t k = 0; k < v->width; k++)
+            last[k] -= share * sums[i] * step[i * v->width + k];
+}
+
+/* Returns what a whole `step` would gain if the factors were the whole truth. */
+static double turn(const struct vectors *v, const double *step)
+{
+    g_autofree double *products = g_new0(double, v->width);
+    double promise = 0;
+    for (size_t i = 0; i < v->cells; i += v->width)
+        for (size_t k = 0; k < v->width; k++)
+            products[k] += v->gradient[i + k] * step[i + k];
+    for (size_t i = 0; i < v->cells; i += v->width)
+        for (size_t k = 0; k < v->width; k++)
+            v->direction[i + k] =
+                (v->products[k] > 0 ? products[k] / v->products[k] : 0) * v->direction[i + k] -
+                step[i + k];
+    for (size_t k = 0; k < v->width; k++)
+        promise += (v->products[k] = products[k]) / 2;
+    return promise;
+}
+
+static enum verdict judge(const struct fps_update_context *visit, double promise)
+{
+    const struct fps_learner_params *params = visit->update->job->params;
+    const double *args = visit->update->step->args, *totals = visit->totals;
+    const double trust =
+        fps_gram_blocks(fps_least_squares_gram(params, visit->net->features)) == 1 ? 1 : 1e-3;
+    double enough = params->tolerance * totals[OBJECTIVE];
+    bool is_settled =
+        promise <= trust * enough ||
+        (args[EARLIER_OBJECTIVE] > 0 && args[EARLIER_OBJECTIVE] - totals[OBJECTIVE] <= enough);
+    if (!is_settled)
+        return args[IS_LAST] != 0 ? RUNS_OUT : GOES_ON;
+    return totals[TRIAL_OBJECTIVE] - totals[OBJECTIVE] <= enough ? STAYS : MOVES;
+}
+
+static bool solve(const struct fps_update_context *visit, fps_contribution *out, GError **error)
+{
+    const struct fps_update *update = visit->update;
+    const double *args = update->step->args, *trial = update->tables[FPS_TABLE_WEIGHTS];
+    size_t features = visit->net->features, width = visit->net->widths[0],
+           cells = (features + 1) * width;
+    double records = fps_plan_metadata(update->plan, FPS_META_TRAINING), *totals = visit->totals;
+    if (!fps_cholesky_update(visit->factors, fps_least_squares_gram(update->job->params, features),
+                             update->tables[FPS_TABLE_GRAM], visit->net->intercept ? records : 0,
+                             args[L2], error))
+        return false;
+    double *search =
+        fps_contribution_assign(out, FPS_TABLE_SEARCH, 0, fps_least_squares_search_rows(features));
+    struct vectors v = {features,          width, cells, search, search + cells, search + 2 * cells,
+                        search + 3 * cells};
+    g_autofree double *scratch = g_memdup2(update->tables[FPS_TABLE_SUMS], cells * sizeof *scratch);
+    totals[OBJECTIVE] = totals[TRIAL_OBJECTIVE] =
+        args[TRIAL_LOSS] + penalize(&v, trial, args[L2], scratch);
+    if (args[STARTS] != 0) {
+        memcpy(v.point, trial, cells * sizeof *trial);
+        memcpy(v.gradient, scratch, cells * sizeof *scratch);
+        memset(v.direction, 0, (cells + width) * sizeof *search);
+    } else {
+        memcpy(search, update->tables[FPS_TABLE_SEARCH], (3 * cells + width) * sizeof *search);
+        totals[OBJECTIVE] = fmax(totals[OBJECTIVE] - go_along(&v, scratch), 0);
+    }
+    precondition(visit, &v, records, scratch);
+    double promise = turn(&v, scratch);
+    if (!isfinite(promise + totals[TRIAL_OBJECTIVE]))
+        return fps_fail(error, FPS_FAILED, "the loss is no longer finite; scale the input down");
+    enum verdict verdict = judge(visit, promise);
+    totals[VERDICT] = verdict;
+    double *weights =
+        verdict != STAYS ? fps_contribution_assign(out, FPS_TABLE_WEIGHTS, 0, features + 1) : NULL;
+    for (size_t i = 0; weights != NULL && i < cells; i++)
+        weights[i] = v.point[i] + (verdict == GOES_ON ? v.direction[i] : 0);
+    return true;
+}
+
+const struct fps_solver fps_least_squares_solver = {next, solve, FPS_TABLE_GRAM + 1};

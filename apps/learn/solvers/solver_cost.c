@@ -1,0 +1,198 @@
+/* A pass is timed on the sample. How many are needed is estimated from how the features go
+ * together: conjugate gradients and L-BFGS take about √κ/4 steps for each factor of e, where κ is
+ * the condition of the Gram matrix once its diagonal, or its blocks, are divided out. */
+#include "apps/learn/solvers/solver_cost.h"
+
+#include "apps/learn/net/kernels_f64.h"
+#include "apps/learn/solvers/correlation.h"
+#include "apps/learn/solvers/least_squares.h"
+#include "apps/lib/blas.h"
+#include "common/base/clock.h"
+
+#include <math.h>
+
+/* These were fitted to the shapes of tests/bench/solvers.c and to pipelines on images. */
+#define LBFGS_POWER 1.4 /* of the correlation, that √κ grows with */
+#define BLOCK_POWER 0.8
+#define SPARSE_LBFGS_ROOT 6.0 /* √κ, where a sample cannot tell */
+#define SPARSE_BLOCK_ROOT 1.0
+#define OTHER_LOSSES 2.0 /* times as many steps as least squares */
+#define MAX_BOUND 0x1p16 /* beside larger values, small ones would be lost in a Gram matrix */
+#define LLOYD_PASSES 30.0
+#define FACTOR_STEPS 3.0  /* of the gauge, in each solution: for a cell of the factors, */
+#define VECTOR_STEPS 30.0 /* and for one of the weights */
+
+enum {
+    WINDOW = 5 /* steps that it takes to see that there is no more progress */
+};
+
+static const uint64_t block_sizes[] = {256, 1024};
+static const char *const block_names[] = {"block of 256", "block of 1024"};
+
+struct estimate {
+    const fps_planner *planner;
+    const struct fps_learner_params *params;
+    const struct fps_net *net;
+    struct fps_data_size extent;
+    double cells;        /* of the weights */
+    double pass_seconds; /* for a gradient, without the pipeline */
+    double correlation;
+};
+
+bool fps_solver_reuse_gram(const fps_planner *planner, struct fps_gram gram,
+                           struct fps_table *table)
+{
+    g_autofree char *what = g_strdup_printf("gram %" G_GUINT64_FORMAT, gram.block);
+    return fps_planner_reuse_table(planner, what, table);
+}
+
+static double time_pass(const struct estimate *e)
+{
+    const struct fps_examples *sample = &e->planner->rehearsal->sample->examples;
+    const struct fps_cluster_capacity *force = &e->planner->force;
+    struct fps_net net = *e->net;
+    size_t cells = ((size_t)sample->columns + 1) * net.widths[0];
+    double seconds = INFINITY;
+    if (e->params->solver == FPS_SOLVER_SGD)
+        return e->extent.records *
+               (6 * e->extent.entries * net.widths[0] / (force->gauge.flops / 3) +
+                20 * e->extent.entries / force->gauge.steps / (e->extent.dense ? 20 : 1));
+    g_autofree double *zeros = g_new0(double, 2 * cells);
+    for (int turn = 0; turn < 3; turn++) {
+        double began = fps_thread_seconds();
+        fps_f64_gradient(&net, sample, zeros, 1, zeros + cells, &(struct fps_score){0});
+        seconds = fmin(seconds, fps_thread_seconds() - began);
+    }
+    return seconds / sample->records * e->extent.records / e->planner->speedup +
+           fps_cost_sums(force, &e->extent, e->cells, 2 * e->extent.columns * net.widths[0]);
+}
+
+/* `block` is 0 for L-BFGS. Even independent features are ill-conditioned if there are about as many
+ * records, by the law of Marchenko and Pastur. */
+static double count_steps(const struct estimate *e, uint64_t block)
+{
+    const struct fps_examples *sample = &e->planner->rehearsal->sample->examples;
+    double ratio = e->extent.width / e->extent.records,
+           root = sqrt(fmin(fmin(ratio, 1 / ratio), 0.8));
+    double left = fmax(e->correlation - (block > 0 ? fps_correlation(sample, block) : 0), 0);
+    double condition_root = (1 + root) / (1 - root) *
+                            (e->extent.dense ? pow(1 + left, block > 0 ? BLOCK_POWER : LBFGS_POWER)
+                             : block > 0     ? SPARSE_BLOCK_ROOT
+                                             : SPARSE_LBFGS_ROOT);
+    if (block > 0 && ratio > 1) /* each block alone nearly fits the labels */
+        condition_root *= 4 + 32 * (double)block / e->extent.records;
+    double steps = WINDOW + condition_root * log(1 / fmax(e->params->tolerance, 1e-16)) / 4;
+    /* Solvers are compared at equal accuracy, so there it does not count that one is cut short. */
+    return e->params->is_open ? steps
+                              : fmin(steps * (e->net->loss == FPS_LOSS_SQUARED ? 1 : OTHER_LOSSES),
+                                     (double)e->planner->job->iterations);
+}
+
+static struct fps_alternative passes_of(const struct estimate *e, const char *name, double passes,
+                                        double further_seconds)
+{
+    double own_seconds = passes * e->pass_seconds + further_seconds;
+    return (struct fps_alternative){name, own_seconds + fps_planner_seconds(e->planner, passes),
+                                    own_seconds, .passes = passes};
+}
+
+static struct fps_alternative lbfgs(const struct estimate *e)
+{
+    const struct fps_cluster_capacity *force = &e->planner->force;
+    double slots = (double)fps_lbfgs_slots((uint64_t)e->cells),
+           steps = count_steps(e, 0) * (double)e->params->l2.count;
+    struct fps_alternative option =
+        passes_of(e, "lbfgs", steps + 3,
+                  steps * 1.5 * slots * e->cells * force->threads / force->gauge.steps);
+    const struct fps_mem_budget *room = &e->planner->draft->room;
+    if (room->where != NULL &&
+        (room->table_copies + room->slot_copies * slots) * e->cells * sizeof(double) >
+            (double)room->memory_bytes)
+        option.obstacle = "it does not fit in the servers' memory";
+    return option;
+}
+
+static struct fps_alternative factoring(const struct estimate *e, const char *name, uint64_t block)
+{
+    const struct fps_cluster_capacity *force = &e->planner->force;
+    struct fps_gram gram = {e->net->features, MIN(block, e->net->features)};
+    const char *obstacle = fps_gram_infeasible(force, &e->planner->draft->room, gram);
+    if (obstacle == NULL &&
+        fps_plan_metadata(&e->planner->draft->plan, FPS_META_VALUE_BOUND) > MAX_BOUND)
+        obstacle = FPS_TOO_LARGE;
+    if (obstacle != NULL)
+        return (struct fps_alternative){name, NAN, NAN, 2, .obstacle = obstacle};
+    bool is_stored = fps_solver_reuse_gram(e->planner, gram, &(struct fps_table){0});
+    double values = (double)e->params->l2.count, side = (double)gram.block;
+    double steps = fps_gram_blocks(gram) == 1 ? 1 : count_steps(e, gram.block);
+    double solving_seconds = (FACTOR_STEPS * side * e->extent.width + VECTOR_STEPS * e->cells) *
+                                 force->threads / force->gauge.steps +
+                             fps_cost_single_thread(force, 4 * side * e->cells) +
+                             fps_cost_round(force);
+    double factoring_seconds = fps_cost_single_thread(force, e->extent.width * side * side / 3) +
+                               4 * e->extent.width * side * force->threads / force->gauge.steps;
+    double gram_seconds =
+        is_stored ? fps_cost_sums(force, &e->extent, (double)fps_gram_cells(gram), 0) / 2
+                  : fps_cost_gram(force, &e->extent, gram);
+    struct fps_alternative option =
+        passes_of(e, name, values * (steps + 1),
+                  gram_seconds + values * (factoring_seconds + (steps + 1) * solving_seconds));
+    option.reuses = is_stored;
+    return option;
+}
+
+static struct fps_alternative as_asked(const struct estimate *e)
+{
+    double iterations = (double)e->planner->job->iterations;
+    switch (e->params->solver) {
+    case FPS_SOLVER_LBFGS:
+        return lbfgs(e);
+    case FPS_SOLVER_EXACT:
+        return factoring(e, "exact", UINT64_MAX);
+    case FPS_SOLVER_BLOCK:
+        return factoring(e, "block", e->params->block);
+    case FPS_SOLVER_SGD:
+        return passes_of(e, "sgd", iterations + 1, 0);
+    case FPS_SOLVER_LLOYD:
+        return passes_of(e, "Lloyd's method", fmin(iterations, LLOYD_PASSES), 0);
+    default:
+        return passes_of(e, "counting", 2, 0);
+    }
+}
+
+static void choose(struct fps_solver_choice *choice, const struct estimate *e,
+                   struct fps_learner_params *params)
+{
+    choice->options[choice->count++] = factoring(e, "exact", UINT64_MAX);
+    for (size_t i = 0; i < G_N_ELEMENTS(block_sizes) && 2 * block_sizes[i] <= e->net->features; i++)
+        choice->options[choice->count++] = factoring(e, block_names[i], block_sizes[i]);
+    choice->chosen = fps_alternatives_best(choice->options, choice->count);
+    params->solver = choice->chosen == 0   ? FPS_SOLVER_LBFGS
+                     : choice->chosen == 1 ? FPS_SOLVER_EXACT
+                                           : FPS_SOLVER_BLOCK;
+    fps_plan_builder_choose(e->planner->draft, "params.solver",
+                            json_string(fps_linear_settings->choices[params->solver]), true);
+    if (params->solver != FPS_SOLVER_BLOCK)
+        return;
+    params->block = block_sizes[choice->chosen - 2];
+    fps_plan_builder_choose(e->planner->draft, "params.block", fps_json_count(params->block), true);
+}
+
+bool fps_solver_choose(struct fps_solver_choice *choice, const fps_planner *planner,
+                       const struct fps_net *net, struct fps_learner_params *params, GError **error)
+{
+    if (fps_blas_load(error) == NULL)
+        return false;
+    struct estimate e = {planner, params, net,
+                         fps_planner_data_size(planner, planner->rehearsal->pipeline->last),
+                         .cells = (double)(net->features + 1) * net->widths[0]};
+    e.pass_seconds = time_pass(&e);
+    e.correlation = fps_correlation(&planner->rehearsal->sample->examples, net->features);
+    *choice = (struct fps_solver_choice){{as_asked(&e)}, .count = 1};
+    if (params->is_open)
+        choose(choice, &e, params);
+    const char *obstacle = choice->options[choice->chosen].obstacle;
+    return obstacle == NULL ||
+           fps_fail(error, FPS_INVALID, "params.solver: cannot be %s, because %s",
+                    choice->options[choice->chosen].name, obstacle);
+}

@@ -1,0 +1,112 @@
+#include "apps/learn/sweep.h"
+
+#include "apps/lib/tsv.h"
+
+#include <math.h>
+
+/* The metrics come first, and −1 stands for none. */
+enum arg {
+    IS_BEST = FPS_MAX_METRICS,
+    VALUE,
+};
+
+static double merit(const double *metrics)
+{
+    return isnan(metrics[FPS_METRIC_ACCURACY]) ? -metrics[FPS_METRIC_RMSE]
+                                               : metrics[FPS_METRIC_ACCURACY];
+}
+
+void fps_sweep_keep(const struct fps_solver_context *course)
+{
+    struct fps_learner_state *journal = course->journal;
+    const double *metrics = course->driver->metrics;
+    bool is_best = journal->value == 0 || merit(metrics) > merit(journal->best_metrics);
+    if (is_best) {
+        journal->best_value = journal->value;
+        memcpy(journal->best_metrics, metrics, sizeof journal->best_metrics);
+    }
+    struct fps_step *step = &course->driver->step;
+    *step = (struct fps_step){
+        FPS_KIND_KEEP, .args = {[IS_BEST] = is_best, [VALUE] = journal->value}, .alone = true};
+    for (size_t m = 0; m < FPS_MAX_METRICS; m++)
+        step->args[m] = isfinite(metrics[m]) ? metrics[m] : -1;
+    size_t best = fps_plan_find_table(course->plan, FPS_BEST_TABLE);
+    step->tables[fps_plan_find_table(course->plan, FPS_SWEEP_TABLE)].combine = FPS_ASSIGN;
+    if (is_best != (journal->value + 1 == (double)course->params->l2.count)) {
+        step->tables[is_best ? FPS_TABLE_WEIGHTS : best].read = true;
+        step->tables[is_best ? best : FPS_TABLE_WEIGHTS].combine = FPS_ASSIGN;
+    }
+}
+
+bool fps_sweep_advance(const struct fps_solver_context *course)
+{
+    struct fps_learner_state *journal = course->journal;
+    if (journal->value + 1 >= (double)course->params->l2.count) {
+        memcpy(course->driver->metrics, journal->best_metrics, sizeof journal->best_metrics);
+        return false;
+    }
+    journal->value++;
+    memset(journal->solver, 0, sizeof journal->solver);
+    course->driver->iterations = 0;
+    return true;
+}
+
+bool fps_sweep_update(const struct fps_update *update, fps_contribution *out, GError **error)
+{
+    const struct fps_learner_params *params = update->job->params;
+    const double *args = update->step->args;
+    if (!fps_learner_sweeps(params) ||
+        !(args[VALUE] >= 0 && args[VALUE] < (double)params->l2.count))
+        return fps_fail(error, FPS_INVALID, "the step does not belong to the job's sweep");
+    size_t best = fps_plan_find_table(update->plan, FPS_BEST_TABLE);
+    size_t from = args[IS_BEST] != 0 ? FPS_TABLE_WEIGHTS : best,
+           to = args[IS_BEST] != 0 ? best : FPS_TABLE_WEIGHTS;
+    const struct fps_table *shape = update->plan->tables.at;
+    memcpy(fps_contribution_assign(out, fps_plan_find_table(update->plan, FPS_SWEEP_TABLE),
+                                   (uint64_t)args[VALUE], 1),
+           args, sizeof(double[FPS_SWEEP_COLUMNS]));
+    if (update->tables[from] != NULL)
+        memcpy(fps_contribution_assign(out, to, 0, shape->rows), update->tables[from],
+               fps_table_bytes(shape));
+    return true;
+}
+
+struct results {
+    const struct fps_penalties *penalties;
+    const double *rows;
+    size_t best;
+};
+
+static void format_results(const void *context, size_t first, size_t end, GString *text)
+{
+    const struct results *results = context;
+    for (size_t v = first; v < end; v++) {
+        g_string_append_printf(text, "%.15g\t%s", results->penalties->values[v],
+                               v == results->best ? "yes" : "no");
+        for (size_t m = 0; m < FPS_MAX_METRICS; m++)
+            if (results->rows[m] >= 0)
+                g_string_append_printf(text, "\t%.10g", results->rows[v * FPS_SWEEP_COLUMNS + m]);
+        g_string_append_c(text, '\n');
+    }
+}
+
+bool fps_sweep_write(const struct fps_model *model, const char *folder, GString *headline,
+                     GError **error)
+{
+    const struct fps_learner_params *params = model->job->params;
+    struct results results = {
+        &params->l2,
+        .rows = g_bytes_get_data(
+            model->tables[fps_plan_find_table(&model->draft->plan, FPS_SWEEP_TABLE)], NULL)};
+    for (size_t v = 0; v < params->l2.count; v++)
+        results.best = results.rows[v * FPS_SWEEP_COLUMNS + IS_BEST] != 0 ? v : results.best;
+    g_autoptr(GString) header = g_string_new("l2\tbest");
+    for (size_t m = 0; m < FPS_MAX_METRICS; m++)
+        if (results.rows[m] >= 0)
+            g_string_append_printf(header, "\t%s", model->job->app->metrics[m]);
+    g_string_append_printf(headline, "l2 %g did best of %zu values; sweep.tsv has them all\n",
+                           params->l2.values[results.best], params->l2.count);
+    return fps_tsv_write(folder, "sweep.tsv", header->str,
+                         &(struct fps_tsv_lines){params->l2.count, format_results, &results, 1},
+                         error);
+}

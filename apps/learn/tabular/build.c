@@ -1,0 +1,252 @@
+#include "apps/learn/tabular/build.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    MAX_CELLS_PER_ENTRY = 4 /* of a dense unit */
+};
+
+bool fps_mapping_init(fps_mapping *mapping, const fps_labelled_data *rows,
+                      const fps_tabular_schema *schema, GError **error)
+{
+    uint32_t keys = fps_ids_count(rows->keys), labels = fps_ids_count(rows->labels);
+    uint64_t width = schema->width > 0 || rows->width == 0 ? schema->width : schema->features;
+    if (rows->width > 0 &&
+        (rows->width != width || schema->runs.count != 1 || schema->runs.at->first != 1))
+        return fps_fail(error, FPS_INVALID,
+                        "the records have %" G_GUINT64_FORMAT
+                        " values each, which are not the model's %" G_GUINT64_FORMAT " features",
+                        rows->width, schema->features);
+    *mapping = (fps_mapping){g_new(uint32_t, keys), g_new(double, labels)};
+    struct fps_field id = {0};
+    for (uint32_t key = 0; key < keys; key++) {
+        id.text = fps_ids_text(rows->keys, key, &id.size);
+        mapping->features[key] = fps_schema_find_key(schema, id);
+    }
+    for (uint32_t label = 0; label < labels; label++) {
+        id.text = fps_ids_text(rows->labels, label, &id.size);
+        uint32_t class = fps_classes_find(schema->classes, id);
+        mapping->classes[label] = class != FPS_NO_ID ? class : FPS_NO_CLASS;
+    }
+    return true;
+}
+
+void fps_mapping_clear(fps_mapping *mapping)
+{
+    g_free(mapping->features);
+    g_free(mapping->classes);
+}
+
+typedef struct builder {
+    const fps_tabular_schema *schema;
+    struct fps_mapped_span shares[2];
+    size_t counts[2], entries;
+    bool ones, bytes;    /* whether every value is 1; a whole number from 0 to 255 */
+    uint64_t *seen;      /* a bit for each feature */
+    uint32_t *column_of; /* by feature; only the pages of those that occur are touched */
+    uint32_t columns, *features;
+    float *factors; /* by column */
+    double *labels;
+    uint32_t *starts, *indices;
+    void *values;
+} builder;
+
+static void clear_builder(builder *b)
+{
+    void *owned[] = {b->seen,   b->column_of, b->features, b->factors,
+                     b->labels, b->starts,    b->indices,  b->values};
+    for (size_t i = 0; i < G_N_ELEMENTS(owned); i++)
+        g_free(owned[i]);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(builder, clear_builder)
+
+static uint32_t feature_at(const struct fps_mapped_span *share,
+                           const struct fps_labelled_record *row, size_t entry)
+{
+    return fps_labelled_is_dense(row) ? (uint32_t)entry
+                                      : share->mapping->features[row->keys[entry]];
+}
+
+static void study_row(builder *b, const struct fps_mapped_span *share,
+                      const struct fps_labelled_record *row, bool is_first)
+{
+    if (row->form == FPS_LABELLED_BYTES && !is_first) {
+        b->entries += row->count;
+        return;
+    }
+    for (size_t entry = 0; entry < row->count; entry++) {
+        uint32_t feature = feature_at(share, row, entry);
+        float value = fps_labelled_value(row, entry);
+        if (feature == FPS_NO_FEATURE)
+            continue;
+        b->seen[feature / 64] |= UINT64_C(1) << feature % 64;
+        b->entries++;
+        b->ones &= value == 1 && !fps_labelled_is_dense(row);
+        b->bytes &=
+            value >= 0 && value <= UINT8_MAX && value == (float)(uint8_t)CLAMP(value, 0, UINT8_MAX);
+    }
+}
+
+static void number_columns(builder *b, size_t words)
+{
+    const fps_tabular_schema *schema = b->schema;
+    for (size_t word = 0; word < words; word++)
+        b->columns += (uint32_t)__builtin_popcountll(b->seen[word]);
+    b->features = g_new(uint32_t, b->columns + 1);
+    b->factors = g_new(float, b->columns + 1);
+    for (size_t word = 0, column = 0; word < words; word++) {
+        for (uint64_t bits = b->seen[word]; bits != 0; bits &= bits - 1, column++) {
+            uint32_t feature = b->features[column] =
+                (uint32_t)word * 64 + (uint32_t)__builtin_ctzll(bits);
+            b->column_of[feature] = (uint32_t)column;
+            bool is_indicator =
+                fps_schema_has_columns(schema) && schema->terms.at[feature].category != NULL;
+            b->factors[column] = is_indicator ? 1 : (float)schema->scale;
+            b->ones &= b->factors[column] == 1;
+            b->bytes &= b->factors[column] == (float)schema->scale;
+        }
+    }
+}
+
+static void study(builder *b)
+{
+    size_t words = b->schema->features / 64 + 1;
+    b->seen = g_new0(uint64_t, words);
+    b->column_of = g_new(uint32_t, b->schema->features + 1);
+    for (size_t s = 0; s < 2; s++)
+        FPS_EACH_LABELLED (row, b->shares[s].rows)
+            study_row(b, &b->shares[s], row, b->counts[s]++ == 0);
+    number_columns(b, words);
+}
+
+static void fill_dense(builder *b, const struct fps_mapped_span *share,
+                       const struct fps_labelled_record *row, size_t record)
+{
+    size_t offset = record * b->columns;
+    if (row->form == FPS_LABELLED_BYTES && b->bytes) {
+        memcpy((uint8_t *)b->values + offset, row->keys, row->count);
+        return;
+    }
+    for (size_t entry = 0; entry < row->count; entry++) {
+        uint32_t feature = feature_at(share, row, entry);
+        if (feature == FPS_NO_FEATURE)
+            continue;
+        uint32_t column = b->column_of[feature];
+        if (b->bytes)
+            ((uint8_t *)b->values)[offset + column] = (uint8_t)fps_labelled_value(row, entry);
+        else
+            ((float *)b->values)[offset + column] =
+                fps_labelled_value(row, entry) * b->factors[column];
+    }
+}
+
+struct entry {
+    uint32_t column;
+    float value;
+};
+
+static int by_column(const void *left, const void *right)
+{
+    const struct entry *a = left, *b = right;
+    return (a->column > b->column) - (a->column < b->column);
+}
+
+static void sort_entries(uint32_t *columns, float *values, size_t count)
+{
+    g_autofree struct entry *entries = g_new(struct entry, count);
+    for (size_t i = 0; i < count; i++)
+        entries[i] = (struct entry){columns[i], values != NULL ? values[i] : 1};
+    qsort(entries, count, sizeof *entries, by_column);
+    for (size_t i = 0; i < count; i++) {
+        columns[i] = entries[i].column;
+        if (values != NULL)
+            values[i] = entries[i].value;
+    }
+}
+
+static void fill_sparse(builder *b, const struct fps_mapped_span *share,
+                        const struct fps_labelled_record *row, size_t record)
+{
+    uint32_t start = b->starts[record], count = 0, *columns = b->indices + start;
+    float *values = b->ones ? NULL : (float *)b->values + start;
+    bool sorted = true;
+    for (size_t entry = 0; entry < row->count; entry++) {
+        uint32_t feature = feature_at(share, row, entry);
+        if (feature == FPS_NO_FEATURE)
+            continue;
+        columns[count] = b->column_of[feature];
+        sorted &= count == 0 || columns[count] > columns[count - 1];
+        if (values != NULL)
+            values[count] = fps_labelled_value(row, entry) * b->factors[columns[count]];
+        count++;
+    }
+    if (!sorted)
+        sort_entries(columns, values, count);
+    b->starts[record + 1] = start + count;
+}
+
+static void fill(builder *b, bool dense)
+{
+    size_t record = 0;
+    for (const struct fps_mapped_span *share = b->shares; share < b->shares + 2; share++) {
+        FPS_EACH_LABELLED (row, share->rows) {
+            const double *classes = share->mapping->classes;
+            b->labels[record] = classes != NULL ? classes[row->class] : row->target;
+            (dense ? fill_dense : fill_sparse)(b, share, row, record++);
+        }
+    }
+}
+
+static GBytes *build_text(const struct fps_mapped_span shares[2], GError **error)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GArray) starts = g_array_new(FALSE, TRUE, sizeof(uint32_t));
+    g_autoptr(GArray) labels = g_array_new(FALSE, FALSE, sizeof(double));
+    uint32_t counts[2] = {0};
+    g_array_set_size(starts, 1);
+    for (size_t s = 0; s < 2; s++) {
+        FPS_EACH_LABELLED (row, shares[s].rows) {
+            const double *classes = shares[s].mapping->classes;
+            g_string_append_len(text, (const char *)row->keys, row->count);
+            g_array_append_vals(starts, &(uint32_t){(uint32_t)text->len}, 1);
+            g_array_append_vals(labels, classes != NULL ? &classes[row->class] : &row->target, 1);
+            counts[s]++;
+        }
+    }
+    if (text->len < UINT32_MAX)
+        return fps_examples_pack(
+            &(struct fps_examples){counts[0], counts[1], .labels = (void *)labels->data,
+                                   .starts = (void *)starts->data, .text = text->str});
+    fps_set_error(error, FPS_INVALID, "a unit can have at most 4 GiB of text; raise units");
+    return NULL;
+}
+
+GBytes *fps_unit_build(const fps_tabular_schema *schema, struct fps_mapped_span training,
+                       struct fps_mapped_span held_out, GError **error)
+{
+    if (schema->is_text)
+        return build_text((struct fps_mapped_span[]){training, held_out}, error);
+    g_auto(builder) b = {schema, {training, held_out}, .ones = true, .bytes = true};
+    study(&b);
+    size_t count = b.counts[0] + b.counts[1], cells = count * b.columns;
+    bool dense = cells > 0 && cells <= MAX_CELLS_PER_ENTRY * b.entries;
+    if (MAX(b.entries, count) >= UINT32_MAX) {
+        fps_set_error(error, FPS_INVALID, "a unit can have at most %u values", UINT32_MAX - 1);
+        return NULL;
+    }
+    b.bytes &= dense;
+    b.labels = g_new(double, count + 1);
+    if (dense) {
+        b.values = g_malloc0_n(cells, b.bytes ? 1 : sizeof(float));
+    } else {
+        b.starts = g_new0(uint32_t, count + 1);
+        b.indices = g_new(uint32_t, b.entries + 1);
+        b.values = b.ones ? NULL : g_new(float, b.entries + 1);
+    }
+    fill(&b, dense);
+    return fps_examples_pack(
+        &(struct fps_examples){(uint32_t)b.counts[0], (uint32_t)b.counts[1], b.columns, b.features,
+                               b.labels, b.starts, b.indices, b.bytes ? NULL : b.values,
+                               b.bytes ? b.values : NULL, .scale = (float)schema->scale});
+}

@@ -1,0 +1,116 @@
+#include "apps/learn/tabular/load.h"
+
+#include "apps/learn/tabular/infer_schema.h"
+#include "common/base/text.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+void fps_tabular_input_clear(fps_tabular_input *reading)
+{
+    g_clear_pointer(&reading->rows, fps_labelled_data_free);
+    g_clear_pointer(&reading->own, fps_tabular_schema_free);
+    fps_mapping_clear(&reading->mapping);
+}
+
+/* A federated job does not know its files' names, so each may still tell its format. */
+static const char *format_of(const fps_job *job, const fps_source *source)
+{
+    const char *const *formats = job->app->formats;
+    bool is_open = job->input.dataset != NULL && strcmp(job->input.format, formats[0]) == 0;
+    return is_open ? fps_input_default_format(fps_source_input(source), formats)
+                   : job->input.format;
+}
+
+struct fps_labelled_request fps_tabular_request(const fps_job *job, const struct fps_data *data,
+                                                bool classifies, bool is_test)
+{
+    fps_source *source = is_test ? data->test : data->input;
+    return (struct fps_labelled_request){source,
+                                         is_test ? data->test_labels : data->labels,
+                                         format_of(job, source),
+                                         classifies ? FPS_LABELS_CLASSES : FPS_LABELS_NUMBERS,
+                                         job->input.scale,
+                                         .trains = !is_test,
+                                         .is_private = !is_test && job->input.dataset != NULL};
+}
+
+bool fps_tabular_read(fps_tabular_input *reading, struct fps_labelled_request request,
+                      const fps_tabular_schema *schema, uint64_t holdout_every,
+                      struct fps_plan *plan, GError **error)
+{
+    bool is_text = strcmp(request.format, "labelled-text") == 0 ||
+                   fps_column_is_set(&fps_source_input(request.source)->columns.text);
+    if (schema != NULL &&
+        (schema->is_text != is_text ||
+         (!is_text && fps_schema_has_columns(schema) != (strcmp(request.format, "csv") == 0))))
+        return fps_fail(error, FPS_INVALID,
+                        "the model was trained on %s, so it cannot read the format \"%s\"",
+                        schema->is_text                  ? "text"
+                        : fps_schema_has_columns(schema) ? "the columns of a table"
+                                                         : "numbered features",
+                        request.format);
+    request.sheet = schema != NULL && fps_schema_has_columns(schema) ? &schema->sheet : NULL;
+    if ((reading->rows = fps_labelled_data_read(&request, plan, error)) == NULL)
+        return false;
+    if (schema == NULL)
+        schema = reading->own =
+            fps_infer_schema(reading->rows, fps_source_input(request.source), holdout_every, error);
+    return schema != NULL && fps_mapping_init(&reading->mapping, reading->rows, schema, error);
+}
+
+void fps_examples_stats_add(struct fps_examples_stats *total, const struct fps_examples_stats *more)
+{
+    total->records += more->records;
+    total->held_out += more->held_out;
+    total->largest = MAX(total->largest, more->largest);
+    total->squares += more->squares;
+    total->entries += more->entries;
+    total->labels += more->labels;
+    total->label_squares += more->label_squares;
+}
+
+double fps_examples_stats_bound(const struct fps_examples_stats *measures)
+{
+    int exponent = 0;
+    frexp(measures->largest, &exponent);
+    return ldexp(1, exponent);
+}
+
+double fps_examples_stats_norm(const struct fps_examples_stats *measures)
+{
+    char text[G_ASCII_DTOSTR_BUF_SIZE];
+    return g_ascii_strtod(g_ascii_formatd(text, sizeof text, "%.2e",
+                                          measures->squares / (double)MAX(measures->records, 1)),
+                          NULL);
+}
+
+struct fps_label_range fps_examples_stats_labels(const struct fps_examples_stats *measures)
+{
+    double records = (double)MAX(measures->records, 1), mean = measures->labels / records;
+    double deviation = sqrt(fmax(measures->label_squares / records - mean * mean, 0));
+    double spread =
+        exp2(round(log2(deviation > 0x1p-20 * fabs(mean) ? deviation : fmax(fabs(mean), 1))));
+    return (struct fps_label_range){round(16 * mean / spread) * spread / 16, spread};
+}
+
+bool fps_tabular_finish_plan(fps_plan_builder *draft, const fps_tabular_schema *schema,
+                             const struct fps_examples_stats *total, GError **error)
+{
+    struct fps_plan *plan = &draft->plan;
+    fps_plan_set_metadata(plan, FPS_META_FEATURES, (double)schema->features);
+    fps_plan_set_metadata(plan, FPS_META_CLASSES, (double)fps_tabular_class_count(schema));
+    fps_plan_set_metadata(plan, FPS_META_TRAINING, (double)total->records);
+    fps_plan_set_metadata(plan, FPS_META_TEST, (double)total->held_out);
+    fps_plan_set_metadata(plan, FPS_META_VALUE_BOUND, fps_examples_stats_bound(total));
+    fps_plan_set_metadata(plan, FPS_META_NORM, fps_examples_stats_norm(total));
+    if (total->entries > 0)
+        fps_plan_set_metadata(plan, FPS_META_ENTRIES,
+                              ceil(total->entries / (double)total->records));
+    if (fps_tabular_class_count(schema) == 0 && total->label_squares > 0) {
+        fps_plan_set_metadata(plan, FPS_META_LABEL_MEAN, fps_examples_stats_labels(total).mean);
+        fps_plan_set_metadata(plan, FPS_META_LABEL_SPREAD, fps_examples_stats_labels(total).spread);
+    }
+    g_autoptr(GBytes) bytes = fps_schema_bytes(schema);
+    return fps_plan_builder_add_artifact(draft, FPS_SCHEMA_ARTIFACT, bytes, error);
+}

@@ -1,0 +1,208 @@
+#include "apps/learn/tabular/merge_schema.h"
+
+#include "apps/learn/tabular/infer_schema.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static const char *kind_of(const fps_tabular_schema *schema)
+{
+    if (fps_schema_has_columns(schema))
+        return schema->sheet.has_header ? "a table with a header" : "a table without a header";
+    return schema->width > 0 ? "IDX" : "LIBSVM";
+}
+
+static const char *label_of(const fps_tabular_schema *schema)
+{
+    size_t label = fps_column_set_first_with_use(&schema->sheet, FPS_USE_LABEL);
+    return label != FPS_NO_COLUMN ? schema->sheet.columns.at[label].name : "";
+}
+
+static char *column_misfit(const fps_column_set *own, const struct fps_column_info *wanted)
+{
+    size_t column = fps_column_set_find(own, wanted->name);
+    enum fps_column_use use = column != FPS_NO_COLUMN ? own->columns.at[column].use : FPS_USE_NONE;
+    if (!fps_column_use_is_feature(use))
+        return g_strdup_printf("it has no column \"%s\"", fps_text_excerpt(wanted->name).text);
+    if ((use == FPS_USE_CATEGORY) == (wanted->use == FPS_USE_CATEGORY))
+        return NULL;
+    return g_strdup_printf(
+        "its column \"%s\" holds %s; if all hold categories, name it in input.columns.categorical",
+        fps_text_excerpt(wanted->name).text, use == FPS_USE_CATEGORY ? "categories" : "numbers");
+}
+
+static char *table_misfit(const fps_tabular_schema *own, const fps_tabular_schema *shared)
+{
+    if (!own->sheet.has_header && own->sheet.columns.count != shared->sheet.columns.count)
+        return g_strdup_printf("it has %zu columns, not %zu", own->sheet.columns.count,
+                               shared->sheet.columns.count);
+    if (fps_column_set_find(&own->sheet, label_of(shared)) !=
+        fps_column_set_first_with_use(&own->sheet, FPS_USE_LABEL))
+        return g_strdup_printf(
+            "its label is the column \"%s\", not \"%s\"; set input.columns.label",
+            fps_text_excerpt(label_of(own)).text, fps_text_excerpt(label_of(shared)).text);
+    FPS_EACH (column, shared->sheet.columns) {
+        char *misfit =
+            fps_column_use_is_feature(column->use) ? column_misfit(&own->sheet, column) : NULL;
+        if (misfit != NULL)
+            return misfit;
+    }
+    return NULL;
+}
+
+char *fps_schema_mismatch(const fps_tabular_schema *own, const fps_tabular_schema *shared)
+{
+    if (strcmp(kind_of(own), kind_of(shared)) != 0)
+        return g_strdup_printf("its data is %s, not %s", kind_of(own), kind_of(shared));
+    if (own->width != shared->width)
+        return g_strdup_printf("its records have %" PRIu64 " values, not %" PRIu64, own->width,
+                               shared->width);
+    if (own->scale != shared->scale ||
+        (fps_tabular_class_count(own) == 0) != (fps_tabular_class_count(shared) == 0))
+        return g_strdup("it read its data with other settings");
+    return fps_schema_has_columns(own) ? table_misfit(own, shared) : NULL;
+}
+
+static bool fits(const fps_tabular_schema *own, const fps_tabular_schema *shared)
+{
+    g_autofree char *misfit = fps_schema_mismatch(own, shared);
+    return misfit == NULL;
+}
+
+static bool suits_most(fps_tabular_schema *const *schemas, size_t count, size_t index)
+{
+    size_t fitting = 0;
+    for (size_t i = 0; i < count; i++)
+        fitting += fits(schemas[i], schemas[index]);
+    return 2 * fitting > count;
+}
+
+size_t fps_schemas_elect(fps_tabular_schema *const *schemas, size_t count, bool among_liars)
+{
+    g_autofree bool *counted = g_new0(bool, count);
+    size_t best = 0, most = 0;
+    for (size_t i = 0; i < count; i++) {
+        size_t votes = 0;
+        for (size_t j = i; (j == i ? !counted[i] : votes > 0) && j < count; j++) {
+            bool is_alike =
+                !counted[j] && fits(schemas[j], schemas[i]) && fits(schemas[i], schemas[j]);
+            counted[j] |= is_alike;
+            votes += is_alike;
+        }
+        if (votes == 0 || (among_liars && !suits_most(schemas, count, i)))
+            continue;
+        if (votes > most || (votes == most && schemas[i]->sheet.columns.count >
+                                                  schemas[best]->sheet.columns.count)) {
+            most = votes;
+            best = i;
+        }
+    }
+    return best;
+}
+
+struct merging {
+    fps_tabular_schema *const *schemas;
+    size_t count;
+    uint64_t faulty;
+};
+
+static int ascending(const void *left, const void *right)
+{
+    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+/* A site's runs do not overlap. So an index is at more than f sites where f+1 more runs have begun
+ * than have ended. */
+static json_t *merge_indices(const struct merging *all)
+{
+    FPS_LIST(uint64_t) firsts = {0}, lasts = {0};
+    for (size_t i = 0; i < all->count; i++) {
+        FPS_EACH (run, all->schemas[i]->runs) {
+            *fps_list_add(firsts) = run->first;
+            *fps_list_add(lasts) = run->last;
+        }
+    }
+    if (firsts.count > 0) {
+        qsort(firsts.at, firsts.count, sizeof *firsts.at, ascending);
+        qsort(lasts.at, lasts.count, sizeof *lasts.at, ascending);
+    }
+    g_autoptr(GString) text = g_string_new(NULL);
+    struct fps_index_ranges runs = {.text = text};
+    for (size_t i = 0; i + all->faulty < firsts.count; i++)
+        if (firsts.at[i + all->faulty] <= lasts.at[i])
+            fps_index_ranges_add(&runs, firsts.at[i + all->faulty], lasts.at[i]);
+    fps_list_clear(firsts);
+    fps_list_clear(lasts);
+    return fps_index_ranges_finish(&runs);
+}
+
+/* True for the one mention that takes a name past the faulty. No schema has a name twice. */
+static bool is_confirmed_by(GHashTable *mentions, const char *name, uint64_t faulty)
+{
+    size_t before = GPOINTER_TO_SIZE(g_hash_table_lookup(mentions, name));
+    g_hash_table_insert(mentions, (char *)name, GSIZE_TO_POINTER(before + 1));
+    return before == faulty;
+}
+
+static json_t *merge_column(const struct fps_column_info *column, const struct merging *all)
+{
+    fps_tabular_schema *const *schemas = all->schemas;
+    g_autoptr(GHashTable) mentions = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GPtrArray) categories = g_ptr_array_new();
+    enum fps_column_use use = column->use;
+    bool gaps = false;
+    for (size_t i = 0; fps_column_use_is_feature(use) && i < all->count; i++) {
+        size_t index = fps_column_set_find(&schemas[i]->sheet, column->name);
+        const json_t *own = json_array_get(json_object_get(schemas[i]->json, "columns"), index);
+        const json_t *names = json_object_get(own, "categories");
+        use = MIN(use, schemas[i]->sheet.columns.at[index].use); /* numbers, unless blank at all */
+        gaps |= json_is_true(json_object_get(own, "gaps"));
+        for (size_t k = 0; k < json_array_size(names); k++) {
+            const char *name = json_string_value(json_array_get(names, k));
+            if (is_confirmed_by(mentions, name, all->faulty))
+                g_ptr_array_add(categories, (char *)name);
+        }
+    }
+    return fps_schema_json_column(column->name, use, categories, gaps);
+}
+
+static bool merge_classes(json_t *json, const struct merging *all, GError **error)
+{
+    g_autoptr(fps_classes) classes = fps_classes_new();
+    g_autoptr(GHashTable) mentions = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < all->count; i++) {
+        for (uint64_t k = 0; k < fps_tabular_class_count(all->schemas[i]); k++) {
+            const char *name = fps_tabular_class_name(all->schemas[i], k);
+            if (is_confirmed_by(mentions, name, all->faulty))
+                fps_classes_add(classes, fps_text_field(name));
+        }
+    }
+    if (fps_classes_count(classes) < MIN(g_hash_table_size(mentions), 2))
+        return fps_fail(error, FPS_INVALID,
+                        "too few classes are at more than aggregate.faulty sites; declare them in "
+                        "input.classes");
+    return fps_classes_count(classes) == 0 || fps_schema_json_set_classes(json, classes, error);
+}
+
+fps_tabular_schema *fps_schemas_merge(const fps_tabular_schema *leader,
+                                      fps_tabular_schema *const *schemas, size_t count,
+                                      const fps_job *job, GError **error)
+{
+    g_autoptr(json_t) json = fps_schema_json_new(&job->input);
+    struct merging all = {schemas, count, job->aggregate.faulty.value};
+    if (!merge_classes(json, &all, error))
+        return NULL;
+    if (leader->width > 0)
+        json_object_set_new(json, "width", json_integer((json_int_t)leader->width));
+    if (fps_schema_has_columns(leader)) {
+        json_t *columns = json_array();
+        FPS_EACH (column, leader->sheet.columns)
+            json_array_append_new(columns, merge_column(column, &all));
+        json_object_set_new(json, "header", json_boolean(leader->sheet.has_header));
+        json_object_set_new(json, "columns", columns);
+    } else {
+        json_object_set_new(json, "indices", merge_indices(&all));
+    }
+    return fps_schema_new(json, error);
+}

@@ -1,0 +1,151 @@
+/* The client's part: the input and the test file to units. */
+#include "apps/learn/tabular/load.h"
+#include "common/base/text.h"
+
+#include <inttypes.h>
+
+struct store {
+    fps_plan_builder *draft;
+    size_t first; /* the index in the plan of unit 0 */
+    uint64_t group;
+    struct fps_examples_stats *measures;
+};
+
+static bool store_unit(void *context, size_t unit, GBytes *blob, GError **error)
+{
+    struct store *store = context;
+    struct fps_examples_stats *measures = &store->measures[unit];
+    *measures = fps_unit_compute_stats(blob);
+    return fps_plan_builder_set_unit(store->draft, store->first + unit, store->group,
+                                     measures->moments, blob, error);
+}
+
+static bool store_units(struct fps_round_robin deal, struct store store,
+                        struct fps_examples_stats *total, GError **error)
+{
+    g_autofree struct fps_examples_stats *measures = g_new0(struct fps_examples_stats, deal.units);
+    store.measures = measures;
+    deal.take = store_unit;
+    deal.context = &store;
+    bool ok = fps_round_robin(&deal, error);
+    for (size_t unit = 0; unit < deal.units; unit++)
+        fps_examples_stats_add(total, &measures[unit]);
+    return ok;
+}
+
+static void note_strangers(const fps_tabular_input *test, struct fps_plan *plan)
+{
+    uint64_t features = 0, classes = 0;
+    for (uint32_t key = 0; key < fps_ids_count(test->rows->keys); key++)
+        features += test->mapping.features[key] == FPS_NO_FEATURE;
+    for (uint32_t label = 0; label < fps_ids_count(test->rows->labels); label++)
+        classes += test->mapping.classes[label] == FPS_NO_CLASS;
+    if (features > 0)
+        fps_plan_add_note(plan, "%" PRIu64 " feature%s only in test records, and left out",
+                          features, fps_plural(features));
+    if (classes > 0)
+        fps_plan_add_note(plan, "%" PRIu64 " label%s only in test records, and never predicted",
+                          classes, fps_plural(classes));
+}
+
+static void note_namesakes(const fps_tabular_schema *schema, struct fps_plan *plan)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (uint64_t k = 0; k < fps_tabular_class_count(schema); k++) {
+        const char *name = fps_tabular_class_name(schema, k);
+        if (!g_hash_table_add(seen, g_utf8_casefold(name, -1))) {
+            fps_plan_add_note(plan, "the class \"%s\" differs from another only in letter case",
+                              fps_text_excerpt(name).text);
+            return;
+        }
+    }
+}
+
+static bool read_test(fps_tabular_input *test, struct fps_labelled_request request,
+                      const fps_tabular_schema *schema, struct fps_plan *plan, GError **error)
+{
+    struct fps_plan own = {0};
+    bool ok = fps_tabular_read(test, request, schema, 0, &own, error);
+    if (ok && own.records_skipped > 0)
+        fps_plan_add_note(plan, "%" PRIu64 " bad test record%s skipped", own.records_skipped,
+                          fps_plural(own.records_skipped));
+    fps_plan_clear(&own);
+    return ok || fps_fail_within(error, "test: ");
+}
+
+static bool prepare_here(const fps_job *job, const struct fps_data *data,
+                         struct fps_tabular_options needs, fps_plan_builder *draft, GError **error)
+{
+    g_auto(fps_tabular_input) input = {0};
+    g_auto(fps_tabular_input) test = {0};
+    uint64_t every = job->test.holdout_every;
+    bool classifies = needs.labelling == FPS_LABELS_CLASSES;
+    struct fps_labelled_request request = fps_tabular_request(job, data, classifies, false);
+    request.labelling = needs.labelling;
+    request.expects_gaps = needs.expects_gaps;
+    if (!fps_tabular_read(&input, request, NULL, every, &draft->plan, error) ||
+        !fps_schema_check_trainable(input.own, error) ||
+        (data->test != NULL && !read_test(&test, fps_tabular_request(job, data, classifies, true),
+                                          input.own, &draft->plan, error)))
+        return false;
+    uint64_t count = input.rows->count;
+    if (every > count)
+        return fps_fail(error, FPS_INVALID,
+                        "test.holdout_every: %" PRIu64 " holds nothing out of %" PRIu64 " record%s",
+                        every, count, fps_plural(count));
+    note_namesakes(input.own, &draft->plan);
+    note_strangers(test.rows != NULL ? &test : &input, &draft->plan);
+    struct fps_round_robin deal = {
+        input.own,
+        fps_tabular_mapped(&input),
+        fps_tabular_mapped(&test),
+        every,
+        fps_round_robin_unit_count(job->units, count - (every != 0 ? count / every : 0),
+                                   input.rows->entries, needs.is_light),
+        .resources = &data->resources};
+    if (job->units == 0 && needs.least_unit_records > 0)
+        deal.units = CLAMP(count / needs.least_unit_records, 1, deal.units);
+    if (input.rows->image_rows > 0) {
+        fps_plan_set_metadata(&draft->plan, FPS_META_IMAGE_ROWS, (double)input.rows->image_rows);
+        fps_plan_set_metadata(&draft->plan, FPS_META_IMAGE_COLUMNS,
+                              (double)input.rows->image_columns);
+    }
+    struct fps_examples_stats total = {0};
+    fps_plan_builder_reserve_units(draft, deal.units);
+    return store_units(deal, (struct store){.draft = draft}, &total, error) &&
+           fps_tabular_finish_plan(draft, input.own, &total, error);
+}
+
+static bool prepare_for_sites(const fps_job *job, const struct fps_data *data, bool classifies,
+                              fps_plan_builder *draft, GError **error)
+{
+    g_auto(fps_tabular_input) test = {0};
+    if (data->test == NULL) {
+        fps_plan_builder_reserve_sites(draft, 0);
+        return true;
+    }
+    if (!read_test(&test, fps_tabular_request(job, data, classifies, true), NULL, &draft->plan,
+                   error))
+        return false;
+    struct fps_round_robin deal = {test.own, .test = fps_tabular_mapped(&test),
+                                   .units = test.rows->entries / FPS_UNIT_ENTRIES + 1,
+                                   .resources = &data->resources};
+    deal.units = fps_round_robin_unit_count(MIN(deal.units, FPS_MAX_UNITS - FPS_MAX_SITES),
+                                            test.rows->count, 0, false);
+    struct fps_examples_stats total = {0};
+    g_autoptr(GBytes) schema = fps_schema_bytes(test.own);
+    fps_plan_builder_reserve_sites(draft, deal.units);
+    return store_units(deal, (struct store){draft, FPS_MAX_SITES, .group = 1}, &total, error) &&
+           fps_plan_builder_add_artifact(draft, FPS_TEST_SCHEMA_ARTIFACT, schema, error);
+}
+
+bool fps_tabular_prepare(const fps_job *job, const struct fps_data *data,
+                         struct fps_tabular_options needs, fps_plan_builder *draft, GError **error)
+{
+    bool ok =
+        job->input.dataset != NULL
+            ? prepare_for_sites(job, data, needs.labelling == FPS_LABELS_CLASSES, draft, error)
+            : prepare_here(job, data, needs, draft, error);
+    return ok || (error != NULL && fps_error_status(*error) == FPS_CONFLICT &&
+                  fps_error_recode(error, FPS_INVALID));
+}

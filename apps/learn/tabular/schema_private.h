@@ -1,0 +1,69 @@
+/* The inside of a schema. It is always made from its JSON, which has these members:
+ *
+ *     version   1
+ *     scale     what every value but an indicator's was multiplied by, unless that is 1
+ *     classes   their names; absent if labels are numbers
+ *     indices   LIBSVM and IDX: the features, as ascending runs such as "1-11,13,20-29"
+ *     width     IDX: the values of a record
+ *     text      true if records are documents, which have no features of their own
+ *     header    CSV: whether the columns have names of their own
+ *     columns   CSV: name, use, and perhaps categories and gaps (whether empty cells have a
+ * feature)
+ */
+#pragma once
+
+#include "apps/learn/tabular/schema.h"
+#include "common/input/formats/csv/column_set.h"
+#include "common/input/ids/classes.h"
+
+#define FPS_SCHEMA_VERSION 1
+
+/* Consecutive indices. */
+struct fps_index_range {
+    uint64_t first, last;
+    uint64_t feature; /* of `first` */
+};
+
+/* A feature of a table. */
+struct fps_column_feature {
+    size_t column;
+    const char *category; /* NULL for the column's number, and "" for its empty cells */
+};
+
+struct fps_tabular_schema {
+    json_t *json;
+    uint64_t features;
+    double scale;
+    fps_classes *classes; /* none if labels are numbers */
+
+    FPS_LIST(struct fps_index_range) runs;
+    uint64_t width;
+    bool is_text;
+
+    fps_column_set sheet;
+    FPS_LIST(struct fps_column_feature) terms;
+    GHashTable *terms_by_key;
+};
+
+extern const char *const fps_column_use_names[FPS_USES + 1];
+
+static inline bool fps_schema_has_columns(const fps_tabular_schema *schema)
+{
+    return schema->sheet.columns.count > 0;
+}
+
+/* Keeps a reference to `json`. Unlike fps_tabular_schema_parse, it accepts a single class and no
+ * features, as a site or a test file may have. */
+fps_tabular_schema *fps_schema_new(json_t *json, GError **error);
+
+/* Refuses a schema on which no model can be trained. */
+bool fps_schema_check_trainable(const fps_tabular_schema *schema, GError **error);
+
+GBytes *fps_schema_bytes(const fps_tabular_schema *schema);
+
+/* The feature that a key of common/input/formats/labelled/records.h stands for, or FPS_NO_FEATURE.
+ */
+uint32_t fps_schema_find_key(const fps_tabular_schema *schema, struct fps_field key);
+
+/* Appends the key of a term. */
+void fps_column_feature_key(struct fps_column_feature term, GString *key);

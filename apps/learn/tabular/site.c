@@ -1,0 +1,108 @@
+/* At a site. All that leaves it from here is the survey, a JSON object:
+ *
+ *     schema              that of its own training records
+ *     records, held_out   how many it trains and tests on
+ *     skipped             how many bad ones it left out
+ *     bound, norm         as the plan's facts, and as coarse
+ *     mean, spread        likewise, of labels that are numbers
+ */
+#include "apps/learn/tabular/load.h"
+#include "apps/learn/tabular/merge_schema.h"
+
+enum {
+    MIN_TO_CALL_PERSONAL = 20 /* classes */
+};
+
+/* The names of classes go to the server, so they must not be those of people, for instance. */
+static bool check_shareable(const fps_job *job, const fps_tabular_input *input, GError **error)
+{
+    uint64_t classes = fps_tabular_class_count(input->own);
+    return job->input.classes != NULL || classes < MIN_TO_CALL_PERSONAL ||
+           2 * classes <= input->rows->count ||
+           fps_fail(error, FPS_CONFLICT,
+                    "most of its records have a label of their own, which it does not share; check "
+                    "input.columns.label, or declare input.classes");
+}
+
+static bool keep_unit(void *context, G_GNUC_UNUSED size_t unit, GBytes *blob,
+                      G_GNUC_UNUSED GError **error)
+{
+    *(GBytes **)context = g_bytes_ref(blob);
+    return true;
+}
+
+/* The site's records as one unit, under the schema that `own` gets. */
+static GBytes *read_site(const fps_job *job, const struct fps_data *data, bool classifies,
+                         fps_tabular_schema **own, uint64_t *skipped, GError **error)
+{
+    g_auto(fps_tabular_input) input = {0};
+    struct fps_plan plan = {0};
+    GBytes *unit = NULL;
+    uint64_t every = job->test.holdout_every;
+    if (fps_tabular_read(&input, fps_tabular_request(job, data, classifies, false), NULL, every,
+                         &plan, error) &&
+        check_shareable(job, &input, error))
+        fps_round_robin(&(struct fps_round_robin){input.own, fps_tabular_mapped(&input),
+                                                  .holdout_every = every, .units = 1,
+                                                  .resources = &data->resources, .take = keep_unit,
+                                                  .context = &unit},
+                        error);
+    *skipped = plan.records_skipped;
+    fps_plan_clear(&plan);
+    *own = g_steal_pointer(&input.own);
+    return unit;
+}
+
+GBytes *fps_tabular_profile(const fps_job *job, const struct fps_data *data, bool classifies,
+                            GError **error)
+{
+    g_autoptr(fps_tabular_schema) own = NULL;
+    uint64_t skipped = 0;
+    g_autoptr(GBytes) unit = read_site(job, data, classifies, &own, &skipped, error);
+    if (unit == NULL)
+        return NULL;
+    struct fps_examples_stats measures = fps_unit_compute_stats(unit);
+    g_autoptr(json_t) survey = json_pack(
+        "{sO sI sI sI sf sf}", "schema", own->json, "records", (json_int_t)measures.records,
+        "held_out", (json_int_t)measures.held_out, "skipped", (json_int_t)skipped, "bound",
+        fps_examples_stats_bound(&measures), "norm", fps_examples_stats_norm(&measures));
+    struct fps_label_range labels = fps_examples_stats_labels(&measures);
+    if (!classifies)
+        json_object_update_new(survey,
+                               json_pack("{sf sf}", "mean", labels.mean, "spread", labels.spread));
+    char *text = json_dumps(survey, JSON_COMPACT);
+    return g_bytes_new_take(text, strlen(text));
+}
+
+static bool check_classes(const fps_tabular_schema *own, const uint32_t *classes, GError **error)
+{
+    for (uint64_t k = 0; k < fps_tabular_class_count(own); k++)
+        if (classes[k] == UINT32_MAX)
+            return fps_fail(error, FPS_CONFLICT,
+                            "it has the class \"%s\", which the job started without; declare all "
+                            "in input.classes",
+                            fps_text_excerpt(fps_tabular_class_name(own, k)).text);
+    return true;
+}
+
+bool fps_tabular_load_site(const fps_job *job, const struct fps_data *data, bool classifies,
+                           GBytes *schema, struct fps_site_unit *unit, GError **error)
+{
+    g_autoptr(fps_tabular_schema) shared = fps_tabular_schema_parse(schema, error);
+    g_autoptr(fps_tabular_schema) own = NULL;
+    uint64_t skipped = 0;
+    g_autoptr(GBytes) blob =
+        shared != NULL ? read_site(job, data, classifies, &own, &skipped, error) : NULL;
+    if (blob == NULL)
+        return false;
+    g_autofree char *misfit = fps_schema_mismatch(own, shared);
+    if (misfit != NULL)
+        return fps_fail(error, FPS_CONFLICT, "%s", misfit);
+    g_autofree uint32_t *features = fps_tabular_match_features(own, shared);
+    g_autofree uint32_t *classes = fps_tabular_match_classes(own, shared);
+    if (!check_classes(own, classes, error))
+        return false;
+    unit->input = fps_examples_translate(blob, features, classes);
+    unit->records = fps_examples_view(g_bytes_get_data(unit->input, NULL)).records;
+    return true;
+}

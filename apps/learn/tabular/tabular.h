@@ -1,0 +1,63 @@
+/* Labelled records from LIBSVM, CSV and IDX files to units, in one place or at federated sites.
+ * `classifies` says whether labels are classes rather than numbers. */
+#pragma once
+
+#include "apps/app.h"
+#include "apps/learn/tabular/schema.h"
+#include "common/input/formats/labelled/labelling.h"
+
+#define FPS_TABULAR_FORMATS "libsvm", "csv", "idx", "labelled-text"
+
+/* Facts of a plan. All but the test's count are about training records. */
+#define FPS_META_FEATURES "features"
+#define FPS_META_CLASSES "classes"
+#define FPS_META_TRAINING "training_records"
+#define FPS_META_TEST "test_records"
+#define FPS_META_VALUE_BOUND "value_bound" /* the least power of two above every |value| */
+#define FPS_META_NORM "mean_squared_norm"  /* of a record, to three digits */
+#define FPS_META_ENTRIES "mean_entries" /* of a record; for text, this and the norm count bytes */
+#define FPS_META_IMAGE_ROWS "image_rows"
+#define FPS_META_IMAGE_COLUMNS "image_columns"
+/* Of labels that are numbers: the power of two nearest their standard deviation, and their mean to
+ * a sixteenth of that. */
+#define FPS_META_LABEL_SPREAD "label_spread"
+#define FPS_META_LABEL_MEAN "label_mean"
+
+struct fps_tabular_options {
+    enum fps_labelling labelling;
+    bool is_light;               /* as for fps_round_robin_unit_count */
+    bool expects_gaps;           /* as in struct fps_labelled_request */
+    uint64_t least_unit_records; /* where the job leaves `units` open; or 0 */
+};
+
+/* Gives a draft its units, its facts and the schema. Each unit is a fair sample of the records,
+ * whatever their order, and has a like share of those to test on. Its parameters are its training
+ * records, each bound to its entries.
+ *
+ * For a federated job there is no input here. The draft gets a place for each site, and then the
+ * units of `test.path`, in group 1, which fps_tabular_merge_profiles brings under the sites'
+ * schema. */
+bool fps_tabular_prepare(const fps_job *job, const struct fps_data *data,
+                         struct fps_tabular_options needs, fps_plan_builder *draft, GError **error);
+
+/* The three steps of struct fps_site_hooks. */
+GBytes *fps_tabular_profile(const fps_job *job, const struct fps_data *data, bool classifies,
+                            GError **error);
+bool fps_tabular_merge_profiles(const fps_job *job, struct fps_site_profile *surveys, size_t count,
+                                bool classifies, fps_plan_builder *draft, GError **error);
+bool fps_tabular_load_site(const fps_job *job, const struct fps_data *data, bool classifies,
+                           GBytes *schema, struct fps_site_unit *unit, GError **error);
+
+/* Some records to predict, all of them `held_out`, with labels that mean nothing. */
+struct fps_tabular_batch {
+    struct fps_examples examples;
+    uint64_t first;         /* how many records came before */
+    const char *const *ids; /* by record; NULL if the input has none */
+};
+
+typedef bool fps_tabular_batch_fn(void *context, const struct fps_tabular_batch *batch,
+                                  GError **error);
+
+/* Reads records, with or without labels, under a model's schema, and hands them over in order. */
+bool fps_tabular_scan(fps_source *source, const fps_tabular_schema *schema,
+                      fps_tabular_batch_fn *take, void *context, GError **error);

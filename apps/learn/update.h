@@ -1,0 +1,33 @@
+/* What the apps that learn from features do on a worker. */
+#pragma once
+
+#include "apps/learn/driver.h"
+#include "apps/learn/net/kernels_f32.h"
+
+/* One update, with its thread's scratch space. */
+struct fps_update_context {
+    const struct fps_update *update;
+    const struct fps_net *net;
+    const struct fps_worker_env *host;
+    struct fps_examples examples;
+    size_t cells;             /* of the unit's local model */
+    void *local;              /* the round's model, in the table's type */
+    double *terms;            /* as many: what the unit contributes */
+    fps_f32_kernels *trainer; /* NULL unless the solver is SGD */
+    double *totals;
+    struct fps_cholesky *factors;
+};
+
+/* Takes the unit's steps of SGD, and leaves its gradient in `terms`. */
+bool fps_local_sgd_run(const struct fps_update_context *visit, GError **error);
+
+/* For struct fps_app. */
+bool fps_learner_open(const fps_job *job, const struct fps_plan *plan,
+                      const struct fps_worker_env *host, struct fps_worker_state *residence,
+                      GError **error);
+void fps_learner_close(void *resident);
+bool fps_learner_reads(const struct fps_update *update, size_t table, struct fps_read_set needs);
+bool fps_learner_update(const struct fps_update *update, fps_contribution *out, GError **error);
+
+/* For struct fps_site_hooks. */
+bool fps_learner_evaluate(const struct fps_update *update, double *loss, GError **error);

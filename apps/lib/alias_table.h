@@ -1,0 +1,28 @@
+/* Draws an index with a chance in proportion to its weight, in constant time (Walker's aliases). */
+#pragma once
+
+#include "common/base/random.h"
+
+#include <glib.h>
+
+typedef struct fps_alias_table {
+    size_t count;
+    struct fps_alias_entry {
+        float keep; /* the chance of this index rather than its alias */
+        uint32_t alias;
+    } tickets[];
+} fps_alias_table;
+
+/* Weights are not negative, and not all zero. Free the result with g_free. */
+fps_alias_table *fps_alias_table_new(const double *weights, size_t count);
+
+/* Index i has weight (i + 1)^-exponent. */
+fps_alias_table *fps_alias_table_new_zipf(size_t count, double exponent);
+
+static inline uint32_t fps_alias_table_draw(const fps_alias_table *lottery,
+                                            struct fps_random *random)
+{
+    uint32_t index = (uint32_t)fps_random_below(random, lottery->count);
+    return fps_random_real(random) < lottery->tickets[index].keep ? index
+                                                                  : lottery->tickets[index].alias;
+}

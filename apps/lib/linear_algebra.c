@@ -1,0 +1,96 @@
+/* Symmetric matrices, on OpenBLAS. Our lower triangle is Fortran's upper one. */
+#include "apps/lib/blas.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    WORK_PER_ROW = 96 /* enough for LAPACK's blocked methods */
+};
+
+float *fps_aligned_floats(size_t count)
+{
+    return g_aligned_alloc0(MAX(count, 1), sizeof(float), 64);
+}
+
+double *fps_aligned_doubles(size_t count)
+{
+    return g_aligned_alloc0(MAX(count, 1), sizeof(double), 64);
+}
+
+void fps_blas_add_gram_floats(const float *a, size_t count, struct fps_row_panel strip, float *rows)
+{
+    const struct fps_blas *blas = fps_blas_load(NULL);
+    int side = (int)strip.side, top = (int)strip.top, end = (int)strip.end, n = end - top,
+        k = (int)count;
+    const float one = 1;
+    blas->sgemm("N", "T", &top, &n, &k, &one, a, &side, a + top, &side, &one, rows, &end);
+    blas->ssyrk("U", "N", &n, &k, &one, a + top, &side, &one, rows + top, &end);
+}
+
+void fps_blas_add_gram_doubles(const double *a, size_t count, struct fps_row_panel strip,
+                               double *rows)
+{
+    const struct fps_blas *blas = fps_blas_load(NULL);
+    int side = (int)strip.side, top = (int)strip.top, end = (int)strip.end, n = end - top,
+        k = (int)count;
+    const double one = 1;
+    blas->dgemm("N", "T", &top, &n, &k, &one, a, &side, a + top, &side, &one, rows, &end);
+    blas->dsyrk("U", "N", &n, &k, &one, a + top, &side, &one, rows + top, &end);
+}
+
+bool fps_blas_cholesky(double *matrix, size_t side)
+{
+    int n = (int)side, info = 0;
+    fps_blas_load(NULL)->dpotrf("U", &n, matrix, &n, &info);
+    return info == 0;
+}
+
+void fps_blas_cholesky_solve(const double *factor, size_t side, double *vectors, size_t count)
+{
+    int n = (int)side, info = 0;
+    fps_blas_load(NULL)->dpotrs("U", &n, &(int){(int)count}, factor, &n, vectors, &n, &info, 1);
+}
+
+static bool is_finite(const double *matrix, size_t side)
+{
+    for (size_t i = 0; i < side; i++)
+        for (size_t j = 0; j <= i; j++)
+            if (!isfinite(matrix[i * side + j]))
+                return false;
+    return true;
+}
+
+bool fps_blas_eigenvectors(double *matrix, size_t side, size_t count, double *values,
+                           double *vectors, GError **error)
+{
+    int n = (int)side, first = (int)(side - count) + 1, found = 0, info = 0,
+        room = WORK_PER_ROW * n;
+    fps_aligned double *ascending = fps_aligned_doubles(side);
+    fps_aligned double *theirs = fps_aligned_doubles(count * side);
+    fps_aligned double *work = fps_aligned_doubles((size_t)room);
+    g_autofree int *integers = g_new(int, (size_t)room + 2 * side);
+    const double none = 0;
+    if (is_finite(matrix, side))
+        fps_blas_load(NULL)->dsyevr("V", "I", "U", &n, matrix, &n, &none, &none, &first, &n, &none,
+                                    &found, ascending, theirs, &n, integers + room, work, &room,
+                                    integers, &room, &info, 1, 1, 1);
+    if (info != 0 || (size_t)found != count)
+        return fps_fail(error, FPS_FAILED,
+                        "no eigenvectors were found; the values may be too large");
+    for (size_t k = 0; k < count; k++) {
+        values[k] = ascending[count - 1 - k];
+        memcpy(vectors + k * side, theirs + (count - 1 - k) * side, side * sizeof *vectors);
+    }
+    return true;
+}
+
+void fps_blas_orthonormalize(double *rows, size_t count, size_t length)
+{
+    const struct fps_blas *blas = fps_blas_load(NULL);
+    int m = (int)length, n = (int)count, info = 0, room = WORK_PER_ROW * n;
+    fps_aligned double *reflections = fps_aligned_doubles(count);
+    fps_aligned double *work = fps_aligned_doubles((size_t)room);
+    blas->dgeqrf(&m, &n, rows, &m, reflections, work, &room, &info);
+    blas->dorgqr(&m, &n, &n, rows, &m, reflections, work, &room, &info);
+}

@@ -1,0 +1,16 @@
+/* A parallel loop for the client's bulk work. */
+#pragma once
+
+#include "common/base/error.h"
+
+/* `thread` is below the loop's thread count and tells scratch space apart. */
+typedef bool fps_parallel_fn(void *context, size_t index, unsigned thread, GError **error);
+
+/* Calls `body` for each index below `count`, starting them in order, on up to
+ * `threads` threads of which the caller is one. A failure stops further starts,
+ * and the error reported is that of the lowest index. */
+bool fps_parallel_for(size_t count, unsigned threads, fps_parallel_fn *body, void *context,
+                      GError **error);
+
+/* The cores that this process may run on. */
+unsigned fps_core_count(void);

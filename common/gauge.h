@@ -1,9 +1,0 @@
-/* What a worker has measured of itself, with all its threads at work. */
-#pragma once
-
-struct fps_gauge {
-    double flops;      /* of products of matrices, in single precision */
-    double steps;      /* scattered additions in a second */
-    double link_bytes; /* to the coordinator, in a second */
-    double round_trip_seconds;
-};

@@ -1,0 +1,35 @@
+/* Documents as bags of words, from the formats `text`, `csv`, `uci` and `ldac`. */
+#pragma once
+
+#include "common/base/sizes.h"
+#include "common/input/ids/ids.h"
+#include "common/input/source/spool.h"
+
+enum {
+    FPS_MAX_WORDS = FPS_SIZE(1 << 26, 1 << 10)
+};
+
+/* How often a document has a word. As a sort key, it is its document and then its word. */
+struct fps_term {
+    uint32_t word, document, count;
+};
+
+struct fps_corpus {
+    fps_ids *words;     /* in canonical order; of numbered words, every number up to the last */
+    fps_ids *documents; /* in the input's order; one without an id has its number from 1 */
+    fps_spool *terms;   /* blocks of fps_term, in no set order */
+};
+
+/* Whether the input's format gives words as numbers, and if so the first of them. */
+bool fps_corpus_is_numbered(const struct fps_input *input);
+uint32_t fps_corpus_first_number(const struct fps_input *input);
+
+/* Reads all of `source` in its input's format, though not the vocabulary file. Sets the record
+ * counts of `plan`, and adds a note for each thing that it decided. Clear the corpus either way. */
+bool fps_corpus_read(fps_source *source, struct fps_corpus *corpus, struct fps_plan *plan,
+                     GError **error);
+
+void fps_corpus_clear(struct fps_corpus *corpus);
+
+/* The lines of a file that are not blank, as strings without the spaces around them. */
+GPtrArray *fps_vocabulary_read(const fps_source *source, GError **error);

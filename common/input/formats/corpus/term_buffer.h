@@ -1,0 +1,76 @@
+/* What the corpus formats share: a place for each thread to put its documents. */
+#pragma once
+
+#include "common/input/formats/corpus/corpus.h"
+#include "common/input/ids/dictionary.h"
+#include "common/input/text/cell.h"
+#include "common/input/text/reader.h"
+
+struct fps_corpus_reader {
+    const fps_source *source;
+    const struct fps_input *input;
+    struct fps_plan *plan;
+    fps_reader *reader;
+    fps_spool *spool;
+    void *const *bags; /* a struct fps_term_buffer for each thread */
+    size_t part;
+    const void *context; /* the format's own */
+
+    /* Documents get tickets as threads meet them, and their numbers once all are known. */
+    uint64_t tickets;
+    /* Set by a format that declares its documents, and uses their numbers as tickets. */
+    uint32_t declared_documents, declared_words;
+};
+
+/* Where a document was found. */
+struct fps_document_position {
+    uint64_t line;
+    uint32_t part, ticket;
+    const char *id; /* or NULL */
+};
+
+/* One thread's terms on their way to the spool. It is the state of a format's taker. */
+struct fps_term_buffer {
+    struct fps_corpus_reader *reading;
+    FPS_LIST(struct fps_document_position) documents;
+    GStringChunk *ids;
+    uint32_t word_bound; /* numbered words are below it, counting from 0 */
+    struct fps_term *block;
+    size_t block_count;
+
+    /* For the document at hand. */
+    GArray *terms;
+    GString *words;
+    GArray *places; /* by word: where `terms` has it, if it does */
+    struct fps_lookups lookups;
+};
+
+struct fps_term_buffer *fps_term_buffer_new(struct fps_corpus_reader *reading,
+                                            fps_dictionary *dictionary);
+void fps_term_buffer_free(void *bags);
+
+/* Hands the terms so far to the spool. */
+bool fps_term_buffer_flush(struct fps_term_buffer *bags, GError **error);
+
+/* The end_block of a format's taker. */
+void fps_term_buffer_end_block(void *bags);
+
+bool fps_term_buffer_add_term(struct fps_term_buffer *bags, struct fps_term term, GError **error);
+
+/* Adds a document with the words and counts in bags->terms. An empty `id` means none. */
+bool fps_term_buffer_add_document(struct fps_term_buffer *bags, uint64_t line, struct fps_field id,
+                                  GError **error);
+
+/* Adds a document with the words of `text`. */
+bool fps_term_buffer_add_text(struct fps_term_buffer *bags, uint64_t line, struct fps_field id,
+                              struct fps_field text, GError **error);
+
+/* A whole number from `least` to `most`. */
+bool fps_cell_between(struct fps_cell cell, uint32_t least, uint32_t most, uint32_t *value,
+                      GError **error);
+
+/* Each reads every part, and sets the record counts. */
+bool fps_corpus_text_read(struct fps_corpus_reader *reading, GError **error);
+bool fps_corpus_csv_read(struct fps_corpus_reader *reading, GError **error);
+bool fps_corpus_uci_read(struct fps_corpus_reader *reading, GError **error);
+bool fps_corpus_ldac_read(struct fps_corpus_reader *reading, GError **error);

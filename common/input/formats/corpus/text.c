@@ -1,0 +1,90 @@
+/* Files whose lines are taken whole: the format `text`, with a document on each, and vocabularies.
+ * Quotes and comment marks mean nothing in them. */
+#include "common/input/formats/corpus/term_buffer.h"
+
+#include <inttypes.h>
+
+static const char *cut_anywhere(G_GNUC_UNUSED void *context, const struct fps_text_block *block)
+{
+    return block->end;
+}
+
+/* Moves past the next line that is not blank, and gives it without the spaces around it. */
+static bool next_line(struct fps_text_block *rest, struct fps_field *text, uint64_t *line)
+{
+    while (rest->start < rest->end) {
+        const char *start = rest->start, *end = memchr(start, '\n', (size_t)(rest->end - start));
+        rest->start = end + 1;
+        *line = rest->line++;
+        while (start < end && g_ascii_isspace(*start))
+            start++;
+        while (start < end && g_ascii_isspace(end[-1]))
+            end--;
+        *text = (struct fps_field){start, (size_t)(end - start)};
+        if (text->size > 0)
+            return true;
+    }
+    return false;
+}
+
+static bool take_documents(void *context, const struct fps_text_block *block, unsigned thread,
+                           GError **error)
+{
+    const struct fps_corpus_reader *reading = context;
+    struct fps_text_block rest = *block;
+    struct fps_field text;
+    for (uint64_t line = 0; next_line(&rest, &text, &line);)
+        if (!fps_term_buffer_add_text(reading->bags[thread], line, (struct fps_field){0}, text,
+                                      error))
+            return false;
+    return true;
+}
+
+bool fps_corpus_text_read(struct fps_corpus_reader *reading, GError **error)
+{
+    unsigned threads = fps_source_resources(reading->source)->threads;
+    struct fps_text_block_handler handler = {cut_anywhere, take_documents, reading};
+    for (; reading->part < fps_source_file_count(reading->source); reading->part++) {
+        fps_lines *lines = fps_reader_open(reading->reader, reading->part, error);
+        if (lines == NULL || !fps_lines_parse(lines, threads, &handler, error))
+            return false;
+    }
+    fps_reader_note(reading->reader, "a document on each line that is not blank");
+    reading->plan->records_read = reading->tickets;
+    return reading->tickets > 0 || fps_fail(error, FPS_INVALID, "%s: no records",
+                                            fps_source_file_at(reading->source, 0)->name);
+}
+
+struct vocabulary {
+    const char *name;
+    GPtrArray *words;
+};
+
+static bool take_words(void *context, const struct fps_text_block *block,
+                       G_GNUC_UNUSED unsigned thread, GError **error)
+{
+    const struct vocabulary *vocabulary = context;
+    struct fps_text_block rest = *block;
+    struct fps_field word;
+    for (uint64_t line = 0; next_line(&rest, &word, &line);) {
+        if (word.size > FPS_MAX_ID_BYTES)
+            return fps_fail(error, FPS_INVALID, "%s:%" PRIu64 ": \"%s\" is too long for a word",
+                            vocabulary->name, line, fps_field_excerpt(word).text);
+        g_ptr_array_add(vocabulary->words, g_strndup(word.text, word.size));
+    }
+    return true;
+}
+
+GPtrArray *fps_vocabulary_read(const fps_source *source, GError **error)
+{
+    g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(g_free);
+    for (size_t i = 0; i < fps_source_file_count(source); i++) {
+        const struct fps_source_file *part = fps_source_file_at(source, i);
+        struct vocabulary vocabulary = {part->name, words};
+        struct fps_text_block_handler handler = {cut_anywhere, take_words, &vocabulary};
+        g_autoptr(fps_lines) lines = fps_lines_open(part, error);
+        if (lines == NULL || !fps_lines_parse(lines, 1, &handler, error))
+            return NULL;
+    }
+    return g_steal_pointer(&words);
+}

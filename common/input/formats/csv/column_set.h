@@ -1,0 +1,55 @@
+/* A sheet: the columns of a table of labelled records, and what each is used for. */
+#pragma once
+
+#include "common/input/text/format_spec.h"
+
+enum {
+    FPS_MAX_COLUMNS = 1000000
+};
+
+enum fps_column_use {
+    FPS_USE_NONE,
+    FPS_USE_ID,
+    FPS_USE_LABEL,
+    FPS_USE_NUMBER, /* this and the later ones are features */
+    FPS_USE_CATEGORY,
+    FPS_USE_BLANK, /* no cell showed which of the two it is; it is read as a number */
+    FPS_USES,
+};
+
+struct fps_column_info {
+    char *name; /* "3" without a header, and "column 3" where the header has a gap */
+    enum fps_column_use use;
+};
+
+/* Starts as zeros. */
+typedef struct fps_column_set {
+    FPS_LIST(struct fps_column_info) columns;
+    bool has_header;
+    GHashTable *by_name; /* the columns that are in use */
+} fps_column_set;
+
+static inline bool fps_column_use_is_feature(enum fps_column_use use)
+{
+    return use >= FPS_USE_NUMBER;
+}
+
+/* Fails with FPS_CONFLICT if the name is too long, or if two columns in use share it. */
+bool fps_column_set_add(fps_column_set *sheet, const char *name, enum fps_column_use use,
+                        GError **error);
+
+/* The column in use that has this name in any letter case, or FPS_NO_COLUMN. */
+size_t fps_column_set_find(const fps_column_set *sheet, const char *name);
+
+/* As fps_column_set_find, but a key that is no name may be a number from 1. */
+size_t fps_column_set_resolve(const fps_column_set *sheet, const char *key);
+
+/* The first column with this use, or FPS_NO_COLUMN. */
+size_t fps_column_set_first_with_use(const fps_column_set *sheet, enum fps_column_use use);
+
+/* The category in a cell. 3.0 is 3, since pandas writes that in any column that has a gap, and
+ * its True is the TRUE of Excel and R. */
+struct fps_field fps_category_name(struct fps_field cell);
+
+void fps_column_set_clear(fps_column_set *sheet);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fps_column_set, fps_column_set_clear)

@@ -1,0 +1,88 @@
+/* The format `adjacency`: on each line a vertex, and then those that it links to. */
+#include "common/input/formats/graph/arc_buffer.h"
+
+static const char *const vertex_names[] = {"vertex", "node", "id", "source", "src", "from", NULL};
+static const char *const neighbour_names[] = {
+    "neighbors", "neighbours", "neighbor", "neighbour", "adjacent", "adjacency", "targets",
+    "target",    "links",      "outlinks", "dst",       "to",       NULL};
+
+/* As in "1<tab>2,3,4" or "1 [2, 3]", which has a second separator that was not split at. */
+static bool is_unsplit_list(struct fps_field id)
+{
+    uint32_t plain = 0;
+    if (fps_field_digits(id, &plain))
+        return false;
+    bool marked = false;
+    for (size_t i = 0; i < id.size; i++) {
+        if (g_ascii_isdigit(id.text[i]))
+            continue;
+        if (strchr(",;| \t[]{}()", id.text[i]) == NULL)
+            return false;
+        marked = true;
+    }
+    return marked;
+}
+
+static bool check_id(const struct fps_arc_buffer *arcs, struct fps_cell cell, GError **error)
+{
+    struct fps_field id;
+    if (!fps_cell_id(cell, &id, error))
+        return false;
+    return arcs->input->separator != NULL || !is_unsplit_list(id) ||
+           fps_cell_fail(cell,
+                         "looks like a list; use one separator throughout, or set input.separator "
+                         "if it is an id",
+                         error);
+}
+
+/* "7: 1 2" and "7 : 1 2" are common spellings. Gives the column of the first neighbour. */
+static size_t strip_colon(const struct fps_record *record, struct fps_field *vertex)
+{
+    *vertex = record->fields[0];
+    if (fps_field_equal(fps_record_field(record, 1), (struct fps_field){":", 1}))
+        return 2;
+    if (vertex->size > 1 &&
+        memchr(vertex->text, ':', vertex->size) == vertex->text + vertex->size - 1)
+        vertex->size--;
+    return 1;
+}
+
+static bool take_list(void *state, G_GNUC_UNUSED const struct fps_layout *layout,
+                      const struct fps_record *record, GError **error)
+{
+    struct fps_arc_buffer *arcs = state;
+    if (!check_id(arcs, (struct fps_cell){record, 0, "vertex", arcs->input->missing}, error))
+        return false;
+    struct fps_field vertex;
+    size_t first = strip_colon(record, &vertex);
+    struct fps_cell cell = {record, first, "neighbour", arcs->input->missing};
+    for (; cell.column < record->count; cell.column++)
+        if (!fps_cell_is_empty(cell) && !check_id(arcs, cell, error))
+            return false;
+
+    /* A vertex exists even if it has no arcs. */
+    fps_lookups_add(&arcs->lookups, vertex, &arcs->lookups.discarded);
+    for (cell.column = first; cell.column < record->count; cell.column++)
+        if (!fps_cell_is_empty(cell) &&
+            !fps_arc_buffer_add_ids(arcs, vertex, fps_cell_field(cell), 1, error))
+            return false;
+    return true;
+}
+
+bool fps_adjacency_read(struct fps_graph_reader *reading, GError **error)
+{
+    static const char *const refused[] = {"columns", NULL};
+    static const struct fps_format_spec shape = {
+        .roles = {{.key = "vertex", .names = vertex_names},
+                  {.key = "neighbour", .names = neighbour_names}},
+        .role_count = 2,
+        .ragged = true,
+    };
+    if (reading->options->weighted)
+        return fps_fail(error, FPS_INVALID,
+                        "params.weighted: does not apply, because adjacency lists have no weights");
+    struct fps_record_handler taker = {take_list, fps_arc_buffer_end_block, reading->arcs, NULL};
+    return fps_input_refuse(fps_source_input(reading->source), refused,
+                            "an adjacency list has no columns", error) &&
+           fps_reader_read_all(reading->reader, &shape, &taker, error);
+}

@@ -1,0 +1,69 @@
+#include "common/input/formats/graph/arc_buffer.h"
+
+#include "common/base/sizes.h"
+
+#include <float.h>
+
+enum {
+    BLOCK_ARCS = FPS_SIZE(1 << 16, 16)
+};
+
+/* The second half of a mirrored block is kept free for this. */
+static void add_opposites(struct fps_arc_buffer *arcs)
+{
+    size_t words = fps_arc_words(arcs->weighted);
+    const uint32_t *end = arcs->next;
+    for (const uint32_t *arc = arcs->block; arc < end; arc += words) {
+        if (arc[0] == arc[1])
+            continue;
+        arcs->next[0] = arc[1];
+        arcs->next[1] = arc[0];
+        if (arcs->weighted)
+            arcs->next[2] = arc[2];
+        arcs->next += words;
+    }
+}
+
+bool fps_arc_buffer_flush(struct fps_arc_buffer *arcs, GError **error)
+{
+    fps_lookups_flush(&arcs->lookups);
+    if (arcs->block == NULL)
+        return true;
+    if (arcs->mirrored)
+        add_opposites(arcs);
+    size_t words = (size_t)(arcs->next - arcs->block);
+    size_t size = words * sizeof *arcs->block;
+    GBytes *block = g_bytes_new_take(g_realloc(arcs->block, size), size);
+    arcs->count += words / fps_arc_words(arcs->weighted);
+    arcs->block = arcs->next = arcs->end = NULL;
+    return fps_spool_add(arcs->spool, block, NULL, error);
+}
+
+bool fps_arc_buffer_next_block(struct fps_arc_buffer *arcs, GError **error)
+{
+    if (!fps_arc_buffer_flush(arcs, error))
+        return false;
+    size_t words = BLOCK_ARCS * fps_arc_words(arcs->weighted);
+    arcs->block = arcs->next = g_new(uint32_t, words);
+    arcs->end = arcs->block + (arcs->mirrored ? words / 2 : words);
+    return true;
+}
+
+void fps_arc_buffer_end_block(void *arcs)
+{
+    fps_lookups_flush(&((struct fps_arc_buffer *)arcs)->lookups);
+}
+
+bool fps_cell_weight(struct fps_cell cell, const struct fps_layout *layout, float *weight,
+                     GError **error)
+{
+    double value = 0;
+    if (!fps_cell_real(cell, layout, &value, error))
+        return false;
+    if (value < 0)
+        return fps_cell_fail(cell, "is negative", error);
+    if (value > FLT_MAX || (value > 0 && (float)value == 0))
+        return fps_cell_fail(cell, "is out of the range of a 32-bit float", error);
+    *weight = value == 0 ? 0 : (float)value; /* never -0 */
+    return true;
+}

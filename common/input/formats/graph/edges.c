@@ -1,0 +1,96 @@
+/* The format `edges`: a source, a target and perhaps a weight on each line. */
+#include "common/input/formats/graph/arc_buffer.h"
+
+enum {
+    SOURCE,
+    TARGET,
+    WEIGHT
+};
+
+static const char *const source_names[] = {"source", "src", "from", NULL};
+static const char *const target_names[] = {"target", "dst", "dest", "destination",
+                                           "tgt",    "trg", "to",   NULL};
+static const char *const weight_names[] = {"weight", "weights", NULL};
+
+static const char *const source_hints[] = {"u",      "node1",    "id1",    "vertex1",
+                                           "user1",  "nodea",    "origin", "start",
+                                           "sender", "follower", "citing", NULL};
+static const char *const target_hints[] = {"v",        "node2", "id2",      "vertex2",   "user2",
+                                           "nodeb",    "end",   "receiver", "recipient", "followee",
+                                           "followed", "cited", NULL};
+static const char *const weight_hints[] = {"w", "wt", "value", "count", "strength", NULL};
+
+static bool take_edge(void *state, const struct fps_layout *layout, const struct fps_record *record,
+                      GError **error)
+{
+    struct fps_arc_buffer *arcs = state;
+    char *const *missing = arcs->input->missing;
+    const size_t *columns = layout->columns;
+    struct fps_field source, target;
+    float weight = 1;
+    if (!fps_cell_id((struct fps_cell){record, columns[SOURCE], "source", missing}, &source,
+                     error) ||
+        !fps_cell_id((struct fps_cell){record, columns[TARGET], "target", missing}, &target, error))
+        return false;
+    if (arcs->weighted &&
+        !fps_cell_weight((struct fps_cell){record, columns[WEIGHT], "weight", missing}, layout,
+                         &weight, error))
+        return false;
+    return fps_arc_buffer_add_ids(arcs, source, target, weight, error);
+}
+
+/* Reads an own ticket at `at`. Returns what follows it, or NULL if there is none. */
+static inline const char *skim_ticket(const char *at, uint32_t *ticket)
+{
+    uint64_t word = fps_load64(at);
+    uint64_t others = fps_word_non_digits(word);
+    size_t size = others != 0 ? (unsigned)__builtin_ctzll(others) / 8 : sizeof word;
+    if (size == 0)
+        return NULL;
+    *ticket = fps_word_value(word, size);
+    return fps_is_numeric_id(at, size, *ticket) ? at + size : NULL;
+}
+
+/* The largest graphs are two small numbers a line, and go twice as fast without fields. */
+static void skim_edges(void *state, const struct fps_layout *layout, struct fps_text_block *text)
+{
+    struct fps_arc_buffer *arcs = state;
+    if (arcs->next == arcs->end)
+        return;
+    char separator = layout->dialect.separator[0];
+    uint32_t *arc = arcs->next;
+    const char *line = text->start;
+    for (; arc != arcs->end && line < text->end; arc += 2) {
+        const char *at = skim_ticket(line, &arc[0]);
+        if (at == NULL || *at != separator || (at = skim_ticket(at + 1, &arc[1])) == NULL)
+            break;
+        if (*at != '\n' && (*at != '\r' || *++at != '\n'))
+            break;
+        line = at + 1;
+    }
+    size_t words = (size_t)(arc - arcs->next);
+    fps_lookups_mark(&arcs->lookups, arcs->next, words);
+    arcs->next = arc;
+    text->start = line;
+    text->line += words / 2;
+}
+
+bool fps_edges_read(struct fps_graph_reader *reading, GError **error)
+{
+    const struct fps_columns *asked = &fps_source_input(reading->source)->columns;
+    bool weighted = reading->options->weighted;
+    if (!weighted && fps_column_is_set(&asked->weight))
+        return fps_fail(error, FPS_INVALID,
+                        "input.columns.weight: does not apply, because weights are only read if "
+                        "params.weighted is true");
+    struct fps_format_spec shape = {
+        .roles =
+            {[SOURCE] = {"source", asked->source, source_names, source_hints, .is_number = false},
+             [TARGET] = {"target", asked->target, target_names, target_hints, .is_number = false},
+             [WEIGHT] = {"weight", asked->weight, weight_names, weight_hints, .is_number = true}},
+        .role_count = weighted ? 3 : 2,
+    };
+    struct fps_record_handler taker = {take_edge, fps_arc_buffer_end_block, reading->arcs,
+                                       weighted ? NULL : skim_edges};
+    return fps_reader_read_all(reading->reader, &shape, &taker, error);
+}

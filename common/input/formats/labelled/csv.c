@@ -1,0 +1,293 @@
+/* The format `csv` for labelled records. The first part decides the sheet, unless a model has;
+ * every part is then matched to it by the names in its header, or else by position. */
+#include "common/input/formats/csv/head.h"
+
+#include "common/base/text.h"
+#include "common/input/formats/labelled/record_writer.h"
+
+typedef struct table {
+    const fps_column_set *sheet;
+    size_t *places; /* in the current part, of each column of the sheet */
+    size_t width;   /* of that part */
+    size_t id, label;
+    GHashTable *declared; /* the keys "3" and "3=red" for each category of input.categories */
+} table;
+
+static void clear_table(table *t)
+{
+    g_free(t->places);
+    g_clear_pointer(&t->declared, g_hash_table_unref);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(table, clear_table)
+
+static void start_key(GString *key, size_t column)
+{
+    char digits[FPS_DECIMAL_BYTES];
+    struct fps_field number = fps_field_decimal((uint32_t)column, digits);
+    g_string_append_len(g_string_truncate(key, 0), number.text, (gssize)number.size);
+}
+
+static bool take_category(fps_record_writer *writer, size_t column, struct fps_cell cell,
+                          GError **error)
+{
+    const table *t = writer->reading->format;
+    struct fps_field name =
+        fps_cell_is_empty(cell) ? fps_text_field("") : fps_category_name(fps_cell_field(cell));
+    if (name.size > FPS_MAX_ID_BYTES)
+        return fps_cell_fail(
+            cell, "is over the " G_STRINGIFY(FPS_MAX_ID_BYTES) " bytes of a category", error);
+    start_key(writer->key, column);
+    bool is_bound = name.size > 0 && t->declared != NULL &&
+                    g_hash_table_contains(t->declared, writer->key->str);
+    g_string_append_len(g_string_append_c(writer->key, '='), name.text, (gssize)name.size);
+    if (is_bound && !g_hash_table_contains(t->declared, writer->key->str))
+        return fps_cell_fail(cell, "is not in input.categories", error);
+    fps_record_writer_put_named(writer);
+    return true;
+}
+
+static bool take_number(fps_record_writer *writer, size_t column, struct fps_cell cell,
+                        const struct fps_layout *layout, GError **error)
+{
+    double value = 0;
+    if (!fps_cell_real(cell, layout, &value, NULL))
+        return fps_field_is_number(fps_cell_field(cell))
+                   ? fps_cell_real(cell, layout, &value, error)
+                   : fps_cell_fail(cell,
+                                   "is not a number; write it as a plain one, or list it in "
+                                   "input.missing or the column in "
+                                   "input.columns.categorical",
+                                   error);
+    fps_record_writer_put(writer, column, value);
+    return fabs(value) <= writer->reading->most_value || fps_cell_fail(cell, "is too large", error);
+}
+
+static bool take_features(fps_record_writer *writer, const struct fps_layout *layout,
+                          const struct fps_record *record, GError **error)
+{
+    const table *t = writer->reading->format;
+    char *const *missing = writer->reading->input->missing;
+    for (size_t column = 0; column < t->sheet->columns.count; column++) {
+        const struct fps_column_info *about = &t->sheet->columns.at[column];
+        struct fps_cell cell = {record, t->places[column], about->name, missing};
+        uint32_t whole = 0;
+        if (!fps_column_use_is_feature(about->use))
+            continue;
+        if (about->use == FPS_USE_CATEGORY || fps_cell_is_empty(cell)) {
+            if (!take_category(writer, column, cell, error))
+                return false;
+        } else if (fps_field_digits(fps_cell_field(cell), &whole)) {
+            fps_record_writer_put(writer, column, whole);
+        } else if (!take_number(writer, column, cell, layout, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool take_row(void *state, const struct fps_layout *layout, const struct fps_record *record,
+                     GError **error)
+{
+    fps_record_writer *writer = state;
+    const struct fps_labelled_reader *reading = writer->reading;
+    const table *t = reading->format;
+    if (record->written < layout->width)
+        return fps_fail(error, FPS_INVALID, "\"%s\" has %zu field%s, and other lines have %zu",
+                        fps_record_excerpt(record).text, record->written,
+                        fps_plural(record->written), layout->width);
+    fps_record_writer_begin(writer, t->sheet->columns.count);
+    if (!take_features(writer, layout, record, error) ||
+        !fps_record_writer_set_label(
+            writer, (struct fps_cell){record, t->label, "label", reading->input->missing}, layout,
+            error) ||
+        (reading->rows->has_ids &&
+         !fps_cell_id((struct fps_cell){record, t->id, "id", NULL}, &writer->id, error)))
+        return false;
+    fps_record_writer_add(writer, record->line);
+    return true;
+}
+
+static bool place_by_name(table *t, const fps_csv_head *head, GError **error)
+{
+    for (size_t place = 0; place < head->layout.width; place++) {
+        g_autofree char *name = fps_csv_column_name(head, place);
+        size_t column = fps_column_set_find(t->sheet, name);
+        if (column == FPS_NO_COLUMN || t->places[column] == column)
+            continue;
+        if (t->places[column] != FPS_NO_COLUMN && place != column)
+            return fps_fail(error, FPS_CONFLICT, "columns %zu and %zu are both named \"%s\"",
+                            t->places[column] + 1, place + 1, fps_text_excerpt(name).text);
+        t->places[column] = place;
+    }
+    return true;
+}
+
+static bool place_in_order(table *t, size_t width, bool needs_label, GError **error)
+{
+    size_t count = t->sheet->columns.count,
+           label = fps_column_set_first_with_use(t->sheet, FPS_USE_LABEL);
+    if (width != count && (needs_label || label == FPS_NO_COLUMN || width != count - 1))
+        return fps_fail(
+            error, FPS_CONFLICT, "there are %zu columns, but there should be %zu%s", width, count,
+            needs_label || label == FPS_NO_COLUMN ? "" : ", or one fewer without the label");
+    if (width < count && fps_column_set_first_with_use(t->sheet, FPS_USE_ID) != FPS_NO_COLUMN &&
+        t->sheet->has_header)
+        return fps_fail(
+            error, FPS_CONFLICT,
+            "there are %zu columns, so either the id or the label is left out; add a header",
+            width);
+    for (size_t column = 0; column < count; column++)
+        t->places[column] = column - (width < count && column > label);
+    return true;
+}
+
+static bool place_columns(table *t, const fps_csv_head *head, bool needs_label, GError **error)
+{
+    size_t count = t->sheet->columns.count, width = head->layout.width;
+    if (head->names == NULL && t->width == width)
+        return true; /* it goes on where the last part stopped */
+    t->width = width;
+    t->places = g_renew(size_t, t->places, count);
+    memset(t->places, 0xff, count * sizeof *t->places);
+    bool by_name = head->names != NULL && t->sheet->has_header;
+    if (by_name ? !place_by_name(t, head, error) : !place_in_order(t, width, needs_label, error))
+        return false;
+    for (size_t column = 0; column < count; column++) {
+        const struct fps_column_info *about = &t->sheet->columns.at[column];
+        if (t->places[column] == FPS_NO_COLUMN &&
+            (fps_column_use_is_feature(about->use) || (about->use == FPS_USE_LABEL && needs_label)))
+            return fps_fail(error, FPS_CONFLICT, "no column is named \"%s\"",
+                            fps_text_excerpt(about->name).text);
+    }
+    size_t id = fps_column_set_first_with_use(t->sheet, FPS_USE_ID);
+    size_t label = fps_column_set_first_with_use(t->sheet, FPS_USE_LABEL);
+    t->label = label != FPS_NO_COLUMN ? t->places[label] : FPS_NO_COLUMN;
+    t->id = id != FPS_NO_COLUMN ? t->places[id] : FPS_NO_COLUMN;
+    return true;
+}
+
+/* Follows input.columns.id where it differs from what the model was trained with. */
+static bool place_asked_id(table *t, const fps_csv_head *head, GError **error)
+{
+    const struct fps_column *asked = &head->input->columns.id;
+    size_t known =
+        asked->name != NULL ? fps_column_set_find(t->sheet, asked->name) : asked->number - 1;
+    if (!fps_column_is_set(asked) ||
+        (known != FPS_NO_COLUMN && known == fps_column_set_first_with_use(t->sheet, FPS_USE_ID)))
+        return true;
+    if (head->names == NULL)
+        return fps_fail(error, FPS_CONFLICT,
+                        "another column of ids needs a header (input.columns.id)");
+    for (t->id = 0; t->id < head->layout.width; t->id++)
+        if (asked->name != NULL ? g_ascii_strcasecmp(head->names[t->id], asked->name) == 0
+                                : t->id == known)
+            return true;
+    return fps_fail(error, FPS_CONFLICT, "there is no such column as input.columns.id gives");
+}
+
+/* Only predictions need ids, and they may have a column of them that the model never saw. */
+static bool place_id(table *t, const fps_csv_head *head, struct fps_labelled_reader *reading,
+                     bool is_first, GError **error)
+{
+    if ((is_first || head->names != NULL) && !place_asked_id(t, head, error))
+        return false;
+    if (t->id == FPS_NO_COLUMN && t->sheet->has_header)
+        t->id = fps_csv_find_id(head);
+    if (is_first)
+        reading->rows->has_ids = t->id != FPS_NO_COLUMN;
+    return !reading->rows->has_ids || t->id != FPS_NO_COLUMN ||
+           fps_fail(error, FPS_CONFLICT,
+                    "there is no column of ids, as there is in the first part");
+}
+
+static GHashTable *declared_keys(const fps_column_set *sheet, json_t *categories)
+{
+    GHashTable *keys = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    const char *name = NULL;
+    json_t *values = NULL;
+    json_object_foreach(categories, name, values)
+    {
+        size_t column = fps_column_set_resolve(sheet, name);
+        g_hash_table_add(keys, g_strdup_printf("%zu", column));
+        for (size_t i = 0; i < json_array_size(values); i++) {
+            struct fps_field value =
+                fps_category_name(fps_text_field(json_string_value(json_array_get(values, i))));
+            g_hash_table_add(keys,
+                             g_strdup_printf("%zu=%.*s", column, (int)value.size, value.text));
+        }
+    }
+    return keys;
+}
+
+static void note_uses(fps_reader *reader, const fps_csv_head *head, const table *t)
+{
+    size_t counts[FPS_USES] = {0};
+    FPS_EACH (column, t->sheet->columns)
+        counts[column->use]++;
+    g_autofree char *separator = fps_separator_name(head->layout.dialect.separator);
+    fps_reader_note(reader, "fields separated by %s%s", separator,
+                    head->layout.decimal_comma ? ", with decimal commas" : "");
+    if (head->layout.title_count > 0)
+        fps_reader_note(reader, "%" G_GUINT64_FORMAT " title line%s skipped",
+                        head->layout.title_count, fps_plural(head->layout.title_count));
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_string_append(text, head->names != NULL ? "a header" : "no header");
+    if (t->label != FPS_NO_COLUMN)
+        g_string_append_printf(text, ": label in column %zu", t->label + 1);
+    if (head->names != NULL && t->label != FPS_NO_COLUMN)
+        g_string_append_printf(text, " (\"%s\")", fps_text_excerpt(head->names[t->label]).text);
+    if (t->id != FPS_NO_COLUMN)
+        g_string_append_printf(text, ", id in column %zu", t->id + 1);
+    fps_reader_note(reader, "%s", text->str);
+    fps_reader_note(reader, "columns: %zu of numbers, %zu of categories, %zu ignored",
+                    counts[FPS_USE_NUMBER] + counts[FPS_USE_BLANK], counts[FPS_USE_CATEGORY],
+                    counts[FPS_USE_NONE]);
+    if (head->layout.width > t->sheet->columns.count)
+        fps_reader_note(reader, "columns that the first part lacks are ignored");
+}
+
+static bool bind(table *t, const fps_csv_head *head, struct fps_labelled_reader *reading,
+                 GError **error)
+{
+    const struct fps_labelled_request *request = reading->request;
+    bool is_first = t->places == NULL, labelled = request->labelling != FPS_LABELS_IGNORED;
+    if (t->sheet == NULL && !fps_csv_assign_uses(head, &reading->rows->sheet, error))
+        return false;
+    if (t->sheet == NULL)
+        t->sheet = &reading->rows->sheet;
+    if (is_first && request->trains && reading->input->categories != NULL)
+        t->declared = declared_keys(t->sheet, reading->input->categories);
+    return place_columns(t, head, labelled, error) &&
+           (labelled || request->trains || place_id(t, head, reading, is_first, error));
+}
+
+static bool read_part(table *t, struct fps_labelled_reader *reading, GError **error)
+{
+    const char *name = fps_source_file_at(reading->request->source, reading->part)->name;
+    fps_lines *lines = fps_reader_open(reading->reader, reading->part, error);
+    g_auto(fps_csv_head) head = {
+        name, reading->input, t->sheet, .is_private = reading->request->is_private,
+        .is_unlabelled = reading->request->labelling == FPS_LABELS_IGNORED};
+    if (lines == NULL || !fps_csv_head_read(&head, lines, error))
+        return false;
+    if (head.layout.start == NULL)
+        return true;
+    if (!bind(t, &head, reading, error))
+        return fps_csv_fail_at(&head, error);
+    note_uses(reading->reader, &head, t);
+    struct fps_record_handler taker = {take_row, fps_record_writer_end_block, reading->writers,
+                                       NULL};
+    uint64_t count = 0;
+    return fps_reader_read_rest(reading->reader, &head.layout, &taker, &count, error);
+}
+
+bool fps_csv_read(struct fps_labelled_reader *reading, GError **error)
+{
+    g_auto(table) t = {.sheet = reading->request->sheet};
+    bool ok = true;
+    reading->format = &t;
+    for (; ok && reading->part < fps_source_file_count(reading->request->source); reading->part++)
+        ok = read_part(&t, reading, error);
+    reading->format = NULL;
+    return ok && fps_reader_finish(reading->reader, error);
+}

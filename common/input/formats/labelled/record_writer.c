@@ -1,0 +1,202 @@
+#include "common/input/formats/labelled/record_writer.h"
+
+#include <inttypes.h>
+
+enum {
+    TEXT_CHUNK_BYTES = 1 << 16
+};
+
+struct named {
+    size_t entry;
+    struct fps_field key;
+};
+
+fps_record_writer *fps_record_writer_new(struct fps_labelled_reader *reading)
+{
+    fps_record_writer *writer = g_new0(fps_record_writer, 1);
+    writer->reading = reading;
+    writer->named = g_array_new(FALSE, FALSE, sizeof(struct named));
+    writer->key = g_string_new(NULL);
+    writer->rows = g_string_new(NULL);
+    writer->texts = g_string_chunk_new(TEXT_CHUNK_BYTES);
+    fps_lookups_start(&writer->key_lookups, reading->keys);
+    fps_lookups_start(&writer->label_lookups, reading->labels);
+    return writer;
+}
+
+void fps_record_writer_free(fps_record_writer *writer)
+{
+    g_free(writer->indices);
+    g_free(writer->values);
+    g_array_unref(writer->named);
+    g_string_free(writer->key, TRUE);
+    g_string_free(writer->rows, TRUE);
+    g_string_chunk_free(writer->texts);
+    g_free(writer);
+}
+
+void fps_record_writer_begin(fps_record_writer *writer, size_t most)
+{
+    if (most > writer->room) {
+        writer->room = 2 * most;
+        writer->indices = g_renew(uint64_t, writer->indices, writer->room);
+        writer->values = g_renew(float, writer->values, writer->room);
+    }
+    writer->count = 0;
+    writer->class = writer->id = (struct fps_field){"", 0};
+    if (writer->named->len > 0)
+        g_array_set_size(writer->named, 0);
+}
+
+struct fps_field fps_record_writer_copy_text(fps_record_writer *writer, const char *text,
+                                             size_t size_bytes)
+{
+    static const char padding[FPS_PADDING_BYTES] = {0};
+    GString *copy = writer->key;
+    if (text != copy->str)
+        g_string_append_len(g_string_truncate(copy, 0), text, (gssize)size_bytes);
+    g_string_append_len(copy, padding, sizeof padding);
+    return (struct fps_field){
+        g_string_chunk_insert_len(writer->texts, copy->str, (gssize)copy->len), size_bytes};
+}
+
+void fps_record_writer_put_named(fps_record_writer *writer)
+{
+    struct named named = {writer->count,
+                          fps_record_writer_copy_text(writer, writer->key->str, writer->key->len)};
+    g_array_append_val(writer->named, named);
+    fps_record_writer_put(writer, 0, 1);
+}
+
+const char *fps_record_writer_class_error(const fps_record_writer *writer, struct fps_field name)
+{
+    const fps_classes *declared = writer->reading->classes;
+    if (name.size > FPS_MAX_ID_BYTES)
+        return "is over the " G_STRINGIFY(FPS_MAX_ID_BYTES) " bytes of a class";
+    if (declared != NULL)
+        return fps_classes_find(declared, name) == FPS_NO_ID ? "is not in input.classes" : NULL;
+    return fps_field_is_missing_marker(name) &&
+                   !fps_field_among(name, writer->reading->input->classes)
+               ? "is a missing label, unless input.classes lists it"
+               : NULL;
+}
+
+bool fps_record_writer_set_label(fps_record_writer *writer, struct fps_cell cell,
+                                 const struct fps_layout *layout, GError **error)
+{
+    enum fps_labelling labelling = writer->reading->request->labelling;
+    if (labelling == FPS_LABELS_IGNORED)
+        return true;
+    if (labelling == FPS_LABELS_NUMBERS)
+        return fps_cell_real(cell, layout, &writer->target, error) &&
+               (fabs(writer->target) <= FLT_MAX || fps_cell_fail(cell, "is too large", error));
+    writer->class = fps_cell_field(cell);
+    if (memchr(writer->class.text, ',', writer->class.size) != NULL &&
+        fps_field_has_decimal_comma(writer->class)) {
+        writer->class = fps_record_writer_copy_text(writer, writer->class.text, writer->class.size);
+        g_strdelimit((char *)writer->class.text, ",", '.');
+    }
+    const char *flaw =
+        fps_cell_is_empty(cell) ? "is empty" : fps_record_writer_class_error(writer, writer->class);
+    return flaw == NULL || fps_cell_fail(cell, flaw, error);
+}
+
+static void flush(fps_record_writer *writer)
+{
+    fps_lookups_flush(&writer->key_lookups);
+    fps_lookups_flush(&writer->label_lookups);
+}
+
+/* Appends all of a row but its entries. */
+static struct fps_labelled_record *append(fps_record_writer *writer, uint64_t line,
+                                          enum fps_labelled_form form, size_t count)
+{
+    struct fps_labelled_record head = {.target = writer->target,
+                                       .count = (uint32_t)count,
+                                       .form = (uint16_t)form,
+                                       .id_bytes = (uint16_t)writer->id.size};
+    size_t at = writer->rows->len, size = fps_labelled_bytes(&head);
+    if (at + size >= writer->rows->allocated_len)
+        flush(writer); /* waiting lookups point into the rows, which are about to move */
+    struct fps_labelled_record *row =
+        (void *)(g_string_set_size(writer->rows, at + size)->str + at);
+    memset((char *)row + size - 8, 0, 8);
+    *row = head;
+    memcpy((char *)row->keys + fps_labelled_entry_bytes(row), writer->id.text, writer->id.size);
+    if (writer->reading->request->labelling == FPS_LABELS_CLASSES)
+        fps_lookups_add(&writer->label_lookups, writer->class, &row->class);
+    if (writer->row_count++ == 0)
+        writer->line = line;
+    writer->entries += count;
+    return row;
+}
+
+static void look_up_index(fps_record_writer *writer, uint64_t index, uint32_t *ticket)
+{
+    g_string_printf(writer->key, "%" PRIu64, index);
+    fps_lookups_add(&writer->key_lookups,
+                    fps_record_writer_copy_text(writer, writer->key->str, writer->key->len),
+                    ticket);
+}
+
+static void look_up_keys(fps_record_writer *writer, uint32_t *keys)
+{
+    const struct named *named = (const void *)writer->named->data;
+    size_t next = 0, unmarked = 0; /* in `named`; and where the latest run of own tickets starts */
+    for (size_t entry = 0; entry < writer->count; entry++) {
+        bool is_named = next < writer->named->len && named[next].entry == entry;
+        keys[entry] = (uint32_t)writer->indices[entry];
+        if (!is_named && writer->indices[entry] < FPS_NUMERIC_ID_LIMIT)
+            continue;
+        fps_lookups_mark(&writer->key_lookups, keys + unmarked, entry - unmarked);
+        unmarked = entry + 1;
+        if (is_named)
+            fps_lookups_add(&writer->key_lookups, named[next++].key, &keys[entry]);
+        else
+            look_up_index(writer, writer->indices[entry], &keys[entry]);
+    }
+    fps_lookups_mark(&writer->key_lookups, keys + unmarked, writer->count - unmarked);
+}
+
+void fps_record_writer_add(fps_record_writer *writer, uint64_t line)
+{
+    bool ones = true;
+    for (size_t entry = 0; entry < writer->count; entry++)
+        ones &= writer->values[entry] == 1;
+    struct fps_labelled_record *row =
+        append(writer, line, ones ? FPS_LABELLED_ONES : FPS_LABELLED_PAIRS, writer->count);
+    if (!ones)
+        memcpy(row->keys + row->count, writer->values, row->count * sizeof(float));
+    look_up_keys(writer, row->keys);
+}
+
+void fps_record_writer_add_dense(fps_record_writer *writer, uint64_t line,
+                                 enum fps_labelled_form form, const void *values, size_t count)
+{
+    struct fps_labelled_record *row = append(writer, line, form, count);
+    memcpy(row->keys, values, fps_labelled_entry_bytes(row));
+}
+
+void fps_record_writer_end_block(void *state)
+{
+    fps_record_writer *writer = state;
+    struct fps_labelled_reader *reading = writer->reading;
+    flush(writer);
+    g_string_chunk_clear(writer->texts);
+    if (writer->row_count == 0)
+        return;
+    /* Until the blocks are in order, `first` holds their counts. */
+    struct fps_labelled_block block = {reading->part, writer->line, .first = writer->row_count};
+    g_autoptr(GError) problem = NULL;
+    fps_spool_add(reading->rows->spool, g_bytes_new(writer->rows->str, writer->rows->len),
+                  &block.index, &problem);
+
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&reading->lock);
+    if (reading->failure == NULL)
+        reading->failure = g_steal_pointer(&problem);
+    *fps_list_add(reading->rows->blocks) = block;
+    reading->rows->entries += writer->entries;
+    reading->rows->size_bytes += writer->rows->len;
+    g_string_truncate(writer->rows, 0);
+    writer->row_count = writer->entries = 0;
+}

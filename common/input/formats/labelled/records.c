@@ -1,0 +1,159 @@
+#include "common/input/formats/labelled/record_writer.h"
+#include "common/input/ids/id_remap.h"
+
+#include <stdlib.h>
+
+struct format {
+    const char *name;
+    bool (*read)(struct fps_labelled_reader *reading, GError **error);
+    const char *accepted[10], *refused[5];
+};
+
+static const struct format formats[] = {
+    {"libsvm", fps_libsvm_read, {"scale", "classes"}, {"header", "missing"}},
+    {"idx",
+     fps_idx_read,
+     {"scale", "classes", "labels_file"},
+     {"header", "missing", "separator", "comment"}},
+    {"csv",
+     fps_csv_read,
+     {"scale", "classes", "categories", "id", "label", "features", "categorical", "ignore"},
+     {NULL}},
+    {"labelled-text", fps_labelled_text_read, {"classes"}, {"separator", "comment"}},
+};
+
+static const struct format text_table = {
+    "csv", fps_labelled_text_read_csv, {"classes", "id", "label", "text"}, {NULL}};
+
+static const struct format *find_format(const struct fps_labelled_request *request, GError **error)
+{
+    const struct format *format = formats;
+    while (format + 1 < formats + G_N_ELEMENTS(formats) &&
+           strcmp(format->name, request->format) != 0)
+        format++;
+    struct fps_input input = *fps_source_input(request->source);
+    if (format->read == fps_csv_read && fps_column_is_set(&input.columns.text))
+        format = &text_table;
+    input.format = (char *)format->name;
+    g_autofree char *reason = g_strdup_printf("the format is \"%s\"", format->name);
+    bool ok = (fps_input_accept_only(&input, format->accepted, error) ||
+               (format == &text_table && fps_fail_within(error, "with input.columns.text, "))) &&
+              fps_input_refuse(&input, format->refused, reason, error) &&
+              (request->labelling != FPS_LABELS_IGNORED || !request->trains ||
+               fps_input_refuse(&input, (const char *[]){"classes", "labels_file", NULL},
+                                "the app needs no labels", error)) &&
+              (request->labelling != FPS_LABELS_NUMBERS ||
+               fps_input_refuse(&input, (const char *[]){"classes", NULL}, "the labels are numbers",
+                                error));
+    return ok || fps_error_recode(error, FPS_CONFLICT) ? format : NULL;
+}
+
+static int by_place(const void *left, const void *right)
+{
+    const struct fps_labelled_block *a = left, *b = right;
+    return a->part != b->part ? (a->part > b->part) - (a->part < b->part)
+                              : (a->line > b->line) - (a->line < b->line);
+}
+
+static void order_blocks(fps_labelled_data *rows)
+{
+    qsort(rows->blocks.at, rows->blocks.count, sizeof *rows->blocks.at, by_place);
+    FPS_EACH (block, rows->blocks) {
+        uint64_t count = block->first;
+        block->first = rows->count;
+        rows->count += count;
+    }
+}
+
+struct numberings {
+    const fps_id_remap *keys, *labels;
+};
+
+static void renumber_block(const void *context, void *data, size_t size_bytes)
+{
+    const struct numberings *numberings = context;
+    for (char *at = data; at < (char *)data + size_bytes; at += fps_labelled_bytes((void *)at)) {
+        struct fps_labelled_record *row = (void *)at;
+        if (!fps_labelled_is_dense(row))
+            fps_id_remap_apply(numberings->keys, row->keys, row->count, 1);
+        if (numberings->labels != NULL)
+            fps_id_remap_apply(numberings->labels, &row->class, 1, 1);
+    }
+}
+
+static bool finish(struct fps_labelled_reader *reading, GError **error)
+{
+    fps_labelled_data *rows = reading->rows;
+    if (reading->failure != NULL) {
+        g_propagate_error(error, g_steal_pointer(&reading->failure));
+        return false;
+    }
+    order_blocks(rows);
+    g_autoptr(fps_id_remap) keys = fps_id_remap_new(reading->keys, &rows->keys, error);
+    g_autoptr(fps_id_remap) labels =
+        keys != NULL ? fps_id_remap_new(reading->labels, &rows->labels, error) : NULL;
+    struct numberings numberings = {keys, reading->request->labelling == FPS_LABELS_CLASSES ? labels
+                                                                                            : NULL};
+    return labels != NULL &&
+           fps_spool_edit(rows->spool, fps_source_resources(reading->request->source)->threads,
+                          renumber_block, &numberings, error);
+}
+
+static fps_classes *declared_classes(const struct fps_labelled_request *request)
+{
+    char **names = fps_source_input(request->source)->classes;
+    fps_classes *classes = names != NULL && request->trains ? fps_classes_new() : NULL;
+    for (; classes != NULL && *names != NULL; names++)
+        fps_classes_add(classes, fps_text_field(*names));
+    return classes;
+}
+
+fps_labelled_data *fps_labelled_data_read(const struct fps_labelled_request *request,
+                                          struct fps_plan *plan, GError **error)
+{
+    const struct format *format = find_format(request, error);
+    if (format == NULL)
+        return NULL;
+    const struct fps_resources *resources = fps_source_resources(request->source);
+    g_autoptr(fps_labelled_data) rows = g_new0(fps_labelled_data, 1);
+    rows->expects_gaps = request->expects_gaps;
+    rows->spool = fps_spool_new(resources->memory_bytes / 2, resources->spill_dir);
+    g_autoptr(fps_reader) reader = fps_reader_new(request->source, plan);
+    g_autoptr(fps_dictionary) keys = fps_dictionary_new();
+    g_autoptr(fps_dictionary) labels = fps_dictionary_new();
+    g_autoptr(fps_classes) classes = declared_classes(request);
+    g_autoptr(GPtrArray) writers =
+        g_ptr_array_new_full(resources->threads, (GDestroyNotify)fps_record_writer_free);
+    struct fps_labelled_reader reading = {request,
+                                          fps_source_input(request->source),
+                                          plan,
+                                          reader,
+                                          .keys = keys,
+                                          .labels = labels,
+                                          .classes = classes,
+                                          .most_value = FLT_MAX / MAX(2 * request->scale, 1),
+                                          .rows = rows};
+    for (unsigned thread = 0; thread < resources->threads; thread++)
+        g_ptr_array_add(writers, fps_record_writer_new(&reading));
+    reading.writers = writers->pdata;
+    g_mutex_init(&reading.lock);
+    bool ok = format->read(&reading, error) && finish(&reading, error);
+    g_mutex_clear(&reading.lock);
+    g_clear_error(&reading.failure);
+    return ok ? g_steal_pointer(&rows) : NULL;
+}
+
+void fps_labelled_data_free(fps_labelled_data *rows)
+{
+    fps_spool_free(rows->spool);
+    fps_list_clear(rows->blocks);
+    g_clear_pointer(&rows->keys, fps_ids_free);
+    g_clear_pointer(&rows->labels, fps_ids_free);
+    fps_column_set_clear(&rows->sheet);
+    g_free(rows);
+}
+
+GBytes *fps_labelled_data_block(const fps_labelled_data *rows, size_t index, GError **error)
+{
+    return fps_spool_get(rows->spool, rows->blocks.at[index].index, error);
+}

@@ -1,0 +1,160 @@
+/* Threads parse blocks of text in any order. Each block's records stay together under their
+ * part and line, so sorting the blocks restores the order of the file. */
+#include "common/input/formats/ratings/rating_formats.h"
+#include "common/input/ids/id_remap.h"
+#include "common/input/ids/id_warnings.h"
+
+#include <stdlib.h>
+
+enum {
+    MIN_ROOM = FPS_SIZE(1024, 4)
+};
+
+static void flush_lookups(struct fps_rating_buffer *batch)
+{
+    for (size_t side = 0; side < FPS_SIDES; side++)
+        fps_lookups_flush(&batch->lookups[side]);
+}
+
+void fps_rating_buffer_add(struct fps_rating_buffer *batch, uint64_t line, struct fps_field user,
+                           struct fps_field item, float value)
+{
+    if (batch->count == batch->room) {
+        flush_lookups(batch); /* they point into the records */
+        batch->room = MAX(2 * batch->room, MIN_ROOM);
+        batch->records = g_renew(struct fps_rating, batch->records, batch->room);
+    }
+    if (batch->count == 0)
+        batch->line = line;
+    struct fps_rating *rating = &batch->records[batch->count++];
+    rating->value = value;
+    fps_lookups_add(&batch->lookups[FPS_USERS], user, &rating->ids[FPS_USERS]);
+    fps_lookups_add(&batch->lookups[FPS_ITEMS], item, &rating->ids[FPS_ITEMS]);
+}
+
+void fps_rating_buffer_end_block(void *state)
+{
+    struct fps_rating_buffer *batch = state;
+    flush_lookups(batch);
+    if (batch->count > 0 && batch->error == NULL) {
+        struct fps_rating_block *block = fps_list_add(batch->spooled);
+        block->count = batch->count;
+        block->part = fps_reader_file_index(batch->reading->reader);
+        block->line = batch->line;
+        fps_spool_add(batch->reading->spool,
+                      g_bytes_new(batch->records, batch->count * sizeof *batch->records),
+                      &block->index, &batch->error);
+    }
+    batch->count = 0;
+}
+
+static void free_batch(void *state)
+{
+    struct fps_rating_buffer *batch = state;
+    g_free(batch->records);
+    fps_list_clear(batch->spooled);
+    g_clear_error(&batch->error);
+    g_free(batch);
+}
+
+static GPtrArray *batches_for_threads(const struct fps_rating_reader *reading, unsigned threads,
+                                      fps_dictionary *users, fps_dictionary *items)
+{
+    GPtrArray *all = g_ptr_array_new_with_free_func(free_batch);
+    while (all->len < threads) {
+        struct fps_rating_buffer *batch = g_new0(struct fps_rating_buffer, 1);
+        batch->reading = reading;
+        fps_lookups_start(&batch->lookups[FPS_USERS], users);
+        fps_lookups_start(&batch->lookups[FPS_ITEMS], items);
+        g_ptr_array_add(all, batch);
+    }
+    return all;
+}
+
+static int in_file_order(const void *left, const void *right)
+{
+    const struct fps_rating_block *a = left, *b = right;
+    if (a->part != b->part)
+        return a->part < b->part ? -1 : 1;
+    return (a->line > b->line) - (a->line < b->line);
+}
+
+static bool order_blocks(fps_ratings *ratings, GPtrArray *batches, GError **error)
+{
+    for (unsigned thread = 0; thread < batches->len; thread++) {
+        struct fps_rating_buffer *batch = batches->pdata[thread];
+        if (batch->error != NULL) {
+            g_propagate_error(error, g_steal_pointer(&batch->error));
+            return false;
+        }
+        FPS_EACH (block, batch->spooled)
+            *fps_list_add(ratings->blocks) = *block;
+    }
+    qsort(ratings->blocks.at, ratings->blocks.count, sizeof *ratings->blocks.at, in_file_order);
+    FPS_EACH (block, ratings->blocks) {
+        block->first = ratings->count;
+        ratings->count += block->count;
+    }
+    return true;
+}
+
+static void renumber_block(const void *context, void *data, size_t size_bytes)
+{
+    const fps_id_remap *const *numberings = context;
+    for (size_t side = 0; side < FPS_SIDES; side++)
+        fps_id_remap_apply(numberings[side], (uint32_t *)data + side,
+                           size_bytes / sizeof(struct fps_rating),
+                           sizeof(struct fps_rating) / sizeof(uint32_t));
+}
+
+static bool number_ids(fps_ratings *ratings, fps_dictionary *users, fps_dictionary *items,
+                       unsigned threads, GError **error)
+{
+    g_autoptr(fps_id_remap) of_users = fps_id_remap_new(users, &ratings->ids[FPS_USERS], error);
+    if (of_users == NULL)
+        return false;
+    g_autoptr(fps_id_remap) of_items = fps_id_remap_new(items, &ratings->ids[FPS_ITEMS], error);
+    const fps_id_remap *numberings[FPS_SIDES] = {of_users, of_items};
+    return of_items != NULL &&
+           fps_spool_edit(ratings->spool, threads, renumber_block, numberings, error);
+}
+
+bool fps_ratings_read(fps_source *source, const struct fps_rating_options *options,
+                      fps_ratings *ratings, struct fps_plan *plan, GError **error)
+{
+    static const char *const roles[] = {"user", "item", "rating", NULL};
+    const struct fps_input *input = fps_source_input(source);
+    if (!fps_input_accept_only(input, roles, error))
+        return false;
+    const struct fps_resources *resources = fps_source_resources(source);
+    unsigned threads = MAX(resources->threads, 1);
+    ratings->spool = fps_spool_new(resources->memory_bytes, resources->spill_dir);
+    g_autoptr(fps_reader) reader = fps_reader_new(source, plan);
+    g_autoptr(fps_dictionary) users = fps_dictionary_new();
+    g_autoptr(fps_dictionary) items = fps_dictionary_new();
+    struct fps_rating_reader reading = {source, input, options, reader, .spool = ratings->spool};
+    g_autoptr(GPtrArray) batches = batches_for_threads(&reading, threads, users, items);
+    reading.batches = batches->pdata;
+    if (!fps_rating_formats_read(&reading, error) || !fps_reader_finish(reader, error) ||
+        !order_blocks(ratings, batches, error) ||
+        !number_ids(ratings, users, items, threads, error))
+        return false;
+    fps_warn_of_suspicious_ids(ratings->ids[FPS_USERS], "user ids", "users", plan);
+    fps_warn_of_suspicious_ids(ratings->ids[FPS_ITEMS], "item ids", "items", plan);
+    return true;
+}
+
+struct fps_rating *fps_ratings_take(fps_ratings *ratings, size_t block, GError **error)
+{
+    GBytes *records = fps_spool_take(ratings->spool, ratings->blocks.at[block].index, error);
+    size_t size_bytes = 0;
+    return records != NULL ? g_bytes_unref_to_data(records, &size_bytes) : NULL;
+}
+
+void fps_ratings_clear(fps_ratings *ratings)
+{
+    for (size_t side = 0; side < FPS_SIDES; side++)
+        g_clear_pointer(&ratings->ids[side], fps_ids_free);
+    g_clear_pointer(&ratings->spool, fps_spool_free);
+    fps_list_clear(ratings->blocks);
+}

@@ -1,0 +1,232 @@
+/* Ids that are not their own tickets live in a hash table that is read without a lock. Entries
+ * never move and a slot is filled only once, so a hit is always right. A miss is tried again
+ * under the lock. A table that was outgrown lasts until the batches that use it end. */
+#include "common/input/ids/dictionary.h"
+#include "common/os/hugepage.h"
+
+#include <stdatomic.h>
+#include <sys/mman.h>
+
+enum {
+    FIRST_SLOTS = FPS_SIZE(1 << 10, 8),
+    ARENA_BYTES = FPS_SIZE(16 << 20, FPS_MAX_ID_BYTES + 64),
+};
+
+struct slot {
+    uint64_t hash; /* written before `entry` is */
+    _Atomic(const struct fps_dictionary_entry *) entry;
+};
+
+struct table {
+    size_t mask;
+    struct slot slots[];
+};
+
+struct fps_dictionary {
+    GPtrArray *own_sets;
+    const struct fps_dictionary_entry **entries; /* once it is closed */
+
+    GMutex lock;
+    struct table *table; /* reference-counted */
+    uint32_t entry_count;
+    GPtrArray *arenas;
+    size_t arena_used;
+};
+
+/* Lookups land anywhere, and with small pages most of their time goes to address translation. */
+static struct table *table_new(size_t slots)
+{
+    size_t size = sizeof(struct table) + slots * sizeof(struct slot);
+    struct table *table = g_atomic_rc_box_alloc(size);
+    fps_prefer_huge_pages(table, size);
+    memset(table, 0, size);
+    table->mask = slots - 1;
+    return table;
+}
+
+fps_dictionary *fps_dictionary_new(void)
+{
+    fps_dictionary *dictionary = g_new0(fps_dictionary, 1);
+    dictionary->own_sets = g_ptr_array_new_with_free_func(g_free);
+    g_mutex_init(&dictionary->lock);
+    dictionary->table = table_new(FIRST_SLOTS);
+    dictionary->arenas = g_ptr_array_new_with_free_func(g_free);
+    dictionary->arena_used = ARENA_BYTES;
+    return dictionary;
+}
+
+void fps_dictionary_free(fps_dictionary *dictionary)
+{
+    g_ptr_array_unref(dictionary->own_sets);
+    g_free(dictionary->entries);
+    g_mutex_clear(&dictionary->lock);
+    g_clear_pointer(&dictionary->table, g_atomic_rc_box_release);
+    g_ptr_array_unref(dictionary->arenas);
+    g_free(dictionary);
+}
+
+static const struct fps_dictionary_entry *entry_in(struct slot *slot)
+{
+    return atomic_load_explicit(&slot->entry, memory_order_acquire);
+}
+
+static const struct fps_dictionary_entry *find(struct table *table, uint64_t hash,
+                                               struct fps_field id)
+{
+    for (size_t i = hash & table->mask;; i = (i + 1) & table->mask) {
+        const struct fps_dictionary_entry *entry = entry_in(&table->slots[i]);
+        if (entry == NULL ||
+            (table->slots[i].hash == hash && fps_field_equal(fps_dictionary_entry_id(entry), id)))
+            return entry;
+    }
+}
+
+static void put(struct table *table, uint64_t hash, const struct fps_dictionary_entry *entry)
+{
+    size_t i = hash & table->mask;
+    while (entry_in(&table->slots[i]) != NULL)
+        i = (i + 1) & table->mask;
+    table->slots[i].hash = hash;
+    atomic_store_explicit(&table->slots[i].entry, entry, memory_order_release);
+}
+
+static void grow(fps_dictionary *dictionary)
+{
+    struct table *old = dictionary->table;
+    dictionary->table = table_new(2 * (old->mask + 1));
+    for (size_t i = 0; i <= old->mask; i++)
+        if (entry_in(&old->slots[i]) != NULL)
+            put(dictionary->table, old->slots[i].hash, entry_in(&old->slots[i]));
+    g_atomic_rc_box_release(old);
+}
+
+static const struct fps_dictionary_entry *entry_new(fps_dictionary *dictionary, struct fps_field id)
+{
+    g_assert(id.size <= FPS_MAX_ID_BYTES);
+    size_t size = sizeof(struct fps_dictionary_entry) + (id.size + 3) / 4 * 4;
+    if (dictionary->arena_used + size > ARENA_BYTES) {
+        void *fresh = g_malloc(ARENA_BYTES);
+        fps_prefer_huge_pages(fresh, ARENA_BYTES);
+        g_ptr_array_add(dictionary->arenas, fresh);
+        dictionary->arena_used = 0;
+    }
+    char *arena = dictionary->arenas->pdata[dictionary->arenas->len - 1];
+    struct fps_dictionary_entry *entry =
+        (struct fps_dictionary_entry *)(arena + dictionary->arena_used);
+    dictionary->arena_used += size;
+    entry->index = dictionary->entry_count++;
+    entry->size = (uint32_t)id.size;
+    memcpy(entry->text, id.text, id.size);
+    return entry;
+}
+
+/* The index of an id that a search without the lock did not find. */
+static uint32_t insert(fps_dictionary *dictionary, uint64_t hash, struct fps_field id)
+{
+    const struct fps_dictionary_entry *entry = find(dictionary->table, hash, id);
+    if (entry != NULL)
+        return entry->index;
+    if (dictionary->entry_count > FPS_MAX_IDS)
+        return 0; /* the numbering will refuse so many */
+    if (dictionary->entry_count > dictionary->table->mask / 2)
+        grow(dictionary);
+    entry = entry_new(dictionary, id);
+    put(dictionary->table, hash, entry);
+    return entry->index;
+}
+
+void fps_lookups_start(struct fps_lookups *lookups, fps_dictionary *dictionary)
+{
+    lookups->dictionary = dictionary;
+    lookups->own = g_new0(struct fps_numeric_ids, 1);
+    g_ptr_array_add(dictionary->own_sets, lookups->own);
+    lookups->count = lookups->unmarked_count = 0;
+}
+
+/* Settles the lookups that `table` can, and moves the others to the front. Returns their count. */
+static size_t find_all(struct table *table, struct fps_lookup *waiting, uint64_t *hashes,
+                       size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        hashes[i] = fps_field_hash(waiting[i].id);
+        __builtin_prefetch(&table->slots[hashes[i] & table->mask]);
+    }
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(entry_in(&table->slots[hashes[i] & table->mask]));
+    size_t missed = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct fps_dictionary_entry *entry = find(table, hashes[i], waiting[i].id);
+        if (entry != NULL) {
+            *waiting[i].ticket = FPS_NUMERIC_ID_LIMIT + entry->index;
+        } else {
+            hashes[missed] = hashes[i];
+            waiting[missed++] = waiting[i];
+        }
+    }
+    return missed;
+}
+
+void fps_lookups_mark(struct fps_lookups *lookups, const uint32_t *tickets, size_t count)
+{
+    struct fps_numeric_ids *own = lookups->own;
+    uint32_t bound = own->bound;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t ticket = tickets[i];
+        uint64_t bit = UINT64_C(1) << ticket % 64;
+        /* Most were seen before, and a store to a random place holds up the loads behind it. */
+        if ((own->seen[ticket / 64] & bit) == 0)
+            own->seen[ticket / 64] |= bit;
+        bound |= ticket;
+    }
+    own->bound = bound;
+}
+
+void fps_lookups_flush(struct fps_lookups *lookups)
+{
+    fps_lookups_mark(lookups, lookups->unmarked, lookups->unmarked_count);
+    lookups->unmarked_count = 0;
+    if (lookups->count == 0)
+        return;
+    fps_dictionary *dictionary = lookups->dictionary;
+    g_mutex_lock(&dictionary->lock);
+    struct table *table = g_atomic_rc_box_acquire(dictionary->table);
+    g_mutex_unlock(&dictionary->lock);
+    uint64_t hashes[FPS_LOOKUP_BATCH];
+    size_t missed = find_all(table, lookups->waiting, hashes, lookups->count);
+    g_atomic_rc_box_release(table);
+    lookups->count = 0;
+    if (missed == 0)
+        return;
+
+    g_mutex_lock(&dictionary->lock);
+    for (size_t i = 0; i < missed; i++)
+        *lookups->waiting[i].ticket =
+            FPS_NUMERIC_ID_LIMIT + insert(dictionary, hashes[i], lookups->waiting[i].id);
+    g_mutex_unlock(&dictionary->lock);
+}
+
+static const struct fps_numeric_ids *unite(GPtrArray *sets)
+{
+    struct fps_numeric_ids *all = sets->pdata[0];
+    while (sets->len > 1) {
+        g_autofree struct fps_numeric_ids *own = g_ptr_array_steal_index_fast(sets, 1);
+        all->bound |= own->bound;
+        for (size_t word = 0; word <= own->bound / 64; word++)
+            if (own->seen[word] != 0)
+                all->seen[word] |= own->seen[word];
+    }
+    return all;
+}
+
+struct fps_temp_ids fps_dictionary_close(fps_dictionary *dictionary)
+{
+    dictionary->entries = g_new(const struct fps_dictionary_entry *, dictionary->entry_count);
+    for (size_t i = 0; i <= dictionary->table->mask; i++) {
+        const struct fps_dictionary_entry *entry = entry_in(&dictionary->table->slots[i]);
+        if (entry != NULL)
+            dictionary->entries[entry->index] = entry;
+    }
+    g_clear_pointer(&dictionary->table, g_atomic_rc_box_release);
+    return (struct fps_temp_ids){unite(dictionary->own_sets), dictionary->entries,
+                                 dictionary->entry_count};
+}

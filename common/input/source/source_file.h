@@ -1,0 +1,24 @@
+/* The parts of a source, for readers. */
+#pragma once
+
+#include "common/input/source/source.h"
+
+#include <time.h>
+
+struct fps_source_file {
+    char *name; /* its path, or "stdin" */
+    uint64_t size_bytes;
+    int copy; /* the scratch file that holds what came through a pipe, or -1 */
+    uint64_t inode;
+    struct timespec modified;
+};
+
+/* There is at least one. A folder's and a glob's come in the byte order of their names. */
+size_t fps_source_file_count(const fps_source *source);
+const struct fps_source_file *fps_source_file_at(const fps_source *source, size_t index);
+
+/* A descriptor for fps_file_read that the caller closes, or -1. */
+int fps_source_file_open(const struct fps_source_file *part, GError **error);
+
+/* Where fps_source_content keeps its result. */
+struct fps_digest *fps_source_content_memo(fps_source *source);

@@ -1,0 +1,248 @@
+#include "common/input/text/layout.h"
+
+enum {
+    AMPLE_HEAD_BYTES = 4 << 20 /* however few its records */
+};
+
+static const char *const usual_comments[] = {"#", "%", NULL};
+static const char *const no_comments[] = {NULL};
+
+struct fps_layout fps_numbers_layout(const struct fps_input *input)
+{
+    return (struct fps_layout){
+        .dialect = {input->separator != NULL ? input->separator : " ",
+                    .comments = input->comment != NULL ? (const char *const *)input->comment
+                                                       : usual_comments},
+        .most_fields = SIZE_MAX,
+    };
+}
+
+bool fps_layout_peek(fps_lines *lines, const char *const *comments, size_t records,
+                     struct fps_text_block *head, GError **error)
+{
+    for (bool whole = false; !whole;) {
+        if (!fps_lines_peek(lines, head, &whole, error))
+            return false;
+        g_auto(fps_record_sample) sample;
+        fps_record_sample_take(&sample, &(struct fps_dialect){"\t", .comments = comments}, head);
+        if (sample.records.count >= records ||
+            (sample.records.count > 0 && head->end - head->start > AMPLE_HEAD_BYTES))
+            break;
+    }
+    return true;
+}
+
+bool fps_layout_is_header(const struct fps_layout *layout, const struct fps_record *record)
+{
+    if (layout->names == NULL)
+        return false;
+    for (size_t i = 0; i < record->count; i++) {
+        const char *name = layout->names[i];
+        struct fps_field field = record->fields[i];
+        if (name == NULL || strlen(name) != field.size ||
+            g_ascii_strncasecmp(name, field.text, field.size) != 0)
+            return false;
+    }
+    return layout->names[record->count] == NULL;
+}
+
+size_t fps_layout_find_role(const struct fps_layout *layout, size_t role,
+                            const struct fps_record *record)
+{
+    if (layout == NULL || layout->names == NULL ||
+        layout->columns[role] >= g_strv_length(layout->names))
+        return FPS_NO_COLUMN;
+    struct fps_column_role by_name = {.asked.name = layout->names[layout->columns[role]]};
+    enum fps_name_match naming = FPS_UNNAMED;
+    return fps_column_role_find(&by_name, record, &naming);
+}
+
+static char **copy_names(const struct fps_record *header)
+{
+    char **names = g_new0(char *, header->count + 1);
+    for (size_t i = 0; i < header->count; i++)
+        names[i] = g_strndup(header->fields[i].text, header->fields[i].size);
+    return names;
+}
+
+/* SNAP and NumPy put the column names in the last comment. Splits it into `comment`. */
+static bool has_commented_header(const struct fps_sniff_input *evidence,
+                                 const struct fps_record_sample *sample,
+                                 struct fps_record_sample *comment)
+{
+    const struct fps_format_spec *shape = evidence->shape;
+    if (sample->top_comment == NULL || evidence->input->header == FPS_HEADER_ABSENT ||
+        fps_format_spec_named(shape, sample->records.at, FPS_HINTED) > 0)
+        return false;
+    struct fps_text_block line = {sample->top_comment, strchr(sample->top_comment, '\n') + 1, 1};
+    fps_record_sample_take(
+        comment, &(struct fps_dialect){sample->cursor.dialect.separator, .comments = no_comments},
+        &line);
+    if (comment->records.count == 0)
+        return false;
+    comment->records.at->line = sample->records.at->line - 1;
+    bool only_candidate = evidence->input->header == FPS_HEADER_PRESENT &&
+                          fps_field_is_integer(sample->records.at->fields[0]);
+    return comment->records.at->count == fps_record_sample_width(sample, 0) &&
+           (only_candidate || fps_format_spec_is_header(shape, comment->records.at));
+}
+
+static bool has_word_ids(const struct fps_layout *layout, const struct fps_format_spec *shape,
+                         const struct fps_record_sample *sample, size_t first)
+{
+    for (size_t role = 0; role < (shape->ragged ? 1 : shape->role_count); role++) {
+        size_t integers =
+            fps_record_sample_count(sample, first, layout->columns[role], fps_field_is_integer);
+        if (!shape->roles[role].is_number && 2 * integers < sample->records.count - first)
+            return true;
+    }
+    return false;
+}
+
+/* An unquoted separator inside an id or a number would shift the later fields unnoticed.
+ * So where that can happen, a record may not be wider than the others. */
+static size_t most_fields(const struct fps_layout *layout, const struct fps_format_spec *shape,
+                          const struct fps_record_sample *sample, size_t first)
+{
+    char separator = layout->dialect.separator[0];
+    bool can_shift = separator != '\t' && has_word_ids(layout, shape, sample, first);
+    size_t needed = 0;
+    for (size_t role = 0; role < shape->role_count; role++) {
+        if (shape->roles[role].asked.number != 0)
+            return SIZE_MAX;
+        can_shift |= separator == ',' && shape->roles[role].is_number;
+        needed = MAX(needed, layout->columns[role] + 1);
+    }
+    if (!can_shift || shape->ragged)
+        return SIZE_MAX;
+    if (layout->names != NULL)
+        return MAX(MAX(g_strv_length(layout->names), layout->width), needed);
+    size_t filled = fps_record_sample_count(sample, first, needed, fps_field_is_filled);
+    bool stray_words = separator == ' ' && filled < sample->records.count - first &&
+                       fps_record_sample_count(sample, first, needed, fps_field_is_number) < filled;
+    return layout->width <= needed || stray_words ? needed : SIZE_MAX;
+}
+
+static bool is_short_number(struct fps_field field)
+{
+    uint32_t value = 0;
+    return fps_field_digits(field, &value);
+}
+
+static bool is_plain(const struct fps_layout *layout, const struct fps_sniff_input *evidence,
+                     const struct fps_record_sample *sample, size_t first)
+{
+    if (layout->width != evidence->shape->role_count || strlen(layout->dialect.separator) != 1 ||
+        evidence->input->missing != NULL || evidence->input->comment != NULL ||
+        (layout->names != NULL && g_ascii_isdigit(layout->names[0][0])))
+        return false;
+    for (size_t role = 0; role < layout->width; role++)
+        if (layout->columns[role] != role ||
+            fps_record_sample_count(sample, first, role, is_short_number) == 0)
+            return false;
+    return true;
+}
+
+/* Sets what follows from the contents of the roles' columns. */
+static void study_columns(struct fps_layout *layout, const struct fps_sniff_input *evidence,
+                          const struct fps_record_sample *sample, size_t first)
+{
+    const struct fps_format_spec *shape = evidence->shape;
+    for (size_t role = 0; role < shape->role_count; role++)
+        if (shape->roles[role].is_number)
+            layout->decimal_comma |= fps_record_sample_count(sample, first, layout->columns[role],
+                                                             fps_field_has_decimal_comma) > 0;
+    layout->most_fields = most_fields(layout, shape, sample, first);
+    layout->is_plain = is_plain(layout, evidence, sample, first);
+
+    /* Below a header, "#tag" can be an id. Tabs between numbers are an edge list, not a table. */
+    char separator = layout->dialect.separator[0];
+    bool is_table =
+        separator == '\t' ? has_word_ids(layout, shape, sample, first) : separator != ' ';
+    if (is_table && layout->names != NULL && first > 0 && evidence->input->comment == NULL)
+        layout->dialect.comments = no_comments;
+}
+
+/* A file that was cut into parts has its header in the first of them only. */
+static bool continues_earlier(const struct fps_layout *layout,
+                              const struct fps_sniff_input *evidence)
+{
+    const struct fps_layout *earlier = evidence->earlier;
+    return earlier != NULL && earlier->names != NULL && layout->names == NULL &&
+           (evidence->shape->ragged ||
+            layout->width <= MAX(earlier->width, g_strv_length(earlier->names)));
+}
+
+/* Passes the titles and the header. */
+static void find_start(struct fps_layout *layout, const struct fps_sniff_input *evidence,
+                       const struct fps_record_sample *sample,
+                       const struct fps_header_position *heading)
+{
+    g_auto(fps_tokenizer) cursor;
+    fps_tokenizer_start(&cursor, &sample->cursor.dialect, &evidence->head);
+    for (size_t i = 0; i < heading->first; i++)
+        fps_tokenizer_next(&cursor);
+    layout->title_count = heading->first - (heading->first > 0 && heading->header != NULL);
+    layout->comment_count = cursor.comment_count;
+    layout->start = cursor.at;
+}
+
+static bool settle(struct fps_layout *layout, const struct fps_sniff_input *evidence,
+                   const struct fps_record_sample *sample,
+                   const struct fps_header_position *heading, GError **error)
+{
+    layout->width = fps_record_sample_width(sample, heading->first);
+    if (heading->header != NULL)
+        layout->names = copy_names(heading->header);
+    if (continues_earlier(layout, evidence)) {
+        layout->names = g_strdupv(evidence->earlier->names);
+        layout->dialect.comments = evidence->earlier->dialect.comments;
+        memcpy(layout->columns, evidence->earlier->columns, sizeof layout->columns);
+    } else if (evidence->shape->ragged) {
+        for (size_t role = 0; role < FPS_MAX_COLUMN_ROLES; role++)
+            layout->columns[role] = role;
+    } else if (!fps_columns_assign(evidence, sample, heading, layout->columns, error)) {
+        return false;
+    }
+    study_columns(layout, evidence, sample, heading->first);
+    find_start(layout, evidence, sample, heading);
+    return true;
+}
+
+/* As a table, its banner would pass for a comment and its size line for a record. */
+static bool check_not_matrix(const struct fps_sniff_input *evidence, GError **error)
+{
+    static const char banner[] = "%%MatrixMarket";
+    return g_ascii_strncasecmp(evidence->head.start, banner, strlen(banner)) != 0 ||
+           fps_fail(error, FPS_INVALID, "%s:1: this is Matrix Market; set input.format to \"mtx\"",
+                    evidence->name);
+}
+
+bool fps_layout_detect(struct fps_layout *layout, fps_lines *lines,
+                       struct fps_sniff_input *evidence, GError **error)
+{
+    char **comments = evidence->input->comment;
+    layout->dialect.comments = comments != NULL ? (const char *const *)comments : usual_comments;
+    if (!fps_layout_peek(lines, layout->dialect.comments, FPS_MAX_TITLES + 1, &evidence->head,
+                         error) ||
+        !check_not_matrix(evidence, error) ||
+        !fps_separator_detect(evidence, &layout->dialect, error))
+        return false;
+    g_auto(fps_record_sample) sample;
+    g_auto(fps_record_sample) comment = {0};
+    fps_record_sample_take(&sample, &layout->dialect, &evidence->head);
+    if (sample.records.count == 0)
+        return true;
+    struct fps_header_position heading = {0};
+    if (has_commented_header(evidence, &sample, &comment))
+        heading.header = comment.records.at;
+    else if (!fps_header_detect(evidence, &sample, &heading, error))
+        return false;
+    return settle(layout, evidence, &sample, &heading, error);
+}
+
+void fps_layout_clear(struct fps_layout *layout)
+{
+    g_strfreev(layout->names);
+    *layout = (struct fps_layout){0};
+}

@@ -1,0 +1,74 @@
+/* How one part is laid out, as worked out from the settings and its first records. */
+#pragma once
+
+#include "common/input/text/format_spec.h"
+#include "common/input/text/sample.h"
+
+struct fps_layout {
+    struct fps_dialect dialect;           /* of the records below the header */
+    size_t columns[FPS_MAX_COLUMN_ROLES]; /* of each role, from 0 */
+    char **names;                         /* of the columns; NULL without a header */
+    size_t width;                         /* the usual count of fields */
+    size_t most_fields; /* any more, and a field must have been split by mistake */
+    bool decimal_comma;
+    /* Records are short whole numbers, one for each role and in order, with one byte between
+     * them. No setting or header gives such a line another meaning. */
+    bool is_plain;
+    uint64_t title_count;
+    uint64_t comment_count; /* above `start` */
+    const char *start;      /* of the records, in the head; NULL if the part has none */
+};
+
+/* What a layout is worked out from. */
+struct fps_sniff_input {
+    const char *name; /* of the part */
+    const struct fps_input *input;
+    const struct fps_format_spec *shape;
+    const struct fps_layout *earlier; /* that of the last part with a header or records, or NULL */
+    struct fps_text_block head;
+};
+
+/* Fills the zeroed `layout`, or fails if the part is ambiguous or contradicts the settings.
+ * Clear the layout either way. */
+bool fps_layout_detect(struct fps_layout *layout, fps_lines *lines,
+                       struct fps_sniff_input *evidence, GError **error);
+void fps_layout_clear(struct fps_layout *layout);
+
+/* A layout for numbers between blanks, with the input's comments and separator if it has any. */
+struct fps_layout fps_numbers_layout(const struct fps_input *input);
+
+/* Reads until the head holds so many records, or fewer if they are very long. */
+bool fps_layout_peek(fps_lines *lines, const char *const *comments, size_t records,
+                     struct fps_text_block *head, GError **error);
+
+/* Whether `record` says what the header does. */
+bool fps_layout_is_header(const struct fps_layout *layout, const struct fps_record *record);
+
+/* The column of `record` with the name that a role has in `layout`, which may be NULL. */
+size_t fps_layout_find_role(const struct fps_layout *layout, size_t role,
+                            const struct fps_record *record);
+
+/* The steps of detection, each in a file of its own. */
+
+/* Sets the separator of a dialect whose comments are set. */
+bool fps_separator_detect(const struct fps_sniff_input *evidence, struct fps_dialect *dialect,
+                          GError **error);
+
+/* "tabs", "commas" and so on, or the mark in quotes. */
+char *fps_separator_name(const char *separator);
+
+/* Where the header and the records are in a sample. */
+struct fps_header_position {
+    const struct fps_record *header; /* or NULL */
+    size_t first;                    /* the index of the first record of data */
+};
+
+bool fps_header_detect(const struct fps_sniff_input *evidence,
+                       const struct fps_record_sample *sample, struct fps_header_position *heading,
+                       GError **error);
+
+/* Gives every role a column of its own. */
+bool fps_columns_assign(const struct fps_sniff_input *evidence,
+                        const struct fps_record_sample *sample,
+                        const struct fps_header_position *heading,
+                        size_t columns[FPS_MAX_COLUMN_ROLES], GError **error);

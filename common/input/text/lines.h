@@ -1,0 +1,44 @@
+/* One part as UTF-8 text, handed to all threads in blocks of whole lines. */
+#pragma once
+
+#include "common/input/source/source_file.h"
+#include "common/input/text/field.h"
+
+#define FPS_MAX_LINE_BYTES ((size_t)64 << 20)
+
+/* Valid UTF-8 without NULs. Unless it is empty it ends with '\n', and padding follows it. */
+struct fps_text_block {
+    const char *start, *end;
+    uint64_t line; /* the number of the first, from 1 */
+};
+
+typedef struct fps_lines fps_lines;
+
+/* The part must outlive the result. */
+fps_lines *fps_lines_open(const struct fps_source_file *part, GError **error);
+void fps_lines_free(fps_lines *lines);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_lines, fps_lines_free)
+
+/* As fps_decompressor_compression. */
+const char *fps_lines_compression(const fps_lines *lines);
+
+/* Shows the first lines without using them up, and more of them on each further call.
+ * `head` holds until the next call on `lines`. `whole` says that it is all there is. */
+bool fps_lines_peek(fps_lines *lines, struct fps_text_block *head, bool *whole, GError **error);
+
+/* Drops what comes before `start`, which is the start of a line in the latest head. */
+void fps_lines_skip(fps_lines *lines, const char *start);
+
+struct fps_text_block_handler {
+    /* Where the last whole record among these lines ends. They are not yet known to be UTF-8. */
+    const char *(*cut)(void *context, const struct fps_text_block *block);
+    /* `thread` is below the thread count and tells scratch space apart. */
+    bool (*parse)(void *context, const struct fps_text_block *block, unsigned thread,
+                  GError **error);
+    void *context;
+};
+
+/* Parses all that is left. Blocks do not depend on `threads`, and the error
+ * reported is the first in the file. */
+bool fps_lines_parse(fps_lines *lines, unsigned threads,
+                     const struct fps_text_block_handler *handler, GError **error);

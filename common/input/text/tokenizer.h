@@ -1,0 +1,60 @@
+/* Splits a block of lines into records, and records into fields. */
+#pragma once
+
+#include "common/input/text/lines.h"
+
+struct fps_dialect {
+    const char *separator;       /* " " stands for any run of spaces and tabs */
+    const char *const *comments; /* the marks that start a comment, ending with NULL */
+    bool is_verbatim; /* a line is split at its first tab alone, and quotes mean nothing */
+};
+
+/* Fields come unquoted, trimmed and padded, and hold as long as both the cursor and its block.
+ * Empty fields at the end are left out, so there is at least one. */
+struct fps_record {
+    struct fps_field *fields;
+    size_t count;
+    size_t written; /* the count with the empty fields at the end */
+    uint64_t line;
+    const char *start;
+    const char *flaw; /* if set, why the last field could not be read */
+};
+
+typedef struct fps_tokenizer {
+    struct fps_record record; /* the latest */
+    const char *at, *end;
+    uint64_t line; /* of `at` */
+    uint64_t comment_count;
+    const char *last_comment; /* the text after its mark */
+    bool in_quote;            /* the block ended before the latest record did */
+
+    struct fps_dialect dialect;
+    size_t separator_bytes;
+    bool may_open[UINT8_MAX + 1]; /* the bytes that keep a line off the fast path by starting it */
+    size_t room;
+    GStringChunk *unescaped;
+} fps_tokenizer;
+
+void fps_tokenizer_start(fps_tokenizer *cursor, const struct fps_dialect *dialect,
+                         const struct fps_text_block *block);
+void fps_tokenizer_clear(fps_tokenizer *cursor);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fps_tokenizer, fps_tokenizer_clear)
+
+/* Moves to the next record, past comments, blank lines and rows of empty fields. */
+bool fps_tokenizer_next(fps_tokenizer *cursor);
+
+/* Where the last whole record of a block ends: a quoted field may hold newlines. */
+const char *fps_dialect_last_record_end(const struct fps_dialect *dialect,
+                                        const struct fps_text_block *block);
+
+/* The first line of a record as it was written, for messages. */
+static inline struct fps_excerpt fps_record_excerpt(const struct fps_record *record)
+{
+    return fps_field_excerpt((struct fps_field){record->start, strcspn(record->start, "\r\n")});
+}
+
+/* The field in a column, from 0; an empty one past the record's end. */
+static inline struct fps_field fps_record_field(const struct fps_record *record, size_t column)
+{
+    return column < record->count ? record->fields[column] : (struct fps_field){record->start, 0};
+}

@@ -1,0 +1,75 @@
+#include "common/model/counts.h"
+
+bool fps_counts_are_valid(const void *data, size_t size_bytes, uint64_t first_row, uint64_t end_row,
+                          uint64_t width)
+{
+    if (size_bytes % sizeof(struct fps_count) != 0)
+        return false;
+    for (struct fps_count_stream stream = fps_count_stream(data, size_bytes);
+         stream.at != stream.end;) {
+        struct fps_count_head head = fps_count_peek(&stream);
+        if (head.row < first_row || head.row >= end_row ||
+            fps_count_row_bytes(head) > (size_t)(stream.end - stream.at))
+            return false;
+        int64_t last_column = -1;
+        bool ordered = head.length > 0;
+        for (size_t i = 1; i <= head.length; i++) {
+            struct fps_count count;
+            memcpy(&count, stream.at + i * sizeof count, sizeof count);
+            ordered &= count.column > last_column;
+            last_column = count.column;
+        }
+        if (!ordered || (uint64_t)last_column >= width)
+            return false;
+        first_row = (uint64_t)head.row + 1;
+        stream.at += fps_count_row_bytes(head);
+    }
+    return true;
+}
+
+void fps_counts_index(const void *data, size_t size_bytes, struct fps_count_row *rows)
+{
+    for (struct fps_count_stream stream = fps_count_stream(data, size_bytes);
+         stream.at != stream.end;) {
+        struct fps_count_head head = fps_count_peek(&stream);
+        rows[head.row] =
+            (struct fps_count_row){(const void *)(stream.at + sizeof head), head.length};
+        stream.at += fps_count_row_bytes(head);
+    }
+}
+
+struct fps_row_adder fps_row_adder_new(size_t width)
+{
+    size_t words = (width + 63) / 64;
+    return (struct fps_row_adder){g_new0(int64_t, width), g_new0(uint64_t, words), words, false};
+}
+
+void fps_row_adder_clear(struct fps_row_adder *adder)
+{
+    g_free(adder->sums);
+    g_free(adder->touched);
+}
+
+char *fps_row_adder_emit(struct fps_row_adder *adder, uint32_t row, char *out)
+{
+    struct fps_count *counts = (void *)(out + sizeof(struct fps_count_head));
+    uint32_t length = 0;
+    bool overflowed = false;
+    for (size_t word = 0; word < adder->words; word++) {
+        for (uint64_t bits = adder->touched[word]; bits != 0; bits &= bits - 1) {
+            size_t column = word * 64 + (size_t)__builtin_ctzll(bits);
+            int64_t sum = adder->sums[column];
+            adder->sums[column] = 0;
+            /* Written even if zero, and then overwritten: a branch here would often be
+             * mispredicted. */
+            counts[length] = (struct fps_count){(uint32_t)column, (int32_t)sum};
+            length += sum != 0;
+            overflowed |= sum != (int32_t)sum;
+        }
+        adder->touched[word] = 0;
+    }
+    adder->overflowed |= overflowed;
+    struct fps_count_head head = {row, length};
+    memcpy(out, &head, sizeof head);
+    return length > 0 ? out + fps_count_row_bytes(head) : out;
+}

@@ -1,0 +1,82 @@
+/* What a round asks of the optimizer, which runs on the servers, shard by shard.
+ *
+ * It is handed the round's sum as a gradient, and keeps what it remembers in the table's slots.
+ * Where a whole vector matters, each shard measures its part, and the coordinator adds the parts in
+ * the order of the shards. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    FPS_MAX_LBFGS_PAIRS = 32
+};
+
+/* Sent, so the numbers never change. */
+enum fps_optimizer_kind {
+    /* On float32: one step against the gradient. */
+    FPS_OPTIMIZER_SGD = 0,
+    FPS_OPTIMIZER_MOMENTUM = 1,
+    FPS_OPTIMIZER_ADAGRAD = 2,
+    FPS_OPTIMIZER_ADAM = 3,
+    FPS_OPTIMIZER_FTRL = 4,
+
+    FPS_OPTIMIZER_MEASURE = 5, /* changes nothing */
+
+    /* On float64: L-BFGS. The cells are a point on trial, and the last one accepted is the base. */
+    FPS_OPTIMIZER_SCALE = 6, /* the sum is not a gradient but the Hessian's diagonal, over `rate` */
+    FPS_OPTIMIZER_TRY = 7,   /* notes in `pair` how point and gradient differ from the base's */
+    FPS_OPTIMIZER_MOVE =
+        8, /* puts the next point on trial, at the base plus a sum of known vectors */
+};
+
+struct fps_optimizer_step {
+    uint64_t rule;      /* enum fps_optimizer_kind */
+    uint64_t penalized; /* the first so many cells add l2/2 × w² + l1 × |w| to the objective */
+    double l2, l1;
+
+    double rate, momentum;
+    uint64_t steps; /* that have been taken before this one */
+
+    bool roots;    /* for SCALE: the sum is to be squared first */
+    bool accept;   /* for MOVE: the point on trial becomes the base first */
+    uint64_t pair; /* below `pairs` */
+    uint64_t pairs;
+    /* The multiples of Pg, of each s and of each Py. Here g is the base's gradient, s and y are a
+     * pair's differences of points and of gradients, and P is the inverse of the diagonal. */
+    double along_gradient, along_s[FPS_MAX_LBFGS_PAIRS], along_y[FPS_MAX_LBFGS_PAIRS];
+};
+
+/* Of the cells after the step. All but TRY give only the first two. */
+struct fps_optimizer_stats {
+    union {
+        double all[4 + 4 * FPS_MAX_LBFGS_PAIRS];
+        struct {
+            double squares, magnitudes; /* Σw² and Σ|w| over the penalized cells */
+
+            /* Here g is the gradient on trial, and s′ and y′ are the new pair. */
+            double slope;         /* the base's gradient · s′ */
+            double gradient_norm; /* g·Pg */
+            struct {
+                double s_y, y_y; /* s·y′ and y·Py′ */
+                double s_g, y_g; /* s·g and y·Pg */
+            } pairs[FPS_MAX_LBFGS_PAIRS];
+        };
+    };
+};
+
+/* How many of the numbers in struct fps_optimizer_stats a step gives. */
+static inline size_t fps_optimizer_stats_count(const struct fps_optimizer_step *descent)
+{
+    return descent->rule == FPS_OPTIMIZER_TRY ? 4 + 4 * MIN(descent->pairs, FPS_MAX_LBFGS_PAIRS)
+                                              : 2;
+}
+
+/* The slots that a rule needs beside each cell. */
+static inline uint64_t fps_optimizer_slots(uint64_t rule, uint64_t pairs)
+{
+    if (rule >= FPS_OPTIMIZER_MEASURE)
+        return rule == FPS_OPTIMIZER_MEASURE ? 0 : 4 + 2 * pairs;
+    return rule == FPS_OPTIMIZER_SGD ? 0 : rule >= FPS_OPTIMIZER_ADAM ? 2 : 1;
+}

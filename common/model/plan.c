@@ -1,0 +1,158 @@
+#include "common/model/plan.h"
+
+#include "common/model/counts.h"
+
+#include <math.h>
+#include <string.h>
+
+#define MAX_CELLS (UINT64_C(1) << 40)
+
+void fps_plan_clear(struct fps_plan *plan)
+{
+    FPS_EACH (note, plan->notes)
+        g_free(note->text);
+    FPS_EACH (fact, plan->facts)
+        g_free(fact->name);
+    FPS_EACH (attachment, plan->attachments)
+        g_free(attachment->name);
+    FPS_EACH (table, plan->tables)
+        g_free(table->name);
+    g_free(plan->notes.at);
+    g_free(plan->forecast);
+    g_free(plan->facts.at);
+    g_free(plan->attachments.at);
+    g_free(plan->units.at);
+    g_free(plan->tables.at);
+    *plan = (struct fps_plan){0};
+}
+
+static bool unit_is_sound(const struct fps_unit *unit)
+{
+    for (int j = 0; j < FPS_MOMENTS; j++)
+        if (!isfinite(unit->moments[j]) || unit->moments[j] < 0)
+            return false;
+    return unit->group < FPS_MAX_GROUPS && fps_digest_is_set(&unit->digest) != unit->at_site;
+}
+
+static bool table_is_sound(const struct fps_table *table)
+{
+    if (table->type == FPS_COUNTS &&
+        (table->rows >= UINT32_MAX || table->width > FPS_MAX_COUNT_COLUMNS ||
+         fps_digest_is_set(&table->initial) || table->slots > 0))
+        return false;
+    return table->type <= FPS_COUNTS && table->slots <= FPS_MAX_SLOTS && table->rows > 0 &&
+           table->width > 0 &&
+           (table->type == FPS_COUNTS || table->rows <= MAX_CELLS / table->width);
+}
+
+bool fps_plan_check(const struct fps_plan *plan, GError **error)
+{
+    if (plan->units.count == 0 || plan->units.count > FPS_MAX_UNITS)
+        return fps_fail(error, FPS_INVALID, "a job has from 1 to %d units, not %zu", FPS_MAX_UNITS,
+                        plan->units.count);
+    if (fps_plan_is_federated(plan) && plan->units.count < FPS_MAX_SITES)
+        return fps_fail(error, FPS_INVALID, "a federated job has places for %d sites",
+                        FPS_MAX_SITES);
+    if (plan->tables.count > FPS_MAX_TABLES)
+        return fps_fail(error, FPS_INVALID, "a job has at most %d tables", FPS_MAX_TABLES);
+    FPS_EACH (unit, plan->units)
+        if (!unit_is_sound(unit) ||
+            unit->at_site != (fps_plan_is_federated(plan) && unit - plan->units.at < FPS_MAX_SITES))
+            return fps_fail(error, FPS_INVALID, "unit %td is malformed", unit - plan->units.at);
+    FPS_EACH (table, plan->tables)
+        if (!table_is_sound(table))
+            return fps_fail(error, FPS_INVALID,
+                            "table \"%s\" needs a known type and from 1 to 2^40 cells",
+                            table->name);
+    return true;
+}
+
+static struct fps_metadata *find_fact(const struct fps_plan *plan, const char *name)
+{
+    FPS_EACH (fact, plan->facts)
+        if (strcmp(fact->name, name) == 0)
+            return fact;
+    return NULL;
+}
+
+void fps_plan_set_metadata(struct fps_plan *plan, const char *name, double value)
+{
+    struct fps_metadata *fact = find_fact(plan, name);
+    if (fact == NULL) {
+        fact = fps_list_add(plan->facts);
+        fact->name = g_strdup(name);
+    }
+    fact->value = value;
+}
+
+double fps_plan_metadata(const struct fps_plan *plan, const char *name)
+{
+    const struct fps_metadata *fact = find_fact(plan, name);
+    return fact != NULL ? fact->value : 0;
+}
+
+size_t fps_plan_find_table(const struct fps_plan *plan, const char *name)
+{
+    FPS_EACH (table, plan->tables)
+        if (strcmp(table->name, name) == 0)
+            return (size_t)(table - plan->tables.at);
+    return FPS_MAX_TABLES;
+}
+
+void fps_plan_add_note(struct fps_plan *plan, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_autofree char *text = g_strdup_vprintf(format, args);
+    va_end(args);
+    fps_list_add(plan->notes)->text = g_utf8_make_valid(text, -1);
+}
+
+struct fps_digest fps_plan_model_digest(const struct fps_plan *plan,
+                                        const struct fps_digest *tables)
+{
+    struct fps_hasher hasher;
+    fps_hasher_start(&hasher);
+    FPS_EACH (attachment, plan->attachments)
+        fps_hasher_add(&hasher, &attachment->digest, sizeof attachment->digest);
+    for (size_t t = 0; t < plan->tables.count; t++)
+        if (plan->tables.at[t].in_model)
+            fps_hasher_add(&hasher, &tables[t], sizeof tables[t]);
+    return fps_hasher_finish(&hasher);
+}
+
+bool fps_table_accepts(const struct fps_table *table, GBytes *cells)
+{
+    if (table->type == FPS_COUNTS)
+        return fps_counts_are_valid(g_bytes_get_data(cells, NULL), g_bytes_get_size(cells), 0,
+                                    table->rows, table->width);
+    return g_bytes_get_size(cells) == fps_table_bytes(table);
+}
+
+uint64_t fps_plan_memory_bytes(const struct fps_plan *plan, const struct fps_mem_budget *room)
+{
+    uint64_t needed_bytes = room->state_copies * MIN(plan->state_bytes, MAX_CELLS * 8);
+    FPS_EACH (table, plan->tables)
+        needed_bytes +=
+            (room->table_copies + room->slot_copies * table->slots) * fps_table_bytes(table);
+    return needed_bytes;
+}
+
+bool fps_check_memory(uint64_t needed_bytes, const char *where, uint64_t memory_bytes,
+                      GError **error)
+{
+    if (needed_bytes <= memory_bytes)
+        return true;
+    g_autofree char *needed = g_format_size(needed_bytes);
+    g_autofree char *there = g_format_size(memory_bytes);
+    return fps_fail(error, FPS_INVALID,
+                    "the job does not fit: it needs about %s of memory on %s, where there is %s",
+                    needed, where, there);
+}
+
+bool fps_plan_check_memory(const struct fps_plan *plan, const struct fps_mem_budget *room,
+                           GError **error)
+{
+    return room->where == NULL || fps_check_memory(fps_plan_memory_bytes(plan, room), room->where,
+                                                   room->memory_bytes, error);
+}

@@ -1,0 +1,188 @@
+/* The plan of a job: its units and tables. It follows from the data and the job
+ * file, never from the cluster, and is the same in every process. */
+#pragma once
+
+#include "common/base/digest.h"
+#include "common/base/error.h"
+#include "common/base/list.h"
+
+enum {
+    FPS_MOMENTS = 4,
+    FPS_MAX_UNITS = 65536,
+    FPS_MAX_TABLES = 32,
+    FPS_MAX_GROUPS = 8,
+    FPS_MAX_SITES = 1000,
+    FPS_MAX_SLOTS = 128,
+};
+
+/* Stored and sent, so the numbers never change. */
+enum fps_cell_type {
+    FPS_F32 = 0,
+    FPS_F64 = 1,
+    FPS_I32 = 2,
+    FPS_COUNTS = 3, /* int32, of which only those that are not zero take room: see counts.h */
+};
+
+struct fps_unit {
+    struct fps_digest digest; /* of its input, a blob in the store */
+    uint64_t size_bytes;
+    uint64_t group; /* a round runs the units of one group */
+    bool at_site;   /* it is the place of a federated site, and has no input in the store */
+    /* Over its parameters, with x the records bound to each: count, Σx, Σx², Σx³. */
+    double moments[FPS_MOMENTS];
+};
+
+/* Rows of `width` cells. Cell number row × width + column addresses one value. */
+struct fps_table {
+    char *name;
+    uint64_t type; /* enum fps_cell_type */
+    uint64_t rows;
+    uint64_t width;
+    struct fps_digest initial; /* a blob with every cell; unset means zeros */
+    bool in_model;             /* kept at the end, and part of the model's digest */
+    uint64_t most_counts;      /* of FPS_COUNTS: how many cells can be other than zero at once */
+    uint64_t slots;            /* further values of each cell, which only the optimizer sees */
+    /* Unless it is unset, the table is stored at the end, and later jobs find it under this key. */
+    struct fps_digest key;
+};
+
+/* A blob that only the client reads, such as the input's own ids. */
+struct fps_artifact {
+    char *name;
+    struct fps_digest digest;
+};
+
+/* Starts the name of a fact that is of no interest to a person. */
+#define FPS_META_HIDDEN_PREFIX "."
+
+/* A named number that an app found in the data. */
+struct fps_metadata {
+    char *name;
+    double value;
+};
+
+struct fps_note {
+    char *text;
+};
+
+struct fps_plan {
+    uint64_t records_read;
+    uint64_t records_skipped;
+    uint64_t state_bytes; /* that all units together carry from round to round */
+    uint64_t founders;    /* of a federated job: how many sites settled its schema; 0 until then */
+    bool stands;          /* its rounds are fed by a client, for as long as that calls */
+    bool by_speed;        /* the job was completed with choices from measured speed */
+    char *forecast;       /* JSON for a summary's `plan`; NULL if there was nothing to plan */
+    FPS_LIST(struct fps_note) notes; /* what the reader decided, for `check` */
+    FPS_LIST(struct fps_metadata) facts;
+    FPS_LIST(struct fps_artifact) attachments;
+    FPS_LIST(struct fps_unit) units;
+    FPS_LIST(struct fps_table) tables;
+};
+
+void fps_plan_clear(struct fps_plan *plan);
+
+/* Refuses a plan that is past a limit or contradicts itself. */
+bool fps_plan_check(const struct fps_plan *plan, GError **error);
+
+void fps_plan_set_metadata(struct fps_plan *plan, const char *name, double value);
+
+/* Zero if there is no such fact. */
+double fps_plan_metadata(const struct fps_plan *plan, const char *name);
+
+/* Its index, or FPS_MAX_TABLES. */
+size_t fps_plan_find_table(const struct fps_plan *plan, const char *name);
+
+void fps_plan_add_note(struct fps_plan *plan, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* The digest of a model: that of its attachments' digests, then its tables'.
+ * `tables` has one for each table of the plan. */
+struct fps_digest fps_plan_model_digest(const struct fps_plan *plan,
+                                        const struct fps_digest *tables);
+
+static inline bool fps_plan_is_federated(const struct fps_plan *plan)
+{
+    return plan->units.count > 0 && plan->units.at[0].at_site;
+}
+
+/* It has no tables yet, since their shapes depend on what the sites hold. */
+static inline bool fps_plan_awaits_sites(const struct fps_plan *plan)
+{
+    return fps_plan_is_federated(plan) && plan->founders == 0;
+}
+
+/* Without the places that no founder has. */
+static inline size_t fps_plan_units_in_use(const struct fps_plan *plan)
+{
+    return plan->units.count - (fps_plan_is_federated(plan) ? FPS_MAX_SITES - plan->founders : 0);
+}
+
+/* Counts one parameter with `records` bound to it. */
+static inline void fps_moments_add(double moments[FPS_MOMENTS], double records)
+{
+    moments[0] += 1;
+    moments[1] += records;
+    moments[2] += records * records;
+    moments[3] += records * records * records;
+}
+
+/* The records bound to a unit. One that has none counts as having one. */
+static inline double fps_unit_records(const struct fps_unit *unit)
+{
+    return MAX(unit->moments[1], 1);
+}
+
+static inline size_t fps_cell_bytes(const struct fps_table *table)
+{
+    return table->type == FPS_F64 ? 8 : 4;
+}
+
+static inline uint64_t fps_table_cells(const struct fps_table *table)
+{
+    return table->rows * table->width;
+}
+
+static inline bool fps_table_is_like(const struct fps_table *a, const struct fps_table *b)
+{
+    return a->type == b->type && a->rows == b->rows && a->width == b->width && a->slots == b->slots;
+}
+
+/* For FPS_COUNTS, the most that the table can take. */
+static inline uint64_t fps_table_bytes(const struct fps_table *table)
+{
+    if (table->type == FPS_COUNTS)
+        return 8 * (table->rows + MIN(table->most_counts, fps_table_cells(table)));
+    return fps_table_cells(table) * fps_cell_bytes(table);
+}
+
+/* Whether `cells` are all of a table's, as the store keeps them. */
+bool fps_table_accepts(const struct fps_table *table, GBytes *cells);
+
+/* Memory that a job needs somewhere: some copies of its tables, and perhaps all unit state. */
+struct fps_mem_budget {
+    const char *where; /* as in "the server"; NULL for no limit */
+    uint64_t memory_bytes;
+    unsigned table_copies;
+    unsigned state_copies;
+    unsigned slot_copies;
+};
+
+/* Refuses, with the estimate, a plan that does not fit. */
+bool fps_plan_check_memory(const struct fps_plan *plan, const struct fps_mem_budget *room,
+                           GError **error);
+uint64_t fps_plan_memory_bytes(const struct fps_plan *plan, const struct fps_mem_budget *room);
+bool fps_check_memory(uint64_t needed_bytes, const char *where, uint64_t memory_bytes,
+                      GError **error);
+
+/* Servers hold the rows, the staged pushes and a checkpoint's view, of unit state too. A worker
+ * holds at most the rows. */
+#define FPS_SERVER_COPIES 3
+#define FPS_SERVER_SLOT_COPIES 2
+#define FPS_WORKER_TABLE_COPIES 1
+
+/* Of all servers together. */
+static inline struct fps_mem_budget fps_server_mem_budget(uint64_t memory_bytes)
+{
+    return (struct fps_mem_budget){"the servers", memory_bytes, FPS_SERVER_COPIES,
+                                   FPS_SERVER_COPIES, FPS_SERVER_SLOT_COPIES};
+}

@@ -1,0 +1,32 @@
+#include "common/os/sd_notify.h"
+
+#include <glib.h>
+#include <systemd/sd-daemon.h>
+
+enum {
+    FEEDS_PER_PERIOD = 4,
+    EXIT_SECONDS = 30, /* after winding down */
+};
+
+struct fps_watchdog fps_sd_notify_ready(void)
+{
+    uint64_t period_us = 0;
+    sd_watchdog_enabled(0, &period_us);
+    sd_notify(0, "READY=1");
+    return (struct fps_watchdog){.period_us = (int64_t)MIN(period_us, INT64_MAX)};
+}
+
+void fps_sd_notify_watchdog(struct fps_watchdog *supervisor)
+{
+    int64_t now_us = g_get_monotonic_time();
+    if (supervisor->period_us > 0 &&
+        now_us - supervisor->fed_us >= supervisor->period_us / FEEDS_PER_PERIOD) {
+        supervisor->fed_us = now_us;
+        sd_notify(0, "WATCHDOG=1");
+    }
+}
+
+void fps_sd_notify_stopping(double seconds)
+{
+    sd_notifyf(0, "STOPPING=1\nEXTEND_TIMEOUT_USEC=%.0f", (seconds + EXIT_SECONDS) * 1e6);
+}

@@ -1,0 +1,83 @@
+#include "common/store/atomic_file.h"
+
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <unistd.h>
+
+struct fps_atomic_file {
+    char *folder;
+    char *path; /* NULL once it has landed */
+    FILE *file;
+    enum fps_durability durability;
+};
+
+static bool cannot_write(const char *folder, GError **error)
+{
+    return fps_fail_errno(error, FPS_FAILED, "cannot write to %s", folder);
+}
+
+fps_atomic_file *fps_atomic_file_begin(const char *folder, enum fps_durability durability,
+                                       GError **error)
+{
+    g_autofree char *path = g_build_filename(folder, FPS_ATOMIC_FILE_PREFIX "XXXXXX", NULL);
+    int fd = g_mkstemp_full(path, O_WRONLY | O_CLOEXEC, 0600);
+    if (fd < 0) {
+        cannot_write(folder, error);
+        return NULL;
+    }
+    fps_atomic_file *landing = g_new(fps_atomic_file, 1);
+    *landing =
+        (fps_atomic_file){g_strdup(folder), g_steal_pointer(&path), fdopen(fd, "w"), durability};
+    return landing;
+}
+
+bool fps_atomic_file_append(fps_atomic_file *landing, const void *data, size_t size_bytes,
+                            GError **error)
+{
+    return size_bytes == 0 || fwrite(data, size_bytes, 1, landing->file) == 1 ||
+           cannot_write(landing->folder, error);
+}
+
+bool fps_sync_name(const char *path, GError **error)
+{
+    g_autofree char *folder = g_path_get_dirname(path);
+    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    bool synced = (fd >= 0 && fsync(fd) == 0) || cannot_write(folder, error);
+    if (fd >= 0)
+        close(fd);
+    return synced;
+}
+
+bool fps_atomic_file_finish(fps_atomic_file *landing, const char *path, GError **error)
+{
+    bool sync = landing->durability == FPS_SYNCED;
+    if (fflush(landing->file) != 0 || (sync && fdatasync(fileno(landing->file)) != 0) ||
+        rename(landing->path, path) != 0)
+        return cannot_write(landing->folder, error);
+    g_clear_pointer(&landing->path, g_free);
+    return !sync || fps_sync_name(path, error);
+}
+
+void fps_atomic_file_free(fps_atomic_file *landing)
+{
+    fclose(landing->file);
+    if (landing->path != NULL)
+        unlink(landing->path);
+    g_free(landing->path);
+    g_free(landing->folder);
+    g_free(landing);
+}
+
+static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status,
+                        G_GNUC_UNUSED int kind, G_GNUC_UNUSED struct FTW *walk)
+{
+    remove(path);
+    return 0;
+}
+
+void fps_remove_tree(const char *path)
+{
+    const int open_folders = 16;
+    nftw(path, remove_entry, open_folders, FTW_DEPTH | FTW_PHYS);
+}

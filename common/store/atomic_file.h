@@ -1,0 +1,30 @@
+/* A file that is written in pieces, and appears whole or not at all. One thread at a time. */
+#pragma once
+
+#include "common/base/error.h"
+
+#define FPS_ATOMIC_FILE_PREFIX "blob-" /* of its name until then */
+
+enum fps_durability {
+    FPS_SYNCED,   /* survives a power cut once written */
+    FPS_UNSYNCED, /* a cache: faster, and checked when read */
+};
+
+typedef struct fps_atomic_file fps_atomic_file;
+
+/* `folder` is on the file system of the final path. */
+fps_atomic_file *fps_atomic_file_begin(const char *folder, enum fps_durability durability,
+                                       GError **error);
+bool fps_atomic_file_append(fps_atomic_file *landing, const void *data, size_t size_bytes,
+                            GError **error);
+bool fps_atomic_file_finish(fps_atomic_file *landing, const char *path, GError **error);
+
+/* An unfinished one leaves nothing behind. */
+void fps_atomic_file_free(fps_atomic_file *landing);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_atomic_file, fps_atomic_file_free)
+
+/* Makes the last name in `path` survive a power cut. */
+bool fps_sync_name(const char *path, GError **error);
+
+/* Removes a folder with all that it holds, as far as it can. */
+void fps_remove_tree(const char *path);

@@ -1,0 +1,164 @@
+/* Removing things from a store: what was abandoned, what a cache cannot hold, what no run needs. */
+#include "common/base/list.h"
+#include "common/store/store_private.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    ABANDONED_SECONDS = 3600
+};
+
+struct fps_store_lock {
+    int fd;
+};
+
+struct entry {
+    char *path;
+    uint64_t size_bytes;
+    double used_at;
+};
+
+struct listing {
+    FPS_LIST(struct entry) entries;
+    uint64_t size_bytes;
+};
+
+static bool is_blob(const char *name)
+{
+    size_t digits = strspn(name, "0123456789abcdef");
+    return digits == 2 * (size_t)FPS_DIGEST_BYTES && name[digits] == '\0';
+}
+
+static bool is_partial(const char *name)
+{
+    return g_str_has_prefix(name, FPS_ATOMIC_FILE_PREFIX);
+}
+
+/* Files of other names are somebody else's. */
+static struct listing list_shelf(const fps_store *store, const char *shelf,
+                                 bool (*is_ours)(const char *))
+{
+    struct listing listing = {0};
+    g_autofree char *folder = g_build_filename(store->folder, shelf, NULL);
+    g_autoptr(GDir) dir = g_dir_open(folder, 0, NULL);
+    for (const char *name; dir != NULL && (name = g_dir_read_name(dir)) != NULL;) {
+        g_autofree char *path = g_build_filename(folder, name, NULL);
+        struct stat info;
+        if (!is_ours(name) || stat(path, &info) != 0)
+            continue;
+        double used_at = (double)info.st_mtim.tv_sec + (double)info.st_mtim.tv_nsec * 1e-9;
+        *fps_list_add(listing.entries) =
+            (struct entry){g_steal_pointer(&path), (uint64_t)info.st_size, used_at};
+        listing.size_bytes += (uint64_t)info.st_size;
+    }
+    return listing;
+}
+
+/* What a killed process left. Age tells it from the work of a live one. */
+void fps_store_gc_partial(const fps_store *store)
+{
+    struct listing listing = list_shelf(store, "partial", is_partial);
+    FPS_EACH (entry, listing.entries) {
+        if (entry->used_at < (double)(time(NULL) - ABANDONED_SECONDS))
+            unlink(entry->path);
+        g_free(entry->path);
+    }
+    fps_list_clear(listing.entries);
+}
+
+static int by_last_use(const void *a, const void *b)
+{
+    double first = ((const struct entry *)a)->used_at;
+    double second = ((const struct entry *)b)->used_at;
+    return (first > second) - (first < second);
+}
+
+uint64_t fps_store_trim(const fps_store *store, uint64_t most_bytes)
+{
+    g_autofree char *mark = g_build_filename(store->folder, "kept", NULL);
+    if (g_file_test(mark, G_FILE_TEST_EXISTS))
+        return 0;
+    struct listing listing = list_shelf(store, "blobs", is_blob);
+    if (listing.size_bytes > most_bytes)
+        qsort(listing.entries.at, listing.entries.count, sizeof(struct entry), by_last_use);
+    FPS_EACH (entry, listing.entries) {
+        if (listing.size_bytes > most_bytes && unlink(entry->path) == 0)
+            listing.size_bytes -= entry->size_bytes;
+        g_free(entry->path);
+    }
+    fps_list_clear(listing.entries);
+    return listing.size_bytes;
+}
+
+/* The folder itself is locked, which works on a full disk too. */
+fps_store_lock *fps_store_take_lock(const fps_store *store, enum fps_store_lock_mode claim,
+                                    GError **error)
+{
+    static const int operations[] = {[FPS_LOCK_SHARED] = LOCK_SH,
+                                     [FPS_TRY_LOCK_SHARED] = LOCK_SH | LOCK_NB,
+                                     [FPS_TRY_LOCK_EXCLUSIVE] = LOCK_EX | LOCK_NB};
+    int fd = open(store->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd >= 0 && TEMP_FAILURE_RETRY(flock(fd, operations[claim])) == 0)
+        return g_memdup2(&(fps_store_lock){fd}, sizeof(fps_store_lock));
+    if (errno == EWOULDBLOCK)
+        fps_set_error(error, FPS_CONFLICT, "%s",
+                      claim == FPS_TRY_LOCK_EXCLUSIVE ? "a job is storing its input or its model"
+                                                      : "the store is being pruned");
+    else
+        fps_set_errno(error, FPS_FAILED, "cannot lock %s", store->folder);
+    if (fd >= 0)
+        close(fd);
+    return NULL;
+}
+
+void fps_store_unlock(fps_store_lock *lock)
+{
+    if (lock != NULL)
+        close(lock->fd);
+    g_free(lock);
+}
+
+static struct fps_digest digest_of(const struct entry *entry)
+{
+    struct fps_digest digest = {0};
+    const char *name = strrchr(entry->path, '/') + 1;
+    sodium_hex2bin(digest.bytes, sizeof digest.bytes, name, strlen(name), NULL, NULL, NULL);
+    return digest;
+}
+
+void fps_store_gc_refs(const fps_store *store, struct fps_store_gc *sweep)
+{
+    struct listing listing = list_shelf(store, "links", is_blob);
+    FPS_EACH (entry, listing.entries) {
+        struct fps_digest key = digest_of(entry), target;
+        bool kept = fps_store_get_ref(store, &key, &target) && sweep->keeps(sweep->self, &target);
+        if (!kept && !sweep->dry_run)
+            unlink(entry->path); /* one that stays leads nowhere, and is as good as none */
+        g_free(entry->path);
+    }
+    fps_list_clear(listing.entries);
+}
+
+bool fps_store_gc_blobs(const fps_store *store, struct fps_store_gc *sweep, GError **error)
+{
+    if (!sweep->dry_run)
+        fps_store_gc_partial(store);
+    struct listing listing = list_shelf(store, "blobs", is_blob);
+    bool ok = true;
+    FPS_EACH (entry, listing.entries) {
+        struct fps_digest digest = digest_of(entry);
+        bool kept = sweep->keeps(sweep->self, &digest);
+        *(kept ? &sweep->kept_bytes : &sweep->freed_bytes) += entry->size_bytes;
+        if (ok && !kept && !sweep->dry_run && unlink(entry->path) != 0 && errno != ENOENT)
+            ok = fps_fail_errno(error, FPS_FAILED, "cannot remove %s", entry->path);
+        g_free(entry->path);
+    }
+    fps_list_clear(listing.entries);
+    return ok;
+}

@@ -1,0 +1,189 @@
+/* Layout, version 1:
+ *
+ *     format        "flexps store 1"
+ *     blobs/HEX     a blob's bytes
+ *     links/HEX     the 32 bytes of the digest that this key leads to
+ *     partial/blob-XXXXXX  a blob being written
+ *     kept          present if this is the only copy, and so is never trimmed
+ */
+#include "common/store/store_private.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib/gstdio.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define FORMAT "flexps store 1\n"
+
+struct fps_store_writer {
+    struct fps_hasher hasher;
+    const fps_store *store;
+    fps_atomic_file *landing;
+};
+
+char *fps_store_path(const fps_store *store, const char *shelf, const struct fps_digest *digest)
+{
+    struct fps_digest_text name = fps_digest_text(digest);
+    return g_build_filename(store->folder, shelf, name.hex, NULL);
+}
+
+static bool check_format(const char *folder, GError **error)
+{
+    g_autofree char *path = g_build_filename(folder, "format", NULL);
+    g_autofree char *found = NULL;
+    if (!g_file_get_contents(path, &found, NULL, NULL))
+        return g_file_set_contents_full(path, FORMAT, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600,
+                                        error);
+    return strcmp(found, FORMAT) == 0 ||
+           fps_fail(error, FPS_UNSUPPORTED,
+                    "%s holds \"%.40s\", which this flexps cannot read; upgrade it", folder,
+                    g_strchomp(found));
+}
+
+fps_store *fps_store_open(const char *folder, enum fps_durability durability, GError **error)
+{
+    static const char *const shelves[] = {"blobs", "links", "partial"};
+    for (size_t i = 0; i < G_N_ELEMENTS(shelves); i++) {
+        g_autofree char *path = g_build_filename(folder, shelves[i], NULL);
+        if (g_mkdir_with_parents(path, 0700) != 0) {
+            fps_set_errno(error, FPS_FAILED, "cannot create %s", folder);
+            return NULL;
+        }
+    }
+    g_autofree char *mark = g_build_filename(folder, "kept", NULL);
+    if (!check_format(folder, error) ||
+        (durability == FPS_SYNCED &&
+         !g_file_set_contents_full(mark, "", 0, G_FILE_SET_CONTENTS_NONE, 0600, error)))
+        return NULL;
+    fps_store *store = g_new(fps_store, 1);
+    *store = (fps_store){g_strdup(folder), durability};
+    fps_store_gc_partial(store);
+    return store;
+}
+
+void fps_store_free(fps_store *store)
+{
+    g_free(store->folder);
+    g_free(store);
+}
+
+bool fps_store_has(const fps_store *store, const struct fps_digest *digest)
+{
+    g_autofree char *path = fps_store_path(store, "blobs", digest);
+    return g_file_test(path, G_FILE_TEST_EXISTS);
+}
+
+GBytes *fps_store_map(const fps_store *store, const struct fps_digest *digest, GError **error)
+{
+    g_autofree char *path = fps_store_path(store, "blobs", digest);
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, &cause);
+    if (file != NULL)
+        return g_mapped_file_get_bytes(file);
+    if (g_error_matches(cause, G_FILE_ERROR, G_FILE_ERROR_NOENT))
+        fps_set_error(error, FPS_NOT_FOUND, "%s is missing; running the job again stores it anew",
+                      path);
+    else
+        g_propagate_error(error, g_steal_pointer(&cause));
+    return NULL;
+}
+
+GBytes *fps_store_get(const fps_store *store, const struct fps_digest *digest, GError **error)
+{
+    g_autoptr(GBytes) blob = fps_store_map(store, digest, error);
+    if (blob == NULL)
+        return NULL;
+    g_autofree char *path = fps_store_path(store, "blobs", digest);
+    struct fps_digest found = fps_digest_of_bytes(blob);
+    if (!fps_digest_equal(&found, digest)) {
+        unlink(path);
+        fps_set_error(error, FPS_NOT_FOUND, "%s was damaged and has been removed", path);
+        return NULL;
+    }
+    utimensat(AT_FDCWD, path, NULL, 0);
+    return g_steal_pointer(&blob);
+}
+
+fps_store_writer *fps_store_begin(const fps_store *store, GError **error)
+{
+    g_autofree char *folder = g_build_filename(store->folder, "partial", NULL);
+    fps_atomic_file *landing = fps_atomic_file_begin(folder, store->durability, error);
+    if (landing == NULL)
+        return NULL;
+    fps_store_writer *writer = g_aligned_alloc0(1, sizeof *writer, _Alignof(fps_store_writer));
+    fps_hasher_start(&writer->hasher);
+    writer->store = store;
+    writer->landing = landing;
+    return writer;
+}
+
+bool fps_store_append(fps_store_writer *writer, const void *data, size_t size_bytes, GError **error)
+{
+    fps_hasher_add(&writer->hasher, data, size_bytes);
+    return fps_atomic_file_append(writer->landing, data, size_bytes, error);
+}
+
+static bool name_blob(fps_store_writer *writer, const struct fps_digest *digest, GError **error)
+{
+    g_autofree char *path = fps_store_path(writer->store, "blobs", digest);
+    return fps_atomic_file_finish(writer->landing, path, error);
+}
+
+bool fps_store_finish(fps_store_writer *writer, struct fps_digest *digest, GError **error)
+{
+    *digest = fps_hasher_finish(&writer->hasher);
+    return name_blob(writer, digest, error);
+}
+
+void fps_store_writer_free(fps_store_writer *writer)
+{
+    fps_atomic_file_free(writer->landing);
+    g_aligned_free(writer);
+}
+
+bool fps_store_put_as(const fps_store *store, GBytes *blob, const struct fps_digest *digest,
+                      GError **error)
+{
+    g_autoptr(fps_store_writer) writer = fps_store_begin(store, error);
+    return writer != NULL &&
+           fps_atomic_file_append(writer->landing, g_bytes_get_data(blob, NULL),
+                                  g_bytes_get_size(blob), error) &&
+           name_blob(writer, digest, error);
+}
+
+bool fps_store_put(const fps_store *store, GBytes *blob, struct fps_digest *digest, GError **error)
+{
+    *digest = fps_digest_of_bytes(blob);
+    return fps_store_put_as(store, blob, digest, error);
+}
+
+bool fps_store_set_ref(const fps_store *store, const struct fps_digest *key,
+                       const struct fps_digest *digest, GError **error)
+{
+    g_autofree char *path = fps_store_path(store, "links", key);
+    return g_file_set_contents_full(path, (const char *)digest->bytes, sizeof digest->bytes,
+                                    G_FILE_SET_CONTENTS_CONSISTENT, 0600, error);
+}
+
+bool fps_store_get_ref(const fps_store *store, const struct fps_digest *key,
+                       struct fps_digest *digest)
+{
+    g_autofree char *path = fps_store_path(store, "links", key);
+    g_autofree char *target = NULL;
+    gsize size = 0;
+    if (!g_file_get_contents(path, &target, &size, NULL) || size != sizeof digest->bytes)
+        return false;
+    memcpy(digest->bytes, target, size);
+    return true;
+}
+
+uint64_t fps_store_size(const fps_store *store, const struct fps_digest *digest)
+{
+    g_autofree char *path = fps_store_path(store, "blobs", digest);
+    struct stat info;
+    return stat(path, &info) == 0 ? (uint64_t)info.st_size : 0;
+}

@@ -1,0 +1,76 @@
+/* A folder of immutable blobs, each named by its digest, and of links from keys
+ * to blobs. A blob appears whole or not at all, so any number of threads and
+ * processes may share one folder. */
+#pragma once
+
+#include "common/base/digest.h"
+#include "common/store/atomic_file.h"
+
+typedef struct fps_store fps_store;
+typedef struct fps_store_writer fps_store_writer;
+
+/* Creates the folder if need be. Refuses one of a newer format. */
+fps_store *fps_store_open(const char *folder, enum fps_durability durability, GError **error);
+void fps_store_free(fps_store *store);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_store, fps_store_free)
+
+bool fps_store_has(const fps_store *store, const struct fps_digest *digest);
+
+/* Maps a blob without checking it. FPS_NOT_FOUND if it is absent. */
+GBytes *fps_store_map(const fps_store *store, const struct fps_digest *digest, GError **error);
+
+/* Maps a blob, checks it against its name and marks it as used. A damaged blob
+ * is removed, so that it can be stored again, and is FPS_NOT_FOUND too. */
+GBytes *fps_store_get(const fps_store *store, const struct fps_digest *digest, GError **error);
+
+bool fps_store_put(const fps_store *store, GBytes *blob, struct fps_digest *digest, GError **error);
+
+/* The same for a blob whose digest is known. */
+bool fps_store_put_as(const fps_store *store, GBytes *blob, const struct fps_digest *digest,
+                      GError **error);
+
+/* Writing in pieces. One thread at a time; freeing an unfinished writer leaves nothing behind. */
+fps_store_writer *fps_store_begin(const fps_store *store, GError **error);
+bool fps_store_append(fps_store_writer *writer, const void *data, size_t size_bytes,
+                      GError **error);
+bool fps_store_finish(fps_store_writer *writer, struct fps_digest *digest, GError **error);
+void fps_store_writer_free(fps_store_writer *writer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_store_writer, fps_store_writer_free)
+
+bool fps_store_set_ref(const fps_store *store, const struct fps_digest *key,
+                       const struct fps_digest *digest, GError **error);
+
+/* False if nothing is linked from `key`. */
+bool fps_store_get_ref(const fps_store *store, const struct fps_digest *key,
+                       struct fps_digest *digest);
+
+/* Removes the least recently used blobs until at most `most_bytes` remain, and returns what
+ * does. A folder that was ever opened as FPS_SYNCED is left alone, and counts as empty. */
+uint64_t fps_store_trim(const fps_store *store, uint64_t most_bytes);
+
+/* Whoever stores blobs that no record names yet shares a lock, which a sweep needs to itself. */
+typedef struct fps_store_lock fps_store_lock;
+
+enum fps_store_lock_mode {
+    FPS_LOCK_SHARED,
+    FPS_TRY_LOCK_SHARED, /* this and the next fail with FPS_CONFLICT rather than wait */
+    FPS_TRY_LOCK_EXCLUSIVE,
+};
+
+fps_store_lock *fps_store_take_lock(const fps_store *store, enum fps_store_lock_mode claim,
+                                    GError **error);
+void fps_store_unlock(fps_store_lock *lock); /* takes NULL too */
+
+/* 0 if it is absent. */
+uint64_t fps_store_size(const fps_store *store, const struct fps_digest *digest);
+
+struct fps_store_gc {
+    bool (*keeps)(void *self, const struct fps_digest *digest);
+    void *self;
+    bool dry_run;
+    uint64_t freed_bytes, kept_bytes;
+};
+
+/* Each asks about every blob, or every link's target, and removes those that are not kept. */
+void fps_store_gc_refs(const fps_store *store, struct fps_store_gc *sweep);
+bool fps_store_gc_blobs(const fps_store *store, struct fps_store_gc *sweep, GError **error);

@@ -1,0 +1,26 @@
+/* How two runs differ. */
+#pragma once
+
+#include "ctl/job/watch.h"
+
+/* What a run's record says, in a store or in a bundle. Starts as zeros. */
+typedef struct fps_recorded_job {
+    json_t *job, *summary;
+} fps_recorded_job;
+
+fps_recorded_job fps_recorded_job_of(const fps_job_view *sighting);
+void fps_recorded_job_clear(fps_recorded_job *account);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fps_recorded_job, fps_recorded_job_clear)
+
+/* The entry of the summary's `inputs` for a key such as "input.path", or NULL. */
+json_t *fps_recorded_job_input(const fps_recorded_job *account, const char *key);
+
+/* The bytes of all the input that was kept. */
+uint64_t fps_recorded_job_archived_bytes(const fps_recorded_job *account);
+
+/* An object as flexpsctl(1) describes under history. */
+json_t *fps_compare(const fps_recorded_job *first, const fps_recorded_job *second);
+
+/* A table of the differences and the metrics. `brief` leaves out times, and the settings that have
+ * no effect on a model. */
+void fps_comparison_print(const json_t *comparison, bool brief);

@@ -1,0 +1,154 @@
+/* flexpsctl check and schema, which need no server. */
+#include "common/base/text.h"
+#include "ctl/job/prepare.h"
+#include "ctl/job/sites.h"
+#include "ctl/ui/explain.h"
+#include "ctl/ui/print.h"
+
+static const char *const cell_types[] = {[FPS_F32] = "float32",
+                                         [FPS_F64] = "float64",
+                                         [FPS_I32] = "int32",
+                                         [FPS_COUNTS] = "sparse int32"};
+
+static json_t *room_json(const struct fps_plan *plan, struct fps_mem_budget room)
+{
+    return fps_json_count(fps_plan_memory_bytes(plan, &room));
+}
+
+/* Only the first `facts` are about the input; `start` adds some for the app's own use. */
+static json_t *describe(const fps_job *job, const struct fps_plan *plan, size_t facts)
+{
+    json_t *notes = json_array();
+    FPS_EACH (note, plan->notes)
+        json_array_append_new(notes, fps_json_text(note->text));
+    json_t *found = json_object();
+    for (const struct fps_metadata *fact = plan->facts.at; fact < plan->facts.at + facts; fact++) {
+        if (g_str_has_prefix(fact->name, FPS_META_HIDDEN_PREFIX))
+            continue;
+        bool whole = fact->value >= 0 && fact->value < 0x1p53 &&
+                     fact->value == (double)(uint64_t)fact->value;
+        json_object_set_new(found, fact->name,
+                            whole ? fps_json_count((uint64_t)fact->value)
+                                  : fps_json_real(fact->value));
+    }
+    json_t *tables = json_array();
+    FPS_EACH (table, plan->tables)
+        json_array_append_new(tables, json_pack("{ss so so ss so}", "name", table->name, "rows",
+                                                fps_json_count(table->rows), "width",
+                                                fps_json_count(table->width), "type",
+                                                cell_types[table->type], "bytes",
+                                                fps_json_count(fps_table_bytes(table))));
+    uint64_t unit_bytes = 0;
+    FPS_EACH (unit, plan->units)
+        unit_bytes += unit->size_bytes;
+    g_autofree char *resolved = fps_job_resolved(job);
+    return json_pack(
+        "{ss ss s{so so} so so so so so s{so so} so}", "name", job->name, "app", job->app->name,
+        "records", "read", fps_json_count(plan->records_read), "skipped",
+        fps_json_count(plan->records_skipped), "notes", notes, "found", found, "units",
+        fps_json_count(fps_plan_units_in_use(plan)), "unit_bytes", fps_json_count(unit_bytes),
+        "tables", tables, "memory_bytes", "server", room_json(plan, fps_server_mem_budget(0)),
+        "lone_worker",
+        room_json(plan, (struct fps_mem_budget){.table_copies = FPS_WORKER_TABLE_COPIES,
+                                                .state_copies = 2}),
+        "job", json_loads(resolved, 0, NULL));
+}
+
+/* As in "damping 0.85, weighted false". */
+static char *list_members(json_t *object)
+{
+    GString *text = g_string_new(NULL);
+    for (void *at = json_object_iter(object); at != NULL; at = json_object_iter_next(object, at)) {
+        g_autofree char *value = fps_json_line(json_incref(json_object_iter_value(at)));
+        g_string_append_printf(text, "%s%s %.60s", text->len > 0 ? ", " : "",
+                               json_object_iter_key(at), value);
+    }
+    return g_string_free(text, FALSE);
+}
+
+static void print_report(const fps_job *job, const struct fps_plan *plan, const json_t *report)
+{
+    g_autofree char *params = list_members(fps_json_at(report, "job.params"));
+    g_autofree char *found = list_members(fps_json_at(report, "found"));
+    g_autofree char *unit_size = g_format_size((guint64)fps_json_number_at(report, "unit_bytes"));
+    fps_print_field("job", "%s: %s, at most %" G_GUINT64_FORMAT " iteration%s", job->name,
+                    job->app->name, job->iterations, fps_plural(job->iterations));
+    fps_print_field("params", "%s", params);
+    for (const char *const *key =
+             FPS_WORDS("sync", "select", "compress", "aggregate", "federation");
+         *key != NULL; key++) {
+        g_autofree char *policy = list_members(json_object_get(fps_json_at(report, "job"), *key));
+        if (*policy != '\0')
+            fps_print_field(*key, "%s", policy);
+    }
+    fps_print_field("input", "%" G_GUINT64_FORMAT " record%s read, %" G_GUINT64_FORMAT " skipped",
+                    plan->records_read, fps_plural(plan->records_read), plan->records_skipped);
+    FPS_EACH (note, plan->notes)
+        fps_print_field("", "%s", note->text);
+    if (fps_plan_awaits_sites(plan)) {
+        fps_print_field("sites",
+                        "hold the rest; to check files here as theirs, add --dataset SITE=PATH");
+        return;
+    }
+    fps_print_field("found", "%s", found);
+    if (fps_plan_is_federated(plan))
+        fps_print_field("sites", "%" G_GUINT64_FORMAT " share one schema", plan->founders);
+    else
+        fps_print_field("units", "%zu, %s in all, placed by the %s scheduler", plan->units.count,
+                        unit_size, job->balance);
+    FPS_EACH (table, plan->tables) {
+        g_autofree char *size = g_format_size(fps_table_bytes(table));
+        fps_print_field("table", "%s: %" G_GUINT64_FORMAT " rows of %" G_GUINT64_FORMAT " %s, %s",
+                        table->name, table->rows, table->width, cell_types[table->type], size);
+    }
+    g_autofree char *server =
+        g_format_size((guint64)fps_json_number_at(report, "memory_bytes.server"));
+    g_autofree char *worker =
+        g_format_size((guint64)fps_json_number_at(report, "memory_bytes.lone_worker"));
+    fps_print_field("memory",
+                    "about %s on the server, and at most %s besides its units on a worker", server,
+                    worker);
+    if (plan->forecast != NULL)
+        fps_print_plan(fps_json_at(report, "plan"));
+}
+
+bool fps_command_check(fps_ctl *ctl, GError **error)
+{
+    g_autoptr(fps_job) job =
+        fps_job_load(ctl->arguments[0], (const char *const *)ctl->options.set, error);
+    if (job == NULL || !fps_sites_check(ctl, job, false, error) ||
+        (ctl->options.server != NULL && job->app->takes_pipeline && !fps_ctl_connect(ctl, error)))
+        return false;
+    fps_print_progress("%s: reading the input", job->name);
+    g_autoptr(fps_plan_builder) draft = fps_dry_plan_builder(ctl, job);
+    struct fps_data data = {0};
+    bool ok = fps_open_data(ctl, job, &data, error) && job->app->prepare(job, &data, draft, error);
+    size_t facts = draft->plan.facts.count;
+    ok = ok && job->app->start(job, &data, draft, error);
+    if (ok && ctl->options.dataset != NULL) {
+        ok = fps_sites_dry_run(ctl, job, data.resources, draft, error);
+        facts = draft->plan.facts.count;
+    }
+    fps_data_clear(&data);
+    if (!ok || !fps_plan_check(&draft->plan, error))
+        return false;
+    fps_print_progress_end();
+    g_autoptr(fps_job) chosen = fps_job_with(job, draft->choices, error);
+    if (chosen == NULL)
+        return false;
+    g_autoptr(json_t) report = describe(chosen, &draft->plan, facts);
+    json_object_set_new(report, "plan",
+                        draft->plan.forecast != NULL ? json_loads(draft->plan.forecast, 0, NULL)
+                                                     : json_null());
+    if (ctl->options.json)
+        fps_print_json(json_incref(report));
+    else
+        print_report(chosen, &draft->plan, report);
+    return true;
+}
+
+bool fps_command_schema(G_GNUC_UNUSED fps_ctl *ctl, G_GNUC_UNUSED GError **error)
+{
+    fps_print_json(fps_job_schema());
+    return true;
+}

@@ -1,0 +1,171 @@
+/* flexpsctl doctor */
+#include <config.h>
+
+#include "ctl/commands/doctor/doctor.h"
+
+#include "common/base/text.h"
+#include "common/os/daemon.h"
+#include "common/os/spill_buffer.h"
+#include "ctl/launch/local.h"
+#include "ctl/ui/print.h"
+#include "proto/net/address.h"
+
+static const char *const verdicts[] = {"ok", "warning", "problem"};
+
+bool fps_doctor_note(struct fps_doctor_target patient, const char *check, enum fps_severity verdict,
+                     const char *fix, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autofree char *name = g_strconcat(patient.name, " ", check, NULL);
+    json_array_append_new(patient.findings,
+                          json_pack("{ss ss so so so}", "check", name, "state", verdicts[verdict],
+                                    "found", fps_json_text(text), "problem",
+                                    fps_json_text(verdict != FPS_CHECK_OK ? text : NULL), "fix",
+                                    fps_json_text(fix)));
+    return verdict != FPS_CHECK_PROBLEM;
+}
+
+/* The first member that is alive, and whose `key` is not `expected`. */
+static const json_t *odd_one(const json_t *members, const char *key, const char *expected)
+{
+    for (size_t i = 0; i < json_array_size(members); i++) {
+        const json_t *member = json_array_get(members, i);
+        if (strcmp(fps_json_text_at(member, "state"), "dead") != 0 &&
+            (expected == NULL || strcmp(fps_json_text_at(member, key), expected) != 0))
+            return member;
+    }
+    return NULL;
+}
+
+static void check_versions(struct fps_doctor_target cluster, const json_t *status,
+                           const json_t *workers)
+{
+    const json_t *server = odd_one(fps_json_at(status, "servers"), "version", PACKAGE_VERSION);
+    const json_t *odd = server != NULL ? server : odd_one(workers, "version", PACKAGE_VERSION);
+    if (odd == NULL)
+        fps_doctor_note(cluster, "versions", FPS_CHECK_OK, NULL,
+                        "flexps " PACKAGE_VERSION " everywhere");
+    else
+        fps_doctor_note(cluster, "versions", FPS_CHECK_WARNING, "install one version on every host",
+                        "this is flexps " PACKAGE_VERSION ", but %s has %s",
+                        fps_json_text_at(odd, server != NULL ? "url" : "name"),
+                        fps_json_text_at(odd, "version"));
+}
+
+static void check_workers(struct fps_doctor_target cluster, const json_t *status,
+                          const json_t *workers)
+{
+    const json_t *first = odd_one(workers, "cpu", NULL);
+    const json_t *other = odd_one(workers, "cpu", fps_json_text_at(first, "cpu"));
+    double count = fps_json_number_at(status, "workers");
+    if (first == NULL)
+        fps_doctor_note(cluster, "workers", FPS_CHECK_PROBLEM,
+                        "start flexps-worker, or run doctor on its host",
+                        "there is none, so jobs would wait");
+    else if (other != NULL)
+        fps_doctor_note(cluster, "workers", FPS_CHECK_WARNING,
+                        "drain one kind for runs that must repeat bit for bit",
+                        "%s has %s, but %s has %s", fps_json_text_at(first, "name"),
+                        fps_json_text_at(first, "cpu"), fps_json_text_at(other, "name"),
+                        fps_json_text_at(other, "cpu"));
+    else
+        fps_doctor_note(cluster, "workers", FPS_CHECK_OK, NULL, "%.0f, on %s", count,
+                        fps_json_text_at(first, "cpu"));
+}
+
+static void check_shard_servers(struct fps_doctor_target cluster, const json_t *servers)
+{
+    for (size_t i = 0; i < json_array_size(servers); i++) {
+        const json_t *server = json_array_get(servers, i);
+        if (strcmp(fps_json_text_at(server, "state"), "unreachable") == 0)
+            fps_doctor_note(cluster, "address", FPS_CHECK_PROBLEM,
+                            "mend that server's advertise, or the firewall",
+                            "the coordinator cannot reach %s: %s", fps_json_text_at(server, "url"),
+                            fps_json_text_at(server, "problem"));
+    }
+}
+
+static void check_cluster(fps_ctl *ctl, struct fps_doctor_target cluster)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(json_t) status = fps_ctl_call_json(ctl, FPS_SERVER_STATUS, &error);
+    g_autoptr(json_t) workers =
+        status != NULL ? fps_ctl_call_json(ctl, FPS_WORKER_LIST, &error) : NULL;
+    if (workers == NULL) {
+        fps_doctor_note(cluster, "status", FPS_CHECK_PROBLEM,
+                        "use the token and the certificate of a user or an admin", "%s",
+                        error->message);
+        return;
+    }
+    check_versions(cluster, status, workers);
+    check_workers(cluster, status, workers);
+    check_shard_servers(cluster, fps_json_at(status, "servers"));
+    fps_doctor_check_disk(cluster, "the coordinator", fps_json_number_at(status, "disk.free_bytes"),
+                          fps_json_number_at(status, "disk.size_bytes"),
+                          "free some space with flexpsctl prune");
+}
+
+/* A host whose worker dials another needs no server of its own. */
+static bool serves_another(const json_t *worker)
+{
+    const char *url = json_string_value(json_array_get(fps_json_at(worker, "server"), 0));
+    return url != NULL && fps_address_path(url) == NULL &&
+           !g_file_test(fps_address_path(FPS_DEFAULT_SERVER), G_FILE_TEST_EXISTS);
+}
+
+static void check_all(fps_ctl *ctl, json_t *findings)
+{
+    json_decref(fps_doctor_check_daemon(ctl, (struct fps_doctor_target){findings, "server"}));
+    g_autoptr(json_t) worker =
+        fps_doctor_check_daemon(ctl, (struct fps_doctor_target){findings, "worker"});
+    struct fps_doctor_target client = {findings, "client"};
+    struct fps_ctl_target target = fps_ctl_target(ctl);
+    if (target.url == NULL && !serves_another(worker))
+        target.url = FPS_DEFAULT_SERVER;
+    if (target.url != NULL && (ctl->caller.client = fps_doctor_dial(client, target)) != NULL)
+        check_cluster(ctl, (struct fps_doctor_target){findings, "cluster"});
+    g_autofree char *state_dir = fps_local_state_dir(ctl);
+    fps_doctor_check_folder(client, state_dir, "free some space with flexpsctl prune --local");
+    fps_doctor_check_folder(client, fps_spill_dir(),
+                            "set TMPDIR to a folder with room for large input");
+}
+
+static void print_findings(const json_t *findings)
+{
+    fps_grid *grid = fps_grid_new("CHECK STATE FINDING");
+    for (size_t i = 0; i < json_array_size(findings); i++) {
+        const json_t *finding = json_array_get(findings, i);
+        for (const char *const *key = (const char *const[]){"check", "state", "found", NULL};
+             *key != NULL; key++)
+            fps_grid_add(grid, "%s", fps_json_text_at(finding, *key));
+        if (*fps_json_text_at(finding, "fix") != '\0') {
+            fps_grid_add(grid, "%s", "");
+            fps_grid_add(grid, "fix");
+            fps_grid_add(grid, "%s", fps_json_text_at(finding, "fix"));
+        }
+    }
+    fps_grid_print(grid);
+}
+
+bool fps_command_doctor(fps_ctl *ctl, GError **error)
+{
+    if (!fps_option_folder("config-dir", ctl->options.config_dir, error) ||
+        !fps_option_folder("credstore", ctl->options.credstore, error))
+        return false;
+    g_autoptr(json_t) findings = json_array();
+    check_all(ctl, findings);
+    ctl->answered = true;
+    if (ctl->options.json)
+        fps_print_json(json_incref(findings));
+    else
+        print_findings(findings);
+    unsigned problems = 0;
+    for (size_t i = 0; i < json_array_size(findings); i++)
+        problems += strcmp(fps_json_text_at(json_array_get(findings, i), "state"),
+                           verdicts[FPS_CHECK_PROBLEM]) == 0;
+    return problems == 0 ||
+           fps_fail(error, FPS_FAILED, "found %u problem%s", problems, fps_plural(problems));
+}

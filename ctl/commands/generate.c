@@ -1,0 +1,188 @@
+/* flexpsctl generate */
+#include "apps/forecast/generate.h"
+#include "apps/lda/generate.h"
+#include "apps/learn/tabular/generate.h"
+#include "apps/mf/generate.h"
+#include "apps/pagerank/generate.h"
+#include "common/base/settings.h"
+#include "common/base/text.h"
+#include "ctl/ctl.h"
+#include "ctl/ui/output_file.h"
+#include "ctl/ui/print.h"
+
+#define MANY 1e12 /* the generators know their own limits */
+
+union recipe {
+    struct fps_graph_generator graph;
+    struct fps_ratings_generator ratings;
+    struct fps_corpus_generator corpus;
+    struct fps_series_generator series;
+    struct fps_labelled_generator table; /* the largest */
+};
+
+static const struct fps_setting graph_settings[] = {
+    FPS_COUNT(struct fps_graph_generator, scale, 14, 0, MANY, NULL),
+    FPS_COUNT(struct fps_graph_generator, degree, 16, 0, MANY, NULL),
+    FPS_FLAG(struct fps_graph_generator, directed, false, NULL),
+    FPS_COUNT(struct fps_graph_generator, seed, 1, 0, 0x1p53, NULL),
+    {0},
+};
+
+static const struct fps_setting ratings_settings[] = {
+    FPS_COUNT(struct fps_ratings_generator, users, 2000, 0, MANY, NULL),
+    FPS_COUNT(struct fps_ratings_generator, items, 1000, 0, MANY, NULL),
+    FPS_COUNT(struct fps_ratings_generator, ratings, 600000, 0, MANY, NULL),
+    FPS_COUNT(struct fps_ratings_generator, rank, 8, 0, MANY, NULL),
+    FPS_REAL(struct fps_ratings_generator, noise, 0.5, 0, MANY, NULL),
+    FPS_COUNT(struct fps_ratings_generator, seed, 1, 0, 0x1p53, NULL),
+    {0},
+};
+
+static const struct fps_setting corpus_settings[] = {
+    FPS_COUNT(struct fps_corpus_generator, documents, 2000, 0, MANY, NULL),
+    FPS_COUNT(struct fps_corpus_generator, words, 5000, 0, MANY, NULL),
+    FPS_COUNT(struct fps_corpus_generator, topics, 10, 0, MANY, NULL),
+    FPS_COUNT(struct fps_corpus_generator, length, 100, 0, MANY, NULL),
+    FPS_COUNT(struct fps_corpus_generator, seed, 1, 0, 0x1p53, NULL),
+    {0},
+};
+
+static bool parse_place(G_GNUC_UNUSED const struct fps_setting *setting, json_t *value,
+                        G_GNUC_UNUSED const struct fps_setting_origin *origin, void *field,
+                        GError **error)
+{
+    struct fps_site_index *place = field;
+    g_auto(GStrv) parts = g_strsplit(json_is_string(value) ? json_string_value(value) : "", "/", 2);
+    return (g_strv_length(parts) == 2 &&
+            g_ascii_string_to_unsigned(parts[0], 10, 1, UINT64_MAX, &place->number, NULL) &&
+            g_ascii_string_to_unsigned(parts[1], 10, 1, UINT64_MAX, &place->count, NULL)) ||
+           fps_setting_expected("K/N, as in 1/3 for the first of three sites", value, error);
+}
+
+static const struct fps_setting_type fps_type_place = {.parse = parse_place};
+
+static const struct fps_setting table_settings[] = {
+    FPS_COUNT(struct fps_labelled_generator, records, 10000, 0, MANY, NULL),
+    FPS_COUNT(struct fps_labelled_generator, features, 20, 0, MANY, NULL),
+    FPS_COUNT(struct fps_labelled_generator, classes, 2, 0, MANY, NULL),
+    FPS_SETTING(struct fps_labelled_generator, nonzeros, count, .least = 1, .most = MANY),
+    FPS_REAL(struct fps_labelled_generator, noise, 0.25, 0, MANY, NULL),
+    FPS_SETTING(struct fps_labelled_generator, site, place, .help = NULL),
+    FPS_COUNT(struct fps_labelled_generator, seed, 1, 0, 0x1p53, NULL),
+    {0},
+};
+
+static const struct fps_setting series_settings[] = {
+    FPS_COUNT(struct fps_series_generator, records, 10000, 0, MANY, NULL),
+    FPS_SETTING(struct fps_series_generator, drift, option, .fallback = "\"none\"",
+                .choices = FPS_WORDS("none", "gradual", "abrupt")),
+    FPS_REAL(struct fps_series_generator, noise, 0.25, 0, MANY, NULL),
+    FPS_COUNT(struct fps_series_generator, seed, 1, 0, 0x1p53, NULL),
+    {0},
+};
+
+static bool write_series(const union recipe *recipe, FILE *out, uint64_t *records, GError **error)
+{
+    return fps_generate_series(&recipe->series, out, records, error);
+}
+
+static bool write_graph(const union recipe *recipe, FILE *out, uint64_t *records, GError **error)
+{
+    return fps_generate_graph(&recipe->graph, out, records, error);
+}
+
+static bool write_ratings(const union recipe *recipe, FILE *out, uint64_t *records, GError **error)
+{
+    return fps_generate_ratings(&recipe->ratings, out, records, error);
+}
+
+static bool write_corpus(const union recipe *recipe, FILE *out, uint64_t *records, GError **error)
+{
+    return fps_generate_corpus(&recipe->corpus, out, records, error);
+}
+
+static bool write_table(const union recipe *recipe, FILE *out, uint64_t *records, GError **error)
+{
+    return fps_generate_labelled(&recipe->table, out, records, error);
+}
+
+static const struct generator {
+    const char *kind;
+    const struct fps_setting *settings; /* each is an option of the same name */
+    bool (*write)(const union recipe *recipe, FILE *out, uint64_t *records, GError **error);
+} generators[] = {
+    {"graph", graph_settings, write_graph},    {"ratings", ratings_settings, write_ratings},
+    {"corpus", corpus_settings, write_corpus}, {"table", table_settings, write_table},
+    {"series", series_settings, write_series},
+};
+
+static const struct generator *find_generator(const char *kind, GError **error)
+{
+    const char *kinds[G_N_ELEMENTS(generators) + 1] = {NULL};
+    for (size_t i = 0; i < G_N_ELEMENTS(generators); i++) {
+        if (strcmp(generators[i].kind, kind) == 0)
+            return &generators[i];
+        kinds[i] = generators[i].kind;
+    }
+    g_autofree char *advice = fps_text_suggest(kind, kinds);
+    fps_set_error(error, FPS_INVALID, "generate: unknown kind \"%s\"; %s", kind, advice);
+    return NULL;
+}
+
+static bool read_recipe(const fps_ctl *ctl, const struct generator *generator, union recipe *recipe,
+                        GError **error)
+{
+    g_autoptr(json_t) given = fps_options_given(ctl, FPS_GENERATOR_OPTIONS);
+    g_autoptr(json_t) foreign = json_copy(given);
+    for (const struct fps_setting *setting = generator->settings; setting->name != NULL; setting++)
+        json_object_del(foreign, setting->name);
+    if (json_object_size(foreign) > 0)
+        return fps_fail(error, FPS_INVALID, "--%s does not apply to generate %s",
+                        json_object_iter_key(json_object_iter(foreign)), generator->kind);
+    return fps_settings_parse(generator->settings, given, &(struct fps_setting_origin){.key = ""},
+                              recipe, error) ||
+           fps_fail_within(error, "--");
+}
+
+struct order {
+    const struct generator *generator;
+    const union recipe *recipe;
+    uint64_t *records;
+};
+
+static bool write_order(void *context, FILE *out, GError **error)
+{
+    const struct order *order = context;
+    return order->generator->write(order->recipe, out, order->records, error);
+}
+
+static bool generate_file(const char *path, struct order order, GError **error)
+{
+    if (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        return fps_fail(error, FPS_INVALID,
+                        "%s is not a regular file; leave out --output to write to stdout", path);
+    return fps_output_file_write(path, write_order, &order, error);
+}
+
+bool fps_command_generate(fps_ctl *ctl, GError **error)
+{
+    const struct generator *generator = find_generator(ctl->arguments[0], error);
+    const char *path = ctl->options.output;
+    uint64_t records = 0;
+    union recipe recipe = {.table = {0}};
+    if (generator == NULL || !read_recipe(ctl, generator, &recipe, error))
+        return false;
+    if (path == NULL || strcmp(path, "-") == 0)
+        return ctl->options.json ? fps_fail(error, FPS_INVALID,
+                                            "with --json, the data needs a file; give --output")
+                                 : generator->write(&recipe, stdout, &records, error);
+    if (!generate_file(path, (struct order){generator, &recipe, &records}, error))
+        return false;
+    if (ctl->options.json)
+        fps_print_json(
+            json_pack("{so so}", "path", fps_json_text(path), "records", fps_json_count(records)));
+    else
+        fps_print_line("wrote %" G_GUINT64_FORMAT " record%s to %s", records, fps_plural(records),
+                       path);
+    return true;
+}

@@ -1,0 +1,149 @@
+/* flexpsctl prune */
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "ctl/job/watch.h"
+#include "ctl/ui/print.h"
+
+#include <math.h>
+
+#define MAX_AGE_SECONDS 3e10
+
+enum {
+    PRUNING_MS = 3600000,
+    AGAIN_MS = 100,
+    WAIT_SECONDS = 60,
+};
+
+struct unit {
+    const char *name;
+    double factor;
+};
+
+static const struct unit ages[] = {{"s", 1}, {"h", 3600}, {"d", 86400}, {"w", 604800}, {0}};
+static const struct unit sizes[] = {
+    {"B", 1},        {"K", 1e3}, {"KB", 1e3}, {"KiB", 0x1p10}, {"M", 1e6},  {"MB", 1e6},
+    {"MiB", 0x1p20}, {"G", 1e9}, {"GB", 1e9}, {"GiB", 0x1p30}, {"T", 1e12}, {"TB", 1e12},
+    {"TiB", 0x1p40}, {0}};
+
+/* NaN unless it is a number and one of the units. */
+static double read_quantity(const char *text, const struct unit *units)
+{
+    char *end = NULL;
+    double number =
+        g_ascii_isdigit(*text) && strpbrk(text, "xX") == NULL ? g_ascii_strtod(text, &end) : NAN;
+    for (; end != NULL && units->name != NULL; units++)
+        if (g_ascii_strcasecmp(end + strspn(end, " "), units->name) == 0)
+            return number * units->factor;
+    return NAN;
+}
+
+static bool read_age(const char *given, char **before, GError **error)
+{
+    if (given == NULL)
+        return true;
+    double seconds = read_quantity(given, ages);
+    if (isnan(seconds))
+        return fps_fail(error, FPS_INVALID,
+                        "--older-than: expected a number and s, h, d or w, as in 30d, not \"%s\"",
+                        given);
+    g_autoptr(GDateTime) now = g_date_time_new_now_utc();
+    g_autoptr(GDateTime) then = g_date_time_add_seconds(now, -fmin(seconds, MAX_AGE_SECONDS));
+    *before = fps_text_time(then);
+    return true;
+}
+
+static bool read_size(const char *given, struct fps_prune_request *pruning, GError **error)
+{
+    pruning->limited = given != NULL;
+    double size_bytes = given != NULL && strcmp(given, "0") != 0 ? read_quantity(given, sizes) : 0;
+    if (isnan(size_bytes))
+        return fps_fail(
+            error, FPS_INVALID,
+            "--max-size: expected a size with its unit, such as 500M, 50G or 2TiB, not \"%s\"",
+            given);
+    pruning->most_bytes = (uint64_t)fmin(size_bytes, 0x1p62);
+    return true;
+}
+
+/* The server refuses while a run is storing its input or its model. */
+static json_t *ask(fps_ctl *ctl, const struct fps_prune_request *pruning, double timeout_seconds,
+                   GError **error)
+{
+    struct fps_json_reply reply = {0};
+    double began = fps_wall_seconds();
+    while (
+        !fps_client_call(ctl->caller.client, FPS_STORE_PRUNE, pruning, &reply, PRUNING_MS, error)) {
+        if (fps_error_status(*error) != FPS_CONFLICT)
+            return NULL;
+        g_clear_error(error);
+        if (fps_wall_seconds() - began >= timeout_seconds) {
+            fps_set_error(error, FPS_TIMEOUT,
+                          "nothing was removed, because a run is still storing its input or model; "
+                          "wait longer with --timeout");
+            return NULL;
+        }
+        fps_print_progress("waiting for a run to store its input or model");
+        g_usleep(AGAIN_MS * G_TIME_SPAN_MILLISECOND);
+    }
+    fps_print_progress_end();
+    g_autofree char *text = reply.json;
+    json_t *outcome = json_loads(text, 0, NULL);
+    if (outcome == NULL)
+        fps_set_error(error, FPS_FAILED, "the server's answer is not JSON");
+    return outcome;
+}
+
+static void print_outcome(const json_t *outcome, bool dry_run)
+{
+    const json_t *removed = fps_json_at(outcome, "removed");
+    double kept = fps_json_number_at(outcome, "kept");
+    g_autofree char *freed = g_format_size((guint64)fps_json_number_at(outcome, "freed_bytes"));
+    g_autofree char *left = g_format_size((guint64)fps_json_number_at(outcome, "kept_bytes"));
+
+    fps_print_line("%s %zu run%s and %s, leaving %.0f run%s in %s",
+                   dry_run ? "Would remove" : "Removed", json_array_size(removed),
+                   fps_plural(json_array_size(removed)), freed, kept, fps_plural((guint64)kept),
+                   left);
+}
+
+static bool print_doomed(fps_ctl *ctl, const json_t *ids, GError **error)
+{
+    g_autoptr(json_t) summaries = json_array();
+    for (size_t i = json_array_size(ids); i-- > 0;) {
+        g_auto(fps_job_view) sighting = {0};
+        if (!fps_job_view_load(ctl, json_string_value(json_array_get(ids, i)), &sighting, error))
+            return false;
+        json_array_append(summaries, sighting.summary);
+    }
+    if (json_array_size(summaries) > 0)
+        fps_print_runs(summaries);
+    return true;
+}
+
+bool fps_command_prune(fps_ctl *ctl, GError **error)
+{
+    struct fps_prune_request pruning = {.dry_run = ctl->options.dry_run};
+    g_autofree char *before = NULL;
+    double timeout_seconds = 0;
+    if (!read_age(ctl->options.older_than, &before, error) ||
+        !read_size(ctl->options.max_size, &pruning, error) ||
+        !fps_option_timeout(ctl, &timeout_seconds, error) ||
+        !fps_ctl_connect_to_records(ctl, error))
+        return false;
+    pruning.before = before;
+    g_autoptr(json_t) outcome =
+        ask(ctl, &pruning, ctl->options.timeout != NULL ? timeout_seconds : WAIT_SECONDS, error);
+    if (outcome == NULL || (pruning.dry_run && !ctl->options.json &&
+                            !print_doomed(ctl, fps_json_at(outcome, "removed"), error)))
+        return false;
+    fps_ctl_disconnect(ctl);
+    if (pruning.limited && fps_json_number_at(outcome, "kept_bytes") > (double)pruning.most_bytes)
+        fps_log("the store is still above %s, because jobs that have not ended need it",
+                ctl->options.max_size);
+    if (ctl->options.json)
+        fps_print_json(json_incref(outcome));
+    else
+        print_outcome(outcome, pruning.dry_run);
+    return true;
+}

@@ -1,0 +1,120 @@
+#include "ctl/federation/job_list.h"
+
+#include "common/base/parallel.h"
+#include "proto/federation/replica_set.h"
+
+#include <string.h>
+
+enum {
+    LISTING_MS = 2000
+};
+
+struct roll {
+    fps_replica_set *circle;
+    GMutex lock;
+    GHashTable *charters; /* by id */
+    size_t answered;
+    GError *problem;
+};
+
+static bool add_job(struct roll *roll, size_t replica, const struct fps_digest *job, GError **error)
+{
+    struct fps_job_id id = fps_job_id(job);
+    g_mutex_lock(&roll->lock);
+    bool is_known = g_hash_table_contains(roll->charters, id.hex);
+    g_mutex_unlock(&roll->lock);
+    if (is_known)
+        return true;
+    g_autoptr(GBytes) bytes = fps_replica_set_get(
+        roll->circle, replica,
+        (struct fps_blob_fetch){*job, *job, FPS_MAX_SIGNED_JOB_BYTES, FPS_QUICK_MS}, error);
+    g_autoptr(fps_signed_job) charter = bytes != NULL ? fps_signed_job_open(bytes, error) : NULL;
+    if (charter == NULL ||
+        !fps_signed_job_check_members(charter, &roll->circle->party->members, error))
+        return false;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&roll->lock);
+    g_hash_table_insert(roll->charters, g_strdup(id.hex), g_steal_pointer(&charter));
+    return true;
+}
+
+/* Once more have answered than may be faulty, a slow one has nothing to add that matters. */
+static bool ask(void *context, size_t replica, G_GNUC_UNUSED unsigned thread,
+                G_GNUC_UNUSED GError **unused)
+{
+    struct roll *roll = context;
+    fps_client *client = roll->circle->clients[replica];
+    struct fps_job_list notices = {0};
+    g_autoptr(GError) error = NULL;
+    bool ok = client != NULL &&
+              fps_client_call(client, FPS_FEDERATION_JOBS, NULL, &notices, LISTING_MS, &error);
+    FPS_EACH (notice, notices.jobs)
+        ok = ok && add_job(roll, replica, &notice->job, &error);
+    fps_wire_clear(&fps_job_list_schema, &notices);
+    size_t replicas = fps_local_member_replicas(roll->circle->party);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&roll->lock);
+    if ((roll->answered += ok) >= replicas - fps_replicas_faulty(replicas))
+        fps_replica_set_close(roll->circle);
+    if (roll->problem == NULL)
+        roll->problem = g_steal_pointer(&error);
+    return true;
+}
+
+static int oldest_first(const void *a, const void *b)
+{
+    return strcmp((*(fps_signed_job *const *)a)->mandate.submitted,
+                  (*(fps_signed_job *const *)b)->mandate.submitted);
+}
+
+GPtrArray *fps_federation_list_jobs(const fps_local_member *party, GError **error)
+{
+    g_autoptr(fps_replica_set) circle = fps_replica_set_new(party);
+    g_autoptr(GHashTable) found =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)fps_signed_job_free);
+    struct roll roll = {circle, .charters = found};
+    size_t replicas = fps_local_member_replicas(party);
+    fps_parallel_for(replicas, (unsigned)replicas, ask, &roll, NULL);
+    g_autoptr(GError) problem = roll.problem;
+    if (roll.answered <= fps_replicas_faulty(replicas)) {
+        fps_set_error(error, problem != NULL ? fps_error_status(problem) : FPS_UNREACHABLE,
+                      "only %zu of %zu replicas answer: %s", roll.answered, replicas,
+                      problem != NULL ? problem->message : "a replica does not ask itself");
+        return NULL;
+    }
+    GPtrArray *charters = g_ptr_array_new_with_free_func((GDestroyNotify)fps_signed_job_free);
+    GHashTableIter each;
+    void *id = NULL, *charter = NULL;
+    for (g_hash_table_iter_init(&each, found); g_hash_table_iter_next(&each, &id, &charter);) {
+        g_hash_table_iter_steal(&each);
+        g_ptr_array_add(charters, charter);
+        g_free(id);
+    }
+    g_ptr_array_sort(charters, oldest_first);
+    return charters;
+}
+
+GBytes *fps_federation_find_job(const fps_local_member *party, const char *reference,
+                                GError **error)
+{
+    g_autoptr(GPtrArray) charters = fps_federation_list_jobs(party, error);
+    const fps_signed_job *named = NULL, *prefixed = NULL;
+    size_t prefixes = 0;
+    for (guint i = 0; charters != NULL && i < charters->len; i++) {
+        const fps_signed_job *charter = charters->pdata[i];
+        struct fps_job_id id = fps_job_id(&charter->digest);
+        g_autoptr(json_t) job = json_loads(charter->mandate.job, 0, NULL);
+        if (strcmp(id.hex, reference) == 0)
+            return g_bytes_ref(charter->bytes);
+        if (strcmp(fps_json_text_at(job, "name"), reference) == 0)
+            named = charter;
+        if (*reference != '\0' && g_str_has_prefix(id.hex, reference) && prefixes++ == 0)
+            prefixed = charter;
+    }
+    if (named != NULL || prefixes == 1)
+        return g_bytes_ref((named != NULL ? named : prefixed)->bytes);
+    if (prefixes > 1)
+        fps_set_error(error, FPS_INVALID, "%zu jobs have ids that start with %s", prefixes,
+                      reference);
+    else if (charters != NULL)
+        fps_set_error(error, FPS_NOT_FOUND, "no job has the id or name \"%s\"", reference);
+    return NULL;
+}

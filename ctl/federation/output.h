@@ -1,0 +1,13 @@
+/* From a tree to what any job gives: a summary, and the files of an output folder. */
+#pragma once
+
+#include "apps/api/job.h"
+#include "ctl/job/output_dir.h"
+#include "proto/federation/tree.h"
+
+/* It names the model of `twig`, unless that is FPS_NO_NODE or the tree lacks the plan. */
+json_t *fps_tree_output_summary(const fps_tree *tree, const fps_job *job, size_t twig);
+
+/* The model of a node, and all else but the summary and the tree itself. */
+bool fps_tree_output_write(const fps_tree *tree, size_t twig, const fps_job *job,
+                           fps_output_dir *folder, GString *headline, GError **error);

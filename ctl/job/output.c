@@ -1,0 +1,94 @@
+#include "ctl/job/output.h"
+
+#include "common/base/parallel.h"
+#include "ctl/federation/client.h"
+#include "ctl/job/output_dir.h"
+#include "ctl/job/prepare.h"
+#include "ctl/job/sites.h"
+#include "ctl/ui/print.h"
+#include "proto/rpc/blobs.h"
+
+#include <stdio.h>
+
+char *fps_output_path(const fps_ctl *ctl, const char *configured, const char *job_name)
+{
+    const char *path = ctl->options.output != NULL ? ctl->options.output : configured;
+    return path != NULL ? g_strdup(path) : g_strconcat(job_name, "-out", NULL);
+}
+
+static bool fetch_tables(fps_ctl *ctl, const struct fps_result *result, struct fps_model *model,
+                         GError **error)
+{
+    const struct fps_plan *plan = &model->draft->plan;
+    for (size_t t = 0; t < plan->tables.count; t++) {
+        if (!plan->tables.at[t].in_model)
+            continue;
+        if (t < result->tables.count &&
+            (model->tables[t] = fps_blob_get(&ctl->caller, &result->tables.at[t], error)) == NULL)
+            return false;
+        if (model->tables[t] == NULL || !fps_table_accepts(&plan->tables.at[t], model->tables[t]))
+            return fps_fail(error, FPS_FAILED, "the stored model does not fit the job's plan");
+    }
+    return true;
+}
+
+static bool write_model(fps_ctl *ctl, const struct fps_job_record *record, fps_output_dir *folder,
+                        GString *headline, GError **error)
+{
+    g_autoptr(fps_job) job = fps_job_parse(record->submission.job, error);
+    g_autoptr(fps_plan_builder) draft = fps_remote_plan_builder(ctl);
+    struct fps_model model = {.job = job, .draft = draft, .threads = fps_core_count()};
+    bool ok = job != NULL &&
+              fps_blob_get_plan(&ctl->caller, &record->submission.plan, &draft->plan, error) &&
+              job->app->check_plan(job, &draft->plan, error) &&
+              fetch_tables(ctl, &record->result, &model, error) &&
+              job->app->write(&model, fps_output_dir_staging(folder), headline, error);
+    for (size_t t = 0; t < FPS_MAX_TABLES; t++)
+        g_bytes_unref(model.tables[t]);
+    return ok;
+}
+
+static bool write_log(fps_ctl *ctl, enum fps_method method, char *id, fps_output_dir *folder,
+                      const char *name, GError **error)
+{
+    g_autoptr(GString) lines = g_string_new(NULL);
+    return fps_ctl_pages(ctl, method, &(struct fps_page_query){.job = id}, lines, error) &&
+           fps_output_dir_write(folder, name, lines->str, error);
+}
+
+bool fps_output_write(fps_ctl *ctl, const fps_job_view *sighting, const char *path,
+                      GString *headline, GError **error)
+{
+    const struct fps_submission *submission = &sighting->record.submission;
+    g_autofree char *job = g_strconcat(submission->job, "\n", NULL);
+    g_autoptr(fps_output_dir) folder = fps_output_dir_begin(path, error);
+    if (ctl->embassy != NULL)
+        return folder != NULL &&
+               fps_federation_client_write(ctl->embassy, folder, headline, error) &&
+               fps_output_dir_finish(folder, sighting->summary, error);
+    return folder != NULL && write_model(ctl, &sighting->record, folder, headline, error) &&
+           write_log(ctl, FPS_JOB_ROUNDS, submission->id, folder, "rounds.jsonl", error) &&
+           write_log(ctl, FPS_EVENT_LIST, submission->id, folder, "events.jsonl", error) &&
+           fps_output_dir_write(folder, "job.json", job, error) &&
+           fps_output_dir_finish(folder, sighting->summary, error);
+}
+
+bool fps_output_finish(fps_ctl *ctl, const fps_job_view *sighting, const char *path, GError **error)
+{
+    fps_print_progress("%s: writing %s", fps_json_text_at(sighting->summary, "name"), path);
+    g_autoptr(GString) headline = g_string_new(NULL);
+    if (!fps_output_write(ctl, sighting, path, headline, error))
+        return fps_fail_within(error, "job %s succeeded, but its output was not written: ",
+                               sighting->record.submission.id);
+    fps_ctl_disconnect(ctl); /* a closed pipe on stdout would end us without this */
+    fps_print_progress_end();
+    fps_sites_warn(sighting->summary);
+    if (ctl->options.json) {
+        fps_print_json(json_incref(sighting->summary));
+        return true;
+    }
+    fps_print_success(sighting->summary);
+    fputs(headline->str, stdout);
+    fps_print_line("The output is in %s", path);
+    return true;
+}

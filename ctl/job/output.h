@@ -1,0 +1,15 @@
+/* From a job that has succeeded to its output folder. */
+#pragma once
+
+#include "ctl/job/watch.h"
+
+/* --output, or else `configured` if it is not NULL, or else ./NAME-out. */
+char *fps_output_path(const fps_ctl *ctl, const char *configured, const char *job_name);
+
+/* Writes the folder, lets go of the server, and prints the result. */
+bool fps_output_finish(fps_ctl *ctl, const fps_job_view *sighting, const char *path,
+                       GError **error);
+
+/* Only writes it, and appends what the app has to say to `headline`. */
+bool fps_output_write(fps_ctl *ctl, const fps_job_view *sighting, const char *path,
+                      GString *headline, GError **error);

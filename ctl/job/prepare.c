@@ -1,0 +1,126 @@
+#include "ctl/job/prepare.h"
+
+#include "common/base/parallel.h"
+#include "common/os/daemon.h"
+#include "common/os/spill_buffer.h"
+#include "ctl/job/output_dir.h"
+
+#include "ctl/job/cluster_info.h"
+#include "proto/rpc/blobs.h"
+
+static bool put_remote(void *caller, GBytes *blob, struct fps_digest *digest, GError **error)
+{
+    return fps_blob_put(caller, blob, digest, error);
+}
+
+static GBytes *get_remote(void *caller, const struct fps_digest *digest, GError **error)
+{
+    return fps_blob_get(caller, digest, error);
+}
+
+/* The client makes the first rows, and writes the last ones. Only for a cluster, whose servers may
+ * be larger, does it count on its disk for that. */
+static struct fps_mem_budget own_room(void)
+{
+    return (struct fps_mem_budget){"this machine", fps_machine_memory_bytes(), .table_copies = 1};
+}
+
+fps_plan_builder *fps_remote_plan_builder(fps_ctl *ctl)
+{
+    fps_plan_builder *draft =
+        fps_plan_builder_new((struct fps_blobs){put_remote, get_remote, &ctl->caller});
+    draft->advisor = fps_ctl_cluster_info(ctl);
+    draft->room = own_room();
+    if (ctl->daemons != NULL && !ctl->options.slurm) {
+        draft->room.table_copies +=
+            FPS_SERVER_COPIES + ctl->local_workers * FPS_WORKER_TABLE_COPIES;
+        draft->room.slot_copies = FPS_SERVER_SLOT_COPIES;
+        draft->room.state_copies = FPS_SERVER_COPIES + 2; /* workers have a staged one too */
+    } else if (ctl->server_memory_bytes > 0) {
+        draft->room = fps_server_mem_budget(ctl->server_memory_bytes);
+    }
+    return draft;
+}
+
+static bool put_nowhere(G_GNUC_UNUSED void *self, GBytes *blob, struct fps_digest *digest,
+                        G_GNUC_UNUSED GError **error)
+{
+    *digest = fps_digest_of_bytes(blob);
+    return true;
+}
+
+fps_plan_builder *fps_dry_plan_builder(fps_ctl *ctl, const fps_job *job)
+{
+    fps_plan_builder *draft = job->input.dataset != NULL || job->pipeline != NULL
+                                  ? fps_plan_builder_new_in_memory()
+                                  : fps_plan_builder_new((struct fps_blobs){.put = put_nowhere});
+    draft->advisor = fps_ctl_cluster_info(ctl);
+    draft->room = own_room();
+    return draft;
+}
+
+bool fps_open_data(const fps_ctl *ctl, const fps_job *job, struct fps_data *data, GError **error)
+{
+    if (job->init != NULL && !fps_output_dir_check_format(job->init, error))
+        return fps_fail_within(error, "init: ");
+    uint64_t memory_mib = fps_machine_memory_bytes() / 4 >> 20;
+    if (!fps_option_count("memory", ctl->options.memory, 1, UINT32_MAX, &memory_mib, error))
+        return false;
+    const char *spill_dir = fps_spill_dir();
+    if (ctl->options.state_dir != NULL && g_file_test(ctl->options.state_dir, G_FILE_TEST_IS_DIR))
+        spill_dir = ctl->options.state_dir;
+    return fps_job_open_data(
+        job, (struct fps_resources){fps_core_count(), memory_mib << 20, spill_dir}, data, error);
+}
+
+bool fps_store_plan(fps_ctl *ctl, const struct fps_plan *plan, struct fps_digest *digest,
+                    GError **error)
+{
+    g_autoptr(GBytes) blob = fps_plan_encode(plan);
+    return fps_plan_check(plan, error) && fps_blob_put(&ctl->caller, blob, digest, error);
+}
+
+/* A stored preparation that is damaged or incomplete is as good as none. */
+static bool reuse(fps_ctl *ctl, const struct fps_digest *digest, bool verify, struct fps_plan *plan)
+{
+    bool whole = false;
+    if (fps_digest_is_set(digest) && fps_blob_get_plan(&ctl->caller, digest, plan, NULL)) {
+        struct fps_blob_query query = fps_plan_blobs(plan);
+        query.verify = verify;
+        fps_blobs_present(&ctl->caller, &query, &whole, NULL);
+        fps_list_clear(query.digests);
+    }
+    if (!whole)
+        fps_plan_clear(plan);
+    return whole;
+}
+
+bool fps_preparation_verify(fps_ctl *ctl, const struct fps_digest *digest)
+{
+    struct fps_plan plan = {0};
+    bool sound = reuse(ctl, digest, true, &plan);
+    fps_plan_clear(&plan);
+    return sound;
+}
+
+bool fps_prepare(fps_ctl *ctl, const fps_job *job, const struct fps_data *data,
+                 fps_plan_builder *draft, struct fps_digest *trusted, GError **error)
+{
+
+    if (job->input.dataset != NULL)
+        return job->app->prepare(job, data, draft, error) && fps_data_check_unchanged(data, error);
+    struct fps_ref link = {0};
+    if (!fps_job_preparation_key(job, data, &link.key, error))
+        return false;
+    struct fps_ref found = {0};
+    if (!fps_call(&ctl->caller, FPS_STORE_GET_REF, &link, &found, FPS_BULK_MS, error))
+        return false;
+    if (reuse(ctl, &found.digest, trusted == NULL, &draft->plan)) {
+        if (trusted != NULL)
+            *trusted = found.digest;
+        return true;
+    }
+    return job->app->prepare(job, data, draft, error) && fps_data_check_unchanged(data, error) &&
+           fps_store_plan(ctl, &draft->plan, &link.digest, error) &&
+           fps_call(&ctl->caller, FPS_STORE_SET_REF, &link, NULL, FPS_BULK_MS, error);
+}

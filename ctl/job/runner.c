@@ -1,0 +1,243 @@
+#include "ctl/job/runner.h"
+
+#include "common/base/log.h"
+#include "common/base/parallel.h"
+#include "ctl/federation/client.h"
+#include "ctl/job/output.h"
+#include "ctl/job/output_dir.h"
+#include "ctl/job/prepare.h"
+#include "ctl/job/sites.h"
+#include "ctl/launch/slurm.h"
+#include "ctl/ui/interrupt.h"
+#include "ctl/ui/print.h"
+
+#include <math.h>
+
+/* Someone is watching this command, so it does not wait for workers without end. */
+#define START_SECONDS 15.0
+
+enum {
+    CANCEL_MS = 2000,
+    MAX_LOCAL_WORKERS = 256,
+    MAX_SLURM_WORKERS = 10000,
+};
+
+void fps_job_runner_clear(fps_job_runner *errand)
+{
+    fps_job_view_clear(&errand->sighting);
+    fps_data_clear(&errand->data);
+}
+
+bool fps_job_runner_check_options(const fps_ctl *ctl, GError **error)
+{
+    const struct fps_options *options = &ctl->options;
+    bool own = options->local || options->slurm;
+    double seconds = 0;
+    if (options->local && options->slurm)
+        return fps_fail(error, FPS_INVALID, "give either --local or --slurm");
+    if (!own &&
+        (options->workers != NULL || options->threads != NULL || options->plugin_dir != NULL))
+        return fps_fail(error, FPS_INVALID,
+                        "--workers, --threads and --plugin-dir set up a run's own workers; add "
+                        "--local or --slurm");
+    if (options->dataset != NULL && (!options->local || options->workers != NULL))
+        return fps_fail(error, FPS_INVALID,
+                        "each --dataset starts a worker on this machine, so it goes with --local "
+                        "and not with --workers");
+    if (options->slurm_option != NULL && !options->slurm)
+        return fps_fail(error, FPS_INVALID, "--slurm-option goes with --slurm");
+    if (options->local && !fps_option_folder("plugin-dir", options->plugin_dir, error))
+        return false;
+    if (options->detach && own)
+        return fps_fail(error, FPS_INVALID,
+                        "a %s run ends with flexpsctl, so it cannot be detached",
+                        options->local ? "local" : "Slurm");
+    if (options->detach && (options->output != NULL || options->timeout != NULL))
+        return fps_fail(error, FPS_INVALID,
+                        "--detach returns at once; give --timeout to wait and --output to fetch");
+    return fps_option_timeout(ctl, &seconds, error) &&
+           (!options->slurm || fps_slurm_check(ctl, error));
+}
+
+static bool size_crew(const fps_ctl *ctl, fps_job *job, struct fps_cluster_size *size,
+                      GError **error)
+{
+    bool slurm = ctl->options.slurm;
+    uint64_t most = slurm ? MAX_SLURM_WORKERS : MAX_LOCAL_WORKERS;
+    struct fps_cluster_size offered = slurm ? fps_slurm_allocation() : (struct fps_cluster_size){0};
+    size->workers = MIN(MAX(job->min_workers, offered.workers), most);
+    if (job->input.dataset != NULL && slurm)
+        return fps_fail(error, FPS_INVALID,
+                        "a federated job runs where its sites are, not under --slurm");
+    if ((size->dataset = job->input.dataset) != NULL)
+        size->workers = g_strv_length(ctl->options.dataset);
+    if (!fps_option_count("workers", ctl->options.workers, 1, most, &size->workers, error))
+        return false;
+    /* More workers than were offered share the same CPUs. */
+    uint64_t cores =
+        slurm ? offered.threads * MIN(offered.workers, size->workers) : fps_core_count();
+    size->threads = MAX(cores / size->workers, 1);
+    if (!fps_option_count("threads", ctl->options.threads, 1, FPS_MAX_WORKER_THREADS,
+                          &size->threads, error))
+        return false;
+    if (size->workers < job->min_workers)
+        return fps_fail(
+            error, FPS_INVALID,
+            "the job's %s is %" G_GUINT64_FORMAT ", but this run has %" G_GUINT64_FORMAT,
+            job->min_workers == job->sync.stragglers + 1 ? "sync.stragglers + 1" : "min_workers",
+            job->min_workers, size->workers);
+    job->min_workers = size->workers; /* or the first to start could have the job to itself */
+    return true;
+}
+
+bool fps_job_runner_open(fps_ctl *ctl, fps_job_runner *errand, GError **error)
+{
+    const struct fps_options *options = &ctl->options;
+    if (fps_ctl_is_member(ctl) && !fps_ctl_connect(ctl, error))
+        return false;
+    if (fps_federation_is_set(&errand->job->federation) && ctl->embassy == NULL)
+        return fps_fail(error, FPS_INVALID,
+                        "federation: does not apply without replicas; give --members and --key");
+    return fps_option_timeout(ctl, &errand->timeout_seconds, error) &&
+           fps_sites_check(ctl, errand->job, options->local, error) &&
+           (options->detach || fps_output_dir_check(errand->output, error)) &&
+           fps_open_data(ctl, errand->reading, &errand->data, error) &&
+           (!(options->local || options->slurm) ||
+            size_crew(ctl, errand->job, &errand->size, error));
+}
+
+struct ticket {
+    fps_client *client;
+    char *id;
+};
+
+static void say_detached(void *data)
+{
+    fps_log("detached; job %s goes on, and flexpsctl wait, fetch and cancel take its id",
+            ((const struct ticket *)data)->id);
+}
+
+static void cancel_job(void *data)
+{
+    const struct ticket *ticket = data;
+    fps_client_call(ticket->client, FPS_JOB_CANCEL, &(struct fps_job_query){.id = ticket->id}, NULL,
+                    CANCEL_MS, NULL);
+}
+
+static bool see_through(fps_ctl *ctl, fps_job_runner *errand, GError **error)
+{
+    bool impatient = isinf(errand->timeout_seconds) && !ctl->options.local;
+    struct ticket ticket = {ctl->caller.client, errand->id};
+    if (!ctl->options.local)
+        fps_interrupt_add(errand->is_quiet ? cancel_job : say_detached, &ticket);
+    bool ended = fps_job_view_load(ctl, errand->id, &errand->sighting, error) &&
+                 fps_watch_or_cancel(ctl, &errand->sighting, errand->timeout_seconds,
+                                     impatient ? START_SECONDS : INFINITY, error);
+    fps_interrupt_remove(&ticket);
+    if (fps_error_status(*error) == FPS_UNREACHABLE)
+        g_prefix_error(error, "lost sight of job %s: ", errand->id);
+    return ended;
+}
+
+static void print_ticket(const fps_ctl *ctl, const fps_job_runner *errand)
+{
+    if (errand->job->output != NULL)
+        fps_log(
+            "a detached job writes no folder; when it has ended: flexpsctl fetch %s --output %s",
+            errand->id, errand->job->output);
+    if (errand->original != NULL)
+        fps_log("when it has ended, its model_digest is to be compared with that of %s: %s",
+                fps_json_text_at(errand->original->summary, "id"),
+                fps_json_text_at(errand->original->summary, "model_digest"));
+    if (ctl->options.json)
+        fps_print_json(json_pack("{ss}", "id", errand->id));
+    else
+        fps_print_line("%s", errand->id);
+}
+
+static bool conclude(fps_ctl *ctl, fps_job_runner *errand, GError **error)
+{
+    if (!fps_job_view_check(&errand->sighting, error))
+        return false;
+    if (errand->original != NULL) {
+        g_auto(fps_recorded_job) account = fps_recorded_job_of(&errand->sighting);
+        json_object_set_new(errand->sighting.summary, "reproduction",
+                            fps_compare(errand->original, &account));
+    }
+    g_autoptr(GString) headline = g_string_new(NULL);
+    return errand->is_quiet
+               ? fps_output_write(ctl, &errand->sighting, errand->output, headline, error)
+               : fps_output_finish(ctl, &errand->sighting, errand->output, error);
+}
+
+/* For once the job is on record. */
+static bool attend(fps_ctl *ctl, fps_job_runner *errand, GError **error)
+{
+    if (!ctl->options.detach)
+        return see_through(ctl, errand, error) && conclude(ctl, errand, error);
+    print_ticket(ctl, errand);
+    return true;
+}
+
+static bool launch(fps_ctl *ctl, fps_job_runner *errand, const struct fps_submission *submission,
+                   GError **error)
+{
+    if (ctl->options.slurm)
+        return fps_slurm_run(ctl, errand, submission, error) && conclude(ctl, errand, error);
+    return fps_call(&ctl->caller, FPS_JOB_SUBMIT, submission, NULL, FPS_BULK_MS, error) &&
+           fps_job_runner_release_inputs(ctl, errand, error) && attend(ctl, errand, error);
+}
+
+static bool attempt(fps_ctl *ctl, fps_job_runner *errand, GError **error)
+{
+    struct fps_submission submission = {0};
+    bool ok = fps_ctl_pin_store(ctl, false, error) &&
+              fps_job_runner_prepare(ctl, errand, &submission, error) &&
+              launch(ctl, errand, &submission, error);
+    fps_wire_clear(&fps_submission_schema, &submission);
+    return ok;
+}
+
+/* If the first attempt failed for damage in a trusted preparation, makes a second without it. */
+static bool recover(fps_ctl *ctl, fps_job_runner *errand, GError **error)
+{
+    bool suspect =
+        fps_error_status(*error) == FPS_NOT_FOUND || fps_job_view_is(&errand->sighting, "failed");
+    if (!suspect || !fps_digest_is_set(&errand->trusted) ||
+        fps_preparation_verify(ctl, &errand->trusted))
+        return false;
+    fps_print_progress_end();
+    fps_log("the stored units of %s were damaged; reading its input again", errand->job->name);
+    g_clear_error(error);
+    fps_job_view_clear(&errand->sighting);
+    errand->trusted = (struct fps_digest){0};
+    return attempt(ctl, errand, error);
+}
+
+/* A job that failed or was cancelled answers --json with its summary. */
+static void answer_failure(fps_ctl *ctl, const fps_job_view *sighting, const GError *error)
+{
+    ctl->answered = fps_error_status(error) == FPS_FAILED &&
+                    (fps_job_view_is(sighting, "failed") || fps_job_view_is(sighting, "cancelled"));
+    if (ctl->answered && ctl->options.json)
+        fps_print_json(json_incref(sighting->summary));
+}
+
+/* A Slurm run is prepared and recorded by a local server without workers. */
+static bool reach_server(fps_ctl *ctl, const fps_job_runner *errand, GError **error)
+{
+    if (ctl->options.slurm)
+        return fps_local_start(ctl, (struct fps_cluster_size){0}, error);
+    return ctl->options.local ? fps_local_start(ctl, errand->size, error)
+                              : fps_ctl_connect(ctl, error);
+}
+
+bool fps_job_runner_run(fps_ctl *ctl, fps_job_runner *errand, GError **error)
+{
+    bool ok = ctl->embassy != NULL
+                  ? fps_federation_client_submit(ctl, errand, error) && attend(ctl, errand, error)
+                  : reach_server(ctl, errand, error) &&
+                        (attempt(ctl, errand, error) || recover(ctl, errand, error));
+    answer_failure(ctl, &errand->sighting, *error);
+    return ok;
+}

@@ -1,0 +1,186 @@
+#include "ctl/job/watch.h"
+
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "ctl/federation/client.h"
+#include "ctl/ui/print.h"
+
+#include <math.h>
+#include <unistd.h>
+
+#define POLL_SECONDS 0.5
+#define GRACE_SECONDS 3.0
+#define REMARK_AFTER_SECONDS 1.0
+
+void fps_job_view_clear(fps_job_view *sighting)
+{
+    fps_wire_clear(&fps_job_record_schema, &sighting->record);
+    g_clear_pointer(&sighting->summary, json_decref);
+}
+
+bool fps_job_view_is(const fps_job_view *sighting, const char *state)
+{
+    return strcmp(fps_json_text_at(sighting->summary, "state"), state) == 0;
+}
+
+bool fps_job_view_has_ended(const fps_job_view *sighting)
+{
+    return !fps_job_view_is(sighting, "queued") && !fps_job_view_is(sighting, "running");
+}
+
+static bool ask(const struct fps_caller *caller, const struct fps_job_query *query, int deadline_ms,
+                fps_job_view *sighting, GError **error)
+{
+    struct fps_job_record record = {0};
+    if (!fps_call(caller, FPS_JOB_SHOW, query, &record, deadline_ms, error))
+        return false;
+    fps_job_view_clear(sighting);
+    *sighting = (fps_job_view){record, json_loads(record.summary, 0, NULL)};
+    return sighting->summary != NULL ||
+           fps_fail(error, FPS_FAILED, "the job's summary is not JSON");
+}
+
+bool fps_job_view_load(fps_ctl *ctl, const char *reference, fps_job_view *sighting, GError **error)
+{
+    struct fps_job_query query = {.id = (char *)reference};
+    return ctl->embassy != NULL ? fps_federation_client_show(ctl->embassy, &query, sighting, error)
+                                : ask(&ctl->caller, &query, FPS_QUICK_MS, sighting, error);
+}
+
+/* Waits up to `seconds` for the job to change. A local daemon's death explains any failure best. */
+static bool look_again(fps_ctl *ctl, fps_job_view *sighting, double seconds, GError **error)
+{
+    struct fps_job_query query = {sighting->record.submission.id, sighting->record.revision,
+                                  (uint64_t)ceil(fmin(seconds, POLL_SECONDS) * 1000)};
+    if (ctl->embassy != NULL)
+        return fps_federation_client_show(ctl->embassy, &query, sighting, error);
+    struct fps_caller caller = ctl->caller;
+    caller.patience_ms = (int)fmin(caller.patience_ms, seconds * 1000);
+    g_autoptr(GError) cause = NULL;
+    /* A frozen server must not hold us long past the timeout. */
+    int deadline_ms = (int)fmin(FPS_QUICK_MS, (seconds + GRACE_SECONDS) * 1000);
+    bool seen = ask(&caller, &query, deadline_ms, sighting, &cause);
+    if (ctl->daemons != NULL && !(seen && fps_job_view_has_ended(sighting)) &&
+        !fps_subprocesses_check(ctl->daemons, error))
+        return false;
+    if (!seen)
+        g_propagate_error(error, g_steal_pointer(&cause));
+    return seen;
+}
+
+char *fps_describe_metrics(const json_t *summary)
+{
+    GString *text = g_string_new(NULL);
+    json_t *metrics = fps_json_at(summary, "metrics");
+    for (void *at = json_object_iter(metrics); at != NULL; at = json_object_iter_next(metrics, at))
+        g_string_append_printf(text, "%s%s %.4g", text->len > 0 ? ", " : "",
+                               json_object_iter_key(at),
+                               json_number_value(json_object_iter_value(at)));
+    return g_string_free(text, FALSE);
+}
+
+static void show_progress(const json_t *summary)
+{
+    const char *name = fps_json_text_at(summary, "name");
+    if (fps_json_number_at(summary, "rounds") == 0) {
+        fps_print_progress("%s: waiting for %s", name, fps_json_text_at(summary, "waiting_for"));
+        return;
+    }
+    g_autofree char *metrics = fps_describe_metrics(summary);
+    g_autofree char *elapsed = fps_text_duration(fps_json_number_at(summary, "seconds.train"));
+    fps_print_progress(
+        "%s: iteration %.0f/%.0f, %s%s%.0f units moved, %s", name,
+        fps_json_number_at(summary, "iterations"), fps_json_number_at(summary, "max_iterations"),
+        metrics, *metrics != '\0' ? ", " : "", fps_json_number_at(summary, "moves.units"), elapsed);
+}
+
+bool fps_watch(fps_ctl *ctl, fps_job_view *sighting, double timeout_seconds, double start_seconds,
+               GError **error)
+{
+    double began = fps_wall_seconds();
+    double staffed_at = began; /* when the job last had the workers that it needs */
+    bool remarked = false;
+    bool lacked = false;
+    bool started = false;
+    double failed_tries = fps_json_number_at(sighting->summary, "failed_tries");
+    while (!fps_job_view_has_ended(sighting)) {
+        double now = fps_wall_seconds();
+        const char *reason = fps_json_text_at(sighting->summary, "waiting_for");
+        const char *name = fps_json_text_at(sighting->summary, "name");
+        bool lacks = json_is_true(fps_json_at(sighting->summary, "lacks_workers"));
+        if (!lacks || !lacked)
+            staffed_at = now;
+        lacked = lacks;
+        started |= fps_job_view_is(sighting, "running");
+        if (fps_json_number_at(sighting->summary, "failed_tries") > failed_tries)
+            return fps_fail(
+                error, FPS_FAILED, "%s is waiting for %s%s", name, reason,
+                ctl->daemons != NULL
+                    ? ""
+                    : "; it goes on once that is mended, and flexpsctl wait picks it up");
+        if (now - began >= timeout_seconds)
+            return fps_fail(error, FPS_TIMEOUT, "%s timed out after %g s, waiting for %s", name,
+                            timeout_seconds, reason);
+        if (now - staffed_at >= start_seconds && !started)
+            return fps_fail(error, FPS_TIMEOUT,
+                            "%s waited %g s for %s; start flexps-worker, or wait longer with "
+                            "--timeout or --detach",
+                            name, start_seconds, reason);
+        /* Without a terminal, a wait that has no end in sight would look like a hang. */
+        if (now - staffed_at >= REMARK_AFTER_SECONDS && !remarked && isinf(timeout_seconds) &&
+            !isatty(STDERR_FILENO)) {
+            fps_log("%s is waiting for %s", name, reason);
+            remarked = true;
+        }
+        show_progress(sighting->summary);
+        if (!look_again(ctl, sighting, timeout_seconds - (now - began), error))
+            return false;
+    }
+    fps_print_progress_end();
+    return true;
+}
+
+bool fps_cancel(fps_ctl *ctl, fps_job_view *sighting, GError **error)
+{
+    return (ctl->embassy != NULL
+                ? fps_federation_client_cancel(ctl->embassy, error)
+                : fps_call(&ctl->caller, FPS_JOB_CANCEL,
+                           &(struct fps_job_query){.id = sighting->record.submission.id}, NULL,
+                           FPS_QUICK_MS, error)) &&
+           fps_watch(ctl, sighting, FPS_QUICK_MS / 1000.0, INFINITY, error);
+}
+
+bool fps_watch_or_cancel(fps_ctl *ctl, fps_job_view *sighting, double timeout_seconds,
+                         double start_seconds, GError **error)
+{
+    if (!fps_watch(ctl, sighting, timeout_seconds, start_seconds, error) &&
+        fps_error_status(*error) == FPS_TIMEOUT && fps_cancel(ctl, sighting, NULL) &&
+        fps_job_view_is(sighting, "succeeded"))
+        g_clear_error(error); /* it ended just in time */
+    return *error == NULL;
+}
+
+bool fps_job_view_check(const fps_job_view *sighting, GError **error)
+{
+    const char *name = fps_json_text_at(sighting->summary, "name");
+    if (fps_job_view_is(sighting, "failed"))
+        return fps_fail(error, FPS_FAILED, "%s failed: %s", name,
+                        fps_json_text_at(sighting->summary, "error"));
+    if (fps_job_view_is(sighting, "cancelled"))
+        return fps_fail(error, FPS_FAILED, "%s was cancelled", name);
+    return fps_job_view_is(sighting, "succeeded") ||
+           fps_fail(error, FPS_FAILED, "%s is still %s; flexpsctl wait returns when it has ended",
+                    name, fps_json_text_at(sighting->summary, "state"));
+}
+
+void fps_print_success(const json_t *summary)
+{
+    g_autofree char *metrics = fps_describe_metrics(summary);
+    g_autofree char *total = fps_text_duration(fps_json_number_at(summary, "seconds.total"));
+    double iterations = fps_json_number_at(summary, "iterations");
+    bool converged = strcmp(fps_json_text_at(summary, "stop_reason"), "converged") == 0;
+    fps_print_line("%s: %s %.0f iteration%s in %s%s%s", fps_json_text_at(summary, "name"),
+                   converged ? "converged after" : "ran", iterations,
+                   fps_plural((guint64)iterations), total, *metrics != '\0' ? "; " : "", metrics);
+}

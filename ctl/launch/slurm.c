@@ -1,0 +1,275 @@
+#include "ctl/launch/slurm.h"
+
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "ctl/ui/print.h"
+#include "proto/net/address.h"
+
+#include <math.h>
+
+#define REMARK_AFTER_SECONDS 2.0
+
+enum {
+    POLL_MS = 10,
+    PATIENCE_MS = 20000,
+};
+
+struct launch {
+    fps_ctl *remote;
+    const fps_job_runner *errand;
+    double deadline_seconds;
+    char *job_id;
+    char *node, *address; /* the server's */
+    char *url;
+};
+
+/* Set under sbatch and salloc. */
+static const char *own_allocation(void)
+{
+    const char *id = g_getenv("SLURM_JOB_ID");
+    return id != NULL && *id != '\0' ? id : NULL;
+}
+
+/* --workers and --threads decide how many tasks run, whatever was allocated. */
+static bool check_option(const fps_ctl *ctl, const char *option, GError **error)
+{
+    if (own_allocation() != NULL)
+        return fps_fail(error, FPS_INVALID,
+                        "--slurm-option is for a new allocation, and this runs inside job %s",
+                        own_allocation());
+    if (*option != '-')
+        return fps_fail(error, FPS_INVALID,
+                        "--slurm-option: expected an option with its value in one word, as in "
+                        "--time=30, not \"%s\"",
+                        option);
+    if (g_regex_match_simple("^(-[nc]|--ntasks=|--cpus-per-task)", option, G_REGEX_RAW, 0))
+        return fps_fail(error, FPS_INVALID,
+                        "--slurm-option: give --workers and --threads in place of %s", option);
+    return ctl->options.workers != NULL ||
+           !g_regex_match_simple("^(-N|--nodes|--ntasks-per)", option, G_REGEX_RAW, 0) ||
+           fps_fail(error, FPS_INVALID,
+                    "--slurm-option: %s only spreads the workers; give their number with --workers",
+                    option);
+}
+
+bool fps_slurm_check(const fps_ctl *ctl, GError **error)
+{
+    for (const char *const *name = (const char *const[]){"salloc", "srun", "sinfo", "squeue", NULL};
+         *name != NULL; name++) {
+        g_autofree char *path = g_find_program_in_path(*name);
+        if (path == NULL)
+            return fps_fail(
+                error, FPS_INVALID,
+                "--slurm needs %s, which is not on PATH; run this where Slurm jobs are submitted",
+                *name);
+    }
+    for (char **option = ctl->options.slurm_option; option != NULL && *option != NULL; option++)
+        if (!check_option(ctl, *option, error))
+            return false;
+    return true;
+}
+
+/* Of a number, or of a list such as "72(x2),36". 0 outside an allocation. */
+static uint64_t least_in(const char *variable)
+{
+    const char *text = own_allocation() != NULL ? g_getenv(variable) : NULL;
+    g_auto(GStrv) items = g_strsplit(text != NULL && *text != '\0' ? text : "0", ",", -1);
+    uint64_t least = UINT64_MAX;
+    for (char **item = items; *item != NULL; item++)
+        least = MIN(least, g_ascii_strtoull(*item, NULL, 10));
+    return least;
+}
+
+struct fps_cluster_size fps_slurm_allocation(void)
+{
+    struct fps_cluster_size size = {.workers = least_in("SLURM_NTASKS"),
+                                    .threads = least_in("SLURM_CPUS_PER_TASK")};
+    if (size.workers == 0)
+        size = (struct fps_cluster_size){
+            .workers = least_in("SLURM_JOB_NUM_NODES"),
+            .threads = size.threads > 0 ? size.threads : least_in("SLURM_JOB_CPUS_PER_NODE")};
+    size.threads = MIN(size.threads, FPS_MAX_WORKER_THREADS);
+    return size;
+}
+
+static void add_word(GStrvBuilder *words, const char *format, ...) G_GNUC_PRINTF(2, 3);
+static void add_word(GStrvBuilder *words, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *word = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_strv_builder_add(words, word);
+}
+
+static void add_size(GStrvBuilder *words, struct fps_cluster_size size)
+{
+    add_word(words, "--ntasks=%" G_GUINT64_FORMAT, size.workers);
+    add_word(words, "--cpus-per-task=%" G_GUINT64_FORMAT, size.threads);
+}
+
+static bool start_task(const struct launch *launch, GStrvBuilder *words, const char *task,
+                       struct fps_spawn_options birth, GError **error)
+{
+    g_autofree char *self = fps_program_path("flexpsctl");
+    g_strv_builder_add_many(words, self, "slurm-task", task, NULL);
+    g_auto(GStrv) argv = g_strv_builder_end(words);
+    birth.argv = (const char *const *)argv;
+    return fps_subprocesses_spawn(launch->remote->daemons, &birth, error);
+}
+
+/* The line that the newest task prints once it is ready. */
+static char *await_answer(const struct launch *launch, const char *what, GError **error)
+{
+    const char *name = launch->errand->job->name;
+    double remark_at = fps_wall_seconds() + REMARK_AFTER_SECONDS;
+    char *answer = NULL;
+    while ((answer = fps_subprocesses_first_line(launch->remote->daemons)) == NULL &&
+           fps_subprocesses_check(launch->remote->daemons, error)) {
+        if (fps_wall_seconds() > launch->deadline_seconds) {
+            fps_set_error(error, FPS_TIMEOUT, "%s timed out, waiting for %s", name, what);
+            break;
+        }
+        if (fps_wall_seconds() > remark_at) {
+            fps_log("%s is waiting for %s", name, what);
+            remark_at = INFINITY;
+        }
+        g_usleep(POLL_MS * G_TIME_SPAN_MILLISECOND);
+    }
+    return answer;
+}
+
+static bool allocate(struct launch *launch, GError **error)
+{
+    if ((launch->job_id = g_strdup(own_allocation())) != NULL)
+        return true;
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    g_strv_builder_add(words, "salloc");
+    g_autofree char *name = g_strcanon(g_strdup(launch->errand->job->name),
+                                       G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS ".-", '_');
+    add_word(words, "--job-name=flexps-%s", name);
+    add_size(words, launch->errand->size);
+    if (launch->remote->options.slurm_option != NULL)
+        g_strv_builder_addv(words, (const char **)launch->remote->options.slurm_option);
+    /* This also ends a wait in the queue. After SIGTERM, salloc can spin for ever. */
+    struct fps_spawn_options birth = {"the Slurm allocation", .input = "", .stop_signal = SIGHUP};
+    return start_task(launch, words, "allocation", birth, error) &&
+           (launch->job_id = await_answer(launch, "Slurm to grant an allocation", error)) != NULL;
+}
+
+/* The first line that a command prints. */
+static char *ask_slurm(const char *const *argv, GError **error)
+{
+    g_autofree char *out = NULL;
+    g_autofree char *err = NULL;
+    g_auto(GStrv) environment = fps_child_environment();
+    if (!g_spawn_sync(NULL, (char **)argv, environment, G_SPAWN_SEARCH_PATH, NULL, NULL, &out, &err,
+                      NULL, error))
+        return NULL;
+    if (*g_strstrip(out) != '\0')
+        return g_strndup(out, strcspn(out, "\n"));
+    fps_set_error(error, FPS_FAILED, "%s does not know the allocation: %s", argv[0],
+                  g_strstrip(err));
+    return NULL;
+}
+
+/* Slurm's own address for a node is one that the other nodes can reach. */
+static bool choose_node(struct launch *launch, GError **error)
+{
+    g_autofree char *jobs = g_strconcat("--jobs=", launch->job_id, NULL);
+    g_autofree char *list =
+        ask_slurm((const char *const[]){"squeue", "--noheader", "--format=%N", jobs, NULL}, error);
+    g_autofree char *nodes = list != NULL ? g_strconcat("--nodes=", list, NULL) : NULL;
+    launch->node = nodes != NULL
+                       ? ask_slurm((const char *const[]){"sinfo", "--noheader", "--all", "--Node",
+                                                         "--format=%N %o", nodes, NULL},
+                                   error)
+                       : NULL;
+    if (launch->node == NULL)
+        return false;
+    char *space = strchr(launch->node, ' ');
+    const char *host = space != NULL ? space + 1 : launch->node;
+    launch->address =
+        g_strdup_printf(strchr(host, ':') != NULL ? "tls+tcp://[%s]:0" : "tls+tcp://%s:0", host);
+    if (space != NULL)
+        *space = '\0';
+    return fps_address_check(launch->address, error);
+}
+
+/* The server shares its CPUs with the workers, since they take turns. srun is never signalled,
+ * because it would kill its tasks before they have cleared up. */
+static GStrvBuilder *srun(const struct launch *launch)
+{
+    GStrvBuilder *words = g_strv_builder_new();
+    g_strv_builder_add_many(words, "srun", "--overlap", "--input=all", "--unbuffered",
+                            "--export=ALL", "--chdir=/", "--mpi=none", "--kill-on-bad-exit=0",
+                            "--wait=0", NULL);
+    add_word(words, "--jobid=%s", launch->job_id);
+    return words;
+}
+
+static bool start_server(struct launch *launch, GError **error)
+{
+    const char *listen = fps_address_is_local(launch->address)  ? launch->address
+                         : strchr(launch->address, '[') != NULL ? "tls+tcp://[::]:0"
+                                                                : "tls+tcp://0.0.0.0:0";
+    g_autofree char *parcel = fps_slurm_task_input(
+        launch->remote->scratch, "server",
+        json_pack("{s[ss]}", "listen", "ipc://" FPS_SLURM_SOCKET, listen), error);
+    g_autoptr(GStrvBuilder) words = srun(launch);
+    g_strv_builder_add_many(words, "--job-name=flexps-server", "--nodes=1", NULL);
+    add_size(words, (struct fps_cluster_size){1, .threads = launch->errand->size.threads});
+    add_word(words, "--nodelist=%s", launch->node);
+    struct fps_spawn_options birth = {"the server under Slurm", .input = parcel};
+    g_autofree char *port = parcel != NULL && start_task(launch, words, "server", birth, error)
+                                ? await_answer(launch, "its server to start", error)
+                                : NULL;
+    uint64_t number = 0;
+    if (port == NULL ||
+        !(g_ascii_string_to_unsigned(port, 10, 1, UINT16_MAX, &number, NULL) ||
+          fps_fail(error, FPS_FAILED, "expected the server's port from srun, not \"%s\"", port)))
+        return false;
+    launch->url = fps_address_with_port(launch->address, (int)number);
+    return true;
+}
+
+static bool start_workers(const struct launch *launch, GError **error)
+{
+    const char *given = launch->remote->options.plugin_dir;
+    g_autofree char *plugin_dir = given != NULL ? g_canonicalize_filename(given, NULL) : NULL;
+    g_autofree char *parcel = fps_slurm_task_input(
+        launch->remote->scratch, "worker",
+        json_pack("{ss so ss si so}", "server", launch->url, "threads",
+                  fps_json_count(launch->errand->size.threads), "cache_dir", "cache", "cache_bytes",
+                  0, "plugin_dir", fps_json_text(plugin_dir)),
+        error);
+    g_autoptr(GStrvBuilder) words = srun(launch);
+    g_strv_builder_add(words, "--job-name=flexps-worker");
+    add_size(words, launch->errand->size);
+    return parcel != NULL &&
+           start_task(launch, words, "worker",
+                      (struct fps_spawn_options){"the workers under Slurm", .input = parcel},
+                      error);
+}
+
+bool fps_slurm_start(fps_ctl *remote, const fps_job_runner *errand, double timeout_seconds,
+                     GError **error)
+{
+    if ((remote->scratch = fps_tmpdir_new(g_get_tmp_dir(), error)) == NULL)
+        return false;
+    remote->daemons = fps_subprocesses_new();
+    remote->caller.patience_ms = PATIENCE_MS;
+    struct launch launch = {remote, errand,
+                            .deadline_seconds = fps_wall_seconds() + timeout_seconds};
+    struct fps_credentials credentials = {0};
+    bool ok = fps_slurm_make_secrets(remote->scratch, &credentials, error) &&
+              allocate(&launch, error) && choose_node(&launch, error) &&
+              start_server(&launch, error) && start_workers(&launch, error) &&
+              fps_local_await_server(remote, launch.url, &credentials,
+                                     launch.deadline_seconds - fps_wall_seconds(), error);
+    g_free(launch.job_id);
+    g_free(launch.node);
+    g_free(launch.address);
+    g_free(launch.url);
+    return ok;
+}

@@ -1,0 +1,37 @@
+/* A cluster for one run, which Slurm places. flexpsctl holds the stdin of each process that it has
+ * Slurm start, and they end when that closes, so nothing outlasts it. */
+#pragma once
+
+#include "ctl/job/runner.h"
+
+/* The file that configures a task's daemon, among those that come on its stdin. */
+#define FPS_SLURM_CONFIG "config.json"
+#define FPS_SLURM_SOCKET "server.sock"
+
+/* Fails if Slurm's commands are missing, or the options cannot apply. */
+bool fps_slurm_check(const fps_ctl *ctl, GError **error);
+
+/* The tasks, or else the nodes, of the allocation that we run in, and their CPUs. Zeros outside
+ * one. */
+struct fps_cluster_size fps_slurm_allocation(void);
+
+/* Starts the daemons, and connects `remote`, which is zero but for its options. Disconnecting it
+ * releases everything, whether or not this succeeded. */
+bool fps_slurm_start(fps_ctl *remote, const fps_job_runner *errand, double timeout_seconds,
+                     GError **error);
+
+/* slurm_run.c: runs a job that was prepared on the local server of `ctl`, and leaves its record
+ * and its model there. Succeeds if the job has ended, as the errand's sighting then tells. */
+bool fps_slurm_run(fps_ctl *ctl, fps_job_runner *errand, const struct fps_submission *submission,
+                   GError **error);
+
+/* slurm_secrets.c */
+
+/* Makes an authority, certificates and tokens in `folder`, and gives those of the client. */
+bool fps_slurm_make_secrets(const fps_tmpdir *folder, struct fps_credentials *credentials,
+                            GError **error);
+
+/* The line for the stdin of the server's or a worker's task: its secrets, and `config`, which it
+ * takes. */
+char *fps_slurm_task_input(const fps_tmpdir *folder, const char *role, json_t *config,
+                           GError **error);

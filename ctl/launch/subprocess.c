@@ -1,0 +1,213 @@
+#include "ctl/launch/subprocess.h"
+
+#include "common/base/clock.h"
+#include "common/base/list.h"
+#include "ctl/ui/interrupt.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    STOP_PATIENCE_SECONDS = 5,
+    WORDS_BYTES = 1024,
+};
+
+struct child {
+    char *label;
+    GPid pid; /* 0 once it has been waited for */
+    pid_t parent;
+    int in_fd, out_fd, log_fd;
+    int stop_signal;
+    bool alongside, yields;
+};
+
+struct fps_subprocesses {
+    FPS_LIST(struct child) children;
+};
+
+char *fps_program_path(const char *name)
+{
+    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *folder = g_path_get_dirname(self != NULL ? self : "");
+    return g_build_filename(folder, name, NULL);
+}
+
+GStrv fps_child_environment(void)
+{
+    /* The last three would change what Slurm's commands print, or where. */
+    static const char *const own =
+        "^(FLEXPS_(SERVER|TOKEN_FILE|TLS_DIR)|CREDENTIALS_DIRECTORY|NOTIFY_SOCKET|WATCHDOG_USEC|"
+        "SQUEUE_.*|SINFO_.*|SLURM_(LABELIO|STDOUTMODE|STDERRMODE))$";
+    g_autoptr(GRegex) pattern = g_regex_new(own, G_REGEX_RAW, 0, NULL);
+    g_auto(GStrv) names = g_listenv();
+    GStrv environment = g_get_environ();
+    for (char **name = names; *name != NULL; name++)
+        if (g_regex_match(pattern, *name, 0, NULL))
+            environment = g_environ_unsetenv(environment, *name);
+    return environment;
+}
+
+static void prepare_child(void *data)
+{
+    const struct child *child = data;
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    signal(SIGHUP, SIG_DFL);
+    setpgid(0, 0); /* Ctrl-C is for flexpsctl, which stops its children in order */
+    if (child->yields)
+        setpriority(PRIO_PROCESS, 0, PRIO_MAX - 1);
+    prctl(PR_SET_PDEATHSIG, child->stop_signal);
+    if (getppid() != child->parent)
+        _exit(1);
+}
+
+static bool spawn(struct child *child, const struct fps_spawn_options *birth, GError **error)
+{
+    int ends[2] = {-1, -1};
+    bool ok =
+        birth->input == NULL ||
+        (pipe2(ends, O_CLOEXEC) == 0 && write(ends[1], birth->input, strlen(birth->input)) >= 0) ||
+        fps_fail_errno(error, FPS_FAILED, "cannot make a pipe");
+    child->in_fd = ends[1];
+    g_auto(GStrv) environment = fps_child_environment();
+    ok = ok &&
+         g_spawn_async_with_fds(NULL, (char **)birth->argv, environment,
+                                G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_SEARCH_PATH, prepare_child,
+                                child, &child->pid, ends[0], child->out_fd, child->log_fd, error);
+    if (ends[0] >= 0)
+        close(ends[0]);
+    return ok;
+}
+
+bool fps_subprocesses_spawn(fps_subprocesses *brood, const struct fps_spawn_options *birth,
+                            GError **error)
+{
+    fps_interrupt_defer();
+    struct child *child = fps_list_add(brood->children);
+    *child = (struct child){g_strdup(birth->label),
+                            .parent = getpid(),
+                            .out_fd = memfd_create("out", MFD_CLOEXEC),
+                            .log_fd = memfd_create("log", MFD_CLOEXEC),
+                            .stop_signal = birth->stop_signal,
+                            .alongside = birth->alongside,
+                            .yields = birth->yields};
+    bool ok = spawn(child, birth, error);
+    fps_interrupt_allow();
+    return ok;
+}
+
+static void dismiss(struct child *child)
+{
+    if (child->in_fd >= 0)
+        close(child->in_fd);
+    child->in_fd = -1;
+    if (child->pid != 0)
+        kill(child->pid, child->stop_signal);
+}
+
+static void reap(struct child *child, int64_t until_us)
+{
+    while (child->pid != 0 && waitpid(child->pid, NULL, WNOHANG) == 0) {
+        if (g_get_monotonic_time() > until_us)
+            kill(child->pid, SIGKILL);
+        g_usleep(200);
+    }
+    child->pid = 0;
+}
+
+static void stop_children(void *data)
+{
+    fps_subprocesses *brood = data;
+    for (size_t end = brood->children.count, first = end; end > 0; end = first) {
+        do
+            dismiss(&brood->children.at[--first]);
+        while (first > 0 && brood->children.at[first].alongside);
+        int64_t until_us = g_get_monotonic_time() + STOP_PATIENCE_SECONDS * FPS_US_PER_SECOND;
+        for (size_t i = first; i < end; i++)
+            reap(&brood->children.at[i], until_us);
+    }
+}
+
+fps_subprocesses *fps_subprocesses_new(void)
+{
+    fps_subprocesses *brood = g_new0(fps_subprocesses, 1);
+    fps_interrupt_add(stop_children, brood);
+    return brood;
+}
+
+void fps_subprocesses_free(fps_subprocesses *brood)
+{
+    fps_interrupt_defer();
+    stop_children(brood);
+    fps_interrupt_allow();
+    fps_interrupt_remove(brood);
+    FPS_EACH (child, brood->children) {
+        close(child->out_fd);
+        close(child->log_fd);
+        g_free(child->label);
+    }
+    fps_list_clear(brood->children);
+    g_free(brood);
+}
+
+char *fps_subprocesses_first_line(fps_subprocesses *brood)
+{
+    char text[WORDS_BYTES + 1] = "";
+    struct child *newest = &brood->children.at[brood->children.count - 1];
+    const char *end = pread(newest->out_fd, text, WORDS_BYTES, 0) > 0 ? strchr(text, '\n') : NULL;
+    if (end == NULL)
+        return NULL;
+    newest->stop_signal = 0;
+    return g_strndup(text, (size_t)(end - text));
+}
+
+/* srun ends on lines of its own about exit codes, after the reason. */
+static bool tells_nothing(const char *line)
+{
+    return *line == '\0' ||
+           g_regex_match_simple("^srun: .*(: tasks? [-,0-9]+: |Job step aborted|Terminating)", line,
+                                G_REGEX_RAW, 0);
+}
+
+static char *last_words(const struct child *child)
+{
+    char text[WORDS_BYTES + 1] = "";
+    off_t size = lseek(child->log_fd, 0, SEEK_END);
+    if (pread(child->log_fd, text, WORDS_BYTES, MAX(size - WORDS_BYTES, 0)) <= 0)
+        return g_strdup("it gave no reason");
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    guint last = MAX(g_strv_length(lines), 1) - 1;
+    while (last > 0 && tells_nothing(lines[last]))
+        last--;
+    const char *line = lines[last] != NULL ? lines[last] : "";
+    const char *after_name = g_str_has_prefix(line, "flexps") ? strchr(line, ' ') : NULL;
+    return g_strdup(after_name != NULL ? after_name + 1 : line);
+}
+
+static bool check_children(fps_subprocesses *brood, GError **error)
+{
+    FPS_EACH (child, brood->children) {
+        int status = 0;
+        if (child->pid == 0 || waitpid(child->pid, &status, WNOHANG) != child->pid)
+            continue;
+        child->pid = 0;
+        g_autofree char *why =
+            WIFSIGNALED(status) ? g_strdup(g_strsignal(WTERMSIG(status))) : last_words(child);
+        return fps_fail(error, FPS_FAILED, "%s stopped: %s", child->label, why);
+    }
+    return true;
+}
+
+bool fps_subprocesses_check(fps_subprocesses *brood, GError **error)
+{
+    fps_interrupt_defer();
+    bool running = check_children(brood, error);
+    fps_interrupt_allow();
+    return running;
+}

@@ -1,0 +1,169 @@
+/* What an edge knows, in the named tables of its own server. `speed` has the weights, and then the
+ * number of the last row that they have seen. `recent` has the bookmark in its last row, and is
+ * otherwise a ring, with row n at n modulo its size. */
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "ctl/commands/tables/tables.h"
+#include "ctl/stream/edge.h"
+
+#include <math.h>
+
+enum {
+    SAVE_MS = 1000
+};
+
+struct fps_checkpointer {
+    fps_edge *edge;
+    flexps *server;
+    flexps_table *speed, *recent;
+    struct flexps_rows all_speed, all_recent;
+    double ready, learned; /* as saved */
+    GThread *thread;
+};
+
+static bool open_table(struct fps_checkpointer *scribe, const char *name, struct flexps_rows all,
+                       flexps_table **table, double **cells, GError **error)
+{
+    struct flexps_spec spec = {all.width, all.count, .type = all.type};
+    *cells = g_malloc_n(all.count * all.width, sizeof(double));
+    return fps_library_ok(flexps_create(scribe->server, name, &spec, table), error) &&
+           fps_library_ok(flexps_pull(*table, &all, *cells, NULL), error);
+}
+
+static void restore_speed(fps_edge *edge, const double *cells, size_t count)
+{
+    if (!(cells[count] > edge->learned && cells[count] <= edge->ready))
+        return;
+    float *weights = g_new(float, count);
+    for (size_t i = 0; i < count; i++)
+        weights[i] = (float)cells[i];
+    g_bytes_unref(edge->model.speed);
+    edge->model.speed = g_bytes_new_take(weights, count * sizeof *weights);
+    edge->learned = cells[count];
+}
+
+/* The ring holds an unbroken run of rows, which may go on from the history's. */
+static void restore_rows(fps_edge *edge, struct fps_samples ring)
+{
+    uint64_t newest = 0, count = 0;
+    g_assert(ring.count > 0);
+    for (size_t r = 0; r < ring.count; r++)
+        newest = MAX(newest, (uint64_t)fmin(fmax(fps_samples_at(ring, r)->number, 0), 0x1p53));
+    while (count < MIN(ring.count, newest) &&
+           fps_samples_at(ring, (newest - count) % ring.count)->number == (double)(newest - count))
+        count++;
+    fps_sample_buffer *recent = &edge->model.recent;
+    bool follows = (double)(newest - count) <= edge->ready;
+    if ((double)newest <= edge->ready || (!follows && count <= fps_lead_rows(ring.scaling)))
+        return;
+    recent->rows.count = follows ? recent->rows.count : 0;
+    for (uint64_t n = MAX(newest - count, (uint64_t)edge->ready) + 1; n <= newest; n++)
+        fps_sample_buffer_append(recent,
+                                 fps_samples_between(ring, n % ring.count, n % ring.count + 1));
+    edge->ready = (double)newest;
+    memcpy(&edge->bookmark, fps_samples_at(ring, ring.count), sizeof edge->bookmark);
+}
+
+/* One push, so that the bookmark is never ahead of the rows or behind them. */
+static bool save_rows(const struct fps_checkpointer *scribe, GBytes *bytes,
+                      struct fps_file_position bookmark, GError **error)
+{
+    struct fps_samples rows = fps_samples_in(&scribe->edge->model.scaling, bytes);
+    size_t width = scribe->all_recent.width, ring = scribe->all_recent.count - 1;
+    if (rows.count == 0)
+        return true;
+    g_autofree uint64_t *keys = g_new(uint64_t, rows.count + 1);
+    g_autofree double *cells = g_new0(double, (rows.count + 1) * width);
+    for (size_t r = 0; r < rows.count; r++)
+        keys[r] = (uint64_t)fps_samples_at(rows, r)->number % ring;
+    keys[rows.count] = ring;
+    memcpy(cells, rows.cells, fps_samples_bytes(rows));
+    memcpy(cells + rows.count * width, &bookmark, sizeof bookmark);
+    struct flexps_rows some = {keys, 0, rows.count + 1, width, FLEXPS_FLOAT64};
+    return fps_library_ok(flexps_assign(scribe->recent, &some, cells, NULL), error) &&
+           fps_library_ok(flexps_flush(scribe->recent, NULL), error);
+}
+
+static bool save_speed(const struct fps_checkpointer *scribe, GBytes *speed, double learned,
+                       GError **error)
+{
+    size_t count = scribe->all_speed.count - 1;
+    const float *weights = g_bytes_get_data(speed, NULL);
+    g_autofree double *cells = g_new(double, count + 1);
+    for (size_t i = 0; i < count; i++)
+        cells[i] = weights[i];
+    cells[count] = learned;
+    return fps_library_ok(flexps_assign(scribe->speed, &scribe->all_speed, cells, NULL), error) &&
+           fps_library_ok(flexps_flush(scribe->speed, NULL), error);
+}
+
+/* Returns false once the edge is stopping, and all has been saved or tried. */
+static bool save_when_due(struct fps_checkpointer *scribe, GError **error)
+{
+    fps_edge *edge = scribe->edge;
+    int64_t due_us = g_get_monotonic_time() + SAVE_MS * FPS_US_PER_MS;
+    g_mutex_lock(&edge->lock);
+    while (!edge->is_stopping && g_cond_wait_until(&edge->changed, &edge->lock, due_us))
+        ;
+    double ready = edge->ready, learned = edge->learned;
+    struct fps_file_position bookmark = edge->bookmark;
+    bool goes_on = !edge->is_stopping;
+    g_autoptr(GBytes) rows =
+        fps_edge_copy_rows(edge, MIN((size_t)(ready - scribe->ready), edge->model.recent.most));
+    g_autoptr(GBytes) speed = g_bytes_ref(edge->model.speed);
+    g_mutex_unlock(&edge->lock);
+    if (save_rows(scribe, rows, bookmark, error) &&
+        (learned == scribe->learned || save_speed(scribe, speed, learned, error))) {
+        scribe->ready = ready;
+        scribe->learned = learned;
+    }
+    return goes_on;
+}
+
+static void *keep_saving(void *data)
+{
+    for (bool goes_on = true, has_complained = false; goes_on;) {
+        g_autoptr(GError) error = NULL;
+        goes_on = save_when_due(data, &error);
+        if (error != NULL && !has_complained)
+            fps_log("cannot save the stream's state, so a restart would lose it: %s",
+                    error->message);
+        has_complained = error != NULL;
+    }
+    return NULL;
+}
+
+struct fps_checkpointer *fps_checkpointer_start(fps_edge *edge, GError **error)
+{
+    const struct fps_scaling *scaling = &edge->model.scaling;
+    struct fps_checkpointer *scribe = g_new(struct fps_checkpointer, 1);
+    *scribe = (struct fps_checkpointer){
+        edge,
+        .all_speed = {.count = fps_lstm_weights(scaling->net) + 1, .width = 1, FLEXPS_FLOAT64},
+        .all_recent = {
+            .count = edge->model.recent.most + 1, fps_sample_row_width(scaling), FLEXPS_FLOAT64}};
+    struct flexps_options options = {fps_client_url(edge->home.caller.client),
+                                     .patience_seconds = 2};
+    g_autofree double *speed = NULL, *ring = NULL;
+    if (!fps_library_ok(flexps_connect(&options, &scribe->server), error) ||
+        !open_table(scribe, "speed", scribe->all_speed, &scribe->speed, &speed, error) ||
+        !open_table(scribe, "recent", scribe->all_recent, &scribe->recent, &ring, error)) {
+        fps_checkpointer_finish(scribe);
+        return NULL;
+    }
+    restore_rows(edge, (struct fps_samples){scaling, ring, edge->model.recent.most});
+    restore_speed(edge, speed, scribe->all_speed.count - 1);
+    scribe->ready = edge->ready;
+    scribe->learned = edge->learned;
+    scribe->thread = g_thread_new("scribe", keep_saving, scribe);
+    return scribe;
+}
+
+void fps_checkpointer_finish(struct fps_checkpointer *scribe)
+{
+    g_clear_pointer(&scribe->thread, g_thread_join);
+    flexps_close(scribe->speed);
+    flexps_close(scribe->recent);
+    flexps_disconnect(scribe->server);
+    g_free(scribe);
+}

@@ -1,0 +1,110 @@
+#include "ctl/stream/parser.h"
+
+#include "ctl/stream/tail.h"
+
+#include <math.h>
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+void fps_stream_parser_start(struct fps_stream_parser *intake)
+{
+    intake->layout = fps_numbers_layout(intake->input);
+    intake->layout.dialect.separator = intake->form->separator;
+    intake->layout.decimal_comma = intake->form->decimal_comma;
+    fps_series_bind(intake->form, NULL, &intake->binding, NULL);
+}
+
+/* It has the label's name, or if the history had no header, nothing but words. */
+static bool is_header(const struct fps_stream_parser *intake, const struct fps_record *record)
+{
+    const char *label = intake->form->values.at->name;
+    size_t words = 0;
+    for (size_t i = 0; i < record->count; i++) {
+        struct fps_field field = record->fields[i];
+        if (label != NULL && fps_field_among_any_case(field, FPS_WORDS(label)))
+            return !fps_field_is_number(field);
+        words +=
+            field.size > 0 && g_ascii_isalpha(*field.text) && !fps_field_is_missing_marker(field);
+    }
+    return label == NULL && words == intake->form->width && words == record->count;
+}
+
+static bool has_reading(const struct fps_record *record)
+{
+    for (size_t i = 0; i < record->count; i++)
+        if (fps_field_is_number(record->fields[i]) || fps_field_is_date(record->fields[i]))
+            return true;
+    return false;
+}
+
+/* A bad record with the label's name in it keeps its `error`. */
+static enum fps_line_kind take_header(struct fps_stream_parser *intake,
+                                      const struct fps_record *record,
+                                      const struct fps_dialect *dialect, GError **error)
+{
+    g_auto(GStrv) names = g_new0(char *, record->count + 1);
+    for (size_t i = 0; i < record->count; i++)
+        names[i] = g_strndup(record->fields[i].text, record->fields[i].size);
+    struct fps_series_binding binding;
+    if (!fps_series_bind(intake->form, names, &binding, NULL) && has_reading(record))
+        return FPS_LINE_BAD;
+    g_clear_error(error);
+    intake->layout.dialect = *dialect;
+    return fps_series_bind(intake->form, names, &intake->binding, error) ? FPS_LINE_EMPTY
+                                                                         : FPS_LINE_FATAL;
+}
+
+/* A header may bring another separator than the history's. */
+static enum fps_line_kind try_as_header(struct fps_stream_parser *intake,
+                                        const struct fps_text_block *block, GError **error)
+{
+    const char *const marks[] = {intake->layout.dialect.separator, ",", "\t", ";", "|"};
+    for (size_t i = 0; i < (intake->input->separator != NULL ? 1 : G_N_ELEMENTS(marks)); i++) {
+        struct fps_dialect dialect = intake->layout.dialect;
+        dialect.separator = marks[i];
+        g_auto(fps_tokenizer) cursor;
+        fps_tokenizer_start(&cursor, &dialect, block);
+        if (fps_tokenizer_next(&cursor) && is_header(intake, &cursor.record))
+            return take_header(intake, &cursor.record, &dialect, error);
+    }
+    return FPS_LINE_BAD;
+}
+
+/* A history whose dates begin with the year has not shown how to read 01/02/2026. */
+static bool is_unambiguous(const struct fps_stream_parser *intake, const struct fps_record *record,
+                           double time, GError **error)
+{
+    if (intake->form->time_kind != FPS_TIME_DATE || intake->form->date_order != FPS_DATES_AUTO)
+        return true;
+    double other =
+        fps_date_parse(fps_record_field(record, intake->binding.time), FPS_MONTH_FIRST, NULL);
+    return isnan(other) || other == time ||
+           fps_fail(error, FPS_INVALID,
+                    "its date could have either the day or the month first; set params.dates");
+}
+
+enum fps_line_kind fps_stream_parser_parse(struct fps_stream_parser *intake, GString *line,
+                                           double *reading, GError **error)
+{
+    if (line->len > FPS_MAX_STREAM_LINE_BYTES || !g_utf8_validate_len(line->str, line->len, NULL)) {
+        fps_set_error(error, FPS_INVALID, "the line is %s",
+                      line->len > FPS_MAX_STREAM_LINE_BYTES ? "longer than 1 MiB"
+                                                            : "not UTF-8 text");
+        return FPS_LINE_BAD;
+    }
+    size_t skipped = g_str_has_prefix(line->str, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    size_t length = g_string_append_c(line, '\n')->len;
+    g_string_append_len(line, (char[FPS_PADDING_BYTES]){0}, FPS_PADDING_BYTES);
+    struct fps_text_block block = {line->str + skipped, line->str + length, 1};
+    g_auto(fps_tokenizer) cursor;
+    fps_tokenizer_start(&cursor, &intake->layout.dialect, &block);
+    if (!fps_tokenizer_next(&cursor))
+        return FPS_LINE_EMPTY;
+    if (cursor.record.flaw != NULL)
+        fps_set_error(error, FPS_INVALID, "%s", cursor.record.flaw);
+    else if (fps_series_parse_record(intake->form, &intake->binding, intake->input, &intake->layout,
+                                     &cursor.record, reading, error))
+        return is_unambiguous(intake, &cursor.record, *reading, error) ? FPS_LINE_READING
+                                                                       : FPS_LINE_BAD;
+    return try_as_header(intake, &block, error);
+}

@@ -1,0 +1,26 @@
+/* From the lines of a stream to readings. Each line is one record, so that a stray quote spoils no
+ * other. Columns are where the history has them, until a header says otherwise. */
+#pragma once
+
+#include "common/input/formats/series/series.h"
+
+/* The caller sets the first two, which must outlive it, and then starts it. */
+struct fps_stream_parser {
+    const fps_series_format *form;
+    const struct fps_input *input;
+    struct fps_layout layout;
+    struct fps_series_binding binding;
+};
+
+void fps_stream_parser_start(struct fps_stream_parser *intake);
+
+enum fps_line_kind {
+    FPS_LINE_READING, /* as for fps_series_parse_record */
+    FPS_LINE_EMPTY,   /* or a comment, or a header */
+    FPS_LINE_BAD,
+    FPS_LINE_FATAL, /* a header that lacks a column */
+};
+
+/* The last two come with an error. It changes `line`. */
+enum fps_line_kind fps_stream_parser_parse(struct fps_stream_parser *intake, GString *line,
+                                           double *reading, GError **error);

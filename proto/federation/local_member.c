@@ -1,0 +1,67 @@
+/* This process, as a member of a federation. */
+#include "proto/federation/members.h"
+#include "proto/tls/tls.h"
+
+static bool find_self(fps_local_member *party, struct fps_local_member_files files,
+                      enum fps_member_role role, GError **error)
+{
+    const fps_members *members = &party->members;
+    while (party->self < members->all.count &&
+           !fps_digest_equal(&members->all.at[party->self].key, &party->identity.key))
+        party->self++;
+    if (party->self == members->all.count)
+        return fps_fail(error, FPS_DENIED, "%s lists no member with the key %s", files.members,
+                        files.key);
+    const struct fps_member *self = &members->all.at[party->self];
+    return role == FPS_MEMBER_ROLES || self->role == role ||
+           fps_fail(error, FPS_DENIED, "%s is the key of the %s %s, and this needs a %s's",
+                    files.key, fps_member_role_names[self->role], self->name,
+                    fps_member_role_names[role]);
+}
+
+static bool check_replicas(const fps_local_member *party, const char *path, GError **error)
+{
+    if (fps_local_member_replicas(party) == 0)
+        return fps_fail(error, FPS_INVALID, "%s lists no replica", path);
+    for (size_t r = 0; r < fps_local_member_replicas(party); r++) {
+        const struct fps_member *replica = &party->members.all.at[r];
+        struct fps_credentials credentials = fps_local_member_credentials(party, r);
+        if (replica->url == NULL)
+            return fps_fail(error, FPS_INVALID, "%s: the replica %s has no url", path,
+                            replica->name);
+        if (!fps_credentials_check(&credentials, replica->url, error))
+            return false;
+    }
+    return party->tls_dir == NULL || fps_tls_check(party->tls_dir, FPS_TLS_DIALS, error);
+}
+
+fps_local_member *fps_local_member_load(struct fps_local_member_files files,
+                                        enum fps_member_role role, GError **error)
+{
+    if (files.members == NULL || files.key == NULL) {
+        fps_set_error(error, FPS_INVALID, "--members and --key go together");
+        return NULL;
+    }
+    g_autoptr(fps_local_member) party = g_new0(fps_local_member, 1);
+    party->tls_dir = g_intern_string(files.tls_dir);
+    return fps_members_load(&party->members, files.members, error) &&
+                   fps_identity_load(files.key, &party->identity, error) &&
+                   find_self(party, files, role, error) &&
+                   check_replicas(party, files.members, error)
+               ? g_steal_pointer(&party)
+               : NULL;
+}
+
+void fps_local_member_free(fps_local_member *party)
+{
+    fps_members_clear(&party->members);
+    sodium_memzero(&party->identity, sizeof party->identity);
+    g_free(party);
+}
+
+struct fps_credentials fps_local_member_credentials(const fps_local_member *party, size_t replica)
+{
+    return (struct fps_credentials){.tls_dir = party->tls_dir,
+                                    .identity = &party->identity,
+                                    .server_key = party->members.all.at[replica].key};
+}

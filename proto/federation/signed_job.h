@@ -1,0 +1,46 @@
+/* A job's charter: what a submitter has signed, membership included. All that follows is bound to
+ * its digest, which is the job's id. */
+#pragma once
+
+#include "proto/federation/members.h"
+#include "proto/federation/messages.h"
+
+typedef struct fps_signed_job {
+    GBytes *bytes;
+    struct fps_digest digest;
+    struct fps_job_spec mandate;
+    fps_members members;
+    size_t submitter;
+} fps_signed_job;
+
+/* Fills in the mandate's version, members, time and nonce. The result is for fps_signed_job_open.
+ */
+GBytes *fps_signed_job_create(const fps_local_member *party, struct fps_job_spec mandate);
+
+/* Checks its signature against its own membership. Errors are FPS_INVALID. */
+fps_signed_job *fps_signed_job_open(GBytes *bytes, GError **error);
+void fps_signed_job_free(fps_signed_job *charter);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_signed_job, fps_signed_job_free)
+
+bool fps_signed_job_check_members(const fps_signed_job *charter, const fps_members *members,
+                                  GError **error);
+bool fps_signed_job_has_site(const fps_signed_job *charter, uint64_t member);
+
+/* How many sites' statements close an item. */
+static inline size_t fps_signed_job_min_statements(const fps_signed_job *charter)
+{
+    return charter->mandate.sites.count - charter->mandate.faulty;
+}
+
+/* As the job's summary has it. */
+struct fps_job_id {
+    char hex[13];
+};
+
+struct fps_job_id fps_job_id(const struct fps_digest *digest);
+
+/* Sets the signer and the signature. */
+void fps_signed_msg_sign(struct fps_signed_msg *seal, const fps_local_member *party);
+
+/* Whether its signer is a member in the role that its kind calls for, and has signed it. */
+bool fps_signed_msg_verify(const struct fps_signed_msg *seal, const fps_members *members);

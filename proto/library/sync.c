@@ -1,0 +1,202 @@
+/* Keeping step: a handle as a member of its table's group. A thread renews its lease, so that a
+ * long step is not taken for death. */
+#include "common/base/clock.h"
+#include "proto/library/library.h"
+
+enum {
+    RENEWALS_PER_LEASE = 4,
+    POLL_MS = 1000,
+    FAREWELL_MS = 1000,
+};
+
+/* The caller holds either lock. */
+static struct fps_sync_request presence_of(const flexps_table *table)
+{
+    const struct fps_group_member *member = &table->member;
+    return (struct fps_sync_request){table->name,    table->id,      table->placing->run,
+                                     table->sender,  member->rank,   member->clients,
+                                     member->joined, member->clocks, .barriers = member->barriers};
+}
+
+/* It leaves a move for the handle's next call to follow, which can report what was lost. */
+static void renew(flexps_table *table, struct fps_sync_request presence, int deadline_ms)
+{
+    fps_client *coordinator = table->cluster->coordinator;
+    g_auto(fps_recovery) reply = {0};
+    struct fps_sync_reply news = {0};
+    g_autoptr(GError) error = NULL;
+    if (!fps_client_call(coordinator, FPS_GROUP_WAIT, &presence, &news, deadline_ms, &error) &&
+        fps_error_status(error) == FPS_STALE &&
+        fps_client_call(coordinator, FPS_TABLES_OPEN,
+                        &(struct fps_table_query){table->name, .id = table->id}, &reply.news,
+                        FPS_BULK_MS, NULL)) {
+        presence.run = reply.news.run;
+        fps_client_call(coordinator, FPS_GROUP_WAIT, &presence, &news, deadline_ms, NULL);
+    }
+    g_free(news.awaited);
+}
+
+static void *keep_renewing(void *data)
+{
+    flexps_table *table = data;
+    g_mutex_lock(&table->lock);
+    while (!table->closing || table->finished < table->issued) {
+        int lease_ms = table->placing->lease_ms;
+        int64_t due_us = g_get_monotonic_time() + lease_ms / RENEWALS_PER_LEASE * FPS_US_PER_MS;
+        struct fps_sync_request presence = presence_of(table);
+        g_mutex_unlock(&table->lock);
+        if (presence.joined)
+            renew(table, presence, lease_ms);
+        g_mutex_lock(&table->lock);
+        while ((!table->closing || table->finished < table->issued) &&
+               g_cond_wait_until(&table->changed, &table->lock, due_us))
+            ;
+    }
+    g_mutex_unlock(&table->lock);
+    return NULL;
+}
+
+static void set_membership(flexps_table *table, struct fps_group_member member)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->lock);
+    table->member = member;
+}
+
+/* The pushes of its step are lost with it, and it has now been told so. */
+static void be_expelled(flexps_table *table)
+{
+    set_membership(table, (struct fps_group_member){.progress = table->member.progress});
+    table->unfinished = FPS_AWAIT_NOTHING;
+    fps_list_clear(table->step_pushes);
+    for (size_t server = 0; server < FPS_MAX_SERVERS; server++)
+        table->debts[server].staged = 0;
+}
+
+/* Leaves `news->passed` false if it is to be asked again. */
+static bool poll_group(flexps_table *table, enum fps_awaited awaits, fps_recovery *recovery,
+                       struct fps_sync_reply *news, GError **error)
+{
+    g_autoptr(fps_routing) placing = fps_table_routing(table);
+    struct fps_sync_request presence = presence_of(table);
+    presence.awaits = awaits;
+    presence.pushes.at = table->step_pushes.at;
+    presence.pushes.count = table->step_pushes.count;
+    presence.wait_ms = (uint64_t)MIN(MIN(placing->lease_ms / RENEWALS_PER_LEASE, POLL_MS),
+                                     ceil(table->cluster->wait_seconds * 1000));
+    if (fps_client_call(table->cluster->coordinator, FPS_GROUP_WAIT, &presence, news,
+                        fps_reply_timeout_ms(table, placing), error)) {
+        recovery->until_us = 0;
+        return true;
+    }
+    if (fps_error_status(*error) == FPS_DATA_LOST)
+        be_expelled(table);
+    return fps_recover(table, placing, recovery, error);
+}
+
+bool fps_check_no_wait(const flexps_table *table, GError **error)
+{
+    return table->unfinished == FPS_AWAIT_NOTHING ||
+           fps_fail(error, FPS_INVALID, "the others count on a %s that failed; repeat that first",
+                    table->unfinished == FPS_AWAIT_CLOCK ? "clock" : "barrier");
+}
+
+static bool await(flexps_table *table, enum fps_awaited awaits, GError **error)
+{
+    if (awaits != FPS_AWAIT_ALL && !table->member.joined)
+        return fps_fail(error, FPS_INVALID, "a client joins before it keeps step");
+    if (table->unfinished != FPS_AWAIT_NOTHING && table->unfinished != awaits)
+        return fps_check_no_wait(table, error);
+    table->unfinished = table->member.joined ? awaits : FPS_AWAIT_NOTHING;
+    double until = fps_wall_seconds() + table->cluster->wait_seconds;
+    g_auto(fps_recovery) recovery = {.has_turn = true};
+    struct fps_sync_reply news = {0};
+    while (!news.passed) {
+        if (!poll_group(table, awaits, &recovery, &news, error))
+            return false;
+        g_autofree char *awaited = g_steal_pointer(&news.awaited);
+        if (!news.passed && table->closing)
+            return fps_fail(error, FPS_CANCELLED, "it was closed during a wait");
+        if (!news.passed && awaited != NULL && fps_wall_seconds() >= until)
+            return fps_fail(error, FPS_TIMEOUT, "still waiting for %s after %g s", awaited,
+                            table->cluster->wait_seconds);
+    }
+    table->unfinished = FPS_AWAIT_NOTHING;
+    set_membership(table,
+                   (struct fps_group_member){true,
+                                             table->member.rank,
+                                             table->member.clients,
+                                             news.clocks,
+                                             news.barriers,
+                                             {news.clocks, news.slowest, .clients = news.clients}});
+    return true;
+}
+
+bool fps_end_step(flexps_table *table, GError **error)
+{
+    bool ok = await(table, FPS_AWAIT_CLOCK, error);
+    if (ok)
+        fps_list_clear(table->step_pushes);
+    return ok;
+}
+
+void fps_leave_group(flexps_table *table)
+{
+    g_clear_pointer(&table->renewer, g_thread_join);
+    if (table->member.clients > 0) {
+        struct fps_sync_request presence = presence_of(table);
+        fps_client_call(table->cluster->coordinator, FPS_GROUP_LEAVE, &presence, NULL, FAREWELL_MS,
+                        NULL);
+    }
+}
+
+static bool join(flexps_table *table, const struct fps_async_op *chore, GError **error)
+{
+    if (table->member.joined)
+        return fps_fail(error, FPS_INVALID, "this handle has joined already");
+    if (table->renewer == NULL &&
+        (table->renewer = fps_start_thread("flexps-lease", keep_renewing, table, error)) == NULL)
+        return false;
+    set_membership(table,
+                   (struct fps_group_member){.rank = chore->rank, .clients = chore->clients});
+    return await(table, FPS_AWAIT_ALL, error);
+}
+
+flexps_status flexps_join(flexps_table *table, uint64_t rank, uint64_t clients,
+                          flexps_ticket **ticket)
+{
+    return fps_async_op_run(
+        table, (struct fps_async_op){join, true, .rank = rank, .clients = clients}, ticket);
+}
+
+static bool tick(flexps_table *table, G_GNUC_UNUSED const struct fps_async_op *chore,
+                 GError **error)
+{
+    return fps_end_step(table, error);
+}
+
+flexps_status flexps_clock(flexps_table *table, flexps_ticket **ticket)
+{
+    return fps_async_op_run(table, (struct fps_async_op){tick, .takes_turn = true}, ticket);
+}
+
+static bool meet(flexps_table *table, G_GNUC_UNUSED const struct fps_async_op *chore,
+                 GError **error)
+{
+    return (table->step_pushes.count == 0 || fps_end_step(table, error)) &&
+           await(table, FPS_AWAIT_BARRIER, error);
+}
+
+flexps_status flexps_barrier(flexps_table *table, flexps_ticket **ticket)
+{
+    return fps_async_op_run(table, (struct fps_async_op){meet, .takes_turn = true}, ticket);
+}
+
+flexps_status flexps_progress_of(flexps_table *table, struct flexps_progress *progress)
+{
+    flexps_status refusal = fps_check_handle(progress != NULL ? table : NULL);
+    if (refusal != FLEXPS_OK || progress == NULL)
+        return refusal;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->lock);
+    *progress = table->member.progress;
+    return FLEXPS_OK;
+}

@@ -1,0 +1,94 @@
+#include "proto/net/parser.h"
+
+#include "proto/wire/messages.h"
+
+#include <string.h>
+
+#define GREETING(protocol) ((const uint8_t[]){0, 'S', 'P', 0, 0, (uint8_t)(protocol), 0, 0})
+
+fps_frame *fps_greeting_new(enum fps_protocol protocol)
+{
+    return fps_frame_of(GREETING(protocol), FPS_GREETING_BYTES);
+}
+
+void fps_parser_init(struct fps_parser *parser)
+{
+    *parser = (struct fps_parser){.next = parser->prefix, .wanted_bytes = FPS_GREETING_BYTES};
+}
+
+void fps_parser_clear(struct fps_parser *parser)
+{
+    g_free(parser->body);
+}
+
+static void expect_prefix(struct fps_parser *parser, bool over_ipc)
+{
+    parser->stage = FPS_AT_PREFIX;
+    parser->next = parser->prefix + !over_ipc;
+    parser->wanted_bytes = sizeof parser->prefix - !over_ipc;
+    parser->prefix[0] = FPS_IPC_MARK;
+}
+
+static uint64_t big_endian(const uint8_t *bytes, size_t size_bytes)
+{
+    uint64_t number = 0;
+    for (size_t i = 0; i < size_bytes; i++)
+        number = number << 8 | bytes[i];
+    return number;
+}
+
+static bool take_greeting(struct fps_parser *parser, const struct fps_connection_options *terms,
+                          GError **error)
+{
+    if (memcmp(parser->prefix, GREETING(terms->protocol ^ 1), FPS_GREETING_BYTES) != 0)
+        return fps_fail(error, FPS_UNREACHABLE, "it speaks another protocol");
+    expect_prefix(parser, terms->over_ipc);
+    if (terms->hooks->greeted != NULL)
+        terms->hooks->greeted(terms->self);
+    return true;
+}
+
+static void take_body(struct fps_parser *parser, const struct fps_connection_options *terms)
+{
+    expect_prefix(parser, terms->over_ipc);
+    terms->hooks->message(terms->self, parser->id,
+                          g_bytes_new_take(g_steal_pointer(&parser->body), parser->body_bytes));
+}
+
+static bool take_prefix(struct fps_parser *parser, const struct fps_connection_options *terms,
+                        GError **error)
+{
+    uint64_t length = big_endian(parser->prefix + 1, FPS_LENGTH_BYTES);
+    parser->id = (uint32_t)big_endian(parser->prefix + 1 + FPS_LENGTH_BYTES, FPS_ID_BYTES);
+    /* A subscriber has nothing to say. A relay would pass many callers off as one. */
+    if (terms->protocol == FPS_PUB || parser->prefix[0] != FPS_IPC_MARK ||
+        !(parser->id & FPS_ID_MARK) || length < FPS_ID_BYTES)
+        return fps_fail(error, FPS_UNREACHABLE, "it sent a malformed message");
+    if (length > FPS_MAX_MESSAGE_BYTES ||
+        (terms->most_message_bytes != 0 && length - FPS_ID_BYTES > terms->most_message_bytes))
+        return fps_fail(error, FPS_UNREACHABLE, "it sent a message that is too large");
+    parser->stage = FPS_AT_BODY;
+    parser->wanted_bytes = parser->body_bytes = length - FPS_ID_BYTES;
+    parser->next = parser->body = g_try_malloc(parser->body_bytes + 1);
+    if (parser->body == NULL)
+        return fps_fail(error, FPS_FULL, "no memory for a message of %zu bytes",
+                        parser->body_bytes);
+    if (parser->body_bytes == 0)
+        take_body(parser, terms);
+    return true;
+}
+
+bool fps_parser_advance(struct fps_parser *parser, size_t size_bytes,
+                        const struct fps_connection_options *terms, GError **error)
+{
+    parser->next += size_bytes;
+    parser->wanted_bytes -= size_bytes;
+    if (parser->wanted_bytes > 0)
+        return true;
+    if (parser->stage == FPS_AT_GREETING)
+        return take_greeting(parser, terms, error);
+    if (parser->stage == FPS_AT_PREFIX)
+        return take_prefix(parser, terms, error);
+    take_body(parser, terms);
+    return true;
+}

@@ -1,0 +1,36 @@
+/* Finds the greeting and the messages in a stream. It says where the next bytes belong, so that a
+ * large message is read straight into place, and it sees each length before it allocates. */
+#pragma once
+
+#include "proto/net/transport_private.h"
+
+enum {
+    FPS_GREETING_BYTES = 8
+};
+
+struct fps_parser {
+    uint8_t *next;       /* where the next bytes belong */
+    size_t wanted_bytes; /* and how many; never 0 */
+
+    enum {
+        FPS_AT_GREETING,
+        FPS_AT_PREFIX,
+        FPS_AT_BODY
+    } stage;
+    uint8_t prefix[FPS_FRAME_HEADROOM];
+    uint32_t id;
+    uint8_t *body;
+    size_t body_bytes;
+};
+
+/* What a side that speaks `protocol` sends first. */
+fps_frame *fps_greeting_new(enum fps_protocol protocol);
+
+/* The parser must then stay where it is. */
+void fps_parser_init(struct fps_parser *parser);
+void fps_parser_clear(struct fps_parser *parser);
+
+/* Notes that `size_bytes` were put at `next`, and calls the hook for what they complete.
+ * Fails with FPS_UNREACHABLE if the peer breaks the framing or the limit. */
+bool fps_parser_advance(struct fps_parser *parser, size_t size_bytes,
+                        const struct fps_connection_options *terms, GError **error);

@@ -1,0 +1,123 @@
+/* What the files behind transport.h share.
+ *
+ * We take nng's byte streams and speak its req/rep and pub framing over them ourselves, so its
+ * ordinary sockets can be our peers. The sockets of nng 1.5 would not do here:
+ *
+ *  - A peer that hangs up during the greeting stops a listener for good.
+ *  - Closing a connection between a message's length and its body blocks the one clean-up
+ *    thread for good, and with it every later close.
+ *  - They have one size limit for all connections, and none on the number of connections. */
+#pragma once
+
+#include "proto/net/transport.h"
+#include "proto/tls/tls.h"
+
+#include <nng/nng.h>
+
+/* For calls that fail only when memory runs out or we misuse them. */
+void fps_nng_must(int result);
+
+/* transport.c: frames */
+
+enum {
+    FPS_ID_BYTES = 4,     /* a request's id, which its reply repeats */
+    FPS_LENGTH_BYTES = 8, /* of the id and the message */
+    FPS_IPC_MARK = 1,     /* over ipc, one byte in front of the length */
+    FPS_FRAME_HEADROOM = 1 + FPS_LENGTH_BYTES + FPS_ID_BYTES,
+};
+
+/* Set in every id. Without it, the request has come through a relay. */
+#define FPS_ID_MARK UINT32_C(0x80000000)
+
+struct fps_frame {
+    /* What is still to be sent: parts of `bytes`, with the loans between them. None is empty. */
+    nng_iov spans[1 + 2 * FPS_MAX_WIRE_IOVS];
+    unsigned span_count;
+    size_t left_bytes;
+    GBytes *loans[FPS_MAX_WIRE_IOVS];
+    uint8_t bytes[];
+};
+
+/* A frame that holds a copy of these bytes. */
+fps_frame *fps_frame_of(const void *data, size_t size_bytes);
+
+/* One that takes them, and so has no room for an address. */
+fps_frame *fps_frame_taking(GBytes *bytes);
+void fps_frame_free(fps_frame *frame);
+
+/* Notes that so many more bytes have been sent. */
+void fps_frame_advance(fps_frame *frame, size_t size_bytes);
+
+/* Puts the length in front, and then `id` unless that is 0. */
+void fps_frame_set_prefix(fps_frame *frame, bool over_ipc, uint32_t id);
+
+/* transport_conduit.c: whole messages over one connection */
+
+typedef struct fps_connection fps_connection;
+
+/* nng's numbers. The two protocols of a pair differ in the lowest bit. */
+enum fps_protocol {
+    FPS_PUB = 0x20,
+    FPS_REQ = 0x30,
+    FPS_REP = 0x31,
+};
+
+/* Called one at a time, on nng's threads. `ended` comes last, and always. */
+struct fps_connection_hooks {
+    void (*greeted)(void *self);
+    void (*message)(void *self, uint32_t id, GBytes *message); /* takes `message` */
+    void (*ended)(void *self, const GError *cause);
+};
+
+struct fps_connection_options {
+    enum fps_protocol protocol; /* ours */
+    bool over_ipc;
+    fps_tls *tls; /* or NULL */
+    const struct fps_connection_hooks *hooks;
+    void *self;
+    /* The connection ends on a larger message, or at this time. 0 sets no limit of our own. */
+    size_t most_message_bytes;
+    int64_t deadline_us;
+};
+
+/* Takes `stream`. No hook runs until the start. */
+fps_connection *fps_connection_new(nng_stream *stream, const struct fps_connection_options *terms);
+void fps_connection_start(fps_connection *conduit);
+
+/* Drops both limits of the terms. Only from a hook. */
+void fps_connection_lift_limits(fps_connection *conduit);
+
+/* The rest are for any thread that holds a reference, and do not wait for the peer. */
+
+/* Takes `frame`. It is dropped if the connection has ended. */
+void fps_connection_send(fps_connection *conduit, uint32_t id, fps_frame *frame);
+
+/* How many frames wait to be sent. */
+unsigned fps_connection_backlog(fps_connection *conduit);
+
+void fps_connection_close(fps_connection *conduit);
+fps_connection *fps_connection_ref(fps_connection *conduit);
+void fps_connection_unref(fps_connection *conduit);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_connection, fps_connection_unref)
+
+/* transport_door.c: one listening address */
+
+typedef struct fps_listener fps_listener;
+
+struct fps_accepted_stream {
+    nng_stream *stream;
+    fps_tls *tls;         /* the door's, or NULL */
+    struct fps_peer peer; /* without its number */
+    uint64_t origin;      /* the same for all connections from one host, over tcp */
+};
+
+/* Takes the stream. Runs on nng's threads. */
+typedef void fps_accept_fn(void *self, const struct fps_accepted_stream *entrant);
+
+/* Binds the address. Callers wait in the kernel's queue until the door is opened. */
+fps_listener *fps_listener_new(const char *url, int mode, const char *tls_dir, GError **error);
+const char *fps_listener_url(const fps_listener *door);
+void fps_listener_start(fps_listener *door, fps_accept_fn *enter, void *self);
+
+/* Nobody enters after this returns. */
+void fps_listener_free(fps_listener *door);

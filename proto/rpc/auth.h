@@ -1,0 +1,61 @@
+/* Tokens, and the challenge and response that prove one without sending it. */
+#pragma once
+
+#include "proto/rpc/methods.h"
+
+/* The key that a token's text stands for. */
+struct fps_token {
+    struct fps_digest key;
+};
+
+/* Blanks around the text do not count. Errors are FPS_INVALID. */
+bool fps_token_load(const char *path, struct fps_token *token, GError **error);
+
+/* As fps_token_load, after writing a random token with mode 0600 if there is none. */
+bool fps_token_ensure(const char *path, struct fps_token *token, GError **error);
+
+/* What a caller shows to a server. It may be copied freely. */
+struct fps_credentials {
+    bool has_token;
+    struct fps_token token;
+    const char *tls_dir; /* lasts as long as the process; NULL without TLS */
+    /* In place of a token: a member's own keys, which must last, and the replica's. */
+    const struct fps_identity *identity;
+    struct fps_digest server_key;
+};
+
+/* Either path may be NULL. Errors are FPS_INVALID, or FPS_DENIED for a certificate that a server
+ * would refuse. */
+bool fps_credentials_load(const char *token_file, const char *tls_dir,
+                          struct fps_credentials *credentials, GError **error);
+
+/* Fails with FPS_DENIED, and says which option to give, if they lack what `url` calls for; and
+ * with FPS_INVALID if they hold a certificate that plain tcp would leave unused. */
+bool fps_credentials_check(const struct fps_credentials *credentials, const char *url,
+                           GError **error);
+
+enum fps_prover {
+    FPS_CLIENT_PROVES,
+    FPS_SERVER_PROVES,
+};
+
+struct fps_digest fps_auth_proof(const struct fps_token *token, enum fps_prover prover,
+                                 const struct fps_digest *server_nonce,
+                                 const struct fps_digest *client_nonce);
+
+/* What both ends of a member's connection sign. With the server's key in it, a replica cannot pass
+ * a member's signature on to another. */
+struct fps_auth_transcript {
+    struct fps_digest server_nonce, client_nonce, server_key;
+};
+
+struct fps_signed_text fps_auth_transcript_text(const struct fps_auth_transcript *greeting,
+                                                enum fps_prover prover);
+
+/* Compares in constant time. */
+bool fps_auth_matches(const struct fps_digest *a, const struct fps_digest *b);
+
+struct fps_digest fps_auth_nonce(void);
+
+/* A random number other than 0. */
+uint64_t fps_unique_number(void);

@@ -1,0 +1,152 @@
+#include "proto/rpc/heartbeat.h"
+
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/os/daemon.h"
+#include "common/os/platform.h"
+
+enum {
+    BEAT_WAIT_MS = 1000,
+    BEAT_DEADLINE_MS = 5000,
+    RETRY_MS = 100,
+    FAREWELL_MS = 500,
+    /* The name may be that of our own predecessor, until the server notices its silence. */
+    NAME_PATIENCE_SECONDS = 5,
+};
+
+struct fps_heartbeat {
+    struct fps_heartbeat_options options;
+    fps_client *client;
+    GThread *thread;
+    GError *_Atomic refusal;
+    _Atomic uint64_t id; /* 0 while the server cannot be reached */
+    atomic_bool leaving;
+
+    /* The beating thread's own: */
+    struct fps_platform platform;
+    struct fps_heartbeat_request beat;
+    bool complained;
+    int64_t conflict_since_us;
+};
+
+static struct fps_heartbeat_request who_is(const fps_heartbeat *heartbeat)
+{
+    return (struct fps_heartbeat_request){.name = heartbeat->beat.name,
+                                          .incarnation = heartbeat->beat.incarnation};
+}
+
+static void on_reply(fps_heartbeat *heartbeat, const struct fps_heartbeat_reply *reply)
+{
+    heartbeat->options.heard(heartbeat->options.self, reply, who_is(heartbeat));
+    if (heartbeat->id != reply->id)
+        fps_log("joined %s as %s", fps_client_url(heartbeat->client), heartbeat->beat.name);
+    heartbeat->id = reply->id;
+    heartbeat->complained = false;
+    heartbeat->conflict_since_us = 0;
+    heartbeat->beat.generation = reply->generation;
+}
+
+static bool is_worth_retrying(fps_heartbeat *heartbeat, const GError *error)
+{
+    enum fps_status status = fps_error_status(error);
+    if (status == FPS_CONFLICT) {
+        if (heartbeat->conflict_since_us == 0)
+            heartbeat->conflict_since_us = g_get_monotonic_time();
+        return g_get_monotonic_time() - heartbeat->conflict_since_us <
+               NAME_PATIENCE_SECONDS * FPS_US_PER_SECOND;
+    }
+    if (status == FPS_UNREACHABLE && !heartbeat->complained) {
+        fps_log("%s; trying until it answers", error->message);
+        heartbeat->complained = true;
+        heartbeat->id = 0;
+    }
+    return status == FPS_UNREACHABLE || status == FPS_STALE;
+}
+
+static void *keep_beating(void *data)
+{
+    fps_heartbeat *heartbeat = data;
+    while (!heartbeat->leaving && heartbeat->refusal == NULL) {
+        struct fps_heartbeat_reply reply = {0};
+        g_autoptr(GError) error = NULL;
+        if (fps_client_call(heartbeat->client, heartbeat->options.beat, &heartbeat->beat, &reply,
+                            BEAT_DEADLINE_MS, &error)) {
+            on_reply(heartbeat, &reply);
+            fps_list_clear(reply.runs);
+        } else if (!heartbeat->leaving && is_worth_retrying(heartbeat, error)) {
+            g_usleep(RETRY_MS * FPS_US_PER_MS);
+        } else {
+            heartbeat->refusal = g_steal_pointer(&error);
+        }
+    }
+    return NULL;
+}
+
+fps_heartbeat *fps_heartbeat_start(struct fps_heartbeat_options options)
+{
+    fps_heartbeat *heartbeat = g_new0(fps_heartbeat, 1);
+    heartbeat->options = options;
+    heartbeat->client = fps_client_new(options.url, options.credentials);
+    heartbeat->platform = fps_platform_own();
+    heartbeat->beat = (struct fps_heartbeat_request){options.name,
+                                                     fps_unique_number(),
+                                                     options.threads,
+                                                     fps_machine_memory_bytes(),
+                                                     .wait_ms = BEAT_WAIT_MS,
+                                                     .version = heartbeat->platform.version,
+                                                     .cpu = heartbeat->platform.cpu,
+                                                     .datasets = options.datasets};
+    heartbeat->thread = g_thread_new("beat", keep_beating, heartbeat);
+    return heartbeat;
+}
+
+const GError *fps_heartbeat_refusal(const fps_heartbeat *heartbeat)
+{
+    return heartbeat->refusal;
+}
+
+bool fps_heartbeat_is_connected(const fps_heartbeat *heartbeat)
+{
+    return heartbeat->id != 0;
+}
+
+bool fps_heartbeat_call(fps_heartbeat *heartbeat, enum fps_method method)
+{
+    struct fps_heartbeat_request who = who_is(heartbeat);
+    return fps_heartbeat_is_connected(heartbeat) &&
+           fps_client_call(heartbeat->client, method, &who, NULL, FAREWELL_MS, NULL);
+}
+
+void fps_heartbeat_stop(fps_heartbeat *heartbeat)
+{
+    heartbeat->leaving = true;
+    fps_heartbeat_call(heartbeat, heartbeat->options.leave);
+    fps_client_close(heartbeat->client);
+    g_thread_join(heartbeat->thread);
+    fps_client_free(heartbeat->client);
+    if (heartbeat->refusal != NULL)
+        g_error_free(heartbeat->refusal);
+    g_free(heartbeat);
+}
+
+static struct fps_digest encipher(const struct fps_digest *text, const struct fps_digest *nonce,
+                                  const struct fps_token *admin)
+{
+    struct fps_digest result;
+    crypto_stream_xor(result.bytes, text->bytes, sizeof result.bytes, nonce->bytes,
+                      admin->key.bytes);
+    return result;
+}
+
+struct fps_encrypted_token fps_token_encrypt(const struct fps_token *token,
+                                             const struct fps_token *admin)
+{
+    struct fps_digest nonce = fps_auth_nonce();
+    return (struct fps_encrypted_token){nonce, encipher(&token->key, &nonce, admin)};
+}
+
+struct fps_token fps_token_decrypt(const struct fps_encrypted_token *sealed,
+                                   const struct fps_token *admin)
+{
+    return (struct fps_token){encipher(&sealed->key, &sealed->nonce, admin)};
+}

@@ -1,0 +1,42 @@
+/* A daemon's heartbeat to its coordinator, on a thread and a connection of its own. */
+#pragma once
+
+#include "proto/rpc/client.h"
+
+typedef struct fps_heartbeat fps_heartbeat;
+
+struct fps_heartbeat_options {
+    const char *url;
+    const struct fps_credentials *credentials;
+    enum fps_method beat, leave;
+    char *name; /* must outlive the heartbeat */
+    uint64_t threads;
+    /* On the heartbeat's thread, and before the next beat is sent. `who` is all that a call needs
+     * to say of who is calling. */
+    void (*heard)(void *self, const struct fps_heartbeat_reply *reply,
+                  struct fps_heartbeat_request who);
+    void *self;
+    char *datasets; /* as in a beat; NULL for none */
+};
+
+/* The coordinator need not be up yet. */
+fps_heartbeat *fps_heartbeat_start(struct fps_heartbeat_options options);
+
+/* Why the coordinator will not have this daemon, or NULL while there is hope. */
+const GError *fps_heartbeat_refusal(const fps_heartbeat *heartbeat);
+
+/* Whether the last beat was answered. */
+bool fps_heartbeat_is_connected(const fps_heartbeat *heartbeat);
+
+/* Calls a method that only needs to know who is calling, and does not wait long. */
+bool fps_heartbeat_call(fps_heartbeat *heartbeat, enum fps_method method);
+
+/* Tells the coordinator that the daemon is leaving. */
+void fps_heartbeat_stop(fps_heartbeat *heartbeat);
+
+/* Hides a token from all who lack the administrator's, so that one token is enough to
+ * set up a shard server. */
+struct fps_encrypted_token fps_token_encrypt(const struct fps_token *token,
+                                             const struct fps_token *admin);
+struct fps_token fps_token_decrypt(const struct fps_encrypted_token *sealed,
+                                   const struct fps_token *admin);

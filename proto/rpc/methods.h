@@ -1,0 +1,88 @@
+/* The RPC methods: their names, who may call them, and what they carry. */
+#pragma once
+
+#include "proto/federation/messages.h"
+#include "proto/wire/named_table.h"
+
+/* What a connection has proved. An administrator may do what the others may. */
+enum fps_role {
+    FPS_ROLE_NONE = 0,
+    FPS_ROLE_USER = 1,
+    FPS_ROLE_WORKER = 2,
+    FPS_ROLE_ADMIN = 7,
+    FPS_ROLE_MEMBER = 8, /* of a federation, by its key; no token gives that */
+};
+
+enum fps_method {
+    FPS_AUTH_HELLO,
+    FPS_AUTH_PROVE,
+    FPS_SERVER_STATUS,
+    FPS_WORKER_LIST,
+    FPS_WORKER_HEARTBEAT,
+    FPS_WORKER_RETIRE,
+    FPS_WORKER_LEAVE,
+    FPS_WORKER_DRAIN,
+    FPS_SERVER_HEARTBEAT,
+    FPS_SERVER_RETIRE,
+    FPS_SERVER_LEAVE,
+    FPS_RUN_DESCRIBE,
+    FPS_TASK_NEXT,
+    FPS_UNIT_NEXT,
+    FPS_TABLE_PULL,
+    FPS_TABLE_PUSH,
+    FPS_SHARD_OPEN,
+    FPS_SHARD_LOAD,
+    FPS_SHARD_COMMIT,
+    FPS_SHARD_SNAPSHOT,
+    FPS_SHARD_READ,
+    FPS_SHARD_RELEASE_SNAPSHOT,
+    FPS_STORE_GET,
+    FPS_STORE_PUT,
+    FPS_STORE_MISSING,
+    FPS_STORE_SET_REF,
+    FPS_STORE_GET_REF,
+    FPS_JOB_SUBMIT,
+    FPS_JOB_SHOW,
+    FPS_JOB_CANCEL,
+    FPS_JOB_LIST,
+    FPS_JOB_ROUNDS,
+    FPS_EVENT_LIST,
+    FPS_STORE_PIN,
+    FPS_STORE_PRUNE,
+    FPS_JOB_IMPORT,
+    FPS_WORKER_CALIBRATE,
+    FPS_WORKER_CALIBRATED,
+    FPS_TABLES_OPEN,
+    FPS_TABLES_FLUSH,
+    FPS_TABLES_DROP,
+    FPS_TABLES_LIST,
+    FPS_GROUP_WAIT,
+    FPS_GROUP_LEAVE,
+    FPS_ROWS_PULL,
+    FPS_ROWS_PUSH,
+    FPS_ROWS_COMMIT,
+    FPS_ROWS_KEYS,
+    FPS_PORTION_OPEN,
+    FPS_PORTION_LOAD,
+    FPS_PORTION_COMMIT,
+    FPS_PORTION_COUNT,
+    FPS_PORTION_FREEZE,
+    FPS_PORTION_READ,
+    FPS_JOB_SEND_BATCH,
+    FPS_JOB_ASK,
+    FPS_FEDERATION_SUBMIT,
+    FPS_FEDERATION_JOBS,
+    FPS_FEDERATION_FOLLOW,
+    FPS_FEDERATION_PUT_STATEMENT,
+    FPS_FEDERATION_GET,
+    FPS_METHOD_COUNT,
+};
+
+struct fps_method_info {
+    const char *name;
+    unsigned roles; /* any one of these will do; none means anybody */
+    const struct fps_wire_schema *request;
+    const struct fps_wire_schema *reply;
+};
+
+extern const struct fps_method_info fps_methods[FPS_METHOD_COUNT];

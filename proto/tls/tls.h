@@ -1,0 +1,80 @@
+/* Mutual TLS between the holders of one authority's certificates. No sockets are involved here:
+ * a session turns bytes into records and back. All of mbedTLS is behind this header. */
+#pragma once
+
+#include "common/base/error.h"
+
+#include <stdint.h>
+#include <sys/types.h>
+
+/* An authority's folder holds the first two, and a holder's folder the last three. */
+#define FPS_TLS_AUTHORITY_KEY "ca-key.pem"
+#define FPS_TLS_AUTHORITY "ca.pem"
+#define FPS_TLS_CERTIFICATE "cert.pem"
+#define FPS_TLS_KEY "key.pem"
+
+/* A certificate is for the DNS name ROLE.flexps.invalid. Whatever host a client dials, it
+ * expects the server's. */
+#define FPS_TLS_DOMAIN ".flexps.invalid"
+#define FPS_TLS_SERVER_NAME "server" FPS_TLS_DOMAIN
+
+/* Making certificates. No file is ever replaced. Bad requests are FPS_INVALID. */
+
+struct fps_tls_request {
+    const char *folder; /* where to write; made if missing */
+    const char *name;   /* of the holder; both are unused for an authority */
+    const char *role;   /* server, worker, user or admin */
+    int64_t from_unix;  /* when it is valid */
+    int64_t until_unix;
+};
+
+bool fps_tls_create_authority(const struct fps_tls_request *order, GError **error);
+
+/* Brings `until_unix` forward if the authority ends sooner. */
+bool fps_tls_issue(const char *authority_dir, struct fps_tls_request *order, GError **error);
+
+/* Using them */
+
+enum fps_tls_side {
+    FPS_TLS_DIALS,
+    FPS_TLS_LISTENS,
+};
+
+/* A holder's folder, loaded. Sessions on any threads may share it. */
+typedef struct fps_tls fps_tls;
+
+/* Fails with FPS_INVALID if the files are missing or broken, and with FPS_DENIED if a peer
+ * would refuse the certificate. */
+fps_tls *fps_tls_load(const char *folder, enum fps_tls_side side, GError **error);
+void fps_tls_unref(fps_tls *tls);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_tls, fps_tls_unref)
+
+/* Whether fps_tls_load would succeed. */
+bool fps_tls_check(const char *folder, enum fps_tls_side side, GError **error);
+
+/* When the certificate or its authority expires, whichever is sooner. */
+GDateTime *fps_tls_expiry(const fps_tls *tls);
+
+/* One connection's encryption, for one thread at a time. */
+typedef struct fps_tls_session fps_tls_session;
+
+fps_tls_session *fps_tls_session_new(fps_tls *tls);
+void fps_tls_session_free(fps_tls_session *session);
+
+/* Bytes that have arrived and are not yet used. */
+struct fps_tls_input {
+    const uint8_t *at;
+    size_t size_bytes;
+};
+
+/* Carries the handshake on, then decrypts up to `size_bytes`. Returns how many, or 0 once
+ * `arrival` is used up, or -1: with FPS_DENIED for a failed handshake, and FPS_UNREACHABLE
+ * later. After -1, only fps_tls_take_output may be called. */
+ssize_t fps_tls_decrypt(fps_tls_session *session, struct fps_tls_input *arrival, uint8_t *out,
+                        size_t size_bytes, GError **error);
+
+/* Returns how many bytes it took: all, or none unless the handshake has succeeded. */
+size_t fps_tls_encrypt(fps_tls_session *session, const uint8_t *data, size_t size_bytes);
+
+/* What either call has left to be sent, or NULL. */
+GByteArray *fps_tls_take_output(fps_tls_session *session);

@@ -1,0 +1,312 @@
+#include "proto/wire/messages.h"
+
+/* clang-format off */
+FPS_WIRE_SCHEMA(fps_request_header,
+    FPS_FIELD("version", fps_request_header, version, UINT),
+    FPS_FIELD("method", fps_request_header, method, TEXT),
+    FPS_FIELD("deadline_ms", fps_request_header, deadline_ms, UINT));
+
+FPS_WIRE_SCHEMA(fps_reply_header,
+    FPS_FIELD("status", fps_reply_header, status, UINT),
+    FPS_FIELD("message", fps_reply_header, message, TEXT));
+
+FPS_WIRE_SCHEMA(fps_handshake,
+    FPS_FIELD("nonce", fps_handshake, nonce, PLAIN),
+    FPS_FIELD("proof", fps_handshake, proof, PLAIN),
+    FPS_FIELD("key", fps_handshake, key, PLAIN),
+    FPS_FIELD("signature", fps_handshake, signature, PLAIN));
+
+FPS_WIRE_SCHEMA(fps_heartbeat_request,
+    FPS_FIELD("name", fps_heartbeat_request, name, TEXT),
+    FPS_FIELD("incarnation", fps_heartbeat_request, incarnation, UINT),
+    FPS_FIELD("threads", fps_heartbeat_request, threads, UINT),
+    FPS_FIELD("memory_bytes", fps_heartbeat_request, memory_bytes, UINT),
+    FPS_FIELD("generation", fps_heartbeat_request, generation, UINT),
+    FPS_FIELD("wait_ms", fps_heartbeat_request, wait_ms, UINT),
+    FPS_FIELD("version", fps_heartbeat_request, version, TEXT),
+    FPS_FIELD("cpu", fps_heartbeat_request, cpu, TEXT),
+    FPS_FIELD("datasets", fps_heartbeat_request, datasets, TEXT));
+
+FPS_WIRE_SCHEMA(fps_heartbeat_reply,
+    FPS_FIELD("id", fps_heartbeat_reply, id, UINT),
+    FPS_FIELD("generation", fps_heartbeat_reply, generation, UINT),
+    FPS_PACKED("runs", fps_heartbeat_reply, runs),
+    FPS_FIELD("gaugings", fps_heartbeat_reply, gaugings, UINT),
+    FPS_FIELD("worker_token", fps_heartbeat_reply, worker_token, PLAIN),
+    FPS_FIELD("user_token", fps_heartbeat_reply, user_token, PLAIN));
+
+FPS_WIRE_SCHEMA(fps_calibration_report,
+    FPS_NESTED("worker", fps_calibration_report, worker, STRUCT, fps_heartbeat_request),
+    FPS_FIELD("gauge", fps_calibration_report, gauge, PLAIN),
+    FPS_FIELD("padding", fps_calibration_report, padding, BYTES));
+
+FPS_WIRE_SCHEMA(fps_drain,
+    FPS_FIELD("name", fps_drain, name, TEXT),
+    FPS_FIELD("undo", fps_drain, undo, BOOL));
+
+FPS_WIRE_SCHEMA(fps_run_query,
+    FPS_FIELD("run", fps_run_query, run, UINT),
+    FPS_FIELD("round", fps_run_query, round, UINT));
+
+static FPS_WIRE_SCHEMA(fps_table_use,
+    FPS_FIELD("read", fps_table_use, read, BOOL),
+    FPS_FIELD("combine", fps_table_use, combine, UINT),
+    FPS_FIELD("fraction_bits", fps_table_use, fraction_bits, INT));
+
+static FPS_WIRE_SCHEMA(fps_optimizer_step,
+    FPS_FIELD("rule", fps_optimizer_step, rule, UINT),
+    FPS_FIELD("penalized", fps_optimizer_step, penalized, UINT),
+    FPS_FIELD("l2", fps_optimizer_step, l2, REAL),
+    FPS_FIELD("l1", fps_optimizer_step, l1, REAL),
+    FPS_FIELD("rate", fps_optimizer_step, rate, REAL),
+    FPS_FIELD("momentum", fps_optimizer_step, momentum, REAL),
+    FPS_FIELD("steps", fps_optimizer_step, steps, UINT),
+    FPS_FIELD("roots", fps_optimizer_step, roots, BOOL),
+    FPS_FIELD("accept", fps_optimizer_step, accept, BOOL),
+    FPS_FIELD("pair", fps_optimizer_step, pair, UINT),
+    FPS_FIELD("pairs", fps_optimizer_step, pairs, UINT),
+    FPS_FIELD("along_gradient", fps_optimizer_step, along_gradient, REAL),
+    FPS_FIELD("along_s", fps_optimizer_step, along_s, PLAIN),
+    FPS_FIELD("along_y", fps_optimizer_step, along_y, PLAIN));
+FPS_WIRE_SCHEMA(fps_step,
+    FPS_FIELD("kind", fps_step, kind, UINT),
+    FPS_FIELD("group", fps_step, group, UINT),
+    FPS_FIELD("args", fps_step, args, PLAIN),
+    FPS_NESTED("tables", fps_step, tables, ARRAY, fps_table_use),
+    FPS_NESTED("descent", fps_step, descent, STRUCT, fps_optimizer_step),
+    FPS_FIELD("sampled", fps_step, sampled, BOOL),
+    FPS_FIELD("is_fed", fps_step, is_fed, BOOL),
+    FPS_FIELD("alone", fps_step, alone, BOOL),
+    FPS_FIELD("least_effort", fps_step, least_effort, REAL));
+
+FPS_WIRE_SCHEMA(fps_task,
+    FPS_FIELD("attempt", fps_task, attempt, UINT),
+    FPS_FIELD("round", fps_task, round, UINT),
+    FPS_FIELD("probe", fps_task, probe, BOOL),
+    FPS_NESTED("step", fps_task, step, STRUCT, fps_step),
+    FPS_FIELD("budget_seconds", fps_task, budget_seconds, REAL),
+    FPS_FIELD("versions", fps_task, versions, PLAIN),
+    FPS_PACKED("units", fps_task, units),
+    FPS_PACKED("states", fps_task, states),
+    FPS_PACKED("exports", fps_task, exports),
+    FPS_PACKED("weights", fps_task, weights),
+    FPS_FIELD("lingers", fps_task, lingers, BOOL),
+    FPS_FIELD("effort", fps_task, effort, REAL),
+    FPS_FIELD("accepted", fps_task, accepted, UINT),
+    FPS_FIELD("feed", fps_task, feed, BYTES));
+
+FPS_WIRE_SCHEMA(fps_report,
+    FPS_FIELD("attempt", fps_report, attempt, UINT),
+    FPS_FIELD("error", fps_report, error, TEXT),
+    FPS_PACKED("pushes", fps_report, pushes),
+    FPS_FIELD("passes", fps_report, passes, UINT),
+    FPS_FIELD("load_seconds", fps_report, load_seconds, REAL),
+    FPS_FIELD("pull_seconds", fps_report, pull_seconds, REAL),
+    FPS_FIELD("compute_seconds", fps_report, compute_seconds, REAL),
+    FPS_FIELD("push_seconds", fps_report, push_seconds, REAL),
+    FPS_FIELD("loaded_bytes", fps_report, loaded_bytes, UINT),
+    FPS_FIELD("pulled_bytes", fps_report, pulled_bytes, UINT),
+    FPS_FIELD("pushed_bytes", fps_report, pushed_bytes, UINT),
+    FPS_FIELD("fetch_cpu_seconds", fps_report, fetch_cpu_seconds, REAL),
+    FPS_PACKED("stage_seconds", fps_report, stage_seconds),
+    FPS_FIELD("cached_bytes", fps_report, cached_bytes, UINT),
+    FPS_PACKED("cpu_seconds", fps_report, cpu_seconds),
+    FPS_PACKED("totals", fps_report, totals));
+
+FPS_WIRE_SCHEMA(fps_task_request,
+    FPS_FIELD("run", fps_task_request, run, UINT),
+    FPS_FIELD("worker", fps_task_request, worker, UINT),
+    FPS_FIELD("wait_ms", fps_task_request, wait_ms, UINT),
+    FPS_NESTED("report", fps_task_request, report, STRUCT, fps_report),
+    FPS_FIELD("cut_off", fps_task_request, cut_off, TEXT));
+
+FPS_WIRE_SCHEMA(fps_prefetch_reply,
+    FPS_PACKED("units", fps_prefetch_reply, units),
+    FPS_FIELD("cancelled", fps_prefetch_reply, cancelled, UINT));
+static FPS_WIRE_SCHEMA(fps_site_report,
+    FPS_FIELD("survey", fps_site_report, survey, BYTES),
+    FPS_FIELD("records", fps_site_report, records, UINT),
+    FPS_FIELD("content", fps_site_report, content, PLAIN));
+
+FPS_WIRE_SCHEMA(fps_prefetch_request,
+    FPS_FIELD("run", fps_prefetch_request, run, UINT),
+    FPS_FIELD("worker", fps_prefetch_request, worker, UINT),
+    FPS_FIELD("wait_ms", fps_prefetch_request, wait_ms, UINT),
+    FPS_PACKED("loaded", fps_prefetch_request, loaded),
+    FPS_FIELD("bytes", fps_prefetch_request, bytes, UINT),
+    FPS_FIELD("seconds", fps_prefetch_request, seconds, REAL),
+    FPS_FIELD("error", fps_prefetch_request, error, TEXT),
+    FPS_FIELD("unfit", fps_prefetch_request, unfit, BOOL),
+    FPS_FIELD("unready", fps_prefetch_request, unready, BOOL),
+    FPS_FIELD("metric_names", fps_prefetch_request, metric_names, TEXT),
+    FPS_FIELD("plugin", fps_prefetch_request, plugin, PLAIN),
+    FPS_FIELD("cancelled", fps_prefetch_request, cancelled, UINT),
+    FPS_NESTED("site", fps_prefetch_request, site, STRUCT, fps_site_report));
+
+static FPS_WIRE_SCHEMA(fps_range,
+    FPS_FIELD("table", fps_range, table, UINT),
+    FPS_FIELD("shard", fps_range, shard, UINT),
+    FPS_FIELD("mask", fps_range, mask, BYTES),
+    FPS_FIELD("slot", fps_range, slot, UINT));
+
+static FPS_WIRE_SCHEMA(fps_state_range,
+    FPS_FIELD("unit", fps_state_range, unit, UINT),
+    FPS_FIELD("offset", fps_state_range, offset, UINT));
+
+FPS_WIRE_SCHEMA(fps_pull,
+    FPS_FIELD("run", fps_pull, run, UINT),
+    FPS_FIELD("round", fps_pull, round, UINT),
+    FPS_FIELD("any_round", fps_pull, any_round, BOOL),
+    FPS_NESTED("ranges", fps_pull, ranges, LIST, fps_range),
+    FPS_NESTED("states", fps_pull, states, LIST, fps_state_range));
+
+static FPS_WIRE_SCHEMA(fps_chunk,
+    FPS_FIELD("table", fps_chunk, table, UINT),
+    FPS_FIELD("first", fps_chunk, first, UINT),
+    FPS_FIELD("encoding", fps_chunk, encoding, UINT),
+    FPS_FIELD("data", fps_chunk, data, BYTES),
+    FPS_FIELD("cells", fps_chunk, cells, UINT),
+    FPS_FIELD("slot", fps_chunk, slot, UINT));
+
+static FPS_WIRE_SCHEMA(fps_state_chunk,
+    FPS_FIELD("unit", fps_state_chunk, unit, UINT),
+    FPS_FIELD("offset", fps_state_chunk, offset, UINT),
+    FPS_FIELD("size_bytes", fps_state_chunk, size_bytes, UINT),
+    FPS_FIELD("data", fps_state_chunk, data, BYTES));
+
+FPS_WIRE_SCHEMA(fps_chunk_batch,
+    FPS_NESTED("pieces", fps_chunk_batch, pieces, LIST, fps_chunk),
+    FPS_NESTED("states", fps_chunk_batch, states, LIST, fps_state_chunk));
+
+FPS_WIRE_SCHEMA(fps_push,
+    FPS_FIELD("run", fps_push, run, UINT),
+    FPS_FIELD("round", fps_push, round, UINT),
+    FPS_FIELD("attempt", fps_push, attempt, UINT),
+    FPS_FIELD("sequence", fps_push, sequence, UINT),
+    FPS_NESTED("parcel", fps_push, parcel, STRUCT, fps_chunk_batch),
+    FPS_FIELD("any_round", fps_push, any_round, BOOL));
+
+FPS_WIRE_SCHEMA(fps_shard_open_request,
+    FPS_FIELD("run", fps_shard_open_request, run, UINT),
+    FPS_FIELD("round", fps_shard_open_request, round, UINT),
+    FPS_FIELD("plan", fps_shard_open_request, plan, BYTES),
+    FPS_FIELD("index", fps_shard_open_request, index, UINT),
+    FPS_FIELD("servers", fps_shard_open_request, servers, UINT));
+
+static FPS_WIRE_SCHEMA(fps_accepted,
+    FPS_FIELD("attempt", fps_accepted, attempt, UINT),
+    FPS_FIELD("pushes", fps_accepted, pushes, UINT),
+    FPS_FIELD("weight", fps_accepted, weight, REAL),
+    FPS_FIELD("size", fps_accepted, size, REAL));
+
+FPS_WIRE_SCHEMA(fps_commit,
+    FPS_FIELD("run", fps_commit, run, UINT),
+    FPS_FIELD("round", fps_commit, round, UINT),
+    FPS_NESTED("step", fps_commit, step, STRUCT, fps_step),
+    FPS_NESTED("accepted", fps_commit, accepted, LIST, fps_accepted),
+    FPS_FIELD("scale", fps_commit, scale, REAL),
+    FPS_FIELD("lingering", fps_commit, lingering, UINT),
+    FPS_FIELD("robust", fps_commit, robust, BOOL),
+    FPS_FIELD("rule", fps_commit, rule, UINT),
+    FPS_FIELD("faulty", fps_commit, faulty, UINT));
+FPS_WIRE_SCHEMA(fps_commit_reply,
+    FPS_PACKED("measures", fps_commit_reply, measures));
+
+FPS_WIRE_SCHEMA(fps_blob_chunk,
+    FPS_FIELD("digest", fps_blob_chunk, digest, PLAIN),
+    FPS_FIELD("size_bytes", fps_blob_chunk, size_bytes, UINT),
+    FPS_FIELD("offset", fps_blob_chunk, offset, UINT),
+    FPS_FIELD("data", fps_blob_chunk, data, BYTES),
+    FPS_FIELD("upload", fps_blob_chunk, upload, UINT));
+
+FPS_WIRE_SCHEMA(fps_blob_query,
+    FPS_PACKED("digests", fps_blob_query, digests),
+    FPS_FIELD("verify", fps_blob_query, verify, BOOL));
+
+FPS_WIRE_SCHEMA(fps_ref,
+    FPS_FIELD("key", fps_ref, key, PLAIN),
+    FPS_FIELD("digest", fps_ref, digest, PLAIN));
+
+FPS_WIRE_SCHEMA(fps_pin,
+    FPS_FIELD("undo", fps_pin, undo, BOOL));
+
+FPS_WIRE_SCHEMA(fps_prune_request,
+    FPS_FIELD("before", fps_prune_request, before, TEXT),
+    FPS_FIELD("limited", fps_prune_request, limited, BOOL),
+    FPS_FIELD("most_bytes", fps_prune_request, most_bytes, UINT),
+    FPS_FIELD("dry_run", fps_prune_request, dry_run, BOOL));
+
+static FPS_WIRE_SCHEMA(fps_input_record,
+    FPS_FIELD("key", fps_input_record, key, TEXT),
+    FPS_FIELD("content", fps_input_record, content, PLAIN),
+    FPS_FIELD("size_bytes", fps_input_record, size_bytes, UINT),
+    FPS_FIELD("listing", fps_input_record, listing, PLAIN));
+
+FPS_WIRE_SCHEMA(fps_submission,
+    FPS_FIELD("id", fps_submission, id, TEXT),
+    FPS_FIELD("owner", fps_submission, owner, TEXT),
+    FPS_FIELD("job", fps_submission, job, TEXT),
+    FPS_FIELD("plan", fps_submission, plan, PLAIN),
+    FPS_FIELD("prepare_seconds", fps_submission, prepare_seconds, REAL),
+    FPS_NESTED("inputs", fps_submission, inputs, LIST, fps_input_record),
+    FPS_FIELD("reproduces", fps_submission, reproduces, TEXT),
+    FPS_FIELD("script", fps_submission, script, TEXT));
+
+FPS_WIRE_SCHEMA(fps_server_address,
+    FPS_FIELD("url", fps_server_address, url, TEXT));
+
+FPS_WIRE_SCHEMA(fps_run_description,
+    FPS_NESTED("submission", fps_run_description, submission, STRUCT, fps_submission),
+    FPS_NESTED("servers", fps_run_description, servers, LIST, fps_server_address),
+    FPS_FIELD("patience_ms", fps_run_description, patience_ms, UINT));
+
+FPS_WIRE_SCHEMA(fps_stream_batch,
+    FPS_FIELD("id", fps_stream_batch, id, TEXT),
+    FPS_FIELD("round", fps_stream_batch, round, UINT),
+    FPS_FIELD("data", fps_stream_batch, data, BYTES),
+    FPS_FIELD("table", fps_stream_batch, table, UINT),
+    FPS_FIELD("wait_ms", fps_stream_batch, wait_ms, UINT),
+    FPS_FIELD("is_fed", fps_stream_batch, is_fed, BOOL));
+
+FPS_WIRE_SCHEMA(fps_job_query,
+    FPS_FIELD("id", fps_job_query, id, TEXT),
+    FPS_FIELD("revision", fps_job_query, revision, UINT),
+    FPS_FIELD("wait_ms", fps_job_query, wait_ms, UINT));
+
+FPS_WIRE_SCHEMA(fps_result,
+    FPS_PACKED("tables", fps_result, tables));
+
+FPS_WIRE_SCHEMA(fps_job_record,
+    FPS_FIELD("revision", fps_job_record, revision, UINT),
+    FPS_FIELD("summary", fps_job_record, summary, TEXT),
+    FPS_NESTED("submission", fps_job_record, submission, STRUCT, fps_submission),
+    FPS_NESTED("result", fps_job_record, result, STRUCT, fps_result));
+
+FPS_WIRE_SCHEMA(fps_import,
+    FPS_NESTED("record", fps_import, record, STRUCT, fps_job_record),
+    FPS_FIELD("ended", fps_import, ended, BOOL),
+    FPS_FIELD("rounds", fps_import, rounds, TEXT),
+    FPS_FIELD("events", fps_import, events, TEXT));
+
+static FPS_WIRE_SCHEMA(fps_job_filter,
+    FPS_FIELD("name", fps_job_filter, name, TEXT),
+    FPS_FIELD("app", fps_job_filter, app, TEXT),
+    FPS_FIELD("state", fps_job_filter, state, TEXT),
+    FPS_FIELD("since", fps_job_filter, since, TEXT),
+    FPS_FIELD("before", fps_job_filter, before, TEXT));
+
+FPS_WIRE_SCHEMA(fps_page_query,
+    FPS_FIELD("job", fps_page_query, job, TEXT),
+    FPS_FIELD("after", fps_page_query, after, UINT),
+    FPS_NESTED("filter", fps_page_query, filter, STRUCT, fps_job_filter));
+
+FPS_WIRE_SCHEMA(fps_page,
+    FPS_FIELD("last", fps_page, last, UINT),
+    FPS_FIELD("text", fps_page, text, TEXT));
+
+FPS_WIRE_SCHEMA(fps_json_reply,
+    FPS_FIELD("json", fps_json_reply, json, TEXT));
+
+FPS_WIRE_SCHEMA(fps_notification,
+    FPS_FIELD("last", fps_notification, last, UINT));
+/* clang-format on */

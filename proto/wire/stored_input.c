@@ -1,0 +1,56 @@
+/* The blob that lists the files of a run's input, and the chunks in which each is kept. */
+#include "proto/wire/messages.h"
+
+enum {
+    LISTING_VERSION = 1
+};
+
+/* clang-format off */
+static FPS_WIRE_SCHEMA(fps_archived_file,
+    FPS_FIELD("name", fps_archived_file, name, TEXT),
+    FPS_FIELD("packed_bytes", fps_archived_file, packed_bytes, UINT),
+    FPS_PACKED("chunks", fps_archived_file, chunks));
+
+FPS_WIRE_SCHEMA(fps_archived_files,
+    FPS_FIELD("version", fps_archived_files, version, UINT),
+    FPS_NESTED("files", fps_archived_files, files, LIST, fps_archived_file));
+/* clang-format on */
+
+GBytes *fps_archived_files_encode(const struct fps_archived_files *kept)
+{
+    return fps_wire_to_bytes(&fps_archived_files_schema,
+                             &(struct fps_archived_files){LISTING_VERSION, kept->files});
+}
+
+bool fps_archived_files_decode(GBytes *blob, struct fps_archived_files *kept, GError **error)
+{
+    if (!fps_wire_decode(&fps_archived_files_schema, blob, NULL, kept, error))
+        return fps_fail_within(error, "the list of its input: ");
+    return kept->version == LISTING_VERSION ||
+           fps_fail(error, kept->version > LISTING_VERSION ? FPS_UNSUPPORTED : FPS_INVALID,
+                    "the list of its input has format %" G_GUINT64_FORMAT
+                    ", which this flexps cannot read; upgrade it",
+                    kept->version);
+}
+
+struct fps_blob_query fps_archived_files_blobs(const struct fps_archived_files *kept)
+{
+    struct fps_blob_query query = {0};
+    FPS_EACH (file, kept->files)
+        FPS_EACH (chunk, file->chunks)
+            *fps_list_add(query.digests) = *chunk;
+    return query;
+}
+
+json_t *fps_inputs_json(const struct fps_submission *submission)
+{
+    json_t *inputs = json_array();
+    FPS_EACH (input, submission->inputs) {
+        struct fps_digest_text digest = fps_digest_text(&input->content);
+        json_array_append_new(inputs,
+                              json_pack("{ss ss so sb}", "key", input->key, "digest", digest.hex,
+                                        "bytes", fps_json_count(input->size_bytes), "kept",
+                                        fps_digest_is_set(&input->listing)));
+    }
+    return inputs;
+}

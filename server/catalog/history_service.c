@@ -1,0 +1,117 @@
+#include "server/catalog/history_service.h"
+
+#include "server/catalog/catalog_service.h"
+#include "server/catalog/prune.h"
+
+struct fps_history_service {
+    fps_server *server;
+    GHashTable *holds; /* locks on the store, by connection */
+};
+
+struct errand {
+    fps_request *request;
+    fps_store_lock *lock;
+    struct fps_blob_query spared;
+};
+
+static void release(void *self, void *connection)
+{
+    g_hash_table_remove(((fps_history_service *)self)->holds, connection);
+}
+
+static void hold(void *self, fps_request *request)
+{
+    fps_history_service *archivist = self;
+    void *connection = GUINT_TO_POINTER(request->peer.connection);
+    GError *error = NULL;
+    fps_store_lock *lock = NULL;
+    if (((const struct fps_pin *)request->body)->undo)
+        release(archivist, connection);
+    else if ((lock = fps_store_take_lock(archivist->server->store, FPS_TRY_LOCK_SHARED, &error)) !=
+             NULL)
+        g_hash_table_replace(archivist->holds, connection, lock);
+    fps_request_finish(request, NULL, error);
+}
+
+/* With a handle of its own on the catalog, so that the desk goes on answering. */
+static void run_pruning(void *self, void *data)
+{
+    const fps_server *server = self;
+    g_autofree struct errand *errand = data;
+    GError *error = NULL;
+    g_autoptr(fps_catalog) catalog = fps_catalog_open(server->config->state_dir, &error);
+    json_t *outcome = catalog != NULL ? fps_prune(server->store, catalog, errand->request->body,
+                                                  &errand->spared, &error)
+                                      : NULL;
+    fps_store_unlock(errand->lock);
+    fps_list_clear(errand->spared.digests);
+    g_autofree char *json = outcome != NULL ? fps_json_line(outcome) : NULL;
+    fps_request_finish(errand->request, &(struct fps_json_reply){json}, error);
+}
+
+static void prune(void *self, fps_request *request)
+{
+    fps_server *server = ((fps_history_service *)self)->server;
+    GError *error = NULL;
+    struct errand errand = {
+        request, .lock = fps_store_take_lock(server->store, FPS_TRY_LOCK_EXCLUSIVE, &error)};
+    if (errand.lock == NULL) {
+        fps_request_fail(request, error);
+        return;
+    }
+    errand.spared = fps_catalog_service_unrecorded_models(server->desk);
+    fps_work_queue_post(server->errand_lane, run_pruning, server,
+                        g_memdup2(&errand, sizeof errand));
+}
+
+static bool import_record(fps_catalog *catalog, const struct fps_import *import, GError **error)
+{
+    const struct fps_job_record *record = &import->record;
+    bool added = false;
+    return fps_catalog_add_job(catalog, &record->submission, record->summary, false, &added,
+                               error) &&
+           fps_catalog_update_job(catalog, record->submission.id, record->summary,
+                                  import->ended ? &record->result : NULL, error);
+}
+
+static bool import_events(fps_catalog *catalog, const struct fps_import *import, GError **error)
+{
+    g_auto(GStrv) lines = g_strsplit(import->events, "\n", -1);
+    uint64_t number = 0;
+    for (char **line = lines; *line != NULL; line++)
+        if (**line != '\0' &&
+            !fps_catalog_add_event(catalog, import->record.submission.id, *line, &number, error))
+            return false;
+    return true;
+}
+
+static void import(void *self, fps_request *request)
+{
+    fps_catalog *catalog = ((fps_history_service *)self)->server->catalog;
+    const struct fps_import *import = request->body;
+    GError *error = NULL;
+    if ((*import->record.summary == '\0' || import_record(catalog, import, &error)) &&
+        import_events(catalog, import, &error) && *import->rounds != '\0')
+        fps_catalog_add_rounds(catalog, import->record.submission.id, import->rounds, &error);
+    fps_request_finish(request, NULL, error);
+}
+
+fps_history_service *fps_history_service_new(fps_server *server)
+{
+    fps_history_service *archivist = g_new(fps_history_service, 1);
+    *archivist = (fps_history_service){
+        server, g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)fps_store_unlock)};
+    fps_service_route(server->service, FPS_STORE_PIN, server->desk_lane, hold, archivist);
+    fps_service_route(server->service, FPS_STORE_PRUNE, server->desk_lane, prune, archivist);
+    /* A standing server's history tells only of what it has seen itself. */
+    if (server->config->local)
+        fps_service_route(server->service, FPS_JOB_IMPORT, server->desk_lane, import, archivist);
+    fps_service_on_hangup(server->service, server->desk_lane, release, archivist);
+    return archivist;
+}
+
+void fps_history_service_free(fps_history_service *archivist)
+{
+    g_hash_table_unref(archivist->holds);
+    g_free(archivist);
+}

@@ -1,0 +1,188 @@
+#include "server/catalog/store_service.h"
+
+#include "common/base/clock.h"
+#include "common/base/log.h"
+
+enum {
+    ABANDONED_SECONDS = 300,
+    MAX_UPLOADS = 512, /* each holds a descriptor */
+};
+
+struct upload {
+    uint64_t name;
+    fps_store_writer *writer;
+    uint64_t size_bytes; /* so far */
+    int64_t touched_us;
+};
+
+struct fps_store_service {
+    fps_server *server;
+    _Atomic int64_t measure_at_us; /* the disk */
+    GMutex lock;
+    GHashTable *uploads; /* by name; one is taken out while a thread writes to it */
+};
+
+static void free_upload(void *data)
+{
+    struct upload *upload = data;
+    g_clear_pointer(&upload->writer, fps_store_writer_free);
+    g_free(upload);
+}
+
+static struct upload *claim_upload(fps_store_service *depot, const struct fps_blob_chunk *chunk,
+                                   GError **error)
+{
+    void *found = NULL;
+    g_mutex_lock(&depot->lock);
+    g_hash_table_steal_extended(depot->uploads, &chunk->upload, NULL, &found);
+    bool crowded = g_hash_table_size(depot->uploads) >= MAX_UPLOADS;
+    g_mutex_unlock(&depot->lock);
+    if (found != NULL)
+        return found;
+    if (chunk->offset > 0)
+        fps_set_error(error, FPS_STALE, "the upload was interrupted");
+    else if (crowded)
+        fps_set_error(error, FPS_FAILED, "the server already has %d uploads under way",
+                      MAX_UPLOADS);
+    else
+        return g_memdup2(&(struct upload){.name = chunk->upload}, sizeof(struct upload));
+    return NULL;
+}
+
+static bool add_chunk(const fps_store_service *depot, struct upload *upload,
+                      const struct fps_blob_chunk *chunk, GError **error)
+{
+    size_t size_bytes = g_bytes_get_size(chunk->data);
+    if (upload->writer == NULL &&
+        (upload->writer = fps_store_begin(depot->server->store, error)) == NULL)
+        return false;
+    if (chunk->offset < upload->size_bytes)
+        return true; /* sent twice */
+    if (chunk->offset > upload->size_bytes)
+        return fps_fail(error, FPS_STALE, "the upload was interrupted");
+    upload->size_bytes += size_bytes;
+    return fps_store_append(upload->writer, g_bytes_get_data(chunk->data, NULL), size_bytes, error);
+}
+
+static void put(void *self, fps_request *request)
+{
+    fps_store_service *depot = self;
+    const struct fps_blob_chunk *chunk = request->body;
+    GError *error = NULL;
+    struct upload *upload = claim_upload(depot, chunk, &error);
+    bool added = upload != NULL && add_chunk(depot, upload, chunk, &error);
+    struct fps_digest digest;
+    if (added && upload->size_bytes < chunk->size_bytes) {
+        upload->touched_us = g_get_monotonic_time();
+        g_mutex_lock(&depot->lock);
+        g_hash_table_replace(depot->uploads, &upload->name, upload);
+        g_mutex_unlock(&depot->lock);
+        upload = NULL;
+    } else if (added && fps_store_finish(upload->writer, &digest, &error) &&
+               !fps_digest_equal(&digest, &chunk->digest)) {
+        fps_set_error(&error, FPS_INVALID, "the upload does not match its digest");
+    }
+    g_clear_pointer(&upload, free_upload);
+    fps_request_finish(request, NULL, error);
+}
+
+static void get(void *self, fps_request *request)
+{
+    const fps_store_service *depot = self;
+    const struct fps_blob_chunk *asked = request->body;
+    GError *error = NULL;
+    g_autoptr(GBytes) blob = fps_store_map(depot->server->store, &asked->digest, &error);
+    if (blob == NULL) {
+        fps_request_fail(request, error);
+        return;
+    }
+    size_t size_bytes = g_bytes_get_size(blob);
+    size_t offset = MIN(asked->offset, size_bytes);
+    g_autoptr(GBytes) data =
+        g_bytes_new_from_bytes(blob, offset, MIN(size_bytes - offset, FPS_MAX_PAYLOAD_BYTES));
+    fps_request_reply(request, &(struct fps_blob_chunk){
+                                   .size_bytes = size_bytes, .offset = offset, .data = data});
+}
+
+static bool is_sound(const fps_store *store, const struct fps_digest *digest)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GBytes) blob = fps_store_get(store, digest, &error);
+    if (blob == NULL)
+        fps_log("%s", error->message);
+    return blob != NULL;
+}
+
+static void list_missing(void *self, fps_request *request)
+{
+    const fps_store *store = ((const fps_store_service *)self)->server->store;
+    const struct fps_blob_query *query = request->body;
+    struct fps_blob_query missing = {0};
+    FPS_EACH (digest, query->digests)
+        if (!fps_store_has(store, digest) || (query->verify && !is_sound(store, digest)))
+            *fps_list_add(missing.digests) = *digest;
+    fps_request_reply(request, &missing);
+    fps_list_clear(missing.digests);
+}
+
+static void link_blob(void *self, fps_request *request)
+{
+    const struct fps_ref *link = request->body;
+    GError *error = NULL;
+    fps_store_set_ref(((const fps_store_service *)self)->server->store, &link->key, &link->digest,
+                      &error);
+    fps_request_finish(request, NULL, error);
+}
+
+/* An unset digest in the reply means that nothing is linked. */
+static void follow_link(void *self, fps_request *request)
+{
+    struct fps_ref reply = {.key = ((const struct fps_ref *)request->body)->key};
+    fps_store_get_ref(((const fps_store_service *)self)->server->store, &reply.key, &reply.digest);
+    fps_request_reply(request, &reply);
+}
+
+static void measure_disk(void *self, G_GNUC_UNUSED void *data)
+{
+    fps_store_service *depot = self;
+    struct fps_disk disk = fps_machine_disk(depot->server->config->state_dir);
+    depot->server->disk_free_bytes = disk.free_bytes;
+    depot->server->disk_size_bytes = disk.size_bytes;
+    depot->measure_at_us = g_get_monotonic_time() + FPS_US_PER_SECOND;
+}
+
+fps_store_service *fps_store_service_new(fps_server *server)
+{
+    fps_store_service *depot = g_new0(fps_store_service, 1);
+    depot->server = server;
+    measure_disk(depot, NULL);
+    depot->uploads = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, free_upload);
+    fps_service_route(server->service, FPS_STORE_PUT, server->disk_lane, put, depot);
+    fps_service_route(server->service, FPS_STORE_GET, server->disk_lane, get, depot);
+    fps_service_route(server->service, FPS_STORE_MISSING, server->disk_lane, list_missing, depot);
+    fps_service_route(server->service, FPS_STORE_SET_REF, server->disk_lane, link_blob, depot);
+    fps_service_route(server->service, FPS_STORE_GET_REF, server->disk_lane, follow_link, depot);
+    return depot;
+}
+
+static gboolean is_abandoned(G_GNUC_UNUSED void *key, void *value, G_GNUC_UNUSED void *data)
+{
+    const struct upload *upload = value;
+    return g_get_monotonic_time() - upload->touched_us > ABANDONED_SECONDS * FPS_US_PER_SECOND;
+}
+
+void fps_store_service_tick(fps_store_service *depot)
+{
+    if (g_get_monotonic_time() >= depot->measure_at_us) {
+        depot->measure_at_us = INT64_MAX;
+        fps_work_queue_post(depot->server->disk_lane, measure_disk, depot, NULL);
+    }
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&depot->lock);
+    g_hash_table_foreach_remove(depot->uploads, is_abandoned, NULL);
+}
+
+void fps_store_service_free(fps_store_service *depot)
+{
+    g_hash_table_unref(depot->uploads);
+    g_free(depot);
+}

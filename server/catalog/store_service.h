@@ -1,0 +1,14 @@
+/* The depot serves the store over RPC, on the disk lane. */
+#pragma once
+
+#include "server/server.h"
+
+typedef struct fps_store_service fps_store_service;
+
+fps_store_service *fps_store_service_new(fps_server *server);
+
+/* Drops uploads that were abandoned, and keeps the free space up to date. Main thread. */
+void fps_store_service_tick(fps_store_service *depot);
+
+/* Once the lanes have finished. */
+void fps_store_service_free(fps_store_service *depot);

@@ -1,0 +1,152 @@
+#include <config.h>
+
+#include "server/cluster/cluster_status.h"
+
+#include "common/base/clock.h"
+
+#include <math.h>
+#include <string.h>
+
+#define SLOW_BELOW 0.5 /* of the median worker's speed */
+
+static const char *state_of(const struct fps_worker_entry *entry, const char *if_serving)
+{
+    if (entry->health != FPS_ALIVE)
+        return entry->health == FPS_DEAD ? "dead" : "suspect";
+    return entry->duty == FPS_SERVING    ? if_serving
+           : entry->duty == FPS_DRAINING ? "draining"
+                                         : "drained";
+}
+
+static json_t *server_json(const char *url, const char *state, uint64_t memory_bytes,
+                           const struct fps_platform *platform, const char *problem)
+{
+    return json_pack("{so ss so so so so}", "url", fps_json_text(url), "state", state, "problem",
+                     fps_json_text(problem), "memory_bytes", fps_json_count(memory_bytes),
+                     "version", fps_json_text(platform->version), "cpu",
+                     fps_json_text(platform->cpu));
+}
+
+static json_t *servers_json(const fps_server *server, const struct fps_server_registry *fleet)
+{
+    json_t *servers = json_pack("[o]", server_json(server->url, "coordinator", server->memory_bytes,
+                                                   &server->platform, NULL));
+    FPS_EACH (entry, fleet->muster.roster.workers) {
+        fps_client *client =
+            entry->health != FPS_DEAD ? fps_server_registry_client(fleet, entry->id) : NULL;
+        bool reached = client != NULL && fps_client_await(client, 0);
+        g_autofree char *problem = client != NULL ? fps_client_last_error(client) : NULL;
+        json_array_append_new(
+            servers, server_json(entry->name, state_of(entry, reached ? "ready" : "unreachable"),
+                                 entry->memory_bytes, &entry->platform, problem));
+    }
+    return servers;
+}
+
+json_t *fps_cluster_status(const struct fps_job_owner *owner, const GPtrArray *jobs)
+{
+    const fps_server *server = owner->server;
+    const struct fps_membership *roster = owner->roster;
+    json_t *urls = json_array();
+    for (guint i = 0; i < server->urls->len; i++)
+        json_array_append_new(urls, fps_json_text(server->urls->pdata[i]));
+    int workers = 0;
+    int threads = 0;
+    FPS_EACH (worker, roster->workers) {
+        workers += worker->health != FPS_DEAD;
+        threads += worker->health != FPS_DEAD ? (int)worker->threads : 0;
+    }
+    int running = 0;
+    for (guint i = 0; i < jobs->len; i++)
+        running += ((const fps_live_job *)jobs->pdata[i])->announced;
+    return json_pack("{ss si so so so so so si si s{si si} s{so so}}", "version", PACKAGE_VERSION,
+                     "protocol", FPS_PROTOCOL_VERSION, "uptime_seconds",
+                     fps_json_seconds(fps_seconds(g_get_monotonic_time() - server->started_us)),
+                     "memory_bytes", fps_json_count(server->room_bytes), "servers",
+                     servers_json(server, owner->fleet), "listen", urls, "events_listen",
+                     fps_json_text(server->events_url), "workers", workers, "threads", threads,
+                     "jobs", "running", running, "queued", (int)jobs->len - running, "disk",
+                     "free_bytes", fps_json_count(server->disk_free_bytes), "size_bytes",
+                     fps_json_count(server->disk_size_bytes));
+}
+
+struct share {
+    const struct fps_worker_entry *worker;
+    uint64_t units, jobs;
+    double speed; /* and the times: in the newest job that has measured it */
+    double predicted_seconds, measured_seconds;
+};
+
+static void add_job(GHashTable *shares, const fps_live_job *job)
+{
+    const fps_run *run = job->run;
+    for (size_t i = 0; job->stage == FPS_JOB_ACTIVE && i < fps_run_worker_count(run); i++) {
+        struct fps_run_worker_info member = fps_run_worker(run, i);
+        struct share *share = g_hash_table_lookup(shares, &member.worker);
+        if (share == NULL || !member.present)
+            continue;
+        share->units += member.units;
+        share->jobs += member.units > 0;
+        if (!isnan(member.speed) && member.busy_seconds > 0)
+            share->speed = member.speed;
+        if (member.last.measured_seconds > 0) {
+            share->predicted_seconds = member.last.predicted_seconds;
+            share->measured_seconds = member.last.measured_seconds;
+        }
+    }
+}
+
+static json_t *gauge_json(const struct fps_calibration *gauge)
+{
+    return gauge->flops > 0
+               ? json_pack("{so so so so}", "flops", fps_json_real(round(gauge->flops)), "steps",
+                           fps_json_real(round(gauge->steps)), "link_bytes",
+                           fps_json_real(round(gauge->link_bytes)), "round_trip_seconds",
+                           fps_json_seconds(gauge->round_trip_seconds))
+               : json_null();
+}
+
+static json_t *share_json(const struct share *share)
+{
+    const struct fps_worker_entry *worker = share->worker;
+    const char *state = state_of(worker, share->speed < SLOW_BELOW ? "slow" : "ready");
+    json_t *datasets = json_array();
+    for (char **name = worker->datasets; *name != NULL; name++)
+        json_array_append_new(datasets, fps_json_text(*name));
+    return json_pack("{ss ss so so so so so so so so so so so so}", "name", worker->name, "state",
+                     state, "datasets", datasets, "threads", fps_json_count(worker->threads),
+                     "jobs", fps_json_count(share->jobs), "units", fps_json_count(share->units),
+                     "speed", fps_json_real(round(share->speed * 100) / 100), "predicted_seconds",
+                     fps_json_seconds(share->predicted_seconds), "measured_seconds",
+                     fps_json_seconds(share->measured_seconds), "silent_seconds",
+                     fps_json_seconds(fps_seconds(g_get_monotonic_time() - worker->heard_us)),
+                     "version", fps_json_text(worker->platform.version), "cpu",
+                     fps_json_text(worker->platform.cpu), "memory_bytes",
+                     fps_json_count(worker->memory_bytes), "gauge", gauge_json(&worker->gauge));
+}
+
+static int by_name(const void *a, const void *b)
+{
+    return strcmp(((const struct share *)a)->worker->name, ((const struct share *)b)->worker->name);
+}
+
+json_t *fps_cluster_status_workers(const struct fps_membership *roster, const GPtrArray *jobs)
+{
+    size_t count = roster->workers.count;
+    g_autofree struct share *shares = g_new0(struct share, count + 1);
+    g_autoptr(GHashTable) by_id = g_hash_table_new(g_int64_hash, g_int64_equal);
+    for (size_t i = 0; i < count; i++) {
+        shares[i] = (struct share){.worker = &roster->workers.at[i],
+                                   .speed = NAN,
+                                   .predicted_seconds = NAN,
+                                   .measured_seconds = NAN};
+        g_hash_table_insert(by_id, &roster->workers.at[i].id, &shares[i]);
+    }
+    for (guint i = 0; i < jobs->len; i++)
+        add_job(by_id, jobs->pdata[i]);
+    qsort(shares, count, sizeof *shares, by_name);
+    json_t *workers = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(workers, share_json(&shares[i]));
+    return workers;
+}

@@ -1,0 +1,158 @@
+/* The blobs of a council, and those that it is after. */
+#include "common/base/clock.h"
+#include "server/federation/replica_job.h"
+
+#include <string.h>
+
+enum {
+    /* A site sends to all replicas at once, so what one has, the others are about to get. */
+    TOLD_WAIT_MS = 100,
+    NEEDED_WAIT_MS = 20,
+    NEXT_PEER_MS = 100, /* so that a blob is not fetched from all of them */
+    AGAIN_MS = 250,
+};
+
+/* Senders choose digests, so the hash has a secret. */
+static guint hash_digest(const void *digest)
+{
+    static gsize salt;
+    if (g_once_init_enter(&salt))
+        g_once_init_leave(&salt, fps_unique_number());
+    uint64_t front;
+    memcpy(&front, digest, sizeof front);
+    return (guint)(front * salt >> 32);
+}
+
+static gboolean same_digest(const void *a, const void *b)
+{
+    return fps_digest_equal(a, b);
+}
+
+GHashTable *fps_blob_table_new(void)
+{
+    return g_hash_table_new_full(hash_digest, same_digest, g_free, (GDestroyNotify)g_bytes_unref);
+}
+
+void fps_replica_job_put_blob(fps_replica_job *council, const struct fps_digest *digest,
+                              GBytes *blob)
+{
+    if (fps_tree_is_over(council->tree))
+        g_hash_table_remove_all(council->blobs); /* it will not move on, to free them */
+    if (!g_hash_table_contains(council->blobs, digest))
+        g_hash_table_insert(council->blobs, g_memdup2(digest, sizeof *digest), g_bytes_ref(blob));
+}
+
+GBytes *fps_replica_job_blob(fps_replica_job *council, const struct fps_digest *digest)
+{
+    GBytes *blob = g_hash_table_lookup(council->blobs, digest);
+    if (blob != NULL || !fps_digest_is_set(digest))
+        return blob;
+    blob = council->older_blobs != NULL ? g_hash_table_lookup(council->older_blobs, digest) : NULL;
+    g_autoptr(GBytes) found =
+        blob != NULL ? g_bytes_ref(blob) : fps_tree_get(council->tree, digest, NULL);
+    if (found != NULL)
+        fps_replica_job_put_blob(council, digest, found);
+    return found;
+}
+
+static int64_t in_ms(int64_t ms)
+{
+    return g_get_monotonic_time() + ms * FPS_US_PER_MS;
+}
+
+GBytes *fps_replica_job_require_blob(fps_replica_job *council, const struct fps_digest *digest,
+                                     size_t most_bytes)
+{
+    GBytes *blob = fps_replica_job_blob(council, digest);
+    if (blob != NULL)
+        return blob;
+    FPS_EACH (want, council->wants) {
+        if (want->seal.kind == 0 && fps_digest_equal(&want->digest, digest) &&
+            want->most_bytes >= most_bytes)
+            return NULL;
+    }
+    const struct fps_tendermint *accord = &council->accord;
+    int64_t wait_ms = NEEDED_WAIT_MS;
+    for (size_t turn = 0; turn < accord->replicas; turn++) {
+        size_t peer = fps_tendermint_leader(accord, accord->round + turn);
+        if (peer == accord->self)
+            continue;
+        *fps_list_add(council->wants) =
+            (struct fps_download){*digest, peer, most_bytes, .due_us = in_ms(wait_ms)};
+        wait_ms += NEXT_PEER_MS;
+    }
+    return NULL;
+}
+
+void fps_replica_job_expect_statement(fps_replica_job *council, size_t peer,
+                                      const struct fps_signed_msg *seal)
+{
+    if (!fps_signed_job_has_site(council->tree->charter, seal->signer) ||
+        fps_mempool_has(&council->pool, seal->signer))
+        return;
+    FPS_EACH (want, council->wants)
+        if (want->peer == peer && want->seal.kind != 0 && want->seal.signer == seal->signer)
+            return;
+    *fps_list_add(council->wants) = (struct fps_download){
+        seal->subject, peer,
+        fps_tree_max_bytes(council->tree, (enum fps_signed_msg_kind)seal->kind),
+        in_ms(TOLD_WAIT_MS), *seal};
+}
+
+static bool is_met(const fps_replica_job *council, const struct fps_download *want)
+{
+    return want->seal.kind != 0 ? fps_mempool_has(&council->pool, want->seal.signer)
+                                : g_hash_table_contains(council->blobs, &want->digest);
+}
+
+const struct fps_download *fps_replica_job_next_download(fps_replica_job *council, size_t peer)
+{
+    size_t count = 0;
+    const struct fps_download *soonest = NULL;
+    FPS_EACH (want, council->wants) {
+        if (is_met(council, want))
+            continue;
+        struct fps_download *kept = &council->wants.at[count++];
+        *kept = *want;
+        if (kept->peer == peer && (soonest == NULL || kept->due_us < soonest->due_us))
+            soonest = kept;
+    }
+    council->wants.count = count;
+    return soonest;
+}
+
+static bool belongs_in_tree(const fps_tree *tree, const struct fps_digest *digest)
+{
+    fps_digests blobs = fps_tree_blobs(tree, true);
+    bool belongs = false;
+    FPS_EACH (kept, blobs)
+        belongs |= fps_digest_equal(kept, digest);
+    fps_list_clear(blobs);
+    return belongs;
+}
+
+void fps_replica_job_downloaded(fps_replica_job *council, const struct fps_download *done,
+                                GBytes *blob)
+{
+    /* The signature of a statement is checked only now, since its site is mostly quicker. */
+    bool is_told = done->seal.kind != 0;
+    bool is_good = blob != NULL && (!is_told || fps_tree_accepts(council->tree, &done->seal));
+    size_t count = 0;
+    FPS_EACH (want, council->wants) {
+        bool is_same = fps_digest_equal(&want->digest, &done->digest);
+        if (is_same && want->peer == done->peer)
+            want->due_us = in_ms(AGAIN_MS);
+        if (!(is_same && is_good && want->seal.kind == 0))
+            council->wants.at[count++] = *want;
+    }
+    council->wants.count = count;
+    if (!is_good)
+        return;
+    fps_replica_job_put_blob(council, &done->digest, blob);
+    GError *error = NULL;
+    if (is_told)
+        fps_replica_job_add_to_mempool(council, &done->seal);
+    else if (belongs_in_tree(council->tree, &done->digest) &&
+             !fps_tree_put(council->tree, &done->digest, blob, &error))
+        fps_replica_job_fail(council, error);
+}

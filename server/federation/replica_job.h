@@ -1,0 +1,121 @@
+/* One job at one replica: its tree, and the sitting that is to decide the next height. It uses its
+ * folder and the clock, but no network. One thread at a time.
+ *
+ *     council.c  opening, and the move from one height to the next
+ *     sitting.c  proposing, judging and signing, for the accord
+ *     gossip.c   what is said, asked and told
+ *     wants.c    the blobs that it has, and those that it is after */
+#pragma once
+
+#include "server/federation/mempool.h"
+#include "server/federation/state_machine.h"
+#include "server/federation/tendermint.h"
+
+/* A decision that has been proposed. */
+struct fps_proposal {
+    struct fps_digest digest;
+    fps_block *decision; /* NULL if it is malformed */
+    enum fps_validity validity;
+    bool is_saved, is_rebuked;
+};
+
+struct fps_download {
+    struct fps_digest digest;
+    size_t peer, most_bytes;
+    int64_t due_us;
+    struct fps_signed_msg seal; /* of a statement that the peer has told of; otherwise of kind 0 */
+};
+
+/* How far we have read a peer's log. */
+struct fps_peer_cursor {
+    uint64_t sitting, cursor;
+    bool rewinds;
+};
+
+typedef struct fps_replica_job {
+    const fps_local_member *party;
+    fps_tree *tree;
+    fps_state_machine *ledger;
+    fps_wal *votes;  /* what we have signed at this height, and what led us to; NULL at the end */
+    GError *trouble; /* the disk has failed, so it signs nothing more */
+    struct fps_signed_msg cancel;
+    int64_t drafting_us; /* how long it takes to draw up a decision */
+
+    /* Of the open height: */
+    uint64_t sitting;
+    struct fps_mempool pool;
+    struct fps_tendermint accord;
+    size_t saved;        /* of the accord's log */
+    fps_signed_msgs log; /* all that peers are told of, in the order in which it came */
+    struct fps_peer_cursor bookmarks[FPS_MAX_REPLICAS];
+    FPS_LIST(struct fps_proposal) motions;
+    FPS_LIST(struct fps_download) wants;
+    GHashTable *blobs, *older_blobs; /* by digest; the latter are of the height before */
+} fps_replica_job;
+
+/* With a `charter`, it starts the job unless the folder has it. */
+fps_replica_job *fps_replica_job_open(const fps_local_member *party, const char *folder,
+                                      GBytes *charter, GError **error);
+void fps_replica_job_free(fps_replica_job *council);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_replica_job, fps_replica_job_free)
+
+/* Call after anything has come in. Returns when to call again at the latest, or INT64_MAX. */
+int64_t fps_replica_job_advance(fps_replica_job *council);
+
+/* Takes a ruling, our own or a peer's. False unless that has moved it on. */
+bool fps_replica_job_commit_block(fps_replica_job *council, GBytes *ruling);
+
+/* Takes `error`, and returns false. */
+bool fps_replica_job_fail(fps_replica_job *council, GError *error);
+
+/* sitting.c */
+
+struct fps_tendermint_hooks fps_replica_job_hooks(fps_replica_job *council);
+
+/* Takes back what was signed before a restart. */
+bool fps_replica_job_restore_votes(fps_replica_job *council, GError **error);
+
+/* gossip.c */
+
+bool fps_replica_job_receive_statement(fps_replica_job *council, size_t member,
+                                       const struct fps_statement_chunk *saying, GError **error);
+
+/* Puts the statement of an accepted seal into the pool, if its subject is at hand. */
+bool fps_replica_job_add_to_mempool(fps_replica_job *council, const struct fps_signed_msg *seal);
+
+/* Whether an inquiry should be answered now. It also marks a site as present. */
+bool fps_replica_job_should_reply(fps_replica_job *council, size_t member,
+                                  const struct fps_follow_request *inquiry);
+void fps_replica_job_fill_reply(fps_replica_job *council, size_t member,
+                                const struct fps_follow_request *inquiry,
+                                struct fps_follow_reply *tidings);
+
+struct fps_follow_request fps_replica_job_next_request(fps_replica_job *council, size_t peer);
+
+/* Says whether any of it was new. */
+bool fps_replica_job_receive_reply(fps_replica_job *council, size_t peer,
+                                   const struct fps_follow_reply *tidings);
+
+/* wants.c */
+
+GHashTable *fps_blob_table_new(void);
+
+/* The council keeps it, at least until it next moves on. NULL if it has none. */
+GBytes *fps_replica_job_blob(fps_replica_job *council, const struct fps_digest *digest);
+void fps_replica_job_put_blob(fps_replica_job *council, const struct fps_digest *digest,
+                              GBytes *blob);
+
+/* As fps_replica_job_blob, and it goes after one that it lacks. */
+GBytes *fps_replica_job_require_blob(fps_replica_job *council, const struct fps_digest *digest,
+                                     size_t most_bytes);
+
+/* Has a statement fetched from the peer that told of it, unless its site delivers it first. */
+void fps_replica_job_expect_statement(fps_replica_job *council, size_t peer,
+                                      const struct fps_signed_msg *seal);
+
+/* What to fetch from this peer soonest, or NULL. It holds until the council is next called. */
+const struct fps_download *fps_replica_job_next_download(fps_replica_job *council, size_t peer);
+
+/* The outcome of that: `blob` has the right digest, or is NULL. */
+void fps_replica_job_downloaded(fps_replica_job *council, const struct fps_download *want,
+                                GBytes *blob);

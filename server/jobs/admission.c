@@ -1,0 +1,112 @@
+#include "server/jobs/admission.h"
+
+#include "common/base/log.h"
+#include "server/catalog/catalog_service.h"
+#include "server/coordinator.h"
+#include "server/jobs/summary.h"
+
+#include <pwd.h>
+
+struct application {
+    fps_request *request;
+    fps_submitted_job *order;
+};
+
+static void enrol(void *self, void *data)
+{
+    fps_server *server = self;
+    g_autofree struct application *application = data;
+    g_autoptr(fps_submitted_job) order = application->order;
+    g_autofree char *summary = fps_json_line(fps_summary(
+        order, NULL, &(struct fps_job_status){.state = "queued", .waiting_for = "its turn"}));
+    GError *error = NULL;
+    bool added = false;
+    if (fps_catalog_add_job(server->catalog, &order->submission, summary, !server->config->local,
+                            &added, &error) &&
+        added) {
+        fps_catalog_service_event(server->desk, order->submission.id, "job_submitted", NULL,
+                                  "%s submitted \"%s\"", order->submission.owner, order->job->name);
+        fps_coordinator_enqueue(server->control, order);
+    }
+    fps_request_finish(application->request, NULL, error);
+}
+
+/* Over ipc the kernel says who is calling. Over tcp we have the caller's word. */
+static void settle_owner(struct fps_submission *submission, struct fps_peer peer)
+{
+    struct passwd entry;
+    struct passwd *found = NULL;
+    char strings[4096];
+    if (peer.uid < 0)
+        return;
+    getpwuid_r((uid_t)peer.uid, &entry, strings, sizeof strings, &found);
+    g_free(submission->owner);
+    submission->owner =
+        found != NULL ? g_strdup(found->pw_name) : g_strdup_printf("%" G_GINT64_FORMAT, peer.uid);
+}
+
+static void submit(void *self, fps_request *request)
+{
+    fps_server *server = self;
+    settle_owner(request->body, request->peer);
+    GError *error = NULL;
+    g_autoptr(fps_submitted_job) order =
+        fps_submitted_job_new(server->store, request->body, NULL, &error);
+    struct fps_mem_budget room = fps_server_mem_budget(server->room_bytes);
+    if (order != NULL && fps_federation_is_set(&order->job->federation))
+        fps_set_error(&error, FPS_INVALID,
+                      "federation: does not apply, because this is no replica");
+    else if (order != NULL && order->plan.stands && order->job->app->answer == NULL)
+        fps_set_error(&error, FPS_INVALID, "%s takes no feed", order->job->app->name);
+    if (error == NULL && fps_plan_check_memory(&order->plan, &room, &error))
+        fps_work_queue_post(server->desk_lane, enrol, server,
+                            g_memdup2(&(struct application){request, fps_submitted_job_ref(order)},
+                                      sizeof(struct application)));
+    else
+        fps_request_fail(request, error);
+}
+
+void fps_admission_route(fps_server *server)
+{
+    fps_service_route(server->service, FPS_JOB_SUBMIT, server->disk_lane, submit, server);
+}
+
+static void resume_job(fps_server *server, const char *id)
+{
+    struct fps_job_record record = {0};
+    bool ended = false;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(json_t) summary = NULL;
+    g_autoptr(fps_submitted_job) order = NULL;
+    if (fps_catalog_find_job(server->catalog, id, &record, &ended, &error)) {
+        summary = json_loads(record.summary, 0, NULL);
+        order = fps_submitted_job_new(server->store, &record.submission, summary, &error);
+    }
+    if (order != NULL) {
+        fps_coordinator_enqueue(server->control, order);
+    } else {
+        fps_catalog_service_event(server->desk, id, "job_failed", NULL, "failed: %s",
+                                  error->message);
+        if (summary != NULL)
+            fps_catalog_service_update(
+                server->desk, id, fps_summary_mark_failed(json_incref(summary), error->message),
+                &(struct fps_result){0});
+    }
+    fps_wire_clear(&fps_job_record_schema, &record);
+}
+
+static void resume(void *self, G_GNUC_UNUSED void *data)
+{
+    fps_server *server = self;
+    g_autoptr(GError) error = NULL;
+    g_auto(GStrv) ids = fps_catalog_unfinished_jobs(server->catalog, &error);
+    if (ids == NULL)
+        fps_log("cannot resume unfinished jobs: %s", error->message);
+    for (char **id = ids; id != NULL && *id != NULL; id++)
+        resume_job(server, *id);
+}
+
+void fps_admission_resume(fps_server *server)
+{
+    fps_work_queue_post(server->desk_lane, resume, server, NULL);
+}

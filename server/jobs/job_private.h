@@ -1,0 +1,45 @@
+/* The inside of a live job, shared by the job_*.c files. */
+#pragma once
+
+#include "server/catalog/catalog_service.h"
+#include "server/jobs/job.h"
+#include "server/jobs/summary.h"
+
+#define fps_job_event(job, ...)                                                                    \
+    fps_catalog_service_event((job)->owner->server->desk, (job)->order->submission.id, __VA_ARGS__)
+
+/* job.c: its stages */
+
+/* Does nothing unless the job is active, which it may not be afterwards. */
+void fps_job_step(fps_live_job *job, struct fps_event event);
+
+/* job_news.c: what users read of it */
+
+void fps_job_flush_rounds(fps_live_job *job);
+void fps_job_publish(fps_live_job *job);
+void fps_job_record_actions(fps_live_job *job, const struct fps_actions *actions);
+void fps_job_record_models(const fps_live_job *job);
+void fps_job_record_end(fps_live_job *job, struct fps_job_status standing, const char *remark,
+                        const struct fps_result *result);
+
+/* job_checkpoints.c */
+
+/* Asks for one that is due, and ends a run that has nothing left to save. */
+void fps_job_advance_checkpoints(fps_live_job *job);
+void fps_job_on_snapshot(fps_live_job *job, uint64_t round);
+void fps_job_on_checkpoint(fps_live_job *job, const struct fps_shard_op_result *outcome);
+
+/* Says where a run that has just been opened goes on from. */
+void fps_job_on_restored(fps_live_job *job, const struct fps_shard_op_result *outcome);
+
+/* job_workers.c */
+
+fps_long_poll_fn fps_job_try_task, fps_job_try_prefetch;
+
+/* job_feeds.c */
+
+fps_long_poll_fn fps_job_try_batch;
+
+/* Cancels a standing job that its client has left. */
+void fps_job_expire_stream(fps_live_job *job, int64_t now_us);
+void fps_stream_state_clear(struct fps_stream_state *trough);

@@ -1,0 +1,187 @@
+/* What users read of a live job: its summary, its rounds, and what it is waiting for. */
+#include "server/jobs/job_private.h"
+#include "server/jobs/scheduler_events.h"
+
+enum {
+    REGATHER_US = 1000000, /* for daemons to dial a restarted server, or the first would get all */
+    ROUNDS_BATCH_BYTES = 256 << 10,
+    STANDING_ROUNDS = 500, /* a standing job's record has from so many to twice that */
+};
+
+static uint64_t workers_wanted(const fps_live_job *job)
+{
+    return job->announced ? 1 : job->order->job->min_workers;
+}
+
+static size_t workers_serving(const fps_live_job *job)
+{
+    return fps_membership_serving(job->owner->roster, job->order->job->input.dataset);
+}
+
+/* One that the job names, and that it has to wait for. */
+static const char *missing_site(const fps_live_job *job)
+{
+    const struct fps_input *input = &job->order->job->input;
+    for (char **name = input->sites; !job->announced && name != NULL && *name != NULL; name++) {
+        const struct fps_worker_entry *site = fps_membership_named(job->owner->roster, *name);
+        if (site == NULL || !fps_is_serving(site) || !fps_holds_dataset(site, input->dataset))
+            return *name;
+    }
+    return NULL;
+}
+
+static bool lacks_workers(const fps_live_job *job)
+{
+    if (job->stage == FPS_JOB_ACTIVE)
+        return fps_run_lacks_workers(job->run);
+    return job->stage == FPS_JOB_QUEUED &&
+           (workers_serving(job) < workers_wanted(job) || missing_site(job) != NULL);
+}
+
+static bool has_room(const fps_live_job *job, GError **error)
+{
+    struct fps_mem_budget room = fps_server_mem_budget(job->owner->server->room_bytes);
+    return fps_plan_check_memory(&job->order->plan, &room, error);
+}
+
+static bool fits_beside_others(const fps_live_job *job)
+{
+    struct fps_mem_budget room = fps_server_mem_budget(job->owner->server->room_bytes);
+    uint64_t needed_bytes = fps_plan_memory_bytes(&job->order->plan, &room);
+    for (guint i = 0; i < job->owner->jobs->len; i++) {
+        const fps_live_job *other = job->owner->jobs->pdata[i];
+        needed_bytes += other->team != NULL ? fps_plan_memory_bytes(&other->order->plan, &room) : 0;
+    }
+    return needed_bytes <= room.memory_bytes;
+}
+
+bool fps_live_job_is_ready(const fps_live_job *job)
+{
+    return !lacks_workers(job) && fits_beside_others(job) &&
+           g_get_monotonic_time() >= job->obstacle.retry_us &&
+           (!job->order->resumed ||
+            g_get_monotonic_time() - job->owner->server->started_us > REGATHER_US);
+}
+
+static char *describe_shortage(const fps_live_job *job)
+{
+    g_autoptr(GList) reasons = g_hash_table_get_values(job->absent);
+    if (reasons != NULL)
+        return g_strconcat("a worker that can take part: ", reasons->data, NULL);
+    FPS_EACH (worker, job->owner->roster->workers)
+        if (worker->health != FPS_DEAD && fps_membership_serving(job->owner->roster, NULL) == 0)
+            return g_strdup("a worker: all are drained");
+    return job->stage == FPS_JOB_ACTIVE
+               ? fps_run_wait_reason(job->run)
+               : fps_describe_shortage(job->order->job, workers_serving(job), workers_wanted(job),
+                                       missing_site(job));
+}
+
+static char *waiting_for(const fps_live_job *job)
+{
+    g_autoptr(GError) cramped = NULL;
+    if (job->obstacle.message != NULL)
+        return g_strconcat("the disk: ", job->obstacle.message, NULL);
+    if (lacks_workers(job))
+        return describe_shortage(job);
+    if (job->stage == FPS_JOB_ACTIVE)
+        return fps_run_wait_reason(job->run);
+    if (job->stage != FPS_JOB_QUEUED)
+        return g_strdup(job->stage == FPS_JOB_SAVING ? "its model to be stored"
+                        : job->announced             ? "its tables to be restored"
+                                                     : "its tables to be made");
+    if (!has_room(job, &cramped))
+        return g_strconcat("more shard servers; ", cramped->message, NULL);
+    if (!fits_beside_others(job))
+        return g_strdup("its turn: other jobs hold the servers' memory");
+    return g_strdup(fps_live_job_is_ready(job) ? "its turn: other jobs are running"
+                                               : "the workers to dial in again");
+}
+
+void fps_job_flush_rounds(fps_live_job *job)
+{
+    if (job->rounds->len > 0)
+        fps_catalog_service_add_rounds(job->owner->server->desk, job->order->submission.id,
+                                       g_strdup(job->rounds->str));
+    g_string_truncate(job->rounds, 0);
+}
+
+static json_t *summarize(const fps_live_job *job, struct fps_job_status standing)
+{
+    standing.servers = job->servers;
+    standing.excluded = job->excluded;
+    standing.checkpoint_round = job->checkpoints.round;
+    standing.checkpoint_error = job->checkpoints.failure;
+    standing.failed_tries = job->obstacle.message != NULL ? job->obstacle.tries : 0;
+    return fps_summary(job->order, job->run, &standing);
+}
+
+json_t *fps_live_job_summary(const fps_live_job *job)
+{
+    g_autofree char *reason = waiting_for(job);
+    return summarize(job, (struct fps_job_status){job->announced ? "running" : "queued", reason,
+                                                  .lacks_workers = lacks_workers(job)});
+}
+
+static void update(fps_live_job *job, json_t *summary, const struct fps_result *result)
+{
+    fps_job_flush_rounds(job);
+    fps_catalog_service_update(job->owner->server->desk, job->order->submission.id, summary,
+                               result);
+    job->changed = false;
+}
+
+void fps_job_publish(fps_live_job *job)
+{
+    update(job, fps_live_job_summary(job), NULL);
+}
+
+void fps_job_record_end(fps_live_job *job, struct fps_job_status standing, const char *remark,
+                        const struct fps_result *result)
+{
+    g_autofree char *type = g_strconcat("job_", standing.state, NULL);
+    fps_job_event(job, type, NULL, "%s: %s", standing.state, remark);
+    standing.ended = true;
+    update(job, summarize(job, standing), result != NULL ? result : &(struct fps_result){0});
+}
+
+static void record_round(fps_live_job *job, const struct fps_actions *actions)
+{
+    uint64_t done = fps_run_progress(job->run)->driver.rounds;
+    bool trims = job->order->plan.stands && done > 0 && done % STANDING_ROUNDS == 0;
+    fps_summary_append_round(job->rounds, job->run, &actions->record);
+    if (trims || job->rounds->len > ROUNDS_BATCH_BYTES)
+        fps_job_flush_rounds(job);
+    if (trims)
+        fps_catalog_service_keep_rounds(job->owner->server->desk, job->order->submission.id,
+                                        done - STANDING_ROUNDS, done);
+}
+
+void fps_job_record_actions(fps_live_job *job, const struct fps_actions *actions)
+{
+    if (actions->has_record)
+        record_round(job, actions);
+    if (actions->new_plan != NULL)
+        fps_job_event(job, "job_replanned",
+                      json_pack("{so}", "after_round",
+                                fps_json_count(fps_run_progress(job->run)->driver.rounds)),
+                      "%s", actions->new_plan);
+    FPS_EACH (notice, actions->notices.list) {
+        g_autofree char *sentence = fps_notice_sentence(notice);
+        fps_job_event(job, fps_notice_type(notice),
+                      fps_notice_details(notice, fps_run_progress(job->run)->driver.rounds), "%s",
+                      sentence);
+    }
+    job->changed = true;
+}
+
+void fps_job_record_models(const fps_live_job *job)
+{
+    for (uint64_t kind = 0; kind < FPS_MAX_KINDS; kind++) {
+        json_t *details = fps_capacity_details(job->run, &job->order->plan, kind);
+        if (details != NULL)
+            fps_job_event(job, "capacity", details,
+                          "recorded the capacity model for rounds of kind %" G_GUINT64_FORMAT,
+                          kind);
+    }
+}

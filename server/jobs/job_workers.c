@@ -1,0 +1,141 @@
+/* A live job and its workers: who takes part, and their long polls. */
+#include "server/jobs/job_private.h"
+
+enum {
+    /* So that the coordinator notices a dead shard server before workers blame their own link. */
+    PATIENCE_LEASES = 2
+};
+
+static void lose(fps_live_job *job, const struct fps_worker_entry *worker, const char *why)
+{
+    if ((job->announced || *why != '\0') && fps_run_has_worker(job->run, worker->id))
+        fps_job_event(job, "job_lost_worker", json_pack("{ss}", "worker", worker->name),
+                      "going on without worker %s%s%s", worker->name, *why != '\0' ? ": " : "",
+                      why);
+    fps_job_step(job, (struct fps_event){FPS_WORKER_LOST, .worker = worker->id});
+}
+
+static void welcome(fps_live_job *job, const struct fps_worker_entry *worker)
+{
+    json_object_del(job->excluded, worker->name);
+    fps_job_step(job,
+                 (struct fps_event){FPS_WORKER_JOINED, .worker = worker->id, .name = worker->name,
+                                    .threads = worker->threads, .platform = &worker->platform});
+}
+
+void fps_live_job_on_worker(fps_live_job *job, const struct fps_worker_entry *worker)
+{
+    job->changed = true;
+    if (job->stage != FPS_JOB_ACTIVE || !fps_holds_dataset(worker, job->order->job->input.dataset))
+        return;
+    if (worker->health == FPS_DEAD || worker->duty == FPS_DRAINED)
+        g_hash_table_remove(job->absent, &worker->id);
+    if (worker->health == FPS_DEAD)
+        lose(job, worker, "");
+    else if (worker->duty != FPS_SERVING)
+        fps_job_step(job, (struct fps_event){FPS_WORKER_DRAINING, .worker = worker->id});
+    else if (!g_hash_table_contains(job->absent, &worker->id))
+        welcome(job, worker);
+}
+
+static const struct fps_worker_entry *find_living(const fps_live_job *job, uint64_t id)
+{
+    FPS_EACH (worker, job->owner->roster->workers)
+        if (worker->id == id && worker->health != FPS_DEAD)
+            return worker;
+    return NULL;
+}
+
+static void excuse(fps_live_job *job, const struct fps_worker_entry *worker, const char *why)
+{
+    g_hash_table_insert(job->absent, g_memdup2(&worker->id, sizeof worker->id),
+                        g_strdup_printf("%s: %s", worker->name, why));
+    if (job->order->job->input.dataset != NULL)
+        json_object_set_new(job->excluded, worker->name, fps_json_text(why));
+    lose(job, worker, why);
+}
+
+static void mind_reach(fps_live_job *job, const struct fps_task_request *asked)
+{
+    bool cut_off = *asked->cut_off != '\0';
+    const struct fps_worker_entry *worker =
+        cut_off != g_hash_table_contains(job->absent, &asked->worker)
+            ? find_living(job, asked->worker)
+            : NULL;
+    if (worker != NULL && cut_off) {
+        excuse(job, worker, asked->cut_off);
+    } else if (worker != NULL) {
+        g_hash_table_remove(job->absent, &worker->id);
+        fps_live_job_on_worker(job, worker);
+    }
+}
+
+void fps_live_job_describe(fps_live_job *job, fps_request *request)
+{
+    struct fps_run_description run = {
+        job->order->submission,
+        .patience_ms =
+            (uint64_t)(PATIENCE_LEASES * job->owner->server->config->lease_seconds * 1000)};
+    run.submission.script = NULL;
+    const GPtrArray *members = fps_shard_group_servers(job->team);
+    for (guint i = 0; i < members->len; i++)
+        fps_list_add(run.servers)->url = ((const struct fps_server_entry *)members->pdata[i])->url;
+    fps_request_reply(request, &run);
+    fps_list_clear(run.servers);
+}
+
+bool fps_job_try_task(void *self, fps_request *request, bool last_chance)
+{
+    fps_live_job *job = self;
+    const struct fps_task_request *asked = request->body;
+    const struct fps_task *task = fps_run_task(job->run, asked->worker, g_get_monotonic_time());
+    if (task != NULL || last_chance)
+        fps_request_reply(request, task);
+    return task != NULL || last_chance;
+}
+
+bool fps_job_try_prefetch(void *self, fps_request *request, bool last_chance)
+{
+    const fps_live_job *job = self;
+    const struct fps_prefetch_request *asked = request->body;
+    struct fps_prefetch_reply wanted = {0};
+    fps_run_prefetch(job->run, asked->worker, &wanted);
+    bool answer = wanted.units.count > 0 || wanted.cancelled > asked->cancelled || last_chance;
+    if (answer)
+        fps_request_reply(request, &wanted);
+    fps_list_clear(wanted.units);
+    return answer;
+}
+
+static void hold(const fps_live_job *job, struct fps_long_polls *polls, fps_request *request,
+                 uint64_t wait_ms)
+{
+    if (job->stage == FPS_JOB_ACTIVE)
+        fps_long_polls_serve(polls, request, wait_ms);
+    else
+        fps_request_refuse(request, FPS_STALE, "the run is over");
+}
+
+void fps_live_job_serve_task(fps_live_job *job, fps_request *request)
+{
+    const struct fps_task_request *asked = request->body;
+    mind_reach(job, asked);
+    if (asked->report.attempt != 0)
+        fps_job_step(job, (struct fps_event){FPS_REPORTED, .worker = asked->worker,
+                                             .report = &asked->report});
+    hold(job, &job->task_polls, request, asked->wait_ms);
+}
+
+void fps_live_job_serve_prefetch(fps_live_job *job, fps_request *request)
+{
+    const struct fps_prefetch_request *asked = request->body;
+    const struct fps_worker_entry *quitter =
+        *asked->error != '\0' ? find_living(job, asked->worker) : NULL;
+    if (quitter != NULL &&
+        (!fps_run_has_worker(job->run, quitter->id) || fps_run_can_spare(job->run, asked)))
+        excuse(job, quitter, asked->error);
+    else if (asked->loaded.count > 0 || asked->site.records > 0 || quitter != NULL)
+        fps_job_step(job,
+                     (struct fps_event){FPS_FETCHED, .worker = asked->worker, .fetched = asked});
+    hold(job, &job->fetch_polls, request, asked->wait_ms);
+}

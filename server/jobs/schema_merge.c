@@ -1,0 +1,54 @@
+#include "server/jobs/schema_merge.h"
+#include "apps/api/site_data.h"
+
+GArray *fps_site_profiles_of(const fps_run *run)
+{
+    GArray *surveys = fps_site_profiles_new();
+    for (size_t i = 0; i < fps_run_worker_count(run); i++) {
+        struct fps_run_worker_info member = fps_run_worker(run, i);
+        if (member.present && member.site != NULL)
+            fps_site_profiles_add(surveys, member.name,
+                                  member.site->survey != NULL ? g_bytes_ref(member.site->survey)
+                                                              : g_bytes_new(NULL, 0));
+    }
+    return surveys;
+}
+
+static bool put(void *store, GBytes *blob, struct fps_digest *digest, GError **error)
+{
+    return fps_store_put(store, blob, digest, error);
+}
+
+static GBytes *get(void *store, const struct fps_digest *digest, GError **error)
+{
+    return fps_store_get(store, digest, error);
+}
+
+/* A robust rule has all updates on one server, each as it was pushed and again as floats. */
+static struct fps_mem_budget room_for(const fps_server *server, const fps_job *job, unsigned sites)
+{
+    struct fps_mem_budget room = fps_server_mem_budget(server->room_bytes);
+    if (fps_aggregate_is_robust(&job->aggregate)) {
+        room.where = "one server, which aggregate needs for every site's update";
+        room.memory_bytes = server->memory_bytes;
+        room.table_copies += 3 * sites;
+    }
+    return room;
+}
+
+fps_submitted_job *fps_schema_merge(const fps_server *server, const fps_submitted_job *order,
+                                    GArray *surveys, GError **error)
+{
+    g_autoptr(fps_plan_builder) draft =
+        fps_plan_builder_new((struct fps_blobs){put, get, server->store});
+    draft->room = room_for(server, order->job, surveys->len);
+    g_autoptr(GBytes) first = fps_plan_encode(&order->plan);
+    if (!fps_plan_decode(first, &draft->plan, error) ||
+        !fps_site_profiles_merge(surveys, order->job, draft, error))
+        return NULL;
+    g_autoptr(GBytes) whole = fps_plan_encode(&draft->plan);
+    struct fps_digest digest;
+    return fps_store_put(server->store, whole, &digest, error)
+               ? fps_submitted_job_with_plan(order, server->store, &digest, error)
+               : NULL;
+}

@@ -1,0 +1,195 @@
+#include <config.h>
+
+#include "server/jobs/summary.h"
+
+#include "common/base/clock.h"
+#include "common/base/text.h"
+
+#include <math.h>
+
+enum {
+    SUMMARY_VERSION = 1
+};
+
+static json_t *metrics_json(char *const *names, const double *values)
+{
+    json_t *metrics = json_object();
+    for (size_t i = 0; names != NULL && names[i] != NULL; i++)
+        if (!isnan(values[i]))
+            json_object_set_new(metrics, names[i], fps_json_real(values[i]));
+    return metrics;
+}
+
+static json_t *site_json(const struct fps_site_report *site)
+{
+    struct fps_digest_text content = fps_digest_text(&site->content);
+    return json_pack("{so ss}", "records", fps_json_count(site->records), "digest", content.hex);
+}
+
+static json_t *worker_json(const struct fps_run_worker_info *member)
+{
+    return json_pack(
+        "{ss so so so so so so so so so so* so*}", "name", member->name, "units",
+        fps_json_count(member->units), "busy_seconds", fps_json_seconds(member->busy_seconds),
+        "cpu_seconds", fps_json_seconds(member->cpu_seconds), "threads",
+        fps_json_count(member->threads), "flexps_version", fps_json_text(member->platform->version),
+        "cpu", fps_json_text(member->platform->cpu), "counted", fps_json_count(member->counted),
+        "missed", fps_json_count(member->missed), "cached_bytes",
+        fps_json_count(member->cached_bytes), "site",
+        member->site != NULL && fps_digest_is_set(&member->site->content) ? site_json(member->site)
+                                                                          : NULL,
+        "faults",
+        member->faults > 0 ? json_pack("{so so}", "count", fps_json_count(member->faults), "last",
+                                       fps_json_text(member->fault))
+                           : NULL);
+}
+
+static json_t *stragglers_json(const struct fps_straggler_counts *counts)
+{
+    return json_pack("{so so so}", "missed", fps_json_count(counts->missed), "backups",
+                     fps_json_count(counts->backups), "backups_won",
+                     fps_json_count(counts->backups_won));
+}
+
+static json_t *workers_json(const fps_run *run)
+{
+    json_t *workers = json_array();
+    for (size_t i = 0; run != NULL && i < fps_run_worker_count(run); i++) {
+        struct fps_run_worker_info member = fps_run_worker(run, i);
+        if (member.present || member.busy_seconds > 0)
+            json_array_append_new(workers, worker_json(&member));
+    }
+    return workers;
+}
+
+/* The last step is the learner, which has all the time that the others do not. */
+static json_t *plan_json(const struct fps_plan *plan, const struct fps_progress *progress)
+{
+    json_t *forecast = json_loads(plan->forecast != NULL ? plan->forecast : "", 0, NULL);
+    json_t *steps = json_object_get(forecast, "steps");
+    size_t count = MIN(json_array_size(steps), FPS_MAX_STAGES);
+    double rest = fps_seconds(progress->last_commit_us - progress->started_us);
+    for (size_t i = 0; i < count; i++) {
+        double seconds = i + 1 < count ? progress->stage_seconds[i] : fmax(rest, 0);
+        json_object_set_new(json_array_get(steps, i), "measured_seconds",
+                            fps_json_seconds(seconds));
+        rest -= seconds;
+    }
+    return forecast != NULL ? forecast : json_null();
+}
+
+json_t *fps_summary(const fps_submitted_job *order, const fps_run *run,
+                    const struct fps_job_status *standing)
+{
+    const struct fps_progress *progress =
+        run != NULL ? fps_run_progress(run) : &(struct fps_progress){0};
+    const struct fps_driver *driver = &progress->driver;
+    struct fps_move_counts moves = run != NULL ? fps_run_moves(run) : (struct fps_move_counts){0};
+    bool succeeded = standing->model_digest != NULL;
+    struct fps_digest_text digest =
+        succeeded ? fps_digest_text(standing->model_digest) : (struct fps_digest_text){""};
+    double prepare_seconds = order->submission.prepare_seconds;
+    const char *original = order->submission.reproduces;
+    g_autofree char *ended = standing->ended ? fps_text_now() : NULL;
+    const struct {
+        const char *key;
+        json_t *value;
+    } members[] = {
+        {"version", json_integer(SUMMARY_VERSION)},
+        {"id", fps_json_text(order->submission.id)},
+        {"name", fps_json_text(order->job->name)},
+        {"owner", fps_json_text(order->submission.owner)},
+        {"app", fps_json_text(order->job->app->name)},
+        {"submitted", fps_json_text(order->submitted_at)},
+        {"ended", fps_json_text(ended)},
+        {"reproduces", fps_json_text(*original != '\0' ? original : NULL)},
+        {"flexps_version", fps_json_text(PACKAGE_VERSION)},
+        {"plugin_digest", fps_json_text(progress->plugin_digest)},
+        {"inputs", fps_inputs_json(&order->submission)},
+        {"state", fps_json_text(standing->state)},
+        {"waiting_for", fps_json_text(standing->waiting_for)},
+        {"lacks_workers", json_boolean(standing->lacks_workers)},
+        {"failed_tries", fps_json_count(standing->failed_tries)},
+        {"stop_reason", fps_json_text(succeeded ? driver->stop_reason : NULL)},
+        {"error", fps_json_text(standing->error)},
+        {"bit_identical", json_boolean(fps_policies_are_repeatable(order->job) &&
+                                       !progress->timing_matters && !order->plan.by_speed)},
+        {"records", json_pack("{so so}", "read", fps_json_count(order->plan.records_read),
+                              "skipped", fps_json_count(order->plan.records_skipped))},
+        {"units", fps_json_count(fps_plan_units_in_use(&order->plan))},
+        {"max_iterations", fps_json_count(order->job->iterations)},
+        {"iterations", fps_json_count(driver->iterations)},
+        {"rounds", fps_json_count(driver->rounds)},
+        {"checkpoint_round", fps_json_count(standing->checkpoint_round)},
+        {"checkpoint_error", fps_json_text(standing->checkpoint_error)},
+        {"servers", fps_json_count(standing->servers)},
+        {"model_digest", fps_json_text(succeeded ? digest.hex : NULL)},
+        {"metrics", metrics_json(progress->metric_names, driver->metrics)},
+        {"seconds",
+         json_pack("{so so so so}", "prepare", fps_json_seconds(prepare_seconds), "cpu",
+                   fps_json_seconds(progress->cpu_seconds), "train",
+                   fps_json_seconds(fps_seconds(progress->last_commit_us - progress->started_us)),
+                   "total",
+                   fps_json_seconds(prepare_seconds +
+                                    fps_seconds(g_get_monotonic_time() - order->received_us)))},
+        {"bytes", json_pack("{so so}", "pulled", fps_json_count(progress->pulled_bytes), "pushed",
+                            fps_json_count(progress->pushed_bytes))},
+        {"moves", json_pack("{so so so so}", "units", fps_json_count(moves.units), "bytes",
+                            fps_json_count(moves.bytes), "refused", fps_json_count(moves.refused),
+                            "lent", fps_json_count(moves.lent))},
+        {"plan", plan_json(&order->plan, progress)},
+        {"workers", workers_json(run)},
+        {"stragglers", stragglers_json(&progress->stragglers)},
+        {"excluded_sites",
+         standing->excluded != NULL ? json_copy(standing->excluded) : json_object()},
+    };
+    json_t *summary = json_object();
+    for (size_t i = 0; i < G_N_ELEMENTS(members); i++)
+        json_object_set_new(summary, members[i].key, members[i].value);
+    return summary;
+}
+
+json_t *fps_summary_mark_failed(json_t *summary, const char *error)
+{
+    json_object_update_new(summary, json_pack("{ss sn so}", "state", "failed", "waiting_for",
+                                              "error", fps_json_text(error)));
+    return summary;
+}
+
+static json_t *count_unless_zero(uint64_t count)
+{
+    return count != 0 ? fps_json_count(count) : NULL;
+}
+
+static json_t *attempt_json(const struct fps_attempt_record *attempt)
+{
+    const struct fps_attempt_times *times = &attempt->times;
+    return json_pack(
+        "{ss so so so so so so so so* so* so* so* so*}", "name", attempt->worker, "units",
+        fps_json_count(attempt->units), "predicted_seconds",
+        fps_json_seconds(times->predicted_seconds), "measured_seconds",
+        fps_json_seconds(times->measured_seconds), "pull_seconds",
+        fps_json_seconds(times->pull_seconds), "compute_seconds",
+        fps_json_seconds(times->compute_seconds), "push_seconds",
+        fps_json_seconds(times->push_seconds), "cpu_seconds", fps_json_seconds(times->cpu_seconds),
+        "effort", attempt->effort != 0 ? fps_json_real(attempt->effort) : NULL, "weight",
+        attempt->weight != 0 ? fps_json_real(attempt->weight) : NULL, "staleness",
+        count_unless_zero(attempt->staleness), "step", count_unless_zero(attempt->step),
+        "backed_up", count_unless_zero(attempt->backed_up));
+}
+
+void fps_summary_append_round(GString *lines, const fps_run *run,
+                              const struct fps_round_record *record)
+{
+    json_t *workers = json_array();
+    FPS_EACH (attempt, record->attempts)
+        json_array_append_new(workers, attempt_json(attempt));
+    g_autofree char *line = fps_json_line(json_pack(
+        "{so so so so so so so}", "round", fps_json_count(record->round + 1), "iteration",
+        fps_json_count(record->iteration), "ended",
+        fps_json_real(round(fps_seconds(g_get_real_time()) * 1e3) / 1e3), "kind",
+        fps_json_count(record->kind), "seconds", fps_json_seconds(record->seconds), "metrics",
+        metrics_json(fps_run_progress(run)->metric_names, record->metrics), "workers", workers));
+    g_string_append(lines, line);
+    g_string_append_c(lines, '\n');
+}

@@ -1,0 +1,29 @@
+/* A job as its users read it: summary.json and the lines of rounds.jsonl.
+ */
+#pragma once
+
+#include "server/jobs/submitted_job.h"
+#include "server/round/run.h"
+
+struct fps_job_status {
+    const char *state;
+    const char *waiting_for; /* NULL once the job has ended */
+    bool lacks_workers, ended;
+    uint64_t servers;
+    uint64_t checkpoint_round;             /* 0 without one */
+    const char *checkpoint_error;          /* NULL unless the last one failed */
+    uint64_t failed_tries;                 /* at the disk for which it is waiting */
+    const char *error;                     /* NULL unless it failed */
+    const struct fps_digest *model_digest; /* NULL unless it succeeded */
+    json_t *excluded;                      /* why, by the name of a site; may be NULL */
+};
+
+/* `run` is NULL if the job has none. */
+json_t *fps_summary(const fps_submitted_job *order, const fps_run *run,
+                    const struct fps_job_status *standing);
+
+/* For a job of which only the summary is left. Returns `summary`. */
+json_t *fps_summary_mark_failed(json_t *summary, const char *error);
+
+void fps_summary_append_round(GString *lines, const fps_run *run,
+                              const struct fps_round_record *record);

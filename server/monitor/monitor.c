@@ -1,0 +1,192 @@
+#include "server/monitor/monitor.h"
+
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "server/cluster/cluster_status.h"
+#include "server/monitor/metrics.h"
+#include "server/table/shard/shard_registry.h"
+#include "server/table/shard_server.h"
+
+#include <unistd.h>
+
+enum {
+    REFRESH_US = 500000,
+    STUCK_SECONDS = 10,
+    HTTP_UNAVAILABLE = 503,
+};
+
+/* The part of the metrics that one thread writes. */
+struct section {
+    char *text;
+    int64_t written_us;
+};
+
+struct fps_monitor {
+    fps_server *server;
+    fps_http_server *site;
+    struct fps_http_route pages[3];
+    double started_unix;
+
+    GMutex lock; /* guards the rest */
+    struct section process, cluster;
+    json_t *event_counts; /* by type */
+    int64_t moved_us;
+    const char *complaint; /* NULL while all is well */
+};
+
+/* nng may still be answering a request when its server has been stopped, so this is never freed. */
+static fps_monitor the_monitor;
+
+static char *write_metrics(void *self, G_GNUC_UNUSED uint16_t *status)
+{
+    fps_monitor *monitor = self;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&monitor->lock);
+    return g_strconcat(monitor->process.text, monitor->cluster.text, NULL);
+}
+
+static char *write_health(void *self, uint16_t *status)
+{
+    fps_monitor *monitor = self;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&monitor->lock);
+    bool stuck = fps_seconds(g_get_monotonic_time() - monitor->moved_us) > STUCK_SECONDS;
+    const char *complaint = stuck ? "the main loop is stuck" : monitor->complaint;
+    if (complaint != NULL)
+        *status = HTTP_UNAVAILABLE;
+    return g_strconcat(complaint != NULL ? complaint : "ok", "\n", NULL);
+}
+
+static bool is_due(const struct section *section)
+{
+    return section->text == NULL || g_get_monotonic_time() - section->written_us >= REFRESH_US;
+}
+
+/* Takes `facts`. */
+static void rewrite(fps_monitor *monitor, struct section *section, json_t *facts)
+{
+    char *text = fps_metrics_text(facts);
+    json_decref(facts);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&monitor->lock);
+    g_free(section->text);
+    *section = (struct section){text, g_get_monotonic_time()};
+}
+
+static uint64_t resident_bytes(void)
+{
+    g_autofree char *sizes = NULL;
+    const char *resident =
+        g_file_get_contents("/proc/self/statm", &sizes, NULL, NULL) ? strchr(sizes, ' ') : NULL;
+    return resident != NULL ? g_ascii_strtoull(resident, NULL, 10) * (uint64_t)getpagesize() : 0;
+}
+
+static uint64_t open_descriptors(void)
+{
+    g_autoptr(GDir) folder = g_dir_open("/proc/self/fd", 0, NULL);
+    uint64_t count = 0;
+    while (folder != NULL && g_dir_read_name(folder) != NULL)
+        count++;
+    return count;
+}
+
+static json_t *process_facts(const fps_monitor *monitor)
+{
+    const fps_server *server = monitor->server;
+    return json_pack("{s{ss ss sf sf so so so}}", "process", "version", server->platform.version,
+                     "role", server->config->join != NULL ? "shards" : "coordinator", "started",
+                     monitor->started_unix, "cpu_seconds", fps_process_seconds(), "resident_bytes",
+                     fps_json_count(resident_bytes()), "descriptors",
+                     fps_json_count(open_descriptors()), "runs",
+                     fps_json_count(fps_shard_registry_count(server->holdings)));
+}
+
+static const char *complaint_of(const fps_server *server)
+{
+    if (server->annex != NULL)
+        return fps_shard_server_is_connected(server->annex) ? NULL
+                                                            : "the coordinator does not answer";
+    bool full = server->disk_size_bytes > 0 && server->disk_free_bytes < FPS_MAX_PAYLOAD_BYTES;
+    return full ? "the disk of the state folder is full" : NULL;
+}
+
+void fps_monitor_tick(fps_monitor *monitor, bool moving)
+{
+    if (is_due(&monitor->process))
+        rewrite(monitor, &monitor->process, process_facts(monitor));
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&monitor->lock);
+    monitor->complaint = complaint_of(monitor->server);
+    if (moving)
+        monitor->moved_us = g_get_monotonic_time();
+}
+
+static json_t *event_facts(fps_monitor *monitor)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&monitor->lock);
+    json_t *events = json_array(), *counts = monitor->event_counts;
+    for (void *at = json_object_iter(counts); at != NULL; at = json_object_iter_next(counts, at))
+        json_array_append_new(events,
+                              json_pack("{ss sI}", "type", json_object_iter_key(at), "count",
+                                        json_integer_value(json_object_iter_value(at))));
+    return events;
+}
+
+static json_t *job_facts(const GPtrArray *jobs)
+{
+    json_t *summaries = json_array();
+    for (guint i = 0; i < jobs->len; i++) {
+        const fps_live_job *job = jobs->pdata[i];
+        if (job->announced)
+            json_array_append_new(summaries, fps_live_job_summary(job));
+    }
+    return summaries;
+}
+
+void fps_monitor_observe(fps_monitor *monitor, const struct fps_job_owner *owner)
+{
+    if (is_due(&monitor->cluster))
+        rewrite(monitor, &monitor->cluster,
+                json_pack("{so so so so}", "status", fps_cluster_status(owner, owner->jobs),
+                          "workers", fps_cluster_status_workers(owner->roster, owner->jobs), "jobs",
+                          job_facts(owner->jobs), "events", event_facts(monitor)));
+}
+
+static void add_events(fps_monitor *monitor, const char *type, json_int_t count)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&monitor->lock);
+    count += json_integer_value(json_object_get(monitor->event_counts, type));
+    json_object_set_new(monitor->event_counts, type, json_integer(count));
+}
+
+void fps_monitor_count_event(fps_monitor *monitor, const char *type)
+{
+    add_events(monitor, type, 1);
+}
+
+fps_monitor *fps_monitor_start(fps_server *server, GError **error)
+{
+    fps_monitor *monitor = &the_monitor;
+    *monitor = (fps_monitor){
+        server,
+        .pages = {{"/metrics", "text/plain; version=0.0.4; charset=utf-8", write_metrics, monitor},
+                  {"/health", "text/plain; charset=utf-8", write_health, monitor}},
+        .started_unix = fps_seconds(g_get_real_time()),
+        .event_counts = json_object(),
+        .moved_us = g_get_monotonic_time(),
+        .complaint = "it is starting",
+    };
+    /* A counter that first appears at 1 would hide that event from alerts on its increase. */
+    for (const char *const *type = fps_alert_events; *type != NULL; type++)
+        add_events(monitor, *type, 0);
+    rewrite(monitor, &monitor->process, process_facts(monitor));
+    const char *address = server->config->metrics;
+    if ((monitor->site = fps_http_server_open(address, monitor->pages, error)) == NULL) {
+        g_prefix_error(error, "metrics: ");
+        return NULL;
+    }
+    fps_log("metrics are at http://%.*s:%d/metrics", (int)(strrchr(address, ':') - address),
+            address, fps_http_server_port(monitor->site));
+    return monitor;
+}
+
+void fps_monitor_stop(fps_monitor *monitor)
+{
+    fps_http_server_close(monitor->site);
+}

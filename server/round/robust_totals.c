@@ -1,0 +1,88 @@
+/* A round among sites that may lie: how many it needs, and how far it believes their reports. */
+#include "server/round/run_private.h"
+
+enum {
+    MAX_FAULT_LETTERS = 300
+};
+
+static size_t sites_needed(const fps_run *run)
+{
+    const struct fps_aggregate *aggregate = &run->job->aggregate;
+    return fps_aggregate_is_robust(aggregate) && run->round.step.sampled
+               ? fps_aggregate_min_sites(aggregate)
+               : 0;
+}
+
+bool fps_run_lacks_updates(const fps_run *run)
+{
+    return run->round.arrivals < sites_needed(run);
+}
+
+bool fps_run_lacks_sites(const fps_run *run)
+{
+    return run->progress.phase == FPS_RUN_RUNNING && run->round.units < sites_needed(run);
+}
+
+void fps_run_add_reserve_sites(fps_run *run, struct fps_actions *actions)
+{
+    struct fps_round *round = &run->round;
+    size_t before = round->units;
+    FPS_EACH (member, run->members)
+        if (fps_run_lacks_sites(run) && member->present && !member->draining &&
+            member->site != FPS_NO_UNIT && round->copies[member->site] == 0)
+            fps_round_need(round, member->site, true);
+    if (round->units > before)
+        run->close->dispatch(run, actions);
+}
+
+/* What the faulty have done to one round says nothing of the next, so each starts afresh. */
+bool fps_run_tolerate_fault(fps_run *run, struct fps_attempt *attempt, const char *fault,
+                            struct fps_actions *actions)
+{
+    struct fps_round *round = &run->round;
+    struct member *member = &run->members.at[attempt->seat];
+    if (round->faults++ >= run->job->aggregate.faulty.value)
+        return false;
+    member->faults++;
+    g_free(member->fault);
+    member->fault = g_utf8_substring(fault, 0, MIN(g_utf8_strlen(fault, -1), MAX_FAULT_LETTERS));
+    run->progress.timing_matters = true;
+    if (attempt->task.probe || attempt->task.units.at[0] != member->site) {
+        fps_run_lose_worker(run, attempt->seat, actions); /* others can run the submitter's test */
+        return true;
+    }
+    /* As an update of size zero, which the rule counts among the faulty. */
+    double nothing[FPS_MAX_TOTALS] = {0};
+    uint64_t no_pushes[FPS_MAX_SERVERS] = {0};
+    fps_round_hold(round, attempt,
+                   &(struct fps_report){.cpu_seconds = {nothing, 1},
+                                        .totals = {nothing, round->totals_per_unit},
+                                        .pushes = {no_pushes, round->servers}});
+    fps_round_accept(round, attempt);
+    return true;
+}
+
+void fps_run_clamp_totals(fps_run *run)
+{
+    struct fps_round *round = &run->round;
+    double claims[FPS_MAX_SITES];
+    for (size_t i = 0; i < round->totals_per_unit; i++) {
+        size_t count = 0;
+        for (size_t u = 0; u < FPS_MAX_SITES; u++)
+            if (round->covered[u])
+                claims[count++] = round->totals[u * round->totals_per_unit + i];
+        fps_robust_clamp(claims, count, run->job->aggregate.faulty.value);
+        for (size_t u = FPS_MAX_SITES; u-- > 0;)
+            if (round->covered[u])
+                round->totals[u * round->totals_per_unit + i] = claims[--count];
+    }
+}
+
+void fps_run_make_commit_robust(const fps_run *run, struct fps_commit *commit)
+{
+    commit->robust = run->round.step.sampled;
+    commit->rule = run->job->aggregate.rule;
+    commit->faulty = run->job->aggregate.faulty.value;
+    if (!commit->robust)
+        commit->accepted.count = 0; /* a round that only scores takes no pushes */
+}

@@ -1,0 +1,80 @@
+/* How long each unit of a sampled round takes, and FedProx's answer for a site that is slow: it is
+ * asked for as much of its work as it can do in the time that a typical site takes. */
+#include "common/base/clock.h"
+#include "server/round/run_private.h"
+
+#include <math.h>
+
+#define MEMORY 0.6
+#define CLEARLY_SLOWER 1.25
+#define OF_DEADLINE 0.7
+#define LONGER_AFTER_MISS 1.5
+#define EFFORT_STEPS 64 /* so that a record of it reads back exactly */
+
+static double effort_of(const struct unit_notes *notes)
+{
+    return notes->effort > 0 ? notes->effort : 1;
+}
+
+double fps_unit_history_seconds(const struct unit_notes *notes)
+{
+    return notes->fixed_seconds + notes->compute_seconds * effort_of(notes);
+}
+
+void fps_run_note_report(fps_run *run, const struct fps_attempt *attempt)
+{
+    const struct fps_attempt_times *times = &attempt->times;
+    for (size_t u = 0; u < attempt->task.units.count; u++) {
+        struct unit_notes *notes = &run->notes[attempt->task.units.at[u]];
+        double kept = fps_unit_history_seconds(notes) > 0 ? MEMORY : 0;
+        notes->utility = attempt->totals.at[u * run->round.totals_per_unit + FPS_TOTAL_UTILITY];
+        notes->fixed_seconds =
+            kept * notes->fixed_seconds +
+            (1 - kept) * fmax(times->measured_seconds - times->compute_seconds, 0);
+        notes->compute_seconds =
+            kept * notes->compute_seconds + (1 - kept) * times->compute_seconds / effort_of(notes);
+    }
+}
+
+/* All that a miss shows is that it takes longer than it had. */
+void fps_run_note_miss(fps_run *run, const struct fps_attempt *attempt)
+{
+    double seconds = LONGER_AFTER_MISS * fps_seconds(run->now_us - attempt->handed_out_us);
+    for (size_t u = 0; attempt->handed_out && u < attempt->task.units.count; u++) {
+        struct unit_notes *notes = &run->notes[attempt->task.units.at[u]];
+        notes->compute_seconds +=
+            fmax(seconds - fps_unit_history_seconds(notes), 0) / effort_of(notes);
+    }
+}
+
+static int ascending(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+double fps_run_typical_seconds(const fps_run *run)
+{
+    double seconds[FPS_MAX_SITES];
+    size_t count = 0;
+    FPS_EACH (member, run->members) {
+        const struct unit_notes *notes =
+            member->present && member->site != FPS_NO_UNIT ? &run->notes[member->site] : NULL;
+        if (notes != NULL && fps_unit_history_seconds(notes) > 0)
+            seconds[count++] = notes->fixed_seconds + notes->compute_seconds;
+    }
+    qsort(seconds, count, sizeof *seconds, ascending);
+    return count > 0 ? seconds[(count - 1) / 2] : 0;
+}
+
+double fps_run_work_fraction(const fps_run *run, const struct unit_notes *notes,
+                             double typical_seconds)
+{
+    double seconds = CLEARLY_SLOWER * typical_seconds, least = run->round.step.least_effort;
+    if (run->job->sync.deadline_seconds > 0)
+        seconds = fmin(seconds, OF_DEADLINE * run->job->sync.deadline_seconds);
+    if (least == 0 || notes->compute_seconds == 0 ||
+        notes->fixed_seconds + notes->compute_seconds <= seconds)
+        return 0;
+    double effort = fmax((seconds - notes->fixed_seconds) / notes->compute_seconds, least);
+    return ceil(effort * EFFORT_STEPS) / EFFORT_STEPS;
+}

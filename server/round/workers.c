@@ -1,0 +1,137 @@
+/* The workers of a run: joining, draining and being lost. */
+#include "server/round/run_private.h"
+
+fps_worker_rank fps_run_rank(const fps_run *run, uint64_t worker)
+{
+    return GPOINTER_TO_UINT(g_hash_table_lookup(run->seats, &worker)) - 1;
+}
+
+bool fps_run_has_worker(const fps_run *run, uint64_t worker)
+{
+    return fps_run_rank(run, worker) != FPS_NO_RANK;
+}
+
+void fps_run_place_unassigned(fps_run *run, struct fps_actions *actions)
+{
+    if (run->progress.phase == FPS_RUN_WAITING || fps_plan_awaits_sites(run->plan) ||
+        !fps_scheduler_assign_unowned(run->scheduler))
+        return;
+    actions->new_fetches = true;
+    if (run->progress.phase != FPS_RUN_RUNNING || run->round.serverside)
+        return;
+    if (run->round.units == 0)
+        fps_run_sample_units(run); /* every site that it had has left */
+    run->close->dispatch(run, actions);
+}
+
+static void set_draining(fps_run *run, fps_worker_rank seat, bool draining)
+{
+    run->draining += (size_t)draining - run->members.at[seat].draining;
+    run->members.at[seat].draining = draining;
+    fps_scheduler_set_draining(run->scheduler, seat, draining);
+}
+
+void fps_run_add_worker(fps_run *run, const struct fps_event *event, struct fps_actions *actions)
+{
+    fps_worker_rank seat = fps_run_rank(run, event->worker);
+    if (seat == FPS_NO_RANK) {
+        seat = fps_scheduler_join(run->scheduler, event->name, event->threads);
+        *fps_list_add(run->members) = (struct member){
+            .worker = event->worker, .present = true, .probe.seat = seat, .site = FPS_NO_UNIT};
+        if (event->platform != NULL)
+            run->members.at[seat].platform = *event->platform;
+        g_hash_table_insert(run->seats, g_memdup2(&event->worker, sizeof event->worker),
+                            GUINT_TO_POINTER(seat + 1));
+    }
+    set_draining(run, seat, false);
+    fps_run_place_unassigned(run, actions);
+}
+
+void fps_run_drain(fps_run *run, fps_worker_rank seat, struct fps_actions *actions)
+{
+    set_draining(run, seat, true);
+    fps_run_place_unassigned(run, actions);
+}
+
+/* Whether the run would lose state with it, now or once the open round is committed. */
+static bool has_sole_state(const fps_run *run, fps_worker_rank seat)
+{
+    if (run->states == NULL)
+        return false;
+    for (size_t u = 0; u < run->plan->units.count; u++)
+        if (run->anchored[u] && fps_scheduler_owner(run->scheduler, u) == seat)
+            return true;
+    FPS_EACH (attempt, run->round.attempts)
+        if (attempt->seat == seat && attempt->state == FPS_ATTEMPT_ACCEPTED &&
+            attempt->task.exports.count < attempt->task.units.count)
+            return true;
+    return false;
+}
+
+void fps_run_lose_worker(fps_run *run, fps_worker_rank seat, struct fps_actions *actions)
+{
+    if (has_sole_state(run, seat)) {
+        run->progress.phase = FPS_RUN_LOST;
+        run->progress.error = g_strdup_printf("the state of its units was lost with worker %s",
+                                              fps_scheduler_name(run->scheduler, seat));
+    }
+    set_draining(run, seat, false);
+    run->members.at[seat].present = false;
+    g_hash_table_remove(run->seats, &run->members.at[seat].worker);
+    fps_scheduler_leave(run->scheduler, seat);
+    for (struct fps_attempt *attempt;
+         (attempt = fps_round_open_attempt(&run->round, seat)) != NULL;)
+        fps_round_drop(&run->round, attempt);
+    if (run->members.at[seat].site != FPS_NO_UNIT) {
+        fps_round_need(&run->round, run->members.at[seat].site, false);
+        run->progress.timing_matters = true;
+    }
+    if (run->progress.phase != FPS_RUN_LOST)
+        fps_run_place_unassigned(run, actions);
+}
+
+/* It goes on running its units while their next owners fetch them, if there are any such. */
+static bool is_needed(fps_run *run, fps_worker_rank seat)
+{
+    bool has_heirs =
+        g_hash_table_size(run->seats) > run->draining && run->progress.phase > FPS_RUN_LOADING &&
+        !fps_scheduler_is_on_demand(run->scheduler) && !fps_plan_is_federated(run->plan);
+    return (has_heirs && fps_scheduler_owned(run->scheduler, seat) > 0) ||
+           fps_round_open_attempt(&run->round, seat) != NULL || has_sole_state(run, seat);
+}
+
+void fps_run_release_drained(fps_run *run, struct fps_actions *actions)
+{
+    for (fps_worker_rank seat = 0; run->draining > 0 && seat < run->members.count; seat++)
+        if (run->members.at[seat].draining && !is_needed(run, seat))
+            fps_run_lose_worker(run, seat, actions);
+}
+
+size_t fps_run_worker_count(const fps_run *run)
+{
+    return run->members.count;
+}
+
+struct fps_run_worker_info fps_run_worker(const fps_run *run, size_t index)
+{
+    const struct member *member = &run->members.at[index];
+    fps_worker_rank seat = (fps_worker_rank)index;
+    return (struct fps_run_worker_info){
+        .worker = member->worker,
+        .name = fps_scheduler_name(run->scheduler, seat),
+        .present = member->present,
+        .units = member->enrolled ? member->present : fps_scheduler_owned(run->scheduler, seat),
+        .threads = fps_scheduler_threads(run->scheduler, seat),
+        .platform = &member->platform,
+        .busy_seconds = member->busy_seconds,
+        .cpu_seconds = member->cpu_seconds,
+        .last = member->last.times,
+        .speed = fps_scheduler_speed(run->scheduler, run->round.step.kind, seat),
+        .site = member->enrolled ? &member->news : NULL,
+        .counted = member->counted,
+        .missed = member->missed,
+        .faults = member->faults,
+        .fault = member->fault,
+        .cached_bytes = member->cached_bytes,
+    };
+}

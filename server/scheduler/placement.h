@@ -1,0 +1,92 @@
+/* The "place" decision of a round: what a policy sees of the scheduler, and what it may do. */
+#pragma once
+
+#include "server/scheduler/scheduler.h"
+
+/* Recent transfers, decayed. */
+struct fps_link_use {
+    double bytes, seconds;
+};
+
+struct fps_scheduler_worker {
+    char *name;
+    unsigned threads;
+    bool present; /* and not draining: it may be given units */
+    bool probing;
+    size_t owned, incoming;
+    FPS_LIST(uint64_t) wishes; /* units that it was given or promised while it lacked their input */
+    size_t cursor;             /* for a policy that deals; 0 at the start of a round */
+    uint8_t *holds;            /* a bit for each unit whose input it has */
+    struct fps_link_use links[FPS_TRANSFER_KINDS];
+    double round_seconds, round_cpu_seconds,
+        round_cost; /* of what it has reported in the open round */
+};
+
+/* What is known of one kind of round. */
+struct fps_kind_info {
+    fps_capacity *capacity;
+    uint64_t group;
+    double total_seconds;
+    double window_seconds, window_rounds;
+    double uneven_rounds; /* for how long a better placement has been in sight */
+    double refused_at;    /* `uneven_rounds` at the last refusal that was announced */
+};
+
+struct fps_temporary_move {
+    uint64_t unit;
+    fps_worker_rank owner, target; /* as they were, and will be again after the round */
+};
+
+struct fps_scheduler {
+    const struct fps_plan *plan;
+    const struct fps_placement_policy *policy;
+    FPS_LIST(struct fps_scheduler_worker) seats;
+    fps_worker_rank *owner, *target; /* by unit */
+    size_t moving;                   /* units for which they differ */
+    FPS_LIST(struct fps_temporary_move) loans;
+    struct fps_kind_info kinds[FPS_MAX_KINDS];
+    struct fps_move_counts moves;
+};
+
+struct fps_placement_policy {
+    const char *name;
+    /* Retargets units of `kind`'s group after a window of its rounds. NULL never moves. */
+    void (*rebalance)(fps_scheduler *scheduler, struct fps_kind_info *kind, double rounds_left,
+                      struct fps_notices *notices);
+    /* If set, a round's units are not handed out at its start, but dealt as workers ask.
+     * Picks one of the units that are `due`, or FPS_NO_UNIT. */
+    uint64_t (*next_unit)(fps_scheduler *scheduler, fps_worker_rank seat, const bool *due);
+    bool probes;  /* workers that it has left idle */
+    bool rescues; /* units from a worker that is late, within the round */
+};
+
+extern const struct fps_placement_policy fps_placement_adaptive, fps_placement_linear,
+    fps_placement_queue;
+
+void fps_scheduler_retarget(fps_scheduler *scheduler, uint64_t unit, fps_worker_rank seat);
+
+/* Makes a seat the owner at once. It fetches the input if it has to. */
+void fps_scheduler_transfer(fps_scheduler *scheduler, uint64_t unit, fps_worker_rank seat);
+
+/* The same, until the round ends. */
+void fps_scheduler_move_temporarily(fps_scheduler *scheduler, uint64_t unit, fps_worker_rank seat);
+
+void fps_steal_observe(fps_scheduler *scheduler, uint64_t kind, fps_worker_rank seat,
+                       const struct fps_timing *timing);
+
+/* Seconds for a seat to fetch this many bytes. */
+double fps_scheduler_worker_transfer_seconds(const struct fps_scheduler_worker *seat,
+                                             uint64_t bytes);
+
+static inline bool fps_scheduler_worker_has_input(const struct fps_scheduler_worker *seat,
+                                                  uint64_t unit)
+{
+    return seat->holds[unit / 8] >> unit % 8 & 1;
+}
+
+/* The notice of this kind for a pair of seats, added if `index` has none. `index`
+ * comes from fps_notice_index_new, and serves one batch of notices. */
+GHashTable *fps_notice_index_new(void);
+struct fps_notice *fps_notice_for(const fps_scheduler *scheduler, struct fps_notices *notices,
+                                  GHashTable *index, enum fps_notice_kind kind,
+                                  fps_worker_rank from, fps_worker_rank to);

@@ -1,0 +1,31 @@
+/* A checkpoint: all that a job is at the start of one round. It does no I/O of its own.
+ *
+ * It is a run of msgpack maps: a head, then parcels with every shard and every unit's state. A
+ * parcel says where its cells belong, so any number of servers can take them. */
+#pragma once
+
+#include "server/round/run.h"
+#include "server/table/shard/shard_client.h"
+
+struct fps_checkpoint_head {
+    struct fps_digest plan;
+    bool has_states;
+    struct fps_checkpoint_meta mark;
+};
+
+/* Takes the checkpoint's bytes, in order. */
+struct fps_byte_sink {
+    bool (*append)(void *self, GBytes *bytes, GError **error);
+    void *self;
+};
+
+/* Reads what the holders have frozen at the mark's round. */
+bool fps_checkpoint_write(const struct fps_checkpoint_head *head,
+                          const struct fps_shard_client *holders, struct fps_byte_sink sink,
+                          GError **error);
+
+/* Fills the zeroed `head`, which needs no clearing. FPS_UNSUPPORTED for a newer format. */
+bool fps_checkpoint_read_head(GBytes *checkpoint, struct fps_checkpoint_head *head, GError **error);
+
+/* Opens the holders' shards, and fills them. */
+bool fps_checkpoint_restore(GBytes *checkpoint, struct fps_shard_client *holders, GError **error);

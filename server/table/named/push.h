@@ -1,0 +1,32 @@
+/* A push on its way into a portion, and how it gets there. */
+#pragma once
+
+#include "server/table/named/rowset.h"
+
+struct fps_push_part {
+    uint64_t number, count;
+    uint32_t first; /* the row here at which a range starts */
+    uint32_t *rows; /* or for each key, its row here; FPS_NO_ROW until it is stored */
+    size_t missing; /* of those */
+    GBytes *keys, *values;
+};
+
+struct fps_staged {
+    struct fps_push_name name;
+    bool assign;
+    double learning_rate;
+    bool for_round; /* it waits for the end of a round, and not for its sender's verdict */
+    uint64_t clock;
+    FPS_LIST(struct fps_push_part) parts; /* by number */
+    GArray *newcomers; /* keys that were not stored, for each of which a row is reserved */
+    size_t held_bytes;
+    unsigned idle_seconds;
+};
+
+/* Applies pushes in their order, as one step of the optimizer. Either all or none of them assign,
+ * and there is room for their newcomers. It fails only for memory, and has then changed nothing. */
+bool fps_apply_pushes(struct fps_rowset *set, struct fps_staged *const *pushes, size_t count,
+                      GError **error);
+
+/* The values of a call, unpacked if need be. It has passed fps_check_rows. */
+GBytes *fps_call_values(const struct fps_rows_call *call, GError **error);

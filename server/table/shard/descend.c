@@ -1,0 +1,103 @@
+/* Gradients: the weighted sum of a shard's slices, and then the optimizer.
+ *
+ * Slices without a weight are added as whole numbers, so a barrier's sum is exact. */
+#include "common/model/gradient_codec.h"
+#include "server/table/shard/optimizer.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+static bool add_exactly(int64_t *sums, const int64_t *terms, size_t count)
+{
+    bool overflow = false;
+    for (size_t i = 0; i < count; i++)
+        overflow |= __builtin_add_overflow(sums[i], terms[i], &sums[i]);
+    return !overflow;
+}
+
+static void add_weighted(double *sums, const int64_t *terms, size_t count, double weight)
+{
+    for (size_t i = 0; i < count; i++)
+        sums[i] += weight * (double)terms[i];
+}
+
+/* `gradient` starts as zeros. */
+static bool add_slices(const struct fps_combining *work, double *gradient, GError **error)
+{
+    const struct fps_shard *shard = work->shard;
+    g_autofree int64_t *exact = g_new0(int64_t, shard->count);
+    g_autofree int64_t *terms = g_new(int64_t, shard->count);
+    FPS_EACH (slice, shard->slices) {
+        if (!fps_unpack(slice->encoding, slice->data, slice->size_bytes, terms, slice->count))
+            return fps_fail(error, FPS_FAILED, "a push to table \"%s\" is malformed",
+                            shard->table->name);
+        if (slice->weight != 0)
+            add_weighted(gradient + slice->first, terms, slice->count, slice->weight);
+        else if (!add_exactly(exact + slice->first, terms, slice->count))
+            return fps_fail(error, FPS_FAILED, "a sum in table \"%s\" overflowed",
+                            shard->table->name);
+    }
+    double scale = work->commit->scale != 0 ? work->commit->scale : 1;
+    double unit = ldexp(scale, (int)-work->use->fraction_bits);
+    for (size_t i = 0; i < shard->count; i++)
+        gradient[i] = (gradient[i] + (double)exact[i]) * unit;
+    return true;
+}
+
+static bool suits(const struct fps_optimizer_step *descent, const struct fps_table *table)
+{
+    if (descent->rule == FPS_OPTIMIZER_MEASURE)
+        return table->type == FPS_F32 || table->type == FPS_F64;
+    return descent->rule <= FPS_OPTIMIZER_MOVE && descent->pairs <= FPS_MAX_LBFGS_PAIRS &&
+           (descent->rule != FPS_OPTIMIZER_TRY || descent->pair < descent->pairs) &&
+           table->type == (descent->rule < FPS_OPTIMIZER_MEASURE ? FPS_F32 : FPS_F64) &&
+           table->slots >= fps_optimizer_slots(descent->rule, descent->pairs);
+}
+
+/* Fails unless every cell is finite. */
+static bool measure(const struct fps_shard *shard, size_t penalized,
+                    struct fps_optimizer_stats *measures)
+{
+    const void *cells = g_bytes_get_data(shard->cells, NULL);
+    bool single = shard->table->type == FPS_F32, finite = true;
+    double squares = 0, magnitudes = 0;
+    for (size_t i = 0; i < shard->count; i++) {
+        double cell = single ? ((const float *)cells)[i] : ((const double *)cells)[i];
+        finite &= fabs(cell) <= DBL_MAX;
+        squares += i < penalized ? cell * cell : 0;
+        magnitudes += i < penalized ? fabs(cell) : 0;
+    }
+    measures->squares = squares;
+    measures->magnitudes = magnitudes;
+    return finite;
+}
+
+static bool descend(struct fps_combining *work, GError **error)
+{
+    const struct fps_optimizer_step *descent = &work->commit->step.descent;
+    struct fps_shard *shard = work->shard;
+    if (!suits(descent, shard->table) || work->use->fraction_bits < -DBL_MAX_EXP ||
+        work->use->fraction_bits > DBL_MAX_EXP)
+        return fps_fail(error, FPS_INVALID, "the round's optimizer does not suit table \"%s\"",
+                        shard->table->name);
+    g_autofree double *gradient = g_new0(double, shard->count);
+    if (work->aggregate != NULL)
+        memcpy(gradient, work->aggregate + work->first, shard->count * sizeof *gradient);
+    else if (!add_slices(work, gradient, error))
+        return false;
+    struct fps_stride stride = {
+        work, descent, gradient, shard->count,
+        MIN(descent->penalized - MIN(descent->penalized, work->first), shard->count)};
+    if (descent->rule != FPS_OPTIMIZER_MEASURE)
+        (descent->rule < FPS_OPTIMIZER_MEASURE ? fps_optimize_sgd : fps_optimize_lbfgs)(&stride);
+    return measure(shard, stride.penalized, &work->measures) ||
+           fps_fail(
+               error, FPS_FAILED,
+               "the job has diverged: table \"%s\" is no longer finite; lower its learning rate",
+               shard->table->name);
+}
+
+const struct fps_combine_policy fps_combine_descend = {
+    1 << FPS_FIXED | 1 << FPS_NARROW | 1 << FPS_LISTED | 1 << FPS_HALVES | 1 << FPS_LEVELS,
+    descend};

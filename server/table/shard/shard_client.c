@@ -1,0 +1,224 @@
+#include "server/table/shard/shard_client.h"
+
+#include "common/base/parallel.h"
+
+enum {
+    MAX_ASKED = 1024 /* shards or states in one read */
+};
+
+struct broadcast {
+    const struct fps_shard_client *holders;
+    enum fps_method method;
+    void *requests;
+    size_t stride_bytes;              /* 0 if all get the same */
+    struct fps_commit_reply *replies; /* by server, if it is a commit */
+};
+
+static bool call_one(void *context, size_t server, G_GNUC_UNUSED unsigned thread, GError **error)
+{
+    const struct broadcast *all = context;
+    return all->holders->call(all->holders->self, server, all->method,
+                              (char *)all->requests + server * all->stride_bytes,
+                              all->replies != NULL ? &all->replies[server] : NULL, error);
+}
+
+static bool call_all(struct broadcast all, GError **error)
+{
+    size_t count = all.holders->count;
+    return fps_parallel_for(count, all.holders->serial ? 1 : (unsigned)count, call_one, &all,
+                            error);
+}
+
+bool fps_shard_client_open(const struct fps_shard_client *holders, uint64_t round, GError **error)
+{
+    g_autoptr(GBytes) plan = fps_plan_encode(holders->plan);
+    g_autofree struct fps_shard_open_request *openings =
+        g_new(struct fps_shard_open_request, holders->count);
+    for (size_t server = 0; server < holders->count; server++)
+        openings[server] =
+            (struct fps_shard_open_request){holders->run, round, plan, server, holders->count};
+    return call_all((struct broadcast){holders, FPS_SHARD_OPEN, openings, sizeof *openings, NULL},
+                    error);
+}
+
+bool fps_shard_client_load(struct fps_shard_client *holders, const struct fps_chunk_batch *parcel,
+                           GError **error)
+{
+    if (!fps_chunk_batch_check(parcel, holders->plan, error))
+        return false;
+    g_autofree struct fps_chunk_batch *shares = g_new0(struct fps_chunk_batch, holders->count);
+    fps_chunk_batch_split(parcel, holders->plan, holders->count, shares);
+    bool ok = true;
+    for (size_t server = 0; server < holders->count; server++) {
+        if (ok && shares[server].pieces.count + shares[server].states.count > 0) {
+            struct fps_push load = {.run = holders->run,
+                                    .sequence = holders->loads[server]++,
+                                    .parcel = shares[server]};
+            ok = holders->call(holders->self, server, FPS_SHARD_LOAD, &load, NULL, error);
+        }
+        fps_chunk_batch_clear(&shares[server]);
+    }
+    return ok;
+}
+
+bool fps_shard_client_load_table(struct fps_shard_client *holders, size_t table, GBytes *cells,
+                                 GError **error)
+{
+    const struct fps_table *shape = &holders->plan->tables.at[table];
+    size_t size_bytes = g_bytes_get_size(cells);
+    if (size_bytes != fps_table_bytes(shape))
+        return fps_fail(error, FPS_INVALID, "the first rows of table \"%s\" have the wrong size",
+                        shape->name);
+    for (size_t offset = 0; offset < size_bytes; offset += FPS_MAX_PAYLOAD_BYTES) {
+        g_autoptr(GBytes) data =
+            g_bytes_new_from_bytes(cells, offset, MIN(size_bytes - offset, FPS_MAX_PAYLOAD_BYTES));
+        struct fps_chunk piece = {table, offset / fps_cell_bytes(shape), FPS_RAW, .data = data};
+        if (!fps_shard_client_load(holders, &(struct fps_chunk_batch){.pieces = {&piece, 1}},
+                                   error))
+            return false;
+    }
+    return true;
+}
+
+bool fps_optimizer_stats_sum(const struct fps_plan *plan, const struct fps_step *step,
+                             const struct fps_commit_reply *replies, size_t servers,
+                             struct fps_optimizer_stats *measures, GError **error)
+{
+    size_t table = fps_step_gradient_table(step), count = fps_optimizer_stats_count(&step->descent);
+    uint64_t shards =
+        table < plan->tables.count ? fps_table_sharding(&plan->tables.at[table]).shards : 0;
+    *measures = (struct fps_optimizer_stats){0};
+    for (uint64_t shard = 0; shard < shards; shard++) {
+        const struct fps_commit_reply *reply = &replies[fps_shard_owner(table, shard, servers)];
+        size_t first = shard / servers * count;
+        if (reply->measures.count < first + count)
+            return fps_fail(error, FPS_FAILED, "a server did not say what its optimizer measured");
+        for (size_t i = 0; i < count; i++)
+            measures->all[i] += reply->measures.at[first + i];
+    }
+    return true;
+}
+
+bool fps_shard_client_commit(const struct fps_shard_client *holders, struct fps_commit *commits,
+                             struct fps_optimizer_stats *measures, GError **error)
+{
+    g_autofree struct fps_commit_reply *replies = g_new0(struct fps_commit_reply, holders->count);
+    for (size_t server = 0; server < holders->count; server++)
+        commits[server].run = holders->run;
+    bool ok =
+        call_all((struct broadcast){holders, FPS_SHARD_COMMIT, commits, sizeof *commits, replies},
+                 error) &&
+        fps_optimizer_stats_sum(holders->plan, &commits->step, replies, holders->count, measures,
+                                error);
+    for (size_t server = 0; server < holders->count; server++)
+        fps_list_clear(replies[server].measures);
+    return ok;
+}
+
+bool fps_shard_client_broadcast(const struct fps_shard_client *holders, enum fps_method method,
+                                uint64_t round, GError **error)
+{
+    return call_all((struct broadcast){holders, method,
+                                       .requests = &(struct fps_run_query){holders->run, round}},
+                    error);
+}
+
+/* Replaces `parcel` with the answer to `pull`, which it clears. */
+static bool read_from(const struct fps_shard_client *holders, size_t server, struct fps_pull *pull,
+                      struct fps_chunk_batch *parcel, GError **error)
+{
+    fps_chunk_batch_clear(parcel);
+    pull->run = holders->run;
+    bool ok = holders->call(holders->self, server, FPS_SHARD_READ, pull, parcel, error) &&
+              fps_chunk_batch_check(parcel, holders->plan, error);
+    fps_wire_clear(&fps_pull_schema, pull);
+    return ok;
+}
+
+/* What one server has sent of a table. */
+struct backlog {
+    struct fps_chunk_batch parcel;
+    size_t next;
+};
+
+static bool refill(const struct fps_shard_client *holders, struct fps_pull pull,
+                   struct fps_range range, uint64_t shards, struct backlog *backlog, GError **error)
+{
+    size_t server = fps_shard_owner(range.table, range.shard, holders->count);
+    for (; range.shard < shards && pull.ranges.count < MAX_ASKED; range.shard += holders->count)
+        *fps_list_add(pull.ranges) = range;
+    backlog->next = 0;
+    return read_from(holders, server, &pull, &backlog->parcel, error);
+}
+
+static bool pass_on(const struct fps_table *shape, const struct fps_sharding *cut,
+                    struct fps_range range, struct backlog *backlog, struct fps_sink sink,
+                    GError **error)
+{
+    struct fps_chunk *piece = backlog->next < backlog->parcel.pieces.count
+                                  ? &backlog->parcel.pieces.at[backlog->next++]
+                                  : NULL;
+    if (piece == NULL || piece->table != range.table || piece->slot != range.slot ||
+        piece->first != range.shard * cut->shard_cells ||
+        fps_chunk_cells(piece, shape) != fps_shard_cells(shape, cut, range.shard))
+        return fps_fail(error, FPS_FAILED, "a server sent the wrong shard of table \"%s\"",
+                        shape->name);
+    return sink.take(sink.self, &(struct fps_chunk_batch){.pieces = {piece, 1}}, error);
+}
+
+bool fps_shard_client_read_table(const struct fps_shard_client *holders, uint64_t round,
+                                 size_t table, uint64_t slot, struct fps_sink sink, GError **error)
+{
+    const struct fps_table *shape = &holders->plan->tables.at[table];
+    struct fps_sharding cut = fps_table_sharding(shape);
+    g_autofree struct backlog *backlogs = g_new0(struct backlog, holders->count);
+    bool ok = true;
+    for (struct fps_range range = {.table = table, .slot = slot}; ok && range.shard < cut.shards;
+         range.shard++) {
+        struct backlog *backlog = &backlogs[fps_shard_owner(table, range.shard, holders->count)];
+        if (backlog->next == backlog->parcel.pieces.count)
+            ok = refill(holders, (struct fps_pull){.round = round}, range, cut.shards, backlog,
+                        error);
+        ok = ok && pass_on(shape, &cut, range, backlog, sink, error);
+    }
+    for (size_t server = 0; server < holders->count; server++)
+        fps_chunk_batch_clear(&backlogs[server].parcel);
+    return ok;
+}
+
+/* Moves `next` past what a server has sent, which must be just that. */
+static bool follow_states(const struct fps_chunk_batch *parcel, size_t servers,
+                          struct fps_state_range *next, GError **error)
+{
+    bool fits = parcel->states.count > 0;
+    FPS_EACH (state, parcel->states) {
+        fits = fits && state->unit == next->unit && state->offset == next->offset;
+        next->offset += g_bytes_get_size(state->data);
+        if (next->offset == state->size_bytes)
+            *next = (struct fps_state_range){next->unit + servers, 0};
+    }
+    return fits || fps_fail(error, FPS_FAILED, "a server sent the wrong unit's state");
+}
+
+bool fps_shard_client_read_states(const struct fps_shard_client *holders, uint64_t round,
+                                  struct fps_sink sink, GError **error)
+{
+    size_t units = holders->plan->units.count;
+    struct fps_chunk_batch parcel = {0};
+    bool ok = true;
+    for (uint64_t first = 0; first < holders->count; first++) {
+        for (struct fps_state_range next = {first, 0}; ok && next.unit < units;) {
+            struct fps_pull pull = {.round = round};
+            for (struct fps_state_range range = next;
+                 range.unit < units && pull.states.count < MAX_ASKED;
+                 range = (struct fps_state_range){range.unit + holders->count, 0})
+                *fps_list_add(pull.states) = range;
+            ok =
+                read_from(holders, fps_state_owner(first, holders->count), &pull, &parcel, error) &&
+                follow_states(&parcel, holders->count, &next, error) &&
+                sink.take(sink.self, &parcel, error);
+        }
+    }
+    fps_chunk_batch_clear(&parcel);
+    return ok;
+}

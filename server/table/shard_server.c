@@ -1,0 +1,79 @@
+#include "server/table/shard_server.h"
+
+#include "common/base/parallel.h"
+#include "proto/rpc/heartbeat.h"
+#include "server/table/shard/shard_registry.h"
+
+struct fps_shard_server {
+    fps_server *server;
+    fps_heartbeat *heartbeat;
+    uint64_t opened; /* runs before the beat was sent; its reply may not know of later ones */
+    bool retiring;
+};
+
+struct pruning {
+    uint64_t opened;
+    struct fps_heartbeat_reply news;
+};
+
+static void prune(void *holdings, void *data)
+{
+    g_autofree struct pruning *pruning = data;
+    fps_shard_registry_prune(holdings, pruning->opened, &pruning->news);
+    fps_list_clear(pruning->news.runs);
+}
+
+static void heard(void *self, const struct fps_heartbeat_reply *reply,
+                  G_GNUC_UNUSED struct fps_heartbeat_request who)
+{
+    fps_shard_server *annex = self;
+    fps_server *server = annex->server;
+    if (server->credentials.has_token) {
+        server->tokens.worker = fps_token_decrypt(&reply->worker_token, &server->tokens.admin);
+        server->tokens.user = fps_token_decrypt(&reply->user_token, &server->tokens.admin);
+        fps_service_set_tokens(server->service, &server->tokens);
+    }
+    /* Freeing much memory would delay the next beat. */
+    struct pruning pruning = {.opened = annex->opened};
+    fps_list_copy(pruning.news.runs, reply->runs);
+    fps_work_queue_post(server->tables_lane, prune, server->holdings,
+                        g_memdup2(&pruning, sizeof pruning));
+    annex->opened = fps_shard_registry_opened(server->holdings);
+}
+
+fps_shard_server *fps_shard_server_start(fps_server *server)
+{
+    fps_shard_server *annex = g_new0(fps_shard_server, 1);
+    annex->server = server;
+    annex->heartbeat = fps_heartbeat_start((struct fps_heartbeat_options){
+        server->config->join, &server->credentials, FPS_SERVER_HEARTBEAT, FPS_SERVER_LEAVE,
+        server->url, MIN(fps_core_count(), FPS_MAX_WORKER_THREADS), heard, .self = annex});
+    return annex;
+}
+
+const GError *fps_shard_server_refusal(const fps_shard_server *annex)
+{
+    return fps_heartbeat_refusal(annex->heartbeat);
+}
+
+bool fps_shard_server_is_connected(const fps_shard_server *annex)
+{
+    return fps_heartbeat_is_connected(annex->heartbeat);
+}
+
+void fps_shard_server_begin_shutdown(fps_shard_server *annex)
+{
+    annex->retiring = fps_heartbeat_call(annex->heartbeat, FPS_SERVER_RETIRE);
+}
+
+bool fps_shard_server_can_stop(const fps_shard_server *annex)
+{
+    return !annex->retiring || !fps_heartbeat_is_connected(annex->heartbeat) ||
+           fps_shard_registry_count(annex->server->holdings) == 0;
+}
+
+void fps_shard_server_stop(fps_shard_server *annex)
+{
+    fps_heartbeat_stop(annex->heartbeat);
+    g_free(annex);
+}

@@ -1,0 +1,19 @@
+/* What makes a server a shard server: it has joined a coordinator, and holds shards for it in
+ * memory. It stores nothing, and decides nothing. */
+#pragma once
+
+#include "server/server.h"
+
+typedef struct fps_shard_server fps_shard_server;
+
+fps_shard_server *fps_shard_server_start(fps_server *server);
+
+/* Why the coordinator will not have it, or NULL while there is hope. */
+const GError *fps_shard_server_refusal(const fps_shard_server *annex);
+bool fps_shard_server_is_connected(const fps_shard_server *annex);
+
+/* Asks the coordinator to take checkpoints and go on without this server. */
+void fps_shard_server_begin_shutdown(fps_shard_server *annex);
+bool fps_shard_server_can_stop(const fps_shard_server *annex);
+
+void fps_shard_server_stop(fps_shard_server *annex);

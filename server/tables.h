@@ -1,6 +1,0 @@
-/* Serves this server's shards over RPC, on the lanes tables and rows. */
-#pragma once
-
-#include "server/server.h"
-
-void fps_tables_route(fps_server *server);

@@ -1,0 +1,47 @@
+/* A worker's copy of the rows that its units read. It does no I/O.
+ *
+ * Looking through a unit's input costs about as much as a round, so it is done once, and the needs
+ * of all units are kept together. They are worked out anew when many of the units have left.
+ *
+ * If the tables are too large for the machine, it takes on as many of a task's units as fit, and
+ * the rest come back in later tasks. */
+#pragma once
+
+#include "proto/wire/messages.h"
+#include "worker/cache/table_cache.h"
+
+/* The shards that are still to come from one server. */
+struct fps_wanted_shards {
+    FPS_LIST(struct fps_range) ranges; /* without masks */
+    size_t next;
+};
+
+struct fps_row_cache {
+    const fps_job *job;
+    const struct fps_plan *plan;
+    uint64_t memory_bytes;
+    bool cramped; /* it could not hold all the tables */
+    struct fps_table_cache tables[FPS_MAX_TABLES];
+    bool pulled[FPS_MAX_TABLES]; /* by the last task that was not a probe */
+    bool probing;
+    size_t units; /* of the task, the first so many of which it has taken on */
+    FPS_LIST(struct fps_wanted_shards) wanted; /* by server */
+
+    uint64_t *last_run; /* by unit: one more than that round, or 0 if its needs are not kept */
+    uint64_t group_last_run[FPS_MAX_GROUPS];
+};
+
+void fps_row_cache_init(struct fps_row_cache *replica, const fps_job *job,
+                        const struct fps_plan *plan, size_t servers, uint64_t memory_bytes);
+void fps_row_cache_clear(struct fps_row_cache *replica);
+
+/* Works out what `task` needs pulled, from the input of each of its units. A probe pulls what the
+ * last task did, and drops it. FPS_CONFLICT if even one unit's rows do not fit in memory. */
+bool fps_row_cache_begin(struct fps_row_cache *replica, const struct fps_task *task,
+                         GBytes *const *inputs, GError **error);
+
+/* Adds the next ranges that a server has yet to send. Threads may see to different servers. */
+void fps_row_cache_missing(const struct fps_row_cache *replica, size_t server,
+                           struct fps_pull *pull);
+bool fps_row_cache_insert(struct fps_row_cache *replica, size_t server,
+                          const struct fps_chunk *piece, GError **error);

@@ -1,0 +1,14 @@
+/* The unit cache: inputs on the worker's disk, least recently used out first. Any thread. */
+#pragma once
+
+#include "proto/rpc/blobs.h"
+
+typedef struct fps_unit_cache fps_unit_cache;
+
+/* `most_bytes` 0 never removes anything. */
+fps_unit_cache *fps_unit_cache_open(const char *folder, uint64_t most_bytes, GError **error);
+void fps_unit_cache_free(fps_unit_cache *cache);
+
+/* A checked blob, 16-byte aligned. Sets `fetched` if it had to come from the server. */
+GBytes *fps_unit_cache_get(fps_unit_cache *cache, const struct fps_caller *caller,
+                           const struct fps_digest *digest, bool *fetched, GError **error);

@@ -1,0 +1,21 @@
+/* A worker measures itself and its link when the coordinator asks, on a thread of its own. */
+#pragma once
+
+#include "proto/rpc/client.h"
+
+/* Starts as zeros. */
+struct fps_calibrator {
+    uint64_t worker, gaugings; /* as in the last beat's reply */
+    GThread *thread;
+    atomic_bool is_busy;
+    fps_client *client;
+    struct fps_heartbeat_request who;
+    unsigned threads;
+};
+
+/* Starts to measure if the reply asks for that. */
+void fps_calibrator_on_reply(struct fps_calibrator *gauger, const struct fps_heartbeat_reply *reply,
+                             struct fps_heartbeat_request who);
+
+/* Waits for it to end. */
+void fps_calibrator_clear(struct fps_calibrator *gauger);

@@ -1,0 +1,14 @@
+/* Opens a plug-in and checks a job against it. This runs its code, so it is for the child only. */
+#pragma once
+
+#include "apps/plugin/shm.h"
+#include "common/base/error.h"
+
+struct fps_loaded_plugin {
+    const struct flexps_plugin *plugin;
+    double params[FLEXPS_MOST_PARAMS];
+};
+
+/* `own_params` is a JSON object. Gives the tray the file's digest and the metrics' names. */
+bool fps_plugin_load(const char *path, const char *own_params, struct fps_plugin_shm *tray,
+                     struct fps_loaded_plugin *loaded, GError **error);

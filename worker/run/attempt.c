@@ -1,0 +1,162 @@
+#include "common/base/clock.h"
+#include "common/base/parallel.h"
+#include "worker/run/session_private.h"
+
+/* A probe goes on for long enough to span several periods of a CPU quota. */
+#define PROBE_SECONDS 0.1
+
+struct computation {
+    fps_session *session;
+    struct fps_report *report;
+    _Atomic int64_t own_cpu_us; /* without that of child processes */
+};
+
+/* What goes to and comes from the run's servers, each on a thread of its own. */
+struct traffic {
+    fps_session *session;
+    struct fps_pushes *pushes;
+    _Atomic uint64_t bytes;
+};
+
+static bool with_all_servers(struct traffic *traffic, fps_parallel_fn *exchange, uint64_t *bytes,
+                             GError **error)
+{
+    size_t servers = traffic->session->servers.count;
+    bool ok = fps_parallel_for(servers, (unsigned)servers, exchange, traffic, error);
+    *bytes += traffic->bytes;
+    return ok;
+}
+
+static bool pull_from(void *context, size_t server, G_GNUC_UNUSED unsigned thread, GError **error)
+{
+    struct traffic *traffic = context;
+    fps_session *session = traffic->session;
+    bool ok = true;
+    for (struct fps_pull pull = {0};
+         ok && fps_run_state_next_pull(session->workspace, server, &pull);) {
+        struct fps_chunk_batch parcel = {0};
+        pull.run = session->run;
+        ok = fps_run_state_is_wanted(session->workspace, error) &&
+             fps_call(&session->servers.at[server], FPS_TABLE_PULL, &pull, &parcel,
+                      session->shard_deadline_ms, error) &&
+             fps_run_state_insert(session->workspace, server, &parcel, error);
+        traffic->bytes += fps_chunk_batch_bytes(&parcel);
+        fps_chunk_batch_clear(&parcel);
+        fps_wire_clear(&fps_pull_schema, &pull);
+    }
+    return ok;
+}
+
+static bool pull_all(fps_session *session, struct fps_report *report, GError **error)
+{
+    return with_all_servers(&(struct traffic){.session = session}, pull_from, &report->pulled_bytes,
+                            error);
+}
+
+/* Inputs are normally here already. Those of a dead worker's units may not be. */
+static bool load_inputs(fps_session *session, const struct fps_task *task, GBytes **inputs,
+                        struct fps_report *report, GError **error)
+{
+    _Atomic uint64_t fetched_bytes = 0;
+    FPS_EACH (unit, task->units)
+        if ((*inputs++ = fps_session_input(session, *unit, &fetched_bytes, error)) == NULL)
+            return false;
+    report->loaded_bytes += fetched_bytes;
+    return true;
+}
+
+static bool update_one(void *context, size_t index, unsigned thread, GError **error)
+{
+    struct computation *computation = context;
+    fps_session *session = computation->session;
+    if (session->stopping)
+        return fps_fail(error, FPS_CANCELLED, "interrupted");
+    if (!fps_run_state_is_wanted(session->workspace, error))
+        return false;
+    double began = fps_thread_seconds();
+    bool ok = fps_run_state_update(session->workspace, index, thread, error);
+    double seconds = fps_thread_seconds() - began;
+    computation->own_cpu_us += (int64_t)(seconds * 1e6);
+    computation->report->cpu_seconds.at[index] +=
+        seconds + fps_run_state_child_cpu_seconds(session->workspace, thread);
+    return ok;
+}
+
+static bool update_all(fps_session *session, const struct fps_task *task, struct fps_report *report,
+                       GError **error)
+{
+    struct computation computation = {session, report, 0};
+    struct fps_executor_batch batch = {fps_run_state_units(session->workspace),
+                                       task->budget_seconds, update_one, &computation};
+    unsigned fetch_edges = session->fetch_edges;
+    double began = fps_process_seconds();
+    bool ok = fps_executor_run(session->facilities->executor, &session->share, &batch, error);
+    report->cpu_seconds.count = batch.count;
+    if (fetch_edges % 2 == 1 || session->fetch_edges != fetch_edges)
+        report->fetch_cpu_seconds +=
+            MAX(fps_process_seconds() - began - fps_seconds(computation.own_cpu_us), 0);
+    return ok;
+}
+
+static bool push_to(void *context, size_t server, G_GNUC_UNUSED unsigned thread, GError **error)
+{
+    struct traffic *traffic = context;
+    FPS_EACH (push, traffic->pushes[server].list) {
+        push->run = traffic->session->run;
+        if (!fps_run_state_is_wanted(traffic->session->workspace, error) ||
+            !fps_call(&traffic->session->servers.at[server], FPS_TABLE_PUSH, push, NULL,
+                      traffic->session->shard_deadline_ms, error))
+            return false;
+        traffic->bytes += fps_chunk_batch_bytes(&push->parcel);
+        fps_chunk_batch_clear(&push->parcel);
+    }
+    return true;
+}
+
+static bool push_all(fps_session *session, struct fps_report *report, GError **error)
+{
+    g_autofree struct fps_pushes *pushes = g_new0(struct fps_pushes, session->servers.count);
+    bool ok = fps_run_state_finish(session->workspace, pushes, report, error) &&
+              with_all_servers(&(struct traffic){.session = session, .pushes = pushes}, push_to,
+                               &report->pushed_bytes, error);
+    for (size_t server = 0; server < session->servers.count; server++)
+        fps_pushes_clear(&pushes[server]);
+    return ok;
+}
+
+/* Adds the time since `mark` to `seconds`, and moves the mark. */
+static bool lap(double *mark, double *seconds)
+{
+    double now = fps_wall_seconds();
+    *seconds += now - *mark;
+    *mark = now;
+    return true;
+}
+
+static bool pass(fps_session *session, const struct fps_task *task, struct fps_report *report,
+                 GError **error)
+{
+    double mark = fps_wall_seconds();
+    report->passes++;
+    g_autofree GBytes **inputs = g_new(GBytes *, task->units.count + 1);
+    return fps_run_state_check(session->workspace, task, error) &&
+           load_inputs(session, task, inputs, report, error) &&
+           fps_run_state_begin(session->workspace, task, inputs, error) &&
+           lap(&mark, &report->load_seconds) && pull_all(session, report, error) &&
+           lap(&mark, &report->pull_seconds) && update_all(session, task, report, error) &&
+           lap(&mark, &report->compute_seconds) && push_all(session, report, error) &&
+           lap(&mark, &report->push_seconds);
+}
+
+bool fps_session_attempt(fps_session *session, const struct fps_task *task,
+                         struct fps_report *report, GError **error)
+{
+    report->attempt = task->attempt;
+    fps_list_reset(report->cpu_seconds, task->units.count);
+    double began = fps_wall_seconds();
+    do {
+        if (!pass(session, task, report, error))
+            return false;
+    } while (task->probe && fps_wall_seconds() - began < PROBE_SECONDS);
+    return true;
+}

@@ -1,0 +1,30 @@
+/* The worker's compute threads, shared fairly among jobs: whenever a thread comes
+ * free, it takes a unit of the job that has had the least time so far. */
+#pragma once
+
+#include "common/base/parallel.h"
+
+typedef struct fps_executor fps_executor;
+
+/* The time that one job has had. Starts as zeros. */
+struct fps_cpu_share {
+    double seconds;
+};
+
+fps_executor *fps_executor_new(unsigned threads);
+
+/* No batch may be running. */
+void fps_executor_free(fps_executor *executor);
+
+struct fps_executor_batch {
+    size_t count;          /* lowered to the number that were started, if the budget runs out */
+    double budget_seconds; /* after which no further call starts; 0 for no limit */
+    fps_parallel_fn *body;
+    void *context;
+};
+
+/* Calls the body for each index below the count, in order, and returns when all have ended. At
+ * most `threads` calls run at once, over all callers, each with a thread number of its own. The
+ * first failure stops further starts. */
+bool fps_executor_run(fps_executor *executor, struct fps_cpu_share *share,
+                      struct fps_executor_batch *asked, GError **error);

@@ -1,0 +1,85 @@
+#include "common/base/clock.h"
+#include "worker/run/session_private.h"
+
+enum {
+    FETCH_THREADS = 2 /* one checks a digest while the other waits for the network */
+};
+
+struct delivery {
+    fps_session *session;
+    const struct fps_prefetch_reply *wanted;
+    _Atomic uint64_t fetched_bytes;
+};
+
+GBytes *fps_session_input(fps_session *session, uint64_t unit, _Atomic uint64_t *fetched_bytes,
+                          GError **error)
+{
+    if (session->plan.units.at[unit].at_site)
+        return session->site_input;
+    GBytes *present = session->unit_inputs[unit];
+    if (present != NULL)
+        return present;
+    bool fetched = false;
+    g_autoptr(GBytes) input =
+        fps_unit_cache_get(session->facilities->cache, &session->inputs,
+                           &session->plan.units.at[unit].digest, &fetched, error);
+    if (input == NULL ||
+        !session->job->app->check_unit(session->job, &session->plan, g_bytes_get_data(input, NULL),
+                                       g_bytes_get_size(input), error)) {
+        g_prefix_error(error, "unit %" G_GUINT64_FORMAT ": ", unit);
+        return NULL;
+    }
+    *fetched_bytes += fetched ? g_bytes_get_size(input) : 0;
+    return atomic_compare_exchange_strong(&session->unit_inputs[unit], &present, input)
+               ? g_steal_pointer(&input)
+               : present;
+}
+
+static bool fetch_one(void *context, size_t index, G_GNUC_UNUSED unsigned thread, GError **error)
+{
+    struct delivery *delivery = context;
+    uint64_t unit = delivery->wanted->units.at[index];
+    if (unit >= delivery->session->plan.units.count)
+        return fps_fail(error, FPS_INVALID,
+                        "the server asked for a unit that the job does not have");
+    return fps_session_input(delivery->session, unit, &delivery->fetched_bytes, error) != NULL;
+}
+
+/* Reports the last batch, and fetches the next one into `request`. */
+static bool fetch_batch(fps_session *session, struct fps_prefetch_request *request, GError **error)
+{
+    struct fps_prefetch_reply wanted = {0};
+    if (!fps_call(&session->inputs, FPS_UNIT_NEXT, request, &wanted, FPS_QUICK_MS, error))
+        return false;
+    request->site = (struct fps_site_report){0};
+    if (wanted.cancelled > request->cancelled)
+        fps_run_state_cancel(session->workspace, request->cancelled = wanted.cancelled);
+    struct delivery delivery = {session, &wanted, 0};
+    double began = fps_wall_seconds();
+    session->fetch_edges += wanted.units.count > 0;
+    bool ok = fps_parallel_for(wanted.units.count, FETCH_THREADS, fetch_one, &delivery, error);
+    session->fetch_edges += wanted.units.count > 0;
+    request->seconds = fps_wall_seconds() - began;
+    request->bytes = delivery.fetched_bytes;
+    fps_list_copy(request->loaded, wanted.units);
+    fps_list_clear(wanted.units);
+    return ok;
+}
+
+void *fps_session_fetch(void *data)
+{
+    fps_session *session = data;
+    const struct fps_worker_state *residence = fps_run_state_app_state(session->workspace);
+    struct fps_prefetch_request request = {session->run,
+                                           session->worker,
+                                           .wait_ms = FPS_POLL_WAIT_MS,
+                                           .metric_names = residence->metric_names,
+                                           .plugin = residence->plugin,
+                                           .site = session->site};
+    g_autoptr(GError) error = NULL;
+    while (fetch_batch(session, &request, &error))
+        ;
+    fps_session_report_failure(session, error);
+    fps_list_clear(request.loaded);
+    return NULL;
+}

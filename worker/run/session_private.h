@@ -1,0 +1,53 @@
+/* The inside of a session, shared by session.c, fetch.c and attempt.c. */
+#pragma once
+
+#include "worker/run/run_state.h"
+#include "worker/run/session.h"
+
+enum {
+    FPS_POLL_WAIT_MS = 4000
+};
+
+struct fps_session {
+    const struct fps_worker_context *facilities;
+    uint64_t run, worker;
+    GThread *thread;
+    atomic_bool stopping, ended;
+    atomic_bool counted; /* in facilities->keeping_state */
+
+    struct fps_caller rounds, inputs;
+    GMutex lock; /* guards changes to `servers` */
+    FPS_LIST(struct fps_caller)
+    servers; /* of the run; the coordinator is reached through `rounds` */
+    int shard_deadline_ms;
+
+    fps_job *job;
+    struct fps_plan plan;
+    fps_run_state *workspace;
+    struct fps_cpu_share share;
+    GBytes *_Atomic *unit_inputs; /* by unit; each is set once */
+    atomic_uint fetch_edges; /* counts the starts and ends of fetching, so it is odd in between */
+    struct fps_site_report site;
+    GBytes *site_input;
+};
+
+/* Fails the job with this error, unless it only says that the run or the worker is ending.
+ * FPS_CONFLICT says that the job is too large for this worker, and lets it go on without. */
+void fps_session_report_failure(fps_session *session, const GError *error);
+
+/* fetch.c */
+
+/* A unit's input, loaded and checked if need be. The session keeps it. Adds what came
+ * over the network to `fetched_bytes`. Any thread. */
+GBytes *fps_session_input(fps_session *session, uint64_t unit, _Atomic uint64_t *fetched_bytes,
+                          GError **error);
+
+/* Fetches what the server asks for, until the run ends. */
+void *fps_session_fetch(void *session);
+
+/* attempt.c */
+
+/* Pulls, updates and pushes, and fills the zeroed `report`. FPS_STALE if the round ended without
+ * us, and FPS_UNREACHABLE or FPS_DENIED if a shard server would not answer. */
+bool fps_session_attempt(fps_session *session, const struct fps_task *task,
+                         struct fps_report *report, GError **error);
