@@ -7,10 +7,11 @@
  *     client       predict             those files and new records to predictions
  *
  * The same job gives the same model, bit for bit, as long as `update` depends on
- * nothing but what it is handed. To add an app, add a folder and a row in registry.c. */
+ * nothing but what it is handed. docs/architecture.md says how to add an app. */
 #pragma once
 
 #include "apps/api/contribution.h"
+#include "apps/api/driver.h"
 #include "apps/api/job.h"
 #include "apps/api/plan_builder.h"
 #include "apps/api/stage_meter.h"
@@ -18,32 +19,6 @@
 
 #include <stdatomic.h>
 #include <stdio.h>
-
-enum {
-    FPS_MAX_METRICS = 4,
-    FPS_DRIVER_MEMORY = 8,
-    FPS_DRIVER_NOTEBOOK = 2 * FPS_MAX_LBFGS_PAIRS * FPS_MAX_LBFGS_PAIRS + 64,
-};
-
-/* All that an app remembers between rounds. It starts as zeros, with NaN metrics. */
-struct fps_driver {
-    uint64_t rounds; /* committed so far; the engine counts them */
-    uint64_t iterations;
-    struct fps_step step; /* on entry the round just committed; on return the next one */
-    /* Expected further rounds like `step`, itself included. Moves must pay within them. */
-    double rounds_left;
-    const char *stop_reason;         /* a static string ends the job: "converged" or "iterations" */
-    double metrics[FPS_MAX_METRICS]; /* in the order of fps_app.metrics; NaN if unknown */
-    double memory[FPS_DRIVER_MEMORY];     /* the app's own */
-    double notebook[FPS_DRIVER_NOTEBOOK]; /* likewise, for one that needs more */
-
-    /* The engine sets these before each call: */
-    struct fps_optimizer_stats measures; /* by the optimizer, in the round just committed */
-    uint64_t site_records;               /* that the sites which are present train on */
-    double largest_share; /* of the units, that any one worker has; 0 if that is unknown */
-
-    const char *new_plan; /* a static sentence that the app may set, for the job's events */
-};
 
 /* What a worker offers an app. */
 struct fps_worker_env {
@@ -159,12 +134,17 @@ struct fps_app {
     size_t totals;   /* how many numbers each update adds to the round's totals */
     bool has_state;  /* whether units carry state from round to round */
                      /* Otherwise that key or option is refused. */
-    bool takes_test, takes_top, takes_probabilities, takes_pipeline;
+    bool takes_test, takes_top, takes_probabilities;
+    /* The JSON Schema of one step of a pipeline. Without it, the keys `pipeline`, `optimize` and
+     * `cache_bytes` are refused. */
+    json_t *(*pipeline_schema)(void);
     /* Its contributions are gradients, which may be coded, compressed, late or left out. */
     bool descends;
     const struct fps_site_hooks *sites; /* NULL unless it can be federated */
     /* What `start` reads of the folder `init`; ends with NULL. Without any, that key is refused. */
     const char *const *init_files;
+
+    const void *self; /* tells apart the apps that share their hooks */
 
     const struct fps_setting *settings; /* the job's `params` */
     size_t params_bytes;
@@ -231,6 +211,9 @@ struct fps_app {
 
 /* Ends with NULL. */
 extern const struct fps_app *const fps_apps[];
+
+/* NULL if there is no such app. `name` may be NULL. */
+const struct fps_app *fps_app_find(const char *name);
 
 /* Their names, and then NULL. Free only the array. */
 const char **fps_app_names(void);

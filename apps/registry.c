@@ -1,14 +1,19 @@
+/* The table of apps, in the order in which messages and the job schema list them. */
 #include "apps/app.h"
-#include "apps/forecast/forecast.h"
-#include "apps/lda/lda.h"
-#include "apps/learn/models/bayes.h"
-#include "apps/learn/models/gradient.h"
-#include "apps/learn/models/kmeans.h"
-#include "apps/mf/mf.h"
-#include "apps/pagerank/pagerank.h"
-#include "apps/plugin/plugin.h"
 
-const struct fps_app *const fps_apps[] = {
-    &fps_pagerank_app, &fps_mf_app,     &fps_lda_app,   &fps_plugin_app,   &fps_linear_app,
-    &fps_mlp_app,      &fps_kmeans_app, &fps_bayes_app, &fps_forecast_app, NULL,
-};
+#define EACH_APP(ROW)                                                                              \
+    ROW(fps_pagerank_app)                                                                          \
+    ROW(fps_mf_app)                                                                                \
+    ROW(fps_lda_app)                                                                               \
+    ROW(fps_plugin_app)                                                                            \
+    ROW(fps_linear_app)                                                                            \
+    ROW(fps_mlp_app)                                                                               \
+    ROW(fps_kmeans_app)                                                                            \
+    ROW(fps_bayes_app)                                                                             \
+    ROW(fps_forecast_app)
+
+#define DECLARE(app) extern const struct fps_app app;
+#define ADDRESS(app) &(app),
+
+EACH_APP(DECLARE)
+const struct fps_app *const fps_apps[] = {EACH_APP(ADDRESS) NULL};

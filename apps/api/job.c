@@ -1,7 +1,7 @@
 #include "apps/api/job.h"
 
 #include "apps/app.h"
-#include "apps/learn/pipeline/pipeline.h"
+
 #include "common/base/text.h"
 
 #include <string.h>
@@ -64,14 +64,18 @@ const char **fps_app_names(void)
     return (const char **)g_ptr_array_free(names, FALSE);
 }
 
+const struct fps_app *fps_app_find(const char *name)
+{
+    const struct fps_app *const *app = fps_apps;
+    while (*app != NULL && g_strcmp0((*app)->name, name) != 0)
+        app++;
+    return *app;
+}
+
 static bool find_app(fps_job *job, GError **error)
 {
-    for (const struct fps_app *const *app = fps_apps; *app != NULL; app++) {
-        if (g_strcmp0((*app)->name, job->app_name) == 0) {
-            job->app = *app;
-            return true;
-        }
-    }
+    if ((job->app = fps_app_find(job->app_name)) != NULL)
+        return true;
     g_autofree const char **names = fps_app_names();
     const char *asked = job->app_name != NULL ? job->app_name : "";
     g_autofree char *advice = fps_text_suggest(asked, names);
@@ -139,15 +143,33 @@ static bool settle_name(fps_job *job, const char *stem, GError **error)
  */
 static bool check_strays(json_t *root, GError **error)
 {
-    for (const struct fps_app *const *app = fps_apps; *app != NULL; app++) {
-        if (strcmp((*app)->name, fps_json_text_at(root, "app")) != 0)
-            continue;
-        for (const struct fps_setting *param = (*app)->settings; param->name != NULL; param++)
-            if (json_object_get(root, param->name) != NULL && strcmp(param->name, "name") != 0)
-                return fps_fail(error, FPS_INVALID, "%s: unknown key; did you mean \"params.%s\"?",
-                                param->name, param->name);
-    }
+    const struct fps_app *app = fps_app_find(fps_json_text_at(root, "app"));
+    if (app == NULL)
+        return true;
+    for (const struct fps_setting *param = app->settings; param->name != NULL; param++)
+        if (json_object_get(root, param->name) != NULL && strcmp(param->name, "name") != 0)
+            return fps_fail(error, FPS_INVALID, "%s: unknown key; did you mean \"params.%s\"?",
+                            param->name, param->name);
     return true;
+}
+
+static bool check_pipeline_applies(fps_job *job, GError **error)
+{
+    if (json_array_size(job->pipeline) == 0)
+        g_clear_pointer(&job->pipeline, json_decref);
+    const char *key = job->pipeline != NULL                ? "pipeline"
+                      : job->cache_bytes.is_set            ? "cache_bytes"
+                      : job->optimize != FPS_OPTIMIZE_FULL ? "optimize"
+                                                           : NULL;
+    if (key != NULL && job->app->pipeline_schema == NULL)
+        return fps_fail(error, FPS_INVALID,
+                        "%s: does not apply, because %s does not learn from features", key,
+                        job->app->name);
+    return key == NULL || job->input.dataset == NULL ||
+           fps_fail(error, FPS_INVALID,
+                    "%s: does not apply, because a pipeline is planned and fitted on records that "
+                    "are in one place",
+                    key);
 }
 
 static fps_job *from_json(json_t *root, const struct fps_setting_origin *origin, const char *stem,
@@ -165,7 +187,7 @@ static fps_job *from_json(json_t *root, const struct fps_setting_origin *origin,
     if (!fps_settings_parse(job->app->settings, job->params_json, &inner, job->params, error) ||
         !settle_input(job, error) || !check_applies(job, error) || !settle_name(job, stem, error) ||
         !fps_federation_apply_defaults(job, error) || !fps_policies_apply_defaults(job, error) ||
-        !fps_pipeline_apply_defaults(job, error) ||
+        !check_pipeline_applies(job, error) ||
         (job->app->settle_job != NULL && !job->app->settle_job(job, error)))
         return NULL;
     if (job->iterations == 0)
@@ -269,9 +291,10 @@ fps_job *fps_job_with(const fps_job *job, const json_t *choices, GError **error)
     g_autoptr(json_t) root = to_json(job);
     const char *key = NULL;
     json_t *value = NULL;
-    json_object_foreach(
-        (json_t *)choices, key,
-        value) if (!fps_settings_override(root, key, json_deep_copy(value), error)) return NULL;
+    json_object_foreach ((json_t *)choices, key, value) {
+        if (!fps_settings_override(root, key, json_deep_copy(value), error))
+            return NULL;
+    }
     return from_json(root, &(struct fps_setting_origin){.key = ""}, NULL, error);
 }
 
@@ -308,13 +331,16 @@ json_t *fps_job_schema(void)
     json_t *rules = json_array();
     for (const struct fps_app *const *app = fps_apps; *app != NULL; app++) {
         json_array_append_new(names, json_string((*app)->name));
+        if ((*app)->pipeline_schema != NULL)
+            json_object_set_new(fps_json_at(schema, "properties.pipeline"), "items",
+                                (*app)->pipeline_schema());
         json_array_append_new(rules, json_pack("{s{s{s{ss}}} s{s{so}}}", "if", "properties", "app",
                                                "const", (*app)->name, "then", "properties",
                                                "params", fps_settings_schema((*app)->settings)));
     }
     json_object_set_new(json_object_get(json_object_get(schema, "properties"), "app"), "enum",
                         names);
-    json_object_set_new(fps_json_at(schema, "properties.pipeline"), "items", fps_pipeline_schema());
+
     json_object_set_new(schema, "required", json_pack("[ss]", "app", "input"));
     json_object_set_new(schema, "allOf", rules);
     return schema;

@@ -189,11 +189,11 @@ static bool next_round(const fps_job *job, const struct fps_plan *plan, const do
                                          .tables = {[FPS_SPEED_TABLE] = {true, FPS_ASSIGN, 0}}};
         return true;
     }
-    double *memory = driver->memory;
+    double *sums = driver->scalars;
     for (size_t i = 0; totals != NULL && i < job->app->totals; i++)
-        memory[i] += totals[i];
+        sums[i] += totals[i];
     fps_forecast_errors_rmse(
-        &(struct fps_forecast_errors){memory[0], memory[1], memory[2], memory[3], memory[4]},
+        &(struct fps_forecast_errors){sums[0], sums[1], sums[2], sums[3], sums[4]},
         driver->metrics);
     double windows = ceil(fps_plan_metadata(plan, FPS_META_TEST_ROWS) /
                           (double)((const params_t *)job->params)->window);

@@ -4,26 +4,27 @@
 #include "apps/learn/solvers/solver_cost.h"
 #include "apps/learn/sweep.h"
 
-enum {
-    SEED_RECORDS = 256,            /* that a unit of kmeans should have, */
-    SEED_RECORDS_PER_CLUSTER = 20, /* since one of them gives the first centres */
-};
-
 const char *const fps_learner_formats[] = {FPS_TABULAR_FORMATS, NULL};
 const char *const fps_learner_metrics[] = {"objective", "test_accuracy", "test_log_loss",
                                            "test_rmse", NULL};
 
+bool fps_learner_apply_defaults(fps_job *job, GError **error)
+{
+    return fps_pipeline_apply_defaults(job, error) &&
+           fps_learner_model_of(job)->apply_defaults(job, error);
+}
+
 static struct fps_tabular_options needs_of(const fps_job *job)
 {
+    const struct fps_learner_model *model = fps_learner_model_of(job);
     const struct fps_learner_params *params = job->params;
-    bool clusters = params->solver == FPS_SOLVER_LLOYD;
     return (struct fps_tabular_options){
-        clusters           ? FPS_LABELS_IGNORED
-        : params->classify ? FPS_LABELS_CLASSES
-                           : FPS_LABELS_NUMBERS,
+        model->ignores_labels ? FPS_LABELS_IGNORED
+        : params->classify    ? FPS_LABELS_CLASSES
+                              : FPS_LABELS_NUMBERS,
         params->solver != FPS_SOLVER_SGD && job->pipeline == NULL,
         fps_pipeline_uses(job, &fps_op_impute),
-        clusters ? MAX(SEED_RECORDS, SEED_RECORDS_PER_CLUSTER * params->clusters) : 0};
+        model->min_unit_records != NULL ? model->min_unit_records(params) : 0};
 }
 
 uint64_t fps_learner_traits(const fps_job *job)
@@ -47,12 +48,13 @@ static bool net_for(const struct fps_learner_params *params, const struct fps_pl
 }
 
 /* Returns their count. Their names are static. */
-static size_t list_tables(const struct fps_learner_params *params, const struct fps_net *net,
+static size_t list_tables(const fps_job *job, const struct fps_learner_params *params,
+                          const struct fps_net *net,
                           struct fps_table tables[FPS_MAX_LEARNER_TABLES])
 {
     struct fps_table plain = {(char *)"sums", FPS_F64, net->features + fps_net_tail_rows(net),
                               .width = net->widths[0]};
-    size_t count = fps_solver_of(params)->tables;
+    size_t count = fps_solver_of(job, params)->tables;
     tables[FPS_TABLE_WEIGHTS] = tables[FPS_TABLE_SUMS] = tables[FPS_TABLE_SEARCH] = plain;
     tables->name = (char *)"weights";
     tables->in_model = true;
@@ -84,8 +86,8 @@ static bool add_tables(const fps_job *job, const struct fps_learner_params *para
     struct fps_table tables[FPS_MAX_LEARNER_TABLES];
     if (!net_for(params, &draft->plan, &net, error))
         return false;
-    size_t count = list_tables(params, &net, tables);
-    if (fps_solver_of(params) == &fps_least_squares_solver)
+    size_t count = list_tables(job, params, &net, tables);
+    if (fps_solver_of(job, params) == &fps_least_squares_solver)
         fps_solver_reuse_gram(planner, fps_least_squares_gram(params, net.features),
                               &tables[FPS_TABLE_GRAM]);
     for (size_t t = 0; t < count; t++)
@@ -112,17 +114,6 @@ static bool plan_job(const fps_job *job, const fps_fitted *earlier, unsigned thr
            fps_planner_finish(planner, choice.options, choice.count, choice.chosen, error);
 }
 
-static bool check_clusters(const struct fps_learner_params *params, const fps_job *job,
-                           const struct fps_plan *plan, GError **error)
-{
-    double records = plan->units.at->moments[0];
-    return params->solver != FPS_SOLVER_LLOYD || job->init != NULL ||
-           records >= (double)params->clusters ||
-           fps_fail(error, FPS_INVALID,
-                    "params.clusters: is more than the count of records, %.0f%s", records,
-                    plan->units.count > 1 ? " in a unit; lower units" : "");
-}
-
 bool fps_learner_start(const fps_job *job, const struct fps_data *data, fps_plan_builder *draft,
                        GError **error)
 {
@@ -135,10 +126,11 @@ bool fps_learner_start(const fps_job *job, const struct fps_data *data, fps_plan
         return fps_fail_within(error, "init: ");
     if (fps_plan_is_federated(&draft->plan))
         return true;
-    if (!check_clusters(params, job, &draft->plan, error))
+    const struct fps_learner_model *model = fps_learner_model_of(job);
+    if (model->check_start != NULL && !model->check_start(job, &draft->plan, error))
         return false;
     if (job->pipeline == NULL && !params->is_open &&
-        fps_solver_of(params) != &fps_least_squares_solver)
+        fps_solver_of(job, params) != &fps_least_squares_solver)
         return fps_learner_add_tables(job, draft, error);
     return plan_job(job, earlier, data->resources.threads, draft, error);
 }
@@ -154,7 +146,7 @@ static bool has_tables(const fps_job *job, const struct fps_plan *plan)
     struct fps_table tables[FPS_MAX_LEARNER_TABLES];
     if (!net_for(job->params, plan, &net, NULL) || net.features == 0)
         return false;
-    size_t count = list_tables(job->params, &net, tables);
+    size_t count = list_tables(job, job->params, &net, tables);
     for (size_t t = 0; t < count; t++)
         if (fps_plan_find_table(plan, tables[t].name) != t ||
             !fps_table_is_like(&plan->tables.at[t], &tables[t]) ||

@@ -1,12 +1,18 @@
-/* What linear, mlp, kmeans and bayes have in common: all of struct fps_app but their names and
- * settings. Each has a net as its model, and struct fps_learner_params as its params. */
+/* The hooks of struct fps_app that all learners share. A learner is an app that fits a net to
+ * features, with struct fps_learner_params as its params; model.h has what sets each apart. */
 #pragma once
 
+#include "apps/learn/driver.h"
+#include "apps/learn/model.h"
 #include "apps/learn/net/files.h"
+#include "apps/learn/net/write.h"
 #include "apps/learn/update.h"
 
 extern const char *const fps_learner_formats[], *const fps_learner_metrics[];
 
+extern const struct fps_site_hooks fps_learner_site_hooks;
+
+bool fps_learner_apply_defaults(fps_job *job, GError **error);
 uint64_t fps_learner_traits(const fps_job *job);
 bool fps_learner_prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *draft,
                          GError **error);
@@ -19,19 +25,22 @@ bool fps_learner_check_unit(const fps_job *job, const struct fps_plan *plan, con
 /* For a job that has no pipeline and no choice to make. */
 bool fps_learner_add_tables(const fps_job *job, fps_plan_builder *draft, GError **error);
 
+/* Starts the initializer of a learner's app. `model` points to its struct fps_learner_model. */
 /* clang-format off */
-#define FPS_LEARNER                                     \
-    .formats = fps_learner_formats,                     \
-    .layout = 1,                                        \
+#define FPS_LEARNER(model)                             \
+    .self = (model),                                   \
+    .formats = fps_learner_formats,                    \
+    .layout = 1,                                       \
     .totals = FPS_LEARNER_TOTALS,                      \
-    .takes_pipeline = true,                             \
+    .pipeline_schema = fps_pipeline_schema,            \
     .params_bytes = sizeof(struct fps_learner_params), \
-    .preparation_params = (const char *const[]){NULL},  \
-    .preparation_traits = fps_learner_traits,           \
-    .prepare = fps_learner_prepare,                     \
-    .start = fps_learner_start,                         \
-    .check_plan = fps_learner_check_plan,               \
-    .check_unit = fps_learner_check_unit,               \
+    .preparation_params = (const char *const[]){NULL}, \
+    .preparation_traits = fps_learner_traits,          \
+    .settle_job = fps_learner_apply_defaults,          \
+    .prepare = fps_learner_prepare,                    \
+    .start = fps_learner_start,                        \
+    .check_plan = fps_learner_check_plan,              \
+    .check_unit = fps_learner_check_unit,              \
     .next_round = fps_learner_next_round,              \
     .open = fps_learner_open,                          \
     .close = fps_learner_close,                        \

@@ -1,4 +1,4 @@
-/* The `params` of linear and mlp. */
+/* The `params` of the learners, and the settings that several models share. */
 #pragma once
 
 #include "apps/api/job.h"
@@ -15,21 +15,21 @@ enum fps_loss {
     FPS_LOSS_SOFTMAX,
     FPS_LOSS_SQUARED,
     FPS_LOSS_HINGE,
-    /* No job names these. Their slopes are 1 for one output and 0 for the others, so that the
-     * gradient sums the records of each: of the largest output, and of the record's class. */
+    /* For a net whose outputs are clusters. No job names it. Its slope is 1 for the largest output
+     * and 0 for the others, so that the gradient sums the records of each cluster. */
     FPS_LOSS_NEAREST,
-    FPS_LOSS_TALLY,
 };
 
 enum fps_solver_id {
-    FPS_SOLVER_AUTO, /* a settled job has another */
+    FPS_SOLVER_AUTO, /* stays only where the model has a solver of its own */
     FPS_SOLVER_LBFGS,
     FPS_SOLVER_SGD,
     FPS_SOLVER_EXACT,
     FPS_SOLVER_BLOCK,
-    FPS_SOLVER_LLOYD, /* that of kmeans */
-    FPS_SOLVER_COUNT, /* that of bayes */
 };
+
+/* Ends with NULL. */
+extern const char *const fps_solver_names[];
 
 /* Beside the rules of enum fps_optimizer_kind; a settled job has one of those. */
 #define FPS_OPTIMIZER_AUTO (FPS_OPTIMIZER_FTRL + 1)
@@ -45,7 +45,7 @@ struct fps_penalties {
     double values[FPS_MAX_SWEEP];
 };
 
-struct fps_learner_params {
+typedef struct fps_learner_params {
     unsigned loss; /* enum fps_loss */
     bool classify;
     struct fps_penalties l2;
@@ -66,14 +66,48 @@ struct fps_learner_params {
 
     uint64_t clusters;
     double smoothing;
-};
+} fps_learner_params;
 
 static inline bool fps_learner_sweeps(const struct fps_learner_params *params)
 {
     return params->l2.count > 1;
 }
 
-extern const struct fps_setting fps_linear_settings[], fps_mlp_settings[];
+extern const struct fps_setting_type fps_type_penalties; /* struct fps_penalties */
 
-/* For fps_app.settle_job. */
-bool fps_learner_apply_defaults(fps_job *job, GError **error);
+#define FPS_LOSS_SETTINGS                                                                          \
+    FPS_SETTING(fps_learner_params, loss, option, .fallback = "\"auto\"",                          \
+                .choices = FPS_WORDS("auto", "logistic", "softmax", "squared", "hinge"),           \
+                .help = "what is minimized; logistic for two classes, and softmax for more"),      \
+        FPS_SETTING(fps_learner_params, classify, flag,                                            \
+                    .help = "whether labels are classes, which only the loss squared leaves open")
+
+#define FPS_SGD_SETTINGS(solvers)                                                                  \
+    FPS_SETTING(fps_learner_params, optimizer, option, .fallback = "\"auto\"", .when = (solvers),  \
+                .choices = FPS_WORDS("sgd", "momentum", "adagrad", "adam", "ftrl", "auto"),        \
+                .help = "the rule of the servers; sgd if federated, and otherwise adam"),          \
+        FPS_SETTING(fps_learner_params, learning_rate, real, .least = 1e-30, .most = 1e30,         \
+                    .when = (solvers),                                                             \
+                    .help = "the optimizer's rate; chosen from the data by default"),              \
+        FPS_SETTING(fps_learner_params, local_rate, real, .least = 1e-30, .most = 1e30,            \
+                    .when = (solvers), .help = "the rate of a unit's own steps; chosen likewise"), \
+        FPS_SETTING(fps_learner_params, momentum, real, .least = 1e-6, .most = 0.9999,             \
+                    .when = (solvers),                                                             \
+                    .help = "of the optimizers momentum and adam; 0.7, or 0.4 if stale or async"), \
+        FPS_SETTING(fps_learner_params, decay, real, .fallback = "0.95", .most = 1,                \
+                    .when = (solvers),                                                             \
+                    .help = "the share of both rates that is gone by the last iteration"),         \
+        FPS_SETTING(fps_learner_params, batch, count, .fallback = "32", .least = 1, .most = 1e9,   \
+                    .when = (solvers), .help = "records in each local step"),                      \
+        FPS_SETTING(fps_learner_params, local_steps, count, .least = 1, .most = 1e9,               \
+                    .when = (solvers),                                                             \
+                    .help = "that a unit or site takes in a round; one pass over it by default"),  \
+        FPS_SETTING(fps_learner_params, proximal, real, .fallback = "0", .most = 1e9,              \
+                    .when = (solvers),                                                             \
+                    .help = "FedProx: how strongly local steps are held to the round's model"),    \
+        FPS_SETTING(                                                                               \
+            fps_learner_params, least_effort, real, .least = 1e-3, .most = 1, .when = (solvers),   \
+            .help = "a slow site may take this share of its steps; 1/8 if proximal, else 1")
+
+/* The fps_learner_model.apply_defaults of a model with those settings. */
+bool fps_learner_params_apply_defaults(fps_job *job, GError **error);

@@ -2,7 +2,7 @@
  * model is the one that does best on the test records. */
 #pragma once
 
-#include "apps/learn/driver.h"
+#include "apps/learn/solvers/solver.h"
 
 #define FPS_BEST_TABLE "best weights"
 #define FPS_SWEEP_TABLE "sweep"

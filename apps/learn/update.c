@@ -35,7 +35,8 @@ bool fps_learner_open(const fps_job *job, const struct fps_plan *plan,
         return true;
     struct fps_net net = fps_net_of(job, plan);
     if (!fps_f64_load(&net, error) ||
-        (fps_solver_of(job->params) == &fps_least_squares_solver && fps_blas_load(error) == NULL))
+        (fps_solver_of(job, job->params) == &fps_least_squares_solver &&
+         fps_blas_load(error) == NULL))
         return false;
     fps_pipeline_worker *pipeline = fps_pipeline_open(job, plan, host, error);
     if (pipeline == NULL)
@@ -179,38 +180,32 @@ static bool descend(const struct fps_update_context *visit, fps_contribution *ou
            fps_fail_within(error, "the job has diverged; lower its learning rate: ");
 }
 
-static bool has_negatives(const struct fps_examples *e)
+static const struct fps_solver *solver_of(const struct fps_update *update)
 {
-    size_t count = e->starts != NULL ? e->starts[e->records] : (size_t)e->records * e->columns;
-    for (size_t i = 0; e->values != NULL && i < count; i++)
-        if (e->values[i] < 0)
-            return true;
-    return false;
+    return fps_solver_of(update->job, update->job->params);
+}
+
+void fps_update_sum_gradient(const struct fps_update_context *visit, const struct fps_net *net)
+{
+    struct fps_score score = {0};
+    memset(visit->terms, 0, visit->cells * sizeof *visit->terms);
+    fps_f64_gradient(net, &visit->examples, visit->local, 0, visit->terms, &score);
+    total_training(visit, score);
 }
 
 static bool sum(const struct fps_update_context *visit, fps_contribution *out, GError **error)
 {
     const struct fps_update *update = visit->update;
-    const struct fps_learner_params *params = update->job->params;
-    struct fps_net net = *visit->net;
-    struct fps_score score = {0};
-    if (params->solver == FPS_SOLVER_COUNT && has_negatives(&visit->examples))
-        return fps_fail(error, FPS_FAILED,
-                        "bayes takes features as counts, but one is negative; it cannot follow a "
-                        "step that centres them");
-    if (params->solver == FPS_SOLVER_COUNT)
-        net.loss = FPS_LOSS_TALLY;
-    memset(visit->terms, 0, visit->cells * sizeof *visit->terms);
-    fps_f64_gradient(&net, &visit->examples, visit->local, 0, visit->terms, &score);
-    total_training(visit, score);
+    if (solver_of(update)->sum == NULL)
+        fps_update_sum_gradient(visit, visit->net);
+    else if (!solver_of(update)->sum(visit, error))
+        return false;
     if (update->step->kind == FPS_KIND_SUM && update->step->args[FPS_ARG_SCORES] != 0)
         test(visit);
-    if (net.loss == FPS_LOSS_NEAREST)
-        visit->totals[FPS_TOTAL_LOSS] += fps_examples_compute_stats(&visit->examples).squares;
     return contribute(visit, out, error) &&
            (update->step->kind != FPS_KIND_GRAM ||
-            fps_gram_add(fps_least_squares_gram(params, net.features), &visit->examples,
-                         (struct fps_sums){out, .table = FPS_TABLE_GRAM}, error));
+            fps_gram_add(fps_least_squares_gram(update->job->params, visit->net->features),
+                         &visit->examples, (struct fps_sums){out, .table = FPS_TABLE_GRAM}, error));
 }
 
 static bool visit_unit(const struct fps_update_context *visit, fps_contribution *out,
@@ -227,7 +222,7 @@ static bool visit_unit(const struct fps_update_context *visit, fps_contribution 
     case FPS_KIND_GRAM:
         return sum(visit, out, error);
     case FPS_KIND_SEED:
-        return fps_solver_of(visit->update->job->params)->solve(visit, out, error);
+        return solver_of(visit->update)->solve(visit, out, error);
     default:
         total_training(visit, score_of(visit, 0, visit->examples.records));
         test(visit);
@@ -237,17 +232,12 @@ static bool visit_unit(const struct fps_update_context *visit, fps_contribution 
 
 static bool belongs(const struct fps_update *update)
 {
-    const struct fps_solver *way = fps_solver_of(update->job->params);
+    const struct fps_solver *solver = solver_of(update);
     uint64_t kind = update->step->kind;
-    for (size_t t = 0; t < (kind == FPS_KIND_SOLVE ? way->tables : 1); t++)
+    for (size_t t = 0; t < (kind == FPS_KIND_SOLVE ? solver->tables : 1); t++)
         if (update->tables[t] == NULL)
             return false;
-    if (kind == FPS_KIND_GRAM || kind == FPS_KIND_SEED)
-        return way == (kind == FPS_KIND_GRAM ? &fps_least_squares_solver : &fps_way_lloyd);
-    if (kind == FPS_KIND_SUM || kind == FPS_KIND_SOLVE)
-        return way->solve != NULL;
-    return kind == FPS_KIND_SCORE ||
-           way == (kind == FPS_KIND_LOCAL_SGD ? &fps_sgd_solver : &fps_lbfgs_solver);
+    return kind == FPS_KIND_SCORE || (solver->kinds >> kind & 1);
 }
 
 bool fps_learner_update(const struct fps_update *update, fps_contribution *out, GError **error)
@@ -264,7 +254,7 @@ bool fps_learner_update(const struct fps_update *update, fps_contribution *out, 
                                        .totals = fps_contribution_totals(out),
                                        .factors = &resident->factors};
     if (kind == FPS_KIND_SOLVE)
-        return fps_solver_of(update->job->params)->solve(&visit, out, error);
+        return solver_of(update)->solve(&visit, out, error);
     bool scores =
         kind == FPS_KIND_SCORE || (kind == FPS_KIND_SUM && update->step->args[FPS_ARG_SCORES] != 0);
     g_autoptr(fps_features) features =

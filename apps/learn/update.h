@@ -1,8 +1,8 @@
 /* What the apps that learn from features do on a worker. */
 #pragma once
 
-#include "apps/learn/driver.h"
 #include "apps/learn/net/kernels_f32.h"
+#include "apps/learn/solvers/solver.h"
 
 /* One update, with its thread's scratch space. */
 struct fps_update_context {
@@ -17,6 +17,10 @@ struct fps_update_context {
     double *totals;
     struct fps_cholesky *factors;
 };
+
+/* Leaves in `terms` the gradient of the unit's summed loss under `net`, which is shaped like the
+ * job's, and sets the totals of its training records. */
+void fps_update_sum_gradient(const struct fps_update_context *visit, const struct fps_net *net);
 
 /* Takes the unit's steps of SGD, and leaves its gradient in `terms`. */
 bool fps_local_sgd_run(const struct fps_update_context *visit, GError **error);

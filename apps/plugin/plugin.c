@@ -25,8 +25,8 @@ enum {
 };
 
 enum memory {
-    MEMORY_STAMP,
-    MEMORY_CHANGED_ROWS,
+    SCALAR_STAMP,
+    SCALAR_CHANGED_ROWS,
 };
 
 G_STATIC_ASSERT((int)FLEXPS_MOST_METRICS == FPS_MAX_METRICS && (int)TOTALS <= FPS_MAX_TOTALS);
@@ -130,8 +130,8 @@ static double rounds_to_settle(double previous_rows, double changed_rows)
 static double count_iteration(const params_t *params, const double *totals,
                               struct fps_driver *driver)
 {
-    double previous_rows = driver->memory[MEMORY_CHANGED_ROWS];
-    double changed_rows = driver->memory[MEMORY_CHANGED_ROWS] = totals[TOTAL_CHANGED_ROWS];
+    double previous_rows = driver->scalars[SCALAR_CHANGED_ROWS];
+    double changed_rows = driver->scalars[SCALAR_CHANGED_ROWS] = totals[TOTAL_CHANGED_ROWS];
     driver->iterations++;
     memcpy(driver->metrics, totals + TOTAL_METRICS, sizeof driver->metrics);
     if (params->stop_early && changed_rows == 0)
@@ -152,8 +152,8 @@ static bool next_round(const fps_job *job, const struct fps_plan *plan, const do
     }
     bool began = driver->step.kind == KIND_INIT;
     if (began)
-        driver->memory[MEMORY_STAMP] = totals[TOTAL_STAMP] / (double)plan->units.count;
-    if (!ran_one_file(plan, totals, driver->memory[MEMORY_STAMP]))
+        driver->scalars[SCALAR_STAMP] = totals[TOTAL_STAMP] / (double)plan->units.count;
+    if (!ran_one_file(plan, totals, driver->scalars[SCALAR_STAMP]))
         return fps_fail(error, FPS_FAILED,
                         "the workers' copies of %s.so differ; give them all the same file",
                         params->name);

@@ -117,7 +117,8 @@ bool fps_command_check(fps_ctl *ctl, GError **error)
     g_autoptr(fps_job) job =
         fps_job_load(ctl->arguments[0], (const char *const *)ctl->options.set, error);
     if (job == NULL || !fps_sites_check(ctl, job, false, error) ||
-        (ctl->options.server != NULL && job->app->takes_pipeline && !fps_ctl_connect(ctl, error)))
+        (ctl->options.server != NULL && job->app->pipeline_schema != NULL &&
+         !fps_ctl_connect(ctl, error)))
         return false;
     fps_print_progress("%s: reading the input", job->name);
     g_autoptr(fps_plan_builder) draft = fps_dry_plan_builder(ctl, job);

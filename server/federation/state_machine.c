@@ -11,7 +11,7 @@ G_STATIC_ASSERT((int)FPS_BLOCK_METRICS == (int)FPS_MAX_METRICS);
 #define ROOM_BYTES (UINT64_C(8) << 30)
 
 enum {
-    NOTES = FPS_DRIVER_MEMORY + FPS_DRIVER_NOTEBOOK,
+
     MIN_COPIES = 32, /* candidates and gradients; it also keeps any blob below a gibibyte */
 };
 
@@ -51,13 +51,13 @@ size_t fps_state_machine_min_statements(const fps_state_machine *ledger, const f
 
 /* The app's driver */
 
-static struct fps_driver *driver_of(const fps_block *decision)
+/* A block holds the driver's scalars and then its solver state, without the zeros at the end. */
+static struct fps_driver driver_of(const fps_block *decision)
 {
-    struct fps_driver *driver = g_new(struct fps_driver, 1);
-    *driver = (struct fps_driver){decision->rounds, decision->iterations, .step = decision->step};
-    memcpy(driver->metrics, decision->metrics, sizeof driver->metrics);
-    for (size_t i = 0; i < MIN(decision->notes.count, NOTES); i++)
-        *(i < FPS_DRIVER_MEMORY ? &driver->memory[i] : &driver->notebook[i - FPS_DRIVER_MEMORY]) =
+    struct fps_driver driver = {decision->rounds, decision->iterations, .step = decision->step};
+    memcpy(driver.metrics, decision->metrics, sizeof driver.metrics);
+    for (size_t i = 0; i < decision->notes.count; i++)
+        *(i < FPS_DRIVER_SCALARS ? &driver.scalars[i] : fps_list_add(driver.solver_state)) =
             decision->notes.at[i];
     return driver;
 }
@@ -67,9 +67,10 @@ static void note_driver(fps_block *decision, const struct fps_driver *driver)
     decision->iterations = driver->iterations;
     decision->step = driver->step;
     memcpy(decision->metrics, driver->metrics, sizeof decision->metrics);
-    fps_list_reset(decision->notes, NOTES);
-    memcpy(decision->notes.at, driver->memory, sizeof driver->memory);
-    memcpy(decision->notes.at + FPS_DRIVER_MEMORY, driver->notebook, sizeof driver->notebook);
+    fps_list_reset(decision->notes, FPS_DRIVER_SCALARS);
+    memcpy(decision->notes.at, driver->scalars, sizeof driver->scalars);
+    FPS_EACH (value, driver->solver_state)
+        *fps_list_add(decision->notes) = *value;
     while (decision->notes.count > 0 && decision->notes.at[decision->notes.count - 1] == 0)
         decision->notes.count--;
     decision->stop_reason = g_strdup(driver->stop_reason);
@@ -101,11 +102,11 @@ static bool drive(const struct fps_block_builder *drafting, size_t head, const d
         drafting->blobs.get(drafting->blobs.self, &twig->node.weights, error);
     if (weights == NULL)
         return false;
-    g_autofree struct fps_driver *driver = driver_of(decision);
-    driver->measures = measures_of(weights, decision->step.descent.penalized);
-    if (!ledger->job->app->next_round(ledger->job, &ledger->plan, totals, driver, error))
+    g_auto(fps_driver) driver = driver_of(decision);
+    driver.measures = measures_of(weights, decision->step.descent.penalized);
+    if (!ledger->job->app->next_round(ledger->job, &ledger->plan, totals, &driver, error))
         return false;
-    note_driver(decision, driver);
+    note_driver(decision, &driver);
     return true;
 }
 
@@ -190,12 +191,12 @@ static bool close_survey(const struct fps_block_builder *drafting, GError **erro
 {
     const fps_job *job = drafting->ledger->job;
     g_autoptr(fps_plan_builder) draft = fps_plan_builder_new_in_memory();
-    g_autofree struct fps_driver *driver = driver_of(drafting->decision);
+    g_auto(fps_driver) driver = driver_of(drafting->decision);
     if (!start_draft(drafting, draft, error) || !settle(drafting, draft, error) ||
         !job->app->check_plan(job, &draft->plan, error) || !plant(drafting, draft, error) ||
-        !job->app->next_round(job, &draft->plan, NULL, driver, error))
+        !job->app->next_round(job, &draft->plan, NULL, &driver, error))
         return fps_error_recode(error, FPS_FAILED); /* no blob that it lacks will ever come */
-    note_driver(drafting->decision, driver);
+    note_driver(drafting->decision, &driver);
     return true;
 }
 

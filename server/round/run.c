@@ -31,7 +31,7 @@ static void go_on_from(fps_run *run, const struct fps_checkpoint_meta *mark)
     run->progress.cpu_seconds = mark->cpu_seconds;
     if (mark->driver.rounds == 0)
         return;
-    run->progress.driver = mark->driver;
+    run->progress.driver = fps_driver_copy(&mark->driver);
     run->last_attempt = RESTORED;
     for (size_t u = 0; run->states != NULL && u < run->plan->units.count; u++)
         run->states[u] = RESTORED;
@@ -81,6 +81,7 @@ void fps_run_free(fps_run *run)
     g_bytes_unref(run->feed);
     g_free(run->states);
     g_free(run->anchored);
+    fps_driver_clear(&run->progress.driver);
     g_free(run->progress.error);
     g_free(run->progress.plugin_digest);
     g_strfreev(run->progress.metric_names);

@@ -171,6 +171,8 @@ void fps_run_prefetch(fps_run *run, uint64_t worker, struct fps_prefetch_reply *
 
 const struct fps_progress *fps_run_progress(const fps_run *run);
 struct fps_move_counts fps_run_moves(const fps_run *run);
+
+/* The result shares the run's solver state, so it holds only until the next event. */
 struct fps_checkpoint_meta fps_run_checkpoint_meta(const fps_run *run);
 
 /* See fps_scheduler_model. Its seats are the indices of members. */

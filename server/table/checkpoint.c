@@ -16,8 +16,8 @@ static FPS_WIRE_SCHEMA(fps_driver,
     FPS_NESTED("step", fps_driver, step, STRUCT, fps_step),
     FPS_FIELD("rounds_left", fps_driver, rounds_left, REAL),
     FPS_FIELD("metrics", fps_driver, metrics, PLAIN),
-    FPS_FIELD("memory", fps_driver, memory, PLAIN),
-    FPS_FIELD("notebook", fps_driver, notebook, PLAIN));
+    FPS_FIELD("memory", fps_driver, scalars, PLAIN),
+    FPS_PACKED("notebook", fps_driver, solver_state));
 
 static FPS_WIRE_SCHEMA(fps_move_counts,
     FPS_FIELD("units", fps_move_counts, units, UINT),
@@ -76,22 +76,31 @@ bool fps_checkpoint_write(const struct fps_checkpoint_head *head,
            (!head->has_states || fps_shard_client_read_states(holders, round, parcels, error));
 }
 
+static bool check_head(const struct stored_head *stored, GError **error)
+{
+    if (stored->version != CHECKPOINT_VERSION)
+        return fps_fail(error, FPS_UNSUPPORTED,
+                        "it has format %" G_GUINT64_FORMAT
+                        ", which this flexps cannot read; upgrade it",
+                        stored->version);
+    const struct fps_driver *driver = &stored->head.mark.driver;
+    return (driver->rounds > 0 && driver->step.kind < FPS_MAX_KINDS &&
+            driver->step.group < FPS_MAX_GROUPS) ||
+           fps_fail(error, FPS_INVALID, "it names no round that could be run");
+}
+
 static bool read_head(GBytes *checkpoint, size_t *offset, struct fps_checkpoint_head *head,
                       GError **error)
 {
     struct stored_head stored = {0};
     if (!fps_wire_decode(&stored_head_schema, checkpoint, offset, &stored, error))
         return false;
-    if (stored.version != CHECKPOINT_VERSION)
-        return fps_fail(error, FPS_UNSUPPORTED,
-                        "it has format %" G_GUINT64_FORMAT
-                        ", which this flexps cannot read; upgrade it",
-                        stored.version);
+    if (!check_head(&stored, error)) {
+        fps_checkpoint_head_clear(&stored.head);
+        return false;
+    }
     *head = stored.head;
-    const struct fps_driver *driver = &head->mark.driver;
-    return (driver->rounds > 0 && driver->step.kind < FPS_MAX_KINDS &&
-            driver->step.group < FPS_MAX_GROUPS) ||
-           fps_fail(error, FPS_INVALID, "it names no round that could be run");
+    return true;
 }
 
 bool fps_checkpoint_read_head(GBytes *checkpoint, struct fps_checkpoint_head *head, GError **error)
@@ -102,7 +111,7 @@ bool fps_checkpoint_read_head(GBytes *checkpoint, struct fps_checkpoint_head *he
 
 bool fps_checkpoint_restore(GBytes *checkpoint, struct fps_shard_client *holders, GError **error)
 {
-    struct fps_checkpoint_head head = {0};
+    g_auto(fps_checkpoint_head) head = {0};
     size_t offset = 0;
     bool ok = read_head(checkpoint, &offset, &head, error) &&
               fps_shard_client_open(holders, head.mark.driver.rounds, error);

@@ -7,11 +7,17 @@
 #include "server/round/run.h"
 #include "server/table/shard/shard_client.h"
 
-struct fps_checkpoint_head {
+typedef struct fps_checkpoint_head {
     struct fps_digest plan;
     bool has_states;
     struct fps_checkpoint_meta mark;
-};
+} fps_checkpoint_head;
+
+static inline void fps_checkpoint_head_clear(fps_checkpoint_head *head)
+{
+    fps_driver_clear(&head->mark.driver);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fps_checkpoint_head, fps_checkpoint_head_clear)
 
 /* Takes the checkpoint's bytes, in order. */
 struct fps_byte_sink {
@@ -24,7 +30,7 @@ bool fps_checkpoint_write(const struct fps_checkpoint_head *head,
                           const struct fps_shard_client *holders, struct fps_byte_sink sink,
                           GError **error);
 
-/* Fills the zeroed `head`, which needs no clearing. FPS_UNSUPPORTED for a newer format. */
+/* Fills the zeroed `head`, which the caller clears. FPS_UNSUPPORTED for a newer format. */
 bool fps_checkpoint_read_head(GBytes *checkpoint, struct fps_checkpoint_head *head, GError **error);
 
 /* Opens the holders' shards, and fills them. */

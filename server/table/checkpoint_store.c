@@ -123,8 +123,10 @@ static bool examine(const char *folder, const char *name, const struct fps_diges
         return true;
     if (!fps_checkpoint_read_head(bytes, &found->head, error))
         return fps_fail_within(error, "%s: ", path);
-    if (!fps_digest_equal(&found->head.plan, plan))
+    if (!fps_digest_equal(&found->head.plan, plan)) {
+        fps_checkpoint_head_clear(&found->head);
         return fps_fail(error, FPS_FAILED, "%s is a checkpoint of another job", path);
+    }
     found->checkpoint = g_steal_pointer(&bytes);
     return true;
 }

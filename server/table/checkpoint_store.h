@@ -14,9 +14,9 @@ bool fps_checkpoint_store_write(const char *folder, const struct fps_checkpoint_
                                 GError **error);
 
 struct fps_checkpoint_store_find {
-    GBytes *checkpoint; /* NULL if there is none */
-    struct fps_checkpoint_head head;
-    uint64_t damaged_round; /* of the newest that had to be passed over, or 0 */
+    GBytes *checkpoint;              /* NULL if there is none */
+    struct fps_checkpoint_head head; /* the caller clears it */
+    uint64_t damaged_round;          /* of the newest that had to be passed over, or 0 */
 };
 
 /* Finds the newest sound checkpoint of a plan, and removes any damaged ones after it. */

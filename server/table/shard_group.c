@@ -172,6 +172,7 @@ static void deliver(G_GNUC_UNUSED void *self, void *data)
     struct errand *errand = data;
     errand->done(errand->self, &errand->outcome);
     g_clear_error(&errand->outcome.error);
+    fps_driver_clear(&errand->outcome.mark.driver);
     fps_list_clear(errand->outcome.result.tables);
     fps_actions_clear(&errand->actions);
     g_clear_pointer(&errand->surveys, g_array_unref);
@@ -280,6 +281,7 @@ void fps_shard_group_checkpoint(fps_shard_group *team, struct fps_checkpoint_met
 {
     struct errand *errand = new_errand(team, FPS_OP_CHECKPOINT, mark.driver.rounds);
     errand->outcome.mark = mark;
+    errand->outcome.mark.driver = fps_driver_copy(&mark.driver);
     fps_work_queue_post(team->server->desk_lane, send_errand, NULL, errand);
 }
 

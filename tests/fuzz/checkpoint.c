@@ -10,7 +10,7 @@ static GBytes *rewrite(GBytes *checkpoint, size_t servers)
     bool restored = fps_checkpoint_restore(checkpoint, &run->holders, &error);
     if (!fuzz_outcome(restored, error))
         return NULL;
-    struct fps_checkpoint_head head = {0};
+    g_auto(fps_checkpoint_head) head = {0};
     GByteArray *out = g_byte_array_new();
     bool ok = fps_checkpoint_read_head(checkpoint, &head, &error) &&
               fps_shard_client_broadcast(&run->holders, FPS_SHARD_SNAPSHOT, head.mark.driver.rounds,

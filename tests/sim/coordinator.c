@@ -39,7 +39,9 @@ static void on_shard_reply(sim *cluster, struct sim_caller *caller, enum fps_sta
     g_assert(frozen || fps_optimizer_stats_sum(cluster->plan, &mark.driver.step, cluster->measured,
                                                cluster->holders.count, &measures, NULL));
     if (frozen) {
+        fps_driver_clear(&cluster->frozen.driver);
         cluster->frozen = mark;
+        cluster->frozen.driver = fps_driver_copy(&mark.driver);
         cluster->errand = SIM_CHECKPOINT;
     }
     sim_step(cluster, (struct fps_event){frozen ? FPS_SNAPSHOT_TAKEN : FPS_COMMITTED,
@@ -164,6 +166,7 @@ void sim_go_back(sim *cluster)
         sim_hang_up(&cluster->committers[s]);
         fps_list_clear(cluster->measured[s].measures);
     }
+    fps_driver_clear(&cluster->frozen.driver);
     cluster->history.restarts += cluster->run_id != 0;
     cluster->run_id = cluster->unanswered = 0;
     cluster->active = cluster->checkpointing = false;

@@ -45,7 +45,7 @@ static bool open_run(sim *cluster, GError **error)
     for (size_t s = 0; s < cluster->servers.count; s++)
         if (!cluster->servers.at[s].given_up)
             cluster->team[cluster->holders.count++] = s;
-    struct fps_checkpoint_head head = {0};
+    g_auto(fps_checkpoint_head) head = {0};
     if (cluster->checkpoint == NULL
             ? !direct_open(cluster->job, &cluster->holders, error)
             : !(fps_checkpoint_read_head(cluster->checkpoint, &head, error) &&
@@ -64,8 +64,9 @@ static bool append(void *file, GBytes *bytes, G_GNUC_UNUSED GError **error)
 
 static bool write_checkpoint(sim *cluster, GError **error)
 {
-    struct fps_checkpoint_head head = {.has_states = cluster->job->job->app->has_state,
-                                       .mark = cluster->frozen};
+    g_auto(fps_checkpoint_head) head = {.has_states = cluster->job->job->app->has_state,
+                                        .mark = cluster->frozen};
+    head.mark.driver = fps_driver_copy(&cluster->frozen.driver);
     g_autoptr(GByteArray) file = g_byte_array_new();
     if (!fps_checkpoint_write(&head, &cluster->holders, (struct fps_byte_sink){append, file},
                               error))

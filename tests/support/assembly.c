@@ -1,7 +1,7 @@
 #include "tests/support/assembly.h"
 
 #include "apps/api/site_data.h"
-#include "apps/learn/driver.h"
+#include "apps/learn/steps.h"
 #include "common/base/parallel.h"
 
 #include <stdlib.h>

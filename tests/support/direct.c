@@ -39,6 +39,7 @@ void direct_free(direct *run)
     FPS_EACH (site, run->sites)
         g_bytes_unref(site->input);
     fps_list_clear(run->sites);
+    fps_driver_clear(&run->driver);
     fps_job_free(run->job);
     fps_plan_builder_free(run->draft);
     g_string_free(run->headline, TRUE);

@@ -1,6 +1,7 @@
 /* The output folders of linear and mlp: what they hold, and how a job starts from one. */
 #include "apps/learn/net/files.h"
 #include "apps/learn/net/saved.h"
+#include "apps/learn/net/write.h"
 #include "apps/learn/tabular/tabular.h"
 #include "apps/lib/tsv.h"
 #include "tests/support/support.h"
@@ -34,8 +35,7 @@ static bool put(void *self, GBytes *blob, struct fps_digest *digest, G_GNUC_UNUS
 
 static void set_up(struct trial *t)
 {
-    static const struct fps_app linear = {.name = "linear"}, mlp = {.name = "mlp"};
-    t->job.app = t->params.hidden.count > 0 ? &mlp : &linear;
+    t->job.app = fps_app_find(t->params.hidden.count > 0 ? "mlp" : "linear");
     t->job.params = &t->params;
     t->params.classify = t->params.loss != FPS_LOSS_SQUARED;
     t->draft = fps_plan_builder_new((struct fps_blobs){.put = put, .self = t});

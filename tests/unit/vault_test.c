@@ -69,6 +69,7 @@ static uint64_t restore(direct *job, const char *folder)
     ck_assert(bytes != NULL && found.damaged_round == 0);
     job->holders.run++;
     job->holders.loads[0] = 0;
+    fps_driver_clear(&job->driver);
     job->driver = found.head.mark.driver;
     assert_ok(fps_checkpoint_restore(bytes, &job->holders, &error), error);
     return job->driver.rounds;

@@ -1,8 +1,7 @@
 /* Multinomial naive Bayes. Its model is a linear one under softmax: the weights are the logarithms
  * of each feature's share of a class, and the intercepts those of the classes' shares. */
-#include "apps/learn/models/bayes.h"
-
 #include "apps/learn/learner.h"
+#include "apps/learn/net/loss.h"
 
 #include <math.h>
 
@@ -24,6 +23,39 @@ static bool next(const struct fps_solver_context *course, G_GNUC_UNUSED GError *
     return true;
 }
 
+static bool has_negatives(const struct fps_examples *e)
+{
+    size_t count = e->starts != NULL ? e->starts[e->records] : (size_t)e->records * e->columns;
+    for (size_t i = 0; e->values != NULL && i < count; i++)
+        if (e->values[i] < 0)
+            return true;
+    return false;
+}
+
+/* With a slope of 1 for the record's class and 0 for the others, the gradient is each class's sum
+ * of every feature, and for the intercept its count of records. */
+static void one_hot_slopes(const struct fps_net *net, const struct fps_outputs *outputs)
+{
+    size_t width = fps_net_outputs(net);
+    for (size_t r = 0; r < outputs->count; r++) {
+        outputs->losses[r] = 0;
+        for (size_t k = 0; k < width; k++)
+            outputs->values[r * width + k] = (double)k == outputs->labels[r];
+    }
+}
+
+static bool count_features(const struct fps_update_context *visit, GError **error)
+{
+    if (has_negatives(&visit->examples))
+        return fps_fail(error, FPS_FAILED,
+                        "bayes takes features as counts, but one is negative; it cannot follow a "
+                        "step that centres them");
+    struct fps_net net = *visit->net;
+    net.slopes = one_hot_slopes;
+    fps_update_sum_gradient(visit, &net);
+    return true;
+}
+
 static bool solve(const struct fps_update_context *visit, fps_contribution *out,
                   G_GNUC_UNUSED GError **error)
 {
@@ -42,12 +74,27 @@ static bool solve(const struct fps_update_context *visit, fps_contribution *out,
     return true;
 }
 
-const struct fps_solver fps_way_count = {next, solve, FPS_TABLE_SUMS + 1};
+/* One to count, and one to score. */
+static double passes(G_GNUC_UNUSED const fps_job *job)
+{
+    return 2;
+}
 
-static bool settle_job(fps_job *job, GError **error)
+static const struct fps_solver counting = {
+    .kinds = FPS_KIND_BIT(SUM) | FPS_KIND_BIT(SOLVE),
+    .tables = FPS_TABLE_SUMS + 1,
+    .lacks_objective = true,
+    .next = next,
+    .sum = count_features,
+    .solve = solve,
+    .name = "counting",
+    .passes = passes,
+};
+
+static bool apply_defaults(fps_job *job, GError **error)
 {
     struct fps_learner_params *params = job->params;
-    params->solver = FPS_SOLVER_COUNT;
+
     params->loss = FPS_LOSS_SOFTMAX;
     params->classify = params->intercept = true;
     return job->iterations <= 1 ||
@@ -55,7 +102,14 @@ static bool settle_job(fps_job *job, GError **error)
                     "iterations: does not apply, because bayes needs a single pass");
 }
 
+static const struct fps_learner_model model = {
+    .solver = &counting,
+    .apply_defaults = apply_defaults,
+    .write = fps_net_write_weights,
+};
+
 const struct fps_app fps_bayes_app = {
+    FPS_LEARNER(&model),
     .name = "bayes",
     .summary = "fits a multinomial naive Bayes classifier",
     .settings = (const struct fps_setting[]){FPS_REAL(struct fps_learner_params, smoothing, 1,
@@ -65,6 +119,5 @@ const struct fps_app fps_bayes_app = {
     .default_iterations = 1,
     .takes_test = true,
     .takes_probabilities = true,
-    .settle_job = settle_job,
-    FPS_LEARNER,
+
 };

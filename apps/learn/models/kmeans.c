@@ -1,12 +1,130 @@
 /* k-means by Lloyd's method. Its model is a linear one with an output for each centre c, whose
  * weights are c and whose intercept is −‖c‖²/2, so that the nearest centre has the largest. The
  * first centres are records of one unit, which is a fair sample. */
-#include "apps/learn/models/kmeans.h"
-
 #include "apps/learn/learner.h"
-#include "apps/learn/models/kmeans_init.h"
+#include "apps/learn/vectors.h"
+#include "apps/lib/tsv.h"
+#include "common/base/text.h"
 
+#include <inttypes.h>
 #include <math.h>
+
+#define USUAL_PASSES 30.0
+
+enum {
+    SEED_RECORDS = 256,            /* that a unit should have, */
+    SEED_RECORDS_PER_CLUSTER = 20, /* since one of them gives the first centres */
+    STARTS = 4,                    /* of which the best is kept */
+    MAX_RECORDS = 4096,            /* to pick from, unless there are many clusters */
+    RECORDS_PER_CLUSTER = 8,
+};
+
+typedef struct seeding {
+    const struct fps_examples *examples;
+    size_t records;
+    float *centre, *row;
+    double *norms; /* these four by record: squared, as are all distances */
+    double *nearest, *trial, *best;
+} seeding;
+
+/* Fills `values`, which has one for each column, with those of a record. */
+static void unpack(const struct fps_examples *examples, size_t record, float *values)
+{
+    if (examples->starts == NULL) {
+        fps_dense_values(examples, record * examples->columns, examples->columns, values);
+        return;
+    }
+    memset(values, 0, examples->columns * sizeof *values);
+    for (size_t i = examples->starts[record]; i < examples->starts[record + 1]; i++)
+        values[examples->indices[i]] = fps_entry_value(examples->values, i);
+}
+
+static double distance_to(const seeding *s, size_t record, double centre_norm)
+{
+    const struct fps_examples *e = s->examples;
+    double sum = 0;
+    if (e->starts == NULL) {
+        unpack(e, record, s->row);
+        for (size_t c = 0; c < e->columns; c++)
+            s->row[c] -= s->centre[c];
+        return fps_dot_floats(s->row, s->row, e->columns);
+    }
+    for (size_t i = e->starts[record]; i < e->starts[record + 1]; i++)
+        sum += (double)fps_entry_value(e->values, i) * s->centre[e->indices[i]];
+    return fmax(s->norms[record] + centre_norm - 2 * sum, 0);
+}
+
+/* Fills `trial` with the distances that there would be, and returns their sum. */
+static double try_centre(const seeding *s, size_t candidate)
+{
+    double sum = 0;
+    unpack(s->examples, candidate, s->centre);
+    for (size_t r = 0; r < s->records; r++)
+        sum += s->trial[r] = fmin(s->nearest[r], distance_to(s, r, s->norms[candidate]));
+    return sum;
+}
+
+static uint32_t draw(const seeding *s, struct fps_random *random, double total)
+{
+    if (!(total > 0 && isfinite(total)))
+        return (uint32_t)fps_random_below(random, s->records);
+    double left = total * fps_random_real(random);
+    uint32_t record = 0;
+    while (record + 1 < s->records && (left -= s->nearest[record]) >= 0)
+        record++;
+    return record;
+}
+
+static double pick_all(seeding *s, struct fps_random *random, size_t count, uint32_t *picks)
+{
+    double total = INFINITY;
+    for (size_t r = 0; r < s->records; r++)
+        s->nearest[r] = INFINITY;
+    for (size_t k = 0; k < count; k++) {
+        double least = INFINITY;
+        for (int trial = 0; trial < (k == 0 ? 1 : 2 + (int)log((double)count)); trial++) {
+            uint32_t candidate = draw(s, random, total);
+            double sum = try_centre(s, candidate);
+            if (trial > 0 && sum >= least)
+                continue;
+            least = sum;
+            picks[k] = candidate;
+            memcpy(s->best, s->trial, s->records * sizeof *s->best);
+        }
+        total = least;
+        memcpy(s->nearest, s->best, s->records * sizeof *s->best);
+    }
+    return total;
+}
+
+/* Picks `count` training records that lie far apart, by greedy k-means++. */
+static void pick_centres(const struct fps_examples *examples, struct fps_random *random,
+                         size_t count, uint32_t *picks)
+{
+    size_t records = MIN(examples->records, MAX(MAX_RECORDS, RECORDS_PER_CLUSTER * count));
+    g_autofree float *floats = g_new(float, 2 * (size_t)examples->columns + 1);
+    g_autofree double *doubles = g_new0(double, 4 * records);
+    g_autofree uint32_t *others = g_new0(uint32_t, count);
+    seeding s = {examples,
+                 records,
+                 floats,
+                 floats + examples->columns,
+                 doubles,
+                 doubles + records,
+                 doubles + 2 * records,
+                 doubles + 3 * records};
+    for (size_t r = 0; examples->starts != NULL && r < records; r++)
+        for (size_t i = examples->starts[r]; i < examples->starts[r + 1]; i++)
+            s.norms[r] += pow(fps_entry_value(examples->values, i), 2);
+    double least = pick_all(&s, random, count, picks);
+    for (int start = 1; start < STARTS; start++) {
+        double total = pick_all(&s, random, count, others);
+        if (total < least) {
+            least = total;
+            memcpy(picks, others, count * sizeof *picks);
+        }
+    }
+}
 
 static void take_inertia(const struct fps_solver_context *course)
 {
@@ -46,9 +164,9 @@ static void seed(const struct fps_update_context *visit, double *centres)
     struct fps_random random = fps_random_stream(visit->update->job->seed, 0, 0);
     g_autofree uint32_t *picks = g_new0(uint32_t, count);
     g_autofree float *values = g_new(float, (size_t)examples->columns + 1);
-    fps_kmeans_init_pick(examples, &random, count, picks);
+    pick_centres(examples, &random, count, picks);
     for (size_t k = 0; k < count; k++) {
-        fps_kmeans_init_unpack(examples, picks[k], values);
+        unpack(examples, picks[k], values);
         for (size_t c = 0; c < examples->columns; c++)
             if (examples->features[c] != FPS_NO_FEATURE)
                 centres[examples->features[c] * count + k] = values[c];
@@ -77,18 +195,93 @@ static bool solve(const struct fps_update_context *visit, fps_contribution *out,
     return true;
 }
 
-const struct fps_solver fps_way_lloyd = {next, solve, FPS_TABLE_SUMS + 1};
+/* The loss is the squared distance less ‖x‖², so that is added to give the inertia. */
+static bool sum_clusters(const struct fps_update_context *visit, G_GNUC_UNUSED GError **error)
+{
+    fps_update_sum_gradient(visit, visit->net);
+    visit->totals[FPS_TOTAL_LOSS] += fps_examples_compute_stats(&visit->examples).squares;
+    return true;
+}
 
-static bool settle_job(fps_job *job, G_GNUC_UNUSED GError **error)
+static double passes(const fps_job *job)
+{
+    return fmin((double)job->iterations, USUAL_PASSES);
+}
+
+static const struct fps_solver lloyd = {
+    .kinds = FPS_KIND_BIT(SEED) | FPS_KIND_BIT(SUM) | FPS_KIND_BIT(SOLVE),
+    .tables = FPS_TABLE_SUMS + 1,
+    .next = next,
+    .sum = sum_clusters,
+    .solve = solve,
+    .name = "Lloyd's method",
+    .passes = passes,
+};
+
+static bool apply_defaults(fps_job *job, G_GNUC_UNUSED GError **error)
 {
     struct fps_learner_params *params = job->params;
-    params->solver = FPS_SOLVER_LLOYD;
+
     params->loss = FPS_LOSS_NEAREST;
     params->intercept = true;
     return true;
 }
 
+static uint64_t min_unit_records(const struct fps_learner_params *params)
+{
+    return MAX(SEED_RECORDS, SEED_RECORDS_PER_CLUSTER * params->clusters);
+}
+
+static bool check_start(const fps_job *job, const struct fps_plan *plan, GError **error)
+{
+    const struct fps_learner_params *params = job->params;
+    double records = plan->units.at->moments[0];
+    return job->init != NULL || records >= (double)params->clusters ||
+           fps_fail(error, FPS_INVALID,
+                    "params.clusters: is more than the count of records, %.0f%s", records,
+                    plan->units.count > 1 ? " in a unit; lower units" : "");
+}
+
+static void format_centres(const void *context, size_t first, size_t end, GString *text)
+{
+    const struct fps_trained_net *trained = context;
+    for (size_t k = first; k < end; k++) {
+        g_string_append_printf(text, "%zu", k);
+        for (size_t feature = 0; feature < trained->net->features; feature++)
+            fps_tsv_append_number(
+                text,
+                fps_decimal_round(
+                    fps_npy_matrix_cell(&trained->table, feature * trained->table.shape.width + k),
+                    FPS_FLOAT_DIGITS));
+        g_string_append_c(text, '\n');
+    }
+}
+
+static bool write_centres(const struct fps_trained_net *trained, GString *headline, GError **error)
+{
+    uint32_t clusters = trained->net->widths[0];
+    g_string_append_printf(headline, ", %" PRIu32 " cluster%s", clusters, fps_plural(clusters));
+    g_autoptr(GString) header = g_string_new("cluster");
+    g_autoptr(GString) name = g_string_new(NULL);
+    for (size_t feature = 0; feature < trained->net->features; feature++)
+        fps_tsv_append_text(g_string_append_c(header, '\t'),
+                            fps_net_feature_name(trained, feature, name));
+    return fps_tsv_write(
+        trained->folder, "centers.tsv", header->str,
+        &(struct fps_tsv_lines){clusters, format_centres, trained, trained->threads}, error);
+}
+
+static const struct fps_learner_model model = {
+    .solver = &lloyd,
+    .ignores_labels = true,
+    .apply_defaults = apply_defaults,
+    .min_unit_records = min_unit_records,
+    .check_start = check_start,
+    .write = write_centres,
+};
+
 const struct fps_app fps_kmeans_app = {
+    FPS_LEARNER(&model),
     .name = "kmeans",
     .summary = "finds clusters of records",
     .settings =
@@ -100,6 +293,5 @@ const struct fps_app fps_kmeans_app = {
     .metrics = (const char *const[]){"inertia", NULL},
     .default_iterations = 300,
     .init_files = fps_linear_files,
-    .settle_job = settle_job,
-    FPS_LEARNER,
+
 };

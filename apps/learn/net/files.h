@@ -1,4 +1,4 @@
-/* A net's output folder: writing it, starting from it, and predicting with it. */
+/* Uses of a net's output folder: starting a job from it, and predicting with it. */
 #pragma once
 
 #include "apps/app.h"
@@ -16,6 +16,4 @@ bool fps_learner_attach_init(const fps_job *job, fps_plan_builder *draft, GError
 bool fps_learner_initial_rows(const fps_job *job, const struct fps_net *net,
                               fps_plan_builder *draft, GError **error);
 
-bool fps_learner_write(const struct fps_model *model, const char *folder, GString *headline,
-                       GError **error);
 bool fps_learner_predict(const struct fps_predict_request *query, GError **error);

@@ -106,13 +106,12 @@ static void squared(const struct fps_net *net, const struct fps_outputs *o)
 }
 
 /* The output for a centre c is x·c − ‖c‖²/2, so the loss is the squared distance less ‖x‖². */
-static void pick(const struct fps_net *net, const struct fps_outputs *o)
+static void nearest(const struct fps_net *net, const struct fps_outputs *o)
 {
     size_t width = fps_net_outputs(net);
     for (size_t r = 0; r < o->count; r++) {
         double *values = o->values + r * width;
-        size_t picked = net->loss == FPS_LOSS_TALLY ? (size_t)MAX(o->labels[r], 0)
-                                                    : fps_loss_class(net, values);
+        size_t picked = fps_loss_class(net, values);
         o->losses[r] = -2 * values[picked];
         for (size_t k = 0; k < width; k++)
             values[k] = k == picked;
@@ -123,10 +122,12 @@ static void pick(const struct fps_net *net, const struct fps_outputs *o)
 static double differentiate(const struct fps_net *net, const struct fps_outputs *o,
                             double smoothing)
 {
-    if (net->loss == FPS_LOSS_SQUARED)
+    if (net->slopes != NULL)
+        net->slopes(net, o);
+    else if (net->loss == FPS_LOSS_SQUARED)
         squared(net, o);
-    else if (net->loss >= FPS_LOSS_NEAREST)
-        pick(net, o);
+    else if (net->loss == FPS_LOSS_NEAREST)
+        nearest(net, o);
     else if (net->loss == FPS_LOSS_SOFTMAX)
         softmax(o, fps_net_outputs(net));
     else

@@ -38,8 +38,8 @@ bool fps_net_init(struct fps_net *net, const struct fps_learner_params *params, 
 {
     if (!check_counts(params, features, classes, error))
         return false;
-    *net = (struct fps_net){params->loss,      params->intercept,        (uint64_t)features,
-                            (uint64_t)classes, params->hidden.count + 1, {0}};
+    *net = (struct fps_net){params->loss, params->intercept, (uint64_t)features, (uint64_t)classes,
+                            .layers = params->hidden.count + 1};
     if (net->loss == FPS_LOSS_AUTO)
         net->loss = net->classes == 2 ? FPS_LOSS_LOGISTIC : FPS_LOSS_SOFTMAX;
     memcpy(net->widths, params->hidden.widths, params->hidden.count * sizeof *net->widths);

@@ -12,6 +12,8 @@
 #include "apps/learn/params.h"
 #include "apps/learn/tabular/unit.h"
 
+struct fps_outputs;
+
 struct fps_net {
     enum fps_loss loss; /* not FPS_LOSS_AUTO */
     bool intercept;     /* without it, the biases stay zero */
@@ -21,6 +23,8 @@ struct fps_net {
     /* Of each layer's output. The last is 1 for a number, and for two classes under any loss but
      * softmax; those set each of more classes against the rest. */
     uint32_t widths[FPS_MAX_HIDDEN + 1];
+    /* Optional: takes the place of `loss` in turning outputs into slopes and losses; see loss.h. */
+    void (*slopes)(const struct fps_net *net, const struct fps_outputs *outputs);
 };
 
 /* The counts may come from anyone. */

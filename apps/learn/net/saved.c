@@ -98,8 +98,8 @@ static bool parse_description(fps_saved_net *saved, GBytes *file, struct fps_lea
         json_loadb(text != NULL ? text : "", size_bytes, JSON_REJECT_DUPLICATES, &problem);
     if (object == NULL)
         return fps_fail(error, FPS_INVALID, "line %d: %s", problem.line, problem.text);
-    if (!g_strv_contains((const char *const[]){"linear", "mlp", "kmeans", "bayes", NULL},
-                         fps_json_text_at(object, "app")))
+    const struct fps_app *app = fps_app_find(fps_json_text_at(object, "app"));
+    if (app == NULL || app->pipeline_schema == NULL) /* only learners take a pipeline */
         return fps_fail(error, FPS_INVALID, "not the model of a linear or mlp job");
     if (fps_json_number_at(object, "version") > VERSION)
         return fps_fail(error, FPS_UNSUPPORTED, "written by a newer flexps");

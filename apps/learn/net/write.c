@@ -1,5 +1,6 @@
-/* The files of an output folder: those of saved.h, and for people a linear model's weights.tsv. */
-#include "apps/learn/net/files.h"
+#include "apps/learn/net/write.h"
+
+#include "apps/learn/model.h"
 #include "apps/learn/net/saved.h"
 #include "apps/learn/pipeline/fitted.h"
 #include "apps/learn/sweep.h"
@@ -11,90 +12,73 @@
 /* A feature of this name gets a backslash before it. */
 #define INTERCEPT "(intercept)"
 
-enum {
-    FLOAT_DIGITS = 9 /* enough to give every float back */
-};
-
-struct sheet {
-    const struct fps_net *net;
-    const fps_tabular_schema *schema;
-    struct fps_npy_matrix table;
-    const fps_fitted *pipeline; /* or NULL */
-};
-
-static const char *name_of(const struct sheet *sheet, size_t feature, GString *name)
+const char *fps_net_feature_name(const struct fps_trained_net *trained, size_t feature,
+                                 GString *name)
 {
     g_string_truncate(name, 0);
-    if (sheet->pipeline != NULL)
-        fps_fitted_name(sheet->pipeline, sheet->schema, feature, name);
+    if (trained->pipeline != NULL)
+        fps_fitted_name(trained->pipeline, trained->schema, feature, name);
     else
-        fps_tabular_feature_name(sheet->schema, feature, name);
+        fps_tabular_feature_name(trained->schema, feature, name);
     return name->str;
 }
 
-static void append_row_name(const struct sheet *sheet, size_t row, GString *name, GString *text)
+static void append_row_name(const struct fps_trained_net *trained, size_t row, GString *name,
+                            GString *text)
 {
-    if (row == sheet->net->features) {
+    if (row == trained->net->features) {
         g_string_append(text, INTERCEPT);
         return;
     }
-    if (strcmp(name_of(sheet, row, name), INTERCEPT) == 0)
+    if (strcmp(fps_net_feature_name(trained, row, name), INTERCEPT) == 0)
         g_string_append_c(text, '\\');
     fps_tsv_append_text(text, name->str);
 }
 
 static void format_rows(const void *context, size_t first, size_t end, GString *text)
 {
-    const struct sheet *sheet = context;
-    size_t width = sheet->table.shape.width;
-    int digits = sheet->table.shape.type == FPS_F64 ? FPS_MAX_DIGITS : FLOAT_DIGITS;
+    const struct fps_trained_net *trained = context;
+    size_t width = trained->table.shape.width;
+    int digits = trained->table.shape.type == FPS_F64 ? FPS_MAX_DIGITS : FPS_FLOAT_DIGITS;
     g_autoptr(GString) name = g_string_new(NULL);
     for (size_t row = first; row < end; row++) {
-        append_row_name(sheet, row, name, text);
+        append_row_name(trained, row, name, text);
         for (size_t cell = row * width; cell < (row + 1) * width; cell++)
             fps_tsv_append_number(
-                text, fps_decimal_round(fps_npy_matrix_cell(&sheet->table, cell), digits));
+                text, fps_decimal_round(fps_npy_matrix_cell(&trained->table, cell), digits));
         g_string_append_c(text, '\n');
     }
 }
 
 /* A column is named for the class that its weights speak for. */
-static bool write_sheet(const struct sheet *sheet, const char *folder, unsigned threads,
-                        GError **error)
+static bool write_tsv(const struct fps_trained_net *trained, GError **error)
 {
-    const struct fps_net *net = sheet->net;
+    const struct fps_net *net = trained->net;
     g_autoptr(GString) header = g_string_new(net->classes > 0 ? "feature" : "feature\tweight");
     for (size_t k = net->widths[0] == 1; k < net->classes; k++)
         fps_tsv_append_text(g_string_append_c(header, '\t'),
-                            fps_tabular_class_name(sheet->schema, k));
-    struct fps_tsv_lines lines = {net->features + net->intercept, format_rows, sheet, threads};
-    return fps_tsv_write(folder, "weights.tsv", header->str, &lines, error);
+                            fps_tabular_class_name(trained->schema, k));
+    struct fps_tsv_lines lines = {net->features + net->intercept, format_rows, trained,
+                                  trained->threads};
+    return fps_tsv_write(trained->folder, "weights.tsv", header->str, &lines, error);
 }
 
-static void format_centres(const void *context, size_t first, size_t end, GString *text)
+bool fps_net_write_weights(const struct fps_trained_net *trained, GString *headline, GError **error)
 {
-    const struct sheet *sheet = context;
-    for (size_t k = first; k < end; k++) {
-        g_string_append_printf(text, "%zu", k);
-        for (size_t feature = 0; feature < sheet->net->features; feature++)
-            fps_tsv_append_number(
-                text, fps_decimal_round(fps_npy_matrix_cell(&sheet->table,
-                                                            feature * sheet->table.shape.width + k),
-                                        FLOAT_DIGITS));
-        g_string_append_c(text, '\n');
-    }
+    uint64_t weights = fps_net_penalized_cells(trained->net), zeros = 0;
+    for (size_t cell = 0; cell < weights; cell++)
+        zeros += fps_npy_matrix_cell(&trained->table, cell) == 0;
+    if (zeros > 0)
+        g_string_append_printf(headline, "; %" PRIu64 " of %" PRIu64 " weights at zero", zeros,
+                               weights);
+    return trained->net->layers > 1 || write_tsv(trained, error);
 }
 
-static bool write_centres(const struct sheet *sheet, const char *folder, unsigned threads,
-                          GError **error)
+bool fps_net_write_loss_and_weights(const struct fps_trained_net *trained, GString *headline,
+                                    GError **error)
 {
-    g_autoptr(GString) header = g_string_new("cluster");
-    g_autoptr(GString) name = g_string_new(NULL);
-    for (size_t feature = 0; feature < sheet->net->features; feature++)
-        fps_tsv_append_text(g_string_append_c(header, '\t'), name_of(sheet, feature, name));
-    return fps_tsv_write(
-        folder, "centers.tsv", header->str,
-        &(struct fps_tsv_lines){sheet->net->widths[0], format_centres, sheet, threads}, error);
+    g_string_append_printf(headline, ", %s loss", fps_saved_loss_name(trained->net));
+    return fps_net_write_weights(trained, headline, error);
 }
 
 static bool write_layers(const struct fps_net *net, const struct fps_npy_matrix *table,
@@ -134,8 +118,7 @@ static bool write_descriptions(const fps_job *job, const struct fps_net *net,
                       error);
 }
 
-static void append_headline(const struct fps_learner_params *params, const struct fps_net *net,
-                            const struct fps_npy_matrix *table, GString *headline)
+static void append_shape(const struct fps_net *net, GString *headline)
 {
     g_string_append_printf(headline, "%" PRIu64 " feature%s", net->features,
                            fps_plural(net->features));
@@ -144,19 +127,6 @@ static void append_headline(const struct fps_learner_params *params, const struc
                                l + 2 == net->layers ? " hidden" : "");
     if (net->classes > 0)
         g_string_append_printf(headline, ", %" PRIu64 " classes", net->classes);
-    if (params->solver == FPS_SOLVER_LLOYD)
-        g_string_append_printf(headline, ", %" PRIu64 " cluster%s", params->clusters,
-                               fps_plural(params->clusters));
-    else if (params->solver != FPS_SOLVER_COUNT)
-        g_string_append_printf(headline, ", %s loss", fps_saved_loss_name(net));
-    uint64_t weights = params->solver != FPS_SOLVER_LLOYD ? fps_net_penalized_cells(net) : 0,
-             zeros = 0;
-    for (size_t cell = 0; cell < weights; cell++)
-        zeros += fps_npy_matrix_cell(table, cell) == 0;
-    if (zeros > 0)
-        g_string_append_printf(headline, "; %" PRIu64 " of %" PRIu64 " weights at zero", zeros,
-                               weights);
-    g_string_append_c(headline, '\n');
 }
 
 bool fps_learner_write(const struct fps_model *model, const char *folder, GString *headline,
@@ -175,11 +145,12 @@ bool fps_learner_write(const struct fps_model *model, const char *folder, GStrin
         (job->pipeline != NULL && ((pipeline = fps_fitted_of_model(model, error)) == NULL ||
                                    !fps_fitted_write(pipeline, folder, error))))
         return false;
-    append_headline(job->params, &net, &table, headline);
-    struct sheet sheet = {&net, schema, table, pipeline};
-    return (net.layers > 1 || (net.loss == FPS_LOSS_NEAREST ? write_centres : write_sheet)(
-                                  &sheet, folder, model->threads, error)) &&
-           (!fps_learner_sweeps(job->params) || fps_sweep_write(model, folder, headline, error)) &&
+    append_shape(&net, headline);
+    struct fps_trained_net trained = {&net, schema, table, pipeline, folder, model->threads};
+    if (!fps_learner_model_of(job)->write(&trained, headline, error))
+        return false;
+    g_string_append_c(headline, '\n');
+    return (!fps_learner_sweeps(job->params) || fps_sweep_write(model, folder, headline, error)) &&
            write_layers(&net, &table, folder, error) &&
            write_descriptions(job, &net, model->draft, folder, error);
 }

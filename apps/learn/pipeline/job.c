@@ -42,36 +42,20 @@ static bool make_categorical(fps_job *job, const fps_node *node, GError **error)
     return true;
 }
 
-static bool refuse(const char *key, const char *reason, GError **error)
+static bool check_cache_applies(const fps_job *job, GError **error)
 {
-    return fps_fail(error, FPS_INVALID, "%s: does not apply, because %s", key, reason);
-}
-
-static bool check_applies(const fps_job *job, GError **error)
-{
-    const char *key = job->pipeline != NULL                ? "pipeline"
-                      : job->cache_bytes.is_set            ? "cache_bytes"
-                      : job->optimize != FPS_OPTIMIZE_FULL ? "optimize"
-                                                           : NULL;
-    if (key != NULL && !job->app->takes_pipeline)
-        return refuse(key, "only linear, mlp, kmeans and bayes learn from features", error);
-    if (key != NULL && job->input.dataset != NULL)
-        return refuse(key, "a pipeline is planned and fitted on records that are in one place",
-                      error);
-    if (job->cache_bytes.is_set && job->pipeline == NULL)
-        return refuse("cache_bytes", "there is no pipeline whose results could be cached", error);
-    return !job->cache_bytes.is_set || job->optimize == FPS_OPTIMIZE_FULL ||
-           refuse("cache_bytes", "only \"optimize\": \"full\" caches", error);
+    const char *reason = job->pipeline == NULL
+                             ? "there is no pipeline whose results could be cached"
+                         : job->optimize != FPS_OPTIMIZE_FULL ? "only \"optimize\": \"full\" caches"
+                                                              : NULL;
+    return !job->cache_bytes.is_set || reason == NULL ||
+           fps_fail(error, FPS_INVALID, "cache_bytes: does not apply, because %s", reason);
 }
 
 bool fps_pipeline_apply_defaults(fps_job *job, GError **error)
 {
-    if (json_array_size(job->pipeline) == 0)
-        g_clear_pointer(&job->pipeline, json_decref);
-    if (!check_applies(job, error))
+    if (!check_cache_applies(job, error))
         return false;
-    if (!job->app->takes_pipeline)
-        return true;
     g_autoptr(fps_pipeline) pipeline = fps_job_pipeline(job, job->pipeline, error);
     if (pipeline == NULL || !fps_pipeline_check_end(pipeline, job->app->name, error))
         return false;

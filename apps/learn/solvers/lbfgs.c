@@ -2,8 +2,8 @@
  *
  * The hinge has a corner, so it is smoothed: much at first, and less each time that the search
  * comes to rest. */
-#include "apps/learn/driver.h"
 #include "apps/learn/solvers/lbfgs_history.h"
+#include "apps/learn/solvers/solver.h"
 #include "apps/learn/tabular/tabular.h"
 
 #include <math.h>
@@ -221,4 +221,8 @@ static bool next(const struct fps_solver_context *course, GError **error)
     return true;
 }
 
-const struct fps_solver fps_lbfgs_solver = {next, .tables = 1};
+const struct fps_solver fps_lbfgs_solver = {
+    .kinds = FPS_KIND_BIT(SCALE) | FPS_KIND_BIT(TRY) | FPS_KIND_BIT(MOVE),
+    .tables = 1,
+    .next = next,
+};

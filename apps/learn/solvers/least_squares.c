@@ -232,4 +232,9 @@ static bool solve(const struct fps_update_context *visit, fps_contribution *out,
     return true;
 }
 
-const struct fps_solver fps_least_squares_solver = {next, solve, FPS_TABLE_GRAM + 1};
+const struct fps_solver fps_least_squares_solver = {
+    .kinds = FPS_KIND_BIT(GRAM) | FPS_KIND_BIT(SUM) | FPS_KIND_BIT(SOLVE),
+    .tables = FPS_TABLE_GRAM + 1,
+    .next = next,
+    .solve = solve,
+};

@@ -5,8 +5,8 @@
  * the pass that scores it shows whether rounding has left anything to mend. */
 #pragma once
 
-#include "apps/learn/driver.h"
 #include "apps/learn/gram.h"
+#include "apps/learn/solvers/solver.h"
 
 static inline struct fps_gram fps_least_squares_gram(const struct fps_learner_params *params,
                                                      uint64_t features)

@@ -2,7 +2,7 @@
  * given their mean change per step, weighted by their records, as a gradient. With the optimizer
  * sgd and one rate for both, that is FedAvg. An iteration is as many records as there are in all.
  */
-#include "apps/learn/driver.h"
+#include "apps/learn/solvers/solver.h"
 #include "apps/learn/tabular/tabular.h"
 
 #include <math.h>
@@ -107,7 +107,8 @@ static void ask_for_descent(const struct fps_solver_context *course)
     step->descent.steps = (uint64_t)notebook[STEPS];
 }
 
-bool fps_sgd_check(const struct fps_solver_context *course, double objective, GError **error)
+static bool check_objective(const struct fps_solver_context *course, double objective,
+                            GError **error)
 {
     double first = course->journal->solver[FIRST_LOSS] * course->records;
     return objective <= MAX_GROWTH * fmax(first, course->records) ||
@@ -131,7 +132,7 @@ static bool take_round(const struct fps_solver_context *course, GError **error)
     driver->rounds_left =
         ((double)course->job->iterations - notebook[PASSES]) * course->records / seen;
     driver->metrics[FPS_METRIC_OBJECTIVE] = loss * course->records + fps_solver_penalty(course);
-    return fps_sgd_check(course, driver->metrics[FPS_METRIC_OBJECTIVE], error);
+    return check_objective(course, driver->metrics[FPS_METRIC_OBJECTIVE], error);
 }
 
 static bool next(const struct fps_solver_context *course, GError **error)
@@ -145,4 +146,9 @@ static bool next(const struct fps_solver_context *course, GError **error)
     return true;
 }
 
-const struct fps_solver fps_sgd_solver = {next, .tables = 1};
+const struct fps_solver fps_sgd_solver = {
+    .kinds = FPS_KIND_BIT(LOCAL_SGD),
+    .tables = 1,
+    .next = next,
+    .check_objective = check_objective,
+};

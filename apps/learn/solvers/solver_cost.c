@@ -18,7 +18,7 @@
 #define SPARSE_BLOCK_ROOT 1.0
 #define OTHER_LOSSES 2.0 /* times as many steps as least squares */
 #define MAX_BOUND 0x1p16 /* beside larger values, small ones would be lost in a Gram matrix */
-#define LLOYD_PASSES 30.0
+
 #define FACTOR_STEPS 3.0  /* of the gauge, in each solution: for a cell of the factors, */
 #define VECTOR_STEPS 30.0 /* and for one of the weights */
 
@@ -143,7 +143,8 @@ static struct fps_alternative factoring(const struct estimate *e, const char *na
 
 static struct fps_alternative as_asked(const struct estimate *e)
 {
-    double iterations = (double)e->planner->job->iterations;
+    const fps_job *job = e->planner->job;
+    const struct fps_solver *solver = fps_solver_of(job, e->params);
     switch (e->params->solver) {
     case FPS_SOLVER_LBFGS:
         return lbfgs(e);
@@ -152,11 +153,9 @@ static struct fps_alternative as_asked(const struct estimate *e)
     case FPS_SOLVER_BLOCK:
         return factoring(e, "block", e->params->block);
     case FPS_SOLVER_SGD:
-        return passes_of(e, "sgd", iterations + 1, 0);
-    case FPS_SOLVER_LLOYD:
-        return passes_of(e, "Lloyd's method", fmin(iterations, LLOYD_PASSES), 0);
+        return passes_of(e, "sgd", (double)job->iterations + 1, 0);
     default:
-        return passes_of(e, "counting", 2, 0);
+        return passes_of(e, solver->name, solver->passes(job), 0);
     }
 }
 
@@ -171,7 +170,7 @@ static void choose(struct fps_solver_choice *choice, const struct estimate *e,
                      : choice->chosen == 1 ? FPS_SOLVER_EXACT
                                            : FPS_SOLVER_BLOCK;
     fps_plan_builder_choose(e->planner->draft, "params.solver",
-                            json_string(fps_linear_settings->choices[params->solver]), true);
+                            json_string(fps_solver_names[params->solver]), true);
     if (params->solver != FPS_SOLVER_BLOCK)
         return;
     params->block = block_sizes[choice->chosen - 2];

@@ -1,0 +1,35 @@
+/* Writes a learner's output folder: the files of saved.h, and those of its model for people. */
+#pragma once
+
+#include "apps/learn/net/net.h"
+#include "apps/learn/pipeline/fitted.h"
+#include "apps/lib/npy.h"
+
+enum {
+    FPS_FLOAT_DIGITS = 9 /* enough to give every float back */
+};
+
+/* A finished job's net, and where it is being written. */
+struct fps_trained_net {
+    const struct fps_net *net;
+    const fps_tabular_schema *schema;
+    struct fps_npy_matrix table;
+    const fps_fitted *pipeline; /* or NULL */
+    const char *folder;
+    unsigned threads;
+};
+
+/* Replaces the text in `name`, and returns it. Any thread. */
+const char *fps_net_feature_name(const struct fps_trained_net *trained, size_t feature,
+                                 GString *name);
+
+/* For fps_learner_model.write. Both count the weights at zero in the headline, and write
+ * weights.tsv for a net of one layer. The second first names the loss. */
+bool fps_net_write_weights(const struct fps_trained_net *trained, GString *headline,
+                           GError **error);
+bool fps_net_write_loss_and_weights(const struct fps_trained_net *trained, GString *headline,
+                                    GError **error);
+
+/* For fps_app.write. */
+bool fps_learner_write(const struct fps_model *model, const char *folder, GString *headline,
+                       GError **error);

@@ -1,0 +1,122 @@
+/* The interface of a solver, which fits a learner's model round by round, and the steps that
+ * solvers have in common. */
+#pragma once
+
+#include "apps/app.h"
+#include "apps/learn/net/net.h"
+#include "apps/learn/pipeline/rounds.h"
+#include "apps/learn/steps.h"
+#include "apps/learn/tabular/tabular.h"
+
+/* A learner's use of fps_driver.scalars. */
+enum {
+    FPS_SCALAR_CONVERGED,
+    FPS_SCALAR_TESTED, /* and the next two: the totals of these names, summed so far */
+    FPS_SCALAR_CORRECT,
+    FPS_SCALAR_TEST_LOSS,
+    FPS_SCALAR_IS_SCORED,
+};
+
+/* A learner's fps_driver.solver_state. Checkpoints of format 1 fix its size and layout. */
+struct fps_learner_state {
+    double solver[2088]; /* the solver's own; zeros whenever it starts */
+    struct fps_pipeline_state pipeline;
+    double has_gram;
+    double value; /* of the sweep, that is being solved for */
+    double best_value, best_metrics[FPS_MAX_METRICS];
+    double reserved[8];
+};
+
+G_STATIC_ASSERT(sizeof(struct fps_learner_state) == sizeof(double[2112]));
+
+/* What a solver is handed after a round. `totals` is NULL before the first. */
+struct fps_solver_context {
+    const fps_job *job;
+    const struct fps_learner_params *params;
+    const struct fps_solver *solver;
+    const struct fps_plan *plan;
+    struct fps_net net;
+    const double *totals;
+    struct fps_driver *driver;
+    double records; /* to train on, at the sites that are there */
+    struct fps_learner_state *journal;
+    double l2;
+};
+
+struct fps_update_context;
+
+#define FPS_KIND_BIT(kind) (1U << FPS_KIND_##kind)
+
+struct fps_solver {
+    unsigned kinds;       /* of its steps, as FPS_KIND_BIT; workers refuse any other */
+    size_t tables;        /* the weights included */
+    bool lacks_objective; /* it minimizes no loss, so that metric stays unset */
+
+    /* On the coordinator: sets the next step, or leaves the model at its best and gives a stop
+     * reason. */
+    bool (*next)(const struct fps_solver_context *course, GError **error);
+    /* Optional: fails if the objective of the scored model shows that it has diverged. */
+    bool (*check_objective)(const struct fps_solver_context *course, double objective,
+                            GError **error);
+
+    /* On workers. Optional: in FPS_KIND_SUM, sets the unit's terms and totals in place of
+     * fps_update_sum_gradient. */
+    bool (*sum)(const struct fps_update_context *visit, GError **error);
+    /* The updates of FPS_KIND_SEED and FPS_KIND_SOLVE. Only the first has examples. */
+    bool (*solve)(const struct fps_update_context *visit, fps_contribution *out, GError **error);
+
+    /* Of a model's own solver: its name in the pipeline's plan, and its expected passes over the
+     * data. solver_cost.c estimates the others. */
+    const char *name;
+    double (*passes)(const fps_job *job);
+};
+
+extern const struct fps_solver fps_lbfgs_solver, fps_sgd_solver, fps_least_squares_solver;
+
+/* The model's own solver, or else the one that `params` name. They may differ from the job's. */
+const struct fps_solver *fps_solver_of(const fps_job *job, const struct fps_learner_params *params);
+
+/* The slots that L-BFGS wants beside each of so many cells. */
+uint64_t fps_lbfgs_slots(uint64_t cells);
+
+/* The records of a typical unit or site, and the local steps that it takes in a round. */
+double fps_typical_records(const struct fps_plan *plan);
+double fps_typical_steps(const struct fps_learner_params *params, const struct fps_plan *plan);
+
+/* The most that a loss curves, for an input of size 1. */
+static inline double fps_loss_curvature(enum fps_loss loss)
+{
+    return loss == FPS_LOSS_SQUARED || loss == FPS_LOSS_HINGE ? 1 : 0.25;
+}
+
+/* Of the cells as the last commit left them. */
+static inline double fps_solver_penalty(const struct fps_solver_context *course)
+{
+    const struct fps_optimizer_stats *measures = &course->driver->measures;
+    return course->l2 / 2 * measures->squares + course->params->l1 * measures->magnitudes;
+}
+
+/* A step that reads the net and hands its sum to `rule`. */
+struct fps_step fps_solver_step(const struct fps_solver_context *course, enum fps_learner_kind kind,
+                                enum fps_optimizer_kind rule);
+
+/* A step of FPS_KIND_SUM, none of whose sums is above `most`. */
+struct fps_step fps_solver_sum_step(const struct fps_solver_context *course, double most);
+
+/* A step on one unit alone that reads the solver's tables and sets the weights. */
+struct fps_step fps_solver_single_unit_step(const struct fps_solver_context *course,
+                                            enum fps_learner_kind kind);
+
+/* Takes the test's metrics from the totals of a round that scored. */
+void fps_solver_set_test_metrics(const struct fps_solver_context *course);
+
+/* A solver that has set the final metrics itself says so with this, beside its stop reason. */
+static inline void fps_solver_skip_scoring(const struct fps_solver_context *course)
+{
+    course->driver->scalars[FPS_SCALAR_IS_SCORED] = 1;
+}
+
+static inline double fps_solver_value_bound(const struct fps_solver_context *course)
+{
+    return MAX(fps_plan_metadata(course->plan, FPS_META_VALUE_BOUND), 1);
+}
