@@ -8,6 +8,7 @@
 #include "server/catalog/store_service.h"
 #include "server/coordinator.h"
 #include "server/jobs/admission.h"
+#include "server/monitor/event_counts.h"
 #include "server/monitor/monitor.h"
 #include "server/state_dir.h"
 #include "server/table/named/table_service.h"
@@ -98,6 +99,7 @@ fps_server *fps_server_start(const struct fps_server_config *config, GError **er
     server->started_us = g_get_monotonic_time();
     server->platform = fps_platform_own();
     server->memory_bytes = fps_machine_memory_bytes();
+    server->event_counts = fps_event_counts_new();
     server->holdings = fps_shard_registry_new();
     fps_shard_registry_set_quota(server->holdings, server->memory_bytes / 4 * 3);
     if (!fps_state_dir_open(server, error) || !make_parts(server, error) ||
@@ -179,6 +181,7 @@ void fps_server_stop(fps_server *server)
     g_clear_pointer(&server->depot, fps_store_service_free);
     g_clear_pointer(&server->publisher, fps_socket_free);
     g_clear_pointer(&server->service, fps_service_free);
+    fps_event_counts_free(server->event_counts);
     fps_shard_registry_free(server->holdings);
     if (server->config->local)
         remove_socket_folder(server->config);

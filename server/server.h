@@ -29,6 +29,7 @@ typedef struct fps_server {
     struct fps_platform platform;
     uint64_t memory_bytes;
     struct fps_monitor *monitor;
+    struct fps_event_counts *event_counts;
     struct fps_shard_registry *holdings;
 
     struct fps_work_queues lanes;

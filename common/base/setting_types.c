@@ -5,12 +5,6 @@
 #include <math.h>
 #include <string.h>
 
-bool fps_setting_expected(const char *what, json_t *value, GError **error)
-{
-    g_autofree char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
-    return fps_fail(error, FPS_INVALID, "expected %s, not %.60s", what, text);
-}
-
 static bool parse_flag(G_GNUC_UNUSED const struct fps_setting *setting, json_t *value,
                        G_GNUC_UNUSED const struct fps_setting_origin *origin, void *field,
                        GError **error)

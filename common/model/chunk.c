@@ -23,13 +23,6 @@ uint64_t fps_chunk_batch_bytes(const struct fps_chunk_batch *parcel)
     return size_bytes;
 }
 
-size_t fps_chunk_item_bytes(const struct fps_chunk *piece, const struct fps_table *table)
-{
-    if (piece->encoding > FPS_SPARSE)
-        return 1;
-    return piece->encoding == FPS_RAW ? fps_cell_bytes(table) : sizeof(int64_t);
-}
-
 uint64_t fps_chunk_cells(const struct fps_chunk *piece, const struct fps_table *table)
 {
     if (!fps_chunk_is_splittable(piece))

@@ -53,7 +53,13 @@ void fps_chunk_batch_clear(struct fps_chunk_batch *parcel);
 /* Bytes of cells and state in it. */
 uint64_t fps_chunk_batch_bytes(const struct fps_chunk_batch *parcel);
 
-size_t fps_chunk_item_bytes(const struct fps_chunk *piece, const struct fps_table *table);
+static inline size_t fps_chunk_item_bytes(const struct fps_chunk *piece,
+                                          const struct fps_table *table)
+{
+    if (piece->encoding > FPS_SPARSE)
+        return 1;
+    return piece->encoding == FPS_RAW ? fps_cell_bytes(table) : sizeof(int64_t);
+}
 
 /* How many cells a piece of `table` covers. */
 uint64_t fps_chunk_cells(const struct fps_chunk *piece, const struct fps_table *table);

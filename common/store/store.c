@@ -25,12 +25,6 @@ struct fps_store_writer {
     fps_atomic_file *landing;
 };
 
-char *fps_store_path(const fps_store *store, const char *shelf, const struct fps_digest *digest)
-{
-    struct fps_digest_text name = fps_digest_text(digest);
-    return g_build_filename(store->folder, shelf, name.hex, NULL);
-}
-
 static bool check_format(const char *folder, GError **error)
 {
     g_autofree char *path = g_build_filename(folder, "format", NULL);
@@ -159,26 +153,6 @@ bool fps_store_put(const fps_store *store, GBytes *blob, struct fps_digest *dige
 {
     *digest = fps_digest_of_bytes(blob);
     return fps_store_put_as(store, blob, digest, error);
-}
-
-bool fps_store_set_ref(const fps_store *store, const struct fps_digest *key,
-                       const struct fps_digest *digest, GError **error)
-{
-    g_autofree char *path = fps_store_path(store, "links", key);
-    return g_file_set_contents_full(path, (const char *)digest->bytes, sizeof digest->bytes,
-                                    G_FILE_SET_CONTENTS_CONSISTENT, 0600, error);
-}
-
-bool fps_store_get_ref(const fps_store *store, const struct fps_digest *key,
-                       struct fps_digest *digest)
-{
-    g_autofree char *path = fps_store_path(store, "links", key);
-    g_autofree char *target = NULL;
-    gsize size = 0;
-    if (!g_file_get_contents(path, &target, &size, NULL) || size != sizeof digest->bytes)
-        return false;
-    memcpy(digest->bytes, target, size);
-    return true;
 }
 
 uint64_t fps_store_size(const fps_store *store, const struct fps_digest *digest)

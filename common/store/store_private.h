@@ -7,5 +7,11 @@ struct fps_store {
     enum fps_durability durability;
 };
 
-char *fps_store_path(const fps_store *store, const char *shelf, const struct fps_digest *digest);
+static inline char *fps_store_path(const fps_store *store, const char *shelf,
+                                   const struct fps_digest *digest)
+{
+    struct fps_digest_text name = fps_digest_text(digest);
+    return g_build_filename(store->folder, shelf, name.hex, NULL);
+}
+
 void fps_store_gc_partial(const fps_store *store);

@@ -3,7 +3,7 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "server/long_poll.h"
-#include "server/monitor/monitor.h"
+#include "server/monitor/event_counts.h"
 #include "server/table/checkpoint_store.h"
 
 #include <string.h>
@@ -187,8 +187,7 @@ void fps_catalog_service_event(fps_catalog_service *desk, const char *job, const
     if (!desk->server->config->local)
         fps_log("%s%s%s%s", job != NULL ? "job " : "", job != NULL ? job : "",
                 job != NULL ? ": " : "", message);
-    if (desk->server->monitor != NULL)
-        fps_monitor_count_event(desk->server->monitor, type);
+    fps_event_counts_add(desk->server->event_counts, type);
     g_autofree char *now = fps_text_now();
     json_t *event = json_pack("{si ss ss so so}", "number", 0, "time", now, "type", type, "job",
                               fps_json_text(job), "message", fps_json_text(message));

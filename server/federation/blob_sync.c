@@ -55,6 +55,18 @@ GBytes *fps_replica_job_blob(fps_replica_job *council, const struct fps_digest *
     return found;
 }
 
+bool fps_replica_job_add_to_mempool(fps_replica_job *council, const struct fps_signed_msg *seal)
+{
+    GBytes *subject = fps_replica_job_blob(council, &seal->subject);
+    if (subject == NULL ||
+        g_bytes_get_size(subject) >
+            fps_tree_max_bytes(council->tree, (enum fps_signed_msg_kind)seal->kind) ||
+        !fps_mempool_add(&council->pool, seal, g_get_monotonic_time()))
+        return false;
+    *fps_list_add(council->log) = *seal;
+    return true;
+}
+
 static int64_t in_ms(int64_t ms)
 {
     return g_get_monotonic_time() + ms * FPS_US_PER_MS;

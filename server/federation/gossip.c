@@ -8,18 +8,6 @@ static uint64_t open_height(const fps_replica_job *council)
     return council->tree->latest->height + 1;
 }
 
-bool fps_replica_job_add_to_mempool(fps_replica_job *council, const struct fps_signed_msg *seal)
-{
-    GBytes *subject = fps_replica_job_blob(council, &seal->subject);
-    if (subject == NULL ||
-        g_bytes_get_size(subject) >
-            fps_tree_max_bytes(council->tree, (enum fps_signed_msg_kind)seal->kind) ||
-        !fps_mempool_add(&council->pool, seal, g_get_monotonic_time()))
-        return false;
-    *fps_list_add(council->log) = *seal;
-    return true;
-}
-
 static bool take_cancel(fps_replica_job *council, const struct fps_signed_msg *seal)
 {
     if (council->cancel.kind != 0 || !fps_tree_accepts(council->tree, seal))

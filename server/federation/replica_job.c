@@ -8,15 +8,6 @@
 
 #define VOTES_HEADING "flexps votes 1\n"
 
-bool fps_replica_job_fail(fps_replica_job *council, GError *error)
-{
-    if (council->trouble == NULL)
-        council->trouble = error;
-    else
-        g_error_free(error);
-    return false;
-}
-
 static void end_sitting(fps_replica_job *council)
 {
     fps_tendermint_clear(&council->accord);

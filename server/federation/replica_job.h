@@ -66,7 +66,14 @@ int64_t fps_replica_job_advance(fps_replica_job *council);
 bool fps_replica_job_commit_block(fps_replica_job *council, GBytes *ruling);
 
 /* Takes `error`, and returns false. */
-bool fps_replica_job_fail(fps_replica_job *council, GError *error);
+static inline bool fps_replica_job_fail(fps_replica_job *council, GError *error)
+{
+    if (council->trouble == NULL)
+        council->trouble = error;
+    else
+        g_error_free(error);
+    return false;
+}
 
 /* sitting.c */
 
@@ -79,9 +86,6 @@ bool fps_replica_job_restore_votes(fps_replica_job *council, GError **error);
 
 bool fps_replica_job_receive_statement(fps_replica_job *council, size_t member,
                                        const struct fps_statement_chunk *saying, GError **error);
-
-/* Puts the statement of an accepted seal into the pool, if its subject is at hand. */
-bool fps_replica_job_add_to_mempool(fps_replica_job *council, const struct fps_signed_msg *seal);
 
 /* Whether an inquiry should be answered now. It also marks a site as present. */
 bool fps_replica_job_should_reply(fps_replica_job *council, size_t member,
@@ -108,6 +112,9 @@ void fps_replica_job_put_blob(fps_replica_job *council, const struct fps_digest 
 /* As fps_replica_job_blob, and it goes after one that it lacks. */
 GBytes *fps_replica_job_require_blob(fps_replica_job *council, const struct fps_digest *digest,
                                      size_t most_bytes);
+
+/* Puts the statement of an accepted seal into the pool, if its subject is at hand. */
+bool fps_replica_job_add_to_mempool(fps_replica_job *council, const struct fps_signed_msg *seal);
 
 /* Has a statement fetched from the peer that told of it, unless its site delivers it first. */
 void fps_replica_job_expect_statement(fps_replica_job *council, size_t peer,

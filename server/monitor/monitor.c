@@ -3,6 +3,7 @@
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "server/cluster/cluster_status.h"
+#include "server/monitor/event_counts.h"
 #include "server/monitor/metrics.h"
 #include "server/table/shard/shard_registry.h"
 #include "server/table/shard_server.h"
@@ -29,7 +30,7 @@ struct fps_monitor {
 
     GMutex lock; /* guards the rest */
     struct section process, cluster;
-    json_t *event_counts; /* by type */
+
     int64_t moved_us;
     const char *complaint; /* NULL while all is well */
 };
@@ -117,17 +118,6 @@ void fps_monitor_tick(fps_monitor *monitor, bool moving)
         monitor->moved_us = g_get_monotonic_time();
 }
 
-static json_t *event_facts(fps_monitor *monitor)
-{
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&monitor->lock);
-    json_t *events = json_array(), *counts = monitor->event_counts;
-    for (void *at = json_object_iter(counts); at != NULL; at = json_object_iter_next(counts, at))
-        json_array_append_new(events,
-                              json_pack("{ss sI}", "type", json_object_iter_key(at), "count",
-                                        json_integer_value(json_object_iter_value(at))));
-    return events;
-}
-
 static json_t *job_facts(const GPtrArray *jobs)
 {
     json_t *summaries = json_array();
@@ -145,19 +135,8 @@ void fps_monitor_observe(fps_monitor *monitor, const struct fps_job_owner *owner
         rewrite(monitor, &monitor->cluster,
                 json_pack("{so so so so}", "status", fps_cluster_status(owner, owner->jobs),
                           "workers", fps_cluster_status_workers(owner->roster, owner->jobs), "jobs",
-                          job_facts(owner->jobs), "events", event_facts(monitor)));
-}
-
-static void add_events(fps_monitor *monitor, const char *type, json_int_t count)
-{
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&monitor->lock);
-    count += json_integer_value(json_object_get(monitor->event_counts, type));
-    json_object_set_new(monitor->event_counts, type, json_integer(count));
-}
-
-void fps_monitor_count_event(fps_monitor *monitor, const char *type)
-{
-    add_events(monitor, type, 1);
+                          job_facts(owner->jobs), "events",
+                          fps_event_counts_json(monitor->server->event_counts)));
 }
 
 fps_monitor *fps_monitor_start(fps_server *server, GError **error)
@@ -168,13 +147,10 @@ fps_monitor *fps_monitor_start(fps_server *server, GError **error)
         .pages = {{"/metrics", "text/plain; version=0.0.4; charset=utf-8", write_metrics, monitor},
                   {"/health", "text/plain; charset=utf-8", write_health, monitor}},
         .started_unix = fps_seconds(g_get_real_time()),
-        .event_counts = json_object(),
+
         .moved_us = g_get_monotonic_time(),
         .complaint = "it is starting",
     };
-    /* A counter that first appears at 1 would hide that event from alerts on its increase. */
-    for (const char *const *type = fps_alert_events; *type != NULL; type++)
-        add_events(monitor, *type, 0);
     rewrite(monitor, &monitor->process, process_facts(monitor));
     const char *address = server->config->metrics;
     if ((monitor->site = fps_http_server_open(address, monitor->pages, error)) == NULL) {

@@ -13,8 +13,5 @@ void fps_monitor_tick(fps_monitor *monitor, bool moving);
 /* Control lane, on each of its ticks. */
 void fps_monitor_observe(fps_monitor *monitor, const struct fps_job_owner *owner);
 
-/* Any thread. */
-void fps_monitor_count_event(fps_monitor *monitor, const char *type);
-
 /* Once the lanes have finished. */
 void fps_monitor_stop(fps_monitor *monitor);

@@ -9,6 +9,11 @@ enum {
     MEMBERS_PER_PROBE = 16, /* probes pull rows too, so only a few are out at once */
 };
 
+bool fps_run_awaits_input(const fps_run *run)
+{
+    return run->progress.phase == FPS_RUN_RUNNING && run->round.step.is_fed && run->feed == NULL;
+}
+
 void fps_run_add_unit(fps_run *run, struct fps_attempt *attempt, uint64_t unit)
 {
     fps_round_add_unit(&run->round, attempt, unit);
@@ -207,6 +212,26 @@ static void learn_from(fps_run *run, const struct fps_attempt *attempt,
         MAX(run->members.at[seat].cached_bytes, report->cached_bytes);
 }
 
+/* Cancels the backups of an attempt that has been reported, or the attempt that it backs up. */
+static void cancel_copies(fps_run *run, const struct fps_attempt *first,
+                          struct fps_actions *actions)
+{
+    g_autofree bool *taken = g_new0(bool, run->plan->units.count);
+    FPS_EACH (unit, first->task.units)
+        taken[*unit] = true;
+    FPS_EACH (other, run->round.attempts) {
+        bool is_rival = false;
+        FPS_EACH (unit, other->task.units)
+            is_rival |= taken[*unit];
+        if (!is_rival || other == first || other->state != FPS_ATTEMPT_OPEN)
+            continue;
+        fps_run_cancel(run, other, actions);
+        run->members.at[other->seat].missed += !other->is_backup;
+        run->progress.stragglers.missed += !other->is_backup;
+    }
+    run->progress.stragglers.backups_won += first->is_backup;
+}
+
 static void take_in(fps_run *run, struct fps_attempt *attempt, const struct fps_report *report,
                     struct fps_actions *actions)
 {
@@ -216,7 +241,7 @@ static void take_in(fps_run *run, struct fps_attempt *attempt, const struct fps_
     size_t left = attempt->task.units.count - report->cpu_seconds.count;
     bool contested = attempt->is_backup || attempt->has_backup;
     if (contested)
-        fps_run_cancel_copies(run, attempt, actions);
+        cancel_copies(run, attempt, actions);
     fps_round_hold(&run->round, attempt, report);
     if (run->progress.phase == FPS_RUN_RUNNING)
         fps_round_accept(&run->round, attempt);

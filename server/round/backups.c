@@ -112,22 +112,3 @@ void fps_run_back_up(fps_run *run, struct fps_actions *actions)
     }
     fps_list_clear(helpers.idle);
 }
-
-void fps_run_cancel_copies(fps_run *run, const struct fps_attempt *first,
-                           struct fps_actions *actions)
-{
-    g_autofree bool *taken = g_new0(bool, run->plan->units.count);
-    FPS_EACH (unit, first->task.units)
-        taken[*unit] = true;
-    FPS_EACH (other, run->round.attempts) {
-        bool is_rival = false;
-        FPS_EACH (unit, other->task.units)
-            is_rival |= taken[*unit];
-        if (!is_rival || other == first || other->state != FPS_ATTEMPT_OPEN)
-            continue;
-        fps_run_cancel(run, other, actions);
-        run->members.at[other->seat].missed += !other->is_backup;
-        run->progress.stragglers.missed += !other->is_backup;
-    }
-    run->progress.stragglers.backups_won += first->is_backup;
-}

@@ -32,11 +32,6 @@ void fps_run_open_round(fps_run *run, struct fps_actions *actions)
     fps_run_probe(run, run->now_us, actions);
 }
 
-bool fps_run_awaits_input(const fps_run *run)
-{
-    return run->progress.phase == FPS_RUN_RUNNING && run->round.step.is_fed && run->feed == NULL;
-}
-
 void fps_run_on_batch(fps_run *run, GBytes *feed, struct fps_actions *actions)
 {
     if (!fps_run_awaits_input(run))
@@ -88,10 +83,4 @@ void fps_run_advance_round(fps_run *run, struct fps_actions *actions)
     } else if (run->job->sync.backups > 0) {
         fps_run_back_up(run, actions);
     }
-}
-
-void fps_run_wake_at(fps_run *run, int64_t when_us, struct fps_actions *actions)
-{
-    if (run->alarm_us == 0 || when_us < run->alarm_us)
-        run->alarm_us = actions->alarm_us = when_us;
 }

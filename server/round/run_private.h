@@ -118,7 +118,11 @@ void fps_run_on_batch(fps_run *run, GBytes *feed, struct fps_actions *actions);
 void fps_run_advance_round(fps_run *run, struct fps_actions *actions);
 
 /* Has has_enough asked again at this time, unless an event comes first. */
-void fps_run_wake_at(fps_run *run, int64_t when_us, struct fps_actions *actions);
+static inline void fps_run_wake_at(fps_run *run, int64_t when_us, struct fps_actions *actions)
+{
+    if (run->alarm_us == 0 || when_us < run->alarm_us)
+        run->alarm_us = actions->alarm_us = when_us;
+}
 
 /* sites.c: the workers of a federated job */
 
@@ -177,10 +181,6 @@ double fps_run_work_fraction(const fps_run *run, const struct unit_notes *notes,
 
 /* Has idle workers run copies of attempts that are late. */
 void fps_run_back_up(fps_run *run, struct fps_actions *actions);
-
-/* Cancels the other copies of an attempt's units. */
-void fps_run_cancel_copies(fps_run *run, const struct fps_attempt *first,
-                           struct fps_actions *actions);
 
 /* attempts.c: handing out work, and taking it back */
 

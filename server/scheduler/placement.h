@@ -71,8 +71,23 @@ void fps_scheduler_transfer(fps_scheduler *scheduler, uint64_t unit, fps_worker_
 /* The same, until the round ends. */
 void fps_scheduler_move_temporarily(fps_scheduler *scheduler, uint64_t unit, fps_worker_rank seat);
 
-void fps_steal_observe(fps_scheduler *scheduler, uint64_t kind, fps_worker_rank seat,
-                       const struct fps_timing *timing);
+/* Before there is a model, a unit's records stand in for its cost. */
+static inline double fps_scheduler_unit_cost(const fps_scheduler *scheduler,
+                                             const fps_capacity *model, uint64_t unit)
+{
+    return model != NULL ? fps_capacity_cost(model, unit)
+                         : fps_unit_records(&scheduler->plan->units.at[unit]);
+}
+
+static inline double fps_scheduler_total_cost(const fps_scheduler *scheduler,
+                                              const fps_capacity *model, const uint64_t *units,
+                                              size_t count)
+{
+    double cost = 0;
+    for (size_t i = 0; i < count; i++)
+        cost += fps_scheduler_unit_cost(scheduler, model, units[i]);
+    return cost;
+}
 
 /* Seconds for a seat to fetch this many bytes. */
 double fps_scheduler_worker_transfer_seconds(const struct fps_scheduler_worker *seat,

@@ -320,6 +320,19 @@ static void share_changes(fps_scheduler *scheduler, const fps_capacity *leader)
             fps_capacity_follow(scheduler->kinds[k].capacity, leader);
 }
 
+/* Work stealing judges a worker by its timings in the open round. */
+static void add_to_round(fps_scheduler *scheduler, uint64_t kind, fps_worker_rank seat,
+                         const struct fps_timing *timing)
+{
+    struct fps_scheduler_worker *info = &scheduler->seats.at[seat];
+    info->round_seconds +=
+        timing->compute_seconds * (double)MIN(info->threads, timing->count) / info->threads;
+    info->round_cost += fps_scheduler_total_cost(scheduler, fps_scheduler_model(scheduler, kind),
+                                                 timing->units, timing->count);
+    for (size_t i = 0; i < timing->count; i++)
+        info->round_cpu_seconds += timing->cpu_seconds[i];
+}
+
 void fps_scheduler_observe(fps_scheduler *scheduler, uint64_t kind, fps_worker_rank seat,
                            struct fps_timing timing, bool probe)
 {
@@ -333,7 +346,7 @@ void fps_scheduler_observe(fps_scheduler *scheduler, uint64_t kind, fps_worker_r
     } else {
         timing.continues = scheduler->seats.at[seat].round_cost > 0;
         fps_capacity_observe(*model, seat, &timing);
-        fps_steal_observe(scheduler, kind, seat, &timing);
+        add_to_round(scheduler, kind, seat, &timing);
     }
 }
 

@@ -17,37 +17,10 @@
 #define FIRST_PART 0.75      /* of its predicted time, after which a long attempt reports */
 #define LONG_ATTEMPT_SECONDS 0.05
 #define SHORT_ATTEMPT_SLACK 1.5
-#define MIN_LEAD 1.02 /* a receiver must finish this much sooner, counted from the round's start   \
-                       */
+#define MIN_LEAD                                                                                   \
+    1.02 /* a receiver must finish this much sooner, counted from the round's start                \
+          */
 #define CLEARLY_SLOWER 1.8
-
-/* Before there is a model, a unit's records stand in for its cost. */
-static double cost_of(const fps_scheduler *scheduler, const fps_capacity *model, uint64_t unit)
-{
-    return model != NULL ? fps_capacity_cost(model, unit)
-                         : fps_unit_records(&scheduler->plan->units.at[unit]);
-}
-
-static double cost_of_all(const fps_scheduler *scheduler, const fps_capacity *model,
-                          const uint64_t *units, size_t count)
-{
-    double cost = 0;
-    for (size_t i = 0; i < count; i++)
-        cost += cost_of(scheduler, model, units[i]);
-    return cost;
-}
-
-void fps_steal_observe(fps_scheduler *scheduler, uint64_t kind, fps_worker_rank seat,
-                       const struct fps_timing *timing)
-{
-    struct fps_scheduler_worker *info = &scheduler->seats.at[seat];
-    info->round_seconds +=
-        timing->compute_seconds * (double)MIN(info->threads, timing->count) / info->threads;
-    info->round_cost +=
-        cost_of_all(scheduler, fps_scheduler_model(scheduler, kind), timing->units, timing->count);
-    for (size_t i = 0; i < timing->count; i++)
-        info->round_cpu_seconds += timing->cpu_seconds[i];
-}
 
 /* Wall seconds for each of cost with all threads at work; infinite if nothing is known. */
 static double rate_of(const fps_scheduler *scheduler, const fps_capacity *model,
@@ -73,7 +46,7 @@ double fps_scheduler_budget(const fps_scheduler *scheduler, const struct fps_tas
     if (model == NULL || info->round_cost > 0)
         return fmax(SLICE_OF_ROUND * round_seconds, shortest);
     double seconds = rate_of(scheduler, model, seat) *
-                     cost_of_all(scheduler, model, task->units.at, task->units.count);
+                     fps_scheduler_total_cost(scheduler, model, task->units.at, task->units.count);
     return fmax(seconds * (seconds >= LONG_ATTEMPT_SECONDS ? FIRST_PART : SHORT_ATTEMPT_SLACK),
                 shortest);
 }
@@ -100,7 +73,8 @@ static struct outlook *look_ahead(const fps_scheduler *scheduler, const fps_capa
     }
     FPS_EACH (work, plight->open) {
         struct outlook *outlook = &outlooks[work->seat];
-        double seconds = outlook->rate * cost_of_all(scheduler, model, work->task->units.at,
+        double seconds =
+            outlook->rate * fps_scheduler_total_cost(scheduler, model, work->task->units.at,
                                                      work->task->units.count);
         /* One that is overdue is in trouble itself. */
         outlook->free_seconds += fabs(seconds - work->running_seconds);
@@ -154,11 +128,12 @@ void fps_scheduler_steal(fps_scheduler *scheduler, const struct fps_steal_reques
     g_autofree struct outlook *outlooks = look_ahead(scheduler, model, plight);
     g_autoptr(GHashTable) index = fps_notice_index_new();
     struct outlook *late = &outlooks[plight->seat];
-    late->free_seconds += late->rate * cost_of_all(scheduler, model, plight->units, plight->count);
+    late->free_seconds +=
+        late->rate * fps_scheduler_total_cost(scheduler, model, plight->units, plight->count);
     double alone_seconds = late->free_seconds;
     for (size_t i = plight->count; i-- > 0;) {
         uint64_t unit = plight->units[i];
-        double cost = cost_of(scheduler, model, unit);
+        double cost = fps_scheduler_unit_cost(scheduler, model, unit);
         double seconds = late->free_seconds / MIN_LEAD;
         fps_worker_rank helper =
             find_helper(scheduler, outlooks, plight->seat, unit, cost, &seconds);

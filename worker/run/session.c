@@ -9,32 +9,6 @@ enum {
     DEADLINE_PATIENCES = 3, /* only a deadline shows a path that swallows packets */
 };
 
-static bool is_ending(const GError *error)
-{
-    return fps_error_status(error) == FPS_STALE || fps_error_status(error) == FPS_CANCELLED;
-}
-
-static void stop_work(fps_session *session)
-{
-    session->stopping = true;
-    *session->facilities->keeping_state -= atomic_exchange(&session->counted, false);
-}
-
-void fps_session_report_failure(fps_session *session, const GError *error)
-{
-    if (!is_ending(error)) {
-        fps_log("%s", error->message);
-        struct fps_prefetch_request request = {session->run, session->worker,
-                                               .error = error->message,
-                                               .unfit = fps_error_status(error) == FPS_CONFLICT,
-                                               .unready = session->workspace == NULL};
-        struct fps_prefetch_reply ignored = {0};
-        fps_call(&session->inputs, FPS_UNIT_NEXT, &request, &ignored, FPS_QUICK_MS, NULL);
-        fps_list_clear(ignored.units);
-    }
-    stop_work(session);
-}
-
 static bool dial_servers(fps_session *session, const struct fps_run_description *run,
                          GError **error)
 {
@@ -123,7 +97,7 @@ static bool own_up(const struct fps_task *task, GError *problem, struct fps_task
     if (status == FPS_UNREACHABLE || status == FPS_DENIED) {
         fps_log("%s; taking no part until it answers", problem->message);
         request->cut_off = g_strdup(problem->message);
-    } else if (!is_ending(problem)) {
+    } else if (!fps_session_is_ending(problem)) {
         request->report =
             (struct fps_report){.attempt = task->attempt, .error = g_strdup(problem->message)};
     }
@@ -203,7 +177,7 @@ bool fps_session_is(const fps_session *session, uint64_t run, uint64_t worker)
 
 void fps_session_stop(fps_session *session)
 {
-    stop_work(session);
+    fps_session_stop_work(session);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&session->lock);
     for_shard_servers(session, fps_client_close); /* or a frozen one would hold it up */
 }

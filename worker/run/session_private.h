@@ -31,6 +31,14 @@ struct fps_session {
     GBytes *site_input;
 };
 
+/* failure.c */
+
+/* Whether the error only says that the run or the worker is ending. */
+bool fps_session_is_ending(const GError *error);
+
+/* Has both of the session's threads end. */
+void fps_session_stop_work(fps_session *session);
+
 /* Fails the job with this error, unless it only says that the run or the worker is ending.
  * FPS_CONFLICT says that the job is too large for this worker, and lets it go on without. */
 void fps_session_report_failure(fps_session *session, const GError *error);

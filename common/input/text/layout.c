@@ -46,17 +46,6 @@ bool fps_layout_is_header(const struct fps_layout *layout, const struct fps_reco
     return layout->names[record->count] == NULL;
 }
 
-size_t fps_layout_find_role(const struct fps_layout *layout, size_t role,
-                            const struct fps_record *record)
-{
-    if (layout == NULL || layout->names == NULL ||
-        layout->columns[role] >= g_strv_length(layout->names))
-        return FPS_NO_COLUMN;
-    struct fps_column_role by_name = {.asked.name = layout->names[layout->columns[role]]};
-    enum fps_name_match naming = FPS_UNNAMED;
-    return fps_column_role_find(&by_name, record, &naming);
-}
-
 static char **copy_names(const struct fps_record *header)
 {
     char **names = g_new0(char *, header->count + 1);

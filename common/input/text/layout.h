@@ -45,8 +45,16 @@ bool fps_layout_peek(fps_lines *lines, const char *const *comments, size_t recor
 bool fps_layout_is_header(const struct fps_layout *layout, const struct fps_record *record);
 
 /* The column of `record` with the name that a role has in `layout`, which may be NULL. */
-size_t fps_layout_find_role(const struct fps_layout *layout, size_t role,
-                            const struct fps_record *record);
+static inline size_t fps_layout_find_role(const struct fps_layout *layout, size_t role,
+                                          const struct fps_record *record)
+{
+    if (layout == NULL || layout->names == NULL ||
+        layout->columns[role] >= g_strv_length(layout->names))
+        return FPS_NO_COLUMN;
+    struct fps_column_role by_name = {.asked.name = layout->names[layout->columns[role]]};
+    enum fps_name_match naming = FPS_UNNAMED;
+    return fps_column_role_find(&by_name, record, &naming);
+}
 
 /* The steps of detection, each in a file of its own. */
 
