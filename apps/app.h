@@ -43,7 +43,7 @@ struct fps_update {
     const struct fps_job *job;
     const struct fps_plan *plan;
     const struct fps_step *step;
-    void *resident;  /* fps_worker_state.self */
+    void *state_on_worker; /* fps_worker_state.self */
     unsigned thread; /* below fps_worker_env.threads; no two updates that run at once share one */
     uint64_t round;
     uint64_t unit;
@@ -53,27 +53,27 @@ struct fps_update {
      * that `reads` named are valid. One of FPS_COUNTS is an array of struct fps_count_row. */
     const void *tables[FPS_MAX_TABLES];
     GBytes *state; /* what the unit's last committed update left, or NULL */
-    GBytes *feed;  /* of a step that is fed: any bytes, at any alignment; otherwise perhaps NULL */
+    GBytes *batch; /* of a step that is fed: any bytes, at any alignment; otherwise perhaps NULL */
     struct fps_random random; /* keyed by seed, round and unit */
-    double effort;            /* the part of its usual work that it is to do; 1 unless sampled */
+    double work_fraction;     /* the part of its usual work that it is to do; 1 unless sampled */
     const atomic_bool *cancelled; /* once set, its result is not wanted, so it may fail early */
 };
 
 /* The rows of one table that a worker's units read. */
 struct fps_read_set {
-    uint8_t *grains;
+    uint8_t *blocks;
     unsigned shift;
 };
 
 static inline void fps_read_set_add(struct fps_read_set needs, uint64_t row)
 {
-    needs.grains[row >> needs.shift] |= 1;
+    needs.blocks[row >> needs.shift] |= 1;
 }
 
 /* A finished job. */
 struct fps_model {
     const struct fps_job *job;
-    fps_plan_builder *draft;        /* the plan, and its attachments */
+    fps_plan_builder *builder;      /* the plan, and its attachments */
     GBytes *tables[FPS_MAX_TABLES]; /* those that are `in_model` */
     unsigned threads;               /* that `write` may use */
 };
@@ -107,21 +107,21 @@ struct fps_site_unit {
  * record. Any other stays in the site's log. */
 struct fps_site_hooks {
     /* At each site: describes its data, without any record. */
-    GBytes *(*survey)(const struct fps_job *job, const struct fps_data *data, GError **error);
+    GBytes *(*profile)(const struct fps_job *job, const struct fps_data *data, GError **error);
 
     /* On the coordinator: completes the client's draft, tables included, from surveys that are
      * sorted by site. At least one of them must fit. */
-    bool (*settle)(const struct fps_job *job, struct fps_site_profile *surveys, size_t count,
-                   fps_plan_builder *draft, GError **error);
+    bool (*merge_profiles)(const struct fps_job *job, struct fps_site_profile *profiles,
+                           size_t count, fps_plan_builder *builder, GError **error);
 
     /* At each site, latecomers too: reads its data under the attachment `agreement`. */
-    bool (*enrol)(const struct fps_job *job, const struct fps_data *data, GBytes *agreement,
-                  struct fps_site_unit *unit, GError **error);
-    const char *agreement;
+    bool (*load)(const struct fps_job *job, const struct fps_data *data, GBytes *agreement,
+                 struct fps_site_unit *unit, GError **error);
+    const char *schema_artifact;
 
     /* For a vote: the mean loss of the update's tables on the unit's held-out records. It has no
      * step. */
-    bool (*judge)(const struct fps_update *update, double *loss, GError **error);
+    bool (*evaluate)(const struct fps_update *update, double *loss, GError **error);
 };
 
 struct fps_app {
@@ -139,7 +139,7 @@ struct fps_app {
      * `cache_bytes` are refused. */
     json_t *(*pipeline_schema)(void);
     /* Its contributions are gradients, which may be coded, compressed, late or left out. */
-    bool descends;
+    bool sends_gradients;
     const struct fps_site_hooks *sites; /* NULL unless it can be federated */
     /* What `start` reads of the folder `init`; ends with NULL. Without any, that key is refused. */
     const char *const *init_files;
@@ -156,15 +156,15 @@ struct fps_app {
     uint64_t (*preparation_traits)(const struct fps_job *job);
 
     /* Optional: refuses params that do not go together, and fills in those that follow. */
-    bool (*settle_job)(struct fps_job *job, GError **error);
+    bool (*apply_defaults)(struct fps_job *job, GError **error);
 
     /* Reads the data and gives the draft its units, attachments and facts. */
-    bool (*prepare)(const struct fps_job *job, const struct fps_data *data, fps_plan_builder *draft,
-                    GError **error);
+    bool (*prepare)(const struct fps_job *job, const struct fps_data *data,
+                    fps_plan_builder *builder, GError **error);
 
     /* Adds the tables to a prepared draft, with `init` if the job has one. It may make choices that
      * the job has left open. */
-    bool (*start)(const struct fps_job *job, const struct fps_data *data, fps_plan_builder *draft,
+    bool (*start)(const struct fps_job *job, const struct fps_data *data, fps_plan_builder *builder,
                   GError **error);
 
     /* Refuses a plan whose tables are not those that `update` expects for this job.
@@ -183,9 +183,9 @@ struct fps_app {
     /* Optional: called on each worker before a run's first update, and after its last.
      * `host` lasts until then. `close` is called only if `open` succeeded. */
     bool (*open)(const struct fps_job *job, const struct fps_plan *plan,
-                 const struct fps_worker_env *host, struct fps_worker_state *residence,
+                 const struct fps_worker_env *host, struct fps_worker_state *worker_state,
                  GError **error);
-    void (*close)(void *resident);
+    void (*close)(void *state);
 
     /* Optional: lets workers pull only some rows. Names every row of `table` that any update of
      * the unit may read, or returns false for all of them. Only the job, the plan, the unit and

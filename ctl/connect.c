@@ -93,7 +93,7 @@ bool fps_ctl_connect(fps_ctl *ctl, GError **error)
         return fps_federation_client_open(ctl, error);
     struct fps_ctl_target target = fps_ctl_target(ctl);
     ctl->tls_dir = target.tls_dir;
-    ctl->caller = (struct fps_caller){fps_ctl_dial(ctl, error), .patience_ms = PATIENCE_MS};
+    ctl->caller = (struct fps_caller){fps_ctl_dial(ctl, error), .retry_timeout_ms = PATIENCE_MS};
     return ctl->caller.client != NULL && (greet(ctl, error) || advise(error, target.url));
 }
 
@@ -132,7 +132,7 @@ bool fps_ctl_connect_to_records(fps_ctl *ctl, GError **error)
 void fps_ctl_disconnect(fps_ctl *ctl)
 {
     g_clear_pointer(&ctl->caller.client, fps_client_free);
-    g_clear_pointer(&ctl->embassy, fps_federation_client_close);
+    g_clear_pointer(&ctl->federation, fps_federation_client_close);
     g_clear_pointer(&ctl->daemons, fps_subprocesses_free);
-    g_clear_pointer(&ctl->scratch, fps_tmpdir_free);
+    g_clear_pointer(&ctl->tmpdir, fps_tmpdir_free);
 }

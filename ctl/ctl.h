@@ -22,13 +22,13 @@ typedef struct fps_ctl {
     struct fps_options options;
     char **arguments; /* those after the command's name */
 
-    struct fps_caller caller;              /* once connected */
-    struct fps_federation_client *embassy; /* in its place, under --members */
-    const char *tls_dir;                   /* the certificate that it shows, or NULL */
+    struct fps_caller caller;                 /* once connected */
+    struct fps_federation_client *federation; /* in its place, under --members */
+    const char *tls_dir;                      /* the certificate that it shows, or NULL */
     unsigned local_workers, local_threads;
     uint64_t server_memory_bytes; /* unknown for a local server */
     fps_subprocesses *daemons;    /* those that this process started, if any */
-    fps_tmpdir *scratch;          /* their sockets or secrets */
+    fps_tmpdir *tmpdir;           /* their sockets or secrets */
     bool answered;                /* stdout has the result, even if the command fails */
 } fps_ctl;
 
@@ -53,7 +53,7 @@ fps_command_fn fps_command_run, fps_command_check, fps_command_schema, fps_comma
 json_t *fps_options_given(const fps_ctl *ctl, const char *names);
 
 /* Reads an option's value, leaving `value` alone if `text` is NULL. Errors name the option. */
-bool fps_option_count(const char *name, const char *text, uint64_t least, uint64_t most,
+bool fps_option_count(const char *name, const char *text, uint64_t min, uint64_t max,
                       uint64_t *value, GError **error);
 
 /* Refuses a path that is not a folder. NULL passes. */

@@ -243,11 +243,11 @@ static bool parse_rest(fps_ctl *ctl, const struct fps_command *command, char ***
     ctl->arguments = g_strdupv(*words + (g_strcmp0((*words)[1], "--") == 0 ? 2 : 1));
     guint given = g_strv_length(ctl->arguments);
     g_auto(GStrv) named = g_strsplit(command->arguments, " ", -1);
-    guint most = g_strv_length(named);
-    guint least = 0;
-    while (least < most && *named[least] != '[')
-        least++;
-    return (given >= least && given <= most) ||
+    guint max = g_strv_length(named);
+    guint min = 0;
+    while (min < max && *named[min] != '[')
+        min++;
+    return (given >= min && given <= max) ||
            fps_fail(error, FPS_INVALID, "usage: flexpsctl %s; see flexpsctl %s --help", usage,
                     command->name);
 }
@@ -295,14 +295,14 @@ json_t *fps_options_given(const fps_ctl *ctl, const char *names)
     return given;
 }
 
-bool fps_option_count(const char *name, const char *text, uint64_t least, uint64_t most,
+bool fps_option_count(const char *name, const char *text, uint64_t min, uint64_t max,
                       uint64_t *value, GError **error)
 {
-    return text == NULL || g_ascii_string_to_unsigned(text, 10, least, most, value, NULL) ||
+    return text == NULL || g_ascii_string_to_unsigned(text, 10, min, max, value, NULL) ||
            fps_fail(error, FPS_INVALID,
                     "--%s: expected a whole number from %" G_GUINT64_FORMAT " to %" G_GUINT64_FORMAT
                     ", not \"%s\"",
-                    name, least, most, text);
+                    name, min, max, text);
 }
 
 bool fps_option_folder(const char *name, const char *path, GError **error)

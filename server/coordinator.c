@@ -26,29 +26,29 @@ struct fps_coordinator {
     atomic_bool tick_posted;
 };
 
-static fps_live_job *job_at(const fps_coordinator *control, guint index)
+static fps_live_job *job_at(const fps_coordinator *coordinator, guint index)
 {
-    return control->jobs->pdata[index];
+    return coordinator->jobs->pdata[index];
 }
 
-static fps_live_job *find_run(const fps_coordinator *control, uint64_t run)
+static fps_live_job *find_run(const fps_coordinator *coordinator, uint64_t run)
 {
-    for (guint i = 0; run != 0 && i < control->jobs->len; i++)
-        if (job_at(control, i)->run_id == run)
-            return job_at(control, i);
+    for (guint i = 0; run != 0 && i < coordinator->jobs->len; i++)
+        if (job_at(coordinator, i)->run_id == run)
+            return job_at(coordinator, i);
     return NULL;
 }
 
-static void announce_runs(fps_coordinator *control, struct fps_heartbeat_reply *told,
-                          struct fps_heartbeat_service *muster, enum fps_job_stage first,
+static void announce_runs(fps_coordinator *coordinator, struct fps_heartbeat_reply *told,
+                          struct fps_heartbeat_service *heartbeats, enum fps_job_stage first,
                           enum fps_job_stage last)
 {
     struct fps_heartbeat_reply news = {.generation = told->generation};
-    if (told == &control->open)
-        fps_list_copy(news.runs, control->table_runs);
-    for (guint i = 0; i < control->jobs->len; i++)
-        if (job_at(control, i)->stage >= first && job_at(control, i)->stage <= last)
-            *fps_list_add(news.runs) = job_at(control, i)->run_id;
+    if (told == &coordinator->open)
+        fps_list_copy(news.runs, coordinator->table_runs);
+    for (guint i = 0; i < coordinator->jobs->len; i++)
+        if (job_at(coordinator, i)->stage >= first && job_at(coordinator, i)->stage <= last)
+            *fps_list_add(news.runs) = job_at(coordinator, i)->run_id;
     bool same = news.runs.count == told->runs.count &&
                 (news.runs.count == 0 ||
                  memcmp(news.runs.at, told->runs.at, news.runs.count * sizeof(uint64_t)) == 0);
@@ -56,7 +56,7 @@ static void announce_runs(fps_coordinator *control, struct fps_heartbeat_reply *
     *told = news;
     if (!same) {
         told->generation = fps_unique_number();
-        fps_long_polls_wake(&muster->beats);
+        fps_long_polls_wake(&heartbeats->polls);
     }
 }
 
@@ -67,20 +67,21 @@ struct census {
 
 static uint64_t *count_of(struct census *census, const fps_live_job *job)
 {
-    return job->order->plan.stands ? &census->standing : &census->passing;
+    return job->submitted->plan.is_streaming ? &census->standing : &census->passing;
 }
 
 /* Counts those that are left. */
-static struct census drop_ended_jobs(fps_coordinator *control)
+static struct census drop_ended_jobs(fps_coordinator *coordinator)
 {
     struct census running = {0};
-    for (guint i = control->jobs->len; i-- > 0;) {
-        fps_live_job *job = job_at(control, i);
-        if (job->stage != FPS_JOB_ENDED && control->winding_down && control->server->config->local)
+    for (guint i = coordinator->jobs->len; i-- > 0;) {
+        fps_live_job *job = job_at(coordinator, i);
+        if (job->stage != FPS_JOB_ENDED && coordinator->winding_down &&
+            coordinator->server->config->local)
             fps_live_job_cancel(job, "the local run was stopped");
-        *count_of(&running, job) += job->team != NULL;
+        *count_of(&running, job) += job->shard_group != NULL;
         if (job->stage == FPS_JOB_ENDED)
-            g_ptr_array_remove_index(control->jobs, i);
+            g_ptr_array_remove_index(coordinator->jobs, i);
     }
     return running;
 }
@@ -88,78 +89,81 @@ static struct census drop_ended_jobs(fps_coordinator *control)
 /* After anything that may have changed a job's stage: drops ended jobs, and lets queued ones in. */
 static void tidy(void *self)
 {
-    fps_coordinator *control = self;
-    struct census running = drop_ended_jobs(control);
-    struct census most = {control->server->config->max_running_jobs, MAX_STANDING_JOBS};
-    for (guint i = 0; i < control->jobs->len && !control->winding_down; i++) {
-        fps_live_job *job = job_at(control, i);
-        if (job->stage == FPS_JOB_QUEUED && *count_of(&running, job) < *count_of(&most, job) &&
+    fps_coordinator *coordinator = self;
+    struct census running = drop_ended_jobs(coordinator);
+    struct census max = {coordinator->server->config->max_running_jobs, MAX_STANDING_JOBS};
+    for (guint i = 0; i < coordinator->jobs->len && !coordinator->winding_down; i++) {
+        fps_live_job *job = job_at(coordinator, i);
+        if (job->stage == FPS_JOB_QUEUED && *count_of(&running, job) < *count_of(&max, job) &&
             fps_live_job_is_ready(job)) {
             fps_live_job_open(job);
             ++*count_of(&running, job);
         }
     }
-    announce_runs(control, &control->active, &control->staff.muster, FPS_JOB_ACTIVE,
+    announce_runs(coordinator, &coordinator->active, &coordinator->staff.heartbeats, FPS_JOB_ACTIVE,
                   FPS_JOB_ACTIVE);
-    announce_runs(control, &control->open, &control->fleet.muster, FPS_JOB_OPENING, FPS_JOB_SAVING);
-    control->wound_down = control->winding_down && running.passing + running.standing == 0;
+    announce_runs(coordinator, &coordinator->open, &coordinator->fleet.heartbeats, FPS_JOB_OPENING,
+                  FPS_JOB_SAVING);
+    coordinator->wound_down = coordinator->winding_down && running.passing + running.standing == 0;
 }
 
-static void on_outcome(void *self, const struct fps_shard_op_result *outcome)
+static void on_outcome(void *self, const struct fps_shard_op_result *result)
 {
-    fps_coordinator *control = self;
-    fps_live_job *job = find_run(control, outcome->run);
+    fps_coordinator *coordinator = self;
+    fps_live_job *job = find_run(coordinator, result->run);
     if (job == NULL)
         return;
     enum fps_job_stage before = job->stage;
-    fps_live_job_on_result(job, outcome);
+    fps_live_job_on_result(job, result);
     if (job->stage != before)
-        tidy(control);
+        tidy(coordinator);
 }
 
 static void on_alarm(void *self, G_GNUC_UNUSED void *data)
 {
-    fps_coordinator *control = self;
-    for (guint i = 0; i < control->jobs->len; i++)
-        fps_live_job_on_timer(job_at(control, i), g_get_monotonic_time());
-    tidy(control);
+    fps_coordinator *coordinator = self;
+    for (guint i = 0; i < coordinator->jobs->len; i++)
+        fps_live_job_on_timer(job_at(coordinator, i), g_get_monotonic_time());
+    tidy(coordinator);
 }
 
 static void on_server_leaving(void *self, const struct fps_worker_entry *server, bool gone)
 {
-    fps_coordinator *control = self;
+    fps_coordinator *coordinator = self;
     g_autofree char *why =
         g_strdup_printf("server %s %s", server->name, gone ? "was lost" : "is stopping");
-    for (guint i = 0; i < control->jobs->len; i++) {
-        fps_live_job *job = job_at(control, i);
+    for (guint i = 0; i < coordinator->jobs->len; i++) {
+        fps_live_job *job = job_at(coordinator, i);
         job->changed = true;
-        if (job->team != NULL && fps_shard_group_includes(job->team, server->id))
+        if (job->shard_group != NULL && fps_shard_group_includes(job->shard_group, server->id))
             (gone ? fps_live_job_roll_back : fps_live_job_checkpoint_and_suspend)(job, why);
     }
-    if (control->server->registrar != NULL)
-        fps_table_service_lose_server(control->server->registrar, server->id, gone);
-    tidy(control);
+    if (coordinator->server->table_service != NULL)
+        fps_table_service_lose_server(coordinator->server->table_service, server->id, gone);
+    tidy(coordinator);
 }
 
 static void on_hangup(void *self, void *connection)
 {
-    fps_coordinator *control = self;
+    fps_coordinator *coordinator = self;
     int64_t now_us = g_get_monotonic_time();
-    fps_membership_hangup(&control->staff.muster.roster, GPOINTER_TO_UINT(connection), now_us);
-    fps_membership_hangup(&control->fleet.muster.roster, GPOINTER_TO_UINT(connection), now_us);
+    fps_membership_hangup(&coordinator->staff.heartbeats.membership, GPOINTER_TO_UINT(connection),
+                          now_us);
+    fps_membership_hangup(&coordinator->fleet.heartbeats.membership, GPOINTER_TO_UINT(connection),
+                          now_us);
 }
 
-static void serve_run(fps_coordinator *control, uint64_t run, fps_request *request,
+static void serve_run(fps_coordinator *coordinator, uint64_t run, fps_request *request,
                       void (*serve)(fps_live_job *, fps_request *))
 {
-    fps_live_job *job = find_run(control, run);
+    fps_live_job *job = find_run(coordinator, run);
     if (job == NULL || job->stage != FPS_JOB_ACTIVE) {
         fps_request_refuse(request, FPS_STALE, "the run is over");
         return;
     }
     serve(job, request);
     if (job->stage != FPS_JOB_ACTIVE)
-        tidy(control);
+        tidy(coordinator);
 }
 
 static void next_task(void *self, fps_request *request)
@@ -183,22 +187,22 @@ static void describe_run(void *self, fps_request *request)
 /* Takes a whole id. Cancelling a job that has ended does nothing. */
 static void cancel(void *self, fps_request *request)
 {
-    fps_coordinator *control = self;
-    for (guint i = 0; i < control->jobs->len; i++)
-        if (strcmp(job_at(control, i)->order->submission.id,
+    fps_coordinator *coordinator = self;
+    for (guint i = 0; i < coordinator->jobs->len; i++)
+        if (strcmp(job_at(coordinator, i)->submitted->submission.id,
                    ((const struct fps_job_query *)request->body)->id) == 0)
-            fps_live_job_cancel(job_at(control, i), "on request");
-    tidy(control);
+            fps_live_job_cancel(job_at(coordinator, i), "on request");
+    tidy(coordinator);
     fps_request_reply(request, NULL);
 }
 
 static void serve_client(void *self, fps_request *request)
 {
-    fps_coordinator *control = self;
+    fps_coordinator *coordinator = self;
     const char *id = ((const struct fps_stream_batch *)request->body)->id;
-    for (guint i = 0; i < control->jobs->len; i++) {
-        fps_live_job *job = job_at(control, i);
-        if (job->order->plan.stands && strcmp(job->order->submission.id, id) == 0) {
+    for (guint i = 0; i < coordinator->jobs->len; i++) {
+        fps_live_job *job = job_at(coordinator, i);
+        if (job->submitted->plan.is_streaming && strcmp(job->submitted->submission.id, id) == 0) {
             fps_live_job_serve_client(job, request);
             return;
         }
@@ -214,14 +218,15 @@ static void reply_with(fps_request *request, json_t *document)
 
 static void status(void *self, fps_request *request)
 {
-    const fps_coordinator *control = self;
-    reply_with(request, fps_cluster_status(&control->owner, control->jobs));
+    const fps_coordinator *coordinator = self;
+    reply_with(request, fps_cluster_status(&coordinator->owner, coordinator->jobs));
 }
 
 static void list_workers(void *self, fps_request *request)
 {
-    const fps_coordinator *control = self;
-    reply_with(request, fps_cluster_status_workers(control->owner.roster, control->jobs));
+    const fps_coordinator *coordinator = self;
+    reply_with(request,
+               fps_cluster_status_workers(coordinator->owner.membership, coordinator->jobs));
 }
 
 fps_coordinator *fps_coordinator_new(fps_server *server, char *const *drained)
@@ -236,42 +241,43 @@ fps_coordinator *fps_coordinator_new(fps_server *server, char *const *drained)
         {FPS_SERVER_STATUS, status},        {FPS_WORKER_LIST, list_workers},
         {FPS_JOB_SEND_BATCH, serve_client}, {FPS_JOB_ASK, serve_client},
     };
-    fps_coordinator *control = g_new(fps_coordinator, 1);
+    fps_coordinator *coordinator = g_new(fps_coordinator, 1);
     GPtrArray *jobs = g_ptr_array_new_with_free_func((GDestroyNotify)fps_live_job_free);
-    *control = (fps_coordinator){
+    *coordinator = (fps_coordinator){
         .server = server,
-        .staff = {.muster = {server, .news = &control->active},
+        .staff = {.heartbeats = {server, .reply = &coordinator->active},
                   .jobs = jobs,
-                  .tidy = tidy,
-                  .self = control},
-        .fleet = {.muster = {server, .news = &control->open},
-                  .loses = on_server_leaving,
-                  .self = control},
-        .owner = {server, &control->staff.muster.roster, &control->fleet, jobs, on_outcome, control,
-                  fps_timer_new(server->control_lane, on_alarm, control)},
+                  .after_change = tidy,
+                  .self = coordinator},
+        .fleet = {.heartbeats = {server, .reply = &coordinator->open},
+                  .on_lost = on_server_leaving,
+                  .self = coordinator},
+        .owner = {server, &coordinator->staff.heartbeats.membership, &coordinator->fleet, jobs,
+                  on_outcome, coordinator,
+                  fps_timer_new(server->coordinator_queue, on_alarm, coordinator)},
         .jobs = jobs,
     };
-    fps_worker_registry_start(&control->staff, drained);
-    fps_server_registry_start(&control->fleet);
+    fps_worker_registry_start(&coordinator->staff, drained);
+    fps_server_registry_start(&coordinator->fleet);
     for (size_t i = 0; i < G_N_ELEMENTS(routes); i++)
-        fps_service_route(server->service, routes[i].method, server->control_lane,
-                          routes[i].handler, control);
-    fps_service_on_hangup(server->service, server->control_lane, on_hangup, control);
-    return control;
+        fps_service_route(server->service, routes[i].method, server->coordinator_queue,
+                          routes[i].handler, coordinator);
+    fps_service_on_hangup(server->service, server->coordinator_queue, on_hangup, coordinator);
+    return coordinator;
 }
 
 static void enqueue(void *self, void *data)
 {
-    fps_coordinator *control = self;
-    g_autoptr(fps_submitted_job) order = data;
-    g_ptr_array_add(control->jobs, fps_live_job_new(&control->owner, order));
-    tidy(control);
+    fps_coordinator *coordinator = self;
+    g_autoptr(fps_submitted_job) submitted = data;
+    g_ptr_array_add(coordinator->jobs, fps_live_job_new(&coordinator->owner, submitted));
+    tidy(coordinator);
 }
 
-void fps_coordinator_enqueue(fps_coordinator *control, fps_submitted_job *order)
+void fps_coordinator_enqueue(fps_coordinator *coordinator, fps_submitted_job *submitted)
 {
-    fps_work_queue_post(control->server->control_lane, enqueue, control,
-                        fps_submitted_job_ref(order));
+    fps_work_queue_post(coordinator->server->coordinator_queue, enqueue, coordinator,
+                        fps_submitted_job_ref(submitted));
 }
 
 /* Counted, since its answer may be taken before it has been signalled. */
@@ -285,27 +291,27 @@ struct claim {
 
 static void note_claim(void *self, void *data)
 {
-    fps_coordinator *control = self;
+    fps_coordinator *coordinator = self;
     struct claim *claim = data;
     size_t kept = 0;
-    FPS_EACH (run, control->table_runs)
+    FPS_EACH (run, coordinator->table_runs)
         if (*run != claim->run)
-            control->table_runs.at[kept++] = *run;
-    control->table_runs.count = kept;
+            coordinator->table_runs.at[kept++] = *run;
+    coordinator->table_runs.count = kept;
     if (!claim->undo)
-        *fps_list_add(control->table_runs) = claim->run;
-    tidy(control);
+        *fps_list_add(coordinator->table_runs) = claim->run;
+    tidy(coordinator);
     g_mutex_lock(&claim->lock);
-    claim->servers = claim->undo ? NULL : fps_server_registry_usable(&control->fleet);
+    claim->servers = claim->undo ? NULL : fps_server_registry_usable(&coordinator->fleet);
     g_cond_signal(&claim->answered);
     g_mutex_unlock(&claim->lock);
     g_atomic_rc_box_release(claim);
 }
 
-GPtrArray *fps_coordinator_claim_servers(fps_coordinator *control, uint64_t run)
+GPtrArray *fps_coordinator_claim_servers(fps_coordinator *coordinator, uint64_t run)
 {
     struct claim *claim = g_atomic_rc_box_dup(sizeof *claim, &(struct claim){.run = run});
-    fps_work_queue_post(control->server->control_lane, note_claim, control,
+    fps_work_queue_post(coordinator->server->coordinator_queue, note_claim, coordinator,
                         g_atomic_rc_box_acquire(claim));
     g_mutex_lock(&claim->lock);
     while (claim->servers == NULL)
@@ -316,44 +322,44 @@ GPtrArray *fps_coordinator_claim_servers(fps_coordinator *control, uint64_t run)
     return servers;
 }
 
-void fps_coordinator_release_servers(fps_coordinator *control, uint64_t run)
+void fps_coordinator_release_servers(fps_coordinator *coordinator, uint64_t run)
 {
     struct claim claim = {run, .undo = true};
-    fps_work_queue_post(control->server->control_lane, note_claim, control,
+    fps_work_queue_post(coordinator->server->coordinator_queue, note_claim, coordinator,
                         g_atomic_rc_box_dup(sizeof claim, &claim));
 }
 
 static void tick(void *self, G_GNUC_UNUSED void *data)
 {
-    fps_coordinator *control = self;
+    fps_coordinator *coordinator = self;
     int64_t now_us = g_get_monotonic_time();
-    fps_worker_registry_tick(&control->staff, now_us);
-    fps_server_registry_tick(&control->fleet, now_us);
-    tidy(control);
-    for (guint i = 0; i < control->jobs->len; i++)
-        fps_live_job_tick(job_at(control, i), now_us);
-    if (control->server->monitor != NULL)
-        fps_monitor_observe(control->server->monitor, &control->owner);
-    control->tick_posted = false;
+    fps_worker_registry_tick(&coordinator->staff, now_us);
+    fps_server_registry_tick(&coordinator->fleet, now_us);
+    tidy(coordinator);
+    for (guint i = 0; i < coordinator->jobs->len; i++)
+        fps_live_job_tick(job_at(coordinator, i), now_us);
+    if (coordinator->server->monitor != NULL)
+        fps_monitor_observe(coordinator->server->monitor, &coordinator->owner);
+    coordinator->tick_posted = false;
 }
 
-bool fps_coordinator_tick(fps_coordinator *control)
+bool fps_coordinator_tick(fps_coordinator *coordinator)
 {
-    if (atomic_exchange(&control->tick_posted, true))
+    if (atomic_exchange(&coordinator->tick_posted, true))
         return false;
-    fps_work_queue_post(control->server->control_lane, tick, control, NULL);
+    fps_work_queue_post(coordinator->server->coordinator_queue, tick, coordinator, NULL);
     return true;
 }
 
 /* `stop` is what running jobs are to do. */
-static void stop_jobs(fps_coordinator *control, void (*stop)(fps_live_job *, const char *))
+static void stop_jobs(fps_coordinator *coordinator, void (*stop)(fps_live_job *, const char *))
 {
-    control->winding_down = true;
-    tidy(control);
-    for (guint i = 0; i < control->jobs->len; i++)
-        if (job_at(control, i)->team != NULL)
-            stop(job_at(control, i), "the coordinator is stopping");
-    tidy(control);
+    coordinator->winding_down = true;
+    tidy(coordinator);
+    for (guint i = 0; i < coordinator->jobs->len; i++)
+        if (job_at(coordinator, i)->shard_group != NULL)
+            stop(job_at(coordinator, i), "the coordinator is stopping");
+    tidy(coordinator);
 }
 
 static void wind_down(void *self, G_GNUC_UNUSED void *data)
@@ -361,14 +367,14 @@ static void wind_down(void *self, G_GNUC_UNUSED void *data)
     stop_jobs(self, fps_live_job_checkpoint_and_suspend);
 }
 
-void fps_coordinator_begin_shutdown(fps_coordinator *control)
+void fps_coordinator_begin_shutdown(fps_coordinator *coordinator)
 {
-    fps_work_queue_post(control->server->control_lane, wind_down, control, NULL);
+    fps_work_queue_post(coordinator->server->coordinator_queue, wind_down, coordinator, NULL);
 }
 
-bool fps_coordinator_can_stop(const fps_coordinator *control)
+bool fps_coordinator_can_stop(const fps_coordinator *coordinator)
 {
-    return control->wound_down;
+    return coordinator->wound_down;
 }
 
 static void halt(void *self, G_GNUC_UNUSED void *data)
@@ -377,20 +383,20 @@ static void halt(void *self, G_GNUC_UNUSED void *data)
     fps_server_registry_cancel_calls(&((fps_coordinator *)self)->fleet);
 }
 
-void fps_coordinator_halt(fps_coordinator *control)
+void fps_coordinator_halt(fps_coordinator *coordinator)
 {
-    fps_timer_stop(control->owner.alarm);
-    fps_work_queue_post(control->server->control_lane, halt, control, NULL);
+    fps_timer_stop(coordinator->owner.timer);
+    fps_work_queue_post(coordinator->server->coordinator_queue, halt, coordinator, NULL);
 }
 
-void fps_coordinator_free(fps_coordinator *control)
+void fps_coordinator_free(fps_coordinator *coordinator)
 {
-    fps_timer_free(control->owner.alarm);
-    fps_worker_registry_clear(&control->staff);
-    fps_server_registry_clear(&control->fleet);
-    g_ptr_array_unref(control->jobs);
-    fps_list_clear(control->active.runs);
-    fps_list_clear(control->open.runs);
-    fps_list_clear(control->table_runs);
-    g_free(control);
+    fps_timer_free(coordinator->owner.timer);
+    fps_worker_registry_clear(&coordinator->staff);
+    fps_server_registry_clear(&coordinator->fleet);
+    g_ptr_array_unref(coordinator->jobs);
+    fps_list_clear(coordinator->active.runs);
+    fps_list_clear(coordinator->open.runs);
+    fps_list_clear(coordinator->table_runs);
+    g_free(coordinator);
 }

@@ -32,7 +32,7 @@ static void wind_down(fps_server *server)
 static int serve(const void *data)
 {
     const struct fps_server_config *config = data;
-    if (config->party != NULL)
+    if (config->local_member != NULL)
         return fps_replica_main(config);
     g_autoptr(GError) error = NULL;
     g_autoptr(fps_server) server = fps_server_start(config, &error);
@@ -52,7 +52,7 @@ static int serve(const void *data)
         }
         if (fps_server_tick(server))
             fps_sd_notify_watchdog(&supervisor);
-        if (ticks % TICKS_PER_TRIM == 0 && fps_shard_registry_count(server->holdings) == 0)
+        if (ticks % TICKS_PER_TRIM == 0 && fps_shard_registry_count(server->shards) == 0)
             fps_process_trim();
     }
     if (!config->local)

@@ -10,7 +10,7 @@ typedef struct fps_server_config config_t;
 static const char *const socket_modes[] = {"0600", "0660", "0666", NULL};
 
 static const struct fps_setting settings[] = {
-    FPS_SETTING(config_t, listen, texts, .fallback = "\"" FPS_DEFAULT_SERVER "\"",
+    FPS_SETTING(config_t, listen, texts, .default_json = "\"" FPS_DEFAULT_SERVER "\"",
                 .help = "answer calls here; may be repeated"),
     FPS_TEXT(config_t, events_listen, "publish events here; by default beside the first address"),
     FPS_TEXT(config_t, advertise, "where others reach this server; by default its first address"),
@@ -26,7 +26,7 @@ static const struct fps_setting settings[] = {
     FPS_FLAG(config_t, insecure_plaintext, false, "allow unencrypted tcp beyond loopback"),
     FPS_TEXT(config_t, metrics,
              "serve Prometheus metrics and a health check over HTTP on HOST:PORT"),
-    FPS_SETTING(config_t, socket_mode, choice, .fallback = "\"0600\"", .choices = socket_modes,
+    FPS_SETTING(config_t, socket_mode, choice, .default_json = "\"0600\"", .choices = socket_modes,
                 .help = "the file mode of ipc sockets, which is all that guards them"),
     FPS_REAL(config_t, lease_seconds, 10, 1, 3600,
              "give a silent worker, shard server or client up for dead after this long"),
@@ -167,23 +167,24 @@ static bool settle_replica(config_t *config, GError **error)
     if (other != NULL)
         return fps_fail(error, FPS_INVALID, "%s: does not apply to a replica of a federation",
                         other);
-    config->party = fps_local_member_load(
+    config->local_member = fps_local_member_load(
         (struct fps_local_member_files){config->members, config->key, config->tls_dir}, FPS_REPLICA,
         error);
-    if (config->party == NULL)
+    if (config->local_member == NULL)
         return false;
     if (config->state_dir == NULL)
         config->state_dir = g_strdup(DEFAULT_STATE_DIR);
     if (config->listen[1] == NULL && strcmp(config->listen[0], FPS_DEFAULT_SERVER) == 0) {
         g_free(config->listen[0]);
-        config->listen[0] = g_strdup(config->party->members.all.at[config->party->self].url);
+        config->listen[0] =
+            g_strdup(config->local_member->members.all.at[config->local_member->self].url);
     }
     return true;
 }
 
 static void clear(void *config)
 {
-    g_clear_pointer(&((config_t *)config)->party, fps_local_member_free);
+    g_clear_pointer(&((config_t *)config)->local_member, fps_local_member_free);
 }
 
 static bool settle(void *data, GError **error)
@@ -200,7 +201,7 @@ static bool settle(void *data, GError **error)
         return fps_fail_within(error, "advertise: ");
     if (config->metrics != NULL && !check_metrics(config, error))
         return fps_fail_within(error, "metrics: ");
-    if (config->party != NULL)
+    if (config->local_member != NULL)
         return true;
     return config->join != NULL ? settle_shard_server(config, error)
                                 : settle_coordinator(config, error);
@@ -212,6 +213,6 @@ const struct fps_daemon fps_server_daemon = {
     .settings = settings,
     .flags = flags,
     .config_bytes = sizeof(config_t),
-    .settle = settle,
+    .apply_defaults = settle,
     .clear = clear,
 };

@@ -21,7 +21,7 @@ struct fps_server_config {
     char *members, *key;
 
     struct fps_credentials credentials; /* read from token_file and tls_dir, with `join` */
-    fps_local_member *party;            /* read from members and key; NULL unless it is a replica */
+    fps_local_member *local_member;     /* read from members and key; NULL unless it is a replica */
 };
 
 extern const struct fps_daemon fps_server_daemon;

@@ -28,16 +28,16 @@ static bool make_coordinator(fps_server *server, GError **error)
     if (drained == NULL)
         return false;
     server->publisher = fps_socket_new(NULL);
-    server->control_lane = fps_work_queue_new(&server->lanes, "control", 1);
-    server->errand_lane = fps_work_queue_new(&server->lanes, "errand", 0);
-    server->desk_lane = fps_work_queue_new(&server->lanes, "desk", 1);
-    server->disk_lane = fps_work_queue_new(&server->lanes, "disk", DISK_THREADS);
-    server->depot = fps_store_service_new(server);
-    server->desk = fps_catalog_service_new(server);
-    server->archivist = fps_history_service_new(server);
-    server->control = fps_coordinator_new(server, drained);
+    server->coordinator_queue = fps_work_queue_new(&server->queues, "control", 1);
+    server->blocking_queue = fps_work_queue_new(&server->queues, "errand", 0);
+    server->catalog_queue = fps_work_queue_new(&server->queues, "desk", 1);
+    server->disk_queue = fps_work_queue_new(&server->queues, "disk", DISK_THREADS);
+    server->store_service = fps_store_service_new(server);
+    server->catalog_service = fps_catalog_service_new(server);
+    server->history_service = fps_history_service_new(server);
+    server->coordinator = fps_coordinator_new(server, drained);
     if (!server->config->local)
-        server->registrar = fps_table_service_new(server);
+        server->table_service = fps_table_service_new(server);
     fps_admission_route(server);
     return true;
 }
@@ -45,9 +45,9 @@ static bool make_coordinator(fps_server *server, GError **error)
 static bool make_parts(fps_server *server, GError **error)
 {
     server->service = fps_service_new(server->credentials.has_token ? &server->tokens : NULL);
-    server->tables_lane = fps_work_queue_new(&server->lanes, "tables", 1);
+    server->tables_queue = fps_work_queue_new(&server->queues, "tables", 1);
     if (!server->config->local)
-        server->rows_lane = fps_work_queue_new(&server->lanes, "rows", fps_core_count());
+        server->rows_queue = fps_work_queue_new(&server->queues, "rows", fps_core_count());
     fps_shard_service_route(server);
     return server->config->join != NULL || make_coordinator(server, error);
 }
@@ -100,14 +100,14 @@ fps_server *fps_server_start(const struct fps_server_config *config, GError **er
     server->platform = fps_platform_own();
     server->memory_bytes = fps_machine_memory_bytes();
     server->event_counts = fps_event_counts_new();
-    server->holdings = fps_shard_registry_new();
-    fps_shard_registry_set_quota(server->holdings, server->memory_bytes / 4 * 3);
+    server->shards = fps_shard_registry_new();
+    fps_shard_registry_set_quota(server->shards, server->memory_bytes / 4 * 3);
     if (!fps_state_dir_open(server, error) || !make_parts(server, error) ||
         !listen_everywhere(server, error) ||
         (config->metrics != NULL && (server->monitor = fps_monitor_start(server, error)) == NULL))
         return NULL;
     if (config->join != NULL)
-        server->annex = fps_shard_server_start(server);
+        server->shard_server = fps_shard_server_start(server);
     else if (!config->local)
         fps_admission_resume(server);
     fps_socket_serve(fps_service_socket(server->service));
@@ -117,16 +117,16 @@ fps_server *fps_server_start(const struct fps_server_config *config, GError **er
 bool fps_server_tick(fps_server *server)
 {
     bool moving = true;
-    if (server->annex == NULL) {
-        moving = fps_coordinator_tick(server->control);
-        fps_catalog_service_tick(server->desk);
-        fps_store_service_tick(server->depot);
+    if (server->shard_server == NULL) {
+        moving = fps_coordinator_tick(server->coordinator);
+        fps_catalog_service_tick(server->catalog_service);
+        fps_store_service_tick(server->store_service);
     }
-    if (server->registrar != NULL)
-        fps_table_service_tick(server->registrar);
+    if (server->table_service != NULL)
+        fps_table_service_tick(server->table_service);
     if (g_get_monotonic_time() - server->aged_us >= FPS_US_PER_SECOND) {
         server->aged_us = g_get_monotonic_time();
-        fps_shard_registry_tick(server->holdings);
+        fps_shard_registry_tick(server->shards);
     }
     if (server->monitor != NULL)
         fps_monitor_tick(server->monitor, moving);
@@ -135,25 +135,25 @@ bool fps_server_tick(fps_server *server)
 
 const GError *fps_server_refusal(const fps_server *server)
 {
-    return server->annex != NULL ? fps_shard_server_refusal(server->annex) : NULL;
+    return server->shard_server != NULL ? fps_shard_server_refusal(server->shard_server) : NULL;
 }
 
 void fps_server_begin_shutdown(fps_server *server)
 {
-    if (server->annex != NULL)
-        fps_shard_server_begin_shutdown(server->annex);
+    if (server->shard_server != NULL)
+        fps_shard_server_begin_shutdown(server->shard_server);
     else
-        fps_coordinator_begin_shutdown(server->control);
-    if (server->registrar != NULL)
-        fps_table_service_begin_shutdown(server->registrar);
+        fps_coordinator_begin_shutdown(server->coordinator);
+    if (server->table_service != NULL)
+        fps_table_service_begin_shutdown(server->table_service);
 }
 
 bool fps_server_can_stop(const fps_server *server)
 {
-    return server->annex != NULL
-               ? fps_shard_server_can_stop(server->annex)
-               : fps_coordinator_can_stop(server->control) &&
-                     (server->registrar == NULL || fps_table_service_can_stop(server->registrar));
+    return server->shard_server != NULL ? fps_shard_server_can_stop(server->shard_server)
+                                        : fps_coordinator_can_stop(server->coordinator) &&
+                                              (server->table_service == NULL ||
+                                               fps_table_service_can_stop(server->table_service));
 }
 
 /* The flexpsctl that made the folder cannot remove it if it was killed. */
@@ -165,24 +165,24 @@ static void remove_socket_folder(const struct fps_server_config *config)
 
 void fps_server_stop(fps_server *server)
 {
-    g_clear_pointer(&server->annex, fps_shard_server_stop);
+    g_clear_pointer(&server->shard_server, fps_shard_server_stop);
     if (server->service != NULL)
         fps_socket_stop_serving(fps_service_socket(server->service));
-    if (server->registrar != NULL)
-        fps_table_service_halt(server->registrar);
-    if (server->control != NULL)
-        fps_coordinator_halt(server->control);
-    fps_work_queues_finish(&server->lanes);
+    if (server->table_service != NULL)
+        fps_table_service_halt(server->table_service);
+    if (server->coordinator != NULL)
+        fps_coordinator_halt(server->coordinator);
+    fps_work_queues_finish(&server->queues);
     g_clear_pointer(&server->monitor, fps_monitor_stop);
-    g_clear_pointer(&server->registrar, fps_table_service_free);
-    g_clear_pointer(&server->control, fps_coordinator_free);
-    g_clear_pointer(&server->desk, fps_catalog_service_free);
-    g_clear_pointer(&server->archivist, fps_history_service_free);
-    g_clear_pointer(&server->depot, fps_store_service_free);
+    g_clear_pointer(&server->table_service, fps_table_service_free);
+    g_clear_pointer(&server->coordinator, fps_coordinator_free);
+    g_clear_pointer(&server->catalog_service, fps_catalog_service_free);
+    g_clear_pointer(&server->history_service, fps_history_service_free);
+    g_clear_pointer(&server->store_service, fps_store_service_free);
     g_clear_pointer(&server->publisher, fps_socket_free);
     g_clear_pointer(&server->service, fps_service_free);
     fps_event_counts_free(server->event_counts);
-    fps_shard_registry_free(server->holdings);
+    fps_shard_registry_free(server->shards);
     if (server->config->local)
         remove_socket_folder(server->config);
     fps_state_dir_close(server);

@@ -30,23 +30,25 @@ typedef struct fps_server {
     uint64_t memory_bytes;
     struct fps_monitor *monitor;
     struct fps_event_counts *event_counts;
-    struct fps_shard_registry *holdings;
+    struct fps_shard_registry *shards;
 
-    struct fps_work_queues lanes;
-    fps_work_queue *control_lane, *tables_lane, *rows_lane, *errand_lane, *desk_lane, *disk_lane;
+    struct fps_work_queues queues;
+    fps_work_queue *coordinator_queue, *tables_queue, *rows_queue, *blocking_queue, *catalog_queue,
+        *disk_queue;
 
-    struct fps_shard_server *annex; /* a shard server has this, and a coordinator the rest */
+    struct fps_shard_server *shard_server; /* a shard server has this, and a coordinator the rest */
     fps_store *store;
     fps_catalog *catalog; /* the desk lane's */
     fps_socket *publisher;
     const char *events_url;
-    _Atomic uint64_t room_bytes; /* that all servers together have for one job */
+    _Atomic uint64_t job_memory_bytes; /* that all servers together have for one job */
     _Atomic uint64_t disk_free_bytes, disk_size_bytes; /* of the state folder */
-    struct fps_coordinator *control;
-    struct fps_catalog_service *desk;
-    struct fps_store_service *depot;
-    struct fps_history_service *archivist;
-    struct fps_table_service *registrar; /* not in a local server, which shares its state folder */
+    struct fps_coordinator *coordinator;
+    struct fps_catalog_service *catalog_service;
+    struct fps_store_service *store_service;
+    struct fps_history_service *history_service;
+    struct fps_table_service
+        *table_service; /* not in a local server, which shares its state folder */
     int64_t aged_us;
 } fps_server;
 

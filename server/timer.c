@@ -28,10 +28,10 @@ static void *keep_time(void *data)
     return NULL;
 }
 
-fps_timer *fps_timer_new(fps_work_queue *lane, fps_work_fn *ring, void *self)
+fps_timer *fps_timer_new(fps_work_queue *queue, fps_work_fn *ring, void *self)
 {
     fps_timer *alarm = g_new(fps_timer, 1);
-    *alarm = (fps_timer){lane, ring, .self = self};
+    *alarm = (fps_timer){queue, ring, .self = self};
     alarm->thread = g_thread_new("alarm", keep_time, alarm);
     return alarm;
 }

@@ -8,7 +8,7 @@
 typedef struct fps_timer fps_timer;
 
 /* It rings by posting `ring` to `lane`. */
-fps_timer *fps_timer_new(fps_work_queue *lane, fps_work_fn *ring, void *self);
+fps_timer *fps_timer_new(fps_work_queue *queue, fps_work_fn *ring, void *self);
 
 /* It rings once, at the earliest monotonic time that it has been set to. Any thread. */
 void fps_timer_set(fps_timer *alarm, int64_t when_us);

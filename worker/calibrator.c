@@ -12,51 +12,53 @@ enum {
     TRIES = 3,
 };
 
-static double time_call(const struct fps_calibrator *gauger, size_t padding_bytes)
+static double time_call(const struct fps_calibrator *calibrator, size_t padding_bytes)
 {
     g_autoptr(GBytes) padding = g_bytes_new_take(g_malloc0(padding_bytes), padding_bytes);
-    double least = INFINITY, spent = 0;
+    double min = INFINITY, spent = 0;
     for (int tries = 0; tries < TRIES && spent < GAUGE_SECONDS; tries++) {
         double began = fps_wall_seconds();
-        fps_client_call(gauger->client, FPS_WORKER_CALIBRATED,
-                        &(struct fps_calibration_report){gauger->who, .padding = padding}, NULL,
-                        FPS_QUICK_MS, NULL);
+        fps_client_call(calibrator->client, FPS_WORKER_CALIBRATED,
+                        &(struct fps_calibration_report){calibrator->identity, .padding = padding},
+                        NULL, FPS_QUICK_MS, NULL);
         spent += fps_wall_seconds() - began;
-        least = fmin(least, fps_wall_seconds() - began);
+        min = fmin(min, fps_wall_seconds() - began);
     }
-    return least;
+    return min;
 }
 
 static void *measure(void *data)
 {
-    struct fps_calibrator *gauger = data;
-    struct fps_calibration_report result = {gauger->who,
-                                            .gauge = fps_calibrate(gauger->threads, GAUGE_SECONDS)};
-    result.gauge.round_trip_seconds = time_call(gauger, 0);
-    result.gauge.link_bytes =
-        PADDING_BYTES / fmax(time_call(gauger, PADDING_BYTES) - result.gauge.round_trip_seconds,
-                             PADDING_BYTES / result.gauge.link_bytes);
-    fps_client_call(gauger->client, FPS_WORKER_CALIBRATED, &result, NULL, FPS_QUICK_MS, NULL);
-    gauger->is_busy = false;
+    struct fps_calibrator *calibrator = data;
+    struct fps_calibration_report result = {
+        calibrator->identity, .calibration = fps_calibrate(calibrator->threads, GAUGE_SECONDS)};
+    result.calibration.round_trip_seconds = time_call(calibrator, 0);
+    result.calibration.link_bytes_per_second =
+        PADDING_BYTES /
+        fmax(time_call(calibrator, PADDING_BYTES) - result.calibration.round_trip_seconds,
+             PADDING_BYTES / result.calibration.link_bytes_per_second);
+    fps_client_call(calibrator->client, FPS_WORKER_CALIBRATED, &result, NULL, FPS_QUICK_MS, NULL);
+    calibrator->is_busy = false;
     return NULL;
 }
 
-void fps_calibrator_on_reply(struct fps_calibrator *gauger, const struct fps_heartbeat_reply *reply,
+void fps_calibrator_on_reply(struct fps_calibrator *calibrator,
+                             const struct fps_heartbeat_reply *reply,
                              struct fps_heartbeat_request who)
 {
-    bool is_new = reply->gaugings != 0 &&
-                  (reply->gaugings != gauger->gaugings || reply->id != gauger->worker);
-    if (!is_new || gauger->is_busy)
+    bool is_new = reply->calibration_epoch != 0 && (reply->calibration_epoch != calibrator->epoch ||
+                                                    reply->id != calibrator->worker);
+    if (!is_new || calibrator->is_busy)
         return;
-    fps_calibrator_clear(gauger);
-    gauger->worker = reply->id;
-    gauger->gaugings = reply->gaugings;
-    gauger->who = who;
-    gauger->is_busy = true;
-    gauger->thread = g_thread_new("gauge", measure, gauger);
+    fps_calibrator_clear(calibrator);
+    calibrator->worker = reply->id;
+    calibrator->epoch = reply->calibration_epoch;
+    calibrator->identity = who;
+    calibrator->is_busy = true;
+    calibrator->thread = g_thread_new("gauge", measure, calibrator);
 }
 
-void fps_calibrator_clear(struct fps_calibrator *gauger)
+void fps_calibrator_clear(struct fps_calibrator *calibrator)
 {
-    g_clear_pointer(&gauger->thread, g_thread_join);
+    g_clear_pointer(&calibrator->thread, g_thread_join);
 }

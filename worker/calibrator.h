@@ -5,17 +5,18 @@
 
 /* Starts as zeros. */
 struct fps_calibrator {
-    uint64_t worker, gaugings; /* as in the last beat's reply */
+    uint64_t worker, epoch; /* as in the last beat's reply */
     GThread *thread;
     atomic_bool is_busy;
     fps_client *client;
-    struct fps_heartbeat_request who;
+    struct fps_heartbeat_request identity;
     unsigned threads;
 };
 
 /* Starts to measure if the reply asks for that. */
-void fps_calibrator_on_reply(struct fps_calibrator *gauger, const struct fps_heartbeat_reply *reply,
+void fps_calibrator_on_reply(struct fps_calibrator *calibrator,
+                             const struct fps_heartbeat_reply *reply,
                              struct fps_heartbeat_request who);
 
 /* Waits for it to end. */
-void fps_calibrator_clear(struct fps_calibrator *gauger);
+void fps_calibrator_clear(struct fps_calibrator *calibrator);

@@ -29,7 +29,7 @@ static void hand_over_state(fps_coordinator_client *link, double seconds)
 static int serve(const void *data)
 {
     const struct fps_worker_config *config = data;
-    if (config->party != NULL)
+    if (config->local_member != NULL)
         return fps_site_main(config);
     g_autoptr(GError) error = NULL;
     g_autoptr(fps_coordinator_client) link = fps_coordinator_client_start(config, &error);

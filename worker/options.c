@@ -8,10 +8,10 @@
 typedef struct fps_worker_config config_t;
 
 static const struct fps_setting settings[] = {
-    FPS_SETTING(config_t, server, texts, .fallback = "\"" FPS_DEFAULT_SERVER "\"",
+    FPS_SETTING(config_t, server, texts, .default_json = "\"" FPS_DEFAULT_SERVER "\"",
                 .help = "the server to work for"),
     FPS_TEXT(config_t, name, "how the server lists this worker; HOST-PID by default"),
-    FPS_SETTING(config_t, threads, count, .least = 1, .most = FPS_MAX_WORKER_THREADS,
+    FPS_SETTING(config_t, threads, count, .min = 1, .max = FPS_MAX_WORKER_THREADS,
                 .help = "compute threads; one for each core by default"),
     FPS_SETTING(config_t, cache_dir, path,
                 .help = "keep the input of units here; $XDG_CACHE_HOME/flexps by default"),
@@ -64,21 +64,21 @@ static bool settle_member(config_t *config, GError **error)
                         : "plugin_dir");
     if (config->datasets.all.count == 0)
         return fps_fail(error, FPS_INVALID, "datasets: missing; give --dataset NAME=PATH");
-    config->party = fps_local_member_load(
+    config->local_member = fps_local_member_load(
         (struct fps_local_member_files){config->members, config->key, config->tls_dir}, FPS_SITE,
         error);
-    if (config->party == NULL)
+    if (config->local_member == NULL)
         return false;
     if (config->state_dir == NULL)
         config->state_dir = g_strdup(config->cache_dir);
-    const char *name = config->party->members.all.at[config->party->self].name;
+    const char *name = config->local_member->members.all.at[config->local_member->self].name;
     return config->name == NULL || strcmp(config->name, name) == 0 ||
            fps_fail(error, FPS_INVALID, "name: its key is that of the site %s", name);
 }
 
 static void clear(void *config)
 {
-    g_clear_pointer(&((config_t *)config)->party, fps_local_member_free);
+    g_clear_pointer(&((config_t *)config)->local_member, fps_local_member_free);
 }
 
 static bool settle(void *data, GError **error)
@@ -115,6 +115,6 @@ const struct fps_daemon fps_worker_daemon = {
     .settings = settings,
     .flags = flags,
     .config_bytes = sizeof(config_t),
-    .settle = settle,
+    .apply_defaults = settle,
     .clear = clear,
 };

@@ -18,7 +18,7 @@ struct fps_worker_config {
     char *members, *key, *state_dir;
 
     struct fps_credentials credentials; /* read from token_file and tls_dir */
-    fps_local_member *party;            /* read from members and key; NULL outside a federation */
+    fps_local_member *local_member;     /* read from members and key; NULL outside a federation */
 };
 
 extern const struct fps_daemon fps_worker_daemon;

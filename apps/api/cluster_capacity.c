@@ -52,34 +52,36 @@ static bool run_trial(void *context, size_t index, G_GNUC_UNUSED unsigned thread
 {
     const struct trial *trial = context;
     trial->results[index].flops = time_products(trial->seconds / 2);
-    trial->results[index].steps = time_steps(trial->seconds / 2);
+    trial->results[index].scatter_rate = time_steps(trial->seconds / 2);
     return true;
 }
 
 struct fps_calibration fps_calibrate(unsigned threads, double seconds)
 {
     g_autofree struct fps_calibration *results = g_new0(struct fps_calibration, threads);
-    struct fps_calibration total = {.link_bytes = LOCAL_LINK_BYTES,
+    struct fps_calibration total = {.link_bytes_per_second = LOCAL_LINK_BYTES,
                                     .round_trip_seconds = LOCAL_ROUND_TRIP_SECONDS};
     fps_blas_load(NULL);
     fps_parallel_for(threads, threads, run_trial, &(struct trial){seconds, results}, NULL);
     for (unsigned t = 0; t < threads; t++) {
-        total.flops += MAX(results[t].flops, results[t].steps);
-        total.steps += results[t].steps;
+        total.flops += MAX(results[t].flops, results[t].scatter_rate);
+        total.scatter_rate += results[t].scatter_rate;
     }
     return total;
 }
 
-void fps_cluster_capacity_add(struct fps_cluster_capacity *force, unsigned threads,
-                              uint64_t memory_bytes, struct fps_calibration gauge)
+void fps_cluster_capacity_add(struct fps_cluster_capacity *cluster, unsigned threads,
+                              uint64_t memory_bytes, struct fps_calibration calibration)
 {
-    bool is_first = force->workers++ == 0;
-    force->threads += threads;
-    force->memory_bytes = is_first ? memory_bytes : MIN(force->memory_bytes, memory_bytes);
-    force->gauge.flops += gauge.flops;
-    force->gauge.steps += gauge.steps;
-    force->gauge.link_bytes =
-        is_first ? gauge.link_bytes : MIN(force->gauge.link_bytes, gauge.link_bytes);
-    force->gauge.round_trip_seconds =
-        MAX(force->gauge.round_trip_seconds, gauge.round_trip_seconds);
+    bool is_first = cluster->workers++ == 0;
+    cluster->threads += threads;
+    cluster->memory_bytes = is_first ? memory_bytes : MIN(cluster->memory_bytes, memory_bytes);
+    cluster->calibration.flops += calibration.flops;
+    cluster->calibration.scatter_rate += calibration.scatter_rate;
+    cluster->calibration.link_bytes_per_second =
+        is_first
+            ? calibration.link_bytes_per_second
+            : MIN(cluster->calibration.link_bytes_per_second, calibration.link_bytes_per_second);
+    cluster->calibration.round_trip_seconds =
+        MAX(cluster->calibration.round_trip_seconds, calibration.round_trip_seconds);
 }

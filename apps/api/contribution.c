@@ -35,8 +35,8 @@ fps_contribution *fps_contribution_new(const struct fps_plan *plan, const struct
 
 void fps_contribution_free(fps_contribution *contribution)
 {
-    FPS_EACH (piece, contribution->assigned)
-        g_bytes_unref(piece->data);
+    FPS_EACH (chunk, contribution->assigned)
+        g_bytes_unref(chunk->data);
     fps_list_clear(contribution->assigned);
     for (size_t t = 0; t < FPS_MAX_TABLES; t++) {
         g_free(contribution->sums[t].cells);
@@ -131,11 +131,11 @@ bool fps_contribution_add_rows(fps_contribution *out, size_t table, const uint32
     return true;
 }
 
-struct fps_count_change *fps_contribution_changes(fps_contribution *out, size_t table, size_t most)
+struct fps_count_change *fps_contribution_changes(fps_contribution *out, size_t table, size_t max)
 {
     g_assert(out->plan->tables.at[table].type == FPS_COUNTS &&
              out->step->tables[table].combine >= FPS_ADD);
-    return fps_count_delta_reserve(&out->changes[table], most);
+    return fps_count_delta_reserve(&out->changes[table], max);
 }
 
 void fps_contribution_changed(fps_contribution *out, size_t table, size_t count)
@@ -176,8 +176,8 @@ GBytes *fps_contribution_end_unit(fps_contribution *contribution, double *totals
 
 bool fps_contribution_merge(fps_contribution *contribution, fps_contribution *other, GError **error)
 {
-    FPS_EACH (piece, other->assigned)
-        *fps_list_add(contribution->assigned) = *piece;
+    FPS_EACH (chunk, other->assigned)
+        *fps_list_add(contribution->assigned) = *chunk;
     fps_list_clear(other->assigned);
     for (size_t t = 0; t < FPS_MAX_TABLES; t++) {
         fps_count_delta_merge(&contribution->changes[t], &other->changes[t]);
@@ -194,7 +194,7 @@ bool fps_contribution_merge(fps_contribution *contribution, fps_contribution *ot
 }
 
 static bool drain_changes(fps_contribution *contribution, size_t table,
-                          struct fps_chunk_batch *parcel)
+                          struct fps_chunk_batch *batch)
 {
     const struct fps_table *shape = &contribution->plan->tables.at[table];
     g_autoptr(GBytes) whole = fps_count_delta_finish(&contribution->changes[table]);
@@ -208,28 +208,28 @@ static bool drain_changes(fps_contribution *contribution, size_t table,
             stream.at += fps_count_row_bytes(fps_count_peek(&stream));
         GBytes *rows =
             g_bytes_new_from_bytes(whole, (size_t)(start - data), (size_t)(stream.at - start));
-        *fps_list_add(parcel->pieces) =
+        *fps_list_add(batch->chunks) =
             (struct fps_chunk){table, 0, FPS_SPARSE, rows, .cells = fps_table_cells(shape)};
     }
     return true;
 }
 
-bool fps_contribution_drain(fps_contribution *contribution, struct fps_chunk_batch *parcel,
+bool fps_contribution_drain(fps_contribution *contribution, struct fps_chunk_batch *batch,
                             GError **error)
 {
-    FPS_EACH (piece, contribution->assigned)
-        *fps_list_add(parcel->pieces) = *piece;
+    FPS_EACH (chunk, contribution->assigned)
+        *fps_list_add(batch->chunks) = *chunk;
     fps_list_clear(contribution->assigned);
     for (size_t t = 0; t < FPS_MAX_TABLES; t++) {
         if (!fps_count_delta_is_empty(&contribution->changes[t]) &&
-            !drain_changes(contribution, t, parcel))
+            !drain_changes(contribution, t, batch))
             return overflowed(contribution, t, error);
         struct sum *sum = &contribution->sums[t];
         if (sum->cells == NULL)
             continue;
         GBytes *data = g_bytes_new_with_free_func(
             sum->cells + sum->first, (sum->end - sum->first) * sizeof(int64_t), g_free, sum->cells);
-        *fps_list_add(parcel->pieces) = (struct fps_chunk){t, sum->first, FPS_FIXED, .data = data};
+        *fps_list_add(batch->chunks) = (struct fps_chunk){t, sum->first, FPS_FIXED, .data = data};
         sum->cells = NULL;
     }
     return true;

@@ -24,7 +24,7 @@ bool fps_contribution_add_rows(fps_contribution *out, size_t table, const uint32
 
 /* For a table of FPS_COUNTS: room for up to `most` changes, in any order and to any cells of
  * the table. Say how many were made with fps_contribution_changed before the next call. */
-struct fps_count_change *fps_contribution_changes(fps_contribution *out, size_t table, size_t most);
+struct fps_count_change *fps_contribution_changes(fps_contribution *out, size_t table, size_t max);
 void fps_contribution_changed(fps_contribution *out, size_t table, size_t count);
 
 /* CPU time that another process spent on the unit, so that the scheduler counts it. */
@@ -58,5 +58,5 @@ bool fps_contribution_merge(fps_contribution *contribution, fps_contribution *ot
 
 /* Moves everything into `parcel`, as pieces of any size; those of counts, which cannot be cut, fit
  * in a chunk. */
-bool fps_contribution_drain(fps_contribution *contribution, struct fps_chunk_batch *parcel,
+bool fps_contribution_drain(fps_contribution *contribution, struct fps_chunk_batch *batch,
                             GError **error);

@@ -22,8 +22,8 @@ struct fps_driver {
     FPS_LIST(double) solver_state;      /* empty unless the app calls fps_driver_solver_state */
 
     /* The engine sets these before each call: */
-    struct fps_optimizer_stats measures; /* by the optimizer, in the round just committed */
-    uint64_t site_records;               /* that the sites which are present train on */
+    struct fps_optimizer_stats optimizer_stats; /* by the optimizer, in the round just committed */
+    uint64_t site_records;                      /* that the sites which are present train on */
     double largest_share; /* of the units, that any one worker has; 0 if that is unknown */
 
     const char *new_plan; /* a static sentence that the app may set, for the job's events */

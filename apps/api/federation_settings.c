@@ -9,12 +9,12 @@
 const struct fps_setting fps_federation_settings[] = {
     FPS_SETTING(struct fps_federation, candidates, texts,
                 .help = "further rules, each of which offers the sites a model to vote on"),
-    FPS_SETTING(struct fps_federation, keep, count, .least = 1, .most = 1000,
+    FPS_SETTING(struct fps_federation, keep, count, .min = 1, .max = 1000,
                 .help = "how many heads keep their weights; 8 by default"),
-    FPS_SETTING(struct fps_federation, grace_seconds, real, .least = 1e-3, .most = 1e6,
+    FPS_SETTING(struct fps_federation, grace_seconds, real, .min = 1e-3, .max = 1e6,
                 .help =
                     "once enough sites have answered, wait this long for the rest; 5 by default"),
-    FPS_SETTING(struct fps_federation, leader_seconds, real, .least = 1e-2, .most = 3600,
+    FPS_SETTING(struct fps_federation, leader_seconds, real, .min = 1e-2, .max = 3600,
                 .help = "replace a leader that has proposed nothing for this long; 2 by default"),
     {0},
 };

@@ -11,7 +11,7 @@ static const char *const balances[] = {"adaptive", "static", "linear", "queue", 
 static const struct fps_setting test_settings[] = {
     FPS_SETTING(struct fps_test, path, paths, .help = "records to test on, in the input's format"),
     FPS_SETTING(struct fps_test, labels_file, path, .help = "the IDX file with their labels"),
-    FPS_SETTING(struct fps_test, holdout_every, count, .least = 2, .most = 1e9,
+    FPS_SETTING(struct fps_test, holdout_every, count, .min = 2, .max = 1e9,
                 .help = "test on every Nth record of the input, and do not train on it"),
     {0},
 };
@@ -25,19 +25,19 @@ static const struct fps_setting settings[] = {
     FPS_SECTION(fps_job, input, fps_input_settings, "the data, and how to read it"),
     {"params", &fps_type_object, offsetof(fps_job, params_json), .help = "the app's own settings"},
     FPS_SETTING(fps_job, pipeline, list, .help = "the steps that make features of the records"),
-    FPS_SETTING(fps_job, optimize, option, .fallback = "\"full\"",
+    FPS_SETTING(fps_job, optimize, option, .default_json = "\"full\"",
                 .choices = FPS_WORDS("full", "operators", "none"),
                 .help =
                     "what is planned: also merging, reuse and caching; only methods; or nothing"),
-    FPS_SETTING(fps_job, cache_bytes, optional, .most = 0x1p53,
+    FPS_SETTING(fps_job, cache_bytes, optional, .max = 0x1p53,
                 .help = "for the features that each worker keeps; half of its memory by default"),
     FPS_SECTION(fps_job, test, test_settings, "the records to measure the model on"),
     FPS_SETTING(fps_job, init, path, .help = "an earlier output folder to start from"),
     FPS_SETTING(fps_job, output, path, .help = "the folder to write; ./NAME-out by default"),
-    FPS_SETTING(fps_job, iterations, count, .least = 1, .most = 1e9,
+    FPS_SETTING(fps_job, iterations, count, .min = 1, .max = 1e9,
                 .help = "most passes over the data; each app has a default"),
     FPS_COUNT(fps_job, seed, 1, 0, 0x1p53, "keys every random choice of the app"),
-    FPS_SETTING(fps_job, units, count, .least = 1, .most = FPS_MAX_UNITS,
+    FPS_SETTING(fps_job, units, count, .min = 1, .max = FPS_MAX_UNITS,
                 .help = "how many units to cut the work into; derived from the data by default"),
     FPS_COUNT(fps_job, min_workers, 1, 1, 10000, "wait for this many workers before starting"),
     FPS_SETTING(fps_job, balance, choice, .choices = balances,
@@ -188,7 +188,7 @@ static fps_job *from_json(json_t *root, const struct fps_setting_origin *origin,
         !settle_input(job, error) || !check_applies(job, error) || !settle_name(job, stem, error) ||
         !fps_federation_apply_defaults(job, error) || !fps_policies_apply_defaults(job, error) ||
         !check_pipeline_applies(job, error) ||
-        (job->app->settle_job != NULL && !job->app->settle_job(job, error)))
+        (job->app->apply_defaults != NULL && !job->app->apply_defaults(job, error)))
         return NULL;
     if (job->iterations == 0)
         job->iterations = job->app->default_iterations;

@@ -9,55 +9,55 @@ enum {
 };
 
 const struct fps_setting fps_sync_settings[] = {
-    FPS_SETTING(struct fps_sync, mode, option, .fallback = "\"barrier\"",
+    FPS_SETTING(struct fps_sync, mode, option, .default_json = "\"barrier\"",
                 .choices = FPS_WORDS("barrier", "deadline", "stale", "async", "coded"),
                 .help = "when a round has enough"),
-    FPS_SETTING(struct fps_sync, backups, count, .most = 10000, .when = "barrier deadline",
+    FPS_SETTING(struct fps_sync, backups, count, .max = 10000, .when = "barrier deadline",
                 .help = "how many idle workers at once may run copies of late work"),
-    FPS_SETTING(struct fps_sync, deadline_seconds, real, .least = 1e-4, .most = 1e6,
+    FPS_SETTING(struct fps_sync, deadline_seconds, real, .min = 1e-4, .max = 1e6,
                 .when = "deadline", .help = "close a round after this long; adaptive by default"),
-    FPS_SETTING(struct fps_sync, quorum, real, .fallback = "0.5", .least = 1e-3, .most = 10000,
+    FPS_SETTING(struct fps_sync, quorum, real, .default_json = "0.5", .min = 1e-3, .max = 10000,
                 .when = "deadline",
                 .help = "but not before this many workers have answered; below 1, this share"),
-    FPS_SETTING(struct fps_sync, correct_bias, flag, .fallback = "true", .when = "deadline",
+    FPS_SETTING(struct fps_sync, correct_bias, flag, .default_json = "true", .when = "deadline",
                 .help = "give more weight to data that often misses the deadline"),
-    FPS_SETTING(struct fps_sync, staleness, count, .fallback = "4", .most = 1e6, .when = "stale",
+    FPS_SETTING(struct fps_sync, staleness, count, .default_json = "4", .max = 1e6, .when = "stale",
                 .help = "how many steps the fastest worker may lead the slowest"),
-    FPS_SETTING(struct fps_sync, buffer, count, .fallback = "1", .least = 1, .most = 10000,
+    FPS_SETTING(struct fps_sync, buffer, count, .default_json = "1", .min = 1, .max = 10000,
                 .when = "async", .help = "apply contributions once this many have arrived"),
-    FPS_SETTING(struct fps_sync, stragglers, count, .fallback = "1", .least = 1,
-                .most = MAX_STRAGGLERS, .when = "coded",
+    FPS_SETTING(struct fps_sync, stragglers, count, .default_json = "1", .min = 1,
+                .max = MAX_STRAGGLERS, .when = "coded",
                 .help = "how many workers a round can do without"),
-    FPS_SETTING(struct fps_sync, code, option, .fallback = "\"auto\"",
+    FPS_SETTING(struct fps_sync, code, option, .default_json = "\"auto\"",
                 .choices = FPS_WORDS("auto", "fractional", "cyclic"), .when = "coded",
                 .help = "how copies are laid out; chosen from the number of workers by default"),
     {0},
 };
 
 const struct fps_setting fps_select_settings[] = {
-    FPS_SETTING(struct fps_select, policy, option, .fallback = "\"auto\"",
+    FPS_SETTING(struct fps_select, policy, option, .default_json = "\"auto\"",
                 .choices = FPS_WORDS("auto", "all", "random", "utility"),
                 .help = "how the sites, or the units, of an SGD round are chosen"),
-    FPS_SETTING(struct fps_select, count, count, .least = 1, .most = FPS_MAX_UNITS,
+    FPS_SETTING(struct fps_select, count, count, .min = 1, .max = FPS_MAX_UNITS,
                 .when = "auto random utility", .help = "how many are chosen"),
     {0},
 };
 
 const struct fps_setting fps_compress_settings[] = {
-    FPS_SETTING(struct fps_compress, method, option, .fallback = "\"none\"",
+    FPS_SETTING(struct fps_compress, method, option, .default_json = "\"none\"",
                 .choices = FPS_WORDS("none", "fp16", "topk", "qsgd"),
                 .help = "how gradients are made smaller before they are pushed"),
-    FPS_SETTING(struct fps_compress, fraction, real, .fallback = "0.03", .least = 1e-6, .most = 1,
+    FPS_SETTING(struct fps_compress, fraction, real, .default_json = "0.03", .min = 1e-6, .max = 1,
                 .when = "topk", .help = "the share of the values that is sent"),
-    FPS_SETTING(struct fps_compress, bits, count, .fallback = "4", .least = 2, .most = 8,
+    FPS_SETTING(struct fps_compress, bits, count, .default_json = "4", .min = 2, .max = 8,
                 .when = "qsgd", .help = "for each value, its sign included"),
     {0},
 };
 
 const struct fps_setting fps_aggregate_settings[] = {
-    FPS_SETTING(struct fps_aggregate, rule, option, .fallback = "\"mean\"",
+    FPS_SETTING(struct fps_aggregate, rule, option, .default_json = "\"mean\"",
                 .choices = fps_aggregate_names, .help = "how the updates of a round become one"),
-    FPS_SETTING(struct fps_aggregate, faulty, optional, .most = FPS_MAX_FAULTY,
+    FPS_SETTING(struct fps_aggregate, faulty, optional, .max = FPS_MAX_FAULTY,
                 .help = "how many sites may lie; 0 for the rule mean, and otherwise 1"),
     {0},
 };
@@ -103,7 +103,7 @@ static bool check_app(const fps_job *job, GError **error)
     const char *key = job->sync.mode != FPS_SYNC_BARRIER      ? "sync.mode"
                       : job->select.policy != FPS_SELECT_AUTO ? "select"
                                                               : fps_policies_inexact_key(job);
-    if (key != NULL && !job->app->descends)
+    if (key != NULL && !job->app->sends_gradients)
         return fps_fail(error, FPS_INVALID,
                         "%s: does not apply, because %s needs every unit's exact result in every "
                         "round; \"balance\" and \"sync.backups\" deal with its stragglers",

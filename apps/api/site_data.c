@@ -14,23 +14,23 @@ bool fps_site_open_data(const fps_job *job, const char *path, struct fps_resourc
 
 static void clear_survey(void *data)
 {
-    struct fps_site_profile *survey = data;
-    g_free((char *)survey->site);
-    g_bytes_unref(survey->description);
-    g_free(survey->mismatch);
+    struct fps_site_profile *profile = data;
+    g_free((char *)profile->site);
+    g_bytes_unref(profile->description);
+    g_free(profile->mismatch);
 }
 
 GArray *fps_site_profiles_new(void)
 {
-    GArray *surveys = g_array_new(FALSE, FALSE, sizeof(struct fps_site_profile));
-    g_array_set_clear_func(surveys, clear_survey);
-    return surveys;
+    GArray *profiles = g_array_new(FALSE, FALSE, sizeof(struct fps_site_profile));
+    g_array_set_clear_func(profiles, clear_survey);
+    return profiles;
 }
 
-void fps_site_profiles_add(GArray *surveys, const char *site, GBytes *description)
+void fps_site_profiles_add(GArray *profiles, const char *site, GBytes *description)
 {
-    struct fps_site_profile survey = {g_strdup(site), .description = description};
-    g_array_append_val(surveys, survey);
+    struct fps_site_profile profile = {g_strdup(site), .description = description};
+    g_array_append_val(profiles, profile);
 }
 
 static int by_site(const void *a, const void *b)
@@ -40,22 +40,22 @@ static int by_site(const void *a, const void *b)
 }
 
 /* A site that the job can do without is named when it fails to enrol. */
-bool fps_site_profiles_merge(GArray *surveys, const fps_job *job, fps_plan_builder *draft,
+bool fps_site_profiles_merge(GArray *profiles, const fps_job *job, fps_plan_builder *builder,
                              GError **error)
 {
-    g_array_sort(surveys, by_site);
-    struct fps_site_profile *all = (void *)surveys->data;
-    if (!job->app->sites->settle(job, all, surveys->len, draft, error))
+    g_array_sort(profiles, by_site);
+    struct fps_site_profile *all = (void *)profiles->data;
+    if (!job->app->sites->merge_profiles(job, all, profiles->len, builder, error))
         return false;
-    for (const struct fps_site_profile *survey = all; survey < all + surveys->len; survey++) {
-        if (survey->mismatch != NULL && fps_job_needs_site(job, survey->site))
-            return fps_fail(error, FPS_FAILED, "site %s: %s", survey->site, survey->mismatch);
-        draft->plan.founders += survey->mismatch == NULL;
+    for (const struct fps_site_profile *profile = all; profile < all + profiles->len; profile++) {
+        if (profile->mismatch != NULL && fps_job_needs_site(job, profile->site))
+            return fps_fail(error, FPS_FAILED, "site %s: %s", profile->site, profile->mismatch);
+        builder->plan.initial_sites += profile->mismatch == NULL;
     }
     /* A federation settles without its last sites, so it counts for itself. */
     return fps_federation_is_set(&job->federation) ||
-           fps_aggregate_check(&job->aggregate, draft->plan.founders, "sites whose data fits",
-                               error);
+           fps_aggregate_check(&job->aggregate, builder->plan.initial_sites,
+                               "sites whose data fits", error);
 }
 
 bool fps_job_needs_site(const fps_job *job, const char *site)

@@ -11,11 +11,11 @@ bool fps_site_open_data(const fps_job *job, const char *path, struct fps_resourc
 GArray *fps_site_profiles_new(void);
 
 /* Takes `description`. */
-void fps_site_profiles_add(GArray *surveys, const char *site, GBytes *description);
+void fps_site_profiles_add(GArray *profiles, const char *site, GBytes *description);
 
 /* Completes the draft of a federated job. Fails, naming it, for a site that the job needs and that
  * does not fit. */
-bool fps_site_profiles_merge(GArray *surveys, const fps_job *job, fps_plan_builder *draft,
+bool fps_site_profiles_merge(GArray *profiles, const fps_job *job, fps_plan_builder *builder,
                              GError **error);
 
 /* Whether a federated job fails, rather than start without this site. */

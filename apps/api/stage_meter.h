@@ -12,7 +12,7 @@ enum {
 /* Starts as zeros. For any thread. */
 struct fps_stage_meter {
     _Atomic int64_t nanoseconds[FPS_MAX_STAGES];
-    _Atomic uint64_t most_cached_bytes;
+    _Atomic uint64_t max_cached_bytes;
 };
 
 /* These take NULL too. */
@@ -24,8 +24,8 @@ static inline void fps_stage_meter_add(struct fps_stage_meter *meter, size_t sta
 
 static inline void fps_stage_meter_note_cached(struct fps_stage_meter *meter, uint64_t cached_bytes)
 {
-    for (uint64_t most = 0; meter != NULL && most < cached_bytes;)
-        if (atomic_compare_exchange_weak(&meter->most_cached_bytes, &most, cached_bytes))
+    for (uint64_t max = 0; meter != NULL && max < cached_bytes;)
+        if (atomic_compare_exchange_weak(&meter->max_cached_bytes, &max, cached_bytes))
             return;
 }
 

@@ -40,9 +40,9 @@ static const struct fps_setting settings[] = {
     FPS_COUNT(params_t, lags, 24, 1, 2000, "how many steps a forecast looks back on"),
     FPS_COUNT(params_t, horizon, 1, 1, 2000, "how many steps ahead it is for"),
     FPS_COUNT(params_t, window, 100, 2, 1e5, "the speed model is retrained after so many steps"),
-    FPS_SETTING(params_t, weighting, weighting, .fallback = "\"dynamic\"",
+    FPS_SETTING(params_t, weighting, weighting, .default_json = "\"dynamic\"",
                 .help = "the speed model's share in the hybrid; dynamic goes by the last window"),
-    FPS_SETTING(params_t, placement, option, .fallback = "\"hybrid\"",
+    FPS_SETTING(params_t, placement, option, .default_json = "\"hybrid\"",
                 .choices = FPS_WORDS("hybrid", "edge", "cloud"),
                 .help =
                     "where a stream forecasts and trains; hybrid is at the edge and in the cloud"),
@@ -54,7 +54,7 @@ static const struct fps_setting settings[] = {
               "further windows that a stream keeps for a trainer that is behind"),
     FPS_REAL(params_t, learning_rate, 0.01, 1e-9, 1,
              "Adam's first rate; half of it for the speed model"),
-    FPS_SETTING(params_t, dates, option, .fallback = "\"auto\"",
+    FPS_SETTING(params_t, dates, option, .default_json = "\"auto\"",
                 .choices = FPS_WORDS("auto", "day-first", "month-first"),
                 .help = "how to read a date such as 01/02/2026"),
     {0},
@@ -89,22 +89,22 @@ static size_t list_tables(const params_t *params, const struct fps_scaling *scal
 }
 
 static bool add_tables(const params_t *params, const struct fps_scaling *scaling, GBytes *batch,
-                       fps_plan_builder *draft, GError **error)
+                       fps_plan_builder *builder, GError **error)
 {
     struct fps_table tables[FPS_FORECASTS_TABLE + 1];
     size_t count =
-        list_tables(params, scaling, fps_plan_metadata(&draft->plan, FPS_META_TEST_ROWS), tables);
+        list_tables(params, scaling, fps_plan_metadata(&builder->plan, FPS_META_TEST_ROWS), tables);
     for (size_t t = 0; t < count; t++)
-        if (!fps_plan_builder_add_table(draft, tables[t].name, tables[t], error))
+        if (!fps_plan_builder_add_table(builder, tables[t].name, tables[t], error))
             return false;
-    return fps_plan_builder_fill_table(draft, FPS_BATCH_TABLE, batch, error);
+    return fps_plan_builder_fill_table(builder, FPS_BATCH_TABLE, batch, error);
 }
 
 static bool start(const fps_job *job, G_GNUC_UNUSED const struct fps_data *data,
-                  fps_plan_builder *draft, GError **error)
+                  fps_plan_builder *builder, GError **error)
 {
     struct fps_scaling scaling;
-    if (!fps_scaling_of(job, &draft->plan, &scaling))
+    if (!fps_scaling_of(job, &builder->plan, &scaling))
         return fps_fail(error, FPS_INVALID, "the input's values are too far apart to be scaled");
     if (fps_backlog_rows(job->params) * fps_sample_row_width(&scaling) * sizeof(double) >
         MAX_FEED_BYTES)
@@ -116,20 +116,21 @@ static bool start(const fps_job *job, G_GNUC_UNUSED const struct fps_data *data,
     g_autoptr(GBytes) first = g_bytes_new_take(g_new(float, count), count * sizeof(float));
     struct fps_random random = fps_random_stream(job->seed, 0, UINT64_MAX);
     fps_lstm_seed(scaling.net, &random, (float *)g_bytes_get_data(first, NULL));
-    return add_tables(job->params, &scaling, first, draft, error);
+    return add_tables(job->params, &scaling, first, builder, error);
 }
 
 bool fps_forecast_plan_stream(const params_t *params, const struct fps_scaling *scaling,
-                              GBytes *batch, GBytes *speed, fps_plan_builder *draft, GError **error)
+                              GBytes *batch, GBytes *speed, fps_plan_builder *builder,
+                              GError **error)
 {
     g_autoptr(GBytes) nothing = g_bytes_new_take(g_new0(double, 1), sizeof(double));
-    fps_scaling_to_plan(scaling, &draft->plan);
-    draft->plan.stands = true;
-    fps_plan_builder_reserve_units(draft, 1);
-    return fps_plan_builder_set_unit(draft, 0, FPS_GROUP_RECENT, (double[]){1, 1, 1, 1}, nothing,
+    fps_scaling_to_plan(scaling, &builder->plan);
+    builder->plan.is_streaming = true;
+    fps_plan_builder_reserve_units(builder, 1);
+    return fps_plan_builder_set_unit(builder, 0, FPS_GROUP_RECENT, (double[]){1, 1, 1, 1}, nothing,
                                      error) &&
-           add_tables(params, scaling, batch, draft, error) &&
-           fps_plan_builder_fill_table(draft, FPS_SPEED_TABLE, speed, error);
+           add_tables(params, scaling, batch, builder, error) &&
+           fps_plan_builder_fill_table(builder, FPS_SPEED_TABLE, speed, error);
 }
 
 static bool check_plan(const fps_job *job, const struct fps_plan *plan, GError **error)
@@ -138,7 +139,7 @@ static bool check_plan(const fps_job *job, const struct fps_plan *plan, GError *
     struct fps_table tables[FPS_FORECASTS_TABLE + 1];
     double tested = fps_plan_metadata(plan, FPS_META_TEST_ROWS);
     bool ok = fps_scaling_of(job, plan, &scaling) && tested >= 0 && tested <= UINT32_MAX &&
-              tested == floor(tested) && (plan->units.count == 1) == plan->stands &&
+              tested == floor(tested) && (plan->units.count == 1) == plan->is_streaming &&
               plan->tables.count == list_tables(job->params, &scaling, tested, tables);
     for (size_t t = 0; ok && t < plan->tables.count; t++)
         ok = fps_table_is_like(&plan->tables.at[t], &tables[t]) &&
@@ -183,9 +184,9 @@ static void ask_for_window(const fps_job *job, double windows, struct fps_driver
 static bool next_round(const fps_job *job, const struct fps_plan *plan, const double *totals,
                        struct fps_driver *driver, G_GNUC_UNUSED GError **error)
 {
-    if (plan->stands) {
+    if (plan->is_streaming) {
         driver->rounds_left = 1;
-        driver->step = (struct fps_step){FPS_KIND_STREAM, FPS_GROUP_RECENT, .is_fed = true,
+        driver->step = (struct fps_step){FPS_KIND_STREAM, FPS_GROUP_RECENT, .takes_batch = true,
                                          .tables = {[FPS_SPEED_TABLE] = {true, FPS_ASSIGN, 0}}};
         return true;
     }
@@ -219,7 +220,7 @@ const struct fps_app fps_forecast_app = {
     .settings = settings,
     .params_bytes = sizeof(params_t),
     .preparation_params = FPS_WORDS("lags", "horizon", "window", "windows", "dates"),
-    .settle_job = settle_job,
+    .apply_defaults = settle_job,
     .prepare = fps_forecast_prepare,
     .start = start,
     .check_plan = check_plan,

@@ -16,9 +16,9 @@ enum {
 
 typedef fps_f32x8 lanes;
 
-FPS_IN_KERNEL void limit(lanes *value, float most)
+FPS_IN_KERNEL void limit(lanes *value, float max)
 {
-    fps_i32x8 bits = (fps_i32x8)*value, bound = (fps_i32x8)((lanes){0} + most);
+    fps_i32x8 bits = (fps_i32x8)*value, bound = (fps_i32x8)((lanes){0} + max);
     fps_i32x8 is_beyond = (bits & INT32_MAX) > bound;
     *value = (lanes)((bits & (~is_beyond | INT32_MIN)) | (bound & is_beyond));
 }

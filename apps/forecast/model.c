@@ -26,7 +26,7 @@ static void visit_scaling(struct fps_scaling *scaling, visit_fn *visit, void *co
     scaling->keeps_time = whole[3] != 0;
     visit(context, "step", &scaling->step);
     visit(context, "change in a step", &scaling->step_scale);
-    visit(context, "change in a horizon", &scaling->leap_scale);
+    visit(context, "change in a horizon", &scaling->horizon_scale);
     for (size_t c = 0; c < scaling->columns; c++) {
         char name[32];
         g_snprintf(name, sizeof name, "mean %zu", c + 1);
@@ -69,8 +69,8 @@ static bool read_scaling(struct fps_scaling *scaling, const fps_job *job, visit_
     *scaling = (struct fps_scaling){0};
     visit_scaling(scaling, get, context);
     fps_scaling_shape(scaling, job->params);
-    bool ok =
-        is_scale(scaling->step) && is_scale(scaling->step_scale) && is_scale(scaling->leap_scale);
+    bool ok = is_scale(scaling->step) && is_scale(scaling->step_scale) &&
+              is_scale(scaling->horizon_scale);
     for (size_t c = 0; c < scaling->columns; c++)
         ok &= is_scale(scaling->scales[c]) && fabs(scaling->means[c]) <= 2 * FPS_MAX_SERIES_VALUE;
     return ok;
@@ -113,9 +113,9 @@ GBytes *fps_series_format_to_bytes(const fps_series_format *form)
     return g_bytes_new_take(text, strlen(text));
 }
 
-static unsigned small_at(const json_t *json, const char *key, unsigned most)
+static unsigned small_at(const json_t *json, const char *key, unsigned max)
 {
-    return (unsigned)fmin(fmax(fps_json_number_at(json, key), 0), most);
+    return (unsigned)fmin(fmax(fps_json_number_at(json, key), 0), max);
 }
 
 static struct fps_series_column column_of(const json_t *json)
@@ -151,13 +151,14 @@ struct fps_time_text fps_series_format_time(const fps_series_format *form, doubl
 }
 
 void fps_forecast_append_line(GString *text, const fps_series_format *form,
-                              const struct fps_sample_row *outcome, struct fps_prediction guess)
+                              const struct fps_sample_row *outcome,
+                              struct fps_prediction prediction)
 {
     g_string_append_printf(text, "%s\t", fps_series_format_time(form, outcome->time).text);
     if (fps_sample_row_is(outcome, FPS_SAMPLE_LABELLED))
         g_string_append_printf(text, "%.15g", *outcome->values);
-    g_string_append_printf(text, "\t%.*g\t%.*g\t%.4f\t%.*g\n", DIGITS, guess.batch, DIGITS,
-                           guess.speed, guess.weight, DIGITS, guess.hybrid);
+    g_string_append_printf(text, "\t%.*g\t%.*g\t%.4f\t%.*g\n", DIGITS, prediction.batch, DIGITS,
+                           prediction.speed, prediction.weight, DIGITS, prediction.hybrid);
 }
 
 /* The folder */
@@ -176,7 +177,7 @@ bool fps_forecaster_save(const fps_forecaster *model, const struct fps_forecast_
     json_t *numbers = json_object();
     visit_scaling(&scaling, set_member, numbers);
     g_autoptr(json_t) json = json_pack("{si so so}", "version", FORMAT, "form",
-                                       form_json(&model->form), "scaling", numbers);
+                                       form_json(&model->format), "scaling", numbers);
     g_autofree char *path = g_build_filename(folder, "model.json", NULL);
     g_autofree char *text = json_dumps(json, JSON_INDENT(2));
     struct fps_samples recent = fps_samples_last(model->recent.rows, fps_recent_rows(params));
@@ -233,7 +234,7 @@ bool fps_forecaster_load(fps_forecaster *model, const fps_job *job, const char *
         return fps_fail(error, FPS_INVALID,
                         "%s has a format that this flexps cannot read; upgrade it", path);
     if (!read_scaling(&model->scaling, job, get_member, json_object_get(json, "scaling")) ||
-        !fps_series_format_read(&model->form, json_object_get(json, "form"),
+        !fps_series_format_read(&model->format, json_object_get(json, "form"),
                                 model->scaling.columns))
         return fps_fail(error, FPS_INVALID, "%s is damaged", path);
     return load_files(model, folder, error) || fps_error_recode(error, FPS_INVALID);
@@ -241,7 +242,7 @@ bool fps_forecaster_load(fps_forecaster *model, const fps_job *job, const char *
 
 void fps_forecaster_clear(fps_forecaster *model)
 {
-    fps_series_format_clear(&model->form);
+    fps_series_format_clear(&model->format);
     g_clear_pointer(&model->batch, g_bytes_unref);
     g_clear_pointer(&model->speed, g_bytes_unref);
     fps_sample_buffer_clear(&model->recent);

@@ -28,11 +28,12 @@ struct fps_time_text fps_series_format_time(const fps_series_format *form, doubl
 
 /* A line of forecasts.tsv, with its end. */
 void fps_forecast_append_line(GString *text, const fps_series_format *form,
-                              const struct fps_sample_row *outcome, struct fps_prediction guess);
+                              const struct fps_sample_row *outcome,
+                              struct fps_prediction prediction);
 
 /* What an output folder has. It must not be moved. */
 typedef struct fps_forecaster {
-    fps_series_format form;
+    fps_series_format format;
     struct fps_scaling scaling;
     GBytes *batch, *speed; /* weights */
     fps_sample_buffer recent;
@@ -49,10 +50,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fps_forecaster, fps_forecaster_clear)
 /* Fills the empty draft of a standing job. */
 bool fps_forecast_plan_stream(const struct fps_forecast_params *params,
                               const struct fps_scaling *scaling, GBytes *batch, GBytes *speed,
-                              fps_plan_builder *draft, GError **error);
+                              fps_plan_builder *builder, GError **error);
 
 /* For struct fps_app. */
-bool fps_forecast_prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *draft,
-                          GError **error);
+bool fps_forecast_prepare(const fps_job *job, const struct fps_data *data,
+                          fps_plan_builder *builder, GError **error);
 bool fps_forecast_write(const struct fps_model *model, const char *folder, GString *headline,
                         GError **error);

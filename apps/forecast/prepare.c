@@ -112,8 +112,8 @@ static void note_longest_gap(GArray *readings, const fps_forecaster *model, stru
     }
     if (end - start > (double)(fps_lead_rows(&model->scaling) + 1) * model->scaling.step)
         fps_plan_add_note(plan, "input: its longest gap is from %s to %s",
-                          fps_series_format_time(&model->form, start).text,
-                          fps_series_format_time(&model->form, end).text);
+                          fps_series_format_time(&model->format, start).text,
+                          fps_series_format_time(&model->format, end).text);
 }
 
 static bool read_history(const fps_job *job, const struct fps_data *data, fps_forecaster *model,
@@ -121,12 +121,12 @@ static bool read_history(const fps_job *job, const struct fps_data *data, fps_fo
 {
     const struct fps_forecast_params *params = job->params;
     struct fps_scaling *scaling = &model->scaling;
-    model->form.date_order = params->dates;
-    g_autoptr(GArray) readings = fps_series_read(data->input, &model->form, plan, error);
+    model->format.date_order = params->dates;
+    g_autoptr(GArray) readings = fps_series_read(data->input, &model->format, plan, error);
     if (readings == NULL)
         return false;
-    scaling->columns = model->form.values.count;
-    measure_time(readings, &model->form, scaling);
+    scaling->columns = model->format.values.count;
+    measure_time(readings, &model->format, scaling);
     fps_scaling_shape(scaling, params);
     if (!measure_columns(readings, scaling, error))
         return false;
@@ -141,7 +141,7 @@ static bool read_history(const fps_job *job, const struct fps_data *data, fps_fo
                         "params.horizon together",
                         model->recent.rows.count);
     scaling->step_scale = usual_change(model->recent.rows, 1);
-    scaling->leap_scale = usual_change(model->recent.rows, scaling->horizon);
+    scaling->horizon_scale = usual_change(model->recent.rows, scaling->horizon);
     return true;
 }
 
@@ -150,7 +150,7 @@ static bool read_test(const struct fps_data *data, fps_forecaster *model, struct
 {
     struct fps_plan own = {0};
     size_t before = model->recent.rows.count;
-    g_autoptr(GArray) readings = fps_series_read(data->test, &model->form, &own, error);
+    g_autoptr(GArray) readings = fps_series_read(data->test, &model->format, &own, error);
     plan->records_read += own.records_read;
     plan->records_skipped += own.records_skipped;
     fps_plan_clear(&own);
@@ -161,16 +161,17 @@ static bool read_test(const struct fps_data *data, fps_forecaster *model, struct
            fps_fail(error, FPS_INVALID, "test: none of its records is later than the input's last");
 }
 
-static bool set_unit(fps_plan_builder *draft, size_t index, struct fps_samples rows, GError **error)
+static bool set_unit(fps_plan_builder *builder, size_t index, struct fps_samples rows,
+                     GError **error)
 {
     double moments[FPS_MOMENTS] = {0};
     fps_moments_add(moments, (double)rows.count);
     g_autoptr(GBytes) blob = g_bytes_new(rows.cells, fps_samples_bytes(rows));
-    return fps_plan_builder_set_unit(draft, index, index == 0, moments, blob, error);
+    return fps_plan_builder_set_unit(builder, index, index == 0, moments, blob, error);
 }
 
 /* A block starts with the rows that lead up to its first target, and are not learned from. */
-static bool deal_history(struct fps_samples history, size_t units, fps_plan_builder *draft,
+static bool deal_history(struct fps_samples history, size_t units, fps_plan_builder *builder,
                          GError **error)
 {
     size_t lead = fps_lead_rows(history.scaling), block = MAX(BLOCK_ROWS, 4 * lead);
@@ -186,32 +187,32 @@ static bool deal_history(struct fps_samples history, size_t units, fps_plan_buil
                 fps_samples_at(share.rows, r)->flags =
                     fps_sample_row_is(fps_samples_at(share.rows, r), FPS_SAMPLE_ARRIVED);
         }
-        if (!set_unit(draft, 1 + u, share.rows, error))
+        if (!set_unit(builder, 1 + u, share.rows, error))
             return false;
     }
     return true;
 }
 
-bool fps_forecast_prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *draft,
-                          GError **error)
+bool fps_forecast_prepare(const fps_job *job, const struct fps_data *data,
+                          fps_plan_builder *builder, GError **error)
 {
     g_auto(fps_forecaster) model = {.recent.rows.scaling = &model.scaling};
-    if (!read_history(job, data, &model, &draft->plan, error))
+    if (!read_history(job, data, &model, &builder->plan, error))
         return false;
     size_t history = model.recent.rows.count;
-    if (data->test != NULL && !read_test(data, &model, &draft->plan, error))
+    if (data->test != NULL && !read_test(data, &model, &builder->plan, error))
         return false;
     struct fps_samples rows = model.recent.rows;
     size_t units = job->units > 0 ? job->units : CLAMP(history / UNIT_ROWS, 1, MAX_UNITS);
     units = MIN(MIN(units, FPS_MAX_UNITS - 1), history - fps_lead_rows(&model.scaling));
-    fps_scaling_to_plan(&model.scaling, &draft->plan);
-    fps_plan_set_metadata(&draft->plan, "input steps", (double)history);
-    fps_plan_set_metadata(&draft->plan, FPS_META_TEST_ROWS, (double)(rows.count - history));
-    fps_plan_builder_reserve_units(draft, 1 + units);
-    g_autoptr(GBytes) form = fps_series_format_to_bytes(&model.form);
-    return fps_plan_builder_add_artifact(draft, FPS_SERIES_FORMAT_ARTIFACT, form, error) &&
-           set_unit(draft, 0,
+    fps_scaling_to_plan(&model.scaling, &builder->plan);
+    fps_plan_set_metadata(&builder->plan, "input steps", (double)history);
+    fps_plan_set_metadata(&builder->plan, FPS_META_TEST_ROWS, (double)(rows.count - history));
+    fps_plan_builder_reserve_units(builder, 1 + units);
+    g_autoptr(GBytes) form = fps_series_format_to_bytes(&model.format);
+    return fps_plan_builder_add_artifact(builder, FPS_SERIES_FORMAT_ARTIFACT, form, error) &&
+           set_unit(builder, 0,
                     fps_samples_last(rows, rows.count - history + fps_recent_rows(job->params)),
                     error) &&
-           deal_history(fps_samples_between(rows, 0, history), units, draft, error);
+           deal_history(fps_samples_between(rows, 0, history), units, builder, error);
 }

@@ -14,7 +14,7 @@ void fps_scaling_shape(struct fps_scaling *scaling, const struct fps_forecast_pa
 void fps_sample_buffer_clear(fps_sample_buffer *timeline)
 {
     g_clear_pointer(&timeline->rows.cells, g_free);
-    timeline->rows.count = timeline->room = timeline->ascending = 0;
+    timeline->rows.count = timeline->capacity = timeline->ascending = 0;
 }
 
 static double last_time(const fps_sample_buffer *timeline)
@@ -27,14 +27,14 @@ static struct fps_sample_row *add_row(fps_sample_buffer *timeline, double time)
 {
     struct fps_samples *rows = &timeline->rows;
     timeline->ascending = time >= last_time(timeline) ? timeline->ascending + 1 : 1;
-    if (timeline->most > 0 && rows->count >= 2 * timeline->most) {
-        struct fps_samples kept = fps_samples_last(*rows, timeline->most);
+    if (timeline->max > 0 && rows->count >= 2 * timeline->max) {
+        struct fps_samples kept = fps_samples_last(*rows, timeline->max);
         memmove(rows->cells, kept.cells, fps_samples_bytes(kept));
         rows->count = kept.count;
     }
-    if (rows->count == timeline->room) {
-        timeline->room = timeline->most > 0 ? 2 * timeline->most : 2 * timeline->room + 64;
-        rows->cells = g_realloc_n(rows->cells, timeline->room,
+    if (rows->count == timeline->capacity) {
+        timeline->capacity = timeline->max > 0 ? 2 * timeline->max : 2 * timeline->capacity + 64;
+        rows->cells = g_realloc_n(rows->cells, timeline->capacity,
                                   fps_sample_row_width(rows->scaling) * sizeof(double));
     }
     return fps_samples_at(*rows, rows->count++);
@@ -95,8 +95,8 @@ enum fps_arrival fps_sample_buffer_add(fps_sample_buffer *timeline, const double
     const struct fps_scaling *scaling = timeline->rows.scaling;
     double last = last_time(timeline), time = isnan(*reading) ? fmax(last, 0) + 1 : *reading;
     bool was_lost = time < last && lies_in_gap(timeline, time);
-    bool goes_back = was_lost && timeline->doubts;
-    timeline->doubts = was_lost && !goes_back;
+    bool goes_back = was_lost && timeline->suspects_gap;
+    timeline->suspects_gap = was_lost && !goes_back;
     if (time < last && !goes_back)
         return FPS_LATE;
     if (time == last && scaling->keeps_time)

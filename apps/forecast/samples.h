@@ -39,10 +39,10 @@ struct fps_scaling {
     size_t columns, horizon;
     double step; /* of time */
     bool is_dated;
-    bool keeps_time;   /* otherwise times are too coarse to show gaps and repeats */
-    unsigned cycles;   /* of the day and the week, how many the net is told its place in */
-    double step_scale; /* the label's usual change in one step, */
-    double leap_scale; /* and over the horizon */
+    bool keeps_time;      /* otherwise times are too coarse to show gaps and repeats */
+    unsigned cycles;      /* of the day and the week, how many the net is told its place in */
+    double step_scale;    /* the label's usual change in one step, */
+    double horizon_scale; /* and over the horizon */
     double means[FPS_MAX_SERIES_COLUMNS], scales[FPS_MAX_SERIES_COLUMNS];
 };
 
@@ -100,10 +100,10 @@ static inline size_t fps_lead_rows(const struct fps_scaling *scaling)
 /* Rows that grow at their end. The caller sets `rows.scaling` and `most`. */
 typedef struct fps_sample_buffer {
     struct fps_samples rows;
-    size_t most; /* it keeps at least so many, and at most twice that; 0 for all */
-    size_t room;
-    size_t ascending; /* how many of the last rows are in order of time */
-    bool doubts;      /* the last reading was late, and lay in a gap that is not filled */
+    size_t max; /* it keeps at least so many, and at most twice that; 0 for all */
+    size_t capacity;
+    size_t ascending;  /* how many of the last rows are in order of time */
+    bool suspects_gap; /* the last reading was late, and lay in a gap that is not filled */
 } fps_sample_buffer;
 
 void fps_sample_buffer_clear(fps_sample_buffer *timeline);

@@ -44,7 +44,7 @@ static double apply(struct fps_samples rows, const float *weights, const float *
 {
     double change = fps_lstm_run(rows.scaling->net, weights, sequence);
     return *fps_samples_at(rows, rows.count - 1)->values +
-           (isfinite(change) ? rows.scaling->leap_scale * change : 0);
+           (isfinite(change) ? rows.scaling->horizon_scale * change : 0);
 }
 
 void fps_forecast_both(struct fps_samples rows, const float *batch, const float *speed)
@@ -91,7 +91,7 @@ static void load_batch(struct classroom *room)
             *fps_samples_at(rows, target)->values - *fps_samples_at(rows, origin)->values;
         fps_lstm_batch_load(room->bench, b,
                             room->inputs + (origin - scaling->net.steps) * scaling->net.inputs,
-                            bounded(change / scaling->leap_scale));
+                            bounded(change / scaling->horizon_scale));
     }
 }
 
@@ -116,33 +116,33 @@ static void take_step(size_t count, const float *gradient, float *memory, double
 
 static bool teach(struct classroom *room, float *weights, GError **error)
 {
-    const struct fps_training_batch *lesson = &room->lesson;
-    size_t count = fps_lstm_weights(lesson->rows.scaling->net);
+    const struct fps_training_batch *batch = &room->lesson;
+    size_t count = fps_lstm_weights(batch->rows.scaling->net);
     fps_aligned float *gradient = fps_aligned_floats(count);
     fps_aligned float *memory = fps_aligned_floats(2 * count);
-    uint64_t steps = lesson->steps > 0 ? lesson->steps : (room->targets.count + BATCH - 1) / BATCH;
+    uint64_t steps = batch->steps > 0 ? batch->steps : (room->targets.count + BATCH - 1) / BATCH;
     for (uint64_t step = 1; step <= steps; step++) {
-        if (*lesson->cancelled || (lesson->stopping != NULL && *lesson->stopping))
+        if (*batch->cancelled || (batch->stopping != NULL && *batch->stopping))
             return fps_fail(error, FPS_CANCELLED, "interrupted");
         load_batch(room);
         fps_lstm_gradient(room->bench, weights, gradient);
         /* A speed model is used as its last step leaves it, so its steps die down. */
-        double left = lesson->halflife > 0 ? 1 - (double)(step - 1) / (double)steps : 1;
+        double left = batch->halflife > 0 ? 1 - (double)(step - 1) / (double)steps : 1;
         take_step(count, gradient, memory, (double)step,
-                  lesson->rate * left * fmin((double)step / WARM_STEPS, 1), weights);
+                  batch->rate * left * fmin((double)step / WARM_STEPS, 1), weights);
     }
     return true;
 }
 
-bool fps_forecast_train(struct fps_training_batch lesson, float *weights, GError **error)
+bool fps_forecast_train(struct fps_training_batch batch, float *weights, GError **error)
 {
-    struct fps_samples rows = lesson.rows;
+    struct fps_samples rows = batch.rows;
     const struct fps_scaling *scaling = rows.scaling;
     g_autoptr(fps_lstm_batch) bench = fps_lstm_batch_new(scaling->net, BATCH, error);
     g_autofree float *inputs = g_new(float, (rows.count + 1) * scaling->net.inputs);
     if (bench == NULL)
         return false;
-    struct classroom room = {lesson, bench, .inputs = inputs};
+    struct classroom room = {batch, bench, .inputs = inputs};
     encode(rows, inputs);
     for (size_t r = fps_lead_rows(scaling); r < rows.count; r++)
         if (fps_sample_row_is(fps_samples_at(rows, r), FPS_SAMPLE_LABELLED) &&
@@ -153,13 +153,13 @@ bool fps_forecast_train(struct fps_training_batch lesson, float *weights, GError
     return ok;
 }
 
-bool fps_forecast_retrain(const struct fps_forecast_params *params,
-                          struct fps_training_batch lesson, float *weights, GError **error)
+bool fps_forecast_retrain(const struct fps_forecast_params *params, struct fps_training_batch batch,
+                          float *weights, GError **error)
 {
-    lesson.rate = params->learning_rate / 2;
-    lesson.steps = params->steps;
-    lesson.halflife = (double)(params->windows * params->window) / 2;
-    return fps_forecast_train(lesson, weights, error);
+    batch.rate = params->learning_rate / 2;
+    batch.steps = params->steps;
+    batch.halflife = (double)(params->windows * params->window) / 2;
+    return fps_forecast_train(batch, weights, error);
 }
 
 /* Blending */
@@ -191,23 +191,23 @@ struct fps_prediction fps_forecast_blend(const struct fps_forecast_params *param
                                    weight * row->speed + (1 - weight) * row->batch};
 }
 
-void fps_forecast_errors_add(struct fps_forecast_errors *misses, struct fps_prediction guess,
+void fps_forecast_errors_add(struct fps_forecast_errors *errors, struct fps_prediction prediction,
                              const struct fps_sample_row *origin,
                              const struct fps_sample_row *outcome)
 {
     if (!fps_sample_row_is(outcome, FPS_SAMPLE_LABELLED))
         return;
     double actual = *outcome->values;
-    misses->batch += pow(guess.batch - actual, 2);
-    misses->speed += pow(guess.speed - actual, 2);
-    misses->hybrid += pow(guess.hybrid - actual, 2);
-    misses->persistence += pow(*origin->values - actual, 2);
-    misses->count++;
+    errors->batch += pow(prediction.batch - actual, 2);
+    errors->speed += pow(prediction.speed - actual, 2);
+    errors->hybrid += pow(prediction.hybrid - actual, 2);
+    errors->persistence += pow(*origin->values - actual, 2);
+    errors->count++;
 }
 
-void fps_forecast_errors_rmse(const struct fps_forecast_errors *misses, double *metrics)
+void fps_forecast_errors_rmse(const struct fps_forecast_errors *errors, double *metrics)
 {
-    const double sums[] = {misses->batch, misses->speed, misses->hybrid, misses->persistence};
+    const double sums[] = {errors->batch, errors->speed, errors->hybrid, errors->persistence};
     for (size_t i = 0; i < G_N_ELEMENTS(sums); i++)
-        metrics[i] = misses->count > 0 ? sqrt(sums[i] / misses->count) : NAN;
+        metrics[i] = errors->count > 0 ? sqrt(sums[i] / errors->count) : NAN;
 }

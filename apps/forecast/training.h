@@ -17,11 +17,11 @@ struct fps_training_batch {
 };
 
 /* Changes `weights`, which are 64-byte aligned. */
-bool fps_forecast_train(struct fps_training_batch lesson, float *weights, GError **error);
+bool fps_forecast_train(struct fps_training_batch batch, float *weights, GError **error);
 
 /* Retrains a speed model on rows that end with the latest. */
-bool fps_forecast_retrain(const struct fps_forecast_params *params,
-                          struct fps_training_batch lesson, float *weights, GError **error);
+bool fps_forecast_retrain(const struct fps_forecast_params *params, struct fps_training_batch batch,
+                          float *weights, GError **error);
 
 /* The rows that that takes, unless windows have piled up. */
 static inline size_t fps_recent_rows(const struct fps_forecast_params *params)
@@ -51,9 +51,9 @@ struct fps_forecast_errors {
 };
 
 /* Adds those of a guess that was made at `origin` for `outcome`, if that is known. */
-void fps_forecast_errors_add(struct fps_forecast_errors *misses, struct fps_prediction guess,
+void fps_forecast_errors_add(struct fps_forecast_errors *errors, struct fps_prediction prediction,
                              const struct fps_sample_row *origin,
                              const struct fps_sample_row *outcome);
 
 /* In the order of the app's metrics; NaN without any. */
-void fps_forecast_errors_rmse(const struct fps_forecast_errors *misses, double *metrics);
+void fps_forecast_errors_rmse(const struct fps_forecast_errors *errors, double *metrics);

@@ -6,27 +6,27 @@
 #include <math.h>
 #include <string.h>
 
-struct resident {
+struct state {
     struct fps_scaling scaling;
     const atomic_bool *stopping;
 };
 
 bool fps_forecast_open(const fps_job *job, const struct fps_plan *plan,
-                       const struct fps_worker_env *host, struct fps_worker_state *residence,
+                       const struct fps_worker_env *host, struct fps_worker_state *worker_state,
                        GError **error)
 {
     if (fps_blas_load(error) == NULL)
         return false;
-    struct resident *resident = residence->self = g_new(struct resident, 1);
-    resident->stopping = host->stopping;
-    return fps_scaling_of(job, plan, &resident->scaling);
+    struct state *state = worker_state->self = g_new(struct state, 1);
+    state->stopping = host->stopping;
+    return fps_scaling_of(job, plan, &state->scaling);
 }
 
 static struct fps_training_batch lesson_on(const struct fps_update *update, struct fps_samples rows)
 {
     return (struct fps_training_batch){
         rows, .random = update->random, .cancelled = update->cancelled,
-        .stopping = ((const struct resident *)update->resident)->stopping};
+        .stopping = ((const struct state *)update->state_on_worker)->stopping};
 }
 
 static float *copy_weights(const struct fps_update *update, enum fps_forecast_table table)
@@ -48,9 +48,9 @@ static bool make_pass(const struct fps_update *update, struct fps_samples rows,
     const float *start = update->tables[FPS_BATCH_TABLE];
     size_t count = update->plan->tables.at[FPS_BATCH_TABLE].rows;
     fps_aligned float *weights = copy_weights(update, FPS_BATCH_TABLE);
-    struct fps_training_batch lesson = lesson_on(update, rows);
-    lesson.rate = update->step->args[0];
-    if (!fps_forecast_train(lesson, weights, error))
+    struct fps_training_batch batch = lesson_on(update, rows);
+    batch.rate = update->step->args[0];
+    if (!fps_forecast_train(batch, weights, error))
         return false;
     g_autofree double *terms = g_new(double, count);
     for (size_t i = 0; i < count; i++)
@@ -93,15 +93,15 @@ static void leave_carry(const struct replay *replay, double *carry)
 static void replay_window(const struct replay *replay, const float *batch, const float *speed,
                           struct fps_prediction *guesses, double *totals)
 {
-    struct fps_forecast_errors misses = {0};
+    struct fps_forecast_errors errors = {0};
     for (size_t r = replay->first; r < replay->end; r++) {
         struct fps_samples past = fps_samples_between(replay->rows, 0, r + 1);
         fps_forecast_both(past, batch, speed);
         *guesses = fps_forecast_blend(replay->params, past);
-        fps_forecast_errors_add(&misses, *guesses++, fps_samples_at(replay->rows, r),
+        fps_forecast_errors_add(&errors, *guesses++, fps_samples_at(replay->rows, r),
                                 fps_samples_at(replay->rows, r + replay->params->horizon));
     }
-    memcpy(totals, &misses, sizeof misses);
+    memcpy(totals, &errors, sizeof errors);
 }
 
 static bool test_window(const struct fps_update *update, struct fps_samples rows,
@@ -151,7 +151,7 @@ static GBytes *copy_of(GBytes *bytes)
 static bool take_feed(const struct fps_update *update, const struct fps_scaling *scaling,
                       fps_contribution *out, GError **error)
 {
-    g_autoptr(GBytes) feed = copy_of(update->feed);
+    g_autoptr(GBytes) feed = copy_of(update->batch);
     struct fps_samples rows = fps_samples_in(scaling, feed);
     fps_aligned float *speed = copy_weights(update, FPS_SPEED_TABLE);
     if (!fps_forecast_retrain(update->job->params, lesson_on(update, rows), speed, error))
@@ -179,7 +179,7 @@ GBytes *fps_forecast_answer(const fps_job *job, const struct fps_plan *plan, GBy
 
 bool fps_forecast_update(const struct fps_update *update, fps_contribution *out, GError **error)
 {
-    const struct fps_scaling *scaling = &((const struct resident *)update->resident)->scaling;
+    const struct fps_scaling *scaling = &((const struct state *)update->state_on_worker)->scaling;
     g_autoptr(GBytes) input = g_bytes_new_static(update->input, update->input_bytes);
     struct fps_samples rows = fps_samples_in(scaling, input);
     const void *const *tables = update->tables;

@@ -22,7 +22,7 @@ static inline size_t fps_carried_rows(const struct fps_forecast_params *params)
 
 /* For struct fps_app. A question is rows, and its answer the last of them, with its forecasts. */
 bool fps_forecast_open(const fps_job *job, const struct fps_plan *plan,
-                       const struct fps_worker_env *host, struct fps_worker_state *residence,
+                       const struct fps_worker_env *host, struct fps_worker_state *worker_state,
                        GError **error);
 bool fps_forecast_update(const struct fps_update *update, fps_contribution *out, GError **error);
 GBytes *fps_forecast_answer(const fps_job *job, const struct fps_plan *plan, GBytes *const *tables,

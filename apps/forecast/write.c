@@ -13,28 +13,29 @@ static void format_lines(const void *context, size_t first, size_t end, GString 
 {
     const struct backtest *test = context;
     for (size_t r = first; r < end; r++) {
-        struct fps_prediction guess;
-        memcpy(&guess, test->guesses + r * sizeof guess, sizeof guess);
+        struct fps_prediction prediction;
+        memcpy(&prediction, test->guesses + r * sizeof prediction, sizeof prediction);
         if (fps_sample_row_is(fps_samples_at(test->rows, r), FPS_SAMPLE_ARRIVED))
-            fps_forecast_append_line(text, test->form, fps_samples_at(test->rows, r), guess);
+            fps_forecast_append_line(text, test->form, fps_samples_at(test->rows, r), prediction);
     }
 }
 
 static bool gather(const struct fps_model *finished, fps_forecaster *model, GError **error)
 {
-    GBytes *form = fps_plan_builder_artifact(finished->draft, FPS_SERIES_FORMAT_ARTIFACT, error);
-    g_autoptr(GBytes) unit = form != NULL ? fps_plan_builder_unit(finished->draft, 0, error) : NULL;
+    GBytes *form = fps_plan_builder_artifact(finished->builder, FPS_SERIES_FORMAT_ARTIFACT, error);
+    g_autoptr(GBytes) unit =
+        form != NULL ? fps_plan_builder_unit(finished->builder, 0, error) : NULL;
     if (unit == NULL)
         return false;
     g_autoptr(json_t) json =
         json_loadb(g_bytes_get_data(form, NULL), g_bytes_get_size(form), 0, NULL);
-    const struct fps_plan *plan = &finished->draft->plan;
+    const struct fps_plan *plan = &finished->builder->plan;
     bool is_tested = fps_plan_metadata(plan, FPS_META_TEST_ROWS) > 0;
     model->batch = g_bytes_ref(finished->tables[FPS_BATCH_TABLE]);
     model->speed = g_bytes_ref(finished->tables[is_tested ? FPS_SPEED_TABLE : FPS_BATCH_TABLE]);
     model->recent.rows.scaling = &model->scaling;
     if (!fps_scaling_of(finished->job, plan, &model->scaling) ||
-        !fps_series_format_read(&model->form, json, model->scaling.columns))
+        !fps_series_format_read(&model->format, json, model->scaling.columns))
         return fps_fail(error, FPS_FAILED, "the job's plan is damaged");
     fps_sample_buffer_append(&model->recent, fps_samples_in(&model->scaling, unit));
     return true;
@@ -46,11 +47,11 @@ bool fps_forecast_write(const struct fps_model *finished, const char *folder, GS
     g_auto(fps_forecaster) model = {0};
     if (!gather(finished, &model, error))
         return false;
-    size_t tested = (size_t)fps_plan_metadata(&finished->draft->plan, FPS_META_TEST_ROWS);
-    struct backtest test = {&model.form, fps_samples_last(model.recent.rows, tested), NULL};
+    size_t tested = (size_t)fps_plan_metadata(&finished->builder->plan, FPS_META_TEST_ROWS);
+    struct backtest test = {&model.format, fps_samples_last(model.recent.rows, tested), NULL};
     if (tested > 0)
         test.guesses = g_bytes_get_data(finished->tables[FPS_FORECASTS_TABLE], NULL);
-    g_autofree char *label = fps_series_column_name(model.form.values.at);
+    g_autofree char *label = fps_series_column_name(model.format.values.at);
     g_string_append_printf(headline, "forecasts %s from %zu steps of %zu column%s; %s\n", label,
                            model.scaling.net.steps, model.scaling.columns,
                            fps_plural(model.scaling.columns),

@@ -52,8 +52,8 @@ static void append_word(const struct generator *generator, uint64_t topic,
 /* A Pareto variable with this mean. */
 static uint64_t draw_length(double mean, struct fps_random *random)
 {
-    double least = mean * (LENGTH_EXPONENT - 1) / LENGTH_EXPONENT;
-    double length = least * pow(1 - fps_random_real(random), -1 / LENGTH_EXPONENT);
+    double min = mean * (LENGTH_EXPONENT - 1) / LENGTH_EXPONENT;
+    double length = min * pow(1 - fps_random_real(random), -1 / LENGTH_EXPONENT);
     return (uint64_t)fmax(round(fmin(length, LONGEST_IN_MEANS * mean)), 1);
 }
 
@@ -78,12 +78,12 @@ static void format_documents(const void *context, size_t first, size_t end, GStr
     }
 }
 
-static bool check_range(const char *what, uint64_t value, uint64_t least, uint64_t most,
+static bool check_range(const char *what, uint64_t value, uint64_t min, uint64_t max,
                         GError **error)
 {
-    return (value >= least && value <= most) ||
+    return (value >= min && value <= max) ||
            fps_fail(error, FPS_INVALID, "%s must be from %" PRIu64 " to %" PRIu64 ", not %" PRIu64,
-                    what, least, most, value);
+                    what, min, max, value);
 }
 
 bool fps_generate_corpus(const struct fps_corpus_generator *recipe, FILE *out, uint64_t *records,

@@ -20,10 +20,10 @@ enum {
     SWEEPS_PER_MEASURE = 20,
 };
 
-static bool has_shape(const struct fps_table *table, enum fps_cell_type type, uint64_t most_rows,
+static bool has_shape(const struct fps_table *table, enum fps_cell_type type, uint64_t max_rows,
                       uint64_t topics)
 {
-    return table->type == type && table->rows <= most_rows && table->width == topics &&
+    return table->type == type && table->rows <= max_rows && table->width == topics &&
            !fps_digest_is_set(&table->initial);
 }
 
@@ -89,7 +89,7 @@ static bool next_round(const fps_job *job, const struct fps_plan *plan, const do
 }
 
 static bool open_samplers(const fps_job *job, const struct fps_plan *plan,
-                          const struct fps_worker_env *host, struct fps_worker_state *residence,
+                          const struct fps_worker_env *host, struct fps_worker_state *worker_state,
                           G_GNUC_UNUSED GError **error)
 {
     const struct fps_lda_params *params = job->params;
@@ -103,7 +103,7 @@ static bool open_samplers(const fps_job *job, const struct fps_plan *plan,
     GPtrArray *samplers = g_ptr_array_new_with_free_func((GDestroyNotify)fps_sampler_free);
     while (samplers->len < host->threads)
         g_ptr_array_add(samplers, fps_sampler_new(options));
-    residence->self = samplers;
+    worker_state->self = samplers;
     return true;
 }
 
@@ -157,7 +157,8 @@ static bool sample(const struct fps_update *update, const struct fps_lda_unit *u
     stripe.topics = topics;
     stripe.changes =
         fps_contribution_changes(out, FPS_WORD_TOPICS, 2 * (size_t)(stripe.end - stripe.first));
-    if (!fps_sampler_run(g_ptr_array_index((GPtrArray *)update->resident, update->thread), &stripe))
+    if (!fps_sampler_run(g_ptr_array_index((GPtrArray *)update->state_on_worker, update->thread),
+                         &stripe))
         return fps_fail(error, FPS_INVALID, "the unit's state does not agree with the counts");
     fps_contribution_changed(out, FPS_WORD_TOPICS, stripe.change_count);
     return fps_contribution_add(out, FPS_TOPIC_TOTALS, 0, total_changes, params->topics, error);

@@ -77,8 +77,8 @@ char *fps_lda_header(uint64_t topics)
     return g_string_free(header, FALSE);
 }
 
-fps_ids *fps_lda_load_ids(fps_plan_builder *draft, const char *name, GError **error)
+fps_ids *fps_lda_load_ids(fps_plan_builder *builder, const char *name, GError **error)
 {
-    GBytes *blob = fps_plan_builder_artifact(draft, name, error);
+    GBytes *blob = fps_plan_builder_artifact(builder, name, error);
     return blob != NULL ? fps_ids_unpack(blob, error) : NULL;
 }

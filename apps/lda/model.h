@@ -46,12 +46,12 @@ uint64_t fps_lda_exchanges(const struct fps_lda_params *params, const struct fps
 char *fps_lda_header(uint64_t topics);
 
 /* One of the attachments above, for the caller to free. */
-fps_ids *fps_lda_load_ids(fps_plan_builder *draft, const char *name, GError **error);
+fps_ids *fps_lda_load_ids(fps_plan_builder *builder, const char *name, GError **error);
 
 /* The members of fps_app that have files of their own. */
-bool fps_lda_prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *draft,
+bool fps_lda_prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *builder,
                      GError **error);
-bool fps_lda_start(const fps_job *job, const struct fps_data *data, fps_plan_builder *draft,
+bool fps_lda_start(const fps_job *job, const struct fps_data *data, fps_plan_builder *builder,
                    GError **error);
 bool fps_lda_write(const struct fps_model *model, const char *folder, GString *headline,
                    GError **error);

@@ -57,9 +57,9 @@ static void give_rows(preparation *p, const uint64_t *spread)
 {
     const struct fps_lda_params *params = p->job->params;
     g_autoptr(GHashTable) stop_words = fps_stop_words_new(params->stop_words);
-    uint64_t least = params->min_documents;
-    if (least == 0 && !p->numbered)
-        least = TEXT_MIN_DOCUMENTS;
+    uint64_t min = params->min_documents;
+    if (min == 0 && !p->numbered)
+        min = TEXT_MIN_DOCUMENTS;
     double documents = fps_ids_count(p->corpus.documents);
     uint32_t words = fps_ids_count(p->corpus.words), stopped = 0, rare = 0, common = 0;
     p->rows = g_new(uint32_t, words);
@@ -67,7 +67,7 @@ static void give_rows(preparation *p, const uint64_t *spread)
         p->rows[word] = FPS_NO_ID;
         if (!p->numbered && is_among(p->corpus.words, word, stop_words))
             stopped++;
-        else if (spread[word] < least)
+        else if (spread[word] < min)
             rare++;
         else if (MIN((double)spread[word] / documents, 1) > params->max_share)
             common++;
@@ -78,7 +78,7 @@ static void give_rows(preparation *p, const uint64_t *spread)
         fps_plan_add_note(&p->draft->plan,
                           "words left out: %u stop word%s, %u in under %" PRIu64
                           " documents, %u in too many",
-                          stopped, fps_plural(stopped), rare, MAX(least, 1), common);
+                          stopped, fps_plural(stopped), rare, MAX(min, 1), common);
 }
 
 static bool choose_words(preparation *p, GError **error)
@@ -115,7 +115,7 @@ static bool check_size(const preparation *p, GError **error)
     fps_plan_set_metadata(plan, FPS_META_WORDS, p->kept);
     fps_plan_set_metadata(plan, FPS_META_TOKENS, (double)tokens);
     plan->state_bytes = tokens * sizeof(uint16_t);
-    return fps_plan_check_memory(plan, &p->draft->room, error);
+    return fps_plan_check_memory(plan, &p->draft->mem_budget, error);
 }
 
 static bool build_unit(void *context, size_t unit, const struct fps_term *terms, size_t count,
@@ -151,20 +151,20 @@ static bool attach_ids(const preparation *p, GError **error)
            fps_plan_builder_add_artifact(p->draft, FPS_DOCUMENT_IDS, documents, error);
 }
 
-bool fps_lda_prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *draft,
+bool fps_lda_prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *builder,
                      GError **error)
 {
     const struct fps_lda_params *params = job->params;
     g_auto(preparation) p = {.job = job,
                              .resources = fps_source_resources(data->input),
-                             .draft = draft,
+                             .draft = builder,
                              .numbered = fps_corpus_is_numbered(&job->input)};
     if (p.numbered && params->stop_words != NULL &&
         g_strcmp0(json_string_value(params->stop_words), "none") != 0)
         return fps_fail(error, FPS_INVALID,
                         "params.stop_words: does not apply, because \"%s\" gives words as numbers",
                         job->input.format);
-    if (!fps_corpus_read(data->input, &p.corpus, &draft->plan, error) || !choose_words(&p, error))
+    if (!fps_corpus_read(data->input, &p.corpus, &builder->plan, error) || !choose_words(&p, error))
         return false;
     struct fps_term_ranges runs = {&p.corpus, p.rows, p.resources};
     if ((p.lengths = fps_terms_count_tokens(&runs, error)) == NULL || !check_size(&p, error))
@@ -177,7 +177,7 @@ bool fps_lda_prepare(const fps_job *job, const struct fps_data *data, fps_plan_b
         .unit_work = UNIT_TOKENS,
         .units = job->units,
     };
-    p.cut = fps_partition_units(&request, &draft->plan);
-    fps_plan_builder_reserve_units(draft, p.cut.units);
+    p.cut = fps_partition_units(&request, &builder->plan);
+    fps_plan_builder_reserve_units(builder, p.cut.units);
     return fps_terms_shuffle(&runs, &p.cut, build_unit, &p, error) && attach_ids(&p, error);
 }

@@ -15,11 +15,11 @@ static uint64_t line_of(const fps_job *job, const fps_ids *numbers, uint32_t row
     return g_ascii_strtoull(number, NULL, 10) - fps_corpus_first_number(&job->input);
 }
 
-static bool name_words(const fps_job *job, const fps_source *vocabulary, fps_plan_builder *draft,
+static bool name_words(const fps_job *job, const fps_source *vocabulary, fps_plan_builder *builder,
                        GError **error)
 {
     const char *path = job->input.vocabulary_file;
-    g_autoptr(fps_ids) numbers = fps_lda_load_ids(draft, FPS_WORD_IDS, error);
+    g_autoptr(fps_ids) numbers = fps_lda_load_ids(builder, FPS_WORD_IDS, error);
     g_autoptr(GPtrArray) lines = numbers != NULL ? fps_vocabulary_read(vocabulary, error) : NULL;
     if (lines == NULL)
         return false;
@@ -29,7 +29,8 @@ static bool name_words(const fps_job *job, const fps_source *vocabulary, fps_pla
         return fps_fail(error, FPS_INVALID, "%s has %u word%s, but the corpus needs %" PRIu64, path,
                         lines->len, fps_plural(lines->len), needed);
     if (lines->len > needed)
-        fps_plan_add_note(&draft->plan, "the last %" PRIu64 " of the vocabulary's %u words unused",
+        fps_plan_add_note(&builder->plan,
+                          "the last %" PRIu64 " of the vocabulary's %u words unused",
                           lines->len - needed, lines->len);
     g_autoptr(fps_ids) names = fps_ids_new(words);
     for (uint32_t row = 0; row < words; row++) {
@@ -37,30 +38,30 @@ static bool name_words(const fps_job *job, const fps_source *vocabulary, fps_pla
         fps_ids_append(names, name, strlen(name));
     }
     g_autoptr(GBytes) blob = fps_ids_pack(names, NULL);
-    return fps_plan_builder_add_artifact(draft, FPS_WORD_NAMES, blob, error);
+    return fps_plan_builder_add_artifact(builder, FPS_WORD_NAMES, blob, error);
 }
 
-static bool add_counts(const fps_job *job, fps_plan_builder *draft, const char *name,
+static bool add_counts(const fps_job *job, fps_plan_builder *builder, const char *name,
                        const char *rows_fact, GError **error)
 {
     struct fps_table shape = {
         .type = FPS_COUNTS,
-        .rows = (uint64_t)fps_plan_metadata(&draft->plan, rows_fact),
+        .rows = (uint64_t)fps_plan_metadata(&builder->plan, rows_fact),
         .width = ((const struct fps_lda_params *)job->params)->topics,
         .in_model = true,
-        .most_counts = (uint64_t)fps_plan_metadata(&draft->plan, FPS_META_TOKENS),
+        .max_counts = (uint64_t)fps_plan_metadata(&builder->plan, FPS_META_TOKENS),
     };
-    return fps_plan_builder_add_table(draft, name, shape, error);
+    return fps_plan_builder_add_table(builder, name, shape, error);
 }
 
-bool fps_lda_start(const fps_job *job, const struct fps_data *data, fps_plan_builder *draft,
+bool fps_lda_start(const fps_job *job, const struct fps_data *data, fps_plan_builder *builder,
                    GError **error)
 {
     const struct fps_lda_params *params = job->params;
-    if (data->vocabulary != NULL && !name_words(job, data->vocabulary, draft, error))
+    if (data->vocabulary != NULL && !name_words(job, data->vocabulary, builder, error))
         return fps_fail_within(error, "input.vocabulary_file: ");
     struct fps_table totals = {.type = FPS_I32, .rows = 1, .width = params->topics};
-    return add_counts(job, draft, "word_topic", FPS_META_WORDS, error) &&
-           fps_plan_builder_add_table(draft, "topic_totals", totals, error) &&
-           add_counts(job, draft, "doc_topic", FPS_META_DOCUMENTS, error);
+    return add_counts(job, builder, "word_topic", FPS_META_WORDS, error) &&
+           fps_plan_builder_add_table(builder, "topic_totals", totals, error) &&
+           add_counts(job, builder, "doc_topic", FPS_META_DOCUMENTS, error);
 }

@@ -31,9 +31,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(matrix, clear_matrix)
 static bool load_matrix(matrix *m, const struct fps_model *model, size_t table, const char *ids,
                         GError **error)
 {
-    m->shape = &model->draft->plan.tables.at[table];
+    m->shape = &model->builder->plan.tables.at[table];
     m->spans = (m->shape->width + SPAN_COLUMNS - 1) / SPAN_COLUMNS;
-    if ((m->ids = fps_lda_load_ids(model->draft, ids, error)) == NULL)
+    if ((m->ids = fps_lda_load_ids(model->builder, ids, error)) == NULL)
         return false;
     GBytes *cells = model->tables[table];
     if (fps_ids_count(m->ids) != m->shape->rows || !fps_table_accepts(m->shape, cells))
@@ -123,9 +123,9 @@ static void offer_word(struct topic *topic, uint32_t word, int32_t count)
     topic->top[place].count = count;
 }
 
-static void append_top_words(GString *text, const struct topics *topics, size_t k, size_t most)
+static void append_top_words(GString *text, const struct topics *topics, size_t k, size_t max)
 {
-    for (size_t i = 0; i < most && topics->at[k].top[i].count > 0; i++) {
+    for (size_t i = 0; i < max && topics->at[k].top[i].count > 0; i++) {
         g_string_append(text, i > 0 ? " " : "");
         append_id(text, topics->words, topics->at[k].top[i].word);
     }
@@ -183,7 +183,7 @@ static void format_numbers(const void *context, size_t first, size_t end, GStrin
 static bool write_numbers(const struct fps_model *model, const fps_ids *names, const char *folder,
                           GError **error)
 {
-    g_autoptr(fps_ids) numbers = fps_lda_load_ids(model->draft, FPS_WORD_IDS, error);
+    g_autoptr(fps_ids) numbers = fps_lda_load_ids(model->builder, FPS_WORD_IDS, error);
     if (numbers == NULL)
         return false;
     const fps_ids *columns[] = {names, numbers};

@@ -8,70 +8,72 @@ static void stop(struct fps_driver *driver)
 }
 
 /* Once the model has its metrics. */
-static void conclude(const struct fps_solver_context *course)
+static void conclude(const struct fps_solver_context *context)
 {
-    if (fps_learner_sweeps(course->params))
-        fps_sweep_keep(course);
+    if (fps_learner_sweeps(context->params))
+        fps_sweep_keep(context);
     else
-        stop(course->driver);
+        stop(context->driver);
 }
 
-static bool take_scores(const struct fps_solver_context *course, GError **error)
+static bool take_scores(const struct fps_solver_context *context, GError **error)
 {
-    struct fps_driver *driver = course->driver;
-    fps_solver_set_test_metrics(course);
-    if (driver->step.group == FPS_GROUP_TRAINING && !course->solver->lacks_objective)
+    struct fps_driver *driver = context->driver;
+    fps_solver_set_test_metrics(context);
+    if (driver->step.group == FPS_GROUP_TRAINING && !context->solver->lacks_objective)
         driver->metrics[FPS_METRIC_OBJECTIVE] =
-            course->totals[FPS_TOTAL_LOSS] + fps_solver_penalty(course);
+            context->totals[FPS_TOTAL_LOSS] + fps_solver_penalty(context);
     if (driver->step.group == FPS_GROUP_TRAINING &&
-        course->plan->units.at[course->plan->units.count - 1].group == FPS_GROUP_TEST)
+        context->plan->units.at[context->plan->units.count - 1].group == FPS_GROUP_TEST)
         driver->step.group = FPS_GROUP_TEST;
     else
-        conclude(course);
-    return course->solver->check_objective == NULL ||
-           course->solver->check_objective(course, driver->metrics[FPS_METRIC_OBJECTIVE], error);
+        conclude(context);
+    return context->solver->check_objective == NULL ||
+           context->solver->check_objective(context, driver->metrics[FPS_METRIC_OBJECTIVE], error);
 }
 
-static bool solve(const struct fps_solver_context *course, GError **error)
+static bool solve(const struct fps_solver_context *context, GError **error)
 {
-    struct fps_driver *driver = course->driver;
+    struct fps_driver *driver = context->driver;
     driver->scalars[FPS_SCALAR_IS_SCORED] = 0;
-    if (!course->solver->next(course, error))
+    if (!context->solver->next(context, error))
         return false;
     if (driver->stop_reason == NULL)
         return true;
     bool converged = strcmp(g_steal_pointer(&driver->stop_reason), "converged") == 0;
     driver->scalars[FPS_SCALAR_CONVERGED] =
-        converged && (course->journal->value == 0 || driver->scalars[FPS_SCALAR_CONVERGED] != 0);
+        converged &&
+        (context->state->sweep_index == 0 || driver->scalars[FPS_SCALAR_CONVERGED] != 0);
     driver->rounds_left = 1;
     if (driver->scalars[FPS_SCALAR_IS_SCORED] != 0)
-        conclude(course);
+        conclude(context);
     else
-        driver->step = fps_solver_step(course, FPS_KIND_SCORE, FPS_OPTIMIZER_MEASURE);
+        driver->step = fps_solver_step(context, FPS_KIND_SCORE, FPS_OPTIMIZER_MEASURE);
     return true;
 }
 
-static bool learn(struct fps_solver_context *course, GError **error)
+static bool learn(struct fps_solver_context *context, GError **error)
 {
-    uint64_t kind = course->driver->step.kind;
-    if (course->totals != NULL && kind == FPS_KIND_SCORE)
-        return take_scores(course, error);
-    if (course->totals != NULL && kind == FPS_KIND_KEEP && !fps_sweep_advance(course)) {
-        stop(course->driver);
+    uint64_t kind = context->driver->step.kind;
+    if (context->totals != NULL && kind == FPS_KIND_SCORE)
+        return take_scores(context, error);
+    if (context->totals != NULL && kind == FPS_KIND_KEEP && !fps_sweep_advance(context)) {
+        stop(context->driver);
         return true;
     }
     if (kind >= FPS_KIND_KEEP)
-        course->totals = NULL;
-    course->l2 = course->params->l2.values[MIN((size_t)course->journal->value, FPS_MAX_SWEEP - 1)];
-    return solve(course, error);
+        context->totals = NULL;
+    context->l2 =
+        context->params->l2.values[MIN((size_t)context->state->sweep_index, FPS_MAX_SWEEP - 1)];
+    return solve(context, error);
 }
 
 bool fps_learner_next_round(const fps_job *job, const struct fps_plan *plan, const double *totals,
                             struct fps_driver *driver, GError **error)
 {
     const struct fps_learner_params *params = job->params;
-    struct fps_learner_state *journal = fps_driver_solver_state(driver, sizeof *journal);
-    struct fps_solver_context course = {
+    struct fps_learner_state *state = fps_driver_solver_state(driver, sizeof *state);
+    struct fps_solver_context context = {
         .job = job,
         .params = params,
         .solver = fps_solver_of(job, params),
@@ -81,14 +83,14 @@ bool fps_learner_next_round(const fps_job *job, const struct fps_plan *plan, con
         .driver = driver,
         .records = driver->site_records > 0 ? (double)driver->site_records
                                             : fps_plan_metadata(plan, FPS_META_TRAINING),
-        .journal = journal,
-        .l2 = params->l2.values[MIN((size_t)journal->value, FPS_MAX_SWEEP - 1)],
+        .state = state,
+        .l2 = params->l2.values[MIN((size_t)state->sweep_index, FPS_MAX_SWEEP - 1)],
     };
-    if (fps_pipeline_next_round(job, plan, driver, &journal->pipeline))
+    if (fps_pipeline_next_round(job, plan, driver, &state->pipeline))
         return true;
-    if (!learn(&course, error))
+    if (!learn(&context, error))
         return false;
     if (driver->stop_reason == NULL && driver->step.kind <= FPS_KIND_SEED)
-        fps_pipeline_complete_step(job, plan, driver, &journal->pipeline);
+        fps_pipeline_complete_step(job, plan, driver, &state->pipeline);
     return true;
 }

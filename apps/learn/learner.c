@@ -30,14 +30,14 @@ static struct fps_tabular_options needs_of(const fps_job *job)
 uint64_t fps_learner_traits(const fps_job *job)
 {
     struct fps_tabular_options needs = needs_of(job);
-    return needs.least_unit_records << 4 | (uint64_t)needs.labelling << 2 |
+    return needs.min_unit_records << 4 | (uint64_t)needs.labelling << 2 |
            (uint64_t)needs.is_light << 1 | needs.expects_gaps;
 }
 
-bool fps_learner_prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *draft,
+bool fps_learner_prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *builder,
                          GError **error)
 {
-    return fps_tabular_prepare(job, data, needs_of(job), draft, error);
+    return fps_tabular_prepare(job, data, needs_of(job), builder, error);
 }
 
 static bool net_for(const struct fps_learner_params *params, const struct fps_plan *plan,
@@ -80,64 +80,64 @@ static size_t list_tables(const fps_job *job, const struct fps_learner_params *p
 
 /* `params` may have another solver than the job. */
 static bool add_tables(const fps_job *job, const struct fps_learner_params *params,
-                       const fps_planner *planner, fps_plan_builder *draft, GError **error)
+                       const fps_planner *planner, fps_plan_builder *builder, GError **error)
 {
     struct fps_net net;
     struct fps_table tables[FPS_MAX_LEARNER_TABLES];
-    if (!net_for(params, &draft->plan, &net, error))
+    if (!net_for(params, &builder->plan, &net, error))
         return false;
     size_t count = list_tables(job, params, &net, tables);
     if (fps_solver_of(job, params) == &fps_least_squares_solver)
         fps_solver_reuse_gram(planner, fps_least_squares_gram(params, net.features),
                               &tables[FPS_TABLE_GRAM]);
     for (size_t t = 0; t < count; t++)
-        if (!fps_plan_builder_add_table(draft, tables[t].name, tables[t], error))
+        if (!fps_plan_builder_add_table(builder, tables[t].name, tables[t], error))
             return false;
-    return fps_learner_initial_rows(job, &net, draft, error);
+    return fps_learner_initial_rows(job, &net, builder, error);
 }
 
-bool fps_learner_add_tables(const fps_job *job, fps_plan_builder *draft, GError **error)
+bool fps_learner_add_tables(const fps_job *job, fps_plan_builder *builder, GError **error)
 {
-    return add_tables(job, job->params, NULL, draft, error);
+    return add_tables(job, job->params, NULL, builder, error);
 }
 
 static bool plan_job(const fps_job *job, const fps_fitted *earlier, unsigned threads,
-                     fps_plan_builder *draft, GError **error)
+                     fps_plan_builder *builder, GError **error)
 {
-    g_autoptr(fps_planner) planner = fps_planner_new(job, earlier, draft, threads, error);
+    g_autoptr(fps_planner) planner = fps_planner_new(job, earlier, builder, threads, error);
     struct fps_learner_params params = *(const struct fps_learner_params *)job->params;
     struct fps_solver_choice choice;
     struct fps_net net;
-    return planner != NULL && net_for(&params, &draft->plan, &net, error) &&
+    return planner != NULL && net_for(&params, &builder->plan, &net, error) &&
            fps_solver_choose(&choice, planner, &net, &params, error) &&
-           add_tables(job, &params, planner, draft, error) &&
-           fps_planner_finish(planner, choice.options, choice.count, choice.chosen, error);
+           add_tables(job, &params, planner, builder, error) &&
+           fps_planner_finish(planner, choice.alternatives, choice.count, choice.chosen, error);
 }
 
-bool fps_learner_start(const fps_job *job, const struct fps_data *data, fps_plan_builder *draft,
+bool fps_learner_start(const fps_job *job, const struct fps_data *data, fps_plan_builder *builder,
                        GError **error)
 {
     const struct fps_learner_params *params = job->params;
     g_autoptr(fps_fitted) earlier = NULL;
-    if (job->init != NULL && !fps_learner_attach_init(job, draft, error))
+    if (job->init != NULL && !fps_learner_attach_init(job, builder, error))
         return false;
     if (job->init != NULL && job->pipeline != NULL &&
         (earlier = fps_fitted_read(job->init, 1, error)) == NULL)
         return fps_fail_within(error, "init: ");
-    if (fps_plan_is_federated(&draft->plan))
+    if (fps_plan_is_federated(&builder->plan))
         return true;
     const struct fps_learner_model *model = fps_learner_model_of(job);
-    if (model->check_start != NULL && !model->check_start(job, &draft->plan, error))
+    if (model->check_start != NULL && !model->check_start(job, &builder->plan, error))
         return false;
-    if (job->pipeline == NULL && !params->is_open &&
+    if (job->pipeline == NULL && !params->planner_chooses &&
         fps_solver_of(job, params) != &fps_least_squares_solver)
-        return fps_learner_add_tables(job, draft, error);
-    return plan_job(job, earlier, data->resources.threads, draft, error);
+        return fps_learner_add_tables(job, builder, error);
+    return plan_job(job, earlier, data->resources.threads, builder, error);
 }
 
-static bool is_amount(const struct fps_plan *plan, const char *fact, double least)
+static bool is_amount(const struct fps_plan *plan, const char *fact, double min)
 {
-    return fps_plan_metadata(plan, fact) >= least && fps_plan_metadata(plan, fact) <= 0x1p300;
+    return fps_plan_metadata(plan, fact) >= min && fps_plan_metadata(plan, fact) <= 0x1p300;
 }
 
 static bool has_tables(const fps_job *job, const struct fps_plan *plan)

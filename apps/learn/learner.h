@@ -14,16 +14,16 @@ extern const struct fps_site_hooks fps_learner_site_hooks;
 
 bool fps_learner_apply_defaults(fps_job *job, GError **error);
 uint64_t fps_learner_traits(const fps_job *job);
-bool fps_learner_prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *draft,
+bool fps_learner_prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *builder,
                          GError **error);
-bool fps_learner_start(const fps_job *job, const struct fps_data *data, fps_plan_builder *draft,
+bool fps_learner_start(const fps_job *job, const struct fps_data *data, fps_plan_builder *builder,
                        GError **error);
 bool fps_learner_check_plan(const fps_job *job, const struct fps_plan *plan, GError **error);
 bool fps_learner_check_unit(const fps_job *job, const struct fps_plan *plan, const void *input,
                             size_t input_bytes, GError **error);
 
 /* For a job that has no pipeline and no choice to make. */
-bool fps_learner_add_tables(const fps_job *job, fps_plan_builder *draft, GError **error);
+bool fps_learner_add_tables(const fps_job *job, fps_plan_builder *builder, GError **error);
 
 /* Starts the initializer of a learner's app. `model` points to its struct fps_learner_model. */
 /* clang-format off */
@@ -36,7 +36,7 @@ bool fps_learner_add_tables(const fps_job *job, fps_plan_builder *draft, GError 
     .params_bytes = sizeof(struct fps_learner_params), \
     .preparation_params = (const char *const[]){NULL}, \
     .preparation_traits = fps_learner_traits,          \
-    .settle_job = fps_learner_apply_defaults,          \
+    .apply_defaults = fps_learner_apply_defaults,          \
     .prepare = fps_learner_prepare,                    \
     .start = fps_learner_start,                        \
     .check_plan = fps_learner_check_plan,              \

@@ -85,7 +85,7 @@ static bool settle_solver(fps_job *job, GError **error)
                                  (job->input.dataset != NULL && !is_given(job, "tolerance"))
                              ? FPS_SOLVER_SGD
                              : FPS_SOLVER_LBFGS;
-        params->is_open =
+        params->planner_chooses =
             params->solver == FPS_SOLVER_LBFGS && bar == NULL && job->optimize != FPS_OPTIMIZE_NONE;
     }
     if (params->solver == FPS_SOLVER_SGD)

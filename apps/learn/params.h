@@ -52,8 +52,8 @@ typedef struct fps_learner_params {
     double l1;
     bool intercept;
     struct fps_hidden hidden;
-    unsigned solver; /* enum fps_solver_id */
-    bool is_open;    /* the plan may choose another */
+    unsigned solver;      /* enum fps_solver_id */
+    bool planner_chooses; /* the plan may choose another */
     double tolerance;
     uint64_t block;
 
@@ -76,37 +76,38 @@ static inline bool fps_learner_sweeps(const struct fps_learner_params *params)
 extern const struct fps_setting_type fps_type_penalties; /* struct fps_penalties */
 
 #define FPS_LOSS_SETTINGS                                                                          \
-    FPS_SETTING(fps_learner_params, loss, option, .fallback = "\"auto\"",                          \
+    FPS_SETTING(fps_learner_params, loss, option, .default_json = "\"auto\"",                      \
                 .choices = FPS_WORDS("auto", "logistic", "softmax", "squared", "hinge"),           \
                 .help = "what is minimized; logistic for two classes, and softmax for more"),      \
         FPS_SETTING(fps_learner_params, classify, flag,                                            \
                     .help = "whether labels are classes, which only the loss squared leaves open")
 
 #define FPS_SGD_SETTINGS(solvers)                                                                  \
-    FPS_SETTING(fps_learner_params, optimizer, option, .fallback = "\"auto\"", .when = (solvers),  \
+    FPS_SETTING(fps_learner_params, optimizer, option, .default_json = "\"auto\"",                 \
+                .when = (solvers),                                                                 \
                 .choices = FPS_WORDS("sgd", "momentum", "adagrad", "adam", "ftrl", "auto"),        \
                 .help = "the rule of the servers; sgd if federated, and otherwise adam"),          \
-        FPS_SETTING(fps_learner_params, learning_rate, real, .least = 1e-30, .most = 1e30,         \
+        FPS_SETTING(fps_learner_params, learning_rate, real, .min = 1e-30, .max = 1e30,            \
                     .when = (solvers),                                                             \
                     .help = "the optimizer's rate; chosen from the data by default"),              \
-        FPS_SETTING(fps_learner_params, local_rate, real, .least = 1e-30, .most = 1e30,            \
+        FPS_SETTING(fps_learner_params, local_rate, real, .min = 1e-30, .max = 1e30,               \
                     .when = (solvers), .help = "the rate of a unit's own steps; chosen likewise"), \
-        FPS_SETTING(fps_learner_params, momentum, real, .least = 1e-6, .most = 0.9999,             \
+        FPS_SETTING(fps_learner_params, momentum, real, .min = 1e-6, .max = 0.9999,                \
                     .when = (solvers),                                                             \
                     .help = "of the optimizers momentum and adam; 0.7, or 0.4 if stale or async"), \
-        FPS_SETTING(fps_learner_params, decay, real, .fallback = "0.95", .most = 1,                \
+        FPS_SETTING(fps_learner_params, decay, real, .default_json = "0.95", .max = 1,             \
                     .when = (solvers),                                                             \
                     .help = "the share of both rates that is gone by the last iteration"),         \
-        FPS_SETTING(fps_learner_params, batch, count, .fallback = "32", .least = 1, .most = 1e9,   \
+        FPS_SETTING(fps_learner_params, batch, count, .default_json = "32", .min = 1, .max = 1e9,  \
                     .when = (solvers), .help = "records in each local step"),                      \
-        FPS_SETTING(fps_learner_params, local_steps, count, .least = 1, .most = 1e9,               \
+        FPS_SETTING(fps_learner_params, local_steps, count, .min = 1, .max = 1e9,                  \
                     .when = (solvers),                                                             \
                     .help = "that a unit or site takes in a round; one pass over it by default"),  \
-        FPS_SETTING(fps_learner_params, proximal, real, .fallback = "0", .most = 1e9,              \
+        FPS_SETTING(fps_learner_params, proximal, real, .default_json = "0", .max = 1e9,           \
                     .when = (solvers),                                                             \
                     .help = "FedProx: how strongly local steps are held to the round's model"),    \
         FPS_SETTING(                                                                               \
-            fps_learner_params, least_effort, real, .least = 1e-3, .most = 1, .when = (solvers),   \
+            fps_learner_params, least_effort, real, .min = 1e-3, .max = 1, .when = (solvers),      \
             .help = "a slow site may take this share of its steps; 1/8 if proximal, else 1")
 
 /* The fps_learner_model.apply_defaults of a model with those settings. */

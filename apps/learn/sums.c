@@ -77,7 +77,7 @@ struct fps_table fps_sums_table(uint64_t count)
         .type = FPS_F64, .rows = count / FPS_SUMS_WIDTH + 1, .width = FPS_SUMS_WIDTH};
 }
 
-int64_t fps_sums_bits(const struct fps_plan *plan, double most)
+int64_t fps_sums_bits(const struct fps_plan *plan, double max)
 {
-    return 61 - ilogb(fmin(HEADROOM * (double)plan->units.count * fmax(most, 0x1p-500), 0x1p500));
+    return 61 - ilogb(fmin(HEADROOM * (double)plan->units.count * fmax(max, 0x1p-500), 0x1p500));
 }

@@ -34,4 +34,4 @@ double *fps_sums_narrow(const double *cells, size_t count, double wide_bound);
 struct fps_table fps_sums_table(uint64_t count);
 
 /* The finest scale at which no sum of a plan's units up to `most` can overflow. */
-int64_t fps_sums_bits(const struct fps_plan *plan, double most);
+int64_t fps_sums_bits(const struct fps_plan *plan, double max);

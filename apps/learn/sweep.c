@@ -16,38 +16,39 @@ static double merit(const double *metrics)
                                                : metrics[FPS_METRIC_ACCURACY];
 }
 
-void fps_sweep_keep(const struct fps_solver_context *course)
+void fps_sweep_keep(const struct fps_solver_context *context)
 {
-    struct fps_learner_state *journal = course->journal;
-    const double *metrics = course->driver->metrics;
-    bool is_best = journal->value == 0 || merit(metrics) > merit(journal->best_metrics);
+    struct fps_learner_state *state = context->state;
+    const double *metrics = context->driver->metrics;
+    bool is_best = state->sweep_index == 0 || merit(metrics) > merit(state->best_metrics);
     if (is_best) {
-        journal->best_value = journal->value;
-        memcpy(journal->best_metrics, metrics, sizeof journal->best_metrics);
+        state->best_index = state->sweep_index;
+        memcpy(state->best_metrics, metrics, sizeof state->best_metrics);
     }
-    struct fps_step *step = &course->driver->step;
-    *step = (struct fps_step){
-        FPS_KIND_KEEP, .args = {[IS_BEST] = is_best, [VALUE] = journal->value}, .alone = true};
+    struct fps_step *step = &context->driver->step;
+    *step = (struct fps_step){FPS_KIND_KEEP,
+                              .args = {[IS_BEST] = is_best, [VALUE] = state->sweep_index},
+                              .single_unit = true};
     for (size_t m = 0; m < FPS_MAX_METRICS; m++)
         step->args[m] = isfinite(metrics[m]) ? metrics[m] : -1;
-    size_t best = fps_plan_find_table(course->plan, FPS_BEST_TABLE);
-    step->tables[fps_plan_find_table(course->plan, FPS_SWEEP_TABLE)].combine = FPS_ASSIGN;
-    if (is_best != (journal->value + 1 == (double)course->params->l2.count)) {
+    size_t best = fps_plan_find_table(context->plan, FPS_BEST_TABLE);
+    step->tables[fps_plan_find_table(context->plan, FPS_SWEEP_TABLE)].combine = FPS_ASSIGN;
+    if (is_best != (state->sweep_index + 1 == (double)context->params->l2.count)) {
         step->tables[is_best ? FPS_TABLE_WEIGHTS : best].read = true;
         step->tables[is_best ? best : FPS_TABLE_WEIGHTS].combine = FPS_ASSIGN;
     }
 }
 
-bool fps_sweep_advance(const struct fps_solver_context *course)
+bool fps_sweep_advance(const struct fps_solver_context *context)
 {
-    struct fps_learner_state *journal = course->journal;
-    if (journal->value + 1 >= (double)course->params->l2.count) {
-        memcpy(course->driver->metrics, journal->best_metrics, sizeof journal->best_metrics);
+    struct fps_learner_state *state = context->state;
+    if (state->sweep_index + 1 >= (double)context->params->l2.count) {
+        memcpy(context->driver->metrics, state->best_metrics, sizeof state->best_metrics);
         return false;
     }
-    journal->value++;
-    memset(journal->solver, 0, sizeof journal->solver);
-    course->driver->iterations = 0;
+    state->sweep_index++;
+    memset(state->solver, 0, sizeof state->solver);
+    context->driver->iterations = 0;
     return true;
 }
 
@@ -97,7 +98,7 @@ bool fps_sweep_write(const struct fps_model *model, const char *folder, GString 
     struct results results = {
         &params->l2,
         .rows = g_bytes_get_data(
-            model->tables[fps_plan_find_table(&model->draft->plan, FPS_SWEEP_TABLE)], NULL)};
+            model->tables[fps_plan_find_table(&model->builder->plan, FPS_SWEEP_TABLE)], NULL)};
     for (size_t v = 0; v < params->l2.count; v++)
         results.best = results.rows[v * FPS_SWEEP_COLUMNS + IS_BEST] != 0 ? v : results.best;
     g_autoptr(GString) header = g_string_new("l2\tbest");

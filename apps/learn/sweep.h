@@ -12,11 +12,11 @@ enum {
 };
 
 /* Sets the step that keeps the result for the present value. */
-void fps_sweep_keep(const struct fps_solver_context *course);
+void fps_sweep_keep(const struct fps_solver_context *context);
 
 /* After that step: readies the solver for the next value, or else gives the driver the best one's
  * metrics and returns false. */
-bool fps_sweep_advance(const struct fps_solver_context *course);
+bool fps_sweep_advance(const struct fps_solver_context *context);
 
 bool fps_sweep_update(const struct fps_update *update, fps_contribution *out, GError **error);
 

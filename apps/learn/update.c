@@ -19,7 +19,7 @@ struct scratch {
     fps_f32_kernels *trainer;
 };
 
-struct resident {
+struct state {
     struct fps_net net;
     const struct fps_worker_env *host;
     FPS_LIST(struct scratch) threads;
@@ -28,7 +28,7 @@ struct resident {
 };
 
 bool fps_learner_open(const fps_job *job, const struct fps_plan *plan,
-                      const struct fps_worker_env *host, struct fps_worker_state *residence,
+                      const struct fps_worker_env *host, struct fps_worker_state *worker_state,
                       GError **error)
 {
     if (fps_plan_awaits_sites(plan))
@@ -41,25 +41,25 @@ bool fps_learner_open(const fps_job *job, const struct fps_plan *plan,
     fps_pipeline_worker *pipeline = fps_pipeline_open(job, plan, host, error);
     if (pipeline == NULL)
         return false;
-    struct resident *resident = residence->self = g_new(struct resident, 1);
-    *resident = (struct resident){net, host, .pipeline = pipeline};
-    fps_list_reset(resident->threads, host->threads);
+    struct state *state = worker_state->self = g_new(struct state, 1);
+    *state = (struct state){net, host, .pipeline = pipeline};
+    fps_list_reset(state->threads, host->threads);
     return true;
 }
 
 void fps_learner_close(void *self)
 {
-    g_autofree struct resident *resident = self;
-    if (resident == NULL)
+    g_autofree struct state *state = self;
+    if (state == NULL)
         return;
-    FPS_EACH (scratch, resident->threads) {
+    FPS_EACH (scratch, state->threads) {
         g_aligned_free(scratch->local);
         g_aligned_free(scratch->terms);
         g_clear_pointer(&scratch->trainer, fps_f32_kernels_free);
     }
-    fps_list_clear(resident->threads);
-    fps_pipeline_close(resident->pipeline);
-    fps_cholesky_clear(&resident->factors);
+    fps_list_clear(state->threads);
+    fps_pipeline_close(state->pipeline);
+    fps_cholesky_clear(&state->factors);
 }
 
 bool fps_learner_reads(const struct fps_update *update, G_GNUC_UNUSED size_t table,
@@ -89,94 +89,98 @@ static void make_room(struct scratch *scratch, size_t cells)
 }
 
 static bool begin_visit(const struct fps_update *update, struct fps_examples examples,
-                        struct fps_update_context *visit, GError **error)
+                        struct fps_update_context *context, GError **error)
 {
-    struct resident *resident = update->resident;
-    struct scratch *scratch = &resident->threads.at[update->thread];
-    const struct fps_net *net = &resident->net;
+    struct state *state = update->state_on_worker;
+    struct scratch *scratch = &state->threads.at[update->thread];
+    const struct fps_net *net = &state->net;
     size_t cells = (examples.columns + fps_net_tail_rows(net)) * net->widths[0];
     bool single = update->plan->tables.at[0].type == FPS_F32;
     if (single && scratch->trainer == NULL &&
         (scratch->trainer = fps_f32_kernels_new(net, error)) == NULL)
         return false;
     make_room(scratch, cells);
-    *visit = (struct fps_update_context){update,         net,
-                                         resident->host, examples,
-                                         cells,          scratch->local,
-                                         scratch->terms, .trainer = scratch->trainer};
+    *context = (struct fps_update_context){update,         net,
+                                           state->host,    examples,
+                                           cells,          scratch->local,
+                                           scratch->terms, .kernels = scratch->trainer};
     if (single)
-        fps_net_gather_floats(net, &examples, update->tables[0], visit->local);
+        fps_net_gather_floats(net, &examples, update->tables[0], context->local);
     else
-        fps_net_gather_doubles(net, &examples, update->tables[0], visit->local);
+        fps_net_gather_doubles(net, &examples, update->tables[0], context->local);
     return true;
 }
 
-static bool contribute(const struct fps_update_context *visit, fps_contribution *out,
+static bool contribute(const struct fps_update_context *context, fps_contribution *out,
                        GError **error)
 {
-    size_t width = visit->net->widths[0], head = visit->examples.columns * width;
-    size_t table = visit->update->step->kind >= FPS_KIND_SUM ? FPS_TABLE_SUMS : FPS_TABLE_WEIGHTS;
-    return fps_contribution_add_rows(out, table, visit->examples.features, visit->examples.columns,
-                                     visit->terms, error) &&
-           fps_contribution_add(out, table, visit->net->features * width, visit->terms + head,
-                                visit->cells - head, error);
+    size_t width = context->net->widths[0], head = context->examples.columns * width;
+    size_t table = context->update->step->kind >= FPS_KIND_SUM ? FPS_TABLE_SUMS : FPS_TABLE_WEIGHTS;
+    return fps_contribution_add_rows(out, table, context->examples.features,
+                                     context->examples.columns, context->terms, error) &&
+           fps_contribution_add(out, table, context->net->features * width, context->terms + head,
+                                context->cells - head, error);
 }
 
-static struct fps_score score_of(const struct fps_update_context *visit, size_t first, size_t count)
+static struct fps_score score_of(const struct fps_update_context *context, size_t first,
+                                 size_t count)
 {
     struct fps_score score = {0};
-    if (visit->trainer != NULL)
-        fps_f32_kernels_score(visit->trainer, &visit->examples, visit->local, first, first + count,
-                              &score);
+    if (context->kernels != NULL)
+        fps_f32_kernels_score(context->kernels, &context->examples, context->local, first,
+                              first + count, &score);
     else
-        fps_f64_score(visit->net, &visit->examples, visit->local, first, first + count, &score);
+        fps_f64_score(context->net, &context->examples, context->local, first, first + count,
+                      &score);
     return score;
 }
 
-static void total_training(const struct fps_update_context *visit, struct fps_score score)
+static void total_training(const struct fps_update_context *context, struct fps_score score)
 {
-    visit->totals[FPS_TOTAL_RECORDS] = score.records;
-    visit->totals[FPS_TOTAL_LOSS] = score.loss;
-    visit->totals[FPS_TOTAL_SMOOTH_LOSS] = score.smooth_loss;
+    context->totals[FPS_TOTAL_RECORDS] = score.records;
+    context->totals[FPS_TOTAL_LOSS] = score.loss;
+    context->totals[FPS_TOTAL_SMOOTH_LOSS] = score.smooth_loss;
 }
 
-static void test(const struct fps_update_context *visit)
+static void test(const struct fps_update_context *context)
 {
-    struct fps_score score = score_of(visit, visit->examples.records, visit->examples.held_out);
-    visit->totals[FPS_TOTAL_TESTED] = score.records;
-    visit->totals[FPS_TOTAL_CORRECT] = score.right;
-    visit->totals[FPS_TOTAL_TEST_LOSS] =
-        visit->net->loss == FPS_LOSS_SQUARED ? score.loss : score.log_loss;
+    struct fps_score score =
+        score_of(context, context->examples.records, context->examples.held_out);
+    context->totals[FPS_TOTAL_TESTED] = score.records;
+    context->totals[FPS_TOTAL_CORRECT] = score.correct;
+    context->totals[FPS_TOTAL_TEST_LOSS] =
+        context->net->loss == FPS_LOSS_SQUARED ? score.loss : score.log_loss;
 }
 
-static bool scale(const struct fps_update_context *visit, fps_contribution *out, GError **error)
+static bool scale(const struct fps_update_context *context, fps_contribution *out, GError **error)
 {
-    total_training(visit, score_of(visit, 0, visit->examples.records));
-    memset(visit->terms, 0, visit->cells * sizeof *visit->terms);
-    fps_f64_squares(visit->net, &visit->examples, visit->terms);
-    for (size_t i = 0; visit->update->step->descent.roots && i < visit->cells; i++)
-        visit->terms[i] = sqrt(visit->terms[i]);
-    return contribute(visit, out, error);
+    total_training(context, score_of(context, 0, context->examples.records));
+    memset(context->terms, 0, context->cells * sizeof *context->terms);
+    fps_f64_squares(context->net, &context->examples, context->terms);
+    for (size_t i = 0; context->update->step->optimizer.roots && i < context->cells; i++)
+        context->terms[i] = sqrt(context->terms[i]);
+    return contribute(context, out, error);
 }
 
-static bool try_point(const struct fps_update_context *visit, fps_contribution *out, GError **error)
+static bool try_point(const struct fps_update_context *context, fps_contribution *out,
+                      GError **error)
 {
-    const double *args = visit->update->step->args;
+    const double *args = context->update->step->args;
     struct fps_score score = {0};
-    memset(visit->terms, 0, visit->cells * sizeof *visit->terms);
-    fps_f64_gradient(visit->net, &visit->examples, visit->local, args[FPS_ARG_SMOOTHING],
-                     visit->terms, &score);
-    total_training(visit, score);
-    return !(score.smooth_loss <= args[FPS_ARG_MAX_LOSS]) || contribute(visit, out, error);
+    memset(context->terms, 0, context->cells * sizeof *context->terms);
+    fps_f64_gradient(context->net, &context->examples, context->local, args[FPS_ARG_SMOOTHING],
+                     context->terms, &score);
+    total_training(context, score);
+    return !(score.smooth_loss <= args[FPS_ARG_MAX_LOSS]) || contribute(context, out, error);
 }
 
-static bool descend(const struct fps_update_context *visit, fps_contribution *out, GError **error)
+static bool descend(const struct fps_update_context *context, fps_contribution *out, GError **error)
 {
-    if (visit->examples.records == 0)
+    if (context->examples.records == 0)
         return true;
-    if (!fps_local_sgd_run(visit, error))
+    if (!fps_local_sgd_run(context, error))
         return false;
-    return contribute(visit, out, error) ||
+    return contribute(context, out, error) ||
            fps_fail_within(error, "the job has diverged; lower its learning rate: ");
 }
 
@@ -185,47 +189,48 @@ static const struct fps_solver *solver_of(const struct fps_update *update)
     return fps_solver_of(update->job, update->job->params);
 }
 
-void fps_update_sum_gradient(const struct fps_update_context *visit, const struct fps_net *net)
+void fps_update_sum_gradient(const struct fps_update_context *context, const struct fps_net *net)
 {
     struct fps_score score = {0};
-    memset(visit->terms, 0, visit->cells * sizeof *visit->terms);
-    fps_f64_gradient(net, &visit->examples, visit->local, 0, visit->terms, &score);
-    total_training(visit, score);
+    memset(context->terms, 0, context->cells * sizeof *context->terms);
+    fps_f64_gradient(net, &context->examples, context->local, 0, context->terms, &score);
+    total_training(context, score);
 }
 
-static bool sum(const struct fps_update_context *visit, fps_contribution *out, GError **error)
+static bool sum(const struct fps_update_context *context, fps_contribution *out, GError **error)
 {
-    const struct fps_update *update = visit->update;
+    const struct fps_update *update = context->update;
     if (solver_of(update)->sum == NULL)
-        fps_update_sum_gradient(visit, visit->net);
-    else if (!solver_of(update)->sum(visit, error))
+        fps_update_sum_gradient(context, context->net);
+    else if (!solver_of(update)->sum(context, error))
         return false;
     if (update->step->kind == FPS_KIND_SUM && update->step->args[FPS_ARG_SCORES] != 0)
-        test(visit);
-    return contribute(visit, out, error) &&
+        test(context);
+    return contribute(context, out, error) &&
            (update->step->kind != FPS_KIND_GRAM ||
-            fps_gram_add(fps_least_squares_gram(update->job->params, visit->net->features),
-                         &visit->examples, (struct fps_sums){out, .table = FPS_TABLE_GRAM}, error));
+            fps_gram_add(fps_least_squares_gram(update->job->params, context->net->features),
+                         &context->examples, (struct fps_sums){out, .table = FPS_TABLE_GRAM},
+                         error));
 }
 
-static bool visit_unit(const struct fps_update_context *visit, fps_contribution *out,
+static bool visit_unit(const struct fps_update_context *context, fps_contribution *out,
                        GError **error)
 {
-    switch (visit->update->step->kind) {
+    switch (context->update->step->kind) {
     case FPS_KIND_SCALE:
-        return scale(visit, out, error);
+        return scale(context, out, error);
     case FPS_KIND_TRY:
-        return try_point(visit, out, error);
+        return try_point(context, out, error);
     case FPS_KIND_LOCAL_SGD:
-        return descend(visit, out, error);
+        return descend(context, out, error);
     case FPS_KIND_SUM:
     case FPS_KIND_GRAM:
-        return sum(visit, out, error);
+        return sum(context, out, error);
     case FPS_KIND_SEED:
-        return solver_of(visit->update)->solve(visit, out, error);
+        return solver_of(context->update)->solve(context, out, error);
     default:
-        total_training(visit, score_of(visit, 0, visit->examples.records));
-        test(visit);
+        total_training(context, score_of(context, 0, context->examples.records));
+        test(context);
         return true;
     }
 }
@@ -242,35 +247,35 @@ static bool belongs(const struct fps_update *update)
 
 bool fps_learner_update(const struct fps_update *update, fps_contribution *out, GError **error)
 {
-    struct resident *resident = update->resident;
+    struct state *state = update->state_on_worker;
     uint64_t kind = update->step->kind;
     if (kind >= FPS_KIND_FIT_ADD)
-        return fps_pipeline_fit(resident->pipeline, update, out, error);
+        return fps_pipeline_fit(state->pipeline, update, out, error);
     if (kind == FPS_KIND_KEEP)
         return fps_sweep_update(update, out, error);
     if (!belongs(update))
         return fps_fail(error, FPS_INVALID, "the step does not belong to the job's solver");
-    struct fps_update_context visit = {update, &resident->net,
-                                       .totals = fps_contribution_totals(out),
-                                       .factors = &resident->factors};
+    struct fps_update_context context = {
+        update, &state->net, .totals = fps_contribution_totals(out), .cholesky = &state->factors};
     if (kind == FPS_KIND_SOLVE)
-        return solver_of(update)->solve(&visit, out, error);
+        return solver_of(update)->solve(&context, out, error);
     bool scores =
         kind == FPS_KIND_SCORE || (kind == FPS_KIND_SUM && update->step->args[FPS_ARG_SCORES] != 0);
     g_autoptr(fps_features) features =
-        fps_pipeline_features(resident->pipeline, update, scores, error);
-    if (features == NULL || !begin_visit(update, features->examples, &visit, error))
+        fps_pipeline_features(state->pipeline, update, scores, error);
+    if (features == NULL || !begin_visit(update, features->examples, &context, error))
         return false;
-    visit.totals = fps_contribution_totals(out);
-    return visit_unit(&visit, out, error);
+    context.totals = fps_contribution_totals(out);
+    return visit_unit(&context, out, error);
 }
 
 bool fps_learner_evaluate(const struct fps_update *update, double *loss, GError **error)
 {
-    struct fps_update_context visit;
-    if (!begin_visit(update, fps_examples_view(update->input), &visit, error))
+    struct fps_update_context context;
+    if (!begin_visit(update, fps_examples_view(update->input), &context, error))
         return false;
-    struct fps_score score = score_of(&visit, visit.examples.records, visit.examples.held_out);
+    struct fps_score score =
+        score_of(&context, context.examples.records, context.examples.held_out);
     *loss = score.loss / score.records;
     return score.records > 0 ||
            fps_fail(error, FPS_FAILED, "it holds no record out; lower test.holdout_every");

@@ -48,10 +48,10 @@ void fps_degrees_clear(fps_degrees *degrees)
 }
 
 uint16_t *fps_degrees_partition(const struct fps_partition_request *request,
-                                fps_plan_builder *draft, struct fps_partition *cut)
+                                fps_plan_builder *builder, struct fps_partition *cut)
 {
-    *cut = fps_partition_units(request, &draft->plan);
-    fps_plan_builder_reserve_units(draft, cut->units);
+    *cut = fps_partition_units(request, &builder->plan);
+    fps_plan_builder_reserve_units(builder, cut->units);
     uint16_t *units = g_new(uint16_t, request->parameters);
     for (size_t unit = 0; unit < cut->units; unit++)
         for (uint32_t vertex = cut->starts[unit]; vertex < cut->starts[unit + 1]; vertex++)

@@ -28,4 +28,4 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fps_degrees, fps_degrees_clear)
 /* Cuts the vertices into `cut` and reserves the draft's units. Returns each vertex's unit, for the
  * caller to free. */
 uint16_t *fps_degrees_partition(const struct fps_partition_request *request,
-                                fps_plan_builder *draft, struct fps_partition *cut);
+                                fps_plan_builder *builder, struct fps_partition *cut);

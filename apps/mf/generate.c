@@ -70,7 +70,7 @@ static uint32_t *shuffled_ids(uint64_t count, struct fps_random *random)
 static uint32_t *user_sizes(const struct fps_ratings_generator *recipe)
 {
     uint64_t left = recipe->ratings;
-    uint64_t most = MAX(recipe->items / 2, (left + recipe->users - 1) / recipe->users);
+    uint64_t max = MAX(recipe->items / 2, (left + recipe->users - 1) / recipe->users);
     double weight_left = 0;
     for (uint64_t user = recipe->users; user > 0; user--)
         weight_left += pow((double)user, -USER_EXPONENT);
@@ -79,8 +79,8 @@ static uint32_t *user_sizes(const struct fps_ratings_generator *recipe)
         double weight = pow((double)user + 1, -USER_EXPONENT);
         uint64_t later = recipe->users - user - 1;
         uint64_t share = (uint64_t)llround((double)left * weight / fmax(weight_left, weight));
-        uint64_t least = left > later * most ? left - later * most : 1;
-        sizes[user] = (uint32_t)CLAMP(share, least, MIN(most, left - later));
+        uint64_t min = left > later * max ? left - later * max : 1;
+        sizes[user] = (uint32_t)CLAMP(share, min, MIN(max, left - later));
         left -= sizes[user];
         weight_left -= weight;
     }

@@ -21,7 +21,7 @@ static const struct fps_setting settings[] = {
     FPS_REAL(struct fps_mf_params, l2_bias, 2, 0, 1e12, "penalty on each squared bias"),
     FPS_FLAG(struct fps_mf_params, implicit, false,
              "records are clicks, plays or purchases, and a missing pair is weak evidence against"),
-    FPS_SETTING(struct fps_mf_params, alpha, real, .least = 1e-9, .most = 1e9,
+    FPS_SETTING(struct fps_mf_params, alpha, real, .min = 1e-9, .max = 1e9,
                 .help = "with implicit, a pair weighs 1 + alpha times its value; 1 if unset"),
     FPS_REAL(struct fps_mf_params, tolerance, 0, 0, 1,
              "stop once an iteration changes train_rmse by less than this fraction"),

@@ -32,9 +32,9 @@ struct fps_table fps_mf_gram_shape(const struct fps_mf_params *params)
     return (struct fps_table){.type = FPS_F64, .rows = params->rank + 2, .width = params->rank + 2};
 }
 
-fps_ids *fps_mf_load_ids(fps_plan_builder *draft, size_t side, GError **error)
+fps_ids *fps_mf_load_ids(fps_plan_builder *builder, size_t side, GError **error)
 {
-    GBytes *blob = fps_plan_builder_artifact(draft, fps_mf_side_name(side), error);
+    GBytes *blob = fps_plan_builder_artifact(builder, fps_mf_side_name(side), error);
     return blob != NULL ? fps_ids_unpack(blob, error) : NULL;
 }
 

@@ -48,7 +48,7 @@ struct fps_table fps_mf_side_shape(const struct fps_mf_params *params, uint64_t 
 struct fps_table fps_mf_gram_shape(const struct fps_mf_params *params);
 
 /* The ids of a side's rows, from the draft's attachment. */
-fps_ids *fps_mf_load_ids(fps_plan_builder *draft, size_t side, GError **error);
+fps_ids *fps_mf_load_ids(fps_plan_builder *builder, size_t side, GError **error);
 
 /* For each of `ids` its number in `known`, or else the count of `known`. The caller frees it. */
 uint32_t *fps_mf_match_ids(const fps_ids *ids, fps_ids *known);
@@ -90,12 +90,12 @@ static inline double fps_mf_prediction(const struct fps_mf_scale *scale, float s
 }
 
 /* The members of fps_mf_app. */
-bool fps_mf_prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *draft,
+bool fps_mf_prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *builder,
                     GError **error);
-bool fps_mf_start(const fps_job *job, const struct fps_data *data, fps_plan_builder *draft,
+bool fps_mf_start(const fps_job *job, const struct fps_data *data, fps_plan_builder *builder,
                   GError **error);
 bool fps_mf_open(const fps_job *job, const struct fps_plan *plan, const struct fps_worker_env *host,
-                 struct fps_worker_state *residence, GError **error);
+                 struct fps_worker_state *worker_state, GError **error);
 bool fps_mf_update(const struct fps_update *update, fps_contribution *out, GError **error);
 bool fps_mf_write(const struct fps_model *model, const char *folder, GString *headline,
                   GError **error);

@@ -15,7 +15,7 @@ enum {
 };
 
 /* Of the training ratings of a unit. */
-struct survey {
+struct profile {
     double sum, lowest, highest;
     uint64_t repeats;
 };
@@ -26,7 +26,7 @@ typedef struct preparation {
     fps_mf_dataset dataset;
     struct fps_partition cuts[FPS_SIDES];
     uint32_t *units[FPS_SIDES]; /* by row */
-    struct survey *surveys;     /* by unit of users */
+    struct profile *surveys;    /* by unit of users */
     fps_spool *by_row;          /* the ratings again, with rows for ids */
     size_t side;                /* that is being grouped */
 } preparation;
@@ -83,19 +83,19 @@ static void route_ratings(void *context, void *records, size_t count, uint32_t *
     }
 }
 
-static struct survey survey_of(const struct fps_mf_record *records, size_t count)
+static struct profile survey_of(const struct fps_mf_record *records, size_t count)
 {
-    struct survey survey = {.lowest = INFINITY, .highest = -INFINITY};
+    struct profile profile = {.lowest = INFINITY, .highest = -INFINITY};
     for (size_t i = 0; i < count; i++) {
         if (records[i].list % 2 == 1)
             continue;
-        survey.sum += records[i].value;
-        survey.lowest = MIN(survey.lowest, records[i].value);
-        survey.highest = MAX(survey.highest, records[i].value);
-        survey.repeats += i > 0 && records[i].list == records[i - 1].list &&
-                          records[i].other == records[i - 1].other;
+        profile.sum += records[i].value;
+        profile.lowest = MIN(profile.lowest, records[i].value);
+        profile.highest = MAX(profile.highest, records[i].value);
+        profile.repeats += i > 0 && records[i].list == records[i - 1].list &&
+                           records[i].other == records[i - 1].other;
     }
-    return survey;
+    return profile;
 }
 
 static bool hand_to_items(const preparation *p, uint32_t first_row,
@@ -145,9 +145,9 @@ static bool group_side(preparation *p, size_t side, fps_spool *ratings,
            fps_plan_builder_add_artifact(p->draft, fps_mf_side_name(side), ids, error);
 }
 
-static struct survey survey_all(const preparation *p)
+static struct profile survey_all(const preparation *p)
 {
-    struct survey all = p->surveys[0];
+    struct profile all = p->surveys[0];
     for (size_t unit = 1; unit < p->cuts[FPS_USERS].units; unit++) {
         all.sum += p->surveys[unit].sum;
         all.lowest = MIN(all.lowest, p->surveys[unit].lowest);
@@ -162,7 +162,7 @@ static void describe_ratings(const preparation *p)
     const struct fps_mf_params *params = p->job->params;
     const fps_mf_dataset *dataset = &p->dataset;
     struct fps_plan *plan = &p->draft->plan;
-    struct survey all = survey_all(p);
+    struct profile all = survey_all(p);
     /* As a float, the mean does not show the order in which it was summed. */
     float mean = (float)(all.sum / (double)dataset->training_count);
     fps_mf_scale_set(plan, (struct fps_mf_scale){mean, all.lowest, all.highest});
@@ -180,19 +180,19 @@ static void describe_ratings(const preparation *p)
                           all.lowest);
 }
 
-bool fps_mf_prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *draft,
+bool fps_mf_prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *builder,
                     GError **error)
 {
     if (job->units > MAX_UNITS_OF_SIDE)
         return fps_fail(error, FPS_INVALID, "units: users and items can have at most %d each",
                         MAX_UNITS_OF_SIDE);
-    g_auto(preparation) p = {.job = job, .draft = draft};
-    if (!fps_mf_dataset_read(&p.dataset, job, data, &draft->plan, error))
+    g_auto(preparation) p = {.job = job, .draft = builder};
+    if (!fps_mf_dataset_read(&p.dataset, job, data, &builder->plan, error))
         return false;
     cut_side(&p, FPS_USERS);
     cut_side(&p, FPS_ITEMS);
-    fps_plan_builder_reserve_units(draft, p.cuts[FPS_USERS].units + p.cuts[FPS_ITEMS].units);
-    p.surveys = g_new0(struct survey, p.cuts[FPS_USERS].units);
+    fps_plan_builder_reserve_units(builder, p.cuts[FPS_USERS].units + p.cuts[FPS_ITEMS].units);
+    p.surveys = g_new0(struct profile, p.cuts[FPS_USERS].units);
     p.by_row = fps_spool_new(data->resources.memory_bytes, data->resources.spill_dir);
     if (!group_side(&p, FPS_USERS, p.dataset.records, &data->resources, error) ||
         !group_side(&p, FPS_ITEMS, p.by_row, &data->resources, error))

@@ -7,17 +7,18 @@
 
 #define START_LENGTH 0.5 /* of a random vector of factors, on average */
 
-static bool add_tables(const struct fps_mf_params *params, fps_plan_builder *draft, GError **error)
+static bool add_tables(const struct fps_mf_params *params, fps_plan_builder *builder,
+                       GError **error)
 {
     for (size_t side = 0; side < FPS_SIDES; side++) {
         const char *name = fps_mf_side_name(side);
-        uint64_t ids = (uint64_t)fps_plan_metadata(&draft->plan, name);
-        if (!fps_plan_builder_add_table(draft, name, fps_mf_side_shape(params, ids), error))
+        uint64_t ids = (uint64_t)fps_plan_metadata(&builder->plan, name);
+        if (!fps_plan_builder_add_table(builder, name, fps_mf_side_shape(params, ids), error))
             return false;
     }
     return !params->implicit ||
-           (fps_plan_builder_add_table(draft, "user_gram", fps_mf_gram_shape(params), error) &&
-            fps_plan_builder_add_table(draft, "item_gram", fps_mf_gram_shape(params), error));
+           (fps_plan_builder_add_table(builder, "user_gram", fps_mf_gram_shape(params), error) &&
+            fps_plan_builder_add_table(builder, "item_gram", fps_mf_gram_shape(params), error));
 }
 
 static void randomize(float *cells, const struct fps_table *shape, uint64_t seed)
@@ -49,13 +50,13 @@ static bool read_earlier(fps_mf_saved *earlier, const fps_job *job, GError **err
 }
 
 /* Overwrites the rows of the items that the earlier output knows. */
-static bool resume(const fps_job *job, fps_plan_builder *draft, float *cells, GError **error)
+static bool resume(const fps_job *job, fps_plan_builder *builder, float *cells, GError **error)
 {
     g_auto(fps_mf_saved) earlier = {0};
-    g_autoptr(fps_ids) ids = fps_mf_load_ids(draft, FPS_ITEMS, error);
+    g_autoptr(fps_ids) ids = fps_mf_load_ids(builder, FPS_ITEMS, error);
     if (ids == NULL || !read_earlier(&earlier, job, error))
         return false;
-    const struct fps_table *shape = &draft->plan.tables.at[FPS_ITEMS];
+    const struct fps_table *shape = &builder->plan.tables.at[FPS_ITEMS];
     g_assert(fps_ids_count(ids) + 1 == shape->rows);
     g_autofree uint32_t *sources = fps_mf_match_ids(ids, earlier.ids[FPS_ITEMS]);
     uint32_t known = fps_ids_count(earlier.ids[FPS_ITEMS]), matched = 0;
@@ -68,39 +69,39 @@ static bool resume(const fps_job *job, fps_plan_builder *draft, float *cells, GE
     }
     if (matched == 0)
         return fps_fail(error, FPS_INVALID, "%s has none of this job's items", job->init);
-    fps_plan_add_note(&draft->plan,
+    fps_plan_add_note(&builder->plan,
                       "init: earlier rows for %" PRIu32 " of %" PRIu32 " items; %" PRIu32
                       " no longer rated",
                       matched, fps_ids_count(ids), known - matched);
     return true;
 }
 
-static bool fill_gram(fps_plan_builder *draft, const float *items, size_t rank, GError **error)
+static bool fill_gram(fps_plan_builder *builder, const float *items, size_t rank, GError **error)
 {
-    const struct fps_table *shape = &draft->plan.tables.at[FPS_MF_GRAMS + FPS_ITEMS];
+    const struct fps_table *shape = &builder->plan.tables.at[FPS_MF_GRAMS + FPS_ITEMS];
     double *gram = g_new0(double, fps_table_cells(shape));
     g_autoptr(GBytes) cells = g_bytes_new_take(gram, fps_table_bytes(shape));
-    fps_mf_gram_add(gram, items, draft->plan.tables.at[FPS_ITEMS].rows - 1, rank);
-    return fps_plan_builder_fill_table(draft, FPS_MF_GRAMS + FPS_ITEMS, cells, error);
+    fps_mf_gram_add(gram, items, builder->plan.tables.at[FPS_ITEMS].rows - 1, rank);
+    return fps_plan_builder_fill_table(builder, FPS_MF_GRAMS + FPS_ITEMS, cells, error);
 }
 
 bool fps_mf_start(const fps_job *job, G_GNUC_UNUSED const struct fps_data *data,
-                  fps_plan_builder *draft, GError **error)
+                  fps_plan_builder *builder, GError **error)
 {
     const struct fps_mf_params *params = job->params;
     if (params->alpha > 0 && !params->implicit)
         return fps_fail(error, FPS_INVALID,
                         "params.alpha: does not apply unless params.implicit is true");
-    if (!add_tables(params, draft, error))
+    if (!add_tables(params, builder, error))
         return false;
-    const struct fps_table *shape = &draft->plan.tables.at[FPS_ITEMS];
+    const struct fps_table *shape = &builder->plan.tables.at[FPS_ITEMS];
     void *items = NULL;
     g_autoptr(GBytes) cells = fps_spill_buffer_new(fps_table_bytes(shape), &items, error);
     if (cells == NULL)
         return false;
     randomize(items, shape, job->seed);
-    if (job->init != NULL && !resume(job, draft, items, error))
+    if (job->init != NULL && !resume(job, builder, items, error))
         return fps_fail_within(error, "init: ");
-    return fps_plan_builder_fill_table(draft, FPS_ITEMS, cells, error) &&
-           (!params->implicit || fill_gram(draft, items, params->rank, error));
+    return fps_plan_builder_fill_table(builder, FPS_ITEMS, cells, error) &&
+           (!params->implicit || fill_gram(builder, items, params->rank, error));
 }

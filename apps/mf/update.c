@@ -5,19 +5,19 @@ enum {
     AHEAD_RATINGS = 8
 };
 
-struct resident {
+struct state {
     const struct fps_blas *blas;
     const atomic_bool *stopping;
 };
 
 bool fps_mf_open(G_GNUC_UNUSED const fps_job *job, G_GNUC_UNUSED const struct fps_plan *plan,
-                 const struct fps_worker_env *host, struct fps_worker_state *residence,
+                 const struct fps_worker_env *host, struct fps_worker_state *worker_state,
                  GError **error)
 {
-    struct resident resident = {fps_blas_load(error), host->stopping};
-    if (resident.blas == NULL)
+    struct state state = {fps_blas_load(error), host->stopping};
+    if (state.blas == NULL)
         return false;
-    residence->self = g_memdup2(&resident, sizeof resident);
+    worker_state->self = g_memdup2(&state, sizeof state);
     return true;
 }
 
@@ -75,7 +75,7 @@ static bool fail_unsolved(const struct fps_mf_params *params, size_t side, size_
 
 bool fps_mf_update(const struct fps_update *update, fps_contribution *out, GError **error)
 {
-    const struct resident *resident = update->resident;
+    const struct state *state = update->state_on_worker;
     const struct fps_mf_params *params = update->job->params;
     struct fps_mf_unit unit = fps_mf_unit_view(update->input);
     size_t side = unit.shape.side;
@@ -85,11 +85,11 @@ bool fps_mf_update(const struct fps_update *update, fps_contribution *out, GErro
     struct fps_mf_scale scale = fps_mf_scale_get(update->job, update->plan);
     struct fps_mf_problem problem = {params, (float)scale.mean, update->tables[1 - side],
                                      update->tables[FPS_MF_GRAMS + 1 - side]};
-    g_autoptr(fps_mf_solver) solver = fps_mf_solver_new(resident->blas, problem);
+    g_autoptr(fps_mf_solver) solver = fps_mf_solver_new(state->blas, problem);
     float *rows = fps_contribution_assign(out, side, unit.shape.first_row, unit.shape.rows);
     for (size_t index = 0; index < unit.shape.rows; index++) {
         float *row = rows + index * (params->rank + 1);
-        if (resident->stopping != NULL && atomic_load(resident->stopping))
+        if (state->stopping != NULL && atomic_load(state->stopping))
             return fps_fail(error, FPS_CANCELLED, "the worker is stopping");
         if (!fps_mf_solve(solver, fps_mf_training(&unit, index), row))
             return fail_unsolved(params, side, fps_mf_training(&unit, index).count, error);

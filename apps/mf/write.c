@@ -11,7 +11,7 @@ enum {
     FLOAT_DIGITS = 9 /* enough to give every float back */
 };
 
-struct sheet {
+struct side_rows {
     const fps_ids *ids;
     const float *cells;
     size_t width;
@@ -19,13 +19,13 @@ struct sheet {
 
 static void format_rows(const void *context, size_t first, size_t end, GString *text)
 {
-    const struct sheet *sheet = context;
+    const struct side_rows *side_rows = context;
     for (size_t row = first; row < end; row++) {
         size_t size_bytes = 0;
-        const char *id = fps_ids_text(sheet->ids, (uint32_t)row, &size_bytes);
+        const char *id = fps_ids_text(side_rows->ids, (uint32_t)row, &size_bytes);
         fps_tsv_append_id(text, id, size_bytes);
-        for (size_t cell = row * sheet->width; cell < (row + 1) * sheet->width; cell++)
-            fps_tsv_append_number(text, fps_decimal_round(sheet->cells[cell], FLOAT_DIGITS));
+        for (size_t cell = row * side_rows->width; cell < (row + 1) * side_rows->width; cell++)
+            fps_tsv_append_number(text, fps_decimal_round(side_rows->cells[cell], FLOAT_DIGITS));
         g_string_append_c(text, '\n');
     }
 }
@@ -44,20 +44,20 @@ static bool write_side(const struct fps_model *model, const char *folder, size_t
 {
     const struct fps_mf_params *params = model->job->params;
     const char *name = fps_mf_side_name(side);
-    g_autoptr(fps_ids) ids = fps_mf_load_ids(model->draft, side, error);
+    g_autoptr(fps_ids) ids = fps_mf_load_ids(model->builder, side, error);
     if (ids == NULL)
         return false;
     struct fps_table shape = fps_mf_side_shape(params, fps_ids_count(ids));
     if (!holds_rows(model->tables[side], &shape))
         return fps_fail(error, FPS_FAILED, "the model does not hold rows for the job's %s", name);
     shape.rows = fps_ids_count(ids);
-    struct sheet sheet = {ids, g_bytes_get_data(model->tables[side], NULL), shape.width};
-    struct fps_tsv_lines lines = {shape.rows, format_rows, &sheet, model->threads};
+    struct side_rows side_rows = {ids, g_bytes_get_data(model->tables[side], NULL), shape.width};
+    struct fps_tsv_lines lines = {shape.rows, format_rows, &side_rows, model->threads};
     g_autofree char *header = fps_mf_header(params->rank);
     g_autofree char *tsv = g_strconcat(name, ".tsv", NULL);
     g_autofree char *npy = g_strconcat(name, ".npy", NULL);
     return fps_tsv_write(folder, tsv, header, &lines, error) &&
-           fps_npy_write(folder, npy, &shape, sheet.cells, error);
+           fps_npy_write(folder, npy, &shape, side_rows.cells, error);
 }
 
 /* Returns how many words it filled. The row of unknown users has no ratings, and is left out. */
@@ -78,12 +78,12 @@ static size_t list_seen(const struct fps_mf_unit *unit, uint32_t *words)
 }
 
 /* A failure to write stays in `file`. */
-static bool append_seen(fps_plan_builder *draft, const struct fps_unit *stored, FILE *file,
+static bool append_seen(fps_plan_builder *builder, const struct fps_unit *stored, FILE *file,
                         GError **error)
 {
-    g_autoptr(GBytes) blob = draft->blobs.get(draft->blobs.self, &stored->digest, error);
+    g_autoptr(GBytes) blob = builder->blobs.get(builder->blobs.self, &stored->digest, error);
     if (blob == NULL || !fps_mf_unit_check(g_bytes_get_data(blob, NULL), g_bytes_get_size(blob),
-                                           &draft->plan, error))
+                                           &builder->plan, error))
         return false;
     struct fps_mf_unit unit = fps_mf_unit_view(g_bytes_get_data(blob, NULL));
     g_autofree uint32_t *words = g_new(uint32_t, (size_t)unit.shape.rows + unit.shape.entries);
@@ -92,15 +92,15 @@ static bool append_seen(fps_plan_builder *draft, const struct fps_unit *stored, 
 }
 
 /* The units of users already say who rated what, so the plan needs no second copy. */
-static bool write_seen(fps_plan_builder *draft, const char *folder, GError **error)
+static bool write_seen(fps_plan_builder *builder, const char *folder, GError **error)
 {
     g_autofree char *path = g_build_filename(folder, FPS_MF_SEEN_FILE, NULL);
     FILE *file = fopen(path, "we");
     if (file == NULL)
         return fps_fail_errno(error, FPS_FAILED, "cannot create %s", path);
     bool ok = true;
-    FPS_EACH (unit, draft->plan.units)
-        ok = ok && (unit->group != FPS_USERS || append_seen(draft, unit, file, error));
+    FPS_EACH (unit, builder->plan.units)
+        ok = ok && (unit->group != FPS_USERS || append_seen(builder, unit, file, error));
     bool written = !ferror(file);
     written = fclose(file) == 0 && written;
     return ok && (written || fps_fail_errno(error, FPS_FAILED, "cannot write %s", path));
@@ -110,7 +110,7 @@ bool fps_mf_write(const struct fps_model *model, const char *folder, GString *he
                   GError **error)
 {
     const struct fps_mf_params *params = model->job->params;
-    const struct fps_plan *plan = &model->draft->plan;
+    const struct fps_plan *plan = &model->builder->plan;
     uint64_t users = plan->tables.at[FPS_USERS].rows - 1;
     uint64_t items = plan->tables.at[FPS_ITEMS].rows - 1;
     struct fps_mf_description description = {
@@ -119,6 +119,7 @@ bool fps_mf_write(const struct fps_model *model, const char *folder, GString *he
                            "%" PRIu64 " user%s and %" PRIu64 " item%s at rank %" PRIu64 "\n", users,
                            fps_plural(users), items, fps_plural(items), params->rank);
     return write_side(model, folder, FPS_USERS, error) &&
-           write_side(model, folder, FPS_ITEMS, error) && write_seen(model->draft, folder, error) &&
+           write_side(model, folder, FPS_ITEMS, error) &&
+           write_seen(model->builder, folder, error) &&
            fps_mf_description_write(&description, folder, error);
 }

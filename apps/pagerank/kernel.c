@@ -56,7 +56,7 @@ SPECIALIZED void add_runs(const struct fps_pagerank_unit *unit, const char *shar
 {
     size_t block_bytes = FPS_BLOCK_VERTICES * (form.wide ? sizeof(double) : sizeof(float));
     struct slice slice = {NULL, 0, unit->targets, unit->offsets, unit->weights};
-    for (const struct fps_strip_group *run = unit->runs; run < unit->runs + unit->shape.runs;
+    for (const struct fps_strip_group *run = unit->groups; run < unit->groups + unit->shape.groups;
          run++) {
         slice.shares = shares + run->block * block_bytes;
         slice.length = run->length;

@@ -1,14 +1,14 @@
 #include "apps/pagerank/model.h"
 
-bool fps_vertices_attach(const fps_vertices *vertices, fps_plan_builder *draft, GError **error)
+bool fps_vertices_attach(const fps_vertices *vertices, fps_plan_builder *builder, GError **error)
 {
     size_t count = vertices->count;
     g_autoptr(GBytes) ids = fps_ids_pack(vertices->ids, NULL);
     g_autoptr(GBytes) rows = g_bytes_new(vertices->rows, count * sizeof(uint32_t));
     g_autoptr(GBytes) out_weights = g_bytes_new(vertices->out_weights, count * sizeof(double));
-    return fps_plan_builder_add_artifact(draft, "ids", ids, error) &&
-           fps_plan_builder_add_artifact(draft, "rows", rows, error) &&
-           fps_plan_builder_add_artifact(draft, "out_weights", out_weights, error);
+    return fps_plan_builder_add_artifact(builder, "ids", ids, error) &&
+           fps_plan_builder_add_artifact(builder, "rows", rows, error) &&
+           fps_plan_builder_add_artifact(builder, "out_weights", out_weights, error);
 }
 
 static bool malformed(const char *name, GError **error)
@@ -16,9 +16,9 @@ static bool malformed(const char *name, GError **error)
     return fps_fail(error, FPS_FAILED, "the attachment \"%s\" does not fit the job's graph", name);
 }
 
-bool fps_vertices_load(fps_vertices *vertices, fps_plan_builder *draft, GError **error)
+bool fps_vertices_load(fps_vertices *vertices, fps_plan_builder *builder, GError **error)
 {
-    GBytes *blob = fps_plan_builder_artifact(draft, "out_weights", error);
+    GBytes *blob = fps_plan_builder_artifact(builder, "out_weights", error);
     if (blob == NULL)
         return false;
     size_t count = g_bytes_get_size(blob) / sizeof(double);
@@ -29,9 +29,9 @@ bool fps_vertices_load(fps_vertices *vertices, fps_plan_builder *draft, GError *
     return true;
 }
 
-static bool load_rows(fps_vertices *vertices, fps_plan_builder *draft, GError **error)
+static bool load_rows(fps_vertices *vertices, fps_plan_builder *builder, GError **error)
 {
-    GBytes *blob = fps_plan_builder_artifact(draft, "rows", error);
+    GBytes *blob = fps_plan_builder_artifact(builder, "rows", error);
     if (blob == NULL)
         return false;
     if (g_bytes_get_size(blob) != vertices->count * sizeof(uint32_t))
@@ -43,15 +43,15 @@ static bool load_rows(fps_vertices *vertices, fps_plan_builder *draft, GError **
     return true;
 }
 
-bool fps_vertices_load_ids(fps_vertices *vertices, fps_plan_builder *draft, GError **error)
+bool fps_vertices_load_ids(fps_vertices *vertices, fps_plan_builder *builder, GError **error)
 {
-    GBytes *blob = fps_plan_builder_artifact(draft, "ids", error);
+    GBytes *blob = fps_plan_builder_artifact(builder, "ids", error);
     vertices->ids = blob != NULL ? fps_ids_unpack(blob, error) : NULL;
     if (vertices->ids == NULL)
         return false;
     if (fps_ids_count(vertices->ids) != vertices->count)
         return malformed("ids", error);
-    return load_rows(vertices, draft, error);
+    return load_rows(vertices, builder, error);
 }
 
 void fps_vertices_clear(fps_vertices *vertices)

@@ -48,21 +48,21 @@ typedef struct fps_vertices {
 } fps_vertices;
 
 /* Stores copies of all members in the draft. */
-bool fps_vertices_attach(const fps_vertices *vertices, fps_plan_builder *draft, GError **error);
+bool fps_vertices_attach(const fps_vertices *vertices, fps_plan_builder *builder, GError **error);
 
 /* Fills in `count` and `out_weights`. */
-bool fps_vertices_load(fps_vertices *vertices, fps_plan_builder *draft, GError **error);
+bool fps_vertices_load(fps_vertices *vertices, fps_plan_builder *builder, GError **error);
 
 /* Then fills in the rest, which is larger, and which a plain start does not need. */
-bool fps_vertices_load_ids(fps_vertices *vertices, fps_plan_builder *draft, GError **error);
+bool fps_vertices_load_ids(fps_vertices *vertices, fps_plan_builder *builder, GError **error);
 
 void fps_vertices_clear(fps_vertices *vertices);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fps_vertices, fps_vertices_clear)
 
 /* Hooks of struct fps_app. */
-bool fps_pagerank_prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *draft,
-                          GError **error);
-bool fps_pagerank_start(const fps_job *job, const struct fps_data *data, fps_plan_builder *draft,
+bool fps_pagerank_prepare(const fps_job *job, const struct fps_data *data,
+                          fps_plan_builder *builder, GError **error);
+bool fps_pagerank_start(const fps_job *job, const struct fps_data *data, fps_plan_builder *builder,
                         GError **error);
 bool fps_pagerank_write(const struct fps_model *model, const char *folder, GString *headline,
                         GError **error);

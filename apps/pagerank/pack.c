@@ -93,7 +93,7 @@ static void store_runs(const struct fps_in_arcs *in, const struct strip *strips,
     const struct strip *end = strips + rest.shape.strips;
     while (strips < end) {
         struct fps_strip_group run = run_at(strips, end);
-        *rest.runs++ = run;
+        *rest.groups++ = run;
         for (uint64_t done = 0; done < run.strips; done += FPS_SLICE_STRIPS)
             store_slice(in, strips + done, MIN(run.strips - done, FPS_SLICE_STRIPS), run.length,
                         &rest);
@@ -109,7 +109,7 @@ GBytes *fps_pagerank_unit_pack(const struct fps_in_arcs *in)
     shape.strips = cut_strips(in, space);
     const struct strip *strips = fps_sort(space, space + shape.strips, shape.strips, sizeof *space);
     for (size_t i = 0; i < shape.strips; i++)
-        shape.runs += i == 0 || !same_run(&strips[i - 1], &strips[i]);
+        shape.groups += i == 0 || !same_run(&strips[i - 1], &strips[i]);
 
     size_t size_bytes = fps_pagerank_unit_bytes(&shape, in->weighted);
     void *blob = memcpy(g_malloc(size_bytes), &shape, sizeof shape);

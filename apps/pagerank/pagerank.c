@@ -93,9 +93,9 @@ static void settle(const struct fps_update *update, const struct fps_pagerank_un
     double residual = 0;
     double dangling_rank = 0;
     for (size_t v = 0; v < unit->shape.vertices; v++) {
-        double landing = teleport != NULL ? fps_cell_get(teleport, type, first + v) : evenly;
+        double jump_share = teleport != NULL ? fps_cell_get(teleport, type, first + v) : evenly;
         double scale = fps_rank_per_share(unit->out_weights[v]);
-        fps_cell_set(shares, type, v, (damping * sums[v] + jumping * landing) / scale);
+        fps_cell_set(shares, type, v, (damping * sums[v] + jumping * jump_share) / scale);
         /* The totals describe the share as it was rounded, which is what the next round sees. */
         double share = fps_cell_get(shares, type, v);
         residual += fabs(share - fps_cell_get(old_shares, type, first + v)) * scale;
@@ -114,10 +114,10 @@ static bool reads(const struct fps_update *update, size_t table, struct fps_read
     for (uint64_t v = 0; v < unit.shape.vertices; v++)
         fps_read_set_add(needs, unit.shape.first_vertex + v);
     const uint16_t *offset = unit.offsets;
-    for (size_t r = 0; table == FPS_SHARES && r < unit.shape.runs; r++) {
-        uint64_t first = (uint64_t)unit.runs[r].block * FPS_BLOCK_VERTICES;
-        for (const uint16_t *end = offset + unit.runs[r].strips * unit.runs[r].length; offset < end;
-             offset++)
+    for (size_t r = 0; table == FPS_SHARES && r < unit.shape.groups; r++) {
+        uint64_t first = (uint64_t)unit.groups[r].block * FPS_BLOCK_VERTICES;
+        for (const uint16_t *end = offset + unit.groups[r].strips * unit.groups[r].length;
+             offset < end; offset++)
             fps_read_set_add(needs, first + *offset);
     }
     return true;

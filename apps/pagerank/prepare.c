@@ -142,15 +142,15 @@ static bool describe_graph(const preparation *p, GError **error)
     return fps_vertices_attach(&vertices, p->draft, error);
 }
 
-bool fps_pagerank_prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *draft,
-                          GError **error)
+bool fps_pagerank_prepare(const fps_job *job, const struct fps_data *data,
+                          fps_plan_builder *builder, GError **error)
 {
     fps_source *source = data->input;
     const struct fps_pagerank_params *params = job->params;
     g_auto(preparation) p = {
         .job = job,
         .resources = fps_source_resources(source),
-        .draft = draft,
+        .draft = builder,
         .weighted = params->weighted,
         .arc_bytes = fps_arc_bytes(params->weighted),
     };

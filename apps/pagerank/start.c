@@ -30,7 +30,7 @@ static bool personalize(json_t *weights, const fps_vertices *vertices, double *t
                         GError **error)
 {
     g_autoptr(GString) unknown = g_string_new(NULL);
-    size_t misses = 0;
+    size_t unknown_count = 0;
     for (void *at = json_object_iter(weights); at != NULL;
          at = json_object_iter_next(weights, at)) {
         const char *id = json_object_iter_key(at);
@@ -38,12 +38,12 @@ static bool personalize(json_t *weights, const fps_vertices *vertices, double *t
         uint32_t number = fps_ids_find(vertices->ids, id, strlen(id));
         if (number != FPS_NO_ID)
             teleport[vertices->rows[number]] = json_number_value(weight);
-        else if (misses++ < MAX_IDS_NAMED)
-            g_string_append_printf(unknown, "%s\"%.60s\"", misses > 1 ? ", " : "", id);
+        else if (unknown_count++ < MAX_IDS_NAMED)
+            g_string_append_printf(unknown, "%s\"%.60s\"", unknown_count > 1 ? ", " : "", id);
     }
-    if (misses > MAX_IDS_NAMED)
-        g_string_append_printf(unknown, " and %zu more", misses - MAX_IDS_NAMED);
-    if (misses > 0)
+    if (unknown_count > MAX_IDS_NAMED)
+        g_string_append_printf(unknown, " and %zu more", unknown_count - MAX_IDS_NAMED);
+    if (unknown_count > 0)
         return fps_fail(error, FPS_INVALID, "params.personalize: not in the graph: %s",
                         unknown->str);
     normalize(teleport, vertices->count);
@@ -96,19 +96,19 @@ static bool resume(const char *folder, const fps_vertices *vertices, double *ran
     return true;
 }
 
-static bool add_table(fps_plan_builder *draft, const char *name, struct fps_table shape,
+static bool add_table(fps_plan_builder *builder, const char *name, struct fps_table shape,
                       const double *values, GError **error)
 {
     void *cells = g_malloc(fps_table_bytes(&shape));
     for (size_t row = 0; row < shape.rows; row++)
         fps_cell_set(cells, (enum fps_cell_type)shape.type, row, values[row]);
     g_autoptr(GBytes) initial = g_bytes_new_take(cells, fps_table_bytes(&shape));
-    return fps_plan_builder_add_table(draft, name, shape, error) &&
-           fps_plan_builder_fill_table(draft, draft->plan.tables.count - 1, initial, error);
+    return fps_plan_builder_add_table(builder, name, shape, error) &&
+           fps_plan_builder_fill_table(builder, builder->plan.tables.count - 1, initial, error);
 }
 
 /* Turns `ranks` into shares in place. */
-static bool add_shares(fps_plan_builder *draft, struct fps_table shape,
+static bool add_shares(fps_plan_builder *builder, struct fps_table shape,
                        const fps_vertices *vertices, double *ranks, GError **error)
 {
     double dangling_rank = 0;
@@ -117,19 +117,19 @@ static bool add_shares(fps_plan_builder *draft, struct fps_table shape,
             dangling_rank += ranks[row];
         ranks[row] /= fps_rank_per_share(vertices->out_weights[row]);
     }
-    fps_plan_set_metadata(&draft->plan, FPS_FIRST_DANGLING_RANK, dangling_rank);
+    fps_plan_set_metadata(&builder->plan, FPS_FIRST_DANGLING_RANK, dangling_rank);
     shape.in_model = true;
-    return add_table(draft, "shares", shape, ranks, error);
+    return add_table(builder, "shares", shape, ranks, error);
 }
 
 bool fps_pagerank_start(const fps_job *job, G_GNUC_UNUSED const struct fps_data *data,
-                        fps_plan_builder *draft, GError **error)
+                        fps_plan_builder *builder, GError **error)
 {
     const struct fps_pagerank_params *params = job->params;
     bool personal = params->personalize != NULL;
     g_auto(fps_vertices) vertices = {0};
-    if (!fps_vertices_load(&vertices, draft, error) ||
-        ((personal || job->init != NULL) && !fps_vertices_load_ids(&vertices, draft, error)))
+    if (!fps_vertices_load(&vertices, builder, error) ||
+        ((personal || job->init != NULL) && !fps_vertices_load_ids(&vertices, builder, error)))
         return false;
 
     g_autofree double *teleport = personal ? g_new0(double, vertices.count) : NULL;
@@ -138,11 +138,11 @@ bool fps_pagerank_start(const fps_job *job, G_GNUC_UNUSED const struct fps_data 
     g_autofree double *ranks = g_new(double, vertices.count);
     for (uint32_t row = 0; row < vertices.count; row++)
         ranks[row] = personal ? teleport[row] : 1.0 / vertices.count;
-    if (job->init != NULL && !resume(job->init, &vertices, ranks, &draft->plan, error))
+    if (job->init != NULL && !resume(job->init, &vertices, ranks, &builder->plan, error))
         return fps_fail_within(error, "init: ");
 
     struct fps_table shape = {
         .type = fps_pagerank_cell_type(params), .rows = vertices.count, .width = 1};
-    return add_shares(draft, shape, &vertices, ranks, error) &&
-           (!personal || add_table(draft, "teleport", shape, teleport, error));
+    return add_shares(builder, shape, &vertices, ranks, error) &&
+           (!personal || add_table(builder, "teleport", shape, teleport, error));
 }

@@ -3,7 +3,7 @@
 size_t fps_pagerank_unit_bytes(const struct fps_pagerank_shape *shape, bool weighted)
 {
     return sizeof *shape + shape->vertices * sizeof(double) +
-           shape->runs * sizeof(struct fps_strip_group) + shape->strips * sizeof(uint32_t) +
+           shape->groups * sizeof(struct fps_strip_group) + shape->strips * sizeof(uint32_t) +
            shape->arcs * (sizeof(uint16_t) + (weighted ? sizeof(float) : 0));
 }
 
@@ -11,8 +11,8 @@ struct fps_pagerank_unit fps_pagerank_unit_view(const void *blob, bool weighted)
 {
     const struct fps_pagerank_shape *shape = blob;
     struct fps_pagerank_unit unit = {.shape = *shape, .out_weights = (double *)(shape + 1)};
-    unit.runs = (struct fps_strip_group *)(unit.out_weights + shape->vertices);
-    unit.targets = (uint32_t *)(unit.runs + shape->runs);
+    unit.groups = (struct fps_strip_group *)(unit.out_weights + shape->vertices);
+    unit.targets = (uint32_t *)(unit.groups + shape->groups);
     void *rest = unit.targets + shape->strips;
     unit.weights = weighted ? rest : NULL;
     unit.offsets = weighted ? (void *)(unit.weights + shape->arcs) : rest;
@@ -24,7 +24,7 @@ static bool shape_fits(const struct fps_pagerank_shape *shape, size_t size_bytes
 {
     /* Bounding the counts first keeps their sum from overflowing. */
     return size_bytes >= sizeof *shape &&
-           MAX(shape->runs, MAX(shape->strips, shape->arcs)) <= size_bytes &&
+           MAX(shape->groups, MAX(shape->strips, shape->arcs)) <= size_bytes &&
            fps_pagerank_unit_bytes(shape, weighted) == size_bytes && shape->vertices > 0 &&
            (uint64_t)shape->first_vertex + shape->vertices <= graph_vertices;
 }
@@ -53,7 +53,7 @@ static bool runs_fit(const struct fps_pagerank_unit *unit, uint64_t graph_vertic
 {
     uint64_t strips = 0;
     uint64_t arcs = 0;
-    for (const struct fps_strip_group *run = unit->runs; run < unit->runs + unit->shape.runs;
+    for (const struct fps_strip_group *run = unit->groups; run < unit->groups + unit->shape.groups;
          run++) {
         if (run->length == 0 || run->length > FPS_STRIP_ARCS || run->strips == 0 ||
             run->strips > unit->shape.strips - strips ||

@@ -25,14 +25,14 @@ struct fps_strip_group {
 
 struct fps_pagerank_shape {
     uint32_t first_vertex, vertices;
-    uint64_t runs, strips, arcs;
+    uint64_t groups, strips, arcs;
 };
 
 /* The blob is the shape, followed by these arrays in this order. */
 struct fps_pagerank_unit {
     struct fps_pagerank_shape shape;
     double *out_weights; /* of each vertex; zero if it is dangling */
-    struct fps_strip_group *runs;
+    struct fps_strip_group *groups;
     uint32_t *targets; /* of each strip, counted from first_vertex */
     float *weights;    /* of each arc; NULL unless weighted */
     uint16_t *offsets; /* of each arc's source within its block */

@@ -132,8 +132,8 @@ bool fps_pagerank_write(const struct fps_model *model, const char *folder, GStri
                         GError **error)
 {
     g_auto(fps_vertices) vertices = {0};
-    if (!fps_vertices_load(&vertices, model->draft, error) ||
-        !fps_vertices_load_ids(&vertices, model->draft, error))
+    if (!fps_vertices_load(&vertices, model->builder, error) ||
+        !fps_vertices_load_ids(&vertices, model->builder, error))
         return false;
     uint32_t count = vertices.count;
     enum fps_cell_type type = fps_pagerank_cell_type(model->job->params);

@@ -30,8 +30,8 @@ bool fps_region_open(struct fps_region *region, size_t size_bytes, bool writable
         return false;
     }
     *region = (struct fps_region){at, size_bytes, fd};
-    int seals = F_SEAL_SHRINK | F_SEAL_GROW | (writable ? 0 : F_SEAL_FUTURE_WRITE);
-    return fcntl(fd, F_ADD_SEALS, seals) == 0 ||
+    int msgs = F_SEAL_SHRINK | F_SEAL_GROW | (writable ? 0 : F_SEAL_FUTURE_WRITE);
+    return fcntl(fd, F_ADD_SEALS, msgs) == 0 ||
            fps_fail_errno(error, FPS_FAILED, "cannot protect shared memory");
 }
 
@@ -76,7 +76,7 @@ bool fps_child_start(struct fps_child *child, const char *path, const char *own_
     /* This path is the running program even after an upgrade has replaced its file. */
     const char *argv[] = {
         "/proc/self/exe", "flexps-worker", FPS_CHILD_ARGUMENT, path, own_params, NULL};
-    const int ours[] = {bell[1], table->fd, child->unit.fd, child->tray.fd};
+    const int ours[] = {bell[1], table->fd, child->unit.fd, child->shm.fd};
     const int theirs[] = {FPS_WAKEUP_FD, FPS_TABLE_FD, FPS_UNIT_FD, FPS_SHM_FD};
     g_auto(GStrv) environment = child_environment();
     bool started = g_spawn_async_with_pipes_and_fds(
@@ -85,7 +85,7 @@ bool fps_child_start(struct fps_child *child, const char *path, const char *own_
         theirs, G_N_ELEMENTS(ours), &child->pid, NULL, NULL, NULL, error);
     close(bell[1]);
     if (started)
-        child->bell = bell[0];
+        child->wakeup_fd = bell[0];
     else
         close(bell[0]);
     return started || fps_error_recode(error, FPS_FAILED);
@@ -94,19 +94,19 @@ bool fps_child_start(struct fps_child *child, const char *path, const char *own_
 void fps_child_wake(const struct fps_child *child)
 {
     /* If the child is dead, the wait will say why. */
-    send(child->bell, "", 1, MSG_NOSIGNAL);
+    send(child->wakeup_fd, "", 1, MSG_NOSIGNAL);
 }
 
 /* Leaves a dead child unreaped, so that its id stays ours until fps_child_clear. */
 static bool check_alive(const struct fps_child *child, GError **error)
 {
-    const struct fps_plugin_shm *tray = child->tray.at;
+    const struct fps_plugin_shm *shm = child->shm.at;
     siginfo_t end = {0};
     if (waitid(P_PID, (id_t)child->pid, &end, WEXITED | WNOHANG | WNOWAIT) != 0)
         return fps_fail_errno(error, FPS_FAILED, "lost its process");
     if (end.si_pid == 0)
         return true;
-    if (tray->wrote_input)
+    if (shm->wrote_input)
         return fps_fail(error, FPS_FAILED,
                         "wrote to the table or its records, which are read-only");
     if (end.si_code == CLD_EXITED)
@@ -116,11 +116,11 @@ static bool check_alive(const struct fps_child *child, GError **error)
                     end.si_status, g_strsignal(end.si_status));
 }
 
-static bool check_turn(const struct fps_plugin_shm *tray, GError **error)
+static bool check_turn(const struct fps_plugin_shm *shm, GError **error)
 {
-    if (tray->failure[0] == '\0')
+    if (shm->failure[0] == '\0')
         return true;
-    g_autofree char *failure = g_strndup(tray->failure, sizeof tray->failure);
+    g_autofree char *failure = g_strndup(shm->failure, sizeof shm->failure);
     g_autofree char *printable = fps_text_printable(failure);
     return fps_fail(error, FPS_FAILED, "%s", printable);
 }
@@ -129,10 +129,10 @@ bool fps_child_await(const struct fps_child *child, const atomic_bool *stopping,
                      const atomic_bool *abandoned, GError **error)
 {
     while (!*stopping && !*abandoned) {
-        if (poll(&(struct pollfd){.fd = child->bell, .events = POLLIN}, 1, CHECK_MS) > 0) {
+        if (poll(&(struct pollfd){.fd = child->wakeup_fd, .events = POLLIN}, 1, CHECK_MS) > 0) {
             char ring = 0;
-            if (recv(child->bell, &ring, 1, 0) == 1)
-                return check_turn(child->tray.at, error);
+            if (recv(child->wakeup_fd, &ring, 1, 0) == 1)
+                return check_turn(child->shm.at, error);
             g_usleep(DYING_US); /* the bell closes a moment before the exit status is there */
         }
         if (!check_alive(child, error))
@@ -146,9 +146,9 @@ void fps_child_clear(struct fps_child *child)
     if (child->pid > 0) {
         kill(-child->pid, SIGKILL);
         TEMP_FAILURE_RETRY(waitpid(child->pid, NULL, 0));
-        close(child->bell);
+        close(child->wakeup_fd);
     }
     fps_region_close(&child->unit);
-    fps_region_close(&child->tray);
+    fps_region_close(&child->shm);
     child->pid = 0;
 }

@@ -19,9 +19,9 @@ void fps_region_close(struct fps_region *region);
 
 /* Starts as zeros. Its owner opens the two regions, and fills in the tray, before it starts. */
 struct fps_child {
-    struct fps_region unit, tray;
+    struct fps_region unit, shm;
     pid_t pid;
-    int bell;
+    int wakeup_fd;
 };
 
 /* Begins the child's first turn. The child is killed when the calling thread ends. */

@@ -20,9 +20,9 @@ struct fps_plugin_params {
 };
 
 /* Hooks of struct fps_app. */
-bool fps_plugin_prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *draft,
+bool fps_plugin_prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *builder,
                         GError **error);
-bool fps_plugin_start(const fps_job *job, const struct fps_data *data, fps_plan_builder *draft,
+bool fps_plugin_start(const fps_job *job, const struct fps_data *data, fps_plan_builder *builder,
                       GError **error);
 bool fps_plugin_write(const struct fps_model *model, const char *folder, GString *headline,
                       GError **error);

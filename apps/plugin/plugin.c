@@ -78,10 +78,10 @@ static bool check_named(const fps_job *job, GError **error)
            fps_fail(error, FPS_INVALID, "params.name: missing; it names the plug-in to run");
 }
 
-static bool prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *draft,
+static bool prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *builder,
                     GError **error)
 {
-    return check_named(job, error) && fps_plugin_prepare(job, data, draft, error);
+    return check_named(job, error) && fps_plugin_prepare(job, data, builder, error);
 }
 
 static bool check_plan(const fps_job *job, const struct fps_plan *plan, GError **error)
@@ -112,10 +112,10 @@ static bool ran_one_file(const struct fps_plan *plan, const double *totals, doub
 {
     if (!(stamp >= 0 && stamp < ldexp(1, STAMP_BITS)))
         return false;
-    double seals = 0;
+    double msgs = 0;
     for (size_t unit = 0; unit < plan->units.count; unit++)
-        seals += seal_of(stamp, unit);
-    return totals[TOTAL_SEAL] == seals;
+        msgs += seal_of(stamp, unit);
+    return totals[TOTAL_SEAL] == msgs;
 }
 
 /* Where fewer rows change each time, supposes that they go on dwindling at that rate. */
@@ -175,40 +175,40 @@ static bool blame_plugin(const fps_job *job, GError **error)
 }
 
 static bool open_crew(const fps_job *job, const struct fps_plan *plan,
-                      const struct fps_worker_env *host, struct fps_worker_state *residence,
+                      const struct fps_worker_env *host, struct fps_worker_state *worker_state,
                       GError **error)
 {
-    residence->self = fps_process_pool_new(job, plan, host, error);
-    if (residence->self == NULL)
+    worker_state->self = fps_process_pool_new(job, plan, host, error);
+    if (worker_state->self == NULL)
         return blame_plugin(job, error);
-    fps_process_pool_describe(residence->self, residence);
+    fps_process_pool_describe(worker_state->self, worker_state);
     return true;
 }
 
-static void close_crew(void *crew)
+static void close_crew(void *pool)
 {
-    fps_process_pool_free(crew);
+    fps_process_pool_free(pool);
 }
 
 static bool update_unit(const struct fps_update *update, fps_contribution *out, GError **error)
 {
     const params_t *params = update->job->params;
-    const struct fps_plugin_shm *tray = fps_process_pool_run(
-        update->resident, update, (uint64_t)update->step->args[ARG_ITERATION], error);
-    if (tray == NULL)
+    const struct fps_plugin_shm *shm = fps_process_pool_run(
+        update->state_on_worker, update, (uint64_t)update->step->args[ARG_ITERATION], error);
+    if (shm == NULL)
         return blame_plugin(update->job, error);
     struct fps_plugin_shape shape = fps_plugin_unit_view(update->input).shape;
-    memcpy(fps_contribution_assign(out, FPS_PLUGIN_ROWS, shape.first, shape.parameters),
-           tray->cells, shape.parameters * params->width * sizeof(double));
-    fps_contribution_add_cpu_seconds(out, tray->cpu_seconds);
+    memcpy(fps_contribution_assign(out, FPS_PLUGIN_ROWS, shape.first, shape.parameters), shm->cells,
+           shape.parameters * params->width * sizeof(double));
+    fps_contribution_add_cpu_seconds(out, shm->cpu_seconds);
 
     double *totals = fps_contribution_totals(out);
     uint64_t stamp = 0;
-    memcpy(&stamp, tray->file_digest.bytes, sizeof stamp);
+    memcpy(&stamp, shm->file_digest.bytes, sizeof stamp);
     totals[TOTAL_STAMP] = (double)(stamp >> (64 - STAMP_BITS));
     totals[TOTAL_SEAL] = seal_of(totals[TOTAL_STAMP], update->unit);
-    totals[TOTAL_CHANGED_ROWS] = tray->changed_rows;
-    memcpy(totals + TOTAL_METRICS, tray->metrics, sizeof tray->metrics);
+    totals[TOTAL_CHANGED_ROWS] = shm->changed_rows;
+    memcpy(totals + TOTAL_METRICS, shm->metrics, sizeof shm->metrics);
     return true;
 }
 

@@ -56,14 +56,14 @@ static bool describe_graph(const preparation *p, GError **error)
     return fps_plan_builder_add_artifact(p->draft, "ids", ids, error);
 }
 
-bool fps_plugin_prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *draft,
+bool fps_plugin_prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *builder,
                         GError **error)
 {
     const struct fps_plugin_params *params = job->params;
     const struct fps_resources *resources = fps_source_resources(data->input);
     struct fps_graph_options options = {params->weighted, params->undirected};
-    g_auto(preparation) p = {.draft = draft, .weighted = params->weighted};
-    if (!fps_degrees_read_graph(data->input, options, &p.graph, &draft->plan, error) ||
+    g_auto(preparation) p = {.draft = builder, .weighted = params->weighted};
+    if (!fps_degrees_read_graph(data->input, options, &p.graph, &builder->plan, error) ||
         !fps_degrees_count(&p.degrees, &p.graph, p.weighted, resources, error))
         return false;
     struct fps_partition_request request = {
@@ -74,7 +74,7 @@ bool fps_plugin_prepare(const fps_job *job, const struct fps_data *data, fps_pla
         .unit_work = UNIT_RECORDS,
         .units = job->units,
     };
-    p.units = fps_degrees_partition(&request, draft, &p.cut);
+    p.units = fps_degrees_partition(&request, builder, &p.cut);
     struct fps_shuffle grouping = {fps_arc_bytes(p.weighted), p.cut.units, &p, route_arcs,
                                    build_unit};
     return fps_shuffle_records(p.graph.arcs, &grouping, resources, error) &&

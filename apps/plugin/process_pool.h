@@ -11,14 +11,14 @@ typedef struct fps_process_pool fps_process_pool;
  * the calling thread ends. The arguments must outlive the crew. */
 fps_process_pool *fps_process_pool_new(const fps_job *job, const struct fps_plan *plan,
                                        const struct fps_worker_env *host, GError **error);
-void fps_process_pool_free(fps_process_pool *crew);
+void fps_process_pool_free(fps_process_pool *pool);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_process_pool, fps_process_pool_free)
 
 /* Fills in the names of the metrics, and the digest of the plug-in. */
-void fps_process_pool_describe(const fps_process_pool *crew, struct fps_worker_state *residence);
+void fps_process_pool_describe(const fps_process_pool *pool, struct fps_worker_state *worker_state);
 
 /* Runs a unit on its thread's child, and returns the tray, which holds until that thread's next
  * call. The first failure ends all other calls too, with the same error. */
-const struct fps_plugin_shm *fps_process_pool_run(fps_process_pool *crew,
+const struct fps_plugin_shm *fps_process_pool_run(fps_process_pool *pool,
                                                   const struct fps_update *update,
                                                   uint64_t iteration, GError **error);

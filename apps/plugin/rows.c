@@ -23,11 +23,11 @@ static char *header_of(size_t width)
     return g_string_free(header, FALSE);
 }
 
-static fps_ids *load_ids(fps_plan_builder *draft, GError **error)
+static fps_ids *load_ids(fps_plan_builder *builder, GError **error)
 {
-    GBytes *blob = fps_plan_builder_artifact(draft, "ids", error);
+    GBytes *blob = fps_plan_builder_artifact(builder, "ids", error);
     g_autoptr(fps_ids) ids = blob != NULL ? fps_ids_unpack(blob, error) : NULL;
-    if (ids != NULL && fps_ids_count(ids) != draft->plan.tables.at[FPS_PLUGIN_ROWS].rows) {
+    if (ids != NULL && fps_ids_count(ids) != builder->plan.tables.at[FPS_PLUGIN_ROWS].rows) {
         fps_set_error(error, FPS_FAILED, "the attachment \"ids\" does not fit the job's graph");
         return NULL;
     }
@@ -52,10 +52,10 @@ static bool take_earlier_row(void *context, char *const *fields, GError **error)
     return true;
 }
 
-static bool resume(const char *folder, fps_plan_builder *draft, GError **error)
+static bool resume(const char *folder, fps_plan_builder *builder, GError **error)
 {
-    const struct fps_table *table = &draft->plan.tables.at[FPS_PLUGIN_ROWS];
-    g_autoptr(fps_ids) ids = load_ids(draft, error);
+    const struct fps_table *table = &builder->plan.tables.at[FPS_PLUGIN_ROWS];
+    g_autoptr(fps_ids) ids = load_ids(builder, error);
     if (ids == NULL)
         return false;
     struct rows rows = {.ids = ids, .width = table->width};
@@ -70,24 +70,25 @@ static bool resume(const char *folder, fps_plan_builder *draft, GError **error)
         return false;
     if (rows.matched == 0)
         return fps_fail(error, FPS_INVALID, "%s has no row for any vertex of this graph", folder);
-    fps_plan_add_note(&draft->plan,
+    fps_plan_add_note(&builder->plan,
                       "init: earlier rows for %" PRIu64 " of %" PRIu64 " vertices; %" PRIu64
                       " no longer in the graph",
                       rows.matched, table->rows, rows.vanished);
-    return fps_plan_builder_fill_table(draft, FPS_PLUGIN_ROWS, cells, error);
+    return fps_plan_builder_fill_table(builder, FPS_PLUGIN_ROWS, cells, error);
 }
 
 bool fps_plugin_start(const fps_job *job, G_GNUC_UNUSED const struct fps_data *data,
-                      fps_plan_builder *draft, GError **error)
+                      fps_plan_builder *builder, GError **error)
 {
     const struct fps_plugin_params *params = job->params;
     struct fps_table shape = {.type = FPS_F64,
-                              .rows = (uint64_t)fps_plan_metadata(&draft->plan, "vertices"),
+                              .rows = (uint64_t)fps_plan_metadata(&builder->plan, "vertices"),
                               .width = params->width,
                               .in_model = true};
-    if (!fps_plan_builder_add_table(draft, "rows", shape, error))
+    if (!fps_plan_builder_add_table(builder, "rows", shape, error))
         return false;
-    return job->init == NULL || resume(job->init, draft, error) || fps_fail_within(error, "init: ");
+    return job->init == NULL || resume(job->init, builder, error) ||
+           fps_fail_within(error, "init: ");
 }
 
 /* Every bit is kept, so that `init` continues exactly. Labels and counts stay whole numbers. */
@@ -118,11 +119,11 @@ static void format_lines(const void *context, size_t first, size_t end, GString 
 bool fps_plugin_write(const struct fps_model *model, const char *folder, GString *headline,
                       GError **error)
 {
-    const struct fps_table *table = &model->draft->plan.tables.at[FPS_PLUGIN_ROWS];
+    const struct fps_table *table = &model->builder->plan.tables.at[FPS_PLUGIN_ROWS];
     GBytes *cells = model->tables[FPS_PLUGIN_ROWS];
     if (!fps_table_accepts(table, cells))
         return fps_fail(error, FPS_FAILED, "the model does not hold rows for the job's graph");
-    g_autoptr(fps_ids) ids = load_ids(model->draft, error);
+    g_autoptr(fps_ids) ids = load_ids(model->builder, error);
     if (ids == NULL)
         return false;
     struct rows rows = {

@@ -22,11 +22,11 @@ static bool check_number(const struct fps_setting *setting, json_t *value, bool 
                          GError **error)
 {
     double number = json_number_value(value);
-    if (json_is_number(value) && number >= setting->least && number <= setting->most &&
+    if (json_is_number(value) && number >= setting->min && number <= setting->max &&
         (!whole || number == floor(number)))
         return true;
     g_autofree char *what = g_strdup_printf("a %snumber from %.16g to %.16g", whole ? "whole " : "",
-                                            setting->least, setting->most);
+                                            setting->min, setting->max);
     return fps_setting_expected(what, value, error);
 }
 
@@ -44,7 +44,7 @@ static bool parse_count(const struct fps_setting *setting, json_t *value,
 static json_t *dump_count(const struct fps_setting *setting, const void *field)
 {
     uint64_t count = *(const uint64_t *)field;
-    return (double)count < setting->least ? NULL : json_integer((json_int_t)count);
+    return (double)count < setting->min ? NULL : json_integer((json_int_t)count);
 }
 
 static bool parse_optional(const struct fps_setting *setting, json_t *value,
@@ -72,7 +72,7 @@ static bool parse_real(const struct fps_setting *setting, json_t *value,
 static json_t *dump_real(const struct fps_setting *setting, const void *field)
 {
     double real = *(const double *)field;
-    return real < setting->least ? NULL : json_real(real);
+    return real < setting->min ? NULL : json_real(real);
 }
 
 static bool parse_text(G_GNUC_UNUSED const struct fps_setting *setting, json_t *value,

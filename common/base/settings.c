@@ -69,8 +69,8 @@ static bool parse_member(const struct fps_setting *setting, json_t *value,
         return setting->type->parse(setting, value, &origin, field, error);
 
     g_autoptr(json_t) fallback = NULL;
-    if (value == NULL && setting->fallback != NULL) {
-        fallback = json_loads(setting->fallback, JSON_DECODE_ANY, NULL);
+    if (value == NULL && setting->default_json != NULL) {
+        fallback = json_loads(setting->default_json, JSON_DECODE_ANY, NULL);
         value = fallback;
     }
     return value == NULL || setting->type->parse(setting, value, &origin, field, error) ||
@@ -153,12 +153,12 @@ static json_t *member_schema(const struct fps_setting *setting)
     json_t *schema = setting->members != NULL ? fps_settings_schema(setting->members)
                                               : json_loads(setting->type->schema, 0, NULL);
     json_object_set_new(schema, "description", json_string(setting->help));
-    if (setting->fallback != NULL)
+    if (setting->default_json != NULL)
         json_object_set_new(schema, "default",
-                            json_loads(setting->fallback, JSON_DECODE_ANY, NULL));
-    if (setting->least < setting->most) {
-        json_object_set_new(schema, "minimum", schema_number(setting->least));
-        json_object_set_new(schema, "maximum", schema_number(setting->most));
+                            json_loads(setting->default_json, JSON_DECODE_ANY, NULL));
+    if (setting->min < setting->max) {
+        json_object_set_new(schema, "minimum", schema_number(setting->min));
+        json_object_set_new(schema, "maximum", schema_number(setting->max));
     }
     if (setting->choices != NULL) {
         json_t *choices = json_array();

@@ -39,8 +39,8 @@ struct fps_setting {
     const struct fps_setting_type *type;
     size_t offset;
     const char *help;
-    const char *fallback; /* the default as JSON text; NULL leaves the field zero */
-    double least, most;
+    const char *default_json; /* the default as JSON text; NULL leaves the field zero */
+    double min, max;
     const char *const *choices;        /* ends with NULL */
     const struct fps_setting *members; /* of a section */
     /* In a section whose first member is an option: the choices of that, separated by spaces, to
@@ -80,12 +80,12 @@ extern const struct fps_setting_type fps_type_section; /* a struct with a table 
         .name = #field, .type = &fps_type_##kind, .offset = offsetof(owner, field), __VA_ARGS__    \
     }
 #define FPS_FLAG(owner, field, value, text)                                                        \
-    FPS_SETTING(owner, field, flag, .fallback = #value, .help = (text))
+    FPS_SETTING(owner, field, flag, .default_json = #value, .help = (text))
 #define FPS_COUNT(owner, field, value, low, high, text)                                            \
-    FPS_SETTING(owner, field, count, .fallback = #value, .least = (low), .most = (high),           \
+    FPS_SETTING(owner, field, count, .default_json = #value, .min = (low), .max = (high),          \
                 .help = (text))
 #define FPS_REAL(owner, field, value, low, high, text)                                             \
-    FPS_SETTING(owner, field, real, .fallback = #value, .least = (low), .most = (high),            \
+    FPS_SETTING(owner, field, real, .default_json = #value, .min = (low), .max = (high),           \
                 .help = (text))
 #define FPS_TEXT(owner, field, words) FPS_SETTING(owner, field, text, .help = (words))
 #define FPS_SECTION(owner, field, table, text)                                                     \

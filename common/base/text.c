@@ -54,12 +54,12 @@ static size_t edit_distance(const char *a, const char *b)
 const char *fps_text_nearest(const char *word, const char *const *candidates)
 {
     const char *nearest = NULL;
-    size_t least = strlen(word) / 2 + 1;
+    size_t min = strlen(word) / 2 + 1;
     for (; *candidates != NULL; candidates++) {
         bool abbreviates = strlen(word) >= 3 && g_str_has_prefix(*candidates, word);
         size_t distance = abbreviates ? 1 : edit_distance(word, *candidates);
-        if (distance < least) {
-            least = distance;
+        if (distance < min) {
+            min = distance;
             nearest = *candidates;
         }
     }

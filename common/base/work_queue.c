@@ -17,45 +17,45 @@ struct posting {
 static void run_posting(void *item, void *owner)
 {
     g_autofree struct posting *posting = item;
-    fps_work_queue *lane = owner;
+    fps_work_queue *queue = owner;
     static _Thread_local const char *name;
-    if (name != lane->name)
-        prctl(PR_SET_NAME, name = lane->name);
+    if (name != queue->name)
+        prctl(PR_SET_NAME, name = queue->name);
     posting->call(posting->self, posting->data);
-    g_atomic_int_add(&lane->lanes->unfinished, -1);
+    g_atomic_int_add(&queue->lanes->unfinished, -1);
 }
 
 static void free_lane(void *data)
 {
-    fps_work_queue *lane = data;
-    g_thread_pool_free(lane->pool, FALSE, TRUE);
-    g_free(lane);
+    fps_work_queue *queue = data;
+    g_thread_pool_free(queue->pool, FALSE, TRUE);
+    g_free(queue);
 }
 
-fps_work_queue *fps_work_queue_new(struct fps_work_queues *lanes, const char *name,
+fps_work_queue *fps_work_queue_new(struct fps_work_queues *queues, const char *name,
                                    unsigned threads)
 {
-    fps_work_queue *lane = g_new(fps_work_queue, 1);
-    *lane = (fps_work_queue){
-        lanes, name,
-        g_thread_pool_new(run_posting, lane, threads > 0 ? (int)threads : -1, threads > 0, NULL)};
-    if (lanes->all == NULL)
-        lanes->all = g_ptr_array_new_with_free_func(free_lane);
-    g_ptr_array_add(lanes->all, lane);
-    return lane;
+    fps_work_queue *queue = g_new(fps_work_queue, 1);
+    *queue = (fps_work_queue){
+        queues, name,
+        g_thread_pool_new(run_posting, queue, threads > 0 ? (int)threads : -1, threads > 0, NULL)};
+    if (queues->all == NULL)
+        queues->all = g_ptr_array_new_with_free_func(free_lane);
+    g_ptr_array_add(queues->all, queue);
+    return queue;
 }
 
-void fps_work_queue_post(fps_work_queue *lane, fps_work_fn *call, void *self, void *data)
+void fps_work_queue_post(fps_work_queue *queue, fps_work_fn *call, void *self, void *data)
 {
     struct posting *posting = g_new(struct posting, 1);
     *posting = (struct posting){call, self, data};
-    g_atomic_int_inc(&lane->lanes->unfinished);
-    g_thread_pool_push(lane->pool, posting, NULL);
+    g_atomic_int_inc(&queue->lanes->unfinished);
+    g_thread_pool_push(queue->pool, posting, NULL);
 }
 
-void fps_work_queues_finish(struct fps_work_queues *lanes)
+void fps_work_queues_finish(struct fps_work_queues *queues)
 {
-    while (g_atomic_int_get(&lanes->unfinished) > 0)
+    while (g_atomic_int_get(&queues->unfinished) > 0)
         g_usleep(1000);
-    g_clear_pointer(&lanes->all, g_ptr_array_unref);
+    g_clear_pointer(&queues->all, g_ptr_array_unref);
 }

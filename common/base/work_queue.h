@@ -15,12 +15,12 @@ struct fps_work_queues {
 
 /* With 0 threads it has as many as there are calls, which may then block for long.
  * They show under `name` in top and in a debugger. */
-fps_work_queue *fps_work_queue_new(struct fps_work_queues *lanes, const char *name,
+fps_work_queue *fps_work_queue_new(struct fps_work_queues *queues, const char *name,
                                    unsigned threads);
 
 /* Any thread. */
-void fps_work_queue_post(fps_work_queue *lane, fps_work_fn *call, void *self, void *data);
+void fps_work_queue_post(fps_work_queue *queue, fps_work_fn *call, void *self, void *data);
 
 /* Waits until no lane has anything left to run, then frees them all. Nothing but
  * the lanes themselves may still be posting. */
-void fps_work_queues_finish(struct fps_work_queues *lanes);
+void fps_work_queues_finish(struct fps_work_queues *queues);

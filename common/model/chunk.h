@@ -29,9 +29,9 @@ struct fps_chunk {
     uint64_t slot;  /* 0 for the cells themselves; only checkpoints hold others */
 };
 
-static inline bool fps_chunk_is_splittable(const struct fps_chunk *piece)
+static inline bool fps_chunk_is_splittable(const struct fps_chunk *chunk)
 {
-    return piece->encoding <= FPS_FIXED;
+    return chunk->encoding <= FPS_FIXED;
 }
 
 /* Part of what a unit carries from round to round. */
@@ -44,36 +44,36 @@ struct fps_state_chunk {
 
 /* What a pull returns and a push delivers. */
 struct fps_chunk_batch {
-    FPS_LIST(struct fps_chunk) pieces;
+    FPS_LIST(struct fps_chunk) chunks;
     FPS_LIST(struct fps_state_chunk) states;
 };
 
-void fps_chunk_batch_clear(struct fps_chunk_batch *parcel);
+void fps_chunk_batch_clear(struct fps_chunk_batch *batch);
 
 /* Bytes of cells and state in it. */
-uint64_t fps_chunk_batch_bytes(const struct fps_chunk_batch *parcel);
+uint64_t fps_chunk_batch_bytes(const struct fps_chunk_batch *batch);
 
-static inline size_t fps_chunk_item_bytes(const struct fps_chunk *piece,
+static inline size_t fps_chunk_item_bytes(const struct fps_chunk *chunk,
                                           const struct fps_table *table)
 {
-    if (piece->encoding > FPS_SPARSE)
+    if (chunk->encoding > FPS_SPARSE)
         return 1;
-    return piece->encoding == FPS_RAW ? fps_cell_bytes(table) : sizeof(int64_t);
+    return chunk->encoding == FPS_RAW ? fps_cell_bytes(table) : sizeof(int64_t);
 }
 
 /* How many cells a piece of `table` covers. */
-uint64_t fps_chunk_cells(const struct fps_chunk *piece, const struct fps_table *table);
+uint64_t fps_chunk_cells(const struct fps_chunk *chunk, const struct fps_table *table);
 
 /* Refuses a piece that does not lie within a table of the plan. */
-bool fps_chunk_check(const struct fps_chunk *piece, const struct fps_plan *plan, GError **error);
+bool fps_chunk_check(const struct fps_chunk *chunk, const struct fps_plan *plan, GError **error);
 
 /* Refuses a piece of an unknown unit, or one that lies outside its state. */
-bool fps_state_chunk_check(const struct fps_state_chunk *piece, const struct fps_plan *plan,
+bool fps_state_chunk_check(const struct fps_state_chunk *chunk, const struct fps_plan *plan,
                            GError **error);
 
 /* Both, for all of a parcel. */
-bool fps_chunk_batch_check(const struct fps_chunk_batch *parcel, const struct fps_plan *plan,
+bool fps_chunk_batch_check(const struct fps_chunk_batch *batch, const struct fps_plan *plan,
                            GError **error);
 
 /* Adds the next piece to a state that is being put together. One at offset 0 starts it anew. */
-bool fps_state_append(GByteArray **state, const struct fps_state_chunk *piece, GError **error);
+bool fps_state_append(GByteArray **state, const struct fps_state_chunk *chunk, GError **error);

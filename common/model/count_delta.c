@@ -19,11 +19,11 @@ void fps_count_delta_clear(struct fps_count_delta *changes)
     *changes = (struct fps_count_delta){.rows = changes->rows, .width = changes->width};
 }
 
-struct fps_count_change *fps_count_delta_reserve(struct fps_count_delta *changes, size_t most)
+struct fps_count_change *fps_count_delta_reserve(struct fps_count_delta *changes, size_t max)
 {
-    if (changes->list == NULL || most > changes->room - changes->count) {
-        changes->room = 2 * (changes->count + most) + 1;
-        changes->list = g_renew(struct fps_count_change, changes->list, changes->room);
+    if (changes->list == NULL || max > changes->capacity - changes->count) {
+        changes->capacity = 2 * (changes->count + max) + 1;
+        changes->list = g_renew(struct fps_count_change, changes->list, changes->capacity);
     }
     return changes->list + changes->count;
 }
@@ -43,7 +43,7 @@ static void fold(struct fps_count_delta *changes, const struct fps_count_change 
                                 ahead = list[MIN(i + PREFETCH_CHANGES, count - 1)];
         __builtin_prefetch(&sums[ahead.row * width + ahead.column], 1);
         int32_t *sum = &sums[change.row * width + change.column];
-        overflowed |= __builtin_add_overflow(*sum, change.by, sum);
+        overflowed |= __builtin_add_overflow(*sum, change.delta, sum);
         touched[change.row * words + change.column / 64] |= UINT64_C(1) << change.column % 64;
     }
     changes->overflowed |= overflowed;
@@ -52,7 +52,7 @@ static void fold(struct fps_count_delta *changes, const struct fps_count_change 
 
 void fps_count_delta_commit(struct fps_count_delta *changes, size_t count)
 {
-    g_assert(count <= changes->room - changes->count);
+    g_assert(count <= changes->capacity - changes->count);
     changes->count += count;
     bool crowded = changes->rows * changes->width < MAX_CELLS_PER_CHANGE * changes->count;
     if (changes->sums != NULL || crowded) {
@@ -129,7 +129,7 @@ static GBytes *stream_of_list(const struct fps_count_delta *changes)
         ends[row] += ends[row - 1];
     g_autofree struct fps_count *terms = g_new(struct fps_count, count + 1);
     for (size_t i = 0; i < count; i++)
-        terms[ends[list[i].row]++] = (struct fps_count){list[i].column, list[i].by};
+        terms[ends[list[i].row]++] = (struct fps_count){list[i].column, list[i].delta};
 
     g_autofree char *stream = g_malloc_n(count + MIN(count, rows) + 1, sizeof(struct fps_count));
     char *out = stream;

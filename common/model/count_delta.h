@@ -6,14 +6,14 @@
 
 struct fps_count_change {
     uint32_t row, column;
-    int32_t by;
+    int32_t delta;
 };
 
 /* Starts as zeros but for the table's shape. */
 struct fps_count_delta {
     size_t rows, width;
     struct fps_count_change *list;
-    size_t count, room;
+    size_t count, capacity;
     int32_t *sums;     /* NULL until they crowd the table */
     uint64_t *touched; /* a bit for each cell, in whole words for each row */
     size_t folded;     /* how many changes are in `sums` */
@@ -28,7 +28,7 @@ static inline bool fps_count_delta_is_empty(const struct fps_count_delta *change
 }
 
 /* Room for `most` more. Then say how many were made. */
-struct fps_count_change *fps_count_delta_reserve(struct fps_count_delta *changes, size_t most);
+struct fps_count_change *fps_count_delta_reserve(struct fps_count_delta *changes, size_t max);
 void fps_count_delta_commit(struct fps_count_delta *changes, size_t count);
 
 /* Adds all of `other`, and clears it. */

@@ -32,7 +32,7 @@ enum fps_optimizer_kind {
 };
 
 struct fps_optimizer_step {
-    uint64_t rule;      /* enum fps_optimizer_kind */
+    uint64_t kind;      /* enum fps_optimizer_kind */
     uint64_t penalized; /* the first so many cells add l2/2 × w² + l1 × |w| to the objective */
     double l2, l1;
 
@@ -67,10 +67,10 @@ struct fps_optimizer_stats {
 };
 
 /* How many of the numbers in struct fps_optimizer_stats a step gives. */
-static inline size_t fps_optimizer_stats_count(const struct fps_optimizer_step *descent)
+static inline size_t fps_optimizer_stats_count(const struct fps_optimizer_step *optimizer)
 {
-    return descent->rule == FPS_OPTIMIZER_TRY ? 4 + 4 * MIN(descent->pairs, FPS_MAX_LBFGS_PAIRS)
-                                              : 2;
+    return optimizer->kind == FPS_OPTIMIZER_TRY ? 4 + 4 * MIN(optimizer->pairs, FPS_MAX_LBFGS_PAIRS)
+                                                : 2;
 }
 
 /* The slots that a rule needs beside each cell. */

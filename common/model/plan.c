@@ -11,16 +11,16 @@ void fps_plan_clear(struct fps_plan *plan)
 {
     FPS_EACH (note, plan->notes)
         g_free(note->text);
-    FPS_EACH (fact, plan->facts)
+    FPS_EACH (fact, plan->metadata)
         g_free(fact->name);
-    FPS_EACH (attachment, plan->attachments)
+    FPS_EACH (attachment, plan->artifacts)
         g_free(attachment->name);
     FPS_EACH (table, plan->tables)
         g_free(table->name);
     g_free(plan->notes.at);
-    g_free(plan->forecast);
-    g_free(plan->facts.at);
-    g_free(plan->attachments.at);
+    g_free(plan->explain);
+    g_free(plan->metadata.at);
+    g_free(plan->artifacts.at);
     g_free(plan->units.at);
     g_free(plan->tables.at);
     *plan = (struct fps_plan){0};
@@ -69,7 +69,7 @@ bool fps_plan_check(const struct fps_plan *plan, GError **error)
 
 static struct fps_metadata *find_fact(const struct fps_plan *plan, const char *name)
 {
-    FPS_EACH (fact, plan->facts)
+    FPS_EACH (fact, plan->metadata)
         if (strcmp(fact->name, name) == 0)
             return fact;
     return NULL;
@@ -79,7 +79,7 @@ void fps_plan_set_metadata(struct fps_plan *plan, const char *name, double value
 {
     struct fps_metadata *fact = find_fact(plan, name);
     if (fact == NULL) {
-        fact = fps_list_add(plan->facts);
+        fact = fps_list_add(plan->metadata);
         fact->name = g_strdup(name);
     }
     fact->value = value;
@@ -113,7 +113,7 @@ struct fps_digest fps_plan_model_digest(const struct fps_plan *plan,
 {
     struct fps_hasher hasher;
     fps_hasher_start(&hasher);
-    FPS_EACH (attachment, plan->attachments)
+    FPS_EACH (attachment, plan->artifacts)
         fps_hasher_add(&hasher, &attachment->digest, sizeof attachment->digest);
     for (size_t t = 0; t < plan->tables.count; t++)
         if (plan->tables.at[t].in_model)

@@ -40,7 +40,7 @@ struct fps_table {
     uint64_t width;
     struct fps_digest initial; /* a blob with every cell; unset means zeros */
     bool in_model;             /* kept at the end, and part of the model's digest */
-    uint64_t most_counts;      /* of FPS_COUNTS: how many cells can be other than zero at once */
+    uint64_t max_counts;       /* of FPS_COUNTS: how many cells can be other than zero at once */
     uint64_t slots;            /* further values of each cell, which only the optimizer sees */
     /* Unless it is unset, the table is stored at the end, and later jobs find it under this key. */
     struct fps_digest key;
@@ -69,13 +69,14 @@ struct fps_plan {
     uint64_t records_read;
     uint64_t records_skipped;
     uint64_t state_bytes; /* that all units together carry from round to round */
-    uint64_t founders;    /* of a federated job: how many sites settled its schema; 0 until then */
-    bool stands;          /* its rounds are fed by a client, for as long as that calls */
-    bool by_speed;        /* the job was completed with choices from measured speed */
-    char *forecast;       /* JSON for a summary's `plan`; NULL if there was nothing to plan */
+    uint64_t
+        initial_sites; /* of a federated job: how many sites settled its schema; 0 until then */
+    bool is_streaming; /* its rounds are fed by a client, for as long as that calls */
+    bool by_speed;     /* the job was completed with choices from measured speed */
+    char *explain;     /* JSON for a summary's `plan`; NULL if there was nothing to plan */
     FPS_LIST(struct fps_note) notes; /* what the reader decided, for `check` */
-    FPS_LIST(struct fps_metadata) facts;
-    FPS_LIST(struct fps_artifact) attachments;
+    FPS_LIST(struct fps_metadata) metadata;
+    FPS_LIST(struct fps_artifact) artifacts;
     FPS_LIST(struct fps_unit) units;
     FPS_LIST(struct fps_table) tables;
 };
@@ -108,13 +109,14 @@ static inline bool fps_plan_is_federated(const struct fps_plan *plan)
 /* It has no tables yet, since their shapes depend on what the sites hold. */
 static inline bool fps_plan_awaits_sites(const struct fps_plan *plan)
 {
-    return fps_plan_is_federated(plan) && plan->founders == 0;
+    return fps_plan_is_federated(plan) && plan->initial_sites == 0;
 }
 
 /* Without the places that no founder has. */
 static inline size_t fps_plan_units_in_use(const struct fps_plan *plan)
 {
-    return plan->units.count - (fps_plan_is_federated(plan) ? FPS_MAX_SITES - plan->founders : 0);
+    return plan->units.count -
+           (fps_plan_is_federated(plan) ? FPS_MAX_SITES - plan->initial_sites : 0);
 }
 
 /* Counts one parameter with `records` bound to it. */
@@ -151,7 +153,7 @@ static inline bool fps_table_is_like(const struct fps_table *a, const struct fps
 static inline uint64_t fps_table_bytes(const struct fps_table *table)
 {
     if (table->type == FPS_COUNTS)
-        return 8 * (table->rows + MIN(table->most_counts, fps_table_cells(table)));
+        return 8 * (table->rows + MIN(table->max_counts, fps_table_cells(table)));
     return fps_table_cells(table) * fps_cell_bytes(table);
 }
 

@@ -13,18 +13,18 @@ struct fps_sharding fps_table_sharding(const struct fps_table *table)
     /* A shard is pulled in one message, so one of counts must fit with every cell in use. */
     uint64_t row_bytes = table->type == FPS_COUNTS ? (table->width + 1) * sizeof(struct fps_count)
                                                    : table->width * fps_cell_bytes(table);
-    struct fps_sharding cut = {.shard_grains = 1,
-                               .grain_cells = FPS_MAX_PAYLOAD_BYTES / fps_cell_bytes(table),
-                               .grain_shift = -1};
+    struct fps_sharding cut = {.shard_blocks = 1,
+                               .block_cells = FPS_MAX_PAYLOAD_BYTES / fps_cell_bytes(table),
+                               .block_shift = -1};
     if (row_bytes <= FPS_MAX_PAYLOAD_BYTES) {
-        for (cut.grain_shift = 0; row_bytes << cut.grain_shift < SMALLEST_GRAIN_BYTES;)
-            cut.grain_shift++;
+        for (cut.block_shift = 0; row_bytes << cut.block_shift < SMALLEST_GRAIN_BYTES;)
+            cut.block_shift++;
         uint64_t shard_bytes = CLAMP(table->rows * row_bytes / WANTED_SHARDS, SMALLEST_SHARD_BYTES,
                                      FPS_MAX_PAYLOAD_BYTES);
-        cut.grain_cells = table->width << cut.grain_shift;
-        cut.shard_grains = MAX(shard_bytes / (row_bytes << cut.grain_shift), 1);
+        cut.block_cells = table->width << cut.block_shift;
+        cut.shard_blocks = MAX(shard_bytes / (row_bytes << cut.block_shift), 1);
     }
-    cut.shard_cells = cut.shard_grains * cut.grain_cells;
+    cut.shard_cells = cut.shard_blocks * cut.block_cells;
     cut.shards = (fps_table_cells(table) + cut.shard_cells - 1) / cut.shard_cells;
     return cut;
 }
@@ -43,26 +43,26 @@ static void take_rows(struct fps_count_stream stream, const struct fps_table *ta
     segment->size_bytes = (size_t)(stream.at - start);
 }
 
-bool fps_chunk_next_segment(const struct fps_chunk *piece, const struct fps_table *table,
+bool fps_chunk_next_segment(const struct fps_chunk *chunk, const struct fps_table *table,
                             const struct fps_sharding *cut, struct fps_segment *segment)
 {
     size_t size_bytes = 0;
-    const char *data = g_bytes_get_data(piece->data, &size_bytes);
+    const char *data = g_bytes_get_data(chunk->data, &size_bytes);
     segment->offset += segment->size_bytes;
     size_t left_bytes = size_bytes - segment->offset;
     if (left_bytes == 0)
         return false;
-    if (piece->encoding == FPS_SPARSE) {
+    if (chunk->encoding == FPS_SPARSE) {
         take_rows(fps_count_stream(data + segment->offset, left_bytes), table, cut, segment);
         return true;
     }
-    if (!fps_chunk_is_splittable(piece)) {
-        *segment = (struct fps_segment){piece->first / cut->shard_cells, piece->first, piece->cells,
+    if (!fps_chunk_is_splittable(chunk)) {
+        *segment = (struct fps_segment){chunk->first / cut->shard_cells, chunk->first, chunk->cells,
                                         .size_bytes = size_bytes};
         return true;
     }
-    size_t item_bytes = fps_chunk_item_bytes(piece, table);
-    segment->first = piece->first + segment->offset / item_bytes;
+    size_t item_bytes = fps_chunk_item_bytes(chunk, table);
+    segment->first = chunk->first + segment->offset / item_bytes;
     segment->shard = segment->first / cut->shard_cells;
     segment->cells =
         MIN(left_bytes / item_bytes, (segment->shard + 1) * cut->shard_cells - segment->first);
@@ -70,33 +70,33 @@ bool fps_chunk_next_segment(const struct fps_chunk *piece, const struct fps_tabl
     return true;
 }
 
-static void share_piece(const struct fps_chunk *piece, const struct fps_table *table,
+static void share_piece(const struct fps_chunk *chunk, const struct fps_table *table,
                         size_t servers, struct fps_chunk_batch *shares)
 {
     if (servers == 1) {
-        g_bytes_ref(piece->data);
-        *fps_list_add(shares->pieces) = *piece;
+        g_bytes_ref(chunk->data);
+        *fps_list_add(shares->chunks) = *chunk;
         return;
     }
     struct fps_sharding cut = fps_table_sharding(table);
-    for (struct fps_segment part = {0}; fps_chunk_next_segment(piece, table, &cut, &part);) {
-        struct fps_chunk_batch *share = &shares[fps_shard_owner(piece->table, part.shard, servers)];
-        *fps_list_add(share->pieces) =
-            (struct fps_chunk){piece->table,
+    for (struct fps_segment part = {0}; fps_chunk_next_segment(chunk, table, &cut, &part);) {
+        struct fps_chunk_batch *share = &shares[fps_shard_owner(chunk->table, part.shard, servers)];
+        *fps_list_add(share->chunks) =
+            (struct fps_chunk){chunk->table,
                                part.first,
-                               piece->encoding,
-                               g_bytes_new_from_bytes(piece->data, part.offset, part.size_bytes),
-                               fps_chunk_is_splittable(piece) ? 0 : part.cells,
-                               piece->slot};
+                               chunk->encoding,
+                               g_bytes_new_from_bytes(chunk->data, part.offset, part.size_bytes),
+                               fps_chunk_is_splittable(chunk) ? 0 : part.cells,
+                               chunk->slot};
     }
 }
 
-void fps_chunk_batch_split(const struct fps_chunk_batch *parcel, const struct fps_plan *plan,
+void fps_chunk_batch_split(const struct fps_chunk_batch *batch, const struct fps_plan *plan,
                            size_t servers, struct fps_chunk_batch *shares)
 {
-    FPS_EACH (piece, parcel->pieces)
-        share_piece(piece, &plan->tables.at[piece->table], servers, shares);
-    FPS_EACH (state, parcel->states) {
+    FPS_EACH (chunk, batch->chunks)
+        share_piece(chunk, &plan->tables.at[chunk->table], servers, shares);
+    FPS_EACH (state, batch->states) {
         struct fps_chunk_batch *share = &shares[fps_state_owner(state->unit, servers)];
         g_bytes_ref(state->data);
         *fps_list_add(share->states) = *state;

@@ -11,9 +11,9 @@ enum {
 /* A grain is the least that a pull can ask for: a few whole rows, or part of a huge one. */
 struct fps_sharding {
     uint64_t shards;
-    uint64_t shard_cells, shard_grains; /* the last shard may have fewer */
-    uint64_t grain_cells;               /* and so may its last grain */
-    int grain_shift;                    /* a grain has 2^this rows; -1 if it has less than one */
+    uint64_t shard_cells, shard_blocks; /* the last shard may have fewer */
+    uint64_t block_cells;               /* and so may its last grain */
+    int block_shift;                    /* a grain has 2^this rows; -1 if it has less than one */
 };
 
 struct fps_sharding fps_table_sharding(const struct fps_table *table);
@@ -26,7 +26,7 @@ static inline uint64_t fps_shard_cells(const struct fps_table *table,
 
 static inline uint64_t fps_row_blocks_in(const struct fps_sharding *cut, uint64_t cells)
 {
-    return (cells + cut->grain_cells - 1) / cut->grain_cells;
+    return (cells + cut->block_cells - 1) / cut->block_cells;
 }
 
 static inline size_t fps_shard_owner(uint64_t table, uint64_t shard, size_t servers)
@@ -53,9 +53,9 @@ struct fps_segment {
 };
 
 /* Moves `segment`, which starts as zeros, on to the next shard. False after the last. */
-bool fps_chunk_next_segment(const struct fps_chunk *piece, const struct fps_table *table,
+bool fps_chunk_next_segment(const struct fps_chunk *chunk, const struct fps_table *table,
                             const struct fps_sharding *cut, struct fps_segment *segment);
 
 /* Adds each part of a parcel that has been checked to the share of the server that holds it. */
-void fps_chunk_batch_split(const struct fps_chunk_batch *parcel, const struct fps_plan *plan,
+void fps_chunk_batch_split(const struct fps_chunk_batch *batch, const struct fps_plan *plan,
                            size_t servers, struct fps_chunk_batch *shares);

@@ -39,15 +39,16 @@ struct fps_step {
     uint64_t group; /* the units that run */
     double args[FPS_STEP_ARGS];
     struct fps_table_use tables[FPS_MAX_TABLES]; /* in the plan's order */
-    struct fps_optimizer_step descent;
+    struct fps_optimizer_step optimizer;
 
-    bool is_fed; /* it waits for a client's feed, which its updates are handed */
-    bool alone;  /* only unit 0 runs, to work on the tables themselves */
+    bool takes_batch; /* it waits for a client's feed, which its updates are handed */
+    bool single_unit; /* only unit 0 runs, to work on the tables themselves */
 
     /* Some of the group's units may stand for all, and the optimizer is given their weighted mean.
      * The job's policies decide which are drawn, and which are waited for. */
     bool sampled;
-    double least_effort; /* a slow site may be asked for so little of its work; 0 for all of it */
+    double
+        min_work_fraction; /* a slow site may be asked for so little of its work; 0 for all of it */
 };
 
 /* The table that the optimizer works on, or FPS_MAX_TABLES. */

@@ -2,8 +2,8 @@
 #pragma once
 
 struct fps_calibration {
-    double flops;      /* of products of matrices, in single precision */
-    double steps;      /* scattered additions in a second */
-    double link_bytes; /* to the coordinator, in a second */
+    double flops;                 /* of products of matrices, in single precision */
+    double scatter_rate;          /* scattered additions in a second */
+    double link_bytes_per_second; /* to the coordinator, in a second */
     double round_trip_seconds;
 };

@@ -159,8 +159,8 @@ int fps_daemon_main(const struct fps_daemon *daemon, char **argv, int (*serve)(c
     g_autoptr(GError) error = NULL;
     int status = EXIT_SUCCESS;
     if (!read_command_line(daemon, argv, &given, &error) ||
-        !(given.version ||
-          (read_settings(daemon, &given, config, &error) && daemon->settle(config, &error)))) {
+        !(given.version || (read_settings(daemon, &given, config, &error) &&
+                            daemon->apply_defaults(config, &error)))) {
         fps_log("%s", error->message);
         status = FPS_EXIT_BAD_CONFIG;
     } else if (given.version) {

@@ -26,7 +26,7 @@ struct fps_daemon {
     const struct fps_flag *flags;
     size_t config_bytes;
     /* Checks what the table of settings cannot, and fills in computed defaults. */
-    bool (*settle)(void *config, GError **error);
+    bool (*apply_defaults)(void *config, GError **error);
     void (*clear)(void *config); /* frees what that has added */
 };
 

@@ -8,20 +8,20 @@
 /* The least limit of a cgroup and its ancestors. `group` is shortened on the way. */
 static uint64_t cgroup_limit(const char *root, char *group, const char *file)
 {
-    uint64_t least = UINT64_MAX;
+    uint64_t min = UINT64_MAX;
     for (char *slash = group + strlen(group); slash != NULL; slash = strrchr(group, '/')) {
         *slash = '\0';
         g_autofree char *path = g_build_filename(root, group, file, NULL);
         g_autofree char *text = NULL;
         if (g_file_get_contents(path, &text, NULL, NULL) && g_ascii_isdigit(*text))
-            least = MIN(least, g_ascii_strtoull(text, NULL, 10));
+            min = MIN(min, g_ascii_strtoull(text, NULL, 10));
     }
-    return least;
+    return min;
 }
 
 uint64_t fps_machine_memory_bytes(void)
 {
-    uint64_t least = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    uint64_t min = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
     g_autofree char *memberships = NULL;
     g_auto(GStrv) lines = g_strsplit(
         g_file_get_contents("/proc/self/cgroup", &memberships, NULL, NULL) ? memberships : "", "\n",
@@ -34,9 +34,9 @@ uint64_t fps_machine_memory_bytes(void)
                              ? cgroup_limit("/sys/fs/cgroup/memory", version_1 + strlen(":memory:"),
                                             "memory.limit_in_bytes")
                              : UINT64_MAX;
-        least = MIN(least, limit);
+        min = MIN(min, limit);
     }
-    return least;
+    return min;
 }
 
 struct fps_disk fps_machine_disk(const char *path)

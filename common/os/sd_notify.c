@@ -20,8 +20,8 @@ void fps_sd_notify_watchdog(struct fps_watchdog *supervisor)
 {
     int64_t now_us = g_get_monotonic_time();
     if (supervisor->period_us > 0 &&
-        now_us - supervisor->fed_us >= supervisor->period_us / FEEDS_PER_PERIOD) {
-        supervisor->fed_us = now_us;
+        now_us - supervisor->notified_us >= supervisor->period_us / FEEDS_PER_PERIOD) {
+        supervisor->notified_us = now_us;
         sd_notify(0, "WATCHDOG=1");
     }
 }

@@ -5,7 +5,7 @@
 
 struct fps_watchdog {
     int64_t period_us; /* of the watchdog; 0 if there is none */
-    int64_t fed_us;
+    int64_t notified_us;
 };
 
 struct fps_watchdog fps_sd_notify_ready(void);

@@ -58,7 +58,7 @@ static bool is_sound(const struct fps_site_update *offer, size_t cells)
 
 static void cap_sizes(fps_aggregator *offers)
 {
-    size_t count = offers->sound.count;
+    size_t count = offers->valid.count;
     if (count <= 2 * offers->faulty)
         return;
     g_autofree double *sorted = sorted_copy(offers->sizes, count);
@@ -75,11 +75,11 @@ fps_aggregator *fps_aggregator_new(const struct fps_site_update *given, size_t c
     for (const struct fps_site_update *offer = given; offer < given + count; offer++) {
         if (!is_sound(offer, cells))
             continue;
-        offers->sound.at[offers->sound.count] = offer->cells;
-        offers->sizes[offers->sound.count++] = offer->size;
+        offers->valid.at[offers->valid.count] = offer->cells;
+        offers->sizes[offers->valid.count++] = offer->size;
     }
-    offers->left_out = count - offers->sound.count;
-    offers->is_overrun = offers->left_out > faulty;
+    offers->left_out = count - offers->valid.count;
+    offers->has_too_many_faulty = offers->left_out > faulty;
     offers->faulty = faulty - MIN(faulty, offers->left_out);
     cap_sizes(offers);
     return offers;
@@ -87,7 +87,7 @@ fps_aggregator *fps_aggregator_new(const struct fps_site_update *given, size_t c
 
 void fps_aggregator_free(fps_aggregator *offers)
 {
-    g_free(offers->sound.at);
+    g_free(offers->valid.at);
     g_free(offers->sizes);
     g_free(offers->distances);
     g_free(offers->median);
@@ -97,10 +97,10 @@ void fps_aggregator_free(fps_aggregator *offers)
 /* Each one's share of the size of those that are `chosen`, which is NULL for all. */
 static double *shares_of(const fps_aggregator *offers, const bool *chosen)
 {
-    double *shares = g_new(double, offers->sound.count), total = 0;
-    for (size_t i = 0; i < offers->sound.count; i++)
+    double *shares = g_new(double, offers->valid.count), total = 0;
+    for (size_t i = 0; i < offers->valid.count; i++)
         total += shares[i] = chosen == NULL || chosen[i] ? offers->sizes[i] : 0;
-    for (size_t i = 0; i < offers->sound.count; i++)
+    for (size_t i = 0; i < offers->valid.count; i++)
         shares[i] /= total;
     return shares;
 }
@@ -108,50 +108,50 @@ static double *shares_of(const fps_aggregator *offers, const bool *chosen)
 static void average(const fps_aggregator *offers, const bool *chosen, double *result)
 {
     g_autofree double *shares = shares_of(offers, chosen);
-    memset(result, 0, offers->sound.cells * sizeof *result);
-    fps_vectors_mix(offers->sound, shares, 1, result);
+    memset(result, 0, offers->valid.cells * sizeof *result);
+    fps_vectors_mix(offers->valid, shares, 1, result);
 }
 
 static void median(fps_aggregator *offers, double *result)
 {
     if (offers->median == NULL) {
-        offers->median = g_new(double, offers->sound.cells);
-        fps_vectors_middle(offers->sound, 2 - offers->sound.count % 2, offers->median);
+        offers->median = g_new(double, offers->valid.cells);
+        fps_vectors_middle(offers->valid, 2 - offers->valid.count % 2, offers->median);
     }
-    memcpy(result, offers->median, offers->sound.cells * sizeof *result);
+    memcpy(result, offers->median, offers->valid.cells * sizeof *result);
 }
 
 static void krum(fps_aggregator *offers, size_t wanted, double *result)
 {
-    g_autofree bool *chosen = g_new0(bool, offers->sound.count);
+    g_autofree bool *chosen = g_new0(bool, offers->valid.count);
     fps_krum_choose(offers, wanted, false, chosen);
     average(offers, chosen, result);
 }
 
 static void bulyan(fps_aggregator *offers, double *result)
 {
-    size_t count = offers->sound.count;
+    size_t count = offers->valid.count;
     g_autofree bool *chosen = g_new0(bool, count);
     g_autofree const float **at = g_new(const float *, count);
-    struct fps_vectors best = {at, 0, offers->sound.cells};
+    struct fps_vectors best = {at, 0, offers->valid.cells};
     fps_krum_choose(offers, count - 2 * offers->faulty, true, chosen);
     for (size_t i = 0; i < count; i++)
         if (chosen[i])
-            best.at[best.count++] = offers->sound.at[i];
+            best.at[best.count++] = offers->valid.at[i];
     fps_vectors_near_median(best, count - 4 * offers->faulty, result);
 }
 
 /* The radius is the median distance from where it starts, so the faulty cannot widen it. */
 static void clipped(fps_aggregator *offers, double *result)
 {
-    size_t count = offers->sound.count;
+    size_t count = offers->valid.count;
     g_autofree double *shares = shares_of(offers, NULL);
     g_autofree double *squares = g_new(double, count);
     g_autofree double *pulls = g_new(double, count);
     double radius = 0;
     median(offers, result);
     for (int step = 0; step < FPS_CLIPPING_STEPS; step++) {
-        fps_vectors_distances_to(offers->sound, result, squares);
+        fps_vectors_distances_to(offers->valid, result, squares);
         for (size_t i = 0; step == 0 && i < count; i++)
             pulls[i] = sqrt(squares[i]);
         if (step == 0)
@@ -161,16 +161,16 @@ static void clipped(fps_aggregator *offers, double *result)
             double distance = sqrt(squares[i]);
             own -= pulls[i] = shares[i] * (distance > radius ? radius / distance : 1);
         }
-        fps_vectors_mix(offers->sound, pulls, own, result);
+        fps_vectors_mix(offers->valid, pulls, own, result);
     }
 }
 
 bool fps_aggregator_combine(fps_aggregator *offers, enum fps_aggregate_rule rule, double *result,
                             GError **error)
 {
-    size_t count = offers->sound.count;
+    size_t count = offers->valid.count;
     uint64_t needs = fps_aggregate_min_updates(rule, offers->faulty);
-    if (offers->is_overrun)
+    if (offers->has_too_many_faulty)
         return fps_fail(error, FPS_FAILED,
                         "%zu updates are malformed or not finite, which is more than "
                         "aggregate.faulty; if the job has diverged, lower its learning rate",
@@ -183,7 +183,7 @@ bool fps_aggregator_combine(fps_aggregator *offers, enum fps_aggregate_rule rule
     if (rule == FPS_AGGREGATE_MEDIAN)
         median(offers, result);
     else if (rule == FPS_AGGREGATE_TRIMMED)
-        fps_vectors_middle(offers->sound, count - 2 * offers->faulty, result);
+        fps_vectors_middle(offers->valid, count - 2 * offers->faulty, result);
     else if (rule == FPS_AGGREGATE_KRUM || rule == FPS_AGGREGATE_MULTIKRUM)
         krum(offers, rule == FPS_AGGREGATE_KRUM ? 1 : count - offers->faulty, result);
     else if (rule == FPS_AGGREGATE_BULYAN)

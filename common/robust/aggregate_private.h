@@ -10,13 +10,13 @@ struct fps_vectors {
 };
 
 struct fps_aggregator {
-    struct fps_vectors sound;
-    double *sizes;     /* of those, capped */
-    size_t left_out;   /* that were not sound */
-    uint64_t faulty;   /* that may be among the sound ones */
-    bool is_overrun;   /* more were left out than may be faulty */
-    double *distances; /* squared, of each pair; NULL until a rule asks */
-    double *median;    /* likewise */
+    struct fps_vectors valid;
+    double *sizes;            /* of those, capped */
+    size_t left_out;          /* that were not sound */
+    uint64_t faulty;          /* that may be among the sound ones */
+    bool has_too_many_faulty; /* more were left out than may be faulty */
+    double *distances;        /* squared, of each pair; NULL until a rule asks */
+    double *median;           /* likewise */
 };
 
 /* cellwise.c: of each cell, the mean of `kept` values: those in the middle of their order, or those

@@ -14,7 +14,7 @@ static int nearest_first(const void *a, const void *b, void *distances)
 /* For each update, all of them by their distance from it. */
 static uint32_t *list_neighbours(const fps_aggregator *offers)
 {
-    size_t count = offers->sound.count;
+    size_t count = offers->valid.count;
     uint32_t *neighbours = g_new(uint32_t, count * count);
     for (size_t v = 0; v < count; v++) {
         for (uint32_t other = 0; other < count; other++)
@@ -29,7 +29,7 @@ static uint32_t *list_neighbours(const fps_aggregator *offers)
 static void score(const fps_aggregator *offers, const uint32_t *neighbours, const bool *chosen,
                   size_t left, double *scores)
 {
-    size_t count = offers->sound.count, near = MAX(left, offers->faulty + 3) - offers->faulty - 2;
+    size_t count = offers->valid.count, near = MAX(left, offers->faulty + 3) - offers->faulty - 2;
     for (size_t v = 0; v < count; v++) {
         scores[v] = 0;
         for (size_t k = 0, taken = 0; !chosen[v] && k < count && taken < near; k++) {
@@ -44,9 +44,9 @@ static void score(const fps_aggregator *offers, const uint32_t *neighbours, cons
 
 void fps_krum_choose(fps_aggregator *offers, size_t wanted, bool repeatedly, bool *chosen)
 {
-    size_t count = offers->sound.count;
+    size_t count = offers->valid.count;
     if (offers->distances == NULL)
-        offers->distances = fps_vectors_distances(offers->sound);
+        offers->distances = fps_vectors_distances(offers->valid);
     g_autofree uint32_t *neighbours = list_neighbours(offers);
     g_autofree double *scores = g_new(double, count);
     for (size_t picked = 0; picked < wanted; picked++) {

@@ -26,17 +26,17 @@ fps_atomic_file *fps_atomic_file_begin(const char *folder, enum fps_durability d
         cannot_write(folder, error);
         return NULL;
     }
-    fps_atomic_file *landing = g_new(fps_atomic_file, 1);
-    *landing =
+    fps_atomic_file *file = g_new(fps_atomic_file, 1);
+    *file =
         (fps_atomic_file){g_strdup(folder), g_steal_pointer(&path), fdopen(fd, "w"), durability};
-    return landing;
+    return file;
 }
 
-bool fps_atomic_file_append(fps_atomic_file *landing, const void *data, size_t size_bytes,
+bool fps_atomic_file_append(fps_atomic_file *file, const void *data, size_t size_bytes,
                             GError **error)
 {
-    return size_bytes == 0 || fwrite(data, size_bytes, 1, landing->file) == 1 ||
-           cannot_write(landing->folder, error);
+    return size_bytes == 0 || fwrite(data, size_bytes, 1, file->file) == 1 ||
+           cannot_write(file->folder, error);
 }
 
 bool fps_sync_name(const char *path, GError **error)
@@ -49,24 +49,24 @@ bool fps_sync_name(const char *path, GError **error)
     return synced;
 }
 
-bool fps_atomic_file_finish(fps_atomic_file *landing, const char *path, GError **error)
+bool fps_atomic_file_finish(fps_atomic_file *file, const char *path, GError **error)
 {
-    bool sync = landing->durability == FPS_SYNCED;
-    if (fflush(landing->file) != 0 || (sync && fdatasync(fileno(landing->file)) != 0) ||
-        rename(landing->path, path) != 0)
-        return cannot_write(landing->folder, error);
-    g_clear_pointer(&landing->path, g_free);
+    bool sync = file->durability == FPS_SYNCED;
+    if (fflush(file->file) != 0 || (sync && fdatasync(fileno(file->file)) != 0) ||
+        rename(file->path, path) != 0)
+        return cannot_write(file->folder, error);
+    g_clear_pointer(&file->path, g_free);
     return !sync || fps_sync_name(path, error);
 }
 
-void fps_atomic_file_free(fps_atomic_file *landing)
+void fps_atomic_file_free(fps_atomic_file *file)
 {
-    fclose(landing->file);
-    if (landing->path != NULL)
-        unlink(landing->path);
-    g_free(landing->path);
-    g_free(landing->folder);
-    g_free(landing);
+    fclose(file->file);
+    if (file->path != NULL)
+        unlink(file->path);
+    g_free(file->path);
+    g_free(file->folder);
+    g_free(file);
 }
 
 static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status,

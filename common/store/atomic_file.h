@@ -15,12 +15,12 @@ typedef struct fps_atomic_file fps_atomic_file;
 /* `folder` is on the file system of the final path. */
 fps_atomic_file *fps_atomic_file_begin(const char *folder, enum fps_durability durability,
                                        GError **error);
-bool fps_atomic_file_append(fps_atomic_file *landing, const void *data, size_t size_bytes,
+bool fps_atomic_file_append(fps_atomic_file *file, const void *data, size_t size_bytes,
                             GError **error);
-bool fps_atomic_file_finish(fps_atomic_file *landing, const char *path, GError **error);
+bool fps_atomic_file_finish(fps_atomic_file *file, const char *path, GError **error);
 
 /* An unfinished one leaves nothing behind. */
-void fps_atomic_file_free(fps_atomic_file *landing);
+void fps_atomic_file_free(fps_atomic_file *file);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_atomic_file, fps_atomic_file_free)
 
 /* Makes the last name in `path` survive a power cut. */

@@ -79,16 +79,16 @@ static int by_last_use(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-uint64_t fps_store_trim(const fps_store *store, uint64_t most_bytes)
+uint64_t fps_store_trim(const fps_store *store, uint64_t max_bytes)
 {
     g_autofree char *mark = g_build_filename(store->folder, "kept", NULL);
     if (g_file_test(mark, G_FILE_TEST_EXISTS))
         return 0;
     struct listing listing = list_shelf(store, "blobs", is_blob);
-    if (listing.size_bytes > most_bytes)
+    if (listing.size_bytes > max_bytes)
         qsort(listing.entries.at, listing.entries.count, sizeof(struct entry), by_last_use);
     FPS_EACH (entry, listing.entries) {
-        if (listing.size_bytes > most_bytes && unlink(entry->path) == 0)
+        if (listing.size_bytes > max_bytes && unlink(entry->path) == 0)
             listing.size_bytes -= entry->size_bytes;
         g_free(entry->path);
     }

@@ -105,13 +105,13 @@ GBytes *fps_store_get(const fps_store *store, const struct fps_digest *digest, G
 fps_store_writer *fps_store_begin(const fps_store *store, GError **error)
 {
     g_autofree char *folder = g_build_filename(store->folder, "partial", NULL);
-    fps_atomic_file *landing = fps_atomic_file_begin(folder, store->durability, error);
-    if (landing == NULL)
+    fps_atomic_file *file = fps_atomic_file_begin(folder, store->durability, error);
+    if (file == NULL)
         return NULL;
     fps_store_writer *writer = g_aligned_alloc0(1, sizeof *writer, _Alignof(fps_store_writer));
     fps_hasher_start(&writer->hasher);
     writer->store = store;
-    writer->landing = landing;
+    writer->landing = file;
     return writer;
 }
 

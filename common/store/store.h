@@ -46,7 +46,7 @@ bool fps_store_get_ref(const fps_store *store, const struct fps_digest *key,
 
 /* Removes the least recently used blobs until at most `most_bytes` remain, and returns what
  * does. A folder that was ever opened as FPS_SYNCED is left alone, and counts as empty. */
-uint64_t fps_store_trim(const fps_store *store, uint64_t most_bytes);
+uint64_t fps_store_trim(const fps_store *store, uint64_t max_bytes);
 
 /* Whoever stores blobs that no record names yet shares a lock, which a sweep needs to itself. */
 typedef struct fps_store_lock fps_store_lock;

@@ -193,10 +193,10 @@ static bool inflate_member(const struct unpacking *unpacking, const char *member
 }
 
 static bool inflate_all(const struct unpacking *unpacking, fps_tmpdir *scratch,
-                        const fps_recorded_job *account, GError **error)
+                        const fps_recorded_job *recorded, GError **error)
 {
     g_autoptr(fps_input_extractor) thaw =
-        fps_input_extractor_new(scratch, fps_recorded_job_archived_bytes(account), error);
+        fps_input_extractor_new(scratch, fps_recorded_job_archived_bytes(recorded), error);
     g_autofree const char **members =
         (const char **)g_hash_table_get_keys_as_array(unpacking->digests, NULL);
     struct fps_input_archive_sink sink = fps_input_extractor_sink(thaw);
@@ -206,7 +206,7 @@ static bool inflate_all(const struct unpacking *unpacking, fps_tmpdir *scratch,
     return ok;
 }
 
-bool fps_bundle_open(const char *path, fps_tmpdir *scratch, fps_recorded_job *account,
+bool fps_bundle_open(const char *path, fps_tmpdir *scratch, fps_recorded_job *recorded,
                      GError **error)
 {
     g_autofree char *folder = fps_tmpdir_path(scratch, NULL);
@@ -215,8 +215,8 @@ bool fps_bundle_open(const char *path, fps_tmpdir *scratch, fps_recorded_job *ac
     g_autofree char *block = g_malloc(BLOCK_BYTES);
     struct unpacking unpacking = {packed, digests, block};
     return (packed != NULL && unpack(&unpacking, path, error) && verify(&unpacking, error) &&
-            read_object(&unpacking, FPS_BUNDLE_JOB, &account->job, error) &&
-            read_object(&unpacking, FPS_BUNDLE_SUMMARY, &account->summary, error) &&
-            inflate_all(&unpacking, scratch, account, error)) ||
+            read_object(&unpacking, FPS_BUNDLE_JOB, &recorded->job, error) &&
+            read_object(&unpacking, FPS_BUNDLE_SUMMARY, &recorded->summary, error) &&
+            inflate_all(&unpacking, scratch, recorded, error)) ||
            fps_fail_within(error, "%s: ", path);
 }

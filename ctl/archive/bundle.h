@@ -12,5 +12,5 @@
 #define FPS_BUNDLE_FORMAT 1
 
 /* Checks all of a bundle, and then restores its input into `scratch`, as KEY/FILE. */
-bool fps_bundle_open(const char *path, fps_tmpdir *scratch, fps_recorded_job *account,
+bool fps_bundle_open(const char *path, fps_tmpdir *scratch, fps_recorded_job *recorded,
                      GError **error);

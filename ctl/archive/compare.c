@@ -17,32 +17,32 @@ enum {
     DIGEST_DIGITS = 12,
 };
 
-fps_recorded_job fps_recorded_job_of(const fps_job_view *sighting)
+fps_recorded_job fps_recorded_job_of(const fps_job_view *view)
 {
-    return (fps_recorded_job){json_loads(sighting->record.submission.job, 0, NULL),
-                              json_incref(sighting->summary)};
+    return (fps_recorded_job){json_loads(view->record.submission.job, 0, NULL),
+                              json_incref(view->summary)};
 }
 
-void fps_recorded_job_clear(fps_recorded_job *account)
+void fps_recorded_job_clear(fps_recorded_job *recorded)
 {
-    g_clear_pointer(&account->job, json_decref);
-    g_clear_pointer(&account->summary, json_decref);
+    g_clear_pointer(&recorded->job, json_decref);
+    g_clear_pointer(&recorded->summary, json_decref);
 }
 
-json_t *fps_recorded_job_input(const fps_recorded_job *account, const char *key)
+json_t *fps_recorded_job_input(const fps_recorded_job *recorded, const char *key)
 {
-    const json_t *inputs = fps_json_at(account->summary, "inputs");
+    const json_t *inputs = fps_json_at(recorded->summary, "inputs");
     for (size_t i = 0; i < json_array_size(inputs); i++)
         if (strcmp(fps_json_text_at(json_array_get(inputs, i), "key"), key) == 0)
             return json_array_get(inputs, i);
     return NULL;
 }
 
-uint64_t fps_recorded_job_archived_bytes(const fps_recorded_job *account)
+uint64_t fps_recorded_job_archived_bytes(const fps_recorded_job *recorded)
 {
     double size_bytes = 0;
     for (size_t m = 0; m < FPS_INPUT_KINDS; m++) {
-        const json_t *input = fps_recorded_job_input(account, fps_input_kind_keys[m]);
+        const json_t *input = fps_recorded_job_input(recorded, fps_input_kind_keys[m]);
         if (json_is_true(fps_json_at(input, "kept")))
             size_bytes += fmax(fps_json_number_at(input, "bytes"), 0);
     }
@@ -88,20 +88,20 @@ static void add_sites(json_t *inputs, const json_t *workers)
 }
 
 /* Groups of keys with their values. */
-static json_t *facts_of(const fps_recorded_job *account)
+static json_t *facts_of(const fps_recorded_job *recorded)
 {
-    const json_t *summary = account->summary;
+    const json_t *summary = recorded->summary;
     json_t *facts =
         json_pack("{s{} s{} s{sO* so so sO*} s{sI}}", "job", "input", "platform", "flexps_version",
                   fps_json_at(summary, "flexps_version"), "worker_version",
                   among_workers(summary, "flexps_version"), "cpu", among_workers(summary, "cpu"),
                   "plugin_digest", fps_json_at(summary, "plugin_digest"), "setup", "workers",
                   (json_int_t)json_array_size(fps_json_at(summary, "workers")));
-    add_settings(facts, "", account->job);
+    add_settings(facts, "", recorded->job);
     for (size_t m = 0; m < FPS_INPUT_KINDS; m++)
         json_object_set(
             json_object_get(facts, "input"), fps_input_kind_keys[m],
-            fps_json_at(fps_recorded_job_input(account, fps_input_kind_keys[m]), "digest"));
+            fps_json_at(fps_recorded_job_input(recorded, fps_input_kind_keys[m]), "digest"));
     add_sites(json_object_get(facts, "input"), fps_json_at(summary, "workers"));
     return facts;
 }

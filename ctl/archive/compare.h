@@ -8,15 +8,15 @@ typedef struct fps_recorded_job {
     json_t *job, *summary;
 } fps_recorded_job;
 
-fps_recorded_job fps_recorded_job_of(const fps_job_view *sighting);
-void fps_recorded_job_clear(fps_recorded_job *account);
+fps_recorded_job fps_recorded_job_of(const fps_job_view *view);
+void fps_recorded_job_clear(fps_recorded_job *recorded);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fps_recorded_job, fps_recorded_job_clear)
 
 /* The entry of the summary's `inputs` for a key such as "input.path", or NULL. */
-json_t *fps_recorded_job_input(const fps_recorded_job *account, const char *key);
+json_t *fps_recorded_job_input(const fps_recorded_job *recorded, const char *key);
 
 /* The bytes of all the input that was kept. */
-uint64_t fps_recorded_job_archived_bytes(const fps_recorded_job *account);
+uint64_t fps_recorded_job_archived_bytes(const fps_recorded_job *recorded);
 
 /* An object as flexpsctl(1) describes under history. */
 json_t *fps_compare(const fps_recorded_job *first, const fps_recorded_job *second);

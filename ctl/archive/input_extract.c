@@ -30,14 +30,14 @@ bool fps_input_extractor_check_space(const fps_tmpdir *scratch, uint64_t size_by
                     size);
 }
 
-fps_input_extractor *fps_input_extractor_new(fps_tmpdir *scratch, uint64_t most_bytes,
+fps_input_extractor *fps_input_extractor_new(fps_tmpdir *scratch, uint64_t max_bytes,
                                              GError **error)
 {
-    if (!fps_input_extractor_check_space(scratch, most_bytes, error))
+    if (!fps_input_extractor_check_space(scratch, max_bytes, error))
         return NULL;
     fps_input_extractor *thaw = g_new0(fps_input_extractor, 1);
     thaw->scratch = scratch;
-    thaw->left_bytes = most_bytes;
+    thaw->left_bytes = max_bytes;
     thaw->stream = ZSTD_createDCtx();
     thaw->fd = -1;
     return thaw;

@@ -6,7 +6,7 @@
 typedef struct fps_input_extractor fps_input_extractor;
 
 /* The files may have `most_bytes` in all. Fails if the disk has no room for that. */
-fps_input_extractor *fps_input_extractor_new(fps_tmpdir *scratch, uint64_t most_bytes,
+fps_input_extractor *fps_input_extractor_new(fps_tmpdir *scratch, uint64_t max_bytes,
                                              GError **error);
 void fps_input_extractor_free(fps_input_extractor *thaw);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_input_extractor, fps_input_extractor_free)

@@ -22,7 +22,8 @@ static json_t *describe(const fps_job *job, const struct fps_plan *plan, size_t 
     FPS_EACH (note, plan->notes)
         json_array_append_new(notes, fps_json_text(note->text));
     json_t *found = json_object();
-    for (const struct fps_metadata *fact = plan->facts.at; fact < plan->facts.at + facts; fact++) {
+    for (const struct fps_metadata *fact = plan->metadata.at; fact < plan->metadata.at + facts;
+         fact++) {
         if (g_str_has_prefix(fact->name, FPS_META_HIDDEN_PREFIX))
             continue;
         bool whole = fact->value >= 0 && fact->value < 0x1p53 &&
@@ -92,7 +93,7 @@ static void print_report(const fps_job *job, const struct fps_plan *plan, const 
     }
     fps_print_field("found", "%s", found);
     if (fps_plan_is_federated(plan))
-        fps_print_field("sites", "%" G_GUINT64_FORMAT " share one schema", plan->founders);
+        fps_print_field("sites", "%" G_GUINT64_FORMAT " share one schema", plan->initial_sites);
     else
         fps_print_field("units", "%zu, %s in all, placed by the %s scheduler", plan->units.count,
                         unit_size, job->balance);
@@ -108,7 +109,7 @@ static void print_report(const fps_job *job, const struct fps_plan *plan, const 
     fps_print_field("memory",
                     "about %s on the server, and at most %s besides its units on a worker", server,
                     worker);
-    if (plan->forecast != NULL)
+    if (plan->explain != NULL)
         fps_print_plan(fps_json_at(report, "plan"));
 }
 
@@ -121,30 +122,31 @@ bool fps_command_check(fps_ctl *ctl, GError **error)
          !fps_ctl_connect(ctl, error)))
         return false;
     fps_print_progress("%s: reading the input", job->name);
-    g_autoptr(fps_plan_builder) draft = fps_dry_plan_builder(ctl, job);
+    g_autoptr(fps_plan_builder) builder = fps_dry_plan_builder(ctl, job);
     struct fps_data data = {0};
-    bool ok = fps_open_data(ctl, job, &data, error) && job->app->prepare(job, &data, draft, error);
-    size_t facts = draft->plan.facts.count;
-    ok = ok && job->app->start(job, &data, draft, error);
+    bool ok =
+        fps_open_data(ctl, job, &data, error) && job->app->prepare(job, &data, builder, error);
+    size_t facts = builder->plan.metadata.count;
+    ok = ok && job->app->start(job, &data, builder, error);
     if (ok && ctl->options.dataset != NULL) {
-        ok = fps_sites_dry_run(ctl, job, data.resources, draft, error);
-        facts = draft->plan.facts.count;
+        ok = fps_sites_dry_run(ctl, job, data.resources, builder, error);
+        facts = builder->plan.metadata.count;
     }
     fps_data_clear(&data);
-    if (!ok || !fps_plan_check(&draft->plan, error))
+    if (!ok || !fps_plan_check(&builder->plan, error))
         return false;
     fps_print_progress_end();
-    g_autoptr(fps_job) chosen = fps_job_with(job, draft->choices, error);
+    g_autoptr(fps_job) chosen = fps_job_with(job, builder->choices, error);
     if (chosen == NULL)
         return false;
-    g_autoptr(json_t) report = describe(chosen, &draft->plan, facts);
+    g_autoptr(json_t) report = describe(chosen, &builder->plan, facts);
     json_object_set_new(report, "plan",
-                        draft->plan.forecast != NULL ? json_loads(draft->plan.forecast, 0, NULL)
-                                                     : json_null());
+                        builder->plan.explain != NULL ? json_loads(builder->plan.explain, 0, NULL)
+                                                      : json_null());
     if (ctl->options.json)
         fps_print_json(json_incref(report));
     else
-        print_report(chosen, &draft->plan, report);
+        print_report(chosen, &builder->plan, report);
     return true;
 }
 

@@ -117,11 +117,11 @@ static fps_subscription *subscribe(fps_ctl *ctl, GError **error)
 static bool follow_events(fps_ctl *ctl, struct fps_page_query *query, GError **error)
 {
     g_autoptr(fps_subscription) hints = subscribe(ctl, error);
-    g_auto(fps_job_view) sighting = {0};
+    g_auto(fps_job_view) view = {0};
     while (hints != NULL &&
-           (query->job == NULL || fps_job_view_load(ctl, query->job, &sighting, error)) &&
+           (query->job == NULL || fps_job_view_load(ctl, query->job, &view, error)) &&
            print_new_events(ctl, query, error)) {
-        if (query->job != NULL && fps_job_view_has_ended(&sighting))
+        if (query->job != NULL && fps_job_view_has_ended(&view))
             return true;
         g_bytes_unref(fps_subscription_next(hints, FOLLOW_POLL_MS));
     }
@@ -130,11 +130,11 @@ static bool follow_events(fps_ctl *ctl, struct fps_page_query *query, GError **e
 
 bool fps_command_events(fps_ctl *ctl, GError **error)
 {
-    g_auto(fps_job_view) sighting = {0};
+    g_auto(fps_job_view) view = {0};
     if (!fps_ctl_connect_to_records(ctl, error) ||
-        (ctl->arguments[0] != NULL && !fps_job_view_load(ctl, ctl->arguments[0], &sighting, error)))
+        (ctl->arguments[0] != NULL && !fps_job_view_load(ctl, ctl->arguments[0], &view, error)))
         return false;
-    struct fps_page_query query = {.job = sighting.record.submission.id};
+    struct fps_page_query query = {.job = view.record.submission.id};
     return ctl->options.follow ? follow_events(ctl, &query, error)
                                : print_new_events(ctl, &query, error);
 }

@@ -135,9 +135,9 @@ static bool check_target(const fps_ctl *ctl, const char *path, GError **error)
                     "%s exists and is not a bundle; name another file, or - for stdout", path);
 }
 
-static void report(const fps_ctl *ctl, const fps_job_view *sighting, const char *path)
+static void report(const fps_ctl *ctl, const fps_job_view *view, const char *path)
 {
-    const char *id = sighting->record.submission.id;
+    const char *id = view->record.submission.id;
     struct stat status = {0};
     stat(path, &status);
     g_autofree char *size = g_format_size((guint64)status.st_size);
@@ -145,33 +145,32 @@ static void report(const fps_ctl *ctl, const fps_job_view *sighting, const char 
         fps_print_json(json_pack("{ss so sI}", "id", id, "path", fps_json_text(path), "bytes",
                                  (json_int_t)status.st_size));
     else
-        fps_print_line("wrote %s (%s) to %s, %s", fps_json_text_at(sighting->summary, "name"), id,
-                       path, size);
+        fps_print_line("wrote %s (%s) to %s, %s", fps_json_text_at(view->summary, "name"), id, path,
+                       size);
 }
 
 bool fps_command_export(fps_ctl *ctl, GError **error)
 {
     const char *path = ctl->arguments[1];
-    g_auto(fps_job_view) sighting = {0};
+    g_auto(fps_job_view) view = {0};
     if (!check_target(ctl, path, error) || !fps_ctl_connect_to_records(ctl, error) ||
-        !fps_job_view_load(ctl, ctl->arguments[0], &sighting, error) ||
-        !fps_sites_add_replay_log(ctl, &sighting, error))
+        !fps_job_view_load(ctl, ctl->arguments[0], &view, error) ||
+        !fps_sites_add_replay_log(ctl, &view, error))
         return false;
-    if (!fps_job_view_has_ended(&sighting))
-        return fps_job_view_check(&sighting, error);
-    if (json_is_false(
-            fps_json_at(json_array_get(fps_json_at(sighting.summary, "inputs"), 0), "kept")))
+    if (!fps_job_view_has_ended(&view))
+        return fps_job_view_check(&view, error);
+    if (json_is_false(fps_json_at(json_array_get(fps_json_at(view.summary, "inputs"), 0), "kept")))
         fps_log("this run did not keep its input, so reproduce will need --set for input.path and "
                 "any other files");
-    if (!fps_job_view_is(&sighting, "succeeded"))
+    if (!fps_job_view_is(&view, "succeeded"))
         fps_log("run %s did not succeed, so there is no digest to reproduce",
-                sighting.record.submission.id);
-    struct export export = {.ctl = ctl, .sighting = &sighting};
+                view.record.submission.id);
+    struct export export = {.ctl = ctl, .sighting = &view};
     if (strcmp(path, "-") == 0)
         return write_bundle(&export, stdout, error);
     if (!fps_output_file_write(path, write_bundle, &export, error))
         return false;
     fps_ctl_disconnect(ctl);
-    report(ctl, &sighting, path);
+    report(ctl, &view, path);
     return true;
 }

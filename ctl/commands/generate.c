@@ -65,7 +65,7 @@ static const struct fps_setting table_settings[] = {
     FPS_COUNT(struct fps_labelled_generator, records, 10000, 0, MANY, NULL),
     FPS_COUNT(struct fps_labelled_generator, features, 20, 0, MANY, NULL),
     FPS_COUNT(struct fps_labelled_generator, classes, 2, 0, MANY, NULL),
-    FPS_SETTING(struct fps_labelled_generator, nonzeros, count, .least = 1, .most = MANY),
+    FPS_SETTING(struct fps_labelled_generator, nonzeros, count, .min = 1, .max = MANY),
     FPS_REAL(struct fps_labelled_generator, noise, 0.25, 0, MANY, NULL),
     FPS_SETTING(struct fps_labelled_generator, site, place, .help = NULL),
     FPS_COUNT(struct fps_labelled_generator, seed, 1, 0, 0x1p53, NULL),
@@ -74,7 +74,7 @@ static const struct fps_setting table_settings[] = {
 
 static const struct fps_setting series_settings[] = {
     FPS_COUNT(struct fps_series_generator, records, 10000, 0, MANY, NULL),
-    FPS_SETTING(struct fps_series_generator, drift, option, .fallback = "\"none\"",
+    FPS_SETTING(struct fps_series_generator, drift, option, .default_json = "\"none\"",
                 .choices = FPS_WORDS("none", "gradual", "abrupt")),
     FPS_REAL(struct fps_series_generator, noise, 0.25, 0, MANY, NULL),
     FPS_COUNT(struct fps_series_generator, seed, 1, 0, 0x1p53, NULL),

@@ -84,12 +84,12 @@ static bool list(fps_ctl *ctl, GError **error)
     return fps_list_jobs(ctl, query, fps_print_runs, error);
 }
 
-static bool look_up(fps_ctl *ctl, const char *reference, fps_recorded_job *account, GError **error)
+static bool look_up(fps_ctl *ctl, const char *reference, fps_recorded_job *recorded, GError **error)
 {
-    g_auto(fps_job_view) sighting = {0};
-    if (!fps_job_view_load(ctl, reference, &sighting, error))
+    g_auto(fps_job_view) view = {0};
+    if (!fps_job_view_load(ctl, reference, &view, error))
         return false;
-    *account = fps_recorded_job_of(&sighting);
+    *recorded = fps_recorded_job_of(&view);
     return true;
 }
 

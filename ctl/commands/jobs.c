@@ -46,8 +46,8 @@ bool fps_list_jobs(fps_ctl *ctl, struct fps_page_query query,
 {
     g_autoptr(GString) lines = g_string_new(NULL);
     if (!fps_ctl_connect_to_records(ctl, error) ||
-        !(ctl->embassy != NULL ? fps_federation_client_list(ctl->embassy, lines, error)
-                               : fps_ctl_pages(ctl, FPS_JOB_LIST, &query, lines, error)))
+        !(ctl->federation != NULL ? fps_federation_client_list(ctl->federation, lines, error)
+                                  : fps_ctl_pages(ctl, FPS_JOB_LIST, &query, lines, error)))
         return false;
     fps_ctl_disconnect(ctl);
     g_autoptr(json_t) summaries = fps_json_from_lines(lines->str);
@@ -140,60 +140,59 @@ static void print_summary(const json_t *summary)
 
 bool fps_command_show(fps_ctl *ctl, GError **error)
 {
-    g_auto(fps_job_view) sighting = {0};
+    g_auto(fps_job_view) view = {0};
     if (!fps_ctl_connect_to_records(ctl, error) ||
-        !fps_job_view_load(ctl, ctl->arguments[0], &sighting, error))
+        !fps_job_view_load(ctl, ctl->arguments[0], &view, error))
         return false;
     fps_ctl_disconnect(ctl);
     if (ctl->options.json)
-        fps_print_json(json_incref(sighting.summary));
+        fps_print_json(json_incref(view.summary));
     else
-        print_summary(sighting.summary);
+        print_summary(view.summary);
     return true;
 }
 
 bool fps_command_wait(fps_ctl *ctl, GError **error)
 {
-    g_auto(fps_job_view) sighting = {0};
+    g_auto(fps_job_view) view = {0};
     double timeout_seconds = INFINITY;
     if (!fps_option_timeout(ctl, &timeout_seconds, error) || !fps_ctl_connect(ctl, error) ||
-        !fps_job_view_load(ctl, ctl->arguments[0], &sighting, error) ||
-        !fps_watch(ctl, &sighting, timeout_seconds, INFINITY, error))
+        !fps_job_view_load(ctl, ctl->arguments[0], &view, error) ||
+        !fps_watch(ctl, &view, timeout_seconds, INFINITY, error))
         return false;
     ctl->answered = true;
     if (ctl->options.json)
-        fps_print_json(json_incref(sighting.summary));
-    else if (fps_job_view_is(&sighting, "succeeded"))
-        fps_print_success(sighting.summary);
-    return fps_job_view_check(&sighting, error);
+        fps_print_json(json_incref(view.summary));
+    else if (fps_job_view_is(&view, "succeeded"))
+        fps_print_success(view.summary);
+    return fps_job_view_check(&view, error);
 }
 
 bool fps_command_cancel(fps_ctl *ctl, GError **error)
 {
-    g_auto(fps_job_view) sighting = {0};
-    if (!fps_ctl_connect(ctl, error) ||
-        !fps_job_view_load(ctl, ctl->arguments[0], &sighting, error) ||
-        !fps_cancel(ctl, &sighting, error))
+    g_auto(fps_job_view) view = {0};
+    if (!fps_ctl_connect(ctl, error) || !fps_job_view_load(ctl, ctl->arguments[0], &view, error) ||
+        !fps_cancel(ctl, &view, error))
         return false;
     if (ctl->options.json)
-        fps_print_json(json_incref(sighting.summary));
+        fps_print_json(json_incref(view.summary));
     else
-        fps_print_line("%s (%s) %s %s", fps_json_text_at(sighting.summary, "name"),
-                       sighting.record.submission.id,
-                       fps_job_view_is(&sighting, "cancelled") ? "is" : "had already",
-                       fps_json_text_at(sighting.summary, "state"));
+        fps_print_line("%s (%s) %s %s", fps_json_text_at(view.summary, "name"),
+                       view.record.submission.id,
+                       fps_job_view_is(&view, "cancelled") ? "is" : "had already",
+                       fps_json_text_at(view.summary, "state"));
     return true;
 }
 
 bool fps_command_fetch(fps_ctl *ctl, GError **error)
 {
-    g_auto(fps_job_view) sighting = {0};
+    g_auto(fps_job_view) view = {0};
     if (!fps_ctl_connect_to_records(ctl, error) ||
-        !fps_job_view_load(ctl, ctl->arguments[0], &sighting, error) ||
-        !fps_job_view_check(&sighting, error))
+        !fps_job_view_load(ctl, ctl->arguments[0], &view, error) ||
+        !fps_job_view_check(&view, error))
         return false;
     /* The job's own `output` is a path on the submitter's machine, and not ours to follow. */
-    g_autofree char *name = g_path_get_basename(fps_json_text_at(sighting.summary, "name"));
+    g_autofree char *name = g_path_get_basename(fps_json_text_at(view.summary, "name"));
     g_autofree char *path = fps_output_path(ctl, NULL, name);
-    return fps_output_dir_check(path, error) && fps_output_finish(ctl, &sighting, path, error);
+    return fps_output_dir_check(path, error) && fps_output_finish(ctl, &view, path, error);
 }

@@ -62,7 +62,7 @@ static bool read_size(const char *given, struct fps_prune_request *pruning, GErr
             error, FPS_INVALID,
             "--max-size: expected a size with its unit, such as 500M, 50G or 2TiB, not \"%s\"",
             given);
-    pruning->most_bytes = (uint64_t)fmin(size_bytes, 0x1p62);
+    pruning->max_bytes = (uint64_t)fmin(size_bytes, 0x1p62);
     return true;
 }
 
@@ -111,10 +111,10 @@ static bool print_doomed(fps_ctl *ctl, const json_t *ids, GError **error)
 {
     g_autoptr(json_t) summaries = json_array();
     for (size_t i = json_array_size(ids); i-- > 0;) {
-        g_auto(fps_job_view) sighting = {0};
-        if (!fps_job_view_load(ctl, json_string_value(json_array_get(ids, i)), &sighting, error))
+        g_auto(fps_job_view) view = {0};
+        if (!fps_job_view_load(ctl, json_string_value(json_array_get(ids, i)), &view, error))
             return false;
-        json_array_append(summaries, sighting.summary);
+        json_array_append(summaries, view.summary);
     }
     if (json_array_size(summaries) > 0)
         fps_print_runs(summaries);
@@ -138,7 +138,7 @@ bool fps_command_prune(fps_ctl *ctl, GError **error)
                             !print_doomed(ctl, fps_json_at(outcome, "removed"), error)))
         return false;
     fps_ctl_disconnect(ctl);
-    if (pruning.limited && fps_json_number_at(outcome, "kept_bytes") > (double)pruning.most_bytes)
+    if (pruning.limited && fps_json_number_at(outcome, "kept_bytes") > (double)pruning.max_bytes)
         fps_log("the store is still above %s, because jobs that have not ended need it",
                 ctl->options.max_size);
     if (ctl->options.json)

@@ -35,16 +35,16 @@ static bool is_replaced(const fps_ctl *ctl, const char *key)
     return false;
 }
 
-static bool restore(fps_ctl *keeper, const fps_job_view *sighting, struct original *original,
+static bool restore(fps_ctl *keeper, const fps_job_view *view, struct original *original,
                     GError **error)
 {
-    original->account = fps_recorded_job_of(sighting);
+    original->account = fps_recorded_job_of(view);
     g_autoptr(fps_input_extractor) thaw = fps_input_extractor_new(
         original->files, fps_recorded_job_archived_bytes(&original->account), error);
     struct fps_input_archive_sink sink = fps_input_extractor_sink(thaw);
     bool ok = thaw != NULL;
-    fps_print_progress("%s: restoring the input", fps_json_text_at(sighting->summary, "name"));
-    FPS_EACH (input, sighting->record.submission.inputs)
+    fps_print_progress("%s: restoring the input", fps_json_text_at(view->summary, "name"));
+    FPS_EACH (input, view->record.submission.inputs)
         if (ok && fps_digest_is_set(&input->listing) && !is_replaced(keeper, input->key))
             ok = fps_input_archive_read(keeper, input, &sink, error);
     return ok;
@@ -60,15 +60,15 @@ static bool has_local_records(const fps_ctl *ctl)
 static bool find_at(const fps_ctl *ctl, bool local, struct original *original, GError **error)
 {
     fps_ctl keeper = {.options = ctl->options};
-    g_auto(fps_job_view) sighting = {0};
+    g_auto(fps_job_view) view = {0};
     if (local && !has_local_records(ctl))
         return fps_fail(error, FPS_NOT_FOUND, "no job has the id or name \"%.200s\"",
                         original->reference);
     bool ok = (local ? fps_local_start(&keeper, (struct fps_cluster_size){0}, error)
                      : fps_ctl_connect(&keeper, error)) &&
-              fps_job_view_load(&keeper, original->reference, &sighting, error) &&
-              fps_sites_add_replay_log(&keeper, &sighting, error) &&
-              restore(&keeper, &sighting, original, error);
+              fps_job_view_load(&keeper, original->reference, &view, error) &&
+              fps_sites_add_replay_log(&keeper, &view, error) &&
+              restore(&keeper, &view, original, error);
     fps_ctl_disconnect(&keeper);
     return ok;
 }
@@ -177,18 +177,18 @@ static bool check_content(const json_t *input, fps_source *source, GError **erro
                     key, key);
 }
 
-static bool open_errand(fps_ctl *ctl, fps_job_runner *errand, GError **error)
+static bool open_errand(fps_ctl *ctl, fps_job_runner *runner, GError **error)
 {
     const json_t *first =
-        fps_recorded_job_input(errand->original, fps_input_kind_keys[FPS_INPUT_TRAINING]);
-    if (!fps_job_runner_open(ctl, errand, error))
-        return errand->data.inputs[FPS_INPUT_TRAINING].path != NULL && errand->data.input == NULL &&
+        fps_recorded_job_input(runner->original, fps_input_kind_keys[FPS_INPUT_TRAINING]);
+    if (!fps_job_runner_open(ctl, runner, error))
+        return runner->data.inputs[FPS_INPUT_TRAINING].path != NULL && runner->data.input == NULL &&
                json_is_false(fps_json_at(first, "kept")) &&
                fps_fail_within(error, "the run did not keep its input: ");
     for (size_t m = 0; m < FPS_INPUT_KINDS; m++) {
-        const json_t *input = fps_recorded_job_input(errand->original, fps_input_kind_keys[m]);
+        const json_t *input = fps_recorded_job_input(runner->original, fps_input_kind_keys[m]);
         if (input != NULL && !is_replaced(ctl, fps_input_kind_keys[m]) &&
-            !check_content(input, errand->data.sources[m], error))
+            !check_content(input, runner->data.sources[m], error))
             return false;
     }
     return true;
@@ -248,10 +248,10 @@ static bool repeat(fps_ctl *ctl, const struct original *original, GError **error
     const char *fallback = g_str_has_suffix(job->name, SUFFIX) ? job->name : NULL;
     g_autofree char *output =
         fps_output_path(ctl, job->output != NULL ? job->output : fallback, job->name);
-    g_auto(fps_job_runner) errand = {job, reading, output, .original = &original->account};
-    return open_errand(ctl, &errand, error) && fps_job_runner_run(ctl, &errand, error) &&
+    g_auto(fps_job_runner) runner = {job, reading, output, .original = &original->account};
+    return open_errand(ctl, &runner, error) && fps_job_runner_run(ctl, &runner, error) &&
            (ctl->options.detach ||
-            judge(ctl, fps_json_at(errand.sighting.summary, "reproduction"), error));
+            judge(ctl, fps_json_at(runner.view.summary, "reproduction"), error));
 }
 
 bool fps_command_reproduce(fps_ctl *ctl, GError **error)

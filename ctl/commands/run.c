@@ -11,6 +11,6 @@ bool fps_command_run(fps_ctl *ctl, GError **error)
     if (job == NULL)
         return false;
     g_autofree char *output = fps_output_path(ctl, job->output, job->name);
-    g_auto(fps_job_runner) errand = {job, job, .output = output};
-    return fps_job_runner_open(ctl, &errand, error) && fps_job_runner_run(ctl, &errand, error);
+    g_auto(fps_job_runner) runner = {job, job, .output = output};
+    return fps_job_runner_open(ctl, &runner, error) && fps_job_runner_run(ctl, &runner, error);
 }

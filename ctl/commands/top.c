@@ -23,7 +23,7 @@ enum {
     MAX_JOBS_FOLLOWED = 64,
 };
 
-struct survey {
+struct profile {
     fps_ctl *ctl;
     json_t *jobs;      /* the summaries of those that have not ended, oldest first */
     uint64_t last_job; /* where the list of jobs has been read up to */
@@ -31,7 +31,7 @@ struct survey {
 };
 
 struct view {
-    struct survey survey; /* the asking thread's */
+    struct profile survey; /* the asking thread's */
     GMutex lock;
     GCond stopped;
     bool stopping;
@@ -56,42 +56,42 @@ static bool add_live_jobs(fps_ctl *ctl, struct fps_page_query *query, json_t *jo
 }
 
 /* Asks again about the jobs that were live, and then for any new ones. */
-static bool follow_jobs(struct survey *survey, GError **error)
+static bool follow_jobs(struct profile *profile, GError **error)
 {
     g_autoptr(json_t) jobs = json_array();
-    for (size_t i = 0; i < json_array_size(survey->jobs); i++) {
-        json_t *job = json_array_get(survey->jobs, i);
+    for (size_t i = 0; i < json_array_size(profile->jobs); i++) {
+        json_t *job = json_array_get(profile->jobs, i);
         struct fps_page_query one = {.job = (char *)fps_json_text_at(job, "id")};
         if (json_array_size(jobs) >= MAX_JOBS_FOLLOWED)
             json_array_append(jobs, job);
-        else if (!add_live_jobs(survey->ctl, &one, jobs, error))
+        else if (!add_live_jobs(profile->ctl, &one, jobs, error))
             return false;
     }
-    struct fps_page_query newer = {.after = survey->last_job};
-    if (!add_live_jobs(survey->ctl, &newer, jobs, error))
+    struct fps_page_query newer = {.after = profile->last_job};
+    if (!add_live_jobs(profile->ctl, &newer, jobs, error))
         return false;
-    survey->last_job = newer.after;
-    json_decref(survey->jobs);
-    survey->jobs = g_steal_pointer(&jobs);
+    profile->last_job = newer.after;
+    json_decref(profile->jobs);
+    profile->jobs = g_steal_pointer(&jobs);
     return true;
 }
 
-static json_t *take_snapshot(struct survey *survey, size_t most_jobs, GError **error)
+static json_t *take_snapshot(struct profile *profile, size_t most_jobs, GError **error)
 {
-    g_autoptr(json_t) status = fps_ctl_call_json(survey->ctl, FPS_SERVER_STATUS, error);
+    g_autoptr(json_t) status = fps_ctl_call_json(profile->ctl, FPS_SERVER_STATUS, error);
     double uptime_seconds = fps_json_number_at(status, "uptime_seconds");
-    if (uptime_seconds < survey->uptime_seconds) { /* it may come back with another history */
-        g_clear_pointer(&survey->jobs, json_decref);
-        survey->last_job = 0;
+    if (uptime_seconds < profile->uptime_seconds) { /* it may come back with another history */
+        g_clear_pointer(&profile->jobs, json_decref);
+        profile->last_job = 0;
     }
-    survey->uptime_seconds = uptime_seconds;
+    profile->uptime_seconds = uptime_seconds;
     g_autoptr(json_t) workers =
-        status != NULL ? fps_ctl_call_json(survey->ctl, FPS_WORKER_LIST, error) : NULL;
-    if (workers == NULL || !follow_jobs(survey, error))
+        status != NULL ? fps_ctl_call_json(profile->ctl, FPS_WORKER_LIST, error) : NULL;
+    if (workers == NULL || !follow_jobs(profile, error))
         return NULL;
     json_t *jobs = json_array();
-    for (size_t i = 0; i < MIN(json_array_size(survey->jobs), most_jobs); i++)
-        json_array_append_new(jobs, json_deep_copy(json_array_get(survey->jobs, i)));
+    for (size_t i = 0; i < MIN(json_array_size(profile->jobs), most_jobs); i++)
+        json_array_append_new(jobs, json_deep_copy(json_array_get(profile->jobs, i)));
     return json_pack("{sO so sO}", "status", status, "jobs", jobs, "workers", workers);
 }
 
@@ -211,7 +211,7 @@ static void enter_screen(struct view *view)
 
 static bool watch(struct view *view, GError **error)
 {
-    view->survey.ctl->caller.patience_ms = 0;
+    view->survey.ctl->caller.retry_timeout_ms = 0;
     view->heard_seconds = fps_wall_seconds();
     GThread *asker = g_thread_new("top", keep_asking, view);
     enter_screen(view);

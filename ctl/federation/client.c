@@ -15,7 +15,7 @@ enum {
 };
 
 struct fps_federation_client {
-    fps_local_member *party;
+    fps_local_member *local_member;
     fps_follower *follower; /* of one job, or NULL */
     fps_job *job;
     struct fps_job_id id;
@@ -35,84 +35,84 @@ bool fps_federation_client_open(fps_ctl *ctl, GError **error)
         return fps_fail(error, FPS_INVALID,
                         "--members names the replicas of a federation, so it cannot go with --%s",
                         other);
-    fps_local_member *party =
+    fps_local_member *local_member =
         fps_local_member_load((struct fps_local_member_files){options->members, options->key,
                                                               fps_ctl_target(ctl).tls_dir},
                               FPS_MEMBER_ROLES, error);
-    if (party != NULL)
-        ctl->embassy =
-            g_memdup2(&(struct fps_federation_client){.party = party}, sizeof *ctl->embassy);
-    return party != NULL;
+    if (local_member != NULL)
+        ctl->federation = g_memdup2(&(struct fps_federation_client){.local_member = local_member},
+                                    sizeof *ctl->federation);
+    return local_member != NULL;
 }
 
-static void stop_following(struct fps_federation_client *embassy)
+static void stop_following(struct fps_federation_client *client)
 {
-    g_clear_pointer(&embassy->follower, fps_follower_free);
-    g_clear_pointer(&embassy->job, fps_job_free);
+    g_clear_pointer(&client->follower, fps_follower_free);
+    g_clear_pointer(&client->job, fps_job_free);
 }
 
-void fps_federation_client_close(struct fps_federation_client *embassy)
+void fps_federation_client_close(struct fps_federation_client *client)
 {
-    stop_following(embassy);
-    fps_local_member_free(embassy->party);
-    g_free(embassy);
+    stop_following(client);
+    fps_local_member_free(client->local_member);
+    g_free(client);
 }
 
-static bool fail_to_reach(const struct fps_federation_client *embassy,
+static bool fail_to_reach(const struct fps_federation_client *client,
                           const struct fps_follower_status *outlook, GError **error)
 {
-    g_autoptr(GError) problem = fps_follower_last_error(embassy->follower);
+    g_autoptr(GError) problem = fps_follower_last_error(client->follower);
     enum fps_status status = problem != NULL ? fps_error_status(problem) : FPS_UNREACHABLE;
     if (status != FPS_UNREACHABLE)
         return fps_fail(error, status, "a replica refuses: %s", problem->message);
     return fps_fail(error, status, "only %zu of %zu replicas answer%s%s", outlook->reached,
-                    fps_local_member_replicas(embassy->party), problem != NULL ? ": " : "",
+                    fps_local_member_replicas(client->local_member), problem != NULL ? ": " : "",
                     problem != NULL ? problem->message : "");
 }
 
 /* Returns once more replicas than may be faulty have nothing to add. */
-static bool follow(struct fps_federation_client *embassy, GBytes *charter, GError **error)
+static bool follow(struct fps_federation_client *client, GBytes *signed_job, GError **error)
 {
-    stop_following(embassy);
-    g_autoptr(fps_tree) tree = fps_tree_open(NULL, charter, FPS_UNSYNCED, error);
-    if (tree == NULL || (embassy->job = fps_job_parse(tree->charter->mandate.job, error)) == NULL)
+    stop_following(client);
+    g_autoptr(fps_tree) tree = fps_tree_open(NULL, signed_job, FPS_UNSYNCED, error);
+    if (tree == NULL || (client->job = fps_job_parse(tree->signed_job->spec.job, error)) == NULL)
         return false;
-    embassy->id = fps_job_id(&tree->charter->digest);
-    embassy->follower = fps_follower_start(embassy->party, g_steal_pointer(&tree));
-    size_t replicas = fps_local_member_replicas(embassy->party);
+    client->id = fps_job_id(&tree->signed_job->digest);
+    client->follower = fps_follower_start(client->local_member, g_steal_pointer(&tree));
+    size_t replicas = fps_local_member_replicas(client->local_member);
     struct fps_follower_status outlook = {0};
-    embassy->reached_us = g_get_monotonic_time();
-    for (uint64_t height = 0; fps_follower_await(embassy->follower, 0, GLANCE_MS, &outlook, error);
+    client->reached_us = g_get_monotonic_time();
+    for (uint64_t height = 0; fps_follower_await(client->follower, 0, GLANCE_MS, &outlook, error);
          height = outlook.height) {
-        if (outlook.is_level)
+        if (outlook.is_caught_up)
             return true;
         if (outlook.height > height)
-            embassy->reached_us = g_get_monotonic_time();
-        int64_t waited_ms = (g_get_monotonic_time() - embassy->reached_us) / FPS_US_PER_MS;
+            client->reached_us = g_get_monotonic_time();
+        int64_t waited_ms = (g_get_monotonic_time() - client->reached_us) / FPS_US_PER_MS;
         if (outlook.refused >= replicas - fps_replicas_faulty(replicas) ||
             waited_ms > (outlook.reached == 0 ? GREETING_MS : FPS_QUICK_MS))
-            return fail_to_reach(embassy, &outlook, error);
+            return fail_to_reach(client, &outlook, error);
     }
     return false;
 }
 
-static bool check_submitter(const fps_local_member *party, GError **error)
+static bool check_submitter(const fps_local_member *local_member, GError **error)
 {
-    const struct fps_member *self = &party->members.all.at[party->self];
+    const struct fps_member *self = &local_member->members.all.at[local_member->self];
     return self->role == FPS_SUBMITTER ||
            fps_fail(error, FPS_DENIED, "%s is a %s, and only a submitter starts and cancels jobs",
                     self->name, fps_member_role_names[self->role]);
 }
 
-bool fps_federation_client_submit(fps_ctl *ctl, fps_job_runner *errand, GError **error)
+bool fps_federation_client_submit(fps_ctl *ctl, fps_job_runner *runner, GError **error)
 {
-    struct fps_federation_client *embassy = ctl->embassy;
-    g_autoptr(GBytes) charter = check_submitter(embassy->party, error)
-                                    ? fps_signed_job_of(embassy->party, errand, error)
-                                    : NULL;
-    if (charter == NULL || !follow(embassy, charter, error))
+    struct fps_federation_client *client = ctl->federation;
+    g_autoptr(GBytes) signed_job = check_submitter(client->local_member, error)
+                                       ? fps_signed_job_of(client->local_member, runner, error)
+                                       : NULL;
+    if (signed_job == NULL || !follow(client, signed_job, error))
         return false;
-    g_strlcpy(errand->id, embassy->id.hex, sizeof errand->id);
+    g_strlcpy(runner->id, client->id.hex, sizeof runner->id);
     return true;
 }
 
@@ -120,8 +120,8 @@ static char *describe_wait(const fps_tree *tree, const struct fps_follower_statu
 {
     static const char *const items[] = {"descriptions of their data", "updates", "ballots",
                                         "scores"};
-    size_t replicas = tree->charter->members.counts[FPS_REPLICA];
-    size_t sites = tree->charter->mandate.sites.count;
+    size_t replicas = tree->signed_job->members.counts[FPS_REPLICA];
+    size_t sites = tree->signed_job->spec.sites.count;
     if (outlook->reached < fps_replicas_quorum(replicas))
         return g_strdup_printf("replicas: %zu of %zu answer, and it takes %zu", outlook->reached,
                                replicas, fps_replicas_quorum(replicas));
@@ -130,97 +130,97 @@ static char *describe_wait(const fps_tree *tree, const struct fps_follower_statu
                            outlook->present, sites, outlook->answered, items[tree->latest->next]);
 }
 
-static void take_sighting(const struct fps_federation_client *embassy,
-                          const struct fps_follower_status *outlook, fps_job_view *sighting)
+static void take_sighting(const struct fps_federation_client *client,
+                          const struct fps_follower_status *outlook, fps_job_view *view)
 {
-    const fps_tree *tree = fps_follower_lock_tree(embassy->follower);
-    fps_job_view_clear(sighting);
-    sighting->summary = fps_tree_output_summary(
-        tree, embassy->job, fps_tree_has_succeeded(tree) ? tree->head : FPS_NO_NODE);
-    sighting->record.revision = tree->latest->height;
-    sighting->record.submission.id = g_strdup(embassy->id.hex);
-    sighting->record.submission.job = g_strdup(tree->charter->mandate.job);
+    const fps_tree *tree = fps_follower_lock_tree(client->follower);
+    fps_job_view_clear(view);
+    view->summary = fps_tree_output_summary(
+        tree, client->job, fps_tree_has_succeeded(tree) ? tree->head : FPS_NO_NODE);
+    view->record.revision = tree->latest->height;
+    view->record.submission.id = g_strdup(client->id.hex);
+    view->record.submission.job = g_strdup(tree->signed_job->spec.job);
     if (!fps_tree_is_over(tree)) {
         g_autofree char *wait = describe_wait(tree, outlook);
         uint64_t needs =
-            MAX(fps_signed_job_min_statements(tree->charter), embassy->job->min_workers);
-        json_object_update_new(
-            sighting->summary,
-            json_pack("{ss sb}", "waiting_for", wait, "lacks_workers", outlook->present < needs));
+            MAX(fps_signed_job_min_statements(tree->signed_job), client->job->min_workers);
+        json_object_update_new(view->summary, json_pack("{ss sb}", "waiting_for", wait,
+                                                        "lacks_workers", outlook->present < needs));
     }
-    fps_follower_unlock_tree(embassy->follower);
+    fps_follower_unlock_tree(client->follower);
 }
 
 /* The summary of a job that has succeeded names its model, and that takes the plan. */
-static bool fetch_plan(const struct fps_federation_client *embassy, GError **error)
+static bool fetch_plan(const struct fps_federation_client *client, GError **error)
 {
-    const fps_tree *tree = fps_follower_lock_tree(embassy->follower);
+    const fps_tree *tree = fps_follower_lock_tree(client->follower);
     struct fps_digest plan =
-        fps_tree_has_succeeded(tree) ? *tree->fixtures.at : (struct fps_digest){0};
-    fps_follower_unlock_tree(embassy->follower);
+        fps_tree_has_succeeded(tree) ? *tree->artifacts.at : (struct fps_digest){0};
+    fps_follower_unlock_tree(client->follower);
     if (!fps_digest_is_set(&plan))
         return true;
-    g_autoptr(GBytes) blob = fps_follower_fetch(embassy->follower, &plan, FETCH_TRIES, error);
+    g_autoptr(GBytes) blob = fps_follower_fetch(client->follower, &plan, FETCH_TRIES, error);
     return blob != NULL;
 }
 
-bool fps_federation_client_show(struct fps_federation_client *embassy,
-                                const struct fps_job_query *query, fps_job_view *sighting,
+bool fps_federation_client_show(struct fps_federation_client *client,
+                                const struct fps_job_query *query, fps_job_view *view,
                                 GError **error)
 {
-    if (embassy->follower == NULL || strcmp(query->id, embassy->id.hex) != 0) {
-        g_autoptr(GBytes) charter = fps_federation_find_job(embassy->party, query->id, error);
-        if (charter == NULL || !follow(embassy, charter, error))
+    if (client->follower == NULL || strcmp(query->id, client->id.hex) != 0) {
+        g_autoptr(GBytes) signed_job =
+            fps_federation_find_job(client->local_member, query->id, error);
+        if (signed_job == NULL || !follow(client, signed_job, error))
             return false;
     }
     struct fps_follower_status outlook;
-    if (!fps_follower_await(embassy->follower, query->revision + 1, (int)query->wait_ms, &outlook,
+    if (!fps_follower_await(client->follower, query->revision + 1, (int)query->wait_ms, &outlook,
                             error) ||
-        !fetch_plan(embassy, error))
+        !fetch_plan(client, error))
         return false;
     if (outlook.reached > 0)
-        embassy->reached_us = g_get_monotonic_time();
-    if (g_get_monotonic_time() - embassy->reached_us > PATIENCE_MS * FPS_US_PER_MS)
-        return fail_to_reach(embassy, &outlook, error);
-    take_sighting(embassy, &outlook, sighting);
+        client->reached_us = g_get_monotonic_time();
+    if (g_get_monotonic_time() - client->reached_us > PATIENCE_MS * FPS_US_PER_MS)
+        return fail_to_reach(client, &outlook, error);
+    take_sighting(client, &outlook, view);
     return true;
 }
 
-bool fps_federation_client_cancel(struct fps_federation_client *embassy, GError **error)
+bool fps_federation_client_cancel(struct fps_federation_client *client, GError **error)
 {
-    if (!check_submitter(embassy->party, error))
+    if (!check_submitter(client->local_member, error))
         return false;
-    struct fps_signed_msg seal =
-        fps_tree_new_msg(fps_follower_lock_tree(embassy->follower), FPS_MSG_CANCEL, NULL);
-    fps_follower_unlock_tree(embassy->follower);
+    struct fps_signed_msg msg =
+        fps_tree_new_msg(fps_follower_lock_tree(client->follower), FPS_MSG_CANCEL, NULL);
+    fps_follower_unlock_tree(client->follower);
     g_autoptr(GBytes) nothing = g_bytes_new(NULL, 0);
-    fps_follower_put_statement(embassy->follower, seal, nothing);
+    fps_follower_put_statement(client->follower, msg, nothing);
     return true;
 }
 
-bool fps_federation_client_write(struct fps_federation_client *embassy, fps_output_dir *folder,
+bool fps_federation_client_write(struct fps_federation_client *client, fps_output_dir *folder,
                                  GString *headline, GError **error)
 {
-    fps_follower_fetch_missing(embassy->follower, FETCH_TRIES);
-    const fps_tree *tree = fps_follower_lock_tree(embassy->follower);
-    bool ok = fps_tree_output_write(tree, tree->head, embassy->job, folder, headline, error) &&
+    fps_follower_fetch_missing(client->follower, FETCH_TRIES);
+    const fps_tree *tree = fps_follower_lock_tree(client->follower);
+    bool ok = fps_tree_output_write(tree, tree->head, client->job, folder, headline, error) &&
               fps_tree_copy(tree, fps_output_dir_staging(folder), error);
-    fps_follower_unlock_tree(embassy->follower);
+    fps_follower_unlock_tree(client->follower);
     return ok;
 }
 
-bool fps_federation_client_list(struct fps_federation_client *embassy, GString *lines,
+bool fps_federation_client_list(struct fps_federation_client *client, GString *lines,
                                 GError **error)
 {
-    g_autoptr(GPtrArray) charters = fps_federation_list_jobs(embassy->party, error);
+    g_autoptr(GPtrArray) charters = fps_federation_list_jobs(client->local_member, error);
     for (guint i = 0; charters != NULL && i < charters->len; i++) {
-        const fps_signed_job *charter = charters->pdata[i];
-        g_auto(fps_job_view) sighting = {0};
-        if (!follow(embassy, charter->bytes, error) ||
-            !fps_federation_client_show(embassy, &(struct fps_job_query){.id = embassy->id.hex},
-                                        &sighting, error))
+        const fps_signed_job *signed_job = charters->pdata[i];
+        g_auto(fps_job_view) view = {0};
+        if (!follow(client, signed_job->bytes, error) ||
+            !fps_federation_client_show(client, &(struct fps_job_query){.id = client->id.hex},
+                                        &view, error))
             return false;
-        g_autofree char *line = fps_json_line(json_incref(sighting.summary));
+        g_autofree char *line = fps_json_line(json_incref(view.summary));
         g_string_append_printf(lines, "%s\n", line);
     }
     return charters != NULL;

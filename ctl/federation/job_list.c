@@ -28,12 +28,12 @@ static bool add_job(struct roll *roll, size_t replica, const struct fps_digest *
     g_autoptr(GBytes) bytes = fps_replica_set_get(
         roll->circle, replica,
         (struct fps_blob_fetch){*job, *job, FPS_MAX_SIGNED_JOB_BYTES, FPS_QUICK_MS}, error);
-    g_autoptr(fps_signed_job) charter = bytes != NULL ? fps_signed_job_open(bytes, error) : NULL;
-    if (charter == NULL ||
-        !fps_signed_job_check_members(charter, &roll->circle->party->members, error))
+    g_autoptr(fps_signed_job) signed_job = bytes != NULL ? fps_signed_job_open(bytes, error) : NULL;
+    if (signed_job == NULL ||
+        !fps_signed_job_check_members(signed_job, &roll->circle->local_member->members, error))
         return false;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&roll->lock);
-    g_hash_table_insert(roll->charters, g_strdup(id.hex), g_steal_pointer(&charter));
+    g_hash_table_insert(roll->charters, g_strdup(id.hex), g_steal_pointer(&signed_job));
     return true;
 }
 
@@ -50,7 +50,7 @@ static bool ask(void *context, size_t replica, G_GNUC_UNUSED unsigned thread,
     FPS_EACH (notice, notices.jobs)
         ok = ok && add_job(roll, replica, &notice->job, &error);
     fps_wire_clear(&fps_job_list_schema, &notices);
-    size_t replicas = fps_local_member_replicas(roll->circle->party);
+    size_t replicas = fps_local_member_replicas(roll->circle->local_member);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&roll->lock);
     if ((roll->answered += ok) >= replicas - fps_replicas_faulty(replicas))
         fps_replica_set_close(roll->circle);
@@ -61,17 +61,17 @@ static bool ask(void *context, size_t replica, G_GNUC_UNUSED unsigned thread,
 
 static int oldest_first(const void *a, const void *b)
 {
-    return strcmp((*(fps_signed_job *const *)a)->mandate.submitted,
-                  (*(fps_signed_job *const *)b)->mandate.submitted);
+    return strcmp((*(fps_signed_job *const *)a)->spec.submitted,
+                  (*(fps_signed_job *const *)b)->spec.submitted);
 }
 
-GPtrArray *fps_federation_list_jobs(const fps_local_member *party, GError **error)
+GPtrArray *fps_federation_list_jobs(const fps_local_member *local_member, GError **error)
 {
-    g_autoptr(fps_replica_set) circle = fps_replica_set_new(party);
+    g_autoptr(fps_replica_set) circle = fps_replica_set_new(local_member);
     g_autoptr(GHashTable) found =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)fps_signed_job_free);
     struct roll roll = {circle, .charters = found};
-    size_t replicas = fps_local_member_replicas(party);
+    size_t replicas = fps_local_member_replicas(local_member);
     fps_parallel_for(replicas, (unsigned)replicas, ask, &roll, NULL);
     g_autoptr(GError) problem = roll.problem;
     if (roll.answered <= fps_replicas_faulty(replicas)) {
@@ -82,32 +82,32 @@ GPtrArray *fps_federation_list_jobs(const fps_local_member *party, GError **erro
     }
     GPtrArray *charters = g_ptr_array_new_with_free_func((GDestroyNotify)fps_signed_job_free);
     GHashTableIter each;
-    void *id = NULL, *charter = NULL;
-    for (g_hash_table_iter_init(&each, found); g_hash_table_iter_next(&each, &id, &charter);) {
+    void *id = NULL, *signed_job = NULL;
+    for (g_hash_table_iter_init(&each, found); g_hash_table_iter_next(&each, &id, &signed_job);) {
         g_hash_table_iter_steal(&each);
-        g_ptr_array_add(charters, charter);
+        g_ptr_array_add(charters, signed_job);
         g_free(id);
     }
     g_ptr_array_sort(charters, oldest_first);
     return charters;
 }
 
-GBytes *fps_federation_find_job(const fps_local_member *party, const char *reference,
+GBytes *fps_federation_find_job(const fps_local_member *local_member, const char *reference,
                                 GError **error)
 {
-    g_autoptr(GPtrArray) charters = fps_federation_list_jobs(party, error);
+    g_autoptr(GPtrArray) charters = fps_federation_list_jobs(local_member, error);
     const fps_signed_job *named = NULL, *prefixed = NULL;
     size_t prefixes = 0;
     for (guint i = 0; charters != NULL && i < charters->len; i++) {
-        const fps_signed_job *charter = charters->pdata[i];
-        struct fps_job_id id = fps_job_id(&charter->digest);
-        g_autoptr(json_t) job = json_loads(charter->mandate.job, 0, NULL);
+        const fps_signed_job *signed_job = charters->pdata[i];
+        struct fps_job_id id = fps_job_id(&signed_job->digest);
+        g_autoptr(json_t) job = json_loads(signed_job->spec.job, 0, NULL);
         if (strcmp(id.hex, reference) == 0)
-            return g_bytes_ref(charter->bytes);
+            return g_bytes_ref(signed_job->bytes);
         if (strcmp(fps_json_text_at(job, "name"), reference) == 0)
-            named = charter;
+            named = signed_job;
         if (*reference != '\0' && g_str_has_prefix(id.hex, reference) && prefixes++ == 0)
-            prefixed = charter;
+            prefixed = signed_job;
     }
     if (named != NULL || prefixes == 1)
         return g_bytes_ref((named != NULL ? named : prefixed)->bytes);

@@ -6,8 +6,8 @@
 #include "proto/federation/tree.h"
 
 /* It names the model of `twig`, unless that is FPS_NO_NODE or the tree lacks the plan. */
-json_t *fps_tree_output_summary(const fps_tree *tree, const fps_job *job, size_t twig);
+json_t *fps_tree_output_summary(const fps_tree *tree, const fps_job *job, size_t tree_node);
 
 /* The model of a node, and all else but the summary and the tree itself. */
-bool fps_tree_output_write(const fps_tree *tree, size_t twig, const fps_job *job,
+bool fps_tree_output_write(const fps_tree *tree, size_t tree_node, const fps_job *job,
                            fps_output_dir *folder, GString *headline, GError **error);

@@ -2,8 +2,8 @@
 
 #include "apps/app.h"
 
-static bool choose_sites(const fps_members *members, const fps_job *job,
-                         struct fps_job_spec *mandate, GError **error)
+static bool choose_sites(const fps_members *members, const fps_job *job, struct fps_job_spec *spec,
+                         GError **error)
 {
     for (char **name = job->input.sites; name != NULL && *name != NULL; name++) {
         const struct fps_member *member = fps_members_find(members, *name);
@@ -15,22 +15,23 @@ static bool choose_sites(const fps_members *members, const fps_job *job,
         if (member->role == FPS_SITE &&
             (job->input.sites == NULL ||
              g_strv_contains((const char *const *)job->input.sites, member->name)))
-            *fps_list_add(mandate->sites) = (uint64_t)(member - members->all.at);
-    return fps_federation_check_sites(job, mandate->sites.count, error) &&
-           fps_aggregate_check(&job->aggregate, mandate->sites.count - mandate->faulty,
+            *fps_list_add(spec->sites) = (uint64_t)(member - members->all.at);
+    return fps_federation_check_sites(job, spec->sites.count, error) &&
+           fps_aggregate_check(&job->aggregate, spec->sites.count - spec->faulty,
                                "the sites that are left if the faulty stay silent", error);
 }
 
-static bool add_plan(const fps_job *job, const struct fps_data *data, struct fps_job_spec *mandate,
+static bool add_plan(const fps_job *job, const struct fps_data *data, struct fps_job_spec *spec,
                      GError **error)
 {
-    g_autoptr(fps_plan_builder) draft = fps_plan_builder_new_in_memory();
-    if (!job->app->prepare(job, data, draft, error) || !job->app->start(job, data, draft, error))
+    g_autoptr(fps_plan_builder) builder = fps_plan_builder_new_in_memory();
+    if (!job->app->prepare(job, data, builder, error) ||
+        !job->app->start(job, data, builder, error))
         return false;
-    mandate->plan = fps_plan_encode(&draft->plan);
-    FPS_EACH (attachment, draft->plan.attachments)
-        fps_list_add(mandate->attachments)->data =
-            g_bytes_ref(fps_plan_builder_artifact(draft, attachment->name, NULL));
+    spec->plan = fps_plan_encode(&builder->plan);
+    FPS_EACH (attachment, builder->plan.artifacts)
+        fps_list_add(spec->artifacts)->data =
+            g_bytes_ref(fps_plan_builder_artifact(builder, attachment->name, NULL));
     return true;
 }
 
@@ -43,21 +44,22 @@ static fps_job *complete(const fps_job *job, GError **error)
     return fps_job_with(job, choices, error);
 }
 
-GBytes *fps_signed_job_of(const fps_local_member *party, fps_job_runner *errand, GError **error)
+GBytes *fps_signed_job_of(const fps_local_member *local_member, fps_job_runner *runner,
+                          GError **error)
 {
-    g_autoptr(fps_job) job = complete(errand->job, error);
+    g_autoptr(fps_job) job = complete(runner->job, error);
     if (job == NULL)
         return NULL;
-    struct fps_job_spec mandate = {.job = fps_job_resolved(job),
-                                   .faulty = job->aggregate.faulty.value,
-                                   .keep = job->federation.keep};
-    g_autoptr(GBytes) charter = choose_sites(&party->members, job, &mandate, error) &&
-                                        add_plan(job, &errand->data, &mandate, error)
-                                    ? fps_signed_job_create(party, mandate)
-                                    : NULL;
-    fps_wire_clear(&fps_job_spec_schema, &mandate);
-    if (charter == NULL || g_bytes_get_size(charter) <= FPS_MAX_SIGNED_JOB_BYTES)
-        return g_steal_pointer(&charter);
+    struct fps_job_spec spec = {.job = fps_job_resolved(job),
+                                .faulty = job->aggregate.faulty.value,
+                                .keep = job->federation.keep};
+    g_autoptr(GBytes) signed_job = choose_sites(&local_member->members, job, &spec, error) &&
+                                           add_plan(job, &runner->data, &spec, error)
+                                       ? fps_signed_job_create(local_member, spec)
+                                       : NULL;
+    fps_wire_clear(&fps_job_spec_schema, &spec);
+    if (signed_job == NULL || g_bytes_get_size(signed_job) <= FPS_MAX_SIGNED_JOB_BYTES)
+        return g_steal_pointer(&signed_job);
     fps_set_error(error, FPS_INVALID, "a federation's job may have %d MiB, its init included",
                   FPS_MAX_SIGNED_JOB_BYTES >> 20);
     return NULL;

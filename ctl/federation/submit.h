@@ -5,4 +5,5 @@
 #include "proto/federation/signed_job.h"
 
 /* The errand has been opened. */
-GBytes *fps_signed_job_of(const fps_local_member *party, fps_job_runner *errand, GError **error);
+GBytes *fps_signed_job_of(const fps_local_member *local_member, fps_job_runner *runner,
+                          GError **error);

@@ -11,46 +11,46 @@
     "usage: flexpsctl tree [show] DIR | verify DIR [--members FILE] | export DIR NODE --output "   \
     "DIR | return DIR NODE"
 
-struct visit {
+struct context {
     fps_ctl *ctl;
     const fps_tree *tree;
     const fps_job *job;
     size_t twig; /* that the command names */
 };
 
-static const char *fate_of(const fps_tree *tree, size_t twig)
+static const char *fate_of(const fps_tree *tree, size_t tree_node)
 {
-    if (twig == tree->head)
+    if (tree_node == tree->head)
         return "head";
-    if (tree->twigs.at[twig].was_head)
+    if (tree->nodes.at[tree_node].was_head)
         return "was head";
-    return twig >= tree->fresh && tree->latest->next == FPS_PHASE_VOTE ? "on the ballot"
-                                                                       : "outvoted";
+    return tree_node >= tree->fresh && tree->latest->next == FPS_PHASE_VOTE ? "on the ballot"
+                                                                            : "outvoted";
 }
 
 static json_t *node_json(const fps_tree *tree, size_t index)
 {
-    const struct fps_tree_node *twig = &tree->twigs.at[index];
-    struct fps_digest_text id = fps_digest_text(&twig->id);
-    struct fps_digest_text parent = fps_digest_text(&twig->node.parent);
-    struct fps_digest_text weights = fps_digest_text(&twig->node.weights);
+    const struct fps_tree_node *tree_node = &tree->nodes.at[index];
+    struct fps_digest_text id = fps_digest_text(&tree_node->id);
+    struct fps_digest_text parent = fps_digest_text(&tree_node->model.parent);
+    struct fps_digest_text weights = fps_digest_text(&tree_node->model.weights);
     return json_pack("{ss ss? so ss? so so ss ss sb}", "id", id.hex, "parent",
-                     index > 0 ? parent.hex : NULL, "round", fps_json_count(twig->node.round),
-                     "rule", index > 0 ? fps_aggregate_names[twig->node.rule] : NULL, "updates",
-                     fps_json_count(twig->updates), "loss_change", fps_json_real(twig->change),
-                     "fate", fate_of(tree, index), "weights", weights.hex, "kept",
-                     fps_tree_has(tree, &twig->node.weights));
+                     index > 0 ? parent.hex : NULL, "round", fps_json_count(tree_node->model.round),
+                     "rule", index > 0 ? fps_aggregate_names[tree_node->model.rule] : NULL,
+                     "updates", fps_json_count(tree_node->updates), "loss_change",
+                     fps_json_real(tree_node->change), "fate", fate_of(tree, index), "weights",
+                     weights.hex, "kept", fps_tree_has(tree, &tree_node->model.weights));
 }
 
 static json_t *rounds_json(const fps_tree *tree)
 {
     json_t *rounds = json_array();
     FPS_EACH (round, tree->rounds) {
-        struct fps_digest_text head = fps_digest_text(&tree->twigs.at[round->head].id);
+        struct fps_digest_text head = fps_digest_text(&tree->nodes.at[round->head].id);
         json_array_append_new(rounds,
                               json_pack("{ss so sb so}", "head", head.hex, "ballots",
-                                        fps_json_count(round->ballots), "returned", round->returned,
-                                        "loss", fps_json_real(round->loss)));
+                                        fps_json_count(round->ballots), "returned",
+                                        round->rolled_back, "loss", fps_json_real(round->loss)));
     }
     return rounds;
 }
@@ -75,27 +75,27 @@ static void print_nodes(const json_t *nodes)
     fps_grid_print(grid);
 }
 
-static bool show(const struct visit *visit, G_GNUC_UNUSED GError **error)
+static bool show(const struct context *context, G_GNUC_UNUSED GError **error)
 {
-    const fps_tree *tree = visit->tree;
-    g_autoptr(json_t) summary = fps_tree_output_summary(tree, visit->job, FPS_NO_NODE);
+    const fps_tree *tree = context->tree;
+    g_autoptr(json_t) summary = fps_tree_output_summary(tree, context->job, FPS_NO_NODE);
     g_autoptr(json_t) nodes = json_array();
-    for (size_t twig = 0; twig < tree->twigs.count; twig++)
-        json_array_append_new(nodes, node_json(tree, twig));
-    if (visit->ctl->options.json) {
+    for (size_t tree_node = 0; tree_node < tree->nodes.count; tree_node++)
+        json_array_append_new(nodes, node_json(tree, tree_node));
+    if (context->ctl->options.json) {
         fps_print_json(
             json_pack("{sO sO so}", "job", summary, "nodes", nodes, "rounds", rounds_json(tree)));
         return true;
     }
-    fps_print_line("%s (%s), %s after %zu round%s", visit->job->name,
+    fps_print_line("%s (%s), %s after %zu round%s", context->job->name,
                    fps_json_text_at(summary, "id"), fps_json_text_at(summary, "state"),
                    tree->rounds.count, fps_plural(tree->rounds.count));
     print_nodes(nodes);
     FPS_EACH (round, tree->rounds)
-        if (round->returned)
+        if (round->rolled_back)
             fps_print_line("in round %td the sites voted to return to %s",
                            round - tree->rounds.at + 1,
-                           fps_job_id(&tree->twigs.at[round->head].id).hex);
+                           fps_job_id(&tree->nodes.at[round->head].id).hex);
     return true;
 }
 
@@ -124,25 +124,25 @@ static bool verify_end(const fps_tree *tree, GError **error)
                     tree->folder);
 }
 
-static bool verify(const struct visit *visit, GError **error)
+static bool verify(const struct context *context, GError **error)
 {
-    const fps_tree *tree = visit->tree;
-    const char *path = visit->ctl->options.members;
+    const fps_tree *tree = context->tree;
+    const char *path = context->ctl->options.members;
     g_auto(fps_members) members = {0};
     size_t blobs = 0;
     if ((path != NULL && !(fps_members_load(&members, path, error) &&
-                           fps_signed_job_check_members(tree->charter, &members, error))) ||
+                           fps_signed_job_check_members(tree->signed_job, &members, error))) ||
         !verify_blobs(tree, &blobs, error) || !verify_end(tree, error))
         return false;
-    if (visit->ctl->options.json) {
+    if (context->ctl->options.json) {
         fps_print_json(json_pack("{so so so sb sb}", "decisions",
                                  fps_json_count(tree->latest->height), "nodes",
-                                 fps_json_count(tree->twigs.count), "blobs", fps_json_count(blobs),
+                                 fps_json_count(tree->nodes.count), "blobs", fps_json_count(blobs),
                                  "ended", fps_tree_is_over(tree), "members_checked", path != NULL));
         return true;
     }
     fps_print_line("verified: decisions %" G_GUINT64_FORMAT ", nodes %zu, blobs %zu; the job %s",
-                   tree->latest->height, tree->twigs.count, blobs,
+                   tree->latest->height, tree->nodes.count, blobs,
                    fps_tree_is_over(tree) ? "has ended" : "had not ended");
     if (path == NULL)
         fps_print_line("That is by the members whom the tree itself lists; --members checks that "
@@ -150,48 +150,48 @@ static bool verify(const struct visit *visit, GError **error)
     return true;
 }
 
-static bool export(const struct visit *visit, GError **error)
+static bool export(const struct context *context, GError **error)
 {
-    const fps_tree *tree = visit->tree;
-    const struct fps_tree_node *twig = &tree->twigs.at[visit->twig];
-    const char *path = visit->ctl->options.output;
-    if (!fps_tree_has(tree, &twig->node.weights))
+    const fps_tree *tree = context->tree;
+    const struct fps_tree_node *tree_node = &tree->nodes.at[context->twig];
+    const char *path = context->ctl->options.output;
+    if (!fps_tree_has(tree, &tree_node->model.weights))
         return fps_fail(error, FPS_NOT_FOUND,
                         "%s does not have the weights of node %s; federation.keep says how many "
                         "heads keep theirs",
-                        tree->folder, fps_job_id(&twig->id).hex);
+                        tree->folder, fps_job_id(&tree_node->id).hex);
     g_autoptr(GString) headline = g_string_new(NULL);
-    g_autoptr(json_t) summary = fps_tree_output_summary(tree, visit->job, visit->twig);
-    struct fps_digest_text id = fps_digest_text(&twig->id);
+    g_autoptr(json_t) summary = fps_tree_output_summary(tree, context->job, context->twig);
+    struct fps_digest_text id = fps_digest_text(&tree_node->id);
     json_object_set_new(json_object_get(summary, "federation"), "node", json_string(id.hex));
     g_autoptr(fps_output_dir) folder = fps_output_dir_begin(path, error);
     if (folder == NULL ||
-        !fps_tree_output_write(tree, visit->twig, visit->job, folder, headline, error) ||
+        !fps_tree_output_write(tree, context->twig, context->job, folder, headline, error) ||
         !fps_tree_copy(tree, fps_output_dir_staging(folder), error) ||
         !fps_output_dir_finish(folder, summary, error))
         return false;
-    if (visit->ctl->options.json)
+    if (context->ctl->options.json)
         fps_print_json(json_incref(summary));
     else
         fps_print_line("The model of node %.12s, from round %" G_GUINT64_FORMAT ", is in %s",
-                       id.hex, twig->node.round, path);
+                       id.hex, tree_node->model.round, path);
     return true;
 }
 
-static bool wish(const struct visit *visit, GError **error)
+static bool wish(const struct context *context, GError **error)
 {
-    const fps_tree *tree = visit->tree;
-    struct fps_job_id id = fps_job_id(&tree->twigs.at[visit->twig].id);
+    const fps_tree *tree = context->tree;
+    struct fps_job_id id = fps_job_id(&tree->nodes.at[context->twig].id);
     if (fps_tree_is_over(tree))
         return fps_fail(error, FPS_INVALID, "the job has ended; tree export gives a node's model");
-    if (visit->twig != tree->head && !fps_tree_can_roll_back_to(tree, visit->twig))
+    if (context->twig != tree->head && !fps_tree_can_roll_back_to(tree, context->twig))
         return fps_fail(error, FPS_INVALID,
                         "node %s is not an ancestor of the head that still has its weights",
                         id.hex);
-    if (!fps_tree_request_rollback(tree, visit->twig, error))
+    if (!fps_tree_request_rollback(tree, context->twig, error))
         return false;
-    size_t needed = tree->charter->mandate.sites.count / 2 + 1;
-    if (visit->ctl->options.json)
+    size_t needed = tree->signed_job->spec.sites.count / 2 + 1;
+    if (context->ctl->options.json)
         fps_print_json(
             json_pack("{ss so}", "node", id.hex, "sites_needed", fps_json_count(needed)));
     else
@@ -205,12 +205,12 @@ static bool wish(const struct visit *visit, GError **error)
 static bool find_node(const fps_tree *tree, const char *reference, size_t *found, GError **error)
 {
     size_t count = 0;
-    for (size_t twig = 0; twig < tree->twigs.count; twig++) {
-        struct fps_digest_text id = fps_digest_text(&tree->twigs.at[twig].id);
-        bool matches = g_str_equal(reference, "head") ? twig == tree->head
+    for (size_t tree_node = 0; tree_node < tree->nodes.count; tree_node++) {
+        struct fps_digest_text id = fps_digest_text(&tree->nodes.at[tree_node].id);
+        bool matches = g_str_equal(reference, "head") ? tree_node == tree->head
                                                       : g_str_has_prefix(id.hex, reference);
         if (matches && count++ == 0)
-            *found = twig;
+            *found = tree_node;
     }
     return count == 1 || fps_fail(error, count == 0 ? FPS_NOT_FOUND : FPS_INVALID,
                                   "%s has an id that starts with \"%s\"",
@@ -219,7 +219,7 @@ static bool find_node(const fps_tree *tree, const char *reference, size_t *found
 
 static const struct verb {
     const char *name;
-    bool (*run)(const struct visit *visit, GError **error);
+    bool (*run)(const struct context *context, GError **error);
     guint arguments;
 } verbs[] = {{"show", show, 1}, {"verify", verify, 1}, {"export", export, 2}, {"return", wish, 2}};
 
@@ -242,9 +242,9 @@ bool fps_command_tree(fps_ctl *ctl, GError **error)
                         "or a folder under trees/ in a member's state folder",
                         arguments[0]);
     g_autoptr(fps_tree) tree = fps_tree_open_readonly(arguments[0], error);
-    g_autoptr(fps_job) job = tree != NULL ? fps_job_parse(tree->charter->mandate.job, error) : NULL;
-    struct visit visit = {ctl, tree, job, FPS_NO_NODE};
+    g_autoptr(fps_job) job = tree != NULL ? fps_job_parse(tree->signed_job->spec.job, error) : NULL;
+    struct context context = {ctl, tree, job, FPS_NO_NODE};
     return job != NULL &&
-           (arguments[1] == NULL || find_node(tree, arguments[1], &visit.twig, error)) &&
-           verb->run(&visit, error);
+           (arguments[1] == NULL || find_node(tree, arguments[1], &context.twig, error)) &&
+           verb->run(&context, error);
 }

@@ -30,69 +30,71 @@ static bool follow(void *self, const struct fps_digest *key, struct fps_digest *
     return present;
 }
 
-static double speed_at(const json_t *gauge, const char *key)
+static double speed_at(const json_t *calibration, const char *key)
 {
-    return fmin(fmax(fps_json_number_at(gauge, key), 1), 1e18);
+    return fmin(fmax(fps_json_number_at(calibration, key), 1), 1e18);
 }
 
 /* Returns whether all have answered. */
-static bool add_workers(const json_t *workers, struct fps_cluster_capacity *force)
+static bool add_workers(const json_t *workers, struct fps_cluster_capacity *cluster)
 {
     bool complete = true;
-    *force = (struct fps_cluster_capacity){0};
+    *cluster = (struct fps_cluster_capacity){0};
     for (size_t i = 0; i < json_array_size(workers); i++) {
-        const json_t *worker = json_array_get(workers, i), *gauge = fps_json_at(worker, "gauge");
+        const json_t *worker = json_array_get(workers, i),
+                     *calibration = fps_json_at(worker, "gauge");
         if (!g_strv_contains((const char *const[]){"ready", "slow", NULL},
                              fps_json_text_at(worker, "state")))
             continue;
-        complete &= json_is_object(gauge);
-        if (json_is_object(gauge))
+        complete &= json_is_object(calibration);
+        if (json_is_object(calibration))
             fps_cluster_capacity_add(
-                force, (unsigned)fps_json_number_at(worker, "threads"),
+                cluster, (unsigned)fps_json_number_at(worker, "threads"),
                 (uint64_t)fps_json_number_at(worker, "memory_bytes"),
                 (struct fps_calibration){
-                    speed_at(gauge, "flops"), speed_at(gauge, "steps"),
-                    speed_at(gauge, "link_bytes"),
-                    fmin(fmax(fps_json_number_at(gauge, "round_trip_seconds"), 0), 10)});
+                    speed_at(calibration, "flops"), speed_at(calibration, "steps"),
+                    speed_at(calibration, "link_bytes"),
+                    fmin(fmax(fps_json_number_at(calibration, "round_trip_seconds"), 0), 10)});
     }
     return complete;
 }
 
-static void ask_workers(fps_ctl *ctl, struct fps_cluster_capacity *force)
+static void ask_workers(fps_ctl *ctl, struct fps_cluster_capacity *cluster)
 {
     double until = fps_wall_seconds() + PATIENCE_SECONDS;
     while (fps_call(&ctl->caller, FPS_WORKER_CALIBRATE, NULL, NULL, FPS_QUICK_MS, NULL)) {
         g_autoptr(json_t) workers = fps_ctl_call_json(ctl, FPS_WORKER_LIST, NULL);
-        if (add_workers(workers, force) || fps_wall_seconds() > until)
+        if (add_workers(workers, cluster) || fps_wall_seconds() > until)
             return;
         g_usleep(LOOK_MS * G_TIME_SPAN_MILLISECOND);
     }
 }
 
 /* Local workers share its cores and its memory. */
-static void measure_here(const fps_ctl *ctl, struct fps_cluster_capacity *force)
+static void measure_here(const fps_ctl *ctl, struct fps_cluster_capacity *cluster)
 {
     unsigned workers = MAX(ctl->local_workers, 1);
     unsigned threads = ctl->local_threads > 0 ? ctl->local_threads : fps_core_count();
-    struct fps_calibration gauge =
+    struct fps_calibration calibration =
         fps_calibrate(MIN(workers * threads, fps_core_count()), GAUGE_SECONDS);
-    gauge.flops /= workers;
-    gauge.steps /= workers;
+    calibration.flops /= workers;
+    calibration.scatter_rate /= workers;
     for (unsigned w = 0; w < workers; w++)
-        fps_cluster_capacity_add(force, threads, fps_machine_memory_bytes() / workers, gauge);
-    force->is_stand_in = ctl->local_workers == 0;
+        fps_cluster_capacity_add(cluster, threads, fps_machine_memory_bytes() / workers,
+                                 calibration);
+    cluster->is_local_estimate = ctl->local_workers == 0;
 }
 
-static void muster(void *self, struct fps_cluster_capacity *force)
+static void heartbeats(void *self, struct fps_cluster_capacity *cluster)
 {
     fps_ctl *ctl = self;
     if (ctl->caller.client != NULL && ctl->daemons == NULL)
-        ask_workers(ctl, force);
-    if (force->workers == 0)
-        measure_here(ctl, force);
+        ask_workers(ctl, cluster);
+    if (cluster->workers == 0)
+        measure_here(ctl, cluster);
 }
 
 struct fps_cluster_info fps_ctl_cluster_info(fps_ctl *ctl)
 {
-    return (struct fps_cluster_info){ctl, follow, muster};
+    return (struct fps_cluster_info){ctl, follow, heartbeats};
 }

@@ -19,7 +19,7 @@ char *fps_output_path(const fps_ctl *ctl, const char *configured, const char *jo
 static bool fetch_tables(fps_ctl *ctl, const struct fps_result *result, struct fps_model *model,
                          GError **error)
 {
-    const struct fps_plan *plan = &model->draft->plan;
+    const struct fps_plan *plan = &model->builder->plan;
     for (size_t t = 0; t < plan->tables.count; t++) {
         if (!plan->tables.at[t].in_model)
             continue;
@@ -36,11 +36,11 @@ static bool write_model(fps_ctl *ctl, const struct fps_job_record *record, fps_o
                         GString *headline, GError **error)
 {
     g_autoptr(fps_job) job = fps_job_parse(record->submission.job, error);
-    g_autoptr(fps_plan_builder) draft = fps_remote_plan_builder(ctl);
-    struct fps_model model = {.job = job, .draft = draft, .threads = fps_core_count()};
+    g_autoptr(fps_plan_builder) builder = fps_remote_plan_builder(ctl);
+    struct fps_model model = {.job = job, .builder = builder, .threads = fps_core_count()};
     bool ok = job != NULL &&
-              fps_blob_get_plan(&ctl->caller, &record->submission.plan, &draft->plan, error) &&
-              job->app->check_plan(job, &draft->plan, error) &&
+              fps_blob_get_plan(&ctl->caller, &record->submission.plan, &builder->plan, error) &&
+              job->app->check_plan(job, &builder->plan, error) &&
               fetch_tables(ctl, &record->result, &model, error) &&
               job->app->write(&model, fps_output_dir_staging(folder), headline, error);
     for (size_t t = 0; t < FPS_MAX_TABLES; t++)
@@ -56,38 +56,38 @@ static bool write_log(fps_ctl *ctl, enum fps_method method, char *id, fps_output
            fps_output_dir_write(folder, name, lines->str, error);
 }
 
-bool fps_output_write(fps_ctl *ctl, const fps_job_view *sighting, const char *path,
-                      GString *headline, GError **error)
+bool fps_output_write(fps_ctl *ctl, const fps_job_view *view, const char *path, GString *headline,
+                      GError **error)
 {
-    const struct fps_submission *submission = &sighting->record.submission;
+    const struct fps_submission *submission = &view->record.submission;
     g_autofree char *job = g_strconcat(submission->job, "\n", NULL);
     g_autoptr(fps_output_dir) folder = fps_output_dir_begin(path, error);
-    if (ctl->embassy != NULL)
+    if (ctl->federation != NULL)
         return folder != NULL &&
-               fps_federation_client_write(ctl->embassy, folder, headline, error) &&
-               fps_output_dir_finish(folder, sighting->summary, error);
-    return folder != NULL && write_model(ctl, &sighting->record, folder, headline, error) &&
+               fps_federation_client_write(ctl->federation, folder, headline, error) &&
+               fps_output_dir_finish(folder, view->summary, error);
+    return folder != NULL && write_model(ctl, &view->record, folder, headline, error) &&
            write_log(ctl, FPS_JOB_ROUNDS, submission->id, folder, "rounds.jsonl", error) &&
            write_log(ctl, FPS_EVENT_LIST, submission->id, folder, "events.jsonl", error) &&
            fps_output_dir_write(folder, "job.json", job, error) &&
-           fps_output_dir_finish(folder, sighting->summary, error);
+           fps_output_dir_finish(folder, view->summary, error);
 }
 
-bool fps_output_finish(fps_ctl *ctl, const fps_job_view *sighting, const char *path, GError **error)
+bool fps_output_finish(fps_ctl *ctl, const fps_job_view *view, const char *path, GError **error)
 {
-    fps_print_progress("%s: writing %s", fps_json_text_at(sighting->summary, "name"), path);
+    fps_print_progress("%s: writing %s", fps_json_text_at(view->summary, "name"), path);
     g_autoptr(GString) headline = g_string_new(NULL);
-    if (!fps_output_write(ctl, sighting, path, headline, error))
+    if (!fps_output_write(ctl, view, path, headline, error))
         return fps_fail_within(error, "job %s succeeded, but its output was not written: ",
-                               sighting->record.submission.id);
+                               view->record.submission.id);
     fps_ctl_disconnect(ctl); /* a closed pipe on stdout would end us without this */
     fps_print_progress_end();
-    fps_sites_warn(sighting->summary);
+    fps_sites_warn(view->summary);
     if (ctl->options.json) {
-        fps_print_json(json_incref(sighting->summary));
+        fps_print_json(json_incref(view->summary));
         return true;
     }
-    fps_print_success(sighting->summary);
+    fps_print_success(view->summary);
     fputs(headline->str, stdout);
     fps_print_line("The output is in %s", path);
     return true;

@@ -7,9 +7,8 @@
 char *fps_output_path(const fps_ctl *ctl, const char *configured, const char *job_name);
 
 /* Writes the folder, lets go of the server, and prints the result. */
-bool fps_output_finish(fps_ctl *ctl, const fps_job_view *sighting, const char *path,
-                       GError **error);
+bool fps_output_finish(fps_ctl *ctl, const fps_job_view *view, const char *path, GError **error);
 
 /* Only writes it, and appends what the app has to say to `headline`. */
-bool fps_output_write(fps_ctl *ctl, const fps_job_view *sighting, const char *path,
-                      GString *headline, GError **error);
+bool fps_output_write(fps_ctl *ctl, const fps_job_view *view, const char *path, GString *headline,
+                      GError **error);

@@ -27,19 +27,20 @@ static struct fps_mem_budget own_room(void)
 
 fps_plan_builder *fps_remote_plan_builder(fps_ctl *ctl)
 {
-    fps_plan_builder *draft =
+    fps_plan_builder *builder =
         fps_plan_builder_new((struct fps_blobs){put_remote, get_remote, &ctl->caller});
-    draft->advisor = fps_ctl_cluster_info(ctl);
-    draft->room = own_room();
+    builder->cluster_info = fps_ctl_cluster_info(ctl);
+    builder->mem_budget = own_room();
     if (ctl->daemons != NULL && !ctl->options.slurm) {
-        draft->room.table_copies +=
+        builder->mem_budget.table_copies +=
             FPS_SERVER_COPIES + ctl->local_workers * FPS_WORKER_TABLE_COPIES;
-        draft->room.slot_copies = FPS_SERVER_SLOT_COPIES;
-        draft->room.state_copies = FPS_SERVER_COPIES + 2; /* workers have a staged one too */
+        builder->mem_budget.slot_copies = FPS_SERVER_SLOT_COPIES;
+        builder->mem_budget.state_copies =
+            FPS_SERVER_COPIES + 2; /* workers have a staged one too */
     } else if (ctl->server_memory_bytes > 0) {
-        draft->room = fps_server_mem_budget(ctl->server_memory_bytes);
+        builder->mem_budget = fps_server_mem_budget(ctl->server_memory_bytes);
     }
-    return draft;
+    return builder;
 }
 
 static bool put_nowhere(G_GNUC_UNUSED void *self, GBytes *blob, struct fps_digest *digest,
@@ -51,12 +52,12 @@ static bool put_nowhere(G_GNUC_UNUSED void *self, GBytes *blob, struct fps_diges
 
 fps_plan_builder *fps_dry_plan_builder(fps_ctl *ctl, const fps_job *job)
 {
-    fps_plan_builder *draft = job->input.dataset != NULL || job->pipeline != NULL
-                                  ? fps_plan_builder_new_in_memory()
-                                  : fps_plan_builder_new((struct fps_blobs){.put = put_nowhere});
-    draft->advisor = fps_ctl_cluster_info(ctl);
-    draft->room = own_room();
-    return draft;
+    fps_plan_builder *builder = job->input.dataset != NULL || job->pipeline != NULL
+                                    ? fps_plan_builder_new_in_memory()
+                                    : fps_plan_builder_new((struct fps_blobs){.put = put_nowhere});
+    builder->cluster_info = fps_ctl_cluster_info(ctl);
+    builder->mem_budget = own_room();
+    return builder;
 }
 
 bool fps_open_data(const fps_ctl *ctl, const fps_job *job, struct fps_data *data, GError **error)
@@ -104,23 +105,24 @@ bool fps_preparation_verify(fps_ctl *ctl, const struct fps_digest *digest)
 }
 
 bool fps_prepare(fps_ctl *ctl, const fps_job *job, const struct fps_data *data,
-                 fps_plan_builder *draft, struct fps_digest *trusted, GError **error)
+                 fps_plan_builder *builder, struct fps_digest *trusted, GError **error)
 {
 
     if (job->input.dataset != NULL)
-        return job->app->prepare(job, data, draft, error) && fps_data_check_unchanged(data, error);
+        return job->app->prepare(job, data, builder, error) &&
+               fps_data_check_unchanged(data, error);
     struct fps_ref link = {0};
     if (!fps_job_preparation_key(job, data, &link.key, error))
         return false;
     struct fps_ref found = {0};
     if (!fps_call(&ctl->caller, FPS_STORE_GET_REF, &link, &found, FPS_BULK_MS, error))
         return false;
-    if (reuse(ctl, &found.digest, trusted == NULL, &draft->plan)) {
+    if (reuse(ctl, &found.digest, trusted == NULL, &builder->plan)) {
         if (trusted != NULL)
             *trusted = found.digest;
         return true;
     }
-    return job->app->prepare(job, data, draft, error) && fps_data_check_unchanged(data, error) &&
-           fps_store_plan(ctl, &draft->plan, &link.digest, error) &&
+    return job->app->prepare(job, data, builder, error) && fps_data_check_unchanged(data, error) &&
+           fps_store_plan(ctl, &builder->plan, &link.digest, error) &&
            fps_call(&ctl->caller, FPS_STORE_SET_REF, &link, NULL, FPS_BULK_MS, error);
 }

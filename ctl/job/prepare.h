@@ -17,7 +17,7 @@ bool fps_open_data(const fps_ctl *ctl, const fps_job *job, struct fps_data *data
  * all of one takes long, so with `trusted` it is only seen to be complete, and its digest goes
  * there. Otherwise `trusted` is left as it was. */
 bool fps_prepare(fps_ctl *ctl, const fps_job *job, const struct fps_data *data,
-                 fps_plan_builder *draft, struct fps_digest *trusted, GError **error);
+                 fps_plan_builder *builder, struct fps_digest *trusted, GError **error);
 
 /* Has the server read all of a stored preparation, and drop whatever is damaged. */
 bool fps_preparation_verify(fps_ctl *ctl, const struct fps_digest *digest);

@@ -22,10 +22,10 @@ enum {
     MAX_SLURM_WORKERS = 10000,
 };
 
-void fps_job_runner_clear(fps_job_runner *errand)
+void fps_job_runner_clear(fps_job_runner *runner)
 {
-    fps_job_view_clear(&errand->sighting);
-    fps_data_clear(&errand->data);
+    fps_job_view_clear(&runner->view);
+    fps_data_clear(&runner->data);
 }
 
 bool fps_job_runner_check_options(const fps_ctl *ctl, GError **error)
@@ -63,15 +63,15 @@ static bool size_crew(const fps_ctl *ctl, fps_job *job, struct fps_cluster_size 
                       GError **error)
 {
     bool slurm = ctl->options.slurm;
-    uint64_t most = slurm ? MAX_SLURM_WORKERS : MAX_LOCAL_WORKERS;
+    uint64_t max = slurm ? MAX_SLURM_WORKERS : MAX_LOCAL_WORKERS;
     struct fps_cluster_size offered = slurm ? fps_slurm_allocation() : (struct fps_cluster_size){0};
-    size->workers = MIN(MAX(job->min_workers, offered.workers), most);
+    size->workers = MIN(MAX(job->min_workers, offered.workers), max);
     if (job->input.dataset != NULL && slurm)
         return fps_fail(error, FPS_INVALID,
                         "a federated job runs where its sites are, not under --slurm");
     if ((size->dataset = job->input.dataset) != NULL)
         size->workers = g_strv_length(ctl->options.dataset);
-    if (!fps_option_count("workers", ctl->options.workers, 1, most, &size->workers, error))
+    if (!fps_option_count("workers", ctl->options.workers, 1, max, &size->workers, error))
         return false;
     /* More workers than were offered share the same CPUs. */
     uint64_t cores =
@@ -90,20 +90,20 @@ static bool size_crew(const fps_ctl *ctl, fps_job *job, struct fps_cluster_size 
     return true;
 }
 
-bool fps_job_runner_open(fps_ctl *ctl, fps_job_runner *errand, GError **error)
+bool fps_job_runner_open(fps_ctl *ctl, fps_job_runner *runner, GError **error)
 {
     const struct fps_options *options = &ctl->options;
     if (fps_ctl_is_member(ctl) && !fps_ctl_connect(ctl, error))
         return false;
-    if (fps_federation_is_set(&errand->job->federation) && ctl->embassy == NULL)
+    if (fps_federation_is_set(&runner->job->federation) && ctl->federation == NULL)
         return fps_fail(error, FPS_INVALID,
                         "federation: does not apply without replicas; give --members and --key");
-    return fps_option_timeout(ctl, &errand->timeout_seconds, error) &&
-           fps_sites_check(ctl, errand->job, options->local, error) &&
-           (options->detach || fps_output_dir_check(errand->output, error)) &&
-           fps_open_data(ctl, errand->reading, &errand->data, error) &&
+    return fps_option_timeout(ctl, &runner->timeout_seconds, error) &&
+           fps_sites_check(ctl, runner->job, options->local, error) &&
+           (options->detach || fps_output_dir_check(runner->output, error)) &&
+           fps_open_data(ctl, runner->resolved_paths, &runner->data, error) &&
            (!(options->local || options->slurm) ||
-            size_crew(ctl, errand->job, &errand->size, error));
+            size_crew(ctl, runner->job, &runner->size, error));
 }
 
 struct ticket {
@@ -124,120 +124,119 @@ static void cancel_job(void *data)
                     CANCEL_MS, NULL);
 }
 
-static bool see_through(fps_ctl *ctl, fps_job_runner *errand, GError **error)
+static bool see_through(fps_ctl *ctl, fps_job_runner *runner, GError **error)
 {
-    bool impatient = isinf(errand->timeout_seconds) && !ctl->options.local;
-    struct ticket ticket = {ctl->caller.client, errand->id};
+    bool impatient = isinf(runner->timeout_seconds) && !ctl->options.local;
+    struct ticket ticket = {ctl->caller.client, runner->id};
     if (!ctl->options.local)
-        fps_interrupt_add(errand->is_quiet ? cancel_job : say_detached, &ticket);
-    bool ended = fps_job_view_load(ctl, errand->id, &errand->sighting, error) &&
-                 fps_watch_or_cancel(ctl, &errand->sighting, errand->timeout_seconds,
+        fps_interrupt_add(runner->is_quiet ? cancel_job : say_detached, &ticket);
+    bool ended = fps_job_view_load(ctl, runner->id, &runner->view, error) &&
+                 fps_watch_or_cancel(ctl, &runner->view, runner->timeout_seconds,
                                      impatient ? START_SECONDS : INFINITY, error);
     fps_interrupt_remove(&ticket);
     if (fps_error_status(*error) == FPS_UNREACHABLE)
-        g_prefix_error(error, "lost sight of job %s: ", errand->id);
+        g_prefix_error(error, "lost sight of job %s: ", runner->id);
     return ended;
 }
 
-static void print_ticket(const fps_ctl *ctl, const fps_job_runner *errand)
+static void print_ticket(const fps_ctl *ctl, const fps_job_runner *runner)
 {
-    if (errand->job->output != NULL)
+    if (runner->job->output != NULL)
         fps_log(
             "a detached job writes no folder; when it has ended: flexpsctl fetch %s --output %s",
-            errand->id, errand->job->output);
-    if (errand->original != NULL)
+            runner->id, runner->job->output);
+    if (runner->original != NULL)
         fps_log("when it has ended, its model_digest is to be compared with that of %s: %s",
-                fps_json_text_at(errand->original->summary, "id"),
-                fps_json_text_at(errand->original->summary, "model_digest"));
+                fps_json_text_at(runner->original->summary, "id"),
+                fps_json_text_at(runner->original->summary, "model_digest"));
     if (ctl->options.json)
-        fps_print_json(json_pack("{ss}", "id", errand->id));
+        fps_print_json(json_pack("{ss}", "id", runner->id));
     else
-        fps_print_line("%s", errand->id);
+        fps_print_line("%s", runner->id);
 }
 
-static bool conclude(fps_ctl *ctl, fps_job_runner *errand, GError **error)
+static bool conclude(fps_ctl *ctl, fps_job_runner *runner, GError **error)
 {
-    if (!fps_job_view_check(&errand->sighting, error))
+    if (!fps_job_view_check(&runner->view, error))
         return false;
-    if (errand->original != NULL) {
-        g_auto(fps_recorded_job) account = fps_recorded_job_of(&errand->sighting);
-        json_object_set_new(errand->sighting.summary, "reproduction",
-                            fps_compare(errand->original, &account));
+    if (runner->original != NULL) {
+        g_auto(fps_recorded_job) recorded = fps_recorded_job_of(&runner->view);
+        json_object_set_new(runner->view.summary, "reproduction",
+                            fps_compare(runner->original, &recorded));
     }
     g_autoptr(GString) headline = g_string_new(NULL);
-    return errand->is_quiet
-               ? fps_output_write(ctl, &errand->sighting, errand->output, headline, error)
-               : fps_output_finish(ctl, &errand->sighting, errand->output, error);
+    return runner->is_quiet ? fps_output_write(ctl, &runner->view, runner->output, headline, error)
+                            : fps_output_finish(ctl, &runner->view, runner->output, error);
 }
 
 /* For once the job is on record. */
-static bool attend(fps_ctl *ctl, fps_job_runner *errand, GError **error)
+static bool attend(fps_ctl *ctl, fps_job_runner *runner, GError **error)
 {
     if (!ctl->options.detach)
-        return see_through(ctl, errand, error) && conclude(ctl, errand, error);
-    print_ticket(ctl, errand);
+        return see_through(ctl, runner, error) && conclude(ctl, runner, error);
+    print_ticket(ctl, runner);
     return true;
 }
 
-static bool launch(fps_ctl *ctl, fps_job_runner *errand, const struct fps_submission *submission,
+static bool launch(fps_ctl *ctl, fps_job_runner *runner, const struct fps_submission *submission,
                    GError **error)
 {
     if (ctl->options.slurm)
-        return fps_slurm_run(ctl, errand, submission, error) && conclude(ctl, errand, error);
+        return fps_slurm_run(ctl, runner, submission, error) && conclude(ctl, runner, error);
     return fps_call(&ctl->caller, FPS_JOB_SUBMIT, submission, NULL, FPS_BULK_MS, error) &&
-           fps_job_runner_release_inputs(ctl, errand, error) && attend(ctl, errand, error);
+           fps_job_runner_release_inputs(ctl, runner, error) && attend(ctl, runner, error);
 }
 
-static bool attempt(fps_ctl *ctl, fps_job_runner *errand, GError **error)
+static bool attempt(fps_ctl *ctl, fps_job_runner *runner, GError **error)
 {
     struct fps_submission submission = {0};
     bool ok = fps_ctl_pin_store(ctl, false, error) &&
-              fps_job_runner_prepare(ctl, errand, &submission, error) &&
-              launch(ctl, errand, &submission, error);
+              fps_job_runner_prepare(ctl, runner, &submission, error) &&
+              launch(ctl, runner, &submission, error);
     fps_wire_clear(&fps_submission_schema, &submission);
     return ok;
 }
 
 /* If the first attempt failed for damage in a trusted preparation, makes a second without it. */
-static bool recover(fps_ctl *ctl, fps_job_runner *errand, GError **error)
+static bool recover(fps_ctl *ctl, fps_job_runner *runner, GError **error)
 {
     bool suspect =
-        fps_error_status(*error) == FPS_NOT_FOUND || fps_job_view_is(&errand->sighting, "failed");
-    if (!suspect || !fps_digest_is_set(&errand->trusted) ||
-        fps_preparation_verify(ctl, &errand->trusted))
+        fps_error_status(*error) == FPS_NOT_FOUND || fps_job_view_is(&runner->view, "failed");
+    if (!suspect || !fps_digest_is_set(&runner->unverified) ||
+        fps_preparation_verify(ctl, &runner->unverified))
         return false;
     fps_print_progress_end();
-    fps_log("the stored units of %s were damaged; reading its input again", errand->job->name);
+    fps_log("the stored units of %s were damaged; reading its input again", runner->job->name);
     g_clear_error(error);
-    fps_job_view_clear(&errand->sighting);
-    errand->trusted = (struct fps_digest){0};
-    return attempt(ctl, errand, error);
+    fps_job_view_clear(&runner->view);
+    runner->unverified = (struct fps_digest){0};
+    return attempt(ctl, runner, error);
 }
 
 /* A job that failed or was cancelled answers --json with its summary. */
-static void answer_failure(fps_ctl *ctl, const fps_job_view *sighting, const GError *error)
+static void answer_failure(fps_ctl *ctl, const fps_job_view *view, const GError *error)
 {
     ctl->answered = fps_error_status(error) == FPS_FAILED &&
-                    (fps_job_view_is(sighting, "failed") || fps_job_view_is(sighting, "cancelled"));
+                    (fps_job_view_is(view, "failed") || fps_job_view_is(view, "cancelled"));
     if (ctl->answered && ctl->options.json)
-        fps_print_json(json_incref(sighting->summary));
+        fps_print_json(json_incref(view->summary));
 }
 
 /* A Slurm run is prepared and recorded by a local server without workers. */
-static bool reach_server(fps_ctl *ctl, const fps_job_runner *errand, GError **error)
+static bool reach_server(fps_ctl *ctl, const fps_job_runner *runner, GError **error)
 {
     if (ctl->options.slurm)
         return fps_local_start(ctl, (struct fps_cluster_size){0}, error);
-    return ctl->options.local ? fps_local_start(ctl, errand->size, error)
+    return ctl->options.local ? fps_local_start(ctl, runner->size, error)
                               : fps_ctl_connect(ctl, error);
 }
 
-bool fps_job_runner_run(fps_ctl *ctl, fps_job_runner *errand, GError **error)
+bool fps_job_runner_run(fps_ctl *ctl, fps_job_runner *runner, GError **error)
 {
-    bool ok = ctl->embassy != NULL
-                  ? fps_federation_client_submit(ctl, errand, error) && attend(ctl, errand, error)
-                  : reach_server(ctl, errand, error) &&
-                        (attempt(ctl, errand, error) || recover(ctl, errand, error));
-    answer_failure(ctl, &errand->sighting, *error);
+    bool ok = ctl->federation != NULL
+                  ? fps_federation_client_submit(ctl, runner, error) && attend(ctl, runner, error)
+                  : reach_server(ctl, runner, error) &&
+                        (attempt(ctl, runner, error) || recover(ctl, runner, error));
+    answer_failure(ctl, &runner->view, *error);
     return ok;
 }

@@ -54,57 +54,57 @@ bool fps_sites_check(const fps_ctl *ctl, const fps_job *job, bool needed, GError
 }
 
 static bool add_survey(const fps_job *job, const char *option, struct fps_resources resources,
-                       GArray *surveys, GError **error)
+                       GArray *profiles, GError **error)
 {
     g_autofree char *site = fps_site_name(option);
     struct fps_data data = {0};
     GBytes *description = fps_site_open_data(job, fps_site_path(option), resources, &data, error)
-                              ? job->app->sites->survey(job, &data, error)
+                              ? job->app->sites->profile(job, &data, error)
                               : NULL;
     fps_data_clear(&data);
     if (description == NULL)
         return fps_fail_within(error, "site %s: ", site);
-    fps_site_profiles_add(surveys, site, description);
+    fps_site_profiles_add(profiles, site, description);
     return true;
 }
 
 bool fps_sites_dry_run(const fps_ctl *ctl, const fps_job *job, struct fps_resources resources,
-                       fps_plan_builder *draft, GError **error)
+                       fps_plan_builder *builder, GError **error)
 {
-    g_autoptr(GArray) surveys = fps_site_profiles_new();
+    g_autoptr(GArray) profiles = fps_site_profiles_new();
     bool ok = true;
     for (char **option = ctl->options.dataset; ok && *option != NULL; option++)
-        ok = add_survey(job, *option, resources, surveys, error);
-    if (!ok || !fps_site_profiles_merge(surveys, job, draft, error))
+        ok = add_survey(job, *option, resources, profiles, error);
+    if (!ok || !fps_site_profiles_merge(profiles, job, builder, error))
         return fps_error_recode(error, FPS_INVALID);
-    for (guint i = 0; i < surveys->len; i++) {
-        const struct fps_site_profile *survey = &g_array_index(surveys, struct fps_site_profile, i);
-        if (survey->mismatch != NULL)
-            fps_plan_add_note(&draft->plan, "site %s would be left out: %s", survey->site,
-                              survey->mismatch);
+    for (guint i = 0; i < profiles->len; i++) {
+        const struct fps_site_profile *profile =
+            &g_array_index(profiles, struct fps_site_profile, i);
+        if (profile->mismatch != NULL)
+            fps_plan_add_note(&builder->plan, "site %s would be left out: %s", profile->site,
+                              profile->mismatch);
     }
     return true;
 }
 
 /* Under any `sync` but the plain barrier, which a job leaves out, timing decides more than a script
  * could. */
-static bool chose_by_speed(const fps_job_view *sighting)
+static bool chose_by_speed(const fps_job_view *view)
 {
-    g_autoptr(json_t) job = json_loads(sighting->record.submission.job, 0, NULL);
+    g_autoptr(json_t) job = json_loads(view->record.submission.job, 0, NULL);
     double least_effort = fps_json_number_at(job, "params.least_effort");
     return fps_json_at(job, "sync") == NULL &&
            (strcmp(fps_json_text_at(job, "select.policy"), "utility") == 0 ||
             (least_effort > 0 && least_effort < 1));
 }
 
-bool fps_sites_add_replay_log(fps_ctl *ctl, fps_job_view *sighting, GError **error)
+bool fps_sites_add_replay_log(fps_ctl *ctl, fps_job_view *view, GError **error)
 {
-    if (!chose_by_speed(sighting))
+    if (!chose_by_speed(view))
         return true;
     g_autoptr(GString) lines = g_string_new(NULL);
     if (!fps_ctl_pages(ctl, FPS_JOB_ROUNDS,
-                       &(struct fps_page_query){.job = sighting->record.submission.id}, lines,
-                       error))
+                       &(struct fps_page_query){.job = view->record.submission.id}, lines, error))
         return false;
     g_autoptr(json_t) rounds = fps_json_from_lines(lines->str);
     g_autoptr(json_t) choices = json_array();
@@ -117,7 +117,7 @@ bool fps_sites_add_replay_log(fps_ctl *ctl, fps_job_view *sighting, GError **err
                                    fps_json_number_at(json_array_get(sites, s), "effort")));
     }
     if (json_array_size(choices) <= MAX_CHOICES)
-        json_object_set(sighting->summary, "choices", choices);
+        json_object_set(view->summary, "choices", choices);
     else
         fps_log("the run made over %d choices of sites, too many to make again", MAX_CHOICES);
     return true;

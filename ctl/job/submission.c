@@ -22,10 +22,10 @@ struct storing {
 
 static bool store_plan(const struct storing *s, GError **error)
 {
-    const fps_job *job = s->errand->reading;
+    const fps_job *job = s->errand->resolved_paths;
     /* Nobody would be there to prepare a detached job again, and an allocation is too dear. */
     struct fps_digest *trusted =
-        s->ctl->options.detach || s->ctl->options.slurm ? NULL : &s->errand->trusted;
+        s->ctl->options.detach || s->ctl->options.slurm ? NULL : &s->errand->unverified;
     return fps_prepare(s->ctl, job, &s->errand->data, s->draft, trusted, error) &&
            job->app->start(job, &s->errand->data, s->draft, error) &&
            fps_store_plan(s->ctl, &s->draft->plan, &s->submission->plan, error);
@@ -37,8 +37,8 @@ static bool store_part(void *context, size_t part, unsigned thread, GError **err
     if (part == 0)
         return store_plan(s, error);
     if (thread == 0)
-        fps_print_progress("%s: recording the input", s->errand->reading->name);
-    return fps_input_archive_store(s->ctl, &s->errand->data, s->errand->reading->keep_input,
+        fps_print_progress("%s: recording the input", s->errand->resolved_paths->name);
+    return fps_input_archive_store(s->ctl, &s->errand->data, s->errand->resolved_paths->keep_input,
                                    s->submission, error);
 }
 
@@ -48,7 +48,7 @@ static bool store_all(struct storing storing, GError **error)
 {
     uint64_t size_bytes = 0;
     struct fps_digest content;
-    fps_print_progress("%s: reading the input", storing.errand->reading->name);
+    fps_print_progress("%s: reading the input", storing.errand->resolved_paths->name);
     for (size_t m = 0; m < FPS_INPUT_KINDS; m++) {
         fps_source *source = storing.errand->data.sources[m];
         for (size_t i = 0; source != NULL && i < fps_source_file_count(source); i++)
@@ -60,30 +60,30 @@ static bool store_all(struct storing storing, GError **error)
                             error);
 }
 
-bool fps_job_runner_prepare(fps_ctl *ctl, fps_job_runner *errand, struct fps_submission *submission,
+bool fps_job_runner_prepare(fps_ctl *ctl, fps_job_runner *runner, struct fps_submission *submission,
                             GError **error)
 {
     struct fps_digest nonce = fps_auth_nonce();
     struct fps_digest_text id = fps_digest_text(&nonce);
-    g_strlcpy(errand->id, id.hex, sizeof errand->id);
+    g_strlcpy(runner->id, id.hex, sizeof runner->id);
     *submission =
-        (struct fps_submission){g_strdup(errand->id), .owner = g_strdup(g_get_user_name())};
-    if (errand->original != NULL)
-        submission->reproduces = g_strdup(fps_json_text_at(errand->original->summary, "id"));
-    if (errand->original != NULL && ctl->options.set == NULL)
-        submission->script =
-            json_dumps(fps_json_at(errand->original->summary, "choices"), JSON_COMPACT);
+        (struct fps_submission){g_strdup(runner->id), .owner = g_strdup(g_get_user_name())};
+    if (runner->original != NULL)
+        submission->reproduces = g_strdup(fps_json_text_at(runner->original->summary, "id"));
+    if (runner->original != NULL && ctl->options.set == NULL)
+        submission->replay_log =
+            json_dumps(fps_json_at(runner->original->summary, "choices"), JSON_COMPACT);
     double began = fps_wall_seconds();
-    g_autoptr(fps_plan_builder) draft = fps_remote_plan_builder(ctl);
-    if (!store_all((struct storing){ctl, errand, draft, submission}, error))
+    g_autoptr(fps_plan_builder) builder = fps_remote_plan_builder(ctl);
+    if (!store_all((struct storing){ctl, runner, builder, submission}, error))
         return false;
 
-    g_autoptr(fps_job) chosen = fps_job_with(errand->job, draft->choices, error);
+    g_autoptr(fps_job) chosen = fps_job_with(runner->job, builder->choices, error);
     if (chosen == NULL)
         return false;
     submission->job = fps_job_resolved(chosen);
     fps_print_progress_end();
-    uint64_t skipped = draft->plan.records_skipped;
+    uint64_t skipped = builder->plan.records_skipped;
     if (skipped > 0)
         fps_log("skipped %" G_GUINT64_FORMAT " bad record%s; flexpsctl check tells more", skipped,
                 fps_plural(skipped));
@@ -93,14 +93,14 @@ bool fps_job_runner_prepare(fps_ctl *ctl, fps_job_runner *errand, struct fps_sub
 
 /* A hold ends with its connection, so a prune may have come between. Now that the record guards
  * the copy, keeping the input again replaces whatever is missing. */
-bool fps_job_runner_release_inputs(fps_ctl *ctl, fps_job_runner *errand, GError **error)
+bool fps_job_runner_release_inputs(fps_ctl *ctl, fps_job_runner *runner, GError **error)
 {
     struct fps_submission again = {0};
     bool ok = fps_ctl_pin_store(ctl, false, error) &&
-              fps_input_archive_store(ctl, &errand->data, errand->job->keep_input, &again, error) &&
+              fps_input_archive_store(ctl, &runner->data, runner->job->keep_input, &again, error) &&
               fps_ctl_pin_store(ctl, true, error);
     fps_wire_clear(&fps_submission_schema, &again);
-    if (!fps_digest_is_set(&errand->trusted))
-        fps_data_clear(&errand->data);
+    if (!fps_digest_is_set(&runner->unverified))
+        fps_data_clear(&runner->data);
     return ok;
 }

@@ -13,55 +13,55 @@
 #define GRACE_SECONDS 3.0
 #define REMARK_AFTER_SECONDS 1.0
 
-void fps_job_view_clear(fps_job_view *sighting)
+void fps_job_view_clear(fps_job_view *view)
 {
-    fps_wire_clear(&fps_job_record_schema, &sighting->record);
-    g_clear_pointer(&sighting->summary, json_decref);
+    fps_wire_clear(&fps_job_record_schema, &view->record);
+    g_clear_pointer(&view->summary, json_decref);
 }
 
-bool fps_job_view_is(const fps_job_view *sighting, const char *state)
+bool fps_job_view_is(const fps_job_view *view, const char *state)
 {
-    return strcmp(fps_json_text_at(sighting->summary, "state"), state) == 0;
+    return strcmp(fps_json_text_at(view->summary, "state"), state) == 0;
 }
 
-bool fps_job_view_has_ended(const fps_job_view *sighting)
+bool fps_job_view_has_ended(const fps_job_view *view)
 {
-    return !fps_job_view_is(sighting, "queued") && !fps_job_view_is(sighting, "running");
+    return !fps_job_view_is(view, "queued") && !fps_job_view_is(view, "running");
 }
 
 static bool ask(const struct fps_caller *caller, const struct fps_job_query *query, int deadline_ms,
-                fps_job_view *sighting, GError **error)
+                fps_job_view *view, GError **error)
 {
     struct fps_job_record record = {0};
     if (!fps_call(caller, FPS_JOB_SHOW, query, &record, deadline_ms, error))
         return false;
-    fps_job_view_clear(sighting);
-    *sighting = (fps_job_view){record, json_loads(record.summary, 0, NULL)};
-    return sighting->summary != NULL ||
-           fps_fail(error, FPS_FAILED, "the job's summary is not JSON");
+    fps_job_view_clear(view);
+    *view = (fps_job_view){record, json_loads(record.summary, 0, NULL)};
+    return view->summary != NULL || fps_fail(error, FPS_FAILED, "the job's summary is not JSON");
 }
 
-bool fps_job_view_load(fps_ctl *ctl, const char *reference, fps_job_view *sighting, GError **error)
+bool fps_job_view_load(fps_ctl *ctl, const char *reference, fps_job_view *view, GError **error)
 {
     struct fps_job_query query = {.id = (char *)reference};
-    return ctl->embassy != NULL ? fps_federation_client_show(ctl->embassy, &query, sighting, error)
-                                : ask(&ctl->caller, &query, FPS_QUICK_MS, sighting, error);
+    return ctl->federation != NULL
+               ? fps_federation_client_show(ctl->federation, &query, view, error)
+               : ask(&ctl->caller, &query, FPS_QUICK_MS, view, error);
 }
 
 /* Waits up to `seconds` for the job to change. A local daemon's death explains any failure best. */
-static bool look_again(fps_ctl *ctl, fps_job_view *sighting, double seconds, GError **error)
+static bool look_again(fps_ctl *ctl, fps_job_view *view, double seconds, GError **error)
 {
-    struct fps_job_query query = {sighting->record.submission.id, sighting->record.revision,
+    struct fps_job_query query = {view->record.submission.id, view->record.revision,
                                   (uint64_t)ceil(fmin(seconds, POLL_SECONDS) * 1000)};
-    if (ctl->embassy != NULL)
-        return fps_federation_client_show(ctl->embassy, &query, sighting, error);
+    if (ctl->federation != NULL)
+        return fps_federation_client_show(ctl->federation, &query, view, error);
     struct fps_caller caller = ctl->caller;
-    caller.patience_ms = (int)fmin(caller.patience_ms, seconds * 1000);
+    caller.retry_timeout_ms = (int)fmin(caller.retry_timeout_ms, seconds * 1000);
     g_autoptr(GError) cause = NULL;
     /* A frozen server must not hold us long past the timeout. */
     int deadline_ms = (int)fmin(FPS_QUICK_MS, (seconds + GRACE_SECONDS) * 1000);
-    bool seen = ask(&caller, &query, deadline_ms, sighting, &cause);
-    if (ctl->daemons != NULL && !(seen && fps_job_view_has_ended(sighting)) &&
+    bool seen = ask(&caller, &query, deadline_ms, view, &cause);
+    if (ctl->daemons != NULL && !(seen && fps_job_view_has_ended(view)) &&
         !fps_subprocesses_check(ctl->daemons, error))
         return false;
     if (!seen)
@@ -95,7 +95,7 @@ static void show_progress(const json_t *summary)
         metrics, *metrics != '\0' ? ", " : "", fps_json_number_at(summary, "moves.units"), elapsed);
 }
 
-bool fps_watch(fps_ctl *ctl, fps_job_view *sighting, double timeout_seconds, double start_seconds,
+bool fps_watch(fps_ctl *ctl, fps_job_view *view, double timeout_seconds, double start_seconds,
                GError **error)
 {
     double began = fps_wall_seconds();
@@ -103,17 +103,17 @@ bool fps_watch(fps_ctl *ctl, fps_job_view *sighting, double timeout_seconds, dou
     bool remarked = false;
     bool lacked = false;
     bool started = false;
-    double failed_tries = fps_json_number_at(sighting->summary, "failed_tries");
-    while (!fps_job_view_has_ended(sighting)) {
+    double failed_tries = fps_json_number_at(view->summary, "failed_tries");
+    while (!fps_job_view_has_ended(view)) {
         double now = fps_wall_seconds();
-        const char *reason = fps_json_text_at(sighting->summary, "waiting_for");
-        const char *name = fps_json_text_at(sighting->summary, "name");
-        bool lacks = json_is_true(fps_json_at(sighting->summary, "lacks_workers"));
+        const char *reason = fps_json_text_at(view->summary, "waiting_for");
+        const char *name = fps_json_text_at(view->summary, "name");
+        bool lacks = json_is_true(fps_json_at(view->summary, "lacks_workers"));
         if (!lacks || !lacked)
             staffed_at = now;
         lacked = lacks;
-        started |= fps_job_view_is(sighting, "running");
-        if (fps_json_number_at(sighting->summary, "failed_tries") > failed_tries)
+        started |= fps_job_view_is(view, "running");
+        if (fps_json_number_at(view->summary, "failed_tries") > failed_tries)
             return fps_fail(
                 error, FPS_FAILED, "%s is waiting for %s%s", name, reason,
                 ctl->daemons != NULL
@@ -133,45 +133,45 @@ bool fps_watch(fps_ctl *ctl, fps_job_view *sighting, double timeout_seconds, dou
             fps_log("%s is waiting for %s", name, reason);
             remarked = true;
         }
-        show_progress(sighting->summary);
-        if (!look_again(ctl, sighting, timeout_seconds - (now - began), error))
+        show_progress(view->summary);
+        if (!look_again(ctl, view, timeout_seconds - (now - began), error))
             return false;
     }
     fps_print_progress_end();
     return true;
 }
 
-bool fps_cancel(fps_ctl *ctl, fps_job_view *sighting, GError **error)
+bool fps_cancel(fps_ctl *ctl, fps_job_view *view, GError **error)
 {
-    return (ctl->embassy != NULL
-                ? fps_federation_client_cancel(ctl->embassy, error)
+    return (ctl->federation != NULL
+                ? fps_federation_client_cancel(ctl->federation, error)
                 : fps_call(&ctl->caller, FPS_JOB_CANCEL,
-                           &(struct fps_job_query){.id = sighting->record.submission.id}, NULL,
+                           &(struct fps_job_query){.id = view->record.submission.id}, NULL,
                            FPS_QUICK_MS, error)) &&
-           fps_watch(ctl, sighting, FPS_QUICK_MS / 1000.0, INFINITY, error);
+           fps_watch(ctl, view, FPS_QUICK_MS / 1000.0, INFINITY, error);
 }
 
-bool fps_watch_or_cancel(fps_ctl *ctl, fps_job_view *sighting, double timeout_seconds,
+bool fps_watch_or_cancel(fps_ctl *ctl, fps_job_view *view, double timeout_seconds,
                          double start_seconds, GError **error)
 {
-    if (!fps_watch(ctl, sighting, timeout_seconds, start_seconds, error) &&
-        fps_error_status(*error) == FPS_TIMEOUT && fps_cancel(ctl, sighting, NULL) &&
-        fps_job_view_is(sighting, "succeeded"))
+    if (!fps_watch(ctl, view, timeout_seconds, start_seconds, error) &&
+        fps_error_status(*error) == FPS_TIMEOUT && fps_cancel(ctl, view, NULL) &&
+        fps_job_view_is(view, "succeeded"))
         g_clear_error(error); /* it ended just in time */
     return *error == NULL;
 }
 
-bool fps_job_view_check(const fps_job_view *sighting, GError **error)
+bool fps_job_view_check(const fps_job_view *view, GError **error)
 {
-    const char *name = fps_json_text_at(sighting->summary, "name");
-    if (fps_job_view_is(sighting, "failed"))
+    const char *name = fps_json_text_at(view->summary, "name");
+    if (fps_job_view_is(view, "failed"))
         return fps_fail(error, FPS_FAILED, "%s failed: %s", name,
-                        fps_json_text_at(sighting->summary, "error"));
-    if (fps_job_view_is(sighting, "cancelled"))
+                        fps_json_text_at(view->summary, "error"));
+    if (fps_job_view_is(view, "cancelled"))
         return fps_fail(error, FPS_FAILED, "%s was cancelled", name);
-    return fps_job_view_is(sighting, "succeeded") ||
+    return fps_job_view_is(view, "succeeded") ||
            fps_fail(error, FPS_FAILED, "%s is still %s; flexpsctl wait returns when it has ended",
-                    name, fps_json_text_at(sighting->summary, "state"));
+                    name, fps_json_text_at(view->summary, "state"));
 }
 
 void fps_print_success(const json_t *summary)

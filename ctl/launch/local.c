@@ -28,7 +28,7 @@ static bool start_server(fps_ctl *ctl, const char *url, const char *state_dir, b
     return fps_subprocesses_spawn(ctl->daemons,
                                   &(struct fps_spawn_options){"the local server", argv,
                                                               .stop_signal = SIGTERM,
-                                                              .yields = is_edge},
+                                                              .low_priority = is_edge},
                                   error);
 }
 
@@ -49,7 +49,7 @@ static bool start_worker(fps_ctl *ctl, char *const *common, struct fps_cluster_s
     return fps_subprocesses_spawn(
         ctl->daemons,
         &(struct fps_spawn_options){label, (const char **)argv, .stop_signal = SIGTERM,
-                                    .alongside = index > 0, .yields = size.is_edge},
+                                    .stops_with_previous = index > 0, .low_priority = size.is_edge},
         error);
 }
 
@@ -96,13 +96,13 @@ bool fps_local_await_server(fps_ctl *ctl, const char *url,
 bool fps_local_start(fps_ctl *ctl, struct fps_cluster_size size, GError **error)
 {
     bool fits = strlen(g_get_tmp_dir()) <= LONGEST_SOCKET_FOLDER;
-    if ((ctl->scratch = fps_tmpdir_new(fits ? g_get_tmp_dir() : "/tmp", error)) == NULL)
+    if ((ctl->tmpdir = fps_tmpdir_new(fits ? g_get_tmp_dir() : "/tmp", error)) == NULL)
         return false;
     g_autofree char *state_dir = fps_local_state_dir(ctl);
-    g_autofree char *socket = fps_tmpdir_path(ctl->scratch, "server");
+    g_autofree char *socket = fps_tmpdir_path(ctl->tmpdir, "server");
     g_autofree char *url = g_strconcat("ipc://", socket, NULL);
     ctl->daemons = fps_subprocesses_new();
-    ctl->caller.patience_ms = PATIENCE_MS;
+    ctl->caller.retry_timeout_ms = PATIENCE_MS;
     ctl->local_workers = (unsigned)size.workers;
     ctl->local_threads = (unsigned)size.threads;
     return start_server(ctl, url, state_dir, size.is_edge, error) &&

@@ -74,10 +74,10 @@ static uint64_t least_in(const char *variable)
 {
     const char *text = own_allocation() != NULL ? g_getenv(variable) : NULL;
     g_auto(GStrv) items = g_strsplit(text != NULL && *text != '\0' ? text : "0", ",", -1);
-    uint64_t least = UINT64_MAX;
+    uint64_t min = UINT64_MAX;
     for (char **item = items; *item != NULL; item++)
-        least = MIN(least, g_ascii_strtoull(*item, NULL, 10));
-    return least;
+        min = MIN(min, g_ascii_strtoull(*item, NULL, 10));
+    return min;
 }
 
 struct fps_cluster_size fps_slurm_allocation(void)
@@ -109,13 +109,13 @@ static void add_size(GStrvBuilder *words, struct fps_cluster_size size)
 }
 
 static bool start_task(const struct launch *launch, GStrvBuilder *words, const char *task,
-                       struct fps_spawn_options birth, GError **error)
+                       struct fps_spawn_options options, GError **error)
 {
     g_autofree char *self = fps_program_path("flexpsctl");
     g_strv_builder_add_many(words, self, "slurm-task", task, NULL);
     g_auto(GStrv) argv = g_strv_builder_end(words);
-    birth.argv = (const char *const *)argv;
-    return fps_subprocesses_spawn(launch->remote->daemons, &birth, error);
+    options.argv = (const char *const *)argv;
+    return fps_subprocesses_spawn(launch->remote->daemons, &options, error);
 }
 
 /* The line that the newest task prints once it is ready. */
@@ -152,8 +152,8 @@ static bool allocate(struct launch *launch, GError **error)
     if (launch->remote->options.slurm_option != NULL)
         g_strv_builder_addv(words, (const char **)launch->remote->options.slurm_option);
     /* This also ends a wait in the queue. After SIGTERM, salloc can spin for ever. */
-    struct fps_spawn_options birth = {"the Slurm allocation", .input = "", .stop_signal = SIGHUP};
-    return start_task(launch, words, "allocation", birth, error) &&
+    struct fps_spawn_options options = {"the Slurm allocation", .input = "", .stop_signal = SIGHUP};
+    return start_task(launch, words, "allocation", options, error) &&
            (launch->job_id = await_answer(launch, "Slurm to grant an allocation", error)) != NULL;
 }
 
@@ -213,15 +213,15 @@ static bool start_server(struct launch *launch, GError **error)
     const char *listen = fps_address_is_local(launch->address)  ? launch->address
                          : strchr(launch->address, '[') != NULL ? "tls+tcp://[::]:0"
                                                                 : "tls+tcp://0.0.0.0:0";
-    g_autofree char *parcel = fps_slurm_task_input(
-        launch->remote->scratch, "server",
+    g_autofree char *batch = fps_slurm_task_input(
+        launch->remote->tmpdir, "server",
         json_pack("{s[ss]}", "listen", "ipc://" FPS_SLURM_SOCKET, listen), error);
     g_autoptr(GStrvBuilder) words = srun(launch);
     g_strv_builder_add_many(words, "--job-name=flexps-server", "--nodes=1", NULL);
     add_size(words, (struct fps_cluster_size){1, .threads = launch->errand->size.threads});
     add_word(words, "--nodelist=%s", launch->node);
-    struct fps_spawn_options birth = {"the server under Slurm", .input = parcel};
-    g_autofree char *port = parcel != NULL && start_task(launch, words, "server", birth, error)
+    struct fps_spawn_options options = {"the server under Slurm", .input = batch};
+    g_autofree char *port = batch != NULL && start_task(launch, words, "server", options, error)
                                 ? await_answer(launch, "its server to start", error)
                                 : NULL;
     uint64_t number = 0;
@@ -237,8 +237,8 @@ static bool start_workers(const struct launch *launch, GError **error)
 {
     const char *given = launch->remote->options.plugin_dir;
     g_autofree char *plugin_dir = given != NULL ? g_canonicalize_filename(given, NULL) : NULL;
-    g_autofree char *parcel = fps_slurm_task_input(
-        launch->remote->scratch, "worker",
+    g_autofree char *batch = fps_slurm_task_input(
+        launch->remote->tmpdir, "worker",
         json_pack("{ss so ss si so}", "server", launch->url, "threads",
                   fps_json_count(launch->errand->size.threads), "cache_dir", "cache", "cache_bytes",
                   0, "plugin_dir", fps_json_text(plugin_dir)),
@@ -246,23 +246,22 @@ static bool start_workers(const struct launch *launch, GError **error)
     g_autoptr(GStrvBuilder) words = srun(launch);
     g_strv_builder_add(words, "--job-name=flexps-worker");
     add_size(words, launch->errand->size);
-    return parcel != NULL &&
+    return batch != NULL &&
            start_task(launch, words, "worker",
-                      (struct fps_spawn_options){"the workers under Slurm", .input = parcel},
-                      error);
+                      (struct fps_spawn_options){"the workers under Slurm", .input = batch}, error);
 }
 
-bool fps_slurm_start(fps_ctl *remote, const fps_job_runner *errand, double timeout_seconds,
+bool fps_slurm_start(fps_ctl *remote, const fps_job_runner *runner, double timeout_seconds,
                      GError **error)
 {
-    if ((remote->scratch = fps_tmpdir_new(g_get_tmp_dir(), error)) == NULL)
+    if ((remote->tmpdir = fps_tmpdir_new(g_get_tmp_dir(), error)) == NULL)
         return false;
     remote->daemons = fps_subprocesses_new();
-    remote->caller.patience_ms = PATIENCE_MS;
-    struct launch launch = {remote, errand,
+    remote->caller.retry_timeout_ms = PATIENCE_MS;
+    struct launch launch = {remote, runner,
                             .deadline_seconds = fps_wall_seconds() + timeout_seconds};
     struct fps_credentials credentials = {0};
-    bool ok = fps_slurm_make_secrets(remote->scratch, &credentials, error) &&
+    bool ok = fps_slurm_make_secrets(remote->tmpdir, &credentials, error) &&
               allocate(&launch, error) && choose_node(&launch, error) &&
               start_server(&launch, error) && start_workers(&launch, error) &&
               fps_local_await_server(remote, launch.url, &credentials,

@@ -17,12 +17,12 @@ struct fps_cluster_size fps_slurm_allocation(void);
 
 /* Starts the daemons, and connects `remote`, which is zero but for its options. Disconnecting it
  * releases everything, whether or not this succeeded. */
-bool fps_slurm_start(fps_ctl *remote, const fps_job_runner *errand, double timeout_seconds,
+bool fps_slurm_start(fps_ctl *remote, const fps_job_runner *runner, double timeout_seconds,
                      GError **error);
 
 /* slurm_run.c: runs a job that was prepared on the local server of `ctl`, and leaves its record
  * and its model there. Succeeds if the job has ended, as the errand's sighting then tells. */
-bool fps_slurm_run(fps_ctl *ctl, fps_job_runner *errand, const struct fps_submission *submission,
+bool fps_slurm_run(fps_ctl *ctl, fps_job_runner *runner, const struct fps_submission *submission,
                    GError **error);
 
 /* slurm_secrets.c */

@@ -71,14 +71,14 @@ static bool import_log(struct voyage *voyage, enum fps_method method, GError **e
     }
 }
 
-static bool bring_back(struct voyage *voyage, const fps_job_view *sighting, GError **error)
+static bool bring_back(struct voyage *voyage, const fps_job_view *view, GError **error)
 {
-    const struct fps_result *result = &sighting->record.result;
+    const struct fps_result *result = &view->record.result;
     struct transfer transfer = {&voyage->remote.caller, &voyage->home->caller, result->tables.at};
     return fps_ctl_pin_store(voyage->home, false, error) &&
            fps_parallel_for(result->tables.count, 1, copy_blob, &transfer, error) &&
            import_log(voyage, FPS_JOB_ROUNDS, error) && import_log(voyage, FPS_EVENT_LIST, error) &&
-           import(voyage, &(struct fps_import){sighting->record, .ended = true}, error);
+           import(voyage, &(struct fps_import){view->record, .ended = true}, error);
 }
 
 /* Ends the record of a job whose server can no longer tell of it. */
@@ -118,19 +118,19 @@ static bool enrol(struct voyage *voyage, const fps_job *job, GError **error)
                   error);
 }
 
-static bool submit(struct voyage *voyage, fps_job_view *sighting, GError **error)
+static bool submit(struct voyage *voyage, fps_job_view *view, GError **error)
 {
     const struct fps_submission *submission = voyage->submission;
     fps_print_progress("sending the input to the allocation");
     return send_plan(voyage, error) &&
            fps_call(&voyage->remote.caller, FPS_JOB_SUBMIT, submission, NULL, FPS_BULK_MS, error) &&
-           fps_job_view_load(&voyage->remote, submission->id, sighting, error);
+           fps_job_view_load(&voyage->remote, submission->id, view, error);
 }
 
 /* The local record is not kept up to date, so it only says where the job is. */
-static bool note_start(const struct voyage *voyage, const fps_job_view *sighting, GError **error)
+static bool note_start(const struct voyage *voyage, const fps_job_view *view, GError **error)
 {
-    json_t *summary = json_deep_copy(sighting->summary);
+    json_t *summary = json_deep_copy(view->summary);
     json_object_update_new(
         summary, json_pack("{ss ss}", "state", "running", "waiting_for", "its server under Slurm"));
     g_autofree char *text = fps_json_line(summary);
@@ -141,29 +141,28 @@ static bool note_start(const struct voyage *voyage, const fps_job_view *sighting
 }
 
 /* Whether the job's end is on record. That may come with an error, after a timeout. */
-static bool travel(struct voyage *voyage, fps_job_runner *errand, GError **error)
+static bool travel(struct voyage *voyage, fps_job_runner *runner, GError **error)
 {
-    fps_job_view *sighting = &errand->sighting;
-    double until_seconds = fps_wall_seconds() + errand->timeout_seconds;
-    if (!fps_job_runner_release_inputs(voyage->home, errand, error) ||
-        !fps_slurm_start(&voyage->remote, errand, errand->timeout_seconds, error) ||
-        !submit(voyage, sighting, error) || !note_start(voyage, sighting, error))
+    fps_job_view *view = &runner->view;
+    double until_seconds = fps_wall_seconds() + runner->timeout_seconds;
+    if (!fps_job_runner_release_inputs(voyage->home, runner, error) ||
+        !fps_slurm_start(&voyage->remote, runner, runner->timeout_seconds, error) ||
+        !submit(voyage, view, error) || !note_start(voyage, view, error))
         return false;
-    fps_watch_or_cancel(&voyage->remote, sighting, fmax(until_seconds - fps_wall_seconds(), 0),
+    fps_watch_or_cancel(&voyage->remote, view, fmax(until_seconds - fps_wall_seconds(), 0),
                         START_SECONDS, error);
-    return fps_job_view_has_ended(sighting) &&
-           bring_back(voyage, sighting, *error == NULL ? error : NULL);
+    return fps_job_view_has_ended(view) && bring_back(voyage, view, *error == NULL ? error : NULL);
 }
 
-bool fps_slurm_run(fps_ctl *ctl, fps_job_runner *errand, const struct fps_submission *submission,
+bool fps_slurm_run(fps_ctl *ctl, fps_job_runner *runner, const struct fps_submission *submission,
                    GError **error)
 {
     struct voyage voyage = {ctl, {.options = ctl->options}, .submission = submission};
-    if (enrol(&voyage, errand->job, error)) {
+    if (enrol(&voyage, runner->job, error)) {
         fps_interrupt_add(note_interrupt, &voyage);
-        bool recorded = travel(&voyage, errand, error);
+        bool recorded = travel(&voyage, runner, error);
         fps_interrupt_remove(&voyage);
-        const char *last = errand->sighting.record.summary;
+        const char *last = runner->view.record.summary;
         if (!recorded)
             write_off(&voyage, last != NULL ? last : voyage.first_summary, "failed",
                       (*error)->message);

@@ -33,17 +33,17 @@ static bool unpack_parcel(fps_ctl *ctl, GError **error)
     if (json_object_get(files, FPS_SLURM_CONFIG) == NULL)
         return fps_fail(error, FPS_INVALID,
                         "slurm-task got no settings; it is for run --slurm to start");
-    if ((ctl->scratch = fps_tmpdir_new(fps_spill_dir(), error)) == NULL)
+    if ((ctl->tmpdir = fps_tmpdir_new(fps_spill_dir(), error)) == NULL)
         return false;
     for (void *at = json_object_iter(files); at != NULL; at = json_object_iter_next(files, at)) {
         const char *name = json_object_iter_key(at),
                    *text = json_string_value(json_object_iter_value(at));
         if (text == NULL || strstr(name, "..") != NULL)
             return fps_fail(error, FPS_INVALID, "slurm-task cannot write \"%s\"", name);
-        if (!fps_tmpdir_write(ctl->scratch, name, text, error))
+        if (!fps_tmpdir_write(ctl->tmpdir, name, text, error))
             return false;
     }
-    g_autofree char *folder = fps_tmpdir_path(ctl->scratch, NULL);
+    g_autofree char *folder = fps_tmpdir_path(ctl->tmpdir, NULL);
     return chdir(folder) == 0 || fps_fail_errno(error, FPS_FAILED, "%s", folder);
 }
 

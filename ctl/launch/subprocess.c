@@ -67,17 +67,17 @@ static void prepare_child(void *data)
         _exit(1);
 }
 
-static bool spawn(struct child *child, const struct fps_spawn_options *birth, GError **error)
+static bool spawn(struct child *child, const struct fps_spawn_options *options, GError **error)
 {
     int ends[2] = {-1, -1};
-    bool ok =
-        birth->input == NULL ||
-        (pipe2(ends, O_CLOEXEC) == 0 && write(ends[1], birth->input, strlen(birth->input)) >= 0) ||
-        fps_fail_errno(error, FPS_FAILED, "cannot make a pipe");
+    bool ok = options->input == NULL ||
+              (pipe2(ends, O_CLOEXEC) == 0 &&
+               write(ends[1], options->input, strlen(options->input)) >= 0) ||
+              fps_fail_errno(error, FPS_FAILED, "cannot make a pipe");
     child->in_fd = ends[1];
     g_auto(GStrv) environment = fps_child_environment();
     ok = ok &&
-         g_spawn_async_with_fds(NULL, (char **)birth->argv, environment,
+         g_spawn_async_with_fds(NULL, (char **)options->argv, environment,
                                 G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_SEARCH_PATH, prepare_child,
                                 child, &child->pid, ends[0], child->out_fd, child->log_fd, error);
     if (ends[0] >= 0)
@@ -85,19 +85,19 @@ static bool spawn(struct child *child, const struct fps_spawn_options *birth, GE
     return ok;
 }
 
-bool fps_subprocesses_spawn(fps_subprocesses *brood, const struct fps_spawn_options *birth,
+bool fps_subprocesses_spawn(fps_subprocesses *children, const struct fps_spawn_options *options,
                             GError **error)
 {
     fps_interrupt_defer();
-    struct child *child = fps_list_add(brood->children);
-    *child = (struct child){g_strdup(birth->label),
+    struct child *child = fps_list_add(children->children);
+    *child = (struct child){g_strdup(options->label),
                             .parent = getpid(),
                             .out_fd = memfd_create("out", MFD_CLOEXEC),
                             .log_fd = memfd_create("log", MFD_CLOEXEC),
-                            .stop_signal = birth->stop_signal,
-                            .alongside = birth->alongside,
-                            .yields = birth->yields};
-    bool ok = spawn(child, birth, error);
+                            .stop_signal = options->stop_signal,
+                            .alongside = options->stops_with_previous,
+                            .yields = options->low_priority};
+    bool ok = spawn(child, options, error);
     fps_interrupt_allow();
     return ok;
 }
@@ -123,43 +123,43 @@ static void reap(struct child *child, int64_t until_us)
 
 static void stop_children(void *data)
 {
-    fps_subprocesses *brood = data;
-    for (size_t end = brood->children.count, first = end; end > 0; end = first) {
+    fps_subprocesses *children = data;
+    for (size_t end = children->children.count, first = end; end > 0; end = first) {
         do
-            dismiss(&brood->children.at[--first]);
-        while (first > 0 && brood->children.at[first].alongside);
+            dismiss(&children->children.at[--first]);
+        while (first > 0 && children->children.at[first].alongside);
         int64_t until_us = g_get_monotonic_time() + STOP_PATIENCE_SECONDS * FPS_US_PER_SECOND;
         for (size_t i = first; i < end; i++)
-            reap(&brood->children.at[i], until_us);
+            reap(&children->children.at[i], until_us);
     }
 }
 
 fps_subprocesses *fps_subprocesses_new(void)
 {
-    fps_subprocesses *brood = g_new0(fps_subprocesses, 1);
-    fps_interrupt_add(stop_children, brood);
-    return brood;
+    fps_subprocesses *children = g_new0(fps_subprocesses, 1);
+    fps_interrupt_add(stop_children, children);
+    return children;
 }
 
-void fps_subprocesses_free(fps_subprocesses *brood)
+void fps_subprocesses_free(fps_subprocesses *children)
 {
     fps_interrupt_defer();
-    stop_children(brood);
+    stop_children(children);
     fps_interrupt_allow();
-    fps_interrupt_remove(brood);
-    FPS_EACH (child, brood->children) {
+    fps_interrupt_remove(children);
+    FPS_EACH (child, children->children) {
         close(child->out_fd);
         close(child->log_fd);
         g_free(child->label);
     }
-    fps_list_clear(brood->children);
-    g_free(brood);
+    fps_list_clear(children->children);
+    g_free(children);
 }
 
-char *fps_subprocesses_first_line(fps_subprocesses *brood)
+char *fps_subprocesses_first_line(fps_subprocesses *children)
 {
     char text[WORDS_BYTES + 1] = "";
-    struct child *newest = &brood->children.at[brood->children.count - 1];
+    struct child *newest = &children->children.at[children->children.count - 1];
     const char *end = pread(newest->out_fd, text, WORDS_BYTES, 0) > 0 ? strchr(text, '\n') : NULL;
     if (end == NULL)
         return NULL;
@@ -190,9 +190,9 @@ static char *last_words(const struct child *child)
     return g_strdup(after_name != NULL ? after_name + 1 : line);
 }
 
-static bool check_children(fps_subprocesses *brood, GError **error)
+static bool check_children(fps_subprocesses *children, GError **error)
 {
-    FPS_EACH (child, brood->children) {
+    FPS_EACH (child, children->children) {
         int status = 0;
         if (child->pid == 0 || waitpid(child->pid, &status, WNOHANG) != child->pid)
             continue;
@@ -204,10 +204,10 @@ static bool check_children(fps_subprocesses *brood, GError **error)
     return true;
 }
 
-bool fps_subprocesses_check(fps_subprocesses *brood, GError **error)
+bool fps_subprocesses_check(fps_subprocesses *children, GError **error)
 {
     fps_interrupt_defer();
-    bool running = check_children(brood, error);
+    bool running = check_children(children, error);
     fps_interrupt_allow();
     return running;
 }

@@ -12,25 +12,25 @@ struct fps_spawn_options {
     const char *const *argv; /* a bare argv[0] is looked up in PATH */
     const char *input;       /* a few kilobytes for its stdin, which stays open; may be NULL */
     int stop_signal; /* sent when it is to stop, or we die; 0 if the end of its stdin will do */
-    bool alongside;  /* it is stopped together with the child before it */
-    bool yields;     /* it runs at the lowest priority */
+    bool stops_with_previous; /* it is stopped together with the child before it */
+    bool low_priority;        /* it runs at the lowest priority */
 };
 
 fps_subprocesses *fps_subprocesses_new(void);
 
 /* Stops the children, newest first. One that takes too long is killed. */
-void fps_subprocesses_free(fps_subprocesses *brood);
+void fps_subprocesses_free(fps_subprocesses *children);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_subprocesses, fps_subprocesses_free)
 
-bool fps_subprocesses_spawn(fps_subprocesses *brood, const struct fps_spawn_options *birth,
+bool fps_subprocesses_spawn(fps_subprocesses *children, const struct fps_spawn_options *options,
                             GError **error);
 
 /* Fails, with its last words, if a child has exited. */
-bool fps_subprocesses_check(fps_subprocesses *brood, GError **error);
+bool fps_subprocesses_check(fps_subprocesses *children, GError **error);
 
 /* The first line on the newest child's stdout, or NULL until there is one. A child that has
  * answered is watching its stdin, and so is stopped without a signal. */
-char *fps_subprocesses_first_line(fps_subprocesses *brood);
+char *fps_subprocesses_first_line(fps_subprocesses *children);
 
 /* The path of one of our programs. They are installed side by side, and built so too. */
 char *fps_program_path(const char *name);

@@ -20,7 +20,7 @@ static const char *const looks[COLOURS + 1] = {"c3", "c0", "c2", "c1", "c4", "fa
 
 struct pace {
     const char *name;
-    size_t seat;
+    size_t rank;
     double rate, slowness, fixed_seconds;
 };
 
@@ -53,25 +53,25 @@ static double item(const json_t *list, size_t index)
     return json_number_value(json_array_get(list, index));
 }
 
-static struct pace pace_at(const json_t *event, size_t seat)
+static struct pace pace_at(const json_t *event, size_t rank)
 {
-    const json_t *worker = json_array_get(json_object_get(event, "workers"), seat);
-    return (struct pace){fps_json_text_at(worker, "name"), seat, fps_json_number_at(worker, "rate"),
+    const json_t *worker = json_array_get(json_object_get(event, "workers"), rank);
+    return (struct pace){fps_json_text_at(worker, "name"), rank, fps_json_number_at(worker, "rate"),
                          fps_json_number_at(worker, "slowness"),
                          fps_json_number_at(worker, "fixed_seconds")};
 }
 
 static void add_sample(struct model *model, const json_t *event, const json_t *given)
 {
-    json_int_t seat = json_integer_value(json_object_get(given, "worker"));
-    struct pace pace = pace_at(event, (size_t)seat);
+    json_int_t rank = json_integer_value(json_object_get(given, "worker"));
+    struct pace pace = pace_at(event, (size_t)rank);
     struct sample sample = {COLOURS, item(model->curve, 0),
                             fps_json_number_at(given, "cpu_seconds") / pace.slowness, pace.rate};
     for (size_t j = 0; j < FPS_MOMENTS; j++)
         sample.fitted_cost +=
             item(model->curve, j + 1) * item(json_object_get(given, "moments"), j);
     for (size_t i = 0; i < MIN(model->paces.count, COLOURS); i++)
-        if (model->paces.at[i].seat == pace.seat)
+        if (model->paces.at[i].rank == pace.rank)
             sample.look = i;
     if (isfinite(sample.fitted_cost) && isfinite(sample.measured_cost))
         *fps_list_add(model->samples) = sample;
@@ -80,9 +80,9 @@ static void add_sample(struct model *model, const json_t *event, const json_t *g
 static struct model read_model(const json_t *event)
 {
     struct model model = {.curve = json_object_get(event, "curve")};
-    for (size_t seat = 0; seat < json_array_size(json_object_get(event, "workers")); seat++)
-        if (pace_at(event, seat).rate > 0)
-            *fps_list_add(model.paces) = pace_at(event, seat);
+    for (size_t rank = 0; rank < json_array_size(json_object_get(event, "workers")); rank++)
+        if (pace_at(event, rank).rate > 0)
+            *fps_list_add(model.paces) = pace_at(event, rank);
     if (model.paces.count > 0)
         qsort(model.paces.at, model.paces.count, sizeof *model.paces.at, by_rate);
     const json_t *samples = json_object_get(event, "samples");

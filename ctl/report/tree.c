@@ -25,11 +25,11 @@ static double x_of(const struct canvas *canvas, uint64_t round)
                         (double)MAX(canvas->last - canvas->first, 1);
 }
 
-static struct fps_point place_of(const struct canvas *canvas, size_t twig)
+static struct fps_point place_of(const struct canvas *canvas, size_t tree_node)
 {
-    const struct fps_model_node *node = &canvas->tree->twigs.at[twig].node;
+    const struct fps_model_node *node = &canvas->tree->nodes.at[tree_node].model;
     return (struct fps_point){x_of(canvas, node->round),
-                              ROW * (twig == 0 ? 0.5 : canvas->rows[node->rule] - 0.5)};
+                              ROW * (tree_node == 0 ? 0.5 : canvas->rows[node->rule] - 0.5)};
 }
 
 static void draw_frame(const struct canvas *canvas)
@@ -49,10 +49,10 @@ static void draw_frame(const struct canvas *canvas)
                  x_of(canvas, round), height + ROW / 2, fps_figure_count((double)round).text);
 }
 
-static void draw_edge(const struct canvas *canvas, size_t twig, const char *look)
+static void draw_edge(const struct canvas *canvas, size_t tree_node, const char *look)
 {
-    struct fps_point to = place_of(canvas, twig);
-    struct fps_point from = place_of(canvas, canvas->tree->twigs.at[twig].parent);
+    struct fps_point to = place_of(canvas, tree_node);
+    struct fps_point from = place_of(canvas, canvas->tree->nodes.at[tree_node].parent);
     double middle = (from.x + to.x) / 2;
     fps_html(canvas->page, "<path class='line %s' d='M%.1f %.1fC%.1f %.1f %.1f %.1f %.1f %.1f'/>",
              look, from.x, from.y, middle, from.y, middle, to.y, to.x, to.y);
@@ -60,35 +60,36 @@ static void draw_edge(const struct canvas *canvas, size_t twig, const char *look
 
 static void draw_node(const struct canvas *canvas, size_t index, const char *look)
 {
-    const struct fps_tree_node *twig = &canvas->tree->twigs.at[index];
+    const struct fps_tree_node *tree_node = &canvas->tree->nodes.at[index];
     struct fps_point at = place_of(canvas, index);
     fps_html(canvas->page,
              "<circle class='%s' fill='currentColor' cx='%.1f' cy='%.1f' r='%d'><title>%s · round "
              "%s · %zu updates · loss change %s</title></circle>",
-             look, at.x, at.y, twig->was_head ? 4 : 3, fps_job_id(&twig->id).hex,
-             fps_figure_count((double)twig->node.round).text, twig->updates,
-             fps_figure_number(twig->change).text);
+             look, at.x, at.y, tree_node->was_head ? 4 : 3, fps_job_id(&tree_node->id).hex,
+             fps_figure_count((double)tree_node->model.round).text, tree_node->updates,
+             fps_figure_number(tree_node->change).text);
 }
 
 static void draw(struct canvas *canvas)
 {
     const fps_tree *tree = canvas->tree;
-    g_autofree const char **looks = g_new(const char *, tree->twigs.count);
-    for (size_t twig = 0; twig < tree->twigs.count; twig++) {
-        looks[twig] = tree->twigs.at[twig].was_head ? "c1" : "faint";
-        if (twig > 0 && canvas->rows[tree->twigs.at[twig].node.rule] == 0)
-            canvas->rows[tree->twigs.at[twig].node.rule] = ++canvas->count;
+    g_autofree const char **looks = g_new(const char *, tree->nodes.count);
+    for (size_t tree_node = 0; tree_node < tree->nodes.count; tree_node++) {
+        looks[tree_node] = tree->nodes.at[tree_node].was_head ? "c1" : "faint";
+        if (tree_node > 0 && canvas->rows[tree->nodes.at[tree_node].model.rule] == 0)
+            canvas->rows[tree->nodes.at[tree_node].model.rule] = ++canvas->count;
     }
-    for (size_t twig = tree->head; twig != FPS_NO_NODE; twig = tree->twigs.at[twig].parent)
-        looks[twig] = "c0";
+    for (size_t tree_node = tree->head; tree_node != FPS_NO_NODE;
+         tree_node = tree->nodes.at[tree_node].parent)
+        looks[tree_node] = "c0";
     canvas->count = MAX(canvas->count, 1);
     draw_frame(canvas);
-    for (size_t twig = 1; twig < tree->twigs.count; twig++)
-        if (tree->twigs.at[twig].node.round > canvas->first)
-            draw_edge(canvas, twig, looks[twig]);
-    for (size_t twig = 0; twig < tree->twigs.count; twig++)
-        if (tree->twigs.at[twig].node.round >= canvas->first)
-            draw_node(canvas, twig, looks[twig]);
+    for (size_t tree_node = 1; tree_node < tree->nodes.count; tree_node++)
+        if (tree->nodes.at[tree_node].model.round > canvas->first)
+            draw_edge(canvas, tree_node, looks[tree_node]);
+    for (size_t tree_node = 0; tree_node < tree->nodes.count; tree_node++)
+        if (tree->nodes.at[tree_node].model.round >= canvas->first)
+            draw_node(canvas, tree_node, looks[tree_node]);
     fps_html(canvas->page, "</svg>");
 }
 
@@ -100,10 +101,10 @@ void fps_section_tree(GString *page, const fps_report_data *history)
     size_t stays = 0, returns = 0, head = 0;
     FPS_EACH (round, tree->rounds) {
         stays += round->head == head;
-        returns += round->returned;
+        returns += round->rolled_back;
         head = round->head;
     }
-    uint64_t last = tree->twigs.at[tree->twigs.count - 1].node.round;
+    uint64_t last = tree->nodes.at[tree->nodes.count - 1].model.round;
     struct canvas canvas = {page, tree, last - MIN(last, MAX_ROUNDS), .last = last};
     fps_html(page,
              "<p>In each round the sites vote among the head and its children. Of %zu votes, %zu "

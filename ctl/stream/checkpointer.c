@@ -21,12 +21,12 @@ struct fps_checkpointer {
     GThread *thread;
 };
 
-static bool open_table(struct fps_checkpointer *scribe, const char *name, struct flexps_rows all,
-                       flexps_table **table, double **cells, GError **error)
+static bool open_table(struct fps_checkpointer *checkpointer, const char *name,
+                       struct flexps_rows all, flexps_table **table, double **cells, GError **error)
 {
     struct flexps_spec spec = {all.width, all.count, .type = all.type};
     *cells = g_malloc_n(all.count * all.width, sizeof(double));
-    return fps_library_ok(flexps_create(scribe->server, name, &spec, table), error) &&
+    return fps_library_ok(flexps_create(checkpointer->server, name, &spec, table), error) &&
            fps_library_ok(flexps_pull(*table, &all, *cells, NULL), error);
 }
 
@@ -61,15 +61,15 @@ static void restore_rows(fps_edge *edge, struct fps_samples ring)
         fps_sample_buffer_append(recent,
                                  fps_samples_between(ring, n % ring.count, n % ring.count + 1));
     edge->ready = (double)newest;
-    memcpy(&edge->bookmark, fps_samples_at(ring, ring.count), sizeof edge->bookmark);
+    memcpy(&edge->position, fps_samples_at(ring, ring.count), sizeof edge->position);
 }
 
 /* One push, so that the bookmark is never ahead of the rows or behind them. */
-static bool save_rows(const struct fps_checkpointer *scribe, GBytes *bytes,
+static bool save_rows(const struct fps_checkpointer *checkpointer, GBytes *bytes,
                       struct fps_file_position bookmark, GError **error)
 {
-    struct fps_samples rows = fps_samples_in(&scribe->edge->model.scaling, bytes);
-    size_t width = scribe->all_recent.width, ring = scribe->all_recent.count - 1;
+    struct fps_samples rows = fps_samples_in(&checkpointer->edge->model.scaling, bytes);
+    size_t width = checkpointer->all_recent.width, ring = checkpointer->all_recent.count - 1;
     if (rows.count == 0)
         return true;
     g_autofree uint64_t *keys = g_new(uint64_t, rows.count + 1);
@@ -80,42 +80,43 @@ static bool save_rows(const struct fps_checkpointer *scribe, GBytes *bytes,
     memcpy(cells, rows.cells, fps_samples_bytes(rows));
     memcpy(cells + rows.count * width, &bookmark, sizeof bookmark);
     struct flexps_rows some = {keys, 0, rows.count + 1, width, FLEXPS_FLOAT64};
-    return fps_library_ok(flexps_assign(scribe->recent, &some, cells, NULL), error) &&
-           fps_library_ok(flexps_flush(scribe->recent, NULL), error);
+    return fps_library_ok(flexps_assign(checkpointer->recent, &some, cells, NULL), error) &&
+           fps_library_ok(flexps_flush(checkpointer->recent, NULL), error);
 }
 
-static bool save_speed(const struct fps_checkpointer *scribe, GBytes *speed, double learned,
+static bool save_speed(const struct fps_checkpointer *checkpointer, GBytes *speed, double learned,
                        GError **error)
 {
-    size_t count = scribe->all_speed.count - 1;
+    size_t count = checkpointer->all_speed.count - 1;
     const float *weights = g_bytes_get_data(speed, NULL);
     g_autofree double *cells = g_new(double, count + 1);
     for (size_t i = 0; i < count; i++)
         cells[i] = weights[i];
     cells[count] = learned;
-    return fps_library_ok(flexps_assign(scribe->speed, &scribe->all_speed, cells, NULL), error) &&
-           fps_library_ok(flexps_flush(scribe->speed, NULL), error);
+    return fps_library_ok(flexps_assign(checkpointer->speed, &checkpointer->all_speed, cells, NULL),
+                          error) &&
+           fps_library_ok(flexps_flush(checkpointer->speed, NULL), error);
 }
 
 /* Returns false once the edge is stopping, and all has been saved or tried. */
-static bool save_when_due(struct fps_checkpointer *scribe, GError **error)
+static bool save_when_due(struct fps_checkpointer *checkpointer, GError **error)
 {
-    fps_edge *edge = scribe->edge;
+    fps_edge *edge = checkpointer->edge;
     int64_t due_us = g_get_monotonic_time() + SAVE_MS * FPS_US_PER_MS;
     g_mutex_lock(&edge->lock);
     while (!edge->is_stopping && g_cond_wait_until(&edge->changed, &edge->lock, due_us))
         ;
     double ready = edge->ready, learned = edge->learned;
-    struct fps_file_position bookmark = edge->bookmark;
+    struct fps_file_position bookmark = edge->position;
     bool goes_on = !edge->is_stopping;
-    g_autoptr(GBytes) rows =
-        fps_edge_copy_rows(edge, MIN((size_t)(ready - scribe->ready), edge->model.recent.most));
+    g_autoptr(GBytes) rows = fps_edge_copy_rows(
+        edge, MIN((size_t)(ready - checkpointer->ready), edge->model.recent.max));
     g_autoptr(GBytes) speed = g_bytes_ref(edge->model.speed);
     g_mutex_unlock(&edge->lock);
-    if (save_rows(scribe, rows, bookmark, error) &&
-        (learned == scribe->learned || save_speed(scribe, speed, learned, error))) {
-        scribe->ready = ready;
-        scribe->learned = learned;
+    if (save_rows(checkpointer, rows, bookmark, error) &&
+        (learned == checkpointer->learned || save_speed(checkpointer, speed, learned, error))) {
+        checkpointer->ready = ready;
+        checkpointer->learned = learned;
     }
     return goes_on;
 }
@@ -136,34 +137,36 @@ static void *keep_saving(void *data)
 struct fps_checkpointer *fps_checkpointer_start(fps_edge *edge, GError **error)
 {
     const struct fps_scaling *scaling = &edge->model.scaling;
-    struct fps_checkpointer *scribe = g_new(struct fps_checkpointer, 1);
-    *scribe = (struct fps_checkpointer){
+    struct fps_checkpointer *checkpointer = g_new(struct fps_checkpointer, 1);
+    *checkpointer = (struct fps_checkpointer){
         edge,
         .all_speed = {.count = fps_lstm_weights(scaling->net) + 1, .width = 1, FLEXPS_FLOAT64},
         .all_recent = {
-            .count = edge->model.recent.most + 1, fps_sample_row_width(scaling), FLEXPS_FLOAT64}};
+            .count = edge->model.recent.max + 1, fps_sample_row_width(scaling), FLEXPS_FLOAT64}};
     struct flexps_options options = {fps_client_url(edge->home.caller.client),
                                      .patience_seconds = 2};
     g_autofree double *speed = NULL, *ring = NULL;
-    if (!fps_library_ok(flexps_connect(&options, &scribe->server), error) ||
-        !open_table(scribe, "speed", scribe->all_speed, &scribe->speed, &speed, error) ||
-        !open_table(scribe, "recent", scribe->all_recent, &scribe->recent, &ring, error)) {
-        fps_checkpointer_finish(scribe);
+    if (!fps_library_ok(flexps_connect(&options, &checkpointer->server), error) ||
+        !open_table(checkpointer, "speed", checkpointer->all_speed, &checkpointer->speed, &speed,
+                    error) ||
+        !open_table(checkpointer, "recent", checkpointer->all_recent, &checkpointer->recent, &ring,
+                    error)) {
+        fps_checkpointer_finish(checkpointer);
         return NULL;
     }
-    restore_rows(edge, (struct fps_samples){scaling, ring, edge->model.recent.most});
-    restore_speed(edge, speed, scribe->all_speed.count - 1);
-    scribe->ready = edge->ready;
-    scribe->learned = edge->learned;
-    scribe->thread = g_thread_new("scribe", keep_saving, scribe);
-    return scribe;
+    restore_rows(edge, (struct fps_samples){scaling, ring, edge->model.recent.max});
+    restore_speed(edge, speed, checkpointer->all_speed.count - 1);
+    checkpointer->ready = edge->ready;
+    checkpointer->learned = edge->learned;
+    checkpointer->thread = g_thread_new("scribe", keep_saving, checkpointer);
+    return checkpointer;
 }
 
-void fps_checkpointer_finish(struct fps_checkpointer *scribe)
+void fps_checkpointer_finish(struct fps_checkpointer *checkpointer)
 {
-    g_clear_pointer(&scribe->thread, g_thread_join);
-    flexps_close(scribe->speed);
-    flexps_close(scribe->recent);
-    flexps_disconnect(scribe->server);
-    g_free(scribe);
+    g_clear_pointer(&checkpointer->thread, g_thread_join);
+    flexps_close(checkpointer->speed);
+    flexps_close(checkpointer->recent);
+    flexps_disconnect(checkpointer->server);
+    g_free(checkpointer);
 }

@@ -96,11 +96,11 @@ static bool start_daemons(const fps_ctl *ctl, fps_edge *edge, GError **error)
 static bool train_batch(const fps_edge *edge, const char *path, GError **error)
 {
     fps_ctl trainer = {.options = edge->trainer};
-    g_auto(fps_job_runner) errand = {(fps_job *)edge->job, edge->job, path, .is_quiet = true};
-    bool ok = fps_job_runner_open(&trainer, &errand, error);
+    g_auto(fps_job_runner) runner = {(fps_job *)edge->job, edge->job, path, .is_quiet = true};
+    bool ok = fps_job_runner_open(&trainer, &runner, error);
     if (ok)
         fps_log("%s: training the batch model", edge->job->name);
-    ok = ok && fps_job_runner_run(&trainer, &errand, error);
+    ok = ok && fps_job_runner_run(&trainer, &runner, error);
     fps_ctl_disconnect(&trainer);
     return ok;
 }
@@ -110,14 +110,14 @@ static bool load_batch(fps_edge *edge, GError **error)
     g_autofree char *path = g_build_filename(edge->folder, "batch", NULL);
     bool resumes = g_file_test(path, G_FILE_TEST_EXISTS);
     /* The gap before a record may add as many rows again as a forecast reads. */
-    edge->model.recent.most = fps_backlog_rows(edge->params) + edge->params->window +
-                              2 * (edge->params->lags + edge->params->horizon);
+    edge->model.recent.max = fps_backlog_rows(edge->params) + edge->params->window +
+                             2 * (edge->params->lags + edge->params->horizon);
     if ((!resumes && !train_batch(edge, path, error)) ||
         !fps_forecaster_load(&edge->model, edge->job, path, error))
         return false;
     struct fps_samples rows = edge->model.recent.rows;
     edge->history = edge->ready = edge->learned = fps_samples_at(rows, rows.count - 1)->number;
-    g_autofree char *label = fps_series_column_name(edge->model.form.values.at);
+    g_autofree char *label = fps_series_column_name(edge->model.format.values.at);
     if (resumes)
         fps_log("%s: going on from %s; remove that to train anew", edge->job->name, edge->folder);
     fps_log("%s: forecasting %s", edge->job->name, label);
@@ -132,7 +132,7 @@ fps_edge *fps_edge_open(const fps_ctl *ctl, const fps_job *job, GError **error)
     edge->folder = folder_of(ctl, job);
     edge->lock_fd = -1;
     return start_daemons(ctl, edge, error) && load_batch(edge, error) &&
-                   (edge->scribe = fps_checkpointer_start(edge, error)) != NULL
+                   (edge->checkpointer = fps_checkpointer_start(edge, error)) != NULL
                ? g_steal_pointer(&edge)
                : NULL;
 }
@@ -143,7 +143,7 @@ void fps_edge_close(fps_edge *edge)
     edge->is_stopping = true;
     g_cond_broadcast(&edge->changed);
     g_mutex_unlock(&edge->lock);
-    g_clear_pointer(&edge->scribe, fps_checkpointer_finish);
+    g_clear_pointer(&edge->checkpointer, fps_checkpointer_finish);
     fps_ctl_disconnect(&edge->home);
     fps_forecaster_clear(&edge->model);
     if (edge->lock_fd >= 0)

@@ -19,7 +19,7 @@ typedef struct fps_edge {
     int lock_fd;
     fps_ctl home;               /* with the edge's daemons */
     struct fps_options trainer; /* name the server that trains: the cloud's, or the edge's own */
-    struct fps_checkpointer *scribe;
+    struct fps_checkpointer *checkpointer;
 
     GMutex lock;
     GCond changed;
@@ -27,7 +27,7 @@ typedef struct fps_edge {
     double history;       /* the number of the last row that the batch model has seen, */
     double ready;         /* of the last that has its forecasts, */
     double learned;       /* and of the last that the speed model has seen */
-    struct fps_file_position bookmark; /* after the line of the last row that is ready */
+    struct fps_file_position position; /* after the line of the last row that is ready */
     bool is_stopping;
 } fps_edge;
 
@@ -47,4 +47,4 @@ GBytes *fps_edge_copy_rows(const fps_edge *edge, size_t count);
 struct fps_checkpointer *fps_checkpointer_start(fps_edge *edge, GError **error);
 
 /* The edge is stopping. */
-void fps_checkpointer_finish(struct fps_checkpointer *scribe);
+void fps_checkpointer_finish(struct fps_checkpointer *checkpointer);

@@ -6,18 +6,18 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-void fps_stream_parser_start(struct fps_stream_parser *intake)
+void fps_stream_parser_start(struct fps_stream_parser *parser)
 {
-    intake->layout = fps_numbers_layout(intake->input);
-    intake->layout.dialect.separator = intake->form->separator;
-    intake->layout.decimal_comma = intake->form->decimal_comma;
-    fps_series_bind(intake->form, NULL, &intake->binding, NULL);
+    parser->layout = fps_numbers_layout(parser->input);
+    parser->layout.dialect.separator = parser->format->separator;
+    parser->layout.decimal_comma = parser->format->decimal_comma;
+    fps_series_bind(parser->format, NULL, &parser->binding, NULL);
 }
 
 /* It has the label's name, or if the history had no header, nothing but words. */
-static bool is_header(const struct fps_stream_parser *intake, const struct fps_record *record)
+static bool is_header(const struct fps_stream_parser *parser, const struct fps_record *record)
 {
-    const char *label = intake->form->values.at->name;
+    const char *label = parser->format->values.at->name;
     size_t words = 0;
     for (size_t i = 0; i < record->count; i++) {
         struct fps_field field = record->fields[i];
@@ -26,7 +26,7 @@ static bool is_header(const struct fps_stream_parser *intake, const struct fps_r
         words +=
             field.size > 0 && g_ascii_isalpha(*field.text) && !fps_field_is_missing_marker(field);
     }
-    return label == NULL && words == intake->form->width && words == record->count;
+    return label == NULL && words == parser->format->width && words == record->count;
 }
 
 static bool has_reading(const struct fps_record *record)
@@ -38,7 +38,7 @@ static bool has_reading(const struct fps_record *record)
 }
 
 /* A bad record with the label's name in it keeps its `error`. */
-static enum fps_line_kind take_header(struct fps_stream_parser *intake,
+static enum fps_line_kind take_header(struct fps_stream_parser *parser,
                                       const struct fps_record *record,
                                       const struct fps_dialect *dialect, GError **error)
 {
@@ -46,44 +46,44 @@ static enum fps_line_kind take_header(struct fps_stream_parser *intake,
     for (size_t i = 0; i < record->count; i++)
         names[i] = g_strndup(record->fields[i].text, record->fields[i].size);
     struct fps_series_binding binding;
-    if (!fps_series_bind(intake->form, names, &binding, NULL) && has_reading(record))
+    if (!fps_series_bind(parser->format, names, &binding, NULL) && has_reading(record))
         return FPS_LINE_BAD;
     g_clear_error(error);
-    intake->layout.dialect = *dialect;
-    return fps_series_bind(intake->form, names, &intake->binding, error) ? FPS_LINE_EMPTY
-                                                                         : FPS_LINE_FATAL;
+    parser->layout.dialect = *dialect;
+    return fps_series_bind(parser->format, names, &parser->binding, error) ? FPS_LINE_EMPTY
+                                                                           : FPS_LINE_FATAL;
 }
 
 /* A header may bring another separator than the history's. */
-static enum fps_line_kind try_as_header(struct fps_stream_parser *intake,
+static enum fps_line_kind try_as_header(struct fps_stream_parser *parser,
                                         const struct fps_text_block *block, GError **error)
 {
-    const char *const marks[] = {intake->layout.dialect.separator, ",", "\t", ";", "|"};
-    for (size_t i = 0; i < (intake->input->separator != NULL ? 1 : G_N_ELEMENTS(marks)); i++) {
-        struct fps_dialect dialect = intake->layout.dialect;
+    const char *const marks[] = {parser->layout.dialect.separator, ",", "\t", ";", "|"};
+    for (size_t i = 0; i < (parser->input->separator != NULL ? 1 : G_N_ELEMENTS(marks)); i++) {
+        struct fps_dialect dialect = parser->layout.dialect;
         dialect.separator = marks[i];
         g_auto(fps_tokenizer) cursor;
         fps_tokenizer_start(&cursor, &dialect, block);
-        if (fps_tokenizer_next(&cursor) && is_header(intake, &cursor.record))
-            return take_header(intake, &cursor.record, &dialect, error);
+        if (fps_tokenizer_next(&cursor) && is_header(parser, &cursor.record))
+            return take_header(parser, &cursor.record, &dialect, error);
     }
     return FPS_LINE_BAD;
 }
 
 /* A history whose dates begin with the year has not shown how to read 01/02/2026. */
-static bool is_unambiguous(const struct fps_stream_parser *intake, const struct fps_record *record,
+static bool is_unambiguous(const struct fps_stream_parser *parser, const struct fps_record *record,
                            double time, GError **error)
 {
-    if (intake->form->time_kind != FPS_TIME_DATE || intake->form->date_order != FPS_DATES_AUTO)
+    if (parser->format->time_kind != FPS_TIME_DATE || parser->format->date_order != FPS_DATES_AUTO)
         return true;
     double other =
-        fps_date_parse(fps_record_field(record, intake->binding.time), FPS_MONTH_FIRST, NULL);
+        fps_date_parse(fps_record_field(record, parser->binding.time), FPS_MONTH_FIRST, NULL);
     return isnan(other) || other == time ||
            fps_fail(error, FPS_INVALID,
                     "its date could have either the day or the month first; set params.dates");
 }
 
-enum fps_line_kind fps_stream_parser_parse(struct fps_stream_parser *intake, GString *line,
+enum fps_line_kind fps_stream_parser_parse(struct fps_stream_parser *parser, GString *line,
                                            double *reading, GError **error)
 {
     if (line->len > FPS_MAX_STREAM_LINE_BYTES || !g_utf8_validate_len(line->str, line->len, NULL)) {
@@ -97,14 +97,14 @@ enum fps_line_kind fps_stream_parser_parse(struct fps_stream_parser *intake, GSt
     g_string_append_len(line, (char[FPS_PADDING_BYTES]){0}, FPS_PADDING_BYTES);
     struct fps_text_block block = {line->str + skipped, line->str + length, 1};
     g_auto(fps_tokenizer) cursor;
-    fps_tokenizer_start(&cursor, &intake->layout.dialect, &block);
+    fps_tokenizer_start(&cursor, &parser->layout.dialect, &block);
     if (!fps_tokenizer_next(&cursor))
         return FPS_LINE_EMPTY;
-    if (cursor.record.flaw != NULL)
-        fps_set_error(error, FPS_INVALID, "%s", cursor.record.flaw);
-    else if (fps_series_parse_record(intake->form, &intake->binding, intake->input, &intake->layout,
-                                     &cursor.record, reading, error))
-        return is_unambiguous(intake, &cursor.record, *reading, error) ? FPS_LINE_READING
+    if (cursor.record.error != NULL)
+        fps_set_error(error, FPS_INVALID, "%s", cursor.record.error);
+    else if (fps_series_parse_record(parser->format, &parser->binding, parser->input,
+                                     &parser->layout, &cursor.record, reading, error))
+        return is_unambiguous(parser, &cursor.record, *reading, error) ? FPS_LINE_READING
                                                                        : FPS_LINE_BAD;
-    return try_as_header(intake, &block, error);
+    return try_as_header(parser, &block, error);
 }

@@ -6,13 +6,13 @@
 
 /* The caller sets the first two, which must outlive it, and then starts it. */
 struct fps_stream_parser {
-    const fps_series_format *form;
+    const fps_series_format *format;
     const struct fps_input *input;
     struct fps_layout layout;
     struct fps_series_binding binding;
 };
 
-void fps_stream_parser_start(struct fps_stream_parser *intake);
+void fps_stream_parser_start(struct fps_stream_parser *parser);
 
 enum fps_line_kind {
     FPS_LINE_READING, /* as for fps_series_parse_record */
@@ -22,5 +22,5 @@ enum fps_line_kind {
 };
 
 /* The last two come with an error. It changes `line`. */
-enum fps_line_kind fps_stream_parser_parse(struct fps_stream_parser *intake, GString *line,
+enum fps_line_kind fps_stream_parser_parse(struct fps_stream_parser *parser, GString *line,
                                            double *reading, GError **error);

@@ -7,17 +7,17 @@
 struct fps_resume {
     uint64_t lines, readings; /* that are known to be old */
     bool goes_by_time;
-    uint64_t excused;
+    uint64_t ignored;
 };
 
 /* `path` is NULL for stdin, where nothing is old. */
 struct fps_resume fps_resume_start(const fps_edge *edge, const char *path);
 
 /* Whether the spout's last line is known to be old. Ask once for each, empty ones too. */
-bool fps_resume_skips(struct fps_resume *replay, const struct fps_tail *spout, bool is_reading);
+bool fps_resume_skips(struct fps_resume *replay, const struct fps_tail *tail, bool is_reading);
 
 /* Whether a late record is only one of those that the file started with. */
 bool fps_resume_ignores_late(struct fps_resume *replay);
 
 /* A record is new, or the stream ends. It says how many were excused. */
-void fps_resume_end(struct fps_resume *replay, const struct fps_tail *spout);
+void fps_resume_end(struct fps_resume *replay, const struct fps_tail *tail);

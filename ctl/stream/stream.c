@@ -68,7 +68,7 @@ static void note_untimely(struct stream *stream, enum fps_arrival arrival)
     struct fps_samples rows = model->recent.rows;
     g_autofree char *why = g_strdup_printf(
         "it is %s, since the stream has reached %s", arrival == FPS_LATE ? "late" : "a repeat",
-        fps_series_format_time(&model->form, fps_samples_at(rows, rows.count - 1)->time).text);
+        fps_series_format_time(&model->format, fps_samples_at(rows, rows.count - 1)->time).text);
     if (!fps_resume_ignores_late(&stream->replay))
         leave_out(stream, why);
 }
@@ -91,14 +91,15 @@ static bool take_reading(struct stream *stream, const double *reading, GError **
     for (size_t index = rows.count - (size_t)(row->number - edge->ready); index + 1 < rows.count;
          index++)
         forecast(stream, index, speed, false);
-    struct fps_prediction guess = forecast(stream, rows.count - 1, speed, true);
-    bool ok = fps_stream_writer_print(&stream->outlet, row, guess, row->number - learned, error);
+    struct fps_prediction prediction = forecast(stream, rows.count - 1, speed, true);
+    bool ok =
+        fps_stream_writer_print(&stream->outlet, row, prediction, row->number - learned, error);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&edge->lock);
     double due = edge->learned + (double)edge->params->window;
     if (edge->ready < due && row->number >= due)
         g_cond_broadcast(&edge->changed);
     edge->ready = row->number;
-    edge->bookmark = fps_tail_position(&stream->spout);
+    edge->position = fps_tail_position(&stream->spout);
     return ok;
 }
 
@@ -146,7 +147,7 @@ static bool flow(const fps_ctl *ctl, const fps_job *job, struct stream *stream, 
     g_autofree struct fps_prediction *pending = stream->pending =
         g_new0(struct fps_prediction, edge->params->horizon);
     stream->outlet.edge = edge;
-    stream->intake = (struct fps_stream_parser){&edge->model.form, .input = &job->input};
+    stream->intake = (struct fps_stream_parser){&edge->model.format, .input = &job->input};
     fps_stream_parser_start(&stream->intake);
     stream->replay = fps_resume_start(edge, stream->spout.path);
     stream->spout.stop_fd = fps_interrupt_divert();

@@ -31,22 +31,22 @@ struct fps_tail {
 };
 
 /* Clear it either way. */
-bool fps_tail_open(struct fps_tail *spout, GError **error);
-void fps_tail_clear(struct fps_tail *spout);
+bool fps_tail_open(struct fps_tail *tail, GError **error);
+void fps_tail_clear(struct fps_tail *tail);
 
 /* Sets `line`, without its end. Of one that is too long, it has one byte more than the limit. While
  * none comes, it gives an empty one now and then. False at the end, perhaps with an error. */
-bool fps_tail_next(struct fps_tail *spout, GString *line, GError **error);
+bool fps_tail_next(struct fps_tail *tail, GString *line, GError **error);
 
-static inline struct fps_file_position fps_tail_position(const struct fps_tail *spout)
+static inline struct fps_file_position fps_tail_position(const struct fps_tail *tail)
 {
-    return (struct fps_file_position){(double)spout->line, (double)(spout->checksum >> 11)};
+    return (struct fps_file_position){(double)tail->line, (double)(tail->checksum >> 11)};
 }
 
 /* Whether a file is one that the bookmark was made in, or has grown from it. */
 bool fps_file_position_matches(struct fps_file_position bookmark, const char *path);
 
-static inline const char *fps_tail_name(const struct fps_tail *spout)
+static inline const char *fps_tail_name(const struct fps_tail *tail)
 {
-    return spout->path != NULL ? spout->path : "stdin";
+    return tail->path != NULL ? tail->path : "stdin";
 }

@@ -42,12 +42,12 @@ static bool submit(fps_trainer_client *courier, GError **error)
     struct fps_digest nonce = fps_auth_nonce();
     g_autofree char *id = g_strndup(fps_digest_text(&nonce).hex, FPS_ID_DIGITS);
     g_autofree char *job = fps_job_resolved(edge->job);
-    g_autoptr(fps_plan_builder) draft = fps_remote_plan_builder(trainer);
+    g_autoptr(fps_plan_builder) builder = fps_remote_plan_builder(trainer);
     struct fps_submission submission = {id, (char *)g_get_user_name(), .job = job};
     bool ok = fps_ctl_pin_store(trainer, false, error) &&
               fps_forecast_plan_stream(edge->params, &edge->model.scaling, edge->model.batch,
-                                       edge->model.speed, draft, error) &&
-              fps_store_plan(trainer, &draft->plan, &submission.plan, error) &&
+                                       edge->model.speed, builder, error) &&
+              fps_store_plan(trainer, &builder->plan, &submission.plan, error) &&
               fps_call(&trainer->caller, FPS_JOB_SUBMIT, &submission, NULL, FPS_BULK_MS, error);
     fps_client_call(trainer->caller.client, FPS_STORE_PIN, &(struct fps_pin){true}, NULL, CALL_MS,
                     NULL);
@@ -77,10 +77,10 @@ static GBytes *await_feed(fps_trainer_client *courier)
     if (courier->is_finishing || !has_window(edge))
         return NULL;
     size_t unseen = (size_t)(edge->ready - edge->learned) + fps_lead_rows(&edge->model.scaling);
-    size_t most = fps_backlog_rows(edge->params);
-    courier->has_dropped |= unseen > most;
+    size_t max = fps_backlog_rows(edge->params);
+    courier->has_dropped |= unseen > max;
     courier->fed = edge->ready;
-    return fps_edge_copy_rows(edge, CLAMP(unseen, fps_recent_rows(edge->params), most));
+    return fps_edge_copy_rows(edge, CLAMP(unseen, fps_recent_rows(edge->params), max));
 }
 
 static void take_reply(fps_trainer_client *courier, const struct fps_stream_batch *reply)
@@ -96,7 +96,7 @@ static void take_reply(fps_trainer_client *courier, const struct fps_stream_batc
         edge->model.speed = g_steal_pointer(&speed);
         edge->learned = courier->fed;
     }
-    if (reply->round != courier->round || !reply->is_fed)
+    if (reply->round != courier->round || !reply->has_batch)
         courier->fed = 0;
     courier->round = reply->round;
     if (!courier->is_linked)

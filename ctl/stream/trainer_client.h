@@ -9,8 +9,8 @@ typedef struct fps_trainer_client fps_trainer_client;
 fps_trainer_client *fps_trainer_client_start(fps_edge *edge, GError **error);
 
 /* Cancels the job, if its server can be reached at once. */
-void fps_trainer_client_finish(fps_trainer_client *courier);
+void fps_trainer_client_finish(fps_trainer_client *client);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_trainer_client, fps_trainer_client_finish)
 
 /* Has that server set the forecasts of the last of these rows. False, soon, if it does not. */
-bool fps_trainer_client_ask(fps_trainer_client *courier, struct fps_samples rows);
+bool fps_trainer_client_ask(fps_trainer_client *client, struct fps_samples rows);

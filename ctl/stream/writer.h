@@ -12,28 +12,29 @@ struct fps_stream_writer {
     const char *path; /* of an output folder, or NULL */
     bool is_json;
 
-    fps_output_dir *folder;
-    FILE *settled; /* its forecasts.tsv */
-    struct fps_forecast_errors misses;
+    fps_output_dir *output_dir;
+    FILE *forecasts_file; /* its forecasts.tsv */
+    struct fps_forecast_errors errors;
     uint64_t forecasts, left_out;
     int64_t began_us;
 };
 
 /* Clear it either way. */
-bool fps_stream_writer_open(struct fps_stream_writer *outlet, GError **error);
-void fps_stream_writer_clear(struct fps_stream_writer *outlet);
+bool fps_stream_writer_open(struct fps_stream_writer *writer, GError **error);
+void fps_stream_writer_clear(struct fps_stream_writer *writer);
 
 /* Waits until stdout can take a line. False if its reader has gone, or `stop_fd` comes first. */
 bool fps_stream_writer_await(int stop_fd);
 
 /* `age` is how many steps the speed model has not seen. */
-bool fps_stream_writer_print(struct fps_stream_writer *outlet, const struct fps_sample_row *origin,
-                             struct fps_prediction guess, double age, GError **error);
+bool fps_stream_writer_print(struct fps_stream_writer *writer, const struct fps_sample_row *origin,
+                             struct fps_prediction prediction, double age, GError **error);
 
 /* The outcome of an earlier forecast has come. */
-void fps_stream_writer_add_outcome(struct fps_stream_writer *outlet, struct fps_prediction guess,
+void fps_stream_writer_add_outcome(struct fps_stream_writer *writer,
+                                   struct fps_prediction prediction,
                                    const struct fps_sample_row *origin,
                                    const struct fps_sample_row *outcome);
 
 /* No other thread may change the edge's models any more. */
-bool fps_stream_writer_finish(struct fps_stream_writer *outlet, GError **error);
+bool fps_stream_writer_finish(struct fps_stream_writer *writer, GError **error);

@@ -28,13 +28,13 @@ static void add_node(fps_digests *blobs, const struct fps_model_node *node, bool
 fps_digests fps_tree_blobs(const fps_tree *tree, bool with_slots)
 {
     fps_digests blobs = {0};
-    FPS_EACH (fixture, tree->fixtures)
+    FPS_EACH (fixture, tree->artifacts)
         *fps_list_add(blobs) = *fixture;
-    FPS_EACH (twig, tree->kept)
-        add_node(&blobs, &tree->twigs.at[*twig].node, with_slots);
-    for (size_t twig = tree->fresh; twig < tree->twigs.count; twig++)
-        if (!tree->twigs.at[twig].was_head)
-            add_node(&blobs, &tree->twigs.at[twig].node, with_slots);
+    FPS_EACH (tree_node, tree->kept)
+        add_node(&blobs, &tree->nodes.at[*tree_node].model, with_slots);
+    for (size_t tree_node = tree->fresh; tree_node < tree->nodes.count; tree_node++)
+        if (!tree->nodes.at[tree_node].was_head)
+            add_node(&blobs, &tree->nodes.at[tree_node].model, with_slots);
     return blobs;
 }
 
@@ -72,11 +72,11 @@ static bool write_blob(const char *folder, const struct fps_digest *digest, GByt
                        enum fps_durability durability, GError **error)
 {
     g_autofree char *path = path_of(folder, digest);
-    g_autoptr(fps_atomic_file) landing = fps_atomic_file_begin(folder, durability, error);
-    return landing != NULL &&
-           fps_atomic_file_append(landing, g_bytes_get_data(blob, NULL), g_bytes_get_size(blob),
+    g_autoptr(fps_atomic_file) file = fps_atomic_file_begin(folder, durability, error);
+    return file != NULL &&
+           fps_atomic_file_append(file, g_bytes_get_data(blob, NULL), g_bytes_get_size(blob),
                                   error) &&
-           fps_atomic_file_finish(landing, path, error);
+           fps_atomic_file_finish(file, path, error);
 }
 
 bool fps_tree_put(fps_tree *tree, const struct fps_digest *digest, GBytes *blob, GError **error)

@@ -53,11 +53,11 @@ static void pause_for(fps_follower *follower, int64_t ms)
         ;
 }
 
-static void take_rulings(fps_follower *follower, const struct fps_follow_reply *tidings)
+static void take_rulings(fps_follower *follower, const struct fps_follow_reply *follow_reply)
 {
-    FPS_EACH (ruling, tidings->rulings) {
+    FPS_EACH (committed, follow_reply->blocks) {
         g_autoptr(GError) error = NULL;
-        if (fps_tree_append(follower->tree, ruling->data, &error))
+        if (fps_tree_append(follower->tree, committed->data, &error))
             follower->moved_on = true;
         else if (fps_error_status(error) == FPS_FAILED)
             stop(follower, error);
@@ -66,16 +66,16 @@ static void take_rulings(fps_follower *follower, const struct fps_follow_reply *
     }
 }
 
-static void take_tidings(struct channel *channel, const struct fps_follow_reply *tidings)
+static void take_tidings(struct channel *channel, const struct fps_follow_reply *follow_reply)
 {
     fps_follower *follower = channel->follower;
-    take_rulings(follower, tidings);
-    channel->height = tidings->height;
-    channel->answered = tidings->answered;
-    channel->present = tidings->present;
-    channel->has_been_level |= tidings->height <= follower->tree->latest->height + 1;
+    take_rulings(follower, follow_reply);
+    channel->height = follow_reply->height;
+    channel->answered = follow_reply->answered;
+    channel->present = follow_reply->present;
+    channel->has_been_level |= follow_reply->height <= follower->tree->latest->height + 1;
     /* It has restarted, and forgotten. */
-    if (!tidings->has_yours && tidings->height == follower->seal.height &&
+    if (!follow_reply->has_yours && follow_reply->height == follower->seal.height &&
         g_get_monotonic_time() - follower->said_us > FPS_FOLLOW_WAIT_MS * FPS_US_PER_MS) {
         channel->owes = true;
         g_cond_broadcast(&follower->said);
@@ -89,23 +89,25 @@ static void *hear(void *data)
     const fps_tree *tree = follower->tree;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&follower->lock);
     while (follower->trouble == NULL && !fps_tree_is_over(tree)) {
-        struct fps_follow_request inquiry = {tree->charter->digest, tree->latest->height + 1,
-                                             .wait_ms = channel->reached ? FPS_FOLLOW_WAIT_MS : 0};
-        struct fps_follow_reply tidings = {0};
+        struct fps_follow_request follow_request = {
+            tree->signed_job->digest, tree->latest->height + 1,
+            .wait_ms = channel->reached ? FPS_FOLLOW_WAIT_MS : 0};
+        struct fps_follow_reply follow_reply = {0};
         GError *problem = NULL;
         g_mutex_unlock(&follower->lock);
         int64_t asked_us = g_get_monotonic_time();
-        bool reached = fps_replica_set_follow(follower->circle, channel->replica, tree->charter,
-                                              &inquiry, &tidings, &problem);
+        bool reached = fps_replica_set_follow(follower->circle, channel->replica, tree->signed_job,
+                                              &follow_request, &follow_reply, &problem);
         g_mutex_lock(&follower->lock);
         g_clear_error(&channel->problem);
         channel->problem = problem;
         if ((channel->reached = reached))
-            take_tidings(channel, &tidings);
-        fps_wire_clear(&fps_follow_reply_schema, &tidings);
+            take_tidings(channel, &follow_reply);
+        fps_wire_clear(&fps_follow_reply_schema, &follow_reply);
         g_cond_broadcast(&follower->changed);
-        if (!reached || (tree->latest->height < inquiry.height && inquiry.wait_ms > 0 &&
-                         g_get_monotonic_time() - asked_us < PAUSE_MS * FPS_US_PER_MS))
+        if (!reached ||
+            (tree->latest->height < follow_request.height && follow_request.wait_ms > 0 &&
+             g_get_monotonic_time() - asked_us < PAUSE_MS * FPS_US_PER_MS))
             pause_for(follower, PAUSE_MS);
     }
     return NULL;
@@ -132,11 +134,11 @@ static void *speak(void *data)
             g_cond_wait(&follower->said, &follower->lock);
             continue;
         }
-        struct fps_signed_msg seal = follower->seal;
+        struct fps_signed_msg msg = follower->seal;
         g_autoptr(GBytes) subject = g_bytes_ref(follower->subject);
         g_mutex_unlock(&follower->lock);
         bool taken =
-            fps_replica_set_put_statement(follower->circle, channel->replica, &seal, subject, NULL);
+            fps_replica_set_put_statement(follower->circle, channel->replica, &msg, subject, NULL);
         g_mutex_lock(&follower->lock);
         if (subject != follower->subject)
             continue;
@@ -148,16 +150,16 @@ static void *speak(void *data)
     return NULL;
 }
 
-fps_follower *fps_follower_start(const fps_local_member *party, fps_tree *tree)
+fps_follower *fps_follower_start(const fps_local_member *local_member, fps_tree *tree)
 {
     fps_follower *follower = g_new0(fps_follower, 1);
-    follower->circle = fps_replica_set_new(party);
-    follower->replicas = fps_local_member_replicas(party);
+    follower->circle = fps_replica_set_new(local_member);
+    follower->replicas = fps_local_member_replicas(local_member);
     follower->tree = tree;
     for (size_t r = 0; r < follower->replicas; r++) {
         struct channel *channel = &follower->channels[r];
         *channel = (struct channel){follower, .replica = r};
-        if (r == party->self)
+        if (r == local_member->self)
             continue;
         channel->listener = g_thread_new("follow", hear, channel);
         channel->speaker = g_thread_new("say", speak, channel);
@@ -209,7 +211,7 @@ const atomic_bool *fps_follower_advanced(const fps_follower *follower)
 static struct fps_follower_status look(const fps_follower *follower)
 {
     struct fps_follower_status outlook = {.height = follower->tree->latest->height};
-    size_t level = 0, sites = follower->tree->charter->mandate.sites.count;
+    size_t level = 0, sites = follower->tree->signed_job->spec.sites.count;
     for (const struct channel *channel = follower->channels;
          channel < follower->channels + follower->replicas; channel++) {
         outlook.reached += channel->reached;
@@ -221,7 +223,7 @@ static struct fps_follower_status look(const fps_follower *follower)
         if (channel->reached && channel->height == outlook.height + 1)
             outlook.answered = MAX(outlook.answered, MIN(channel->answered, sites));
     }
-    outlook.is_level =
+    outlook.is_caught_up =
         fps_tree_is_over(follower->tree) || level > fps_replicas_faulty(follower->replicas);
     return outlook;
 }
@@ -237,7 +239,7 @@ bool fps_follower_await(fps_follower *follower, uint64_t height, int timeout_ms,
             g_propagate_error(error, g_error_copy(follower->trouble));
             return false;
         }
-        if (!in_time || (outlook->is_level && outlook->height >= height))
+        if (!in_time || (outlook->is_caught_up && outlook->height >= height))
             return true;
         in_time = g_cond_wait_until(&follower->changed, &follower->lock, until_us);
     }
@@ -254,13 +256,13 @@ GError *fps_follower_last_error(fps_follower *follower)
     return worst != NULL ? g_error_copy(worst) : NULL;
 }
 
-void fps_follower_put_statement(fps_follower *follower, struct fps_signed_msg seal, GBytes *subject)
+void fps_follower_put_statement(fps_follower *follower, struct fps_signed_msg msg, GBytes *subject)
 {
-    fps_signed_msg_sign(&seal, follower->circle->party);
+    fps_signed_msg_sign(&msg, follower->circle->local_member);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&follower->lock);
     g_bytes_unref(follower->subject);
     follower->subject = g_bytes_ref(subject);
-    follower->seal = seal;
+    follower->seal = msg;
     follower->said_us = g_get_monotonic_time();
     for (size_t r = 0; r < follower->replicas; r++)
         follower->channels[r].owes = true;
@@ -272,7 +274,7 @@ static size_t quickest(const fps_follower *follower, uint32_t asked)
 {
     size_t best = follower->replicas;
     for (size_t turn = 0; turn < follower->replicas; turn++) {
-        size_t r = (follower->circle->party->self + turn) % follower->replicas;
+        size_t r = (follower->circle->local_member->self + turn) % follower->replicas;
         fps_client *client = follower->circle->clients[r];
         if ((asked >> r & 1) == 0 && client != NULL && fps_client_await(client, 0) &&
             (best == follower->replicas || follower->fetch_us[r] < follower->fetch_us[best]))
@@ -302,7 +304,7 @@ GBytes *fps_follower_fetch(fps_follower *follower, const struct fps_digest *dige
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&follower->lock);
     g_autoptr(GBytes) blob = fps_tree_get(follower->tree, digest, NULL);
-    struct fps_blob_fetch order = {follower->tree->charter->digest, *digest,
+    struct fps_blob_fetch order = {follower->tree->signed_job->digest, *digest,
                                    fps_tree_max_blob_bytes(follower->tree), FIRST_FETCH_MS};
     for (unsigned tried = 0; blob == NULL && tried < tries && !follower->moved_on; tried++) {
         if (tried > 0)

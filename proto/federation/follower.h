@@ -12,7 +12,7 @@
 typedef struct fps_follower fps_follower;
 
 /* Takes `tree`. */
-fps_follower *fps_follower_start(const fps_local_member *party, fps_tree *tree);
+fps_follower *fps_follower_start(const fps_local_member *local_member, fps_tree *tree);
 
 /* Ends all waits, present or future. */
 void fps_follower_close(fps_follower *follower);
@@ -30,7 +30,7 @@ const atomic_bool *fps_follower_advanced(const fps_follower *follower);
 /* How things stand, as far as the replicas can be believed. */
 struct fps_follower_status {
     uint64_t height;
-    bool is_level;              /* the job is over, or enough replicas have had nothing to add */
+    bool is_caught_up;          /* the job is over, or enough replicas have had nothing to add */
     size_t reached;             /* replicas that answered the last inquiry */
     size_t refused;             /* and that turned it down */
     uint64_t answered, present; /* sites, at the open height */
@@ -45,8 +45,7 @@ bool fps_follower_await(fps_follower *follower, uint64_t height, int timeout_ms,
 GError *fps_follower_last_error(fps_follower *follower);
 
 /* Signs the seal. It takes the place of any earlier statement. */
-void fps_follower_put_statement(fps_follower *follower, struct fps_signed_msg seal,
-                                GBytes *subject);
+void fps_follower_put_statement(fps_follower *follower, struct fps_signed_msg msg, GBytes *subject);
 
 /* From the tree, or else from the replicas, and then into the tree. It gives up with FPS_CANCELLED
  * once the tree has moved on, and with FPS_NOT_FOUND after asking each of them `tries` times. */

@@ -83,13 +83,14 @@ struct fps_local_member_files {
 /* Fails unless the key is that of a member in `role`; FPS_MEMBER_ROLES stands for any. */
 fps_local_member *fps_local_member_load(struct fps_local_member_files files,
                                         enum fps_member_role role, GError **error);
-void fps_local_member_free(fps_local_member *party);
+void fps_local_member_free(fps_local_member *local_member);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_local_member, fps_local_member_free)
 
-static inline size_t fps_local_member_replicas(const fps_local_member *party)
+static inline size_t fps_local_member_replicas(const fps_local_member *local_member)
 {
-    return party->members.counts[FPS_REPLICA];
+    return local_member->members.counts[FPS_REPLICA];
 }
 
 /* They refer to the party. */
-struct fps_credentials fps_local_member_credentials(const fps_local_member *party, size_t replica);
+struct fps_credentials fps_local_member_credentials(const fps_local_member *local_member,
+                                                    size_t replica);

@@ -25,9 +25,9 @@ enum fps_signed_msg_kind {
 struct fps_signed_msg {
     uint64_t kind;
     uint64_t signer;
-    uint64_t height;  /* of the decision that it is for, from 1 */
-    uint64_t round;   /* a site's is of training, and a replica's of the agreement on this height */
-    uint64_t backing; /* of a proposal: 1 + the round in which a quorum prevoted it, or 0 */
+    uint64_t height; /* of the decision that it is for, from 1 */
+    uint64_t round;  /* a site's is of training, and a replica's of the agreement on this height */
+    uint64_t valid_round;     /* of a proposal: 1 + the round in which a quorum prevoted it, or 0 */
     struct fps_digest job;    /* the digest of the charter */
     struct fps_digest parent; /* of the decision before, which names the head; at first the job's */
     struct fps_digest subject;
@@ -56,7 +56,7 @@ enum {
 };
 
 struct fps_ballot {
-    struct fps_digest back;            /* an ancestor to return to, or unset */
+    struct fps_digest rollback_to;     /* an ancestor to return to, or unset */
     double losses[FPS_MAX_CANDIDATES]; /* on held-out records: of the head, then of each new node */
 };
 
@@ -79,13 +79,13 @@ typedef FPS_LIST(struct fps_inline_blob) fps_inline_blobs;
 struct fps_block {
     uint64_t height;
     struct fps_digest parent;
-    uint64_t agenda;       /* that it closes */
-    fps_signed_msgs seals; /* by signer */
+    uint64_t phase;       /* that it closes */
+    fps_signed_msgs msgs; /* by signer */
     /* The subject of each that is a ballot or a complaint, and nothing for any other. */
     fps_inline_blobs subjects;
     FPS_LIST(struct fps_model_node) nodes; /* new ones */
     struct fps_digest head;
-    FPS_LIST(struct fps_digest) fixtures; /* from the survey: the plan, and then its attachments */
+    FPS_LIST(struct fps_digest) artifacts; /* from the survey: the plan, and then its attachments */
 
     uint64_t next; /* agenda */
     uint64_t cells, slots;
@@ -94,13 +94,13 @@ struct fps_block {
     uint64_t rounds, iterations;
     struct fps_step step;
     double metrics[FPS_BLOCK_METRICS];
-    FPS_LIST(double) notes;
+    FPS_LIST(double) app_state;
     double totals[FPS_MAX_TOTALS]; /* of the updates, until the vote */
 };
 
 /* A decision with its proof. */
 struct fps_committed_block {
-    GBytes *decision;
+    GBytes *block;
     fps_signed_msgs precommits;
     double unix_seconds; /* when one replica saw it made; no part of what is agreed */
 };
@@ -111,7 +111,7 @@ struct fps_job_spec {
     char *members; /* JSON */
     char *job;
     GBytes *plan;
-    fps_inline_blobs attachments;
+    fps_inline_blobs artifacts;
     FPS_LIST(uint64_t) sites; /* that take part, in ascending order */
     uint64_t faulty, keep;
     char *submitted;
@@ -133,7 +133,7 @@ struct fps_job_list {
 
 /* A seal, with a chunk of its subject. */
 struct fps_statement_chunk {
-    struct fps_signed_msg seal;
+    struct fps_signed_msg msg;
     uint64_t size_bytes, offset;
     GBytes *data;
 };
@@ -145,21 +145,21 @@ struct fps_blob_request {
 
 struct fps_follow_request {
     struct fps_digest job;
-    uint64_t height;          /* the first that the caller has no decision for */
-    uint64_t sitting, cursor; /* as in the last news, for a replica */
+    uint64_t height;           /* the first that the caller has no decision for */
+    uint64_t instance, cursor; /* as in the last news, for a replica */
     uint64_t wait_ms;
 };
 
 struct fps_follow_reply {
-    fps_inline_blobs rulings;   /* from the inquiry's height on */
+    fps_inline_blobs blocks;    /* from the inquiry's height on */
     uint64_t height;            /* that is open at the replica */
     bool has_yours;             /* the caller's statement for that height */
     uint64_t answered, present; /* sites */
     /* For a replica at the same height: the seals that have come since its cursor, and decisions
      * that they propose. A cursor is good only within its sitting. */
-    fps_signed_msgs seals;
+    fps_signed_msgs msgs;
     fps_inline_blobs proposed;
-    uint64_t sitting, cursor;
+    uint64_t instance, cursor;
 };
 
 extern const struct fps_wire_schema fps_inline_blob_schema, fps_block_schema,

@@ -8,28 +8,28 @@
 typedef struct fps_signed_job {
     GBytes *bytes;
     struct fps_digest digest;
-    struct fps_job_spec mandate;
+    struct fps_job_spec spec;
     fps_members members;
     size_t submitter;
 } fps_signed_job;
 
 /* Fills in the mandate's version, members, time and nonce. The result is for fps_signed_job_open.
  */
-GBytes *fps_signed_job_create(const fps_local_member *party, struct fps_job_spec mandate);
+GBytes *fps_signed_job_create(const fps_local_member *local_member, struct fps_job_spec spec);
 
 /* Checks its signature against its own membership. Errors are FPS_INVALID. */
 fps_signed_job *fps_signed_job_open(GBytes *bytes, GError **error);
-void fps_signed_job_free(fps_signed_job *charter);
+void fps_signed_job_free(fps_signed_job *signed_job);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_signed_job, fps_signed_job_free)
 
-bool fps_signed_job_check_members(const fps_signed_job *charter, const fps_members *members,
+bool fps_signed_job_check_members(const fps_signed_job *signed_job, const fps_members *members,
                                   GError **error);
-bool fps_signed_job_has_site(const fps_signed_job *charter, uint64_t member);
+bool fps_signed_job_has_site(const fps_signed_job *signed_job, uint64_t member);
 
 /* How many sites' statements close an item. */
-static inline size_t fps_signed_job_min_statements(const fps_signed_job *charter)
+static inline size_t fps_signed_job_min_statements(const fps_signed_job *signed_job)
 {
-    return charter->mandate.sites.count - charter->mandate.faulty;
+    return signed_job->spec.sites.count - signed_job->spec.faulty;
 }
 
 /* As the job's summary has it. */
@@ -40,7 +40,7 @@ struct fps_job_id {
 struct fps_job_id fps_job_id(const struct fps_digest *digest);
 
 /* Sets the signer and the signature. */
-void fps_signed_msg_sign(struct fps_signed_msg *seal, const fps_local_member *party);
+void fps_signed_msg_sign(struct fps_signed_msg *msg, const fps_local_member *local_member);
 
 /* Whether its signer is a member in the role that its kind calls for, and has signed it. */
-bool fps_signed_msg_verify(const struct fps_signed_msg *seal, const fps_members *members);
+bool fps_signed_msg_verify(const struct fps_signed_msg *msg, const fps_members *members);

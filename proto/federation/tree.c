@@ -9,134 +9,134 @@
 
 size_t fps_tree_find(const fps_tree *tree, const struct fps_digest *id)
 {
-    for (size_t twig = tree->twigs.count; twig-- > 0;)
-        if (fps_digest_equal(&tree->twigs.at[twig].id, id))
-            return twig;
+    for (size_t tree_node = tree->nodes.count; tree_node-- > 0;)
+        if (fps_digest_equal(&tree->nodes.at[tree_node].id, id))
+            return tree_node;
     return FPS_NO_NODE;
 }
 
-bool fps_tree_can_roll_back_to(const fps_tree *tree, size_t twig)
+bool fps_tree_can_roll_back_to(const fps_tree *tree, size_t tree_node)
 {
     bool is_kept = false;
     FPS_EACH (kept, tree->kept)
-        is_kept |= *kept == twig;
-    size_t ancestor = is_kept ? tree->twigs.at[tree->head].parent : FPS_NO_NODE;
-    while (ancestor != FPS_NO_NODE && ancestor > twig)
-        ancestor = tree->twigs.at[ancestor].parent;
-    return is_kept && ancestor == twig;
+        is_kept |= *kept == tree_node;
+    size_t ancestor = is_kept ? tree->nodes.at[tree->head].parent : FPS_NO_NODE;
+    while (ancestor != FPS_NO_NODE && ancestor > tree_node)
+        ancestor = tree->nodes.at[ancestor].parent;
+    return is_kept && ancestor == tree_node;
 }
 
-static void make_head(fps_tree *tree, size_t twig)
+static void make_head(fps_tree *tree, size_t tree_node)
 {
     size_t count = 0;
     FPS_EACH (kept, tree->kept)
-        if (*kept != twig)
+        if (*kept != tree_node)
             tree->kept.at[count++] = *kept;
-    if (count == tree->charter->mandate.keep)
+    if (count == tree->signed_job->spec.keep)
         memmove(tree->kept.at, tree->kept.at + 1, --count * sizeof *tree->kept.at);
     tree->kept.count = count;
-    *fps_list_add(tree->kept) = tree->head = twig;
-    tree->twigs.at[twig].was_head = true;
+    *fps_list_add(tree->kept) = tree->head = tree_node;
+    tree->nodes.at[tree_node].was_head = true;
 }
 
-static void take_attendance(fps_tree *tree, const fps_block *decision)
+static void take_attendance(fps_tree *tree, const fps_block *block)
 {
-    bool counts = decision->agenda == FPS_PHASE_UPDATES;
-    FPS_EACH (site, tree->charter->mandate.sites)
-        tree->attendance[*site].missed += counts;
-    for (size_t i = 0; i < decision->seals.count; i++) {
-        struct fps_participation *site = &tree->attendance[decision->seals.at[i].signer];
-        bool complains = decision->seals.at[i].kind == FPS_MSG_SITE_ERROR;
+    bool counts = block->phase == FPS_PHASE_UPDATES;
+    FPS_EACH (site, tree->signed_job->spec.sites)
+        tree->participation[*site].missed += counts;
+    for (size_t i = 0; i < block->msgs.count; i++) {
+        struct fps_participation *site = &tree->participation[block->msgs.at[i].signer];
+        bool complains = block->msgs.at[i].kind == FPS_MSG_SITE_ERROR;
         site->missed -= counts;
         site->counted += counts && !complains;
-        site->complaints += counts && complains;
+        site->errors += counts && complains;
         if (complains) {
-            g_free(site->complaint);
-            site->complaint = fps_site_error_text(decision->subjects.at[i].data);
+            g_free(site->last_error);
+            site->last_error = fps_site_error_text(block->subjects.at[i].data);
         }
     }
 }
 
-static void take_nodes(fps_tree *tree, const fps_block *decision)
+static void take_nodes(fps_tree *tree, const fps_block *block)
 {
-    tree->fresh = tree->twigs.count;
+    tree->fresh = tree->nodes.count;
     size_t updates = 0;
-    FPS_EACH (seal, decision->seals)
-        updates += seal->kind == FPS_MSG_ANSWER && decision->agenda == FPS_PHASE_UPDATES;
-    FPS_EACH (node, decision->nodes)
-        *fps_list_add(tree->twigs) = (struct fps_tree_node){
+    FPS_EACH (msg, block->msgs)
+        updates += msg->kind == FPS_MSG_ANSWER && block->phase == FPS_PHASE_UPDATES;
+    FPS_EACH (node, block->nodes)
+        *fps_list_add(tree->nodes) = (struct fps_tree_node){
             fps_digest_of(node, sizeof *node), *node, tree->head, updates, .change = NAN};
-    if (decision->agenda == FPS_PHASE_PROFILE && decision->nodes.count > 0) {
+    if (block->phase == FPS_PHASE_PROFILE && block->nodes.count > 0) {
         make_head(tree, 0);
-        fps_list_copy(tree->fixtures, decision->fixtures);
+        fps_list_copy(tree->artifacts, block->artifacts);
     }
 }
 
-static void take_vote(fps_tree *tree, const fps_block *decision)
+static void take_vote(fps_tree *tree, const fps_block *block)
 {
-    struct fps_vote vote = fps_tree_count_vote(tree, decision);
-    for (size_t twig = tree->fresh; twig < tree->twigs.count; twig++)
-        tree->twigs.at[twig].change = vote.changes[1 + twig - tree->fresh];
+    struct fps_vote vote = fps_tree_count_vote(tree, block);
+    for (size_t tree_node = tree->fresh; tree_node < tree->nodes.count; tree_node++)
+        tree->nodes.at[tree_node].change = vote.changes[1 + tree_node - tree->fresh];
     make_head(tree, vote.winner);
     struct fps_tree_round *round = fps_list_add(tree->rounds);
-    *round = (struct fps_tree_round){vote.winner,          vote.ballots,
-                                     vote.returned,        vote.loss,
-                                     decision->iterations, .unix_seconds = tree->unix_seconds};
-    memcpy(round->metrics, decision->metrics, sizeof round->metrics);
+    *round =
+        (struct fps_tree_round){vote.winner, vote.ballots,      vote.rolled_back,
+                                vote.loss,   block->iterations, .unix_seconds = tree->unix_seconds};
+    memcpy(round->metrics, block->metrics, sizeof round->metrics);
 }
 
-static void take(fps_tree *tree, const struct fps_committed_block *ruling, fps_block *decision)
+static void take(fps_tree *tree, const struct fps_committed_block *committed, fps_block *block)
 {
-    tree->unix_seconds = fmin(fmax(ruling->unix_seconds, tree->unix_seconds), UINT32_MAX);
-    if (decision->height == 1)
+    tree->unix_seconds = fmin(fmax(committed->unix_seconds, tree->unix_seconds), UINT32_MAX);
+    if (block->height == 1)
         tree->began_unix_seconds = tree->unix_seconds;
-    take_attendance(tree, decision);
-    if (decision->agenda == FPS_PHASE_PROFILE || decision->agenda == FPS_PHASE_UPDATES)
-        take_nodes(tree, decision);
-    else if (decision->agenda == FPS_PHASE_VOTE)
-        take_vote(tree, decision);
-    tree->last = fps_digest_of_bytes(ruling->decision);
-    tree->decided_in = ruling->precommits.at->round;
+    take_attendance(tree, block);
+    if (block->phase == FPS_PHASE_PROFILE || block->phase == FPS_PHASE_UPDATES)
+        take_nodes(tree, block);
+    else if (block->phase == FPS_PHASE_VOTE)
+        take_vote(tree, block);
+    tree->last = fps_digest_of_bytes(committed->block);
+    tree->decided_in = committed->precommits.at->round;
     fps_block_release(tree->latest);
-    tree->latest = g_atomic_rc_box_acquire(decision);
+    tree->latest = g_atomic_rc_box_acquire(block);
 }
 
-static bool admit(fps_tree *tree, const struct fps_committed_block *ruling, bool is_new,
+static bool admit(fps_tree *tree, const struct fps_committed_block *committed, bool is_new,
                   GError **error)
 {
-    g_autoptr(fps_block) decision = fps_block_parse(ruling->decision, error);
-    if (decision == NULL)
+    g_autoptr(fps_block) block = fps_block_parse(committed->block, error);
+    if (block == NULL)
         return false;
-    if (decision->height <= tree->latest->height)
+    if (block->height <= tree->latest->height)
         return fps_fail(error, FPS_STALE, "that height has been decided");
-    struct fps_digest digest = fps_digest_of_bytes(ruling->decision);
-    if (!fps_tree_check_quorum(tree, &digest, &ruling->precommits, error) ||
-        !fps_tree_check_block(tree, decision, error))
+    struct fps_digest digest = fps_digest_of_bytes(committed->block);
+    if (!fps_tree_check_quorum(tree, &digest, &committed->precommits, error) ||
+        !fps_tree_check_block(tree, block, error))
         return false;
     /* Encoded anew, it has nothing that its sender may have padded it with. */
     g_autoptr(GBytes) plain =
-        is_new ? fps_wire_to_bytes(&fps_committed_block_schema, ruling) : NULL;
+        is_new ? fps_wire_to_bytes(&fps_committed_block_schema, committed) : NULL;
     if (is_new && !fps_wal_append(tree->log, plain, error))
         return false;
-    take(tree, ruling, decision);
+    take(tree, committed, block);
     return true;
 }
 
 static bool follow(fps_tree *tree, GBytes *bytes, bool is_new, GError **error)
 {
-    struct fps_committed_block ruling = {0};
-    bool ok = fps_wire_decode(&fps_committed_block_schema, bytes, NULL, &ruling, error);
+    struct fps_committed_block committed = {0};
+    bool ok = fps_wire_decode(&fps_committed_block_schema, bytes, NULL, &committed, error);
     if (is_new) /* nobody has signed its time */
-        ruling.unix_seconds = fmin(ruling.unix_seconds, fps_seconds(g_get_real_time()));
-    ok = ok && admit(tree, &ruling, is_new, error);
-    fps_wire_clear(&fps_committed_block_schema, &ruling);
+        committed.unix_seconds = fmin(committed.unix_seconds, fps_seconds(g_get_real_time()));
+    ok = ok && admit(tree, &committed, is_new, error);
+    fps_wire_clear(&fps_committed_block_schema, &committed);
     return ok ||
            fps_fail_within(error, "decision %" G_GUINT64_FORMAT ": ", tree->latest->height + 1);
 }
 
-bool fps_tree_append(fps_tree *tree, GBytes *ruling, GError **error)
+bool fps_tree_append(fps_tree *tree, GBytes *committed, GError **error)
 {
-    if (!follow(tree, ruling, true, error))
+    if (!follow(tree, committed, true, error))
         return false;
     fps_tree_prune(tree);
     return true;
@@ -151,14 +151,14 @@ static bool replay(fps_tree *tree, GError **error)
 {
     if (fps_wal_count(tree->log) == 0)
         return fps_fail(error, FPS_NOT_FOUND, "it has no charter");
-    g_autoptr(GBytes) charter = fps_wal_read(tree->log, 0, error);
-    if (charter == NULL || (tree->charter = fps_signed_job_open(charter, error)) == NULL)
+    g_autoptr(GBytes) signed_job = fps_wal_read(tree->log, 0, error);
+    if (signed_job == NULL || (tree->signed_job = fps_signed_job_open(signed_job, error)) == NULL)
         return false;
-    tree->last = tree->charter->digest;
-    tree->attendance = g_new0(struct fps_participation, tree->charter->members.all.count);
+    tree->last = tree->signed_job->digest;
+    tree->participation = g_new0(struct fps_participation, tree->signed_job->members.all.count);
     for (size_t height = 1; height < fps_wal_count(tree->log); height++) {
-        g_autoptr(GBytes) ruling = fps_tree_committed_block(tree, height, error);
-        if (ruling == NULL || !follow(tree, ruling, false, error))
+        g_autoptr(GBytes) committed = fps_tree_committed_block(tree, height, error);
+        if (committed == NULL || !follow(tree, committed, false, error))
             return fps_error_recode(error, FPS_INVALID);
     }
     return true;
@@ -184,7 +184,7 @@ static bool make_folder(const char *folder, enum fps_durability durability, GErr
     return durability != FPS_SYNCED || fps_sync_name(folder, error);
 }
 
-fps_tree *fps_tree_open(const char *folder, GBytes *charter, enum fps_durability durability,
+fps_tree *fps_tree_open(const char *folder, GBytes *signed_job, enum fps_durability durability,
                         GError **error)
 {
     g_autoptr(fps_tree) tree = new_tree(folder);
@@ -193,8 +193,8 @@ fps_tree *fps_tree_open(const char *folder, GBytes *charter, enum fps_durability
     tree->is_writable = true;
     if ((folder != NULL && !make_folder(folder, durability, error)) ||
         (tree->log = fps_wal_open(path, HEADING, durability, error)) == NULL ||
-        (charter != NULL && fps_wal_count(tree->log) == 0 &&
-         !fps_wal_append(tree->log, charter, error)))
+        (signed_job != NULL && fps_wal_count(tree->log) == 0 &&
+         !fps_wal_append(tree->log, signed_job, error)))
         return NULL;
     if (replay(tree, error))
         return g_steal_pointer(&tree);
@@ -229,14 +229,14 @@ bool fps_tree_copy(const fps_tree *tree, const char *folder, GError **error)
 
 void fps_tree_free(fps_tree *tree)
 {
-    for (size_t i = 0; tree->attendance != NULL && i < tree->charter->members.all.count; i++)
-        g_free(tree->attendance[i].complaint);
-    g_free(tree->attendance);
-    g_clear_pointer(&tree->charter, fps_signed_job_free);
+    for (size_t i = 0; tree->participation != NULL && i < tree->signed_job->members.all.count; i++)
+        g_free(tree->participation[i].last_error);
+    g_free(tree->participation);
+    g_clear_pointer(&tree->signed_job, fps_signed_job_free);
     g_clear_pointer(&tree->log, fps_wal_close);
     fps_block_release(tree->latest);
-    fps_list_clear(tree->fixtures);
-    fps_list_clear(tree->twigs);
+    fps_list_clear(tree->artifacts);
+    fps_list_clear(tree->nodes);
     fps_list_clear(tree->kept);
     fps_list_clear(tree->rounds);
     g_hash_table_unref(tree->blobs);

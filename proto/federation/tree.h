@@ -13,7 +13,7 @@
 /* A node, with what became of it. */
 struct fps_tree_node {
     struct fps_digest id;
-    struct fps_model_node node;
+    struct fps_model_node model;
     size_t parent;  /* FPS_NO_NODE for the root */
     size_t updates; /* how many made it */
     double change;  /* the median of the sites' losses less their losses at its parent; or NaN */
@@ -23,8 +23,8 @@ struct fps_tree_node {
 /* A round whose vote has closed. */
 struct fps_tree_round {
     size_t head, ballots;
-    bool returned; /* to an ancestor */
-    double loss;   /* the sites' median at the new head; NaN after a return */
+    bool rolled_back; /* to an ancestor */
+    double loss;      /* the sites' median at the new head; NaN after a return */
     uint64_t iterations;
     double metrics[FPS_BLOCK_METRICS];
     double unix_seconds;
@@ -32,24 +32,24 @@ struct fps_tree_round {
 
 /* A site's part in the rounds of updates. */
 struct fps_participation {
-    uint64_t counted, missed, complaints;
-    char *complaint; /* the last, or NULL */
+    uint64_t counted, missed, errors;
+    char *last_error; /* the last, or NULL */
 };
 
 /* Callers may read it. */
 typedef struct fps_tree {
-    fps_signed_job *charter;
+    fps_signed_job *signed_job;
     struct fps_block *latest; /* a g_atomic_rc_box; at height 0 it asks for the survey */
     struct fps_digest last;   /* its digest, or the job's */
     uint64_t decided_in;      /* the round of agreement, by the proof at hand */
     double began_unix_seconds, unix_seconds; /* of the first decision and of the latest */
-    FPS_LIST(struct fps_digest) fixtures;
-    FPS_LIST(struct fps_tree_node) twigs;
+    FPS_LIST(struct fps_digest) artifacts;
+    FPS_LIST(struct fps_tree_node) nodes;
     size_t head;
     size_t fresh;          /* the twigs from this one on are the candidates of the last round */
     FPS_LIST(size_t) kept; /* the last so many heads, oldest first */
     FPS_LIST(struct fps_tree_round) rounds;
-    struct fps_participation *attendance; /* by member */
+    struct fps_participation *participation; /* by member */
 
     char *folder; /* NULL for one that is not kept */
     enum fps_durability durability;
@@ -60,7 +60,7 @@ typedef struct fps_tree {
 
 /* Opens the tree in `folder` for writing, or with a `charter` starts one if there is none. A NULL
  * folder needs a charter. */
-fps_tree *fps_tree_open(const char *folder, GBytes *charter, enum fps_durability durability,
+fps_tree *fps_tree_open(const char *folder, GBytes *signed_job, enum fps_durability durability,
                         GError **error);
 
 /* Only for reading. Either verifies every decision. */
@@ -71,7 +71,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_tree, fps_tree_free)
 
 /* Adds a ruling, and prunes. Fails with FPS_STALE if the tree has that height already, with
  * FPS_INVALID if it is not proven to be the next, and with FPS_FAILED if the disk fails. */
-bool fps_tree_append(fps_tree *tree, GBytes *ruling, GError **error);
+bool fps_tree_append(fps_tree *tree, GBytes *committed, GError **error);
 
 /* As it was added. */
 GBytes *fps_tree_committed_block(const fps_tree *tree, uint64_t height, GError **error);
@@ -94,14 +94,14 @@ static inline bool fps_tree_has_succeeded(const fps_tree *tree)
 size_t fps_tree_find(const fps_tree *tree, const struct fps_digest *id);
 
 /* Whether the sites may vote to return to it: it is a kept head, and an ancestor of the present. */
-bool fps_tree_can_roll_back_to(const fps_tree *tree, size_t twig);
+bool fps_tree_can_roll_back_to(const fps_tree *tree, size_t tree_node);
 
 /* An unsigned seal for the open height. */
 struct fps_signed_msg fps_tree_new_msg(const fps_tree *tree, enum fps_signed_msg_kind kind,
                                        const struct fps_digest *subject);
 
 /* Whether a seal is for the open height, and its signer has a say there and has signed it. */
-bool fps_tree_accepts(const fps_tree *tree, const struct fps_signed_msg *seal);
+bool fps_tree_accepts(const fps_tree *tree, const struct fps_signed_msg *msg);
 
 /* The most bytes that the subject of a seal of this kind may have, at the open height. */
 size_t fps_tree_max_bytes(const fps_tree *tree, enum fps_signed_msg_kind kind);
@@ -110,15 +110,15 @@ size_t fps_tree_max_bytes(const fps_tree *tree, enum fps_signed_msg_kind kind);
 
 /* A g_atomic_rc_box. */
 struct fps_block *fps_block_parse(GBytes *bytes, GError **error);
-void fps_block_release(struct fps_block *decision);
+void fps_block_release(struct fps_block *block);
 typedef struct fps_block fps_block;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_block, fps_block_release)
 
 /* Whether its seals are enough to close the open height, and are all accepted. */
-bool fps_tree_check_msgs(const fps_tree *tree, const fps_block *decision, GError **error);
+bool fps_tree_check_msgs(const fps_tree *tree, const fps_block *block, GError **error);
 
 /* All that can be checked without the updates themselves. */
-bool fps_tree_check_block(const fps_tree *tree, const fps_block *decision, GError **error);
+bool fps_tree_check_block(const fps_tree *tree, const fps_block *block, GError **error);
 
 /* Whether a quorum of replicas has precommitted `digest` for the open height, in one round. */
 bool fps_tree_check_quorum(const fps_tree *tree, const struct fps_digest *digest,
@@ -131,9 +131,9 @@ static inline char *fps_site_error_text(GBytes *subject)
                              (gssize)size_bytes);
 }
 
-static inline struct fps_digest fps_signed_msgs_digest(const fps_signed_msgs *seals)
+static inline struct fps_digest fps_signed_msgs_digest(const fps_signed_msgs *msgs)
 {
-    return fps_digest_of(seals->at, seals->count * sizeof *seals->at);
+    return fps_digest_of(msgs->at, msgs->count * sizeof *msgs->at);
 }
 
 /* vote.c */
@@ -141,13 +141,13 @@ static inline struct fps_digest fps_signed_msgs_digest(const fps_signed_msgs *se
 struct fps_vote {
     size_t winner; /* a twig */
     size_t ballots;
-    bool returned;
+    bool rolled_back;
     double loss;
     double changes[FPS_MAX_CANDIDATES]; /* of each candidate, so the first is 0 */
 };
 
 /* The twigs on the ballot: the head, and then the new nodes. Returns their count. */
-size_t fps_tree_candidates(const fps_tree *tree, size_t twigs[FPS_MAX_CANDIDATES]);
+size_t fps_tree_candidates(const fps_tree *tree, size_t nodes[FPS_MAX_CANDIDATES]);
 
 static inline size_t fps_ballot_bytes(size_t candidates)
 {
@@ -155,11 +155,11 @@ static inline size_t fps_ballot_bytes(size_t candidates)
 }
 
 /* Counts the ballots in a decision that closes a vote. */
-struct fps_vote fps_tree_count_vote(const fps_tree *tree, const fps_block *decision);
+struct fps_vote fps_tree_count_vote(const fps_tree *tree, const fps_block *block);
 
 /* A site's operator asks it to vote for a return, by a file in the tree's folder. The wish stands
  * until the sites have returned to that node. The result is unset if there is none. */
-bool fps_tree_request_rollback(const fps_tree *tree, size_t twig, GError **error);
+bool fps_tree_request_rollback(const fps_tree *tree, size_t tree_node, GError **error);
 struct fps_digest fps_tree_requested_rollback(const fps_tree *tree);
 
 /* blobs.c */

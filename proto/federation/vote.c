@@ -12,22 +12,22 @@
 
 #define WISH "return"
 
-size_t fps_tree_candidates(const fps_tree *tree, size_t twigs[FPS_MAX_CANDIDATES])
+size_t fps_tree_candidates(const fps_tree *tree, size_t nodes[FPS_MAX_CANDIDATES])
 {
     size_t count = 0;
-    twigs[count++] = tree->head;
-    for (size_t twig = tree->fresh; twig < tree->twigs.count; twig++)
-        twigs[count++] = twig;
+    nodes[count++] = tree->head;
+    for (size_t tree_node = tree->fresh; tree_node < tree->nodes.count; tree_node++)
+        nodes[count++] = tree_node;
     return count;
 }
 
 /* One that is malformed is as good as none. A loss that is not a number is as bad as can be. */
-static size_t read_ballots(const fps_block *decision, size_t candidates, struct fps_ballot *ballots)
+static size_t read_ballots(const fps_block *block, size_t candidates, struct fps_ballot *ballots)
 {
     size_t count = 0;
-    for (size_t i = 0; i < decision->seals.count; i++) {
-        GBytes *data = decision->subjects.at[i].data;
-        if (decision->seals.at[i].kind != FPS_MSG_ANSWER ||
+    for (size_t i = 0; i < block->msgs.count; i++) {
+        GBytes *data = block->subjects.at[i].data;
+        if (block->msgs.at[i].kind != FPS_MSG_ANSWER ||
             g_bytes_get_size(data) != fps_ballot_bytes(candidates))
             continue;
         struct fps_ballot *ballot = &ballots[count++];
@@ -41,23 +41,23 @@ static size_t read_ballots(const fps_block *decision, size_t candidates, struct 
 /* More than half of all sites must name it, so the faulty cannot do it alone. */
 static size_t find_return(const fps_tree *tree, const struct fps_ballot *ballots, size_t count)
 {
-    FPS_EACH (twig, tree->kept) {
+    FPS_EACH (tree_node, tree->kept) {
         size_t votes = 0;
         for (size_t i = 0; i < count; i++)
-            votes += fps_digest_equal(&ballots[i].back, &tree->twigs.at[*twig].id);
-        if (2 * votes > tree->charter->mandate.sites.count &&
-            fps_tree_can_roll_back_to(tree, *twig))
-            return *twig;
+            votes += fps_digest_equal(&ballots[i].rollback_to, &tree->nodes.at[*tree_node].id);
+        if (2 * votes > tree->signed_job->spec.sites.count &&
+            fps_tree_can_roll_back_to(tree, *tree_node))
+            return *tree_node;
     }
     return FPS_NO_NODE;
 }
 
-struct fps_vote fps_tree_count_vote(const fps_tree *tree, const fps_block *decision)
+struct fps_vote fps_tree_count_vote(const fps_tree *tree, const fps_block *block)
 {
-    size_t twigs[FPS_MAX_CANDIDATES], candidates = fps_tree_candidates(tree, twigs), best = 0;
-    g_autofree struct fps_ballot *ballots = g_new0(struct fps_ballot, decision->seals.count + 1);
-    g_autofree double *column = g_new(double, decision->seals.count + 1);
-    struct fps_vote vote = {tree->head, read_ballots(decision, candidates, ballots), .loss = NAN};
+    size_t nodes[FPS_MAX_CANDIDATES], candidates = fps_tree_candidates(tree, nodes), best = 0;
+    g_autofree struct fps_ballot *ballots = g_new0(struct fps_ballot, block->msgs.count + 1);
+    g_autofree double *column = g_new(double, block->msgs.count + 1);
+    struct fps_vote vote = {tree->head, read_ballots(block, candidates, ballots), .loss = NAN};
     for (size_t c = 1; vote.ballots > 0 && c < candidates; c++) {
         for (size_t i = 0; i < vote.ballots; i++)
             column[i] = ballots[i].losses[c] - ballots[i].losses[0];
@@ -65,20 +65,20 @@ struct fps_vote fps_tree_count_vote(const fps_tree *tree, const fps_block *decis
         best = vote.changes[c] < vote.changes[best] ? c : best;
     }
     size_t back = find_return(tree, ballots, vote.ballots);
-    vote.returned = back != FPS_NO_NODE;
-    vote.winner = vote.returned ? back : twigs[best];
+    vote.rolled_back = back != FPS_NO_NODE;
+    vote.winner = vote.rolled_back ? back : nodes[best];
     for (size_t i = 0; i < vote.ballots; i++)
         column[i] = ballots[i].losses[best];
-    if (vote.ballots > 0 && !vote.returned)
+    if (vote.ballots > 0 && !vote.rolled_back)
         vote.loss = fps_robust_median(column, vote.ballots);
     return vote;
 }
 
 /* The file has the count of rounds at the time, and the node's id. */
-bool fps_tree_request_rollback(const fps_tree *tree, size_t twig, GError **error)
+bool fps_tree_request_rollback(const fps_tree *tree, size_t tree_node, GError **error)
 {
     g_autofree char *path = g_build_filename(tree->folder, WISH, NULL);
-    struct fps_digest_text id = fps_digest_text(&tree->twigs.at[twig].id);
+    struct fps_digest_text id = fps_digest_text(&tree->nodes.at[tree_node].id);
     g_autofree char *line = g_strdup_printf("%zu %s\n", tree->rounds.count, id.hex);
     return g_file_set_contents(path, line, -1, error);
 }
@@ -94,8 +94,8 @@ struct fps_digest fps_tree_requested_rollback(const fps_tree *tree)
     uint64_t since = g_ascii_strtoull(line, &rest, 10);
     sodium_hex2bin(id.bytes, sizeof id.bytes, rest, strlen(rest), " \n", NULL, NULL);
     for (uint64_t r = since; r < tree->rounds.count; r++)
-        if (tree->rounds.at[r].returned &&
-            fps_digest_equal(&tree->twigs.at[tree->rounds.at[r].head].id, &id))
+        if (tree->rounds.at[r].rolled_back &&
+            fps_digest_equal(&tree->nodes.at[tree->rounds.at[r].head].id, &id))
             return (struct fps_digest){0};
     return id;
 }

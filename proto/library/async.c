@@ -25,11 +25,12 @@ GThread *fps_start_thread(const char *name, GThreadFunc body, void *data, GError
     return thread;
 }
 
-static GError *carry_out(flexps_table *table, const struct fps_async_op *chore)
+static GError *carry_out(flexps_table *table, const struct fps_async_op *op)
 {
-    g_autoptr(GMutexLocker) locker = chore->takes_turn ? g_mutex_locker_new(&table->turn) : NULL;
+    g_autoptr(GMutexLocker) locker =
+        op->takes_send_lock ? g_mutex_locker_new(&table->send_lock) : NULL;
     GError *error = NULL;
-    if (!chore->perform(table, chore, &error))
+    if (!op->perform(table, op, &error))
         g_prefix_error(&error, "table %s: ", table->name);
     return error;
 }
@@ -64,23 +65,22 @@ static void *carry_all(void *data)
     return NULL;
 }
 
-static flexps_status issue(flexps_table *table, struct fps_async_op chore, flexps_ticket **ticket)
+static flexps_status issue(flexps_table *table, struct fps_async_op op, flexps_ticket **ticket)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->lock);
     GError *error = NULL;
-    if (table->porter == NULL &&
-        (table->porter = fps_start_thread("flexps-tickets", carry_all, table, &error)) == NULL)
+    if (table->io_thread == NULL &&
+        (table->io_thread = fps_start_thread("flexps-tickets", carry_all, table, &error)) == NULL)
         return fps_status_from_error(table->name, error);
     *ticket = g_atomic_rc_box_new0(flexps_ticket);
-    (*ticket)->chore = chore;
+    (*ticket)->chore = op;
     g_queue_push_tail(&table->tickets, g_atomic_rc_box_acquire(*ticket));
     table->issued++;
     g_cond_broadcast(&table->changed);
     return FLEXPS_OK;
 }
 
-flexps_status fps_async_op_run(flexps_table *table, struct fps_async_op chore,
-                               flexps_ticket **ticket)
+flexps_status fps_async_op_run(flexps_table *table, struct fps_async_op op, flexps_ticket **ticket)
 {
     if (ticket != NULL)
         *ticket = NULL;
@@ -88,12 +88,12 @@ flexps_status fps_async_op_run(flexps_table *table, struct fps_async_op chore,
     if (refusal != FLEXPS_OK)
         return refusal;
     if (ticket != NULL)
-        return issue(table, chore, ticket);
+        return issue(table, op, ticket);
     g_mutex_lock(&table->lock);
     for (uint64_t earlier = table->issued; table->finished < earlier;)
         g_cond_wait(&table->changed, &table->lock);
     g_mutex_unlock(&table->lock);
-    return fps_status_from_error(NULL, carry_out(table, &chore));
+    return fps_status_from_error(NULL, carry_out(table, &op));
 }
 
 int flexps_ready(flexps_ticket *ticket, double seconds)

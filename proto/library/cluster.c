@@ -91,7 +91,7 @@ static bool reach(flexps *cluster, const struct flexps_options *options, GError 
         return fps_fail(error, FPS_INVALID, "reserved: must be zeros");
     double patience_seconds =
         options->patience_seconds > 0 ? options->patience_seconds : PATIENCE_SECONDS;
-    cluster->patience_ms = (int)MIN(ceil(patience_seconds * 1000), INT_MAX);
+    cluster->retry_timeout_ms = (int)MIN(ceil(patience_seconds * 1000), INT_MAX);
     cluster->wait_seconds = options->wait_seconds > 0 ? options->wait_seconds : WAIT_SECONDS;
     const char *url = given_or_inherited(options->server, "FLEXPS_SERVER");
     url = url != NULL ? url : FPS_DEFAULT_SERVER;

@@ -84,10 +84,10 @@ static bool settle_amount(struct fps_compressor *wanted, GError **error)
     return fps_fail(error, FPS_INVALID, "compression: expected exact, fp16, topk or qsgd");
 }
 
-static bool set_compression(flexps_table *table, const struct fps_async_op *chore, GError **error)
+static bool set_compression(flexps_table *table, const struct fps_async_op *op, GError **error)
 {
     const struct flexps_spec *spec = &table->spec;
-    struct fps_compressor wanted = chore->compressor;
+    struct fps_compressor wanted = op->compressor;
     if (!settle_amount(&wanted, error))
         return false;
     if (wanted.method != FLEXPS_EXACT && spec->type != FLEXPS_FLOAT32)

@@ -10,7 +10,7 @@
 /* Counted: its user and each of its tables hold it. */
 struct flexps {
     struct fps_credentials credentials;
-    int patience_ms;
+    int retry_timeout_ms;
     double wait_seconds;
     fps_client *coordinator; /* carries no rows, so that they cannot hold up a lease */
     GMutex lock;
@@ -20,7 +20,7 @@ struct flexps {
 /* Where a table is during one run. Counted, and never changed. */
 typedef struct fps_routing {
     uint64_t run;
-    struct fps_partitioner spread;
+    struct fps_partitioner partitioner;
     int lease_ms;
     fps_client *clients[FPS_MAX_SERVERS];
 } fps_routing;
@@ -50,21 +50,21 @@ struct flexps_table {
     uint64_t id, sender;
     struct flexps_spec spec;
 
-    GMutex turn;
+    GMutex send_lock;
     uint64_t sequence;
-    struct fps_unflushed debts[FPS_MAX_SERVERS];
+    struct fps_unflushed unflushed[FPS_MAX_SERVERS];
     FPS_LIST(uint64_t) step_pushes; /* that wait for the next clock, in barrier mode */
     double learning_rate;
     struct fps_compressor compressor;
     enum fps_awaited unfinished; /* a wait that the coordinator may have heard of */
 
     GMutex lock; /* the rest; the next two change only under both */
-    fps_routing *placing;
+    fps_routing *routing;
     struct fps_group_member member;
     GCond changed;
     GQueue tickets; /* that the porter has not begun */
     uint64_t issued, finished;
-    GThread *porter, *renewer;
+    GThread *io_thread, *lease_thread;
     atomic_bool closing;
 };
 
@@ -91,10 +91,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_routing, fps_routing_unref)
 
 /* One operation's way through failures. It starts as zeros, but for `has_turn`. */
 typedef struct fps_recovery {
-    bool has_turn;
+    bool has_send_lock;
     int64_t until_us; /* of its patience; 0 after progress */
     bool moved;       /* the last failure was the end of the run */
-    struct fps_table_description news;
+    struct fps_table_description description;
 } fps_recovery;
 
 void fps_recovery_clear(fps_recovery *recovery);
@@ -115,11 +115,11 @@ bool fps_table_set_routing(flexps_table *table, const struct fps_table_descripti
 /* The messages of one pull or push, under one placing. */
 typedef struct fps_transfer {
     flexps_table *table;
-    fps_routing *placing;
+    fps_routing *routing;
     struct flexps_rows rows;
-    const char *pushed;         /* or NULL */
-    char *pulled;               /* or NULL */
-    struct fps_rows_call model; /* what they have in common */
+    const char *pushed;          /* or NULL */
+    char *pulled;                /* or NULL */
+    struct fps_rows_call common; /* what they have in common */
 
     uint8_t *done;                   /* a bit for each that was answered */
     uint64_t parts[FPS_MAX_SERVERS]; /* how many of those each server had */
@@ -142,8 +142,8 @@ int fps_reply_timeout_ms(const flexps_table *table, const fps_routing *placing);
 
 /* rows.c */
 
-bool fps_pull_rows(flexps_table *table, const struct flexps_rows *rows, void *values, bool has_turn,
-                   GError **error);
+bool fps_pull_rows(flexps_table *table, const struct flexps_rows *rows, void *values,
+                   bool has_send_lock, GError **error);
 
 /* push.c; the caller holds the turn, and has checked the rows and values */
 
@@ -167,8 +167,8 @@ void fps_leave_group(flexps_table *table);
 
 /* A call of the library, as a ticket keeps it. */
 struct fps_async_op {
-    bool (*perform)(flexps_table *table, const struct fps_async_op *chore, GError **error);
-    bool takes_turn;
+    bool (*perform)(flexps_table *table, const struct fps_async_op *op, GError **error);
+    bool takes_send_lock;
     struct flexps_rows rows;
     const void *pushed;
     void *pulled;
@@ -178,8 +178,7 @@ struct fps_async_op {
 };
 
 /* Now, or in the background if there is a place for a ticket. */
-flexps_status fps_async_op_run(flexps_table *table, struct fps_async_op chore,
-                               flexps_ticket **ticket);
+flexps_status fps_async_op_run(flexps_table *table, struct fps_async_op op, flexps_ticket **ticket);
 
 /* NULL with an error if there is no room for another thread. */
 GThread *fps_start_thread(const char *name, GThreadFunc body, void *data, GError **error);

@@ -16,7 +16,7 @@ static bool waits_for_round(const flexps_table *table, bool assign)
 
 static bool needs_verdict(const flexps_table *table, const struct flexps_rows *rows)
 {
-    struct fps_partitioner spread = table->placing->spread;
+    struct fps_partitioner spread = table->routing->partitioner;
     return rows->keys != NULL && (rows->count > fps_batch_rows(&table->spec, spread.servers) ||
                                   (spread.sparse && spread.servers > 1 && rows->count > 1));
 }
@@ -25,25 +25,25 @@ static bool needs_verdict(const flexps_table *table, const struct flexps_rows *r
 static bool give_verdict(fps_transfer *transfer, GError **error)
 {
     flexps_table *table = transfer->table;
-    const fps_routing *placing = transfer->placing;
+    const fps_routing *routing = transfer->routing;
     struct fps_pending_call calls[FPS_MAX_SERVERS];
-    for (size_t server = 0; server < placing->spread.servers; server++) {
-        struct fps_push_commit verdict = {placing->run, table->sender, transfer->model.sequence,
+    for (size_t server = 0; server < routing->partitioner.servers; server++) {
+        struct fps_push_commit verdict = {routing->run, table->sender, transfer->common.sequence,
                                           error != NULL ? transfer->parts[server] : 0};
         if (transfer->touched[server])
-            calls[server] = fps_client_send(placing->clients[server], FPS_ROWS_COMMIT, &verdict,
-                                            error != NULL ? fps_reply_timeout_ms(table, placing)
+            calls[server] = fps_client_send(routing->clients[server], FPS_ROWS_COMMIT, &verdict,
+                                            error != NULL ? fps_reply_timeout_ms(table, routing)
                                                           : WITHDRAWAL_MS);
     }
     bool ok = true;
-    for (size_t server = 0; server < placing->spread.servers; server++) {
+    for (size_t server = 0; server < routing->partitioner.servers; server++) {
         if (!transfer->touched[server])
             continue;
         if (!fps_client_receive(&calls[server], NULL, ok ? error : NULL))
             ok = false;
         else if (error != NULL)
-            table->debts[server] =
-                (struct fps_unflushed){transfer->model.sequence, 1, table->debts[server].staged};
+            table->unflushed[server] = (struct fps_unflushed){transfer->common.sequence, 1,
+                                                              table->unflushed[server].staged};
     }
     return ok;
 }
@@ -52,7 +52,7 @@ static bool has_part(const fps_transfer *transfer, const struct fps_table_descri
                      size_t server, uint64_t part)
 {
     FPS_EACH (receipt, news->receipts)
-        if (receipt->server == server && receipt->sequence == transfer->model.sequence)
+        if (receipt->server == server && receipt->sequence == transfer->common.sequence)
             return fps_receipt_has(receipt, part);
     return false;
 }
@@ -60,7 +60,7 @@ static bool has_part(const fps_transfer *transfer, const struct fps_table_descri
 static bool resend_range(const fps_transfer *transfer, const struct fps_table_description *news,
                          GError **error)
 {
-    struct fps_partitioner spread = transfer->placing->spread;
+    struct fps_partitioner spread = transfer->routing->partitioner;
     struct flexps_rows rows = transfer->rows, rest = rows;
     size_t row_bytes = fps_row_bytes(&transfer->table->spec);
     uint64_t end = rows.first + rows.count;
@@ -71,7 +71,7 @@ static bool resend_range(const fps_transfer *transfer, const struct fps_table_de
         rest.count = first - rest.first;
         if (!fps_push_rows(transfer->table, &rest,
                            transfer->pushed + (rest.first - rows.first) * row_bytes, NULL,
-                           transfer->model.assign, error))
+                           transfer->common.assign, error))
             return false;
         rest.first = next;
     }
@@ -81,14 +81,14 @@ static bool resend_range(const fps_transfer *transfer, const struct fps_table_de
 static bool resend_keys(const fps_transfer *transfer, const struct fps_table_description *news,
                         GError **error)
 {
-    struct fps_partitioner spread = transfer->placing->spread;
+    struct fps_partitioner spread = transfer->routing->partitioner;
     struct flexps_rows rest = transfer->rows;
     bool has[FPS_MAX_SERVERS], any = false;
     for (size_t server = 0; server < spread.servers; server++)
         any |= has[server] = has_part(transfer, news, server, 0);
     if (!any)
-        return fps_push_rows(transfer->table, &rest, transfer->pushed, NULL, transfer->model.assign,
-                             error);
+        return fps_push_rows(transfer->table, &rest, transfer->pushed, NULL,
+                             transfer->common.assign, error);
     size_t row_bytes = fps_row_bytes(&transfer->table->spec);
     g_autofree uint64_t *keys = g_try_new(uint64_t, rest.count);
     g_autofree char *values = g_try_malloc_n(rest.count, row_bytes);
@@ -101,16 +101,16 @@ static bool resend_keys(const fps_transfer *transfer, const struct fps_table_des
         if (!has[fps_partitioner_owner(spread, keys[rest.count])])
             memcpy(values + rest.count++ * row_bytes, transfer->pushed + i * row_bytes, row_bytes);
     }
-    return fps_push_rows(transfer->table, &rest, values, NULL, transfer->model.assign, error);
+    return fps_push_rows(transfer->table, &rest, values, NULL, transfer->common.assign, error);
 }
 
 static void note_staged(const fps_transfer *transfer)
 {
     flexps_table *table = transfer->table;
-    *fps_list_add(table->step_pushes) = transfer->model.sequence;
-    for (size_t server = 0; server < transfer->placing->spread.servers; server++)
+    *fps_list_add(table->step_pushes) = transfer->common.sequence;
+    for (size_t server = 0; server < transfer->routing->partitioner.servers; server++)
         if (transfer->touched[server])
-            table->debts[server].staged = transfer->model.sequence;
+            table->unflushed[server].staged = transfer->common.sequence;
 }
 
 bool fps_push_rows(flexps_table *table, const struct flexps_rows *rows, const void *pushed,
@@ -122,29 +122,29 @@ bool fps_push_rows(flexps_table *table, const struct flexps_rows *rows, const vo
          stage = for_round || needs_verdict(table, rows);
     g_auto(fps_transfer) transfer = {table, fps_table_routing(table), *rows, pushed,
                                      .pulled = stage ? NULL : pulled};
-    transfer.model = (struct fps_rows_call){transfer.placing->run,
-                                            rows->type,
-                                            rows->width,
-                                            .sender = table->sender,
-                                            .sequence = ++table->sequence,
-                                            .assign = assign,
-                                            .stage = stage,
-                                            .clock = table->member.clocks,
-                                            .pull = transfer.pulled != NULL,
-                                            .learning_rate = table->learning_rate};
-    g_auto(fps_recovery) recovery = {.has_turn = true};
+    transfer.common = (struct fps_rows_call){transfer.routing->run,
+                                             rows->type,
+                                             rows->width,
+                                             .sender = table->sender,
+                                             .sequence = ++table->sequence,
+                                             .assign = assign,
+                                             .stage = stage,
+                                             .clock = table->member.clocks,
+                                             .pull = transfer.pulled != NULL,
+                                             .learning_rate = table->learning_rate};
+    g_auto(fps_recovery) recovery = {.has_send_lock = true};
     while (!recovery.moved && !(fps_transfer_run(&transfer, error) &&
                                 (!stage || for_round || give_verdict(&transfer, error)))) {
         if (transfer.progressed)
             recovery.until_us = 0;
-        if (fps_recover(table, transfer.placing, &recovery, error))
+        if (fps_recover(table, transfer.routing, &recovery, error))
             continue;
         if (stage && !recovery.moved && fps_error_status(*error) != FPS_UNREACHABLE)
             give_verdict(&transfer, NULL);
         return false;
     }
     if (recovery.moved &&
-        !(rows->keys != NULL ? resend_keys : resend_range)(&transfer, &recovery.news, error))
+        !(rows->keys != NULL ? resend_keys : resend_range)(&transfer, &recovery.description, error))
         return false;
     if (for_round && !recovery.moved)
         note_staged(&transfer);

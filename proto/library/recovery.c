@@ -9,7 +9,7 @@ enum {
 
 void fps_recovery_clear(fps_recovery *recovery)
 {
-    fps_wire_clear(&fps_table_description_schema, &recovery->news);
+    fps_wire_clear(&fps_table_description_schema, &recovery->description);
 }
 
 bool fps_table_set_routing(flexps_table *table, const struct fps_table_description *description,
@@ -18,19 +18,19 @@ bool fps_table_set_routing(flexps_table *table, const struct fps_table_descripti
     size_t servers = description->servers.count;
     if (servers == 0 || servers > FPS_MAX_SERVERS)
         return fps_fail(error, FPS_FAILED, "the coordinator names %zu servers", servers);
-    g_autoptr(fps_routing) placing = g_atomic_rc_box_new0(fps_routing);
-    placing->run = description->run;
-    placing->spread = fps_partitioner_of(&table->spec, servers);
-    placing->lease_ms = (int)CLAMP(description->lease_ms, 100, INT_MAX / 4);
+    g_autoptr(fps_routing) routing = g_atomic_rc_box_new0(fps_routing);
+    routing->run = description->run;
+    routing->partitioner = fps_partitioner_of(&table->spec, servers);
+    routing->lease_ms = (int)CLAMP(description->lease_ms, 100, INT_MAX / 4);
     for (size_t i = 0; i < servers; i++) {
-        placing->clients[i] =
+        routing->clients[i] =
             fps_cluster_client(table->cluster, description->servers.at[i].url, error);
-        if (placing->clients[i] == NULL)
+        if (routing->clients[i] == NULL)
             return false;
     }
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->lock);
-    g_autoptr(fps_routing) former = table->placing;
-    table->placing = g_steal_pointer(&placing);
+    g_autoptr(fps_routing) former = table->routing;
+    table->routing = g_steal_pointer(&routing);
     return true;
 }
 
@@ -54,17 +54,17 @@ static bool is_paid(const struct fps_unflushed *debt, size_t server,
 }
 
 /* The caller holds the turn. */
-static bool follow(flexps_table *table, const fps_routing *placing, fps_recovery *recovery,
+static bool follow(flexps_table *table, const fps_routing *routing, fps_recovery *recovery,
                    GError **error)
 {
-    if (table->placing != placing) /* another thread has followed it */
+    if (table->routing != routing) /* another thread has followed it */
         return true;
     bool whole = true;
-    for (size_t server = 0; server < placing->spread.servers; server++)
-        whole &= is_paid(&table->debts[server], server, &recovery->news);
-    if (!fps_table_set_routing(table, &recovery->news, error))
+    for (size_t server = 0; server < routing->partitioner.servers; server++)
+        whole &= is_paid(&table->unflushed[server], server, &recovery->description);
+    if (!fps_table_set_routing(table, &recovery->description, error))
         return false;
-    memset(table->debts, 0, sizeof table->debts);
+    memset(table->unflushed, 0, sizeof table->unflushed);
     fps_list_clear(table->step_pushes);
     if (!whole)
         table->unfinished = FPS_AWAIT_NOTHING;
@@ -80,29 +80,30 @@ static bool is_passing(const GError *error)
     return fps_error_status(error) == FPS_UNREACHABLE || fps_error_status(error) == FPS_STALE;
 }
 
-bool fps_recover(flexps_table *table, const fps_routing *placing, fps_recovery *recovery,
+bool fps_recover(flexps_table *table, const fps_routing *routing, fps_recovery *recovery,
                  GError **error)
 {
     int64_t now_us = g_get_monotonic_time();
     bool first = recovery->until_us == 0;
     if (first)
-        recovery->until_us = now_us + table->cluster->patience_ms * FPS_US_PER_MS;
+        recovery->until_us = now_us + table->cluster->retry_timeout_ms * FPS_US_PER_MS;
     if (!is_passing(*error) || now_us >= recovery->until_us)
         return false;
     g_clear_error(error);
     if (!first)
         g_usleep(PAUSE_MS * FPS_US_PER_MS);
     fps_recovery_clear(recovery);
-    struct fps_table_query query = {table->name, table->id, .run = placing->run,
+    struct fps_table_query query = {table->name, table->id, .run = routing->run,
                                     .sender = table->sender};
     int left_ms = (int)((recovery->until_us - now_us) / FPS_US_PER_MS) + 1;
     bool heard = fps_client_call(table->cluster->coordinator, FPS_TABLES_OPEN, &query,
-                                 &recovery->news, left_ms, error);
-    recovery->moved = heard && recovery->news.run != placing->run;
+                                 &recovery->description, left_ms, error);
+    recovery->moved = heard && recovery->description.run != routing->run;
     if (!heard && is_passing(*error))
         g_clear_error(error);
     if (!recovery->moved)
         return *error == NULL;
-    g_autoptr(GMutexLocker) locker = recovery->has_turn ? NULL : g_mutex_locker_new(&table->turn);
-    return follow(table, placing, recovery, error);
+    g_autoptr(GMutexLocker) locker =
+        recovery->has_send_lock ? NULL : g_mutex_locker_new(&table->send_lock);
+    return follow(table, routing, recovery, error);
 }

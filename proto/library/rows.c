@@ -3,20 +3,20 @@
 
 #include <stdlib.h>
 
-bool fps_pull_rows(flexps_table *table, const struct flexps_rows *rows, void *values, bool has_turn,
-                   GError **error)
+bool fps_pull_rows(flexps_table *table, const struct flexps_rows *rows, void *values,
+                   bool has_send_lock, GError **error)
 {
-    g_auto(fps_recovery) recovery = {.has_turn = has_turn};
+    g_auto(fps_recovery) recovery = {.has_send_lock = has_send_lock};
     for (;;) {
         g_auto(fps_transfer) transfer = {table, fps_table_routing(table), *rows, .pulled = values};
-        transfer.model =
-            (struct fps_rows_call){transfer.placing->run, rows->type, .width = rows->width};
+        transfer.common =
+            (struct fps_rows_call){transfer.routing->run, rows->type, .width = rows->width};
         do {
             if (fps_transfer_run(&transfer, error))
                 return true;
             if (transfer.progressed)
                 recovery.until_us = 0;
-            if (!fps_recover(table, transfer.placing, &recovery, error))
+            if (!fps_recover(table, transfer.routing, &recovery, error))
                 return false;
         } while (!recovery.moved);
     }
@@ -30,58 +30,57 @@ static bool check_call(const flexps_table *table, const struct flexps_rows *rows
             fps_fail(error, FPS_INVALID, "the values are NULL"));
 }
 
-static bool pull(flexps_table *table, const struct fps_async_op *chore, GError **error)
+static bool pull(flexps_table *table, const struct fps_async_op *op, GError **error)
 {
-    return check_call(table, &chore->rows, chore->pulled, error) &&
-           fps_pull_rows(table, &chore->rows, chore->pulled, false, error);
+    return check_call(table, &op->rows, op->pulled, error) &&
+           fps_pull_rows(table, &op->rows, op->pulled, false, error);
 }
 
-static bool check_values(const flexps_table *table, const struct fps_async_op *chore,
-                         GError **error)
+static bool check_values(const flexps_table *table, const struct fps_async_op *op, GError **error)
 {
-    return check_call(table, &chore->rows, chore->pushed, error) &&
-           fps_check_values(&chore->rows, chore->pushed, error);
+    return check_call(table, &op->rows, op->pushed, error) &&
+           fps_check_values(&op->rows, op->pushed, error);
 }
 
-static bool check_push(const flexps_table *table, const struct fps_async_op *chore, GError **error)
+static bool check_push(const flexps_table *table, const struct fps_async_op *op, GError **error)
 {
     if (table->spec.sync == FLEXPS_BARRIER && !table->member.joined)
         return fps_fail(error, FPS_INVALID, "in barrier mode, a client joins before it pushes");
-    if (table->compressor.method == FLEXPS_TOPK && chore->rows.keys != NULL)
+    if (table->compressor.method == FLEXPS_TOPK && op->rows.keys != NULL)
         return fps_fail(error, FPS_INVALID, "top-k compression takes ranges, and not keys");
     return (table->spec.sync != FLEXPS_BARRIER || fps_check_no_wait(table, error)) &&
-           check_values(table, chore, error);
+           check_values(table, op, error);
 }
 
-static bool push(flexps_table *table, const struct fps_async_op *chore, GError **error)
+static bool push(flexps_table *table, const struct fps_async_op *op, GError **error)
 {
-    return check_push(table, chore, error) &&
-           fps_push_rows(table, &chore->rows, chore->pushed, NULL, false, error);
+    return check_push(table, op, error) &&
+           fps_push_rows(table, &op->rows, op->pushed, NULL, false, error);
 }
 
-static bool push_pull(flexps_table *table, const struct fps_async_op *chore, GError **error)
+static bool push_pull(flexps_table *table, const struct fps_async_op *op, GError **error)
 {
-    const struct flexps_rows *rows = &chore->rows;
-    if (!check_call(table, rows, chore->pulled, error) || !check_push(table, chore, error))
+    const struct flexps_rows *rows = &op->rows;
+    if (!check_call(table, rows, op->pulled, error) || !check_push(table, op, error))
         return false;
     if (table->spec.sync != FLEXPS_BARRIER)
-        return fps_push_rows(table, rows, chore->pushed, chore->pulled, false, error);
-    return fps_push_rows(table, rows, chore->pushed, NULL, false, error) &&
-           fps_end_step(table, error) && fps_pull_rows(table, rows, chore->pulled, true, error);
+        return fps_push_rows(table, rows, op->pushed, op->pulled, false, error);
+    return fps_push_rows(table, rows, op->pushed, NULL, false, error) &&
+           fps_end_step(table, error) && fps_pull_rows(table, rows, op->pulled, true, error);
 }
 
-static bool assign(flexps_table *table, const struct fps_async_op *chore, GError **error)
+static bool assign(flexps_table *table, const struct fps_async_op *op, GError **error)
 {
-    return check_values(table, chore, error) &&
-           fps_push_rows(table, &chore->rows, chore->pushed, NULL, true, error);
+    return check_values(table, op, error) &&
+           fps_push_rows(table, &op->rows, op->pushed, NULL, true, error);
 }
 
 static flexps_status move_rows(flexps_table *table, const struct flexps_rows *rows,
-                               struct fps_async_op chore, flexps_ticket **ticket)
+                               struct fps_async_op op, flexps_ticket **ticket)
 {
     if (rows != NULL)
-        chore.rows = *rows;
-    return fps_async_op_run(rows != NULL ? table : NULL, chore, ticket);
+        op.rows = *rows;
+    return fps_async_op_run(rows != NULL ? table : NULL, op, ticket);
 }
 
 flexps_status flexps_pull(flexps_table *table, const struct flexps_rows *rows, void *values,
@@ -131,19 +130,19 @@ static bool append_keys(struct key_list *list, GBytes *keys, GError **error)
     return true;
 }
 
-static bool list_keys(flexps_table *table, const struct fps_async_op *chore, GError **error)
+static bool list_keys(flexps_table *table, const struct fps_async_op *op, GError **error)
 {
-    struct key_list *list = chore->pulled;
-    g_auto(fps_recovery) recovery = {.has_turn = true};
+    struct key_list *list = op->pulled;
+    g_auto(fps_recovery) recovery = {.has_send_lock = true};
     for (size_t server = 0, first = 0;;) {
-        g_autoptr(fps_routing) placing = fps_table_routing(table);
-        if (server == placing->spread.servers)
+        g_autoptr(fps_routing) routing = fps_table_routing(table);
+        if (server == routing->partitioner.servers)
             return true;
         struct fps_rows_reply reply = {0};
-        if (!fps_client_call(placing->clients[server], FPS_ROWS_KEYS,
-                             &(struct fps_rows_call){placing->run, .first = list->count - first},
-                             &reply, fps_reply_timeout_ms(table, placing), error)) {
-            if (!fps_recover(table, placing, &recovery, error))
+        if (!fps_client_call(routing->clients[server], FPS_ROWS_KEYS,
+                             &(struct fps_rows_call){routing->run, .first = list->count - first},
+                             &reply, fps_reply_timeout_ms(table, routing), error)) {
+            if (!fps_recover(table, routing, &recovery, error))
                 return false;
             if (recovery.moved)
                 server = first = list->count = 0;

@@ -13,7 +13,7 @@ enum {
 static struct fps_sync_request presence_of(const flexps_table *table)
 {
     const struct fps_group_member *member = &table->member;
-    return (struct fps_sync_request){table->name,    table->id,      table->placing->run,
+    return (struct fps_sync_request){table->name,    table->id,      table->routing->run,
                                      table->sender,  member->rank,   member->clients,
                                      member->joined, member->clocks, .barriers = member->barriers};
 }
@@ -28,9 +28,9 @@ static void renew(flexps_table *table, struct fps_sync_request presence, int dea
     if (!fps_client_call(coordinator, FPS_GROUP_WAIT, &presence, &news, deadline_ms, &error) &&
         fps_error_status(error) == FPS_STALE &&
         fps_client_call(coordinator, FPS_TABLES_OPEN,
-                        &(struct fps_table_query){table->name, .id = table->id}, &reply.news,
+                        &(struct fps_table_query){table->name, .id = table->id}, &reply.description,
                         FPS_BULK_MS, NULL)) {
-        presence.run = reply.news.run;
+        presence.run = reply.description.run;
         fps_client_call(coordinator, FPS_GROUP_WAIT, &presence, &news, deadline_ms, NULL);
     }
     g_free(news.awaited);
@@ -41,7 +41,7 @@ static void *keep_renewing(void *data)
     flexps_table *table = data;
     g_mutex_lock(&table->lock);
     while (!table->closing || table->finished < table->issued) {
-        int lease_ms = table->placing->lease_ms;
+        int lease_ms = table->routing->lease_ms;
         int64_t due_us = g_get_monotonic_time() + lease_ms / RENEWALS_PER_LEASE * FPS_US_PER_MS;
         struct fps_sync_request presence = presence_of(table);
         g_mutex_unlock(&table->lock);
@@ -69,28 +69,28 @@ static void be_expelled(flexps_table *table)
     table->unfinished = FPS_AWAIT_NOTHING;
     fps_list_clear(table->step_pushes);
     for (size_t server = 0; server < FPS_MAX_SERVERS; server++)
-        table->debts[server].staged = 0;
+        table->unflushed[server].staged = 0;
 }
 
 /* Leaves `news->passed` false if it is to be asked again. */
 static bool poll_group(flexps_table *table, enum fps_awaited awaits, fps_recovery *recovery,
                        struct fps_sync_reply *news, GError **error)
 {
-    g_autoptr(fps_routing) placing = fps_table_routing(table);
+    g_autoptr(fps_routing) routing = fps_table_routing(table);
     struct fps_sync_request presence = presence_of(table);
     presence.awaits = awaits;
     presence.pushes.at = table->step_pushes.at;
     presence.pushes.count = table->step_pushes.count;
-    presence.wait_ms = (uint64_t)MIN(MIN(placing->lease_ms / RENEWALS_PER_LEASE, POLL_MS),
+    presence.wait_ms = (uint64_t)MIN(MIN(routing->lease_ms / RENEWALS_PER_LEASE, POLL_MS),
                                      ceil(table->cluster->wait_seconds * 1000));
     if (fps_client_call(table->cluster->coordinator, FPS_GROUP_WAIT, &presence, news,
-                        fps_reply_timeout_ms(table, placing), error)) {
+                        fps_reply_timeout_ms(table, routing), error)) {
         recovery->until_us = 0;
         return true;
     }
     if (fps_error_status(*error) == FPS_DATA_LOST)
         be_expelled(table);
-    return fps_recover(table, placing, recovery, error);
+    return fps_recover(table, routing, recovery, error);
 }
 
 bool fps_check_no_wait(const flexps_table *table, GError **error)
@@ -108,7 +108,7 @@ static bool await(flexps_table *table, enum fps_awaited awaits, GError **error)
         return fps_check_no_wait(table, error);
     table->unfinished = table->member.joined ? awaits : FPS_AWAIT_NOTHING;
     double until = fps_wall_seconds() + table->cluster->wait_seconds;
-    g_auto(fps_recovery) recovery = {.has_turn = true};
+    g_auto(fps_recovery) recovery = {.has_send_lock = true};
     struct fps_sync_reply news = {0};
     while (!news.passed) {
         if (!poll_group(table, awaits, &recovery, &news, error))
@@ -141,7 +141,7 @@ bool fps_end_step(flexps_table *table, GError **error)
 
 void fps_leave_group(flexps_table *table)
 {
-    g_clear_pointer(&table->renewer, g_thread_join);
+    g_clear_pointer(&table->lease_thread, g_thread_join);
     if (table->member.clients > 0) {
         struct fps_sync_request presence = presence_of(table);
         fps_client_call(table->cluster->coordinator, FPS_GROUP_LEAVE, &presence, NULL, FAREWELL_MS,
@@ -149,15 +149,14 @@ void fps_leave_group(flexps_table *table)
     }
 }
 
-static bool join(flexps_table *table, const struct fps_async_op *chore, GError **error)
+static bool join(flexps_table *table, const struct fps_async_op *op, GError **error)
 {
     if (table->member.joined)
         return fps_fail(error, FPS_INVALID, "this handle has joined already");
-    if (table->renewer == NULL &&
-        (table->renewer = fps_start_thread("flexps-lease", keep_renewing, table, error)) == NULL)
+    if (table->lease_thread == NULL && (table->lease_thread = fps_start_thread(
+                                            "flexps-lease", keep_renewing, table, error)) == NULL)
         return false;
-    set_membership(table,
-                   (struct fps_group_member){.rank = chore->rank, .clients = chore->clients});
+    set_membership(table, (struct fps_group_member){.rank = op->rank, .clients = op->clients});
     return await(table, FPS_AWAIT_ALL, error);
 }
 
@@ -168,19 +167,17 @@ flexps_status flexps_join(flexps_table *table, uint64_t rank, uint64_t clients,
         table, (struct fps_async_op){join, true, .rank = rank, .clients = clients}, ticket);
 }
 
-static bool tick(flexps_table *table, G_GNUC_UNUSED const struct fps_async_op *chore,
-                 GError **error)
+static bool tick(flexps_table *table, G_GNUC_UNUSED const struct fps_async_op *op, GError **error)
 {
     return fps_end_step(table, error);
 }
 
 flexps_status flexps_clock(flexps_table *table, flexps_ticket **ticket)
 {
-    return fps_async_op_run(table, (struct fps_async_op){tick, .takes_turn = true}, ticket);
+    return fps_async_op_run(table, (struct fps_async_op){tick, .takes_send_lock = true}, ticket);
 }
 
-static bool meet(flexps_table *table, G_GNUC_UNUSED const struct fps_async_op *chore,
-                 GError **error)
+static bool meet(flexps_table *table, G_GNUC_UNUSED const struct fps_async_op *op, GError **error)
 {
     return (table->step_pushes.count == 0 || fps_end_step(table, error)) &&
            await(table, FPS_AWAIT_BARRIER, error);
@@ -188,7 +185,7 @@ static bool meet(flexps_table *table, G_GNUC_UNUSED const struct fps_async_op *c
 
 flexps_status flexps_barrier(flexps_table *table, flexps_ticket **ticket)
 {
-    return fps_async_op_run(table, (struct fps_async_op){meet, .takes_turn = true}, ticket);
+    return fps_async_op_run(table, (struct fps_async_op){meet, .takes_send_lock = true}, ticket);
 }
 
 flexps_status flexps_progress_of(flexps_table *table, struct flexps_progress *progress)

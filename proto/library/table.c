@@ -4,19 +4,21 @@
 fps_routing *fps_table_routing(flexps_table *table)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->lock);
-    return g_atomic_rc_box_acquire(table->placing);
+    return g_atomic_rc_box_acquire(table->routing);
 }
 
-void fps_routing_unref(fps_routing *placing)
+void fps_routing_unref(fps_routing *routing)
 {
-    g_atomic_rc_box_release(placing);
+    g_atomic_rc_box_release(routing);
 }
 
 static bool call_coordinator(flexps *cluster, enum fps_method method,
                              const struct fps_table_query *query, void *reply, GError **error)
 {
-    struct fps_caller caller = {cluster->coordinator, .patience_ms = cluster->patience_ms};
-    return fps_call(&caller, method, query, reply, MIN(cluster->patience_ms, FPS_BULK_MS), error);
+    struct fps_caller caller = {cluster->coordinator,
+                                .retry_timeout_ms = cluster->retry_timeout_ms};
+    return fps_call(&caller, method, query, reply, MIN(cluster->retry_timeout_ms, FPS_BULK_MS),
+                    error);
 }
 
 static bool attach(flexps_table *table, const struct flexps_spec *spec, GError **error)
@@ -26,12 +28,12 @@ static bool attach(flexps_table *table, const struct flexps_spec *spec, GError *
         query.spec = *spec;
     g_auto(fps_recovery) reply = {0};
     if ((spec != NULL && !fps_spec_apply_defaults(&query.spec, error)) ||
-        !call_coordinator(table->cluster, FPS_TABLES_OPEN, &query, &reply.news, error))
+        !call_coordinator(table->cluster, FPS_TABLES_OPEN, &query, &reply.description, error))
         return false;
-    table->id = reply.news.id;
-    table->spec = reply.news.spec;
+    table->id = reply.description.id;
+    table->spec = reply.description.spec;
     return fps_spec_apply_defaults(&table->spec, error) &&
-           fps_table_set_routing(table, &reply.news, error);
+           fps_table_set_routing(table, &reply.description, error);
 }
 
 static flexps_status open_table(flexps *cluster, const char *name, const struct flexps_spec *spec,
@@ -77,9 +79,9 @@ void flexps_close(flexps_table *table)
     table->closing = true;
     g_cond_broadcast(&table->changed);
     g_mutex_unlock(&table->lock);
-    g_clear_pointer(&table->porter, g_thread_join);
+    g_clear_pointer(&table->io_thread, g_thread_join);
     fps_leave_group(table);
-    g_clear_pointer(&table->placing, fps_routing_unref);
+    g_clear_pointer(&table->routing, fps_routing_unref);
     flexps_disconnect(table->cluster);
     fps_list_clear(table->step_pushes);
     g_free(table->compressor.unsent);
@@ -92,7 +94,7 @@ static bool drop(flexps *cluster, const char *name, GError **error)
 {
     struct fps_table_query query = {.name = (char *)name};
     if (fps_client_call(cluster->coordinator, FPS_TABLES_DROP, &query, NULL,
-                        MIN(cluster->patience_ms, FPS_BULK_MS), error))
+                        MIN(cluster->retry_timeout_ms, FPS_BULK_MS), error))
         return true;
     if (fps_error_status(*error) != FPS_UNREACHABLE)
         return false;
@@ -115,38 +117,37 @@ flexps_status flexps_drop(flexps *cluster, const char *name)
     return fps_status_from_error(name, error);
 }
 
-static bool flush(flexps_table *table, G_GNUC_UNUSED const struct fps_async_op *chore,
-                  GError **error)
+static bool flush(flexps_table *table, G_GNUC_UNUSED const struct fps_async_op *op, GError **error)
 {
     if (table->step_pushes.count > 0)
         return fps_fail(error, FPS_INVALID,
                         "in barrier mode, pushes count at the next clock; call that first");
-    g_auto(fps_recovery) recovery = {.has_turn = true};
+    g_auto(fps_recovery) recovery = {.has_send_lock = true};
     for (;;) {
-        g_autoptr(fps_routing) placing = fps_table_routing(table);
-        struct fps_table_query query = {table->name, table->id, .run = placing->run};
+        g_autoptr(fps_routing) routing = fps_table_routing(table);
+        struct fps_table_query query = {table->name, table->id, .run = routing->run};
         if (fps_client_call(table->cluster->coordinator, FPS_TABLES_FLUSH, &query, NULL,
-                            table->cluster->patience_ms, error))
+                            table->cluster->retry_timeout_ms, error))
             break;
-        if (!fps_recover(table, placing, &recovery, error))
+        if (!fps_recover(table, routing, &recovery, error))
             return false;
     }
-    memset(table->debts, 0, sizeof table->debts);
+    memset(table->unflushed, 0, sizeof table->unflushed);
     return true;
 }
 
 flexps_status flexps_flush(flexps_table *table, flexps_ticket **ticket)
 {
-    return fps_async_op_run(table, (struct fps_async_op){flush, .takes_turn = true}, ticket);
+    return fps_async_op_run(table, (struct fps_async_op){flush, .takes_send_lock = true}, ticket);
 }
 
-static bool set_rate(flexps_table *table, const struct fps_async_op *chore, GError **error)
+static bool set_rate(flexps_table *table, const struct fps_async_op *op, GError **error)
 {
     struct flexps_spec spec = table->spec;
-    spec.learning_rate = chore->learning_rate;
-    if (chore->learning_rate != 0 && !fps_spec_apply_defaults(&spec, error))
+    spec.learning_rate = op->learning_rate;
+    if (op->learning_rate != 0 && !fps_spec_apply_defaults(&spec, error))
         return false;
-    table->learning_rate = chore->learning_rate;
+    table->learning_rate = op->learning_rate;
     return true;
 }
 

@@ -85,9 +85,9 @@ static void note_answer(fps_transfer *transfer, const struct flight *flight)
     transfer->done[flight->number / 8] |= (uint8_t)(1 << flight->number % 8);
     transfer->parts[flight->server]++;
     transfer->progressed = true;
-    if (transfer->pushed != NULL && !transfer->model.stage) {
-        table->debts[flight->server].sequence = transfer->model.sequence;
-        table->debts[flight->server].parts = transfer->parts[flight->server];
+    if (transfer->pushed != NULL && !transfer->common.stage) {
+        table->unflushed[flight->server].sequence = transfer->common.sequence;
+        table->unflushed[flight->server].parts = transfer->parts[flight->server];
     }
     if (flight->unsent != NULL)
         memcpy(table->compressor.unsent +
@@ -139,16 +139,16 @@ static void launch(struct window *window, struct flight flight, uint64_t part)
     bool due = flight.count > 0 && !(transfer->done[flight.number / 8] >> flight.number % 8 & 1);
     if (due && window->sent - window->landed == window->size)
         land(window);
-    struct fps_rows_call call = transfer->model;
+    struct fps_rows_call call = transfer->common;
     call.part = part;
     if (due && window->error == NULL)
         fill(window, &flight, &call);
     if (due && window->error == NULL) {
         transfer->touched[flight.server] = true;
         flight.pending =
-            fps_client_send(transfer->placing->clients[flight.server],
+            fps_client_send(transfer->routing->clients[flight.server],
                             transfer->pushed != NULL ? FPS_ROWS_PUSH : FPS_ROWS_PULL, &call,
-                            fps_reply_timeout_ms(transfer->table, transfer->placing));
+                            fps_reply_timeout_ms(transfer->table, transfer->routing));
         window->flights[window->sent++ % window->size] = flight;
         /* After a failure to send, each further flight would wait for the connection too. */
         while (flight.pending.error != NULL && window->landed < window->sent)
@@ -163,7 +163,7 @@ static void launch(struct window *window, struct flight flight, uint64_t part)
 static void send_range(struct window *window)
 {
     const struct flexps_rows *rows = &window->transfer->rows;
-    struct fps_partitioner spread = window->transfer->placing->spread;
+    struct fps_partitioner spread = window->transfer->routing->partitioner;
     for (size_t offset = 0, part = 0; window->error == NULL && offset < rows->count; part++) {
         uint64_t first = rows->first + offset;
         size_t count =
@@ -177,7 +177,7 @@ static void send_range(struct window *window)
 
 static void deal(struct window *window, uint64_t batch, size_t offset, size_t count)
 {
-    struct fps_partitioner spread = window->transfer->placing->spread;
+    struct fps_partitioner spread = window->transfer->routing->partitioner;
     const uint64_t *keys = window->transfer->rows.keys + offset;
     g_autofree uint8_t *owners = allocate(window, count, 1);
     size_t counts[FPS_MAX_SERVERS] = {0};
@@ -207,7 +207,7 @@ static void send_keys(struct window *window, size_t batch_rows)
     for (size_t offset = 0; window->error == NULL && offset < transfer->rows.count;
          offset += batch_rows) {
         size_t count = MIN(transfer->rows.count - offset, batch_rows), batch = offset / batch_rows;
-        if (transfer->placing->spread.servers == 1)
+        if (transfer->routing->partitioner.servers == 1)
             launch(window, (struct flight){batch, 0, offset, .count = count}, batch);
         else
             deal(window, batch, offset, count);
@@ -216,12 +216,12 @@ static void send_keys(struct window *window, size_t batch_rows)
 
 bool fps_transfer_run(fps_transfer *transfer, GError **error)
 {
-    struct fps_partitioner spread = transfer->placing->spread;
+    struct fps_partitioner spread = transfer->routing->partitioner;
     size_t batch_rows = fps_batch_rows(&transfer->table->spec, spread.servers);
-    size_t most = (transfer->rows.count / batch_rows + 1) * spread.servers +
-                  (transfer->rows.count >> spread.shift) + 2;
-    if (transfer->done == NULL && (transfer->done = g_try_malloc0(most / 8 + 1)) == NULL)
-        return fps_fail(error, FPS_FULL, "no memory to keep track of %zu messages", most);
+    size_t max = (transfer->rows.count / batch_rows + 1) * spread.servers +
+                 (transfer->rows.count >> spread.shift) + 2;
+    if (transfer->done == NULL && (transfer->done = g_try_malloc0(max / 8 + 1)) == NULL)
+        return fps_fail(error, FPS_FULL, "no memory to keep track of %zu messages", max);
     struct window window = {transfer, .size = MIN(WINDOW * spread.servers, MAX_FLIGHTS)};
     transfer->progressed = false;
     if (transfer->rows.keys != NULL)
@@ -241,12 +241,12 @@ bool fps_transfer_run(fps_transfer *transfer, GError **error)
 
 void fps_transfer_clear(fps_transfer *transfer)
 {
-    fps_routing_unref(transfer->placing);
+    fps_routing_unref(transfer->routing);
     g_free(transfer->done);
 }
 
 /* By then the coordinator will have given up a server that has hung. */
-int fps_reply_timeout_ms(const flexps_table *table, const fps_routing *placing)
+int fps_reply_timeout_ms(const flexps_table *table, const fps_routing *routing)
 {
-    return MIN(placing->lease_ms + ANSWER_MARGIN_MS, table->cluster->patience_ms);
+    return MIN(routing->lease_ms + ANSWER_MARGIN_MS, table->cluster->retry_timeout_ms);
 }

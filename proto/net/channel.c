@@ -123,13 +123,13 @@ static int connect_stream(fps_channel *line, const char *url, nng_stream **strea
     return result;
 }
 
-static bool await_greeting(fps_channel *line, fps_connection *conduit, GError **error)
+static bool await_greeting(fps_channel *line, fps_connection *connection, GError **error)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&line->lock);
-    line->conduit = conduit;
+    line->conduit = connection;
     if (line->down)
-        fps_connection_close(conduit);
-    fps_connection_start(conduit);
+        fps_connection_close(connection);
+    fps_connection_start(connection);
     while (!line->greeted && line->ending == NULL)
         g_cond_wait(&line->changed, &line->lock);
     if (!line->greeted)

@@ -19,7 +19,7 @@ static void add_span(fps_frame *frame, const void *data, size_t size_bytes)
 
 static void add_loan(fps_frame *frame, size_t index, GBytes *bytes)
 {
-    frame->loans[index] = bytes;
+    frame->borrowed[index] = bytes;
     add_span(frame, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
 }
 
@@ -83,7 +83,7 @@ fps_frame *fps_frame_taking(GBytes *bytes)
 void fps_frame_free(fps_frame *frame)
 {
     for (size_t i = 0; i < FPS_MAX_WIRE_IOVS; i++)
-        g_bytes_unref(frame->loans[i]);
+        g_bytes_unref(frame->borrowed[i]);
     g_free(frame);
 }
 

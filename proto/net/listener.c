@@ -35,51 +35,54 @@ static uint64_t origin_of(nng_stream *stream)
     return halves[IN6_IS_ADDR_V4MAPPED(&address) ? 1 : 0];
 }
 
-static void let_in(const fps_listener *door, nng_stream *stream)
+static void let_in(const fps_listener *listener, nng_stream *stream)
 {
-    struct fps_accepted_stream entrant = {
-        stream, door->tls, .peer = {.over_ipc = fps_address_path(door->url) != NULL, .uid = -1}};
+    struct fps_accepted_stream accepted = {
+        stream, listener->tls,
+        .peer = {.over_ipc = fps_address_path(listener->url) != NULL, .uid = -1}};
     uint64_t uid = 0;
-    if (!entrant.peer.over_ipc)
-        entrant.origin = origin_of(stream);
+    if (!accepted.peer.over_ipc)
+        accepted.origin = origin_of(stream);
     else if (nng_stream_get_uint64(stream, NNG_OPT_IPC_PEER_UID, &uid) == 0)
-        entrant.peer.uid = (int64_t)uid;
-    door->enter(door->self, &entrant);
+        accepted.peer.uid = (int64_t)uid;
+    listener->enter(listener->self, &accepted);
 }
 
 /* No failure ends the accepting. Only stopping the aio does. */
 static void on_accept(void *data)
 {
-    fps_listener *door = data;
-    int result = nng_aio_result(door->aio);
-    if (result == 0 && !door->resting)
-        let_in(door, nng_aio_get_output(door->aio, 0));
-    if (result == NNG_ENOFILES && !door->complained) {
-        fps_log("%s: out of file descriptors, so callers must wait; raise ulimit -n", door->url);
-        door->complained = true;
+    fps_listener *listener = data;
+    int result = nng_aio_result(listener->aio);
+    if (result == 0 && !listener->resting)
+        let_in(listener, nng_aio_get_output(listener->aio, 0));
+    if (result == NNG_ENOFILES && !listener->complained) {
+        fps_log("%s: out of file descriptors, so callers must wait; raise ulimit -n",
+                listener->url);
+        listener->complained = true;
     }
-    door->resting = result != 0;
-    if (door->resting)
-        nng_sleep_aio(REST_MS, door->aio);
+    listener->resting = result != 0;
+    if (listener->resting)
+        nng_sleep_aio(REST_MS, listener->aio);
     else
-        nng_stream_listener_accept(door->listener, door->aio);
+        nng_stream_listener_accept(listener->listener, listener->aio);
 }
 
-static int start_listening(fps_listener *door, const char *url, int mode)
+static int start_listening(fps_listener *listener, const char *url, int mode)
 {
-    int result = nng_stream_listener_alloc(&door->listener, fps_address_without_tls(url));
+    int result = nng_stream_listener_alloc(&listener->listener, fps_address_without_tls(url));
     if (result != 0)
         return result;
     if (fps_address_path(url) != NULL) {
-        fps_nng_must(nng_stream_listener_set_int(door->listener, NNG_OPT_IPC_PERMISSIONS, mode));
+        fps_nng_must(
+            nng_stream_listener_set_int(listener->listener, NNG_OPT_IPC_PERMISSIONS, mode));
     } else {
-        fps_nng_must(nng_stream_listener_set_bool(door->listener, NNG_OPT_TCP_NODELAY, true));
-        fps_nng_must(nng_stream_listener_set_bool(door->listener, NNG_OPT_TCP_KEEPALIVE, true));
+        fps_nng_must(nng_stream_listener_set_bool(listener->listener, NNG_OPT_TCP_NODELAY, true));
+        fps_nng_must(nng_stream_listener_set_bool(listener->listener, NNG_OPT_TCP_KEEPALIVE, true));
     }
-    return nng_stream_listener_listen(door->listener);
+    return nng_stream_listener_listen(listener->listener);
 }
 
-static bool set_up(fps_listener *door, const char *url, int mode, const char *tls_dir,
+static bool set_up(fps_listener *listener, const char *url, int mode, const char *tls_dir,
                    GError **error)
 {
     /* nng would delete such a file, taking it for a stale socket. */
@@ -90,52 +93,52 @@ static bool set_up(fps_listener *door, const char *url, int mode, const char *tl
     if (fps_address_is_tls(url) && tls_dir == NULL)
         return fps_fail(error, FPS_INVALID, "tls+tcp needs a certificate");
     if (fps_address_is_tls(url) &&
-        (door->tls = fps_tls_load(tls_dir, FPS_TLS_LISTENS, error)) == NULL)
+        (listener->tls = fps_tls_load(tls_dir, FPS_TLS_LISTENS, error)) == NULL)
         return false;
-    int result = start_listening(door, url, mode);
+    int result = start_listening(listener, url, mode);
     if (result != 0)
         return fps_fail(error, result == NNG_EADDRINUSE ? FPS_CONFLICT : FPS_FAILED, "%s",
                         nng_strerror(result));
     int bound = 0;
-    nng_stream_listener_get_int(door->listener, NNG_OPT_TCP_BOUND_PORT, &bound);
-    door->url = fps_address_with_port(url, bound);
+    nng_stream_listener_get_int(listener->listener, NNG_OPT_TCP_BOUND_PORT, &bound);
+    listener->url = fps_address_with_port(url, bound);
     return true;
 }
 
 fps_listener *fps_listener_new(const char *url, int mode, const char *tls_dir, GError **error)
 {
-    fps_listener *door = g_new0(fps_listener, 1);
-    if (set_up(door, url, mode, tls_dir, error))
-        return door;
+    fps_listener *listener = g_new0(fps_listener, 1);
+    if (set_up(listener, url, mode, tls_dir, error))
+        return listener;
     g_prefix_error(error, "cannot listen on %s: ", url);
-    fps_listener_free(door);
+    fps_listener_free(listener);
     return NULL;
 }
 
-const char *fps_listener_url(const fps_listener *door)
+const char *fps_listener_url(const fps_listener *listener)
 {
-    return door->url;
+    return listener->url;
 }
 
-void fps_listener_start(fps_listener *door, fps_accept_fn *enter, void *self)
+void fps_listener_start(fps_listener *listener, fps_accept_fn *enter, void *self)
 {
-    door->enter = enter;
-    door->self = self;
-    fps_nng_must(nng_aio_alloc(&door->aio, on_accept, door));
-    nng_stream_listener_accept(door->listener, door->aio);
+    listener->enter = enter;
+    listener->self = self;
+    fps_nng_must(nng_aio_alloc(&listener->aio, on_accept, listener));
+    nng_stream_listener_accept(listener->listener, listener->aio);
 }
 
-void fps_listener_free(fps_listener *door)
+void fps_listener_free(fps_listener *listener)
 {
-    if (door->aio != NULL) {
-        nng_aio_stop(door->aio);
-        nng_aio_free(door->aio);
+    if (listener->aio != NULL) {
+        nng_aio_stop(listener->aio);
+        nng_aio_free(listener->aio);
     }
-    if (door->listener != NULL) {
-        nng_stream_listener_close(door->listener);
-        nng_stream_listener_free(door->listener);
+    if (listener->listener != NULL) {
+        nng_stream_listener_close(listener->listener);
+        nng_stream_listener_free(listener->listener);
     }
-    g_clear_pointer(&door->tls, fps_tls_unref);
-    g_free(door->url);
-    g_free(door);
+    g_clear_pointer(&listener->tls, fps_tls_unref);
+    g_free(listener->url);
+    g_free(listener);
 }

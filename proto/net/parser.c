@@ -65,7 +65,7 @@ static bool take_prefix(struct fps_parser *parser, const struct fps_connection_o
         !(parser->id & FPS_ID_MARK) || length < FPS_ID_BYTES)
         return fps_fail(error, FPS_UNREACHABLE, "it sent a malformed message");
     if (length > FPS_MAX_MESSAGE_BYTES ||
-        (terms->most_message_bytes != 0 && length - FPS_ID_BYTES > terms->most_message_bytes))
+        (terms->max_message_bytes != 0 && length - FPS_ID_BYTES > terms->max_message_bytes))
         return fps_fail(error, FPS_UNREACHABLE, "it sent a message that is too large");
     parser->stage = FPS_AT_BODY;
     parser->wanted_bytes = parser->body_bytes = length - FPS_ID_BYTES;

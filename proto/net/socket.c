@@ -51,13 +51,13 @@ static struct connection *most_expendable(const GQueue *strangers)
 {
     g_autoptr(GHashTable) counts = g_hash_table_new(g_int64_hash, g_int64_equal);
     struct connection *choice = NULL;
-    unsigned most = 0;
+    unsigned max = 0;
     for (const GList *link = strangers->tail; link != NULL; link = link->prev) {
         struct connection *stranger = link->data;
         unsigned count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, &stranger->origin)) + 1;
         g_hash_table_insert(counts, &stranger->origin, GUINT_TO_POINTER(count));
-        if (count >= most) {
-            most = count;
+        if (count >= max) {
+            max = count;
             choice = stranger;
         }
     }
@@ -113,18 +113,18 @@ static void on_ended(void *self, G_GNUC_UNUSED const GError *cause)
 }
 
 static fps_connection *new_conduit(struct connection *connection,
-                                   const struct fps_accepted_stream *entrant)
+                                   const struct fps_accepted_stream *accepted)
 {
     static const struct fps_connection_hooks hooks = {.message = on_message, .ended = on_ended};
-    struct fps_connection_options terms = {connection->port->protocol, entrant->peer.over_ipc,
-                                           entrant->tls, &hooks, .self = connection};
+    struct fps_connection_options terms = {connection->port->protocol, accepted->peer.over_ipc,
+                                           accepted->tls, &hooks, .self = connection};
     if (!connection->trusted) {
         int seconds =
             terms.protocol == FPS_PUB ? SUBSCRIBER_SECONDS : FPS_MAX_UNAUTHENTICATED_SECONDS;
-        terms.most_message_bytes = FPS_MAX_UNAUTHENTICATED_BYTES;
+        terms.max_message_bytes = FPS_MAX_UNAUTHENTICATED_BYTES;
         terms.deadline_us = g_get_monotonic_time() + seconds * FPS_US_PER_SECOND;
     }
-    return fps_connection_new(entrant->stream, &terms);
+    return fps_connection_new(accepted->stream, &terms);
 }
 
 /* A role goes with the number, so a count that wraps must not hand out one that is in use. */
@@ -137,15 +137,15 @@ static uint32_t unused_number(fps_socket *port)
     return port->last_number;
 }
 
-static void enter(void *self, const struct fps_accepted_stream *entrant)
+static void enter(void *self, const struct fps_accepted_stream *accepted)
 {
     fps_socket *port = self;
     struct connection *connection = g_new(struct connection, 1);
     *connection = (struct connection){.port = port,
-                                      .peer = entrant->peer,
-                                      .origin = entrant->origin,
-                                      .trusted = entrant->peer.over_ipc};
-    connection->conduit = new_conduit(connection, entrant);
+                                      .peer = accepted->peer,
+                                      .origin = accepted->origin,
+                                      .trusted = accepted->peer.over_ipc};
+    connection->conduit = new_conduit(connection, accepted);
     g_mutex_lock(&port->lock);
     connection->peer.connection = unused_number(port);
     g_hash_table_insert(port->connections, GUINT_TO_POINTER(connection->peer.connection),
@@ -172,13 +172,13 @@ fps_socket *fps_socket_new(const struct fps_socket_hooks *hooks)
 const char *fps_socket_listen(fps_socket *port, const char *url, int mode, const char *tls_dir,
                               GError **error)
 {
-    fps_listener *door = fps_listener_new(url, mode, tls_dir, error);
-    if (door == NULL)
+    fps_listener *listener = fps_listener_new(url, mode, tls_dir, error);
+    if (listener == NULL)
         return NULL;
-    g_ptr_array_add(port->doors, door);
+    g_ptr_array_add(port->doors, listener);
     if (port->serving)
-        fps_listener_start(door, enter, port);
-    return fps_listener_url(door);
+        fps_listener_start(listener, enter, port);
+    return fps_listener_url(listener);
 }
 
 void fps_socket_serve(fps_socket *port)
@@ -232,10 +232,10 @@ void fps_server_call_reply(fps_server_call *exchange, fps_frame *frame)
 
 static void offer(G_GNUC_UNUSED void *number, void *value, void *data)
 {
-    fps_connection *conduit = ((struct connection *)value)->conduit;
+    fps_connection *connection = ((struct connection *)value)->conduit;
     const fps_frame *frame = data;
-    if (fps_connection_backlog(conduit) < MAX_UNSENT_HINTS)
-        fps_connection_send(conduit, 0,
+    if (fps_connection_backlog(connection) < MAX_UNSENT_HINTS)
+        fps_connection_send(connection, 0,
                             fps_frame_of(frame->spans[0].iov_buf, frame->spans[0].iov_len));
 }
 

@@ -34,7 +34,7 @@ struct fps_frame {
     nng_iov spans[1 + 2 * FPS_MAX_WIRE_IOVS];
     unsigned span_count;
     size_t left_bytes;
-    GBytes *loans[FPS_MAX_WIRE_IOVS];
+    GBytes *borrowed[FPS_MAX_WIRE_IOVS];
     uint8_t bytes[];
 };
 
@@ -76,28 +76,28 @@ struct fps_connection_options {
     const struct fps_connection_hooks *hooks;
     void *self;
     /* The connection ends on a larger message, or at this time. 0 sets no limit of our own. */
-    size_t most_message_bytes;
+    size_t max_message_bytes;
     int64_t deadline_us;
 };
 
 /* Takes `stream`. No hook runs until the start. */
 fps_connection *fps_connection_new(nng_stream *stream, const struct fps_connection_options *terms);
-void fps_connection_start(fps_connection *conduit);
+void fps_connection_start(fps_connection *connection);
 
 /* Drops both limits of the terms. Only from a hook. */
-void fps_connection_lift_limits(fps_connection *conduit);
+void fps_connection_lift_limits(fps_connection *connection);
 
 /* The rest are for any thread that holds a reference, and do not wait for the peer. */
 
 /* Takes `frame`. It is dropped if the connection has ended. */
-void fps_connection_send(fps_connection *conduit, uint32_t id, fps_frame *frame);
+void fps_connection_send(fps_connection *connection, uint32_t id, fps_frame *frame);
 
 /* How many frames wait to be sent. */
-unsigned fps_connection_backlog(fps_connection *conduit);
+unsigned fps_connection_backlog(fps_connection *connection);
 
-void fps_connection_close(fps_connection *conduit);
-fps_connection *fps_connection_ref(fps_connection *conduit);
-void fps_connection_unref(fps_connection *conduit);
+void fps_connection_close(fps_connection *connection);
+fps_connection *fps_connection_ref(fps_connection *connection);
+void fps_connection_unref(fps_connection *connection);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_connection, fps_connection_unref)
 
 /* transport_door.c: one listening address */
@@ -112,12 +112,12 @@ struct fps_accepted_stream {
 };
 
 /* Takes the stream. Runs on nng's threads. */
-typedef void fps_accept_fn(void *self, const struct fps_accepted_stream *entrant);
+typedef void fps_accept_fn(void *self, const struct fps_accepted_stream *accepted);
 
 /* Binds the address. Callers wait in the kernel's queue until the door is opened. */
 fps_listener *fps_listener_new(const char *url, int mode, const char *tls_dir, GError **error);
-const char *fps_listener_url(const fps_listener *door);
-void fps_listener_start(fps_listener *door, fps_accept_fn *enter, void *self);
+const char *fps_listener_url(const fps_listener *listener);
+void fps_listener_start(fps_listener *listener, fps_accept_fn *enter, void *self);
 
 /* Nobody enters after this returns. */
-void fps_listener_free(fps_listener *door);
+void fps_listener_free(fps_listener *listener);

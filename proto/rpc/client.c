@@ -36,7 +36,7 @@ static void put_question(struct fps_pending_call *call, const void *request)
     fps_frame *frame =
         fps_frame_new(&fps_request_header_schema, &header, info->request, request, &call->error);
     if (frame != NULL)
-        call->question = fps_channel_send(call->line, frame);
+        call->reply = fps_channel_send(call->channel, frame);
 }
 
 static bool take_answer(struct fps_pending_call *call, void *reply, GError **error)
@@ -46,7 +46,7 @@ static bool take_answer(struct fps_pending_call *call, void *reply, GError **err
         return false;
     }
     g_autoptr(GBytes) message =
-        fps_channel_await(call->line, call->question, call->deadline_ms, error);
+        fps_channel_await(call->channel, call->reply, call->deadline_ms, error);
     struct fps_reply_header answer = {0};
     size_t offset = 0;
     if (message == NULL ||
@@ -65,7 +65,7 @@ static bool take_answer(struct fps_pending_call *call, void *reply, GError **err
 static bool ask(fps_channel *line, enum fps_method method, const void *request, void *reply,
                 int deadline_ms, GError **error)
 {
-    struct fps_pending_call call = {.method = method, .deadline_ms = deadline_ms, .line = line};
+    struct fps_pending_call call = {.method = method, .deadline_ms = deadline_ms, .channel = line};
     put_question(&call, request);
     return take_answer(&call, reply, error);
 }
@@ -239,8 +239,8 @@ struct fps_pending_call fps_client_send(fps_client *client, enum fps_method meth
                                         const void *request, int deadline_ms)
 {
     struct fps_pending_call call = {client, method, .deadline_ms = deadline_ms};
-    call.line = await_line(client, deadline_ms, &call.error);
-    if (call.line != NULL)
+    call.channel = await_line(client, deadline_ms, &call.error);
+    if (call.channel != NULL)
         put_question(&call, request);
     return call;
 }
@@ -249,7 +249,7 @@ bool fps_client_receive(struct fps_pending_call *pending, void *reply, GError **
 {
     fps_client *client = pending->client;
     g_autoptr(GError) cause = NULL;
-    g_autoptr(fps_channel) line = pending->line;
+    g_autoptr(fps_channel) line = pending->channel;
     if (take_answer(pending, reply, &cause))
         return true;
     enum fps_status status = fps_error_status(cause);
@@ -294,15 +294,15 @@ bool fps_call(const struct fps_caller *caller, enum fps_method method, const voi
               void *reply, int deadline_ms, GError **error)
 {
     int64_t until_us = 0;
-    while (caller->give_up == NULL || !*caller->give_up) {
+    while (caller->cancelled == NULL || !*caller->cancelled) {
         g_autoptr(GError) cause = NULL;
         if (fps_client_call(caller->client, method, request, reply, deadline_ms, &cause))
             return true;
         /* Patience starts now, because the time that the call took may have been our own pause. */
         if (until_us == 0)
-            until_us = g_get_monotonic_time() + caller->patience_ms * FPS_US_PER_MS;
+            until_us = g_get_monotonic_time() + caller->retry_timeout_ms * FPS_US_PER_MS;
         if (fps_error_status(cause) != FPS_UNREACHABLE ||
-            (caller->patience_ms >= 0 && g_get_monotonic_time() >= until_us)) {
+            (caller->retry_timeout_ms >= 0 && g_get_monotonic_time() >= until_us)) {
             g_propagate_error(error, g_steal_pointer(&cause));
             return false;
         }

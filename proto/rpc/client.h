@@ -44,8 +44,8 @@ struct fps_pending_call {
     fps_client *client;
     enum fps_method method;
     int deadline_ms;
-    fps_channel *line;
-    fps_pending_reply *question;
+    fps_channel *channel;
+    fps_pending_reply *reply;
     GError *error;
 };
 
@@ -59,8 +59,8 @@ bool fps_client_receive(struct fps_pending_call *pending, void *reply, GError **
 /* Who is calling, and how long they bear with a server that cannot be reached. */
 struct fps_caller {
     fps_client *client;
-    int patience_ms;            /* negative for ever */
-    const atomic_bool *give_up; /* ends the retries with FPS_CANCELLED; may be NULL */
+    int retry_timeout_ms;         /* negative for ever */
+    const atomic_bool *cancelled; /* ends the retries with FPS_CANCELLED; may be NULL */
 };
 
 /* As fps_client_call, repeated while the server is unreachable. */

@@ -37,7 +37,7 @@ static struct fps_heartbeat_request who_is(const fps_heartbeat *heartbeat)
 
 static void on_reply(fps_heartbeat *heartbeat, const struct fps_heartbeat_reply *reply)
 {
-    heartbeat->options.heard(heartbeat->options.self, reply, who_is(heartbeat));
+    heartbeat->options.on_reply(heartbeat->options.self, reply, who_is(heartbeat));
     if (heartbeat->id != reply->id)
         fps_log("joined %s as %s", fps_client_url(heartbeat->client), heartbeat->beat.name);
     heartbeat->id = reply->id;
@@ -69,7 +69,7 @@ static void *keep_beating(void *data)
     while (!heartbeat->leaving && heartbeat->refusal == NULL) {
         struct fps_heartbeat_reply reply = {0};
         g_autoptr(GError) error = NULL;
-        if (fps_client_call(heartbeat->client, heartbeat->options.beat, &heartbeat->beat, &reply,
+        if (fps_client_call(heartbeat->client, heartbeat->options.method, &heartbeat->beat, &reply,
                             BEAT_DEADLINE_MS, &error)) {
             on_reply(heartbeat, &reply);
             fps_list_clear(reply.runs);
@@ -120,7 +120,7 @@ bool fps_heartbeat_call(fps_heartbeat *heartbeat, enum fps_method method)
 void fps_heartbeat_stop(fps_heartbeat *heartbeat)
 {
     heartbeat->leaving = true;
-    fps_heartbeat_call(heartbeat, heartbeat->options.leave);
+    fps_heartbeat_call(heartbeat, heartbeat->options.leave_method);
     fps_client_close(heartbeat->client);
     g_thread_join(heartbeat->thread);
     fps_client_free(heartbeat->client);

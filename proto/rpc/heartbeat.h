@@ -8,13 +8,13 @@ typedef struct fps_heartbeat fps_heartbeat;
 struct fps_heartbeat_options {
     const char *url;
     const struct fps_credentials *credentials;
-    enum fps_method beat, leave;
+    enum fps_method method, leave_method;
     char *name; /* must outlive the heartbeat */
     uint64_t threads;
     /* On the heartbeat's thread, and before the next beat is sent. `who` is all that a call needs
      * to say of who is calling. */
-    void (*heard)(void *self, const struct fps_heartbeat_reply *reply,
-                  struct fps_heartbeat_request who);
+    void (*on_reply)(void *self, const struct fps_heartbeat_reply *reply,
+                     struct fps_heartbeat_request who);
     void *self;
     char *datasets; /* as in a beat; NULL for none */
 };

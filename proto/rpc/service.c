@@ -37,7 +37,7 @@ struct fps_service {
     struct fps_route routes[FPS_METHOD_COUNT];
     bool has_tokens;
     struct fps_tokens tokens;
-    const fps_local_member *party; /* or NULL */
+    const fps_local_member *local_member; /* or NULL */
     FPS_LIST(struct hangup_hook) hangups;
     GMutex lock;
     GHashTable *standings; /* by connection */
@@ -45,7 +45,7 @@ struct fps_service {
 
 static void answer(fps_request *request, fps_frame *frame)
 {
-    fps_server_call_reply(request->exchange, frame);
+    fps_server_call_reply(request->call, frame);
     if (request->body != NULL)
         fps_wire_clear(request->route->info->request, request->body);
     g_free(request->body);
@@ -106,15 +106,15 @@ static void hello(void *self, fps_request *request)
     fps_request_reply(request, &reply);
 }
 
-static bool check_key(const fps_local_member *party, struct standing *standing,
+static bool check_key(const fps_local_member *local_member, struct standing *standing,
                       const struct fps_auth_transcript *greeting, const struct fps_handshake *offer)
 {
-    FPS_EACH (member, party->members.all) {
+    FPS_EACH (member, local_member->members.all) {
         if (fps_digest_equal(&member->key, &offer->key) &&
             fps_signature_verify(&offer->signature, &member->key,
                                  fps_auth_transcript_text(greeting, FPS_CLIENT_PROVES))) {
             standing->role = FPS_ROLE_MEMBER;
-            standing->member = (size_t)(member - party->members.all.at);
+            standing->member = (size_t)(member - local_member->members.all.at);
             return true;
         }
     }
@@ -129,12 +129,12 @@ static bool check_proof(const fps_service *service, struct standing *standing,
     const enum fps_role roles[] = {FPS_ROLE_ADMIN, FPS_ROLE_USER, FPS_ROLE_WORKER};
     struct fps_digest challenge = standing->challenge;
     standing->challenge = fps_auth_nonce(); /* one guess for each challenge */
-    if (service->party != NULL) {
+    if (service->local_member != NULL) {
         struct fps_auth_transcript greeting = {challenge, offer->nonce,
-                                               service->party->identity.key};
-        if (!check_key(service->party, standing, &greeting, offer))
+                                               service->local_member->identity.key};
+        if (!check_key(service->local_member, standing, &greeting, offer))
             return false;
-        reply->signature = fps_sign(&service->party->identity,
+        reply->signature = fps_sign(&service->local_member->identity,
                                     fps_auth_transcript_text(&greeting, FPS_SERVER_PROVES));
         return true;
     }
@@ -153,7 +153,7 @@ static bool check_proof(const fps_service *service, struct standing *standing,
 static const char *why_refused(const fps_service *service, const struct fps_handshake *offer)
 {
     bool has_key = fps_digest_is_set(&offer->key);
-    if (service->party == NULL)
+    if (service->local_member == NULL)
         return has_key ? "it is no replica of a federation"
                        : "the token is not one of this server's";
     return has_key
@@ -174,13 +174,13 @@ static void prove(void *self, fps_request *request)
         fps_request_refuse(request, FPS_DENIED, "%s", why_refused(service, request->body));
         return;
     }
-    fps_server_call_set_authenticated(request->exchange);
+    fps_server_call_set_authenticated(request->call);
     fps_request_reply(request, &reply);
 }
 
 static enum fps_role role_of(fps_service *service, fps_request *request)
 {
-    if (request->peer.over_ipc && service->party == NULL)
+    if (request->peer.over_ipc && service->local_member == NULL)
         return FPS_ROLE_ADMIN;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&service->lock);
     const struct standing *standing =
@@ -200,7 +200,7 @@ static bool find_route(fps_service *service, const struct fps_request_header *he
     for (size_t i = 0; i < FPS_METHOD_COUNT && request->route == NULL; i++)
         if (service->routes[i].handler != NULL && strcmp(fps_methods[i].name, header->method) == 0)
             request->route = &service->routes[i];
-    if (request->route == NULL && service->party != NULL &&
+    if (request->route == NULL && service->local_member != NULL &&
         role_of(service, request) == FPS_ROLE_NONE)
         return fps_fail(error, FPS_DENIED, REPLICA_ADVICE);
     if (request->route == NULL)
@@ -258,10 +258,8 @@ static void serve(G_GNUC_UNUSED void *self, void *data)
 static void on_request(void *self, fps_server_call *exchange, struct fps_peer peer, GBytes *message)
 {
     fps_request *request = g_new(fps_request, 1);
-    *request = (fps_request){.peer = peer,
-                             .exchange = exchange,
-                             .message = message,
-                             .arrived_us = g_get_monotonic_time()};
+    *request = (fps_request){
+        .peer = peer, .call = exchange, .message = message, .arrived_us = g_get_monotonic_time()};
     GError *error = NULL;
     if (!admit(self, request, &error))
         fps_request_fail(request, error);
@@ -301,21 +299,21 @@ void fps_service_set_tokens(fps_service *service, const struct fps_tokens *token
     service->tokens = *tokens;
 }
 
-void fps_service_allow_members(fps_service *service, const fps_local_member *party)
+void fps_service_allow_members(fps_service *service, const fps_local_member *local_member)
 {
-    service->party = party;
+    service->local_member = local_member;
 }
 
-void fps_service_route(fps_service *service, enum fps_method method, fps_work_queue *lane,
+void fps_service_route(fps_service *service, enum fps_method method, fps_work_queue *queue,
                        fps_handler *handler, void *self)
 {
-    service->routes[method] = (struct fps_route){&fps_methods[method], lane, handler, self};
+    service->routes[method] = (struct fps_route){&fps_methods[method], queue, handler, self};
 }
 
-void fps_service_on_hangup(fps_service *service, fps_work_queue *lane, fps_work_fn *call,
+void fps_service_on_hangup(fps_service *service, fps_work_queue *queue, fps_work_fn *call,
                            void *self)
 {
-    *fps_list_add(service->hangups) = (struct hangup_hook){lane, call, self};
+    *fps_list_add(service->hangups) = (struct hangup_hook){queue, call, self};
 }
 
 fps_socket *fps_service_socket(fps_service *service)

@@ -16,7 +16,7 @@ typedef struct fps_request {
     size_t member; /* who is calling, if the method is for members */
 
     const struct fps_route *route;
-    fps_server_call *exchange;
+    fps_server_call *call;
     GBytes *message;
     int64_t arrived_us;
     int64_t deadline_us;
@@ -36,14 +36,14 @@ fps_service *fps_service_new(const struct fps_tokens *tokens);
 void fps_service_set_tokens(fps_service *service, const struct fps_tokens *tokens);
 
 /* Lets the members of a federation in, before the port serves. `party` must outlive the service. */
-void fps_service_allow_members(fps_service *service, const fps_local_member *party);
+void fps_service_allow_members(fps_service *service, const fps_local_member *local_member);
 
 /* Set routes before the port serves. */
-void fps_service_route(fps_service *service, enum fps_method method, fps_work_queue *lane,
+void fps_service_route(fps_service *service, enum fps_method method, fps_work_queue *queue,
                        fps_handler *handler, void *self);
 
 /* Posts `call` when a connection ends, with its number as GUINT_TO_POINTER. */
-void fps_service_on_hangup(fps_service *service, fps_work_queue *lane, fps_work_fn *call,
+void fps_service_on_hangup(fps_service *service, fps_work_queue *queue, fps_work_fn *call,
                            void *self);
 
 /* For listening, serving and muting. The service owns it. */

@@ -83,33 +83,34 @@ static int64_t unix_time(const mbedtls_x509_time *time)
     return moment != NULL ? g_date_time_to_unix(moment) : 0;
 }
 
-static void set_serial_and_dates(mbedtls_x509write_cert *draft, const struct fps_tls_request *order)
+static void set_serial_and_dates(mbedtls_x509write_cert *builder,
+                                 const struct fps_tls_request *order)
 {
     mbedtls_mpi serial;
     mbedtls_mpi_init(&serial);
     fps_tls_must(mbedtls_mpi_fill_random(&serial, SERIAL_BYTES, fps_tls_random, NULL));
-    fps_tls_must(mbedtls_x509write_crt_set_serial(draft, &serial));
+    fps_tls_must(mbedtls_x509write_crt_set_serial(builder, &serial));
     mbedtls_mpi_free(&serial);
     g_autofree char *from = time_stamp(order->from_unix);
     g_autofree char *until = time_stamp(order->until_unix);
-    fps_tls_must(mbedtls_x509write_crt_set_validity(draft, from, until));
+    fps_tls_must(mbedtls_x509write_crt_set_validity(builder, from, until));
 }
 
-static void name_parties(mbedtls_x509write_cert *draft, const char *subject,
+static void name_parties(mbedtls_x509write_cert *builder, const char *subject,
                          mbedtls_pk_context *subject_key, const char *issuer,
                          mbedtls_pk_context *issuer_key)
 {
-    mbedtls_x509write_crt_set_md_alg(draft, MBEDTLS_MD_SHA256);
-    mbedtls_x509write_crt_set_subject_key(draft, subject_key);
-    mbedtls_x509write_crt_set_issuer_key(draft, issuer_key);
-    fps_tls_must(mbedtls_x509write_crt_set_subject_name(draft, subject));
-    fps_tls_must(mbedtls_x509write_crt_set_issuer_name(draft, issuer));
-    fps_tls_must(mbedtls_x509write_crt_set_subject_key_identifier(draft));
-    fps_tls_must(mbedtls_x509write_crt_set_authority_key_identifier(draft));
+    mbedtls_x509write_crt_set_md_alg(builder, MBEDTLS_MD_SHA256);
+    mbedtls_x509write_crt_set_subject_key(builder, subject_key);
+    mbedtls_x509write_crt_set_issuer_key(builder, issuer_key);
+    fps_tls_must(mbedtls_x509write_crt_set_subject_name(builder, subject));
+    fps_tls_must(mbedtls_x509write_crt_set_issuer_name(builder, issuer));
+    fps_tls_must(mbedtls_x509write_crt_set_subject_key_identifier(builder));
+    fps_tls_must(mbedtls_x509write_crt_set_authority_key_identifier(builder));
 }
 
 /* An extension that is a DER sequence of strings with one tag, under 128 bytes in all. */
-static void add_list(mbedtls_x509write_cert *draft, const char *oid, uint8_t tag,
+static void add_list(mbedtls_x509write_cert *builder, const char *oid, uint8_t tag,
                      const char *const *items)
 {
     g_autoptr(GByteArray) der = g_byte_array_new();
@@ -120,30 +121,30 @@ static void add_list(mbedtls_x509write_cert *draft, const char *oid, uint8_t tag
     }
     der->data[1] = (uint8_t)(der->len - 2);
     fps_tls_must(
-        mbedtls_x509write_crt_set_extension(draft, oid, strlen(oid), 0, der->data, der->len));
+        mbedtls_x509write_crt_set_extension(builder, oid, strlen(oid), 0, der->data, der->len));
 }
 
 /* Every certificate gets a DNS name. Without one, its holder's name would be taken for that. */
-static void grant_role(mbedtls_x509write_cert *draft, const char *role)
+static void grant_role(mbedtls_x509write_cert *builder, const char *role)
 {
     g_autofree char *dns_name = g_strconcat(role, FPS_TLS_DOMAIN, NULL);
     const char *serving = g_str_equal(role, "server") ? MBEDTLS_OID_SERVER_AUTH : NULL;
-    add_list(draft, MBEDTLS_OID_SUBJECT_ALT_NAME, DER_DNS_NAME, (const char *[]){dns_name, NULL});
-    add_list(draft, MBEDTLS_OID_EXTENDED_KEY_USAGE, MBEDTLS_ASN1_OID,
+    add_list(builder, MBEDTLS_OID_SUBJECT_ALT_NAME, DER_DNS_NAME, (const char *[]){dns_name, NULL});
+    add_list(builder, MBEDTLS_OID_EXTENDED_KEY_USAGE, MBEDTLS_ASN1_OID,
              (const char *[]){MBEDTLS_OID_CLIENT_AUTH, serving, NULL});
-    fps_tls_must(mbedtls_x509write_crt_set_basic_constraints(draft, 0, -1));
-    fps_tls_must(mbedtls_x509write_crt_set_key_usage(draft, MBEDTLS_X509_KU_DIGITAL_SIGNATURE));
+    fps_tls_must(mbedtls_x509write_crt_set_basic_constraints(builder, 0, -1));
+    fps_tls_must(mbedtls_x509write_crt_set_key_usage(builder, MBEDTLS_X509_KU_DIGITAL_SIGNATURE));
 }
 
 /* With a NULL `authority`, the certificate is the authority's own. */
-static bool sign_and_save(mbedtls_x509write_cert *draft, const struct fps_tls_request *order,
+static bool sign_and_save(mbedtls_x509write_cert *builder, const struct fps_tls_request *order,
                           const char *authority, GError **error)
 {
     char certificate[PEM_BYTES], key[PEM_BYTES];
-    set_serial_and_dates(draft, order);
-    fps_tls_must(mbedtls_x509write_crt_pem(draft, (unsigned char *)certificate, sizeof certificate,
-                                           fps_tls_random, NULL));
-    fps_tls_must(mbedtls_pk_write_key_pem(draft->subject_key, (unsigned char *)key, sizeof key));
+    set_serial_and_dates(builder, order);
+    fps_tls_must(mbedtls_x509write_crt_pem(builder, (unsigned char *)certificate,
+                                           sizeof certificate, fps_tls_random, NULL));
+    fps_tls_must(mbedtls_pk_write_key_pem(builder->subject_key, (unsigned char *)key, sizeof key));
     const struct file of_authority[] = {
         {FPS_TLS_AUTHORITY_KEY, key, 0600}, {FPS_TLS_AUTHORITY, certificate, 0644}, {0}};
     const struct file of_holder[] = {{FPS_TLS_KEY, key, 0600},
@@ -158,16 +159,16 @@ static bool sign_and_save(mbedtls_x509write_cert *draft, const struct fps_tls_re
 bool fps_tls_create_authority(const struct fps_tls_request *order, GError **error)
 {
     g_auto(mbedtls_pk_context) key;
-    g_auto(mbedtls_x509write_cert) draft;
+    g_auto(mbedtls_x509write_cert) builder;
     mbedtls_pk_init(&key);
-    mbedtls_x509write_crt_init(&draft);
+    mbedtls_x509write_crt_init(&builder);
     generate_key(&key);
     /* Names differ, so that a ca.pem can hold two authorities while one replaces the other. */
     g_autofree char *name = g_strdup_printf("O=flexps,CN=authority %08x", g_random_int());
-    name_parties(&draft, name, &key, name, &key);
-    fps_tls_must(mbedtls_x509write_crt_set_basic_constraints(&draft, 1, 0));
-    fps_tls_must(mbedtls_x509write_crt_set_key_usage(&draft, MBEDTLS_X509_KU_KEY_CERT_SIGN));
-    return sign_and_save(&draft, order, NULL, error);
+    name_parties(&builder, name, &key, name, &key);
+    fps_tls_must(mbedtls_x509write_crt_set_basic_constraints(&builder, 1, 0));
+    fps_tls_must(mbedtls_x509write_crt_set_key_usage(&builder, MBEDTLS_X509_KU_KEY_CERT_SIGN));
+    return sign_and_save(&builder, order, NULL, error);
 }
 
 static bool check_order(const struct fps_tls_request *order, GError **error)
@@ -199,11 +200,11 @@ bool fps_tls_issue(const char *authority_dir, struct fps_tls_request *order, GEr
 {
     g_auto(mbedtls_x509_crt) authority;
     g_auto(mbedtls_pk_context) authority_key, key;
-    g_auto(mbedtls_x509write_cert) draft;
+    g_auto(mbedtls_x509write_cert) builder;
     mbedtls_x509_crt_init(&authority);
     mbedtls_pk_init(&authority_key);
     mbedtls_pk_init(&key);
-    mbedtls_x509write_crt_init(&draft);
+    mbedtls_x509write_crt_init(&builder);
     g_autofree char *authority_text = NULL;
     if (!check_order(order, error) ||
         !read_authority(authority_dir, &authority, &authority_key, &authority_text, error))
@@ -216,7 +217,7 @@ bool fps_tls_issue(const char *authority_dir, struct fps_tls_request *order, GEr
     order->until_unix = MIN(order->until_unix, unix_time(&authority.valid_to));
     generate_key(&key);
     g_autofree char *subject = g_strdup_printf("O=flexps,OU=%s,CN=%s", order->role, order->name);
-    name_parties(&draft, subject, &key, issuer, &authority_key);
-    grant_role(&draft, order->role);
-    return sign_and_save(&draft, order, authority_text, error);
+    name_parties(&builder, subject, &key, issuer, &authority_key);
+    grant_role(&builder, order->role);
+    return sign_and_save(&builder, order, authority_text, error);
 }

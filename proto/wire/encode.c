@@ -84,7 +84,7 @@ static void pack_field(msgpack_packer *packer, const struct fps_wire_field *fiel
         break;
     }
     case FPS_WIRE_BYTES:
-        pack_bytes(packer, *(GBytes *const *)value, field->lent);
+        pack_bytes(packer, *(GBytes *const *)value, field->zero_copy);
         break;
     case FPS_WIRE_PLAIN:
         msgpack_pack_bin_with_body(packer, value, field->size_bytes);

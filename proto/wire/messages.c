@@ -31,13 +31,13 @@ FPS_WIRE_SCHEMA(fps_heartbeat_reply,
     FPS_FIELD("id", fps_heartbeat_reply, id, UINT),
     FPS_FIELD("generation", fps_heartbeat_reply, generation, UINT),
     FPS_PACKED("runs", fps_heartbeat_reply, runs),
-    FPS_FIELD("gaugings", fps_heartbeat_reply, gaugings, UINT),
+    FPS_FIELD("gaugings", fps_heartbeat_reply, calibration_epoch, UINT),
     FPS_FIELD("worker_token", fps_heartbeat_reply, worker_token, PLAIN),
     FPS_FIELD("user_token", fps_heartbeat_reply, user_token, PLAIN));
 
 FPS_WIRE_SCHEMA(fps_calibration_report,
     FPS_NESTED("worker", fps_calibration_report, worker, STRUCT, fps_heartbeat_request),
-    FPS_FIELD("gauge", fps_calibration_report, gauge, PLAIN),
+    FPS_FIELD("gauge", fps_calibration_report, calibration, PLAIN),
     FPS_FIELD("padding", fps_calibration_report, padding, BYTES));
 
 FPS_WIRE_SCHEMA(fps_drain,
@@ -54,7 +54,7 @@ static FPS_WIRE_SCHEMA(fps_table_use,
     FPS_FIELD("fraction_bits", fps_table_use, fraction_bits, INT));
 
 static FPS_WIRE_SCHEMA(fps_optimizer_step,
-    FPS_FIELD("rule", fps_optimizer_step, rule, UINT),
+    FPS_FIELD("rule", fps_optimizer_step, kind, UINT),
     FPS_FIELD("penalized", fps_optimizer_step, penalized, UINT),
     FPS_FIELD("l2", fps_optimizer_step, l2, REAL),
     FPS_FIELD("l1", fps_optimizer_step, l1, REAL),
@@ -73,11 +73,11 @@ FPS_WIRE_SCHEMA(fps_step,
     FPS_FIELD("group", fps_step, group, UINT),
     FPS_FIELD("args", fps_step, args, PLAIN),
     FPS_NESTED("tables", fps_step, tables, ARRAY, fps_table_use),
-    FPS_NESTED("descent", fps_step, descent, STRUCT, fps_optimizer_step),
+    FPS_NESTED("descent", fps_step, optimizer, STRUCT, fps_optimizer_step),
     FPS_FIELD("sampled", fps_step, sampled, BOOL),
-    FPS_FIELD("is_fed", fps_step, is_fed, BOOL),
-    FPS_FIELD("alone", fps_step, alone, BOOL),
-    FPS_FIELD("least_effort", fps_step, least_effort, REAL));
+    FPS_FIELD("is_fed", fps_step, takes_batch, BOOL),
+    FPS_FIELD("alone", fps_step, single_unit, BOOL),
+    FPS_FIELD("least_effort", fps_step, min_work_fraction, REAL));
 
 FPS_WIRE_SCHEMA(fps_task,
     FPS_FIELD("attempt", fps_task, attempt, UINT),
@@ -90,10 +90,10 @@ FPS_WIRE_SCHEMA(fps_task,
     FPS_PACKED("states", fps_task, states),
     FPS_PACKED("exports", fps_task, exports),
     FPS_PACKED("weights", fps_task, weights),
-    FPS_FIELD("lingers", fps_task, lingers, BOOL),
-    FPS_FIELD("effort", fps_task, effort, REAL),
+    FPS_FIELD("lingers", fps_task, carries_over, BOOL),
+    FPS_FIELD("effort", fps_task, work_fraction, REAL),
     FPS_FIELD("accepted", fps_task, accepted, UINT),
-    FPS_FIELD("feed", fps_task, feed, BYTES));
+    FPS_FIELD("feed", fps_task, batch, BYTES));
 
 FPS_WIRE_SCHEMA(fps_report,
     FPS_FIELD("attempt", fps_report, attempt, UINT),
@@ -118,13 +118,13 @@ FPS_WIRE_SCHEMA(fps_task_request,
     FPS_FIELD("worker", fps_task_request, worker, UINT),
     FPS_FIELD("wait_ms", fps_task_request, wait_ms, UINT),
     FPS_NESTED("report", fps_task_request, report, STRUCT, fps_report),
-    FPS_FIELD("cut_off", fps_task_request, cut_off, TEXT));
+    FPS_FIELD("cut_off", fps_task_request, unavailable, TEXT));
 
 FPS_WIRE_SCHEMA(fps_prefetch_reply,
     FPS_PACKED("units", fps_prefetch_reply, units),
     FPS_FIELD("cancelled", fps_prefetch_reply, cancelled, UINT));
 static FPS_WIRE_SCHEMA(fps_site_report,
-    FPS_FIELD("survey", fps_site_report, survey, BYTES),
+    FPS_FIELD("survey", fps_site_report, profile, BYTES),
     FPS_FIELD("records", fps_site_report, records, UINT),
     FPS_FIELD("content", fps_site_report, content, PLAIN));
 
@@ -136,8 +136,8 @@ FPS_WIRE_SCHEMA(fps_prefetch_request,
     FPS_FIELD("bytes", fps_prefetch_request, bytes, UINT),
     FPS_FIELD("seconds", fps_prefetch_request, seconds, REAL),
     FPS_FIELD("error", fps_prefetch_request, error, TEXT),
-    FPS_FIELD("unfit", fps_prefetch_request, unfit, BOOL),
-    FPS_FIELD("unready", fps_prefetch_request, unready, BOOL),
+    FPS_FIELD("unfit", fps_prefetch_request, too_large, BOOL),
+    FPS_FIELD("unready", fps_prefetch_request, setup_failed, BOOL),
     FPS_FIELD("metric_names", fps_prefetch_request, metric_names, TEXT),
     FPS_FIELD("plugin", fps_prefetch_request, plugin, PLAIN),
     FPS_FIELD("cancelled", fps_prefetch_request, cancelled, UINT),
@@ -175,7 +175,7 @@ static FPS_WIRE_SCHEMA(fps_state_chunk,
     FPS_FIELD("data", fps_state_chunk, data, BYTES));
 
 FPS_WIRE_SCHEMA(fps_chunk_batch,
-    FPS_NESTED("pieces", fps_chunk_batch, pieces, LIST, fps_chunk),
+    FPS_NESTED("pieces", fps_chunk_batch, chunks, LIST, fps_chunk),
     FPS_NESTED("states", fps_chunk_batch, states, LIST, fps_state_chunk));
 
 FPS_WIRE_SCHEMA(fps_push,
@@ -183,7 +183,7 @@ FPS_WIRE_SCHEMA(fps_push,
     FPS_FIELD("round", fps_push, round, UINT),
     FPS_FIELD("attempt", fps_push, attempt, UINT),
     FPS_FIELD("sequence", fps_push, sequence, UINT),
-    FPS_NESTED("parcel", fps_push, parcel, STRUCT, fps_chunk_batch),
+    FPS_NESTED("parcel", fps_push, batch, STRUCT, fps_chunk_batch),
     FPS_FIELD("any_round", fps_push, any_round, BOOL));
 
 FPS_WIRE_SCHEMA(fps_shard_open_request,
@@ -205,12 +205,12 @@ FPS_WIRE_SCHEMA(fps_commit,
     FPS_NESTED("step", fps_commit, step, STRUCT, fps_step),
     FPS_NESTED("accepted", fps_commit, accepted, LIST, fps_accepted),
     FPS_FIELD("scale", fps_commit, scale, REAL),
-    FPS_FIELD("lingering", fps_commit, lingering, UINT),
+    FPS_FIELD("lingering", fps_commit, first_carried_over, UINT),
     FPS_FIELD("robust", fps_commit, robust, BOOL),
     FPS_FIELD("rule", fps_commit, rule, UINT),
     FPS_FIELD("faulty", fps_commit, faulty, UINT));
 FPS_WIRE_SCHEMA(fps_commit_reply,
-    FPS_PACKED("measures", fps_commit_reply, measures));
+    FPS_PACKED("measures", fps_commit_reply, optimizer_stats));
 
 FPS_WIRE_SCHEMA(fps_blob_chunk,
     FPS_FIELD("digest", fps_blob_chunk, digest, PLAIN),
@@ -233,7 +233,7 @@ FPS_WIRE_SCHEMA(fps_pin,
 FPS_WIRE_SCHEMA(fps_prune_request,
     FPS_FIELD("before", fps_prune_request, before, TEXT),
     FPS_FIELD("limited", fps_prune_request, limited, BOOL),
-    FPS_FIELD("most_bytes", fps_prune_request, most_bytes, UINT),
+    FPS_FIELD("most_bytes", fps_prune_request, max_bytes, UINT),
     FPS_FIELD("dry_run", fps_prune_request, dry_run, BOOL));
 
 static FPS_WIRE_SCHEMA(fps_input_record,
@@ -250,7 +250,7 @@ FPS_WIRE_SCHEMA(fps_submission,
     FPS_FIELD("prepare_seconds", fps_submission, prepare_seconds, REAL),
     FPS_NESTED("inputs", fps_submission, inputs, LIST, fps_input_record),
     FPS_FIELD("reproduces", fps_submission, reproduces, TEXT),
-    FPS_FIELD("script", fps_submission, script, TEXT));
+    FPS_FIELD("script", fps_submission, replay_log, TEXT));
 
 FPS_WIRE_SCHEMA(fps_server_address,
     FPS_FIELD("url", fps_server_address, url, TEXT));
@@ -258,7 +258,7 @@ FPS_WIRE_SCHEMA(fps_server_address,
 FPS_WIRE_SCHEMA(fps_run_description,
     FPS_NESTED("submission", fps_run_description, submission, STRUCT, fps_submission),
     FPS_NESTED("servers", fps_run_description, servers, LIST, fps_server_address),
-    FPS_FIELD("patience_ms", fps_run_description, patience_ms, UINT));
+    FPS_FIELD("patience_ms", fps_run_description, retry_timeout_ms, UINT));
 
 FPS_WIRE_SCHEMA(fps_stream_batch,
     FPS_FIELD("id", fps_stream_batch, id, TEXT),
@@ -266,7 +266,7 @@ FPS_WIRE_SCHEMA(fps_stream_batch,
     FPS_FIELD("data", fps_stream_batch, data, BYTES),
     FPS_FIELD("table", fps_stream_batch, table, UINT),
     FPS_FIELD("wait_ms", fps_stream_batch, wait_ms, UINT),
-    FPS_FIELD("is_fed", fps_stream_batch, is_fed, BOOL));
+    FPS_FIELD("is_fed", fps_stream_batch, has_batch, BOOL));
 
 FPS_WIRE_SCHEMA(fps_job_query,
     FPS_FIELD("id", fps_job_query, id, TEXT),

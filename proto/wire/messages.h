@@ -65,13 +65,13 @@ struct fps_heartbeat_reply {
     uint64_t generation; /* changes with `id` and `runs` */
     FPS_LIST(uint64_t) runs;
     struct fps_encrypted_token worker_token, user_token; /* for a shard server, under the admin's */
-    uint64_t gaugings; /* when this changes, the worker is to measure itself */
+    uint64_t calibration_epoch; /* when this changes, the worker is to measure itself */
 };
 
 /* The gauge is unset while the worker times its link, with the padding or without. */
 struct fps_calibration_report {
     struct fps_heartbeat_request worker;
-    struct fps_calibration gauge;
+    struct fps_calibration calibration;
     GBytes *padding;
 };
 
@@ -102,10 +102,10 @@ struct fps_task {
     FPS_LIST(uint64_t) states;
     FPS_LIST(uint64_t) exports; /* units whose new state must be pushed too */
     FPS_LIST(double) weights; /* under a cyclic code, one for each unit, to multiply its terms by */
-    bool lingers;             /* it may outlast its round, and takes the rows as it finds them */
-    double effort;            /* the part of its usual work that a slow site is to do; 0 for all */
+    bool carries_over;        /* it may outlast its round, and takes the rows as it finds them */
+    double work_fraction;     /* the part of its usual work that a slow site is to do; 0 for all */
     uint64_t accepted;        /* the worker's latest attempt that was accepted */
-    GBytes *feed;             /* if the step is fed */
+    GBytes *batch;            /* if the step is fed */
 };
 
 struct fps_report {
@@ -125,7 +125,7 @@ struct fps_report {
 struct fps_task_request {
     uint64_t run, worker, wait_ms;
     struct fps_report report;
-    char *cut_off; /* unless empty, why it can take no part for now */
+    char *unavailable; /* unless empty, why it can take no part for now */
 };
 
 /* What the coordinator wants of a worker, besides tasks. */
@@ -136,7 +136,7 @@ struct fps_prefetch_reply {
 
 /* What a site tells of its data. */
 struct fps_site_report {
-    GBytes *survey;            /* while the plan awaits its sites */
+    GBytes *profile;           /* while the plan awaits its sites */
     uint64_t records;          /* that it trains on; with a survey, any number but 0 */
     struct fps_digest content; /* of its files */
 };
@@ -147,10 +147,11 @@ struct fps_prefetch_request {
     FPS_LIST(uint64_t) loaded;
     uint64_t bytes; /* that came over the network, in `seconds` */
     double seconds;
-    char *error; /* fails the job unless empty */
-    bool unfit;  /* with an error: the job is too large for this worker, and may go on without it */
-    bool unready;       /* with an error: it could not set the job up, which one under way can go on
-                           without */
+    char *error;    /* fails the job unless empty */
+    bool too_large; /* with an error: the job is too large for this worker, and may go on without it
+                     */
+    bool setup_failed;  /* with an error: it could not set the job up, which one under way can go on
+                      without */
     char *metric_names; /* separated by spaces, where only workers know them */
     struct fps_digest plugin; /* of the file that its updates run, if any */
     uint64_t cancelled;       /* as in the last reply */
@@ -179,7 +180,7 @@ struct fps_pull {
 struct fps_push {
     uint64_t run, round, attempt;
     uint64_t sequence; /* from 0 within the attempt */
-    struct fps_chunk_batch parcel;
+    struct fps_chunk_batch batch;
     bool any_round; /* the attempt lingers */
 };
 
@@ -205,14 +206,14 @@ struct fps_commit {
     double scale; /* of the weighted sum of gradients; 0 stands for 1 */
     /* Attempts from this one on may outlast the round, so what they have staged stays. 0 for none.
      */
-    uint64_t lingering;
+    uint64_t first_carried_over;
     bool robust;           /* the gradients are combined by a rule, and `scale` is not used */
     uint64_t rule, faulty; /* enum fps_aggregate_rule */
 };
 
 /* What the optimizer measured, in each of the receiver's shards in turn. */
 struct fps_commit_reply {
-    FPS_LIST(double) measures;
+    FPS_LIST(double) optimizer_stats;
 };
 
 /* The store */
@@ -241,7 +242,7 @@ struct fps_pin {
 struct fps_prune_request {
     char *before; /* remove the runs that ended before this time; empty for none */
     bool limited; /* and the oldest ones, until the store has at most `most_bytes` */
-    uint64_t most_bytes;
+    uint64_t max_bytes;
     bool dry_run;
 };
 
@@ -275,7 +276,7 @@ struct fps_submission {
     FPS_LIST(struct fps_input_record) inputs;
     char *reproduces; /* the id of an earlier job, or empty */
     /* That job's choices from measured speed, to be made again: JSON, [[round, site, effort]]. */
-    char *script;
+    char *replay_log;
 };
 
 struct fps_server_address {
@@ -285,7 +286,7 @@ struct fps_server_address {
 struct fps_run_description {
     struct fps_submission submission;
     FPS_LIST(struct fps_server_address) servers;
-    uint64_t patience_ms; /* with a shard server that cannot be reached */
+    uint64_t retry_timeout_ms; /* with a shard server that cannot be reached */
 };
 
 struct fps_job_query {
@@ -301,7 +302,7 @@ struct fps_stream_batch {
     GBytes *data;   /* a feed or a question; in a reply, a table or an answer */
     uint64_t table; /* that job.feed is to return once the round has been committed */
     uint64_t wait_ms;
-    bool is_fed; /* in a reply: the open round has its feed */
+    bool has_batch; /* in a reply: the open round has its feed */
 };
 
 struct fps_result {

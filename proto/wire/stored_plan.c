@@ -38,19 +38,19 @@ static FPS_WIRE_SCHEMA(fps_table,
     FPS_FIELD("in_model", fps_table, in_model, BOOL),
     FPS_FIELD("key", fps_table, key, PLAIN),
     FPS_FIELD("slots", fps_table, slots, UINT),
-    FPS_FIELD("most_counts", fps_table, most_counts, UINT));
+    FPS_FIELD("most_counts", fps_table, max_counts, UINT));
 
 static FPS_WIRE_SCHEMA(fps_plan,
     FPS_FIELD("records_read", fps_plan, records_read, UINT),
     FPS_FIELD("records_skipped", fps_plan, records_skipped, UINT),
     FPS_FIELD("state_bytes", fps_plan, state_bytes, UINT),
-    FPS_FIELD("founders", fps_plan, founders, UINT),
-    FPS_FIELD("stands", fps_plan, stands, BOOL),
+    FPS_FIELD("founders", fps_plan, initial_sites, UINT),
+    FPS_FIELD("stands", fps_plan, is_streaming, BOOL),
     FPS_FIELD("by_speed", fps_plan, by_speed, BOOL),
-    FPS_FIELD("forecast", fps_plan, forecast, TEXT),
+    FPS_FIELD("forecast", fps_plan, explain, TEXT),
     FPS_NESTED("notes", fps_plan, notes, LIST, fps_note),
-    FPS_NESTED("facts", fps_plan, facts, LIST, fps_metadata),
-    FPS_NESTED("attachments", fps_plan, attachments, LIST, fps_artifact),
+    FPS_NESTED("facts", fps_plan, metadata, LIST, fps_metadata),
+    FPS_NESTED("attachments", fps_plan, artifacts, LIST, fps_artifact),
     FPS_NESTED("units", fps_plan, units, LIST, fps_unit),
     FPS_NESTED("tables", fps_plan, tables, LIST, fps_table));
 
@@ -70,8 +70,8 @@ bool fps_plan_decode(GBytes *blob, struct fps_plan *plan, GError **error)
     if (!fps_wire_decode(&stored_plan_schema, blob, NULL, &stored, error))
         return fps_fail_within(error, "the job's plan: ");
     *plan = stored.plan;
-    if (plan->forecast != NULL && *plan->forecast == '\0') /* so that it is encoded as it was */
-        g_clear_pointer(&plan->forecast, g_free);
+    if (plan->explain != NULL && *plan->explain == '\0') /* so that it is encoded as it was */
+        g_clear_pointer(&plan->explain, g_free);
     if (stored.version != PLAN_VERSION)
         return fps_fail(error, FPS_UNSUPPORTED,
                         "the job's plan has format %" G_GUINT64_FORMAT
@@ -86,7 +86,7 @@ struct fps_blob_query fps_plan_blobs(const struct fps_plan *plan)
     FPS_EACH (unit, plan->units)
         if (!unit->at_site)
             *fps_list_add(query.digests) = unit->digest;
-    FPS_EACH (attachment, plan->attachments)
+    FPS_EACH (attachment, plan->artifacts)
         *fps_list_add(query.digests) = attachment->digest;
     FPS_EACH (table, plan->tables)
         if (fps_digest_is_set(&table->initial))

@@ -22,9 +22,9 @@ bool fps_check_table_name(const char *name, GError **error)
                     FPS_MAX_TABLE_NAME_BYTES);
 }
 
-static bool is_within(double value, double least, double most)
+static bool is_within(double value, double min, double max)
 {
-    return value >= least && value <= most;
+    return value >= min && value <= max;
 }
 
 bool fps_spec_apply_defaults(struct flexps_spec *spec, GError **error)

@@ -30,7 +30,7 @@ struct fps_wire_field {
     size_t size_bytes;
     size_t item_bytes; /* of FPS_WIRE_PACKED */
     const struct fps_wire_schema *schema;
-    bool lent; /* of FPS_WIRE_BYTES: a frame may refer to them, in place of a copy */
+    bool zero_copy; /* of FPS_WIRE_BYTES: a frame may refer to them, in place of a copy */
 };
 
 struct fps_wire_schema {
@@ -49,7 +49,7 @@ struct fps_wire_schema {
     }
 #define FPS_ZERO_COPY(key, owner, field)                                                           \
     {                                                                                              \
-        FPS_FIELD_AT(key, owner, field, BYTES), .lent = true                                       \
+        FPS_FIELD_AT(key, owner, field, BYTES), .zero_copy = true                                  \
     }
 #define FPS_PACKED(key, owner, field)                                                              \
     {                                                                                              \

@@ -44,19 +44,20 @@ static void free_news(void *data)
     g_free(news);
 }
 
-static void post(fps_catalog_service *desk, fps_work_fn *call, const char *job, struct memo memo)
+static void post(fps_catalog_service *service, fps_work_fn *call, const char *job, struct memo memo)
 {
     memo.job = g_strdup(job);
-    fps_work_queue_post(desk->server->desk_lane, call, desk, g_memdup2(&memo, sizeof memo));
+    fps_work_queue_post(service->server->catalog_queue, call, service,
+                        g_memdup2(&memo, sizeof memo));
 }
 
 /* Training goes on when the catalog cannot be written, so the log is where that shows. */
-static void close_memo(fps_catalog_service *desk, struct memo *memo, GError *error)
+static void close_memo(fps_catalog_service *service, struct memo *memo, GError *error)
 {
-    if (error != NULL && g_strcmp0(desk->last_complaint, error->message) != 0) {
+    if (error != NULL && g_strcmp0(service->last_complaint, error->message) != 0) {
         fps_log("%s", error->message);
-        g_free(desk->last_complaint);
-        desk->last_complaint = g_strdup(error->message);
+        g_free(service->last_complaint);
+        service->last_complaint = g_strdup(error->message);
     }
     g_clear_error(&error);
     g_free(memo->job);
@@ -65,41 +66,42 @@ static void close_memo(fps_catalog_service *desk, struct memo *memo, GError *err
 }
 
 /* Returns whether the job's end is now on the disk, so that its news can go. */
-static bool write_down(fps_catalog_service *desk, const char *id, struct news *news, GError **error)
+static bool write_down(fps_catalog_service *service, const char *id, struct news *news,
+                       GError **error)
 {
-    if (!news->unwritten || !fps_catalog_update_job(desk->server->catalog, id, news->summary,
+    if (!news->unwritten || !fps_catalog_update_job(service->server->catalog, id, news->summary,
                                                     news->ended ? &news->result : NULL, error))
         return false;
     news->unwritten = false;
-    g_clear_pointer(&desk->last_complaint, g_free);
+    g_clear_pointer(&service->last_complaint, g_free);
     return news->ended;
 }
 
 static void take_update(void *self, void *data)
 {
-    fps_catalog_service *desk = self;
+    fps_catalog_service *service = self;
     struct memo *memo = data;
     struct news *news = memo->news;
-    const struct news *old = g_hash_table_lookup(desk->news, memo->job);
+    const struct news *old = g_hash_table_lookup(service->news, memo->job);
     news->unwritten = old == NULL || old->unwritten || strcmp(old->state, news->state) != 0;
-    news->revision = ++desk->last_revision;
-    g_hash_table_insert(desk->news, g_strdup(memo->job), news);
+    news->revision = ++service->last_revision;
+    g_hash_table_insert(service->news, g_strdup(memo->job), news);
     GError *error = NULL;
-    if (write_down(desk, memo->job, news, &error))
-        g_hash_table_remove(desk->news, memo->job);
-    fps_long_polls_wake(&desk->watchers);
-    close_memo(desk, memo, error);
+    if (write_down(service, memo->job, news, &error))
+        g_hash_table_remove(service->news, memo->job);
+    fps_long_polls_wake(&service->watchers);
+    close_memo(service, memo, error);
 }
 
-bool fps_catalog_service_has_recorded_end(const fps_catalog_service *desk, const char *id)
+bool fps_catalog_service_has_recorded_end(const fps_catalog_service *service, const char *id)
 {
-    return !g_hash_table_contains(desk->news, id);
+    return !g_hash_table_contains(service->news, id);
 }
 
-struct fps_blob_query fps_catalog_service_unrecorded_models(const fps_catalog_service *desk)
+struct fps_blob_query fps_catalog_service_unrecorded_models(const fps_catalog_service *service)
 {
     struct fps_blob_query blobs = {0};
-    g_autoptr(GList) all = g_hash_table_get_values(desk->news);
+    g_autoptr(GList) all = g_hash_table_get_values(service->news);
     for (const GList *one = all; one != NULL; one = one->next)
         FPS_EACH (table, ((const struct news *)one->data)->result.tables)
             *fps_list_add(blobs.digests) = *table;
@@ -109,15 +111,15 @@ struct fps_blob_query fps_catalog_service_unrecorded_models(const fps_catalog_se
 /* Until then its checkpoints stay, since a restart would take the job for unfinished. */
 static gboolean catch_up(void *id, void *news, void *self)
 {
-    fps_catalog_service *desk = self;
-    if (!write_down(desk, id, news, NULL))
+    fps_catalog_service *service = self;
+    if (!write_down(service, id, news, NULL))
         return FALSE;
-    g_autofree char *vault = fps_checkpoint_store_folder(desk->server->config->state_dir, id);
+    g_autofree char *vault = fps_checkpoint_store_folder(service->server->config->state_dir, id);
     fps_checkpoint_store_erase(vault);
     return TRUE;
 }
 
-void fps_catalog_service_update(fps_catalog_service *desk, const char *id, json_t *summary,
+void fps_catalog_service_update(fps_catalog_service *service, const char *id, json_t *summary,
                                 const struct fps_result *result)
 {
     struct news *news = g_new0(struct news, 1);
@@ -126,7 +128,7 @@ void fps_catalog_service_update(fps_catalog_service *desk, const char *id, json_
     news->ended = result != NULL;
     if (result != NULL)
         fps_list_copy(news->result.tables, result->tables);
-    post(desk, take_update, id, (struct memo){.news = news});
+    post(service, take_update, id, (struct memo){.news = news});
 }
 
 static void take_rounds(void *self, void *data)
@@ -141,15 +143,15 @@ static void take_rounds(void *self, void *data)
     close_memo(self, memo, error);
 }
 
-void fps_catalog_service_add_rounds(fps_catalog_service *desk, const char *id, char *lines)
+void fps_catalog_service_add_rounds(fps_catalog_service *service, const char *id, char *lines)
 {
-    post(desk, take_rounds, id, (struct memo){.text = lines});
+    post(service, take_rounds, id, (struct memo){.text = lines});
 }
 
-void fps_catalog_service_keep_rounds(fps_catalog_service *desk, const char *id, uint64_t first,
+void fps_catalog_service_keep_rounds(fps_catalog_service *service, const char *id, uint64_t first,
                                      uint64_t last)
 {
-    post(desk, take_rounds, id, (struct memo){.first_round = first, .last_round = last});
+    post(service, take_rounds, id, (struct memo){.first_round = first, .last_round = last});
 }
 
 static void take_drain(void *self, void *data)
@@ -160,9 +162,9 @@ static void take_drain(void *self, void *data)
     fps_request_finish(request, NULL, error);
 }
 
-void fps_catalog_service_record_drain(fps_catalog_service *desk, fps_request *request)
+void fps_catalog_service_record_drain(fps_catalog_service *service, fps_request *request)
 {
-    fps_work_queue_post(desk->server->desk_lane, take_drain, desk, request);
+    fps_work_queue_post(service->server->catalog_queue, take_drain, service, request);
 }
 
 static void take_event(void *self, void *data)
@@ -177,34 +179,35 @@ static void take_event(void *self, void *data)
     close_memo(self, memo, error);
 }
 
-void fps_catalog_service_event(fps_catalog_service *desk, const char *job, const char *type,
+void fps_catalog_service_event(fps_catalog_service *service, const char *job, const char *type,
                                json_t *details, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
     g_autofree char *message = g_strdup_vprintf(format, args);
     va_end(args);
-    if (!desk->server->config->local)
+    if (!service->server->config->local)
         fps_log("%s%s%s%s", job != NULL ? "job " : "", job != NULL ? job : "",
                 job != NULL ? ": " : "", message);
-    fps_event_counts_add(desk->server->event_counts, type);
+    fps_event_counts_add(service->server->event_counts, type);
     g_autofree char *now = fps_text_now();
     json_t *event = json_pack("{si ss ss so so}", "number", 0, "time", now, "type", type, "job",
                               fps_json_text(job), "message", fps_json_text(message));
     if (details != NULL)
         json_object_update_new(event, details);
-    post(desk, take_event, job, (struct memo){.text = fps_json_line(event)});
+    post(service, take_event, job, (struct memo){.text = fps_json_line(event)});
 }
 
 static bool try_show(void *self, fps_request *request, bool last_chance)
 {
-    fps_catalog_service *desk = self;
+    fps_catalog_service *service = self;
     const struct fps_job_query *query = request->body;
     struct fps_job_record stored = {0};
     bool ended = false;
     GError *error = NULL;
-    bool found = fps_catalog_find_job(desk->server->catalog, query->id, &stored, &ended, &error);
-    const struct news *news = found ? g_hash_table_lookup(desk->news, stored.submission.id) : NULL;
+    bool found = fps_catalog_find_job(service->server->catalog, query->id, &stored, &ended, &error);
+    const struct news *news =
+        found ? g_hash_table_lookup(service->news, stored.submission.id) : NULL;
     struct fps_job_record record = stored;
     record.revision = 1;
     if (news != NULL) {
@@ -221,18 +224,19 @@ static bool try_show(void *self, fps_request *request, bool last_chance)
 
 static void show(void *self, fps_request *request)
 {
-    fps_catalog_service *desk = self;
-    fps_long_polls_serve(&desk->watchers, request,
+    fps_catalog_service *service = self;
+    fps_long_polls_serve(&service->watchers, request,
                          ((struct fps_job_query *)request->body)->wait_ms);
 }
 
 /* Swaps the stored summaries of live jobs for their news. */
-static void freshen(const fps_catalog_service *desk, struct fps_page *page)
+static void freshen(const fps_catalog_service *service, struct fps_page *page)
 {
     g_auto(GStrv) lines = g_strsplit(page->text, "\n", -1);
     for (char **line = lines; *line != NULL; line++) {
         g_autoptr(json_t) summary = json_loads(*line, 0, NULL);
-        const struct news *news = g_hash_table_lookup(desk->news, fps_json_text_at(summary, "id"));
+        const struct news *news =
+            g_hash_table_lookup(service->news, fps_json_text_at(summary, "id"));
         if (news != NULL) {
             g_free(*line);
             *line = g_strdup(news->summary);
@@ -242,13 +246,13 @@ static void freshen(const fps_catalog_service *desk, struct fps_page *page)
     page->text = g_strjoinv("\n", lines);
 }
 
-static void serve_page(fps_catalog_service *desk, fps_request *request, enum fps_listing listing)
+static void serve_page(fps_catalog_service *service, fps_request *request, enum fps_listing listing)
 {
     struct fps_page page = {0};
     GError *error = NULL;
-    if (fps_catalog_page(desk->server->catalog, listing, request->body, &page, &error) &&
+    if (fps_catalog_page(service->server->catalog, listing, request->body, &page, &error) &&
         listing == FPS_LIST_JOBS)
-        freshen(desk, &page);
+        freshen(service, &page);
     fps_request_finish(request, &page, error);
     g_free(page.text);
 }
@@ -270,39 +274,39 @@ static void list_rounds(void *self, fps_request *request)
 
 fps_catalog_service *fps_catalog_service_new(fps_server *server)
 {
-    fps_catalog_service *desk = g_new0(fps_catalog_service, 1);
-    desk->server = server;
-    desk->news = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_news);
-    desk->last_revision = (uint64_t)g_get_real_time(); /* none is reused after a restart */
-    desk->watchers = (struct fps_long_polls){.answer = try_show, .self = desk};
-    fps_service_route(server->service, FPS_JOB_SHOW, server->desk_lane, show, desk);
-    fps_service_route(server->service, FPS_JOB_LIST, server->desk_lane, list_jobs, desk);
-    fps_service_route(server->service, FPS_JOB_ROUNDS, server->desk_lane, list_rounds, desk);
-    fps_service_route(server->service, FPS_EVENT_LIST, server->desk_lane, list_events, desk);
-    return desk;
+    fps_catalog_service *service = g_new0(fps_catalog_service, 1);
+    service->server = server;
+    service->news = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_news);
+    service->last_revision = (uint64_t)g_get_real_time(); /* none is reused after a restart */
+    service->watchers = (struct fps_long_polls){.answer = try_show, .self = service};
+    fps_service_route(server->service, FPS_JOB_SHOW, server->catalog_queue, show, service);
+    fps_service_route(server->service, FPS_JOB_LIST, server->catalog_queue, list_jobs, service);
+    fps_service_route(server->service, FPS_JOB_ROUNDS, server->catalog_queue, list_rounds, service);
+    fps_service_route(server->service, FPS_EVENT_LIST, server->catalog_queue, list_events, service);
+    return service;
 }
 
 static void tick(void *self, G_GNUC_UNUSED void *data)
 {
-    fps_catalog_service *desk = self;
+    fps_catalog_service *service = self;
     int64_t now_us = g_get_monotonic_time();
-    fps_long_polls_expire(&desk->watchers, now_us);
-    if (now_us - desk->retried_us >= G_USEC_PER_SEC) {
-        desk->retried_us = now_us;
-        g_hash_table_foreach_remove(desk->news, catch_up, desk);
+    fps_long_polls_expire(&service->watchers, now_us);
+    if (now_us - service->retried_us >= G_USEC_PER_SEC) {
+        service->retried_us = now_us;
+        g_hash_table_foreach_remove(service->news, catch_up, service);
     }
 }
 
-void fps_catalog_service_tick(fps_catalog_service *desk)
+void fps_catalog_service_tick(fps_catalog_service *service)
 {
-    fps_work_queue_post(desk->server->desk_lane, tick, desk, NULL);
+    fps_work_queue_post(service->server->catalog_queue, tick, service, NULL);
 }
 
-void fps_catalog_service_free(fps_catalog_service *desk)
+void fps_catalog_service_free(fps_catalog_service *service)
 {
-    fps_long_polls_refuse_all(&desk->watchers, FPS_UNREACHABLE, "it is stopping");
-    g_hash_table_foreach_remove(desk->news, catch_up, desk);
-    g_hash_table_unref(desk->news);
-    g_free(desk->last_complaint);
-    g_free(desk);
+    fps_long_polls_refuse_all(&service->watchers, FPS_UNREACHABLE, "it is stopping");
+    g_hash_table_foreach_remove(service->news, catch_up, service);
+    g_hash_table_unref(service->news);
+    g_free(service->last_complaint);
+    g_free(service);
 }

@@ -8,31 +8,31 @@
 typedef struct fps_catalog_service fps_catalog_service;
 
 fps_catalog_service *fps_catalog_service_new(fps_server *server);
-void fps_catalog_service_tick(fps_catalog_service *desk);
+void fps_catalog_service_tick(fps_catalog_service *service);
 
 /* Once the lanes have finished. */
-void fps_catalog_service_free(fps_catalog_service *desk);
+void fps_catalog_service_free(fps_catalog_service *service);
 
 /* A job's summary so far. With a `result`, which is copied, the job has ended. Takes `summary`. */
-void fps_catalog_service_update(fps_catalog_service *desk, const char *id, json_t *summary,
+void fps_catalog_service_update(fps_catalog_service *service, const char *id, json_t *summary,
                                 const struct fps_result *result);
 
 /* Whether the end that it was last told of is on the disk. Desk lane only. */
-bool fps_catalog_service_has_recorded_end(const fps_catalog_service *desk, const char *id);
+bool fps_catalog_service_has_recorded_end(const fps_catalog_service *service, const char *id);
 
 /* The tables of jobs whose end the catalog could not take yet. Desk lane only. */
-struct fps_blob_query fps_catalog_service_unrecorded_models(const fps_catalog_service *desk);
+struct fps_blob_query fps_catalog_service_unrecorded_models(const fps_catalog_service *service);
 
 /* Appends lines to a job's rounds.jsonl, and takes them. */
-void fps_catalog_service_add_rounds(fps_catalog_service *desk, const char *id, char *lines);
+void fps_catalog_service_add_rounds(fps_catalog_service *service, const char *id, char *lines);
 
 /* Removes the batches of lines that start before round number `first`, or after `last`. */
-void fps_catalog_service_keep_rounds(fps_catalog_service *desk, const char *id, uint64_t first,
+void fps_catalog_service_keep_rounds(fps_catalog_service *service, const char *id, uint64_t first,
                                      uint64_t last);
 
 /* Writes a worker.drain request down, and answers it. */
-void fps_catalog_service_record_drain(fps_catalog_service *desk, fps_request *request);
+void fps_catalog_service_record_drain(fps_catalog_service *service, fps_request *request);
 
 /* Records, publishes and logs an event. `job` may be NULL, and so may `details`, which is taken. */
-void fps_catalog_service_event(fps_catalog_service *desk, const char *job, const char *type,
+void fps_catalog_service_event(fps_catalog_service *service, const char *job, const char *type,
                                json_t *details, const char *format, ...) G_GNUC_PRINTF(5, 6);

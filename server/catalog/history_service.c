@@ -8,7 +8,7 @@ struct fps_history_service {
     GHashTable *holds; /* locks on the store, by connection */
 };
 
-struct errand {
+struct op {
     fps_request *request;
     fps_store_lock *lock;
     struct fps_blob_query spared;
@@ -21,15 +21,15 @@ static void release(void *self, void *connection)
 
 static void hold(void *self, fps_request *request)
 {
-    fps_history_service *archivist = self;
+    fps_history_service *service = self;
     void *connection = GUINT_TO_POINTER(request->peer.connection);
     GError *error = NULL;
     fps_store_lock *lock = NULL;
     if (((const struct fps_pin *)request->body)->undo)
-        release(archivist, connection);
-    else if ((lock = fps_store_take_lock(archivist->server->store, FPS_TRY_LOCK_SHARED, &error)) !=
+        release(service, connection);
+    else if ((lock = fps_store_take_lock(service->server->store, FPS_TRY_LOCK_SHARED, &error)) !=
              NULL)
-        g_hash_table_replace(archivist->holds, connection, lock);
+        g_hash_table_replace(service->holds, connection, lock);
     fps_request_finish(request, NULL, error);
 }
 
@@ -37,31 +37,30 @@ static void hold(void *self, fps_request *request)
 static void run_pruning(void *self, void *data)
 {
     const fps_server *server = self;
-    g_autofree struct errand *errand = data;
+    g_autofree struct op *op = data;
     GError *error = NULL;
     g_autoptr(fps_catalog) catalog = fps_catalog_open(server->config->state_dir, &error);
-    json_t *outcome = catalog != NULL ? fps_prune(server->store, catalog, errand->request->body,
-                                                  &errand->spared, &error)
-                                      : NULL;
-    fps_store_unlock(errand->lock);
-    fps_list_clear(errand->spared.digests);
-    g_autofree char *json = outcome != NULL ? fps_json_line(outcome) : NULL;
-    fps_request_finish(errand->request, &(struct fps_json_reply){json}, error);
+    json_t *result = catalog != NULL
+                         ? fps_prune(server->store, catalog, op->request->body, &op->spared, &error)
+                         : NULL;
+    fps_store_unlock(op->lock);
+    fps_list_clear(op->spared.digests);
+    g_autofree char *json = result != NULL ? fps_json_line(result) : NULL;
+    fps_request_finish(op->request, &(struct fps_json_reply){json}, error);
 }
 
 static void prune(void *self, fps_request *request)
 {
     fps_server *server = ((fps_history_service *)self)->server;
     GError *error = NULL;
-    struct errand errand = {
-        request, .lock = fps_store_take_lock(server->store, FPS_TRY_LOCK_EXCLUSIVE, &error)};
-    if (errand.lock == NULL) {
+    struct op op = {request,
+                    .lock = fps_store_take_lock(server->store, FPS_TRY_LOCK_EXCLUSIVE, &error)};
+    if (op.lock == NULL) {
         fps_request_fail(request, error);
         return;
     }
-    errand.spared = fps_catalog_service_unrecorded_models(server->desk);
-    fps_work_queue_post(server->errand_lane, run_pruning, server,
-                        g_memdup2(&errand, sizeof errand));
+    op.spared = fps_catalog_service_unrecorded_models(server->catalog_service);
+    fps_work_queue_post(server->blocking_queue, run_pruning, server, g_memdup2(&op, sizeof op));
 }
 
 static bool import_record(fps_catalog *catalog, const struct fps_import *import, GError **error)
@@ -98,20 +97,20 @@ static void import(void *self, fps_request *request)
 
 fps_history_service *fps_history_service_new(fps_server *server)
 {
-    fps_history_service *archivist = g_new(fps_history_service, 1);
-    *archivist = (fps_history_service){
+    fps_history_service *service = g_new(fps_history_service, 1);
+    *service = (fps_history_service){
         server, g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)fps_store_unlock)};
-    fps_service_route(server->service, FPS_STORE_PIN, server->desk_lane, hold, archivist);
-    fps_service_route(server->service, FPS_STORE_PRUNE, server->desk_lane, prune, archivist);
+    fps_service_route(server->service, FPS_STORE_PIN, server->catalog_queue, hold, service);
+    fps_service_route(server->service, FPS_STORE_PRUNE, server->catalog_queue, prune, service);
     /* A standing server's history tells only of what it has seen itself. */
     if (server->config->local)
-        fps_service_route(server->service, FPS_JOB_IMPORT, server->desk_lane, import, archivist);
-    fps_service_on_hangup(server->service, server->desk_lane, release, archivist);
-    return archivist;
+        fps_service_route(server->service, FPS_JOB_IMPORT, server->catalog_queue, import, service);
+    fps_service_on_hangup(server->service, server->catalog_queue, release, service);
+    return service;
 }
 
-void fps_history_service_free(fps_history_service *archivist)
+void fps_history_service_free(fps_history_service *service)
 {
-    g_hash_table_unref(archivist->holds);
-    g_free(archivist);
+    g_hash_table_unref(service->holds);
+    g_free(service);
 }

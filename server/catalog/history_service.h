@@ -8,4 +8,4 @@ typedef struct fps_history_service fps_history_service;
 fps_history_service *fps_history_service_new(fps_server *server);
 
 /* Once the lanes have finished. */
-void fps_history_service_free(fps_history_service *archivist);
+void fps_history_service_free(fps_history_service *service);

@@ -94,12 +94,12 @@ static bool need_run(struct census *census, const struct fps_job_record *record,
 /* Runs come newest first. One that could never fit does not take the older ones with it. */
 static bool fits(struct census *census, uint64_t bytes_before)
 {
-    uint64_t most_bytes = census->pruning->most_bytes;
-    if (!census->pruning->limited || census->needed_bytes <= most_bytes)
+    uint64_t max_bytes = census->pruning->max_bytes;
+    if (!census->pruning->limited || census->needed_bytes <= max_bytes)
         return true;
     for (guint i = 0; i < census->added->len; i++)
         g_hash_table_remove(census->needed, census->added->pdata[i]);
-    census->full = census->needed_bytes - bytes_before <= most_bytes;
+    census->full = census->needed_bytes - bytes_before <= max_bytes;
     census->needed_bytes = bytes_before;
     return false;
 }

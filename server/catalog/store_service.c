@@ -29,14 +29,14 @@ static void free_upload(void *data)
     g_free(upload);
 }
 
-static struct upload *claim_upload(fps_store_service *depot, const struct fps_blob_chunk *chunk,
+static struct upload *claim_upload(fps_store_service *service, const struct fps_blob_chunk *chunk,
                                    GError **error)
 {
     void *found = NULL;
-    g_mutex_lock(&depot->lock);
-    g_hash_table_steal_extended(depot->uploads, &chunk->upload, NULL, &found);
-    bool crowded = g_hash_table_size(depot->uploads) >= MAX_UPLOADS;
-    g_mutex_unlock(&depot->lock);
+    g_mutex_lock(&service->lock);
+    g_hash_table_steal_extended(service->uploads, &chunk->upload, NULL, &found);
+    bool crowded = g_hash_table_size(service->uploads) >= MAX_UPLOADS;
+    g_mutex_unlock(&service->lock);
     if (found != NULL)
         return found;
     if (chunk->offset > 0)
@@ -49,12 +49,12 @@ static struct upload *claim_upload(fps_store_service *depot, const struct fps_bl
     return NULL;
 }
 
-static bool add_chunk(const fps_store_service *depot, struct upload *upload,
+static bool add_chunk(const fps_store_service *service, struct upload *upload,
                       const struct fps_blob_chunk *chunk, GError **error)
 {
     size_t size_bytes = g_bytes_get_size(chunk->data);
     if (upload->writer == NULL &&
-        (upload->writer = fps_store_begin(depot->server->store, error)) == NULL)
+        (upload->writer = fps_store_begin(service->server->store, error)) == NULL)
         return false;
     if (chunk->offset < upload->size_bytes)
         return true; /* sent twice */
@@ -66,17 +66,17 @@ static bool add_chunk(const fps_store_service *depot, struct upload *upload,
 
 static void put(void *self, fps_request *request)
 {
-    fps_store_service *depot = self;
+    fps_store_service *service = self;
     const struct fps_blob_chunk *chunk = request->body;
     GError *error = NULL;
-    struct upload *upload = claim_upload(depot, chunk, &error);
-    bool added = upload != NULL && add_chunk(depot, upload, chunk, &error);
+    struct upload *upload = claim_upload(service, chunk, &error);
+    bool added = upload != NULL && add_chunk(service, upload, chunk, &error);
     struct fps_digest digest;
     if (added && upload->size_bytes < chunk->size_bytes) {
         upload->touched_us = g_get_monotonic_time();
-        g_mutex_lock(&depot->lock);
-        g_hash_table_replace(depot->uploads, &upload->name, upload);
-        g_mutex_unlock(&depot->lock);
+        g_mutex_lock(&service->lock);
+        g_hash_table_replace(service->uploads, &upload->name, upload);
+        g_mutex_unlock(&service->lock);
         upload = NULL;
     } else if (added && fps_store_finish(upload->writer, &digest, &error) &&
                !fps_digest_equal(&digest, &chunk->digest)) {
@@ -88,10 +88,10 @@ static void put(void *self, fps_request *request)
 
 static void get(void *self, fps_request *request)
 {
-    const fps_store_service *depot = self;
+    const fps_store_service *service = self;
     const struct fps_blob_chunk *asked = request->body;
     GError *error = NULL;
-    g_autoptr(GBytes) blob = fps_store_map(depot->server->store, &asked->digest, &error);
+    g_autoptr(GBytes) blob = fps_store_map(service->server->store, &asked->digest, &error);
     if (blob == NULL) {
         fps_request_fail(request, error);
         return;
@@ -144,25 +144,26 @@ static void follow_link(void *self, fps_request *request)
 
 static void measure_disk(void *self, G_GNUC_UNUSED void *data)
 {
-    fps_store_service *depot = self;
-    struct fps_disk disk = fps_machine_disk(depot->server->config->state_dir);
-    depot->server->disk_free_bytes = disk.free_bytes;
-    depot->server->disk_size_bytes = disk.size_bytes;
-    depot->measure_at_us = g_get_monotonic_time() + FPS_US_PER_SECOND;
+    fps_store_service *service = self;
+    struct fps_disk disk = fps_machine_disk(service->server->config->state_dir);
+    service->server->disk_free_bytes = disk.free_bytes;
+    service->server->disk_size_bytes = disk.size_bytes;
+    service->measure_at_us = g_get_monotonic_time() + FPS_US_PER_SECOND;
 }
 
 fps_store_service *fps_store_service_new(fps_server *server)
 {
-    fps_store_service *depot = g_new0(fps_store_service, 1);
-    depot->server = server;
-    measure_disk(depot, NULL);
-    depot->uploads = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, free_upload);
-    fps_service_route(server->service, FPS_STORE_PUT, server->disk_lane, put, depot);
-    fps_service_route(server->service, FPS_STORE_GET, server->disk_lane, get, depot);
-    fps_service_route(server->service, FPS_STORE_MISSING, server->disk_lane, list_missing, depot);
-    fps_service_route(server->service, FPS_STORE_SET_REF, server->disk_lane, link_blob, depot);
-    fps_service_route(server->service, FPS_STORE_GET_REF, server->disk_lane, follow_link, depot);
-    return depot;
+    fps_store_service *service = g_new0(fps_store_service, 1);
+    service->server = server;
+    measure_disk(service, NULL);
+    service->uploads = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, free_upload);
+    fps_service_route(server->service, FPS_STORE_PUT, server->disk_queue, put, service);
+    fps_service_route(server->service, FPS_STORE_GET, server->disk_queue, get, service);
+    fps_service_route(server->service, FPS_STORE_MISSING, server->disk_queue, list_missing,
+                      service);
+    fps_service_route(server->service, FPS_STORE_SET_REF, server->disk_queue, link_blob, service);
+    fps_service_route(server->service, FPS_STORE_GET_REF, server->disk_queue, follow_link, service);
+    return service;
 }
 
 static gboolean is_abandoned(G_GNUC_UNUSED void *key, void *value, G_GNUC_UNUSED void *data)
@@ -171,18 +172,18 @@ static gboolean is_abandoned(G_GNUC_UNUSED void *key, void *value, G_GNUC_UNUSED
     return g_get_monotonic_time() - upload->touched_us > ABANDONED_SECONDS * FPS_US_PER_SECOND;
 }
 
-void fps_store_service_tick(fps_store_service *depot)
+void fps_store_service_tick(fps_store_service *service)
 {
-    if (g_get_monotonic_time() >= depot->measure_at_us) {
-        depot->measure_at_us = INT64_MAX;
-        fps_work_queue_post(depot->server->disk_lane, measure_disk, depot, NULL);
+    if (g_get_monotonic_time() >= service->measure_at_us) {
+        service->measure_at_us = INT64_MAX;
+        fps_work_queue_post(service->server->disk_queue, measure_disk, service, NULL);
     }
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&depot->lock);
-    g_hash_table_foreach_remove(depot->uploads, is_abandoned, NULL);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&service->lock);
+    g_hash_table_foreach_remove(service->uploads, is_abandoned, NULL);
 }
 
-void fps_store_service_free(fps_store_service *depot)
+void fps_store_service_free(fps_store_service *service)
 {
-    g_hash_table_unref(depot->uploads);
-    g_free(depot);
+    g_hash_table_unref(service->uploads);
+    g_free(service);
 }

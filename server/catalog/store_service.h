@@ -8,7 +8,7 @@ typedef struct fps_store_service fps_store_service;
 fps_store_service *fps_store_service_new(fps_server *server);
 
 /* Drops uploads that were abandoned, and keeps the free space up to date. Main thread. */
-void fps_store_service_tick(fps_store_service *depot);
+void fps_store_service_tick(fps_store_service *service);
 
 /* Once the lanes have finished. */
-void fps_store_service_free(fps_store_service *depot);
+void fps_store_service_free(fps_store_service *service);

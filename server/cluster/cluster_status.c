@@ -13,9 +13,9 @@ static const char *state_of(const struct fps_worker_entry *entry, const char *if
 {
     if (entry->health != FPS_ALIVE)
         return entry->health == FPS_DEAD ? "dead" : "suspect";
-    return entry->duty == FPS_SERVING    ? if_serving
-           : entry->duty == FPS_DRAINING ? "draining"
-                                         : "drained";
+    return entry->drain_state == FPS_SERVING    ? if_serving
+           : entry->drain_state == FPS_DRAINING ? "draining"
+                                                : "drained";
 }
 
 static json_t *server_json(const char *url, const char *state, uint64_t memory_bytes,
@@ -27,13 +27,13 @@ static json_t *server_json(const char *url, const char *state, uint64_t memory_b
                      fps_json_text(platform->cpu));
 }
 
-static json_t *servers_json(const fps_server *server, const struct fps_server_registry *fleet)
+static json_t *servers_json(const fps_server *server, const struct fps_server_registry *registry)
 {
     json_t *servers = json_pack("[o]", server_json(server->url, "coordinator", server->memory_bytes,
                                                    &server->platform, NULL));
-    FPS_EACH (entry, fleet->muster.roster.workers) {
+    FPS_EACH (entry, registry->heartbeats.membership.workers) {
         fps_client *client =
-            entry->health != FPS_DEAD ? fps_server_registry_client(fleet, entry->id) : NULL;
+            entry->health != FPS_DEAD ? fps_server_registry_client(registry, entry->id) : NULL;
         bool reached = client != NULL && fps_client_await(client, 0);
         g_autofree char *problem = client != NULL ? fps_client_last_error(client) : NULL;
         json_array_append_new(
@@ -46,13 +46,13 @@ static json_t *servers_json(const fps_server *server, const struct fps_server_re
 json_t *fps_cluster_status(const struct fps_job_owner *owner, const GPtrArray *jobs)
 {
     const fps_server *server = owner->server;
-    const struct fps_membership *roster = owner->roster;
+    const struct fps_membership *membership = owner->membership;
     json_t *urls = json_array();
     for (guint i = 0; i < server->urls->len; i++)
         json_array_append_new(urls, fps_json_text(server->urls->pdata[i]));
     int workers = 0;
     int threads = 0;
-    FPS_EACH (worker, roster->workers) {
+    FPS_EACH (worker, membership->workers) {
         workers += worker->health != FPS_DEAD;
         threads += worker->health != FPS_DEAD ? (int)worker->threads : 0;
     }
@@ -62,8 +62,8 @@ json_t *fps_cluster_status(const struct fps_job_owner *owner, const GPtrArray *j
     return json_pack("{ss si so so so so so si si s{si si} s{so so}}", "version", PACKAGE_VERSION,
                      "protocol", FPS_PROTOCOL_VERSION, "uptime_seconds",
                      fps_json_seconds(fps_seconds(g_get_monotonic_time() - server->started_us)),
-                     "memory_bytes", fps_json_count(server->room_bytes), "servers",
-                     servers_json(server, owner->fleet), "listen", urls, "events_listen",
+                     "memory_bytes", fps_json_count(server->job_memory_bytes), "servers",
+                     servers_json(server, owner->servers), "listen", urls, "events_listen",
                      fps_json_text(server->events_url), "workers", workers, "threads", threads,
                      "jobs", "running", running, "queued", (int)jobs->len - running, "disk",
                      "free_bytes", fps_json_count(server->disk_free_bytes), "size_bytes",
@@ -96,13 +96,13 @@ static void add_job(GHashTable *shares, const fps_live_job *job)
     }
 }
 
-static json_t *gauge_json(const struct fps_calibration *gauge)
+static json_t *gauge_json(const struct fps_calibration *calibration)
 {
-    return gauge->flops > 0
-               ? json_pack("{so so so so}", "flops", fps_json_real(round(gauge->flops)), "steps",
-                           fps_json_real(round(gauge->steps)), "link_bytes",
-                           fps_json_real(round(gauge->link_bytes)), "round_trip_seconds",
-                           fps_json_seconds(gauge->round_trip_seconds))
+    return calibration->flops > 0
+               ? json_pack("{so so so so}", "flops", fps_json_real(round(calibration->flops)),
+                           "steps", fps_json_real(round(calibration->scatter_rate)), "link_bytes",
+                           fps_json_real(round(calibration->link_bytes_per_second)),
+                           "round_trip_seconds", fps_json_seconds(calibration->round_trip_seconds))
                : json_null();
 }
 
@@ -122,7 +122,8 @@ static json_t *share_json(const struct share *share)
                      fps_json_seconds(fps_seconds(g_get_monotonic_time() - worker->heard_us)),
                      "version", fps_json_text(worker->platform.version), "cpu",
                      fps_json_text(worker->platform.cpu), "memory_bytes",
-                     fps_json_count(worker->memory_bytes), "gauge", gauge_json(&worker->gauge));
+                     fps_json_count(worker->memory_bytes), "gauge",
+                     gauge_json(&worker->calibration));
 }
 
 static int by_name(const void *a, const void *b)
@@ -130,17 +131,17 @@ static int by_name(const void *a, const void *b)
     return strcmp(((const struct share *)a)->worker->name, ((const struct share *)b)->worker->name);
 }
 
-json_t *fps_cluster_status_workers(const struct fps_membership *roster, const GPtrArray *jobs)
+json_t *fps_cluster_status_workers(const struct fps_membership *membership, const GPtrArray *jobs)
 {
-    size_t count = roster->workers.count;
+    size_t count = membership->workers.count;
     g_autofree struct share *shares = g_new0(struct share, count + 1);
     g_autoptr(GHashTable) by_id = g_hash_table_new(g_int64_hash, g_int64_equal);
     for (size_t i = 0; i < count; i++) {
-        shares[i] = (struct share){.worker = &roster->workers.at[i],
+        shares[i] = (struct share){.worker = &membership->workers.at[i],
                                    .speed = NAN,
                                    .predicted_seconds = NAN,
                                    .measured_seconds = NAN};
-        g_hash_table_insert(by_id, &roster->workers.at[i].id, &shares[i]);
+        g_hash_table_insert(by_id, &membership->workers.at[i].id, &shares[i]);
     }
     for (guint i = 0; i < jobs->len; i++)
         add_job(by_id, jobs->pdata[i]);

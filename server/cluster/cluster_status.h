@@ -4,4 +4,4 @@
 #include "server/jobs/job.h"
 
 json_t *fps_cluster_status(const struct fps_job_owner *owner, const GPtrArray *jobs);
-json_t *fps_cluster_status_workers(const struct fps_membership *roster, const GPtrArray *jobs);
+json_t *fps_cluster_status_workers(const struct fps_membership *membership, const GPtrArray *jobs);

@@ -13,67 +13,68 @@ enum {
     REMEMBERED_SECONDS = 600,
 };
 
-void fps_membership_clear(struct fps_membership *roster)
+void fps_membership_clear(struct fps_membership *membership)
 {
-    FPS_EACH (worker, roster->workers) {
+    FPS_EACH (worker, membership->workers) {
         g_free(worker->name);
         g_strfreev(worker->datasets);
     }
-    fps_list_clear(roster->workers);
+    fps_list_clear(membership->workers);
 }
 
-uint64_t fps_membership_heartbeat_ms(const struct fps_membership *roster)
+uint64_t fps_membership_heartbeat_ms(const struct fps_membership *membership)
 {
-    return (uint64_t)(roster->lease_us / FPS_US_PER_MS / BEATS_PER_LEASE);
+    return (uint64_t)(membership->lease_us / FPS_US_PER_MS / BEATS_PER_LEASE);
 }
 
-struct fps_worker_entry *fps_membership_named(const struct fps_membership *roster, const char *name)
+struct fps_worker_entry *fps_membership_named(const struct fps_membership *membership,
+                                              const char *name)
 {
-    FPS_EACH (worker, roster->workers)
+    FPS_EACH (worker, membership->workers)
         if (strcmp(worker->name, name) == 0)
             return worker;
     return NULL;
 }
 
-struct fps_worker_entry *fps_membership_find(const struct fps_membership *roster,
+struct fps_worker_entry *fps_membership_find(const struct fps_membership *membership,
                                              const struct fps_heartbeat_request *beat)
 {
-    struct fps_worker_entry *worker = fps_membership_named(roster, beat->name);
+    struct fps_worker_entry *worker = fps_membership_named(membership, beat->name);
     bool same =
         worker != NULL && worker->health != FPS_DEAD && worker->incarnation == beat->incarnation;
     return same ? worker : NULL;
 }
 
-size_t fps_membership_serving(const struct fps_membership *roster, const char *dataset)
+size_t fps_membership_serving(const struct fps_membership *membership, const char *dataset)
 {
     size_t count = 0;
-    FPS_EACH (worker, roster->workers)
+    FPS_EACH (worker, membership->workers)
         count += fps_is_serving(worker) && fps_holds_dataset(worker, dataset);
     return count;
 }
 
-static void set_health(struct fps_membership *roster, struct fps_worker_entry *worker,
+static void set_health(struct fps_membership *membership, struct fps_worker_entry *worker,
                        enum fps_health health, enum fps_membership_change change)
 {
     if (worker->health == health)
         return;
     worker->health = health;
-    roster->changed(roster->self, worker, change);
+    membership->changed(membership->self, worker, change);
 }
 
-static void forget(struct fps_membership *roster, struct fps_worker_entry *worker)
+static void forget(struct fps_membership *membership, struct fps_worker_entry *worker)
 {
     g_free(worker->name);
     g_strfreev(worker->datasets);
-    *worker = roster->workers.at[--roster->workers.count];
+    *worker = membership->workers.at[--membership->workers.count];
 }
 
-static struct fps_worker_entry *admit(struct fps_membership *roster,
+static struct fps_worker_entry *admit(struct fps_membership *membership,
                                       const struct fps_heartbeat_request *beat, GError **error)
 {
-    struct fps_worker_entry *old = fps_membership_named(roster, beat->name);
-    const char *noun = fps_membership_noun(roster);
-    size_t most = roster->of_servers ? FPS_MAX_SERVERS - 1 : MAX_WORKERS;
+    struct fps_worker_entry *old = fps_membership_named(membership, beat->name);
+    const char *noun = fps_membership_noun(membership);
+    size_t max = membership->of_servers ? FPS_MAX_SERVERS - 1 : MAX_WORKERS;
     if (*beat->name == '\0' || strlen(beat->name) > FPS_MAX_WORKER_NAME_BYTES ||
         beat->threads == 0 || beat->threads > FPS_MAX_WORKER_THREADS)
         fps_set_error(error, FPS_INVALID,
@@ -81,80 +82,81 @@ static struct fps_worker_entry *admit(struct fps_membership *roster,
                       FPS_MAX_WORKER_NAME_BYTES, FPS_MAX_WORKER_THREADS);
     else if (old != NULL && old->health == FPS_ALIVE)
         fps_set_error(error, FPS_CONFLICT, "another %s is named \"%s\"; give this one its own %s",
-                      noun, beat->name, roster->of_servers ? "--advertise" : "--name");
-    else if (old == NULL && roster->workers.count == most)
-        fps_set_error(error, FPS_CONFLICT, "the coordinator already knows %zu %ss", most, noun);
+                      noun, beat->name, membership->of_servers ? "--advertise" : "--name");
+    else if (old == NULL && membership->workers.count == max)
+        fps_set_error(error, FPS_CONFLICT, "the coordinator already knows %zu %ss", max, noun);
     else {
         if (old != NULL) {
-            set_health(roster, old, FPS_DEAD, FPS_MEMBERSHIP_DIED);
-            forget(roster, old);
+            set_health(membership, old, FPS_DEAD, FPS_MEMBERSHIP_DIED);
+            forget(membership, old);
         }
-        struct fps_worker_entry *worker = fps_list_add(roster->workers);
-        *worker = (struct fps_worker_entry){++roster->last_id,  g_strdup(beat->name),
-                                            beat->incarnation,  (unsigned)beat->threads,
-                                            beat->memory_bytes, .health = FPS_ALIVE};
+        struct fps_worker_entry *worker = fps_list_add(membership->workers);
+        *worker = (struct fps_worker_entry){++membership->last_id, g_strdup(beat->name),
+                                            beat->incarnation,     (unsigned)beat->threads,
+                                            beat->memory_bytes,    .health = FPS_ALIVE};
         worker->platform = fps_platform_of(beat->version, beat->cpu);
         worker->datasets =
             g_strsplit(beat->datasets != NULL ? beat->datasets : "", " ", FPS_MAX_DATASETS);
-        roster->changed(roster->self, worker, FPS_MEMBERSHIP_JOINED);
+        membership->changed(membership->self, worker, FPS_MEMBERSHIP_JOINED);
         return worker;
     }
     return NULL;
 }
 
-bool fps_membership_heartbeat(struct fps_membership *roster,
+bool fps_membership_heartbeat(struct fps_membership *membership,
                               const struct fps_heartbeat_request *beat, uint32_t connection,
                               int64_t now_us, GError **error)
 {
-    struct fps_worker_entry *worker = fps_membership_find(roster, beat);
-    if (worker == NULL && (worker = admit(roster, beat, error)) == NULL)
+    struct fps_worker_entry *worker = fps_membership_find(membership, beat);
+    if (worker == NULL && (worker = admit(membership, beat, error)) == NULL)
         return false;
     worker->connection = connection;
     worker->heard_us = now_us;
-    worker->lease_ends_us = now_us + roster->lease_us;
-    set_health(roster, worker, FPS_ALIVE, FPS_MEMBERSHIP_RECOVERED);
+    worker->lease_ends_us = now_us + membership->lease_us;
+    set_health(membership, worker, FPS_ALIVE, FPS_MEMBERSHIP_RECOVERED);
     return true;
 }
 
-void fps_membership_leave(struct fps_membership *roster, const struct fps_heartbeat_request *beat)
+void fps_membership_leave(struct fps_membership *membership,
+                          const struct fps_heartbeat_request *beat)
 {
-    struct fps_worker_entry *worker = fps_membership_find(roster, beat);
+    struct fps_worker_entry *worker = fps_membership_find(membership, beat);
     if (worker == NULL)
         return;
-    set_health(roster, worker, FPS_DEAD, FPS_MEMBERSHIP_LEFT);
-    forget(roster, worker);
+    set_health(membership, worker, FPS_DEAD, FPS_MEMBERSHIP_LEFT);
+    forget(membership, worker);
 }
 
-void fps_membership_hangup(struct fps_membership *roster, uint32_t connection, int64_t now_us)
+void fps_membership_hangup(struct fps_membership *membership, uint32_t connection, int64_t now_us)
 {
-    FPS_EACH (worker, roster->workers) {
+    FPS_EACH (worker, membership->workers) {
         if (worker->connection != connection || worker->health == FPS_DEAD)
             continue;
         worker->connection = 0;
         worker->lease_ends_us =
             MIN(worker->lease_ends_us, now_us + HANGUP_GRACE_SECONDS * FPS_US_PER_SECOND);
-        set_health(roster, worker, FPS_SUSPECT, FPS_MEMBERSHIP_SUSPECTED);
+        set_health(membership, worker, FPS_SUSPECT, FPS_MEMBERSHIP_SUSPECTED);
     }
 }
 
-void fps_membership_expire_leases(struct fps_membership *roster, int64_t now_us)
+void fps_membership_expire_leases(struct fps_membership *membership, int64_t now_us)
 {
     /* If the server itself was stopped, the silence was not the workers'. */
-    int64_t gap_us = roster->checked_us != 0 ? now_us - roster->checked_us : 0;
+    int64_t gap_us = membership->checked_us != 0 ? now_us - membership->checked_us : 0;
     int64_t pause_us = gap_us > OWN_PAUSE_SECONDS * FPS_US_PER_SECOND ? gap_us : 0;
-    roster->checked_us = now_us;
-    for (size_t i = roster->workers.count; i-- > 0;) {
-        struct fps_worker_entry *worker = &roster->workers.at[i];
+    membership->checked_us = now_us;
+    for (size_t i = membership->workers.count; i-- > 0;) {
+        struct fps_worker_entry *worker = &membership->workers.at[i];
         worker->heard_us = MIN(worker->heard_us + pause_us, now_us);
         worker->lease_ends_us += pause_us;
         if (now_us > worker->lease_ends_us + REMEMBERED_SECONDS * FPS_US_PER_SECOND &&
             worker->health == FPS_DEAD)
-            forget(roster, worker);
+            forget(membership, worker);
         else if (now_us > worker->lease_ends_us)
-            set_health(roster, worker, FPS_DEAD, FPS_MEMBERSHIP_DIED);
+            set_health(membership, worker, FPS_DEAD, FPS_MEMBERSHIP_DIED);
         else if (now_us - worker->heard_us >
-                     roster->lease_us / BEATS_PER_LEASE * SUSPECT_AFTER_BEATS &&
+                     membership->lease_us / BEATS_PER_LEASE * SUSPECT_AFTER_BEATS &&
                  worker->health == FPS_ALIVE)
-            set_health(roster, worker, FPS_SUSPECT, FPS_MEMBERSHIP_SUSPECTED);
+            set_health(membership, worker, FPS_SUSPECT, FPS_MEMBERSHIP_SUSPECTED);
     }
 }

@@ -14,22 +14,22 @@ static void release(void *member)
     g_atomic_rc_box_release_full(member, clear_member);
 }
 
-static void enlist(struct fps_server_registry *fleet, struct fps_server_entry member)
+static void enlist(struct fps_server_registry *registry, struct fps_server_entry member)
 {
-    g_ptr_array_add(fleet->members, g_atomic_rc_box_dup(sizeof member, &member));
+    g_ptr_array_add(registry->servers, g_atomic_rc_box_dup(sizeof member, &member));
 }
 
-static struct fps_server_entry *find_member(const struct fps_server_registry *fleet, uint64_t id)
+static struct fps_server_entry *find_member(const struct fps_server_registry *registry, uint64_t id)
 {
-    for (guint i = 0; i < fleet->members->len; i++)
-        if (((struct fps_server_entry *)fleet->members->pdata[i])->id == id)
-            return fleet->members->pdata[i];
+    for (guint i = 0; i < registry->servers->len; i++)
+        if (((struct fps_server_entry *)registry->servers->pdata[i])->id == id)
+            return registry->servers->pdata[i];
     return NULL;
 }
 
-fps_client *fps_server_registry_client(const struct fps_server_registry *fleet, uint64_t id)
+fps_client *fps_server_registry_client(const struct fps_server_registry *registry, uint64_t id)
 {
-    return find_member(fleet, id)->client;
+    return find_member(registry, id)->client;
 }
 
 static int most_memory_first(const void *a, const void *b)
@@ -39,14 +39,14 @@ static int most_memory_first(const void *a, const void *b)
     return (first < second) - (first > second);
 }
 
-GPtrArray *fps_server_registry_usable(const struct fps_server_registry *fleet)
+GPtrArray *fps_server_registry_usable(const struct fps_server_registry *registry)
 {
     GPtrArray *usable = g_ptr_array_new_with_free_func(release);
-    g_ptr_array_add(usable, g_atomic_rc_box_acquire(fleet->members->pdata[0]));
-    FPS_EACH (entry, fleet->muster.roster.workers)
-        if (entry->health == FPS_ALIVE && entry->duty == FPS_SERVING &&
-            fps_client_await(fps_server_registry_client(fleet, entry->id), 0))
-            g_ptr_array_add(usable, g_atomic_rc_box_acquire(find_member(fleet, entry->id)));
+    g_ptr_array_add(usable, g_atomic_rc_box_acquire(registry->servers->pdata[0]));
+    FPS_EACH (entry, registry->heartbeats.membership.workers)
+        if (entry->health == FPS_ALIVE && entry->drain_state == FPS_SERVING &&
+            fps_client_await(fps_server_registry_client(registry, entry->id), 0))
+            g_ptr_array_add(usable, g_atomic_rc_box_acquire(find_member(registry, entry->id)));
     g_ptr_array_sort(usable, most_memory_first);
     return usable;
 }
@@ -58,103 +58,105 @@ static uint64_t room_of(const GPtrArray *sorted, guint count)
     return count * MIN(smallest->memory_bytes, UINT64_MAX / FPS_MAX_SERVERS);
 }
 
-GPtrArray *fps_server_registry_choose(const struct fps_server_registry *fleet,
+GPtrArray *fps_server_registry_choose(const struct fps_server_registry *registry,
                                       const struct fps_plan *plan)
 {
-    g_autoptr(GPtrArray) chosen = fps_server_registry_usable(fleet);
+    g_autoptr(GPtrArray) chosen = fps_server_registry_usable(registry);
     struct fps_mem_budget room = fps_server_mem_budget(0);
     while (chosen->len > 0 && room_of(chosen, chosen->len) < fps_plan_memory_bytes(plan, &room))
         g_ptr_array_remove_index(chosen, chosen->len - 1);
     return chosen->len > 0 ? g_steal_pointer(&chosen) : NULL;
 }
 
-void fps_server_registry_keep_coordinator(const struct fps_server_registry *fleet,
+void fps_server_registry_keep_coordinator(const struct fps_server_registry *registry,
                                           GPtrArray *chosen)
 {
     g_ptr_array_set_size(chosen, 0);
-    g_ptr_array_add(chosen, g_atomic_rc_box_acquire(fleet->members->pdata[0]));
+    g_ptr_array_add(chosen, g_atomic_rc_box_acquire(registry->servers->pdata[0]));
 }
 
-static void measure_room(const struct fps_server_registry *fleet)
+static void measure_room(const struct fps_server_registry *registry)
 {
-    g_autoptr(GPtrArray) usable = fps_server_registry_usable(fleet);
+    g_autoptr(GPtrArray) usable = fps_server_registry_usable(registry);
     uint64_t room_bytes = 0;
     for (guint count = 1; count <= usable->len; count++)
         room_bytes = MAX(room_bytes, room_of(usable, count));
-    fleet->muster.server->room_bytes = room_bytes;
+    registry->heartbeats.server->job_memory_bytes = room_bytes;
 }
 
 static void on_change(void *self, struct fps_worker_entry *entry, enum fps_membership_change change)
 {
-    struct fps_server_registry *fleet = self;
+    struct fps_server_registry *registry = self;
     if (change == FPS_MEMBERSHIP_JOINED) {
-        fps_client *client = fps_client_new(entry->name, &fleet->muster.server->credentials);
-        enlist(fleet, (struct fps_server_entry){entry->id, g_strdup(entry->name), client,
-                                                entry->memory_bytes});
+        fps_client *client = fps_client_new(entry->name, &registry->heartbeats.server->credentials);
+        enlist(registry, (struct fps_server_entry){entry->id, g_strdup(entry->name), client,
+                                                   entry->memory_bytes});
     } else if (entry->health == FPS_DEAD) {
-        struct fps_server_entry *member = find_member(fleet, entry->id);
+        struct fps_server_entry *member = find_member(registry, entry->id);
         fps_client_close(member->client);
-        g_ptr_array_remove(fleet->members, member);
-        measure_room(fleet);
-        fleet->loses(fleet->self, entry, true);
+        g_ptr_array_remove(registry->servers, member);
+        measure_room(registry);
+        registry->on_lost(registry->self, entry, true);
     }
 }
 
 static void retire(void *self, fps_request *request)
 {
-    struct fps_server_registry *fleet = self;
-    struct fps_worker_entry *entry = fps_membership_find(&fleet->muster.roster, request->body);
-    if (entry != NULL && entry->duty == FPS_SERVING) {
-        entry->duty = FPS_DRAINING;
-        fps_heartbeat_service_event(&fleet->muster, entry->name, "draining",
+    struct fps_server_registry *registry = self;
+    struct fps_worker_entry *entry =
+        fps_membership_find(&registry->heartbeats.membership, request->body);
+    if (entry != NULL && entry->drain_state == FPS_SERVING) {
+        entry->drain_state = FPS_DRAINING;
+        fps_heartbeat_service_event(&registry->heartbeats, entry->name, "draining",
                                     "is handing its shards over");
-        measure_room(fleet);
-        fleet->loses(fleet->self, entry, false);
+        measure_room(registry);
+        registry->on_lost(registry->self, entry, false);
     }
     fps_request_reply(request, NULL);
 }
 
-void fps_server_registry_start(struct fps_server_registry *fleet)
+void fps_server_registry_start(struct fps_server_registry *registry)
 {
-    fps_server *server = fleet->muster.server;
-    fleet->muster.changed = on_change;
-    fleet->muster.self = fleet;
-    fps_heartbeat_service_start(&fleet->muster, true);
-    fps_service_route(server->service, FPS_SERVER_RETIRE, server->control_lane, retire, fleet);
-    fleet->members = g_ptr_array_new_with_free_func(release);
-    enlist(fleet,
+    fps_server *server = registry->heartbeats.server;
+    registry->heartbeats.changed = on_change;
+    registry->heartbeats.self = registry;
+    fps_heartbeat_service_start(&registry->heartbeats, true);
+    fps_service_route(server->service, FPS_SERVER_RETIRE, server->coordinator_queue, retire,
+                      registry);
+    registry->servers = g_ptr_array_new_with_free_func(release);
+    enlist(registry,
            (struct fps_server_entry){.url = g_strdup(""), .memory_bytes = server->memory_bytes});
-    measure_room(fleet);
+    measure_room(registry);
 }
 
-void fps_server_registry_tick(struct fps_server_registry *fleet, int64_t now_us)
+void fps_server_registry_tick(struct fps_server_registry *registry, int64_t now_us)
 {
-    fps_heartbeat_service_tick(&fleet->muster, now_us);
-    measure_room(fleet);
+    fps_heartbeat_service_tick(&registry->heartbeats, now_us);
+    measure_room(registry);
 }
 
-void fps_server_registry_cancel_calls(struct fps_server_registry *fleet)
+void fps_server_registry_cancel_calls(struct fps_server_registry *registry)
 {
-    for (guint i = 1; i < fleet->members->len; i++)
-        fps_client_close(((struct fps_server_entry *)fleet->members->pdata[i])->client);
+    for (guint i = 1; i < registry->servers->len; i++)
+        fps_client_close(((struct fps_server_entry *)registry->servers->pdata[i])->client);
 }
 
-void fps_server_registry_clear(struct fps_server_registry *fleet)
+void fps_server_registry_clear(struct fps_server_registry *registry)
 {
-    fps_heartbeat_service_clear(&fleet->muster);
-    g_ptr_array_unref(fleet->members);
+    fps_heartbeat_service_clear(&registry->heartbeats);
+    g_ptr_array_unref(registry->servers);
 }
 
 bool fps_server_registry_call(fps_server *server, const struct fps_server_entry *member,
-                              const atomic_bool *give_up, enum fps_method method, void *request,
+                              const atomic_bool *cancelled, enum fps_method method, void *request,
                               void *reply, GError **error)
 {
-    if (*give_up)
+    if (*cancelled)
         return fps_fail(error, FPS_UNREACHABLE, "the run is over");
     if (member->client == NULL)
-        return fps_shard_registry_serve(server->holdings, method, request, reply, error);
+        return fps_shard_registry_serve(server->shards, method, request, reply, error);
     struct fps_caller caller = {member->client, (int)(server->config->lease_seconds * 1000),
-                                give_up};
+                                cancelled};
     g_autoptr(GError) cause = NULL;
     if (fps_call(&caller, method, request, reply, FPS_BULK_MS, &cause))
         return true;

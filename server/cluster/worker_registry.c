@@ -5,36 +5,36 @@
 
 #define GAUGE_LIFE_US (5 * G_TIME_SPAN_MINUTE)
 
-static void tell_jobs(const struct fps_worker_registry *staff,
+static void tell_jobs(const struct fps_worker_registry *registry,
                       const struct fps_worker_entry *worker)
 {
-    for (guint i = 0; i < staff->jobs->len; i++)
-        fps_live_job_on_worker(staff->jobs->pdata[i], worker);
-    staff->tidy(staff->self);
+    for (guint i = 0; i < registry->jobs->len; i++)
+        fps_live_job_on_worker(registry->jobs->pdata[i], worker);
+    registry->after_change(registry->self);
 }
 
 static void on_change(void *self, struct fps_worker_entry *worker,
                       enum fps_membership_change change)
 {
-    struct fps_worker_registry *staff = self;
-    if (change == FPS_MEMBERSHIP_JOINED && g_hash_table_contains(staff->drained, worker->name))
-        worker->duty = FPS_DRAINED;
+    struct fps_worker_registry *registry = self;
+    if (change == FPS_MEMBERSHIP_JOINED && g_hash_table_contains(registry->drained, worker->name))
+        worker->drain_state = FPS_DRAINED;
     if (change == FPS_MEMBERSHIP_JOINED || worker->health == FPS_DEAD)
-        tell_jobs(staff, worker);
+        tell_jobs(registry, worker);
 }
 
-static bool is_in_a_run(const struct fps_worker_registry *staff,
+static bool is_in_a_run(const struct fps_worker_registry *registry,
                         const struct fps_worker_entry *worker)
 {
-    for (guint i = 0; i < staff->jobs->len; i++) {
-        const fps_live_job *job = staff->jobs->pdata[i];
+    for (guint i = 0; i < registry->jobs->len; i++) {
+        const fps_live_job *job = registry->jobs->pdata[i];
         if (job->stage == FPS_JOB_ACTIVE && fps_run_has_worker(job->run, worker->id))
             return true;
     }
     return false;
 }
 
-static void set_duty(struct fps_worker_registry *staff, struct fps_worker_entry *worker,
+static void set_duty(struct fps_worker_registry *registry, struct fps_worker_entry *worker,
                      enum fps_drain_state duty)
 {
     static const struct {
@@ -45,102 +45,108 @@ static void set_duty(struct fps_worker_registry *staff, struct fps_worker_entry 
         [FPS_DRAINED] = {"drained", "is drained"},
     };
     /* A drained worker has ended its sessions, and a new id tells the next ones from them. */
-    if (worker->duty == FPS_DRAINED)
-        worker->id = ++staff->muster.roster.last_id;
-    worker->duty = duty;
-    fps_heartbeat_service_event(&staff->muster, worker->name, words[duty].type, words[duty].news);
-    tell_jobs(staff, worker);
-    fps_long_polls_wake(&staff->muster.beats);
+    if (worker->drain_state == FPS_DRAINED)
+        worker->id = ++registry->heartbeats.membership.last_id;
+    worker->drain_state = duty;
+    fps_heartbeat_service_event(&registry->heartbeats, worker->name, words[duty].type,
+                                words[duty].news);
+    tell_jobs(registry, worker);
+    fps_long_polls_wake(&registry->heartbeats.polls);
 }
 
-static void finish_drains(struct fps_worker_registry *staff)
+static void finish_drains(struct fps_worker_registry *registry)
 {
-    FPS_EACH (worker, staff->muster.roster.workers)
-        if (worker->duty == FPS_DRAINING && worker->health != FPS_DEAD &&
-            !is_in_a_run(staff, worker))
-            set_duty(staff, worker, FPS_DRAINED);
+    FPS_EACH (worker, registry->heartbeats.membership.workers)
+        if (worker->drain_state == FPS_DRAINING && worker->health != FPS_DEAD &&
+            !is_in_a_run(registry, worker))
+            set_duty(registry, worker, FPS_DRAINED);
 }
 
 static void drain(void *self, fps_request *request)
 {
-    struct fps_worker_registry *staff = self;
+    struct fps_worker_registry *registry = self;
     const struct fps_drain *asked = request->body;
-    struct fps_worker_entry *worker = fps_membership_named(&staff->muster.roster, asked->name);
-    if (worker == NULL && !g_hash_table_contains(staff->drained, asked->name)) {
+    struct fps_worker_entry *worker =
+        fps_membership_named(&registry->heartbeats.membership, asked->name);
+    if (worker == NULL && !g_hash_table_contains(registry->drained, asked->name)) {
         fps_request_refuse(request, FPS_NOT_FOUND, "no worker is named \"%.200s\"", asked->name);
         return;
     }
     if (asked->undo)
-        g_hash_table_remove(staff->drained, asked->name);
+        g_hash_table_remove(registry->drained, asked->name);
     else
-        g_hash_table_add(staff->drained, g_strdup(asked->name));
+        g_hash_table_add(registry->drained, g_strdup(asked->name));
     if (worker != NULL && worker->health != FPS_DEAD &&
-        (worker->duty == FPS_SERVING) != asked->undo)
-        set_duty(staff, worker, asked->undo ? FPS_SERVING : FPS_DRAINING);
-    finish_drains(staff);
-    fps_catalog_service_record_drain(staff->muster.server->desk, request);
+        (worker->drain_state == FPS_SERVING) != asked->undo)
+        set_duty(registry, worker, asked->undo ? FPS_SERVING : FPS_DRAINING);
+    finish_drains(registry);
+    fps_catalog_service_record_drain(registry->heartbeats.server->catalog_service, request);
 }
 
 /* Its name is not drained, so the worker takes work again when it is started again. */
 static void retire(void *self, fps_request *request)
 {
-    struct fps_worker_registry *staff = self;
-    struct fps_worker_entry *worker = fps_membership_find(&staff->muster.roster, request->body);
-    if (worker != NULL && worker->duty == FPS_SERVING)
-        set_duty(staff, worker, FPS_DRAINING);
+    struct fps_worker_registry *registry = self;
+    struct fps_worker_entry *worker =
+        fps_membership_find(&registry->heartbeats.membership, request->body);
+    if (worker != NULL && worker->drain_state == FPS_SERVING)
+        set_duty(registry, worker, FPS_DRAINING);
     fps_request_reply(request, NULL);
 }
 
 static void ask_for_gauges(void *self, fps_request *request)
 {
-    struct fps_worker_registry *staff = self;
+    struct fps_worker_registry *registry = self;
     int64_t now_us = g_get_monotonic_time();
-    FPS_EACH (worker, staff->muster.roster.workers) {
-        if (worker->gaugings > 0 && now_us - worker->gauged_us < GAUGE_LIFE_US)
+    FPS_EACH (worker, registry->heartbeats.membership.workers) {
+        if (worker->calibration_epoch > 0 && now_us - worker->calibration_asked_us < GAUGE_LIFE_US)
             continue;
-        worker->gauge = (struct fps_calibration){0};
-        worker->gauged_us = now_us;
-        worker->gaugings++;
+        worker->calibration = (struct fps_calibration){0};
+        worker->calibration_asked_us = now_us;
+        worker->calibration_epoch++;
     }
-    fps_long_polls_wake(&staff->muster.beats);
+    fps_long_polls_wake(&registry->heartbeats.polls);
     fps_request_reply(request, NULL);
 }
 
 static void take_gauge(void *self, fps_request *request)
 {
-    struct fps_worker_registry *staff = self;
+    struct fps_worker_registry *registry = self;
     const struct fps_calibration_report *gauging = request->body;
-    struct fps_worker_entry *worker = fps_membership_find(&staff->muster.roster, &gauging->worker);
-    if (worker != NULL && gauging->gauge.flops > 0)
-        worker->gauge = gauging->gauge;
+    struct fps_worker_entry *worker =
+        fps_membership_find(&registry->heartbeats.membership, &gauging->worker);
+    if (worker != NULL && gauging->calibration.flops > 0)
+        worker->calibration = gauging->calibration;
     fps_request_reply(request, NULL);
 }
 
-void fps_worker_registry_start(struct fps_worker_registry *staff, char *const *drained)
+void fps_worker_registry_start(struct fps_worker_registry *registry, char *const *drained)
 {
-    fps_server *server = staff->muster.server;
-    staff->muster.changed = on_change;
-    staff->muster.self = staff;
-    fps_heartbeat_service_start(&staff->muster, false);
-    fps_service_route(server->service, FPS_WORKER_DRAIN, server->control_lane, drain, staff);
-    fps_service_route(server->service, FPS_WORKER_RETIRE, server->control_lane, retire, staff);
-    fps_service_route(server->service, FPS_WORKER_CALIBRATE, server->control_lane, ask_for_gauges,
-                      staff);
-    fps_service_route(server->service, FPS_WORKER_CALIBRATED, server->control_lane, take_gauge,
-                      staff);
-    staff->drained = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    fps_server *server = registry->heartbeats.server;
+    registry->heartbeats.changed = on_change;
+    registry->heartbeats.self = registry;
+    fps_heartbeat_service_start(&registry->heartbeats, false);
+    fps_service_route(server->service, FPS_WORKER_DRAIN, server->coordinator_queue, drain,
+                      registry);
+    fps_service_route(server->service, FPS_WORKER_RETIRE, server->coordinator_queue, retire,
+                      registry);
+    fps_service_route(server->service, FPS_WORKER_CALIBRATE, server->coordinator_queue,
+                      ask_for_gauges, registry);
+    fps_service_route(server->service, FPS_WORKER_CALIBRATED, server->coordinator_queue, take_gauge,
+                      registry);
+    registry->drained = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (; *drained != NULL; drained++)
-        g_hash_table_add(staff->drained, g_strdup(*drained));
+        g_hash_table_add(registry->drained, g_strdup(*drained));
 }
 
-void fps_worker_registry_tick(struct fps_worker_registry *staff, int64_t now_us)
+void fps_worker_registry_tick(struct fps_worker_registry *registry, int64_t now_us)
 {
-    fps_heartbeat_service_tick(&staff->muster, now_us);
-    finish_drains(staff);
+    fps_heartbeat_service_tick(&registry->heartbeats, now_us);
+    finish_drains(registry);
 }
 
-void fps_worker_registry_clear(struct fps_worker_registry *staff)
+void fps_worker_registry_clear(struct fps_worker_registry *registry)
 {
-    fps_heartbeat_service_clear(&staff->muster);
-    g_hash_table_unref(staff->drained);
+    fps_heartbeat_service_clear(&registry->heartbeats);
+    g_hash_table_unref(registry->drained);
 }

@@ -33,37 +33,39 @@ GHashTable *fps_blob_table_new(void)
     return g_hash_table_new_full(hash_digest, same_digest, g_free, (GDestroyNotify)g_bytes_unref);
 }
 
-void fps_replica_job_put_blob(fps_replica_job *council, const struct fps_digest *digest,
+void fps_replica_job_put_blob(fps_replica_job *replica_job, const struct fps_digest *digest,
                               GBytes *blob)
 {
-    if (fps_tree_is_over(council->tree))
-        g_hash_table_remove_all(council->blobs); /* it will not move on, to free them */
-    if (!g_hash_table_contains(council->blobs, digest))
-        g_hash_table_insert(council->blobs, g_memdup2(digest, sizeof *digest), g_bytes_ref(blob));
+    if (fps_tree_is_over(replica_job->tree))
+        g_hash_table_remove_all(replica_job->blobs); /* it will not move on, to free them */
+    if (!g_hash_table_contains(replica_job->blobs, digest))
+        g_hash_table_insert(replica_job->blobs, g_memdup2(digest, sizeof *digest),
+                            g_bytes_ref(blob));
 }
 
-GBytes *fps_replica_job_blob(fps_replica_job *council, const struct fps_digest *digest)
+GBytes *fps_replica_job_blob(fps_replica_job *replica_job, const struct fps_digest *digest)
 {
-    GBytes *blob = g_hash_table_lookup(council->blobs, digest);
+    GBytes *blob = g_hash_table_lookup(replica_job->blobs, digest);
     if (blob != NULL || !fps_digest_is_set(digest))
         return blob;
-    blob = council->older_blobs != NULL ? g_hash_table_lookup(council->older_blobs, digest) : NULL;
+    blob = replica_job->older_blobs != NULL ? g_hash_table_lookup(replica_job->older_blobs, digest)
+                                            : NULL;
     g_autoptr(GBytes) found =
-        blob != NULL ? g_bytes_ref(blob) : fps_tree_get(council->tree, digest, NULL);
+        blob != NULL ? g_bytes_ref(blob) : fps_tree_get(replica_job->tree, digest, NULL);
     if (found != NULL)
-        fps_replica_job_put_blob(council, digest, found);
+        fps_replica_job_put_blob(replica_job, digest, found);
     return found;
 }
 
-bool fps_replica_job_add_to_mempool(fps_replica_job *council, const struct fps_signed_msg *seal)
+bool fps_replica_job_add_to_mempool(fps_replica_job *replica_job, const struct fps_signed_msg *msg)
 {
-    GBytes *subject = fps_replica_job_blob(council, &seal->subject);
+    GBytes *subject = fps_replica_job_blob(replica_job, &msg->subject);
     if (subject == NULL ||
         g_bytes_get_size(subject) >
-            fps_tree_max_bytes(council->tree, (enum fps_signed_msg_kind)seal->kind) ||
-        !fps_mempool_add(&council->pool, seal, g_get_monotonic_time()))
+            fps_tree_max_bytes(replica_job->tree, (enum fps_signed_msg_kind)msg->kind) ||
+        !fps_mempool_add(&replica_job->mempool, msg, g_get_monotonic_time()))
         return false;
-    *fps_list_add(council->log) = *seal;
+    *fps_list_add(replica_job->log) = *msg;
     return true;
 }
 
@@ -72,64 +74,64 @@ static int64_t in_ms(int64_t ms)
     return g_get_monotonic_time() + ms * FPS_US_PER_MS;
 }
 
-GBytes *fps_replica_job_require_blob(fps_replica_job *council, const struct fps_digest *digest,
-                                     size_t most_bytes)
+GBytes *fps_replica_job_require_blob(fps_replica_job *replica_job, const struct fps_digest *digest,
+                                     size_t max_bytes)
 {
-    GBytes *blob = fps_replica_job_blob(council, digest);
+    GBytes *blob = fps_replica_job_blob(replica_job, digest);
     if (blob != NULL)
         return blob;
-    FPS_EACH (want, council->wants) {
-        if (want->seal.kind == 0 && fps_digest_equal(&want->digest, digest) &&
-            want->most_bytes >= most_bytes)
+    FPS_EACH (want, replica_job->downloads) {
+        if (want->msg.kind == 0 && fps_digest_equal(&want->digest, digest) &&
+            want->max_bytes >= max_bytes)
             return NULL;
     }
-    const struct fps_tendermint *accord = &council->accord;
+    const struct fps_tendermint *tendermint = &replica_job->tendermint;
     int64_t wait_ms = NEEDED_WAIT_MS;
-    for (size_t turn = 0; turn < accord->replicas; turn++) {
-        size_t peer = fps_tendermint_leader(accord, accord->round + turn);
-        if (peer == accord->self)
+    for (size_t turn = 0; turn < tendermint->replicas; turn++) {
+        size_t peer = fps_tendermint_leader(tendermint, tendermint->round + turn);
+        if (peer == tendermint->self)
             continue;
-        *fps_list_add(council->wants) =
-            (struct fps_download){*digest, peer, most_bytes, .due_us = in_ms(wait_ms)};
+        *fps_list_add(replica_job->downloads) =
+            (struct fps_download){*digest, peer, max_bytes, .due_us = in_ms(wait_ms)};
         wait_ms += NEXT_PEER_MS;
     }
     return NULL;
 }
 
-void fps_replica_job_expect_statement(fps_replica_job *council, size_t peer,
-                                      const struct fps_signed_msg *seal)
+void fps_replica_job_expect_statement(fps_replica_job *replica_job, size_t peer,
+                                      const struct fps_signed_msg *msg)
 {
-    if (!fps_signed_job_has_site(council->tree->charter, seal->signer) ||
-        fps_mempool_has(&council->pool, seal->signer))
+    if (!fps_signed_job_has_site(replica_job->tree->signed_job, msg->signer) ||
+        fps_mempool_has(&replica_job->mempool, msg->signer))
         return;
-    FPS_EACH (want, council->wants)
-        if (want->peer == peer && want->seal.kind != 0 && want->seal.signer == seal->signer)
+    FPS_EACH (want, replica_job->downloads)
+        if (want->peer == peer && want->msg.kind != 0 && want->msg.signer == msg->signer)
             return;
-    *fps_list_add(council->wants) = (struct fps_download){
-        seal->subject, peer,
-        fps_tree_max_bytes(council->tree, (enum fps_signed_msg_kind)seal->kind),
-        in_ms(TOLD_WAIT_MS), *seal};
+    *fps_list_add(replica_job->downloads) = (struct fps_download){
+        msg->subject, peer,
+        fps_tree_max_bytes(replica_job->tree, (enum fps_signed_msg_kind)msg->kind),
+        in_ms(TOLD_WAIT_MS), *msg};
 }
 
-static bool is_met(const fps_replica_job *council, const struct fps_download *want)
+static bool is_met(const fps_replica_job *replica_job, const struct fps_download *want)
 {
-    return want->seal.kind != 0 ? fps_mempool_has(&council->pool, want->seal.signer)
-                                : g_hash_table_contains(council->blobs, &want->digest);
+    return want->msg.kind != 0 ? fps_mempool_has(&replica_job->mempool, want->msg.signer)
+                               : g_hash_table_contains(replica_job->blobs, &want->digest);
 }
 
-const struct fps_download *fps_replica_job_next_download(fps_replica_job *council, size_t peer)
+const struct fps_download *fps_replica_job_next_download(fps_replica_job *replica_job, size_t peer)
 {
     size_t count = 0;
     const struct fps_download *soonest = NULL;
-    FPS_EACH (want, council->wants) {
-        if (is_met(council, want))
+    FPS_EACH (want, replica_job->downloads) {
+        if (is_met(replica_job, want))
             continue;
-        struct fps_download *kept = &council->wants.at[count++];
+        struct fps_download *kept = &replica_job->downloads.at[count++];
         *kept = *want;
         if (kept->peer == peer && (soonest == NULL || kept->due_us < soonest->due_us))
             soonest = kept;
     }
-    council->wants.count = count;
+    replica_job->downloads.count = count;
     return soonest;
 }
 
@@ -143,28 +145,28 @@ static bool belongs_in_tree(const fps_tree *tree, const struct fps_digest *diges
     return belongs;
 }
 
-void fps_replica_job_downloaded(fps_replica_job *council, const struct fps_download *done,
+void fps_replica_job_downloaded(fps_replica_job *replica_job, const struct fps_download *done,
                                 GBytes *blob)
 {
     /* The signature of a statement is checked only now, since its site is mostly quicker. */
-    bool is_told = done->seal.kind != 0;
-    bool is_good = blob != NULL && (!is_told || fps_tree_accepts(council->tree, &done->seal));
+    bool is_told = done->msg.kind != 0;
+    bool is_good = blob != NULL && (!is_told || fps_tree_accepts(replica_job->tree, &done->msg));
     size_t count = 0;
-    FPS_EACH (want, council->wants) {
+    FPS_EACH (want, replica_job->downloads) {
         bool is_same = fps_digest_equal(&want->digest, &done->digest);
         if (is_same && want->peer == done->peer)
             want->due_us = in_ms(AGAIN_MS);
-        if (!(is_same && is_good && want->seal.kind == 0))
-            council->wants.at[count++] = *want;
+        if (!(is_same && is_good && want->msg.kind == 0))
+            replica_job->downloads.at[count++] = *want;
     }
-    council->wants.count = count;
+    replica_job->downloads.count = count;
     if (!is_good)
         return;
-    fps_replica_job_put_blob(council, &done->digest, blob);
+    fps_replica_job_put_blob(replica_job, &done->digest, blob);
     GError *error = NULL;
     if (is_told)
-        fps_replica_job_add_to_mempool(council, &done->seal);
-    else if (belongs_in_tree(council->tree, &done->digest) &&
-             !fps_tree_put(council->tree, &done->digest, blob, &error))
-        fps_replica_job_fail(council, error);
+        fps_replica_job_add_to_mempool(replica_job, &done->msg);
+    else if (belongs_in_tree(replica_job->tree, &done->digest) &&
+             !fps_tree_put(replica_job->tree, &done->digest, blob, &error))
+        fps_replica_job_fail(replica_job, error);
 }

@@ -10,18 +10,18 @@ enum {
     TOTALS_BYTES = sizeof(double[FPS_MAX_TOTALS])
 };
 
-bool fps_block_builder_fail_too_many_faulty(const struct fps_block_builder *drafting,
+bool fps_block_builder_fail_too_many_faulty(const struct fps_block_builder *block_builder,
                                             const char *otherwise, GError **error)
 {
-    const fps_block *decision = drafting->decision;
+    const fps_block *block = block_builder->block;
     g_autofree char *reason = NULL;
-    for (size_t i = 0; reason == NULL && i < decision->seals.count; i++) {
-        const struct fps_signed_msg *seal = &decision->seals.at[i];
-        if (seal->kind != FPS_MSG_SITE_ERROR)
+    for (size_t i = 0; reason == NULL && i < block->msgs.count; i++) {
+        const struct fps_signed_msg *msg = &block->msgs.at[i];
+        if (msg->kind != FPS_MSG_SITE_ERROR)
             continue;
-        g_autofree char *text = fps_site_error_text(decision->subjects.at[i].data);
-        reason = g_strdup_printf("site %s: %s",
-                                 drafting->tree->charter->members.all.at[seal->signer].name, text);
+        g_autofree char *text = fps_site_error_text(block->subjects.at[i].data);
+        reason = g_strdup_printf(
+            "site %s: %s", block_builder->tree->signed_job->members.all.at[msg->signer].name, text);
     }
     return fps_fail(error, FPS_FAILED, "more sites have failed than aggregate.faulty allows; %s",
                     reason != NULL ? reason : otherwise);
@@ -38,58 +38,59 @@ static bool has_amounts(GBytes *answer, size_t size_bytes)
     return true;
 }
 
-bool fps_block_builder_sum(const struct fps_block_builder *drafting, size_t size_bytes,
+bool fps_block_builder_sum(const struct fps_block_builder *block_builder, size_t size_bytes,
                            GError **error)
 {
-    fps_block *decision = drafting->decision;
-    uint64_t faulty = drafting->tree->charter->mandate.faulty;
-    for (size_t s = 0; s < decision->seals.count; s++) {
-        if (has_amounts(drafting->answers[s], size_bytes))
+    fps_block *block = block_builder->block;
+    uint64_t faulty = block_builder->tree->signed_job->spec.faulty;
+    for (size_t s = 0; s < block->msgs.count; s++) {
+        if (has_amounts(block_builder->answers[s], size_bytes))
             continue;
-        g_clear_pointer(&drafting->answers[s], g_bytes_unref);
+        g_clear_pointer(&block_builder->answers[s], g_bytes_unref);
         if (faulty-- == 0)
-            return fps_block_builder_fail_too_many_faulty(drafting, "their answers are malformed",
-                                                          error);
+            return fps_block_builder_fail_too_many_faulty(block_builder,
+                                                          "their answers are malformed", error);
     }
-    g_autofree double *claims = g_new(double, decision->seals.count);
+    g_autofree double *claims = g_new(double, block->msgs.count);
     for (size_t i = 0; i < FPS_MAX_TOTALS; i++) {
         size_t count = 0;
-        for (size_t s = 0; s < decision->seals.count; s++)
-            if (drafting->answers[s] != NULL)
-                claims[count++] = ((const double *)g_bytes_get_data(drafting->answers[s], NULL))[i];
+        for (size_t s = 0; s < block->msgs.count; s++)
+            if (block_builder->answers[s] != NULL)
+                claims[count++] =
+                    ((const double *)g_bytes_get_data(block_builder->answers[s], NULL))[i];
         fps_robust_clamp(claims, count, faulty);
         for (size_t s = 0; s < count; s++)
-            decision->totals[i] += claims[s];
+            block->totals[i] += claims[s];
     }
     return true;
 }
 
-static fps_aggregator *offers_of(const struct fps_block_builder *drafting)
+static fps_aggregator *offers_of(const struct fps_block_builder *block_builder)
 {
-    size_t count = drafting->decision->seals.count;
+    size_t count = block_builder->block->msgs.count;
     g_autofree struct fps_site_update *given = g_new0(struct fps_site_update, count);
     for (size_t s = 0; s < count; s++) {
-        if (drafting->answers[s] == NULL)
+        if (block_builder->answers[s] == NULL)
             continue;
-        const double *totals = g_bytes_get_data(drafting->answers[s], NULL);
+        const double *totals = g_bytes_get_data(block_builder->answers[s], NULL);
         given[s] = (struct fps_site_update){(const float *)(totals + FPS_MAX_TOTALS),
                                             totals[FPS_TOTAL_WEIGHT]};
     }
-    return fps_aggregator_new(given, count, drafting->decision->cells,
-                              drafting->tree->charter->mandate.faulty);
+    return fps_aggregator_new(given, count, block_builder->block->cells,
+                              block_builder->tree->signed_job->spec.faulty);
 }
 
-static void descend(struct fps_optimizer_step descent, double *gradient, size_t cells,
+static void descend(struct fps_optimizer_step optimizer, double *gradient, size_t cells,
                     float *weights, float *slots)
 {
-    size_t ends[] = {0, MIN(descent.penalized, cells), cells};
-    size_t used = fps_optimizer_slots(descent.rule, 0);
+    size_t ends[] = {0, MIN(optimizer.penalized, cells), cells};
+    size_t used = fps_optimizer_slots(optimizer.kind, 0);
     for (size_t part = 0; part < 2; part++) {
         size_t first = ends[part];
         float *arrays[] = {weights + first, used > 0 ? slots + first : NULL,
                            used > 1 ? slots + cells + first : NULL};
-        fps_optimize_floats(&descent, gradient + first, ends[part + 1] - first, arrays);
-        descent.l2 = descent.l1 = 0;
+        fps_optimize_floats(&optimizer, gradient + first, ends[part + 1] - first, arrays);
+        optimizer.l2 = optimizer.l1 = 0;
     }
 }
 
@@ -113,48 +114,50 @@ static GBytes *copy_of(GBytes *bytes)
     return g_bytes_new(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
 }
 
-static bool add_node(const struct fps_block_builder *drafting, struct start start, double *gradient,
-                     enum fps_aggregate_rule rule, GError **error)
+static bool add_node(const struct fps_block_builder *block_builder, struct start start,
+                     double *gradient, enum fps_aggregate_rule rule, GError **error)
 {
-    fps_block *decision = drafting->decision;
+    fps_block *block = block_builder->block;
     g_autoptr(GBytes) weights = copy_of(start.weights), slots = copy_of(start.slots);
-    descend(decision->step.descent, gradient, decision->cells,
-            (float *)g_bytes_get_data(weights, NULL), (float *)g_bytes_get_data(slots, NULL));
+    descend(block->step.optimizer, gradient, block->cells, (float *)g_bytes_get_data(weights, NULL),
+            (float *)g_bytes_get_data(slots, NULL));
     if (!is_finite(weights) || !is_finite(slots))
         return true;
-    struct fps_model_node *node = fps_list_add(decision->nodes);
-    *node = (struct fps_model_node){decision->head, fps_signed_msgs_digest(&decision->seals),
-                                    .round = decision->rounds + 1, .rule = rule};
+    struct fps_model_node *node = fps_list_add(block->nodes);
+    *node = (struct fps_model_node){block->head, fps_signed_msgs_digest(&block->msgs),
+                                    .round = block->rounds + 1, .rule = rule};
     /* Ballots judge only weights, so all candidates get the slots of the job's own rule. */
-    bool is_own = rule == drafting->ledger->job->aggregate.rule;
-    node->slots = decision->nodes.at->slots;
-    const struct fps_blobs *blobs = &drafting->blobs;
+    bool is_own = rule == block_builder->state_machine->job->aggregate.rule;
+    node->slots = block->nodes.at->slots;
+    const struct fps_blobs *blobs = &block_builder->blobs;
     return blobs->put(blobs->self, weights, &node->weights, error) &&
-           (decision->slots == 0 || !is_own || blobs->put(blobs->self, slots, &node->slots, error));
+           (block->slots == 0 || !is_own || blobs->put(blobs->self, slots, &node->slots, error));
 }
 
-static bool add_nodes(const struct fps_block_builder *drafting, struct start start, GError **error)
+static bool add_nodes(const struct fps_block_builder *block_builder, struct start start,
+                      GError **error)
 {
-    const fps_job *job = drafting->ledger->job;
-    g_autoptr(fps_aggregator) offers = offers_of(drafting);
-    g_autofree double *gradient = g_new(double, drafting->decision->cells);
+    const fps_job *job = block_builder->state_machine->job;
+    g_autoptr(fps_aggregator) offers = offers_of(block_builder);
+    g_autofree double *gradient = g_new(double, block_builder->block->cells);
     if (!fps_aggregator_combine(offers, job->aggregate.rule, gradient, error) ||
-        !add_node(drafting, start, gradient, job->aggregate.rule, error))
+        !add_node(block_builder, start, gradient, job->aggregate.rule, error))
         return false;
     for (enum fps_aggregate_rule rule = 0; rule < FPS_AGGREGATE_RULES; rule++)
         if (rule != job->aggregate.rule && fps_federation_has_candidate(&job->federation, rule) &&
             fps_aggregator_combine(offers, rule, gradient, NULL) &&
-            !add_node(drafting, start, gradient, rule, error))
+            !add_node(block_builder, start, gradient, rule, error))
             return false;
     return true;
 }
 
-bool fps_block_builder_add_candidates(const struct fps_block_builder *drafting, GError **error)
+bool fps_block_builder_add_candidates(const struct fps_block_builder *block_builder, GError **error)
 {
-    const fps_block *decision = drafting->decision;
-    const struct fps_blobs *blobs = &drafting->blobs;
-    const struct fps_model_node *head = &drafting->tree->twigs.at[drafting->tree->head].node;
-    size_t slots_bytes = decision->slots * decision->cells * sizeof(float);
+    const fps_block *block = block_builder->block;
+    const struct fps_blobs *blobs = &block_builder->blobs;
+    const struct fps_model_node *head =
+        &block_builder->tree->nodes.at[block_builder->tree->head].model;
+    size_t slots_bytes = block->slots * block->cells * sizeof(float);
     g_autoptr(GBytes) weights = blobs->get(blobs->self, &head->weights, error);
     if (weights == NULL)
         return false;
@@ -162,6 +165,7 @@ bool fps_block_builder_add_candidates(const struct fps_block_builder *drafting, 
                                   ? blobs->get(blobs->self, &head->slots, error)
                                   : g_bytes_new_take(g_malloc0(slots_bytes), slots_bytes);
     return slots != NULL &&
-           fps_block_builder_sum(drafting, TOTALS_BYTES + decision->cells * sizeof(float), error) &&
-           add_nodes(drafting, (struct start){weights, slots}, error);
+           fps_block_builder_sum(block_builder, TOTALS_BYTES + block->cells * sizeof(float),
+                                 error) &&
+           add_nodes(block_builder, (struct start){weights, slots}, error);
 }

@@ -3,62 +3,66 @@
 #include "proto/federation/replica_set.h"
 #include "server/federation/replica_job.h"
 
-static uint64_t open_height(const fps_replica_job *council)
+static uint64_t open_height(const fps_replica_job *replica_job)
 {
-    return council->tree->latest->height + 1;
+    return replica_job->tree->latest->height + 1;
 }
 
-static bool take_cancel(fps_replica_job *council, const struct fps_signed_msg *seal)
+static bool take_cancel(fps_replica_job *replica_job, const struct fps_signed_msg *msg)
 {
-    if (council->cancel.kind != 0 || !fps_tree_accepts(council->tree, seal))
+    if (replica_job->cancel.kind != 0 || !fps_tree_accepts(replica_job->tree, msg))
         return false;
-    *fps_list_add(council->log) = council->cancel = *seal;
+    *fps_list_add(replica_job->log) = replica_job->cancel = *msg;
     return true;
 }
 
-bool fps_replica_job_receive_statement(fps_replica_job *council, size_t member,
-                                       const struct fps_statement_chunk *saying, GError **error)
+bool fps_replica_job_receive_statement(fps_replica_job *replica_job, size_t member,
+                                       const struct fps_statement_chunk *statement, GError **error)
 {
-    const struct fps_signed_msg *seal = &saying->seal;
-    if (seal->signer != member || seal->kind < FPS_MSG_CANCEL || seal->kind > FPS_MSG_SITE_ERROR)
+    const struct fps_signed_msg *msg = &statement->msg;
+    if (msg->signer != member || msg->kind < FPS_MSG_CANCEL || msg->kind > FPS_MSG_SITE_ERROR)
         return fps_fail(error, FPS_DENIED, "a member may make only its own statements");
-    if (seal->kind == FPS_MSG_CANCEL)
-        return take_cancel(council, seal) || council->cancel.kind != 0 ||
-               fps_tree_is_over(council->tree) ||
+    if (msg->kind == FPS_MSG_CANCEL)
+        return take_cancel(replica_job, msg) || replica_job->cancel.kind != 0 ||
+               fps_tree_is_over(replica_job->tree) ||
                fps_fail(error, FPS_DENIED, "only a submitter may cancel a job");
-    if (seal->height != open_height(council))
-        return seal->height < open_height(council) ||
+    if (msg->height != open_height(replica_job))
+        return msg->height < open_height(replica_job) ||
                fps_fail(error, FPS_STALE, "that height is not open yet");
-    if (fps_mempool_has(&council->pool, member))
+    if (fps_mempool_has(&replica_job->mempool, member))
         return true;
-    if (!fps_tree_accepts(council->tree, seal))
+    if (!fps_tree_accepts(replica_job->tree, msg))
         return fps_fail(error, FPS_INVALID, "the statement was not signed for this place");
     g_autoptr(GBytes) subject = NULL;
-    if (!fps_mempool_assemble(&council->pool, saying, &subject, error))
+    if (!fps_mempool_assemble(&replica_job->mempool, statement, &subject, error))
         return false;
     if (subject != NULL) {
-        fps_replica_job_put_blob(council, &seal->subject, subject);
-        fps_replica_job_add_to_mempool(council, seal);
+        fps_replica_job_put_blob(replica_job, &msg->subject, subject);
+        fps_replica_job_add_to_mempool(replica_job, msg);
     }
     return true;
 }
 
 /* Telling */
 
-static size_t cursor_of(const fps_replica_job *council, size_t member,
-                        const struct fps_follow_request *inquiry)
+static size_t cursor_of(const fps_replica_job *replica_job, size_t member,
+                        const struct fps_follow_request *follow_request)
 {
-    if (member >= council->accord.replicas || inquiry->height != open_height(council))
-        return council->log.count;
-    return inquiry->sitting == council->sitting ? MIN(inquiry->cursor, council->log.count) : 0;
+    if (member >= replica_job->tendermint.replicas ||
+        follow_request->height != open_height(replica_job))
+        return replica_job->log.count;
+    return follow_request->instance == replica_job->instance
+               ? MIN(follow_request->cursor, replica_job->log.count)
+               : 0;
 }
 
-bool fps_replica_job_should_reply(fps_replica_job *council, size_t member,
-                                  const struct fps_follow_request *inquiry)
+bool fps_replica_job_should_reply(fps_replica_job *replica_job, size_t member,
+                                  const struct fps_follow_request *follow_request)
 {
-    council->pool.places[member].seen_us = g_get_monotonic_time();
-    return inquiry->height < open_height(council) || fps_tree_is_over(council->tree) ||
-           cursor_of(council, member, inquiry) < council->log.count;
+    replica_job->mempool.entries[member].seen_us = g_get_monotonic_time();
+    return follow_request->height < open_height(replica_job) ||
+           fps_tree_is_over(replica_job->tree) ||
+           cursor_of(replica_job, member, follow_request) < replica_job->log.count;
 }
 
 static size_t enclose(fps_inline_blobs *list, GBytes *blob)
@@ -67,99 +71,102 @@ static size_t enclose(fps_inline_blobs *list, GBytes *blob)
     return g_bytes_get_size(blob);
 }
 
-void fps_replica_job_fill_reply(fps_replica_job *council, size_t member,
-                                const struct fps_follow_request *inquiry,
-                                struct fps_follow_reply *tidings)
+void fps_replica_job_fill_reply(fps_replica_job *replica_job, size_t member,
+                                const struct fps_follow_request *follow_request,
+                                struct fps_follow_reply *follow_reply)
 {
-    *tidings = (struct fps_follow_reply){
-        .height = open_height(council),
-        .has_yours = fps_mempool_has(&council->pool, member),
-        .answered = council->pool.count,
-        .present = fps_mempool_present(&council->pool, g_get_monotonic_time()),
+    *follow_reply = (struct fps_follow_reply){
+        .height = open_height(replica_job),
+        .has_yours = fps_mempool_has(&replica_job->mempool, member),
+        .answered = replica_job->mempool.count,
+        .present = fps_mempool_present(&replica_job->mempool, g_get_monotonic_time()),
     };
     size_t size_bytes = 0;
-    for (uint64_t height = MAX(inquiry->height, 1);
-         height < tidings->height && size_bytes < FPS_MAX_PAYLOAD_BYTES; height++) {
+    for (uint64_t height = MAX(follow_request->height, 1);
+         height < follow_reply->height && size_bytes < FPS_MAX_PAYLOAD_BYTES; height++) {
         GError *error = NULL;
-        GBytes *ruling = fps_tree_committed_block(council->tree, height, &error);
-        if (ruling == NULL) {
-            fps_replica_job_fail(council, error);
+        GBytes *committed = fps_tree_committed_block(replica_job->tree, height, &error);
+        if (committed == NULL) {
+            fps_replica_job_fail(replica_job, error);
             return;
         }
-        size_bytes += enclose(&tidings->rulings, ruling);
+        size_bytes += enclose(&follow_reply->blocks, committed);
     }
-    if (member >= council->accord.replicas || inquiry->height != tidings->height)
+    if (member >= replica_job->tendermint.replicas ||
+        follow_request->height != follow_reply->height)
         return;
-    tidings->sitting = council->sitting;
-    for (tidings->cursor = cursor_of(council, member, inquiry);
-         tidings->cursor < council->log.count && size_bytes < FPS_MAX_PAYLOAD_BYTES;
-         tidings->cursor++) {
-        const struct fps_signed_msg *seal = &council->log.at[tidings->cursor];
-        if (seal->signer == member)
+    follow_reply->instance = replica_job->instance;
+    for (follow_reply->cursor = cursor_of(replica_job, member, follow_request);
+         follow_reply->cursor < replica_job->log.count && size_bytes < FPS_MAX_PAYLOAD_BYTES;
+         follow_reply->cursor++) {
+        const struct fps_signed_msg *msg = &replica_job->log.at[follow_reply->cursor];
+        if (msg->signer == member)
             continue;
-        *fps_list_add(tidings->seals) = *seal;
+        *fps_list_add(follow_reply->msgs) = *msg;
         GBytes *value =
-            seal->kind == FPS_MSG_PROPOSAL ? fps_replica_job_blob(council, &seal->subject) : NULL;
-        size_bytes += sizeof *seal;
+            msg->kind == FPS_MSG_PROPOSAL ? fps_replica_job_blob(replica_job, &msg->subject) : NULL;
+        size_bytes += sizeof *msg;
         if (value != NULL && g_bytes_get_size(value) <= FPS_MAX_BLOCK_BYTES)
-            size_bytes += enclose(&tidings->proposed, g_bytes_ref(value));
+            size_bytes += enclose(&follow_reply->proposed, g_bytes_ref(value));
     }
 }
 
 /* Asking */
 
-struct fps_follow_request fps_replica_job_next_request(fps_replica_job *council, size_t peer)
+struct fps_follow_request fps_replica_job_next_request(fps_replica_job *replica_job, size_t peer)
 {
-    struct fps_peer_cursor *bookmark = &council->bookmarks[peer];
+    struct fps_peer_cursor *bookmark = &replica_job->cursors[peer];
     if (bookmark->rewinds)
         *bookmark = (struct fps_peer_cursor){0};
-    return (struct fps_follow_request){council->tree->charter->digest, open_height(council),
-                                       bookmark->sitting, bookmark->cursor, FPS_FOLLOW_WAIT_MS};
+    return (struct fps_follow_request){replica_job->tree->signed_job->digest,
+                                       open_height(replica_job), bookmark->instance,
+                                       bookmark->cursor, FPS_FOLLOW_WAIT_MS};
 }
 
-static bool hear_seal(fps_replica_job *council, size_t peer, const struct fps_signed_msg *seal)
+static bool hear_seal(fps_replica_job *replica_job, size_t peer, const struct fps_signed_msg *msg)
 {
-    if (seal->kind == FPS_MSG_CANCEL)
-        return take_cancel(council, seal);
-    if (seal->kind == FPS_MSG_ANSWER || seal->kind == FPS_MSG_SITE_ERROR) {
-        fps_replica_job_expect_statement(council, peer, seal);
+    if (msg->kind == FPS_MSG_CANCEL)
+        return take_cancel(replica_job, msg);
+    if (msg->kind == FPS_MSG_ANSWER || msg->kind == FPS_MSG_SITE_ERROR) {
+        fps_replica_job_expect_statement(replica_job, peer, msg);
         return false;
     }
-    if (fps_tendermint_has_msg(&council->accord, seal) || !fps_tree_accepts(council->tree, seal) ||
-        !fps_tendermint_receive(&council->accord, seal))
+    if (fps_tendermint_has_msg(&replica_job->tendermint, msg) ||
+        !fps_tree_accepts(replica_job->tree, msg) ||
+        !fps_tendermint_receive(&replica_job->tendermint, msg))
         return false;
-    *fps_list_add(council->log) = *seal;
+    *fps_list_add(replica_job->log) = *msg;
     return true;
 }
 
-static void hear_value(fps_replica_job *council, GBytes *value)
+static void hear_value(fps_replica_job *replica_job, GBytes *value)
 {
     if (g_bytes_get_size(value) > FPS_MAX_BLOCK_BYTES)
         return;
     struct fps_digest digest = fps_digest_of_bytes(value);
-    FPS_EACH (seal, council->accord.log) {
-        if (seal->kind == FPS_MSG_PROPOSAL && fps_digest_equal(&seal->subject, &digest)) {
+    FPS_EACH (msg, replica_job->tendermint.log) {
+        if (msg->kind == FPS_MSG_PROPOSAL && fps_digest_equal(&msg->subject, &digest)) {
             /* A copy is aligned, and does not keep the whole message alive. */
             g_autoptr(GBytes) copy =
                 g_bytes_new(g_bytes_get_data(value, NULL), g_bytes_get_size(value));
-            fps_replica_job_put_blob(council, &digest, copy);
+            fps_replica_job_put_blob(replica_job, &digest, copy);
         }
     }
 }
 
-bool fps_replica_job_receive_reply(fps_replica_job *council, size_t peer,
-                                   const struct fps_follow_reply *tidings)
+bool fps_replica_job_receive_reply(fps_replica_job *replica_job, size_t peer,
+                                   const struct fps_follow_reply *follow_reply)
 {
     bool is_new = false;
-    FPS_EACH (ruling, tidings->rulings)
-        is_new |= fps_replica_job_commit_block(council, ruling->data);
-    if (tidings->height != open_height(council) || tidings->sitting == 0)
+    FPS_EACH (committed, follow_reply->blocks)
+        is_new |= fps_replica_job_commit_block(replica_job, committed->data);
+    if (follow_reply->height != open_height(replica_job) || follow_reply->instance == 0)
         return is_new;
-    council->bookmarks[peer].sitting = tidings->sitting;
-    council->bookmarks[peer].cursor = tidings->cursor;
-    FPS_EACH (seal, tidings->seals)
-        is_new |= hear_seal(council, peer, seal);
-    FPS_EACH (value, tidings->proposed)
-        hear_value(council, value->data);
+    replica_job->cursors[peer].instance = follow_reply->instance;
+    replica_job->cursors[peer].cursor = follow_reply->cursor;
+    FPS_EACH (msg, follow_reply->msgs)
+        is_new |= hear_seal(replica_job, peer, msg);
+    FPS_EACH (value, follow_reply->proposed)
+        hear_value(replica_job, value->data);
     return is_new;
 }

@@ -8,8 +8,8 @@
 #include "proto/federation/tree.h"
 
 struct fps_mempool_entry {
-    struct fps_signed_msg seal; /* of kind 0 while it is empty */
-    bool is_owed;
+    struct fps_signed_msg msg; /* of kind 0 while it is empty */
+    bool must_include;
     int64_t seen_us;    /* when the site last inquired */
     GByteArray *upload; /* the chunks so far of a subject */
     struct fps_digest uploading;
@@ -18,8 +18,8 @@ struct fps_mempool_entry {
 struct fps_mempool {
     const fps_tree *tree;
     int64_t grace_us;
-    struct fps_mempool_entry *places; /* by member */
-    size_t needs, count;
+    struct fps_mempool_entry *entries; /* by member */
+    size_t needed, count;
     int64_t enough_us; /* when it had as many as it needs */
     bool is_closed;
 };
@@ -32,15 +32,16 @@ void fps_mempool_open(struct fps_mempool *pool, size_t needs);
 
 static inline bool fps_mempool_has(const struct fps_mempool *pool, uint64_t member)
 {
-    return member < pool->tree->charter->members.all.count && pool->places[member].seal.kind != 0;
+    return member < pool->tree->signed_job->members.all.count &&
+           pool->entries[member].msg.kind != 0;
 }
 
 /* Takes a chunk from the signer of an accepted seal, and sets `subject` once that is whole. */
-bool fps_mempool_assemble(struct fps_mempool *pool, const struct fps_statement_chunk *saying,
+bool fps_mempool_assemble(struct fps_mempool *pool, const struct fps_statement_chunk *statement,
                           GBytes **subject, GError **error);
 
 /* For an accepted seal whose subject is held. Only a site's first counts. */
-bool fps_mempool_add(struct fps_mempool *pool, const struct fps_signed_msg *seal, int64_t now_us);
+bool fps_mempool_add(struct fps_mempool *pool, const struct fps_signed_msg *msg, int64_t now_us);
 
 size_t fps_mempool_present(const struct fps_mempool *pool, int64_t now_us);
 
@@ -52,4 +53,4 @@ fps_signed_msgs fps_mempool_msgs(const struct fps_mempool *pool);
 
 /* A site that it owes a place and that is not among `seals`, or NULL. */
 const struct fps_member *fps_mempool_omitted(const struct fps_mempool *pool,
-                                             const fps_signed_msgs *seals);
+                                             const fps_signed_msgs *msgs);

@@ -40,15 +40,15 @@ static void on_job_call(void *self, fps_request *request)
 {
     struct replica *replica = self;
     const struct fps_digest *job = request->method == FPS_FEDERATION_PUT_STATEMENT
-                                       ? &((struct fps_statement_chunk *)request->body)->seal.job
+                                       ? &((struct fps_statement_chunk *)request->body)->msg.job
                                    : request->method == FPS_FEDERATION_GET
                                        ? &((struct fps_blob_request *)request->body)->job
                                        : &((struct fps_follow_request *)request->body)->job;
     g_mutex_lock(&replica->lock);
-    fps_replica_threads *chamber = find(replica, job);
+    fps_replica_threads *threads = find(replica, job);
     g_mutex_unlock(&replica->lock);
-    if (chamber != NULL)
-        fps_replica_threads_serve(chamber, request);
+    if (threads != NULL)
+        fps_replica_threads_serve(threads, request);
     else
         fps_request_refuse(request, FPS_NOT_FOUND, "it has no job %s", fps_job_id(job).hex);
 }
@@ -83,7 +83,7 @@ static bool check_room(const struct replica *replica, size_t member, GError **er
     for (guint i = 0; i < replica->chambers->len; i++)
         open += !fps_replica_threads_is_over(replica->chambers->pdata[i]);
     return open < replica->config->max_running_jobs ||
-           !fps_member_is(&replica->config->party->members, member, FPS_SUBMITTER) ||
+           !fps_member_is(&replica->config->local_member->members, member, FPS_SUBMITTER) ||
            fps_fail(error, FPS_FULL,
                     "it has %" G_GUINT64_FORMAT " jobs running, which is its max_running_jobs",
                     open);
@@ -91,28 +91,30 @@ static bool check_room(const struct replica *replica, size_t member, GError **er
 
 static bool admit(struct replica *replica, size_t member, GBytes *bytes, GError **error)
 {
-    const fps_local_member *party = replica->config->party;
-    g_autoptr(fps_signed_job) charter = fps_signed_job_open(bytes, error);
-    if (charter == NULL || !fps_signed_job_check_members(charter, &party->members, error))
+    const fps_local_member *local_member = replica->config->local_member;
+    g_autoptr(fps_signed_job) signed_job = fps_signed_job_open(bytes, error);
+    if (signed_job == NULL ||
+        !fps_signed_job_check_members(signed_job, &local_member->members, error))
         return false;
-    g_autoptr(fps_state_machine) ledger = fps_state_machine_new(charter, error);
-    if (ledger == NULL)
+    g_autoptr(fps_state_machine) state_machine = fps_state_machine_new(signed_job, error);
+    if (state_machine == NULL)
         return false;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&replica->lock);
-    if (find(replica, &charter->digest) != NULL)
+    if (find(replica, &signed_job->digest) != NULL)
         return true;
-    struct fps_job_id id = fps_job_id(&charter->digest);
+    struct fps_job_id id = fps_job_id(&signed_job->digest);
     g_autofree char *folder = g_build_filename(replica->folder, id.hex, NULL);
     if (!check_room(replica, member, error))
         return false;
-    g_autoptr(fps_replica_job) council = fps_replica_job_open(party, folder, bytes, error);
-    if (council == NULL)
+    g_autoptr(fps_replica_job) replica_job =
+        fps_replica_job_open(local_member, folder, bytes, error);
+    if (replica_job == NULL)
         return false;
-    if (!fps_digest_equal(&council->tree->charter->digest, &charter->digest))
+    if (!fps_digest_equal(&replica_job->tree->signed_job->digest, &signed_job->digest))
         return fps_fail(error, FPS_CONFLICT, "another job has the id %s", id.hex);
-    fps_log("job %s: %s, submitted by %s", id.hex, ledger->job->name,
-            charter->members.all.at[charter->submitter].name);
-    g_ptr_array_add(replica->chambers, fps_replica_threads_open(g_steal_pointer(&council)));
+    fps_log("job %s: %s, submitted by %s", id.hex, state_machine->job->name,
+            signed_job->members.all.at[signed_job->submitter].name);
+    g_ptr_array_add(replica->chambers, fps_replica_threads_open(g_steal_pointer(&replica_job)));
     replica->revision++;
     fps_long_polls_wake(&replica->listings);
     return true;
@@ -132,10 +134,10 @@ static void resume(struct replica *replica)
     for (const char *name; dir != NULL && (name = g_dir_read_name(dir)) != NULL;) {
         g_autofree char *folder = g_build_filename(replica->folder, name, NULL);
         g_autoptr(GError) error = NULL;
-        fps_replica_job *council =
-            fps_replica_job_open(replica->config->party, folder, NULL, &error);
-        if (council != NULL)
-            g_ptr_array_add(replica->chambers, fps_replica_threads_open(council));
+        fps_replica_job *replica_job =
+            fps_replica_job_open(replica->config->local_member, folder, NULL, &error);
+        if (replica_job != NULL)
+            g_ptr_array_add(replica->chambers, fps_replica_threads_open(replica_job));
         else
             fps_log("taking no part in %s: %s", name, error->message);
     }
@@ -146,18 +148,18 @@ static bool start(struct replica *replica, GError **error)
     const struct fps_server_config *config = replica->config;
     if (!fps_state_dir_lock(config, &replica->lock_fd, error))
         return false;
-    fps_work_queue *lane = fps_work_queue_new(&replica->lanes, "calls", CALL_THREADS);
-    fps_service_allow_members(replica->service, config->party);
-    fps_service_route(replica->service, FPS_FEDERATION_SUBMIT, lane, on_submit, replica);
-    fps_service_route(replica->service, FPS_FEDERATION_JOBS, lane, on_listing, replica);
+    fps_work_queue *queue = fps_work_queue_new(&replica->lanes, "calls", CALL_THREADS);
+    fps_service_allow_members(replica->service, config->local_member);
+    fps_service_route(replica->service, FPS_FEDERATION_SUBMIT, queue, on_submit, replica);
+    fps_service_route(replica->service, FPS_FEDERATION_JOBS, queue, on_listing, replica);
     for (enum fps_method method = FPS_FEDERATION_FOLLOW; method <= FPS_FEDERATION_GET; method++)
-        fps_service_route(replica->service, method, lane, on_job_call, replica);
+        fps_service_route(replica->service, method, queue, on_job_call, replica);
     for (char **url = config->listen; *url != NULL; url++) {
         const char *bound = fps_listen(config, fps_service_socket(replica->service), *url, error);
         if (bound == NULL)
             return false;
         fps_log("replica %s, listening on %s",
-                config->party->members.all.at[config->party->self].name, bound);
+                config->local_member->members.all.at[config->local_member->self].name, bound);
     }
     resume(replica);
     fps_socket_serve(fps_service_socket(replica->service));

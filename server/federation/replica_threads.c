@@ -36,46 +36,46 @@ struct fps_replica_threads {
 
 static bool answer(void *self, fps_request *request, bool last_chance)
 {
-    fps_replica_job *council = ((fps_replica_threads *)self)->council;
-    if (!fps_replica_job_should_reply(council, request->member, request->body) && !last_chance)
+    fps_replica_job *replica_job = ((fps_replica_threads *)self)->council;
+    if (!fps_replica_job_should_reply(replica_job, request->member, request->body) && !last_chance)
         return false;
-    struct fps_follow_reply tidings = {0};
-    fps_replica_job_fill_reply(council, request->member, request->body, &tidings);
-    fps_request_reply(request, &tidings);
-    fps_wire_clear(&fps_follow_reply_schema, &tidings);
+    struct fps_follow_reply follow_reply = {0};
+    fps_replica_job_fill_reply(replica_job, request->member, request->body, &follow_reply);
+    fps_request_reply(request, &follow_reply);
+    fps_wire_clear(&fps_follow_reply_schema, &follow_reply);
     return true;
 }
 
-static void advance(fps_replica_threads *chamber)
+static void advance(fps_replica_threads *threads)
 {
-    fps_replica_job *council = chamber->council;
-    int64_t wake_us = fps_replica_job_advance(council);
-    fps_long_polls_wake(&chamber->inquiries);
-    if (wake_us < chamber->wake_us)
-        g_cond_signal(&chamber->ticks);
-    chamber->wake_us = wake_us;
-    if (council->wants.count > 0 || fps_tree_is_over(council->tree))
-        g_cond_broadcast(&chamber->wants);
-    chamber->is_over = fps_tree_is_over(council->tree);
-    chamber->trouble = council->trouble;
+    fps_replica_job *replica_job = threads->council;
+    int64_t wake_us = fps_replica_job_advance(replica_job);
+    fps_long_polls_wake(&threads->inquiries);
+    if (wake_us < threads->wake_us)
+        g_cond_signal(&threads->ticks);
+    threads->wake_us = wake_us;
+    if (replica_job->downloads.count > 0 || fps_tree_is_over(replica_job->tree))
+        g_cond_broadcast(&threads->wants);
+    threads->is_over = fps_tree_is_over(replica_job->tree);
+    threads->trouble = replica_job->error;
 }
 
-static bool is_sitting(const fps_replica_threads *chamber)
+static bool is_sitting(const fps_replica_threads *threads)
 {
-    return !chamber->is_closing && !chamber->is_over;
+    return !threads->is_closing && !threads->is_over;
 }
 
 static void *keep_time(void *data)
 {
-    fps_replica_threads *chamber = data;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&chamber->lock);
-    while (is_sitting(chamber)) {
-        advance(chamber);
+    fps_replica_threads *threads = data;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&threads->lock);
+    while (is_sitting(threads)) {
+        advance(threads);
         int64_t now_us = g_get_monotonic_time();
-        fps_long_polls_expire(&chamber->inquiries, now_us);
+        fps_long_polls_expire(&threads->inquiries, now_us);
         g_cond_wait_until(
-            &chamber->ticks, &chamber->lock,
-            CLAMP(chamber->wake_us, now_us + FPS_US_PER_MS, now_us + TICK_MS * FPS_US_PER_MS));
+            &threads->ticks, &threads->lock,
+            CLAMP(threads->wake_us, now_us + FPS_US_PER_MS, now_us + TICK_MS * FPS_US_PER_MS));
     }
     return NULL;
 }
@@ -83,144 +83,145 @@ static void *keep_time(void *data)
 static void *read_log(void *data)
 {
     const struct peer *peer = data;
-    fps_replica_threads *chamber = peer->chamber;
+    fps_replica_threads *threads = peer->chamber;
     uint64_t height = 0, idle = 0;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&chamber->lock);
-    while (is_sitting(chamber)) {
-        struct fps_follow_request inquiry =
-            fps_replica_job_next_request(chamber->council, peer->index);
-        struct fps_follow_reply tidings = {0};
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&threads->lock);
+    while (is_sitting(threads)) {
+        struct fps_follow_request follow_request =
+            fps_replica_job_next_request(threads->council, peer->index);
+        struct fps_follow_reply follow_reply = {0};
         g_autoptr(GError) error = NULL;
-        idle = inquiry.height == height ? idle : 0;
-        height = inquiry.height;
-        g_mutex_unlock(&chamber->lock);
-        if (!fps_replica_set_follow(chamber->circle, peer->index,
-                                    fps_replica_threads_signed_job(chamber), &inquiry, &tidings,
-                                    &error) ||
+        idle = follow_request.height == height ? idle : 0;
+        height = follow_request.height;
+        g_mutex_unlock(&threads->lock);
+        if (!fps_replica_set_follow(threads->circle, peer->index,
+                                    fps_replica_threads_signed_job(threads), &follow_request,
+                                    &follow_reply, &error) ||
             idle > MAX_IDLE_REPLIES)
             g_usleep(PAUSE_MS * FPS_US_PER_MS);
-        g_mutex_lock(&chamber->lock);
-        idle =
-            fps_replica_job_receive_reply(chamber->council, peer->index, &tidings) ? 0 : idle + 1;
-        fps_wire_clear(&fps_follow_reply_schema, &tidings);
-        advance(chamber);
+        g_mutex_lock(&threads->lock);
+        idle = fps_replica_job_receive_reply(threads->council, peer->index, &follow_reply)
+                   ? 0
+                   : idle + 1;
+        fps_wire_clear(&fps_follow_reply_schema, &follow_reply);
+        advance(threads);
     }
     return NULL;
 }
 
-static void fetch(fps_replica_threads *chamber, struct fps_download want)
+static void fetch(fps_replica_threads *threads, struct fps_download want)
 {
-    struct fps_blob_fetch order = {fps_replica_threads_signed_job(chamber)->digest, want.digest,
-                                   want.most_bytes, FPS_BULK_MS};
-    g_mutex_unlock(&chamber->lock);
-    g_autoptr(GBytes) blob = fps_replica_set_get(chamber->circle, want.peer, order, NULL);
-    g_mutex_lock(&chamber->lock);
-    fps_replica_job_downloaded(chamber->council, &want, blob);
-    advance(chamber);
+    struct fps_blob_fetch submitted = {fps_replica_threads_signed_job(threads)->digest, want.digest,
+                                       want.max_bytes, FPS_BULK_MS};
+    g_mutex_unlock(&threads->lock);
+    g_autoptr(GBytes) blob = fps_replica_set_get(threads->circle, want.peer, submitted, NULL);
+    g_mutex_lock(&threads->lock);
+    fps_replica_job_downloaded(threads->council, &want, blob);
+    advance(threads);
 }
 
 /* It goes on after the job has ended, until the tree is whole. */
 static void *fetch_blobs(void *data)
 {
     const struct peer *peer = data;
-    fps_replica_threads *chamber = peer->chamber;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&chamber->lock);
-    while (!chamber->is_closing) {
+    fps_replica_threads *threads = peer->chamber;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&threads->lock);
+    while (!threads->is_closing) {
         const struct fps_download *want =
-            fps_replica_job_next_download(chamber->council, peer->index);
-        if (want == NULL && chamber->is_over) {
-            fps_client_close(chamber->circle->clients[peer->index]);
+            fps_replica_job_next_download(threads->council, peer->index);
+        if (want == NULL && threads->is_over) {
+            fps_client_close(threads->circle->clients[peer->index]);
             break;
         }
         if (want == NULL)
-            g_cond_wait(&chamber->wants, &chamber->lock);
+            g_cond_wait(&threads->wants, &threads->lock);
         else if (want->due_us > g_get_monotonic_time())
-            g_cond_wait_until(&chamber->wants, &chamber->lock, want->due_us);
+            g_cond_wait_until(&threads->wants, &threads->lock, want->due_us);
         else
-            fetch(chamber, *want);
+            fetch(threads, *want);
     }
-    chamber->fetchers--;
+    threads->fetchers--;
     return NULL;
 }
 
-fps_replica_threads *fps_replica_threads_open(fps_replica_job *council)
+fps_replica_threads *fps_replica_threads_open(fps_replica_job *replica_job)
 {
-    fps_replica_threads *chamber = g_new0(fps_replica_threads, 1);
-    chamber->council = council;
-    chamber->inquiries = (struct fps_long_polls){answer, .self = chamber};
-    chamber->is_over = fps_tree_is_over(council->tree);
-    if (chamber->is_over && council->wants.count == 0)
-        return chamber;
-    chamber->circle = fps_replica_set_new(council->party);
-    chamber->clock = g_thread_new("clock", keep_time, chamber);
-    for (size_t r = 0; r < fps_local_member_replicas(council->party); r++) {
-        struct peer *peer = &chamber->peers[r];
-        *peer = (struct peer){chamber, .index = r};
-        if (r == council->party->self)
+    fps_replica_threads *threads = g_new0(fps_replica_threads, 1);
+    threads->council = replica_job;
+    threads->inquiries = (struct fps_long_polls){answer, .self = threads};
+    threads->is_over = fps_tree_is_over(replica_job->tree);
+    if (threads->is_over && replica_job->downloads.count == 0)
+        return threads;
+    threads->circle = fps_replica_set_new(replica_job->local_member);
+    threads->clock = g_thread_new("clock", keep_time, threads);
+    for (size_t r = 0; r < fps_local_member_replicas(replica_job->local_member); r++) {
+        struct peer *peer = &threads->peers[r];
+        *peer = (struct peer){threads, .index = r};
+        if (r == replica_job->local_member->self)
             continue;
-        chamber->fetchers++;
+        threads->fetchers++;
         peer->reader = g_thread_new("gossip", read_log, peer);
         peer->fetcher = g_thread_new("fetch", fetch_blobs, peer);
     }
-    return chamber;
+    return threads;
 }
 
-static void end_threads(fps_replica_threads *chamber)
+static void end_threads(fps_replica_threads *threads)
 {
-    if (chamber->circle != NULL)
-        fps_replica_set_close(chamber->circle);
-    g_clear_pointer(&chamber->clock, g_thread_join);
+    if (threads->circle != NULL)
+        fps_replica_set_close(threads->circle);
+    g_clear_pointer(&threads->clock, g_thread_join);
     for (size_t r = 0; r < FPS_MAX_REPLICAS; r++) {
-        g_clear_pointer(&chamber->peers[r].reader, g_thread_join);
-        g_clear_pointer(&chamber->peers[r].fetcher, g_thread_join);
+        g_clear_pointer(&threads->peers[r].reader, g_thread_join);
+        g_clear_pointer(&threads->peers[r].fetcher, g_thread_join);
     }
-    g_clear_pointer(&chamber->circle, fps_replica_set_free);
+    g_clear_pointer(&threads->circle, fps_replica_set_free);
 }
 
-void fps_replica_threads_reap(fps_replica_threads *chamber)
+void fps_replica_threads_reap(fps_replica_threads *threads)
 {
-    if (chamber->is_over && chamber->fetchers == 0)
-        end_threads(chamber);
+    if (threads->is_over && threads->fetchers == 0)
+        end_threads(threads);
 }
 
-void fps_replica_threads_close(fps_replica_threads *chamber)
+void fps_replica_threads_close(fps_replica_threads *threads)
 {
-    g_mutex_lock(&chamber->lock);
-    chamber->is_closing = true;
-    fps_long_polls_refuse_all(&chamber->inquiries, FPS_UNREACHABLE, "the replica is stopping");
-    g_cond_broadcast(&chamber->ticks);
-    g_cond_broadcast(&chamber->wants);
-    g_mutex_unlock(&chamber->lock);
-    end_threads(chamber);
-    fps_replica_job_free(chamber->council);
-    g_free(chamber);
+    g_mutex_lock(&threads->lock);
+    threads->is_closing = true;
+    fps_long_polls_refuse_all(&threads->inquiries, FPS_UNREACHABLE, "the replica is stopping");
+    g_cond_broadcast(&threads->ticks);
+    g_cond_broadcast(&threads->wants);
+    g_mutex_unlock(&threads->lock);
+    end_threads(threads);
+    fps_replica_job_free(threads->council);
+    g_free(threads);
 }
 
-const fps_signed_job *fps_replica_threads_signed_job(const fps_replica_threads *chamber)
+const fps_signed_job *fps_replica_threads_signed_job(const fps_replica_threads *threads)
 {
-    return chamber->council->tree->charter;
+    return threads->council->tree->signed_job;
 }
 
-bool fps_replica_threads_is_over(const fps_replica_threads *chamber)
+bool fps_replica_threads_is_over(const fps_replica_threads *threads)
 {
-    return chamber->is_over;
+    return threads->is_over;
 }
 
-const GError *fps_replica_threads_error(const fps_replica_threads *chamber)
+const GError *fps_replica_threads_error(const fps_replica_threads *threads)
 {
-    return chamber->trouble;
+    return threads->trouble;
 }
 
-static void give_chunk(fps_replica_threads *chamber, fps_request *request)
+static void give_chunk(fps_replica_threads *threads, fps_request *request)
 {
     const struct fps_blob_request *asked = request->body;
-    fps_replica_job *council = chamber->council;
+    fps_replica_job *replica_job = threads->council;
     /* Only a replica gets a site's statement. */
-    bool may_have =
-        request->member < council->accord.replicas || fps_tree_has(council->tree, &asked->digest);
+    bool may_have = request->member < replica_job->tendermint.replicas ||
+                    fps_tree_has(replica_job->tree, &asked->digest);
     GBytes *blob = fps_digest_equal(&asked->digest, &asked->job)
-                       ? fps_replica_threads_signed_job(chamber)->bytes
-                   : may_have ? fps_replica_job_blob(council, &asked->digest)
+                       ? fps_replica_threads_signed_job(threads)->bytes
+                   : may_have ? fps_replica_job_blob(replica_job, &asked->digest)
                               : NULL;
     if (blob == NULL || asked->offset > g_bytes_get_size(blob)) {
         fps_request_refuse(request, FPS_NOT_FOUND, "it has no such blob");
@@ -233,21 +234,21 @@ static void give_chunk(fps_replica_threads *chamber, fps_request *request)
         request, &(struct fps_blob_chunk){asked->digest, size_bytes, asked->offset, .data = data});
 }
 
-void fps_replica_threads_serve(fps_replica_threads *chamber, fps_request *request)
+void fps_replica_threads_serve(fps_replica_threads *threads, fps_request *request)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&chamber->lock);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&threads->lock);
     if (request->method == FPS_FEDERATION_GET) {
-        give_chunk(chamber, request);
+        give_chunk(threads, request);
     } else if (request->method == FPS_FEDERATION_FOLLOW) {
-        const struct fps_follow_request *inquiry = request->body;
-        fps_long_polls_serve(&chamber->inquiries, request,
-                             MIN(inquiry->wait_ms, FPS_FOLLOW_WAIT_MS));
+        const struct fps_follow_request *follow_request = request->body;
+        fps_long_polls_serve(&threads->inquiries, request,
+                             MIN(follow_request->wait_ms, FPS_FOLLOW_WAIT_MS));
     } else {
         GError *error = NULL;
-        bool taken = fps_replica_job_receive_statement(chamber->council, request->member,
+        bool taken = fps_replica_job_receive_statement(threads->council, request->member,
                                                        request->body, &error);
         fps_request_finish(request, NULL, error);
         if (taken)
-            advance(chamber);
+            advance(threads);
     }
 }

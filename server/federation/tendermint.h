@@ -30,12 +30,12 @@ struct fps_tendermint_hooks {
     /* Makes a value to propose, or says that it cannot yet. */
     bool (*propose)(void *self, struct fps_digest *value);
     /* Whether it has the value itself. If not, it is to get it. */
-    bool (*holds)(void *self, const struct fps_digest *value);
+    bool (*has_value)(void *self, const struct fps_digest *value);
     /* A value that `is_fresh` has had no quorum, so it must be fair as well as valid. */
-    enum fps_validity (*judge)(void *self, const struct fps_digest *value, bool is_fresh);
+    enum fps_validity (*validate)(void *self, const struct fps_digest *value, bool is_fresh);
     /* Completes a seal that has its kind, round, backing and subject. Before anyone sees it, it
      * must be on disk, with all that is in the log. */
-    bool (*sign)(void *self, struct fps_signed_msg *seal);
+    bool (*sign)(void *self, struct fps_signed_msg *msg);
     void *self;
 };
 
@@ -47,11 +47,11 @@ enum fps_tendermint_step {
 
 /* The caller sets the first part, and leaves the rest zero. */
 struct fps_tendermint {
-    struct fps_tendermint_hooks host;
+    struct fps_tendermint_hooks hooks;
     size_t replicas, quorum, self;
     uint64_t height;
-    int64_t patience_us; /* with the first leader; it grows with each round */
-    uint32_t suspects;   /* a bit for each replica whose last turn failed, and which gets less */
+    int64_t timeout_us; /* with the first leader; it grows with each round */
+    uint32_t suspects;  /* a bit for each replica whose last turn failed, and which gets less */
 
     fps_signed_msgs log;
     uint64_t round;
@@ -64,27 +64,28 @@ struct fps_tendermint {
     bool wants_repeat; /* it is now in a later round: offer it all seals again, and clear this */
 };
 
-void fps_tendermint_clear(struct fps_tendermint *accord);
+void fps_tendermint_clear(struct fps_tendermint *tendermint);
 
-static inline size_t fps_tendermint_leader(const struct fps_tendermint *accord, uint64_t round)
+static inline size_t fps_tendermint_leader(const struct fps_tendermint *tendermint, uint64_t round)
 {
-    return (accord->height + round) % accord->replicas;
+    return (tendermint->height + round) % tendermint->replicas;
 }
 
 /* Whether it has this very seal, which spares the caller a check of its signature. */
-bool fps_tendermint_has_msg(const struct fps_tendermint *accord, const struct fps_signed_msg *seal);
+bool fps_tendermint_has_msg(const struct fps_tendermint *tendermint,
+                            const struct fps_signed_msg *msg);
 
 /* Takes a replica's seal for this height, and says whether it was kept. */
-bool fps_tendermint_receive(struct fps_tendermint *accord, const struct fps_signed_msg *seal);
+bool fps_tendermint_receive(struct fps_tendermint *tendermint, const struct fps_signed_msg *msg);
 
 /* After a restart, takes back what was on disk, in order. */
-void fps_tendermint_restore(struct fps_tendermint *accord, const struct fps_signed_msg *seal);
+void fps_tendermint_restore(struct fps_tendermint *tendermint, const struct fps_signed_msg *msg);
 
 /* Does all that can be done now. Returns when to call again at the latest, or INT64_MAX. */
-int64_t fps_tendermint_advance(struct fps_tendermint *accord);
+int64_t fps_tendermint_advance(struct fps_tendermint *tendermint);
 
 /* If a value is decided and held, adds the quorum of precommits that proves it to `proof`. */
-bool fps_tendermint_decided(struct fps_tendermint *accord, fps_signed_msgs *proof);
+bool fps_tendermint_decided(struct fps_tendermint *tendermint, fps_signed_msgs *proof);
 
 /* The suspects for the next height, given the round that decided this one. */
-uint32_t fps_tendermint_suspects(const struct fps_tendermint *accord, uint64_t round);
+uint32_t fps_tendermint_suspects(const struct fps_tendermint *tendermint, uint64_t round);

@@ -16,17 +16,18 @@ static void enrol(void *self, void *data)
 {
     fps_server *server = self;
     g_autofree struct application *application = data;
-    g_autoptr(fps_submitted_job) order = application->order;
+    g_autoptr(fps_submitted_job) submitted = application->order;
     g_autofree char *summary = fps_json_line(fps_summary(
-        order, NULL, &(struct fps_job_status){.state = "queued", .waiting_for = "its turn"}));
+        submitted, NULL, &(struct fps_job_status){.state = "queued", .waiting_for = "its turn"}));
     GError *error = NULL;
     bool added = false;
-    if (fps_catalog_add_job(server->catalog, &order->submission, summary, !server->config->local,
-                            &added, &error) &&
+    if (fps_catalog_add_job(server->catalog, &submitted->submission, summary,
+                            !server->config->local, &added, &error) &&
         added) {
-        fps_catalog_service_event(server->desk, order->submission.id, "job_submitted", NULL,
-                                  "%s submitted \"%s\"", order->submission.owner, order->job->name);
-        fps_coordinator_enqueue(server->control, order);
+        fps_catalog_service_event(server->catalog_service, submitted->submission.id,
+                                  "job_submitted", NULL, "%s submitted \"%s\"",
+                                  submitted->submission.owner, submitted->job->name);
+        fps_coordinator_enqueue(server->coordinator, submitted);
     }
     fps_request_finish(application->request, NULL, error);
 }
@@ -50,25 +51,27 @@ static void submit(void *self, fps_request *request)
     fps_server *server = self;
     settle_owner(request->body, request->peer);
     GError *error = NULL;
-    g_autoptr(fps_submitted_job) order =
+    g_autoptr(fps_submitted_job) submitted =
         fps_submitted_job_new(server->store, request->body, NULL, &error);
-    struct fps_mem_budget room = fps_server_mem_budget(server->room_bytes);
-    if (order != NULL && fps_federation_is_set(&order->job->federation))
+    struct fps_mem_budget room = fps_server_mem_budget(server->job_memory_bytes);
+    if (submitted != NULL && fps_federation_is_set(&submitted->job->federation))
         fps_set_error(&error, FPS_INVALID,
                       "federation: does not apply, because this is no replica");
-    else if (order != NULL && order->plan.stands && order->job->app->answer == NULL)
-        fps_set_error(&error, FPS_INVALID, "%s takes no feed", order->job->app->name);
-    if (error == NULL && fps_plan_check_memory(&order->plan, &room, &error))
-        fps_work_queue_post(server->desk_lane, enrol, server,
-                            g_memdup2(&(struct application){request, fps_submitted_job_ref(order)},
-                                      sizeof(struct application)));
+    else if (submitted != NULL && submitted->plan.is_streaming &&
+             submitted->job->app->answer == NULL)
+        fps_set_error(&error, FPS_INVALID, "%s takes no feed", submitted->job->app->name);
+    if (error == NULL && fps_plan_check_memory(&submitted->plan, &room, &error))
+        fps_work_queue_post(
+            server->catalog_queue, enrol, server,
+            g_memdup2(&(struct application){request, fps_submitted_job_ref(submitted)},
+                      sizeof(struct application)));
     else
         fps_request_fail(request, error);
 }
 
 void fps_admission_route(fps_server *server)
 {
-    fps_service_route(server->service, FPS_JOB_SUBMIT, server->disk_lane, submit, server);
+    fps_service_route(server->service, FPS_JOB_SUBMIT, server->disk_queue, submit, server);
 }
 
 static void resume_job(fps_server *server, const char *id)
@@ -77,19 +80,20 @@ static void resume_job(fps_server *server, const char *id)
     bool ended = false;
     g_autoptr(GError) error = NULL;
     g_autoptr(json_t) summary = NULL;
-    g_autoptr(fps_submitted_job) order = NULL;
+    g_autoptr(fps_submitted_job) submitted = NULL;
     if (fps_catalog_find_job(server->catalog, id, &record, &ended, &error)) {
         summary = json_loads(record.summary, 0, NULL);
-        order = fps_submitted_job_new(server->store, &record.submission, summary, &error);
+        submitted = fps_submitted_job_new(server->store, &record.submission, summary, &error);
     }
-    if (order != NULL) {
-        fps_coordinator_enqueue(server->control, order);
+    if (submitted != NULL) {
+        fps_coordinator_enqueue(server->coordinator, submitted);
     } else {
-        fps_catalog_service_event(server->desk, id, "job_failed", NULL, "failed: %s",
+        fps_catalog_service_event(server->catalog_service, id, "job_failed", NULL, "failed: %s",
                                   error->message);
         if (summary != NULL)
             fps_catalog_service_update(
-                server->desk, id, fps_summary_mark_failed(json_incref(summary), error->message),
+                server->catalog_service, id,
+                fps_summary_mark_failed(json_incref(summary), error->message),
                 &(struct fps_result){0});
     }
     fps_wire_clear(&fps_job_record_schema, &record);
@@ -108,5 +112,5 @@ static void resume(void *self, G_GNUC_UNUSED void *data)
 
 void fps_admission_resume(fps_server *server)
 {
-    fps_work_queue_post(server->desk_lane, resume, server, NULL);
+    fps_work_queue_post(server->catalog_queue, resume, server, NULL);
 }

@@ -13,9 +13,9 @@ static void close_run(fps_live_job *job, enum fps_job_stage stage)
     job->run_id = 0;
     job->changed = true;
     fps_long_polls_refuse_all(&job->task_polls, FPS_STALE, "the run is over");
-    fps_long_polls_refuse_all(&job->fetch_polls, FPS_STALE, "the run is over");
-    g_clear_pointer(&job->team, fps_shard_group_close);
-    g_clear_pointer(&job->checkpoints.vacating, g_free);
+    fps_long_polls_refuse_all(&job->prefetch_polls, FPS_STALE, "the run is over");
+    g_clear_pointer(&job->shard_group, fps_shard_group_close);
+    g_clear_pointer(&job->checkpoints.suspend_reason, g_free);
     g_clear_pointer(&job->checkpoints.failure, g_free);
     g_hash_table_remove_all(job->absent);
 }
@@ -24,9 +24,9 @@ static void end(fps_live_job *job, struct fps_job_status standing, const char *r
                 const struct fps_result *result)
 {
     close_run(job, FPS_JOB_ENDED);
-    g_clear_pointer(&job->obstacle.message, g_free);
+    g_clear_pointer(&job->storage_retry.message, g_free);
     fps_job_record_end(job, standing, remark, result);
-    fps_erase_checkpoints(job->owner->server, job->order);
+    fps_erase_checkpoints(job->owner->server, job->submitted);
 }
 
 static void fail(fps_live_job *job, const char *why)
@@ -51,15 +51,15 @@ void fps_live_job_cancel(fps_live_job *job, const char *why)
 
 void fps_live_job_suspend(fps_live_job *job, const char *why)
 {
-    g_free(job->setback);
-    job->setback = g_strdup(why);
+    g_free(job->restart_reason);
+    job->restart_reason = g_strdup(why);
     fps_job_flush_rounds(job);
     close_run(job, FPS_JOB_QUEUED);
 }
 
 void fps_live_job_roll_back(fps_live_job *job, const char *why)
 {
-    if (++job->setbacks <= MAX_SETBACKS) {
+    if (++job->restarts <= MAX_SETBACKS) {
         fps_live_job_suspend(job, why);
         return;
     }
@@ -71,30 +71,30 @@ void fps_live_job_roll_back(fps_live_job *job, const char *why)
 
 void fps_live_job_open(fps_live_job *job)
 {
-    GPtrArray *members = fps_server_registry_choose(job->owner->fleet, &job->order->plan);
+    GPtrArray *members = fps_server_registry_choose(job->owner->servers, &job->submitted->plan);
     if (members == NULL)
         return; /* one has only just gone */
-    if (fps_aggregate_is_robust(&job->order->job->aggregate))
+    if (fps_aggregate_is_robust(&job->submitted->job->aggregate))
         g_ptr_array_set_size(members, 1); /* the largest, since a rule needs whole updates */
-    if (job->order->plan.stands)
-        fps_server_registry_keep_coordinator(job->owner->fleet,
+    if (job->submitted->plan.is_streaming)
+        fps_server_registry_keep_coordinator(job->owner->servers,
                                              members); /* where its client is answered */
     job->stage = FPS_JOB_OPENING;
-    job->obstacle.retry_us = 0;
+    job->storage_retry.retry_us = 0;
     job->run_id = fps_unique_number();
     job->servers = members->len;
     job->changed = true;
-    job->team = fps_shard_group_open(job->owner->server, job->order, job->run_id, members,
-                                     job->owner->on_outcome, job->owner->self);
+    job->shard_group = fps_shard_group_open(job->owner->server, job->submitted, job->run_id,
+                                            members, job->owner->on_result, job->owner->self);
 }
 
 static void follow_phase(fps_live_job *job)
 {
     const struct fps_progress *progress = fps_run_progress(job->run);
-    const struct fps_plan *plan = &job->order->plan;
+    const struct fps_plan *plan = &job->submitted->plan;
     if (progress->phase > FPS_RUN_WAITING && !job->announced && !fps_plan_awaits_sites(plan)) {
         job->announced = true;
-        size_t count = fps_plan_is_federated(plan) ? plan->founders : plan->units.count;
+        size_t count = fps_plan_is_federated(plan) ? plan->initial_sites : plan->units.count;
         fps_job_event(job, "job_started", NULL, "started, with %zu %s%s", count,
                       fps_plan_is_federated(plan) ? "site" : "unit", fps_plural(count));
         fps_job_publish(job);
@@ -105,10 +105,10 @@ static void follow_phase(fps_live_job *job)
         fps_live_job_roll_back(job, progress->error);
     } else if (progress->phase == FPS_RUN_PROFILED) {
         job->stage = FPS_JOB_OPENING;
-        fps_shard_group_merge_schemas(job->team, fps_site_profiles_of(job->run));
+        fps_shard_group_merge_schemas(job->shard_group, fps_site_profiles_of(job->run));
     } else if (progress->phase == FPS_RUN_FINISHED) {
         job->stage = FPS_JOB_SAVING;
-        fps_shard_group_save(job->team, progress->driver.rounds);
+        fps_shard_group_save(job->shard_group, progress->driver.rounds);
     }
 }
 
@@ -121,16 +121,16 @@ void fps_job_step(fps_live_job *job, struct fps_event event)
     event.now_us = g_get_monotonic_time();
     fps_run_step(job->run, &event, &actions);
     if (actions.commits.count > 0)
-        fps_shard_group_commit(job->team, &actions);
+        fps_shard_group_commit(job->shard_group, &actions);
     if (actions.new_tasks)
         fps_long_polls_wake(&job->task_polls);
-    if (actions.new_fetches)
-        fps_long_polls_wake(&job->fetch_polls);
-    fps_long_polls_wake(&job->trough.polls);
-    if (actions.alarm_us != 0)
-        fps_timer_set(job->owner->alarm, job->alarm_us = actions.alarm_us);
-    if (actions.freeze)
-        fps_shard_group_snapshot(job->team, fps_run_progress(job->run)->driver.rounds);
+    if (actions.new_prefetches)
+        fps_long_polls_wake(&job->prefetch_polls);
+    fps_long_polls_wake(&job->stream.polls);
+    if (actions.timer_us != 0)
+        fps_timer_set(job->owner->timer, job->timer_us = actions.timer_us);
+    if (actions.snapshot)
+        fps_shard_group_snapshot(job->shard_group, fps_run_progress(job->run)->driver.rounds);
     fps_job_record_actions(job, &actions);
     fps_actions_clear(&actions);
     follow_phase(job);
@@ -138,18 +138,18 @@ void fps_job_step(fps_live_job *job, struct fps_event event)
 
 static void activate(fps_live_job *job, const struct fps_shard_op_result *opened)
 {
-    g_clear_pointer(&job->obstacle.message, g_free);
+    g_clear_pointer(&job->storage_retry.message, g_free);
     fps_job_on_restored(job, opened);
     /* Time and traffic that were spent in vain still count. */
     struct fps_checkpoint_meta from =
-        job->run != NULL ? fps_run_checkpoint_meta(job->run) : opened->mark;
-    from.driver = opened->mark.driver;
+        job->run != NULL ? fps_run_checkpoint_meta(job->run) : opened->meta;
+    from.driver = opened->meta.driver;
     g_clear_pointer(&job->run, fps_run_free);
-    job->run = fps_run_new(job->order->job, &job->order->plan, job->servers,
+    job->run = fps_run_new(job->submitted->job, &job->submitted->plan, job->servers,
                            job->announced || from.driver.rounds > 0 ? &from : NULL);
-    fps_run_replay(job->run, &job->order->script);
+    fps_run_replay(job->run, &job->submitted->replay_log);
     job->stage = FPS_JOB_ACTIVE;
-    FPS_EACH (worker, job->owner->roster->workers)
+    FPS_EACH (worker, job->owner->membership->workers)
         fps_live_job_on_worker(job, worker);
     fps_job_step(job, (struct fps_event){.type = FPS_WORKERS_KNOWN});
 }
@@ -158,59 +158,59 @@ static void adopt(fps_live_job *job, fps_submitted_job *settled)
 {
     close_run(job, FPS_JOB_QUEUED);
     g_clear_pointer(&job->run, fps_run_free);
-    fps_submitted_job_unref(job->order);
-    job->order = fps_submitted_job_ref(settled);
+    fps_submitted_job_unref(job->submitted);
+    job->submitted = fps_submitted_job_ref(settled);
 }
 
-static void wait_for_disk(fps_live_job *job, const struct fps_shard_op_result *outcome)
+static void wait_for_disk(fps_live_job *job, const struct fps_shard_op_result *result)
 {
-    struct fps_storage_retry *obstacle = &job->obstacle;
-    if (g_strcmp0(obstacle->message, outcome->error->message) != 0)
+    struct fps_storage_retry *obstacle = &job->storage_retry;
+    if (g_strcmp0(obstacle->message, result->error->message) != 0)
         fps_job_event(job, "job_held_up", NULL, "%s; trying until that is mended",
-                      outcome->error->message);
+                      result->error->message);
     g_free(obstacle->message);
-    *obstacle = (struct fps_storage_retry){g_strdup(outcome->error->message), obstacle->tries + 1,
+    *obstacle = (struct fps_storage_retry){g_strdup(result->error->message), obstacle->tries + 1,
                                            g_get_monotonic_time() + RETRY_US +
-                                               (int64_t)(outcome->seconds * 1e6)};
+                                               (int64_t)(result->seconds * 1e6)};
     job->changed = true;
     if (job->stage == FPS_JOB_OPENING)
         close_run(job, FPS_JOB_QUEUED);
 }
 
-void fps_live_job_on_result(fps_live_job *job, const struct fps_shard_op_result *outcome)
+void fps_live_job_on_result(fps_live_job *job, const struct fps_shard_op_result *result)
 {
-    if (outcome->errand == FPS_OP_CHECKPOINT)
-        fps_job_on_checkpoint(job, outcome);
-    else if (fps_error_status(outcome->error) == FPS_UNREACHABLE)
-        fps_live_job_roll_back(job, outcome->error->message);
-    else if (outcome->mendable)
-        wait_for_disk(job, outcome);
-    else if (outcome->error != NULL)
-        fail(job, outcome->error->message);
-    else if (outcome->errand == FPS_OP_OPEN)
-        activate(job, outcome);
-    else if (outcome->errand == FPS_OP_COMMIT)
-        fps_job_step(job, (struct fps_event){FPS_COMMITTED, .round = outcome->round,
-                                             .measures = &outcome->measures});
-    else if (outcome->errand == FPS_OP_MERGE_SCHEMAS)
-        adopt(job, outcome->settled);
-    else if (outcome->errand == FPS_OP_SNAPSHOT)
-        fps_job_on_snapshot(job, outcome->round);
+    if (result->op == FPS_OP_CHECKPOINT)
+        fps_job_on_checkpoint(job, result);
+    else if (fps_error_status(result->error) == FPS_UNREACHABLE)
+        fps_live_job_roll_back(job, result->error->message);
+    else if (result->retryable)
+        wait_for_disk(job, result);
+    else if (result->error != NULL)
+        fail(job, result->error->message);
+    else if (result->op == FPS_OP_OPEN)
+        activate(job, result);
+    else if (result->op == FPS_OP_COMMIT)
+        fps_job_step(job, (struct fps_event){FPS_COMMITTED, .round = result->round,
+                                             .optimizer_stats = &result->optimizer_stats});
+    else if (result->op == FPS_OP_MERGE_SCHEMAS)
+        adopt(job, result->with_plan);
+    else if (result->op == FPS_OP_SNAPSHOT)
+        fps_job_on_snapshot(job, result->round);
     else
-        succeed(job, outcome);
+        succeed(job, result);
     fps_job_advance_checkpoints(job);
 }
 
 void fps_live_job_tick(fps_live_job *job, int64_t now_us)
 {
     fps_long_polls_expire(&job->task_polls, now_us);
-    fps_long_polls_expire(&job->fetch_polls, now_us);
+    fps_long_polls_expire(&job->prefetch_polls, now_us);
     fps_job_expire_stream(job, now_us);
     fps_job_advance_checkpoints(job);
-    if (job->stage == FPS_JOB_SAVING && job->obstacle.retry_us != 0 &&
-        now_us >= job->obstacle.retry_us) {
-        job->obstacle.retry_us = 0;
-        fps_shard_group_save(job->team, fps_run_progress(job->run)->driver.rounds);
+    if (job->stage == FPS_JOB_SAVING && job->storage_retry.retry_us != 0 &&
+        now_us >= job->storage_retry.retry_us) {
+        job->storage_retry.retry_us = 0;
+        fps_shard_group_save(job->shard_group, fps_run_progress(job->run)->driver.rounds);
     }
     if (job->stage != FPS_JOB_ENDED && job->changed)
         fps_job_publish(job);
@@ -218,27 +218,27 @@ void fps_live_job_tick(fps_live_job *job, int64_t now_us)
 
 void fps_live_job_on_timer(fps_live_job *job, int64_t now_us)
 {
-    if (job->alarm_us > now_us) {
-        fps_timer_set(job->owner->alarm, job->alarm_us);
-    } else if (job->alarm_us != 0) {
-        job->alarm_us = 0;
+    if (job->timer_us > now_us) {
+        fps_timer_set(job->owner->timer, job->timer_us);
+    } else if (job->timer_us != 0) {
+        job->timer_us = 0;
         fps_job_step(job, (struct fps_event){.type = FPS_TIMER_FIRED});
     }
 }
 
-fps_live_job *fps_live_job_new(const struct fps_job_owner *owner, fps_submitted_job *order)
+fps_live_job *fps_live_job_new(const struct fps_job_owner *owner, fps_submitted_job *submitted)
 {
     fps_live_job *job = g_new(fps_live_job, 1);
     *job = (fps_live_job){
         .owner = owner,
-        .order = fps_submitted_job_ref(order),
-        .setback = order->started ? g_strdup("the coordinator was restarted") : NULL,
-        .announced = order->started,
+        .submitted = fps_submitted_job_ref(submitted),
+        .restart_reason = submitted->started ? g_strdup("the coordinator was restarted") : NULL,
+        .announced = submitted->started,
         .absent = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free),
         .excluded = json_object(),
         .task_polls = {.answer = fps_job_try_task, .self = job},
-        .fetch_polls = {.answer = fps_job_try_prefetch, .self = job},
-        .trough = {{fps_job_try_batch, .self = job}, .called_us = g_get_monotonic_time()},
+        .prefetch_polls = {.answer = fps_job_try_prefetch, .self = job},
+        .stream = {{fps_job_try_batch, .self = job}, .called_us = g_get_monotonic_time()},
         .rounds = g_string_new(NULL),
         .changed = true,
     };
@@ -247,14 +247,14 @@ fps_live_job *fps_live_job_new(const struct fps_job_owner *owner, fps_submitted_
 
 void fps_live_job_free(fps_live_job *job)
 {
-    g_assert(job->team == NULL);
+    g_assert(job->shard_group == NULL);
     g_clear_pointer(&job->run, fps_run_free);
-    fps_stream_state_clear(&job->trough);
-    g_free(job->setback);
-    g_free(job->obstacle.message);
+    fps_stream_state_clear(&job->stream);
+    g_free(job->restart_reason);
+    g_free(job->storage_retry.message);
     g_hash_table_unref(job->absent);
     json_decref(job->excluded);
     g_string_free(job->rounds, TRUE);
-    fps_submitted_job_unref(job->order);
+    fps_submitted_job_unref(job->submitted);
     g_free(job);
 }

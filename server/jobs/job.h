@@ -21,21 +21,21 @@ enum fps_job_stage {
 /* Errands come back through the owner, since the job may be gone by then. */
 struct fps_job_owner {
     fps_server *server;
-    const struct fps_membership *roster;
-    const struct fps_server_registry *fleet;
+    const struct fps_membership *membership;
+    const struct fps_server_registry *servers;
     const GPtrArray *jobs;
-    fps_shard_op_result_fn *on_outcome; /* passes it to fps_live_job_on_result */
+    fps_shard_op_result_fn *on_result; /* passes it to fps_live_job_on_result */
     void *self;
-    fps_timer *alarm; /* calls fps_live_job_on_timer */
+    fps_timer *timer; /* calls fps_live_job_on_timer */
 };
 
 struct fps_checkpointing {
     uint64_t round;   /* of the newest that is on the disk; 0 for none */
     int64_t since_us; /* when the run began, or the last one was done with */
     bool under_way;
-    char *failure;  /* of the last one, or NULL */
-    char *vacating; /* unless NULL, why the run is to end after one more */
-    bool is_last;   /* the one under way was frozen after that was asked */
+    char *failure;        /* of the last one, or NULL */
+    char *suspend_reason; /* unless NULL, why the run is to end after one more */
+    bool is_last;         /* the one under way was frozen after that was asked */
 };
 
 /* Trouble with the disk, for which a job waits rather than lose its work. */
@@ -55,27 +55,27 @@ struct fps_stream_state {
 
 typedef struct fps_live_job {
     const struct fps_job_owner *owner;
-    fps_submitted_job *order;
+    fps_submitted_job *submitted;
     enum fps_job_stage stage;
     uint64_t run_id; /* and team: unless it is queued or has ended */
-    fps_shard_group *team;
+    fps_shard_group *shard_group;
     size_t servers;
-    fps_run *run;      /* the latest; it runs only while the job is active */
-    char *setback;     /* why it is going back to its checkpoint, or NULL */
-    unsigned setbacks; /* since the last new checkpoint */
+    fps_run *run;         /* the latest; it runs only while the job is active */
+    char *restart_reason; /* why it is going back to its checkpoint, or NULL */
+    unsigned restarts;    /* since the last new checkpoint */
     struct fps_checkpointing checkpoints;
-    struct fps_storage_retry obstacle;
+    struct fps_storage_retry storage_retry;
     bool announced;     /* that it has started */
     GHashTable *absent; /* why, by the id of a worker that cannot take part in the run */
     json_t *excluded;   /* likewise by name, of sites, and over all runs */
-    int64_t alarm_us;   /* that the run has asked for, or 0 */
-    struct fps_long_polls task_polls, fetch_polls;
-    struct fps_stream_state trough;
+    int64_t timer_us;   /* that the run has asked for, or 0 */
+    struct fps_long_polls task_polls, prefetch_polls;
+    struct fps_stream_state stream;
     GString *rounds; /* lines that the desk does not have yet */
     bool changed;    /* since the desk last heard */
 } fps_live_job;
 
-fps_live_job *fps_live_job_new(const struct fps_job_owner *owner, fps_submitted_job *order);
+fps_live_job *fps_live_job_new(const struct fps_job_owner *owner, fps_submitted_job *submitted);
 void fps_live_job_free(fps_live_job *job);
 
 /* Whether a queued job has what it needs to start. Until then it takes no other job's place. */
@@ -86,7 +86,7 @@ json_t *fps_live_job_summary(const fps_live_job *job);
 
 /* Leaves the queue. */
 void fps_live_job_open(fps_live_job *job);
-void fps_live_job_on_result(fps_live_job *job, const struct fps_shard_op_result *outcome);
+void fps_live_job_on_result(fps_live_job *job, const struct fps_shard_op_result *result);
 void fps_live_job_cancel(fps_live_job *job, const char *why);
 void fps_live_job_tick(fps_live_job *job, int64_t now_us);
 void fps_live_job_on_timer(fps_live_job *job, int64_t now_us);

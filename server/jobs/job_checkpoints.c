@@ -10,12 +10,13 @@ void fps_job_advance_checkpoints(fps_live_job *job)
     struct fps_checkpointing *checkpoints = &job->checkpoints;
     if (job->stage != FPS_JOB_ACTIVE)
         return;
-    bool due = checkpoints->vacating != NULL ||
-               fps_seconds(g_get_monotonic_time() - checkpoints->since_us) >=
-                   MAX(job->order->job->checkpoint_seconds, checkpoints->failure != NULL ? 1 : 0);
-    if (checkpoints->vacating != NULL &&
+    bool due =
+        checkpoints->suspend_reason != NULL ||
+        fps_seconds(g_get_monotonic_time() - checkpoints->since_us) >=
+            MAX(job->submitted->job->checkpoint_seconds, checkpoints->failure != NULL ? 1 : 0);
+    if (checkpoints->suspend_reason != NULL &&
         fps_run_progress(job->run)->driver.rounds == checkpoints->round) {
-        fps_live_job_suspend(job, job->checkpoints.vacating);
+        fps_live_job_suspend(job, job->checkpoints.suspend_reason);
     } else if (due && !checkpoints->under_way) {
         checkpoints->under_way = true;
         fps_job_step(job, (struct fps_event){FPS_CHECKPOINT_WANTED, .round = checkpoints->round});
@@ -24,66 +25,67 @@ void fps_job_advance_checkpoints(fps_live_job *job)
 
 void fps_live_job_checkpoint_and_suspend(fps_live_job *job, const char *why)
 {
-    if (job->stage == FPS_JOB_OPENING || job->obstacle.message != NULL)
+    if (job->stage == FPS_JOB_OPENING || job->storage_retry.message != NULL)
         fps_live_job_suspend(job, why);
-    if (job->stage == FPS_JOB_ACTIVE && job->checkpoints.vacating == NULL)
-        job->checkpoints.vacating = g_strdup(why);
+    if (job->stage == FPS_JOB_ACTIVE && job->checkpoints.suspend_reason == NULL)
+        job->checkpoints.suspend_reason = g_strdup(why);
     fps_job_advance_checkpoints(job);
 }
 
 void fps_job_on_snapshot(fps_live_job *job, uint64_t round)
 {
-    job->checkpoints.is_last = job->checkpoints.vacating != NULL;
+    job->checkpoints.is_last = job->checkpoints.suspend_reason != NULL;
     fps_job_flush_rounds(job); /* so that going back can cut the history here */
-    fps_shard_group_checkpoint(job->team, fps_run_checkpoint_meta(job->run));
+    fps_shard_group_checkpoint(job->shard_group, fps_run_checkpoint_meta(job->run));
     fps_job_step(job, (struct fps_event){FPS_SNAPSHOT_TAKEN, .round = round});
 }
 
-static void record_checkpoint(fps_live_job *job, const struct fps_shard_op_result *outcome)
+static void record_checkpoint(fps_live_job *job, const struct fps_shard_op_result *result)
 {
-    job->checkpoints.round = outcome->round;
-    job->setbacks = 0;
-    if (job->order->plan.stands)
+    job->checkpoints.round = result->round;
+    job->restarts = 0;
+    if (job->submitted->plan.is_streaming)
         return; /* its events would pile up for ever */
-    g_autofree char *size = g_format_size(outcome->size_bytes);
+    g_autofree char *size = g_format_size(result->size_bytes);
     fps_job_event(job, "checkpoint",
-                  json_pack("{so so so}", "round", fps_json_count(outcome->round), "bytes",
-                            fps_json_count(outcome->size_bytes), "seconds",
-                            fps_json_seconds(outcome->seconds)),
-                  "wrote a checkpoint of %s after round %" PRIu64, size, outcome->round);
+                  json_pack("{so so so}", "round", fps_json_count(result->round), "bytes",
+                            fps_json_count(result->size_bytes), "seconds",
+                            fps_json_seconds(result->seconds)),
+                  "wrote a checkpoint of %s after round %" PRIu64, size, result->round);
 }
 
 /* Training goes on after a failure, and the checkpoints that there are stay. */
-void fps_job_on_checkpoint(fps_live_job *job, const struct fps_shard_op_result *outcome)
+void fps_job_on_checkpoint(fps_live_job *job, const struct fps_shard_op_result *result)
 {
-    if (outcome->error == NULL)
-        record_checkpoint(job, outcome);
+    if (result->error == NULL)
+        record_checkpoint(job, result);
     else if (job->stage == FPS_JOB_ACTIVE)
         fps_job_event(
-            job, "checkpoint_failed", json_pack("{so}", "round", fps_json_count(outcome->round)),
-            "no checkpoint after round %" PRIu64 ": %s", outcome->round, outcome->error->message);
+            job, "checkpoint_failed", json_pack("{so}", "round", fps_json_count(result->round)),
+            "no checkpoint after round %" PRIu64 ": %s", result->round, result->error->message);
     g_free(job->checkpoints.failure);
-    job->checkpoints.failure = outcome->error != NULL ? g_strdup(outcome->error->message) : NULL;
+    job->checkpoints.failure = result->error != NULL ? g_strdup(result->error->message) : NULL;
     job->checkpoints.under_way = false;
     job->checkpoints.since_us = g_get_monotonic_time();
     job->changed = true;
     if (job->checkpoints.is_last && job->stage == FPS_JOB_ACTIVE)
-        fps_live_job_suspend(job, job->checkpoints.vacating);
+        fps_live_job_suspend(job, job->checkpoints.suspend_reason);
 }
 
-void fps_job_on_restored(fps_live_job *job, const struct fps_shard_op_result *outcome)
+void fps_job_on_restored(fps_live_job *job, const struct fps_shard_op_result *result)
 {
-    uint64_t round = outcome->mark.driver.rounds;
+    uint64_t round = result->meta.driver.rounds;
     job->checkpoints = (struct fps_checkpointing){round, .since_us = g_get_monotonic_time()};
-    if (outcome->damaged_round != 0)
+    if (result->damaged_round != 0)
         fps_job_event(job, "checkpoint_damaged",
-                      json_pack("{so}", "round", fps_json_count(outcome->damaged_round)),
+                      json_pack("{so}", "round", fps_json_count(result->damaged_round)),
                       "the checkpoint after round %" PRIu64 " is damaged; falling back to %s",
-                      outcome->damaged_round, round > 0 ? "an earlier one" : "the job's beginning");
-    g_autofree char *why = g_steal_pointer(&job->setback);
+                      result->damaged_round, round > 0 ? "an earlier one" : "the job's beginning");
+    g_autofree char *why = g_steal_pointer(&job->restart_reason);
     if (!job->announced)
         return;
-    fps_catalog_service_keep_rounds(job->owner->server->desk, job->order->submission.id, 0, round);
+    fps_catalog_service_keep_rounds(job->owner->server->catalog_service,
+                                    job->submitted->submission.id, 0, round);
     json_t *details = json_pack("{so}", "round", fps_json_count(round));
     if (round > 0)
         fps_job_event(job, "job_restarted", details,

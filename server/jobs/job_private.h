@@ -6,7 +6,8 @@
 #include "server/jobs/summary.h"
 
 #define fps_job_event(job, ...)                                                                    \
-    fps_catalog_service_event((job)->owner->server->desk, (job)->order->submission.id, __VA_ARGS__)
+    fps_catalog_service_event((job)->owner->server->catalog_service,                               \
+                              (job)->submitted->submission.id, __VA_ARGS__)
 
 /* job.c: its stages */
 
@@ -27,10 +28,10 @@ void fps_job_record_end(fps_live_job *job, struct fps_job_status standing, const
 /* Asks for one that is due, and ends a run that has nothing left to save. */
 void fps_job_advance_checkpoints(fps_live_job *job);
 void fps_job_on_snapshot(fps_live_job *job, uint64_t round);
-void fps_job_on_checkpoint(fps_live_job *job, const struct fps_shard_op_result *outcome);
+void fps_job_on_checkpoint(fps_live_job *job, const struct fps_shard_op_result *result);
 
 /* Says where a run that has just been opened goes on from. */
-void fps_job_on_restored(fps_live_job *job, const struct fps_shard_op_result *outcome);
+void fps_job_on_restored(fps_live_job *job, const struct fps_shard_op_result *result);
 
 /* job_workers.c */
 
@@ -42,4 +43,4 @@ fps_long_poll_fn fps_job_try_batch;
 
 /* Cancels a standing job that its client has left. */
 void fps_job_expire_stream(fps_live_job *job, int64_t now_us);
-void fps_stream_state_clear(struct fps_stream_state *trough);
+void fps_stream_state_clear(struct fps_stream_state *stream);

@@ -10,20 +10,20 @@ enum {
 
 static uint64_t workers_wanted(const fps_live_job *job)
 {
-    return job->announced ? 1 : job->order->job->min_workers;
+    return job->announced ? 1 : job->submitted->job->min_workers;
 }
 
 static size_t workers_serving(const fps_live_job *job)
 {
-    return fps_membership_serving(job->owner->roster, job->order->job->input.dataset);
+    return fps_membership_serving(job->owner->membership, job->submitted->job->input.dataset);
 }
 
 /* One that the job names, and that it has to wait for. */
 static const char *missing_site(const fps_live_job *job)
 {
-    const struct fps_input *input = &job->order->job->input;
+    const struct fps_input *input = &job->submitted->job->input;
     for (char **name = input->sites; !job->announced && name != NULL && *name != NULL; name++) {
-        const struct fps_worker_entry *site = fps_membership_named(job->owner->roster, *name);
+        const struct fps_worker_entry *site = fps_membership_named(job->owner->membership, *name);
         if (site == NULL || !fps_is_serving(site) || !fps_holds_dataset(site, input->dataset))
             return *name;
     }
@@ -40,17 +40,18 @@ static bool lacks_workers(const fps_live_job *job)
 
 static bool has_room(const fps_live_job *job, GError **error)
 {
-    struct fps_mem_budget room = fps_server_mem_budget(job->owner->server->room_bytes);
-    return fps_plan_check_memory(&job->order->plan, &room, error);
+    struct fps_mem_budget room = fps_server_mem_budget(job->owner->server->job_memory_bytes);
+    return fps_plan_check_memory(&job->submitted->plan, &room, error);
 }
 
 static bool fits_beside_others(const fps_live_job *job)
 {
-    struct fps_mem_budget room = fps_server_mem_budget(job->owner->server->room_bytes);
-    uint64_t needed_bytes = fps_plan_memory_bytes(&job->order->plan, &room);
+    struct fps_mem_budget room = fps_server_mem_budget(job->owner->server->job_memory_bytes);
+    uint64_t needed_bytes = fps_plan_memory_bytes(&job->submitted->plan, &room);
     for (guint i = 0; i < job->owner->jobs->len; i++) {
         const fps_live_job *other = job->owner->jobs->pdata[i];
-        needed_bytes += other->team != NULL ? fps_plan_memory_bytes(&other->order->plan, &room) : 0;
+        needed_bytes +=
+            other->shard_group != NULL ? fps_plan_memory_bytes(&other->submitted->plan, &room) : 0;
     }
     return needed_bytes <= room.memory_bytes;
 }
@@ -58,8 +59,8 @@ static bool fits_beside_others(const fps_live_job *job)
 bool fps_live_job_is_ready(const fps_live_job *job)
 {
     return !lacks_workers(job) && fits_beside_others(job) &&
-           g_get_monotonic_time() >= job->obstacle.retry_us &&
-           (!job->order->resumed ||
+           g_get_monotonic_time() >= job->storage_retry.retry_us &&
+           (!job->submitted->resumed ||
             g_get_monotonic_time() - job->owner->server->started_us > REGATHER_US);
 }
 
@@ -68,20 +69,20 @@ static char *describe_shortage(const fps_live_job *job)
     g_autoptr(GList) reasons = g_hash_table_get_values(job->absent);
     if (reasons != NULL)
         return g_strconcat("a worker that can take part: ", reasons->data, NULL);
-    FPS_EACH (worker, job->owner->roster->workers)
-        if (worker->health != FPS_DEAD && fps_membership_serving(job->owner->roster, NULL) == 0)
+    FPS_EACH (worker, job->owner->membership->workers)
+        if (worker->health != FPS_DEAD && fps_membership_serving(job->owner->membership, NULL) == 0)
             return g_strdup("a worker: all are drained");
     return job->stage == FPS_JOB_ACTIVE
                ? fps_run_wait_reason(job->run)
-               : fps_describe_shortage(job->order->job, workers_serving(job), workers_wanted(job),
-                                       missing_site(job));
+               : fps_describe_shortage(job->submitted->job, workers_serving(job),
+                                       workers_wanted(job), missing_site(job));
 }
 
 static char *waiting_for(const fps_live_job *job)
 {
     g_autoptr(GError) cramped = NULL;
-    if (job->obstacle.message != NULL)
-        return g_strconcat("the disk: ", job->obstacle.message, NULL);
+    if (job->storage_retry.message != NULL)
+        return g_strconcat("the disk: ", job->storage_retry.message, NULL);
     if (lacks_workers(job))
         return describe_shortage(job);
     if (job->stage == FPS_JOB_ACTIVE)
@@ -101,8 +102,8 @@ static char *waiting_for(const fps_live_job *job)
 void fps_job_flush_rounds(fps_live_job *job)
 {
     if (job->rounds->len > 0)
-        fps_catalog_service_add_rounds(job->owner->server->desk, job->order->submission.id,
-                                       g_strdup(job->rounds->str));
+        fps_catalog_service_add_rounds(job->owner->server->catalog_service,
+                                       job->submitted->submission.id, g_strdup(job->rounds->str));
     g_string_truncate(job->rounds, 0);
 }
 
@@ -112,8 +113,8 @@ static json_t *summarize(const fps_live_job *job, struct fps_job_status standing
     standing.excluded = job->excluded;
     standing.checkpoint_round = job->checkpoints.round;
     standing.checkpoint_error = job->checkpoints.failure;
-    standing.failed_tries = job->obstacle.message != NULL ? job->obstacle.tries : 0;
-    return fps_summary(job->order, job->run, &standing);
+    standing.failed_tries = job->storage_retry.message != NULL ? job->storage_retry.tries : 0;
+    return fps_summary(job->submitted, job->run, &standing);
 }
 
 json_t *fps_live_job_summary(const fps_live_job *job)
@@ -126,8 +127,8 @@ json_t *fps_live_job_summary(const fps_live_job *job)
 static void update(fps_live_job *job, json_t *summary, const struct fps_result *result)
 {
     fps_job_flush_rounds(job);
-    fps_catalog_service_update(job->owner->server->desk, job->order->submission.id, summary,
-                               result);
+    fps_catalog_service_update(job->owner->server->catalog_service, job->submitted->submission.id,
+                               summary, result);
     job->changed = false;
 }
 
@@ -148,13 +149,14 @@ void fps_job_record_end(fps_live_job *job, struct fps_job_status standing, const
 static void record_round(fps_live_job *job, const struct fps_actions *actions)
 {
     uint64_t done = fps_run_progress(job->run)->driver.rounds;
-    bool trims = job->order->plan.stands && done > 0 && done % STANDING_ROUNDS == 0;
+    bool trims = job->submitted->plan.is_streaming && done > 0 && done % STANDING_ROUNDS == 0;
     fps_summary_append_round(job->rounds, job->run, &actions->record);
     if (trims || job->rounds->len > ROUNDS_BATCH_BYTES)
         fps_job_flush_rounds(job);
     if (trims)
-        fps_catalog_service_keep_rounds(job->owner->server->desk, job->order->submission.id,
-                                        done - STANDING_ROUNDS, done);
+        fps_catalog_service_keep_rounds(job->owner->server->catalog_service,
+                                        job->submitted->submission.id, done - STANDING_ROUNDS,
+                                        done);
 }
 
 void fps_job_record_actions(fps_live_job *job, const struct fps_actions *actions)
@@ -178,7 +180,7 @@ void fps_job_record_actions(fps_live_job *job, const struct fps_actions *actions
 void fps_job_record_models(const fps_live_job *job)
 {
     for (uint64_t kind = 0; kind < FPS_MAX_KINDS; kind++) {
-        json_t *details = fps_capacity_details(job->run, &job->order->plan, kind);
+        json_t *details = fps_capacity_details(job->run, &job->submitted->plan, kind);
         if (details != NULL)
             fps_job_event(job, "capacity", details,
                           "recorded the capacity model for rounds of kind %" G_GUINT64_FORMAT,

@@ -26,13 +26,14 @@ static void welcome(fps_live_job *job, const struct fps_worker_entry *worker)
 void fps_live_job_on_worker(fps_live_job *job, const struct fps_worker_entry *worker)
 {
     job->changed = true;
-    if (job->stage != FPS_JOB_ACTIVE || !fps_holds_dataset(worker, job->order->job->input.dataset))
+    if (job->stage != FPS_JOB_ACTIVE ||
+        !fps_holds_dataset(worker, job->submitted->job->input.dataset))
         return;
-    if (worker->health == FPS_DEAD || worker->duty == FPS_DRAINED)
+    if (worker->health == FPS_DEAD || worker->drain_state == FPS_DRAINED)
         g_hash_table_remove(job->absent, &worker->id);
     if (worker->health == FPS_DEAD)
         lose(job, worker, "");
-    else if (worker->duty != FPS_SERVING)
+    else if (worker->drain_state != FPS_SERVING)
         fps_job_step(job, (struct fps_event){FPS_WORKER_DRAINING, .worker = worker->id});
     else if (!g_hash_table_contains(job->absent, &worker->id))
         welcome(job, worker);
@@ -40,7 +41,7 @@ void fps_live_job_on_worker(fps_live_job *job, const struct fps_worker_entry *wo
 
 static const struct fps_worker_entry *find_living(const fps_live_job *job, uint64_t id)
 {
-    FPS_EACH (worker, job->owner->roster->workers)
+    FPS_EACH (worker, job->owner->membership->workers)
         if (worker->id == id && worker->health != FPS_DEAD)
             return worker;
     return NULL;
@@ -50,20 +51,20 @@ static void excuse(fps_live_job *job, const struct fps_worker_entry *worker, con
 {
     g_hash_table_insert(job->absent, g_memdup2(&worker->id, sizeof worker->id),
                         g_strdup_printf("%s: %s", worker->name, why));
-    if (job->order->job->input.dataset != NULL)
+    if (job->submitted->job->input.dataset != NULL)
         json_object_set_new(job->excluded, worker->name, fps_json_text(why));
     lose(job, worker, why);
 }
 
 static void mind_reach(fps_live_job *job, const struct fps_task_request *asked)
 {
-    bool cut_off = *asked->cut_off != '\0';
+    bool cut_off = *asked->unavailable != '\0';
     const struct fps_worker_entry *worker =
         cut_off != g_hash_table_contains(job->absent, &asked->worker)
             ? find_living(job, asked->worker)
             : NULL;
     if (worker != NULL && cut_off) {
-        excuse(job, worker, asked->cut_off);
+        excuse(job, worker, asked->unavailable);
     } else if (worker != NULL) {
         g_hash_table_remove(job->absent, &worker->id);
         fps_live_job_on_worker(job, worker);
@@ -73,11 +74,11 @@ static void mind_reach(fps_live_job *job, const struct fps_task_request *asked)
 void fps_live_job_describe(fps_live_job *job, fps_request *request)
 {
     struct fps_run_description run = {
-        job->order->submission,
-        .patience_ms =
+        job->submitted->submission,
+        .retry_timeout_ms =
             (uint64_t)(PATIENCE_LEASES * job->owner->server->config->lease_seconds * 1000)};
-    run.submission.script = NULL;
-    const GPtrArray *members = fps_shard_group_servers(job->team);
+    run.submission.replay_log = NULL;
+    const GPtrArray *members = fps_shard_group_servers(job->shard_group);
     for (guint i = 0; i < members->len; i++)
         fps_list_add(run.servers)->url = ((const struct fps_server_entry *)members->pdata[i])->url;
     fps_request_reply(request, &run);
@@ -137,5 +138,5 @@ void fps_live_job_serve_prefetch(fps_live_job *job, fps_request *request)
     else if (asked->loaded.count > 0 || asked->site.records > 0 || quitter != NULL)
         fps_job_step(job,
                      (struct fps_event){FPS_FETCHED, .worker = asked->worker, .fetched = asked});
-    hold(job, &job->fetch_polls, request, asked->wait_ms);
+    hold(job, &job->prefetch_polls, request, asked->wait_ms);
 }

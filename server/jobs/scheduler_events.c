@@ -97,7 +97,7 @@ static json_t *samples_json(const fps_capacity *model, const struct fps_plan *pl
             json_array_append_new(
                 samples,
                 json_pack("{so so so so so}", "unit", fps_json_count(u), "worker",
-                          fps_json_count(sample.seat), "moments",
+                          fps_json_count(sample.rank), "moments",
                           rounded_list(plan->units.at[u].moments, FPS_MOMENTS), "cpu_seconds",
                           rounded(sample.measured_seconds), "predicted_seconds",
                           rounded(sample.predicted_seconds > 0 ? sample.predicted_seconds : NAN)));
@@ -110,10 +110,10 @@ json_t *fps_capacity_details(const fps_run *run, const struct fps_plan *plan, ui
     if (model == NULL)
         return NULL;
     json_t *workers = json_array();
-    for (fps_worker_rank seat = 0; seat < fps_run_worker_count(run); seat++) {
-        struct fps_speed_model pace = fps_capacity_speed(model, seat);
+    for (fps_worker_rank rank = 0; rank < fps_run_worker_count(run); rank++) {
+        struct fps_speed_model pace = fps_capacity_speed(model, rank);
         json_array_append_new(workers,
-                              json_pack("{ss so so so}", "name", fps_run_worker(run, seat).name,
+                              json_pack("{ss so so so}", "name", fps_run_worker(run, rank).name,
                                         "fixed_seconds", rounded(pace.fixed_seconds), "rate",
                                         rounded(pace.rate), "slowness", rounded(pace.slowness)));
     }

@@ -3,15 +3,15 @@
 
 GArray *fps_site_profiles_of(const fps_run *run)
 {
-    GArray *surveys = fps_site_profiles_new();
+    GArray *profiles = fps_site_profiles_new();
     for (size_t i = 0; i < fps_run_worker_count(run); i++) {
         struct fps_run_worker_info member = fps_run_worker(run, i);
         if (member.present && member.site != NULL)
-            fps_site_profiles_add(surveys, member.name,
-                                  member.site->survey != NULL ? g_bytes_ref(member.site->survey)
-                                                              : g_bytes_new(NULL, 0));
+            fps_site_profiles_add(profiles, member.name,
+                                  member.site->profile != NULL ? g_bytes_ref(member.site->profile)
+                                                               : g_bytes_new(NULL, 0));
     }
-    return surveys;
+    return profiles;
 }
 
 static bool put(void *store, GBytes *blob, struct fps_digest *digest, GError **error)
@@ -27,7 +27,7 @@ static GBytes *get(void *store, const struct fps_digest *digest, GError **error)
 /* A robust rule has all updates on one server, each as it was pushed and again as floats. */
 static struct fps_mem_budget room_for(const fps_server *server, const fps_job *job, unsigned sites)
 {
-    struct fps_mem_budget room = fps_server_mem_budget(server->room_bytes);
+    struct fps_mem_budget room = fps_server_mem_budget(server->job_memory_bytes);
     if (fps_aggregate_is_robust(&job->aggregate)) {
         room.where = "one server, which aggregate needs for every site's update";
         room.memory_bytes = server->memory_bytes;
@@ -36,19 +36,19 @@ static struct fps_mem_budget room_for(const fps_server *server, const fps_job *j
     return room;
 }
 
-fps_submitted_job *fps_schema_merge(const fps_server *server, const fps_submitted_job *order,
-                                    GArray *surveys, GError **error)
+fps_submitted_job *fps_schema_merge(const fps_server *server, const fps_submitted_job *submitted,
+                                    GArray *profiles, GError **error)
 {
-    g_autoptr(fps_plan_builder) draft =
+    g_autoptr(fps_plan_builder) builder =
         fps_plan_builder_new((struct fps_blobs){put, get, server->store});
-    draft->room = room_for(server, order->job, surveys->len);
-    g_autoptr(GBytes) first = fps_plan_encode(&order->plan);
-    if (!fps_plan_decode(first, &draft->plan, error) ||
-        !fps_site_profiles_merge(surveys, order->job, draft, error))
+    builder->mem_budget = room_for(server, submitted->job, profiles->len);
+    g_autoptr(GBytes) first = fps_plan_encode(&submitted->plan);
+    if (!fps_plan_decode(first, &builder->plan, error) ||
+        !fps_site_profiles_merge(profiles, submitted->job, builder, error))
         return NULL;
-    g_autoptr(GBytes) whole = fps_plan_encode(&draft->plan);
+    g_autoptr(GBytes) whole = fps_plan_encode(&builder->plan);
     struct fps_digest digest;
     return fps_store_put(server->store, whole, &digest, error)
-               ? fps_submitted_job_with_plan(order, server->store, &digest, error)
+               ? fps_submitted_job_with_plan(submitted, server->store, &digest, error)
                : NULL;
 }

@@ -8,5 +8,5 @@
 GArray *fps_site_profiles_of(const fps_run *run);
 
 /* The order with its whole plan, which is in the store. It may take long. */
-fps_submitted_job *fps_schema_merge(const fps_server *server, const fps_submitted_job *order,
-                                    GArray *surveys, GError **error);
+fps_submitted_job *fps_schema_merge(const fps_server *server, const fps_submitted_job *submitted,
+                                    GArray *profiles, GError **error);

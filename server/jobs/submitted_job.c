@@ -37,18 +37,18 @@ static bool check_submission(const struct fps_submission *submission, GError **e
            fps_fail(error, FPS_INVALID, "the submission is malformed");
 }
 
-static bool read_plan(fps_submitted_job *order, const fps_store *store, GError **error)
+static bool read_plan(fps_submitted_job *submitted, const fps_store *store, GError **error)
 {
-    g_autoptr(GBytes) blob = fps_store_get(store, &order->submission.plan, error);
-    return blob != NULL && fps_plan_decode(blob, &order->plan, error) &&
-           order->job->app->check_plan(order->job, &order->plan, error);
+    g_autoptr(GBytes) blob = fps_store_get(store, &submitted->submission.plan, error);
+    return blob != NULL && fps_plan_decode(blob, &submitted->plan, error) &&
+           submitted->job->app->check_plan(submitted->job, &submitted->plan, error);
 }
 
-static bool read_script(fps_submitted_job *order, GError **error)
+static bool read_script(fps_submitted_job *submitted, GError **error)
 {
-    if (*order->submission.script == '\0')
+    if (*submitted->submission.replay_log == '\0')
         return true;
-    g_autoptr(json_t) list = json_loads(order->submission.script, 0, NULL);
+    g_autoptr(json_t) list = json_loads(submitted->submission.replay_log, 0, NULL);
     bool ok = json_is_array(list);
     for (size_t i = 0; ok && i < json_array_size(list); i++) {
         json_int_t round = 0;
@@ -56,77 +56,77 @@ static bool read_script(fps_submitted_job *order, GError **error)
         double effort = 0;
         ok = json_unpack(json_array_get(list, i), "[IsF]", &round, &site, &effort) == 0 &&
              round > 0 && effort >= 0 && effort <= 1;
-        *fps_list_add(order->script.choices) =
+        *fps_list_add(submitted->replay_log.entries) =
             (struct fps_replay_entry){(uint64_t)round - 1, g_strdup(site), effort};
     }
     return ok || fps_fail(error, FPS_INVALID, "the submission's script is malformed");
 }
 
-static void resume(fps_submitted_job *order, const json_t *summary)
+static void resume(fps_submitted_job *submitted, const json_t *summary)
 {
-    order->resumed = true;
-    order->started = strcmp(fps_json_text_at(summary, "state"), "running") == 0;
-    order->submitted_at = g_strdup(fps_json_text_at(summary, "submitted"));
-    g_autoptr(GDateTime) then = g_date_time_new_from_iso8601(order->submitted_at, NULL);
+    submitted->resumed = true;
+    submitted->started = strcmp(fps_json_text_at(summary, "state"), "running") == 0;
+    submitted->submitted_at = g_strdup(fps_json_text_at(summary, "submitted"));
+    g_autoptr(GDateTime) then = g_date_time_new_from_iso8601(submitted->submitted_at, NULL);
     g_autoptr(GDateTime) now = g_date_time_new_now_utc();
     if (then != NULL)
-        order->received_us -= MAX(g_date_time_difference(now, then), 0);
+        submitted->received_us -= MAX(g_date_time_difference(now, then), 0);
 }
 
 fps_submitted_job *fps_submitted_job_new(const fps_store *store, struct fps_submission *submission,
                                          const json_t *summary, GError **error)
 {
-    g_autoptr(fps_submitted_job) order = g_atomic_rc_box_new0(fps_submitted_job);
-    order->submission = *submission;
+    g_autoptr(fps_submitted_job) submitted = g_atomic_rc_box_new0(fps_submitted_job);
+    submitted->submission = *submission;
     *submission = (struct fps_submission){0};
-    order->received_us = g_get_monotonic_time();
+    submitted->received_us = g_get_monotonic_time();
     if (summary != NULL)
-        resume(order, summary);
+        resume(submitted, summary);
     else
-        order->submitted_at = fps_text_now();
-    if (!check_submission(&order->submission, error) ||
-        (order->job = fps_job_parse(order->submission.job, error)) == NULL ||
-        !read_plan(order, store, error) || !read_script(order, error))
+        submitted->submitted_at = fps_text_now();
+    if (!check_submission(&submitted->submission, error) ||
+        (submitted->job = fps_job_parse(submitted->submission.job, error)) == NULL ||
+        !read_plan(submitted, store, error) || !read_script(submitted, error))
         return NULL;
-    return g_steal_pointer(&order);
+    return g_steal_pointer(&submitted);
 }
 
-fps_submitted_job *fps_submitted_job_with_plan(const fps_submitted_job *order,
+fps_submitted_job *fps_submitted_job_with_plan(const fps_submitted_job *submitted,
                                                const fps_store *store,
                                                const struct fps_digest *plan, GError **error)
 {
     struct fps_submission submission = {0};
-    g_autoptr(GBytes) copy = fps_wire_to_bytes(&fps_submission_schema, &order->submission);
+    g_autoptr(GBytes) copy = fps_wire_to_bytes(&fps_submission_schema, &submitted->submission);
     fps_wire_decode(&fps_submission_schema, copy, &(size_t){0}, &submission, NULL);
     submission.plan = *plan;
     fps_submitted_job *next = fps_submitted_job_new(store, &submission, NULL, error);
     if (next != NULL) {
         g_free(next->submitted_at);
-        next->submitted_at = g_strdup(order->submitted_at);
-        next->received_us = order->received_us;
+        next->submitted_at = g_strdup(submitted->submitted_at);
+        next->received_us = submitted->received_us;
     }
     return next;
 }
 
-fps_submitted_job *fps_submitted_job_ref(fps_submitted_job *order)
+fps_submitted_job *fps_submitted_job_ref(fps_submitted_job *submitted)
 {
-    return g_atomic_rc_box_acquire(order);
+    return g_atomic_rc_box_acquire(submitted);
 }
 
 static void clear_order(void *data)
 {
-    fps_submitted_job *order = data;
-    fps_wire_clear(&fps_submission_schema, &order->submission);
-    g_clear_pointer(&order->job, fps_job_free);
-    fps_plan_clear(&order->plan);
-    FPS_EACH (choice, order->script.choices)
+    fps_submitted_job *submitted = data;
+    fps_wire_clear(&fps_submission_schema, &submitted->submission);
+    g_clear_pointer(&submitted->job, fps_job_free);
+    fps_plan_clear(&submitted->plan);
+    FPS_EACH (choice, submitted->replay_log.entries)
         g_free(choice->site);
-    fps_list_clear(order->script.choices);
-    g_free(order->submitted_at);
-    fps_store_unlock(order->store_lock);
+    fps_list_clear(submitted->replay_log.entries);
+    g_free(submitted->submitted_at);
+    fps_store_unlock(submitted->store_lock);
 }
 
-void fps_submitted_job_unref(fps_submitted_job *order)
+void fps_submitted_job_unref(fps_submitted_job *submitted)
 {
-    g_atomic_rc_box_release_full(order, clear_order);
+    g_atomic_rc_box_release_full(submitted, clear_order);
 }

@@ -10,12 +10,12 @@ typedef struct fps_submitted_job {
     struct fps_submission submission;
     fps_job *job;
     struct fps_plan plan;
-    struct fps_replay_log script;
+    struct fps_replay_log replay_log;
     char *submitted_at;
     int64_t received_us;
-    bool resumed;      /* from an earlier server */
-    bool started;      /* under that server */
-    GMutex vault_lock; /* held while its checkpoints are read or written */
+    bool resumed;           /* from an earlier server */
+    bool started;           /* under that server */
+    GMutex checkpoint_lock; /* held while its checkpoints are read or written */
     /* From when its model is stored until the order goes, by when the desk knows of that model. */
     _Atomic(fps_store_lock *) store_lock;
 } fps_submitted_job;
@@ -25,10 +25,10 @@ typedef struct fps_submitted_job {
 fps_submitted_job *fps_submitted_job_new(const fps_store *store, struct fps_submission *submission,
                                          const json_t *summary, GError **error);
 /* The same job with another plan. */
-fps_submitted_job *fps_submitted_job_with_plan(const fps_submitted_job *order,
+fps_submitted_job *fps_submitted_job_with_plan(const fps_submitted_job *submitted,
                                                const fps_store *store,
                                                const struct fps_digest *plan, GError **error);
 
-fps_submitted_job *fps_submitted_job_ref(fps_submitted_job *order);
-void fps_submitted_job_unref(fps_submitted_job *order);
+fps_submitted_job *fps_submitted_job_ref(fps_submitted_job *submitted);
+void fps_submitted_job_unref(fps_submitted_job *submitted);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_submitted_job, fps_submitted_job_unref)

@@ -65,7 +65,7 @@ static json_t *workers_json(const fps_run *run)
 /* The last step is the learner, which has all the time that the others do not. */
 static json_t *plan_json(const struct fps_plan *plan, const struct fps_progress *progress)
 {
-    json_t *forecast = json_loads(plan->forecast != NULL ? plan->forecast : "", 0, NULL);
+    json_t *forecast = json_loads(plan->explain != NULL ? plan->explain : "", 0, NULL);
     json_t *steps = json_object_get(forecast, "steps");
     size_t count = MIN(json_array_size(steps), FPS_MAX_STAGES);
     double rest = fps_seconds(progress->last_commit_us - progress->started_us);
@@ -78,7 +78,7 @@ static json_t *plan_json(const struct fps_plan *plan, const struct fps_progress 
     return forecast != NULL ? forecast : json_null();
 }
 
-json_t *fps_summary(const fps_submitted_job *order, const fps_run *run,
+json_t *fps_summary(const fps_submitted_job *submitted, const fps_run *run,
                     const struct fps_job_status *standing)
 {
     const struct fps_progress *progress =
@@ -88,36 +88,36 @@ json_t *fps_summary(const fps_submitted_job *order, const fps_run *run,
     bool succeeded = standing->model_digest != NULL;
     struct fps_digest_text digest =
         succeeded ? fps_digest_text(standing->model_digest) : (struct fps_digest_text){""};
-    double prepare_seconds = order->submission.prepare_seconds;
-    const char *original = order->submission.reproduces;
+    double prepare_seconds = submitted->submission.prepare_seconds;
+    const char *original = submitted->submission.reproduces;
     g_autofree char *ended = standing->ended ? fps_text_now() : NULL;
     const struct {
         const char *key;
         json_t *value;
     } members[] = {
         {"version", json_integer(SUMMARY_VERSION)},
-        {"id", fps_json_text(order->submission.id)},
-        {"name", fps_json_text(order->job->name)},
-        {"owner", fps_json_text(order->submission.owner)},
-        {"app", fps_json_text(order->job->app->name)},
-        {"submitted", fps_json_text(order->submitted_at)},
+        {"id", fps_json_text(submitted->submission.id)},
+        {"name", fps_json_text(submitted->job->name)},
+        {"owner", fps_json_text(submitted->submission.owner)},
+        {"app", fps_json_text(submitted->job->app->name)},
+        {"submitted", fps_json_text(submitted->submitted_at)},
         {"ended", fps_json_text(ended)},
         {"reproduces", fps_json_text(*original != '\0' ? original : NULL)},
         {"flexps_version", fps_json_text(PACKAGE_VERSION)},
         {"plugin_digest", fps_json_text(progress->plugin_digest)},
-        {"inputs", fps_inputs_json(&order->submission)},
+        {"inputs", fps_inputs_json(&submitted->submission)},
         {"state", fps_json_text(standing->state)},
         {"waiting_for", fps_json_text(standing->waiting_for)},
         {"lacks_workers", json_boolean(standing->lacks_workers)},
         {"failed_tries", fps_json_count(standing->failed_tries)},
         {"stop_reason", fps_json_text(succeeded ? driver->stop_reason : NULL)},
         {"error", fps_json_text(standing->error)},
-        {"bit_identical", json_boolean(fps_policies_are_repeatable(order->job) &&
-                                       !progress->timing_matters && !order->plan.by_speed)},
-        {"records", json_pack("{so so}", "read", fps_json_count(order->plan.records_read),
-                              "skipped", fps_json_count(order->plan.records_skipped))},
-        {"units", fps_json_count(fps_plan_units_in_use(&order->plan))},
-        {"max_iterations", fps_json_count(order->job->iterations)},
+        {"bit_identical", json_boolean(fps_policies_are_repeatable(submitted->job) &&
+                                       !progress->timing_matters && !submitted->plan.by_speed)},
+        {"records", json_pack("{so so}", "read", fps_json_count(submitted->plan.records_read),
+                              "skipped", fps_json_count(submitted->plan.records_skipped))},
+        {"units", fps_json_count(fps_plan_units_in_use(&submitted->plan))},
+        {"max_iterations", fps_json_count(submitted->job->iterations)},
         {"iterations", fps_json_count(driver->iterations)},
         {"rounds", fps_json_count(driver->rounds)},
         {"checkpoint_round", fps_json_count(standing->checkpoint_round)},
@@ -131,13 +131,13 @@ json_t *fps_summary(const fps_submitted_job *order, const fps_run *run,
                    fps_json_seconds(fps_seconds(progress->last_commit_us - progress->started_us)),
                    "total",
                    fps_json_seconds(prepare_seconds +
-                                    fps_seconds(g_get_monotonic_time() - order->received_us)))},
+                                    fps_seconds(g_get_monotonic_time() - submitted->received_us)))},
         {"bytes", json_pack("{so so}", "pulled", fps_json_count(progress->pulled_bytes), "pushed",
                             fps_json_count(progress->pushed_bytes))},
         {"moves", json_pack("{so so so so}", "units", fps_json_count(moves.units), "bytes",
                             fps_json_count(moves.bytes), "refused", fps_json_count(moves.refused),
-                            "lent", fps_json_count(moves.lent))},
-        {"plan", plan_json(&order->plan, progress)},
+                            "lent", fps_json_count(moves.temporary))},
+        {"plan", plan_json(&submitted->plan, progress)},
         {"workers", workers_json(run)},
         {"stragglers", stragglers_json(&progress->stragglers)},
         {"excluded_sites",
@@ -172,8 +172,8 @@ static json_t *attempt_json(const struct fps_attempt_record *attempt)
         fps_json_seconds(times->pull_seconds), "compute_seconds",
         fps_json_seconds(times->compute_seconds), "push_seconds",
         fps_json_seconds(times->push_seconds), "cpu_seconds", fps_json_seconds(times->cpu_seconds),
-        "effort", attempt->effort != 0 ? fps_json_real(attempt->effort) : NULL, "weight",
-        attempt->weight != 0 ? fps_json_real(attempt->weight) : NULL, "staleness",
+        "effort", attempt->work_fraction != 0 ? fps_json_real(attempt->work_fraction) : NULL,
+        "weight", attempt->weight != 0 ? fps_json_real(attempt->weight) : NULL, "staleness",
         count_unless_zero(attempt->staleness), "step", count_unless_zero(attempt->step),
         "backed_up", count_unless_zero(attempt->backed_up));
 }

@@ -19,7 +19,7 @@ struct fps_job_status {
 };
 
 /* `run` is NULL if the job has none. */
-json_t *fps_summary(const fps_submitted_job *order, const fps_run *run,
+json_t *fps_summary(const fps_submitted_job *submitted, const fps_run *run,
                     const struct fps_job_status *standing);
 
 /* For a job of which only the summary is left. Returns `summary`. */

@@ -96,14 +96,15 @@ static json_t *process_facts(const fps_monitor *monitor)
                      monitor->started_unix, "cpu_seconds", fps_process_seconds(), "resident_bytes",
                      fps_json_count(resident_bytes()), "descriptors",
                      fps_json_count(open_descriptors()), "runs",
-                     fps_json_count(fps_shard_registry_count(server->holdings)));
+                     fps_json_count(fps_shard_registry_count(server->shards)));
 }
 
 static const char *complaint_of(const fps_server *server)
 {
-    if (server->annex != NULL)
-        return fps_shard_server_is_connected(server->annex) ? NULL
-                                                            : "the coordinator does not answer";
+    if (server->shard_server != NULL)
+        return fps_shard_server_is_connected(server->shard_server)
+                   ? NULL
+                   : "the coordinator does not answer";
     bool full = server->disk_size_bytes > 0 && server->disk_free_bytes < FPS_MAX_PAYLOAD_BYTES;
     return full ? "the disk of the state folder is full" : NULL;
 }
@@ -134,8 +135,8 @@ void fps_monitor_observe(fps_monitor *monitor, const struct fps_job_owner *owner
     if (is_due(&monitor->cluster))
         rewrite(monitor, &monitor->cluster,
                 json_pack("{so so so so}", "status", fps_cluster_status(owner, owner->jobs),
-                          "workers", fps_cluster_status_workers(owner->roster, owner->jobs), "jobs",
-                          job_facts(owner->jobs), "events",
+                          "workers", fps_cluster_status_workers(owner->membership, owner->jobs),
+                          "jobs", job_facts(owner->jobs), "events",
                           fps_event_counts_json(monitor->server->event_counts)));
 }
 

@@ -13,27 +13,27 @@ static bool is_bounded(const fps_run *run)
     return run->job->sync.mode == FPS_SYNC_STALE;
 }
 
-static bool has_work(const fps_run *run, fps_worker_rank seat)
+static bool has_work(const fps_run *run, fps_worker_rank rank)
 {
-    const struct member *member = &run->members.at[seat];
+    const struct member *member = &run->workers.at[rank];
     if (fps_plan_is_federated(run->plan))
         return member->present && !member->draining && member->site != FPS_NO_UNIT;
-    return member->present && fps_scheduler_owned(run->scheduler, seat) > 0;
+    return member->present && fps_scheduler_owned(run->scheduler, rank) > 0;
 }
 
 /* The steps of the slowest worker. One that has just got work starts level with it. */
 static uint64_t fall_in(fps_run *run)
 {
     uint64_t slowest = UINT64_MAX;
-    for (fps_worker_rank seat = 0; seat < run->members.count; seat++) {
-        struct member *member = &run->members.at[seat];
-        member->in_step &= has_work(run, seat) || fps_round_open_attempt(&run->round, seat) != NULL;
+    for (fps_worker_rank rank = 0; rank < run->workers.count; rank++) {
+        struct member *member = &run->workers.at[rank];
+        member->in_step &= has_work(run, rank) || fps_round_open_attempt(&run->round, rank) != NULL;
         slowest = member->in_step ? MIN(slowest, member->steps) : slowest;
     }
     slowest = slowest == UINT64_MAX ? 0 : slowest;
-    for (fps_worker_rank seat = 0; seat < run->members.count; seat++) {
-        struct member *member = &run->members.at[seat];
-        if (!member->in_step && has_work(run, seat)) {
+    for (fps_worker_rank rank = 0; rank < run->workers.count; rank++) {
+        struct member *member = &run->workers.at[rank];
+        if (!member->in_step && has_work(run, rank)) {
             member->in_step = true;
             member->steps = slowest;
         }
@@ -44,12 +44,12 @@ static uint64_t fall_in(fps_run *run)
 /* A unit for each of its threads, going round those that it owns. */
 static void add_own_units(fps_run *run, struct fps_attempt *attempt)
 {
-    fps_worker_rank seat = attempt->seat;
+    fps_worker_rank rank = attempt->rank;
     size_t count =
-        MIN(fps_scheduler_threads(run->scheduler, seat), fps_scheduler_owned(run->scheduler, seat));
-    for (uint64_t *unit = &run->members.at[seat].next_unit; attempt->task.units.count < count;
+        MIN(fps_scheduler_threads(run->scheduler, rank), fps_scheduler_owned(run->scheduler, rank));
+    for (uint64_t *unit = &run->workers.at[rank].next_unit; attempt->task.units.count < count;
          *unit = (*unit + 1) % run->plan->units.count)
-        if (fps_scheduler_owner(run->scheduler, *unit) == seat)
+        if (fps_scheduler_owner(run->scheduler, *unit) == rank)
             fps_run_add_unit(run, attempt, *unit);
 }
 
@@ -68,8 +68,8 @@ static bool *choose_sites(fps_run *run)
 static bool is_full(const fps_run *run)
 {
     uint64_t workers = 0;
-    for (fps_worker_rank seat = 0; seat < run->members.count; seat++)
-        workers += has_work(run, seat);
+    for (fps_worker_rank rank = 0; rank < run->workers.count; rank++)
+        workers += has_work(run, rank);
     return run->round.arrivals >= MAX(MIN(run->job->sync.buffer, workers), 1);
 }
 
@@ -80,13 +80,13 @@ static void dispatch(fps_run *run, struct fps_actions *actions)
         return;
     uint64_t slowest = fall_in(run);
     g_autofree bool *chosen = fps_plan_is_federated(run->plan) ? choose_sites(run) : NULL;
-    for (fps_worker_rank seat = 0; seat < run->members.count; seat++) {
-        const struct member *member = &run->members.at[seat];
-        if (!has_work(run, seat) || fps_round_open_attempt(&run->round, seat) != NULL ||
+    for (fps_worker_rank rank = 0; rank < run->workers.count; rank++) {
+        const struct member *member = &run->workers.at[rank];
+        if (!has_work(run, rank) || fps_round_open_attempt(&run->round, rank) != NULL ||
             (is_bounded(run) && member->steps - slowest > run->job->sync.staleness) ||
             (chosen != NULL && !chosen[member->site]))
             continue;
-        struct fps_attempt *attempt = fps_run_new_attempt(run, seat);
+        struct fps_attempt *attempt = fps_run_new_attempt(run, rank);
         if (chosen != NULL)
             fps_run_add_unit(run, attempt, member->site);
         else
@@ -105,9 +105,9 @@ static bool has_enough(fps_run *run, struct fps_actions *actions)
 static double share_of(const fps_run *run, const struct fps_attempt *attempt)
 {
     double workers = 0;
-    FPS_EACH (member, run->members)
+    FPS_EACH (member, run->workers)
         workers += member->in_step;
-    double records = (double)run->members.at[attempt->seat].news.records;
+    double records = (double)run->workers.at[attempt->rank].site_report.records;
     double share = records > 0 ? records / fmax((double)fps_run_site_records(run), records)
                                : 1 / fmax(workers, 1);
     return run->job->select.count > 0 ? share * fmax(workers / (double)run->job->select.count, 1)
@@ -128,9 +128,9 @@ static void weigh(fps_run *run)
             attempt->weight = 1 / sqrt(1 + (double)(round->number - attempt->task.round));
         share += share_of(run, attempt);
     }
-    round->pace = fmin(share, 1);
+    round->rate_factor = fmin(share, 1);
     if (!is_bounded(run))
-        round->scale /= sqrt(round->pace);
+        round->scale /= sqrt(round->rate_factor);
 }
 
-const struct fps_close_policy fps_close_async = {dispatch, has_enough, weigh, .lingers = true};
+const struct fps_close_policy fps_close_async = {dispatch, has_enough, weigh, .carries_over = true};

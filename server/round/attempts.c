@@ -11,45 +11,46 @@ enum {
 
 bool fps_run_awaits_input(const fps_run *run)
 {
-    return run->progress.phase == FPS_RUN_RUNNING && run->round.step.is_fed && run->feed == NULL;
+    return run->progress.phase == FPS_RUN_RUNNING && run->round.step.takes_batch &&
+           run->batch == NULL;
 }
 
 void fps_run_add_unit(fps_run *run, struct fps_attempt *attempt, uint64_t unit)
 {
     fps_round_add_unit(&run->round, attempt, unit);
     if (attempt->task.step.sampled) {
-        run->notes[unit].drawn = run->round.number + 1;
-        attempt->task.effort = run->notes[unit].effort;
+        run->unit_history[unit].drawn = run->round.number + 1;
+        attempt->task.work_fraction = run->unit_history[unit].work_fraction;
     }
     if (run->states == NULL)
         return;
     *fps_list_add(attempt->task.states) = run->states[unit];
     if (fps_scheduler_may_move(run->scheduler, run->round.step.kind, unit) ||
-        run->wants_checkpoint || run->members.at[attempt->seat].draining ||
+        run->wants_checkpoint || run->workers.at[attempt->rank].draining ||
         run->job->sync.backups > 0)
         *fps_list_add(attempt->task.exports) = unit;
 }
 
-struct fps_attempt *fps_run_new_attempt(fps_run *run, fps_worker_rank seat)
+struct fps_attempt *fps_run_new_attempt(fps_run *run, fps_worker_rank rank)
 {
-    struct fps_attempt *attempt = fps_round_add_attempt(&run->round, ++run->last_attempt, seat);
+    struct fps_attempt *attempt = fps_round_add_attempt(&run->round, ++run->last_attempt, rank);
     memcpy(attempt->task.versions, run->versions, sizeof run->versions);
-    attempt->task.lingers = run->close->lingers;
-    attempt->task.feed = run->feed != NULL ? g_bytes_ref(run->feed) : NULL;
+    attempt->task.carries_over = run->close->carries_over;
+    attempt->task.batch = run->batch != NULL ? g_bytes_ref(run->batch) : NULL;
     attempt->handed_out_us = run->now_us;
     return attempt;
 }
 
 /* A unit for each of the seat's threads. NULL if none is left. */
-static struct fps_attempt *deal(fps_run *run, fps_worker_rank seat)
+static struct fps_attempt *deal(fps_run *run, fps_worker_rank rank)
 {
     struct fps_attempt *attempt = NULL;
-    for (unsigned left = fps_scheduler_threads(run->scheduler, seat); left > 0; left--) {
-        uint64_t unit = fps_scheduler_next_unit(run->scheduler, seat, run->round.due);
+    for (unsigned left = fps_scheduler_threads(run->scheduler, rank); left > 0; left--) {
+        uint64_t unit = fps_scheduler_next_unit(run->scheduler, rank, run->round.due);
         if (unit == FPS_NO_UNIT)
             break;
         if (attempt == NULL)
-            attempt = fps_run_new_attempt(run, seat);
+            attempt = fps_run_new_attempt(run, rank);
         fps_run_add_unit(run, attempt, unit);
     }
     return attempt;
@@ -61,25 +62,25 @@ void fps_run_dispatch_to_owners(fps_run *run, struct fps_actions *actions)
     if (fps_scheduler_is_on_demand(run->scheduler) || fps_run_awaits_input(run))
         return;
     struct fps_round *round = &run->round;
-    g_autofree size_t *attempt_of = g_new0(size_t, run->members.count + 1); /* by seat, plus one */
+    g_autofree size_t *attempt_of = g_new0(size_t, run->workers.count + 1); /* by seat, plus one */
     for (size_t u = 0; u < run->plan->units.count; u++) {
-        fps_worker_rank seat = fps_scheduler_owner(run->scheduler, u);
-        if (seat == FPS_NO_RANK || !round->due[u])
+        fps_worker_rank rank = fps_scheduler_owner(run->scheduler, u);
+        if (rank == FPS_NO_RANK || !round->due[u])
             continue;
-        if (attempt_of[seat] == 0) {
-            fps_run_new_attempt(run, seat);
-            attempt_of[seat] = round->attempts.count;
+        if (attempt_of[rank] == 0) {
+            fps_run_new_attempt(run, rank);
+            attempt_of[rank] = round->attempts.count;
         }
-        fps_run_add_unit(run, &round->attempts.at[attempt_of[seat] - 1], u);
+        fps_run_add_unit(run, &round->attempts.at[attempt_of[rank] - 1], u);
     }
 }
 
 void fps_run_cancel(fps_run *run, struct fps_attempt *attempt, struct fps_actions *actions)
 {
-    struct member *member = &run->members.at[attempt->seat];
+    struct member *member = &run->workers.at[attempt->rank];
     if (attempt->state == FPS_ATTEMPT_OPEN && attempt->handed_out) {
         member->cancelled = attempt->task.attempt;
-        member->away = actions->new_fetches = true;
+        member->away = actions->new_prefetches = true;
     }
     fps_round_drop(&run->round, attempt);
 }
@@ -87,30 +88,30 @@ void fps_run_cancel(fps_run *run, struct fps_attempt *attempt, struct fps_action
 void fps_run_probe(fps_run *run, int64_t now_us, struct fps_actions *actions)
 {
     size_t out = 0;
-    FPS_EACH (member, run->members)
+    FPS_EACH (member, run->workers)
         out += member->present && member->probe.task.attempt != 0;
     for (size_t turn = 0;
-         turn < run->members.count && out <= run->members.count / MEMBERS_PER_PROBE; turn++) {
-        fps_worker_rank seat = run->last_probed =
-            (fps_worker_rank)((run->last_probed + 1) % run->members.count);
-        struct member *member = &run->members.at[seat];
-        if (!fps_scheduler_wants_probe(run->scheduler, seat) ||
+         turn < run->workers.count && out <= run->workers.count / MEMBERS_PER_PROBE; turn++) {
+        fps_worker_rank rank = run->last_probed =
+            (fps_worker_rank)((run->last_probed + 1) % run->workers.count);
+        struct member *member = &run->workers.at[rank];
+        if (!fps_scheduler_wants_probe(run->scheduler, rank) ||
             member->probe.task.units.count == 0 ||
             now_us - member->reported_us < PROBE_PAUSE_MS * FPS_US_PER_MS)
             continue;
         member->probe.task.attempt = ++run->last_attempt;
         member->probe.handed_out = false;
-        fps_scheduler_set_probing(run->scheduler, seat, true);
+        fps_scheduler_set_probing(run->scheduler, rank, true);
         actions->new_tasks = true;
         out++;
     }
 }
 
 /* What a seat is on, or will be once it asks. A probe that is out comes first. */
-static struct fps_attempt *current_attempt(fps_run *run, fps_worker_rank seat)
+static struct fps_attempt *current_attempt(fps_run *run, fps_worker_rank rank)
 {
-    struct fps_attempt *probe = &run->members.at[seat].probe;
-    return probe->task.attempt != 0 ? probe : fps_round_open_attempt(&run->round, seat);
+    struct fps_attempt *probe = &run->workers.at[rank].probe;
+    return probe->task.attempt != 0 ? probe : fps_round_open_attempt(&run->round, rank);
 }
 
 /* A unit with state is never lent, and cannot leave at all while only its owner has that state. */
@@ -121,30 +122,30 @@ static bool can_be_cut_short(const fps_run *run, const struct fps_task *task)
     if (run->states == NULL)
         return true;
     FPS_EACH (unit, task->units)
-        if (run->anchored[*unit])
+        if (run->owner_only[*unit])
             return false;
     return fps_scheduler_model(run->scheduler, task->step.kind) == NULL;
 }
 
 const struct fps_task *fps_run_task(fps_run *run, uint64_t worker, int64_t now_us)
 {
-    fps_worker_rank seat = fps_run_rank(run, worker);
-    if (seat == FPS_NO_RANK || run->progress.phase >= FPS_RUN_FINISHED)
+    fps_worker_rank rank = fps_run_rank(run, worker);
+    if (rank == FPS_NO_RANK || run->progress.phase >= FPS_RUN_FINISHED)
         return NULL;
-    run->members.at[seat].away = false;
-    struct fps_attempt *attempt = current_attempt(run, seat);
+    run->workers.at[rank].away = false;
+    struct fps_attempt *attempt = current_attempt(run, rank);
     if (attempt == NULL && run->progress.phase == FPS_RUN_RUNNING &&
-        fps_scheduler_is_on_demand(run->scheduler) && !run->members.at[seat].draining &&
+        fps_scheduler_is_on_demand(run->scheduler) && !run->workers.at[rank].draining &&
         !fps_run_awaits_input(run))
-        attempt = deal(run, seat);
+        attempt = deal(run, rank);
     if (attempt == NULL)
         return NULL;
     if (!attempt->handed_out) {
         attempt->handed_out_us = now_us;
-        attempt->task.accepted = run->members.at[seat].accepted;
+        attempt->task.accepted = run->workers.at[rank].accepted;
         if (!attempt->is_backup && can_be_cut_short(run, &attempt->task))
             attempt->task.budget_seconds = fps_scheduler_budget(
-                run->scheduler, &attempt->task, seat, fps_seconds(now_us - run->round.opened_us));
+                run->scheduler, &attempt->task, rank, fps_seconds(now_us - run->round.opened_us));
     }
     attempt->handed_out = true;
     return &attempt->task;
@@ -164,19 +165,19 @@ static void rescue(fps_run *run, const struct fps_attempt *cut, size_t count, in
                    struct fps_actions *actions)
 {
     /* They still lie behind the attempt's own in its list. */
-    struct fps_steal_request plight = {run->round.step.kind,
-                                       fps_seconds(now_us - run->round.opened_us),
-                                       cut->seat,
-                                       cut->task.units.at + cut->task.units.count,
-                                       .count = count,
-                                       .can_lend = run->states == NULL};
+    struct fps_steal_request request = {run->round.step.kind,
+                                        fps_seconds(now_us - run->round.opened_us),
+                                        cut->rank,
+                                        cut->task.units.at + cut->task.units.count,
+                                        .count = count,
+                                        .can_move_temporarily = run->states == NULL};
     FPS_EACH (attempt, run->round.attempts)
         if (attempt->state == FPS_ATTEMPT_OPEN)
-            *fps_list_add(plight.open) = (struct fps_open_work){
-                attempt->seat, &attempt->task,
+            *fps_list_add(request.open) = (struct fps_open_work){
+                attempt->rank, &attempt->task,
                 attempt->handed_out ? fps_seconds(now_us - attempt->handed_out_us) : 0};
-    fps_scheduler_steal(run->scheduler, &plight, &actions->notices);
-    fps_list_clear(plight.open);
+    fps_scheduler_steal(run->scheduler, &request, &actions->notices);
+    fps_list_clear(request.open);
     run->close->dispatch(run, actions);
 }
 
@@ -192,24 +193,24 @@ static void learn_from(fps_run *run, const struct fps_attempt *attempt,
         .fetch_cpu_seconds = report->fetch_cpu_seconds,
         .passes = (double)report->passes,
     };
-    fps_worker_rank seat = attempt->seat;
-    fps_scheduler_observe(run->scheduler, attempt->task.step.kind, seat, timing,
+    fps_worker_rank rank = attempt->rank;
+    fps_scheduler_observe(run->scheduler, attempt->task.step.kind, rank, timing,
                           attempt->task.probe);
-    fps_scheduler_transferred(run->scheduler, seat, FPS_TRANSFER_ROWS, report->pulled_bytes,
+    fps_scheduler_transferred(run->scheduler, rank, FPS_TRANSFER_ROWS, report->pulled_bytes,
                               report->pull_seconds);
-    fps_scheduler_transferred(run->scheduler, seat, FPS_TRANSFER_INPUTS, report->loaded_bytes,
+    fps_scheduler_transferred(run->scheduler, rank, FPS_TRANSFER_INPUTS, report->loaded_bytes,
                               report->load_seconds);
     run->progress.pulled_bytes += report->pulled_bytes;
     run->progress.pushed_bytes += report->pushed_bytes;
     FPS_EACH (seconds, report->cpu_seconds) {
         run->progress.cpu_seconds += *seconds;
-        run->members.at[seat].cpu_seconds += *seconds;
+        run->workers.at[rank].cpu_seconds += *seconds;
         run->round_cpu_seconds += *seconds;
     }
     for (size_t stage = 0; stage < MIN(report->stage_seconds.count, FPS_MAX_STAGES); stage++)
         run->stage_cpu_seconds[stage] += fmax(report->stage_seconds.at[stage], 0);
-    run->members.at[seat].cached_bytes =
-        MAX(run->members.at[seat].cached_bytes, report->cached_bytes);
+    run->workers.at[rank].cached_bytes =
+        MAX(run->workers.at[rank].cached_bytes, report->cached_bytes);
 }
 
 /* Cancels the backups of an attempt that has been reported, or the attempt that it backs up. */
@@ -226,7 +227,7 @@ static void cancel_copies(fps_run *run, const struct fps_attempt *first,
         if (!is_rival || other == first || other->state != FPS_ATTEMPT_OPEN)
             continue;
         fps_run_cancel(run, other, actions);
-        run->members.at[other->seat].missed += !other->is_backup;
+        run->workers.at[other->rank].missed += !other->is_backup;
         run->progress.stragglers.missed += !other->is_backup;
     }
     run->progress.stragglers.backups_won += first->is_backup;
@@ -235,7 +236,7 @@ static void cancel_copies(fps_run *run, const struct fps_attempt *first,
 static void take_in(fps_run *run, struct fps_attempt *attempt, const struct fps_report *report,
                     struct fps_actions *actions)
 {
-    struct member *member = &run->members.at[attempt->seat];
+    struct member *member = &run->workers.at[attempt->rank];
     member->busy_seconds += report->pull_seconds + report->compute_seconds + report->push_seconds;
     member->accepted = attempt->task.attempt;
     size_t left = attempt->task.units.count - report->cpu_seconds.count;
@@ -247,18 +248,18 @@ static void take_in(fps_run *run, struct fps_attempt *attempt, const struct fps_
         fps_round_accept(&run->round, attempt);
     if (attempt->task.step.sampled)
         fps_run_note_report(run, attempt);
-    if (!attempt->is_backup && !attempt->task.step.is_fed)
+    if (!attempt->is_backup && !attempt->task.step.takes_batch)
         remember_for_probes(member, &attempt->task);
     if (left > 0 && attempt->task.budget_seconds > 0)
         rescue(run, attempt, left, run->now_us, actions);
-    else if ((left > 0 || contested) && !attempt->task.lingers)
+    else if ((left > 0 || contested) && !attempt->task.carries_over)
         run->close->dispatch(run, actions); /* of those that did not fit in its memory, say */
 }
 
-bool fps_run_take_report(fps_run *run, fps_worker_rank seat, const struct fps_report *report,
+bool fps_run_take_report(fps_run *run, fps_worker_rank rank, const struct fps_report *report,
                          struct fps_actions *actions, GError **error)
 {
-    struct fps_attempt *attempt = current_attempt(run, seat);
+    struct fps_attempt *attempt = current_attempt(run, rank);
     if (attempt == NULL || attempt->task.attempt != report->attempt)
         return true;
     const char *fault = report->error != NULL && *report->error != '\0' ? report->error
@@ -270,12 +271,12 @@ bool fps_run_take_report(fps_run *run, fps_worker_rank seat, const struct fps_re
                fps_fail(error, FPS_FAILED, "%s", fault);
     if (run->close == &fps_close_coded && report->cpu_seconds.count < attempt->task.units.count)
         return fps_fail(error, FPS_FAILED, "its share of the code does not fit in its memory");
-    run->members.at[seat].reported_us = run->now_us;
+    run->workers.at[rank].reported_us = run->now_us;
     attempt->times.measured_seconds = fps_seconds(run->now_us - attempt->handed_out_us);
     learn_from(run, attempt, report);
     if (attempt->task.probe) {
         attempt->task.attempt = 0;
-        fps_scheduler_set_probing(run->scheduler, seat, false);
+        fps_scheduler_set_probing(run->scheduler, rank, false);
     } else {
         take_in(run, attempt, report, actions);
     }
@@ -284,8 +285,8 @@ bool fps_run_take_report(fps_run *run, fps_worker_rank seat, const struct fps_re
 
 static void set_anchored(fps_run *run, uint64_t unit, bool anchored)
 {
-    run->anchored_count += (size_t)anchored - run->anchored[unit];
-    run->anchored[unit] = anchored;
+    run->owner_only_count += (size_t)anchored - run->owner_only[unit];
+    run->owner_only[unit] = anchored;
 }
 
 void fps_run_finish_commit(fps_run *run)
@@ -295,8 +296,8 @@ void fps_run_finish_commit(fps_run *run)
     FPS_EACH (attempt, run->round.attempts) {
         if (attempt->state != FPS_ATTEMPT_ACCEPTED)
             continue;
-        run->members.at[attempt->seat].counted++;
-        run->members.at[attempt->seat].steps++;
+        run->workers.at[attempt->rank].counted++;
+        run->workers.at[attempt->rank].steps++;
         if (run->states == NULL)
             continue;
         FPS_EACH (unit, attempt->task.units) {

@@ -20,7 +20,7 @@ static double records_of(const fps_run *run, const struct fps_task *task)
 
 /* How long a seat should take over a task. Before there is a model, the round's slowest finisher
  * stands in for it. */
-static double expected_seconds(const fps_run *run, fps_worker_rank seat,
+static double expected_seconds(const fps_run *run, fps_worker_rank rank,
                                const struct fps_task *task)
 {
     const fps_capacity *model = fps_scheduler_model(run->scheduler, task->step.kind);
@@ -28,8 +28,8 @@ static double expected_seconds(const fps_run *run, fps_worker_rank seat,
     if (model != NULL) {
         FPS_EACH (unit, task->units)
             cost += fps_capacity_cost(model, *unit);
-        return fps_speed_model_seconds(fps_capacity_speed(model, seat),
-                                       fps_scheduler_threads(run->scheduler, seat), cost,
+        return fps_speed_model_seconds(fps_capacity_speed(model, rank),
+                                       fps_scheduler_threads(run->scheduler, rank), cost,
                                        task->units.count);
     }
     FPS_EACH (done, run->round.attempts)
@@ -43,9 +43,9 @@ static double expected_seconds(const fps_run *run, fps_worker_rank seat,
 static double seconds_to_go(const fps_run *run, const struct fps_attempt *attempt,
                             fps_worker_rank helper)
 {
-    double own_seconds = expected_seconds(run, attempt->seat, &attempt->task);
+    double own_seconds = expected_seconds(run, attempt->rank, &attempt->task);
     double spent_seconds = fps_seconds(run->now_us - attempt->handed_out_us);
-    if (!attempt->handed_out && run->members.at[attempt->seat].away)
+    if (!attempt->handed_out && run->workers.at[attempt->rank].away)
         return MIN_LATE_SECONDS - spent_seconds;
     if (LATE * expected_seconds(run, helper, &attempt->task) + MIN_LATE_SECONDS <
         own_seconds - spent_seconds)
@@ -65,11 +65,11 @@ static struct helpers find_helpers(fps_run *run)
     FPS_EACH (attempt, run->round.attempts)
         helpers.room -= attempt->state == FPS_ATTEMPT_OPEN && attempt->is_backup &&
                         !attempt->has_backup && helpers.room > 0;
-    for (fps_worker_rank seat = 0; seat < run->members.count; seat++) {
-        const struct member *member = &run->members.at[seat];
+    for (fps_worker_rank rank = 0; rank < run->workers.count; rank++) {
+        const struct member *member = &run->workers.at[rank];
         if (member->present && !member->draining && !member->away &&
-            member->probe.task.attempt == 0 && fps_round_open_attempt(&run->round, seat) == NULL)
-            *fps_list_add(helpers.idle) = seat;
+            member->probe.task.attempt == 0 && fps_round_open_attempt(&run->round, rank) == NULL)
+            *fps_list_add(helpers.idle) = rank;
     }
     return helpers;
 }

@@ -18,7 +18,7 @@ static bool decode(const fps_run *run, bool with_open, double *weights)
            fps_gradient_code_decode(&run->code, answered, weights);
 }
 
-static void give_parts(fps_run *run, fps_worker_rank seat, size_t place, const bool *needed)
+static void give_parts(fps_run *run, fps_worker_rank rank, size_t place, const bool *needed)
 {
     const double *weights = run->code.weights + place * run->code.parts;
     struct fps_attempt *attempt = NULL;
@@ -26,7 +26,7 @@ static void give_parts(fps_run *run, fps_worker_rank seat, size_t place, const b
         if (!needed[u] || weights[u % run->code.parts] == 0)
             continue;
         if (attempt == NULL)
-            attempt = fps_run_new_attempt(run, seat);
+            attempt = fps_run_new_attempt(run, rank);
         attempt->place = place;
         fps_run_add_unit(run, attempt, u);
         if (run->code.cyclic)
@@ -38,10 +38,10 @@ static void lay_out(fps_run *run)
 {
     fps_worker_rank seats[FPS_MAX_CODED_WORKERS];
     size_t count = 0;
-    for (fps_worker_rank seat = 0; seat < run->members.count && count < FPS_MAX_CODED_WORKERS;
-         seat++)
-        if (run->members.at[seat].present && !run->members.at[seat].draining)
-            seats[count++] = seat;
+    for (fps_worker_rank rank = 0; rank < run->workers.count && count < FPS_MAX_CODED_WORKERS;
+         rank++)
+        if (run->workers.at[rank].present && !run->workers.at[rank].draining)
+            seats[count++] = rank;
     if (count == 0) {
         fps_gradient_code_clear(&run->code);
         return;
@@ -90,4 +90,4 @@ static void weigh(fps_run *run)
     }
 }
 
-const struct fps_close_policy fps_close_coded = {dispatch, has_enough, .weigh = weigh};
+const struct fps_close_policy fps_close_coded = {dispatch, has_enough, .set_weights = weigh};

@@ -35,7 +35,7 @@ static double adaptive_seconds(const fps_run *run)
     double usual_seconds = run->quorum_seconds > 0 ? run->quorum_seconds : quorum_seconds;
     double seconds = fmax(SLACK * usual_seconds, quorum_seconds + MIN_GRACE_SECONDS);
     FPS_EACH (attempt, run->round.attempts) {
-        const struct unit_notes *notes = &run->notes[attempt->task.units.at[0]];
+        const struct unit_notes *notes = &run->unit_history[attempt->task.units.at[0]];
         if (attempt->state == FPS_ATTEMPT_OPEN && attempt->handed_out &&
             notes->missed_in_a_row >= MAX_MISSED_IN_A_ROW)
             seconds = fmax(seconds, SLACK * fps_unit_history_seconds(notes));
@@ -70,7 +70,7 @@ static double weight_of(const fps_run *run, const struct fps_task *task)
 {
     double miss_rate = 0;
     FPS_EACH (unit, task->units)
-        miss_rate += run->notes[*unit].miss_rate / (double)task->units.count;
+        miss_rate += run->unit_history[*unit].miss_rate / (double)task->units.count;
     return run->job->sync.correct_bias ? 1 / fmax(1 - miss_rate, 1 / MAX_WEIGHT) : 1;
 }
 
@@ -86,7 +86,7 @@ static void weigh(fps_run *run)
                   (1 - QUORUM_MEMORY) * fmin(quorum_seconds, 2 * run->quorum_seconds);
     for (size_t u = 0; u < run->plan->units.count; u++)
         if (round->copies[u] > 0)
-            note_outcome(&run->notes[u], !round->covered[u]);
+            note_outcome(&run->unit_history[u], !round->covered[u]);
     FPS_EACH (attempt, round->attempts) {
         if (attempt->state == FPS_ATTEMPT_ACCEPTED) {
             attempt->weight = weight_of(run, &attempt->task);
@@ -99,4 +99,4 @@ static void weigh(fps_run *run)
 }
 
 const struct fps_close_policy fps_close_deadline = {fps_run_dispatch_to_owners, has_enough,
-                                                    .weigh = weigh};
+                                                    .set_weights = weigh};

@@ -15,14 +15,14 @@ void fps_run_open_round(fps_run *run, struct fps_actions *actions)
 {
     const struct fps_driver *driver = &run->progress.driver;
     run->progress.phase = FPS_RUN_RUNNING;
-    run->progress.timing_matters |= driver->step.least_effort > 0;
+    run->progress.timing_matters |= driver->step.min_work_fraction > 0;
     run->close = policy_for(run->job, &driver->step);
     run->quorum_us = 0;
-    g_clear_pointer(&run->feed, g_bytes_unref);
+    g_clear_pointer(&run->batch, g_bytes_unref);
     FPS_EACH (attempt, run->round.attempts)
-        if (attempt->state <= FPS_ATTEMPT_HELD && !run->close->lingers)
+        if (attempt->state <= FPS_ATTEMPT_HELD && !run->close->carries_over)
             fps_run_cancel(run, attempt, actions);
-    fps_scheduler_hand_over(run->scheduler, run->anchored, &actions->notices);
+    fps_scheduler_hand_over(run->scheduler, run->owner_only, &actions->notices);
     fps_round_open(&run->round, driver->rounds, &driver->step, run->now_us);
     fps_run_sample_units(run);
     fps_run_release_drained(run, actions);
@@ -36,7 +36,7 @@ void fps_run_on_batch(fps_run *run, GBytes *feed, struct fps_actions *actions)
 {
     if (!fps_run_awaits_input(run))
         return;
-    run->feed = g_bytes_ref(feed);
+    run->batch = g_bytes_ref(feed);
     run->round.opened_us = run->progress.last_commit_us = run->now_us;
     run->close->dispatch(run, actions);
 }
@@ -46,7 +46,7 @@ static void cancel_the_rest(fps_run *run, struct fps_actions *actions)
     FPS_EACH (attempt, run->round.attempts) {
         if (attempt->state != FPS_ATTEMPT_OPEN)
             continue;
-        run->members.at[attempt->seat].missed++;
+        run->workers.at[attempt->rank].missed++;
         run->progress.stragglers.missed++;
         fps_run_cancel(run, attempt, actions);
     }
@@ -59,9 +59,9 @@ static void close_round(fps_run *run, struct fps_actions *actions)
     fps_round_sum_totals(round, totals);
     if (round->step.sampled && totals[FPS_TOTAL_WEIGHT] > 0)
         round->scale = 1 / totals[FPS_TOTAL_WEIGHT];
-    if (run->close->weigh != NULL && !round->serverside)
-        run->close->weigh(run);
-    if (!run->close->lingers)
+    if (run->close->set_weights != NULL && !round->serverside)
+        run->close->set_weights(run);
+    if (!run->close->carries_over)
         cancel_the_rest(run, actions);
     run->progress.phase = FPS_RUN_COMMITTING;
     for (size_t server = 0; server < round->servers; server++)
@@ -78,7 +78,7 @@ void fps_run_advance_round(fps_run *run, struct fps_actions *actions)
         fps_run_add_reserve_sites(run, actions);
     if (run->round.serverside ||
         (run->close->has_enough(run, actions) && !fps_run_lacks_updates(run))) {
-        if (!run->freezing)
+        if (!run->taking_snapshot)
             close_round(run, actions);
     } else if (run->job->sync.backups > 0) {
         fps_run_back_up(run, actions);

@@ -6,12 +6,13 @@
 
 static void add_to_record(fps_run *run, const struct fps_attempt *attempt)
 {
-    struct member *member = &run->members.at[attempt->seat];
+    struct member *member = &run->workers.at[attempt->rank];
     struct fps_attempt_record *record = &member->last;
-    record->effort = attempt->task.effort;
+    record->work_fraction = attempt->task.work_fraction;
     record->weight = attempt->weight;
     record->staleness = MAX(record->staleness, run->round.number - attempt->task.round);
-    record->step = run->close->lingers && run->job->sync.mode == FPS_SYNC_STALE ? member->steps : 0;
+    record->step =
+        run->close->carries_over && run->job->sync.mode == FPS_SYNC_STALE ? member->steps : 0;
     record->backed_up += attempt->is_backup ? attempt->task.units.count : 0;
     struct fps_attempt_times *sum = &record->times;
     record->units += attempt->task.units.count;
@@ -26,18 +27,18 @@ static void add_to_record(fps_run *run, const struct fps_attempt *attempt)
 static void add_predictions(fps_run *run)
 {
     const fps_capacity *model = fps_scheduler_model(run->scheduler, run->round.step.kind);
-    g_autofree double *costs = g_new0(double, run->members.count + 1);
+    g_autofree double *costs = g_new0(double, run->workers.count + 1);
     FPS_EACH (attempt, run->round.attempts)
         FPS_EACH (unit, attempt->task.units)
             if (model != NULL && attempt->state == FPS_ATTEMPT_ACCEPTED)
-                costs[attempt->seat] += fps_capacity_cost(model, *unit);
-    for (fps_worker_rank seat = 0; seat < run->members.count; seat++) {
-        struct fps_attempt_record *record = &run->members.at[seat].last;
+                costs[attempt->rank] += fps_capacity_cost(model, *unit);
+    for (fps_worker_rank rank = 0; rank < run->workers.count; rank++) {
+        struct fps_attempt_record *record = &run->workers.at[rank].last;
         record->times.predicted_seconds =
             model == NULL ? NAN
-                          : fps_speed_model_seconds(fps_capacity_speed(model, seat),
-                                                    fps_scheduler_threads(run->scheduler, seat),
-                                                    costs[seat], record->units);
+                          : fps_speed_model_seconds(fps_capacity_speed(model, rank),
+                                                    fps_scheduler_threads(run->scheduler, rank),
+                                                    costs[rank], record->units);
     }
 }
 
@@ -61,14 +62,14 @@ void fps_run_record_round(fps_run *run, int64_t now_us, struct fps_actions *acti
     share_time_out(run, record->seconds);
     if (run->round.serverside)
         return;
-    for (fps_worker_rank seat = 0; seat < run->members.count; seat++)
-        run->members.at[seat].last =
-            (struct fps_attempt_record){.worker = fps_scheduler_name(run->scheduler, seat)};
+    for (fps_worker_rank rank = 0; rank < run->workers.count; rank++)
+        run->workers.at[rank].last =
+            (struct fps_attempt_record){.worker = fps_scheduler_name(run->scheduler, rank)};
     FPS_EACH (attempt, run->round.attempts)
         if (attempt->state == FPS_ATTEMPT_ACCEPTED)
             add_to_record(run, attempt);
     add_predictions(run);
-    FPS_EACH (member, run->members)
+    FPS_EACH (member, run->workers)
         if (member->last.units > 0)
             *fps_list_add(record->attempts) = member->last;
 }

@@ -27,7 +27,7 @@ void fps_run_add_reserve_sites(fps_run *run, struct fps_actions *actions)
 {
     struct fps_round *round = &run->round;
     size_t before = round->units;
-    FPS_EACH (member, run->members)
+    FPS_EACH (member, run->workers)
         if (fps_run_lacks_sites(run) && member->present && !member->draining &&
             member->site != FPS_NO_UNIT && round->copies[member->site] == 0)
             fps_round_need(round, member->site, true);
@@ -40,7 +40,7 @@ bool fps_run_tolerate_fault(fps_run *run, struct fps_attempt *attempt, const cha
                             struct fps_actions *actions)
 {
     struct fps_round *round = &run->round;
-    struct member *member = &run->members.at[attempt->seat];
+    struct member *member = &run->workers.at[attempt->rank];
     if (round->faults++ >= run->job->aggregate.faulty.value)
         return false;
     member->faults++;
@@ -48,7 +48,7 @@ bool fps_run_tolerate_fault(fps_run *run, struct fps_attempt *attempt, const cha
     member->fault = g_utf8_substring(fault, 0, MIN(g_utf8_strlen(fault, -1), MAX_FAULT_LETTERS));
     run->progress.timing_matters = true;
     if (attempt->task.probe || attempt->task.units.at[0] != member->site) {
-        fps_run_lose_worker(run, attempt->seat, actions); /* others can run the submitter's test */
+        fps_run_lose_worker(run, attempt->rank, actions); /* others can run the submitter's test */
         return true;
     }
     /* As an update of size zero, which the rule counts among the faulty. */

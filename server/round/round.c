@@ -21,7 +21,7 @@ static void forget_attempts(struct fps_round *round, bool all)
 {
     size_t kept = 0;
     FPS_EACH (attempt, round->attempts) {
-        if (!all && attempt->task.lingers && attempt->state <= FPS_ATTEMPT_HELD) {
+        if (!all && attempt->task.carries_over && attempt->state <= FPS_ATTEMPT_HELD) {
             round->attempts.at[kept++] = *attempt;
             continue;
         }
@@ -30,7 +30,7 @@ static void forget_attempts(struct fps_round *round, bool all)
         fps_list_clear(attempt->totals);
     }
     round->attempts.count = kept;
-    fps_list_clear(round->first_open);
+    fps_list_clear(round->first_open_attempt);
 }
 
 void fps_round_clear(struct fps_round *round)
@@ -53,7 +53,7 @@ void fps_round_open(struct fps_round *round, uint64_t number, const struct fps_s
     round->opened_us = now_us;
     round->units = round->accepted = round->arrivals = round->faults = 0;
     round->scale = 0;
-    round->pace = 1;
+    round->rate_factor = 1;
     for (size_t u = 0; u < units; u++) {
         round->due[u] = round->plan->units.at[u].group == step->group;
         round->units += round->due[u];
@@ -74,11 +74,11 @@ void fps_round_need(struct fps_round *round, uint64_t unit, bool needed)
 }
 
 struct fps_attempt *fps_round_add_attempt(struct fps_round *round, uint64_t id,
-                                          fps_worker_rank seat)
+                                          fps_worker_rank rank)
 {
     struct fps_attempt *attempt = fps_list_add(round->attempts);
     attempt->task = (struct fps_task){.attempt = id, .round = round->number, .step = round->step};
-    attempt->seat = seat;
+    attempt->rank = rank;
     return attempt;
 }
 
@@ -86,22 +86,22 @@ void fps_round_add_unit(struct fps_round *round, struct fps_attempt *attempt, ui
 {
     *fps_list_add(attempt->task.units) = unit;
     round->due[unit] = false;
-    round->copies[unit] += !attempt->task.lingers;
+    round->copies[unit] += !attempt->task.carries_over;
 }
 
-struct fps_attempt *fps_round_open_attempt(struct fps_round *round, fps_worker_rank seat)
+struct fps_attempt *fps_round_open_attempt(struct fps_round *round, fps_worker_rank rank)
 {
-    while (round->first_open.count <= seat)
-        (void)fps_list_add(round->first_open);
-    for (size_t *a = &round->first_open.at[seat]; *a < round->attempts.count; ++*a)
-        if (round->attempts.at[*a].seat == seat && round->attempts.at[*a].state == FPS_ATTEMPT_OPEN)
+    while (round->first_open_attempt.count <= rank)
+        (void)fps_list_add(round->first_open_attempt);
+    for (size_t *a = &round->first_open_attempt.at[rank]; *a < round->attempts.count; ++*a)
+        if (round->attempts.at[*a].rank == rank && round->attempts.at[*a].state == FPS_ATTEMPT_OPEN)
             return &round->attempts.at[*a];
     return NULL;
 }
 
 static void release(struct fps_round *round, const struct fps_task *task, uint64_t unit)
 {
-    if (!task->lingers)
+    if (!task->carries_over)
         round->due[unit] = --round->copies[unit] == 0;
 }
 
@@ -135,7 +135,8 @@ void fps_round_accept(struct fps_round *round, struct fps_attempt *attempt)
     round->arrivals++;
     for (size_t u = 0; u < attempt->task.units.count; u++) {
         uint64_t unit = attempt->task.units.at[u];
-        for (size_t i = 0; i < per_unit && (!round->covered[unit] || attempt->task.lingers); i++)
+        for (size_t i = 0; i < per_unit && (!round->covered[unit] || attempt->task.carries_over);
+             i++)
             round->totals[unit * per_unit + i] += attempt->totals.at[u * per_unit + i];
         round->accepted += !round->covered[unit];
         round->covered[unit] = true;
@@ -168,14 +169,14 @@ void fps_round_sum_totals(const struct fps_round *round, double totals[FPS_MAX_T
 struct fps_commit fps_round_commit(const struct fps_round *round, size_t server)
 {
     struct fps_commit commit = {.round = round->number, .step = round->step, .scale = round->scale};
-    commit.step.descent.rate *= round->pace;
+    commit.step.optimizer.rate *= round->rate_factor;
     FPS_EACH (attempt, round->attempts) {
         if (attempt->state == FPS_ATTEMPT_ACCEPTED)
             *fps_list_add(commit.accepted) = (struct fps_accepted){
                 attempt->task.attempt, attempt->pushes.at[server], attempt->weight,
                 round->step.sampled ? fps_round_attempt_weight(round, attempt) : 0};
-        else if (attempt->state == FPS_ATTEMPT_OPEN && commit.lingering == 0)
-            commit.lingering = attempt->task.attempt;
+        else if (attempt->state == FPS_ATTEMPT_OPEN && commit.first_carried_over == 0)
+            commit.first_carried_over = attempt->task.attempt;
     }
     return commit;
 }

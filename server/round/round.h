@@ -22,7 +22,7 @@ struct fps_attempt_times {
 
 struct fps_attempt {
     struct fps_task task;
-    fps_worker_rank seat;
+    fps_worker_rank rank;
     enum fps_attempt_state state;
     bool handed_out;
     int64_t handed_out_us; /* until then, when it was made */
@@ -39,18 +39,18 @@ struct fps_round {
     struct fps_step step;
     int64_t opened_us;
     FPS_LIST(struct fps_attempt) attempts;
-    FPS_LIST(size_t) first_open; /* by seat: none of its attempts before this one is open */
-    bool serverside;             /* the step's group has no units, so only the optimizer has work */
-    size_t units;                /* that the round needs: the group's, or those that were drawn */
-    size_t accepted;             /* those of them in accepted attempts */
-    size_t faults;               /* reports that told of an error, or made no sense */
-    size_t arrivals;             /* accepted attempts */
+    FPS_LIST(size_t) first_open_attempt; /* by seat: none of its attempts before this one is open */
+    bool serverside; /* the step's group has no units, so only the optimizer has work */
+    size_t units;    /* that the round needs: the group's, or those that were drawn */
+    size_t accepted; /* those of them in accepted attempts */
+    size_t faults;   /* reports that told of an error, or made no sense */
+    size_t arrivals; /* accepted attempts */
     /* By unit: */
-    bool *due;        /* it is needed, and in no open or accepted attempt */
-    uint16_t *copies; /* in how many of those it is */
-    bool *covered;    /* it is in an accepted one */
-    double scale;     /* of the weighted sum of gradients; 0 stands for 1 */
-    double pace;      /* multiplies the optimizer's rate */
+    bool *due;          /* it is needed, and in no open or accepted attempt */
+    uint16_t *copies;   /* in how many of those it is */
+    bool *covered;      /* it is in an accepted one */
+    double scale;       /* of the weighted sum of gradients; 0 stands for 1 */
+    double rate_factor; /* multiplies the optimizer's rate */
     size_t totals_per_unit;
     double *totals; /* by unit */
     const struct fps_plan *plan;
@@ -70,11 +70,11 @@ void fps_round_need(struct fps_round *round, uint64_t unit, bool needed);
 
 /* The result holds until the next attempt is added. */
 struct fps_attempt *fps_round_add_attempt(struct fps_round *round, uint64_t id,
-                                          fps_worker_rank seat);
+                                          fps_worker_rank rank);
 void fps_round_add_unit(struct fps_round *round, struct fps_attempt *attempt, uint64_t unit);
 
 /* A seat's oldest open attempt, or NULL. Workers run theirs in order. */
-struct fps_attempt *fps_round_open_attempt(struct fps_round *round, fps_worker_rank seat);
+struct fps_attempt *fps_round_open_attempt(struct fps_round *round, fps_worker_rank rank);
 
 /* `report` must have passed fps_report_fits. Units that did not run leave the attempt, and are due
  * again. */

@@ -45,10 +45,11 @@ fps_run *fps_run_new(const fps_job *job, const struct fps_plan *plan, size_t ser
     run->plan = plan;
     run->scheduler = fps_scheduler_new(job->balance, plan);
     run->close = &fps_close_barrier;
-    run->notes = job->app->descends ? g_new0(struct unit_notes, plan->units.count) : NULL;
+    run->unit_history =
+        job->app->sends_gradients ? g_new0(struct unit_notes, plan->units.count) : NULL;
     run->min_workers = job->min_workers;
     run->progress.metric_names = g_strdupv((char **)job->app->metrics);
-    run->seats = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    run->ranks = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     fps_round_init(&run->round, plan, job->app->totals, servers);
     for (size_t i = 0; i < FPS_MAX_METRICS; i++)
         run->progress.driver.metrics[i] = NAN;
@@ -56,7 +57,7 @@ fps_run *fps_run_new(const fps_job *job, const struct fps_plan *plan, size_t ser
         run->versions[t] = 1;
     if (job->app->has_state) {
         run->states = g_new0(uint64_t, plan->units.count);
-        run->anchored = g_new0(bool, plan->units.count);
+        run->owner_only = g_new0(bool, plan->units.count);
     }
     if (from != NULL)
         go_on_from(run, from);
@@ -65,22 +66,22 @@ fps_run *fps_run_new(const fps_job *job, const struct fps_plan *plan, size_t ser
 
 void fps_run_free(fps_run *run)
 {
-    FPS_EACH (member, run->members) {
+    FPS_EACH (member, run->workers) {
         fps_wire_clear(&fps_task_schema, &member->probe.task);
-        g_bytes_unref(member->news.survey);
+        g_bytes_unref(member->site_report.profile);
         g_free(member->fault);
     }
-    for (size_t u = 0; run->notes != NULL && u < run->plan->units.count; u++)
-        g_free(run->notes[u].site);
-    g_free(run->notes);
+    for (size_t u = 0; run->unit_history != NULL && u < run->plan->units.count; u++)
+        g_free(run->unit_history[u].site);
+    g_free(run->unit_history);
     fps_gradient_code_clear(&run->code);
-    fps_list_clear(run->members);
-    g_hash_table_unref(run->seats);
+    fps_list_clear(run->workers);
+    g_hash_table_unref(run->ranks);
     fps_round_clear(&run->round);
     fps_scheduler_free(run->scheduler);
-    g_bytes_unref(run->feed);
+    g_bytes_unref(run->batch);
     g_free(run->states);
-    g_free(run->anchored);
+    g_free(run->owner_only);
     fps_driver_clear(&run->progress.driver);
     g_free(run->progress.error);
     g_free(run->progress.plugin_digest);
@@ -90,15 +91,15 @@ void fps_run_free(fps_run *run)
 
 void fps_run_replay(fps_run *run, const struct fps_replay_log *script)
 {
-    run->script = script;
+    run->replay_log = script;
 }
 
 static double largest_share(const fps_run *run)
 {
-    size_t most = 0, present = MAX(g_hash_table_size(run->seats), 1);
-    for (fps_worker_rank seat = 0; run->job->pipeline != NULL && seat < run->members.count; seat++)
-        most = MAX(most, fps_scheduler_owned(run->scheduler, seat));
-    return fmax((double)most / (double)run->plan->units.count, 1 / (double)present);
+    size_t max = 0, present = MAX(g_hash_table_size(run->ranks), 1);
+    for (fps_worker_rank rank = 0; run->job->pipeline != NULL && rank < run->workers.count; rank++)
+        max = MAX(max, fps_scheduler_owned(run->scheduler, rank));
+    return fmax((double)max / (double)run->plan->units.count, 1 / (double)present);
 }
 
 /* Asks the app what comes next. It ends the run by giving a stop reason. */
@@ -127,8 +128,8 @@ static bool on_committed(fps_run *run, const struct fps_event *event, struct fps
     actions->record.iteration = MIN(run->progress.driver.iterations + 1, run->job->iterations);
     double totals[FPS_MAX_TOTALS];
     fps_round_sum_totals(&run->round, totals);
-    if (event->measures != NULL)
-        run->progress.driver.measures = *event->measures;
+    if (event->optimizer_stats != NULL)
+        run->progress.driver.optimizer_stats = *event->optimizer_stats;
     if (!drive(run, totals, error))
         return false;
     fps_run_record_round(run, event->now_us, actions);
@@ -137,7 +138,7 @@ static bool on_committed(fps_run *run, const struct fps_event *event, struct fps
         return true;
     fps_scheduler_end_round(run->scheduler, &run->round.step, actions->record.seconds,
                             run->progress.driver.rounds_left, &actions->notices);
-    actions->new_fetches |= actions->notices.list.count > 0;
+    actions->new_prefetches |= actions->notices.list.count > 0;
     fps_run_open_round(run, actions);
     return true;
 }
@@ -150,7 +151,7 @@ static void note_plugin(fps_run *run, const struct fps_digest *digest)
     run->progress.plugin_digest = g_strdup(text.hex);
 }
 
-static bool on_fetched(fps_run *run, fps_worker_rank seat,
+static bool on_fetched(fps_run *run, fps_worker_rank rank,
                        const struct fps_prefetch_request *fetched, struct fps_actions *actions,
                        GError **error)
 {
@@ -162,11 +163,11 @@ static bool on_fetched(fps_run *run, fps_worker_rank seat,
     }
     note_plugin(run, &fetched->plugin);
     if (fps_plan_is_federated(run->plan))
-        fps_run_on_site_report(run, seat, &fetched->site, actions);
+        fps_run_on_site_report(run, rank, &fetched->site, actions);
     FPS_EACH (unit, fetched->loaded)
         if (*unit < run->plan->units.count)
-            fps_scheduler_loaded(run->scheduler, seat, *unit);
-    fps_scheduler_transferred(run->scheduler, seat, FPS_TRANSFER_INPUTS, fetched->bytes,
+            fps_scheduler_loaded(run->scheduler, rank, *unit);
+    fps_scheduler_transferred(run->scheduler, rank, FPS_TRANSFER_INPUTS, fetched->bytes,
                               fetched->seconds);
     return true;
 }
@@ -176,34 +177,35 @@ bool fps_run_can_spare(const fps_run *run, const struct fps_prefetch_request *co
     if (complaint->error == NULL || *complaint->error == '\0')
         return false;
     if (run->progress.driver.rounds > 0)
-        return complaint->unfit || complaint->unready || run->job->aggregate.faulty.value > 0;
-    fps_worker_rank seat = fps_run_rank(run, complaint->worker);
-    if (fps_plan_is_federated(run->plan) && seat != FPS_NO_RANK)
-        return !fps_job_needs_site(run->job, fps_scheduler_name(run->scheduler, seat));
-    return complaint->unfit && g_hash_table_size(run->seats) > 1;
+        return complaint->too_large || complaint->setup_failed ||
+               run->job->aggregate.faulty.value > 0;
+    fps_worker_rank rank = fps_run_rank(run, complaint->worker);
+    if (fps_plan_is_federated(run->plan) && rank != FPS_NO_RANK)
+        return !fps_job_needs_site(run->job, fps_scheduler_name(run->scheduler, rank));
+    return complaint->too_large && g_hash_table_size(run->ranks) > 1;
 }
 
 static bool on_worker_event(fps_run *run, const struct fps_event *event,
                             struct fps_actions *actions, GError **error)
 {
-    fps_worker_rank seat = fps_run_rank(run, event->worker);
-    if (seat == FPS_NO_RANK)
+    fps_worker_rank rank = fps_run_rank(run, event->worker);
+    if (rank == FPS_NO_RANK)
         return true; /* given up for dead, so nothing that it says counts */
     if (event->type == FPS_WORKER_DRAINING) {
-        fps_run_drain(run, seat, actions);
+        fps_run_drain(run, rank, actions);
         return true;
     }
     if (event->type == FPS_WORKER_LOST ||
         (event->type == FPS_FETCHED && fps_run_can_spare(run, event->fetched))) {
-        fps_run_lose_worker(run, seat, actions);
+        fps_run_lose_worker(run, rank, actions);
         return true;
     }
     bool ok = event->type == FPS_REPORTED
-                  ? fps_run_take_report(run, seat, event->report, actions, error)
-                  : on_fetched(run, seat, event->fetched, actions, error);
+                  ? fps_run_take_report(run, rank, event->report, actions, error)
+                  : on_fetched(run, rank, event->fetched, actions, error);
     return ok ||
            fps_fail_within(error, "%s %s: ", fps_plan_is_federated(run->plan) ? "site" : "worker",
-                           fps_scheduler_name(run->scheduler, seat));
+                           fps_scheduler_name(run->scheduler, rank));
 }
 
 /* A checkpoint knows its next step. Any other beginning asks the app. */
@@ -228,7 +230,7 @@ static bool begin(fps_run *run, int64_t now_us, struct fps_actions *actions, GEr
 
 static bool can_freeze(const fps_run *run)
 {
-    return run->wants_checkpoint && !run->freezing && run->anchored_count == 0 &&
+    return run->wants_checkpoint && !run->taking_snapshot && run->owner_only_count == 0 &&
            run->round.number > run->checkpoint_after;
 }
 
@@ -238,7 +240,7 @@ static bool advance(fps_run *run, int64_t now_us, struct fps_actions *actions, G
     struct fps_progress *progress = &run->progress;
     if (progress->phase < FPS_RUN_FINISHED)
         fps_run_release_drained(run, actions);
-    guint present = g_hash_table_size(run->seats);
+    guint present = g_hash_table_size(run->ranks);
     if (progress->phase == FPS_RUN_WAITING && run->workers_known && present >= run->min_workers &&
         fps_run_missing_site(run) == NULL) {
         progress->phase = FPS_RUN_LOADING;
@@ -251,7 +253,7 @@ static bool advance(fps_run *run, int64_t now_us, struct fps_actions *actions, G
         return false;
     if (progress->phase == FPS_RUN_RUNNING && can_freeze(run)) {
         run->wants_checkpoint = false;
-        run->freezing = actions->freeze = true;
+        run->taking_snapshot = actions->snapshot = true;
     }
     if (progress->phase == FPS_RUN_RUNNING)
         fps_run_advance_round(run, actions);
@@ -273,13 +275,13 @@ static bool take(fps_run *run, const struct fps_event *event, struct fps_actions
         run->checkpoint_after = event->round;
         return true;
     case FPS_SNAPSHOT_TAKEN:
-        run->freezing &= event->round != run->round.number;
+        run->taking_snapshot &= event->round != run->round.number;
         return true;
     case FPS_BATCH_ARRIVED:
-        fps_run_on_batch(run, event->feed, actions);
+        fps_run_on_batch(run, event->batch, actions);
         return true;
     case FPS_TIMER_FIRED:
-        run->alarm_us = 0;
+        run->timer_us = 0;
         return true;
     case FPS_COMMITTED:
         return on_committed(run, event, actions, error);
@@ -302,11 +304,11 @@ void fps_run_step(fps_run *run, const struct fps_event *event, struct fps_action
 
 void fps_run_prefetch(fps_run *run, uint64_t worker, struct fps_prefetch_reply *wanted)
 {
-    fps_worker_rank seat = fps_run_rank(run, worker);
-    if (seat == FPS_NO_RANK || run->progress.phase >= FPS_RUN_FINISHED)
+    fps_worker_rank rank = fps_run_rank(run, worker);
+    if (rank == FPS_NO_RANK || run->progress.phase >= FPS_RUN_FINISHED)
         return;
-    fps_scheduler_prefetch(run->scheduler, seat, wanted);
-    wanted->cancelled = run->members.at[seat].cancelled;
+    fps_scheduler_prefetch(run->scheduler, rank, wanted);
+    wanted->cancelled = run->workers.at[rank].cancelled;
 }
 
 const struct fps_progress *fps_run_progress(const fps_run *run)
@@ -318,7 +320,8 @@ struct fps_move_counts fps_run_moves(const fps_run *run)
 {
     struct fps_move_counts ours = fps_scheduler_moves(run->scheduler), earlier = run->earlier_moves;
     return (struct fps_move_counts){ours.units + earlier.units, ours.bytes + earlier.bytes,
-                                    ours.refused + earlier.refused, ours.lent + earlier.lent};
+                                    ours.refused + earlier.refused,
+                                    ours.temporary + earlier.temporary};
 }
 
 struct fps_checkpoint_meta fps_run_checkpoint_meta(const fps_run *run)

@@ -49,8 +49,8 @@ struct fps_event {
     const struct fps_report *report;
     const struct fps_prefetch_request *fetched;
     uint64_t round;
-    const struct fps_optimizer_stats *measures; /* of a commit */
-    GBytes *feed;
+    const struct fps_optimizer_stats *optimizer_stats; /* of a commit */
+    GBytes *batch;
 };
 
 /* What one worker did in a round, over all its accepted attempts. */
@@ -58,11 +58,11 @@ struct fps_attempt_record {
     const char *worker; /* lasts as long as the run */
     size_t units;
     struct fps_attempt_times times;
-    double effort;      /* as in a task */
-    double weight;      /* of its gradient; 0 stands for 1 */
-    uint64_t staleness; /* how many commits came between its pull and this one */
-    uint64_t step;      /* under a bound on staleness: how many it has now taken */
-    size_t backed_up;   /* of its units, those that it ran for a worker that was late */
+    double work_fraction; /* as in a task */
+    double weight;        /* of its gradient; 0 stands for 1 */
+    uint64_t staleness;   /* how many commits came between its pull and this one */
+    uint64_t step;        /* under a bound on staleness: how many it has now taken */
+    size_t backed_up;     /* of its units, those that it ran for a worker that was late */
 };
 
 struct fps_round_record {
@@ -75,14 +75,14 @@ struct fps_round_record {
 
 /* What the shell must do after an event. Starts as zeros. */
 struct fps_actions {
-    bool new_tasks;   /* ask fps_run_task again for workers that are waiting */
-    bool new_fetches; /* and fps_run_prefetch */
+    bool new_tasks;      /* ask fps_run_task again for workers that are waiting */
+    bool new_prefetches; /* and fps_run_prefetch */
     /* Have each server apply its own, and answer with FPS_COMMITTED once all have. */
     FPS_LIST(struct fps_commit) commits;
     /* The servers hold all that fps_run_checkpoint_meta does not. Have them freeze it, and answer
      * with FPS_SNAPSHOT_TAKEN. The round goes on meanwhile, but is not committed. */
-    bool freeze;
-    int64_t alarm_us; /* unless 0, send FPS_TIMER_FIRED at this time */
+    bool snapshot;
+    int64_t timer_us; /* unless 0, send FPS_TIMER_FIRED at this time */
     bool has_record;  /* a round has ended */
     struct fps_round_record record;
     struct fps_notices notices;
@@ -142,12 +142,12 @@ struct fps_run_worker_info {
 struct fps_replay_entry {
     uint64_t round;
     char *site;
-    double effort;
+    double work_fraction;
 };
 
 /* The choices that an earlier run made from measured speed, in the order of their rounds. */
 struct fps_replay_log {
-    FPS_LIST(struct fps_replay_entry) choices;
+    FPS_LIST(struct fps_replay_entry) entries;
 };
 
 typedef struct fps_run fps_run;

@@ -5,7 +5,7 @@
 #include "server/round/run.h"
 
 struct member {
-    uint64_t worker;
+    uint64_t id;
     bool present, draining;
     struct fps_platform platform;
     double busy_seconds, cpu_seconds;
@@ -23,8 +23,8 @@ struct member {
     uint64_t steps; /* that it has taken there, or that the slowest had when it joined */
     uint64_t next_unit;
 
-    bool enrolled; /* it is a site, and has given its news */
-    struct fps_site_report news;
+    bool has_reported; /* it is a site, and has given its news */
+    struct fps_site_report site_report;
     uint64_t site; /* its unit, or FPS_NO_UNIT */
 };
 
@@ -34,7 +34,7 @@ struct unit_notes {
     uint64_t drawn; /* one more than the last round that it was in; 0 for none */
     double utility; /* as last reported */
     double fixed_seconds, compute_seconds; /* the latter at full effort; both smoothed */
-    double effort;                         /* that it was last asked for; 0 for all */
+    double work_fraction;                  /* that it was last asked for; 0 for all */
     double miss_rate;                      /* of deadlines, smoothed */
     uint64_t deadlines;                    /* that it has been up against */
     unsigned missed_in_a_row;
@@ -47,8 +47,8 @@ struct fps_close_policy {
     /* Asked after every event. It may ask for an alarm. */
     bool (*has_enough)(fps_run *run, struct fps_actions *actions);
     /* Optional: sets the weights of the accepted attempts, and the round's scale and pace. */
-    void (*weigh)(fps_run *run);
-    bool lingers; /* attempts that are open at the close go on, rather than be cancelled */
+    void (*set_weights)(fps_run *run);
+    bool carries_over; /* attempts that are open at the close go on, rather than be cancelled */
 };
 
 extern const struct fps_close_policy fps_close_barrier, fps_close_deadline, fps_close_async,
@@ -59,33 +59,33 @@ struct fps_run {
     const struct fps_plan *plan;
     fps_scheduler *scheduler;
     const struct fps_close_policy *close; /* of the open round */
-    int64_t now_us, alarm_us;
+    int64_t now_us, timer_us;
     struct fps_progress progress;
     struct fps_move_counts earlier_moves; /* in the job's other runs */
     uint64_t min_workers;
 
-    FPS_LIST(struct member) members; /* by seat */
-    GHashTable *seats;               /* of the members present, by worker, plus one */
+    FPS_LIST(struct member) workers; /* by seat */
+    GHashTable *ranks;               /* of the members present, by worker, plus one */
     size_t draining;
     bool workers_known;
 
     struct fps_round round;
     double stage_cpu_seconds[FPS_MAX_STAGES], round_cpu_seconds; /* since the last commit */
-    GBytes *feed;                                                /* of the open round, or NULL */
+    GBytes *batch;                                               /* of the open round, or NULL */
     uint64_t last_attempt;
     fps_worker_rank last_probed;
     uint64_t versions[FPS_MAX_TABLES];
     /* By unit, or NULL if units have no state: */
     uint64_t *states; /* the attempt that made its state */
-    bool *anchored;   /* only its owner has that state */
-    size_t anchored_count;
+    bool *owner_only; /* only its owner has that state */
+    size_t owner_only_count;
 
-    bool wants_checkpoint, freezing;
+    bool wants_checkpoint, taking_snapshot;
     uint64_t checkpoint_after; /* round */
 
-    struct unit_notes *notes; /* by unit, if the app descends */
-    const struct fps_replay_log *script;
-    size_t script_at;
+    struct unit_notes *unit_history; /* by unit, if the app descends */
+    const struct fps_replay_log *replay_log;
+    size_t replay_at;
     int64_t quorum_us;     /* when the open round had its quorum; 0 before */
     double quorum_seconds; /* how long that usually takes */
     struct fps_gradient_code code;
@@ -95,8 +95,8 @@ struct fps_run {
 
 fps_worker_rank fps_run_rank(const fps_run *run, uint64_t worker);
 void fps_run_add_worker(fps_run *run, const struct fps_event *event, struct fps_actions *actions);
-void fps_run_drain(fps_run *run, fps_worker_rank seat, struct fps_actions *actions);
-void fps_run_lose_worker(fps_run *run, fps_worker_rank seat, struct fps_actions *actions);
+void fps_run_drain(fps_run *run, fps_worker_rank rank, struct fps_actions *actions);
+void fps_run_lose_worker(fps_run *run, fps_worker_rank rank, struct fps_actions *actions);
 
 /* Lets go of the draining workers that the run no longer needs. */
 void fps_run_release_drained(fps_run *run, struct fps_actions *actions);
@@ -120,13 +120,13 @@ void fps_run_advance_round(fps_run *run, struct fps_actions *actions);
 /* Has has_enough asked again at this time, unless an event comes first. */
 static inline void fps_run_wake_at(fps_run *run, int64_t when_us, struct fps_actions *actions)
 {
-    if (run->alarm_us == 0 || when_us < run->alarm_us)
-        run->alarm_us = actions->alarm_us = when_us;
+    if (run->timer_us == 0 || when_us < run->timer_us)
+        run->timer_us = actions->timer_us = when_us;
 }
 
 /* sites.c: the workers of a federated job */
 
-void fps_run_on_site_report(fps_run *run, fps_worker_rank seat, const struct fps_site_report *news,
+void fps_run_on_site_report(fps_run *run, fps_worker_rank rank, const struct fps_site_report *news,
                             struct fps_actions *actions);
 
 /* Gives a place to each site that has enrolled and has none. */
@@ -185,7 +185,7 @@ void fps_run_back_up(fps_run *run, struct fps_actions *actions);
 /* attempts.c: handing out work, and taking it back */
 
 /* The result holds until the next attempt is made. */
-struct fps_attempt *fps_run_new_attempt(fps_run *run, fps_worker_rank seat);
+struct fps_attempt *fps_run_new_attempt(fps_run *run, fps_worker_rank rank);
 void fps_run_add_unit(fps_run *run, struct fps_attempt *attempt, uint64_t unit);
 
 /* Gives each unit that is due to its owner. */
@@ -198,7 +198,7 @@ void fps_run_cancel(fps_run *run, struct fps_attempt *attempt, struct fps_action
 void fps_run_probe(fps_run *run, int64_t now_us, struct fps_actions *actions);
 
 /* Ignores a report that is repeated or late. Fails on one that tells of an error. */
-bool fps_run_take_report(fps_run *run, fps_worker_rank seat, const struct fps_report *report,
+bool fps_run_take_report(fps_run *run, fps_worker_rank rank, const struct fps_report *report,
                          struct fps_actions *actions, GError **error);
 
 /* Notes what a committed round changed: table versions and unit states. */

@@ -83,19 +83,20 @@ static void score_by_lot(const fps_run *run, struct ballot *ballot, bool only_ne
          one++) {
         struct fps_random random = fps_random_stream(~run->job->seed, run->round.number, one->site);
         one->score =
-            only_new && run->notes[one->site].drawn != 0 ? 0 : 1 - fps_random_real(&random);
+            only_new && run->unit_history[one->site].drawn != 0 ? 0 : 1 - fps_random_real(&random);
     }
 }
 
 /* How long it has been passed over, of the most that it may be. */
 static double neglect(const fps_run *run, uint64_t site)
 {
-    double turn = ceil((double)g_hash_table_size(run->seats) / (double)run->job->select.count);
+    double turn = ceil((double)g_hash_table_size(run->ranks) / (double)run->job->select.count);
     /* Async commits more often than all of its `count` places change hands. */
-    turn *= run->close->lingers
+    turn *= run->close->carries_over
                 ? ceil((double)run->job->select.count / (double)run->job->sync.buffer)
                 : 1;
-    return (double)(run->round.number + 1 - run->notes[site].drawn) / (MAX_TURNS_MISSED * turn);
+    return (double)(run->round.number + 1 - run->unit_history[site].drawn) /
+           (MAX_TURNS_MISSED * turn);
 }
 
 /* A round that must wait for a slow site anyway costs no more with others as slow. */
@@ -103,14 +104,14 @@ static void score_by_utility(const fps_run *run, struct ballot *ballot, const bo
 {
     double best = 0, seconds = fps_run_typical_seconds(run);
     for (size_t i = 0; i < ballot->count; i++) {
-        const struct unit_notes *notes = &run->notes[ballot->candidates[i].site];
+        const struct unit_notes *notes = &run->unit_history[ballot->candidates[i].site];
         best = fmax(best, notes->utility);
-        if (chosen[ballot->candidates[i].site] && !run->close->lingers)
+        if (chosen[ballot->candidates[i].site] && !run->close->carries_over)
             seconds = fmax(seconds, fps_unit_history_seconds(notes));
     }
     for (struct candidate *one = ballot->candidates; one < ballot->candidates + ballot->count;
          one++) {
-        const struct unit_notes *notes = &run->notes[one->site];
+        const struct unit_notes *notes = &run->unit_history[one->site];
         double speed = fps_unit_history_seconds(notes) > seconds
                            ? seconds / fps_unit_history_seconds(notes)
                            : 1;
@@ -137,15 +138,16 @@ static void choose_by_utility(const fps_run *run, struct ballot *ballot, size_t 
 static bool follow_script(fps_run *run, const struct ballot *ballot, bool *chosen)
 {
     bool any = false;
-    for (; run->script != NULL && run->script_at < run->script->choices.count; run->script_at++) {
-        const struct fps_replay_entry *choice = &run->script->choices.at[run->script_at];
+    for (; run->replay_log != NULL && run->replay_at < run->replay_log->entries.count;
+         run->replay_at++) {
+        const struct fps_replay_entry *choice = &run->replay_log->entries.at[run->replay_at];
         if (choice->round > run->round.number)
             break;
         for (size_t i = 0; choice->round == run->round.number && i < ballot->count; i++) {
-            struct unit_notes *notes = &run->notes[ballot->candidates[i].site];
+            struct unit_notes *notes = &run->unit_history[ballot->candidates[i].site];
             if (strcmp(notes->site, choice->site) == 0) {
                 any = chosen[ballot->candidates[i].site] = true;
-                notes->effort = choice->effort;
+                notes->work_fraction = choice->work_fraction;
             }
         }
     }
@@ -156,18 +158,19 @@ void fps_run_choose_sites(fps_run *run, size_t count, bool *chosen)
 {
     g_autofree struct ballot *ballot = g_new(struct ballot, 1);
     ballot->count = 0;
-    for (fps_worker_rank seat = 0; seat < run->members.count; seat++) {
-        const struct member *member = &run->members.at[seat];
+    for (fps_worker_rank rank = 0; rank < run->workers.count; rank++) {
+        const struct member *member = &run->workers.at[rank];
         if (member->present && !member->draining && member->site != FPS_NO_UNIT &&
-            fps_round_open_attempt(&run->round, seat) == NULL)
+            fps_round_open_attempt(&run->round, rank) == NULL)
             ballot->candidates[ballot->count++].site = member->site;
     }
     if (follow_script(run, ballot, chosen))
         return;
-    double typical_seconds = run->round.step.least_effort > 0 ? fps_run_typical_seconds(run) : 0;
+    double typical_seconds =
+        run->round.step.min_work_fraction > 0 ? fps_run_typical_seconds(run) : 0;
     for (size_t i = 0; i < ballot->count; i++) {
-        struct unit_notes *notes = &run->notes[ballot->candidates[i].site];
-        notes->effort = fps_run_work_fraction(run, notes, typical_seconds);
+        struct unit_notes *notes = &run->unit_history[ballot->candidates[i].site];
+        notes->work_fraction = fps_run_work_fraction(run, notes, typical_seconds);
     }
     score_by_lot(run, ballot, false);
     if (run->job->select.policy == FPS_SELECT_UTILITY && run->round.step.sampled)
@@ -180,9 +183,9 @@ void fps_run_sample_units(fps_run *run)
 {
     struct fps_round *round = &run->round;
     const struct fps_select *select = &run->job->select;
-    if (run->close->lingers || round->serverside)
+    if (run->close->carries_over || round->serverside)
         return;
-    if (round->step.alone) {
+    if (round->step.single_unit) {
         for (size_t u = 1; u < run->plan->units.count; u++)
             fps_round_need(round, u, false);
     } else if (fps_plan_is_federated(run->plan) && round->step.group == 0) {

@@ -10,7 +10,8 @@ static uint64_t find_place(const fps_run *run, const char *name)
     uint64_t vacant = FPS_NO_UNIT;
     for (uint64_t u = 0; u < FPS_MAX_SITES; u++) {
         bool is_free = fps_scheduler_owner(run->scheduler, u) == FPS_NO_RANK;
-        if (run->notes[u].site == NULL || (is_free && strcmp(run->notes[u].site, name) == 0))
+        if (run->unit_history[u].site == NULL ||
+            (is_free && strcmp(run->unit_history[u].site, name) == 0))
             return u;
         if (is_free)
             vacant = u;
@@ -18,17 +19,17 @@ static uint64_t find_place(const fps_run *run, const char *name)
     return vacant;
 }
 
-static void seat_site(fps_run *run, fps_worker_rank seat)
+static void seat_site(fps_run *run, fps_worker_rank rank)
 {
-    const char *name = fps_scheduler_name(run->scheduler, seat);
-    uint64_t place = run->members.at[seat].site = find_place(run, name);
+    const char *name = fps_scheduler_name(run->scheduler, rank);
+    uint64_t place = run->workers.at[rank].site = find_place(run, name);
     if (place == FPS_NO_UNIT)
         return;
-    if (g_strcmp0(run->notes[place].site, name) != 0) {
-        g_free(run->notes[place].site);
-        run->notes[place] = (struct unit_notes){g_strdup(name), .drawn = 0};
+    if (g_strcmp0(run->unit_history[place].site, name) != 0) {
+        g_free(run->unit_history[place].site);
+        run->unit_history[place] = (struct unit_notes){g_strdup(name), .drawn = 0};
     }
-    fps_scheduler_assign_site(run->scheduler, place, seat);
+    fps_scheduler_assign_site(run->scheduler, place, rank);
 }
 
 static int by_name(const void *a, const void *b, void *scheduler)
@@ -40,29 +41,29 @@ static int by_name(const void *a, const void *b, void *scheduler)
 /* By name, since a unit's number keys its random stream. */
 void fps_run_assign_site_units(fps_run *run)
 {
-    g_autofree fps_worker_rank *seats = g_new(fps_worker_rank, run->members.count + 1);
+    g_autofree fps_worker_rank *seats = g_new(fps_worker_rank, run->workers.count + 1);
     size_t count = 0;
-    for (fps_worker_rank seat = 0; seat < run->members.count; seat++) {
-        const struct member *member = &run->members.at[seat];
-        if (member->present && member->enrolled && member->site == FPS_NO_UNIT)
-            seats[count++] = seat;
+    for (fps_worker_rank rank = 0; rank < run->workers.count; rank++) {
+        const struct member *member = &run->workers.at[rank];
+        if (member->present && member->has_reported && member->site == FPS_NO_UNIT)
+            seats[count++] = rank;
     }
     qsort_r(seats, count, sizeof *seats, by_name, run->scheduler);
     for (size_t i = 0; i < count; i++)
         seat_site(run, seats[i]);
     run->progress.timing_matters |=
-        count != run->plan->founders || run->progress.phase > FPS_RUN_LOADING;
+        count != run->plan->initial_sites || run->progress.phase > FPS_RUN_LOADING;
 }
 
-void fps_run_on_site_report(fps_run *run, fps_worker_rank seat, const struct fps_site_report *news,
+void fps_run_on_site_report(fps_run *run, fps_worker_rank rank, const struct fps_site_report *news,
                             struct fps_actions *actions)
 {
-    struct member *member = &run->members.at[seat];
-    if (member->enrolled || news->records == 0)
+    struct member *member = &run->workers.at[rank];
+    if (member->has_reported || news->records == 0)
         return;
-    member->enrolled = true;
-    member->news = *news;
-    member->news.survey = news->survey != NULL ? g_bytes_ref(news->survey) : NULL;
+    member->has_reported = true;
+    member->site_report = *news;
+    member->site_report.profile = news->profile != NULL ? g_bytes_ref(news->profile) : NULL;
     if (run->progress.phase <= FPS_RUN_LOADING)
         return;
     fps_run_assign_site_units(run);
@@ -74,9 +75,9 @@ const char *fps_run_missing_site(const fps_run *run)
     for (char **name = run->job->input.sites;
          run->progress.driver.rounds == 0 && name != NULL && *name != NULL; name++) {
         bool present = false;
-        for (fps_worker_rank seat = 0; seat < run->members.count; seat++)
-            present |= run->members.at[seat].present &&
-                       strcmp(fps_scheduler_name(run->scheduler, seat), *name) == 0;
+        for (fps_worker_rank rank = 0; rank < run->workers.count; rank++)
+            present |= run->workers.at[rank].present &&
+                       strcmp(fps_scheduler_name(run->scheduler, rank), *name) == 0;
         if (!present && run->progress.phase <= FPS_RUN_LOADING)
             return *name;
     }
@@ -85,10 +86,10 @@ const char *fps_run_missing_site(const fps_run *run)
 
 fps_worker_rank fps_run_reading_site(const fps_run *run)
 {
-    for (fps_worker_rank seat = 0; fps_plan_is_federated(run->plan) && seat < run->members.count;
-         seat++)
-        if (run->members.at[seat].present && !run->members.at[seat].enrolled)
-            return seat;
+    for (fps_worker_rank rank = 0; fps_plan_is_federated(run->plan) && rank < run->workers.count;
+         rank++)
+        if (run->workers.at[rank].present && !run->workers.at[rank].has_reported)
+            return rank;
     return FPS_NO_RANK;
 }
 
@@ -96,9 +97,9 @@ uint64_t fps_run_site_records(const fps_run *run)
 {
     double claims[FPS_MAX_SITES];
     size_t count = 0;
-    FPS_EACH (member, run->members)
+    FPS_EACH (member, run->workers)
         if (member->present && member->site != FPS_NO_UNIT)
-            claims[count++] = (double)MIN(member->news.records, UINT32_MAX);
+            claims[count++] = (double)MIN(member->site_report.records, UINT32_MAX);
     fps_robust_clamp(claims, count, run->job->aggregate.faulty.value);
     uint64_t records = 0;
     while (count > 0)

@@ -13,7 +13,7 @@ static char *name_laggards(const fps_run *run)
     FPS_EACH (attempt, run->round.attempts)
         if (attempt->state == FPS_ATTEMPT_OPEN && ++count <= MAX_NAMED)
             g_string_append_printf(text, "%s %s", count > 1 ? "," : "",
-                                   fps_scheduler_name(run->scheduler, attempt->seat));
+                                   fps_scheduler_name(run->scheduler, attempt->rank));
     if (count > MAX_NAMED)
         g_string_append_printf(text, " and %zu more", count - MAX_NAMED);
     return g_string_free(text, FALSE);
@@ -24,7 +24,7 @@ bool fps_run_lacks_workers(const fps_run *run)
     enum fps_run_phase phase = run->progress.phase;
     return phase == FPS_RUN_WAITING || fps_run_missing_site(run) != NULL ||
            fps_run_lacks_sites(run) ||
-           (phase < FPS_RUN_FINISHED && g_hash_table_size(run->seats) == 0);
+           (phase < FPS_RUN_FINISHED && g_hash_table_size(run->ranks) == 0);
 }
 
 char *fps_describe_shortage(const fps_job *job, size_t workers, uint64_t wanted,
@@ -46,7 +46,7 @@ char *fps_describe_shortage(const fps_job *job, size_t workers, uint64_t wanted,
 char *fps_run_wait_reason(const fps_run *run)
 {
     enum fps_run_phase phase = run->progress.phase;
-    guint present = g_hash_table_size(run->seats);
+    guint present = g_hash_table_size(run->ranks);
     if (phase >= FPS_RUN_FINISHED)
         return NULL;
     if (fps_run_lacks_workers(run))
@@ -65,7 +65,7 @@ char *fps_run_wait_reason(const fps_run *run)
             fps_scheduler_name(run->scheduler, fps_scheduler_still_loading(run->scheduler)));
     if (fps_run_awaits_input(run))
         return g_strdup("its stream's next window");
-    if (run->freezing)
+    if (run->taking_snapshot)
         return g_strdup("its servers to begin a checkpoint");
     return phase == FPS_RUN_RUNNING ? name_laggards(run) : g_strdup("the commit of a round");
 }

@@ -13,7 +13,7 @@
 
 static double effort_of(const struct unit_notes *notes)
 {
-    return notes->effort > 0 ? notes->effort : 1;
+    return notes->work_fraction > 0 ? notes->work_fraction : 1;
 }
 
 double fps_unit_history_seconds(const struct unit_notes *notes)
@@ -25,7 +25,7 @@ void fps_run_note_report(fps_run *run, const struct fps_attempt *attempt)
 {
     const struct fps_attempt_times *times = &attempt->times;
     for (size_t u = 0; u < attempt->task.units.count; u++) {
-        struct unit_notes *notes = &run->notes[attempt->task.units.at[u]];
+        struct unit_notes *notes = &run->unit_history[attempt->task.units.at[u]];
         double kept = fps_unit_history_seconds(notes) > 0 ? MEMORY : 0;
         notes->utility = attempt->totals.at[u * run->round.totals_per_unit + FPS_TOTAL_UTILITY];
         notes->fixed_seconds =
@@ -41,7 +41,7 @@ void fps_run_note_miss(fps_run *run, const struct fps_attempt *attempt)
 {
     double seconds = LONGER_AFTER_MISS * fps_seconds(run->now_us - attempt->handed_out_us);
     for (size_t u = 0; attempt->handed_out && u < attempt->task.units.count; u++) {
-        struct unit_notes *notes = &run->notes[attempt->task.units.at[u]];
+        struct unit_notes *notes = &run->unit_history[attempt->task.units.at[u]];
         notes->compute_seconds +=
             fmax(seconds - fps_unit_history_seconds(notes), 0) / effort_of(notes);
     }
@@ -56,9 +56,10 @@ double fps_run_typical_seconds(const fps_run *run)
 {
     double seconds[FPS_MAX_SITES];
     size_t count = 0;
-    FPS_EACH (member, run->members) {
-        const struct unit_notes *notes =
-            member->present && member->site != FPS_NO_UNIT ? &run->notes[member->site] : NULL;
+    FPS_EACH (member, run->workers) {
+        const struct unit_notes *notes = member->present && member->site != FPS_NO_UNIT
+                                             ? &run->unit_history[member->site]
+                                             : NULL;
         if (notes != NULL && fps_unit_history_seconds(notes) > 0)
             seconds[count++] = notes->fixed_seconds + notes->compute_seconds;
     }
@@ -69,12 +70,12 @@ double fps_run_typical_seconds(const fps_run *run)
 double fps_run_work_fraction(const fps_run *run, const struct unit_notes *notes,
                              double typical_seconds)
 {
-    double seconds = CLEARLY_SLOWER * typical_seconds, least = run->round.step.least_effort;
+    double seconds = CLEARLY_SLOWER * typical_seconds, min = run->round.step.min_work_fraction;
     if (run->job->sync.deadline_seconds > 0)
         seconds = fmin(seconds, OF_DEADLINE * run->job->sync.deadline_seconds);
-    if (least == 0 || notes->compute_seconds == 0 ||
+    if (min == 0 || notes->compute_seconds == 0 ||
         notes->fixed_seconds + notes->compute_seconds <= seconds)
         return 0;
-    double effort = fmax((seconds - notes->fixed_seconds) / notes->compute_seconds, least);
+    double effort = fmax((seconds - notes->fixed_seconds) / notes->compute_seconds, min);
     return ceil(effort * EFFORT_STEPS) / EFFORT_STEPS;
 }

@@ -3,7 +3,7 @@
 
 fps_worker_rank fps_run_rank(const fps_run *run, uint64_t worker)
 {
-    return GPOINTER_TO_UINT(g_hash_table_lookup(run->seats, &worker)) - 1;
+    return GPOINTER_TO_UINT(g_hash_table_lookup(run->ranks, &worker)) - 1;
 }
 
 bool fps_run_has_worker(const fps_run *run, uint64_t worker)
@@ -16,7 +16,7 @@ void fps_run_place_unassigned(fps_run *run, struct fps_actions *actions)
     if (run->progress.phase == FPS_RUN_WAITING || fps_plan_awaits_sites(run->plan) ||
         !fps_scheduler_assign_unowned(run->scheduler))
         return;
-    actions->new_fetches = true;
+    actions->new_prefetches = true;
     if (run->progress.phase != FPS_RUN_RUNNING || run->round.serverside)
         return;
     if (run->round.units == 0)
@@ -24,66 +24,66 @@ void fps_run_place_unassigned(fps_run *run, struct fps_actions *actions)
     run->close->dispatch(run, actions);
 }
 
-static void set_draining(fps_run *run, fps_worker_rank seat, bool draining)
+static void set_draining(fps_run *run, fps_worker_rank rank, bool draining)
 {
-    run->draining += (size_t)draining - run->members.at[seat].draining;
-    run->members.at[seat].draining = draining;
-    fps_scheduler_set_draining(run->scheduler, seat, draining);
+    run->draining += (size_t)draining - run->workers.at[rank].draining;
+    run->workers.at[rank].draining = draining;
+    fps_scheduler_set_draining(run->scheduler, rank, draining);
 }
 
 void fps_run_add_worker(fps_run *run, const struct fps_event *event, struct fps_actions *actions)
 {
-    fps_worker_rank seat = fps_run_rank(run, event->worker);
-    if (seat == FPS_NO_RANK) {
-        seat = fps_scheduler_join(run->scheduler, event->name, event->threads);
-        *fps_list_add(run->members) = (struct member){
-            .worker = event->worker, .present = true, .probe.seat = seat, .site = FPS_NO_UNIT};
+    fps_worker_rank rank = fps_run_rank(run, event->worker);
+    if (rank == FPS_NO_RANK) {
+        rank = fps_scheduler_join(run->scheduler, event->name, event->threads);
+        *fps_list_add(run->workers) = (struct member){
+            .id = event->worker, .present = true, .probe.rank = rank, .site = FPS_NO_UNIT};
         if (event->platform != NULL)
-            run->members.at[seat].platform = *event->platform;
-        g_hash_table_insert(run->seats, g_memdup2(&event->worker, sizeof event->worker),
-                            GUINT_TO_POINTER(seat + 1));
+            run->workers.at[rank].platform = *event->platform;
+        g_hash_table_insert(run->ranks, g_memdup2(&event->worker, sizeof event->worker),
+                            GUINT_TO_POINTER(rank + 1));
     }
-    set_draining(run, seat, false);
+    set_draining(run, rank, false);
     fps_run_place_unassigned(run, actions);
 }
 
-void fps_run_drain(fps_run *run, fps_worker_rank seat, struct fps_actions *actions)
+void fps_run_drain(fps_run *run, fps_worker_rank rank, struct fps_actions *actions)
 {
-    set_draining(run, seat, true);
+    set_draining(run, rank, true);
     fps_run_place_unassigned(run, actions);
 }
 
 /* Whether the run would lose state with it, now or once the open round is committed. */
-static bool has_sole_state(const fps_run *run, fps_worker_rank seat)
+static bool has_sole_state(const fps_run *run, fps_worker_rank rank)
 {
     if (run->states == NULL)
         return false;
     for (size_t u = 0; u < run->plan->units.count; u++)
-        if (run->anchored[u] && fps_scheduler_owner(run->scheduler, u) == seat)
+        if (run->owner_only[u] && fps_scheduler_owner(run->scheduler, u) == rank)
             return true;
     FPS_EACH (attempt, run->round.attempts)
-        if (attempt->seat == seat && attempt->state == FPS_ATTEMPT_ACCEPTED &&
+        if (attempt->rank == rank && attempt->state == FPS_ATTEMPT_ACCEPTED &&
             attempt->task.exports.count < attempt->task.units.count)
             return true;
     return false;
 }
 
-void fps_run_lose_worker(fps_run *run, fps_worker_rank seat, struct fps_actions *actions)
+void fps_run_lose_worker(fps_run *run, fps_worker_rank rank, struct fps_actions *actions)
 {
-    if (has_sole_state(run, seat)) {
+    if (has_sole_state(run, rank)) {
         run->progress.phase = FPS_RUN_LOST;
         run->progress.error = g_strdup_printf("the state of its units was lost with worker %s",
-                                              fps_scheduler_name(run->scheduler, seat));
+                                              fps_scheduler_name(run->scheduler, rank));
     }
-    set_draining(run, seat, false);
-    run->members.at[seat].present = false;
-    g_hash_table_remove(run->seats, &run->members.at[seat].worker);
-    fps_scheduler_leave(run->scheduler, seat);
+    set_draining(run, rank, false);
+    run->workers.at[rank].present = false;
+    g_hash_table_remove(run->ranks, &run->workers.at[rank].id);
+    fps_scheduler_leave(run->scheduler, rank);
     for (struct fps_attempt *attempt;
-         (attempt = fps_round_open_attempt(&run->round, seat)) != NULL;)
+         (attempt = fps_round_open_attempt(&run->round, rank)) != NULL;)
         fps_round_drop(&run->round, attempt);
-    if (run->members.at[seat].site != FPS_NO_UNIT) {
-        fps_round_need(&run->round, run->members.at[seat].site, false);
+    if (run->workers.at[rank].site != FPS_NO_UNIT) {
+        fps_round_need(&run->round, run->workers.at[rank].site, false);
         run->progress.timing_matters = true;
     }
     if (run->progress.phase != FPS_RUN_LOST)
@@ -91,43 +91,43 @@ void fps_run_lose_worker(fps_run *run, fps_worker_rank seat, struct fps_actions 
 }
 
 /* It goes on running its units while their next owners fetch them, if there are any such. */
-static bool is_needed(fps_run *run, fps_worker_rank seat)
+static bool is_needed(fps_run *run, fps_worker_rank rank)
 {
     bool has_heirs =
-        g_hash_table_size(run->seats) > run->draining && run->progress.phase > FPS_RUN_LOADING &&
+        g_hash_table_size(run->ranks) > run->draining && run->progress.phase > FPS_RUN_LOADING &&
         !fps_scheduler_is_on_demand(run->scheduler) && !fps_plan_is_federated(run->plan);
-    return (has_heirs && fps_scheduler_owned(run->scheduler, seat) > 0) ||
-           fps_round_open_attempt(&run->round, seat) != NULL || has_sole_state(run, seat);
+    return (has_heirs && fps_scheduler_owned(run->scheduler, rank) > 0) ||
+           fps_round_open_attempt(&run->round, rank) != NULL || has_sole_state(run, rank);
 }
 
 void fps_run_release_drained(fps_run *run, struct fps_actions *actions)
 {
-    for (fps_worker_rank seat = 0; run->draining > 0 && seat < run->members.count; seat++)
-        if (run->members.at[seat].draining && !is_needed(run, seat))
-            fps_run_lose_worker(run, seat, actions);
+    for (fps_worker_rank rank = 0; run->draining > 0 && rank < run->workers.count; rank++)
+        if (run->workers.at[rank].draining && !is_needed(run, rank))
+            fps_run_lose_worker(run, rank, actions);
 }
 
 size_t fps_run_worker_count(const fps_run *run)
 {
-    return run->members.count;
+    return run->workers.count;
 }
 
 struct fps_run_worker_info fps_run_worker(const fps_run *run, size_t index)
 {
-    const struct member *member = &run->members.at[index];
-    fps_worker_rank seat = (fps_worker_rank)index;
+    const struct member *member = &run->workers.at[index];
+    fps_worker_rank rank = (fps_worker_rank)index;
     return (struct fps_run_worker_info){
-        .worker = member->worker,
-        .name = fps_scheduler_name(run->scheduler, seat),
+        .worker = member->id,
+        .name = fps_scheduler_name(run->scheduler, rank),
         .present = member->present,
-        .units = member->enrolled ? member->present : fps_scheduler_owned(run->scheduler, seat),
-        .threads = fps_scheduler_threads(run->scheduler, seat),
+        .units = member->has_reported ? member->present : fps_scheduler_owned(run->scheduler, rank),
+        .threads = fps_scheduler_threads(run->scheduler, rank),
         .platform = &member->platform,
         .busy_seconds = member->busy_seconds,
         .cpu_seconds = member->cpu_seconds,
         .last = member->last.times,
-        .speed = fps_scheduler_speed(run->scheduler, run->round.step.kind, seat),
-        .site = member->enrolled ? &member->news : NULL,
+        .speed = fps_scheduler_speed(run->scheduler, run->round.step.kind, rank),
+        .site = member->has_reported ? &member->site_report : NULL,
         .counted = member->counted,
         .missed = member->missed,
         .faults = member->faults,

@@ -46,7 +46,7 @@ struct move {
     double round_seconds, transfer_seconds; /* after this move and all before it */
 };
 
-struct draft {
+struct builder {
     fps_scheduler *scheduler;
     const fps_capacity *model;
     FPS_LIST(struct load) loads; /* by seat */
@@ -73,60 +73,61 @@ static void change_load(struct load *load, double cost, int units)
     load->units += (size_t)units;
 }
 
-static void rank(struct draft *draft, fps_worker_rank seat)
+static void rank(struct builder *builder, fps_worker_rank seat)
 {
-    const struct load *load = &draft->loads.at[seat];
-    fps_max_tree_set(&draft->latest, seat, load->seconds);
-    if (draft->scheduler->seats.at[seat].present)
-        fps_max_tree_set(&draft->earliest, seat, -seconds_with(load, draft->typical_cost, 1));
+    const struct load *load = &builder->loads.at[seat];
+    fps_max_tree_set(&builder->latest, seat, load->seconds);
+    if (builder->scheduler->workers.at[seat].present)
+        fps_max_tree_set(&builder->earliest, seat, -seconds_with(load, builder->typical_cost, 1));
 }
 
 /* Moves already under way count as made. */
-static void weigh_loads(struct draft *draft, uint64_t group)
+static void weigh_loads(struct builder *builder, uint64_t group)
 {
-    const fps_scheduler *scheduler = draft->scheduler;
-    fps_list_reset(draft->loads, scheduler->seats.count);
-    for (fps_worker_rank s = 0; s < scheduler->seats.count; s++) {
-        draft->loads.at[s].pace = fps_capacity_speed(draft->model, s);
-        draft->loads.at[s].threads = scheduler->seats.at[s].threads;
+    const fps_scheduler *scheduler = builder->scheduler;
+    fps_list_reset(builder->loads, scheduler->workers.count);
+    for (fps_worker_rank s = 0; s < scheduler->workers.count; s++) {
+        builder->loads.at[s].pace = fps_capacity_speed(builder->model, s);
+        builder->loads.at[s].threads = scheduler->workers.at[s].threads;
     }
     for (size_t u = 0; u < scheduler->plan->units.count; u++) {
         if (scheduler->plan->units.at[u].group != group || scheduler->target[u] == FPS_NO_RANK)
             continue;
-        struct load *load = &draft->loads.at[scheduler->target[u]];
+        struct load *load = &builder->loads.at[scheduler->target[u]];
         struct item item = {u, scheduler->plan->units.at[u].size_bytes,
-                            fps_capacity_cost(draft->model, u)};
+                            fps_capacity_cost(builder->model, u)};
         *fps_list_add(load->movable) = item;
         change_load(load, item.cost, 1);
         load->first_seconds = load->seconds;
-        draft->typical_cost += (item.cost - draft->typical_cost) / ++draft->units;
+        builder->typical_cost += (item.cost - builder->typical_cost) / ++builder->units;
     }
-    draft->latest = fps_max_tree_new(draft->loads.count);
-    draft->earliest = fps_max_tree_new(draft->loads.count);
-    for (fps_worker_rank s = 0; s < draft->loads.count; s++) {
-        rank(draft, s);
-        draft->has_newcomer |= scheduler->seats.at[s].present && draft->loads.at[s].units == 0;
+    builder->latest = fps_max_tree_new(builder->loads.count);
+    builder->earliest = fps_max_tree_new(builder->loads.count);
+    for (fps_worker_rank s = 0; s < builder->loads.count; s++) {
+        rank(builder, s);
+        builder->has_newcomer |=
+            scheduler->workers.at[s].present && builder->loads.at[s].units == 0;
     }
-    const struct load *last = &draft->loads.at[fps_max_tree_first(&draft->latest)];
-    draft->round_seconds = last->seconds;
-    draft->margin_seconds =
+    const struct load *last = &builder->loads.at[fps_max_tree_first(&builder->latest)];
+    builder->round_seconds = last->seconds;
+    builder->margin_seconds =
         last->seconds *
         CLAMP(MARGIN_PER_NOISE *
-                  fmax(last->pace.noise, fps_capacity_median_speed(draft->model).noise),
+                  fmax(last->pace.noise, fps_capacity_median_speed(builder->model).noise),
               MIN_MARGIN, MAX_MARGIN);
 }
 
-static fps_worker_rank best_receiver(struct draft *draft, fps_worker_rank from)
+static fps_worker_rank best_receiver(struct builder *builder, fps_worker_rank from)
 {
-    fps_max_tree_set(&draft->earliest, from, -INFINITY); /* until its next move ranks it again */
-    fps_worker_rank best = fps_max_tree_first(&draft->earliest);
-    return isinf(draft->earliest.keys[best]) ? FPS_NO_RANK : best;
+    fps_max_tree_set(&builder->earliest, from, -INFINITY); /* until its next move ranks it again */
+    fps_worker_rank best = fps_max_tree_first(&builder->earliest);
+    return isinf(builder->earliest.keys[best]) ? FPS_NO_RANK : best;
 }
 
-static uint64_t bytes_to_fetch(const struct draft *draft, const struct item *item,
+static uint64_t bytes_to_fetch(const struct builder *builder, const struct item *item,
                                fps_worker_rank seat)
 {
-    return fps_scheduler_worker_has_input(&draft->scheduler->seats.at[seat], item->unit)
+    return fps_scheduler_worker_has_input(&builder->scheduler->workers.at[seat], item->unit)
                ? 0
                : item->size_bytes;
 }
@@ -134,112 +135,113 @@ static uint64_t bytes_to_fetch(const struct draft *draft, const struct item *ite
 /* Of the units that leave the receiver no later than the donor, the one that
  * relieves most time per byte, which puts cached ones first. Failing that, the
  * one that evens the two out best. NULL if every unit would make things worse. */
-static struct item *best_unit(const struct draft *draft, fps_worker_rank from, fps_worker_rank to)
+static struct item *best_unit(const struct builder *builder, fps_worker_rank from,
+                              fps_worker_rank to)
 {
-    const struct load *donor = &draft->loads.at[from];
+    const struct load *donor = &builder->loads.at[from];
     struct item *cheapest = NULL;
     struct item *evenest = NULL;
     double most_relief = 0;
-    double least_seconds = donor->seconds;
+    double min_seconds = donor->seconds;
     FPS_EACH (unit, donor->movable) {
         double cost = unit->cost;
-        double received = seconds_with(&draft->loads.at[to], cost, 1);
-        double relief = cost / (double)(bytes_to_fetch(draft, unit, to) + 1);
+        double received = seconds_with(&builder->loads.at[to], cost, 1);
+        double relief = cost / (double)(bytes_to_fetch(builder, unit, to) + 1);
         if (received <= seconds_with(donor, -cost, -1) && relief > most_relief) {
             cheapest = unit;
             most_relief = relief;
-        } else if (received < least_seconds) {
+        } else if (received < min_seconds) {
             evenest = unit;
-            least_seconds = received;
+            min_seconds = received;
         }
     }
     return cheapest != NULL ? cheapest : evenest;
 }
 
-static void draft_move(struct draft *draft, struct item *unit, fps_worker_rank from,
+static void draft_move(struct builder *builder, struct item *unit, fps_worker_rank from,
                        fps_worker_rank to)
 {
-    struct move move = {unit->unit, bytes_to_fetch(draft, unit, to), from, to, 0, 0};
-    struct load *donor = &draft->loads.at[from];
-    struct load *receiver = &draft->loads.at[to];
+    struct move move = {unit->unit, bytes_to_fetch(builder, unit, to), from, to, 0, 0};
+    struct load *donor = &builder->loads.at[from];
+    struct load *receiver = &builder->loads.at[to];
     change_load(donor, -unit->cost, -1);
     change_load(receiver, unit->cost, 1);
     *unit = donor->movable.at[--donor->movable.count];
     receiver->fetch_bytes += move.bytes;
-    rank(draft, from);
-    rank(draft, to);
-    move.round_seconds = draft->loads.at[fps_max_tree_first(&draft->latest)].seconds;
+    rank(builder, from);
+    rank(builder, to);
+    move.round_seconds = builder->loads.at[fps_max_tree_first(&builder->latest)].seconds;
     /* Receivers fetch side by side, so the slowest of them sets the time. */
-    move.transfer_seconds =
-        fmax(draft->moves.count > 0 ? draft->moves.at[draft->moves.count - 1].transfer_seconds : 0,
-             fps_scheduler_worker_transfer_seconds(&draft->scheduler->seats.at[to],
-                                                   receiver->fetch_bytes));
-    *fps_list_add(draft->moves) = move;
+    move.transfer_seconds = fmax(
+        builder->moves.count > 0 ? builder->moves.at[builder->moves.count - 1].transfer_seconds : 0,
+        fps_scheduler_worker_transfer_seconds(&builder->scheduler->workers.at[to],
+                                              receiver->fetch_bytes));
+    *fps_list_add(builder->moves) = move;
 }
 
 /* When every unit is too large to move, a larger one may still trade places with a smaller one. */
-static bool draft_swap(struct draft *draft, fps_worker_rank from, fps_worker_rank to)
+static bool draft_swap(struct builder *builder, fps_worker_rank from, fps_worker_rank to)
 {
-    const struct load *donor = &draft->loads.at[from];
-    const struct load *receiver = &draft->loads.at[to];
+    const struct load *donor = &builder->loads.at[from];
+    const struct load *receiver = &builder->loads.at[to];
     struct item *pair[2] = {NULL};
-    double least_seconds = donor->seconds * (1 - MIN_SWAP_GAIN);
+    double min_seconds = donor->seconds * (1 - MIN_SWAP_GAIN);
     FPS_EACH (given, donor->movable) {
         FPS_EACH (taken, receiver->movable) {
             double cost = given->cost - taken->cost;
             double seconds = fmax(seconds_with(donor, -cost, 0), seconds_with(receiver, cost, 0));
-            if (seconds < least_seconds) {
+            if (seconds < min_seconds) {
                 pair[0] = given;
                 pair[1] = taken;
-                least_seconds = seconds;
+                min_seconds = seconds;
             }
         }
     }
     if (pair[0] == NULL)
         return false;
-    draft_move(draft, pair[0], from, to);
-    draft_move(draft, pair[1], to, from);
+    draft_move(builder, pair[0], from, to);
+    draft_move(builder, pair[1], to, from);
     return true;
 }
 
-static void draft_moves(struct draft *draft)
+static void draft_moves(struct builder *builder)
 {
     for (size_t swap_work = 0;;) {
-        fps_worker_rank from = fps_max_tree_first(&draft->latest);
+        fps_worker_rank from = fps_max_tree_first(&builder->latest);
         fps_worker_rank to =
-            draft->loads.at[from].movable.count > 0 ? best_receiver(draft, from) : FPS_NO_RANK;
+            builder->loads.at[from].movable.count > 0 ? best_receiver(builder, from) : FPS_NO_RANK;
         if (to == FPS_NO_RANK)
             return;
-        struct item *choice = best_unit(draft, from, to);
+        struct item *choice = best_unit(builder, from, to);
         if (choice != NULL) {
-            draft_move(draft, choice, from, to);
+            draft_move(builder, choice, from, to);
             continue;
         }
-        swap_work += draft->loads.at[from].movable.count * draft->loads.at[to].movable.count;
-        if (swap_work > MAX_SWAP_WORK || !draft_swap(draft, from, to))
+        swap_work += builder->loads.at[from].movable.count * builder->loads.at[to].movable.count;
+        if (swap_work > MAX_SWAP_WORK || !draft_swap(builder, from, to))
             return;
     }
 }
 
 /* The rounds that would run faster: those after the transfer, while the imbalance lasts. */
-static double paying_rounds(const struct draft *draft, const struct move *last)
+static double paying_rounds(const struct builder *builder, const struct move *last)
 {
-    double during_transfer = ceil(last->transfer_seconds / draft->round_seconds);
-    return CLAMP(draft->rounds_left - during_transfer, 0, draft->horizon_rounds);
+    double during_transfer = ceil(last->transfer_seconds / builder->round_seconds);
+    return CLAMP(builder->rounds_left - during_transfer, 0, builder->horizon_rounds);
 }
 
 /* The last move of the best beginning of the draft, or NULL if none is worth making. */
-static const struct move *best_ending(const struct draft *draft, bool count_transfer)
+static const struct move *best_ending(const struct builder *builder, bool count_transfer)
 {
     const struct move *best = NULL;
     double best_gain = 0;
-    FPS_EACH (move, draft->moves) {
-        double saved = draft->round_seconds - move->round_seconds;
-        double net = saved - CHURN_PRICE * draft->round_seconds *
-                                 (double)(move - draft->moves.at + 1) / draft->units;
+    FPS_EACH (move, builder->moves) {
+        double saved = builder->round_seconds - move->round_seconds;
+        double net = saved - CHURN_PRICE * builder->round_seconds *
+                                 (double)(move - builder->moves.at + 1) / builder->units;
         double gain =
-            count_transfer ? net * paying_rounds(draft, move) - move->transfer_seconds : net;
-        if (saved > draft->margin_seconds && gain > best_gain) {
+            count_transfer ? net * paying_rounds(builder, move) - move->transfer_seconds : net;
+        if (saved > builder->margin_seconds && gain > best_gain) {
             best = move;
             best_gain = gain;
         }
@@ -247,44 +249,44 @@ static const struct move *best_ending(const struct draft *draft, bool count_tran
     return best;
 }
 
-static void announce(const struct draft *draft, enum fps_notice_kind kind, const struct move *last,
-                     struct fps_notices *notices)
+static void announce(const struct builder *builder, enum fps_notice_kind kind,
+                     const struct move *last, struct fps_notices *notices)
 {
     g_autoptr(GHashTable) index = fps_notice_index_new();
-    for (const struct move *move = draft->moves.at; move <= last; move++) {
-        const struct load *from = &draft->loads.at[move->from];
-        const struct load *to = &draft->loads.at[move->to];
+    for (const struct move *move = builder->moves.at; move <= last; move++) {
+        const struct load *from = &builder->loads.at[move->from];
+        const struct load *to = &builder->loads.at[move->to];
         struct fps_notice *notice =
-            fps_notice_for(draft->scheduler, notices, index, kind, move->from, move->to);
+            fps_notice_for(builder->scheduler, notices, index, kind, move->from, move->to);
         notice->units++;
         notice->bytes += move->bytes;
         notice->from_seconds = from->first_seconds;
         notice->to_seconds = to->first_seconds;
         notice->slowdown = (from->pace.rate / from->threads) / (to->pace.rate / to->threads);
-        notice->before_seconds = draft->round_seconds;
+        notice->before_seconds = builder->round_seconds;
         notice->after_seconds = last->round_seconds;
         notice->transfer_seconds = last->transfer_seconds;
-        notice->rounds = paying_rounds(draft, last);
+        notice->rounds = paying_rounds(builder, last);
     }
 }
 
-static void decide(const struct draft *draft, struct fps_kind_info *kind,
+static void decide(const struct builder *builder, struct fps_kind_info *kind,
                    struct fps_notices *notices)
 {
-    const struct move *chosen = best_ending(draft, true);
-    const struct move *wished = best_ending(draft, false);
-    if (wished != NULL && kind->uneven_rounds == kind->window_rounds && !draft->has_newcomer &&
-        wished->round_seconds > draft->round_seconds * (1 - PLAIN_MARGIN))
+    const struct move *chosen = best_ending(builder, true);
+    const struct move *wished = best_ending(builder, false);
+    if (wished != NULL && kind->uneven_rounds == kind->window_rounds && !builder->has_newcomer &&
+        wished->round_seconds > builder->round_seconds * (1 - PLAIN_MARGIN))
         return;
     if (chosen != NULL) {
-        announce(draft, FPS_NOTICE_MOVE, chosen, notices);
-        FPS_EACH (move, draft->moves)
+        announce(builder, FPS_NOTICE_MOVE, chosen, notices);
+        FPS_EACH (move, builder->moves)
             if (move <= chosen)
-                fps_scheduler_retarget(draft->scheduler, move->unit, move->to);
+                fps_scheduler_retarget(builder->scheduler, move->unit, move->to);
     } else if (wished != NULL && kind->uneven_rounds >= 2 * kind->refused_at) {
         /* A refusal that stands is repeated ever more rarely. */
-        announce(draft, FPS_NOTICE_REFUSAL, wished, notices);
-        draft->scheduler->moves.refused += (uint64_t)(wished - draft->moves.at) + 1;
+        announce(builder, FPS_NOTICE_REFUSAL, wished, notices);
+        builder->scheduler->moves.refused += (uint64_t)(wished - builder->moves.at) + 1;
         kind->refused_at = kind->uneven_rounds;
     }
     if (chosen == wished)
@@ -295,22 +297,22 @@ static void rebalance(fps_scheduler *scheduler, struct fps_kind_info *kind, doub
                       struct fps_notices *notices)
 {
     kind->uneven_rounds += kind->window_rounds;
-    struct draft draft = {
+    struct builder builder = {
         .scheduler = scheduler,
         .model = kind->capacity,
         .horizon_rounds = fmax(MIN_HORIZON_ROUNDS, HORIZON_PER_ROUND_SEEN * kind->uneven_rounds),
         .rounds_left = rounds_left,
     };
-    weigh_loads(&draft, kind->group);
-    draft_moves(&draft);
-    decide(&draft, kind, notices);
-    FPS_EACH (load, draft.loads)
+    weigh_loads(&builder, kind->group);
+    draft_moves(&builder);
+    decide(&builder, kind, notices);
+    FPS_EACH (load, builder.loads)
         fps_list_clear(load->movable);
-    fps_list_clear(draft.loads);
-    fps_list_clear(draft.moves);
-    fps_max_tree_clear(&draft.latest);
-    fps_max_tree_clear(&draft.earliest);
+    fps_list_clear(builder.loads);
+    fps_list_clear(builder.moves);
+    fps_max_tree_clear(&builder.latest);
+    fps_max_tree_clear(&builder.earliest);
 }
 
 const struct fps_placement_policy fps_placement_adaptive = {
-    .name = "adaptive", .rebalance = rebalance, .probes = true, .rescues = true};
+    .name = "adaptive", .rebalance = rebalance, .probes = true, .steals = true};

@@ -26,7 +26,7 @@ struct unit {
     double measured; /* CPU seconds with the worker's slowness divided out, smoothed */
     unsigned windows;
     /* In the open window, on its latest seat: */
-    fps_worker_rank seat;
+    fps_worker_rank rank;
     double cpu_seconds, runs;
     struct fps_unit_sample sample;
 };
@@ -73,11 +73,11 @@ void fps_capacity_free(fps_capacity *model)
     g_free(model);
 }
 
-static struct worker *worker_at(fps_capacity *model, fps_worker_rank seat)
+static struct worker *worker_at(fps_capacity *model, fps_worker_rank rank)
 {
-    while (model->workers.count <= seat)
+    while (model->workers.count <= rank)
         fps_list_add(model->workers)->slowness = 1;
-    return &model->workers.at[seat];
+    return &model->workers.at[rank];
 }
 
 static void add_to_window(const struct fps_plan *plan, struct window *window,
@@ -96,15 +96,15 @@ static void add_to_window(const struct fps_plan *plan, struct window *window,
     }
 }
 
-void fps_capacity_observe(fps_capacity *model, fps_worker_rank seat,
+void fps_capacity_observe(fps_capacity *model, fps_worker_rank rank,
                           const struct fps_timing *timing)
 {
-    add_to_window(model->plan, &worker_at(model, seat)->window, timing);
+    add_to_window(model->plan, &worker_at(model, rank)->window, timing);
     for (size_t i = 0; i < timing->count; i++) {
         struct unit *unit = &model->units[timing->units[i]];
-        if (unit->seat != seat)
+        if (unit->rank != rank)
             unit->cpu_seconds = unit->runs = 0;
-        unit->seat = seat;
+        unit->rank = rank;
         unit->cpu_seconds += timing->cpu_seconds[i];
         unit->runs++;
     }
@@ -116,8 +116,8 @@ static void measure_slowness(fps_capacity *model)
         worker->seen_cpu = worker->seen_cost = 0;
     for (struct unit *unit = model->units; unit < model->units + model->plan->units.count; unit++) {
         if (unit->runs > 0) {
-            model->workers.at[unit->seat].seen_cpu += unit->cpu_seconds;
-            model->workers.at[unit->seat].seen_cost += unit->cost * unit->runs;
+            model->workers.at[unit->rank].seen_cpu += unit->cpu_seconds;
+            model->workers.at[unit->rank].seen_cost += unit->cost * unit->runs;
         }
     }
     FPS_EACH (worker, model->workers)
@@ -133,7 +133,7 @@ static void fit_costs(fps_capacity *model)
     for (size_t u = 0; u < plan->units.count; u++) {
         struct unit *unit = &model->units[u];
         if (unit->runs > 0) {
-            double sample = unit->cpu_seconds / unit->runs / model->workers.at[unit->seat].slowness;
+            double sample = unit->cpu_seconds / unit->runs / model->workers.at[unit->rank].slowness;
             unit->measured += fmax(GAIN, 1.0 / (unit->windows + 1)) * (sample - unit->measured);
         }
         if (unit->runs > 0 || unit->windows > 0)
@@ -169,8 +169,8 @@ static void excuse_fetching(struct worker *worker)
     struct window *window = &worker->window;
     if (window->fetch_cpu_seconds == 0)
         return;
-    double least = window->cpu_seconds / (window->cpu_seconds + window->fetch_cpu_seconds);
-    double part = CLAMP(worker->pace.rate / pace_in(worker, window).rate, least, 1);
+    double min = window->cpu_seconds / (window->cpu_seconds + window->fetch_cpu_seconds);
+    double part = CLAMP(worker->pace.rate / pace_in(worker, window).rate, min, 1);
     window->compute_seconds *= part;
     window->thread_seconds *= part;
     if (worker->windows > 0)
@@ -269,8 +269,8 @@ static void keep_samples(fps_capacity *model)
     for (struct unit *unit = model->units; unit < model->units + model->plan->units.count; unit++)
         if (unit->runs > 0)
             unit->sample =
-                (struct fps_unit_sample){unit->seat, unit->cpu_seconds / unit->runs,
-                                         unit->cost * model->workers.at[unit->seat].slowness};
+                (struct fps_unit_sample){unit->rank, unit->cpu_seconds / unit->runs,
+                                         unit->cost * model->workers.at[unit->rank].slowness};
 }
 
 void fps_capacity_close_window(fps_capacity *model)
@@ -297,7 +297,7 @@ void fps_capacity_close_window(fps_capacity *model)
                                  median_of(model, offsetof(struct worker, pace.slowness))};
 }
 
-void fps_capacity_observe_probe(fps_capacity *model, fps_worker_rank seat,
+void fps_capacity_observe_probe(fps_capacity *model, fps_worker_rank rank,
                                 const struct fps_timing *timing)
 {
     forget_changes(model);
@@ -308,16 +308,16 @@ void fps_capacity_observe_probe(fps_capacity *model, fps_worker_rank seat,
     double cost = 0;
     for (size_t i = 0; i < timing->count; i++)
         cost += model->units[timing->units[i]].cost * timing->passes;
-    struct worker *worker = worker_at(model, seat);
+    struct worker *worker = worker_at(model, rank);
     worker->slowness = fmax(window.cpu_seconds, TINY_SECONDS) / cost;
     update_pace(worker, &window, 0);
 }
 
 void fps_capacity_follow(fps_capacity *model, const fps_capacity *leader)
 {
-    for (size_t seat = 0; seat < MIN(model->workers.count, leader->workers.count); seat++) {
-        struct worker *worker = &model->workers.at[seat];
-        const struct worker *seen = &leader->workers.at[seat];
+    for (size_t rank = 0; rank < MIN(model->workers.count, leader->workers.count); rank++) {
+        struct worker *worker = &model->workers.at[rank];
+        const struct worker *seen = &leader->workers.at[rank];
         if (worker->sat_out && seen->rate_change > 0) {
             worker->pace.rate *= seen->rate_change;
             worker->pace.fixed_seconds *= seen->fixed_change;
@@ -335,10 +335,10 @@ double fps_capacity_cost(const fps_capacity *model, uint64_t unit)
     return model->units[unit].cost;
 }
 
-struct fps_speed_model fps_capacity_speed(const fps_capacity *model, fps_worker_rank seat)
+struct fps_speed_model fps_capacity_speed(const fps_capacity *model, fps_worker_rank rank)
 {
-    bool known = seat < model->workers.count && model->workers.at[seat].windows > 0;
-    return known ? model->workers.at[seat].pace : model->pool;
+    bool known = rank < model->workers.count && model->workers.at[rank].windows > 0;
+    return known ? model->workers.at[rank].pace : model->pool;
 }
 
 struct fps_speed_model fps_capacity_median_speed(const fps_capacity *model)

@@ -37,12 +37,12 @@ fps_capacity *fps_capacity_new(const struct fps_plan *plan);
 void fps_capacity_free(fps_capacity *model);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_capacity, fps_capacity_free)
 
-void fps_capacity_observe(fps_capacity *model, fps_worker_rank seat,
+void fps_capacity_observe(fps_capacity *model, fps_worker_rank rank,
                           const struct fps_timing *timing);
 void fps_capacity_close_window(fps_capacity *model);
 
 /* Learns at once from a replay, which tells of the worker but not of the units. */
-void fps_capacity_observe_probe(fps_capacity *model, fps_worker_rank seat,
+void fps_capacity_observe_probe(fps_capacity *model, fps_worker_rank rank,
                                 const struct fps_timing *timing);
 
 /* A worker that sits out this kind of round still speeds up and slows down. This
@@ -56,7 +56,7 @@ bool fps_capacity_is_fitted(const fps_capacity *model);
 double fps_capacity_cost(const fps_capacity *model, uint64_t unit);
 
 /* Before a worker's first window this is the pool's median. */
-struct fps_speed_model fps_capacity_speed(const fps_capacity *model, fps_worker_rank seat);
+struct fps_speed_model fps_capacity_speed(const fps_capacity *model, fps_worker_rank rank);
 
 /* The medians over the workers of the last window. */
 struct fps_speed_model fps_capacity_median_speed(const fps_capacity *model);
@@ -65,7 +65,7 @@ struct fps_cost_curve fps_capacity_curve(const fps_capacity *model);
 
 /* A unit's CPU seconds in the last window that ran it. */
 struct fps_unit_sample {
-    fps_worker_rank seat;
+    fps_worker_rank rank;
     double measured_seconds;
     double predicted_seconds; /* before that window; 0 if there was no model yet */
 };

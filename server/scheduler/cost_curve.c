@@ -71,8 +71,8 @@ static double score(const struct fps_cost_curve_samples *samples,
         residual -= curve->terms[i] * samples->cross[i];
         penalty += curve->terms[i] > 0 ? price[i] : 0;
     }
-    double least = MIN_RELATIVE_ERROR * MIN_RELATIVE_ERROR * samples->count;
-    return samples->count * log(fmax(residual, least)) + penalty * log(samples->count + 1);
+    double min = MIN_RELATIVE_ERROR * MIN_RELATIVE_ERROR * samples->count;
+    return samples->count * log(fmax(residual, min)) + penalty * log(samples->count + 1);
 }
 
 struct fps_cost_curve fps_cost_curve_fit(const struct fps_cost_curve_samples *samples)

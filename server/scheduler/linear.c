@@ -19,26 +19,26 @@ static double records_of(const fps_scheduler *scheduler, uint64_t unit)
 
 /* Returns how far the worker that is most over its share is over it. */
 static double weigh(const fps_scheduler *scheduler, const struct fps_kind_info *kind,
-                    struct holding *holdings)
+                    struct holding *registry)
 {
     double records = 0;
     for (size_t u = 0; u < scheduler->plan->units.count; u++) {
         if (scheduler->plan->units.at[u].group != kind->group ||
             scheduler->target[u] == FPS_NO_RANK)
             continue;
-        *fps_list_add(holdings[scheduler->target[u]].movable) = u;
-        holdings[scheduler->target[u]].records += records_of(scheduler, u);
+        *fps_list_add(registry[scheduler->target[u]].movable) = u;
+        registry[scheduler->target[u]].records += records_of(scheduler, u);
         records += records_of(scheduler, u);
     }
     double rate = 0;
-    for (fps_worker_rank s = 0; s < scheduler->seats.count; s++) {
-        holdings[s].rate = scheduler->seats.at[s].present
+    for (fps_worker_rank s = 0; s < scheduler->workers.count; s++) {
+        registry[s].rate = scheduler->workers.at[s].present
                                ? fps_capacity_speed(kind->capacity, s).records_per_second
                                : 0;
-        rate += holdings[s].rate;
+        rate += registry[s].rate;
     }
     double excess = 0;
-    for (struct holding *holding = holdings; holding < holdings + scheduler->seats.count;
+    for (struct holding *holding = registry; holding < registry + scheduler->workers.count;
          holding++) {
         holding->share = records * holding->rate / rate;
         if (holding->share > 0)
@@ -54,22 +54,24 @@ static double seconds_with(const struct holding *holding, double more_records)
 
 /* Moves one unit from the fullest worker to the emptiest, if that evens them out. A
  * worker keeps its last unit, or there would be nothing left to measure it by. */
-static bool move_one(fps_scheduler *scheduler, struct holding *holdings,
+static bool move_one(fps_scheduler *scheduler, struct holding *registry,
                      struct fps_notices *notices, GHashTable *index)
 {
     struct holding *from = NULL;
-    for (struct holding *holding = holdings; holding < holdings + scheduler->seats.count; holding++)
+    for (struct holding *holding = registry; holding < registry + scheduler->workers.count;
+         holding++)
         if (holding->movable.count > 1 &&
             (from == NULL || seconds_with(holding, 0) > seconds_with(from, 0)))
             from = holding;
     if (from == NULL)
         return false;
     double typical = from->records / (double)from->movable.count;
-    struct holding *to = holdings;
-    for (struct holding *holding = holdings; holding < holdings + scheduler->seats.count; holding++)
+    struct holding *to = registry;
+    for (struct holding *holding = registry; holding < registry + scheduler->workers.count;
+         holding++)
         if (seconds_with(holding, typical) < seconds_with(to, typical))
             to = holding;
-    const struct fps_scheduler_worker *receiver = &scheduler->seats.at[to - holdings];
+    const struct fps_scheduler_worker *receiver = &scheduler->workers.at[to - registry];
     uint64_t *choice = NULL;
     FPS_EACH (unit, from->movable)
         if (seconds_with(to, records_of(scheduler, *unit)) < seconds_with(from, 0) &&
@@ -80,13 +82,13 @@ static bool move_one(fps_scheduler *scheduler, struct holding *holdings,
 
     struct fps_notice *notice =
         fps_notice_for(scheduler, notices, index, FPS_NOTICE_SHARE,
-                       (fps_worker_rank)(from - holdings), (fps_worker_rank)(to - holdings));
+                       (fps_worker_rank)(from - registry), (fps_worker_rank)(to - registry));
     notice->units++;
     notice->bytes += fps_scheduler_worker_has_input(receiver, *choice)
                          ? 0
                          : scheduler->plan->units.at[*choice].size_bytes;
     notice->slowdown = to->rate / from->rate;
-    fps_scheduler_retarget(scheduler, *choice, (fps_worker_rank)(to - holdings));
+    fps_scheduler_retarget(scheduler, *choice, (fps_worker_rank)(to - registry));
     from->records -= records_of(scheduler, *choice);
     to->records += records_of(scheduler, *choice);
     *choice = from->movable.at[--from->movable.count];
@@ -96,13 +98,13 @@ static bool move_one(fps_scheduler *scheduler, struct holding *holdings,
 static void rebalance(fps_scheduler *scheduler, struct fps_kind_info *kind,
                       G_GNUC_UNUSED double rounds_left, struct fps_notices *notices)
 {
-    g_autofree struct holding *holdings = g_new0(struct holding, scheduler->seats.count);
+    g_autofree struct holding *registry = g_new0(struct holding, scheduler->workers.count);
     g_autoptr(GHashTable) index = fps_notice_index_new();
-    if (weigh(scheduler, kind, holdings) > TOLERANCE)
-        while (move_one(scheduler, holdings, notices, index))
+    if (weigh(scheduler, kind, registry) > TOLERANCE)
+        while (move_one(scheduler, registry, notices, index))
             ;
-    for (size_t s = 0; s < scheduler->seats.count; s++)
-        fps_list_clear(holdings[s].movable);
+    for (size_t s = 0; s < scheduler->workers.count; s++)
+        fps_list_clear(registry[s].movable);
 }
 
 const struct fps_placement_policy fps_placement_linear = {.name = "linear", .rebalance = rebalance};

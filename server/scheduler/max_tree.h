@@ -20,8 +20,8 @@ static inline struct fps_max_tree fps_max_tree_new(size_t seats)
     for (size_t node = 2 * ranking.leaves; --node > 0;)
         ranking.winners[node] = node < ranking.leaves ? ranking.winners[2 * node]
                                                       : (fps_worker_rank)(node - ranking.leaves);
-    for (size_t seat = 0; seat < ranking.leaves; seat++)
-        ranking.keys[seat] = -INFINITY;
+    for (size_t rank = 0; rank < ranking.leaves; rank++)
+        ranking.keys[rank] = -INFINITY;
     return ranking;
 }
 
@@ -31,10 +31,10 @@ static inline void fps_max_tree_clear(struct fps_max_tree *ranking)
     g_free(ranking->winners);
 }
 
-static inline void fps_max_tree_set(struct fps_max_tree *ranking, fps_worker_rank seat, double key)
+static inline void fps_max_tree_set(struct fps_max_tree *ranking, fps_worker_rank rank, double key)
 {
-    ranking->keys[seat] = key;
-    for (size_t node = (ranking->leaves + seat) / 2; node > 0; node /= 2) {
+    ranking->keys[rank] = key;
+    for (size_t node = (ranking->leaves + rank) / 2; node > 0; node /= 2) {
         fps_worker_rank left = ranking->winners[2 * node];
         fps_worker_rank right = ranking->winners[2 * node + 1];
         ranking->winners[node] = ranking->keys[right] > ranking->keys[left] ? right : left;

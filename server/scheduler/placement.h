@@ -14,9 +14,10 @@ struct fps_scheduler_worker {
     bool present; /* and not draining: it may be given units */
     bool probing;
     size_t owned, incoming;
-    FPS_LIST(uint64_t) wishes; /* units that it was given or promised while it lacked their input */
-    size_t cursor;             /* for a policy that deals; 0 at the start of a round */
-    uint8_t *holds;            /* a bit for each unit whose input it has */
+    FPS_LIST(uint64_t)
+    to_prefetch;        /* units that it was given or promised while it lacked their input */
+    size_t cursor;      /* for a policy that deals; 0 at the start of a round */
+    uint8_t *has_input; /* a bit for each unit whose input it has */
     struct fps_link_use links[FPS_TRANSFER_KINDS];
     double round_seconds, round_cpu_seconds,
         round_cost; /* of what it has reported in the open round */
@@ -40,10 +41,10 @@ struct fps_temporary_move {
 struct fps_scheduler {
     const struct fps_plan *plan;
     const struct fps_placement_policy *policy;
-    FPS_LIST(struct fps_scheduler_worker) seats;
+    FPS_LIST(struct fps_scheduler_worker) workers;
     fps_worker_rank *owner, *target; /* by unit */
     size_t moving;                   /* units for which they differ */
-    FPS_LIST(struct fps_temporary_move) loans;
+    FPS_LIST(struct fps_temporary_move) temporary_moves;
     struct fps_kind_info kinds[FPS_MAX_KINDS];
     struct fps_move_counts moves;
 };
@@ -55,21 +56,21 @@ struct fps_placement_policy {
                       struct fps_notices *notices);
     /* If set, a round's units are not handed out at its start, but dealt as workers ask.
      * Picks one of the units that are `due`, or FPS_NO_UNIT. */
-    uint64_t (*next_unit)(fps_scheduler *scheduler, fps_worker_rank seat, const bool *due);
-    bool probes;  /* workers that it has left idle */
-    bool rescues; /* units from a worker that is late, within the round */
+    uint64_t (*next_unit)(fps_scheduler *scheduler, fps_worker_rank rank, const bool *due);
+    bool probes; /* workers that it has left idle */
+    bool steals; /* units from a worker that is late, within the round */
 };
 
 extern const struct fps_placement_policy fps_placement_adaptive, fps_placement_linear,
     fps_placement_queue;
 
-void fps_scheduler_retarget(fps_scheduler *scheduler, uint64_t unit, fps_worker_rank seat);
+void fps_scheduler_retarget(fps_scheduler *scheduler, uint64_t unit, fps_worker_rank rank);
 
 /* Makes a seat the owner at once. It fetches the input if it has to. */
-void fps_scheduler_transfer(fps_scheduler *scheduler, uint64_t unit, fps_worker_rank seat);
+void fps_scheduler_transfer(fps_scheduler *scheduler, uint64_t unit, fps_worker_rank rank);
 
 /* The same, until the round ends. */
-void fps_scheduler_move_temporarily(fps_scheduler *scheduler, uint64_t unit, fps_worker_rank seat);
+void fps_scheduler_move_temporarily(fps_scheduler *scheduler, uint64_t unit, fps_worker_rank rank);
 
 /* Before there is a model, a unit's records stand in for its cost. */
 static inline double fps_scheduler_unit_cost(const fps_scheduler *scheduler,
@@ -90,13 +91,13 @@ static inline double fps_scheduler_total_cost(const fps_scheduler *scheduler,
 }
 
 /* Seconds for a seat to fetch this many bytes. */
-double fps_scheduler_worker_transfer_seconds(const struct fps_scheduler_worker *seat,
+double fps_scheduler_worker_transfer_seconds(const struct fps_scheduler_worker *rank,
                                              uint64_t bytes);
 
-static inline bool fps_scheduler_worker_has_input(const struct fps_scheduler_worker *seat,
+static inline bool fps_scheduler_worker_has_input(const struct fps_scheduler_worker *rank,
                                                   uint64_t unit)
 {
-    return seat->holds[unit / 8] >> unit % 8 & 1;
+    return rank->has_input[unit / 8] >> unit % 8 & 1;
 }
 
 /* The notice of this kind for a pair of seats, added if `index` has none. `index`

@@ -3,12 +3,12 @@
  * fetch while the round waits. */
 #include "server/scheduler/placement.h"
 
-static uint64_t next_unit(fps_scheduler *scheduler, fps_worker_rank seat, const bool *due)
+static uint64_t next_unit(fps_scheduler *scheduler, fps_worker_rank rank, const bool *due)
 {
-    struct fps_scheduler_worker *idle = &scheduler->seats.at[seat];
+    struct fps_scheduler_worker *idle = &scheduler->workers.at[rank];
     size_t count = scheduler->plan->units.count;
     for (; idle->cursor < count; idle->cursor++)
-        if (due[idle->cursor] && scheduler->owner[idle->cursor] == seat)
+        if (due[idle->cursor] && scheduler->owner[idle->cursor] == rank)
             return idle->cursor;
     /* From the back, which their owners would reach last. */
     uint64_t any = FPS_NO_UNIT;

@@ -39,13 +39,13 @@ fps_scheduler *fps_scheduler_new(const char *balance, const struct fps_plan *pla
 
 void fps_scheduler_free(fps_scheduler *scheduler)
 {
-    FPS_EACH (seat, scheduler->seats) {
-        g_free(seat->name);
-        g_free(seat->holds);
-        fps_list_clear(seat->wishes);
+    FPS_EACH (rank, scheduler->workers) {
+        g_free(rank->name);
+        g_free(rank->has_input);
+        fps_list_clear(rank->to_prefetch);
     }
-    fps_list_clear(scheduler->seats);
-    fps_list_clear(scheduler->loans);
+    fps_list_clear(scheduler->workers);
+    fps_list_clear(scheduler->temporary_moves);
     for (size_t k = 0; k < FPS_MAX_KINDS; k++)
         g_clear_pointer(&scheduler->kinds[k].capacity, fps_capacity_free);
     g_free(scheduler->owner);
@@ -55,96 +55,97 @@ void fps_scheduler_free(fps_scheduler *scheduler)
 
 fps_worker_rank fps_scheduler_join(fps_scheduler *scheduler, const char *name, unsigned threads)
 {
-    *fps_list_add(scheduler->seats) = (struct fps_scheduler_worker){
+    *fps_list_add(scheduler->workers) = (struct fps_scheduler_worker){
         .name = g_strdup(name),
         .threads = MAX(threads, 1),
         .present = true,
-        .holds = g_malloc0(scheduler->plan->units.count / 8 + 1),
+        .has_input = g_malloc0(scheduler->plan->units.count / 8 + 1),
     };
-    return (fps_worker_rank)(scheduler->seats.count - 1);
+    return (fps_worker_rank)(scheduler->workers.count - 1);
 }
 
-static void wish(fps_scheduler *scheduler, uint64_t unit, fps_worker_rank seat)
+static void wish(fps_scheduler *scheduler, uint64_t unit, fps_worker_rank rank)
 {
-    if (!fps_scheduler_worker_has_input(&scheduler->seats.at[seat], unit))
-        *fps_list_add(scheduler->seats.at[seat].wishes) = unit;
+    if (!fps_scheduler_worker_has_input(&scheduler->workers.at[rank], unit))
+        *fps_list_add(scheduler->workers.at[rank].to_prefetch) = unit;
 }
 
-void fps_scheduler_retarget(fps_scheduler *scheduler, uint64_t unit, fps_worker_rank seat)
+void fps_scheduler_retarget(fps_scheduler *scheduler, uint64_t unit, fps_worker_rank rank)
 {
     if (fps_scheduler_is_moving(scheduler, unit)) {
-        scheduler->seats.at[scheduler->target[unit]].incoming--;
+        scheduler->workers.at[scheduler->target[unit]].incoming--;
         scheduler->moving--;
     }
-    scheduler->target[unit] = seat;
+    scheduler->target[unit] = rank;
     if (fps_scheduler_is_moving(scheduler, unit)) {
-        scheduler->seats.at[seat].incoming++;
+        scheduler->workers.at[rank].incoming++;
         scheduler->moving++;
-        wish(scheduler, unit, seat);
+        wish(scheduler, unit, rank);
     }
 }
 
-static void set_owner(fps_scheduler *scheduler, uint64_t unit, fps_worker_rank seat)
+static void set_owner(fps_scheduler *scheduler, uint64_t unit, fps_worker_rank rank)
 {
     fps_scheduler_retarget(scheduler, unit, scheduler->owner[unit]);
     if (scheduler->owner[unit] != FPS_NO_RANK)
-        scheduler->seats.at[scheduler->owner[unit]].owned--;
-    scheduler->owner[unit] = scheduler->target[unit] = seat;
-    if (seat != FPS_NO_RANK)
-        scheduler->seats.at[seat].owned++;
+        scheduler->workers.at[scheduler->owner[unit]].owned--;
+    scheduler->owner[unit] = scheduler->target[unit] = rank;
+    if (rank != FPS_NO_RANK)
+        scheduler->workers.at[rank].owned++;
 }
 
-void fps_scheduler_transfer(fps_scheduler *scheduler, uint64_t unit, fps_worker_rank seat)
+void fps_scheduler_transfer(fps_scheduler *scheduler, uint64_t unit, fps_worker_rank rank)
 {
-    fps_scheduler_loaded(scheduler, seat, unit); /* as it will be once its attempt starts */
-    set_owner(scheduler, unit, seat);
+    fps_scheduler_loaded(scheduler, rank, unit); /* as it will be once its attempt starts */
+    set_owner(scheduler, unit, rank);
     scheduler->moves.units++;
 }
 
-void fps_scheduler_assign_site(fps_scheduler *scheduler, uint64_t unit, fps_worker_rank seat)
+void fps_scheduler_assign_site(fps_scheduler *scheduler, uint64_t unit, fps_worker_rank rank)
 {
-    set_owner(scheduler, unit, seat);
-    fps_scheduler_loaded(scheduler, seat, unit);
+    set_owner(scheduler, unit, rank);
+    fps_scheduler_loaded(scheduler, rank, unit);
 }
 
-void fps_scheduler_move_temporarily(fps_scheduler *scheduler, uint64_t unit, fps_worker_rank seat)
+void fps_scheduler_move_temporarily(fps_scheduler *scheduler, uint64_t unit, fps_worker_rank rank)
 {
-    *fps_list_add(scheduler->loans) =
+    *fps_list_add(scheduler->temporary_moves) =
         (struct fps_temporary_move){unit, scheduler->owner[unit], scheduler->target[unit]};
-    fps_scheduler_loaded(scheduler, seat, unit);
-    set_owner(scheduler, unit, seat);
-    scheduler->moves.lent++;
+    fps_scheduler_loaded(scheduler, rank, unit);
+    set_owner(scheduler, unit, rank);
+    scheduler->moves.temporary++;
 }
 
 /* Last first, since a unit may have been lent on. */
 void fps_scheduler_undo_temporary_moves(fps_scheduler *scheduler)
 {
-    while (scheduler->loans.count > 0) {
-        const struct fps_temporary_move *loan = &scheduler->loans.at[--scheduler->loans.count];
-        if (!scheduler->seats.at[loan->owner].present)
+    while (scheduler->temporary_moves.count > 0) {
+        const struct fps_temporary_move *loan =
+            &scheduler->temporary_moves.at[--scheduler->temporary_moves.count];
+        if (!scheduler->workers.at[loan->owner].present)
             continue;
         set_owner(scheduler, loan->unit, loan->owner);
-        if (scheduler->seats.at[loan->target].present)
+        if (scheduler->workers.at[loan->target].present)
             fps_scheduler_retarget(scheduler, loan->unit, loan->target);
     }
 }
 
-void fps_scheduler_set_draining(fps_scheduler *scheduler, fps_worker_rank seat, bool draining)
+void fps_scheduler_set_draining(fps_scheduler *scheduler, fps_worker_rank rank, bool draining)
 {
-    scheduler->seats.at[seat].present = !draining;
+    scheduler->workers.at[rank].present = !draining;
     for (size_t u = 0; draining && u < scheduler->plan->units.count; u++)
-        if (scheduler->target[u] == seat)
+        if (scheduler->target[u] == rank)
             fps_scheduler_retarget(scheduler, u, scheduler->owner[u]);
 }
 
-void fps_scheduler_leave(fps_scheduler *scheduler, fps_worker_rank seat)
+void fps_scheduler_leave(fps_scheduler *scheduler, fps_worker_rank rank)
 {
-    fps_scheduler_set_draining(scheduler, seat, true);
+    fps_scheduler_set_draining(scheduler, rank, true);
     for (size_t u = 0; u < scheduler->plan->units.count; u++)
-        if (scheduler->owner[u] == seat)
+        if (scheduler->owner[u] == rank)
             set_owner(scheduler, u, FPS_NO_RANK);
-    g_clear_pointer(&scheduler->seats.at[seat].holds, g_free);
-    fps_list_clear(scheduler->seats.at[seat].wishes);
+    g_clear_pointer(&scheduler->workers.at[rank].has_input, g_free);
+    fps_list_clear(scheduler->workers.at[rank].to_prefetch);
 }
 
 static int by_load_then_name(const void *a, const void *b)
@@ -159,9 +160,9 @@ static int by_load_then_name(const void *a, const void *b)
 bool fps_scheduler_assign_unowned(fps_scheduler *scheduler)
 {
     g_autoptr(GPtrArray) present = g_ptr_array_new();
-    FPS_EACH (seat, scheduler->seats)
-        if (seat->present)
-            g_ptr_array_add(present, seat);
+    FPS_EACH (rank, scheduler->workers)
+        if (rank->present)
+            g_ptr_array_add(present, rank);
     if (present->len == 0)
         return false;
     g_ptr_array_sort(present, by_load_then_name);
@@ -169,16 +170,16 @@ bool fps_scheduler_assign_unowned(fps_scheduler *scheduler)
     for (size_t u = 0; u < scheduler->plan->units.count; u++) {
         bool owned = scheduler->owner[u] != FPS_NO_RANK;
         if (scheduler->plan->units.at[u].at_site ||
-            (owned && scheduler->seats.at[scheduler->target[u]].present))
+            (owned && scheduler->workers.at[scheduler->target[u]].present))
             continue;
         const struct fps_scheduler_worker *heir =
             present->pdata[dealt[scheduler->plan->units.at[u].group]++ % present->len];
-        fps_worker_rank seat = (fps_worker_rank)(heir - scheduler->seats.at);
+        fps_worker_rank rank = (fps_worker_rank)(heir - scheduler->workers.at);
         if (owned) {
-            fps_scheduler_retarget(scheduler, u, seat);
+            fps_scheduler_retarget(scheduler, u, rank);
         } else {
-            set_owner(scheduler, u, seat);
-            wish(scheduler, u, seat);
+            set_owner(scheduler, u, rank);
+            wish(scheduler, u, rank);
         }
     }
     return true;
@@ -198,18 +199,18 @@ bool fps_scheduler_is_moving(const fps_scheduler *scheduler, uint64_t unit)
 bool fps_scheduler_may_move(const fps_scheduler *scheduler, uint64_t kind, uint64_t unit)
 {
     return fps_scheduler_is_moving(scheduler, unit) || fps_scheduler_is_on_demand(scheduler) ||
-           (scheduler->policy->rescues && scheduler->seats.count > 1 &&
+           (scheduler->policy->steals && scheduler->workers.count > 1 &&
             fps_scheduler_model(scheduler, kind) == NULL);
 }
 
-const char *fps_scheduler_name(const fps_scheduler *scheduler, fps_worker_rank seat)
+const char *fps_scheduler_name(const fps_scheduler *scheduler, fps_worker_rank rank)
 {
-    return scheduler->seats.at[seat].name;
+    return scheduler->workers.at[rank].name;
 }
 
-size_t fps_scheduler_owned(const fps_scheduler *scheduler, fps_worker_rank seat)
+size_t fps_scheduler_owned(const fps_scheduler *scheduler, fps_worker_rank rank)
 {
-    return scheduler->seats.at[seat].owned;
+    return scheduler->workers.at[rank].owned;
 }
 
 struct fps_move_counts fps_scheduler_moves(const fps_scheduler *scheduler)
@@ -217,44 +218,44 @@ struct fps_move_counts fps_scheduler_moves(const fps_scheduler *scheduler)
     return scheduler->moves;
 }
 
-static bool still_wants(const fps_scheduler *scheduler, fps_worker_rank seat, uint64_t unit)
+static bool still_wants(const fps_scheduler *scheduler, fps_worker_rank rank, uint64_t unit)
 {
-    return (scheduler->owner[unit] == seat || scheduler->target[unit] == seat) &&
-           !fps_scheduler_worker_has_input(&scheduler->seats.at[seat], unit);
+    return (scheduler->owner[unit] == rank || scheduler->target[unit] == rank) &&
+           !fps_scheduler_worker_has_input(&scheduler->workers.at[rank], unit);
 }
 
-void fps_scheduler_prefetch(fps_scheduler *scheduler, fps_worker_rank seat,
+void fps_scheduler_prefetch(fps_scheduler *scheduler, fps_worker_rank rank,
                             struct fps_prefetch_reply *wanted)
 {
-    struct fps_scheduler_worker *info = &scheduler->seats.at[seat];
+    struct fps_scheduler_worker *info = &scheduler->workers.at[rank];
     uint64_t bytes = 0;
     size_t kept = 0;
-    FPS_EACH (unit, info->wishes) {
-        if (!still_wants(scheduler, seat, *unit))
+    FPS_EACH (unit, info->to_prefetch) {
+        if (!still_wants(scheduler, rank, *unit))
             continue;
-        info->wishes.at[kept++] = *unit;
+        info->to_prefetch.at[kept++] = *unit;
         if (wanted->units.count < BATCH_UNITS && bytes < BATCH_BYTES) {
             *fps_list_add(wanted->units) = *unit;
             bytes += scheduler->plan->units.at[*unit].size_bytes;
         }
     }
-    info->wishes.count = kept;
+    info->to_prefetch.count = kept;
 }
 
-void fps_scheduler_loaded(fps_scheduler *scheduler, fps_worker_rank seat, uint64_t unit)
+void fps_scheduler_loaded(fps_scheduler *scheduler, fps_worker_rank rank, uint64_t unit)
 {
-    struct fps_scheduler_worker *holder = &scheduler->seats.at[seat];
-    if (!fps_scheduler_worker_has_input(holder, unit) && scheduler->owner[unit] != seat)
+    struct fps_scheduler_worker *holder = &scheduler->workers.at[rank];
+    if (!fps_scheduler_worker_has_input(holder, unit) && scheduler->owner[unit] != rank)
         scheduler->moves.bytes += scheduler->plan->units.at[unit].size_bytes;
-    holder->holds[unit / 8] |= (uint8_t)(1U << unit % 8);
+    holder->has_input[unit / 8] |= (uint8_t)(1U << unit % 8);
 }
 
 fps_worker_rank fps_scheduler_still_loading(const fps_scheduler *scheduler)
 {
-    for (fps_worker_rank seat = 0; seat < scheduler->seats.count; seat++)
-        FPS_EACH (unit, scheduler->seats.at[seat].wishes)
-            if (scheduler->owner[*unit] == seat && still_wants(scheduler, seat, *unit))
-                return seat;
+    for (fps_worker_rank rank = 0; rank < scheduler->workers.count; rank++)
+        FPS_EACH (unit, scheduler->workers.at[rank].to_prefetch)
+            if (scheduler->owner[*unit] == rank && still_wants(scheduler, rank, *unit))
+                return rank;
     return FPS_NO_RANK;
 }
 
@@ -263,33 +264,33 @@ bool fps_scheduler_is_on_demand(const fps_scheduler *scheduler)
     return scheduler->policy->next_unit != NULL;
 }
 
-uint64_t fps_scheduler_next_unit(fps_scheduler *scheduler, fps_worker_rank seat, const bool *due)
+uint64_t fps_scheduler_next_unit(fps_scheduler *scheduler, fps_worker_rank rank, const bool *due)
 {
-    uint64_t unit = scheduler->policy->next_unit(scheduler, seat, due);
-    if (unit != FPS_NO_UNIT && scheduler->owner[unit] != seat)
-        fps_scheduler_transfer(scheduler, unit, seat);
+    uint64_t unit = scheduler->policy->next_unit(scheduler, rank, due);
+    if (unit != FPS_NO_UNIT && scheduler->owner[unit] != rank)
+        fps_scheduler_transfer(scheduler, unit, rank);
     return unit;
 }
 
-unsigned fps_scheduler_threads(const fps_scheduler *scheduler, fps_worker_rank seat)
+unsigned fps_scheduler_threads(const fps_scheduler *scheduler, fps_worker_rank rank)
 {
-    return scheduler->seats.at[seat].threads;
+    return scheduler->workers.at[rank].threads;
 }
 
-void fps_scheduler_transferred(fps_scheduler *scheduler, fps_worker_rank seat,
+void fps_scheduler_transferred(fps_scheduler *scheduler, fps_worker_rank rank,
                                enum fps_transfer_kind cargo, uint64_t bytes, double seconds)
 {
-    struct fps_link_use *link = &scheduler->seats.at[seat].links[cargo];
+    struct fps_link_use *link = &scheduler->workers.at[rank].links[cargo];
     if (bytes >= SMALLEST_TIMED_BYTES && seconds > 0 && isfinite(seconds))
         *link = (struct fps_link_use){link->bytes * LINK_MEMORY + (double)bytes,
                                       link->seconds * LINK_MEMORY + seconds};
 }
 
-double fps_scheduler_worker_transfer_seconds(const struct fps_scheduler_worker *seat,
+double fps_scheduler_worker_transfer_seconds(const struct fps_scheduler_worker *rank,
                                              uint64_t bytes)
 {
     double bandwidth = INFINITY;
-    for (const struct fps_link_use *link = seat->links; link < seat->links + FPS_TRANSFER_KINDS;
+    for (const struct fps_link_use *link = rank->links; link < rank->links + FPS_TRANSFER_KINDS;
          link++)
         if (link->seconds > 0)
             bandwidth = fmin(bandwidth, link->bytes / link->seconds);
@@ -305,11 +306,11 @@ const fps_capacity *fps_scheduler_model(const fps_scheduler *scheduler, uint64_t
     return model != NULL && fps_capacity_is_fitted(model) ? model : NULL;
 }
 
-double fps_scheduler_speed(const fps_scheduler *scheduler, uint64_t kind, fps_worker_rank seat)
+double fps_scheduler_speed(const fps_scheduler *scheduler, uint64_t kind, fps_worker_rank rank)
 {
     const fps_capacity *model = fps_scheduler_model(scheduler, kind);
     return model != NULL
-               ? fps_capacity_median_speed(model).rate / fps_capacity_speed(model, seat).rate
+               ? fps_capacity_median_speed(model).rate / fps_capacity_speed(model, rank).rate
                : NAN;
 }
 
@@ -321,10 +322,10 @@ static void share_changes(fps_scheduler *scheduler, const fps_capacity *leader)
 }
 
 /* Work stealing judges a worker by its timings in the open round. */
-static void add_to_round(fps_scheduler *scheduler, uint64_t kind, fps_worker_rank seat,
+static void add_to_round(fps_scheduler *scheduler, uint64_t kind, fps_worker_rank rank,
                          const struct fps_timing *timing)
 {
-    struct fps_scheduler_worker *info = &scheduler->seats.at[seat];
+    struct fps_scheduler_worker *info = &scheduler->workers.at[rank];
     info->round_seconds +=
         timing->compute_seconds * (double)MIN(info->threads, timing->count) / info->threads;
     info->round_cost += fps_scheduler_total_cost(scheduler, fps_scheduler_model(scheduler, kind),
@@ -333,33 +334,33 @@ static void add_to_round(fps_scheduler *scheduler, uint64_t kind, fps_worker_ran
         info->round_cpu_seconds += timing->cpu_seconds[i];
 }
 
-void fps_scheduler_observe(fps_scheduler *scheduler, uint64_t kind, fps_worker_rank seat,
+void fps_scheduler_observe(fps_scheduler *scheduler, uint64_t kind, fps_worker_rank rank,
                            struct fps_timing timing, bool probe)
 {
     fps_capacity **model = &scheduler->kinds[kind].capacity;
     if (*model == NULL)
         *model = fps_capacity_new(scheduler->plan);
-    timing.threads = scheduler->seats.at[seat].threads;
+    timing.threads = scheduler->workers.at[rank].threads;
     if (probe) {
-        fps_capacity_observe_probe(*model, seat, &timing);
+        fps_capacity_observe_probe(*model, rank, &timing);
         share_changes(scheduler, *model);
     } else {
-        timing.continues = scheduler->seats.at[seat].round_cost > 0;
-        fps_capacity_observe(*model, seat, &timing);
-        add_to_round(scheduler, kind, seat, &timing);
+        timing.continues = scheduler->workers.at[rank].round_cost > 0;
+        fps_capacity_observe(*model, rank, &timing);
+        add_to_round(scheduler, kind, rank, &timing);
     }
 }
 
-bool fps_scheduler_wants_probe(const fps_scheduler *scheduler, fps_worker_rank seat)
+bool fps_scheduler_wants_probe(const fps_scheduler *scheduler, fps_worker_rank rank)
 {
-    const struct fps_scheduler_worker *info = &scheduler->seats.at[seat];
+    const struct fps_scheduler_worker *info = &scheduler->workers.at[rank];
     return scheduler->policy->probes && info->present && !info->probing && info->owned == 0 &&
            info->incoming == 0;
 }
 
-void fps_scheduler_set_probing(fps_scheduler *scheduler, fps_worker_rank seat, bool probing)
+void fps_scheduler_set_probing(fps_scheduler *scheduler, fps_worker_rank rank, bool probing)
 {
-    scheduler->seats.at[seat].probing = probing;
+    scheduler->workers.at[rank].probing = probing;
 }
 
 /* Kinds that run the same units share a placement, so the one that takes most time decides it. */
@@ -401,12 +402,12 @@ struct fps_notice *fps_notice_for(const fps_scheduler *scheduler, struct fps_not
                                   GHashTable *index, enum fps_notice_kind kind,
                                   fps_worker_rank from, fps_worker_rank to)
 {
-    uint64_t pair = (uint64_t)from * scheduler->seats.count + to;
+    uint64_t pair = (uint64_t)from * scheduler->workers.count + to;
     size_t position = GPOINTER_TO_SIZE(g_hash_table_lookup(index, &pair));
     if (position == 0) {
         *fps_list_add(notices->list) = (struct fps_notice){.kind = kind,
-                                                           .from = scheduler->seats.at[from].name,
-                                                           .to = scheduler->seats.at[to].name};
+                                                           .from = scheduler->workers.at[from].name,
+                                                           .to = scheduler->workers.at[to].name};
         position = notices->list.count;
         g_hash_table_insert(index, g_memdup2(&pair, sizeof pair), GSIZE_TO_POINTER(position));
     }
@@ -416,9 +417,9 @@ struct fps_notice *fps_notice_for(const fps_scheduler *scheduler, struct fps_not
 void fps_scheduler_hand_over(fps_scheduler *scheduler, const bool *anchored,
                              struct fps_notices *notices)
 {
-    FPS_EACH (seat, scheduler->seats) {
-        seat->cursor = 0;
-        seat->round_seconds = seat->round_cpu_seconds = seat->round_cost = 0;
+    FPS_EACH (rank, scheduler->workers) {
+        rank->cursor = 0;
+        rank->round_seconds = rank->round_cpu_seconds = rank->round_cost = 0;
     }
     if (scheduler->moving == 0)
         return;
@@ -426,8 +427,8 @@ void fps_scheduler_hand_over(fps_scheduler *scheduler, const bool *anchored,
     for (size_t u = 0; u < scheduler->plan->units.count; u++) {
         fps_worker_rank to = scheduler->target[u];
         if (!fps_scheduler_is_moving(scheduler, u) || (anchored != NULL && anchored[u]) ||
-            scheduler->seats.at[to].probing ||
-            !fps_scheduler_worker_has_input(&scheduler->seats.at[to], u))
+            scheduler->workers.at[to].probing ||
+            !fps_scheduler_worker_has_input(&scheduler->workers.at[to], u))
             continue;
         fps_notice_for(scheduler, notices, index, FPS_NOTICE_HANDOVER, scheduler->owner[u], to)
             ->units++;

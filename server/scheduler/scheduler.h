@@ -38,7 +38,7 @@ struct fps_notices {
 
 struct fps_move_counts {
     uint64_t units, bytes, refused;
-    uint64_t lent; /* runs of a unit by a worker that only helped out for one round */
+    uint64_t temporary; /* runs of a unit by a worker that only helped out for one round */
 };
 
 typedef struct fps_scheduler fps_scheduler;
@@ -121,7 +121,7 @@ double fps_scheduler_budget(const fps_scheduler *scheduler, const struct fps_tas
                             fps_worker_rank seat, double round_seconds);
 
 struct fps_open_work {
-    fps_worker_rank seat;
+    fps_worker_rank rank;
     const struct fps_task *task;
     double running_seconds;
 };
@@ -130,15 +130,15 @@ struct fps_open_work {
 struct fps_steal_request {
     uint64_t kind;
     double round_seconds;
-    fps_worker_rank seat;
+    fps_worker_rank rank;
     const uint64_t *units;
     size_t count;
-    bool can_lend; /* running them leaves no state behind */
+    bool can_move_temporarily; /* running them leaves no state behind */
     FPS_LIST(struct fps_open_work) open;
 };
 
 /* Gives or lends to other seats those of the units that they would finish sooner. */
-void fps_scheduler_steal(fps_scheduler *scheduler, const struct fps_steal_request *plight,
+void fps_scheduler_steal(fps_scheduler *scheduler, const struct fps_steal_request *request,
                          struct fps_notices *notices);
 
 /* Whether the seat has nothing to run or to receive, under a policy that might give it something.

@@ -24,28 +24,28 @@
 
 /* Wall seconds for each of cost with all threads at work; infinite if nothing is known. */
 static double rate_of(const fps_scheduler *scheduler, const fps_capacity *model,
-                      fps_worker_rank seat)
+                      fps_worker_rank rank)
 {
-    const struct fps_scheduler_worker *info = &scheduler->seats.at[seat];
+    const struct fps_scheduler_worker *info = &scheduler->workers.at[rank];
     if (info->round_cost > 0)
         return info->round_seconds / info->round_cost;
-    return model != NULL ? fps_capacity_speed(model, seat).rate / info->threads : INFINITY;
+    return model != NULL ? fps_capacity_speed(model, rank).rate / info->threads : INFINITY;
 }
 
 double fps_scheduler_budget(const fps_scheduler *scheduler, const struct fps_task *task,
-                            fps_worker_rank seat, double round_seconds)
+                            fps_worker_rank rank, double round_seconds)
 {
-    const struct fps_scheduler_worker *info = &scheduler->seats.at[seat];
+    const struct fps_scheduler_worker *info = &scheduler->workers.at[rank];
     const fps_capacity *model = fps_scheduler_model(scheduler, task->step.kind);
-    if (!scheduler->policy->rescues || task->units.count <= info->threads ||
-        scheduler->seats.count == 1)
+    if (!scheduler->policy->steals || task->units.count <= info->threads ||
+        scheduler->workers.count == 1)
         return 0;
     double shortest = fmax(SHORTEST_BUDGET_SECONDS,
                            BUDGET_PER_UNIT_AND_SEAT *
-                               (double)(scheduler->plan->units.count * scheduler->seats.count));
+                               (double)(scheduler->plan->units.count * scheduler->workers.count));
     if (model == NULL || info->round_cost > 0)
         return fmax(SLICE_OF_ROUND * round_seconds, shortest);
-    double seconds = rate_of(scheduler, model, seat) *
+    double seconds = rate_of(scheduler, model, rank) *
                      fps_scheduler_total_cost(scheduler, model, task->units.at, task->units.count);
     return fmax(seconds * (seconds >= LONG_ATTEMPT_SECONDS ? FIRST_PART : SHORT_ATTEMPT_SLACK),
                 shortest);
@@ -58,21 +58,21 @@ struct outlook {
 };
 
 static struct outlook *look_ahead(const fps_scheduler *scheduler, const fps_capacity *model,
-                                  const struct fps_steal_request *plight)
+                                  const struct fps_steal_request *request)
 {
-    struct outlook *outlooks = g_new0(struct outlook, scheduler->seats.count);
-    for (fps_worker_rank s = 0; s < scheduler->seats.count; s++) {
-        const struct fps_scheduler_worker *info = &scheduler->seats.at[s];
-        outlooks[s].rate = (info->present || s == plight->seat) && !info->probing
+    struct outlook *outlooks = g_new0(struct outlook, scheduler->workers.count);
+    for (fps_worker_rank s = 0; s < scheduler->workers.count; s++) {
+        const struct fps_scheduler_worker *info = &scheduler->workers.at[s];
+        outlooks[s].rate = (info->present || s == request->rank) && !info->probing
                                ? rate_of(scheduler, model, s)
                                : INFINITY;
         /* One that has had no part in the round must pull first. */
         bool fresh = model != NULL && info->round_cost == 0;
         outlooks[s].free_seconds =
-            plight->round_seconds + (fresh ? fps_capacity_speed(model, s).fixed_seconds : 0);
+            request->round_seconds + (fresh ? fps_capacity_speed(model, s).fixed_seconds : 0);
     }
-    FPS_EACH (work, plight->open) {
-        struct outlook *outlook = &outlooks[work->seat];
+    FPS_EACH (work, request->open) {
+        struct outlook *outlook = &outlooks[work->rank];
         double seconds =
             outlook->rate * fps_scheduler_total_cost(scheduler, model, work->task->units.at,
                                                      work->task->units.count);
@@ -84,9 +84,9 @@ static struct outlook *look_ahead(const fps_scheduler *scheduler, const fps_capa
 
 /* A receiver fetches while it still works, but the two share its CPU. */
 static double finish_seconds(const fps_scheduler *scheduler, const struct outlook *outlook,
-                             fps_worker_rank seat, uint64_t unit, double cost)
+                             fps_worker_rank rank, uint64_t unit, double cost)
 {
-    const struct fps_scheduler_worker *info = &scheduler->seats.at[seat];
+    const struct fps_scheduler_worker *info = &scheduler->workers.at[rank];
     uint64_t bytes = outlook->fetch_bytes + (fps_scheduler_worker_has_input(info, unit)
                                                  ? 0
                                                  : scheduler->plan->units.at[unit].size_bytes);
@@ -100,7 +100,7 @@ static fps_worker_rank find_helper(const fps_scheduler *scheduler, const struct 
                                    double *seconds)
 {
     fps_worker_rank best = FPS_NO_RANK;
-    for (fps_worker_rank s = 0; s < scheduler->seats.count; s++) {
+    for (fps_worker_rank s = 0; s < scheduler->workers.count; s++) {
         double finish = isinf(outlooks[s].rate) || s == late
                             ? INFINITY
                             : finish_seconds(scheduler, &outlooks[s], s, unit, cost);
@@ -121,30 +121,30 @@ static double stretch_over(const struct fps_scheduler_worker *late,
            (helper->round_seconds / helper->round_cpu_seconds);
 }
 
-void fps_scheduler_steal(fps_scheduler *scheduler, const struct fps_steal_request *plight,
+void fps_scheduler_steal(fps_scheduler *scheduler, const struct fps_steal_request *request,
                          struct fps_notices *notices)
 {
-    const fps_capacity *model = fps_scheduler_model(scheduler, plight->kind);
-    g_autofree struct outlook *outlooks = look_ahead(scheduler, model, plight);
+    const fps_capacity *model = fps_scheduler_model(scheduler, request->kind);
+    g_autofree struct outlook *outlooks = look_ahead(scheduler, model, request);
     g_autoptr(GHashTable) index = fps_notice_index_new();
-    struct outlook *late = &outlooks[plight->seat];
+    struct outlook *late = &outlooks[request->rank];
     late->free_seconds +=
-        late->rate * fps_scheduler_total_cost(scheduler, model, plight->units, plight->count);
+        late->rate * fps_scheduler_total_cost(scheduler, model, request->units, request->count);
     double alone_seconds = late->free_seconds;
-    for (size_t i = plight->count; i-- > 0;) {
-        uint64_t unit = plight->units[i];
+    for (size_t i = request->count; i-- > 0;) {
+        uint64_t unit = request->units[i];
         double cost = fps_scheduler_unit_cost(scheduler, model, unit);
         double seconds = late->free_seconds / MIN_LEAD;
         fps_worker_rank helper =
-            find_helper(scheduler, outlooks, plight->seat, unit, cost, &seconds);
+            find_helper(scheduler, outlooks, request->rank, unit, cost, &seconds);
         if (helper == FPS_NO_RANK)
             continue;
         double slowdown =
-            stretch_over(&scheduler->seats.at[plight->seat], &scheduler->seats.at[helper]);
+            stretch_over(&scheduler->workers.at[request->rank], &scheduler->workers.at[helper]);
         bool for_good = model == NULL && slowdown >= CLEARLY_SLOWER;
-        if (!for_good && !plight->can_lend)
+        if (!for_good && !request->can_move_temporarily)
             continue;
-        uint64_t bytes = fps_scheduler_worker_has_input(&scheduler->seats.at[helper], unit)
+        uint64_t bytes = fps_scheduler_worker_has_input(&scheduler->workers.at[helper], unit)
                              ? 0
                              : scheduler->plan->units.at[unit].size_bytes;
         late->free_seconds -= late->rate * cost;
@@ -155,7 +155,7 @@ void fps_scheduler_steal(fps_scheduler *scheduler, const struct fps_steal_reques
             continue;
         }
         struct fps_notice *notice =
-            fps_notice_for(scheduler, notices, index, FPS_NOTICE_STEAL, plight->seat, helper);
+            fps_notice_for(scheduler, notices, index, FPS_NOTICE_STEAL, request->rank, helper);
         notice->units++;
         notice->bytes += bytes;
         notice->slowdown = slowdown;

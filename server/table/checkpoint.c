@@ -23,7 +23,7 @@ static FPS_WIRE_SCHEMA(fps_move_counts,
     FPS_FIELD("units", fps_move_counts, units, UINT),
     FPS_FIELD("bytes", fps_move_counts, bytes, UINT),
     FPS_FIELD("refused", fps_move_counts, refused, UINT),
-    FPS_FIELD("lent", fps_move_counts, lent, UINT));
+    FPS_FIELD("lent", fps_move_counts, temporary, UINT));
 
 static FPS_WIRE_SCHEMA(fps_straggler_counts,
     FPS_FIELD("missed", fps_straggler_counts, missed, UINT),
@@ -42,7 +42,7 @@ static FPS_WIRE_SCHEMA(fps_checkpoint_meta,
 static FPS_WIRE_SCHEMA(fps_checkpoint_head,
     FPS_FIELD("plan", fps_checkpoint_head, plan, PLAIN),
     FPS_FIELD("has_states", fps_checkpoint_head, has_states, BOOL),
-    FPS_NESTED("mark", fps_checkpoint_head, mark, STRUCT, fps_checkpoint_meta));
+    FPS_NESTED("mark", fps_checkpoint_head, meta, STRUCT, fps_checkpoint_meta));
 
 static FPS_WIRE_SCHEMA(stored_head,
     FPS_FIELD("version", stored_head, version, UINT),
@@ -56,24 +56,24 @@ static bool append(const struct fps_byte_sink *sink, const struct fps_wire_schem
     return sink->append(sink->self, bytes, error);
 }
 
-static bool append_parcel(void *sink, const struct fps_chunk_batch *parcel, GError **error)
+static bool append_parcel(void *sink, const struct fps_chunk_batch *batch, GError **error)
 {
-    return append(sink, &fps_chunk_batch_schema, parcel, error);
+    return append(sink, &fps_chunk_batch_schema, batch, error);
 }
 
 bool fps_checkpoint_write(const struct fps_checkpoint_head *head,
-                          const struct fps_shard_client *holders, struct fps_byte_sink sink,
+                          const struct fps_shard_client *shard_client, struct fps_byte_sink sink,
                           GError **error)
 {
-    uint64_t round = head->mark.driver.rounds;
-    struct fps_sink parcels = {append_parcel, &sink};
+    uint64_t round = head->meta.driver.rounds;
+    struct fps_sink batches = {append_parcel, &sink};
     bool ok =
         append(&sink, &stored_head_schema, &(struct stored_head){CHECKPOINT_VERSION, *head}, error);
-    for (size_t t = 0; ok && t < holders->plan->tables.count; t++)
-        for (uint64_t slot = 0; ok && slot <= holders->plan->tables.at[t].slots; slot++)
-            ok = fps_shard_client_read_table(holders, round, t, slot, parcels, error);
+    for (size_t t = 0; ok && t < shard_client->plan->tables.count; t++)
+        for (uint64_t slot = 0; ok && slot <= shard_client->plan->tables.at[t].slots; slot++)
+            ok = fps_shard_client_read_table(shard_client, round, t, slot, batches, error);
     return ok &&
-           (!head->has_states || fps_shard_client_read_states(holders, round, parcels, error));
+           (!head->has_states || fps_shard_client_read_states(shard_client, round, batches, error));
 }
 
 static bool check_head(const struct stored_head *stored, GError **error)
@@ -83,7 +83,7 @@ static bool check_head(const struct stored_head *stored, GError **error)
                         "it has format %" G_GUINT64_FORMAT
                         ", which this flexps cannot read; upgrade it",
                         stored->version);
-    const struct fps_driver *driver = &stored->head.mark.driver;
+    const struct fps_driver *driver = &stored->head.meta.driver;
     return (driver->rounds > 0 && driver->step.kind < FPS_MAX_KINDS &&
             driver->step.group < FPS_MAX_GROUPS) ||
            fps_fail(error, FPS_INVALID, "it names no round that could be run");
@@ -109,17 +109,18 @@ bool fps_checkpoint_read_head(GBytes *checkpoint, struct fps_checkpoint_head *he
     return read_head(checkpoint, &offset, head, error);
 }
 
-bool fps_checkpoint_restore(GBytes *checkpoint, struct fps_shard_client *holders, GError **error)
+bool fps_checkpoint_restore(GBytes *checkpoint, struct fps_shard_client *shard_client,
+                            GError **error)
 {
     g_auto(fps_checkpoint_head) head = {0};
     size_t offset = 0;
     bool ok = read_head(checkpoint, &offset, &head, error) &&
-              fps_shard_client_open(holders, head.mark.driver.rounds, error);
+              fps_shard_client_open(shard_client, head.meta.driver.rounds, error);
     while (ok && offset < g_bytes_get_size(checkpoint)) {
-        struct fps_chunk_batch parcel = {0};
-        ok = fps_wire_decode(&fps_chunk_batch_schema, checkpoint, &offset, &parcel, error) &&
-             fps_shard_client_load(holders, &parcel, error);
-        fps_chunk_batch_clear(&parcel);
+        struct fps_chunk_batch batch = {0};
+        ok = fps_wire_decode(&fps_chunk_batch_schema, checkpoint, &offset, &batch, error) &&
+             fps_shard_client_load(shard_client, &batch, error);
+        fps_chunk_batch_clear(&batch);
     }
     return ok;
 }

@@ -10,12 +10,12 @@
 typedef struct fps_checkpoint_head {
     struct fps_digest plan;
     bool has_states;
-    struct fps_checkpoint_meta mark;
+    struct fps_checkpoint_meta meta;
 } fps_checkpoint_head;
 
 static inline void fps_checkpoint_head_clear(fps_checkpoint_head *head)
 {
-    fps_driver_clear(&head->mark.driver);
+    fps_driver_clear(&head->meta.driver);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fps_checkpoint_head, fps_checkpoint_head_clear)
 
@@ -27,11 +27,12 @@ struct fps_byte_sink {
 
 /* Reads what the holders have frozen at the mark's round. */
 bool fps_checkpoint_write(const struct fps_checkpoint_head *head,
-                          const struct fps_shard_client *holders, struct fps_byte_sink sink,
+                          const struct fps_shard_client *shard_client, struct fps_byte_sink sink,
                           GError **error);
 
 /* Fills the zeroed `head`, which the caller clears. FPS_UNSUPPORTED for a newer format. */
 bool fps_checkpoint_read_head(GBytes *checkpoint, struct fps_checkpoint_head *head, GError **error);
 
 /* Opens the holders' shards, and fills them. */
-bool fps_checkpoint_restore(GBytes *checkpoint, struct fps_shard_client *holders, GError **error);
+bool fps_checkpoint_restore(GBytes *checkpoint, struct fps_shard_client *shard_client,
+                            GError **error);

@@ -90,21 +90,21 @@ static bool append(void *self, GBytes *bytes, GError **error)
 }
 
 bool fps_checkpoint_store_write(const char *folder, const struct fps_checkpoint_head *head,
-                                const struct fps_shard_client *holders, uint64_t *size_bytes,
+                                const struct fps_shard_client *shard_client, uint64_t *size_bytes,
                                 GError **error)
 {
-    g_autoptr(fps_atomic_file) landing =
+    g_autoptr(fps_atomic_file) file =
         make_folder(folder, error) ? fps_atomic_file_begin(folder, FPS_SYNCED, error) : NULL;
-    struct writing writing = {.landing = landing};
+    struct writing writing = {.landing = file};
     fps_hasher_start(&writing.hasher);
-    if (landing == NULL ||
-        !fps_checkpoint_write(head, holders, (struct fps_byte_sink){append, &writing}, error))
+    if (file == NULL ||
+        !fps_checkpoint_write(head, shard_client, (struct fps_byte_sink){append, &writing}, error))
         return false;
-    g_autofree char *name = name_of(head->mark.driver.rounds, fps_hasher_finish(&writing.hasher));
+    g_autofree char *name = name_of(head->meta.driver.rounds, fps_hasher_finish(&writing.hasher));
     g_autofree char *path = g_build_filename(folder, name, NULL);
-    if (!fps_atomic_file_finish(landing, path, error))
+    if (!fps_atomic_file_finish(file, path, error))
         return false;
-    remove_old(folder, head->mark.driver.rounds);
+    remove_old(folder, head->meta.driver.rounds);
     *size_bytes = writing.size_bytes;
     return true;
 }

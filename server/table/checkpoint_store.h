@@ -10,7 +10,7 @@ char *fps_checkpoint_store_folder(const char *state_dir, const char *job);
 /* Writes what the holders have frozen. After a failure or a crash at any point, the newest
  * checkpoint is either this one or the one that was. */
 bool fps_checkpoint_store_write(const char *folder, const struct fps_checkpoint_head *head,
-                                const struct fps_shard_client *holders, uint64_t *size_bytes,
+                                const struct fps_shard_client *shard_client, uint64_t *size_bytes,
                                 GError **error);
 
 struct fps_checkpoint_store_find {

@@ -18,47 +18,48 @@ enum fps_shard_op {
 
 struct fps_shard_op_result {
     uint64_t run;
-    enum fps_shard_op errand;
-    GError *error; /* FPS_UNREACHABLE if a shard server is lost */
-    bool mendable; /* the error is the disk's, and the errand may be tried again */
+    enum fps_shard_op op;
+    GError *error;  /* FPS_UNREACHABLE if a shard server is lost */
+    bool retryable; /* the error is the disk's, and the errand may be tried again */
     uint64_t round;
     double seconds;
 
-    struct fps_checkpoint_meta mark; /* of the checkpoint that was opened; zeros without one */
+    struct fps_checkpoint_meta meta; /* of the checkpoint that was opened; zeros without one */
     uint64_t damaged_round;          /* of a later one that could not be, or 0 */
     uint64_t size_bytes;             /* of the checkpoint that was written */
     struct fps_result result;        /* and model_digest: of a save */
     struct fps_digest model_digest;
-    struct fps_optimizer_stats measures; /* of a commit */
-    fps_submitted_job *settled;          /* which the catalog has too */
+    struct fps_optimizer_stats optimizer_stats; /* of a commit */
+    fps_submitted_job *with_plan;               /* which the catalog has too */
 };
 
-typedef void fps_shard_op_result_fn(void *self, const struct fps_shard_op_result *outcome);
+typedef void fps_shard_op_result_fn(void *self, const struct fps_shard_op_result *result);
 
 /* Takes `members`, from fps_server_registry_choose. Has them make the run's shards, and fills those
  * from the job's newest checkpoint, or else with their first rows. */
-fps_shard_group *fps_shard_group_open(fps_server *server, fps_submitted_job *order, uint64_t run,
-                                      GPtrArray *members, fps_shard_op_result_fn *done, void *self);
+fps_shard_group *fps_shard_group_open(fps_server *server, fps_submitted_job *submitted,
+                                      uint64_t run, GPtrArray *members,
+                                      fps_shard_op_result_fn *done, void *self);
 
 /* Errands under way fail, the shards are dropped, and the team must not be used again. */
-void fps_shard_group_close(fps_shard_group *team);
+void fps_shard_group_close(fps_shard_group *group);
 
 /* Of struct fps_server_entry. */
-const GPtrArray *fps_shard_group_servers(const fps_shard_group *team);
-bool fps_shard_group_includes(const fps_shard_group *team, uint64_t server);
+const GPtrArray *fps_shard_group_servers(const fps_shard_group *group);
+bool fps_shard_group_includes(const fps_shard_group *group, uint64_t server);
 
 /* Takes `surveys`. See fps_schema_merge. */
-void fps_shard_group_merge_schemas(fps_shard_group *team, GArray *surveys);
+void fps_shard_group_merge_schemas(fps_shard_group *group, GArray *profiles);
 
 /* Takes the commits out of `actions`. */
-void fps_shard_group_commit(fps_shard_group *team, struct fps_actions *actions);
-void fps_shard_group_snapshot(fps_shard_group *team, uint64_t round);
+void fps_shard_group_commit(fps_shard_group *group, struct fps_actions *actions);
+void fps_shard_group_snapshot(fps_shard_group *group, uint64_t round);
 
 /* Writes what was frozen, once the desk has all that it was sent before. */
-void fps_shard_group_checkpoint(fps_shard_group *team, struct fps_checkpoint_meta mark);
+void fps_shard_group_checkpoint(fps_shard_group *group, struct fps_checkpoint_meta mark);
 
 /* Writes the model's tables to the store. `round` is the one after the last. */
-void fps_shard_group_save(fps_shard_group *team, uint64_t round);
+void fps_shard_group_save(fps_shard_group *group, uint64_t round);
 
 /* For a job that has ended, if the desk could record that. Otherwise the desk sees to it. */
-void fps_erase_checkpoints(fps_server *server, fps_submitted_job *order);
+void fps_erase_checkpoints(fps_server *server, fps_submitted_job *submitted);

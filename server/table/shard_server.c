@@ -16,64 +16,64 @@ struct pruning {
     struct fps_heartbeat_reply news;
 };
 
-static void prune(void *holdings, void *data)
+static void prune(void *registry, void *data)
 {
     g_autofree struct pruning *pruning = data;
-    fps_shard_registry_prune(holdings, pruning->opened, &pruning->news);
+    fps_shard_registry_prune(registry, pruning->opened, &pruning->news);
     fps_list_clear(pruning->news.runs);
 }
 
 static void heard(void *self, const struct fps_heartbeat_reply *reply,
                   G_GNUC_UNUSED struct fps_heartbeat_request who)
 {
-    fps_shard_server *annex = self;
-    fps_server *server = annex->server;
+    fps_shard_server *shard_server = self;
+    fps_server *server = shard_server->server;
     if (server->credentials.has_token) {
         server->tokens.worker = fps_token_decrypt(&reply->worker_token, &server->tokens.admin);
         server->tokens.user = fps_token_decrypt(&reply->user_token, &server->tokens.admin);
         fps_service_set_tokens(server->service, &server->tokens);
     }
     /* Freeing much memory would delay the next beat. */
-    struct pruning pruning = {.opened = annex->opened};
+    struct pruning pruning = {.opened = shard_server->opened};
     fps_list_copy(pruning.news.runs, reply->runs);
-    fps_work_queue_post(server->tables_lane, prune, server->holdings,
+    fps_work_queue_post(server->tables_queue, prune, server->shards,
                         g_memdup2(&pruning, sizeof pruning));
-    annex->opened = fps_shard_registry_opened(server->holdings);
+    shard_server->opened = fps_shard_registry_opened(server->shards);
 }
 
 fps_shard_server *fps_shard_server_start(fps_server *server)
 {
-    fps_shard_server *annex = g_new0(fps_shard_server, 1);
-    annex->server = server;
-    annex->heartbeat = fps_heartbeat_start((struct fps_heartbeat_options){
+    fps_shard_server *shard_server = g_new0(fps_shard_server, 1);
+    shard_server->server = server;
+    shard_server->heartbeat = fps_heartbeat_start((struct fps_heartbeat_options){
         server->config->join, &server->credentials, FPS_SERVER_HEARTBEAT, FPS_SERVER_LEAVE,
-        server->url, MIN(fps_core_count(), FPS_MAX_WORKER_THREADS), heard, .self = annex});
-    return annex;
+        server->url, MIN(fps_core_count(), FPS_MAX_WORKER_THREADS), heard, .self = shard_server});
+    return shard_server;
 }
 
-const GError *fps_shard_server_refusal(const fps_shard_server *annex)
+const GError *fps_shard_server_refusal(const fps_shard_server *shard_server)
 {
-    return fps_heartbeat_refusal(annex->heartbeat);
+    return fps_heartbeat_refusal(shard_server->heartbeat);
 }
 
-bool fps_shard_server_is_connected(const fps_shard_server *annex)
+bool fps_shard_server_is_connected(const fps_shard_server *shard_server)
 {
-    return fps_heartbeat_is_connected(annex->heartbeat);
+    return fps_heartbeat_is_connected(shard_server->heartbeat);
 }
 
-void fps_shard_server_begin_shutdown(fps_shard_server *annex)
+void fps_shard_server_begin_shutdown(fps_shard_server *shard_server)
 {
-    annex->retiring = fps_heartbeat_call(annex->heartbeat, FPS_SERVER_RETIRE);
+    shard_server->retiring = fps_heartbeat_call(shard_server->heartbeat, FPS_SERVER_RETIRE);
 }
 
-bool fps_shard_server_can_stop(const fps_shard_server *annex)
+bool fps_shard_server_can_stop(const fps_shard_server *shard_server)
 {
-    return !annex->retiring || !fps_heartbeat_is_connected(annex->heartbeat) ||
-           fps_shard_registry_count(annex->server->holdings) == 0;
+    return !shard_server->retiring || !fps_heartbeat_is_connected(shard_server->heartbeat) ||
+           fps_shard_registry_count(shard_server->server->shards) == 0;
 }
 
-void fps_shard_server_stop(fps_shard_server *annex)
+void fps_shard_server_stop(fps_shard_server *shard_server)
 {
-    fps_heartbeat_stop(annex->heartbeat);
-    g_free(annex);
+    fps_heartbeat_stop(shard_server->heartbeat);
+    g_free(shard_server);
 }

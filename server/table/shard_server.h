@@ -9,11 +9,11 @@ typedef struct fps_shard_server fps_shard_server;
 fps_shard_server *fps_shard_server_start(fps_server *server);
 
 /* Why the coordinator will not have it, or NULL while there is hope. */
-const GError *fps_shard_server_refusal(const fps_shard_server *annex);
-bool fps_shard_server_is_connected(const fps_shard_server *annex);
+const GError *fps_shard_server_refusal(const fps_shard_server *shard_server);
+bool fps_shard_server_is_connected(const fps_shard_server *shard_server);
 
 /* Asks the coordinator to take checkpoints and go on without this server. */
-void fps_shard_server_begin_shutdown(fps_shard_server *annex);
-bool fps_shard_server_can_stop(const fps_shard_server *annex);
+void fps_shard_server_begin_shutdown(fps_shard_server *shard_server);
+bool fps_shard_server_can_stop(const fps_shard_server *shard_server);
 
-void fps_shard_server_stop(fps_shard_server *annex);
+void fps_shard_server_stop(fps_shard_server *shard_server);

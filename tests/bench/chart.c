@@ -27,11 +27,11 @@ static void add_box(GString *svg, int x, int y, double width, const char *colour
 }
 
 /* Returns where the next group starts. */
-static int add_group(GString *svg, const struct chart_group *group, int y, double most)
+static int add_group(GString *svg, const struct chart_group *group, int y, double max)
 {
     add_text(svg, PLOT_LEFT - GAP, y + 2 * BAR + 4, "text-anchor=\"end\"", group->label);
     for (size_t s = 0; s < CHART_SERIES; s++, y += BAR) {
-        double width = PLOT_WIDTH * MIN(group->values[s] / most, 1);
+        double width = PLOT_WIDTH * MIN(group->values[s] / max, 1);
         g_autofree char *value = g_strdup_printf("%.2f", group->values[s]);
         add_box(svg, PLOT_LEFT, y, width, colours[s]);
         add_text(svg, PLOT_LEFT + width + 4, y + BAR - 2,
@@ -41,7 +41,7 @@ static int add_group(GString *svg, const struct chart_group *group, int y, doubl
 }
 
 char *chart_svg(const char *title, const char *const series[CHART_SERIES],
-                const struct chart_group *groups, size_t count, double most)
+                const struct chart_group *groups, size_t count, double max)
 {
     g_autoptr(GString) body = g_string_new(NULL);
     add_text(body, MARGIN, 26, "font-size=\"15\" font-weight=\"bold\"", title);
@@ -55,7 +55,7 @@ char *chart_svg(const char *title, const char *const series[CHART_SERIES],
             add_text(body, MARGIN, y + HEADING - GAP, "font-weight=\"bold\"", groups[g].heading);
             y += HEADING;
         }
-        y = add_group(body, &groups[g], y, most);
+        y = add_group(body, &groups[g], y, max);
     }
     return g_strdup_printf("<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" "
                            "font-family=\"sans-serif\" font-size=\"12\" fill=\"#1f2933\">\n"

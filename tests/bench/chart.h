@@ -15,4 +15,4 @@ struct chart_group {
 
 /* Bars reach the right edge at `most`, and longer ones are cut there. */
 char *chart_svg(const char *title, const char *const series[CHART_SERIES],
-                const struct chart_group *groups, size_t count, double most);
+                const struct chart_group *groups, size_t count, double max);

@@ -6,7 +6,7 @@
 #include <netinet/tcp.h>
 #include <unistd.h>
 
-struct parcel {
+struct batch {
     int64_t due_us;
     ssize_t size_bytes; /* 0 or less at the end */
     char bytes[16384];
@@ -28,11 +28,11 @@ static void *deliver(void *data)
 {
     struct way *way = data;
     for (bool is_open = true; is_open;) {
-        g_autofree struct parcel *parcel = g_async_queue_pop(way->parcels);
-        int64_t left_us = parcel->due_us - g_get_monotonic_time();
+        g_autofree struct batch *batch = g_async_queue_pop(way->parcels);
+        int64_t left_us = batch->due_us - g_get_monotonic_time();
         g_usleep((gulong)MAX(left_us, 0));
-        if ((is_open = parcel->size_bytes > 0))
-            send(way->to, parcel->bytes, (size_t)parcel->size_bytes, MSG_NOSIGNAL);
+        if ((is_open = batch->size_bytes > 0))
+            send(way->to, batch->bytes, (size_t)batch->size_bytes, MSG_NOSIGNAL);
     }
     shutdown(way->to, SHUT_WR);
     return NULL;
@@ -41,14 +41,14 @@ static void *deliver(void *data)
 static void *collect(void *data)
 {
     g_autofree struct way *way = data;
-    g_autoptr(GAsyncQueue) parcels = way->parcels = g_async_queue_new();
+    g_autoptr(GAsyncQueue) batches = way->parcels = g_async_queue_new();
     GThread *deliverer = g_thread_new("deliver", deliver, way);
     for (bool is_open = true; is_open;) {
-        struct parcel *parcel = g_new(struct parcel, 1);
-        parcel->size_bytes = read(way->from, parcel->bytes, sizeof parcel->bytes);
-        parcel->due_us = g_get_monotonic_time() + relay.delay_us;
-        is_open = parcel->size_bytes > 0;
-        g_async_queue_push(parcels, parcel);
+        struct batch *batch = g_new(struct batch, 1);
+        batch->size_bytes = read(way->from, batch->bytes, sizeof batch->bytes);
+        batch->due_us = g_get_monotonic_time() + relay.delay_us;
+        is_open = batch->size_bytes > 0;
+        g_async_queue_push(batches, batch);
     }
     g_thread_join(deliverer);
     return NULL;

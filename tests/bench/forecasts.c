@@ -26,7 +26,7 @@ static void split(const char *text, size_t history)
 static double best_fixed_rmse(void)
 {
     static const double weights[] = {0, 0.3, 0.5, 0.7, 1};
-    double squares[G_N_ELEMENTS(weights)] = {0}, count = 0, least = INFINITY;
+    double squares[G_N_ELEMENTS(weights)] = {0}, count = 0, min = INFINITY;
     for (char *at = strchr(bench_read("job-out/forecasts.tsv"), '\n'); at[1] != '\0';
          at = strchr(at, '\n')) {
         double actual = strtod(strchr(at, '\t'), &at), batch = strtod(at, &at);
@@ -36,8 +36,8 @@ static double best_fixed_rmse(void)
         count++;
     }
     for (size_t w = 0; w < G_N_ELEMENTS(weights); w++)
-        least = fmin(least, sqrt(squares[w] / count));
-    return least;
+        min = fmin(min, sqrt(squares[w] / count));
+    return min;
 }
 
 static void backtest(const char *title, const char *label, bool has_drift)

@@ -49,12 +49,12 @@ static double against(const struct row *row, enum policy other)
     return MEDIAN(row, ours->train_seconds / all[other].train_seconds);
 }
 
-static void verdict(struct row *row, const char *what, double value, double least, double most)
+static void verdict(struct row *row, const char *what, double value, double min, double max)
 {
-    bool met = value >= least && value <= most;
-    g_string_append_printf(
-        row->verdicts, "%s%s %.3g%s", row->verdicts->len > 0 ? "; " : "", what, value,
-        met ? "" : bench_format(" (**missed**: %g)", value < least ? least : most));
+    bool met = value >= min && value <= max;
+    g_string_append_printf(row->verdicts, "%s%s %.3g%s", row->verdicts->len > 0 ? "; " : "", what,
+                           value,
+                           met ? "" : bench_format(" (**missed**: %g)", value < min ? min : max));
 }
 
 static void judge_one_slow(struct row *row)

@@ -104,7 +104,7 @@ static void compare(const struct shape *shape, struct tally *tally)
     const char *input = shape_write(shape);
     struct result results[SOLVERS] = {0};
     size_t chosen = ask_plan(input, results), best = chosen;
-    double least = INFINITY, most = 0;
+    double min = INFINITY, max = 0;
     for (size_t s = 0; s < SOLVERS; s++)
         if (results[s].is_weighed)
             measure(input, &solvers[s], &results[s]);
@@ -112,8 +112,8 @@ static void compare(const struct shape *shape, struct tally *tally)
         if (!results[s].is_weighed)
             continue;
         best = results[s].seconds < results[best].seconds ? s : best;
-        least = fmin(least, results[s].objective);
-        most = fmax(most, results[s].objective);
+        min = fmin(min, results[s].objective);
+        max = fmax(max, results[s].objective);
     }
     double ratio = results[chosen].seconds / results[best].seconds;
     printf("    auto picks %s: %.2f of the fastest\n", solvers[chosen].name, ratio);
@@ -121,7 +121,7 @@ static void compare(const struct shape *shape, struct tally *tally)
     tally->close += ratio <= CLOSE_TO_BEST;
     tally->wins[best]++;
     tally->worst_ratio = fmax(tally->worst_ratio, ratio);
-    tally->worst_gap = fmax(tally->worst_gap, most / least - 1);
+    tally->worst_gap = fmax(tally->worst_gap, max / min - 1);
 }
 
 int main(int argc, char **argv)

@@ -97,14 +97,14 @@ static double least_share(void)
 {
     g_autoptr(json_t) summary = json_loads(bench_read("out/summary.json"), 0, NULL);
     const json_t *sites = fps_json_at(summary, "workers");
-    double least = INFINITY, total = 0, count = (double)json_array_size(sites);
+    double min = INFINITY, total = 0, count = (double)json_array_size(sites);
     for (size_t i = 0; i < json_array_size(sites); i++) {
         double rounds =
             fps_json_number_at(json_array_get(sites, i), "counted") - 1; /* one scores */
-        least = fmin(least, rounds);
+        min = fmin(min, rounds);
         total += rounds;
     }
-    return least * count / total;
+    return min * count / total;
 }
 
 static void selection(void)

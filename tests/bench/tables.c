@@ -70,9 +70,9 @@ static int listen_anywhere(struct sockaddr_in *address)
 /* Receives each array a megabyte at a time, keeps nothing, and answers with a byte. */
 static void *receive_arrays(void *listener)
 {
-    g_autofree char *piece = g_malloc(PIECE_BYTES);
+    g_autofree char *chunk = g_malloc(PIECE_BYTES);
     int fd = accept(*(int *)listener, NULL, NULL);
-    for (size_t got = 0; fd >= 0 && recv(fd, piece, PIECE_BYTES, MSG_WAITALL) == PIECE_BYTES;)
+    for (size_t got = 0; fd >= 0 && recv(fd, chunk, PIECE_BYTES, MSG_WAITALL) == PIECE_BYTES;)
         if ((got += PIECE_BYTES) % (DENSE_CELLS * sizeof(float)) == 0)
             send(fd, "", 1, 0);
     if (fd >= 0)
@@ -91,13 +91,13 @@ static double time_raw(int fd, const float *values)
 }
 
 static void report_rate(const char *what, const char *unit, double amount,
-                        struct bench_samples *ours, double other_seconds, double least)
+                        struct bench_samples *ours, double other_seconds, double min)
 {
     double seconds = bench_median(ours);
     if (other_seconds > 0)
         printf("%-34s %8.1f %s, against %8.1f: %5.2f (at least %.2f: %s)\n", what, amount / seconds,
-               unit, amount / other_seconds, other_seconds / seconds, least,
-               other_seconds / seconds >= least ? "met" : "MISSED");
+               unit, amount / other_seconds, other_seconds / seconds, min,
+               other_seconds / seconds >= min ? "met" : "MISSED");
     else
         printf("%-34s %8.1f %s\n", what, amount / seconds, unit);
 }

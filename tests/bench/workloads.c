@@ -14,13 +14,13 @@
  * alike. */
 static void write_edges(const char *path, size_t keys, size_t edges, double exponent)
 {
-    g_autofree fps_alias_table *lottery = fps_alias_table_new_zipf(keys, exponent);
+    g_autofree fps_alias_table *alias_table = fps_alias_table_new_zipf(keys, exponent);
     struct fps_random random = fps_random_stream(1, 0, 0);
     g_autoptr(GString) text = g_string_new(NULL);
     for (size_t e = 0; e < edges; e++) {
         uint64_t source = fps_random_below(&random, keys);
         g_string_append_printf(text, "%" G_GUINT64_FORMAT " %u\n", source,
-                               fps_alias_table_draw(lottery, &random));
+                               fps_alias_table_draw(alias_table, &random));
     }
     bench_write(path, text->str);
 }

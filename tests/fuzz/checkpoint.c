@@ -13,7 +13,7 @@ static GBytes *rewrite(GBytes *checkpoint, size_t servers)
     g_auto(fps_checkpoint_head) head = {0};
     GByteArray *out = g_byte_array_new();
     bool ok = fps_checkpoint_read_head(checkpoint, &head, &error) &&
-              fps_shard_client_broadcast(&run->holders, FPS_SHARD_SNAPSHOT, head.mark.driver.rounds,
+              fps_shard_client_broadcast(&run->holders, FPS_SHARD_SNAPSHOT, head.meta.driver.rounds,
                                          &error) &&
               fps_checkpoint_write(&head, &run->holders, small_run_sink(out), &error);
     g_assert_no_error(error);

@@ -86,9 +86,8 @@ static void save_plans(void)
     struct fps_plan plan = *small_run_plan();
     plan.units.count = 1;
     plan.notes = (__typeof__(plan.notes)){&(struct fps_note){(char *)"n"}, 1};
-    plan.facts = (__typeof__(plan.facts)){&(struct fps_metadata){(char *)"f", 1}, 1};
-    plan.attachments =
-        (__typeof__(plan.attachments)){&(struct fps_artifact){(char *)"a", {{1}}}, 1};
+    plan.metadata = (__typeof__(plan.metadata)){&(struct fps_metadata){(char *)"f", 1}, 1};
+    plan.artifacts = (__typeof__(plan.artifacts)){&(struct fps_artifact){(char *)"a", {{1}}}, 1};
     save_array("wire", add_bytes(add_kind(g_byte_array_new(), FUZZ_PLAN), fps_plan_encode(&plan)));
 
     plan.tables.count = 1;
@@ -105,26 +104,26 @@ static struct fps_chunk_batch parcel_for(uint64_t table, enum fps_encoding dense
 {
     static const int64_t terms[] = {1, -2};
     static const uint32_t rows[] = {2, 2, 0, 5, 7, 1, 3, 1, 9, INT32_MAX};
-    struct fps_chunk_batch parcel = {0};
-    *fps_list_add(parcel.pieces) =
+    struct fps_chunk_batch batch = {0};
+    *fps_list_add(batch.chunks) =
         table == FPS_COUNTS
             ? (struct fps_chunk){table, 0, FPS_SPARSE, g_bytes_new_static(rows, sizeof rows),
                                  (uint64_t)SMALL_RUN_COUNT_ROWS * SMALL_RUN_COUNT_WIDTH}
             : (struct fps_chunk){table, first, dense, .data = g_bytes_new_static(terms, 16)};
     for (uint64_t offset = 0; offset < 4; offset += 2)
-        *fps_list_add(parcel.states) =
+        *fps_list_add(batch.states) =
             (struct fps_state_chunk){2, offset, 4, g_bytes_new_static("st", 2)};
-    return parcel;
+    return batch;
 }
 
 /* A round from end to end, on the shard of `table` that the first of two servers holds. */
 static void save_round(uint64_t table, enum fps_combine combine)
 {
     uint64_t first = table == FPS_F64 ? SMALL_RUN_DOUBLES - 2 : 0;
-    struct fps_push load = {.parcel = parcel_for(table, FPS_RAW, first)};
+    struct fps_push load = {.batch = parcel_for(table, FPS_RAW, first)};
     struct fps_push push = {
         .attempt = 1,
-        .parcel = parcel_for(table, combine == FPS_ASSIGN ? FPS_RAW : FPS_FIXED, first)};
+        .batch = parcel_for(table, combine == FPS_ASSIGN ? FPS_RAW : FPS_FIXED, first)};
     struct fps_commit commit = {.accepted = {&(struct fps_accepted){1, .pushes = 1}, 1}};
     commit.step.tables[table] = (struct fps_table_use){true, combine, table == FPS_I32 ? 0 : 8};
     g_autoptr(GBytes) mask = g_bytes_new_static("\1", 1);
@@ -138,17 +137,17 @@ static void save_round(uint64_t table, enum fps_combine combine)
     add_message(seed, FPS_SHARD_READ, &pull);
     add_message(seed, FPS_SHARD_RELEASE_SNAPSHOT, NULL);
     save_array("wire", add_message(seed, FPS_TABLE_PULL, &pull));
-    fps_chunk_batch_clear(&load.parcel);
-    fps_chunk_batch_clear(&push.parcel);
+    fps_chunk_batch_clear(&load.batch);
+    fps_chunk_batch_clear(&push.batch);
 }
 
 /* Whole shards would make long seeds, so only the head comes from the real writer. */
 static void save_checkpoint(uint64_t first_table, uint64_t last_table)
 {
-    struct fps_checkpoint_head head = {.has_states = true, .mark.driver.rounds = 3};
+    struct fps_checkpoint_head head = {.has_states = true, .meta.driver.rounds = 3};
     if (first_table < last_table) {
         head.plan.bytes[0] = 1;
-        head.mark = (struct fps_checkpoint_meta){
+        head.meta = (struct fps_checkpoint_meta){
             {3, 1, {1, 1, {1}, {{true, FPS_ADD, 8}}}, .rounds_left = 2},
             .started_us = 1,
             .moves = {1, 1, 1, 1}};
@@ -158,10 +157,10 @@ static void save_checkpoint(uint64_t first_table, uint64_t last_table)
     fps_checkpoint_write(&head, &none, small_run_sink(seed), NULL);
     for (uint64_t table = first_table; table <= last_table; table++) {
         uint64_t across_shards = SMALL_RUN_DOUBLES - 3;
-        struct fps_chunk_batch parcel =
+        struct fps_chunk_batch batch =
             parcel_for(table, FPS_RAW, table == FPS_F64 ? across_shards : 0);
-        add_bytes(seed, fps_wire_to_bytes(&fps_chunk_batch_schema, &parcel));
-        fps_chunk_batch_clear(&parcel);
+        add_bytes(seed, fps_wire_to_bytes(&fps_chunk_batch_schema, &batch));
+        fps_chunk_batch_clear(&batch);
     }
     save_array("checkpoint", seed);
 }

@@ -9,7 +9,7 @@ const struct fps_plan *small_run_plan(void)
         {(char *)"doubles", FPS_F64, .rows = SMALL_RUN_DOUBLES, .width = 1},
         {(char *)"integers", FPS_I32, .rows = 1, .width = 4},
         {(char *)"counts", FPS_COUNTS, SMALL_RUN_COUNT_ROWS, SMALL_RUN_COUNT_WIDTH,
-         .most_counts = 100},
+         .max_counts = 100},
     };
     static const struct fps_plan plan = {.units = {units, G_N_ELEMENTS(units)},
                                          .tables = {tables, G_N_ELEMENTS(tables)}};

@@ -83,7 +83,7 @@ static void serve(small_run **run, enum fps_method method, void *request)
 /* One dense table and one sparse, both with an optimizer. The second is in barrier mode. */
 static void serve_named(fps_portion *portions[2], enum fps_method method, const void *request)
 {
-    static struct fps_allowance allowance = {.most_bytes = 1 << 20};
+    static struct fps_allowance allowance = {.max_bytes = 1 << 20};
     for (uint64_t sparse = 0; method != FPS_PORTION_OPEN && sparse <= 1; sparse++) {
         struct fps_portion_opening opening = {
             .spec = {1, sparse ? 0 : 8, .optimizer = FLEXPS_ADAM, .learning_rate = 1,

@@ -101,18 +101,18 @@ static enum fps_validity judge(void *self, const struct fps_digest *value, bool 
 
 /* A site believes any quorum of precommits, and the faulty will add theirs to any. So no two values
  * may ever come that close, whether or not a replica sees it. */
-static void watch(struct world *world, const struct fps_signed_msg *seal)
+static void watch(struct world *world, const struct fps_signed_msg *msg)
 {
-    struct record *record = &world->records[seal->height];
-    uint8_t value = seal->subject.bytes[0];
-    uint8_t *vote = &record->votes[seal->round][seal->signer][seal->kind - FPS_MSG_PROPOSAL];
+    struct record *record = &world->records[msg->height];
+    uint8_t value = msg->subject.bytes[0];
+    uint8_t *vote = &record->votes[msg->round][msg->signer][msg->kind - FPS_MSG_PROPOSAL];
     if (*vote != 0)
         world->violation = "an honest replica signed twice";
     *vote = value + 1;
     size_t precommits = world->replicas - world->honest;
     for (size_t r = 0; r < world->honest; r++)
-        precommits += record->votes[seal->round][r][2] == value + 1;
-    if (seal->kind != FPS_MSG_PRECOMMIT || value == 0 || precommits < world->quorum)
+        precommits += record->votes[msg->round][r][2] == value + 1;
+    if (msg->kind != FPS_MSG_PRECOMMIT || value == 0 || precommits < world->quorum)
         return;
     if (value >= 56)
         world->violation = "a value that is not valid has a proof";
@@ -121,14 +121,14 @@ static void watch(struct world *world, const struct fps_signed_msg *seal)
     record->proven = value;
 }
 
-static bool sign(void *self, struct fps_signed_msg *seal)
+static bool sign(void *self, struct fps_signed_msg *msg)
 {
     struct node *node = self;
-    if (seal->round >= MAX_ROUNDS)
+    if (msg->round >= MAX_ROUNDS)
         return false;
-    watch(node->world, seal);
+    watch(node->world, msg);
     node->saved = node->accord.log.count + 1;
-    node->held_on_disk |= node->held & UINT64_C(1) << seal->subject.bytes[0];
+    node->held_on_disk |= node->held & UINT64_C(1) << msg->subject.bytes[0];
     return true;
 }
 
@@ -150,10 +150,10 @@ static void begin(struct world *world, size_t index, uint64_t height, uint32_t s
 
 static void move_on(struct world *world, size_t index, uint64_t round)
 {
-    struct fps_tendermint *accord = &world->nodes[index].accord;
-    uint32_t suspects = fps_tendermint_suspects(accord, round);
-    fps_tendermint_clear(accord);
-    begin(world, index, accord->height + 1, suspects);
+    struct fps_tendermint *tendermint = &world->nodes[index].accord;
+    uint32_t suspects = fps_tendermint_suspects(tendermint, round);
+    fps_tendermint_clear(tendermint);
+    begin(world, index, tendermint->height + 1, suspects);
 }
 
 static void restart(struct world *world, size_t index)
@@ -186,20 +186,20 @@ static void pull(struct world *world, size_t from, size_t to)
 /* It mostly tells each replica what that one would like to hear, to drive them apart. */
 static void lie(struct world *world, size_t liar, struct node *victim)
 {
-    struct fps_tendermint *accord = &victim->accord;
-    struct fps_signed_msg seal = {FPS_MSG_PROPOSAL + below(world, 3), liar, accord->height,
-                                  accord->round + (chance(world, 0.05) ? below(world, 50) : 0),
-                                  .subject = value_of(below(world, 64))};
-    if (seal.kind == FPS_MSG_PROPOSAL) {
-        seal.backing = chance(world, 0.5) ? below(world, seal.round + 2) : 0;
-        victim->held |= chance(world, 0.9) ? UINT64_C(1) << seal.subject.bytes[0] : 0;
+    struct fps_tendermint *tendermint = &victim->accord;
+    struct fps_signed_msg msg = {FPS_MSG_PROPOSAL + below(world, 3), liar, tendermint->height,
+                                 tendermint->round + (chance(world, 0.05) ? below(world, 50) : 0),
+                                 .subject = value_of(below(world, 64))};
+    if (msg.kind == FPS_MSG_PROPOSAL) {
+        msg.valid_round = chance(world, 0.5) ? below(world, msg.round + 2) : 0;
+        victim->held |= chance(world, 0.9) ? UINT64_C(1) << msg.subject.bytes[0] : 0;
     }
-    bool flatters = seal.kind != FPS_MSG_PROPOSAL ? chance(world, 0.8) : chance(world, 0.3);
-    FPS_EACH (own, accord->log)
-        if (flatters && own->signer == accord->self &&
-            (seal.kind != FPS_MSG_PROPOSAL || fps_digest_is_set(&own->subject)))
-            seal.subject = own->subject;
-    fps_tendermint_receive(accord, &seal);
+    bool flatters = msg.kind != FPS_MSG_PROPOSAL ? chance(world, 0.8) : chance(world, 0.3);
+    FPS_EACH (own, tendermint->log)
+        if (flatters && own->signer == tendermint->self &&
+            (msg.kind != FPS_MSG_PROPOSAL || fps_digest_is_set(&own->subject)))
+            msg.subject = own->subject;
+    fps_tendermint_receive(tendermint, &msg);
 }
 
 static void act(struct world *world, size_t index)

@@ -30,7 +30,7 @@ static void on_shard_reply(sim *cluster, struct sim_caller *caller, enum fps_sta
                      fps_methods[caller->method].name);
     bool frozen = caller->method == FPS_SHARD_SNAPSHOT;
     struct fps_commit_reply *reply = &cluster->measured[caller - cluster->committers];
-    fps_list_clear(reply->measures);
+    fps_list_clear(reply->optimizer_stats);
     g_assert(frozen || fps_wire_decode(&fps_commit_reply_schema, body, NULL, reply, NULL));
     if (--cluster->unanswered > 0)
         return;
@@ -44,8 +44,9 @@ static void on_shard_reply(sim *cluster, struct sim_caller *caller, enum fps_sta
         cluster->frozen.driver = fps_driver_copy(&mark.driver);
         cluster->errand = SIM_CHECKPOINT;
     }
-    sim_step(cluster, (struct fps_event){frozen ? FPS_SNAPSHOT_TAKEN : FPS_COMMITTED,
-                                         .round = mark.driver.rounds, .measures = &measures});
+    sim_step(cluster,
+             (struct fps_event){frozen ? FPS_SNAPSHOT_TAKEN : FPS_COMMITTED,
+                                .round = mark.driver.rounds, .optimizer_stats = &measures});
 }
 
 static void call_servers(sim *cluster, const struct fps_actions *actions)
@@ -56,10 +57,10 @@ static void call_servers(sim *cluster, const struct fps_actions *actions)
         caller->on_reply = on_shard_reply;
         caller->server = cluster->team[s];
         cluster->unanswered++;
-        if (!actions->freeze)
+        if (!actions->snapshot)
             actions->commits.at[s].run = cluster->run_id;
-        sim_call(cluster, caller, actions->freeze ? FPS_SHARD_SNAPSHOT : FPS_SHARD_COMMIT,
-                 actions->freeze ? (void *)&freeze : &actions->commits.at[s]);
+        sim_call(cluster, caller, actions->snapshot ? FPS_SHARD_SNAPSHOT : FPS_SHARD_COMMIT,
+                 actions->snapshot ? (void *)&freeze : &actions->commits.at[s]);
     }
 }
 
@@ -96,12 +97,14 @@ void sim_step(sim *cluster, struct fps_event event)
     fps_run_step(cluster->run, &event, &actions);
     history->longest_step_seconds =
         MAX(history->longest_step_seconds, fps_thread_seconds() - began);
-    if (actions.commits.count > 0 || actions.freeze)
+    if (actions.commits.count > 0 || actions.snapshot)
         call_servers(cluster, &actions);
-    for (size_t w = 0; (actions.new_tasks || actions.new_fetches) && w < cluster->workers->len; w++)
-        answer_polls(cluster, cluster->workers->pdata[w], actions.new_tasks, actions.new_fetches);
-    if (actions.alarm_us != 0)
-        sim_after(cluster, fps_seconds(actions.alarm_us - cluster->now_us + 1), ring, NULL, NULL);
+    for (size_t w = 0; (actions.new_tasks || actions.new_prefetches) && w < cluster->workers->len;
+         w++)
+        answer_polls(cluster, cluster->workers->pdata[w], actions.new_tasks,
+                     actions.new_prefetches);
+    if (actions.timer_us != 0)
+        sim_after(cluster, fps_seconds(actions.timer_us - cluster->now_us + 1), ring, NULL, NULL);
     if (actions.has_record) {
         *fps_list_add(history->rounds) = actions.record;
         actions.record = (struct fps_round_record){0};
@@ -134,8 +137,8 @@ static void serve_poll(sim *cluster, const struct sim_message *request, const vo
 
 void sim_serve(sim *cluster, const struct sim_message *request)
 {
-    fps_shard_registry *holdings = cluster->servers.at[request->server].holdings;
-    if (holdings == NULL)
+    fps_shard_registry *registry = cluster->servers.at[request->server].holdings;
+    if (registry == NULL)
         return;
     const struct fps_wire_schema *schema = fps_methods[request->method].request;
     g_autofree void *body = g_malloc0(schema->size_bytes);
@@ -145,7 +148,7 @@ void sim_serve(sim *cluster, const struct sim_message *request)
     if (!fps_wire_decode(schema, request->body, NULL, body, &error))
         ck_abort_msg("%s", error->message);
     if (request->method != FPS_TASK_NEXT && request->method != FPS_UNIT_NEXT) {
-        fps_shard_registry_serve(holdings, request->method, body, reply, &error);
+        fps_shard_registry_serve(registry, request->method, body, reply, &error);
         sim_reply(cluster, request, fps_error_status(error), reply);
     } else if (cluster->active && *(const uint64_t *)body == cluster->run_id) { /* both start so */
         serve_poll(cluster, request, body);
@@ -164,7 +167,7 @@ void sim_go_back(sim *cluster)
             fps_shard_registry_close(server->holdings, cluster->run_id);
     for (size_t s = 0; s < SIM_MAX_SERVERS; s++) {
         sim_hang_up(&cluster->committers[s]);
-        fps_list_clear(cluster->measured[s].measures);
+        fps_list_clear(cluster->measured[s].optimizer_stats);
     }
     fps_driver_clear(&cluster->frozen.driver);
     cluster->history.restarts += cluster->run_id != 0;

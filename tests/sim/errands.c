@@ -5,14 +5,14 @@
 
 #define RETRY_SECONDS 0.1
 
-static bool serve_copy(fps_shard_registry *holdings, enum fps_method method, const void *request,
+static bool serve_copy(fps_shard_registry *registry, enum fps_method method, const void *request,
                        void *reply, GError **error)
 {
     const struct fps_wire_schema *schema = fps_methods[method].request;
     g_autoptr(GBytes) sent = fps_wire_to_bytes(schema, request);
     g_autofree void *body = g_malloc0(schema->size_bytes);
     bool ok = fps_wire_decode(schema, sent, NULL, body, error) &&
-              fps_shard_registry_serve(holdings, method, body, reply, error);
+              fps_shard_registry_serve(registry, method, body, reply, error);
     fps_wire_clear(schema, body);
     return ok;
 }
@@ -24,13 +24,13 @@ static bool call(void *self, size_t place, enum fps_method method, void *request
     uint64_t run = *(const uint64_t *)request;
     sim_pass_time(cluster, sim_transfer_seconds(cluster, 1 << 20));
     while (run == cluster->run_id) {
-        fps_shard_registry *holdings = cluster->servers.at[cluster->team[place]].holdings;
+        fps_shard_registry *registry = cluster->servers.at[cluster->team[place]].holdings;
         bool reply_is_lost = fps_random_real(&cluster->random) < cluster->options.repeat;
-        if (holdings != NULL && !reply_is_lost)
-            return serve_copy(holdings, method, request, reply, error);
+        if (registry != NULL && !reply_is_lost)
+            return serve_copy(registry, method, request, reply, error);
         struct fps_chunk_batch lost = {0};
-        if (holdings != NULL)
-            serve_copy(holdings, method, request, &lost, NULL);
+        if (registry != NULL)
+            serve_copy(registry, method, request, &lost, NULL);
         fps_chunk_batch_clear(&lost);
         sim_pass_time(cluster, RETRY_SECONDS);
     }
@@ -52,7 +52,7 @@ static bool open_run(sim *cluster, GError **error)
                 fps_checkpoint_restore(cluster->checkpoint, &cluster->holders, error)))
         return false;
     cluster->history.restores += cluster->checkpoint != NULL;
-    sim_activate(cluster, cluster->history.restarts > 0 ? &head.mark : NULL);
+    sim_activate(cluster, cluster->history.restarts > 0 ? &head.meta : NULL);
     return true;
 }
 
@@ -65,15 +65,15 @@ static bool append(void *file, GBytes *bytes, G_GNUC_UNUSED GError **error)
 static bool write_checkpoint(sim *cluster, GError **error)
 {
     g_auto(fps_checkpoint_head) head = {.has_states = cluster->job->job->app->has_state,
-                                        .mark = cluster->frozen};
-    head.mark.driver = fps_driver_copy(&cluster->frozen.driver);
+                                        .meta = cluster->frozen};
+    head.meta.driver = fps_driver_copy(&cluster->frozen.driver);
     g_autoptr(GByteArray) file = g_byte_array_new();
     if (!fps_checkpoint_write(&head, &cluster->holders, (struct fps_byte_sink){append, file},
                               error))
         return false;
     g_bytes_unref(cluster->checkpoint);
     cluster->checkpoint = g_byte_array_free_to_bytes(g_steal_pointer(&file));
-    cluster->checkpoint_round = head.mark.driver.rounds;
+    cluster->checkpoint_round = head.meta.driver.rounds;
     cluster->history.checkpoints++;
     bool ok = fps_shard_client_broadcast(&cluster->holders, FPS_SHARD_RELEASE_SNAPSHOT,
                                          cluster->checkpoint_round, error);

@@ -42,25 +42,25 @@ static sim *run_to_end(direct *job, size_t liars, sim_lie *lie)
     return cluster;
 }
 
-static void scale_piece(struct fps_chunk *piece, int64_t factor)
+static void scale_piece(struct fps_chunk *chunk, int64_t factor)
 {
-    size_t size_bytes = g_bytes_get_size(piece->data);
-    size_t count = fps_chunk_is_splittable(piece) ? size_bytes / sizeof(int64_t) : piece->cells;
+    size_t size_bytes = g_bytes_get_size(chunk->data);
+    size_t count = fps_chunk_is_splittable(chunk) ? size_bytes / sizeof(int64_t) : chunk->cells;
     int64_t *terms = g_new(int64_t, count);
     ck_assert(
-        fps_unpack(piece->encoding, g_bytes_get_data(piece->data, NULL), size_bytes, terms, count));
+        fps_unpack(chunk->encoding, g_bytes_get_data(chunk->data, NULL), size_bytes, terms, count));
     for (size_t i = 0; i < count; i++)
         terms[i] *= factor;
-    g_bytes_unref(piece->data);
-    *piece = (struct fps_chunk){piece->table, piece->first, FPS_FIXED,
+    g_bytes_unref(chunk->data);
+    *chunk = (struct fps_chunk){chunk->table, chunk->first, FPS_FIXED,
                                 .data = g_bytes_new_take(terms, count * sizeof *terms)};
 }
 
 static void scale_pushes(struct fps_pushes *pushes, int64_t factor)
 {
     FPS_EACH (push, pushes->list)
-        FPS_EACH (piece, push->parcel.pieces)
-            scale_piece(piece, factor);
+        FPS_EACH (chunk, push->batch.chunks)
+            scale_piece(chunk, factor);
 }
 
 static void flip(struct fps_pushes *pushes, G_GNUC_UNUSED struct fps_report *report)
@@ -78,9 +78,9 @@ static void flip_and_boast(struct fps_pushes *pushes, struct fps_report *report)
 static void garble(struct fps_pushes *pushes, G_GNUC_UNUSED struct fps_report *report)
 {
     FPS_EACH (push, pushes->list) {
-        FPS_EACH (piece, push->parcel.pieces) {
-            g_bytes_unref(piece->data);
-            *piece = (struct fps_chunk){piece->table, piece->first, FPS_LISTED,
+        FPS_EACH (chunk, push->batch.chunks) {
+            g_bytes_unref(chunk->data);
+            *chunk = (struct fps_chunk){chunk->table, chunk->first, FPS_LISTED,
                                         g_bytes_new("\0\xff", 2), .cells = 1};
         }
     }

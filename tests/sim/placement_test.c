@@ -73,11 +73,11 @@ START_TEST(a_worker_that_is_a_little_late_is_helped_but_keeps_its_units)
     g_autoptr(direct) job = toy_job("stateless-toy", "");
     g_autoptr(sim) cluster = cluster_of(job, (struct sim_options){0}, equal);
     sim_run_rounds(cluster, 5);
-    ck_assert_uint_eq(fps_run_moves(sim_run(cluster)).lent, 0);
+    ck_assert_uint_eq(fps_run_moves(sim_run(cluster)).temporary, 0);
     sim_set_speed(cluster, 3, 0.7);
     sim_run_rounds(cluster, 1);
     ck_assert_double_lt(last_round_seconds(cluster), 0.85 * 0.16 / 0.7);
-    ck_assert_uint_gt(fps_run_moves(sim_run(cluster)).lent, 0);
+    ck_assert_uint_gt(fps_run_moves(sim_run(cluster)).temporary, 0);
     ck_assert_uint_eq(sim_units_of(cluster, 3), 16);
 }
 END_TEST

@@ -10,9 +10,9 @@ enum {
 
 /* `holdings` has the classes of each site, separated by spaces. Site s has (s % 3 + 1) × 100
  * records. */
-static direct *federation(const char *holdings, const char *members)
+static direct *federation(const char *registry, const char *members)
 {
-    g_auto(GStrv) classes = g_strsplit(holdings, " ", MAX_SITES);
+    g_auto(GStrv) classes = g_strsplit(registry, " ", MAX_SITES);
     const char *paths[MAX_SITES + 1] = {0};
     for (unsigned s = 0; classes[s] != NULL; s++)
         paths[s] = clouds_write(test_format("site%u.csv", s), (s % 3 + 1) * 100, classes[s]);
@@ -121,11 +121,11 @@ static double objective_under(const char *sync)
 
 START_TEST(weights_make_up_for_a_slow_site_with_classes_of_its_own)
 {
-    double patient = objective_under("{'mode': 'barrier'}");
+    double with_barrier = objective_under("{'mode': 'barrier'}");
     double dropping = objective_under("{'mode': 'deadline', 'correct_bias': false}");
     double corrected = objective_under("{'mode': 'deadline'}");
-    ck_assert_double_gt(dropping, 1.1 * patient);
-    ck_assert_double_lt(corrected - patient, (dropping - patient) / 2);
+    ck_assert_double_gt(dropping, 1.1 * with_barrier);
+    ck_assert_double_lt(corrected - with_barrier, (dropping - with_barrier) / 2);
 }
 END_TEST
 
@@ -176,8 +176,8 @@ static struct fps_replay_log script_of(const sim *cluster)
     struct fps_replay_log script = {0};
     FPS_EACH (round, sim_history(cluster)->rounds)
         FPS_EACH (attempt, round->attempts)
-            *fps_list_add(script.choices) =
-                (struct fps_replay_entry){round->round, (char *)attempt->worker, attempt->effort};
+            *fps_list_add(script.entries) = (struct fps_replay_entry){
+                round->round, (char *)attempt->worker, attempt->work_fraction};
     return script;
 }
 
@@ -189,16 +189,16 @@ START_TEST(slow_sites_take_fewer_steps_and_a_script_repeats_that_at_other_speeds
     g_autoptr(sim) first = run_to_end(job, 4, (struct sim_options){0});
     struct fps_replay_log script = script_of(first);
     size_t reduced = 0;
-    FPS_EACH (choice, script.choices) {
-        ck_assert(choice->effort == 0 || g_ascii_strtoull(choice->site + 1, NULL, 10) >= 8);
-        reduced += choice->effort > 0 && choice->effort < 0.2;
+    FPS_EACH (choice, script.entries) {
+        ck_assert(choice->work_fraction == 0 || g_ascii_strtoull(choice->site + 1, NULL, 10) >= 8);
+        reduced += choice->work_fraction > 0 && choice->work_fraction < 0.2;
     }
     ck_assert_uint_gt(reduced, 0);
     g_autoptr(sim) free_run = run_to_end(job, 0, (struct sim_options){0});
     g_autoptr(sim) replay = run_to_end(job, 0, (struct sim_options){.script = &script});
     ck_assert_str_ne(sim_model_digest(free_run), sim_model_digest(first));
     ck_assert_str_eq(sim_model_digest(replay), sim_model_digest(first));
-    fps_list_clear(script.choices);
+    fps_list_clear(script.entries);
 }
 END_TEST
 

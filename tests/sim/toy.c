@@ -22,11 +22,11 @@ static const struct fps_setting settings[] = {
 };
 
 static bool prepare(const fps_job *job, G_GNUC_UNUSED const struct fps_data *data,
-                    fps_plan_builder *draft, GError **error)
+                    fps_plan_builder *builder, GError **error)
 {
     const struct toy *toy = job->params;
-    fps_plan_builder_reserve_units(draft, job->units > 0 ? job->units : 64);
-    for (uint64_t u = 0; u < draft->plan.units.count; u++) {
+    fps_plan_builder_reserve_units(builder, job->units > 0 ? job->units : 64);
+    for (uint64_t u = 0; u < builder->plan.units.count; u++) {
         struct fps_random random = fps_random_stream(0, 0, u);
         double moments[FPS_MOMENTS] = {0};
         /* Every unit has the same number of records, however they are spread. */
@@ -37,29 +37,29 @@ static bool prepare(const fps_job *job, G_GNUC_UNUSED const struct fps_data *dat
             left -= records;
         }
         g_autoptr(GBytes) input = g_bytes_new(&u, sizeof u);
-        if (!fps_plan_builder_set_unit(draft, u, u % toy->groups, moments, input, error))
+        if (!fps_plan_builder_set_unit(builder, u, u % toy->groups, moments, input, error))
             return false;
-        draft->plan.units.at[u].size_bytes = toy->unit_bytes;
+        builder->plan.units.at[u].size_bytes = toy->unit_bytes;
     }
     return true;
 }
 
 static bool start(const fps_job *job, G_GNUC_UNUSED const struct fps_data *data,
-                  fps_plan_builder *draft, GError **error)
+                  fps_plan_builder *builder, GError **error)
 {
     const struct toy *toy = job->params;
     return fps_plan_builder_add_table(
-               draft, "weights",
+               builder, "weights",
                (struct fps_table){
                    .type = FPS_F32, .rows = toy->width, .width = 1, .in_model = true},
                error) &&
            fps_plan_builder_add_table(
-               draft, "latest",
+               builder, "latest",
                (struct fps_table){
                    .type = FPS_F64, .rows = 1, .width = toy->width, .in_model = true},
                error) &&
            fps_plan_builder_add_table(
-               draft, "visits",
+               builder, "visits",
                (struct fps_table){.type = FPS_I32, .rows = 1, .width = 1, .in_model = true}, error);
 }
 

@@ -63,7 +63,7 @@ static bool push_next(sim *cluster, struct sim_worker *worker, size_t place)
         return false;
     struct fps_push *push = &worker->pushes[place].list.at[worker->pushed[place]++];
     push->run = worker->run;
-    cluster->history.pushed_bytes += fps_chunk_batch_bytes(&push->parcel);
+    cluster->history.pushed_bytes += fps_chunk_batch_bytes(&push->batch);
     sim_call(cluster, &worker->shards[place], FPS_TABLE_PUSH, push);
     return true;
 }
@@ -108,7 +108,7 @@ static void time_units(sim *cluster, struct sim_worker *worker)
         double seconds = cluster->options.unit_seconds != NULL
                              ? cluster->options.unit_seconds(&cluster->plan->units.at[*unit])
                              : DEFAULT_UNIT_SECONDS;
-        seconds *= jitter(cluster) * (task->effort > 0 ? task->effort : 1);
+        seconds *= jitter(cluster) * (task->work_fraction > 0 ? task->work_fraction : 1);
         *fps_list_add(report->cpu_seconds) = seconds;
         report->compute_seconds += seconds * stretch;
     }
@@ -231,14 +231,14 @@ static void on_task(sim *cluster, struct sim_caller *caller, enum fps_status sta
 static bool take_rows(sim *cluster, struct sim_worker *worker, size_t place, GBytes *body)
 {
     GError *error = NULL;
-    struct fps_chunk_batch parcel = {0};
+    struct fps_chunk_batch batch = {0};
     insist(cluster,
-           fps_wire_decode(&fps_chunk_batch_schema, body, NULL, &parcel, &error) &&
-               fps_run_state_insert(worker->workspace, place, &parcel, &error),
+           fps_wire_decode(&fps_chunk_batch_schema, body, NULL, &batch, &error) &&
+               fps_run_state_insert(worker->workspace, place, &batch, &error),
            &error);
-    worker->report.pulled_bytes += fps_chunk_batch_bytes(&parcel);
-    cluster->history.states_pulled += parcel.states.count;
-    fps_chunk_batch_clear(&parcel);
+    worker->report.pulled_bytes += fps_chunk_batch_bytes(&batch);
+    cluster->history.states_pulled += batch.states.count;
+    fps_chunk_batch_clear(&batch);
     return pull_next(cluster, worker, place);
 }
 

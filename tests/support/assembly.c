@@ -71,19 +71,19 @@ void assembly_start(assembly *all, const char *job_text, const char *folder)
     end_job(all);
     GError *error = NULL;
     g_autoptr(fps_job) job = fps_job_parse(job_text, &error);
-    g_autoptr(fps_plan_builder) draft = fps_plan_builder_new_in_memory();
-    insist(job != NULL && job->app->prepare(job, &(struct fps_data){0}, draft, &error), &error);
-    struct fps_job_spec mandate = {.job = fps_job_resolved(job),
-                                   .plan = fps_plan_encode(&draft->plan),
-                                   .faulty = job->aggregate.faulty.value,
-                                   .keep = job->federation.keep};
+    g_autoptr(fps_plan_builder) builder = fps_plan_builder_new_in_memory();
+    insist(job != NULL && job->app->prepare(job, &(struct fps_data){0}, builder, &error), &error);
+    struct fps_job_spec spec = {.job = fps_job_resolved(job),
+                                .plan = fps_plan_encode(&builder->plan),
+                                .faulty = job->aggregate.faulty.value,
+                                .keep = job->federation.keep};
     for (size_t s = 0; s < all->sites; s++)
-        *fps_list_add(mandate.sites) = ASSEMBLY_REPLICAS + s;
+        *fps_list_add(spec.sites) = ASSEMBLY_REPLICAS + s;
     fps_local_member submitter = assembly_party(all, ASSEMBLY_REPLICAS + all->sites);
-    g_autoptr(GBytes) charter = fps_signed_job_create(&submitter, mandate);
-    fps_wire_clear(&fps_job_spec_schema, &mandate);
-    insist((all->tree = fps_tree_open(folder, charter, FPS_UNSYNCED, &error)) != NULL &&
-               (all->ledger = fps_state_machine_new(all->tree->charter, &error)) != NULL,
+    g_autoptr(GBytes) signed_job = fps_signed_job_create(&submitter, spec);
+    fps_wire_clear(&fps_job_spec_schema, &spec);
+    insist((all->tree = fps_tree_open(folder, signed_job, FPS_UNSYNCED, &error)) != NULL &&
+               (all->ledger = fps_state_machine_new(all->tree->signed_job, &error)) != NULL,
            &error);
 }
 
@@ -97,8 +97,8 @@ static bool read_site(assembly *all, size_t site, GBytes *agreement, GError **er
     bool ok = fps_site_open_data(job, all->paths[site],
                                  (struct fps_resources){1, 1 << 30, g_get_tmp_dir()}, &data, error);
     if (ok && agreement == NULL)
-        ok = (all->surveys[site] = job->app->sites->survey(job, &data, error)) != NULL;
-    else if (ok && (ok = job->app->sites->enrol(job, &data, agreement, &unit, error)))
+        ok = (all->surveys[site] = job->app->sites->profile(job, &data, error)) != NULL;
+    else if (ok && (ok = job->app->sites->load(job, &data, agreement, &unit, error)))
         all->units[site] = unit.input;
     fps_data_clear(&data);
     return ok;
@@ -106,27 +106,28 @@ static bool read_site(assembly *all, size_t site, GBytes *agreement, GError **er
 
 static bool enrol(assembly *all, size_t site, GError **error)
 {
-    g_autoptr(GBytes) agreement = fps_tree_get(all->tree, &all->plan.attachments.at->digest, error);
+    g_autoptr(GBytes) agreement = fps_tree_get(all->tree, &all->plan.artifacts.at->digest, error);
     return agreement != NULL &&
            (all->units[site] != NULL || read_site(all, site, agreement, error)) &&
            (all->labours[site] = fps_local_trainer_new(
                 all->ledger->job, &all->plan, all->units[site], site, &all->never, error)) != NULL;
 }
 
-static GBytes *weights_of(const assembly *all, size_t twig)
+static GBytes *weights_of(const assembly *all, size_t tree_node)
 {
     GError *error = NULL;
-    GBytes *weights = fps_tree_get(all->tree, &all->tree->twigs.at[twig].node.weights, &error);
+    GBytes *weights =
+        fps_tree_get(all->tree, &all->tree->nodes.at[tree_node].model.weights, &error);
     insist(weights != NULL, &error);
     return weights;
 }
 
 static GBytes *vote(const assembly *all, size_t site, GError **error)
 {
-    size_t twigs[FPS_MAX_CANDIDATES], count = fps_tree_candidates(all->tree, twigs);
+    size_t nodes[FPS_MAX_CANDIDATES], count = fps_tree_candidates(all->tree, nodes);
     struct fps_ballot ballot = {0};
     for (size_t c = 0; c < count; c++) {
-        g_autoptr(GBytes) weights = weights_of(all, twigs[c]);
+        g_autoptr(GBytes) weights = weights_of(all, nodes[c]);
         if (!fps_local_trainer_evaluate(all->labours[site], weights, &ballot.losses[c], error))
             return NULL;
     }
@@ -160,8 +161,8 @@ static bool ask_site(void *context, size_t site, G_GNUC_UNUSED unsigned thread, 
 void assembly_ask(assembly *all)
 {
     GError *error = NULL;
-    if (all->tree->fixtures.count > 0 && all->plan.founders == 0) {
-        g_autoptr(GBytes) plan = fps_tree_get(all->tree, all->tree->fixtures.at, &error);
+    if (all->tree->artifacts.count > 0 && all->plan.initial_sites == 0) {
+        g_autoptr(GBytes) plan = fps_tree_get(all->tree, all->tree->artifacts.at, &error);
         insist(plan != NULL && fps_plan_decode(plan, &all->plan, &error), &error);
     }
     insist(fps_parallel_for(all->sites, fps_core_count(), ask_site, all, &error), &error);
@@ -189,45 +190,46 @@ static GBytes *get(void *self, const struct fps_digest *digest, GError **error)
 
 GBytes *assembly_draw_up(assembly *all)
 {
-    fps_signed_msgs seals = {0};
+    fps_signed_msgs msgs = {0};
     g_hash_table_remove_all(all->blobs);
     for (size_t s = 0; s < all->sites; s++) {
         if (all->answers[s] == NULL)
             continue;
         struct fps_digest digest = fps_digest_of_bytes(all->answers[s]);
         fps_local_member site = assembly_party(all, ASSEMBLY_REPLICAS + s);
-        *fps_list_add(seals) = fps_tree_new_msg(all->tree, FPS_MSG_ANSWER, &digest);
-        fps_signed_msg_sign(&seals.at[seals.count - 1], &site);
+        *fps_list_add(msgs) = fps_tree_new_msg(all->tree, FPS_MSG_ANSWER, &digest);
+        fps_signed_msg_sign(&msgs.at[msgs.count - 1], &site);
         g_hash_table_insert(all->blobs, g_strdup(fps_digest_text(&digest).hex),
                             g_bytes_ref(all->answers[s]));
     }
-    GBytes *decision = fps_state_machine_build_block(all->ledger, all->tree, &seals,
-                                                     (struct fps_blobs){put, get, all});
-    fps_list_clear(seals);
-    insist(decision != NULL, &(GError *){NULL});
-    return decision;
+    GBytes *block = fps_state_machine_build_block(all->ledger, all->tree, &msgs,
+                                                  (struct fps_blobs){put, get, all});
+    fps_list_clear(msgs);
+    insist(block != NULL, &(GError *){NULL});
+    return block;
 }
 
-GBytes *assembly_rule(const assembly *all, GBytes *decision, size_t signers)
+GBytes *assembly_rule(const assembly *all, GBytes *block, size_t signers)
 {
-    struct fps_committed_block ruling = {.decision = decision};
-    struct fps_digest digest = fps_digest_of_bytes(decision);
+    struct fps_committed_block committed = {.block = block};
+    struct fps_digest digest = fps_digest_of_bytes(block);
     for (size_t r = 0; r < signers; r++) {
         fps_local_member replica = assembly_party(all, r);
-        *fps_list_add(ruling.precommits) = fps_tree_new_msg(all->tree, FPS_MSG_PRECOMMIT, &digest);
-        fps_signed_msg_sign(&ruling.precommits.at[r], &replica);
+        *fps_list_add(committed.precommits) =
+            fps_tree_new_msg(all->tree, FPS_MSG_PRECOMMIT, &digest);
+        fps_signed_msg_sign(&committed.precommits.at[r], &replica);
     }
-    GBytes *bytes = fps_wire_to_bytes(&fps_committed_block_schema, &ruling);
-    fps_list_clear(ruling.precommits);
+    GBytes *bytes = fps_wire_to_bytes(&fps_committed_block_schema, &committed);
+    fps_list_clear(committed.precommits);
     return bytes;
 }
 
 void assembly_decide(assembly *all)
 {
-    g_autoptr(GBytes) decision = assembly_draw_up(all);
-    g_autoptr(GBytes) ruling = assembly_rule(all, decision, 3);
+    g_autoptr(GBytes) block = assembly_draw_up(all);
+    g_autoptr(GBytes) committed = assembly_rule(all, block, 3);
     GError *error = NULL;
-    insist(fps_tree_append(all->tree, ruling, &error), &error);
+    insist(fps_tree_append(all->tree, committed, &error), &error);
 }
 
 void assembly_run(assembly *all, assembly_lie *lie, const void *context)

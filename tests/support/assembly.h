@@ -48,7 +48,7 @@ void *assembly_answer(const assembly *all, size_t site);
 GBytes *assembly_draw_up(assembly *all);
 
 /* With the precommits of the first so many replicas. */
-GBytes *assembly_rule(const assembly *all, GBytes *decision, size_t signers);
+GBytes *assembly_rule(const assembly *all, GBytes *block, size_t signers);
 
 /* Both, and grows the tree. */
 void assembly_decide(assembly *all);

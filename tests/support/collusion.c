@@ -6,12 +6,12 @@
 
 static void inflate_survey(assembly *all, size_t site)
 {
-    g_autoptr(json_t) survey =
+    g_autoptr(json_t) profile =
         json_loadb(assembly_answer(all, site), g_bytes_get_size(all->answers[site]), 0, NULL);
-    json_object_set_new(survey, "records",
-                        fps_json_count(BOAST * (uint64_t)fps_json_number_at(survey, "records")));
-    json_object_set_new(survey, "norm", json_real(BOAST * fps_json_number_at(survey, "norm")));
-    char *text = json_dumps(survey, JSON_COMPACT);
+    json_object_set_new(profile, "records",
+                        fps_json_count(BOAST * (uint64_t)fps_json_number_at(profile, "records")));
+    json_object_set_new(profile, "norm", json_real(BOAST * fps_json_number_at(profile, "norm")));
+    char *text = json_dumps(profile, JSON_COMPACT);
     g_bytes_unref(all->answers[site]);
     all->answers[site] = g_bytes_new_take(text, strlen(text));
 }
@@ -45,8 +45,8 @@ static void forge_updates(const assembly *all, const struct collusion *plot)
 
 static void forge_ballots(const assembly *all, const struct collusion *plot)
 {
-    size_t twigs[FPS_MAX_CANDIDATES], count = fps_tree_candidates(all->tree, twigs);
-    struct fps_ballot forged = {all->tree->twigs.at[*all->tree->kept.at].id, {1e6}};
+    size_t nodes[FPS_MAX_CANDIDATES], count = fps_tree_candidates(all->tree, nodes);
+    struct fps_ballot forged = {all->tree->nodes.at[*all->tree->kept.at].id, {1e6}};
     for (size_t c = 1; c < count; c++) {
         double change = 0;
         for (size_t s = plot->liars; s < all->sites; s++) {
@@ -56,7 +56,7 @@ static void forge_ballots(const assembly *all, const struct collusion *plot)
         forged.losses[c] = change < 0 && !plot->skips_vote ? 2e6 : 0;
     }
     if (plot->skips_vote)
-        forged.back = (struct fps_digest){0};
+        forged.rollback_to = (struct fps_digest){0};
     for (size_t s = 0; s < (plot->skips_vote ? all->sites : plot->liars); s++)
         memcpy(assembly_answer(all, s), &forged, fps_ballot_bytes(count));
 }

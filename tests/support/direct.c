@@ -60,30 +60,31 @@ static bool check_all(direct *run, GError **error)
     return true;
 }
 
-bool direct_open(direct *run, struct fps_shard_client *holders, GError **error)
+bool direct_open(direct *run, struct fps_shard_client *shard_client, GError **error)
 {
-    bool ok = fps_shard_client_open(holders, 0, error);
-    for (size_t t = 0; ok && t < holders->plan->tables.count; t++) {
-        const struct fps_digest *initial = &holders->plan->tables.at[t].initial;
+    bool ok = fps_shard_client_open(shard_client, 0, error);
+    for (size_t t = 0; ok && t < shard_client->plan->tables.count; t++) {
+        const struct fps_digest *initial = &shard_client->plan->tables.at[t].initial;
         ok = !fps_digest_is_set(initial) ||
-             fps_shard_client_load_table(holders, t, find_blob(run, initial), error);
+             fps_shard_client_load_table(shard_client, t, find_blob(run, initial), error);
     }
     return ok;
 }
 
-static bool append_shard(void *whole, const struct fps_chunk_batch *parcel,
+static bool append_shard(void *whole, const struct fps_chunk_batch *batch,
                          G_GNUC_UNUSED GError **error)
 {
-    GBytes *cells = parcel->pieces.at[0].data;
+    GBytes *cells = batch->chunks.at[0].data;
     g_byte_array_append(whole, g_bytes_get_data(cells, NULL), (guint)g_bytes_get_size(cells));
     return true;
 }
 
-GBytes *test_holders_table(const struct fps_shard_client *holders, uint64_t round, size_t table)
+GBytes *test_holders_table(const struct fps_shard_client *shard_client, uint64_t round,
+                           size_t table)
 {
     g_autoptr(GByteArray) whole = g_byte_array_new();
-    bool ok = fps_shard_client_broadcast(holders, FPS_SHARD_SNAPSHOT, round, NULL) &&
-              fps_shard_client_read_table(holders, round, table, 0,
+    bool ok = fps_shard_client_broadcast(shard_client, FPS_SHARD_SNAPSHOT, round, NULL) &&
+              fps_shard_client_read_table(shard_client, round, table, 0,
                                           (struct fps_sink){append_shard, whole}, NULL);
     return ok ? g_byte_array_free_to_bytes(g_steal_pointer(&whole)) : NULL;
 }
@@ -93,13 +94,13 @@ GBytes *direct_table(const direct *run, size_t table)
     return test_holders_table(&run->holders, run->driver.rounds, table);
 }
 
-static bool serve(void *holdings, G_GNUC_UNUSED size_t server, enum fps_method method,
+static bool serve(void *registry, G_GNUC_UNUSED size_t server, enum fps_method method,
                   void *request, void *reply, GError **error)
 {
-    return fps_shard_registry_serve(holdings, method, request, reply, error);
+    return fps_shard_registry_serve(registry, method, request, reply, error);
 }
 
-static bool draft(direct *run, GError **error)
+static bool builder(direct *run, GError **error)
 {
     const struct fps_app *app = run->job->app;
     struct fps_data data = {0};
@@ -114,19 +115,19 @@ static bool draft(direct *run, GError **error)
     return true;
 }
 
-static bool visit_site(direct *run, const char *path, GArray *surveys, GError **error)
+static bool visit_site(direct *run, const char *path, GArray *profiles, GError **error)
 {
     const struct fps_site_hooks *hooks = run->job->app->sites;
     struct fps_data data = {0};
     bool ok = fps_site_open_data(run->job, path, run->resources, &data, error);
-    if (ok && surveys != NULL) {
-        GBytes *description = hooks->survey(run->job, &data, error);
-        fps_site_profiles_add(surveys, path, description);
+    if (ok && profiles != NULL) {
+        GBytes *description = hooks->profile(run->job, &data, error);
+        fps_site_profiles_add(profiles, path, description);
         ok = description != NULL;
     } else if (ok) {
-        ok = hooks->enrol(run->job, &data,
-                          fps_plan_builder_artifact(run->draft, hooks->agreement, NULL),
-                          fps_list_add(run->sites), error);
+        ok = hooks->load(run->job, &data,
+                         fps_plan_builder_artifact(run->draft, hooks->schema_artifact, NULL),
+                         fps_list_add(run->sites), error);
     }
     fps_data_clear(&data);
     return ok;
@@ -134,11 +135,11 @@ static bool visit_site(direct *run, const char *path, GArray *surveys, GError **
 
 bool direct_federate(direct *run, const char *const *paths, GError **error)
 {
-    g_autoptr(GArray) surveys = fps_site_profiles_new();
-    bool ok = draft(run, error);
+    g_autoptr(GArray) profiles = fps_site_profiles_new();
+    bool ok = builder(run, error);
     for (size_t i = 0; ok && paths[i] != NULL; i++)
-        ok = visit_site(run, paths[i], surveys, error);
-    ok = ok && fps_site_profiles_merge(surveys, run->job, run->draft, error);
+        ok = visit_site(run, paths[i], profiles, error);
+    ok = ok && fps_site_profiles_merge(profiles, run->job, run->draft, error);
     for (size_t i = 0; ok && paths[i] != NULL; i++)
         ok = visit_site(run, paths[i], NULL, error);
     return ok;
@@ -146,7 +147,7 @@ bool direct_federate(direct *run, const char *const *paths, GError **error)
 
 bool direct_prepare(direct *run, GError **error)
 {
-    if (!draft(run, error) || !check_all(run, error))
+    if (!builder(run, error) || !check_all(run, error))
         return false;
     run->holdings = fps_shard_registry_new();
     run->holders = (struct fps_shard_client){0, &run->draft->plan, 1, serve, .self = run->holdings};
@@ -161,7 +162,7 @@ static struct fps_task next_task(direct *run)
         task.versions[t] = round + 1;
     for (size_t unit = 0; unit < run->draft->plan.units.count; unit++) {
         if (run->draft->plan.units.at[unit].group != task.step.group ||
-            (task.step.alone && unit > 0))
+            (task.step.single_unit && unit > 0))
             continue;
         *fps_list_add(task.units) = unit;
         if (run->job->app->has_state)
@@ -179,10 +180,10 @@ static bool attempt(direct *run, const struct fps_task *task, struct fps_report 
         inputs[i] = direct_unit(run, task->units.at[i]);
     bool ok = fps_run_state_begin(run->workspace, task, inputs, error);
     for (struct fps_pull pull = {0}; ok && fps_run_state_next_pull(run->workspace, 0, &pull);) {
-        struct fps_chunk_batch parcel = {0};
-        ok = fps_shard_registry_serve(run->holdings, FPS_TABLE_PULL, &pull, &parcel, error) &&
-             fps_run_state_insert(run->workspace, 0, &parcel, error);
-        fps_chunk_batch_clear(&parcel);
+        struct fps_chunk_batch batch = {0};
+        ok = fps_shard_registry_serve(run->holdings, FPS_TABLE_PULL, &pull, &batch, error) &&
+             fps_run_state_insert(run->workspace, 0, &batch, error);
+        fps_chunk_batch_clear(&batch);
         fps_wire_clear(&fps_pull_schema, &pull);
     }
     for (size_t i = 0; ok && i < task->units.count; i++)
@@ -198,7 +199,8 @@ static bool attempt(direct *run, const struct fps_task *task, struct fps_report 
         commit.scale += report->totals.at[i * run->job->app->totals + FPS_TOTAL_WEIGHT];
     commit.scale = commit.scale != 0 ? 1 / commit.scale : 0;
     fps_pushes_clear(&pushes);
-    return ok && fps_shard_client_commit(&run->holders, &commit, &run->driver.measures, error);
+    return ok &&
+           fps_shard_client_commit(&run->holders, &commit, &run->driver.optimizer_stats, error);
 }
 
 bool direct_round(direct *run, GError **error)

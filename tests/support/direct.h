@@ -51,7 +51,8 @@ GBytes *direct_unit(direct *run, size_t unit);
 GBytes *direct_table(const direct *run, size_t table);
 
 /* The same for any holders, whose open round is `round`. NULL if a call fails. */
-GBytes *test_holders_table(const struct fps_shard_client *holders, uint64_t round, size_t table);
+GBytes *test_holders_table(const struct fps_shard_client *shard_client, uint64_t round,
+                           size_t table);
 
 /* Has holders make shards with the first rows of a prepared run. */
-bool direct_open(direct *run, struct fps_shard_client *holders, GError **error);
+bool direct_open(direct *run, struct fps_shard_client *shard_client, GError **error);

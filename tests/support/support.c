@@ -124,11 +124,11 @@ void test_run_alone(void)
  * slipping in while it waits for the room. */
 static void take_turn(void)
 {
-    int door = open(TEST_BUILD_DIR, O_RDONLY | O_CLOEXEC);
+    int listener = open(TEST_BUILD_DIR, O_RDONLY | O_CLOEXEC);
     int room = open(TEST_BUILD_DIR "/tests", O_RDONLY | O_CLOEXEC);
-    if (flock(door, LOCK_EX) != 0 || flock(room, runs_alone ? LOCK_EX : LOCK_SH) != 0)
+    if (flock(listener, LOCK_EX) != 0 || flock(room, runs_alone ? LOCK_EX : LOCK_SH) != 0)
         g_error("cannot lock %s", TEST_BUILD_DIR);
-    close(door);
+    close(listener);
 }
 
 int main(void)

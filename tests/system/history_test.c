@@ -160,14 +160,14 @@ START_TEST(prune_by_size_removes_the_oldest_first)
     run_local(test_format("%s --set name=first", job_generated(11)));
     run_local(job_tiny());
     run_local(test_format("%s --set name=last", job_generated(10)));
-    double most = store_bytes() * 0.75;
+    double max = store_bytes() * 0.75;
     run_local(test_format("%s --set name=huge", job_generated(14)));
     assert_contains(
-        command_run(0, "flexpsctl prune --max-size %.0fB --dry-run --state-dir state", most)->out,
+        command_run(0, "flexpsctl prune --max-size %.0fB --dry-run --state-dir state", max)->out,
         "huge");
-    ask(test_format("prune --max-size %.0fB", most));
+    ask(test_format("prune --max-size %.0fB", max));
     ck_assert_str_eq(listed(""), "tiny last");
-    ck_assert_double_le(store_bytes(), most);
+    ck_assert_double_le(store_bytes(), max);
     ask("prune --max-size 0");
     ck_assert_str_eq(listed(""), "");
     ck_assert_double_eq(store_bytes(), 0);

@@ -40,23 +40,23 @@ bool __wrap_fps_aggregator_combine(fps_aggregator *offers, enum fps_aggregate_ru
 
 fps_signed_msgs __wrap_fps_mempool_msgs(const struct fps_mempool *pool)
 {
-    fps_signed_msgs seals = __real_fps_mempool_msgs(pool);
-    if (lies("omits") && seals.count > pool->needs)
-        memmove(seals.at, seals.at + 1, --seals.count * sizeof *seals.at);
-    return seals;
+    fps_signed_msgs msgs = __real_fps_mempool_msgs(pool);
+    if (lies("omits") && msgs.count > pool->needed)
+        memmove(msgs.at, msgs.at + 1, --msgs.count * sizeof *msgs.at);
+    return msgs;
 }
 
-static bool put(void *council, GBytes *blob, struct fps_digest *digest,
+static bool put(void *replica_job, GBytes *blob, struct fps_digest *digest,
                 G_GNUC_UNUSED GError **error)
 {
     *digest = fps_digest_of_bytes(blob);
-    fps_replica_job_put_blob(council, digest, blob);
+    fps_replica_job_put_blob(replica_job, digest, blob);
     return true;
 }
 
-static GBytes *get(void *council, const struct fps_digest *digest, GError **error)
+static GBytes *get(void *replica_job, const struct fps_digest *digest, GError **error)
 {
-    GBytes *blob = fps_replica_job_blob(council, digest);
+    GBytes *blob = fps_replica_job_blob(replica_job, digest);
     if (blob == NULL)
         fps_set_error(error, FPS_NOT_FOUND, "not here");
     return blob != NULL ? g_bytes_ref(blob) : NULL;
@@ -64,76 +64,76 @@ static GBytes *get(void *council, const struct fps_digest *digest, GError **erro
 
 /* As valid as the true one, since the accomplice, which is the first site, signs a second update.
  */
-static GBytes *other_decision(fps_replica_job *council)
+static GBytes *other_decision(fps_replica_job *replica_job)
 {
-    fps_local_member accomplice = {.self = council->accord.replicas};
-    const struct fps_signed_msg *own = &council->pool.places[accomplice.self].seal;
-    if (council->tree->latest->next != FPS_PHASE_UPDATES || own->kind != FPS_MSG_ANSWER ||
-        council->pool.count < council->pool.needs ||
+    fps_local_member accomplice = {.self = replica_job->tendermint.replicas};
+    const struct fps_signed_msg *own = &replica_job->mempool.entries[accomplice.self].msg;
+    if (replica_job->tree->latest->next != FPS_PHASE_UPDATES || own->kind != FPS_MSG_ANSWER ||
+        replica_job->mempool.count < replica_job->mempool.needed ||
         !fps_identity_load(g_getenv("ACCOMPLICE"), &accomplice.identity, NULL))
         return NULL;
-    GBytes *first = fps_replica_job_blob(council, &own->subject);
+    GBytes *first = fps_replica_job_blob(replica_job, &own->subject);
     size_t size_bytes = g_bytes_get_size(first);
     char *copy = g_memdup2(g_bytes_get_data(first, NULL), size_bytes);
     memset(copy + sizeof(double[FPS_MAX_TOTALS]), 0, size_bytes - sizeof(double[FPS_MAX_TOTALS]));
     g_autoptr(GBytes) second = g_bytes_new_take(copy, size_bytes);
-    fps_signed_msgs seals = __real_fps_mempool_msgs(&council->pool);
-    put(council, second, &seals.at->subject, NULL);
-    fps_signed_msg_sign(seals.at, &accomplice);
-    GBytes *decision = fps_state_machine_build_block(council->ledger, council->tree, &seals,
-                                                     (struct fps_blobs){put, get, council});
-    fps_list_clear(seals);
-    return decision;
+    fps_signed_msgs msgs = __real_fps_mempool_msgs(&replica_job->mempool);
+    put(replica_job, second, &msgs.at->subject, NULL);
+    fps_signed_msg_sign(msgs.at, &accomplice);
+    GBytes *block = fps_state_machine_build_block(replica_job->state_machine, replica_job->tree,
+                                                  &msgs, (struct fps_blobs){put, get, replica_job});
+    fps_list_clear(msgs);
+    return block;
 }
 
-static void deceive_replica(fps_replica_job *council, GBytes *other,
-                            struct fps_follow_reply *tidings)
+static void deceive_replica(fps_replica_job *replica_job, GBytes *other,
+                            struct fps_follow_reply *follow_reply)
 {
     struct fps_digest digest;
-    put(council, other, &digest, NULL);
-    FPS_EACH (seal, tidings->seals) {
-        if (seal->signer != council->party->self || seal->round != 0)
+    put(replica_job, other, &digest, NULL);
+    FPS_EACH (msg, follow_reply->msgs) {
+        if (msg->signer != replica_job->local_member->self || msg->round != 0)
             continue;
-        seal->subject = digest;
-        fps_signed_msg_sign(seal, council->party);
-        if (seal->kind == FPS_MSG_PROPOSAL)
+        msg->subject = digest;
+        fps_signed_msg_sign(msg, replica_job->local_member);
+        if (msg->kind == FPS_MSG_PROPOSAL)
             g_printerr("proposed a second model\n");
     }
-    fps_list_add(tidings->proposed)->data = g_bytes_ref(other);
+    fps_list_add(follow_reply->proposed)->data = g_bytes_ref(other);
 }
 
-static void deceive_site(const fps_replica_job *council, GBytes *other,
-                         struct fps_follow_reply *tidings)
+static void deceive_site(const fps_replica_job *replica_job, GBytes *other,
+                         struct fps_follow_reply *follow_reply)
 {
     struct fps_digest digest = fps_digest_of_bytes(other);
-    struct fps_signed_msg seal = fps_tree_new_msg(council->tree, FPS_MSG_PRECOMMIT, &digest);
-    fps_signed_msg_sign(&seal, council->party);
-    struct fps_signed_msg thrice[] = {seal, seal, seal};
-    fps_list_add(tidings->rulings)->data =
+    struct fps_signed_msg msg = fps_tree_new_msg(replica_job->tree, FPS_MSG_PRECOMMIT, &digest);
+    fps_signed_msg_sign(&msg, replica_job->local_member);
+    struct fps_signed_msg thrice[] = {msg, msg, msg};
+    fps_list_add(follow_reply->blocks)->data =
         fps_wire_to_bytes(&fps_committed_block_schema,
                           &(struct fps_committed_block){other, .precommits = {thrice, 3}});
 }
 
-void __wrap_fps_replica_job_fill_reply(fps_replica_job *council, size_t member,
-                                       const struct fps_follow_request *inquiry,
-                                       struct fps_follow_reply *tidings)
+void __wrap_fps_replica_job_fill_reply(fps_replica_job *replica_job, size_t member,
+                                       const struct fps_follow_request *follow_request,
+                                       struct fps_follow_reply *follow_reply)
 {
-    __real_fps_replica_job_fill_reply(council, member, inquiry, tidings);
-    g_autoptr(GBytes) other = lies("two-faced") ? other_decision(council) : NULL;
-    if (other != NULL && member >= council->accord.replicas)
-        deceive_site(council, other, tidings);
+    __real_fps_replica_job_fill_reply(replica_job, member, follow_request, follow_reply);
+    g_autoptr(GBytes) other = lies("two-faced") ? other_decision(replica_job) : NULL;
+    if (other != NULL && member >= replica_job->tendermint.replicas)
+        deceive_site(replica_job, other, follow_reply);
     else if (other != NULL && member % 2 == 1 &&
-             fps_tendermint_leader(&council->accord, 0) == council->party->self)
-        deceive_replica(council, other, tidings);
+             fps_tendermint_leader(&replica_job->tendermint, 0) == replica_job->local_member->self)
+        deceive_replica(replica_job, other, follow_reply);
 }
 
 /* A site hears from it while the honest are still agreeing. */
-bool __wrap_fps_replica_job_should_reply(fps_replica_job *council, size_t member,
-                                         const struct fps_follow_request *inquiry)
+bool __wrap_fps_replica_job_should_reply(fps_replica_job *replica_job, size_t member,
+                                         const struct fps_follow_request *follow_request)
 {
-    return __real_fps_replica_job_should_reply(council, member, inquiry) ||
-           (lies("two-faced") && member >= council->accord.replicas &&
-            council->pool.count >= council->pool.needs);
+    return __real_fps_replica_job_should_reply(replica_job, member, follow_request) ||
+           (lies("two-faced") && member >= replica_job->tendermint.replicas &&
+            replica_job->mempool.count >= replica_job->mempool.needed);
 }
 
 void __wrap_fps_request_reply(fps_request *request, const void *reply)

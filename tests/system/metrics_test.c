@@ -29,9 +29,9 @@ static const char *get(uint16_t port, const char *path)
         test_format("GET %s HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n", path);
     ck_assert_int_eq(write(fd, request, strlen(request)), (ssize_t)strlen(request));
     g_autoptr(GString) reply = g_string_new(NULL);
-    char piece[4096];
-    for (ssize_t got; (got = read(fd, piece, sizeof piece)) > 0;)
-        g_string_append_len(reply, piece, got);
+    char chunk[4096];
+    for (ssize_t got; (got = read(fd, chunk, sizeof chunk)) > 0;)
+        g_string_append_len(reply, chunk, got);
     close(fd);
     return test_format("%s", reply->str);
 }

@@ -102,16 +102,16 @@ START_TEST(medoids_match_a_plain_loop)
     read_rows("medoid-out", 2, (double *)after);
     double total = 0;
     for (int v = 0; v < VERTICES; v++) {
-        double least = INFINITY;
+        double min = INFINITY;
         bool is_a_record = false;
         for (int u = 0; u < VERTICES; u++)
             if (weights[v][u] > 0) {
-                least = fmin(least, plain_distance(before, v, before[u]));
+                min = fmin(min, plain_distance(before, v, before[u]));
                 is_a_record |= before[u][0] == after[v][0] && before[u][1] == after[v][1];
             }
         ck_assert(is_a_record);
-        ck_assert_double_eq_tol(plain_distance(before, v, after[v]), least, 1e-9);
-        total += least;
+        ck_assert_double_eq_tol(plain_distance(before, v, after[v]), min, 1e-9);
+        total += min;
     }
     ck_assert_double_gt(total, 1);
     ck_assert_double_eq_tol(fps_json_number_at(summary, "metrics.distance"), total, 1e-6);

@@ -209,9 +209,9 @@ END_TEST
 START_TEST(running_out_of_descriptors_does_not_stop_the_listener)
 {
     struct secure_cluster secure = secure_start(EVENTS);
-    rlim_t most = descriptors_of(secure.cluster.server) + 16;
+    rlim_t max = descriptors_of(secure.cluster.server) + 16;
     ck_assert_int_eq(prlimit(test_process_id(secure.cluster.server->process), RLIMIT_NOFILE,
-                             &(struct rlimit){most, most}, NULL),
+                             &(struct rlimit){max, max}, NULL),
                      0);
     int crowd[40];
     for (size_t i = 0; i < G_N_ELEMENTS(crowd); i++)

@@ -28,14 +28,14 @@ static bool commit(fps_shards *shards, uint64_t round, const struct fps_count_ch
     bool ok = fps_contribution_merge(first, second, error) &&
               fps_contribution_drain(first, &whole, error);
     struct fps_accepted accepted = {round + 1, .pushes = 0};
-    FPS_EACH (piece, whole.pieces) {
+    FPS_EACH (chunk, whole.chunks) {
         struct fps_push push = {
             .round = round, .attempt = round + 1, .sequence = accepted.pushes++};
-        ck_assert_uint_le(g_bytes_get_size(piece->data), FPS_MAX_PAYLOAD_BYTES);
-        g_bytes_ref(piece->data);
-        *fps_list_add(push.parcel.pieces) = *piece;
+        ck_assert_uint_le(g_bytes_get_size(chunk->data), FPS_MAX_PAYLOAD_BYTES);
+        g_bytes_ref(chunk->data);
+        *fps_list_add(push.batch.chunks) = *chunk;
         ck_assert(fps_shards_stage(shards, &push, NULL));
-        fps_chunk_batch_clear(&push.parcel);
+        fps_chunk_batch_clear(&push.batch);
     }
     fps_chunk_batch_clear(&whole);
     return ok && fps_shards_commit(shards,
@@ -51,13 +51,13 @@ static size_t pull_all(const fps_shards *shards, struct fps_row_cache *replica, 
     size_t replies = 0;
     for (struct fps_pull pull = {0};
          fps_row_cache_missing(replica, 0, &pull), pull.ranges.count > 0; replies++) {
-        struct fps_chunk_batch parcel = {0};
+        struct fps_chunk_batch batch = {0};
         pull.round = round;
-        ck_assert(fps_shards_pull(shards, &pull, &parcel, NULL));
-        ck_assert_uint_le(fps_chunk_batch_bytes(&parcel), FPS_MAX_PAYLOAD_BYTES);
-        FPS_EACH (piece, parcel.pieces)
-            ck_assert(fps_row_cache_insert(replica, 0, piece, NULL));
-        fps_chunk_batch_clear(&parcel);
+        ck_assert(fps_shards_pull(shards, &pull, &batch, NULL));
+        ck_assert_uint_le(fps_chunk_batch_bytes(&batch), FPS_MAX_PAYLOAD_BYTES);
+        FPS_EACH (chunk, batch.chunks)
+            ck_assert(fps_row_cache_insert(replica, 0, chunk, NULL));
+        fps_chunk_batch_clear(&batch);
         fps_wire_clear(&fps_pull_schema, &pull);
     }
     return replies;

@@ -27,21 +27,21 @@ static uint64_t send_gradient(struct fps_encoder *encoder, uint64_t attempt, uin
     struct fps_task task = {attempt, attempt,
                             .step = {.tables = {{.combine = FPS_APPLY_GRADIENT}}, .sampled = true},
                             .units = {&unit, 1}, .accepted = accepted};
-    struct fps_chunk_batch parcel = {0};
-    *fps_list_add(parcel.pieces) =
+    struct fps_chunk_batch batch = {0};
+    *fps_list_add(batch.chunks) =
         (struct fps_chunk){0, 0, FPS_FIXED, .data = g_bytes_new(gradient, sizeof gradient)};
-    fps_encode(encoder, &task, &parcel);
-    g_assert(fps_chunk_batch_check(&parcel, &plan, NULL));
-    FPS_EACH (piece, parcel.pieces) {
-        size_t count = fps_chunk_cells(piece, &table);
+    fps_encode(encoder, &task, &batch);
+    g_assert(fps_chunk_batch_check(&batch, &plan, NULL));
+    FPS_EACH (chunk, batch.chunks) {
+        size_t count = fps_chunk_cells(chunk, &table);
         g_autofree int64_t *terms = g_new(int64_t, count);
-        g_assert(fps_unpack(piece->encoding, g_bytes_get_data(piece->data, NULL),
-                            g_bytes_get_size(piece->data), terms, count));
+        g_assert(fps_unpack(chunk->encoding, g_bytes_get_data(chunk->data, NULL),
+                            g_bytes_get_size(chunk->data), terms, count));
         for (size_t i = 0; i < count; i++)
-            arrived[piece->first + i] += terms[i];
+            arrived[chunk->first + i] += terms[i];
     }
-    uint64_t size_bytes = fps_chunk_batch_bytes(&parcel);
-    fps_chunk_batch_clear(&parcel);
+    uint64_t size_bytes = fps_chunk_batch_bytes(&batch);
+    fps_chunk_batch_clear(&batch);
     return size_bytes;
 }
 
@@ -58,7 +58,7 @@ static double relative_error(double gradients)
 
 static const struct {
     double size;
-    uint64_t every, most_bytes;
+    uint64_t every, max_bytes;
 } exact_cases[] = {{1e5, 1, FLOAT_BYTES},
                    {1e17, 1, (uint64_t)2 * FLOAT_BYTES},
                    {1e5, 100, FLOAT_BYTES / 80},
@@ -68,7 +68,7 @@ START_TEST(without_compression_every_bit_arrives)
 {
     draw_gradient(exact_cases[_i].size, exact_cases[_i].every);
     struct fps_encoder encoder = {&(fps_job){0}, .plan = &plan};
-    ck_assert_uint_le(send_gradient(&encoder, 1, 0), exact_cases[_i].most_bytes);
+    ck_assert_uint_le(send_gradient(&encoder, 1, 0), exact_cases[_i].max_bytes);
     ck_assert_mem_eq(arrived, gradient, sizeof gradient);
 }
 END_TEST

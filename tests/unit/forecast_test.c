@@ -116,7 +116,7 @@ END_TEST
 
 static const struct {
     const char *file, *label;
-    double persistence, most;
+    double persistence, max;
 } public_series[] = {
     {"series/ett/ETTh1.csv", "OT", 0.654, 0.654},
     {"series/bike/hour.csv", "cnt", 129.7, 81.7 /* of a linear AR(24) */},
@@ -129,7 +129,7 @@ START_TEST(the_last_fifth_of_public_data_is_forecast_better_than_by_persistence)
     struct result result =
         backtest(test_format(", 'columns': {'label': '%s'}", public_series[_i].label), "");
     ck_assert_double_eq_tol(result.persistence / public_series[_i].persistence, 1, 1e-3);
-    ck_assert_double_lt(result.hybrid, public_series[_i].most);
+    ck_assert_double_lt(result.hybrid, public_series[_i].max);
 }
 END_TEST
 

@@ -100,7 +100,7 @@ START_TEST(a_job_that_cannot_fit_is_refused)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(direct) run = direct_new(ratings_job(ratings_generate("r", 300, 20, 900), ""), NULL);
-    run->draft->room = (struct fps_mem_budget){"the server", 10000, .table_copies = 2};
+    run->draft->mem_budget = (struct fps_mem_budget){"the server", 10000, .table_copies = 2};
     ck_assert(!direct_prepare(run, &error));
     assert_contains(error->message, "the server");
 }

@@ -26,7 +26,7 @@ static void assert_test_score(const test_net *t, const struct fps_score *score, 
 {
     struct fps_score expected = test_net_score(t, 3, t->examples.records + TEST_HELD_OUT, 0);
     assert_scores(score, &expected, tolerance);
-    ck_assert_double_eq(score->right, expected.right);
+    ck_assert_double_eq(score->correct, expected.correct);
     assert_near(score->log_loss, expected.log_loss, tolerance);
 }
 

@@ -136,7 +136,7 @@ static void score_class(const struct fps_net *net, const double *z, double label
         best = best &&
                ((double)k < label ? odds_of(net, z, k) < own_odds : odds_of(net, z, k) <= own_odds);
     }
-    score->right += best;
+    score->correct += best;
     if (net->loss != FPS_LOSS_HINGE)
         score->log_loss -= log(fmax(own_odds / sum, 1e-15));
 }

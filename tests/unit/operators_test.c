@@ -49,13 +49,13 @@ static matrix features_of(const char *records, const char *steps, const char *me
     assert_ok(run != NULL && direct_run(run, test_path("out"), &error), error);
     g_autoptr(fps_fitted) fitted = fps_fitted_read(test_path("out"), 1, &error);
     assert_ok(fitted != NULL, error);
-    matrix m = {run->draft->plan.records_read, .width = fitted->pipeline->last->form.width};
+    matrix m = {run->draft->plan.records_read, .width = fitted->pipeline->last->type.width};
     fps_list_reset(m.cells, m.rows * m.width);
     for (size_t unit = 0; unit < run->draft->plan.units.count; unit++) {
         struct fps_examples input =
             fps_examples_view(g_bytes_get_data(direct_unit(run, unit), NULL));
         g_autoptr(fps_features) features = fps_fitted_apply(fitted, &input, 0, NULL);
-        take_rows(&m, features, &fitted->pipeline->last->form);
+        take_rows(&m, features, &fitted->pipeline->last->type);
     }
     return m;
 }
@@ -171,7 +171,7 @@ START_TEST(whitened_filters_respond_with_a_variance_of_1_and_pool_sums_them_up)
     const char *table = random_table(500, 36, false);
     g_auto(matrix) all = features_of(table, FILTERS, "");
     g_auto(matrix) means = features_of(table, FILTERS ", {'op': 'pool', 'size': 3}", "");
-    g_auto(matrix) most =
+    g_auto(matrix) max =
         features_of(table, FILTERS ", {'op': 'pool', 'size': 3, 'method': 'max'}", "");
     ck_assert(all.width == (size_t)4 * 4 * 9 && means.width == (size_t)2 * 2 * 9);
     double squares = 0;
@@ -182,7 +182,7 @@ START_TEST(whitened_filters_respond_with_a_variance_of_1_and_pool_sums_them_up)
         const double *edge = all.cells.at + (size_t)3 * 9 + filter; /* the last column of pixels */
         ck_assert_double_eq_tol(means.cells.at[9 + filter], (edge[0] + edge[36] + edge[72]) / 3,
                                 1e-5);
-        ck_assert_double_eq(most.cells.at[9 + filter], fmax(fmax(edge[0], edge[36]), edge[72]));
+        ck_assert_double_eq(max.cells.at[9 + filter], fmax(fmax(edge[0], edge[36]), edge[72]));
     }
 }
 END_TEST

@@ -19,40 +19,40 @@ static const struct fps_plan plan = {.units = {&unit, 1}, .tables = {&table, 1}}
 static void stage(fps_shards *shards, struct fps_push push, double gradient)
 {
     int64_t terms[] = {llround(ldexp(gradient, BITS)), llround(ldexp(gradient, BITS))};
-    *fps_list_add(push.parcel.pieces) =
+    *fps_list_add(push.batch.chunks) =
         (struct fps_chunk){0, 0, FPS_FIXED, .data = g_bytes_new(terms, sizeof terms)};
     ck_assert(fps_shards_stage(shards, &push, NULL));
 }
 
-static struct fps_commit commit_of(uint64_t round, struct fps_optimizer_step descent,
+static struct fps_commit commit_of(uint64_t round, struct fps_optimizer_step optimizer,
                                    struct fps_accepted *accepted, size_t count)
 {
-    descent.steps = round;
-    descent.penalized = 1;
+    optimizer.steps = round;
+    optimizer.penalized = 1;
     return (struct fps_commit){
         .round = round,
         .step = {.tables = {{.combine = FPS_APPLY_GRADIENT, .fraction_bits = BITS}},
-                 .descent = descent},
+                 .optimizer = optimizer},
         .accepted = {accepted, count}};
 }
 
-static bool descend(fps_shards *shards, uint64_t round, struct fps_optimizer_step descent,
+static bool descend(fps_shards *shards, uint64_t round, struct fps_optimizer_step optimizer,
                     double gradient, GError **error)
 {
     stage(shards, (struct fps_push){.round = round, .attempt = round + 1}, gradient);
     struct fps_accepted accepted = {round + 1, .pushes = 1};
-    struct fps_commit commit = commit_of(round, descent, &accepted, 1);
+    struct fps_commit commit = commit_of(round, optimizer, &accepted, 1);
     return fps_shards_commit(shards, &commit, error);
 }
 
 static double cell(const fps_shards *shards, size_t index)
 {
-    struct fps_chunk_batch parcel = {0};
+    struct fps_chunk_batch batch = {0};
     ck_assert(fps_shards_pull(
         shards, &(struct fps_pull){.any_round = true, .ranges = {&(struct fps_range){0}, 1}},
-        &parcel, NULL));
-    float value = ((const float *)g_bytes_get_data(parcel.pieces.at[0].data, NULL))[index];
-    fps_chunk_batch_clear(&parcel);
+        &batch, NULL));
+    float value = ((const float *)g_bytes_get_data(batch.chunks.at[0].data, NULL))[index];
+    fps_chunk_batch_clear(&batch);
     return value;
 }
 
@@ -104,12 +104,12 @@ START_TEST(each_rule_finds_the_penalized_minimum)
 {
     for (int l1 = 1; l1 <= 4; l1 += 3) {
         g_autoptr(fps_shards) shards = new_shards();
-        struct fps_optimizer_step descent = {
+        struct fps_optimizer_step optimizer = {
             (uint64_t)_i, .l2 = 1, .l1 = l1,
             .rate = _i == FPS_OPTIMIZER_ADAGRAD || _i == FPS_OPTIMIZER_FTRL ? 1 : 0.01,
             .momentum = MOMENTUM};
         for (uint64_t round = 0; round < 1000; round++)
-            g_assert(descend(shards, round, descent, cell(shards, 0) - 3, NULL));
+            g_assert(descend(shards, round, optimizer, cell(shards, 0) - 3, NULL));
         ck_assert_double_eq_tol(cell(shards, 0), l1 == 1, l1 == 1 ? 0.02 : 1e-30);
         ck_assert_double_gt(cell(shards, 1), 3); /* it has no penalty */
     }
@@ -119,16 +119,16 @@ END_TEST
 START_TEST(attempts_are_weighted_and_one_that_lingers_outlasts_a_commit)
 {
     g_autoptr(fps_shards) shards = new_shards();
-    struct fps_optimizer_step descent = {FPS_OPTIMIZER_SGD, .rate = 1};
+    struct fps_optimizer_step optimizer = {FPS_OPTIMIZER_SGD, .rate = 1};
     for (uint64_t attempt = 1; attempt <= 3; attempt++)
         stage(shards, (struct fps_push){.attempt = attempt, .any_round = true}, (double)attempt);
     struct fps_accepted accepted[] = {{1, .pushes = 1}, {3, 1, .weight = 0.5}, {2, .pushes = 1}};
-    struct fps_commit commit = commit_of(0, descent, accepted, 2);
+    struct fps_commit commit = commit_of(0, optimizer, accepted, 2);
     commit.scale = 2;
-    commit.lingering = 2;
+    commit.first_carried_over = 2;
     ck_assert(fps_shards_commit(shards, &commit, NULL));
     ck_assert_double_eq(cell(shards, 0), -5);
-    commit = commit_of(1, descent, accepted + 2, 1);
+    commit = commit_of(1, optimizer, accepted + 2, 1);
     ck_assert(fps_shards_commit(shards, &commit, NULL));
     ck_assert_double_eq(cell(shards, 0), -7);
 }

@@ -95,10 +95,10 @@ START_TEST(damaged_units_are_refused)
     ck_assert(!fps_pagerank_unit_check(blob, size_bytes, true, VERTICES, NULL));
     assert_refused_with(shape->first_vertex, VERTICES - TARGETS + 1);
     assert_refused_with(shape->first_vertex, UINT32_MAX);
-    assert_refused_with(shape->runs, shape->runs + (UINT64_C(1) << 60));
-    assert_refused_with(unit.runs[0].block, 3);
-    assert_refused_with(unit.runs[0].length, 2);
-    assert_refused_with(unit.runs[0].strips, UINT64_MAX);
+    assert_refused_with(shape->groups, shape->groups + (UINT64_C(1) << 60));
+    assert_refused_with(unit.groups[0].block, 3);
+    assert_refused_with(unit.groups[0].length, 2);
+    assert_refused_with(unit.groups[0].strips, UINT64_MAX);
     assert_refused_with(unit.targets[shape->strips - 1], TARGETS);
     assert_refused_with(unit.offsets[shape->arcs - 1], VERTICES % FPS_BLOCK_VERTICES);
     ck_assert(accepted(blob, size_bytes));
@@ -177,8 +177,8 @@ START_TEST(order_threads_and_spilling_do_not_change_the_units)
     const struct fps_plan *b = &second->draft->plan;
     ck_assert_uint_eq(a->units.count, b->units.count);
     ck_assert_mem_eq(a->units.at, b->units.at, a->units.count * sizeof *a->units.at);
-    for (size_t i = 0; i < a->attachments.count; i++)
-        ck_assert(fps_digest_equal(&a->attachments.at[i].digest, &b->attachments.at[i].digest));
+    for (size_t i = 0; i < a->artifacts.count; i++)
+        ck_assert(fps_digest_equal(&a->artifacts.at[i].digest, &b->artifacts.at[i].digest));
 
     ck_assert(direct_round(second, NULL) && direct_write(second, test_path("out"), NULL));
     g_autoptr(GHashTable) expected = graph_ranks(graph, (struct plain){0.85, 1, _i == 1, NULL});

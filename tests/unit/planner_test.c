@@ -80,10 +80,10 @@ START_TEST(the_cache_takes_what_saves_most_within_its_room)
 }
 END_TEST
 
-static void muster(void *self, struct fps_cluster_capacity *force)
+static void heartbeats(void *self, struct fps_cluster_capacity *cluster)
 {
     const double *worker = self;
-    fps_cluster_capacity_add(force, 1, (uint64_t)worker[0],
+    fps_cluster_capacity_add(cluster, 1, (uint64_t)worker[0],
                              (struct fps_calibration){1e13, 1e9, worker[1], 1e-4});
 }
 
@@ -100,9 +100,9 @@ START_TEST(the_solver_depends_on_the_workers)
                                "'params': {'loss': 'squared', 'tolerance': %g}",
                                clouds_write("clouds.csv", 4000, "123"), _i == 2 ? 0.5 : 1e-7)),
         NULL);
-    run->draft->advisor = (struct fps_cluster_info){workers[_i], .muster = muster};
+    run->draft->cluster_info = (struct fps_cluster_info){workers[_i], .add_workers = heartbeats};
     assert_ok(direct_prepare(run, &error), error);
-    const char *forecast = run->draft->plan.forecast;
+    const char *forecast = run->draft->plan.explain;
     ck_assert_msg((strstr(forecast, "\"choice\":\"exact\",\"rejected\"") != NULL) == (_i == 0),
                   "%s", forecast);
     ck_assert((strstr(forecast, "does not fit in a worker's memory") != NULL) == (_i == 1));

@@ -4,13 +4,13 @@
 
 #include <float.h>
 
-static struct fps_allowance allowance = {.most_bytes = 64 << 20};
+static struct fps_allowance allowance = {.max_bytes = 64 << 20};
 static uint64_t sequence;
 
 static fps_portion *open_portion(struct flexps_spec spec)
 {
     g_autoptr(GError) error = NULL;
-    spec.memory_bytes = spec.memory_bytes != 0 ? spec.memory_bytes : allowance.most_bytes;
+    spec.memory_bytes = spec.memory_bytes != 0 ? spec.memory_bytes : allowance.max_bytes;
     fps_portion *portion =
         fps_portion_new(&(struct fps_portion_opening){1, spec, .servers = 1}, &allowance, &error);
     assert_ok(portion != NULL, error);

@@ -3,7 +3,7 @@
 
 #define SECOND INT64_C(1000000)
 
-static struct fps_membership roster;
+static struct fps_membership membership;
 static char changes[64]; /* a letter for each: Joined, Suspected, Recovered, Died, Left */
 static int64_t now_us;
 
@@ -15,14 +15,14 @@ static void note(G_GNUC_UNUSED void *self, G_GNUC_UNUSED struct fps_worker_entry
 
 static void set_up(void)
 {
-    roster = (struct fps_membership){.lease_us = 10 * SECOND, .changed = note};
+    membership = (struct fps_membership){.lease_us = 10 * SECOND, .changed = note};
     memset(changes, 0, sizeof changes);
     now_us = SECOND;
 }
 
 static void tear_down(void)
 {
-    fps_membership_clear(&roster);
+    fps_membership_clear(&membership);
 }
 
 /* The worker's id, or 0 if it is refused. */
@@ -30,15 +30,15 @@ static uint64_t beat(uint64_t incarnation, GError **error)
 {
     struct fps_heartbeat_request heard = {
         .name = (char *)"w", .incarnation = incarnation, .threads = 1};
-    return fps_membership_heartbeat(&roster, &heard, 7, now_us, error)
-               ? fps_membership_find(&roster, &heard)->id
+    return fps_membership_heartbeat(&membership, &heard, 7, now_us, error)
+               ? fps_membership_find(&membership, &heard)->id
                : 0;
 }
 
 static void pass(int seconds)
 {
     for (int tick = 0; tick < 10 * seconds; tick++)
-        fps_membership_expire_leases(&roster, now_us += SECOND / 10);
+        fps_membership_expire_leases(&membership, now_us += SECOND / 10);
 }
 
 START_TEST(silence_makes_a_worker_suspect_and_then_dead)
@@ -55,9 +55,9 @@ END_TEST
 START_TEST(a_hangup_shortens_the_lease)
 {
     beat(1, NULL);
-    fps_membership_hangup(&roster, 8, now_us);
+    fps_membership_hangup(&membership, 8, now_us);
     ck_assert_str_eq(changes, "J");
-    fps_membership_hangup(&roster, 7, now_us);
+    fps_membership_hangup(&membership, 7, now_us);
     pass(3);
     ck_assert_str_eq(changes, "JSD");
 }
@@ -69,7 +69,7 @@ START_TEST(a_name_passes_to_a_restarted_worker_but_not_to_a_rival)
     g_autoptr(GError) error = NULL;
     ck_assert_uint_eq(beat(2, &error), 0);
     assert_error(error, FPS_CONFLICT, "another worker is named");
-    fps_membership_hangup(&roster, 7, now_us);
+    fps_membership_hangup(&membership, 7, now_us);
     ck_assert_uint_ne(beat(2, NULL), 0);
     ck_assert_str_eq(changes, "JSDJ");
 }

@@ -63,7 +63,7 @@ static const char *rows_of(const char *text, const char *input, const char *para
         const struct fps_sample_row *row = fps_samples_at(model.recent.rows, r);
         g_string_append_printf(rows, " %s%s",
                                fps_sample_row_is(row, FPS_SAMPLE_LABELLED) ? "" : "*",
-                               fps_series_format_time(&model.form, row->time).text);
+                               fps_series_format_time(&model.format, row->time).text);
         for (size_t c = 0; c < model.scaling.columns; c++)
             g_string_append_printf(rows, "%c%g", c == 0 ? '=' : ',', row->values[c]);
     }
@@ -150,13 +150,13 @@ END_TEST
 
 START_TEST(a_bounded_timeline_keeps_its_last_rows)
 {
-    g_auto(fps_sample_buffer) timeline = {.rows.scaling = &plain, .most = 10};
+    g_auto(fps_sample_buffer) timeline = {.rows.scaling = &plain, .max = 10};
     for (int time = 1; time <= 1000; time++) {
         arrive(&timeline, time);
         ck_assert_double_eq(fps_samples_at(fps_samples_last(timeline.rows, 10), 0)->time,
                             MAX(time - 9, 1));
     }
-    ck_assert_uint_le(timeline.room, 20);
+    ck_assert_uint_le(timeline.capacity, 20);
 }
 END_TEST
 

@@ -17,11 +17,11 @@ static bool push(fps_shards *shards, struct fps_push name, uint64_t first, int64
     int64_t *terms = g_new(int64_t, CELLS);
     for (size_t i = 0; i < CELLS; i++)
         terms[i] = term;
-    *fps_list_add(name.parcel.pieces) = (struct fps_chunk){
+    *fps_list_add(name.batch.chunks) = (struct fps_chunk){
         0, first, FPS_FIXED,
         .data = g_bytes_new_take(terms, (CELLS - MIN(first, 100)) * sizeof *terms)};
     bool ok = fps_shards_stage(shards, &name, error);
-    fps_chunk_batch_clear(&name.parcel);
+    fps_chunk_batch_clear(&name.batch);
     return ok;
 }
 
@@ -37,30 +37,30 @@ static struct fps_pull pull_of(uint64_t round, struct fps_range *range)
     return (struct fps_pull){.round = round, .any_round = true, .ranges = {range, 1}};
 }
 
-static int32_t take_cell(struct fps_chunk_batch *parcel, uint64_t index)
+static int32_t take_cell(struct fps_chunk_batch *batch, uint64_t index)
 {
-    const int32_t *cells = g_bytes_get_data(parcel->pieces.at[0].data, NULL);
-    int32_t value = cells[index - parcel->pieces.at[0].first];
-    fps_chunk_batch_clear(parcel);
+    const int32_t *cells = g_bytes_get_data(batch->chunks.at[0].data, NULL);
+    int32_t value = cells[index - batch->chunks.at[0].first];
+    fps_chunk_batch_clear(batch);
     return value;
 }
 
 static int32_t cell(const fps_shards *shards, uint64_t index)
 {
-    struct fps_chunk_batch parcel = {0};
+    struct fps_chunk_batch batch = {0};
     struct fps_pull pull =
         pull_of(0, &(struct fps_range){.shard = index / fps_table_sharding(&table).shard_cells});
-    ck_assert(fps_shards_pull(shards, &pull, &parcel, NULL));
-    return take_cell(&parcel, index);
+    ck_assert(fps_shards_pull(shards, &pull, &batch, NULL));
+    return take_cell(&batch, index);
 }
 
 /* -1 if it is not frozen. */
 static int32_t frozen_cell(fps_shards *shards, uint64_t round, uint64_t index)
 {
-    struct fps_chunk_batch parcel = {0};
+    struct fps_chunk_batch batch = {0};
     struct fps_pull pull = pull_of(
         round, &(struct fps_range){.shard = index / fps_table_sharding(&table).shard_cells});
-    return fps_shards_read(shards, &pull, &parcel, NULL) ? take_cell(&parcel, index) : -1;
+    return fps_shards_read(shards, &pull, &batch, NULL) ? take_cell(&batch, index) : -1;
 }
 
 START_TEST(only_accepted_attempts_count_and_only_once)

@@ -89,15 +89,15 @@ START_TEST(a_test_file_comes_under_the_schema_of_the_sites)
 END_TEST
 
 /* A survey, or with a schema, an enrolment. */
-static bool visit(direct *run, const char *text, GBytes *schema, GError **error)
+static bool load_site(direct *run, const char *text, GBytes *schema, GError **error)
 {
     struct fps_data data = {0};
     struct fps_site_unit unit = {0};
     ck_assert(
         fps_site_open_data(run->job, test_write("secret", text), run->resources, &data, NULL));
-    g_autoptr(GBytes) survey =
+    g_autoptr(GBytes) profile =
         schema == NULL ? fps_tabular_profile(run->job, &data, true, error) : NULL;
-    bool ok = schema == NULL ? survey != NULL
+    bool ok = schema == NULL ? profile != NULL
                              : fps_tabular_load_site(run->job, &data, true, schema, &unit, error);
     g_bytes_unref(unit.input);
     fps_data_clear(&data);
@@ -115,7 +115,7 @@ START_TEST(a_latecomer_that_does_not_fit_says_why)
     g_autoptr(GError) error = NULL;
     assert_ok(federate(run, (const char *[]){PLAIN, NULL, NULL}, &error), error);
     GBytes *schema = fps_plan_builder_artifact(run->draft, FPS_SCHEMA_ARTIFACT, NULL);
-    ck_assert(!visit(run, latecomers[_i][0], schema, &error));
+    ck_assert(!load_site(run, latecomers[_i][0], schema, &error));
     assert_error(error, FPS_CONFLICT, latecomers[_i][1]);
 }
 END_TEST
@@ -145,7 +145,7 @@ START_TEST(what_a_site_sends_quotes_no_record_or_path)
 {
     g_autoptr(direct) run = federated_job(refusals[_i].input, NULL);
     g_autoptr(GError) error = NULL;
-    ck_assert(!visit(run, refusals[_i].text, NULL, &error));
+    ck_assert(!load_site(run, refusals[_i].text, NULL, &error));
     assert_error(error, refusals[_i].status, refusals[_i].message);
     ck_assert(refusals[_i].status != FPS_CONFLICT || strstr(error->message, "secret") == NULL);
 }
@@ -155,10 +155,10 @@ START_TEST(a_damaged_survey_is_a_mismatch)
 {
     g_autoptr(direct) run = federated_job(CSV, NULL);
     g_autoptr(GBytes) bytes = g_bytes_new_static("{}", 2);
-    struct fps_site_profile survey = {"a", .description = bytes};
-    ck_assert(!fps_tabular_merge_profiles(run->job, &survey, 1, true, run->draft, NULL));
-    assert_contains(survey.mismatch, "damaged");
-    g_free(survey.mismatch);
+    struct fps_site_profile profile = {"a", .description = bytes};
+    ck_assert(!fps_tabular_merge_profiles(run->job, &profile, 1, true, run->draft, NULL));
+    assert_contains(profile.mismatch, "damaged");
+    g_free(profile.mismatch);
 }
 END_TEST
 

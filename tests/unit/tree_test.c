@@ -50,7 +50,7 @@ START_TEST(sites_that_collude_change_little)
     ck_assert_double_gt(assembly_accuracy(all, 0, SITES), 0.88);
     ck_assert_double_eq_tol(all->tree->latest->metrics[1], assembly_accuracy(all, 0, SITES), 0.04);
     FPS_EACH (round, all->tree->rounds)
-        ck_assert(!round->returned);
+        ck_assert(!round->rolled_back);
 }
 END_TEST
 
@@ -58,7 +58,7 @@ START_TEST(the_head_stays_when_every_candidate_is_worse)
 {
     g_autoptr(assembly) all = start("'aggregate': {'faulty': 2}, 'federation': {'keep': 3}", NULL);
     assembly_run(all, collude, &plots[0]);
-    ck_assert_uint_gt(all->tree->twigs.count, 4);
+    ck_assert_uint_gt(all->tree->nodes.count, 4);
     ck_assert_uint_eq(all->tree->head, 0);
 }
 END_TEST
@@ -84,11 +84,11 @@ START_TEST(liars_cannot_steer_a_vote)
 }
 END_TEST
 
-static void vote_to_return(assembly *all, size_t twig, size_t voters)
+static void vote_to_return(assembly *all, size_t tree_node, size_t voters)
 {
     go_to(all, all->tree->rounds.count, FPS_PHASE_VOTE);
     for (size_t s = 0; s < voters; s++)
-        *(struct fps_digest *)assembly_answer(all, s) = all->tree->twigs.at[twig].id;
+        *(struct fps_digest *)assembly_answer(all, s) = all->tree->nodes.at[tree_node].id;
     assembly_decide(all);
 }
 
@@ -96,15 +96,15 @@ START_TEST(most_sites_together_return_to_a_kept_ancestor)
 {
     g_autoptr(assembly) all = start(VOTING ", 'params': {'optimizer': 'momentum'}", test_path("t"));
     go_to(all, 4, FPS_PHASE_UPDATES);
-    const struct fps_tree_node *own = &all->tree->twigs.at[all->tree->fresh];
-    ck_assert(fps_digest_is_set(&own->node.slots) &&
-              fps_digest_equal(&own->node.slots, &own[1].node.slots));
+    const struct fps_tree_node *own = &all->tree->nodes.at[all->tree->fresh];
+    ck_assert(fps_digest_is_set(&own->model.slots) &&
+              fps_digest_equal(&own->model.slots, &own[1].model.slots));
     vote_to_return(all, 0, SITES);
-    ck_assert_msg(!all->tree->rounds.at[4].returned, "the root is no longer kept");
-    vote_to_return(all, all->tree->twigs.at[all->tree->head].parent, SITES / 2);
-    ck_assert(!all->tree->rounds.at[5].returned);
+    ck_assert_msg(!all->tree->rounds.at[4].rolled_back, "the root is no longer kept");
+    vote_to_return(all, all->tree->nodes.at[all->tree->head].parent, SITES / 2);
+    ck_assert(!all->tree->rounds.at[5].rolled_back);
 
-    size_t ancestor = all->tree->twigs.at[all->tree->head].parent;
+    size_t ancestor = all->tree->nodes.at[all->tree->head].parent;
     ck_assert(fps_tree_request_rollback(all->tree, ancestor, NULL));
     struct fps_digest wished = fps_tree_requested_rollback(all->tree);
     ck_assert_uint_eq(fps_tree_find(all->tree, &wished), ancestor);
@@ -113,7 +113,7 @@ START_TEST(most_sites_together_return_to_a_kept_ancestor)
     wished = fps_tree_requested_rollback(all->tree);
     ck_assert(!fps_digest_is_set(&wished));
     assembly_run(all, NULL, NULL);
-    ck_assert_uint_eq(all->tree->twigs.at[all->tree->twigs.count - 1].parent, ancestor);
+    ck_assert_uint_eq(all->tree->nodes.at[all->tree->nodes.count - 1].parent, ancestor);
 }
 END_TEST
 
@@ -124,79 +124,79 @@ START_TEST(old_weights_go_and_their_hashes_stay)
     g_autoptr(GError) error = NULL;
     g_autoptr(fps_tree) seen = fps_tree_open_readonly(test_path("t"), &error);
     assert_ok(seen != NULL, error);
-    ck_assert_uint_eq(seen->twigs.count, 1 + 3 * seen->rounds.count);
+    ck_assert_uint_eq(seen->nodes.count, 1 + 3 * seen->rounds.count);
     ck_assert(fps_digest_equal(&seen->last, &all->tree->last));
     size_t heads = 0;
-    FPS_EACH (twig, seen->twigs) {
-        bool is_kept = fps_tree_has(seen, &twig->node.weights);
-        heads += is_kept && twig->was_head;
-        ck_assert(!is_kept || twig->was_head || twig->node.round == seen->rounds.count);
+    FPS_EACH (tree_node, seen->nodes) {
+        bool is_kept = fps_tree_has(seen, &tree_node->model.weights);
+        heads += is_kept && tree_node->was_head;
+        ck_assert(!is_kept || tree_node->was_head || tree_node->model.round == seen->rounds.count);
     }
     ck_assert_uint_eq(heads, 3);
-    ck_assert(!fps_tree_has(seen, &seen->twigs.at->node.weights));
+    ck_assert(!fps_tree_has(seen, &seen->nodes.at->model.weights));
 }
 END_TEST
 
 /* Forgeries that even a quorum of replicas cannot pass off */
 
-static void sign_again(const assembly *all, struct fps_signed_msg *seal, size_t member)
+static void sign_again(const assembly *all, struct fps_signed_msg *msg, size_t member)
 {
-    fps_local_member party = assembly_party(all, member);
-    fps_signed_msg_sign(seal, &party);
+    fps_local_member local_member = assembly_party(all, member);
+    fps_signed_msg_sign(msg, &local_member);
 }
 
-static const char *forge(const assembly *all, fps_block *decision, int how)
+static const char *forge(const assembly *all, fps_block *block, int how)
 {
-    struct fps_signed_msg *seal = decision->seals.at;
-    struct fps_digest *bindings[] = {&seal->job, &seal->parent};
+    struct fps_signed_msg *msg = block->msgs.at;
+    struct fps_digest *bindings[] = {&msg->job, &msg->parent};
     if (how < 2)
         bindings[how]->bytes[0] ^= 1;
-    seal->round += how == 2;
-    seal->height += how == 3;
+    msg->round += how == 2;
+    msg->height += how == 3;
     if (how < 5) {
-        sign_again(all, seal, how == 4 ? 0 : seal->signer);
+        sign_again(all, msg, how == 4 ? 0 : msg->signer);
         return "not signed for this place";
     }
     switch (how) {
     case 5:
-        seal->signature.bytes[0] ^= 1;
+        msg->signature.bytes[0] ^= 1;
         return "not signed for this place";
     case 6:
-        seal[1] = *seal;
+        msg[1] = *msg;
         return "counts a member twice";
     case 7:
-        decision->seals.count = SITES - LIARS - 1;
+        block->msgs.count = SITES - LIARS - 1;
         return "too few statements";
     case 8:
-        decision->head = all->tree->twigs.at->id;
+        block->head = all->tree->nodes.at->id;
         return "not the one that the ballots choose";
     case 9:
-        g_bytes_unref(decision->subjects.at->data);
-        decision->subjects.at->data = g_bytes_new_take(g_malloc0(64), 64);
+        g_bytes_unref(block->subjects.at->data);
+        block->subjects.at->data = g_bytes_new_take(g_malloc0(64), 64);
         return "not the one that was signed";
     case 10:
-        decision->next = FPS_PHASE_VOTE;
+        block->next = FPS_PHASE_VOTE;
         return "does not keep to the agenda";
     default:
-        decision->parent.bytes[0] ^= 1;
+        block->parent.bytes[0] ^= 1;
         return "does not follow";
     }
 }
 
-static void assert_refuses(const assembly *all, GBytes *ruling, const char *why)
+static void assert_refuses(const assembly *all, GBytes *committed, const char *why)
 {
     uint64_t height = all->tree->latest->height;
     g_autoptr(GError) error = NULL;
-    ck_assert(!fps_tree_append(all->tree, ruling, &error));
+    ck_assert(!fps_tree_append(all->tree, committed, &error));
     assert_error(error, FPS_INVALID, why);
     ck_assert_uint_eq(all->tree->latest->height, height);
 }
 
-static void assert_refuses_decision(const assembly *all, const fps_block *decision, const char *why)
+static void assert_refuses_decision(const assembly *all, const fps_block *block, const char *why)
 {
-    g_autoptr(GBytes) forged = fps_wire_to_bytes(&fps_block_schema, decision);
-    g_autoptr(GBytes) ruling = assembly_rule(all, forged, ASSEMBLY_REPLICAS);
-    assert_refuses(all, ruling, why);
+    g_autoptr(GBytes) forged = fps_wire_to_bytes(&fps_block_schema, block);
+    g_autoptr(GBytes) committed = assembly_rule(all, forged, ASSEMBLY_REPLICAS);
+    assert_refuses(all, committed, why);
 }
 
 START_TEST(a_forged_vote_is_refused)
@@ -204,9 +204,9 @@ START_TEST(a_forged_vote_is_refused)
     g_autoptr(assembly) all = start(VOTING, NULL);
     go_to(all, 1, FPS_PHASE_VOTE);
     g_autoptr(GBytes) honest = assembly_draw_up(all);
-    g_autoptr(fps_block) decision = fps_block_parse(honest, NULL);
-    const char *why = forge(all, decision, _i);
-    assert_refuses_decision(all, decision, why);
+    g_autoptr(fps_block) block = fps_block_parse(honest, NULL);
+    const char *why = forge(all, block, _i);
+    assert_refuses_decision(all, block, why);
 }
 END_TEST
 
@@ -215,9 +215,9 @@ START_TEST(a_node_must_be_linked_to_the_head_and_its_updates)
     g_autoptr(assembly) all = start(VOTING, NULL);
     go_to(all, 1, FPS_PHASE_UPDATES);
     g_autoptr(GBytes) honest = assembly_draw_up(all);
-    g_autoptr(fps_block) decision = fps_block_parse(honest, NULL);
-    (_i == 0 ? &decision->nodes.at->parent : &decision->nodes.at->updates)->bytes[0] ^= 1;
-    assert_refuses_decision(all, decision, "not linked");
+    g_autoptr(fps_block) block = fps_block_parse(honest, NULL);
+    (_i == 0 ? &block->nodes.at->parent : &block->nodes.at->updates)->bytes[0] ^= 1;
+    assert_refuses_decision(all, block, "not linked");
 }
 END_TEST
 
@@ -225,19 +225,18 @@ START_TEST(a_decision_needs_the_signatures_of_a_quorum)
 {
     g_autoptr(assembly) all = start(VOTING, NULL);
     assembly_ask(all);
-    g_autoptr(GBytes) decision = assembly_draw_up(all);
-    g_autoptr(GBytes) few = assembly_rule(all, decision, 2),
-                      enough = assembly_rule(all, decision, 3);
+    g_autoptr(GBytes) block = assembly_draw_up(all);
+    g_autoptr(GBytes) few = assembly_rule(all, block, 2), enough = assembly_rule(all, block, 3);
     assert_refuses(all, few, "signatures of 2 replicas, and needs 3");
     for (size_t how = 0; how < 4; how++) {
-        struct fps_committed_block ruling = {0};
-        ck_assert(fps_wire_decode(&fps_committed_block_schema, enough, NULL, &ruling, NULL));
-        struct fps_signed_msg *third = &ruling.precommits.at[2];
+        struct fps_committed_block committed = {0};
+        ck_assert(fps_wire_decode(&fps_committed_block_schema, enough, NULL, &committed, NULL));
+        struct fps_signed_msg *third = &committed.precommits.at[2];
         third->round += how == 2;
         third->kind -= how == 3;
         sign_again(all, third, how == 0 ? 0 : how == 1 ? ASSEMBLY_REPLICAS : 2);
-        g_autoptr(GBytes) forged = fps_wire_to_bytes(&fps_committed_block_schema, &ruling);
-        fps_wire_clear(&fps_committed_block_schema, &ruling);
+        g_autoptr(GBytes) forged = fps_wire_to_bytes(&fps_committed_block_schema, &committed);
+        fps_wire_clear(&fps_committed_block_schema, &committed);
         assert_refuses(all, forged, "false or repeated signature");
     }
     ck_assert(fps_tree_append(all->tree, enough, NULL));

@@ -52,7 +52,7 @@ static direct *new_job(void)
 
 static bool checkpoint(direct *job, const char *folder, GError **error)
 {
-    struct fps_checkpoint_head head = {.mark.driver = job->driver};
+    struct fps_checkpoint_head head = {.meta.driver = job->driver};
     uint64_t size_bytes = 0;
     return fps_shard_client_broadcast(&job->holders, FPS_SHARD_SNAPSHOT, job->driver.rounds,
                                       error) &&
@@ -70,7 +70,7 @@ static uint64_t restore(direct *job, const char *folder)
     job->holders.run++;
     job->holders.loads[0] = 0;
     fps_driver_clear(&job->driver);
-    job->driver = found.head.mark.driver;
+    job->driver = found.head.meta.driver;
     assert_ok(fps_checkpoint_restore(bytes, &job->holders, &error), error);
     return job->driver.rounds;
 }

@@ -19,7 +19,7 @@ void fps_row_cache_init(struct fps_row_cache *replica, const fps_job *job,
     *replica = (struct fps_row_cache){job, plan, memory_bytes,
                                       .last_run = g_new(uint64_t, plan->units.count)};
     uint64_t all_bytes = fps_plan_memory_bytes(plan, &(struct fps_mem_budget){.table_copies = 1});
-    replica->cramped = memory_bytes > 0 && all_bytes > memory_bytes / 2;
+    replica->low_memory = memory_bytes > 0 && all_bytes > memory_bytes / 2;
     fps_list_reset(replica->wanted, servers);
     forget_needs(replica);
 }
@@ -54,9 +54,9 @@ static void add_needs(struct fps_row_cache *replica, uint64_t unit, GBytes *inpu
                                 .input_bytes = g_bytes_get_size(input)};
     const struct fps_app *app = replica->job->app;
     for (size_t t = 0; app->reads != NULL && t < replica->plan->tables.count; t++) {
-        struct fps_table_cache *mirror = &replica->tables[t];
-        if (!mirror->whole && !app->reads(&update, t, fps_table_cache_read_set(mirror)))
-            fps_table_cache_reset(mirror, mirror->shape, true);
+        struct fps_table_cache *cache = &replica->tables[t];
+        if (!cache->whole && !app->reads(&update, t, fps_table_cache_read_set(cache)))
+            fps_table_cache_reset(cache, cache->shape, true);
     }
 }
 
@@ -84,12 +84,12 @@ static double assigned_bytes_per_unit(const struct fps_plan *plan, const struct 
 /* Asked whenever the units have doubled, so a batch takes up to a quarter of what is left. Rows
  * that would be needed anyway, like all of a table that is whole, are no reason to stop. */
 static bool is_full(const struct fps_row_cache *replica, const struct fps_task *task,
-                    uint64_t least_bytes)
+                    uint64_t min_bytes)
 {
     double more_bytes =
-        (double)(needed_bytes(replica) - least_bytes) +
+        (double)(needed_bytes(replica) - min_bytes) +
         (double)replica->units * assigned_bytes_per_unit(replica->plan, &task->step);
-    return more_bytes > ((double)replica->memory_bytes - (double)least_bytes) / 8;
+    return more_bytes > ((double)replica->memory_bytes - (double)min_bytes) / 8;
 }
 
 static bool is_power_of_two(size_t number)
@@ -100,14 +100,14 @@ static bool is_power_of_two(size_t number)
 static bool survey_cramped(struct fps_row_cache *replica, const struct fps_task *task,
                            GBytes *const *inputs, GError **error)
 {
-    uint64_t least_bytes = 0;
+    uint64_t min_bytes = 0;
     if (replica->job->app->reads != NULL)
         forget_needs(replica);
     for (replica->units = 0; replica->units < task->units.count;) {
         add_needs(replica, task->units.at[replica->units], inputs[replica->units]);
         if (++replica->units == 1)
-            least_bytes = needed_bytes(replica);
-        if (is_power_of_two(replica->units) && is_full(replica, task, least_bytes))
+            min_bytes = needed_bytes(replica);
+        if (is_power_of_two(replica->units) && is_full(replica, task, min_bytes))
             break;
     }
     uint64_t with_overhead_bytes = needed_bytes(replica) / 2 * 3;
@@ -115,8 +115,8 @@ static bool survey_cramped(struct fps_row_cache *replica, const struct fps_task 
            fps_error_recode(error, FPS_CONFLICT);
 }
 
-static void survey(struct fps_row_cache *replica, const struct fps_task *task,
-                   GBytes *const *inputs)
+static void profile(struct fps_row_cache *replica, const struct fps_task *task,
+                    GBytes *const *inputs)
 {
     uint64_t *group_last_run = &replica->group_last_run[task->step.group];
     if (replica->job->app->reads != NULL && *group_last_run != task->round + 1 &&
@@ -140,7 +140,7 @@ static void survey(struct fps_row_cache *replica, const struct fps_task *task,
 static bool want_table(struct fps_row_cache *replica, size_t t)
 {
     bool any = false;
-    for (uint64_t s = 0; s < replica->tables[t].cut.shards; s++) {
+    for (uint64_t s = 0; s < replica->tables[t].sharding.shards; s++) {
         if (!fps_table_cache_lacks(&replica->tables[t], s, replica->probing))
             continue;
         struct fps_wanted_shards *wanted =
@@ -158,8 +158,8 @@ bool fps_row_cache_begin(struct fps_row_cache *replica, const struct fps_task *t
     FPS_EACH (wanted, replica->wanted)
         wanted->ranges.count = wanted->next = 0;
     replica->units = task->units.count;
-    if (!task->probe && !replica->cramped)
-        survey(replica, task, inputs);
+    if (!task->probe && !replica->low_memory)
+        profile(replica, task, inputs);
     else if (!task->probe && !survey_cramped(replica, task, inputs, error))
         return false;
     for (size_t t = 0; t < replica->plan->tables.count; t++) {
@@ -171,7 +171,7 @@ bool fps_row_cache_begin(struct fps_row_cache *replica, const struct fps_task *t
         if (task->probe)
             continue;
         if (read && !fps_table_cache_set_version(&replica->tables[t], task->versions[t],
-                                                 replica->cramped, error))
+                                                 replica->low_memory, error))
             return false;
         replica->pulled[t] = read && want_table(replica, t);
     }
@@ -187,23 +187,23 @@ void fps_row_cache_missing(const struct fps_row_cache *replica, size_t server,
                                   pull->ranges.count < MAX_ASKED_SHARDS;
          i++) {
         struct fps_range range = wanted->ranges.at[i];
-        const struct fps_table_cache *mirror = &replica->tables[range.table];
-        range.mask = fps_table_cache_mask(mirror, range.shard, replica->probing);
-        grains += mirror->whole ? 0 : mirror->cut.shard_grains;
+        const struct fps_table_cache *cache = &replica->tables[range.table];
+        range.mask = fps_table_cache_mask(cache, range.shard, replica->probing);
+        grains += cache->whole ? 0 : cache->sharding.shard_blocks;
         *fps_list_add(pull->ranges) = range;
     }
 }
 
 bool fps_row_cache_insert(struct fps_row_cache *replica, size_t server,
-                          const struct fps_chunk *piece, GError **error)
+                          const struct fps_chunk *chunk, GError **error)
 {
     struct fps_wanted_shards *wanted = &replica->wanted.at[server];
-    if (!fps_chunk_check(piece, replica->plan, error))
+    if (!fps_chunk_check(chunk, replica->plan, error))
         return false;
     if (wanted->next == wanted->ranges.count ||
-        piece->table != wanted->ranges.at[wanted->next].table)
+        chunk->table != wanted->ranges.at[wanted->next].table)
         return fps_fail(error, FPS_INVALID, "the server sent rows that were not asked for");
-    return fps_table_cache_insert(&replica->tables[piece->table],
-                                  wanted->ranges.at[wanted->next++].shard, piece, replica->probing,
+    return fps_table_cache_insert(&replica->tables[chunk->table],
+                                  wanted->ranges.at[wanted->next++].shard, chunk, replica->probing,
                                   error);
 }

@@ -20,7 +20,7 @@ struct fps_row_cache {
     const fps_job *job;
     const struct fps_plan *plan;
     uint64_t memory_bytes;
-    bool cramped; /* it could not hold all the tables */
+    bool low_memory; /* it could not hold all the tables */
     struct fps_table_cache tables[FPS_MAX_TABLES];
     bool pulled[FPS_MAX_TABLES]; /* by the last task that was not a probe */
     bool probing;
@@ -44,4 +44,4 @@ bool fps_row_cache_begin(struct fps_row_cache *replica, const struct fps_task *t
 void fps_row_cache_missing(const struct fps_row_cache *replica, size_t server,
                            struct fps_pull *pull);
 bool fps_row_cache_insert(struct fps_row_cache *replica, size_t server,
-                          const struct fps_chunk *piece, GError **error);
+                          const struct fps_chunk *chunk, GError **error);

@@ -23,21 +23,21 @@ struct grains {
     size_t count;
 };
 
-static struct grains all_grains(const struct fps_table_cache *mirror)
+static struct grains all_grains(const struct fps_table_cache *cache)
 {
-    return (struct grains){mirror->grains,
-                           mirror->whole
-                               ? mirror->cut.shards
-                               : fps_row_blocks_in(&mirror->cut, fps_table_cells(mirror->shape))};
+    return (struct grains){
+        cache->blocks, cache->whole
+                           ? cache->sharding.shards
+                           : fps_row_blocks_in(&cache->sharding, fps_table_cells(cache->shape))};
 }
 
-static struct grains grains_of(const struct fps_table_cache *mirror, uint64_t shard)
+static struct grains grains_of(const struct fps_table_cache *cache, uint64_t shard)
 {
-    const struct fps_sharding *cut = &mirror->cut;
-    if (mirror->whole)
-        return (struct grains){mirror->grains + shard, 1};
-    return (struct grains){mirror->grains + shard * cut->shard_grains,
-                           fps_row_blocks_in(cut, fps_shard_cells(mirror->shape, cut, shard))};
+    const struct fps_sharding *cut = &cache->sharding;
+    if (cache->whole)
+        return (struct grains){cache->blocks + shard, 1};
+    return (struct grains){cache->blocks + shard * cut->shard_blocks,
+                           fps_row_blocks_in(cut, fps_shard_cells(cache->shape, cut, shard))};
 }
 
 static size_t room_bytes(const struct fps_table *shape)
@@ -46,42 +46,41 @@ static size_t room_bytes(const struct fps_table *shape)
                                      : fps_table_bytes(shape);
 }
 
-void fps_table_cache_reset(struct fps_table_cache *mirror, const struct fps_table *shape,
-                           bool whole)
+void fps_table_cache_reset(struct fps_table_cache *cache, const struct fps_table *shape, bool whole)
 {
-    mirror->shape = shape;
-    mirror->cut = fps_table_sharding(shape);
-    mirror->whole =
-        whole || mirror->cut.grain_shift < 0 || fps_table_bytes(shape) <= SMALL_TABLE_BYTES;
-    mirror->version = 0;
-    g_free(mirror->grains);
-    mirror->grains = g_malloc0(all_grains(mirror).count);
-    if (mirror->whole)
-        memset(mirror->grains, NEEDED, mirror->cut.shards);
-    if (mirror->lazy && shape->type != FPS_COUNTS)
-        madvise(mirror->cells, room_bytes(shape), MADV_DONTNEED);
+    cache->shape = shape;
+    cache->sharding = fps_table_sharding(shape);
+    cache->whole =
+        whole || cache->sharding.block_shift < 0 || fps_table_bytes(shape) <= SMALL_TABLE_BYTES;
+    cache->version = 0;
+    g_free(cache->blocks);
+    cache->blocks = g_malloc0(all_grains(cache).count);
+    if (cache->whole)
+        memset(cache->blocks, NEEDED, cache->sharding.shards);
+    if (cache->lazy && shape->type != FPS_COUNTS)
+        madvise(cache->cells, room_bytes(shape), MADV_DONTNEED);
 }
 
-static void drop_rows(struct fps_table_cache *mirror)
+static void drop_rows(struct fps_table_cache *cache)
 {
-    for (size_t s = 0; mirror->rows != NULL && s < mirror->cut.shards; s++)
-        g_clear_slist(&mirror->rows[s], g_free);
+    for (size_t s = 0; cache->rows != NULL && s < cache->sharding.shards; s++)
+        g_clear_slist(&cache->rows[s], g_free);
 }
 
-void fps_table_cache_clear(struct fps_table_cache *mirror)
+void fps_table_cache_clear(struct fps_table_cache *cache)
 {
-    drop_rows(mirror);
-    g_free(mirror->rows);
-    g_free(mirror->grains);
-    if (mirror->lazy)
-        munmap(mirror->cells, room_bytes(mirror->shape));
+    drop_rows(cache);
+    g_free(cache->rows);
+    g_free(cache->blocks);
+    if (cache->lazy)
+        munmap(cache->cells, room_bytes(cache->shape));
     else
-        free(mirror->cells);
+        free(cache->cells);
 }
 
-struct fps_read_set fps_table_cache_read_set(const struct fps_table_cache *mirror)
+struct fps_read_set fps_table_cache_read_set(const struct fps_table_cache *cache)
 {
-    return (struct fps_read_set){mirror->grains, (unsigned)mirror->cut.grain_shift};
+    return (struct fps_read_set){cache->blocks, (unsigned)cache->sharding.block_shift};
 }
 
 static size_t count_needed(struct grains grains)
@@ -92,18 +91,18 @@ static size_t count_needed(struct grains grains)
     return needed;
 }
 
-void fps_table_cache_choose_whole(struct fps_table_cache *mirror)
+void fps_table_cache_choose_whole(struct fps_table_cache *cache)
 {
-    struct grains grains = all_grains(mirror);
-    if (!mirror->whole && 4 * count_needed(grains) > 3 * grains.count)
-        fps_table_cache_reset(mirror, mirror->shape, true);
+    struct grains grains = all_grains(cache);
+    if (!cache->whole && 4 * count_needed(grains) > 3 * grains.count)
+        fps_table_cache_reset(cache, cache->shape, true);
 }
 
-uint64_t fps_table_cache_bytes(const struct fps_table_cache *mirror)
+uint64_t fps_table_cache_bytes(const struct fps_table_cache *cache)
 {
-    struct grains grains = all_grains(mirror);
-    uint64_t table_bytes = fps_table_bytes(mirror->shape);
-    if (mirror->whole)
+    struct grains grains = all_grains(cache);
+    uint64_t table_bytes = fps_table_bytes(cache->shape);
+    if (cache->whole)
         return table_bytes;
     /* One grain brings in a whole page. */
     size_t together = MAX(PAGE_BYTES * grains.count / table_bytes, 1), touched = 0;
@@ -115,45 +114,45 @@ uint64_t fps_table_cache_bytes(const struct fps_table_cache *mirror)
 
 /* Updates read rows at random, and huge pages spare them most misses of the TLB. But a table that
  * is large for the machine gets small ones, of which the needed rows touch fewer bytes. */
-static void allocate(struct fps_table_cache *mirror, bool lazy)
+static void allocate(struct fps_table_cache *cache, bool lazy)
 {
-    size_t size_bytes = room_bytes(mirror->shape);
+    size_t size_bytes = room_bytes(cache->shape);
     if (lazy) {
         void *pages = mmap(NULL, size_bytes, PROT_READ | PROT_WRITE,
                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-        mirror->lazy = pages != MAP_FAILED;
-        mirror->cells = mirror->lazy ? pages : NULL;
-        if (mirror->lazy && !mirror->whole)
+        cache->lazy = pages != MAP_FAILED;
+        cache->cells = cache->lazy ? pages : NULL;
+        if (cache->lazy && !cache->whole)
             madvise(pages, size_bytes, MADV_NOHUGEPAGE);
         return;
     }
     size_t alignment = size_bytes >= HUGE_PAGE_BYTES / 2 ? HUGE_PAGE_BYTES : LINE_BYTES;
     size_t rounded = (size_bytes + alignment - 1) / alignment * alignment;
-    mirror->cells = aligned_alloc(alignment, rounded);
-    if (mirror->cells != NULL && alignment == HUGE_PAGE_BYTES)
-        madvise(mirror->cells, rounded, MADV_HUGEPAGE);
+    cache->cells = aligned_alloc(alignment, rounded);
+    if (cache->cells != NULL && alignment == HUGE_PAGE_BYTES)
+        madvise(cache->cells, rounded, MADV_HUGEPAGE);
 }
 
-bool fps_table_cache_set_version(struct fps_table_cache *mirror, uint64_t version, bool lazy,
+bool fps_table_cache_set_version(struct fps_table_cache *cache, uint64_t version, bool lazy,
                                  GError **error)
 {
-    if (mirror->version == version)
+    if (cache->version == version)
         return true;
-    if (mirror->cells == NULL)
-        allocate(mirror, lazy);
-    if (mirror->cells == NULL)
+    if (cache->cells == NULL)
+        allocate(cache, lazy);
+    if (cache->cells == NULL)
         return fps_fail(error, FPS_FAILED, "no memory for a copy of table \"%s\"",
-                        mirror->shape->name);
-    mirror->version = version;
-    struct grains grains = all_grains(mirror);
+                        cache->shape->name);
+    cache->version = version;
+    struct grains grains = all_grains(cache);
     for (size_t g = 0; g < grains.count; g++)
         grains.at[g] &= NEEDED;
-    if (mirror->shape->type != FPS_COUNTS)
+    if (cache->shape->type != FPS_COUNTS)
         return true;
-    if (mirror->rows == NULL)
-        mirror->rows = g_new0(GSList *, mirror->cut.shards);
-    drop_rows(mirror);
-    memset(mirror->cells, 0, room_bytes(mirror->shape));
+    if (cache->rows == NULL)
+        cache->rows = g_new0(GSList *, cache->sharding.shards);
+    drop_rows(cache);
+    memset(cache->cells, 0, room_bytes(cache->shape));
     return true;
 }
 
@@ -170,14 +169,14 @@ static size_t count_lacking(struct grains grains, bool again)
     return lacking;
 }
 
-bool fps_table_cache_lacks(const struct fps_table_cache *mirror, uint64_t shard, bool again)
+bool fps_table_cache_lacks(const struct fps_table_cache *cache, uint64_t shard, bool again)
 {
-    return count_lacking(grains_of(mirror, shard), again) > 0;
+    return count_lacking(grains_of(cache, shard), again) > 0;
 }
 
-GBytes *fps_table_cache_mask(const struct fps_table_cache *mirror, uint64_t shard, bool again)
+GBytes *fps_table_cache_mask(const struct fps_table_cache *cache, uint64_t shard, bool again)
 {
-    struct grains grains = grains_of(mirror, shard);
+    struct grains grains = grains_of(cache, shard);
     if (count_lacking(grains, again) == grains.count)
         return NULL;
     size_t size_bytes = (grains.count + 7) / 8;
@@ -187,14 +186,14 @@ GBytes *fps_table_cache_mask(const struct fps_table_cache *mirror, uint64_t shar
     return g_bytes_new_take(bits, size_bytes);
 }
 
-static bool keep_cells(struct fps_table_cache *mirror, uint64_t shard, GBytes *picked)
+static bool keep_cells(struct fps_table_cache *cache, uint64_t shard, GBytes *picked)
 {
-    size_t cell_bytes = fps_cell_bytes(mirror->shape), left_bytes = 0;
+    size_t cell_bytes = fps_cell_bytes(cache->shape), left_bytes = 0;
     const char *data = g_bytes_get_data(picked, &left_bytes);
-    char *cells = mirror->cells + shard * mirror->cut.shard_cells * cell_bytes;
-    size_t shard_bytes = fps_shard_cells(mirror->shape, &mirror->cut, shard) * cell_bytes;
-    size_t grain_bytes = mirror->whole ? shard_bytes : mirror->cut.grain_cells * cell_bytes;
-    struct grains grains = grains_of(mirror, shard);
+    char *cells = cache->cells + shard * cache->sharding.shard_cells * cell_bytes;
+    size_t shard_bytes = fps_shard_cells(cache->shape, &cache->sharding, shard) * cell_bytes;
+    size_t grain_bytes = cache->whole ? shard_bytes : cache->sharding.block_cells * cell_bytes;
+    struct grains grains = grains_of(cache, shard);
     for (size_t g = 0; g < grains.count; g++) {
         if (!is_lacking(grains.at[g], false))
             continue;
@@ -208,24 +207,24 @@ static bool keep_cells(struct fps_table_cache *mirror, uint64_t shard, GBytes *p
     return left_bytes == 0;
 }
 
-static bool keep_rows(struct fps_table_cache *mirror, uint64_t shard, const struct fps_chunk *piece)
+static bool keep_rows(struct fps_table_cache *cache, uint64_t shard, const struct fps_chunk *chunk)
 {
-    size_t size_bytes = g_bytes_get_size(piece->data);
-    void *aligned = g_memdup2(g_bytes_get_data(piece->data, NULL), size_bytes);
-    mirror->rows[shard] = g_slist_prepend(mirror->rows[shard], aligned);
-    fps_counts_index(aligned, size_bytes, (void *)mirror->cells);
+    size_t size_bytes = g_bytes_get_size(chunk->data);
+    void *aligned = g_memdup2(g_bytes_get_data(chunk->data, NULL), size_bytes);
+    cache->rows[shard] = g_slist_prepend(cache->rows[shard], aligned);
+    fps_counts_index(aligned, size_bytes, (void *)cache->cells);
     return true;
 }
 
-bool fps_table_cache_insert(struct fps_table_cache *mirror, uint64_t shard,
-                            const struct fps_chunk *piece, bool again, GError **error)
+bool fps_table_cache_insert(struct fps_table_cache *cache, uint64_t shard,
+                            const struct fps_chunk *chunk, bool again, GError **error)
 {
-    if (piece->first != shard * mirror->cut.shard_cells ||
-        (piece->encoding != FPS_RAW && piece->encoding != FPS_SPARSE) ||
-        !(again || (piece->encoding == FPS_SPARSE ? keep_rows(mirror, shard, piece)
-                                                  : keep_cells(mirror, shard, piece->data))))
+    if (chunk->first != shard * cache->sharding.shard_cells ||
+        (chunk->encoding != FPS_RAW && chunk->encoding != FPS_SPARSE) ||
+        !(again || (chunk->encoding == FPS_SPARSE ? keep_rows(cache, shard, chunk)
+                                                  : keep_cells(cache, shard, chunk->data))))
         return fps_fail(error, FPS_INVALID, "the server sent rows that were not asked for");
-    struct grains grains = grains_of(mirror, shard);
+    struct grains grains = grains_of(cache, shard);
     for (size_t g = 0; !again && g < grains.count; g++)
         grains.at[g] |= (uint8_t)((grains.at[g] & NEEDED) * HERE);
     return true;

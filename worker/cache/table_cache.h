@@ -7,9 +7,9 @@
 
 struct fps_table_cache {
     const struct fps_table *shape;
-    struct fps_sharding cut;
+    struct fps_sharding sharding;
     bool whole;       /* every row is needed, and each shard counts as one grain */
-    uint8_t *grains;  /* flags */
+    uint8_t *blocks;  /* flags */
     uint64_t version; /* of what is here */
     char *cells;      /* as updates see them; NULL until first used */
     bool lazy;        /* only the pages that are touched take memory */
@@ -17,25 +17,25 @@ struct fps_table_cache {
 };
 
 /* Forgets what is needed and what is here. A small table is needed `whole` anyway. */
-void fps_table_cache_reset(struct fps_table_cache *mirror, const struct fps_table *shape,
+void fps_table_cache_reset(struct fps_table_cache *cache, const struct fps_table *shape,
                            bool whole);
-void fps_table_cache_clear(struct fps_table_cache *mirror);
+void fps_table_cache_clear(struct fps_table_cache *cache);
 
 /* For naming rows, unless it is whole. Then call fps_table_cache_choose_whole. */
-struct fps_read_set fps_table_cache_read_set(const struct fps_table_cache *mirror);
+struct fps_read_set fps_table_cache_read_set(const struct fps_table_cache *cache);
 
 /* Makes it whole if so much is needed that picking would not pay. */
-void fps_table_cache_choose_whole(struct fps_table_cache *mirror);
+void fps_table_cache_choose_whole(struct fps_table_cache *cache);
 
 /* About how much memory the needed rows take. */
-uint64_t fps_table_cache_bytes(const struct fps_table_cache *mirror);
+uint64_t fps_table_cache_bytes(const struct fps_table_cache *cache);
 
 /* Makes room for `version`, and drops any other. `lazy` must be the same in every call. */
-bool fps_table_cache_set_version(struct fps_table_cache *mirror, uint64_t version, bool lazy,
+bool fps_table_cache_set_version(struct fps_table_cache *cache, uint64_t version, bool lazy,
                                  GError **error);
 
 /* With `again`, these count the grains that are here as lacking, and nothing is kept. */
-bool fps_table_cache_lacks(const struct fps_table_cache *mirror, uint64_t shard, bool again);
-GBytes *fps_table_cache_mask(const struct fps_table_cache *mirror, uint64_t shard, bool again);
-bool fps_table_cache_insert(struct fps_table_cache *mirror, uint64_t shard,
-                            const struct fps_chunk *piece, bool again, GError **error);
+bool fps_table_cache_lacks(const struct fps_table_cache *cache, uint64_t shard, bool again);
+GBytes *fps_table_cache_mask(const struct fps_table_cache *cache, uint64_t shard, bool again);
+bool fps_table_cache_insert(struct fps_table_cache *cache, uint64_t shard,
+                            const struct fps_chunk *chunk, bool again, GError **error);

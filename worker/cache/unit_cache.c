@@ -10,21 +10,21 @@ enum {
 
 struct fps_unit_cache {
     fps_store *store;
-    uint64_t most_bytes;
+    uint64_t max_bytes;
     GMutex lock;
     uint64_t used_bytes;
     bool complained;
 };
 
-fps_unit_cache *fps_unit_cache_open(const char *folder, uint64_t most_bytes, GError **error)
+fps_unit_cache *fps_unit_cache_open(const char *folder, uint64_t max_bytes, GError **error)
 {
     fps_store *store = fps_store_open(folder, FPS_UNSYNCED, error);
     if (store == NULL)
         return NULL;
     fps_unit_cache *cache = g_new0(fps_unit_cache, 1);
     cache->store = store;
-    cache->most_bytes = most_bytes > 0 ? most_bytes : UINT64_MAX;
-    cache->used_bytes = most_bytes > 0 ? fps_store_trim(store, most_bytes) : 0;
+    cache->max_bytes = max_bytes > 0 ? max_bytes : UINT64_MAX;
+    cache->used_bytes = max_bytes > 0 ? fps_store_trim(store, max_bytes) : 0;
     return cache;
 }
 
@@ -37,7 +37,7 @@ void fps_unit_cache_free(fps_unit_cache *cache)
 /* A cache that cannot be written costs time, but fails no job. */
 static bool keep(fps_unit_cache *cache, GBytes *blob, const struct fps_digest *digest)
 {
-    if (g_bytes_get_size(blob) > cache->most_bytes)
+    if (g_bytes_get_size(blob) > cache->max_bytes)
         return false;
     g_autoptr(GError) error = NULL;
     bool kept = fps_store_put_as(cache->store, blob, digest, &error);
@@ -47,8 +47,8 @@ static bool keep(fps_unit_cache *cache, GBytes *blob, const struct fps_digest *d
     cache->complained = !kept;
     cache->used_bytes += kept ? g_bytes_get_size(blob) : 0;
     /* Trimming lists the folder, so make room for more than the one blob. */
-    if (cache->used_bytes > cache->most_bytes)
-        cache->used_bytes = fps_store_trim(cache->store, cache->most_bytes - cache->most_bytes / 8);
+    if (cache->used_bytes > cache->max_bytes)
+        cache->used_bytes = fps_store_trim(cache->store, cache->max_bytes - cache->max_bytes / 8);
     return kept;
 }
 

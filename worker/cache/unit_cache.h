@@ -6,7 +6,7 @@
 typedef struct fps_unit_cache fps_unit_cache;
 
 /* `most_bytes` 0 never removes anything. */
-fps_unit_cache *fps_unit_cache_open(const char *folder, uint64_t most_bytes, GError **error);
+fps_unit_cache *fps_unit_cache_open(const char *folder, uint64_t max_bytes, GError **error);
 void fps_unit_cache_free(fps_unit_cache *cache);
 
 /* A checked blob, 16-byte aligned. Sets `fetched` if it had to come from the server. */

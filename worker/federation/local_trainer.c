@@ -21,65 +21,65 @@ fps_local_trainer *fps_local_trainer_new(const fps_job *job, const struct fps_pl
                                          GBytes *input, size_t place, const atomic_bool *cancelled,
                                          GError **error)
 {
-    g_autoptr(fps_local_trainer) labour = g_new0(fps_local_trainer, 1);
-    labour->input = g_bytes_ref(input);
-    labour->weights = g_aligned_alloc(1, fps_table_bytes(plan->tables.at), ALIGNMENT);
-    labour->host = (struct fps_worker_env){1, .stopping = cancelled, .meter = &labour->meter};
-    labour->is_open = job->app->open(job, plan, &labour->host, &labour->residence, error);
-    labour->update = (struct fps_update){job,
-                                         plan,
-                                         .resident = labour->residence.self,
-                                         .unit = place,
-                                         .input = g_bytes_get_data(input, NULL),
-                                         .input_bytes = g_bytes_get_size(input),
-                                         .tables = {labour->weights},
-                                         .effort = 1,
-                                         .cancelled = cancelled};
-    return labour->is_open ? g_steal_pointer(&labour) : NULL;
+    g_autoptr(fps_local_trainer) trainer = g_new0(fps_local_trainer, 1);
+    trainer->input = g_bytes_ref(input);
+    trainer->weights = g_aligned_alloc(1, fps_table_bytes(plan->tables.at), ALIGNMENT);
+    trainer->host = (struct fps_worker_env){1, .stopping = cancelled, .meter = &trainer->meter};
+    trainer->is_open = job->app->open(job, plan, &trainer->host, &trainer->residence, error);
+    trainer->update = (struct fps_update){job,
+                                          plan,
+                                          .state_on_worker = trainer->residence.self,
+                                          .unit = place,
+                                          .input = g_bytes_get_data(input, NULL),
+                                          .input_bytes = g_bytes_get_size(input),
+                                          .tables = {trainer->weights},
+                                          .work_fraction = 1,
+                                          .cancelled = cancelled};
+    return trainer->is_open ? g_steal_pointer(&trainer) : NULL;
 }
 
-void fps_local_trainer_free(fps_local_trainer *labour)
+void fps_local_trainer_free(fps_local_trainer *trainer)
 {
-    if (labour->is_open)
-        labour->update.job->app->close(labour->residence.self);
-    g_free(labour->residence.metric_names);
-    g_aligned_free(labour->weights);
-    g_bytes_unref(labour->input);
-    g_free(labour);
+    if (trainer->is_open)
+        trainer->update.job->app->close(trainer->residence.self);
+    g_free(trainer->residence.metric_names);
+    g_aligned_free(trainer->weights);
+    g_bytes_unref(trainer->input);
+    g_free(trainer);
 }
 
-static bool load(fps_local_trainer *labour, GBytes *weights, GError **error)
+static bool load(fps_local_trainer *trainer, GBytes *weights, GError **error)
 {
-    if (!fps_table_accepts(labour->update.plan->tables.at, weights))
+    if (!fps_table_accepts(trainer->update.plan->tables.at, weights))
         return fps_fail(error, FPS_INVALID, "the model does not fit the job's plan");
-    memcpy(labour->weights, g_bytes_get_data(weights, NULL), g_bytes_get_size(weights));
+    memcpy(trainer->weights, g_bytes_get_data(weights, NULL), g_bytes_get_size(weights));
     return true;
 }
 
 /* The engine's terms are whole numbers, times the site's weight. */
 static bool drain(fps_contribution *contribution, double unit, float *cells, GError **error)
 {
-    struct fps_chunk_batch parcel = {0};
-    bool ok = fps_contribution_drain(contribution, &parcel, error);
-    FPS_EACH (piece, parcel.pieces) {
+    struct fps_chunk_batch batch = {0};
+    bool ok = fps_contribution_drain(contribution, &batch, error);
+    FPS_EACH (chunk, batch.chunks) {
         size_t size_bytes = 0;
-        const int64_t *terms = g_bytes_get_data(piece->data, &size_bytes);
+        const int64_t *terms = g_bytes_get_data(chunk->data, &size_bytes);
         for (size_t i = 0; ok && i < size_bytes / sizeof *terms; i++)
-            cells[piece->first + i] = (float)(unit * (double)terms[i]);
+            cells[chunk->first + i] = (float)(unit * (double)terms[i]);
     }
-    fps_chunk_batch_clear(&parcel);
+    fps_chunk_batch_clear(&batch);
     return ok;
 }
 
-GBytes *fps_local_trainer_step(fps_local_trainer *labour, const struct fps_step *step,
+GBytes *fps_local_trainer_step(fps_local_trainer *trainer, const struct fps_step *step,
                                uint64_t round, GBytes *weights, GError **error)
 {
-    struct fps_update update = labour->update;
+    struct fps_update update = trainer->update;
     update.step = step;
     update.round = round;
     update.random = fps_random_stream(update.job->seed, round, update.unit);
     g_autoptr(fps_contribution) contribution = fps_contribution_new(update.plan, step);
-    if (!load(labour, weights, error) || !update.job->app->update(&update, contribution, error))
+    if (!load(trainer, weights, error) || !update.job->app->update(&update, contribution, error))
         return NULL;
     size_t size_bytes =
         sizeof(double[FPS_MAX_TOTALS]) + (step->sampled ? g_bytes_get_size(weights) : 0);
@@ -91,9 +91,9 @@ GBytes *fps_local_trainer_step(fps_local_trainer *labour, const struct fps_step 
                : NULL;
 }
 
-bool fps_local_trainer_evaluate(fps_local_trainer *labour, GBytes *weights, double *loss,
+bool fps_local_trainer_evaluate(fps_local_trainer *trainer, GBytes *weights, double *loss,
                                 GError **error)
 {
-    return load(labour, weights, error) &&
-           labour->update.job->app->sites->judge(&labour->update, loss, error);
+    return load(trainer, weights, error) &&
+           trainer->update.job->app->sites->evaluate(&trainer->update, loss, error);
 }

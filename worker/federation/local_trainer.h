@@ -10,14 +10,14 @@ typedef struct fps_local_trainer fps_local_trainer;
 fps_local_trainer *fps_local_trainer_new(const fps_job *job, const struct fps_plan *plan,
                                          GBytes *input, size_t place, const atomic_bool *cancelled,
                                          GError **error);
-void fps_local_trainer_free(fps_local_trainer *labour);
+void fps_local_trainer_free(fps_local_trainer *trainer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_local_trainer, fps_local_trainer_free)
 
 /* The totals of a step from `weights`, and if the step is sampled, the site's gradient after them.
  */
-GBytes *fps_local_trainer_step(fps_local_trainer *labour, const struct fps_step *step,
+GBytes *fps_local_trainer_step(fps_local_trainer *trainer, const struct fps_step *step,
                                uint64_t round, GBytes *weights, GError **error);
 
 /* The mean loss of a model on the site's held-out records. */
-bool fps_local_trainer_evaluate(fps_local_trainer *labour, GBytes *weights, double *loss,
+bool fps_local_trainer_evaluate(fps_local_trainer *trainer, GBytes *weights, double *loss,
                                 GError **error);

@@ -7,19 +7,19 @@
 const struct fps_digest *fps_site_schema_digest(const fps_job *job, const struct fps_plan *plan,
                                                 GError **error)
 {
-    FPS_EACH (attachment, plan->attachments)
-        if (strcmp(attachment->name, job->app->sites->agreement) == 0)
+    FPS_EACH (attachment, plan->artifacts)
+        if (strcmp(attachment->name, job->app->sites->schema_artifact) == 0)
             return &attachment->digest;
     fps_set_error(error, FPS_INVALID, "the job's plan lacks its schema");
     return NULL;
 }
 
-static bool survey(const fps_job *job, const struct fps_data *data, struct fps_site_report *news,
-                   GError **error)
+static bool profile(const fps_job *job, const struct fps_data *data, struct fps_site_report *news,
+                    GError **error)
 {
-    news->survey = job->app->sites->survey(job, data, error);
+    news->profile = job->app->sites->profile(job, data, error);
     news->records = 1;
-    return news->survey != NULL;
+    return news->profile != NULL;
 }
 
 static bool enrol(const struct fps_site_input *reading, const struct fps_data *data,
@@ -27,7 +27,7 @@ static bool enrol(const struct fps_site_input *reading, const struct fps_data *d
 {
     const fps_job *job = reading->job;
     struct fps_site_unit unit = {0};
-    if (!job->app->sites->enrol(job, data, reading->agreement, &unit, error))
+    if (!job->app->sites->load(job, data, reading->schema, &unit, error))
         return false;
     *input = unit.input;
     news->records = unit.records;
@@ -60,7 +60,7 @@ bool fps_site_input_read(const struct fps_site_input *reading, struct fps_site_r
     struct fps_data data = {0};
     g_autoptr(GError) problem = NULL;
     bool ok = fps_site_open_data(reading->job, path, resources, &data, &problem) &&
-              (reading->plan == NULL ? survey(reading->job, &data, news, &problem)
+              (reading->plan == NULL ? profile(reading->job, &data, news, &problem)
                                      : enrol(reading, &data, news, input, &problem));
     fps_data_clear(&data);
     return ok || keep_private(dataset, problem, error);

@@ -12,7 +12,7 @@ struct fps_site_input {
     const char *spill_dir;
     /* Once the survey has been settled; before that, NULL: */
     const struct fps_plan *plan;
-    GBytes *agreement;
+    GBytes *schema;
 };
 
 /* The digest of the plan's attachment that is to be the agreement. */

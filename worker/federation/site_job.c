@@ -45,171 +45,169 @@ static struct question read_question(fps_follower *follower)
     struct question question = {g_atomic_rc_box_acquire(tree->latest),
                                 .seal = fps_tree_new_msg(tree, FPS_MSG_ANSWER, &tree->last)};
     if (tree->head != FPS_NO_NODE) {
-        size_t twigs[FPS_MAX_CANDIDATES] = {tree->head};
+        size_t nodes[FPS_MAX_CANDIDATES] = {tree->head};
         bool votes = tree->latest->next == FPS_PHASE_VOTE;
-        question.plan = *tree->fixtures.at;
-        question.candidates = votes ? fps_tree_candidates(tree, twigs) : 1;
+        question.plan = *tree->artifacts.at;
+        question.candidates = votes ? fps_tree_candidates(tree, nodes) : 1;
         question.back = votes ? fps_tree_requested_rollback(tree) : (struct fps_digest){0};
         for (size_t c = 0; c < question.candidates; c++)
-            question.weights[c] = tree->twigs.at[twigs[c]].node.weights;
+            question.weights[c] = tree->nodes.at[nodes[c]].model.weights;
     }
     fps_follower_unlock_tree(follower);
     return question;
 }
 
-static GBytes *fetch(const fps_site_job *engagement, const struct fps_digest *digest,
-                     GError **error)
+static GBytes *fetch(const fps_site_job *site_job, const struct fps_digest *digest, GError **error)
 {
-    return fps_follower_fetch(engagement->follower, digest, UINT_MAX, error);
+    return fps_follower_fetch(site_job->follower, digest, UINT_MAX, error);
 }
 
-static struct fps_site_input reading_of(const fps_site_job *engagement)
+static struct fps_site_input reading_of(const fps_site_job *site_job)
 {
-    const struct fps_worker_config *config = engagement->config;
-    return (struct fps_site_input){engagement->job, &config->datasets, (unsigned)config->threads,
+    const struct fps_worker_config *config = site_job->config;
+    return (struct fps_site_input){site_job->job, &config->datasets, (unsigned)config->threads,
                                    .spill_dir = config->state_dir};
 }
 
-static GBytes *survey(const fps_site_job *engagement, GError **error)
+static GBytes *profile(const fps_site_job *site_job, GError **error)
 {
-    struct fps_site_input reading = reading_of(engagement);
+    struct fps_site_input reading = reading_of(site_job);
     struct fps_site_report news = {0};
     if (!fps_site_input_read(&reading, &news, NULL, error)) {
         fps_error_recode(error, FPS_FAILED);
-    } else if (g_bytes_get_size(news.survey) > FPS_MAX_PROFILE_BYTES) {
-        g_clear_pointer(&news.survey, g_bytes_unref);
+    } else if (g_bytes_get_size(news.profile) > FPS_MAX_PROFILE_BYTES) {
+        g_clear_pointer(&news.profile, g_bytes_unref);
         fps_set_error(error, FPS_FAILED, "the description of its data has over %d bytes",
                       FPS_MAX_PROFILE_BYTES);
     }
-    return news.survey;
+    return news.profile;
 }
 
-static bool load_plan(fps_site_job *engagement, const struct question *question, GError **error)
+static bool load_plan(fps_site_job *site_job, const struct question *question, GError **error)
 {
-    g_autoptr(GBytes) blob = fetch(engagement, &question->plan, error);
-    fps_plan_clear(&engagement->plan);
-    return blob != NULL && fps_plan_decode(blob, &engagement->plan, error) &&
-           engagement->job->app->check_plan(engagement->job, &engagement->plan, error);
+    g_autoptr(GBytes) blob = fetch(site_job, &question->plan, error);
+    fps_plan_clear(&site_job->plan);
+    return blob != NULL && fps_plan_decode(blob, &site_job->plan, error) &&
+           site_job->job->app->check_plan(site_job->job, &site_job->plan, error);
 }
 
-static bool enrol(fps_site_job *engagement, const struct question *question, GError **error)
+static bool enrol(fps_site_job *site_job, const struct question *question, GError **error)
 {
-    if (engagement->labour == NULL && engagement->unfit == NULL) {
+    if (site_job->labour == NULL && site_job->unfit == NULL) {
         const struct fps_digest *digest =
-            load_plan(engagement, question, error)
-                ? fps_site_schema_digest(engagement->job, &engagement->plan, error)
+            load_plan(site_job, question, error)
+                ? fps_site_schema_digest(site_job->job, &site_job->plan, error)
                 : NULL;
-        g_autoptr(GBytes) agreement = digest != NULL ? fetch(engagement, digest, error) : NULL;
+        g_autoptr(GBytes) agreement = digest != NULL ? fetch(site_job, digest, error) : NULL;
         if (agreement == NULL)
             return false;
-        struct fps_site_input reading = reading_of(engagement);
+        struct fps_site_input reading = reading_of(site_job);
         struct fps_site_report news = {0};
         g_autoptr(GBytes) input = NULL;
-        reading.plan = &engagement->plan;
-        reading.agreement = agreement;
-        if (fps_site_input_read(&reading, &news, &input, &engagement->unfit))
-            engagement->labour = fps_local_trainer_new(
-                engagement->job, &engagement->plan, input, engagement->place,
-                fps_follower_advanced(engagement->follower), &engagement->unfit);
+        reading.plan = &site_job->plan;
+        reading.schema = agreement;
+        if (fps_site_input_read(&reading, &news, &input, &site_job->unfit))
+            site_job->labour =
+                fps_local_trainer_new(site_job->job, &site_job->plan, input, site_job->place,
+                                      fps_follower_advanced(site_job->follower), &site_job->unfit);
     }
-    return engagement->labour != NULL ||
-           fps_fail(error, FPS_FAILED, "%s", engagement->unfit->message);
+    return site_job->labour != NULL || fps_fail(error, FPS_FAILED, "%s", site_job->unfit->message);
 }
 
-static bool judge(fps_site_job *engagement, const struct fps_digest *digest, double *loss,
+static bool judge(fps_site_job *site_job, const struct fps_digest *digest, double *loss,
                   GError **error)
 {
     for (size_t c = 0; c < FPS_MAX_CANDIDATES; c++) {
-        if (fps_digest_equal(&engagement->judged[c], digest)) {
-            *loss = engagement->losses[c];
+        if (fps_digest_equal(&site_job->judged[c], digest)) {
+            *loss = site_job->losses[c];
             return true;
         }
     }
-    g_autoptr(GBytes) weights = fetch(engagement, digest, error);
-    return weights != NULL && fps_local_trainer_evaluate(engagement->labour, weights, loss, error);
+    g_autoptr(GBytes) weights = fetch(site_job, digest, error);
+    return weights != NULL && fps_local_trainer_evaluate(site_job->labour, weights, loss, error);
 }
 
-static GBytes *vote(fps_site_job *engagement, const struct question *question, GError **error)
+static GBytes *vote(fps_site_job *site_job, const struct question *question, GError **error)
 {
-    struct fps_ballot ballot = {.back = question->back};
+    struct fps_ballot ballot = {.rollback_to = question->back};
     for (size_t c = 0; c < question->candidates; c++)
-        if (!judge(engagement, &question->weights[c], &ballot.losses[c], error))
+        if (!judge(site_job, &question->weights[c], &ballot.losses[c], error))
             return NULL;
-    memcpy(engagement->judged, question->weights, sizeof engagement->judged);
-    memcpy(engagement->losses, ballot.losses, sizeof engagement->losses);
+    memcpy(site_job->judged, question->weights, sizeof site_job->judged);
+    memcpy(site_job->losses, ballot.losses, sizeof site_job->losses);
     return g_bytes_new(&ballot, fps_ballot_bytes(question->candidates));
 }
 
-static GBytes *work_out(fps_site_job *engagement, const struct question *question, GError **error)
+static GBytes *work_out(fps_site_job *site_job, const struct question *question, GError **error)
 {
-    const fps_block *decision = question->decision;
-    if (decision->next == FPS_PHASE_PROFILE)
-        return survey(engagement, error);
-    if (!enrol(engagement, question, error))
+    const fps_block *block = question->decision;
+    if (block->next == FPS_PHASE_PROFILE)
+        return profile(site_job, error);
+    if (!enrol(site_job, question, error))
         return NULL;
-    if (decision->next == FPS_PHASE_VOTE)
-        return vote(engagement, question, error);
-    g_autoptr(GBytes) weights = fetch(engagement, question->weights, error);
-    return weights != NULL ? fps_local_trainer_step(engagement->labour, &decision->step,
-                                                    decision->rounds, weights, error)
+    if (block->next == FPS_PHASE_VOTE)
+        return vote(site_job, question, error);
+    g_autoptr(GBytes) weights = fetch(site_job, question->weights, error);
+    return weights != NULL ? fps_local_trainer_step(site_job->labour, &block->step, block->rounds,
+                                                    weights, error)
                            : NULL;
 }
 
 /* A site that cannot answer says so, and then nobody waits for it. */
-static void answer(fps_site_job *engagement, struct question *question)
+static void answer(fps_site_job *site_job, struct question *question)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(GBytes) subject = work_out(engagement, question, &error);
+    g_autoptr(GBytes) subject = work_out(site_job, question, &error);
     if (fps_error_status(error) == FPS_CANCELLED)
         return;
     if (error != NULL) {
-        if (g_strcmp0(engagement->complaint, error->message) != 0)
-            fps_log("job %s: %s", engagement->id.hex, error->message);
-        g_free(engagement->complaint);
-        engagement->complaint = g_strdup(error->message);
+        if (g_strcmp0(site_job->complaint, error->message) != 0)
+            fps_log("job %s: %s", site_job->id.hex, error->message);
+        g_free(site_job->complaint);
+        site_job->complaint = g_strdup(error->message);
         subject = g_bytes_new(error->message, strnlen(error->message, FPS_MAX_SITE_ERROR_BYTES));
         question->seal.kind = FPS_MSG_SITE_ERROR;
     }
     question->seal.subject = fps_digest_of_bytes(subject);
-    fps_follower_put_statement(engagement->follower, question->seal, subject);
+    fps_follower_put_statement(site_job->follower, question->seal, subject);
 }
 
 static void *take_part(void *data)
 {
-    fps_site_job *engagement = data;
+    fps_site_job *site_job = data;
     g_autoptr(GError) error = NULL;
     struct fps_follower_status outlook;
     bool is_over = false;
     for (uint64_t height = 0;
-         !is_over && fps_follower_await(engagement->follower, height, WAIT_MS, &outlook, &error);) {
-        if (!outlook.is_level || outlook.height < height)
+         !is_over && fps_follower_await(site_job->follower, height, WAIT_MS, &outlook, &error);) {
+        if (!outlook.is_caught_up || outlook.height < height)
             continue;
-        struct question question = read_question(engagement->follower);
+        struct question question = read_question(site_job->follower);
         is_over = question.decision->next == FPS_PHASE_ENDED;
         height = question.decision->height + 1;
         if (!is_over)
-            answer(engagement, &question);
+            answer(site_job, &question);
         fps_block_release(question.decision);
     }
     if (is_over) {
-        fps_follower_fetch_missing(engagement->follower, LAST_TRIES);
-        fps_log("job %s has ended", engagement->id.hex);
+        fps_follower_fetch_missing(site_job->follower, LAST_TRIES);
+        fps_log("job %s has ended", site_job->id.hex);
     } else if (fps_error_status(error) != FPS_CANCELLED) {
-        fps_log("leaving job %s: %s", engagement->id.hex, error->message);
+        fps_log("leaving job %s: %s", site_job->id.hex, error->message);
     }
-    engagement->has_ended = true;
+    site_job->has_ended = true;
     return NULL;
 }
 
 fps_site_job *fps_site_job_start(const struct fps_worker_config *config, fps_tree *tree)
 {
-    const struct fps_job_spec *mandate = &tree->charter->mandate;
-    struct fps_job_id id = fps_job_id(&tree->charter->digest);
+    const struct fps_job_spec *spec = &tree->signed_job->spec;
+    struct fps_job_id id = fps_job_id(&tree->signed_job->digest);
     g_autoptr(GError) error = NULL;
     g_autoptr(fps_job) job = NULL;
     if (!fps_tree_is_over(tree) &&
-        fps_signed_job_check_members(tree->charter, &config->party->members, &error) &&
-        (job = fps_job_parse(mandate->job, &error)) != NULL &&
+        fps_signed_job_check_members(tree->signed_job, &config->local_member->members, &error) &&
+        (job = fps_job_parse(spec->job, &error)) != NULL &&
         !fps_federation_is_set(&job->federation))
         fps_set_error(&error, FPS_INVALID, "it is not for a federation");
     if (error != NULL)
@@ -219,29 +217,29 @@ fps_site_job *fps_site_job_start(const struct fps_worker_config *config, fps_tre
         return NULL;
     }
     fps_log("job %s: %s; its tree is in %s", id.hex, job->name, tree->folder);
-    fps_site_job *engagement = g_new(fps_site_job, 1);
-    *engagement = (fps_site_job){config, .id = id, .job = g_steal_pointer(&job)};
-    FPS_EACH (site, mandate->sites)
-        engagement->place += *site < config->party->self;
-    engagement->follower = fps_follower_start(config->party, tree);
-    engagement->thread = g_thread_new("job", take_part, engagement);
-    return engagement;
+    fps_site_job *site_job = g_new(fps_site_job, 1);
+    *site_job = (fps_site_job){config, .id = id, .job = g_steal_pointer(&job)};
+    FPS_EACH (site, spec->sites)
+        site_job->place += *site < config->local_member->self;
+    site_job->follower = fps_follower_start(config->local_member, tree);
+    site_job->thread = g_thread_new("job", take_part, site_job);
+    return site_job;
 }
 
-bool fps_site_job_has_ended(const fps_site_job *engagement)
+bool fps_site_job_has_ended(const fps_site_job *site_job)
 {
-    return engagement->has_ended;
+    return site_job->has_ended;
 }
 
-void fps_site_job_stop(fps_site_job *engagement)
+void fps_site_job_stop(fps_site_job *site_job)
 {
-    fps_follower_close(engagement->follower);
-    g_thread_join(engagement->thread);
-    g_clear_pointer(&engagement->labour, fps_local_trainer_free);
-    fps_follower_free(engagement->follower);
-    fps_plan_clear(&engagement->plan);
-    fps_job_free(engagement->job);
-    g_clear_error(&engagement->unfit);
-    g_free(engagement->complaint);
-    g_free(engagement);
+    fps_follower_close(site_job->follower);
+    g_thread_join(site_job->thread);
+    g_clear_pointer(&site_job->labour, fps_local_trainer_free);
+    fps_follower_free(site_job->follower);
+    fps_plan_clear(&site_job->plan);
+    fps_job_free(site_job->job);
+    g_clear_error(&site_job->unfit);
+    g_free(site_job->complaint);
+    g_free(site_job);
 }

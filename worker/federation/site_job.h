@@ -10,5 +10,5 @@ typedef struct fps_site_job fps_site_job;
 /* Takes `tree`. NULL if the site has nothing to do in that job. */
 fps_site_job *fps_site_job_start(const struct fps_worker_config *config, fps_tree *tree);
 
-bool fps_site_job_has_ended(const fps_site_job *engagement);
-void fps_site_job_stop(fps_site_job *engagement);
+bool fps_site_job_has_ended(const fps_site_job *site_job);
+void fps_site_job_stop(fps_site_job *site_job);

@@ -40,34 +40,35 @@ struct site {
 };
 
 /* A power cut may damage a tree, since a site does not wait for its disk. The replicas have it. */
-static fps_tree *open_tree(const char *folder, GBytes *charter, GError **error)
+static fps_tree *open_tree(const char *folder, GBytes *signed_job, GError **error)
 {
     g_autoptr(GError) problem = NULL;
-    fps_tree *tree = fps_tree_open(folder, charter, FPS_UNSYNCED, &problem);
+    fps_tree *tree = fps_tree_open(folder, signed_job, FPS_UNSYNCED, &problem);
     if (tree != NULL)
         return tree;
     g_autofree char *aside = g_strconcat(folder, ".damaged", NULL);
-    if (charter == NULL || fps_error_status(problem) != FPS_INVALID || rename(folder, aside) != 0) {
+    if (signed_job == NULL || fps_error_status(problem) != FPS_INVALID ||
+        rename(folder, aside) != 0) {
         g_propagate_error(error, g_steal_pointer(&problem));
         return NULL;
     }
     fps_log("%s; moved it to %s, and starting anew", problem->message, aside);
-    return fps_tree_open(folder, charter, FPS_UNSYNCED, error);
+    return fps_tree_open(folder, signed_job, FPS_UNSYNCED, error);
 }
 
 /* With the lock held. */
-static void engage(struct site *site, const char *id, GBytes *charter)
+static void engage(struct site *site, const char *id, GBytes *signed_job)
 {
     g_autofree char *folder = g_build_filename(site->folder, id, NULL);
     g_autoptr(GError) error = NULL;
-    fps_tree *tree = open_tree(folder, charter, &error);
-    if (tree != NULL || charter != NULL)
+    fps_tree *tree = open_tree(folder, signed_job, &error);
+    if (tree != NULL || signed_job != NULL)
         g_hash_table_add(site->known, g_strdup(id));
     if (tree == NULL)
         fps_log("%s", error->message);
-    fps_site_job *engagement = tree != NULL ? fps_site_job_start(site->config, tree) : NULL;
-    if (engagement != NULL)
-        g_ptr_array_add(site->engagements, engagement);
+    fps_site_job *site_job = tree != NULL ? fps_site_job_start(site->config, tree) : NULL;
+    if (site_job != NULL)
+        g_ptr_array_add(site->engagements, site_job);
 }
 
 static bool is_known(struct site *site, const struct fps_job_id *id)
@@ -79,18 +80,19 @@ static bool is_known(struct site *site, const struct fps_job_id *id)
 static bool learn_of(const struct lookout *lookout, const struct fps_digest *job, GError **error)
 {
     struct site *site = lookout->site;
-    const fps_local_member *party = site->config->party;
+    const fps_local_member *local_member = site->config->local_member;
     struct fps_job_id id = fps_job_id(job);
     if (is_known(site, &id))
         return true;
     g_autoptr(GBytes) bytes = fps_replica_set_get(
         site->circle, lookout->replica,
         (struct fps_blob_fetch){*job, *job, FPS_MAX_SIGNED_JOB_BYTES, FPS_BULK_MS}, error);
-    g_autoptr(fps_signed_job) charter = bytes != NULL ? fps_signed_job_open(bytes, error) : NULL;
-    if (charter == NULL || !fps_signed_job_check_members(charter, &party->members, error))
+    g_autoptr(fps_signed_job) signed_job = bytes != NULL ? fps_signed_job_open(bytes, error) : NULL;
+    if (signed_job == NULL ||
+        !fps_signed_job_check_members(signed_job, &local_member->members, error))
         return false;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&site->lock);
-    if (!fps_signed_job_has_site(charter, party->self))
+    if (!fps_signed_job_has_site(signed_job, local_member->self))
         g_hash_table_add(site->known, g_strdup(id.hex));
     else if (!g_hash_table_contains(site->known, id.hex))
         engage(site, id.hex, bytes);
@@ -114,7 +116,7 @@ static bool look_once(const struct lookout *lookout, uint64_t *revision, GError 
 static void *look_out(void *data)
 {
     struct lookout *lookout = data;
-    const char *name = lookout->site->config->party->members.all.at[lookout->replica].name;
+    const char *name = lookout->site->config->local_member->members.all.at[lookout->replica].name;
     for (uint64_t revision = 0;; g_usleep(PAUSE_MS * FPS_US_PER_MS)) {
         g_autoptr(GError) error = NULL;
         const char *problem = look_once(lookout, &revision, &error) ? NULL : error->message;
@@ -129,13 +131,13 @@ static void *look_out(void *data)
 
 static void start(struct site *site)
 {
-    const fps_local_member *party = site->config->party;
-    fps_log("taking part as site %s", party->members.all.at[party->self].name);
+    const fps_local_member *local_member = site->config->local_member;
+    fps_log("taking part as site %s", local_member->members.all.at[local_member->self].name);
     g_autoptr(GDir) dir = g_dir_open(site->folder, 0, NULL);
     for (const char *name; dir != NULL && (name = g_dir_read_name(dir)) != NULL;)
         if (strchr(name, '.') == NULL)
             engage(site, name, NULL);
-    for (size_t r = 0; r < fps_local_member_replicas(party); r++) {
+    for (size_t r = 0; r < fps_local_member_replicas(local_member); r++) {
         site->lookouts[r] = (struct lookout){site, .replica = r};
         site->lookouts[r].thread = g_thread_new("lookout", look_out, &site->lookouts[r]);
     }
@@ -184,7 +186,7 @@ int fps_site_main(const struct fps_worker_config *config)
         fps_log("state_dir: %s", error->message);
         return FPS_EXIT_BAD_CONFIG;
     }
-    struct site site = {config, folder, fps_replica_set_new(config->party),
+    struct site site = {config, folder, fps_replica_set_new(config->local_member),
                         .known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                         .engagements =
                             g_ptr_array_new_with_free_func((GDestroyNotify)fps_site_job_stop)};

@@ -22,7 +22,7 @@ struct mapping {
 
 /* At file scope for the signal handler. */
 static struct mapping table, input;
-static struct fps_plugin_shm *tray;
+static struct fps_plugin_shm *shm;
 
 static struct mapping map(int fd, int protection)
 {
@@ -41,8 +41,8 @@ static bool holds(struct mapping mapping, const void *address)
 
 static void note_fault(int number, siginfo_t *fault, G_GNUC_UNUSED void *context)
 {
-    tray->wrote_input = fault->si_code == SEGV_ACCERR &&
-                        (holds(table, fault->si_addr) || holds(input, fault->si_addr));
+    shm->wrote_input = fault->si_code == SEGV_ACCERR &&
+                       (holds(table, fault->si_addr) || holds(input, fault->si_addr));
     signal(number, SIG_DFL);
     raise(number);
 }
@@ -51,12 +51,12 @@ static bool attach(void)
 {
     table = map(FPS_TABLE_FD, PROT_READ);
     input = map(FPS_UNIT_FD, PROT_READ);
-    tray = map(FPS_SHM_FD, PROT_READ | PROT_WRITE).at;
+    shm = map(FPS_SHM_FD, PROT_READ | PROT_WRITE).at;
     fcntl(FPS_WAKEUP_FD, F_SETFD, FD_CLOEXEC);
     prctl(PR_SET_NAME, "flexps-plugin");
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     setvbuf(stdout, NULL, _IOLBF, 0);
-    if (table.at == NULL || input.at == NULL || tray == NULL || getppid() != tray->worker)
+    if (table.at == NULL || input.at == NULL || shm == NULL || getppid() != shm->worker)
         return false;
     sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = note_fault, .sa_flags = SA_SIGINFO},
               NULL);
@@ -84,62 +84,62 @@ static bool call_function(flexps_function *function, struct flexps_call *call, d
         return fps_fail(error, FPS_FAILED, "returned %d", status);
     if (status != 0)
         return fps_fail(error, FPS_FAILED, "%.*s", FLEXPS_MESSAGE_BYTES, message);
-    return check_finite(row, tray->width, "row", error) &&
+    return check_finite(row, shm->width, "row", error) &&
            check_finite(call->metrics, FLEXPS_MOST_METRICS, "metrics", error);
 }
 
 static bool first_row(const struct flexps_plugin *plugin, struct flexps_call *call,
                       const double *earlier, double *row, GError **error)
 {
-    if (tray->resumes && !isnan(earlier[0])) {
-        memcpy(row, earlier, tray->width * sizeof *row);
+    if (shm->resumes && !isnan(earlier[0])) {
+        memcpy(row, earlier, shm->width * sizeof *row);
         return true;
     }
-    memset(row, 0, tray->width * sizeof *row);
+    memset(row, 0, shm->width * sizeof *row);
     return plugin->init == NULL || call_function(plugin->init, call, row, error);
 }
 
 static bool next_row(const struct flexps_plugin *plugin, struct flexps_call *call,
                      const double *earlier, double *row, GError **error)
 {
-    size_t row_bytes = tray->width * sizeof *row;
+    size_t row_bytes = shm->width * sizeof *row;
     memcpy(row, earlier, row_bytes);
     call->table = table.at;
     if (!call_function(plugin->update, call, row, error))
         return false;
-    tray->changed_rows += memcmp((const void *)row, (const void *)earlier, row_bytes) != 0;
+    shm->changed_rows += memcmp((const void *)row, (const void *)earlier, row_bytes) != 0;
     for (size_t i = 0; i < FLEXPS_MOST_METRICS; i++)
-        tray->metrics[i] += call->metrics[i];
+        shm->metrics[i] += call->metrics[i];
     return true;
 }
 
 static bool run_unit(const struct fps_loaded_plugin *loaded, GError **error)
 {
     struct fps_plugin_unit rest = fps_plugin_unit_view(input.at);
-    tray->changed_rows = 0;
-    memset(tray->metrics, 0, sizeof tray->metrics);
+    shm->changed_rows = 0;
+    memset(shm->metrics, 0, sizeof shm->metrics);
     for (uint32_t p = 0; p < rest.shape.parameters; p++) {
         uint32_t index = rest.shape.first + p;
         struct flexps_call call = {
             .id = rest.ids,
             .index = index,
-            .iteration = tray->iteration,
+            .iteration = shm->iteration,
             .records = rest.records,
             .record_count = rest.counts[p],
-            .rows = tray->rows,
-            .width = tray->width,
+            .rows = shm->rows,
+            .width = shm->width,
             .params = loaded->params,
-            .random_state = fps_random_stream(tray->seed, tray->iteration, index).state,
+            .random_state = fps_random_stream(shm->seed, shm->iteration, index).state,
         };
-        const double *earlier = (const double *)table.at + index * tray->width;
-        tray->parameter = p;
-        if (!(tray->iteration == 0 ? first_row : next_row)(loaded->plugin, &call, earlier,
-                                                           tray->cells + p * tray->width, error))
+        const double *earlier = (const double *)table.at + index * shm->width;
+        shm->parameter = p;
+        if (!(shm->iteration == 0 ? first_row : next_row)(loaded->plugin, &call, earlier,
+                                                          shm->cells + p * shm->width, error))
             return false;
         rest.ids += strlen(rest.ids) + 1;
         rest.records += rest.counts[p];
     }
-    tray->parameter = FPS_NO_PARAMETER;
+    shm->parameter = FPS_NO_PARAMETER;
     return true;
 }
 
@@ -155,7 +155,7 @@ static double process_seconds(void)
 static bool pass_turn(const GError *error)
 {
     if (error != NULL)
-        g_strlcpy(tray->failure, error->message, sizeof tray->failure);
+        g_strlcpy(shm->failure, error->message, sizeof shm->failure);
     char ring = 0;
     return TEMP_FAILURE_RETRY(write(FPS_WAKEUP_FD, &ring, 1)) == 1 &&
            TEMP_FAILURE_RETRY(read(FPS_WAKEUP_FD, &ring, 1)) == 1 && error == NULL;
@@ -167,11 +167,11 @@ int fps_plugin_serve(const char *path, const char *own_params)
         return EXIT_FAILURE;
     g_autoptr(GError) error = NULL;
     struct fps_loaded_plugin loaded = {0};
-    bool ok = fps_plugin_load(path, own_params, tray, &loaded, &error);
+    bool ok = fps_plugin_load(path, own_params, shm, &loaded, &error);
     while (pass_turn(error) && ok) {
         double began = process_seconds();
         ok = run_unit(&loaded, &error);
-        tray->cpu_seconds = process_seconds() - began;
+        shm->cpu_seconds = process_seconds() - began;
     }
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

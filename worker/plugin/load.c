@@ -67,7 +67,7 @@ static bool declare(const char **names, const char *name, const char *noun, GErr
     return true;
 }
 
-static bool name_metrics(const struct flexps_plugin *plugin, struct fps_plugin_shm *tray,
+static bool name_metrics(const struct flexps_plugin *plugin, struct fps_plugin_shm *shm,
                          GError **error)
 {
     const char *names[FLEXPS_MOST_METRICS + 1] = {0};
@@ -75,7 +75,7 @@ static bool name_metrics(const struct flexps_plugin *plugin, struct fps_plugin_s
         if (!declare(names, plugin->metrics[i], "metric", error))
             return false;
     g_autofree char *joined = g_strjoinv(" ", (char **)names);
-    g_strlcpy(tray->metric_names, joined, sizeof tray->metric_names);
+    g_strlcpy(shm->metric_names, joined, sizeof shm->metric_names);
     return true;
 }
 
@@ -130,11 +130,11 @@ static bool check_width(const struct flexps_plugin *plugin, uint64_t width, GErr
                     plugin->width, width);
 }
 
-bool fps_plugin_load(const char *path, const char *own_params, struct fps_plugin_shm *tray,
+bool fps_plugin_load(const char *path, const char *own_params, struct fps_plugin_shm *shm,
                      struct fps_loaded_plugin *loaded, GError **error)
 {
-    return digest_file(path, &tray->file_digest, error) &&
+    return digest_file(path, &shm->file_digest, error) &&
            open_plugin(path, &loaded->plugin, error) && read_params(own_params, loaded, error) &&
-           check_width(loaded->plugin, tray->width, error) &&
-           name_metrics(loaded->plugin, tray, error);
+           check_width(loaded->plugin, shm->width, error) &&
+           name_metrics(loaded->plugin, shm, error);
 }

@@ -10,5 +10,5 @@ struct fps_loaded_plugin {
 };
 
 /* `own_params` is a JSON object. Gives the tray the file's digest and the metrics' names. */
-bool fps_plugin_load(const char *path, const char *own_params, struct fps_plugin_shm *tray,
+bool fps_plugin_load(const char *path, const char *own_params, struct fps_plugin_shm *shm,
                      struct fps_loaded_plugin *loaded, GError **error);

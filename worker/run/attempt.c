@@ -33,15 +33,15 @@ static bool pull_from(void *context, size_t server, G_GNUC_UNUSED unsigned threa
     fps_session *session = traffic->session;
     bool ok = true;
     for (struct fps_pull pull = {0};
-         ok && fps_run_state_next_pull(session->workspace, server, &pull);) {
-        struct fps_chunk_batch parcel = {0};
+         ok && fps_run_state_next_pull(session->state, server, &pull);) {
+        struct fps_chunk_batch batch = {0};
         pull.run = session->run;
-        ok = fps_run_state_is_wanted(session->workspace, error) &&
-             fps_call(&session->servers.at[server], FPS_TABLE_PULL, &pull, &parcel,
+        ok = fps_run_state_is_wanted(session->state, error) &&
+             fps_call(&session->servers.at[server], FPS_TABLE_PULL, &pull, &batch,
                       session->shard_deadline_ms, error) &&
-             fps_run_state_insert(session->workspace, server, &parcel, error);
-        traffic->bytes += fps_chunk_batch_bytes(&parcel);
-        fps_chunk_batch_clear(&parcel);
+             fps_run_state_insert(session->state, server, &batch, error);
+        traffic->bytes += fps_chunk_batch_bytes(&batch);
+        fps_chunk_batch_clear(&batch);
         fps_wire_clear(&fps_pull_schema, &pull);
     }
     return ok;
@@ -71,14 +71,14 @@ static bool update_one(void *context, size_t index, unsigned thread, GError **er
     fps_session *session = computation->session;
     if (session->stopping)
         return fps_fail(error, FPS_CANCELLED, "interrupted");
-    if (!fps_run_state_is_wanted(session->workspace, error))
+    if (!fps_run_state_is_wanted(session->state, error))
         return false;
     double began = fps_thread_seconds();
-    bool ok = fps_run_state_update(session->workspace, index, thread, error);
+    bool ok = fps_run_state_update(session->state, index, thread, error);
     double seconds = fps_thread_seconds() - began;
     computation->own_cpu_us += (int64_t)(seconds * 1e6);
     computation->report->cpu_seconds.at[index] +=
-        seconds + fps_run_state_child_cpu_seconds(session->workspace, thread);
+        seconds + fps_run_state_child_cpu_seconds(session->state, thread);
     return ok;
 }
 
@@ -86,11 +86,11 @@ static bool update_all(fps_session *session, const struct fps_task *task, struct
                        GError **error)
 {
     struct computation computation = {session, report, 0};
-    struct fps_executor_batch batch = {fps_run_state_units(session->workspace),
-                                       task->budget_seconds, update_one, &computation};
+    struct fps_executor_batch batch = {fps_run_state_units(session->state), task->budget_seconds,
+                                       update_one, &computation};
     unsigned fetch_edges = session->fetch_edges;
     double began = fps_process_seconds();
-    bool ok = fps_executor_run(session->facilities->executor, &session->share, &batch, error);
+    bool ok = fps_executor_run(session->context->executor, &session->share, &batch, error);
     report->cpu_seconds.count = batch.count;
     if (fetch_edges % 2 == 1 || session->fetch_edges != fetch_edges)
         report->fetch_cpu_seconds +=
@@ -103,12 +103,12 @@ static bool push_to(void *context, size_t server, G_GNUC_UNUSED unsigned thread,
     struct traffic *traffic = context;
     FPS_EACH (push, traffic->pushes[server].list) {
         push->run = traffic->session->run;
-        if (!fps_run_state_is_wanted(traffic->session->workspace, error) ||
+        if (!fps_run_state_is_wanted(traffic->session->state, error) ||
             !fps_call(&traffic->session->servers.at[server], FPS_TABLE_PUSH, push, NULL,
                       traffic->session->shard_deadline_ms, error))
             return false;
-        traffic->bytes += fps_chunk_batch_bytes(&push->parcel);
-        fps_chunk_batch_clear(&push->parcel);
+        traffic->bytes += fps_chunk_batch_bytes(&push->batch);
+        fps_chunk_batch_clear(&push->batch);
     }
     return true;
 }
@@ -116,7 +116,7 @@ static bool push_to(void *context, size_t server, G_GNUC_UNUSED unsigned thread,
 static bool push_all(fps_session *session, struct fps_report *report, GError **error)
 {
     g_autofree struct fps_pushes *pushes = g_new0(struct fps_pushes, session->servers.count);
-    bool ok = fps_run_state_finish(session->workspace, pushes, report, error) &&
+    bool ok = fps_run_state_finish(session->state, pushes, report, error) &&
               with_all_servers(&(struct traffic){.session = session, .pushes = pushes}, push_to,
                                &report->pushed_bytes, error);
     for (size_t server = 0; server < session->servers.count; server++)
@@ -139,9 +139,9 @@ static bool pass(fps_session *session, const struct fps_task *task, struct fps_r
     double mark = fps_wall_seconds();
     report->passes++;
     g_autofree GBytes **inputs = g_new(GBytes *, task->units.count + 1);
-    return fps_run_state_check(session->workspace, task, error) &&
+    return fps_run_state_check(session->state, task, error) &&
            load_inputs(session, task, inputs, report, error) &&
-           fps_run_state_begin(session->workspace, task, inputs, error) &&
+           fps_run_state_begin(session->state, task, inputs, error) &&
            lap(&mark, &report->load_seconds) && pull_all(session, report, error) &&
            lap(&mark, &report->pull_seconds) && update_all(session, task, report, error) &&
            lap(&mark, &report->compute_seconds) && push_all(session, report, error) &&

@@ -35,9 +35,9 @@ static int64_t *add_unsent(struct fps_encoder *encoder, const struct fps_task *t
     }
     encoder->staged = memcpy(spare, encoder->unsent, cells * sizeof *spare);
     encoder->staged_attempt = task->attempt;
-    int64_t *sums = encoder->staged + gradient->first, most = (INT64_C(1) << 62) - 1;
+    int64_t *sums = encoder->staged + gradient->first, max = (INT64_C(1) << 62) - 1;
     for (size_t i = 0; i < gradient->terms.count; i++)
-        sums[i] = CLAMP(sums[i] + gradient->terms.at[i], -most, most);
+        sums[i] = CLAMP(sums[i] + gradient->terms.at[i], -max, max);
     return encoder->staged;
 }
 
@@ -76,7 +76,7 @@ static struct fps_packed pack(const fps_job *job, struct gradient *gradient, str
 }
 
 static void add_pieces(const struct fps_encoder *encoder, struct gradient *gradient,
-                       struct fps_chunk_batch *parcel)
+                       struct fps_chunk_batch *batch)
 {
     uint64_t shard_cells =
         fps_table_sharding(&encoder->plan->tables.at[gradient->table]).shard_cells;
@@ -87,13 +87,13 @@ static void add_pieces(const struct fps_encoder *encoder, struct gradient *gradi
         struct fps_packed packed =
             pack(encoder->job, gradient, (struct fps_terms){gradient->terms.at + done, count});
         if (packed.data != NULL)
-            *fps_list_add(parcel->pieces) = (struct fps_chunk){
+            *fps_list_add(batch->chunks) = (struct fps_chunk){
                 gradient->table, first, packed.encoding, packed.data, .cells = count};
     }
 }
 
 static void encode(struct fps_encoder *encoder, const struct fps_task *task,
-                   const struct fps_chunk *whole, struct fps_chunk_batch *parcel)
+                   const struct fps_chunk *whole, struct fps_chunk_batch *batch)
 {
     struct gradient gradient = {
         whole->table,
@@ -111,18 +111,18 @@ static void encode(struct fps_encoder *encoder, const struct fps_task *task,
         gradient.first = 0;
         gradient.terms = (struct fps_terms){largest, cells};
     }
-    add_pieces(encoder, &gradient, parcel);
+    add_pieces(encoder, &gradient, batch);
 }
 
 void fps_encode(struct fps_encoder *encoder, const struct fps_task *task,
-                struct fps_chunk_batch *parcel)
+                struct fps_chunk_batch *batch)
 {
-    FPS_EACH (piece, parcel->pieces) {
-        if (piece->table != fps_step_gradient_table(&task->step))
+    FPS_EACH (chunk, batch->chunks) {
+        if (chunk->table != fps_step_gradient_table(&task->step))
             continue;
-        struct fps_chunk whole = *piece;
-        *piece = parcel->pieces.at[--parcel->pieces.count];
-        encode(encoder, task, &whole, parcel);
+        struct fps_chunk whole = *chunk;
+        *chunk = batch->chunks.at[--batch->chunks.count];
+        encode(encoder, task, &whole, batch);
         g_bytes_unref(whole.data);
         return;
     }

@@ -22,4 +22,4 @@ void fps_encoder_clear(struct fps_encoder *encoder);
 
 /* Replaces the gradient in a whole contribution, if it has one. */
 void fps_encode(struct fps_encoder *encoder, const struct fps_task *task,
-                struct fps_chunk_batch *parcel);
+                struct fps_chunk_batch *batch);

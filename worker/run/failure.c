@@ -10,7 +10,7 @@ bool fps_session_is_ending(const GError *error)
 void fps_session_stop_work(fps_session *session)
 {
     session->stopping = true;
-    *session->facilities->keeping_state -= atomic_exchange(&session->counted, false);
+    *session->context->keeping_state -= atomic_exchange(&session->counted, false);
 }
 
 void fps_session_report_failure(fps_session *session, const GError *error)
@@ -19,8 +19,8 @@ void fps_session_report_failure(fps_session *session, const GError *error)
         fps_log("%s", error->message);
         struct fps_prefetch_request request = {session->run, session->worker,
                                                .error = error->message,
-                                               .unfit = fps_error_status(error) == FPS_CONFLICT,
-                                               .unready = session->workspace == NULL};
+                                               .too_large = fps_error_status(error) == FPS_CONFLICT,
+                                               .setup_failed = session->state == NULL};
         struct fps_prefetch_reply ignored = {0};
         fps_call(&session->inputs, FPS_UNIT_NEXT, &request, &ignored, FPS_QUICK_MS, NULL);
         fps_list_clear(ignored.units);

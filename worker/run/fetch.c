@@ -21,7 +21,7 @@ GBytes *fps_session_input(fps_session *session, uint64_t unit, _Atomic uint64_t 
         return present;
     bool fetched = false;
     g_autoptr(GBytes) input =
-        fps_unit_cache_get(session->facilities->cache, &session->inputs,
+        fps_unit_cache_get(session->context->cache, &session->inputs,
                            &session->plan.units.at[unit].digest, &fetched, error);
     if (input == NULL ||
         !session->job->app->check_unit(session->job, &session->plan, g_bytes_get_data(input, NULL),
@@ -53,7 +53,7 @@ static bool fetch_batch(fps_session *session, struct fps_prefetch_request *reque
         return false;
     request->site = (struct fps_site_report){0};
     if (wanted.cancelled > request->cancelled)
-        fps_run_state_cancel(session->workspace, request->cancelled = wanted.cancelled);
+        fps_run_state_cancel(session->state, request->cancelled = wanted.cancelled);
     struct delivery delivery = {session, &wanted, 0};
     double began = fps_wall_seconds();
     session->fetch_edges += wanted.units.count > 0;
@@ -69,12 +69,12 @@ static bool fetch_batch(fps_session *session, struct fps_prefetch_request *reque
 void *fps_session_fetch(void *data)
 {
     fps_session *session = data;
-    const struct fps_worker_state *residence = fps_run_state_app_state(session->workspace);
+    const struct fps_worker_state *worker_state = fps_run_state_app_state(session->state);
     struct fps_prefetch_request request = {session->run,
                                            session->worker,
                                            .wait_ms = FPS_POLL_WAIT_MS,
-                                           .metric_names = residence->metric_names,
-                                           .plugin = residence->plugin,
+                                           .metric_names = worker_state->metric_names,
+                                           .plugin = worker_state->plugin,
                                            .site = session->site};
     g_autoptr(GError) error = NULL;
     while (fetch_batch(session, &request, &error))

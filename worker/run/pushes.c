@@ -18,20 +18,20 @@ static struct fps_chunk_batch *make_room(struct packer *packer, size_t *size_byt
     }
     *size_bytes = MIN(*size_bytes, (packer->room_bytes - PIECE_OVERHEAD_BYTES));
     packer->room_bytes -= PIECE_OVERHEAD_BYTES + (*size_bytes + 7) / 8 * 8;
-    return &packer->pushes->list.at[packer->pushes->list.count - 1].parcel;
+    return &packer->pushes->list.at[packer->pushes->list.count - 1].batch;
 }
 
-static void pack_piece(struct packer *packer, const struct fps_chunk *piece, size_t item_bytes)
+static void pack_piece(struct packer *packer, const struct fps_chunk *chunk, size_t item_bytes)
 {
-    size_t whole_bytes = g_bytes_get_size(piece->data);
-    if (!fps_chunk_is_splittable(piece) && whole_bytes + PIECE_OVERHEAD_BYTES > packer->room_bytes)
+    size_t whole_bytes = g_bytes_get_size(chunk->data);
+    if (!fps_chunk_is_splittable(chunk) && whole_bytes + PIECE_OVERHEAD_BYTES > packer->room_bytes)
         packer->room_bytes = 0; /* it cannot be cut, so it starts a push */
     for (size_t offset = 0, size_bytes = 0; offset < whole_bytes; offset += size_bytes) {
         size_bytes = whole_bytes - offset;
-        struct fps_chunk_batch *parcel = make_room(packer, &size_bytes);
-        *fps_list_add(parcel->pieces) = (struct fps_chunk){
-            piece->table, piece->first + offset / item_bytes, piece->encoding,
-            g_bytes_new_from_bytes(piece->data, offset, size_bytes), .cells = piece->cells};
+        struct fps_chunk_batch *batch = make_room(packer, &size_bytes);
+        *fps_list_add(batch->chunks) = (struct fps_chunk){
+            chunk->table, chunk->first + offset / item_bytes, chunk->encoding,
+            g_bytes_new_from_bytes(chunk->data, offset, size_bytes), .cells = chunk->cells};
     }
 }
 
@@ -40,8 +40,8 @@ static void pack_state(struct packer *packer, const struct fps_state_chunk *stat
     size_t offset = 0;
     do {
         size_t size_bytes = state->size_bytes - offset;
-        struct fps_chunk_batch *parcel = make_room(packer, &size_bytes);
-        *fps_list_add(parcel->states) =
+        struct fps_chunk_batch *batch = make_room(packer, &size_bytes);
+        *fps_list_add(batch->states) =
             (struct fps_state_chunk){state->unit, offset, state->size_bytes,
                                      g_bytes_new_from_bytes(state->data, offset, size_bytes)};
         offset += size_bytes;
@@ -52,8 +52,8 @@ void fps_pushes_fill(struct fps_pushes *pushes, const struct fps_chunk_batch *sh
                      const struct fps_plan *plan)
 {
     struct packer packer = {pushes, 0};
-    FPS_EACH (piece, share->pieces)
-        pack_piece(&packer, piece, fps_chunk_item_bytes(piece, &plan->tables.at[piece->table]));
+    FPS_EACH (chunk, share->chunks)
+        pack_piece(&packer, chunk, fps_chunk_item_bytes(chunk, &plan->tables.at[chunk->table]));
     FPS_EACH (state, share->states)
         pack_state(&packer, state);
 }
@@ -61,6 +61,6 @@ void fps_pushes_fill(struct fps_pushes *pushes, const struct fps_chunk_batch *sh
 void fps_pushes_clear(struct fps_pushes *pushes)
 {
     FPS_EACH (push, pushes->list)
-        fps_chunk_batch_clear(&push->parcel);
+        fps_chunk_batch_clear(&push->batch);
     fps_list_clear(pushes->list);
 }

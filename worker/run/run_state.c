@@ -26,225 +26,226 @@ struct fps_run_state {
 fps_run_state *fps_run_state_new(const fps_job *job, const struct fps_plan *plan, size_t servers,
                                  struct fps_worker_env host, GError **error)
 {
-    fps_run_state *workspace = g_new0(fps_run_state, 1);
-    workspace->job = job;
-    workspace->plan = workspace->states.plan = plan;
-    workspace->states.servers = servers;
-    fps_row_cache_init(&workspace->replica, job, plan, servers, host.memory_bytes);
-    workspace->encoder = (struct fps_encoder){job, .plan = plan};
+    fps_run_state *run_state = g_new0(fps_run_state, 1);
+    run_state->job = job;
+    run_state->plan = run_state->states.plan = plan;
+    run_state->states.servers = servers;
+    fps_row_cache_init(&run_state->replica, job, plan, servers, host.memory_bytes);
+    run_state->encoder = (struct fps_encoder){job, .plan = plan};
     if (job->app->has_state)
-        workspace->states.units = g_new0(struct fps_unit_state, plan->units.count);
-    fps_list_reset(workspace->contributions, host.threads);
-    workspace->host = host;
-    workspace->host.meter = &workspace->meter;
-    workspace->opened = job->app->open == NULL ||
-                        job->app->open(job, plan, &workspace->host, &workspace->residence, error);
-    if (!workspace->opened)
-        g_clear_pointer(&workspace, fps_run_state_free);
-    return workspace;
+        run_state->states.units = g_new0(struct fps_unit_state, plan->units.count);
+    fps_list_reset(run_state->contributions, host.threads);
+    run_state->host = host;
+    run_state->host.meter = &run_state->meter;
+    run_state->opened = job->app->open == NULL ||
+                        job->app->open(job, plan, &run_state->host, &run_state->residence, error);
+    if (!run_state->opened)
+        g_clear_pointer(&run_state, fps_run_state_free);
+    return run_state;
 }
 
-const struct fps_worker_state *fps_run_state_app_state(const fps_run_state *workspace)
+const struct fps_worker_state *fps_run_state_app_state(const fps_run_state *run_state)
 {
-    return &workspace->residence;
+    return &run_state->residence;
 }
 
-static void drop_contributions(fps_run_state *workspace)
+static void drop_contributions(fps_run_state *run_state)
 {
-    FPS_EACH (contribution, workspace->contributions)
+    FPS_EACH (contribution, run_state->contributions)
         g_clear_pointer(contribution, fps_contribution_free);
 }
 
-void fps_run_state_free(fps_run_state *workspace)
+void fps_run_state_free(fps_run_state *run_state)
 {
-    if (workspace->opened && workspace->job->app->close != NULL)
-        workspace->job->app->close(workspace->residence.self);
-    g_free(workspace->residence.metric_names);
-    drop_contributions(workspace);
-    fps_list_clear(workspace->contributions);
-    fps_list_clear(workspace->totals);
-    fps_row_cache_clear(&workspace->replica);
-    fps_unit_states_clear(&workspace->states);
-    fps_encoder_clear(&workspace->encoder);
-    g_free(workspace);
+    if (run_state->opened && run_state->job->app->close != NULL)
+        run_state->job->app->close(run_state->residence.self);
+    g_free(run_state->residence.metric_names);
+    drop_contributions(run_state);
+    fps_list_clear(run_state->contributions);
+    fps_list_clear(run_state->totals);
+    fps_row_cache_clear(&run_state->replica);
+    fps_unit_states_clear(&run_state->states);
+    fps_encoder_clear(&run_state->encoder);
+    g_free(run_state);
 }
 
-static bool task_fits(const fps_run_state *workspace, const struct fps_task *task)
+static bool task_fits(const fps_run_state *run_state, const struct fps_task *task)
 {
-    bool has_state = workspace->job->app->has_state;
+    bool has_state = run_state->job->app->has_state;
     FPS_EACH (unit, task->units)
-        if (*unit >= workspace->plan->units.count)
+        if (*unit >= run_state->plan->units.count)
             return false;
     FPS_EACH (unit, task->exports)
-        if (*unit >= workspace->plan->units.count || !has_state)
+        if (*unit >= run_state->plan->units.count || !has_state)
             return false;
-    return task->step.group < FPS_MAX_GROUPS && task->effort >= 0 && task->effort <= 1 &&
+    return task->step.group < FPS_MAX_GROUPS && task->work_fraction >= 0 &&
+           task->work_fraction <= 1 &&
            (task->weights.count == 0 || task->weights.count == task->units.count) &&
            task->states.count == (has_state ? task->units.count : 0);
 }
 
-bool fps_run_state_check(const fps_run_state *workspace, const struct fps_task *task,
+bool fps_run_state_check(const fps_run_state *run_state, const struct fps_task *task,
                          GError **error)
 {
-    return task_fits(workspace, task) ||
+    return task_fits(run_state, task) ||
            fps_fail(error, FPS_INVALID, "the server sent a task that does not fit the job");
 }
 
-bool fps_run_state_begin(fps_run_state *workspace, const struct fps_task *task,
+bool fps_run_state_begin(fps_run_state *run_state, const struct fps_task *task,
                          GBytes *const *inputs, GError **error)
 {
-    drop_contributions(workspace);
-    workspace->task = task;
-    workspace->attempt = task->attempt;
-    workspace->cancelled = false;
-    if (workspace->last_cancelled == task->attempt)
-        workspace->cancelled = true;
-    workspace->inputs = inputs;
-    fps_list_reset(workspace->totals, task->units.count * workspace->job->app->totals);
-    fps_unit_states_begin(&workspace->states, task);
-    return fps_row_cache_begin(&workspace->replica, task, inputs, error);
+    drop_contributions(run_state);
+    run_state->task = task;
+    run_state->attempt = task->attempt;
+    run_state->cancelled = false;
+    if (run_state->last_cancelled == task->attempt)
+        run_state->cancelled = true;
+    run_state->inputs = inputs;
+    fps_list_reset(run_state->totals, task->units.count * run_state->job->app->totals);
+    fps_unit_states_begin(&run_state->states, task);
+    return fps_row_cache_begin(&run_state->replica, task, inputs, error);
 }
 
-size_t fps_run_state_units(const fps_run_state *workspace)
+size_t fps_run_state_units(const fps_run_state *run_state)
 {
-    return workspace->replica.units;
+    return run_state->replica.units;
 }
 
-bool fps_run_state_next_pull(const fps_run_state *workspace, size_t server, struct fps_pull *pull)
+bool fps_run_state_next_pull(const fps_run_state *run_state, size_t server, struct fps_pull *pull)
 {
-    pull->round = workspace->task->round;
-    pull->any_round = workspace->task->probe || workspace->task->lingers;
-    fps_row_cache_missing(&workspace->replica, server, pull);
-    fps_unit_states_missing(&workspace->states, workspace->task, server, pull);
+    pull->round = run_state->task->round;
+    pull->any_round = run_state->task->probe || run_state->task->carries_over;
+    fps_row_cache_missing(&run_state->replica, server, pull);
+    fps_unit_states_missing(&run_state->states, run_state->task, server, pull);
     return pull->ranges.count + pull->states.count > 0;
 }
 
-bool fps_run_state_insert(fps_run_state *workspace, size_t server,
-                          const struct fps_chunk_batch *parcel, GError **error)
+bool fps_run_state_insert(fps_run_state *run_state, size_t server,
+                          const struct fps_chunk_batch *batch, GError **error)
 {
-    if (parcel->pieces.count + parcel->states.count == 0)
+    if (batch->chunks.count + batch->states.count == 0)
         return fps_fail(error, FPS_INVALID, "the server answered a pull with nothing");
-    FPS_EACH (piece, parcel->pieces)
-        if (!fps_row_cache_insert(&workspace->replica, server, piece, error))
+    FPS_EACH (chunk, batch->chunks)
+        if (!fps_row_cache_insert(&run_state->replica, server, chunk, error))
             return false;
-    FPS_EACH (state, parcel->states)
-        if (!fps_unit_states_insert(&workspace->states, server, state, error))
+    FPS_EACH (state, batch->states)
+        if (!fps_unit_states_insert(&run_state->states, server, state, error))
             return false;
     return true;
 }
 
-bool fps_run_state_update(fps_run_state *workspace, size_t index, unsigned thread, GError **error)
+bool fps_run_state_update(fps_run_state *run_state, size_t index, unsigned thread, GError **error)
 {
-    const struct fps_task *task = workspace->task;
-    const struct fps_app *app = workspace->job->app;
+    const struct fps_task *task = run_state->task;
+    const struct fps_app *app = run_state->job->app;
     uint64_t unit = task->units.at[index];
-    GBytes *input = workspace->inputs[index];
+    GBytes *input = run_state->inputs[index];
     struct fps_update update = {
-        .job = workspace->job,
-        .plan = workspace->plan,
+        .job = run_state->job,
+        .plan = run_state->plan,
         .step = &task->step,
-        .resident = workspace->residence.self,
+        .state_on_worker = run_state->residence.self,
         .thread = thread,
         .round = task->round,
         .unit = unit,
         .input = g_bytes_get_data(input, NULL),
         .input_bytes = g_bytes_get_size(input),
-        .state = app->has_state ? workspace->states.units[unit].current.bytes : NULL,
-        .feed = task->feed,
-        .random = fps_random_stream(workspace->job->seed, task->round, unit),
-        .effort = task->effort > 0 ? task->effort : 1,
-        .cancelled = &workspace->cancelled,
+        .state = app->has_state ? run_state->states.units[unit].current.bytes : NULL,
+        .batch = task->batch,
+        .random = fps_random_stream(run_state->job->seed, task->round, unit),
+        .work_fraction = task->work_fraction > 0 ? task->work_fraction : 1,
+        .cancelled = &run_state->cancelled,
     };
-    for (size_t t = 0; t < workspace->plan->tables.count; t++)
-        update.tables[t] = task->step.tables[t].read ? workspace->replica.tables[t].cells : NULL;
+    for (size_t t = 0; t < run_state->plan->tables.count; t++)
+        update.tables[t] = task->step.tables[t].read ? run_state->replica.tables[t].cells : NULL;
 
-    fps_contribution **out = &workspace->contributions.at[thread];
+    fps_contribution **out = &run_state->contributions.at[thread];
     if (*out == NULL)
-        *out = fps_contribution_new(workspace->plan, &task->step);
+        *out = fps_contribution_new(run_state->plan, &task->step);
     if (task->weights.count > 0)
         fps_contribution_set_weight(*out, task->weights.at[index]);
     if (!app->update(&update, *out, error))
         return fps_fail_within(error, "unit %" G_GUINT64_FORMAT ": ", unit);
     g_autoptr(GBytes) state =
-        fps_contribution_end_unit(*out, workspace->totals.at + index * app->totals, app->totals);
+        fps_contribution_end_unit(*out, run_state->totals.at + index * app->totals, app->totals);
     if (app->has_state && !task->probe)
-        fps_unit_states_stage(&workspace->states, unit, task->attempt, g_steal_pointer(&state));
+        fps_unit_states_stage(&run_state->states, unit, task->attempt, g_steal_pointer(&state));
     return true;
 }
 
-void fps_run_state_cancel(fps_run_state *workspace, uint64_t attempt)
+void fps_run_state_cancel(fps_run_state *run_state, uint64_t attempt)
 {
-    workspace->last_cancelled = attempt;
-    if (workspace->attempt == attempt)
-        workspace->cancelled = true;
+    run_state->last_cancelled = attempt;
+    if (run_state->attempt == attempt)
+        run_state->cancelled = true;
 }
 
-bool fps_run_state_is_wanted(const fps_run_state *workspace, GError **error)
+bool fps_run_state_is_wanted(const fps_run_state *run_state, GError **error)
 {
-    return !workspace->cancelled || fps_fail(error, FPS_CANCELLED, "the round went on without it");
+    return !run_state->cancelled || fps_fail(error, FPS_CANCELLED, "the round went on without it");
 }
 
-double fps_run_state_child_cpu_seconds(fps_run_state *workspace, unsigned thread)
+double fps_run_state_child_cpu_seconds(fps_run_state *run_state, unsigned thread)
 {
-    return fps_contribution_take_cpu_seconds(workspace->contributions.at[thread]);
+    return fps_contribution_take_cpu_seconds(run_state->contributions.at[thread]);
 }
 
-static bool collect(fps_run_state *workspace, struct fps_chunk_batch *parcel, GError **error)
+static bool collect(fps_run_state *run_state, struct fps_chunk_batch *batch, GError **error)
 {
     fps_contribution *first = NULL;
-    FPS_EACH (contribution, workspace->contributions) {
+    FPS_EACH (contribution, run_state->contributions) {
         if (first == NULL)
             first = *contribution;
         else if (*contribution != NULL && !fps_contribution_merge(first, *contribution, error))
             return false;
     }
-    if (first != NULL && !fps_contribution_drain(first, parcel, error))
+    if (first != NULL && !fps_contribution_drain(first, batch, error))
         return false;
-    fps_encode(&workspace->encoder, workspace->task, parcel);
-    FPS_EACH (unit, workspace->task->exports)
-        fps_unit_states_export(&workspace->states, *unit, workspace->task->attempt, parcel);
+    fps_encode(&run_state->encoder, run_state->task, batch);
+    FPS_EACH (unit, run_state->task->exports)
+        fps_unit_states_export(&run_state->states, *unit, run_state->task->attempt, batch);
     return true;
 }
 
-static void pack(const fps_run_state *workspace, struct fps_chunk_batch *share,
+static void pack(const fps_run_state *run_state, struct fps_chunk_batch *share,
                  struct fps_pushes *pushes)
 {
-    fps_pushes_fill(pushes, share, workspace->plan);
+    fps_pushes_fill(pushes, share, run_state->plan);
     fps_chunk_batch_clear(share);
     for (size_t i = 0; i < pushes->list.count; i++) {
-        pushes->list.at[i].round = workspace->task->round;
-        pushes->list.at[i].attempt = workspace->task->attempt;
+        pushes->list.at[i].round = run_state->task->round;
+        pushes->list.at[i].attempt = run_state->task->attempt;
         pushes->list.at[i].sequence = i;
-        pushes->list.at[i].any_round = workspace->task->lingers;
+        pushes->list.at[i].any_round = run_state->task->carries_over;
     }
 }
 
-static void read_meter(fps_run_state *workspace, struct fps_report *report)
+static void read_meter(fps_run_state *run_state, struct fps_report *report)
 {
-    report->cached_bytes = workspace->meter.most_cached_bytes;
-    if (workspace->job->pipeline != NULL && report->stage_seconds.count == 0)
+    report->cached_bytes = run_state->meter.max_cached_bytes;
+    if (run_state->job->pipeline != NULL && report->stage_seconds.count == 0)
         fps_list_reset(report->stage_seconds, FPS_MAX_STAGES);
     for (size_t stage = 0; stage < report->stage_seconds.count; stage++)
-        report->stage_seconds.at[stage] += fps_stage_meter_take(&workspace->meter, stage);
+        report->stage_seconds.at[stage] += fps_stage_meter_take(&run_state->meter, stage);
 }
 
-bool fps_run_state_finish(fps_run_state *workspace, struct fps_pushes *pushes,
+bool fps_run_state_finish(fps_run_state *run_state, struct fps_pushes *pushes,
                           struct fps_report *report, GError **error)
 {
-    size_t servers = workspace->states.servers;
-    struct fps_chunk_batch parcel = {0};
+    size_t servers = run_state->states.servers;
+    struct fps_chunk_batch batch = {0};
     g_autofree struct fps_chunk_batch *shares = g_new0(struct fps_chunk_batch, servers);
-    bool ok = workspace->task->probe || collect(workspace, &parcel, error);
-    fps_chunk_batch_split(&parcel, workspace->plan, servers, shares);
-    fps_chunk_batch_clear(&parcel);
-    drop_contributions(workspace);
+    bool ok = run_state->task->probe || collect(run_state, &batch, error);
+    fps_chunk_batch_split(&batch, run_state->plan, servers, shares);
+    fps_chunk_batch_clear(&batch);
+    drop_contributions(run_state);
     fps_list_reset(report->pushes, servers);
     for (size_t server = 0; server < servers; server++) {
-        pack(workspace, &shares[server], &pushes[server]);
+        pack(run_state, &shares[server], &pushes[server]);
         report->pushes.at[server] = pushes[server].list.count;
     }
-    read_meter(workspace, report);
-    fps_list_copy(report->totals, workspace->totals);
-    report->totals.count = report->cpu_seconds.count * workspace->job->app->totals;
+    read_meter(run_state, report);
+    fps_list_copy(report->totals, run_state->totals);
+    report->totals.count = report->cpu_seconds.count * run_state->job->app->totals;
     return ok;
 }

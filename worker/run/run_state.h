@@ -16,40 +16,40 @@ typedef struct fps_run_state fps_run_state;
 fps_run_state *fps_run_state_new(const fps_job *job, const struct fps_plan *plan, size_t servers,
                                  struct fps_worker_env host, GError **error);
 
-const struct fps_worker_state *fps_run_state_app_state(const fps_run_state *workspace);
-void fps_run_state_free(fps_run_state *workspace);
+const struct fps_worker_state *fps_run_state_app_state(const fps_run_state *run_state);
+void fps_run_state_free(fps_run_state *run_state);
 
 /* Refuses a task that does not fit the job. */
-bool fps_run_state_check(const fps_run_state *workspace, const struct fps_task *task,
+bool fps_run_state_check(const fps_run_state *run_state, const struct fps_task *task,
                          GError **error);
 
 /* Abandons whatever was in hand. `task` has been checked. It and `inputs`, one for each of its
  * units, must last until the next call. FPS_CONFLICT if none of them fits in memory. */
-bool fps_run_state_begin(fps_run_state *workspace, const struct fps_task *task,
+bool fps_run_state_begin(fps_run_state *run_state, const struct fps_task *task,
                          GBytes *const *inputs, GError **error);
 
 /* How many of the task's units, from the first, may be run. */
-size_t fps_run_state_units(const fps_run_state *workspace);
+size_t fps_run_state_units(const fps_run_state *run_state);
 
 /* Fills the zeroed `pull`, all but its run. False if nothing more is needed from that server. */
-bool fps_run_state_next_pull(const fps_run_state *workspace, size_t server, struct fps_pull *pull);
-bool fps_run_state_insert(fps_run_state *workspace, size_t server,
-                          const struct fps_chunk_batch *parcel, GError **error);
+bool fps_run_state_next_pull(const fps_run_state *run_state, size_t server, struct fps_pull *pull);
+bool fps_run_state_insert(fps_run_state *run_state, size_t server,
+                          const struct fps_chunk_batch *batch, GError **error);
 
 /* Runs the task's unit number `index`. Calls with different `thread` numbers may run at once. */
-bool fps_run_state_update(fps_run_state *workspace, size_t index, unsigned thread, GError **error);
+bool fps_run_state_update(fps_run_state *run_state, size_t index, unsigned thread, GError **error);
 
 /* Tells the updates of this attempt, if it is in hand or comes next, that they may give up. Any
  * thread. A later attempt may get the news too, and is then simply run again. */
-void fps_run_state_cancel(fps_run_state *workspace, uint64_t attempt);
+void fps_run_state_cancel(fps_run_state *run_state, uint64_t attempt);
 
 /* FPS_CANCELLED if the attempt in hand is no longer wanted. */
-bool fps_run_state_is_wanted(const fps_run_state *workspace, GError **error);
+bool fps_run_state_is_wanted(const fps_run_state *run_state, GError **error);
 
 /* CPU time that other processes spent on that thread's last update. */
-double fps_run_state_child_cpu_seconds(fps_run_state *workspace, unsigned thread);
+double fps_run_state_child_cpu_seconds(fps_run_state *run_state, unsigned thread);
 
 /* Gives each server's pushes, named all but for their run, and fills in the report's totals and
  * pushes. The report already has a time for each unit that ran. */
-bool fps_run_state_finish(fps_run_state *workspace, struct fps_pushes *pushes,
+bool fps_run_state_finish(fps_run_state *run_state, struct fps_pushes *pushes,
                           struct fps_report *report, GError **error);

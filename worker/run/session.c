@@ -14,9 +14,10 @@ static bool dial_servers(fps_session *session, const struct fps_run_description 
 {
     if (run->servers.count == 0 || run->servers.count > FPS_MAX_SERVERS)
         return fps_fail(error, FPS_INVALID, "a run has from 1 to %d servers", FPS_MAX_SERVERS);
-    int patience_ms = (int)MIN(run->patience_ms, INT_MAX / DEADLINE_PATIENCES);
-    session->shard_deadline_ms =
-        run->servers.count > 1 ? MAX(DEADLINE_PATIENCES * patience_ms, FPS_QUICK_MS) : FPS_BULK_MS;
+    int retry_timeout_ms = (int)MIN(run->retry_timeout_ms, INT_MAX / DEADLINE_PATIENCES);
+    session->shard_deadline_ms = run->servers.count > 1
+                                     ? MAX(DEADLINE_PATIENCES * retry_timeout_ms, FPS_QUICK_MS)
+                                     : FPS_BULK_MS;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&session->lock);
     FPS_EACH (server, run->servers) {
         if (*server->url != '\0' && !fps_address_check(server->url, error))
@@ -24,8 +25,8 @@ static bool dial_servers(fps_session *session, const struct fps_run_description 
         *fps_list_add(session->servers) =
             *server->url == '\0'
                 ? session->rounds
-                : (struct fps_caller){fps_client_new(server->url, session->facilities->credentials),
-                                      patience_ms, &session->stopping};
+                : (struct fps_caller){fps_client_new(server->url, session->context->credentials),
+                                      retry_timeout_ms, &session->stopping};
     }
     return true;
 }
@@ -39,9 +40,9 @@ static void for_shard_servers(fps_session *session, void (*apply)(fps_client *cl
 
 static bool read_site(fps_session *session, GError **error)
 {
-    const struct fps_worker_context *facilities = session->facilities;
-    struct fps_site_input reading = {session->job, facilities->datasets, facilities->threads,
-                                     .spill_dir = facilities->spill_dir};
+    const struct fps_worker_context *context = session->context;
+    struct fps_site_input reading = {session->job, context->datasets, context->threads,
+                                     .spill_dir = context->spill_dir};
     g_autoptr(GBytes) agreement = NULL;
     if (!fps_plan_awaits_sites(&session->plan)) {
         const struct fps_digest *digest =
@@ -49,15 +50,15 @@ static bool read_site(fps_session *session, GError **error)
         if (digest == NULL || (agreement = fps_blob_get(&session->inputs, digest, error)) == NULL)
             return false;
         reading.plan = &session->plan;
-        reading.agreement = agreement;
+        reading.schema = agreement;
     }
     return fps_site_input_read(&reading, &session->site, &session->site_input, error);
 }
 
 static bool set_up(fps_session *session, GError **error)
 {
-    const struct fps_worker_context *facilities = session->facilities;
-    struct fps_worker_env host = {facilities->threads, facilities->plugin_dir, &session->stopping,
+    const struct fps_worker_context *context = session->context;
+    struct fps_worker_env host = {context->threads, context->plugin_dir, &session->stopping,
                                   .memory_bytes = fps_machine_memory_bytes()};
     struct fps_run_description run = {0};
     bool ok = fps_call(&session->inputs, FPS_RUN_DESCRIBE,
@@ -67,13 +68,13 @@ static bool set_up(fps_session *session, GError **error)
               fps_blob_get_plan(&session->inputs, &run.submission.plan, &session->plan, error) &&
               session->job->app->check_plan(session->job, &session->plan, error) &&
               (!fps_plan_is_federated(&session->plan) || read_site(session, error)) &&
-              (session->workspace = fps_run_state_new(session->job, &session->plan,
-                                                      run.servers.count, host, error)) != NULL;
+              (session->state = fps_run_state_new(session->job, &session->plan, run.servers.count,
+                                                  host, error)) != NULL;
     fps_wire_clear(&fps_run_description_schema, &run);
     if (!ok)
         return false;
     session->unit_inputs = g_malloc0_n(session->plan.units.count, sizeof(GBytes *));
-    *facilities->keeping_state += session->job->app->has_state;
+    *context->keeping_state += session->job->app->has_state;
     session->counted = session->job->app->has_state;
     return true;
 }
@@ -96,7 +97,7 @@ static bool own_up(const struct fps_task *task, GError *problem, struct fps_task
         return fps_fail(error, status, "%s", problem->message);
     if (status == FPS_UNREACHABLE || status == FPS_DENIED) {
         fps_log("%s; taking no part until it answers", problem->message);
-        request->cut_off = g_strdup(problem->message);
+        request->unavailable = g_strdup(problem->message);
     } else if (!fps_session_is_ending(problem)) {
         request->report =
             (struct fps_report){.attempt = task->attempt, .error = g_strdup(problem->message)};
@@ -108,14 +109,14 @@ static bool own_up(const struct fps_task *task, GError *problem, struct fps_task
 static bool take_task(fps_session *session, struct fps_task_request *request, GError **error)
 {
     struct fps_task task = {0};
-    request->wait_ms = request->cut_off != NULL ? CUT_OFF_WAIT_MS : FPS_POLL_WAIT_MS;
+    request->wait_ms = request->unavailable != NULL ? CUT_OFF_WAIT_MS : FPS_POLL_WAIT_MS;
     if (!fps_call(&session->rounds, FPS_TASK_NEXT, request, &task, FPS_BULK_MS, error))
         return false;
     fps_wire_clear(&fps_report_schema, &request->report);
-    if (request->cut_off != NULL && reaches_all(session))
-        g_clear_pointer(&request->cut_off, g_free);
+    if (request->unavailable != NULL && reaches_all(session))
+        g_clear_pointer(&request->unavailable, g_free);
     g_autoptr(GError) problem = NULL;
-    bool ok = task.attempt == 0 || request->cut_off != NULL ||
+    bool ok = task.attempt == 0 || request->unavailable != NULL ||
               fps_session_attempt(session, &task, &request->report, &problem) ||
               own_up(&task, problem, request, error);
     fps_wire_clear(&fps_task_schema, &task);
@@ -128,9 +129,9 @@ static void tear_down(fps_session *session)
     for (size_t u = 0; session->unit_inputs != NULL && u < session->plan.units.count; u++)
         g_bytes_unref(session->unit_inputs[u]);
     g_free((void *)session->unit_inputs);
-    g_bytes_unref(session->site.survey);
+    g_bytes_unref(session->site.profile);
     g_bytes_unref(session->site_input);
-    g_clear_pointer(&session->workspace, fps_run_state_free);
+    g_clear_pointer(&session->state, fps_run_state_free);
     g_clear_pointer(&session->job, fps_job_free);
     fps_plan_clear(&session->plan);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&session->lock);
@@ -157,15 +158,15 @@ static void *take_part(void *data)
     return NULL;
 }
 
-fps_session *fps_session_start(const struct fps_worker_context *facilities, uint64_t run,
+fps_session *fps_session_start(const struct fps_worker_context *context, uint64_t run,
                                uint64_t worker)
 {
     fps_session *session = g_new0(fps_session, 1);
-    session->facilities = facilities;
+    session->context = context;
     session->run = run;
     session->worker = worker;
-    session->rounds = (struct fps_caller){facilities->rounds, -1, &session->stopping};
-    session->inputs = (struct fps_caller){facilities->inputs, -1, &session->stopping};
+    session->rounds = (struct fps_caller){context->rounds, -1, &session->stopping};
+    session->inputs = (struct fps_caller){context->inputs, -1, &session->stopping};
     session->thread = g_thread_new("session", take_part, session);
     return session;
 }

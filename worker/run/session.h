@@ -22,7 +22,7 @@ struct fps_worker_context {
 
 typedef struct fps_session fps_session;
 
-fps_session *fps_session_start(const struct fps_worker_context *facilities, uint64_t run,
+fps_session *fps_session_start(const struct fps_worker_context *context, uint64_t run,
                                uint64_t worker);
 
 /* Whether it is this worker's part in this run. */

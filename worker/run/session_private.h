@@ -9,7 +9,7 @@ enum {
 };
 
 struct fps_session {
-    const struct fps_worker_context *facilities;
+    const struct fps_worker_context *context;
     uint64_t run, worker;
     GThread *thread;
     atomic_bool stopping, ended;
@@ -23,7 +23,7 @@ struct fps_session {
 
     fps_job *job;
     struct fps_plan plan;
-    fps_run_state *workspace;
+    fps_run_state *state;
     struct fps_cpu_share share;
     GBytes *_Atomic *unit_inputs; /* by unit; each is set once */
     atomic_uint fetch_edges; /* counts the starts and ends of fetching, so it is odd in between */

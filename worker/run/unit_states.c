@@ -42,21 +42,21 @@ void fps_unit_states_missing(const struct fps_unit_states *states, const struct 
 }
 
 bool fps_unit_states_insert(struct fps_unit_states *states, size_t server,
-                            const struct fps_state_chunk *piece, GError **error)
+                            const struct fps_state_chunk *chunk, GError **error)
 {
-    if (!fps_state_chunk_check(piece, states->plan, error))
+    if (!fps_state_chunk_check(chunk, states->plan, error))
         return false;
-    struct fps_unit_state *unit = states->units != NULL ? &states->units[piece->unit] : NULL;
-    if (unit == NULL || fps_state_owner(piece->unit, states->servers) != server ||
+    struct fps_unit_state *unit = states->units != NULL ? &states->units[chunk->unit] : NULL;
+    if (unit == NULL || fps_state_owner(chunk->unit, states->servers) != server ||
         unit->wanted == 0)
         return fps_fail(error, FPS_INVALID, "the server sent a state that was not asked for");
-    if (!fps_state_append(&unit->partial, piece, error))
+    if (!fps_state_append(&unit->partial, chunk, error))
         return false;
-    if (unit->partial->len < piece->size_bytes)
+    if (unit->partial->len < chunk->size_bytes)
         return true;
     /* An empty state travels for a unit that has kept none. */
     set_state(&unit->current, unit->wanted,
-              piece->size_bytes > 0 ? g_byte_array_free_to_bytes(g_steal_pointer(&unit->partial))
+              chunk->size_bytes > 0 ? g_byte_array_free_to_bytes(g_steal_pointer(&unit->partial))
                                     : NULL);
     unit->wanted = 0;
     return true;
@@ -74,12 +74,12 @@ void fps_unit_states_stage(struct fps_unit_states *states, uint64_t unit, uint64
 }
 
 void fps_unit_states_export(const struct fps_unit_states *states, uint64_t unit, uint64_t attempt,
-                            struct fps_chunk_batch *parcel)
+                            struct fps_chunk_batch *batch)
 {
     if (states->units[unit].staged.attempt != attempt)
         return;
     GBytes *staged = states->units[unit].staged.bytes;
     GBytes *bytes = staged != NULL ? g_bytes_ref(staged) : g_bytes_new_static("", 0);
-    *fps_list_add(parcel->states) =
+    *fps_list_add(batch->states) =
         (struct fps_state_chunk){unit, 0, g_bytes_get_size(bytes), bytes};
 }

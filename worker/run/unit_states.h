@@ -32,7 +32,7 @@ void fps_unit_states_begin(struct fps_unit_states *states, const struct fps_task
 void fps_unit_states_missing(const struct fps_unit_states *states, const struct fps_task *task,
                              size_t server, struct fps_pull *pull);
 bool fps_unit_states_insert(struct fps_unit_states *states, size_t server,
-                            const struct fps_state_chunk *piece, GError **error);
+                            const struct fps_state_chunk *chunk, GError **error);
 
 /* Takes `bytes`; NULL carries the current state forward. Threads may stage different units at once.
  */
@@ -41,4 +41,4 @@ void fps_unit_states_stage(struct fps_unit_states *states, uint64_t unit, uint64
 
 /* Adds a unit's staged state to a parcel, if the attempt got as far as that unit. */
 void fps_unit_states_export(const struct fps_unit_states *states, uint64_t unit, uint64_t attempt,
-                            struct fps_chunk_batch *parcel);
+                            struct fps_chunk_batch *batch);

@@ -7,15 +7,15 @@
 
 #define ABSENT_CLASS 0x1p-100 /* the records of one that is declared, but has none */
 
-static bool next(const struct fps_solver_context *course, G_GNUC_UNUSED GError **error)
+static bool next(const struct fps_solver_context *context, G_GNUC_UNUSED GError **error)
 {
-    struct fps_driver *driver = course->driver;
+    struct fps_driver *driver = context->driver;
     driver->rounds_left = 1;
-    if (course->totals == NULL) {
+    if (context->totals == NULL) {
         driver->step =
-            fps_solver_sum_step(course, course->records * fps_solver_value_bound(course));
+            fps_solver_sum_step(context, context->records * fps_solver_value_bound(context));
     } else if (driver->step.kind == FPS_KIND_SUM) {
-        driver->step = fps_solver_single_unit_step(course, FPS_KIND_SOLVE);
+        driver->step = fps_solver_single_unit_step(context, FPS_KIND_SOLVE);
     } else {
         driver->iterations = 1;
         driver->stop_reason = "converged";
@@ -44,24 +44,25 @@ static void one_hot_slopes(const struct fps_net *net, const struct fps_outputs *
     }
 }
 
-static bool count_features(const struct fps_update_context *visit, GError **error)
+static bool count_features(const struct fps_update_context *context, GError **error)
 {
-    if (has_negatives(&visit->examples))
+    if (has_negatives(&context->examples))
         return fps_fail(error, FPS_FAILED,
                         "bayes takes features as counts, but one is negative; it cannot follow a "
                         "step that centres them");
-    struct fps_net net = *visit->net;
+    struct fps_net net = *context->net;
     net.slopes = one_hot_slopes;
-    fps_update_sum_gradient(visit, &net);
+    fps_update_sum_gradient(context, &net);
     return true;
 }
 
-static bool solve(const struct fps_update_context *visit, fps_contribution *out,
+static bool solve(const struct fps_update_context *context, fps_contribution *out,
                   G_GNUC_UNUSED GError **error)
 {
-    const struct fps_learner_params *params = visit->update->job->params;
-    size_t features = visit->net->features, width = visit->net->widths[0], cells = features * width;
-    const double *counts = visit->update->tables[FPS_TABLE_SUMS];
+    const struct fps_learner_params *params = context->update->job->params;
+    size_t features = context->net->features, width = context->net->widths[0],
+           cells = features * width;
+    const double *counts = context->update->tables[FPS_TABLE_SUMS];
     double *weights = fps_contribution_assign(out, FPS_TABLE_WEIGHTS, 0, features + 1);
     g_autofree double *totals = g_new0(double, width);
     for (size_t i = 0; i < cells; i++)
@@ -70,7 +71,7 @@ static bool solve(const struct fps_update_context *visit, fps_contribution *out,
         weights[i] = log((counts[i] + params->smoothing) / totals[i % width]);
     for (size_t k = 0; k < width; k++)
         weights[cells + k] = log(fmax(counts[cells + k], ABSENT_CLASS) /
-                                 fps_plan_metadata(visit->update->plan, FPS_META_TRAINING));
+                                 fps_plan_metadata(context->update->plan, FPS_META_TRAINING));
     return true;
 }
 

@@ -81,17 +81,17 @@ static double pick_all(seeding *s, struct fps_random *random, size_t count, uint
     for (size_t r = 0; r < s->records; r++)
         s->nearest[r] = INFINITY;
     for (size_t k = 0; k < count; k++) {
-        double least = INFINITY;
+        double min = INFINITY;
         for (int trial = 0; trial < (k == 0 ? 1 : 2 + (int)log((double)count)); trial++) {
             uint32_t candidate = draw(s, random, total);
             double sum = try_centre(s, candidate);
-            if (trial > 0 && sum >= least)
+            if (trial > 0 && sum >= min)
                 continue;
-            least = sum;
+            min = sum;
             picks[k] = candidate;
             memcpy(s->best, s->trial, s->records * sizeof *s->best);
         }
-        total = least;
+        total = min;
         memcpy(s->nearest, s->best, s->records * sizeof *s->best);
     }
     return total;
@@ -116,52 +116,52 @@ static void pick_centres(const struct fps_examples *examples, struct fps_random 
     for (size_t r = 0; examples->starts != NULL && r < records; r++)
         for (size_t i = examples->starts[r]; i < examples->starts[r + 1]; i++)
             s.norms[r] += pow(fps_entry_value(examples->values, i), 2);
-    double least = pick_all(&s, random, count, picks);
+    double min = pick_all(&s, random, count, picks);
     for (int start = 1; start < STARTS; start++) {
         double total = pick_all(&s, random, count, others);
-        if (total < least) {
-            least = total;
+        if (total < min) {
+            min = total;
             memcpy(picks, others, count * sizeof *picks);
         }
     }
 }
 
-static void take_inertia(const struct fps_solver_context *course)
+static void take_inertia(const struct fps_solver_context *context)
 {
-    struct fps_driver *driver = course->driver;
-    double inertia = fmax(course->totals[FPS_TOTAL_LOSS], 0), earlier = driver->metrics[0];
+    struct fps_driver *driver = context->driver;
+    double inertia = fmax(context->totals[FPS_TOTAL_LOSS], 0), earlier = driver->metrics[0];
     driver->metrics[0] = inertia;
-    if (earlier - inertia <= course->params->tolerance * inertia)
+    if (earlier - inertia <= context->params->tolerance * inertia)
         driver->stop_reason = "converged";
-    else if (driver->iterations >= course->job->iterations)
+    else if (driver->iterations >= context->job->iterations)
         driver->stop_reason = "iterations";
-    fps_solver_skip_scoring(course);
+    fps_solver_skip_scoring(context);
 }
 
-static bool next(const struct fps_solver_context *course, G_GNUC_UNUSED GError **error)
+static bool next(const struct fps_solver_context *context, G_GNUC_UNUSED GError **error)
 {
-    struct fps_driver *driver = course->driver;
+    struct fps_driver *driver = context->driver;
     driver->rounds_left = 1;
-    if (course->totals == NULL && course->job->init == NULL) {
-        driver->step = fps_solver_single_unit_step(course, FPS_KIND_SEED);
-    } else if (course->totals != NULL && driver->step.kind == FPS_KIND_SUM) {
-        take_inertia(course);
-        driver->step = fps_solver_single_unit_step(course, FPS_KIND_SOLVE);
+    if (context->totals == NULL && context->job->init == NULL) {
+        driver->step = fps_solver_single_unit_step(context, FPS_KIND_SEED);
+    } else if (context->totals != NULL && driver->step.kind == FPS_KIND_SUM) {
+        take_inertia(context);
+        driver->step = fps_solver_single_unit_step(context, FPS_KIND_SOLVE);
     } else {
-        driver->iterations += course->totals != NULL && driver->step.kind == FPS_KIND_SOLVE;
+        driver->iterations += context->totals != NULL && driver->step.kind == FPS_KIND_SOLVE;
         driver->step =
-            fps_solver_sum_step(course, course->records * fps_solver_value_bound(course));
-        driver->rounds_left = fmin((double)(course->job->iterations - driver->iterations) + 1,
+            fps_solver_sum_step(context, context->records * fps_solver_value_bound(context));
+        driver->rounds_left = fmin((double)(context->job->iterations - driver->iterations) + 1,
                                    fmax((double)driver->iterations, 20));
     }
     return true;
 }
 
-static void seed(const struct fps_update_context *visit, double *centres)
+static void seed(const struct fps_update_context *context, double *centres)
 {
-    const struct fps_examples *examples = &visit->examples;
-    size_t count = visit->net->widths[0];
-    struct fps_random random = fps_random_stream(visit->update->job->seed, 0, 0);
+    const struct fps_examples *examples = &context->examples;
+    size_t count = context->net->widths[0];
+    struct fps_random random = fps_random_stream(context->update->job->seed, 0, 0);
     g_autofree uint32_t *picks = g_new0(uint32_t, count);
     g_autofree float *values = g_new(float, (size_t)examples->columns + 1);
     pick_centres(examples, &random, count, picks);
@@ -174,18 +174,18 @@ static void seed(const struct fps_update_context *visit, double *centres)
 }
 
 /* A centre without records stays where it is. */
-static bool solve(const struct fps_update_context *visit, fps_contribution *out,
+static bool solve(const struct fps_update_context *context, fps_contribution *out,
                   G_GNUC_UNUSED GError **error)
 {
-    const struct fps_update *update = visit->update;
-    size_t count = visit->net->widths[0], cells = visit->net->features * count;
+    const struct fps_update *update = context->update;
+    size_t count = context->net->widths[0], cells = context->net->features * count;
     const double *sums = update->tables[FPS_TABLE_SUMS],
                  *earlier = update->tables[FPS_TABLE_WEIGHTS];
     double *centres =
-        memset(fps_contribution_assign(out, FPS_TABLE_WEIGHTS, 0, visit->net->features + 1), 0,
+        memset(fps_contribution_assign(out, FPS_TABLE_WEIGHTS, 0, context->net->features + 1), 0,
                (cells + count) * sizeof(double));
-    if (update->step->kind == FPS_KIND_SEED && visit->examples.records > 0)
-        seed(visit, centres);
+    if (update->step->kind == FPS_KIND_SEED && context->examples.records > 0)
+        seed(context, centres);
     for (size_t i = 0; i < cells; i++) {
         if (update->step->kind == FPS_KIND_SOLVE)
             centres[i] =
@@ -196,10 +196,10 @@ static bool solve(const struct fps_update_context *visit, fps_contribution *out,
 }
 
 /* The loss is the squared distance less ‖x‖², so that is added to give the inertia. */
-static bool sum_clusters(const struct fps_update_context *visit, G_GNUC_UNUSED GError **error)
+static bool sum_clusters(const struct fps_update_context *context, G_GNUC_UNUSED GError **error)
 {
-    fps_update_sum_gradient(visit, visit->net);
-    visit->totals[FPS_TOTAL_LOSS] += fps_examples_compute_stats(&visit->examples).squares;
+    fps_update_sum_gradient(context, context->net);
+    context->totals[FPS_TOTAL_LOSS] += fps_examples_compute_stats(&context->examples).squares;
     return true;
 }
 

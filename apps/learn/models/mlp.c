@@ -36,10 +36,10 @@ static const struct fps_setting_type fps_type_hidden = {
     "{\"type\": [\"integer\", \"array\"], \"items\": {\"type\": \"integer\"}}"};
 
 static const struct fps_setting settings[] = {
-    FPS_SETTING(fps_learner_params, hidden, hidden, .fallback = "[128]",
+    FPS_SETTING(fps_learner_params, hidden, hidden, .default_json = "[128]",
                 .help = "the width of each hidden layer"),
     FPS_LOSS_SETTINGS,
-    FPS_SETTING(fps_learner_params, l2, penalties, .fallback = "0", .most = 1e30,
+    FPS_SETTING(fps_learner_params, l2, penalties, .default_json = "0", .max = 1e30,
                 .help = "adds l2/2 times the sum of the squared weights"),
     FPS_SGD_SETTINGS(NULL),
     {0},
@@ -67,7 +67,7 @@ const struct fps_app fps_mlp_app = {
     .default_iterations = 10,
     .takes_test = true,
     .takes_probabilities = true,
-    .descends = true,
+    .sends_gradients = true,
     .sites = &fps_learner_site_hooks,
     .init_files = fps_mlp_files,
 };

@@ -138,10 +138,10 @@ void fps_f32_kernels_step(fps_f32_kernels *trainer, const struct fps_examples *e
                           struct fps_minibatch batch, float rate, float *local,
                           struct fps_score *score)
 {
-    size_t most = records_per_part(&trainer->net, examples);
-    const float *before = batch.count > most ? copy_model(trainer, examples, batch, local) : local;
-    for (size_t done = 0; done < batch.count; done += most) {
-        struct fps_minibatch part = {batch.records + done, MIN(most, batch.count - done)};
+    size_t max = records_per_part(&trainer->net, examples);
+    const float *before = batch.count > max ? copy_model(trainer, examples, batch, local) : local;
+    for (size_t done = 0; done < batch.count; done += max) {
+        struct fps_minibatch part = {batch.records + done, MIN(max, batch.count - done)};
         struct fps_outputs out = forward(trainer, examples, part, before);
         fps_loss_slopes(&trainer->net, &out, 0, score);
         for (size_t r = 0; r < out.count; r++)
@@ -155,8 +155,8 @@ static struct fps_outputs forward_from(fps_f32_kernels *t, const struct fps_exam
                                        const float *local, size_t first, size_t end)
 {
     uint32_t records[SCORED_AT_ONCE];
-    size_t most = records_per_part(&t->net, examples), count = 0;
-    for (; count < MIN(most, SCORED_AT_ONCE) && first + count < end; count++)
+    size_t max = records_per_part(&t->net, examples), count = 0;
+    for (; count < MIN(max, SCORED_AT_ONCE) && first + count < end; count++)
         records[count] = (uint32_t)(first + count);
     return forward(t, examples, (struct fps_minibatch){records, count}, local);
 }

@@ -208,6 +208,6 @@ void fps_loss_score(const struct fps_net *net, const struct fps_outputs *outputs
     score->records += (double)outputs->count;
     score->loss += loss;
     score->smooth_loss += loss;
-    score->right += (double)right;
+    score->correct += (double)right;
     score->log_loss += log_loss;
 }

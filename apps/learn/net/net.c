@@ -9,9 +9,9 @@ enum {
     MAX_WIDTH = 1 << 20 /* keeps the count of cells far below 2^64 */
 };
 
-static bool is_count(double value, double least, double most)
+static bool is_count(double value, double min, double max)
 {
-    return value >= least && value <= most && value == floor(value);
+    return value >= min && value <= max && value == floor(value);
 }
 
 static bool check_counts(const struct fps_learner_params *params, double features, double classes,

@@ -73,6 +73,6 @@ struct fps_score {
     double loss;         /* squared loss is halved; a record of no known class adds none */
     double smooth_loss;  /* what the gradient is that of; it differs only for a smoothed hinge */
     double squared_loss; /* the squares of each record's loss; only SGD steps add them */
-    double right;    /* records whose class was predicted; only scoring adds this and the next */
+    double correct;  /* records whose class was predicted; only scoring adds this and the next */
     double log_loss; /* −log p(class), with p as predict gives it and at least 1e-15 */
 };

@@ -168,7 +168,7 @@ static bool read_pipeline(answer *a, GError **error)
     if ((a->pipeline = fps_fitted_read(a->query->folder, 1, error)) == NULL)
         return false;
     return (fps_fitted_check_schema(a->pipeline, a->model.schema, error) &&
-            (a->pipeline->pipeline->last->form.width == a->model.net.features ||
+            (a->pipeline->pipeline->last->type.width == a->model.net.features ||
              fps_fail(error, FPS_INVALID, "pipeline.json does not go with model.json"))) ||
            fps_fail_within(error, "%s: ", a->query->folder);
 }

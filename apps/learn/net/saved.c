@@ -156,22 +156,22 @@ static GBytes *map_file(const char *folder, const char *name, GError **error)
     return file != NULL ? g_mapped_file_get_bytes(file) : NULL;
 }
 
-static GBytes *fetch_file(fps_plan_builder *draft, const char *name, GError **error)
+static GBytes *fetch_file(fps_plan_builder *builder, const char *name, GError **error)
 {
     g_autofree char *key = g_strconcat(ATTACHMENT_PREFIX, name, NULL);
-    GBytes *file = fps_plan_builder_artifact(draft, key, error);
+    GBytes *file = fps_plan_builder_artifact(builder, key, error);
     return file != NULL ? g_bytes_ref(file) : NULL;
 }
 
 /* From the folder itself if `draft` is NULL. */
-static bool read_files(fps_saved_net *saved, fps_plan_builder *draft, const char *folder,
+static bool read_files(fps_saved_net *saved, fps_plan_builder *builder, const char *folder,
                        GError **error)
 {
     struct fps_learner_params params = {0};
     for (size_t file = 0; file < FPS_SAVED_LAYERS + saved->net.layers; file++) {
         const char *name = fps_saved_file_name(&saved->net, file);
         saved->files[file] =
-            draft != NULL ? fetch_file(draft, name, error) : map_file(folder, name, error);
+            builder != NULL ? fetch_file(builder, name, error) : map_file(folder, name, error);
         if (saved->files[file] == NULL)
             return false;
         if (!parse_file(saved, file, &params, error))
@@ -187,32 +187,32 @@ bool fps_saved_read(fps_saved_net *saved, const char *folder, GError **error)
     return read_files(saved, NULL, folder, error);
 }
 
-bool fps_saved_read_attached(fps_saved_net *saved, fps_plan_builder *draft, const char *folder,
+bool fps_saved_read_attached(fps_saved_net *saved, fps_plan_builder *builder, const char *folder,
                              GError **error)
 {
-    return read_files(saved, draft, folder, error);
+    return read_files(saved, builder, folder, error);
 }
 
-bool fps_saved_attach(const fps_saved_net *saved, fps_plan_builder *draft, GError **error)
+bool fps_saved_attach(const fps_saved_net *saved, fps_plan_builder *builder, GError **error)
 {
     for (size_t file = 0; file < FPS_SAVED_LAYERS + saved->net.layers; file++) {
         g_autofree char *key =
             g_strconcat(ATTACHMENT_PREFIX, fps_saved_file_name(&saved->net, file), NULL);
-        if (!fps_plan_builder_add_artifact(draft, key, saved->files[file], error))
+        if (!fps_plan_builder_add_artifact(builder, key, saved->files[file], error))
             return false;
     }
     return true;
 }
 
 fps_tabular_schema *fps_net_schema(const fps_job *job, const struct fps_net *net,
-                                   fps_plan_builder *draft, GError **error)
+                                   fps_plan_builder *builder, GError **error)
 {
-    GBytes *json = fps_plan_builder_artifact(draft, FPS_SCHEMA_ARTIFACT, error);
+    GBytes *json = fps_plan_builder_artifact(builder, FPS_SCHEMA_ARTIFACT, error);
     g_autoptr(fps_tabular_schema) schema =
         json != NULL ? fps_tabular_schema_parse(json, error) : NULL;
     if (schema == NULL ||
         ((double)fps_tabular_feature_count(schema) ==
-             (job->pipeline != NULL ? fps_plan_metadata(&draft->plan, FPS_META_INPUT_FEATURES)
+             (job->pipeline != NULL ? fps_plan_metadata(&builder->plan, FPS_META_INPUT_FEATURES)
                                     : (double)net->features) &&
          fps_tabular_class_count(schema) == net->classes))
         return g_steal_pointer(&schema);

@@ -46,15 +46,15 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fps_saved_net, fps_saved_clear)
 /* Errors name the file. */
 bool fps_saved_read(fps_saved_net *saved, const char *folder, GError **error);
 
-bool fps_saved_attach(const fps_saved_net *saved, fps_plan_builder *draft, GError **error);
+bool fps_saved_attach(const fps_saved_net *saved, fps_plan_builder *builder, GError **error);
 
 /* Reads those attachments, which may come from anyone. `folder` is for messages. */
-bool fps_saved_read_attached(fps_saved_net *saved, fps_plan_builder *draft, const char *folder,
+bool fps_saved_read_attached(fps_saved_net *saved, fps_plan_builder *builder, const char *folder,
                              GError **error);
 
 /* The schema of a draft, which must be that of `net`. */
 fps_tabular_schema *fps_net_schema(const fps_job *job, const struct fps_net *net,
-                                   fps_plan_builder *draft, GError **error);
+                                   fps_plan_builder *builder, GError **error);
 
 /* Sets a cell of a table of FPS_F32 or FPS_F64, unless the value is too large for it. */
 static inline bool fps_cell_set_checked(void *cells, uint64_t type, size_t cell, double value)

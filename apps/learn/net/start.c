@@ -85,11 +85,11 @@ static bool check_fits(const fps_job *job, const fps_saved_net *saved, GError **
                     fps_saved_loss_name(earlier));
 }
 
-bool fps_learner_attach_init(const fps_job *job, fps_plan_builder *draft, GError **error)
+bool fps_learner_attach_init(const fps_job *job, fps_plan_builder *builder, GError **error)
 {
     g_auto(fps_saved_net) earlier = {0};
     return (fps_saved_read(&earlier, job->init, error) && check_fits(job, &earlier, error) &&
-            fps_saved_attach(&earlier, draft, error)) ||
+            fps_saved_attach(&earlier, builder, error)) ||
            fps_fail_within(error, "init: ");
 }
 
@@ -177,11 +177,11 @@ static bool match_through_pipeline(start *s, const fps_tabular_schema *schema)
 }
 
 /* The hidden layers of an mlp are worth having for other classes too. */
-static bool match(start *s, const fps_job *job, fps_plan_builder *draft, GError **error)
+static bool match(start *s, const fps_job *job, fps_plan_builder *builder, GError **error)
 {
     const char *folder = job->init;
     const struct fps_net *net = s->net;
-    g_autoptr(fps_tabular_schema) schema = fps_net_schema(job, net, draft, error);
+    g_autoptr(fps_tabular_schema) schema = fps_net_schema(job, net, builder, error);
     if (schema == NULL)
         return false;
     s->features = fps_tabular_match_features(schema, s->earlier.schema);
@@ -197,16 +197,16 @@ static bool match(start *s, const fps_job *job, fps_plan_builder *draft, GError 
                         features == 0 ? "features" : "classes");
     g_autofree char *of_classes =
         g_strdup_printf(" and %" PRIu64 " of %" PRIu64 " classes", classes, net->classes);
-    fps_plan_add_note(&draft->plan,
+    fps_plan_add_note(&builder->plan,
                       "init: earlier weights for %" PRIu64 " of %" PRIu64 " features%s", features,
                       net->features, net->classes > 0 ? of_classes : "");
     return true;
 }
 
-static bool resume(start *s, const fps_job *job, fps_plan_builder *draft, GError **error)
+static bool resume(start *s, const fps_job *job, fps_plan_builder *builder, GError **error)
 {
-    if (!fps_saved_read_attached(&s->earlier, draft, job->init, error) ||
-        !check_fits(job, &s->earlier, error) || !match(s, job, draft, error))
+    if (!fps_saved_read_attached(&s->earlier, builder, job->init, error) ||
+        !check_fits(job, &s->earlier, error) || !match(s, job, builder, error))
         return false;
     for (size_t l = 0; l < s->net->layers; l++)
         if (!copy_layer(s, l))
@@ -216,12 +216,12 @@ static bool resume(start *s, const fps_job *job, fps_plan_builder *draft, GError
 }
 
 bool fps_learner_initial_rows(const fps_job *job, const struct fps_net *net,
-                              fps_plan_builder *draft, GError **error)
+                              fps_plan_builder *builder, GError **error)
 {
-    const struct fps_table *shape = &draft->plan.tables.at[0];
+    const struct fps_table *shape = &builder->plan.tables.at[0];
     g_assert(shape->width == net->widths[0] &&
              shape->rows == net->features + fps_net_tail_rows(net));
-    double mean = net->intercept ? fps_plan_metadata(&draft->plan, FPS_META_LABEL_MEAN) : 0;
+    double mean = net->intercept ? fps_plan_metadata(&builder->plan, FPS_META_LABEL_MEAN) : 0;
     if (net->layers == 1 && job->init == NULL && mean == 0)
         return true;
     g_auto(start) s = {net, .type = shape->type};
@@ -229,10 +229,10 @@ bool fps_learner_initial_rows(const fps_job *job, const struct fps_net *net,
     if (cells == NULL)
         return false;
     if (net->layers > 1)
-        randomize(&s, job->seed, fps_net_gain(net, &draft->plan));
+        randomize(&s, job->seed, fps_net_gain(net, &builder->plan));
     fps_cell_set_checked(s.cells, s.type, fps_net_layer(net, net->features, net->layers - 1).biases,
                          mean);
-    if (job->init != NULL && !resume(&s, job, draft, error))
+    if (job->init != NULL && !resume(&s, job, builder, error))
         return fps_fail_within(error, "init: ");
-    return fps_plan_builder_fill_table(draft, 0, cells, error);
+    return fps_plan_builder_fill_table(builder, 0, cells, error);
 }

@@ -107,10 +107,10 @@ static bool write_file(const char *folder, const char *name, const char *text, s
 }
 
 static bool write_descriptions(const fps_job *job, const struct fps_net *net,
-                               fps_plan_builder *draft, const char *folder, GError **error)
+                               fps_plan_builder *builder, const char *folder, GError **error)
 {
     g_autofree char *model = fps_saved_describe(job, net);
-    GBytes *schema = fps_plan_builder_artifact(draft, FPS_SCHEMA_ARTIFACT, error);
+    GBytes *schema = fps_plan_builder_artifact(builder, FPS_SCHEMA_ARTIFACT, error);
     return schema != NULL &&
            write_file(folder, fps_saved_file_name(net, FPS_SAVED_SCHEMA),
                       g_bytes_get_data(schema, NULL), g_bytes_get_size(schema), error) &&
@@ -132,14 +132,14 @@ static void append_shape(const struct fps_net *net, GString *headline)
 bool fps_learner_write(const struct fps_model *model, const char *folder, GString *headline,
                        GError **error)
 {
-    const struct fps_plan *plan = &model->draft->plan;
+    const struct fps_plan *plan = &model->builder->plan;
     struct fps_net net = fps_net_of(model->job, plan);
     struct fps_npy_matrix table = {plan->tables.at[0], g_bytes_get_data(model->tables[0], NULL)};
     if (!fps_table_accepts(&table.shape, model->tables[0]) || !fps_npy_matrix_is_finite(&table))
         return fps_fail(error, FPS_FAILED,
                         "the model does not hold a finite value for each weight");
     const fps_job *job = model->job;
-    g_autoptr(fps_tabular_schema) schema = fps_net_schema(job, &net, model->draft, error);
+    g_autoptr(fps_tabular_schema) schema = fps_net_schema(job, &net, model->builder, error);
     g_autoptr(fps_fitted) pipeline = NULL;
     if (schema == NULL ||
         (job->pipeline != NULL && ((pipeline = fps_fitted_of_model(model, error)) == NULL ||
@@ -152,5 +152,5 @@ bool fps_learner_write(const struct fps_model *model, const char *folder, GStrin
     g_string_append_c(headline, '\n');
     return (!fps_learner_sweeps(job->params) || fps_sweep_write(model, folder, headline, error)) &&
            write_layers(&net, &table, folder, error) &&
-           write_descriptions(job, &net, model->draft, folder, error);
+           write_descriptions(job, &net, model->builder, folder, error);
 }

@@ -5,18 +5,18 @@
 
 const char *const fps_record_kind_names[] = {"text", "tokens", "a table", "images", "vectors"};
 
-void fps_batch_clear(fps_batch *slab)
+void fps_batch_clear(fps_batch *batch)
 {
-    g_free(slab->starts);
-    g_free(slab->indices);
-    g_aligned_free(slab->values);
-    g_free(slab->text);
-    *slab = (fps_batch){0};
+    g_free(batch->starts);
+    g_free(batch->indices);
+    g_aligned_free(batch->values);
+    g_free(batch->text);
+    *batch = (fps_batch){0};
 }
 
-void fps_batch_reset(fps_batch *slab)
+void fps_batch_reset(fps_batch *batch)
 {
-    slab->count = slab->used = 0;
+    batch->count = batch->used = 0;
 }
 
 static void *grow(void *items, size_t *room, size_t needed, size_t item_bytes)
@@ -27,47 +27,48 @@ static void *grow(void *items, size_t *room, size_t needed, size_t item_bytes)
     return g_realloc_n(items, *room, item_bytes);
 }
 
-static void grow_values(fps_batch *slab, size_t needed)
+static void grow_values(fps_batch *batch, size_t needed)
 {
-    if (needed <= slab->values_room && slab->values != NULL)
+    if (needed <= batch->values_capacity && batch->values != NULL)
         return;
-    slab->values_room = MAX(MAX(needed, 2 * slab->values_room), 1);
-    float *values = g_aligned_alloc(slab->values_room, sizeof *values, 64);
+    batch->values_capacity = MAX(MAX(needed, 2 * batch->values_capacity), 1);
+    float *values = g_aligned_alloc(batch->values_capacity, sizeof *values, 64);
     fps_prefer_huge_pages(values, needed * sizeof *values);
-    if (slab->values != NULL)
-        memcpy(values, slab->values, slab->used * sizeof *values);
-    g_aligned_free(slab->values);
-    slab->values = values;
+    if (batch->values != NULL)
+        memcpy(values, batch->values, batch->used * sizeof *values);
+    g_aligned_free(batch->values);
+    batch->values = values;
 }
 
-float *fps_batch_add_dense(fps_batch *slab, size_t count, size_t width)
+float *fps_batch_add_dense(fps_batch *batch, size_t count, size_t width)
 {
-    grow_values(slab, slab->used + count * width);
-    slab->count += count;
-    slab->used += count * width;
-    return slab->values + slab->used - count * width;
+    grow_values(batch, batch->used + count * width);
+    batch->count += count;
+    batch->used += count * width;
+    return batch->values + batch->used - count * width;
 }
 
-void fps_batch_reserve(fps_batch *slab, size_t entries)
+void fps_batch_reserve(fps_batch *batch, size_t entries)
 {
-    slab->indices =
-        grow(slab->indices, &slab->indices_room, slab->used + entries, sizeof *slab->indices);
-    grow_values(slab, slab->used + entries);
+    batch->indices = grow(batch->indices, &batch->indices_capacity, batch->used + entries,
+                          sizeof *batch->indices);
+    grow_values(batch, batch->used + entries);
 }
 
-void fps_batch_put_text(fps_batch *slab, const char *text, size_t size_bytes)
+void fps_batch_put_text(fps_batch *batch, const char *text, size_t size_bytes)
 {
-    slab->text = grow(slab->text, &slab->text_room, slab->used + size_bytes, 1);
-    memcpy(slab->text + slab->used, text, size_bytes);
-    slab->used += size_bytes;
+    batch->text = grow(batch->text, &batch->text_capacity, batch->used + size_bytes, 1);
+    memcpy(batch->text + batch->used, text, size_bytes);
+    batch->used += size_bytes;
 }
 
 /* An entry past 2^32 is lost, and `used` shows that. */
-void fps_batch_end_record(fps_batch *slab)
+void fps_batch_end_record(fps_batch *batch)
 {
-    slab->starts = grow(slab->starts, &slab->starts_room, slab->count + 1, sizeof *slab->starts);
-    slab->starts[0] = 0;
-    slab->starts[++slab->count] = (uint32_t)MIN(slab->used, UINT32_MAX);
+    batch->starts =
+        grow(batch->starts, &batch->starts_capacity, batch->count + 1, sizeof *batch->starts);
+    batch->starts[0] = 0;
+    batch->starts[++batch->count] = (uint32_t)MIN(batch->used, UINT32_MAX);
 }
 
 static void append_dense(fps_batch *to, const fps_batch *from, const struct fps_record_type *form)

@@ -39,27 +39,27 @@ typedef struct fps_batch {
     float *values;
     char *text;
     size_t used; /* entries, those of the record under way included */
-    size_t starts_room, indices_room, values_room, text_room;
+    size_t starts_capacity, indices_capacity, values_capacity, text_capacity;
 } fps_batch;
 
-void fps_batch_clear(fps_batch *slab);
+void fps_batch_clear(fps_batch *batch);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fps_batch, fps_batch_clear)
 
 /* Leaves it without records, but with its room. */
-void fps_batch_reset(fps_batch *slab);
+void fps_batch_reset(fps_batch *batch);
 
 /* Appends dense records, whose values the caller sets. */
-float *fps_batch_add_dense(fps_batch *slab, size_t count, size_t width);
+float *fps_batch_add_dense(fps_batch *batch, size_t count, size_t width);
 
 /* A sparse record or one of text is built by these, and then ended. */
-void fps_batch_reserve(fps_batch *slab, size_t entries);
-void fps_batch_put_text(fps_batch *slab, const char *text, size_t size_bytes);
-void fps_batch_end_record(fps_batch *slab);
+void fps_batch_reserve(fps_batch *batch, size_t entries);
+void fps_batch_put_text(fps_batch *batch, const char *text, size_t size_bytes);
+void fps_batch_end_record(fps_batch *batch);
 
-static inline void fps_batch_put(fps_batch *slab, uint32_t index, float value)
+static inline void fps_batch_put(fps_batch *batch, uint32_t index, float value)
 {
-    slab->indices[slab->used] = index;
-    slab->values[slab->used++] = value;
+    batch->indices[batch->used] = index;
+    batch->values[batch->used++] = value;
 }
 
 /* Appends all records of `from`. For vectors, `sparse` says how `to` holds them. */

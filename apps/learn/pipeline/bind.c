@@ -32,14 +32,14 @@ size_t fps_node_table(const fps_node *node, const struct fps_plan *plan)
     return name != NULL ? fps_plan_find_table(plan, name) : FPS_MAX_TABLES;
 }
 
-static uint64_t count_of(double fact, double most)
+static uint64_t count_of(double fact, double max)
 {
-    return fact >= 0 && fact <= most ? (uint64_t)fact : 0;
+    return fact >= 0 && fact <= max ? (uint64_t)fact : 0;
 }
 
 void fps_pipeline_bind_input(fps_pipeline *pipeline, const struct fps_plan *plan)
 {
-    struct fps_record_type *form = &pipeline->nodes->form;
+    struct fps_record_type *form = &pipeline->nodes->type;
     form->width = count_of(fps_plan_metadata(plan, FPS_META_INPUT_FEATURES), FPS_MAX_FEATURES);
     form->norm = fmin(fmax(2 * fps_plan_metadata(plan, FPS_META_INPUT_NORM), 0x1p-300), 0x1p300);
     form->sparse =
@@ -62,22 +62,22 @@ void fps_pipeline_bind_input(fps_pipeline *pipeline, const struct fps_plan *plan
 
 static bool check_sizes(const fps_node *node, GError **error)
 {
-    if (!fps_record_type_is_text(&node->form) &&
-        (node->form.width == 0 || node->form.width > FPS_MAX_FEATURES))
+    if (!fps_record_type_is_text(&node->type) &&
+        (node->type.width == 0 || node->type.width > FPS_MAX_FEATURES))
         return fps_fail(error, FPS_INVALID,
                         "it would give %" G_GUINT64_FORMAT
                         " features, and there can be from 1 to %d",
-                        node->form.width, FPS_MAX_FEATURES);
+                        node->type.width, FPS_MAX_FEATURES);
     return true;
 }
 
 bool fps_node_bind(fps_node *node, GError **error)
 {
-    enum fps_record_kind type = node->form.type;
-    node->form = *fps_node_input(node);
-    node->form.type = type;
+    enum fps_record_kind type = node->type.type;
+    node->type = *fps_node_input(node);
+    node->type.type = type;
     return ((node->op->bind == NULL || node->op->bind(node, error)) && check_sizes(node, error)) ||
-           fps_fail_within(error, "%s (%s): ", node->place, node->op->name);
+           fps_fail_within(error, "%s (%s): ", node->path, node->op->name);
 }
 
 bool fps_pipeline_bind(fps_pipeline *pipeline, const struct fps_plan *plan, GError **error)
@@ -121,7 +121,7 @@ bool fps_pipeline_check_plan(const fps_job *job, const struct fps_plan *plan, GE
     g_autoptr(fps_pipeline) pipeline = fps_pipeline_of(job, plan, error);
     if (pipeline == NULL)
         return false;
-    bool fits = (double)pipeline->last->form.width == fps_plan_metadata(plan, FPS_META_FEATURES);
+    bool fits = (double)pipeline->last->type.width == fps_plan_metadata(plan, FPS_META_FEATURES);
     for (size_t i = 1; i < pipeline->count; i++)
         fits &= has_tables(&pipeline->nodes[i], plan);
     return fits || fps_fail(error, FPS_INVALID, "the plan does not fit the job's pipeline");

@@ -8,14 +8,14 @@
 /* A node is computed for the share of the units for which a later one needs it and the cache lacks
  * it. Within a pass, all that need it share one result. */
 static void run_passes(const struct fps_workload *load, const fps_node *target, double passes,
-                       bool *filled, struct fps_cache_policy *hoard)
+                       bool *filled, struct fps_cache_policy *policy)
 {
     for (int turn = 0; turn < 2 && passes > turn; turn++) {
         double needed[FPS_MAX_NODES] = {0};
         needed[target->index] = 1;
         for (size_t i = target->index; i > 0; i--) {
-            double computed = needed[i] * (filled[i] ? 1 - hoard->shares[i] : 1);
-            hoard->runs[i] += computed * (turn == 0 ? 1 : passes - 1);
+            double computed = needed[i] * (filled[i] ? 1 - policy->shares[i] : 1);
+            policy->runs[i] += computed * (turn == 0 ? 1 : passes - 1);
             filled[i] |= needed[i] > 0;
             FPS_EACH (input, load->pipeline->nodes[i].inputs)
                 needed[(*input)->index] = MAX(needed[(*input)->index], computed);
@@ -23,18 +23,18 @@ static void run_passes(const struct fps_workload *load, const fps_node *target, 
     }
 }
 
-static void estimate(const struct fps_workload *load, struct fps_cache_policy *hoard)
+static void estimate(const struct fps_workload *load, struct fps_cache_policy *policy)
 {
     const fps_pipeline *pipeline = load->pipeline;
     bool filled[FPS_MAX_NODES] = {false};
-    memset(hoard->runs, 0, sizeof hoard->runs);
+    memset(policy->runs, 0, sizeof policy->runs);
     for (size_t i = 1; i < pipeline->count; i++)
-        run_passes(load, pipeline->nodes[i].inputs.at[0], load->fit_passes[i], filled, hoard);
-    run_passes(load, pipeline->last, load->learner_passes, filled, hoard);
-    hoard->seconds = 0;
+        run_passes(load, pipeline->nodes[i].inputs.at[0], load->fit_passes[i], filled, policy);
+    run_passes(load, pipeline->last, load->learner_passes, filled, policy);
+    policy->seconds = 0;
     for (size_t i = 1; i < pipeline->count; i++)
-        hoard->seconds += hoard->runs[i] * load->seconds[i] +
-                          hoard->shares[i] * load->bytes[i] * load->storing_seconds;
+        policy->seconds += policy->runs[i] * load->seconds[i] +
+                           policy->shares[i] * load->bytes[i] * load->storing_seconds;
 }
 
 struct fps_cache_policy fps_cache_policy_choose(const struct fps_workload *load, double room_bytes)
@@ -66,15 +66,16 @@ struct fps_cache_policy fps_cache_policy_choose(const struct fps_workload *load,
 struct fps_caching fps_cache_policy_caching(const struct fps_workload *load, uint64_t budget_bytes,
                                             double largest_share)
 {
-    struct fps_cache_policy hoard =
+    struct fps_cache_policy policy =
         fps_cache_policy_choose(load, (double)budget_bytes / largest_share);
     struct fps_caching caching = {.budget_bytes = budget_bytes};
     for (size_t i = 1; i < load->pipeline->count; i++) {
-        caching.nodes |= (uint64_t)(hoard.shares[i] > 0) << i;
-        if (hoard.shares[i] > 0 && hoard.shares[i] < 1) {
+        caching.nodes |= (uint64_t)(policy.shares[i] > 0) << i;
+        if (policy.shares[i] > 0 && policy.shares[i] < 1) {
             caching.partial = i;
-            caching.partial_bytes = (uint64_t)fmin(
-                hoard.shares[i] * SLACK * load->bytes[i] * largest_share + 1, (double)budget_bytes);
+            caching.partial_bytes =
+                (uint64_t)fmin(policy.shares[i] * SLACK * load->bytes[i] * largest_share + 1,
+                               (double)budget_bytes);
         }
     }
     return caching;

@@ -13,39 +13,39 @@ const char *fps_pca_infeasible(const fps_planner *planner, const fps_node *node,
     if (!(exact && care) &&
         (input->norm > MAX_PCA_NORM || (care && node->params.method == FPS_PCA_AUTO)))
         return FPS_TOO_LARGE;
-    return exact ? fps_gram_infeasible(&planner->force, &planner->draft->room,
+    return exact ? fps_gram_infeasible(&planner->cluster, &planner->builder->mem_budget,
                                        (struct fps_gram){input->width, input->width})
                  : NULL;
 }
 
 static bool check_fits(const fps_planner *planner, const fps_node *node, GError **error)
 {
-    const struct fps_cluster_capacity *force = &planner->force;
-    double records = fps_plan_metadata(&planner->draft->plan, FPS_META_TRAINING) +
-                     fps_plan_metadata(&planner->draft->plan, FPS_META_TEST);
-    double bytes = planner->rehearsal->profiles[node->index].bytes * records /
-                   (double)planner->draft->plan.units.count * force->threads / force->workers;
+    const struct fps_cluster_capacity *cluster = &planner->cluster;
+    double records = fps_plan_metadata(&planner->builder->plan, FPS_META_TRAINING) +
+                     fps_plan_metadata(&planner->builder->plan, FPS_META_TEST);
+    double bytes = planner->profile->profiles[node->index].bytes * records /
+                   (double)planner->builder->plan.units.count * cluster->threads / cluster->workers;
     g_autofree char *size = g_format_size((guint64)fmin(bytes, 0x1p62));
-    return node->op == NULL || bytes <= (double)force->memory_bytes / 2 ||
+    return node->op == NULL || bytes <= (double)cluster->memory_bytes / 2 ||
            fps_fail(error, FPS_INVALID,
                     "%s (%s): a worker would hold %s of its results at once, which is over half of "
                     "its memory; raise units, or make it narrower",
-                    node->place, node->op->name, size);
+                    node->path, node->op->name, size);
 }
 
 bool fps_planner_check(const fps_planner *planner, GError **error)
 {
-    const fps_pipeline *pipeline = planner->rehearsal->pipeline;
+    const fps_pipeline *pipeline = planner->profile->pipeline;
     size_t tables = 0;
     for (const fps_node *node = pipeline->nodes + 1; node < pipeline->nodes + pipeline->count;
          node++) {
         bool exact = node->params.method == FPS_PCA_EXACT;
-        const char *obstacle = node->op == &fps_op_pca && !planner->rehearsal->is_final[node->index]
+        const char *obstacle = node->op == &fps_op_pca && !planner->profile->is_final[node->index]
                                    ? fps_pca_infeasible(planner, node, exact)
                                    : NULL;
         if (obstacle != NULL)
             return fps_fail(error, FPS_INVALID, "%s (pca): the method cannot be %s, because %s",
-                            node->place, exact ? "exact" : "randomized", obstacle);
+                            node->path, exact ? "exact" : "randomized", obstacle);
         if (node->passes > 0 && !check_fits(planner, node->inputs.at[0], error))
             return false;
         tables += node->cells.rows > 0;

@@ -13,58 +13,60 @@ size_t fps_alternatives_best(const struct fps_alternative *options, size_t count
 {
     size_t best = 0;
     for (size_t i = 1; i < count; i++)
-        if (options[i].obstacle == NULL &&
-            (options[best].obstacle != NULL || options[i].seconds < options[best].seconds))
+        if (options[i].infeasible == NULL &&
+            (options[best].infeasible != NULL || options[i].seconds < options[best].seconds))
             best = i;
     return best;
 }
 
-double fps_cost_round(const struct fps_cluster_capacity *force)
+double fps_cost_round(const struct fps_cluster_capacity *cluster)
 {
     const double exchanges = 4;
-    return exchanges * force->gauge.round_trip_seconds;
+    return exchanges * cluster->calibration.round_trip_seconds;
 }
 
-double fps_cost_sums(const struct fps_cluster_capacity *force, const struct fps_data_size *extent,
+double fps_cost_sums(const struct fps_cluster_capacity *cluster, const struct fps_data_size *extent,
                      double cells, double cells_of_unit)
 {
-    return extent->units * cells_of_unit * TERM_STEPS / force->gauge.steps +
-           cells * CELL_STEPS * force->threads / force->gauge.steps +
-           cells * sizeof(double) * (force->workers + 1) / force->gauge.link_bytes +
-           fps_cost_round(force);
+    return extent->units * cells_of_unit * TERM_STEPS / cluster->calibration.scatter_rate +
+           cells * CELL_STEPS * cluster->threads / cluster->calibration.scatter_rate +
+           cells * sizeof(double) * (cluster->workers + 1) /
+               cluster->calibration.link_bytes_per_second +
+           fps_cost_round(cluster);
 }
 
-double fps_cost_gram(const struct fps_cluster_capacity *force, const struct fps_data_size *extent,
+double fps_cost_gram(const struct fps_cluster_capacity *cluster, const struct fps_data_size *extent,
                      struct fps_gram gram)
 {
     double share = (double)gram.block / extent->width;
     double products = extent->records * extent->entries * fmax(extent->entries * share, 1) / 2;
-    double flops = BLAS_SHARE * force->gauge.flops / (extent->width > FPS_MAX_DOUBLE_GRAM ? 1 : 2);
+    double flops =
+        BLAS_SHARE * cluster->calibration.flops / (extent->width > FPS_MAX_DOUBLE_GRAM ? 1 : 2);
     double cells_of_unit = extent->columns * (double)gram.block / 2;
     double seconds =
         extent->dense
             ? 2 * products / flops
             : (PRODUCT_STEPS * products + SPARSE_CELL_STEPS * extent->units * cells_of_unit) /
-                  force->gauge.steps;
-    return seconds + 2 * extent->records * extent->entries / force->gauge.steps +
-           fps_cost_sums(force, extent, (double)fps_gram_cells(gram), cells_of_unit);
+                  cluster->calibration.scatter_rate;
+    return seconds + 2 * extent->records * extent->entries / cluster->calibration.scatter_rate +
+           fps_cost_sums(cluster, extent, (double)fps_gram_cells(gram), cells_of_unit);
 }
 
-double fps_cost_single_thread(const struct fps_cluster_capacity *force, double operations)
+double fps_cost_single_thread(const struct fps_cluster_capacity *cluster, double operations)
 {
-    return operations / (BLAS_SHARE * force->gauge.flops / 2 / force->threads);
+    return operations / (BLAS_SHARE * cluster->calibration.flops / 2 / cluster->threads);
 }
 
-const char *fps_gram_infeasible(const struct fps_cluster_capacity *force,
+const char *fps_gram_infeasible(const struct fps_cluster_capacity *cluster,
                                 const struct fps_mem_budget *room, struct fps_gram gram)
 {
     const double most_cells = 0x1p36;
     double side = (double)gram.block, cells = (double)gram.width * (side + 1) / 2;
     /* Each thread has its sums; one worker also has the table and its factors. */
-    double worker_cells = (force->threads / force->workers + 3) * cells;
-    if (cells > most_cells || worker_cells * sizeof(double) > (double)force->memory_bytes / 2)
+    double worker_cells = (cluster->threads / cluster->workers + 3) * cells;
+    if (cells > most_cells || worker_cells * sizeof(double) > (double)cluster->memory_bytes / 2)
         return "it does not fit in a worker's memory";
-    double server_bytes = (room->table_copies + force->workers) * cells * sizeof(double);
+    double server_bytes = (room->table_copies + cluster->workers) * cells * sizeof(double);
     return room->where != NULL && server_bytes > (double)room->memory_bytes / 2
                ? "it does not fit in the servers' memory"
                : NULL;

@@ -20,27 +20,27 @@ struct fps_alternative {
     const char *name;
     double seconds; /* all that it causes, the pipeline's runs included */
     double own_seconds, passes;
-    const char *obstacle; /* why it is ruled out, or NULL */
-    bool reuses;          /* what an earlier job has left */
+    const char *infeasible; /* why it is ruled out, or NULL */
+    bool reuses;            /* what an earlier job has left */
 };
 
 /* The fastest of those that are not ruled out, or else the first. */
 size_t fps_alternatives_best(const struct fps_alternative *options, size_t count);
 
 /* For a round that does nothing. */
-double fps_cost_round(const struct fps_cluster_capacity *force);
+double fps_cost_round(const struct fps_cluster_capacity *cluster);
 
 /* For so many sums to go from all units to the servers, and from there to one worker. */
-double fps_cost_sums(const struct fps_cluster_capacity *force, const struct fps_data_size *extent,
+double fps_cost_sums(const struct fps_cluster_capacity *cluster, const struct fps_data_size *extent,
                      double cells, double cells_of_unit);
 
 /* For the pass that sums a Gram matrix. */
-double fps_cost_gram(const struct fps_cluster_capacity *force, const struct fps_data_size *extent,
+double fps_cost_gram(const struct fps_cluster_capacity *cluster, const struct fps_data_size *extent,
                      struct fps_gram gram);
 
 /* For so many operations of dense algebra in double precision, on one thread. */
-double fps_cost_single_thread(const struct fps_cluster_capacity *force, double operations);
+double fps_cost_single_thread(const struct fps_cluster_capacity *cluster, double operations);
 
 /* Why a Gram matrix cannot be summed and factored, or NULL. */
-const char *fps_gram_infeasible(const struct fps_cluster_capacity *force,
+const char *fps_gram_infeasible(const struct fps_cluster_capacity *cluster,
                                 const struct fps_mem_budget *room, struct fps_gram gram);

@@ -6,14 +6,15 @@
 
 json_t *fps_explain_new(const fps_planner *planner, uint64_t budget_bytes)
 {
-    const struct fps_cluster_capacity *force = &planner->force;
-    return json_pack(
-        "{ss so so so so so so s[]}", "measured", force->is_stand_in ? "here" : "workers",
-        "workers", fps_json_count((uint64_t)force->workers), "threads",
-        fps_json_count((uint64_t)force->threads), "flops",
-        fps_json_count((uint64_t)force->gauge.flops), "link_bytes",
-        fps_json_count((uint64_t)force->gauge.link_bytes), "memory_bytes",
-        fps_json_count(force->memory_bytes), "cache_bytes", fps_json_count(budget_bytes), "steps");
+    const struct fps_cluster_capacity *cluster = &planner->cluster;
+    return json_pack("{ss so so so so so so s[]}", "measured",
+                     cluster->is_local_estimate ? "here" : "workers", "workers",
+                     fps_json_count((uint64_t)cluster->workers), "threads",
+                     fps_json_count((uint64_t)cluster->threads), "flops",
+                     fps_json_count((uint64_t)cluster->calibration.flops), "link_bytes",
+                     fps_json_count((uint64_t)cluster->calibration.link_bytes_per_second),
+                     "memory_bytes", fps_json_count(cluster->memory_bytes), "cache_bytes",
+                     fps_json_count(budget_bytes), "steps");
 }
 
 static void add_options(json_t *step, const struct fps_alternative *options, size_t count,
@@ -25,10 +26,10 @@ static void add_options(json_t *step, const struct fps_alternative *options, siz
             json_array_append_new(
                 rejected,
                 json_pack("{ss so so}", "choice", options[i].name, "slower_seconds",
-                          fps_json_seconds(options[i].obstacle == NULL
+                          fps_json_seconds(options[i].infeasible == NULL
                                                ? options[i].seconds - options[chosen].seconds
                                                : NAN),
-                          "obstacle", fps_json_text(options[i].obstacle)));
+                          "obstacle", fps_json_text(options[i].infeasible)));
     json_object_update_new(
         step, json_pack("{ss so}", "choice", options[chosen].name, "rejected", rejected));
 }
@@ -50,24 +51,24 @@ static char *type_of(const struct fps_record_type *form)
 
 void fps_explain_add_node(json_t *forecast, const fps_planner *planner, const fps_node *node,
                           double seconds, const struct fps_workload *load,
-                          const struct fps_cache_policy *hoard)
+                          const struct fps_cache_policy *policy)
 {
     size_t i = node->index;
-    g_autofree char *type = type_of(&node->form);
+    g_autofree char *type = type_of(&node->type);
     json_t *inputs = json_array();
     FPS_EACH (input, node->inputs)
         json_array_append_new(inputs, fps_json_count((*input)->index));
     json_t *step = json_pack("{ss so so ss so so so so sb so}", "name",
                              node->op != NULL ? node->op->name : "input", "place",
-                             fps_json_text(node->place), "inputs", inputs, "type", type, "bytes",
+                             fps_json_text(node->path), "inputs", inputs, "type", type, "bytes",
                              fps_json_count((uint64_t)fmin(load->bytes[i], 0x1p62)), "runs",
-                             fps_json_real(round(10 * hoard->runs[i]) / 10), "cached",
-                             fps_json_real(ceil(100 * hoard->shares[i]) / 100), "merged",
+                             fps_json_real(round(10 * policy->runs[i]) / 10), "cached",
+                             fps_json_real(ceil(100 * policy->shares[i]) / 100), "merged",
                              fps_json_count(node->op != NULL ? node->steps->len : 1), "reused",
-                             planner->is_stored[i] || planner->rehearsal->is_reused[i],
+                             planner->is_stored[i] || planner->profile->is_reused[i],
                              "predicted_seconds", fps_json_seconds(seconds));
     const struct fps_alternative *options =
-        node->op == &fps_op_pca ? g_hash_table_lookup(planner->pca_options, node->place) : NULL;
+        node->op == &fps_op_pca ? g_hash_table_lookup(planner->pca_alternatives, node->path) : NULL;
     if (options != NULL)
         add_options(step, options, FPS_PCA_ALTERNATIVES, node->params.method != FPS_PCA_EXACT);
     json_array_append_new(json_object_get(forecast, "steps"), step);

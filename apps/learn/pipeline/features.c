@@ -7,7 +7,7 @@ enum {
 static void clear_features(void *data)
 {
     fps_features *features = data;
-    fps_batch_clear(&features->slab);
+    fps_batch_clear(&features->batch);
     g_free(features->columns);
 }
 
@@ -31,57 +31,57 @@ fps_features *fps_features_borrow(const struct fps_examples *unit)
 /* A sparse slab has only the columns that occur in it. */
 static uint32_t number_columns(fps_features *features, uint64_t width)
 {
-    fps_batch *slab = &features->slab;
+    fps_batch *batch = &features->batch;
     size_t words = width / 64 + 1;
     g_autofree uint64_t *seen = g_new0(uint64_t, words);
     g_autofree uint32_t *numbers = g_new(uint32_t, width); /* only those that occur are touched */
     uint32_t count = 0;
-    for (size_t i = 0; i < slab->used; i++)
-        seen[slab->indices[i] / 64] |= UINT64_C(1) << slab->indices[i] % 64;
-    features->columns = g_new(uint32_t, MIN(width, slab->used) + 1);
+    for (size_t i = 0; i < batch->used; i++)
+        seen[batch->indices[i] / 64] |= UINT64_C(1) << batch->indices[i] % 64;
+    features->columns = g_new(uint32_t, MIN(width, batch->used) + 1);
     for (size_t word = 0; word < words; word++) {
         for (uint64_t bits = seen[word]; bits != 0; bits &= bits - 1, count++) {
             features->columns[count] = (uint32_t)word * 64 + (uint32_t)__builtin_ctzll(bits);
             numbers[features->columns[count]] = count;
         }
     }
-    for (size_t i = 0; i < slab->used; i++)
-        slab->indices[i] = numbers[slab->indices[i]];
+    for (size_t i = 0; i < batch->used; i++)
+        batch->indices[i] = numbers[batch->indices[i]];
     features->columns = g_renew(uint32_t, features->columns, count + 1);
     return count;
 }
 
-static void trim(fps_batch *slab, bool is_text)
+static void trim(fps_batch *batch, bool is_text)
 {
-    slab->starts =
-        slab->count > 0 ? g_renew(uint32_t, slab->starts, slab->count + 1) : g_new0(uint32_t, 1);
+    batch->starts =
+        batch->count > 0 ? g_renew(uint32_t, batch->starts, batch->count + 1) : g_new0(uint32_t, 1);
     if (is_text) {
-        slab->text = g_realloc(slab->text, slab->used + 1);
+        batch->text = g_realloc(batch->text, batch->used + 1);
         return;
     }
-    float *values = g_aligned_alloc(slab->used + 1, sizeof *values, 64);
-    if (slab->used > 0)
-        memcpy(values, slab->values, slab->used * sizeof *values);
-    g_aligned_free(slab->values);
-    slab->values = values;
-    slab->indices = g_renew(uint32_t, slab->indices, slab->used + 1);
+    float *values = g_aligned_alloc(batch->used + 1, sizeof *values, 64);
+    if (batch->used > 0)
+        memcpy(values, batch->values, batch->used * sizeof *values);
+    g_aligned_free(batch->values);
+    batch->values = values;
+    batch->indices = g_renew(uint32_t, batch->indices, batch->used + 1);
 }
 
-fps_features *fps_features_new(fps_batch *slab, const struct fps_record_type *form,
+fps_features *fps_features_new(fps_batch *batch, const struct fps_record_type *form,
                                const struct fps_examples *unit)
 {
     fps_features *features = g_atomic_rc_box_new0(fps_features);
-    fps_batch *own = &features->slab;
+    fps_batch *own = &features->batch;
     bool is_text = fps_record_type_is_text(form);
     bool is_full =
         form->sparse && unit->records > 0 &&
-        unit->records * form->width <= MAX_CELLS_PER_ENTRY * (size_t)slab->starts[unit->records];
+        unit->records * form->width <= MAX_CELLS_PER_ENTRY * (size_t)batch->starts[unit->records];
     bool dense = !is_text && (!form->sparse || is_full);
     if (is_full) {
-        fps_batch_append(own, false, slab, form);
+        fps_batch_append(own, false, batch, form);
     } else {
-        *own = *slab;
-        *slab = (fps_batch){0};
+        *own = *batch;
+        *batch = (fps_batch){0};
     }
     uint32_t columns = is_text ? 0 : (uint32_t)form->width;
     if (dense) {

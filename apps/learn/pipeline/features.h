@@ -7,12 +7,12 @@
 typedef struct fps_features {
     struct fps_examples examples; /* its labels are the unit's own */
     size_t size_bytes;
-    fps_batch slab;
+    fps_batch batch;
     uint32_t *columns;
 } fps_features;
 
 /* Takes the contents of `slab`, which has the training records of `unit` and perhaps the others. */
-fps_features *fps_features_new(fps_batch *slab, const struct fps_record_type *form,
+fps_features *fps_features_new(fps_batch *batch, const struct fps_record_type *form,
                                const struct fps_examples *unit);
 
 /* The unit itself. */

@@ -98,7 +98,7 @@ static void stream(journey *j, const struct frame *frame, const fps_node *node, 
     struct frame single = {.level = 1, .count = 1};
     for (single.first = frame->first; single.first < frame->first + frame->count; single.first++) {
         single.done = 0;
-        fps_batch_append(out, false, evaluate(j, &single, node), &node->form);
+        fps_batch_append(out, false, evaluate(j, &single, node), &node->type);
     }
 }
 
@@ -121,8 +121,8 @@ static void apply(journey *j, struct frame *frame, const fps_node *node, fps_bat
         fps_batch_append(out, given->sparse, inputs, given);
     fps_stage_meter_add(j->featurizer->meter, node->index, fps_thread_seconds() - began);
     if (j->job->bytes != NULL)
-        j->job->bytes[node->index] += (double)out->used * (fps_record_type_is_text(&node->form) ? 1
-                                                           : node->form.sparse                  ? 8
+        j->job->bytes[node->index] += (double)out->used * (fps_record_type_is_text(&node->type) ? 1
+                                                           : node->type.sparse                  ? 8
                                                                                : 4);
 }
 
@@ -135,7 +135,7 @@ static const fps_batch *evaluate(journey *j, struct frame *frame, const fps_node
         return view;
     frame->done |= UINT64_C(1) << index;
     if (j->known[index] != NULL) {
-        *view = fps_batch_unpack(&j->known[index]->examples, &node->form, frame->first,
+        *view = fps_batch_unpack(&j->known[index]->examples, &node->type, frame->first,
                                  frame->count, out);
         return view;
     }
@@ -146,7 +146,7 @@ static const fps_batch *evaluate(journey *j, struct frame *frame, const fps_node
         apply(j, frame, node, out);
     *view = *out;
     if (j->collects[index] && j->collected[index].count == frame->first)
-        fps_batch_append(&j->collected[index], node->form.sparse, view, &node->form);
+        fps_batch_append(&j->collected[index], node->type.sparse, view, &node->type);
     return view;
 }
 
@@ -156,9 +156,9 @@ static void find_streams(journey *j)
     bool multiplies[FPS_MAX_NODES] = {false}, is_wide[FPS_MAX_NODES] = {false};
     for (size_t i = 1; i <= j->job->target->index; i++) {
         const fps_node *node = &pipeline->nodes[i];
-        bool is_dense = !node->form.sparse && !fps_record_type_is_text(&node->form);
+        bool is_dense = !node->type.sparse && !fps_record_type_is_text(&node->type);
         multiplies[i] = node->op->multiplies;
-        is_wide[i] = node->op == &fps_op_convolve || (is_dense && node->form.width >= VERY_WIDE);
+        is_wide[i] = node->op == &fps_op_convolve || (is_dense && node->type.width >= VERY_WIDE);
         FPS_EACH (input, node->inputs) {
             multiplies[i] |= multiplies[(*input)->index];
             is_wide[i] |= is_wide[(*input)->index];
@@ -191,7 +191,7 @@ static bool travel(journey *j, size_t end, GError **error)
 {
     const struct fps_featurize_request *job = j->job;
     for (size_t i = 1; i <= job->target->index; i++) {
-        const struct fps_record_type *form = &j->featurizer->pipeline->nodes[i].form;
+        const struct fps_record_type *form = &j->featurizer->pipeline->nodes[i].type;
         if (j->collects[i] && !form->sparse && !fps_record_type_is_text(form))
             fps_batch_add_dense(&j->collected[i], end, form->width);
         fps_batch_reset(&j->collected[i]);
@@ -223,11 +223,11 @@ fps_features *fps_featurize(fps_featurizer *featurizer, const struct fps_featuri
         const fps_node *node = &featurizer->pipeline->nodes[i];
         if (j.collects[i] && j.collected[i].starts != NULL && j.collected[i].used >= UINT32_MAX) {
             fps_set_error(error, FPS_FAILED, "%s gives a unit over 2^32 values; raise units",
-                          node->place);
+                          node->path);
             return NULL;
         }
         if (j.collects[i])
-            j.known[i] = fps_features_new(&j.collected[i], &node->form, &job->input);
+            j.known[i] = fps_features_new(&j.collected[i], &node->type, &job->input);
         if (j.keeps[i])
             fps_stage_meter_note_cached(featurizer->meter,
                                         fps_feature_cache_offer(featurizer->cache, &job->caching,

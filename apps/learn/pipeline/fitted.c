@@ -33,7 +33,7 @@ static json_t *sizing_facts(const struct fps_plan *plan)
     static const char *const names[] = {FPS_META_INPUT_FEATURES, FPS_META_ENTRIES,
                                         FPS_META_IMAGE_ROWS, FPS_META_IMAGE_COLUMNS, NULL};
     json_t *facts = json_object();
-    FPS_EACH (fact, plan->facts)
+    FPS_EACH (fact, plan->metadata)
         if (g_strv_contains(names, fact->name) || strstr(fact->name, ".found_") != NULL)
             json_object_set_new(facts, fact->name, json_real(fact->value));
     return facts;
@@ -41,7 +41,7 @@ static json_t *sizing_facts(const struct fps_plan *plan)
 
 fps_fitted *fps_fitted_of_model(const struct fps_model *model, GError **error)
 {
-    const struct fps_plan *plan = &model->draft->plan;
+    const struct fps_plan *plan = &model->builder->plan;
     g_autoptr(fps_fitted) fitted = g_new0(fps_fitted, 1);
     fps_pipeline *pipeline = fitted->pipeline = fps_pipeline_of(model->job, plan, error);
     if (pipeline == NULL)
@@ -52,7 +52,7 @@ fps_fitted *fps_fitted_of_model(const struct fps_model *model, GError **error)
                        g_bytes_get_data(model->tables[fps_node_table(node, plan)], NULL));
     fitted->featurizer = fps_featurizer_new(pipeline, 1, NULL);
     fitted->description = json_pack("{si ss sb sO so}", "version", VERSION, "input",
-                                    input_names[pipeline->nodes->form.type], "merged",
+                                    input_names[pipeline->nodes->type.type], "merged",
                                     model->job->optimize == FPS_OPTIMIZE_FULL, "steps",
                                     pipeline->steps, "facts", sizing_facts(plan));
     return g_steal_pointer(&fitted);
@@ -90,7 +90,7 @@ static bool read_description(fps_fitted *fitted, GError **error)
                                           json_is_true(fps_json_at(description, "merged")), error);
     struct fps_plan plan = {0};
     const char *name = NULL;
-    json_object_foreach(fps_json_at(description, "facts"), name, value)
+    json_object_foreach (fps_json_at(description, "facts"), name, value)
         fps_plan_set_metadata(&plan, name, json_number_value(value));
     bool ok = fitted->pipeline != NULL &&
               fps_pipeline_check_end(fitted->pipeline, "the model", error) &&
@@ -131,7 +131,7 @@ fps_fitted *fps_fitted_read(const char *folder, unsigned threads, GError **error
 bool fps_fitted_check_schema(const fps_fitted *fitted, const fps_tabular_schema *schema,
                              GError **error)
 {
-    const struct fps_record_type *form = &fitted->pipeline->nodes->form;
+    const struct fps_record_type *form = &fitted->pipeline->nodes->type;
     return (fps_record_type_is_text(form) == fps_tabular_is_text(schema) &&
             form->width == fps_tabular_feature_count(schema)) ||
            fps_fail(error, FPS_INVALID, "%s does not go with schema.json", files[0]);

@@ -33,7 +33,7 @@ static bool make_categorical(fps_job *job, const fps_node *node, GError **error)
         struct fps_column column = {0};
         if (!fps_type_column.parse(NULL, json_array_get(node->params.columns, i), NULL, &column,
                                    error))
-            return fps_fail_within(error, "%s.columns: ", node->place);
+            return fps_fail_within(error, "%s.columns: ", node->path);
         if (is_listed(&job->input.columns.categorical, &column))
             g_free(column.name);
         else

@@ -17,7 +17,7 @@ static void clear_node(fps_node *node)
 {
     if (node->op != NULL)
         fps_settings_clear(node->op->settings, &node->params);
-    g_free(node->place);
+    g_free(node->path);
     g_clear_pointer(&node->steps, g_ptr_array_unref);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fps_node, clear_node)
@@ -61,25 +61,25 @@ static char *name_types(unsigned takes)
     return g_string_free(text, FALSE);
 }
 
-static bool check_type(const char *place, const char *taker, unsigned takes, const fps_node *input,
-                       GError **error)
+static bool check_type(const char *place, const char *handler, unsigned takes,
+                       const fps_node *input, GError **error)
 {
     static const char *const remedies[FPS_RECORD_KINDS] = {
         [FPS_RECORD_TEXT] = "; tokenize and then tfidf make vectors of it",
         [FPS_RECORD_TOKENS] = "; tfidf, vocabulary or hash make vectors of them"};
-    if (takes >> input->form.type & 1)
+    if (takes >> input->type.type & 1)
         return true;
     g_autofree char *wanted = name_types(takes);
     g_autofree char *giver = input->op != NULL
-                                 ? g_strdup_printf("%s (%s) gives", input->place, input->op->name)
+                                 ? g_strdup_printf("%s (%s) gives", input->path, input->op->name)
                                  : g_strdup("the input is");
-    const char *remedy = (takes & FPS_TAKES(VECTORS)) != 0 ? remedies[input->form.type] : NULL;
+    const char *remedy = (takes & FPS_TAKES(VECTORS)) != 0 ? remedies[input->type.type] : NULL;
     if (takes == FPS_TAKES(TEXT) && input->op == NULL)
-        remedy = input->form.type == FPS_RECORD_COLUMNS
+        remedy = input->type.type == FPS_RECORD_COLUMNS
                      ? "; name its column of text in input.columns.text"
                      : "; set input.format to \"labelled-text\"";
-    return fps_fail(error, FPS_INVALID, "%s: %s takes %s, but %s %s%s", place, taker, wanted, giver,
-                    fps_record_kind_names[input->form.type], remedy != NULL ? remedy : "");
+    return fps_fail(error, FPS_INVALID, "%s: %s takes %s, but %s %s%s", place, handler, wanted,
+                    giver, fps_record_kind_names[input->type.type], remedy != NULL ? remedy : "");
 }
 
 static struct fps_digest signature_of(const fps_node *node, const json_t *resolved)
@@ -96,12 +96,13 @@ static struct fps_digest signature_of(const fps_node *node, const json_t *resolv
 }
 
 /* Takes the contents of `draft`, unless an equal node is there. */
-static fps_node *enter(struct parser *parser, fps_node *draft, json_t *resolved, GError **error)
+static fps_node *enter(struct parser *parser, fps_node *builder, json_t *resolved, GError **error)
 {
     fps_pipeline *pipeline = parser->pipeline;
-    draft->signature = signature_of(draft, resolved);
+    builder->signature = signature_of(builder, resolved);
     fps_node *node = pipeline->nodes + 1, *end = pipeline->nodes + pipeline->count;
-    while (node < end && !(parser->merges && fps_digest_equal(&node->signature, &draft->signature)))
+    while (node < end &&
+           !(parser->merges && fps_digest_equal(&node->signature, &builder->signature)))
         node++;
     if (node == pipeline->nodes + FPS_MAX_NODES || ++parser->steps > MAX_STEPS) {
         fps_set_error(error, FPS_INVALID, "pipeline: at most %d steps can be run",
@@ -109,8 +110,8 @@ static fps_node *enter(struct parser *parser, fps_node *draft, json_t *resolved,
         return NULL;
     }
     if (node == end) {
-        *node = *draft;
-        *draft = (fps_node){0};
+        *node = *builder;
+        *builder = (fps_node){0};
         node->index = pipeline->count++;
         node->steps = g_ptr_array_new_with_free_func((GDestroyNotify)json_decref);
     }
@@ -121,26 +122,26 @@ static fps_node *enter(struct parser *parser, fps_node *draft, json_t *resolved,
 static fps_node *parse_steps(struct parser *parser, const json_t *steps, const char *place,
                              fps_node *input, json_t *resolved, GError **error);
 
-static bool parse_branches(struct parser *parser, fps_node *draft, fps_node *input,
+static bool parse_branches(struct parser *parser, fps_node *builder, fps_node *input,
                            json_t *resolved, GError **error)
 {
-    size_t count = json_array_size(draft->params.branches);
+    size_t count = json_array_size(builder->params.branches);
     if (count == 0 || count > FPS_MAX_BRANCHES || parser->depth == MAX_DEPTH)
         return fps_fail(error, FPS_INVALID,
                         "%s.branches: expected from 1 to %d lists of steps, at most %d deep",
-                        draft->place, FPS_MAX_BRANCHES, MAX_DEPTH);
+                        builder->path, FPS_MAX_BRANCHES, MAX_DEPTH);
     json_t *branches = json_array();
     json_object_set_new(resolved, "branches", branches);
     for (size_t b = 0; b < count; b++) {
-        g_autofree char *place = g_strdup_printf("%s.branches[%zu]", draft->place, b);
+        g_autofree char *place = g_strdup_printf("%s.branches[%zu]", builder->path, b);
         json_array_append_new(branches, json_array());
         parser->depth++;
-        fps_node *end = parse_steps(parser, json_array_get(draft->params.branches, b), place, input,
-                                    json_array_get(branches, b), error);
+        fps_node *end = parse_steps(parser, json_array_get(builder->params.branches, b), place,
+                                    input, json_array_get(branches, b), error);
         parser->depth--;
         if (end == NULL)
             return false;
-        draft->inputs.at[draft->inputs.count++] = end;
+        builder->inputs.at[builder->inputs.count++] = end;
     }
     return true;
 }
@@ -148,32 +149,32 @@ static bool parse_branches(struct parser *parser, fps_node *draft, fps_node *inp
 static fps_node *parse_step(struct parser *parser, const json_t *step, const char *place,
                             fps_node *input, json_t *list, GError **error)
 {
-    g_auto(fps_node) draft = {find_operator(step, place, error), .place = g_strdup(place)};
-    if (draft.op == NULL ||
-        !fps_settings_parse(draft.op->settings, (json_t *)step,
-                            &(struct fps_setting_origin){.key = place}, &draft.params, error))
+    g_auto(fps_node) builder = {find_operator(step, place, error), .path = g_strdup(place)};
+    if (builder.op == NULL ||
+        !fps_settings_parse(builder.op->settings, (json_t *)step,
+                            &(struct fps_setting_origin){.key = place}, &builder.params, error))
         return NULL;
-    g_autoptr(json_t) resolved = fps_settings_dump(draft.op->settings, &draft.params);
+    g_autoptr(json_t) resolved = fps_settings_dump(builder.op->settings, &builder.params);
     json_array_append(list, resolved);
-    if (draft.op == &fps_op_tfidf && input->form.type == FPS_RECORD_TOKENS) {
+    if (builder.op == &fps_op_tfidf && input->type.type == FPS_RECORD_TOKENS) {
         g_autoptr(json_t) implied = json_pack("{ss}", "op", fps_op_vocabulary.name);
         if ((input = parse_step(parser, implied, place, input, NULL, error)) == NULL)
             return NULL;
     }
-    if (draft.op != &fps_op_concat)
-        draft.inputs.at[draft.inputs.count++] = input;
-    else if (!parse_branches(parser, &draft, input, resolved, error))
+    if (builder.op != &fps_op_concat)
+        builder.inputs.at[builder.inputs.count++] = input;
+    else if (!parse_branches(parser, &builder, input, resolved, error))
         return NULL;
-    FPS_EACH (each, draft.inputs)
-        if (!check_type(place, draft.op->name,
-                        draft.params.shape != NULL ? FPS_TAKES_NUMBERS : draft.op->takes, *each,
+    FPS_EACH (each, builder.inputs)
+        if (!check_type(place, builder.op->name,
+                        builder.params.shape != NULL ? FPS_TAKES_NUMBERS : builder.op->takes, *each,
                         error))
             return NULL;
-    draft.form.type = draft.op->gives;
-    if (draft.op->gives == FPS_SAME_RECORD_KIND)
-        draft.form.type =
-            input->form.type == FPS_RECORD_IMAGES ? FPS_RECORD_IMAGES : FPS_RECORD_VECTORS;
-    return enter(parser, &draft, resolved, error);
+    builder.type.type = builder.op->gives;
+    if (builder.op->gives == FPS_SAME_RECORD_KIND)
+        builder.type.type =
+            input->type.type == FPS_RECORD_IMAGES ? FPS_RECORD_IMAGES : FPS_RECORD_VECTORS;
+    return enter(parser, &builder, resolved, error);
 }
 
 static fps_node *parse_steps(struct parser *parser, const json_t *steps, const char *place,
@@ -194,7 +195,7 @@ fps_pipeline *fps_pipeline_parse(const json_t *steps, enum fps_record_kind input
                                  GError **error)
 {
     g_autoptr(fps_pipeline) pipeline = g_new0(fps_pipeline, 1);
-    pipeline->nodes[pipeline->count++].form.type = input;
+    pipeline->nodes[pipeline->count++].type.type = input;
     pipeline->steps = json_array();
     pipeline->last = parse_steps(&(struct parser){pipeline, .merges = merges}, steps, "pipeline",
                                  pipeline->nodes, pipeline->steps, error);

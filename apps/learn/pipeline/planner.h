@@ -12,19 +12,19 @@ enum {
 
 typedef struct fps_planner {
     const fps_job *job;
-    fps_plan_builder *draft;
-    fps_pipeline_profile *rehearsal;
-    struct fps_cluster_capacity force;
+    fps_plan_builder *builder;
+    fps_pipeline_profile *profile;
+    struct fps_cluster_capacity cluster;
     double speedup; /* of the workforce over one thread here */
     struct fps_table tables[FPS_MAX_NODES];
     bool is_stored[FPS_MAX_NODES];
-    GHashTable *pca_options; /* by place, of the steps whose method was open */
+    GHashTable *pca_alternatives; /* by place, of the steps whose method was open */
 } fps_planner;
 
 /* The draft's facts about features become those of the pipeline's result. `earlier` is the pipeline
  * of `init`, or NULL. */
-fps_planner *fps_planner_new(const fps_job *job, const fps_fitted *earlier, fps_plan_builder *draft,
-                             unsigned threads, GError **error);
+fps_planner *fps_planner_new(const fps_job *job, const fps_fitted *earlier,
+                             fps_plan_builder *builder, unsigned threads, GError **error);
 void fps_planner_free(fps_planner *planner);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_planner, fps_planner_free)
 
@@ -58,6 +58,6 @@ struct fps_workload;
 json_t *fps_explain_new(const fps_planner *planner, uint64_t budget_bytes);
 void fps_explain_add_node(json_t *forecast, const fps_planner *planner, const fps_node *node,
                           double seconds, const struct fps_workload *load,
-                          const struct fps_cache_policy *hoard);
+                          const struct fps_cache_policy *policy);
 void fps_explain_add_learner(json_t *forecast, const char *name,
                              const struct fps_alternative *options, size_t count, size_t chosen);

@@ -51,7 +51,7 @@ static struct fps_digest digest_data(const stagehand *hand)
     fps_hasher_start(&hasher);
     fps_hasher_add(&hasher, (const uint64_t[]){RESULTS_VERSION, hand->job->seed},
                    2 * sizeof(uint64_t));
-    FPS_EACH (attachment, hand->draft->plan.attachments)
+    FPS_EACH (attachment, hand->draft->plan.artifacts)
         if (hand->earlier != NULL || strcmp(attachment->name, FPS_SCHEMA_ARTIFACT) == 0)
             fps_hasher_add(&hasher, &attachment->digest, sizeof attachment->digest);
     FPS_EACH (unit, hand->draft->plan.units)
@@ -105,7 +105,7 @@ static bool scan_unit(void *context, size_t index, unsigned thread, GError **err
     g_auto(fps_batch) scratch = {0};
     if (features != NULL)
         scan->see(scan->contexts[thread],
-                  (fps_batch[]){fps_batch_unpack(&features->examples, &scan->target->form, 0,
+                  (fps_batch[]){fps_batch_unpack(&features->examples, &scan->target->type, 0,
                                                  job.input.records, &scratch)});
     return features != NULL;
 }
@@ -124,8 +124,8 @@ static bool study(stagehand *hand, const fps_node *node, GBytes **cells, GError 
     struct fps_stats_pass study = {
         node,          hand->schema, fps_node_random(node, hand->job->seed, UINT64_MAX),
         hand->threads, scan_all,     hand};
-    return *cells != NULL || node->op->study == NULL ||
-           (*cells = node->op->study(&study, error)) != NULL;
+    return *cells != NULL || node->op->collect_stats == NULL ||
+           (*cells = node->op->collect_stats(&study, error)) != NULL;
 }
 
 static GBytes *inherit(const fps_fitted *earlier, const fps_node *node)
@@ -162,10 +162,11 @@ static bool cast(stagehand *hand, fps_node *node, GError **error)
     }
     if (!fps_node_bind(node, error) ||
         !(fps_check_memory(fps_table_bytes(&node->cells), "this machine",
-                           hand->draft->room.where != NULL ? hand->draft->room.memory_bytes / 4
-                                                           : UINT64_MAX,
+                           hand->draft->mem_budget.where != NULL
+                               ? hand->draft->mem_budget.memory_bytes / 4
+                               : UINT64_MAX,
                            error) ||
-          fps_fail_within(error, "%s (%s): ", node->place, node->op->name)) ||
+          fps_fail_within(error, "%s (%s): ", node->path, node->op->name)) ||
         !study(hand, node, cells, error))
         return false;
     rehearsal->is_final[node->index] = node->passes == 0 || rehearsal->is_reused[node->index];
@@ -173,7 +174,7 @@ static bool cast(stagehand *hand, fps_node *node, GError **error)
            fps_fail(error, FPS_INVALID,
                     "%s (%s): it was fitted to other features; init needs the same columns and "
                     "categories",
-                    node->place, node->op->name);
+                    node->path, node->op->name);
 }
 
 static fps_features *run_sample(stagehand *hand, const fps_node *target, double *bytes,
@@ -214,7 +215,7 @@ static bool fit_on_sample(stagehand *hand, const fps_node *node, GError **error)
         profile->solve_seconds = fps_thread_seconds() - began;
         memcpy(hand->cells[node->index], next, ok ? size_bytes : 0);
     }
-    return ok || fps_fail_within(error, "%s (%s): ", node->place, node->op->name);
+    return ok || fps_fail_within(error, "%s (%s): ", node->path, node->op->name);
 }
 
 static bool stand_in_for(stagehand *hand, const fps_node *node, GError **error)
@@ -282,11 +283,11 @@ static bool set_stage(stagehand *hand, const json_t *steps, GError **error)
 }
 
 fps_pipeline_profile *fps_pipeline_profile_new(const fps_job *job, const json_t *steps,
-                                               const fps_fitted *earlier, fps_plan_builder *draft,
+                                               const fps_fitted *earlier, fps_plan_builder *builder,
                                                unsigned threads, GError **error)
 {
     g_autoptr(fps_pipeline_profile) rehearsal = g_new0(fps_pipeline_profile, 1);
-    g_auto(stagehand) hand = {rehearsal, job, earlier, draft, .threads = threads};
+    g_auto(stagehand) hand = {rehearsal, job, earlier, builder, .threads = threads};
     if (!set_stage(&hand, steps, error))
         return NULL;
     for (fps_node *node = rehearsal->pipeline->nodes + 1;

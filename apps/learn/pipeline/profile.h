@@ -24,11 +24,11 @@ typedef struct fps_pipeline_profile {
 
 /* `earlier` has the cells of all steps, or is NULL. */
 fps_pipeline_profile *fps_pipeline_profile_new(const fps_job *job, const json_t *steps,
-                                               const fps_fitted *earlier, fps_plan_builder *draft,
+                                               const fps_fitted *earlier, fps_plan_builder *builder,
                                                unsigned threads, GError **error);
-void fps_pipeline_profile_free(fps_pipeline_profile *rehearsal);
+void fps_pipeline_profile_free(fps_pipeline_profile *profile);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_pipeline_profile, fps_pipeline_profile_free)
 
 /* The key under which the store keeps `what` of a node. */
-struct fps_digest fps_pipeline_profile_key(const fps_pipeline_profile *rehearsal,
+struct fps_digest fps_pipeline_profile_key(const fps_pipeline_profile *profile,
                                            const fps_node *node, const char *what);

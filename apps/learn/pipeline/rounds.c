@@ -26,7 +26,7 @@ static uint64_t count_of(double number)
 
 static double most_sum(const fps_node *node, const struct fps_plan *plan)
 {
-    return node->most_sum * fps_plan_metadata(plan, FPS_META_TRAINING);
+    return node->max_sum * fps_plan_metadata(plan, FPS_META_TRAINING);
 }
 
 static void plan_caching(const fps_job *job, const struct fps_plan *plan, struct fps_driver *driver,
@@ -63,12 +63,13 @@ void fps_pipeline_complete_step(const fps_job *job, const struct fps_plan *plan,
     plan_caching(job, plan, driver, memory);
     for (size_t t = 0; t < plan->tables.count; t++)
         step->tables[t].read |= (count_of(memory->tables) >> t & 1) != 0;
-    memory->passes += !step->sampled && !step->alone;
+    memory->passes += !step->sampled && !step->single_unit;
     step->args[CACHED_NODES] = memory->nodes;
     step->args[PARTIAL_NODE] = memory->partial;
     step->args[PARTIAL_BYTES] = memory->partial_bytes;
     step->args[PASS] =
-        memory->passes + (job->app->descends && step->sampled ? (double)driver->iterations : 0);
+        memory->passes +
+        (job->app->sends_gradients && step->sampled ? (double)driver->iterations : 0);
 }
 
 static struct fps_step fitting_step(const fps_node *node, const struct fps_plan *plan, double pass,
@@ -76,7 +77,7 @@ static struct fps_step fitting_step(const fps_node *node, const struct fps_plan 
 {
     struct fps_step step = {solves ? FPS_KIND_FIT_SOLVE : FPS_KIND_FIT_ADD,
                             .args = {[FIT_NODE] = (double)node->index, [FIT_PASS] = pass},
-                            .alone = solves};
+                            .single_unit = solves};
     struct fps_table_use *sums = &step.tables[fps_plan_find_table(plan, FPS_FITTING_TABLE)];
     if (solves) {
         sums->read = true;
@@ -228,5 +229,5 @@ bool fps_pipeline_fit(fps_pipeline_worker *works, const struct fps_update *updat
     bool ok = step->kind == FPS_KIND_FIT_ADD ? add(works, update, &fitting, error)
               : update->tables[sums] != NULL ? solve(works, update->tables[sums], &fitting, error)
                                              : fail_step(error);
-    return ok || fps_fail_within(error, "%s (%s): ", node->place, node->op->name);
+    return ok || fps_fail_within(error, "%s (%s): ", node->path, node->op->name);
 }

@@ -39,61 +39,61 @@ struct search {
     double is_scored; /* the point on trial */
 };
 
-static void ask_for_gradient(const struct fps_solver_context *course, struct search *search)
+static void ask_for_gradient(const struct fps_solver_context *context, struct search *search)
 {
-    const struct fps_plan *plan = course->plan;
+    const struct fps_plan *plan = context->plan;
     double labels = 2 + fabs(fps_plan_metadata(plan, FPS_META_LABEL_MEAN)) +
                     2 * fps_plan_metadata(plan, FPS_META_LABEL_SPREAD);
-    double bound = fps_solver_value_bound(course);
-    struct fps_step *step = &course->driver->step;
-    *step = fps_solver_sum_step(course, OVERSHOOT * labels * bound * course->records);
+    double bound = fps_solver_value_bound(context);
+    struct fps_step *step = &context->driver->step;
+    *step = fps_solver_sum_step(context, OVERSHOOT * labels * bound * context->records);
     step->args[FPS_ARG_SCORES] = search->is_scored =
-        search->steps > 0 && course->params->solver == FPS_SOLVER_EXACT;
-    if (course->journal->has_gram != 0 ||
+        search->steps > 0 && context->params->solver == FPS_SOLVER_EXACT;
+    if (context->state->has_gram != 0 ||
         fps_digest_is_set(&plan->tables.at[FPS_TABLE_GRAM].initial))
         return;
-    course->journal->has_gram = 1;
+    context->state->has_gram = 1;
     step->kind = FPS_KIND_GRAM;
     step->tables[FPS_TABLE_GRAM] = (struct fps_table_use){
-        false, FPS_REPLACE, fps_sums_bits(plan, bound * bound * course->records)};
+        false, FPS_REPLACE, fps_sums_bits(plan, bound * bound * context->records)};
 }
 
-static void ask_for_solution(const struct fps_solver_context *course, const struct search *search)
+static void ask_for_solution(const struct fps_solver_context *context, const struct search *search)
 {
-    struct fps_driver *driver = course->driver;
+    struct fps_driver *driver = context->driver;
     if (search->is_scored != 0)
-        fps_solver_set_test_metrics(course);
+        fps_solver_set_test_metrics(context);
     driver->iterations += search->steps > 0;
-    driver->step = fps_solver_single_unit_step(course, FPS_KIND_SOLVE);
+    driver->step = fps_solver_single_unit_step(context, FPS_KIND_SOLVE);
     driver->step.tables[FPS_TABLE_SEARCH].combine = FPS_ASSIGN;
     double *args = driver->step.args;
-    args[L2] = course->l2;
-    args[TRIAL_LOSS] = course->totals[FPS_TOTAL_LOSS];
+    args[L2] = context->l2;
+    args[TRIAL_LOSS] = context->totals[FPS_TOTAL_LOSS];
     args[EARLIER_OBJECTIVE] = search->earlier[(size_t)search->steps % WINDOW];
     args[STARTS] = search->steps == 0;
-    args[IS_LAST] = driver->iterations >= course->job->iterations;
+    args[IS_LAST] = driver->iterations >= context->job->iterations;
 }
 
-static bool next(const struct fps_solver_context *course, G_GNUC_UNUSED GError **error)
+static bool next(const struct fps_solver_context *context, G_GNUC_UNUSED GError **error)
 {
-    struct search *search = (struct search *)course->journal->solver;
-    struct fps_driver *driver = course->driver;
-    driver->rounds_left = course->params->solver == FPS_SOLVER_BLOCK ? fmax(search->steps, 10) : 1;
-    if (course->totals != NULL && driver->step.kind != FPS_KIND_SOLVE) {
-        ask_for_solution(course, search);
+    struct search *search = (struct search *)context->state->solver;
+    struct fps_driver *driver = context->driver;
+    driver->rounds_left = context->params->solver == FPS_SOLVER_BLOCK ? fmax(search->steps, 10) : 1;
+    if (context->totals != NULL && driver->step.kind != FPS_KIND_SOLVE) {
+        ask_for_solution(context, search);
         driver->rounds_left = 1;
         return true;
     }
-    double verdict = course->totals != NULL ? course->totals[VERDICT] : GOES_ON;
-    if (course->totals != NULL)
+    double verdict = context->totals != NULL ? context->totals[VERDICT] : GOES_ON;
+    if (context->totals != NULL)
         driver->metrics[FPS_METRIC_OBJECTIVE] = search->earlier[(size_t)search->steps++ % WINDOW] =
-            course->totals[verdict == STAYS ? TRIAL_OBJECTIVE : OBJECTIVE];
+            context->totals[verdict == STAYS ? TRIAL_OBJECTIVE : OBJECTIVE];
     if (verdict == GOES_ON)
-        ask_for_gradient(course, search);
+        ask_for_gradient(context, search);
     else
         driver->stop_reason = verdict == RUNS_OUT ? "iterations" : "converged";
     if (verdict == STAYS && search->is_scored != 0)
-        fps_solver_skip_scoring(course);
+        fps_solver_skip_scoring(context);
     return true;
 }
 
@@ -141,17 +141,17 @@ static double go_along(const struct vectors *v, const double *trial_gradient)
 }
 
 /* The factors are those of centred features, among which the intercept stands apart. */
-static void precondition(const struct fps_update_context *visit, const struct vectors *v,
+static void precondition(const struct fps_update_context *context, const struct vectors *v,
                          double records, double *step)
 {
-    const double *sums = visit->update->tables[FPS_TABLE_GRAM],
+    const double *sums = context->update->tables[FPS_TABLE_GRAM],
                  *intercept = v->gradient + v->features * v->width;
-    double share = visit->net->intercept ? 1 / records : 0, *last = step + v->features * v->width;
+    double share = context->net->intercept ? 1 / records : 0, *last = step + v->features * v->width;
     for (size_t i = 0; i < v->features; i++)
         for (size_t k = 0; k < v->width; k++)
             step[i * v->width + k] = v->gradient[i * v->width + k] - share * sums[i] * intercept[k];
-    fps_cholesky_solve(visit->factors,
-                       fps_least_squares_gram(visit->update->job->params, v->features), step,
+    fps_cholesky_solve(context->cholesky,
+                       fps_least_squares_gram(context->update->job->params, v->features), step,
                        v->width);
     for (size_t k = 0; k < v->width; k++)
         last[k] = share * intercept[k];
@@ -178,12 +178,12 @@ static double turn(const struct vectors *v, const double *step)
     return promise;
 }
 
-static enum verdict judge(const struct fps_update_context *visit, double promise)
+static enum verdict judge(const struct fps_update_context *context, double promise)
 {
-    const struct fps_learner_params *params = visit->update->job->params;
-    const double *args = visit->update->step->args, *totals = visit->totals;
+    const struct fps_learner_params *params = context->update->job->params;
+    const double *args = context->update->step->args, *totals = context->totals;
     const double trust =
-        fps_gram_blocks(fps_least_squares_gram(params, visit->net->features)) == 1 ? 1 : 1e-3;
+        fps_gram_blocks(fps_least_squares_gram(params, context->net->features)) == 1 ? 1 : 1e-3;
     double enough = params->tolerance * totals[OBJECTIVE];
     bool is_settled =
         promise <= trust * enough ||
@@ -193,16 +193,16 @@ static enum verdict judge(const struct fps_update_context *visit, double promise
     return totals[TRIAL_OBJECTIVE] - totals[OBJECTIVE] <= enough ? STAYS : MOVES;
 }
 
-static bool solve(const struct fps_update_context *visit, fps_contribution *out, GError **error)
+static bool solve(const struct fps_update_context *context, fps_contribution *out, GError **error)
 {
-    const struct fps_update *update = visit->update;
+    const struct fps_update *update = context->update;
     const double *args = update->step->args, *trial = update->tables[FPS_TABLE_WEIGHTS];
-    size_t features = visit->net->features, width = visit->net->widths[0],
+    size_t features = context->net->features, width = context->net->widths[0],
            cells = (features + 1) * width;
-    double records = fps_plan_metadata(update->plan, FPS_META_TRAINING), *totals = visit->totals;
-    if (!fps_cholesky_update(visit->factors, fps_least_squares_gram(update->job->params, features),
-                             update->tables[FPS_TABLE_GRAM], visit->net->intercept ? records : 0,
-                             args[L2], error))
+    double records = fps_plan_metadata(update->plan, FPS_META_TRAINING), *totals = context->totals;
+    if (!fps_cholesky_update(
+            context->cholesky, fps_least_squares_gram(update->job->params, features),
+            update->tables[FPS_TABLE_GRAM], context->net->intercept ? records : 0, args[L2], error))
         return false;
     double *search =
         fps_contribution_assign(out, FPS_TABLE_SEARCH, 0, fps_least_squares_search_rows(features));
@@ -219,11 +219,11 @@ static bool solve(const struct fps_update_context *visit, fps_contribution *out,
         memcpy(search, update->tables[FPS_TABLE_SEARCH], (3 * cells + width) * sizeof *search);
         totals[OBJECTIVE] = fmax(totals[OBJECTIVE] - go_along(&v, scratch), 0);
     }
-    precondition(visit, &v, records, scratch);
+    precondition(context, &v, records, scratch);
     double promise = turn(&v, scratch);
     if (!isfinite(promise + totals[TRIAL_OBJECTIVE]))
         return fps_fail(error, FPS_FAILED, "the loss is no longer finite; scale the input down");
-    enum verdict verdict = judge(visit, promise);
+    enum verdict verdict = judge(context, promise);
     totals[VERDICT] = verdict;
     double *weights =
         verdict != STAYS ? fps_contribution_assign(out, FPS_TABLE_WEIGHTS, 0, features + 1) : NULL;

@@ -22,8 +22,8 @@ struct fps_learner_state {
     double solver[2088]; /* the solver's own; zeros whenever it starts */
     struct fps_pipeline_state pipeline;
     double has_gram;
-    double value; /* of the sweep, that is being solved for */
-    double best_value, best_metrics[FPS_MAX_METRICS];
+    double sweep_index; /* of the sweep, that is being solved for */
+    double best_index, best_metrics[FPS_MAX_METRICS];
     double reserved[8];
 };
 
@@ -39,7 +39,7 @@ struct fps_solver_context {
     const double *totals;
     struct fps_driver *driver;
     double records; /* to train on, at the sites that are there */
-    struct fps_learner_state *journal;
+    struct fps_learner_state *state;
     double l2;
 };
 
@@ -54,16 +54,16 @@ struct fps_solver {
 
     /* On the coordinator: sets the next step, or leaves the model at its best and gives a stop
      * reason. */
-    bool (*next)(const struct fps_solver_context *course, GError **error);
+    bool (*next)(const struct fps_solver_context *context, GError **error);
     /* Optional: fails if the objective of the scored model shows that it has diverged. */
-    bool (*check_objective)(const struct fps_solver_context *course, double objective,
+    bool (*check_objective)(const struct fps_solver_context *context, double objective,
                             GError **error);
 
     /* On workers. Optional: in FPS_KIND_SUM, sets the unit's terms and totals in place of
      * fps_update_sum_gradient. */
-    bool (*sum)(const struct fps_update_context *visit, GError **error);
+    bool (*sum)(const struct fps_update_context *context, GError **error);
     /* The updates of FPS_KIND_SEED and FPS_KIND_SOLVE. Only the first has examples. */
-    bool (*solve)(const struct fps_update_context *visit, fps_contribution *out, GError **error);
+    bool (*solve)(const struct fps_update_context *context, fps_contribution *out, GError **error);
 
     /* Of a model's own solver: its name in the pipeline's plan, and its expected passes over the
      * data. solver_cost.c estimates the others. */
@@ -90,33 +90,33 @@ static inline double fps_loss_curvature(enum fps_loss loss)
 }
 
 /* Of the cells as the last commit left them. */
-static inline double fps_solver_penalty(const struct fps_solver_context *course)
+static inline double fps_solver_penalty(const struct fps_solver_context *context)
 {
-    const struct fps_optimizer_stats *measures = &course->driver->measures;
-    return course->l2 / 2 * measures->squares + course->params->l1 * measures->magnitudes;
+    const struct fps_optimizer_stats *measures = &context->driver->optimizer_stats;
+    return context->l2 / 2 * measures->squares + context->params->l1 * measures->magnitudes;
 }
 
 /* A step that reads the net and hands its sum to `rule`. */
-struct fps_step fps_solver_step(const struct fps_solver_context *course, enum fps_learner_kind kind,
-                                enum fps_optimizer_kind rule);
+struct fps_step fps_solver_step(const struct fps_solver_context *context,
+                                enum fps_learner_kind kind, enum fps_optimizer_kind rule);
 
 /* A step of FPS_KIND_SUM, none of whose sums is above `most`. */
-struct fps_step fps_solver_sum_step(const struct fps_solver_context *course, double most);
+struct fps_step fps_solver_sum_step(const struct fps_solver_context *context, double max);
 
 /* A step on one unit alone that reads the solver's tables and sets the weights. */
-struct fps_step fps_solver_single_unit_step(const struct fps_solver_context *course,
+struct fps_step fps_solver_single_unit_step(const struct fps_solver_context *context,
                                             enum fps_learner_kind kind);
 
 /* Takes the test's metrics from the totals of a round that scored. */
-void fps_solver_set_test_metrics(const struct fps_solver_context *course);
+void fps_solver_set_test_metrics(const struct fps_solver_context *context);
 
 /* A solver that has set the final metrics itself says so with this, beside its stop reason. */
-static inline void fps_solver_skip_scoring(const struct fps_solver_context *course)
+static inline void fps_solver_skip_scoring(const struct fps_solver_context *context)
 {
-    course->driver->scalars[FPS_SCALAR_IS_SCORED] = 1;
+    context->driver->scalars[FPS_SCALAR_IS_SCORED] = 1;
 }
 
-static inline double fps_solver_value_bound(const struct fps_solver_context *course)
+static inline double fps_solver_value_bound(const struct fps_solver_context *context)
 {
-    return MAX(fps_plan_metadata(course->plan, FPS_META_VALUE_BOUND), 1);
+    return MAX(fps_plan_metadata(context->plan, FPS_META_VALUE_BOUND), 1);
 }

@@ -48,15 +48,16 @@ bool fps_solver_reuse_gram(const fps_planner *planner, struct fps_gram gram,
 
 static double time_pass(const struct estimate *e)
 {
-    const struct fps_examples *sample = &e->planner->rehearsal->sample->examples;
-    const struct fps_cluster_capacity *force = &e->planner->force;
+    const struct fps_examples *sample = &e->planner->profile->sample->examples;
+    const struct fps_cluster_capacity *cluster = &e->planner->cluster;
     struct fps_net net = *e->net;
     size_t cells = ((size_t)sample->columns + 1) * net.widths[0];
     double seconds = INFINITY;
     if (e->params->solver == FPS_SOLVER_SGD)
         return e->extent.records *
-               (6 * e->extent.entries * net.widths[0] / (force->gauge.flops / 3) +
-                20 * e->extent.entries / force->gauge.steps / (e->extent.dense ? 20 : 1));
+               (6 * e->extent.entries * net.widths[0] / (cluster->calibration.flops / 3) +
+                20 * e->extent.entries / cluster->calibration.scatter_rate /
+                    (e->extent.dense ? 20 : 1));
     g_autofree double *zeros = g_new0(double, 2 * cells);
     for (int turn = 0; turn < 3; turn++) {
         double began = fps_thread_seconds();
@@ -64,14 +65,14 @@ static double time_pass(const struct estimate *e)
         seconds = fmin(seconds, fps_thread_seconds() - began);
     }
     return seconds / sample->records * e->extent.records / e->planner->speedup +
-           fps_cost_sums(force, &e->extent, e->cells, 2 * e->extent.columns * net.widths[0]);
+           fps_cost_sums(cluster, &e->extent, e->cells, 2 * e->extent.columns * net.widths[0]);
 }
 
 /* `block` is 0 for L-BFGS. Even independent features are ill-conditioned if there are about as many
  * records, by the law of Marchenko and Pastur. */
 static double count_steps(const struct estimate *e, uint64_t block)
 {
-    const struct fps_examples *sample = &e->planner->rehearsal->sample->examples;
+    const struct fps_examples *sample = &e->planner->profile->sample->examples;
     double ratio = e->extent.width / e->extent.records,
            root = sqrt(fmin(fmin(ratio, 1 / ratio), 0.8));
     double left = fmax(e->correlation - (block > 0 ? fps_correlation(sample, block) : 0), 0);
@@ -83,9 +84,10 @@ static double count_steps(const struct estimate *e, uint64_t block)
         condition_root *= 4 + 32 * (double)block / e->extent.records;
     double steps = WINDOW + condition_root * log(1 / fmax(e->params->tolerance, 1e-16)) / 4;
     /* Solvers are compared at equal accuracy, so there it does not count that one is cut short. */
-    return e->params->is_open ? steps
-                              : fmin(steps * (e->net->loss == FPS_LOSS_SQUARED ? 1 : OTHER_LOSSES),
-                                     (double)e->planner->job->iterations);
+    return e->params->planner_chooses
+               ? steps
+               : fmin(steps * (e->net->loss == FPS_LOSS_SQUARED ? 1 : OTHER_LOSSES),
+                      (double)e->planner->job->iterations);
 }
 
 static struct fps_alternative passes_of(const struct estimate *e, const char *name, double passes,
@@ -98,42 +100,43 @@ static struct fps_alternative passes_of(const struct estimate *e, const char *na
 
 static struct fps_alternative lbfgs(const struct estimate *e)
 {
-    const struct fps_cluster_capacity *force = &e->planner->force;
+    const struct fps_cluster_capacity *cluster = &e->planner->cluster;
     double slots = (double)fps_lbfgs_slots((uint64_t)e->cells),
            steps = count_steps(e, 0) * (double)e->params->l2.count;
-    struct fps_alternative option =
-        passes_of(e, "lbfgs", steps + 3,
-                  steps * 1.5 * slots * e->cells * force->threads / force->gauge.steps);
-    const struct fps_mem_budget *room = &e->planner->draft->room;
+    struct fps_alternative option = passes_of(e, "lbfgs", steps + 3,
+                                              steps * 1.5 * slots * e->cells * cluster->threads /
+                                                  cluster->calibration.scatter_rate);
+    const struct fps_mem_budget *room = &e->planner->builder->mem_budget;
     if (room->where != NULL &&
         (room->table_copies + room->slot_copies * slots) * e->cells * sizeof(double) >
             (double)room->memory_bytes)
-        option.obstacle = "it does not fit in the servers' memory";
+        option.infeasible = "it does not fit in the servers' memory";
     return option;
 }
 
 static struct fps_alternative factoring(const struct estimate *e, const char *name, uint64_t block)
 {
-    const struct fps_cluster_capacity *force = &e->planner->force;
+    const struct fps_cluster_capacity *cluster = &e->planner->cluster;
     struct fps_gram gram = {e->net->features, MIN(block, e->net->features)};
-    const char *obstacle = fps_gram_infeasible(force, &e->planner->draft->room, gram);
+    const char *obstacle = fps_gram_infeasible(cluster, &e->planner->builder->mem_budget, gram);
     if (obstacle == NULL &&
-        fps_plan_metadata(&e->planner->draft->plan, FPS_META_VALUE_BOUND) > MAX_BOUND)
+        fps_plan_metadata(&e->planner->builder->plan, FPS_META_VALUE_BOUND) > MAX_BOUND)
         obstacle = FPS_TOO_LARGE;
     if (obstacle != NULL)
-        return (struct fps_alternative){name, NAN, NAN, 2, .obstacle = obstacle};
+        return (struct fps_alternative){name, NAN, NAN, 2, .infeasible = obstacle};
     bool is_stored = fps_solver_reuse_gram(e->planner, gram, &(struct fps_table){0});
     double values = (double)e->params->l2.count, side = (double)gram.block;
     double steps = fps_gram_blocks(gram) == 1 ? 1 : count_steps(e, gram.block);
     double solving_seconds = (FACTOR_STEPS * side * e->extent.width + VECTOR_STEPS * e->cells) *
-                                 force->threads / force->gauge.steps +
-                             fps_cost_single_thread(force, 4 * side * e->cells) +
-                             fps_cost_round(force);
-    double factoring_seconds = fps_cost_single_thread(force, e->extent.width * side * side / 3) +
-                               4 * e->extent.width * side * force->threads / force->gauge.steps;
+                                 cluster->threads / cluster->calibration.scatter_rate +
+                             fps_cost_single_thread(cluster, 4 * side * e->cells) +
+                             fps_cost_round(cluster);
+    double factoring_seconds =
+        fps_cost_single_thread(cluster, e->extent.width * side * side / 3) +
+        4 * e->extent.width * side * cluster->threads / cluster->calibration.scatter_rate;
     double gram_seconds =
-        is_stored ? fps_cost_sums(force, &e->extent, (double)fps_gram_cells(gram), 0) / 2
-                  : fps_cost_gram(force, &e->extent, gram);
+        is_stored ? fps_cost_sums(cluster, &e->extent, (double)fps_gram_cells(gram), 0) / 2
+                  : fps_cost_gram(cluster, &e->extent, gram);
     struct fps_alternative option =
         passes_of(e, name, values * (steps + 1),
                   gram_seconds + values * (factoring_seconds + (steps + 1) * solving_seconds));
@@ -162,19 +165,20 @@ static struct fps_alternative as_asked(const struct estimate *e)
 static void choose(struct fps_solver_choice *choice, const struct estimate *e,
                    struct fps_learner_params *params)
 {
-    choice->options[choice->count++] = factoring(e, "exact", UINT64_MAX);
+    choice->alternatives[choice->count++] = factoring(e, "exact", UINT64_MAX);
     for (size_t i = 0; i < G_N_ELEMENTS(block_sizes) && 2 * block_sizes[i] <= e->net->features; i++)
-        choice->options[choice->count++] = factoring(e, block_names[i], block_sizes[i]);
-    choice->chosen = fps_alternatives_best(choice->options, choice->count);
+        choice->alternatives[choice->count++] = factoring(e, block_names[i], block_sizes[i]);
+    choice->chosen = fps_alternatives_best(choice->alternatives, choice->count);
     params->solver = choice->chosen == 0   ? FPS_SOLVER_LBFGS
                      : choice->chosen == 1 ? FPS_SOLVER_EXACT
                                            : FPS_SOLVER_BLOCK;
-    fps_plan_builder_choose(e->planner->draft, "params.solver",
+    fps_plan_builder_choose(e->planner->builder, "params.solver",
                             json_string(fps_solver_names[params->solver]), true);
     if (params->solver != FPS_SOLVER_BLOCK)
         return;
     params->block = block_sizes[choice->chosen - 2];
-    fps_plan_builder_choose(e->planner->draft, "params.block", fps_json_count(params->block), true);
+    fps_plan_builder_choose(e->planner->builder, "params.block", fps_json_count(params->block),
+                            true);
 }
 
 bool fps_solver_choose(struct fps_solver_choice *choice, const fps_planner *planner,
@@ -183,15 +187,15 @@ bool fps_solver_choose(struct fps_solver_choice *choice, const fps_planner *plan
     if (fps_blas_load(error) == NULL)
         return false;
     struct estimate e = {planner, params, net,
-                         fps_planner_data_size(planner, planner->rehearsal->pipeline->last),
+                         fps_planner_data_size(planner, planner->profile->pipeline->last),
                          .cells = (double)(net->features + 1) * net->widths[0]};
     e.pass_seconds = time_pass(&e);
-    e.correlation = fps_correlation(&planner->rehearsal->sample->examples, net->features);
+    e.correlation = fps_correlation(&planner->profile->sample->examples, net->features);
     *choice = (struct fps_solver_choice){{as_asked(&e)}, .count = 1};
-    if (params->is_open)
+    if (params->planner_chooses)
         choose(choice, &e, params);
-    const char *obstacle = choice->options[choice->chosen].obstacle;
+    const char *obstacle = choice->alternatives[choice->chosen].infeasible;
     return obstacle == NULL ||
            fps_fail(error, FPS_INVALID, "params.solver: cannot be %s, because %s",
-                    choice->options[choice->chosen].name, obstacle);
+                    choice->alternatives[choice->chosen].name, obstacle);
 }

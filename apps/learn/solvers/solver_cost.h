@@ -9,7 +9,7 @@ enum {
 };
 
 struct fps_solver_choice {
-    struct fps_alternative options[FPS_SOLVER_ALTERNATIVES];
+    struct fps_alternative alternatives[FPS_SOLVER_ALTERNATIVES];
     size_t count, chosen;
 };
 

@@ -13,7 +13,7 @@ bool fps_mapping_init(fps_mapping *mapping, const fps_labelled_data *rows,
     uint32_t keys = fps_ids_count(rows->keys), labels = fps_ids_count(rows->labels);
     uint64_t width = schema->width > 0 || rows->width == 0 ? schema->width : schema->features;
     if (rows->width > 0 &&
-        (rows->width != width || schema->runs.count != 1 || schema->runs.at->first != 1))
+        (rows->width != width || schema->ranges.count != 1 || schema->ranges.at->first != 1))
         return fps_fail(error, FPS_INVALID,
                         "the records have %" G_GUINT64_FORMAT
                         " values each, which are not the model's %" G_GUINT64_FORMAT " features",

@@ -44,10 +44,10 @@ struct plant {
     double label;
 };
 
-static bool check_range(const char *what, uint64_t value, int most, GError **error)
+static bool check_range(const char *what, uint64_t value, int max, GError **error)
 {
-    return (value >= 1 && value <= (uint64_t)most) ||
-           fps_fail(error, FPS_INVALID, "the %s must be from 1 to %d", what, most);
+    return (value >= 1 && value <= (uint64_t)max) ||
+           fps_fail(error, FPS_INVALID, "the %s must be from 1 to %d", what, max);
 }
 
 static bool check_recipe(const struct fps_labelled_generator *recipe, GError **error)

@@ -174,11 +174,10 @@ static void find_categories(const fps_labelled_data *rows, const bool *present, 
     }
     const char *name = NULL;
     json_t *values = NULL;
-    json_object_foreach(declared, name, values)
-    {
+    json_object_foreach (declared, name, values) {
         for (size_t i = 0; i < json_array_size(values); i++)
             add_finding(
-                &found[fps_column_set_resolve(&rows->sheet, name)],
+                &found[fps_column_set_resolve(&rows->column_set, name)],
                 fps_category_name(fps_text_field(json_string_value(json_array_get(values, i)))));
     }
 }
@@ -186,14 +185,14 @@ static void find_categories(const fps_labelled_data *rows, const bool *present, 
 static void add_columns(json_t *schema, const fps_labelled_data *rows, const bool *present,
                         json_t *declared)
 {
-    size_t count = rows->sheet.columns.count;
+    size_t count = rows->column_set.columns.count;
     g_autofree struct findings *found = g_new0(struct findings, count);
     for (size_t c = 0; c < count; c++)
         found[c].categories = g_ptr_array_new_with_free_func(g_free);
     find_categories(rows, present, declared, found);
     json_t *columns = json_array();
     for (size_t c = 0; c < count; c++) {
-        const struct fps_column_info *column = &rows->sheet.columns.at[c];
+        const struct fps_column_info *column = &rows->column_set.columns.at[c];
         json_array_append_new(
             columns,
             fps_schema_json_column(
@@ -203,7 +202,7 @@ static void add_columns(json_t *schema, const fps_labelled_data *rows, const boo
                                   column->use != FPS_USE_CATEGORY)));
         g_ptr_array_unref(found[c].categories);
     }
-    json_object_set_new(schema, "header", json_boolean(rows->sheet.has_header));
+    json_object_set_new(schema, "header", json_boolean(rows->column_set.has_header));
     json_object_set_new(schema, "columns", columns);
 }
 
@@ -221,7 +220,7 @@ fps_tabular_schema *fps_infer_schema(const fps_labelled_data *rows, const struct
         return NULL;
     if (rows->is_text)
         json_object_set_new(json, "text", json_true());
-    else if (rows->sheet.columns.count > 0)
+    else if (rows->column_set.columns.count > 0)
         add_columns(json, rows, present.keys, input->categories);
     else
         add_indices(json, rows, present.keys);

@@ -50,7 +50,8 @@ bool fps_tabular_read(fps_tabular_input *reading, struct fps_labelled_request re
                         : fps_schema_has_columns(schema) ? "the columns of a table"
                                                          : "numbered features",
                         request.format);
-    request.sheet = schema != NULL && fps_schema_has_columns(schema) ? &schema->sheet : NULL;
+    request.column_set =
+        schema != NULL && fps_schema_has_columns(schema) ? &schema->column_set : NULL;
     if ((reading->rows = fps_labelled_data_read(&request, plan, error)) == NULL)
         return false;
     if (schema == NULL)
@@ -94,10 +95,10 @@ struct fps_label_range fps_examples_stats_labels(const struct fps_examples_stats
     return (struct fps_label_range){round(16 * mean / spread) * spread / 16, spread};
 }
 
-bool fps_tabular_finish_plan(fps_plan_builder *draft, const fps_tabular_schema *schema,
+bool fps_tabular_finish_plan(fps_plan_builder *builder, const fps_tabular_schema *schema,
                              const struct fps_examples_stats *total, GError **error)
 {
-    struct fps_plan *plan = &draft->plan;
+    struct fps_plan *plan = &builder->plan;
     fps_plan_set_metadata(plan, FPS_META_FEATURES, (double)schema->features);
     fps_plan_set_metadata(plan, FPS_META_CLASSES, (double)fps_tabular_class_count(schema));
     fps_plan_set_metadata(plan, FPS_META_TRAINING, (double)total->records);
@@ -112,5 +113,5 @@ bool fps_tabular_finish_plan(fps_plan_builder *draft, const fps_tabular_schema *
         fps_plan_set_metadata(plan, FPS_META_LABEL_SPREAD, fps_examples_stats_labels(total).spread);
     }
     g_autoptr(GBytes) bytes = fps_schema_bytes(schema);
-    return fps_plan_builder_add_artifact(draft, FPS_SCHEMA_ARTIFACT, bytes, error);
+    return fps_plan_builder_add_artifact(builder, FPS_SCHEMA_ARTIFACT, bytes, error);
 }

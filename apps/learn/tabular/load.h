@@ -42,5 +42,5 @@ struct fps_label_range {
 } fps_examples_stats_labels(const struct fps_examples_stats *measures);
 
 /* Gives a draft its facts and its schema. */
-bool fps_tabular_finish_plan(fps_plan_builder *draft, const fps_tabular_schema *schema,
+bool fps_tabular_finish_plan(fps_plan_builder *builder, const fps_tabular_schema *schema,
                              const struct fps_examples_stats *total, GError **error);

@@ -21,17 +21,17 @@ struct member {
     double claims[CLAIMS];
 };
 
-typedef struct council {
+typedef struct replica_job {
     GPtrArray *schemas;
     GArray *members; /* in the same order */
-} council;
+} replica_job;
 
-static void clear_council(council *c)
+static void clear_council(replica_job *c)
 {
     g_ptr_array_unref(c->schemas);
     g_array_unref(c->members);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(council, clear_council)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(replica_job, clear_council)
 
 static json_t *parse_json(GBytes *bytes)
 {
@@ -78,14 +78,14 @@ static void add_claims(struct fps_examples_stats *total, const double *claims)
     fps_examples_stats_add(total, &measures);
 }
 
-static void admit(council *c, struct fps_site_profile *survey, bool classifies)
+static void admit(replica_job *c, struct fps_site_profile *profile, bool classifies)
 {
-    g_autoptr(json_t) json = parse_json(survey->description);
-    struct member member = {.survey = survey};
+    g_autoptr(json_t) json = parse_json(profile->description);
+    struct member member = {.survey = profile};
     g_autoptr(fps_tabular_schema) schema = fps_schema_new(json_object_get(json, "schema"), NULL);
     if (schema == NULL || !read_claims(json, member.claims) ||
         classifies != (fps_tabular_class_count(schema) > 0)) {
-        survey->mismatch = g_strdup("the description of its data is damaged");
+        profile->mismatch = g_strdup("the description of its data is damaged");
         return;
     }
     g_ptr_array_add(c->schemas, g_steal_pointer(&schema));
@@ -95,9 +95,9 @@ static void admit(council *c, struct fps_site_profile *survey, bool classifies)
 static void note_surplus(struct fps_plan *plan, const char *site, const fps_tabular_schema *own,
                          const fps_tabular_schema *shared)
 {
-    FPS_EACH (column, own->sheet.columns) {
+    FPS_EACH (column, own->column_set.columns) {
         if (fps_column_use_is_feature(column->use) &&
-            fps_column_set_find(&shared->sheet, column->name) == FPS_NO_COLUMN) {
+            fps_column_set_find(&shared->column_set, column->name) == FPS_NO_COLUMN) {
             fps_plan_add_note(plan,
                               "site %s: columns that most sites lack are ignored, such as \"%s\"",
                               site, fps_text_excerpt(column->name).text);
@@ -107,7 +107,7 @@ static void note_surplus(struct fps_plan *plan, const char *site, const fps_tabu
 }
 
 /* Of the sites that fit the elected one, which `total` gets the measures of. */
-static fps_tabular_schema *agree(const council *c, const fps_job *job, struct fps_plan *plan,
+static fps_tabular_schema *agree(const replica_job *c, const fps_job *job, struct fps_plan *plan,
                                  struct fps_examples_stats *total, GError **error)
 {
     fps_tabular_schema **schemas = (fps_tabular_schema **)c->schemas->pdata;
@@ -135,12 +135,12 @@ static fps_tabular_schema *agree(const council *c, const fps_job *job, struct fp
                              job, error);
 }
 
-static bool translate_unit(fps_plan_builder *draft, size_t index, const fps_tabular_schema *own,
+static bool translate_unit(fps_plan_builder *builder, size_t index, const fps_tabular_schema *own,
                            uint32_t *const maps[2], struct fps_examples_stats *total,
                            GError **error)
 {
-    struct fps_unit unit = draft->plan.units.at[index];
-    g_autoptr(GBytes) stored = draft->blobs.get(draft->blobs.self, &unit.digest, error);
+    struct fps_unit unit = builder->plan.units.at[index];
+    g_autoptr(GBytes) stored = builder->blobs.get(builder->blobs.self, &unit.digest, error);
     if (stored == NULL)
         return false;
     g_autoptr(GBytes) aligned =
@@ -150,13 +150,13 @@ static bool translate_unit(fps_plan_builder *draft, size_t index, const fps_tabu
         return false;
     g_autoptr(GBytes) blob = fps_examples_translate(aligned, maps[0], maps[1]);
     total->held_out += fps_examples_view(g_bytes_get_data(blob, NULL)).held_out;
-    return fps_plan_builder_set_unit(draft, index, unit.group, unit.moments, blob, error);
+    return fps_plan_builder_set_unit(builder, index, unit.group, unit.moments, blob, error);
 }
 
-static bool translate_test(fps_plan_builder *draft, const fps_tabular_schema *shared,
+static bool translate_test(fps_plan_builder *builder, const fps_tabular_schema *shared,
                            struct fps_examples_stats *total, GError **error)
 {
-    GBytes *attached = fps_plan_builder_artifact(draft, FPS_TEST_SCHEMA_ARTIFACT, error);
+    GBytes *attached = fps_plan_builder_artifact(builder, FPS_TEST_SCHEMA_ARTIFACT, error);
     g_autoptr(json_t) json = attached != NULL ? parse_json(attached) : NULL;
     g_autoptr(fps_tabular_schema) own = attached != NULL ? fps_schema_new(json, error) : NULL;
     if (own == NULL)
@@ -166,27 +166,30 @@ static bool translate_test(fps_plan_builder *draft, const fps_tabular_schema *sh
         return fps_fail(error, FPS_INVALID, "test.path does not match the sites: %s", misfit);
     g_autofree uint32_t *features = fps_tabular_match_features(own, shared);
     g_autofree uint32_t *classes = fps_tabular_match_classes(own, shared);
-    for (size_t index = FPS_MAX_SITES; index < draft->plan.units.count; index++)
-        if (!translate_unit(draft, index, own, (uint32_t *[]){features, classes}, total, error))
+    for (size_t index = FPS_MAX_SITES; index < builder->plan.units.count; index++)
+        if (!translate_unit(builder, index, own, (uint32_t *[]){features, classes}, total, error))
             return false;
-    fps_plan_builder_remove_artifact(draft, FPS_TEST_SCHEMA_ARTIFACT);
+    fps_plan_builder_remove_artifact(builder, FPS_TEST_SCHEMA_ARTIFACT);
     return true;
 }
 
-bool fps_tabular_merge_profiles(const fps_job *job, struct fps_site_profile *surveys, size_t count,
-                                bool classifies, fps_plan_builder *draft, GError **error)
+bool fps_tabular_merge_profiles(const fps_job *job, struct fps_site_profile *profiles, size_t count,
+                                bool classifies, fps_plan_builder *builder, GError **error)
 {
-    g_auto(council) c = {g_ptr_array_new_with_free_func((GDestroyNotify)fps_tabular_schema_free),
-                         g_array_new(FALSE, FALSE, sizeof(struct member))};
+    g_auto(replica_job) c = {
+        g_ptr_array_new_with_free_func((GDestroyNotify)fps_tabular_schema_free),
+        g_array_new(FALSE, FALSE, sizeof(struct member))};
     for (size_t i = 0; i < count; i++)
-        admit(&c, &surveys[i], classifies);
+        admit(&c, &profiles[i], classifies);
     if (c.schemas->len == 0)
         return fps_fail(error, FPS_FAILED, "no site could describe its data");
     struct fps_examples_stats total = {0};
-    g_autoptr(fps_tabular_schema) shared = agree(&c, job, &draft->plan, &total, error);
+    g_autoptr(fps_tabular_schema) shared = agree(&c, job, &builder->plan, &total, error);
     if (shared == NULL || !fps_schema_check_trainable(shared, error) ||
-        (draft->plan.units.count > FPS_MAX_SITES && !translate_test(draft, shared, &total, error)))
+        (builder->plan.units.count > FPS_MAX_SITES &&
+         !translate_test(builder, shared, &total, error)))
         return fps_error_recode(error, FPS_INVALID);
-    draft->plan.records_read = total.records + (job->test.holdout_every != 0 ? total.held_out : 0);
-    return fps_tabular_finish_plan(draft, shared, &total, error);
+    builder->plan.records_read =
+        total.records + (job->test.holdout_every != 0 ? total.held_out : 0);
+    return fps_tabular_finish_plan(builder, shared, &total, error);
 }

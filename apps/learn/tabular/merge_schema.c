@@ -8,14 +8,14 @@
 static const char *kind_of(const fps_tabular_schema *schema)
 {
     if (fps_schema_has_columns(schema))
-        return schema->sheet.has_header ? "a table with a header" : "a table without a header";
+        return schema->column_set.has_header ? "a table with a header" : "a table without a header";
     return schema->width > 0 ? "IDX" : "LIBSVM";
 }
 
 static const char *label_of(const fps_tabular_schema *schema)
 {
-    size_t label = fps_column_set_first_with_use(&schema->sheet, FPS_USE_LABEL);
-    return label != FPS_NO_COLUMN ? schema->sheet.columns.at[label].name : "";
+    size_t label = fps_column_set_first_with_use(&schema->column_set, FPS_USE_LABEL);
+    return label != FPS_NO_COLUMN ? schema->column_set.columns.at[label].name : "";
 }
 
 static char *column_misfit(const fps_column_set *own, const struct fps_column_info *wanted)
@@ -33,17 +33,18 @@ static char *column_misfit(const fps_column_set *own, const struct fps_column_in
 
 static char *table_misfit(const fps_tabular_schema *own, const fps_tabular_schema *shared)
 {
-    if (!own->sheet.has_header && own->sheet.columns.count != shared->sheet.columns.count)
-        return g_strdup_printf("it has %zu columns, not %zu", own->sheet.columns.count,
-                               shared->sheet.columns.count);
-    if (fps_column_set_find(&own->sheet, label_of(shared)) !=
-        fps_column_set_first_with_use(&own->sheet, FPS_USE_LABEL))
+    if (!own->column_set.has_header &&
+        own->column_set.columns.count != shared->column_set.columns.count)
+        return g_strdup_printf("it has %zu columns, not %zu", own->column_set.columns.count,
+                               shared->column_set.columns.count);
+    if (fps_column_set_find(&own->column_set, label_of(shared)) !=
+        fps_column_set_first_with_use(&own->column_set, FPS_USE_LABEL))
         return g_strdup_printf(
             "its label is the column \"%s\", not \"%s\"; set input.columns.label",
             fps_text_excerpt(label_of(own)).text, fps_text_excerpt(label_of(shared)).text);
-    FPS_EACH (column, shared->sheet.columns) {
+    FPS_EACH (column, shared->column_set.columns) {
         char *misfit =
-            fps_column_use_is_feature(column->use) ? column_misfit(&own->sheet, column) : NULL;
+            fps_column_use_is_feature(column->use) ? column_misfit(&own->column_set, column) : NULL;
         if (misfit != NULL)
             return misfit;
     }
@@ -80,7 +81,7 @@ static bool suits_most(fps_tabular_schema *const *schemas, size_t count, size_t 
 size_t fps_schemas_elect(fps_tabular_schema *const *schemas, size_t count, bool among_liars)
 {
     g_autofree bool *counted = g_new0(bool, count);
-    size_t best = 0, most = 0;
+    size_t best = 0, max = 0;
     for (size_t i = 0; i < count; i++) {
         size_t votes = 0;
         for (size_t j = i; (j == i ? !counted[i] : votes > 0) && j < count; j++) {
@@ -91,9 +92,9 @@ size_t fps_schemas_elect(fps_tabular_schema *const *schemas, size_t count, bool 
         }
         if (votes == 0 || (among_liars && !suits_most(schemas, count, i)))
             continue;
-        if (votes > most || (votes == most && schemas[i]->sheet.columns.count >
-                                                  schemas[best]->sheet.columns.count)) {
-            most = votes;
+        if (votes > max || (votes == max && schemas[i]->column_set.columns.count >
+                                                schemas[best]->column_set.columns.count)) {
+            max = votes;
             best = i;
         }
     }
@@ -118,7 +119,7 @@ static json_t *merge_indices(const struct merging *all)
 {
     FPS_LIST(uint64_t) firsts = {0}, lasts = {0};
     for (size_t i = 0; i < all->count; i++) {
-        FPS_EACH (run, all->schemas[i]->runs) {
+        FPS_EACH (run, all->schemas[i]->ranges) {
             *fps_list_add(firsts) = run->first;
             *fps_list_add(lasts) = run->last;
         }
@@ -153,10 +154,11 @@ static json_t *merge_column(const struct fps_column_info *column, const struct m
     enum fps_column_use use = column->use;
     bool gaps = false;
     for (size_t i = 0; fps_column_use_is_feature(use) && i < all->count; i++) {
-        size_t index = fps_column_set_find(&schemas[i]->sheet, column->name);
+        size_t index = fps_column_set_find(&schemas[i]->column_set, column->name);
         const json_t *own = json_array_get(json_object_get(schemas[i]->json, "columns"), index);
         const json_t *names = json_object_get(own, "categories");
-        use = MIN(use, schemas[i]->sheet.columns.at[index].use); /* numbers, unless blank at all */
+        use = MIN(use,
+                  schemas[i]->column_set.columns.at[index].use); /* numbers, unless blank at all */
         gaps |= json_is_true(json_object_get(own, "gaps"));
         for (size_t k = 0; k < json_array_size(names); k++) {
             const char *name = json_string_value(json_array_get(names, k));
@@ -197,9 +199,9 @@ fps_tabular_schema *fps_schemas_merge(const fps_tabular_schema *leader,
         json_object_set_new(json, "width", json_integer((json_int_t)leader->width));
     if (fps_schema_has_columns(leader)) {
         json_t *columns = json_array();
-        FPS_EACH (column, leader->sheet.columns)
+        FPS_EACH (column, leader->column_set.columns)
             json_array_append_new(columns, merge_column(column, &all));
-        json_object_set_new(json, "header", json_boolean(leader->sheet.has_header));
+        json_object_set_new(json, "header", json_boolean(leader->column_set.has_header));
         json_object_set_new(json, "columns", columns);
     } else {
         json_object_set_new(json, "indices", merge_indices(&all));

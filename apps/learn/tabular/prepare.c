@@ -8,13 +8,13 @@ struct store {
     fps_plan_builder *draft;
     size_t first; /* the index in the plan of unit 0 */
     uint64_t group;
-    struct fps_examples_stats *measures;
+    struct fps_examples_stats *optimizer_stats;
 };
 
 static bool store_unit(void *context, size_t unit, GBytes *blob, GError **error)
 {
     struct store *store = context;
-    struct fps_examples_stats *measures = &store->measures[unit];
+    struct fps_examples_stats *measures = &store->optimizer_stats[unit];
     *measures = fps_unit_compute_stats(blob);
     return fps_plan_builder_set_unit(store->draft, store->first + unit, store->group,
                                      measures->moments, blob, error);
@@ -24,7 +24,7 @@ static bool store_units(struct fps_round_robin deal, struct store store,
                         struct fps_examples_stats *total, GError **error)
 {
     g_autofree struct fps_examples_stats *measures = g_new0(struct fps_examples_stats, deal.units);
-    store.measures = measures;
+    store.optimizer_stats = measures;
     deal.take = store_unit;
     deal.context = &store;
     bool ok = fps_round_robin(&deal, error);
@@ -74,7 +74,8 @@ static bool read_test(fps_tabular_input *test, struct fps_labelled_request reque
 }
 
 static bool prepare_here(const fps_job *job, const struct fps_data *data,
-                         struct fps_tabular_options needs, fps_plan_builder *draft, GError **error)
+                         struct fps_tabular_options needs, fps_plan_builder *builder,
+                         GError **error)
 {
     g_auto(fps_tabular_input) input = {0};
     g_auto(fps_tabular_input) test = {0};
@@ -83,18 +84,18 @@ static bool prepare_here(const fps_job *job, const struct fps_data *data,
     struct fps_labelled_request request = fps_tabular_request(job, data, classifies, false);
     request.labelling = needs.labelling;
     request.expects_gaps = needs.expects_gaps;
-    if (!fps_tabular_read(&input, request, NULL, every, &draft->plan, error) ||
+    if (!fps_tabular_read(&input, request, NULL, every, &builder->plan, error) ||
         !fps_schema_check_trainable(input.own, error) ||
         (data->test != NULL && !read_test(&test, fps_tabular_request(job, data, classifies, true),
-                                          input.own, &draft->plan, error)))
+                                          input.own, &builder->plan, error)))
         return false;
     uint64_t count = input.rows->count;
     if (every > count)
         return fps_fail(error, FPS_INVALID,
                         "test.holdout_every: %" PRIu64 " holds nothing out of %" PRIu64 " record%s",
                         every, count, fps_plural(count));
-    note_namesakes(input.own, &draft->plan);
-    note_strangers(test.rows != NULL ? &test : &input, &draft->plan);
+    note_namesakes(input.own, &builder->plan);
+    note_strangers(test.rows != NULL ? &test : &input, &builder->plan);
     struct fps_round_robin deal = {
         input.own,
         fps_tabular_mapped(&input),
@@ -103,28 +104,28 @@ static bool prepare_here(const fps_job *job, const struct fps_data *data,
         fps_round_robin_unit_count(job->units, count - (every != 0 ? count / every : 0),
                                    input.rows->entries, needs.is_light),
         .resources = &data->resources};
-    if (job->units == 0 && needs.least_unit_records > 0)
-        deal.units = CLAMP(count / needs.least_unit_records, 1, deal.units);
+    if (job->units == 0 && needs.min_unit_records > 0)
+        deal.units = CLAMP(count / needs.min_unit_records, 1, deal.units);
     if (input.rows->image_rows > 0) {
-        fps_plan_set_metadata(&draft->plan, FPS_META_IMAGE_ROWS, (double)input.rows->image_rows);
-        fps_plan_set_metadata(&draft->plan, FPS_META_IMAGE_COLUMNS,
+        fps_plan_set_metadata(&builder->plan, FPS_META_IMAGE_ROWS, (double)input.rows->image_rows);
+        fps_plan_set_metadata(&builder->plan, FPS_META_IMAGE_COLUMNS,
                               (double)input.rows->image_columns);
     }
     struct fps_examples_stats total = {0};
-    fps_plan_builder_reserve_units(draft, deal.units);
-    return store_units(deal, (struct store){.draft = draft}, &total, error) &&
-           fps_tabular_finish_plan(draft, input.own, &total, error);
+    fps_plan_builder_reserve_units(builder, deal.units);
+    return store_units(deal, (struct store){.draft = builder}, &total, error) &&
+           fps_tabular_finish_plan(builder, input.own, &total, error);
 }
 
 static bool prepare_for_sites(const fps_job *job, const struct fps_data *data, bool classifies,
-                              fps_plan_builder *draft, GError **error)
+                              fps_plan_builder *builder, GError **error)
 {
     g_auto(fps_tabular_input) test = {0};
     if (data->test == NULL) {
-        fps_plan_builder_reserve_sites(draft, 0);
+        fps_plan_builder_reserve_sites(builder, 0);
         return true;
     }
-    if (!read_test(&test, fps_tabular_request(job, data, classifies, true), NULL, &draft->plan,
+    if (!read_test(&test, fps_tabular_request(job, data, classifies, true), NULL, &builder->plan,
                    error))
         return false;
     struct fps_round_robin deal = {test.own, .test = fps_tabular_mapped(&test),
@@ -134,18 +135,19 @@ static bool prepare_for_sites(const fps_job *job, const struct fps_data *data, b
                                             test.rows->count, 0, false);
     struct fps_examples_stats total = {0};
     g_autoptr(GBytes) schema = fps_schema_bytes(test.own);
-    fps_plan_builder_reserve_sites(draft, deal.units);
-    return store_units(deal, (struct store){draft, FPS_MAX_SITES, .group = 1}, &total, error) &&
-           fps_plan_builder_add_artifact(draft, FPS_TEST_SCHEMA_ARTIFACT, schema, error);
+    fps_plan_builder_reserve_sites(builder, deal.units);
+    return store_units(deal, (struct store){builder, FPS_MAX_SITES, .group = 1}, &total, error) &&
+           fps_plan_builder_add_artifact(builder, FPS_TEST_SCHEMA_ARTIFACT, schema, error);
 }
 
 bool fps_tabular_prepare(const fps_job *job, const struct fps_data *data,
-                         struct fps_tabular_options needs, fps_plan_builder *draft, GError **error)
+                         struct fps_tabular_options needs, fps_plan_builder *builder,
+                         GError **error)
 {
     bool ok =
         job->input.dataset != NULL
-            ? prepare_for_sites(job, data, needs.labelling == FPS_LABELS_CLASSES, draft, error)
-            : prepare_here(job, data, needs, draft, error);
+            ? prepare_for_sites(job, data, needs.labelling == FPS_LABELS_CLASSES, builder, error)
+            : prepare_here(job, data, needs, builder, error);
     return ok || (error != NULL && fps_error_status(*error) == FPS_CONFLICT &&
                   fps_error_recode(error, FPS_INVALID));
 }

@@ -83,10 +83,10 @@ static GString *pick_up(fps_spool *spool, struct pile *pile, GError **error)
         return g_steal_pointer(&rest);
     g_autoptr(GString) rows = g_string_new(NULL);
     FPS_EACH (index, pile->pieces) {
-        g_autoptr(GBytes) piece = fps_spool_take(spool, *index, error);
-        if (piece == NULL)
+        g_autoptr(GBytes) chunk = fps_spool_take(spool, *index, error);
+        if (chunk == NULL)
             return NULL;
-        g_string_append_len(rows, g_bytes_get_data(piece, NULL), (gssize)g_bytes_get_size(piece));
+        g_string_append_len(rows, g_bytes_get_data(chunk, NULL), (gssize)g_bytes_get_size(chunk));
     }
     return g_string_append_len(g_steal_pointer(&rows), rest->str, (gssize)rest->len);
 }

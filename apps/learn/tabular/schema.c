@@ -29,8 +29,8 @@ uint64_t fps_tabular_feature_count(const fps_tabular_schema *schema)
 static const struct fps_index_range *find_run(const fps_tabular_schema *schema, uint64_t wanted,
                                               bool is_index)
 {
-    const struct fps_index_range *run = schema->runs.at;
-    for (size_t count = schema->runs.count; count > 1; count -= count / 2)
+    const struct fps_index_range *run = schema->ranges.at;
+    for (size_t count = schema->ranges.count; count > 1; count -= count / 2)
         if ((is_index ? run[count / 2].first : run[count / 2].feature) <= wanted)
             run += count / 2;
     return run;
@@ -41,7 +41,7 @@ void fps_tabular_feature_name(const fps_tabular_schema *schema, uint64_t feature
     g_assert(feature < schema->features);
     if (fps_schema_has_columns(schema)) {
         struct fps_column_feature term = schema->terms.at[feature];
-        g_string_append(name, schema->sheet.columns.at[term.column].name);
+        g_string_append(name, schema->column_set.columns.at[term.column].name);
         append_category(name, term.category);
     } else {
         const struct fps_index_range *run = find_run(schema, feature, false);
@@ -62,7 +62,7 @@ const char *fps_tabular_class_name(const fps_tabular_schema *schema, uint64_t in
 static uint32_t find_index(const fps_tabular_schema *schema, struct fps_field digits)
 {
     uint64_t index = 0;
-    if (schema->runs.count == 0 ||
+    if (schema->ranges.count == 0 ||
         fps_read_count(digits.text, digits.text + digits.size, &index) != digits.text + digits.size)
         return FPS_NO_FEATURE;
     const struct fps_index_range *run = find_run(schema, index, true);
@@ -84,12 +84,13 @@ static uint32_t match_feature(const fps_tabular_schema *from, uint64_t feature,
 {
     if (fps_schema_has_columns(from) && fps_schema_has_columns(to)) {
         struct fps_column_feature term = from->terms.at[feature];
-        term.column = fps_column_set_find(&to->sheet, from->sheet.columns.at[term.column].name);
+        term.column =
+            fps_column_set_find(&to->column_set, from->column_set.columns.at[term.column].name);
         fps_column_feature_key(term, key);
     } else {
         fps_tabular_feature_name(from, feature, key);
         if (fps_schema_has_columns(to)) {
-            size_t column = fps_column_set_find(&to->sheet, key->str);
+            size_t column = fps_column_set_find(&to->column_set, key->str);
             fps_column_feature_key((struct fps_column_feature){column, NULL},
                                    g_string_truncate(key, 0));
         } else if (key->str[0] == '0' && key->len > 1) {
@@ -128,5 +129,5 @@ bool fps_tabular_feature_is_missing_flag(const fps_tabular_schema *schema, uint6
     const struct fps_column_feature *term =
         fps_schema_has_columns(schema) ? &schema->terms.at[feature] : NULL;
     return term != NULL && term->category != NULL &&
-           schema->sheet.columns.at[term->column].use != FPS_USE_CATEGORY;
+           schema->column_set.columns.at[term->column].use != FPS_USE_CATEGORY;
 }

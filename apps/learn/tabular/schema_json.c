@@ -40,21 +40,21 @@ static bool read_runs(fps_tabular_schema *schema, const json_t *indices, GError 
     const char *at = json_string_value(indices), *end = at + json_string_length(indices);
     while (at < end) {
         struct fps_index_range run = {.feature = schema->features};
-        size_t count = schema->runs.count;
+        size_t count = schema->ranges.count;
         at = count == 0 || *at++ == ',' ? fps_read_count(at, end, &run.first) : NULL;
         run.last = run.first;
         if (at != NULL && *at == '-')
             at = fps_read_count(at + 1, end, &run.last);
         if (at == NULL || run.last < run.first ||
-            (count > 0 && run.first <= schema->runs.at[count - 1].last))
+            (count > 0 && run.first <= schema->ranges.at[count - 1].last))
             return fail_member("indices", error);
         if (run.last - run.first >= FPS_MAX_FEATURES - schema->features)
             return fail_too_many(error);
         schema->features += run.last - run.first + 1;
-        *fps_list_add(schema->runs) = run;
+        *fps_list_add(schema->ranges) = run;
     }
     return schema->width == 0 ||
-           (schema->runs.count == 1 && schema->runs.at->first == 1 &&
+           (schema->ranges.count == 1 && schema->ranges.at->first == 1 &&
             schema->features == schema->width) ||
            fail_member("width", error);
 }
@@ -63,7 +63,7 @@ static bool add_term(fps_tabular_schema *schema, const char *category, GError **
 {
     if (schema->features == FPS_MAX_FEATURES)
         return fail_too_many(error);
-    struct fps_column_feature term = {schema->sheet.columns.count - 1, category};
+    struct fps_column_feature term = {schema->column_set.columns.count - 1, category};
     GString *key = g_string_new(NULL);
     fps_column_feature_key(term, key);
     *fps_list_add(schema->terms) = term;
@@ -84,7 +84,7 @@ static bool read_column(fps_tabular_schema *schema, const json_t *column, GError
     if (use == FPS_USES || !is_name(name) || (gaps && !fps_column_use_is_feature(use)) ||
         json_is_array(categories) != (use == FPS_USE_CATEGORY))
         return fail_member("columns", error);
-    if (!fps_column_set_add(&schema->sheet, json_string_value(name), use, error))
+    if (!fps_column_set_add(&schema->column_set, json_string_value(name), use, error))
         return fps_error_recode(error, FPS_INVALID);
     if ((fps_column_use_is_feature(use) && use != FPS_USE_CATEGORY &&
          !add_term(schema, NULL, error)) ||
@@ -105,7 +105,7 @@ static bool read_column(fps_tabular_schema *schema, const json_t *column, GError
 static bool check_names_differ(const fps_tabular_schema *schema, GError **error)
 {
     g_autoptr(GPtrArray) stems = g_ptr_array_new_with_free_func(g_free);
-    FPS_EACH (column, schema->sheet.columns)
+    FPS_EACH (column, schema->column_set.columns)
         if (fps_column_use_is_feature(column->use))
             g_ptr_array_add(stems, g_strconcat(column->name, "=", NULL));
     g_ptr_array_sort(stems, fps_text_order);
@@ -123,12 +123,12 @@ static bool check_names_differ(const fps_tabular_schema *schema, GError **error)
 static bool read_columns(fps_tabular_schema *schema, const json_t *columns, GError **error)
 {
     size_t counts[FPS_USES] = {0};
-    schema->sheet.has_header = json_is_true(json_object_get(schema->json, "header"));
+    schema->column_set.has_header = json_is_true(json_object_get(schema->json, "header"));
     schema->terms_by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (size_t i = 0; i < json_array_size(columns); i++) {
         if (!read_column(schema, json_array_get(columns, i), error))
             return false;
-        counts[schema->sheet.columns.at[i].use]++;
+        counts[schema->column_set.columns.at[i].use]++;
     }
     if (counts[FPS_USE_LABEL] > 1 || counts[FPS_USE_ID] > 1 || schema->width != 0)
         return fail_member("columns", error);
@@ -200,8 +200,8 @@ void fps_tabular_schema_free(fps_tabular_schema *schema)
 {
     json_decref(schema->json);
     fps_classes_free(schema->classes);
-    fps_list_clear(schema->runs);
-    fps_column_set_clear(&schema->sheet);
+    fps_list_clear(schema->ranges);
+    fps_column_set_clear(&schema->column_set);
     fps_list_clear(schema->terms);
     g_clear_pointer(&schema->terms_by_key, g_hash_table_unref);
     g_free(schema);

@@ -36,11 +36,11 @@ struct fps_tabular_schema {
     double scale;
     fps_classes *classes; /* none if labels are numbers */
 
-    FPS_LIST(struct fps_index_range) runs;
+    FPS_LIST(struct fps_index_range) ranges;
     uint64_t width;
     bool is_text;
 
-    fps_column_set sheet;
+    fps_column_set column_set;
     FPS_LIST(struct fps_column_feature) terms;
     GHashTable *terms_by_key;
 };
@@ -49,7 +49,7 @@ extern const char *const fps_column_use_names[FPS_USES + 1];
 
 static inline bool fps_schema_has_columns(const fps_tabular_schema *schema)
 {
-    return schema->sheet.columns.count > 0;
+    return schema->column_set.columns.count > 0;
 }
 
 /* Keeps a reference to `json`. Unlike fps_tabular_schema_parse, it accepts a single class and no

@@ -62,15 +62,15 @@ GBytes *fps_tabular_profile(const fps_job *job, const struct fps_data *data, boo
     if (unit == NULL)
         return NULL;
     struct fps_examples_stats measures = fps_unit_compute_stats(unit);
-    g_autoptr(json_t) survey = json_pack(
+    g_autoptr(json_t) profile = json_pack(
         "{sO sI sI sI sf sf}", "schema", own->json, "records", (json_int_t)measures.records,
         "held_out", (json_int_t)measures.held_out, "skipped", (json_int_t)skipped, "bound",
         fps_examples_stats_bound(&measures), "norm", fps_examples_stats_norm(&measures));
     struct fps_label_range labels = fps_examples_stats_labels(&measures);
     if (!classifies)
-        json_object_update_new(survey,
+        json_object_update_new(profile,
                                json_pack("{sf sf}", "mean", labels.mean, "spread", labels.spread));
-    char *text = json_dumps(survey, JSON_COMPACT);
+    char *text = json_dumps(profile, JSON_COMPACT);
     return g_bytes_new_take(text, strlen(text));
 }
 

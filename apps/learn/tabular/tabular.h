@@ -25,9 +25,9 @@
 
 struct fps_tabular_options {
     enum fps_labelling labelling;
-    bool is_light;               /* as for fps_round_robin_unit_count */
-    bool expects_gaps;           /* as in struct fps_labelled_request */
-    uint64_t least_unit_records; /* where the job leaves `units` open; or 0 */
+    bool is_light;             /* as for fps_round_robin_unit_count */
+    bool expects_gaps;         /* as in struct fps_labelled_request */
+    uint64_t min_unit_records; /* where the job leaves `units` open; or 0 */
 };
 
 /* Gives a draft its units, its facts and the schema. Each unit is a fair sample of the records,
@@ -38,13 +38,14 @@ struct fps_tabular_options {
  * units of `test.path`, in group 1, which fps_tabular_merge_profiles brings under the sites'
  * schema. */
 bool fps_tabular_prepare(const fps_job *job, const struct fps_data *data,
-                         struct fps_tabular_options needs, fps_plan_builder *draft, GError **error);
+                         struct fps_tabular_options needs, fps_plan_builder *builder,
+                         GError **error);
 
 /* The three steps of struct fps_site_hooks. */
 GBytes *fps_tabular_profile(const fps_job *job, const struct fps_data *data, bool classifies,
                             GError **error);
-bool fps_tabular_merge_profiles(const fps_job *job, struct fps_site_profile *surveys, size_t count,
-                                bool classifies, fps_plan_builder *draft, GError **error);
+bool fps_tabular_merge_profiles(const fps_job *job, struct fps_site_profile *profiles, size_t count,
+                                bool classifies, fps_plan_builder *builder, GError **error);
 bool fps_tabular_load_site(const fps_job *job, const struct fps_data *data, bool classifies,
                            GBytes *schema, struct fps_site_unit *unit, GError **error);
 

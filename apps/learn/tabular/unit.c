@@ -143,9 +143,9 @@ static bool has_sound_labels(const struct fps_examples *examples, uint64_t class
 {
     for (size_t row = 0; row < (size_t)examples->records + examples->held_out; row++) {
         double label = examples->labels[row];
-        double least = row < examples->records ? 0 : FPS_NO_CLASS;
+        double min = row < examples->records ? 0 : FPS_NO_CLASS;
         if (!isfinite(label) ||
-            (classes > 0 && (label < least || label >= (double)classes || label != floor(label))))
+            (classes > 0 && (label < min || label >= (double)classes || label != floor(label))))
             return false;
     }
     return true;

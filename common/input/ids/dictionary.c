@@ -138,8 +138,8 @@ static uint32_t insert(fps_dictionary *dictionary, uint64_t hash, struct fps_fie
 void fps_lookups_start(struct fps_lookups *lookups, fps_dictionary *dictionary)
 {
     lookups->dictionary = dictionary;
-    lookups->own = g_new0(struct fps_numeric_ids, 1);
-    g_ptr_array_add(dictionary->own_sets, lookups->own);
+    lookups->numeric = g_new0(struct fps_numeric_ids, 1);
+    g_ptr_array_add(dictionary->own_sets, lookups->numeric);
     lookups->count = lookups->unmarked_count = 0;
 }
 
@@ -157,7 +157,7 @@ static size_t find_all(struct table *table, struct fps_lookup *waiting, uint64_t
     for (size_t i = 0; i < count; i++) {
         const struct fps_dictionary_entry *entry = find(table, hashes[i], waiting[i].id);
         if (entry != NULL) {
-            *waiting[i].ticket = FPS_NUMERIC_ID_LIMIT + entry->index;
+            *waiting[i].temp_id = FPS_NUMERIC_ID_LIMIT + entry->index;
         } else {
             hashes[missed] = hashes[i];
             waiting[missed++] = waiting[i];
@@ -168,7 +168,7 @@ static size_t find_all(struct table *table, struct fps_lookup *waiting, uint64_t
 
 void fps_lookups_mark(struct fps_lookups *lookups, const uint32_t *tickets, size_t count)
 {
-    struct fps_numeric_ids *own = lookups->own;
+    struct fps_numeric_ids *own = lookups->numeric;
     uint32_t bound = own->bound;
     for (size_t i = 0; i < count; i++) {
         uint32_t ticket = tickets[i];
@@ -200,7 +200,7 @@ void fps_lookups_flush(struct fps_lookups *lookups)
 
     g_mutex_lock(&dictionary->lock);
     for (size_t i = 0; i < missed; i++)
-        *lookups->waiting[i].ticket =
+        *lookups->waiting[i].temp_id =
             FPS_NUMERIC_ID_LIMIT + insert(dictionary, hashes[i], lookups->waiting[i].id);
     g_mutex_unlock(&dictionary->lock);
 }

@@ -27,14 +27,14 @@ struct fps_numeric_ids {
 /* One thread's lookups. They wait to be done together, so that their cache misses overlap. */
 struct fps_lookups {
     fps_dictionary *dictionary;
-    struct fps_numeric_ids *own;
+    struct fps_numeric_ids *numeric;
     uint32_t discarded; /* for a ticket that nobody needs */
     size_t unmarked_count;
     uint32_t unmarked[FPS_LOOKUP_BATCH]; /* own tickets on their way into `own` */
     size_t count;
     struct fps_lookup {
         struct fps_field id;
-        uint32_t *ticket;
+        uint32_t *temp_id;
     } waiting[FPS_LOOKUP_BATCH];
 };
 
@@ -79,7 +79,7 @@ static inline struct fps_field fps_dictionary_entry_id(const struct fps_dictiona
 
 /* What was looked up. It holds while the dictionary does. */
 struct fps_temp_ids {
-    const struct fps_numeric_ids *own;
+    const struct fps_numeric_ids *numeric;
     const struct fps_dictionary_entry **entries; /* by index */
     uint32_t entry_count;
 };

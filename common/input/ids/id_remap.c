@@ -111,7 +111,7 @@ static void merge(struct merger *merger, const struct fps_numeric_ids *own)
 fps_id_remap *fps_id_remap_new(fps_dictionary *dictionary, fps_ids **ids, GError **error)
 {
     struct fps_temp_ids tickets = fps_dictionary_close(dictionary);
-    const struct fps_numeric_ids *own = tickets.own;
+    const struct fps_numeric_ids *own = tickets.numeric;
     uint32_t own_count = count_own(own, NULL);
     if (tickets.entry_count > FPS_MAX_IDS - own_count) {
         fps_set_error(error, FPS_INVALID, "the input has over %u different ids", FPS_MAX_IDS);

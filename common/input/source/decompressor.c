@@ -12,7 +12,7 @@ enum {
 };
 
 struct fps_decompressor {
-    const struct fps_source_file *part;
+    const struct fps_source_file *file;
     int fd;
     uint64_t offset;
     struct archive *archive; /* NULL for a plain file, which is read without a copy */
@@ -21,7 +21,7 @@ struct fps_decompressor {
 
 static bool read_plain(fps_decompressor *stream, void *data, size_t size_bytes, size_t *got_bytes)
 {
-    *got_bytes = MIN(size_bytes, stream->part->size_bytes - stream->offset);
+    *got_bytes = MIN(size_bytes, stream->file->size_bytes - stream->offset);
     uint64_t offset = stream->offset;
     stream->offset += *got_bytes;
     return fps_file_read(stream->fd, data, *got_bytes, offset);
@@ -41,7 +41,7 @@ static la_ssize_t feed_archive(struct archive *archive, void *context, const voi
 static bool fail_damaged(const fps_decompressor *stream, const char *cause, GError **error)
 {
     return fps_fail(error, FPS_INVALID, "%s: the compressed data is truncated or damaged (%s)",
-                    stream->part->name, cause != NULL ? cause : "it ends too soon");
+                    stream->file->name, cause != NULL ? cause : "it ends too soon");
 }
 
 static bool open_archive(fps_decompressor *stream, GError **error)
@@ -67,7 +67,7 @@ static bool open_archive(fps_decompressor *stream, GError **error)
 fps_decompressor *fps_decompressor_open(const struct fps_source_file *part, GError **error)
 {
     fps_decompressor *stream = g_new0(fps_decompressor, 1);
-    stream->part = part;
+    stream->file = part;
     stream->fd = fps_source_file_open(part, error);
     if (stream->fd >= 0 && open_archive(stream, error))
         return stream;
@@ -92,7 +92,7 @@ const char *fps_decompressor_compression(const fps_decompressor *stream)
  * a concatenation is cut inside a header. */
 static bool check_all_used(const fps_decompressor *stream, GError **error)
 {
-    return (uint64_t)archive_filter_bytes(stream->archive, -1) == stream->part->size_bytes ||
+    return (uint64_t)archive_filter_bytes(stream->archive, -1) == stream->file->size_bytes ||
            fail_damaged(stream, "stray bytes follow the last whole stream", error);
 }
 
@@ -101,7 +101,7 @@ bool fps_decompressor_read(fps_decompressor *stream, void *data, size_t size_byt
 {
     if (stream->archive == NULL)
         return read_plain(stream, data, size_bytes, got_bytes) ||
-               fps_fail_errno(error, FPS_INVALID, "%s", stream->part->name);
+               fps_fail_errno(error, FPS_INVALID, "%s", stream->file->name);
     *got_bytes = 0;
     if (archive_format(stream->archive) == ARCHIVE_FORMAT_EMPTY)
         return check_all_used(stream, error);

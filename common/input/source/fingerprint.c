@@ -14,7 +14,7 @@ enum {
 };
 
 struct chunk {
-    const struct fps_source_file *part;
+    const struct fps_source_file *file;
     uint64_t offset;
     struct fps_digest digest;
 };
@@ -22,18 +22,18 @@ struct chunk {
 static bool hash_chunk(void *context, size_t index, G_GNUC_UNUSED unsigned thread, GError **error)
 {
     struct chunk *chunk = (struct chunk *)context + index;
-    int fd = fps_source_file_open(chunk->part, error);
+    int fd = fps_source_file_open(chunk->file, error);
     if (fd < 0)
         return false;
     char *slice = g_malloc(SLICE_BYTES);
     struct fps_hasher hasher;
     fps_hasher_start(&hasher);
-    uint64_t end = MIN(chunk->offset + CHUNK_BYTES, chunk->part->size_bytes);
+    uint64_t end = MIN(chunk->offset + CHUNK_BYTES, chunk->file->size_bytes);
     bool ok = true;
     for (uint64_t at = chunk->offset; ok && at < end; at += SLICE_BYTES) {
         size_t size = MIN(end - at, SLICE_BYTES);
         ok = fps_file_read(fd, slice, size, at) ||
-             fps_fail_errno(error, FPS_INVALID, "%s", chunk->part->name);
+             fps_fail_errno(error, FPS_INVALID, "%s", chunk->file->name);
         fps_hasher_add(&hasher, slice, ok ? size : 0);
     }
     chunk->digest = fps_hasher_finish(&hasher);
@@ -60,7 +60,7 @@ static bool hash_parts(fps_source *source, struct fps_digest *content, GError **
     for (size_t i = 0; i < fps_source_file_count(source); i++) {
         const struct fps_source_file *part = fps_source_file_at(source, i);
         for (uint64_t at = 0; at == 0 || at < part->size_bytes; at += CHUNK_BYTES)
-            *fps_list_add(chunks) = (struct chunk){.part = part, .offset = at};
+            *fps_list_add(chunks) = (struct chunk){.file = part, .offset = at};
     }
     bool ok = fps_parallel_for(chunks.count, fps_source_resources(source)->threads, hash_chunk,
                                chunks.at, error);

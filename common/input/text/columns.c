@@ -14,7 +14,7 @@ struct assignment {
 
 static bool is_taken(const struct assignment *assignment, size_t column)
 {
-    for (size_t role = 0; role < assignment->evidence->shape->role_count; role++)
+    for (size_t role = 0; role < assignment->evidence->spec->role_count; role++)
         if (assignment->columns[role] == column)
             return true;
     return false;
@@ -37,7 +37,7 @@ static bool fail_unknown_name(const struct assignment *assignment,
 
 static bool assign_asked(const struct assignment *assignment, size_t index, GError **error)
 {
-    const struct fps_column_role *role = &assignment->evidence->shape->roles[index];
+    const struct fps_column_role *role = &assignment->evidence->spec->roles[index];
     size_t column = FPS_NO_COLUMN;
     enum fps_name_match naming = FPS_UNNAMED;
     if (role->asked.number != 0)
@@ -58,7 +58,7 @@ static bool assign_asked(const struct assignment *assignment, size_t index, GErr
 /* Returns how many id roles it filled. */
 static size_t assign_named(const struct assignment *assignment, enum fps_name_match wanted)
 {
-    const struct fps_format_spec *shape = assignment->evidence->shape;
+    const struct fps_format_spec *shape = assignment->evidence->spec;
     size_t filled = 0;
     for (size_t role = 0; assignment->heading->header != NULL && role < shape->role_count; role++) {
         enum fps_name_match naming = FPS_UNNAMED;
@@ -76,10 +76,10 @@ static size_t assign_named(const struct assignment *assignment, enum fps_name_ma
 /* Parts may order their columns differently under names that only the first one explains. */
 static void assign_as_earlier(const struct assignment *assignment)
 {
-    const struct fps_sniff_input *evidence = assignment->evidence;
+    const struct fps_sniff_input *sniff = assignment->evidence;
     const struct fps_record *header = assignment->heading->header;
-    for (size_t role = 0; header != NULL && role < evidence->shape->role_count; role++) {
-        size_t column = fps_layout_find_role(evidence->earlier, role, header);
+    for (size_t role = 0; header != NULL && role < sniff->spec->role_count; role++) {
+        size_t column = fps_layout_find_role(sniff->earlier, role, header);
         if (assignment->columns[role] == FPS_NO_COLUMN && !is_taken(assignment, column))
             assignment->columns[role] = column;
     }
@@ -106,7 +106,7 @@ static size_t next_free(const struct assignment *assignment, size_t column)
 static bool is_left_out(const struct assignment *assignment, size_t role, size_t column,
                         bool by_name)
 {
-    return assignment->evidence->shape->roles[role].is_optional &&
+    return assignment->evidence->spec->roles[role].is_optional &&
            (by_name || next_free(assignment, column) >=
                            fps_record_sample_width(assignment->sample, assignment->heading->first));
 }
@@ -114,7 +114,7 @@ static bool is_left_out(const struct assignment *assignment, size_t role, size_t
 /* With names to go by, a role that has none must be left with only one column to take. */
 static bool assign_rest(const struct assignment *assignment, bool by_name, GError **error)
 {
-    const struct fps_format_spec *shape = assignment->evidence->shape;
+    const struct fps_format_spec *shape = assignment->evidence->spec;
     size_t last = FPS_NO_COLUMN, column = 0;
     for (size_t role = 0; role < shape->role_count; role++) {
         if (assignment->columns[role] == FPS_NO_COLUMN &&
@@ -145,8 +145,7 @@ static bool check_alignment(const struct assignment *assignment, GError **error)
 {
     const struct fps_record_sample *sample = assignment->sample;
     const struct fps_header_position *heading = assignment->heading;
-    if (heading->header == NULL ||
-        fps_column_is_set(&assignment->evidence->shape->roles[0].asked) ||
+    if (heading->header == NULL || fps_column_is_set(&assignment->evidence->spec->roles[0].asked) ||
         fps_record_sample_width(sample, heading->first) != heading->header->count + 1)
         return true;
     for (size_t i = heading->first; i < sample->records.count; i++) {
@@ -161,16 +160,15 @@ static bool check_alignment(const struct assignment *assignment, GError **error)
                     assignment->evidence->name, assignment->line);
 }
 
-bool fps_columns_assign(const struct fps_sniff_input *evidence,
-                        const struct fps_record_sample *sample,
+bool fps_columns_assign(const struct fps_sniff_input *sniff, const struct fps_record_sample *sample,
                         const struct fps_header_position *heading,
                         size_t columns[FPS_MAX_COLUMN_ROLES], GError **error)
 {
     const struct fps_record *top = heading->header != NULL ? heading->header : sample->records.at;
-    struct assignment assignment = {evidence, sample, heading, columns, top->line};
+    struct assignment assignment = {sniff, sample, heading, columns, top->line};
     for (size_t role = 0; role < FPS_MAX_COLUMN_ROLES; role++)
         columns[role] = FPS_NO_COLUMN;
-    for (size_t role = 0; role < evidence->shape->role_count; role++)
+    for (size_t role = 0; role < sniff->spec->role_count; role++)
         if (!assign_asked(&assignment, role, error))
             return false;
     assign_as_earlier(&assignment);

@@ -17,16 +17,16 @@ static const char *const weekdays[] = {"monday", "tuesday",  "wednesday", "thurs
                                        "friday", "saturday", "sunday"};
 
 /* A number, or the name of a month. */
-struct piece {
+struct chunk {
     int value, digits;
 };
 
-static struct piece take_number(const char **at, int most_digits)
+static struct chunk take_number(const char **at, int most_digits)
 {
-    struct piece piece = {0};
-    for (; g_ascii_isdigit(**at) && piece.digits < most_digits; piece.digits++)
-        piece.value = 10 * piece.value + *(*at)++ - '0';
-    return piece;
+    struct chunk chunk = {0};
+    for (; g_ascii_isdigit(**at) && chunk.digits < most_digits; chunk.digits++)
+        chunk.value = 10 * chunk.value + *(*at)++ - '0';
+    return chunk;
 }
 
 /* Three letters of a name or more. Returns its number from 1, or 0. */
@@ -56,34 +56,34 @@ static void skip(const char **at, const char *marks)
     *at += strspn(*at, marks);
 }
 
-static struct piece take_piece(const char **at)
+static struct chunk take_piece(const char **at)
 {
     int month = take_name(at, months, 12);
-    return month > 0 ? (struct piece){month, -1} : take_number(at, 8);
+    return month > 0 ? (struct chunk){month, -1} : take_number(at, 8);
 }
 
 static bool take_day(const char **at, enum fps_date_order order, struct tm *time)
 {
     if (take_name(at, weekdays, 7) > 0)
         skip(at, ", ");
-    struct piece p[3] = {take_piece(at), {0}, {0}};
+    struct chunk p[3] = {take_piece(at), {0}, {0}};
     char mark = **at;
     if (p[0].digits == 8) {
-        p[2] = (struct piece){p[0].value % 100, 2};
-        p[1] = (struct piece){p[0].value / 100 % 100, 2};
-        p[0] = (struct piece){p[0].value / 10000, 4};
+        p[2] = (struct chunk){p[0].value % 100, 2};
+        p[1] = (struct chunk){p[0].value / 100 % 100, 2};
+        p[0] = (struct chunk){p[0].value / 10000, 4};
     }
     for (size_t i = 1; i < 3 && p[i].digits == 0; i++) {
         skip(at, "-/., ");
         p[i] = take_piece(at);
     }
     if (p[2].digits == 0 && **at == '\0' && p[0].digits == 4 && (mark == '-' || mark == '/'))
-        p[2] = (struct piece){1, 1};
+        p[2] = (struct chunk){1, 1};
     bool is_named = p[0].digits < 0 || p[1].digits < 0;
     bool month_leads = is_named ? p[0].digits < 0 : order == FPS_MONTH_FIRST && mark != '.';
-    struct piece year = p[p[0].digits == 4 ? 0 : 2];
-    struct piece month = p[p[0].digits != 4 && month_leads ? 0 : 1];
-    struct piece day = p[p[0].digits == 4 ? 2 : month_leads];
+    struct chunk year = p[p[0].digits == 4 ? 0 : 2];
+    struct chunk month = p[p[0].digits != 4 && month_leads ? 0 : 1];
+    struct chunk day = p[p[0].digits == 4 ? 2 : month_leads];
     if (year.digits == 2)
         year.value += year.value >= FIRST_SHORT_YEAR ? 1900 : 2000;
     *time =
@@ -96,9 +96,9 @@ static bool take_day(const char **at, enum fps_date_order order, struct tm *time
 /* Seconds since midnight, or NaN. */
 static double take_clock(const char **at)
 {
-    struct piece hour = take_number(at, 2), second = {0};
+    struct chunk hour = take_number(at, 2), second = {0};
     bool has_colons = take_word(at, ":");
-    struct piece minute = take_number(at, 2);
+    struct chunk minute = take_number(at, 2);
     if (!has_colons || take_word(at, ":"))
         second = take_number(at, 2);
     double fraction = 0, place = 1;
@@ -124,9 +124,9 @@ static double take_zone(const char **at, unsigned *traits)
     if (**at != '+' && **at != '-')
         return 0;
     double sign = *(*at)++ == '-' ? -1 : 1;
-    struct piece hours = take_number(at, 2);
+    struct chunk hours = take_number(at, 2);
     take_word(at, ":");
-    struct piece minutes = take_number(at, 2);
+    struct chunk minutes = take_number(at, 2);
     *traits |= FPS_DATE_HAS_ZONE;
     return hours.digits > 0 && hours.value <= 14 && minutes.value < 60
                ? sign * (3600.0 * hours.value + 60.0 * minutes.value)

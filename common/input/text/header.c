@@ -91,22 +91,21 @@ static size_t first_full(const struct fps_format_spec *shape,
     return 0;
 }
 
-static bool has_earlier_names(const struct fps_sniff_input *evidence,
-                              const struct fps_record *record)
+static bool has_earlier_names(const struct fps_sniff_input *sniff, const struct fps_record *record)
 {
-    for (size_t role = 0; role < fps_format_spec_id_count(evidence->shape); role++)
-        if (fps_layout_find_role(evidence->earlier, role, record) == FPS_NO_COLUMN)
+    for (size_t role = 0; role < fps_format_spec_id_count(sniff->spec); role++)
+        if (fps_layout_find_role(sniff->earlier, role, record) == FPS_NO_COLUMN)
             return false;
     return true;
 }
 
-static size_t find_named(const struct fps_sniff_input *evidence,
+static size_t find_named(const struct fps_sniff_input *sniff,
                          const struct fps_record_sample *sample)
 {
-    const struct fps_format_spec *shape = evidence->shape;
+    const struct fps_format_spec *shape = sniff->spec;
     for (size_t i = 0; i < MIN(sample->records.count, FPS_MAX_TITLES + 1); i++) {
         const struct fps_record *record = &sample->records.at[i];
-        if (has_earlier_names(evidence, record) ||
+        if (has_earlier_names(sniff, record) ||
             (fps_format_spec_is_header(shape, record) && has_header_width(shape, sample, i)))
             return i;
         if (record->count > 1 && ids_of(shape, sample, i) == NUMBERS)
@@ -162,24 +161,23 @@ static bool tops_numeric_column(const struct fps_record_sample *sample, size_t i
     return tops;
 }
 
-static bool fail_unsure(const struct fps_sniff_input *evidence, const struct fps_record *record,
+static bool fail_unsure(const struct fps_sniff_input *sniff, const struct fps_record *record,
                         GError **error)
 {
     return fps_fail(error, FPS_INVALID,
                     "%s:%" PRIu64 ": \"%s\" could be a header or a record; "
                     "set input.header to true or false",
-                    evidence->name, record->line, fps_record_excerpt(record).text);
+                    sniff->name, record->line, fps_record_excerpt(record).text);
 }
 
 /* Known names among word ids could still be a record, such as "from to" in a graph of words. */
-static bool is_in_doubt(const struct fps_sniff_input *evidence,
-                        const struct fps_record_sample *sample, size_t named)
+static bool is_in_doubt(const struct fps_sniff_input *sniff, const struct fps_record_sample *sample,
+                        size_t named)
 {
-    size_t full = first_full(evidence->shape, sample);
+    size_t full = first_full(sniff->spec, sample);
     if (full + LIKELY_TITLES < named)
         return true;
-    if (tops_numeric_column(sample, named) ||
-        has_earlier_names(evidence, &sample->records.at[named]))
+    if (tops_numeric_column(sample, named) || has_earlier_names(sniff, &sample->records.at[named]))
         return false;
     for (size_t i = MIN(full, named); i <= named; i++)
         if (recurs(sample, i))
@@ -188,10 +186,10 @@ static bool is_in_doubt(const struct fps_sniff_input *evidence,
 }
 
 /* For ids that are words, when no line has known names for them all. */
-static bool judge_words(const struct fps_sniff_input *evidence,
-                        const struct fps_record_sample *sample, size_t *header, GError **error)
+static bool judge_words(const struct fps_sniff_input *sniff, const struct fps_record_sample *sample,
+                        size_t *header, GError **error)
 {
-    const struct fps_format_spec *shape = evidence->shape;
+    const struct fps_format_spec *shape = sniff->spec;
     size_t index = first_full(shape, sample);
     const struct fps_record *record = &sample->records.at[index];
     if (recurs(sample, index))
@@ -206,69 +204,68 @@ static bool judge_words(const struct fps_sniff_input *evidence,
     }
     if (typed && named)
         *header = index;
-    return typed == named || fail_unsure(evidence, record, error);
+    return typed == named || fail_unsure(sniff, record, error);
 }
 
 /* The settings say that there is a header, and no line looks like one. */
-static bool take_on_trust(const struct fps_sniff_input *evidence,
+static bool take_on_trust(const struct fps_sniff_input *sniff,
                           const struct fps_record_sample *sample, size_t *header, GError **error)
 {
-    size_t index = first_full(evidence->shape, sample);
-    if (evidence->earlier == NULL || evidence->earlier->names == NULL) {
+    size_t index = first_full(sniff->spec, sample);
+    if (sniff->earlier == NULL || sniff->earlier->names == NULL) {
         *header = index;
         return true;
     }
     /* A later part, which may go on where the one with the header stopped. */
     const struct fps_record *record = &sample->records.at[index];
-    if (evidence->input->header != FPS_HEADER_PRESENT || recurs(sample, index) ||
-        ids_of(evidence->shape, sample, index) == NUMBERS)
+    if (sniff->input->header != FPS_HEADER_PRESENT || recurs(sample, index) ||
+        ids_of(sniff->spec, sample, index) == NUMBERS)
         return true;
     return fps_fail(error, FPS_INVALID,
                     "%s:%" PRIu64 ": \"%s\" could be a record or another header; give each part "
                     "the same header, or name input.columns in place of input.header",
-                    evidence->name, record->line, fps_record_excerpt(record).text);
+                    sniff->name, record->line, fps_record_excerpt(record).text);
 }
 
-static bool is_promised(const struct fps_sniff_input *evidence)
+static bool is_promised(const struct fps_sniff_input *sniff)
 {
-    for (size_t role = 0; role < evidence->shape->role_count; role++)
-        if (evidence->shape->roles[role].asked.name != NULL)
+    for (size_t role = 0; role < sniff->spec->role_count; role++)
+        if (sniff->spec->roles[role].asked.name != NULL)
             return true;
-    return evidence->input->header == FPS_HEADER_PRESENT;
+    return sniff->input->header == FPS_HEADER_PRESENT;
 }
 
 /* Words above numbers are no titles if they go on to be used as ids. */
-static bool check_titles(const struct fps_sniff_input *evidence,
+static bool check_titles(const struct fps_sniff_input *sniff,
                          const struct fps_record_sample *sample, size_t count, GError **error)
 {
     size_t width = fps_record_sample_width(sample, count);
-    for (size_t i = 0; i < count && !is_promised(evidence); i++)
-        if (sample->records.at[i].count == width && ids_of(evidence->shape, sample, i) == WORDS &&
+    for (size_t i = 0; i < count && !is_promised(sniff); i++)
+        if (sample->records.at[i].count == width && ids_of(sniff->spec, sample, i) == WORDS &&
             recurs(sample, i))
-            return fail_unsure(evidence, &sample->records.at[i], error);
+            return fail_unsure(sniff, &sample->records.at[i], error);
     return true;
 }
 
-bool fps_header_detect(const struct fps_sniff_input *evidence,
-                       const struct fps_record_sample *sample, struct fps_header_position *heading,
-                       GError **error)
+bool fps_header_detect(const struct fps_sniff_input *sniff, const struct fps_record_sample *sample,
+                       struct fps_header_position *heading, GError **error)
 {
     *heading = (struct fps_header_position){0};
-    if (evidence->input->header == FPS_HEADER_ABSENT)
+    if (sniff->input->header == FPS_HEADER_ABSENT)
         return true;
-    size_t words = words_above_numbers(evidence->shape, sample);
-    size_t header = find_named(evidence, sample);
+    size_t words = words_above_numbers(sniff->spec, sample);
+    size_t header = find_named(sniff, sample);
     if (header != NO_HEADER) {
-        if (!is_promised(evidence) && words != header + 1 && is_in_doubt(evidence, sample, header))
-            return fail_unsure(evidence, &sample->records.at[header], error);
+        if (!is_promised(sniff) && words != header + 1 && is_in_doubt(sniff, sample, header))
+            return fail_unsure(sniff, &sample->records.at[header], error);
     } else if (words > 0) {
-        if (!check_titles(evidence, sample, words, error))
+        if (!check_titles(sniff, sample, words, error))
             return false;
         heading->first = words;
-        if (has_header_width(evidence->shape, sample, words - 1))
+        if (has_header_width(sniff->spec, sample, words - 1))
             header = words - 1;
-    } else if (!(is_promised(evidence) ? take_on_trust(evidence, sample, &header, error)
-                                       : judge_words(evidence, sample, &header, error))) {
+    } else if (!(is_promised(sniff) ? take_on_trust(sniff, sample, &header, error)
+                                    : judge_words(sniff, sample, &header, error))) {
         return false;
     }
     if (header != NO_HEADER)

@@ -13,7 +13,7 @@ struct fps_layout fps_numbers_layout(const struct fps_input *input)
         .dialect = {input->separator != NULL ? input->separator : " ",
                     .comments = input->comment != NULL ? (const char *const *)input->comment
                                                        : usual_comments},
-        .most_fields = SIZE_MAX,
+        .max_fields = SIZE_MAX,
     };
 }
 
@@ -55,12 +55,12 @@ static char **copy_names(const struct fps_record *header)
 }
 
 /* SNAP and NumPy put the column names in the last comment. Splits it into `comment`. */
-static bool has_commented_header(const struct fps_sniff_input *evidence,
+static bool has_commented_header(const struct fps_sniff_input *sniff,
                                  const struct fps_record_sample *sample,
                                  struct fps_record_sample *comment)
 {
-    const struct fps_format_spec *shape = evidence->shape;
-    if (sample->top_comment == NULL || evidence->input->header == FPS_HEADER_ABSENT ||
+    const struct fps_format_spec *shape = sniff->spec;
+    if (sample->top_comment == NULL || sniff->input->header == FPS_HEADER_ABSENT ||
         fps_format_spec_named(shape, sample->records.at, FPS_HINTED) > 0)
         return false;
     struct fps_text_block line = {sample->top_comment, strchr(sample->top_comment, '\n') + 1, 1};
@@ -70,7 +70,7 @@ static bool has_commented_header(const struct fps_sniff_input *evidence,
     if (comment->records.count == 0)
         return false;
     comment->records.at->line = sample->records.at->line - 1;
-    bool only_candidate = evidence->input->header == FPS_HEADER_PRESENT &&
+    bool only_candidate = sniff->input->header == FPS_HEADER_PRESENT &&
                           fps_field_is_integer(sample->records.at->fields[0]);
     return comment->records.at->count == fps_record_sample_width(sample, 0) &&
            (only_candidate || fps_format_spec_is_header(shape, comment->records.at));
@@ -90,8 +90,8 @@ static bool has_word_ids(const struct fps_layout *layout, const struct fps_forma
 
 /* An unquoted separator inside an id or a number would shift the later fields unnoticed.
  * So where that can happen, a record may not be wider than the others. */
-static size_t most_fields(const struct fps_layout *layout, const struct fps_format_spec *shape,
-                          const struct fps_record_sample *sample, size_t first)
+static size_t max_fields(const struct fps_layout *layout, const struct fps_format_spec *shape,
+                         const struct fps_record_sample *sample, size_t first)
 {
     char separator = layout->dialect.separator[0];
     bool can_shift = separator != '\t' && has_word_ids(layout, shape, sample, first);
@@ -118,11 +118,11 @@ static bool is_short_number(struct fps_field field)
     return fps_field_digits(field, &value);
 }
 
-static bool is_plain(const struct fps_layout *layout, const struct fps_sniff_input *evidence,
+static bool is_plain(const struct fps_layout *layout, const struct fps_sniff_input *sniff,
                      const struct fps_record_sample *sample, size_t first)
 {
-    if (layout->width != evidence->shape->role_count || strlen(layout->dialect.separator) != 1 ||
-        evidence->input->missing != NULL || evidence->input->comment != NULL ||
+    if (layout->width != sniff->spec->role_count || strlen(layout->dialect.separator) != 1 ||
+        sniff->input->missing != NULL || sniff->input->comment != NULL ||
         (layout->names != NULL && g_ascii_isdigit(layout->names[0][0])))
         return false;
     for (size_t role = 0; role < layout->width; role++)
@@ -133,42 +133,41 @@ static bool is_plain(const struct fps_layout *layout, const struct fps_sniff_inp
 }
 
 /* Sets what follows from the contents of the roles' columns. */
-static void study_columns(struct fps_layout *layout, const struct fps_sniff_input *evidence,
+static void study_columns(struct fps_layout *layout, const struct fps_sniff_input *sniff,
                           const struct fps_record_sample *sample, size_t first)
 {
-    const struct fps_format_spec *shape = evidence->shape;
+    const struct fps_format_spec *shape = sniff->spec;
     for (size_t role = 0; role < shape->role_count; role++)
         if (shape->roles[role].is_number)
             layout->decimal_comma |= fps_record_sample_count(sample, first, layout->columns[role],
                                                              fps_field_has_decimal_comma) > 0;
-    layout->most_fields = most_fields(layout, shape, sample, first);
-    layout->is_plain = is_plain(layout, evidence, sample, first);
+    layout->max_fields = max_fields(layout, shape, sample, first);
+    layout->is_plain = is_plain(layout, sniff, sample, first);
 
     /* Below a header, "#tag" can be an id. Tabs between numbers are an edge list, not a table. */
     char separator = layout->dialect.separator[0];
     bool is_table =
         separator == '\t' ? has_word_ids(layout, shape, sample, first) : separator != ' ';
-    if (is_table && layout->names != NULL && first > 0 && evidence->input->comment == NULL)
+    if (is_table && layout->names != NULL && first > 0 && sniff->input->comment == NULL)
         layout->dialect.comments = no_comments;
 }
 
 /* A file that was cut into parts has its header in the first of them only. */
-static bool continues_earlier(const struct fps_layout *layout,
-                              const struct fps_sniff_input *evidence)
+static bool continues_earlier(const struct fps_layout *layout, const struct fps_sniff_input *sniff)
 {
-    const struct fps_layout *earlier = evidence->earlier;
+    const struct fps_layout *earlier = sniff->earlier;
     return earlier != NULL && earlier->names != NULL && layout->names == NULL &&
-           (evidence->shape->ragged ||
+           (sniff->spec->ragged ||
             layout->width <= MAX(earlier->width, g_strv_length(earlier->names)));
 }
 
 /* Passes the titles and the header. */
-static void find_start(struct fps_layout *layout, const struct fps_sniff_input *evidence,
+static void find_start(struct fps_layout *layout, const struct fps_sniff_input *sniff,
                        const struct fps_record_sample *sample,
                        const struct fps_header_position *heading)
 {
     g_auto(fps_tokenizer) cursor;
-    fps_tokenizer_start(&cursor, &sample->cursor.dialect, &evidence->head);
+    fps_tokenizer_start(&cursor, &sample->cursor.dialect, &sniff->head);
     for (size_t i = 0; i < heading->first; i++)
         fps_tokenizer_next(&cursor);
     layout->title_count = heading->first - (heading->first > 0 && heading->header != NULL);
@@ -176,58 +175,57 @@ static void find_start(struct fps_layout *layout, const struct fps_sniff_input *
     layout->start = cursor.at;
 }
 
-static bool settle(struct fps_layout *layout, const struct fps_sniff_input *evidence,
+static bool settle(struct fps_layout *layout, const struct fps_sniff_input *sniff,
                    const struct fps_record_sample *sample,
                    const struct fps_header_position *heading, GError **error)
 {
     layout->width = fps_record_sample_width(sample, heading->first);
     if (heading->header != NULL)
         layout->names = copy_names(heading->header);
-    if (continues_earlier(layout, evidence)) {
-        layout->names = g_strdupv(evidence->earlier->names);
-        layout->dialect.comments = evidence->earlier->dialect.comments;
-        memcpy(layout->columns, evidence->earlier->columns, sizeof layout->columns);
-    } else if (evidence->shape->ragged) {
+    if (continues_earlier(layout, sniff)) {
+        layout->names = g_strdupv(sniff->earlier->names);
+        layout->dialect.comments = sniff->earlier->dialect.comments;
+        memcpy(layout->columns, sniff->earlier->columns, sizeof layout->columns);
+    } else if (sniff->spec->ragged) {
         for (size_t role = 0; role < FPS_MAX_COLUMN_ROLES; role++)
             layout->columns[role] = role;
-    } else if (!fps_columns_assign(evidence, sample, heading, layout->columns, error)) {
+    } else if (!fps_columns_assign(sniff, sample, heading, layout->columns, error)) {
         return false;
     }
-    study_columns(layout, evidence, sample, heading->first);
-    find_start(layout, evidence, sample, heading);
+    study_columns(layout, sniff, sample, heading->first);
+    find_start(layout, sniff, sample, heading);
     return true;
 }
 
 /* As a table, its banner would pass for a comment and its size line for a record. */
-static bool check_not_matrix(const struct fps_sniff_input *evidence, GError **error)
+static bool check_not_matrix(const struct fps_sniff_input *sniff, GError **error)
 {
     static const char banner[] = "%%MatrixMarket";
-    return g_ascii_strncasecmp(evidence->head.start, banner, strlen(banner)) != 0 ||
+    return g_ascii_strncasecmp(sniff->head.start, banner, strlen(banner)) != 0 ||
            fps_fail(error, FPS_INVALID, "%s:1: this is Matrix Market; set input.format to \"mtx\"",
-                    evidence->name);
+                    sniff->name);
 }
 
-bool fps_layout_detect(struct fps_layout *layout, fps_lines *lines,
-                       struct fps_sniff_input *evidence, GError **error)
+bool fps_layout_detect(struct fps_layout *layout, fps_lines *lines, struct fps_sniff_input *sniff,
+                       GError **error)
 {
-    char **comments = evidence->input->comment;
+    char **comments = sniff->input->comment;
     layout->dialect.comments = comments != NULL ? (const char *const *)comments : usual_comments;
-    if (!fps_layout_peek(lines, layout->dialect.comments, FPS_MAX_TITLES + 1, &evidence->head,
+    if (!fps_layout_peek(lines, layout->dialect.comments, FPS_MAX_TITLES + 1, &sniff->head,
                          error) ||
-        !check_not_matrix(evidence, error) ||
-        !fps_separator_detect(evidence, &layout->dialect, error))
+        !check_not_matrix(sniff, error) || !fps_separator_detect(sniff, &layout->dialect, error))
         return false;
     g_auto(fps_record_sample) sample;
     g_auto(fps_record_sample) comment = {0};
-    fps_record_sample_take(&sample, &layout->dialect, &evidence->head);
+    fps_record_sample_take(&sample, &layout->dialect, &sniff->head);
     if (sample.records.count == 0)
         return true;
     struct fps_header_position heading = {0};
-    if (has_commented_header(evidence, &sample, &comment))
+    if (has_commented_header(sniff, &sample, &comment))
         heading.header = comment.records.at;
-    else if (!fps_header_detect(evidence, &sample, &heading, error))
+    else if (!fps_header_detect(sniff, &sample, &heading, error))
         return false;
-    return settle(layout, evidence, &sample, &heading, error);
+    return settle(layout, sniff, &sample, &heading, error);
 }
 
 void fps_layout_clear(struct fps_layout *layout)

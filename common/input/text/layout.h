@@ -9,7 +9,7 @@ struct fps_layout {
     size_t columns[FPS_MAX_COLUMN_ROLES]; /* of each role, from 0 */
     char **names;                         /* of the columns; NULL without a header */
     size_t width;                         /* the usual count of fields */
-    size_t most_fields; /* any more, and a field must have been split by mistake */
+    size_t max_fields; /* any more, and a field must have been split by mistake */
     bool decimal_comma;
     /* Records are short whole numbers, one for each role and in order, with one byte between
      * them. No setting or header gives such a line another meaning. */
@@ -23,15 +23,15 @@ struct fps_layout {
 struct fps_sniff_input {
     const char *name; /* of the part */
     const struct fps_input *input;
-    const struct fps_format_spec *shape;
+    const struct fps_format_spec *spec;
     const struct fps_layout *earlier; /* that of the last part with a header or records, or NULL */
     struct fps_text_block head;
 };
 
 /* Fills the zeroed `layout`, or fails if the part is ambiguous or contradicts the settings.
  * Clear the layout either way. */
-bool fps_layout_detect(struct fps_layout *layout, fps_lines *lines,
-                       struct fps_sniff_input *evidence, GError **error);
+bool fps_layout_detect(struct fps_layout *layout, fps_lines *lines, struct fps_sniff_input *sniff,
+                       GError **error);
 void fps_layout_clear(struct fps_layout *layout);
 
 /* A layout for numbers between blanks, with the input's comments and separator if it has any. */
@@ -59,7 +59,7 @@ static inline size_t fps_layout_find_role(const struct fps_layout *layout, size_
 /* The steps of detection, each in a file of its own. */
 
 /* Sets the separator of a dialect whose comments are set. */
-bool fps_separator_detect(const struct fps_sniff_input *evidence, struct fps_dialect *dialect,
+bool fps_separator_detect(const struct fps_sniff_input *sniff, struct fps_dialect *dialect,
                           GError **error);
 
 /* "tabs", "commas" and so on, or the mark in quotes. */
@@ -71,12 +71,10 @@ struct fps_header_position {
     size_t first;                    /* the index of the first record of data */
 };
 
-bool fps_header_detect(const struct fps_sniff_input *evidence,
-                       const struct fps_record_sample *sample, struct fps_header_position *heading,
-                       GError **error);
+bool fps_header_detect(const struct fps_sniff_input *sniff, const struct fps_record_sample *sample,
+                       struct fps_header_position *heading, GError **error);
 
 /* Gives every role a column of its own. */
-bool fps_columns_assign(const struct fps_sniff_input *evidence,
-                        const struct fps_record_sample *sample,
+bool fps_columns_assign(const struct fps_sniff_input *sniff, const struct fps_record_sample *sample,
                         const struct fps_header_position *heading,
                         size_t columns[FPS_MAX_COLUMN_ROLES], GError **error);

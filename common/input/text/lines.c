@@ -14,7 +14,7 @@ enum {
 };
 
 struct fps_lines {
-    const struct fps_source_file *part;
+    const struct fps_source_file *file;
     fps_decompressor *stream;
     GMutex lock;
     GString *rest; /* read, but not yet handed out */
@@ -31,7 +31,7 @@ fps_lines *fps_lines_open(const struct fps_source_file *part, GError **error)
     if (stream == NULL)
         return NULL;
     fps_lines *lines = g_new(fps_lines, 1);
-    *lines = (fps_lines){.part = part, .stream = stream, .rest = g_string_new(NULL), .line = 1};
+    *lines = (fps_lines){.file = part, .stream = stream, .rest = g_string_new(NULL), .line = 1};
     g_mutex_init(&lines->lock);
     return lines;
 }
@@ -50,16 +50,16 @@ const char *fps_lines_compression(const fps_lines *lines)
     return fps_decompressor_compression(lines->stream);
 }
 
-struct survey {
+struct profile {
     uint64_t lines;
     bool ascii; /* and free of NULs */
 };
 
 /* GLib validates at a fraction of the speed of the parse, so it only sees blocks that need it. */
-static struct survey survey(const char *at, const char *end)
+static struct profile profile(const char *at, const char *end)
 {
     typedef signed char bytes __attribute__((vector_size(16)));
-    struct survey found = {.ascii = true};
+    struct profile found = {.ascii = true};
     while (end - at >= (ptrdiff_t)sizeof(bytes)) {
         bytes newlines = {0}, unusual = {0}, next;
         for (int i = 0; i < INT8_MAX && end - at >= (ptrdiff_t)sizeof next; i++) {
@@ -99,8 +99,8 @@ static bool check_text(const fps_lines *lines, struct fps_text_block *block, GEr
     return fps_fail(error, FPS_INVALID,
                     "%s:%" PRIu64 ": byte 0x%02x%s is not UTF-8 text; save the file as UTF-8 "
                     "(UTF-16, Latin-1 and binary files such as zip or tar are not read)",
-                    lines->part->name, block->line + survey(block->start, bad).lines, (uint8_t)*bad,
-                    place != NULL ? place : "");
+                    lines->file->name, block->line + profile(block->start, bad).lines,
+                    (uint8_t)*bad, place != NULL ? place : "");
 }
 
 /* A part whose first bytes hold carriage returns but no newline ends its lines with those. */
@@ -141,7 +141,7 @@ static bool check_length(const fps_lines *lines, const GString *text, GError **e
            fps_fail(error, FPS_INVALID,
                     "%s:%" PRIu64 ": no record ends within %zu MiB of here; is a quote left open, "
                     "or is this not a text file?",
-                    lines->part->name, lines->line, FPS_MAX_LINE_BYTES >> 20);
+                    lines->file->name, lines->line, FPS_MAX_LINE_BYTES >> 20);
 }
 
 bool fps_lines_peek(fps_lines *lines, struct fps_text_block *head, bool *whole, GError **error)
@@ -150,12 +150,12 @@ bool fps_lines_peek(fps_lines *lines, struct fps_text_block *head, bool *whole, 
         !extend(lines, lines->rest, MAX(lines->rest->len, HEAD_BYTES), head, error))
         return false;
     *whole = lines->ended;
-    return survey(head->start, head->end).ascii || check_text(lines, head, error);
+    return profile(head->start, head->end).ascii || check_text(lines, head, error);
 }
 
 void fps_lines_skip(fps_lines *lines, const char *start)
 {
-    lines->line += survey(lines->rest->str, start).lines;
+    lines->line += profile(lines->rest->str, start).lines;
     g_string_erase(lines->rest, 0, start - lines->rest->str);
 }
 
@@ -168,7 +168,7 @@ static bool take_block(fps_lines *lines, const struct fps_text_block_handler *ha
         if (!extend(lines, text, more, block, error))
             return false;
         if (!lines->ended)
-            block->end = handler->cut(handler->context, block);
+            block->end = handler->find_end(handler->context, block);
         if (lines->ended || block->end > block->start)
             break;
         if (!check_length(lines, text, error))
@@ -176,7 +176,7 @@ static bool take_block(fps_lines *lines, const struct fps_text_block_handler *ha
     }
     g_string_append_len(g_string_truncate(lines->rest, 0), block->end,
                         text->str + text->len - block->end);
-    struct survey found = survey(block->start, block->end);
+    struct profile found = profile(block->start, block->end);
     lines->line += found.lines;
     *ascii = found.ascii;
     return true;

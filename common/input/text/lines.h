@@ -31,7 +31,7 @@ void fps_lines_skip(fps_lines *lines, const char *start);
 
 struct fps_text_block_handler {
     /* Where the last whole record among these lines ends. They are not yet known to be UTF-8. */
-    const char *(*cut)(void *context, const struct fps_text_block *block);
+    const char *(*find_end)(void *context, const struct fps_text_block *block);
     /* `thread` is below the thread count and tells scratch space apart. */
     bool (*parse)(void *context, const struct fps_text_block *block, unsigned thread,
                   GError **error);

@@ -18,7 +18,7 @@ struct fps_reader {
     const fps_source *source;
     struct fps_plan *plan;
     size_t note_count;
-    size_t part;
+    size_t file;
     fps_lines *lines;
     GMutex lock; /* guards the rest */
     struct tally tally;
@@ -65,7 +65,7 @@ static const char *part_name(const fps_reader *reader, size_t part)
 fps_lines *fps_reader_open(fps_reader *reader, size_t part, GError **error)
 {
     g_clear_pointer(&reader->lines, fps_lines_free);
-    reader->part = part;
+    reader->file = part;
     reader->lines = fps_lines_open(fps_source_file_at(reader->source, part), error);
     if (reader->lines != NULL && fps_lines_compression(reader->lines) != NULL)
         fps_reader_note(reader, "compressed with %s", fps_lines_compression(reader->lines));
@@ -74,7 +74,7 @@ fps_lines *fps_reader_open(fps_reader *reader, size_t part, GError **error)
 
 size_t fps_reader_file_index(const fps_reader *reader)
 {
-    return reader->part;
+    return reader->file;
 }
 
 struct pass {
@@ -91,15 +91,14 @@ static const char *cut_block(void *context, const struct fps_text_block *block)
 static bool fail_malformed(const struct fps_layout *layout, const struct fps_record *record,
                            GError **error)
 {
-    if (record->flaw != NULL)
+    if (record->error != NULL)
         return fps_fail(error, FPS_INVALID, "\"%s\" %s (column %zu)",
-                        fps_field_excerpt(record->fields[record->count - 1]).text, record->flaw,
+                        fps_field_excerpt(record->fields[record->count - 1]).text, record->error,
                         record->count);
     return fps_fail(error, FPS_INVALID,
                     "\"%s\" makes more than the %zu fields of other lines; quote a field that "
                     "holds the separator, or give input.columns as numbers",
-                    fps_field_excerpt(record->fields[layout->most_fields]).text,
-                    layout->most_fields);
+                    fps_field_excerpt(record->fields[layout->max_fields]).text, layout->max_fields);
 }
 
 /* Counts a bad record if such are skipped. Takes `problem`. */
@@ -116,7 +115,7 @@ static bool tolerate(const fps_reader *reader, struct tally *tally, uint64_t lin
         return true;
     }
     if (bad_record)
-        g_prefix_error(&problem, "%s:%" PRIu64 ": ", part_name(reader, reader->part), line);
+        g_prefix_error(&problem, "%s:%" PRIu64 ": ", part_name(reader, reader->file), line);
     g_propagate_error(error, problem);
     return false;
 }
@@ -125,12 +124,12 @@ static void add_tally(fps_reader *reader, struct tally *block)
 {
     struct tally *total = &reader->tally;
     g_mutex_lock(&reader->lock);
-    bool earlier = reader->flaw_part == reader->part && block->flaw_line < total->flaw_line;
+    bool earlier = reader->flaw_part == reader->file && block->flaw_line < total->flaw_line;
     if (block->first_flaw != NULL && (total->first_flaw == NULL || earlier)) {
         g_free(total->first_flaw);
         total->first_flaw = g_steal_pointer(&block->first_flaw);
         total->flaw_line = block->flaw_line;
-        reader->flaw_part = reader->part;
+        reader->flaw_part = reader->file;
     }
     total->read += block->read;
     total->skipped += block->skipped;
@@ -143,7 +142,7 @@ static void add_tally(fps_reader *reader, struct tally *block)
 static uint64_t skim(const struct pass *pass, void *state, fps_tokenizer *cursor)
 {
     struct fps_text_block text = {cursor->at, cursor->end, cursor->line};
-    pass->taker->skim(state, pass->layout, &text);
+    pass->taker->fast_path(state, pass->layout, &text);
     uint64_t taken = text.line - cursor->line;
     cursor->at = text.start;
     cursor->line = text.line;
@@ -164,16 +163,16 @@ static bool parse_block(void *context, const struct fps_text_block *block, unsig
     const struct fps_record *record = &cursor.record;
     bool ok = true;
     while (ok) {
-        if (pass->taker->skim != NULL && layout->is_plain)
+        if (pass->taker->fast_path != NULL && layout->is_plain)
             tally.read += skim(pass, state, &cursor);
         if (!fps_tokenizer_next(&cursor))
             break;
         GError *problem = NULL;
         if (record->fields[0].size == name_bytes && fps_layout_is_header(layout, record))
             tally.headers++;
-        else if (record->flaw != NULL || record->count > layout->most_fields)
+        else if (record->error != NULL || record->count > layout->max_fields)
             fail_malformed(layout, record, &problem);
-        else if (pass->taker->take(state, layout, record, &problem))
+        else if (pass->taker->on_record(state, layout, record, &problem))
             tally.read++;
         if (problem != NULL)
             ok = tolerate(pass->reader, &tally, record->line, problem, error);
@@ -185,11 +184,11 @@ static bool parse_block(void *context, const struct fps_text_block *block, unsig
 }
 
 bool fps_reader_read_rest(fps_reader *reader, const struct fps_layout *layout,
-                          const struct fps_record_handler *taker, uint64_t *count, GError **error)
+                          const struct fps_record_handler *handler, uint64_t *count, GError **error)
 {
     struct tally *tally = &reader->tally;
     uint64_t before = tally->read + tally->skipped;
-    struct pass pass = {reader, layout, taker};
+    struct pass pass = {reader, layout, handler};
     tally->comments += layout->comment_count;
     fps_lines_skip(reader->lines, layout->start);
     bool ok =
@@ -232,15 +231,15 @@ static void note_layout(fps_reader *reader, const struct fps_layout *layout,
 
 /* Replaces `earlier` with this part's layout if it has one. */
 static bool read_part(fps_reader *reader, const struct fps_format_spec *shape,
-                      const struct fps_record_handler *taker, struct fps_layout *earlier,
+                      const struct fps_record_handler *handler, struct fps_layout *earlier,
                       GError **error)
 {
-    struct fps_sniff_input evidence = {.name = part_name(reader, reader->part),
-                                       .input = fps_source_input(reader->source),
-                                       .shape = shape,
-                                       .earlier = earlier->start != NULL ? earlier : NULL};
+    struct fps_sniff_input sniff = {.name = part_name(reader, reader->file),
+                                    .input = fps_source_input(reader->source),
+                                    .spec = shape,
+                                    .earlier = earlier->start != NULL ? earlier : NULL};
     struct fps_layout layout = {0};
-    bool ok = fps_layout_detect(&layout, reader->lines, &evidence, error);
+    bool ok = fps_layout_detect(&layout, reader->lines, &sniff, error);
     if (!ok || layout.start == NULL) {
         fps_layout_clear(&layout);
         return ok;
@@ -249,17 +248,17 @@ static bool read_part(fps_reader *reader, const struct fps_format_spec *shape,
     *earlier = layout;
     note_layout(reader, &layout, shape);
     uint64_t count = 0;
-    return fps_reader_read_rest(reader, &layout, taker, &count, error);
+    return fps_reader_read_rest(reader, &layout, handler, &count, error);
 }
 
 bool fps_reader_read_all(fps_reader *reader, const struct fps_format_spec *shape,
-                         const struct fps_record_handler *taker, GError **error)
+                         const struct fps_record_handler *handler, GError **error)
 {
     struct fps_layout earlier = {0};
     bool ok = true;
     for (size_t part = 0; ok && part < fps_source_file_count(reader->source); part++)
         ok = fps_reader_open(reader, part, error) != NULL &&
-             read_part(reader, shape, taker, &earlier, error);
+             read_part(reader, shape, handler, &earlier, error);
     fps_layout_clear(&earlier);
     return ok;
 }

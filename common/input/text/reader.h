@@ -15,14 +15,14 @@
 struct fps_record_handler {
     /* FPS_INVALID means a bad record, of which nothing may be kept: the reader adds the file
      * and line to the message, or skips it. Any other failure ends the reading. */
-    bool (*take)(void *state, const struct fps_layout *layout, const struct fps_record *record,
-                 GError **error);
+    bool (*on_record)(void *state, const struct fps_layout *layout, const struct fps_record *record,
+                      GError **error);
     /* The fields of the records taken so far hold until this returns. */
     void (*end_block)(void *state);
     void *const *states; /* one for each thread of the source's resources */
     /* An optional short cut. Takes the plain lines at the start of `text`, one record each, as
      * `take` would, stops at any other line, and moves `text` past those that it took. */
-    void (*skim)(void *state, const struct fps_layout *layout, struct fps_text_block *text);
+    void (*fast_path)(void *state, const struct fps_layout *layout, struct fps_text_block *text);
 };
 
 typedef struct fps_reader fps_reader;
@@ -34,7 +34,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_reader, fps_reader_free)
 
 /* Works out the layout of each part in turn, and reads it. */
 bool fps_reader_read_all(fps_reader *reader, const struct fps_format_spec *shape,
-                         const struct fps_record_handler *taker, GError **error);
+                         const struct fps_record_handler *handler, GError **error);
 
 /* Makes a part the current one. The reader owns the result until it opens the next. */
 fps_lines *fps_reader_open(fps_reader *reader, size_t part, GError **error);
@@ -44,7 +44,8 @@ size_t fps_reader_file_index(const fps_reader *reader);
 
 /* Reads the current part from layout->start on. `count` gets its records, good and bad. */
 bool fps_reader_read_rest(fps_reader *reader, const struct fps_layout *layout,
-                          const struct fps_record_handler *taker, uint64_t *count, GError **error);
+                          const struct fps_record_handler *handler, uint64_t *count,
+                          GError **error);
 
 /* Adds a note unless the plan has it, or has many. It must not name a file, since a plan is
  * cached by content. */

@@ -28,13 +28,13 @@ void fps_record_sample_clear(struct fps_record_sample *sample)
 size_t fps_record_sample_width(const struct fps_record_sample *sample, size_t first)
 {
     const struct fps_record *records = sample->records.at;
-    size_t width = 0, most = 0;
+    size_t width = 0, max = 0;
     for (size_t i = first; i < sample->records.count; i++) {
         size_t alike = 0;
         for (size_t j = first; j <= i; j++)
             alike += records[j].count == records[i].count;
-        if (alike >= most) {
-            most = alike;
+        if (alike >= max) {
+            max = alike;
             width = records[i].count;
         }
     }

@@ -51,7 +51,7 @@ static bool is_clean(struct fps_field field)
 
 static void weigh_record(struct trial *trial, const struct fps_record *record, size_t width)
 {
-    if (record->count < 2 || record->flaw != NULL)
+    if (record->count < 2 || record->error != NULL)
         return;
     struct fps_field a = record->fields[0], b = record->fields[1];
     /* In "a,<tab>b" the tab is padding. */
@@ -78,15 +78,15 @@ static bool has_named_header(const struct fps_format_spec *shape,
     return false;
 }
 
-static struct trial try_mark(const struct fps_sniff_input *evidence, struct fps_dialect dialect)
+static struct trial try_mark(const struct fps_sniff_input *sniff, struct fps_dialect dialect)
 {
     g_auto(fps_record_sample) sample;
-    fps_record_sample_take(&sample, &dialect, &evidence->head);
+    fps_record_sample_take(&sample, &dialect, &sniff->head);
     struct trial trial = {.mark = dialect.separator, .records = sample.records.count};
     size_t width = fps_record_sample_width(&sample, 0);
     FPS_EACH (record, sample.records)
         weigh_record(&trial, record, width);
-    if (trial.split > 0 && has_named_header(evidence->shape, &sample, *trial.mark == ' '))
+    if (trial.split > 0 && has_named_header(sniff->spec, &sample, *trial.mark == ' '))
         trial.merits = NAMED;
     return trial;
 }
@@ -123,7 +123,7 @@ static const struct trial *against_spaces(const struct trial *best, const struct
     return mixed ? spaces : best;
 }
 
-static bool choose(const struct fps_sniff_input *evidence, const struct trial *trials,
+static bool choose(const struct fps_sniff_input *sniff, const struct trial *trials,
                    struct fps_dialect *dialect, GError **error)
 {
     const struct trial *spaces = &trials[G_N_ELEMENTS(candidates) - 1];
@@ -134,12 +134,11 @@ static bool choose(const struct fps_sniff_input *evidence, const struct trial *t
         if (trial->merits > best->merits)
             best = trial;
     }
-    best =
-        best->merits != 0 ? against_spaces(best, spaces, evidence->shape->ragged, &rival) : spaces;
+    best = best->merits != 0 ? against_spaces(best, spaces, sniff->spec->ragged, &rival) : spaces;
     dialect->separator = best->mark;
     if (rival == NULL || rival == best || best == spaces)
         return true;
-    const char *earlier = evidence->earlier != NULL ? evidence->earlier->dialect.separator : "";
+    const char *earlier = sniff->earlier != NULL ? sniff->earlier->dialect.separator : "";
     if (strcmp(earlier, rival->mark) == 0)
         dialect->separator = earlier;
     if (strcmp(earlier, dialect->separator) == 0)
@@ -149,24 +148,24 @@ static bool choose(const struct fps_sniff_input *evidence, const struct trial *t
     return fps_fail(error, FPS_INVALID,
                     "%s:%" PRIu64 ": the fields could be separated by %s or by %s; "
                     "set input.separator",
-                    evidence->name, best->line, one, other);
+                    sniff->name, best->line, one, other);
 }
 
-bool fps_separator_detect(const struct fps_sniff_input *evidence, struct fps_dialect *dialect,
+bool fps_separator_detect(const struct fps_sniff_input *sniff, struct fps_dialect *dialect,
                           GError **error)
 {
-    dialect->separator = evidence->input->separator;
+    dialect->separator = sniff->input->separator;
     if (dialect->separator != NULL)
         return true;
     struct trial trials[G_N_ELEMENTS(candidates)];
     size_t most_split = 0;
     for (size_t i = 0; i < G_N_ELEMENTS(candidates); i++) {
         trials[i] = try_mark(
-            evidence, (struct fps_dialect){candidates[i].mark, .comments = dialect->comments});
+            sniff, (struct fps_dialect){candidates[i].mark, .comments = dialect->comments});
         most_split = MAX(most_split, trials[i].split);
     }
     /* Records that nothing splits, such as titles and lone vertices, have no vote. */
     for (size_t i = 0; i < G_N_ELEMENTS(candidates); i++)
         award(&trials[i], MIN(most_split, trials[i].records));
-    return choose(evidence, trials, dialect, error);
+    return choose(sniff, trials, dialect, error);
 }

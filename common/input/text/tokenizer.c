@@ -21,7 +21,7 @@ void fps_tokenizer_start(fps_tokenizer *cursor, const struct fps_dialect *dialec
 {
     *cursor =
         (fps_tokenizer){.record.fields = g_new(struct fps_field, FIRST_ROOM),
-                        .room = FIRST_ROOM,
+                        .capacity = FIRST_ROOM,
                         .at = block->start,
                         .end = block->end,
                         .line = block->line,
@@ -64,7 +64,7 @@ static inline bool split_bare(fps_tokenizer *cursor)
     char separator = cursor->dialect.separator[0];
     struct fps_field *fields = cursor->record.fields;
     unsigned stops = find_stops(window, separator);
-    for (size_t count = 0; count < cursor->room && !cursor->may_open[(uint8_t)*at];) {
+    for (size_t count = 0; count < cursor->capacity && !cursor->may_open[(uint8_t)*at];) {
         while (stops == 0)
             stops = find_stops(window += WINDOW_BYTES, separator);
         const char *stop = window + (unsigned)__builtin_ctz(stops);
@@ -218,16 +218,16 @@ static const char *read_quoted(fps_tokenizer *cursor, const char *open, struct f
     }
     /* Tab-separated files often do without quoting, and then a quote is just a character. */
     if (cursor->dialect.separator[0] != '\t')
-        cursor->record.flaw = "opens a quote that does not close at the end of a field";
+        cursor->record.error = "opens a quote that does not close at the end of a field";
     return read_plain(cursor, open, field);
 }
 
 static struct fps_field *add_field(fps_tokenizer *cursor)
 {
     struct fps_record *record = &cursor->record;
-    if (record->count == cursor->room) {
-        cursor->room = MAX(2 * cursor->room, FIRST_ROOM);
-        record->fields = g_renew(struct fps_field, record->fields, cursor->room);
+    if (record->count == cursor->capacity) {
+        cursor->capacity = MAX(2 * cursor->capacity, FIRST_ROOM);
+        record->fields = g_renew(struct fps_field, record->fields, cursor->capacity);
     }
     return &record->fields[record->count++];
 }
@@ -238,7 +238,7 @@ static const char *read_fields(fps_tokenizer *cursor, const char *at)
     for (;;) {
         struct fps_field *field = add_field(cursor);
         at = *at == '"' ? read_quoted(cursor, at, field) : read_plain(cursor, at, field);
-        if (cursor->record.flaw != NULL || !at_separator(cursor, at))
+        if (cursor->record.error != NULL || !at_separator(cursor, at))
             return at;
         at = skip_blanks(cursor, at + cursor->separator_bytes);
         if (splits_on_blanks(cursor) && starts_remark(cursor, *field, at))
@@ -271,7 +271,7 @@ static void split_general(fps_tokenizer *cursor)
     at += strcspn(at, "\r\n");
     at += strspn(at, "\r");
     if (*at != '\n') {
-        record->flaw = "ends with a lone carriage return, though other lines end with a newline";
+        record->error = "ends with a lone carriage return, though other lines end with a newline";
         if (record->count == 0) /* the last field of a record is never empty */
             *add_field(cursor) =
                 (struct fps_field){record->start, MAX(strcspn(record->start, "\r"), 1)};
@@ -304,7 +304,7 @@ static void start_record(fps_tokenizer *cursor)
 {
     cursor->record.start = cursor->at;
     cursor->record.line = cursor->line;
-    cursor->record.flaw = NULL;
+    cursor->record.error = NULL;
 }
 
 /* Not inlined, so that the fast path saves no registers for it. */

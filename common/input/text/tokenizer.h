@@ -17,7 +17,7 @@ struct fps_record {
     size_t written; /* the count with the empty fields at the end */
     uint64_t line;
     const char *start;
-    const char *flaw; /* if set, why the last field could not be read */
+    const char *error; /* if set, why the last field could not be read */
 };
 
 typedef struct fps_tokenizer {
@@ -31,7 +31,7 @@ typedef struct fps_tokenizer {
     struct fps_dialect dialect;
     size_t separator_bytes;
     bool may_open[UINT8_MAX + 1]; /* the bytes that keep a line off the fast path by starting it */
-    size_t room;
+    size_t capacity;
     GStringChunk *unescaped;
 } fps_tokenizer;
 

@@ -12,15 +12,15 @@
 
 static const char *const verdicts[] = {"ok", "warning", "problem"};
 
-bool fps_doctor_note(struct fps_doctor_target patient, const char *check, enum fps_severity verdict,
+bool fps_doctor_note(struct fps_doctor_target target, const char *check, enum fps_severity verdict,
                      const char *fix, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    g_autofree char *name = g_strconcat(patient.name, " ", check, NULL);
-    json_array_append_new(patient.findings,
+    g_autofree char *name = g_strconcat(target.name, " ", check, NULL);
+    json_array_append_new(target.findings,
                           json_pack("{ss ss so so so}", "check", name, "state", verdicts[verdict],
                                     "found", fps_json_text(text), "problem",
                                     fps_json_text(verdict != FPS_CHECK_OK ? text : NULL), "fix",

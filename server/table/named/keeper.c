@@ -117,7 +117,7 @@ static bool open_store(fps_keeper *keeper, GError **error)
 static bool create(fps_keeper *keeper, struct flexps_spec spec, GError **error)
 {
     if (spec.memory_bytes == 0)
-        spec.memory_bytes = keeper->server->room_bytes / 4;
+        spec.memory_bytes = keeper->server->job_memory_bytes / 4;
     if (spec.checkpoint_seconds == 0)
         spec.checkpoint_seconds = CHECKPOINT_SECONDS;
     g_autoptr(fps_table_run) run =

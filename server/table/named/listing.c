@@ -53,7 +53,7 @@ void fps_keeper_announce(const fps_keeper *keeper, const char *type, const char 
     va_start(args, format);
     g_autofree char *news = g_strdup_vprintf(format, args);
     va_end(args);
-    fps_catalog_service_event(keeper->server->desk, NULL, type,
+    fps_catalog_service_event(keeper->server->catalog_service, NULL, type,
                               json_pack("{ss}", "table", keeper->name), "table %s %s", keeper->name,
                               news);
 }

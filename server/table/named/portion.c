@@ -12,11 +12,11 @@ bool fps_portion_charge(fps_portion *portion, GError **error)
     uint64_t change = due_bytes - portion->charged_bytes;
     uint64_t used_bytes = atomic_fetch_add(&allowance->used_bytes, change) + change;
     portion->charged_bytes = due_bytes;
-    return !grows || used_bytes <= allowance->most_bytes ||
+    return !grows || used_bytes <= allowance->max_bytes ||
            fps_fail(error, FPS_FULL,
                     "a server has spent the %" PRIu64 " bytes that it has for all tables and "
                     "their waiting pushes; drop a table, or add a server",
-                    allowance->most_bytes);
+                    allowance->max_bytes);
 }
 
 static bool make_rows(fps_portion *portion, const struct fps_portion_opening *opening,
@@ -24,7 +24,7 @@ static bool make_rows(fps_portion *portion, const struct fps_portion_opening *op
 {
     const struct flexps_spec *spec = &opening->spec;
     uint64_t cost_bytes = fps_row_cost_bytes(spec), allowed = spec->memory_bytes / cost_bytes;
-    uint64_t fitting = MIN(portion->allowance->most_bytes / cost_bytes, FPS_MAX_PORTION_ROWS);
+    uint64_t fitting = MIN(portion->allowance->max_bytes / cost_bytes, FPS_MAX_PORTION_ROWS);
     uint64_t capacity = spec->rows > 0 ? fps_dense_portion_rows(opening)
                                        : MIN(MAX(allowed, opening->saved_rows), fitting);
     if (capacity > fitting)
@@ -32,7 +32,7 @@ static bool make_rows(fps_portion *portion, const struct fps_portion_opening *op
                         "a server can hold %" PRIu64 " of its rows, and would get %" PRIu64
                         "; add servers",
                         fitting, capacity);
-    portion->most_rows = MIN((allowed + opening->servers - 1) / opening->servers, capacity);
+    portion->max_rows = MIN((allowed + opening->servers - 1) / opening->servers, capacity);
     portion->set.spec = *spec;
     portion->set.count = spec->rows > 0 ? capacity : 0;
     return fps_portion_charge(portion, error) &&

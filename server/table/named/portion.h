@@ -10,7 +10,7 @@
 
 /* The memory that all portions on a server may take together. */
 struct fps_allowance {
-    uint64_t most_bytes;
+    uint64_t max_bytes;
     _Atomic uint64_t used_bytes;
 };
 

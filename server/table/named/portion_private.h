@@ -12,7 +12,7 @@ struct fps_portion {
     bool sealed;
     uint64_t clock; /* of the last round that ended */
 
-    uint64_t most_rows, reserved_rows;
+    uint64_t max_rows, reserved_rows;
     struct fps_allowance *allowance;
     uint64_t held_bytes;    /* by staged pushes */
     uint64_t charged_bytes; /* to the allowance */

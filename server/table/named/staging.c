@@ -114,17 +114,17 @@ static bool reserve_rows(fps_portion *portion, struct fps_staged *push,
     for (size_t i = 0; i < part->count; i++)
         if (part->rows[i] == FPS_NO_ROW)
             g_array_index(push->newcomers, uint64_t, next++) = fps_key_at(keys, i);
-    if (stored + others + push->newcomers->len > portion->most_rows)
+    if (stored + others + push->newcomers->len > portion->max_rows)
         keep_distinct(push->newcomers);
     portion->reserved_rows = others + push->newcomers->len;
     uint64_t expected = stored + portion->reserved_rows;
-    if (expected > portion->most_rows && others > 0)
+    if (expected > portion->max_rows && others > 0)
         expected = stored + count_distinct_newcomers(portion);
-    if (expected > portion->most_rows)
+    if (expected > portion->max_rows)
         return fps_fail(error, FPS_FULL,
                         "its limit of %" PRIu64 " bytes allows %" PRIu64 " rows%s, and with this "
                         "push it would have more; create it again with a higher memory_bytes",
-                        portion->set.spec.memory_bytes, portion->most_rows,
+                        portion->set.spec.memory_bytes, portion->max_rows,
                         portion->set.spread.servers > 1 ? " on each server" : "");
     return fps_portion_charge(portion, error) && fps_rowset_expect(&portion->set, expected, error);
 }

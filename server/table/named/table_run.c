@@ -38,8 +38,8 @@ bool fps_table_run_includes(const fps_table_run *run, uint64_t member)
 static void clear_run(void *data)
 {
     fps_table_run *run = data;
-    fps_shard_registry_close(run->server->holdings, run->id);
-    fps_coordinator_release_servers(run->server->control, run->id);
+    fps_shard_registry_close(run->server->shards, run->id);
+    fps_coordinator_release_servers(run->server->coordinator, run->id);
     g_ptr_array_unref(run->members);
     fps_cohort_clear(&run->cohort);
 }
@@ -53,7 +53,7 @@ void fps_table_run_unref(fps_table_run *run)
 static void choose_servers(fps_table_run *run, const struct fps_manifest *manifest)
 {
     int64_t until_us = run->server->started_us + REJOIN_MS * FPS_US_PER_MS;
-    while ((run->members = fps_coordinator_claim_servers(run->server->control, run->id))->len <
+    while ((run->members = fps_coordinator_claim_servers(run->server->coordinator, run->id))->len <
                manifest->servers &&
            g_get_monotonic_time() < until_us) {
         g_ptr_array_unref(run->members);
@@ -147,7 +147,7 @@ static bool ask_quickly(fps_table_run *run, size_t server, struct fps_freezing q
     query.run = run->id;
     return client != NULL
                ? fps_client_call(client, FPS_PORTION_COUNT, &query, view, COUNTING_MS, NULL)
-               : fps_shard_registry_serve(run->server->holdings, FPS_PORTION_COUNT, &query, view,
+               : fps_shard_registry_serve(run->server->shards, FPS_PORTION_COUNT, &query, view,
                                           NULL);
 }
 

@@ -148,7 +148,7 @@ fps_table_service *fps_table_service_new(fps_server *server)
         g_clear_pointer(&found, release);
     }
     for (enum fps_method method = FPS_TABLES_OPEN; method <= FPS_GROUP_LEAVE; method++)
-        fps_service_route(server->service, method, server->errand_lane,
+        fps_service_route(server->service, method, server->blocking_queue,
                           method == FPS_TABLES_LIST  ? list
                           : method < FPS_TABLES_LIST ? serve_table
                                                      : serve_group,
@@ -180,7 +180,7 @@ static void visit_all(fps_table_service *registrar, visit_fn *visit, void *conte
         fps_work_fn *errand = visit(keeper, context);
         g_mutex_unlock(&keeper->lock);
         if (errand != NULL)
-            fps_work_queue_post(registrar->server->errand_lane, errand,
+            fps_work_queue_post(registrar->server->blocking_queue, errand,
                                 g_ptr_array_steal_index_fast(all, i), NULL);
     }
 }

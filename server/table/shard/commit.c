@@ -36,11 +36,11 @@ GHashTable *fps_staging_new(void)
 bool fps_shards_stage(fps_shards *shards, struct fps_push *push, GError **error)
 {
     if (!(push->any_round || fps_shards_check_round(shards, push->round, error)) ||
-        !fps_chunk_batch_check(&push->parcel, shards->plan, error))
+        !fps_chunk_batch_check(&push->batch, shards->plan, error))
         return false;
     struct staged *staged = g_new(struct staged, 1);
-    *staged = (struct staged){{push->attempt, push->sequence}, push->parcel};
-    push->parcel = (struct fps_chunk_batch){0};
+    *staged = (struct staged){{push->attempt, push->sequence}, push->batch};
+    push->batch = (struct fps_chunk_batch){0};
     g_hash_table_add(shards->staged, staged); /* a repeat replaces its twin */
     return true;
 }
@@ -66,38 +66,38 @@ static const struct fps_combine_policy *policy_for(const struct fps_table *table
     return use->combine == FPS_ASSIGN ? &fps_combine_assign : &fps_combine_sum;
 }
 
-static bool slice_piece(fps_shards *shards, const struct fps_chunk *piece,
+static bool slice_piece(fps_shards *shards, const struct fps_chunk *chunk,
                         const struct fps_step *step, double weight, GError **error)
 {
-    const struct fps_table *shape = &shards->plan->tables.at[piece->table];
-    const struct fps_held_table *table = &shards->tables[piece->table];
-    const struct fps_combine_policy *policy = policy_for(shape, &step->tables[piece->table]);
-    if (policy == NULL || (policy->takes >> piece->encoding & 1) == 0 ||
-        (piece->slot > 0 && policy != &fps_combine_assign))
+    const struct fps_table *shape = &shards->plan->tables.at[chunk->table];
+    const struct fps_held_table *table = &shards->tables[chunk->table];
+    const struct fps_combine_policy *policy = policy_for(shape, &step->tables[chunk->table]);
+    if (policy == NULL || (policy->takes >> chunk->encoding & 1) == 0 ||
+        (chunk->slot > 0 && policy != &fps_combine_assign))
         return fps_fail(error, FPS_FAILED, "a push to table \"%s\" does not suit the round",
                         shape->name);
-    const char *data = g_bytes_get_data(piece->data, NULL);
-    for (struct fps_segment part = {0}; fps_chunk_next_segment(piece, shape, &table->cut, &part);) {
-        struct fps_shard *shard = &table->shards.at[piece->slot * table->cut.shards + part.shard];
+    const char *data = g_bytes_get_data(chunk->data, NULL);
+    for (struct fps_segment part = {0}; fps_chunk_next_segment(chunk, shape, &table->cut, &part);) {
+        struct fps_shard *shard = &table->shards.at[chunk->slot * table->cut.shards + part.shard];
         if (shard->cells == NULL)
             return fps_fail(error, FPS_FAILED, "a push to table \"%s\" went to the wrong server",
                             shape->name);
         *fps_list_add(shard->slices) =
             (struct fps_slice){data + part.offset, part.first % table->cut.shard_cells,
                                part.cells,         part.size_bytes,
-                               piece->encoding,    weight};
+                               chunk->encoding,    weight};
     }
     return true;
 }
 
 /* Parcels are visited in sequence, so the pieces of a state come in order. */
-static bool gather(fps_shards *shards, const struct fps_chunk_batch *parcel,
+static bool gather(fps_shards *shards, const struct fps_chunk_batch *batch,
                    const struct fps_step *step, double weight, GError **error)
 {
-    FPS_EACH (piece, parcel->pieces)
-        if (!slice_piece(shards, piece, step, weight, error))
+    FPS_EACH (chunk, batch->chunks)
+        if (!slice_piece(shards, chunk, step, weight, error))
             return false;
-    FPS_EACH (state, parcel->states)
+    FPS_EACH (state, batch->states)
         if (!fps_state_append(&shards->states[state->unit].latest, state, error))
             return false;
     return true;
@@ -108,10 +108,10 @@ static bool apply_to_shard(fps_shards *shards, const struct fps_combine_policy *
 {
     if (!policy->apply(work, error))
         return false;
-    const double *measures = work->measures.all;
+    const double *measures = work->optimizer_stats.all;
     if (policy == &fps_combine_descend)
-        for (size_t i = 0; i < fps_optimizer_stats_count(&work->commit->step.descent); i++)
-            *fps_list_add(shards->measured.measures) = measures[i];
+        for (size_t i = 0; i < fps_optimizer_stats_count(&work->commit->step.optimizer); i++)
+            *fps_list_add(shards->measured.optimizer_stats) = measures[i];
     return true;
 }
 
@@ -119,7 +119,7 @@ static bool apply_to_shard(fps_shards *shards, const struct fps_combine_policy *
 static bool apply(fps_shards *shards, const struct fps_commit *commit, const double *aggregate,
                   bool ok, GError **error)
 {
-    shards->measured.measures.count = 0;
+    shards->measured.optimizer_stats.count = 0;
     for (size_t t = 0; t < shards->plan->tables.count; t++) {
         const struct fps_table_use *use = &commit->step.tables[t];
         const struct fps_combine_policy *policy = policy_for(&shards->plan->tables.at[t], use);
@@ -146,8 +146,8 @@ bool fps_shards_load(fps_shards *shards, const struct fps_push *load, GError **e
     struct fps_commit commit = {0};
     for (size_t t = 0; t < FPS_MAX_TABLES; t++)
         commit.step.tables[t].combine = FPS_ASSIGN;
-    return fps_chunk_batch_check(&load->parcel, shards->plan, error) &&
-           apply(shards, &commit, NULL, gather(shards, &load->parcel, &commit.step, 0, error),
+    return fps_chunk_batch_check(&load->batch, shards->plan, error) &&
+           apply(shards, &commit, NULL, gather(shards, &load->batch, &commit.step, 0, error),
                  error);
 }
 
@@ -155,11 +155,11 @@ static bool gather_accepted(fps_shards *shards, const struct fps_commit *commit,
 {
     FPS_EACH (accepted, commit->accepted) {
         for (uint64_t sequence = 0; sequence < accepted->pushes; sequence++) {
-            const struct fps_chunk_batch *parcel =
+            const struct fps_chunk_batch *batch =
                 fps_shards_staged(shards, accepted->attempt, sequence);
-            if (parcel == NULL)
+            if (batch == NULL)
                 return fps_fail(error, FPS_FAILED, "a worker reported a push that never arrived");
-            if (!gather(shards, parcel, &commit->step, accepted->weight, error))
+            if (!gather(shards, batch, &commit->step, accepted->weight, error))
                 return false;
         }
     }
@@ -173,7 +173,7 @@ static gboolean is_over(void *name, G_GNUC_UNUSED void *staged, void *lingering)
 
 static void drop_staged(fps_shards *shards, const struct fps_commit *commit)
 {
-    uint64_t lingering = commit->lingering != 0 ? commit->lingering : UINT64_MAX;
+    uint64_t lingering = commit->first_carried_over != 0 ? commit->first_carried_over : UINT64_MAX;
     g_hash_table_foreach_remove(shards->staged, is_over, &lingering);
     FPS_EACH (accepted, commit->accepted)
         for (struct push_name name = {accepted->attempt, 0};
@@ -199,5 +199,5 @@ bool fps_shards_commit(fps_shards *shards, const struct fps_commit *commit, GErr
 
 void fps_shards_measured(const fps_shards *shards, struct fps_commit_reply *reply)
 {
-    fps_list_copy(reply->measures, shards->measured.measures);
+    fps_list_copy(reply->optimizer_stats, shards->measured.optimizer_stats);
 }

@@ -50,13 +50,13 @@ static bool add_counts(struct fps_combining *work, GError **error)
     size_t old_bytes = use->combine == FPS_REPLACE ? 0 : g_bytes_get_size(shard->cells);
     g_autofree struct fps_count_stream *changes =
         g_new(struct fps_count_stream, shard->slices.count);
-    size_t most_bytes = old_bytes;
+    size_t max_bytes = old_bytes;
     for (size_t i = 0; i < shard->slices.count; i++) {
         changes[i] = fps_count_stream(shard->slices.at[i].data, shard->slices.at[i].size_bytes);
-        most_bytes += shard->slices.at[i].size_bytes;
+        max_bytes += shard->slices.at[i].size_bytes;
     }
     struct fps_row_adder adder = fps_row_adder_new(shard->table->width);
-    char *merged = g_malloc(most_bytes + 1);
+    char *merged = g_malloc(max_bytes + 1);
     char *end = merge(fps_count_stream(g_bytes_get_data(shard->cells, NULL), old_bytes), changes,
                       shard->slices.count, &adder, merged);
     fps_row_adder_clear(&adder);

@@ -45,14 +45,14 @@ static bool add_slices(const struct fps_combining *work, double *gradient, GErro
     return true;
 }
 
-static bool suits(const struct fps_optimizer_step *descent, const struct fps_table *table)
+static bool suits(const struct fps_optimizer_step *optimizer, const struct fps_table *table)
 {
-    if (descent->rule == FPS_OPTIMIZER_MEASURE)
+    if (optimizer->kind == FPS_OPTIMIZER_MEASURE)
         return table->type == FPS_F32 || table->type == FPS_F64;
-    return descent->rule <= FPS_OPTIMIZER_MOVE && descent->pairs <= FPS_MAX_LBFGS_PAIRS &&
-           (descent->rule != FPS_OPTIMIZER_TRY || descent->pair < descent->pairs) &&
-           table->type == (descent->rule < FPS_OPTIMIZER_MEASURE ? FPS_F32 : FPS_F64) &&
-           table->slots >= fps_optimizer_slots(descent->rule, descent->pairs);
+    return optimizer->kind <= FPS_OPTIMIZER_MOVE && optimizer->pairs <= FPS_MAX_LBFGS_PAIRS &&
+           (optimizer->kind != FPS_OPTIMIZER_TRY || optimizer->pair < optimizer->pairs) &&
+           table->type == (optimizer->kind < FPS_OPTIMIZER_MEASURE ? FPS_F32 : FPS_F64) &&
+           table->slots >= fps_optimizer_slots(optimizer->kind, optimizer->pairs);
 }
 
 /* Fails unless every cell is finite. */
@@ -75,9 +75,9 @@ static bool measure(const struct fps_shard *shard, size_t penalized,
 
 static bool descend(struct fps_combining *work, GError **error)
 {
-    const struct fps_optimizer_step *descent = &work->commit->step.descent;
+    const struct fps_optimizer_step *optimizer = &work->commit->step.optimizer;
     struct fps_shard *shard = work->shard;
-    if (!suits(descent, shard->table) || work->use->fraction_bits < -DBL_MAX_EXP ||
+    if (!suits(optimizer, shard->table) || work->use->fraction_bits < -DBL_MAX_EXP ||
         work->use->fraction_bits > DBL_MAX_EXP)
         return fps_fail(error, FPS_INVALID, "the round's optimizer does not suit table \"%s\"",
                         shard->table->name);
@@ -87,11 +87,11 @@ static bool descend(struct fps_combining *work, GError **error)
     else if (!add_slices(work, gradient, error))
         return false;
     struct fps_stride stride = {
-        work, descent, gradient, shard->count,
-        MIN(descent->penalized - MIN(descent->penalized, work->first), shard->count)};
-    if (descent->rule != FPS_OPTIMIZER_MEASURE)
-        (descent->rule < FPS_OPTIMIZER_MEASURE ? fps_optimize_sgd : fps_optimize_lbfgs)(&stride);
-    return measure(shard, stride.penalized, &work->measures) ||
+        work, optimizer, gradient, shard->count,
+        MIN(optimizer->penalized - MIN(optimizer->penalized, work->first), shard->count)};
+    if (optimizer->kind != FPS_OPTIMIZER_MEASURE)
+        (optimizer->kind < FPS_OPTIMIZER_MEASURE ? fps_optimize_sgd : fps_optimize_lbfgs)(&stride);
+    return measure(shard, stride.penalized, &work->optimizer_stats) ||
            fps_fail(
                error, FPS_FAILED,
                "the job has diverged: table \"%s\" is no longer finite; lower its learning rate",

@@ -44,9 +44,9 @@ static void two_products(const double *a, const double *b, const double *c, size
     double first[LANES] = {0}, second[LANES] = {0};
     size_t i = 0;
     for (; i + LANES <= count; i += LANES) {
-        for (size_t lane = 0; lane < LANES; lane++) {
-            first[lane] += a[i + lane] * b[i + lane];
-            second[lane] += a[i + lane] * c[i + lane];
+        for (size_t queue = 0; queue < LANES; queue++) {
+            first[queue] += a[i + queue] * b[i + queue];
+            second[queue] += a[i + queue] * c[i + queue];
         }
     }
     for (; i < count; i++) {
@@ -83,7 +83,7 @@ static void note_pair(const struct fps_stride *stride, double *s, double *y)
         slope += least_subgradient(base[i], base_gradient[i], l1) * s[i];
         stride->gradient[i] = least_subgradient(point[i], gradient[i], l1);
     }
-    stride->work->measures.slope = slope;
+    stride->work->optimizer_stats.slope = slope;
 }
 
 static void try_point(const struct fps_stride *stride)
@@ -95,7 +95,7 @@ static void try_point(const struct fps_stride *stride)
     const double *scales = fps_stride_view(stride, SCALES), *g = stride->gradient;
     g_autofree double *scaled_y = g_new(double, count);
     g_autofree double *scaled_g = g_new(double, count);
-    struct fps_optimizer_stats *measures = &stride->work->measures;
+    struct fps_optimizer_stats *measures = &stride->work->optimizer_stats;
     for (size_t i = 0; i < count; i++) {
         scaled_y[i] = scales[i] * y[i];
         scaled_g[i] = scales[i] * g[i];
@@ -139,9 +139,9 @@ static void move(const struct fps_stride *stride)
     const double *gradient = fps_stride_view(stride, BASE_GRADIENT);
     double *point = fps_stride_edit(stride, POINT);
     for (size_t i = 0; i < stride->count; i++) {
-        double least = least_subgradient(base[i], gradient[i], l1_at(stride, i));
-        double side = base[i] != 0 ? base[i] : -least;
-        point[i] = base[i] + direction[i] + stride->descent->along_gradient * scales[i] * least;
+        double min = least_subgradient(base[i], gradient[i], l1_at(stride, i));
+        double side = base[i] != 0 ? base[i] : -min;
+        point[i] = base[i] + direction[i] + stride->descent->along_gradient * scales[i] * min;
         if (l1_at(stride, i) > 0 && !(point[i] * side > 0))
             point[i] = 0;
     }
@@ -149,6 +149,6 @@ static void move(const struct fps_stride *stride)
 
 void fps_optimize_lbfgs(const struct fps_stride *stride)
 {
-    uint64_t rule = stride->descent->rule;
+    uint64_t rule = stride->descent->kind;
     (rule == FPS_OPTIMIZER_SCALE ? scale : rule == FPS_OPTIMIZER_TRY ? try_point : move)(stride);
 }

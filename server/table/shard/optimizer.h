@@ -27,5 +27,5 @@ void fps_optimize_sgd(const struct fps_stride *stride);
 void fps_optimize_lbfgs(const struct fps_stride *stride);
 
 /* A step of one of the former's rules on bare arrays: the cells, all penalized, and their slots. */
-void fps_optimize_floats(const struct fps_optimizer_step *descent, double *gradient, size_t count,
+void fps_optimize_floats(const struct fps_optimizer_step *optimizer, double *gradient, size_t count,
                          float *const arrays[3]);

@@ -19,7 +19,7 @@ static char *pick_cells(const struct fps_shard *shard, const struct fps_sharding
     size_t size_bytes = 0, mask_bytes = 0;
     const char *data = g_bytes_get_data(cells, &size_bytes);
     const uint8_t *bits = g_bytes_get_data(mask, &mask_bytes);
-    size_t grain_bytes = cut->grain_cells * fps_cell_bytes(shard->table);
+    size_t grain_bytes = cut->block_cells * fps_cell_bytes(shard->table);
     for (size_t grain = 0, at = 0; at < size_bytes; grain++, at += grain_bytes)
         if (fps_mask_test(bits, mask_bytes, grain))
             out = mempcpy(out, data + at, MIN(grain_bytes, size_bytes - at));
@@ -35,7 +35,7 @@ static char *pick_rows(uint64_t first_grain, const struct fps_sharding *cut, GBy
              fps_count_stream(g_bytes_get_data(cells, NULL), g_bytes_get_size(cells));
          stream.at != stream.end;) {
         struct fps_count_head head = fps_count_peek(&stream);
-        if (fps_mask_test(bits, mask_bytes, (head.row >> cut->grain_shift) - first_grain))
+        if (fps_mask_test(bits, mask_bytes, (head.row >> cut->block_shift) - first_grain))
             out = mempcpy(out, stream.at, fps_count_row_bytes(head));
         stream.at += fps_count_row_bytes(head);
     }
@@ -50,7 +50,7 @@ static GBytes *pick(const struct fps_held_table *table, const struct fps_range *
     const struct fps_shard *shard = &table->shards.at[range->shard];
     char *picked = g_malloc(g_bytes_get_size(cells));
     const char *end = shard->table->type == FPS_COUNTS
-                          ? pick_rows(range->shard * table->cut.shard_grains, &table->cut, cells,
+                          ? pick_rows(range->shard * table->cut.shard_blocks, &table->cut, cells,
                                       range->mask, picked)
                           : pick_cells(shard, &table->cut, cells, range->mask, picked);
     size_t size_bytes = (size_t)(end - picked);
@@ -72,8 +72,8 @@ static bool pull_range(struct reading *reading, const struct fps_range *range, G
     g_autoptr(GBytes) data = pick(table, range, reading->frozen ? shard->frozen : shard->cells);
     size_t cost_bytes = g_bytes_get_size(data) + PIECE_BYTES;
     bool sparse = shard->table->type == FPS_COUNTS;
-    if (cost_bytes <= reading->room_bytes || reading->parcel->pieces.count == 0)
-        *fps_list_add(reading->parcel->pieces) =
+    if (cost_bytes <= reading->room_bytes || reading->parcel->chunks.count == 0)
+        *fps_list_add(reading->parcel->chunks) =
             (struct fps_chunk){range->table,
                                range->shard * table->cut.shard_cells,
                                sparse ? FPS_SPARSE : FPS_RAW,
@@ -120,10 +120,10 @@ static bool fill(struct reading reading, const struct fps_pull *pull, GError **e
 }
 
 bool fps_shards_pull(const fps_shards *shards, const struct fps_pull *pull,
-                     struct fps_chunk_batch *parcel, GError **error)
+                     struct fps_chunk_batch *batch, GError **error)
 {
     return (pull->any_round || fps_shards_check_round(shards, pull->round, error)) &&
-           fill((struct reading){shards, false, parcel, FPS_MAX_PAYLOAD_BYTES}, pull, error);
+           fill((struct reading){shards, false, batch, FPS_MAX_PAYLOAD_BYTES}, pull, error);
 }
 
 /* A reader that asks for a shard has what came before, whereas one that was sent it may not. */
@@ -138,12 +138,12 @@ static void let_go_before(fps_shards *shards, const struct fps_range *range)
     }
 }
 
-bool fps_shards_read(fps_shards *shards, const struct fps_pull *pull,
-                     struct fps_chunk_batch *parcel, GError **error)
+bool fps_shards_read(fps_shards *shards, const struct fps_pull *pull, struct fps_chunk_batch *batch,
+                     GError **error)
 {
     if (!shards->frozen || pull->round != shards->frozen_round)
         return fps_fail(error, FPS_STALE, "round %" G_GUINT64_FORMAT " is not frozen", pull->round);
     let_go_before(shards, pull->ranges.count > 0 ? pull->ranges.at
                                                  : &(struct fps_range){.table = FPS_MAX_TABLES});
-    return fill((struct reading){shards, true, parcel, FPS_MAX_PAYLOAD_BYTES}, pull, error);
+    return fill((struct reading){shards, true, batch, FPS_MAX_PAYLOAD_BYTES}, pull, error);
 }

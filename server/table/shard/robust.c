@@ -14,16 +14,16 @@ struct reading {
     float *cells;
 };
 
-static bool read_piece(const struct reading *reading, const struct fps_chunk *piece)
+static bool read_piece(const struct reading *reading, const struct fps_chunk *chunk)
 {
     const struct fps_table *shape = &reading->shards->plan->tables.at[reading->table];
     const struct fps_sharding *cut = &reading->shards->tables[reading->table].cut;
-    if (piece->table != reading->table || piece->slot > 0 ||
-        (fps_combine_descend.takes >> piece->encoding & 1) == 0)
+    if (chunk->table != reading->table || chunk->slot > 0 ||
+        (fps_combine_descend.takes >> chunk->encoding & 1) == 0)
         return false;
-    const char *data = g_bytes_get_data(piece->data, NULL);
-    for (struct fps_segment part = {0}; fps_chunk_next_segment(piece, shape, cut, &part);) {
-        if (!fps_unpack(piece->encoding, data + part.offset, part.size_bytes, reading->terms,
+    const char *data = g_bytes_get_data(chunk->data, NULL);
+    for (struct fps_segment part = {0}; fps_chunk_next_segment(chunk, shape, cut, &part);) {
+        if (!fps_unpack(chunk->encoding, data + part.offset, part.size_bytes, reading->terms,
                         part.cells))
             return false;
         for (size_t i = 0; i < part.cells; i++)
@@ -35,12 +35,12 @@ static bool read_piece(const struct reading *reading, const struct fps_chunk *pi
 static bool read_attempt(const struct reading *reading, const struct fps_accepted *accepted)
 {
     for (uint64_t sequence = 0; sequence < accepted->pushes; sequence++) {
-        const struct fps_chunk_batch *parcel =
+        const struct fps_chunk_batch *batch =
             fps_shards_staged(reading->shards, accepted->attempt, sequence);
-        if (parcel == NULL)
+        if (batch == NULL)
             return false;
-        FPS_EACH (piece, parcel->pieces)
-            if (!read_piece(reading, piece))
+        FPS_EACH (chunk, batch->chunks)
+            if (!read_piece(reading, chunk))
                 return false;
     }
     return true;

@@ -103,16 +103,16 @@ static void follow_rule(const struct fps_stride *stride, struct span span)
         [FPS_OPTIMIZER_ADAGRAD] = adagrad, [FPS_OPTIMIZER_ADAM] = adam,
         [FPS_OPTIMIZER_FTRL] = ftrl,
     };
-    g_assert(stride->descent->rule < G_N_ELEMENTS(rules));
-    rules[stride->descent->rule](stride, span);
+    g_assert(stride->descent->kind < G_N_ELEMENTS(rules));
+    rules[stride->descent->kind](stride, span);
 }
 
 void fps_optimize_sgd(const struct fps_stride *stride)
 {
-    const struct fps_optimizer_step *descent = stride->descent;
-    struct span span = {0, stride->penalized, descent->l2, descent->l1,
+    const struct fps_optimizer_step *optimizer = stride->descent;
+    struct span span = {0, stride->penalized, optimizer->l2, optimizer->l1,
                         .cells = fps_stride_edit(stride, 0)};
-    for (size_t slot = 0; slot < fps_optimizer_slots(descent->rule, 0); slot++)
+    for (size_t slot = 0; slot < fps_optimizer_slots(optimizer->kind, 0); slot++)
         span.slots[slot] = fps_stride_edit(stride, slot + 1);
     follow_rule(stride, span);
     span.first = span.end;
@@ -121,10 +121,10 @@ void fps_optimize_sgd(const struct fps_stride *stride)
     follow_rule(stride, span);
 }
 
-void fps_optimize_floats(const struct fps_optimizer_step *descent, double *gradient, size_t count,
+void fps_optimize_floats(const struct fps_optimizer_step *optimizer, double *gradient, size_t count,
                          float *const arrays[3])
 {
     follow_rule(
-        &(struct fps_stride){.descent = descent, .gradient = gradient},
-        (struct span){0, count, descent->l2, descent->l1, arrays[0], {arrays[1], arrays[2]}});
+        &(struct fps_stride){.descent = optimizer, .gradient = gradient},
+        (struct span){0, count, optimizer->l2, optimizer->l1, arrays[0], {arrays[1], arrays[2]}});
 }

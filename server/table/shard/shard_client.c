@@ -29,42 +29,43 @@ static bool call_all(struct broadcast all, GError **error)
                             error);
 }
 
-bool fps_shard_client_open(const struct fps_shard_client *holders, uint64_t round, GError **error)
-{
-    g_autoptr(GBytes) plan = fps_plan_encode(holders->plan);
-    g_autofree struct fps_shard_open_request *openings =
-        g_new(struct fps_shard_open_request, holders->count);
-    for (size_t server = 0; server < holders->count; server++)
-        openings[server] =
-            (struct fps_shard_open_request){holders->run, round, plan, server, holders->count};
-    return call_all((struct broadcast){holders, FPS_SHARD_OPEN, openings, sizeof *openings, NULL},
-                    error);
-}
-
-bool fps_shard_client_load(struct fps_shard_client *holders, const struct fps_chunk_batch *parcel,
+bool fps_shard_client_open(const struct fps_shard_client *shard_client, uint64_t round,
                            GError **error)
 {
-    if (!fps_chunk_batch_check(parcel, holders->plan, error))
+    g_autoptr(GBytes) plan = fps_plan_encode(shard_client->plan);
+    g_autofree struct fps_shard_open_request *openings =
+        g_new(struct fps_shard_open_request, shard_client->count);
+    for (size_t server = 0; server < shard_client->count; server++)
+        openings[server] = (struct fps_shard_open_request){shard_client->run, round, plan, server,
+                                                           shard_client->count};
+    return call_all(
+        (struct broadcast){shard_client, FPS_SHARD_OPEN, openings, sizeof *openings, NULL}, error);
+}
+
+bool fps_shard_client_load(struct fps_shard_client *shard_client,
+                           const struct fps_chunk_batch *batch, GError **error)
+{
+    if (!fps_chunk_batch_check(batch, shard_client->plan, error))
         return false;
-    g_autofree struct fps_chunk_batch *shares = g_new0(struct fps_chunk_batch, holders->count);
-    fps_chunk_batch_split(parcel, holders->plan, holders->count, shares);
+    g_autofree struct fps_chunk_batch *shares = g_new0(struct fps_chunk_batch, shard_client->count);
+    fps_chunk_batch_split(batch, shard_client->plan, shard_client->count, shares);
     bool ok = true;
-    for (size_t server = 0; server < holders->count; server++) {
-        if (ok && shares[server].pieces.count + shares[server].states.count > 0) {
-            struct fps_push load = {.run = holders->run,
-                                    .sequence = holders->loads[server]++,
-                                    .parcel = shares[server]};
-            ok = holders->call(holders->self, server, FPS_SHARD_LOAD, &load, NULL, error);
+    for (size_t server = 0; server < shard_client->count; server++) {
+        if (ok && shares[server].chunks.count + shares[server].states.count > 0) {
+            struct fps_push load = {.run = shard_client->run,
+                                    .sequence = shard_client->loads[server]++,
+                                    .batch = shares[server]};
+            ok = shard_client->call(shard_client->self, server, FPS_SHARD_LOAD, &load, NULL, error);
         }
         fps_chunk_batch_clear(&shares[server]);
     }
     return ok;
 }
 
-bool fps_shard_client_load_table(struct fps_shard_client *holders, size_t table, GBytes *cells,
+bool fps_shard_client_load_table(struct fps_shard_client *shard_client, size_t table, GBytes *cells,
                                  GError **error)
 {
-    const struct fps_table *shape = &holders->plan->tables.at[table];
+    const struct fps_table *shape = &shard_client->plan->tables.at[table];
     size_t size_bytes = g_bytes_get_size(cells);
     if (size_bytes != fps_table_bytes(shape))
         return fps_fail(error, FPS_INVALID, "the first rows of table \"%s\" have the wrong size",
@@ -72,8 +73,8 @@ bool fps_shard_client_load_table(struct fps_shard_client *holders, size_t table,
     for (size_t offset = 0; offset < size_bytes; offset += FPS_MAX_PAYLOAD_BYTES) {
         g_autoptr(GBytes) data =
             g_bytes_new_from_bytes(cells, offset, MIN(size_bytes - offset, FPS_MAX_PAYLOAD_BYTES));
-        struct fps_chunk piece = {table, offset / fps_cell_bytes(shape), FPS_RAW, .data = data};
-        if (!fps_shard_client_load(holders, &(struct fps_chunk_batch){.pieces = {&piece, 1}},
+        struct fps_chunk chunk = {table, offset / fps_cell_bytes(shape), FPS_RAW, .data = data};
+        if (!fps_shard_client_load(shard_client, &(struct fps_chunk_batch){.chunks = {&chunk, 1}},
                                    error))
             return false;
     }
@@ -84,53 +85,57 @@ bool fps_optimizer_stats_sum(const struct fps_plan *plan, const struct fps_step 
                              const struct fps_commit_reply *replies, size_t servers,
                              struct fps_optimizer_stats *measures, GError **error)
 {
-    size_t table = fps_step_gradient_table(step), count = fps_optimizer_stats_count(&step->descent);
+    size_t table = fps_step_gradient_table(step),
+           count = fps_optimizer_stats_count(&step->optimizer);
     uint64_t shards =
         table < plan->tables.count ? fps_table_sharding(&plan->tables.at[table]).shards : 0;
     *measures = (struct fps_optimizer_stats){0};
     for (uint64_t shard = 0; shard < shards; shard++) {
         const struct fps_commit_reply *reply = &replies[fps_shard_owner(table, shard, servers)];
         size_t first = shard / servers * count;
-        if (reply->measures.count < first + count)
+        if (reply->optimizer_stats.count < first + count)
             return fps_fail(error, FPS_FAILED, "a server did not say what its optimizer measured");
         for (size_t i = 0; i < count; i++)
-            measures->all[i] += reply->measures.at[first + i];
+            measures->all[i] += reply->optimizer_stats.at[first + i];
     }
     return true;
 }
 
-bool fps_shard_client_commit(const struct fps_shard_client *holders, struct fps_commit *commits,
-                             struct fps_optimizer_stats *measures, GError **error)
+bool fps_shard_client_commit(const struct fps_shard_client *shard_client,
+                             struct fps_commit *commits, struct fps_optimizer_stats *measures,
+                             GError **error)
 {
-    g_autofree struct fps_commit_reply *replies = g_new0(struct fps_commit_reply, holders->count);
-    for (size_t server = 0; server < holders->count; server++)
-        commits[server].run = holders->run;
-    bool ok =
-        call_all((struct broadcast){holders, FPS_SHARD_COMMIT, commits, sizeof *commits, replies},
-                 error) &&
-        fps_optimizer_stats_sum(holders->plan, &commits->step, replies, holders->count, measures,
-                                error);
-    for (size_t server = 0; server < holders->count; server++)
-        fps_list_clear(replies[server].measures);
+    g_autofree struct fps_commit_reply *replies =
+        g_new0(struct fps_commit_reply, shard_client->count);
+    for (size_t server = 0; server < shard_client->count; server++)
+        commits[server].run = shard_client->run;
+    bool ok = call_all((struct broadcast){shard_client, FPS_SHARD_COMMIT, commits, sizeof *commits,
+                                          replies},
+                       error) &&
+              fps_optimizer_stats_sum(shard_client->plan, &commits->step, replies,
+                                      shard_client->count, measures, error);
+    for (size_t server = 0; server < shard_client->count; server++)
+        fps_list_clear(replies[server].optimizer_stats);
     return ok;
 }
 
-bool fps_shard_client_broadcast(const struct fps_shard_client *holders, enum fps_method method,
+bool fps_shard_client_broadcast(const struct fps_shard_client *shard_client, enum fps_method method,
                                 uint64_t round, GError **error)
 {
-    return call_all((struct broadcast){holders, method,
-                                       .requests = &(struct fps_run_query){holders->run, round}},
-                    error);
+    return call_all(
+        (struct broadcast){shard_client, method,
+                           .requests = &(struct fps_run_query){shard_client->run, round}},
+        error);
 }
 
 /* Replaces `parcel` with the answer to `pull`, which it clears. */
-static bool read_from(const struct fps_shard_client *holders, size_t server, struct fps_pull *pull,
-                      struct fps_chunk_batch *parcel, GError **error)
+static bool read_from(const struct fps_shard_client *shard_client, size_t server,
+                      struct fps_pull *pull, struct fps_chunk_batch *batch, GError **error)
 {
-    fps_chunk_batch_clear(parcel);
-    pull->run = holders->run;
-    bool ok = holders->call(holders->self, server, FPS_SHARD_READ, pull, parcel, error) &&
-              fps_chunk_batch_check(parcel, holders->plan, error);
+    fps_chunk_batch_clear(batch);
+    pull->run = shard_client->run;
+    bool ok = shard_client->call(shard_client->self, server, FPS_SHARD_READ, pull, batch, error) &&
+              fps_chunk_batch_check(batch, shard_client->plan, error);
     fps_wire_clear(&fps_pull_schema, pull);
     return ok;
 }
@@ -141,57 +146,59 @@ struct backlog {
     size_t next;
 };
 
-static bool refill(const struct fps_shard_client *holders, struct fps_pull pull,
+static bool refill(const struct fps_shard_client *shard_client, struct fps_pull pull,
                    struct fps_range range, uint64_t shards, struct backlog *backlog, GError **error)
 {
-    size_t server = fps_shard_owner(range.table, range.shard, holders->count);
-    for (; range.shard < shards && pull.ranges.count < MAX_ASKED; range.shard += holders->count)
+    size_t server = fps_shard_owner(range.table, range.shard, shard_client->count);
+    for (; range.shard < shards && pull.ranges.count < MAX_ASKED;
+         range.shard += shard_client->count)
         *fps_list_add(pull.ranges) = range;
     backlog->next = 0;
-    return read_from(holders, server, &pull, &backlog->parcel, error);
+    return read_from(shard_client, server, &pull, &backlog->parcel, error);
 }
 
 static bool pass_on(const struct fps_table *shape, const struct fps_sharding *cut,
                     struct fps_range range, struct backlog *backlog, struct fps_sink sink,
                     GError **error)
 {
-    struct fps_chunk *piece = backlog->next < backlog->parcel.pieces.count
-                                  ? &backlog->parcel.pieces.at[backlog->next++]
+    struct fps_chunk *chunk = backlog->next < backlog->parcel.chunks.count
+                                  ? &backlog->parcel.chunks.at[backlog->next++]
                                   : NULL;
-    if (piece == NULL || piece->table != range.table || piece->slot != range.slot ||
-        piece->first != range.shard * cut->shard_cells ||
-        fps_chunk_cells(piece, shape) != fps_shard_cells(shape, cut, range.shard))
+    if (chunk == NULL || chunk->table != range.table || chunk->slot != range.slot ||
+        chunk->first != range.shard * cut->shard_cells ||
+        fps_chunk_cells(chunk, shape) != fps_shard_cells(shape, cut, range.shard))
         return fps_fail(error, FPS_FAILED, "a server sent the wrong shard of table \"%s\"",
                         shape->name);
-    return sink.take(sink.self, &(struct fps_chunk_batch){.pieces = {piece, 1}}, error);
+    return sink.take(sink.self, &(struct fps_chunk_batch){.chunks = {chunk, 1}}, error);
 }
 
-bool fps_shard_client_read_table(const struct fps_shard_client *holders, uint64_t round,
+bool fps_shard_client_read_table(const struct fps_shard_client *shard_client, uint64_t round,
                                  size_t table, uint64_t slot, struct fps_sink sink, GError **error)
 {
-    const struct fps_table *shape = &holders->plan->tables.at[table];
+    const struct fps_table *shape = &shard_client->plan->tables.at[table];
     struct fps_sharding cut = fps_table_sharding(shape);
-    g_autofree struct backlog *backlogs = g_new0(struct backlog, holders->count);
+    g_autofree struct backlog *backlogs = g_new0(struct backlog, shard_client->count);
     bool ok = true;
     for (struct fps_range range = {.table = table, .slot = slot}; ok && range.shard < cut.shards;
          range.shard++) {
-        struct backlog *backlog = &backlogs[fps_shard_owner(table, range.shard, holders->count)];
-        if (backlog->next == backlog->parcel.pieces.count)
-            ok = refill(holders, (struct fps_pull){.round = round}, range, cut.shards, backlog,
+        struct backlog *backlog =
+            &backlogs[fps_shard_owner(table, range.shard, shard_client->count)];
+        if (backlog->next == backlog->parcel.chunks.count)
+            ok = refill(shard_client, (struct fps_pull){.round = round}, range, cut.shards, backlog,
                         error);
         ok = ok && pass_on(shape, &cut, range, backlog, sink, error);
     }
-    for (size_t server = 0; server < holders->count; server++)
+    for (size_t server = 0; server < shard_client->count; server++)
         fps_chunk_batch_clear(&backlogs[server].parcel);
     return ok;
 }
 
 /* Moves `next` past what a server has sent, which must be just that. */
-static bool follow_states(const struct fps_chunk_batch *parcel, size_t servers,
+static bool follow_states(const struct fps_chunk_batch *batch, size_t servers,
                           struct fps_state_range *next, GError **error)
 {
-    bool fits = parcel->states.count > 0;
-    FPS_EACH (state, parcel->states) {
+    bool fits = batch->states.count > 0;
+    FPS_EACH (state, batch->states) {
         fits = fits && state->unit == next->unit && state->offset == next->offset;
         next->offset += g_bytes_get_size(state->data);
         if (next->offset == state->size_bytes)
@@ -200,25 +207,25 @@ static bool follow_states(const struct fps_chunk_batch *parcel, size_t servers,
     return fits || fps_fail(error, FPS_FAILED, "a server sent the wrong unit's state");
 }
 
-bool fps_shard_client_read_states(const struct fps_shard_client *holders, uint64_t round,
+bool fps_shard_client_read_states(const struct fps_shard_client *shard_client, uint64_t round,
                                   struct fps_sink sink, GError **error)
 {
-    size_t units = holders->plan->units.count;
-    struct fps_chunk_batch parcel = {0};
+    size_t units = shard_client->plan->units.count;
+    struct fps_chunk_batch batch = {0};
     bool ok = true;
-    for (uint64_t first = 0; first < holders->count; first++) {
+    for (uint64_t first = 0; first < shard_client->count; first++) {
         for (struct fps_state_range next = {first, 0}; ok && next.unit < units;) {
             struct fps_pull pull = {.round = round};
             for (struct fps_state_range range = next;
                  range.unit < units && pull.states.count < MAX_ASKED;
-                 range = (struct fps_state_range){range.unit + holders->count, 0})
+                 range = (struct fps_state_range){range.unit + shard_client->count, 0})
                 *fps_list_add(pull.states) = range;
-            ok =
-                read_from(holders, fps_state_owner(first, holders->count), &pull, &parcel, error) &&
-                follow_states(&parcel, holders->count, &next, error) &&
-                sink.take(sink.self, &parcel, error);
+            ok = read_from(shard_client, fps_state_owner(first, shard_client->count), &pull, &batch,
+                           error) &&
+                 follow_states(&batch, shard_client->count, &next, error) &&
+                 sink.take(sink.self, &batch, error);
         }
     }
-    fps_chunk_batch_clear(&parcel);
+    fps_chunk_batch_clear(&batch);
     return ok;
 }

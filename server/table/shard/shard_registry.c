@@ -37,36 +37,36 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(holding, release)
 
 fps_shard_registry *fps_shard_registry_new(void)
 {
-    fps_shard_registry *holdings = g_new0(fps_shard_registry, 1);
-    holdings->runs = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, release);
-    return holdings;
+    fps_shard_registry *registry = g_new0(fps_shard_registry, 1);
+    registry->runs = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, release);
+    return registry;
 }
 
-void fps_shard_registry_free(fps_shard_registry *holdings)
+void fps_shard_registry_free(fps_shard_registry *registry)
 {
-    g_hash_table_unref(holdings->runs);
-    g_free(holdings);
+    g_hash_table_unref(registry->runs);
+    g_free(registry);
 }
 
-void fps_shard_registry_set_quota(fps_shard_registry *holdings, uint64_t most_bytes)
+void fps_shard_registry_set_quota(fps_shard_registry *registry, uint64_t max_bytes)
 {
-    holdings->allowance.most_bytes = most_bytes;
+    registry->allowance.max_bytes = max_bytes;
 }
 
-void fps_shard_registry_tick(fps_shard_registry *holdings)
+void fps_shard_registry_tick(fps_shard_registry *registry)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&holdings->lock);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry->lock);
     GHashTableIter at;
-    g_hash_table_iter_init(&at, holdings->runs);
+    g_hash_table_iter_init(&at, registry->runs);
     for (holding *held; g_hash_table_iter_next(&at, NULL, (void **)&held);)
         if (held->portion != NULL)
             fps_portion_age(held->portion);
 }
 
-static holding *acquire(fps_shard_registry *holdings, uint64_t run)
+static holding *acquire(fps_shard_registry *registry, uint64_t run)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&holdings->lock);
-    holding *held = g_hash_table_lookup(holdings->runs, &run);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry->lock);
+    holding *held = g_hash_table_lookup(registry->runs, &run);
     return held != NULL ? g_atomic_rc_box_acquire(held) : NULL;
 }
 
@@ -90,18 +90,18 @@ static bool make_portion(holding *held, const struct fps_portion_opening *openin
            (held->portion = fps_portion_new(opening, allowance, error)) != NULL;
 }
 
-static bool open_run(fps_shard_registry *holdings, enum fps_method method, const void *opening,
+static bool open_run(fps_shard_registry *registry, enum fps_method method, const void *opening,
                      GError **error)
 {
     g_autoptr(holding) held = g_atomic_rc_box_new0(holding);
     held->run = *(const uint64_t *)opening;
     if (!(method == FPS_SHARD_OPEN ? make_shards(held, opening, error)
-                                   : make_portion(held, opening, &holdings->allowance, error)))
+                                   : make_portion(held, opening, &registry->allowance, error)))
         return false;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&holdings->lock);
-    if (!g_hash_table_contains(holdings->runs, &held->run)) {
-        held->number = ++holdings->opened;
-        g_hash_table_insert(holdings->runs, &held->run, g_atomic_rc_box_acquire(held));
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry->lock);
+    if (!g_hash_table_contains(registry->runs, &held->run)) {
+        held->number = ++registry->opened;
+        g_hash_table_insert(registry->runs, &held->run, g_atomic_rc_box_acquire(held));
     }
     return true;
 }
@@ -133,14 +133,14 @@ static bool serve_run(fps_shards *shards, enum fps_method method, void *request,
     }
 }
 
-bool fps_shard_registry_serve(fps_shard_registry *holdings, enum fps_method method, void *request,
+bool fps_shard_registry_serve(fps_shard_registry *registry, enum fps_method method, void *request,
                               void *reply, GError **error)
 {
 
     uint64_t run = *(const uint64_t *)request; /* every request starts with it */
-    g_autoptr(holding) held = acquire(holdings, run);
+    g_autoptr(holding) held = acquire(registry, run);
     if (method == FPS_SHARD_OPEN || method == FPS_PORTION_OPEN)
-        return held != NULL || open_run(holdings, method, request, error);
+        return held != NULL || open_run(registry, method, request, error);
     if (held == NULL || fps_is_portion_method(method) != (held->portion != NULL))
         return fps_fail(error, FPS_STALE, "the server holds no shards of the run");
     if (held->portion != NULL)
@@ -149,32 +149,32 @@ bool fps_shard_registry_serve(fps_shard_registry *holdings, enum fps_method meth
     return serve_run(held->shards, method, request, reply, error);
 }
 
-void fps_shard_registry_close(fps_shard_registry *holdings, uint64_t run)
+void fps_shard_registry_close(fps_shard_registry *registry, uint64_t run)
 {
-    g_autoptr(holding) held = acquire(holdings, run); /* so that it is freed once unlocked */
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&holdings->lock);
-    g_hash_table_remove(holdings->runs, &run);
+    g_autoptr(holding) held = acquire(registry, run); /* so that it is freed once unlocked */
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry->lock);
+    g_hash_table_remove(registry->runs, &run);
 }
 
-uint64_t fps_shard_registry_opened(fps_shard_registry *holdings)
+uint64_t fps_shard_registry_opened(fps_shard_registry *registry)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&holdings->lock);
-    return holdings->opened;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry->lock);
+    return registry->opened;
 }
 
-size_t fps_shard_registry_count(fps_shard_registry *holdings)
+size_t fps_shard_registry_count(fps_shard_registry *registry)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&holdings->lock);
-    return g_hash_table_size(holdings->runs);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry->lock);
+    return g_hash_table_size(registry->runs);
 }
 
-void fps_shard_registry_prune(fps_shard_registry *holdings, uint64_t opened,
+void fps_shard_registry_prune(fps_shard_registry *registry, uint64_t opened,
                               const struct fps_heartbeat_reply *news)
 {
     g_autoptr(GPtrArray) closed = g_ptr_array_new_with_free_func(release); /* once unlocked */
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&holdings->lock);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry->lock);
     GHashTableIter at;
-    g_hash_table_iter_init(&at, holdings->runs);
+    g_hash_table_iter_init(&at, registry->runs);
     for (holding *held; g_hash_table_iter_next(&at, NULL, (void **)&held);) {
         bool keep = held->number > opened;
         FPS_EACH (run, news->runs)

@@ -8,13 +8,13 @@
 typedef struct fps_shard_registry fps_shard_registry;
 
 fps_shard_registry *fps_shard_registry_new(void);
-void fps_shard_registry_free(fps_shard_registry *holdings);
+void fps_shard_registry_free(fps_shard_registry *registry);
 
 /* Sets the memory that named tables may take, which is none at first. Call before serving. */
-void fps_shard_registry_set_quota(fps_shard_registry *holdings, uint64_t most_bytes);
+void fps_shard_registry_set_quota(fps_shard_registry *registry, uint64_t max_bytes);
 
 /* Call once a second. */
-void fps_shard_registry_tick(fps_shard_registry *holdings);
+void fps_shard_registry_tick(fps_shard_registry *registry);
 
 /* Room for the reply of any of the methods. */
 union fps_shard_registry_reply {
@@ -27,16 +27,16 @@ union fps_shard_registry_reply {
 
 /* May take parts of `request`. The caller clears `reply`, whether or not this succeeded.
  * FPS_STALE if the run is not open here. */
-bool fps_shard_registry_serve(fps_shard_registry *holdings, enum fps_method method, void *request,
+bool fps_shard_registry_serve(fps_shard_registry *registry, enum fps_method method, void *request,
                               void *reply, GError **error);
 
 /* Does nothing if the run is not open. */
-void fps_shard_registry_close(fps_shard_registry *holdings, uint64_t run);
+void fps_shard_registry_close(fps_shard_registry *registry, uint64_t run);
 
 /* How many runs have ever been opened, and how many are open. */
-uint64_t fps_shard_registry_opened(fps_shard_registry *holdings);
-size_t fps_shard_registry_count(fps_shard_registry *holdings);
+uint64_t fps_shard_registry_opened(fps_shard_registry *registry);
+size_t fps_shard_registry_count(fps_shard_registry *registry);
 
 /* Of the first `opened` runs, closes those that `news` does not list. */
-void fps_shard_registry_prune(fps_shard_registry *holdings, uint64_t opened,
+void fps_shard_registry_prune(fps_shard_registry *registry, uint64_t opened,
                               const struct fps_heartbeat_reply *news);

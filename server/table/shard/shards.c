@@ -54,7 +54,7 @@ void fps_shards_free(fps_shards *shards)
         g_clear_pointer(&shards->states[u].latest, g_byte_array_unref);
     g_free(shards->states);
     g_hash_table_unref(shards->staged);
-    fps_list_clear(shards->measured.measures);
+    fps_list_clear(shards->measured.optimizer_stats);
     g_free(shards);
 }
 

@@ -35,15 +35,15 @@ void fps_shards_measured(const fps_shards *shards, struct fps_commit_reply *repl
 /* Adds the front of what was asked for to `parcel`, up to a chunk. FPS_STALE if the round is not
  * the open one. */
 bool fps_shards_pull(const fps_shards *shards, const struct fps_pull *pull,
-                     struct fps_chunk_batch *parcel, GError **error);
+                     struct fps_chunk_batch *batch, GError **error);
 
 /* Keeps a view of the start of `round`, which must be the open one, in place of any other. */
 bool fps_shards_freeze(fps_shards *shards, uint64_t round, GError **error);
 
 /* Pulls from that view, which is read in order: the shards before the first one asked for are let
  * go. */
-bool fps_shards_read(fps_shards *shards, const struct fps_pull *pull,
-                     struct fps_chunk_batch *parcel, GError **error);
+bool fps_shards_read(fps_shards *shards, const struct fps_pull *pull, struct fps_chunk_batch *batch,
+                     GError **error);
 
 /* Lets all of it go, if it is of `round`. */
 void fps_shards_thaw(fps_shards *shards, uint64_t round);

@@ -10,8 +10,8 @@
 static bool bind_cosine(fps_node *node, G_GNUC_UNUSED GError **error)
 {
     node->cells = (struct fps_table){
-        .type = FPS_F32, .rows = node->form.width + 1, .width = node->params.features};
-    node->form = (struct fps_record_type){FPS_RECORD_VECTORS, node->params.features, .norm = 2};
+        .type = FPS_F32, .rows = node->type.width + 1, .width = node->params.features};
+    node->type = (struct fps_record_type){FPS_RECORD_VECTORS, node->params.features, .norm = 2};
     return true;
 }
 
@@ -54,7 +54,7 @@ FPS_KERNEL(take_cosines, (float *values, size_t count, float height), (values, c
 
 static void apply_cosine(struct fps_fitted_node stage, const fps_batch *in, fps_batch *out)
 {
-    size_t width = stage.node->form.width;
+    size_t width = stage.node->type.width;
     fps_batch_project(stage, in, width, out);
     take_cosines(out->values, out->used, (float)sqrt(2 / (double)width));
 }
@@ -66,13 +66,13 @@ const struct fps_operator fps_op_cosine = {
     (const struct fps_setting[]){
         FPS_OP_SETTING,
         FPS_COUNT(fps_operator_params, features, 1024, 1, 1048576, "how many to make"),
-        FPS_SETTING(fps_operator_params, gamma, real, .least = 1e-30, .most = 1e30,
+        FPS_SETTING(fps_operator_params, gamma, real, .min = 1e-30, .max = 1e30,
                     .help = "of the Gaussian kernel; 1 over the input's width by default"),
         FPS_SEED_SETTING,
         {0}},
     .multiplies = true,
     .bind = bind_cosine,
-    .study = draw_waves,
+    .collect_stats = draw_waves,
     .apply = apply_cosine,
     .name_feature = fps_name_by_number};
 
@@ -80,8 +80,8 @@ const struct fps_operator fps_op_cosine = {
 
 static bool bind_relu(fps_node *node, G_GNUC_UNUSED GError **error)
 {
-    node->form.width <<= node->params.both_signs;
-    node->form.channels <<= node->params.both_signs;
+    node->type.width <<= node->params.both_signs;
+    node->type.channels <<= node->params.both_signs;
 
     return true;
 }
@@ -121,7 +121,7 @@ static void rectify_entries(const fps_node *node, const fps_batch *in, size_t r,
     for (size_t i = in->starts[r]; i < in->starts[r + 1]; i++) {
         float size = (negative ? -in->values[i] : in->values[i]) - (float)node->params.threshold;
         if (size > 0)
-            fps_batch_put(out, in->indices[i] + (negative ? (uint32_t)node->form.width / 2 : 0),
+            fps_batch_put(out, in->indices[i] + (negative ? (uint32_t)node->type.width / 2 : 0),
                           size);
     }
 }
@@ -129,8 +129,8 @@ static void rectify_entries(const fps_node *node, const fps_batch *in, size_t r,
 static void apply_relu(struct fps_fitted_node stage, const fps_batch *in, fps_batch *out)
 {
     const fps_node *node = stage.node;
-    if (!node->form.sparse) {
-        rectify_dense(node, in, fps_batch_add_dense(out, in->count, node->form.width));
+    if (!node->type.sparse) {
+        rectify_dense(node, in, fps_batch_add_dense(out, in->count, node->type.width));
         return;
     }
     for (size_t r = 0; r < in->count; r++) {
@@ -144,7 +144,7 @@ static void apply_relu(struct fps_fitted_node stage, const fps_batch *in, fps_ba
 
 static void name_rectified(const struct fps_feature_naming *naming, uint64_t feature, GString *name)
 {
-    const fps_node *node = naming->stage.node;
+    const fps_node *node = naming->fitted.node;
     size_t run = run_of(fps_node_input(node));
     bool both = node->params.both_signs;
     naming->name_of(naming->context, node->inputs.at[0],

@@ -44,15 +44,15 @@ static bool has_raw_input(const fps_node *node)
 
 static bool bind_impute(fps_node *node, GError **error)
 {
-    size_t width = node->form.width;
+    size_t width = node->type.width;
     node->cells = (struct fps_table){.type = FPS_F64, .rows = width, .width = 2};
     node->passes = 1;
     node->sums = width;
     node->sums_widely = true;
-    node->most_sum = MAX(node->form.norm, 1);
-    node->form.width -= node->params.indicator ? 0 : MIN(node->found_count, width - 1);
-    node->form.sparse = true;
-    node->form.norm *= 0x1p16; /* a mean of few cells may stand in many */
+    node->max_sum = MAX(node->type.norm, 1);
+    node->type.width -= node->params.indicator ? 0 : MIN(node->found_count, width - 1);
+    node->type.sparse = true;
+    node->type.norm *= 0x1p16; /* a mean of few cells may stand in many */
     return has_raw_input(node) ||
            fps_fail(error, FPS_INVALID,
                     "it needs the table's own values, so only onehot may come before it");
@@ -83,7 +83,7 @@ static void *open_impute(const fps_node *node, const void *cells)
     uint32_t *places = g_new0(uint32_t, 2 * width);
     for (uint32_t i = 0; i < width; i++) {
         if ((i == 0 || fillings[i].is_gap == 0 || node->params.indicator) &&
-            kept < node->form.width)
+            kept < node->type.width)
             places[width + kept++] = i;
         places[i] = (uint32_t)kept - 1;
     }
@@ -110,8 +110,8 @@ static void apply_impute(struct fps_fitted_node stage, const fps_batch *in, fps_
 
 static void name_imputed(const struct fps_feature_naming *naming, uint64_t feature, GString *name)
 {
-    const fps_node *node = naming->stage.node;
-    const uint32_t *places = naming->stage.state;
+    const fps_node *node = naming->fitted.node;
+    const uint32_t *places = naming->fitted.state;
     naming->name_of(naming->context, node->inputs.at[0], places[node->cells.rows + feature], name);
 }
 
@@ -126,7 +126,7 @@ const struct fps_operator fps_op_impute = {
     FPS_SPARSE_ENTRIES,
 
     .bind = bind_impute,
-    .study = study_gaps,
+    .collect_stats = study_gaps,
     .count = count_gaps,
     .add = add_values,
     .solve = solve_impute,

@@ -3,21 +3,21 @@
 
 static bool bind(fps_node *node, G_GNUC_UNUSED GError **error)
 {
-    node->form = (struct fps_record_type){.type = FPS_RECORD_VECTORS};
+    node->type = (struct fps_record_type){.type = FPS_RECORD_VECTORS};
     FPS_EACH (input, node->inputs) {
-        node->form.width += (*input)->form.width;
-        node->form.sparse |= (*input)->form.sparse;
-        node->form.norm += (*input)->form.norm;
+        node->type.width += (*input)->type.width;
+        node->type.sparse |= (*input)->type.sparse;
+        node->type.norm += (*input)->type.norm;
     }
     return true;
 }
 
 static void join_record(const fps_node *node, const fps_batch *inputs, size_t r, fps_batch *out)
 {
-    float *row = node->form.sparse ? NULL : fps_batch_add_dense(out, 1, node->form.width);
+    float *row = node->type.sparse ? NULL : fps_batch_add_dense(out, 1, node->type.width);
     size_t offset = 0, end = 0;
-    for (size_t b = 0; b < node->inputs.count; offset += node->inputs.at[b++]->form.width) {
-        const struct fps_record_type *form = &node->inputs.at[b]->form;
+    for (size_t b = 0; b < node->inputs.count; offset += node->inputs.at[b++]->type.width) {
+        const struct fps_record_type *form = &node->inputs.at[b]->type;
         size_t first = fps_batch_span(&inputs[b], form, r, &end);
         if (row != NULL) {
             memcpy(row + offset, inputs[b].values + first, form->width * sizeof *row);
@@ -41,10 +41,10 @@ static void apply(struct fps_fitted_node stage, const fps_batch *inputs, fps_bat
 
 static void name_feature(const struct fps_feature_naming *naming, uint64_t feature, GString *name)
 {
-    const fps_node *node = naming->stage.node;
+    const fps_node *node = naming->fitted.node;
     size_t branch = 0;
-    for (; feature >= node->inputs.at[branch]->form.width; branch++)
-        feature -= node->inputs.at[branch]->form.width;
+    for (; feature >= node->inputs.at[branch]->type.width; branch++)
+        feature -= node->inputs.at[branch]->type.width;
     g_string_append_printf(name, "%zu:", branch + 1);
     naming->name_of(naming->context, node->inputs.at[branch], feature, name);
 }

@@ -48,7 +48,7 @@ static struct fps_gram gram_of(const fps_node *node)
 static bool bind(fps_node *node, GError **error)
 {
     const fps_operator_params *params = &node->params;
-    struct fps_record_type *form = &node->form;
+    struct fps_record_type *form = &node->type;
     if (params->shape != NULL && !read_shape(params->shape, form, error))
         return false;
     uint64_t values = params->size * params->size * form->channels;
@@ -60,7 +60,7 @@ static bool bind(fps_node *node, GError **error)
     node->cells = (struct fps_table){.type = FPS_F32, .rows = values + 1, .width = params->filters};
     node->passes = 1;
     node->sums = fps_gram_cells(gram_of(node)) + 1 + params->filters * values;
-    node->most_sum = (double)(form->rows * form->columns) * MAX(form->norm, 1);
+    node->max_sum = (double)(form->rows * form->columns) * MAX(form->norm, 1);
     form->rows = (form->rows - params->size) / params->stride + 1;
     form->columns = (form->columns - params->size) / params->stride + 1;
     form->channels = params->filters;
@@ -205,15 +205,15 @@ static void apply(struct fps_fitted_node stage, const fps_batch *in, fps_batch *
 {
     const fps_node *node = stage.node;
     struct fps_record_type image = image_of(node);
-    size_t depth = node->cells.rows, places = node->form.rows * node->form.columns,
+    size_t depth = node->cells.rows, places = node->type.rows * node->type.columns,
            stride = node->params.stride;
     fps_aligned float *patches = g_aligned_alloc(places * depth, sizeof(float), 64);
-    float *results = fps_batch_add_dense(out, in->count, node->form.width);
-    fps_aligned float *result = in->count > 1 ? fps_aligned_floats(node->form.width) : NULL;
+    float *results = fps_batch_add_dense(out, in->count, node->type.width);
+    fps_aligned float *result = in->count > 1 ? fps_aligned_floats(node->type.width) : NULL;
     for (size_t r = 0; r < in->count; r++) {
         float *patch = patches;
-        for (size_t y = 0; y < node->form.rows; y++) {
-            for (size_t x = 0; x < node->form.columns; x++, patch += depth) {
+        for (size_t y = 0; y < node->type.rows; y++) {
+            for (size_t x = 0; x < node->type.columns; x++, patch += depth) {
                 copy_patch(&image,
                            in->values + r * image.width +
                                (y * image.columns + x) * stride * image.channels,
@@ -225,7 +225,7 @@ static void apply(struct fps_fitted_node stage, const fps_batch *in, fps_batch *
                                  (struct fps_product){places, node->cells.width, depth, .alpha = 1},
                                  patches, stage.cells, result != NULL ? result : results);
         if (result != NULL)
-            memcpy(results + r * node->form.width, result, node->form.width * sizeof *result);
+            memcpy(results + r * node->type.width, result, node->type.width * sizeof *result);
     }
 }
 

@@ -44,7 +44,7 @@ static void count_record(struct fps_fitted_node stage, const char *token, const 
         uint64_t number =
             stage.state != NULL
                 ? GPOINTER_TO_SIZE(g_hash_table_lookup((GHashTable *)stage.state, token))
-                : 1 + hash_of(token) % stage.node->form.width;
+                : 1 + hash_of(token) % stage.node->type.width;
         indices[count] = (uint32_t)(number - 1);
         count += number > 0;
     }
@@ -65,8 +65,8 @@ static void apply(struct fps_fitted_node stage, const fps_batch *in, fps_batch *
 
 static bool bind_hash(fps_node *node, G_GNUC_UNUSED GError **error)
 {
-    node->form.width = node->params.features;
-    node->form.sparse = true;
+    node->type.width = node->params.features;
+    node->type.sparse = true;
     return true;
 }
 
@@ -111,13 +111,13 @@ static struct word *find_word(GHashTable *words, const char *text)
     return word;
 }
 
-static void see_tokens(void *context, const fps_batch *slab)
+static void see_tokens(void *context, const fps_batch *batch)
 {
     struct tally *tally = context;
-    for (size_t r = 0; r < slab->count; r++) {
+    for (size_t r = 0; r < batch->count; r++) {
         tally->documents++;
-        const char *end = slab->text + slab->starts[r + 1];
-        for (const char *token = slab->text + slab->starts[r]; token < end;
+        const char *end = batch->text + batch->starts[r + 1];
+        for (const char *token = batch->text + batch->starts[r]; token < end;
              token += strlen(token) + 1) {
             struct word *word = find_word(tally->words, token);
             word->documents += word->last != tally->documents;
@@ -197,8 +197,8 @@ static uint64_t count_words(GBytes *cells)
 
 static bool bind_vocabulary(fps_node *node, GError **error)
 {
-    node->form.width = node->found_count;
-    node->form.sparse = true;
+    node->type.width = node->found_count;
+    node->type.sparse = true;
     node->cells = (struct fps_table){
         .type = FPS_I32, .rows = node->found_bytes / sizeof(int32_t), .width = 1};
     return (node->found_count > 0 && node->found_count <= node->found_bytes / 2 &&
@@ -212,7 +212,7 @@ static bool bind_vocabulary(fps_node *node, GError **error)
 /* Numbers from 1 by word. The words by number are under the key "", which is no token. */
 static void *open_vocabulary(const fps_node *node, const void *cells)
 {
-    size_t size_bytes = fps_table_bytes(&node->cells), count = node->form.width;
+    size_t size_bytes = fps_table_bytes(&node->cells), count = node->type.width;
     const char **words = g_malloc0(count * sizeof *words + size_bytes + 1);
     char *at = memcpy(words + count, cells, size_bytes), *end = at + size_bytes;
     GHashTable *numbers = g_hash_table_new(hash_word, g_str_equal);
@@ -233,7 +233,7 @@ static void close_vocabulary(void *numbers)
 
 static void name_word(const struct fps_feature_naming *naming, uint64_t feature, GString *name)
 {
-    const char *const *words = g_hash_table_lookup((GHashTable *)naming->stage.state, "");
+    const char *const *words = g_hash_table_lookup((GHashTable *)naming->fitted.state, "");
     g_autofree char *word = g_utf8_make_valid(words[feature], -1);
     g_string_append(name, word);
 }
@@ -250,7 +250,7 @@ const struct fps_operator fps_op_vocabulary = {
                                            "keep at most this many, those in the most records"),
                                  {0}},
     .bind = bind_vocabulary,
-    .study = study_words,
+    .collect_stats = study_words,
     .count = count_words,
     .open = open_vocabulary,
     .close = close_vocabulary,

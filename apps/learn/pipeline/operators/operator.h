@@ -36,7 +36,7 @@ struct fps_operator_params {
 typedef struct fps_node {
     const struct fps_operator *op; /* NULL for the input */
     struct fps_operator_params params;
-    char *place;      /* in the job, as in "pipeline[2].branches[0][1]" */
+    char *path;       /* in the job, as in "pipeline[2].branches[0][1]" */
     GPtrArray *steps; /* the JSON objects that it stands for */
     struct {
         struct fps_node *at[FPS_MAX_BRANCHES];
@@ -49,19 +49,19 @@ typedef struct fps_node {
     uint64_t found_bytes, found_count;
 
     /* What `bind` sets: */
-    struct fps_record_type form;
+    struct fps_record_type type;
     struct fps_table cells; /* no rows if it has none */
     uint64_t passes, sums;  /* of fitting, and how many numbers each adds up */
-    double most_sum;        /* that any of them reaches for each record */
+    double max_sum;         /* that any of them reaches for each record */
     bool sums_widely;       /* they are of very unlike sizes */
 } fps_node;
 
 static inline const struct fps_record_type *fps_node_input(const fps_node *node)
 {
-    return &node->inputs.at[0]->form;
+    return &node->inputs.at[0]->type;
 }
 
-typedef void fps_batch_fn(void *context, const fps_batch *slab);
+typedef void fps_batch_fn(void *context, const fps_batch *batch);
 
 struct fps_stats_pass {
     const fps_node *node;
@@ -103,7 +103,7 @@ typedef void fps_name_fn(const void *context, const fps_node *node, uint64_t fea
                          GString *name);
 
 struct fps_feature_naming {
-    struct fps_fitted_node stage;
+    struct fps_fitted_node fitted;
     fps_name_fn *name_of; /* for the features of an input */
     const void *context;
 };
@@ -130,7 +130,7 @@ struct fps_operator {
     bool (*bind)(fps_node *node, GError **error);
 
     /* The rest are optional. Cells may come from anyone. */
-    GBytes *(*study)(struct fps_stats_pass *study, GError **error);
+    GBytes *(*collect_stats)(struct fps_stats_pass *study, GError **error);
     uint64_t (*count)(GBytes *cells); /* if its form depends on them; it is then studied first */
     bool (*add)(struct fps_fit_context *fitting, GError **error);
     bool (*solve)(const struct fps_fit_context *fitting, GError **error);
@@ -172,11 +172,11 @@ typedef struct fps_operator_params fps_operator_params;
 void fps_name_by_number(const struct fps_feature_naming *naming, uint64_t feature, GString *name);
 
 /* The entries of record r: from the result up to `end`. */
-static inline size_t fps_batch_span(const fps_batch *slab, const struct fps_record_type *form,
+static inline size_t fps_batch_span(const fps_batch *batch, const struct fps_record_type *form,
                                     size_t r, size_t *end)
 {
-    *end = form->sparse ? slab->starts[r + 1] : (r + 1) * form->width;
-    return form->sparse ? slab->starts[r] : r * form->width;
+    *end = form->sparse ? batch->starts[r + 1] : (r + 1) * form->width;
+    return form->sparse ? batch->starts[r] : r * form->width;
 }
 
 /* Appends `in` times the matrix in the first rows of `cells`, plus their last row. `columns` of

@@ -28,16 +28,16 @@ static struct fps_gram gram_of(const fps_node *node)
 
 static bool bind(fps_node *node, GError **error)
 {
-    uint64_t inputs = node->form.width, wanted = node->params.components;
+    uint64_t inputs = node->type.width, wanted = node->params.components;
     uint64_t vectors = is_exact(node) ? wanted : MIN(wanted + SPARE_VECTORS, inputs);
     node->cells = (struct fps_table){.type = FPS_F32, .rows = inputs + 1, .width = vectors};
     node->passes = is_exact(node) ? 1 : node->params.passes;
     node->sums = is_exact(node) ? fps_gram_cells(gram_of(node)) : inputs * (vectors + 1);
-    node->most_sum = 2 * MAX(node->form.norm, 1);
-    node->sums_widely = is_exact(node) && fps_pca_needs_wide_sums(&node->form);
-    node->form = (struct fps_record_type){
+    node->max_sum = 2 * MAX(node->type.norm, 1);
+    node->sums_widely = is_exact(node) && fps_pca_needs_wide_sums(&node->type);
+    node->type = (struct fps_record_type){
         FPS_RECORD_VECTORS, wanted,
-        .norm = 2 * (node->params.whiten ? (double)wanted : node->form.norm)};
+        .norm = 2 * (node->params.whiten ? (double)wanted : node->type.norm)};
     return wanted <= inputs || fps_fail(error, FPS_INVALID,
                                         "components is %" G_GUINT64_FORMAT
                                         ", but its input has only %" G_GUINT64_FORMAT " features",
@@ -229,7 +229,7 @@ static bool solve(const struct fps_fit_context *fitting, GError **error)
 
 static void apply(struct fps_fitted_node stage, const fps_batch *in, fps_batch *out)
 {
-    fps_batch_project(stage, in, stage.node->form.width, out);
+    fps_batch_project(stage, in, stage.node->type.width, out);
 }
 
 const struct fps_operator fps_op_pca = {
@@ -237,21 +237,21 @@ const struct fps_operator fps_op_pca = {
     FPS_TAKES_NUMBERS,
     FPS_RECORD_VECTORS,
     (const struct fps_setting[]){
-        FPS_SETTING(fps_operator_params, method, option, .fallback = "\"auto\"",
+        FPS_SETTING(fps_operator_params, method, option, .default_json = "\"auto\"",
                     .choices = FPS_WORDS("auto", "exact", "randomized"),
                     .help = "how they are found; whichever is predicted to be faster by default"),
         FPS_OP_SETTING,
         FPS_COUNT(fps_operator_params, components, 50, 1, 65536, "how many directions to keep"),
         FPS_FLAG(fps_operator_params, whiten, false, "give each a variance of 1"),
-        FPS_SETTING(fps_operator_params, passes, count, .fallback = "8", .least = 2, .most = 100,
+        FPS_SETTING(fps_operator_params, passes, count, .default_json = "8", .min = 2, .max = 100,
                     .when = "auto randomized", .help = "of the randomized method"),
-        FPS_SETTING(fps_operator_params, seed, count, .fallback = "0", .most = 0x1p53,
+        FPS_SETTING(fps_operator_params, seed, count, .default_json = "0", .max = 0x1p53,
                     .when = "auto randomized",
                     .help = "tells its random choices from those of a like step"),
         {0}},
     .multiplies = true,
     .bind = bind,
-    .study = draw_vectors,
+    .collect_stats = draw_vectors,
     .add = add,
     .solve = solve,
     .apply = apply,

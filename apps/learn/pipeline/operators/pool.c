@@ -23,7 +23,7 @@ static uint64_t count_windows(const fps_node *node, uint64_t side)
 
 static bool bind(fps_node *node, G_GNUC_UNUSED GError **error)
 {
-    struct fps_record_type *form = &node->form;
+    struct fps_record_type *form = &node->type;
     double overlap = ceil((double)node->params.size / (double)stride_of(node));
     form->rows = count_windows(node, form->rows);
     form->columns = count_windows(node, form->columns);
@@ -68,10 +68,10 @@ FPS_KERNEL(pool_window,
 static void apply(struct fps_fitted_node stage, const fps_batch *in, fps_batch *out)
 {
     const fps_node *node = stage.node;
-    float *to = fps_batch_add_dense(out, in->count, node->form.width);
+    float *to = fps_batch_add_dense(out, in->count, node->type.width);
     for (size_t r = 0; r < in->count; r++)
-        for (size_t y = 0; y < node->form.rows; y++)
-            for (size_t x = 0; x < node->form.columns; x++, to += node->form.channels)
+        for (size_t y = 0; y < node->type.rows; y++)
+            for (size_t x = 0; x < node->type.columns; x++, to += node->type.channels)
                 pool_window(node, in->values + r * fps_node_input(node)->width, y * stride_of(node),
                             x * stride_of(node), to);
 }
@@ -83,9 +83,9 @@ const struct fps_operator fps_op_pool = {
     (const struct fps_setting[]){
         FPS_OP_SETTING,
         FPS_COUNT(fps_operator_params, size, 2, 1, 1048576, "the side of a window, in pixels"),
-        FPS_SETTING(fps_operator_params, stride, count, .least = 1, .most = 1048576,
+        FPS_SETTING(fps_operator_params, stride, count, .min = 1, .max = 1048576,
                     .help = "the pixels from one window to the next; its side by default"),
-        FPS_SETTING(fps_operator_params, method, option, .fallback = "\"mean\"",
+        FPS_SETTING(fps_operator_params, method, option, .default_json = "\"mean\"",
                     .choices = FPS_WORDS("mean", "max"), .help = "what is taken of a window"),
         {0}},
     FPS_DENSE,

@@ -25,7 +25,8 @@ const struct fps_operator *const fps_operators[] = {
 
 void fps_name_by_number(const struct fps_feature_naming *naming, uint64_t feature, GString *name)
 {
-    g_string_append_printf(name, "%s%" G_GUINT64_FORMAT, naming->stage.node->op->name, feature + 1);
+    g_string_append_printf(name, "%s%" G_GUINT64_FORMAT, naming->fitted.node->op->name,
+                           feature + 1);
 }
 
 FPS_KERNEL(add_sparse_product,

@@ -21,13 +21,13 @@ static void scale_to_unit(float *values, size_t count, enum norm norm)
 
 static bool bind_normalize(fps_node *node, G_GNUC_UNUSED GError **error)
 {
-    node->form.norm = 1;
+    node->type.norm = 1;
     return true;
 }
 
 static void apply_normalize(struct fps_fitted_node stage, const fps_batch *in, fps_batch *out)
 {
-    const struct fps_record_type *form = &stage.node->form;
+    const struct fps_record_type *form = &stage.node->type;
     fps_batch_append(out, form->sparse, in, form);
     for (size_t r = 0, end = 0; r < out->count; r++) {
         size_t first = fps_batch_span(out, form, r, &end);
@@ -39,11 +39,11 @@ const struct fps_operator fps_op_normalize = {
     "normalize",
     FPS_TAKES_NUMBERS,
     FPS_SAME_RECORD_KIND,
-    (const struct fps_setting[]){FPS_OP_SETTING,
-                                 FPS_SETTING(fps_operator_params, norm, option,
-                                             .fallback = "\"l2\"", .choices = FPS_WORDS("l2", "l1"),
-                                             .help = "the size that becomes 1"),
-                                 {0}},
+    (const struct fps_setting[]){
+        FPS_OP_SETTING,
+        FPS_SETTING(fps_operator_params, norm, option, .default_json = "\"l2\"",
+                    .choices = FPS_WORDS("l2", "l1"), .help = "the size that becomes 1"),
+        {0}},
     .bind = bind_normalize,
     .apply = apply_normalize};
 
@@ -52,12 +52,12 @@ const struct fps_operator fps_op_normalize = {
 static bool bind_tfidf(fps_node *node, G_GNUC_UNUSED GError **error)
 {
     const double most_weight = 32;
-    node->form.sparse = true;
-    node->form.norm = node->params.normalize ? 1 : node->form.norm * most_weight * most_weight;
-    node->cells = (struct fps_table){.type = FPS_F32, .rows = node->form.width, .width = 1};
+    node->type.sparse = true;
+    node->type.norm = node->params.normalize ? 1 : node->type.norm * most_weight * most_weight;
+    node->cells = (struct fps_table){.type = FPS_F32, .rows = node->type.width, .width = 1};
     node->passes = 1;
-    node->sums = node->form.width;
-    node->most_sum = 1;
+    node->sums = node->type.width;
+    node->max_sum = 1;
     return true;
 }
 
@@ -69,7 +69,7 @@ static bool add_documents(struct fps_fit_context *fitting, GError **error)
 static bool solve_tfidf(const struct fps_fit_context *fitting, G_GNUC_UNUSED GError **error)
 {
     float *weights = fitting->next_cells;
-    for (size_t i = 0; i < fitting->node->form.width; i++)
+    for (size_t i = 0; i < fitting->node->type.width; i++)
         weights[i] = (float)(log((1 + fitting->records) / (1 + fitting->totals[i])) + 1);
     return true;
 }
@@ -112,12 +112,12 @@ const struct fps_operator fps_op_tfidf = {
 
 static bool bind_standardize(fps_node *node, G_GNUC_UNUSED GError **error)
 {
-    node->most_sum = MAX(node->form.norm, 1);
-    node->form.sparse &= !node->params.center;
-    node->form.norm = (double)node->form.width * (node->params.center ? 2 : 0x1p21);
-    node->cells = (struct fps_table){.type = FPS_F32, .rows = 2 * node->form.width, .width = 1};
+    node->max_sum = MAX(node->type.norm, 1);
+    node->type.sparse &= !node->params.center;
+    node->type.norm = (double)node->type.width * (node->params.center ? 2 : 0x1p21);
+    node->cells = (struct fps_table){.type = FPS_F32, .rows = 2 * node->type.width, .width = 1};
     node->passes = 1;
-    node->sums = 2 * node->form.width;
+    node->sums = 2 * node->type.width;
     node->sums_widely = true;
     return true;
 }
@@ -130,7 +130,7 @@ static bool add_moments(struct fps_fit_context *fitting, GError **error)
 /* A feature that hardly varies beside its mean is taken for constant. */
 static bool solve_standardize(const struct fps_fit_context *fitting, G_GNUC_UNUSED GError **error)
 {
-    size_t width = fitting->node->form.width;
+    size_t width = fitting->node->type.width;
     bool center = fitting->node->params.center;
     float *means = fitting->next_cells, *factors = means + width;
     for (size_t i = 0; i < width; i++) {
@@ -157,7 +157,7 @@ FPS_KERNEL(shift_and_scale, (const float *in, const float *means, size_t width, 
 
 static void apply_standardize(struct fps_fitted_node stage, const fps_batch *in, fps_batch *out)
 {
-    const struct fps_record_type *form = &stage.node->form, *given = fps_node_input(stage.node);
+    const struct fps_record_type *form = &stage.node->type, *given = fps_node_input(stage.node);
     const float *means = stage.cells, *from = in->values;
     size_t width = form->width;
     if (given->sparse)

@@ -75,7 +75,7 @@ const struct fps_operator fps_op_tokenize = {
 static bool bind_ngrams(fps_node *node, GError **error)
 {
     const fps_operator_params *params = &node->params;
-    node->form.norm *= (double)(params->n * params->n);
+    node->type.norm *= (double)(params->n * params->n);
     return params->min_n <= params->n || fps_fail(error, FPS_INVALID, "min_n is above n");
 }
 

@@ -49,8 +49,8 @@ static void append_number(fps_ids *ids, uint32_t number)
 static int compare_places(const void *left, const void *right)
 {
     const struct fps_document_position *a = left, *b = right;
-    if (a->part != b->part)
-        return a->part < b->part ? -1 : 1;
+    if (a->file != b->file)
+        return a->file < b->file ? -1 : 1;
     return (a->line > b->line) - (a->line < b->line);
 }
 
@@ -60,17 +60,17 @@ static uint32_t *number_documents(const GPtrArray *all, uint32_t count, fps_ids 
     g_autofree struct fps_document_position *documents = g_new(struct fps_document_position, count);
     size_t gathered = 0;
     for (guint thread = 0; thread < all->len; thread++) {
-        struct fps_term_buffer *bags = all->pdata[thread];
-        FPS_EACH (document, bags->documents)
+        struct fps_term_buffer *buffer = all->pdata[thread];
+        FPS_EACH (document, buffer->documents)
             documents[gathered++] = *document;
-        fps_list_clear(bags->documents);
+        fps_list_clear(buffer->documents);
     }
     qsort(documents, gathered, sizeof *documents, compare_places);
     uint32_t *numbers = g_new(uint32_t, count);
     *ids = fps_ids_new(count);
     for (uint32_t number = 0; number < gathered; number++) {
         const char *id = documents[number].id;
-        numbers[documents[number].ticket] = number;
+        numbers[documents[number].temp_id] = number;
         if (id != NULL)
             fps_ids_append(*ids, id, strlen(id));
         else
@@ -119,7 +119,7 @@ static bool number_all(const struct fps_corpus_reader *reading, const GPtrArray 
         return true;
     }
     g_autofree uint32_t *numbers =
-        number_documents(all, (uint32_t)reading->tickets, &corpus->documents);
+        number_documents(all, (uint32_t)reading->temp_ids, &corpus->documents);
     return fps_spool_edit(corpus->terms, all->len, renumber_block,
                           &(struct renumbering){numbering, numbers}, error);
 }
@@ -141,7 +141,7 @@ bool fps_corpus_read(fps_source *source, struct fps_corpus *corpus, struct fps_p
     g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func(fps_term_buffer_free);
     while (all->len < MAX(resources->threads, 1))
         g_ptr_array_add(all, fps_term_buffer_new(&reading, dictionary));
-    reading.bags = all->pdata;
+    reading.buffers = all->pdata;
     if (!format->read(&reading, error))
         return false;
     for (guint thread = 0; thread < all->len; thread++)

@@ -76,7 +76,7 @@ static struct guess try_dialect(const struct fps_input *input, const struct fps_
     if (guess.header != NO_HEADER)
         guess.width = sample.records.at[guess.header].count;
     FPS_EACH (record, sample.records)
-        guess.fitting += record->count > 1 && record->count <= guess.width && record->flaw == NULL;
+        guess.fitting += record->count > 1 && record->count <= guess.width && record->error == NULL;
     return guess;
 }
 
@@ -135,7 +135,7 @@ static bool settle(const struct fps_input *input, const struct fps_text_block *h
     fps_layout_clear(layout);
     dialect.separator = guess.separator;
     *layout = (struct fps_layout){
-        .dialect = dialect, .width = guess.width, .most_fields = guess.width, .start = head->start};
+        .dialect = dialect, .width = guess.width, .max_fields = guess.width, .start = head->start};
     if (guess.header == NO_HEADER)
         return assign_columns(input, NULL, layout, error);
     g_auto(fps_tokenizer) cursor;
@@ -167,8 +167,8 @@ static void note_layout(fps_reader *reader, const struct fps_layout *layout)
 static bool take_document(void *state, const struct fps_layout *layout,
                           const struct fps_record *record, GError **error)
 {
-    struct fps_term_buffer *bags = state;
-    char *const *missing = bags->reading->input->missing;
+    struct fps_term_buffer *buffer = state;
+    char *const *missing = buffer->parent->input->missing;
     struct fps_field id = {0};
     if (layout->columns[ID] != FPS_NO_COLUMN &&
         !fps_cell_id((struct fps_cell){record, layout->columns[ID], "id", missing}, &id, error))
@@ -176,12 +176,12 @@ static bool take_document(void *state, const struct fps_layout *layout,
     struct fps_cell cell = {record, layout->columns[TEXT], "text", missing};
     struct fps_field text =
         fps_cell_is_empty(cell) ? (struct fps_field){"", 0} : fps_cell_field(cell);
-    return fps_term_buffer_add_text(bags, record->line, id, text, error);
+    return fps_term_buffer_add_text(buffer, record->line, id, text, error);
 }
 
 static bool read_part(struct fps_corpus_reader *reading, struct fps_layout *layout, GError **error)
 {
-    fps_lines *lines = fps_reader_open(reading->reader, reading->part, error);
+    fps_lines *lines = fps_reader_open(reading->reader, reading->file, error);
     if (lines == NULL)
         return false;
     struct fps_text_block head = {0};
@@ -192,19 +192,19 @@ static bool read_part(struct fps_corpus_reader *reading, struct fps_layout *layo
         return true;
     if (!settle(reading->input, &head, layout, error))
         return fps_fail_within(error,
-                               "%s:1: ", fps_source_file_at(reading->source, reading->part)->name);
+                               "%s:1: ", fps_source_file_at(reading->source, reading->file)->name);
     note_layout(reading->reader, layout);
-    struct fps_record_handler taker = {take_document, fps_term_buffer_end_block, reading->bags,
-                                       NULL};
+    struct fps_record_handler handler = {take_document, fps_term_buffer_end_block, reading->buffers,
+                                         NULL};
     uint64_t count = 0;
-    return fps_reader_read_rest(reading->reader, layout, &taker, &count, error);
+    return fps_reader_read_rest(reading->reader, layout, &handler, &count, error);
 }
 
 bool fps_corpus_csv_read(struct fps_corpus_reader *reading, GError **error)
 {
     struct fps_layout layout = {0};
     bool ok = true;
-    for (; ok && reading->part < fps_source_file_count(reading->source); reading->part++)
+    for (; ok && reading->file < fps_source_file_count(reading->source); reading->file++)
         ok = read_part(reading, &layout, error);
     fps_layout_clear(&layout);
     return ok && fps_reader_finish(reading->reader, error);

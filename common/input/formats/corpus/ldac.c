@@ -22,39 +22,39 @@ static bool read_term(const struct fps_record *record, size_t column, struct fps
 static bool take_document(void *state, G_GNUC_UNUSED const struct fps_layout *layout,
                           const struct fps_record *record, GError **error)
 {
-    struct fps_term_buffer *bags = state;
-    uint32_t declared = 0, bound = bags->word_bound;
+    struct fps_term_buffer *buffer = state;
+    uint32_t declared = 0, bound = buffer->word_bound;
     if (!fps_cell_between((struct fps_cell){record, 0, "number of terms", NULL}, 0, INT32_MAX,
                           &declared, error))
         return false;
     if (declared != record->count - 1)
         return fps_fail(error, FPS_INVALID, "the line declares %u terms, but has %zu", declared,
                         record->count - 1);
-    g_array_set_size(bags->terms, declared);
+    g_array_set_size(buffer->terms, declared);
     for (uint32_t i = 0; i < declared; i++) {
-        struct fps_term *term = &g_array_index(bags->terms, struct fps_term, i);
+        struct fps_term *term = &g_array_index(buffer->terms, struct fps_term, i);
         if (!read_term(record, i + 1, term, error))
             return false;
         bound = MAX(bound, term->word + 1);
     }
-    bags->word_bound = bound;
-    return fps_term_buffer_add_document(bags, record->line, (struct fps_field){0}, error);
+    buffer->word_bound = bound;
+    return fps_term_buffer_add_document(buffer, record->line, (struct fps_field){0}, error);
 }
 
 bool fps_corpus_ldac_read(struct fps_corpus_reader *reading, GError **error)
 {
     struct fps_layout layout = fps_numbers_layout(reading->input);
-    struct fps_record_handler taker = {take_document, fps_term_buffer_end_block, reading->bags,
-                                       NULL};
-    for (; reading->part < fps_source_file_count(reading->source); reading->part++) {
-        fps_lines *lines = fps_reader_open(reading->reader, reading->part, error);
+    struct fps_record_handler handler = {take_document, fps_term_buffer_end_block, reading->buffers,
+                                         NULL};
+    for (; reading->file < fps_source_file_count(reading->source); reading->file++) {
+        fps_lines *lines = fps_reader_open(reading->reader, reading->file, error);
         struct fps_text_block head;
         bool whole = false;
         if (lines == NULL || !fps_lines_peek(lines, &head, &whole, error))
             return false;
         layout.start = head.start;
         uint64_t count = 0;
-        if (!fps_reader_read_rest(reading->reader, &layout, &taker, &count, error))
+        if (!fps_reader_read_rest(reading->reader, &layout, &handler, &count, error))
             return false;
     }
     return fps_reader_finish(reading->reader, error);

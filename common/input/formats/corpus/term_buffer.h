@@ -12,12 +12,12 @@ struct fps_corpus_reader {
     struct fps_plan *plan;
     fps_reader *reader;
     fps_spool *spool;
-    void *const *bags; /* a struct fps_term_buffer for each thread */
-    size_t part;
+    void *const *buffers; /* a struct fps_term_buffer for each thread */
+    size_t file;
     const void *context; /* the format's own */
 
     /* Documents get tickets as threads meet them, and their numbers once all are known. */
-    uint64_t tickets;
+    uint64_t temp_ids;
     /* Set by a format that declares its documents, and uses their numbers as tickets. */
     uint32_t declared_documents, declared_words;
 };
@@ -25,13 +25,13 @@ struct fps_corpus_reader {
 /* Where a document was found. */
 struct fps_document_position {
     uint64_t line;
-    uint32_t part, ticket;
+    uint32_t file, temp_id;
     const char *id; /* or NULL */
 };
 
 /* One thread's terms on their way to the spool. It is the state of a format's taker. */
 struct fps_term_buffer {
-    struct fps_corpus_reader *reading;
+    struct fps_corpus_reader *parent;
     FPS_LIST(struct fps_document_position) documents;
     GStringChunk *ids;
     uint32_t word_bound; /* numbered words are below it, counting from 0 */
@@ -47,26 +47,26 @@ struct fps_term_buffer {
 
 struct fps_term_buffer *fps_term_buffer_new(struct fps_corpus_reader *reading,
                                             fps_dictionary *dictionary);
-void fps_term_buffer_free(void *bags);
+void fps_term_buffer_free(void *buffer);
 
 /* Hands the terms so far to the spool. */
-bool fps_term_buffer_flush(struct fps_term_buffer *bags, GError **error);
+bool fps_term_buffer_flush(struct fps_term_buffer *buffer, GError **error);
 
 /* The end_block of a format's taker. */
-void fps_term_buffer_end_block(void *bags);
+void fps_term_buffer_end_block(void *buffer);
 
-bool fps_term_buffer_add_term(struct fps_term_buffer *bags, struct fps_term term, GError **error);
+bool fps_term_buffer_add_term(struct fps_term_buffer *buffer, struct fps_term term, GError **error);
 
 /* Adds a document with the words and counts in bags->terms. An empty `id` means none. */
-bool fps_term_buffer_add_document(struct fps_term_buffer *bags, uint64_t line, struct fps_field id,
-                                  GError **error);
+bool fps_term_buffer_add_document(struct fps_term_buffer *buffer, uint64_t line,
+                                  struct fps_field id, GError **error);
 
 /* Adds a document with the words of `text`. */
-bool fps_term_buffer_add_text(struct fps_term_buffer *bags, uint64_t line, struct fps_field id,
+bool fps_term_buffer_add_text(struct fps_term_buffer *buffer, uint64_t line, struct fps_field id,
                               struct fps_field text, GError **error);
 
 /* A whole number from `least` to `most`. */
-bool fps_cell_between(struct fps_cell cell, uint32_t least, uint32_t most, uint32_t *value,
+bool fps_cell_between(struct fps_cell cell, uint32_t min, uint32_t max, uint32_t *value,
                       GError **error);
 
 /* Each reads every part, and sets the record counts. */

@@ -34,7 +34,7 @@ static bool take_documents(void *context, const struct fps_text_block *block, un
     struct fps_text_block rest = *block;
     struct fps_field text;
     for (uint64_t line = 0; next_line(&rest, &text, &line);)
-        if (!fps_term_buffer_add_text(reading->bags[thread], line, (struct fps_field){0}, text,
+        if (!fps_term_buffer_add_text(reading->buffers[thread], line, (struct fps_field){0}, text,
                                       error))
             return false;
     return true;
@@ -44,15 +44,15 @@ bool fps_corpus_text_read(struct fps_corpus_reader *reading, GError **error)
 {
     unsigned threads = fps_source_resources(reading->source)->threads;
     struct fps_text_block_handler handler = {cut_anywhere, take_documents, reading};
-    for (; reading->part < fps_source_file_count(reading->source); reading->part++) {
-        fps_lines *lines = fps_reader_open(reading->reader, reading->part, error);
+    for (; reading->file < fps_source_file_count(reading->source); reading->file++) {
+        fps_lines *lines = fps_reader_open(reading->reader, reading->file, error);
         if (lines == NULL || !fps_lines_parse(lines, threads, &handler, error))
             return false;
     }
     fps_reader_note(reading->reader, "a document on each line that is not blank");
-    reading->plan->records_read = reading->tickets;
-    return reading->tickets > 0 || fps_fail(error, FPS_INVALID, "%s: no records",
-                                            fps_source_file_at(reading->source, 0)->name);
+    reading->plan->records_read = reading->temp_ids;
+    return reading->temp_ids > 0 || fps_fail(error, FPS_INVALID, "%s: no records",
+                                             fps_source_file_at(reading->source, 0)->name);
 }
 
 struct vocabulary {

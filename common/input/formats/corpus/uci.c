@@ -13,7 +13,7 @@ struct header {
     uint64_t found; /* entries so far */
 };
 
-static uint32_t most_rows(uint32_t limit)
+static uint32_t max_rows(uint32_t limit)
 {
     return (uint32_t)MIN(fps_max_declared_rows(), limit);
 }
@@ -26,26 +26,26 @@ static bool check_entries(const struct header *header, GError **error)
                     header->name, header->line, header->entries, header->found);
 }
 
-static bool read_size(const struct fps_record *record, const char *what, uint32_t most,
+static bool read_size(const struct fps_record *record, const char *what, uint32_t max,
                       uint32_t *size, GError **error)
 {
     if (record->count != 1)
         return fps_fail(error, FPS_INVALID, "expected the %s alone on a line, not \"%s\"", what,
                         fps_record_excerpt(record).text);
-    return fps_cell_between((struct fps_cell){record, 0, what, NULL}, 0, most, size, error);
+    return fps_cell_between((struct fps_cell){record, 0, what, NULL}, 0, max, size, error);
 }
 
 static bool read_header(struct fps_corpus_reader *reading, const struct fps_record *records,
                         struct header *header, GError **error)
 {
-    *header = (struct header){fps_source_file_at(reading->source, reading->part)->name,
+    *header = (struct header){fps_source_file_at(reading->source, reading->file)->name,
                               records[2].line, .first_document = reading->declared_documents};
     const char *names[] = {"number of documents", "number of words", "number of entries"};
     uint32_t *sizes[] = {&header->documents, &header->words, &header->entries};
-    uint32_t most[] = {most_rows(INT32_MAX) - header->first_document, most_rows(FPS_MAX_WORDS),
-                       INT32_MAX};
+    uint32_t max[] = {max_rows(INT32_MAX) - header->first_document, max_rows(FPS_MAX_WORDS),
+                      INT32_MAX};
     for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++)
-        if (!read_size(&records[i], names[i], most[i], sizes[i], error))
+        if (!read_size(&records[i], names[i], max[i], sizes[i], error))
             return fps_fail_within(error, "%s:%" PRIu64 ": ", header->name, records[i].line);
     reading->declared_documents += header->documents;
     reading->declared_words = MAX(reading->declared_words, header->words);
@@ -74,14 +74,14 @@ static bool read_preamble(struct fps_corpus_reader *reading, fps_lines *lines,
     }
     return fps_fail(error, FPS_INVALID,
                     "%s: expected the numbers of documents, words and entries on three lines",
-                    fps_source_file_at(reading->source, reading->part)->name);
+                    fps_source_file_at(reading->source, reading->file)->name);
 }
 
 static bool take_entry(void *state, G_GNUC_UNUSED const struct fps_layout *layout,
                        const struct fps_record *record, GError **error)
 {
-    struct fps_term_buffer *bags = state;
-    const struct header *header = bags->reading->context;
+    struct fps_term_buffer *buffer = state;
+    const struct header *header = buffer->parent->context;
     uint32_t document = 0, word = 0, count = 0;
     return fps_cell_between((struct fps_cell){record, 0, "document", NULL}, 1, header->documents,
                             &document, error) &&
@@ -90,19 +90,20 @@ static bool take_entry(void *state, G_GNUC_UNUSED const struct fps_layout *layou
            fps_cell_between((struct fps_cell){record, 2, "count", NULL}, 0, INT32_MAX, &count,
                             error) &&
            fps_term_buffer_add_term(
-               bags, (struct fps_term){word - 1, header->first_document + document - 1, count},
+               buffer, (struct fps_term){word - 1, header->first_document + document - 1, count},
                error);
 }
 
 static bool read_parts(struct fps_corpus_reader *reading, struct header *header, GError **error)
 {
     struct fps_layout layout = fps_numbers_layout(reading->input);
-    struct fps_record_handler taker = {take_entry, fps_term_buffer_end_block, reading->bags, NULL};
-    for (; reading->part < fps_source_file_count(reading->source); reading->part++) {
-        fps_lines *lines = fps_reader_open(reading->reader, reading->part, error);
+    struct fps_record_handler handler = {take_entry, fps_term_buffer_end_block, reading->buffers,
+                                         NULL};
+    for (; reading->file < fps_source_file_count(reading->source); reading->file++) {
+        fps_lines *lines = fps_reader_open(reading->reader, reading->file, error);
         uint64_t count = 0;
         if (lines == NULL || !read_preamble(reading, lines, header, &layout, error) ||
-            !fps_reader_read_rest(reading->reader, &layout, &taker, &count, error))
+            !fps_reader_read_rest(reading->reader, &layout, &handler, &count, error))
             return false;
         header->found += count;
     }

@@ -2,60 +2,61 @@
 
 #include "common/input/ids/ids.h"
 
-bool fps_column_set_add(fps_column_set *sheet, const char *name, enum fps_column_use use,
+bool fps_column_set_add(fps_column_set *column_set, const char *name, enum fps_column_use use,
                         GError **error)
 {
-    size_t number = sheet->columns.count + 1;
+    size_t number = column_set->columns.count + 1;
     if (number > FPS_MAX_COLUMNS)
         return fps_fail(error, FPS_CONFLICT, "there can be at most %d columns", FPS_MAX_COLUMNS);
     if (strlen(name) > FPS_MAX_ID_BYTES)
         return fps_fail(error, FPS_CONFLICT, "the name of column %zu is over %d bytes", number,
                         FPS_MAX_ID_BYTES);
-    size_t namesake = use != FPS_USE_NONE ? fps_column_set_find(sheet, name) : FPS_NO_COLUMN;
+    size_t namesake = use != FPS_USE_NONE ? fps_column_set_find(column_set, name) : FPS_NO_COLUMN;
     if (namesake != FPS_NO_COLUMN)
         return fps_fail(error, FPS_CONFLICT,
                         "columns %zu and %zu are both named \"%s\"; rename one, or give its "
                         "number in input.columns.ignore",
                         namesake + 1, number, fps_text_excerpt(name).text);
-    *fps_list_add(sheet->columns) = (struct fps_column_info){g_strdup(name), use};
-    if (sheet->by_name == NULL)
-        sheet->by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    *fps_list_add(column_set->columns) = (struct fps_column_info){g_strdup(name), use};
+    if (column_set->by_name == NULL)
+        column_set->by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     if (use != FPS_USE_NONE)
-        g_hash_table_insert(sheet->by_name, g_utf8_casefold(name, -1), GSIZE_TO_POINTER(number));
+        g_hash_table_insert(column_set->by_name, g_utf8_casefold(name, -1),
+                            GSIZE_TO_POINTER(number));
     return true;
 }
 
-size_t fps_column_set_find(const fps_column_set *sheet, const char *name)
+size_t fps_column_set_find(const fps_column_set *column_set, const char *name)
 {
-    if (sheet->by_name == NULL)
+    if (column_set->by_name == NULL)
         return FPS_NO_COLUMN;
     g_autofree char *folded = g_utf8_casefold(name, -1);
-    size_t number = GPOINTER_TO_SIZE(g_hash_table_lookup(sheet->by_name, folded));
+    size_t number = GPOINTER_TO_SIZE(g_hash_table_lookup(column_set->by_name, folded));
     return number > 0 ? number - 1 : FPS_NO_COLUMN;
 }
 
-size_t fps_column_set_first_with_use(const fps_column_set *sheet, enum fps_column_use use)
+size_t fps_column_set_first_with_use(const fps_column_set *column_set, enum fps_column_use use)
 {
-    for (size_t column = 0; column < sheet->columns.count; column++)
-        if (sheet->columns.at[column].use == use)
+    for (size_t column = 0; column < column_set->columns.count; column++)
+        if (column_set->columns.at[column].use == use)
             return column;
     return FPS_NO_COLUMN;
 }
 
-void fps_column_set_clear(fps_column_set *sheet)
+void fps_column_set_clear(fps_column_set *column_set)
 {
-    FPS_EACH (column, sheet->columns)
+    FPS_EACH (column, column_set->columns)
         g_free(column->name);
-    fps_list_clear(sheet->columns);
-    g_clear_pointer(&sheet->by_name, g_hash_table_unref);
+    fps_list_clear(column_set->columns);
+    g_clear_pointer(&column_set->by_name, g_hash_table_unref);
 }
 
-size_t fps_column_set_resolve(const fps_column_set *sheet, const char *key)
+size_t fps_column_set_resolve(const fps_column_set *column_set, const char *key)
 {
-    size_t column = fps_column_set_find(sheet, key);
+    size_t column = fps_column_set_find(column_set, key);
     guint64 number = 0;
     if (column == FPS_NO_COLUMN &&
-        g_ascii_string_to_unsigned(key, 10, 1, MAX(sheet->columns.count, 1), &number, NULL))
+        g_ascii_string_to_unsigned(key, 10, 1, MAX(column_set->columns.count, 1), &number, NULL))
         return number - 1;
     return column;
 }

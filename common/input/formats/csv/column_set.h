@@ -35,21 +35,21 @@ static inline bool fps_column_use_is_feature(enum fps_column_use use)
 }
 
 /* Fails with FPS_CONFLICT if the name is too long, or if two columns in use share it. */
-bool fps_column_set_add(fps_column_set *sheet, const char *name, enum fps_column_use use,
+bool fps_column_set_add(fps_column_set *column_set, const char *name, enum fps_column_use use,
                         GError **error);
 
 /* The column in use that has this name in any letter case, or FPS_NO_COLUMN. */
-size_t fps_column_set_find(const fps_column_set *sheet, const char *name);
+size_t fps_column_set_find(const fps_column_set *column_set, const char *name);
 
 /* As fps_column_set_find, but a key that is no name may be a number from 1. */
-size_t fps_column_set_resolve(const fps_column_set *sheet, const char *key);
+size_t fps_column_set_resolve(const fps_column_set *column_set, const char *key);
 
 /* The first column with this use, or FPS_NO_COLUMN. */
-size_t fps_column_set_first_with_use(const fps_column_set *sheet, enum fps_column_use use);
+size_t fps_column_set_first_with_use(const fps_column_set *column_set, enum fps_column_use use);
 
 /* The category in a cell. 3.0 is 3, since pandas writes that in any column that has a gap, and
  * its True is the TRUE of Excel and R. */
 struct fps_field fps_category_name(struct fps_field cell);
 
-void fps_column_set_clear(fps_column_set *sheet);
+void fps_column_set_clear(fps_column_set *column_set);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fps_column_set, fps_column_set_clear)

@@ -75,8 +75,7 @@ static bool claim_declared(assignment *a, GError **error)
 {
     const char *key = NULL;
     json_t *values = NULL;
-    json_object_foreach(a->head->input->categories, key, values)
-    {
+    json_object_foreach (a->head->input->categories, key, values) {
         struct fps_column asked = {(char *)key, 0};
         if (find(a, key) == FPS_NO_COLUMN &&
             g_ascii_string_to_unsigned(key, 10, 1, FPS_MAX_COLUMNS, &asked.number, NULL))
@@ -219,7 +218,7 @@ static bool guess_rest(assignment *a, GError **error)
     return true;
 }
 
-bool fps_csv_assign_uses(const fps_csv_head *head, fps_column_set *sheet, GError **error)
+bool fps_csv_assign_uses(const fps_csv_head *head, fps_column_set *column_set, GError **error)
 {
     size_t width = head->layout.width;
     if (width < 2 && !head->is_unlabelled)
@@ -234,11 +233,11 @@ bool fps_csv_assign_uses(const fps_csv_head *head, fps_column_set *sheet, GError
             g_hash_table_insert(a.places, g_utf8_casefold(head->names[column], -1),
                                 GSIZE_TO_POINTER(column + 1));
     }
-    sheet->has_header = head->names != NULL;
+    column_set->has_header = head->names != NULL;
     bool ok = follow_settings(&a, error) && guess_rest(&a, error);
     for (size_t column = 0; ok && column < width; column++) {
         g_autofree char *name = fps_csv_column_name(head, column);
-        ok = fps_column_set_add(sheet, name, a.uses[column], error);
+        ok = fps_column_set_add(column_set, name, a.uses[column], error);
     }
     return ok;
 }

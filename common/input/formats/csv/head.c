@@ -56,7 +56,7 @@ static bool take_commented_names(fps_csv_head *head, size_t written)
     fps_record_sample_take(&comment, &(struct fps_dialect){separator, .comments = no_comments},
                            &(struct fps_text_block){text, strchr(text, '\n') + 1, 1});
     const struct fps_record *header = comment.records.at;
-    if (comment.records.count == 0 || header->written != written || header->flaw != NULL ||
+    if (comment.records.count == 0 || header->written != written || header->error != NULL ||
         fps_csv_has_names(head, head->sample.records.at))
         return false;
     for (size_t i = 0; i < header->count; i++)
@@ -117,7 +117,7 @@ static void find_start(fps_csv_head *head, const struct fps_text_block *text)
 static void study_records(fps_csv_head *head, const struct fps_text_block *text)
 {
     struct fps_layout *layout = &head->layout;
-    layout->most_fields = layout->width;
+    layout->max_fields = layout->width;
     for (size_t column = 0;
          *layout->dialect.separator != ',' && !layout->decimal_comma && column < layout->width;
          column++)

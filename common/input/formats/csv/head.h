@@ -67,7 +67,7 @@ bool fps_csv_is_label_name(struct fps_field name);
 
 /* Fills the zeroed `sheet` from the first part. If the part is private, no column has categories
  * unless the settings say so. An error is FPS_CONFLICT and quotes no record. */
-bool fps_csv_assign_uses(const fps_csv_head *head, fps_column_set *sheet, GError **error);
+bool fps_csv_assign_uses(const fps_csv_head *head, fps_column_set *column_set, GError **error);
 
 /* A column that looks like one of ids and is none of the known ones, or FPS_NO_COLUMN. */
 size_t fps_csv_find_id(const fps_csv_head *head);

@@ -6,17 +6,17 @@ static const char *const separators[] = {",", "\t", ";", "|", " ", NULL};
 size_t fps_csv_usual_width(const struct fps_record_sample *sample, size_t first, double *share)
 {
     const struct fps_record *records = sample->records.at;
-    size_t width = 0, most = 0, count = sample->records.count;
+    size_t width = 0, max = 0, count = sample->records.count;
     for (size_t i = first; i < count; i++) {
         size_t alike = 0;
         for (size_t j = i; j < count; j++)
-            alike += records[j].written == records[i].written && records[j].flaw == NULL;
-        if (alike > most || (alike == most && records[i].written > width)) {
-            most = alike;
+            alike += records[j].written == records[i].written && records[j].error == NULL;
+        if (alike > max || (alike == max && records[i].written > width)) {
+            max = alike;
             width = records[i].written;
         }
     }
-    *share = (double)most / (double)MAX(count - first, 1);
+    *share = (double)max / (double)MAX(count - first, 1);
     return width;
 }
 
@@ -84,12 +84,12 @@ static const char *find_separator(const fps_csv_head *head, const struct fps_tex
         return "\t";
     struct fps_dialect dialect = head->layout.dialect;
     const char *best = separators[0];
-    double most = 0;
+    double max = 0;
     for (const char *const *mark = separators; *mark != NULL; mark++) {
         dialect.separator = *mark;
         double score = separator_score(&dialect, text);
-        if (score > most) {
-            most = score;
+        if (score > max) {
+            max = score;
             best = *mark;
         }
     }

@@ -81,8 +81,8 @@ bool fps_adjacency_read(struct fps_graph_reader *reading, GError **error)
     if (reading->options->weighted)
         return fps_fail(error, FPS_INVALID,
                         "params.weighted: does not apply, because adjacency lists have no weights");
-    struct fps_record_handler taker = {take_list, fps_arc_buffer_end_block, reading->arcs, NULL};
+    struct fps_record_handler handler = {take_list, fps_arc_buffer_end_block, reading->arcs, NULL};
     return fps_input_refuse(fps_source_input(reading->source), refused,
                             "an adjacency list has no columns", error) &&
-           fps_reader_read_all(reading->reader, &shape, &taker, error);
+           fps_reader_read_all(reading->reader, &shape, &handler, error);
 }

@@ -29,7 +29,7 @@ bool fps_arc_buffer_flush(struct fps_arc_buffer *arcs, GError **error)
     fps_lookups_flush(&arcs->lookups);
     if (arcs->block == NULL)
         return true;
-    if (arcs->mirrored)
+    if (arcs->both_directions)
         add_opposites(arcs);
     size_t words = (size_t)(arcs->next - arcs->block);
     size_t size = words * sizeof *arcs->block;
@@ -45,7 +45,7 @@ bool fps_arc_buffer_next_block(struct fps_arc_buffer *arcs, GError **error)
         return false;
     size_t words = BLOCK_ARCS * fps_arc_words(arcs->weighted);
     arcs->block = arcs->next = g_new(uint32_t, words);
-    arcs->end = arcs->block + (arcs->mirrored ? words / 2 : words);
+    arcs->end = arcs->block + (arcs->both_directions ? words / 2 : words);
     return true;
 }
 

@@ -11,7 +11,8 @@ struct fps_arc_buffer {
     const struct fps_input *input;
     const void *context; /* the format's own */
     bool weighted;
-    bool mirrored; /* each arc but a loop also gives its opposite; flush before changing it */
+    bool
+        both_directions; /* each arc but a loop also gives its opposite; flush before changing it */
 
     uint32_t *block, *next, *end; /* arcs as words: source, target and perhaps weight */
     fps_spool *spool;

@@ -90,7 +90,7 @@ bool fps_edges_read(struct fps_graph_reader *reading, GError **error)
              [WEIGHT] = {"weight", asked->weight, weight_names, weight_hints, .is_number = true}},
         .role_count = weighted ? 3 : 2,
     };
-    struct fps_record_handler taker = {take_edge, fps_arc_buffer_end_block, reading->arcs,
-                                       weighted ? NULL : skim_edges};
-    return fps_reader_read_all(reading->reader, &shape, &taker, error);
+    struct fps_record_handler handler = {take_edge, fps_arc_buffer_end_block, reading->arcs,
+                                         weighted ? NULL : skim_edges};
+    return fps_reader_read_all(reading->reader, &shape, &handler, error);
 }

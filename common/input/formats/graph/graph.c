@@ -36,7 +36,7 @@ static GPtrArray *arcs_for_threads(const struct fps_graph_reader *reading,
         struct fps_arc_buffer *arcs = g_new0(struct fps_arc_buffer, 1);
         arcs->input = fps_source_input(reading->source);
         arcs->weighted = reading->options->weighted;
-        arcs->mirrored = reading->options->undirected;
+        arcs->both_directions = reading->options->undirected;
         arcs->spool = spool;
         fps_lookups_start(&arcs->lookups, dictionary);
         g_ptr_array_add(all, arcs);

@@ -59,10 +59,10 @@ static bool read_part(struct fps_graph_reader *reading, size_t part, GError **er
         if (!fps_arc_buffer_flush(arcs, error))
             return false;
         arcs->context = &matrix;
-        arcs->mirrored = matrix.symmetric || reading->options->undirected;
+        arcs->both_directions = matrix.symmetric || reading->options->undirected;
     }
-    struct fps_record_handler taker = {take_entry, fps_arc_buffer_end_block, reading->arcs, NULL};
-    return fps_mtx_file_read(&matrix, reading->reader, &taker, error);
+    struct fps_record_handler handler = {take_entry, fps_arc_buffer_end_block, reading->arcs, NULL};
+    return fps_mtx_file_read(&matrix, reading->reader, &handler, error);
 }
 
 bool fps_mtx_read(struct fps_graph_reader *reading, GError **error)

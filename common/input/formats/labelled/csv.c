@@ -6,7 +6,7 @@
 #include "common/input/formats/labelled/record_writer.h"
 
 typedef struct table {
-    const fps_column_set *sheet;
+    const fps_column_set *column_set;
     size_t *places; /* in the current part, of each column of the sheet */
     size_t width;   /* of that part */
     size_t id, label;
@@ -30,7 +30,7 @@ static void start_key(GString *key, size_t column)
 static bool take_category(fps_record_writer *writer, size_t column, struct fps_cell cell,
                           GError **error)
 {
-    const table *t = writer->reading->format;
+    const table *t = writer->parent->format;
     struct fps_field name =
         fps_cell_is_empty(cell) ? fps_text_field("") : fps_category_name(fps_cell_field(cell));
     if (name.size > FPS_MAX_ID_BYTES)
@@ -59,16 +59,16 @@ static bool take_number(fps_record_writer *writer, size_t column, struct fps_cel
                                    "input.columns.categorical",
                                    error);
     fps_record_writer_put(writer, column, value);
-    return fabs(value) <= writer->reading->most_value || fps_cell_fail(cell, "is too large", error);
+    return fabs(value) <= writer->parent->max_value || fps_cell_fail(cell, "is too large", error);
 }
 
 static bool take_features(fps_record_writer *writer, const struct fps_layout *layout,
                           const struct fps_record *record, GError **error)
 {
-    const table *t = writer->reading->format;
-    char *const *missing = writer->reading->input->missing;
-    for (size_t column = 0; column < t->sheet->columns.count; column++) {
-        const struct fps_column_info *about = &t->sheet->columns.at[column];
+    const table *t = writer->parent->format;
+    char *const *missing = writer->parent->input->missing;
+    for (size_t column = 0; column < t->column_set->columns.count; column++) {
+        const struct fps_column_info *about = &t->column_set->columns.at[column];
         struct fps_cell cell = {record, t->places[column], about->name, missing};
         uint32_t whole = 0;
         if (!fps_column_use_is_feature(about->use))
@@ -89,13 +89,13 @@ static bool take_row(void *state, const struct fps_layout *layout, const struct 
                      GError **error)
 {
     fps_record_writer *writer = state;
-    const struct fps_labelled_reader *reading = writer->reading;
+    const struct fps_labelled_reader *reading = writer->parent;
     const table *t = reading->format;
     if (record->written < layout->width)
         return fps_fail(error, FPS_INVALID, "\"%s\" has %zu field%s, and other lines have %zu",
                         fps_record_excerpt(record).text, record->written,
                         fps_plural(record->written), layout->width);
-    fps_record_writer_begin(writer, t->sheet->columns.count);
+    fps_record_writer_begin(writer, t->column_set->columns.count);
     if (!take_features(writer, layout, record, error) ||
         !fps_record_writer_set_label(
             writer, (struct fps_cell){record, t->label, "label", reading->input->missing}, layout,
@@ -111,7 +111,7 @@ static bool place_by_name(table *t, const fps_csv_head *head, GError **error)
 {
     for (size_t place = 0; place < head->layout.width; place++) {
         g_autofree char *name = fps_csv_column_name(head, place);
-        size_t column = fps_column_set_find(t->sheet, name);
+        size_t column = fps_column_set_find(t->column_set, name);
         if (column == FPS_NO_COLUMN || t->places[column] == column)
             continue;
         if (t->places[column] != FPS_NO_COLUMN && place != column)
@@ -124,14 +124,15 @@ static bool place_by_name(table *t, const fps_csv_head *head, GError **error)
 
 static bool place_in_order(table *t, size_t width, bool needs_label, GError **error)
 {
-    size_t count = t->sheet->columns.count,
-           label = fps_column_set_first_with_use(t->sheet, FPS_USE_LABEL);
+    size_t count = t->column_set->columns.count,
+           label = fps_column_set_first_with_use(t->column_set, FPS_USE_LABEL);
     if (width != count && (needs_label || label == FPS_NO_COLUMN || width != count - 1))
         return fps_fail(
             error, FPS_CONFLICT, "there are %zu columns, but there should be %zu%s", width, count,
             needs_label || label == FPS_NO_COLUMN ? "" : ", or one fewer without the label");
-    if (width < count && fps_column_set_first_with_use(t->sheet, FPS_USE_ID) != FPS_NO_COLUMN &&
-        t->sheet->has_header)
+    if (width < count &&
+        fps_column_set_first_with_use(t->column_set, FPS_USE_ID) != FPS_NO_COLUMN &&
+        t->column_set->has_header)
         return fps_fail(
             error, FPS_CONFLICT,
             "there are %zu columns, so either the id or the label is left out; add a header",
@@ -143,24 +144,24 @@ static bool place_in_order(table *t, size_t width, bool needs_label, GError **er
 
 static bool place_columns(table *t, const fps_csv_head *head, bool needs_label, GError **error)
 {
-    size_t count = t->sheet->columns.count, width = head->layout.width;
+    size_t count = t->column_set->columns.count, width = head->layout.width;
     if (head->names == NULL && t->width == width)
         return true; /* it goes on where the last part stopped */
     t->width = width;
     t->places = g_renew(size_t, t->places, count);
     memset(t->places, 0xff, count * sizeof *t->places);
-    bool by_name = head->names != NULL && t->sheet->has_header;
+    bool by_name = head->names != NULL && t->column_set->has_header;
     if (by_name ? !place_by_name(t, head, error) : !place_in_order(t, width, needs_label, error))
         return false;
     for (size_t column = 0; column < count; column++) {
-        const struct fps_column_info *about = &t->sheet->columns.at[column];
+        const struct fps_column_info *about = &t->column_set->columns.at[column];
         if (t->places[column] == FPS_NO_COLUMN &&
             (fps_column_use_is_feature(about->use) || (about->use == FPS_USE_LABEL && needs_label)))
             return fps_fail(error, FPS_CONFLICT, "no column is named \"%s\"",
                             fps_text_excerpt(about->name).text);
     }
-    size_t id = fps_column_set_first_with_use(t->sheet, FPS_USE_ID);
-    size_t label = fps_column_set_first_with_use(t->sheet, FPS_USE_LABEL);
+    size_t id = fps_column_set_first_with_use(t->column_set, FPS_USE_ID);
+    size_t label = fps_column_set_first_with_use(t->column_set, FPS_USE_LABEL);
     t->label = label != FPS_NO_COLUMN ? t->places[label] : FPS_NO_COLUMN;
     t->id = id != FPS_NO_COLUMN ? t->places[id] : FPS_NO_COLUMN;
     return true;
@@ -171,9 +172,10 @@ static bool place_asked_id(table *t, const fps_csv_head *head, GError **error)
 {
     const struct fps_column *asked = &head->input->columns.id;
     size_t known =
-        asked->name != NULL ? fps_column_set_find(t->sheet, asked->name) : asked->number - 1;
+        asked->name != NULL ? fps_column_set_find(t->column_set, asked->name) : asked->number - 1;
     if (!fps_column_is_set(asked) ||
-        (known != FPS_NO_COLUMN && known == fps_column_set_first_with_use(t->sheet, FPS_USE_ID)))
+        (known != FPS_NO_COLUMN &&
+         known == fps_column_set_first_with_use(t->column_set, FPS_USE_ID)))
         return true;
     if (head->names == NULL)
         return fps_fail(error, FPS_CONFLICT,
@@ -191,7 +193,7 @@ static bool place_id(table *t, const fps_csv_head *head, struct fps_labelled_rea
 {
     if ((is_first || head->names != NULL) && !place_asked_id(t, head, error))
         return false;
-    if (t->id == FPS_NO_COLUMN && t->sheet->has_header)
+    if (t->id == FPS_NO_COLUMN && t->column_set->has_header)
         t->id = fps_csv_find_id(head);
     if (is_first)
         reading->rows->has_ids = t->id != FPS_NO_COLUMN;
@@ -200,14 +202,13 @@ static bool place_id(table *t, const fps_csv_head *head, struct fps_labelled_rea
                     "there is no column of ids, as there is in the first part");
 }
 
-static GHashTable *declared_keys(const fps_column_set *sheet, json_t *categories)
+static GHashTable *declared_keys(const fps_column_set *column_set, json_t *categories)
 {
     GHashTable *keys = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     const char *name = NULL;
     json_t *values = NULL;
-    json_object_foreach(categories, name, values)
-    {
-        size_t column = fps_column_set_resolve(sheet, name);
+    json_object_foreach (categories, name, values) {
+        size_t column = fps_column_set_resolve(column_set, name);
         g_hash_table_add(keys, g_strdup_printf("%zu", column));
         for (size_t i = 0; i < json_array_size(values); i++) {
             struct fps_field value =
@@ -222,7 +223,7 @@ static GHashTable *declared_keys(const fps_column_set *sheet, json_t *categories
 static void note_uses(fps_reader *reader, const fps_csv_head *head, const table *t)
 {
     size_t counts[FPS_USES] = {0};
-    FPS_EACH (column, t->sheet->columns)
+    FPS_EACH (column, t->column_set->columns)
         counts[column->use]++;
     g_autofree char *separator = fps_separator_name(head->layout.dialect.separator);
     fps_reader_note(reader, "fields separated by %s%s", separator,
@@ -242,7 +243,7 @@ static void note_uses(fps_reader *reader, const fps_csv_head *head, const table 
     fps_reader_note(reader, "columns: %zu of numbers, %zu of categories, %zu ignored",
                     counts[FPS_USE_NUMBER] + counts[FPS_USE_BLANK], counts[FPS_USE_CATEGORY],
                     counts[FPS_USE_NONE]);
-    if (head->layout.width > t->sheet->columns.count)
+    if (head->layout.width > t->column_set->columns.count)
         fps_reader_note(reader, "columns that the first part lacks are ignored");
 }
 
@@ -251,22 +252,22 @@ static bool bind(table *t, const fps_csv_head *head, struct fps_labelled_reader 
 {
     const struct fps_labelled_request *request = reading->request;
     bool is_first = t->places == NULL, labelled = request->labelling != FPS_LABELS_IGNORED;
-    if (t->sheet == NULL && !fps_csv_assign_uses(head, &reading->rows->sheet, error))
+    if (t->column_set == NULL && !fps_csv_assign_uses(head, &reading->rows->column_set, error))
         return false;
-    if (t->sheet == NULL)
-        t->sheet = &reading->rows->sheet;
+    if (t->column_set == NULL)
+        t->column_set = &reading->rows->column_set;
     if (is_first && request->trains && reading->input->categories != NULL)
-        t->declared = declared_keys(t->sheet, reading->input->categories);
+        t->declared = declared_keys(t->column_set, reading->input->categories);
     return place_columns(t, head, labelled, error) &&
            (labelled || request->trains || place_id(t, head, reading, is_first, error));
 }
 
 static bool read_part(table *t, struct fps_labelled_reader *reading, GError **error)
 {
-    const char *name = fps_source_file_at(reading->request->source, reading->part)->name;
-    fps_lines *lines = fps_reader_open(reading->reader, reading->part, error);
+    const char *name = fps_source_file_at(reading->request->source, reading->file)->name;
+    fps_lines *lines = fps_reader_open(reading->reader, reading->file, error);
     g_auto(fps_csv_head) head = {
-        name, reading->input, t->sheet, .is_private = reading->request->is_private,
+        name, reading->input, t->column_set, .is_private = reading->request->is_private,
         .is_unlabelled = reading->request->labelling == FPS_LABELS_IGNORED};
     if (lines == NULL || !fps_csv_head_read(&head, lines, error))
         return false;
@@ -275,18 +276,18 @@ static bool read_part(table *t, struct fps_labelled_reader *reading, GError **er
     if (!bind(t, &head, reading, error))
         return fps_csv_fail_at(&head, error);
     note_uses(reading->reader, &head, t);
-    struct fps_record_handler taker = {take_row, fps_record_writer_end_block, reading->writers,
-                                       NULL};
+    struct fps_record_handler handler = {take_row, fps_record_writer_end_block, reading->writers,
+                                         NULL};
     uint64_t count = 0;
-    return fps_reader_read_rest(reading->reader, &head.layout, &taker, &count, error);
+    return fps_reader_read_rest(reading->reader, &head.layout, &handler, &count, error);
 }
 
 bool fps_csv_read(struct fps_labelled_reader *reading, GError **error)
 {
-    g_auto(table) t = {.sheet = reading->request->sheet};
+    g_auto(table) t = {.column_set = reading->request->column_set};
     bool ok = true;
     reading->format = &t;
-    for (; ok && reading->part < fps_source_file_count(reading->request->source); reading->part++)
+    for (; ok && reading->file < fps_source_file_count(reading->request->source); reading->file++)
         ok = read_part(&t, reading, error);
     reading->format = NULL;
     return ok && fps_reader_finish(reading->reader, error);

@@ -187,7 +187,7 @@ static bool add_record(fps_record_writer *writer, const idx_file *file, double l
     fps_record_writer_begin(writer, file->width);
     for (size_t i = 0; !bytes && i < file->width; i++) {
         double value = value_at(file, i);
-        if (!(fabs(value) <= writer->reading->most_value))
+        if (!(fabs(value) <= writer->parent->max_value))
             return fail_record(file, value, isnan(value) ? "is not a number" : "is too large",
                                error);
         writer->values[i] = (float)value;
@@ -207,7 +207,7 @@ static bool read_part(struct fps_labelled_reader *reading, const GArray *labels,
 {
     g_auto(idx_file) file = {0};
     uint64_t *width = &reading->rows->width, *count = &reading->plan->records_read;
-    if (!open_file(&file, fps_source_file_at(reading->request->source, reading->part), error))
+    if (!open_file(&file, fps_source_file_at(reading->request->source, reading->file), error))
         return false;
     if (file.dimensions == 1)
         return true;
@@ -240,7 +240,7 @@ bool fps_idx_read(struct fps_labelled_reader *reading, GError **error)
     g_autoptr(GArray) labels = g_array_new(FALSE, FALSE, sizeof(double));
     if (labelled && !gather_labels(reading, labels, error))
         return false;
-    for (; reading->part < fps_source_file_count(source); reading->part++)
+    for (; reading->file < fps_source_file_count(source); reading->file++)
         if (!read_part(reading, labels, error))
             return false;
     const char *name = fps_source_file_at(source, 0)->name;

@@ -16,7 +16,7 @@ static bool take_document(void *state, const struct fps_layout *layout,
                           const struct fps_record *record, GError **error)
 {
     fps_record_writer *writer = state;
-    const struct fps_labelled_reader *reading = writer->reading;
+    const struct fps_labelled_reader *reading = writer->parent;
     bool is_bare = layout->dialect.is_verbatim && record->count == 1;
     if (is_bare && reading->request->labelling != FPS_LABELS_IGNORED)
         return fps_fail(error, FPS_INVALID, "\"%s\" has no tab between a label and its text",
@@ -64,7 +64,7 @@ static bool is_header(const struct fps_input *input, const struct fps_record *re
 static bool read_lines(struct fps_labelled_reader *reading, fps_lines *lines, GError **error)
 {
     struct fps_layout layout = {
-        {"\t", no_comments, true}, {[TEXT] = 1, [LABEL] = 0}, .most_fields = 2};
+        {"\t", no_comments, true}, {[TEXT] = 1, [LABEL] = 0}, .max_fields = 2};
     struct fps_text_block head = {0};
     if (!fps_lines_peek(lines, &head, &(bool){false}, error))
         return false;
@@ -111,7 +111,7 @@ static bool assign_columns(struct fps_labelled_reader *reading, fps_csv_head *he
                                         : &(struct fps_column){.name = (char[]){"id"}});
     columns[LABEL] = fps_column_is_set(&asked->label) ? find_column(head, &asked->label)
                                                       : guess_label(head, columns);
-    if (reading->part == 0)
+    if (reading->file == 0)
         reading->rows->has_ids =
             !reading->request->trains && !labelled && columns[ID] != FPS_NO_COLUMN;
     const char *lacking =
@@ -126,7 +126,7 @@ static bool assign_columns(struct fps_labelled_reader *reading, fps_csv_head *he
 
 static bool read_table(struct fps_labelled_reader *reading, fps_lines *lines, GError **error)
 {
-    g_auto(fps_csv_head) head = {fps_source_file_at(reading->request->source, reading->part)->name,
+    g_auto(fps_csv_head) head = {fps_source_file_at(reading->request->source, reading->file)->name,
                                  .input = reading->input};
     if (!fps_csv_head_read(&head, lines, error))
         return false;
@@ -151,8 +151,8 @@ static bool read_parts(struct fps_labelled_reader *reading,
                        GError **error)
 {
     reading->rows->is_text = true;
-    for (; reading->part < fps_source_file_count(reading->request->source); reading->part++) {
-        fps_lines *lines = fps_reader_open(reading->reader, reading->part, error);
+    for (; reading->file < fps_source_file_count(reading->request->source); reading->file++) {
+        fps_lines *lines = fps_reader_open(reading->reader, reading->file, error);
         if (lines == NULL || !read(reading, lines, error))
             return false;
     }

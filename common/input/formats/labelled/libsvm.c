@@ -33,7 +33,7 @@ static inline const char *read_index(struct fps_field field, uint64_t *index)
 }
 
 /* Returns what is wrong with the field, or NULL. */
-static const char *read_pair(struct fps_field field, double most, uint64_t *index, double *value)
+static const char *read_pair(struct fps_field field, double max, uint64_t *index, double *value)
 {
     const char *end = field.text + field.size, *colon = read_index(field, index);
     if (colon == NULL || colon == end || *colon != ':')
@@ -44,7 +44,7 @@ static const char *read_pair(struct fps_field field, double most, uint64_t *inde
         return NULL;
     if (!fps_field_real((struct fps_field){colon + 1, (size_t)(end - colon - 1)}, '.', value))
         return "has a value that is not a number";
-    return fabs(*value) <= most ? NULL : "has a value that is too large";
+    return fabs(*value) <= max ? NULL : "has a value that is too large";
 }
 
 static int by_index(const void *left, const void *right)
@@ -69,23 +69,23 @@ static bool take_pairs(fps_record_writer *writer, const struct fps_record *recor
                        GError **error)
 {
     bool ascending = true;
-    uint64_t least = 0;
+    uint64_t min = 0;
     const char *remark = NULL;
     for (size_t column = first; column < record->count && remark == NULL; column++) {
         uint64_t index = 0;
         double value = 0;
         struct fps_field pair = record->fields[column];
-        const char *flaw = read_pair(pair, writer->reading->most_value, &index, &value);
+        const char *flaw = read_pair(pair, writer->parent->max_value, &index, &value);
         if (flaw != NULL && (remark = memchr(pair.text, '#', pair.size)) != NULL) {
             pair.size = (size_t)(remark - pair.text);
-            flaw = read_pair(pair, writer->reading->most_value, &index, &value);
+            flaw = read_pair(pair, writer->parent->max_value, &index, &value);
         }
         if (flaw != NULL && (is_query(pair) || remark == pair.text))
             continue;
         if (flaw != NULL)
             return fail_pair(record, column, flaw, error);
-        ascending &= index >= least && index < UINT64_MAX;
-        least = index + 1;
+        ascending &= index >= min && index < UINT64_MAX;
+        min = index + 1;
         fps_record_writer_put(writer, index, value);
     }
     return ascending || check_distinct(writer, error);
@@ -108,7 +108,7 @@ static bool take_row(void *state, const struct fps_layout *layout, const struct 
 {
     fps_record_writer *writer = state;
     bool labelled = !has_colon(record->fields[0]);
-    if (!labelled && writer->reading->request->labelling != FPS_LABELS_IGNORED)
+    if (!labelled && writer->parent->request->labelling != FPS_LABELS_IGNORED)
         return fail_pair(record, 0, "stands where the label should", error);
     fps_record_writer_begin(writer, record->count);
     if ((labelled && !check_label(record, error)) || !take_pairs(writer, record, labelled, error) ||
@@ -121,22 +121,22 @@ static bool take_row(void *state, const struct fps_layout *layout, const struct 
 
 static bool read_part(struct fps_labelled_reader *reading, GError **error)
 {
-    fps_lines *lines = fps_reader_open(reading->reader, reading->part, error);
+    fps_lines *lines = fps_reader_open(reading->reader, reading->file, error);
     struct fps_layout layout = fps_numbers_layout(reading->input);
     struct fps_text_block head = {0};
     bool whole = false;
     if (lines == NULL || !fps_lines_peek(lines, &head, &whole, error))
         return false;
     layout.start = head.start;
-    struct fps_record_handler taker = {take_row, fps_record_writer_end_block, reading->writers,
-                                       NULL};
+    struct fps_record_handler handler = {take_row, fps_record_writer_end_block, reading->writers,
+                                         NULL};
     uint64_t count = 0;
-    return fps_reader_read_rest(reading->reader, &layout, &taker, &count, error);
+    return fps_reader_read_rest(reading->reader, &layout, &handler, &count, error);
 }
 
 bool fps_libsvm_read(struct fps_labelled_reader *reading, GError **error)
 {
-    for (; reading->part < fps_source_file_count(reading->request->source); reading->part++)
+    for (; reading->file < fps_source_file_count(reading->request->source); reading->file++)
         if (!read_part(reading, error))
             return false;
     return fps_reader_finish(reading->reader, error);

@@ -14,7 +14,7 @@ struct named {
 fps_record_writer *fps_record_writer_new(struct fps_labelled_reader *reading)
 {
     fps_record_writer *writer = g_new0(fps_record_writer, 1);
-    writer->reading = reading;
+    writer->parent = reading;
     writer->named = g_array_new(FALSE, FALSE, sizeof(struct named));
     writer->key = g_string_new(NULL);
     writer->rows = g_string_new(NULL);
@@ -35,12 +35,12 @@ void fps_record_writer_free(fps_record_writer *writer)
     g_free(writer);
 }
 
-void fps_record_writer_begin(fps_record_writer *writer, size_t most)
+void fps_record_writer_begin(fps_record_writer *writer, size_t max)
 {
-    if (most > writer->room) {
-        writer->room = 2 * most;
-        writer->indices = g_renew(uint64_t, writer->indices, writer->room);
-        writer->values = g_renew(float, writer->values, writer->room);
+    if (max > writer->capacity) {
+        writer->capacity = 2 * max;
+        writer->indices = g_renew(uint64_t, writer->indices, writer->capacity);
+        writer->values = g_renew(float, writer->values, writer->capacity);
     }
     writer->count = 0;
     writer->class = writer->id = (struct fps_field){"", 0};
@@ -70,13 +70,13 @@ void fps_record_writer_put_named(fps_record_writer *writer)
 
 const char *fps_record_writer_class_error(const fps_record_writer *writer, struct fps_field name)
 {
-    const fps_classes *declared = writer->reading->classes;
+    const fps_classes *declared = writer->parent->classes;
     if (name.size > FPS_MAX_ID_BYTES)
         return "is over the " G_STRINGIFY(FPS_MAX_ID_BYTES) " bytes of a class";
     if (declared != NULL)
         return fps_classes_find(declared, name) == FPS_NO_ID ? "is not in input.classes" : NULL;
     return fps_field_is_missing_marker(name) &&
-                   !fps_field_among(name, writer->reading->input->classes)
+                   !fps_field_among(name, writer->parent->input->classes)
                ? "is a missing label, unless input.classes lists it"
                : NULL;
 }
@@ -84,7 +84,7 @@ const char *fps_record_writer_class_error(const fps_record_writer *writer, struc
 bool fps_record_writer_set_label(fps_record_writer *writer, struct fps_cell cell,
                                  const struct fps_layout *layout, GError **error)
 {
-    enum fps_labelling labelling = writer->reading->request->labelling;
+    enum fps_labelling labelling = writer->parent->request->labelling;
     if (labelling == FPS_LABELS_IGNORED)
         return true;
     if (labelling == FPS_LABELS_NUMBERS)
@@ -123,7 +123,7 @@ static struct fps_labelled_record *append(fps_record_writer *writer, uint64_t li
     memset((char *)row + size - 8, 0, 8);
     *row = head;
     memcpy((char *)row->keys + fps_labelled_entry_bytes(row), writer->id.text, writer->id.size);
-    if (writer->reading->request->labelling == FPS_LABELS_CLASSES)
+    if (writer->parent->request->labelling == FPS_LABELS_CLASSES)
         fps_lookups_add(&writer->label_lookups, writer->class, &row->class);
     if (writer->row_count++ == 0)
         writer->line = line;
@@ -180,13 +180,13 @@ void fps_record_writer_add_dense(fps_record_writer *writer, uint64_t line,
 void fps_record_writer_end_block(void *state)
 {
     fps_record_writer *writer = state;
-    struct fps_labelled_reader *reading = writer->reading;
+    struct fps_labelled_reader *reading = writer->parent;
     flush(writer);
     g_string_chunk_clear(writer->texts);
     if (writer->row_count == 0)
         return;
     /* Until the blocks are in order, `first` holds their counts. */
-    struct fps_labelled_block block = {reading->part, writer->line, .first = writer->row_count};
+    struct fps_labelled_block block = {reading->file, writer->line, .first = writer->row_count};
     g_autoptr(GError) problem = NULL;
     fps_spool_add(reading->rows->spool, g_bytes_new(writer->rows->str, writer->rows->len),
                   &block.index, &problem);

@@ -14,10 +14,10 @@ struct fps_labelled_reader {
     const struct fps_input *input;
     struct fps_plan *plan;
     fps_reader *reader;
-    size_t part;
+    size_t file;
     fps_dictionary *keys, *labels;
     fps_classes *classes; /* the only ones to accept, or NULL */
-    double most_value;
+    double max_value;
     void **writers;
     const void *format; /* the format's own state */
 
@@ -28,12 +28,12 @@ struct fps_labelled_reader {
 
 /* A row is drafted and then added, so that a bad record leaves no trace. */
 typedef struct fps_record_writer {
-    struct fps_labelled_reader *reading;
+    struct fps_labelled_reader *parent;
 
     /* The draft. */
     double target;
     struct fps_field class, id; /* both padded */
-    size_t count, room;
+    size_t count, capacity;
     uint64_t *indices;
     float *values;
     GArray *named; /* the entries whose keys are not plain indices */
@@ -50,7 +50,7 @@ fps_record_writer *fps_record_writer_new(struct fps_labelled_reader *reading);
 void fps_record_writer_free(fps_record_writer *writer);
 
 /* Starts a draft of at most `most` entries. */
-void fps_record_writer_begin(fps_record_writer *writer, size_t most);
+void fps_record_writer_begin(fps_record_writer *writer, size_t max);
 
 static inline void fps_record_writer_put(fps_record_writer *writer, uint64_t index, double value)
 {

@@ -51,7 +51,7 @@ static const struct format *find_format(const struct fps_labelled_request *reque
 static int by_place(const void *left, const void *right)
 {
     const struct fps_labelled_block *a = left, *b = right;
-    return a->part != b->part ? (a->part > b->part) - (a->part < b->part)
+    return a->file != b->file ? (a->file > b->file) - (a->file < b->file)
                               : (a->line > b->line) - (a->line < b->line);
 }
 
@@ -131,7 +131,7 @@ fps_labelled_data *fps_labelled_data_read(const struct fps_labelled_request *req
                                           .keys = keys,
                                           .labels = labels,
                                           .classes = classes,
-                                          .most_value = FLT_MAX / MAX(2 * request->scale, 1),
+                                          .max_value = FLT_MAX / MAX(2 * request->scale, 1),
                                           .rows = rows};
     for (unsigned thread = 0; thread < resources->threads; thread++)
         g_ptr_array_add(writers, fps_record_writer_new(&reading));
@@ -149,7 +149,7 @@ void fps_labelled_data_free(fps_labelled_data *rows)
     fps_list_clear(rows->blocks);
     g_clear_pointer(&rows->keys, fps_ids_free);
     g_clear_pointer(&rows->labels, fps_ids_free);
-    fps_column_set_clear(&rows->sheet);
+    fps_column_set_clear(&rows->column_set);
     g_free(rows);
 }
 

@@ -83,15 +83,16 @@ struct fps_labelled_request {
     fps_source *labels; /* of IDX records, or NULL */
     const char *format;
     enum fps_labelling labelling;
-    double scale;                /* values must stay finite under it */
-    bool trains;                 /* then only declared classes and categories are accepted */
-    bool is_private;             /* then only a column that the job names can have categories */
-    const fps_column_set *sheet; /* the columns that a table must have; NULL to work them out */
-    bool expects_gaps;           /* in any column of numbers, even if no training record has one */
+    double scale;    /* values must stay finite under it */
+    bool trains;     /* then only declared classes and categories are accepted */
+    bool is_private; /* then only a column that the job names can have categories */
+    const fps_column_set
+        *column_set;   /* the columns that a table must have; NULL to work them out */
+    bool expects_gaps; /* in any column of numbers, even if no training record has one */
 };
 
 struct fps_labelled_block {
-    size_t part;
+    size_t file;
     uint64_t line;
     size_t index;   /* in the spool */
     uint64_t first; /* how many rows come before */
@@ -102,7 +103,7 @@ typedef struct fps_labelled_data {
     FPS_LIST(struct fps_labelled_block) blocks; /* in the order of the input */
     uint64_t count, entries, size_bytes;
     fps_ids *keys, *labels;
-    fps_column_set sheet;               /* of a table, unless the request had one */
+    fps_column_set column_set;          /* of a table, unless the request had one */
     uint64_t width;                     /* of IDX records */
     uint64_t image_rows, image_columns; /* of those too; 0 if they have one dimension */
     bool has_ids, is_text;

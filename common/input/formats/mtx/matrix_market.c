@@ -94,7 +94,7 @@ bool fps_mtx_file_open(struct fps_mtx_file *matrix, const fps_source *source, fp
         return false;
     *matrix = (struct fps_mtx_file){
         .name = fps_source_file_at(source, part)->name,
-        .layout = {.dialect = {" ", .comments = comments}, .most_fields = SIZE_MAX}};
+        .layout = {.dialect = {" ", .comments = comments}, .max_fields = SIZE_MAX}};
     fps_lines *lines = fps_reader_open(reader, part, error);
     if (lines == NULL || !read_preamble(matrix, lines, &matrix->layout, error))
         return false;
@@ -119,10 +119,10 @@ bool fps_mtx_file_indices(const struct fps_mtx_file *matrix, const struct fps_re
 }
 
 bool fps_mtx_file_read(const struct fps_mtx_file *matrix, fps_reader *reader,
-                       const struct fps_record_handler *taker, GError **error)
+                       const struct fps_record_handler *handler, GError **error)
 {
     uint64_t count = 0;
-    if (!fps_reader_read_rest(reader, &matrix->layout, taker, &count, error))
+    if (!fps_reader_read_rest(reader, &matrix->layout, handler, &count, error))
         return false;
     return count == matrix->entries ||
            fps_fail(error, FPS_INVALID,

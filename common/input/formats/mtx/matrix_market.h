@@ -22,7 +22,7 @@ bool fps_mtx_file_check_square(const struct fps_mtx_file *matrix, const char *wh
 
 /* Shows each entry to `taker`, and fails if their count is not the declared one. */
 bool fps_mtx_file_read(const struct fps_mtx_file *matrix, fps_reader *reader,
-                       const struct fps_record_handler *taker, GError **error);
+                       const struct fps_record_handler *handler, GError **error);
 
 /* For takers: an entry's row and column, from 1. Any value is in its third field. */
 bool fps_mtx_file_indices(const struct fps_mtx_file *matrix, const struct fps_record *record,

@@ -13,10 +13,10 @@ static void flush_lookups(struct fps_rating_buffer *batch)
 void fps_rating_buffer_add(struct fps_rating_buffer *batch, uint64_t line, struct fps_field user,
                            struct fps_field item, float value)
 {
-    if (batch->count == batch->room) {
+    if (batch->count == batch->capacity) {
         flush_lookups(batch); /* they point into the records */
-        batch->room = MAX(2 * batch->room, MIN_ROOM);
-        batch->records = g_renew(struct fps_rating, batch->records, batch->room);
+        batch->capacity = MAX(2 * batch->capacity, MIN_ROOM);
+        batch->records = g_renew(struct fps_rating, batch->records, batch->capacity);
     }
     if (batch->count == 0)
         batch->line = line;
@@ -33,9 +33,9 @@ void fps_rating_buffer_end_block(void *state)
     if (batch->count > 0 && batch->error == NULL) {
         struct fps_rating_block *block = fps_list_add(batch->spooled);
         block->count = batch->count;
-        block->part = fps_reader_file_index(batch->reading->reader);
+        block->file = fps_reader_file_index(batch->parent->reader);
         block->line = batch->line;
-        fps_spool_add(batch->reading->spool,
+        fps_spool_add(batch->parent->spool,
                       g_bytes_new(batch->records, batch->count * sizeof *batch->records),
                       &block->index, &batch->error);
     }

@@ -42,7 +42,7 @@ static struct fps_format_spec shape_of(const struct fps_rating_reader *reading)
 static bool read_value(const struct fps_rating_buffer *batch, const struct fps_layout *layout,
                        const struct fps_record *record, size_t column, float *value, GError **error)
 {
-    const struct fps_rating_reader *reading = batch->reading;
+    const struct fps_rating_reader *reading = batch->parent;
     struct fps_cell cell = {record, column, "rating", reading->input->missing};
     double number = 1;
     if (column != FPS_NO_COLUMN && reading->options->values != FPS_VALUES_IGNORED &&
@@ -58,7 +58,7 @@ static bool take_rating(void *state, const struct fps_layout *layout,
                         const struct fps_record *record, GError **error)
 {
     struct fps_rating_buffer *batch = state;
-    char *const *missing = batch->reading->input->missing;
+    char *const *missing = batch->parent->input->missing;
     const size_t *columns = layout->columns;
     struct fps_field user, item;
     float value = 0;
@@ -84,7 +84,7 @@ static bool take_entry(void *state, const struct fps_layout *layout,
                        const struct fps_record *record, GError **error)
 {
     struct fps_rating_buffer *batch = state;
-    const struct fps_mtx_file *matrix = &batch->reading->matrix;
+    const struct fps_mtx_file *matrix = &batch->parent->matrix;
     uint64_t indices[2];
     float value = 0;
     if (!fps_mtx_file_indices(matrix, record, indices, error) ||
@@ -99,11 +99,11 @@ static bool take_entry(void *state, const struct fps_layout *layout,
 
 static bool read_matrices(struct fps_rating_reader *reading, GError **error)
 {
-    struct fps_record_handler taker = {take_entry, fps_rating_buffer_end_block, reading->batches,
-                                       NULL};
+    struct fps_record_handler handler = {take_entry, fps_rating_buffer_end_block, reading->buffers,
+                                         NULL};
     for (size_t part = 0; part < fps_source_file_count(reading->source); part++) {
         if (!fps_mtx_file_open(&reading->matrix, reading->source, reading->reader, part, error) ||
-            !fps_mtx_file_read(&reading->matrix, reading->reader, &taker, error))
+            !fps_mtx_file_read(&reading->matrix, reading->reader, &handler, error))
             return false;
         if (reading->matrix.pattern)
             fps_reader_note(reading->reader, "pattern entries have rating 1");
@@ -117,7 +117,7 @@ static bool take_user(void *state, G_GNUC_UNUSED const struct fps_layout *layout
     static const char no_item[1 + FPS_PADDING_BYTES] = "0";
     struct fps_rating_buffer *batch = state;
     struct fps_field user;
-    if (!fps_cell_id((struct fps_cell){record, 0, "user", batch->reading->input->missing}, &user,
+    if (!fps_cell_id((struct fps_cell){record, 0, "user", batch->parent->input->missing}, &user,
                      error))
         return false;
     fps_rating_buffer_add(batch, record->line, user, (struct fps_field){no_item, 1}, 1);
@@ -182,7 +182,7 @@ static bool read_list(struct fps_rating_reader *reading, size_t part, bool *list
     const char *const *comments = (const char *const *)reading->input->comment;
     struct fps_layout layout = {
         .dialect = {"\t", .comments = comments != NULL ? comments : usual_comments},
-        .most_fields = SIZE_MAX};
+        .max_fields = SIZE_MAX};
     fps_lines *lines = fps_reader_open(reading->reader, part, error);
     struct fps_text_block head;
     bool whole = false;
@@ -193,10 +193,10 @@ static bool read_list(struct fps_rating_reader *reading, size_t part, bool *list
     if (part == 0 && !(*listed = is_list(reading, &sample)))
         return true;
     layout.start = start_of_list(reading, &layout.dialect, &head);
-    struct fps_record_handler taker = {take_user, fps_rating_buffer_end_block, reading->batches,
-                                       NULL};
+    struct fps_record_handler handler = {take_user, fps_rating_buffer_end_block, reading->buffers,
+                                         NULL};
     uint64_t count = 0;
-    return fps_reader_read_rest(reading->reader, &layout, &taker, &count, error);
+    return fps_reader_read_rest(reading->reader, &layout, &handler, &count, error);
 }
 
 bool fps_rating_formats_read(struct fps_rating_reader *reading, GError **error)
@@ -210,7 +210,7 @@ bool fps_rating_formats_read(struct fps_rating_reader *reading, GError **error)
     if (g_strcmp0(reading->input->format, "mtx") == 0)
         return read_matrices(reading, error);
     struct fps_format_spec shape = shape_of(reading);
-    struct fps_record_handler taker = {take_rating, fps_rating_buffer_end_block, reading->batches,
-                                       NULL};
-    return fps_reader_read_all(reading->reader, &shape, &taker, error);
+    struct fps_record_handler handler = {take_rating, fps_rating_buffer_end_block, reading->buffers,
+                                         NULL};
+    return fps_reader_read_all(reading->reader, &shape, &handler, error);
 }

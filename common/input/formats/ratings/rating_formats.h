@@ -12,15 +12,15 @@ struct fps_rating_reader {
     const struct fps_rating_options *options;
     fps_reader *reader;
     fps_spool *spool;
-    void *const *batches;       /* a struct fps_rating_buffer for each thread */
+    void *const *buffers;       /* a struct fps_rating_buffer for each thread */
     struct fps_mtx_file matrix; /* the current part, if the format is mtx */
 };
 
 /* One thread's records from one block of text. It is the state of a format's taker. */
 struct fps_rating_buffer {
-    const struct fps_rating_reader *reading;
+    const struct fps_rating_reader *parent;
     struct fps_rating *records;
-    size_t count, room;
+    size_t count, capacity;
     uint64_t line; /* of the first */
     FPS_LIST(struct fps_rating_block) spooled;
     GError *error; /* from the spool */

@@ -21,7 +21,7 @@ static GPtrArray *batches_for_threads(const struct fps_rating_reader *reading, u
     GPtrArray *all = g_ptr_array_new_with_free_func(free_batch);
     while (all->len < threads) {
         struct fps_rating_buffer *batch = g_new0(struct fps_rating_buffer, 1);
-        batch->reading = reading;
+        batch->parent = reading;
         fps_lookups_start(&batch->lookups[FPS_USERS], users);
         fps_lookups_start(&batch->lookups[FPS_ITEMS], items);
         g_ptr_array_add(all, batch);
@@ -32,8 +32,8 @@ static GPtrArray *batches_for_threads(const struct fps_rating_reader *reading, u
 static int in_file_order(const void *left, const void *right)
 {
     const struct fps_rating_block *a = left, *b = right;
-    if (a->part != b->part)
-        return a->part < b->part ? -1 : 1;
+    if (a->file != b->file)
+        return a->file < b->file ? -1 : 1;
     return (a->line > b->line) - (a->line < b->line);
 }
 
@@ -92,7 +92,7 @@ bool fps_ratings_read(fps_source *source, const struct fps_rating_options *optio
     g_autoptr(fps_dictionary) items = fps_dictionary_new();
     struct fps_rating_reader reading = {source, input, options, reader, .spool = ratings->spool};
     g_autoptr(GPtrArray) batches = batches_for_threads(&reading, threads, users, items);
-    reading.batches = batches->pdata;
+    reading.buffers = batches->pdata;
     if (!fps_rating_formats_read(&reading, error) || !fps_reader_finish(reader, error) ||
         !order_blocks(ratings, batches, error) ||
         !number_ids(ratings, users, items, threads, error))

@@ -32,7 +32,7 @@ struct fps_rating_options {
 struct fps_rating_block {
     uint64_t first; /* how many good records come before it */
     size_t count;
-    size_t part;
+    size_t file;
     uint64_t line;
     size_t index; /* in the spool */
 };

@@ -66,7 +66,7 @@ struct gathering {
     const fps_reader *reader;
     struct fps_series_binding binding;
     GArray *all;
-    size_t most; /* readings that memory allows */
+    size_t max; /* readings that memory allows */
     GMutex lock;
 };
 
@@ -88,7 +88,7 @@ static bool take(void *state, const struct fps_layout *layout, const struct fps_
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&g->lock);
     g->form->date_traits |= traits;
     g_array_append_vals(g->all, item, 1);
-    return g->all->len <= g->most ||
+    return g->all->len <= g->max ||
            fps_fail(error, FPS_FULL, "the series has more records than fit in --memory");
 }
 
@@ -136,7 +136,7 @@ static bool read_part(struct gathering *g, fps_reader *reader, const fps_source 
     size_t item_bytes = (READING + 1 + g->form->values.count) * sizeof(double);
     if (g->all == NULL)
         g->all = g_array_new(FALSE, FALSE, (guint)item_bytes);
-    g->most = MIN(resources->memory_bytes, G_MAXINT) / item_bytes;
+    g->max = MIN(resources->memory_bytes, G_MAXINT) / item_bytes;
     g_autofree void **states = g_new(void *, resources->threads);
     for (unsigned t = 0; t < resources->threads; t++)
         states[t] = g;
