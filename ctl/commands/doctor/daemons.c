@@ -4,6 +4,7 @@
 #include "proto/net/address.h"
 
 #include <errno.h>
+#include <install_dirs.h>
 #include <unistd.h>
 
 #define CREDSTORE "/etc/credstore"
