@@ -3,6 +3,7 @@
 #include "tests/system/source.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 START_TEST(bad_records_are_reported_and_the_stream_goes_on)
@@ -43,6 +44,22 @@ START_TEST(bad_records_are_reported_and_the_stream_goes_on)
 }
 END_TEST
 
+/* Whether the command has the file open, with its position at the end. */
+static bool has_read_to_end(const struct command *command, const char *path)
+{
+    struct stat file, opened;
+    ck_assert_int_eq(stat(path, &file), 0);
+    const char *proc = test_format("/proc/%d", test_process_id(command->process));
+    g_autoptr(GDir) descriptors = g_dir_open(test_format("%s/fd", proc), 0, NULL);
+    ck_assert_ptr_nonnull(descriptors);
+    for (const char *fd; (fd = g_dir_read_name(descriptors)) != NULL;)
+        if (stat(test_format("%s/fd/%s", proc, fd), &opened) == 0 && opened.st_dev == file.st_dev &&
+            opened.st_ino == file.st_ino)
+            return g_str_has_prefix(test_read(test_format("%s/fdinfo/%s", proc, fd)),
+                                    test_format("pos:\t%jd\n", (intmax_t)file.st_size));
+    return false;
+}
+
 START_TEST(a_followed_file_may_end_in_half_a_line_be_rotated_or_be_cut_short)
 {
     struct source source = source_new(", 'placement': 'edge'", false);
@@ -50,7 +67,7 @@ START_TEST(a_followed_file_may_end_in_half_a_line_be_rotated_or_be_cut_short)
     source_watch(&source, command_start("flexpsctl " FOLLOW));
     const char *record = source.lines[++source.sent];
     source_say(&source, test_format("%.22s", record));
-    g_usleep(50000);
+    AWAIT(has_read_to_end(source.stream, "live.csv"));
     source_say(&source, test_format("%s\n", record + 22));
     source_next_line(&source);
     ck_assert_int_eq(rename("live.csv", "old.csv"), 0);
