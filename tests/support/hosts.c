@@ -101,15 +101,6 @@ void test_hosts_free(test_hosts *hosts)
     g_free(hosts);
 }
 
-bool test_has_hosts(const char *what)
-{
-    g_autoptr(GError) error = NULL;
-    g_autoptr(test_hosts) hosts = test_hosts_new(1, &error);
-    if (error != NULL)
-        printf("skipped, because hosts need root and iproute2 (%s): %s\n", error->message, what);
-    return hosts != NULL;
-}
-
 static const struct node *node_of(const test_hosts *hosts, unsigned host)
 {
     g_assert(host < hosts->count);

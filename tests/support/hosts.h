@@ -12,9 +12,6 @@
 
 typedef struct test_hosts test_hosts;
 
-/* Whether this machine and user can make hosts. If not, it prints that `what` is skipped. */
-bool test_has_hosts(const char *what);
-
 /* Hosts are numbered from 0, and there are at most 16. */
 test_hosts *test_hosts_new(unsigned count, GError **error);
 void test_hosts_free(test_hosts *hosts);

@@ -9,7 +9,8 @@
 #include <unistd.h>
 
 enum {
-    TIMEOUT_SECONDS = 120
+    TIMEOUT_SECONDS = 120,
+    EXIT_ALL_SKIPPED = 77, /* as automake expects */
 };
 
 static char *program_folder; /* removed at the end, with whatever failed tests left in it */
@@ -89,15 +90,6 @@ const char *test_data_path(const char *name)
     return keep(g_canonicalize_filename(name, test_source_path(g_getenv("FLEXPS_TEST_DATA"))));
 }
 
-bool test_has_data(const char *what)
-{
-    const char *folder = g_getenv("FLEXPS_TEST_DATA");
-    if (folder != NULL && *folder != '\0')
-        return true;
-    printf("skipped, because FLEXPS_TEST_DATA is unset: %s\n", what);
-    return false;
-}
-
 void test_assert_contains(const char *text, const char *part, const char *file, int line)
 {
     ck_assert_msg(text != NULL && strstr(text, part) != NULL,
@@ -140,8 +132,13 @@ int main(void)
     SRunner *runner = srunner_create(test_suite());
     take_turn();
     srunner_run_all(runner, CK_ENV);
-    int failed = srunner_ntests_failed(runner);
+    struct test_totals totals = {.failed = srunner_ntests_failed(runner)};
+    totals.passed = srunner_ntests_run(runner) - totals.failed;
     srunner_free(runner);
     fps_remove_tree(program_folder);
-    return failed == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+    test_report_skips(&totals);
+    printf("%d passed, %d failed, %d skipped\n", totals.passed, totals.failed, totals.skipped);
+    if (totals.failed > 0)
+        return EXIT_FAILURE;
+    return totals.passed == 0 && totals.skipped > 0 ? EXIT_ALL_SKIPPED : EXIT_SUCCESS;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base/error.h"
+#include "tests/support/skip.h"
 
 #include <check.h>
 
@@ -29,10 +30,8 @@ const char *test_format(const char *format, ...) G_GNUC_PRINTF(1, 2);
 const char *test_source_path(const char *name);
 const char *test_build_path(const char *name);
 
-/* A path under FLEXPS_TEST_DATA. Add such tests only if test_has_data(), which says when it skips.
- */
+/* A path under FLEXPS_TEST_DATA, for a test that is added unless test_lacks_data(). */
 const char *test_data_path(const char *name);
-bool test_has_data(const char *what);
 
 #define assert_ok(result, error)                                                                   \
     ck_assert_msg((result), "%s failed: %s", #result,                                              \

@@ -165,10 +165,7 @@ static void fill_disk(const char *path)
 START_TEST(a_full_disk_fails_clearly_and_harms_nothing)
 {
     struct cluster cluster = cluster_new(NULL);
-    if (!mount_small_disk(cluster.state_dir)) {
-        fputs("skipped, because this user cannot mount a small disk: the full disk\n", stderr);
-        return;
-    }
+    ck_assert(mount_small_disk(cluster.state_dir));
     cluster_start_server(&cluster);
     cluster_start_worker(&cluster, 1, NULL);
     ctl_run(&cluster, 0, "run %s", job_tiny());
@@ -235,7 +232,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, a_backup_goes_on_elsewhere_with_another_number_of_servers, 0,
                         JOB_APPS);
     tcase_add_test(tcase, a_killed_coordinator_resumes_its_queue_too);
-    tcase_add_test(tcase, a_full_disk_fails_clearly_and_harms_nothing);
+    test_add_unless(test_lacks_mounts(), tcase, a_full_disk_fails_clearly_and_harms_nothing);
     tcase_add_test(tcase, a_job_waits_until_its_checkpoints_can_be_read_and_its_model_stored);
     return suite;
 }

@@ -128,19 +128,6 @@ struct command *command_launch(struct test_launch launch, const char *line)
     return command;
 }
 
-bool system_has(const char *programs, const char *what)
-{
-    g_auto(GStrv) names = g_strsplit(programs, " ", -1);
-    for (char **name = names; *name != NULL; name++) {
-        g_autofree char *path = g_find_program_in_path(*name);
-        if (path == NULL) {
-            printf("skipped, because %s is not on PATH: %s\n", *name, what);
-            return false;
-        }
-    }
-    return true;
-}
-
 static const char *tail_of(const char *text)
 {
     size_t length = strlen(text);

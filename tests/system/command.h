@@ -28,10 +28,6 @@ void system_pause(double since_seconds, const char *condition, const char *file,
  * no program may have left a process behind. */
 TCase *system_case(Suite *suite, const char *name);
 
-/* Whether all these programs, separated by spaces, are on PATH. If not, it prints that `what` is
- * skipped. */
-bool system_has(const char *programs, const char *what);
-
 /* Waits for the processes that ended commands left behind, and counts them. No command may run. */
 unsigned system_reap_orphans(void);
 

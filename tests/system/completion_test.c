@@ -1,8 +1,6 @@
 /* Bash completion, as the shell calls it when Tab is pressed at the end of a line. */
 #include "tests/system/jobs.h"
 
-#include <stdio.h>
-
 #define LIBRARY "/usr/share/bash-completion/bash_completion"
 
 static const char *offers(const char *line)
@@ -42,12 +40,9 @@ END_TEST
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("completion");
-    if (!g_file_test(LIBRARY, G_FILE_TEST_EXISTS)) {
-        puts("skipped, because bash-completion is not installed: completion");
-        return suite;
-    }
+    const struct test_skip *skip = test_lacks_package("bash-completion", LIBRARY);
     TCase *tcase = system_case(suite, "completion");
-    tcase_add_test(tcase, commands_options_and_choices_are_offered);
-    tcase_add_test(tcase, the_names_of_jobs_are_offered_as_text);
+    test_add_unless(skip, tcase, commands_options_and_choices_are_offered);
+    test_add_unless(skip, tcase, the_names_of_jobs_are_offered_as_text);
     return suite;
 }

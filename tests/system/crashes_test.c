@@ -220,11 +220,10 @@ Suite *test_suite(void)
     Suite *suite = suite_create("crashes");
     tcase_add_loop_test(system_case(suite, "signals"), a_signal_changes_nothing, 0,
                         JOB_APPS * G_N_ELEMENTS(signals));
-    if (test_has_hosts("partitions")) {
-        TCase *tcase = system_case(suite, "partitions");
-        tcase_add_loop_test(tcase, a_partition_changes_nothing, 0,
-                            JOB_APPS * G_N_ELEMENTS(partitions));
-        tcase_add_test(tcase, a_worker_that_cannot_reach_a_shard_server_says_so_and_comes_back);
-    }
+    const struct test_skip *skip = test_lacks_hosts();
+    TCase *tcase = system_case(suite, "partitions");
+    test_add_loop_unless(skip, tcase, a_partition_changes_nothing, 0,
+                         JOB_APPS * G_N_ELEMENTS(partitions));
+    test_add_unless(skip, tcase, a_worker_that_cannot_reach_a_shard_server_says_so_and_comes_back);
     return suite;
 }

@@ -146,7 +146,6 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_client_learns_what_is_wrong_with_its_address_token_or_certificate);
     tcase_add_test(tcase, the_configs_are_checked_with_their_credentials);
     tcase_add_test(tcase, another_version_or_cpu_is_pointed_out);
-    if (test_has_hosts("a full disk"))
-        tcase_add_test(tcase, a_full_disk_is_a_problem);
+    test_add_unless(test_lacks_mounts(), tcase, a_full_disk_is_a_problem);
     return suite;
 }

@@ -165,9 +165,9 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("gradient training");
     TCase *all = system_case(suite, "all");
-    if (test_has_data("the references of linear"))
-        tcase_add_loop_test(all, the_references_are_met_with_one_digest_on_1_and_3_workers, 0,
-                            G_N_ELEMENTS(references));
+    test_add_loop_unless(test_lacks_data(), all,
+                         the_references_are_met_with_one_digest_on_1_and_3_workers, 0,
+                         G_N_ELEMENTS(references));
     tcase_add_test(all, an_mlp_learns_and_is_the_same_on_any_workers);
     tcase_add_loop_test(all, the_defaults_of_sgd_suit_labels_of_any_size, 0, 6);
     tcase_add_loop_test(all, a_job_that_diverges_says_so_and_leaves_no_checkpoint_or_output, 0,

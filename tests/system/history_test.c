@@ -277,7 +277,6 @@ Suite *test_suite(void)
     tcase_add_test(tcase, prune_waits_for_a_client_that_is_storing);
     tcase_add_test(tcase, runs_and_prunes_may_overlap);
     tcase_add_test(tcase, input_that_was_pruned_on_its_way_is_stored_again);
-    if (test_has_hosts("a full disk"))
-        tcase_add_test(tcase, a_full_disk_can_be_pruned);
+    test_add_unless(test_lacks_mounts(), tcase, a_full_disk_can_be_pruned);
     return suite;
 }

@@ -57,7 +57,7 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("hosts");
     TCase *links = system_case(suite, "links");
-    if (test_has_hosts("links that fail"))
-        tcase_add_test(links, a_worker_that_is_cut_off_leaves_no_connection_and_comes_back);
+    test_add_unless(test_lacks_hosts(), links,
+                    a_worker_that_is_cut_off_leaves_no_connection_and_comes_back);
     return suite;
 }

@@ -321,17 +321,6 @@ START_TEST(the_protocol_page_is_enough_for_another_client)
 }
 END_TEST
 
-static bool has_python_package(const char *name)
-{
-    g_autofree char *folder = g_build_filename("/usr/lib/python3/dist-packages", name, NULL);
-    bool found = g_file_test(folder, G_FILE_TEST_IS_DIR);
-    if (!found)
-        printf("a client in Python is skipped, because python3-%s is missing\n", name);
-    return found;
-}
-
-/* A sanitizer's library cannot be loaded into an interpreter that lacks it. */
-#ifndef __SANITIZE_ADDRESS__
 START_TEST(the_python_binding_keeps_its_promises)
 {
     struct cluster cluster = cluster_start(1, NULL);
@@ -339,7 +328,8 @@ START_TEST(the_python_binding_keeps_its_promises)
                 test_build_path("python"), test_source_path("tests/system/binding.py"));
 }
 END_TEST
-#endif
+
+#define PYTHON_PACKAGES "/usr/lib/python3/dist-packages"
 
 Suite *test_suite(void)
 {
@@ -355,11 +345,11 @@ Suite *test_suite(void)
     tcase_add_test(all, a_user_token_and_a_certificate_reach_every_server);
     tcase_add_test(all, a_forked_process_gets_errors_and_leaves_its_parent_alone);
     tcase_add_test(all, the_library_exports_what_its_header_declares_and_no_more);
-    if (has_python_package("msgpack"))
-        tcase_add_test(all, the_protocol_page_is_enough_for_another_client);
-#ifndef __SANITIZE_ADDRESS__
-    if (has_python_package("numpy"))
-        tcase_add_test(all, the_python_binding_keeps_its_promises);
-#endif
+    test_add_unless(test_lacks_package("python3-msgpack", PYTHON_PACKAGES "/msgpack"), all,
+                    the_protocol_page_is_enough_for_another_client);
+    const struct test_skip *skip = test_under_sanitizer("Python cannot load a sanitized library");
+    if (skip == NULL)
+        skip = test_lacks_package("python3-numpy", PYTHON_PACKAGES "/numpy");
+    test_add_unless(skip, all, the_python_binding_keeps_its_promises);
     return suite;
 }

@@ -121,7 +121,6 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_shard_server_is_healthy_only_with_its_coordinator);
     tcase_add_test(tcase, it_outlives_probes);
     tcase_add_test(tcase, a_bad_address_is_refused);
-    if (system_has("promtool", "the format of the metrics"))
-        tcase_add_test(tcase, promtool_accepts_them);
+    test_add_unless(test_lacks_programs("promtool"), tcase, promtool_accepts_them);
     return suite;
 }

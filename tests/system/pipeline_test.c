@@ -162,8 +162,7 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("pipeline");
     TCase *tcase = system_case(suite, "pipeline");
-    if (test_has_data("the reference on SMS"))
-        tcase_add_test(tcase, sms_meets_its_reference_on_any_workers);
+    test_add_unless(test_lacks_data(), tcase, sms_meets_its_reference_on_any_workers);
     tcase_add_loop_test(tcase, predict_takes_raw_text, 0, 2);
     tcase_add_test(tcase, a_table_may_have_a_column_of_text);
     tcase_add_test(tcase, a_folder_of_format_1_still_predicts_and_starts_a_job);

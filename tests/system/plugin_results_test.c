@@ -190,20 +190,6 @@ static void remove_quota(void)
     g_clear_pointer(&quota, test_quota_free);
 }
 
-static bool can_use_quotas(void)
-{
-    g_autoptr(GError) error = NULL;
-    g_autoptr(test_quota) trial = test_quota_new(100, &error);
-    struct test_exit result;
-    if (trial != NULL &&
-        test_process_run(&(struct test_launch){.argv = (const char *const[]){"true", NULL},
-                                               .cgroup = test_quota_folder(trial)},
-                         PATIENCE_SECONDS, &result, &error))
-        return true;
-    printf("skipped, because %s: a plug-in under a CPU quota\n", error->message);
-    return false;
-}
-
 START_TEST(units_leave_a_slow_worker_and_the_digest_stays)
 {
     struct cluster cluster = plugins_start_cluster(1, 1);
@@ -236,11 +222,12 @@ Suite *test_suite(void)
     tcase_add_test(results, init_continues_exactly_and_new_ids_get_the_initializer);
     tcase_add_test(results, a_job_stops_when_no_row_changes_unless_told_not_to);
     tcase_add_test(results, the_example_jobs_run_as_they_are);
-    if (can_use_quotas()) {
+    TCase *stragglers = system_case(suite, "stragglers");
+    const struct test_skip *skip = test_lacks_quotas();
+    if (skip == NULL) {
         test_run_alone();
-        TCase *stragglers = system_case(suite, "stragglers");
         tcase_add_unchecked_fixture(stragglers, make_quota, remove_quota);
-        tcase_add_test(stragglers, units_leave_a_slow_worker_and_the_digest_stays);
     }
+    test_add_unless(skip, stragglers, units_leave_a_slow_worker_and_the_digest_stays);
     return suite;
 }

@@ -191,8 +191,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, any_shape_of_job_gives_a_small_page, 0, G_N_ELEMENTS(shapes));
     tcase_add_test(tcase, a_damaged_or_foreign_folder_is_refused);
     tcase_add_test(tcase, a_later_run_drops_the_report);
-    if (system_has("chromium", "the browser test"))
-        tcase_add_test(system_case(suite, "browser"),
-                       a_browser_finds_every_part_and_names_stay_text);
+    test_add_unless(test_lacks_programs("chromium"), system_case(suite, "browser"),
+                    a_browser_finds_every_part_and_names_stay_text);
     return suite;
 }

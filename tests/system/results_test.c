@@ -112,11 +112,10 @@ Suite *test_suite(void)
     tcase_add_test(digests, the_digest_ignores_workers_threads_and_balance);
     tcase_add_test(digests, the_digest_tells_one_more_round_apart);
     tcase_add_loop_test(digests, daemons_start_in_any_order, 0, G_N_ELEMENTS(start_orders));
-    if (test_has_data("the real programs on public graphs")) {
-        TCase *data = system_case(suite, "data");
-        tcase_add_loop_test(data, public_graphs_match_igraph, 0, G_N_ELEMENTS(public_graphs));
-        tcase_add_loop_test(data, graphalytics_ranks_match_the_official_ones, 0,
-                            G_N_ELEMENTS(graphalytics));
-    }
+    const struct test_skip *skip = test_lacks_data();
+    TCase *data = system_case(suite, "data");
+    test_add_loop_unless(skip, data, public_graphs_match_igraph, 0, G_N_ELEMENTS(public_graphs));
+    test_add_loop_unless(skip, data, graphalytics_ranks_match_the_official_ones, 0,
+                         G_N_ELEMENTS(graphalytics));
     return suite;
 }

@@ -92,20 +92,6 @@ static void remove_quotas(void)
         g_clear_pointer(&quotas[i], test_quota_free);
 }
 
-static bool can_use_quotas(void)
-{
-    g_autoptr(GError) error = NULL;
-    g_autoptr(test_quota) quota = test_quota_new(100, &error);
-    struct test_exit result;
-    if (quota != NULL &&
-        test_process_run(&(struct test_launch){.argv = (const char *const[]){"true", NULL},
-                                               .cgroup = test_quota_folder(quota)},
-                         PATIENCE_SECONDS, &result, &error))
-        return true;
-    printf("skipped, because %s: workers under CPU quotas\n", error->message);
-    return false;
-}
-
 /* At most half of an even share, where its quota earns it a third. */
 static bool is_relieved(const json_t *summary, const char *name)
 {
@@ -157,11 +143,12 @@ Suite *test_suite(void)
     tcase_add_test(queue, a_job_waits_for_min_workers_and_says_so);
     tcase_add_test(queue, a_job_that_lacks_workers_takes_no_other_jobs_place);
     tcase_add_test(queue, a_resumed_job_is_spread_over_all_its_workers_again);
-    if (can_use_quotas()) {
+    TCase *stragglers = system_case(suite, "stragglers");
+    const struct test_skip *skip = test_lacks_quotas();
+    if (skip == NULL) {
         test_run_alone();
-        TCase *stragglers = system_case(suite, "stragglers");
         tcase_add_unchecked_fixture(stragglers, make_quotas, remove_quotas);
-        tcase_add_test(stragglers, units_leave_a_slow_worker_and_events_say_why);
     }
+    test_add_unless(skip, stragglers, units_leave_a_slow_worker_and_events_say_why);
     return suite;
 }

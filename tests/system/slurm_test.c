@@ -192,16 +192,17 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("slurm");
     tcase_add_test(system_case(suite, "usage"), options_that_cannot_apply_are_refused);
-    if (!system_has("munged mungekey slurmctld slurmd salloc", "Slurm") || !test_has_hosts("Slurm"))
-        return suite;
+    const struct test_skip *skip = test_lacks_programs("munged mungekey slurmctld slurmd salloc");
+    if (skip == NULL)
+        skip = test_lacks_hosts();
     TCase *tcase = system_case(suite, "slurm");
     tcase_add_checked_fixture(tcase, start_slurm, stop_slurm);
-    tcase_add_test(tcase, a_local_run_repeats_under_slurm_and_is_recorded_here);
-    tcase_add_test(tcase, it_runs_inside_an_allocation_that_it_finds);
-    tcase_add_test(tcase, a_failure_releases_everything);
-    tcase_add_test(tcase, ctrl_c_releases_everything);
-    tcase_add_test(tcase, so_does_the_death_of_flexpsctl);
-    tcase_add_test(tcase, the_end_of_the_allocation_fails_the_run);
-    tcase_add_test(tcase, a_wait_in_the_queue_can_time_out_or_be_interrupted);
+    test_add_unless(skip, tcase, a_local_run_repeats_under_slurm_and_is_recorded_here);
+    test_add_unless(skip, tcase, it_runs_inside_an_allocation_that_it_finds);
+    test_add_unless(skip, tcase, a_failure_releases_everything);
+    test_add_unless(skip, tcase, ctrl_c_releases_everything);
+    test_add_unless(skip, tcase, so_does_the_death_of_flexpsctl);
+    test_add_unless(skip, tcase, the_end_of_the_allocation_fails_the_run);
+    test_add_unless(skip, tcase, a_wait_in_the_queue_can_time_out_or_be_interrupted);
     return suite;
 }

@@ -113,30 +113,42 @@ START_TEST(unread_answers_do_not_pile_up)
 }
 END_TEST
 
-START_TEST(a_crowd_costs_little_and_keeps_nobody_out)
+/* Crowds one listener with strangers, and asserts that others are still served. Returns by how many
+ * megabytes the server's peak memory grew. */
+static double assert_crowd_keeps_nobody_out(int listener)
 {
     struct secure_cluster secure = secure_start(EVENTS);
     const char *urls[] = {secure.cluster.tcp_url, secure.tls_url, secure.events_url};
     const char *openings[] = {REQ_GREETING, TLS_OPENING, SUB_GREETING};
     static const char filler[15000];
-    G_GNUC_UNUSED double before = peak_megabytes(secure.cluster.server);
+    double before = peak_megabytes(secure.cluster.server);
     unsigned descriptors = descriptors_of(secure.cluster.server);
-    int earlier = connect_from(urls[_i], 1);
+    int earlier = connect_from(urls[listener], 1);
     int crowd[CROWD];
     for (unsigned i = 0; i < CROWD; i++) {
         /* Within the kernel's queue, or a connection would wait a second to be tried again. */
         if (i % 64 == 0)
             AWAIT(descriptors_of(secure.cluster.server) + 8 >= descriptors + count_open(crowd, i));
-        say(crowd[i] = connect_from(urls[_i], 2), openings[_i], OPENING_BYTES);
-        if (fps_address_is_tls(urls[_i]))
+        say(crowd[i] = connect_from(urls[listener], 2), openings[listener], OPENING_BYTES);
+        if (fps_address_is_tls(urls[listener]))
             say(crowd[i], filler, sizeof filler);
     }
     AWAIT(count_open(crowd, CROWD) < FPS_MAX_UNAUTHENTICATED);
     ck_assert_msg(!is_closed(earlier), "another host's crowd pushed a caller out");
     assert_serves_users(&secure);
-#ifndef __SANITIZE_ADDRESS__ /* which keeps what is freed */
-    ck_assert_double_lt(peak_megabytes(secure.cluster.server) - before, 24);
-#endif
+    return peak_megabytes(secure.cluster.server) - before;
+}
+
+START_TEST(a_crowd_keeps_nobody_out)
+{
+    assert_crowd_keeps_nobody_out(_i);
+}
+END_TEST
+
+START_TEST(a_crowd_costs_little_memory)
+{
+    double growth_megabytes = assert_crowd_keeps_nobody_out(_i);
+    ck_assert_double_lt(growth_megabytes, 24);
 }
 END_TEST
 
@@ -229,7 +241,9 @@ Suite *test_suite(void)
     TCase *limits = system_case(suite, "limits");
     tcase_add_test(limits, a_large_message_is_refused_before_it_is_read);
     tcase_add_test(limits, unread_answers_do_not_pile_up);
-    tcase_add_loop_test(limits, a_crowd_costs_little_and_keeps_nobody_out, 0, 3);
+    tcase_add_loop_test(limits, a_crowd_keeps_nobody_out, 0, 3);
+    test_add_loop_unless(test_under_sanitizer("a sanitizer adds to the memory in use"), limits,
+                         a_crowd_costs_little_memory, 0, 3);
     tcase_add_test(system_case(suite, "time"), a_strangers_time_runs_out_and_a_workers_does_not);
 
     TCase *listener = system_case(suite, "listener");

@@ -339,8 +339,7 @@ Suite *test_suite(void)
     tcase_add_test(making, a_bad_folder_is_a_bad_config);
 
     TCase *running = system_case(suite, "running");
-    if (test_has_hosts("a job over TLS on three hosts"))
-        tcase_add_test(running, a_job_runs_over_tls_on_three_hosts);
+    test_add_unless(test_lacks_hosts(), running, a_job_runs_over_tls_on_three_hosts);
     tcase_add_test(running, no_secret_is_in_arguments_logs_or_results);
 
     TCase *refusing = system_case(suite, "refusing");

@@ -211,13 +211,12 @@ Suite *test_suite(void)
                         G_N_ELEMENTS(daemons));
     tcase_add_test(tcase, neither_a_failed_start_nor_a_local_run_says_anything);
     tcase_add_test(tcase, tokens_and_certificates_come_as_credentials);
-    if (!system_has("systemd-analyze strace", "the hardening of the units"))
-        return suite;
-    tcase_add_loop_test(tcase, the_exposure_of_a_unit_is_at_most_2, 0, G_N_ELEMENTS(units));
-#ifndef __SANITIZE_ADDRESS__ /* it makes calls of its own, and cannot be traced */
-    tcase_add_test(tcase, the_filters_allow_every_call_that_the_daemons_make);
-#else
-    (void)the_filters_allow_every_call_that_the_daemons_make;
-#endif
+    test_add_loop_unless(test_lacks_programs("systemd-analyze"), tcase,
+                         the_exposure_of_a_unit_is_at_most_2, 0, G_N_ELEMENTS(units));
+    const struct test_skip *skip =
+        test_under_sanitizer("a sanitizer makes system calls of its own");
+    if (skip == NULL)
+        skip = test_lacks_programs("systemd-analyze strace");
+    test_add_unless(skip, tcase, the_filters_allow_every_call_that_the_daemons_make);
     return suite;
 }

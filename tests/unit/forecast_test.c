@@ -208,9 +208,8 @@ Suite *test_suite(void)
     tcase = test_case(suite, "accuracy");
     tcase_add_loop_test(tcase, the_hybrid_follows_drift_and_matches_the_best_fixed_weight,
                         FPS_DRIFT_NONE, FPS_DRIFT_ABRUPT + 1);
-    if (test_has_data("forecasts of public series"))
-        tcase_add_loop_test(tcase,
-                            the_last_fifth_of_public_data_is_forecast_better_than_by_persistence, 0,
-                            G_N_ELEMENTS(public_series));
+    test_add_loop_unless(test_lacks_data(), tcase,
+                         the_last_fifth_of_public_data_is_forecast_better_than_by_persistence, 0,
+                         G_N_ELEMENTS(public_series));
     return suite;
 }

@@ -232,7 +232,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_vocabulary_that_is_too_short_is_refused);
     tcase_add_test(tests, units_do_not_depend_on_threads_or_spilling);
     tcase_add_test(tests, a_recipe_out_of_range_is_refused);
-    if (test_has_data("LDA on KOS"))
-        tcase_add_test(test_case(suite, "kos"), kos_reaches_the_reference_likelihood);
+    test_add_unless(test_lacks_data(), test_case(suite, "kos"),
+                    kos_reaches_the_reference_likelihood);
     return suite;
 }

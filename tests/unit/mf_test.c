@@ -215,10 +215,10 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("mf");
     TCase *all = test_case(suite, "all");
-    if (test_has_data("public ratings")) {
-        tcase_add_loop_test(all, defaults_reach_the_reference_rmse_and_predict_reproduces_it, 0, 2);
-        tcase_add_test(all, implicit_feedback_beats_popularity_on_movielens);
-    }
+    const struct test_skip *skip = test_lacks_data();
+    test_add_loop_unless(skip, all, defaults_reach_the_reference_rmse_and_predict_reproduces_it, 0,
+                         2);
+    test_add_unless(skip, all, implicit_feedback_beats_popularity_on_movielens);
     tcase_add_test(all, defaults_come_near_the_noise_floor_of_planted_ratings);
     tcase_add_test(all, implicit_feedback_beats_popularity_on_planted_tastes);
     tcase_add_loop_test(all, each_param_moves_the_fit_its_own_way, 0, G_N_ELEMENTS(tighter));

@@ -309,11 +309,10 @@ Suite *test_suite(void)
     tcase_add_test(files, init_matches_by_id_and_renormalizes);
     tcase_add_loop_test(files, a_bad_init_is_refused_with_its_place, 0, G_N_ELEMENTS(bad_inits));
 
-    if (test_has_data("PageRank on public graphs")) {
-        TCase *data = test_case(suite, "data");
-        tcase_add_loop_test(data, public_graphs_match_igraph, 0, G_N_ELEMENTS(public_graphs));
-        tcase_add_loop_test(data, graphalytics_ranks_match_the_official_ones, 0,
-                            G_N_ELEMENTS(graphalytics));
-    }
+    const struct test_skip *skip = test_lacks_data();
+    TCase *data = test_case(suite, "data");
+    test_add_loop_unless(skip, data, public_graphs_match_igraph, 0, G_N_ELEMENTS(public_graphs));
+    test_add_loop_unless(skip, data, graphalytics_ranks_match_the_official_ones, 0,
+                         G_N_ELEMENTS(graphalytics));
     return suite;
 }
