@@ -7,7 +7,7 @@
 #include <nng/nng.h>
 #include <sanitizer/tsan_interface.h>
 
-/* NOLINTBEGIN(clang-diagnostic-reserved-identifier,bugprone-macro-parentheses): linker names */
+/* NOLINTBEGIN(*-reserved-identifier,bugprone-macro-parentheses): linker names */
 #define REAL(name) __real_##name
 #define WRAP(result, name, ...)                                                                    \
     result __real_##name(__VA_ARGS__);                                                             \
@@ -18,7 +18,7 @@ void __tsan_read1(void *address);
 void __tsan_write1(void *address);
 void __tsan_ignore_thread_begin(void);
 void __tsan_ignore_thread_end(void);
-/* NOLINTEND(clang-diagnostic-reserved-identifier,bugprone-macro-parentheses) */
+/* NOLINTEND(*-reserved-identifier,bugprone-macro-parentheses) */
 
 /* Locks. Declared as such, they are also checked for being taken in one order. */
 

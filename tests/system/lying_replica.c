@@ -15,7 +15,7 @@ enum {
     REPLICAS = 4
 };
 
-/* NOLINTBEGIN(clang-diagnostic-reserved-identifier): the linker's names */
+/* NOLINTBEGIN(*-reserved-identifier): the linker's names */
 __typeof__(fps_aggregator_combine) __real_fps_aggregator_combine, __wrap_fps_aggregator_combine;
 __typeof__(fps_mempool_msgs) __real_fps_mempool_msgs, __wrap_fps_mempool_msgs;
 __typeof__(fps_replica_job_fill_reply) __real_fps_replica_job_fill_reply,
@@ -148,4 +148,4 @@ void __wrap_fps_request_reply(fps_request *request, const void *reply)
     chunk.data = zeros;
     __real_fps_request_reply(request, &chunk);
 }
-/* NOLINTEND(clang-diagnostic-reserved-identifier) */
+/* NOLINTEND(*-reserved-identifier) */

@@ -28,7 +28,7 @@ static bool fails(const char *letter)
     return true;
 }
 
-/* NOLINTBEGIN(clang-diagnostic-reserved-identifier): the linker chooses these names */
+/* NOLINTBEGIN(*-reserved-identifier): the linker chooses these names */
 #define WRAP(type, name, letter, failure, parameters, arguments)                                   \
     type __real_##name parameters;                                                                 \
     type __wrap_##name parameters;                                                                 \
@@ -43,7 +43,7 @@ WRAP(int, fflush, "f", EOF, (FILE * file), (file))
 WRAP(int, fdatasync, "s", -1, (int fd), (fd))
 WRAP(int, fsync, "d", -1, (int fd), (fd))
 WRAP(int, rename, "r", -1, (const char *from, const char *to), (from, to))
-/* NOLINTEND(clang-diagnostic-reserved-identifier) */
+/* NOLINTEND(*-reserved-identifier) */
 
 static direct *new_job(void)
 {
