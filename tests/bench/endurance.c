@@ -1,6 +1,6 @@
 /* Memory and descriptors of daemons that have served many workers and jobs, against what they
  * held after a first helping of the same. */
-#include "tests/bench/pair.h"
+#include "tests/bench/support/two_servers.h"
 
 #include <stdio.h>
 

@@ -1,5 +1,5 @@
 /* What backtests are worth against fixed weights and persistence, and a stream's memory. */
-#include "tests/bench/bench.h"
+#include "tests/bench/support/bench.h"
 
 #include <math.h>
 #include <signal.h>

@@ -1,6 +1,6 @@
 /* linear beside LIBLINEAR, whose `train` is named by $LIBLINEAR, and mlp beside scikit-learn, which
  * the interpreter $PYTHON has. Peer and flexps take turns. */
-#include "tests/bench/fashion.h"
+#include "tests/bench/support/fashion.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -113,7 +113,7 @@ static void compare_mlp(const char *python)
     const char *setting = bench_format("iterations=%u", passes_to_reach()), *output = NULL;
     struct bench_samples peer = {0}, whole = {0}, train = {0};
     for (int turn = 0; turn < MLP_TURNS; turn++) {
-        bench_run(ARGV(python, bench_built(TEST_SOURCE_DIR "/tests/bench/mlp_peer.py"),
+        bench_run(ARGV(python, bench_built(TEST_SOURCE_DIR "/tests/bench/peers/mlp_peer.py"),
                        fashion_folder(), G_STRINGIFY(FASHION_ACCURACY)),
                   &output);
         bench_add(&peer, bench_number_after(output, "seconds"));

@@ -1,6 +1,6 @@
 /* Time for an iteration and peak memory at ten times the input, in which the parameters
  * grow tenfold too. Sizes take turns. */
-#include "tests/bench/bench.h"
+#include "tests/bench/support/bench.h"
 
 #define RUN(job)                                                                                   \
     "run", (job), "--local", "--state-dir", "state", "--plugin-dir", bench_built("plugins")

@@ -1,7 +1,7 @@
 /* A table above 4 GiB on two servers: it trains, every daemon goes, and it is restored and
  * ends on the model of an undisturbed run. This needs about 16 GB of memory and 10 GB of disk. */
 #include "common/base/clock.h"
-#include "tests/bench/pair.h"
+#include "tests/bench/support/two_servers.h"
 
 #include <stdio.h>
 

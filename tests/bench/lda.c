@@ -1,8 +1,8 @@
 /* LDA on KOS beside WarpLDA, whose programs are in the folder $WARPLDA; and the cost of many
  * topics. Each program is timed for the sweeps that it needs to reach the same likelihood, which
  * is recomputed from its files by one formula. */
-#include "tests/bench/bench.h"
-#include "tests/unit/likelihood.h"
+#include "tests/bench/support/bench.h"
+#include "tests/support/data/likelihood.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Matrix factorization beside LIBMF, whose mf-train is named by $LIBMF, and two workers beside
  * one. Peer and flexps take turns. */
 #include "apps/mf/generate.h"
-#include "tests/bench/bench.h"
+#include "tests/bench/support/bench.h"
 
 #include <math.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 /* PageRank beside GAP's pr_spmv, or beside a plain CSR loop if $GAP is unset; and the
  * cost of a round that has nothing to compute. Peer and flexps take turns. */
-#include "tests/bench/bench.h"
+#include "tests/bench/support/bench.h"
 
 #include <stdio.h>
 #include <unistd.h>

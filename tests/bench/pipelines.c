@@ -1,6 +1,6 @@
 /* The two examples on Fashion-MNIST beside scikit-learn, which the interpreter $PYTHON has, and
  * what each level of `optimize` earns. An argument names the one part to run. */
-#include "tests/bench/fashion.h"
+#include "tests/bench/support/fashion.h"
 
 #include <stdio.h>
 
@@ -60,7 +60,7 @@ static struct outcome run_example(const char *name, const char *settings, double
 static double run_peer(const char *python, const char *type)
 {
     const char *output = NULL;
-    bench_run(ARGV(python, "-B", bench_built(TEST_SOURCE_DIR "/tests/bench/ridge_peer.py"),
+    bench_run(ARGV(python, "-B", bench_built(TEST_SOURCE_DIR "/tests/bench/peers/ridge_peer.py"),
                    fashion_folder(), type),
               &output);
     printf("  scikit-learn in %s: %s", type, output);

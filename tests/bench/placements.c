@@ -1,7 +1,7 @@
 /* A live stream under each placement: an edge with a part of a core, and a cloud beyond a slow
  * link. Both are network namespaces, so it needs root. */
-#include "tests/bench/bench.h"
-#include "tests/bench/distance.h"
+#include "tests/bench/support/bench.h"
+#include "tests/bench/support/delay_proxy.h"
 #include "tests/support/hosts.h"
 #include "tests/support/quota.h"
 

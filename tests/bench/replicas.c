@@ -1,6 +1,6 @@
 /* The round time of four replicas, beside that of one server. Fifteen sites train a network on
  * Fashion-MNIST over loopback tcp, and all processes share two cores. */
-#include "tests/bench/fashion.h"
+#include "tests/bench/support/fashion.h"
 
 #include <signal.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* The scheduler at sizes that two cores cannot host: the product's core, on virtual time.
  * Speeds are spread fourfold and drift in every round. Check runs it, as it does all simulations.
  */
-#include "tests/bench/bench.h"
+#include "tests/bench/support/bench.h"
 #include "tests/sim/sim.h"
 #include "tests/sim/toy.h"
 #include "tests/support/support.h"

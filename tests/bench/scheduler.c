@@ -3,9 +3,9 @@
  *
  * Usage: scheduler [TURNS [PATTERN]], where PATTERN is a regular expression that picks rows by
  * "scenario/workload". If $BENCH_KEEP names a folder, it gets the last adaptive run's output. */
-#include "tests/bench/chart.h"
-#include "tests/bench/trial.h"
-#include "tests/bench/workloads.h"
+#include "tests/bench/support/chart.h"
+#include "tests/bench/support/trial.h"
+#include "tests/bench/support/workloads.h"
 
 #include <math.h>
 #include <stdio.h>

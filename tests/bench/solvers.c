@@ -1,6 +1,6 @@
 /* Every solver of least squares on every shape, and how the one that `auto` picks compares. An
  * argument keeps the shapes whose name holds it. */
-#include "tests/bench/shapes.h"
+#include "tests/bench/support/shapes.h"
 
 #include <math.h>
 #include <stdio.h>

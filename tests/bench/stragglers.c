@@ -1,7 +1,7 @@
 /* The six techniques, each against plain barrier rounds. Workers are real processes under CPU
  * quotas, so that each stands for a machine. Arguments name the ones to run. It needs root. */
-#include "tests/bench/fashion.h"
-#include "tests/bench/race.h"
+#include "tests/bench/support/fashion.h"
+#include "tests/bench/support/time_to_accuracy.h"
 
 #include <math.h>
 #include <stdio.h>

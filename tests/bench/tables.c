@@ -2,7 +2,7 @@
  * the memory of a stored row. PS_LITE names that project's test_kv_app_benchmark. */
 #include "common/base/clock.h"
 #include "common/base/random.h"
-#include "tests/bench/bench.h"
+#include "tests/bench/support/bench.h"
 
 #include <arpa/inet.h>
 #include <flexps.h>

@@ -3,7 +3,7 @@
 #include "common/os/daemon.h"
 #include "proto/rpc/client.h"
 #include "proto/rpc/service.h"
-#include "tests/bench/bench.h"
+#include "tests/bench/support/bench.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 /* Whichever daemon dies, and at whichever step, PageRank, MF and LDA end on the same model.
  * $SIM_SEEDS says how many random histories each of them goes through. */
 #include "tests/sim/sim.h"
-#include "tests/unit/ratings.h"
+#include "tests/support/data/ratings.h"
 
 #include "apps/lda/generate.h"
 #include "apps/pagerank/generate.h"

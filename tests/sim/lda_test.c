@@ -1,7 +1,7 @@
 /* LDA on virtual time: its units move with their state. */
 #include "tests/sim/sim.h"
+#include "tests/support/data/corpora.h"
 #include "tests/support/support.h"
-#include "tests/unit/corpora.h"
 
 START_TEST(units_leave_a_slow_worker_with_their_state_and_the_model_is_the_same)
 {

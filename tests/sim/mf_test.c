@@ -1,6 +1,6 @@
 /* Matrix factorization under the scheduler, on virtual time. */
 #include "tests/sim/sim.h"
-#include "tests/unit/ratings.h"
+#include "tests/support/data/ratings.h"
 
 static sim *run_on(direct *job, double last_speed)
 {

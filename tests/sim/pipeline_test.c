@@ -1,6 +1,6 @@
 /* Pipelines and their learners on virtual time. */
 #include "tests/sim/sim.h"
-#include "tests/unit/clouds.h"
+#include "tests/support/data/gaussian_blobs.h"
 
 #define STEPS                                                                                      \
     "'units': 12, 'pipeline': [{'op': 'standardize'}, {'op': 'concat', 'branches': ["              \

@@ -1,6 +1,6 @@
 /* Round policies on units that may move, on virtual time. */
 #include "tests/sim/sim.h"
-#include "tests/unit/clouds.h"
+#include "tests/support/data/gaussian_blobs.h"
 
 enum {
     WORKERS = 4,

@@ -5,7 +5,7 @@
 
 #include "proto/rpc/methods.h"
 #include "server/round/run.h"
-#include "tests/support/direct.h"
+#include "tests/support/app_runner.h"
 
 enum {
     SIM_MAX_SERVERS = 8 /* that ever join, the coordinator included */

@@ -1,6 +1,6 @@
 /* Federated jobs, on virtual time. */
 #include "tests/sim/sim.h"
-#include "tests/unit/clouds.h"
+#include "tests/support/data/gaussian_blobs.h"
 
 enum {
     MAX_SITES = 12,

@@ -2,7 +2,7 @@
  * streams and, as "toy" but not as "stateless-toy", state that units carry along. */
 #pragma once
 
-#include "tests/support/direct.h"
+#include "tests/support/app_runner.h"
 
 enum toy_table {
     TOY_WEIGHTS, /* float32; each round adds a sum */

@@ -1,0 +1,254 @@
+#include "tests/support/app_runner.h"
+#include "apps/api/site_data.h"
+
+#include <math.h>
+#include <string.h>
+
+static GBytes *find_blob(direct *run, const struct fps_digest *digest)
+{
+    g_autoptr(GBytes) blob = run->draft->blobs.get(run->draft->blobs.self, digest, NULL);
+    g_assert(blob != NULL);
+    return blob; /* the draft keeps it */
+}
+
+GBytes *direct_unit(direct *run, size_t unit)
+{
+    return find_blob(run, &run->draft->plan.units.at[unit].digest);
+}
+
+direct *direct_new(const char *job_text, GError **error)
+{
+    fps_job *job = fps_job_parse(job_text, error);
+    if (job == NULL)
+        return NULL;
+    direct *run = g_new0(direct, 1);
+    run->job = job;
+    run->resources = (struct fps_resources){2, UINT64_C(1) << 30, g_get_tmp_dir()};
+    run->draft = fps_plan_builder_new_in_memory();
+    for (size_t m = 0; m < FPS_MAX_METRICS; m++)
+        run->driver.metrics[m] = NAN;
+    run->headline = g_string_new(NULL);
+    run->host = (struct fps_worker_env){.threads = 1, .stopping = &run->stopping};
+    return run;
+}
+
+void direct_free(direct *run)
+{
+    g_clear_pointer(&run->workspace, fps_run_state_free);
+    g_clear_pointer(&run->holdings, fps_shard_registry_free);
+    FPS_EACH (site, run->sites)
+        g_bytes_unref(site->input);
+    fps_list_clear(run->sites);
+    fps_driver_clear(&run->driver);
+    fps_job_free(run->job);
+    fps_plan_builder_free(run->draft);
+    g_string_free(run->headline, TRUE);
+    g_free(run);
+}
+
+static bool check_all(direct *run, GError **error)
+{
+    const struct fps_plan *plan = &run->draft->plan;
+    if (!fps_plan_check(plan, error) || !run->job->app->check_plan(run->job, plan, error))
+        return false;
+    for (size_t unit = 0; unit < plan->units.count; unit++) {
+        GBytes *input = direct_unit(run, unit);
+        if (!run->job->app->check_unit(run->job, plan, g_bytes_get_data(input, NULL),
+                                       g_bytes_get_size(input), error))
+            return false;
+    }
+    return true;
+}
+
+bool direct_open(direct *run, struct fps_shard_client *shard_client, GError **error)
+{
+    bool ok = fps_shard_client_open(shard_client, 0, error);
+    for (size_t t = 0; ok && t < shard_client->plan->tables.count; t++) {
+        const struct fps_digest *initial = &shard_client->plan->tables.at[t].initial;
+        ok = !fps_digest_is_set(initial) ||
+             fps_shard_client_load_table(shard_client, t, find_blob(run, initial), error);
+    }
+    return ok;
+}
+
+static bool append_shard(void *whole, const struct fps_chunk_batch *batch,
+                         G_GNUC_UNUSED GError **error)
+{
+    GBytes *cells = batch->chunks.at[0].data;
+    g_byte_array_append(whole, g_bytes_get_data(cells, NULL), (guint)g_bytes_get_size(cells));
+    return true;
+}
+
+GBytes *test_holders_table(const struct fps_shard_client *shard_client, uint64_t round,
+                           size_t table)
+{
+    g_autoptr(GByteArray) whole = g_byte_array_new();
+    bool ok = fps_shard_client_broadcast(shard_client, FPS_SHARD_SNAPSHOT, round, NULL) &&
+              fps_shard_client_read_table(shard_client, round, table, 0,
+                                          (struct fps_sink){append_shard, whole}, NULL);
+    return ok ? g_byte_array_free_to_bytes(g_steal_pointer(&whole)) : NULL;
+}
+
+GBytes *direct_table(const direct *run, size_t table)
+{
+    return test_holders_table(&run->holders, run->driver.rounds, table);
+}
+
+static bool serve(void *registry, G_GNUC_UNUSED size_t server, enum fps_method method,
+                  void *request, void *reply, GError **error)
+{
+    return fps_shard_registry_serve(registry, method, request, reply, error);
+}
+
+static bool builder(direct *run, GError **error)
+{
+    const struct fps_app *app = run->job->app;
+    struct fps_data data = {0};
+    bool ok = fps_job_open_data(run->job, run->resources, &data, error) &&
+              app->prepare(run->job, &data, run->draft, error) &&
+              app->start(run->job, &data, run->draft, error);
+    fps_data_clear(&data);
+    if (!ok || run->draft->choices == NULL)
+        return ok;
+    g_autoptr(fps_job) open = run->job;
+    run->job = fps_job_with(open, run->draft->choices, NULL);
+    return true;
+}
+
+static bool visit_site(direct *run, const char *path, GArray *profiles, GError **error)
+{
+    const struct fps_site_hooks *hooks = run->job->app->sites;
+    struct fps_data data = {0};
+    bool ok = fps_site_open_data(run->job, path, run->resources, &data, error);
+    if (ok && profiles != NULL) {
+        GBytes *description = hooks->profile(run->job, &data, error);
+        fps_site_profiles_add(profiles, path, description);
+        ok = description != NULL;
+    } else if (ok) {
+        ok = hooks->load(run->job, &data,
+                         fps_plan_builder_artifact(run->draft, hooks->schema_artifact, NULL),
+                         fps_list_add(run->sites), error);
+    }
+    fps_data_clear(&data);
+    return ok;
+}
+
+bool direct_federate(direct *run, const char *const *paths, GError **error)
+{
+    g_autoptr(GArray) profiles = fps_site_profiles_new();
+    bool ok = builder(run, error);
+    for (size_t i = 0; ok && paths[i] != NULL; i++)
+        ok = visit_site(run, paths[i], profiles, error);
+    ok = ok && fps_site_profiles_merge(profiles, run->job, run->draft, error);
+    for (size_t i = 0; ok && paths[i] != NULL; i++)
+        ok = visit_site(run, paths[i], NULL, error);
+    return ok;
+}
+
+bool direct_prepare(direct *run, GError **error)
+{
+    if (!builder(run, error) || !check_all(run, error))
+        return false;
+    run->holdings = fps_shard_registry_new();
+    run->holders = (struct fps_shard_client){0, &run->draft->plan, 1, serve, .self = run->holdings};
+    return direct_open(run, &run->holders, error);
+}
+
+static struct fps_task next_task(direct *run)
+{
+    uint64_t round = run->driver.rounds;
+    struct fps_task task = {.attempt = round + 1, .round = round, .step = run->driver.step};
+    for (size_t t = 0; t < FPS_MAX_TABLES; t++)
+        task.versions[t] = round + 1;
+    for (size_t unit = 0; unit < run->draft->plan.units.count; unit++) {
+        if (run->draft->plan.units.at[unit].group != task.step.group ||
+            (task.step.single_unit && unit > 0))
+            continue;
+        *fps_list_add(task.units) = unit;
+        if (run->job->app->has_state)
+            *fps_list_add(task.states) = run->attempts[task.step.group];
+    }
+    run->attempts[task.step.group] = task.attempt;
+    return task;
+}
+
+static bool attempt(direct *run, const struct fps_task *task, struct fps_report *report,
+                    GError **error)
+{
+    g_autofree GBytes **inputs = g_new(GBytes *, task->units.count + 1);
+    for (size_t i = 0; i < task->units.count; i++)
+        inputs[i] = direct_unit(run, task->units.at[i]);
+    bool ok = fps_run_state_begin(run->workspace, task, inputs, error);
+    for (struct fps_pull pull = {0}; ok && fps_run_state_next_pull(run->workspace, 0, &pull);) {
+        struct fps_chunk_batch batch = {0};
+        ok = fps_shard_registry_serve(run->holdings, FPS_TABLE_PULL, &pull, &batch, error) &&
+             fps_run_state_insert(run->workspace, 0, &batch, error);
+        fps_chunk_batch_clear(&batch);
+        fps_wire_clear(&fps_pull_schema, &pull);
+    }
+    for (size_t i = 0; ok && i < task->units.count; i++)
+        ok = fps_run_state_update(run->workspace, i, (unsigned)(i % run->host.threads), error);
+    struct fps_pushes pushes = {0};
+    ok = ok && fps_run_state_finish(run->workspace, &pushes, report, error);
+    FPS_EACH (push, pushes.list)
+        ok = ok && fps_shard_registry_serve(run->holdings, FPS_TABLE_PUSH, push, NULL, error);
+    struct fps_commit commit = {
+        0, task->round, task->step,
+        .accepted = {&(struct fps_accepted){task->attempt, .pushes = pushes.list.count}, 1}};
+    for (size_t i = 0; ok && task->step.sampled && i < task->units.count; i++)
+        commit.scale += report->totals.at[i * run->job->app->totals + FPS_TOTAL_WEIGHT];
+    commit.scale = commit.scale != 0 ? 1 / commit.scale : 0;
+    fps_pushes_clear(&pushes);
+    return ok &&
+           fps_shard_client_commit(&run->holders, &commit, &run->driver.optimizer_stats, error);
+}
+
+bool direct_round(direct *run, GError **error)
+{
+    const struct fps_app *app = run->job->app;
+    const struct fps_plan *plan = &run->draft->plan;
+    struct fps_driver *driver = &run->driver;
+    if (run->workspace == NULL &&
+        ((run->workspace = fps_run_state_new(run->job, plan, 1, run->host, error)) == NULL ||
+         !app->next_round(run->job, plan, NULL, driver, error)))
+        return false;
+    if (driver->stop_reason != NULL)
+        return true;
+
+    struct fps_task task = next_task(run);
+    struct fps_report report = {0};
+    fps_list_reset(report.cpu_seconds, task.units.count);
+    bool ok = attempt(run, &task, &report, error);
+    double totals[FPS_MAX_TOTALS] = {0};
+    for (size_t i = 0; i < report.totals.count; i++)
+        totals[i % app->totals] += report.totals.at[i];
+    fps_wire_clear(&fps_task_schema, &task);
+    fps_wire_clear(&fps_report_schema, &report);
+    driver->rounds++;
+    return ok && app->next_round(run->job, plan, totals, driver, error);
+}
+
+bool direct_write(direct *run, const char *folder, GError **error)
+{
+    if (g_mkdir_with_parents(folder, 0700) != 0)
+        return fps_fail_errno(error, FPS_FAILED, "%s", folder);
+    const struct fps_plan *plan = &run->draft->plan;
+    struct fps_model model = {run->job, run->draft, .threads = run->resources.threads};
+    for (size_t t = 0; t < plan->tables.count; t++)
+        if (plan->tables.at[t].in_model)
+            model.tables[t] = direct_table(run, t);
+    bool ok = run->job->app->write(&model, folder, run->headline, error);
+    for (size_t t = 0; t < plan->tables.count; t++)
+        g_bytes_unref(model.tables[t]);
+    return ok;
+}
+
+bool direct_run(direct *run, const char *folder, GError **error)
+{
+    if (!direct_prepare(run, error))
+        return false;
+    while (run->driver.stop_reason == NULL)
+        if (!direct_round(run, error))
+            return false;
+    return direct_write(run, folder, error);
+}

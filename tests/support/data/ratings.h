@@ -1,0 +1,34 @@
+/* Jobs of mf for tests. JSON is written with single quotes, and strings last as the test does. */
+#pragma once
+
+#include "apps/mf/generate.h"
+#include "tests/support/app_runner.h"
+#include "tests/support/support.h"
+
+#define HOLDOUT "'test': {'holdout_every': 10}"
+#define PLANTED_NOISE 0.5
+
+/* Writes generated ratings of rank 4, and returns their path. */
+const char *ratings_generate(const char *name, uint64_t users, uint64_t items, uint64_t ratings);
+
+/* A job for this input. `rest` is further members, or "". */
+const char *ratings_job(const char *path, const char *rest);
+
+/* Runs that job into a scratch folder. It must succeed. */
+direct *ratings_train(const char *path, const char *rest, const char *folder);
+
+/* The job must fail with this status, and with `part` in the message. */
+void ratings_refuse(const char *path, const char *rest, enum fps_status status, const char *part);
+
+/* What `predict` prints for a file of this text, or NULL. */
+const char *ratings_predict(const direct *run, const char *folder, const char *text, uint64_t top,
+                            GError **error);
+
+/* Lines 10, 20 and so on of `text`, or all the others. */
+const char *ratings_tenth(const char *text, bool held_out);
+
+/* The lines of `text`, whose last ends with a newline. */
+GStrv ratings_lines(const char *text);
+
+/* The users' and items' files of a scratch folder, as one text. */
+const char *ratings_model(const char *folder);

@@ -1,0 +1,108 @@
+#include "tests/support/data/tabular.h"
+
+#include "common/base/text.h"
+
+const char *write_parts(const char *folder, const char *text)
+{
+    g_auto(GStrv) parts = g_strsplit(text, NEXT_PART, -1);
+    for (size_t i = 0; parts[i] != NULL; i++)
+        test_write(test_format("%s/%zu", folder, i + 1), parts[i]);
+    return test_path(folder);
+}
+
+direct *tabular_job(const char *input, const char *more, GError **error)
+{
+    g_autofree char *text = g_strdup_printf("{'app': 'linear', 'input': {%s}%s%s}", input,
+                                            more != NULL ? ", " : "", more != NULL ? more : "");
+    return direct_new(g_strdelimit(text, "'", '"'), error);
+}
+
+bool tabular_prepare(direct *run, GError **error)
+{
+    struct fps_data data = {0};
+    bool ok = fps_job_open_data(run->job, run->resources, &data, error) &&
+              run->job->app->prepare(run->job, &data, run->draft, error);
+    fps_data_clear(&data);
+    return ok;
+}
+
+fps_tabular_schema *tabular_schema(direct *run)
+{
+    g_autoptr(GError) error = NULL;
+    GBytes *json = fps_plan_builder_artifact(run->draft, FPS_SCHEMA_ARTIFACT, &error);
+    fps_tabular_schema *schema = json != NULL ? fps_tabular_schema_parse(json, &error) : NULL;
+    assert_ok(schema != NULL, error);
+    return schema;
+}
+
+static double value_at(const struct fps_examples *examples, size_t entry)
+{
+    if (examples->bytes != NULL)
+        return (float)examples->bytes[entry] * examples->scale;
+    return examples->values != NULL ? examples->values[entry] : 1;
+}
+
+const char *show_features(const struct fps_examples *examples, size_t row,
+                          const fps_tabular_schema *schema)
+{
+    const uint32_t *starts = examples->starts;
+    size_t first = starts != NULL ? starts[row] : row * examples->columns;
+    size_t end = starts != NULL ? starts[row + 1] : first + examples->columns;
+    g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(g_free);
+    for (size_t entry = first; entry < end; entry++) {
+        uint32_t feature =
+            examples->features[starts != NULL ? examples->indices[entry] : entry - first];
+        if (feature == FPS_NO_FEATURE || value_at(examples, entry) == 0)
+            continue;
+        GString *word = g_string_new(" ");
+        fps_tabular_feature_name(schema, feature, word);
+        g_string_append_printf(word, ":%g", value_at(examples, entry));
+        g_ptr_array_add(words, g_string_free(word, FALSE));
+    }
+    g_ptr_array_sort(words, fps_text_order);
+    g_ptr_array_add(words, NULL);
+    g_autofree char *text = g_strjoinv("", (char **)words->pdata);
+    return test_format("%s", text);
+}
+
+static const char *show_label(double label, const fps_tabular_schema *schema)
+{
+    if (fps_tabular_class_count(schema) == 0)
+        return test_format("%g", label);
+    return label == FPS_NO_CLASS ? "?" : fps_tabular_class_name(schema, (uint64_t)label);
+}
+
+const char *show_unit(GBytes *unit, const fps_tabular_schema *schema)
+{
+    g_autoptr(GError) error = NULL;
+    const void *input = g_bytes_get_data(unit, NULL);
+    assert_ok(fps_examples_check(input, g_bytes_get_size(unit), fps_tabular_feature_count(schema),
+                                 fps_tabular_class_count(schema), &error),
+              error);
+    struct fps_examples examples = fps_examples_view(input);
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (size_t row = 0; row < examples.records + examples.held_out; row++)
+        g_string_append_printf(
+            text, "%s%s%s%s", row > 0 ? " | " : "", row >= examples.records ? "test " : "",
+            show_label(examples.labels[row], schema), show_features(&examples, row, schema));
+    return test_format("%s", text->str);
+}
+
+const char *show_notes(const direct *run)
+{
+    const char *text = "";
+    FPS_EACH (note, run->draft->plan.notes)
+        text = test_format("%s%s\n", text, note->text);
+    return text;
+}
+
+void assert_outcome(const char *records, const GError *error, const char *expected)
+{
+    if (*expected == '!') {
+        ck_assert_msg(error != NULL, "read as %.200s", records);
+        assert_error(error, FPS_INVALID, expected + 1);
+    } else {
+        ck_assert_msg(error == NULL, "refused: %s", error != NULL ? error->message : "");
+        ck_assert_str_eq(records, expected);
+    }
+}

@@ -1,0 +1,49 @@
+/* libflexps in a test: calls that must succeed, and rows without ceremony. */
+#pragma once
+
+#include "tests/support/system/cluster.h"
+
+#include <flexps.h>
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(flexps, flexps_disconnect)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(flexps_table, flexps_close)
+
+/* Unlike Check's own assertions, it costs nothing when it holds, so threads and loops may use it.
+ */
+#define MUST(call) ((call) == FLEXPS_OK ? (void)0 : client_fail(#call, __FILE__, __LINE__))
+void client_fail(const char *call, const char *file, int line);
+
+#define assert_status(call, status, part)                                                          \
+    do {                                                                                           \
+        ck_assert_int_eq((call), (status));                                                        \
+        assert_contains(flexps_error(), (part));                                                   \
+    } while (0)
+
+/* A running coordinator with this many servers in all, and no worker. */
+struct cluster client_cluster(unsigned servers, const char *settings);
+
+flexps_table *client_create(const struct cluster *cluster, const char *name,
+                            struct flexps_spec spec);
+
+/* A handle with a connection of its own. */
+flexps_table *client_open(struct flexps_options options, const char *name);
+
+/* In the table's own width and type. */
+struct flexps_rows *client_rows(const flexps_table *table, struct flexps_rows *rows);
+#define RANGE(table, from, size)                                                                   \
+    client_rows(table, &(struct flexps_rows){.first = (from), .count = (size)})
+#define KEYS(table, array, size)                                                                   \
+    client_rows(table, &(struct flexps_rows){.keys = (array), .count = (size)})
+
+/* For float32 tables of width 1. */
+float client_get(flexps_table *table, uint64_t key);
+flexps_status client_add(flexps_table *table, uint64_t key, float value);
+
+/* Distinct keys from all over the 64 bits. The caller frees them. */
+uint64_t *client_keys(size_t count);
+
+/* The table's line of `flexpsctl tables`, or NULL. */
+json_t *client_listed(const struct cluster *cluster, const char *name);
+
+/* Has `count` handles join as ranks from 0. */
+void client_join_all(flexps_table *const *tables, size_t count);

@@ -1,0 +1,54 @@
+#include "tests/support/system/tls_cluster.h"
+
+#include "proto/net/address.h"
+#include "proto/tls/tls.h"
+
+#include <string.h>
+
+void secure_issue_all(void)
+{
+    command_run(0, "flexpsctl tls init ca");
+    command_run(0, "flexpsctl tls issue ca head --role server --output server");
+    command_run(0, "flexpsctl tls issue ca node-1 --role worker --output worker");
+    command_run(0, "flexpsctl tls issue ca ada@lab --role user --output user");
+}
+
+static const char *logged_url(const struct command *server, const char *scheme)
+{
+    const char *url = strstr(test_read(server->err_path), test_format(" %s://", scheme)) + 1;
+    return test_format("%.*s", (int)strcspn(url, "\n"), url);
+}
+
+struct secure_cluster secure_start(const char *events_url)
+{
+    secure_issue_all();
+    struct cluster cluster = cluster_new(NULL);
+    cluster.server =
+        command_start("flexps-server --state-dir %s --listen %s --listen tcp://127.0.0.1:0 "
+                      "--listen tls+tcp://127.0.0.1:0 --events-listen %s --tls-dir server",
+                      cluster.state_dir, cluster.url, events_url);
+    command_await_text(cluster.server, "listening on tls+tcp://");
+    cluster.tcp_url = logged_url(cluster.server, "tcp");
+    return (struct secure_cluster){cluster, logged_url(cluster.server, "tls+tcp"),
+                                   fps_json_text_at(ctl_json(&cluster, "status"), "events_listen")};
+}
+
+const char *secure_options(const struct cluster *cluster, const char *url, const char *role)
+{
+    return test_format("--server %s --token-file %s/%s.token %s", url, cluster->state_dir, role,
+                       fps_address_is_tls(url) ? test_format("--tls-dir %s", role) : "");
+}
+
+nng_tls_config *secure_nng_config(const char *folder)
+{
+    nng_tls_config *config;
+    ck_assert_int_eq(nng_tls_config_alloc(&config, NNG_TLS_MODE_CLIENT), 0);
+    ck_assert_int_eq(nng_tls_config_ca_chain(config, test_read("ca/ca.pem"), NULL), 0);
+    ck_assert_int_eq(nng_tls_config_server_name(config, FPS_TLS_SERVER_NAME), 0);
+    if (folder != NULL)
+        ck_assert_int_eq(
+            nng_tls_config_own_cert(config, test_read(test_format("%s/cert.pem", folder)),
+                                    test_read(test_format("%s/key.pem", folder)), NULL),
+            0);
+    return config;
+}

@@ -1,0 +1,153 @@
+/* What flexpsctl stream makes of its input, as sensors and people really write it. */
+#include "tests/support/system/jobs.h"
+#include "tests/support/system/stream_source.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+START_TEST(bad_records_are_reported_and_the_stream_goes_on)
+{
+    struct source source = source_new("", false);
+    source_watch(&source, command_start("flexpsctl " FOLLOW " --local --output out"));
+    source_say(&source, "time,load,heat,value\r\n\r\n# a remark\n");
+    source_feed(&source, 2);
+    g_autofree char *long_line = g_strnfill(3 << 20, '7');
+    source_say(&source,
+               test_format("%s\n%s\nsoon,1,2,3\n%.19s,1,\"2,3\n%.19s,1,2,\x1b[2J\n\xff\n%s\n",
+                           source.lines[source.sent], source.lines[5], source.lines[900],
+                           source.lines[900], long_line));
+    source_say(&source, test_format("%.19s,value,2,3\n", source.lines[900]));
+    source.sent += 3;
+    source_feed(&source, 1);
+    source_say(&source, test_format("value;heat;load;time\r3;2;1;01/10/2026\r;2;1;%.19s\r",
+                                    source.lines[1 + source.sent]));
+    source_next_line(&source);
+    command_stop(source.stream);
+    static const char *const reports[] = {"live.csv:6: it is a repeat",
+                                          "live.csv:7: it is late",
+                                          "live.csv:8: \"soon\" is not a date",
+                                          "live.csv:9: ",
+                                          "live.csv:10: ",
+                                          "live.csv:11: the line is not UTF-8",
+                                          "live.csv:12: the line is longer than 1 MiB",
+                                          "live.csv:16: its date could have either",
+                                          "4 forecasts, 9 records left out"};
+    for (size_t i = 0; i < G_N_ELEMENTS(reports); i++)
+        assert_contains(source.stream->err, reports[i]);
+    ck_assert_ptr_null(strchr(source.stream->err, '\x1b'));
+    ck_assert_uint_eq(series_count(series_lines(test_read("out/forecasts.tsv"))), 1 + 4);
+    command_run(0, "flexpsctl report out");
+    assert_contains(test_read("out/report.html"), "the weight of the speed model");
+    ck_assert_ptr_null(strstr(test_read("out/report.html"), "Units moved"));
+    assert_refused(2, "out is not from a recorded run", "flexpsctl reproduce out --local");
+}
+END_TEST
+
+/* Whether the command has the file open, with its position at the end. */
+static bool has_read_to_end(const struct command *command, const char *path)
+{
+    struct stat file, opened;
+    ck_assert_int_eq(stat(path, &file), 0);
+    const char *proc = test_format("/proc/%d", test_process_id(command->process));
+    g_autoptr(GDir) descriptors = g_dir_open(test_format("%s/fd", proc), 0, NULL);
+    ck_assert_ptr_nonnull(descriptors);
+    for (const char *fd; (fd = g_dir_read_name(descriptors)) != NULL;)
+        if (stat(test_format("%s/fd/%s", proc, fd), &opened) == 0 && opened.st_dev == file.st_dev &&
+            opened.st_ino == file.st_ino)
+            return g_str_has_prefix(test_read(test_format("%s/fdinfo/%s", proc, fd)),
+                                    test_format("pos:\t%jd\n", (intmax_t)file.st_size));
+    return false;
+}
+
+START_TEST(a_followed_file_may_end_in_half_a_line_be_rotated_or_be_cut_short)
+{
+    struct source source = source_new(", 'placement': 'edge'", false);
+    source_say(&source, series_join(source.lines, 0, 1 + HISTORY));
+    source_watch(&source, command_start("flexpsctl " FOLLOW));
+    const char *record = source.lines[++source.sent];
+    source_say(&source, test_format("%.22s", record));
+    AWAIT(has_read_to_end(source.stream, "live.csv"));
+    source_say(&source, test_format("%s\n", record + 22));
+    source_next_line(&source);
+    ck_assert_int_eq(rename("live.csv", "old.csv"), 0);
+    source.fd = open("live.csv", O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    source_feed(&source, 3);
+    ck_assert_int_eq(ftruncate(source.fd, 0), 0);
+    source_feed(&source, 1);
+    command_stop(source.stream);
+    assert_contains(source.stream->err, "5 forecasts, 0 records left out");
+}
+END_TEST
+
+START_TEST(a_stream_that_cannot_work_is_refused)
+{
+    source_new("", false);
+    assert_refused(2, "a job of the app forecast", "flexpsctl stream %s --local", job_tiny());
+    assert_refused(2, "cannot follow gone.csv", "flexpsctl stream job.json --follow gone.csv");
+    assert_refused(2, "are for training here", "flexpsctl stream job.json --workers 2");
+    assert_refused(2, "stdin is taken", "flexpsctl stream job.json --set input.path=-");
+    assert_contains(command_run(3, "flexpsctl stream job.json")->err, "cannot reach the server");
+}
+END_TEST
+
+/* Without times, only its place in the file tells an old record from a new one. */
+START_TEST(a_followed_file_without_times_is_taken_up_where_it_was_left)
+{
+    struct source source = source_new("", false);
+    for (const char **line = source.lines; *line != NULL; line++)
+        *line = strchr(*line, ',') + 1;
+    static const struct {
+        size_t first, end, news; /* of the lines that the file has */
+    } turns[] = {{0, 201, 0}, {0, 231, 30}, {0, 236, 5}, {300, 600, 300}};
+    for (size_t i = 0; i < G_N_ELEMENTS(turns); i++) {
+        test_write("history.csv", series_join(source.lines, turns[i].first, turns[i].end));
+        source_watch(&source,
+                     command_start("flexpsctl stream job.json --local --follow history.csv"));
+        for (size_t line = 0; line < turns[i].news; line++)
+            source_next_line(&source);
+        command_stop(source.stream);
+        assert_contains(source.stream->err, test_format(": %zu forecasts", turns[i].news));
+    }
+}
+END_TEST
+
+START_TEST(a_wrong_year_does_not_outlast_a_restart)
+{
+    struct source source = source_new(", 'placement': 'edge'", false);
+    source_watch(&source, command_start("flexpsctl " FOLLOW));
+    source_say(&source, "2062-01-09 08:00:00,1,2,3\n");
+    source_next_line(&source);
+    command_stop(source.stream);
+    source_watch(&source, command_start("flexpsctl " FOLLOW));
+    source_say(&source, test_format("%s\n", source.lines[++source.sent]));
+    source_feed(&source, 3);
+    command_stop(source.stream);
+    assert_contains(source.stream->err, "3 forecasts, 1 record left out");
+}
+END_TEST
+
+START_TEST(a_stream_whose_reader_has_gone_ends_in_good_order)
+{
+    source_new(", 'placement': 'edge'", false);
+    struct command *shell = command_run(
+        0, "!bash -o pipefail -c '%s stream job.json --output out <test.csv | head -n 2'",
+        test_build_path("flexpsctl"));
+    ck_assert_uint_eq(series_count(series_lines(shell->out)), 2);
+    ck_assert_uint_lt(series_count(series_lines(test_read("out/forecasts.tsv"))),
+                      RECORDS - HISTORY);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("records");
+    TCase *tcase = system_case(suite, "records");
+    tcase_add_test(tcase, bad_records_are_reported_and_the_stream_goes_on);
+    tcase_add_test(tcase, a_followed_file_may_end_in_half_a_line_be_rotated_or_be_cut_short);
+    tcase_add_test(tcase, a_stream_that_cannot_work_is_refused);
+    tcase_add_test(tcase, a_followed_file_without_times_is_taken_up_where_it_was_left);
+    tcase_add_test(tcase, a_wrong_year_does_not_outlast_a_restart);
+    tcase_add_test(tcase, a_stream_whose_reader_has_gone_ends_in_good_order);
+    return suite;
+}

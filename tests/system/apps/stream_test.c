@@ -1,0 +1,237 @@
+/* A stream with its edge and its cloud, through faults and restarts. */
+#include "common/input/text/date.h"
+#include "proto/rpc/client.h"
+#include "tests/support/system/jobs.h"
+#include "tests/support/system/recording_proxy.h"
+#include "tests/support/system/stream_source.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+static const char *running_job(const struct cluster *cloud)
+{
+    const json_t *job = NULL;
+    AWAIT((job = system_json_find(ctl_json(cloud, "jobs"), "state", "running")) != NULL);
+    return fps_json_text_at(job, "id");
+}
+
+static const char *const placements[] = {"hybrid", "edge", "cloud"};
+
+START_TEST(each_forecast_comes_before_the_next_record_and_the_speed_model_is_retrained)
+{
+    struct cluster cloud = cluster_start(1, "\"max_running_jobs\": 1");
+    bool is_edge = strcmp(placements[_i], "edge") == 0;
+    struct source source = source_new(test_format(", 'placement': '%s'", placements[_i]), true);
+    source_watch(&source, command_launch((struct test_launch){.in_path = "live.csv"},
+                                         is_edge ? "flexpsctl stream job.json"
+                                                 : ctl_line(&cloud, "stream job.json")));
+    const char *first = source_feed(&source, 1);
+    ck_assert_str_eq(series_field(first, SPEED), series_field(first, BATCH));
+    source_feed(&source, WINDOW);
+    const char *last = source_await_model(&source);
+    ck_assert_str_ne(series_field(last, SPEED), series_field(last, BATCH));
+
+    /* The stream's own job does not keep this one waiting. */
+    test_write("test.csv", series_join(source.lines, 1 + HISTORY, 2 + source.sent));
+    ctl_run(&cloud, 0, "run job.json --set test.path=test.csv");
+    const char **backtest = series_lines(test_read("j-out/forecasts.tsv"));
+    ck_assert_str_eq(series_field(backtest[1 + source.sent - HISTORY], 1 + BATCH),
+                     series_field(last, BATCH));
+
+    close(source.fd);
+    const char *err = command_finish(source.stream, 0)->err;
+    assert_contains(err, test_format("%zu forecasts, 0 records left out", source.sent - HISTORY));
+    ck_assert_ptr_null(strstr(err, "last models"));
+    ck_assert_uint_eq(json_array_size(ctl_json(&cloud, "jobs")), is_edge ? 1 : 3);
+}
+END_TEST
+
+START_TEST(only_the_placement_cloud_sends_each_record_there)
+{
+    struct cluster cloud = cluster_start(1, NULL);
+    struct source source = source_new(_i == 0 ? "" : ", 'placement': 'cloud'", false);
+    tap *relay = tap_open(cloud.tcp_url);
+    source_watch(&source,
+                 command_start("flexpsctl " FOLLOW " --server %s --token-file %s/user.token",
+                               tap_url(relay), cloud.state_dir));
+    source_feed(&source, WINDOW);
+    source_await_model(&source);
+    command_stop(source.stream);
+    size_t size_bytes = 0;
+    g_autoptr(GBytes) traffic = tap_close(relay, &size_bytes);
+    const void *bytes = g_bytes_get_data(traffic, &size_bytes);
+    ck_assert_ptr_nonnull(memmem(bytes, size_bytes, "job.feed", strlen("job.feed")));
+    ck_assert_int_eq(memmem(bytes, size_bytes, "job.ask", strlen("job.ask")) != NULL, _i);
+}
+END_TEST
+
+START_TEST(forecasts_go_on_while_the_trainer_is_frozen_or_gone_and_it_catches_up)
+{
+    struct cluster cloud = cluster_start(1, NULL);
+    struct source source = source_new(_i == 0 ? "" : ", 'placement': 'cloud'", false);
+    source_watch(&source, ctl_start(&cloud, FOLLOW));
+    command_freeze(cloud.workers[0]);
+    ck_assert_double_eq(series_number(source_feed(&source, 3 * (size_t)WINDOW), AGE), 3 * WINDOW);
+    command_thaw(cloud.workers[0]);
+    source_await_model(&source);
+
+    command_kill(cloud.server);
+    command_await_text(source.stream, "going on with the last models");
+    ck_assert_double_ge(series_number(source_feed(&source, 20 * (size_t)WINDOW), AGE), 20 * WINDOW);
+    cluster_start_server(&cloud);
+    command_await_text(source.stream, "the speed model is being trained again");
+    source_await_model(&source);
+    command_stop(source.stream);
+    assert_contains(source.stream->err, "more than params.backlog windows behind");
+}
+END_TEST
+
+START_TEST(a_restarted_stream_resumes_without_its_history_or_its_cloud)
+{
+    struct cluster cloud = cluster_start(1, NULL);
+    struct source source = source_new("", false);
+    source_watch(&source, ctl_start(&cloud, FOLLOW));
+    source_feed(&source, WINDOW);
+    source_await_model(&source);
+    assert_refused(2, "another stream of j is using", "%s", ctl_line(&cloud, FOLLOW));
+    command_stop(cloud.workers[0]);
+    double age = series_number(source_feed(&source, 1), AGE);
+    command_stop(source.stream);
+    command_stop(cloud.server);
+
+    unlink("history.csv");
+    source_watch(&source, ctl_start(&cloud, FOLLOW));
+    const char *line = source_feed(&source, 1);
+    ck_assert_double_le(series_number(line, AGE), age + 1);
+    ck_assert_str_ne(series_field(line, SPEED), series_field(line, BATCH));
+    command_stop(source.stream);
+    assert_contains(source.stream->err, "j: 1 forecast, 0 records left out");
+}
+END_TEST
+
+START_TEST(a_killed_stream_resumes_and_its_job_does_not_outlive_it)
+{
+    struct cluster cloud = cluster_start(1, "\"lease_seconds\": 1");
+    struct source source = source_new("", false);
+    source_watch(&source, ctl_start(&cloud, FOLLOW));
+    source_feed(&source, WINDOW);
+    source_await_model(&source);
+    const char *id = running_job(&cloud);
+    command_kill(source.stream);
+    struct command *again = ctl_start(&cloud, FOLLOW);
+    source_say(&source, test_format("%s\n", source.lines[1 + source.sent]));
+    command_await_text(again, test_format("%.19s", source.lines[2 + source.sent]));
+    ctl_run(&cloud, 1, "wait %s", id);
+    command_stop(again);
+    ck_assert_ptr_null(strstr(again->err, "training the batch model"));
+    command_stop(cloud.workers[0]);
+    command_stop(cloud.server);
+    system_reap_orphans();
+}
+END_TEST
+
+START_TEST(the_record_of_a_streams_job_does_not_grow_for_ever)
+{
+    struct cluster cloud = cluster_start(1, NULL);
+    struct source source = source_new("", false);
+    source_watch(&source, ctl_start(&cloud, FOLLOW " --set params.window=2 --set params.steps=1"));
+    const char *id = running_job(&cloud);
+    for (size_t hour = 0; fps_json_number_at(ctl_json(&cloud, "show %s", id), "rounds") <= 1000;) {
+        for (size_t end = hour + 400; hour < end; hour++) {
+            dprintf(source.fd, "%s,1,2,3\n",
+                    fps_date_format(2e9 + 3600.0 * (double)hour, FPS_DATE_HAS_CLOCK).text);
+            g_usleep(400);
+        }
+    }
+    g_autoptr(fps_client) client = fps_client_new(cloud.url, NULL);
+    struct fps_page page = {0};
+    ck_assert(fps_client_await(client, FPS_BULK_MS) &&
+              fps_client_call(client, FPS_JOB_ROUNDS, &(struct fps_page_query){.job = (char *)id},
+                              &page, FPS_BULK_MS, NULL));
+    ck_assert_double_ge(fps_json_number_at(system_json(*series_lines(page.text)), "round"), 500);
+    fps_wire_clear(&fps_page_schema, &page);
+}
+END_TEST
+
+START_TEST(a_stream_says_when_its_cloud_has_no_worker_and_ends_when_it_loses_its_own)
+{
+    struct cluster cloud = cluster_start(1, NULL);
+    struct source source = source_new("", false);
+    source_watch(&source, ctl_start(&cloud, FOLLOW));
+    running_job(&cloud);
+    ctl_run(&cloud, 0, "drain w1");
+    source_feed(&source, 2 * (size_t)WINDOW);
+    command_await_text(source.stream, "going on with the last models: its job waits for a worker");
+    ctl_run(&cloud, 0, "undrain w1");
+    source_await_model(&source);
+    pid_t pid = test_process_id(source.stream->process);
+    kill((pid_t)g_ascii_strtoll(test_read(test_format("/proc/%d/task/%d/children", pid, pid)), NULL,
+                                10),
+         SIGKILL);
+    assert_contains(command_finish(source.stream, 1)->err, "the local server");
+}
+END_TEST
+
+START_TEST(an_interrupt_cancels_the_training_of_the_batch_model)
+{
+    struct cluster cloud = cluster_start(1, NULL);
+    source_new("", false);
+    struct command *stream = ctl_start(&cloud, FOLLOW " --set iterations=1000000000");
+    const char *id = running_job(&cloud);
+    cluster_await_rounds(&cloud, id, 50);
+    command_interrupt(stream);
+    assert_member(ctl_json(&cloud, "show %s", id), "state", "cancelled");
+}
+END_TEST
+
+START_TEST(a_backtest_gives_the_same_folder_on_any_workers)
+{
+    struct source source = source_new("", false);
+    test_write("test.csv", series_join(source.lines, 1 + HISTORY, 101 + HISTORY));
+    for (unsigned workers = 1; workers <= 3; workers += 2)
+        command_run(0,
+                    "flexpsctl run job.json --local --workers %u --output out%u --set units=4 "
+                    "--set test.path=test.csv",
+                    workers, workers);
+    ck_assert_str_eq(test_read("out1/forecasts.tsv"), test_read("out3/forecasts.tsv"));
+    assert_contains(command_run(0, "flexpsctl reproduce out1 --local")->out, "matched");
+}
+END_TEST
+
+START_TEST(a_stream_and_a_backtest_of_format_1_still_open)
+{
+    folder_copy(test_source_path("tests/fixtures/forecast-1"), "old");
+    test_write("new.csv", "2026-01-04 18:00,0.5,-0.5,1\n");
+    struct command *stream =
+        command_launch((struct test_launch){.in_path = "new.csv"},
+                       "flexpsctl stream old/job.json --state-dir old/state --local --json");
+    json_t *forecast = system_json(command_finish(stream, 0)->out);
+    assert_member(forecast, "time", "2026-01-04 19:00:00");
+    ck_assert_double_eq_tol(fps_json_number_at(forecast, "batch"), 0.99957, 1e-4);
+    ck_assert_double_eq_tol(fps_json_number_at(forecast, "speed"), 0.99494, 1e-4);
+    assert_number(forecast, "age", 6);
+    command_run(0, "flexpsctl report old/output");
+    assert_contains(test_read("old/output/report.html"), "the true values and the three forecasts");
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("stream");
+    TCase *tcase = system_case(suite, "stream");
+    tcase_add_loop_test(tcase,
+                        each_forecast_comes_before_the_next_record_and_the_speed_model_is_retrained,
+                        0, G_N_ELEMENTS(placements));
+    tcase_add_loop_test(
+        tcase, forecasts_go_on_while_the_trainer_is_frozen_or_gone_and_it_catches_up, 0, 2);
+    tcase_add_loop_test(tcase, only_the_placement_cloud_sends_each_record_there, 0, 2);
+    tcase_add_test(tcase, a_restarted_stream_resumes_without_its_history_or_its_cloud);
+    tcase_add_test(tcase, a_killed_stream_resumes_and_its_job_does_not_outlive_it);
+    tcase_add_test(tcase, the_record_of_a_streams_job_does_not_grow_for_ever);
+    tcase_add_test(tcase,
+                   a_stream_says_when_its_cloud_has_no_worker_and_ends_when_it_loses_its_own);
+    tcase_add_test(tcase, an_interrupt_cancels_the_training_of_the_batch_model);
+    tcase_add_test(tcase, a_backtest_gives_the_same_folder_on_any_workers);
+    tcase_add_test(tcase, a_stream_and_a_backtest_of_format_1_still_open);
+    return suite;
+}

@@ -1,0 +1,86 @@
+/* Adds `step` to each row. At the parameter "cy" it first makes the mistake that `fault` picks. */
+#include "tests/system/apps/test_plugin.h"
+
+#include <flexps-plugin.h>
+#include <math.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#ifndef TRIAL_ABI
+#define TRIAL_ABI FLEXPS_PLUGIN_ABI
+#endif
+
+static int check_inheritance(struct flexps_call *call)
+{
+    sigset_t blocked;
+    sigprocmask(SIG_BLOCK, NULL, &blocked);
+    if (sigismember(&blocked, SIGTERM) || getenv("TRIAL_SECRET") != NULL)
+        return flexps_fail(call, "inherited a blocked signal or the environment");
+    struct stat file;
+    for (int fd = 4; fd < 256; fd++)
+        if (fstat(fd, &file) == 0)
+            return flexps_fail(call, "inherited descriptor %d", fd);
+    return 0;
+}
+
+static void hang(void)
+{
+    printf("hanging in process %d\n", (int)getpid());
+    for (;;)
+        pause();
+}
+
+static int misbehave(struct flexps_call *call, double *row)
+{
+    switch ((enum trial_fault)call->params[0]) {
+    case TRIAL_NONE:
+        printf("hello from %s\n", call->id);
+        return check_inheritance(call);
+    case TRIAL_CRASH:
+        return raise(SIGSEGV);
+    case TRIAL_EXIT:
+        exit(0);
+    case TRIAL_WRITE:
+        *(volatile double *)call->table = 1;
+        break;
+    case TRIAL_NAN:
+        row[0] = NAN;
+        break;
+    case TRIAL_METRIC:
+        call->metrics[0] = INFINITY;
+        break;
+    case TRIAL_REFUSE:
+    case TRIAL_REFUSE_BESIDE_HANG:
+        return flexps_fail(call, "%zu records are too many", call->record_count);
+    case TRIAL_HANG:
+        hang();
+    }
+    return 0;
+}
+
+static int init(struct flexps_call *call, double *row)
+{
+    row[0] = (double)strlen(call->id);
+    return 0;
+}
+
+static int update(struct flexps_call *call, double *row)
+{
+    row[0] += call->params[1];
+    call->metrics[0] = (double)call->iteration;
+    if (call->params[0] == TRIAL_REFUSE_BESIDE_HANG && strcmp(call->id, "bo") == 0)
+        hang();
+    return strcmp(call->id, "cy") == 0 ? misbehave(call, row) : 0;
+}
+
+const struct flexps_plugin flexps_plugin = {
+    .abi = TRIAL_ABI,
+    .width = 1,
+    .init = init,
+    .update = update,
+    .params = {{.name = "fault"}, {"step", .fallback = 1, .least = 0, .most = 10}},
+    .metrics = {"turns"},
+};

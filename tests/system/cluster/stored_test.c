@@ -1,0 +1,216 @@
+/* What is on disk keeps opening, and mends itself when it was damaged. */
+#include "tests/support/system/cluster.h"
+#include "tests/support/system/jobs.h"
+
+#include "proto/wire/messages.h"
+
+#include <sqlite3.h>
+
+static void copy_fixture(const char *name, const char *to)
+{
+    folder_copy(test_source_path(test_format("tests/fixtures/%s", name)), to);
+}
+
+START_TEST(a_state_folder_of_format_1_still_serves)
+{
+    struct cluster cluster = cluster_new(NULL);
+    copy_fixture("state-1", cluster.state_dir);
+    cluster_start_server(&cluster);
+    assert_member(ctl_json(&cluster, "fetch tiny --output old"), "owner", "demo");
+    assert_tiny_ranks("old");
+    ck_assert_ptr_nonnull(cluster_event(&cluster, "tiny", "job_succeeded"));
+
+    cluster_start_worker(&cluster, 1, NULL);
+    ctl_run(&cluster, 0, "run %s --set units=2", job_tiny());
+    assert_tiny_ranks("tiny-out");
+    ck_assert_uint_eq(json_array_size(ctl_json(&cluster, "jobs")), 2);
+}
+END_TEST
+
+START_TEST(kept_input_of_format_1_outlasts_pruning_and_runs_again)
+{
+    copy_fixture("records-1", "state");
+    command_run(0, "flexpsctl prune --state-dir state");
+    assert_contains(command_run(0, "flexpsctl reproduce tiny --local --state-dir state")->out,
+                    "The digest matched");
+    assert_tiny_ranks("tiny-reproduced");
+}
+END_TEST
+
+START_TEST(a_job_goes_on_from_a_checkpoint_of_format_1)
+{
+    struct cluster cluster = cluster_new(NULL);
+    copy_fixture("checkpoint-1", cluster.state_dir);
+    cluster_start_server(&cluster);
+    cluster_start_shard_server(&cluster);
+    cluster_start_worker(&cluster, 1, NULL);
+    assert_number(ctl_json(&cluster, "wait pets"), "iterations", 30);
+    ck_assert_double_gt(
+        fps_json_number_at(cluster_event(&cluster, "pets", "job_restarted"), "round"), 0);
+    assert_contains(ctl_run(&cluster, 0, "fetch pets")->out, "kitten");
+}
+END_TEST
+
+START_TEST(an_output_folder_of_format_1_is_a_start_and_can_be_replaced)
+{
+    copy_fixture("output-1", "tiny-out");
+    command_run(0, "flexpsctl run %s --local --set init=tiny-out --set iterations=1", job_tiny());
+    assert_number(system_json(test_read("tiny-out/summary.json")), "iterations", 1);
+    assert_tiny_ranks("tiny-out");
+}
+END_TEST
+
+static void assert_state_is_too_new(const char *part)
+{
+    assert_refused(1, part, "flexps-server --state-dir state --listen ipc://server.sock");
+    assert_refused(1, "cannot read; upgrade it", "flexpsctl jobs --local --state-dir state");
+}
+
+START_TEST(a_newer_catalog_is_refused)
+{
+    copy_fixture("state-1", "state");
+    sqlite3 *catalog = NULL;
+    ck_assert_int_eq(sqlite3_open("state/catalog.db", &catalog), SQLITE_OK);
+    ck_assert_int_eq(sqlite3_exec(catalog, "PRAGMA user_version = 99", NULL, NULL, NULL),
+                     SQLITE_OK);
+    sqlite3_close(catalog);
+    assert_state_is_too_new("catalog.db has format 99");
+}
+END_TEST
+
+START_TEST(a_newer_store_or_cache_is_refused)
+{
+    test_write("state/store/format", "flexps store 99\n");
+    assert_state_is_too_new("flexps store 99");
+    assert_refused(78, "flexps store 99",
+                   "flexps-worker --server ipc://nobody.sock --cache-dir state/store");
+}
+END_TEST
+
+START_TEST(a_newer_job_file_or_output_folder_is_refused)
+{
+    assert_refused(2, "version", "flexpsctl run %s --local --set version=99", job_tiny());
+    copy_fixture("output-1", "newer");
+    json_t *summary = system_json(test_read("newer/summary.json"));
+    json_object_set_new(summary, "version", json_integer(99));
+    ck_assert_int_eq(json_dump_file(summary, "newer/summary.json", 0), 0);
+    assert_refused(2, "has format 99", "flexpsctl run tiny.json --local --set init=newer");
+    assert_refused(2, "has format 99", "flexpsctl check tiny.json --set init=newer");
+    assert_refused(2, "has format 99", "flexpsctl run tiny.json --local --output newer");
+}
+END_TEST
+
+/* Damage is met at a different step in each: a plan before all else, a unit only by a worker. */
+enum victims {
+    EVERY_BLOB,
+    ALL_BUT_PLANS,
+    UNITS_ONLY,
+    VICTIMS_COUNT,
+};
+
+static bool is_victim(enum victims victims, const char *path, GBytes *blob)
+{
+    g_autofree char *name = g_path_get_basename(path);
+    struct fps_plan plan = {0};
+    bool is_plan = fps_plan_decode(blob, &plan, NULL);
+    fps_plan_clear(&plan);
+    return victims == UNITS_ONLY
+               ? g_file_test(test_format("cache-w1/blobs/%s", name), G_FILE_TEST_EXISTS)
+               : victims == EVERY_BLOB || !is_plan;
+}
+
+static void damage_blobs(const char *store, enum victims victims)
+{
+    g_auto(GStrv) paths = folder_paths(test_format("%s/blobs", store));
+    unsigned count = 0;
+    for (char **path = paths; *path != NULL; path++) {
+        g_autofree char *data = NULL;
+        gsize size_bytes = 0;
+        ck_assert(g_file_get_contents(*path, &data, &size_bytes, NULL) && size_bytes > 0);
+        g_autoptr(GBytes) blob = g_bytes_new(data, size_bytes);
+        if (!is_victim(victims, *path, blob))
+            continue;
+        data[size_bytes / 2] ^= 1;
+        test_write_bytes(*path, data, size_bytes);
+        count++;
+    }
+    ck_assert_uint_gt(count, 0);
+}
+
+/* Runs the ring, stops the only worker, damages the store, and returns the ring's digest. */
+static const char *run_and_damage(struct cluster *cluster, enum victims victims)
+{
+    const char *digest = cluster_digest(cluster, job_ring(5));
+    command_stop(cluster->workers[0]);
+    damage_blobs(test_format("%s/store", cluster->state_dir), victims);
+    return digest;
+}
+
+START_TEST(a_damaged_cache_heals)
+{
+    struct cluster cluster = cluster_start(1, NULL);
+    const char *digest = cluster_digest(&cluster, job_ring(5));
+    damage_blobs("cache-w1", EVERY_BLOB);
+    ck_assert_str_eq(cluster_digest(&cluster, job_ring(5)), digest);
+    g_auto(GStrv) paths = folder_paths("cache-w1/blobs");
+    for (char **path = paths; *path != NULL; path++) {
+        g_autofree char *data = NULL;
+        gsize size_bytes = 0;
+        ck_assert(g_file_get_contents(*path, &data, &size_bytes, NULL));
+        struct fps_digest found = fps_digest_of(data, size_bytes);
+        struct fps_digest_text name = fps_digest_text(&found);
+        assert_contains(*path, name.hex);
+    }
+}
+END_TEST
+
+START_TEST(a_damaged_store_heals_in_one_local_run)
+{
+    struct cluster cluster = cluster_start(1, NULL);
+    const char *digest = run_and_damage(&cluster, (enum victims)_i);
+    command_stop(cluster.server);
+    struct command *run = command_run(0, "flexpsctl run %s --local --state-dir %s --json",
+                                      job_ring(5), cluster.state_dir);
+    ck_assert_str_eq(summary_digest(system_json(run->out)), digest);
+}
+END_TEST
+
+START_TEST(a_damaged_store_heals_for_a_detached_job)
+{
+    struct cluster cluster = cluster_start(1, NULL);
+    const char *digest = run_and_damage(&cluster, (enum victims)_i);
+    cluster_start_worker(&cluster, 1, NULL);
+    const char *id = cluster_submit(&cluster, job_ring(5));
+    ck_assert_str_eq(summary_digest(ctl_json(&cluster, "wait %s", id)), digest);
+    ctl_run(&cluster, 0, "fetch %s", id);
+}
+END_TEST
+
+START_TEST(a_damaged_model_is_never_delivered)
+{
+    copy_fixture("state-1", "state");
+    damage_blobs("state/store", ALL_BUT_PLANS);
+    assert_refused(4, "was damaged", "flexpsctl fetch tiny --local --state-dir state");
+    ck_assert(!g_file_test("tiny-out", G_FILE_TEST_EXISTS));
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("stored");
+    TCase *formats = system_case(suite, "formats");
+    tcase_add_test(formats, a_state_folder_of_format_1_still_serves);
+    tcase_add_test(formats, kept_input_of_format_1_outlasts_pruning_and_runs_again);
+    tcase_add_test(formats, a_job_goes_on_from_a_checkpoint_of_format_1);
+    tcase_add_test(formats, an_output_folder_of_format_1_is_a_start_and_can_be_replaced);
+    tcase_add_test(formats, a_newer_catalog_is_refused);
+    tcase_add_test(formats, a_newer_store_or_cache_is_refused);
+    tcase_add_test(formats, a_newer_job_file_or_output_folder_is_refused);
+
+    TCase *damage = system_case(suite, "damage");
+    tcase_add_test(damage, a_damaged_cache_heals);
+    tcase_add_loop_test(damage, a_damaged_store_heals_in_one_local_run, 0, VICTIMS_COUNT);
+    tcase_add_loop_test(damage, a_damaged_store_heals_for_a_detached_job, 0, VICTIMS_COUNT);
+    tcase_add_test(damage, a_damaged_model_is_never_delivered);
+    return suite;
+}

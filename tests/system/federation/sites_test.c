@@ -1,0 +1,204 @@
+/* Federated sites as real workers: what leaves them, and their coming and going. */
+#include "tests/support/data/gaussian_blobs.h"
+#include "tests/support/system/cluster.h"
+#include "tests/support/system/jobs.h"
+#include "tests/support/system/recording_proxy.h"
+
+static struct command *start_site(const struct cluster *cluster, const char *url, const char *name,
+                                  const char *path)
+{
+    struct command *site =
+        command_start("flexps-worker --server %s --token-file %s/worker.token --name %s --threads "
+                      "1 --cache-dir cache-%s --dataset d=%s",
+                      url, cluster->state_dir, name, name, path);
+    command_await_text(site, "joined");
+    return site;
+}
+
+static struct command *cloud_site(const struct cluster *cluster, const char *name,
+                                  const char *classes)
+{
+    return start_site(cluster, cluster->url, name,
+                      clouds_write(test_format("%s.csv", name), 300, classes));
+}
+
+static const char *federated_job(const char *input, const char *members)
+{
+    return test_write(
+        "job.json",
+        clouds_job("linear", test_format("'input': {'dataset': 'd'%s}, %s", input, members)));
+}
+
+/* The same file with its first two columns swapped. */
+static const char *reorder(const char *path)
+{
+    g_autoptr(GRegex) first_two = g_regex_new("^([^,\n]*),([^,\n]*)", G_REGEX_MULTILINE, 0, NULL);
+    g_autofree char *text = g_regex_replace(first_two, test_read(path), -1, 0, "\\2,\\1", 0, NULL);
+    return test_write("reordered.csv", text);
+}
+
+struct traffic {
+    size_t sent_bytes;
+    unsigned exposed; /* records of which two neighbouring values are there, in any form */
+};
+
+static bool holds(GBytes *wire, const void *part, size_t size_bytes)
+{
+    return memmem(g_bytes_get_data(wire, NULL), g_bytes_get_size(wire), part, size_bytes) != NULL;
+}
+
+static bool exposes(GBytes *wire, const char *line)
+{
+    char *at = NULL;
+    double wide[2] = {g_ascii_strtod(line, &at), 0};
+    wide[1] = g_ascii_strtod(at + 1, &at);
+    float narrow[2] = {(float)wide[0], (float)wide[1]};
+    return holds(wire, line, (size_t)(at - line)) || holds(wire, wide, sizeof wide) ||
+           holds(wire, narrow, sizeof narrow);
+}
+
+/* Of the only worker, while it runs a job with this input. */
+static struct traffic watch(const char *path, const char *input, int status)
+{
+    struct cluster cluster = cluster_start(0, NULL);
+    tap *relay = tap_open(cluster.tcp_url);
+    struct command *site = start_site(&cluster, tap_url(relay), "clinic", path);
+    ctl_run(
+        &cluster, status, "run %s",
+        test_write("job.json",
+                   clouds_job("mlp", test_format("'input': {%s}, 'iterations': 3, 'test': "
+                                                 "{'holdout_every': 5}, 'params': {'hidden': 4}",
+                                                 input))));
+    command_stop(site);
+    struct traffic traffic = {0};
+    g_autoptr(GBytes) wire = tap_close(relay, &traffic.sent_bytes);
+    ck_assert(holds(wire, "clinic", strlen("clinic")));
+    ck_assert(strstr(input, "dataset") == NULL || (!holds(wire, "secret", strlen("secret"))));
+    g_auto(GStrv) lines = g_strsplit(test_read(path), "\n", 202);
+    for (unsigned i = 1; i <= 200; i++)
+        traffic.exposed += exposes(wire, lines[i]);
+    return traffic;
+}
+
+START_TEST(no_record_is_on_the_wire_and_the_traffic_does_not_grow_with_them)
+{
+    const char *few = clouds_write("secret-few.csv", 200, "ab"),
+               *many = clouds_write("secret-many.csv", 20000, "ab");
+    struct traffic small = watch(few, "'dataset': 'd'", 0),
+                   large = watch(many, "'dataset': 'd'", 0);
+    ck_assert_uint_eq(small.exposed + large.exposed, 0);
+    ck_assert_uint_lt(large.sent_bytes, 20000); /* under a byte for each record */
+    ck_assert_uint_eq(watch(few, test_format("'path': '%s'", few), 0).exposed, 200);
+}
+END_TEST
+
+START_TEST(a_bad_record_is_quoted_in_the_log_of_its_site_alone)
+{
+    const char *good = test_read(clouds_write("good.csv", 200, "ab"));
+    const char *path = test_write("secret.csv", test_format("%s1,2,secret,4,5,6,7,8,a\n", good));
+    ck_assert_uint_eq(watch(path, "'dataset': 'd'", 1).exposed, 0);
+}
+END_TEST
+
+START_TEST(sites_share_a_schema_whatever_their_order_of_columns_and_their_classes)
+{
+    const char *job = federated_job(
+        "", test_format("'test': {'path': '%s'}", clouds_write("test.csv", 500, "abc")));
+    const char *a = clouds_write("a.csv", 300, "ab"), *b = clouds_write("b.csv", 500, "bc");
+    json_t *plain = system_json(
+        command_run(0, "flexpsctl run %s --local --json --dataset a=%s --dataset b=%s", job, a, b)
+            ->out);
+    const char *weights = test_read("job-out/weights.tsv");
+    json_t *swapped =
+        system_json(command_run(0, "flexpsctl run %s --local --json --dataset a=%s --dataset b=%s",
+                                job, a, reorder(b))
+                        ->out);
+    ck_assert_double_gt(fps_json_number_at(plain, "metrics.test_accuracy"), 0.9);
+    ck_assert_double_eq_tol(fps_json_number_at(swapped, "metrics.objective"),
+                            fps_json_number_at(plain, "metrics.objective"), 1e-3);
+    assert_contains(weights, "\ta\tb\tc\n");
+    assert_contains(command_run(0, "flexpsctl predict job-out test.csv")->out, "\tc\n");
+}
+END_TEST
+
+START_TEST(a_site_that_does_not_fit_is_named)
+{
+    struct cluster cluster = cluster_start(0, NULL);
+    cloud_site(&cluster, "north", "ab");
+    cloud_site(&cluster, "south", "ab");
+    start_site(&cluster, cluster.url, "odd", test_write("odd.csv", "f0,f1,label\n1,2,a\n3,4,b\n"));
+    const char *complaint =
+        ctl_run(&cluster, 1, "run %s", federated_job("", "'iterations': 2"))->err;
+    assert_contains(complaint, "site odd");
+    assert_contains(complaint, "it has no column \"f2\"");
+
+    json_t *summary = ctl_json(&cluster, "run %s",
+                               federated_job(", 'sites': ['north', 'south']", "'iterations': 2"));
+    assert_member(summary, "state", "succeeded");
+    g_autofree char *excluded = json_dumps(fps_json_at(summary, "excluded_sites"), 0);
+    assert_contains(excluded, "odd");
+}
+END_TEST
+
+static void await_counted(const struct cluster *cluster, const char *id, const char *site)
+{
+    AWAIT(fps_json_number_at(
+              system_json_find(fps_json_at(cluster_await_rounds(cluster, id, 1), "workers"), "name",
+                               site),
+              "counted") > 0);
+}
+
+START_TEST(sites_come_and_go_and_outlast_the_server)
+{
+    struct cluster cluster = cluster_start(1, "\"lease_seconds\": 1");
+    struct command *north = cloud_site(&cluster, "north", "ab");
+    const char *id = cluster_submit(
+        &cluster, federated_job("", "'iterations': 1e9, 'checkpoint_seconds': 0.05"));
+    await_counted(&cluster, id, "north");
+    cloud_site(&cluster, "south", "b");
+    await_counted(&cluster, id, "south");
+    command_kill(north);
+    cloud_site(&cluster, "stranger", "az");
+    AWAIT(strstr(ctl_run(&cluster, 0, "events %s", id)->out, "the class \"z\"") != NULL);
+    double rounds = fps_json_number_at(cluster_await_rounds(&cluster, id, 1), "rounds");
+    cluster_await_checkpoint(&cluster, id, rounds + 10);
+
+    command_kill(cluster.server);
+    cluster_start_server(&cluster);
+    cloud_site(&cluster, "north", "ab");
+    await_counted(&cluster, id, "north");
+    await_counted(&cluster, id, "south");
+    ctl_run(&cluster, 0, "cancel %s", id);
+}
+END_TEST
+
+START_TEST(choices_made_by_speed_are_reproduced_and_reported)
+{
+    struct cluster cluster = cluster_start(0, NULL);
+    for (const char *name = "abcd"; *name != '\0'; name++)
+        cloud_site(&cluster, test_format("%c", *name), "xy");
+    json_t *first = ctl_json(
+        &cluster, "run %s",
+        federated_job("",
+                      "'select': {'policy': 'utility', 'count': 2}, 'params': {'proximal': 0.1}"));
+    ck_assert(json_is_false(fps_json_at(first, "bit_identical")));
+    ck_assert_str_eq(
+        summary_digest(ctl_json(&cluster, "reproduce %s", fps_json_text_at(first, "id"))),
+        summary_digest(first));
+    command_run(0, "flexpsctl report job-out");
+    assert_contains(test_read("job-out/report.html"), "objective");
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("federated sites");
+    TCase *all = system_case(suite, "all");
+    tcase_add_test(all, no_record_is_on_the_wire_and_the_traffic_does_not_grow_with_them);
+    tcase_add_test(all, a_bad_record_is_quoted_in_the_log_of_its_site_alone);
+    tcase_add_test(all, sites_share_a_schema_whatever_their_order_of_columns_and_their_classes);
+    tcase_add_test(all, a_site_that_does_not_fit_is_named);
+    tcase_add_test(all, sites_come_and_go_and_outlast_the_server);
+    tcase_add_test(all, choices_made_by_speed_are_reproduced_and_reported);
+    return suite;
+}

@@ -1,0 +1,160 @@
+/* flexpsctl tables, and tables on disk. */
+#include "common/base/random.h"
+#include "tests/support/system/client.h"
+#include "tests/support/system/jobs.h"
+
+#include <glob.h>
+
+enum {
+    ROWS = 3000,
+    WIDTH = 3,
+    MAX_BYTES = ROWS * WIDTH * 8,
+};
+
+/* Any finite bits at all. */
+static void fill_at_random(uint64_t *words)
+{
+    struct fps_random random = {1};
+    for (size_t i = 0; i < MAX_BYTES / sizeof *words; i++)
+        words[i] = fps_random_next(&random) &
+                   ~(i % 2 ? UINT64_C(0x4000000040000000) : UINT64_C(0x0100000001000000));
+}
+
+START_TEST(a_saved_table_loads_to_the_same_bits)
+{
+    static uint64_t values[MAX_BYTES / 8], loaded[MAX_BYTES / 8];
+    fill_at_random(values);
+    struct cluster cluster = client_cluster(2, NULL);
+    for (int sparse = 0; sparse <= 1; sparse++) {
+        g_autofree uint64_t *keys = sparse ? client_keys(ROWS) : NULL;
+        struct flexps_spec spec = {WIDTH, sparse ? 0 : ROWS, .type = (uint64_t)_i};
+        g_autoptr(flexps_table) table = client_create(&cluster, "t", spec);
+        MUST(flexps_assign(table, KEYS(table, keys, ROWS), values, NULL));
+        for (int npy = 0; npy <= 1; npy++) {
+            const char *file = npy ? "t.npy" : "t.tsv";
+            assert_number(ctl_json(&cluster, "tables save t %s", file), "rows", ROWS);
+            ctl_run(&cluster, 0, "tables load copy %s", file);
+            g_autoptr(flexps_table) copy = client_create(&cluster, "copy", spec);
+            MUST(flexps_pull(copy, KEYS(copy, keys, ROWS), loaded, NULL));
+            ck_assert(memcmp(values, loaded, _i == FLEXPS_FLOAT32 ? MAX_BYTES / 2 : MAX_BYTES) ==
+                      0);
+            ctl_run(&cluster, 0, "tables drop copy");
+        }
+        assert_contains(ctl_run(&cluster, 0, "tables")->out, sparse ? "sparse" : "dense");
+        ctl_run(&cluster, 0, "tables drop t");
+    }
+    ck_assert(!g_file_test(test_format("%s/tables/t", cluster.state_dir), G_FILE_TEST_EXISTS));
+}
+END_TEST
+
+#define CLEAN                                                                                      \
+    "key\tfloat32_1\tfloat32_2\n7\t1.500000000e+00\t-2.000000000e+00\n9\t3.000000000e+00\t4."      \
+    "250000000e+00\n"
+
+START_TEST(text_loads_as_people_save_it)
+{
+    static const char *const texts[] = {
+        "\xef\xbb\xbfKey,a,b\r\n9,3,4.25\r\n\r\n7,1.5,-2",
+        "key;a;b\n7;1,5;-2\n9;3;4,25\n",
+        "# exported\n\"key\",\"a\",\"b\",\n\"7\", 1.5 ,-2,\n9,0,0,\n9,3,4.25,\n",
+    };
+    struct cluster cluster = client_cluster(1, NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
+        ctl_run(&cluster, 0, "tables load t%zu %s", i, test_write("rows.csv", texts[i]));
+        ck_assert_str_eq(ctl_run(&cluster, 0, "tables save t%zu -", i)->out, CLEAN);
+    }
+    flexps_close(client_create(&cluster, "bare", (struct flexps_spec){.width = 2}));
+    ctl_run(&cluster, 0, "tables load bare %s", test_write("rows.txt", "7 1.5 -2\n9 3 4.25\n"));
+    ck_assert_str_eq(ctl_run(&cluster, 0, "tables save bare -")->out, CLEAN);
+}
+END_TEST
+
+START_TEST(a_bad_file_is_named_and_changes_nothing)
+{
+    static const struct {
+        const char *table, *file, *text, *complaint;
+    } cases[] = {
+        {"t", "a.tsv", "key\ta\tb\n7\t0\t0\n9\t1\tNaN\n", "a.tsv:3: \"NaN\" is not a number"},
+        {"t", "a.tsv", "key\ta\tb\n7\t0\t0\n9\t1\t1e39\n", "of the type float32"},
+        {"t", "a.tsv", "key\ta\tb\n7\t0\t0\n9.5\t1\t1\n", "\"9.5\" is not a key"},
+        {"t", "a.tsv", "key\ta\tb\n7\t0\t0\n8\t0\t0\n9\t1\n", "expected 3 fields, not 2"},
+        {"t", "a.tsv", "key\ta\n7\t0\n", "the width 2, not 1"},
+        {"t", "a.npy", "key\ta\n7\t0\n and more", "not a .npy file"},
+        {"new", "a.tsv", "7\t0\t0\n", "whether the first column holds keys"},
+        {"new", "a.tsv", "", "is empty"},
+    };
+    struct cluster cluster = client_cluster(1, NULL);
+    ctl_run(&cluster, 0, "tables load t %s", test_write("clean.tsv", CLEAN));
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+        assert_refused(2, cases[i].complaint, "%s",
+                       ctl_line(&cluster, "tables load %s %s", cases[i].table,
+                                test_write(cases[i].file, cases[i].text)));
+    ctl_run(&cluster, 0, "tables load wide clean.tsv --type float64");
+    ctl_run(&cluster, 0, "tables save wide wide.npy");
+    assert_refused(2, "--type float32 converts it", "%s",
+                   ctl_line(&cluster, "tables load t wide.npy"));
+    ctl_run(&cluster, 0, "tables load t wide.npy --type float32");
+    assert_refused(2, "int64 cannot hold", "%s",
+                   ctl_line(&cluster, "tables load new wide.npy --type int64"));
+    assert_refused(4, "no such table", "%s", ctl_line(&cluster, "tables drop new"));
+    assert_refused(2, "usage", "%s", ctl_line(&cluster, "tables save t"));
+    ck_assert_str_eq(ctl_run(&cluster, 0, "tables save t -")->out, CLEAN);
+}
+END_TEST
+
+static struct cluster start_on_fixture(void)
+{
+    struct cluster cluster = cluster_new(NULL);
+    folder_copy(test_source_path("tests/fixtures/tables-1"), cluster.state_dir);
+    return cluster;
+}
+
+/* Each table has had one step of Adam at the key 3, which carries on without a further gradient. */
+START_TEST(tables_of_format_1_open_with_what_their_optimizer_remembers)
+{
+    struct cluster cluster = start_on_fixture();
+    cluster_start_server(&cluster);
+    assert_member(client_listed(&cluster, "dense"), "state", "stored");
+    for (int sparse = 0; sparse <= 1; sparse++) {
+        g_autoptr(flexps_table) table = client_open((struct flexps_options){.server = cluster.url},
+                                                    sparse ? "sparse" : "dense");
+        ck_assert_float_eq(client_get(table, 2), 2.06591034F);
+        ck_assert_float_eq(client_get(table, 3), -0.681325316F);
+        MUST(client_add(table, 3, 0));
+        ck_assert_float_eq_tol(client_get(table, 3), -0.681325316F - 0.5F * 0.67005F, 1e-4F);
+    }
+}
+END_TEST
+
+START_TEST(a_damaged_table_says_so_and_can_be_dropped)
+{
+    struct cluster cluster = start_on_fixture();
+    glob_t shards;
+    ck_assert_int_eq(
+        glob(test_format("%s/tables/dense/blobs/*", cluster.state_dir), 0, NULL, &shards), 0);
+    test_write(shards.gl_pathv[0], "rot");
+    globfree(&shards);
+    test_write(test_format("%s/tables/sparse/manifest", cluster.state_dir), "rot");
+    cluster_start_server(&cluster);
+    assert_member(client_listed(&cluster, "sparse"), "state", "damaged");
+    assert_refused(1, "is damaged", "%s", ctl_line(&cluster, "tables save sparse -"));
+    assert_refused(1, "shard 0 of its checkpoint is damaged", "%s",
+                   ctl_line(&cluster, "tables save dense -"));
+    ctl_run(&cluster, 0, "tables drop sparse");
+    ctl_run(&cluster, 0, "tables drop dense");
+    ck_assert_uint_eq(json_array_size(ctl_json(&cluster, "tables")), 0);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("tables");
+    TCase *all = system_case(suite, "tables");
+    tcase_add_loop_test(all, a_saved_table_loads_to_the_same_bits, FLEXPS_FLOAT32,
+                        FLEXPS_INT64 + 1);
+    tcase_add_test(all, text_loads_as_people_save_it);
+    tcase_add_test(all, a_bad_file_is_named_and_changes_nothing);
+    tcase_add_test(all, tables_of_format_1_open_with_what_their_optimizer_remembers);
+    tcase_add_test(all, a_damaged_table_says_so_and_can_be_dropped);
+    return suite;
+}

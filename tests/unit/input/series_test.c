@@ -1,0 +1,174 @@
+/* From dates and files to the rows that a model sees. */
+#include "apps/forecast/model.h"
+#include "tests/support/data/series.h"
+
+#include <math.h>
+
+#define ISO (FPS_DATE_HAS_CLOCK | FPS_DATE_HAS_T)
+
+static const char *const dates[][2] = {
+    {"2026-01-31", "2026-01-31T00:00:00"},
+    {"2026/1/31 18:30", "2026-01-31T18:30:00"},
+    {"20260131T183005Z", "2026-01-31T18:30:05"},
+    {"2026-02", "2026-02-01T00:00:00"},
+    {"31.01.2026 18:30:05,25", "2026-01-31T18:30:05.25"},
+    {"02/03/69", "1969-03-02T00:00:00"},
+    {"31-Jan-26", "2026-01-31T00:00:00"},
+    {"January 31, 2026, 12:05 AM", "2026-01-31T00:05:00"},
+    {"Sat, 31 Jan 2026 6:30 pm GMT", "2026-01-31T18:30:00"},
+    {"2024-02-29T23:30:00-01:30", "2024-03-01T01:00:00"},
+    {"2026-02-29", NULL},
+    {"2026-01-31 18:61", NULL},
+    {"2026-01-31 13:00 PM", NULL},
+    {"2026-01-31 noon", NULL},
+    {"12.5", NULL},
+    {"", NULL},
+};
+
+START_TEST(a_date_is_read_in_its_common_spellings)
+{
+    double time = fps_date_parse(fps_text_field(dates[_i][0]), FPS_DAY_FIRST, NULL);
+    ck_assert_pstr_eq(isnan(time) ? NULL : test_format("%s", fps_date_format(time, ISO).text),
+                      dates[_i][1]);
+}
+END_TEST
+
+START_TEST(a_step_of_a_month_goes_by_the_calendar)
+{
+    static const char *const pairs[][2] = {
+        {"2026-01-15", "2026-02-15"}, {"2026-01-31", "2026-02-28"}, {"2026-02-28", "2026-03-31"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(pairs); i++) {
+        double time = fps_date_parse(fps_text_field(pairs[i][0]), FPS_DAY_FIRST, NULL);
+        struct fps_date_text next =
+            fps_date_format(fps_date_advance(time, FPS_MONTH_SECONDS, 1), 0);
+        ck_assert_str_eq(next.text, pairs[i][1]);
+    }
+}
+END_TEST
+
+/* The rows of a history, as "time=label,other", with a * before each that is not learned from. */
+static const char *rows_of(const char *text, const char *input, const char *params)
+{
+    g_autoptr(GError) error = NULL;
+    test_write("history.csv", text);
+    g_autoptr(direct) run = direct_new(
+        series_job(input, test_format(", 'iterations': 1, 'params': {'lags': 1%s}", params)),
+        &error);
+    g_auto(fps_forecaster) model = {0};
+    if (run == NULL || !direct_run(run, test_path("out"), &error) ||
+        !fps_forecaster_load(&model, run->job, test_path("out"), &error))
+        return test_format("%s", error->message);
+    g_autoptr(GString) rows = g_string_new(NULL);
+    for (size_t r = 0; r < model.recent.rows.count; r++) {
+        const struct fps_sample_row *row = fps_samples_at(model.recent.rows, r);
+        g_string_append_printf(rows, " %s%s",
+                               fps_sample_row_is(row, FPS_SAMPLE_LABELLED) ? "" : "*",
+                               fps_series_format_time(&model.format, row->time).text);
+        for (size_t c = 0; c < model.scaling.columns; c++)
+            g_string_append_printf(rows, "%c%g", c == 0 ? '=' : ',', row->values[c]);
+    }
+    return test_format("%s", rows->str + 1);
+}
+
+#define DAYS "2026-01-12=5,0.5 2026-01-13=7,2 2026-01-14=6,1"
+#define AMBIGUOUS "d,y\n01/02/2026,5\n01/03/2026,7\n01/04/2026,6\n"
+
+static const struct {
+    const char *text, *input, *params, *rows;
+} files[] = {
+    {"d,x,y\n2026-01-12,0.5,5\n2026-01-13,2,7\n2026-01-14,1,6\n", "", "", DAYS},
+    {"\xef\xbb\xbfx;d;y\r\n0,5;12.01.2026;5\r\n2;13.01.2026;7\r\n1;14.01.2026;6", "", "", DAYS},
+    {"1/14/2026\t1\t6\n1/13/2026\t2\t7\n1/12/2026\t0.5\t5\n", "", "", DAYS},
+    {"d,y,site,x\n12 Jan 2026,5,a,0.5\n13 Jan 2026,7,a,2\n14 Jan 2026,6,a,1\n",
+     ", 'columns': {'label': 'y'}", "", DAYS},
+    {"d,x,v,note\n2026-01-12,0.5,5,ok\n2026-01-13,2,7,\n2026-01-14,1,6,ok\n", "", "", DAYS},
+    {"y\n5\n7\n6\n", "", "", "1=5 2=7 3=6"},
+    {"at,y\n10,5\n20,7\n30,6\n", ", 'columns': {'time': 'at'}", "", "10=5 20=7 30=6"},
+    {AMBIGUOUS, "", ", 'dates': 'day-first'", "2026-02-01=5 2026-03-01=7 2026-04-01=6"},
+    {AMBIGUOUS, "", ", 'dates': 'month-first'", "2026-01-02=5 2026-01-03=7 2026-01-04=6"},
+    /* Quarters, which are 13 weeks too, and 30 days, which are no month. */
+    {"d,y\n2020-01-01,1\n2020-04-01,2\n2020-07-01,3\n2020-10-01,4\n2021-04-01,5\n", "", "",
+     "2020-01-01=1 2020-04-01=2 2020-07-01=3 2020-10-01=4 *2021-01-01=4 2021-04-01=5"},
+    {"d,y\n2020-01-01,1\n2020-01-31,2\n2020-03-01,3\n2020-04-30,4\n", "", "",
+     "2020-01-01=1 2020-01-31=2 2020-03-01=3 *2020-03-31=3 2020-04-30=4"},
+    /* A gap, empty cells and a repeat. */
+    {"time,x,y\n1,4,5\n2,NA,7\n4,3,\n5,8,6\n5,0,0\n6,1,2\n", "", "",
+     "1=5,4 2=7,4 *3=7,4 *4=7,3 5=6,8 6=2,1"},
+    {"time,y\n1,5\n2,7\n3,6\n1000000000,8\n", "", "",
+     "1=5 2=7 3=6 *999999998=6 *999999999=6 1000000000=8"},
+    {"date,y\n2026-01-12,5\n2026-01-12,7\n2026-01-13,6\n2026-01-13,8\n", "", "",
+     "2026-01-12=5 2026-01-12=7 2026-01-13=6 2026-01-13=8"},
+    {"time,y\n1,5\n2,7\n3,6x\n4,8\n5,9\n", ", 'on_error': 'skip'", "", "1=5 2=7 *3=7 4=8 5=9"},
+};
+
+START_TEST(a_file_gives_these_rows)
+{
+    ck_assert_str_eq(rows_of(files[_i].text, files[_i].input, files[_i].params), files[_i].rows);
+}
+END_TEST
+
+static const char *const bad_files[][2] = {
+    {AMBIGUOUS, "could have either the day or the month first; set params.dates"},
+    {"d,y\n13/01/2026,5\n01/14/2026,7\n15/01/2026,6\n", "day first in some places"},
+    {"d,y\n2026-01-12,5\n2026-01-13,7\n2026-01-32,6\n",
+     "history.csv:4: \"2026-01-32\" is not a date"},
+    {"time,y\n1,5\n2,7\n3,6x\n", "history.csv:4: \"6x\" is not a number (column 2, y)"},
+    {"time,y\n1,5\n2,7\n3,1e200\n", "is too large"},
+    {"time,x,y\n1,4,5\n2,7\n3,1,6\n4,2,2\n", "history.csv:3: "},
+    {"time,x,y\n1,4,\n2,7,\n3,1,\n", "has no value at all"},
+};
+
+START_TEST(a_bad_file_is_refused_with_the_cause)
+{
+    assert_contains(rows_of(bad_files[_i][0], "", ""), bad_files[_i][1]);
+}
+END_TEST
+
+static const struct fps_scaling plain = {
+    .net.steps = 2, .columns = 1, .horizon = 1, .step = 1, .keeps_time = true};
+
+static enum fps_arrival arrive(fps_sample_buffer *timeline, double time)
+{
+    return fps_sample_buffer_add(timeline, (double[]){time, 0});
+}
+
+START_TEST(a_wrong_clock_costs_one_good_record)
+{
+    g_auto(fps_sample_buffer) timeline = {.rows.scaling = &plain};
+    ck_assert_int_eq(arrive(&timeline, 1), FPS_ON_TIME);
+    ck_assert_int_eq(arrive(&timeline, 1), FPS_REPEATED);
+    for (int time = 9000; time < 9100; time += 1 + time % 2 * 20)
+        ck_assert_int_eq(arrive(&timeline, time), FPS_ON_TIME);
+    ck_assert_int_eq(arrive(&timeline, 2), FPS_LATE);
+    for (int time = 3; time < 10; time++)
+        ck_assert_int_eq(arrive(&timeline, time), FPS_ON_TIME);
+    /* Records that are sent again never take it back. */
+    for (int time = 0; time < 9; time++)
+        ck_assert_int_eq(arrive(&timeline, time), FPS_LATE);
+}
+END_TEST
+
+START_TEST(a_bounded_timeline_keeps_its_last_rows)
+{
+    g_auto(fps_sample_buffer) timeline = {.rows.scaling = &plain, .max = 10};
+    for (int time = 1; time <= 1000; time++) {
+        arrive(&timeline, time);
+        ck_assert_double_eq(fps_samples_at(fps_samples_last(timeline.rows, 10), 0)->time,
+                            MAX(time - 9, 1));
+    }
+    ck_assert_uint_le(timeline.capacity, 20);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("series");
+    TCase *tcase = test_case(suite, "series");
+    tcase_add_loop_test(tcase, a_date_is_read_in_its_common_spellings, 0, G_N_ELEMENTS(dates));
+    tcase_add_test(tcase, a_step_of_a_month_goes_by_the_calendar);
+    tcase_add_loop_test(tcase, a_file_gives_these_rows, 0, G_N_ELEMENTS(files));
+    tcase_add_loop_test(tcase, a_bad_file_is_refused_with_the_cause, 0, G_N_ELEMENTS(bad_files));
+    tcase_add_test(tcase, a_wrong_clock_costs_one_good_record);
+    tcase_add_test(tcase, a_bounded_timeline_keeps_its_last_rows);
+    return suite;
+}
