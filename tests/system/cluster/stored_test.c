@@ -51,6 +51,22 @@ START_TEST(a_job_goes_on_from_a_checkpoint_of_format_1)
 }
 END_TEST
 
+/* The checkpoint is from the second of three values of l2. Without its L-BFGS history the job would
+ * take other steps, and without the sweep's best metrics it would keep another model. */
+START_TEST(a_sweep_goes_on_from_the_solver_state_in_a_checkpoint_of_format_1)
+{
+    struct cluster cluster = cluster_new(NULL);
+    copy_fixture("checkpoint-1-lbfgs", cluster.state_dir);
+    cluster_start_server(&cluster);
+    cluster_start_worker(&cluster, 1, NULL);
+    json_t *summary = ctl_json(&cluster, "wait svm");
+    assert_number(cluster_event(&cluster, "svm", "job_restarted"), "round", 517);
+    assert_number(summary, "rounds", 1270);
+    ck_assert_double_eq_tol(fps_json_number_at(summary, "metrics.objective"), 11.8294872613865,
+                            1e-9);
+}
+END_TEST
+
 START_TEST(an_output_folder_of_format_1_is_a_start_and_can_be_replaced)
 {
     copy_fixture("output-1", "tiny-out");
@@ -202,6 +218,7 @@ Suite *test_suite(void)
     tcase_add_test(formats, a_state_folder_of_format_1_still_serves);
     tcase_add_test(formats, kept_input_of_format_1_outlasts_pruning_and_runs_again);
     tcase_add_test(formats, a_job_goes_on_from_a_checkpoint_of_format_1);
+    tcase_add_test(formats, a_sweep_goes_on_from_the_solver_state_in_a_checkpoint_of_format_1);
     tcase_add_test(formats, an_output_folder_of_format_1_is_a_start_and_can_be_replaced);
     tcase_add_test(formats, a_newer_catalog_is_refused);
     tcase_add_test(formats, a_newer_store_or_cache_is_refused);
