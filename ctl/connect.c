@@ -1,7 +1,9 @@
+#include "ctl/connect.h"
+
 #include "common/os/daemon.h"
-#include "ctl/ctl.h"
 #include "ctl/federation/client.h"
 #include "ctl/launch/local.h"
+#include "ctl/options.h"
 #include "ctl/ui/print.h"
 #include "proto/net/address.h"
 
@@ -11,12 +13,6 @@ enum {
 
     HOLD_AGAIN_MS = 50,
 };
-
-static const char *flag_or_environment(const char *flag, const char *variable)
-{
-    const char *value = flag != NULL ? flag : g_getenv(variable);
-    return value != NULL && (flag != NULL || *value != '\0') ? value : NULL;
-}
 
 json_t *fps_ctl_call_json(fps_ctl *ctl, enum fps_method method, GError **error)
 {
@@ -67,14 +63,6 @@ static bool advise(GError **error, const char *url)
         fps_set_error(error, FPS_UNREACHABLE, "%s; %s", cause->message, advice);
     }
     return false;
-}
-
-struct fps_ctl_target fps_ctl_target(const fps_ctl *ctl)
-{
-    return (struct fps_ctl_target){
-        flag_or_environment(ctl->options.server, "FLEXPS_SERVER"),
-        flag_or_environment(ctl->options.token_file, "FLEXPS_TOKEN_FILE"),
-        flag_or_environment(ctl->options.tls_dir, "FLEXPS_TLS_DIR")};
 }
 
 fps_client *fps_ctl_dial(const fps_ctl *ctl, GError **error)

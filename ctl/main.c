@@ -1,5 +1,7 @@
 #include "common/base/log.h"
 #include "common/os/daemon.h"
+#include "ctl/command_line.h"
+#include "ctl/connect.h"
 #include "ctl/options.h"
 #include "ctl/ui/interrupt.h"
 #include "ctl/ui/print.h"
@@ -19,7 +21,7 @@ int main(G_GNUC_UNUSED int argc, char **argv)
 
     fps_ctl ctl = {0};
     g_autoptr(GError) error = NULL;
-    const struct fps_command *command = fps_options_parse(&ctl, argv, &error);
+    const struct fps_command *command = fps_command_line_parse(&ctl, argv, &error);
     if (command != NULL && command->run(&ctl, &error) && (fflush(stdout) != 0 || ferror(stdout)))
         fps_set_errno(&error, FPS_FAILED, "cannot write to stdout");
     fps_ctl_disconnect(&ctl);

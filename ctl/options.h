@@ -1,17 +1,33 @@
-/* The command line of flexpsctl: one table of commands and one of options. */
+/* The table of the command-line options of flexpsctl, and readers of their values. */
 #pragma once
 
 #include "ctl/ctl.h"
 
-struct fps_command {
-    const char *name;
-    const char *arguments; /* as in the usage; one in brackets may be left out */
-    const char *options;   /* the names of those that it takes besides the global ones */
-    fps_command_fn *run;
-    const char *summary;
-};
+/* A parser that fills ctl->options. It accepts the global options and those in `names`, which are
+ * separated by spaces. */
+GOptionContext *fps_options_new_context(fps_ctl *ctl, const char *usage, const char *names);
 
-/* Fills `ctl`. Exits after --help or --version. */
-const struct fps_command *fps_options_parse(fps_ctl *ctl, char **argv, GError **error);
-
+/* Frees the options and the arguments. */
 void fps_options_clear(fps_ctl *ctl);
+
+/* Those of the named options that were given, as an object. A value is JSON, or else a string. */
+json_t *fps_options_given(const fps_ctl *ctl, const char *names);
+
+/* Reads an option's value, leaving `value` alone if `text` is NULL. Errors name the option. */
+bool fps_option_count(const char *name, const char *text, uint64_t min, uint64_t max,
+                      uint64_t *value, GError **error);
+
+/* Refuses a path that is not a folder. NULL passes. */
+bool fps_option_folder(const char *name, const char *path, GError **error);
+
+/* --timeout, or infinity. */
+bool fps_option_timeout(const fps_ctl *ctl, double *seconds, GError **error);
+
+/* The server's address and credentials, from the options or the environment. Each may be NULL. */
+struct fps_ctl_target {
+    const char *url, *token_file, *tls_dir;
+} fps_ctl_target(const fps_ctl *ctl);
+
+/* The two halves of --dataset SITE=PATH, once fps_sites_check has accepted the option. */
+char *fps_site_name(const char *option);
+const char *fps_site_path(const char *option);

@@ -1,7 +1,7 @@
 /* How two runs differ. */
 #pragma once
 
-#include "ctl/job/watch.h"
+#include "ctl/job/view.h"
 
 /* What a run's record says, in a store or in a bundle. Starts as zeros. */
 typedef struct fps_recorded_job {

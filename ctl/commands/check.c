@@ -1,5 +1,7 @@
 /* flexpsctl check and schema, which need no server. */
 #include "common/base/text.h"
+#include "ctl/commands/commands.h"
+#include "ctl/connect.h"
 #include "ctl/job/prepare.h"
 #include "ctl/job/sites.h"
 #include "ctl/ui/explain.h"

@@ -1,5 +1,7 @@
 /* flexpsctl status, workers and events */
 #include "common/base/text.h"
+#include "ctl/commands/commands.h"
+#include "ctl/connect.h"
 #include "ctl/job/watch.h"
 #include "ctl/ui/print.h"
 #include "proto/net/address.h"

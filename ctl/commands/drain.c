@@ -1,6 +1,8 @@
 /* flexpsctl drain and undrain */
 #include "common/base/clock.h"
-#include "ctl/ctl.h"
+#include "ctl/commands/commands.h"
+#include "ctl/connect.h"
+#include "ctl/options.h"
 #include "ctl/ui/print.h"
 
 enum {

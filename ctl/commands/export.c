@@ -2,7 +2,10 @@
 #include "common/base/log.h"
 #include "ctl/archive/bundle.h"
 #include "ctl/archive/input_archive.h"
+#include "ctl/commands/commands.h"
+#include "ctl/connect.h"
 #include "ctl/job/sites.h"
+#include "ctl/job/watch.h"
 #include "ctl/ui/output_file.h"
 #include "ctl/ui/print.h"
 

@@ -6,7 +6,8 @@
 #include "apps/pagerank/generate.h"
 #include "common/base/settings.h"
 #include "common/base/text.h"
-#include "ctl/ctl.h"
+#include "ctl/commands/commands.h"
+#include "ctl/options.h"
 #include "ctl/ui/output_file.h"
 #include "ctl/ui/print.h"
 

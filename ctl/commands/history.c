@@ -2,6 +2,11 @@
 #include "apps/app.h"
 #include "common/base/text.h"
 #include "ctl/archive/compare.h"
+#include "ctl/commands/commands.h"
+#include "ctl/connect.h"
+#include "ctl/job/listing.h"
+#include "ctl/job/watch.h"
+#include "ctl/options.h"
 #include "ctl/ui/print.h"
 
 static const char *const states[] = {"queued", "running", "succeeded", "failed", "cancelled", NULL};
@@ -43,29 +48,6 @@ static bool read_date(const char *option, const char *given, bool past, char **m
             given);
     *moment = fps_text_time(time);
     return true;
-}
-
-void fps_print_runs(const json_t *summaries)
-{
-    fps_grid *grid =
-        fps_grid_new("ID SUBMITTED NAME APP STATE >ITERATIONS >TIME >CPU MODEL METRICS");
-    for (size_t i = 0; i < json_array_size(summaries); i++) {
-        const json_t *summary = json_array_get(summaries, i);
-        g_autofree char *time = fps_text_duration(fps_json_number_at(summary, "seconds.total"));
-        g_autofree char *cpu = fps_text_duration(fps_json_number_at(summary, "seconds.cpu"));
-        g_autofree char *metrics = fps_describe_metrics(summary);
-        fps_grid_add(grid, "%s", fps_json_text_at(summary, "id"));
-        fps_grid_add(grid, "%.19sZ", fps_json_text_at(summary, "submitted"));
-        for (const char *const *key = (const char *const[]){"name", "app", "state", NULL};
-             *key != NULL; key++)
-            fps_grid_add(grid, "%s", fps_json_text_at(summary, *key));
-        fps_grid_add(grid, "%.0f", fps_json_number_at(summary, "iterations"));
-        fps_grid_add(grid, "%s", time);
-        fps_grid_add(grid, "%s", cpu);
-        fps_grid_add(grid, "%.12s", fps_json_text_at(summary, "model_digest"));
-        fps_grid_add(grid, "%s", metrics);
-    }
-    fps_grid_print(grid);
 }
 
 static bool list(fps_ctl *ctl, GError **error)

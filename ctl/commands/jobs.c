@@ -1,8 +1,12 @@
 /* flexpsctl jobs, show, wait, cancel and fetch */
 #include "common/base/text.h"
-#include "ctl/federation/client.h"
+#include "ctl/commands/commands.h"
+#include "ctl/connect.h"
+#include "ctl/job/listing.h"
 #include "ctl/job/output.h"
 #include "ctl/job/output_dir.h"
+#include "ctl/job/watch.h"
+#include "ctl/options.h"
 #include "ctl/ui/print.h"
 
 #include <math.h>
@@ -39,23 +43,6 @@ static void print_jobs(const json_t *summaries)
         fps_grid_add(grid, "%s", remark);
     }
     fps_grid_print(grid);
-}
-
-bool fps_list_jobs(fps_ctl *ctl, struct fps_page_query query,
-                   void (*print_table)(const json_t *summaries), GError **error)
-{
-    g_autoptr(GString) lines = g_string_new(NULL);
-    if (!fps_ctl_connect_to_records(ctl, error) ||
-        !(ctl->federation != NULL ? fps_federation_client_list(ctl->federation, lines, error)
-                                  : fps_ctl_pages(ctl, FPS_JOB_LIST, &query, lines, error)))
-        return false;
-    fps_ctl_disconnect(ctl);
-    g_autoptr(json_t) summaries = fps_json_from_lines(lines->str);
-    if (ctl->options.json)
-        fps_print_json(json_incref(summaries));
-    else
-        print_table(summaries);
-    return true;
 }
 
 bool fps_command_jobs(fps_ctl *ctl, GError **error)

@@ -1,8 +1,10 @@
 /* flexpsctl predict, which needs no server. */
 #include "apps/learn/pipeline/pipeline.h"
 #include "apps/lib/tsv.h"
+#include "ctl/commands/commands.h"
 #include "ctl/job/output_dir.h"
 #include "ctl/job/prepare.h"
+#include "ctl/options.h"
 
 #include <stdlib.h>
 

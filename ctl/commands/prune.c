@@ -2,7 +2,11 @@
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
+#include "ctl/commands/commands.h"
+#include "ctl/connect.h"
+#include "ctl/job/listing.h"
 #include "ctl/job/watch.h"
+#include "ctl/options.h"
 #include "ctl/ui/print.h"
 
 #include <math.h>

@@ -1,4 +1,6 @@
 /* flexpsctl run */
+#include "ctl/commands/commands.h"
+#include "ctl/connect.h"
 #include "ctl/job/output.h"
 #include "ctl/job/runner.h"
 

@@ -1,6 +1,7 @@
 /* flexpsctl tls init and tls issue. */
 #include "proto/tls/tls.h"
-#include "ctl/ctl.h"
+#include "ctl/commands/commands.h"
+#include "ctl/options.h"
 #include "ctl/ui/print.h"
 
 enum {

@@ -1,7 +1,8 @@
 /* flexpsctl top. A thread of its own asks the server, so that keys and resizes are
  * answered at once even while the server is not. */
 #include "common/base/clock.h"
-#include "ctl/ctl.h"
+#include "ctl/commands/commands.h"
+#include "ctl/connect.h"
 #include "ctl/ui/interrupt.h"
 #include "ctl/ui/print.h"
 #include "ctl/ui/top_frame.h"

@@ -5,6 +5,7 @@
 #include "ctl/federation/job_list.h"
 #include "ctl/federation/output.h"
 #include "ctl/federation/submit.h"
+#include "ctl/options.h"
 #include "proto/federation/follower.h"
 
 enum {

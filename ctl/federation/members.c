@@ -1,6 +1,6 @@
 /* flexpsctl members */
 #include "proto/federation/members.h"
-#include "ctl/ctl.h"
+#include "ctl/commands/commands.h"
 #include "ctl/ui/print.h"
 
 #include <string.h>

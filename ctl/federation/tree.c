@@ -1,5 +1,6 @@
 /* flexpsctl tree. It needs no replica, and every verb verifies the whole tree first. */
 #include "common/base/text.h"
+#include "ctl/commands/commands.h"
 #include "ctl/federation/output.h"
 #include "ctl/job/output.h"
 #include "ctl/ui/print.h"

@@ -3,6 +3,7 @@
 #include "common/base/clock.h"
 #include "common/base/parallel.h"
 #include "common/os/daemon.h"
+#include "ctl/connect.h"
 #include "proto/rpc/blobs.h"
 
 #include <math.h>

@@ -1,10 +1,12 @@
 #include "ctl/job/output.h"
 
 #include "common/base/parallel.h"
+#include "ctl/connect.h"
 #include "ctl/federation/client.h"
 #include "ctl/job/output_dir.h"
 #include "ctl/job/prepare.h"
 #include "ctl/job/sites.h"
+#include "ctl/job/watch.h"
 #include "ctl/ui/print.h"
 #include "proto/rpc/blobs.h"
 

@@ -1,7 +1,7 @@
 /* From a job that has succeeded to its output folder. */
 #pragma once
 
-#include "ctl/job/watch.h"
+#include "ctl/job/view.h"
 
 /* --output, or else `configured` if it is not NULL, or else ./NAME-out. */
 char *fps_output_path(const fps_ctl *ctl, const char *configured, const char *job_name);

@@ -3,9 +3,9 @@
 #include "common/base/parallel.h"
 #include "common/os/daemon.h"
 #include "common/os/spill_buffer.h"
-#include "ctl/job/output_dir.h"
-
 #include "ctl/job/cluster_info.h"
+#include "ctl/job/output_dir.h"
+#include "ctl/options.h"
 #include "proto/rpc/blobs.h"
 
 static bool put_remote(void *caller, GBytes *blob, struct fps_digest *digest, GError **error)
@@ -107,7 +107,6 @@ bool fps_preparation_verify(fps_ctl *ctl, const struct fps_digest *digest)
 bool fps_prepare(fps_ctl *ctl, const fps_job *job, const struct fps_data *data,
                  fps_plan_builder *builder, struct fps_digest *trusted, GError **error)
 {
-
     if (job->input.dataset != NULL)
         return job->app->prepare(job, data, builder, error) &&
                fps_data_check_unchanged(data, error);

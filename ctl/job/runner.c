@@ -2,12 +2,16 @@
 
 #include "common/base/log.h"
 #include "common/base/parallel.h"
+#include "ctl/connect.h"
 #include "ctl/federation/client.h"
 #include "ctl/job/output.h"
 #include "ctl/job/output_dir.h"
 #include "ctl/job/prepare.h"
 #include "ctl/job/sites.h"
+#include "ctl/job/submission.h"
+#include "ctl/job/watch.h"
 #include "ctl/launch/slurm.h"
+#include "ctl/options.h"
 #include "ctl/ui/interrupt.h"
 #include "ctl/ui/print.h"
 

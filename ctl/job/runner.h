@@ -36,12 +36,3 @@ bool fps_job_runner_open(fps_ctl *ctl, fps_job_runner *runner, GError **error);
 
 /* Runs the job where the options say, and prints the result. */
 bool fps_job_runner_run(fps_ctl *ctl, fps_job_runner *runner, GError **error);
-
-/* submission.c */
-
-/* Stores all that the job needs, under a new id. Clear the submission in any case. */
-bool fps_job_runner_prepare(fps_ctl *ctl, fps_job_runner *runner, struct fps_submission *submission,
-                            GError **error);
-
-/* For once the job is on record: lets go of the store, and of the files if they are done with. */
-bool fps_job_runner_release_inputs(fps_ctl *ctl, fps_job_runner *runner, GError **error);

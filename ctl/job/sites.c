@@ -2,22 +2,14 @@
 
 #include "common/base/log.h"
 #include "common/base/text.h"
+#include "ctl/connect.h"
+#include "ctl/options.h"
 
 #include <string.h>
 
 enum {
     MAX_CHOICES = 100000 /* so that they fit in a message */
 };
-
-char *fps_site_name(const char *option)
-{
-    return g_strndup(option, strcspn(option, "="));
-}
-
-const char *fps_site_path(const char *option)
-{
-    return strchr(option, '=') + 1;
-}
 
 static bool check_option(const char *option, GHashTable *names, GError **error)
 {

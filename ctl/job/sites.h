@@ -2,15 +2,11 @@
 #pragma once
 
 #include "apps/api/site_data.h"
-#include "ctl/job/watch.h"
+#include "ctl/job/view.h"
 
 /* Refuses --dataset options that are malformed, or that do not suit the job. If `needed`, a
  * federated job must have some, and among them all sites that it names. */
 bool fps_sites_check(const fps_ctl *ctl, const fps_job *job, bool needed, GError **error);
-
-/* The two halves of an option SITE=PATH that has been checked. */
-char *fps_site_name(const char *option);
-const char *fps_site_path(const char *option);
 
 /* Does with the data of those options what the sites and the coordinator would. */
 bool fps_sites_dry_run(const fps_ctl *ctl, const fps_job *job, struct fps_resources resources,

@@ -1,12 +1,13 @@
-/* From an errand's files to what the server is asked to run. */
+#include "ctl/job/submission.h"
+
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/parallel.h"
 #include "common/base/text.h"
 #include "common/input/source/source_file.h"
 #include "ctl/archive/input_archive.h"
+#include "ctl/connect.h"
 #include "ctl/job/prepare.h"
-#include "ctl/job/runner.h"
 #include "ctl/ui/print.h"
 
 enum {

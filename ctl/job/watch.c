@@ -13,22 +13,6 @@
 #define GRACE_SECONDS 3.0
 #define REMARK_AFTER_SECONDS 1.0
 
-void fps_job_view_clear(fps_job_view *view)
-{
-    fps_wire_clear(&fps_job_record_schema, &view->record);
-    g_clear_pointer(&view->summary, json_decref);
-}
-
-bool fps_job_view_is(const fps_job_view *view, const char *state)
-{
-    return strcmp(fps_json_text_at(view->summary, "state"), state) == 0;
-}
-
-bool fps_job_view_has_ended(const fps_job_view *view)
-{
-    return !fps_job_view_is(view, "queued") && !fps_job_view_is(view, "running");
-}
-
 static bool ask(const struct fps_caller *caller, const struct fps_job_query *query, int deadline_ms,
                 fps_job_view *view, GError **error)
 {
@@ -159,19 +143,6 @@ bool fps_watch_or_cancel(fps_ctl *ctl, fps_job_view *view, double timeout_second
         fps_job_view_is(view, "succeeded"))
         g_clear_error(error); /* it ended just in time */
     return *error == NULL;
-}
-
-bool fps_job_view_check(const fps_job_view *view, GError **error)
-{
-    const char *name = fps_json_text_at(view->summary, "name");
-    if (fps_job_view_is(view, "failed"))
-        return fps_fail(error, FPS_FAILED, "%s failed: %s", name,
-                        fps_json_text_at(view->summary, "error"));
-    if (fps_job_view_is(view, "cancelled"))
-        return fps_fail(error, FPS_FAILED, "%s was cancelled", name);
-    return fps_job_view_is(view, "succeeded") ||
-           fps_fail(error, FPS_FAILED, "%s is still %s; flexpsctl wait returns when it has ended",
-                    name, fps_json_text_at(view->summary, "state"));
 }
 
 void fps_print_success(const json_t *summary)

@@ -1,7 +1,7 @@
 #include "ctl/launch/local.h"
 
 #include "common/base/clock.h"
-#include "ctl/job/sites.h"
+#include "ctl/options.h"
 
 #include <math.h>
 

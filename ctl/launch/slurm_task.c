@@ -2,6 +2,8 @@
  * task gets its files there first, and keeps them in a folder that goes with it. */
 
 #include "common/os/spill_buffer.h"
+#include "ctl/commands/commands.h"
+#include "ctl/connect.h"
 #include "ctl/launch/slurm.h"
 #include "ctl/ui/print.h"
 #include "proto/net/address.h"

@@ -1,5 +1,5 @@
 /* flexpsctl report */
-#include "ctl/ctl.h"
+#include "ctl/commands/commands.h"
 #include "ctl/report/sections.h"
 #include "ctl/ui/interrupt.h"
 #include "ctl/ui/print.h"

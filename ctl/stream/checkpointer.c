@@ -1,10 +1,11 @@
 /* What an edge knows, in the named tables of its own server. `speed` has the weights, and then the
  * number of the last row that they have seen. `recent` has the bookmark in its last row, and is
  * otherwise a ring, with row n at n modulo its size. */
+#include "ctl/stream/checkpointer.h"
+
 #include "common/base/clock.h"
 #include "common/base/log.h"
-#include "ctl/commands/tables/tables.h"
-#include "ctl/stream/edge.h"
+#include "ctl/library_status.h"
 
 #include <math.h>
 

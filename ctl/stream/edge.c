@@ -4,8 +4,11 @@
 #include "common/base/log.h"
 #include "common/base/parallel.h"
 #include "common/store/atomic_file.h"
+#include "ctl/connect.h"
 #include "ctl/job/output_dir.h"
 #include "ctl/job/runner.h"
+#include "ctl/options.h"
+#include "ctl/stream/checkpointer.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -151,12 +154,4 @@ void fps_edge_close(fps_edge *edge)
     g_free(edge->home.options.state_dir);
     g_free(edge->folder);
     g_free(edge);
-}
-
-GBytes *fps_edge_copy_rows(const fps_edge *edge, size_t count)
-{
-    struct fps_samples rows = edge->model.recent.rows;
-    rows.count -= (size_t)(fps_samples_at(rows, rows.count - 1)->number - edge->ready);
-    rows = fps_samples_last(rows, count);
-    return g_bytes_new(rows.cells, fps_samples_bytes(rows));
 }

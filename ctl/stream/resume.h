@@ -2,7 +2,7 @@
  * up to the edge's bookmark, or the history, or failing both the records whose time has passed. */
 #pragma once
 
-#include "ctl/stream/edge.h"
+#include "ctl/stream/edge_state.h"
 
 struct fps_resume {
     uint64_t lines, readings; /* that are known to be old */

@@ -1,5 +1,8 @@
 /* flexpsctl stream. This thread only reads, forecasts and prints. */
 #include "common/base/log.h"
+#include "ctl/commands/commands.h"
+#include "ctl/options.h"
+#include "ctl/stream/edge.h"
 #include "ctl/stream/parser.h"
 #include "ctl/stream/resume.h"
 #include "ctl/stream/trainer_client.h"

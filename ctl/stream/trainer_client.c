@@ -2,6 +2,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/log.h"
+#include "ctl/connect.h"
 #include "ctl/job/prepare.h"
 #include "ctl/job/runner.h"
 

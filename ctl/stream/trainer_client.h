@@ -2,7 +2,7 @@
  * job there, feeds that the rows of each full window, and brings the new speed model back. */
 #pragma once
 
-#include "ctl/stream/edge.h"
+#include "ctl/stream/edge_state.h"
 
 typedef struct fps_trainer_client fps_trainer_client;
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ctl/job/output_dir.h"
-#include "ctl/stream/edge.h"
+#include "ctl/stream/edge_state.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
-/* What doctor checks for clients and daemons alike. */
-#include "ctl/commands/doctor/doctor.h"
+#include "ctl/commands/doctor/checks.h"
 
 #include "common/os/machine.h"
+#include "ctl/options.h"
 #include "proto/net/address.h"
 
 #include <sys/stat.h>

@@ -1,6 +1,8 @@
-/* What doctor checks of the daemons that are installed on this host. */
+#include "ctl/commands/doctor/daemons.h"
+
 #include "common/os/daemon.h"
-#include "ctl/commands/doctor/doctor.h"
+#include "ctl/commands/doctor/checks.h"
+#include "ctl/options.h"
 #include "proto/net/address.h"
 
 #include <errno.h>

@@ -1,32 +1,17 @@
 /* flexpsctl doctor */
 #include <config.h>
 
-#include "ctl/commands/doctor/doctor.h"
-
 #include "common/base/text.h"
 #include "common/os/daemon.h"
 #include "common/os/spill_buffer.h"
+#include "ctl/commands/commands.h"
+#include "ctl/commands/doctor/checks.h"
+#include "ctl/commands/doctor/daemons.h"
+#include "ctl/connect.h"
 #include "ctl/launch/local.h"
+#include "ctl/options.h"
 #include "ctl/ui/print.h"
 #include "proto/net/address.h"
-
-static const char *const verdicts[] = {"ok", "warning", "problem"};
-
-bool fps_doctor_note(struct fps_doctor_target target, const char *check, enum fps_severity verdict,
-                     const char *fix, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    g_autofree char *name = g_strconcat(target.name, " ", check, NULL);
-    json_array_append_new(target.findings,
-                          json_pack("{ss ss so so so}", "check", name, "state", verdicts[verdict],
-                                    "found", fps_json_text(text), "problem",
-                                    fps_json_text(verdict != FPS_CHECK_OK ? text : NULL), "fix",
-                                    fps_json_text(fix)));
-    return verdict != FPS_CHECK_PROBLEM;
-}
 
 /* The first member that is alive, and whose `key` is not `expected`. */
 static const json_t *odd_one(const json_t *members, const char *key, const char *expected)
@@ -165,7 +150,7 @@ bool fps_command_doctor(fps_ctl *ctl, GError **error)
     unsigned problems = 0;
     for (size_t i = 0; i < json_array_size(findings); i++)
         problems += strcmp(fps_json_text_at(json_array_get(findings, i), "state"),
-                           verdicts[FPS_CHECK_PROBLEM]) == 0;
+                           fps_severity_names[FPS_CHECK_PROBLEM]) == 0;
     return problems == 0 ||
            fps_fail(error, FPS_FAILED, "found %u problem%s", problems, fps_plural(problems));
 }

@@ -4,6 +4,7 @@
 #include "apps/lib/tsv.h"
 #include "common/base/parallel.h"
 #include "ctl/commands/tables/tables.h"
+#include "ctl/library_status.h"
 #include "ctl/ui/output_file.h"
 
 #include <inttypes.h>

@@ -2,18 +2,16 @@
 #include "ctl/commands/tables/tables.h"
 
 #include "common/base/text.h"
-#include "ctl/ctl.h"
+#include "ctl/commands/commands.h"
+#include "ctl/connect.h"
+#include "ctl/library_status.h"
+#include "ctl/options.h"
 #include "ctl/ui/print.h"
 
 #include <inttypes.h>
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(flexps, flexps_disconnect)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(flexps_table, flexps_close)
-
-bool fps_library_ok(flexps_status status, GError **error)
-{
-    return status == FLEXPS_OK || fps_fail(error, (enum fps_status)status, "%s", flexps_error());
-}
 
 static void add_line(fps_grid *grid, const json_t *table)
 {

@@ -4,9 +4,6 @@
 #include "common/base/settings.h"
 #include "proto/wire/named_table.h"
 
-/* Turns a status of the library into an error. */
-bool fps_library_ok(flexps_status status, GError **error);
-
 static inline bool fps_is_npy_path(const char *path)
 {
     return g_str_has_suffix(path, ".npy");

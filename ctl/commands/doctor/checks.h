@@ -1,0 +1,21 @@
+/* The checks that flexpsctl doctor makes of clients and daemons alike: certificates, disks and
+ * connections. Each adds findings. */
+#pragma once
+
+#include "ctl/commands/doctor/findings.h"
+#include "ctl/options.h"
+#include "proto/tls/tls.h"
+
+/* Returns false for a problem. */
+bool fps_doctor_check_certificate(struct fps_doctor_target patient, const char *folder,
+                                  enum fps_tls_side side);
+void fps_doctor_check_disk(struct fps_doctor_target patient, const char *what, double free_bytes,
+                           double size_bytes, const char *fix);
+void fps_doctor_check_folder(struct fps_doctor_target patient, const char *path, const char *fix);
+
+/* Dials. NULL if that fails. */
+fps_client *fps_doctor_try(struct fps_doctor_target patient, const char *url,
+                           const struct fps_credentials *credentials);
+
+/* Checks the address, the token and the certificate, and dials. NULL if that fails. */
+fps_client *fps_doctor_dial(struct fps_doctor_target patient, struct fps_ctl_target target);

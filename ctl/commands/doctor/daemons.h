@@ -1,0 +1,9 @@
+/* The checks that flexpsctl doctor makes of the daemons installed on this host. */
+#pragma once
+
+#include "ctl/commands/doctor/findings.h"
+#include "ctl/ctl.h"
+
+/* Checks the config of "server" or "worker" as its unit would load it.
+ * Returns its settings, or NULL if there are none that work. */
+json_t *fps_doctor_check_daemon(const fps_ctl *ctl, struct fps_doctor_target patient);

@@ -1,0 +1,19 @@
+#include "ctl/commands/doctor/findings.h"
+
+const char *const fps_severity_names[] = {"ok", "warning", "problem"};
+
+bool fps_doctor_note(struct fps_doctor_target target, const char *check, enum fps_severity verdict,
+                     const char *fix, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autofree char *name = g_strconcat(target.name, " ", check, NULL);
+    json_array_append_new(target.findings,
+                          json_pack("{ss ss so so so}", "check", name, "state",
+                                    fps_severity_names[verdict], "found", fps_json_text(text),
+                                    "problem", fps_json_text(verdict != FPS_CHECK_OK ? text : NULL),
+                                    "fix", fps_json_text(fix)));
+    return verdict != FPS_CHECK_PROBLEM;
+}

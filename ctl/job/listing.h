@@ -1,0 +1,11 @@
+/* Lists of recorded jobs on stdout, for the commands jobs, history and prune. */
+#pragma once
+
+#include "ctl/ctl.h"
+
+/* Prints the recorded jobs that match `query`, with `print_table`, or as JSON under --json. */
+bool fps_list_jobs(fps_ctl *ctl, struct fps_page_query query,
+                   void (*print_table)(const json_t *summaries), GError **error);
+
+/* Prints the table that `history` shows, with a row for each summary. */
+void fps_print_runs(const json_t *summaries);

@@ -1,0 +1,31 @@
+/* The state of a stream's edge: its models and its recent rows.
+ *
+ * Three threads share it: the one that forecasts, the checkpointer and the trainer client. Neither
+ * of the last two holds the lock for longer than it takes to copy rows. */
+#pragma once
+
+#include "apps/forecast/model.h"
+#include "ctl/ctl.h"
+#include "ctl/stream/tail.h"
+
+typedef struct fps_edge {
+    const fps_job *job;
+    const struct fps_forecast_params *params;
+    char *folder;
+    int lock_fd;
+    fps_ctl home;               /* with the edge's daemons */
+    struct fps_options trainer; /* name the server that trains: the cloud's, or the edge's own */
+    struct fps_checkpointer *checkpointer;
+
+    GMutex lock;
+    GCond changed;
+    fps_forecaster model; /* only the forecaster changes `recent`, and only the courier `speed` */
+    double history;       /* the number of the last row that the batch model has seen, */
+    double ready;         /* of the last that has its forecasts, */
+    double learned;       /* and of the last that the speed model has seen */
+    struct fps_file_position position; /* after the line of the last row that is ready */
+    bool is_stopping;
+} fps_edge;
+
+/* A copy of the last `count` rows that have their forecasts. Call with the lock held. */
+GBytes *fps_edge_copy_rows(const fps_edge *edge, size_t count);
