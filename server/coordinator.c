@@ -9,20 +9,21 @@
 #include <string.h>
 
 enum {
-    MAX_STANDING_JOBS = 64
+    MAX_STREAMING_JOBS = 64
 };
 
 struct fps_coordinator {
     fps_server *server;
-    struct fps_worker_registry staff;
-    struct fps_server_registry fleet;
+    struct fps_worker_registry workers;
+    struct fps_server_registry servers;
     struct fps_job_owner owner;
     GPtrArray *jobs; /* live ones, oldest first */
-    /* The runs that workers were last told of, and those whose shards must be kept. */
+    /* Last announced: to workers, the active runs; to shard servers, the runs whose shards to
+     * keep. */
     struct fps_heartbeat_reply active, open;
     FPS_LIST(uint64_t) table_runs; /* of named tables */
-    bool winding_down;
-    atomic_bool wound_down;
+    bool shutting_down;
+    atomic_bool can_stop;
     atomic_bool tick_posted;
 };
 
@@ -39,44 +40,44 @@ static fps_live_job *find_run(const fps_coordinator *coordinator, uint64_t run)
     return NULL;
 }
 
-static void announce_runs(fps_coordinator *coordinator, struct fps_heartbeat_reply *told,
+static void announce_runs(fps_coordinator *coordinator, struct fps_heartbeat_reply *announced,
                           struct fps_heartbeat_service *heartbeats, enum fps_job_stage first,
                           enum fps_job_stage last)
 {
-    struct fps_heartbeat_reply news = {.generation = told->generation};
-    if (told == &coordinator->open)
-        fps_list_copy(news.runs, coordinator->table_runs);
+    struct fps_heartbeat_reply current = {.generation = announced->generation};
+    if (announced == &coordinator->open)
+        fps_list_copy(current.runs, coordinator->table_runs);
     for (guint i = 0; i < coordinator->jobs->len; i++)
         if (job_at(coordinator, i)->stage >= first && job_at(coordinator, i)->stage <= last)
-            *fps_list_add(news.runs) = job_at(coordinator, i)->run_id;
-    bool same = news.runs.count == told->runs.count &&
-                (news.runs.count == 0 ||
-                 memcmp(news.runs.at, told->runs.at, news.runs.count * sizeof(uint64_t)) == 0);
-    fps_list_clear(told->runs);
-    *told = news;
+            *fps_list_add(current.runs) = job_at(coordinator, i)->run_id;
+    bool same = current.runs.count == announced->runs.count &&
+                (current.runs.count == 0 || memcmp(current.runs.at, announced->runs.at,
+                                                   current.runs.count * sizeof(uint64_t)) == 0);
+    fps_list_clear(announced->runs);
+    *announced = current;
     if (!same) {
-        told->generation = fps_unique_number();
+        announced->generation = fps_unique_number();
         fps_long_polls_wake(&heartbeats->polls);
     }
 }
 
-/* Jobs that have a run. Those of streams never end, so they are to keep no other waiting. */
-struct census {
-    uint64_t passing, standing;
+/* Counts of jobs that have a run. Streaming jobs never end, so they have a limit of their own. */
+struct job_counts {
+    uint64_t finite, streaming;
 };
 
-static uint64_t *count_of(struct census *census, const fps_live_job *job)
+static uint64_t *count_of(struct job_counts *job_counts, const fps_live_job *job)
 {
-    return job->submitted->plan.is_streaming ? &census->standing : &census->passing;
+    return job->submitted->plan.is_streaming ? &job_counts->streaming : &job_counts->finite;
 }
 
-/* Counts those that are left. */
-static struct census drop_ended_jobs(fps_coordinator *coordinator)
+/* Returns the counts of the running jobs that remain. */
+static struct job_counts drop_ended_jobs(fps_coordinator *coordinator)
 {
-    struct census running = {0};
+    struct job_counts running = {0};
     for (guint i = coordinator->jobs->len; i-- > 0;) {
         fps_live_job *job = job_at(coordinator, i);
-        if (job->stage != FPS_JOB_ENDED && coordinator->winding_down &&
+        if (job->stage != FPS_JOB_ENDED && coordinator->shutting_down &&
             coordinator->server->config->local)
             fps_live_job_cancel(job, "the local run was stopped");
         *count_of(&running, job) += job->shard_group != NULL;
@@ -86,13 +87,14 @@ static struct census drop_ended_jobs(fps_coordinator *coordinator)
     return running;
 }
 
-/* After anything that may have changed a job's stage: drops ended jobs, and lets queued ones in. */
-static void tidy(void *self)
+/* Call after anything that may have changed a job's stage: drops ended jobs, starts queued ones,
+ * and announces the runs. */
+static void update_jobs(void *self)
 {
     fps_coordinator *coordinator = self;
-    struct census running = drop_ended_jobs(coordinator);
-    struct census max = {coordinator->server->config->max_running_jobs, MAX_STANDING_JOBS};
-    for (guint i = 0; i < coordinator->jobs->len && !coordinator->winding_down; i++) {
+    struct job_counts running = drop_ended_jobs(coordinator);
+    struct job_counts max = {coordinator->server->config->max_running_jobs, MAX_STREAMING_JOBS};
+    for (guint i = 0; i < coordinator->jobs->len && !coordinator->shutting_down; i++) {
         fps_live_job *job = job_at(coordinator, i);
         if (job->stage == FPS_JOB_QUEUED && *count_of(&running, job) < *count_of(&max, job) &&
             fps_live_job_is_ready(job)) {
@@ -100,14 +102,14 @@ static void tidy(void *self)
             ++*count_of(&running, job);
         }
     }
-    announce_runs(coordinator, &coordinator->active, &coordinator->staff.heartbeats, FPS_JOB_ACTIVE,
-                  FPS_JOB_ACTIVE);
-    announce_runs(coordinator, &coordinator->open, &coordinator->fleet.heartbeats, FPS_JOB_OPENING,
-                  FPS_JOB_SAVING);
-    coordinator->wound_down = coordinator->winding_down && running.passing + running.standing == 0;
+    announce_runs(coordinator, &coordinator->active, &coordinator->workers.heartbeats,
+                  FPS_JOB_ACTIVE, FPS_JOB_ACTIVE);
+    announce_runs(coordinator, &coordinator->open, &coordinator->servers.heartbeats,
+                  FPS_JOB_OPENING, FPS_JOB_SAVING);
+    coordinator->can_stop = coordinator->shutting_down && running.finite + running.streaming == 0;
 }
 
-static void on_outcome(void *self, const struct fps_shard_op_result *result)
+static void on_op_result(void *self, const struct fps_shard_op_result *result)
 {
     fps_coordinator *coordinator = self;
     fps_live_job *job = find_run(coordinator, result->run);
@@ -116,15 +118,15 @@ static void on_outcome(void *self, const struct fps_shard_op_result *result)
     enum fps_job_stage before = job->stage;
     fps_live_job_on_result(job, result);
     if (job->stage != before)
-        tidy(coordinator);
+        update_jobs(coordinator);
 }
 
-static void on_alarm(void *self, G_GNUC_UNUSED void *data)
+static void on_timer(void *self, G_GNUC_UNUSED void *data)
 {
     fps_coordinator *coordinator = self;
     for (guint i = 0; i < coordinator->jobs->len; i++)
         fps_live_job_on_timer(job_at(coordinator, i), g_get_monotonic_time());
-    tidy(coordinator);
+    update_jobs(coordinator);
 }
 
 static void on_server_leaving(void *self, const struct fps_worker_entry *server, bool gone)
@@ -140,16 +142,16 @@ static void on_server_leaving(void *self, const struct fps_worker_entry *server,
     }
     if (coordinator->server->table_service != NULL)
         fps_table_service_lose_server(coordinator->server->table_service, server->id, gone);
-    tidy(coordinator);
+    update_jobs(coordinator);
 }
 
 static void on_hangup(void *self, void *connection)
 {
     fps_coordinator *coordinator = self;
     int64_t now_us = g_get_monotonic_time();
-    fps_membership_hangup(&coordinator->staff.heartbeats.membership, GPOINTER_TO_UINT(connection),
+    fps_membership_hangup(&coordinator->workers.heartbeats.membership, GPOINTER_TO_UINT(connection),
                           now_us);
-    fps_membership_hangup(&coordinator->fleet.heartbeats.membership, GPOINTER_TO_UINT(connection),
+    fps_membership_hangup(&coordinator->servers.heartbeats.membership, GPOINTER_TO_UINT(connection),
                           now_us);
 }
 
@@ -163,7 +165,7 @@ static void serve_run(fps_coordinator *coordinator, uint64_t run, fps_request *r
     }
     serve(job, request);
     if (job->stage != FPS_JOB_ACTIVE)
-        tidy(coordinator);
+        update_jobs(coordinator);
 }
 
 static void next_task(void *self, fps_request *request)
@@ -184,7 +186,7 @@ static void describe_run(void *self, fps_request *request)
               fps_live_job_describe);
 }
 
-/* Takes a whole id. Cancelling a job that has ended does nothing. */
+/* Needs a full job id. Cancelling a job that has ended does nothing. */
 static void cancel(void *self, fps_request *request)
 {
     fps_coordinator *coordinator = self;
@@ -192,7 +194,7 @@ static void cancel(void *self, fps_request *request)
         if (strcmp(job_at(coordinator, i)->submitted->submission.id,
                    ((const struct fps_job_query *)request->body)->id) == 0)
             fps_live_job_cancel(job_at(coordinator, i), "on request");
-    tidy(coordinator);
+    update_jobs(coordinator);
     fps_request_reply(request, NULL);
 }
 
@@ -207,12 +209,13 @@ static void serve_client(void *self, fps_request *request)
             return;
         }
     }
-    fps_request_refuse(request, FPS_NOT_FOUND, "no such job is standing");
+    fps_request_refuse(request, FPS_NOT_FOUND,
+                       "no streaming job with that id is queued or running");
 }
 
-static void reply_with(fps_request *request, json_t *document)
+static void reply_with(fps_request *request, json_t *value)
 {
-    g_autofree char *json = fps_json_line(document);
+    g_autofree char *json = fps_json_line(value);
     fps_request_reply(request, &(struct fps_json_reply){json});
 }
 
@@ -245,20 +248,20 @@ fps_coordinator *fps_coordinator_new(fps_server *server, char *const *drained)
     GPtrArray *jobs = g_ptr_array_new_with_free_func((GDestroyNotify)fps_live_job_free);
     *coordinator = (fps_coordinator){
         .server = server,
-        .staff = {.heartbeats = {server, .reply = &coordinator->active},
-                  .jobs = jobs,
-                  .after_change = tidy,
-                  .self = coordinator},
-        .fleet = {.heartbeats = {server, .reply = &coordinator->open},
-                  .on_lost = on_server_leaving,
-                  .self = coordinator},
-        .owner = {server, &coordinator->staff.heartbeats.membership, &coordinator->fleet, jobs,
-                  on_outcome, coordinator,
-                  fps_timer_new(server->coordinator_queue, on_alarm, coordinator)},
+        .workers = {.heartbeats = {server, .reply = &coordinator->active},
+                    .jobs = jobs,
+                    .after_change = update_jobs,
+                    .self = coordinator},
+        .servers = {.heartbeats = {server, .reply = &coordinator->open},
+                    .on_lost = on_server_leaving,
+                    .self = coordinator},
+        .owner = {server, &coordinator->workers.heartbeats.membership, &coordinator->servers, jobs,
+                  on_op_result, coordinator,
+                  fps_timer_new(server->coordinator_queue, on_timer, coordinator)},
         .jobs = jobs,
     };
-    fps_worker_registry_start(&coordinator->staff, drained);
-    fps_server_registry_start(&coordinator->fleet);
+    fps_worker_registry_start(&coordinator->workers, drained);
+    fps_server_registry_start(&coordinator->servers);
     for (size_t i = 0; i < G_N_ELEMENTS(routes); i++)
         fps_service_route(server->service, routes[i].method, server->coordinator_queue,
                           routes[i].handler, coordinator);
@@ -271,7 +274,7 @@ static void enqueue(void *self, void *data)
     fps_coordinator *coordinator = self;
     g_autoptr(fps_submitted_job) submitted = data;
     g_ptr_array_add(coordinator->jobs, fps_live_job_new(&coordinator->owner, submitted));
-    tidy(coordinator);
+    update_jobs(coordinator);
 }
 
 void fps_coordinator_enqueue(fps_coordinator *coordinator, fps_submitted_job *submitted)
@@ -280,7 +283,7 @@ void fps_coordinator_enqueue(fps_coordinator *coordinator, fps_submitted_job *su
                         fps_submitted_job_ref(submitted));
 }
 
-/* Counted, since its answer may be taken before it has been signalled. */
+/* Reference-counted, since the waiter may return before the signalling thread has finished. */
 struct claim {
     uint64_t run;
     bool undo;
@@ -289,7 +292,7 @@ struct claim {
     GPtrArray *servers;
 };
 
-static void note_claim(void *self, void *data)
+static void update_claim(void *self, void *data)
 {
     fps_coordinator *coordinator = self;
     struct claim *claim = data;
@@ -300,9 +303,9 @@ static void note_claim(void *self, void *data)
     coordinator->table_runs.count = kept;
     if (!claim->undo)
         *fps_list_add(coordinator->table_runs) = claim->run;
-    tidy(coordinator);
+    update_jobs(coordinator);
     g_mutex_lock(&claim->lock);
-    claim->servers = claim->undo ? NULL : fps_server_registry_usable(&coordinator->fleet);
+    claim->servers = claim->undo ? NULL : fps_server_registry_usable(&coordinator->servers);
     g_cond_signal(&claim->answered);
     g_mutex_unlock(&claim->lock);
     g_atomic_rc_box_release(claim);
@@ -311,7 +314,7 @@ static void note_claim(void *self, void *data)
 GPtrArray *fps_coordinator_claim_servers(fps_coordinator *coordinator, uint64_t run)
 {
     struct claim *claim = g_atomic_rc_box_dup(sizeof *claim, &(struct claim){.run = run});
-    fps_work_queue_post(coordinator->server->coordinator_queue, note_claim, coordinator,
+    fps_work_queue_post(coordinator->server->coordinator_queue, update_claim, coordinator,
                         g_atomic_rc_box_acquire(claim));
     g_mutex_lock(&claim->lock);
     while (claim->servers == NULL)
@@ -325,7 +328,7 @@ GPtrArray *fps_coordinator_claim_servers(fps_coordinator *coordinator, uint64_t 
 void fps_coordinator_release_servers(fps_coordinator *coordinator, uint64_t run)
 {
     struct claim claim = {run, .undo = true};
-    fps_work_queue_post(coordinator->server->coordinator_queue, note_claim, coordinator,
+    fps_work_queue_post(coordinator->server->coordinator_queue, update_claim, coordinator,
                         g_atomic_rc_box_dup(sizeof claim, &claim));
 }
 
@@ -333,9 +336,9 @@ static void tick(void *self, G_GNUC_UNUSED void *data)
 {
     fps_coordinator *coordinator = self;
     int64_t now_us = g_get_monotonic_time();
-    fps_worker_registry_tick(&coordinator->staff, now_us);
-    fps_server_registry_tick(&coordinator->fleet, now_us);
-    tidy(coordinator);
+    fps_worker_registry_tick(&coordinator->workers, now_us);
+    fps_server_registry_tick(&coordinator->servers, now_us);
+    update_jobs(coordinator);
     for (guint i = 0; i < coordinator->jobs->len; i++)
         fps_live_job_tick(job_at(coordinator, i), now_us);
     if (coordinator->server->monitor != NULL)
@@ -351,36 +354,36 @@ bool fps_coordinator_tick(fps_coordinator *coordinator)
     return true;
 }
 
-/* `stop` is what running jobs are to do. */
+/* Calls `stop` on each running job. */
 static void stop_jobs(fps_coordinator *coordinator, void (*stop)(fps_live_job *, const char *))
 {
-    coordinator->winding_down = true;
-    tidy(coordinator);
+    coordinator->shutting_down = true;
+    update_jobs(coordinator);
     for (guint i = 0; i < coordinator->jobs->len; i++)
         if (job_at(coordinator, i)->shard_group != NULL)
             stop(job_at(coordinator, i), "the coordinator is stopping");
-    tidy(coordinator);
+    update_jobs(coordinator);
 }
 
-static void wind_down(void *self, G_GNUC_UNUSED void *data)
+static void begin_shutdown(void *self, G_GNUC_UNUSED void *data)
 {
     stop_jobs(self, fps_live_job_checkpoint_and_suspend);
 }
 
 void fps_coordinator_begin_shutdown(fps_coordinator *coordinator)
 {
-    fps_work_queue_post(coordinator->server->coordinator_queue, wind_down, coordinator, NULL);
+    fps_work_queue_post(coordinator->server->coordinator_queue, begin_shutdown, coordinator, NULL);
 }
 
 bool fps_coordinator_can_stop(const fps_coordinator *coordinator)
 {
-    return coordinator->wound_down;
+    return coordinator->can_stop;
 }
 
 static void halt(void *self, G_GNUC_UNUSED void *data)
 {
     stop_jobs(self, fps_live_job_suspend);
-    fps_server_registry_cancel_calls(&((fps_coordinator *)self)->fleet);
+    fps_server_registry_cancel_calls(&((fps_coordinator *)self)->servers);
 }
 
 void fps_coordinator_halt(fps_coordinator *coordinator)
@@ -392,8 +395,8 @@ void fps_coordinator_halt(fps_coordinator *coordinator)
 void fps_coordinator_free(fps_coordinator *coordinator)
 {
     fps_timer_free(coordinator->owner.timer);
-    fps_worker_registry_clear(&coordinator->staff);
-    fps_server_registry_clear(&coordinator->fleet);
+    fps_worker_registry_clear(&coordinator->workers);
+    fps_server_registry_clear(&coordinator->servers);
     g_ptr_array_unref(coordinator->jobs);
     fps_list_clear(coordinator->active.runs);
     fps_list_clear(coordinator->open.runs);

@@ -7,7 +7,7 @@ void fps_long_polls_serve(struct fps_long_polls *polls, fps_request *request, ui
         *fps_list_add(polls->held) = (struct fps_long_poll){request, until_us};
 }
 
-static void review(struct fps_long_polls *polls, int64_t due_by_us, bool last_chance)
+static void retry_due(struct fps_long_polls *polls, int64_t due_by_us, bool last_chance)
 {
     size_t kept = 0;
     FPS_EACH (poll, polls->held)
@@ -18,12 +18,12 @@ static void review(struct fps_long_polls *polls, int64_t due_by_us, bool last_ch
 
 void fps_long_polls_wake(struct fps_long_polls *polls)
 {
-    review(polls, INT64_MAX, false);
+    retry_due(polls, INT64_MAX, false);
 }
 
 void fps_long_polls_expire(struct fps_long_polls *polls, int64_t now_us)
 {
-    review(polls, now_us, true);
+    retry_due(polls, now_us, true);
 }
 
 void fps_long_polls_refuse_all(struct fps_long_polls *polls, enum fps_status status,

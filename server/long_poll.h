@@ -1,4 +1,5 @@
-/* Long polls: requests that are held until there is something to say. One lane owns each set. */
+/* Long polls: RPC requests that are held until there is an answer or they time out. One work queue
+ * owns each set. */
 #pragma once
 
 #include "common/base/list.h"
@@ -25,9 +26,9 @@ void fps_long_polls_serve(struct fps_long_polls *polls, fps_request *request, ui
 /* Tries every held request again. */
 void fps_long_polls_wake(struct fps_long_polls *polls);
 
-/* Answers those whose time is up. */
+/* Answers the requests that have timed out. */
 void fps_long_polls_expire(struct fps_long_polls *polls, int64_t now_us);
 
-/* Refuses all of them, and frees the set's memory. */
+/* Refuses every held request, and frees the set's memory. */
 void fps_long_polls_refuse_all(struct fps_long_polls *polls, enum fps_status status,
                                const char *why);

@@ -1,3 +1,4 @@
+/* The entry point of flexps-server: starts it, ticks it, and shuts it down on a signal. */
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/os/sd_notify.h"
@@ -13,8 +14,8 @@ enum {
     TICKS_PER_TRIM = 10,
 };
 
-/* A second signal cuts it short. */
-static void wind_down(fps_server *server)
+/* Waits for jobs to take their checkpoints. A second signal ends the wait. */
+static void shut_down(fps_server *server)
 {
     double until = fps_wall_seconds() + server->config->stop_seconds;
     fps_sd_notify_stopping(server->config->stop_seconds);
@@ -43,7 +44,7 @@ static int serve(const void *data)
     for (guint i = 0; !config->local && i < server->urls->len; i++)
         fps_log("listening on %s", (const char *)server->urls->pdata[i]);
 
-    struct fps_watchdog supervisor = fps_sd_notify_ready();
+    struct fps_watchdog watchdog = fps_sd_notify_ready();
     for (unsigned ticks = 1; !fps_process_await_stop(TICK_MS); ticks++) {
         const GError *refusal = fps_server_refusal(server);
         if (refusal != NULL) {
@@ -51,12 +52,12 @@ static int serve(const void *data)
             return fps_error_status(refusal) == FPS_DENIED ? FPS_EXIT_BAD_CONFIG : EXIT_FAILURE;
         }
         if (fps_server_tick(server))
-            fps_sd_notify_watchdog(&supervisor);
+            fps_sd_notify_watchdog(&watchdog);
         if (ticks % TICKS_PER_TRIM == 0 && fps_shard_registry_count(server->shards) == 0)
             fps_process_trim();
     }
     if (!config->local)
-        wind_down(server);
+        shut_down(server);
     return EXIT_SUCCESS;
 }
 

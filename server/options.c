@@ -73,7 +73,7 @@ static bool check_address(const config_t *config, const char *url, GError **erro
                     url);
 }
 
-/* Whoever gives a certificate expects calls to be encrypted. */
+/* A user who gives a certificate expects calls to be encrypted. */
 static bool check_certificate(const config_t *config, GError **error)
 {
     for (char **url = config->listen; *url != NULL; url++)
@@ -105,7 +105,7 @@ static bool is_inherited(const char *token_file)
     return g_strcmp0(path, token_file) == 0;
 }
 
-static bool settle_coordinator(config_t *config, GError **error)
+static bool configure_coordinator(config_t *config, GError **error)
 {
     if (config->token_file != NULL && !is_inherited(config->token_file))
         return fps_fail(
@@ -141,7 +141,7 @@ static bool check_reachable(const config_t *config, GError **error)
                     url);
 }
 
-static bool settle_shard_server(config_t *config, GError **error)
+static bool configure_shard_server(config_t *config, GError **error)
 {
     if (config->local || config->events_listen != NULL)
         return fps_fail(error, FPS_INVALID, "%s: is for the coordinator, and does not go with join",
@@ -153,8 +153,8 @@ static bool settle_shard_server(config_t *config, GError **error)
            check_reachable(config, error);
 }
 
-/* Unless it is told otherwise, it listens where the others look for it. */
-static bool settle_replica(config_t *config, GError **error)
+/* By default a replica listens at its URL in the members file. */
+static bool configure_replica(config_t *config, GError **error)
 {
     const char *other = config->join != NULL            ? "join"
                         : config->local                 ? "local"
@@ -187,10 +187,10 @@ static void clear(void *config)
     g_clear_pointer(&((config_t *)config)->local_member, fps_local_member_free);
 }
 
-static bool settle(void *data, GError **error)
+static bool apply_defaults(void *data, GError **error)
 {
     config_t *config = data;
-    if ((config->members != NULL || config->key != NULL) && !settle_replica(config, error))
+    if ((config->members != NULL || config->key != NULL) && !configure_replica(config, error))
         return false;
     for (char **url = config->listen; *url != NULL; url++)
         if (!check_address(config, *url, error))
@@ -203,8 +203,8 @@ static bool settle(void *data, GError **error)
         return fps_fail_within(error, "metrics: ");
     if (config->local_member != NULL)
         return true;
-    return config->join != NULL ? settle_shard_server(config, error)
-                                : settle_coordinator(config, error);
+    return config->join != NULL ? configure_shard_server(config, error)
+                                : configure_coordinator(config, error);
 }
 
 const struct fps_daemon fps_server_daemon = {
@@ -213,6 +213,6 @@ const struct fps_daemon fps_server_daemon = {
     .settings = settings,
     .flags = flags,
     .config_bytes = sizeof(config_t),
-    .apply_defaults = settle,
+    .apply_defaults = apply_defaults,
     .clear = clear,
 };

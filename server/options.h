@@ -1,3 +1,4 @@
+/* The configuration of flexps-server, from its command line and configuration file. */
 #pragma once
 
 #include "common/os/daemon.h"

@@ -28,9 +28,9 @@ static bool make_coordinator(fps_server *server, GError **error)
     if (drained == NULL)
         return false;
     server->publisher = fps_socket_new(NULL);
-    server->coordinator_queue = fps_work_queue_new(&server->queues, "control", 1);
-    server->blocking_queue = fps_work_queue_new(&server->queues, "errand", 0);
-    server->catalog_queue = fps_work_queue_new(&server->queues, "desk", 1);
+    server->coordinator_queue = fps_work_queue_new(&server->queues, "coordinator", 1);
+    server->blocking_queue = fps_work_queue_new(&server->queues, "blocking", 0);
+    server->catalog_queue = fps_work_queue_new(&server->queues, "catalog", 1);
     server->disk_queue = fps_work_queue_new(&server->queues, "disk", DISK_THREADS);
     server->store_service = fps_store_service_new(server);
     server->catalog_service = fps_catalog_service_new(server);
@@ -42,7 +42,7 @@ static bool make_coordinator(fps_server *server, GError **error)
     return true;
 }
 
-static bool make_parts(fps_server *server, GError **error)
+static bool make_services(fps_server *server, GError **error)
 {
     server->service = fps_service_new(server->credentials.has_token ? &server->tokens : NULL);
     server->tables_queue = fps_work_queue_new(&server->queues, "tables", 1);
@@ -52,18 +52,18 @@ static bool make_parts(fps_server *server, GError **error)
     return server->config->join != NULL || make_coordinator(server, error);
 }
 
-const char *fps_listen(const struct fps_server_config *config, fps_socket *port, const char *url,
+const char *fps_listen(const struct fps_server_config *config, fps_socket *socket, const char *url,
                        GError **error)
 {
     if (fps_address_path(url) != NULL) {
         g_autofree char *folder = g_path_get_dirname(fps_address_path(url));
         g_mkdir_with_parents(folder, 0755); /* if this fails, listening tells why */
     }
-    return fps_socket_listen(port, url, (int)g_ascii_strtoll(config->socket_mode, NULL, 8),
+    return fps_socket_listen(socket, url, (int)g_ascii_strtoll(config->socket_mode, NULL, 8),
                              config->tls_dir, error);
 }
 
-/* Others may run in another folder. */
+/* Makes an ipc path absolute, since other processes may have another working directory. */
 static char *url_for_others(const fps_server *server)
 {
     const char *url =
@@ -102,7 +102,7 @@ fps_server *fps_server_start(const struct fps_server_config *config, GError **er
     server->event_counts = fps_event_counts_new();
     server->shards = fps_shard_registry_new();
     fps_shard_registry_set_quota(server->shards, server->memory_bytes / 4 * 3);
-    if (!fps_state_dir_open(server, error) || !make_parts(server, error) ||
+    if (!fps_state_dir_open(server, error) || !make_services(server, error) ||
         !listen_everywhere(server, error) ||
         (config->metrics != NULL && (server->monitor = fps_monitor_start(server, error)) == NULL))
         return NULL;
@@ -116,21 +116,21 @@ fps_server *fps_server_start(const struct fps_server_config *config, GError **er
 
 bool fps_server_tick(fps_server *server)
 {
-    bool moving = true;
+    bool responsive = true;
     if (server->shard_server == NULL) {
-        moving = fps_coordinator_tick(server->coordinator);
+        responsive = fps_coordinator_tick(server->coordinator);
         fps_catalog_service_tick(server->catalog_service);
         fps_store_service_tick(server->store_service);
     }
     if (server->table_service != NULL)
         fps_table_service_tick(server->table_service);
-    if (g_get_monotonic_time() - server->aged_us >= FPS_US_PER_SECOND) {
-        server->aged_us = g_get_monotonic_time();
+    if (g_get_monotonic_time() - server->shards_ticked_us >= FPS_US_PER_SECOND) {
+        server->shards_ticked_us = g_get_monotonic_time();
         fps_shard_registry_tick(server->shards);
     }
     if (server->monitor != NULL)
-        fps_monitor_tick(server->monitor, moving);
-    return moving;
+        fps_monitor_tick(server->monitor, responsive);
+    return responsive;
 }
 
 const GError *fps_server_refusal(const fps_server *server)
@@ -156,7 +156,7 @@ bool fps_server_can_stop(const fps_server *server)
                                                fps_table_service_can_stop(server->table_service));
 }
 
-/* The flexpsctl that made the folder cannot remove it if it was killed. */
+/* If the flexpsctl that made the folder was killed, it cannot remove the folder itself. */
 static void remove_socket_folder(const struct fps_server_config *config)
 {
     g_autofree char *folder = g_path_get_dirname(fps_address_path(config->listen[0]));

@@ -1,14 +1,14 @@
-/* The server's shell. Lanes keep slow work away from heartbeats:
+/* The server process: its services, and the work queues that keep slow work away from heartbeats.
  *
- *     control  workers, shard servers, the job queue and each job's run    control.c, job.c
- *     tables   pulls and pushes                                            tables.c
- *     rows     the same of named tables, on a thread for each core         tables.c
- *     errand   commits, checkpoints and restores, each on its own thread   team.c, named/
- *     desk     the catalog, and what users ask of it                       desk.c
- *     disk     the store, on several threads                               depot.c, admission.c
+ *     coordinator  workers, shard servers, jobs and their runs     coordinator.c, cluster/, jobs/
+ *     tables       pulls and pushes                                table/shard_service.c
+ *     rows         the same for named tables; a thread per core    table/shard_service.c
+ *     blocking     commits, checkpoints, restores; a thread each   table/shard_group.c, named/
+ *     catalog      the catalog, and users' queries of it           catalog/catalog_service.c
+ *     disk         the store, on several threads                   store_service.c, admission.c
  *
- * Each part touches its own state on its own lane, and reaches the others by posting.
- * A shard server has only the lanes tables and rows, and annex.c. */
+ * Each module touches its own state on its own queue, and reaches the others by posting. A shard
+ * server has only the queues tables and rows, and table/shard_server.c. */
 #pragma once
 
 #include "common/os/platform.h"
@@ -21,7 +21,7 @@ typedef struct fps_server {
     const struct fps_server_config *config;
     int lock_fd, presence_fd;
     struct fps_tokens tokens;
-    struct fps_credentials credentials; /* that it shows to other servers */
+    struct fps_credentials credentials; /* presented to other servers */
     fps_service *service;
     GPtrArray *urls; /* as bound */
     char *url;       /* as others dial it */
@@ -38,32 +38,32 @@ typedef struct fps_server {
 
     struct fps_shard_server *shard_server; /* a shard server has this, and a coordinator the rest */
     fps_store *store;
-    fps_catalog *catalog; /* the desk lane's */
+    fps_catalog *catalog; /* used on the catalog queue only */
     fps_socket *publisher;
     const char *events_url;
-    _Atomic uint64_t job_memory_bytes; /* that all servers together have for one job */
+    _Atomic uint64_t job_memory_bytes;                 /* available to one job, over all servers */
     _Atomic uint64_t disk_free_bytes, disk_size_bytes; /* of the state folder */
     struct fps_coordinator *coordinator;
     struct fps_catalog_service *catalog_service;
     struct fps_store_service *store_service;
     struct fps_history_service *history_service;
-    struct fps_table_service
-        *table_service; /* not in a local server, which shares its state folder */
-    int64_t aged_us;
+    struct fps_table_service *table_service; /* NULL if local, as the state folder is shared */
+    int64_t shards_ticked_us;
 } fps_server;
 
-/* Opens the state folder, listens, and resumes unfinished jobs. `config` must outlive the server.
- */
+/* Opens the state folder, listens, and resumes unfinished jobs. `config` must outlive the
+ * result. */
 fps_server *fps_server_start(const struct fps_server_config *config, GError **error);
 
-/* Call a few times a second: it drives leases, long polls and progress. It waits for no lane, and
- * returns whether the control lane has taken a turn since the last call. */
+/* Call a few times a second: drives leases, long polls and progress. Waits for no queue, and
+ * returns whether the coordinator queue has run the previous tick. */
 bool fps_server_tick(fps_server *server);
 
-/* Why its coordinator will not have a shard server, or NULL. */
+/* Why the coordinator has refused this shard server, or NULL. */
 const GError *fps_server_refusal(const fps_server *server);
 
-/* Has the jobs that use it take checkpoints. Go on ticking until they have, or for a while. */
+/* Makes the jobs that use this server take checkpoints. Keep ticking until fps_server_can_stop or a
+ * timeout. */
 void fps_server_begin_shutdown(fps_server *server);
 bool fps_server_can_stop(const fps_server *server);
 
@@ -71,5 +71,5 @@ void fps_server_stop(fps_server *server);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_server, fps_server_stop)
 
 /* As fps_socket_listen, with the config's mode and certificate. */
-const char *fps_listen(const struct fps_server_config *config, fps_socket *port, const char *url,
+const char *fps_listen(const struct fps_server_config *config, fps_socket *socket, const char *url,
                        GError **error);

@@ -12,7 +12,7 @@ enum {
     BALLAST_BYTES = 1 << 20
 };
 
-/* A standing server has the folder to itself. Local ones share it with each other. */
+/* A long-running server locks the folder exclusively. Local servers share it with each other. */
 bool fps_state_dir_lock(const struct fps_server_config *config, int *fd, GError **error)
 {
     const char *folder = config->state_dir;
@@ -28,7 +28,7 @@ bool fps_state_dir_lock(const struct fps_server_config *config, int *fd, GError 
     return fps_fail_errno(error, FPS_FAILED, "cannot lock %s", path);
 }
 
-static bool clear_up(fps_server *server, GError **error)
+static bool clean_up_abandoned_jobs(fps_server *server, GError **error)
 {
     g_auto(GStrv) unfinished = fps_catalog_fail_abandoned(server->catalog, error)
                                    ? fps_catalog_unfinished_jobs(server->catalog, error)
@@ -40,12 +40,12 @@ static bool clear_up(fps_server *server, GError **error)
 
 /* Every server shares a second lock. One that finds itself alone knows that the
  * unfinished jobs of local runs will never end. */
-static bool announce_presence(fps_server *server, GError **error)
+static bool take_presence_lock(fps_server *server, GError **error)
 {
     g_autofree char *path = g_build_filename(server->config->state_dir, "presence", NULL);
     server->presence_fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (server->presence_fd >= 0 && flock(server->presence_fd, LOCK_EX | LOCK_NB) == 0 &&
-        !clear_up(server, error))
+        !clean_up_abandoned_jobs(server, error))
         return false;
     return (server->presence_fd >= 0 && flock(server->presence_fd, LOCK_SH) == 0) ||
            fps_fail_errno(error, FPS_FAILED, "cannot lock %s", path);
@@ -69,16 +69,17 @@ static bool ensure_tokens(fps_server *server, GError **error)
     return ok;
 }
 
-/* A shard server lets no user or worker in until the coordinator has told it their tokens. */
-static void borrow_tokens(fps_server *server)
+/* A shard server admits no user or worker until the coordinator has sent it their tokens. */
+static void init_shard_server_tokens(fps_server *server)
 {
     server->credentials = server->config->credentials;
     server->tokens =
         (struct fps_tokens){server->credentials.token, {fps_auth_nonce()}, {fps_auth_nonce()}};
 }
 
-/* SQLite needs some space even to open, and without the catalog a full disk could not be pruned. */
-static void shift_ballast(const char *folder)
+/* Reserves some disk space, and gives it up when the disk is full. SQLite needs space even to open,
+ * and without the catalog a full disk could not be pruned. */
+static void update_ballast(const char *folder)
 {
     g_autofree char *path = g_build_filename(folder, "ballast", NULL);
     uint64_t free_bytes = fps_machine_disk(folder).free_bytes;
@@ -98,16 +99,16 @@ bool fps_state_dir_open(fps_server *server, GError **error)
     const char *folder = server->config->state_dir;
     server->lock_fd = server->presence_fd = -1;
     if (server->config->join != NULL) {
-        borrow_tokens(server);
+        init_shard_server_tokens(server);
         return folder == NULL || fps_state_dir_lock(server->config, &server->lock_fd, error);
     }
     g_autofree char *store = g_build_filename(folder, "store", NULL);
     if (!fps_state_dir_lock(server->config, &server->lock_fd, error))
         return false;
-    shift_ballast(folder);
+    update_ballast(folder);
     return (server->store = fps_store_open(store, FPS_SYNCED, error)) != NULL &&
            (server->catalog = fps_catalog_open(folder, error)) != NULL &&
-           announce_presence(server, error) &&
+           take_presence_lock(server, error) &&
            (server->config->local || ensure_tokens(server, error));
 }
 

@@ -3,9 +3,10 @@
 
 #include "server/server.h"
 
-/* Leaves `fd` as it was if there is nothing to close. */
+/* Creates and locks the folder. The caller closes `fd`, which is unchanged if nothing was
+ * opened. */
 bool fps_state_dir_lock(const struct fps_server_config *config, int *fd, GError **error);
 
-/* Close it whether or not this succeeded. */
+/* Call fps_state_dir_close whether or not this succeeded. */
 bool fps_state_dir_open(fps_server *server, GError **error);
 void fps_state_dir_close(fps_server *server);

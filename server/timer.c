@@ -3,58 +3,58 @@
 #include <stdbool.h>
 
 struct fps_timer {
-    fps_work_queue *lane;
-    fps_work_fn *ring;
+    fps_work_queue *queue;
+    fps_work_fn *callback;
     void *self;
     GThread *thread;
     GMutex lock;
     GCond changed;
     int64_t when_us; /* 0 while it is not set */
-    bool silenced;
+    bool stopped;
 };
 
-static void *keep_time(void *data)
+static void *run_timer(void *data)
 {
-    fps_timer *alarm = data;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&alarm->lock);
-    while (!alarm->silenced) {
-        if (alarm->when_us == 0) {
-            g_cond_wait(&alarm->changed, &alarm->lock);
-        } else if (!g_cond_wait_until(&alarm->changed, &alarm->lock, alarm->when_us)) {
-            alarm->when_us = 0;
-            fps_work_queue_post(alarm->lane, alarm->ring, alarm->self, NULL);
+    fps_timer *timer = data;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&timer->lock);
+    while (!timer->stopped) {
+        if (timer->when_us == 0) {
+            g_cond_wait(&timer->changed, &timer->lock);
+        } else if (!g_cond_wait_until(&timer->changed, &timer->lock, timer->when_us)) {
+            timer->when_us = 0;
+            fps_work_queue_post(timer->queue, timer->callback, timer->self, NULL);
         }
     }
     return NULL;
 }
 
-fps_timer *fps_timer_new(fps_work_queue *queue, fps_work_fn *ring, void *self)
+fps_timer *fps_timer_new(fps_work_queue *queue, fps_work_fn *callback, void *self)
 {
-    fps_timer *alarm = g_new(fps_timer, 1);
-    *alarm = (fps_timer){queue, ring, .self = self};
-    alarm->thread = g_thread_new("alarm", keep_time, alarm);
-    return alarm;
+    fps_timer *timer = g_new(fps_timer, 1);
+    *timer = (fps_timer){queue, callback, .self = self};
+    timer->thread = g_thread_new("timer", run_timer, timer);
+    return timer;
 }
 
-void fps_timer_set(fps_timer *alarm, int64_t when_us)
+void fps_timer_set(fps_timer *timer, int64_t when_us)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&alarm->lock);
-    if (alarm->when_us != 0 && alarm->when_us <= when_us)
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&timer->lock);
+    if (timer->when_us != 0 && timer->when_us <= when_us)
         return;
-    alarm->when_us = when_us;
-    g_cond_signal(&alarm->changed);
+    timer->when_us = when_us;
+    g_cond_signal(&timer->changed);
 }
 
-void fps_timer_stop(fps_timer *alarm)
+void fps_timer_stop(fps_timer *timer)
 {
-    g_mutex_lock(&alarm->lock);
-    alarm->silenced = true;
-    g_cond_signal(&alarm->changed);
-    g_mutex_unlock(&alarm->lock);
-    g_thread_join(alarm->thread);
+    g_mutex_lock(&timer->lock);
+    timer->stopped = true;
+    g_cond_signal(&timer->changed);
+    g_mutex_unlock(&timer->lock);
+    g_thread_join(timer->thread);
 }
 
-void fps_timer_free(fps_timer *alarm)
+void fps_timer_free(fps_timer *timer)
 {
-    g_free(alarm);
+    g_free(timer);
 }

@@ -42,15 +42,15 @@ fps_catalog *fps_catalog_open(const char *folder, GError **error)
 {
     fps_catalog *catalog = g_new0(fps_catalog, 1);
     catalog->path = g_build_filename(folder, "catalog.db", NULL);
-    /* SQLite does not wait for a rival that is switching to WAL, so openers take turns. */
-    int turn = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (turn >= 0)
-        flock(turn, LOCK_EX);
+    /* SQLite does not wait for another process that is switching to WAL, so opening is locked. */
+    int lock_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (lock_fd >= 0)
+        flock(lock_fd, LOCK_EX);
     bool ok = sqlite3_open(catalog->path, &catalog->db) == SQLITE_OK || failed(catalog, error);
     ok = ok && sqlite3_busy_timeout(catalog->db, BUSY_MS) == SQLITE_OK &&
          check_format(catalog, error);
-    if (turn >= 0)
-        close(turn);
+    if (lock_fd >= 0)
+        close(lock_fd);
     if (!ok)
         g_clear_pointer(&catalog, fps_catalog_close);
     return catalog;

@@ -1,5 +1,5 @@
-/* The catalog: jobs, their rounds and all events, in SQLite. One thread at a
- * time may use a handle, but several processes may share the file. */
+/* The catalog: the SQLite database of jobs, their rounds and all events. One thread at a time may
+ * use a handle, but several processes may share the file. */
 #pragma once
 
 #include "proto/wire/messages.h"
@@ -39,7 +39,7 @@ bool fps_catalog_add_event(fps_catalog *catalog, const char *job, const char *js
 bool fps_catalog_add_rounds(fps_catalog *catalog, const char *job, const char *lines,
                             GError **error);
 
-/* Forgets each batch of lines that does not start with a round from `first` to `last`. */
+/* Deletes each batch of lines that does not start with a round from `first` to `last`. */
 bool fps_catalog_keep_rounds(fps_catalog *catalog, const char *job, uint64_t first, uint64_t last,
                              GError **error);
 
@@ -61,9 +61,9 @@ bool fps_catalog_page(fps_catalog *catalog, enum fps_listing listing,
 typedef bool fps_job_visitor(void *self, const struct fps_job_record *record, const char *ended,
                              GError **error);
 
-/* The jobs that have not ended, and then the others, newest first. */
+/* Visits the jobs that have not ended, and then the others, newest first. */
 bool fps_catalog_each_job(fps_catalog *catalog, fps_job_visitor *visit, void *self, GError **error);
 
-/* With its rounds and events. */
+/* Also removes the job's rounds and events. */
 bool fps_catalog_remove_job(fps_catalog *catalog, const char *id, GError **error);
 bool fps_catalog_remove_cluster_events(fps_catalog *catalog, const char *before, GError **error);

@@ -1,4 +1,4 @@
-/* The catalog as a whole: listing it, and thinning it out. */
+/* Listing the catalog's history, and deleting from it. */
 #include "server/catalog/catalog_private.h"
 
 enum {
@@ -69,7 +69,7 @@ static bool remove_rows(fps_catalog *catalog, const char *sql, const char *value
     return change(catalog, removal, error);
 }
 
-/* The job goes last, so that a removal which was cut off is made again. */
+/* The job's row is deleted last, so that an interrupted removal is repeated. */
 bool fps_catalog_remove_job(fps_catalog *catalog, const char *id, GError **error)
 {
     return remove_rows(catalog, "DELETE FROM rounds WHERE job = ?1", id, error) &&

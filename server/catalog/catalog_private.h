@@ -1,4 +1,4 @@
-/* SQLite, as the files of the catalog use it. */
+/* SQLite wrappers, shared by catalog.c and catalog_history.c. */
 #pragma once
 
 #include "server/catalog/catalog.h"

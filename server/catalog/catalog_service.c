@@ -8,8 +8,8 @@
 
 #include <string.h>
 
-/* A job's summary while it changes too often to be written down, or if it could not be. */
-struct news {
+/* A job's latest summary, cached because it changes too often to write, or the write failed. */
+struct update {
     uint64_t revision;
     char *state;
     char *summary;
@@ -20,141 +20,143 @@ struct news {
 
 struct fps_catalog_service {
     fps_server *server;
-    GHashTable *news; /* by id */
+    GHashTable *updates; /* by id */
     uint64_t last_revision;
     struct fps_long_polls watchers;
-    char *last_complaint;
+    char *last_error;
     int64_t retried_us;
 };
 
-/* What crosses over to the desk's lane. */
-struct memo {
+/* The arguments of a call that is posted to the catalog queue. */
+struct item {
     char *job;
     char *text;
-    struct news *news;
+    struct update *update;
     uint64_t first_round, last_round;
 };
 
-static void free_news(void *data)
+static void free_update(void *data)
 {
-    struct news *news = data;
-    g_free(news->state);
-    g_free(news->summary);
-    fps_list_clear(news->result.tables);
-    g_free(news);
+    struct update *update = data;
+    g_free(update->state);
+    g_free(update->summary);
+    fps_list_clear(update->result.tables);
+    g_free(update);
 }
 
-static void post(fps_catalog_service *service, fps_work_fn *call, const char *job, struct memo memo)
+static void post(fps_catalog_service *service, fps_work_fn *call, const char *job, struct item item)
 {
-    memo.job = g_strdup(job);
+    item.job = g_strdup(job);
     fps_work_queue_post(service->server->catalog_queue, call, service,
-                        g_memdup2(&memo, sizeof memo));
+                        g_memdup2(&item, sizeof item));
 }
 
-/* Training goes on when the catalog cannot be written, so the log is where that shows. */
-static void close_memo(fps_catalog_service *service, struct memo *memo, GError *error)
+/* Logs `error`, and frees it and `item`. Training goes on when the catalog cannot be written. */
+static void finish_item(fps_catalog_service *service, struct item *item, GError *error)
 {
-    if (error != NULL && g_strcmp0(service->last_complaint, error->message) != 0) {
+    if (error != NULL && g_strcmp0(service->last_error, error->message) != 0) {
         fps_log("%s", error->message);
-        g_free(service->last_complaint);
-        service->last_complaint = g_strdup(error->message);
+        g_free(service->last_error);
+        service->last_error = g_strdup(error->message);
     }
     g_clear_error(&error);
-    g_free(memo->job);
-    g_free(memo->text);
-    g_free(memo);
+    g_free(item->job);
+    g_free(item->text);
+    g_free(item);
 }
 
-/* Returns whether the job's end is now on the disk, so that its news can go. */
-static bool write_down(fps_catalog_service *service, const char *id, struct news *news,
-                       GError **error)
+/* Returns whether the job's end is now on the disk, so that the cached update can be dropped. */
+static bool write_update(fps_catalog_service *service, const char *id, struct update *update,
+                         GError **error)
 {
-    if (!news->unwritten || !fps_catalog_update_job(service->server->catalog, id, news->summary,
-                                                    news->ended ? &news->result : NULL, error))
+    if (!update->unwritten ||
+        !fps_catalog_update_job(service->server->catalog, id, update->summary,
+                                update->ended ? &update->result : NULL, error))
         return false;
-    news->unwritten = false;
-    g_clear_pointer(&service->last_complaint, g_free);
-    return news->ended;
+    update->unwritten = false;
+    g_clear_pointer(&service->last_error, g_free);
+    return update->ended;
 }
 
-static void take_update(void *self, void *data)
+static void apply_update(void *self, void *data)
 {
     fps_catalog_service *service = self;
-    struct memo *memo = data;
-    struct news *news = memo->news;
-    const struct news *old = g_hash_table_lookup(service->news, memo->job);
-    news->unwritten = old == NULL || old->unwritten || strcmp(old->state, news->state) != 0;
-    news->revision = ++service->last_revision;
-    g_hash_table_insert(service->news, g_strdup(memo->job), news);
+    struct item *item = data;
+    struct update *update = item->update;
+    const struct update *old = g_hash_table_lookup(service->updates, item->job);
+    update->unwritten = old == NULL || old->unwritten || strcmp(old->state, update->state) != 0;
+    update->revision = ++service->last_revision;
+    g_hash_table_insert(service->updates, g_strdup(item->job), update);
     GError *error = NULL;
-    if (write_down(service, memo->job, news, &error))
-        g_hash_table_remove(service->news, memo->job);
+    if (write_update(service, item->job, update, &error))
+        g_hash_table_remove(service->updates, item->job);
     fps_long_polls_wake(&service->watchers);
-    close_memo(service, memo, error);
+    finish_item(service, item, error);
 }
 
 bool fps_catalog_service_has_recorded_end(const fps_catalog_service *service, const char *id)
 {
-    return !g_hash_table_contains(service->news, id);
+    return !g_hash_table_contains(service->updates, id);
 }
 
 struct fps_blob_query fps_catalog_service_unrecorded_models(const fps_catalog_service *service)
 {
     struct fps_blob_query blobs = {0};
-    g_autoptr(GList) all = g_hash_table_get_values(service->news);
+    g_autoptr(GList) all = g_hash_table_get_values(service->updates);
     for (const GList *one = all; one != NULL; one = one->next)
-        FPS_EACH (table, ((const struct news *)one->data)->result.tables)
+        FPS_EACH (table, ((const struct update *)one->data)->result.tables)
             *fps_list_add(blobs.digests) = *table;
     return blobs;
 }
 
-/* Until then its checkpoints stay, since a restart would take the job for unfinished. */
-static gboolean catch_up(void *id, void *news, void *self)
+/* Retries a failed write. A job keeps its checkpoints until its end is recorded, since a restart
+ * would take it for unfinished. */
+static gboolean retry_write(void *id, void *update, void *self)
 {
     fps_catalog_service *service = self;
-    if (!write_down(service, id, news, NULL))
+    if (!write_update(service, id, update, NULL))
         return FALSE;
-    g_autofree char *vault = fps_checkpoint_store_folder(service->server->config->state_dir, id);
-    fps_checkpoint_store_erase(vault);
+    g_autofree char *folder = fps_checkpoint_store_folder(service->server->config->state_dir, id);
+    fps_checkpoint_store_erase(folder);
     return TRUE;
 }
 
 void fps_catalog_service_update(fps_catalog_service *service, const char *id, json_t *summary,
                                 const struct fps_result *result)
 {
-    struct news *news = g_new0(struct news, 1);
-    news->state = g_strdup(fps_json_text_at(summary, "state"));
-    news->summary = fps_json_line(summary);
-    news->ended = result != NULL;
+    struct update *update = g_new0(struct update, 1);
+    update->state = g_strdup(fps_json_text_at(summary, "state"));
+    update->summary = fps_json_line(summary);
+    update->ended = result != NULL;
     if (result != NULL)
-        fps_list_copy(news->result.tables, result->tables);
-    post(service, take_update, id, (struct memo){.news = news});
+        fps_list_copy(update->result.tables, result->tables);
+    post(service, apply_update, id, (struct item){.update = update});
 }
 
-static void take_rounds(void *self, void *data)
+static void write_rounds(void *self, void *data)
 {
     fps_catalog *catalog = ((fps_catalog_service *)self)->server->catalog;
-    struct memo *memo = data;
+    struct item *item = data;
     GError *error = NULL;
-    if (memo->text != NULL)
-        fps_catalog_add_rounds(catalog, memo->job, memo->text, &error);
+    if (item->text != NULL)
+        fps_catalog_add_rounds(catalog, item->job, item->text, &error);
     else
-        fps_catalog_keep_rounds(catalog, memo->job, memo->first_round, memo->last_round, &error);
-    close_memo(self, memo, error);
+        fps_catalog_keep_rounds(catalog, item->job, item->first_round, item->last_round, &error);
+    finish_item(self, item, error);
 }
 
 void fps_catalog_service_add_rounds(fps_catalog_service *service, const char *id, char *lines)
 {
-    post(service, take_rounds, id, (struct memo){.text = lines});
+    post(service, write_rounds, id, (struct item){.text = lines});
 }
 
 void fps_catalog_service_keep_rounds(fps_catalog_service *service, const char *id, uint64_t first,
                                      uint64_t last)
 {
-    post(service, take_rounds, id, (struct memo){.first_round = first, .last_round = last});
+    post(service, write_rounds, id, (struct item){.first_round = first, .last_round = last});
 }
 
-static void take_drain(void *self, void *data)
+static void write_drain(void *self, void *data)
 {
     fps_request *request = data;
     GError *error = NULL;
@@ -164,19 +166,19 @@ static void take_drain(void *self, void *data)
 
 void fps_catalog_service_record_drain(fps_catalog_service *service, fps_request *request)
 {
-    fps_work_queue_post(service->server->catalog_queue, take_drain, service, request);
+    fps_work_queue_post(service->server->catalog_queue, write_drain, service, request);
 }
 
-static void take_event(void *self, void *data)
+static void write_event(void *self, void *data)
 {
     fps_server *server = ((fps_catalog_service *)self)->server;
-    struct memo *memo = data;
+    struct item *item = data;
     GError *error = NULL;
-    struct fps_notification hint;
-    if (fps_catalog_add_event(server->catalog, memo->job, memo->text, &hint.last, &error))
-        fps_socket_publish(server->publisher,
-                           fps_frame_new(NULL, NULL, &fps_notification_schema, &hint, NULL));
-    close_memo(self, memo, error);
+    struct fps_notification notification;
+    if (fps_catalog_add_event(server->catalog, item->job, item->text, &notification.last, &error))
+        fps_socket_publish(server->publisher, fps_frame_new(NULL, NULL, &fps_notification_schema,
+                                                            &notification, NULL));
+    finish_item(self, item, error);
 }
 
 void fps_catalog_service_event(fps_catalog_service *service, const char *job, const char *type,
@@ -195,7 +197,7 @@ void fps_catalog_service_event(fps_catalog_service *service, const char *job, co
                               fps_json_text(job), "message", fps_json_text(message));
     if (details != NULL)
         json_object_update_new(event, details);
-    post(service, take_event, job, (struct memo){.text = fps_json_line(event)});
+    post(service, write_event, job, (struct item){.text = fps_json_line(event)});
 }
 
 static bool try_show(void *self, fps_request *request, bool last_chance)
@@ -206,14 +208,14 @@ static bool try_show(void *self, fps_request *request, bool last_chance)
     bool ended = false;
     GError *error = NULL;
     bool found = fps_catalog_find_job(service->server->catalog, query->id, &stored, &ended, &error);
-    const struct news *news =
-        found ? g_hash_table_lookup(service->news, stored.submission.id) : NULL;
+    const struct update *update =
+        found ? g_hash_table_lookup(service->updates, stored.submission.id) : NULL;
     struct fps_job_record record = stored;
     record.revision = 1;
-    if (news != NULL) {
-        record =
-            (struct fps_job_record){news->revision, news->summary, stored.submission, news->result};
-        ended = news->ended;
+    if (update != NULL) {
+        record = (struct fps_job_record){update->revision, update->summary, stored.submission,
+                                         update->result};
+        ended = update->ended;
     }
     bool answer = !found || ended || last_chance || record.revision != query->revision;
     if (answer)
@@ -229,17 +231,17 @@ static void show(void *self, fps_request *request)
                          ((struct fps_job_query *)request->body)->wait_ms);
 }
 
-/* Swaps the stored summaries of live jobs for their news. */
-static void freshen(const fps_catalog_service *service, struct fps_page *page)
+/* Replaces the stored summaries of live jobs with the cached ones, which are newer. */
+static void use_cached_summaries(const fps_catalog_service *service, struct fps_page *page)
 {
     g_auto(GStrv) lines = g_strsplit(page->text, "\n", -1);
     for (char **line = lines; *line != NULL; line++) {
         g_autoptr(json_t) summary = json_loads(*line, 0, NULL);
-        const struct news *news =
-            g_hash_table_lookup(service->news, fps_json_text_at(summary, "id"));
-        if (news != NULL) {
+        const struct update *update =
+            g_hash_table_lookup(service->updates, fps_json_text_at(summary, "id"));
+        if (update != NULL) {
             g_free(*line);
-            *line = g_strdup(news->summary);
+            *line = g_strdup(update->summary);
         }
     }
     g_free(page->text);
@@ -252,7 +254,7 @@ static void serve_page(fps_catalog_service *service, fps_request *request, enum 
     GError *error = NULL;
     if (fps_catalog_page(service->server->catalog, listing, request->body, &page, &error) &&
         listing == FPS_LIST_JOBS)
-        freshen(service, &page);
+        use_cached_summaries(service, &page);
     fps_request_finish(request, &page, error);
     g_free(page.text);
 }
@@ -276,7 +278,7 @@ fps_catalog_service *fps_catalog_service_new(fps_server *server)
 {
     fps_catalog_service *service = g_new0(fps_catalog_service, 1);
     service->server = server;
-    service->news = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_news);
+    service->updates = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_update);
     service->last_revision = (uint64_t)g_get_real_time(); /* none is reused after a restart */
     service->watchers = (struct fps_long_polls){.answer = try_show, .self = service};
     fps_service_route(server->service, FPS_JOB_SHOW, server->catalog_queue, show, service);
@@ -293,7 +295,7 @@ static void tick(void *self, G_GNUC_UNUSED void *data)
     fps_long_polls_expire(&service->watchers, now_us);
     if (now_us - service->retried_us >= G_USEC_PER_SEC) {
         service->retried_us = now_us;
-        g_hash_table_foreach_remove(service->news, catch_up, service);
+        g_hash_table_foreach_remove(service->updates, retry_write, service);
     }
 }
 
@@ -305,8 +307,8 @@ void fps_catalog_service_tick(fps_catalog_service *service)
 void fps_catalog_service_free(fps_catalog_service *service)
 {
     fps_long_polls_refuse_all(&service->watchers, FPS_UNREACHABLE, "it is stopping");
-    g_hash_table_foreach_remove(service->news, catch_up, service);
-    g_hash_table_unref(service->news);
-    g_free(service->last_complaint);
+    g_hash_table_foreach_remove(service->updates, retry_write, service);
+    g_hash_table_unref(service->updates);
+    g_free(service->last_error);
     g_free(service);
 }

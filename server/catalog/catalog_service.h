@@ -1,5 +1,5 @@
-/* The desk keeps the catalog, and answers what users ask about jobs and events.
- * Every function here may be called from any thread, and takes effect in order. */
+/* The catalog service: writes the catalog, and serves users' queries about jobs and events. Every
+ * function here may be called from any thread, and takes effect in order. */
 #pragma once
 
 #include "common/base/json.h"
@@ -10,27 +10,28 @@ typedef struct fps_catalog_service fps_catalog_service;
 fps_catalog_service *fps_catalog_service_new(fps_server *server);
 void fps_catalog_service_tick(fps_catalog_service *service);
 
-/* Once the lanes have finished. */
+/* Call after the work queues have finished. */
 void fps_catalog_service_free(fps_catalog_service *service);
 
-/* A job's summary so far. With a `result`, which is copied, the job has ended. Takes `summary`. */
+/* Records a job's latest summary. With a `result`, which is copied, the job has ended. Takes
+ * `summary`. */
 void fps_catalog_service_update(fps_catalog_service *service, const char *id, json_t *summary,
                                 const struct fps_result *result);
 
-/* Whether the end that it was last told of is on the disk. Desk lane only. */
+/* Whether the job's end, once given to the service, is on the disk. Catalog queue only. */
 bool fps_catalog_service_has_recorded_end(const fps_catalog_service *service, const char *id);
 
-/* The tables of jobs whose end the catalog could not take yet. Desk lane only. */
+/* The model tables of jobs whose end could not be written yet. Catalog queue only. */
 struct fps_blob_query fps_catalog_service_unrecorded_models(const fps_catalog_service *service);
 
-/* Appends lines to a job's rounds.jsonl, and takes them. */
+/* Appends lines to a job's rounds.jsonl. Takes `lines`. */
 void fps_catalog_service_add_rounds(fps_catalog_service *service, const char *id, char *lines);
 
 /* Removes the batches of lines that start before round number `first`, or after `last`. */
 void fps_catalog_service_keep_rounds(fps_catalog_service *service, const char *id, uint64_t first,
                                      uint64_t last);
 
-/* Writes a worker.drain request down, and answers it. */
+/* Records a worker.drain request in the catalog, and answers it. */
 void fps_catalog_service_record_drain(fps_catalog_service *service, fps_request *request);
 
 /* Records, publishes and logs an event. `job` may be NULL, and so may `details`, which is taken. */

@@ -5,7 +5,7 @@
 
 struct fps_history_service {
     fps_server *server;
-    GHashTable *holds; /* locks on the store, by connection */
+    GHashTable *pins; /* locks on the store, by connection */
 };
 
 struct op {
@@ -14,26 +14,26 @@ struct op {
     struct fps_blob_query spared;
 };
 
-static void release(void *self, void *connection)
+static void unpin(void *self, void *connection)
 {
-    g_hash_table_remove(((fps_history_service *)self)->holds, connection);
+    g_hash_table_remove(((fps_history_service *)self)->pins, connection);
 }
 
-static void hold(void *self, fps_request *request)
+static void pin(void *self, fps_request *request)
 {
     fps_history_service *service = self;
     void *connection = GUINT_TO_POINTER(request->peer.connection);
     GError *error = NULL;
     fps_store_lock *lock = NULL;
     if (((const struct fps_pin *)request->body)->undo)
-        release(service, connection);
+        unpin(service, connection);
     else if ((lock = fps_store_take_lock(service->server->store, FPS_TRY_LOCK_SHARED, &error)) !=
              NULL)
-        g_hash_table_replace(service->holds, connection, lock);
+        g_hash_table_replace(service->pins, connection, lock);
     fps_request_finish(request, NULL, error);
 }
 
-/* With a handle of its own on the catalog, so that the desk goes on answering. */
+/* Opens a catalog handle of its own, so that the catalog queue can go on answering. */
 static void run_pruning(void *self, void *data)
 {
     const fps_server *server = self;
@@ -100,17 +100,17 @@ fps_history_service *fps_history_service_new(fps_server *server)
     fps_history_service *service = g_new(fps_history_service, 1);
     *service = (fps_history_service){
         server, g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)fps_store_unlock)};
-    fps_service_route(server->service, FPS_STORE_PIN, server->catalog_queue, hold, service);
+    fps_service_route(server->service, FPS_STORE_PIN, server->catalog_queue, pin, service);
     fps_service_route(server->service, FPS_STORE_PRUNE, server->catalog_queue, prune, service);
-    /* A standing server's history tells only of what it has seen itself. */
+    /* A long-running server's history holds only the jobs that it has run itself. */
     if (server->config->local)
         fps_service_route(server->service, FPS_JOB_IMPORT, server->catalog_queue, import, service);
-    fps_service_on_hangup(server->service, server->catalog_queue, release, service);
+    fps_service_on_hangup(server->service, server->catalog_queue, unpin, service);
     return service;
 }
 
 void fps_history_service_free(fps_history_service *service)
 {
-    g_hash_table_unref(service->holds);
+    g_hash_table_unref(service->pins);
     g_free(service);
 }

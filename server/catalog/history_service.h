@@ -1,4 +1,5 @@
-/* The archivist serves the calls that add past runs or remove them, on the desk's lane. */
+/* The history service: the RPCs that import past runs, prune them, and pin the store against
+ * garbage collection. It runs on the catalog queue. */
 #pragma once
 
 #include "server/server.h"
@@ -7,5 +8,5 @@ typedef struct fps_history_service fps_history_service;
 
 fps_history_service *fps_history_service_new(fps_server *server);
 
-/* Once the lanes have finished. */
+/* Call after the work queues have finished. */
 void fps_history_service_free(fps_history_service *service);

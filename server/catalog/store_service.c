@@ -17,7 +17,7 @@ struct upload {
 
 struct fps_store_service {
     fps_server *server;
-    _Atomic int64_t measure_at_us; /* the disk */
+    _Atomic int64_t measure_at_us; /* when to measure the disk's free space next */
     GMutex lock;
     GHashTable *uploads; /* by name; one is taken out while a thread writes to it */
 };
@@ -35,13 +35,13 @@ static struct upload *claim_upload(fps_store_service *service, const struct fps_
     void *found = NULL;
     g_mutex_lock(&service->lock);
     g_hash_table_steal_extended(service->uploads, &chunk->upload, NULL, &found);
-    bool crowded = g_hash_table_size(service->uploads) >= MAX_UPLOADS;
+    bool too_many = g_hash_table_size(service->uploads) >= MAX_UPLOADS;
     g_mutex_unlock(&service->lock);
     if (found != NULL)
         return found;
     if (chunk->offset > 0)
         fps_set_error(error, FPS_STALE, "the upload was interrupted");
-    else if (crowded)
+    else if (too_many)
         fps_set_error(error, FPS_FAILED, "the server already has %d uploads under way",
                       MAX_UPLOADS);
     else
@@ -104,7 +104,7 @@ static void get(void *self, fps_request *request)
                                    .size_bytes = size_bytes, .offset = offset, .data = data});
 }
 
-static bool is_sound(const fps_store *store, const struct fps_digest *digest)
+static bool is_intact(const fps_store *store, const struct fps_digest *digest)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(GBytes) blob = fps_store_get(store, digest, &error);
@@ -119,23 +119,23 @@ static void list_missing(void *self, fps_request *request)
     const struct fps_blob_query *query = request->body;
     struct fps_blob_query missing = {0};
     FPS_EACH (digest, query->digests)
-        if (!fps_store_has(store, digest) || (query->verify && !is_sound(store, digest)))
+        if (!fps_store_has(store, digest) || (query->verify && !is_intact(store, digest)))
             *fps_list_add(missing.digests) = *digest;
     fps_request_reply(request, &missing);
     fps_list_clear(missing.digests);
 }
 
-static void link_blob(void *self, fps_request *request)
+static void set_ref(void *self, fps_request *request)
 {
-    const struct fps_ref *link = request->body;
+    const struct fps_ref *ref = request->body;
     GError *error = NULL;
-    fps_store_set_ref(((const fps_store_service *)self)->server->store, &link->key, &link->digest,
+    fps_store_set_ref(((const fps_store_service *)self)->server->store, &ref->key, &ref->digest,
                       &error);
     fps_request_finish(request, NULL, error);
 }
 
-/* An unset digest in the reply means that nothing is linked. */
-static void follow_link(void *self, fps_request *request)
+/* An unset digest in the reply means that there is no such ref. */
+static void get_ref(void *self, fps_request *request)
 {
     struct fps_ref reply = {.key = ((const struct fps_ref *)request->body)->key};
     fps_store_get_ref(((const fps_store_service *)self)->server->store, &reply.key, &reply.digest);
@@ -161,8 +161,8 @@ fps_store_service *fps_store_service_new(fps_server *server)
     fps_service_route(server->service, FPS_STORE_GET, server->disk_queue, get, service);
     fps_service_route(server->service, FPS_STORE_MISSING, server->disk_queue, list_missing,
                       service);
-    fps_service_route(server->service, FPS_STORE_SET_REF, server->disk_queue, link_blob, service);
-    fps_service_route(server->service, FPS_STORE_GET_REF, server->disk_queue, follow_link, service);
+    fps_service_route(server->service, FPS_STORE_SET_REF, server->disk_queue, set_ref, service);
+    fps_service_route(server->service, FPS_STORE_GET_REF, server->disk_queue, get_ref, service);
     return service;
 }
 

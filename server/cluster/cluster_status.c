@@ -70,33 +70,33 @@ json_t *fps_cluster_status(const struct fps_job_owner *owner, const GPtrArray *j
                      fps_json_count(server->disk_size_bytes));
 }
 
-struct share {
+struct usage {
     const struct fps_worker_entry *worker;
     uint64_t units, jobs;
-    double speed; /* and the times: in the newest job that has measured it */
+    double speed; /* this and the times are from the newest job that has measured them */
     double predicted_seconds, measured_seconds;
 };
 
-static void add_job(GHashTable *shares, const fps_live_job *job)
+static void add_job(GHashTable *usages, const fps_live_job *job)
 {
     const fps_run *run = job->run;
     for (size_t i = 0; job->stage == FPS_JOB_ACTIVE && i < fps_run_worker_count(run); i++) {
-        struct fps_run_worker_info member = fps_run_worker(run, i);
-        struct share *share = g_hash_table_lookup(shares, &member.worker);
-        if (share == NULL || !member.present)
+        struct fps_run_worker_info info = fps_run_worker(run, i);
+        struct usage *usage = g_hash_table_lookup(usages, &info.worker);
+        if (usage == NULL || !info.present)
             continue;
-        share->units += member.units;
-        share->jobs += member.units > 0;
-        if (!isnan(member.speed) && member.busy_seconds > 0)
-            share->speed = member.speed;
-        if (member.last.measured_seconds > 0) {
-            share->predicted_seconds = member.last.predicted_seconds;
-            share->measured_seconds = member.last.measured_seconds;
+        usage->units += info.units;
+        usage->jobs += info.units > 0;
+        if (!isnan(info.speed) && info.busy_seconds > 0)
+            usage->speed = info.speed;
+        if (info.last.measured_seconds > 0) {
+            usage->predicted_seconds = info.last.predicted_seconds;
+            usage->measured_seconds = info.last.measured_seconds;
         }
     }
 }
 
-static json_t *gauge_json(const struct fps_calibration *calibration)
+static json_t *calibration_json(const struct fps_calibration *calibration)
 {
     return calibration->flops > 0
                ? json_pack("{so so so so}", "flops", fps_json_real(round(calibration->flops)),
@@ -106,48 +106,48 @@ static json_t *gauge_json(const struct fps_calibration *calibration)
                : json_null();
 }
 
-static json_t *share_json(const struct share *share)
+static json_t *worker_json(const struct usage *usage)
 {
-    const struct fps_worker_entry *worker = share->worker;
-    const char *state = state_of(worker, share->speed < SLOW_BELOW ? "slow" : "ready");
+    const struct fps_worker_entry *worker = usage->worker;
+    const char *state = state_of(worker, usage->speed < SLOW_BELOW ? "slow" : "ready");
     json_t *datasets = json_array();
     for (char **name = worker->datasets; *name != NULL; name++)
         json_array_append_new(datasets, fps_json_text(*name));
-    return json_pack("{ss ss so so so so so so so so so so so so}", "name", worker->name, "state",
-                     state, "datasets", datasets, "threads", fps_json_count(worker->threads),
-                     "jobs", fps_json_count(share->jobs), "units", fps_json_count(share->units),
-                     "speed", fps_json_real(round(share->speed * 100) / 100), "predicted_seconds",
-                     fps_json_seconds(share->predicted_seconds), "measured_seconds",
-                     fps_json_seconds(share->measured_seconds), "silent_seconds",
-                     fps_json_seconds(fps_seconds(g_get_monotonic_time() - worker->heard_us)),
-                     "version", fps_json_text(worker->platform.version), "cpu",
-                     fps_json_text(worker->platform.cpu), "memory_bytes",
-                     fps_json_count(worker->memory_bytes), "gauge",
-                     gauge_json(&worker->calibration));
+    return json_pack(
+        "{ss ss so so so so so so so so so so so so}", "name", worker->name, "state", state,
+        "datasets", datasets, "threads", fps_json_count(worker->threads), "jobs",
+        fps_json_count(usage->jobs), "units", fps_json_count(usage->units), "speed",
+        fps_json_real(round(usage->speed * 100) / 100), "predicted_seconds",
+        fps_json_seconds(usage->predicted_seconds), "measured_seconds",
+        fps_json_seconds(usage->measured_seconds), "silent_seconds",
+        fps_json_seconds(fps_seconds(g_get_monotonic_time() - worker->last_heartbeat_us)),
+        "version", fps_json_text(worker->platform.version), "cpu",
+        fps_json_text(worker->platform.cpu), "memory_bytes", fps_json_count(worker->memory_bytes),
+        "gauge", calibration_json(&worker->calibration));
 }
 
 static int by_name(const void *a, const void *b)
 {
-    return strcmp(((const struct share *)a)->worker->name, ((const struct share *)b)->worker->name);
+    return strcmp(((const struct usage *)a)->worker->name, ((const struct usage *)b)->worker->name);
 }
 
 json_t *fps_cluster_status_workers(const struct fps_membership *membership, const GPtrArray *jobs)
 {
     size_t count = membership->workers.count;
-    g_autofree struct share *shares = g_new0(struct share, count + 1);
+    g_autofree struct usage *usages = g_new0(struct usage, count + 1);
     g_autoptr(GHashTable) by_id = g_hash_table_new(g_int64_hash, g_int64_equal);
     for (size_t i = 0; i < count; i++) {
-        shares[i] = (struct share){.worker = &membership->workers.at[i],
+        usages[i] = (struct usage){.worker = &membership->workers.at[i],
                                    .speed = NAN,
                                    .predicted_seconds = NAN,
                                    .measured_seconds = NAN};
-        g_hash_table_insert(by_id, &membership->workers.at[i].id, &shares[i]);
+        g_hash_table_insert(by_id, &membership->workers.at[i].id, &usages[i]);
     }
     for (guint i = 0; i < jobs->len; i++)
         add_job(by_id, jobs->pdata[i]);
-    qsort(shares, count, sizeof *shares, by_name);
+    qsort(usages, count, sizeof *usages, by_name);
     json_t *workers = json_array();
     for (size_t i = 0; i < count; i++)
-        json_array_append_new(workers, share_json(&shares[i]));
+        json_array_append_new(workers, worker_json(&usages[i]));
     return workers;
 }

@@ -1,4 +1,4 @@
-/* The answers to `flexpsctl status` and `flexpsctl workers`. `jobs` holds fps_live_job. */
+/* Cluster status as JSON, for `flexpsctl status` and `workers`. `jobs` holds fps_live_job. */
 #pragma once
 
 #include "server/jobs/job.h"

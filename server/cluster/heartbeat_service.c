@@ -5,18 +5,18 @@
 #include "server/catalog/catalog_service.h"
 
 void fps_heartbeat_service_event(const struct fps_heartbeat_service *heartbeats, const char *name,
-                                 const char *type, const char *news)
+                                 const char *type, const char *message)
 {
     const char *noun = fps_membership_noun(&heartbeats->membership);
     g_autofree char *whole_type = g_strjoin("_", noun, type, NULL);
     fps_catalog_service_event(heartbeats->server->catalog_service, NULL, whole_type,
-                              json_pack("{ss}", noun, name), "%s %s %s", noun, name, news);
+                              json_pack("{ss}", noun, name), "%s %s %s", noun, name, message);
 }
 
 static void on_change(void *self, struct fps_worker_entry *entry, enum fps_membership_change change)
 {
     static const struct {
-        const char *type, *news;
+        const char *type, *message;
     } words[] = {
         [FPS_MEMBERSHIP_JOINED] = {"joined", "joined"},
         [FPS_MEMBERSHIP_SUSPECTED] = {"suspect", "has gone quiet"},
@@ -25,17 +25,18 @@ static void on_change(void *self, struct fps_worker_entry *entry, enum fps_membe
         [FPS_MEMBERSHIP_LEFT] = {"left", "left"},
     };
     const struct fps_heartbeat_service *heartbeats = self;
-    fps_heartbeat_service_event(heartbeats, entry->name, words[change].type, words[change].news);
+    fps_heartbeat_service_event(heartbeats, entry->name, words[change].type, words[change].message);
     heartbeats->changed(heartbeats->self, entry, change);
 }
 
-static bool try_beat(void *self, fps_request *request, bool last_chance)
+static bool try_heartbeat(void *self, fps_request *request, bool last_chance)
 {
     const struct fps_heartbeat_service *heartbeats = self;
-    const struct fps_heartbeat_request *beat = request->body;
-    const struct fps_worker_entry *entry = fps_membership_find(&heartbeats->membership, beat);
+    const struct fps_heartbeat_request *heartbeat = request->body;
+    const struct fps_worker_entry *entry = fps_membership_find(&heartbeats->membership, heartbeat);
     if (entry == NULL) {
-        fps_request_refuse(request, FPS_STALE, "it is no longer on the roster");
+        fps_request_refuse(request, FPS_STALE,
+                           "the sender has left the cluster, or its lease expired");
         return true;
     }
     struct fps_heartbeat_reply reply =
@@ -43,7 +44,7 @@ static bool try_beat(void *self, fps_request *request, bool last_chance)
     reply.id = entry->id;
     reply.calibration_epoch = entry->calibration_epoch;
     reply.generation ^= entry->id ^ entry->calibration_epoch << 32;
-    if (!last_chance && reply.generation == beat->generation)
+    if (!last_chance && reply.generation == heartbeat->generation)
         return false;
     const struct fps_tokens *tokens = &heartbeats->server->tokens;
     if (heartbeats->membership.of_servers) {
@@ -54,17 +55,17 @@ static bool try_beat(void *self, fps_request *request, bool last_chance)
     return true;
 }
 
-static void beat(void *self, fps_request *request)
+static void serve_heartbeat(void *self, fps_request *request)
 {
     struct fps_heartbeat_service *heartbeats = self;
-    const struct fps_heartbeat_request *heard = request->body;
+    const struct fps_heartbeat_request *heartbeat = request->body;
     GError *error = NULL;
-    if ((!heartbeats->membership.of_servers || fps_address_check(heard->name, &error)) &&
-        fps_membership_heartbeat(&heartbeats->membership, heard, request->peer.connection,
+    if ((!heartbeats->membership.of_servers || fps_address_check(heartbeat->name, &error)) &&
+        fps_membership_heartbeat(&heartbeats->membership, heartbeat, request->peer.connection,
                                  g_get_monotonic_time(), &error))
         fps_long_polls_serve(
             &heartbeats->polls, request,
-            MIN(heard->wait_ms, fps_membership_heartbeat_ms(&heartbeats->membership)));
+            MIN(heartbeat->wait_ms, fps_membership_heartbeat_ms(&heartbeats->membership)));
     else
         fps_request_fail(request, error);
 }
@@ -81,9 +82,9 @@ void fps_heartbeat_service_start(struct fps_heartbeat_service *heartbeats, bool 
     heartbeats->membership =
         (struct fps_membership){(int64_t)(server->config->lease_seconds * 1e6), fps_unique_number(),
                                 on_change, heartbeats, .of_servers = of_servers};
-    heartbeats->polls = (struct fps_long_polls){.answer = try_beat, .self = heartbeats};
+    heartbeats->polls = (struct fps_long_polls){.answer = try_heartbeat, .self = heartbeats};
     fps_service_route(server->service, of_servers ? FPS_SERVER_HEARTBEAT : FPS_WORKER_HEARTBEAT,
-                      server->coordinator_queue, beat, heartbeats);
+                      server->coordinator_queue, serve_heartbeat, heartbeats);
     fps_service_route(server->service, of_servers ? FPS_SERVER_LEAVE : FPS_WORKER_LEAVE,
                       server->coordinator_queue, leave, heartbeats);
 }

@@ -1,5 +1,5 @@
-/* The shell around a roster: it answers heartbeats, and records who comes and goes.
- * Control lane only. */
+/* The heartbeat service: the RPC shell around membership.h. It answers heartbeats, and records an
+ * event for each change of membership. Coordinator queue only. */
 #pragma once
 
 #include "server/cluster/membership.h"
@@ -9,7 +9,7 @@
 struct fps_heartbeat_service {
     /* Set by the owner: */
     fps_server *server;
-    const struct fps_heartbeat_reply *reply; /* wake `beats` when it changes */
+    const struct fps_heartbeat_reply *reply; /* wake `polls` when it changes */
     void (*changed)(void *self, struct fps_worker_entry *entry, enum fps_membership_change change);
     void *self;
 
@@ -17,11 +17,11 @@ struct fps_heartbeat_service {
     struct fps_long_polls polls;
 };
 
-/* Routes the methods with which workers, or else shard servers, beat and leave. */
+/* Routes the heartbeat and leave methods of workers, or else of shard servers. */
 void fps_heartbeat_service_start(struct fps_heartbeat_service *heartbeats, bool of_servers);
 void fps_heartbeat_service_tick(struct fps_heartbeat_service *heartbeats, int64_t now_us);
 void fps_heartbeat_service_clear(struct fps_heartbeat_service *heartbeats);
 
-/* Records an event such as worker_joined: "worker NAME `news`". */
+/* Records an event such as worker_joined: "worker NAME `message`". */
 void fps_heartbeat_service_event(const struct fps_heartbeat_service *heartbeats, const char *name,
-                                 const char *type, const char *news);
+                                 const char *type, const char *message);

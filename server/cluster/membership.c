@@ -6,9 +6,9 @@
 
 enum {
     MAX_WORKERS = 10000,
-    BEATS_PER_LEASE = 10,
-    SUSPECT_AFTER_BEATS = 4,
-    HANGUP_GRACE_SECONDS = 2, /* enough to dial again */
+    HEARTBEATS_PER_LEASE = 10,
+    SUSPECT_AFTER_HEARTBEATS = 4,
+    HANGUP_GRACE_SECONDS = 2, /* enough to reconnect */
     OWN_PAUSE_SECONDS = 1,
     REMEMBERED_SECONDS = 600,
 };
@@ -24,7 +24,7 @@ void fps_membership_clear(struct fps_membership *membership)
 
 uint64_t fps_membership_heartbeat_ms(const struct fps_membership *membership)
 {
-    return (uint64_t)(membership->lease_us / FPS_US_PER_MS / BEATS_PER_LEASE);
+    return (uint64_t)(membership->lease_us / FPS_US_PER_MS / HEARTBEATS_PER_LEASE);
 }
 
 struct fps_worker_entry *fps_membership_named(const struct fps_membership *membership,
@@ -37,11 +37,11 @@ struct fps_worker_entry *fps_membership_named(const struct fps_membership *membe
 }
 
 struct fps_worker_entry *fps_membership_find(const struct fps_membership *membership,
-                                             const struct fps_heartbeat_request *beat)
+                                             const struct fps_heartbeat_request *heartbeat)
 {
-    struct fps_worker_entry *worker = fps_membership_named(membership, beat->name);
-    bool same =
-        worker != NULL && worker->health != FPS_DEAD && worker->incarnation == beat->incarnation;
+    struct fps_worker_entry *worker = fps_membership_named(membership, heartbeat->name);
+    bool same = worker != NULL && worker->health != FPS_DEAD &&
+                worker->incarnation == heartbeat->incarnation;
     return same ? worker : NULL;
 }
 
@@ -62,7 +62,7 @@ static void set_health(struct fps_membership *membership, struct fps_worker_entr
     membership->changed(membership->self, worker, change);
 }
 
-static void forget(struct fps_membership *membership, struct fps_worker_entry *worker)
+static void remove_entry(struct fps_membership *membership, struct fps_worker_entry *worker)
 {
     g_free(worker->name);
     g_strfreev(worker->datasets);
@@ -70,33 +70,33 @@ static void forget(struct fps_membership *membership, struct fps_worker_entry *w
 }
 
 static struct fps_worker_entry *admit(struct fps_membership *membership,
-                                      const struct fps_heartbeat_request *beat, GError **error)
+                                      const struct fps_heartbeat_request *heartbeat, GError **error)
 {
-    struct fps_worker_entry *old = fps_membership_named(membership, beat->name);
+    struct fps_worker_entry *old = fps_membership_named(membership, heartbeat->name);
     const char *noun = fps_membership_noun(membership);
     size_t max = membership->of_servers ? FPS_MAX_SERVERS - 1 : MAX_WORKERS;
-    if (*beat->name == '\0' || strlen(beat->name) > FPS_MAX_WORKER_NAME_BYTES ||
-        beat->threads == 0 || beat->threads > FPS_MAX_WORKER_THREADS)
+    if (*heartbeat->name == '\0' || strlen(heartbeat->name) > FPS_MAX_WORKER_NAME_BYTES ||
+        heartbeat->threads == 0 || heartbeat->threads > FPS_MAX_WORKER_THREADS)
         fps_set_error(error, FPS_INVALID,
                       "a %s needs a name of at most %d bytes, and 1 to %d threads", noun,
                       FPS_MAX_WORKER_NAME_BYTES, FPS_MAX_WORKER_THREADS);
     else if (old != NULL && old->health == FPS_ALIVE)
         fps_set_error(error, FPS_CONFLICT, "another %s is named \"%s\"; give this one its own %s",
-                      noun, beat->name, membership->of_servers ? "--advertise" : "--name");
+                      noun, heartbeat->name, membership->of_servers ? "--advertise" : "--name");
     else if (old == NULL && membership->workers.count == max)
         fps_set_error(error, FPS_CONFLICT, "the coordinator already knows %zu %ss", max, noun);
     else {
         if (old != NULL) {
             set_health(membership, old, FPS_DEAD, FPS_MEMBERSHIP_DIED);
-            forget(membership, old);
+            remove_entry(membership, old);
         }
         struct fps_worker_entry *worker = fps_list_add(membership->workers);
-        *worker = (struct fps_worker_entry){++membership->last_id, g_strdup(beat->name),
-                                            beat->incarnation,     (unsigned)beat->threads,
-                                            beat->memory_bytes,    .health = FPS_ALIVE};
-        worker->platform = fps_platform_of(beat->version, beat->cpu);
-        worker->datasets =
-            g_strsplit(beat->datasets != NULL ? beat->datasets : "", " ", FPS_MAX_DATASETS);
+        *worker = (struct fps_worker_entry){++membership->last_id,   g_strdup(heartbeat->name),
+                                            heartbeat->incarnation,  (unsigned)heartbeat->threads,
+                                            heartbeat->memory_bytes, .health = FPS_ALIVE};
+        worker->platform = fps_platform_of(heartbeat->version, heartbeat->cpu);
+        worker->datasets = g_strsplit(heartbeat->datasets != NULL ? heartbeat->datasets : "", " ",
+                                      FPS_MAX_DATASETS);
         membership->changed(membership->self, worker, FPS_MEMBERSHIP_JOINED);
         return worker;
     }
@@ -104,27 +104,27 @@ static struct fps_worker_entry *admit(struct fps_membership *membership,
 }
 
 bool fps_membership_heartbeat(struct fps_membership *membership,
-                              const struct fps_heartbeat_request *beat, uint32_t connection,
+                              const struct fps_heartbeat_request *heartbeat, uint32_t connection,
                               int64_t now_us, GError **error)
 {
-    struct fps_worker_entry *worker = fps_membership_find(membership, beat);
-    if (worker == NULL && (worker = admit(membership, beat, error)) == NULL)
+    struct fps_worker_entry *worker = fps_membership_find(membership, heartbeat);
+    if (worker == NULL && (worker = admit(membership, heartbeat, error)) == NULL)
         return false;
     worker->connection = connection;
-    worker->heard_us = now_us;
+    worker->last_heartbeat_us = now_us;
     worker->lease_ends_us = now_us + membership->lease_us;
     set_health(membership, worker, FPS_ALIVE, FPS_MEMBERSHIP_RECOVERED);
     return true;
 }
 
 void fps_membership_leave(struct fps_membership *membership,
-                          const struct fps_heartbeat_request *beat)
+                          const struct fps_heartbeat_request *heartbeat)
 {
-    struct fps_worker_entry *worker = fps_membership_find(membership, beat);
+    struct fps_worker_entry *worker = fps_membership_find(membership, heartbeat);
     if (worker == NULL)
         return;
     set_health(membership, worker, FPS_DEAD, FPS_MEMBERSHIP_LEFT);
-    forget(membership, worker);
+    remove_entry(membership, worker);
 }
 
 void fps_membership_hangup(struct fps_membership *membership, uint32_t connection, int64_t now_us)
@@ -141,21 +141,21 @@ void fps_membership_hangup(struct fps_membership *membership, uint32_t connectio
 
 void fps_membership_expire_leases(struct fps_membership *membership, int64_t now_us)
 {
-    /* If the server itself was stopped, the silence was not the workers'. */
+    /* If the server itself was paused, that time does not count against the leases. */
     int64_t gap_us = membership->checked_us != 0 ? now_us - membership->checked_us : 0;
     int64_t pause_us = gap_us > OWN_PAUSE_SECONDS * FPS_US_PER_SECOND ? gap_us : 0;
     membership->checked_us = now_us;
     for (size_t i = membership->workers.count; i-- > 0;) {
         struct fps_worker_entry *worker = &membership->workers.at[i];
-        worker->heard_us = MIN(worker->heard_us + pause_us, now_us);
+        worker->last_heartbeat_us = MIN(worker->last_heartbeat_us + pause_us, now_us);
         worker->lease_ends_us += pause_us;
         if (now_us > worker->lease_ends_us + REMEMBERED_SECONDS * FPS_US_PER_SECOND &&
             worker->health == FPS_DEAD)
-            forget(membership, worker);
+            remove_entry(membership, worker);
         else if (now_us > worker->lease_ends_us)
             set_health(membership, worker, FPS_DEAD, FPS_MEMBERSHIP_DIED);
-        else if (now_us - worker->heard_us >
-                     membership->lease_us / BEATS_PER_LEASE * SUSPECT_AFTER_BEATS &&
+        else if (now_us - worker->last_heartbeat_us >
+                     membership->lease_us / HEARTBEATS_PER_LEASE * SUSPECT_AFTER_HEARTBEATS &&
                  worker->health == FPS_ALIVE)
             set_health(membership, worker, FPS_SUSPECT, FPS_MEMBERSHIP_SUSPECTED);
     }

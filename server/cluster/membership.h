@@ -1,9 +1,9 @@
-/* A roster: which workers there are, and which of them are alive. It does no I/O. Shard
- * servers have one of their own, and are treated alike.
+/* Cluster membership and failure detection, by heartbeats and leases: which workers there are, and
+ * which of them are alive. It does no I/O. Shard servers have a membership of their own.
  *
- * A worker that misses heartbeats, or hangs up, is suspect. When its lease runs
- * out it is dead. If it comes back after that it is a new worker with a new id,
- * so nothing that its old self was given can count. */
+ * A worker that misses heartbeats, or disconnects, is suspect. When its lease expires it is dead.
+ * If it comes back after that it is a new worker with a new id, so none of its earlier tasks
+ * count. */
 #pragma once
 
 #include "common/os/platform.h"
@@ -28,15 +28,15 @@ struct fps_worker_entry {
     unsigned threads;
     uint64_t memory_bytes;
     enum fps_health health;
-    enum fps_drain_state drain_state; /* for the roster's owner to set */
+    enum fps_drain_state drain_state; /* set by the membership's owner */
     uint32_t connection;              /* 0 after a hang-up */
-    int64_t heard_us;
+    int64_t last_heartbeat_us;
     int64_t lease_ends_us;
     struct fps_platform platform;
     GStrv datasets;
-    struct fps_calibration calibration; /* zeros until it has answered the last of its `gaugings` */
+    struct fps_calibration calibration; /* zeros until the latest request is answered */
     uint64_t calibration_epoch;
-    int64_t calibration_asked_us; /* when that was asked for */
+    int64_t calibration_asked_us; /* when the latest was requested */
 };
 
 enum fps_membership_change {
@@ -62,12 +62,12 @@ void fps_membership_clear(struct fps_membership *membership);
 
 /* Renews a lease, or lets a worker in. FPS_CONFLICT if a healthy worker has the name. */
 bool fps_membership_heartbeat(struct fps_membership *membership,
-                              const struct fps_heartbeat_request *beat, uint32_t connection,
+                              const struct fps_heartbeat_request *heartbeat, uint32_t connection,
                               int64_t now_us, GError **error);
 
-/* The living worker that a beat comes from, or NULL. */
+/* The living worker that sent a heartbeat, or NULL. */
 struct fps_worker_entry *fps_membership_find(const struct fps_membership *membership,
-                                             const struct fps_heartbeat_request *beat);
+                                             const struct fps_heartbeat_request *heartbeat);
 
 /* Living or dead; NULL if there is none. */
 struct fps_worker_entry *fps_membership_named(const struct fps_membership *membership,
@@ -78,7 +78,7 @@ static inline bool fps_is_serving(const struct fps_worker_entry *worker)
     return worker->health != FPS_DEAD && worker->drain_state == FPS_SERVING;
 }
 
-/* Every worker holds the dataset NULL. */
+/* True for every worker if `dataset` is NULL. */
 static inline bool fps_holds_dataset(const struct fps_worker_entry *worker, const char *dataset)
 {
     return dataset == NULL || g_strv_contains((const char *const *)worker->datasets, dataset);
@@ -92,11 +92,11 @@ static inline const char *fps_membership_noun(const struct fps_membership *membe
 }
 
 void fps_membership_leave(struct fps_membership *membership,
-                          const struct fps_heartbeat_request *beat);
+                          const struct fps_heartbeat_request *heartbeat);
 void fps_membership_hangup(struct fps_membership *membership, uint32_t connection, int64_t now_us);
 
 /* Ends the leases that have run out. Call several times a second. */
 void fps_membership_expire_leases(struct fps_membership *membership, int64_t now_us);
 
-/* How long a beat may be held. */
+/* How long the reply to a heartbeat may be held. */
 uint64_t fps_membership_heartbeat_ms(const struct fps_membership *membership);

@@ -1,5 +1,6 @@
-/* The fleet: the servers that can hold shards, which are the coordinator and those that have joined
- * it. Control lane only, but a member may be used and released anywhere. */
+/* The server registry: the servers that can hold shards, which are the coordinator and the shard
+ * servers that have joined it. Coordinator queue only, but an entry may be used and released on any
+ * thread. */
 #pragma once
 
 #include "proto/rpc/client.h"
@@ -8,7 +9,7 @@
 struct fps_server_entry {
     uint64_t id;
     char *url;          /* empty for the coordinator */
-    fps_client *client; /* NULL likewise; closed once the server is given up */
+    fps_client *client; /* NULL for the coordinator; closed once the server is dead */
     uint64_t memory_bytes;
 };
 
@@ -16,8 +17,8 @@ struct fps_server_registry {
     struct fps_heartbeat_service heartbeats;
     GPtrArray *servers; /* the coordinator first */
 
-    /* Set by the owner, with the muster's `server` and `news`. A server is `gone`, or asks for
-     * its shards to be taken off it. */
+    /* Set by the owner, as are `heartbeats.server` and `heartbeats.reply`. Called when a server is
+     * `gone`, or asks for its shards to be moved off it. */
     void (*on_lost)(void *self, const struct fps_worker_entry *server, bool gone);
     void *self;
 };
@@ -29,22 +30,23 @@ void fps_server_registry_tick(struct fps_server_registry *registry, int64_t now_
 void fps_server_registry_cancel_calls(struct fps_server_registry *registry);
 void fps_server_registry_clear(struct fps_server_registry *registry);
 
-/* The coordinator's own connection to a living shard server. It is used only while that is up. */
+/* The coordinator's client of a living shard server. A server is usable only while connected. */
 fps_client *fps_server_registry_client(const struct fps_server_registry *registry, uint64_t id);
 
-/* As many members as have room for an equal share of a job, or NULL. The caller unrefs it. */
+/* As many servers as have memory for an equal share of a job, or NULL. The caller unrefs the
+ * array. */
 GPtrArray *fps_server_registry_choose(const struct fps_server_registry *registry,
                                       const struct fps_plan *plan);
 
-/* All that may be given shards. The caller unrefs it. */
+/* All servers that may be given shards, most memory first. The caller unrefs the array. */
 GPtrArray *fps_server_registry_usable(const struct fps_server_registry *registry);
 
-/* A method of the holdings, from any thread. It blocks, and bears with a silent server for a lease.
- * FPS_UNREACHABLE if that is lost, or has lost the run. */
-bool fps_server_registry_call(fps_server *server, const struct fps_server_entry *member,
+/* Calls a method of a server's shard registry, from any thread. Blocks, and retries a silent server
+ * for one lease. FPS_UNREACHABLE if the server is lost, or has lost the run. */
+bool fps_server_registry_call(fps_server *server, const struct fps_server_entry *target,
                               const atomic_bool *cancelled, enum fps_method method, void *request,
                               void *reply, GError **error);
 
-/* Replaces such a choice with the coordinator alone. */
+/* Replaces the servers in `chosen` with the coordinator alone. */
 void fps_server_registry_keep_coordinator(const struct fps_server_registry *registry,
                                           GPtrArray *chosen);

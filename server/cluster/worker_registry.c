@@ -3,10 +3,10 @@
 #include "server/catalog/catalog_service.h"
 #include "server/jobs/job.h"
 
-#define GAUGE_LIFE_US (5 * G_TIME_SPAN_MINUTE)
+#define MAX_CALIBRATION_AGE_US (5 * G_TIME_SPAN_MINUTE)
 
-static void tell_jobs(const struct fps_worker_registry *registry,
-                      const struct fps_worker_entry *worker)
+static void notify_jobs(const struct fps_worker_registry *registry,
+                        const struct fps_worker_entry *worker)
 {
     for (guint i = 0; i < registry->jobs->len; i++)
         fps_live_job_on_worker(registry->jobs->pdata[i], worker);
@@ -20,7 +20,7 @@ static void on_change(void *self, struct fps_worker_entry *worker,
     if (change == FPS_MEMBERSHIP_JOINED && g_hash_table_contains(registry->drained, worker->name))
         worker->drain_state = FPS_DRAINED;
     if (change == FPS_MEMBERSHIP_JOINED || worker->health == FPS_DEAD)
-        tell_jobs(registry, worker);
+        notify_jobs(registry, worker);
 }
 
 static bool is_in_a_run(const struct fps_worker_registry *registry,
@@ -34,23 +34,23 @@ static bool is_in_a_run(const struct fps_worker_registry *registry,
     return false;
 }
 
-static void set_duty(struct fps_worker_registry *registry, struct fps_worker_entry *worker,
-                     enum fps_drain_state duty)
+static void set_drain_state(struct fps_worker_registry *registry, struct fps_worker_entry *worker,
+                            enum fps_drain_state state)
 {
     static const struct {
-        const char *type, *news;
+        const char *type, *message;
     } words[] = {
         [FPS_SERVING] = {"undrained", "takes work again"},
         [FPS_DRAINING] = {"draining", "is handing its units over"},
         [FPS_DRAINED] = {"drained", "is drained"},
     };
-    /* A drained worker has ended its sessions, and a new id tells the next ones from them. */
+    /* A drained worker has ended its sessions, and a new id distinguishes its next ones. */
     if (worker->drain_state == FPS_DRAINED)
         worker->id = ++registry->heartbeats.membership.last_id;
-    worker->drain_state = duty;
-    fps_heartbeat_service_event(&registry->heartbeats, worker->name, words[duty].type,
-                                words[duty].news);
-    tell_jobs(registry, worker);
+    worker->drain_state = state;
+    fps_heartbeat_service_event(&registry->heartbeats, worker->name, words[state].type,
+                                words[state].message);
+    notify_jobs(registry, worker);
     fps_long_polls_wake(&registry->heartbeats.polls);
 }
 
@@ -59,7 +59,7 @@ static void finish_drains(struct fps_worker_registry *registry)
     FPS_EACH (worker, registry->heartbeats.membership.workers)
         if (worker->drain_state == FPS_DRAINING && worker->health != FPS_DEAD &&
             !is_in_a_run(registry, worker))
-            set_duty(registry, worker, FPS_DRAINED);
+            set_drain_state(registry, worker, FPS_DRAINED);
 }
 
 static void drain(void *self, fps_request *request)
@@ -78,28 +78,29 @@ static void drain(void *self, fps_request *request)
         g_hash_table_add(registry->drained, g_strdup(asked->name));
     if (worker != NULL && worker->health != FPS_DEAD &&
         (worker->drain_state == FPS_SERVING) != asked->undo)
-        set_duty(registry, worker, asked->undo ? FPS_SERVING : FPS_DRAINING);
+        set_drain_state(registry, worker, asked->undo ? FPS_SERVING : FPS_DRAINING);
     finish_drains(registry);
     fps_catalog_service_record_drain(registry->heartbeats.server->catalog_service, request);
 }
 
-/* Its name is not drained, so the worker takes work again when it is started again. */
+/* Drains a worker that is stopping. Its name is not recorded, so it takes work after a restart. */
 static void retire(void *self, fps_request *request)
 {
     struct fps_worker_registry *registry = self;
     struct fps_worker_entry *worker =
         fps_membership_find(&registry->heartbeats.membership, request->body);
     if (worker != NULL && worker->drain_state == FPS_SERVING)
-        set_duty(registry, worker, FPS_DRAINING);
+        set_drain_state(registry, worker, FPS_DRAINING);
     fps_request_reply(request, NULL);
 }
 
-static void ask_for_gauges(void *self, fps_request *request)
+static void request_calibrations(void *self, fps_request *request)
 {
     struct fps_worker_registry *registry = self;
     int64_t now_us = g_get_monotonic_time();
     FPS_EACH (worker, registry->heartbeats.membership.workers) {
-        if (worker->calibration_epoch > 0 && now_us - worker->calibration_asked_us < GAUGE_LIFE_US)
+        if (worker->calibration_epoch > 0 &&
+            now_us - worker->calibration_asked_us < MAX_CALIBRATION_AGE_US)
             continue;
         worker->calibration = (struct fps_calibration){0};
         worker->calibration_asked_us = now_us;
@@ -109,14 +110,14 @@ static void ask_for_gauges(void *self, fps_request *request)
     fps_request_reply(request, NULL);
 }
 
-static void take_gauge(void *self, fps_request *request)
+static void record_calibration(void *self, fps_request *request)
 {
     struct fps_worker_registry *registry = self;
-    const struct fps_calibration_report *gauging = request->body;
+    const struct fps_calibration_report *report = request->body;
     struct fps_worker_entry *worker =
-        fps_membership_find(&registry->heartbeats.membership, &gauging->worker);
-    if (worker != NULL && gauging->calibration.flops > 0)
-        worker->calibration = gauging->calibration;
+        fps_membership_find(&registry->heartbeats.membership, &report->worker);
+    if (worker != NULL && report->calibration.flops > 0)
+        worker->calibration = report->calibration;
     fps_request_reply(request, NULL);
 }
 
@@ -131,9 +132,9 @@ void fps_worker_registry_start(struct fps_worker_registry *registry, char *const
     fps_service_route(server->service, FPS_WORKER_RETIRE, server->coordinator_queue, retire,
                       registry);
     fps_service_route(server->service, FPS_WORKER_CALIBRATE, server->coordinator_queue,
-                      ask_for_gauges, registry);
-    fps_service_route(server->service, FPS_WORKER_CALIBRATED, server->coordinator_queue, take_gauge,
-                      registry);
+                      request_calibrations, registry);
+    fps_service_route(server->service, FPS_WORKER_CALIBRATED, server->coordinator_queue,
+                      record_calibration, registry);
     registry->drained = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (; *drained != NULL; drained++)
         g_hash_table_add(registry->drained, g_strdup(*drained));

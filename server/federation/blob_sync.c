@@ -1,4 +1,4 @@
-/* The blobs of a council, and those that it is after. */
+/* Blob cache and download queue of one job's replica. */
 #include "common/base/clock.h"
 #include "server/federation/replica_job.h"
 
@@ -6,13 +6,13 @@
 
 enum {
     /* A site sends to all replicas at once, so what one has, the others are about to get. */
-    TOLD_WAIT_MS = 100,
+    ANNOUNCED_WAIT_MS = 100,
     NEEDED_WAIT_MS = 20,
     NEXT_PEER_MS = 100, /* so that a blob is not fetched from all of them */
-    AGAIN_MS = 250,
+    RETRY_MS = 250,
 };
 
-/* Senders choose digests, so the hash has a secret. */
+/* Senders choose digests, so the hash is salted against collisions. */
 static guint hash_digest(const void *digest)
 {
     static gsize salt;
@@ -37,7 +37,7 @@ void fps_replica_job_put_blob(fps_replica_job *replica_job, const struct fps_dig
                               GBytes *blob)
 {
     if (fps_tree_is_over(replica_job->tree))
-        g_hash_table_remove_all(replica_job->blobs); /* it will not move on, to free them */
+        g_hash_table_remove_all(replica_job->blobs); /* no next height will free them */
     if (!g_hash_table_contains(replica_job->blobs, digest))
         g_hash_table_insert(replica_job->blobs, g_memdup2(digest, sizeof *digest),
                             g_bytes_ref(blob));
@@ -80,15 +80,15 @@ GBytes *fps_replica_job_require_blob(fps_replica_job *replica_job, const struct 
     GBytes *blob = fps_replica_job_blob(replica_job, digest);
     if (blob != NULL)
         return blob;
-    FPS_EACH (want, replica_job->downloads) {
-        if (want->msg.kind == 0 && fps_digest_equal(&want->digest, digest) &&
-            want->max_bytes >= max_bytes)
+    FPS_EACH (download, replica_job->downloads) {
+        if (download->msg.kind == 0 && fps_digest_equal(&download->digest, digest) &&
+            download->max_bytes >= max_bytes)
             return NULL;
     }
     const struct fps_tendermint *tendermint = &replica_job->tendermint;
     int64_t wait_ms = NEEDED_WAIT_MS;
-    for (size_t turn = 0; turn < tendermint->replicas; turn++) {
-        size_t peer = fps_tendermint_leader(tendermint, tendermint->round + turn);
+    for (size_t i = 0; i < tendermint->replicas; i++) {
+        size_t peer = fps_tendermint_leader(tendermint, tendermint->round + i);
         if (peer == tendermint->self)
             continue;
         *fps_list_add(replica_job->downloads) =
@@ -104,30 +104,31 @@ void fps_replica_job_expect_statement(fps_replica_job *replica_job, size_t peer,
     if (!fps_signed_job_has_site(replica_job->tree->signed_job, msg->signer) ||
         fps_mempool_has(&replica_job->mempool, msg->signer))
         return;
-    FPS_EACH (want, replica_job->downloads)
-        if (want->peer == peer && want->msg.kind != 0 && want->msg.signer == msg->signer)
+    FPS_EACH (download, replica_job->downloads)
+        if (download->peer == peer && download->msg.kind != 0 &&
+            download->msg.signer == msg->signer)
             return;
     *fps_list_add(replica_job->downloads) = (struct fps_download){
         msg->subject, peer,
         fps_tree_max_bytes(replica_job->tree, (enum fps_signed_msg_kind)msg->kind),
-        in_ms(TOLD_WAIT_MS), *msg};
+        in_ms(ANNOUNCED_WAIT_MS), *msg};
 }
 
-static bool is_met(const fps_replica_job *replica_job, const struct fps_download *want)
+static bool is_done(const fps_replica_job *replica_job, const struct fps_download *download)
 {
-    return want->msg.kind != 0 ? fps_mempool_has(&replica_job->mempool, want->msg.signer)
-                               : g_hash_table_contains(replica_job->blobs, &want->digest);
+    return download->msg.kind != 0 ? fps_mempool_has(&replica_job->mempool, download->msg.signer)
+                                   : g_hash_table_contains(replica_job->blobs, &download->digest);
 }
 
 const struct fps_download *fps_replica_job_next_download(fps_replica_job *replica_job, size_t peer)
 {
     size_t count = 0;
     const struct fps_download *soonest = NULL;
-    FPS_EACH (want, replica_job->downloads) {
-        if (is_met(replica_job, want))
+    FPS_EACH (download, replica_job->downloads) {
+        if (is_done(replica_job, download))
             continue;
         struct fps_download *kept = &replica_job->downloads.at[count++];
-        *kept = *want;
+        *kept = *download;
         if (kept->peer == peer && (soonest == NULL || kept->due_us < soonest->due_us))
             soonest = kept;
     }
@@ -148,23 +149,24 @@ static bool belongs_in_tree(const fps_tree *tree, const struct fps_digest *diges
 void fps_replica_job_downloaded(fps_replica_job *replica_job, const struct fps_download *done,
                                 GBytes *blob)
 {
-    /* The signature of a statement is checked only now, since its site is mostly quicker. */
-    bool is_told = done->msg.kind != 0;
-    bool is_good = blob != NULL && (!is_told || fps_tree_accepts(replica_job->tree, &done->msg));
+    /* A statement's signature is checked only now, since its site usually delivers it first. */
+    bool is_statement = done->msg.kind != 0;
+    bool is_good =
+        blob != NULL && (!is_statement || fps_tree_accepts(replica_job->tree, &done->msg));
     size_t count = 0;
-    FPS_EACH (want, replica_job->downloads) {
-        bool is_same = fps_digest_equal(&want->digest, &done->digest);
-        if (is_same && want->peer == done->peer)
-            want->due_us = in_ms(AGAIN_MS);
-        if (!(is_same && is_good && want->msg.kind == 0))
-            replica_job->downloads.at[count++] = *want;
+    FPS_EACH (download, replica_job->downloads) {
+        bool is_same = fps_digest_equal(&download->digest, &done->digest);
+        if (is_same && download->peer == done->peer)
+            download->due_us = in_ms(RETRY_MS);
+        if (!(is_same && is_good && download->msg.kind == 0))
+            replica_job->downloads.at[count++] = *download;
     }
     replica_job->downloads.count = count;
     if (!is_good)
         return;
     fps_replica_job_put_blob(replica_job, &done->digest, blob);
     GError *error = NULL;
-    if (is_told)
+    if (is_statement)
         fps_replica_job_add_to_mempool(replica_job, &done->msg);
     else if (belongs_in_tree(replica_job->tree, &done->digest) &&
              !fps_tree_put(replica_job->tree, &done->digest, blob, &error))

@@ -1,4 +1,4 @@
-/* From the sites' updates to the candidates for the head. */
+/* Aggregates the sites' updates into candidate models, one of which becomes the tree's head. */
 #include "server/federation/state_machine.h"
 #include "server/table/shard/optimizer.h"
 
@@ -27,7 +27,7 @@ bool fps_block_builder_fail_too_many_faulty(const struct fps_block_builder *bloc
                     reason != NULL ? reason : otherwise);
 }
 
-static bool has_amounts(GBytes *answer, size_t size_bytes)
+static bool has_valid_totals(GBytes *answer, size_t size_bytes)
 {
     if (answer == NULL || g_bytes_get_size(answer) != size_bytes)
         return false;
@@ -44,7 +44,7 @@ bool fps_block_builder_sum(const struct fps_block_builder *block_builder, size_t
     fps_block *block = block_builder->block;
     uint64_t faulty = block_builder->tree->signed_job->spec.faulty;
     for (size_t s = 0; s < block->msgs.count; s++) {
-        if (has_amounts(block_builder->answers[s], size_bytes))
+        if (has_valid_totals(block_builder->answers[s], size_bytes))
             continue;
         g_clear_pointer(&block_builder->answers[s], g_bytes_unref);
         if (faulty-- == 0)
@@ -65,7 +65,7 @@ bool fps_block_builder_sum(const struct fps_block_builder *block_builder, size_t
     return true;
 }
 
-static fps_aggregator *offers_of(const struct fps_block_builder *block_builder)
+static fps_aggregator *aggregator_of(const struct fps_block_builder *block_builder)
 {
     size_t count = block_builder->block->msgs.count;
     g_autofree struct fps_site_update *given = g_new0(struct fps_site_update, count);
@@ -80,8 +80,8 @@ static fps_aggregator *offers_of(const struct fps_block_builder *block_builder)
                               block_builder->tree->signed_job->spec.faulty);
 }
 
-static void descend(struct fps_optimizer_step optimizer, double *gradient, size_t cells,
-                    float *weights, float *slots)
+static void apply_gradient(struct fps_optimizer_step optimizer, double *gradient, size_t cells,
+                           float *weights, float *slots)
 {
     size_t ends[] = {0, MIN(optimizer.penalized, cells), cells};
     size_t used = fps_optimizer_slots(optimizer.kind, 0);
@@ -119,14 +119,15 @@ static bool add_node(const struct fps_block_builder *block_builder, struct start
 {
     fps_block *block = block_builder->block;
     g_autoptr(GBytes) weights = copy_of(start.weights), slots = copy_of(start.slots);
-    descend(block->step.optimizer, gradient, block->cells, (float *)g_bytes_get_data(weights, NULL),
-            (float *)g_bytes_get_data(slots, NULL));
+    apply_gradient(block->step.optimizer, gradient, block->cells,
+                   (float *)g_bytes_get_data(weights, NULL),
+                   (float *)g_bytes_get_data(slots, NULL));
     if (!is_finite(weights) || !is_finite(slots))
         return true;
     struct fps_model_node *node = fps_list_add(block->nodes);
     *node = (struct fps_model_node){block->head, fps_signed_msgs_digest(&block->msgs),
                                     .round = block->rounds + 1, .rule = rule};
-    /* Ballots judge only weights, so all candidates get the slots of the job's own rule. */
+    /* Ballots evaluate only weights, so all candidates get the slots of the job's own rule. */
     bool is_own = rule == block_builder->state_machine->job->aggregate.rule;
     node->slots = block->nodes.at->slots;
     const struct fps_blobs *blobs = &block_builder->blobs;
@@ -138,14 +139,14 @@ static bool add_nodes(const struct fps_block_builder *block_builder, struct star
                       GError **error)
 {
     const fps_job *job = block_builder->state_machine->job;
-    g_autoptr(fps_aggregator) offers = offers_of(block_builder);
+    g_autoptr(fps_aggregator) aggregator = aggregator_of(block_builder);
     g_autofree double *gradient = g_new(double, block_builder->block->cells);
-    if (!fps_aggregator_combine(offers, job->aggregate.rule, gradient, error) ||
+    if (!fps_aggregator_combine(aggregator, job->aggregate.rule, gradient, error) ||
         !add_node(block_builder, start, gradient, job->aggregate.rule, error))
         return false;
     for (enum fps_aggregate_rule rule = 0; rule < FPS_AGGREGATE_RULES; rule++)
         if (rule != job->aggregate.rule && fps_federation_has_candidate(&job->federation, rule) &&
-            fps_aggregator_combine(offers, rule, gradient, NULL) &&
+            fps_aggregator_combine(aggregator, rule, gradient, NULL) &&
             !add_node(block_builder, start, gradient, rule, error))
             return false;
     return true;

@@ -1,4 +1,4 @@
-/* What the accord asks of a replica: to propose, to judge and to sign. */
+/* The hooks through which Tendermint has a replica propose, validate and sign. */
 #include "common/base/log.h"
 #include "proto/federation/replica_set.h"
 #include "server/federation/replica_job.h"
@@ -14,13 +14,14 @@ static bool is_ready(void *self)
     return replica_job->mempool.is_closed || replica_job->cancel.kind != 0;
 }
 
-static bool holds(void *self, const struct fps_digest *value)
+static bool has_value(void *self, const struct fps_digest *value)
 {
     return fps_replica_job_require_blob(self, value, FPS_MAX_BLOCK_BYTES) != NULL;
 }
 
-/* The value must be held. */
-static struct fps_proposal *motion_of(fps_replica_job *replica_job, const struct fps_digest *value)
+/* The value's blob must be in the cache. */
+static struct fps_proposal *proposal_of(fps_replica_job *replica_job,
+                                        const struct fps_digest *value)
 {
     FPS_EACH (proposal, replica_job->proposals)
         if (fps_digest_equal(&proposal->digest, value))
@@ -36,24 +37,24 @@ static struct fps_proposal *motion_of(fps_replica_job *replica_job, const struct
     return proposal;
 }
 
-/* Drawing up */
+/* Building blocks */
 
-struct workshop {
-    fps_replica_job *council;
+struct build_context {
+    fps_replica_job *replica_job;
     GHashTable *made;
 };
 
 static bool put(void *self, GBytes *blob, struct fps_digest *digest, G_GNUC_UNUSED GError **error)
 {
     *digest = fps_digest_of_bytes(blob);
-    g_hash_table_insert(((struct workshop *)self)->made, g_memdup2(digest, sizeof *digest),
+    g_hash_table_insert(((struct build_context *)self)->made, g_memdup2(digest, sizeof *digest),
                         g_bytes_ref(blob));
     return true;
 }
 
 static GBytes *get(void *self, const struct fps_digest *digest, GError **error)
 {
-    fps_replica_job *replica_job = ((struct workshop *)self)->council;
+    fps_replica_job *replica_job = ((struct build_context *)self)->replica_job;
     GBytes *blob = fps_replica_job_require_blob(replica_job, digest,
                                                 fps_tree_max_blob_bytes(replica_job->tree));
     if (blob == NULL)
@@ -61,8 +62,8 @@ static GBytes *get(void *self, const struct fps_digest *digest, GError **error)
     return blob != NULL ? g_bytes_ref(blob) : NULL;
 }
 
-/* What a decision names is on disk before we vote for it, so that it outlives any crash. */
-static bool secure(fps_replica_job *replica_job, GHashTable *made)
+/* A block's blobs are on disk before we vote for it, so that they survive a crash. */
+static bool persist_blobs(fps_replica_job *replica_job, GHashTable *made)
 {
     GHashTableIter each;
     void *digest = NULL, *blob = NULL;
@@ -75,16 +76,16 @@ static bool secure(fps_replica_job *replica_job, GHashTable *made)
     return true;
 }
 
-/* Sets `value` to the digest of the decision that follows from `seals`. If it was set already, the
+/* Sets `value` to the digest of the block that follows from `msgs`. If `value` was set already, the
  * two must be the same. */
-static enum fps_validity draw_up(fps_replica_job *replica_job, const fps_signed_msgs *msgs,
-                                 struct fps_digest *value)
+static enum fps_validity build_block(fps_replica_job *replica_job, const fps_signed_msgs *msgs,
+                                     struct fps_digest *value)
 {
     g_autoptr(GHashTable) made = fps_blob_table_new();
     int64_t began_us = g_get_monotonic_time();
     g_autoptr(GBytes) bytes = fps_state_machine_build_block(
         replica_job->state_machine, replica_job->tree, msgs,
-        (struct fps_blobs){put, get, &(struct workshop){replica_job, made}});
+        (struct fps_blobs){put, get, &(struct build_context){replica_job, made}});
     if (bytes == NULL)
         return FPS_VALIDITY_UNKNOWN;
     struct fps_digest digest = fps_digest_of_bytes(bytes);
@@ -92,7 +93,7 @@ static enum fps_validity draw_up(fps_replica_job *replica_job, const fps_signed_
         return FPS_VALIDITY_INVALID;
     *value = digest;
     fps_replica_job_put_blob(replica_job, value, bytes);
-    if (!secure(replica_job, made))
+    if (!persist_blobs(replica_job, made))
         return FPS_VALIDITY_UNKNOWN;
     if (replica_job->tree->latest->next <= FPS_PHASE_UPDATES)
         replica_job->build_us = g_get_monotonic_time() - began_us;
@@ -107,16 +108,16 @@ static bool propose(void *self, struct fps_digest *value)
     if (cancels)
         *fps_list_add(msgs) = replica_job->cancel;
     *value = (struct fps_digest){0};
-    bool is_drawn = draw_up(replica_job, &msgs, value) == FPS_VALIDITY_VALID;
+    bool is_built = build_block(replica_job, &msgs, value) == FPS_VALIDITY_VALID;
     fps_list_clear(msgs);
-    if (is_drawn)
-        motion_of(replica_job, value)->validity = FPS_VALIDITY_VALID;
-    return is_drawn;
+    if (is_built)
+        proposal_of(replica_job, value)->validity = FPS_VALIDITY_VALID;
+    return is_built;
 }
 
-/* Judging */
+/* Validating */
 
-static enum fps_validity rebuke(fps_replica_job *replica_job, struct fps_proposal *proposal,
+static enum fps_validity reject(fps_replica_job *replica_job, struct fps_proposal *proposal,
                                 const char *fault, const char *site)
 {
     if (!proposal->is_reported)
@@ -140,13 +141,13 @@ static bool has_statements(fps_replica_job *replica_job, const fps_block *block)
     return has_all;
 }
 
-static enum fps_validity judge(void *self, const struct fps_digest *value, bool is_fresh)
+static enum fps_validity validate(void *self, const struct fps_digest *value, bool is_fresh)
 {
     fps_replica_job *replica_job = self;
-    struct fps_proposal *proposal = motion_of(replica_job, value);
+    struct fps_proposal *proposal = proposal_of(replica_job, value);
     const fps_block *block = proposal->block;
     if (proposal->validity == FPS_VALIDITY_INVALID)
-        return rebuke(replica_job, proposal, "it is not valid", "");
+        return reject(replica_job, proposal, "it is not valid", "");
     bool cancels = block->phase == FPS_PHASE_CANCEL;
     if (!cancels && !has_statements(replica_job, block))
         return FPS_VALIDITY_UNKNOWN;
@@ -156,16 +157,16 @@ static enum fps_validity judge(void *self, const struct fps_digest *value, bool 
         if (!replica_job->mempool.is_closed)
             return FPS_VALIDITY_UNKNOWN;
         if (omitted != NULL)
-            return rebuke(replica_job, proposal, "it leaves out site ", omitted->name);
+            return reject(replica_job, proposal, "it leaves out site ", omitted->name);
     }
     if (proposal->validity == FPS_VALIDITY_UNKNOWN)
-        proposal->validity = draw_up(replica_job, &block->msgs, &proposal->digest);
+        proposal->validity = build_block(replica_job, &block->msgs, &proposal->digest);
     return proposal->validity == FPS_VALIDITY_INVALID
-               ? rebuke(replica_job, proposal, "it does not follow from the sites' statements", "")
+               ? reject(replica_job, proposal, "it does not follow from the sites' statements", "")
                : proposal->validity;
 }
 
-/* Signing. A record of the votes has the form of tidings. */
+/* Signing. Each record of the vote log is encoded as a follow reply. */
 
 static bool sign(void *self, struct fps_signed_msg *msg)
 {
@@ -182,7 +183,7 @@ static bool sign(void *self, struct fps_signed_msg *msg)
     *fps_list_add(record.msgs) = *msg;
     replica_job->saved++;
     GBytes *value = fps_replica_job_blob(replica_job, &msg->subject);
-    struct fps_proposal *proposal = value != NULL ? motion_of(replica_job, &msg->subject) : NULL;
+    struct fps_proposal *proposal = value != NULL ? proposal_of(replica_job, &msg->subject) : NULL;
     if (proposal != NULL && !proposal->is_saved) {
         fps_list_add(record.proposed)->data = g_bytes_ref(value);
         proposal->is_saved = true;
@@ -196,8 +197,8 @@ static bool sign(void *self, struct fps_signed_msg *msg)
     return true;
 }
 
-static bool recall_record(fps_replica_job *replica_job, const struct fps_follow_reply *record,
-                          GError **error)
+static bool restore_record(fps_replica_job *replica_job, const struct fps_follow_reply *record,
+                           GError **error)
 {
     if (record->height > replica_job->tendermint.height)
         return fps_fail(error, FPS_INVALID,
@@ -226,7 +227,7 @@ bool fps_replica_job_restore_votes(fps_replica_job *replica_job, GError **error)
         g_autoptr(GBytes) bytes = fps_wal_read(replica_job->votes, i, error);
         ok = bytes != NULL &&
              fps_wire_decode(&fps_follow_reply_schema, bytes, NULL, &record, error) &&
-             recall_record(replica_job, &record, error);
+             restore_record(replica_job, &record, error);
         fps_wire_clear(&fps_follow_reply_schema, &record);
     }
     return ok;
@@ -234,6 +235,6 @@ bool fps_replica_job_restore_votes(fps_replica_job *replica_job, GError **error)
 
 struct fps_tendermint_hooks fps_replica_job_hooks(fps_replica_job *replica_job)
 {
-    return (struct fps_tendermint_hooks){now_us, is_ready, propose,    holds,
-                                         judge,  sign,     replica_job};
+    return (struct fps_tendermint_hooks){now_us,   is_ready, propose,    has_value,
+                                         validate, sign,     replica_job};
 }

@@ -1,5 +1,5 @@
-/* What a council is told, and tells. Everything is pulled: each replica reads the log of every
- * other, so whatever one honest replica has, all of them get. */
+/* Gossip between a job's replicas, and statements from its sites. Everything is pulled: each
+ * replica follows the log of every other, so whatever one honest replica has, all of them get. */
 #include "proto/federation/replica_set.h"
 #include "server/federation/replica_job.h"
 
@@ -8,7 +8,7 @@ static uint64_t open_height(const fps_replica_job *replica_job)
     return replica_job->tree->latest->height + 1;
 }
 
-static bool take_cancel(fps_replica_job *replica_job, const struct fps_signed_msg *msg)
+static bool receive_cancel(fps_replica_job *replica_job, const struct fps_signed_msg *msg)
 {
     if (replica_job->cancel.kind != 0 || !fps_tree_accepts(replica_job->tree, msg))
         return false;
@@ -23,7 +23,7 @@ bool fps_replica_job_receive_statement(fps_replica_job *replica_job, size_t memb
     if (msg->signer != member || msg->kind < FPS_MSG_CANCEL || msg->kind > FPS_MSG_SITE_ERROR)
         return fps_fail(error, FPS_DENIED, "a member may make only its own statements");
     if (msg->kind == FPS_MSG_CANCEL)
-        return take_cancel(replica_job, msg) || replica_job->cancel.kind != 0 ||
+        return receive_cancel(replica_job, msg) || replica_job->cancel.kind != 0 ||
                fps_tree_is_over(replica_job->tree) ||
                fps_fail(error, FPS_DENIED, "only a submitter may cancel a job");
     if (msg->height != open_height(replica_job))
@@ -32,7 +32,9 @@ bool fps_replica_job_receive_statement(fps_replica_job *replica_job, size_t memb
     if (fps_mempool_has(&replica_job->mempool, member))
         return true;
     if (!fps_tree_accepts(replica_job->tree, msg))
-        return fps_fail(error, FPS_INVALID, "the statement was not signed for this place");
+        return fps_fail(error, FPS_INVALID,
+                        "the statement is not validly signed by a site for this job, height and "
+                        "parent block");
     g_autoptr(GBytes) subject = NULL;
     if (!fps_mempool_assemble(&replica_job->mempool, statement, &subject, error))
         return false;
@@ -43,7 +45,7 @@ bool fps_replica_job_receive_statement(fps_replica_job *replica_job, size_t memb
     return true;
 }
 
-/* Telling */
+/* Answering follow requests */
 
 static size_t cursor_of(const fps_replica_job *replica_job, size_t member,
                         const struct fps_follow_request *follow_request)
@@ -65,7 +67,7 @@ bool fps_replica_job_should_reply(fps_replica_job *replica_job, size_t member,
            cursor_of(replica_job, member, follow_request) < replica_job->log.count;
 }
 
-static size_t enclose(fps_inline_blobs *list, GBytes *blob)
+static size_t add_inline_blob(fps_inline_blobs *list, GBytes *blob)
 {
     fps_list_add(*list)->data = blob;
     return g_bytes_get_size(blob);
@@ -90,7 +92,7 @@ void fps_replica_job_fill_reply(fps_replica_job *replica_job, size_t member,
             fps_replica_job_fail(replica_job, error);
             return;
         }
-        size_bytes += enclose(&follow_reply->blocks, committed);
+        size_bytes += add_inline_blob(&follow_reply->blocks, committed);
     }
     if (member >= replica_job->tendermint.replicas ||
         follow_request->height != follow_reply->height)
@@ -107,26 +109,26 @@ void fps_replica_job_fill_reply(fps_replica_job *replica_job, size_t member,
             msg->kind == FPS_MSG_PROPOSAL ? fps_replica_job_blob(replica_job, &msg->subject) : NULL;
         size_bytes += sizeof *msg;
         if (value != NULL && g_bytes_get_size(value) <= FPS_MAX_BLOCK_BYTES)
-            size_bytes += enclose(&follow_reply->proposed, g_bytes_ref(value));
+            size_bytes += add_inline_blob(&follow_reply->proposed, g_bytes_ref(value));
     }
 }
 
-/* Asking */
+/* Following peers */
 
 struct fps_follow_request fps_replica_job_next_request(fps_replica_job *replica_job, size_t peer)
 {
-    struct fps_peer_cursor *bookmark = &replica_job->cursors[peer];
-    if (bookmark->rewinds)
-        *bookmark = (struct fps_peer_cursor){0};
+    struct fps_peer_cursor *position = &replica_job->cursors[peer];
+    if (position->rewinds)
+        *position = (struct fps_peer_cursor){0};
     return (struct fps_follow_request){replica_job->tree->signed_job->digest,
-                                       open_height(replica_job), bookmark->instance,
-                                       bookmark->cursor, FPS_FOLLOW_WAIT_MS};
+                                       open_height(replica_job), position->instance,
+                                       position->cursor, FPS_FOLLOW_WAIT_MS};
 }
 
-static bool hear_seal(fps_replica_job *replica_job, size_t peer, const struct fps_signed_msg *msg)
+static bool receive_msg(fps_replica_job *replica_job, size_t peer, const struct fps_signed_msg *msg)
 {
     if (msg->kind == FPS_MSG_CANCEL)
-        return take_cancel(replica_job, msg);
+        return receive_cancel(replica_job, msg);
     if (msg->kind == FPS_MSG_ANSWER || msg->kind == FPS_MSG_SITE_ERROR) {
         fps_replica_job_expect_statement(replica_job, peer, msg);
         return false;
@@ -139,7 +141,7 @@ static bool hear_seal(fps_replica_job *replica_job, size_t peer, const struct fp
     return true;
 }
 
-static void hear_value(fps_replica_job *replica_job, GBytes *value)
+static void receive_proposed_block(fps_replica_job *replica_job, GBytes *value)
 {
     if (g_bytes_get_size(value) > FPS_MAX_BLOCK_BYTES)
         return;
@@ -165,8 +167,8 @@ bool fps_replica_job_receive_reply(fps_replica_job *replica_job, size_t peer,
     replica_job->cursors[peer].instance = follow_reply->instance;
     replica_job->cursors[peer].cursor = follow_reply->cursor;
     FPS_EACH (msg, follow_reply->msgs)
-        is_new |= hear_seal(replica_job, peer, msg);
+        is_new |= receive_msg(replica_job, peer, msg);
     FPS_EACH (value, follow_reply->proposed)
-        hear_value(replica_job, value->data);
+        receive_proposed_block(replica_job, value->data);
     return is_new;
 }

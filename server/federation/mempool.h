@@ -1,7 +1,8 @@
-/* The sites' statements for the open height, at one replica, and when to stop waiting for more.
+/* The mempool: the sites' statements for the open height, at one replica, and when to stop waiting
+ * for more.
  *
- * Once enough are in, the rest have a time of grace, unless they are not connected. Those that are
- * in when the pool closes have come in good time: they have been offered to every replica, and no
+ * Once enough are in, the other sites get a grace period, unless they are not connected. Statements
+ * that are in when the mempool closes are on time: they have been offered to every replica, and no
  * fresh proposal may leave their sites out. */
 #pragma once
 
@@ -10,8 +11,8 @@
 struct fps_mempool_entry {
     struct fps_signed_msg msg; /* of kind 0 while it is empty */
     bool must_include;
-    int64_t seen_us;    /* when the site last inquired */
-    GByteArray *upload; /* the chunks so far of a subject */
+    int64_t seen_us;    /* of the site's last follow request */
+    GByteArray *upload; /* the chunks so far of the statement's subject */
     struct fps_digest uploading;
 };
 
@@ -20,37 +21,37 @@ struct fps_mempool {
     int64_t grace_us;
     struct fps_mempool_entry *entries; /* by member */
     size_t needed, count;
-    int64_t enough_us; /* when it had as many as it needs */
+    int64_t enough_us; /* when `count` reached `needed` */
     bool is_closed;
 };
 
-void fps_mempool_init(struct fps_mempool *pool, const fps_tree *tree, double grace_seconds);
-void fps_mempool_clear(struct fps_mempool *pool);
+void fps_mempool_init(struct fps_mempool *mempool, const fps_tree *tree, double grace_seconds);
+void fps_mempool_clear(struct fps_mempool *mempool);
 
-/* Empties it for the next height. */
-void fps_mempool_open(struct fps_mempool *pool, size_t needs);
+/* Empties the mempool for the next height. */
+void fps_mempool_open(struct fps_mempool *mempool, size_t needed);
 
-static inline bool fps_mempool_has(const struct fps_mempool *pool, uint64_t member)
+static inline bool fps_mempool_has(const struct fps_mempool *mempool, uint64_t member)
 {
-    return member < pool->tree->signed_job->members.all.count &&
-           pool->entries[member].msg.kind != 0;
+    return member < mempool->tree->signed_job->members.all.count &&
+           mempool->entries[member].msg.kind != 0;
 }
 
-/* Takes a chunk from the signer of an accepted seal, and sets `subject` once that is whole. */
-bool fps_mempool_assemble(struct fps_mempool *pool, const struct fps_statement_chunk *statement,
+/* Adds a chunk from the signer of an accepted message, and sets `subject` once it is complete. */
+bool fps_mempool_assemble(struct fps_mempool *mempool, const struct fps_statement_chunk *statement,
                           GBytes **subject, GError **error);
 
-/* For an accepted seal whose subject is held. Only a site's first counts. */
-bool fps_mempool_add(struct fps_mempool *pool, const struct fps_signed_msg *msg, int64_t now_us);
+/* Adds an accepted message whose subject is cached. Only a site's first message counts. */
+bool fps_mempool_add(struct fps_mempool *mempool, const struct fps_signed_msg *msg, int64_t now_us);
 
-size_t fps_mempool_present(const struct fps_mempool *pool, int64_t now_us);
+size_t fps_mempool_present(const struct fps_mempool *mempool, int64_t now_us);
 
-/* Closes it if the time has come. Otherwise returns when that will be, at the latest. */
-int64_t fps_mempool_advance(struct fps_mempool *pool, int64_t now_us);
+/* Closes the mempool if it is time to. Otherwise returns when that will be, at the latest. */
+int64_t fps_mempool_advance(struct fps_mempool *mempool, int64_t now_us);
 
-/* All that it has, in order. The caller clears the list. */
-fps_signed_msgs fps_mempool_msgs(const struct fps_mempool *pool);
+/* All the statements, in the order of their sites. The caller clears the list. */
+fps_signed_msgs fps_mempool_msgs(const struct fps_mempool *mempool);
 
-/* A site that it owes a place and that is not among `seals`, or NULL. */
-const struct fps_member *fps_mempool_omitted(const struct fps_mempool *pool,
+/* A site whose statement was on time but is not among `msgs`, or NULL. */
+const struct fps_member *fps_mempool_omitted(const struct fps_mempool *mempool,
                                              const fps_signed_msgs *msgs);

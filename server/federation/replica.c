@@ -19,20 +19,19 @@ struct replica {
     char *folder;
     int lock_fd;
     fps_service *service;
-    struct fps_work_queues lanes;
+    struct fps_work_queues queues;
 
     GMutex lock;
-    GPtrArray *chambers; /* it only grows */
-    uint64_t revision;   /* of the list */
+    GPtrArray *jobs;   /* of fps_replica_threads; it only grows */
+    uint64_t revision; /* of the list */
     struct fps_long_polls listings;
 };
 
 static fps_replica_threads *find(const struct replica *replica, const struct fps_digest *job)
 {
-    for (guint i = replica->chambers->len; i-- > 0;)
-        if (fps_digest_equal(&fps_replica_threads_signed_job(replica->chambers->pdata[i])->digest,
-                             job))
-            return replica->chambers->pdata[i];
+    for (guint i = replica->jobs->len; i-- > 0;)
+        if (fps_digest_equal(&fps_replica_threads_signed_job(replica->jobs->pdata[i])->digest, job))
+            return replica->jobs->pdata[i];
     return NULL;
 }
 
@@ -58,13 +57,13 @@ static bool answer_listing(void *self, fps_request *request, bool last_chance)
     const struct replica *replica = self;
     if (((struct fps_job_list *)request->body)->revision == replica->revision && !last_chance)
         return false;
-    struct fps_job_list notices = {.revision = replica->revision};
-    for (guint i = 0; i < replica->chambers->len; i++)
-        *fps_list_add(notices.jobs) = (struct fps_job_entry){
-            fps_replica_threads_signed_job(replica->chambers->pdata[i])->digest,
-            fps_replica_threads_is_over(replica->chambers->pdata[i])};
-    fps_request_reply(request, &notices);
-    fps_list_clear(notices.jobs);
+    struct fps_job_list list = {.revision = replica->revision};
+    for (guint i = 0; i < replica->jobs->len; i++)
+        *fps_list_add(list.jobs) =
+            (struct fps_job_entry){fps_replica_threads_signed_job(replica->jobs->pdata[i])->digest,
+                                   fps_replica_threads_is_over(replica->jobs->pdata[i])};
+    fps_request_reply(request, &list);
+    fps_list_clear(list.jobs);
     return true;
 }
 
@@ -76,12 +75,13 @@ static void on_listing(void *self, fps_request *request)
                          ((struct fps_job_list *)request->body)->wait_ms);
 }
 
-/* Only a submitter is held to the limit. Replicas that each took other jobs would finish none. */
-static bool check_room(const struct replica *replica, size_t member, GError **error)
+/* The limit applies only to submitters. Replicas that each took different jobs would finish
+ * none. */
+static bool check_job_limit(const struct replica *replica, size_t member, GError **error)
 {
     uint64_t open = 0;
-    for (guint i = 0; i < replica->chambers->len; i++)
-        open += !fps_replica_threads_is_over(replica->chambers->pdata[i]);
+    for (guint i = 0; i < replica->jobs->len; i++)
+        open += !fps_replica_threads_is_over(replica->jobs->pdata[i]);
     return open < replica->config->max_running_jobs ||
            !fps_member_is(&replica->config->local_member->members, member, FPS_SUBMITTER) ||
            fps_fail(error, FPS_FULL,
@@ -104,7 +104,7 @@ static bool admit(struct replica *replica, size_t member, GBytes *bytes, GError 
         return true;
     struct fps_job_id id = fps_job_id(&signed_job->digest);
     g_autofree char *folder = g_build_filename(replica->folder, id.hex, NULL);
-    if (!check_room(replica, member, error))
+    if (!check_job_limit(replica, member, error))
         return false;
     g_autoptr(fps_replica_job) replica_job =
         fps_replica_job_open(local_member, folder, bytes, error);
@@ -114,7 +114,7 @@ static bool admit(struct replica *replica, size_t member, GBytes *bytes, GError 
         return fps_fail(error, FPS_CONFLICT, "another job has the id %s", id.hex);
     fps_log("job %s: %s, submitted by %s", id.hex, state_machine->job->name,
             signed_job->members.all.at[signed_job->submitter].name);
-    g_ptr_array_add(replica->chambers, fps_replica_threads_open(g_steal_pointer(&replica_job)));
+    g_ptr_array_add(replica->jobs, fps_replica_threads_open(g_steal_pointer(&replica_job)));
     replica->revision++;
     fps_long_polls_wake(&replica->listings);
     return true;
@@ -137,7 +137,7 @@ static void resume(struct replica *replica)
         fps_replica_job *replica_job =
             fps_replica_job_open(replica->config->local_member, folder, NULL, &error);
         if (replica_job != NULL)
-            g_ptr_array_add(replica->chambers, fps_replica_threads_open(replica_job));
+            g_ptr_array_add(replica->jobs, fps_replica_threads_open(replica_job));
         else
             fps_log("taking no part in %s: %s", name, error->message);
     }
@@ -148,7 +148,7 @@ static bool start(struct replica *replica, GError **error)
     const struct fps_server_config *config = replica->config;
     if (!fps_state_dir_lock(config, &replica->lock_fd, error))
         return false;
-    fps_work_queue *queue = fps_work_queue_new(&replica->lanes, "calls", CALL_THREADS);
+    fps_work_queue *queue = fps_work_queue_new(&replica->queues, "calls", CALL_THREADS);
     fps_service_allow_members(replica->service, config->local_member);
     fps_service_route(replica->service, FPS_FEDERATION_SUBMIT, queue, on_submit, replica);
     fps_service_route(replica->service, FPS_FEDERATION_JOBS, queue, on_listing, replica);
@@ -170,13 +170,13 @@ static bool tick(struct replica *replica, GError **error)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&replica->lock);
     fps_long_polls_expire(&replica->listings, g_get_monotonic_time());
-    for (guint i = 0; i < replica->chambers->len; i++) {
-        fps_replica_threads_reap(replica->chambers->pdata[i]);
-        const GError *trouble = fps_replica_threads_error(replica->chambers->pdata[i]);
-        if (trouble != NULL)
+    for (guint i = 0; i < replica->jobs->len; i++) {
+        fps_replica_threads_reap(replica->jobs->pdata[i]);
+        const GError *failure = fps_replica_threads_error(replica->jobs->pdata[i]);
+        if (failure != NULL)
             return fps_fail(error, FPS_FAILED,
-                            "stopping, since it cannot keep its word on disk: %s",
-                            trouble->message);
+                            "stopping, since it cannot write its votes and blocks to disk: %s",
+                            failure->message);
     }
     return true;
 }
@@ -184,9 +184,9 @@ static bool tick(struct replica *replica, GError **error)
 static void stop(struct replica *replica)
 {
     fps_socket_stop_serving(fps_service_socket(replica->service));
-    fps_work_queues_finish(&replica->lanes);
+    fps_work_queues_finish(&replica->queues);
     fps_long_polls_refuse_all(&replica->listings, FPS_UNREACHABLE, "the replica is stopping");
-    g_ptr_array_unref(replica->chambers);
+    g_ptr_array_unref(replica->jobs);
     fps_service_free(replica->service);
     if (replica->lock_fd >= 0)
         close(replica->lock_fd);
@@ -200,15 +200,15 @@ int fps_replica_main(const struct fps_server_config *config)
         g_build_filename(config->state_dir, "trees", NULL),
         .lock_fd = -1,
         .service = fps_service_new(NULL),
-        .chambers = g_ptr_array_new_with_free_func((GDestroyNotify)fps_replica_threads_close),
+        .jobs = g_ptr_array_new_with_free_func((GDestroyNotify)fps_replica_threads_close),
         .revision = fps_unique_number(),
         .listings = {answer_listing, .self = &replica},
     };
     g_autoptr(GError) error = NULL;
     if (start(&replica, &error)) {
-        struct fps_watchdog supervisor = fps_sd_notify_ready();
+        struct fps_watchdog watchdog = fps_sd_notify_ready();
         while (!fps_process_await_stop(TICK_MS) && tick(&replica, &error))
-            fps_sd_notify_watchdog(&supervisor);
+            fps_sd_notify_watchdog(&watchdog);
     }
     if (error != NULL)
         fps_log("%s", error->message);

@@ -6,9 +6,9 @@
 
 #include <string.h>
 
-#define VOTES_HEADING "flexps votes 1\n"
+#define VOTES_HEADER "flexps votes 1\n"
 
-static void end_sitting(fps_replica_job *replica_job)
+static void end_instance(fps_replica_job *replica_job)
 {
     fps_tendermint_clear(&replica_job->tendermint);
     FPS_EACH (proposal, replica_job->proposals)
@@ -20,8 +20,8 @@ static void end_sitting(fps_replica_job *replica_job)
     replica_job->older_blobs = g_steal_pointer(&replica_job->blobs);
 }
 
-/* A replica that has caught up by rulings alone lacks what they name. */
-static void complete_tree(fps_replica_job *replica_job)
+/* A replica that has caught up from committed blocks alone lacks the blobs that they name. */
+static void fetch_missing_blobs(fps_replica_job *replica_job)
 {
     fps_digests blobs = fps_tree_blobs(replica_job->tree, true);
     FPS_EACH (digest, blobs)
@@ -31,7 +31,7 @@ static void complete_tree(fps_replica_job *replica_job)
     fps_list_clear(blobs);
 }
 
-static void begin_sitting(fps_replica_job *replica_job, uint32_t suspects)
+static void begin_instance(fps_replica_job *replica_job, uint32_t suspects)
 {
     const fps_tree *tree = replica_job->tree;
     size_t replicas = fps_local_member_replicas(replica_job->local_member);
@@ -39,7 +39,7 @@ static void begin_sitting(fps_replica_job *replica_job, uint32_t suspects)
     replica_job->tendermint = (struct fps_tendermint){
         fps_replica_job_hooks(replica_job), replicas, fps_replicas_quorum(replicas),
         replica_job->local_member->self, tree->latest->height + 1,
-        /* The leader draws the decision up, and then the others do. */
+        /* The leader builds the block, and then the others build it again. */
         leader_us + 2 * replica_job->build_us, .suspects = suspects};
     replica_job->instance = fps_unique_number();
     replica_job->saved = 0;
@@ -53,7 +53,7 @@ static void begin_sitting(fps_replica_job *replica_job, uint32_t suspects)
         g_clear_pointer(&replica_job->older_blobs, g_hash_table_unref);
         g_clear_pointer(&replica_job->votes, fps_wal_close);
     }
-    complete_tree(replica_job);
+    fetch_missing_blobs(replica_job);
 }
 
 fps_replica_job *fps_replica_job_open(const fps_local_member *local_member, const char *folder,
@@ -67,11 +67,11 @@ fps_replica_job *fps_replica_job_open(const fps_local_member *local_member, cons
                                       error) ||
         (replica_job->state_machine =
              fps_state_machine_new(replica_job->tree->signed_job, error)) == NULL ||
-        (replica_job->votes = fps_wal_open(votes, VOTES_HEADING, FPS_SYNCED, error)) == NULL)
+        (replica_job->votes = fps_wal_open(votes, VOTES_HEADER, FPS_SYNCED, error)) == NULL)
         return NULL;
     fps_mempool_init(&replica_job->mempool, replica_job->tree,
                      replica_job->state_machine->job->federation.grace_seconds);
-    begin_sitting(replica_job, 0);
+    begin_instance(replica_job, 0);
     return replica_job->votes == NULL || fps_replica_job_restore_votes(replica_job, error)
                ? g_steal_pointer(&replica_job)
                : NULL;
@@ -79,7 +79,7 @@ fps_replica_job *fps_replica_job_open(const fps_local_member *local_member, cons
 
 void fps_replica_job_free(fps_replica_job *replica_job)
 {
-    end_sitting(replica_job);
+    end_instance(replica_job);
     fps_mempool_clear(&replica_job->mempool);
     g_clear_pointer(&replica_job->older_blobs, g_hash_table_unref);
     g_clear_pointer(&replica_job->votes, fps_wal_close);
@@ -89,7 +89,7 @@ void fps_replica_job_free(fps_replica_job *replica_job)
     g_free(replica_job);
 }
 
-static void announce(const fps_replica_job *replica_job, uint32_t suspects)
+static void log_progress(const fps_replica_job *replica_job, uint32_t suspects)
 {
     const fps_tree *tree = replica_job->tree;
     struct fps_job_id id = fps_job_id(&tree->signed_job->digest);
@@ -114,13 +114,13 @@ bool fps_replica_job_commit_block(fps_replica_job *replica_job, GBytes *committe
                fps_replica_job_fail(replica_job, g_steal_pointer(&error));
     uint32_t suspects =
         fps_tendermint_suspects(&replica_job->tendermint, replica_job->tree->decided_in);
-    announce(replica_job, suspects);
-    end_sitting(replica_job);
-    begin_sitting(replica_job, suspects);
+    log_progress(replica_job, suspects);
+    end_instance(replica_job);
+    begin_instance(replica_job, suspects);
     return true;
 }
 
-static bool conclude(fps_replica_job *replica_job)
+static bool commit_if_decided(fps_replica_job *replica_job)
 {
     struct fps_committed_block committed = {.unix_seconds = fps_seconds(g_get_real_time())};
     if (!fps_tendermint_decided(&replica_job->tendermint, &committed.precommits))
@@ -142,7 +142,8 @@ int64_t fps_replica_job_advance(fps_replica_job *replica_job)
             replica_job->cursors[r].rewinds |= replica_job->tendermint.wants_repeat;
         replica_job->tendermint.wants_repeat = false;
         /* A proposal may have brought statements with it. */
-        if (!conclude(replica_job) && (was_closed || statements == replica_job->mempool.count))
+        if (!commit_if_decided(replica_job) &&
+            (was_closed || statements == replica_job->mempool.count))
             return MIN(closing_us, deadline_us);
     }
     return INT64_MAX;

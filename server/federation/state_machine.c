@@ -7,8 +7,8 @@
 
 G_STATIC_ASSERT((int)FPS_BLOCK_METRICS == (int)FPS_MAX_METRICS);
 
-/* A limit that went by each replica's own memory would have them disagree. */
-#define ROOM_BYTES (UINT64_C(8) << 30)
+/* Fixed, since a limit taken from each replica's own memory would make them disagree. */
+#define MEM_BUDGET_BYTES (UINT64_C(8) << 30)
 
 enum {
 
@@ -23,7 +23,9 @@ fps_state_machine *fps_state_machine_new(const fps_signed_job *signed_job, GErro
     if (job == NULL)
         return NULL;
     if (job->federation.keep != spec->keep || job->aggregate.faulty.value != spec->faulty) {
-        fps_set_error(error, FPS_INVALID, "the job differs from its charter");
+        fps_set_error(error, FPS_INVALID,
+                      "federation.keep or aggregate.faulty differs between the job's settings "
+                      "and its signed spec");
         return NULL;
     }
     struct fps_plan plan = {0};
@@ -64,7 +66,7 @@ static struct fps_driver driver_of(const fps_block *block)
     return driver;
 }
 
-static void note_driver(fps_block *block, const struct fps_driver *driver)
+static void store_driver(fps_block *block, const struct fps_driver *driver)
 {
     block->iterations = driver->iterations;
     block->step = driver->step;
@@ -81,19 +83,19 @@ static void note_driver(fps_block *block, const struct fps_driver *driver)
                                               : FPS_PHASE_SCORE;
 }
 
-static struct fps_optimizer_stats measures_of(GBytes *weights, uint64_t penalized)
+static struct fps_optimizer_stats optimizer_stats_of(GBytes *weights, uint64_t penalized)
 {
     size_t size_bytes = 0;
     const float *cells = g_bytes_get_data(weights, &size_bytes);
-    struct fps_optimizer_stats measures = {0};
+    struct fps_optimizer_stats stats = {0};
     for (size_t i = 0; i < MIN(penalized, size_bytes / sizeof *cells); i++) {
-        measures.squares += (double)cells[i] * cells[i];
-        measures.magnitudes += fabsf(cells[i]);
+        stats.squares += (double)cells[i] * cells[i];
+        stats.magnitudes += fabsf(cells[i]);
     }
-    return measures;
+    return stats;
 }
 
-/* Ends a round whose model is the twig `head`. */
+/* Ends a round whose model is the tree node `head`. */
 static bool drive(const struct fps_block_builder *block_builder, size_t head, const double *totals,
                   GError **error)
 {
@@ -105,33 +107,33 @@ static bool drive(const struct fps_block_builder *block_builder, size_t head, co
     if (weights == NULL)
         return false;
     g_auto(fps_driver) driver = driver_of(block);
-    driver.optimizer_stats = measures_of(weights, block->step.optimizer.penalized);
+    driver.optimizer_stats = optimizer_stats_of(weights, block->step.optimizer.penalized);
     if (!state_machine->job->app->next_round(state_machine->job, &state_machine->plan, totals,
                                              &driver, error))
         return false;
-    note_driver(block, &driver);
+    store_driver(block, &driver);
     return true;
 }
 
-/* The survey */
+/* The profile phase */
 
-static bool start_draft(const struct fps_block_builder *block_builder, fps_plan_builder *builder,
-                        GError **error)
+static bool start_plan(const struct fps_block_builder *block_builder, fps_plan_builder *builder,
+                       GError **error)
 {
     const struct fps_job_spec *spec = &block_builder->tree->signed_job->spec;
     builder->mem_budget = (struct fps_mem_budget){
-        "a replica", ROOM_BYTES, .table_copies = MIN_COPIES + (unsigned)spec->sites.count,
+        "a replica", MEM_BUDGET_BYTES, .table_copies = MIN_COPIES + (unsigned)spec->sites.count,
         .slot_copies = FPS_MAX_CANDIDATES};
-    FPS_EACH (attachment, spec->artifacts) {
+    FPS_EACH (artifact, spec->artifacts) {
         struct fps_digest digest;
-        if (!builder->blobs.put(builder->blobs.self, attachment->data, &digest, error))
+        if (!builder->blobs.put(builder->blobs.self, artifact->data, &digest, error))
             return false;
     }
     return fps_plan_decode(spec->plan, &builder->plan, error);
 }
 
-static bool settle(const struct fps_block_builder *block_builder, fps_plan_builder *builder,
-                   GError **error)
+static bool merge_profiles(const struct fps_block_builder *block_builder, fps_plan_builder *builder,
+                           GError **error)
 {
     const fps_block *block = block_builder->block;
     const fps_signed_job *signed_job = block_builder->tree->signed_job;
@@ -154,8 +156,8 @@ static bool settle(const struct fps_block_builder *block_builder, fps_plan_build
     return fps_block_builder_fail_too_many_faulty(block_builder, reason, error);
 }
 
-/* From the draft's own memory to the replica's blobs. */
-static bool hand_over(const struct fps_block_builder *block_builder,
+/* Copies a blob from the plan builder's memory to the replica's blobs. */
+static bool copy_blob(const struct fps_block_builder *block_builder,
                       const fps_plan_builder *builder, struct fps_digest *digest, GError **error)
 {
     g_autoptr(GBytes) blob = builder->blobs.get(builder->blobs.self, digest, error);
@@ -163,8 +165,8 @@ static bool hand_over(const struct fps_block_builder *block_builder,
            block_builder->blobs.put(block_builder->blobs.self, blob, digest, error);
 }
 
-static bool plant(const struct fps_block_builder *block_builder, fps_plan_builder *builder,
-                  GError **error)
+static bool add_root(const struct fps_block_builder *block_builder, fps_plan_builder *builder,
+                     GError **error)
 {
     fps_block *block = block_builder->block;
     struct fps_table *table = builder->plan.tables.at;
@@ -180,32 +182,33 @@ static bool plant(const struct fps_block_builder *block_builder, fps_plan_builde
                                     .weights = table->initial};
     const struct fps_blobs *blobs = &block_builder->blobs;
     bool ok = (fps_digest_is_set(&table->initial)
-                   ? hand_over(block_builder, builder, &root->weights, error)
+                   ? copy_blob(block_builder, builder, &root->weights, error)
                    : blobs->put(blobs->self, zeros, &root->weights, error)) &&
               blobs->put(blobs->self, plan, fps_list_add(block->artifacts), error);
-    FPS_EACH (attachment, builder->plan.artifacts) {
-        *fps_list_add(block->artifacts) = attachment->digest;
-        ok = ok && hand_over(block_builder, builder, &attachment->digest, error);
+    FPS_EACH (artifact, builder->plan.artifacts) {
+        *fps_list_add(block->artifacts) = artifact->digest;
+        ok = ok && copy_blob(block_builder, builder, &artifact->digest, error);
     }
     block->head = fps_digest_of(root, sizeof *root);
     return ok;
 }
 
-static bool close_survey(const struct fps_block_builder *block_builder, GError **error)
+static bool close_profile_phase(const struct fps_block_builder *block_builder, GError **error)
 {
     const fps_job *job = block_builder->state_machine->job;
     g_autoptr(fps_plan_builder) builder = fps_plan_builder_new_in_memory();
     g_auto(fps_driver) driver = driver_of(block_builder->block);
-    if (!start_draft(block_builder, builder, error) || !settle(block_builder, builder, error) ||
+    if (!start_plan(block_builder, builder, error) ||
+        !merge_profiles(block_builder, builder, error) ||
         !job->app->check_plan(job, &builder->plan, error) ||
-        !plant(block_builder, builder, error) ||
+        !add_root(block_builder, builder, error) ||
         !job->app->next_round(job, &builder->plan, NULL, &driver, error))
-        return fps_error_recode(error, FPS_FAILED); /* no blob that it lacks will ever come */
-    note_driver(block_builder->block, &driver);
+        return fps_error_recode(error, FPS_FAILED); /* a blob that is missing here never arrives */
+    store_driver(block_builder->block, &driver);
     return true;
 }
 
-/* The other items */
+/* The other phases */
 
 static bool load_plan(const struct fps_block_builder *block_builder, GError **error)
 {
@@ -217,14 +220,14 @@ static bool load_plan(const struct fps_block_builder *block_builder, GError **er
     return blob != NULL && fps_plan_decode(blob, plan, error);
 }
 
-static bool close_item(const struct fps_block_builder *block_builder, GError **error)
+static bool close_phase(const struct fps_block_builder *block_builder, GError **error)
 {
     const fps_tree *tree = block_builder->tree;
     fps_block *block = block_builder->block;
     if (block->phase == FPS_PHASE_CANCEL)
         return true;
     if (block->phase == FPS_PHASE_PROFILE)
-        return close_survey(block_builder, error);
+        return close_profile_phase(block_builder, error);
     if (!load_plan(block_builder, error))
         return false;
     if (block->phase == FPS_PHASE_UPDATES) {
@@ -243,7 +246,7 @@ static bool close_item(const struct fps_block_builder *block_builder, GError **e
     return drive(block_builder, vote.winner, tree->latest->totals, error);
 }
 
-static fps_block *begin(const fps_tree *tree, const fps_signed_msgs *msgs)
+static fps_block *new_block(const fps_tree *tree, const fps_signed_msgs *msgs)
 {
     const fps_block *latest = tree->latest;
     fps_block *block = g_atomic_rc_box_new0(fps_block);
@@ -266,8 +269,8 @@ static fps_block *begin(const fps_tree *tree, const fps_signed_msgs *msgs)
     return block;
 }
 
-/* It asks for all that are missing, and not only for the first. */
-static bool gather(const struct fps_block_builder *block_builder)
+/* Requests every missing statement, and not only the first. */
+static bool load_statements(const struct fps_block_builder *block_builder)
 {
     const fps_block *block = block_builder->block;
     bool has_all = true;
@@ -287,12 +290,12 @@ static bool gather(const struct fps_block_builder *block_builder)
 GBytes *fps_state_machine_build_block(fps_state_machine *state_machine, const fps_tree *tree,
                                       const fps_signed_msgs *msgs, struct fps_blobs blobs)
 {
-    g_autoptr(fps_block) block = begin(tree, msgs);
+    g_autoptr(fps_block) block = new_block(tree, msgs);
     g_autofree GBytes **answers = g_new0(GBytes *, msgs->count);
     struct fps_block_builder block_builder = {state_machine, tree, blobs, block, answers};
     g_autoptr(GError) error = NULL;
-    bool has_all = gather(&block_builder);
-    if (has_all && !close_item(&block_builder, &error)) {
+    bool has_all = load_statements(&block_builder);
+    if (has_all && !close_phase(&block_builder, &error)) {
         block->next = FPS_PHASE_ENDED;
         block->error = g_strndup(error->message, 4096);
     }
@@ -301,7 +304,7 @@ GBytes *fps_state_machine_build_block(fps_state_machine *state_machine, const fp
     if (!has_all || fps_error_status(error) == FPS_NOT_FOUND)
         return NULL;
     /* What is left out of an encoding depends on padding too, which decoding sets to zero. */
-    g_autoptr(GBytes) rough = fps_wire_to_bytes(&fps_block_schema, block);
-    g_autoptr(fps_block) smooth = fps_block_parse(rough, NULL);
-    return fps_wire_to_bytes(&fps_block_schema, smooth);
+    g_autoptr(GBytes) encoded = fps_wire_to_bytes(&fps_block_schema, block);
+    g_autoptr(fps_block) normalized = fps_block_parse(encoded, NULL);
+    return fps_wire_to_bytes(&fps_block_schema, normalized);
 }

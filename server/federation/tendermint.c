@@ -3,11 +3,11 @@
 #include <string.h>
 
 enum {
-    SUSPECT_PATIENCE = 8, /* a suspect gets one part in so many */
-    VOTE_PATIENCE = 4,    /* and so do the last votes, once a quorum is in */
+    SUSPECT_TIMEOUT_DIVISOR = 8, /* for a leader whose last turn failed */
+    VOTE_TIMEOUT_DIVISOR = 4,    /* for the last votes, once a quorum is in */
 };
 
-static const struct fps_digest nothing;
+static const struct fps_digest nil;
 
 void fps_tendermint_clear(struct fps_tendermint *tendermint)
 {
@@ -44,8 +44,8 @@ static bool has_quorum(const struct fps_tendermint *tendermint, enum fps_signed_
     return count_of(signers_of(tendermint, kind, round, value)) >= tendermint->quorum;
 }
 
-/* Of the rounds from `first` up to `end`, a seal from the last in which a quorum has voted for a
- * value that is held. */
+/* Among the rounds from `first` up to `end`, a vote from the last in which a quorum has voted for a
+ * value that this replica has. */
 static const struct fps_signed_msg *find_quorum(const struct fps_tendermint *tendermint,
                                                 enum fps_signed_msg_kind kind, uint64_t first,
                                                 uint64_t end)
@@ -60,7 +60,7 @@ static const struct fps_signed_msg *find_quorum(const struct fps_tendermint *ten
     return found;
 }
 
-/* Listening */
+/* Receiving */
 
 static void start_round(struct fps_tendermint *tendermint, uint64_t round)
 {
@@ -71,7 +71,7 @@ static void start_round(struct fps_tendermint *tendermint, uint64_t round)
     tendermint->has_dropped = false;
 }
 
-/* Our round, step and lock follow from our own seals, so a restart finds them again. */
+/* Our round, step and lock follow from our own messages, so a restart finds them again. */
 void fps_tendermint_restore(struct fps_tendermint *tendermint, const struct fps_signed_msg *msg)
 {
     *fps_list_add(tendermint->log) = *msg;
@@ -90,7 +90,7 @@ void fps_tendermint_restore(struct fps_tendermint *tendermint, const struct fps_
     }
 }
 
-static bool share_a_place(const struct fps_signed_msg *a, const struct fps_signed_msg *b)
+static bool same_slot(const struct fps_signed_msg *a, const struct fps_signed_msg *b)
 {
     return a->kind == b->kind && a->round == b->round && a->signer == b->signer;
 }
@@ -99,7 +99,7 @@ bool fps_tendermint_has_msg(const struct fps_tendermint *tendermint,
                             const struct fps_signed_msg *msg)
 {
     FPS_EACH (known, tendermint->log)
-        if (share_a_place(known, msg) && fps_digest_equal(&known->subject, &msg->subject))
+        if (same_slot(known, msg) && fps_digest_equal(&known->subject, &msg->subject))
             return true;
     return false;
 }
@@ -111,10 +111,10 @@ bool fps_tendermint_receive(struct fps_tendermint *tendermint, const struct fps_
         tendermint->has_dropped = true;
         return false;
     }
-    size_t rivals = 0;
+    size_t in_slot = 0;
     FPS_EACH (known, tendermint->log)
-        rivals += share_a_place(known, msg);
-    if (rivals >= 2 || fps_tendermint_has_msg(tendermint, msg) ||
+        in_slot += same_slot(known, msg);
+    if (in_slot >= 2 || fps_tendermint_has_msg(tendermint, msg) ||
         (msg->kind == FPS_MSG_PROPOSAL &&
          (msg->signer != fps_tendermint_leader(tendermint, msg->round) ||
           msg->valid_round > msg->round)))
@@ -125,11 +125,12 @@ bool fps_tendermint_receive(struct fps_tendermint *tendermint, const struct fps_
 
 /* The rules. Each says whether it has changed anything. */
 
-static bool cast(struct fps_tendermint *tendermint, enum fps_signed_msg_kind kind,
-                 struct fps_digest value, uint64_t backing)
+static bool send_msg(struct fps_tendermint *tendermint, enum fps_signed_msg_kind kind,
+                     struct fps_digest value, uint64_t valid_round)
 {
-    struct fps_signed_msg msg = {kind,    tendermint->self, tendermint->height, tendermint->round,
-                                 backing, .subject = value};
+    struct fps_signed_msg msg = {
+        kind,        tendermint->self, tendermint->height, tendermint->round,
+        valid_round, .subject = value};
     if (!tendermint->hooks.sign(tendermint->hooks.self, &msg))
         return false;
     fps_tendermint_restore(tendermint, &msg);
@@ -138,12 +139,12 @@ static bool cast(struct fps_tendermint *tendermint, enum fps_signed_msg_kind kin
 
 /* The first call starts the timer. */
 static bool has_waited(struct fps_tendermint *tendermint, enum fps_tendermint_step step,
-                       int64_t parts)
+                       int64_t divisor)
 {
     int64_t now_us = tendermint->hooks.now_us(tendermint->hooks.self),
             *deadline = &tendermint->deadlines_us[step];
     if (*deadline == 0)
-        *deadline = now_us + tendermint->timeout_us * (int64_t)(1 + tendermint->round) / parts;
+        *deadline = now_us + tendermint->timeout_us * (int64_t)(1 + tendermint->round) / divisor;
     return now_us >= *deadline;
 }
 
@@ -174,16 +175,16 @@ static bool propose(struct fps_tendermint *tendermint)
     const struct fps_signed_msg *valid =
         find_quorum(tendermint, FPS_MSG_PREVOTE, 0, tendermint->round);
     if (valid != NULL)
-        return cast(tendermint, FPS_MSG_PROPOSAL, valid->subject, valid->round + 1);
+        return send_msg(tendermint, FPS_MSG_PROPOSAL, valid->subject, valid->round + 1);
     struct fps_digest value;
     return tendermint->hooks.is_ready(tendermint->hooks.self) &&
            tendermint->hooks.propose(tendermint->hooks.self, &value) &&
-           cast(tendermint, FPS_MSG_PROPOSAL, value, 0);
+           send_msg(tendermint, FPS_MSG_PROPOSAL, value, 0);
 }
 
 /* Lines 22 to 33. */
-static enum fps_validity consider(const struct fps_tendermint *tendermint,
-                                  const struct fps_signed_msg *proposal)
+static enum fps_validity check_proposal(const struct fps_tendermint *tendermint,
+                                        const struct fps_signed_msg *proposal)
 {
     const struct fps_digest *value = &proposal->subject;
     if (tendermint->locked > 0 && fps_digest_equal(&tendermint->locked_value, value))
@@ -204,22 +205,24 @@ static bool prevote(struct fps_tendermint *tendermint)
     if (tendermint->step != FPS_AWAITS_PROPOSAL)
         return false;
     FPS_EACH (msg, tendermint->log) {
-        enum fps_validity opinion = msg->kind == FPS_MSG_PROPOSAL && msg->round == tendermint->round
-                                        ? consider(tendermint, msg)
-                                        : FPS_VALIDITY_UNKNOWN;
-        if (opinion != FPS_VALIDITY_UNKNOWN)
-            return cast(tendermint, FPS_MSG_PREVOTE,
-                        opinion == FPS_VALIDITY_VALID ? msg->subject : nothing, 0);
+        enum fps_validity validity =
+            msg->kind == FPS_MSG_PROPOSAL && msg->round == tendermint->round
+                ? check_proposal(tendermint, msg)
+                : FPS_VALIDITY_UNKNOWN;
+        if (validity != FPS_VALIDITY_UNKNOWN)
+            return send_msg(tendermint, FPS_MSG_PREVOTE,
+                            validity == FPS_VALIDITY_VALID ? msg->subject : nil, 0);
     }
-    /* Line 57. Each replica has one turn in the first so many rounds, and later ones are full. */
+    /* Line 57. Each replica leads once in the first `replicas` rounds. Later rounds get the full
+     * timeout. */
     bool is_suspect =
         tendermint->round < tendermint->replicas &&
         (tendermint->suspects >> fps_tendermint_leader(tendermint, tendermint->round) & 1) != 0;
     return (tendermint->hooks.is_ready(tendermint->hooks.self) || tendermint->round > 0 ||
             count_of(signers_of(tendermint, FPS_MSG_PREVOTE, 0, NULL)) >
                 fps_replicas_faulty(tendermint->replicas)) &&
-           has_waited(tendermint, FPS_AWAITS_PROPOSAL, is_suspect ? SUSPECT_PATIENCE : 1) &&
-           cast(tendermint, FPS_MSG_PREVOTE, nothing, 0);
+           has_waited(tendermint, FPS_AWAITS_PROPOSAL, is_suspect ? SUSPECT_TIMEOUT_DIVISOR : 1) &&
+           send_msg(tendermint, FPS_MSG_PREVOTE, nil, 0);
 }
 
 static bool is_valid(const struct fps_tendermint *tendermint, const struct fps_digest *value)
@@ -239,18 +242,18 @@ static bool precommit(struct fps_tendermint *tendermint)
         return false;
     const struct fps_signed_msg *vote = find_quorum(tendermint, FPS_MSG_PREVOTE, round, round + 1);
     if (vote != NULL && is_valid(tendermint, &vote->subject))
-        return cast(tendermint, FPS_MSG_PRECOMMIT, vote->subject, 0);
-    return (has_quorum(tendermint, FPS_MSG_PREVOTE, round, &nothing) ||
-            has_waited(tendermint, FPS_HAS_PREVOTED, VOTE_PATIENCE)) &&
-           cast(tendermint, FPS_MSG_PRECOMMIT, nothing, 0);
+        return send_msg(tendermint, FPS_MSG_PRECOMMIT, vote->subject, 0);
+    return (has_quorum(tendermint, FPS_MSG_PREVOTE, round, &nil) ||
+            has_waited(tendermint, FPS_HAS_PREVOTED, VOTE_TIMEOUT_DIVISOR)) &&
+           send_msg(tendermint, FPS_MSG_PRECOMMIT, nil, 0);
 }
 
 /* Lines 47 and 65. */
-static bool cancelled(struct fps_tendermint *tendermint)
+static bool try_next_round(struct fps_tendermint *tendermint)
 {
     if (!has_quorum(tendermint, FPS_MSG_PRECOMMIT, tendermint->round, NULL) ||
-        !(has_quorum(tendermint, FPS_MSG_PRECOMMIT, tendermint->round, &nothing) ||
-          has_waited(tendermint, FPS_HAS_PRECOMMITTED, VOTE_PATIENCE)))
+        !(has_quorum(tendermint, FPS_MSG_PRECOMMIT, tendermint->round, &nil) ||
+          has_waited(tendermint, FPS_HAS_PRECOMMITTED, VOTE_TIMEOUT_DIVISOR)))
         return false;
     start_round(tendermint, tendermint->round + 1);
     return true;
@@ -260,7 +263,7 @@ int64_t fps_tendermint_advance(struct fps_tendermint *tendermint)
 {
     while (find_quorum(tendermint, FPS_MSG_PRECOMMIT, 0, UINT64_MAX) == NULL &&
            (catch_up(tendermint) || propose(tendermint) || prevote(tendermint) ||
-            precommit(tendermint) || cancelled(tendermint)))
+            precommit(tendermint) || try_next_round(tendermint)))
         ;
     int64_t own_us = tendermint->deadlines_us[tendermint->step];
     int64_t last_us = tendermint->deadlines_us[FPS_HAS_PRECOMMITTED];

@@ -7,16 +7,16 @@
 
 #include <pwd.h>
 
-struct application {
+struct pending_job {
     fps_request *request;
-    fps_submitted_job *order;
+    fps_submitted_job *submitted;
 };
 
-static void enrol(void *self, void *data)
+static void record_and_enqueue(void *self, void *data)
 {
     fps_server *server = self;
-    g_autofree struct application *application = data;
-    g_autoptr(fps_submitted_job) submitted = application->order;
+    g_autofree struct pending_job *pending_job = data;
+    g_autoptr(fps_submitted_job) submitted = pending_job->submitted;
     g_autofree char *summary = fps_json_line(fps_summary(
         submitted, NULL, &(struct fps_job_status){.state = "queued", .waiting_for = "its turn"}));
     GError *error = NULL;
@@ -29,11 +29,11 @@ static void enrol(void *self, void *data)
                                   submitted->submission.owner, submitted->job->name);
         fps_coordinator_enqueue(server->coordinator, submitted);
     }
-    fps_request_finish(application->request, NULL, error);
+    fps_request_finish(pending_job->request, NULL, error);
 }
 
-/* Over ipc the kernel says who is calling. Over tcp we have the caller's word. */
-static void settle_owner(struct fps_submission *submission, struct fps_peer peer)
+/* Over ipc the kernel says who is calling. Over tcp the caller's claim is trusted. */
+static void set_owner_from_peer(struct fps_submission *submission, struct fps_peer peer)
 {
     struct passwd entry;
     struct passwd *found = NULL;
@@ -49,22 +49,23 @@ static void settle_owner(struct fps_submission *submission, struct fps_peer peer
 static void submit(void *self, fps_request *request)
 {
     fps_server *server = self;
-    settle_owner(request->body, request->peer);
+    set_owner_from_peer(request->body, request->peer);
     GError *error = NULL;
     g_autoptr(fps_submitted_job) submitted =
         fps_submitted_job_new(server->store, request->body, NULL, &error);
-    struct fps_mem_budget room = fps_server_mem_budget(server->job_memory_bytes);
+    struct fps_mem_budget budget = fps_server_mem_budget(server->job_memory_bytes);
     if (submitted != NULL && fps_federation_is_set(&submitted->job->federation))
         fps_set_error(&error, FPS_INVALID,
-                      "federation: does not apply, because this is no replica");
+                      "federation: does not apply, because this server is not a replica");
     else if (submitted != NULL && submitted->plan.is_streaming &&
              submitted->job->app->answer == NULL)
-        fps_set_error(&error, FPS_INVALID, "%s takes no feed", submitted->job->app->name);
-    if (error == NULL && fps_plan_check_memory(&submitted->plan, &room, &error))
+        fps_set_error(&error, FPS_INVALID, "%s cannot run as a streaming job",
+                      submitted->job->app->name);
+    if (error == NULL && fps_plan_check_memory(&submitted->plan, &budget, &error))
         fps_work_queue_post(
-            server->catalog_queue, enrol, server,
-            g_memdup2(&(struct application){request, fps_submitted_job_ref(submitted)},
-                      sizeof(struct application)));
+            server->catalog_queue, record_and_enqueue, server,
+            g_memdup2(&(struct pending_job){request, fps_submitted_job_ref(submitted)},
+                      sizeof(struct pending_job)));
     else
         fps_request_fail(request, error);
 }

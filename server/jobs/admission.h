@@ -1,5 +1,5 @@
-/* The way of a job into the queue: checked on the disk lane, written down on the
- * desk lane, and only then acknowledged and handed to control. */
+/* Job admission: a submitted job is checked on the disk queue, recorded on the catalog queue, and
+ * only then acknowledged and handed to the coordinator. */
 #pragma once
 
 #include "server/server.h"

@@ -3,7 +3,7 @@
 #include "server/jobs/job_private.h"
 
 enum {
-    MAX_SETBACKS = 10,
+    MAX_RESTARTS = 10,
     RETRY_US = 1000000,
 };
 
@@ -20,12 +20,12 @@ static void close_run(fps_live_job *job, enum fps_job_stage stage)
     g_hash_table_remove_all(job->absent);
 }
 
-static void end(fps_live_job *job, struct fps_job_status standing, const char *remark,
+static void end(fps_live_job *job, struct fps_job_status status, const char *remark,
                 const struct fps_result *result)
 {
     close_run(job, FPS_JOB_ENDED);
     g_clear_pointer(&job->storage_retry.message, g_free);
-    fps_job_record_end(job, standing, remark, result);
+    fps_job_record_end(job, status, remark, result);
     fps_erase_checkpoints(job->owner->server, job->submitted);
 }
 
@@ -59,36 +59,35 @@ void fps_live_job_suspend(fps_live_job *job, const char *why)
 
 void fps_live_job_roll_back(fps_live_job *job, const char *why)
 {
-    if (++job->restarts <= MAX_SETBACKS) {
+    if (++job->restarts <= MAX_RESTARTS) {
         fps_live_job_suspend(job, why);
         return;
     }
-    g_autofree char *verdict =
+    g_autofree char *message =
         g_strdup_printf("%s, and the job has gone back %d times without reaching a new checkpoint",
-                        why, MAX_SETBACKS);
-    fail(job, verdict);
+                        why, MAX_RESTARTS);
+    fail(job, message);
 }
 
 void fps_live_job_open(fps_live_job *job)
 {
-    GPtrArray *members = fps_server_registry_choose(job->owner->servers, &job->submitted->plan);
-    if (members == NULL)
-        return; /* one has only just gone */
+    GPtrArray *servers = fps_server_registry_choose(job->owner->servers, &job->submitted->plan);
+    if (servers == NULL)
+        return; /* a server has only just left */
     if (fps_aggregate_is_robust(&job->submitted->job->aggregate))
-        g_ptr_array_set_size(members, 1); /* the largest, since a rule needs whole updates */
-    if (job->submitted->plan.is_streaming)
-        fps_server_registry_keep_coordinator(job->owner->servers,
-                                             members); /* where its client is answered */
+        g_ptr_array_set_size(servers, 1);  /* the largest; a robust rule needs whole updates */
+    if (job->submitted->plan.is_streaming) /* the coordinator answers its client from the tables */
+        fps_server_registry_keep_coordinator(job->owner->servers, servers);
     job->stage = FPS_JOB_OPENING;
     job->storage_retry.retry_us = 0;
     job->run_id = fps_unique_number();
-    job->servers = members->len;
+    job->servers = servers->len;
     job->changed = true;
     job->shard_group = fps_shard_group_open(job->owner->server, job->submitted, job->run_id,
-                                            members, job->owner->on_result, job->owner->self);
+                                            servers, job->owner->on_result, job->owner->self);
 }
 
-static void follow_phase(fps_live_job *job)
+static void handle_run_phase(fps_live_job *job)
 {
     const struct fps_progress *progress = fps_run_progress(job->run);
     const struct fps_plan *plan = &job->submitted->plan;
@@ -133,14 +132,14 @@ void fps_job_step(fps_live_job *job, struct fps_event event)
         fps_shard_group_snapshot(job->shard_group, fps_run_progress(job->run)->driver.rounds);
     fps_job_record_actions(job, &actions);
     fps_actions_clear(&actions);
-    follow_phase(job);
+    handle_run_phase(job);
 }
 
 static void activate(fps_live_job *job, const struct fps_shard_op_result *opened)
 {
     g_clear_pointer(&job->storage_retry.message, g_free);
     fps_job_on_restored(job, opened);
-    /* Time and traffic that were spent in vain still count. */
+    /* Time and traffic that were lost in a rollback still count. */
     struct fps_checkpoint_meta from =
         job->run != NULL ? fps_run_checkpoint_meta(job->run) : opened->meta;
     from.driver = opened->meta.driver;
@@ -154,24 +153,24 @@ static void activate(fps_live_job *job, const struct fps_shard_op_result *opened
     fps_job_step(job, (struct fps_event){.type = FPS_WORKERS_KNOWN});
 }
 
-static void adopt(fps_live_job *job, fps_submitted_job *settled)
+static void requeue_with_plan(fps_live_job *job, fps_submitted_job *with_plan)
 {
     close_run(job, FPS_JOB_QUEUED);
     g_clear_pointer(&job->run, fps_run_free);
     fps_submitted_job_unref(job->submitted);
-    job->submitted = fps_submitted_job_ref(settled);
+    job->submitted = fps_submitted_job_ref(with_plan);
 }
 
 static void wait_for_disk(fps_live_job *job, const struct fps_shard_op_result *result)
 {
-    struct fps_storage_retry *obstacle = &job->storage_retry;
-    if (g_strcmp0(obstacle->message, result->error->message) != 0)
-        fps_job_event(job, "job_held_up", NULL, "%s; trying until that is mended",
+    struct fps_storage_retry *retry = &job->storage_retry;
+    if (g_strcmp0(retry->message, result->error->message) != 0)
+        fps_job_event(job, "job_held_up", NULL, "%s; retrying until that is fixed",
                       result->error->message);
-    g_free(obstacle->message);
-    *obstacle = (struct fps_storage_retry){g_strdup(result->error->message), obstacle->tries + 1,
-                                           g_get_monotonic_time() + RETRY_US +
-                                               (int64_t)(result->seconds * 1e6)};
+    g_free(retry->message);
+    *retry = (struct fps_storage_retry){g_strdup(result->error->message), retry->tries + 1,
+                                        g_get_monotonic_time() + RETRY_US +
+                                            (int64_t)(result->seconds * 1e6)};
     job->changed = true;
     if (job->stage == FPS_JOB_OPENING)
         close_run(job, FPS_JOB_QUEUED);
@@ -193,7 +192,7 @@ void fps_live_job_on_result(fps_live_job *job, const struct fps_shard_op_result 
         fps_job_step(job, (struct fps_event){FPS_COMMITTED, .round = result->round,
                                              .optimizer_stats = &result->optimizer_stats});
     else if (result->op == FPS_OP_MERGE_SCHEMAS)
-        adopt(job, result->with_plan);
+        requeue_with_plan(job, result->with_plan);
     else if (result->op == FPS_OP_SNAPSHOT)
         fps_job_on_snapshot(job, result->round);
     else

@@ -1,5 +1,5 @@
-/* When a live job takes checkpoints. It asks its run, which has the servers freeze as soon as they
- * hold all unit state. The frozen view is then written while rounds go on. */
+/* When a live job takes checkpoints. It asks its run, which has the servers take a snapshot as soon
+ * as they hold all unit state. The snapshot is then written while rounds go on. */
 #include "common/base/clock.h"
 #include "server/jobs/job_private.h"
 
@@ -35,7 +35,7 @@ void fps_live_job_checkpoint_and_suspend(fps_live_job *job, const char *why)
 void fps_job_on_snapshot(fps_live_job *job, uint64_t round)
 {
     job->checkpoints.is_last = job->checkpoints.suspend_reason != NULL;
-    fps_job_flush_rounds(job); /* so that going back can cut the history here */
+    fps_job_flush_rounds(job); /* so that a rollback can cut the history here */
     fps_shard_group_checkpoint(job->shard_group, fps_run_checkpoint_meta(job->run));
     fps_job_step(job, (struct fps_event){FPS_SNAPSHOT_TAKEN, .round = round});
 }
@@ -54,7 +54,7 @@ static void record_checkpoint(fps_live_job *job, const struct fps_shard_op_resul
                   "wrote a checkpoint of %s after round %" PRIu64, size, result->round);
 }
 
-/* Training goes on after a failure, and the checkpoints that there are stay. */
+/* Training goes on after a failure, and the existing checkpoints are kept. */
 void fps_job_on_checkpoint(fps_live_job *job, const struct fps_shard_op_result *result)
 {
     if (result->error == NULL)

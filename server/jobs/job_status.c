@@ -1,11 +1,11 @@
-/* What users read of a live job: its summary, its rounds, and what it is waiting for. */
+/* The status of a live job: its summary, its rounds, and what it is waiting for. */
 #include "server/jobs/job_private.h"
 #include "server/jobs/scheduler_events.h"
 
 enum {
-    REGATHER_US = 1000000, /* for daemons to dial a restarted server, or the first would get all */
+    RECONNECT_WAIT_US = 1000000, /* after a restart, or the first worker would get all units */
     ROUNDS_BATCH_BYTES = 256 << 10,
-    STANDING_ROUNDS = 500, /* a standing job's record has from so many to twice that */
+    STREAMING_ROUNDS_KEPT = 500, /* the catalog keeps from this many to twice as many */
 };
 
 static uint64_t workers_wanted(const fps_live_job *job)
@@ -18,7 +18,7 @@ static size_t workers_serving(const fps_live_job *job)
     return fps_membership_serving(job->owner->membership, job->submitted->job->input.dataset);
 }
 
-/* One that the job names, and that it has to wait for. */
+/* A site that the job names and is still waiting for, or NULL. */
 static const char *missing_site(const fps_live_job *job)
 {
     const struct fps_input *input = &job->submitted->job->input;
@@ -38,22 +38,23 @@ static bool lacks_workers(const fps_live_job *job)
            (workers_serving(job) < workers_wanted(job) || missing_site(job) != NULL);
 }
 
-static bool has_room(const fps_live_job *job, GError **error)
+static bool fits_in_memory(const fps_live_job *job, GError **error)
 {
-    struct fps_mem_budget room = fps_server_mem_budget(job->owner->server->job_memory_bytes);
-    return fps_plan_check_memory(&job->submitted->plan, &room, error);
+    struct fps_mem_budget budget = fps_server_mem_budget(job->owner->server->job_memory_bytes);
+    return fps_plan_check_memory(&job->submitted->plan, &budget, error);
 }
 
 static bool fits_beside_others(const fps_live_job *job)
 {
-    struct fps_mem_budget room = fps_server_mem_budget(job->owner->server->job_memory_bytes);
-    uint64_t needed_bytes = fps_plan_memory_bytes(&job->submitted->plan, &room);
+    struct fps_mem_budget budget = fps_server_mem_budget(job->owner->server->job_memory_bytes);
+    uint64_t needed_bytes = fps_plan_memory_bytes(&job->submitted->plan, &budget);
     for (guint i = 0; i < job->owner->jobs->len; i++) {
         const fps_live_job *other = job->owner->jobs->pdata[i];
-        needed_bytes +=
-            other->shard_group != NULL ? fps_plan_memory_bytes(&other->submitted->plan, &room) : 0;
+        needed_bytes += other->shard_group != NULL
+                            ? fps_plan_memory_bytes(&other->submitted->plan, &budget)
+                            : 0;
     }
-    return needed_bytes <= room.memory_bytes;
+    return needed_bytes <= budget.memory_bytes;
 }
 
 bool fps_live_job_is_ready(const fps_live_job *job)
@@ -61,7 +62,7 @@ bool fps_live_job_is_ready(const fps_live_job *job)
     return !lacks_workers(job) && fits_beside_others(job) &&
            g_get_monotonic_time() >= job->storage_retry.retry_us &&
            (!job->submitted->resumed ||
-            g_get_monotonic_time() - job->owner->server->started_us > REGATHER_US);
+            g_get_monotonic_time() - job->owner->server->started_us > RECONNECT_WAIT_US);
 }
 
 static char *describe_shortage(const fps_live_job *job)
@@ -80,7 +81,7 @@ static char *describe_shortage(const fps_live_job *job)
 
 static char *waiting_for(const fps_live_job *job)
 {
-    g_autoptr(GError) cramped = NULL;
+    g_autoptr(GError) memory_error = NULL;
     if (job->storage_retry.message != NULL)
         return g_strconcat("the disk: ", job->storage_retry.message, NULL);
     if (lacks_workers(job))
@@ -91,8 +92,8 @@ static char *waiting_for(const fps_live_job *job)
         return g_strdup(job->stage == FPS_JOB_SAVING ? "its model to be stored"
                         : job->announced             ? "its tables to be restored"
                                                      : "its tables to be made");
-    if (!has_room(job, &cramped))
-        return g_strconcat("more shard servers; ", cramped->message, NULL);
+    if (!fits_in_memory(job, &memory_error))
+        return g_strconcat("more shard servers; ", memory_error->message, NULL);
     if (!fits_beside_others(job))
         return g_strdup("its turn: other jobs hold the servers' memory");
     return g_strdup(fps_live_job_is_ready(job) ? "its turn: other jobs are running"
@@ -107,14 +108,14 @@ void fps_job_flush_rounds(fps_live_job *job)
     g_string_truncate(job->rounds, 0);
 }
 
-static json_t *summarize(const fps_live_job *job, struct fps_job_status standing)
+static json_t *summarize(const fps_live_job *job, struct fps_job_status status)
 {
-    standing.servers = job->servers;
-    standing.excluded = job->excluded;
-    standing.checkpoint_round = job->checkpoints.round;
-    standing.checkpoint_error = job->checkpoints.failure;
-    standing.failed_tries = job->storage_retry.message != NULL ? job->storage_retry.tries : 0;
-    return fps_summary(job->submitted, job->run, &standing);
+    status.servers = job->servers;
+    status.excluded = job->excluded;
+    status.checkpoint_round = job->checkpoints.round;
+    status.checkpoint_error = job->checkpoints.failure;
+    status.failed_tries = job->storage_retry.message != NULL ? job->storage_retry.tries : 0;
+    return fps_summary(job->submitted, job->run, &status);
 }
 
 json_t *fps_live_job_summary(const fps_live_job *job)
@@ -137,25 +138,25 @@ void fps_job_publish(fps_live_job *job)
     update(job, fps_live_job_summary(job), NULL);
 }
 
-void fps_job_record_end(fps_live_job *job, struct fps_job_status standing, const char *remark,
+void fps_job_record_end(fps_live_job *job, struct fps_job_status status, const char *remark,
                         const struct fps_result *result)
 {
-    g_autofree char *type = g_strconcat("job_", standing.state, NULL);
-    fps_job_event(job, type, NULL, "%s: %s", standing.state, remark);
-    standing.ended = true;
-    update(job, summarize(job, standing), result != NULL ? result : &(struct fps_result){0});
+    g_autofree char *type = g_strconcat("job_", status.state, NULL);
+    fps_job_event(job, type, NULL, "%s: %s", status.state, remark);
+    status.ended = true;
+    update(job, summarize(job, status), result != NULL ? result : &(struct fps_result){0});
 }
 
 static void record_round(fps_live_job *job, const struct fps_actions *actions)
 {
     uint64_t done = fps_run_progress(job->run)->driver.rounds;
-    bool trims = job->submitted->plan.is_streaming && done > 0 && done % STANDING_ROUNDS == 0;
+    bool trims = job->submitted->plan.is_streaming && done > 0 && done % STREAMING_ROUNDS_KEPT == 0;
     fps_summary_append_round(job->rounds, job->run, &actions->record);
     if (trims || job->rounds->len > ROUNDS_BATCH_BYTES)
         fps_job_flush_rounds(job);
     if (trims)
         fps_catalog_service_keep_rounds(job->owner->server->catalog_service,
-                                        job->submitted->submission.id, done - STANDING_ROUNDS,
+                                        job->submitted->submission.id, done - STREAMING_ROUNDS_KEPT,
                                         done);
 }
 

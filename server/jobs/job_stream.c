@@ -1,15 +1,15 @@
-/* A standing job and its client, which feeds its rounds, takes a table after each, and may have
- * questions answered from the tables in between. They are all on this server. */
+/* A streaming job and its client, which sends a batch for each round, receives a table after each,
+ * and may query the tables in between. All the job's tables are on this server. */
 #include "apps/app.h"
 #include "common/base/clock.h"
 #include "server/jobs/job_private.h"
 #include "server/table/shard/shard_registry.h"
 
 enum {
-    PATIENCE_LEASES = 6
+    CLIENT_TIMEOUT_LEASES = 6
 };
 
-static void forget_tables(struct fps_stream_state *stream)
+static void clear_tables(struct fps_stream_state *stream)
 {
     for (size_t t = 0; t < FPS_MAX_TABLES; t++)
         g_clear_pointer(&stream->tables[t], g_bytes_unref);
@@ -19,15 +19,15 @@ static void forget_tables(struct fps_stream_state *stream)
 void fps_stream_state_clear(struct fps_stream_state *stream)
 {
     fps_long_polls_refuse_all(&stream->polls, FPS_NOT_FOUND, "the job has ended");
-    forget_tables(stream);
+    clear_tables(stream);
 }
 
 /* NULL if the round is no longer open. */
 static GBytes *read_table(const fps_live_job *job, size_t table, uint64_t round)
 {
-    struct fps_sharding cut = fps_table_sharding(&job->submitted->plan.tables.at[table]);
+    struct fps_sharding sharding = fps_table_sharding(&job->submitted->plan.tables.at[table]);
     g_autoptr(GByteArray) cells = g_byte_array_new();
-    for (uint64_t shard = 0; shard < cut.shards; shard++) {
+    for (uint64_t shard = 0; shard < sharding.shards; shard++) {
         struct fps_pull pull = {job->run_id, round,
                                 .ranges = {&(struct fps_range){table, .shard = shard}, 1}};
         struct fps_chunk_batch batch = {0};
@@ -52,7 +52,7 @@ static bool has_tables(fps_live_job *job)
     if (progress == NULL || progress->phase != FPS_RUN_RUNNING ||
         (stream->run == job->run_id && stream->round == progress->driver.rounds))
         return progress != NULL && stream->run == job->run_id;
-    forget_tables(stream);
+    clear_tables(stream);
     const struct fps_plan *plan = &job->submitted->plan;
     for (size_t t = 0; t < plan->tables.count; t++)
         if (plan->tables.at[t].in_model &&
@@ -84,40 +84,40 @@ bool fps_job_try_batch(void *self, fps_request *request, bool last_chance)
     return true;
 }
 
-struct question {
+struct query {
     fps_request *request;
-    fps_submitted_job *order;
+    fps_submitted_job *submitted;
     uint64_t round;
     GBytes *tables[FPS_MAX_TABLES];
 };
 
-static void answer(G_GNUC_UNUSED void *self, void *data)
+static void answer_query(G_GNUC_UNUSED void *self, void *data)
 {
-    g_autofree struct question *question = data;
-    g_autoptr(fps_submitted_job) submitted = question->order;
+    g_autofree struct query *query = data;
+    g_autoptr(fps_submitted_job) submitted = query->submitted;
     GError *error = NULL;
     g_autoptr(GBytes) reply = submitted->job->app->answer(
-        submitted->job, &submitted->plan, question->tables,
-        ((struct fps_stream_batch *)question->request->body)->data, &error);
-    fps_request_finish(question->request,
-                       &(struct fps_stream_batch){.round = question->round, .data = reply}, error);
+        submitted->job, &submitted->plan, query->tables,
+        ((struct fps_stream_batch *)query->request->body)->data, &error);
+    fps_request_finish(query->request,
+                       &(struct fps_stream_batch){.round = query->round, .data = reply}, error);
     for (size_t t = 0; t < FPS_MAX_TABLES; t++)
-        g_bytes_unref(question->tables[t]);
+        g_bytes_unref(query->tables[t]);
 }
 
-static void take_question(fps_live_job *job, fps_request *request)
+static void start_query(fps_live_job *job, fps_request *request)
 {
     if (!has_tables(job)) {
         fps_request_refuse(request, FPS_STALE, "the job is not running");
         return;
     }
-    struct question *question = g_new(struct question, 1);
-    *question = (struct question){request, fps_submitted_job_ref(job->submitted),
-                                  .round = job->stream.round};
+    struct query *query = g_new(struct query, 1);
+    *query =
+        (struct query){request, fps_submitted_job_ref(job->submitted), .round = job->stream.round};
     for (size_t t = 0; t < FPS_MAX_TABLES; t++)
         if (job->stream.tables[t] != NULL)
-            question->tables[t] = g_bytes_ref(job->stream.tables[t]);
-    fps_work_queue_post(job->owner->server->blocking_queue, answer, NULL, question);
+            query->tables[t] = g_bytes_ref(job->stream.tables[t]);
+    fps_work_queue_post(job->owner->server->blocking_queue, answer_query, NULL, query);
 }
 
 void fps_live_job_serve_client(fps_live_job *job, fps_request *request)
@@ -125,7 +125,7 @@ void fps_live_job_serve_client(fps_live_job *job, fps_request *request)
     const struct fps_stream_batch *asked = request->body;
     job->stream.called_us = g_get_monotonic_time();
     if (request->method == FPS_JOB_ASK) {
-        take_question(job, request);
+        start_query(job, request);
     } else if (asked->table >= job->submitted->plan.tables.count) {
         fps_request_refuse(request, FPS_INVALID, "the job has no such table");
     } else {
@@ -139,8 +139,8 @@ void fps_live_job_serve_client(fps_live_job *job, fps_request *request)
 void fps_job_expire_stream(fps_live_job *job, int64_t now_us)
 {
     fps_long_polls_expire(&job->stream.polls, now_us);
-    double patience = PATIENCE_LEASES * job->owner->server->config->lease_seconds;
+    double timeout_seconds = CLIENT_TIMEOUT_LEASES * job->owner->server->config->lease_seconds;
     if (job->submitted->plan.is_streaming && job->stage != FPS_JOB_ENDED &&
-        fps_seconds(now_us - job->stream.called_us) > patience)
+        fps_seconds(now_us - job->stream.called_us) > timeout_seconds)
         fps_live_job_cancel(job, "because its stream has gone");
 }

@@ -2,11 +2,11 @@
 #include "server/jobs/job_private.h"
 
 enum {
-    /* So that the coordinator notices a dead shard server before workers blame their own link. */
-    PATIENCE_LEASES = 2
+    /* Long enough for the coordinator to notice a dead shard server before workers give up. */
+    RETRY_TIMEOUT_LEASES = 2
 };
 
-static void lose(fps_live_job *job, const struct fps_worker_entry *worker, const char *why)
+static void lose_worker(fps_live_job *job, const struct fps_worker_entry *worker, const char *why)
 {
     if ((job->announced || *why != '\0') && fps_run_has_worker(job->run, worker->id))
         fps_job_event(job, "job_lost_worker", json_pack("{ss}", "worker", worker->name),
@@ -15,7 +15,7 @@ static void lose(fps_live_job *job, const struct fps_worker_entry *worker, const
     fps_job_step(job, (struct fps_event){FPS_WORKER_LOST, .worker = worker->id});
 }
 
-static void welcome(fps_live_job *job, const struct fps_worker_entry *worker)
+static void add_worker(fps_live_job *job, const struct fps_worker_entry *worker)
 {
     json_object_del(job->excluded, worker->name);
     fps_job_step(job,
@@ -32,11 +32,11 @@ void fps_live_job_on_worker(fps_live_job *job, const struct fps_worker_entry *wo
     if (worker->health == FPS_DEAD || worker->drain_state == FPS_DRAINED)
         g_hash_table_remove(job->absent, &worker->id);
     if (worker->health == FPS_DEAD)
-        lose(job, worker, "");
+        lose_worker(job, worker, "");
     else if (worker->drain_state != FPS_SERVING)
         fps_job_step(job, (struct fps_event){FPS_WORKER_DRAINING, .worker = worker->id});
     else if (!g_hash_table_contains(job->absent, &worker->id))
-        welcome(job, worker);
+        add_worker(job, worker);
 }
 
 static const struct fps_worker_entry *find_living(const fps_live_job *job, uint64_t id)
@@ -47,24 +47,25 @@ static const struct fps_worker_entry *find_living(const fps_live_job *job, uint6
     return NULL;
 }
 
-static void excuse(fps_live_job *job, const struct fps_worker_entry *worker, const char *why)
+static void exclude_worker(fps_live_job *job, const struct fps_worker_entry *worker,
+                           const char *why)
 {
     g_hash_table_insert(job->absent, g_memdup2(&worker->id, sizeof worker->id),
                         g_strdup_printf("%s: %s", worker->name, why));
     if (job->submitted->job->input.dataset != NULL)
         json_object_set_new(job->excluded, worker->name, fps_json_text(why));
-    lose(job, worker, why);
+    lose_worker(job, worker, why);
 }
 
-static void mind_reach(fps_live_job *job, const struct fps_task_request *asked)
+static void update_availability(fps_live_job *job, const struct fps_task_request *asked)
 {
-    bool cut_off = *asked->unavailable != '\0';
+    bool unavailable = *asked->unavailable != '\0';
     const struct fps_worker_entry *worker =
-        cut_off != g_hash_table_contains(job->absent, &asked->worker)
+        unavailable != g_hash_table_contains(job->absent, &asked->worker)
             ? find_living(job, asked->worker)
             : NULL;
-    if (worker != NULL && cut_off) {
-        excuse(job, worker, asked->unavailable);
+    if (worker != NULL && unavailable) {
+        exclude_worker(job, worker, asked->unavailable);
     } else if (worker != NULL) {
         g_hash_table_remove(job->absent, &worker->id);
         fps_live_job_on_worker(job, worker);
@@ -76,11 +77,11 @@ void fps_live_job_describe(fps_live_job *job, fps_request *request)
     struct fps_run_description run = {
         job->submitted->submission,
         .retry_timeout_ms =
-            (uint64_t)(PATIENCE_LEASES * job->owner->server->config->lease_seconds * 1000)};
+            (uint64_t)(RETRY_TIMEOUT_LEASES * job->owner->server->config->lease_seconds * 1000)};
     run.submission.replay_log = NULL;
-    const GPtrArray *members = fps_shard_group_servers(job->shard_group);
-    for (guint i = 0; i < members->len; i++)
-        fps_list_add(run.servers)->url = ((const struct fps_server_entry *)members->pdata[i])->url;
+    const GPtrArray *servers = fps_shard_group_servers(job->shard_group);
+    for (guint i = 0; i < servers->len; i++)
+        fps_list_add(run.servers)->url = ((const struct fps_server_entry *)servers->pdata[i])->url;
     fps_request_reply(request, &run);
     fps_list_clear(run.servers);
 }
@@ -108,8 +109,8 @@ bool fps_job_try_prefetch(void *self, fps_request *request, bool last_chance)
     return answer;
 }
 
-static void hold(const fps_live_job *job, struct fps_long_polls *polls, fps_request *request,
-                 uint64_t wait_ms)
+static void serve_long_poll(const fps_live_job *job, struct fps_long_polls *polls,
+                            fps_request *request, uint64_t wait_ms)
 {
     if (job->stage == FPS_JOB_ACTIVE)
         fps_long_polls_serve(polls, request, wait_ms);
@@ -120,23 +121,23 @@ static void hold(const fps_live_job *job, struct fps_long_polls *polls, fps_requ
 void fps_live_job_serve_task(fps_live_job *job, fps_request *request)
 {
     const struct fps_task_request *asked = request->body;
-    mind_reach(job, asked);
+    update_availability(job, asked);
     if (asked->report.attempt != 0)
         fps_job_step(job, (struct fps_event){FPS_REPORTED, .worker = asked->worker,
                                              .report = &asked->report});
-    hold(job, &job->task_polls, request, asked->wait_ms);
+    serve_long_poll(job, &job->task_polls, request, asked->wait_ms);
 }
 
 void fps_live_job_serve_prefetch(fps_live_job *job, fps_request *request)
 {
     const struct fps_prefetch_request *asked = request->body;
-    const struct fps_worker_entry *quitter =
+    const struct fps_worker_entry *failed =
         *asked->error != '\0' ? find_living(job, asked->worker) : NULL;
-    if (quitter != NULL &&
-        (!fps_run_has_worker(job->run, quitter->id) || fps_run_can_spare(job->run, asked)))
-        excuse(job, quitter, asked->error);
-    else if (asked->loaded.count > 0 || asked->site.records > 0 || quitter != NULL)
+    if (failed != NULL &&
+        (!fps_run_has_worker(job->run, failed->id) || fps_run_can_spare(job->run, asked)))
+        exclude_worker(job, failed, asked->error);
+    else if (asked->loaded.count > 0 || asked->site.records > 0 || failed != NULL)
         fps_job_step(job,
                      (struct fps_event){FPS_FETCHED, .worker = asked->worker, .fetched = asked});
-    hold(job, &job->prefetch_polls, request, asked->wait_ms);
+    serve_long_poll(job, &job->prefetch_polls, request, asked->wait_ms);
 }

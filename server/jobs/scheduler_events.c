@@ -111,11 +111,11 @@ json_t *fps_capacity_details(const fps_run *run, const struct fps_plan *plan, ui
         return NULL;
     json_t *workers = json_array();
     for (fps_worker_rank rank = 0; rank < fps_run_worker_count(run); rank++) {
-        struct fps_speed_model pace = fps_capacity_speed(model, rank);
+        struct fps_speed_model speed = fps_capacity_speed(model, rank);
         json_array_append_new(workers,
                               json_pack("{ss so so so}", "name", fps_run_worker(run, rank).name,
-                                        "fixed_seconds", rounded(pace.fixed_seconds), "rate",
-                                        rounded(pace.rate), "slowness", rounded(pace.slowness)));
+                                        "fixed_seconds", rounded(speed.fixed_seconds), "rate",
+                                        rounded(speed.rate), "slowness", rounded(speed.slowness)));
     }
     struct fps_cost_curve curve = fps_capacity_curve(model);
     return json_pack("{so so so so}", "kind", fps_json_count(kind), "curve",

@@ -1,4 +1,4 @@
-/* The scheduler's decisions and what it learnt, as events. */
+/* Formats the scheduler's decisions and its capacity model as events of the job. */
 #pragma once
 
 #include "server/round/run.h"

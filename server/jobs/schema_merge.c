@@ -5,10 +5,10 @@ GArray *fps_site_profiles_of(const fps_run *run)
 {
     GArray *profiles = fps_site_profiles_new();
     for (size_t i = 0; i < fps_run_worker_count(run); i++) {
-        struct fps_run_worker_info member = fps_run_worker(run, i);
-        if (member.present && member.site != NULL)
-            fps_site_profiles_add(profiles, member.name,
-                                  member.site->profile != NULL ? g_bytes_ref(member.site->profile)
+        struct fps_run_worker_info worker = fps_run_worker(run, i);
+        if (worker.present && worker.site != NULL)
+            fps_site_profiles_add(profiles, worker.name,
+                                  worker.site->profile != NULL ? g_bytes_ref(worker.site->profile)
                                                                : g_bytes_new(NULL, 0));
     }
     return profiles;
@@ -24,16 +24,17 @@ static GBytes *get(void *store, const struct fps_digest *digest, GError **error)
     return fps_store_get(store, digest, error);
 }
 
-/* A robust rule has all updates on one server, each as it was pushed and again as floats. */
-static struct fps_mem_budget room_for(const fps_server *server, const fps_job *job, unsigned sites)
+/* A robust rule keeps all updates on one server, each as it was pushed and again as floats. */
+static struct fps_mem_budget mem_budget_for(const fps_server *server, const fps_job *job,
+                                            unsigned sites)
 {
-    struct fps_mem_budget room = fps_server_mem_budget(server->job_memory_bytes);
+    struct fps_mem_budget budget = fps_server_mem_budget(server->job_memory_bytes);
     if (fps_aggregate_is_robust(&job->aggregate)) {
-        room.where = "one server, which aggregate needs for every site's update";
-        room.memory_bytes = server->memory_bytes;
-        room.table_copies += 3 * sites;
+        budget.where = "one server, which aggregate needs for every site's update";
+        budget.memory_bytes = server->memory_bytes;
+        budget.table_copies += 3 * sites;
     }
-    return room;
+    return budget;
 }
 
 fps_submitted_job *fps_schema_merge(const fps_server *server, const fps_submitted_job *submitted,
@@ -41,7 +42,7 @@ fps_submitted_job *fps_schema_merge(const fps_server *server, const fps_submitte
 {
     g_autoptr(fps_plan_builder) builder =
         fps_plan_builder_new((struct fps_blobs){put, get, server->store});
-    builder->mem_budget = room_for(server, submitted->job, profiles->len);
+    builder->mem_budget = mem_budget_for(server, submitted->job, profiles->len);
     g_autoptr(GBytes) first = fps_plan_encode(&submitted->plan);
     if (!fps_plan_decode(first, &builder->plan, error) ||
         !fps_site_profiles_merge(profiles, submitted->job, builder, error))

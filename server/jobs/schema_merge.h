@@ -1,12 +1,13 @@
-/* Settling a federated job: its sites' surveys become a schema, tables and a whole plan. */
+/* Schema merging for a federated job: its sites' profiles become a schema, tables and a full
+ * plan. */
 #pragma once
 
 #include "server/jobs/submitted_job.h"
 #include "server/server.h"
 
-/* See fps_site_profiles_new. */
+/* The profiles of the run's sites. See fps_site_profiles_new. */
 GArray *fps_site_profiles_of(const fps_run *run);
 
-/* The order with its whole plan, which is in the store. It may take long. */
+/* A copy of `submitted` with its full plan, which is put in the store. May take long. */
 fps_submitted_job *fps_schema_merge(const fps_server *server, const fps_submitted_job *submitted,
                                     GArray *profiles, GError **error);

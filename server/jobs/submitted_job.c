@@ -7,29 +7,30 @@
 #include <string.h>
 
 enum {
-    SHORTEST_ID = 8,
-    LONGEST_ID = 32,
-    LONGEST_OWNER = 256,
+    MIN_ID_LENGTH = 8,
+    MAX_ID_LENGTH = 32,
+    MAX_OWNER_LENGTH = 256,
     MAX_INPUTS = 16,
-    LONGEST_KEY = 64,
+    MAX_KEY_LENGTH = 64,
     MAX_JOB_BYTES = 8 << 20,
 };
 
 static bool is_well_formed(const struct fps_submission *submission)
 {
     FPS_EACH (input, submission->inputs)
-        if (strlen(input->key) > LONGEST_KEY)
+        if (strlen(input->key) > MAX_KEY_LENGTH)
             return false;
-    return submission->inputs.count <= MAX_INPUTS && strlen(submission->owner) <= LONGEST_OWNER &&
-           strlen(submission->reproduces) <= LONGEST_ID && isfinite(submission->prepare_seconds);
+    return submission->inputs.count <= MAX_INPUTS &&
+           strlen(submission->owner) <= MAX_OWNER_LENGTH &&
+           strlen(submission->reproduces) <= MAX_ID_LENGTH && isfinite(submission->prepare_seconds);
 }
 
 static bool check_submission(const struct fps_submission *submission, GError **error)
 {
     size_t length = strspn(submission->id, "0123456789abcdef");
-    if (submission->id[length] != '\0' || length < SHORTEST_ID || length > LONGEST_ID)
+    if (submission->id[length] != '\0' || length < MIN_ID_LENGTH || length > MAX_ID_LENGTH)
         return fps_fail(error, FPS_INVALID, "a job's id is %d to %d lower-case hexadecimal digits",
-                        SHORTEST_ID, LONGEST_ID);
+                        MIN_ID_LENGTH, MAX_ID_LENGTH);
     if (strlen(submission->job) > MAX_JOB_BYTES)
         return fps_fail(error, FPS_INVALID, "a job's settings may take at most %d MiB",
                         MAX_JOB_BYTES >> 20);
@@ -44,7 +45,7 @@ static bool read_plan(fps_submitted_job *submitted, const fps_store *store, GErr
            submitted->job->app->check_plan(submitted->job, &submitted->plan, error);
 }
 
-static bool read_script(fps_submitted_job *submitted, GError **error)
+static bool read_replay_log(fps_submitted_job *submitted, GError **error)
 {
     if (*submitted->submission.replay_log == '\0')
         return true;
@@ -53,13 +54,13 @@ static bool read_script(fps_submitted_job *submitted, GError **error)
     for (size_t i = 0; ok && i < json_array_size(list); i++) {
         json_int_t round = 0;
         const char *site = NULL;
-        double effort = 0;
-        ok = json_unpack(json_array_get(list, i), "[IsF]", &round, &site, &effort) == 0 &&
-             round > 0 && effort >= 0 && effort <= 1;
+        double work_fraction = 0;
+        ok = json_unpack(json_array_get(list, i), "[IsF]", &round, &site, &work_fraction) == 0 &&
+             round > 0 && work_fraction >= 0 && work_fraction <= 1;
         *fps_list_add(submitted->replay_log.entries) =
-            (struct fps_replay_entry){(uint64_t)round - 1, g_strdup(site), effort};
+            (struct fps_replay_entry){(uint64_t)round - 1, g_strdup(site), work_fraction};
     }
-    return ok || fps_fail(error, FPS_INVALID, "the submission's script is malformed");
+    return ok || fps_fail(error, FPS_INVALID, "the submission's replay log is malformed");
 }
 
 static void resume(fps_submitted_job *submitted, const json_t *summary)
@@ -86,7 +87,7 @@ fps_submitted_job *fps_submitted_job_new(const fps_store *store, struct fps_subm
         submitted->submitted_at = fps_text_now();
     if (!check_submission(&submitted->submission, error) ||
         (submitted->job = fps_job_parse(submitted->submission.job, error)) == NULL ||
-        !read_plan(submitted, store, error) || !read_script(submitted, error))
+        !read_plan(submitted, store, error) || !read_replay_log(submitted, error))
         return NULL;
     return g_steal_pointer(&submitted);
 }
@@ -113,14 +114,14 @@ fps_submitted_job *fps_submitted_job_ref(fps_submitted_job *submitted)
     return g_atomic_rc_box_acquire(submitted);
 }
 
-static void clear_order(void *data)
+static void clear_submitted_job(void *data)
 {
     fps_submitted_job *submitted = data;
     fps_wire_clear(&fps_submission_schema, &submitted->submission);
     g_clear_pointer(&submitted->job, fps_job_free);
     fps_plan_clear(&submitted->plan);
-    FPS_EACH (choice, submitted->replay_log.entries)
-        g_free(choice->site);
+    FPS_EACH (entry, submitted->replay_log.entries)
+        g_free(entry->site);
     fps_list_clear(submitted->replay_log.entries);
     g_free(submitted->submitted_at);
     fps_store_unlock(submitted->store_lock);
@@ -128,5 +129,5 @@ static void clear_order(void *data)
 
 void fps_submitted_job_unref(fps_submitted_job *submitted)
 {
-    g_atomic_rc_box_release_full(submitted, clear_order);
+    g_atomic_rc_box_release_full(submitted, clear_submitted_job);
 }

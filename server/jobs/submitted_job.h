@@ -1,4 +1,4 @@
-/* An order: a submitted job, parsed and checked. Lanes share it, and only its locks change. */
+/* A submitted job, parsed and checked. Work queues share it, and only its locks change. */
 #pragma once
 
 #include "apps/api/job.h"
@@ -16,7 +16,8 @@ typedef struct fps_submitted_job {
     bool resumed;           /* from an earlier server */
     bool started;           /* under that server */
     GMutex checkpoint_lock; /* held while its checkpoints are read or written */
-    /* From when its model is stored until the order goes, by when the desk knows of that model. */
+    /* Keeps garbage collection off the stored model until this is freed, by when the catalog
+     * service knows of the model. */
     _Atomic(fps_store_lock *) store_lock;
 } fps_submitted_job;
 

@@ -26,21 +26,21 @@ static json_t *site_json(const struct fps_site_report *site)
     return json_pack("{so ss}", "records", fps_json_count(site->records), "digest", content.hex);
 }
 
-static json_t *worker_json(const struct fps_run_worker_info *member)
+static json_t *worker_json(const struct fps_run_worker_info *worker)
 {
     return json_pack(
-        "{ss so so so so so so so so so so* so*}", "name", member->name, "units",
-        fps_json_count(member->units), "busy_seconds", fps_json_seconds(member->busy_seconds),
-        "cpu_seconds", fps_json_seconds(member->cpu_seconds), "threads",
-        fps_json_count(member->threads), "flexps_version", fps_json_text(member->platform->version),
-        "cpu", fps_json_text(member->platform->cpu), "counted", fps_json_count(member->counted),
-        "missed", fps_json_count(member->missed), "cached_bytes",
-        fps_json_count(member->cached_bytes), "site",
-        member->site != NULL && fps_digest_is_set(&member->site->content) ? site_json(member->site)
+        "{ss so so so so so so so so so so* so*}", "name", worker->name, "units",
+        fps_json_count(worker->units), "busy_seconds", fps_json_seconds(worker->busy_seconds),
+        "cpu_seconds", fps_json_seconds(worker->cpu_seconds), "threads",
+        fps_json_count(worker->threads), "flexps_version", fps_json_text(worker->platform->version),
+        "cpu", fps_json_text(worker->platform->cpu), "counted", fps_json_count(worker->counted),
+        "missed", fps_json_count(worker->missed), "cached_bytes",
+        fps_json_count(worker->cached_bytes), "site",
+        worker->site != NULL && fps_digest_is_set(&worker->site->content) ? site_json(worker->site)
                                                                           : NULL,
         "faults",
-        member->faults > 0 ? json_pack("{so so}", "count", fps_json_count(member->faults), "last",
-                                       fps_json_text(member->fault))
+        worker->faults > 0 ? json_pack("{so so}", "count", fps_json_count(worker->faults), "last",
+                                       fps_json_text(worker->fault))
                            : NULL);
 }
 
@@ -55,18 +55,18 @@ static json_t *workers_json(const fps_run *run)
 {
     json_t *workers = json_array();
     for (size_t i = 0; run != NULL && i < fps_run_worker_count(run); i++) {
-        struct fps_run_worker_info member = fps_run_worker(run, i);
-        if (member.present || member.busy_seconds > 0)
-            json_array_append_new(workers, worker_json(&member));
+        struct fps_run_worker_info worker = fps_run_worker(run, i);
+        if (worker.present || worker.busy_seconds > 0)
+            json_array_append_new(workers, worker_json(&worker));
     }
     return workers;
 }
 
-/* The last step is the learner, which has all the time that the others do not. */
+/* The last step is the learner, which is given the time that the other steps leave. */
 static json_t *plan_json(const struct fps_plan *plan, const struct fps_progress *progress)
 {
-    json_t *forecast = json_loads(plan->explain != NULL ? plan->explain : "", 0, NULL);
-    json_t *steps = json_object_get(forecast, "steps");
+    json_t *explain = json_loads(plan->explain != NULL ? plan->explain : "", 0, NULL);
+    json_t *steps = json_object_get(explain, "steps");
     size_t count = MIN(json_array_size(steps), FPS_MAX_STAGES);
     double rest = fps_seconds(progress->last_commit_us - progress->started_us);
     for (size_t i = 0; i < count; i++) {
@@ -75,22 +75,22 @@ static json_t *plan_json(const struct fps_plan *plan, const struct fps_progress 
                             fps_json_seconds(seconds));
         rest -= seconds;
     }
-    return forecast != NULL ? forecast : json_null();
+    return explain != NULL ? explain : json_null();
 }
 
 json_t *fps_summary(const fps_submitted_job *submitted, const fps_run *run,
-                    const struct fps_job_status *standing)
+                    const struct fps_job_status *status)
 {
     const struct fps_progress *progress =
         run != NULL ? fps_run_progress(run) : &(struct fps_progress){0};
     const struct fps_driver *driver = &progress->driver;
     struct fps_move_counts moves = run != NULL ? fps_run_moves(run) : (struct fps_move_counts){0};
-    bool succeeded = standing->model_digest != NULL;
+    bool succeeded = status->model_digest != NULL;
     struct fps_digest_text digest =
-        succeeded ? fps_digest_text(standing->model_digest) : (struct fps_digest_text){""};
+        succeeded ? fps_digest_text(status->model_digest) : (struct fps_digest_text){""};
     double prepare_seconds = submitted->submission.prepare_seconds;
     const char *original = submitted->submission.reproduces;
-    g_autofree char *ended = standing->ended ? fps_text_now() : NULL;
+    g_autofree char *ended = status->ended ? fps_text_now() : NULL;
     const struct {
         const char *key;
         json_t *value;
@@ -106,12 +106,12 @@ json_t *fps_summary(const fps_submitted_job *submitted, const fps_run *run,
         {"flexps_version", fps_json_text(PACKAGE_VERSION)},
         {"plugin_digest", fps_json_text(progress->plugin_digest)},
         {"inputs", fps_inputs_json(&submitted->submission)},
-        {"state", fps_json_text(standing->state)},
-        {"waiting_for", fps_json_text(standing->waiting_for)},
-        {"lacks_workers", json_boolean(standing->lacks_workers)},
-        {"failed_tries", fps_json_count(standing->failed_tries)},
+        {"state", fps_json_text(status->state)},
+        {"waiting_for", fps_json_text(status->waiting_for)},
+        {"lacks_workers", json_boolean(status->lacks_workers)},
+        {"failed_tries", fps_json_count(status->failed_tries)},
         {"stop_reason", fps_json_text(succeeded ? driver->stop_reason : NULL)},
-        {"error", fps_json_text(standing->error)},
+        {"error", fps_json_text(status->error)},
         {"bit_identical", json_boolean(fps_policies_are_repeatable(submitted->job) &&
                                        !progress->timing_matters && !submitted->plan.by_speed)},
         {"records", json_pack("{so so}", "read", fps_json_count(submitted->plan.records_read),
@@ -120,9 +120,9 @@ json_t *fps_summary(const fps_submitted_job *submitted, const fps_run *run,
         {"max_iterations", fps_json_count(submitted->job->iterations)},
         {"iterations", fps_json_count(driver->iterations)},
         {"rounds", fps_json_count(driver->rounds)},
-        {"checkpoint_round", fps_json_count(standing->checkpoint_round)},
-        {"checkpoint_error", fps_json_text(standing->checkpoint_error)},
-        {"servers", fps_json_count(standing->servers)},
+        {"checkpoint_round", fps_json_count(status->checkpoint_round)},
+        {"checkpoint_error", fps_json_text(status->checkpoint_error)},
+        {"servers", fps_json_count(status->servers)},
         {"model_digest", fps_json_text(succeeded ? digest.hex : NULL)},
         {"metrics", metrics_json(progress->metric_names, driver->metrics)},
         {"seconds",
@@ -140,8 +140,7 @@ json_t *fps_summary(const fps_submitted_job *submitted, const fps_run *run,
         {"plan", plan_json(&submitted->plan, progress)},
         {"workers", workers_json(run)},
         {"stragglers", stragglers_json(&progress->stragglers)},
-        {"excluded_sites",
-         standing->excluded != NULL ? json_copy(standing->excluded) : json_object()},
+        {"excluded_sites", status->excluded != NULL ? json_copy(status->excluded) : json_object()},
     };
     json_t *summary = json_object();
     for (size_t i = 0; i < G_N_ELEMENTS(members); i++)

@@ -1,5 +1,4 @@
-/* A job as its users read it: summary.json and the lines of rounds.jsonl.
- */
+/* The job summary and round records that users read: summary.json and rounds.jsonl. */
 #pragma once
 
 #include "server/jobs/submitted_job.h"
@@ -12,15 +11,15 @@ struct fps_job_status {
     uint64_t servers;
     uint64_t checkpoint_round;             /* 0 without one */
     const char *checkpoint_error;          /* NULL unless the last one failed */
-    uint64_t failed_tries;                 /* at the disk for which it is waiting */
+    uint64_t failed_tries;                 /* of the disk operation that it is retrying */
     const char *error;                     /* NULL unless it failed */
     const struct fps_digest *model_digest; /* NULL unless it succeeded */
-    json_t *excluded;                      /* why, by the name of a site; may be NULL */
+    json_t *excluded;                      /* by site name, the reason; may be NULL */
 };
 
 /* `run` is NULL if the job has none. */
 json_t *fps_summary(const fps_submitted_job *submitted, const fps_run *run,
-                    const struct fps_job_status *standing);
+                    const struct fps_job_status *status);
 
 /* For a job of which only the summary is left. Returns `summary`. */
 json_t *fps_summary_mark_failed(json_t *summary, const char *error);

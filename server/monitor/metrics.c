@@ -8,8 +8,8 @@
 /* clang-format off */
 static const struct metric {
     const char *name;    /* of a counter if it ends in _total, and otherwise of a gauge */
-    const char *subject; /* the path of an object in the facts, or of an array of them */
-    const char *labels;  /* its members that tell it from the others */
+    const char *subject; /* the path in `status` of an object, or of an array of them */
+    const char *labels;  /* the subject's members that become labels */
     const char *member;  /* the value; NULL for 1. Text counts as 1, and null is left out. */
     const char *help;
 } metrics[] = {
@@ -81,12 +81,12 @@ static void append_sample(GString *text, const struct metric *metric, const json
                                                  : !json_is_false(value));
 }
 
-char *fps_metrics_text(const json_t *facts)
+char *fps_metrics_text(const json_t *status)
 {
     GString *text = g_string_new(NULL);
     for (const struct metric *metric = metrics; metric < metrics + G_N_ELEMENTS(metrics);
          metric++) {
-        const json_t *subject = fps_json_at(facts, metric->subject);
+        const json_t *subject = fps_json_at(status, metric->subject);
         if (subject == NULL)
             continue;
         g_string_append_printf(text, "# HELP %s %s\n# TYPE %s %s\n", metric->name, metric->help,

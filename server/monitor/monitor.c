@@ -24,15 +24,15 @@ struct section {
 
 struct fps_monitor {
     fps_server *server;
-    fps_http_server *site;
-    struct fps_http_route pages[3];
+    fps_http_server *http;
+    struct fps_http_route routes[3];
     double started_unix;
 
     GMutex lock; /* guards the rest */
     struct section process, cluster;
 
-    int64_t moved_us;
-    const char *complaint; /* NULL while all is well */
+    int64_t responsive_us;
+    const char *problem; /* NULL while all is well */
 };
 
 /* nng may still be answering a request when its server has been stopped, so this is never freed. */
@@ -49,11 +49,11 @@ static char *write_health(void *self, uint16_t *status)
 {
     fps_monitor *monitor = self;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&monitor->lock);
-    bool stuck = fps_seconds(g_get_monotonic_time() - monitor->moved_us) > STUCK_SECONDS;
-    const char *complaint = stuck ? "the main loop is stuck" : monitor->complaint;
-    if (complaint != NULL)
+    bool stuck = fps_seconds(g_get_monotonic_time() - monitor->responsive_us) > STUCK_SECONDS;
+    const char *problem = stuck ? "the main loop is stuck" : monitor->problem;
+    if (problem != NULL)
         *status = HTTP_UNAVAILABLE;
-    return g_strconcat(complaint != NULL ? complaint : "ok", "\n", NULL);
+    return g_strconcat(problem != NULL ? problem : "ok", "\n", NULL);
 }
 
 static bool is_due(const struct section *section)
@@ -61,11 +61,11 @@ static bool is_due(const struct section *section)
     return section->text == NULL || g_get_monotonic_time() - section->written_us >= REFRESH_US;
 }
 
-/* Takes `facts`. */
-static void rewrite(fps_monitor *monitor, struct section *section, json_t *facts)
+/* Takes `status`. */
+static void rewrite(fps_monitor *monitor, struct section *section, json_t *status)
 {
-    char *text = fps_metrics_text(facts);
-    json_decref(facts);
+    char *text = fps_metrics_text(status);
+    json_decref(status);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&monitor->lock);
     g_free(section->text);
     *section = (struct section){text, g_get_monotonic_time()};
@@ -88,7 +88,7 @@ static uint64_t open_descriptors(void)
     return count;
 }
 
-static json_t *process_facts(const fps_monitor *monitor)
+static json_t *process_json(const fps_monitor *monitor)
 {
     const fps_server *server = monitor->server;
     return json_pack("{s{ss ss sf sf so so so}}", "process", "version", server->platform.version,
@@ -99,7 +99,7 @@ static json_t *process_facts(const fps_monitor *monitor)
                      fps_json_count(fps_shard_registry_count(server->shards)));
 }
 
-static const char *complaint_of(const fps_server *server)
+static const char *problem_of(const fps_server *server)
 {
     if (server->shard_server != NULL)
         return fps_shard_server_is_connected(server->shard_server)
@@ -109,17 +109,17 @@ static const char *complaint_of(const fps_server *server)
     return full ? "the disk of the state folder is full" : NULL;
 }
 
-void fps_monitor_tick(fps_monitor *monitor, bool moving)
+void fps_monitor_tick(fps_monitor *monitor, bool responsive)
 {
     if (is_due(&monitor->process))
-        rewrite(monitor, &monitor->process, process_facts(monitor));
+        rewrite(monitor, &monitor->process, process_json(monitor));
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&monitor->lock);
-    monitor->complaint = complaint_of(monitor->server);
-    if (moving)
-        monitor->moved_us = g_get_monotonic_time();
+    monitor->problem = problem_of(monitor->server);
+    if (responsive)
+        monitor->responsive_us = g_get_monotonic_time();
 }
 
-static json_t *job_facts(const GPtrArray *jobs)
+static json_t *jobs_json(const GPtrArray *jobs)
 {
     json_t *summaries = json_array();
     for (guint i = 0; i < jobs->len; i++) {
@@ -136,7 +136,7 @@ void fps_monitor_observe(fps_monitor *monitor, const struct fps_job_owner *owner
         rewrite(monitor, &monitor->cluster,
                 json_pack("{so so so so}", "status", fps_cluster_status(owner, owner->jobs),
                           "workers", fps_cluster_status_workers(owner->membership, owner->jobs),
-                          "jobs", job_facts(owner->jobs), "events",
+                          "jobs", jobs_json(owner->jobs), "events",
                           fps_event_counts_json(monitor->server->event_counts)));
 }
 
@@ -145,25 +145,25 @@ fps_monitor *fps_monitor_start(fps_server *server, GError **error)
     fps_monitor *monitor = &the_monitor;
     *monitor = (fps_monitor){
         server,
-        .pages = {{"/metrics", "text/plain; version=0.0.4; charset=utf-8", write_metrics, monitor},
-                  {"/health", "text/plain; charset=utf-8", write_health, monitor}},
+        .routes = {{"/metrics", "text/plain; version=0.0.4; charset=utf-8", write_metrics, monitor},
+                   {"/health", "text/plain; charset=utf-8", write_health, monitor}},
         .started_unix = fps_seconds(g_get_real_time()),
 
-        .moved_us = g_get_monotonic_time(),
-        .complaint = "it is starting",
+        .responsive_us = g_get_monotonic_time(),
+        .problem = "it is starting",
     };
-    rewrite(monitor, &monitor->process, process_facts(monitor));
+    rewrite(monitor, &monitor->process, process_json(monitor));
     const char *address = server->config->metrics;
-    if ((monitor->site = fps_http_server_open(address, monitor->pages, error)) == NULL) {
+    if ((monitor->http = fps_http_server_open(address, monitor->routes, error)) == NULL) {
         g_prefix_error(error, "metrics: ");
         return NULL;
     }
     fps_log("metrics are at http://%.*s:%d/metrics", (int)(strrchr(address, ':') - address),
-            address, fps_http_server_port(monitor->site));
+            address, fps_http_server_port(monitor->http));
     return monitor;
 }
 
 void fps_monitor_stop(fps_monitor *monitor)
 {
-    fps_http_server_close(monitor->site);
+    fps_http_server_close(monitor->http);
 }

@@ -1,4 +1,5 @@
-/* Serves /metrics and /health. Both are written beforehand, so a scraper never reaches a lane. */
+/* Monitoring over HTTP: serves /metrics and /health. Both are prepared in advance, so a scrape
+ * never waits for a work queue. */
 #pragma once
 
 #include "server/jobs/job.h"
@@ -7,11 +8,11 @@ typedef struct fps_monitor fps_monitor;
 
 fps_monitor *fps_monitor_start(fps_server *server, GError **error);
 
-/* Main thread. `moving` is the result of the control lane's tick. */
-void fps_monitor_tick(fps_monitor *monitor, bool moving);
+/* Main thread. `responsive` is the result of fps_coordinator_tick. */
+void fps_monitor_tick(fps_monitor *monitor, bool responsive);
 
-/* Control lane, on each of its ticks. */
+/* Call on the coordinator queue, on each of its ticks. */
 void fps_monitor_observe(fps_monitor *monitor, const struct fps_job_owner *owner);
 
-/* Once the lanes have finished. */
+/* Call after the work queues have finished. */
 void fps_monitor_stop(fps_monitor *monitor);

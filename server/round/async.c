@@ -1,5 +1,5 @@
-/* Bounded staleness, and async. No worker waits for a round: attempts linger, a commit takes those
- * that have arrived, and whoever is idle starts on the rows as they are.
+/* Bounded staleness (SSP), and asynchronous training. No worker waits for a round: attempts carry
+ * over, a commit takes those that have arrived, and an idle worker starts on the rows as they are.
  *
  * Under a bound, a worker takes step c + 1 only once every worker's first c − staleness steps are
  * committed, and each step counts for its share of all the data. Async has no bound. It commits
@@ -15,33 +15,33 @@ static bool is_bounded(const fps_run *run)
 
 static bool has_work(const fps_run *run, fps_worker_rank rank)
 {
-    const struct member *member = &run->workers.at[rank];
+    const struct worker *worker = &run->workers.at[rank];
     if (fps_plan_is_federated(run->plan))
-        return member->present && !member->draining && member->site != FPS_NO_UNIT;
-    return member->present && fps_scheduler_owned(run->scheduler, rank) > 0;
+        return worker->present && !worker->draining && worker->site != FPS_NO_UNIT;
+    return worker->present && fps_scheduler_owned(run->scheduler, rank) > 0;
 }
 
-/* The steps of the slowest worker. One that has just got work starts level with it. */
-static uint64_t fall_in(fps_run *run)
+/* Returns the steps of the slowest worker. A worker that has just got work starts level with it. */
+static uint64_t slowest_steps(fps_run *run)
 {
     uint64_t slowest = UINT64_MAX;
     for (fps_worker_rank rank = 0; rank < run->workers.count; rank++) {
-        struct member *member = &run->workers.at[rank];
-        member->in_step &= has_work(run, rank) || fps_round_open_attempt(&run->round, rank) != NULL;
-        slowest = member->in_step ? MIN(slowest, member->steps) : slowest;
+        struct worker *worker = &run->workers.at[rank];
+        worker->in_step &= has_work(run, rank) || fps_round_open_attempt(&run->round, rank) != NULL;
+        slowest = worker->in_step ? MIN(slowest, worker->steps) : slowest;
     }
     slowest = slowest == UINT64_MAX ? 0 : slowest;
     for (fps_worker_rank rank = 0; rank < run->workers.count; rank++) {
-        struct member *member = &run->workers.at[rank];
-        if (!member->in_step && has_work(run, rank)) {
-            member->in_step = true;
-            member->steps = slowest;
+        struct worker *worker = &run->workers.at[rank];
+        if (!worker->in_step && has_work(run, rank)) {
+            worker->in_step = true;
+            worker->steps = slowest;
         }
     }
     return slowest;
 }
 
-/* A unit for each of its threads, going round those that it owns. */
+/* Adds a unit for each of the worker's threads, cycling through the units that it owns. */
 static void add_own_units(fps_run *run, struct fps_attempt *attempt)
 {
     fps_worker_rank rank = attempt->rank;
@@ -53,14 +53,14 @@ static void add_own_units(fps_run *run, struct fps_attempt *attempt)
             fps_run_add_unit(run, attempt, *unit);
 }
 
-/* As many as `select.count` leaves room for beside those at work. */
+/* Chooses sites until `select.count` are at work. */
 static bool *choose_sites(fps_run *run)
 {
-    size_t room = run->job->select.count > 0 ? run->job->select.count : SIZE_MAX;
+    size_t vacancies = run->job->select.count > 0 ? run->job->select.count : SIZE_MAX;
     FPS_EACH (attempt, run->round.attempts)
-        room -= attempt->state == FPS_ATTEMPT_OPEN && room > 0;
+        vacancies -= attempt->state == FPS_ATTEMPT_OPEN && vacancies > 0;
     bool *chosen = g_new0(bool, FPS_MAX_SITES);
-    fps_run_choose_sites(run, room, chosen);
+    fps_run_choose_sites(run, vacancies, chosen);
     return chosen;
 }
 
@@ -73,22 +73,22 @@ static bool is_full(const fps_run *run)
     return run->round.arrivals >= MAX(MIN(run->job->sync.buffer, workers), 1);
 }
 
-/* Those whose arrival fills the buffer wait for its commit, and so see their own work. */
+/* Workers whose arrival fills the buffer wait for its commit, and so see their own work. */
 static void dispatch(fps_run *run, struct fps_actions *actions)
 {
     if (is_full(run))
         return;
-    uint64_t slowest = fall_in(run);
+    uint64_t slowest = slowest_steps(run);
     g_autofree bool *chosen = fps_plan_is_federated(run->plan) ? choose_sites(run) : NULL;
     for (fps_worker_rank rank = 0; rank < run->workers.count; rank++) {
-        const struct member *member = &run->workers.at[rank];
+        const struct worker *worker = &run->workers.at[rank];
         if (!has_work(run, rank) || fps_round_open_attempt(&run->round, rank) != NULL ||
-            (is_bounded(run) && member->steps - slowest > run->job->sync.staleness) ||
-            (chosen != NULL && !chosen[member->site]))
+            (is_bounded(run) && worker->steps - slowest > run->job->sync.staleness) ||
+            (chosen != NULL && !chosen[worker->site]))
             continue;
         struct fps_attempt *attempt = fps_run_new_attempt(run, rank);
         if (chosen != NULL)
-            fps_run_add_unit(run, attempt, member->site);
+            fps_run_add_unit(run, attempt, worker->site);
         else
             add_own_units(run, attempt);
         actions->new_tasks = true;
@@ -101,12 +101,12 @@ static bool has_enough(fps_run *run, struct fps_actions *actions)
     return is_full(run);
 }
 
-/* The part that an arrival is of one step by all who are at work at once. */
+/* An arrival's fraction of one step by all the workers that run at once. */
 static double share_of(const fps_run *run, const struct fps_attempt *attempt)
 {
     double workers = 0;
-    FPS_EACH (member, run->workers)
-        workers += member->in_step;
+    FPS_EACH (worker, run->workers)
+        workers += worker->in_step;
     double records = (double)run->workers.at[attempt->rank].site_report.records;
     double share = records > 0 ? records / fmax((double)fps_run_site_records(run), records)
                                : 1 / fmax(workers, 1);
@@ -117,7 +117,7 @@ static double share_of(const fps_run *run, const struct fps_attempt *attempt)
 /* The optimizer is given the mean of the arrivals. Its rate is cut to their share, so that the
  * model moves as far for each record as it would under a barrier. An arrival usually misses
  * 1 / share − 1 commits, and the weights are scaled so that one of that age counts in full. */
-static void weigh(fps_run *run)
+static void set_weights(fps_run *run)
 {
     struct fps_round *round = &run->round;
     double share = 0;
@@ -133,4 +133,5 @@ static void weigh(fps_run *run)
         round->scale /= sqrt(round->rate_factor);
 }
 
-const struct fps_close_policy fps_close_async = {dispatch, has_enough, weigh, .carries_over = true};
+const struct fps_close_policy fps_close_async = {dispatch, has_enough, set_weights,
+                                                 .carries_over = true};

@@ -1,3 +1,4 @@
+/* A run's attempts: handing tasks to workers, probing idle ones, and taking their reports. */
 #include "common/base/clock.h"
 #include "server/round/run_private.h"
 
@@ -6,7 +7,7 @@
 
 enum {
     PROBE_PAUSE_MS = 100,
-    MEMBERS_PER_PROBE = 16, /* probes pull rows too, so only a few are out at once */
+    WORKERS_PER_PROBE = 16, /* probes pull rows too, so only a few are out at once */
 };
 
 bool fps_run_awaits_input(const fps_run *run)
@@ -41,8 +42,8 @@ struct fps_attempt *fps_run_new_attempt(fps_run *run, fps_worker_rank rank)
     return attempt;
 }
 
-/* A unit for each of the seat's threads. NULL if none is left. */
-static struct fps_attempt *deal(fps_run *run, fps_worker_rank rank)
+/* Assigns a unit for each of the worker's threads. NULL if none is left. */
+static struct fps_attempt *assign_on_demand(fps_run *run, fps_worker_rank rank)
 {
     struct fps_attempt *attempt = NULL;
     for (unsigned left = fps_scheduler_threads(run->scheduler, rank); left > 0; left--) {
@@ -62,7 +63,7 @@ void fps_run_dispatch_to_owners(fps_run *run, struct fps_actions *actions)
     if (fps_scheduler_is_on_demand(run->scheduler) || fps_run_awaits_input(run))
         return;
     struct fps_round *round = &run->round;
-    g_autofree size_t *attempt_of = g_new0(size_t, run->workers.count + 1); /* by seat, plus one */
+    g_autofree size_t *attempt_of = g_new0(size_t, run->workers.count + 1); /* by rank, plus one */
     for (size_t u = 0; u < run->plan->units.count; u++) {
         fps_worker_rank rank = fps_scheduler_owner(run->scheduler, u);
         if (rank == FPS_NO_RANK || !round->due[u])
@@ -77,10 +78,10 @@ void fps_run_dispatch_to_owners(fps_run *run, struct fps_actions *actions)
 
 void fps_run_cancel(fps_run *run, struct fps_attempt *attempt, struct fps_actions *actions)
 {
-    struct member *member = &run->workers.at[attempt->rank];
+    struct worker *worker = &run->workers.at[attempt->rank];
     if (attempt->state == FPS_ATTEMPT_OPEN && attempt->handed_out) {
-        member->cancelled = attempt->task.attempt;
-        member->away = actions->new_prefetches = true;
+        worker->cancelled = attempt->task.attempt;
+        worker->away = actions->new_prefetches = true;
     }
     fps_round_drop(&run->round, attempt);
 }
@@ -88,33 +89,33 @@ void fps_run_cancel(fps_run *run, struct fps_attempt *attempt, struct fps_action
 void fps_run_probe(fps_run *run, int64_t now_us, struct fps_actions *actions)
 {
     size_t out = 0;
-    FPS_EACH (member, run->workers)
-        out += member->present && member->probe.task.attempt != 0;
+    FPS_EACH (worker, run->workers)
+        out += worker->present && worker->probe.task.attempt != 0;
     for (size_t turn = 0;
-         turn < run->workers.count && out <= run->workers.count / MEMBERS_PER_PROBE; turn++) {
+         turn < run->workers.count && out <= run->workers.count / WORKERS_PER_PROBE; turn++) {
         fps_worker_rank rank = run->last_probed =
             (fps_worker_rank)((run->last_probed + 1) % run->workers.count);
-        struct member *member = &run->workers.at[rank];
+        struct worker *worker = &run->workers.at[rank];
         if (!fps_scheduler_wants_probe(run->scheduler, rank) ||
-            member->probe.task.units.count == 0 ||
-            now_us - member->reported_us < PROBE_PAUSE_MS * FPS_US_PER_MS)
+            worker->probe.task.units.count == 0 ||
+            now_us - worker->reported_us < PROBE_PAUSE_MS * FPS_US_PER_MS)
             continue;
-        member->probe.task.attempt = ++run->last_attempt;
-        member->probe.handed_out = false;
+        worker->probe.task.attempt = ++run->last_attempt;
+        worker->probe.handed_out = false;
         fps_scheduler_set_probing(run->scheduler, rank, true);
         actions->new_tasks = true;
         out++;
     }
 }
 
-/* What a seat is on, or will be once it asks. A probe that is out comes first. */
+/* The attempt that a worker is running, or will get when it asks. A pending probe comes first. */
 static struct fps_attempt *current_attempt(fps_run *run, fps_worker_rank rank)
 {
     struct fps_attempt *probe = &run->workers.at[rank].probe;
     return probe->task.attempt != 0 ? probe : fps_round_open_attempt(&run->round, rank);
 }
 
-/* A unit with state is never lent, and cannot leave at all while only its owner has that state. */
+/* A unit with state never moves temporarily, and cannot move while only its owner has the state. */
 static bool can_be_cut_short(const fps_run *run, const struct fps_task *task)
 {
     if (task->probe || run->close != &fps_close_barrier)
@@ -137,7 +138,7 @@ const struct fps_task *fps_run_task(fps_run *run, uint64_t worker, int64_t now_u
     if (attempt == NULL && run->progress.phase == FPS_RUN_RUNNING &&
         fps_scheduler_is_on_demand(run->scheduler) && !run->workers.at[rank].draining &&
         !fps_run_awaits_input(run))
-        attempt = deal(run, rank);
+        attempt = assign_on_demand(run, rank);
     if (attempt == NULL)
         return NULL;
     if (!attempt->handed_out) {
@@ -151,26 +152,24 @@ const struct fps_task *fps_run_task(fps_run *run, uint64_t worker, int64_t now_u
     return &attempt->task;
 }
 
-static void remember_for_probes(struct member *member, const struct fps_task *task)
+static void remember_for_probes(struct worker *worker, const struct fps_task *task)
 {
-    struct fps_task *probe = &member->probe.task;
+    struct fps_task *probe = &worker->probe.task;
     fps_wire_clear(&fps_task_schema, probe);
     *probe = (struct fps_task){.round = task->round, .probe = true, .step = task->step};
     fps_list_copy(probe->units, task->units);
     fps_list_copy(probe->states, task->states);
 }
 
-/* Finds a place for the units that an attempt has handed back. */
-static void rescue(fps_run *run, const struct fps_attempt *cut, size_t count, int64_t now_us,
-                   struct fps_actions *actions)
+/* Offers the units that a late attempt has handed back to other workers. */
+static void steal_unstarted(fps_run *run, const struct fps_attempt *late, size_t count,
+                            int64_t now_us, struct fps_actions *actions)
 {
-    /* They still lie behind the attempt's own in its list. */
-    struct fps_steal_request request = {run->round.step.kind,
-                                        fps_seconds(now_us - run->round.opened_us),
-                                        cut->rank,
-                                        cut->task.units.at + cut->task.units.count,
-                                        .count = count,
-                                        .can_move_temporarily = run->states == NULL};
+    /* The `count` units are still in the task's array, past its end. */
+    struct fps_steal_request request = {
+        run->round.step.kind, fps_seconds(now_us - run->round.opened_us),
+        late->rank,           late->task.units.at + late->task.units.count,
+        .count = count,       .can_move_temporarily = run->states == NULL};
     FPS_EACH (attempt, run->round.attempts)
         if (attempt->state == FPS_ATTEMPT_OPEN)
             *fps_list_add(request.open) = (struct fps_open_work){
@@ -181,8 +180,8 @@ static void rescue(fps_run *run, const struct fps_attempt *cut, size_t count, in
     run->close->dispatch(run, actions);
 }
 
-static void learn_from(fps_run *run, const struct fps_attempt *attempt,
-                       const struct fps_report *report)
+static void record_timings(fps_run *run, const struct fps_attempt *attempt,
+                           const struct fps_report *report)
 {
     struct fps_timing timing = {
         .count = report->cpu_seconds.count,
@@ -221,10 +220,10 @@ static void cancel_copies(fps_run *run, const struct fps_attempt *first,
     FPS_EACH (unit, first->task.units)
         taken[*unit] = true;
     FPS_EACH (other, run->round.attempts) {
-        bool is_rival = false;
+        bool overlaps = false;
         FPS_EACH (unit, other->task.units)
-            is_rival |= taken[*unit];
-        if (!is_rival || other == first || other->state != FPS_ATTEMPT_OPEN)
+            overlaps |= taken[*unit];
+        if (!overlaps || other == first || other->state != FPS_ATTEMPT_OPEN)
             continue;
         fps_run_cancel(run, other, actions);
         run->workers.at[other->rank].missed += !other->is_backup;
@@ -233,12 +232,12 @@ static void cancel_copies(fps_run *run, const struct fps_attempt *first,
     run->progress.stragglers.backups_won += first->is_backup;
 }
 
-static void take_in(fps_run *run, struct fps_attempt *attempt, const struct fps_report *report,
-                    struct fps_actions *actions)
+static void accept_report(fps_run *run, struct fps_attempt *attempt,
+                          const struct fps_report *report, struct fps_actions *actions)
 {
-    struct member *member = &run->workers.at[attempt->rank];
-    member->busy_seconds += report->pull_seconds + report->compute_seconds + report->push_seconds;
-    member->accepted = attempt->task.attempt;
+    struct worker *worker = &run->workers.at[attempt->rank];
+    worker->busy_seconds += report->pull_seconds + report->compute_seconds + report->push_seconds;
+    worker->accepted = attempt->task.attempt;
     size_t left = attempt->task.units.count - report->cpu_seconds.count;
     bool contested = attempt->is_backup || attempt->has_backup;
     if (contested)
@@ -247,13 +246,13 @@ static void take_in(fps_run *run, struct fps_attempt *attempt, const struct fps_
     if (run->progress.phase == FPS_RUN_RUNNING)
         fps_round_accept(&run->round, attempt);
     if (attempt->task.step.sampled)
-        fps_run_note_report(run, attempt);
+        fps_run_record_report(run, attempt);
     if (!attempt->is_backup && !attempt->task.step.takes_batch)
-        remember_for_probes(member, &attempt->task);
+        remember_for_probes(worker, &attempt->task);
     if (left > 0 && attempt->task.budget_seconds > 0)
-        rescue(run, attempt, left, run->now_us, actions);
+        steal_unstarted(run, attempt, left, run->now_us, actions);
     else if ((left > 0 || contested) && !attempt->task.carries_over)
-        run->close->dispatch(run, actions); /* of those that did not fit in its memory, say */
+        run->close->dispatch(run, actions); /* say, of units that did not fit in memory */
 }
 
 bool fps_run_take_report(fps_run *run, fps_worker_rank rank, const struct fps_report *report,
@@ -270,23 +269,24 @@ bool fps_run_take_report(fps_run *run, fps_worker_rank rank, const struct fps_re
         return fps_run_tolerate_fault(run, attempt, fault, actions) ||
                fps_fail(error, FPS_FAILED, "%s", fault);
     if (run->close == &fps_close_coded && report->cpu_seconds.count < attempt->task.units.count)
-        return fps_fail(error, FPS_FAILED, "its share of the code does not fit in its memory");
+        return fps_fail(error, FPS_FAILED,
+                        "its share of the gradient code does not fit in its memory");
     run->workers.at[rank].reported_us = run->now_us;
     attempt->times.measured_seconds = fps_seconds(run->now_us - attempt->handed_out_us);
-    learn_from(run, attempt, report);
+    record_timings(run, attempt, report);
     if (attempt->task.probe) {
         attempt->task.attempt = 0;
         fps_scheduler_set_probing(run->scheduler, rank, false);
     } else {
-        take_in(run, attempt, report, actions);
+        accept_report(run, attempt, report, actions);
     }
     return true;
 }
 
-static void set_anchored(fps_run *run, uint64_t unit, bool anchored)
+static void set_owner_only(fps_run *run, uint64_t unit, bool owner_only)
 {
-    run->owner_only_count += (size_t)anchored - run->owner_only[unit];
-    run->owner_only[unit] = anchored;
+    run->owner_only_count += (size_t)owner_only - run->owner_only[unit];
+    run->owner_only[unit] = owner_only;
 }
 
 void fps_run_finish_commit(fps_run *run)
@@ -302,9 +302,9 @@ void fps_run_finish_commit(fps_run *run)
             continue;
         FPS_EACH (unit, attempt->task.units) {
             run->states[*unit] = attempt->task.attempt;
-            set_anchored(run, *unit, true);
+            set_owner_only(run, *unit, true);
         }
         FPS_EACH (unit, attempt->task.exports)
-            set_anchored(run, *unit, false);
+            set_owner_only(run, *unit, false);
     }
 }

@@ -1,4 +1,4 @@
-/* The barrier: a round has enough when it has every unit that it needs. */
+/* The barrier (bulk synchronous) policy: a round closes when it has every unit that it needs. */
 #include "server/round/run_private.h"
 
 static bool has_enough(fps_run *run, G_GNUC_UNUSED struct fps_actions *actions)

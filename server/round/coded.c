@@ -1,6 +1,6 @@
 /* Rounds under a gradient code. Each unit goes to several workers, and the round has enough once
- * their answers can be decoded. The code is laid anew, for the workers that there are, whenever a
- * round opens or has lost too many. */
+ * their answers can be decoded. The code is assigned anew, to the workers present, whenever a round
+ * opens or has lost too many of them. */
 #include "server/round/run_private.h"
 
 #include <string.h>
@@ -11,37 +11,37 @@ static bool decode(const fps_run *run, bool with_open, double *weights)
     bool answered[FPS_MAX_CODED_WORKERS];
     memset(answered, true, sizeof answered);
     FPS_EACH (attempt, run->round.attempts)
-        if (attempt->place < run->code.workers)
-            answered[attempt->place] = attempt->state == FPS_ATTEMPT_ACCEPTED ||
-                                       (with_open && attempt->state == FPS_ATTEMPT_OPEN);
+        if (attempt->code_index < run->code.workers)
+            answered[attempt->code_index] = attempt->state == FPS_ATTEMPT_ACCEPTED ||
+                                            (with_open && attempt->state == FPS_ATTEMPT_OPEN);
     return run->round.attempts.count > 0 && run->code.workers > 0 &&
            fps_gradient_code_decode(&run->code, answered, weights);
 }
 
-static void give_parts(fps_run *run, fps_worker_rank rank, size_t place, const bool *needed)
+static void give_parts(fps_run *run, fps_worker_rank rank, size_t code_index, const bool *needed)
 {
-    const double *weights = run->code.weights + place * run->code.parts;
+    const double *weights = run->code.weights + code_index * run->code.parts;
     struct fps_attempt *attempt = NULL;
     for (size_t u = 0; u < run->plan->units.count; u++) {
         if (!needed[u] || weights[u % run->code.parts] == 0)
             continue;
         if (attempt == NULL)
             attempt = fps_run_new_attempt(run, rank);
-        attempt->place = place;
+        attempt->code_index = code_index;
         fps_run_add_unit(run, attempt, u);
         if (run->code.cyclic)
             *fps_list_add(attempt->task.weights) = weights[u % run->code.parts];
     }
 }
 
-static void lay_out(fps_run *run)
+static void assign_code(fps_run *run)
 {
-    fps_worker_rank seats[FPS_MAX_CODED_WORKERS];
+    fps_worker_rank ranks[FPS_MAX_CODED_WORKERS];
     size_t count = 0;
     for (fps_worker_rank rank = 0; rank < run->workers.count && count < FPS_MAX_CODED_WORKERS;
          rank++)
         if (run->workers.at[rank].present && !run->workers.at[rank].draining)
-            seats[count++] = rank;
+            ranks[count++] = rank;
     if (count == 0) {
         fps_gradient_code_clear(&run->code);
         return;
@@ -54,8 +54,8 @@ static void lay_out(fps_run *run)
                                : sync->code == FPS_CODE_CYCLIC);
     run->progress.timing_matters |= run->code.cyclic; /* in the last bits */
     g_autofree bool *needed = g_memdup2(run->round.due, run->plan->units.count * sizeof *needed);
-    for (size_t place = 0; place < count; place++)
-        give_parts(run, seats[place], place, needed);
+    for (size_t code_index = 0; code_index < count; code_index++)
+        give_parts(run, ranks[code_index], code_index, needed);
 }
 
 static void dispatch(fps_run *run, struct fps_actions *actions)
@@ -64,11 +64,11 @@ static void dispatch(fps_run *run, struct fps_actions *actions)
     if (decode(run, true, weights))
         return;
     FPS_EACH (attempt, run->round.attempts) {
-        attempt->place = FPS_MAX_CODED_WORKERS;
+        attempt->code_index = FPS_MAX_CODED_WORKERS;
         if (attempt->state != FPS_ATTEMPT_DROPPED)
             fps_run_cancel(run, attempt, actions);
     }
-    lay_out(run);
+    assign_code(run);
     actions->new_tasks = true;
 }
 
@@ -78,16 +78,16 @@ static bool has_enough(fps_run *run, G_GNUC_UNUSED struct fps_actions *actions)
     return run->round.accepted == run->round.units && decode(run, false, weights);
 }
 
-static void weigh(fps_run *run)
+static void set_weights(fps_run *run)
 {
     double weights[FPS_MAX_CODED_WORKERS] = {0};
     decode(run, false, weights);
     FPS_EACH (attempt, run->round.attempts) {
-        if (attempt->state == FPS_ATTEMPT_ACCEPTED && weights[attempt->place] == 0)
+        if (attempt->state == FPS_ATTEMPT_ACCEPTED && weights[attempt->code_index] == 0)
             fps_round_drop(&run->round, attempt);
         else if (attempt->state == FPS_ATTEMPT_ACCEPTED && run->code.cyclic)
-            attempt->weight = weights[attempt->place];
+            attempt->weight = weights[attempt->code_index];
     }
 }
 
-const struct fps_close_policy fps_close_coded = {dispatch, has_enough, .set_weights = weigh};
+const struct fps_close_policy fps_close_coded = {dispatch, has_enough, .set_weights = set_weights};

@@ -1,11 +1,11 @@
-/* A deadline with a quorum: once enough workers have answered, the rest have until then.
+/* The deadline policy: once a quorum of workers has answered, the rest have until a deadline.
  *
  * Always leaving out the same data biases the model, so each arrival is weighted by the inverse of
  * the rate at which its units have been on time.
  *
  * An adaptive deadline is a multiple of the time that the quorum takes. A site that is merely slow
- * would never meet that, and no weight makes up for never. So one that has missed several in a row
- * is waited for, as long as it is seen to be at work. */
+ * would never meet that, which no weight can correct. So a site that has missed several deadlines
+ * in a row is waited for, as long as it is seen to be at work. */
 #include "common/base/clock.h"
 #include "server/round/run_private.h"
 
@@ -35,10 +35,10 @@ static double adaptive_seconds(const fps_run *run)
     double usual_seconds = run->quorum_seconds > 0 ? run->quorum_seconds : quorum_seconds;
     double seconds = fmax(SLACK * usual_seconds, quorum_seconds + MIN_GRACE_SECONDS);
     FPS_EACH (attempt, run->round.attempts) {
-        const struct unit_notes *notes = &run->unit_history[attempt->task.units.at[0]];
+        const struct unit_history *history = &run->unit_history[attempt->task.units.at[0]];
         if (attempt->state == FPS_ATTEMPT_OPEN && attempt->handed_out &&
-            notes->missed_in_a_row >= MAX_MISSED_IN_A_ROW)
-            seconds = fmax(seconds, SLACK * fps_unit_history_seconds(notes));
+            history->missed_in_a_row >= MAX_MISSED_IN_A_ROW)
+            seconds = fmax(seconds, SLACK * fps_unit_history_seconds(history));
     }
     return seconds;
 }
@@ -59,11 +59,12 @@ static bool has_enough(fps_run *run, struct fps_actions *actions)
     return false;
 }
 
-static void note_outcome(struct unit_notes *notes, bool missed)
+static void record_deadline(struct unit_history *history, bool missed)
 {
-    notes->deadlines++;
-    notes->miss_rate += (missed - notes->miss_rate) / (double)MIN(notes->deadlines, RATE_WINDOW);
-    notes->missed_in_a_row = missed ? notes->missed_in_a_row + 1 : 0;
+    history->deadlines++;
+    history->miss_rate +=
+        (missed - history->miss_rate) / (double)MIN(history->deadlines, RATE_WINDOW);
+    history->missed_in_a_row = missed ? history->missed_in_a_row + 1 : 0;
 }
 
 static double weight_of(const fps_run *run, const struct fps_task *task)
@@ -74,7 +75,7 @@ static double weight_of(const fps_run *run, const struct fps_task *task)
     return run->job->sync.correct_bias ? 1 / fmax(1 - miss_rate, 1 / MAX_WEIGHT) : 1;
 }
 
-static void weigh(fps_run *run)
+static void set_weights(fps_run *run)
 {
     struct fps_round *round = &run->round;
     double quorum_seconds = fps_seconds(run->quorum_us - round->opened_us), mass = 0;
@@ -86,17 +87,17 @@ static void weigh(fps_run *run)
                   (1 - QUORUM_MEMORY) * fmin(quorum_seconds, 2 * run->quorum_seconds);
     for (size_t u = 0; u < run->plan->units.count; u++)
         if (round->copies[u] > 0)
-            note_outcome(&run->unit_history[u], !round->covered[u]);
+            record_deadline(&run->unit_history[u], !round->covered[u]);
     FPS_EACH (attempt, round->attempts) {
         if (attempt->state == FPS_ATTEMPT_ACCEPTED) {
             attempt->weight = weight_of(run, &attempt->task);
             mass += attempt->weight * fps_round_attempt_weight(round, attempt);
         } else if (attempt->state == FPS_ATTEMPT_OPEN) {
-            fps_run_note_miss(run, attempt);
+            fps_run_record_miss(run, attempt);
         }
     }
     round->scale = mass > 0 ? 1 / mass : 0;
 }
 
 const struct fps_close_policy fps_close_deadline = {fps_run_dispatch_to_owners, has_enough,
-                                                    .set_weights = weigh};
+                                                    .set_weights = set_weights};

@@ -36,7 +36,7 @@ static double find_pivot(const struct system *system, size_t first, size_t *equa
     return largest;
 }
 
-/* Moves an equation to `place`, and removes its unknown from all others. */
+/* Moves an equation to row `place`, and removes its unknown from all others. */
 static void eliminate(const struct system *system, size_t equation, size_t unknown, size_t place)
 {
     double *pivot = row_of(system, place), *from = row_of(system, equation), size = from[unknown];
@@ -65,8 +65,7 @@ static void solve(const struct system *system, size_t rank, double *solution)
         solution[unknowns[e]] = row_of(system, e)[system->unknowns];
 }
 
-/* The coefficients of the product of x − e^iθ, over s angles that are 2π/n apart and centred on π.
- */
+/* The coefficients of the product of x − e^iθ, over s angles 2π/n apart and centred on π. */
 static void make_generator(size_t n, size_t s, double *coefficients)
 {
     coefficients[0] = 1;

@@ -20,7 +20,8 @@ struct fps_gradient_code {
     double *weights; /* by worker and then part: at most 1 in size, and 0 where it is not held */
 };
 
-/* Whether the cyclic code spreads the work better than the other would, and decodes accurately. */
+/* Whether the cyclic code spreads the work better than fractional repetition would, and decodes
+ * accurately. */
 bool fps_gradient_code_suits_cyclic(size_t workers, size_t stragglers);
 
 /* There must be fewer stragglers than workers. The code depends on the arguments alone. */

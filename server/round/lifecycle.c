@@ -1,4 +1,5 @@
-/* The edges of a round: opening it under the job's policies, and closing it when they say so. */
+/* The life cycle of a round: opening it under the job's policies, and closing it when they say
+ * so. */
 #include "server/round/run_private.h"
 
 /* Only a sampled step can do without some of its units. A code works for any gradient. */
@@ -32,11 +33,11 @@ void fps_run_open_round(fps_run *run, struct fps_actions *actions)
     fps_run_probe(run, run->now_us, actions);
 }
 
-void fps_run_on_batch(fps_run *run, GBytes *feed, struct fps_actions *actions)
+void fps_run_on_batch(fps_run *run, GBytes *batch, struct fps_actions *actions)
 {
     if (!fps_run_awaits_input(run))
         return;
-    run->batch = g_bytes_ref(feed);
+    run->batch = g_bytes_ref(batch);
     run->round.opened_us = run->progress.last_commit_us = run->now_us;
     run->close->dispatch(run, actions);
 }

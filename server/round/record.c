@@ -1,4 +1,4 @@
-/* What a round was like, for users to read. */
+/* The record of a finished round, with each worker's measured and predicted times, for users. */
 #include "common/base/clock.h"
 #include "server/round/run_private.h"
 
@@ -6,13 +6,13 @@
 
 static void add_to_record(fps_run *run, const struct fps_attempt *attempt)
 {
-    struct member *member = &run->workers.at[attempt->rank];
-    struct fps_attempt_record *record = &member->last;
+    struct worker *worker = &run->workers.at[attempt->rank];
+    struct fps_attempt_record *record = &worker->last;
     record->work_fraction = attempt->task.work_fraction;
     record->weight = attempt->weight;
     record->staleness = MAX(record->staleness, run->round.number - attempt->task.round);
     record->step =
-        run->close->carries_over && run->job->sync.mode == FPS_SYNC_STALE ? member->steps : 0;
+        run->close->carries_over && run->job->sync.mode == FPS_SYNC_STALE ? worker->steps : 0;
     record->backed_up += attempt->is_backup ? attempt->task.units.count : 0;
     struct fps_attempt_times *sum = &record->times;
     record->units += attempt->task.units.count;
@@ -23,7 +23,7 @@ static void add_to_record(fps_run *run, const struct fps_attempt *attempt)
     sum->cpu_seconds += attempt->times.cpu_seconds;
 }
 
-/* For what each worker did run, from the model as it was before the round. */
+/* Predicts each worker's time for the units that it ran, from the model before the round. */
 static void add_predictions(fps_run *run)
 {
     const fps_capacity *model = fps_scheduler_model(run->scheduler, run->round.step.kind);
@@ -42,7 +42,7 @@ static void add_predictions(fps_run *run)
     }
 }
 
-static void share_time_out(fps_run *run, double seconds)
+static void split_time_by_stage(fps_run *run, double seconds)
 {
     for (size_t stage = 0; run->round_cpu_seconds > 0 && stage < FPS_MAX_STAGES; stage++)
         run->progress.stage_seconds[stage] +=
@@ -59,7 +59,7 @@ void fps_run_record_round(fps_run *run, int64_t now_us, struct fps_actions *acti
     record->kind = run->round.step.kind;
     record->seconds = fps_seconds(now_us - run->round.opened_us);
     memcpy(record->metrics, run->progress.driver.metrics, sizeof record->metrics);
-    share_time_out(run, record->seconds);
+    split_time_by_stage(run, record->seconds);
     if (run->round.serverside)
         return;
     for (fps_worker_rank rank = 0; rank < run->workers.count; rank++)
@@ -69,7 +69,7 @@ void fps_run_record_round(fps_run *run, int64_t now_us, struct fps_actions *acti
         if (attempt->state == FPS_ATTEMPT_ACCEPTED)
             add_to_record(run, attempt);
     add_predictions(run);
-    FPS_EACH (member, run->workers)
-        if (member->last.units > 0)
-            *fps_list_add(record->attempts) = member->last;
+    FPS_EACH (worker, run->workers)
+        if (worker->last.units > 0)
+            *fps_list_add(record->attempts) = worker->last;
 }

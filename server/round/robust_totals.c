@@ -1,8 +1,9 @@
-/* A round among sites that may lie: how many it needs, and how far it believes their reports. */
+/* Rounds with Byzantine or faulty sites: how many sites a round needs, how many faults it
+ * tolerates, and clamping of the totals that sites report. */
 #include "server/round/run_private.h"
 
 enum {
-    MAX_FAULT_LETTERS = 300
+    MAX_FAULT_CHARS = 300
 };
 
 static size_t sites_needed(const fps_run *run)
@@ -27,31 +28,31 @@ void fps_run_add_reserve_sites(fps_run *run, struct fps_actions *actions)
 {
     struct fps_round *round = &run->round;
     size_t before = round->units;
-    FPS_EACH (member, run->workers)
-        if (fps_run_lacks_sites(run) && member->present && !member->draining &&
-            member->site != FPS_NO_UNIT && round->copies[member->site] == 0)
-            fps_round_need(round, member->site, true);
+    FPS_EACH (worker, run->workers)
+        if (fps_run_lacks_sites(run) && worker->present && !worker->draining &&
+            worker->site != FPS_NO_UNIT && round->copies[worker->site] == 0)
+            fps_round_need(round, worker->site, true);
     if (round->units > before)
         run->close->dispatch(run, actions);
 }
 
-/* What the faulty have done to one round says nothing of the next, so each starts afresh. */
+/* Faults in one round say nothing of the next, so they are counted for each round. */
 bool fps_run_tolerate_fault(fps_run *run, struct fps_attempt *attempt, const char *fault,
                             struct fps_actions *actions)
 {
     struct fps_round *round = &run->round;
-    struct member *member = &run->workers.at[attempt->rank];
+    struct worker *worker = &run->workers.at[attempt->rank];
     if (round->faults++ >= run->job->aggregate.faulty.value)
         return false;
-    member->faults++;
-    g_free(member->fault);
-    member->fault = g_utf8_substring(fault, 0, MIN(g_utf8_strlen(fault, -1), MAX_FAULT_LETTERS));
+    worker->faults++;
+    g_free(worker->fault);
+    worker->fault = g_utf8_substring(fault, 0, MIN(g_utf8_strlen(fault, -1), MAX_FAULT_CHARS));
     run->progress.timing_matters = true;
-    if (attempt->task.probe || attempt->task.units.at[0] != member->site) {
+    if (attempt->task.probe || attempt->task.units.at[0] != worker->site) {
         fps_run_lose_worker(run, attempt->rank, actions); /* others can run the submitter's test */
         return true;
     }
-    /* As an update of size zero, which the rule counts among the faulty. */
+    /* Accepted as an empty update, which the robust rule counts as faulty. */
     double nothing[FPS_MAX_TOTALS] = {0};
     uint64_t no_pushes[FPS_MAX_SERVERS] = {0};
     fps_round_hold(round, attempt,

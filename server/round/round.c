@@ -127,7 +127,7 @@ void fps_round_hold(struct fps_round *round, struct fps_attempt *attempt,
 }
 
 /* Under a code a unit comes in several copies, which are all the same. One that comes twice from
- * attempts that linger has been run twice. */
+ * attempts that carry over has been run twice. */
 void fps_round_accept(struct fps_round *round, struct fps_attempt *attempt)
 {
     size_t per_unit = round->totals_per_unit;
@@ -181,7 +181,7 @@ struct fps_commit fps_round_commit(const struct fps_round *round, size_t server)
     return commit;
 }
 
-static bool is_amount(double number)
+static bool is_non_negative(double number)
 {
     return isfinite(number) && number >= 0;
 }
@@ -190,16 +190,16 @@ bool fps_report_fits(const struct fps_round *round, const struct fps_report *rep
                      const struct fps_task *task)
 {
     FPS_EACH (seconds, report->cpu_seconds)
-        if (!is_amount(*seconds))
+        if (!is_non_negative(*seconds))
             return false;
     for (size_t i = 0; task->step.sampled && i < report->totals.count; i++)
-        if (!is_amount(report->totals.at[i]))
+        if (!is_non_negative(report->totals.at[i]))
             return false;
     size_t ran = report->cpu_seconds.count;
     return (ran == task->units.count || (ran > 0 && ran < task->units.count && !task->probe)) &&
            report->totals.count == ran * round->totals_per_unit &&
            report->pushes.count == round->servers && report->passes > 0 &&
-           is_amount(report->load_seconds) && is_amount(report->fetch_cpu_seconds) &&
-           is_amount(report->pull_seconds) && is_amount(report->compute_seconds) &&
-           is_amount(report->push_seconds);
+           is_non_negative(report->load_seconds) && is_non_negative(report->fetch_cpu_seconds) &&
+           is_non_negative(report->pull_seconds) && is_non_negative(report->compute_seconds) &&
+           is_non_negative(report->push_seconds);
 }

@@ -25,9 +25,9 @@ struct fps_attempt {
     fps_worker_rank rank;
     enum fps_attempt_state state;
     bool handed_out;
-    int64_t handed_out_us; /* until then, when it was made */
+    int64_t handed_out_us; /* its creation time until it is handed out */
     bool is_backup, has_backup;
-    size_t place;              /* in a gradient code */
+    size_t code_index;         /* its worker's index in a gradient code */
     double weight;             /* of its gradient; 0 stands for 1 */
     FPS_LIST(uint64_t) pushes; /* by server */
     FPS_LIST(double) totals;
@@ -39,11 +39,11 @@ struct fps_round {
     struct fps_step step;
     int64_t opened_us;
     FPS_LIST(struct fps_attempt) attempts;
-    FPS_LIST(size_t) first_open_attempt; /* by seat: none of its attempts before this one is open */
+    FPS_LIST(size_t) first_open_attempt; /* by rank: no earlier attempt of the worker is open */
     bool serverside; /* the step's group has no units, so only the optimizer has work */
     size_t units;    /* that the round needs: the group's, or those that were drawn */
     size_t accepted; /* those of them in accepted attempts */
-    size_t faults;   /* reports that told of an error, or made no sense */
+    size_t faults;   /* reports that had an error, or were malformed */
     size_t arrivals; /* accepted attempts */
     /* By unit: */
     bool *due;          /* it is needed, and in no open or accepted attempt */
@@ -61,19 +61,19 @@ void fps_round_init(struct fps_round *round, const struct fps_plan *plan, size_t
                     size_t servers);
 void fps_round_clear(struct fps_round *round);
 
-/* Forgets the last round's attempts, but for those that linger. */
+/* Forgets the last round's attempts, except those that carry over. */
 void fps_round_open(struct fps_round *round, uint64_t number, const struct fps_step *step,
                     int64_t now_us);
 
-/* Says whether the round needs a unit that is in no attempt. */
+/* Sets whether the round needs a unit that is in no attempt. */
 void fps_round_need(struct fps_round *round, uint64_t unit, bool needed);
 
-/* The result holds until the next attempt is added. */
+/* The result is valid until the next attempt is added. */
 struct fps_attempt *fps_round_add_attempt(struct fps_round *round, uint64_t id,
                                           fps_worker_rank rank);
 void fps_round_add_unit(struct fps_round *round, struct fps_attempt *attempt, uint64_t unit);
 
-/* A seat's oldest open attempt, or NULL. Workers run theirs in order. */
+/* A worker's oldest open attempt, or NULL. Workers run theirs in order. */
 struct fps_attempt *fps_round_open_attempt(struct fps_round *round, fps_worker_rank rank);
 
 /* `report` must have passed fps_report_fits. Units that did not run leave the attempt, and are due
@@ -96,6 +96,6 @@ void fps_round_sum_totals(const struct fps_round *round, double totals[FPS_MAX_T
 /* The caller clears the list in the result. */
 struct fps_commit fps_round_commit(const struct fps_round *round, size_t server);
 
-/* Whether a report has sound numbers, and as many as its task calls for. */
+/* Whether a report has finite, non-negative numbers, and as many as its task calls for. */
 bool fps_report_fits(const struct fps_round *round, const struct fps_report *report,
                      const struct fps_task *task);

@@ -19,19 +19,19 @@ enum {
     RESTORED = 1 /* the name of every state that came from a checkpoint */
 };
 
-static void go_on_from(fps_run *run, const struct fps_checkpoint_meta *mark)
+static void resume_from(fps_run *run, const struct fps_checkpoint_meta *meta)
 {
     run->min_workers = 1;
-    run->progress.stragglers = mark->stragglers;
-    run->progress.timing_matters = mark->timing_matters;
-    run->earlier_moves = mark->moves;
-    run->progress.started_us = run->progress.last_commit_us = mark->started_us;
-    run->progress.pulled_bytes = mark->pulled_bytes;
-    run->progress.pushed_bytes = mark->pushed_bytes;
-    run->progress.cpu_seconds = mark->cpu_seconds;
-    if (mark->driver.rounds == 0)
+    run->progress.stragglers = meta->stragglers;
+    run->progress.timing_matters = meta->timing_matters;
+    run->earlier_moves = meta->moves;
+    run->progress.started_us = run->progress.last_commit_us = meta->started_us;
+    run->progress.pulled_bytes = meta->pulled_bytes;
+    run->progress.pushed_bytes = meta->pushed_bytes;
+    run->progress.cpu_seconds = meta->cpu_seconds;
+    if (meta->driver.rounds == 0)
         return;
-    run->progress.driver = fps_driver_copy(&mark->driver);
+    run->progress.driver = fps_driver_copy(&meta->driver);
     run->last_attempt = RESTORED;
     for (size_t u = 0; run->states != NULL && u < run->plan->units.count; u++)
         run->states[u] = RESTORED;
@@ -46,7 +46,7 @@ fps_run *fps_run_new(const fps_job *job, const struct fps_plan *plan, size_t ser
     run->scheduler = fps_scheduler_new(job->balance, plan);
     run->close = &fps_close_barrier;
     run->unit_history =
-        job->app->sends_gradients ? g_new0(struct unit_notes, plan->units.count) : NULL;
+        job->app->sends_gradients ? g_new0(struct unit_history, plan->units.count) : NULL;
     run->min_workers = job->min_workers;
     run->progress.metric_names = g_strdupv((char **)job->app->metrics);
     run->ranks = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
@@ -60,16 +60,16 @@ fps_run *fps_run_new(const fps_job *job, const struct fps_plan *plan, size_t ser
         run->owner_only = g_new0(bool, plan->units.count);
     }
     if (from != NULL)
-        go_on_from(run, from);
+        resume_from(run, from);
     return run;
 }
 
 void fps_run_free(fps_run *run)
 {
-    FPS_EACH (member, run->workers) {
-        fps_wire_clear(&fps_task_schema, &member->probe.task);
-        g_bytes_unref(member->site_report.profile);
-        g_free(member->fault);
+    FPS_EACH (worker, run->workers) {
+        fps_wire_clear(&fps_task_schema, &worker->probe.task);
+        g_bytes_unref(worker->site_report.profile);
+        g_free(worker->fault);
     }
     for (size_t u = 0; run->unit_history != NULL && u < run->plan->units.count; u++)
         g_free(run->unit_history[u].site);
@@ -89,9 +89,9 @@ void fps_run_free(fps_run *run)
     g_free(run);
 }
 
-void fps_run_replay(fps_run *run, const struct fps_replay_log *script)
+void fps_run_replay(fps_run *run, const struct fps_replay_log *replay_log)
 {
-    run->replay_log = script;
+    run->replay_log = replay_log;
 }
 
 static double largest_share(const fps_run *run)
@@ -143,7 +143,7 @@ static bool on_committed(fps_run *run, const struct fps_event *event, struct fps
     return true;
 }
 
-static void note_plugin(fps_run *run, const struct fps_digest *digest)
+static void record_plugin_digest(fps_run *run, const struct fps_digest *digest)
 {
     if (run->progress.plugin_digest != NULL || !fps_digest_is_set(digest))
         return;
@@ -161,7 +161,7 @@ static bool on_fetched(fps_run *run, fps_worker_rank rank,
         g_strfreev(run->progress.metric_names);
         run->progress.metric_names = g_strsplit(fetched->metric_names, " ", FPS_MAX_METRICS);
     }
-    note_plugin(run, &fetched->plugin);
+    record_plugin_digest(run, &fetched->plugin);
     if (fps_plan_is_federated(run->plan))
         fps_run_on_site_report(run, rank, &fetched->site, actions);
     FPS_EACH (unit, fetched->loaded)
@@ -172,17 +172,16 @@ static bool on_fetched(fps_run *run, fps_worker_rank rank,
     return true;
 }
 
-bool fps_run_can_spare(const fps_run *run, const struct fps_prefetch_request *complaint)
+bool fps_run_can_spare(const fps_run *run, const struct fps_prefetch_request *request)
 {
-    if (complaint->error == NULL || *complaint->error == '\0')
+    if (request->error == NULL || *request->error == '\0')
         return false;
     if (run->progress.driver.rounds > 0)
-        return complaint->too_large || complaint->setup_failed ||
-               run->job->aggregate.faulty.value > 0;
-    fps_worker_rank rank = fps_run_rank(run, complaint->worker);
+        return request->too_large || request->setup_failed || run->job->aggregate.faulty.value > 0;
+    fps_worker_rank rank = fps_run_rank(run, request->worker);
     if (fps_plan_is_federated(run->plan) && rank != FPS_NO_RANK)
         return !fps_job_needs_site(run->job, fps_scheduler_name(run->scheduler, rank));
-    return complaint->too_large && g_hash_table_size(run->ranks) > 1;
+    return request->too_large && g_hash_table_size(run->ranks) > 1;
 }
 
 static bool on_worker_event(fps_run *run, const struct fps_event *event,
@@ -190,7 +189,7 @@ static bool on_worker_event(fps_run *run, const struct fps_event *event,
 {
     fps_worker_rank rank = fps_run_rank(run, event->worker);
     if (rank == FPS_NO_RANK)
-        return true; /* given up for dead, so nothing that it says counts */
+        return true; /* the worker was declared dead, so nothing from it counts */
     if (event->type == FPS_WORKER_DRAINING) {
         fps_run_drain(run, rank, actions);
         return true;
@@ -208,7 +207,7 @@ static bool on_worker_event(fps_run *run, const struct fps_event *event,
                            fps_scheduler_name(run->scheduler, rank));
 }
 
-/* A checkpoint knows its next step. Any other beginning asks the app. */
+/* A checkpoint holds the next step. A run without one asks the app for it. */
 static bool begin(fps_run *run, int64_t now_us, struct fps_actions *actions, GError **error)
 {
     struct fps_progress *progress = &run->progress;
@@ -228,7 +227,7 @@ static bool begin(fps_run *run, int64_t now_us, struct fps_actions *actions, GEr
     return true;
 }
 
-static bool can_freeze(const fps_run *run)
+static bool can_snapshot(const fps_run *run)
 {
     return run->wants_checkpoint && !run->taking_snapshot && run->owner_only_count == 0 &&
            run->round.number > run->checkpoint_after;
@@ -251,7 +250,7 @@ static bool advance(fps_run *run, int64_t now_us, struct fps_actions *actions, G
         fps_scheduler_still_loading(run->scheduler) == FPS_NO_RANK &&
         !begin(run, now_us, actions, error))
         return false;
-    if (progress->phase == FPS_RUN_RUNNING && can_freeze(run)) {
+    if (progress->phase == FPS_RUN_RUNNING && can_snapshot(run)) {
         run->wants_checkpoint = false;
         run->taking_snapshot = actions->snapshot = true;
     }
@@ -260,8 +259,8 @@ static bool advance(fps_run *run, int64_t now_us, struct fps_actions *actions, G
     return true;
 }
 
-static bool take(fps_run *run, const struct fps_event *event, struct fps_actions *actions,
-                 GError **error)
+static bool handle_event(fps_run *run, const struct fps_event *event, struct fps_actions *actions,
+                         GError **error)
 {
     switch (event->type) {
     case FPS_WORKER_JOINED:
@@ -296,7 +295,8 @@ void fps_run_step(fps_run *run, const struct fps_event *event, struct fps_action
         return;
     g_autoptr(GError) error = NULL;
     run->now_us = event->now_us;
-    if (!take(run, event, actions, &error) || !advance(run, event->now_us, actions, &error)) {
+    if (!handle_event(run, event, actions, &error) ||
+        !advance(run, event->now_us, actions, &error)) {
         run->progress.phase = FPS_RUN_FAILED;
         run->progress.error = g_strdup(error->message);
     }

@@ -1,11 +1,11 @@
 /* A run: one go at a job, from gathering workers to the last commit.
  *
- * This is the coordinator's core. It takes events and returns actions, and has no
- * sockets, clocks, files or threads, so the simulation runs the very code that the
- * server does. Events may be repeated or late.
+ * This is the coordinator's core. It takes events and returns actions, and has no sockets, clocks,
+ * files or threads, so the simulation runs the very code that the server does. Events may be
+ * repeated or late.
  *
- *     gathering ──▶ loading ──▶ running ◀──▶ committing ──▶ finished
- *                                                 any ──▶ failed, or lost */
+ *     waiting ──▶ loading ──▶ running ◀──▶ committing ──▶ finished
+ *                                               any ──▶ failed, or lost */
 #pragma once
 
 #include "apps/app.h"
@@ -19,14 +19,13 @@ enum fps_run_phase {
     FPS_RUN_RUNNING,    /* a round is open */
     FPS_RUN_COMMITTING, /* the shards are applying it */
     FPS_RUN_FINISHED,
-    FPS_RUN_PROFILED, /* the sites have described their data, so the job can get its whole plan */
+    FPS_RUN_PROFILED, /* the sites have sent their profiles, so the plan can be completed */
     FPS_RUN_FAILED,   /* the job has failed */
-    FPS_RUN_LOST, /* unit state went with a worker, so the job needs a new run from its checkpoint
-                   */
+    FPS_RUN_LOST,     /* a lost worker had unit state, so the job must roll back */
 };
 
 enum fps_event_type {
-    FPS_WORKER_JOINED,   /* which also calls a drain off */
+    FPS_WORKER_JOINED,   /* also cancels a drain */
     FPS_WORKER_DRAINING, /* it is to hand its units over, and then leave */
     FPS_WORKER_LOST,
     FPS_WORKERS_KNOWN, /* every worker that was there before the run has been announced */
@@ -35,7 +34,7 @@ enum fps_event_type {
     FPS_COMMITTED,
     FPS_CHECKPOINT_WANTED, /* of the first round after `round` at which one is possible */
     FPS_SNAPSHOT_TAKEN,
-    FPS_BATCH_ARRIVED, /* ignored unless the run is hungry */
+    FPS_BATCH_ARRIVED, /* ignored unless fps_run_awaits_input */
     FPS_TIMER_FIRED,   /* see fps_actions; one that comes early or twice does no harm */
 };
 
@@ -43,7 +42,7 @@ struct fps_event {
     enum fps_event_type type;
     int64_t now_us;
     uint64_t worker;
-    const char *name; /* and the next two: of a worker that joined */
+    const char *name; /* this and the next two: of a worker that joined */
     unsigned threads;
     const struct fps_platform *platform; /* may be NULL */
     const struct fps_report *report;
@@ -79,8 +78,8 @@ struct fps_actions {
     bool new_prefetches; /* and fps_run_prefetch */
     /* Have each server apply its own, and answer with FPS_COMMITTED once all have. */
     FPS_LIST(struct fps_commit) commits;
-    /* The servers hold all that fps_run_checkpoint_meta does not. Have them freeze it, and answer
-     * with FPS_SNAPSHOT_TAKEN. The round goes on meanwhile, but is not committed. */
+    /* The servers hold all that fps_run_checkpoint_meta does not. Have them take a snapshot, and
+     * answer with FPS_SNAPSHOT_TAKEN. The round goes on meanwhile, but is not committed. */
     bool snapshot;
     int64_t timer_us; /* unless 0, send FPS_TIMER_FIRED at this time */
     bool has_record;  /* a round has ended */
@@ -98,7 +97,7 @@ struct fps_straggler_counts {
 
 struct fps_progress {
     enum fps_run_phase phase;
-    char *error; /* why it is broken or lost */
+    char *error; /* why the run has failed or is lost */
     struct fps_driver driver;
     GStrv metric_names;  /* the app's, unless workers gave others */
     char *plugin_digest; /* NULL unless workers gave one */
@@ -111,7 +110,7 @@ struct fps_progress {
     double stage_seconds[FPS_MAX_STAGES];
 };
 
-/* Where a job stands at the start of a round, but for its tables and its units' state. */
+/* Checkpoint metadata: a job's state at the start of a round, except its tables and unit state. */
 struct fps_checkpoint_meta {
     struct fps_driver driver; /* with no rounds, the job is at its beginning */
     int64_t started_us;       /* 0 before the first round */
@@ -133,12 +132,12 @@ struct fps_run_worker_info {
     double speed;                       /* see fps_scheduler_speed */
     struct fps_attempt_times last;      /* in the last round; zeros if it had no part in that */
     const struct fps_site_report *site; /* NULL unless it is a site that has read its data */
-    uint64_t counted, missed, faults;   /* its attempts */
-    const char *fault;                  /* what was wrong with the last of those, or NULL */
-    uint64_t cached_bytes;              /* the most features that it has held */
+    uint64_t counted, missed, faults;   /* counts of its attempts */
+    const char *fault;                  /* the reason for its last fault, or NULL */
+    uint64_t cached_bytes;              /* the peak size of its feature cache */
 };
 
-/* That a site took part in a round, with this effort. */
+/* A site took part in a round, with this work fraction. */
 struct fps_replay_entry {
     uint64_t round;
     char *site;
@@ -158,8 +157,8 @@ fps_run *fps_run_new(const fps_job *job, const struct fps_plan *plan, size_t ser
                      const struct fps_checkpoint_meta *from);
 void fps_run_free(fps_run *run);
 
-/* Has the run make these choices in place of its own. They must outlive it. */
-void fps_run_replay(fps_run *run, const struct fps_replay_log *script);
+/* Makes the run follow `replay_log` in place of its own choices. The log must outlive the run. */
+void fps_run_replay(fps_run *run, const struct fps_replay_log *replay_log);
 
 void fps_run_step(fps_run *run, const struct fps_event *event, struct fps_actions *actions);
 
@@ -172,10 +171,10 @@ void fps_run_prefetch(fps_run *run, uint64_t worker, struct fps_prefetch_reply *
 const struct fps_progress *fps_run_progress(const fps_run *run);
 struct fps_move_counts fps_run_moves(const fps_run *run);
 
-/* The result shares the run's solver state, so it holds only until the next event. */
+/* The result shares the run's solver state, so it is valid only until the next event. */
 struct fps_checkpoint_meta fps_run_checkpoint_meta(const fps_run *run);
 
-/* See fps_scheduler_model. Its seats are the indices of members. */
+/* See fps_scheduler_model. Its ranks are the indices of fps_run_worker. */
 const fps_capacity *fps_run_model(const fps_run *run, uint64_t kind);
 
 /* Every worker that has taken part, in the order of joining. */
@@ -183,14 +182,14 @@ size_t fps_run_worker_count(const fps_run *run);
 struct fps_run_worker_info fps_run_worker(const fps_run *run, size_t index);
 bool fps_run_has_worker(const fps_run *run, uint64_t worker);
 
-/* Whether it goes on without a worker that gives up, rather than fail. Once a job has shown that it
- * can run, no newcomer's lack of memory or of a plug-in ends it. */
-bool fps_run_can_spare(const fps_run *run, const struct fps_prefetch_request *complaint);
+/* Whether the run goes on without a worker that reports an error, rather than fail. Once a job has
+ * shown that it can run, no new worker's lack of memory or of a plug-in ends it. */
+bool fps_run_can_spare(const fps_run *run, const struct fps_prefetch_request *request);
 
-/* Whether its open round waits to be fed. */
+/* Whether the open round waits for a batch of its stream. */
 bool fps_run_awaits_input(const fps_run *run);
 
-/* Whether it cannot go on until a worker joins. */
+/* Whether the run cannot go on until a worker joins. */
 bool fps_run_lacks_workers(const fps_run *run);
 
 /* Whom or what the run waits for, in words, or NULL if it has ended. */

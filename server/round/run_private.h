@@ -4,7 +4,7 @@
 #include "server/round/gradient_code.h"
 #include "server/round/run.h"
 
-struct member {
+struct worker {
     uint64_t id;
     bool present, draining;
     struct fps_platform platform;
@@ -14,39 +14,40 @@ struct member {
     /* Its last accepted attempt, ready to be replayed. The id is 0 while no probe is out. */
     struct fps_attempt probe;
 
-    uint64_t accepted, cancelled; /* its latest attempt of either fate */
+    uint64_t accepted, cancelled; /* its latest attempt of each kind */
     uint64_t counted, missed, faults;
-    char *fault; /* the last of those, or NULL */
+    char *fault; /* the reason for its last fault, or NULL */
     uint64_t cached_bytes;
-    bool away;      /* it has not been heard from since that attempt was cancelled */
-    bool in_step;   /* it has work, under a policy whose attempts linger */
+    bool away;      /* it has not called since its attempt was cancelled */
+    bool in_step;   /* it has work, under a policy whose attempts carry over */
     uint64_t steps; /* that it has taken there, or that the slowest had when it joined */
     uint64_t next_unit;
 
-    bool has_reported; /* it is a site, and has given its news */
+    bool has_reported; /* it is a site, and has sent its site report */
     struct fps_site_report site_report;
     uint64_t site; /* its unit, or FPS_NO_UNIT */
 };
 
 /* What sampled rounds have shown of a unit. */
-struct unit_notes {
-    char *site;     /* the name of the site whose place it is, or NULL */
+struct unit_history {
+    char *site;     /* the name of the site whose unit it is, or NULL */
     uint64_t drawn; /* one more than the last round that it was in; 0 for none */
     double utility; /* as last reported */
-    double fixed_seconds, compute_seconds; /* the latter at full effort; both smoothed */
+    double fixed_seconds, compute_seconds; /* smoothed; the latter for all its work */
     double work_fraction;                  /* that it was last asked for; 0 for all */
     double miss_rate;                      /* of deadlines, smoothed */
-    uint64_t deadlines;                    /* that it has been up against */
+    uint64_t deadlines;                    /* how many it has run under */
     unsigned missed_in_a_row;
 };
 
-/* The "close" decision of a round, and what goes with it. */
+/* A synchronization policy: hands out a round's work, and decides when the round closes. */
 struct fps_close_policy {
     /* Makes attempts for what the open round still needs. */
     void (*dispatch)(fps_run *run, struct fps_actions *actions);
-    /* Asked after every event. It may ask for an alarm. */
+    /* Asked after every event. It may ask for a timer. */
     bool (*has_enough)(fps_run *run, struct fps_actions *actions);
-    /* Optional: sets the weights of the accepted attempts, and the round's scale and pace. */
+    /* Optional: sets the weights of the accepted attempts, and the round's scale and rate
+     * factor. */
     void (*set_weights)(fps_run *run);
     bool carries_over; /* attempts that are open at the close go on, rather than be cancelled */
 };
@@ -64,8 +65,8 @@ struct fps_run {
     struct fps_move_counts earlier_moves; /* in the job's other runs */
     uint64_t min_workers;
 
-    FPS_LIST(struct member) workers; /* by seat */
-    GHashTable *ranks;               /* of the members present, by worker, plus one */
+    FPS_LIST(struct worker) workers; /* by rank */
+    GHashTable *ranks;               /* rank + 1 of each present worker, by id */
     size_t draining;
     bool workers_known;
 
@@ -83,7 +84,7 @@ struct fps_run {
     bool wants_checkpoint, taking_snapshot;
     uint64_t checkpoint_after; /* round */
 
-    struct unit_notes *unit_history; /* by unit, if the app descends */
+    struct unit_history *unit_history; /* by unit, if the app sends gradients */
     const struct fps_replay_log *replay_log;
     size_t replay_at;
     int64_t quorum_us;     /* when the open round had its quorum; 0 before */
@@ -91,7 +92,7 @@ struct fps_run {
     struct fps_gradient_code code;
 };
 
-/* members.c: workers come and go */
+/* workers.c: joining, draining and loss */
 
 fps_worker_rank fps_run_rank(const fps_run *run, uint64_t worker);
 void fps_run_add_worker(fps_run *run, const struct fps_event *event, struct fps_actions *actions);
@@ -108,16 +109,17 @@ void fps_run_place_unassigned(fps_run *run, struct fps_actions *actions);
 
 void fps_run_record_round(fps_run *run, int64_t now_us, struct fps_actions *actions);
 
-/* edges.c: opening and closing */
+/* lifecycle.c: opening and closing */
 
 void fps_run_open_round(fps_run *run, struct fps_actions *actions);
 
-void fps_run_on_batch(fps_run *run, GBytes *feed, struct fps_actions *actions);
+void fps_run_on_batch(fps_run *run, GBytes *batch, struct fps_actions *actions);
 
-/* After each event: closes the open round if it has enough, and otherwise sees to late work. */
+/* After each event: closes the open round if it has enough, and otherwise backs up late
+ * attempts. */
 void fps_run_advance_round(fps_run *run, struct fps_actions *actions);
 
-/* Has has_enough asked again at this time, unless an event comes first. */
+/* Requests a timer, so that has_enough is called again by this time. */
 static inline void fps_run_wake_at(fps_run *run, int64_t when_us, struct fps_actions *actions)
 {
     if (run->timer_us == 0 || when_us < run->timer_us)
@@ -126,30 +128,30 @@ static inline void fps_run_wake_at(fps_run *run, int64_t when_us, struct fps_act
 
 /* sites.c: the workers of a federated job */
 
-void fps_run_on_site_report(fps_run *run, fps_worker_rank rank, const struct fps_site_report *news,
-                            struct fps_actions *actions);
+void fps_run_on_site_report(fps_run *run, fps_worker_rank rank,
+                            const struct fps_site_report *report, struct fps_actions *actions);
 
-/* Gives a place to each site that has enrolled and has none. */
+/* Gives a unit to each site that has loaded its data and has none. */
 void fps_run_assign_site_units(fps_run *run);
 
 /* Before the first round: a site that the job names and that is not there, or NULL. */
 const char *fps_run_missing_site(const fps_run *run);
 
-/* A site that is there but has not enrolled, or FPS_NO_RANK. */
+/* A site that is present but has not loaded its data, or FPS_NO_RANK. */
 fps_worker_rank fps_run_reading_site(const fps_run *run);
 
 uint64_t fps_run_site_records(const fps_run *run);
 
-/* doubt.c: sites that may lie */
+/* robust_totals.c: Byzantine or faulty sites */
 
 /* Whether the open round has too few updates for the job's rule, or even too few sites at work. */
 bool fps_run_lacks_updates(const fps_run *run);
 bool fps_run_lacks_sites(const fps_run *run);
 
-/* Makes up for the latter with sites that were not chosen, or have joined since. */
+/* Makes up for a lack of sites with ones that were not chosen, or have joined since. */
 void fps_run_add_reserve_sites(fps_run *run, struct fps_actions *actions);
 
-/* Ends an attempt whose report was of no use. False if the round has had too many such. */
+/* Ends an attempt whose report was faulty. False if the round has had too many faults. */
 bool fps_run_tolerate_fault(fps_run *run, struct fps_attempt *attempt, const char *fault,
                             struct fps_actions *actions);
 
@@ -162,19 +164,18 @@ void fps_run_make_commit_robust(const fps_run *run, struct fps_commit *commit);
 /* Leaves due only the units that the open round is to run. */
 void fps_run_sample_units(fps_run *run);
 
-/* Picks up to `count` of the sites that have no open attempt, by the job's policy, into `chosen`.
- */
+/* Marks in `chosen` up to `count` sites that have no open attempt, by the job's policy. */
 void fps_run_choose_sites(fps_run *run, size_t count, bool *chosen);
 
-/* pace.c: how long sites take, and how much slow ones are asked for */
+/* work_fraction.c: how long sites take, and how much slow ones are asked for */
 
-void fps_run_note_report(fps_run *run, const struct fps_attempt *attempt);
-void fps_run_note_miss(fps_run *run, const struct fps_attempt *attempt);
-double fps_unit_history_seconds(const struct unit_notes *notes);
+void fps_run_record_report(fps_run *run, const struct fps_attempt *attempt);
+void fps_run_record_miss(fps_run *run, const struct fps_attempt *attempt);
+double fps_unit_history_seconds(const struct unit_history *history);
 
 /* The median over the sites that are present and have been timed; 0 without any. */
 double fps_run_typical_seconds(const fps_run *run);
-double fps_run_work_fraction(const fps_run *run, const struct unit_notes *notes,
+double fps_run_work_fraction(const fps_run *run, const struct unit_history *history,
                              double typical_seconds);
 
 /* backups.c */
@@ -184,7 +185,7 @@ void fps_run_back_up(fps_run *run, struct fps_actions *actions);
 
 /* attempts.c: handing out work, and taking it back */
 
-/* The result holds until the next attempt is made. */
+/* The result is valid until the next attempt is made. */
 struct fps_attempt *fps_run_new_attempt(fps_run *run, fps_worker_rank rank);
 void fps_run_add_unit(fps_run *run, struct fps_attempt *attempt, uint64_t unit);
 
@@ -197,9 +198,9 @@ void fps_run_cancel(fps_run *run, struct fps_attempt *attempt, struct fps_action
 /* Starts probes of idle workers. */
 void fps_run_probe(fps_run *run, int64_t now_us, struct fps_actions *actions);
 
-/* Ignores a report that is repeated or late. Fails on one that tells of an error. */
+/* Ignores a report that is repeated or late. Fails on one that carries an error. */
 bool fps_run_take_report(fps_run *run, fps_worker_rank rank, const struct fps_report *report,
                          struct fps_actions *actions, GError **error);
 
-/* Notes what a committed round changed: table versions and unit states. */
+/* Records what a committed round changed: table versions and unit states. */
 void fps_run_finish_commit(fps_run *run);

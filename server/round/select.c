@@ -1,10 +1,11 @@
-/* Who takes part in a round: every unit of its group, or in a sampled round those that are drawn.
+/* Client selection and sampling. A round runs every unit of its group, or in a sampled round those
+ * that are drawn.
  *
- * Sites are chosen at random or, after Oort, by score: (utility + a bonus for the time since it was
- * last chosen) × min(1, T/t)², where it takes t and a typical site T. Sites that have never been
- * chosen get a share of the places, which shrinks as the job goes on. And since no bonus would make
- * up for being very slow, a site that has been passed over for long is chosen whatever its score.
- */
+ * Sites are chosen at random or, after Oort, by score: (utility + a bonus for the time since it
+ * was last chosen) × min(1, T/t)², where it takes t and a typical site T. Sites that have never
+ * been chosen get a share of the picks, which shrinks as the job goes on. And since no bonus would
+ * make up for being very slow, a site that has been passed over for long is chosen whatever its
+ * score. */
 #include "server/round/run_private.h"
 
 #include <float.h>
@@ -31,17 +32,17 @@ static uint64_t coprime_from(uint64_t number, uint64_t other)
     return a == 1 ? number : coprime_from(number + 1, other);
 }
 
-/* A sweep goes through all units in a shuffled order of runs. The units of a run are neighbours,
- * which start out on different workers. */
+/* An epoch goes through all units, in ranges whose order is shuffled. The units of a range are
+ * neighbours, which start out on different workers. */
 static void draw_units(fps_run *run)
 {
     size_t units = run->plan->units.count;
     size_t count = MIN(run->job->select.count > 0 ? run->job->select.count : DRAWN_UNITS, units);
-    uint64_t runs = (units + count - 1) / count;
+    uint64_t ranges = (units + count - 1) / count;
     struct fps_random random =
-        fps_random_stream(run->job->seed, run->round.number / runs, FPS_NO_UNIT);
-    uint64_t stride = coprime_from(1 + fps_random_below(&random, runs), runs);
-    uint64_t first = fps_random_below(&random, units) + run->round.number * stride % runs * count;
+        fps_random_stream(run->job->seed, run->round.number / ranges, FPS_NO_UNIT);
+    uint64_t stride = coprime_from(1 + fps_random_below(&random, ranges), ranges);
+    uint64_t first = fps_random_below(&random, units) + run->round.number * stride % ranges * count;
     for (size_t i = count; i < units; i++)
         fps_round_need(&run->round, (first + i) % units, false);
 }
@@ -51,7 +52,7 @@ struct candidate {
     double score;
 };
 
-struct ballot {
+struct eligible {
     struct candidate candidates[FPS_MAX_SITES];
     size_t count;
 };
@@ -64,22 +65,22 @@ static int by_score(const void *a, const void *b)
     return first->site < second->site ? -1 : 1;
 }
 
-/* Chooses up to `count` of those whose score is above zero, and says how many that was. */
-static size_t elect(struct ballot *ballot, size_t count, bool *chosen)
+/* Chooses up to `count` of the best candidates with a score above zero, and returns how many. */
+static size_t choose_best(struct eligible *eligible, size_t count, bool *chosen)
 {
-    size_t elected = 0;
-    qsort(ballot->candidates, ballot->count, sizeof *ballot->candidates, by_score);
-    for (size_t i = 0; i < ballot->count && elected < count && ballot->candidates[i].score > 0;
+    size_t taken = 0;
+    qsort(eligible->candidates, eligible->count, sizeof *eligible->candidates, by_score);
+    for (size_t i = 0; i < eligible->count && taken < count && eligible->candidates[i].score > 0;
          i++) {
-        elected += !chosen[ballot->candidates[i].site];
-        chosen[ballot->candidates[i].site] = true;
+        taken += !chosen[eligible->candidates[i].site];
+        chosen[eligible->candidates[i].site] = true;
     }
-    return elected;
+    return taken;
 }
 
-static void score_by_lot(const fps_run *run, struct ballot *ballot, bool only_new)
+static void score_at_random(const fps_run *run, struct eligible *eligible, bool only_new)
 {
-    for (struct candidate *one = ballot->candidates; one < ballot->candidates + ballot->count;
+    for (struct candidate *one = eligible->candidates; one < eligible->candidates + eligible->count;
          one++) {
         struct fps_random random = fps_random_stream(~run->job->seed, run->round.number, one->site);
         one->score =
@@ -87,11 +88,11 @@ static void score_by_lot(const fps_run *run, struct ballot *ballot, bool only_ne
     }
 }
 
-/* How long it has been passed over, of the most that it may be. */
-static double neglect(const fps_run *run, uint64_t site)
+/* How long a site has been passed over, as a fraction of the most that is allowed. */
+static double starvation(const fps_run *run, uint64_t site)
 {
     double turn = ceil((double)g_hash_table_size(run->ranks) / (double)run->job->select.count);
-    /* Async commits more often than all of its `count` places change hands. */
+    /* Async commits more often than it replaces all `select.count` sites. */
     turn *= run->close->carries_over
                 ? ceil((double)run->job->select.count / (double)run->job->sync.buffer)
                 : 1;
@@ -100,54 +101,55 @@ static double neglect(const fps_run *run, uint64_t site)
 }
 
 /* A round that must wait for a slow site anyway costs no more with others as slow. */
-static void score_by_utility(const fps_run *run, struct ballot *ballot, const bool *chosen)
+static void score_by_utility(const fps_run *run, struct eligible *eligible, const bool *chosen)
 {
     double best = 0, seconds = fps_run_typical_seconds(run);
-    for (size_t i = 0; i < ballot->count; i++) {
-        const struct unit_notes *notes = &run->unit_history[ballot->candidates[i].site];
-        best = fmax(best, notes->utility);
-        if (chosen[ballot->candidates[i].site] && !run->close->carries_over)
-            seconds = fmax(seconds, fps_unit_history_seconds(notes));
+    for (size_t i = 0; i < eligible->count; i++) {
+        const struct unit_history *history = &run->unit_history[eligible->candidates[i].site];
+        best = fmax(best, history->utility);
+        if (chosen[eligible->candidates[i].site] && !run->close->carries_over)
+            seconds = fmax(seconds, fps_unit_history_seconds(history));
     }
-    for (struct candidate *one = ballot->candidates; one < ballot->candidates + ballot->count;
+    for (struct candidate *one = eligible->candidates; one < eligible->candidates + eligible->count;
          one++) {
-        const struct unit_notes *notes = &run->unit_history[one->site];
-        double speed = fps_unit_history_seconds(notes) > seconds
-                           ? seconds / fps_unit_history_seconds(notes)
+        const struct unit_history *history = &run->unit_history[one->site];
+        double speed = fps_unit_history_seconds(history) > seconds
+                           ? seconds / fps_unit_history_seconds(history)
                            : 1;
-        double utility = best > 0 ? notes->utility / best : 0;
-        one->score = fmax((utility + sqrt(neglect(run, one->site))) * speed * speed, DBL_MIN);
+        double utility = best > 0 ? history->utility / best : 0;
+        one->score = fmax((utility + sqrt(starvation(run, one->site))) * speed * speed, DBL_MIN);
     }
 }
 
-static void choose_by_utility(const fps_run *run, struct ballot *ballot, size_t count, bool *chosen)
+static void choose_by_utility(const fps_run *run, struct eligible *eligible, size_t count,
+                              bool *chosen)
 {
-    for (struct candidate *one = ballot->candidates; one < ballot->candidates + ballot->count;
+    for (struct candidate *one = eligible->candidates; one < eligible->candidates + eligible->count;
          one++)
-        one->score = neglect(run, one->site) >= 1 ? neglect(run, one->site) : 0;
-    count -= elect(ballot, count, chosen);
+        one->score = starvation(run, one->site) >= 1 ? starvation(run, one->site) : 0;
+    count -= choose_best(eligible, count, chosen);
     double exploration = fmax(FIRST_EXPLORATION * pow(EXPLORATION_DECAY, (double)run->round.number),
                               MIN_EXPLORATION);
-    score_by_lot(run, ballot, true);
-    count -= elect(ballot, (size_t)ceil(exploration * (double)count), chosen);
-    score_by_utility(run, ballot, chosen);
-    elect(ballot, count, chosen);
+    score_at_random(run, eligible, true);
+    count -= choose_best(eligible, (size_t)ceil(exploration * (double)count), chosen);
+    score_by_utility(run, eligible, chosen);
+    choose_best(eligible, count, chosen);
 }
 
-/* False if the script says nothing of this round, or only names sites that are not there. */
-static bool follow_script(fps_run *run, const struct ballot *ballot, bool *chosen)
+/* False if the replay log says nothing of this round, or only names sites that are not there. */
+static bool choose_from_replay_log(fps_run *run, const struct eligible *eligible, bool *chosen)
 {
     bool any = false;
     for (; run->replay_log != NULL && run->replay_at < run->replay_log->entries.count;
          run->replay_at++) {
-        const struct fps_replay_entry *choice = &run->replay_log->entries.at[run->replay_at];
-        if (choice->round > run->round.number)
+        const struct fps_replay_entry *entry = &run->replay_log->entries.at[run->replay_at];
+        if (entry->round > run->round.number)
             break;
-        for (size_t i = 0; choice->round == run->round.number && i < ballot->count; i++) {
-            struct unit_notes *notes = &run->unit_history[ballot->candidates[i].site];
-            if (strcmp(notes->site, choice->site) == 0) {
-                any = chosen[ballot->candidates[i].site] = true;
-                notes->work_fraction = choice->work_fraction;
+        for (size_t i = 0; entry->round == run->round.number && i < eligible->count; i++) {
+            struct unit_history *history = &run->unit_history[eligible->candidates[i].site];
+            if (strcmp(history->site, entry->site) == 0) {
+                any = chosen[eligible->candidates[i].site] = true;
+                history->work_fraction = entry->work_fraction;
             }
         }
     }
@@ -156,27 +158,27 @@ static bool follow_script(fps_run *run, const struct ballot *ballot, bool *chose
 
 void fps_run_choose_sites(fps_run *run, size_t count, bool *chosen)
 {
-    g_autofree struct ballot *ballot = g_new(struct ballot, 1);
-    ballot->count = 0;
+    g_autofree struct eligible *eligible = g_new(struct eligible, 1);
+    eligible->count = 0;
     for (fps_worker_rank rank = 0; rank < run->workers.count; rank++) {
-        const struct member *member = &run->workers.at[rank];
-        if (member->present && !member->draining && member->site != FPS_NO_UNIT &&
+        const struct worker *worker = &run->workers.at[rank];
+        if (worker->present && !worker->draining && worker->site != FPS_NO_UNIT &&
             fps_round_open_attempt(&run->round, rank) == NULL)
-            ballot->candidates[ballot->count++].site = member->site;
+            eligible->candidates[eligible->count++].site = worker->site;
     }
-    if (follow_script(run, ballot, chosen))
+    if (choose_from_replay_log(run, eligible, chosen))
         return;
     double typical_seconds =
         run->round.step.min_work_fraction > 0 ? fps_run_typical_seconds(run) : 0;
-    for (size_t i = 0; i < ballot->count; i++) {
-        struct unit_notes *notes = &run->unit_history[ballot->candidates[i].site];
-        notes->work_fraction = fps_run_work_fraction(run, notes, typical_seconds);
+    for (size_t i = 0; i < eligible->count; i++) {
+        struct unit_history *history = &run->unit_history[eligible->candidates[i].site];
+        history->work_fraction = fps_run_work_fraction(run, history, typical_seconds);
     }
-    score_by_lot(run, ballot, false);
+    score_at_random(run, eligible, false);
     if (run->job->select.policy == FPS_SELECT_UTILITY && run->round.step.sampled)
-        choose_by_utility(run, ballot, count, chosen);
+        choose_by_utility(run, eligible, count, chosen);
     else
-        elect(ballot, count, chosen);
+        choose_best(eligible, count, chosen);
 }
 
 void fps_run_sample_units(fps_run *run)

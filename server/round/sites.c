@@ -1,11 +1,11 @@
 /* The sites of a federated job. Each is a worker with one unit of its own, which is in no store and
- * never moves. A site has a place among the plan's units, and gets it back if it returns. */
+ * never moves. A site that leaves gets the same unit back if it returns. */
 #include "server/round/run_private.h"
 
 #include <string.h>
 
-/* Its old place, or else a new one, or else that of a site which has left. */
-static uint64_t find_place(const fps_run *run, const char *name)
+/* The site's old unit, or else an unused one, or else that of a site which has left. */
+static uint64_t find_site_unit(const fps_run *run, const char *name)
 {
     uint64_t vacant = FPS_NO_UNIT;
     for (uint64_t u = 0; u < FPS_MAX_SITES; u++) {
@@ -19,17 +19,17 @@ static uint64_t find_place(const fps_run *run, const char *name)
     return vacant;
 }
 
-static void seat_site(fps_run *run, fps_worker_rank rank)
+static void assign_site_unit(fps_run *run, fps_worker_rank rank)
 {
     const char *name = fps_scheduler_name(run->scheduler, rank);
-    uint64_t place = run->workers.at[rank].site = find_place(run, name);
-    if (place == FPS_NO_UNIT)
+    uint64_t unit = run->workers.at[rank].site = find_site_unit(run, name);
+    if (unit == FPS_NO_UNIT)
         return;
-    if (g_strcmp0(run->unit_history[place].site, name) != 0) {
-        g_free(run->unit_history[place].site);
-        run->unit_history[place] = (struct unit_notes){g_strdup(name), .drawn = 0};
+    if (g_strcmp0(run->unit_history[unit].site, name) != 0) {
+        g_free(run->unit_history[unit].site);
+        run->unit_history[unit] = (struct unit_history){g_strdup(name), .drawn = 0};
     }
-    fps_scheduler_assign_site(run->scheduler, place, rank);
+    fps_scheduler_assign_site(run->scheduler, unit, rank);
 }
 
 static int by_name(const void *a, const void *b, void *scheduler)
@@ -41,29 +41,29 @@ static int by_name(const void *a, const void *b, void *scheduler)
 /* By name, since a unit's number keys its random stream. */
 void fps_run_assign_site_units(fps_run *run)
 {
-    g_autofree fps_worker_rank *seats = g_new(fps_worker_rank, run->workers.count + 1);
+    g_autofree fps_worker_rank *ranks = g_new(fps_worker_rank, run->workers.count + 1);
     size_t count = 0;
     for (fps_worker_rank rank = 0; rank < run->workers.count; rank++) {
-        const struct member *member = &run->workers.at[rank];
-        if (member->present && member->has_reported && member->site == FPS_NO_UNIT)
-            seats[count++] = rank;
+        const struct worker *worker = &run->workers.at[rank];
+        if (worker->present && worker->has_reported && worker->site == FPS_NO_UNIT)
+            ranks[count++] = rank;
     }
-    qsort_r(seats, count, sizeof *seats, by_name, run->scheduler);
+    qsort_r(ranks, count, sizeof *ranks, by_name, run->scheduler);
     for (size_t i = 0; i < count; i++)
-        seat_site(run, seats[i]);
+        assign_site_unit(run, ranks[i]);
     run->progress.timing_matters |=
         count != run->plan->initial_sites || run->progress.phase > FPS_RUN_LOADING;
 }
 
-void fps_run_on_site_report(fps_run *run, fps_worker_rank rank, const struct fps_site_report *news,
-                            struct fps_actions *actions)
+void fps_run_on_site_report(fps_run *run, fps_worker_rank rank,
+                            const struct fps_site_report *report, struct fps_actions *actions)
 {
-    struct member *member = &run->workers.at[rank];
-    if (member->has_reported || news->records == 0)
+    struct worker *worker = &run->workers.at[rank];
+    if (worker->has_reported || report->records == 0)
         return;
-    member->has_reported = true;
-    member->site_report = *news;
-    member->site_report.profile = news->profile != NULL ? g_bytes_ref(news->profile) : NULL;
+    worker->has_reported = true;
+    worker->site_report = *report;
+    worker->site_report.profile = report->profile != NULL ? g_bytes_ref(report->profile) : NULL;
     if (run->progress.phase <= FPS_RUN_LOADING)
         return;
     fps_run_assign_site_units(run);
@@ -97,9 +97,9 @@ uint64_t fps_run_site_records(const fps_run *run)
 {
     double claims[FPS_MAX_SITES];
     size_t count = 0;
-    FPS_EACH (member, run->workers)
-        if (member->present && member->site != FPS_NO_UNIT)
-            claims[count++] = (double)MIN(member->site_report.records, UINT32_MAX);
+    FPS_EACH (worker, run->workers)
+        if (worker->present && worker->site != FPS_NO_UNIT)
+            claims[count++] = (double)MIN(worker->site_report.records, UINT32_MAX);
     fps_robust_clamp(claims, count, run->job->aggregate.faulty.value);
     uint64_t records = 0;
     while (count > 0)

@@ -1,11 +1,11 @@
-/* Whom a run waits for, in words. */
+/* The status text that says what a run is waiting for. */
 #include "server/round/run_private.h"
 
 enum {
     MAX_NAMED = 3
 };
 
-static char *name_laggards(const fps_run *run)
+static char *name_stragglers(const fps_run *run)
 {
     GString *text = g_string_new(NULL);
     g_string_printf(text, "round %" G_GUINT64_FORMAT " on", run->round.number + 1);
@@ -67,5 +67,5 @@ char *fps_run_wait_reason(const fps_run *run)
         return g_strdup("its stream's next window");
     if (run->taking_snapshot)
         return g_strdup("its servers to begin a checkpoint");
-    return phase == FPS_RUN_RUNNING ? name_laggards(run) : g_strdup("the commit of a round");
+    return phase == FPS_RUN_RUNNING ? name_stragglers(run) : g_strdup("the commit of a round");
 }

@@ -9,41 +9,41 @@
 #define CLEARLY_SLOWER 1.25
 #define OF_DEADLINE 0.7
 #define LONGER_AFTER_MISS 1.5
-#define EFFORT_STEPS 64 /* so that a record of it reads back exactly */
+#define FRACTION_STEPS 64 /* so that a record of it reads back exactly */
 
-static double effort_of(const struct unit_notes *notes)
+static double work_fraction_of(const struct unit_history *history)
 {
-    return notes->work_fraction > 0 ? notes->work_fraction : 1;
+    return history->work_fraction > 0 ? history->work_fraction : 1;
 }
 
-double fps_unit_history_seconds(const struct unit_notes *notes)
+double fps_unit_history_seconds(const struct unit_history *history)
 {
-    return notes->fixed_seconds + notes->compute_seconds * effort_of(notes);
+    return history->fixed_seconds + history->compute_seconds * work_fraction_of(history);
 }
 
-void fps_run_note_report(fps_run *run, const struct fps_attempt *attempt)
+void fps_run_record_report(fps_run *run, const struct fps_attempt *attempt)
 {
     const struct fps_attempt_times *times = &attempt->times;
     for (size_t u = 0; u < attempt->task.units.count; u++) {
-        struct unit_notes *notes = &run->unit_history[attempt->task.units.at[u]];
-        double kept = fps_unit_history_seconds(notes) > 0 ? MEMORY : 0;
-        notes->utility = attempt->totals.at[u * run->round.totals_per_unit + FPS_TOTAL_UTILITY];
-        notes->fixed_seconds =
-            kept * notes->fixed_seconds +
+        struct unit_history *history = &run->unit_history[attempt->task.units.at[u]];
+        double kept = fps_unit_history_seconds(history) > 0 ? MEMORY : 0;
+        history->utility = attempt->totals.at[u * run->round.totals_per_unit + FPS_TOTAL_UTILITY];
+        history->fixed_seconds =
+            kept * history->fixed_seconds +
             (1 - kept) * fmax(times->measured_seconds - times->compute_seconds, 0);
-        notes->compute_seconds =
-            kept * notes->compute_seconds + (1 - kept) * times->compute_seconds / effort_of(notes);
+        history->compute_seconds = kept * history->compute_seconds +
+                                   (1 - kept) * times->compute_seconds / work_fraction_of(history);
     }
 }
 
-/* All that a miss shows is that it takes longer than it had. */
-void fps_run_note_miss(fps_run *run, const struct fps_attempt *attempt)
+/* A missed deadline shows only that the unit takes longer than it was given. */
+void fps_run_record_miss(fps_run *run, const struct fps_attempt *attempt)
 {
     double seconds = LONGER_AFTER_MISS * fps_seconds(run->now_us - attempt->handed_out_us);
     for (size_t u = 0; attempt->handed_out && u < attempt->task.units.count; u++) {
-        struct unit_notes *notes = &run->unit_history[attempt->task.units.at[u]];
-        notes->compute_seconds +=
-            fmax(seconds - fps_unit_history_seconds(notes), 0) / effort_of(notes);
+        struct unit_history *history = &run->unit_history[attempt->task.units.at[u]];
+        history->compute_seconds +=
+            fmax(seconds - fps_unit_history_seconds(history), 0) / work_fraction_of(history);
     }
 }
 
@@ -56,26 +56,26 @@ double fps_run_typical_seconds(const fps_run *run)
 {
     double seconds[FPS_MAX_SITES];
     size_t count = 0;
-    FPS_EACH (member, run->workers) {
-        const struct unit_notes *notes = member->present && member->site != FPS_NO_UNIT
-                                             ? &run->unit_history[member->site]
-                                             : NULL;
-        if (notes != NULL && fps_unit_history_seconds(notes) > 0)
-            seconds[count++] = notes->fixed_seconds + notes->compute_seconds;
+    FPS_EACH (worker, run->workers) {
+        const struct unit_history *history = worker->present && worker->site != FPS_NO_UNIT
+                                                 ? &run->unit_history[worker->site]
+                                                 : NULL;
+        if (history != NULL && fps_unit_history_seconds(history) > 0)
+            seconds[count++] = history->fixed_seconds + history->compute_seconds;
     }
     qsort(seconds, count, sizeof *seconds, ascending);
     return count > 0 ? seconds[(count - 1) / 2] : 0;
 }
 
-double fps_run_work_fraction(const fps_run *run, const struct unit_notes *notes,
+double fps_run_work_fraction(const fps_run *run, const struct unit_history *history,
                              double typical_seconds)
 {
     double seconds = CLEARLY_SLOWER * typical_seconds, min = run->round.step.min_work_fraction;
     if (run->job->sync.deadline_seconds > 0)
         seconds = fmin(seconds, OF_DEADLINE * run->job->sync.deadline_seconds);
-    if (min == 0 || notes->compute_seconds == 0 ||
-        notes->fixed_seconds + notes->compute_seconds <= seconds)
+    if (min == 0 || history->compute_seconds == 0 ||
+        history->fixed_seconds + history->compute_seconds <= seconds)
         return 0;
-    double effort = fmax((seconds - notes->fixed_seconds) / notes->compute_seconds, min);
-    return ceil(effort * EFFORT_STEPS) / EFFORT_STEPS;
+    double fraction = fmax((seconds - history->fixed_seconds) / history->compute_seconds, min);
+    return ceil(fraction * FRACTION_STEPS) / FRACTION_STEPS;
 }

@@ -20,7 +20,7 @@ void fps_run_place_unassigned(fps_run *run, struct fps_actions *actions)
     if (run->progress.phase != FPS_RUN_RUNNING || run->round.serverside)
         return;
     if (run->round.units == 0)
-        fps_run_sample_units(run); /* every site that it had has left */
+        fps_run_sample_units(run); /* every site of the round has left */
     run->close->dispatch(run, actions);
 }
 
@@ -36,7 +36,7 @@ void fps_run_add_worker(fps_run *run, const struct fps_event *event, struct fps_
     fps_worker_rank rank = fps_run_rank(run, event->worker);
     if (rank == FPS_NO_RANK) {
         rank = fps_scheduler_join(run->scheduler, event->name, event->threads);
-        *fps_list_add(run->workers) = (struct member){
+        *fps_list_add(run->workers) = (struct worker){
             .id = event->worker, .present = true, .probe.rank = rank, .site = FPS_NO_UNIT};
         if (event->platform != NULL)
             run->workers.at[rank].platform = *event->platform;
@@ -53,7 +53,7 @@ void fps_run_drain(fps_run *run, fps_worker_rank rank, struct fps_actions *actio
     fps_run_place_unassigned(run, actions);
 }
 
-/* Whether the run would lose state with it, now or once the open round is committed. */
+/* Whether the run would lose state with this worker, now or once the open round is committed. */
 static bool has_sole_state(const fps_run *run, fps_worker_rank rank)
 {
     if (run->states == NULL)
@@ -90,13 +90,13 @@ void fps_run_lose_worker(fps_run *run, fps_worker_rank rank, struct fps_actions 
         fps_run_place_unassigned(run, actions);
 }
 
-/* It goes on running its units while their next owners fetch them, if there are any such. */
+/* A draining worker goes on running its units while their next owners, if any, fetch them. */
 static bool is_needed(fps_run *run, fps_worker_rank rank)
 {
-    bool has_heirs =
+    bool has_successors =
         g_hash_table_size(run->ranks) > run->draining && run->progress.phase > FPS_RUN_LOADING &&
         !fps_scheduler_is_on_demand(run->scheduler) && !fps_plan_is_federated(run->plan);
-    return (has_heirs && fps_scheduler_owned(run->scheduler, rank) > 0) ||
+    return (has_successors && fps_scheduler_owned(run->scheduler, rank) > 0) ||
            fps_round_open_attempt(&run->round, rank) != NULL || has_sole_state(run, rank);
 }
 
@@ -114,24 +114,24 @@ size_t fps_run_worker_count(const fps_run *run)
 
 struct fps_run_worker_info fps_run_worker(const fps_run *run, size_t index)
 {
-    const struct member *member = &run->workers.at[index];
+    const struct worker *worker = &run->workers.at[index];
     fps_worker_rank rank = (fps_worker_rank)index;
     return (struct fps_run_worker_info){
-        .worker = member->id,
+        .worker = worker->id,
         .name = fps_scheduler_name(run->scheduler, rank),
-        .present = member->present,
-        .units = member->has_reported ? member->present : fps_scheduler_owned(run->scheduler, rank),
+        .present = worker->present,
+        .units = worker->has_reported ? worker->present : fps_scheduler_owned(run->scheduler, rank),
         .threads = fps_scheduler_threads(run->scheduler, rank),
-        .platform = &member->platform,
-        .busy_seconds = member->busy_seconds,
-        .cpu_seconds = member->cpu_seconds,
-        .last = member->last.times,
+        .platform = &worker->platform,
+        .busy_seconds = worker->busy_seconds,
+        .cpu_seconds = worker->cpu_seconds,
+        .last = worker->last.times,
         .speed = fps_scheduler_speed(run->scheduler, run->round.step.kind, rank),
-        .site = member->has_reported ? &member->site_report : NULL,
-        .counted = member->counted,
-        .missed = member->missed,
-        .faults = member->faults,
-        .fault = member->fault,
-        .cached_bytes = member->cached_bytes,
+        .site = worker->has_reported ? &worker->site_report : NULL,
+        .counted = worker->counted,
+        .missed = worker->missed,
+        .faults = worker->faults,
+        .fault = worker->fault,
+        .cached_bytes = worker->cached_bytes,
     };
 }

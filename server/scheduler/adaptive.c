@@ -1,11 +1,10 @@
-/* Adaptive placement.
+/* Adaptive placement: load balancing by the capacity model.
  *
- * First it drafts moves, one unit at a time, from the worker predicted to finish
- * last to the one that would finish first with that unit. Each move brings the
- * predicted round and the transfer time so far. Then it keeps the beginning of
- * that draft which gains most over the rounds to come, net of its transfers, if
- * the round shortens by more than the noise. On a slow link that may be a few
- * moves or none. */
+ * First it lists candidate moves, one unit at a time, from the worker predicted to finish last to
+ * the one that would finish first with that unit. Each move records the predicted round and the
+ * transfer time so far. Then it keeps the prefix of that list which gains most over the rounds to
+ * come, net of its transfers, if the round shortens by more than the noise. On a slow link that may
+ * be a few moves or none. */
 #include "server/scheduler/max_tree.h"
 #include "server/scheduler/placement.h"
 
@@ -14,11 +13,11 @@
 #define MIN_MARGIN 0.03
 #define MAX_MARGIN 0.35
 #define MARGIN_PER_NOISE 1.25
-#define PLAIN_MARGIN 0.2 /* a smaller saving must be seen in two windows running */
+#define CLEAR_MARGIN 0.2 /* a smaller saving must be seen in two windows running */
 #define CHURN_PRICE 0.15 /* of the round, for moving every unit */
 
 #define MIN_SWAP_GAIN 0.005
-#define MAX_SWAP_WORK 500000 /* pairs of units that one plan may compare */
+#define MAX_SWAP_WORK 500000 /* pairs of units that one search may compare */
 
 /* An imbalance is expected to last a few times as long as it already has. */
 #define MIN_HORIZON_ROUNDS 16.0
@@ -31,12 +30,12 @@ struct item {
 };
 
 struct load {
-    struct fps_speed_model pace;
+    struct fps_speed_model speed;
     unsigned threads;
-    FPS_LIST(struct item) movable; /* its units, less those that the draft has touched */
+    FPS_LIST(struct item) movable; /* its units, less those in a candidate move */
     size_t units;
     double cost;
-    double seconds, first_seconds; /* predicted, with the draft so far and without it */
+    double seconds, first_seconds; /* predicted, with the moves so far and without them */
     uint64_t fetch_bytes;
 };
 
@@ -49,10 +48,10 @@ struct move {
 struct builder {
     fps_scheduler *scheduler;
     const fps_capacity *model;
-    FPS_LIST(struct load) loads; /* by seat */
+    FPS_LIST(struct load) loads; /* by rank */
     FPS_LIST(struct move) moves;
-    struct fps_max_tree latest,
-        earliest; /* as they are, and as they would be with a typical unit more */
+    struct fps_max_tree latest;   /* by predicted time */
+    struct fps_max_tree earliest; /* by the time with a typical unit more */
     double typical_cost, units;
     double round_seconds; /* before any move */
     double margin_seconds;
@@ -62,7 +61,7 @@ struct builder {
 
 static double seconds_with(const struct load *load, double more_cost, int more_units)
 {
-    return fps_speed_model_seconds(load->pace, load->threads, load->cost + more_cost,
+    return fps_speed_model_seconds(load->speed, load->threads, load->cost + more_cost,
                                    load->units + (size_t)more_units);
 }
 
@@ -73,21 +72,21 @@ static void change_load(struct load *load, double cost, int units)
     load->units += (size_t)units;
 }
 
-static void rank(struct builder *builder, fps_worker_rank seat)
+static void update_trees(struct builder *builder, fps_worker_rank rank)
 {
-    const struct load *load = &builder->loads.at[seat];
-    fps_max_tree_set(&builder->latest, seat, load->seconds);
-    if (builder->scheduler->workers.at[seat].present)
-        fps_max_tree_set(&builder->earliest, seat, -seconds_with(load, builder->typical_cost, 1));
+    const struct load *load = &builder->loads.at[rank];
+    fps_max_tree_set(&builder->latest, rank, load->seconds);
+    if (builder->scheduler->workers.at[rank].present)
+        fps_max_tree_set(&builder->earliest, rank, -seconds_with(load, builder->typical_cost, 1));
 }
 
 /* Moves already under way count as made. */
-static void weigh_loads(struct builder *builder, uint64_t group)
+static void compute_loads(struct builder *builder, uint64_t group)
 {
     const fps_scheduler *scheduler = builder->scheduler;
     fps_list_reset(builder->loads, scheduler->workers.count);
     for (fps_worker_rank s = 0; s < scheduler->workers.count; s++) {
-        builder->loads.at[s].pace = fps_capacity_speed(builder->model, s);
+        builder->loads.at[s].speed = fps_capacity_speed(builder->model, s);
         builder->loads.at[s].threads = scheduler->workers.at[s].threads;
     }
     for (size_t u = 0; u < scheduler->plan->units.count; u++) {
@@ -104,7 +103,7 @@ static void weigh_loads(struct builder *builder, uint64_t group)
     builder->latest = fps_max_tree_new(builder->loads.count);
     builder->earliest = fps_max_tree_new(builder->loads.count);
     for (fps_worker_rank s = 0; s < builder->loads.count; s++) {
-        rank(builder, s);
+        update_trees(builder, s);
         builder->has_newcomer |=
             scheduler->workers.at[s].present && builder->loads.at[s].units == 0;
     }
@@ -113,21 +112,21 @@ static void weigh_loads(struct builder *builder, uint64_t group)
     builder->margin_seconds =
         last->seconds *
         CLAMP(MARGIN_PER_NOISE *
-                  fmax(last->pace.noise, fps_capacity_median_speed(builder->model).noise),
+                  fmax(last->speed.noise, fps_capacity_median_speed(builder->model).noise),
               MIN_MARGIN, MAX_MARGIN);
 }
 
 static fps_worker_rank best_receiver(struct builder *builder, fps_worker_rank from)
 {
-    fps_max_tree_set(&builder->earliest, from, -INFINITY); /* until its next move ranks it again */
+    fps_max_tree_set(&builder->earliest, from, -INFINITY); /* until update_trees sets it again */
     fps_worker_rank best = fps_max_tree_first(&builder->earliest);
     return isinf(builder->earliest.keys[best]) ? FPS_NO_RANK : best;
 }
 
 static uint64_t bytes_to_fetch(const struct builder *builder, const struct item *item,
-                               fps_worker_rank seat)
+                               fps_worker_rank rank)
 {
-    return fps_scheduler_worker_has_input(&builder->scheduler->workers.at[seat], item->unit)
+    return fps_scheduler_worker_has_input(&builder->scheduler->workers.at[rank], item->unit)
                ? 0
                : item->size_bytes;
 }
@@ -141,15 +140,15 @@ static struct item *best_unit(const struct builder *builder, fps_worker_rank fro
     const struct load *donor = &builder->loads.at[from];
     struct item *cheapest = NULL;
     struct item *evenest = NULL;
-    double most_relief = 0;
+    double max_relief = 0;
     double min_seconds = donor->seconds;
     FPS_EACH (unit, donor->movable) {
         double cost = unit->cost;
         double received = seconds_with(&builder->loads.at[to], cost, 1);
         double relief = cost / (double)(bytes_to_fetch(builder, unit, to) + 1);
-        if (received <= seconds_with(donor, -cost, -1) && relief > most_relief) {
+        if (received <= seconds_with(donor, -cost, -1) && relief > max_relief) {
             cheapest = unit;
-            most_relief = relief;
+            max_relief = relief;
         } else if (received < min_seconds) {
             evenest = unit;
             min_seconds = received;
@@ -158,8 +157,8 @@ static struct item *best_unit(const struct builder *builder, fps_worker_rank fro
     return cheapest != NULL ? cheapest : evenest;
 }
 
-static void draft_move(struct builder *builder, struct item *unit, fps_worker_rank from,
-                       fps_worker_rank to)
+static void add_move(struct builder *builder, struct item *unit, fps_worker_rank from,
+                     fps_worker_rank to)
 {
     struct move move = {unit->unit, bytes_to_fetch(builder, unit, to), from, to, 0, 0};
     struct load *donor = &builder->loads.at[from];
@@ -168,8 +167,8 @@ static void draft_move(struct builder *builder, struct item *unit, fps_worker_ra
     change_load(receiver, unit->cost, 1);
     *unit = donor->movable.at[--donor->movable.count];
     receiver->fetch_bytes += move.bytes;
-    rank(builder, from);
-    rank(builder, to);
+    update_trees(builder, from);
+    update_trees(builder, to);
     move.round_seconds = builder->loads.at[fps_max_tree_first(&builder->latest)].seconds;
     /* Receivers fetch side by side, so the slowest of them sets the time. */
     move.transfer_seconds = fmax(
@@ -180,7 +179,7 @@ static void draft_move(struct builder *builder, struct item *unit, fps_worker_ra
 }
 
 /* When every unit is too large to move, a larger one may still trade places with a smaller one. */
-static bool draft_swap(struct builder *builder, fps_worker_rank from, fps_worker_rank to)
+static bool add_swap(struct builder *builder, fps_worker_rank from, fps_worker_rank to)
 {
     const struct load *donor = &builder->loads.at[from];
     const struct load *receiver = &builder->loads.at[to];
@@ -199,12 +198,12 @@ static bool draft_swap(struct builder *builder, fps_worker_rank from, fps_worker
     }
     if (pair[0] == NULL)
         return false;
-    draft_move(builder, pair[0], from, to);
-    draft_move(builder, pair[1], to, from);
+    add_move(builder, pair[0], from, to);
+    add_move(builder, pair[1], to, from);
     return true;
 }
 
-static void draft_moves(struct builder *builder)
+static void find_moves(struct builder *builder)
 {
     for (size_t swap_work = 0;;) {
         fps_worker_rank from = fps_max_tree_first(&builder->latest);
@@ -214,11 +213,11 @@ static void draft_moves(struct builder *builder)
             return;
         struct item *choice = best_unit(builder, from, to);
         if (choice != NULL) {
-            draft_move(builder, choice, from, to);
+            add_move(builder, choice, from, to);
             continue;
         }
         swap_work += builder->loads.at[from].movable.count * builder->loads.at[to].movable.count;
-        if (swap_work > MAX_SWAP_WORK || !draft_swap(builder, from, to))
+        if (swap_work > MAX_SWAP_WORK || !add_swap(builder, from, to))
             return;
     }
 }
@@ -230,8 +229,8 @@ static double paying_rounds(const struct builder *builder, const struct move *la
     return CLAMP(builder->rounds_left - during_transfer, 0, builder->horizon_rounds);
 }
 
-/* The last move of the best beginning of the draft, or NULL if none is worth making. */
-static const struct move *best_ending(const struct builder *builder, bool count_transfer)
+/* The last move of the best prefix of the candidate moves, or NULL if none is worth making. */
+static const struct move *best_prefix(const struct builder *builder, bool count_transfer)
 {
     const struct move *best = NULL;
     double best_gain = 0;
@@ -249,8 +248,8 @@ static const struct move *best_ending(const struct builder *builder, bool count_
     return best;
 }
 
-static void announce(const struct builder *builder, enum fps_notice_kind kind,
-                     const struct move *last, struct fps_notices *notices)
+static void add_notices(const struct builder *builder, enum fps_notice_kind kind,
+                        const struct move *last, struct fps_notices *notices)
 {
     g_autoptr(GHashTable) index = fps_notice_index_new();
     for (const struct move *move = builder->moves.at; move <= last; move++) {
@@ -262,7 +261,7 @@ static void announce(const struct builder *builder, enum fps_notice_kind kind,
         notice->bytes += move->bytes;
         notice->from_seconds = from->first_seconds;
         notice->to_seconds = to->first_seconds;
-        notice->slowdown = (from->pace.rate / from->threads) / (to->pace.rate / to->threads);
+        notice->slowdown = (from->speed.rate / from->threads) / (to->speed.rate / to->threads);
         notice->before_seconds = builder->round_seconds;
         notice->after_seconds = last->round_seconds;
         notice->transfer_seconds = last->transfer_seconds;
@@ -273,23 +272,23 @@ static void announce(const struct builder *builder, enum fps_notice_kind kind,
 static void decide(const struct builder *builder, struct fps_kind_info *kind,
                    struct fps_notices *notices)
 {
-    const struct move *chosen = best_ending(builder, true);
-    const struct move *wished = best_ending(builder, false);
-    if (wished != NULL && kind->uneven_rounds == kind->window_rounds && !builder->has_newcomer &&
-        wished->round_seconds > builder->round_seconds * (1 - PLAIN_MARGIN))
+    const struct move *chosen = best_prefix(builder, true);
+    const struct move *ideal = best_prefix(builder, false);
+    if (ideal != NULL && kind->uneven_rounds == kind->window_rounds && !builder->has_newcomer &&
+        ideal->round_seconds > builder->round_seconds * (1 - CLEAR_MARGIN))
         return;
     if (chosen != NULL) {
-        announce(builder, FPS_NOTICE_MOVE, chosen, notices);
+        add_notices(builder, FPS_NOTICE_MOVE, chosen, notices);
         FPS_EACH (move, builder->moves)
             if (move <= chosen)
                 fps_scheduler_retarget(builder->scheduler, move->unit, move->to);
-    } else if (wished != NULL && kind->uneven_rounds >= 2 * kind->refused_at) {
-        /* A refusal that stands is repeated ever more rarely. */
-        announce(builder, FPS_NOTICE_REFUSAL, wished, notices);
-        builder->scheduler->moves.refused += (uint64_t)(wished - builder->moves.at) + 1;
+    } else if (ideal != NULL && kind->uneven_rounds >= 2 * kind->refused_at) {
+        /* A refusal that still holds is announced ever more rarely. */
+        add_notices(builder, FPS_NOTICE_REFUSAL, ideal, notices);
+        builder->scheduler->moves.refused += (uint64_t)(ideal - builder->moves.at) + 1;
         kind->refused_at = kind->uneven_rounds;
     }
-    if (chosen == wished)
+    if (chosen == ideal)
         kind->uneven_rounds = kind->refused_at = 0;
 }
 
@@ -303,8 +302,8 @@ static void rebalance(fps_scheduler *scheduler, struct fps_kind_info *kind, doub
         .horizon_rounds = fmax(MIN_HORIZON_ROUNDS, HORIZON_PER_ROUND_SEEN * kind->uneven_rounds),
         .rounds_left = rounds_left,
     };
-    weigh_loads(&builder, kind->group);
-    draft_moves(&builder);
+    compute_loads(&builder, kind->group);
+    find_moves(&builder);
     decide(&builder, kind, notices);
     FPS_EACH (load, builder.loads)
         fps_list_clear(load->movable);

@@ -1,9 +1,9 @@
-/* Wall time per unit is bursty under a CPU quota or a busy neighbour, so the cost
- * of units is learnt from thread CPU time. A worker's rate is then the product of
- * its `slowness` (its CPU seconds per second of cost) and its wall-to-CPU ratio.
+/* Wall time per unit is bursty under a CPU quota or a busy neighbour, so the cost of units is
+ * learnt from thread CPU time. A worker's rate is then the product of its `slowness` (its CPU
+ * seconds per second of cost) and its wall-to-CPU ratio.
  *
- * All workers share one curve. Each sees only a few percent of the units, too few
- * to fit five terms without the noise that makes a scheduler fidget. */
+ * All workers share one curve. Each sees only a few percent of the units, too few to fit five terms
+ * without the noise that makes a scheduler move units needlessly. */
 #include "server/scheduler/capacity.h"
 
 #include <math.h>
@@ -11,7 +11,7 @@
 
 #define TINY_SECONDS 1e-9
 #define GAIN 0.3      /* the weight of a new window against the past */
-#define MIN_GAIN 0.15 /* which noise lowers it to */
+#define MIN_GAIN 0.15 /* the least that noise can lower GAIN to */
 #define QUIET_NOISE 0.04
 #define FIRST_NOISE 0.12 /* assumed until a prediction has been checked */
 #define MIN_JUMP 0.5     /* an error above this and three times the noise is a change of speed */
@@ -25,7 +25,7 @@ struct unit {
     double cost;
     double measured; /* CPU seconds with the worker's slowness divided out, smoothed */
     unsigned windows;
-    /* In the open window, on its latest seat: */
+    /* In the open window, on its latest worker: */
     fps_worker_rank rank;
     double cpu_seconds, runs;
     struct fps_unit_sample sample;
@@ -37,14 +37,14 @@ struct window {
 };
 
 struct worker {
-    struct fps_speed_model pace;
+    struct fps_speed_model speed;
     double slowness;
     unsigned windows; /* since its last change of speed */
     unsigned checks;  /* of a prediction against a window */
     double jumps;     /* changes of speed, fading with each window */
-    double miss;      /* in the window being closed */
+    double error;     /* in the window being closed */
     struct window window;
-    bool sat_out;                     /* the last window */
+    bool sat_out;                     /* it ran nothing in the last window */
     double rate_change, fixed_change; /* factors, in the model's latest update; 0 if none */
     double seen_cpu, seen_cost;       /* scratch for measure_slowness */
 };
@@ -53,7 +53,7 @@ struct fps_capacity {
     const struct fps_plan *plan;
     struct unit *units;
     FPS_LIST(struct worker) workers;
-    struct fps_speed_model pool;
+    struct fps_speed_model median;
     struct fps_cost_curve curve;
     bool fitted;
 };
@@ -148,7 +148,7 @@ static void fit_costs(fps_capacity *model)
     }
 }
 
-static struct fps_speed_model pace_in(const struct worker *worker, const struct window *window)
+static struct fps_speed_model speed_in(const struct worker *worker, const struct window *window)
 {
     double stretch =
         fmax(window->thread_seconds, TINY_SECONDS) / fmax(window->cpu_seconds, TINY_SECONDS);
@@ -162,64 +162,63 @@ static struct fps_speed_model pace_in(const struct worker *worker, const struct 
     };
 }
 
-/* Fetching may or may not have taken its CPU time from the updates, and it will end. So of the
- * paces that the window allows, this keeps the one nearest to what was believed. */
-static void excuse_fetching(struct worker *worker)
+/* Prefetching may or may not have taken its CPU time from the updates, and it will end. So of the
+ * speeds that the window allows, this keeps the one nearest to the previous estimate. */
+static void discount_fetching(struct worker *worker)
 {
     struct window *window = &worker->window;
     if (window->fetch_cpu_seconds == 0)
         return;
     double min = window->cpu_seconds / (window->cpu_seconds + window->fetch_cpu_seconds);
-    double part = CLAMP(worker->pace.rate / pace_in(worker, window).rate, min, 1);
+    double part = CLAMP(worker->speed.rate / speed_in(worker, window).rate, min, 1);
     window->compute_seconds *= part;
     window->thread_seconds *= part;
     if (worker->windows > 0)
         window->fixed_seconds =
-            fmin(window->fixed_seconds, worker->pace.fixed_seconds * window->attempts);
+            fmin(window->fixed_seconds, worker->speed.fixed_seconds * window->attempts);
 }
 
 /* The logarithm of the measured time over the predicted. */
-static double miss_in(const struct worker *worker, const struct window *window)
+static double error_in(const struct worker *worker, const struct window *window)
 {
-    struct fps_speed_model seen = pace_in(worker, window);
+    struct fps_speed_model seen = speed_in(worker, window);
     double compute_seconds = window->compute_seconds / window->attempts;
     return worker->windows == 0 ? 0
                                 : log((seen.fixed_seconds + compute_seconds) /
-                                      (worker->pace.fixed_seconds +
-                                       compute_seconds * worker->pace.rate / seen.rate));
+                                      (worker->speed.fixed_seconds +
+                                       compute_seconds * worker->speed.rate / seen.rate));
 }
 
-/* `common_miss` is what all workers missed by. It unbalances nothing, so it is not noise. */
-static void update_pace(struct worker *worker, const struct window *window, double common_miss)
+/* `common_error` is the error that all workers share. It unbalances nothing, so it is not noise. */
+static void update_speed(struct worker *worker, const struct window *window, double common_error)
 {
-    struct fps_speed_model seen = pace_in(worker, window);
-    struct fps_speed_model *pace = &worker->pace;
-    double miss = miss_in(worker, window);
+    struct fps_speed_model seen = speed_in(worker, window);
+    struct fps_speed_model *speed = &worker->speed;
+    double error = error_in(worker, window);
     if (worker->windows++ == 0) {
-        *pace = seen;
+        *speed = seen;
         return;
     }
-    /* A worker under a quota runs a short task at full speed, which says nothing of a longer one.
-     */
-    bool burst =
-        miss < 0 && window->compute_seconds + window->fixed_seconds < BURST_SECONDS * window->tasks;
-    double jump = fmax(MIN_JUMP, 3 * pace->noise);
-    bool jumped = fabs(miss) > jump && !burst;
+    /* Under a CPU quota a short task runs at full speed, which says nothing of a longer one. */
+    bool burst = error < 0 &&
+                 window->compute_seconds + window->fixed_seconds < BURST_SECONDS * window->tasks;
+    double jump = fmax(MIN_JUMP, 3 * speed->noise);
+    bool jumped = fabs(error) > jump && !burst;
     /* One jump is a change of speed, and the window after it may still show it. More are noise. */
     if (!jumped || worker->jumps > 1.2)
-        pace->noise += fmax(GAIN, 1 / (++worker->checks + 0.5)) *
-                       (fmin(fabs(miss - common_miss), jump) - pace->noise);
+        speed->noise += fmax(GAIN, 1 / (++worker->checks + 0.5)) *
+                        (fmin(fabs(error - common_error), jump) - speed->noise);
     worker->jumps = worker->jumps * (1 - MIN_GAIN) + jumped;
     if (jumped)
         worker->windows = 1; /* the past no longer applies */
     double gain =
-        fmax(CLAMP(GAIN * QUIET_NOISE / pace->noise, MIN_GAIN, GAIN), 1.0 / worker->windows);
-    worker->rate_change = 1 + gain * (seen.rate / pace->rate - 1);
-    worker->fixed_change = 1 + gain * (seen.fixed_seconds / pace->fixed_seconds - 1);
-    pace->rate *= worker->rate_change;
-    pace->fixed_seconds *= worker->fixed_change;
-    pace->records_per_second += gain * (seen.records_per_second - pace->records_per_second);
-    pace->slowness = seen.slowness;
+        fmax(CLAMP(GAIN * QUIET_NOISE / speed->noise, MIN_GAIN, GAIN), 1.0 / worker->windows);
+    worker->rate_change = 1 + gain * (seen.rate / speed->rate - 1);
+    worker->fixed_change = 1 + gain * (seen.fixed_seconds / speed->fixed_seconds - 1);
+    speed->rate *= worker->rate_change;
+    speed->fixed_seconds *= worker->fixed_change;
+    speed->records_per_second += gain * (seen.records_per_second - speed->records_per_second);
+    speed->slowness = seen.slowness;
 }
 
 static int ascending(const void *a, const void *b)
@@ -227,7 +226,7 @@ static int ascending(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-/* The lower median, over the workers of the last window, of one of their members. */
+/* The lower median, over the workers of the last window, of the member at `offset`. */
 static double median_of(const fps_capacity *model, size_t offset)
 {
     g_autofree double *values = g_new0(double, model->workers.count + 1);
@@ -239,27 +238,27 @@ static double median_of(const fps_capacity *model, size_t offset)
     return values[count > 0 ? (count - 1) / 2 : 0];
 }
 
-static void forget_changes(fps_capacity *model)
+static void clear_changes(fps_capacity *model)
 {
     FPS_EACH (worker, model->workers)
         worker->rate_change = worker->fixed_change = 0;
 }
 
-static void update_paces(fps_capacity *model)
+static void update_speeds(fps_capacity *model)
 {
     size_t active = 0;
-    forget_changes(model);
+    clear_changes(model);
     FPS_EACH (worker, model->workers) {
         worker->sat_out = worker->window.attempts == 0;
         if (!worker->sat_out)
-            excuse_fetching(worker);
-        worker->miss = worker->sat_out ? 0 : miss_in(worker, &worker->window);
+            discount_fetching(worker);
+        worker->error = worker->sat_out ? 0 : error_in(worker, &worker->window);
         active += !worker->sat_out;
     }
-    double common_miss = active > 2 ? median_of(model, offsetof(struct worker, miss)) : 0;
+    double common_error = active > 2 ? median_of(model, offsetof(struct worker, error)) : 0;
     FPS_EACH (worker, model->workers) {
         if (!worker->sat_out)
-            update_pace(worker, &worker->window, common_miss);
+            update_speed(worker, &worker->window, common_error);
         worker->window = (struct window){0};
     }
 }
@@ -284,23 +283,23 @@ void fps_capacity_close_window(fps_capacity *model)
     measure_slowness(model);
     model->fitted = true;
 
-    update_paces(model);
+    update_speeds(model);
     for (struct unit *unit = model->units; unit < model->units + model->plan->units.count; unit++) {
         unit->windows += unit->runs > 0;
         unit->cpu_seconds = unit->runs = 0;
     }
-    model->pool =
-        (struct fps_speed_model){median_of(model, offsetof(struct worker, pace.fixed_seconds)),
-                                 median_of(model, offsetof(struct worker, pace.rate)),
-                                 median_of(model, offsetof(struct worker, pace.noise)),
-                                 median_of(model, offsetof(struct worker, pace.records_per_second)),
-                                 median_of(model, offsetof(struct worker, pace.slowness))};
+    model->median = (struct fps_speed_model){
+        median_of(model, offsetof(struct worker, speed.fixed_seconds)),
+        median_of(model, offsetof(struct worker, speed.rate)),
+        median_of(model, offsetof(struct worker, speed.noise)),
+        median_of(model, offsetof(struct worker, speed.records_per_second)),
+        median_of(model, offsetof(struct worker, speed.slowness))};
 }
 
 void fps_capacity_observe_probe(fps_capacity *model, fps_worker_rank rank,
                                 const struct fps_timing *timing)
 {
-    forget_changes(model);
+    clear_changes(model);
     if (!model->fitted || timing->count == 0)
         return;
     struct window window = {0};
@@ -310,7 +309,7 @@ void fps_capacity_observe_probe(fps_capacity *model, fps_worker_rank rank,
         cost += model->units[timing->units[i]].cost * timing->passes;
     struct worker *worker = worker_at(model, rank);
     worker->slowness = fmax(window.cpu_seconds, TINY_SECONDS) / cost;
-    update_pace(worker, &window, 0);
+    update_speed(worker, &window, 0);
 }
 
 void fps_capacity_follow(fps_capacity *model, const fps_capacity *leader)
@@ -319,8 +318,8 @@ void fps_capacity_follow(fps_capacity *model, const fps_capacity *leader)
         struct worker *worker = &model->workers.at[rank];
         const struct worker *seen = &leader->workers.at[rank];
         if (worker->sat_out && seen->rate_change > 0) {
-            worker->pace.rate *= seen->rate_change;
-            worker->pace.fixed_seconds *= seen->fixed_change;
+            worker->speed.rate *= seen->rate_change;
+            worker->speed.fixed_seconds *= seen->fixed_change;
         }
     }
 }
@@ -338,12 +337,12 @@ double fps_capacity_cost(const fps_capacity *model, uint64_t unit)
 struct fps_speed_model fps_capacity_speed(const fps_capacity *model, fps_worker_rank rank)
 {
     bool known = rank < model->workers.count && model->workers.at[rank].windows > 0;
-    return known ? model->workers.at[rank].pace : model->pool;
+    return known ? model->workers.at[rank].speed : model->median;
 }
 
 struct fps_speed_model fps_capacity_median_speed(const fps_capacity *model)
 {
-    return model->pool;
+    return model->median;
 }
 
 struct fps_cost_curve fps_capacity_curve(const fps_capacity *model)

@@ -1,5 +1,5 @@
-/* The capacity model of one kind of round: what each unit costs, and how fast each
- * worker gets through cost. A worker with some units is predicted to take
+/* The capacity model (a performance model) of one kind of round: what each unit costs, and how fast
+ * each worker is. A worker with some units is predicted to take
  *
  *     fixed_seconds + rate × (sum of their costs) / min(threads, units)
  *
@@ -8,19 +8,19 @@
 
 #include "server/scheduler/cost_curve.h"
 
-/* A worker's number within one job. */
+/* A worker's index within one run. */
 typedef uint32_t fps_worker_rank;
 
 struct fps_timing {
     size_t count;
     const uint64_t *units;
     const double *cpu_seconds; /* of each unit */
-    double compute_seconds;    /* on the wall, for all of them */
+    double compute_seconds;    /* wall time, for all the units */
     double elapsed_seconds;    /* from handing out the task to its report, less any loading */
-    double fetch_cpu_seconds;  /* that fetching took from the worker meanwhile */
+    double fetch_cpu_seconds;  /* that prefetching used on the worker meanwhile */
     unsigned threads;
     double passes;  /* the times are sums over this many */
-    bool continues; /* it is not the worker's first attempt of the round, so it pulled nothing */
+    bool continues; /* not the worker's first attempt of the round, so it pulled nothing */
 };
 
 struct fps_speed_model {
@@ -41,7 +41,7 @@ void fps_capacity_observe(fps_capacity *model, fps_worker_rank rank,
                           const struct fps_timing *timing);
 void fps_capacity_close_window(fps_capacity *model);
 
-/* Learns at once from a replay, which tells of the worker but not of the units. */
+/* Learns at once from a probe, a replayed task that measures the worker but not the units. */
 void fps_capacity_observe_probe(fps_capacity *model, fps_worker_rank rank,
                                 const struct fps_timing *timing);
 
@@ -49,13 +49,13 @@ void fps_capacity_observe_probe(fps_capacity *model, fps_worker_rank rank,
  * carries the latest changes of such workers over from a model that saw them work. */
 void fps_capacity_follow(fps_capacity *model, const fps_capacity *leader);
 
-/* False until the first window is closed. Costs and paces mean nothing before. */
+/* False until the first window is closed. Costs and speeds mean nothing until then. */
 bool fps_capacity_is_fitted(const fps_capacity *model);
 
 /* CPU seconds on a typical worker. */
 double fps_capacity_cost(const fps_capacity *model, uint64_t unit);
 
-/* Before a worker's first window this is the pool's median. */
+/* Before a worker's first window this is the median over the other workers. */
 struct fps_speed_model fps_capacity_speed(const fps_capacity *model, fps_worker_rank rank);
 
 /* The medians over the workers of the last window. */
@@ -73,8 +73,8 @@ struct fps_unit_sample {
 /* False if the unit has not run in this kind of round. */
 bool fps_capacity_sample(const fps_capacity *model, uint64_t unit, struct fps_unit_sample *sample);
 
-static inline double fps_speed_model_seconds(struct fps_speed_model pace, unsigned threads,
+static inline double fps_speed_model_seconds(struct fps_speed_model speed, unsigned threads,
                                              double cost, size_t units)
 {
-    return units == 0 ? 0 : pace.fixed_seconds + pace.rate * cost / (double)MIN(threads, units);
+    return units == 0 ? 0 : speed.fixed_seconds + speed.rate * cost / (double)MIN(threads, units);
 }

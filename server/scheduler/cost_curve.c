@@ -11,10 +11,10 @@ enum {
 
 /* Timings are never better than this, so no term is added to explain less. */
 #define MIN_RELATIVE_ERROR 0.01
-#define SHORTEST_SECONDS 1e-7
+#define MIN_SECONDS 1e-7
 #define MIN_PIVOT 1e-9
 
-/* What each term must earn, in units of ln(samples). Higher powers extrapolate worse. */
+/* The penalty for each term, in units of ln(samples). Higher powers extrapolate worse. */
 static const double price[TERMS] = {1.25, 1, 1, 2, 3};
 
 static double feature(const struct fps_unit *unit, int term)
@@ -26,7 +26,7 @@ void fps_cost_curve_sample(struct fps_cost_curve_samples *samples, const struct 
                            double seconds)
 {
     /* Timings err in proportion to their size, so it is relative errors that are squared. */
-    double scale = 1 / fmax(seconds, SHORTEST_SECONDS);
+    double scale = 1 / fmax(seconds, MIN_SECONDS);
     double scaled[TERMS];
     for (int i = 0; i < TERMS; i++)
         scaled[i] = feature(unit, i) * scale;

@@ -1,5 +1,6 @@
-/* The cost curve. A parameter with x bound records costs Σ aⱼ·xʲ for j = 0..3, so a
- * unit costs a constant plus a sum that is linear in its moments. No term is negative. */
+/* The cost curve: a polynomial model of a unit's CPU time. A parameter with x bound records costs Σ
+ * aⱼ·xʲ for j = 0..3, so a unit costs a constant plus a sum that is linear in its moments. No term
+ * is negative. */
 #pragma once
 
 #include "common/model/plan.h"

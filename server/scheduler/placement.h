@@ -1,4 +1,4 @@
-/* The "place" decision of a round: what a policy sees of the scheduler, and what it may do. */
+/* Placement (load balancing) policies: what a policy sees of the scheduler, and what it may do. */
 #pragma once
 
 #include "server/scheduler/scheduler.h"
@@ -14,13 +14,11 @@ struct fps_scheduler_worker {
     bool present; /* and not draining: it may be given units */
     bool probing;
     size_t owned, incoming;
-    FPS_LIST(uint64_t)
-    to_prefetch;        /* units that it was given or promised while it lacked their input */
-    size_t cursor;      /* for a policy that deals; 0 at the start of a round */
-    uint8_t *has_input; /* a bit for each unit whose input it has */
+    FPS_LIST(uint64_t) to_prefetch; /* owned or incoming units whose input it lacked */
+    size_t cursor;                  /* for an on-demand policy; 0 at the start of a round */
+    uint8_t *has_input;             /* a bit for each unit whose input it has */
     struct fps_link_use links[FPS_TRANSFER_KINDS];
-    double round_seconds, round_cpu_seconds,
-        round_cost; /* of what it has reported in the open round */
+    double round_seconds, round_cpu_seconds, round_cost; /* reported in the open round */
 };
 
 /* What is known of one kind of round. */
@@ -29,7 +27,7 @@ struct fps_kind_info {
     uint64_t group;
     double total_seconds;
     double window_seconds, window_rounds;
-    double uneven_rounds; /* for how long a better placement has been in sight */
+    double uneven_rounds; /* for how long a better placement has been known */
     double refused_at;    /* `uneven_rounds` at the last refusal that was announced */
 };
 
@@ -54,11 +52,11 @@ struct fps_placement_policy {
     /* Retargets units of `kind`'s group after a window of its rounds. NULL never moves. */
     void (*rebalance)(fps_scheduler *scheduler, struct fps_kind_info *kind, double rounds_left,
                       struct fps_notices *notices);
-    /* If set, a round's units are not handed out at its start, but dealt as workers ask.
-     * Picks one of the units that are `due`, or FPS_NO_UNIT. */
+    /* If set, a round's units are not handed out at its start, but assigned as workers ask. Picks
+     * one of the units that are `due`, or FPS_NO_UNIT. */
     uint64_t (*next_unit)(fps_scheduler *scheduler, fps_worker_rank rank, const bool *due);
-    bool probes; /* workers that it has left idle */
-    bool steals; /* units from a worker that is late, within the round */
+    bool probes; /* probes workers that it has left idle */
+    bool steals; /* steals units from a late worker, within the round */
 };
 
 extern const struct fps_placement_policy fps_placement_adaptive, fps_placement_linear,
@@ -66,7 +64,7 @@ extern const struct fps_placement_policy fps_placement_adaptive, fps_placement_l
 
 void fps_scheduler_retarget(fps_scheduler *scheduler, uint64_t unit, fps_worker_rank rank);
 
-/* Makes a seat the owner at once. It fetches the input if it has to. */
+/* Makes a worker the owner at once. The worker fetches the input if it has to. */
 void fps_scheduler_transfer(fps_scheduler *scheduler, uint64_t unit, fps_worker_rank rank);
 
 /* The same, until the round ends. */
@@ -90,18 +88,18 @@ static inline double fps_scheduler_total_cost(const fps_scheduler *scheduler,
     return cost;
 }
 
-/* Seconds for a seat to fetch this many bytes. */
-double fps_scheduler_worker_transfer_seconds(const struct fps_scheduler_worker *rank,
+/* Seconds for a worker to fetch this many bytes. */
+double fps_scheduler_worker_transfer_seconds(const struct fps_scheduler_worker *worker,
                                              uint64_t bytes);
 
-static inline bool fps_scheduler_worker_has_input(const struct fps_scheduler_worker *rank,
+static inline bool fps_scheduler_worker_has_input(const struct fps_scheduler_worker *worker,
                                                   uint64_t unit)
 {
-    return rank->has_input[unit / 8] >> unit % 8 & 1;
+    return worker->has_input[unit / 8] >> unit % 8 & 1;
 }
 
-/* The notice of this kind for a pair of seats, added if `index` has none. `index`
- * comes from fps_notice_index_new, and serves one batch of notices. */
+/* The notice of this kind for a pair of workers, added if `index` has none. `index` comes from
+ * fps_notice_index_new, and serves one batch of notices. */
 GHashTable *fps_notice_index_new(void);
 struct fps_notice *fps_notice_for(const fps_scheduler *scheduler, struct fps_notices *notices,
                                   GHashTable *index, enum fps_notice_kind kind,

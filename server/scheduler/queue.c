@@ -1,6 +1,6 @@
-/* The queue baseline: whoever is idle gets the next unit. It predicts nothing. A worker
- * runs its own units first, then those that it has cached, and then any, which it must
- * fetch while the round waits. */
+/* The queue baseline: an idle worker gets the next unit. It predicts nothing. A worker runs its own
+ * units first, then those that it has cached, and then any, which it must fetch while the round
+ * waits. */
 #include "server/scheduler/placement.h"
 
 static uint64_t next_unit(fps_scheduler *scheduler, fps_worker_rank rank, const bool *due)

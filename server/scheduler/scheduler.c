@@ -3,9 +3,9 @@
 #include <math.h>
 #include <string.h>
 
-/* Rounds shorter than a time slice say little one by one, so they are judged in
- * windows. A noisy cluster gets longer ones. */
-#define SHORTEST_WINDOW_SECONDS 0.05
+/* Rounds shorter than a time slice say little one by one, so they are measured in windows. A noisy
+ * cluster gets longer ones. */
+#define MIN_WINDOW_SECONDS 0.05
 #define WINDOW_SECONDS_PER_NOISE 0.6
 
 #define LATENCY_SECONDS 1e-3
@@ -13,7 +13,7 @@
 #define LINK_MEMORY 0.7
 
 enum {
-    SMALLEST_TIMED_BYTES = 32 << 10, /* below this a transfer measures latency, not bandwidth */
+    MIN_TIMED_BYTES = 32 << 10, /* below this a transfer measures latency, not bandwidth */
     BATCH_UNITS = 64,
     BATCH_BYTES = 16 << 20,
 };
@@ -39,10 +39,10 @@ fps_scheduler *fps_scheduler_new(const char *balance, const struct fps_plan *pla
 
 void fps_scheduler_free(fps_scheduler *scheduler)
 {
-    FPS_EACH (rank, scheduler->workers) {
-        g_free(rank->name);
-        g_free(rank->has_input);
-        fps_list_clear(rank->to_prefetch);
+    FPS_EACH (worker, scheduler->workers) {
+        g_free(worker->name);
+        g_free(worker->has_input);
+        fps_list_clear(worker->to_prefetch);
     }
     fps_list_clear(scheduler->workers);
     fps_list_clear(scheduler->temporary_moves);
@@ -64,7 +64,7 @@ fps_worker_rank fps_scheduler_join(fps_scheduler *scheduler, const char *name, u
     return (fps_worker_rank)(scheduler->workers.count - 1);
 }
 
-static void wish(fps_scheduler *scheduler, uint64_t unit, fps_worker_rank rank)
+static void request_prefetch(fps_scheduler *scheduler, uint64_t unit, fps_worker_rank rank)
 {
     if (!fps_scheduler_worker_has_input(&scheduler->workers.at[rank], unit))
         *fps_list_add(scheduler->workers.at[rank].to_prefetch) = unit;
@@ -80,7 +80,7 @@ void fps_scheduler_retarget(fps_scheduler *scheduler, uint64_t unit, fps_worker_
     if (fps_scheduler_is_moving(scheduler, unit)) {
         scheduler->workers.at[rank].incoming++;
         scheduler->moving++;
-        wish(scheduler, unit, rank);
+        request_prefetch(scheduler, unit, rank);
     }
 }
 
@@ -116,17 +116,17 @@ void fps_scheduler_move_temporarily(fps_scheduler *scheduler, uint64_t unit, fps
     scheduler->moves.temporary++;
 }
 
-/* Last first, since a unit may have been lent on. */
+/* In reverse order, since a unit may have been moved more than once. */
 void fps_scheduler_undo_temporary_moves(fps_scheduler *scheduler)
 {
     while (scheduler->temporary_moves.count > 0) {
-        const struct fps_temporary_move *loan =
+        const struct fps_temporary_move *move =
             &scheduler->temporary_moves.at[--scheduler->temporary_moves.count];
-        if (!scheduler->workers.at[loan->owner].present)
+        if (!scheduler->workers.at[move->owner].present)
             continue;
-        set_owner(scheduler, loan->unit, loan->owner);
-        if (scheduler->workers.at[loan->target].present)
-            fps_scheduler_retarget(scheduler, loan->unit, loan->target);
+        set_owner(scheduler, move->unit, move->owner);
+        if (scheduler->workers.at[move->target].present)
+            fps_scheduler_retarget(scheduler, move->unit, move->target);
     }
 }
 
@@ -166,20 +166,20 @@ bool fps_scheduler_assign_unowned(fps_scheduler *scheduler)
     if (present->len == 0)
         return false;
     g_ptr_array_sort(present, by_load_then_name);
-    size_t dealt[FPS_MAX_GROUPS] = {0};
+    size_t assigned[FPS_MAX_GROUPS] = {0};
     for (size_t u = 0; u < scheduler->plan->units.count; u++) {
         bool owned = scheduler->owner[u] != FPS_NO_RANK;
         if (scheduler->plan->units.at[u].at_site ||
             (owned && scheduler->workers.at[scheduler->target[u]].present))
             continue;
-        const struct fps_scheduler_worker *heir =
-            present->pdata[dealt[scheduler->plan->units.at[u].group]++ % present->len];
-        fps_worker_rank rank = (fps_worker_rank)(heir - scheduler->workers.at);
+        const struct fps_scheduler_worker *receiver =
+            present->pdata[assigned[scheduler->plan->units.at[u].group]++ % present->len];
+        fps_worker_rank rank = (fps_worker_rank)(receiver - scheduler->workers.at);
         if (owned) {
             fps_scheduler_retarget(scheduler, u, rank);
         } else {
             set_owner(scheduler, u, rank);
-            wish(scheduler, u, rank);
+            request_prefetch(scheduler, u, rank);
         }
     }
     return true;
@@ -244,10 +244,10 @@ void fps_scheduler_prefetch(fps_scheduler *scheduler, fps_worker_rank rank,
 
 void fps_scheduler_loaded(fps_scheduler *scheduler, fps_worker_rank rank, uint64_t unit)
 {
-    struct fps_scheduler_worker *holder = &scheduler->workers.at[rank];
-    if (!fps_scheduler_worker_has_input(holder, unit) && scheduler->owner[unit] != rank)
+    struct fps_scheduler_worker *worker = &scheduler->workers.at[rank];
+    if (!fps_scheduler_worker_has_input(worker, unit) && scheduler->owner[unit] != rank)
         scheduler->moves.bytes += scheduler->plan->units.at[unit].size_bytes;
-    holder->has_input[unit / 8] |= (uint8_t)(1U << unit % 8);
+    worker->has_input[unit / 8] |= (uint8_t)(1U << unit % 8);
 }
 
 fps_worker_rank fps_scheduler_still_loading(const fps_scheduler *scheduler)
@@ -278,19 +278,19 @@ unsigned fps_scheduler_threads(const fps_scheduler *scheduler, fps_worker_rank r
 }
 
 void fps_scheduler_transferred(fps_scheduler *scheduler, fps_worker_rank rank,
-                               enum fps_transfer_kind cargo, uint64_t bytes, double seconds)
+                               enum fps_transfer_kind kind, uint64_t bytes, double seconds)
 {
-    struct fps_link_use *link = &scheduler->workers.at[rank].links[cargo];
-    if (bytes >= SMALLEST_TIMED_BYTES && seconds > 0 && isfinite(seconds))
+    struct fps_link_use *link = &scheduler->workers.at[rank].links[kind];
+    if (bytes >= MIN_TIMED_BYTES && seconds > 0 && isfinite(seconds))
         *link = (struct fps_link_use){link->bytes * LINK_MEMORY + (double)bytes,
                                       link->seconds * LINK_MEMORY + seconds};
 }
 
-double fps_scheduler_worker_transfer_seconds(const struct fps_scheduler_worker *rank,
+double fps_scheduler_worker_transfer_seconds(const struct fps_scheduler_worker *worker,
                                              uint64_t bytes)
 {
     double bandwidth = INFINITY;
-    for (const struct fps_link_use *link = rank->links; link < rank->links + FPS_TRANSFER_KINDS;
+    for (const struct fps_link_use *link = worker->links; link < worker->links + FPS_TRANSFER_KINDS;
          link++)
         if (link->seconds > 0)
             bandwidth = fmin(bandwidth, link->bytes / link->seconds);
@@ -321,7 +321,7 @@ static void share_changes(fps_scheduler *scheduler, const fps_capacity *leader)
             fps_capacity_follow(scheduler->kinds[k].capacity, leader);
 }
 
-/* Work stealing judges a worker by its timings in the open round. */
+/* Work stealing rates a worker by its timings in the open round. */
 static void add_to_round(fps_scheduler *scheduler, uint64_t kind, fps_worker_rank rank,
                          const struct fps_timing *timing)
 {
@@ -383,7 +383,7 @@ void fps_scheduler_end_round(fps_scheduler *scheduler, const struct fps_step *st
     kind->window_rounds++;
     if (kind->capacity == NULL ||
         kind->window_seconds <
-            fmax(SHORTEST_WINDOW_SECONDS,
+            fmax(MIN_WINDOW_SECONDS,
                  WINDOW_SECONDS_PER_NOISE * fps_capacity_median_speed(kind->capacity).noise))
         return;
     fps_capacity_close_window(kind->capacity);
@@ -414,19 +414,19 @@ struct fps_notice *fps_notice_for(const fps_scheduler *scheduler, struct fps_not
     return &notices->list.at[position - 1];
 }
 
-void fps_scheduler_hand_over(fps_scheduler *scheduler, const bool *anchored,
+void fps_scheduler_hand_over(fps_scheduler *scheduler, const bool *owner_only,
                              struct fps_notices *notices)
 {
-    FPS_EACH (rank, scheduler->workers) {
-        rank->cursor = 0;
-        rank->round_seconds = rank->round_cpu_seconds = rank->round_cost = 0;
+    FPS_EACH (worker, scheduler->workers) {
+        worker->cursor = 0;
+        worker->round_seconds = worker->round_cpu_seconds = worker->round_cost = 0;
     }
     if (scheduler->moving == 0)
         return;
     g_autoptr(GHashTable) index = fps_notice_index_new();
     for (size_t u = 0; u < scheduler->plan->units.count; u++) {
         fps_worker_rank to = scheduler->target[u];
-        if (!fps_scheduler_is_moving(scheduler, u) || (anchored != NULL && anchored[u]) ||
+        if (!fps_scheduler_is_moving(scheduler, u) || (owner_only != NULL && owner_only[u]) ||
             scheduler->workers.at[to].probing ||
             !fps_scheduler_worker_has_input(&scheduler->workers.at[to], u))
             continue;

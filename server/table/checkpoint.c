@@ -56,7 +56,7 @@ static bool append(const struct fps_byte_sink *sink, const struct fps_wire_schem
     return sink->append(sink->self, bytes, error);
 }
 
-static bool append_parcel(void *sink, const struct fps_chunk_batch *batch, GError **error)
+static bool append_batch(void *sink, const struct fps_chunk_batch *batch, GError **error)
 {
     return append(sink, &fps_chunk_batch_schema, batch, error);
 }
@@ -66,7 +66,7 @@ bool fps_checkpoint_write(const struct fps_checkpoint_head *head,
                           GError **error)
 {
     uint64_t round = head->meta.driver.rounds;
-    struct fps_sink batches = {append_parcel, &sink};
+    struct fps_sink batches = {append_batch, &sink};
     bool ok =
         append(&sink, &stored_head_schema, &(struct stored_head){CHECKPOINT_VERSION, *head}, error);
     for (size_t t = 0; ok && t < shard_client->plan->tables.count; t++)

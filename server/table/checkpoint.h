@@ -1,7 +1,7 @@
-/* A checkpoint: all that a job is at the start of one round. It does no I/O of its own.
+/* The checkpoint format: a job's whole state at the start of one round. It does no I/O of its own.
  *
- * It is a run of msgpack maps: a head, then parcels with every shard and every unit's state. A
- * parcel says where its cells belong, so any number of servers can take them. */
+ * A checkpoint is a sequence of msgpack maps: a head, then chunk batches with every shard and every
+ * unit's state. A chunk says where its cells belong, so any number of servers can restore them. */
 #pragma once
 
 #include "server/round/run.h"
@@ -25,7 +25,7 @@ struct fps_byte_sink {
     void *self;
 };
 
-/* Reads what the holders have frozen at the mark's round. */
+/* Writes `head`, and then the servers' snapshot of its round. */
 bool fps_checkpoint_write(const struct fps_checkpoint_head *head,
                           const struct fps_shard_client *shard_client, struct fps_byte_sink sink,
                           GError **error);
@@ -33,6 +33,6 @@ bool fps_checkpoint_write(const struct fps_checkpoint_head *head,
 /* Fills the zeroed `head`, which the caller clears. FPS_UNSUPPORTED for a newer format. */
 bool fps_checkpoint_read_head(GBytes *checkpoint, struct fps_checkpoint_head *head, GError **error);
 
-/* Opens the holders' shards, and fills them. */
+/* Opens the shards on the servers, and fills them. */
 bool fps_checkpoint_restore(GBytes *checkpoint, struct fps_shard_client *shard_client,
                             GError **error);

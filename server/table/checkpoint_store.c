@@ -73,20 +73,20 @@ static bool make_folder(const char *folder, GError **error)
     return fps_sync_name(folder, error) && fps_sync_name(parent, error);
 }
 
-struct writing {
+struct writer {
     struct fps_hasher hasher;
-    fps_atomic_file *landing;
+    fps_atomic_file *file;
     uint64_t size_bytes;
 };
 
 static bool append(void *self, GBytes *bytes, GError **error)
 {
-    struct writing *writing = self;
+    struct writer *writer = self;
     size_t size_bytes = 0;
     const void *data = g_bytes_get_data(bytes, &size_bytes);
-    writing->size_bytes += size_bytes;
-    fps_hasher_add(&writing->hasher, data, size_bytes);
-    return fps_atomic_file_append(writing->landing, data, size_bytes, error);
+    writer->size_bytes += size_bytes;
+    fps_hasher_add(&writer->hasher, data, size_bytes);
+    return fps_atomic_file_append(writer->file, data, size_bytes, error);
 }
 
 bool fps_checkpoint_store_write(const char *folder, const struct fps_checkpoint_head *head,
@@ -95,21 +95,22 @@ bool fps_checkpoint_store_write(const char *folder, const struct fps_checkpoint_
 {
     g_autoptr(fps_atomic_file) file =
         make_folder(folder, error) ? fps_atomic_file_begin(folder, FPS_SYNCED, error) : NULL;
-    struct writing writing = {.landing = file};
-    fps_hasher_start(&writing.hasher);
+    struct writer writer = {.file = file};
+    fps_hasher_start(&writer.hasher);
     if (file == NULL ||
-        !fps_checkpoint_write(head, shard_client, (struct fps_byte_sink){append, &writing}, error))
+        !fps_checkpoint_write(head, shard_client, (struct fps_byte_sink){append, &writer}, error))
         return false;
-    g_autofree char *name = name_of(head->meta.driver.rounds, fps_hasher_finish(&writing.hasher));
+    g_autofree char *name = name_of(head->meta.driver.rounds, fps_hasher_finish(&writer.hasher));
     g_autofree char *path = g_build_filename(folder, name, NULL);
     if (!fps_atomic_file_finish(file, path, error))
         return false;
     remove_old(folder, head->meta.driver.rounds);
-    *size_bytes = writing.size_bytes;
+    *size_bytes = writer.size_bytes;
     return true;
 }
 
-/* Leaves `found->checkpoint` NULL if the file is damaged. One that cannot be read may be sound. */
+/* Leaves `found->checkpoint` NULL if the file is damaged. A read error fails, since the file may be
+ * intact. */
 static bool examine(const char *folder, const char *name, const struct fps_digest *plan,
                     struct fps_checkpoint_store_find *found, GError **error)
 {
@@ -118,8 +119,8 @@ static bool examine(const char *folder, const char *name, const struct fps_diges
     if (file == NULL)
         return false;
     g_autoptr(GBytes) bytes = g_mapped_file_get_bytes(file);
-    g_autofree char *due_name = name_of(round_of(name), fps_digest_of_bytes(bytes));
-    if (strcmp(name, due_name) != 0)
+    g_autofree char *expected_name = name_of(round_of(name), fps_digest_of_bytes(bytes));
+    if (strcmp(name, expected_name) != 0)
         return true;
     if (!fps_checkpoint_read_head(bytes, &found->head, error))
         return fps_fail_within(error, "%s: ", path);

@@ -1,4 +1,4 @@
-/* A job's checkpoints on the coordinator's disk: STATE/checkpoints/JOB/ROUND-DIGEST, where the
+/* A job's checkpoint files on the coordinator's disk: STATE/checkpoints/JOB/ROUND-DIGEST, where the
  * digest is that of the file. The newest two are kept. One call at a time for each job. */
 #pragma once
 
@@ -7,8 +7,8 @@
 /* The folder of a job's checkpoints. */
 char *fps_checkpoint_store_folder(const char *state_dir, const char *job);
 
-/* Writes what the holders have frozen. After a failure or a crash at any point, the newest
- * checkpoint is either this one or the one that was. */
+/* Writes the servers' snapshot. After a failure or a crash at any point, the newest checkpoint is
+ * either this one or the previous one. */
 bool fps_checkpoint_store_write(const char *folder, const struct fps_checkpoint_head *head,
                                 const struct fps_shard_client *shard_client, uint64_t *size_bytes,
                                 GError **error);
@@ -16,10 +16,10 @@ bool fps_checkpoint_store_write(const char *folder, const struct fps_checkpoint_
 struct fps_checkpoint_store_find {
     GBytes *checkpoint;              /* NULL if there is none */
     struct fps_checkpoint_head head; /* the caller clears it */
-    uint64_t damaged_round;          /* of the newest that had to be passed over, or 0 */
+    uint64_t damaged_round;          /* of the newest damaged checkpoint, or 0 */
 };
 
-/* Finds the newest sound checkpoint of a plan, and removes any damaged ones after it. */
+/* Finds the newest intact checkpoint of a plan, and removes any damaged ones after it. */
 bool fps_checkpoint_store_find(const char *folder, const struct fps_digest *plan,
                                struct fps_checkpoint_store_find *found, GError **error);
 

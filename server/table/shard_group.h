@@ -1,5 +1,5 @@
-/* A team: the servers of one run, and the errands that control sends them on. An errand may block
- * for long, so it has a thread of its own, and its outcome comes back on the control lane. */
+/* A shard group: the servers of one run. Operations on them (open, commit, checkpoint, save) may
+ * block for long, so each runs on a thread of its own and reports to the coordinator queue. */
 #pragma once
 
 #include "server/cluster/server_registry.h"
@@ -20,46 +20,47 @@ struct fps_shard_op_result {
     uint64_t run;
     enum fps_shard_op op;
     GError *error;  /* FPS_UNREACHABLE if a shard server is lost */
-    bool retryable; /* the error is the disk's, and the errand may be tried again */
+    bool retryable; /* a disk error, after which the operation may be retried */
     uint64_t round;
     double seconds;
 
     struct fps_checkpoint_meta meta; /* of the checkpoint that was opened; zeros without one */
-    uint64_t damaged_round;          /* of a later one that could not be, or 0 */
+    uint64_t damaged_round;          /* of a later checkpoint that was damaged, or 0 */
     uint64_t size_bytes;             /* of the checkpoint that was written */
-    struct fps_result result;        /* and model_digest: of a save */
+    struct fps_result result;        /* this and model_digest: of a save */
     struct fps_digest model_digest;
     struct fps_optimizer_stats optimizer_stats; /* of a commit */
-    fps_submitted_job *with_plan;               /* which the catalog has too */
+    fps_submitted_job *with_plan;               /* of a schema merge; the catalog has it too */
 };
 
 typedef void fps_shard_op_result_fn(void *self, const struct fps_shard_op_result *result);
 
-/* Takes `members`, from fps_server_registry_choose. Has them make the run's shards, and fills those
- * from the job's newest checkpoint, or else with their first rows. */
+/* Takes `servers`, from fps_server_registry_choose. Has them make the run's shards, and fills the
+ * shards from the job's newest checkpoint, or else with their initial rows. */
 fps_shard_group *fps_shard_group_open(fps_server *server, fps_submitted_job *submitted,
-                                      uint64_t run, GPtrArray *members,
+                                      uint64_t run, GPtrArray *servers,
                                       fps_shard_op_result_fn *done, void *self);
 
-/* Errands under way fail, the shards are dropped, and the team must not be used again. */
+/* Operations under way fail, the shards are dropped, and the group must not be used again. */
 void fps_shard_group_close(fps_shard_group *group);
 
 /* Of struct fps_server_entry. */
 const GPtrArray *fps_shard_group_servers(const fps_shard_group *group);
 bool fps_shard_group_includes(const fps_shard_group *group, uint64_t server);
 
-/* Takes `surveys`. See fps_schema_merge. */
+/* Takes `profiles`. See fps_schema_merge. */
 void fps_shard_group_merge_schemas(fps_shard_group *group, GArray *profiles);
 
 /* Takes the commits out of `actions`. */
 void fps_shard_group_commit(fps_shard_group *group, struct fps_actions *actions);
 void fps_shard_group_snapshot(fps_shard_group *group, uint64_t round);
 
-/* Writes what was frozen, once the desk has all that it was sent before. */
-void fps_shard_group_checkpoint(fps_shard_group *group, struct fps_checkpoint_meta mark);
+/* Writes the snapshot, once the catalog queue has handled everything posted to it before. */
+void fps_shard_group_checkpoint(fps_shard_group *group, struct fps_checkpoint_meta meta);
 
 /* Writes the model's tables to the store. `round` is the one after the last. */
 void fps_shard_group_save(fps_shard_group *group, uint64_t round);
 
-/* For a job that has ended, if the desk could record that. Otherwise the desk sees to it. */
+/* Erases the checkpoints of a job whose end is in the catalog. If recording the end failed, the
+ * catalog service erases them when it succeeds. */
 void fps_erase_checkpoints(fps_server *server, fps_submitted_job *submitted);

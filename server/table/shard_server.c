@@ -7,24 +7,24 @@
 struct fps_shard_server {
     fps_server *server;
     fps_heartbeat *heartbeat;
-    uint64_t opened; /* runs before the beat was sent; its reply may not know of later ones */
+    uint64_t opened; /* runs opened before the heartbeat; its reply may lack later ones */
     bool retiring;
 };
 
 struct pruning {
     uint64_t opened;
-    struct fps_heartbeat_reply news;
+    struct fps_heartbeat_reply reply;
 };
 
 static void prune(void *registry, void *data)
 {
     g_autofree struct pruning *pruning = data;
-    fps_shard_registry_prune(registry, pruning->opened, &pruning->news);
-    fps_list_clear(pruning->news.runs);
+    fps_shard_registry_prune(registry, pruning->opened, &pruning->reply);
+    fps_list_clear(pruning->reply.runs);
 }
 
-static void heard(void *self, const struct fps_heartbeat_reply *reply,
-                  G_GNUC_UNUSED struct fps_heartbeat_request who)
+static void on_heartbeat_reply(void *self, const struct fps_heartbeat_reply *reply,
+                               G_GNUC_UNUSED struct fps_heartbeat_request identity)
 {
     fps_shard_server *shard_server = self;
     fps_server *server = shard_server->server;
@@ -33,9 +33,9 @@ static void heard(void *self, const struct fps_heartbeat_reply *reply,
         server->tokens.user = fps_token_decrypt(&reply->user_token, &server->tokens.admin);
         fps_service_set_tokens(server->service, &server->tokens);
     }
-    /* Freeing much memory would delay the next beat. */
+    /* Freeing much memory would delay the next heartbeat. */
     struct pruning pruning = {.opened = shard_server->opened};
-    fps_list_copy(pruning.news.runs, reply->runs);
+    fps_list_copy(pruning.reply.runs, reply->runs);
     fps_work_queue_post(server->tables_queue, prune, server->shards,
                         g_memdup2(&pruning, sizeof pruning));
     shard_server->opened = fps_shard_registry_opened(server->shards);
@@ -47,7 +47,8 @@ fps_shard_server *fps_shard_server_start(fps_server *server)
     shard_server->server = server;
     shard_server->heartbeat = fps_heartbeat_start((struct fps_heartbeat_options){
         server->config->join, &server->credentials, FPS_SERVER_HEARTBEAT, FPS_SERVER_LEAVE,
-        server->url, MIN(fps_core_count(), FPS_MAX_WORKER_THREADS), heard, .self = shard_server});
+        server->url, MIN(fps_core_count(), FPS_MAX_WORKER_THREADS), on_heartbeat_reply,
+        .self = shard_server});
     return shard_server;
 }
 

@@ -1,5 +1,5 @@
-/* What makes a server a shard server: it has joined a coordinator, and holds shards for it in
- * memory. It stores nothing, and decides nothing. */
+/* The shard server role: a server that has joined a coordinator, sends it heartbeats, and holds
+ * shards for it in memory. It stores nothing, and decides nothing. */
 #pragma once
 
 #include "server/server.h"
@@ -8,7 +8,7 @@ typedef struct fps_shard_server fps_shard_server;
 
 fps_shard_server *fps_shard_server_start(fps_server *server);
 
-/* Why the coordinator will not have it, or NULL while there is hope. */
+/* Why the coordinator has refused this server for good, or NULL. */
 const GError *fps_shard_server_refusal(const fps_shard_server *shard_server);
 bool fps_shard_server_is_connected(const fps_shard_server *shard_server);
 

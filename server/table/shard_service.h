@@ -1,4 +1,5 @@
-/* Serves this server's shards over RPC, on the lanes tables and rows. */
+/* The shard service: serves pulls, pushes and the other RPCs on this server's shards, on the work
+ * queues tables and rows. */
 #pragma once
 
 #include "server/server.h"

@@ -1,4 +1,5 @@
-/* The clients of a named table that keep step. It does no I/O.
+/* The synchronization group of a named table: its clients' ranks, leases, clocks (for bounded
+ * staleness) and barriers. It does no I/O.
  *
  * Members say how many clocks and barriers they have passed, and which they await. So every message
  * may be repeated, and a group that a restart has forgotten is rebuilt from them. */

@@ -1,6 +1,6 @@
-/* The coordinator's keeper of one named table: its checkpoint, its run, and its group.
+/* The coordinator's manager (keeper) of one named table: its checkpoint, its run, and its group.
  *
- * Calls block, so they belong on the errand lane. Locks are taken in the order `life`, a run's
+ * Calls block, so they belong on the blocking queue. Locks are taken in the order `life`, a run's
  * `turn`, `lock`. */
 #pragma once
 
@@ -14,7 +14,7 @@
 typedef struct fps_table_run {
     fps_server *server;
     uint64_t id;
-    GPtrArray *members;                     /* of the fleet */
+    GPtrArray *members;                     /* of struct fps_server_entry */
     atomic_bool ended;                      /* it takes no more clients */
     atomic_bool broken;                     /* nor can it be saved */
     GMutex turn;                            /* a view never falls within the end of a round */

@@ -1,6 +1,6 @@
-/* A named table on the coordinator's disk. STATE/tables/NAME is a store of its shards, and the file
- * `manifest` there names those of the last checkpoint. So a checkpoint writes only the shards that
- * have changed, and lands when the manifest is replaced. */
+/* The checkpoint manifest of a named table, on the coordinator's disk. STATE/tables/NAME is a store
+ * of its shards, and the file `manifest` there names those of the last checkpoint. So a checkpoint
+ * writes only the shards that have changed, and takes effect when the manifest is replaced. */
 #pragma once
 
 #include "common/store/store.h"

@@ -1,5 +1,6 @@
-/* One server's portion of a named table, behind the methods rows.* and portion.*. It does no I/O.
- * Any thread may call: rows are found and read side by side, and changed by one at a time.
+/* One server's partition (portion) of a named table, behind the methods rows.* and portion.*. It
+ * does no I/O. Any thread may call: rows are found and read side by side, and changed by one at a
+ * time.
  *
  * Every push is staged first, which checks it and reserves its new rows, and is then applied: at
  * once, at its sender's verdict, or at the end of a round. So one that is refused changes nothing.

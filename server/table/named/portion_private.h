@@ -1,3 +1,5 @@
+/* The inside of a portion (one server's partition of a named table): its staged pushes, its memory
+ * quota, and the receipts that deduplicate pushes. */
 #pragma once
 
 #include "server/table/named/portion.h"

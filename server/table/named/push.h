@@ -1,4 +1,4 @@
-/* A push on its way into a portion, and how it gets there. */
+/* A staged push to one server's partition of a named table, and how it is applied. */
 #pragma once
 
 #include "server/table/named/rowset.h"

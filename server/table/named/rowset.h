@@ -1,4 +1,5 @@
-/* The rows of one portion in memory, numbered from 0. It does no I/O.
+/* Row storage: the rows of one server's partition (portion) of a named table, in memory, numbered
+ * from 0. It does no I/O.
  *
  * They lie in one reservation of address space, so they never move and only those in use take
  * memory. A dense portion keeps values and the optimizer's slots apart, so that a range is one run

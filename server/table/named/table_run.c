@@ -1,3 +1,4 @@
+/* A named table's run: its portions on one set of servers, and the calls to them. */
 #include "common/base/clock.h"
 #include "common/base/parallel.h"
 #include "server/cluster/server_registry.h"

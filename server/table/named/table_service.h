@@ -1,5 +1,6 @@
-/* The registrar finds the keeper of each named table, and serves tables.* and group.* on the errand
- * lane. Every function here may be called from any thread, and none waits for a table. */
+/* The table service: the directory of named tables. It finds each table's manager (keeper.h), and
+ * serves tables.* and group.* on the blocking queue. Every function here may be called from any
+ * thread, and none waits for a table. */
 #pragma once
 
 #include "server/server.h"
@@ -8,17 +9,17 @@ typedef struct fps_table_service fps_table_service;
 
 /* Finds the tables in the state folder. Each is loaded when a client first asks for it. */
 fps_table_service *fps_table_service_new(fps_server *server);
-void fps_table_service_tick(fps_table_service *registrar);
+void fps_table_service_tick(fps_table_service *service);
 
-/* A member of the fleet is `gone`, or asks for its portions to be taken off it. */
-void fps_table_service_lose_server(fps_table_service *registrar, uint64_t member, bool gone);
+/* A server is `gone`, or asks for its portions to be moved off it. */
+void fps_table_service_lose_server(fps_table_service *service, uint64_t server_id, bool gone);
 
-/* Saves every table and puts it away. */
-void fps_table_service_begin_shutdown(fps_table_service *registrar);
-bool fps_table_service_can_stop(fps_table_service *registrar);
+/* Saves and unloads every table. */
+void fps_table_service_begin_shutdown(fps_table_service *service);
+bool fps_table_service_can_stop(fps_table_service *service);
 
-/* Before the lanes finish: ends all waits, and lets go of the runs as they are. */
-void fps_table_service_halt(fps_table_service *registrar);
+/* Call before the work queues finish: ends all waits, and drops the runs without saving them. */
+void fps_table_service_halt(fps_table_service *service);
 
-/* Once the lanes have finished. */
-void fps_table_service_free(fps_table_service *registrar);
+/* Call after the work queues have finished. */
+void fps_table_service_free(fps_table_service *service);

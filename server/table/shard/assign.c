@@ -1,3 +1,4 @@
+/* The assign combine policy: pushed cells replace the shard's. */
 #include "server/table/shard/combine.h"
 
 #include <string.h>

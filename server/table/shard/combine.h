@@ -1,10 +1,11 @@
-/* The "combine" decision of a round: how accepted contributions enter one shard. */
+/* Combine policies: how a round's accepted pushes enter one shard (assign, sum or gradient
+ * step). */
 #pragma once
 
 #include "common/model/chunk.h"
 #include "proto/wire/messages.h"
 
-/* The part of a piece that falls in a shard. */
+/* The part of a chunk that falls in a shard. */
 struct fps_slice {
     const char *data; /* not aligned */
     uint64_t first;   /* counted from the shard's first cell */

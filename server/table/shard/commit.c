@@ -90,7 +90,7 @@ static bool slice_piece(fps_shards *shards, const struct fps_chunk *chunk,
     return true;
 }
 
-/* Parcels are visited in sequence, so the pieces of a state come in order. */
+/* Chunk batches are visited in sequence, so the chunks of a state come in order. */
 static bool gather(fps_shards *shards, const struct fps_chunk_batch *batch,
                    const struct fps_step *step, double weight, GError **error)
 {

@@ -1,9 +1,9 @@
-/* The optimizers of descent.h, on one shard. */
+/* The optimizers of common/model/optimizer.h, on one shard. */
 #pragma once
 
 #include "server/table/shard/combine.h"
 
-/* One step, whose rule suits the table. */
+/* One step, whose optimizer kind suits the table. */
 struct fps_stride {
     struct fps_combining *work;
     const struct fps_optimizer_step *descent;

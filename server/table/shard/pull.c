@@ -3,7 +3,7 @@
 #include "server/table/shard/shards_private.h"
 
 enum {
-    PIECE_BYTES = 256 /* counted for each piece, which bounds how many a reply has */
+    PIECE_BYTES = 256 /* counted for each chunk, which bounds how many a reply has */
 };
 
 struct reading {

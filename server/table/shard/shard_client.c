@@ -3,11 +3,11 @@
 #include "common/base/parallel.h"
 
 enum {
-    MAX_ASKED = 1024 /* shards or states in one read */
+    MAX_RANGES_PER_READ = 1024 /* shards or states in one read */
 };
 
 struct broadcast {
-    const struct fps_shard_client *holders;
+    const struct fps_shard_client *client;
     enum fps_method method;
     void *requests;
     size_t stride_bytes;              /* 0 if all get the same */
@@ -17,29 +17,28 @@ struct broadcast {
 static bool call_one(void *context, size_t server, G_GNUC_UNUSED unsigned thread, GError **error)
 {
     const struct broadcast *all = context;
-    return all->holders->call(all->holders->self, server, all->method,
-                              (char *)all->requests + server * all->stride_bytes,
-                              all->replies != NULL ? &all->replies[server] : NULL, error);
+    return all->client->call(all->client->self, server, all->method,
+                             (char *)all->requests + server * all->stride_bytes,
+                             all->replies != NULL ? &all->replies[server] : NULL, error);
 }
 
 static bool call_all(struct broadcast all, GError **error)
 {
-    size_t count = all.holders->count;
-    return fps_parallel_for(count, all.holders->serial ? 1 : (unsigned)count, call_one, &all,
-                            error);
+    size_t count = all.client->count;
+    return fps_parallel_for(count, all.client->serial ? 1 : (unsigned)count, call_one, &all, error);
 }
 
 bool fps_shard_client_open(const struct fps_shard_client *shard_client, uint64_t round,
                            GError **error)
 {
     g_autoptr(GBytes) plan = fps_plan_encode(shard_client->plan);
-    g_autofree struct fps_shard_open_request *openings =
+    g_autofree struct fps_shard_open_request *requests =
         g_new(struct fps_shard_open_request, shard_client->count);
     for (size_t server = 0; server < shard_client->count; server++)
-        openings[server] = (struct fps_shard_open_request){shard_client->run, round, plan, server,
+        requests[server] = (struct fps_shard_open_request){shard_client->run, round, plan, server,
                                                            shard_client->count};
     return call_all(
-        (struct broadcast){shard_client, FPS_SHARD_OPEN, openings, sizeof *openings, NULL}, error);
+        (struct broadcast){shard_client, FPS_SHARD_OPEN, requests, sizeof *requests, NULL}, error);
 }
 
 bool fps_shard_client_load(struct fps_shard_client *shard_client,
@@ -83,26 +82,26 @@ bool fps_shard_client_load_table(struct fps_shard_client *shard_client, size_t t
 
 bool fps_optimizer_stats_sum(const struct fps_plan *plan, const struct fps_step *step,
                              const struct fps_commit_reply *replies, size_t servers,
-                             struct fps_optimizer_stats *measures, GError **error)
+                             struct fps_optimizer_stats *stats, GError **error)
 {
     size_t table = fps_step_gradient_table(step),
            count = fps_optimizer_stats_count(&step->optimizer);
     uint64_t shards =
         table < plan->tables.count ? fps_table_sharding(&plan->tables.at[table]).shards : 0;
-    *measures = (struct fps_optimizer_stats){0};
+    *stats = (struct fps_optimizer_stats){0};
     for (uint64_t shard = 0; shard < shards; shard++) {
         const struct fps_commit_reply *reply = &replies[fps_shard_owner(table, shard, servers)];
         size_t first = shard / servers * count;
         if (reply->optimizer_stats.count < first + count)
             return fps_fail(error, FPS_FAILED, "a server did not say what its optimizer measured");
         for (size_t i = 0; i < count; i++)
-            measures->all[i] += reply->optimizer_stats.at[first + i];
+            stats->all[i] += reply->optimizer_stats.at[first + i];
     }
     return true;
 }
 
 bool fps_shard_client_commit(const struct fps_shard_client *shard_client,
-                             struct fps_commit *commits, struct fps_optimizer_stats *measures,
+                             struct fps_commit *commits, struct fps_optimizer_stats *stats,
                              GError **error)
 {
     g_autofree struct fps_commit_reply *replies =
@@ -113,7 +112,7 @@ bool fps_shard_client_commit(const struct fps_shard_client *shard_client,
                                           replies},
                        error) &&
               fps_optimizer_stats_sum(shard_client->plan, &commits->step, replies,
-                                      shard_client->count, measures, error);
+                                      shard_client->count, stats, error);
     for (size_t server = 0; server < shard_client->count; server++)
         fps_list_clear(replies[server].optimizer_stats);
     return ok;
@@ -128,7 +127,7 @@ bool fps_shard_client_broadcast(const struct fps_shard_client *shard_client, enu
         error);
 }
 
-/* Replaces `parcel` with the answer to `pull`, which it clears. */
+/* Replaces `batch` with the answer to `pull`, which it clears. */
 static bool read_from(const struct fps_shard_client *shard_client, size_t server,
                       struct fps_pull *pull, struct fps_chunk_batch *batch, GError **error)
 {
@@ -141,32 +140,31 @@ static bool read_from(const struct fps_shard_client *shard_client, size_t server
 }
 
 /* What one server has sent of a table. */
-struct backlog {
-    struct fps_chunk_batch parcel;
+struct buffer {
+    struct fps_chunk_batch batch;
     size_t next;
 };
 
 static bool refill(const struct fps_shard_client *shard_client, struct fps_pull pull,
-                   struct fps_range range, uint64_t shards, struct backlog *backlog, GError **error)
+                   struct fps_range range, uint64_t shards, struct buffer *buffer, GError **error)
 {
     size_t server = fps_shard_owner(range.table, range.shard, shard_client->count);
-    for (; range.shard < shards && pull.ranges.count < MAX_ASKED;
+    for (; range.shard < shards && pull.ranges.count < MAX_RANGES_PER_READ;
          range.shard += shard_client->count)
         *fps_list_add(pull.ranges) = range;
-    backlog->next = 0;
-    return read_from(shard_client, server, &pull, &backlog->parcel, error);
+    buffer->next = 0;
+    return read_from(shard_client, server, &pull, &buffer->batch, error);
 }
 
-static bool pass_on(const struct fps_table *shape, const struct fps_sharding *cut,
-                    struct fps_range range, struct backlog *backlog, struct fps_sink sink,
-                    GError **error)
+static bool emit_shard(const struct fps_table *shape, const struct fps_sharding *sharding,
+                       struct fps_range range, struct buffer *buffer, struct fps_sink sink,
+                       GError **error)
 {
-    struct fps_chunk *chunk = backlog->next < backlog->parcel.chunks.count
-                                  ? &backlog->parcel.chunks.at[backlog->next++]
-                                  : NULL;
+    struct fps_chunk *chunk =
+        buffer->next < buffer->batch.chunks.count ? &buffer->batch.chunks.at[buffer->next++] : NULL;
     if (chunk == NULL || chunk->table != range.table || chunk->slot != range.slot ||
-        chunk->first != range.shard * cut->shard_cells ||
-        fps_chunk_cells(chunk, shape) != fps_shard_cells(shape, cut, range.shard))
+        chunk->first != range.shard * sharding->shard_cells ||
+        fps_chunk_cells(chunk, shape) != fps_shard_cells(shape, sharding, range.shard))
         return fps_fail(error, FPS_FAILED, "a server sent the wrong shard of table \"%s\"",
                         shape->name);
     return sink.take(sink.self, &(struct fps_chunk_batch){.chunks = {chunk, 1}}, error);
@@ -176,26 +174,25 @@ bool fps_shard_client_read_table(const struct fps_shard_client *shard_client, ui
                                  size_t table, uint64_t slot, struct fps_sink sink, GError **error)
 {
     const struct fps_table *shape = &shard_client->plan->tables.at[table];
-    struct fps_sharding cut = fps_table_sharding(shape);
-    g_autofree struct backlog *backlogs = g_new0(struct backlog, shard_client->count);
+    struct fps_sharding sharding = fps_table_sharding(shape);
+    g_autofree struct buffer *buffers = g_new0(struct buffer, shard_client->count);
     bool ok = true;
-    for (struct fps_range range = {.table = table, .slot = slot}; ok && range.shard < cut.shards;
-         range.shard++) {
-        struct backlog *backlog =
-            &backlogs[fps_shard_owner(table, range.shard, shard_client->count)];
-        if (backlog->next == backlog->parcel.chunks.count)
-            ok = refill(shard_client, (struct fps_pull){.round = round}, range, cut.shards, backlog,
-                        error);
-        ok = ok && pass_on(shape, &cut, range, backlog, sink, error);
+    for (struct fps_range range = {.table = table, .slot = slot};
+         ok && range.shard < sharding.shards; range.shard++) {
+        struct buffer *buffer = &buffers[fps_shard_owner(table, range.shard, shard_client->count)];
+        if (buffer->next == buffer->batch.chunks.count)
+            ok = refill(shard_client, (struct fps_pull){.round = round}, range, sharding.shards,
+                        buffer, error);
+        ok = ok && emit_shard(shape, &sharding, range, buffer, sink, error);
     }
     for (size_t server = 0; server < shard_client->count; server++)
-        fps_chunk_batch_clear(&backlogs[server].parcel);
+        fps_chunk_batch_clear(&buffers[server].batch);
     return ok;
 }
 
-/* Moves `next` past what a server has sent, which must be just that. */
-static bool follow_states(const struct fps_chunk_batch *batch, size_t servers,
-                          struct fps_state_range *next, GError **error)
+/* Moves `next` past the states that a server has sent, which must start at `next`. */
+static bool advance_states(const struct fps_chunk_batch *batch, size_t servers,
+                           struct fps_state_range *next, GError **error)
 {
     bool fits = batch->states.count > 0;
     FPS_EACH (state, batch->states) {
@@ -217,12 +214,12 @@ bool fps_shard_client_read_states(const struct fps_shard_client *shard_client, u
         for (struct fps_state_range next = {first, 0}; ok && next.unit < units;) {
             struct fps_pull pull = {.round = round};
             for (struct fps_state_range range = next;
-                 range.unit < units && pull.states.count < MAX_ASKED;
+                 range.unit < units && pull.states.count < MAX_RANGES_PER_READ;
                  range = (struct fps_state_range){range.unit + shard_client->count, 0})
                 *fps_list_add(pull.states) = range;
             ok = read_from(shard_client, fps_state_owner(first, shard_client->count), &pull, &batch,
                            error) &&
-                 follow_states(&batch, shard_client->count, &next, error) &&
+                 advance_states(&batch, shard_client->count, &next, error) &&
                  sink.take(sink.self, &batch, error);
         }
     }

@@ -3,37 +3,37 @@
 #include "server/table/named/portion.h"
 #include "server/table/shard/shards.h"
 
-/* Counted, since a run may be closed while a call is still at work on it. */
-typedef struct holding {
+/* Reference-counted, since a run may be closed while a call is still at work on it. */
+typedef struct run_entry {
     uint64_t run;
     uint64_t number; /* in the order of opening, from 1 */
     struct fps_plan plan;
     GMutex lock;
     fps_shards *shards;   /* of a job */
     fps_portion *portion; /* or else of a named table */
-} holding;
+} run_entry;
 
 struct fps_shard_registry {
     GMutex lock;
     GHashTable *runs;
     uint64_t opened;
-    struct fps_allowance allowance;
+    struct fps_allowance quota;
 };
 
-static void clear_holding(void *data)
+static void clear_entry(void *data)
 {
-    holding *held = data;
-    g_clear_pointer(&held->shards, fps_shards_free);
-    g_clear_pointer(&held->portion, fps_portion_free);
-    fps_plan_clear(&held->plan);
+    run_entry *entry = data;
+    g_clear_pointer(&entry->shards, fps_shards_free);
+    g_clear_pointer(&entry->portion, fps_portion_free);
+    fps_plan_clear(&entry->plan);
 }
 
-static void release(void *held)
+static void release(void *entry)
 {
-    g_atomic_rc_box_release_full(held, clear_holding);
+    g_atomic_rc_box_release_full(entry, clear_entry);
 }
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(holding, release)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(run_entry, release)
 
 fps_shard_registry *fps_shard_registry_new(void)
 {
@@ -50,7 +50,7 @@ void fps_shard_registry_free(fps_shard_registry *registry)
 
 void fps_shard_registry_set_quota(fps_shard_registry *registry, uint64_t max_bytes)
 {
-    registry->allowance.max_bytes = max_bytes;
+    registry->quota.max_bytes = max_bytes;
 }
 
 void fps_shard_registry_tick(fps_shard_registry *registry)
@@ -58,50 +58,51 @@ void fps_shard_registry_tick(fps_shard_registry *registry)
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry->lock);
     GHashTableIter at;
     g_hash_table_iter_init(&at, registry->runs);
-    for (holding *held; g_hash_table_iter_next(&at, NULL, (void **)&held);)
-        if (held->portion != NULL)
-            fps_portion_age(held->portion);
+    for (run_entry *entry; g_hash_table_iter_next(&at, NULL, (void **)&entry);)
+        if (entry->portion != NULL)
+            fps_portion_age(entry->portion);
 }
 
-static holding *acquire(fps_shard_registry *registry, uint64_t run)
+static run_entry *acquire(fps_shard_registry *registry, uint64_t run)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry->lock);
-    holding *held = g_hash_table_lookup(registry->runs, &run);
-    return held != NULL ? g_atomic_rc_box_acquire(held) : NULL;
+    run_entry *entry = g_hash_table_lookup(registry->runs, &run);
+    return entry != NULL ? g_atomic_rc_box_acquire(entry) : NULL;
 }
 
-static bool check_place(uint64_t index, uint64_t servers, GError **error)
+static bool check_server_index(uint64_t index, uint64_t servers, GError **error)
 {
     return (index < servers && servers <= FPS_MAX_SERVERS) ||
            fps_fail(error, FPS_INVALID, "a run has from 1 to %d servers", FPS_MAX_SERVERS);
 }
 
-static bool make_shards(holding *held, const struct fps_shard_open_request *opening, GError **error)
+static bool make_shards(run_entry *entry, const struct fps_shard_open_request *request,
+                        GError **error)
 {
-    return check_place(opening->index, opening->servers, error) &&
-           fps_plan_decode(opening->plan, &held->plan, error) &&
-           (held->shards = fps_shards_new(&held->plan, opening, error)) != NULL;
+    return check_server_index(request->index, request->servers, error) &&
+           fps_plan_decode(request->plan, &entry->plan, error) &&
+           (entry->shards = fps_shards_new(&entry->plan, request, error)) != NULL;
 }
 
-static bool make_portion(holding *held, const struct fps_portion_opening *opening,
-                         struct fps_allowance *allowance, GError **error)
+static bool make_portion(run_entry *entry, const struct fps_portion_opening *request,
+                         struct fps_allowance *quota, GError **error)
 {
-    return check_place(opening->server, opening->servers, error) &&
-           (held->portion = fps_portion_new(opening, allowance, error)) != NULL;
+    return check_server_index(request->server, request->servers, error) &&
+           (entry->portion = fps_portion_new(request, quota, error)) != NULL;
 }
 
-static bool open_run(fps_shard_registry *registry, enum fps_method method, const void *opening,
+static bool open_run(fps_shard_registry *registry, enum fps_method method, const void *request,
                      GError **error)
 {
-    g_autoptr(holding) held = g_atomic_rc_box_new0(holding);
-    held->run = *(const uint64_t *)opening;
-    if (!(method == FPS_SHARD_OPEN ? make_shards(held, opening, error)
-                                   : make_portion(held, opening, &registry->allowance, error)))
+    g_autoptr(run_entry) entry = g_atomic_rc_box_new0(run_entry);
+    entry->run = *(const uint64_t *)request;
+    if (!(method == FPS_SHARD_OPEN ? make_shards(entry, request, error)
+                                   : make_portion(entry, request, &registry->quota, error)))
         return false;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry->lock);
-    if (!g_hash_table_contains(registry->runs, &held->run)) {
-        held->number = ++registry->opened;
-        g_hash_table_insert(registry->runs, &held->run, g_atomic_rc_box_acquire(held));
+    if (!g_hash_table_contains(registry->runs, &entry->run)) {
+        entry->number = ++registry->opened;
+        g_hash_table_insert(registry->runs, &entry->run, g_atomic_rc_box_acquire(entry));
     }
     return true;
 }
@@ -138,20 +139,20 @@ bool fps_shard_registry_serve(fps_shard_registry *registry, enum fps_method meth
 {
 
     uint64_t run = *(const uint64_t *)request; /* every request starts with it */
-    g_autoptr(holding) held = acquire(registry, run);
+    g_autoptr(run_entry) entry = acquire(registry, run);
     if (method == FPS_SHARD_OPEN || method == FPS_PORTION_OPEN)
-        return held != NULL || open_run(registry, method, request, error);
-    if (held == NULL || fps_is_portion_method(method) != (held->portion != NULL))
+        return entry != NULL || open_run(registry, method, request, error);
+    if (entry == NULL || fps_is_portion_method(method) != (entry->portion != NULL))
         return fps_fail(error, FPS_STALE, "the server holds no shards of the run");
-    if (held->portion != NULL)
-        return fps_portion_serve(held->portion, method, request, reply, error);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&held->lock);
-    return serve_run(held->shards, method, request, reply, error);
+    if (entry->portion != NULL)
+        return fps_portion_serve(entry->portion, method, request, reply, error);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&entry->lock);
+    return serve_run(entry->shards, method, request, reply, error);
 }
 
 void fps_shard_registry_close(fps_shard_registry *registry, uint64_t run)
 {
-    g_autoptr(holding) held = acquire(registry, run); /* so that it is freed once unlocked */
+    g_autoptr(run_entry) entry = acquire(registry, run); /* so that it is freed once unlocked */
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry->lock);
     g_hash_table_remove(registry->runs, &run);
 }
@@ -169,18 +170,18 @@ size_t fps_shard_registry_count(fps_shard_registry *registry)
 }
 
 void fps_shard_registry_prune(fps_shard_registry *registry, uint64_t opened,
-                              const struct fps_heartbeat_reply *news)
+                              const struct fps_heartbeat_reply *reply)
 {
     g_autoptr(GPtrArray) closed = g_ptr_array_new_with_free_func(release); /* once unlocked */
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry->lock);
     GHashTableIter at;
     g_hash_table_iter_init(&at, registry->runs);
-    for (holding *held; g_hash_table_iter_next(&at, NULL, (void **)&held);) {
-        bool keep = held->number > opened;
-        FPS_EACH (run, news->runs)
-            keep |= *run == held->run;
+    for (run_entry *entry; g_hash_table_iter_next(&at, NULL, (void **)&entry);) {
+        bool keep = entry->number > opened;
+        FPS_EACH (run, reply->runs)
+            keep |= *run == entry->run;
         if (!keep) {
-            g_ptr_array_add(closed, held);
+            g_ptr_array_add(closed, entry);
             g_hash_table_iter_steal(&at);
         }
     }

@@ -1,6 +1,6 @@
-/* The shards that one server holds for all its runs, behind the methods that concern them: table.*
- * and shard.* for a job's run, and rows.* and portion.* for a named table's. It does no I/O. Any
- * thread may call; the calls for one job take turns. */
+/* The shard registry: the shards that one server holds for all its runs, and their RPC methods:
+ * table.* and shard.* for a job's run, and rows.* and portion.* for a named table's. It does no
+ * I/O. Any thread may call; the calls for one job are serialized. */
 #pragma once
 
 #include "proto/rpc/methods.h"
@@ -16,9 +16,9 @@ void fps_shard_registry_set_quota(fps_shard_registry *registry, uint64_t max_byt
 /* Call once a second. */
 void fps_shard_registry_tick(fps_shard_registry *registry);
 
-/* Room for the reply of any of the methods. */
+/* Space for the reply of any of the methods. */
 union fps_shard_registry_reply {
-    struct fps_chunk_batch parcel;
+    struct fps_chunk_batch batch;
     struct fps_commit_reply commit;
     struct fps_rows_reply rows;
     struct fps_portion_view view;
@@ -37,6 +37,6 @@ void fps_shard_registry_close(fps_shard_registry *registry, uint64_t run);
 uint64_t fps_shard_registry_opened(fps_shard_registry *registry);
 size_t fps_shard_registry_count(fps_shard_registry *registry);
 
-/* Of the first `opened` runs, closes those that `news` does not list. */
+/* Of the first `opened` runs, closes those that `reply` does not list. */
 void fps_shard_registry_prune(fps_shard_registry *registry, uint64_t opened,
-                              const struct fps_heartbeat_reply *news);
+                              const struct fps_heartbeat_reply *reply);

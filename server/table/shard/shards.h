@@ -1,11 +1,11 @@
 /* One server's shards of one run's tables, with their staged pushes. It does no I/O.
  *
- * A push changes nothing by itself. It waits under its attempt's name until a
- * commit names the accepted attempts, and whatever else is staged is dropped, unless it may linger.
- * So a resent, late or half-finished push never counts twice or in part.
+ * A push changes nothing by itself. It waits under its attempt's name until a commit names the
+ * accepted attempts, and whatever else is staged is dropped, unless it carries over. So a resent,
+ * late or half-finished push never counts twice or in part.
  *
- * A checkpoint reads a frozen view while rounds go on. Freezing copies nothing:
- * a shard is copied only if a commit changes it before it has been read. */
+ * A checkpoint reads a copy-on-write snapshot (a frozen view) while rounds go on. Freezing copies
+ * nothing: a shard is copied only if a commit changes it before it has been read. */
 #pragma once
 
 #include "proto/wire/messages.h"
@@ -22,7 +22,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_shards, fps_shards_free)
 /* Sets cells and states before the first round. Loads come in sequence, and a repeat is ignored. */
 bool fps_shards_load(fps_shards *shards, const struct fps_push *load, GError **error);
 
-/* Takes the push's parcel. FPS_STALE if the round is not the open one. */
+/* Takes the push's chunk batch. FPS_STALE if the round is not the open one. */
 bool fps_shards_stage(fps_shards *shards, struct fps_push *push, GError **error);
 
 /* Applies the accepted attempts and opens the next round. Repeating a commit does
@@ -32,8 +32,8 @@ bool fps_shards_commit(fps_shards *shards, const struct fps_commit *commit, GErr
 /* Fills the zeroed `reply` with what the last commit measured. */
 void fps_shards_measured(const fps_shards *shards, struct fps_commit_reply *reply);
 
-/* Adds the front of what was asked for to `parcel`, up to a chunk. FPS_STALE if the round is not
- * the open one. */
+/* Adds the front of what was asked for to `batch`, up to a message's payload limit. FPS_STALE if
+ * the round is not the open one. */
 bool fps_shards_pull(const fps_shards *shards, const struct fps_pull *pull,
                      struct fps_chunk_batch *batch, GError **error);
 

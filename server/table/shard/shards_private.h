@@ -1,4 +1,5 @@
-/* The inside of the shards, shared by shards.c, commit.c, robust.c and pull.c. */
+/* The data structures of one server's shards of a run, shared by shards.c, commit.c, robust.c and
+ * pull.c. */
 #pragma once
 
 #include "server/table/shard/combine.h"
