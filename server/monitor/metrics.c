@@ -33,7 +33,8 @@ static const struct metric {
     {"flexps_worker_threads", WORKER, "threads", "Its compute threads."},
     {"flexps_worker_owned_units", WORKER, "units", "Units that it owns, over all jobs."},
     {"flexps_worker_speed_ratio", WORKER, "speed", "Its speed over the median worker's."},
-    {"flexps_worker_predicted_seconds", WORKER, "predicted_seconds", "Its last round, as predicted."},
+    {"flexps_worker_predicted_seconds", WORKER, "predicted_seconds",
+     "Its last round, as predicted."},
     {"flexps_worker_measured_seconds", WORKER, "measured_seconds", "Its last round, as measured."},
     {"flexps_worker_silent_seconds", WORKER, "silent_seconds", "Time since its last heartbeat."},
 
