@@ -1,4 +1,4 @@
-/* Clocks, for shells only: a core is told the time. */
+/* Monotonic and CPU clocks. Only shells read them: a core is passed the time. */
 #pragma once
 
 #include <stdint.h>

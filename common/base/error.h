@@ -1,5 +1,5 @@
-/* The one error domain. A code is also the status of an RPC reply, and the
- * first six are the exit statuses of flexpsctl, so the numbers never change. */
+/* Error handling: the one GError domain and its status codes. A code is also the status of an RPC
+ * reply, and the first six are the exit statuses of flexpsctl, so the numbers never change. */
 #pragma once
 
 #include <glib.h>
@@ -18,7 +18,7 @@ enum fps_status {
     FPS_UNSUPPORTED = 9, /* an unknown method, or a newer protocol or format */
     FPS_CANCELLED = 10,
     FPS_FULL = 11,      /* a table is at its limit, or memory is short */
-    FPS_DATA_LOST = 12, /* a named table has gone back to a checkpoint, or a lease has run out */
+    FPS_DATA_LOST = 12, /* a named table rolled back to a checkpoint, or a lease expired */
     FPS_LAST_STATUS = FPS_DATA_LOST,
 };
 

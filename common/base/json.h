@@ -1,4 +1,4 @@
-/* jansson, without its traps. */
+/* JSON helpers: wrappers of jansson that accept NULL, invalid UTF-8 and non-finite numbers. */
 #pragma once
 
 #include <glib.h>
@@ -13,7 +13,7 @@ json_t *fps_json_text(const char *text);
 /* null for NaN and the infinities. */
 json_t *fps_json_real(double value);
 
-/* Rounded to a microsecond, which is all that a clock here can tell. */
+/* Rounded to a microsecond, the resolution of our clocks. */
 json_t *fps_json_seconds(double seconds);
 
 static inline json_t *fps_json_count(uint64_t count)
@@ -32,5 +32,5 @@ json_t *fps_json_at(const json_t *object, const char *path);
 const char *fps_json_text_at(const json_t *object, const char *path);
 double fps_json_number_at(const json_t *object, const char *path);
 
-/* An array of the values that stand one on each line. */
+/* Parses JSON Lines into an array. */
 json_t *fps_json_from_lines(const char *lines);

@@ -2,10 +2,10 @@
 
 void *fps_list_new(size_t count, size_t item_bytes)
 {
-    size_t room = 1;
-    while (room < count)
-        room *= 2;
-    return g_malloc0_n(room, item_bytes);
+    size_t capacity = 1;
+    while (capacity < count)
+        capacity *= 2;
+    return g_malloc0_n(capacity, item_bytes);
 }
 
 void *fps_list_grow(void *items, size_t count, size_t item_bytes)

@@ -10,7 +10,7 @@
         size_t count;                                                                              \
     }
 
-/* Appends a zeroed item and yields its address, which holds until the list next grows. */
+/* Appends a zeroed item and yields its address, which is valid until the list next grows. */
 #define fps_list_add(list)                                                                         \
     ((list).at = fps_list_grow((list).at, (list).count, sizeof *(list).at),                        \
      &(list).at[(list).count++])
@@ -35,6 +35,6 @@
          item != NULL && item < (list).at + (list).count; item++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-/* For the macros above. Room is always the count rounded up to a power of two. */
+/* For the macros above. The capacity is always the count rounded up to a power of two. */
 void *fps_list_new(size_t count, size_t item_bytes);
 void *fps_list_grow(void *items, size_t count, size_t item_bytes) __attribute__((returns_nonnull));

@@ -11,7 +11,7 @@ struct loop {
     atomic_size_t next;
 };
 
-struct strand {
+struct loop_thread {
     struct loop *loop;
     GThread *thread;
     unsigned number;
@@ -19,13 +19,13 @@ struct strand {
     GError *error;
 };
 
-static void *run_strand(void *data)
+static void *run_loop_thread(void *data)
 {
-    struct strand *strand = data;
-    struct loop *loop = strand->loop;
+    struct loop_thread *self = data;
+    struct loop *loop = self->loop;
     for (size_t i = loop->next++; i < loop->count; i = loop->next++) {
-        if (!loop->body(loop->context, i, strand->number, &strand->error)) {
-            strand->failed_index = i;
+        if (!loop->body(loop->context, i, self->number, &self->error)) {
+            self->failed_index = i;
             loop->next = loop->count;
         }
     }
@@ -37,25 +37,26 @@ bool fps_parallel_for(size_t count, unsigned threads, fps_parallel_fn *body, voi
 {
     struct loop loop = {.body = body, .context = context, .count = count};
     size_t used = MAX(MIN(threads, count), 1);
-    g_autofree struct strand *strands = g_new0(struct strand, used);
+    g_autofree struct loop_thread *loop_threads = g_new0(struct loop_thread, used);
     for (unsigned t = 0; t < used; t++) {
-        strands[t] = (struct strand){.loop = &loop, .number = t, .failed_index = SIZE_MAX};
+        loop_threads[t] =
+            (struct loop_thread){.loop = &loop, .number = t, .failed_index = SIZE_MAX};
         if (t > 0)
-            strands[t].thread = g_thread_new("parallel", run_strand, &strands[t]);
+            loop_threads[t].thread = g_thread_new("parallel", run_loop_thread, &loop_threads[t]);
     }
-    run_strand(&strands[0]);
+    run_loop_thread(&loop_threads[0]);
 
-    struct strand *first = &strands[0];
+    struct loop_thread *first = &loop_threads[0];
     for (size_t t = 1; t < used; t++) {
-        g_thread_join(strands[t].thread);
-        if (strands[t].failed_index < first->failed_index)
-            first = &strands[t];
+        g_thread_join(loop_threads[t].thread);
+        if (loop_threads[t].failed_index < first->failed_index)
+            first = &loop_threads[t];
     }
     bool failed = first->failed_index != SIZE_MAX;
     if (failed)
         g_propagate_error(error, g_steal_pointer(&first->error));
     for (size_t t = 0; t < used; t++)
-        g_clear_error(&strands[t].error);
+        g_clear_error(&loop_threads[t].error);
     return !failed;
 }
 

@@ -3,7 +3,7 @@
 
 #include "common/base/error.h"
 
-/* `thread` is below the loop's thread count and tells scratch space apart. */
+/* `thread` is below the loop's thread count, for indexing per-thread state. */
 typedef bool fps_parallel_fn(void *context, size_t index, unsigned thread, GError **error);
 
 /* Calls `body` for each index below `count`, starting them in order, on up to

@@ -1,5 +1,5 @@
-/* Keyed random streams (SplitMix64). A stream depends on its key alone, so a
- * unit draws the same numbers on whichever worker and thread it runs. */
+/* Seeded pseudo-random numbers (SplitMix64). A sequence depends on its key alone, so a unit draws
+ * the same numbers on whichever worker and thread it runs. */
 #pragma once
 
 #include <math.h>
@@ -51,7 +51,7 @@ static inline double fps_random_normal(struct fps_random *random)
     return radius * cos(2 * M_PI * fps_random_real(random));
 }
 
-/* Many at once, with this standard deviation, by Marsaglia's polar method. */
+/* Fills `values` with normal samples of mean 0, by Marsaglia's polar method. */
 static inline void fps_random_normals(struct fps_random *random, double deviation, float *values,
                                       size_t count)
 {

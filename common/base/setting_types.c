@@ -1,4 +1,4 @@
-/* The kinds of value that settings.h offers. */
+/* The built-in setting types that settings.h declares. */
 #include "common/base/settings.h"
 #include "common/base/text.h"
 
@@ -108,8 +108,8 @@ static bool parse_choice(const struct fps_setting *setting, json_t *value,
     const char *choice = *(char **)field;
     if (g_strv_contains(setting->choices, choice))
         return true;
-    g_autofree char *advice = fps_text_suggest(choice, setting->choices);
-    return fps_fail(error, FPS_INVALID, "unknown value \"%.60s\"; %s", choice, advice);
+    g_autofree char *suggestion = fps_text_suggest(choice, setting->choices);
+    return fps_fail(error, FPS_INVALID, "unknown value \"%.60s\"; %s", choice, suggestion);
 }
 
 static bool parse_option(const struct fps_setting *setting, json_t *value,
@@ -136,8 +136,8 @@ static bool parse_path(const struct fps_setting *setting, json_t *value,
         return false;
     g_autofree char *current = g_get_current_dir();
     const char *folder = origin->folder != NULL ? origin->folder : current;
-    bool stands_alone = strcmp(path, "-") == 0 || g_path_is_absolute(path);
-    *(char **)field = stands_alone ? g_strdup(path) : g_build_filename(folder, path, NULL);
+    bool is_absolute_or_stdin = strcmp(path, "-") == 0 || g_path_is_absolute(path);
+    *(char **)field = is_absolute_or_stdin ? g_strdup(path) : g_build_filename(folder, path, NULL);
     return true;
 }
 

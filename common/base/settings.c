@@ -10,7 +10,7 @@ enum {
     MAX_FILE_BYTES = FPS_SIZE(8 << 20, 4 << 10)
 };
 
-static bool gathers_others(const struct fps_setting *setting)
+static bool is_catch_all(const struct fps_setting *setting)
 {
     return strcmp(setting->name, FPS_OTHER_KEYS) == 0;
 }
@@ -20,7 +20,7 @@ static char *member_key(const struct fps_setting_origin *origin, const char *nam
     return g_strconcat(origin->key, *origin->key != '\0' ? "." : "", name, NULL);
 }
 
-/* A key in the wrong section is a common slip, so look one level down too. */
+/* A key in the wrong section is a common mistake, so look one level down too. */
 static char *suggest_key(const struct fps_setting *table, const char *unknown, GPtrArray *names)
 {
     for (const struct fps_setting *section = table; section->name != NULL; section++)
@@ -30,25 +30,25 @@ static char *suggest_key(const struct fps_setting *table, const char *unknown, G
     return fps_text_suggest(unknown, (const char *const *)names->pdata);
 }
 
-/* Adds the keys that the table does not know to `others`, if it has a setting for such. */
+/* Adds unknown keys to `others` if the table has a catch-all setting, and otherwise fails. */
 static bool check_keys(const struct fps_setting *table, json_t *object,
                        const struct fps_setting_origin *origin, json_t *others, GError **error)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(1, NULL, TRUE);
-    bool takes_others = false;
+    bool has_catch_all = false;
     for (const struct fps_setting *setting = table; setting->name != NULL; setting++) {
-        takes_others |= gathers_others(setting);
-        if (!gathers_others(setting))
+        has_catch_all |= is_catch_all(setting);
+        if (!is_catch_all(setting))
             g_ptr_array_add(names, (char *)setting->name);
     }
     for (void *at = json_object_iter(object); at != NULL; at = json_object_iter_next(object, at)) {
         const char *name = json_object_iter_key(at);
         if (g_strv_contains((const char *const *)names->pdata, name))
             continue;
-        if (!takes_others) {
+        if (!has_catch_all) {
             g_autofree char *key = member_key(origin, name);
-            g_autofree char *advice = suggest_key(table, name, names);
-            return fps_fail(error, FPS_INVALID, "%s: unknown key; %s", key, advice);
+            g_autofree char *suggestion = suggest_key(table, name, names);
+            return fps_fail(error, FPS_INVALID, "%s: unknown key; %s", key, suggestion);
         }
         json_object_set(others, name, json_object_iter_value(at));
     }
@@ -77,16 +77,17 @@ static bool parse_member(const struct fps_setting *setting, json_t *value,
            fps_fail_within(error, "%s: ", key);
 }
 
-static const char *chosen(const struct fps_setting *table, const void *target)
+static const char *selected_choice(const struct fps_setting *table, const void *target)
 {
     return table->choices[G_STRUCT_MEMBER(unsigned, target, table->offset)];
 }
 
-static bool belongs(const struct fps_setting *table, const struct fps_setting *setting,
+static bool applies(const struct fps_setting *table, const struct fps_setting *setting,
                     const void *target)
 {
     g_auto(GStrv) choices = setting->when != NULL ? g_strsplit(setting->when, " ", -1) : NULL;
-    return choices == NULL || g_strv_contains((const char *const *)choices, chosen(table, target));
+    return choices == NULL ||
+           g_strv_contains((const char *const *)choices, selected_choice(table, target));
 }
 
 static bool check_absent(const struct fps_setting *table, const struct fps_setting *setting,
@@ -94,10 +95,10 @@ static bool check_absent(const struct fps_setting *table, const struct fps_setti
                          GError **error)
 {
     g_autofree char *key = member_key(origin, setting->name);
-    g_autofree char *chooser = member_key(origin, table->name);
+    g_autofree char *selector_key = member_key(origin, table->name);
     return value == NULL || json_is_null(value) ||
-           fps_fail(error, FPS_INVALID, "%s: does not apply, because %s is \"%s\"", key, chooser,
-                    chosen(table, target));
+           fps_fail(error, FPS_INVALID, "%s: does not apply, because %s is \"%s\"", key,
+                    selector_key, selected_choice(table, target));
 }
 
 bool fps_settings_parse(const struct fps_setting *table, json_t *object,
@@ -111,8 +112,8 @@ bool fps_settings_parse(const struct fps_setting *table, json_t *object,
     if (!check_keys(table, object, origin, others, error))
         return false;
     for (const struct fps_setting *setting = table; setting->name != NULL; setting++) {
-        json_t *value = gathers_others(setting) ? others : json_object_get(object, setting->name);
-        if (!(belongs(table, setting, target)
+        json_t *value = is_catch_all(setting) ? others : json_object_get(object, setting->name);
+        if (!(applies(table, setting, target)
                   ? parse_member(setting, value, origin, (char *)target + setting->offset, error)
                   : check_absent(table, setting, value, origin, target, error)))
             return false;
@@ -124,10 +125,10 @@ json_t *fps_settings_dump(const struct fps_setting *table, const void *source)
 {
     json_t *object = json_object();
     for (const struct fps_setting *setting = table; setting->name != NULL; setting++) {
-        if (!belongs(table, setting, source))
+        if (!applies(table, setting, source))
             continue;
         json_t *value = setting->type->dump(setting, (const char *)source + setting->offset);
-        if (value != NULL && gathers_others(setting))
+        if (value != NULL && is_catch_all(setting))
             json_object_update_new(object, value);
         else if (value != NULL)
             json_object_set_new(object, setting->name, value);
@@ -203,12 +204,13 @@ json_t *fps_settings_load(const char *path, GError **error)
     g_autofree char *text = read_small_file(path, &size, error);
     if (text == NULL)
         return NULL;
-    size_t mark = size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    json_error_t problem;
-    g_autoptr(json_t) root = json_loadb(text + mark, size - mark, JSON_REJECT_DUPLICATES, &problem);
+    size_t bom_bytes = size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    json_error_t json_error;
+    g_autoptr(json_t) root =
+        json_loadb(text + bom_bytes, size - bom_bytes, JSON_REJECT_DUPLICATES, &json_error);
     if (root == NULL)
         fps_set_error(error, FPS_INVALID, "%s:%d:%d: not valid JSON in UTF-8: %s", path,
-                      problem.line, problem.column, problem.text);
+                      json_error.line, json_error.column, json_error.text);
     else if (!json_is_object(root))
         fps_set_error(error, FPS_INVALID, "%s: expected a JSON object in braces, not a list", path);
     else

@@ -1,4 +1,4 @@
-/* Settings: one table per struct drives parsing, defaults, the resolved form
+/* Configuration settings: one table per struct drives parsing, defaults, dumping
  * and the JSON schema. A table ends with {0}.
  *
  *     static const struct fps_setting settings[] = {
@@ -23,7 +23,7 @@ struct fps_setting_origin {
     const char *const *overrides; /* keys set on the command line, whose paths ignore `folder` */
 };
 
-/* A kind of value. Modules may define their own. */
+/* A setting's value type. Modules may define their own. */
 struct fps_setting_type {
     /* Fills the zeroed `field`. The message need not name the key. */
     bool (*parse)(const struct fps_setting *setting, json_t *value,
@@ -43,15 +43,16 @@ struct fps_setting {
     double min, max;
     const char *const *choices;        /* ends with NULL */
     const struct fps_setting *members; /* of a section */
-    /* In a section whose first member is an option: the choices of that, separated by spaces, to
-     * which this member belongs. Under others it is refused, and stays zero. NULL for all. */
+    /* For a section whose first member is an option: the values of that option, separated by
+     * spaces, for which this setting applies. Otherwise it is refused, and stays zero. NULL for
+     * all. */
     const char *when;
 };
 
 /* A list that ends with NULL, such as the choices of a setting. */
 #define FPS_WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-/* A count for which zero is not the same as none. */
+/* A count for which zero differs from unset. */
 struct fps_optional {
     bool is_set;
     uint64_t value;
@@ -63,15 +64,15 @@ extern const struct fps_setting_type fps_type_count;   /* uint64_t */
 extern const struct fps_setting_type fps_type_real;    /* double */
 extern const struct fps_setting_type fps_type_text;    /* char *, not empty */
 extern const struct fps_setting_type fps_type_choice;  /* char *, one of `choices` */
-extern const struct fps_setting_type fps_type_option;  /* unsigned, the index of one of them */
+extern const struct fps_setting_type fps_type_option;  /* unsigned, an index into `choices` */
 extern const struct fps_setting_type fps_type_texts;   /* GStrv, from one string or a list */
 extern const struct fps_setting_type fps_type_path;    /* char *, made absolute unless it is "-" */
-extern const struct fps_setting_type fps_type_paths;   /* GStrv of the same */
+extern const struct fps_setting_type fps_type_paths;   /* GStrv of such paths */
 extern const struct fps_setting_type fps_type_object;  /* json_t *, for its owner to parse */
-extern const struct fps_setting_type fps_type_list;    /* likewise */
+extern const struct fps_setting_type fps_type_list;    /* json_t *, an array */
 extern const struct fps_setting_type fps_type_section; /* a struct with a table of its own */
 
-/* The name of a setting that is given every key which its table does not know, as one object. */
+/* The name of a catch-all setting, which receives all keys unknown to its table as one object. */
 #define FPS_OTHER_KEYS "*"
 
 /* `kind` names a type above. Further arguments are designated initializers. */

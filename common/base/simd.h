@@ -1,19 +1,19 @@
-/* Vectors of 32 bytes, and functions that use the widest instructions that the CPU has. */
+/* SIMD: 32-byte vector types, and kernels that choose their instruction set at run time. */
 #pragma once
 
 #include <stdint.h>
 
-/* They may lie anywhere, and over arrays of their elements. */
+/* These types may be unaligned, and may alias arrays of their elements. */
 typedef double fps_f64x4 __attribute__((vector_size(32), aligned(8), may_alias));
 typedef int64_t fps_i64x4 __attribute__((vector_size(32), aligned(8), may_alias));
 typedef float fps_f32x8 __attribute__((vector_size(32), aligned(4), may_alias));
 typedef int32_t fps_i32x8 __attribute__((vector_size(32), aligned(4), may_alias));
 
-/* For what a kernel calls, which must be compiled with the kernel's instructions. */
+/* Marks a function that a kernel calls. It is inlined, to get the kernel's instruction set. */
 #define FPS_IN_KERNEL static inline __attribute__((always_inline))
 
-/* Heads a static function without a result, which uses AVX2 where the CPU has it. The compiler's
- * own target_clones would choose before a sanitizer has started, and crash it. */
+/* Starts the definition of a static void function that uses AVX2 where the CPU has it. The
+ * compiler's own target_clones would dispatch before a sanitizer has started, and crash it. */
 #ifdef __x86_64__
 #define FPS_KERNEL(name, parameters, arguments)                                                    \
     FPS_IN_KERNEL void name##_body parameters;                                                     \

@@ -4,10 +4,10 @@
 #include <string.h>
 
 enum {
-    LONGEST_COMPARED = 64
+    MAX_COMPARED_BYTES = 64
 };
 
-static bool steers_terminal(gunichar c)
+static bool needs_escape(gunichar c)
 {
     return g_unichar_iscntrl(c) || (c >= 0x202a && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
 }
@@ -18,7 +18,7 @@ char *fps_text_printable(const char *text)
     GString *out = g_string_new(NULL);
     for (const char *at = valid; *at != '\0'; at = g_utf8_next_char(at)) {
         gunichar c = g_utf8_get_char(at);
-        if (!steers_terminal(c))
+        if (!needs_escape(c))
             g_string_append_unichar(out, c);
         else if (c < 0x100)
             g_string_append_printf(out, "\\x%02x", c);
@@ -31,9 +31,9 @@ char *fps_text_printable(const char *text)
 /* Insertions, deletions, substitutions and swaps of neighbours, ignoring case. */
 static size_t edit_distance(const char *a, const char *b)
 {
-    size_t rows = strnlen(a, LONGEST_COMPARED);
-    size_t columns = strnlen(b, LONGEST_COMPARED);
-    size_t cost[LONGEST_COMPARED + 1][LONGEST_COMPARED + 1] = {{0}};
+    size_t rows = strnlen(a, MAX_COMPARED_BYTES);
+    size_t columns = strnlen(b, MAX_COMPARED_BYTES);
+    size_t cost[MAX_COMPARED_BYTES + 1][MAX_COMPARED_BYTES + 1] = {{0}};
     for (size_t i = 0; i <= rows; i++) {
         for (size_t j = 0; j <= columns; j++) {
             if (i == 0 || j == 0) {
@@ -54,12 +54,12 @@ static size_t edit_distance(const char *a, const char *b)
 const char *fps_text_nearest(const char *word, const char *const *candidates)
 {
     const char *nearest = NULL;
-    size_t min = strlen(word) / 2 + 1;
+    size_t min_distance = strlen(word) / 2 + 1;
     for (; *candidates != NULL; candidates++) {
         bool abbreviates = strlen(word) >= 3 && g_str_has_prefix(*candidates, word);
         size_t distance = abbreviates ? 1 : edit_distance(word, *candidates);
-        if (distance < min) {
-            min = distance;
+        if (distance < min_distance) {
+            min_distance = distance;
             nearest = *candidates;
         }
     }

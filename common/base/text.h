@@ -1,4 +1,4 @@
-/* Text that people will read. */
+/* Text for people: escaping, spelling suggestions, and formatting of times and durations. */
 #pragma once
 
 #include <glib.h>

@@ -3,29 +3,29 @@
 #include <sys/prctl.h>
 
 struct fps_work_queue {
-    struct fps_work_queues *lanes;
+    struct fps_work_queues *group;
     const char *name;
     GThreadPool *pool;
 };
 
-struct posting {
+struct work_item {
     fps_work_fn *call;
     void *self;
     void *data;
 };
 
-static void run_posting(void *item, void *owner)
+static void run_item(void *data, void *owner)
 {
-    g_autofree struct posting *posting = item;
+    g_autofree struct work_item *item = data;
     fps_work_queue *queue = owner;
     static _Thread_local const char *name;
     if (name != queue->name)
         prctl(PR_SET_NAME, name = queue->name);
-    posting->call(posting->self, posting->data);
-    g_atomic_int_add(&queue->lanes->unfinished, -1);
+    item->call(item->self, item->data);
+    g_atomic_int_add(&queue->group->unfinished, -1);
 }
 
-static void free_lane(void *data)
+static void free_queue(void *data)
 {
     fps_work_queue *queue = data;
     g_thread_pool_free(queue->pool, FALSE, TRUE);
@@ -38,19 +38,19 @@ fps_work_queue *fps_work_queue_new(struct fps_work_queues *queues, const char *n
     fps_work_queue *queue = g_new(fps_work_queue, 1);
     *queue = (fps_work_queue){
         queues, name,
-        g_thread_pool_new(run_posting, queue, threads > 0 ? (int)threads : -1, threads > 0, NULL)};
+        g_thread_pool_new(run_item, queue, threads > 0 ? (int)threads : -1, threads > 0, NULL)};
     if (queues->all == NULL)
-        queues->all = g_ptr_array_new_with_free_func(free_lane);
+        queues->all = g_ptr_array_new_with_free_func(free_queue);
     g_ptr_array_add(queues->all, queue);
     return queue;
 }
 
 void fps_work_queue_post(fps_work_queue *queue, fps_work_fn *call, void *self, void *data)
 {
-    struct posting *posting = g_new(struct posting, 1);
-    *posting = (struct posting){call, self, data};
-    g_atomic_int_inc(&queue->lanes->unfinished);
-    g_thread_pool_push(queue->pool, posting, NULL);
+    struct work_item *item = g_new(struct work_item, 1);
+    *item = (struct work_item){call, self, data};
+    g_atomic_int_inc(&queue->group->unfinished);
+    g_thread_pool_push(queue->pool, item, NULL);
 }
 
 void fps_work_queues_finish(struct fps_work_queues *queues)

@@ -40,19 +40,19 @@ bool fps_chunk_check(const struct fps_chunk *chunk, const struct fps_plan *plan,
 {
     if (chunk->table >= plan->tables.count || chunk->encoding > FPS_LEVELS ||
         (chunk->encoding == FPS_SPARSE) != (plan->tables.at[chunk->table].type == FPS_COUNTS))
-        return fps_fail(error, FPS_INVALID, "a piece names an unknown table or encoding");
+        return fps_fail(error, FPS_INVALID, "a chunk names an unknown table or encoding");
     const struct fps_table *table = &plan->tables.at[chunk->table];
     uint64_t cells = fps_table_cells(table);
     if (g_bytes_get_size(chunk->data) % fps_chunk_item_bytes(chunk, table) != 0 ||
         chunk->first > cells || fps_chunk_cells(chunk, table) > cells - chunk->first ||
         chunk->slot > table->slots ||
         (chunk->encoding > FPS_SPARSE && !lies_in_one_shard(chunk, table)))
-        return fps_fail(error, FPS_INVALID, "a piece lies outside table \"%s\"", table->name);
+        return fps_fail(error, FPS_INVALID, "a chunk lies outside table \"%s\"", table->name);
     return chunk->encoding != FPS_SPARSE ||
            fps_counts_are_valid(g_bytes_get_data(chunk->data, NULL), g_bytes_get_size(chunk->data),
                                 chunk->first / table->width,
                                 (chunk->first + chunk->cells) / table->width, table->width) ||
-           fps_fail(error, FPS_INVALID, "a piece of table \"%s\" has malformed rows", table->name);
+           fps_fail(error, FPS_INVALID, "a chunk of table \"%s\" has malformed rows", table->name);
 }
 
 bool fps_state_chunk_check(const struct fps_state_chunk *chunk, const struct fps_plan *plan,
@@ -62,7 +62,7 @@ bool fps_state_chunk_check(const struct fps_state_chunk *chunk, const struct fps
         return fps_fail(error, FPS_INVALID, "a unit's state is over 2 GiB; raise \"units\"");
     if (chunk->unit >= plan->units.count || chunk->offset > chunk->size_bytes ||
         g_bytes_get_size(chunk->data) > chunk->size_bytes - chunk->offset)
-        return fps_fail(error, FPS_INVALID, "a piece lies outside the state of its unit");
+        return fps_fail(error, FPS_INVALID, "a chunk lies outside the state of its unit");
     return true;
 }
 
@@ -85,7 +85,7 @@ bool fps_state_append(GByteArray **state, const struct fps_state_chunk *chunk, G
         *state = g_byte_array_new();
     }
     if (*state == NULL || (*state)->len != chunk->offset)
-        return fps_fail(error, FPS_INVALID, "the pieces of a unit's state are out of order");
+        return fps_fail(error, FPS_INVALID, "the chunks of a unit's state are out of order");
     g_byte_array_append(*state, g_bytes_get_data(chunk->data, NULL),
                         (guint)g_bytes_get_size(chunk->data));
     return true;

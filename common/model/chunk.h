@@ -1,19 +1,19 @@
-/* Pieces: the form in which cells and unit state travel and are staged. */
+/* Chunks: the form in which table cells and unit state are sent and staged. */
 #pragma once
 
 #include "common/model/step.h"
 
-/* The most data in one message. Larger transfers take several. */
+/* The payload limit of a message. Larger transfers take several messages. */
 #define FPS_MAX_PAYLOAD_BYTES ((size_t)4 << 20)
 
 #define FPS_MAX_STATE_BYTES ((size_t)1 << 31) /* of one unit */
 
-/* The "encode" decision of a round. Sent, so the numbers never change. */
+/* How a chunk's data is encoded. Sent, so the numbers never change. */
 enum fps_encoding {
     FPS_RAW = 0,    /* consecutive cells in the table's own type */
     FPS_FIXED = 1,  /* consecutive terms of a sum, as int64 at the step's scale */
     FPS_SPARSE = 2, /* whole rows of counts, or of changes to them: see counts.h */
-    /* Terms too, in fewer bytes, of cells that lie in one shard: see packing.h */
+    /* Compressed terms of a sum, for cells that lie in one shard: see gradient_codec.h */
     FPS_NARROW = 3,
     FPS_LISTED = 4,
     FPS_HALVES = 5,
@@ -22,11 +22,11 @@ enum fps_encoding {
 
 struct fps_chunk {
     uint64_t table;
-    uint64_t first; /* cell */
+    uint64_t first; /* index of its first cell */
     uint64_t encoding;
     GBytes *data;   /* not aligned */
-    uint64_t cells; /* that it spans, unless it can be cut */
-    uint64_t slot;  /* 0 for the cells themselves; only checkpoints hold others */
+    uint64_t cells; /* how many it spans; unused if it is splittable */
+    uint64_t slot;  /* 0 for the cells, else an optimizer slot, which only checkpoints hold */
 };
 
 static inline bool fps_chunk_is_splittable(const struct fps_chunk *chunk)
@@ -50,7 +50,7 @@ struct fps_chunk_batch {
 
 void fps_chunk_batch_clear(struct fps_chunk_batch *batch);
 
-/* Bytes of cells and state in it. */
+/* The bytes of cells and unit state in the batch. */
 uint64_t fps_chunk_batch_bytes(const struct fps_chunk_batch *batch);
 
 static inline size_t fps_chunk_item_bytes(const struct fps_chunk *chunk,
@@ -61,19 +61,19 @@ static inline size_t fps_chunk_item_bytes(const struct fps_chunk *chunk,
     return chunk->encoding == FPS_RAW ? fps_cell_bytes(table) : sizeof(int64_t);
 }
 
-/* How many cells a piece of `table` covers. */
+/* How many cells a chunk of `table` covers. */
 uint64_t fps_chunk_cells(const struct fps_chunk *chunk, const struct fps_table *table);
 
-/* Refuses a piece that does not lie within a table of the plan. */
+/* Refuses a chunk that does not lie within a table of the plan. */
 bool fps_chunk_check(const struct fps_chunk *chunk, const struct fps_plan *plan, GError **error);
 
-/* Refuses a piece of an unknown unit, or one that lies outside its state. */
+/* Refuses a chunk of an unknown unit, or one that lies outside the unit's state. */
 bool fps_state_chunk_check(const struct fps_state_chunk *chunk, const struct fps_plan *plan,
                            GError **error);
 
-/* Both, for all of a parcel. */
+/* Applies the two checks above to every chunk of a batch. */
 bool fps_chunk_batch_check(const struct fps_chunk_batch *batch, const struct fps_plan *plan,
                            GError **error);
 
-/* Adds the next piece to a state that is being put together. One at offset 0 starts it anew. */
+/* Appends the next chunk to a state that is being reassembled. A chunk at offset 0 restarts it. */
 bool fps_state_append(GByteArray **state, const struct fps_state_chunk *chunk, GError **error);

@@ -1,5 +1,6 @@
-/* Changes to a table of counts, on their way to a stream. While they are few they are listed. Once
- * they crowd the table they are added into dense cells, so that the list stays short. */
+/* Sparse deltas: accumulates changes to a table of counts, and encodes them as in counts.h. A few
+ * changes are kept in a list. Once they are many for the table's size they are added into dense
+ * cells, so that the list stays short. */
 #pragma once
 
 #include "common/model/counts.h"
@@ -9,30 +10,30 @@ struct fps_count_change {
     int32_t delta;
 };
 
-/* Starts as zeros but for the table's shape. */
+/* Set `rows` and `width`, and zero the rest. */
 struct fps_count_delta {
     size_t rows, width;
     struct fps_count_change *list;
     size_t count, capacity;
-    int32_t *sums;     /* NULL until they crowd the table */
+    int32_t *sums;     /* dense cells; NULL while the changes are few */
     uint64_t *touched; /* a bit for each cell, in whole words for each row */
     size_t folded;     /* how many changes are in `sums` */
     bool overflowed;
 };
 
-void fps_count_delta_clear(struct fps_count_delta *changes);
+void fps_count_delta_clear(struct fps_count_delta *delta);
 
-static inline bool fps_count_delta_is_empty(const struct fps_count_delta *changes)
+static inline bool fps_count_delta_is_empty(const struct fps_count_delta *delta)
 {
-    return changes->count == 0 && changes->sums == NULL;
+    return delta->count == 0 && delta->sums == NULL;
 }
 
-/* Room for `most` more. Then say how many were made. */
-struct fps_count_change *fps_count_delta_reserve(struct fps_count_delta *changes, size_t max);
-void fps_count_delta_commit(struct fps_count_delta *changes, size_t count);
+/* Returns space for `max_changes` more changes. Then commit the number that were written. */
+struct fps_count_change *fps_count_delta_reserve(struct fps_count_delta *delta, size_t max_changes);
+void fps_count_delta_commit(struct fps_count_delta *delta, size_t count);
 
 /* Adds all of `other`, and clears it. */
-void fps_count_delta_merge(struct fps_count_delta *changes, struct fps_count_delta *other);
+void fps_count_delta_merge(struct fps_count_delta *delta, struct fps_count_delta *other);
 
-/* The stream that they add up to, or NULL if a count overflows. Clears them. */
-GBytes *fps_count_delta_finish(struct fps_count_delta *changes);
+/* Returns the summed changes as encoded rows, or NULL if a count overflows. Clears `delta`. */
+GBytes *fps_count_delta_finish(struct fps_count_delta *delta);

@@ -5,36 +5,33 @@ bool fps_counts_are_valid(const void *data, size_t size_bytes, uint64_t first_ro
 {
     if (size_bytes % sizeof(struct fps_count) != 0)
         return false;
-    for (struct fps_count_stream stream = fps_count_stream(data, size_bytes);
-         stream.at != stream.end;) {
-        struct fps_count_head head = fps_count_peek(&stream);
+    for (struct fps_count_stream iter = fps_count_stream(data, size_bytes); iter.at != iter.end;) {
+        struct fps_count_head head = fps_count_peek(&iter);
         if (head.row < first_row || head.row >= end_row ||
-            fps_count_row_bytes(head) > (size_t)(stream.end - stream.at))
+            fps_count_row_bytes(head) > (size_t)(iter.end - iter.at))
             return false;
         int64_t last_column = -1;
         bool ordered = head.length > 0;
         for (size_t i = 1; i <= head.length; i++) {
             struct fps_count count;
-            memcpy(&count, stream.at + i * sizeof count, sizeof count);
+            memcpy(&count, iter.at + i * sizeof count, sizeof count);
             ordered &= count.column > last_column;
             last_column = count.column;
         }
         if (!ordered || (uint64_t)last_column >= width)
             return false;
         first_row = (uint64_t)head.row + 1;
-        stream.at += fps_count_row_bytes(head);
+        iter.at += fps_count_row_bytes(head);
     }
     return true;
 }
 
 void fps_counts_index(const void *data, size_t size_bytes, struct fps_count_row *rows)
 {
-    for (struct fps_count_stream stream = fps_count_stream(data, size_bytes);
-         stream.at != stream.end;) {
-        struct fps_count_head head = fps_count_peek(&stream);
-        rows[head.row] =
-            (struct fps_count_row){(const void *)(stream.at + sizeof head), head.length};
-        stream.at += fps_count_row_bytes(head);
+    for (struct fps_count_stream iter = fps_count_stream(data, size_bytes); iter.at != iter.end;) {
+        struct fps_count_head head = fps_count_peek(&iter);
+        rows[head.row] = (struct fps_count_row){(const void *)(iter.at + sizeof head), head.length};
+        iter.at += fps_count_row_bytes(head);
     }
 }
 

@@ -1,8 +1,8 @@
 /* Sparse rows of counts: how a table of type FPS_COUNTS is held, sent and stored.
  *
- * A stream has, for each row that is not empty and in ascending order, a head and
- * then the row's counts by ascending column. No count is zero, so equal tables are
- * equal streams. Changes travel in the same form. */
+ * The encoding has, for each row that is not empty and in ascending order, a head and then the
+ * row's counts by ascending column. No count is zero, so equal tables have equal bytes. Changes are
+ * sent in the same encoding. */
 #pragma once
 
 #include "common/base/error.h"
@@ -29,7 +29,7 @@ struct fps_count_row {
     size_t length;
 };
 
-/* The rest of a stream that has been checked. It need not be aligned. */
+/* An iterator over encoded rows that have been validated. They need not be aligned. */
 struct fps_count_stream {
     const char *at, *end;
 };
@@ -40,11 +40,11 @@ static inline struct fps_count_stream fps_count_stream(const void *data, size_t 
 }
 
 /* The next head, or one with row UINT32_MAX at the end. */
-static inline struct fps_count_head fps_count_peek(const struct fps_count_stream *stream)
+static inline struct fps_count_head fps_count_peek(const struct fps_count_stream *iter)
 {
     struct fps_count_head head = {UINT32_MAX, 0};
-    if (stream->at != stream->end)
-        memcpy(&head, stream->at, sizeof head);
+    if (iter->at != iter->end)
+        memcpy(&head, iter->at, sizeof head);
     return head;
 }
 
@@ -53,12 +53,11 @@ static inline size_t fps_count_row_bytes(struct fps_count_head head)
     return sizeof head + head.length * sizeof(struct fps_count);
 }
 
-/* Whether the bytes are a stream with rows from `first_row` up to `end_row` and columns below
- * `width`. */
+/* Whether the bytes encode rows from `first_row` up to `end_row`, with columns below `width`. */
 bool fps_counts_are_valid(const void *data, size_t size_bytes, uint64_t first_row, uint64_t end_row,
                           uint64_t width);
 
-/* Points those of `rows` that it has into an aligned stream that has been checked. */
+/* For each encoded row r, points rows[r] into `data`, which must be aligned and validated. */
 void fps_counts_index(const void *data, size_t size_bytes, struct fps_count_row *rows);
 
 /* Adds up one row at a time. */
@@ -78,6 +77,6 @@ static inline void fps_row_adder_add(struct fps_row_adder *adder, struct fps_cou
     adder->touched[term.column / 64] |= UINT64_C(1) << term.column % 64;
 }
 
-/* Writes the row at `out`, unless it is empty, and returns the end of what it wrote.
- * There must be room for a head and for every column that was touched. */
+/* Writes the row at `out`, unless it is empty, and returns the end of what it wrote. `out` must
+ * have space for a head and for every column that was touched. */
 char *fps_row_adder_emit(struct fps_row_adder *adder, uint32_t row, char *out);

@@ -1,23 +1,24 @@
-/* The terms of a sum in fewer than eight bytes each. Whatever the form, they unpack to whole
- * numbers at the step's scale. A varint has seven bits in each byte, the lowest first.
+/* Gradient compression: codecs that send the terms of a sum in fewer than eight bytes each. All
+ * decode to whole numbers at the step's scale. A varint has seven bits in each byte, the lowest
+ * first.
  *
- *     FPS_NARROW  each as an int32
- *     FPS_LISTED  a shift; then two varints for each that is not zero: how many zeros
- *                 come before it, and its zigzag code, once shifted right
- *     FPS_HALVES  a shift; then each as an IEEE half, whose least step is 2^shift
- *     FPS_LEVELS  the bits of a level; then for each 256 terms, their largest size as a
- *                 float and each one's level, lowest bit first. The levels run evenly
- *                 from -size to size. */
+ *     FPS_FIXED32        each term as an int32
+ *     FPS_SPARSE_VARINT  a shift; then two varints for each term that is not zero: how many
+ *                        zeros come before it, and its zigzag code, once shifted right
+ *     FPS_FLOAT16        a shift; then each term as an IEEE half, whose least step is 2^shift
+ *     FPS_QUANTIZED      the bits of a level; then for each 256 terms, their largest magnitude
+ *                        m as a float and each term's level, lowest bit first. The levels run
+ *                        evenly from -m to m. */
 #pragma once
 
 #include "common/base/random.h"
 #include "common/model/chunk.h"
 
 enum {
-    FPS_MAX_PACKED_TERMS = 1 << 16 /* so that a piece fits in any push */
+    FPS_MAX_PACKED_TERMS = 1 << 16 /* so that a chunk fits in any push */
 };
 
-/* At least one, each below 2^62 in size. */
+/* Fixed-point terms of a sum: at least one, each below 2^62 in magnitude. */
 struct fps_terms {
     const int64_t *at;
     size_t count;
@@ -28,30 +29,31 @@ struct fps_packed {
     GBytes *data; /* NULL if all terms are zero */
 };
 
-/* The shortest form that loses nothing, which may be FPS_FIXED. */
+/* The shortest lossless encoding, which may be FPS_FIXED. */
 struct fps_packed fps_pack_exactly(struct fps_terms terms);
 
 /* Every term must be a multiple of 2^shift. */
 struct fps_packed fps_pack_listed(struct fps_terms terms, unsigned shift);
 
-/* Each rounded to the nearest. */
+/* Rounds each term to the nearest half-precision float. */
 struct fps_packed fps_pack_halves(struct fps_terms terms);
 
-/* Each rounded at random to the level above or below, without bias. `bits` is from 2 to 8. */
+/* Stochastic quantization: rounds each term to the level above or below, without bias. `bits` is
+ * from 2 to 8. */
 struct fps_packed fps_pack_levels(struct fps_terms terms, unsigned bits, struct fps_random *random);
 
-/* Fills `count` terms from any of these forms, or FPS_FIXED. False if it is malformed. */
+/* Decodes `count` terms from any of these encodings, or FPS_FIXED. False if `data` is malformed. */
 bool fps_unpack(uint64_t encoding, const void *data, size_t size_bytes, int64_t *terms,
                 size_t count);
 
-/* Moves this share of the terms, the largest, into the zeroed `sent`. Their last bits stay behind,
- * and the result says how many. */
+/* Top-k sparsification: moves the largest `fraction` of the terms into the zeroed `sent`. Their low
+ * bits stay in `terms`, and the result is the number of those bits. */
 unsigned fps_terms_take_largest(int64_t *terms, size_t count, double fraction, int64_t *sent);
 
-/* How many bits the largest term's size takes. */
+/* The bit length of the largest magnitude among the terms. */
 unsigned fps_terms_bits(struct fps_terms terms);
 
-static inline uint64_t fps_term_size(int64_t term)
+static inline uint64_t fps_term_magnitude(int64_t term)
 {
     return term < 0 ? -(uint64_t)term : (uint64_t)term;
 }

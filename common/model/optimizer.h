@@ -1,8 +1,9 @@
-/* What a round asks of the optimizer, which runs on the servers, shard by shard.
+/* The optimizer step of a round (SGD, momentum, AdaGrad, Adam, FTRL, L-BFGS), which runs on the
+ * servers, shard by shard.
  *
- * It is handed the round's sum as a gradient, and keeps what it remembers in the table's slots.
- * Where a whole vector matters, each shard measures its part, and the coordinator adds the parts in
- * the order of the shards. */
+ * The optimizer takes the round's sum as its gradient, and keeps its state in the table's slots.
+ * For norms and dot products each shard computes its part, and the coordinator adds the parts in
+ * shard order. */
 #pragma once
 
 #include <glib.h>
@@ -24,11 +25,10 @@ enum fps_optimizer_kind {
 
     FPS_OPTIMIZER_MEASURE = 5, /* changes nothing */
 
-    /* On float64: L-BFGS. The cells are a point on trial, and the last one accepted is the base. */
+    /* On float64: L-BFGS. The cells are the trial point. The base is the last accepted point. */
     FPS_OPTIMIZER_SCALE = 6, /* the sum is not a gradient but the Hessian's diagonal, over `rate` */
-    FPS_OPTIMIZER_TRY = 7,   /* notes in `pair` how point and gradient differ from the base's */
-    FPS_OPTIMIZER_MOVE =
-        8, /* puts the next point on trial, at the base plus a sum of known vectors */
+    FPS_OPTIMIZER_TRY = 7,   /* stores in `pair` the point's and gradient's change from the base */
+    FPS_OPTIMIZER_MOVE = 8,  /* sets the next trial point: the base plus the `along_` vectors */
 };
 
 struct fps_optimizer_step {
@@ -37,10 +37,10 @@ struct fps_optimizer_step {
     double l2, l1;
 
     double rate, momentum;
-    uint64_t steps; /* that have been taken before this one */
+    uint64_t steps; /* taken before this one */
 
-    bool roots;    /* for SCALE: the sum is to be squared first */
-    bool accept;   /* for MOVE: the point on trial becomes the base first */
+    bool roots;    /* for SCALE: square the sum first */
+    bool accept;   /* for MOVE: the trial point becomes the base first */
     uint64_t pair; /* below `pairs` */
     uint64_t pairs;
     /* The multiples of Pg, of each s and of each Py. Here g is the base's gradient, s and y are a
@@ -48,14 +48,14 @@ struct fps_optimizer_step {
     double along_gradient, along_s[FPS_MAX_LBFGS_PAIRS], along_y[FPS_MAX_LBFGS_PAIRS];
 };
 
-/* Of the cells after the step. All but TRY give only the first two. */
+/* Statistics of the cells after a step. Kinds other than TRY give only the first two. */
 struct fps_optimizer_stats {
     union {
         double all[4 + 4 * FPS_MAX_LBFGS_PAIRS];
         struct {
             double squares, magnitudes; /* Σw² and Σ|w| over the penalized cells */
 
-            /* Here g is the gradient on trial, and s′ and y′ are the new pair. */
+            /* Here g is the trial point's gradient, and s′ and y′ are the new pair. */
             double slope;         /* the base's gradient · s′ */
             double gradient_norm; /* g·Pg */
             struct {
@@ -73,10 +73,10 @@ static inline size_t fps_optimizer_stats_count(const struct fps_optimizer_step *
                                                 : 2;
 }
 
-/* The slots that a rule needs beside each cell. */
-static inline uint64_t fps_optimizer_slots(uint64_t rule, uint64_t pairs)
+/* How many slots of state an optimizer of this kind needs for each cell. */
+static inline uint64_t fps_optimizer_slots(uint64_t kind, uint64_t pairs)
 {
-    if (rule >= FPS_OPTIMIZER_MEASURE)
-        return rule == FPS_OPTIMIZER_MEASURE ? 0 : 4 + 2 * pairs;
-    return rule == FPS_OPTIMIZER_SGD ? 0 : rule >= FPS_OPTIMIZER_ADAM ? 2 : 1;
+    if (kind >= FPS_OPTIMIZER_MEASURE)
+        return kind == FPS_OPTIMIZER_MEASURE ? 0 : 4 + 2 * pairs;
+    return kind == FPS_OPTIMIZER_SGD ? 0 : kind >= FPS_OPTIMIZER_ADAM ? 2 : 1;
 }

@@ -11,10 +11,10 @@ void fps_plan_clear(struct fps_plan *plan)
 {
     FPS_EACH (note, plan->notes)
         g_free(note->text);
-    FPS_EACH (fact, plan->metadata)
-        g_free(fact->name);
-    FPS_EACH (attachment, plan->artifacts)
-        g_free(attachment->name);
+    FPS_EACH (entry, plan->metadata)
+        g_free(entry->name);
+    FPS_EACH (artifact, plan->artifacts)
+        g_free(artifact->name);
     FPS_EACH (table, plan->tables)
         g_free(table->name);
     g_free(plan->notes.at);
@@ -26,7 +26,7 @@ void fps_plan_clear(struct fps_plan *plan)
     *plan = (struct fps_plan){0};
 }
 
-static bool unit_is_sound(const struct fps_unit *unit)
+static bool unit_is_valid(const struct fps_unit *unit)
 {
     for (int j = 0; j < FPS_MOMENTS; j++)
         if (!isfinite(unit->moments[j]) || unit->moments[j] < 0)
@@ -34,7 +34,7 @@ static bool unit_is_sound(const struct fps_unit *unit)
     return unit->group < FPS_MAX_GROUPS && fps_digest_is_set(&unit->digest) != unit->at_site;
 }
 
-static bool table_is_sound(const struct fps_table *table)
+static bool table_is_valid(const struct fps_table *table)
 {
     if (table->type == FPS_COUNTS &&
         (table->rows >= UINT32_MAX || table->width > FPS_MAX_COUNT_COLUMNS ||
@@ -51,44 +51,45 @@ bool fps_plan_check(const struct fps_plan *plan, GError **error)
         return fps_fail(error, FPS_INVALID, "a job has from 1 to %d units, not %zu", FPS_MAX_UNITS,
                         plan->units.count);
     if (fps_plan_is_federated(plan) && plan->units.count < FPS_MAX_SITES)
-        return fps_fail(error, FPS_INVALID, "a federated job has places for %d sites",
+        return fps_fail(error, FPS_INVALID,
+                        "a federated job needs a unit for each of %d possible sites",
                         FPS_MAX_SITES);
     if (plan->tables.count > FPS_MAX_TABLES)
         return fps_fail(error, FPS_INVALID, "a job has at most %d tables", FPS_MAX_TABLES);
     FPS_EACH (unit, plan->units)
-        if (!unit_is_sound(unit) ||
+        if (!unit_is_valid(unit) ||
             unit->at_site != (fps_plan_is_federated(plan) && unit - plan->units.at < FPS_MAX_SITES))
             return fps_fail(error, FPS_INVALID, "unit %td is malformed", unit - plan->units.at);
     FPS_EACH (table, plan->tables)
-        if (!table_is_sound(table))
+        if (!table_is_valid(table))
             return fps_fail(error, FPS_INVALID,
                             "table \"%s\" needs a known type and from 1 to 2^40 cells",
                             table->name);
     return true;
 }
 
-static struct fps_metadata *find_fact(const struct fps_plan *plan, const char *name)
+static struct fps_metadata *find_metadata(const struct fps_plan *plan, const char *name)
 {
-    FPS_EACH (fact, plan->metadata)
-        if (strcmp(fact->name, name) == 0)
-            return fact;
+    FPS_EACH (entry, plan->metadata)
+        if (strcmp(entry->name, name) == 0)
+            return entry;
     return NULL;
 }
 
 void fps_plan_set_metadata(struct fps_plan *plan, const char *name, double value)
 {
-    struct fps_metadata *fact = find_fact(plan, name);
-    if (fact == NULL) {
-        fact = fps_list_add(plan->metadata);
-        fact->name = g_strdup(name);
+    struct fps_metadata *entry = find_metadata(plan, name);
+    if (entry == NULL) {
+        entry = fps_list_add(plan->metadata);
+        entry->name = g_strdup(name);
     }
-    fact->value = value;
+    entry->value = value;
 }
 
 double fps_plan_metadata(const struct fps_plan *plan, const char *name)
 {
-    const struct fps_metadata *fact = find_fact(plan, name);
-    return fact != NULL ? fact->value : 0;
+    const struct fps_metadata *entry = find_metadata(plan, name);
+    return entry != NULL ? entry->value : 0;
 }
 
 size_t fps_plan_find_table(const struct fps_plan *plan, const char *name)
@@ -113,8 +114,8 @@ struct fps_digest fps_plan_model_digest(const struct fps_plan *plan,
 {
     struct fps_hasher hasher;
     fps_hasher_start(&hasher);
-    FPS_EACH (attachment, plan->artifacts)
-        fps_hasher_add(&hasher, &attachment->digest, sizeof attachment->digest);
+    FPS_EACH (artifact, plan->artifacts)
+        fps_hasher_add(&hasher, &artifact->digest, sizeof artifact->digest);
     for (size_t t = 0; t < plan->tables.count; t++)
         if (plan->tables.at[t].in_model)
             fps_hasher_add(&hasher, &tables[t], sizeof tables[t]);
@@ -129,12 +130,12 @@ bool fps_table_accepts(const struct fps_table *table, GBytes *cells)
     return g_bytes_get_size(cells) == fps_table_bytes(table);
 }
 
-uint64_t fps_plan_memory_bytes(const struct fps_plan *plan, const struct fps_mem_budget *room)
+uint64_t fps_plan_memory_bytes(const struct fps_plan *plan, const struct fps_mem_budget *budget)
 {
-    uint64_t needed_bytes = room->state_copies * MIN(plan->state_bytes, MAX_CELLS * 8);
+    uint64_t needed_bytes = budget->state_copies * MIN(plan->state_bytes, MAX_CELLS * 8);
     FPS_EACH (table, plan->tables)
         needed_bytes +=
-            (room->table_copies + room->slot_copies * table->slots) * fps_table_bytes(table);
+            (budget->table_copies + budget->slot_copies * table->slots) * fps_table_bytes(table);
     return needed_bytes;
 }
 
@@ -144,15 +145,15 @@ bool fps_check_memory(uint64_t needed_bytes, const char *where, uint64_t memory_
     if (needed_bytes <= memory_bytes)
         return true;
     g_autofree char *needed = g_format_size(needed_bytes);
-    g_autofree char *there = g_format_size(memory_bytes);
+    g_autofree char *available = g_format_size(memory_bytes);
     return fps_fail(error, FPS_INVALID,
                     "the job does not fit: it needs about %s of memory on %s, where there is %s",
-                    needed, where, there);
+                    needed, where, available);
 }
 
-bool fps_plan_check_memory(const struct fps_plan *plan, const struct fps_mem_budget *room,
+bool fps_plan_check_memory(const struct fps_plan *plan, const struct fps_mem_budget *budget,
                            GError **error)
 {
-    return room->where == NULL || fps_check_memory(fps_plan_memory_bytes(plan, room), room->where,
-                                                   room->memory_bytes, error);
+    return budget->where == NULL || fps_check_memory(fps_plan_memory_bytes(plan, budget),
+                                                     budget->where, budget->memory_bytes, error);
 }

@@ -20,14 +20,14 @@ enum fps_cell_type {
     FPS_F32 = 0,
     FPS_F64 = 1,
     FPS_I32 = 2,
-    FPS_COUNTS = 3, /* int32, of which only those that are not zero take room: see counts.h */
+    FPS_COUNTS = 3, /* int32, stored sparsely: see counts.h */
 };
 
 struct fps_unit {
     struct fps_digest digest; /* of its input, a blob in the store */
     uint64_t size_bytes;
     uint64_t group; /* a round runs the units of one group */
-    bool at_site;   /* it is the place of a federated site, and has no input in the store */
+    bool at_site;   /* reserved for a federated site; it has no input in the store */
     /* Over its parameters, with x the records bound to each: count, Σx, Σx², Σx³. */
     double moments[FPS_MOMENTS];
 };
@@ -40,9 +40,9 @@ struct fps_table {
     uint64_t width;
     struct fps_digest initial; /* a blob with every cell; unset means zeros */
     bool in_model;             /* kept at the end, and part of the model's digest */
-    uint64_t max_counts;       /* of FPS_COUNTS: how many cells can be other than zero at once */
-    uint64_t slots;            /* further values of each cell, which only the optimizer sees */
-    /* Unless it is unset, the table is stored at the end, and later jobs find it under this key. */
+    uint64_t max_counts;       /* of FPS_COUNTS: how many cells can be non-zero at once */
+    uint64_t slots;            /* values of optimizer state for each cell */
+    /* If set, the table is stored at the end, and later jobs find it under this key. */
     struct fps_digest key;
 };
 
@@ -52,7 +52,7 @@ struct fps_artifact {
     struct fps_digest digest;
 };
 
-/* Starts the name of a fact that is of no interest to a person. */
+/* Starts the name of metadata that is not shown to users. */
 #define FPS_META_HIDDEN_PREFIX "."
 
 /* A named number that an app found in the data. */
@@ -68,12 +68,11 @@ struct fps_note {
 struct fps_plan {
     uint64_t records_read;
     uint64_t records_skipped;
-    uint64_t state_bytes; /* that all units together carry from round to round */
-    uint64_t
-        initial_sites; /* of a federated job: how many sites settled its schema; 0 until then */
-    bool is_streaming; /* its rounds are fed by a client, for as long as that calls */
-    bool by_speed;     /* the job was completed with choices from measured speed */
-    char *explain;     /* JSON for a summary's `plan`; NULL if there was nothing to plan */
+    uint64_t state_bytes;   /* that all units together carry from round to round */
+    uint64_t initial_sites; /* sites that set a federated job's schema; 0 until then */
+    bool is_streaming;      /* a client supplies each round's batch, for as long as it likes */
+    bool by_speed;          /* some settings were chosen from measured speed */
+    char *explain;          /* JSON for a summary's `plan`; NULL if there was nothing to plan */
     FPS_LIST(struct fps_note) notes; /* what the reader decided, for `check` */
     FPS_LIST(struct fps_metadata) metadata;
     FPS_LIST(struct fps_artifact) artifacts;
@@ -88,16 +87,16 @@ bool fps_plan_check(const struct fps_plan *plan, GError **error);
 
 void fps_plan_set_metadata(struct fps_plan *plan, const char *name, double value);
 
-/* Zero if there is no such fact. */
+/* Zero if the plan has no metadata of this name. */
 double fps_plan_metadata(const struct fps_plan *plan, const char *name);
 
-/* Its index, or FPS_MAX_TABLES. */
+/* The index of the named table, or FPS_MAX_TABLES. */
 size_t fps_plan_find_table(const struct fps_plan *plan, const char *name);
 
 void fps_plan_add_note(struct fps_plan *plan, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* The digest of a model: that of its attachments' digests, then its tables'.
- * `tables` has one for each table of the plan. */
+/* The digest of a model: that of its artifacts' digests, then its tables'. `tables` has one for
+ * each table of the plan. */
 struct fps_digest fps_plan_model_digest(const struct fps_plan *plan,
                                         const struct fps_digest *tables);
 
@@ -106,13 +105,13 @@ static inline bool fps_plan_is_federated(const struct fps_plan *plan)
     return plan->units.count > 0 && plan->units.at[0].at_site;
 }
 
-/* It has no tables yet, since their shapes depend on what the sites hold. */
+/* Whether a federated plan has no tables yet, since their shapes depend on the sites' data. */
 static inline bool fps_plan_awaits_sites(const struct fps_plan *plan)
 {
     return fps_plan_is_federated(plan) && plan->initial_sites == 0;
 }
 
-/* Without the places that no founder has. */
+/* The count of units, without the site units that no initial site occupies. */
 static inline size_t fps_plan_units_in_use(const struct fps_plan *plan)
 {
     return plan->units.count -
@@ -149,7 +148,7 @@ static inline bool fps_table_is_like(const struct fps_table *a, const struct fps
     return a->type == b->type && a->rows == b->rows && a->width == b->width && a->slots == b->slots;
 }
 
-/* For FPS_COUNTS, the most that the table can take. */
+/* For FPS_COUNTS, an upper bound. */
 static inline uint64_t fps_table_bytes(const struct fps_table *table)
 {
     if (table->type == FPS_COUNTS)
@@ -157,10 +156,11 @@ static inline uint64_t fps_table_bytes(const struct fps_table *table)
     return fps_table_cells(table) * fps_cell_bytes(table);
 }
 
-/* Whether `cells` are all of a table's, as the store keeps them. */
+/* Whether `cells` is a complete table of this shape, in the form that the store keeps. */
 bool fps_table_accepts(const struct fps_table *table, GBytes *cells);
 
-/* Memory that a job needs somewhere: some copies of its tables, and perhaps all unit state. */
+/* A memory budget: the bytes available in one place, and how many copies of a job's tables, unit
+ * state and optimizer slots that place must hold. */
 struct fps_mem_budget {
     const char *where; /* as in "the server"; NULL for no limit */
     uint64_t memory_bytes;
@@ -170,19 +170,19 @@ struct fps_mem_budget {
 };
 
 /* Refuses, with the estimate, a plan that does not fit. */
-bool fps_plan_check_memory(const struct fps_plan *plan, const struct fps_mem_budget *room,
+bool fps_plan_check_memory(const struct fps_plan *plan, const struct fps_mem_budget *budget,
                            GError **error);
-uint64_t fps_plan_memory_bytes(const struct fps_plan *plan, const struct fps_mem_budget *room);
+uint64_t fps_plan_memory_bytes(const struct fps_plan *plan, const struct fps_mem_budget *budget);
 bool fps_check_memory(uint64_t needed_bytes, const char *where, uint64_t memory_bytes,
                       GError **error);
 
-/* Servers hold the rows, the staged pushes and a checkpoint's view, of unit state too. A worker
- * holds at most the rows. */
+/* Servers hold three copies of tables and unit state: the rows, the staged pushes and a
+ * checkpoint's snapshot. A worker holds at most the rows. */
 #define FPS_SERVER_COPIES 3
 #define FPS_SERVER_SLOT_COPIES 2
 #define FPS_WORKER_TABLE_COPIES 1
 
-/* Of all servers together. */
+/* The budget of all servers together. */
 static inline struct fps_mem_budget fps_server_mem_budget(uint64_t memory_bytes)
 {
     return (struct fps_mem_budget){"the servers", memory_bytes, FPS_SERVER_COPIES,

@@ -13,11 +13,10 @@ enum {
 /* How the contributions of a round enter a table. Sent, so the numbers never change. */
 enum fps_combine {
     FPS_UNTOUCHED = 0,
-    FPS_ASSIGN = 1,  /* each unit sets rows that no other unit sets */
-    FPS_ADD = 2,     /* the sum over units is added to the cells */
-    FPS_REPLACE = 3, /* the sum over units replaces every cell */
-    FPS_APPLY_GRADIENT =
-        4, /* the sum is a gradient for the optimizer; one table of a step at most */
+    FPS_ASSIGN = 1,         /* each unit sets rows that no other unit sets */
+    FPS_ADD = 2,            /* the sum over units is added to the cells */
+    FPS_REPLACE = 3,        /* the sum over units replaces every cell */
+    FPS_APPLY_GRADIENT = 4, /* the sum is the optimizer's gradient; at most one table a step */
 };
 
 struct fps_table_use {
@@ -30,25 +29,24 @@ struct fps_table_use {
 
 /* The first totals of each unit in a sampled step. */
 enum {
-    FPS_TOTAL_WEIGHT,  /* by which it has multiplied its terms; about 1 for a typical unit */
-    FPS_TOTAL_UTILITY, /* how much it has to teach, by which sites may be chosen */
+    FPS_TOTAL_WEIGHT,  /* the factor in the unit's terms; about 1 for a typical unit */
+    FPS_TOTAL_UTILITY, /* the unit's statistical utility, for selecting sites */
 };
 
 struct fps_step {
-    uint64_t kind;  /* the app's own; the scheduler learns each kind's cost apart */
+    uint64_t kind;  /* defined by the app; the scheduler learns each kind's cost separately */
     uint64_t group; /* the units that run */
     double args[FPS_STEP_ARGS];
     struct fps_table_use tables[FPS_MAX_TABLES]; /* in the plan's order */
     struct fps_optimizer_step optimizer;
 
-    bool takes_batch; /* it waits for a client's feed, which its updates are handed */
+    bool takes_batch; /* the step waits for a client's batch, which is passed to its updates */
     bool single_unit; /* only unit 0 runs, to work on the tables themselves */
 
-    /* Some of the group's units may stand for all, and the optimizer is given their weighted mean.
-     * The job's policies decide which are drawn, and which are waited for. */
+    /* A sample of the group's units may stand for all, and the optimizer is given their weighted
+     * mean. The job's policies decide which units are sampled, and which are waited for. */
     bool sampled;
-    double
-        min_work_fraction; /* a slow site may be asked for so little of its work; 0 for all of it */
+    double min_work_fraction; /* the least share of its work a slow site may do; 0 for all */
 };
 
 /* The table that the optimizer works on, or FPS_MAX_TABLES. */

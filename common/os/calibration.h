@@ -1,9 +1,9 @@
-/* What a worker has measured of itself, with all its threads at work. */
+/* Calibration: the results of a worker's self-benchmark, run on all its threads. */
 #pragma once
 
 struct fps_calibration {
-    double flops;                 /* of products of matrices, in single precision */
-    double scatter_rate;          /* scattered additions in a second */
-    double link_bytes_per_second; /* to the coordinator, in a second */
+    double flops;                 /* of matrix products, in single precision */
+    double scatter_rate;          /* scattered additions per second */
+    double link_bytes_per_second; /* bandwidth to the coordinator */
     double round_trip_seconds;
 };

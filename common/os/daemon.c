@@ -16,7 +16,7 @@ enum {
     MAX_FLAGS = 24
 };
 
-struct given {
+struct arguments {
     char *config_path;
     gboolean check, version;
     GStrv values[MAX_FLAGS];
@@ -31,21 +31,22 @@ static const struct fps_setting *setting_of(const struct fps_daemon *daemon, siz
     return setting;
 }
 
-static bool read_command_line(const struct fps_daemon *daemon, char **argv, struct given *given,
-                              GError **error)
+static bool read_command_line(const struct fps_daemon *daemon, char **argv,
+                              struct arguments *arguments, GError **error)
 {
     GOptionEntry entries[MAX_FLAGS + 4] = {
-        {"config", 0, 0, G_OPTION_ARG_FILENAME, &given->config_path,
+        {"config", 0, 0, G_OPTION_ARG_FILENAME, &arguments->config_path,
          "read settings from this JSON file", "FILE"},
     };
     size_t count = 1;
     for (size_t i = 0; daemon->flags[i].name != NULL; i++) {
         const struct fps_flag *flag = &daemon->flags[i];
-        bool valued = flag->placeholder != NULL;
+        bool takes_value = flag->placeholder != NULL;
         entries[count++] = (GOptionEntry){
             .long_name = flag->name,
-            .arg = valued ? G_OPTION_ARG_FILENAME_ARRAY : G_OPTION_ARG_NONE,
-            .arg_data = valued ? (void *)&given->values[i] : (void *)&given->switches[i],
+            .arg = takes_value ? G_OPTION_ARG_FILENAME_ARRAY : G_OPTION_ARG_NONE,
+            .arg_data =
+                takes_value ? (void *)&arguments->values[i] : (void *)&arguments->switches[i],
             .description = setting_of(daemon, i)->help,
             .arg_description = flag->placeholder,
         };
@@ -54,11 +55,12 @@ static bool read_command_line(const struct fps_daemon *daemon, char **argv, stru
                                       0,
                                       0,
                                       G_OPTION_ARG_NONE,
-                                      &given->check,
+                                      &arguments->check,
                                       "check the settings, print them and exit",
                                       NULL};
     entries[count] = (GOptionEntry){
-        "version", 0, 0, G_OPTION_ARG_NONE, &given->version, "print the version and exit", NULL};
+        "version", 0, 0, G_OPTION_ARG_NONE, &arguments->version, "print the version and exit",
+        NULL};
 
     g_autoptr(GOptionContext) context = g_option_context_new(NULL);
     g_option_context_set_summary(context, daemon->summary);
@@ -85,17 +87,17 @@ static json_t *flag_value(const struct fps_setting *setting, const char *const *
     return number != NULL ? number : json_string(last);
 }
 
-static bool apply_flags(const struct fps_daemon *daemon, const struct given *given, json_t *root,
-                        const char **keys, GError **error)
+static bool apply_flags(const struct fps_daemon *daemon, const struct arguments *arguments,
+                        json_t *root, const char **keys, GError **error)
 {
     for (size_t i = 0; daemon->flags[i].name != NULL; i++) {
         const struct fps_flag *flag = &daemon->flags[i];
         const char *inherited[] = {flag->environment != NULL ? g_getenv(flag->environment) : NULL,
                                    NULL};
-        const char *const *texts = (const char *const *)given->values[i];
+        const char *const *texts = (const char *const *)arguments->values[i];
         if (texts == NULL && inherited[0] != NULL && *inherited[0] != '\0')
             texts = inherited;
-        if (texts == NULL && !given->switches[i])
+        if (texts == NULL && !arguments->switches[i])
             continue;
         json_t *value = texts != NULL ? flag_value(setting_of(daemon, i), texts) : json_true();
         if (!fps_settings_override(root, flag->key, value, error))
@@ -113,13 +115,13 @@ static void apply_credential(json_t *root, const char *key, const char *name, bo
         json_object_set_new(root, key, fps_json_text(whole_folder ? folder : path));
 }
 
-static bool read_settings(const struct fps_daemon *daemon, const struct given *given, void *config,
-                          GError **error)
+static bool read_settings(const struct fps_daemon *daemon, const struct arguments *arguments,
+                          void *config, GError **error)
 {
-    const char *path = given->config_path;
+    const char *path = arguments->config_path;
     g_autoptr(json_t) root = path != NULL ? fps_settings_load(path, error) : json_object();
     const char *keys[MAX_FLAGS + 1] = {NULL};
-    if (root == NULL || !apply_flags(daemon, given, root, keys, error))
+    if (root == NULL || !apply_flags(daemon, arguments, root, keys, error))
         return false;
     apply_credential(root, "token_file", FPS_TOKEN_CREDENTIAL, false);
     apply_credential(root, "tls_dir", FPS_TLS_CREDENTIAL, true);
@@ -154,27 +156,27 @@ int fps_daemon_main(const struct fps_daemon *daemon, char **argv, int (*serve)(c
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     umask(0077); /* nothing that a daemon creates is open to others, even for a moment */
 
-    struct given given = {0};
+    struct arguments arguments = {0};
     g_autofree void *config = g_malloc0(daemon->config_bytes);
     g_autoptr(GError) error = NULL;
     int status = EXIT_SUCCESS;
-    if (!read_command_line(daemon, argv, &given, &error) ||
-        !(given.version || (read_settings(daemon, &given, config, &error) &&
-                            daemon->apply_defaults(config, &error)))) {
+    if (!read_command_line(daemon, argv, &arguments, &error) ||
+        !(arguments.version || (read_settings(daemon, &arguments, config, &error) &&
+                                daemon->apply_defaults(config, &error)))) {
         fps_log("%s", error->message);
         status = FPS_EXIT_BAD_CONFIG;
-    } else if (given.version) {
+    } else if (arguments.version) {
         printf("%s %s\n", daemon->name, PACKAGE_VERSION);
-    } else if (given.check) {
+    } else if (arguments.check) {
         print_config(daemon, config);
     } else {
         status = serve(config);
     }
     daemon->clear(config);
     fps_settings_clear(daemon->settings, config);
-    g_free(given.config_path);
+    g_free(arguments.config_path);
     for (size_t i = 0; i < MAX_FLAGS; i++)
-        g_strfreev(given.values[i]);
+        g_strfreev(arguments.values[i]);
     return status;
 }
 
@@ -188,8 +190,8 @@ void fps_process_start(const char *program)
     int kept_bytes = (int)MIN(fps_machine_memory_bytes() / 64, 128 << 20);
     mallopt(M_MMAP_THRESHOLD, kept_bytes / 4);
     mallopt(M_TRIM_THRESHOLD, kept_bytes);
-    /* Under a sanitizer nothing else sets glibc's allocator up, and two threads must not race to.
-     */
+    /* Under a sanitizer nothing else initializes glibc's allocator, and two threads must not race
+     * to do so. */
     fps_process_trim();
 }
 

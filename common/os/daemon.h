@@ -1,4 +1,4 @@
-/* What the programs share as processes: configuration, signals and the allocator. */
+/* Process setup that the programs share: daemon configuration, signals and malloc tuning. */
 #pragma once
 
 #include "common/base/settings.h"
@@ -7,7 +7,8 @@
 #define FPS_DEFAULT_SERVER "ipc:///run/flexps/server.sock"
 #define FPS_EXIT_BAD_CONFIG 78
 
-/* In $CREDENTIALS_DIRECTORY, the token, and the file that shows it to be a TLS folder too. */
+/* Names in systemd's $CREDENTIALS_DIRECTORY: the token, and the file whose presence makes that
+ * directory the TLS folder too. */
 #define FPS_TOKEN_CREDENTIAL "token"
 #define FPS_TLS_CREDENTIAL "cert.pem"
 
@@ -27,12 +28,12 @@ struct fps_daemon {
     size_t config_bytes;
     /* Checks what the table of settings cannot, and fills in computed defaults. */
     bool (*apply_defaults)(void *config, GError **error);
-    void (*clear)(void *config); /* frees what that has added */
+    void (*clear)(void *config); /* frees what apply_defaults allocated */
 };
 
 /* A daemon's main(). It reads settings from flags, the environment, --config FILE and systemd's
- * credentials, in that order of rank, and returns what `serve` does. SIGINT and SIGTERM are held
- * for fps_process_await_stop. */
+ * credentials, in that order of precedence, and returns the result of `serve`. SIGINT and SIGTERM
+ * are blocked, for fps_process_await_stop to receive. */
 int fps_daemon_main(const struct fps_daemon *daemon, char **argv, int (*serve)(const void *config));
 
 /* Call first in main(), before any thread starts. */

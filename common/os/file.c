@@ -11,7 +11,7 @@ int fps_file_open_temp(const char *folder, GError **error)
     if (g_mkdir_with_parents(folder, 0700) == 0)
         fd = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, 0600);
     if (fd < 0)
-        fps_set_errno(error, FPS_FAILED, "cannot create a scratch file in %s", folder);
+        fps_set_errno(error, FPS_FAILED, "cannot create a temporary file in %s", folder);
     else
         unlink(path);
     return fd;

@@ -1,11 +1,12 @@
-/* Whole reads and writes at an offset, which any number of threads may do on one descriptor. */
+/* File I/O: temporary files, and complete reads and writes at an offset (pread, pwrite), which any
+ * number of threads may do on one descriptor. */
 #pragma once
 
 #include "common/base/error.h"
 
 #include <stdint.h>
 
-/* A new file without a name in `folder`, which is created if need be. -1 on failure. */
+/* Opens an unlinked temporary file in `folder`, which is created if need be. -1 on failure. */
 int fps_file_open_temp(const char *folder, GError **error);
 
 /* Both set errno when they fail. A file that ends too soon is ENODATA. */

@@ -5,7 +5,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-/* The least limit of a cgroup and its ancestors. `group` is shortened on the way. */
+/* The lowest limit of a cgroup and its ancestors. Truncates `group`. */
 static uint64_t cgroup_limit(const char *root, char *group, const char *file)
 {
     uint64_t min = UINT64_MAX;

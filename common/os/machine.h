@@ -1,9 +1,9 @@
-/* What this process has of its machine. */
+/* The memory and disk space available to this process. */
 #pragma once
 
 #include <stdint.h>
 
-/* The memory that it may use: the machine's, or less under a cgroup's limit. */
+/* The machine's physical memory, or the cgroup's limit if that is lower. */
 uint64_t fps_machine_memory_bytes(void);
 
 struct fps_disk {

@@ -1,4 +1,4 @@
-/* What a model's bits depend on besides its job: the build, and the kind of CPU. */
+/* The flexps version and the CPU model. Besides the job, a model's exact bits depend on these. */
 #pragma once
 
 struct fps_platform {
@@ -8,5 +8,6 @@ struct fps_platform {
 
 struct fps_platform fps_platform_own(void);
 
-/* From what a peer says. Either may be NULL, and is cut if it is too long. */
+/* Builds a platform from a peer's report. Either string may be NULL, and is truncated if too
+ * long. */
 struct fps_platform fps_platform_of(const char *version, const char *cpu);

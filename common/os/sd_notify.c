@@ -4,8 +4,8 @@
 #include <systemd/sd-daemon.h>
 
 enum {
-    FEEDS_PER_PERIOD = 4,
-    EXIT_SECONDS = 30, /* after winding down */
+    PINGS_PER_PERIOD = 4,
+    EXIT_SECONDS = 30, /* allowed after the graceful shutdown */
 };
 
 struct fps_watchdog fps_sd_notify_ready(void)
@@ -16,12 +16,12 @@ struct fps_watchdog fps_sd_notify_ready(void)
     return (struct fps_watchdog){.period_us = (int64_t)MIN(period_us, INT64_MAX)};
 }
 
-void fps_sd_notify_watchdog(struct fps_watchdog *supervisor)
+void fps_sd_notify_watchdog(struct fps_watchdog *watchdog)
 {
     int64_t now_us = g_get_monotonic_time();
-    if (supervisor->period_us > 0 &&
-        now_us - supervisor->notified_us >= supervisor->period_us / FEEDS_PER_PERIOD) {
-        supervisor->notified_us = now_us;
+    if (watchdog->period_us > 0 &&
+        now_us - watchdog->notified_us >= watchdog->period_us / PINGS_PER_PERIOD) {
+        watchdog->notified_us = now_us;
         sd_notify(0, "WATCHDOG=1");
     }
 }

@@ -1,4 +1,5 @@
-/* What a daemon tells systemd. Without $NOTIFY_SOCKET these do nothing. Main thread only. */
+/* systemd notifications: readiness, watchdog pings and stopping. Without $NOTIFY_SOCKET these
+ * functions do nothing. Main thread only. */
 #pragma once
 
 #include <stdint.h>
@@ -10,8 +11,8 @@ struct fps_watchdog {
 
 struct fps_watchdog fps_sd_notify_ready(void);
 
-/* Call on each turn of the main loop, unless the daemon is stuck. */
-void fps_sd_notify_watchdog(struct fps_watchdog *supervisor);
+/* Call on each iteration of the main loop, unless the daemon is stuck. */
+void fps_sd_notify_watchdog(struct fps_watchdog *watchdog);
 
-/* Asks for this long to wind down. */
+/* Reports that the daemon is stopping, and asks for `seconds` to shut down gracefully. */
 void fps_sd_notify_stopping(double seconds);

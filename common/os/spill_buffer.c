@@ -24,7 +24,7 @@ static void unmap(void *data)
     munmap(mapping->iov_base, mapping->iov_len);
 }
 
-/* Its blocks are reserved, since a mapping would meet a full disk with SIGBUS. */
+/* Preallocates the file, since a write to a mapping raises SIGBUS if the disk is full. */
 static GBytes *map_file(size_t size_bytes, void **data)
 {
     g_autofree char *path = g_build_filename(fps_spill_dir(), "flexps-XXXXXX", NULL);
@@ -49,7 +49,7 @@ GBytes *fps_spill_buffer_new(size_t size_bytes, void **data, GError **error)
     g_autofree char *size = g_format_size(size_bytes);
     GBytes *bytes = map_file(size_bytes, data);
     if (bytes == NULL)
-        fps_set_errno(error, FPS_FAILED, "cannot keep %s in %s, which TMPDIR can replace", size,
-                      fps_spill_dir());
+        fps_set_errno(error, FPS_FAILED, "cannot spill %s to %s (set TMPDIR to use another folder)",
+                      size, fps_spill_dir());
     return bytes;
 }

@@ -1,11 +1,11 @@
-/* Room for a whole table on a machine that may be smaller than it. */
+/* Buffers that spill to disk, for a table that may be larger than the machine's memory. */
 #pragma once
 
 #include "common/base/error.h"
 
-/* Where what does not fit in memory goes by default. */
+/* The default folder for data that does not fit in memory. */
 const char *fps_spill_dir(void);
 
-/* Zeros, 16-byte aligned, that the caller may fill through `*data`. Above a quarter of the
- * machine's memory they are those of a nameless file in fps_spill_dir. */
+/* Allocates a zeroed, 16-byte aligned buffer that the caller may fill through `*data`. Above a
+ * quarter of the machine's memory, it maps an unlinked file in fps_spill_dir. */
 GBytes *fps_spill_buffer_new(size_t size_bytes, void **data, GError **error);

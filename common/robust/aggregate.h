@@ -1,4 +1,4 @@
-/* Rules that combine the updates of n sites, of which up to f may be anything at all.
+/* Byzantine-robust aggregation: rules that combine the updates of n sites, up to f of them faulty.
  *
  *     mean       weighted by size; it bounds the sizes, but not the updates
  *     median     of each cell
@@ -6,7 +6,7 @@
  *     krum       the update nearest to its n−f−2 nearest, by summed squared distance
  *     multikrum  the mean of the n−f that are best by that measure, weighted by size
  *     bulyan     n−2f by repeated Krum; then of each cell, the mean of the n−4f nearest its median
- *     clipped    from the median, steps to the mean, with each update's pull cut to a radius
+ *     clipped    from the median, steps to the mean, with each update's offset clipped to a radius
  *
  * A result depends only on the updates and their order: not on the CPU, nor on threads. */
 #pragma once
@@ -40,29 +40,28 @@ uint64_t fps_aggregate_min_updates(enum fps_aggregate_rule rule, uint64_t faulty
 
 struct fps_site_update {
     const float *cells; /* NULL for an update that was malformed */
-    double size;        /* as its site claims it */
+    double size;        /* as reported by its site */
 };
 
-/* A round's updates, and what the rules have worked out about them, which they share. */
+/* A round's updates, with a cache of intermediate results that the rules share. */
 typedef struct fps_aggregator fps_aggregator;
 
-/* An offer that is malformed or not finite, or whose size is not above zero, gives its site away:
- * it is left out, and counts as one of the `faulty`. No size counts for more than the
- * (2f+1)-th largest, so that the faulty have less than half of the weight. The cells are borrowed.
- */
-fps_aggregator *fps_aggregator_new(const struct fps_site_update *offers, size_t count, size_t cells,
-                                   uint64_t faulty);
-void fps_aggregator_free(fps_aggregator *offers);
+/* An update that is malformed or not finite, or whose size is not above zero, shows its site to be
+ * faulty: it is rejected, and counts as one of the `faulty`. Sizes are capped at the (2f+1)-th
+ * largest, so that faulty sites have less than half of the weight. The cells are borrowed. */
+fps_aggregator *fps_aggregator_new(const struct fps_site_update *updates, size_t count,
+                                   size_t cells, uint64_t faulty);
+void fps_aggregator_free(fps_aggregator *aggregator);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_aggregator, fps_aggregator_free)
 
-/* Fails if there are too few for the rule, or more than `faulty` were left out. */
-bool fps_aggregator_combine(fps_aggregator *offers, enum fps_aggregate_rule rule, double *result,
-                            GError **error);
+/* Fails if there are too few updates for the rule, or more than `faulty` were rejected. */
+bool fps_aggregator_combine(fps_aggregator *aggregator, enum fps_aggregate_rule rule,
+                            double *result, GError **error);
 
-/* Moves each of the claims into the range from the (f+1)-th least to the (f+1)-th greatest, which
- * lies within that of the true ones. NaN counts as greatest. With fewer than 2f+1 claims, all
- * become the median. */
-void fps_robust_clamp(double *claims, size_t count, uint64_t faulty);
+/* Clamps values that sites reported to the range from the (f+1)-th least to the (f+1)-th greatest,
+ * which lies within the range of the honest values. NaN counts as greatest. With fewer than 2f+1
+ * values, all become the median. */
+void fps_robust_clamp(double *values, size_t count, uint64_t faulty);
 
-/* Sorts them too. Of an even number, the mean of the middle two. */
-double fps_robust_median(double *claims, size_t count);
+/* Sorts `values` in place. For an even count, returns the mean of the middle two. */
+double fps_robust_median(double *values, size_t count);

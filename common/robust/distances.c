@@ -1,34 +1,34 @@
-/* Sums over whole updates. They are taken in double precision, which no float can overflow, and a
- * stretch of cells at a time, which stays in the cache. */
+/* Distances and weighted sums over whole updates. They are computed in double precision, which no
+ * float can overflow, and a block of cells at a time, which stays in the cache. */
 #include "common/base/simd.h"
 #include "common/robust/aggregate_private.h"
 
 enum {
-    STRETCH = 256,
+    BLOCK_CELLS = 256,
     LANES = 16, /* of a sum, whatever the CPU, so that its rounding is the same on all */
 };
 
-struct stretch {
-    double at[STRETCH];
+struct block {
+    double at[BLOCK_CELLS];
 };
 
-FPS_KERNEL(widen, (const float *cells, size_t count, struct stretch *wide), (cells, count, wide))
+FPS_KERNEL(widen, (const float *cells, size_t count, struct block *wide), (cells, count, wide))
 {
     for (size_t i = 0; i < count; i++)
         wide->at[i] = cells[i];
-    for (size_t i = count; i < STRETCH; i++)
+    for (size_t i = count; i < BLOCK_CELLS; i++)
         wide->at[i] = 0;
 }
 
-/* To squares[k], adds that of the distance from `one` to others[k]. */
+/* Adds to squares[k] the squared distance from `one` to others[k]. */
 FPS_KERNEL(add_squares,
-           (const struct stretch *one, const struct stretch *others, size_t count, double *squares),
+           (const struct block *one, const struct block *others, size_t count, double *squares),
            (one, others, count, squares))
 {
     for (size_t k = 0; k < count; k++) {
         const fps_f64x4 *a = (const fps_f64x4 *)one->at, *b = (const fps_f64x4 *)others[k].at;
         fps_f64x4 sums[LANES / 4] = {0};
-        for (size_t i = 0; i < STRETCH / 4; i += LANES / 4) {
+        for (size_t i = 0; i < BLOCK_CELLS / 4; i += LANES / 4) {
 #pragma GCC unroll 4
             for (size_t lane = 0; lane < LANES / 4; lane++)
                 sums[lane] += (a[i + lane] - b[i + lane]) * (a[i + lane] - b[i + lane]);
@@ -42,10 +42,10 @@ double *fps_vectors_distances(struct fps_vectors vectors)
 {
     size_t count = vectors.count;
     double *squares = g_new0(double, count *count);
-    g_autofree struct stretch *wide = g_new(struct stretch, count);
-    for (size_t first = 0; first < vectors.cells; first += STRETCH) {
+    g_autofree struct block *wide = g_new(struct block, count);
+    for (size_t first = 0; first < vectors.cells; first += BLOCK_CELLS) {
         for (size_t v = 0; v < count; v++) {
-            widen(vectors.at[v] + first, MIN(STRETCH, vectors.cells - first), &wide[v]);
+            widen(vectors.at[v] + first, MIN(BLOCK_CELLS, vectors.cells - first), &wide[v]);
             add_squares(&wide[v], wide, v, squares + v * count);
         }
     }
@@ -59,9 +59,9 @@ void fps_vectors_distances_to(struct fps_vectors vectors, const double *centre, 
 {
     for (size_t v = 0; v < vectors.count; v++)
         squares[v] = 0;
-    for (size_t first = 0; first < vectors.cells; first += STRETCH) {
-        size_t count = MIN(STRETCH, vectors.cells - first);
-        struct stretch from = {0}, to;
+    for (size_t first = 0; first < vectors.cells; first += BLOCK_CELLS) {
+        size_t count = MIN(BLOCK_CELLS, vectors.cells - first);
+        struct block from = {0}, to;
         for (size_t i = 0; i < count; i++)
             from.at[i] = centre[first + i];
         for (size_t v = 0; v < vectors.count; v++) {
@@ -78,12 +78,13 @@ FPS_KERNEL(add_multiple, (double *sums, const float *cells, size_t count, double
         sums[i] += factor * cells[i];
 }
 
-void fps_vectors_mix(struct fps_vectors vectors, const double *factors, double own, double *result)
+void fps_vectors_mix(struct fps_vectors vectors, const double *factors, double result_factor,
+                     double *result)
 {
-    for (size_t first = 0; first < vectors.cells; first += STRETCH) {
-        size_t count = MIN(STRETCH, vectors.cells - first);
+    for (size_t first = 0; first < vectors.cells; first += BLOCK_CELLS) {
+        size_t count = MIN(BLOCK_CELLS, vectors.cells - first);
         for (size_t i = 0; i < count; i++)
-            result[first + i] *= own;
+            result[first + i] *= result_factor;
         for (size_t v = 0; v < vectors.count; v++)
             if (factors[v] != 0)
                 add_multiple(result + first, vectors.at[v] + first, count, factors[v]);

@@ -1,5 +1,5 @@
-/* Krum's ranking. Of m updates, one's score is the sum of its squared distances to the m−f−2
- * nearest others, and at least to the nearest. Less is better, and ties go to the first. */
+/* Krum's ranking. Among m updates, an update's score is the sum of its squared distances to the
+ * m−f−2 nearest others, and at least to the nearest. Lower is better, and ties go to the first. */
 #include "common/robust/aggregate_private.h"
 
 #include <stdlib.h>
@@ -11,47 +11,48 @@ static int nearest_first(const void *a, const void *b, void *distances)
     return (first > second) - (first < second);
 }
 
-/* For each update, all of them by their distance from it. */
-static uint32_t *list_neighbours(const fps_aggregator *offers)
+/* For each update, the indices of all updates, nearest first. */
+static uint32_t *list_neighbours(const fps_aggregator *aggregator)
 {
-    size_t count = offers->valid.count;
+    size_t count = aggregator->valid.count;
     uint32_t *neighbours = g_new(uint32_t, count * count);
     for (size_t v = 0; v < count; v++) {
         for (uint32_t other = 0; other < count; other++)
             neighbours[v * count + other] = other;
         qsort_r(neighbours + v * count, count, sizeof *neighbours, nearest_first,
-                offers->distances + v * count);
+                aggregator->distances + v * count);
     }
     return neighbours;
 }
 
-/* Among the `left` that are not yet chosen. */
-static void score(const fps_aggregator *offers, const uint32_t *neighbours, const bool *chosen,
+/* Scores the `left` updates that are not yet chosen, against each other. */
+static void score(const fps_aggregator *aggregator, const uint32_t *neighbours, const bool *chosen,
                   size_t left, double *scores)
 {
-    size_t count = offers->valid.count, near = MAX(left, offers->faulty + 3) - offers->faulty - 2;
+    size_t count = aggregator->valid.count,
+           near = MAX(left, aggregator->faulty + 3) - aggregator->faulty - 2;
     for (size_t v = 0; v < count; v++) {
         scores[v] = 0;
         for (size_t k = 0, taken = 0; !chosen[v] && k < count && taken < near; k++) {
             uint32_t other = neighbours[v * count + k];
             if (other == v || chosen[other])
                 continue;
-            scores[v] += offers->distances[v * count + other];
+            scores[v] += aggregator->distances[v * count + other];
             taken++;
         }
     }
 }
 
-void fps_krum_choose(fps_aggregator *offers, size_t wanted, bool repeatedly, bool *chosen)
+void fps_krum_choose(fps_aggregator *aggregator, size_t wanted, bool repeatedly, bool *chosen)
 {
-    size_t count = offers->valid.count;
-    if (offers->distances == NULL)
-        offers->distances = fps_vectors_distances(offers->valid);
-    g_autofree uint32_t *neighbours = list_neighbours(offers);
+    size_t count = aggregator->valid.count;
+    if (aggregator->distances == NULL)
+        aggregator->distances = fps_vectors_distances(aggregator->valid);
+    g_autofree uint32_t *neighbours = list_neighbours(aggregator);
     g_autofree double *scores = g_new(double, count);
     for (size_t picked = 0; picked < wanted; picked++) {
         if (picked == 0 || repeatedly)
-            score(offers, neighbours, chosen, count - picked, scores);
+            score(aggregator, neighbours, chosen, count - picked, scores);
         size_t best = count;
         for (size_t v = 0; v < count; v++)
             if (!chosen[v] && (best == count || scores[v] < scores[best]))

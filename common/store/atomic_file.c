@@ -7,12 +7,12 @@
 
 struct fps_atomic_file {
     char *folder;
-    char *path; /* NULL once it has landed */
+    char *path; /* of the temporary file; NULL once it is renamed */
     FILE *file;
     enum fps_durability durability;
 };
 
-static bool cannot_write(const char *folder, GError **error)
+static bool fail_write(const char *folder, GError **error)
 {
     return fps_fail_errno(error, FPS_FAILED, "cannot write to %s", folder);
 }
@@ -23,7 +23,7 @@ fps_atomic_file *fps_atomic_file_begin(const char *folder, enum fps_durability d
     g_autofree char *path = g_build_filename(folder, FPS_ATOMIC_FILE_PREFIX "XXXXXX", NULL);
     int fd = g_mkstemp_full(path, O_WRONLY | O_CLOEXEC, 0600);
     if (fd < 0) {
-        cannot_write(folder, error);
+        fail_write(folder, error);
         return NULL;
     }
     fps_atomic_file *file = g_new(fps_atomic_file, 1);
@@ -36,14 +36,14 @@ bool fps_atomic_file_append(fps_atomic_file *file, const void *data, size_t size
                             GError **error)
 {
     return size_bytes == 0 || fwrite(data, size_bytes, 1, file->file) == 1 ||
-           cannot_write(file->folder, error);
+           fail_write(file->folder, error);
 }
 
 bool fps_sync_name(const char *path, GError **error)
 {
     g_autofree char *folder = g_path_get_dirname(path);
     int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    bool synced = (fd >= 0 && fsync(fd) == 0) || cannot_write(folder, error);
+    bool synced = (fd >= 0 && fsync(fd) == 0) || fail_write(folder, error);
     if (fd >= 0)
         close(fd);
     return synced;
@@ -54,7 +54,7 @@ bool fps_atomic_file_finish(fps_atomic_file *file, const char *path, GError **er
     bool sync = file->durability == FPS_SYNCED;
     if (fflush(file->file) != 0 || (sync && fdatasync(fileno(file->file)) != 0) ||
         rename(file->path, path) != 0)
-        return cannot_write(file->folder, error);
+        return fail_write(file->folder, error);
     g_clear_pointer(&file->path, g_free);
     return !sync || fps_sync_name(path, error);
 }

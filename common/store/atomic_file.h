@@ -1,9 +1,10 @@
-/* A file that is written in pieces, and appears whole or not at all. One thread at a time. */
+/* Atomic file writes: data is appended to a temporary file, which is then renamed, so the file
+ * appears whole or not at all. One thread at a time. */
 #pragma once
 
 #include "common/base/error.h"
 
-#define FPS_ATOMIC_FILE_PREFIX "blob-" /* of its name until then */
+#define FPS_ATOMIC_FILE_PREFIX "blob-" /* of the temporary file's name */
 
 enum fps_durability {
     FPS_SYNCED,   /* survives a power cut once written */
@@ -12,18 +13,18 @@ enum fps_durability {
 
 typedef struct fps_atomic_file fps_atomic_file;
 
-/* `folder` is on the file system of the final path. */
+/* `folder` holds the temporary file, and must be on the file system of the final path. */
 fps_atomic_file *fps_atomic_file_begin(const char *folder, enum fps_durability durability,
                                        GError **error);
 bool fps_atomic_file_append(fps_atomic_file *file, const void *data, size_t size_bytes,
                             GError **error);
 bool fps_atomic_file_finish(fps_atomic_file *file, const char *path, GError **error);
 
-/* An unfinished one leaves nothing behind. */
+/* Removes the temporary file if it was not finished. */
 void fps_atomic_file_free(fps_atomic_file *file);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_atomic_file, fps_atomic_file_free)
 
-/* Makes the last name in `path` survive a power cut. */
+/* Syncs the parent directory of `path`, so that its entry survives a power cut. */
 bool fps_sync_name(const char *path, GError **error);
 
 /* Removes a folder with all that it holds, as far as it can. */

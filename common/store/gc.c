@@ -1,4 +1,5 @@
-/* Removing things from a store: what was abandoned, what a cache cannot hold, what no run needs. */
+/* Garbage collection of a store: abandoned partial files, cache eviction (LRU), and blobs and refs
+ * that no run needs. */
 #include "common/base/list.h"
 #include "common/store/store_private.h"
 
@@ -40,12 +41,12 @@ static bool is_partial(const char *name)
     return g_str_has_prefix(name, FPS_ATOMIC_FILE_PREFIX);
 }
 
-/* Files of other names are somebody else's. */
-static struct listing list_shelf(const fps_store *store, const char *shelf,
-                                 bool (*is_ours)(const char *))
+/* Lists the files whose names pass `is_ours`. Any others are not the store's. */
+static struct listing list_subfolder(const fps_store *store, const char *subfolder,
+                                     bool (*is_ours)(const char *))
 {
     struct listing listing = {0};
-    g_autofree char *folder = g_build_filename(store->folder, shelf, NULL);
+    g_autofree char *folder = g_build_filename(store->folder, subfolder, NULL);
     g_autoptr(GDir) dir = g_dir_open(folder, 0, NULL);
     for (const char *name; dir != NULL && (name = g_dir_read_name(dir)) != NULL;) {
         g_autofree char *path = g_build_filename(folder, name, NULL);
@@ -60,10 +61,10 @@ static struct listing list_shelf(const fps_store *store, const char *shelf,
     return listing;
 }
 
-/* What a killed process left. Age tells it from the work of a live one. */
+/* Removes the partial files of killed processes. Age tells them from files still being written. */
 void fps_store_gc_partial(const fps_store *store)
 {
-    struct listing listing = list_shelf(store, "partial", is_partial);
+    struct listing listing = list_subfolder(store, "partial", is_partial);
     FPS_EACH (entry, listing.entries) {
         if (entry->used_at < (double)(time(NULL) - ABANDONED_SECONDS))
             unlink(entry->path);
@@ -81,10 +82,10 @@ static int by_last_use(const void *a, const void *b)
 
 uint64_t fps_store_trim(const fps_store *store, uint64_t max_bytes)
 {
-    g_autofree char *mark = g_build_filename(store->folder, "kept", NULL);
-    if (g_file_test(mark, G_FILE_TEST_EXISTS))
+    g_autofree char *marker = g_build_filename(store->folder, "kept", NULL);
+    if (g_file_test(marker, G_FILE_TEST_EXISTS))
         return 0;
-    struct listing listing = list_shelf(store, "blobs", is_blob);
+    struct listing listing = list_subfolder(store, "blobs", is_blob);
     if (listing.size_bytes > max_bytes)
         qsort(listing.entries.at, listing.entries.count, sizeof(struct entry), by_last_use);
     FPS_EACH (entry, listing.entries) {
@@ -97,19 +98,19 @@ uint64_t fps_store_trim(const fps_store *store, uint64_t max_bytes)
 }
 
 /* The folder itself is locked, which works on a full disk too. */
-fps_store_lock *fps_store_take_lock(const fps_store *store, enum fps_store_lock_mode claim,
+fps_store_lock *fps_store_take_lock(const fps_store *store, enum fps_store_lock_mode mode,
                                     GError **error)
 {
     static const int operations[] = {[FPS_LOCK_SHARED] = LOCK_SH,
                                      [FPS_TRY_LOCK_SHARED] = LOCK_SH | LOCK_NB,
                                      [FPS_TRY_LOCK_EXCLUSIVE] = LOCK_EX | LOCK_NB};
     int fd = open(store->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd >= 0 && TEMP_FAILURE_RETRY(flock(fd, operations[claim])) == 0)
+    if (fd >= 0 && TEMP_FAILURE_RETRY(flock(fd, operations[mode])) == 0)
         return g_memdup2(&(fps_store_lock){fd}, sizeof(fps_store_lock));
     if (errno == EWOULDBLOCK)
         fps_set_error(error, FPS_CONFLICT, "%s",
-                      claim == FPS_TRY_LOCK_EXCLUSIVE ? "a job is storing its input or its model"
-                                                      : "the store is being pruned");
+                      mode == FPS_TRY_LOCK_EXCLUSIVE ? "a job is storing its input or its model"
+                                                     : "the store is being pruned");
     else
         fps_set_errno(error, FPS_FAILED, "cannot lock %s", store->folder);
     if (fd >= 0)
@@ -132,30 +133,30 @@ static struct fps_digest digest_of(const struct entry *entry)
     return digest;
 }
 
-void fps_store_gc_refs(const fps_store *store, struct fps_store_gc *sweep)
+void fps_store_gc_refs(const fps_store *store, struct fps_store_gc *gc)
 {
-    struct listing listing = list_shelf(store, "links", is_blob);
+    struct listing listing = list_subfolder(store, "links", is_blob);
     FPS_EACH (entry, listing.entries) {
         struct fps_digest key = digest_of(entry), target;
-        bool kept = fps_store_get_ref(store, &key, &target) && sweep->keeps(sweep->self, &target);
-        if (!kept && !sweep->dry_run)
-            unlink(entry->path); /* one that stays leads nowhere, and is as good as none */
+        bool kept = fps_store_get_ref(store, &key, &target) && gc->keeps(gc->self, &target);
+        if (!kept && !gc->dry_run)
+            unlink(entry->path); /* on failure it dangles, which reads as no ref */
         g_free(entry->path);
     }
     fps_list_clear(listing.entries);
 }
 
-bool fps_store_gc_blobs(const fps_store *store, struct fps_store_gc *sweep, GError **error)
+bool fps_store_gc_blobs(const fps_store *store, struct fps_store_gc *gc, GError **error)
 {
-    if (!sweep->dry_run)
+    if (!gc->dry_run)
         fps_store_gc_partial(store);
-    struct listing listing = list_shelf(store, "blobs", is_blob);
+    struct listing listing = list_subfolder(store, "blobs", is_blob);
     bool ok = true;
     FPS_EACH (entry, listing.entries) {
         struct fps_digest digest = digest_of(entry);
-        bool kept = sweep->keeps(sweep->self, &digest);
-        *(kept ? &sweep->kept_bytes : &sweep->freed_bytes) += entry->size_bytes;
-        if (ok && !kept && !sweep->dry_run && unlink(entry->path) != 0 && errno != ENOENT)
+        bool kept = gc->keeps(gc->self, &digest);
+        *(kept ? &gc->kept_bytes : &gc->freed_bytes) += entry->size_bytes;
+        if (ok && !kept && !gc->dry_run && unlink(entry->path) != 0 && errno != ENOENT)
             ok = fps_fail_errno(error, FPS_FAILED, "cannot remove %s", entry->path);
         g_free(entry->path);
     }

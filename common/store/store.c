@@ -22,7 +22,7 @@
 struct fps_store_writer {
     struct fps_hasher hasher;
     const fps_store *store;
-    fps_atomic_file *landing;
+    fps_atomic_file *file;
 };
 
 static bool check_format(const char *folder, GError **error)
@@ -40,18 +40,18 @@ static bool check_format(const char *folder, GError **error)
 
 fps_store *fps_store_open(const char *folder, enum fps_durability durability, GError **error)
 {
-    static const char *const shelves[] = {"blobs", "links", "partial"};
-    for (size_t i = 0; i < G_N_ELEMENTS(shelves); i++) {
-        g_autofree char *path = g_build_filename(folder, shelves[i], NULL);
+    static const char *const subfolders[] = {"blobs", "links", "partial"};
+    for (size_t i = 0; i < G_N_ELEMENTS(subfolders); i++) {
+        g_autofree char *path = g_build_filename(folder, subfolders[i], NULL);
         if (g_mkdir_with_parents(path, 0700) != 0) {
             fps_set_errno(error, FPS_FAILED, "cannot create %s", folder);
             return NULL;
         }
     }
-    g_autofree char *mark = g_build_filename(folder, "kept", NULL);
+    g_autofree char *marker = g_build_filename(folder, "kept", NULL);
     if (!check_format(folder, error) ||
         (durability == FPS_SYNCED &&
-         !g_file_set_contents_full(mark, "", 0, G_FILE_SET_CONTENTS_NONE, 0600, error)))
+         !g_file_set_contents_full(marker, "", 0, G_FILE_SET_CONTENTS_NONE, 0600, error)))
         return NULL;
     fps_store *store = g_new(fps_store, 1);
     *store = (fps_store){g_strdup(folder), durability};
@@ -111,31 +111,31 @@ fps_store_writer *fps_store_begin(const fps_store *store, GError **error)
     fps_store_writer *writer = g_aligned_alloc0(1, sizeof *writer, _Alignof(fps_store_writer));
     fps_hasher_start(&writer->hasher);
     writer->store = store;
-    writer->landing = file;
+    writer->file = file;
     return writer;
 }
 
 bool fps_store_append(fps_store_writer *writer, const void *data, size_t size_bytes, GError **error)
 {
     fps_hasher_add(&writer->hasher, data, size_bytes);
-    return fps_atomic_file_append(writer->landing, data, size_bytes, error);
+    return fps_atomic_file_append(writer->file, data, size_bytes, error);
 }
 
-static bool name_blob(fps_store_writer *writer, const struct fps_digest *digest, GError **error)
+static bool commit_blob(fps_store_writer *writer, const struct fps_digest *digest, GError **error)
 {
     g_autofree char *path = fps_store_path(writer->store, "blobs", digest);
-    return fps_atomic_file_finish(writer->landing, path, error);
+    return fps_atomic_file_finish(writer->file, path, error);
 }
 
 bool fps_store_finish(fps_store_writer *writer, struct fps_digest *digest, GError **error)
 {
     *digest = fps_hasher_finish(&writer->hasher);
-    return name_blob(writer, digest, error);
+    return commit_blob(writer, digest, error);
 }
 
 void fps_store_writer_free(fps_store_writer *writer)
 {
-    fps_atomic_file_free(writer->landing);
+    fps_atomic_file_free(writer->file);
     g_aligned_free(writer);
 }
 
@@ -144,9 +144,9 @@ bool fps_store_put_as(const fps_store *store, GBytes *blob, const struct fps_dig
 {
     g_autoptr(fps_store_writer) writer = fps_store_begin(store, error);
     return writer != NULL &&
-           fps_atomic_file_append(writer->landing, g_bytes_get_data(blob, NULL),
+           fps_atomic_file_append(writer->file, g_bytes_get_data(blob, NULL),
                                   g_bytes_get_size(blob), error) &&
-           name_blob(writer, digest, error);
+           commit_blob(writer, digest, error);
 }
 
 bool fps_store_put(const fps_store *store, GBytes *blob, struct fps_digest *digest, GError **error)

@@ -1,6 +1,6 @@
-/* A folder of immutable blobs, each named by its digest, and of links from keys
- * to blobs. A blob appears whole or not at all, so any number of threads and
- * processes may share one folder. */
+/* The content-addressed store: a folder of immutable blobs, each named by its digest, and of refs
+ * from keys to blobs. A blob appears whole or not at all, so any number of threads and processes
+ * may share one folder. */
 #pragma once
 
 #include "common/base/digest.h"
@@ -29,7 +29,8 @@ bool fps_store_put(const fps_store *store, GBytes *blob, struct fps_digest *dige
 bool fps_store_put_as(const fps_store *store, GBytes *blob, const struct fps_digest *digest,
                       GError **error);
 
-/* Writing in pieces. One thread at a time; freeing an unfinished writer leaves nothing behind. */
+/* Writes a blob incrementally. One thread at a time; freeing an unfinished writer leaves nothing
+ * behind. */
 fps_store_writer *fps_store_begin(const fps_store *store, GError **error);
 bool fps_store_append(fps_store_writer *writer, const void *data, size_t size_bytes,
                       GError **error);
@@ -40,15 +41,16 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_store_writer, fps_store_writer_free)
 bool fps_store_set_ref(const fps_store *store, const struct fps_digest *key,
                        const struct fps_digest *digest, GError **error);
 
-/* False if nothing is linked from `key`. */
+/* False if there is no ref named `key`. */
 bool fps_store_get_ref(const fps_store *store, const struct fps_digest *key,
                        struct fps_digest *digest);
 
-/* Removes the least recently used blobs until at most `most_bytes` remain, and returns what
- * does. A folder that was ever opened as FPS_SYNCED is left alone, and counts as empty. */
+/* Evicts the least recently used blobs until at most `max_bytes` remain, and returns the bytes that
+ * remain. A folder that was ever opened as FPS_SYNCED is left alone, and counts as empty. */
 uint64_t fps_store_trim(const fps_store *store, uint64_t max_bytes);
 
-/* Whoever stores blobs that no record names yet shares a lock, which a sweep needs to itself. */
+/* Pins blobs against garbage collection. A process that stores blobs which no record names yet
+ * holds the lock shared, and garbage collection holds it exclusively. */
 typedef struct fps_store_lock fps_store_lock;
 
 enum fps_store_lock_mode {
@@ -57,11 +59,11 @@ enum fps_store_lock_mode {
     FPS_TRY_LOCK_EXCLUSIVE,
 };
 
-fps_store_lock *fps_store_take_lock(const fps_store *store, enum fps_store_lock_mode claim,
+fps_store_lock *fps_store_take_lock(const fps_store *store, enum fps_store_lock_mode mode,
                                     GError **error);
 void fps_store_unlock(fps_store_lock *lock); /* takes NULL too */
 
-/* 0 if it is absent. */
+/* The size of a blob, or 0 if it is absent. */
 uint64_t fps_store_size(const fps_store *store, const struct fps_digest *digest);
 
 struct fps_store_gc {
@@ -71,6 +73,6 @@ struct fps_store_gc {
     uint64_t freed_bytes, kept_bytes;
 };
 
-/* Each asks about every blob, or every link's target, and removes those that are not kept. */
-void fps_store_gc_refs(const fps_store *store, struct fps_store_gc *sweep);
-bool fps_store_gc_blobs(const fps_store *store, struct fps_store_gc *sweep, GError **error);
+/* These call `keeps` on every ref's target, or on every blob, and remove what is not kept. */
+void fps_store_gc_refs(const fps_store *store, struct fps_store_gc *gc);
+bool fps_store_gc_blobs(const fps_store *store, struct fps_store_gc *gc, GError **error);

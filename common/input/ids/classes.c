@@ -22,7 +22,8 @@ void fps_classes_free(fps_classes *classes)
     g_free(classes);
 }
 
-/* What all spellings of a class share. A leading zero makes a code, such as 007, and no number. */
+/* The key that all spellings of a class share. With a leading zero, as in 007, a name is a code and
+ * not a number. */
 static char *key_of(struct fps_field name)
 {
     double value = 0;

@@ -1,5 +1,5 @@
-/* Classes by name. A name is text, except that 1, +1 and 1.0 are one whole number, and
- * that true and false have no letter case. */
+/* Class labels and their numbers. A name is text, except that 1, +1 and 1.0 are one whole number,
+ * and that true and false match in any letter case. */
 #pragma once
 
 #include "common/input/ids/ids.h"
@@ -14,7 +14,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_classes, fps_classes_free)
 /* Returns false, and keeps the earlier spelling, if the class is there already. */
 bool fps_classes_add(fps_classes *classes, struct fps_field name);
 
-/* Renumbers them: by value if all are numbers, and otherwise by their bytes. */
+/* Renumbers the classes: by value if all names are numbers, and otherwise by their bytes. */
 void fps_classes_sort(fps_classes *classes);
 
 uint32_t fps_classes_count(const fps_classes *classes);

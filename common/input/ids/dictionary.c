@@ -1,6 +1,6 @@
-/* Ids that are not their own tickets live in a hash table that is read without a lock. Entries
- * never move and a slot is filled only once, so a hit is always right. A miss is tried again
- * under the lock. A table that was outgrown lasts until the batches that use it end. */
+/* Ids that are not numeric live in a hash table that is read without a lock. Entries never move and
+ * a slot is filled only once, so a hit is always right. A miss is retried under the lock. After the
+ * table grows, the old one lasts until the lookup batches that use it end. */
 #include "common/input/ids/dictionary.h"
 #include "common/os/hugepage.h"
 
@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 
 enum {
-    FIRST_SLOTS = FPS_SIZE(1 << 10, 8),
+    INITIAL_SLOTS = FPS_SIZE(1 << 10, 8),
     ARENA_BYTES = FPS_SIZE(16 << 20, FPS_MAX_ID_BYTES + 64),
 };
 
@@ -23,7 +23,7 @@ struct table {
 };
 
 struct fps_dictionary {
-    GPtrArray *own_sets;
+    GPtrArray *numeric_sets;
     const struct fps_dictionary_entry **entries; /* once it is closed */
 
     GMutex lock;
@@ -33,7 +33,7 @@ struct fps_dictionary {
     size_t arena_used;
 };
 
-/* Lookups land anywhere, and with small pages most of their time goes to address translation. */
+/* Uses huge pages: lookups are random, and with small pages TLB misses take most of their time. */
 static struct table *table_new(size_t slots)
 {
     size_t size = sizeof(struct table) + slots * sizeof(struct slot);
@@ -47,9 +47,9 @@ static struct table *table_new(size_t slots)
 fps_dictionary *fps_dictionary_new(void)
 {
     fps_dictionary *dictionary = g_new0(fps_dictionary, 1);
-    dictionary->own_sets = g_ptr_array_new_with_free_func(g_free);
+    dictionary->numeric_sets = g_ptr_array_new_with_free_func(g_free);
     g_mutex_init(&dictionary->lock);
-    dictionary->table = table_new(FIRST_SLOTS);
+    dictionary->table = table_new(INITIAL_SLOTS);
     dictionary->arenas = g_ptr_array_new_with_free_func(g_free);
     dictionary->arena_used = ARENA_BYTES;
     return dictionary;
@@ -57,7 +57,7 @@ fps_dictionary *fps_dictionary_new(void)
 
 void fps_dictionary_free(fps_dictionary *dictionary)
 {
-    g_ptr_array_unref(dictionary->own_sets);
+    g_ptr_array_unref(dictionary->numeric_sets);
     g_free(dictionary->entries);
     g_mutex_clear(&dictionary->lock);
     g_clear_pointer(&dictionary->table, g_atomic_rc_box_release);
@@ -127,7 +127,7 @@ static uint32_t insert(fps_dictionary *dictionary, uint64_t hash, struct fps_fie
     if (entry != NULL)
         return entry->index;
     if (dictionary->entry_count > FPS_MAX_IDS)
-        return 0; /* the numbering will refuse so many */
+        return 0; /* fps_id_remap_new will refuse so many */
     if (dictionary->entry_count > dictionary->table->mask / 2)
         grow(dictionary);
     entry = entry_new(dictionary, id);
@@ -139,11 +139,11 @@ void fps_lookups_start(struct fps_lookups *lookups, fps_dictionary *dictionary)
 {
     lookups->dictionary = dictionary;
     lookups->numeric = g_new0(struct fps_numeric_ids, 1);
-    g_ptr_array_add(dictionary->own_sets, lookups->numeric);
+    g_ptr_array_add(dictionary->numeric_sets, lookups->numeric);
     lookups->count = lookups->unmarked_count = 0;
 }
 
-/* Settles the lookups that `table` can, and moves the others to the front. Returns their count. */
+/* Resolves the lookups that `table` has, moves the misses to the front and returns their count. */
 static size_t find_all(struct table *table, struct fps_lookup *waiting, uint64_t *hashes,
                        size_t count)
 {
@@ -166,19 +166,19 @@ static size_t find_all(struct table *table, struct fps_lookup *waiting, uint64_t
     return missed;
 }
 
-void fps_lookups_mark(struct fps_lookups *lookups, const uint32_t *tickets, size_t count)
+void fps_lookups_mark(struct fps_lookups *lookups, const uint32_t *temp_ids, size_t count)
 {
-    struct fps_numeric_ids *own = lookups->numeric;
-    uint32_t bound = own->bound;
+    struct fps_numeric_ids *numeric = lookups->numeric;
+    uint32_t bound = numeric->bound;
     for (size_t i = 0; i < count; i++) {
-        uint32_t ticket = tickets[i];
-        uint64_t bit = UINT64_C(1) << ticket % 64;
+        uint32_t temp_id = temp_ids[i];
+        uint64_t bit = UINT64_C(1) << temp_id % 64;
         /* Most were seen before, and a store to a random place holds up the loads behind it. */
-        if ((own->seen[ticket / 64] & bit) == 0)
-            own->seen[ticket / 64] |= bit;
-        bound |= ticket;
+        if ((numeric->seen[temp_id / 64] & bit) == 0)
+            numeric->seen[temp_id / 64] |= bit;
+        bound |= temp_id;
     }
-    own->bound = bound;
+    numeric->bound = bound;
 }
 
 void fps_lookups_flush(struct fps_lookups *lookups)
@@ -192,7 +192,7 @@ void fps_lookups_flush(struct fps_lookups *lookups)
     struct table *table = g_atomic_rc_box_acquire(dictionary->table);
     g_mutex_unlock(&dictionary->lock);
     uint64_t hashes[FPS_LOOKUP_BATCH];
-    size_t missed = find_all(table, lookups->waiting, hashes, lookups->count);
+    size_t missed = find_all(table, lookups->pending, hashes, lookups->count);
     g_atomic_rc_box_release(table);
     lookups->count = 0;
     if (missed == 0)
@@ -200,20 +200,20 @@ void fps_lookups_flush(struct fps_lookups *lookups)
 
     g_mutex_lock(&dictionary->lock);
     for (size_t i = 0; i < missed; i++)
-        *lookups->waiting[i].temp_id =
-            FPS_NUMERIC_ID_LIMIT + insert(dictionary, hashes[i], lookups->waiting[i].id);
+        *lookups->pending[i].temp_id =
+            FPS_NUMERIC_ID_LIMIT + insert(dictionary, hashes[i], lookups->pending[i].id);
     g_mutex_unlock(&dictionary->lock);
 }
 
-static const struct fps_numeric_ids *unite(GPtrArray *sets)
+static const struct fps_numeric_ids *merge_sets(GPtrArray *sets)
 {
     struct fps_numeric_ids *all = sets->pdata[0];
     while (sets->len > 1) {
-        g_autofree struct fps_numeric_ids *own = g_ptr_array_steal_index_fast(sets, 1);
-        all->bound |= own->bound;
-        for (size_t word = 0; word <= own->bound / 64; word++)
-            if (own->seen[word] != 0)
-                all->seen[word] |= own->seen[word];
+        g_autofree struct fps_numeric_ids *numeric = g_ptr_array_steal_index_fast(sets, 1);
+        all->bound |= numeric->bound;
+        for (size_t word = 0; word <= numeric->bound / 64; word++)
+            if (numeric->seen[word] != 0)
+                all->seen[word] |= numeric->seen[word];
     }
     return all;
 }
@@ -227,6 +227,6 @@ struct fps_temp_ids fps_dictionary_close(fps_dictionary *dictionary)
             dictionary->entries[entry->index] = entry;
     }
     g_clear_pointer(&dictionary->table, g_atomic_rc_box_release);
-    return (struct fps_temp_ids){unite(dictionary->own_sets), dictionary->entries,
+    return (struct fps_temp_ids){merge_sets(dictionary->numeric_sets), dictionary->entries,
                                  dictionary->entry_count};
 }

@@ -1,5 +1,6 @@
-/* Turns ids into tickets, on all threads at once. A ticket depends on timing, so it is
- * only good while records are read. A numbering then gives each ticket its canonical number. */
+/* A concurrent dictionary that interns the input's ids as 32-bit temporary ids. A temporary id
+ * depends on thread timing, so it is only used while records are read. An id remap (id_remap.h)
+ * then turns each into its canonical number. */
 #pragma once
 
 #include "common/base/sizes.h"
@@ -7,7 +8,7 @@
 #include "common/input/text/field.h"
 
 enum {
-    /* A plain number below this is its own ticket, and costs one bit. */
+    /* A plain number below this is a numeric id: it is its own temporary id, and costs one bit. */
     FPS_NUMERIC_ID_LIMIT = FPS_SIZE(1 << 26, 1 << 12),
     FPS_LOOKUP_BATCH = FPS_SIZE(256, 16),
 };
@@ -18,56 +19,58 @@ fps_dictionary *fps_dictionary_new(void);
 void fps_dictionary_free(fps_dictionary *dictionary);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_dictionary, fps_dictionary_free)
 
-/* The own tickets that one thread met. Sharing one set would bounce its lines between cores. */
+/* A bitmap of the numeric ids that one thread has seen. A shared bitmap would bounce cache lines
+ * between cores. */
 struct fps_numeric_ids {
-    uint32_t bound;                           /* none is higher */
+    uint32_t bound;                           /* no id in the set is higher */
     uint64_t seen[FPS_NUMERIC_ID_LIMIT / 64]; /* pages that are never touched cost nothing */
 };
 
-/* One thread's lookups. They wait to be done together, so that their cache misses overlap. */
+/* One thread's lookups. They are batched, so that their cache misses overlap. */
 struct fps_lookups {
     fps_dictionary *dictionary;
     struct fps_numeric_ids *numeric;
-    uint32_t discarded; /* for a ticket that nobody needs */
+    uint32_t discarded; /* receives a temporary id that nobody needs */
     size_t unmarked_count;
-    uint32_t unmarked[FPS_LOOKUP_BATCH]; /* own tickets on their way into `own` */
+    uint32_t unmarked[FPS_LOOKUP_BATCH]; /* numeric ids not yet marked in `numeric` */
     size_t count;
     struct fps_lookup {
         struct fps_field id;
         uint32_t *temp_id;
-    } waiting[FPS_LOOKUP_BATCH];
+    } pending[FPS_LOOKUP_BATCH];
 };
 
 /* Call before the threads start. */
 void fps_lookups_start(struct fps_lookups *lookups, fps_dictionary *dictionary);
 void fps_lookups_flush(struct fps_lookups *lookups);
 
-/* Whether the digits that start at `text` and have this value are their own ticket. */
+/* Whether the digits that start at `text` and have this value are a numeric id. */
 static inline bool fps_is_numeric_id(const char *text, size_t size, uint32_t value)
 {
     return value < FPS_NUMERIC_ID_LIMIT && (text[0] != '0' || size == 1);
 }
 
-/* Records own tickets that the caller worked out itself. */
-void fps_lookups_mark(struct fps_lookups *lookups, const uint32_t *tickets, size_t count);
+/* Records numeric ids that the caller parsed itself. */
+void fps_lookups_mark(struct fps_lookups *lookups, const uint32_t *temp_ids, size_t count);
 
-/* Sets `ticket` by the next flush. It and the padded `id` must stay in place until then. */
+/* Sets `*temp_id`, at the latest in the next flush. It and the padded `id` must stay in place until
+ * then. */
 static inline void fps_lookups_add(struct fps_lookups *lookups, struct fps_field id,
-                                   uint32_t *ticket)
+                                   uint32_t *temp_id)
 {
     uint32_t value = 0;
     if (fps_field_digits(id, &value) && fps_is_numeric_id(id.text, id.size, value)) {
-        *ticket = lookups->unmarked[lookups->unmarked_count++] = value;
+        *temp_id = lookups->unmarked[lookups->unmarked_count++] = value;
     } else {
-        lookups->waiting[lookups->count++] = (struct fps_lookup){id, ticket};
+        lookups->pending[lookups->count++] = (struct fps_lookup){id, temp_id};
     }
     if (lookups->unmarked_count + lookups->count == FPS_LOOKUP_BATCH)
         fps_lookups_flush(lookups);
 }
 
-/* An id that is not its own ticket. */
+/* An id that is not numeric. */
 struct fps_dictionary_entry {
-    uint32_t index; /* its ticket, less FPS_NUMERIC_ID_LIMIT */
+    uint32_t index; /* its temporary id, less FPS_NUMERIC_ID_LIMIT */
     uint32_t size;
     char text[];
 };
@@ -77,7 +80,7 @@ static inline struct fps_field fps_dictionary_entry_id(const struct fps_dictiona
     return (struct fps_field){entry->text, entry->size};
 }
 
-/* What was looked up. It holds while the dictionary does. */
+/* All ids that were looked up. Valid as long as the dictionary is. */
 struct fps_temp_ids {
     const struct fps_numeric_ids *numeric;
     const struct fps_dictionary_entry **entries; /* by index */

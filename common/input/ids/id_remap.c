@@ -3,19 +3,20 @@
 #include <stdlib.h>
 
 enum {
-    /* Own tickets index their numbers directly if that takes at most this many words for each. */
+    /* Numeric ids index their numbers directly if that takes at most this many words for each. */
     MAX_WORDS_PER_ID = 8,
     KEY_TEXT_BYTES = 6,
 };
 
 struct fps_id_remap {
-    const struct fps_numeric_ids *own;
-    uint32_t *own_numbers; /* by ticket, or by rank if there is `own_before` */
-    uint32_t *own_before;  /* for each word of own->seen, the bits set in earlier words */
+    const struct fps_numeric_ids *numeric;
+    uint32_t *numeric_numbers; /* by id, or by rank if `numeric_before` is set */
+    uint32_t *numeric_before;  /* for each word of numeric->seen, the bits set before it */
     uint32_t *entry_numbers;
 };
 
-/* The size and first bytes of an id settle most comparisons without a visit to its entry. */
+/* `key` holds an id's size and first bytes, which decide most comparisons without reading
+ * `entry`. */
 struct sortable {
     uint64_t key;
     const struct fps_dictionary_entry *entry;
@@ -30,56 +31,56 @@ static int compare_sortables(const void *first, const void *second)
 }
 
 /* The result ends with a NULL entry. */
-static struct sortable *sort_entries(const struct fps_temp_ids *tickets)
+static struct sortable *sort_entries(const struct fps_temp_ids *temp_ids)
 {
-    struct sortable *sorted = g_new0(struct sortable, (size_t)tickets->entry_count + 1);
-    for (size_t i = 0; i < tickets->entry_count; i++) {
-        const struct fps_dictionary_entry *entry = tickets->entries[i];
+    struct sortable *sorted = g_new0(struct sortable, (size_t)temp_ids->entry_count + 1);
+    for (size_t i = 0; i < temp_ids->entry_count; i++) {
+        const struct fps_dictionary_entry *entry = temp_ids->entries[i];
         uint64_t key = entry->size;
         for (size_t j = 0; j < KEY_TEXT_BYTES; j++)
             key = key << 8 | (j < entry->size ? (uint8_t)entry->text[j] : 0);
         sorted[i] = (struct sortable){key, entry};
     }
-    qsort(sorted, tickets->entry_count, sizeof *sorted, compare_sortables);
+    qsort(sorted, temp_ids->entry_count, sizeof *sorted, compare_sortables);
     return sorted;
 }
 
 /* Also fills `before`, unless it is NULL. */
-static uint32_t count_own(const struct fps_numeric_ids *own, uint32_t *before)
+static uint32_t count_numeric(const struct fps_numeric_ids *numeric, uint32_t *before)
 {
     uint32_t count = 0;
-    for (size_t word = 0; word <= own->bound / 64; word++) {
-        if (own->seen[word] == 0)
+    for (size_t word = 0; word <= numeric->bound / 64; word++) {
+        if (numeric->seen[word] == 0)
             continue;
         if (before != NULL)
             before[word] = count;
-        count += (uint32_t)__builtin_popcountll(own->seen[word]);
+        count += (uint32_t)__builtin_popcountll(numeric->seen[word]);
     }
     return count;
 }
 
-static inline uint32_t *number_of(const fps_id_remap *numbering, uint32_t ticket)
+static inline uint32_t *number_of(const fps_id_remap *remap, uint32_t temp_id)
 {
-    if (ticket >= FPS_NUMERIC_ID_LIMIT)
-        return &numbering->entry_numbers[ticket - FPS_NUMERIC_ID_LIMIT];
-    if (numbering->own_before == NULL)
-        return &numbering->own_numbers[ticket];
-    uint64_t lower = numbering->own->seen[ticket / 64] & ((UINT64_C(1) << ticket % 64) - 1);
-    uint32_t rank = numbering->own_before[ticket / 64] + (uint32_t)__builtin_popcountll(lower);
-    return &numbering->own_numbers[rank];
+    if (temp_id >= FPS_NUMERIC_ID_LIMIT)
+        return &remap->entry_numbers[temp_id - FPS_NUMERIC_ID_LIMIT];
+    if (remap->numeric_before == NULL)
+        return &remap->numeric_numbers[temp_id];
+    uint64_t lower = remap->numeric->seen[temp_id / 64] & ((UINT64_C(1) << temp_id % 64) - 1);
+    uint32_t rank = remap->numeric_before[temp_id / 64] + (uint32_t)__builtin_popcountll(lower);
+    return &remap->numeric_numbers[rank];
 }
 
 struct merger {
-    const fps_id_remap *numbering;
+    const fps_id_remap *remap;
     const struct sortable *next;
     fps_ids *ids;
     uint32_t count;
 };
 
-static void append(struct merger *merger, struct fps_field id, uint32_t ticket)
+static void append(struct merger *merger, struct fps_field id, uint32_t temp_id)
 {
     fps_ids_append(merger->ids, id.text, id.size);
-    *number_of(merger->numbering, ticket) = merger->count++;
+    *number_of(merger->remap, temp_id) = merger->count++;
 }
 
 /* Appends the entries that come before `limit`, or all that are left if it is NULL. */
@@ -93,16 +94,16 @@ static void append_entries(struct merger *merger, const struct fps_field *limit)
     }
 }
 
-/* Own tickets are in canonical order as they are, and the entries were sorted. */
-static void merge(struct merger *merger, const struct fps_numeric_ids *own)
+/* Merges the numeric ids, which the bitmap has in canonical order, with the sorted entries. */
+static void merge(struct merger *merger, const struct fps_numeric_ids *numeric)
 {
-    for (uint32_t word = 0; word <= own->bound / 64; word++) {
-        for (uint64_t bits = own->seen[word]; bits != 0; bits &= bits - 1) {
-            uint32_t ticket = word * 64 + (uint32_t)__builtin_ctzll(bits);
+    for (uint32_t word = 0; word <= numeric->bound / 64; word++) {
+        for (uint64_t bits = numeric->seen[word]; bits != 0; bits &= bits - 1) {
+            uint32_t temp_id = word * 64 + (uint32_t)__builtin_ctzll(bits);
             char digits[FPS_DECIMAL_BYTES];
-            struct fps_field id = fps_field_decimal(ticket, digits);
+            struct fps_field id = fps_field_decimal(temp_id, digits);
             append_entries(merger, &id);
-            append(merger, id, ticket);
+            append(merger, id, temp_id);
         }
     }
     append_entries(merger, NULL);
@@ -110,39 +111,38 @@ static void merge(struct merger *merger, const struct fps_numeric_ids *own)
 
 fps_id_remap *fps_id_remap_new(fps_dictionary *dictionary, fps_ids **ids, GError **error)
 {
-    struct fps_temp_ids tickets = fps_dictionary_close(dictionary);
-    const struct fps_numeric_ids *own = tickets.numeric;
-    uint32_t own_count = count_own(own, NULL);
-    if (tickets.entry_count > FPS_MAX_IDS - own_count) {
+    struct fps_temp_ids temp_ids = fps_dictionary_close(dictionary);
+    const struct fps_numeric_ids *numeric = temp_ids.numeric;
+    uint32_t numeric_count = count_numeric(numeric, NULL);
+    if (temp_ids.entry_count > FPS_MAX_IDS - numeric_count) {
         fps_set_error(error, FPS_INVALID, "the input has over %u different ids", FPS_MAX_IDS);
         return NULL;
     }
-    fps_id_remap *numbering = g_new0(fps_id_remap, 1);
-    numbering->own = own;
-    bool direct = own->bound / MAX_WORDS_PER_ID < own_count;
-    numbering->own_numbers = g_new(uint32_t, direct ? own->bound + 1 : own_count);
-    numbering->entry_numbers = g_new(uint32_t, tickets.entry_count);
+    fps_id_remap *remap = g_new0(fps_id_remap, 1);
+    remap->numeric = numeric;
+    bool direct = numeric->bound / MAX_WORDS_PER_ID < numeric_count;
+    remap->numeric_numbers = g_new(uint32_t, direct ? numeric->bound + 1 : numeric_count);
+    remap->entry_numbers = g_new(uint32_t, temp_ids.entry_count);
     if (!direct) {
-        numbering->own_before = g_new0(uint32_t, own->bound / 64 + 1);
-        count_own(own, numbering->own_before);
+        remap->numeric_before = g_new0(uint32_t, numeric->bound / 64 + 1);
+        count_numeric(numeric, remap->numeric_before);
     }
-    g_autofree struct sortable *sorted = sort_entries(&tickets);
-    *ids = fps_ids_new(own_count + tickets.entry_count);
-    merge(&(struct merger){numbering, sorted, *ids, 0}, own);
-    return numbering;
+    g_autofree struct sortable *sorted = sort_entries(&temp_ids);
+    *ids = fps_ids_new(numeric_count + temp_ids.entry_count);
+    merge(&(struct merger){remap, sorted, *ids, 0}, numeric);
+    return remap;
 }
 
-void fps_id_remap_free(fps_id_remap *numbering)
+void fps_id_remap_free(fps_id_remap *remap)
 {
-    g_free(numbering->own_numbers);
-    g_free(numbering->own_before);
-    g_free(numbering->entry_numbers);
-    g_free(numbering);
+    g_free(remap->numeric_numbers);
+    g_free(remap->numeric_before);
+    g_free(remap->entry_numbers);
+    g_free(remap);
 }
 
-void fps_id_remap_apply(const fps_id_remap *numbering, uint32_t *tickets, size_t count,
-                        size_t stride)
+void fps_id_remap_apply(const fps_id_remap *remap, uint32_t *temp_ids, size_t count, size_t stride)
 {
     for (size_t i = 0; i < count * stride; i += stride)
-        tickets[i] = *number_of(numbering, tickets[i]);
+        temp_ids[i] = *number_of(remap, temp_ids[i]);
 }

@@ -1,4 +1,4 @@
-/* The canonical number of each ticket that a dictionary gave out. */
+/* Id remap: maps a dictionary's temporary ids to dense numbers, in the ids' canonical order. */
 #pragma once
 
 #include "common/input/ids/dictionary.h"
@@ -8,9 +8,8 @@ typedef struct fps_id_remap fps_id_remap;
 /* Closes `dictionary`, which must outlive the result, and gives the caller its ids in canonical
  * order. Fails past FPS_MAX_IDS. */
 fps_id_remap *fps_id_remap_new(fps_dictionary *dictionary, fps_ids **ids, GError **error);
-void fps_id_remap_free(fps_id_remap *numbering);
+void fps_id_remap_free(fps_id_remap *remap);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_id_remap, fps_id_remap_free)
 
-/* Turns `count` tickets, `stride` words apart, into numbers. Any thread. */
-void fps_id_remap_apply(const fps_id_remap *numbering, uint32_t *tickets, size_t count,
-                        size_t stride);
+/* Replaces `count` temporary ids, `stride` words apart, with their numbers. Any thread. */
+void fps_id_remap_apply(const fps_id_remap *remap, uint32_t *temp_ids, size_t count, size_t stride);

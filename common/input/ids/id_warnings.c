@@ -2,24 +2,24 @@
 
 #include "common/input/text/field.h"
 
-/* Ids are opaque, so a footer or a typo among numbers is one too. It should not go unseen. */
-static void note_odd_ids(const fps_ids *ids, const char *kind, struct fps_plan *plan)
+/* Any text is a valid id, so a footer or a typo among numbers would otherwise go unnoticed. */
+static void note_non_integer_ids(const fps_ids *ids, const char *kind, struct fps_plan *plan)
 {
-    uint32_t count = fps_ids_count(ids), odd = 0;
+    uint32_t count = fps_ids_count(ids), non_integers = 0;
     struct fps_field example = {0};
-    for (uint32_t number = 0; number < count && odd <= count / 4; number++) {
+    for (uint32_t number = 0; number < count && non_integers <= count / 4; number++) {
         struct fps_field id;
         id.text = fps_ids_text(ids, number, &id.size);
-        if (!fps_field_is_integer(id) && odd++ == 0)
+        if (!fps_field_is_integer(id) && non_integers++ == 0)
             example = id;
     }
-    if (odd > 0 && odd <= count / 4)
-        fps_plan_add_note(plan, "all %s are whole numbers but %u, such as \"%s\"", kind, odd,
-                          fps_field_excerpt(example).text);
+    if (non_integers > 0 && non_integers <= count / 4)
+        fps_plan_add_note(plan, "all %s are whole numbers but %u, such as \"%s\"", kind,
+                          non_integers, fps_field_excerpt(example).text);
 }
 
 /* A data frame writes a column of whole numbers as 1.0 once it has held an empty cell. */
-static void note_lookalikes(fps_ids *ids, const char *noun, struct fps_plan *plan)
+static void note_float_duplicates(fps_ids *ids, const char *noun, struct fps_plan *plan)
 {
     for (uint32_t number = 0; number < fps_ids_count(ids); number++) {
         struct fps_field id;
@@ -38,6 +38,6 @@ static void note_lookalikes(fps_ids *ids, const char *noun, struct fps_plan *pla
 void fps_warn_of_suspicious_ids(fps_ids *ids, const char *kind, const char *noun,
                                 struct fps_plan *plan)
 {
-    note_odd_ids(ids, kind, plan);
-    note_lookalikes(ids, noun, plan);
+    note_non_integer_ids(ids, kind, plan);
+    note_float_duplicates(ids, noun, plan);
 }

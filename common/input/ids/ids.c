@@ -1,4 +1,5 @@
-/* In memory, ids have their packed form: a head, count + 1 offsets into the text, and the text. */
+/* In memory, ids have their packed form: a header, count + 1 offsets into the text, and the
+ * text. */
 #include "common/input/ids/ids.h"
 
 #include "common/input/text/field.h"
@@ -9,14 +10,14 @@ enum {
     BLOB_VERSION = 1
 };
 
-struct head {
+struct header {
     uint32_t version, count;
 };
 
 struct fps_ids {
     uint32_t count;
     const char *data;
-    GString *draft; /* holds `data` while ids are appended */
+    GString *builder; /* holds `data` while ids are appended */
     uint32_t appended;
     GBytes *blob;    /* holds it afterwards */
     uint32_t *index; /* open addressing; see slot_count */
@@ -24,7 +25,7 @@ struct fps_ids {
 
 static size_t offset_position(uint64_t number)
 {
-    return sizeof(struct head) + number * sizeof(uint64_t);
+    return sizeof(struct header) + number * sizeof(uint64_t);
 }
 
 static size_t text_position(uint32_t count)
@@ -38,11 +39,11 @@ static uint64_t offset_of(const fps_ids *ids, uint64_t number)
     return fps_load64(ids->data + offset_position(number));
 }
 
-static void seal_if_whole(fps_ids *ids)
+static void finish_if_complete(fps_ids *ids)
 {
     if (ids->appended < ids->count)
         return;
-    ids->blob = g_string_free_to_bytes(g_steal_pointer(&ids->draft));
+    ids->blob = g_string_free_to_bytes(g_steal_pointer(&ids->builder));
     ids->data = g_bytes_get_data(ids->blob, NULL);
 }
 
@@ -50,20 +51,20 @@ fps_ids *fps_ids_new(uint32_t count)
 {
     fps_ids *ids = g_new0(fps_ids, 1);
     ids->count = count;
-    ids->draft = g_string_set_size(g_string_new(NULL), text_position(count));
-    memcpy(ids->draft->str, &(struct head){BLOB_VERSION, count}, sizeof(struct head));
-    memset(ids->draft->str + offset_position(0), 0, sizeof(uint64_t));
-    seal_if_whole(ids);
+    ids->builder = g_string_set_size(g_string_new(NULL), text_position(count));
+    memcpy(ids->builder->str, &(struct header){BLOB_VERSION, count}, sizeof(struct header));
+    memset(ids->builder->str + offset_position(0), 0, sizeof(uint64_t));
+    finish_if_complete(ids);
     return ids;
 }
 
 void fps_ids_append(fps_ids *ids, const char *text, size_t size_bytes)
 {
-    g_assert(ids->draft != NULL);
-    g_string_append_len(ids->draft, text, (gssize)size_bytes);
-    uint64_t end = ids->draft->len - text_position(ids->count);
-    memcpy(ids->draft->str + offset_position(++ids->appended), &end, sizeof end);
-    seal_if_whole(ids);
+    g_assert(ids->builder != NULL);
+    g_string_append_len(ids->builder, text, (gssize)size_bytes);
+    uint64_t end = ids->builder->len - text_position(ids->count);
+    memcpy(ids->builder->str + offset_position(++ids->appended), &end, sizeof end);
+    finish_if_complete(ids);
 }
 
 fps_ids *fps_ids_new_sequence(uint32_t count)
@@ -79,8 +80,8 @@ fps_ids *fps_ids_new_sequence(uint32_t count)
 
 void fps_ids_free(fps_ids *ids)
 {
-    if (ids->draft != NULL)
-        g_string_free(ids->draft, TRUE);
+    if (ids->builder != NULL)
+        g_string_free(ids->builder, TRUE);
     g_bytes_unref(ids->blob);
     g_free(ids->index);
     g_free(ids);
@@ -155,7 +156,7 @@ GBytes *fps_ids_pack(const fps_ids *ids, const uint32_t *order)
     return blob;
 }
 
-static bool is_sound(const fps_ids *ids, size_t size_bytes)
+static bool is_valid(const fps_ids *ids, size_t size_bytes)
 {
     if (ids->count > FPS_MAX_IDS || size_bytes < text_position(ids->count))
         return false;
@@ -171,11 +172,11 @@ fps_ids *fps_ids_unpack(GBytes *blob, GError **error)
     fps_ids *ids = g_new0(fps_ids, 1);
     ids->blob = g_bytes_ref(blob);
     ids->data = g_bytes_get_data(blob, &size);
-    struct head head = {0};
-    if (size >= sizeof head)
-        memcpy(&head, ids->data, sizeof head);
-    ids->count = head.count;
-    if (head.version == BLOB_VERSION && is_sound(ids, size))
+    struct header header = {0};
+    if (size >= sizeof header)
+        memcpy(&header, ids->data, sizeof header);
+    ids->count = header.count;
+    if (header.version == BLOB_VERSION && is_valid(ids, size))
         return ids;
     fps_ids_free(ids);
     fps_set_error(error, FPS_INVALID, "the list of ids is damaged, or from a newer flexps");

@@ -1,4 +1,4 @@
-/* The input's own ids, numbered from 0. An id is opaque UTF-8 text. */
+/* The id table: the input's own ids, numbered from 0. An id is opaque UTF-8 text. */
 #pragma once
 
 #include "common/base/error.h"
@@ -12,7 +12,7 @@
 
 typedef struct fps_ids fps_ids;
 
-/* Room for `count` ids. Append exactly that many before any other use. */
+/* Allocates for `count` ids. Append exactly that many before any other use. */
 fps_ids *fps_ids_new(uint32_t count);
 void fps_ids_append(fps_ids *ids, const char *text, size_t size_bytes);
 
@@ -33,7 +33,7 @@ uint32_t fps_ids_find(fps_ids *ids, const char *text, size_t size_bytes);
 /* Canonical order: shorter ids first, then by bytes, which sorts plain numbers by value. */
 int fps_ids_compare(const fps_ids *ids, uint32_t a, uint32_t b);
 
-/* A blob in which id i is the present id order[i]. A NULL `order` keeps the numbering. */
+/* Serializes the ids, so that id i of the blob is id order[i]. A NULL `order` keeps their order. */
 GBytes *fps_ids_pack(const fps_ids *ids, const uint32_t *order);
 
 /* Checks a packed blob and keeps a reference to it. */

@@ -53,14 +53,14 @@ static void hash_settings(struct fps_hasher *hasher, const struct fps_input *inp
     fps_hasher_add(hasher, text, strlen(text) + 1);
 }
 
-/* Records of runs hold this digest, so it never changes. */
-static bool hash_parts(fps_source *source, struct fps_digest *content, GError **error)
+/* Hashes the files' bytes. Recorded runs hold this digest, so its definition never changes. */
+static bool hash_files(fps_source *source, struct fps_digest *content, GError **error)
 {
     FPS_LIST(struct chunk) chunks = {0};
     for (size_t i = 0; i < fps_source_file_count(source); i++) {
-        const struct fps_source_file *part = fps_source_file_at(source, i);
-        for (uint64_t at = 0; at == 0 || at < part->size_bytes; at += CHUNK_BYTES)
-            *fps_list_add(chunks) = (struct chunk){.file = part, .offset = at};
+        const struct fps_source_file *file = fps_source_file_at(source, i);
+        for (uint64_t at = 0; at == 0 || at < file->size_bytes; at += CHUNK_BYTES)
+            *fps_list_add(chunks) = (struct chunk){.file = file, .offset = at};
     }
     bool ok = fps_parallel_for(chunks.count, fps_source_resources(source)->threads, hash_chunk,
                                chunks.at, error);
@@ -69,7 +69,7 @@ static bool hash_parts(fps_source *source, struct fps_digest *content, GError **
     fps_hasher_start(&hasher);
 
     FPS_EACH (chunk, chunks) {
-        /* Offsets show where each part starts. */
+        /* Offsets show where each file starts. */
         fps_hasher_add(&hasher, &chunk->offset, sizeof chunk->offset);
         fps_hasher_add(&hasher, &chunk->digest, sizeof chunk->digest);
     }
@@ -81,8 +81,8 @@ static bool hash_parts(fps_source *source, struct fps_digest *content, GError **
 
 bool fps_source_content(fps_source *source, struct fps_digest *content, GError **error)
 {
-    struct fps_digest *memo = fps_source_content_memo(source);
-    bool ok = fps_digest_is_set(memo) || hash_parts(source, memo, error);
+    struct fps_digest *memo = fps_source_content_cache(source);
+    bool ok = fps_digest_is_set(memo) || hash_files(source, memo, error);
     *content = *memo;
     return ok;
 }

@@ -5,11 +5,11 @@
 
 const char *fps_input_default_format(const struct fps_input *input, const char *const *formats)
 {
-    static const char *const wrappers[] = {"gz", "bz2", "xz", "zst", "zstd", NULL};
+    static const char *const compression_suffixes[] = {"gz", "bz2", "xz", "zst", "zstd", NULL};
     g_autofree char *base = g_path_get_basename(input->path != NULL ? input->path[0] : "");
     g_autofree char *name = g_ascii_strdown(base, -1);
     char *dot = strrchr(name, '.');
-    if (dot != NULL && g_strv_contains(wrappers, dot + 1)) {
+    if (dot != NULL && g_strv_contains(compression_suffixes, dot + 1)) {
         *dot = '\0';
         dot = strrchr(name, '.');
     }
@@ -37,8 +37,7 @@ bool fps_input_accept_only(const struct fps_input *input, const char *const *key
     g_autoptr(json_t) set = fps_settings_dump(fps_input_settings, input);
     const char *role = NULL;
     json_t *value = NULL;
-    json_object_foreach(json_object_get(set, "columns"), role, value)
-    {
+    json_object_foreach (json_object_get(set, "columns"), role, value) {
         if (!g_strv_contains(keys, role))
             return fps_fail(error, FPS_INVALID,
                             "input.columns.%s: does not apply to the format \"%s\"", role,

@@ -159,8 +159,7 @@ static bool parse_categories(const struct fps_setting *setting, json_t *value,
 {
     json_t *categories = *(json_t **)field = json_object(), *list = NULL;
     const char *column = NULL;
-    json_object_foreach(value, column, list)
-    {
+    json_object_foreach (value, column, list) {
         g_auto(GStrv) words = NULL;
         if (!parse_words(setting, list, origin, &words, error))
             return false;

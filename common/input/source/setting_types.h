@@ -1,4 +1,4 @@
-/* The kinds of value that only the `input` section has. */
+/* The setting types that only the `input` section uses. */
 #pragma once
 
 #include "common/base/settings.h"
@@ -8,5 +8,5 @@ extern const struct fps_setting_type fps_type_column;     /* struct fps_column *
 extern const struct fps_setting_type fps_type_columns;    /* fps_column_list, from one or a list */
 extern const struct fps_setting_type fps_type_separator;  /* char * */
 extern const struct fps_setting_type fps_type_words;      /* GStrv, perhaps empty */
-extern const struct fps_setting_type fps_type_comment;    /* the same, of marks */
+extern const struct fps_setting_type fps_type_comment;    /* GStrv of comment marks */
 extern const struct fps_setting_type fps_type_categories; /* json_t *, an object of lists of text */

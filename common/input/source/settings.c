@@ -2,7 +2,7 @@
 #include "common/input/source/setting_types.h"
 #include "common/input/source/source.h"
 
-static const char *const reactions[] = {"fail", "skip", NULL};
+static const char *const on_error_choices[] = {"fail", "skip", NULL};
 
 static const struct fps_setting columns[] = {
     FPS_SETTING(struct fps_columns, source, column, .help = "the vertex that an edge leaves"),
@@ -40,7 +40,7 @@ const struct fps_setting fps_input_settings[] = {
                 .help = "the marks that start a comment line; # and % by default, [] for none"),
     FPS_SETTING(struct fps_input, missing, words, .help = "cells that count as empty, such as NA"),
     FPS_SETTING(struct fps_input, on_error, choice, .default_json = "\"fail\"",
-                .choices = reactions,
+                .choices = on_error_choices,
                 .help = "whether a bad record stops the job, or is skipped and counted"),
     FPS_SETTING(struct fps_input, vocabulary_file, path,
                 .help = "the words of a corpus that gives them as numbers, one on each line"),

@@ -1,3 +1,4 @@
+/* Expands input.path (files, folders, globs and pipes) into a source's list of files. */
 #include "common/base/text.h"
 #include "common/input/source/source_file.h"
 #include "common/os/file.h"
@@ -18,7 +19,7 @@ enum {
 struct fps_source {
     const struct fps_input *input;
     const struct fps_resources *resources;
-    FPS_LIST(struct fps_source_file) parts;
+    FPS_LIST(struct fps_source_file) files;
     struct fps_digest content;
 };
 
@@ -26,16 +27,16 @@ struct fps_source {
 static bool add_pipe(fps_source *source, const char *name, int fd, GError **error)
 {
     const char *folder = source->resources->spill_dir;
-    struct fps_source_file *part = fps_list_add(source->parts);
-    *part =
-        (struct fps_source_file){.name = g_strdup(name), .copy = fps_file_open_temp(folder, error)};
-    if (part->copy < 0)
+    struct fps_source_file *file = fps_list_add(source->files);
+    *file = (struct fps_source_file){.name = g_strdup(name),
+                                     .copy_fd = fps_file_open_temp(folder, error)};
+    if (file->copy_fd < 0)
         return false;
     g_autofree char *buffer = g_malloc(PIPE_BYTES);
-    for (ssize_t got; (got = read(fd, buffer, PIPE_BYTES)) != 0; part->size_bytes += (size_t)got) {
+    for (ssize_t got; (got = read(fd, buffer, PIPE_BYTES)) != 0; file->size_bytes += (size_t)got) {
         if (got < 0)
             return fps_fail_errno(error, FPS_INVALID, "%s", name);
-        if (!fps_file_write(part->copy, buffer, (size_t)got, part->size_bytes))
+        if (!fps_file_write(file->copy_fd, buffer, (size_t)got, file->size_bytes))
             return fps_fail_errno(error, FPS_FAILED, "cannot copy %s into %s", name, folder);
     }
     return true;
@@ -51,8 +52,8 @@ static bool add_named_pipe(fps_source *source, const char *path, GError **error)
     return ok;
 }
 
-/* What Hadoop, Spark and editors leave beside the parts. */
-static bool is_bookkeeping(const char *path)
+/* Whether this is a file that Hadoop, Spark or an editor leaves beside the data. */
+static bool is_hidden(const char *path)
 {
     const char *slash = strrchr(path, '/');
     const char *name = slash != NULL ? slash + 1 : path;
@@ -70,7 +71,7 @@ static bool add_folder(fps_source *source, const char *path, int depth, GError *
         return fps_error_recode(error, FPS_INVALID);
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     for (const char *name; (name = g_dir_read_name(folder)) != NULL;)
-        if (!is_bookkeeping(name))
+        if (!is_hidden(name))
             g_ptr_array_add(paths, g_build_filename(path, name, NULL));
     g_ptr_array_sort(paths, fps_text_order);
     for (unsigned i = 0; i < paths->len; i++)
@@ -91,7 +92,7 @@ static bool add_path(fps_source *source, const char *path, int depth, GError **e
         return add_named_pipe(source, path, error);
     if (!S_ISREG(status.st_mode))
         return fps_fail(error, FPS_INVALID, "%s: not a file or a folder", path);
-    *fps_list_add(source->parts) = (struct fps_source_file){
+    *fps_list_add(source->files) = (struct fps_source_file){
         g_strdup(path), (uint64_t)status.st_size, -1, status.st_ino, status.st_mtim};
     return true;
 }
@@ -123,22 +124,22 @@ static bool add_glob(fps_source *source, const char *path, size_t literal, GErro
     if (ok)
         qsort(found.gl_pathv, found.gl_pathc, sizeof *found.gl_pathv, fps_text_order);
     for (size_t i = 0; ok && i < found.gl_pathc; i++)
-        if (is_bookkeeping(path) || !is_bookkeeping(found.gl_pathv[i]))
+        if (is_hidden(path) || !is_hidden(found.gl_pathv[i]))
             ok = add_path(source, found.gl_pathv[i], 1, error);
     globfree(&found);
     return ok;
 }
 
-static bool add_parts(fps_source *source, const char *path, GError **error)
+static bool add_files(fps_source *source, const char *path, GError **error)
 {
     if (strcmp(path, "-") == 0)
         return add_pipe(source, "stdin", STDIN_FILENO, error);
-    size_t before = source->parts.count;
+    size_t before = source->files.count;
     size_t literal = literal_bytes(path);
     bool is_glob = access(path, F_OK) != 0 && strpbrk(path + literal, GLOB_CHARACTERS) != NULL;
     if (!(is_glob ? add_glob(source, path, literal, error) : add_path(source, path, 0, error)))
         return false;
-    return source->parts.count > before ||
+    return source->files.count > before ||
            fps_fail(error, FPS_INVALID,
                     "%s: no files to read (names that start with _ or . are skipped)", path);
 }
@@ -150,7 +151,7 @@ fps_source *fps_source_open(const struct fps_input *input, const struct fps_reso
     source->input = input;
     source->resources = resources;
     for (char **path = input->path; *path != NULL; path++) {
-        if (!add_parts(source, *path, error)) {
+        if (!add_files(source, *path, error)) {
             fps_source_free(source);
             return NULL;
         }
@@ -160,12 +161,12 @@ fps_source *fps_source_open(const struct fps_input *input, const struct fps_reso
 
 void fps_source_free(fps_source *source)
 {
-    FPS_EACH (part, source->parts) {
-        g_free(part->name);
-        if (part->copy >= 0)
-            close(part->copy);
+    FPS_EACH (file, source->files) {
+        g_free(file->name);
+        if (file->copy_fd >= 0)
+            close(file->copy_fd);
     }
-    fps_list_clear(source->parts);
+    fps_list_clear(source->files);
     g_free(source);
 }
 
@@ -179,45 +180,45 @@ const struct fps_resources *fps_source_resources(const fps_source *source)
     return source->resources;
 }
 
-struct fps_digest *fps_source_content_memo(fps_source *source)
+struct fps_digest *fps_source_content_cache(fps_source *source)
 {
     return &source->content;
 }
 
 size_t fps_source_file_count(const fps_source *source)
 {
-    return source->parts.count;
+    return source->files.count;
 }
 
 const struct fps_source_file *fps_source_file_at(const fps_source *source, size_t index)
 {
-    return &source->parts.at[index];
+    return &source->files.at[index];
 }
 
-int fps_source_file_open(const struct fps_source_file *part, GError **error)
+int fps_source_file_open(const struct fps_source_file *file, GError **error)
 {
-    int fd = part->copy >= 0 ? fcntl(part->copy, F_DUPFD_CLOEXEC, 0)
-                             : open(part->name, O_RDONLY | O_CLOEXEC);
+    int fd = file->copy_fd >= 0 ? fcntl(file->copy_fd, F_DUPFD_CLOEXEC, 0)
+                                : open(file->name, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
-        fps_set_errno(error, FPS_INVALID, "%s", part->name);
+        fps_set_errno(error, FPS_INVALID, "%s", file->name);
     return fd;
 }
 
-static bool is_unchanged(const struct fps_source_file *part)
+static bool is_unchanged(const struct fps_source_file *file)
 {
     struct stat now;
-    return stat(part->name, &now) == 0 && now.st_ino == part->inode &&
-           (uint64_t)now.st_size == part->size_bytes &&
-           now.st_mtim.tv_sec == part->modified.tv_sec &&
-           now.st_mtim.tv_nsec == part->modified.tv_nsec;
+    return stat(file->name, &now) == 0 && now.st_ino == file->inode &&
+           (uint64_t)now.st_size == file->size_bytes &&
+           now.st_mtim.tv_sec == file->modified.tv_sec &&
+           now.st_mtim.tv_nsec == file->modified.tv_nsec;
 }
 
 bool fps_source_check_unchanged(const fps_source *source, GError **error)
 {
-    FPS_EACH (part, source->parts)
-        if (part->copy < 0 && !is_unchanged(part))
+    FPS_EACH (file, source->files)
+        if (file->copy_fd < 0 && !is_unchanged(file))
             return fps_fail(error, FPS_INVALID,
                             "%s: changed while it was being read; run again once it is complete",
-                            part->name);
+                            file->name);
     return true;
 }

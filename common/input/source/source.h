@@ -1,4 +1,4 @@
-/* The `input` section of a job file, and the files that it names. */
+/* Input sources: the `input` section of a job file, and the files that it names. */
 #pragma once
 
 #include "common/base/settings.h"
@@ -44,7 +44,7 @@ struct fps_input {
     char **classes;
     json_t *categories; /* lists of text, by the name or number of a column */
     char *dataset;      /* in place of `path`: what federated sites call their own files */
-    char **sites;       /* those to wait for */
+    char **sites;       /* the sites to wait for */
     struct fps_columns columns;
 };
 
@@ -67,7 +67,7 @@ bool fps_input_refuse(const struct fps_input *input, const char *const *keys, co
  * `keys`, such as "user" or "vocabulary_file". They end with NULL. */
 bool fps_input_accept_only(const struct fps_input *input, const char *const *keys, GError **error);
 
-/* What reading may use of this machine. */
+/* The threads, memory and disk that reading may use. */
 struct fps_resources {
     unsigned threads;
     uint64_t memory_bytes; /* records beyond this are spilled */
@@ -76,8 +76,8 @@ struct fps_resources {
 
 typedef struct fps_source fps_source;
 
-/* Finds the parts that `input` names. Both arguments must outlive the source.
- * Everything that is wrong with input is FPS_INVALID. */
+/* Finds the files that `input` names. Both arguments must outlive the source. Everything that is
+ * wrong with input is FPS_INVALID. */
 fps_source *fps_source_open(const struct fps_input *input, const struct fps_resources *resources,
                             GError **error);
 void fps_source_free(fps_source *source);
@@ -86,12 +86,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_source, fps_source_free)
 const struct fps_input *fps_source_input(const fps_source *source);
 const struct fps_resources *fps_source_resources(const fps_source *source);
 
-/* A digest of the parts' bytes alone. They are read at the first call. */
+/* A digest of the files' bytes alone. The first call reads them. */
 bool fps_source_content(fps_source *source, struct fps_digest *content, GError **error);
 
-/* A digest of the parts' bytes and of all else that decides how they are read.
- * Equal fingerprints give equal records. It does not depend on the thread count. */
+/* A digest of the files' bytes and of all else that decides how they are read. Equal fingerprints
+ * give equal records. It does not depend on the thread count. */
 bool fps_source_fingerprint(fps_source *source, struct fps_digest *fingerprint, GError **error);
 
-/* Fails if a part was modified since the source was opened. */
+/* Fails if a file was modified since the source was opened. */
 bool fps_source_check_unchanged(const fps_source *source, GError **error);

@@ -42,9 +42,9 @@ void fps_spool_free(fps_spool *spool)
     g_free(spool);
 }
 
-/* Finds room for `bytes`, in memory or in the file, and lists it. */
-static bool place(fps_spool *spool, GBytes *bytes, struct block *block, size_t *index,
-                  GError **error)
+/* Reserves space for `bytes`, in memory or in the spill file, and adds the block to the list. */
+static bool place_block(fps_spool *spool, GBytes *bytes, struct block *block, size_t *index,
+                        GError **error)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&spool->lock);
     *block = (struct block){.size_bytes = g_bytes_get_size(bytes), .offset = spool->spilled_bytes};
@@ -75,7 +75,7 @@ bool fps_spool_add(fps_spool *spool, GBytes *block, size_t *index, GError **erro
 {
     g_autoptr(GBytes) bytes = block;
     struct block placed;
-    return place(spool, bytes, &placed, index, error) &&
+    return place_block(spool, bytes, &placed, index, error) &&
            (placed.held != NULL || spill(spool, &placed, g_bytes_get_data(bytes, NULL), error));
 }
 
@@ -114,13 +114,13 @@ GBytes *fps_spool_take(fps_spool *spool, size_t index, GError **error)
     if (block.held != NULL)
         return block.held;
     GBytes *bytes = read_back(spool, &block, error);
-    /* Where the file system cannot do this, the space comes back with the spool's end. */
+    /* If the file system cannot punch holes, the space comes back when the spool is freed. */
     (void)fallocate(spool->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)block.offset,
                     (off_t)block.size_bytes);
     return bytes;
 }
 
-struct editing {
+struct edit_context {
     fps_spool *spool;
     fps_spool_edit_fn *edit;
     const void *context;
@@ -128,23 +128,23 @@ struct editing {
 
 static bool edit_block(void *context, size_t index, G_GNUC_UNUSED unsigned thread, GError **error)
 {
-    const struct editing *editing = context;
-    struct block *block = &editing->spool->blocks.at[index];
+    const struct edit_context *edit_context = context;
+    struct block *block = &edit_context->spool->blocks.at[index];
     bool held = block->held != NULL;
-    GBytes *bytes = held ? block->held : read_back(editing->spool, block, error);
+    GBytes *bytes = held ? block->held : read_back(edit_context->spool, block, error);
     if (bytes == NULL)
         return false;
     size_t size = 0;
     g_autofree void *data = g_bytes_unref_to_data(bytes, &size);
-    editing->edit(editing->context, data, size);
+    edit_context->edit(edit_context->context, data, size);
     if (held)
         block->held = g_bytes_new_take(g_steal_pointer(&data), size);
-    return held || spill(editing->spool, block, data, error);
+    return held || spill(edit_context->spool, block, data, error);
 }
 
 bool fps_spool_edit(fps_spool *spool, unsigned threads, fps_spool_edit_fn *edit,
                     const void *context, GError **error)
 {
-    struct editing editing = {spool, edit, context};
-    return fps_parallel_for(spool->blocks.count, threads, edit_block, &editing, error);
+    struct edit_context edit_context = {spool, edit, context};
+    return fps_parallel_for(spool->blocks.count, threads, edit_block, &edit_context, error);
 }

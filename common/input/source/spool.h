@@ -1,4 +1,5 @@
-/* An unordered bag of blocks of records, held in memory up to a budget and on disk beyond it. */
+/* A spool: unordered blocks of records, held in memory up to a budget and spilled to disk beyond
+ * it. */
 #pragma once
 
 #include "common/input/source/source.h"

@@ -1,4 +1,5 @@
-/* A record's fields as ids and numbers. Failures are bad records, named by token and column. */
+/* Parses a record's cells as ids and numbers. An error marks a bad record, and quotes the cell and
+ * its column. */
 #pragma once
 
 #include "common/input/ids/ids.h"
@@ -9,7 +10,7 @@ struct fps_cell {
     const struct fps_record *record;
     size_t column;
     const char *role;
-    char *const *missing; /* the input's cells that count as empty */
+    char *const *missing; /* input.missing: the texts that count as empty */
 };
 
 static inline struct fps_field fps_cell_field(struct fps_cell cell)
@@ -36,7 +37,7 @@ static inline bool fps_cell_id(struct fps_cell cell, struct fps_field *id, GErro
                          error);
 }
 
-/* A finite number, with a decimal point or comma. One that could be either, like 1,234, is
- * settled by the layout or refused. */
+/* Parses a finite number, with a decimal point or comma. An ambiguous one, like 1,234, is decided
+ * by the layout or refused. */
 bool fps_cell_real(struct fps_cell cell, const struct fps_layout *layout, double *value,
                    GError **error);

@@ -16,20 +16,20 @@ static const char *const months[] = {"january",   "february", "march",    "april
 static const char *const weekdays[] = {"monday", "tuesday",  "wednesday", "thursday",
                                        "friday", "saturday", "sunday"};
 
-/* A number, or the name of a month. */
-struct chunk {
+/* One component of a date: a number, or the name of a month, which has `digits` -1. */
+struct component {
     int value, digits;
 };
 
-static struct chunk take_number(const char **at, int most_digits)
+static struct component take_number(const char **at, int max_digits)
 {
-    struct chunk chunk = {0};
-    for (; g_ascii_isdigit(**at) && chunk.digits < most_digits; chunk.digits++)
-        chunk.value = 10 * chunk.value + *(*at)++ - '0';
-    return chunk;
+    struct component component = {0};
+    for (; g_ascii_isdigit(**at) && component.digits < max_digits; component.digits++)
+        component.value = 10 * component.value + *(*at)++ - '0';
+    return component;
 }
 
-/* Three letters of a name or more. Returns its number from 1, or 0. */
+/* Reads at least three letters of one of `names`. Returns its number from 1, or 0. */
 static int take_name(const char **at, const char *const *names, int count)
 {
     size_t length = 0;
@@ -56,34 +56,34 @@ static void skip(const char **at, const char *marks)
     *at += strspn(*at, marks);
 }
 
-static struct chunk take_piece(const char **at)
+static struct component take_component(const char **at)
 {
     int month = take_name(at, months, 12);
-    return month > 0 ? (struct chunk){month, -1} : take_number(at, 8);
+    return month > 0 ? (struct component){month, -1} : take_number(at, 8);
 }
 
 static bool take_day(const char **at, enum fps_date_order order, struct tm *time)
 {
     if (take_name(at, weekdays, 7) > 0)
         skip(at, ", ");
-    struct chunk p[3] = {take_piece(at), {0}, {0}};
+    struct component p[3] = {take_component(at), {0}, {0}};
     char mark = **at;
     if (p[0].digits == 8) {
-        p[2] = (struct chunk){p[0].value % 100, 2};
-        p[1] = (struct chunk){p[0].value / 100 % 100, 2};
-        p[0] = (struct chunk){p[0].value / 10000, 4};
+        p[2] = (struct component){p[0].value % 100, 2};
+        p[1] = (struct component){p[0].value / 100 % 100, 2};
+        p[0] = (struct component){p[0].value / 10000, 4};
     }
     for (size_t i = 1; i < 3 && p[i].digits == 0; i++) {
         skip(at, "-/., ");
-        p[i] = take_piece(at);
+        p[i] = take_component(at);
     }
     if (p[2].digits == 0 && **at == '\0' && p[0].digits == 4 && (mark == '-' || mark == '/'))
-        p[2] = (struct chunk){1, 1};
+        p[2] = (struct component){1, 1};
     bool is_named = p[0].digits < 0 || p[1].digits < 0;
     bool month_leads = is_named ? p[0].digits < 0 : order == FPS_MONTH_FIRST && mark != '.';
-    struct chunk year = p[p[0].digits == 4 ? 0 : 2];
-    struct chunk month = p[p[0].digits != 4 && month_leads ? 0 : 1];
-    struct chunk day = p[p[0].digits == 4 ? 2 : month_leads];
+    struct component year = p[p[0].digits == 4 ? 0 : 2];
+    struct component month = p[p[0].digits != 4 && month_leads ? 0 : 1];
+    struct component day = p[p[0].digits == 4 ? 2 : month_leads];
     if (year.digits == 2)
         year.value += year.value >= FIRST_SHORT_YEAR ? 1900 : 2000;
     *time =
@@ -96,9 +96,9 @@ static bool take_day(const char **at, enum fps_date_order order, struct tm *time
 /* Seconds since midnight, or NaN. */
 static double take_clock(const char **at)
 {
-    struct chunk hour = take_number(at, 2), second = {0};
+    struct component hour = take_number(at, 2), second = {0};
     bool has_colons = take_word(at, ":");
-    struct chunk minute = take_number(at, 2);
+    struct component minute = take_number(at, 2);
     if (!has_colons || take_word(at, ":"))
         second = take_number(at, 2);
     double fraction = 0, place = 1;
@@ -124,9 +124,9 @@ static double take_zone(const char **at, unsigned *traits)
     if (**at != '+' && **at != '-')
         return 0;
     double sign = *(*at)++ == '-' ? -1 : 1;
-    struct chunk hours = take_number(at, 2);
+    struct component hours = take_number(at, 2);
     take_word(at, ":");
-    struct chunk minutes = take_number(at, 2);
+    struct component minutes = take_number(at, 2);
     *traits |= FPS_DATE_HAS_ZONE;
     return hours.digits > 0 && hours.value <= 14 && minutes.value < 60
                ? sign * (3600.0 * hours.value + 60.0 * minutes.value)

@@ -131,10 +131,10 @@ bool fps_field_among_any_case(struct fps_field field, const char *const *words)
 
 bool fps_field_is_missing_marker(struct fps_field field)
 {
-    static const char *const gaps[] = {"na",   "n/a", "#n/a", "<na>", "nan",
-                                       "null", "?",   "\\n",  NULL};
+    static const char *const markers[] = {"na",   "n/a", "#n/a", "<na>", "nan",
+                                          "null", "?",   "\\n",  NULL};
     return field.size <= 4 && !g_ascii_isdigit(field.text[0]) &&
-           fps_field_among_any_case(field, gaps);
+           fps_field_among_any_case(field, markers);
 }
 
 struct fps_excerpt fps_field_excerpt(struct fps_field field)
@@ -143,10 +143,10 @@ struct fps_excerpt fps_field_excerpt(struct fps_field field)
     const char *cut = field.text;
     for (int i = 0; i < FPS_EXCERPT_CHARACTERS && cut < end && *cut != '\n'; i++)
         cut = g_utf8_next_char(cut);
-    struct fps_excerpt shown;
-    g_snprintf(shown.text, sizeof shown.text, "%.*s%s", (int)(MIN(cut, end) - field.text),
+    struct fps_excerpt excerpt;
+    g_snprintf(excerpt.text, sizeof excerpt.text, "%.*s%s", (int)(MIN(cut, end) - field.text),
                field.text, cut < end ? "..." : "");
-    return shown;
+    return excerpt;
 }
 
 bool fps_field_has_decimal_comma(struct fps_field field)

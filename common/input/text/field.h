@@ -1,4 +1,4 @@
-/* A field: a piece of a line, and what it says as a number. */
+/* A field is a slice of a line of text. This module compares, hashes and parses fields. */
 #pragma once
 
 #include "common/base/error.h"
@@ -109,25 +109,25 @@ bool fps_field_is_integer(struct fps_field field);
  * rounded and may overflow to infinity; "nan" and "inf" are not numbers. */
 bool fps_field_real(struct fps_field field, char point, double *value);
 
-/* Whether it is a number with a decimal point or comma. */
+/* Whether the field is a number with a decimal point or comma. */
 bool fps_field_is_number(struct fps_field field);
 
 /* Whether `mark` could just as well group thousands here, as in 1,234. */
 bool fps_field_may_be_grouped(struct fps_field field, char mark);
 
-/* Whether it is a number with a comma that can only be a decimal mark. */
+/* Whether the field is a number with a comma that can only be a decimal mark. */
 bool fps_field_has_decimal_comma(struct fps_field field);
 
 /* Writes `value` into `digits`, which the result points into. */
 struct fps_field fps_field_decimal(uint32_t value, char digits[FPS_DECIMAL_BYTES]);
 
-/* Whether it is exactly one of `words`, which end with NULL or are NULL. */
+/* Whether the field is exactly one of `words`, a NULL-terminated list or NULL. */
 bool fps_field_among(struct fps_field field, char *const *words);
 
 /* The same in any letter case of ASCII. */
 bool fps_field_among_any_case(struct fps_field field, const char *const *words);
 
-/* Whether it is how some program writes a missing value, such as NA or ?. */
+/* Whether the field is a common spelling of a missing value, such as NA or ?. */
 bool fps_field_is_missing_marker(struct fps_field field);
 
 /* The start of a field, for a message. */

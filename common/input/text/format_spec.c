@@ -31,7 +31,7 @@ static bool is_listed(struct fps_field field, const char *const *names)
     return true;
 }
 
-static enum fps_name_match naming_of(const struct fps_column_role *role, struct fps_field field)
+static enum fps_name_match match_of(const struct fps_column_role *role, struct fps_field field)
 {
     if (role->asked.name != NULL)
         return is_spelled(field, role->asked.name) ? FPS_NAMED : FPS_UNNAMED;
@@ -41,50 +41,50 @@ static enum fps_name_match naming_of(const struct fps_column_role *role, struct 
 }
 
 size_t fps_column_role_find(const struct fps_column_role *role, const struct fps_record *record,
-                            enum fps_name_match *naming)
+                            enum fps_name_match *match)
 {
     size_t best = FPS_NO_COLUMN;
-    *naming = FPS_UNNAMED;
+    *match = FPS_UNNAMED;
     for (size_t column = 0; column < record->count; column++) {
-        enum fps_name_match fit = naming_of(role, record->fields[column]);
+        enum fps_name_match fit = match_of(role, record->fields[column]);
         /* "source_id" comes before "source_name", and "source" before both. */
-        bool plainer = fit == *naming && best != FPS_NO_COLUMN &&
+        bool plainer = fit == *match && best != FPS_NO_COLUMN &&
                        record->fields[column].size < record->fields[best].size;
-        if (fit > *naming || plainer) {
-            *naming = fit;
+        if (fit > *match || plainer) {
+            *match = fit;
             best = column;
         }
     }
     return best;
 }
 
-size_t fps_format_spec_named(const struct fps_format_spec *shape, const struct fps_record *record,
-                             enum fps_name_match naming)
+size_t fps_format_spec_named(const struct fps_format_spec *spec, const struct fps_record *record,
+                             enum fps_name_match match)
 {
     size_t count = 0;
-    for (const struct fps_column_role *role = shape->roles; role < shape->roles + shape->role_count;
+    for (const struct fps_column_role *role = spec->roles; role < spec->roles + spec->role_count;
          role++) {
         enum fps_name_match found = FPS_UNNAMED;
         fps_column_role_find(role, record, &found);
-        count += !role->is_number && found >= naming;
+        count += !role->is_number && found >= match;
     }
     return count;
 }
 
-size_t fps_format_spec_id_count(const struct fps_format_spec *shape)
+size_t fps_format_spec_id_count(const struct fps_format_spec *spec)
 {
     size_t count = 0;
-    for (size_t i = 0; i < shape->role_count; i++)
-        count += !shape->roles[i].is_number;
+    for (size_t i = 0; i < spec->role_count; i++)
+        count += !spec->roles[i].is_number;
     return count;
 }
 
-bool fps_format_spec_is_header(const struct fps_format_spec *shape, const struct fps_record *record)
+bool fps_format_spec_is_header(const struct fps_format_spec *spec, const struct fps_record *record)
 {
-    enum fps_name_match naming = FPS_UNNAMED;
-    for (size_t i = 0; i < shape->role_count; i++)
-        if (shape->roles[i].asked.name != NULL &&
-            fps_column_role_find(&shape->roles[i], record, &naming) != FPS_NO_COLUMN)
+    enum fps_name_match match = FPS_UNNAMED;
+    for (size_t i = 0; i < spec->role_count; i++)
+        if (spec->roles[i].asked.name != NULL &&
+            fps_column_role_find(&spec->roles[i], record, &match) != FPS_NO_COLUMN)
             return true;
-    return fps_format_spec_named(shape, record, FPS_NAMED) == fps_format_spec_id_count(shape);
+    return fps_format_spec_named(spec, record, FPS_NAMED) == fps_format_spec_id_count(spec);
 }

@@ -1,4 +1,4 @@
-/* What a format expects of its records, and which header names stand for what. */
+/* Format specs: the column roles that a format expects, and the header names that match each. */
 #pragma once
 
 #include "common/input/text/tokenizer.h"
@@ -13,8 +13,8 @@ enum {
 struct fps_column_role {
     const char *key; /* in input.columns, and in messages */
     struct fps_column asked;
-    const char *const *names; /* no one would use these as ids, so they show a header */
-    const char *const *hints; /* these only say which column is which */
+    const char *const *names; /* unlikely as ids, so they identify a header */
+    const char *const *hints; /* weaker names, which only tell columns apart */
     bool is_number;           /* otherwise it is an id */
     bool is_optional;         /* then it comes last, and its column may be FPS_NO_COLUMN */
 };
@@ -31,17 +31,16 @@ enum fps_name_match {
     FPS_NAMED,
 };
 
-/* The column of `record` whose name best fits `role`, or FPS_NO_COLUMN. Letter case never
- * matters. A role that was asked for by name fits that name alone. */
+/* The column of `record` whose name best fits `role`, or FPS_NO_COLUMN. Letter case never matters.
+ * A role that input.columns names matches that name alone. */
 size_t fps_column_role_find(const struct fps_column_role *role, const struct fps_record *record,
-                            enum fps_name_match *naming);
+                            enum fps_name_match *match);
 
-/* How many of the shape's id roles `record` names at least this well. */
-size_t fps_format_spec_named(const struct fps_format_spec *shape, const struct fps_record *record,
-                             enum fps_name_match naming);
+/* How many of the spec's id roles `record` names with a match of at least `match`. */
+size_t fps_format_spec_named(const struct fps_format_spec *spec, const struct fps_record *record,
+                             enum fps_name_match match);
 
-size_t fps_format_spec_id_count(const struct fps_format_spec *shape);
+size_t fps_format_spec_id_count(const struct fps_format_spec *spec);
 
-/* Whether `record` has a name that was asked for, or well-known names for all id roles. */
-bool fps_format_spec_is_header(const struct fps_format_spec *shape,
-                               const struct fps_record *record);
+/* Whether `record` has a name from input.columns, or well-known names for all id roles. */
+bool fps_format_spec_is_header(const struct fps_format_spec *spec, const struct fps_record *record);

@@ -216,7 +216,7 @@ static bool take_on_trust(const struct fps_sniff_input *sniff,
         *header = index;
         return true;
     }
-    /* A later part, which may go on where the one with the header stopped. */
+    /* A later file, which may go on where the one with the header stopped. */
     const struct fps_record *record = &sample->records.at[index];
     if (sniff->input->header != FPS_HEADER_PRESENT || recurs(sample, index) ||
         ids_of(sniff->spec, sample, index) == NUMBERS)

@@ -1,7 +1,7 @@
 #include "common/input/text/layout.h"
 
 enum {
-    AMPLE_HEAD_BYTES = 4 << 20 /* however few its records */
+    MAX_HEAD_BYTES = 4 << 20 /* stop here, however few records the head has */
 };
 
 static const char *const usual_comments[] = {"#", "%", NULL};
@@ -26,7 +26,7 @@ bool fps_layout_peek(fps_lines *lines, const char *const *comments, size_t recor
         g_auto(fps_record_sample) sample;
         fps_record_sample_take(&sample, &(struct fps_dialect){"\t", .comments = comments}, head);
         if (sample.records.count >= records ||
-            (sample.records.count > 0 && head->end - head->start > AMPLE_HEAD_BYTES))
+            (sample.records.count > 0 && head->end - head->start > MAX_HEAD_BYTES))
             break;
     }
     return true;
@@ -59,9 +59,9 @@ static bool has_commented_header(const struct fps_sniff_input *sniff,
                                  const struct fps_record_sample *sample,
                                  struct fps_record_sample *comment)
 {
-    const struct fps_format_spec *shape = sniff->spec;
+    const struct fps_format_spec *spec = sniff->spec;
     if (sample->top_comment == NULL || sniff->input->header == FPS_HEADER_ABSENT ||
-        fps_format_spec_named(shape, sample->records.at, FPS_HINTED) > 0)
+        fps_format_spec_named(spec, sample->records.at, FPS_HINTED) > 0)
         return false;
     struct fps_text_block line = {sample->top_comment, strchr(sample->top_comment, '\n') + 1, 1};
     fps_record_sample_take(
@@ -73,16 +73,16 @@ static bool has_commented_header(const struct fps_sniff_input *sniff,
     bool only_candidate = sniff->input->header == FPS_HEADER_PRESENT &&
                           fps_field_is_integer(sample->records.at->fields[0]);
     return comment->records.at->count == fps_record_sample_width(sample, 0) &&
-           (only_candidate || fps_format_spec_is_header(shape, comment->records.at));
+           (only_candidate || fps_format_spec_is_header(spec, comment->records.at));
 }
 
-static bool has_word_ids(const struct fps_layout *layout, const struct fps_format_spec *shape,
+static bool has_word_ids(const struct fps_layout *layout, const struct fps_format_spec *spec,
                          const struct fps_record_sample *sample, size_t first)
 {
-    for (size_t role = 0; role < (shape->ragged ? 1 : shape->role_count); role++) {
+    for (size_t role = 0; role < (spec->ragged ? 1 : spec->role_count); role++) {
         size_t integers =
             fps_record_sample_count(sample, first, layout->columns[role], fps_field_is_integer);
-        if (!shape->roles[role].is_number && 2 * integers < sample->records.count - first)
+        if (!spec->roles[role].is_number && 2 * integers < sample->records.count - first)
             return true;
     }
     return false;
@@ -90,19 +90,19 @@ static bool has_word_ids(const struct fps_layout *layout, const struct fps_forma
 
 /* An unquoted separator inside an id or a number would shift the later fields unnoticed.
  * So where that can happen, a record may not be wider than the others. */
-static size_t max_fields(const struct fps_layout *layout, const struct fps_format_spec *shape,
+static size_t max_fields(const struct fps_layout *layout, const struct fps_format_spec *spec,
                          const struct fps_record_sample *sample, size_t first)
 {
     char separator = layout->dialect.separator[0];
-    bool can_shift = separator != '\t' && has_word_ids(layout, shape, sample, first);
+    bool can_shift = separator != '\t' && has_word_ids(layout, spec, sample, first);
     size_t needed = 0;
-    for (size_t role = 0; role < shape->role_count; role++) {
-        if (shape->roles[role].asked.number != 0)
+    for (size_t role = 0; role < spec->role_count; role++) {
+        if (spec->roles[role].asked.number != 0)
             return SIZE_MAX;
-        can_shift |= separator == ',' && shape->roles[role].is_number;
+        can_shift |= separator == ',' && spec->roles[role].is_number;
         needed = MAX(needed, layout->columns[role] + 1);
     }
-    if (!can_shift || shape->ragged)
+    if (!can_shift || spec->ragged)
         return SIZE_MAX;
     if (layout->names != NULL)
         return MAX(MAX(g_strv_length(layout->names), layout->width), needed);
@@ -133,26 +133,27 @@ static bool is_plain(const struct fps_layout *layout, const struct fps_sniff_inp
 }
 
 /* Sets what follows from the contents of the roles' columns. */
-static void study_columns(struct fps_layout *layout, const struct fps_sniff_input *sniff,
-                          const struct fps_record_sample *sample, size_t first)
+static void analyze_columns(struct fps_layout *layout, const struct fps_sniff_input *sniff,
+                            const struct fps_record_sample *sample, size_t first)
 {
-    const struct fps_format_spec *shape = sniff->spec;
-    for (size_t role = 0; role < shape->role_count; role++)
-        if (shape->roles[role].is_number)
+    const struct fps_format_spec *spec = sniff->spec;
+    for (size_t role = 0; role < spec->role_count; role++)
+        if (spec->roles[role].is_number)
             layout->decimal_comma |= fps_record_sample_count(sample, first, layout->columns[role],
                                                              fps_field_has_decimal_comma) > 0;
-    layout->max_fields = max_fields(layout, shape, sample, first);
+    layout->max_fields = max_fields(layout, spec, sample, first);
     layout->is_plain = is_plain(layout, sniff, sample, first);
 
-    /* Below a header, "#tag" can be an id. Tabs between numbers are an edge list, not a table. */
+    /* Below a header, "#tag" can be an id. Tabs between numbers are an edge list, not a CSV
+     * file. */
     char separator = layout->dialect.separator[0];
     bool is_table =
-        separator == '\t' ? has_word_ids(layout, shape, sample, first) : separator != ' ';
+        separator == '\t' ? has_word_ids(layout, spec, sample, first) : separator != ' ';
     if (is_table && layout->names != NULL && first > 0 && sniff->input->comment == NULL)
         layout->dialect.comments = no_comments;
 }
 
-/* A file that was cut into parts has its header in the first of them only. */
+/* When a file was split into several, only the first has the header. */
 static bool continues_earlier(const struct fps_layout *layout, const struct fps_sniff_input *sniff)
 {
     const struct fps_layout *earlier = sniff->earlier;
@@ -161,27 +162,27 @@ static bool continues_earlier(const struct fps_layout *layout, const struct fps_
             layout->width <= MAX(earlier->width, g_strv_length(earlier->names)));
 }
 
-/* Passes the titles and the header. */
+/* Sets layout->start past the titles and the header. */
 static void find_start(struct fps_layout *layout, const struct fps_sniff_input *sniff,
                        const struct fps_record_sample *sample,
-                       const struct fps_header_position *heading)
+                       const struct fps_header_position *position)
 {
-    g_auto(fps_tokenizer) cursor;
-    fps_tokenizer_start(&cursor, &sample->cursor.dialect, &sniff->head);
-    for (size_t i = 0; i < heading->first; i++)
-        fps_tokenizer_next(&cursor);
-    layout->title_count = heading->first - (heading->first > 0 && heading->header != NULL);
-    layout->comment_count = cursor.comment_count;
-    layout->start = cursor.at;
+    g_auto(fps_tokenizer) tokenizer;
+    fps_tokenizer_start(&tokenizer, &sample->cursor.dialect, &sniff->head);
+    for (size_t i = 0; i < position->first; i++)
+        fps_tokenizer_next(&tokenizer);
+    layout->title_count = position->first - (position->first > 0 && position->header != NULL);
+    layout->comment_count = tokenizer.comment_count;
+    layout->start = tokenizer.at;
 }
 
-static bool settle(struct fps_layout *layout, const struct fps_sniff_input *sniff,
-                   const struct fps_record_sample *sample,
-                   const struct fps_header_position *heading, GError **error)
+static bool fill_layout(struct fps_layout *layout, const struct fps_sniff_input *sniff,
+                        const struct fps_record_sample *sample,
+                        const struct fps_header_position *position, GError **error)
 {
-    layout->width = fps_record_sample_width(sample, heading->first);
-    if (heading->header != NULL)
-        layout->names = copy_names(heading->header);
+    layout->width = fps_record_sample_width(sample, position->first);
+    if (position->header != NULL)
+        layout->names = copy_names(position->header);
     if (continues_earlier(layout, sniff)) {
         layout->names = g_strdupv(sniff->earlier->names);
         layout->dialect.comments = sniff->earlier->dialect.comments;
@@ -189,15 +190,16 @@ static bool settle(struct fps_layout *layout, const struct fps_sniff_input *snif
     } else if (sniff->spec->ragged) {
         for (size_t role = 0; role < FPS_MAX_COLUMN_ROLES; role++)
             layout->columns[role] = role;
-    } else if (!fps_columns_assign(sniff, sample, heading, layout->columns, error)) {
+    } else if (!fps_columns_assign(sniff, sample, position, layout->columns, error)) {
         return false;
     }
-    study_columns(layout, sniff, sample, heading->first);
-    find_start(layout, sniff, sample, heading);
+    analyze_columns(layout, sniff, sample, position->first);
+    find_start(layout, sniff, sample, position);
     return true;
 }
 
-/* As a table, its banner would pass for a comment and its size line for a record. */
+/* Read as delimited text, a Matrix Market banner would pass for a comment, and the size line for a
+ * record. */
 static bool check_not_matrix(const struct fps_sniff_input *sniff, GError **error)
 {
     static const char banner[] = "%%MatrixMarket";
@@ -220,12 +222,12 @@ bool fps_layout_detect(struct fps_layout *layout, fps_lines *lines, struct fps_s
     fps_record_sample_take(&sample, &layout->dialect, &sniff->head);
     if (sample.records.count == 0)
         return true;
-    struct fps_header_position heading = {0};
+    struct fps_header_position position = {0};
     if (has_commented_header(sniff, &sample, &comment))
-        heading.header = comment.records.at;
-    else if (!fps_header_detect(sniff, &sample, &heading, error))
+        position.header = comment.records.at;
+    else if (!fps_header_detect(sniff, &sample, &position, error))
         return false;
-    return settle(layout, sniff, &sample, &heading, error);
+    return fill_layout(layout, sniff, &sample, &position, error);
 }
 
 void fps_layout_clear(struct fps_layout *layout)

@@ -1,4 +1,5 @@
-/* How one part is laid out, as worked out from the settings and its first records. */
+/* Dialect detection (sniffing): the separator, header and columns of one text file, as worked out
+ * from the settings and the file's head, that is, its first lines. */
 #pragma once
 
 #include "common/input/text/format_spec.h"
@@ -16,20 +17,20 @@ struct fps_layout {
     bool is_plain;
     uint64_t title_count;
     uint64_t comment_count; /* above `start` */
-    const char *start;      /* of the records, in the head; NULL if the part has none */
+    const char *start;      /* of the records, in the head; NULL if the file has none */
 };
 
 /* What a layout is worked out from. */
 struct fps_sniff_input {
-    const char *name; /* of the part */
+    const char *name; /* of the file */
     const struct fps_input *input;
     const struct fps_format_spec *spec;
-    const struct fps_layout *earlier; /* that of the last part with a header or records, or NULL */
+    const struct fps_layout *earlier; /* of the last file with a header or records, or NULL */
     struct fps_text_block head;
 };
 
-/* Fills the zeroed `layout`, or fails if the part is ambiguous or contradicts the settings.
- * Clear the layout either way. */
+/* Fills the zeroed `layout`, or fails if the file is ambiguous or contradicts the settings. Clear
+ * the layout either way. */
 bool fps_layout_detect(struct fps_layout *layout, fps_lines *lines, struct fps_sniff_input *sniff,
                        GError **error);
 void fps_layout_clear(struct fps_layout *layout);
@@ -37,11 +38,11 @@ void fps_layout_clear(struct fps_layout *layout);
 /* A layout for numbers between blanks, with the input's comments and separator if it has any. */
 struct fps_layout fps_numbers_layout(const struct fps_input *input);
 
-/* Reads until the head holds so many records, or fewer if they are very long. */
+/* Reads until the head holds `records` records, or fewer if they are very long. */
 bool fps_layout_peek(fps_lines *lines, const char *const *comments, size_t records,
                      struct fps_text_block *head, GError **error);
 
-/* Whether `record` says what the header does. */
+/* Whether `record` repeats the header. */
 bool fps_layout_is_header(const struct fps_layout *layout, const struct fps_record *record);
 
 /* The column of `record` with the name that a role has in `layout`, which may be NULL. */
@@ -52,8 +53,8 @@ static inline size_t fps_layout_find_role(const struct fps_layout *layout, size_
         layout->columns[role] >= g_strv_length(layout->names))
         return FPS_NO_COLUMN;
     struct fps_column_role by_name = {.asked.name = layout->names[layout->columns[role]]};
-    enum fps_name_match naming = FPS_UNNAMED;
-    return fps_column_role_find(&by_name, record, &naming);
+    enum fps_name_match match = FPS_UNNAMED;
+    return fps_column_role_find(&by_name, record, &match);
 }
 
 /* The steps of detection, each in a file of its own. */
@@ -62,7 +63,7 @@ static inline size_t fps_layout_find_role(const struct fps_layout *layout, size_
 bool fps_separator_detect(const struct fps_sniff_input *sniff, struct fps_dialect *dialect,
                           GError **error);
 
-/* "tabs", "commas" and so on, or the mark in quotes. */
+/* The name of a separator for messages: "tabs", "commas" and so on, or itself in quotes. */
 char *fps_separator_name(const char *separator);
 
 /* Where the header and the records are in a sample. */
@@ -72,9 +73,9 @@ struct fps_header_position {
 };
 
 bool fps_header_detect(const struct fps_sniff_input *sniff, const struct fps_record_sample *sample,
-                       struct fps_header_position *heading, GError **error);
+                       struct fps_header_position *position, GError **error);
 
 /* Gives every role a column of its own. */
 bool fps_columns_assign(const struct fps_sniff_input *sniff, const struct fps_record_sample *sample,
-                        const struct fps_header_position *heading,
+                        const struct fps_header_position *position,
                         size_t columns[FPS_MAX_COLUMN_ROLES], GError **error);

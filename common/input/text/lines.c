@@ -1,5 +1,5 @@
-/* Threads take turns to cut a block off the stream, and then parse it on their own. A turn
- * only copies and counts lines, so every block knows its line number from the start. */
+/* Each thread takes the next block of the file under a lock, and then parses it unlocked. Under the
+ * lock it only copies and counts lines, so every block has its line number from the start. */
 #include "common/input/text/lines.h"
 
 #include "common/base/parallel.h"
@@ -15,7 +15,7 @@ enum {
 
 struct fps_lines {
     const struct fps_source_file *file;
-    fps_decompressor *stream;
+    fps_decompressor *decompressor;
     GMutex lock;
     GString *rest; /* read, but not yet handed out */
     uint64_t line; /* the number of the line that `rest` starts */
@@ -25,20 +25,21 @@ struct fps_lines {
     uint64_t error_line; /* of the block that failed */
 };
 
-fps_lines *fps_lines_open(const struct fps_source_file *part, GError **error)
+fps_lines *fps_lines_open(const struct fps_source_file *file, GError **error)
 {
-    fps_decompressor *stream = fps_decompressor_open(part, error);
-    if (stream == NULL)
+    fps_decompressor *decompressor = fps_decompressor_open(file, error);
+    if (decompressor == NULL)
         return NULL;
     fps_lines *lines = g_new(fps_lines, 1);
-    *lines = (fps_lines){.file = part, .stream = stream, .rest = g_string_new(NULL), .line = 1};
+    *lines = (fps_lines){
+        .file = file, .decompressor = decompressor, .rest = g_string_new(NULL), .line = 1};
     g_mutex_init(&lines->lock);
     return lines;
 }
 
 void fps_lines_free(fps_lines *lines)
 {
-    fps_decompressor_free(lines->stream);
+    fps_decompressor_free(lines->decompressor);
     g_mutex_clear(&lines->lock);
     g_string_free(lines->rest, TRUE);
     g_clear_error(&lines->error);
@@ -47,19 +48,19 @@ void fps_lines_free(fps_lines *lines)
 
 const char *fps_lines_compression(const fps_lines *lines)
 {
-    return fps_decompressor_compression(lines->stream);
+    return fps_decompressor_compression(lines->decompressor);
 }
 
-struct profile {
+struct text_stats {
     uint64_t lines;
     bool ascii; /* and free of NULs */
 };
 
 /* GLib validates at a fraction of the speed of the parse, so it only sees blocks that need it. */
-static struct profile profile(const char *at, const char *end)
+static struct text_stats scan_text(const char *at, const char *end)
 {
     typedef signed char bytes __attribute__((vector_size(16)));
-    struct profile found = {.ascii = true};
+    struct text_stats stats = {.ascii = true};
     while (end - at >= (ptrdiff_t)sizeof(bytes)) {
         bytes newlines = {0}, unusual = {0}, next;
         for (int i = 0; i < INT8_MAX && end - at >= (ptrdiff_t)sizeof next; i++) {
@@ -69,15 +70,15 @@ static struct profile profile(const char *at, const char *end)
             at += sizeof next;
         }
         for (size_t i = 0; i < sizeof next; i++) {
-            found.lines += (uint8_t)newlines[i];
-            found.ascii &= unusual[i] == 0;
+            stats.lines += (uint8_t)newlines[i];
+            stats.ascii &= unusual[i] == 0;
         }
     }
     for (; at < end; at++) {
-        found.lines += *at == '\n';
-        found.ascii &= (signed char)*at > 0;
+        stats.lines += *at == '\n';
+        stats.ascii &= (signed char)*at > 0;
     }
-    return found;
+    return stats;
 }
 
 static const char *after_last_newline(const char *start, const char *end)
@@ -99,11 +100,12 @@ static bool check_text(const fps_lines *lines, struct fps_text_block *block, GEr
     return fps_fail(error, FPS_INVALID,
                     "%s:%" PRIu64 ": byte 0x%02x%s is not UTF-8 text; save the file as UTF-8 "
                     "(UTF-16, Latin-1 and binary files such as zip or tar are not read)",
-                    lines->file->name, block->line + profile(block->start, bad).lines,
+                    lines->file->name, block->line + scan_text(block->start, bad).lines,
                     (uint8_t)*bad, place != NULL ? place : "");
 }
 
-/* A part whose first bytes hold carriage returns but no newline ends its lines with those. */
+/* If a file's first bytes hold carriage returns but no newline, its lines end with carriage
+ * returns. Converts those to newlines. */
 static void unify_line_ends(fps_lines *lines, char *text, size_t size)
 {
     if (lines->line_end == 0 && memchr(text, '\n', size) != NULL)
@@ -115,13 +117,14 @@ static void unify_line_ends(fps_lines *lines, char *text, size_t size)
             text[i] = '\n';
 }
 
-/* Adds `more` bytes of the stream to `text`, and shows the whole lines in it. */
+/* Appends up to `more` bytes of the file to `text`, and sets `block` to the whole lines in it. */
 static bool extend(fps_lines *lines, GString *text, size_t more, struct fps_text_block *block,
                    GError **error)
 {
     size_t size = text->len, got = 0;
     g_string_set_size(text, size + more + 1 + FPS_PADDING_BYTES);
-    if (!lines->ended && !fps_decompressor_read(lines->stream, text->str + size, more, &got, error))
+    if (!lines->ended &&
+        !fps_decompressor_read(lines->decompressor, text->str + size, more, &got, error))
         return false;
     size += got;
     unify_line_ends(lines, text->str, size);
@@ -150,12 +153,12 @@ bool fps_lines_peek(fps_lines *lines, struct fps_text_block *head, bool *whole, 
         !extend(lines, lines->rest, MAX(lines->rest->len, HEAD_BYTES), head, error))
         return false;
     *whole = lines->ended;
-    return profile(head->start, head->end).ascii || check_text(lines, head, error);
+    return scan_text(head->start, head->end).ascii || check_text(lines, head, error);
 }
 
 void fps_lines_skip(fps_lines *lines, const char *start)
 {
-    lines->line += profile(lines->rest->str, start).lines;
+    lines->line += scan_text(lines->rest->str, start).lines;
     g_string_erase(lines->rest, 0, start - lines->rest->str);
 }
 
@@ -176,9 +179,9 @@ static bool take_block(fps_lines *lines, const struct fps_text_block_handler *ha
     }
     g_string_append_len(g_string_truncate(lines->rest, 0), block->end,
                         text->str + text->len - block->end);
-    struct profile found = profile(block->start, block->end);
-    lines->line += found.lines;
-    *ascii = found.ascii;
+    struct text_stats stats = scan_text(block->start, block->end);
+    lines->line += stats.lines;
+    *ascii = stats.ascii;
     return true;
 }
 

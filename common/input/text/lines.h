@@ -1,4 +1,4 @@
-/* One part as UTF-8 text, handed to all threads in blocks of whole lines. */
+/* Parallel line reading: one file as UTF-8 text, handed to threads in blocks of whole lines. */
 #pragma once
 
 #include "common/input/source/source_file.h"
@@ -6,24 +6,25 @@
 
 #define FPS_MAX_LINE_BYTES ((size_t)64 << 20)
 
-/* Valid UTF-8 without NULs. Unless it is empty it ends with '\n', and padding follows it. */
+/* A block of whole lines, in valid UTF-8 without NULs. Unless it is empty it ends with '\n', and
+ * padding follows it. */
 struct fps_text_block {
     const char *start, *end;
-    uint64_t line; /* the number of the first, from 1 */
+    uint64_t line; /* the number of the first line, from 1 */
 };
 
 typedef struct fps_lines fps_lines;
 
-/* The part must outlive the result. */
-fps_lines *fps_lines_open(const struct fps_source_file *part, GError **error);
+/* `file` must outlive the result. */
+fps_lines *fps_lines_open(const struct fps_source_file *file, GError **error);
 void fps_lines_free(fps_lines *lines);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_lines, fps_lines_free)
 
 /* As fps_decompressor_compression. */
 const char *fps_lines_compression(const fps_lines *lines);
 
-/* Shows the first lines without using them up, and more of them on each further call.
- * `head` holds until the next call on `lines`. `whole` says that it is all there is. */
+/* Peeks at the first lines without consuming them, and at more on each further call. `head` is
+ * valid until the next call on `lines`. `whole` says that it is the entire file. */
 bool fps_lines_peek(fps_lines *lines, struct fps_text_block *head, bool *whole, GError **error);
 
 /* Drops what comes before `start`, which is the start of a line in the latest head. */
@@ -32,7 +33,7 @@ void fps_lines_skip(fps_lines *lines, const char *start);
 struct fps_text_block_handler {
     /* Where the last whole record among these lines ends. They are not yet known to be UTF-8. */
     const char *(*find_end)(void *context, const struct fps_text_block *block);
-    /* `thread` is below the thread count and tells scratch space apart. */
+    /* `thread` is below the thread count, for indexing per-thread state. */
     bool (*parse)(void *context, const struct fps_text_block *block, unsigned thread,
                   GError **error);
     void *context;

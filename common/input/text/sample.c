@@ -4,15 +4,15 @@ void fps_record_sample_take(struct fps_record_sample *sample, const struct fps_d
                             const struct fps_text_block *head)
 {
     *sample = (struct fps_record_sample){0};
-    fps_tokenizer *cursor = &sample->cursor;
-    fps_tokenizer_start(cursor, dialect, head);
-    while (sample->records.count < FPS_SAMPLE_RECORDS && fps_tokenizer_next(cursor)) {
+    fps_tokenizer *tokenizer = &sample->cursor;
+    fps_tokenizer_start(tokenizer, dialect, head);
+    while (sample->records.count < FPS_SAMPLE_RECORDS && fps_tokenizer_next(tokenizer)) {
         if (sample->records.count == 0) {
-            sample->top_comment = cursor->last_comment;
-            sample->top_comment_count = cursor->comment_count;
+            sample->top_comment = tokenizer->last_comment;
+            sample->top_comment_count = tokenizer->comment_count;
         }
         struct fps_record *copy = fps_list_add(sample->records);
-        *copy = cursor->record;
+        *copy = tokenizer->record;
         copy->fields = g_memdup2(copy->fields, copy->count * sizeof *copy->fields);
     }
 }

@@ -1,4 +1,4 @@
-/* The first records of a part, split one way, from which its layout is worked out. */
+/* A sample of a file's first records, split with one dialect, from which its layout is detected. */
 #pragma once
 
 #include "common/base/list.h"
@@ -16,7 +16,7 @@ struct fps_record_sample {
     uint64_t top_comment_count;
 };
 
-/* The sample holds as long as `head` does. */
+/* The sample is valid as long as `head` is. */
 void fps_record_sample_take(struct fps_record_sample *sample, const struct fps_dialect *dialect,
                             const struct fps_text_block *head);
 void fps_record_sample_clear(struct fps_record_sample *sample);

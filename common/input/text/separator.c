@@ -1,5 +1,5 @@
-/* The head of a part is split by each candidate in turn, and the one that makes the most
- * sense of it wins. Two that make equal sense are an error, never a guess. */
+/* The head of a file is split by each candidate in turn, and the one that makes the most sense of
+ * it wins. Two that make equal sense are an error, never a guess. */
 #include "common/input/text/layout.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
-/* Most lines are bare fields with one separator between them, and are split 16 bytes at a time.
- * Any other line is split again from its start by the general rules. Every block ends with a
- * newline, so no scan needs to look for the block's end. */
+/* The fast path: most lines are bare fields with one separator between them, and are split 16 bytes
+ * at a time. Any other line is split again from its start by the general rules. Every block ends
+ * with a newline, so no scan needs to look for the block's end. */
 #include "common/input/text/tokenizer.h"
 
 #include <csv.h>
@@ -12,31 +12,31 @@
 #define NO_BREAK_SPACE "\xc2\xa0"
 
 enum {
-    FIRST_ROOM = 16,
+    INITIAL_CAPACITY = 16,
     WINDOW_BYTES = FPS_PADDING_BYTES,
 };
 
-void fps_tokenizer_start(fps_tokenizer *cursor, const struct fps_dialect *dialect,
+void fps_tokenizer_start(fps_tokenizer *tokenizer, const struct fps_dialect *dialect,
                          const struct fps_text_block *block)
 {
-    *cursor =
-        (fps_tokenizer){.record.fields = g_new(struct fps_field, FIRST_ROOM),
-                        .capacity = FIRST_ROOM,
+    *tokenizer =
+        (fps_tokenizer){.record.fields = g_new(struct fps_field, INITIAL_CAPACITY),
+                        .capacity = INITIAL_CAPACITY,
                         .at = block->start,
                         .end = block->end,
                         .line = block->line,
                         .dialect = *dialect,
                         .separator_bytes = dialect->is_verbatim ? 0 : strlen(dialect->separator)};
-    cursor->may_open[(uint8_t)BYTE_ORDER_MARK[0]] = true;
-    cursor->may_open[(uint8_t)NO_BREAK_SPACE[0]] = true;
+    tokenizer->needs_slow_path[(uint8_t)BYTE_ORDER_MARK[0]] = true;
+    tokenizer->needs_slow_path[(uint8_t)NO_BREAK_SPACE[0]] = true;
     for (const char *const *mark = dialect->comments; *mark != NULL; mark++)
-        cursor->may_open[(uint8_t)(*mark)[0]] = true;
+        tokenizer->needs_slow_path[(uint8_t)(*mark)[0]] = true;
 }
 
-void fps_tokenizer_clear(fps_tokenizer *cursor)
+void fps_tokenizer_clear(fps_tokenizer *tokenizer)
 {
-    g_clear_pointer(&cursor->record.fields, g_free);
-    g_clear_pointer(&cursor->unescaped, g_string_chunk_free);
+    g_clear_pointer(&tokenizer->record.fields, g_free);
+    g_clear_pointer(&tokenizer->unescaped, g_string_chunk_free);
 }
 
 /* A bit for each byte of the window at `at` that is the separator, a quote, a space or a control
@@ -58,13 +58,14 @@ static inline unsigned find_stops(const char *at, char separator)
 #endif
 }
 
-static inline bool split_bare(fps_tokenizer *cursor)
+static inline bool split_bare(fps_tokenizer *tokenizer)
 {
-    const char *at = cursor->at, *window = at;
-    char separator = cursor->dialect.separator[0];
-    struct fps_field *fields = cursor->record.fields;
+    const char *at = tokenizer->at, *window = at;
+    char separator = tokenizer->dialect.separator[0];
+    struct fps_field *fields = tokenizer->record.fields;
     unsigned stops = find_stops(window, separator);
-    for (size_t count = 0; count < cursor->capacity && !cursor->may_open[(uint8_t)*at];) {
+    for (size_t count = 0;
+         count < tokenizer->capacity && !tokenizer->needs_slow_path[(uint8_t)*at];) {
         while (stops == 0)
             stops = find_stops(window += WINDOW_BYTES, separator);
         const char *stop = window + (unsigned)__builtin_ctz(stops);
@@ -80,9 +81,9 @@ static inline bool split_bare(fps_tokenizer *cursor)
             stop = at++;
         if (*stop != '\n')
             return false;
-        cursor->record.count = cursor->record.written = count;
-        cursor->at = at;
-        cursor->line++;
+        tokenizer->record.count = tokenizer->record.written = count;
+        tokenizer->at = at;
+        tokenizer->line++;
         return true;
     }
     return false;
@@ -93,30 +94,30 @@ static bool starts_with(const char *at, const char *mark)
     return *at == *mark && strncmp(at, mark, strlen(mark)) == 0;
 }
 
-static bool splits_on_blanks(const fps_tokenizer *cursor)
+static bool splits_on_blanks(const fps_tokenizer *tokenizer)
 {
-    return cursor->dialect.separator[0] == ' ';
+    return tokenizer->dialect.separator[0] == ' ';
 }
 
 /* The size of the padding at `at`: a space, a tab that is not the separator, a no-break space. */
-static size_t blank_bytes(const fps_tokenizer *cursor, const char *at)
+static size_t blank_bytes(const fps_tokenizer *tokenizer, const char *at)
 {
-    if (*at == ' ' || (*at == '\t' && cursor->dialect.separator[0] != '\t'))
+    if (*at == ' ' || (*at == '\t' && tokenizer->dialect.separator[0] != '\t'))
         return 1;
     return starts_with(at, NO_BREAK_SPACE) ? 2 : 0;
 }
 
-static const char *skip_blanks(const fps_tokenizer *cursor, const char *at)
+static const char *skip_blanks(const fps_tokenizer *tokenizer, const char *at)
 {
-    for (size_t size; (size = blank_bytes(cursor, at)) > 0;)
+    for (size_t size; (size = blank_bytes(tokenizer, at)) > 0;)
         at += size;
     return at;
 }
 
 /* What follows the comment mark at `at`, or NULL if there is none. */
-static const char *after_mark(const fps_tokenizer *cursor, const char *at)
+static const char *after_mark(const fps_tokenizer *tokenizer, const char *at)
 {
-    for (const char *const *mark = cursor->dialect.comments; *mark != NULL; mark++)
+    for (const char *const *mark = tokenizer->dialect.comments; *mark != NULL; mark++)
         if (starts_with(at, *mark))
             return at + strlen(*mark);
     return NULL;
@@ -124,12 +125,13 @@ static const char *after_mark(const fps_tokenizer *cursor, const char *at)
 
 /* After a field, a mark starts a comment only where it cannot be part of an id: it follows a
  * number, or it stands alone between blank-separated fields. */
-static bool starts_remark(const fps_tokenizer *cursor, struct fps_field before, const char *at)
+static bool starts_trailing_comment(const fps_tokenizer *tokenizer, struct fps_field before,
+                                    const char *at)
 {
-    const char *text = after_mark(cursor, at);
+    const char *text = after_mark(tokenizer, at);
     if (text == NULL)
         return false;
-    if (splits_on_blanks(cursor))
+    if (splits_on_blanks(tokenizer))
         return *text == ' ';
     return (*text == ' ' || text[-1] == ' ') && fps_field_is_integer(before);
 }
@@ -139,191 +141,194 @@ static bool ends_line(const char *at)
     return *at == '\n' || *at == '\r';
 }
 
-static bool at_separator(const fps_tokenizer *cursor, const char *at)
+static bool at_separator(const fps_tokenizer *tokenizer, const char *at)
 {
-    return splits_on_blanks(cursor) ? *at == ' ' || *at == '\t'
-                                    : starts_with(at, cursor->dialect.separator);
+    return splits_on_blanks(tokenizer) ? *at == ' ' || *at == '\t'
+                                       : starts_with(at, tokenizer->dialect.separator);
 }
 
-static const char *read_plain(const fps_tokenizer *cursor, const char *at, struct fps_field *field)
+static const char *read_plain(const fps_tokenizer *tokenizer, const char *at,
+                              struct fps_field *field)
 {
     *field = (struct fps_field){at, 0};
-    while (!ends_line(at) && !at_separator(cursor, at)) {
-        const char *next = skip_blanks(cursor, at);
-        if (next > at && starts_remark(cursor, *field, next))
+    while (!ends_line(at) && !at_separator(tokenizer, at)) {
+        const char *next = skip_blanks(tokenizer, at);
+        if (next > at && starts_trailing_comment(tokenizer, *field, next))
             return at;
         if (next == at)
             field->size = (size_t)(++next - field->text);
-        else if (splits_on_blanks(cursor))
-            next = at + blank_bytes(cursor, at);
+        else if (splits_on_blanks(tokenizer))
+            next = at + blank_bytes(tokenizer, at);
         at = next;
     }
     return at;
 }
 
-static void keep_cell(void *text, size_t size_bytes, void *cell)
+static void append_cell(void *text, size_t size_bytes, void *cell)
 {
     g_string_append_len(cell, text, (gssize)size_bytes);
 }
 
-static struct fps_field unescape(fps_tokenizer *cursor, const char *open, const char *close)
+static struct fps_field unescape(fps_tokenizer *tokenizer, const char *open, const char *close)
 {
     g_autoptr(GString) cell = g_string_new(NULL);
     struct csv_parser parser;
     csv_init(&parser, CSV_STRICT);
-    csv_parse(&parser, open, (size_t)(close + 1 - open), keep_cell, NULL, cell);
-    csv_fini(&parser, keep_cell, NULL, cell);
+    csv_parse(&parser, open, (size_t)(close + 1 - open), append_cell, NULL, cell);
+    csv_fini(&parser, append_cell, NULL, cell);
     csv_free(&parser);
 
     static const char padding[FPS_PADDING_BYTES] = {0};
     size_t size = cell->len;
     g_string_append_len(cell, padding, sizeof padding);
-    if (cursor->unescaped == NULL)
-        cursor->unescaped = g_string_chunk_new(4096);
+    if (tokenizer->unescaped == NULL)
+        tokenizer->unescaped = g_string_chunk_new(4096);
     return (struct fps_field){
-        g_string_chunk_insert_len(cursor->unescaped, cell->str, (gssize)cell->len), size};
+        g_string_chunk_insert_len(tokenizer->unescaped, cell->str, (gssize)cell->len), size};
 }
 
 /* The quote that closes the one at `open`, or the block's end. */
-static const char *find_close(const fps_tokenizer *cursor, const char *open, uint64_t *newlines)
+static const char *find_close(const fps_tokenizer *tokenizer, const char *open, uint64_t *newlines)
 {
     bool spans_tab = false;
-    for (const char *at = open + 1; at < cursor->end; at++) {
+    for (const char *at = open + 1; at < tokenizer->end; at++) {
         if (*at == '"' && *++at != '"')
             return at - 1;
         *newlines += *at == '\n';
         spans_tab |= *at == '\t';
         /* More likely records between two stray quotes than one field. */
-        if (spans_tab && *newlines > 0 && cursor->dialect.separator[0] == '\t')
+        if (spans_tab && *newlines > 0 && tokenizer->dialect.separator[0] == '\t')
             return NULL;
     }
-    return cursor->end;
+    return tokenizer->end;
 }
 
-static const char *read_quoted(fps_tokenizer *cursor, const char *open, struct fps_field *field)
+static const char *read_quoted(fps_tokenizer *tokenizer, const char *open, struct fps_field *field)
 {
     uint64_t newlines = 0;
-    const char *close = find_close(cursor, open, &newlines);
-    bool closed = close != NULL && close < cursor->end;
-    cursor->in_quote |= close == cursor->end;
+    const char *close = find_close(tokenizer, open, &newlines);
+    bool closed = close != NULL && close < tokenizer->end;
+    tokenizer->in_quote |= close == tokenizer->end;
     if (closed) {
-        const char *next = splits_on_blanks(cursor) ? close + 1 : skip_blanks(cursor, close + 1);
-        if (ends_line(next) || at_separator(cursor, next)) {
+        const char *next =
+            splits_on_blanks(tokenizer) ? close + 1 : skip_blanks(tokenizer, close + 1);
+        if (ends_line(next) || at_separator(tokenizer, next)) {
             *field = (struct fps_field){open + 1, (size_t)(close - open - 1)};
             if (memchr(field->text, '"', field->size) != NULL)
-                *field = unescape(cursor, open, close);
-            cursor->line += newlines;
+                *field = unescape(tokenizer, open, close);
+            tokenizer->line += newlines;
             return next;
         }
     }
     /* Tab-separated files often do without quoting, and then a quote is just a character. */
-    if (cursor->dialect.separator[0] != '\t')
-        cursor->record.error = "opens a quote that does not close at the end of a field";
-    return read_plain(cursor, open, field);
+    if (tokenizer->dialect.separator[0] != '\t')
+        tokenizer->record.error = "opens a quote that does not close at the end of a field";
+    return read_plain(tokenizer, open, field);
 }
 
-static struct fps_field *add_field(fps_tokenizer *cursor)
+static struct fps_field *add_field(fps_tokenizer *tokenizer)
 {
-    struct fps_record *record = &cursor->record;
-    if (record->count == cursor->capacity) {
-        cursor->capacity = MAX(2 * cursor->capacity, FIRST_ROOM);
-        record->fields = g_renew(struct fps_field, record->fields, cursor->capacity);
+    struct fps_record *record = &tokenizer->record;
+    if (record->count == tokenizer->capacity) {
+        tokenizer->capacity = MAX(2 * tokenizer->capacity, INITIAL_CAPACITY);
+        record->fields = g_renew(struct fps_field, record->fields, tokenizer->capacity);
     }
     return &record->fields[record->count++];
 }
 
 /* Returns where the fields end. */
-static const char *read_fields(fps_tokenizer *cursor, const char *at)
+static const char *read_fields(fps_tokenizer *tokenizer, const char *at)
 {
     for (;;) {
-        struct fps_field *field = add_field(cursor);
-        at = *at == '"' ? read_quoted(cursor, at, field) : read_plain(cursor, at, field);
-        if (cursor->record.error != NULL || !at_separator(cursor, at))
+        struct fps_field *field = add_field(tokenizer);
+        at = *at == '"' ? read_quoted(tokenizer, at, field) : read_plain(tokenizer, at, field);
+        if (tokenizer->record.error != NULL || !at_separator(tokenizer, at))
             return at;
-        at = skip_blanks(cursor, at + cursor->separator_bytes);
-        if (splits_on_blanks(cursor) && starts_remark(cursor, *field, at))
+        at = skip_blanks(tokenizer, at + tokenizer->separator_bytes);
+        if (splits_on_blanks(tokenizer) && starts_trailing_comment(tokenizer, *field, at))
             return at;
     }
 }
 
 /* Leaves no fields if the line is not a record. */
-static void split_general(fps_tokenizer *cursor)
+static void split_general(fps_tokenizer *tokenizer)
 {
-    struct fps_record *record = &cursor->record;
-    const char *at = cursor->at;
+    struct fps_record *record = &tokenizer->record;
+    const char *at = tokenizer->at;
     /* On any line, since files that start with one get concatenated. */
     if (starts_with(at, BYTE_ORDER_MARK))
         at += strlen(BYTE_ORDER_MARK);
-    at = skip_blanks(cursor, at);
+    at = skip_blanks(tokenizer, at);
     record->count = 0;
-    const char *comment = after_mark(cursor, at);
+    const char *comment = after_mark(tokenizer, at);
     if (comment != NULL) {
-        cursor->comment_count++;
-        cursor->last_comment = comment;
+        tokenizer->comment_count++;
+        tokenizer->last_comment = comment;
     } else {
-        at = read_fields(cursor, at);
+        at = read_fields(tokenizer, at);
     }
     record->written = record->count;
     while (record->count > 0 && record->fields[record->count - 1].size == 0)
         record->count--;
-    if (splits_on_blanks(cursor))
+    if (splits_on_blanks(tokenizer))
         record->written = record->count;
     at += strcspn(at, "\r\n");
     at += strspn(at, "\r");
     if (*at != '\n') {
         record->error = "ends with a lone carriage return, though other lines end with a newline";
         if (record->count == 0) /* the last field of a record is never empty */
-            *add_field(cursor) =
+            *add_field(tokenizer) =
                 (struct fps_field){record->start, MAX(strcspn(record->start, "\r"), 1)};
     }
-    cursor->at = (const char *)memchr(at, '\n', (size_t)(cursor->end - at)) + 1;
-    cursor->line++;
+    tokenizer->at = (const char *)memchr(at, '\n', (size_t)(tokenizer->end - at)) + 1;
+    tokenizer->line++;
 }
 
-static void split_verbatim(fps_tokenizer *cursor)
+static void split_verbatim(fps_tokenizer *tokenizer)
 {
     const char *at =
-        cursor->at + (starts_with(cursor->at, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
-    const char *end = memchr(at, '\n', (size_t)(cursor->end - at));
-    cursor->at = end + 1;
-    cursor->line++;
+        tokenizer->at + (starts_with(tokenizer->at, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
+    const char *end = memchr(at, '\n', (size_t)(tokenizer->end - at));
+    tokenizer->at = end + 1;
+    tokenizer->line++;
     end -= end > at && end[-1] == '\r';
     const char *tab = memchr(at, '\t', (size_t)(end - at));
-    cursor->record.count = 0;
+    tokenizer->record.count = 0;
     const char *stop = tab != NULL ? tab : end;
     for (at += strspn(at, " "); stop > at && stop[-1] == ' ';)
         stop--;
     if (at + strspn(at, " \t") < end)
-        *add_field(cursor) = (struct fps_field){at, (size_t)(stop - at)};
-    if (tab != NULL && cursor->record.count > 0)
-        *add_field(cursor) = (struct fps_field){tab + 1, (size_t)(end - tab - 1)};
-    cursor->record.written = cursor->record.count;
+        *add_field(tokenizer) = (struct fps_field){at, (size_t)(stop - at)};
+    if (tab != NULL && tokenizer->record.count > 0)
+        *add_field(tokenizer) = (struct fps_field){tab + 1, (size_t)(end - tab - 1)};
+    tokenizer->record.written = tokenizer->record.count;
 }
 
-static void start_record(fps_tokenizer *cursor)
+static void start_record(fps_tokenizer *tokenizer)
 {
-    cursor->record.start = cursor->at;
-    cursor->record.line = cursor->line;
-    cursor->record.error = NULL;
+    tokenizer->record.start = tokenizer->at;
+    tokenizer->record.line = tokenizer->line;
+    tokenizer->record.error = NULL;
 }
 
 /* Not inlined, so that the fast path saves no registers for it. */
-__attribute__((noinline)) static bool next_general(fps_tokenizer *cursor)
+__attribute__((noinline)) static bool next_general(fps_tokenizer *tokenizer)
 {
-    while (cursor->at < cursor->end) {
-        start_record(cursor);
-        (cursor->dialect.is_verbatim ? split_verbatim : split_general)(cursor);
-        if (cursor->record.count > 0)
+    while (tokenizer->at < tokenizer->end) {
+        start_record(tokenizer);
+        (tokenizer->dialect.is_verbatim ? split_verbatim : split_general)(tokenizer);
+        if (tokenizer->record.count > 0)
             return true;
     }
     return false;
 }
 
-bool fps_tokenizer_next(fps_tokenizer *cursor)
+bool fps_tokenizer_next(fps_tokenizer *tokenizer)
 {
-    start_record(cursor);
-    return (cursor->at < cursor->end && cursor->separator_bytes == 1 && split_bare(cursor)) ||
-           next_general(cursor);
+    start_record(tokenizer);
+    return (tokenizer->at < tokenizer->end && tokenizer->separator_bytes == 1 &&
+            split_bare(tokenizer)) ||
+           next_general(tokenizer);
 }
 
 const char *fps_dialect_last_record_end(const struct fps_dialect *dialect,
@@ -331,17 +336,17 @@ const char *fps_dialect_last_record_end(const struct fps_dialect *dialect,
 {
     if (dialect->is_verbatim)
         return block->end;
-    fps_tokenizer cursor;
-    fps_tokenizer_start(&cursor, dialect, block);
+    fps_tokenizer tokenizer;
+    fps_tokenizer_start(&tokenizer, dialect, block);
     for (const char *quote;
-         !cursor.in_quote &&
-         (quote = memchr(cursor.at, '"', (size_t)(cursor.end - cursor.at))) != NULL;) {
-        const char *newline = memrchr(cursor.at, '\n', (size_t)(quote - cursor.at));
+         !tokenizer.in_quote &&
+         (quote = memchr(tokenizer.at, '"', (size_t)(tokenizer.end - tokenizer.at))) != NULL;) {
+        const char *newline = memrchr(tokenizer.at, '\n', (size_t)(quote - tokenizer.at));
         if (newline != NULL)
-            cursor.at = newline + 1;
-        start_record(&cursor);
-        split_general(&cursor);
+            tokenizer.at = newline + 1;
+        start_record(&tokenizer);
+        split_general(&tokenizer);
     }
-    fps_tokenizer_clear(&cursor);
-    return cursor.in_quote ? cursor.record.start : block->end;
+    fps_tokenizer_clear(&tokenizer);
+    return tokenizer.in_quote ? tokenizer.record.start : block->end;
 }

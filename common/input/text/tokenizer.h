@@ -1,4 +1,5 @@
-/* Splits a block of lines into records, and records into fields. */
+/* The tokenizer for CSV and other delimited text: splits a block of lines into records, and records
+ * into fields. */
 #pragma once
 
 #include "common/input/text/lines.h"
@@ -9,8 +10,8 @@ struct fps_dialect {
     bool is_verbatim; /* a line is split at its first tab alone, and quotes mean nothing */
 };
 
-/* Fields come unquoted, trimmed and padded, and hold as long as both the cursor and its block.
- * Empty fields at the end are left out, so there is at least one. */
+/* Fields come unquoted, trimmed and padded, and are valid as long as both the tokenizer and its
+ * block. Empty fields at the end are left out, so there is at least one. */
 struct fps_record {
     struct fps_field *fields;
     size_t count;
@@ -30,18 +31,18 @@ typedef struct fps_tokenizer {
 
     struct fps_dialect dialect;
     size_t separator_bytes;
-    bool may_open[UINT8_MAX + 1]; /* the bytes that keep a line off the fast path by starting it */
+    bool needs_slow_path[UINT8_MAX + 1]; /* by the first byte of a field */
     size_t capacity;
     GStringChunk *unescaped;
 } fps_tokenizer;
 
-void fps_tokenizer_start(fps_tokenizer *cursor, const struct fps_dialect *dialect,
+void fps_tokenizer_start(fps_tokenizer *tokenizer, const struct fps_dialect *dialect,
                          const struct fps_text_block *block);
-void fps_tokenizer_clear(fps_tokenizer *cursor);
+void fps_tokenizer_clear(fps_tokenizer *tokenizer);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fps_tokenizer, fps_tokenizer_clear)
 
 /* Moves to the next record, past comments, blank lines and rows of empty fields. */
-bool fps_tokenizer_next(fps_tokenizer *cursor);
+bool fps_tokenizer_next(fps_tokenizer *tokenizer);
 
 /* Where the last whole record of a block ends: a quoted field may hold newlines. */
 const char *fps_dialect_last_record_end(const struct fps_dialect *dialect,

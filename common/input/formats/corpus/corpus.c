@@ -5,7 +5,7 @@
 
 static const struct format {
     const char *name;
-    bool (*read)(struct fps_corpus_reader *reading, GError **error);
+    bool (*read)(struct fps_corpus_reader *ctx, GError **error);
     bool numbered;
     uint32_t first_number;
     const char *accepted[3], *refused[5];
@@ -46,7 +46,7 @@ static void append_number(fps_ids *ids, uint32_t number)
     fps_ids_append(ids, text.text, text.size);
 }
 
-static int compare_places(const void *left, const void *right)
+static int compare_positions(const void *left, const void *right)
 {
     const struct fps_document_position *a = left, *b = right;
     if (a->file != b->file)
@@ -54,18 +54,18 @@ static int compare_places(const void *left, const void *right)
     return (a->line > b->line) - (a->line < b->line);
 }
 
-/* Returns the number of each ticket. */
-static uint32_t *number_documents(const GPtrArray *all, uint32_t count, fps_ids **ids)
+/* Numbers the documents in file order, and returns the number for each temporary id. */
+static uint32_t *number_documents(const GPtrArray *buffers, uint32_t count, fps_ids **ids)
 {
     g_autofree struct fps_document_position *documents = g_new(struct fps_document_position, count);
     size_t gathered = 0;
-    for (guint thread = 0; thread < all->len; thread++) {
-        struct fps_term_buffer *buffer = all->pdata[thread];
+    for (guint thread = 0; thread < buffers->len; thread++) {
+        struct fps_term_buffer *buffer = buffers->pdata[thread];
         FPS_EACH (document, buffer->documents)
             documents[gathered++] = *document;
         fps_list_clear(buffer->documents);
     }
-    qsort(documents, gathered, sizeof *documents, compare_places);
+    qsort(documents, gathered, sizeof *documents, compare_positions);
     uint32_t *numbers = g_new(uint32_t, count);
     *ids = fps_ids_new(count);
     for (uint32_t number = 0; number < gathered; number++) {
@@ -79,49 +79,49 @@ static uint32_t *number_documents(const GPtrArray *all, uint32_t count, fps_ids 
     return numbers;
 }
 
-static fps_ids *list_numbered_words(const struct fps_corpus_reader *reading, const GPtrArray *all)
+static fps_ids *list_numbered_words(const struct fps_corpus_reader *ctx, const GPtrArray *buffers)
 {
-    uint32_t count = reading->declared_words;
-    for (guint thread = 0; thread < all->len; thread++)
-        count = MAX(count, ((const struct fps_term_buffer *)all->pdata[thread])->word_bound);
+    uint32_t count = ctx->declared_words;
+    for (guint thread = 0; thread < buffers->len; thread++)
+        count = MAX(count, ((const struct fps_term_buffer *)buffers->pdata[thread])->word_bound);
     fps_ids *words = fps_ids_new(count);
     for (uint32_t word = 0; word < count; word++)
-        append_number(words, word + fps_corpus_first_number(reading->input));
+        append_number(words, word + fps_corpus_first_number(ctx->input));
     return words;
 }
 
-struct renumbering {
+struct remap_context {
     const fps_id_remap *words; /* NULL if they are numbers already */
     const uint32_t *documents;
 };
 
-static void renumber_block(const void *context, void *data, size_t size_bytes)
+static void remap_block(const void *context, void *data, size_t size_bytes)
 {
-    const struct renumbering *how = context;
+    const struct remap_context *remap_context = context;
     struct fps_term *terms = data;
     size_t count = size_bytes / sizeof *terms;
-    if (how->words != NULL)
-        fps_id_remap_apply(how->words, data, count, sizeof *terms / sizeof(uint32_t));
+    if (remap_context->words != NULL)
+        fps_id_remap_apply(remap_context->words, data, count, sizeof *terms / sizeof(uint32_t));
     for (size_t i = 0; i < count; i++)
-        terms[i].document = how->documents[terms[i].document];
+        terms[i].document = remap_context->documents[terms[i].document];
 }
 
-static bool number_all(const struct fps_corpus_reader *reading, const GPtrArray *all,
+static bool number_all(const struct fps_corpus_reader *ctx, const GPtrArray *buffers,
                        fps_dictionary *dictionary, struct fps_corpus *corpus, GError **error)
 {
-    g_autoptr(fps_id_remap) numbering = NULL;
-    if (fps_corpus_is_numbered(reading->input))
-        corpus->words = list_numbered_words(reading, all);
-    else if ((numbering = fps_id_remap_new(dictionary, &corpus->words, error)) == NULL)
+    g_autoptr(fps_id_remap) remap = NULL;
+    if (fps_corpus_is_numbered(ctx->input))
+        corpus->words = list_numbered_words(ctx, buffers);
+    else if ((remap = fps_id_remap_new(dictionary, &corpus->words, error)) == NULL)
         return false;
-    if (reading->declared_documents > 0) {
-        corpus->documents = fps_ids_new_sequence(reading->declared_documents);
+    if (ctx->declared_documents > 0) {
+        corpus->documents = fps_ids_new_sequence(ctx->declared_documents);
         return true;
     }
     g_autofree uint32_t *numbers =
-        number_documents(all, (uint32_t)reading->temp_ids, &corpus->documents);
-    return fps_spool_edit(corpus->terms, all->len, renumber_block,
-                          &(struct renumbering){numbering, numbers}, error);
+        number_documents(buffers, (uint32_t)ctx->temp_ids, &corpus->documents);
+    return fps_spool_edit(corpus->terms, buffers->len, remap_block,
+                          &(struct remap_context){remap, numbers}, error);
 }
 
 bool fps_corpus_read(fps_source *source, struct fps_corpus *corpus, struct fps_plan *plan,
@@ -136,18 +136,18 @@ bool fps_corpus_read(fps_source *source, struct fps_corpus *corpus, struct fps_p
     const struct fps_resources *resources = fps_source_resources(source);
     corpus->terms = fps_spool_new(resources->memory_bytes, resources->spill_dir);
     g_autoptr(fps_reader) reader = fps_reader_new(source, plan);
-    struct fps_corpus_reader reading = {source, input, plan, reader, .spool = corpus->terms};
+    struct fps_corpus_reader ctx = {source, input, plan, reader, .spool = corpus->terms};
     g_autoptr(fps_dictionary) dictionary = fps_dictionary_new();
-    g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func(fps_term_buffer_free);
-    while (all->len < MAX(resources->threads, 1))
-        g_ptr_array_add(all, fps_term_buffer_new(&reading, dictionary));
-    reading.buffers = all->pdata;
-    if (!format->read(&reading, error))
+    g_autoptr(GPtrArray) buffers = g_ptr_array_new_with_free_func(fps_term_buffer_free);
+    while (buffers->len < MAX(resources->threads, 1))
+        g_ptr_array_add(buffers, fps_term_buffer_new(&ctx, dictionary));
+    ctx.buffers = buffers->pdata;
+    if (!format->read(&ctx, error))
         return false;
-    for (guint thread = 0; thread < all->len; thread++)
-        if (!fps_term_buffer_flush(all->pdata[thread], error))
+    for (guint thread = 0; thread < buffers->len; thread++)
+        if (!fps_term_buffer_flush(buffers->pdata[thread], error))
             return false;
-    return number_all(&reading, all, dictionary, corpus, error);
+    return number_all(&ctx, buffers, dictionary, corpus, error);
 }
 
 void fps_corpus_clear(struct fps_corpus *corpus)

@@ -25,7 +25,8 @@ bool fps_corpus_is_numbered(const struct fps_input *input);
 uint32_t fps_corpus_first_number(const struct fps_input *input);
 
 /* Reads all of `source` in its input's format, though not the vocabulary file. Sets the record
- * counts of `plan`, and adds a note for each thing that it decided. Clear the corpus either way. */
+ * counts of `plan`, and adds a note for each thing that it detected. Clear the corpus either
+ * way. */
 bool fps_corpus_read(fps_source *source, struct fps_corpus *corpus, struct fps_plan *plan,
                      GError **error);
 

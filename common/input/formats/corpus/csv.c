@@ -1,4 +1,4 @@
-/* The format `csv`: a table with a column of text, and perhaps one of ids. Prose is full of spaces
+/* The format `csv`: a file with a column of text, and perhaps one of ids. Prose is full of spaces
  * and punctuation, so the separator is the one that shows a header with a name for the text. */
 #include "common/base/text.h"
 #include "common/input/formats/corpus/term_buffer.h"
@@ -18,7 +18,7 @@ static const char *const text_hints[] = {"abstract", "article",  "comment", "des
                                          "message",  "document", "review",  "sentence",
                                          "summary",  "tweet",    NULL};
 
-/* One way to read the head of a part. */
+/* One way to read the head of a file. */
 struct guess {
     const char *separator;
     size_t header; /* the index of its record */
@@ -44,7 +44,7 @@ static size_t find_column(const struct fps_input *input, enum role which,
     return header != NULL ? fps_column_role_find(&role, header, &naming) : FPS_NO_COLUMN;
 }
 
-/* A later part has its header on top or not at all, since one of its documents may say "text". */
+/* A later file has its header on top or not at all, since one of its documents may say "text". */
 static size_t find_header(const struct fps_input *input, const struct fps_record_sample *sample,
                           const struct fps_layout *earlier)
 {
@@ -120,7 +120,7 @@ static bool assign_columns(const struct fps_input *input, const struct fps_recor
                     "or number");
 }
 
-/* Replaces the layout of the earlier parts, unless this one goes on where they stopped. */
+/* Replaces the layout of the earlier files, unless this one goes on where they stopped. */
 static bool settle(const struct fps_input *input, const struct fps_text_block *head,
                    struct fps_layout *layout, GError **error)
 {
@@ -179,9 +179,9 @@ static bool take_document(void *state, const struct fps_layout *layout,
     return fps_term_buffer_add_text(buffer, record->line, id, text, error);
 }
 
-static bool read_part(struct fps_corpus_reader *reading, struct fps_layout *layout, GError **error)
+static bool read_part(struct fps_corpus_reader *ctx, struct fps_layout *layout, GError **error)
 {
-    fps_lines *lines = fps_reader_open(reading->reader, reading->file, error);
+    fps_lines *lines = fps_reader_open(ctx->reader, ctx->file, error);
     if (lines == NULL)
         return false;
     struct fps_text_block head = {0};
@@ -190,22 +190,21 @@ static bool read_part(struct fps_corpus_reader *reading, struct fps_layout *layo
             return false;
     if (head.start == head.end)
         return true;
-    if (!settle(reading->input, &head, layout, error))
-        return fps_fail_within(error,
-                               "%s:1: ", fps_source_file_at(reading->source, reading->file)->name);
-    note_layout(reading->reader, layout);
-    struct fps_record_handler handler = {take_document, fps_term_buffer_end_block, reading->buffers,
+    if (!settle(ctx->input, &head, layout, error))
+        return fps_fail_within(error, "%s:1: ", fps_source_file_at(ctx->source, ctx->file)->name);
+    note_layout(ctx->reader, layout);
+    struct fps_record_handler handler = {take_document, fps_term_buffer_end_block, ctx->buffers,
                                          NULL};
     uint64_t count = 0;
-    return fps_reader_read_rest(reading->reader, layout, &handler, &count, error);
+    return fps_reader_read_rest(ctx->reader, layout, &handler, &count, error);
 }
 
-bool fps_corpus_csv_read(struct fps_corpus_reader *reading, GError **error)
+bool fps_corpus_csv_read(struct fps_corpus_reader *ctx, GError **error)
 {
     struct fps_layout layout = {0};
     bool ok = true;
-    for (; ok && reading->file < fps_source_file_count(reading->source); reading->file++)
-        ok = read_part(reading, &layout, error);
+    for (; ok && ctx->file < fps_source_file_count(ctx->source); ctx->file++)
+        ok = read_part(ctx, &layout, error);
     fps_layout_clear(&layout);
-    return ok && fps_reader_finish(reading->reader, error);
+    return ok && fps_reader_finish(ctx->reader, error);
 }

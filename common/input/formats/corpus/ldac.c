@@ -19,8 +19,8 @@ static bool read_term(const struct fps_record *record, size_t column, struct fps
     return true;
 }
 
-static bool take_document(void *state, G_GNUC_UNUSED const struct fps_layout *layout,
-                          const struct fps_record *record, GError **error)
+static bool on_document(void *state, G_GNUC_UNUSED const struct fps_layout *layout,
+                        const struct fps_record *record, GError **error)
 {
     struct fps_term_buffer *buffer = state;
     uint32_t declared = 0, bound = buffer->word_bound;
@@ -41,21 +41,21 @@ static bool take_document(void *state, G_GNUC_UNUSED const struct fps_layout *la
     return fps_term_buffer_add_document(buffer, record->line, (struct fps_field){0}, error);
 }
 
-bool fps_corpus_ldac_read(struct fps_corpus_reader *reading, GError **error)
+bool fps_corpus_ldac_read(struct fps_corpus_reader *ctx, GError **error)
 {
-    struct fps_layout layout = fps_numbers_layout(reading->input);
-    struct fps_record_handler handler = {take_document, fps_term_buffer_end_block, reading->buffers,
+    struct fps_layout layout = fps_numbers_layout(ctx->input);
+    struct fps_record_handler handler = {on_document, fps_term_buffer_end_block, ctx->buffers,
                                          NULL};
-    for (; reading->file < fps_source_file_count(reading->source); reading->file++) {
-        fps_lines *lines = fps_reader_open(reading->reader, reading->file, error);
+    for (; ctx->file < fps_source_file_count(ctx->source); ctx->file++) {
+        fps_lines *lines = fps_reader_open(ctx->reader, ctx->file, error);
         struct fps_text_block head;
         bool whole = false;
         if (lines == NULL || !fps_lines_peek(lines, &head, &whole, error))
             return false;
         layout.start = head.start;
         uint64_t count = 0;
-        if (!fps_reader_read_rest(reading->reader, &layout, &handler, &count, error))
+        if (!fps_reader_read_rest(ctx->reader, &layout, &handler, &count, error))
             return false;
     }
-    return fps_reader_finish(reading->reader, error);
+    return fps_reader_finish(ctx->reader, error);
 }

@@ -7,15 +7,15 @@ enum {
     BLOCK_TERMS = FPS_SIZE(1 << 16, 16)
 };
 
-struct fps_term_buffer *fps_term_buffer_new(struct fps_corpus_reader *reading,
+struct fps_term_buffer *fps_term_buffer_new(struct fps_corpus_reader *ctx,
                                             fps_dictionary *dictionary)
 {
     struct fps_term_buffer *buffer = g_new0(struct fps_term_buffer, 1);
-    buffer->parent = reading;
+    buffer->parent = ctx;
     buffer->ids = g_string_chunk_new(1 << 16);
     buffer->terms = g_array_new(FALSE, FALSE, sizeof(struct fps_term));
     buffer->words = g_string_new(NULL);
-    buffer->places = g_array_new(FALSE, TRUE, sizeof(uint32_t));
+    buffer->positions = g_array_new(FALSE, TRUE, sizeof(uint32_t));
     fps_lookups_start(&buffer->lookups, dictionary);
     return buffer;
 }
@@ -28,7 +28,7 @@ void fps_term_buffer_free(void *self)
     g_free(buffer->block);
     g_array_unref(buffer->terms);
     g_string_free(buffer->words, TRUE);
-    g_array_unref(buffer->places);
+    g_array_unref(buffer->positions);
     g_free(buffer);
 }
 
@@ -42,7 +42,7 @@ bool fps_term_buffer_flush(struct fps_term_buffer *buffer, GError **error)
     return fps_spool_add(buffer->parent->spool, g_bytes_new_take(block, size_bytes), NULL, error);
 }
 
-/* Nothing refers to a block's text once its record has been taken. */
+/* Nothing refers to a block's text once its record has been handled. */
 void fps_term_buffer_end_block(G_GNUC_UNUSED void *buffer)
 {
 }
@@ -60,35 +60,35 @@ bool fps_term_buffer_add_term(struct fps_term_buffer *buffer, struct fps_term te
 bool fps_term_buffer_add_document(struct fps_term_buffer *buffer, uint64_t line,
                                   struct fps_field id, GError **error)
 {
-    uint64_t ticket = __atomic_fetch_add(&buffer->parent->temp_ids, 1, __ATOMIC_RELAXED);
-    if (ticket >= INT32_MAX)
+    uint64_t temp_id = __atomic_fetch_add(&buffer->parent->temp_ids, 1, __ATOMIC_RELAXED);
+    if (temp_id >= INT32_MAX)
         return fps_fail(error, FPS_FAILED, "a corpus has at most %d documents", INT32_MAX);
     *fps_list_add(buffer->documents) = (struct fps_document_position){
-        line, (uint32_t)buffer->parent->file, (uint32_t)ticket,
+        line, (uint32_t)buffer->parent->file, (uint32_t)temp_id,
         id.size > 0 ? g_string_chunk_insert_len(buffer->ids, id.text, (gssize)id.size) : NULL};
     for (guint i = 0; i < buffer->terms->len; i++) {
         struct fps_term term = g_array_index(buffer->terms, struct fps_term, i);
-        term.document = (uint32_t)ticket;
+        term.document = (uint32_t)temp_id;
         if (!fps_term_buffer_add_term(buffer, term, error))
             return false;
     }
     return true;
 }
 
-/* Leaves one term for each word. No word is a number, so none is its own ticket. */
+/* Leaves one term for each word. No word is a number, so none is a numeric id. */
 static void merge_repeats(struct fps_term_buffer *buffer, size_t count)
 {
     struct fps_term *terms = (void *)buffer->terms->data;
     uint32_t kept = 0;
     for (size_t i = 0; i < count; i++) {
         uint32_t word = terms[i].word, index = word - FPS_NUMERIC_ID_LIMIT;
-        if (index >= buffer->places->len)
-            g_array_set_size(buffer->places, index + 1);
-        uint32_t *place = &g_array_index(buffer->places, uint32_t, index);
-        if (*place < kept && terms[*place].word == word) {
-            terms[*place].count++;
+        if (index >= buffer->positions->len)
+            g_array_set_size(buffer->positions, index + 1);
+        uint32_t *position = &g_array_index(buffer->positions, uint32_t, index);
+        if (*position < kept && terms[*position].word == word) {
+            terms[*position].count++;
         } else {
-            *place = kept;
+            *position = kept;
             terms[kept++] = (struct fps_term){.word = word, .count = 1};
         }
     }

@@ -1,4 +1,4 @@
-/* What the corpus formats share: a place for each thread to put its documents. */
+/* What the corpus formats share: the reader's context, and a buffer of terms for each thread. */
 #pragma once
 
 #include "common/input/formats/corpus/corpus.h"
@@ -16,9 +16,9 @@ struct fps_corpus_reader {
     size_t file;
     const void *context; /* the format's own */
 
-    /* Documents get tickets as threads meet them, and their numbers once all are known. */
+    /* Documents get temporary ids as threads meet them, and their numbers once all are known. */
     uint64_t temp_ids;
-    /* Set by a format that declares its documents, and uses their numbers as tickets. */
+    /* Set by a format that declares its documents, and uses their numbers as temporary ids. */
     uint32_t declared_documents, declared_words;
 };
 
@@ -29,7 +29,7 @@ struct fps_document_position {
     const char *id; /* or NULL */
 };
 
-/* One thread's terms on their way to the spool. It is the state of a format's taker. */
+/* Buffers one thread's terms for the spool. It is the state of a format's record handler. */
 struct fps_term_buffer {
     struct fps_corpus_reader *parent;
     FPS_LIST(struct fps_document_position) documents;
@@ -38,26 +38,26 @@ struct fps_term_buffer {
     struct fps_term *block;
     size_t block_count;
 
-    /* For the document at hand. */
+    /* For the current document. */
     GArray *terms;
     GString *words;
-    GArray *places; /* by word: where `terms` has it, if it does */
+    GArray *positions; /* by word: its index in `terms`, if it is there */
     struct fps_lookups lookups;
 };
 
-struct fps_term_buffer *fps_term_buffer_new(struct fps_corpus_reader *reading,
+struct fps_term_buffer *fps_term_buffer_new(struct fps_corpus_reader *ctx,
                                             fps_dictionary *dictionary);
 void fps_term_buffer_free(void *buffer);
 
 /* Hands the terms so far to the spool. */
 bool fps_term_buffer_flush(struct fps_term_buffer *buffer, GError **error);
 
-/* The end_block of a format's taker. */
+/* The end_block of a format's record handler. */
 void fps_term_buffer_end_block(void *buffer);
 
 bool fps_term_buffer_add_term(struct fps_term_buffer *buffer, struct fps_term term, GError **error);
 
-/* Adds a document with the words and counts in bags->terms. An empty `id` means none. */
+/* Adds a document with the words and counts in buffer->terms. An empty `id` means none. */
 bool fps_term_buffer_add_document(struct fps_term_buffer *buffer, uint64_t line,
                                   struct fps_field id, GError **error);
 
@@ -65,12 +65,12 @@ bool fps_term_buffer_add_document(struct fps_term_buffer *buffer, uint64_t line,
 bool fps_term_buffer_add_text(struct fps_term_buffer *buffer, uint64_t line, struct fps_field id,
                               struct fps_field text, GError **error);
 
-/* A whole number from `least` to `most`. */
+/* Parses a whole number from `min` to `max`. */
 bool fps_cell_between(struct fps_cell cell, uint32_t min, uint32_t max, uint32_t *value,
                       GError **error);
 
-/* Each reads every part, and sets the record counts. */
-bool fps_corpus_text_read(struct fps_corpus_reader *reading, GError **error);
-bool fps_corpus_csv_read(struct fps_corpus_reader *reading, GError **error);
-bool fps_corpus_uci_read(struct fps_corpus_reader *reading, GError **error);
-bool fps_corpus_ldac_read(struct fps_corpus_reader *reading, GError **error);
+/* Each reads every file, and sets the record counts. */
+bool fps_corpus_text_read(struct fps_corpus_reader *ctx, GError **error);
+bool fps_corpus_csv_read(struct fps_corpus_reader *ctx, GError **error);
+bool fps_corpus_uci_read(struct fps_corpus_reader *ctx, GError **error);
+bool fps_corpus_ldac_read(struct fps_corpus_reader *ctx, GError **error);

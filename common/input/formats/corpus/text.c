@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-static const char *cut_anywhere(G_GNUC_UNUSED void *context, const struct fps_text_block *block)
+static const char *find_block_end(G_GNUC_UNUSED void *context, const struct fps_text_block *block)
 {
     return block->end;
 }
@@ -27,32 +27,32 @@ static bool next_line(struct fps_text_block *rest, struct fps_field *text, uint6
     return false;
 }
 
-static bool take_documents(void *context, const struct fps_text_block *block, unsigned thread,
-                           GError **error)
+static bool parse_documents(void *context, const struct fps_text_block *block, unsigned thread,
+                            GError **error)
 {
-    const struct fps_corpus_reader *reading = context;
+    const struct fps_corpus_reader *ctx = context;
     struct fps_text_block rest = *block;
     struct fps_field text;
     for (uint64_t line = 0; next_line(&rest, &text, &line);)
-        if (!fps_term_buffer_add_text(reading->buffers[thread], line, (struct fps_field){0}, text,
+        if (!fps_term_buffer_add_text(ctx->buffers[thread], line, (struct fps_field){0}, text,
                                       error))
             return false;
     return true;
 }
 
-bool fps_corpus_text_read(struct fps_corpus_reader *reading, GError **error)
+bool fps_corpus_text_read(struct fps_corpus_reader *ctx, GError **error)
 {
-    unsigned threads = fps_source_resources(reading->source)->threads;
-    struct fps_text_block_handler handler = {cut_anywhere, take_documents, reading};
-    for (; reading->file < fps_source_file_count(reading->source); reading->file++) {
-        fps_lines *lines = fps_reader_open(reading->reader, reading->file, error);
+    unsigned threads = fps_source_resources(ctx->source)->threads;
+    struct fps_text_block_handler handler = {find_block_end, parse_documents, ctx};
+    for (; ctx->file < fps_source_file_count(ctx->source); ctx->file++) {
+        fps_lines *lines = fps_reader_open(ctx->reader, ctx->file, error);
         if (lines == NULL || !fps_lines_parse(lines, threads, &handler, error))
             return false;
     }
-    fps_reader_note(reading->reader, "a document on each line that is not blank");
-    reading->plan->records_read = reading->temp_ids;
-    return reading->temp_ids > 0 || fps_fail(error, FPS_INVALID, "%s: no records",
-                                             fps_source_file_at(reading->source, 0)->name);
+    fps_reader_note(ctx->reader, "a document on each line that is not blank");
+    ctx->plan->records_read = ctx->temp_ids;
+    return ctx->temp_ids > 0 ||
+           fps_fail(error, FPS_INVALID, "%s: no records", fps_source_file_at(ctx->source, 0)->name);
 }
 
 struct vocabulary {
@@ -60,8 +60,8 @@ struct vocabulary {
     GPtrArray *words;
 };
 
-static bool take_words(void *context, const struct fps_text_block *block,
-                       G_GNUC_UNUSED unsigned thread, GError **error)
+static bool parse_words(void *context, const struct fps_text_block *block,
+                        G_GNUC_UNUSED unsigned thread, GError **error)
 {
     const struct vocabulary *vocabulary = context;
     struct fps_text_block rest = *block;
@@ -79,10 +79,10 @@ GPtrArray *fps_vocabulary_read(const fps_source *source, GError **error)
 {
     g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(g_free);
     for (size_t i = 0; i < fps_source_file_count(source); i++) {
-        const struct fps_source_file *part = fps_source_file_at(source, i);
-        struct vocabulary vocabulary = {part->name, words};
-        struct fps_text_block_handler handler = {cut_anywhere, take_words, &vocabulary};
-        g_autoptr(fps_lines) lines = fps_lines_open(part, error);
+        const struct fps_source_file *file = fps_source_file_at(source, i);
+        struct vocabulary vocabulary = {file->name, words};
+        struct fps_text_block_handler handler = {find_block_end, parse_words, &vocabulary};
+        g_autoptr(fps_lines) lines = fps_lines_open(file, error);
         if (lines == NULL || !fps_lines_parse(lines, 1, &handler, error))
             return NULL;
     }

@@ -1,12 +1,12 @@
 /* The format `uci`: three lines with the numbers of documents, words and entries, and then a
- * document, a word and a count on each line. Both are numbered from 1. A later part either goes on
+ * document, a word and a count on each line. Both are numbered from 1. A later file either goes on
  * where the last one stopped, or has a header of its own and further documents. */
 #include "common/input/formats/corpus/term_buffer.h"
 
 #include <inttypes.h>
 
 struct header {
-    const char *name; /* of its part; NULL before the first */
+    const char *name; /* of its file; NULL before the first header */
     uint64_t line;
     uint32_t documents, words, entries;
     uint32_t first_document;
@@ -35,11 +35,11 @@ static bool read_size(const struct fps_record *record, const char *what, uint32_
     return fps_cell_between((struct fps_cell){record, 0, what, NULL}, 0, max, size, error);
 }
 
-static bool read_header(struct fps_corpus_reader *reading, const struct fps_record *records,
+static bool read_header(struct fps_corpus_reader *ctx, const struct fps_record *records,
                         struct header *header, GError **error)
 {
-    *header = (struct header){fps_source_file_at(reading->source, reading->file)->name,
-                              records[2].line, .first_document = reading->declared_documents};
+    *header = (struct header){fps_source_file_at(ctx->source, ctx->file)->name, records[2].line,
+                              .first_document = ctx->declared_documents};
     const char *names[] = {"number of documents", "number of words", "number of entries"};
     uint32_t *sizes[] = {&header->documents, &header->words, &header->entries};
     uint32_t max[] = {max_rows(INT32_MAX) - header->first_document, max_rows(FPS_MAX_WORDS),
@@ -47,14 +47,14 @@ static bool read_header(struct fps_corpus_reader *reading, const struct fps_reco
     for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++)
         if (!read_size(&records[i], names[i], max[i], sizes[i], error))
             return fps_fail_within(error, "%s:%" PRIu64 ": ", header->name, records[i].line);
-    reading->declared_documents += header->documents;
-    reading->declared_words = MAX(reading->declared_words, header->words);
+    ctx->declared_documents += header->documents;
+    ctx->declared_words = MAX(ctx->declared_words, header->words);
     return true;
 }
 
 /* Reads up to the first entry, which layout->start then points at. */
-static bool read_preamble(struct fps_corpus_reader *reading, fps_lines *lines,
-                          struct header *header, struct fps_layout *layout, GError **error)
+static bool read_preamble(struct fps_corpus_reader *ctx, fps_lines *lines, struct header *header,
+                          struct fps_layout *layout, GError **error)
 {
     for (bool whole = false; !whole;) {
         struct fps_text_block head;
@@ -69,16 +69,16 @@ static bool read_preamble(struct fps_corpus_reader *reading, fps_lines *lines,
         if (count >= 3) {
             layout->start = strchr(sample.records.at[2].start, '\n') + 1;
             return check_entries(header, error) &&
-                   read_header(reading, sample.records.at, header, error);
+                   read_header(ctx, sample.records.at, header, error);
         }
     }
     return fps_fail(error, FPS_INVALID,
                     "%s: expected the numbers of documents, words and entries on three lines",
-                    fps_source_file_at(reading->source, reading->file)->name);
+                    fps_source_file_at(ctx->source, ctx->file)->name);
 }
 
-static bool take_entry(void *state, G_GNUC_UNUSED const struct fps_layout *layout,
-                       const struct fps_record *record, GError **error)
+static bool on_entry(void *state, G_GNUC_UNUSED const struct fps_layout *layout,
+                     const struct fps_record *record, GError **error)
 {
     struct fps_term_buffer *buffer = state;
     const struct header *header = buffer->parent->context;
@@ -94,27 +94,26 @@ static bool take_entry(void *state, G_GNUC_UNUSED const struct fps_layout *layou
                error);
 }
 
-static bool read_parts(struct fps_corpus_reader *reading, struct header *header, GError **error)
+static bool read_files(struct fps_corpus_reader *ctx, struct header *header, GError **error)
 {
-    struct fps_layout layout = fps_numbers_layout(reading->input);
-    struct fps_record_handler handler = {take_entry, fps_term_buffer_end_block, reading->buffers,
-                                         NULL};
-    for (; reading->file < fps_source_file_count(reading->source); reading->file++) {
-        fps_lines *lines = fps_reader_open(reading->reader, reading->file, error);
+    struct fps_layout layout = fps_numbers_layout(ctx->input);
+    struct fps_record_handler handler = {on_entry, fps_term_buffer_end_block, ctx->buffers, NULL};
+    for (; ctx->file < fps_source_file_count(ctx->source); ctx->file++) {
+        fps_lines *lines = fps_reader_open(ctx->reader, ctx->file, error);
         uint64_t count = 0;
-        if (lines == NULL || !read_preamble(reading, lines, header, &layout, error) ||
-            !fps_reader_read_rest(reading->reader, &layout, &handler, &count, error))
+        if (lines == NULL || !read_preamble(ctx, lines, header, &layout, error) ||
+            !fps_reader_read_rest(ctx->reader, &layout, &handler, &count, error))
             return false;
         header->found += count;
     }
-    return check_entries(header, error) && fps_reader_finish(reading->reader, error);
+    return check_entries(header, error) && fps_reader_finish(ctx->reader, error);
 }
 
-bool fps_corpus_uci_read(struct fps_corpus_reader *reading, GError **error)
+bool fps_corpus_uci_read(struct fps_corpus_reader *ctx, GError **error)
 {
     struct header header = {0};
-    reading->context = &header;
-    bool ok = read_parts(reading, &header, error);
-    reading->context = NULL;
+    ctx->context = &header;
+    bool ok = read_files(ctx, &header, error);
+    ctx->context = NULL;
     return ok;
 }

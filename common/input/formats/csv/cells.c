@@ -1,4 +1,4 @@
-/* What the cells of a sample have in common. */
+/* Statistics of the cells in a sample of a CSV file, for detecting its header and column types. */
 #include "common/input/formats/csv/head.h"
 
 bool fps_csv_is_word(const fps_csv_head *head, struct fps_field field)
@@ -26,18 +26,18 @@ static bool is_amount(struct fps_field field)
 struct fps_csv_column_stats fps_csv_column_stats_of(const fps_csv_head *head, size_t first,
                                                     size_t column)
 {
-    struct fps_csv_column_stats contents = {0};
+    struct fps_csv_column_stats stats = {0};
     for (size_t i = first; i < head->sample.records.count; i++) {
         struct fps_field field = fps_record_field(&head->sample.records.at[i], column);
         if (fps_field_is_number(field)) {
-            contents.numbers++;
-            contents.integers += fps_field_is_integer(field);
+            stats.numbers++;
+            stats.integers += fps_field_is_integer(field);
         } else if (fps_csv_is_word(head, field)) {
-            contents.words++;
-            contents.amounts += is_amount(field);
+            stats.words++;
+            stats.amounts += is_amount(field);
         }
     }
-    return contents;
+    return stats;
 }
 
 static size_t count_alike(const fps_csv_head *head, size_t first, size_t index, size_t column)

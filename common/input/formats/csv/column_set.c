@@ -11,12 +11,12 @@ bool fps_column_set_add(fps_column_set *column_set, const char *name, enum fps_c
     if (strlen(name) > FPS_MAX_ID_BYTES)
         return fps_fail(error, FPS_CONFLICT, "the name of column %zu is over %d bytes", number,
                         FPS_MAX_ID_BYTES);
-    size_t namesake = use != FPS_USE_NONE ? fps_column_set_find(column_set, name) : FPS_NO_COLUMN;
-    if (namesake != FPS_NO_COLUMN)
+    size_t duplicate = use != FPS_USE_NONE ? fps_column_set_find(column_set, name) : FPS_NO_COLUMN;
+    if (duplicate != FPS_NO_COLUMN)
         return fps_fail(error, FPS_CONFLICT,
                         "columns %zu and %zu are both named \"%s\"; rename one, or give its "
                         "number in input.columns.ignore",
-                        namesake + 1, number, fps_text_excerpt(name).text);
+                        duplicate + 1, number, fps_text_excerpt(name).text);
     *fps_list_add(column_set->columns) = (struct fps_column_info){g_strdup(name), use};
     if (column_set->by_name == NULL)
         column_set->by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);

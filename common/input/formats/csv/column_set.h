@@ -1,4 +1,4 @@
-/* A sheet: the columns of a table of labelled records, and what each is used for. */
+/* A column set: the columns of a CSV file of labelled records, and what each is used for. */
 #pragma once
 
 #include "common/input/text/format_spec.h"
@@ -18,7 +18,7 @@ enum fps_column_use {
 };
 
 struct fps_column_info {
-    char *name; /* "3" without a header, and "column 3" where the header has a gap */
+    char *name; /* "3" without a header, and "column 3" for an empty name */
     enum fps_column_use use;
 };
 
@@ -41,14 +41,14 @@ bool fps_column_set_add(fps_column_set *column_set, const char *name, enum fps_c
 /* The column in use that has this name in any letter case, or FPS_NO_COLUMN. */
 size_t fps_column_set_find(const fps_column_set *column_set, const char *name);
 
-/* As fps_column_set_find, but a key that is no name may be a number from 1. */
+/* As fps_column_set_find, but a key that matches no name may be a column number from 1. */
 size_t fps_column_set_resolve(const fps_column_set *column_set, const char *key);
 
 /* The first column with this use, or FPS_NO_COLUMN. */
 size_t fps_column_set_first_with_use(const fps_column_set *column_set, enum fps_column_use use);
 
-/* The category in a cell. 3.0 is 3, since pandas writes that in any column that has a gap, and
- * its True is the TRUE of Excel and R. */
+/* The category name of a cell. 3.0 becomes 3, since pandas writes that in any column with a missing
+ * value. True and TRUE (pandas, Excel, R) become true, and likewise false. */
 struct fps_field fps_category_name(struct fps_field cell);
 
 void fps_column_set_clear(fps_column_set *column_set);

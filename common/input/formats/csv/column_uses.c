@@ -1,9 +1,9 @@
-/* What each column of a table is for: as the settings say, or else as its name and cells suggest.
- */
+/* Assigns each column of a CSV file its use (id, label, number or category): from the settings, or
+ * else from its name and cells. */
 #include "common/input/formats/csv/head.h"
 
 enum {
-    MIN_TO_CALL_DISTINCT = 50 /* records */
+    MIN_DISTINCT_RECORDS = 50 /* records */
 };
 
 #define UNDECIDED FPS_USES
@@ -12,22 +12,22 @@ typedef struct assignment {
     const fps_csv_head *head;
     size_t width;
     enum fps_column_use *uses;
-    bool *listed;       /* as a feature */
-    GHashTable *places; /* from 1, by folded name */
+    bool *listed;        /* as a feature */
+    GHashTable *by_name; /* from 1, by folded name */
 } assignment;
 
 static void clear_assignment(assignment *a)
 {
     g_free(a->uses);
     g_free(a->listed);
-    g_hash_table_unref(a->places);
+    g_hash_table_unref(a->by_name);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(assignment, clear_assignment)
 
 static size_t find(const assignment *a, const char *name)
 {
     g_autofree char *folded = g_utf8_casefold(name, -1);
-    return GPOINTER_TO_SIZE(g_hash_table_lookup(a->places, folded)) - 1;
+    return GPOINTER_TO_SIZE(g_hash_table_lookup(a->by_name, folded)) - 1;
 }
 
 static bool resolve(const assignment *a, const struct fps_column *asked, const char *key,
@@ -44,8 +44,8 @@ static bool resolve(const assignment *a, const struct fps_column *asked, const c
                     a->head->names == NULL ? ", since there is no header" : "", key);
 }
 
-static bool claim(assignment *a, const struct fps_column *asked, const char *key,
-                  enum fps_column_use use, GError **error)
+static bool assign(assignment *a, const struct fps_column *asked, const char *key,
+                   enum fps_column_use use, GError **error)
 {
     size_t column = 0;
     if (!fps_column_is_set(asked))
@@ -62,16 +62,16 @@ static bool claim(assignment *a, const struct fps_column *asked, const char *key
                     column + 1, key);
 }
 
-static bool claim_all(assignment *a, fps_column_list list, const char *key, enum fps_column_use use,
-                      GError **error)
+static bool assign_all(assignment *a, fps_column_list list, const char *key,
+                       enum fps_column_use use, GError **error)
 {
     FPS_EACH (asked, list)
-        if (!claim(a, asked, key, use, error))
+        if (!assign(a, asked, key, use, error))
             return false;
     return true;
 }
 
-static bool claim_declared(assignment *a, GError **error)
+static bool assign_declared(assignment *a, GError **error)
 {
     const char *key = NULL;
     json_t *values = NULL;
@@ -80,21 +80,21 @@ static bool claim_declared(assignment *a, GError **error)
         if (find(a, key) == FPS_NO_COLUMN &&
             g_ascii_string_to_unsigned(key, 10, 1, FPS_MAX_COLUMNS, &asked.number, NULL))
             asked.name = NULL;
-        if (!claim(a, &asked, "categories", FPS_USE_CATEGORY, error))
+        if (!assign(a, &asked, "categories", FPS_USE_CATEGORY, error))
             return false;
     }
     return true;
 }
 
-static bool follow_settings(assignment *a, GError **error)
+static bool apply_settings(assignment *a, GError **error)
 {
     const struct fps_columns *asked = &a->head->input->columns;
-    return claim(a, &asked->label, "columns.label", FPS_USE_LABEL, error) &&
-           claim(a, &asked->id, "columns.id", FPS_USE_ID, error) &&
-           claim_all(a, asked->ignore, "columns.ignore", FPS_USE_NONE, error) &&
-           claim_all(a, asked->categorical, "columns.categorical", FPS_USE_CATEGORY, error) &&
-           claim_declared(a, error) &&
-           claim_all(a, asked->features, "columns.features", UNDECIDED, error);
+    return assign(a, &asked->label, "columns.label", FPS_USE_LABEL, error) &&
+           assign(a, &asked->id, "columns.id", FPS_USE_ID, error) &&
+           assign_all(a, asked->ignore, "columns.ignore", FPS_USE_NONE, error) &&
+           assign_all(a, asked->categorical, "columns.categorical", FPS_USE_CATEGORY, error) &&
+           assign_declared(a, error) &&
+           assign_all(a, asked->features, "columns.features", UNDECIDED, error);
 }
 
 static bool is_free(const assignment *a, size_t column)
@@ -126,8 +126,8 @@ static bool is_id(const fps_csv_head *head, size_t column)
         return true;
     if ((column > 0 && !is_row_number(head, column - 1)) || !is_named_like_id(head->names[column]))
         return false;
-    struct fps_csv_column_stats contents = fps_csv_column_stats_of(head, head->first, column);
-    return contents.integers == contents.numbers && fps_csv_is_distinct(head, head->first, column);
+    struct fps_csv_column_stats stats = fps_csv_column_stats_of(head, head->first, column);
+    return stats.integers == stats.numbers && fps_csv_is_distinct(head, head->first, column);
 }
 
 size_t fps_csv_find_id(const fps_csv_head *head)
@@ -139,7 +139,7 @@ size_t fps_csv_find_id(const fps_csv_head *head)
     return FPS_NO_COLUMN;
 }
 
-/* Of pandas' own index and a column of ids, the second names the records. */
+/* Given both pandas' index and a column of ids, the ids name the records. */
 static void guess_ids(assignment *a)
 {
     bool found = fps_column_is_set(&a->head->input->columns.id);
@@ -173,11 +173,12 @@ static size_t guess_label(const assignment *a)
 static bool guess_feature(assignment *a, size_t column, GError **error)
 {
     const fps_csv_head *head = a->head;
-    struct fps_csv_column_stats contents = fps_csv_column_stats_of(head, head->first, column);
-    /* The first amount is then refused, where it would silently have become a category. */
-    size_t numbers = contents.numbers + contents.amounts;
+    struct fps_csv_column_stats stats = fps_csv_column_stats_of(head, head->first, column);
+    /* Amounts such as $3 count as numbers, so that the first is refused rather than silently
+     * becoming a category. */
+    size_t numbers = stats.numbers + stats.amounts;
     a->uses[column] = numbers > 0 ? FPS_USE_NUMBER : FPS_USE_BLANK;
-    if (contents.words - contents.amounts <= numbers)
+    if (stats.words - stats.amounts <= numbers)
         return true;
     a->uses[column] = FPS_USE_CATEGORY;
     g_autofree char *name = fps_csv_column_name(head, column);
@@ -186,12 +187,12 @@ static bool guess_feature(assignment *a, size_t column, GError **error)
                         "the column \"%s\" holds words, which a site shares only if the job asks; "
                         "name it in input.columns.categorical or input.columns.ignore",
                         fps_text_excerpt(name).text);
-    return contents.words < MIN_TO_CALL_DISTINCT ||
-           !fps_csv_is_distinct(head, head->first, column) ||
-           fps_fail(error, FPS_CONFLICT,
-                    "the column \"%s\" has other words in every record; name it in input.columns "
-                    "as id, ignore or categorical",
-                    fps_text_excerpt(name).text);
+    return stats.words < MIN_DISTINCT_RECORDS || !fps_csv_is_distinct(head, head->first, column) ||
+           fps_fail(
+               error, FPS_CONFLICT,
+               "the column \"%s\" has a different word in each record; name it in input.columns "
+               "as id, ignore or categorical",
+               fps_text_excerpt(name).text);
 }
 
 static bool guess_rest(assignment *a, GError **error)
@@ -230,11 +231,11 @@ bool fps_csv_assign_uses(const fps_csv_head *head, fps_column_set *column_set, G
     for (size_t column = width; column-- > 0;) {
         a.uses[column] = UNDECIDED;
         if (head->names != NULL && *head->names[column] != '\0')
-            g_hash_table_insert(a.places, g_utf8_casefold(head->names[column], -1),
+            g_hash_table_insert(a.by_name, g_utf8_casefold(head->names[column], -1),
                                 GSIZE_TO_POINTER(column + 1));
     }
     column_set->has_header = head->names != NULL;
-    bool ok = follow_settings(&a, error) && guess_rest(&a, error);
+    bool ok = apply_settings(&a, error) && guess_rest(&a, error);
     for (size_t column = 0; ok && column < width; column++) {
         g_autofree char *name = fps_csv_column_name(head, column);
         ok = fps_column_set_add(column_set, name, a.uses[column], error);

@@ -1,4 +1,4 @@
-/* The titles, header and width of a part. */
+/* Finds the titles, header and width of a CSV file. */
 #include "common/input/formats/csv/head.h"
 
 #include <inttypes.h>
@@ -106,15 +106,15 @@ static void find_start(fps_csv_head *head, const struct fps_text_block *text)
     layout->comment_count = head->sample.top_comment_count;
     if (head->first == 0)
         return;
-    g_auto(fps_tokenizer) cursor;
-    fps_tokenizer_start(&cursor, &layout->dialect, text);
+    g_auto(fps_tokenizer) tokenizer;
+    fps_tokenizer_start(&tokenizer, &layout->dialect, text);
     for (size_t i = 0; i < head->first; i++)
-        fps_tokenizer_next(&cursor);
-    layout->start = cursor.at;
-    layout->comment_count = cursor.comment_count;
+        fps_tokenizer_next(&tokenizer);
+    layout->start = tokenizer.at;
+    layout->comment_count = tokenizer.comment_count;
 }
 
-static void study_records(fps_csv_head *head, const struct fps_text_block *text)
+static void analyze_records(fps_csv_head *head, const struct fps_text_block *text)
 {
     struct fps_layout *layout = &head->layout;
     layout->max_fields = layout->width;
@@ -123,7 +123,8 @@ static void study_records(fps_csv_head *head, const struct fps_text_block *text)
          column++)
         layout->decimal_comma = fps_record_sample_count(&head->sample, head->first, column,
                                                         fps_field_has_decimal_comma) > 0;
-    /* Where a line can start with a word, "#ff0000" is one. Among numbers, so is Excel's "#N/A". */
+    /* Where a line can start with a word, "#ff0000" is data and not a comment. Among numbers, so is
+     * Excel's "#N/A". */
     struct fps_csv_column_stats first = fps_csv_column_stats_of(head, head->first, 0);
     bool is_numeric = first.numbers > first.words;
     if (head->input->comment != NULL || (is_numeric && *layout->dialect.separator == ' '))
@@ -152,7 +153,7 @@ bool fps_csv_head_read(fps_csv_head *head, fps_lines *lines, GError **error)
     if (!find_header(head, error))
         return fps_csv_fail_at(head, error);
     find_start(head, &text);
-    study_records(head, &text);
+    analyze_records(head, &text);
     return true;
 }
 

@@ -1,4 +1,4 @@
-/* What stands between the cells of a part. */
+/* Detects the separator of a CSV file. */
 #include "common/input/formats/csv/head.h"
 
 static const char *const separators[] = {",", "\t", ";", "|", " ", NULL};

@@ -47,8 +47,8 @@ static size_t strip_colon(const struct fps_record *record, struct fps_field *ver
     return 1;
 }
 
-static bool take_list(void *state, G_GNUC_UNUSED const struct fps_layout *layout,
-                      const struct fps_record *record, GError **error)
+static bool on_list(void *state, G_GNUC_UNUSED const struct fps_layout *layout,
+                    const struct fps_record *record, GError **error)
 {
     struct fps_arc_buffer *arcs = state;
     if (!check_id(arcs, (struct fps_cell){record, 0, "vertex", arcs->input->missing}, error))
@@ -69,20 +69,20 @@ static bool take_list(void *state, G_GNUC_UNUSED const struct fps_layout *layout
     return true;
 }
 
-bool fps_adjacency_read(struct fps_graph_reader *reading, GError **error)
+bool fps_adjacency_read(struct fps_graph_reader *ctx, GError **error)
 {
     static const char *const refused[] = {"columns", NULL};
-    static const struct fps_format_spec shape = {
+    static const struct fps_format_spec spec = {
         .roles = {{.key = "vertex", .names = vertex_names},
                   {.key = "neighbour", .names = neighbour_names}},
         .role_count = 2,
         .ragged = true,
     };
-    if (reading->options->weighted)
+    if (ctx->options->weighted)
         return fps_fail(error, FPS_INVALID,
                         "params.weighted: does not apply, because adjacency lists have no weights");
-    struct fps_record_handler handler = {take_list, fps_arc_buffer_end_block, reading->arcs, NULL};
-    return fps_input_refuse(fps_source_input(reading->source), refused,
+    struct fps_record_handler handler = {on_list, fps_arc_buffer_end_block, ctx->arcs, NULL};
+    return fps_input_refuse(fps_source_input(ctx->source), refused,
                             "an adjacency list has no columns", error) &&
-           fps_reader_read_all(reading->reader, &shape, &handler, error);
+           fps_reader_read_all(ctx->reader, &spec, &handler, error);
 }

@@ -8,8 +8,8 @@ enum {
     BLOCK_ARCS = FPS_SIZE(1 << 16, 16)
 };
 
-/* The second half of a mirrored block is kept free for this. */
-static void add_opposites(struct fps_arc_buffer *arcs)
+/* With `both_directions`, the second half of a block is kept free for the reverse arcs. */
+static void add_reverse_arcs(struct fps_arc_buffer *arcs)
 {
     size_t words = fps_arc_words(arcs->weighted);
     const uint32_t *end = arcs->next;
@@ -30,7 +30,7 @@ bool fps_arc_buffer_flush(struct fps_arc_buffer *arcs, GError **error)
     if (arcs->block == NULL)
         return true;
     if (arcs->both_directions)
-        add_opposites(arcs);
+        add_reverse_arcs(arcs);
     size_t words = (size_t)(arcs->next - arcs->block);
     size_t size = words * sizeof *arcs->block;
     GBytes *block = g_bytes_new_take(g_realloc(arcs->block, size), size);

@@ -1,4 +1,4 @@
-/* What the graph formats share: a place for each thread to put its arcs. */
+/* What the graph formats share: the reader's context, and a buffer of arcs for each thread. */
 #pragma once
 
 #include "common/input/formats/graph/graph.h"
@@ -6,13 +6,12 @@
 #include "common/input/text/cell.h"
 #include "common/input/text/reader.h"
 
-/* One thread's arcs on their way to the spool. It is the state of a format's taker. */
+/* Buffers one thread's arcs for the spool. It is the state of a format's record handler. */
 struct fps_arc_buffer {
     const struct fps_input *input;
     const void *context; /* the format's own */
     bool weighted;
-    bool
-        both_directions; /* each arc but a loop also gives its opposite; flush before changing it */
+    bool both_directions; /* each non-loop arc is also reversed; flush before changing */
 
     uint32_t *block, *next, *end; /* arcs as words: source, target and perhaps weight */
     fps_spool *spool;
@@ -31,7 +30,7 @@ bool fps_arc_buffer_flush(struct fps_arc_buffer *arcs, GError **error);
 /* Flushes, and starts another block. */
 bool fps_arc_buffer_next_block(struct fps_arc_buffer *arcs, GError **error);
 
-/* The end_block of a format's taker. */
+/* The end_block of a format's record handler. */
 void fps_arc_buffer_end_block(void *arcs);
 
 /* Adds an arc and gives the two words for its source and target, or NULL. */
@@ -59,7 +58,7 @@ static inline bool fps_arc_buffer_add_ids(struct fps_arc_buffer *arcs, struct fp
     return true;
 }
 
-/* A number that is not negative and that a float holds. */
+/* Parses a weight: a number that is not negative and fits in a float. */
 bool fps_cell_weight(struct fps_cell cell, const struct fps_layout *layout, float *weight,
                      GError **error);
 
@@ -74,6 +73,6 @@ struct fps_graph_reader {
     uint32_t declared_vertices;
 };
 
-bool fps_edges_read(struct fps_graph_reader *reading, GError **error);
-bool fps_mtx_read(struct fps_graph_reader *reading, GError **error);
-bool fps_adjacency_read(struct fps_graph_reader *reading, GError **error);
+bool fps_edges_read(struct fps_graph_reader *ctx, GError **error);
+bool fps_mtx_read(struct fps_graph_reader *ctx, GError **error);
+bool fps_adjacency_read(struct fps_graph_reader *ctx, GError **error);

@@ -6,7 +6,7 @@
 
 static const struct format {
     const char *name;
-    bool (*read)(struct fps_graph_reader *reading, GError **error);
+    bool (*read)(struct fps_graph_reader *ctx, GError **error);
 } formats[] = {
     {"edges", fps_edges_read},
     {"mtx", fps_mtx_read},
@@ -22,72 +22,72 @@ static const struct format *find_format(const char *name, GError **error)
     return NULL;
 }
 
-static void arcs_free(void *arcs)
+static void free_buffer(void *arcs)
 {
     g_free(((struct fps_arc_buffer *)arcs)->block);
     g_free(arcs);
 }
 
-static GPtrArray *arcs_for_threads(const struct fps_graph_reader *reading,
-                                   fps_dictionary *dictionary, fps_spool *spool)
+static GPtrArray *buffers_for_threads(const struct fps_graph_reader *ctx,
+                                      fps_dictionary *dictionary, fps_spool *spool)
 {
-    GPtrArray *all = g_ptr_array_new_with_free_func(arcs_free);
-    for (unsigned thread = 0; thread < reading->threads; thread++) {
+    GPtrArray *buffers = g_ptr_array_new_with_free_func(free_buffer);
+    for (unsigned thread = 0; thread < ctx->threads; thread++) {
         struct fps_arc_buffer *arcs = g_new0(struct fps_arc_buffer, 1);
-        arcs->input = fps_source_input(reading->source);
-        arcs->weighted = reading->options->weighted;
-        arcs->both_directions = reading->options->undirected;
+        arcs->input = fps_source_input(ctx->source);
+        arcs->weighted = ctx->options->weighted;
+        arcs->both_directions = ctx->options->undirected;
         arcs->spool = spool;
         fps_lookups_start(&arcs->lookups, dictionary);
-        g_ptr_array_add(all, arcs);
+        g_ptr_array_add(buffers, arcs);
     }
-    return all;
+    return buffers;
 }
 
-struct renumbering {
-    const fps_id_remap *numbering;
+struct remap_context {
+    const fps_id_remap *remap;
     size_t arc_words;
 };
 
-static void renumber_block(const void *context, void *data, size_t size_bytes)
+static void remap_block(const void *context, void *data, size_t size_bytes)
 {
-    const struct renumbering *how = context;
+    const struct remap_context *remap_context = context;
     uint32_t *words = data;
-    size_t count = size_bytes / sizeof *words / how->arc_words;
-    fps_id_remap_apply(how->numbering, words, count, how->arc_words);
-    fps_id_remap_apply(how->numbering, words + 1, count, how->arc_words);
+    size_t count = size_bytes / sizeof *words / remap_context->arc_words;
+    fps_id_remap_apply(remap_context->remap, words, count, remap_context->arc_words);
+    fps_id_remap_apply(remap_context->remap, words + 1, count, remap_context->arc_words);
 }
 
-static bool number_vertices(const struct fps_graph_reader *reading, fps_dictionary *dictionary,
+static bool number_vertices(const struct fps_graph_reader *ctx, fps_dictionary *dictionary,
                             struct fps_graph *graph, struct fps_plan *plan, GError **error)
 {
-    if (reading->declared_vertices > 0) {
-        graph->ids = fps_ids_new_sequence(reading->declared_vertices);
+    if (ctx->declared_vertices > 0) {
+        graph->ids = fps_ids_new_sequence(ctx->declared_vertices);
         return true;
     }
-    g_autoptr(fps_id_remap) numbering = fps_id_remap_new(dictionary, &graph->ids, error);
-    if (numbering == NULL)
+    g_autoptr(fps_id_remap) remap = fps_id_remap_new(dictionary, &graph->ids, error);
+    if (remap == NULL)
         return false;
     fps_warn_of_suspicious_ids(graph->ids, "ids", "vertices", plan);
-    struct renumbering how = {numbering, fps_arc_words(reading->options->weighted)};
-    return fps_spool_edit(graph->arcs, reading->threads, renumber_block, &how, error);
+    struct remap_context remap_context = {remap, fps_arc_words(ctx->options->weighted)};
+    return fps_spool_edit(graph->arcs, ctx->threads, remap_block, &remap_context, error);
 }
 
-static bool read_graph(const struct format *format, struct fps_graph_reader *reading,
+static bool read_graph(const struct format *format, struct fps_graph_reader *ctx,
                        struct fps_graph *graph, struct fps_plan *plan, GError **error)
 {
     g_autoptr(fps_dictionary) dictionary = fps_dictionary_new();
-    g_autoptr(GPtrArray) all = arcs_for_threads(reading, dictionary, graph->arcs);
-    reading->arcs = all->pdata;
-    if (!format->read(reading, error) || !fps_reader_finish(reading->reader, error))
+    g_autoptr(GPtrArray) buffers = buffers_for_threads(ctx, dictionary, graph->arcs);
+    ctx->arcs = buffers->pdata;
+    if (!format->read(ctx, error) || !fps_reader_finish(ctx->reader, error))
         return false;
-    for (unsigned thread = 0; thread < reading->threads; thread++) {
-        struct fps_arc_buffer *arcs = all->pdata[thread];
+    for (unsigned thread = 0; thread < ctx->threads; thread++) {
+        struct fps_arc_buffer *arcs = buffers->pdata[thread];
         if (!fps_arc_buffer_flush(arcs, error))
             return false;
         graph->arc_count += arcs->count;
     }
-    return number_vertices(reading, dictionary, graph, plan, error);
+    return number_vertices(ctx, dictionary, graph, plan, error);
 }
 
 bool fps_graph_read(fps_source *source, const struct fps_graph_options *options,
@@ -100,12 +100,12 @@ bool fps_graph_read(fps_source *source, const struct fps_graph_options *options,
         return false;
     const struct fps_resources *resources = fps_source_resources(source);
     g_autoptr(fps_reader) reader = fps_reader_new(source, plan);
-    struct fps_graph_reader reading = {.source = source,
-                                       .options = options,
-                                       .reader = reader,
-                                       .threads = MAX(resources->threads, 1)};
+    struct fps_graph_reader ctx = {.source = source,
+                                   .options = options,
+                                   .reader = reader,
+                                   .threads = MAX(resources->threads, 1)};
     graph->arcs = fps_spool_new(resources->memory_bytes, resources->spill_dir);
-    if (read_graph(format, &reading, graph, plan, error))
+    if (read_graph(format, &ctx, graph, plan, error))
         return true;
     fps_graph_clear(graph);
     return false;

@@ -1,4 +1,4 @@
-/* Graphs, from the formats `edges`, `mtx` and `adjacency`. */
+/* Reads graphs, in the formats `edges`, `mtx` and `adjacency`. */
 #pragma once
 
 #include "common/input/ids/ids.h"
@@ -24,8 +24,8 @@ struct fps_graph {
     uint64_t arc_count;
 };
 
-/* Reads all of `source` in its input's format. Sets the record counts of `plan`,
- * and adds a note for each thing that it decided. */
+/* Reads all of `source` in its input's format. Sets the record counts of `plan`, and adds a note
+ * for each thing that it detected. */
 bool fps_graph_read(fps_source *source, const struct fps_graph_options *options,
                     struct fps_graph *graph, struct fps_plan *plan, GError **error);
 

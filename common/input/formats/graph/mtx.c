@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-static uint64_t most_vertices(void)
+static uint64_t max_vertices(void)
 {
     return MIN(fps_max_declared_rows(), FPS_MAX_IDS);
 }
@@ -14,15 +14,15 @@ static bool check_size(const struct fps_mtx_file *matrix, GError **error)
 {
     if (!fps_mtx_file_check_square(matrix, "a graph", error))
         return false;
-    return matrix->sizes[0] <= most_vertices() ||
+    return matrix->sizes[0] <= max_vertices() ||
            fps_fail(error, FPS_INVALID,
                     "%s:%" PRIu64 ": %" PRIu64 " vertices are declared, and this machine's memory "
                     "can hold at most %" PRIu64,
-                    matrix->name, matrix->size_line, matrix->sizes[0], most_vertices());
+                    matrix->name, matrix->size_line, matrix->sizes[0], max_vertices());
 }
 
-static bool take_entry(void *state, const struct fps_layout *layout,
-                       const struct fps_record *record, GError **error)
+static bool on_entry(void *state, const struct fps_layout *layout, const struct fps_record *record,
+                     GError **error)
 {
     struct fps_arc_buffer *arcs = state;
     const struct fps_mtx_file *matrix = arcs->context;
@@ -43,32 +43,32 @@ static bool take_entry(void *state, const struct fps_layout *layout,
     return true;
 }
 
-static bool read_part(struct fps_graph_reader *reading, size_t part, GError **error)
+static bool read_file(struct fps_graph_reader *ctx, size_t file, GError **error)
 {
     struct fps_mtx_file matrix;
-    if (!fps_mtx_file_open(&matrix, reading->source, reading->reader, part, error) ||
+    if (!fps_mtx_file_open(&matrix, ctx->source, ctx->reader, file, error) ||
         !check_size(&matrix, error))
         return false;
-    reading->declared_vertices = MAX(reading->declared_vertices, (uint32_t)matrix.sizes[0]);
-    if (matrix.pattern == reading->options->weighted)
-        fps_reader_note(reading->reader, "%s",
+    ctx->declared_vertices = MAX(ctx->declared_vertices, (uint32_t)matrix.sizes[0]);
+    if (matrix.pattern == ctx->options->weighted)
+        fps_reader_note(ctx->reader, "%s",
                         matrix.pattern ? "pattern entries have weight 1"
                                        : "values are ignored, since params.weighted is false");
-    for (unsigned thread = 0; thread < reading->threads; thread++) {
-        struct fps_arc_buffer *arcs = reading->arcs[thread];
+    for (unsigned thread = 0; thread < ctx->threads; thread++) {
+        struct fps_arc_buffer *arcs = ctx->arcs[thread];
         if (!fps_arc_buffer_flush(arcs, error))
             return false;
         arcs->context = &matrix;
-        arcs->both_directions = matrix.symmetric || reading->options->undirected;
+        arcs->both_directions = matrix.symmetric || ctx->options->undirected;
     }
-    struct fps_record_handler handler = {take_entry, fps_arc_buffer_end_block, reading->arcs, NULL};
-    return fps_mtx_file_read(&matrix, reading->reader, &handler, error);
+    struct fps_record_handler handler = {on_entry, fps_arc_buffer_end_block, ctx->arcs, NULL};
+    return fps_mtx_file_read(&matrix, ctx->reader, &handler, error);
 }
 
-bool fps_mtx_read(struct fps_graph_reader *reading, GError **error)
+bool fps_mtx_read(struct fps_graph_reader *ctx, GError **error)
 {
-    for (size_t part = 0; part < fps_source_file_count(reading->source); part++)
-        if (!read_part(reading, part, error))
+    for (size_t file = 0; file < fps_source_file_count(ctx->source); file++)
+        if (!read_file(ctx, file, error))
             return false;
     return true;
 }

@@ -19,7 +19,7 @@ enum {
 
 typedef struct idx_file {
     const char *name;
-    fps_decompressor *stream;
+    fps_decompressor *decompressor;
     unsigned type, dimensions;
     size_t value_bytes;
     uint64_t records, width, sides[2];
@@ -29,7 +29,7 @@ typedef struct idx_file {
 
 static void close_file(idx_file *file)
 {
-    g_clear_pointer(&file->stream, fps_decompressor_free);
+    g_clear_pointer(&file->decompressor, fps_decompressor_free);
     g_free(file->record);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(idx_file, close_file)
@@ -71,17 +71,17 @@ static double value_at(const idx_file *file, size_t index)
 static bool read_word(idx_file *file, uint8_t word[4], GError **error)
 {
     size_t got = 0;
-    return fps_decompressor_read(file->stream, word, 4, &got, error) &&
+    return fps_decompressor_read(file->decompressor, word, 4, &got, error) &&
            (got == 4 || fps_fail(error, FPS_INVALID, "%s: ends within its IDX header", file->name));
 }
 
-static bool open_file(idx_file *file, const struct fps_source_file *part, GError **error)
+static bool open_file(idx_file *file, const struct fps_source_file *source_file, GError **error)
 {
     static const uint8_t sizes[UINT8_MAX + 1] = {
         [UNSIGNED_BYTE] = 1, [SIGNED_BYTE] = 1, [SHORT] = 2, [INT] = 4, [FLOAT] = 4, [DOUBLE] = 8};
     uint8_t word[4];
-    *file = (idx_file){part->name, fps_decompressor_open(part, error), .width = 1};
-    if (file->stream == NULL || !read_word(file, word, error))
+    *file = (idx_file){source_file->name, fps_decompressor_open(source_file, error), .width = 1};
+    if (file->decompressor == NULL || !read_word(file, word, error))
         return false;
     file->type = word[2];
     file->value_bytes = sizes[word[2]];
@@ -108,7 +108,7 @@ static bool open_file(idx_file *file, const struct fps_source_file *part, GError
 static bool read_record(idx_file *file, GError **error)
 {
     size_t size = file->width * file->value_bytes, got = 0;
-    return fps_decompressor_read(file->stream, file->record, size, &got, error) &&
+    return fps_decompressor_read(file->decompressor, file->record, size, &got, error) &&
            (got == size ||
             fps_fail(error, FPS_INVALID,
                      "%s: ends after %" PRIu64 " of the %" PRIu64 " records that its header gives",
@@ -118,7 +118,7 @@ static bool read_record(idx_file *file, GError **error)
 static bool check_ended(idx_file *file, GError **error)
 {
     size_t got = 0;
-    return fps_decompressor_read(file->stream, file->record, 1, &got, error) &&
+    return fps_decompressor_read(file->decompressor, file->record, 1, &got, error) &&
            (got == 0 || fps_fail(error, FPS_INVALID,
                                  "%s: goes on after the %" PRIu64 " record%s that its header gives",
                                  file->name, file->records, fps_plural(file->records)));
@@ -145,24 +145,24 @@ static bool read_labels(const fps_record_writer *writer, idx_file *file, GArray 
         if (!read_record(file, error))
             return false;
         double label = value_at(file, 0);
-        const char *flaw = fabs(label) <= FLT_MAX
-                               ? fps_record_writer_class_error(writer, class_name(label, text))
-                               : "is not a finite label";
-        if (flaw != NULL)
-            return fail_record(file, label, flaw, error);
+        const char *cause = fabs(label) <= FLT_MAX
+                                ? fps_record_writer_class_error(writer, class_name(label, text))
+                                : "is not a finite label";
+        if (cause != NULL)
+            return fail_record(file, label, cause, error);
         g_array_append_val(labels, label);
     }
     return check_ended(file, error);
 }
 
-/* They are in input.labels_file, or else among the parts. */
-static bool gather_labels(struct fps_labelled_reader *reading, GArray *labels, GError **error)
+/* Reads the labels from input.labels_file, or else from among the source's files. */
+static bool gather_labels(struct fps_labelled_reader *ctx, GArray *labels, GError **error)
 {
-    const struct fps_labelled_request *request = reading->request;
+    const struct fps_labelled_request *request = ctx->request;
     const fps_source *source = request->labels != NULL ? request->labels : request->source;
-    for (size_t part = 0; part < fps_source_file_count(source); part++) {
+    for (size_t i = 0; i < fps_source_file_count(source); i++) {
         g_auto(idx_file) file = {0};
-        if (!open_file(&file, fps_source_file_at(source, part), error))
+        if (!open_file(&file, fps_source_file_at(source, i), error))
             return false;
         if (file.dimensions > 1 && request->labels == NULL)
             continue;
@@ -171,7 +171,7 @@ static bool gather_labels(struct fps_labelled_reader *reading, GArray *labels, G
                             "%s: has %" PRIu64
                             " values for each record, so it is not a file of labels",
                             file.name, file.width);
-        if (!read_labels(reading->writers[0], &file, labels, error))
+        if (!read_labels(ctx->writers[0], &file, labels, error))
             return false;
     }
     return labels->len > 0 ||
@@ -198,16 +198,16 @@ static bool add_record(fps_record_writer *writer, const idx_file *file, double l
     fps_record_writer_add_dense(writer, file->done,
                                 bytes ? FPS_LABELLED_BYTES : FPS_LABELLED_FLOATS,
                                 bytes ? (const void *)file->record : writer->values, file->width);
-    if (writer->rows->len >= BLOCK_BYTES || file->done + 1 == file->records)
+    if (writer->records->len >= BLOCK_BYTES || file->done + 1 == file->records)
         fps_record_writer_end_block(writer);
     return true;
 }
 
-static bool read_part(struct fps_labelled_reader *reading, const GArray *labels, GError **error)
+static bool read_file(struct fps_labelled_reader *ctx, const GArray *labels, GError **error)
 {
     g_auto(idx_file) file = {0};
-    uint64_t *width = &reading->rows->width, *count = &reading->plan->records_read;
-    if (!open_file(&file, fps_source_file_at(reading->request->source, reading->file), error))
+    uint64_t *width = &ctx->data->width, *count = &ctx->plan->records_read;
+    if (!open_file(&file, fps_source_file_at(ctx->request->source, ctx->file), error))
         return false;
     if (file.dimensions == 1)
         return true;
@@ -217,38 +217,38 @@ static bool read_part(struct fps_labelled_reader *reading, const GArray *labels,
                         " values, and those of the earlier parts %" PRIu64,
                         file.name, file.width, *width);
     *width = file.width;
-    reading->rows->image_rows = file.sides[0];
-    reading->rows->image_columns = file.sides[1];
-    if (fps_decompressor_compression(file.stream) != NULL)
-        fps_reader_note(reading->reader, "compressed with %s",
-                        fps_decompressor_compression(file.stream));
+    ctx->data->image_rows = file.sides[0];
+    ctx->data->image_columns = file.sides[1];
+    if (fps_decompressor_compression(file.decompressor) != NULL)
+        fps_reader_note(ctx->reader, "compressed with %s",
+                        fps_decompressor_compression(file.decompressor));
     for (; file.done < file.records; file.done++, ++*count)
         if (!read_record(&file, error) ||
-            !add_record(reading->writers[0], &file,
+            !add_record(ctx->writers[0], &file,
                         *count < labels->len ? g_array_index(labels, double, *count) : 0, error))
             return false;
     return check_ended(&file, error);
 }
 
-bool fps_idx_read(struct fps_labelled_reader *reading, GError **error)
+bool fps_idx_read(struct fps_labelled_reader *ctx, GError **error)
 {
-    const fps_source *source = reading->request->source;
-    bool labelled = reading->request->labelling != FPS_LABELS_IGNORED;
-    if (g_strcmp0(reading->input->on_error, "skip") == 0)
+    const fps_source *source = ctx->request->source;
+    bool labelled = ctx->request->labelling != FPS_LABELS_IGNORED;
+    if (g_strcmp0(ctx->input->on_error, "skip") == 0)
         return fps_fail(error, FPS_CONFLICT,
                         "input.on_error: does not apply, because the format is \"idx\"");
     g_autoptr(GArray) labels = g_array_new(FALSE, FALSE, sizeof(double));
-    if (labelled && !gather_labels(reading, labels, error))
+    if (labelled && !gather_labels(ctx, labels, error))
         return false;
-    for (; reading->file < fps_source_file_count(source); reading->file++)
-        if (!read_part(reading, labels, error))
+    for (; ctx->file < fps_source_file_count(source); ctx->file++)
+        if (!read_file(ctx, labels, error))
             return false;
     const char *name = fps_source_file_at(source, 0)->name;
-    uint64_t count = reading->plan->records_read;
+    uint64_t count = ctx->plan->records_read;
     if (count == 0)
         return fps_fail(error, FPS_INVALID, "%s: no records%s", name,
-                        reading->rows->width == 0 ? ", only labels" : "");
-    fps_reader_note(reading->reader, "%" PRIu64 " values in each record", reading->rows->width);
+                        ctx->data->width == 0 ? ", only labels" : "");
+    fps_reader_note(ctx->reader, "%" PRIu64 " values in each record", ctx->data->width);
     return !labelled || count == labels->len ||
            fps_fail(error, FPS_INVALID, "%s: there are %" PRIu64 " records but %u labels", name,
                     count, labels->len);

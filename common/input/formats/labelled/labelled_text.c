@@ -12,13 +12,13 @@ enum role {
 
 static const char *const no_comments[] = {NULL};
 
-static bool take_document(void *state, const struct fps_layout *layout,
-                          const struct fps_record *record, GError **error)
+static bool on_document(void *state, const struct fps_layout *layout,
+                        const struct fps_record *record, GError **error)
 {
     fps_record_writer *writer = state;
-    const struct fps_labelled_reader *reading = writer->parent;
+    const struct fps_labelled_reader *ctx = writer->parent;
     bool is_bare = layout->dialect.is_verbatim && record->count == 1;
-    if (is_bare && reading->request->labelling != FPS_LABELS_IGNORED)
+    if (is_bare && ctx->request->labelling != FPS_LABELS_IGNORED)
         return fps_fail(error, FPS_INVALID, "\"%s\" has no tab between a label and its text",
                         fps_record_excerpt(record).text);
     if (record->written < layout->width)
@@ -27,13 +27,12 @@ static bool take_document(void *state, const struct fps_layout *layout,
                         fps_plural(record->written), layout->width);
     fps_record_writer_begin(writer, 0);
     struct fps_cell cell = {record, is_bare ? 0 : layout->columns[TEXT], "text",
-                            reading->input->missing};
+                            ctx->input->missing};
     struct fps_field text = fps_cell_is_empty(cell) ? fps_text_field("") : fps_cell_field(cell);
     if (!fps_record_writer_set_label(
-            writer,
-            (struct fps_cell){record, layout->columns[LABEL], "label", reading->input->missing},
+            writer, (struct fps_cell){record, layout->columns[LABEL], "label", ctx->input->missing},
             layout, error) ||
-        (reading->rows->has_ids &&
+        (ctx->data->has_ids &&
          !fps_cell_id((struct fps_cell){record, layout->columns[ID], "id", NULL}, &writer->id,
                       error)))
         return false;
@@ -41,15 +40,14 @@ static bool take_document(void *state, const struct fps_layout *layout,
     return true;
 }
 
-static bool read_rest(struct fps_labelled_reader *reading, const struct fps_layout *layout,
+static bool read_rest(struct fps_labelled_reader *ctx, const struct fps_layout *layout,
                       GError **error)
 {
     uint64_t count = 0;
-    return fps_reader_read_rest(reading->reader, layout,
-                                &(struct fps_record_handler){take_document,
-                                                             fps_record_writer_end_block,
-                                                             reading->writers, NULL},
-                                &count, error);
+    return fps_reader_read_rest(
+        ctx->reader, layout,
+        &(struct fps_record_handler){on_document, fps_record_writer_end_block, ctx->writers, NULL},
+        &count, error);
 }
 
 static bool is_header(const struct fps_input *input, const struct fps_record *record)
@@ -61,20 +59,20 @@ static bool is_header(const struct fps_input *input, const struct fps_record *re
            memchr(record->fields[1].text, ' ', record->fields[1].size) == NULL;
 }
 
-static bool read_lines(struct fps_labelled_reader *reading, fps_lines *lines, GError **error)
+static bool read_lines(struct fps_labelled_reader *ctx, fps_lines *lines, GError **error)
 {
     struct fps_layout layout = {
         {"\t", no_comments, true}, {[TEXT] = 1, [LABEL] = 0}, .max_fields = 2};
     struct fps_text_block head = {0};
     if (!fps_lines_peek(lines, &head, &(bool){false}, error))
         return false;
-    g_auto(fps_tokenizer) cursor;
-    fps_tokenizer_start(&cursor, &layout.dialect, &head);
-    bool has_header = fps_tokenizer_next(&cursor) && is_header(reading->input, &cursor.record);
-    layout.start = has_header ? cursor.at : head.start;
-    fps_reader_note(reading->reader, "%s: a label, a tab and a text on each line",
+    g_auto(fps_tokenizer) tokenizer;
+    fps_tokenizer_start(&tokenizer, &layout.dialect, &head);
+    bool has_header = fps_tokenizer_next(&tokenizer) && is_header(ctx->input, &tokenizer.record);
+    layout.start = has_header ? tokenizer.at : head.start;
+    fps_reader_note(ctx->reader, "%s: a label, a tab and a text on each line",
                     has_header ? "a header" : "no header");
-    return read_rest(reading, &layout, error);
+    return read_rest(ctx, &layout, error);
 }
 
 static size_t find_column(const fps_csv_head *head, const struct fps_column *asked)
@@ -100,71 +98,70 @@ static size_t guess_label(const fps_csv_head *head, const size_t *columns)
     return label;
 }
 
-static bool assign_columns(struct fps_labelled_reader *reading, fps_csv_head *head, GError **error)
+static bool assign_columns(struct fps_labelled_reader *ctx, fps_csv_head *head, GError **error)
 {
-    const struct fps_columns *asked = &reading->input->columns;
+    const struct fps_columns *asked = &ctx->input->columns;
     size_t *columns = head->layout.columns;
-    bool labelled = reading->request->labelling != FPS_LABELS_IGNORED;
+    bool labelled = ctx->request->labelling != FPS_LABELS_IGNORED;
     columns[TEXT] = head->layout.width == 1 && !labelled ? 0 : find_column(head, &asked->text);
     columns[ID] = find_column(head, fps_column_is_set(&asked->id)
                                         ? &asked->id
                                         : &(struct fps_column){.name = (char[]){"id"}});
     columns[LABEL] = fps_column_is_set(&asked->label) ? find_column(head, &asked->label)
                                                       : guess_label(head, columns);
-    if (reading->file == 0)
-        reading->rows->has_ids =
-            !reading->request->trains && !labelled && columns[ID] != FPS_NO_COLUMN;
-    const char *lacking =
+    if (ctx->file == 0)
+        ctx->data->has_ids = !ctx->request->trains && !labelled && columns[ID] != FPS_NO_COLUMN;
+    const char *missing_role =
         columns[TEXT] == FPS_NO_COLUMN                                                     ? "text"
         : labelled && (columns[LABEL] == FPS_NO_COLUMN || columns[LABEL] == columns[TEXT]) ? "label"
         : labelled && fps_column_is_set(&asked->id) && columns[ID] == FPS_NO_COLUMN        ? "id"
                                                                                            : NULL;
-    return lacking == NULL ||
-           fps_fail(error, FPS_INVALID, "the column of the %s is not there (input.columns.%s)",
-                    lacking, lacking);
+    return missing_role == NULL ||
+           fps_fail(error, FPS_INVALID, "cannot find the %s column (input.columns.%s)",
+                    missing_role, missing_role);
 }
 
-static bool read_table(struct fps_labelled_reader *reading, fps_lines *lines, GError **error)
+static bool read_csv(struct fps_labelled_reader *ctx, fps_lines *lines, GError **error)
 {
-    g_auto(fps_csv_head) head = {fps_source_file_at(reading->request->source, reading->file)->name,
-                                 .input = reading->input};
+    g_auto(fps_csv_head) head = {fps_source_file_at(ctx->request->source, ctx->file)->name,
+                                 .input = ctx->input};
     if (!fps_csv_head_read(&head, lines, error))
         return false;
     if (head.layout.start == NULL)
         return true;
-    if (!assign_columns(reading, &head, error))
+    if (!assign_columns(ctx, &head, error))
         return fps_csv_fail_at(&head, error);
     g_autofree char *separator = fps_separator_name(head.layout.dialect.separator);
-    fps_reader_note(reading->reader, "fields separated by %s", separator);
-    fps_reader_note(reading->reader, "%s: text in column %zu",
+    fps_reader_note(ctx->reader, "fields separated by %s", separator);
+    fps_reader_note(ctx->reader, "%s: text in column %zu",
                     head.names != NULL ? "a header" : "no header", head.layout.columns[TEXT] + 1);
-    if (reading->request->labelling != FPS_LABELS_IGNORED)
-        fps_reader_note(reading->reader, "label in column %zu", head.layout.columns[LABEL] + 1);
+    if (ctx->request->labelling != FPS_LABELS_IGNORED)
+        fps_reader_note(ctx->reader, "label in column %zu", head.layout.columns[LABEL] + 1);
     const size_t *columns = head.layout.columns;
     if (head.layout.width > 1U + (columns[LABEL] != FPS_NO_COLUMN) + (columns[ID] != FPS_NO_COLUMN))
-        fps_reader_note(reading->reader, "the other columns are ignored");
-    return read_rest(reading, &head.layout, error);
+        fps_reader_note(ctx->reader, "the other columns are ignored");
+    return read_rest(ctx, &head.layout, error);
 }
 
-static bool read_parts(struct fps_labelled_reader *reading,
+static bool read_files(struct fps_labelled_reader *ctx,
                        bool (*read)(struct fps_labelled_reader *, fps_lines *, GError **),
                        GError **error)
 {
-    reading->rows->is_text = true;
-    for (; reading->file < fps_source_file_count(reading->request->source); reading->file++) {
-        fps_lines *lines = fps_reader_open(reading->reader, reading->file, error);
-        if (lines == NULL || !read(reading, lines, error))
+    ctx->data->is_text = true;
+    for (; ctx->file < fps_source_file_count(ctx->request->source); ctx->file++) {
+        fps_lines *lines = fps_reader_open(ctx->reader, ctx->file, error);
+        if (lines == NULL || !read(ctx, lines, error))
             return false;
     }
-    return fps_reader_finish(reading->reader, error);
+    return fps_reader_finish(ctx->reader, error);
 }
 
-bool fps_labelled_text_read(struct fps_labelled_reader *reading, GError **error)
+bool fps_labelled_text_read(struct fps_labelled_reader *ctx, GError **error)
 {
-    return read_parts(reading, read_lines, error);
+    return read_files(ctx, read_lines, error);
 }
 
-bool fps_labelled_text_read_csv(struct fps_labelled_reader *reading, GError **error)
+bool fps_labelled_text_read_csv(struct fps_labelled_reader *ctx, GError **error)
 {
-    return read_parts(reading, read_table, error);
+    return read_files(ctx, read_csv, error);
 }

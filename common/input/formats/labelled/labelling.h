@@ -1,3 +1,4 @@
+/* How the labels of records are read: not at all, as classes, or as regression targets. */
 #pragma once
 
 enum fps_labelling {

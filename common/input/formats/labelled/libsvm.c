@@ -21,7 +21,7 @@ static bool is_query(struct fps_field field)
     return field.size > 4 && memcmp(field.text, "qid:", 4) == 0;
 }
 
-/* Most indices fit in a word, with their colon. */
+/* Most indices fit in a 64-bit word, with their colon. */
 static inline const char *read_index(struct fps_field field, uint64_t *index)
 {
     uint64_t word = fps_load64(field.text), stops = fps_word_non_digits(word);
@@ -70,20 +70,20 @@ static bool take_pairs(fps_record_writer *writer, const struct fps_record *recor
 {
     bool ascending = true;
     uint64_t min = 0;
-    const char *remark = NULL;
-    for (size_t column = first; column < record->count && remark == NULL; column++) {
+    const char *comment = NULL;
+    for (size_t column = first; column < record->count && comment == NULL; column++) {
         uint64_t index = 0;
         double value = 0;
         struct fps_field pair = record->fields[column];
-        const char *flaw = read_pair(pair, writer->parent->max_value, &index, &value);
-        if (flaw != NULL && (remark = memchr(pair.text, '#', pair.size)) != NULL) {
-            pair.size = (size_t)(remark - pair.text);
-            flaw = read_pair(pair, writer->parent->max_value, &index, &value);
+        const char *cause = read_pair(pair, writer->parent->max_value, &index, &value);
+        if (cause != NULL && (comment = memchr(pair.text, '#', pair.size)) != NULL) {
+            pair.size = (size_t)(comment - pair.text);
+            cause = read_pair(pair, writer->parent->max_value, &index, &value);
         }
-        if (flaw != NULL && (is_query(pair) || remark == pair.text))
+        if (cause != NULL && (is_query(pair) || comment == pair.text))
             continue;
-        if (flaw != NULL)
-            return fail_pair(record, column, flaw, error);
+        if (cause != NULL)
+            return fail_pair(record, column, cause, error);
         ascending &= index >= min && index < UINT64_MAX;
         min = index + 1;
         fps_record_writer_put(writer, index, value);
@@ -103,8 +103,8 @@ static bool check_label(const struct fps_record *record, GError **error)
                      error);
 }
 
-static bool take_row(void *state, const struct fps_layout *layout, const struct fps_record *record,
-                     GError **error)
+static bool on_record(void *state, const struct fps_layout *layout, const struct fps_record *record,
+                      GError **error)
 {
     fps_record_writer *writer = state;
     bool labelled = !has_colon(record->fields[0]);
@@ -119,25 +119,25 @@ static bool take_row(void *state, const struct fps_layout *layout, const struct 
     return true;
 }
 
-static bool read_part(struct fps_labelled_reader *reading, GError **error)
+static bool read_file(struct fps_labelled_reader *ctx, GError **error)
 {
-    fps_lines *lines = fps_reader_open(reading->reader, reading->file, error);
-    struct fps_layout layout = fps_numbers_layout(reading->input);
+    fps_lines *lines = fps_reader_open(ctx->reader, ctx->file, error);
+    struct fps_layout layout = fps_numbers_layout(ctx->input);
     struct fps_text_block head = {0};
     bool whole = false;
     if (lines == NULL || !fps_lines_peek(lines, &head, &whole, error))
         return false;
     layout.start = head.start;
-    struct fps_record_handler handler = {take_row, fps_record_writer_end_block, reading->writers,
+    struct fps_record_handler handler = {on_record, fps_record_writer_end_block, ctx->writers,
                                          NULL};
     uint64_t count = 0;
-    return fps_reader_read_rest(reading->reader, &layout, &handler, &count, error);
+    return fps_reader_read_rest(ctx->reader, &layout, &handler, &count, error);
 }
 
-bool fps_libsvm_read(struct fps_labelled_reader *reading, GError **error)
+bool fps_libsvm_read(struct fps_labelled_reader *ctx, GError **error)
 {
-    for (; reading->file < fps_source_file_count(reading->request->source); reading->file++)
-        if (!read_part(reading, error))
+    for (; ctx->file < fps_source_file_count(ctx->request->source); ctx->file++)
+        if (!read_file(ctx, error))
             return false;
-    return fps_reader_finish(reading->reader, error);
+    return fps_reader_finish(ctx->reader, error);
 }

@@ -11,16 +11,16 @@ struct named {
     struct fps_field key;
 };
 
-fps_record_writer *fps_record_writer_new(struct fps_labelled_reader *reading)
+fps_record_writer *fps_record_writer_new(struct fps_labelled_reader *ctx)
 {
     fps_record_writer *writer = g_new0(fps_record_writer, 1);
-    writer->parent = reading;
+    writer->parent = ctx;
     writer->named = g_array_new(FALSE, FALSE, sizeof(struct named));
     writer->key = g_string_new(NULL);
-    writer->rows = g_string_new(NULL);
+    writer->records = g_string_new(NULL);
     writer->texts = g_string_chunk_new(TEXT_CHUNK_BYTES);
-    fps_lookups_start(&writer->key_lookups, reading->keys);
-    fps_lookups_start(&writer->label_lookups, reading->labels);
+    fps_lookups_start(&writer->key_lookups, ctx->keys);
+    fps_lookups_start(&writer->label_lookups, ctx->labels);
     return writer;
 }
 
@@ -30,7 +30,7 @@ void fps_record_writer_free(fps_record_writer *writer)
     g_free(writer->values);
     g_array_unref(writer->named);
     g_string_free(writer->key, TRUE);
-    g_string_free(writer->rows, TRUE);
+    g_string_free(writer->records, TRUE);
     g_string_chunk_free(writer->texts);
     g_free(writer);
 }
@@ -96,9 +96,9 @@ bool fps_record_writer_set_label(fps_record_writer *writer, struct fps_cell cell
         writer->class = fps_record_writer_copy_text(writer, writer->class.text, writer->class.size);
         g_strdelimit((char *)writer->class.text, ",", '.');
     }
-    const char *flaw =
+    const char *cause =
         fps_cell_is_empty(cell) ? "is empty" : fps_record_writer_class_error(writer, writer->class);
-    return flaw == NULL || fps_cell_fail(cell, flaw, error);
+    return cause == NULL || fps_cell_fail(cell, cause, error);
 }
 
 static void flush(fps_record_writer *writer)
@@ -107,7 +107,7 @@ static void flush(fps_record_writer *writer)
     fps_lookups_flush(&writer->label_lookups);
 }
 
-/* Appends all of a row but its entries. */
+/* Appends all of a record but its entries. */
 static struct fps_labelled_record *append(fps_record_writer *writer, uint64_t line,
                                           enum fps_labelled_form form, size_t count)
 {
@@ -115,34 +115,35 @@ static struct fps_labelled_record *append(fps_record_writer *writer, uint64_t li
                                        .count = (uint32_t)count,
                                        .form = (uint16_t)form,
                                        .id_bytes = (uint16_t)writer->id.size};
-    size_t at = writer->rows->len, size = fps_labelled_bytes(&head);
-    if (at + size >= writer->rows->allocated_len)
-        flush(writer); /* waiting lookups point into the rows, which are about to move */
-    struct fps_labelled_record *row =
-        (void *)(g_string_set_size(writer->rows, at + size)->str + at);
-    memset((char *)row + size - 8, 0, 8);
-    *row = head;
-    memcpy((char *)row->keys + fps_labelled_entry_bytes(row), writer->id.text, writer->id.size);
+    size_t at = writer->records->len, size = fps_labelled_bytes(&head);
+    if (at + size >= writer->records->allocated_len)
+        flush(writer); /* pending lookups point into the records, which are about to move */
+    struct fps_labelled_record *record =
+        (void *)(g_string_set_size(writer->records, at + size)->str + at);
+    memset((char *)record + size - 8, 0, 8);
+    *record = head;
+    memcpy((char *)record->keys + fps_labelled_entry_bytes(record), writer->id.text,
+           writer->id.size);
     if (writer->parent->request->labelling == FPS_LABELS_CLASSES)
-        fps_lookups_add(&writer->label_lookups, writer->class, &row->class);
-    if (writer->row_count++ == 0)
+        fps_lookups_add(&writer->label_lookups, writer->class, &record->class);
+    if (writer->record_count++ == 0)
         writer->line = line;
     writer->entries += count;
-    return row;
+    return record;
 }
 
-static void look_up_index(fps_record_writer *writer, uint64_t index, uint32_t *ticket)
+static void look_up_index(fps_record_writer *writer, uint64_t index, uint32_t *temp_id)
 {
     g_string_printf(writer->key, "%" PRIu64, index);
     fps_lookups_add(&writer->key_lookups,
                     fps_record_writer_copy_text(writer, writer->key->str, writer->key->len),
-                    ticket);
+                    temp_id);
 }
 
 static void look_up_keys(fps_record_writer *writer, uint32_t *keys)
 {
     const struct named *named = (const void *)writer->named->data;
-    size_t next = 0, unmarked = 0; /* in `named`; and where the latest run of own tickets starts */
+    size_t next = 0, unmarked = 0; /* in `named`; and the first entry not yet marked */
     for (size_t entry = 0; entry < writer->count; entry++) {
         bool is_named = next < writer->named->len && named[next].entry == entry;
         keys[entry] = (uint32_t)writer->indices[entry];
@@ -163,40 +164,40 @@ void fps_record_writer_add(fps_record_writer *writer, uint64_t line)
     bool ones = true;
     for (size_t entry = 0; entry < writer->count; entry++)
         ones &= writer->values[entry] == 1;
-    struct fps_labelled_record *row =
+    struct fps_labelled_record *record =
         append(writer, line, ones ? FPS_LABELLED_ONES : FPS_LABELLED_PAIRS, writer->count);
     if (!ones)
-        memcpy(row->keys + row->count, writer->values, row->count * sizeof(float));
-    look_up_keys(writer, row->keys);
+        memcpy(record->keys + record->count, writer->values, record->count * sizeof(float));
+    look_up_keys(writer, record->keys);
 }
 
 void fps_record_writer_add_dense(fps_record_writer *writer, uint64_t line,
                                  enum fps_labelled_form form, const void *values, size_t count)
 {
-    struct fps_labelled_record *row = append(writer, line, form, count);
-    memcpy(row->keys, values, fps_labelled_entry_bytes(row));
+    struct fps_labelled_record *record = append(writer, line, form, count);
+    memcpy(record->keys, values, fps_labelled_entry_bytes(record));
 }
 
 void fps_record_writer_end_block(void *state)
 {
     fps_record_writer *writer = state;
-    struct fps_labelled_reader *reading = writer->parent;
+    struct fps_labelled_reader *ctx = writer->parent;
     flush(writer);
     g_string_chunk_clear(writer->texts);
-    if (writer->row_count == 0)
+    if (writer->record_count == 0)
         return;
     /* Until the blocks are in order, `first` holds their counts. */
-    struct fps_labelled_block block = {reading->file, writer->line, .first = writer->row_count};
-    g_autoptr(GError) problem = NULL;
-    fps_spool_add(reading->rows->spool, g_bytes_new(writer->rows->str, writer->rows->len),
-                  &block.index, &problem);
+    struct fps_labelled_block block = {ctx->file, writer->line, .first = writer->record_count};
+    g_autoptr(GError) spool_error = NULL;
+    fps_spool_add(ctx->data->spool, g_bytes_new(writer->records->str, writer->records->len),
+                  &block.index, &spool_error);
 
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&reading->lock);
-    if (reading->failure == NULL)
-        reading->failure = g_steal_pointer(&problem);
-    *fps_list_add(reading->rows->blocks) = block;
-    reading->rows->entries += writer->entries;
-    reading->rows->size_bytes += writer->rows->len;
-    g_string_truncate(writer->rows, 0);
-    writer->row_count = writer->entries = 0;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ctx->lock);
+    if (ctx->spool_error == NULL)
+        ctx->spool_error = g_steal_pointer(&spool_error);
+    *fps_list_add(ctx->data->blocks) = block;
+    ctx->data->entries += writer->entries;
+    ctx->data->size_bytes += writer->records->len;
+    g_string_truncate(writer->records, 0);
+    writer->record_count = writer->entries = 0;
 }

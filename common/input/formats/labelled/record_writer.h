@@ -1,4 +1,5 @@
-/* What the formats of labelled records share: one reading, and a writer of rows for each thread. */
+/* What the formats of labelled records share: the reader's context, and a record writer for each
+ * thread. */
 #pragma once
 
 #include "common/input/formats/labelled/records.h"
@@ -22,34 +23,34 @@ struct fps_labelled_reader {
     const void *format; /* the format's own state */
 
     GMutex lock; /* guards the rest */
-    fps_labelled_data *rows;
-    GError *failure; /* to store a block */
+    fps_labelled_data *data;
+    GError *spool_error; /* the first failure to store a block */
 };
 
-/* A row is drafted and then added, so that a bad record leaves no trace. */
+/* A record is staged and then added, so that a bad record leaves no trace. */
 typedef struct fps_record_writer {
     struct fps_labelled_reader *parent;
 
-    /* The draft. */
+    /* The staged record. */
     double target;
     struct fps_field class, id; /* both padded */
     size_t count, capacity;
     uint64_t *indices;
     float *values;
     GArray *named; /* the entries whose keys are not plain indices */
-    GString *key;  /* scratch for the format */
+    GString *key;  /* a work buffer for the format */
 
-    /* The block. */
-    GString *rows;
-    uint64_t line, row_count, entries;
+    /* The current block. */
+    GString *records;
+    uint64_t line, record_count, entries;
     GStringChunk *texts;
     struct fps_lookups key_lookups, label_lookups;
 } fps_record_writer;
 
-fps_record_writer *fps_record_writer_new(struct fps_labelled_reader *reading);
+fps_record_writer *fps_record_writer_new(struct fps_labelled_reader *ctx);
 void fps_record_writer_free(fps_record_writer *writer);
 
-/* Starts a draft of at most `most` entries. */
+/* Starts a staged record of at most `max` entries. */
 void fps_record_writer_begin(fps_record_writer *writer, size_t max);
 
 static inline void fps_record_writer_put(fps_record_writer *writer, uint64_t index, double value)
@@ -62,29 +63,29 @@ static inline void fps_record_writer_put(fps_record_writer *writer, uint64_t ind
 /* Puts a 1 under the key in writer->key. */
 void fps_record_writer_put_named(fps_record_writer *writer);
 
-/* A padded copy that holds until the block ends. */
+/* A padded copy that is valid until the block ends. */
 struct fps_field fps_record_writer_copy_text(fps_record_writer *writer, const char *text,
                                              size_t size_bytes);
 
 /* Why this cannot be the name of a class, or NULL. */
 const char *fps_record_writer_class_error(const fps_record_writer *writer, struct fps_field name);
 
-/* Gives the draft its label, as the request wants it. */
+/* Sets the staged record's label, as the request's `labelling` says. */
 bool fps_record_writer_set_label(fps_record_writer *writer, struct fps_cell cell,
                                  const struct fps_layout *layout, GError **error);
 
 void fps_record_writer_add(fps_record_writer *writer, uint64_t line);
 
-/* As fps_record_writer_add, with these values in place of the draft's entries. */
+/* As fps_record_writer_add, with these values in place of the staged entries. */
 void fps_record_writer_add_dense(fps_record_writer *writer, uint64_t line,
                                  enum fps_labelled_form form, const void *values, size_t count);
 
 /* For struct fps_record_handler. */
 void fps_record_writer_end_block(void *state);
 
-/* The formats. Each reads all parts. */
-bool fps_libsvm_read(struct fps_labelled_reader *reading, GError **error);
-bool fps_idx_read(struct fps_labelled_reader *reading, GError **error);
-bool fps_csv_read(struct fps_labelled_reader *reading, GError **error);
-bool fps_labelled_text_read(struct fps_labelled_reader *reading, GError **error);
-bool fps_labelled_text_read_csv(struct fps_labelled_reader *reading, GError **error);
+/* The formats. Each reads all files. */
+bool fps_libsvm_read(struct fps_labelled_reader *ctx, GError **error);
+bool fps_idx_read(struct fps_labelled_reader *ctx, GError **error);
+bool fps_csv_read(struct fps_labelled_reader *ctx, GError **error);
+bool fps_labelled_text_read(struct fps_labelled_reader *ctx, GError **error);
+bool fps_labelled_text_read_csv(struct fps_labelled_reader *ctx, GError **error);

@@ -5,7 +5,7 @@
 
 struct format {
     const char *name;
-    bool (*read)(struct fps_labelled_reader *reading, GError **error);
+    bool (*read)(struct fps_labelled_reader *ctx, GError **error);
     const char *accepted[10], *refused[5];
 };
 
@@ -22,7 +22,7 @@ static const struct format formats[] = {
     {"labelled-text", fps_labelled_text_read, {"classes"}, {"separator", "comment"}},
 };
 
-static const struct format text_table = {
+static const struct format text_csv = {
     "csv", fps_labelled_text_read_csv, {"classes", "id", "label", "text"}, {NULL}};
 
 static const struct format *find_format(const struct fps_labelled_request *request, GError **error)
@@ -33,11 +33,11 @@ static const struct format *find_format(const struct fps_labelled_request *reque
         format++;
     struct fps_input input = *fps_source_input(request->source);
     if (format->read == fps_csv_read && fps_column_is_set(&input.columns.text))
-        format = &text_table;
+        format = &text_csv;
     input.format = (char *)format->name;
     g_autofree char *reason = g_strdup_printf("the format is \"%s\"", format->name);
     bool ok = (fps_input_accept_only(&input, format->accepted, error) ||
-               (format == &text_table && fps_fail_within(error, "with input.columns.text, "))) &&
+               (format == &text_csv && fps_fail_within(error, "with input.columns.text, "))) &&
               fps_input_refuse(&input, format->refused, reason, error) &&
               (request->labelling != FPS_LABELS_IGNORED || !request->trains ||
                fps_input_refuse(&input, (const char *[]){"classes", "labels_file", NULL},
@@ -48,55 +48,54 @@ static const struct format *find_format(const struct fps_labelled_request *reque
     return ok || fps_error_recode(error, FPS_CONFLICT) ? format : NULL;
 }
 
-static int by_place(const void *left, const void *right)
+static int in_file_order(const void *left, const void *right)
 {
     const struct fps_labelled_block *a = left, *b = right;
     return a->file != b->file ? (a->file > b->file) - (a->file < b->file)
                               : (a->line > b->line) - (a->line < b->line);
 }
 
-static void order_blocks(fps_labelled_data *rows)
+static void order_blocks(fps_labelled_data *data)
 {
-    qsort(rows->blocks.at, rows->blocks.count, sizeof *rows->blocks.at, by_place);
-    FPS_EACH (block, rows->blocks) {
+    qsort(data->blocks.at, data->blocks.count, sizeof *data->blocks.at, in_file_order);
+    FPS_EACH (block, data->blocks) {
         uint64_t count = block->first;
-        block->first = rows->count;
-        rows->count += count;
+        block->first = data->count;
+        data->count += count;
     }
 }
 
-struct numberings {
+struct remaps {
     const fps_id_remap *keys, *labels;
 };
 
-static void renumber_block(const void *context, void *data, size_t size_bytes)
+static void remap_block(const void *context, void *data, size_t size_bytes)
 {
-    const struct numberings *numberings = context;
+    const struct remaps *remaps = context;
     for (char *at = data; at < (char *)data + size_bytes; at += fps_labelled_bytes((void *)at)) {
-        struct fps_labelled_record *row = (void *)at;
-        if (!fps_labelled_is_dense(row))
-            fps_id_remap_apply(numberings->keys, row->keys, row->count, 1);
-        if (numberings->labels != NULL)
-            fps_id_remap_apply(numberings->labels, &row->class, 1, 1);
+        struct fps_labelled_record *record = (void *)at;
+        if (!fps_labelled_is_dense(record))
+            fps_id_remap_apply(remaps->keys, record->keys, record->count, 1);
+        if (remaps->labels != NULL)
+            fps_id_remap_apply(remaps->labels, &record->class, 1, 1);
     }
 }
 
-static bool finish(struct fps_labelled_reader *reading, GError **error)
+static bool finish(struct fps_labelled_reader *ctx, GError **error)
 {
-    fps_labelled_data *rows = reading->rows;
-    if (reading->failure != NULL) {
-        g_propagate_error(error, g_steal_pointer(&reading->failure));
+    fps_labelled_data *data = ctx->data;
+    if (ctx->spool_error != NULL) {
+        g_propagate_error(error, g_steal_pointer(&ctx->spool_error));
         return false;
     }
-    order_blocks(rows);
-    g_autoptr(fps_id_remap) keys = fps_id_remap_new(reading->keys, &rows->keys, error);
+    order_blocks(data);
+    g_autoptr(fps_id_remap) keys = fps_id_remap_new(ctx->keys, &data->keys, error);
     g_autoptr(fps_id_remap) labels =
-        keys != NULL ? fps_id_remap_new(reading->labels, &rows->labels, error) : NULL;
-    struct numberings numberings = {keys, reading->request->labelling == FPS_LABELS_CLASSES ? labels
-                                                                                            : NULL};
+        keys != NULL ? fps_id_remap_new(ctx->labels, &data->labels, error) : NULL;
+    struct remaps remaps = {keys, ctx->request->labelling == FPS_LABELS_CLASSES ? labels : NULL};
     return labels != NULL &&
-           fps_spool_edit(rows->spool, fps_source_resources(reading->request->source)->threads,
-                          renumber_block, &numberings, error);
+           fps_spool_edit(data->spool, fps_source_resources(ctx->request->source)->threads,
+                          remap_block, &remaps, error);
 }
 
 static fps_classes *declared_classes(const struct fps_labelled_request *request)
@@ -115,45 +114,45 @@ fps_labelled_data *fps_labelled_data_read(const struct fps_labelled_request *req
     if (format == NULL)
         return NULL;
     const struct fps_resources *resources = fps_source_resources(request->source);
-    g_autoptr(fps_labelled_data) rows = g_new0(fps_labelled_data, 1);
-    rows->expects_gaps = request->expects_gaps;
-    rows->spool = fps_spool_new(resources->memory_bytes / 2, resources->spill_dir);
+    g_autoptr(fps_labelled_data) data = g_new0(fps_labelled_data, 1);
+    data->expects_gaps = request->expects_gaps;
+    data->spool = fps_spool_new(resources->memory_bytes / 2, resources->spill_dir);
     g_autoptr(fps_reader) reader = fps_reader_new(request->source, plan);
     g_autoptr(fps_dictionary) keys = fps_dictionary_new();
     g_autoptr(fps_dictionary) labels = fps_dictionary_new();
     g_autoptr(fps_classes) classes = declared_classes(request);
     g_autoptr(GPtrArray) writers =
         g_ptr_array_new_full(resources->threads, (GDestroyNotify)fps_record_writer_free);
-    struct fps_labelled_reader reading = {request,
-                                          fps_source_input(request->source),
-                                          plan,
-                                          reader,
-                                          .keys = keys,
-                                          .labels = labels,
-                                          .classes = classes,
-                                          .max_value = FLT_MAX / MAX(2 * request->scale, 1),
-                                          .rows = rows};
+    struct fps_labelled_reader ctx = {request,
+                                      fps_source_input(request->source),
+                                      plan,
+                                      reader,
+                                      .keys = keys,
+                                      .labels = labels,
+                                      .classes = classes,
+                                      .max_value = FLT_MAX / MAX(2 * request->scale, 1),
+                                      .data = data};
     for (unsigned thread = 0; thread < resources->threads; thread++)
-        g_ptr_array_add(writers, fps_record_writer_new(&reading));
-    reading.writers = writers->pdata;
-    g_mutex_init(&reading.lock);
-    bool ok = format->read(&reading, error) && finish(&reading, error);
-    g_mutex_clear(&reading.lock);
-    g_clear_error(&reading.failure);
-    return ok ? g_steal_pointer(&rows) : NULL;
+        g_ptr_array_add(writers, fps_record_writer_new(&ctx));
+    ctx.writers = writers->pdata;
+    g_mutex_init(&ctx.lock);
+    bool ok = format->read(&ctx, error) && finish(&ctx, error);
+    g_mutex_clear(&ctx.lock);
+    g_clear_error(&ctx.spool_error);
+    return ok ? g_steal_pointer(&data) : NULL;
 }
 
-void fps_labelled_data_free(fps_labelled_data *rows)
+void fps_labelled_data_free(fps_labelled_data *data)
 {
-    fps_spool_free(rows->spool);
-    fps_list_clear(rows->blocks);
-    g_clear_pointer(&rows->keys, fps_ids_free);
-    g_clear_pointer(&rows->labels, fps_ids_free);
-    fps_column_set_clear(&rows->column_set);
-    g_free(rows);
+    fps_spool_free(data->spool);
+    fps_list_clear(data->blocks);
+    g_clear_pointer(&data->keys, fps_ids_free);
+    g_clear_pointer(&data->labels, fps_ids_free);
+    fps_column_set_clear(&data->column_set);
+    g_free(data);
 }
 
-GBytes *fps_labelled_data_block(const fps_labelled_data *rows, size_t index, GError **error)
+GBytes *fps_labelled_data_block(const fps_labelled_data *data, size_t index, GError **error)
 {
-    return fps_spool_get(rows->spool, rows->blocks.at[index].index, error);
+    return fps_spool_get(data->spool, data->blocks.at[index].index, error);
 }

@@ -1,8 +1,8 @@
-/* Labelled records as they were read, before any schema: rows of keys and values, in blocks.
+/* Labelled records as they were read, before any schema: keys and values, in blocks.
  *
- * A key is text. In LIBSVM and IDX it is an index. In a table it starts with a column of the sheet,
- * from 0: "3" stands for the number in that column, "3=red" for a category and "3=" for an empty
- * cell. Values are not yet scaled, and a sparse row has none that is zero. */
+ * A key is text. In LIBSVM and IDX it is an index. In CSV it starts with an index into the column
+ * set, from 0: "3" stands for the number in that column, "3=red" for a category and "3=" for an
+ * empty cell. Values are not yet scaled, and a sparse record has none that is zero. */
 #pragma once
 
 #include "common/input/formats/csv/column_set.h"
@@ -18,7 +18,7 @@ enum fps_labelled_form {
     FPS_LABELLED_TEXT, /* UTF-8 in place of any entries */
 };
 
-/* Its entries follow, then its id, then padding to 8 bytes. */
+/* The header of a record. Its entries follow, then its id, then padding to 8 bytes. */
 struct fps_labelled_record {
     union {
         double target;
@@ -30,37 +30,37 @@ struct fps_labelled_record {
     uint32_t keys[]; /* numbers in fps_labelled_data.keys */
 };
 
-static inline bool fps_labelled_is_dense(const struct fps_labelled_record *row)
+static inline bool fps_labelled_is_dense(const struct fps_labelled_record *record)
 {
-    return row->form >= FPS_LABELLED_FLOATS;
+    return record->form >= FPS_LABELLED_FLOATS;
 }
 
-static inline size_t fps_labelled_entry_bytes(const struct fps_labelled_record *row)
+static inline size_t fps_labelled_entry_bytes(const struct fps_labelled_record *record)
 {
     static const size_t sizes[] = {4, 8, 4, 1, 1};
-    return row->count * sizes[row->form];
+    return record->count * sizes[record->form];
 }
 
-static inline size_t fps_labelled_bytes(const struct fps_labelled_record *row)
+static inline size_t fps_labelled_bytes(const struct fps_labelled_record *record)
 {
-    return sizeof *row + (fps_labelled_entry_bytes(row) + row->id_bytes + 7) / 8 * 8;
+    return sizeof *record + (fps_labelled_entry_bytes(record) + record->id_bytes + 7) / 8 * 8;
 }
 
-static inline float fps_labelled_value(const struct fps_labelled_record *row, size_t entry)
+static inline float fps_labelled_value(const struct fps_labelled_record *record, size_t entry)
 {
-    const void *values = row->keys + (row->form == FPS_LABELLED_PAIRS ? row->count : 0);
-    if (row->form == FPS_LABELLED_BYTES)
+    const void *values = record->keys + (record->form == FPS_LABELLED_PAIRS ? record->count : 0);
+    if (record->form == FPS_LABELLED_BYTES)
         return ((const uint8_t *)values)[entry];
-    return row->form == FPS_LABELLED_ONES ? 1 : ((const float *)values)[entry];
+    return record->form == FPS_LABELLED_ONES ? 1 : ((const float *)values)[entry];
 }
 
-static inline struct fps_field fps_labelled_id(const struct fps_labelled_record *row)
+static inline struct fps_field fps_labelled_id(const struct fps_labelled_record *record)
 {
-    return (struct fps_field){(const char *)row->keys + fps_labelled_entry_bytes(row),
-                              row->id_bytes};
+    return (struct fps_field){(const char *)record->keys + fps_labelled_entry_bytes(record),
+                              record->id_bytes};
 }
 
-/* Rows, one after the other. */
+/* Consecutive records in memory. */
 struct fps_labelled_span {
     const void *start;
     size_t size_bytes;
@@ -71,11 +71,11 @@ static inline struct fps_labelled_span fps_labelled_span_of(GBytes *block)
     return (struct fps_labelled_span){g_bytes_get_data(block, NULL), g_bytes_get_size(block)};
 }
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): `row` is a declarator */
-#define FPS_EACH_LABELLED(row, pile)                                                               \
-    for (const struct fps_labelled_record *row = (pile).start;                                     \
-         (uintptr_t)row - (uintptr_t)(pile).start < (pile).size_bytes;                             \
-         row = (const void *)((const char *)row + fps_labelled_bytes(row)))
+/* NOLINTBEGIN(bugprone-macro-parentheses): `record` is a declarator */
+#define FPS_EACH_LABELLED(record, span)                                                            \
+    for (const struct fps_labelled_record *record = (span).start;                                  \
+         (uintptr_t)record - (uintptr_t)(span).start < (span).size_bytes;                          \
+         record = (const void *)((const char *)record + fps_labelled_bytes(record)))
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 struct fps_labelled_request {
@@ -86,16 +86,15 @@ struct fps_labelled_request {
     double scale;    /* values must stay finite under it */
     bool trains;     /* then only declared classes and categories are accepted */
     bool is_private; /* then only a column that the job names can have categories */
-    const fps_column_set
-        *column_set;   /* the columns that a table must have; NULL to work them out */
-    bool expects_gaps; /* in any column of numbers, even if no training record has one */
+    const fps_column_set *column_set; /* that a CSV file must have; NULL to detect the columns */
+    bool expects_gaps; /* missing values, in any numeric column, even if training has none */
 };
 
 struct fps_labelled_block {
     size_t file;
     uint64_t line;
     size_t index;   /* in the spool */
-    uint64_t first; /* how many rows come before */
+    uint64_t first; /* how many records come before */
 };
 
 typedef struct fps_labelled_data {
@@ -103,9 +102,9 @@ typedef struct fps_labelled_data {
     FPS_LIST(struct fps_labelled_block) blocks; /* in the order of the input */
     uint64_t count, entries, size_bytes;
     fps_ids *keys, *labels;
-    fps_column_set column_set;          /* of a table, unless the request had one */
+    fps_column_set column_set;          /* of a CSV file, unless the request had one */
     uint64_t width;                     /* of IDX records */
-    uint64_t image_rows, image_columns; /* of those too; 0 if they have one dimension */
+    uint64_t image_rows, image_columns; /* of IDX records; 0 if they have one dimension */
     bool has_ids, is_text;
     bool expects_gaps; /* as in the request */
 } fps_labelled_data;
@@ -113,8 +112,8 @@ typedef struct fps_labelled_data {
 /* Gives `plan` the counts and notes. An error that is FPS_CONFLICT quotes no record. */
 fps_labelled_data *fps_labelled_data_read(const struct fps_labelled_request *request,
                                           struct fps_plan *plan, GError **error);
-void fps_labelled_data_free(fps_labelled_data *rows);
+void fps_labelled_data_free(fps_labelled_data *data);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_labelled_data, fps_labelled_data_free)
 
-/* The block of rows->blocks.at[index]. Any thread. */
-GBytes *fps_labelled_data_block(const fps_labelled_data *rows, size_t index, GError **error);
+/* The block of data->blocks.at[index]. Any thread. */
+GBytes *fps_labelled_data_block(const fps_labelled_data *data, size_t index, GError **error);

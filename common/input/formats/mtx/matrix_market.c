@@ -6,14 +6,14 @@
 
 static const char *const comments[] = {"%", "#", NULL};
 
-static bool says(const struct fps_record *record, size_t column, const char *word)
+static bool field_is(const struct fps_record *record, size_t column, const char *word)
 {
     struct fps_field field = fps_record_field(record, column);
     return field.size == strlen(word) && g_ascii_strncasecmp(field.text, word, field.size) == 0;
 }
 
-static bool refuse_word(const struct fps_mtx_file *matrix, const struct fps_record *banner,
-                        size_t column, const char *expected, GError **error)
+static bool fail_unexpected_word(const struct fps_mtx_file *matrix, const struct fps_record *banner,
+                                 size_t column, const char *expected, GError **error)
 {
     return fps_fail(error, FPS_INVALID, "%s:%" PRIu64 ": expected %s, not \"%s\"", matrix->name,
                     banner->line, expected,
@@ -23,25 +23,27 @@ static bool refuse_word(const struct fps_mtx_file *matrix, const struct fps_reco
 static bool read_banner(struct fps_mtx_file *matrix, const struct fps_text_block *head,
                         GError **error)
 {
-    g_auto(fps_tokenizer) cursor;
-    fps_tokenizer_start(&cursor,
+    g_auto(fps_tokenizer) tokenizer;
+    fps_tokenizer_start(&tokenizer,
                         &(struct fps_dialect){" ", .comments = (const char *const[]){NULL}}, head);
-    if (!fps_tokenizer_next(&cursor))
+    if (!fps_tokenizer_next(&tokenizer))
         return fps_fail(error, FPS_INVALID, "%s: no records", matrix->name);
-    const struct fps_record *banner = &cursor.record;
-    if (!says(banner, 0, "%%MatrixMarket") && !says(banner, 0, "%MatrixMarket"))
-        return refuse_word(matrix, banner, 0, "a first line such as \"" BANNER "\"", error);
-    if (!says(banner, 1, "matrix"))
-        return refuse_word(matrix, banner, 1, "\"matrix\"", error);
-    if (!says(banner, 2, "coordinate"))
-        return refuse_word(matrix, banner, 2, "a sparse matrix (\"coordinate\")", error);
-    matrix->pattern = says(banner, 3, "pattern");
-    if (!matrix->pattern && !says(banner, 3, "real") && !says(banner, 3, "double") &&
-        !says(banner, 3, "integer"))
-        return refuse_word(matrix, banner, 3, "\"pattern\", \"real\" or \"integer\"", error);
-    matrix->symmetric = says(banner, 4, "symmetric");
-    return matrix->symmetric || says(banner, 4, "general") ||
-           refuse_word(matrix, banner, 4, "\"general\" or \"symmetric\"", error);
+    const struct fps_record *banner = &tokenizer.record;
+    if (!field_is(banner, 0, "%%MatrixMarket") && !field_is(banner, 0, "%MatrixMarket"))
+        return fail_unexpected_word(matrix, banner, 0, "a first line such as \"" BANNER "\"",
+                                    error);
+    if (!field_is(banner, 1, "matrix"))
+        return fail_unexpected_word(matrix, banner, 1, "\"matrix\"", error);
+    if (!field_is(banner, 2, "coordinate"))
+        return fail_unexpected_word(matrix, banner, 2, "a sparse matrix (\"coordinate\")", error);
+    matrix->pattern = field_is(banner, 3, "pattern");
+    if (!matrix->pattern && !field_is(banner, 3, "real") && !field_is(banner, 3, "double") &&
+        !field_is(banner, 3, "integer"))
+        return fail_unexpected_word(matrix, banner, 3, "\"pattern\", \"real\" or \"integer\"",
+                                    error);
+    matrix->symmetric = field_is(banner, 4, "symmetric");
+    return matrix->symmetric || field_is(banner, 4, "general") ||
+           fail_unexpected_word(matrix, banner, 4, "\"general\" or \"symmetric\"", error);
 }
 
 static bool read_size(struct fps_mtx_file *matrix, const struct fps_record *record, GError **error)
@@ -63,12 +65,12 @@ static bool read_preamble(struct fps_mtx_file *matrix, fps_lines *lines, struct 
             return false;
         if ((head.end > head.start || whole) && !read_banner(matrix, &head, error))
             return false;
-        g_auto(fps_tokenizer) cursor;
-        fps_tokenizer_start(&cursor, &layout->dialect, &head);
-        if (fps_tokenizer_next(&cursor)) {
-            layout->start = cursor.at;
-            matrix->size_line = cursor.record.line;
-            return read_size(matrix, &cursor.record, error) ||
+        g_auto(fps_tokenizer) tokenizer;
+        fps_tokenizer_start(&tokenizer, &layout->dialect, &head);
+        if (fps_tokenizer_next(&tokenizer)) {
+            layout->start = tokenizer.at;
+            matrix->size_line = tokenizer.record.line;
+            return read_size(matrix, &tokenizer.record, error) ||
                    fps_fail_within(error, "%s:%" PRIu64 ": ", matrix->name, matrix->size_line);
         }
     }
@@ -85,7 +87,7 @@ bool fps_mtx_file_check_square(const struct fps_mtx_file *matrix, const char *wh
 }
 
 bool fps_mtx_file_open(struct fps_mtx_file *matrix, const fps_source *source, fps_reader *reader,
-                       size_t part, GError **error)
+                       size_t file, GError **error)
 {
     static const char *const refused[] = {"header",  "separator", "comment",
                                           "missing", "columns",   NULL};
@@ -93,9 +95,9 @@ bool fps_mtx_file_open(struct fps_mtx_file *matrix, const fps_source *source, fp
                           error))
         return false;
     *matrix = (struct fps_mtx_file){
-        .name = fps_source_file_at(source, part)->name,
+        .name = fps_source_file_at(source, file)->name,
         .layout = {.dialect = {" ", .comments = comments}, .max_fields = SIZE_MAX}};
-    fps_lines *lines = fps_reader_open(reader, part, error);
+    fps_lines *lines = fps_reader_open(reader, file, error);
     if (lines == NULL || !read_preamble(matrix, lines, &matrix->layout, error))
         return false;
     fps_reader_note(reader, "a %s matrix%s", matrix->symmetric ? "symmetric" : "general",

@@ -23,10 +23,10 @@ static const char *const rating_hints[] = {"r",      "score",  "stars",    "over
                                            "value",  "weight", "count",    "plays",    "playcount",
                                            "clicks", "views",  "quantity", "strength", NULL};
 
-static struct fps_format_spec shape_of(const struct fps_rating_reader *reading)
+static struct fps_format_spec spec_of(const struct fps_rating_reader *ctx)
 {
-    const struct fps_columns *asked = &reading->input->columns;
-    enum fps_rating_values values = reading->options->values;
+    const struct fps_columns *asked = &ctx->input->columns;
+    enum fps_rating_values values = ctx->options->values;
     struct fps_column rating = asked->rating;
     if (values == FPS_VALUES_IGNORED)
         rating.name = NULL;
@@ -39,13 +39,13 @@ static struct fps_format_spec shape_of(const struct fps_rating_reader *reading)
     };
 }
 
-static bool read_value(const struct fps_rating_buffer *batch, const struct fps_layout *layout,
+static bool read_value(const struct fps_rating_buffer *buffer, const struct fps_layout *layout,
                        const struct fps_record *record, size_t column, float *value, GError **error)
 {
-    const struct fps_rating_reader *reading = batch->parent;
-    struct fps_cell cell = {record, column, "rating", reading->input->missing};
+    const struct fps_rating_reader *ctx = buffer->parent;
+    struct fps_cell cell = {record, column, "rating", ctx->input->missing};
     double number = 1;
-    if (column != FPS_NO_COLUMN && reading->options->values != FPS_VALUES_IGNORED &&
+    if (column != FPS_NO_COLUMN && ctx->options->values != FPS_VALUES_IGNORED &&
         !fps_cell_real(cell, layout, &number, error))
         return false;
     if (fabs(number) > FLT_MAX)
@@ -54,11 +54,11 @@ static bool read_value(const struct fps_rating_buffer *batch, const struct fps_l
     return true;
 }
 
-static bool take_rating(void *state, const struct fps_layout *layout,
-                        const struct fps_record *record, GError **error)
+static bool on_rating(void *state, const struct fps_layout *layout, const struct fps_record *record,
+                      GError **error)
 {
-    struct fps_rating_buffer *batch = state;
-    char *const *missing = batch->parent->input->missing;
+    struct fps_rating_buffer *buffer = state;
+    char *const *missing = buffer->parent->input->missing;
     const size_t *columns = layout->columns;
     struct fps_field user, item;
     float value = 0;
@@ -66,9 +66,9 @@ static bool take_rating(void *state, const struct fps_layout *layout,
                      error) ||
         !fps_cell_id((struct fps_cell){record, columns[FPS_ITEMS], "item", missing}, &item,
                      error) ||
-        !read_value(batch, layout, record, columns[RATING], &value, error))
+        !read_value(buffer, layout, record, columns[RATING], &value, error))
         return false;
-    fps_rating_buffer_add(batch, record->line, user, item, value);
+    fps_rating_buffer_add(buffer, record->line, user, item, value);
     return true;
 }
 
@@ -80,53 +80,53 @@ static struct fps_field id_of_index(struct fps_field index)
     return index;
 }
 
-static bool take_entry(void *state, const struct fps_layout *layout,
-                       const struct fps_record *record, GError **error)
+static bool on_entry(void *state, const struct fps_layout *layout, const struct fps_record *record,
+                     GError **error)
 {
-    struct fps_rating_buffer *batch = state;
-    const struct fps_mtx_file *matrix = &batch->parent->matrix;
+    struct fps_rating_buffer *buffer = state;
+    const struct fps_mtx_file *matrix = &buffer->parent->matrix;
     uint64_t indices[2];
     float value = 0;
     if (!fps_mtx_file_indices(matrix, record, indices, error) ||
-        !read_value(batch, layout, record, matrix->pattern ? FPS_NO_COLUMN : RATING, &value, error))
+        !read_value(buffer, layout, record, matrix->pattern ? FPS_NO_COLUMN : RATING, &value,
+                    error))
         return false;
     struct fps_field row = id_of_index(record->fields[0]), column = id_of_index(record->fields[1]);
-    fps_rating_buffer_add(batch, record->line, row, column, value);
+    fps_rating_buffer_add(buffer, record->line, row, column, value);
     if (matrix->symmetric && indices[0] != indices[1])
-        fps_rating_buffer_add(batch, record->line, column, row, value);
+        fps_rating_buffer_add(buffer, record->line, column, row, value);
     return true;
 }
 
-static bool read_matrices(struct fps_rating_reader *reading, GError **error)
+static bool read_matrices(struct fps_rating_reader *ctx, GError **error)
 {
-    struct fps_record_handler handler = {take_entry, fps_rating_buffer_end_block, reading->buffers,
-                                         NULL};
-    for (size_t part = 0; part < fps_source_file_count(reading->source); part++) {
-        if (!fps_mtx_file_open(&reading->matrix, reading->source, reading->reader, part, error) ||
-            !fps_mtx_file_read(&reading->matrix, reading->reader, &handler, error))
+    struct fps_record_handler handler = {on_entry, fps_rating_buffer_end_block, ctx->buffers, NULL};
+    for (size_t file = 0; file < fps_source_file_count(ctx->source); file++) {
+        if (!fps_mtx_file_open(&ctx->matrix, ctx->source, ctx->reader, file, error) ||
+            !fps_mtx_file_read(&ctx->matrix, ctx->reader, &handler, error))
             return false;
-        if (reading->matrix.pattern)
-            fps_reader_note(reading->reader, "pattern entries have rating 1");
+        if (ctx->matrix.pattern)
+            fps_reader_note(ctx->reader, "pattern entries have rating 1");
     }
     return true;
 }
 
-static bool take_user(void *state, G_GNUC_UNUSED const struct fps_layout *layout,
-                      const struct fps_record *record, GError **error)
+static bool on_user(void *state, G_GNUC_UNUSED const struct fps_layout *layout,
+                    const struct fps_record *record, GError **error)
 {
     static const char no_item[1 + FPS_PADDING_BYTES] = "0";
-    struct fps_rating_buffer *batch = state;
+    struct fps_rating_buffer *buffer = state;
     struct fps_field user;
-    if (!fps_cell_id((struct fps_cell){record, 0, "user", batch->parent->input->missing}, &user,
+    if (!fps_cell_id((struct fps_cell){record, 0, "user", buffer->parent->input->missing}, &user,
                      error))
         return false;
-    fps_rating_buffer_add(batch, record->line, user, (struct fps_field){no_item, 1}, 1);
+    fps_rating_buffer_add(buffer, record->line, user, (struct fps_field){no_item, 1}, 1);
     return true;
 }
 
-static bool is_known_user(const struct fps_rating_reader *reading, struct fps_field id)
+static bool is_known_user(const struct fps_rating_reader *ctx, struct fps_field id)
 {
-    return fps_ids_find(reading->options->listed_users, id.text, id.size) != FPS_NO_ID;
+    return fps_ids_find(ctx->options->listed_users, id.text, id.size) != FPS_NO_ID;
 }
 
 static bool has_spaced_id(const fps_ids *ids)
@@ -140,17 +140,18 @@ static bool has_spaced_id(const fps_ids *ids)
     return false;
 }
 
-/* Ids may hold spaces and commas, so a whole line that is a known user settles it. */
-static bool is_list(const struct fps_rating_reader *reading, const struct fps_record_sample *lines)
+/* Whether the file is a list of users. Ids may hold spaces and commas, so a whole line that is a
+ * known user decides it. */
+static bool is_list(const struct fps_rating_reader *ctx, const struct fps_record_sample *lines)
 {
     /* Where users have names like "Ann Lee", an unknown "Ann Smith" is not Ann and an item. */
-    const char *marks = has_spaced_id(reading->options->listed_users) ? ",;|" : " ,;|";
+    const char *marks = has_spaced_id(ctx->options->listed_users) ? ",;|" : " ,;|";
     size_t unsplit = 0;
     FPS_EACH (line, lines->records) {
         struct fps_field id = line->fields[0];
-        if (line->count == 1 && is_known_user(reading, id))
+        if (line->count == 1 && is_known_user(ctx, id))
             return true;
-        const char *separator = reading->input->separator;
+        const char *separator = ctx->input->separator;
         g_autofree char *text = g_strndup(id.text, id.size);
         unsplit += line->count == 1 && strpbrk(text, marks) == NULL &&
                    strstr(text, separator != NULL ? separator : "::") == NULL;
@@ -159,58 +160,57 @@ static bool is_list(const struct fps_rating_reader *reading, const struct fps_re
 }
 
 /* Where the users start: below a first line that names the column, if there is one. */
-static const char *start_of_list(const struct fps_rating_reader *reading,
+static const char *start_of_list(const struct fps_rating_reader *ctx,
                                  const struct fps_dialect *dialect,
                                  const struct fps_text_block *head)
 {
-    g_auto(fps_tokenizer) cursor;
-    fps_tokenizer_start(&cursor, dialect, head);
-    if (!fps_tokenizer_next(&cursor) || is_known_user(reading, cursor.record.fields[0]))
+    g_auto(fps_tokenizer) tokenizer;
+    fps_tokenizer_start(&tokenizer, dialect, head);
+    if (!fps_tokenizer_next(&tokenizer) || is_known_user(ctx, tokenizer.record.fields[0]))
         return head->start;
-    struct fps_column_role role = shape_of(reading).roles[FPS_USERS];
+    struct fps_column_role role = spec_of(ctx).roles[FPS_USERS];
     enum fps_name_match as_asked = FPS_UNNAMED, as_usual = FPS_UNNAMED;
-    fps_column_role_find(&role, &cursor.record, &as_asked);
+    fps_column_role_find(&role, &tokenizer.record, &as_asked);
     role.asked.name = NULL;
-    fps_column_role_find(&role, &cursor.record, &as_usual);
-    return as_asked != FPS_UNNAMED || as_usual != FPS_UNNAMED ? cursor.at : head->start;
+    fps_column_role_find(&role, &tokenizer.record, &as_usual);
+    return as_asked != FPS_UNNAMED || as_usual != FPS_UNNAMED ? tokenizer.at : head->start;
 }
 
-/* Reads nothing and clears `listed` if the first part is not a list. */
-static bool read_list(struct fps_rating_reader *reading, size_t part, bool *listed, GError **error)
+/* Reads nothing and clears `listed` if the first file is not a list. */
+static bool read_list(struct fps_rating_reader *ctx, size_t file, bool *listed, GError **error)
 {
     static const char *const usual_comments[] = {"#", "%", NULL};
-    const char *const *comments = (const char *const *)reading->input->comment;
+    const char *const *comments = (const char *const *)ctx->input->comment;
     struct fps_layout layout = {
         .dialect = {"\t", .comments = comments != NULL ? comments : usual_comments},
         .max_fields = SIZE_MAX};
-    fps_lines *lines = fps_reader_open(reading->reader, part, error);
+    fps_lines *lines = fps_reader_open(ctx->reader, file, error);
     struct fps_text_block head;
     bool whole = false;
     if (lines == NULL || !fps_lines_peek(lines, &head, &whole, error))
         return false;
     g_auto(fps_record_sample) sample;
     fps_record_sample_take(&sample, &layout.dialect, &head);
-    if (part == 0 && !(*listed = is_list(reading, &sample)))
+    if (file == 0 && !(*listed = is_list(ctx, &sample)))
         return true;
-    layout.start = start_of_list(reading, &layout.dialect, &head);
-    struct fps_record_handler handler = {take_user, fps_rating_buffer_end_block, reading->buffers,
-                                         NULL};
+    layout.start = start_of_list(ctx, &layout.dialect, &head);
+    struct fps_record_handler handler = {on_user, fps_rating_buffer_end_block, ctx->buffers, NULL};
     uint64_t count = 0;
-    return fps_reader_read_rest(reading->reader, &layout, &handler, &count, error);
+    return fps_reader_read_rest(ctx->reader, &layout, &handler, &count, error);
 }
 
-bool fps_rating_formats_read(struct fps_rating_reader *reading, GError **error)
+bool fps_rating_formats_read(struct fps_rating_reader *ctx, GError **error)
 {
-    bool listed = reading->options->listed_users != NULL;
-    for (size_t part = 0; listed && part < fps_source_file_count(reading->source); part++)
-        if (!read_list(reading, part, &listed, error))
+    bool listed = ctx->options->listed_users != NULL;
+    for (size_t file = 0; listed && file < fps_source_file_count(ctx->source); file++)
+        if (!read_list(ctx, file, &listed, error))
             return false;
     if (listed)
         return true;
-    if (g_strcmp0(reading->input->format, "mtx") == 0)
-        return read_matrices(reading, error);
-    struct fps_format_spec shape = shape_of(reading);
-    struct fps_record_handler handler = {take_rating, fps_rating_buffer_end_block, reading->buffers,
+    if (g_strcmp0(ctx->input->format, "mtx") == 0)
+        return read_matrices(ctx, error);
+    struct fps_format_spec spec = spec_of(ctx);
+    struct fps_record_handler handler = {on_rating, fps_rating_buffer_end_block, ctx->buffers,
                                          NULL};
-    return fps_reader_read_all(reading->reader, &shape, &handler, error);
+    return fps_reader_read_all(ctx->reader, &spec, &handler, error);
 }

@@ -1,4 +1,4 @@
-/* What the formats of ratings share: a place for each thread to put its records. */
+/* What the formats of ratings share: the reader's context, and a buffer for each thread. */
 #pragma once
 
 #include "common/input/formats/mtx/matrix_market.h"
@@ -13,26 +13,26 @@ struct fps_rating_reader {
     fps_reader *reader;
     fps_spool *spool;
     void *const *buffers;       /* a struct fps_rating_buffer for each thread */
-    struct fps_mtx_file matrix; /* the current part, if the format is mtx */
+    struct fps_mtx_file matrix; /* the current file, if the format is mtx */
 };
 
-/* One thread's records from one block of text. It is the state of a format's taker. */
+/* One thread's records from one block of text. It is the state of a format's record handler. */
 struct fps_rating_buffer {
     const struct fps_rating_reader *parent;
     struct fps_rating *records;
     size_t count, capacity;
-    uint64_t line; /* of the first */
+    uint64_t line; /* of the first record */
     FPS_LIST(struct fps_rating_block) spooled;
     GError *error; /* from the spool */
     struct fps_lookups lookups[FPS_SIDES];
 };
 
-/* Adds a record of this line. The padded ids must hold until the block ends. */
-void fps_rating_buffer_add(struct fps_rating_buffer *batch, uint64_t line, struct fps_field user,
+/* Adds a record of this line. The padded ids must stay valid until the block ends. */
+void fps_rating_buffer_add(struct fps_rating_buffer *buffer, uint64_t line, struct fps_field user,
                            struct fps_field item, float value);
 
-/* The end_block of a format's taker. */
-void fps_rating_buffer_end_block(void *batch);
+/* The end_block of a format's record handler. */
+void fps_rating_buffer_end_block(void *buffer);
 
-/* Reads every part in the input's format. */
-bool fps_rating_formats_read(struct fps_rating_reader *reading, GError **error);
+/* Reads every file in the input's format. */
+bool fps_rating_formats_read(struct fps_rating_reader *ctx, GError **error);

@@ -1,30 +1,30 @@
-/* Threads parse blocks of text in any order. Each block's records stay together under their
- * part and line, so sorting the blocks restores the order of the file. */
+/* Threads parse blocks of text in any order. Each block's records stay together under their file
+ * and line, so sorting the blocks restores the order of the file. */
 #include "common/input/formats/ratings/rating_formats.h"
 #include "common/input/ids/id_remap.h"
 #include "common/input/ids/id_warnings.h"
 
 #include <stdlib.h>
 
-static void free_batch(void *state)
+static void free_buffer(void *state)
 {
-    struct fps_rating_buffer *batch = state;
-    g_free(batch->records);
-    fps_list_clear(batch->spooled);
-    g_clear_error(&batch->error);
-    g_free(batch);
+    struct fps_rating_buffer *buffer = state;
+    g_free(buffer->records);
+    fps_list_clear(buffer->spooled);
+    g_clear_error(&buffer->error);
+    g_free(buffer);
 }
 
-static GPtrArray *batches_for_threads(const struct fps_rating_reader *reading, unsigned threads,
+static GPtrArray *buffers_for_threads(const struct fps_rating_reader *ctx, unsigned threads,
                                       fps_dictionary *users, fps_dictionary *items)
 {
-    GPtrArray *all = g_ptr_array_new_with_free_func(free_batch);
+    GPtrArray *all = g_ptr_array_new_with_free_func(free_buffer);
     while (all->len < threads) {
-        struct fps_rating_buffer *batch = g_new0(struct fps_rating_buffer, 1);
-        batch->parent = reading;
-        fps_lookups_start(&batch->lookups[FPS_USERS], users);
-        fps_lookups_start(&batch->lookups[FPS_ITEMS], items);
-        g_ptr_array_add(all, batch);
+        struct fps_rating_buffer *buffer = g_new0(struct fps_rating_buffer, 1);
+        buffer->parent = ctx;
+        fps_lookups_start(&buffer->lookups[FPS_USERS], users);
+        fps_lookups_start(&buffer->lookups[FPS_ITEMS], items);
+        g_ptr_array_add(all, buffer);
     }
     return all;
 }
@@ -37,15 +37,15 @@ static int in_file_order(const void *left, const void *right)
     return (a->line > b->line) - (a->line < b->line);
 }
 
-static bool order_blocks(fps_ratings *ratings, GPtrArray *batches, GError **error)
+static bool order_blocks(fps_ratings *ratings, GPtrArray *buffers, GError **error)
 {
-    for (unsigned thread = 0; thread < batches->len; thread++) {
-        struct fps_rating_buffer *batch = batches->pdata[thread];
-        if (batch->error != NULL) {
-            g_propagate_error(error, g_steal_pointer(&batch->error));
+    for (unsigned thread = 0; thread < buffers->len; thread++) {
+        struct fps_rating_buffer *buffer = buffers->pdata[thread];
+        if (buffer->error != NULL) {
+            g_propagate_error(error, g_steal_pointer(&buffer->error));
             return false;
         }
-        FPS_EACH (block, batch->spooled)
+        FPS_EACH (block, buffer->spooled)
             *fps_list_add(ratings->blocks) = *block;
     }
     qsort(ratings->blocks.at, ratings->blocks.count, sizeof *ratings->blocks.at, in_file_order);
@@ -56,11 +56,11 @@ static bool order_blocks(fps_ratings *ratings, GPtrArray *batches, GError **erro
     return true;
 }
 
-static void renumber_block(const void *context, void *data, size_t size_bytes)
+static void remap_block(const void *context, void *data, size_t size_bytes)
 {
-    const fps_id_remap *const *numberings = context;
+    const fps_id_remap *const *remaps = context;
     for (size_t side = 0; side < FPS_SIDES; side++)
-        fps_id_remap_apply(numberings[side], (uint32_t *)data + side,
+        fps_id_remap_apply(remaps[side], (uint32_t *)data + side,
                            size_bytes / sizeof(struct fps_rating),
                            sizeof(struct fps_rating) / sizeof(uint32_t));
 }
@@ -72,9 +72,8 @@ static bool number_ids(fps_ratings *ratings, fps_dictionary *users, fps_dictiona
     if (of_users == NULL)
         return false;
     g_autoptr(fps_id_remap) of_items = fps_id_remap_new(items, &ratings->ids[FPS_ITEMS], error);
-    const fps_id_remap *numberings[FPS_SIDES] = {of_users, of_items};
-    return of_items != NULL &&
-           fps_spool_edit(ratings->spool, threads, renumber_block, numberings, error);
+    const fps_id_remap *remaps[FPS_SIDES] = {of_users, of_items};
+    return of_items != NULL && fps_spool_edit(ratings->spool, threads, remap_block, remaps, error);
 }
 
 bool fps_ratings_read(fps_source *source, const struct fps_rating_options *options,
@@ -90,11 +89,11 @@ bool fps_ratings_read(fps_source *source, const struct fps_rating_options *optio
     g_autoptr(fps_reader) reader = fps_reader_new(source, plan);
     g_autoptr(fps_dictionary) users = fps_dictionary_new();
     g_autoptr(fps_dictionary) items = fps_dictionary_new();
-    struct fps_rating_reader reading = {source, input, options, reader, .spool = ratings->spool};
-    g_autoptr(GPtrArray) batches = batches_for_threads(&reading, threads, users, items);
-    reading.buffers = batches->pdata;
-    if (!fps_rating_formats_read(&reading, error) || !fps_reader_finish(reader, error) ||
-        !order_blocks(ratings, batches, error) ||
+    struct fps_rating_reader ctx = {source, input, options, reader, .spool = ratings->spool};
+    g_autoptr(GPtrArray) buffers = buffers_for_threads(&ctx, threads, users, items);
+    ctx.buffers = buffers->pdata;
+    if (!fps_rating_formats_read(&ctx, error) || !fps_reader_finish(reader, error) ||
+        !order_blocks(ratings, buffers, error) ||
         !number_ids(ratings, users, items, threads, error))
         return false;
     fps_warn_of_suspicious_ids(ratings->ids[FPS_USERS], "user ids", "users", plan);

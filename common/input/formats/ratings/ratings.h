@@ -1,4 +1,4 @@
-/* Ratings in file order, from the formats `ratings` and `mtx`. */
+/* Reads user-item ratings in file order, from the formats `ratings` and `mtx`. */
 #pragma once
 
 #include "common/input/ids/ids.h"
@@ -17,7 +17,7 @@ struct fps_rating {
 
 enum fps_rating_values {
     FPS_VALUES_REQUIRED,
-    FPS_VALUES_OPTIONAL, /* read from the parts that have a column for them */
+    FPS_VALUES_OPTIONAL, /* read from the files that have a column for them */
     FPS_VALUES_IGNORED,
 };
 
@@ -45,7 +45,7 @@ typedef struct fps_ratings {
 } fps_ratings;
 
 /* Reads all of `source` into the zeroed `ratings`, which must be cleared either way. Sets the
- * record counts of `plan`, and adds a note for each thing that it decided. */
+ * record counts of `plan`, and adds a note for each thing that it detected. */
 bool fps_ratings_read(fps_source *source, const struct fps_rating_options *options,
                       fps_ratings *ratings, struct fps_plan *plan, GError **error);
 

@@ -19,10 +19,10 @@ enum fps_time_kind {
 
 struct fps_series_column {
     char *name;     /* NULL without a header */
-    uint64_t place; /* from 0 */
+    uint64_t place; /* the column's index, from 0 */
 };
 
-/* How a series is written, as its first file shows. Starts as zeros. */
+/* The layout of a series, as detected from its first file. Starts as zeros. */
 typedef struct fps_series_format {
     FPS_LIST(struct fps_series_column) values; /* the label first */
     struct fps_series_column time;
@@ -34,34 +34,35 @@ typedef struct fps_series_format {
     uint64_t width;
 } fps_series_format;
 
-void fps_series_format_clear(fps_series_format *form);
+void fps_series_format_clear(fps_series_format *format);
 
 /* For messages: its name, or "column 3". */
 char *fps_series_column_name(const struct fps_series_column *column);
 
-/* Where one file or stream has the form's columns. */
+/* The positions of the format's columns in one file or stream. */
 struct fps_series_binding {
     size_t time, values[FPS_MAX_SERIES_COLUMNS], width;
 };
 
-/* By the names of a header, or with NULL `names` as in the first file. */
-bool fps_series_bind(const fps_series_format *form, char *const *names,
+/* Binds the columns by the names of a header or, with NULL `names`, by their positions in the first
+ * file. */
+bool fps_series_bind(const fps_series_format *format, char *const *names,
                      struct fps_series_binding *binding, GError **error);
 
 /* Sets `reading` to the record's time, or NaN, and then its values, with NaN for an empty one. */
-bool fps_series_parse_record(const fps_series_format *form,
+bool fps_series_parse_record(const fps_series_format *format,
                              const struct fps_series_binding *binding,
                              const struct fps_input *input, const struct fps_layout *layout,
                              const struct fps_record *record, double *reading, GError **error);
 
 /* All readings of a source, one after the other, in order of time and otherwise as given. An empty
- * `form` is filled in. */
-GArray *fps_series_read(const fps_source *source, fps_series_format *form, struct fps_plan *plan,
+ * `format` is filled in. */
+GArray *fps_series_read(const fps_source *source, fps_series_format *format, struct fps_plan *plan,
                         GError **error);
 
 /* series_columns.c */
 
 struct fps_csv_head;
 
-/* Fills the empty form from the top of the first file. */
-bool fps_series_choose(const struct fps_csv_head *head, fps_series_format *form, GError **error);
+/* Fills the empty `format` from the head of the first file. */
+bool fps_series_choose(const struct fps_csv_head *head, fps_series_format *format, GError **error);
