@@ -56,7 +56,8 @@ static const struct fps_command commands[] = {
     {"tree", "VERB [DIR] [NODE]", "members output", fps_command_tree,
      "show a federation's tree of models; verify it; export a node; return to one"},
     {"schema", "", "", fps_command_schema, "print the JSON Schema of job files"},
-    {"slurm-task", "TASK", "", fps_command_slurm_task, "what run --slurm has Slurm start"},
+    {"slurm-task", "TASK", "", fps_command_slurm_task,
+     "internal: the task that Slurm starts for run --slurm"},
 };
 
 static char *list_commands(void)
@@ -87,7 +88,7 @@ static const struct fps_command *find_command(const char *name, GError **error)
 }
 
 /* Reads the options in front of the command, and takes them and the command out of `words`. */
-static const struct fps_command *parse_front(fps_ctl *ctl, char ***words, GError **error)
+static const struct fps_command *parse_command(fps_ctl *ctl, char ***words, GError **error)
 {
     gboolean version = FALSE;
     g_autofree char *listing = list_commands();
@@ -116,8 +117,8 @@ static const struct fps_command *parse_front(fps_ctl *ctl, char ***words, GError
     return command;
 }
 
-static bool parse_rest(fps_ctl *ctl, const struct fps_command *command, char ***words,
-                       GError **error)
+static bool parse_arguments(fps_ctl *ctl, const struct fps_command *command, char ***words,
+                            GError **error)
 {
     g_autofree char *usage = g_strchomp(g_strconcat(command->name, " ", command->arguments, NULL));
     g_autoptr(GOptionContext) context = fps_options_new_context(ctl, usage, command->options);
@@ -139,8 +140,8 @@ static bool parse_rest(fps_ctl *ctl, const struct fps_command *command, char ***
 const struct fps_command *fps_command_line_parse(fps_ctl *ctl, char **argv, GError **error)
 {
     g_auto(GStrv) words = g_strdupv(argv);
-    const struct fps_command *command = parse_front(ctl, &words, error);
-    if (command != NULL && parse_rest(ctl, command, &words, error))
+    const struct fps_command *command = parse_command(ctl, &words, error);
+    if (command != NULL && parse_arguments(ctl, command, &words, error))
         return command;
     fps_error_recode(error, FPS_INVALID);
     ctl->options.json = g_strv_contains((const char *const *)argv, "--json");

@@ -6,7 +6,7 @@
 struct fps_command {
     const char *name;
     const char *arguments; /* as in the usage; one in brackets may be left out */
-    const char *options;   /* the names of those that it takes besides the global ones */
+    const char *options;   /* the names of its options, besides the global ones */
     fps_command_fn *run;
     const char *summary;
 };

@@ -9,9 +9,9 @@
 
 enum {
     /* Once the server has answered, it gets this long to come back from a restart. */
-    PATIENCE_MS = 20000,
+    RETRY_TIMEOUT_MS = 20000,
 
-    HOLD_AGAIN_MS = 50,
+    PIN_RETRY_MS = 50,
 };
 
 json_t *fps_ctl_call_json(fps_ctl *ctl, enum fps_method method, GError **error)
@@ -26,8 +26,8 @@ json_t *fps_ctl_call_json(fps_ctl *ctl, enum fps_method method, GError **error)
     return document;
 }
 
-bool fps_ctl_pages(fps_ctl *ctl, enum fps_method method, struct fps_page_query *query,
-                   GString *lines, GError **error)
+bool fps_ctl_read_pages(fps_ctl *ctl, enum fps_method method, struct fps_page_query *query,
+                        GString *lines, GError **error)
 {
     for (;;) {
         struct fps_page page = {0};
@@ -41,7 +41,7 @@ bool fps_ctl_pages(fps_ctl *ctl, enum fps_method method, struct fps_page_query *
     }
 }
 
-static bool greet(fps_ctl *ctl, GError **error)
+static bool get_server_status(fps_ctl *ctl, GError **error)
 {
     struct fps_json_reply status = {0};
     if (!fps_client_get_status(ctl->caller.client, &status, error))
@@ -52,7 +52,7 @@ static bool greet(fps_ctl *ctl, GError **error)
     return true;
 }
 
-static bool advise(GError **error, const char *url)
+static bool add_advice(GError **error, const char *url)
 {
     const char *advice =
         url == NULL ? "start flexps-server, name another with --server, or run with --local"
@@ -81,11 +81,13 @@ bool fps_ctl_connect(fps_ctl *ctl, GError **error)
         return fps_federation_client_open(ctl, error);
     struct fps_ctl_target target = fps_ctl_target(ctl);
     ctl->tls_dir = target.tls_dir;
-    ctl->caller = (struct fps_caller){fps_ctl_dial(ctl, error), .retry_timeout_ms = PATIENCE_MS};
-    return ctl->caller.client != NULL && (greet(ctl, error) || advise(error, target.url));
+    ctl->caller =
+        (struct fps_caller){fps_ctl_dial(ctl, error), .retry_timeout_ms = RETRY_TIMEOUT_MS};
+    return ctl->caller.client != NULL &&
+           (get_server_status(ctl, error) || add_advice(error, target.url));
 }
 
-bool fps_ctl_check_place(const fps_ctl *ctl, GError **error)
+bool fps_ctl_check_server_option(const fps_ctl *ctl, GError **error)
 {
     const struct fps_options *options = &ctl->options;
     return options->server == NULL || !(options->local || options->slurm) ||
@@ -102,16 +104,16 @@ bool fps_ctl_pin_store(fps_ctl *ctl, bool undo, GError **error)
             return false;
         g_clear_error(error);
         fps_print_progress("waiting for prune to end");
-        g_usleep(HOLD_AGAIN_MS * G_TIME_SPAN_MILLISECOND);
+        g_usleep(PIN_RETRY_MS * G_TIME_SPAN_MILLISECOND);
     }
     return true;
 }
 
-bool fps_ctl_connect_to_records(fps_ctl *ctl, GError **error)
+bool fps_ctl_connect_to_history(fps_ctl *ctl, GError **error)
 {
     bool local =
         ctl->options.local || (ctl->options.state_dir != NULL && ctl->options.server == NULL);
-    return fps_ctl_check_place(ctl, error) &&
+    return fps_ctl_check_server_option(ctl, error) &&
            (local && !fps_ctl_is_member(ctl)
                 ? fps_local_start(ctl, (struct fps_cluster_size){0}, error)
                 : fps_ctl_connect(ctl, error));

@@ -8,28 +8,29 @@ static inline bool fps_ctl_is_member(const fps_ctl *ctl)
     return ctl->options.members != NULL || ctl->options.key != NULL;
 }
 
-/* Reaches the server that the options name, or the replicas. */
+/* Connects to the server that the options name, or to the replicas of a federation. */
 bool fps_ctl_connect(fps_ctl *ctl, GError **error);
 
-/* A client for that server, which dials in the background. */
+/* A client for the server that the options name. It connects in the background. */
 fps_client *fps_ctl_dial(const fps_ctl *ctl, GError **error);
 
 /* Refuses --server beside --local or --slurm. */
-bool fps_ctl_check_place(const fps_ctl *ctl, GError **error);
+bool fps_ctl_check_server_option(const fps_ctl *ctl, GError **error);
 
-/* For commands that read records: those of local runs if the options say so, or else the server's.
- */
-bool fps_ctl_connect_to_records(fps_ctl *ctl, GError **error);
+/* For commands that read the job history. Starts a server on the local state folder if the options
+ * say so, and otherwise connects as usual. */
+bool fps_ctl_connect_to_history(fps_ctl *ctl, GError **error);
 
-/* Keeps prune away from the blobs that we store, until this is undone or we hang up. */
+/* Pins the store against garbage collection, until a call with `undo` or until we disconnect. Waits
+ * for a prune that is under way. */
 bool fps_ctl_pin_store(fps_ctl *ctl, bool undo, GError **error);
 
-/* Stops our own daemons too. May be called twice. */
+/* Closes the connection, and stops the daemons that this process started. May be called twice. */
 void fps_ctl_disconnect(fps_ctl *ctl);
 
 /* Calls a method whose reply is a JSON document. */
 json_t *fps_ctl_call_json(fps_ctl *ctl, enum fps_method method, GError **error);
 
-/* Appends to `lines` every page after `query->after`, and moves that to the end. */
-bool fps_ctl_pages(fps_ctl *ctl, enum fps_method method, struct fps_page_query *query,
-                   GString *lines, GError **error);
+/* Appends to `lines` every page after `query->after`, and advances `query->after` past them. */
+bool fps_ctl_read_pages(fps_ctl *ctl, enum fps_method method, struct fps_page_query *query,
+                        GString *lines, GError **error);

@@ -1,4 +1,4 @@
-/* What the commands of flexpsctl share. */
+/* The context that every command of flexpsctl gets: its options and its connection. */
 #pragma once
 
 #include "common/base/json.h"
@@ -8,7 +8,8 @@
 
 /* The command line. An option that was not given is zero. */
 struct fps_options {
-    char *server, *token_file, *tls_dir, *state_dir, *plugin_dir, *members, *key, *url, *followed;
+    char *server, *token_file, *tls_dir, *state_dir, *plugin_dir, *members, *key, *url,
+        *follow_path;
     gboolean json, local, slurm, dry_run, detach, follow, directed, header, probabilities;
     char *output, *role, *days, *type, *limit;
     char **set, **slurm_option, **dataset;
@@ -20,14 +21,14 @@ struct fps_options {
 
 typedef struct fps_ctl {
     struct fps_options options;
-    char **arguments; /* those after the command's name */
+    char **arguments; /* the words after the command's name */
 
     struct fps_caller caller;                 /* once connected */
-    struct fps_federation_client *federation; /* in its place, under --members */
-    const char *tls_dir;                      /* the certificate that it shows, or NULL */
+    struct fps_federation_client *federation; /* used instead, under --members */
+    const char *tls_dir;                      /* our certificate's folder, or NULL */
     unsigned local_workers, local_threads;
     uint64_t server_memory_bytes; /* unknown for a local server */
-    fps_subprocesses *daemons;    /* those that this process started, if any */
-    fps_tmpdir *tmpdir;           /* their sockets or secrets */
-    bool answered;                /* stdout has the result, even if the command fails */
+    fps_subprocesses *daemons;    /* started by this process, or NULL */
+    fps_tmpdir *tmpdir;           /* the daemons' sockets or secrets */
+    bool has_printed_result;      /* so --json prints no error object after it */
 } fps_ctl;

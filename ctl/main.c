@@ -28,7 +28,7 @@ int main(G_GNUC_UNUSED int argc, char **argv)
     fps_interrupt_defer(); /* or we might report an error that an interrupt caused */
     if (error != NULL) {
         fps_print_progress_end();
-        if (ctl.options.json && !ctl.answered)
+        if (ctl.options.json && !ctl.has_printed_result)
             fps_print_json(json_pack("{so si}", "error", fps_json_text(error->message), "status",
                                      exit_status(error)));
         fflush(stdout);

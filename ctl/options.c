@@ -11,7 +11,7 @@
     }
 
 static const struct option {
-    const char *name; /* what follows a colon only tells two of one name apart */
+    const char *name; /* a suffix after ":" tells two options of one name apart */
     GOptionArg kind;  /* values are taken as bytes, whatever the locale */
     size_t offset;
     const char *placeholder, *help;
@@ -37,8 +37,8 @@ static const struct option {
     OPTION("probabilities", NONE, probabilities, NULL,
            "print the probability of each class, not the likeliest"),
     OPTION("header", NONE, header, NULL, "print a line of column names first"),
-    OPTION("follow", NONE, follow, NULL, "go on as events come"),
-    OPTION("follow:file", FILENAME, followed, "FILE",
+    OPTION("follow", NONE, follow, NULL, "keep printing events as they come"),
+    OPTION("follow:file", FILENAME, follow_path, "FILE",
            "read this file as it grows, in place of stdin"),
     OPTION("name", FILENAME, name, "TEXT", "only runs of this name"),
     OPTION("app", FILENAME, app, "APP", "only runs of this app"),
@@ -50,7 +50,7 @@ static const struct option {
            "remove runs that ended this long ago, as in 30d or 12h"),
     OPTION("max-size", FILENAME, max_size, "SIZE",
            "remove the oldest runs until the rest fit, as in 50G"),
-    OPTION("dry-run", NONE, dry_run, NULL, "only say what would go"),
+    OPTION("dry-run", NONE, dry_run, NULL, "only list what would be removed"),
     OPTION("config-dir", FILENAME, config_dir, "DIR", "where server.json and worker.json are"),
     OPTION("credstore", FILENAME, credstore, "DIR", "where the units' credentials are"),
     OPTION("scale", FILENAME, scale, "N", "graph: up to 2^N vertices; 14 by default"),

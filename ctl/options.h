@@ -10,7 +10,7 @@ GOptionContext *fps_options_new_context(fps_ctl *ctl, const char *usage, const c
 /* Frees the options and the arguments. */
 void fps_options_clear(fps_ctl *ctl);
 
-/* Those of the named options that were given, as an object. A value is JSON, or else a string. */
+/* An object with each option in `names` that was given. A value is JSON, or else a string. */
 json_t *fps_options_given(const fps_ctl *ctl, const char *names);
 
 /* Reads an option's value, leaving `value` alone if `text` is NULL. Errors name the option. */

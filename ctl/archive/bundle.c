@@ -16,61 +16,62 @@ enum {
     MAX_MEMBERS = FPS_INPUT_KINDS * (FPS_MAX_ARCHIVED_FILES + 2),
 };
 
-static const char *const texts[] = {FPS_BUNDLE_FORMAT_FILE, FPS_BUNDLE_JOB, FPS_BUNDLE_SUMMARY,
-                                    FPS_BUNDLE_CHECKSUMS, NULL};
+static const char *const text_members[] = {FPS_BUNDLE_FORMAT_FILE, FPS_BUNDLE_JOB,
+                                           FPS_BUNDLE_SUMMARY, FPS_BUNDLE_CHECKSUMS, NULL};
 
-struct unpacking {
+struct unpacker {
     fps_tmpdir *packed;
     GHashTable *digests; /* in hexadecimal, by member */
     char *block;
 };
 
-static bool is_kept_file(const char *name)
+static bool is_input_file(const char *name)
 {
     g_auto(GStrv) parts = g_strsplit(name, "/", 2);
-    if (g_strv_length(parts) != 2 || !g_str_has_suffix(parts[1], FPS_BUNDLE_PACKED))
+    if (g_strv_length(parts) != 2 || !g_str_has_suffix(parts[1], FPS_BUNDLE_COMPRESSED_SUFFIX))
         return false;
-    parts[1][strlen(parts[1]) - strlen(FPS_BUNDLE_PACKED)] = '\0';
+    parts[1][strlen(parts[1]) - strlen(FPS_BUNDLE_COMPRESSED_SUFFIX)] = '\0';
     return g_strv_contains(fps_input_kind_keys, parts[0]) &&
            fps_input_archive_name_is_valid(parts[1]);
 }
 
-static bool damaged(struct archive *archive, GError **error)
+static bool fail_damaged(struct archive *archive, GError **error)
 {
     const char *cause = archive_error_string(archive);
     return fps_fail(error, FPS_INVALID, "it is damaged: %s",
                     cause != NULL ? cause : "it ends too soon");
 }
 
-static bool copy_member(struct unpacking *unpacking, struct archive *archive, const char *name,
+static bool copy_member(struct unpacker *unpacker, struct archive *archive, const char *name,
                         int fd, GError **error)
 {
     struct fps_hasher hasher;
     fps_hasher_start(&hasher);
     la_ssize_t got = 0;
-    for (uint64_t at = 0; (got = archive_read_data(archive, unpacking->block, BLOCK_BYTES)) > 0;
+    for (uint64_t at = 0; (got = archive_read_data(archive, unpacker->block, BLOCK_BYTES)) > 0;
          at += (size_t)got) {
-        fps_hasher_add(&hasher, unpacking->block, (size_t)got);
-        if (!fps_file_write(fd, unpacking->block, (size_t)got, at))
-            return fps_fail_errno(error, FPS_FAILED, "cannot write a scratch file");
+        fps_hasher_add(&hasher, unpacker->block, (size_t)got);
+        if (!fps_file_write(fd, unpacker->block, (size_t)got, at))
+            return fps_fail_errno(error, FPS_FAILED, "cannot write a temporary file");
     }
     struct fps_digest digest = fps_hasher_finish(&hasher);
     struct fps_digest_text text = fps_digest_text(&digest);
-    g_hash_table_insert(unpacking->digests, g_strdup(name), g_strdup(text.hex));
-    return got == 0 || damaged(archive, error);
+    g_hash_table_insert(unpacker->digests, g_strdup(name), g_strdup(text.hex));
+    return got == 0 || fail_damaged(archive, error);
 }
 
-static char *read_text(const struct unpacking *unpacking, const char *name)
+static char *read_text(const struct unpacker *unpacker, const char *name)
 {
-    g_autofree char *path = fps_tmpdir_path(unpacking->packed, name);
+    g_autofree char *path = fps_tmpdir_path(unpacker->packed, name);
     char *text = NULL;
     return g_file_get_contents(path, &text, NULL, NULL) ? text : g_strdup("");
 }
 
-/* It comes first, since a later format may have members that we would refuse. */
-static bool check_format(const struct unpacking *unpacking, GError **error)
+/* The format file is a bundle's first member, since a later format may have members that we would
+ * refuse. */
+static bool check_format(const struct unpacker *unpacker, GError **error)
 {
-    g_autofree char *text = read_text(unpacking, FPS_BUNDLE_FORMAT_FILE);
+    g_autofree char *text = read_text(unpacker, FPS_BUNDLE_FORMAT_FILE);
     uint64_t format = g_ascii_strtoull(text, NULL, 10);
     return format <= FPS_BUNDLE_FORMAT || fps_fail(error, FPS_INVALID,
                                                    "it has format %" G_GUINT64_FORMAT
@@ -78,13 +79,13 @@ static bool check_format(const struct unpacking *unpacking, GError **error)
                                                    format);
 }
 
-static bool take_member(struct unpacking *unpacking, struct archive *archive,
-                        struct archive_entry *entry, GError **error)
+static bool unpack_member(struct unpacker *unpacker, struct archive *archive,
+                          struct archive_entry *entry, GError **error)
 {
     const char *path = archive_entry_pathname(entry) != NULL ? archive_entry_pathname(entry) : "";
     const char *inner = g_str_has_prefix(path, "./") ? path + 2 : path;
     const char *name =
-        g_str_has_prefix(inner, FPS_BUNDLE_TOP) ? inner + strlen(FPS_BUNDLE_TOP) : "";
+        g_str_has_prefix(inner, FPS_BUNDLE_ROOT) ? inner + strlen(FPS_BUNDLE_ROOT) : "";
     uint64_t size_bytes = (uint64_t)archive_entry_size(entry);
     if (*path == '/' || g_regex_match_simple("(^|/)\\.\\.(/|$)", path, G_REGEX_RAW, 0))
         return fps_fail(error, FPS_INVALID, "the path \"%.200s\" leads out of it", path);
@@ -93,36 +94,36 @@ static bool take_member(struct unpacking *unpacking, struct archive *archive,
     if (archive_entry_filetype(entry) != AE_IFREG || archive_entry_hardlink(entry) != NULL)
         return fps_fail(error, FPS_INVALID,
                         "\"%.200s\" is a link or a device, which no bundle holds", path);
-    if (!g_strv_contains(texts, name) && !is_kept_file(name))
+    if (!g_strv_contains(text_members, name) && !is_input_file(name))
         return fps_fail(error, FPS_INVALID,
                         "\"%.200s\" is no part of a bundle from flexpsctl export", path);
-    if (g_hash_table_contains(unpacking->digests, name) ||
-        (g_strv_contains(texts, name) && size_bytes > MAX_TEXT_BYTES))
+    if (g_hash_table_contains(unpacker->digests, name) ||
+        (g_strv_contains(text_members, name) && size_bytes > MAX_TEXT_BYTES))
         return fps_fail(error, FPS_INVALID, "it is damaged: %s is repeated or too large", name);
-    int fd = fps_input_extractor_check_space(unpacking->packed, size_bytes, error)
-                 ? fps_tmpdir_create(unpacking->packed, name, error)
+    int fd = fps_input_extractor_check_space(unpacker->packed, size_bytes, error)
+                 ? fps_tmpdir_create(unpacker->packed, name, error)
                  : -1;
     if (fd < 0)
         return false;
-    bool ok = copy_member(unpacking, archive, name, fd, error);
+    bool ok = copy_member(unpacker, archive, name, fd, error);
     close(fd);
-    return ok && (strcmp(name, FPS_BUNDLE_FORMAT_FILE) != 0 || check_format(unpacking, error));
+    return ok && (strcmp(name, FPS_BUNDLE_FORMAT_FILE) != 0 || check_format(unpacker, error));
 }
 
-static bool take_members(struct unpacking *unpacking, struct archive *archive, GError **error)
+static bool unpack_members(struct unpacker *unpacker, struct archive *archive, GError **error)
 {
     for (size_t count = 0; count < MAX_MEMBERS; count++) {
         struct archive_entry *entry = NULL;
         int result = archive_read_next_header(archive, &entry);
         if (result != ARCHIVE_OK)
-            return result == ARCHIVE_EOF || damaged(archive, error);
-        if (!take_member(unpacking, archive, entry, error))
+            return result == ARCHIVE_EOF || fail_damaged(archive, error);
+        if (!unpack_member(unpacker, archive, entry, error))
             return false;
     }
     return fps_fail(error, FPS_INVALID, "it has more than %d members", MAX_MEMBERS);
 }
 
-static bool unpack(struct unpacking *unpacking, const char *path, GError **error)
+static bool unpack(struct unpacker *unpacker, const char *path, GError **error)
 {
     struct archive *archive = archive_read_new();
     archive_read_support_format_tar(archive);
@@ -137,86 +138,87 @@ static bool unpack(struct unpacking *unpacking, const char *path, GError **error
              error, FPS_INVALID,
              "not a bundle from flexpsctl export (%s); give a run by its id if a file has its name",
              archive_error_string(archive))) &&
-        take_members(unpacking, archive, error);
+        unpack_members(unpacker, archive, error);
     archive_read_free(archive);
     return ok;
 }
 
-static bool verify(const struct unpacking *unpacking, GError **error)
+static bool verify(const struct unpacker *unpacker, GError **error)
 {
-    for (const char *const *name = texts; *name != NULL; name++)
-        if (!g_hash_table_contains(unpacking->digests, *name))
+    for (const char *const *name = text_members; *name != NULL; name++)
+        if (!g_hash_table_contains(unpacker->digests, *name))
             return fps_fail(error, FPS_INVALID, "it is damaged or cut short: %s is missing", *name);
-    g_autofree char *text = read_text(unpacking, FPS_BUNDLE_CHECKSUMS);
+    g_autofree char *text = read_text(unpacker, FPS_BUNDLE_CHECKSUMS);
     g_autoptr(GHashTable) listed = g_hash_table_new(g_str_hash, g_str_equal);
     char *rest = NULL;
     for (char *line = strtok_r(text, "\n", &rest); line != NULL;
          line = strtok_r(NULL, "\n", &rest)) {
-        char *gap = strstr(line, "  ");
-        const char *name = gap != NULL ? gap + 2 : FPS_BUNDLE_CHECKSUMS;
-        if (gap != NULL)
-            *gap = '\0';
-        if (g_strcmp0(g_hash_table_lookup(unpacking->digests, name), line) != 0)
+        char *separator = strstr(line, "  ");
+        const char *name = separator != NULL ? separator + 2 : FPS_BUNDLE_CHECKSUMS;
+        if (separator != NULL)
+            *separator = '\0';
+        if (g_strcmp0(g_hash_table_lookup(unpacker->digests, name), line) != 0)
             return fps_fail(error, FPS_INVALID,
                             "it is damaged: %.200s is missing or does not match its checksum",
                             name);
         g_hash_table_add(listed, (char *)name);
     }
-    return g_hash_table_size(listed) + 1 == g_hash_table_size(unpacking->digests) ||
+    return g_hash_table_size(listed) + 1 == g_hash_table_size(unpacker->digests) ||
            fps_fail(error, FPS_INVALID, "it is damaged: a member has no checksum");
 }
 
-static bool read_object(const struct unpacking *unpacking, const char *name, json_t **object,
+static bool read_object(const struct unpacker *unpacker, const char *name, json_t **object,
                         GError **error)
 {
-    g_autofree char *text = read_text(unpacking, name);
+    g_autofree char *text = read_text(unpacker, name);
     *object = json_loads(text, JSON_REJECT_DUPLICATES, NULL);
     return json_is_object(*object) ||
            fps_fail(error, FPS_INVALID, "it is damaged: %s is not a JSON object", name);
 }
 
-static bool inflate_member(const struct unpacking *unpacking, const char *member,
+static bool inflate_member(const struct unpacker *unpacker, const char *member,
                            const struct fps_input_archive_sink *sink, GError **error)
 {
-    g_autofree char *path = fps_tmpdir_path(unpacking->packed, member);
-    g_autofree char *name = g_strndup(member, strlen(member) - strlen(FPS_BUNDLE_PACKED));
+    g_autofree char *path = fps_tmpdir_path(unpacker->packed, member);
+    g_autofree char *name =
+        g_strndup(member, strlen(member) - strlen(FPS_BUNDLE_COMPRESSED_SUFFIX));
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return fps_fail_errno(error, FPS_FAILED, "%s", path);
     unlink(path);
     bool ok = sink->begin(sink->self, name, 0, error);
-    for (ssize_t got; ok && (got = read(fd, unpacking->block, BLOCK_BYTES)) != 0;)
-        ok = got > 0 ? sink->add(sink->self, unpacking->block, (size_t)got, error)
+    for (ssize_t got; ok && (got = read(fd, unpacker->block, BLOCK_BYTES)) != 0;)
+        ok = got > 0 ? sink->add(sink->self, unpacker->block, (size_t)got, error)
                      : fps_fail_errno(error, FPS_FAILED, "%s", path);
     close(fd);
     return ok;
 }
 
-static bool inflate_all(const struct unpacking *unpacking, fps_tmpdir *scratch,
+static bool inflate_all(const struct unpacker *unpacker, fps_tmpdir *tmpdir,
                         const fps_recorded_job *recorded, GError **error)
 {
-    g_autoptr(fps_input_extractor) thaw =
-        fps_input_extractor_new(scratch, fps_recorded_job_archived_bytes(recorded), error);
+    g_autoptr(fps_input_extractor) extractor =
+        fps_input_extractor_new(tmpdir, fps_recorded_job_archived_bytes(recorded), error);
     g_autofree const char **members =
-        (const char **)g_hash_table_get_keys_as_array(unpacking->digests, NULL);
-    struct fps_input_archive_sink sink = fps_input_extractor_sink(thaw);
-    bool ok = thaw != NULL;
+        (const char **)g_hash_table_get_keys_as_array(unpacker->digests, NULL);
+    struct fps_input_archive_sink sink = fps_input_extractor_sink(extractor);
+    bool ok = extractor != NULL;
     for (const char **member = members; ok && *member != NULL; member++)
-        ok = !is_kept_file(*member) || inflate_member(unpacking, *member, &sink, error);
+        ok = !is_input_file(*member) || inflate_member(unpacker, *member, &sink, error);
     return ok;
 }
 
-bool fps_bundle_open(const char *path, fps_tmpdir *scratch, fps_recorded_job *recorded,
+bool fps_bundle_open(const char *path, fps_tmpdir *tmpdir, fps_recorded_job *recorded,
                      GError **error)
 {
-    g_autofree char *folder = fps_tmpdir_path(scratch, NULL);
+    g_autofree char *folder = fps_tmpdir_path(tmpdir, NULL);
     g_autoptr(fps_tmpdir) packed = fps_tmpdir_new(folder, error);
     g_autoptr(GHashTable) digests = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autofree char *block = g_malloc(BLOCK_BYTES);
-    struct unpacking unpacking = {packed, digests, block};
-    return (packed != NULL && unpack(&unpacking, path, error) && verify(&unpacking, error) &&
-            read_object(&unpacking, FPS_BUNDLE_JOB, &recorded->job, error) &&
-            read_object(&unpacking, FPS_BUNDLE_SUMMARY, &recorded->summary, error) &&
-            inflate_all(&unpacking, scratch, recorded, error)) ||
+    struct unpacker unpacker = {packed, digests, block};
+    return (packed != NULL && unpack(&unpacker, path, error) && verify(&unpacker, error) &&
+            read_object(&unpacker, FPS_BUNDLE_JOB, &recorded->job, error) &&
+            read_object(&unpacker, FPS_BUNDLE_SUMMARY, &recorded->summary, error) &&
+            inflate_all(&unpacker, tmpdir, recorded, error)) ||
            fps_fail_within(error, "%s: ", path);
 }

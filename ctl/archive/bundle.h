@@ -1,16 +1,16 @@
-/* A run as one tar file, whose format docs/reproduce.md gives. */
+/* Bundles: a run's job, summary and input as one tar file. flexps-job(5) gives the format. */
 #pragma once
 
 #include "ctl/archive/compare.h"
 
-#define FPS_BUNDLE_TOP "flexps-run/"
+#define FPS_BUNDLE_ROOT "flexps-run/"
 #define FPS_BUNDLE_FORMAT_FILE "format"
 #define FPS_BUNDLE_JOB "job.json"
 #define FPS_BUNDLE_SUMMARY "summary.json"
 #define FPS_BUNDLE_CHECKSUMS "checksums"
-#define FPS_BUNDLE_PACKED ".zst"
+#define FPS_BUNDLE_COMPRESSED_SUFFIX ".zst"
 #define FPS_BUNDLE_FORMAT 1
 
-/* Checks all of a bundle, and then restores its input into `scratch`, as KEY/FILE. */
-bool fps_bundle_open(const char *path, fps_tmpdir *scratch, fps_recorded_job *recorded,
+/* Verifies the whole bundle, and then extracts its input into `tmpdir`, as KEY/FILE. */
+bool fps_bundle_open(const char *path, fps_tmpdir *tmpdir, fps_recorded_job *recorded,
                      GError **error);

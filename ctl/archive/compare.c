@@ -7,8 +7,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* The keys of a job that leave its model as it is. */
-static const char *const incidental[] = {
+/* The keys of a job that do not affect its model. */
+static const char *const setup_keys[] = {
     "name",       "output",       "min_workers", "balance", "checkpoint_seconds",
     "keep_input", "sync.backups", NULL};
 
@@ -49,23 +49,23 @@ uint64_t fps_recorded_job_archived_bytes(const fps_recorded_job *recorded)
     return (uint64_t)fmin(size_bytes, 0x1p62);
 }
 
-/* Files count by their bytes, wherever they were. */
-static void add_settings(json_t *facts, const char *prefix, json_t *object)
+/* Leaves out paths, since files are compared by their digests. */
+static void add_settings(json_t *properties, const char *prefix, json_t *object)
 {
     for (void *at = json_object_iter(object); at != NULL; at = json_object_iter_next(object, at)) {
         g_autofree char *key = g_strconcat(prefix, json_object_iter_key(at), NULL);
         g_autofree char *inner = g_strconcat(key, ".", NULL);
         if (json_is_object(json_object_iter_value(at)))
-            add_settings(facts, inner, json_object_iter_value(at));
+            add_settings(properties, inner, json_object_iter_value(at));
         else if (!g_strv_contains(fps_input_kind_keys, key))
             json_object_set(
-                json_object_get(facts, g_strv_contains(incidental, key) ? "setup" : "job"), key,
-                json_object_iter_value(at));
+                json_object_get(properties, g_strv_contains(setup_keys, key) ? "setup" : "job"),
+                key, json_object_iter_value(at));
     }
 }
 
-/* The different values that the workers have for a member, in one text. */
-static json_t *among_workers(const json_t *summary, const char *member)
+/* The distinct values of a key among the workers, joined into one string. */
+static json_t *distinct_worker_values(const json_t *summary, const char *member)
 {
     g_autoptr(GHashTable) values = g_hash_table_new(g_str_hash, g_str_equal);
     const json_t *workers = fps_json_at(summary, "workers");
@@ -87,23 +87,24 @@ static void add_sites(json_t *inputs, const json_t *workers)
     }
 }
 
-/* Groups of keys with their values. */
-static json_t *facts_of(const fps_recorded_job *recorded)
+/* What is compared of a run, in the groups job, input, platform and setup. */
+static json_t *properties_of(const fps_recorded_job *recorded)
 {
     const json_t *summary = recorded->summary;
-    json_t *facts =
+    json_t *properties =
         json_pack("{s{} s{} s{sO* so so sO*} s{sI}}", "job", "input", "platform", "flexps_version",
                   fps_json_at(summary, "flexps_version"), "worker_version",
-                  among_workers(summary, "flexps_version"), "cpu", among_workers(summary, "cpu"),
-                  "plugin_digest", fps_json_at(summary, "plugin_digest"), "setup", "workers",
+                  distinct_worker_values(summary, "flexps_version"), "cpu",
+                  distinct_worker_values(summary, "cpu"), "plugin_digest",
+                  fps_json_at(summary, "plugin_digest"), "setup", "workers",
                   (json_int_t)json_array_size(fps_json_at(summary, "workers")));
-    add_settings(facts, "", recorded->job);
+    add_settings(properties, "", recorded->job);
     for (size_t m = 0; m < FPS_INPUT_KINDS; m++)
         json_object_set(
-            json_object_get(facts, "input"), fps_input_kind_keys[m],
+            json_object_get(properties, "input"), fps_input_kind_keys[m],
             fps_json_at(fps_recorded_job_input(recorded, fps_input_kind_keys[m]), "digest"));
-    add_sites(json_object_get(facts, "input"), fps_json_at(summary, "workers"));
-    return facts;
+    add_sites(json_object_get(properties, "input"), fps_json_at(summary, "workers"));
+    return properties;
 }
 
 /* {KEY: {first, second}} for the keys of either, or only for those that differ. */
@@ -137,28 +138,29 @@ static json_t *same_model(const json_t *first, const json_t *second)
     return *one != '\0' && *other != '\0' ? json_boolean(strcmp(one, other) == 0) : json_null();
 }
 
-json_t *fps_compare(const fps_recorded_job *first, const fps_recorded_job *second)
+json_t *fps_compare_runs(const fps_recorded_job *first, const fps_recorded_job *second)
 {
     const json_t *one = first->summary, *other = second->summary;
-    g_autoptr(json_t) facts = facts_of(first);
-    g_autoptr(json_t) other_facts = facts_of(second);
+    g_autoptr(json_t) properties = properties_of(first);
+    g_autoptr(json_t) other_properties = properties_of(second);
     g_autoptr(json_t) outcome = outcome_of(one);
     g_autoptr(json_t) other_outcome = outcome_of(other);
     json_t *groups = json_object();
-    for (void *at = json_object_iter(facts); at != NULL; at = json_object_iter_next(facts, at)) {
+    for (void *at = json_object_iter(properties); at != NULL;
+         at = json_object_iter_next(properties, at)) {
         const char *group = json_object_iter_key(at);
-        json_object_set_new(
-            groups, group,
-            pair_up(json_object_get(facts, group), json_object_get(other_facts, group), false));
+        json_object_set_new(groups, group,
+                            pair_up(json_object_get(properties, group),
+                                    json_object_get(other_properties, group), false));
     }
-    bool promised = json_object_size(json_object_get(groups, "job")) == 0 &&
-                    json_object_size(json_object_get(groups, "input")) == 0 &&
-                    json_is_true(fps_json_at(one, "bit_identical")) &&
-                    json_is_true(fps_json_at(other, "bit_identical"));
+    bool should_match = json_object_size(json_object_get(groups, "job")) == 0 &&
+                        json_object_size(json_object_get(groups, "input")) == 0 &&
+                        json_is_true(fps_json_at(one, "bit_identical")) &&
+                        json_is_true(fps_json_at(other, "bit_identical"));
     return json_pack(
         "{ss ss so sb so so so so}", "first", fps_json_text_at(one, "id"), "second",
         fps_json_text_at(other, "id"), "digest_matched", same_model(one, other), "should_match",
-        promised, "differences", groups, "outcome", pair_up(outcome, other_outcome, true),
+        should_match, "differences", groups, "outcome", pair_up(outcome, other_outcome, true),
         "metrics", pair_up(fps_json_at(one, "metrics"), fps_json_at(other, "metrics"), true),
         "seconds", pair_up(fps_json_at(one, "seconds"), fps_json_at(other, "seconds"), true));
 }

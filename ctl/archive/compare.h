@@ -1,9 +1,9 @@
-/* How two runs differ. */
+/* Compares two recorded runs: their settings, input, platform and results. */
 #pragma once
 
 #include "ctl/job/view.h"
 
-/* What a run's record says, in a store or in a bundle. Starts as zeros. */
+/* A run's job and summary, from a store or a bundle. Starts as zeros. */
 typedef struct fps_recorded_job {
     json_t *job, *summary;
 } fps_recorded_job;
@@ -15,11 +15,11 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fps_recorded_job, fps_recorded_job_clear)
 /* The entry of the summary's `inputs` for a key such as "input.path", or NULL. */
 json_t *fps_recorded_job_input(const fps_recorded_job *recorded, const char *key);
 
-/* The bytes of all the input that was kept. */
+/* The uncompressed size of all the archived input. */
 uint64_t fps_recorded_job_archived_bytes(const fps_recorded_job *recorded);
 
-/* An object as flexpsctl(1) describes under history. */
-json_t *fps_compare(const fps_recorded_job *first, const fps_recorded_job *second);
+/* Returns the comparison, as the object that flexpsctl(1) describes under history. */
+json_t *fps_compare_runs(const fps_recorded_job *first, const fps_recorded_job *second);
 
 /* A table of the differences and the metrics. `brief` leaves out times, and the settings that have
  * no effect on a model. */

@@ -1,18 +1,17 @@
-/* Turns kept files back into files, in a scratch folder. */
+/* Extracts the files of an input archive into a temporary folder. */
 #pragma once
 
 #include "ctl/archive/input_archive.h"
 
 typedef struct fps_input_extractor fps_input_extractor;
 
-/* The files may have `most_bytes` in all. Fails if the disk has no room for that. */
-fps_input_extractor *fps_input_extractor_new(fps_tmpdir *scratch, uint64_t max_bytes,
+/* The files may have `max_bytes` in all. Fails if the disk has less than that free. */
+fps_input_extractor *fps_input_extractor_new(fps_tmpdir *tmpdir, uint64_t max_bytes,
                                              GError **error);
-void fps_input_extractor_free(fps_input_extractor *thaw);
+void fps_input_extractor_free(fps_input_extractor *extractor);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_input_extractor, fps_input_extractor_free)
 
-struct fps_input_archive_sink fps_input_extractor_sink(fps_input_extractor *thaw);
+struct fps_input_archive_sink fps_input_extractor_sink(fps_input_extractor *extractor);
 
-/* Fails unless the scratch folder's disk has this much free. */
-bool fps_input_extractor_check_space(const fps_tmpdir *scratch, uint64_t size_bytes,
-                                     GError **error);
+/* Fails unless the temporary folder's disk has this much free. */
+bool fps_input_extractor_check_space(const fps_tmpdir *tmpdir, uint64_t size_bytes, GError **error);

@@ -12,27 +12,29 @@ static const char *const cell_types[] = {[FPS_F32] = "float32",
                                          [FPS_I32] = "int32",
                                          [FPS_COUNTS] = "sparse int32"};
 
-static json_t *room_json(const struct fps_plan *plan, struct fps_mem_budget room)
+static json_t *memory_json(const struct fps_plan *plan, struct fps_mem_budget budget)
 {
-    return fps_json_count(fps_plan_memory_bytes(plan, &room));
+    return fps_json_count(fps_plan_memory_bytes(plan, &budget));
 }
 
-/* Only the first `facts` are about the input; `start` adds some for the app's own use. */
-static json_t *describe(const fps_job *job, const struct fps_plan *plan, size_t facts)
+/* Only the first `input_metadata_count` entries of the metadata are about the input; `start` adds
+ * more for the app's own use. */
+static json_t *describe(const fps_job *job, const struct fps_plan *plan,
+                        size_t input_metadata_count)
 {
     json_t *notes = json_array();
     FPS_EACH (note, plan->notes)
         json_array_append_new(notes, fps_json_text(note->text));
     json_t *found = json_object();
-    for (const struct fps_metadata *fact = plan->metadata.at; fact < plan->metadata.at + facts;
-         fact++) {
-        if (g_str_has_prefix(fact->name, FPS_META_HIDDEN_PREFIX))
+    for (const struct fps_metadata *entry = plan->metadata.at;
+         entry < plan->metadata.at + input_metadata_count; entry++) {
+        if (g_str_has_prefix(entry->name, FPS_META_HIDDEN_PREFIX))
             continue;
-        bool whole = fact->value >= 0 && fact->value < 0x1p53 &&
-                     fact->value == (double)(uint64_t)fact->value;
-        json_object_set_new(found, fact->name,
-                            whole ? fps_json_count((uint64_t)fact->value)
-                                  : fps_json_real(fact->value));
+        bool whole = entry->value >= 0 && entry->value < 0x1p53 &&
+                     entry->value == (double)(uint64_t)entry->value;
+        json_object_set_new(found, entry->name,
+                            whole ? fps_json_count((uint64_t)entry->value)
+                                  : fps_json_real(entry->value));
     }
     json_t *tables = json_array();
     FPS_EACH (table, plan->tables)
@@ -50,10 +52,10 @@ static json_t *describe(const fps_job *job, const struct fps_plan *plan, size_t 
         "records", "read", fps_json_count(plan->records_read), "skipped",
         fps_json_count(plan->records_skipped), "notes", notes, "found", found, "units",
         fps_json_count(fps_plan_units_in_use(plan)), "unit_bytes", fps_json_count(unit_bytes),
-        "tables", tables, "memory_bytes", "server", room_json(plan, fps_server_mem_budget(0)),
+        "tables", tables, "memory_bytes", "server", memory_json(plan, fps_server_mem_budget(0)),
         "lone_worker",
-        room_json(plan, (struct fps_mem_budget){.table_copies = FPS_WORKER_TABLE_COPIES,
-                                                .state_copies = 2}),
+        memory_json(plan, (struct fps_mem_budget){.table_copies = FPS_WORKER_TABLE_COPIES,
+                                                  .state_copies = 2}),
         "job", json_loads(resolved, 0, NULL));
 }
 
@@ -128,11 +130,11 @@ bool fps_command_check(fps_ctl *ctl, GError **error)
     struct fps_data data = {0};
     bool ok =
         fps_open_data(ctl, job, &data, error) && job->app->prepare(job, &data, builder, error);
-    size_t facts = builder->plan.metadata.count;
+    size_t input_metadata_count = builder->plan.metadata.count;
     ok = ok && job->app->start(job, &data, builder, error);
     if (ok && ctl->options.dataset != NULL) {
         ok = fps_sites_dry_run(ctl, job, data.resources, builder, error);
-        facts = builder->plan.metadata.count;
+        input_metadata_count = builder->plan.metadata.count;
     }
     fps_data_clear(&data);
     if (!ok || !fps_plan_check(&builder->plan, error))
@@ -141,7 +143,7 @@ bool fps_command_check(fps_ctl *ctl, GError **error)
     g_autoptr(fps_job) chosen = fps_job_with(job, builder->choices, error);
     if (chosen == NULL)
         return false;
-    g_autoptr(json_t) report = describe(chosen, &builder->plan, facts);
+    g_autoptr(json_t) report = describe(chosen, &builder->plan, input_metadata_count);
     json_object_set_new(report, "plan",
                         builder->plan.explain != NULL ? json_loads(builder->plan.explain, 0, NULL)
                                                       : json_null());

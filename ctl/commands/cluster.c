@@ -10,7 +10,7 @@
 #include <stdio.h>
 
 enum {
-    FOLLOW_POLL_MS = 1000 /* hints may be lost, so ask this often anyway */
+    FOLLOW_POLL_MS = 1000 /* notifications may be lost, so poll anyway */
 };
 
 static bool show_document(fps_ctl *ctl, enum fps_method method, void (*print)(const json_t *),
@@ -82,7 +82,7 @@ bool fps_command_workers(fps_ctl *ctl, GError **error)
 static bool print_new_events(fps_ctl *ctl, struct fps_page_query *query, GError **error)
 {
     g_autoptr(GString) lines = g_string_new(NULL);
-    if (!fps_ctl_pages(ctl, FPS_EVENT_LIST, query, lines, error))
+    if (!fps_ctl_read_pages(ctl, FPS_EVENT_LIST, query, lines, error))
         return false;
     g_autoptr(json_t) events = fps_json_from_lines(lines->str);
     if (ctl->options.json && ctl->options.follow)
@@ -99,7 +99,7 @@ static bool print_new_events(fps_ctl *ctl, struct fps_page_query *query, GError 
     return true;
 }
 
-/* The server knows its events' port, and we know by which name we reach its host. */
+/* Takes the port of the events from the server's status, and the host from the URL that we use. */
 static fps_subscription *subscribe(fps_ctl *ctl, GError **error)
 {
     g_autoptr(json_t) status = fps_ctl_call_json(ctl, FPS_SERVER_STATUS, error);
@@ -118,14 +118,14 @@ static fps_subscription *subscribe(fps_ctl *ctl, GError **error)
 /* A job is followed until it ends, and the cluster until Ctrl-C. */
 static bool follow_events(fps_ctl *ctl, struct fps_page_query *query, GError **error)
 {
-    g_autoptr(fps_subscription) hints = subscribe(ctl, error);
+    g_autoptr(fps_subscription) notifications = subscribe(ctl, error);
     g_auto(fps_job_view) view = {0};
-    while (hints != NULL &&
+    while (notifications != NULL &&
            (query->job == NULL || fps_job_view_load(ctl, query->job, &view, error)) &&
            print_new_events(ctl, query, error)) {
         if (query->job != NULL && fps_job_view_has_ended(&view))
             return true;
-        g_bytes_unref(fps_subscription_next(hints, FOLLOW_POLL_MS));
+        g_bytes_unref(fps_subscription_next(notifications, FOLLOW_POLL_MS));
     }
     return false;
 }
@@ -133,7 +133,7 @@ static bool follow_events(fps_ctl *ctl, struct fps_page_query *query, GError **e
 bool fps_command_events(fps_ctl *ctl, GError **error)
 {
     g_auto(fps_job_view) view = {0};
-    if (!fps_ctl_connect_to_records(ctl, error) ||
+    if (!fps_ctl_connect_to_history(ctl, error) ||
         (ctl->arguments[0] != NULL && !fps_job_view_load(ctl, ctl->arguments[0], &view, error)))
         return false;
     struct fps_page_query query = {.job = view.record.submission.id};

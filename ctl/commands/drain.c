@@ -9,7 +9,7 @@ enum {
     POLL_MS = 50
 };
 
-/* A copy of the worker's line in the list; it has none if it is not connected. */
+/* The worker's entry in the list of workers, or one in the state "dead" if it is not connected. */
 static json_t *look_up(fps_ctl *ctl, const char *name, GError **error)
 {
     g_autoptr(json_t) workers = fps_ctl_call_json(ctl, FPS_WORKER_LIST, error);
@@ -21,7 +21,7 @@ static json_t *look_up(fps_ctl *ctl, const char *name, GError **error)
     return json_pack("{so ss}", "name", fps_json_text(name), "state", "dead");
 }
 
-/* One that has gone quiet may yet come back with its units. */
+/* A suspect worker may yet come back with its units. */
 static bool is_busy(const json_t *worker)
 {
     const char *state = fps_json_text_at(worker, "state");
@@ -29,7 +29,7 @@ static bool is_busy(const json_t *worker)
            (strcmp(state, "suspect") == 0 && fps_json_number_at(worker, "units") > 0);
 }
 
-static bool change_duty(fps_ctl *ctl, bool undo, GError **error)
+static bool set_drained(fps_ctl *ctl, bool undo, GError **error)
 {
     char *name = ctl->arguments[0];
     double timeout_seconds = 0;
@@ -64,10 +64,10 @@ static bool change_duty(fps_ctl *ctl, bool undo, GError **error)
 
 bool fps_command_drain(fps_ctl *ctl, GError **error)
 {
-    return change_duty(ctl, false, error);
+    return set_drained(ctl, false, error);
 }
 
 bool fps_command_undrain(fps_ctl *ctl, GError **error)
 {
-    return change_duty(ctl, true, error);
+    return set_drained(ctl, true, error);
 }

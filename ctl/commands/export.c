@@ -16,9 +16,9 @@
 
 struct export
 {
-    struct fps_hasher hasher; /* of the member in hand */
+    struct fps_hasher hasher; /* of the member being written */
     fps_ctl *ctl;
-    const fps_job_view *sighting;
+    const fps_job_view *view;
     struct archive *archive;
     char *member;
     GString *checksums;
@@ -47,9 +47,9 @@ static bool begin_member(struct export *export, const char *name, uint64_t size_
     end_member(export);
     export->member = g_strdup(name);
     fps_hasher_start(&export->hasher);
-    g_autofree char *path = g_strconcat(FPS_BUNDLE_TOP, name, NULL);
-    g_autoptr(GDateTime) time = g_date_time_new_from_iso8601(
-        fps_json_text_at(export->sighting->summary, "submitted"), NULL);
+    g_autofree char *path = g_strconcat(FPS_BUNDLE_ROOT, name, NULL);
+    g_autoptr(GDateTime) time =
+        g_date_time_new_from_iso8601(fps_json_text_at(export->view->summary, "submitted"), NULL);
     struct archive_entry *entry = archive_entry_new();
     archive_entry_set_pathname(entry, path);
     archive_entry_set_mode(entry, AE_IFREG | 0644);
@@ -68,9 +68,9 @@ static bool add(void *self, const void *data, size_t size_bytes, GError **error)
            fail(export, error);
 }
 
-static bool begin_kept(void *self, const char *name, uint64_t packed_bytes, GError **error)
+static bool begin_input_file(void *self, const char *name, uint64_t packed_bytes, GError **error)
 {
-    g_autofree char *member = g_strconcat(name, FPS_BUNDLE_PACKED, NULL);
+    g_autofree char *member = g_strconcat(name, FPS_BUNDLE_COMPRESSED_SUFFIX, NULL);
     return begin_member(self, member, packed_bytes, error);
 }
 
@@ -83,16 +83,16 @@ static bool add_text(struct export *export, const char *name, const char *text, 
 
 static bool add_members(struct export *export, GError **error)
 {
-    const struct fps_submission *submission = &export->sighting->record.submission;
-    g_autofree char *summary = fps_json_pretty(export->sighting->summary);
+    const struct fps_submission *submission = &export->view->record.submission;
+    g_autofree char *summary = fps_json_pretty(export->view->summary);
     bool ok = add_text(export, FPS_BUNDLE_FORMAT_FILE, G_STRINGIFY(FPS_BUNDLE_FORMAT), error) &&
               add_text(export, FPS_BUNDLE_JOB, submission->job, error) &&
               add_text(export, FPS_BUNDLE_SUMMARY, summary, error);
     FPS_EACH (input, submission->inputs)
         if (ok && fps_digest_is_set(&input->listing))
-            ok = fps_input_archive_read(export->ctl, input,
-                                        &(struct fps_input_archive_sink){begin_kept, add, export},
-                                        error);
+            ok = fps_input_archive_read(
+                export->ctl, input, &(struct fps_input_archive_sink){begin_input_file, add, export},
+                error);
     end_member(export);
     return ok && add_text(export, FPS_BUNDLE_CHECKSUMS, g_strchomp(export->checksums->str), error);
 }
@@ -110,21 +110,21 @@ static bool write_bundle(void *context, FILE *out, GError **error)
     archive_write_free(export->archive);
     g_string_free(export->checksums, TRUE);
     g_free(export->member);
-    /* The run may be pruned next. */
+    /* Synced, because the run may be pruned next. */
     return ok && (out == stdout || fsync(fileno(out)) == 0 ||
                   fps_fail_errno(error, FPS_FAILED, "cannot write %s", export->ctl->arguments[1]));
 }
 
-/* A tar file begins with its first member's name. */
+/* True for a missing or empty file, or a bundle. A tar file begins with its first member's name. */
 static bool may_replace(const char *path)
 {
-    char start[sizeof FPS_BUNDLE_TOP] = "";
+    char start[sizeof FPS_BUNDLE_ROOT] = "";
     FILE *file = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? fopen(path, "re") : NULL;
     if (file == NULL)
         return !g_file_test(path, G_FILE_TEST_EXISTS);
     size_t got = fread(start, 1, sizeof start - 1, file);
     fclose(file);
-    return got == 0 || strcmp(start, FPS_BUNDLE_TOP) == 0;
+    return got == 0 || strcmp(start, FPS_BUNDLE_ROOT) == 0;
 }
 
 static bool check_target(const fps_ctl *ctl, const char *path, GError **error)
@@ -138,7 +138,7 @@ static bool check_target(const fps_ctl *ctl, const char *path, GError **error)
                     "%s exists and is not a bundle; name another file, or - for stdout", path);
 }
 
-static void report(const fps_ctl *ctl, const fps_job_view *view, const char *path)
+static void print_result(const fps_ctl *ctl, const fps_job_view *view, const char *path)
 {
     const char *id = view->record.submission.id;
     struct stat status = {0};
@@ -156,7 +156,7 @@ bool fps_command_export(fps_ctl *ctl, GError **error)
 {
     const char *path = ctl->arguments[1];
     g_auto(fps_job_view) view = {0};
-    if (!check_target(ctl, path, error) || !fps_ctl_connect_to_records(ctl, error) ||
+    if (!check_target(ctl, path, error) || !fps_ctl_connect_to_history(ctl, error) ||
         !fps_job_view_load(ctl, ctl->arguments[0], &view, error) ||
         !fps_sites_add_replay_log(ctl, &view, error))
         return false;
@@ -168,12 +168,12 @@ bool fps_command_export(fps_ctl *ctl, GError **error)
     if (!fps_job_view_is(&view, "succeeded"))
         fps_log("run %s did not succeed, so there is no digest to reproduce",
                 view.record.submission.id);
-    struct export export = {.ctl = ctl, .sighting = &view};
+    struct export export = {.ctl = ctl, .view = &view};
     if (strcmp(path, "-") == 0)
         return write_bundle(&export, stdout, error);
     if (!fps_output_file_write(path, write_bundle, &export, error))
         return false;
     fps_ctl_disconnect(ctl);
-    report(ctl, &view, path);
+    print_result(ctl, &view, path);
     return true;
 }

@@ -1,4 +1,4 @@
-/* flexpsctl history */
+/* flexpsctl history, which lists recorded runs or compares two. */
 #include "apps/app.h"
 #include "common/base/text.h"
 #include "ctl/archive/compare.h"
@@ -81,15 +81,15 @@ static bool compare(fps_ctl *ctl, GError **error)
     if (ctl->arguments[1] == NULL || json_object_size(filters) > 0)
         return fps_fail(
             error, FPS_INVALID,
-            "history takes two ids to compare, or else filters; flexpsctl show tells of one run");
+            "history takes two ids to compare, or else filters; for one run, use flexpsctl show");
     g_auto(fps_recorded_job) first = {0};
     g_auto(fps_recorded_job) second = {0};
-    if (!fps_ctl_connect_to_records(ctl, error) ||
+    if (!fps_ctl_connect_to_history(ctl, error) ||
         !look_up(ctl, ctl->arguments[0], &first, error) ||
         !look_up(ctl, ctl->arguments[1], &second, error))
         return false;
     fps_ctl_disconnect(ctl);
-    g_autoptr(json_t) comparison = fps_compare(&first, &second);
+    g_autoptr(json_t) comparison = fps_compare_runs(&first, &second);
     if (ctl->options.json)
         fps_print_json(json_incref(comparison));
     else

@@ -11,8 +11,8 @@
 
 #include <math.h>
 
-/* Why a job stands where it does, if there is anything to say. */
-static char *remark_on(const json_t *summary)
+/* The reason for a job's state, or "". */
+static char *state_detail(const json_t *summary)
 {
     const char *waiting_for = fps_json_text_at(summary, "waiting_for");
     const char *failure = fps_json_text_at(summary, "checkpoint_error");
@@ -33,14 +33,14 @@ static void print_jobs(const json_t *summaries)
     for (size_t i = 0; i < json_array_size(summaries); i++) {
         const json_t *summary = json_array_get(summaries, i);
         g_autofree char *time = fps_text_duration(fps_json_number_at(summary, "seconds.total"));
-        g_autofree char *remark = remark_on(summary);
+        g_autofree char *detail = state_detail(summary);
         for (const char *const *key =
                  (const char *const[]){"id", "name", "app", "owner", "state", NULL};
              *key != NULL; key++)
             fps_grid_add(grid, "%s", fps_json_text_at(summary, *key));
         fps_grid_add(grid, "%.0f", fps_json_number_at(summary, "iterations"));
         fps_grid_add(grid, "%s", time);
-        fps_grid_add(grid, "%s", remark);
+        fps_grid_add(grid, "%s", detail);
     }
     fps_grid_print(grid);
 }
@@ -92,7 +92,7 @@ static void print_traffic(const json_t *summary)
 
 static void print_summary(const json_t *summary)
 {
-    g_autofree char *remark = remark_on(summary);
+    g_autofree char *detail = state_detail(summary);
     g_autofree char *metrics = fps_describe_metrics(summary);
     g_autofree char *prepare = fps_text_duration(fps_json_number_at(summary, "seconds.prepare"));
     g_autofree char *train = fps_text_duration(fps_json_number_at(summary, "seconds.train"));
@@ -102,7 +102,7 @@ static void print_summary(const json_t *summary)
     fps_print_field("submitted", "%s by %s", fps_json_text_at(summary, "submitted"),
                     fps_json_text_at(summary, "owner"));
     fps_print_field("state", "%s%s%s", fps_json_text_at(summary, "state"),
-                    *remark != '\0' ? ": " : "", remark);
+                    *detail != '\0' ? ": " : "", detail);
     fps_print_field("records", "%.0f read, %.0f skipped",
                     fps_json_number_at(summary, "records.read"),
                     fps_json_number_at(summary, "records.skipped"));
@@ -128,7 +128,7 @@ static void print_summary(const json_t *summary)
 bool fps_command_show(fps_ctl *ctl, GError **error)
 {
     g_auto(fps_job_view) view = {0};
-    if (!fps_ctl_connect_to_records(ctl, error) ||
+    if (!fps_ctl_connect_to_history(ctl, error) ||
         !fps_job_view_load(ctl, ctl->arguments[0], &view, error))
         return false;
     fps_ctl_disconnect(ctl);
@@ -145,9 +145,9 @@ bool fps_command_wait(fps_ctl *ctl, GError **error)
     double timeout_seconds = INFINITY;
     if (!fps_option_timeout(ctl, &timeout_seconds, error) || !fps_ctl_connect(ctl, error) ||
         !fps_job_view_load(ctl, ctl->arguments[0], &view, error) ||
-        !fps_watch(ctl, &view, timeout_seconds, INFINITY, error))
+        !fps_job_watch(ctl, &view, timeout_seconds, INFINITY, error))
         return false;
-    ctl->answered = true;
+    ctl->has_printed_result = true;
     if (ctl->options.json)
         fps_print_json(json_incref(view.summary));
     else if (fps_job_view_is(&view, "succeeded"))
@@ -159,7 +159,7 @@ bool fps_command_cancel(fps_ctl *ctl, GError **error)
 {
     g_auto(fps_job_view) view = {0};
     if (!fps_ctl_connect(ctl, error) || !fps_job_view_load(ctl, ctl->arguments[0], &view, error) ||
-        !fps_cancel(ctl, &view, error))
+        !fps_cancel_and_wait(ctl, &view, error))
         return false;
     if (ctl->options.json)
         fps_print_json(json_incref(view.summary));
@@ -174,11 +174,11 @@ bool fps_command_cancel(fps_ctl *ctl, GError **error)
 bool fps_command_fetch(fps_ctl *ctl, GError **error)
 {
     g_auto(fps_job_view) view = {0};
-    if (!fps_ctl_connect_to_records(ctl, error) ||
+    if (!fps_ctl_connect_to_history(ctl, error) ||
         !fps_job_view_load(ctl, ctl->arguments[0], &view, error) ||
         !fps_job_view_check(&view, error))
         return false;
-    /* The job's own `output` is a path on the submitter's machine, and not ours to follow. */
+    /* The job's own `output` is a path on the submitter's machine, so it is not used. */
     g_autofree char *name = g_path_get_basename(fps_json_text_at(view.summary, "name"));
     g_autofree char *path = fps_output_path(ctl, NULL, name);
     return fps_output_dir_check(path, error) && fps_output_finish(ctl, &view, path, error);

@@ -20,8 +20,8 @@ static const char *format_by_name(const fps_job *job, char *path)
     return format != job->app->formats[0] ? format : NULL;
 }
 
-/* The job's input settings apply, unless the two files' names tell of different formats. Only the
- * sites of a federated job knew their files' names. */
+/* The training job's input settings apply, unless the two files' names imply different formats. A
+ * federated job has no file names, since only its sites knew them. */
 static json_t *input_settings(const fps_job *trained, char *path)
 {
     const char *ours = format_by_name(trained, path);
@@ -57,7 +57,7 @@ static bool check_override(const char *override, GError **error)
                     override);
 }
 
-/* The model has the roles of a table's columns, apart from the id. */
+/* The model fixes the roles of the CSV columns, apart from the id. */
 static bool check_roles(const fps_job *job, const fps_job *trained, GError **error)
 {
     static const char *const roles[] = {"label", "features", "categorical", "ignore"};
@@ -74,7 +74,7 @@ static bool check_roles(const fps_job *job, const fps_job *trained, GError **err
 }
 
 /* A job with nothing but the records to predict, so that it needs no other file and no sites. */
-static fps_job *reading_job(const fps_ctl *ctl, const fps_job *trained, GError **error)
+static fps_job *input_job(const fps_ctl *ctl, const fps_job *trained, GError **error)
 {
     for (char **override = ctl->options.set; override != NULL && *override != NULL; override++)
         if (!check_override(*override, error))
@@ -114,11 +114,11 @@ static void print_as_json(FILE *lines, bool probabilities)
 {
     g_auto(GStrv) columns = NULL;
     g_autofree char *line = NULL;
-    size_t room = 0;
+    size_t capacity = 0;
     const char *separator = "\n";
     putchar('[');
     rewind(lines);
-    for (ssize_t length; (length = getline(&line, &room, lines)) > 0;) {
+    for (ssize_t length; (length = getline(&line, &capacity, lines)) > 0;) {
         line[length - 1] = '\0';
         g_auto(GStrv) cells = g_strsplit(line, "\t", -1);
         if (columns == NULL) {
@@ -134,55 +134,55 @@ static void print_as_json(FILE *lines, bool probabilities)
     puts("\n]");
 }
 
-static bool answer(const fps_ctl *ctl, struct fps_predict_request *query, GError **error)
+static bool predict(const fps_ctl *ctl, struct fps_predict_request *request, GError **error)
 {
     if (!ctl->options.json)
-        return query->job->app->predict(query, error);
-    query->header = true;
-    if ((query->out = tmpfile()) == NULL)
+        return request->job->app->predict(request, error);
+    request->header = true;
+    if ((request->out = tmpfile()) == NULL)
         return fps_fail_errno(error, FPS_FAILED, "cannot create a temporary file");
-    bool ok = query->job->app->predict(query, error);
+    bool ok = request->job->app->predict(request, error);
     if (ok)
-        print_as_json(query->out, query->probabilities);
-    fclose(query->out);
+        print_as_json(request->out, request->probabilities);
+    fclose(request->out);
     return ok;
 }
 
-static bool check_applies(const struct fps_predict_request *query, GError **error)
+static bool check_applies(const struct fps_predict_request *request, GError **error)
 {
-    const struct fps_app *app = query->job->app;
+    const struct fps_app *app = request->job->app;
     if (app->predict == NULL)
         return fps_fail(error, FPS_INVALID, "%s has nothing to predict; its result is in %s",
-                        app->name, query->folder);
-    if (query->top > 0 && !app->takes_top)
+                        app->name, request->folder);
+    if (request->top > 0 && !app->takes_top)
         return fps_fail(error, FPS_INVALID, "--top does not apply to %s", app->name);
-    return !query->probabilities || app->takes_probabilities ||
+    return !request->probabilities || app->takes_probabilities ||
            fps_fail(error, FPS_INVALID, "--probabilities does not apply to %s", app->name);
 }
 
 bool fps_command_predict(fps_ctl *ctl, GError **error)
 {
-    struct fps_predict_request query = {.folder = ctl->arguments[0],
-                                        .header = ctl->options.header,
-                                        .probabilities = ctl->options.probabilities,
-                                        .out = stdout};
-    if (!fps_option_count("top", ctl->options.top, 1, MAX_TOP, &query.top, error) ||
-        !fps_output_dir_check_readable(query.folder, error))
+    struct fps_predict_request request = {.folder = ctl->arguments[0],
+                                          .header = ctl->options.header,
+                                          .probabilities = ctl->options.probabilities,
+                                          .out = stdout};
+    if (!fps_option_count("top", ctl->options.top, 1, MAX_TOP, &request.top, error) ||
+        !fps_output_dir_check_readable(request.folder, error))
         return false;
-    g_autofree char *path = g_build_filename(query.folder, "job.json", NULL);
+    g_autofree char *path = g_build_filename(request.folder, "job.json", NULL);
     g_autoptr(fps_job) trained = fps_job_load(path, NULL, error);
-    query.job = trained;
-    if (trained == NULL || !check_applies(&query, error))
+    request.job = trained;
+    if (trained == NULL || !check_applies(&request, error))
         return false;
-    g_autoptr(fps_job) job = reading_job(ctl, trained, error);
+    g_autoptr(fps_job) job = input_job(ctl, trained, error);
     if (job == NULL || !check_roles(job, trained, error))
         return false;
     struct fps_data data = {0};
     bool ok = fps_open_data(ctl, job, &data, error);
-    query.source = data.input;
-    ok = ok && answer(ctl, &query, error);
+    request.source = data.input;
+    ok = ok && predict(ctl, &request, error);
     fps_data_clear(&data);
-    if (fps_error_status(*error) == FPS_INVALID && query.source != NULL &&
+    if (fps_error_status(*error) == FPS_INVALID && request.source != NULL &&
         strstr((*error)->message, ":1: ") != NULL) {
         g_autoptr(GError) cause = g_steal_pointer(error);
         fps_set_error(error, FPS_INVALID,

@@ -1,4 +1,4 @@
-/* flexpsctl prune */
+/* flexpsctl prune, which removes old runs and garbage-collects the store. */
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
@@ -14,8 +14,8 @@
 #define MAX_AGE_SECONDS 3e10
 
 enum {
-    PRUNING_MS = 3600000,
-    AGAIN_MS = 100,
+    PRUNE_TIMEOUT_MS = 3600000,
+    RETRY_MS = 100,
     WAIT_SECONDS = 60,
 };
 
@@ -30,7 +30,7 @@ static const struct unit sizes[] = {
     {"MiB", 0x1p20}, {"G", 1e9}, {"GB", 1e9}, {"GiB", 0x1p30}, {"T", 1e12}, {"TB", 1e12},
     {"TiB", 0x1p40}, {0}};
 
-/* NaN unless it is a number and one of the units. */
+/* NaN unless `text` is a number and one of the units. */
 static double read_quantity(const char *text, const struct unit *units)
 {
     char *end = NULL;
@@ -57,27 +57,27 @@ static bool read_age(const char *given, char **before, GError **error)
     return true;
 }
 
-static bool read_size(const char *given, struct fps_prune_request *pruning, GError **error)
+static bool read_size(const char *given, struct fps_prune_request *request, GError **error)
 {
-    pruning->limited = given != NULL;
+    request->limited = given != NULL;
     double size_bytes = given != NULL && strcmp(given, "0") != 0 ? read_quantity(given, sizes) : 0;
     if (isnan(size_bytes))
         return fps_fail(
             error, FPS_INVALID,
             "--max-size: expected a size with its unit, such as 500M, 50G or 2TiB, not \"%s\"",
             given);
-    pruning->max_bytes = (uint64_t)fmin(size_bytes, 0x1p62);
+    request->max_bytes = (uint64_t)fmin(size_bytes, 0x1p62);
     return true;
 }
 
 /* The server refuses while a run is storing its input or its model. */
-static json_t *ask(fps_ctl *ctl, const struct fps_prune_request *pruning, double timeout_seconds,
-                   GError **error)
+static json_t *call_prune(fps_ctl *ctl, const struct fps_prune_request *request,
+                          double timeout_seconds, GError **error)
 {
     struct fps_json_reply reply = {0};
     double began = fps_wall_seconds();
-    while (
-        !fps_client_call(ctl->caller.client, FPS_STORE_PRUNE, pruning, &reply, PRUNING_MS, error)) {
+    while (!fps_client_call(ctl->caller.client, FPS_STORE_PRUNE, request, &reply, PRUNE_TIMEOUT_MS,
+                            error)) {
         if (fps_error_status(*error) != FPS_CONFLICT)
             return NULL;
         g_clear_error(error);
@@ -88,22 +88,22 @@ static json_t *ask(fps_ctl *ctl, const struct fps_prune_request *pruning, double
             return NULL;
         }
         fps_print_progress("waiting for a run to store its input or model");
-        g_usleep(AGAIN_MS * G_TIME_SPAN_MILLISECOND);
+        g_usleep(RETRY_MS * G_TIME_SPAN_MILLISECOND);
     }
     fps_print_progress_end();
     g_autofree char *text = reply.json;
-    json_t *outcome = json_loads(text, 0, NULL);
-    if (outcome == NULL)
+    json_t *result = json_loads(text, 0, NULL);
+    if (result == NULL)
         fps_set_error(error, FPS_FAILED, "the server's answer is not JSON");
-    return outcome;
+    return result;
 }
 
-static void print_outcome(const json_t *outcome, bool dry_run)
+static void print_result(const json_t *result, bool dry_run)
 {
-    const json_t *removed = fps_json_at(outcome, "removed");
-    double kept = fps_json_number_at(outcome, "kept");
-    g_autofree char *freed = g_format_size((guint64)fps_json_number_at(outcome, "freed_bytes"));
-    g_autofree char *left = g_format_size((guint64)fps_json_number_at(outcome, "kept_bytes"));
+    const json_t *removed = fps_json_at(result, "removed");
+    double kept = fps_json_number_at(result, "kept");
+    g_autofree char *freed = g_format_size((guint64)fps_json_number_at(result, "freed_bytes"));
+    g_autofree char *left = g_format_size((guint64)fps_json_number_at(result, "kept_bytes"));
 
     fps_print_line("%s %zu run%s and %s, leaving %.0f run%s in %s",
                    dry_run ? "Would remove" : "Removed", json_array_size(removed),
@@ -111,7 +111,7 @@ static void print_outcome(const json_t *outcome, bool dry_run)
                    left);
 }
 
-static bool print_doomed(fps_ctl *ctl, const json_t *ids, GError **error)
+static bool print_runs_to_remove(fps_ctl *ctl, const json_t *ids, GError **error)
 {
     g_autoptr(json_t) summaries = json_array();
     for (size_t i = json_array_size(ids); i-- > 0;) {
@@ -127,27 +127,27 @@ static bool print_doomed(fps_ctl *ctl, const json_t *ids, GError **error)
 
 bool fps_command_prune(fps_ctl *ctl, GError **error)
 {
-    struct fps_prune_request pruning = {.dry_run = ctl->options.dry_run};
+    struct fps_prune_request request = {.dry_run = ctl->options.dry_run};
     g_autofree char *before = NULL;
     double timeout_seconds = 0;
     if (!read_age(ctl->options.older_than, &before, error) ||
-        !read_size(ctl->options.max_size, &pruning, error) ||
+        !read_size(ctl->options.max_size, &request, error) ||
         !fps_option_timeout(ctl, &timeout_seconds, error) ||
-        !fps_ctl_connect_to_records(ctl, error))
+        !fps_ctl_connect_to_history(ctl, error))
         return false;
-    pruning.before = before;
-    g_autoptr(json_t) outcome =
-        ask(ctl, &pruning, ctl->options.timeout != NULL ? timeout_seconds : WAIT_SECONDS, error);
-    if (outcome == NULL || (pruning.dry_run && !ctl->options.json &&
-                            !print_doomed(ctl, fps_json_at(outcome, "removed"), error)))
+    request.before = before;
+    g_autoptr(json_t) result = call_prune(
+        ctl, &request, ctl->options.timeout != NULL ? timeout_seconds : WAIT_SECONDS, error);
+    if (result == NULL || (request.dry_run && !ctl->options.json &&
+                           !print_runs_to_remove(ctl, fps_json_at(result, "removed"), error)))
         return false;
     fps_ctl_disconnect(ctl);
-    if (pruning.limited && fps_json_number_at(outcome, "kept_bytes") > (double)pruning.max_bytes)
+    if (request.limited && fps_json_number_at(result, "kept_bytes") > (double)request.max_bytes)
         fps_log("the store is still above %s, because jobs that have not ended need it",
                 ctl->options.max_size);
     if (ctl->options.json)
-        fps_print_json(json_incref(outcome));
+        fps_print_json(json_incref(result));
     else
-        print_outcome(outcome, pruning.dry_run);
+        print_result(result, request.dry_run);
     return true;
 }

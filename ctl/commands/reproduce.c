@@ -1,4 +1,4 @@
-/* flexpsctl reproduce */
+/* flexpsctl reproduce, which runs a recorded job or a bundle again and compares the models. */
 #include "common/os/spill_buffer.h"
 #include "ctl/archive/bundle.h"
 #include "ctl/archive/input_extract.h"
@@ -15,15 +15,15 @@
 #define SUFFIX "-reproduced"
 
 struct original {
-    fps_recorded_job account;
+    fps_recorded_job recorded;
     char *reference;   /* an id, a name, or the path of a bundle */
-    fps_tmpdir *files; /* its kept input, in a folder for each key */
+    fps_tmpdir *files; /* its extracted input, in a folder for each key */
     bool bundled;
 };
 
 static void original_clear(struct original *original)
 {
-    fps_recorded_job_clear(&original->account);
+    fps_recorded_job_clear(&original->recorded);
     g_free(original->reference);
     g_clear_pointer(&original->files, fps_tmpdir_free);
 }
@@ -39,18 +39,18 @@ static bool is_replaced(const fps_ctl *ctl, const char *key)
     return false;
 }
 
-static bool restore(fps_ctl *keeper, const fps_job_view *view, struct original *original,
+static bool restore(fps_ctl *source_ctl, const fps_job_view *view, struct original *original,
                     GError **error)
 {
-    original->account = fps_recorded_job_of(view);
-    g_autoptr(fps_input_extractor) thaw = fps_input_extractor_new(
-        original->files, fps_recorded_job_archived_bytes(&original->account), error);
-    struct fps_input_archive_sink sink = fps_input_extractor_sink(thaw);
-    bool ok = thaw != NULL;
+    original->recorded = fps_recorded_job_of(view);
+    g_autoptr(fps_input_extractor) extractor = fps_input_extractor_new(
+        original->files, fps_recorded_job_archived_bytes(&original->recorded), error);
+    struct fps_input_archive_sink sink = fps_input_extractor_sink(extractor);
+    bool ok = extractor != NULL;
     fps_print_progress("%s: restoring the input", fps_json_text_at(view->summary, "name"));
     FPS_EACH (input, view->record.submission.inputs)
-        if (ok && fps_digest_is_set(&input->listing) && !is_replaced(keeper, input->key))
-            ok = fps_input_archive_read(keeper, input, &sink, error);
+        if (ok && fps_digest_is_set(&input->listing) && !is_replaced(source_ctl, input->key))
+            ok = fps_input_archive_read(source_ctl, input, &sink, error);
     return ok;
 }
 
@@ -63,33 +63,34 @@ static bool has_local_records(const fps_ctl *ctl)
 
 static bool find_at(const fps_ctl *ctl, bool local, struct original *original, GError **error)
 {
-    fps_ctl keeper = {.options = ctl->options};
+    fps_ctl source_ctl = {.options = ctl->options};
     g_auto(fps_job_view) view = {0};
     if (local && !has_local_records(ctl))
         return fps_fail(error, FPS_NOT_FOUND, "no job has the id or name \"%.200s\"",
                         original->reference);
-    bool ok = (local ? fps_local_start(&keeper, (struct fps_cluster_size){0}, error)
-                     : fps_ctl_connect(&keeper, error)) &&
-              fps_job_view_load(&keeper, original->reference, &view, error) &&
-              fps_sites_add_replay_log(&keeper, &view, error) &&
-              restore(&keeper, &view, original, error);
-    fps_ctl_disconnect(&keeper);
+    bool ok = (local ? fps_local_start(&source_ctl, (struct fps_cluster_size){0}, error)
+                     : fps_ctl_connect(&source_ctl, error)) &&
+              fps_job_view_load(&source_ctl, original->reference, &view, error) &&
+              fps_sites_add_replay_log(&source_ctl, &view, error) &&
+              restore(&source_ctl, &view, original, error);
+    fps_ctl_disconnect(&source_ctl);
     return ok;
 }
 
-/* First in the records of the place that is to run it, and then in the other's. */
+/* Looks in the history of the place where the job is to run, local or cluster, and then in the
+ * other. */
 static bool find(const fps_ctl *ctl, struct original *original, GError **error)
 {
     bool local = ctl->options.local || ctl->options.slurm;
     if (find_at(ctl, local, original, error))
         return true;
-    if (fps_error_status(*error) != FPS_NOT_FOUND || original->account.summary != NULL)
+    if (fps_error_status(*error) != FPS_NOT_FOUND || original->recorded.summary != NULL)
         return false;
     g_autoptr(GError) first = g_steal_pointer(error);
     if (find_at(ctl, !local, original, error))
         return true;
-    /* A server that nobody named need not be there. */
-    if (local && fps_ctl_target(ctl).url == NULL && original->account.summary == NULL) {
+    /* If no server was named, failing to reach the default one is not the error to report. */
+    if (local && fps_ctl_target(ctl).url == NULL && original->recorded.summary == NULL) {
         g_clear_error(error);
         g_propagate_error(error, g_steal_pointer(&first));
     }
@@ -112,11 +113,12 @@ static bool read_argument(const char *given, struct original *original, GError *
 
 static bool open_bundle(const fps_ctl *ctl, struct original *original, GError **error)
 {
-    return fps_ctl_check_place(ctl, error) &&
-           fps_bundle_open(original->reference, original->files, &original->account, error);
+    return fps_ctl_check_server_option(ctl, error) &&
+           fps_bundle_open(original->reference, original->files, &original->recorded, error);
 }
 
-/* A name of its own keeps it from standing in for the original, as the newest of that name. */
+/* Drops the settings that belong to one machine, and renames the job, since a name refers to its
+ * newest run and would no longer find the original. */
 static void make_portable(json_t *job)
 {
     json_object_del(job, "output");
@@ -132,18 +134,18 @@ static bool open_original(const fps_ctl *ctl, struct original *original, GError 
         (original->files = fps_tmpdir_new(fps_spill_dir(), error)) == NULL ||
         !(original->bundled ? open_bundle(ctl, original, error) : find(ctl, original, error)))
         return false;
-    make_portable(original->account.job);
+    make_portable(original->recorded.job);
     return true;
 }
 
-/* Points a key at the restored files. Input that was not kept is looked for where it was, unless a
- * bundle says so: a stranger may have written that. */
+/* Points a key at the extracted files. Input that was not archived is read from its old path, but
+ * never for a bundle, whose paths cannot be trusted. */
 static bool redirect(const fps_ctl *ctl, const struct original *original, const char *key,
                      json_t *job, GError **error)
 {
     if (fps_json_at(job, key) == NULL || is_replaced(ctl, key))
         return true;
-    const json_t *input = fps_recorded_job_input(&original->account, key);
+    const json_t *input = fps_recorded_job_input(&original->recorded, key);
     g_autofree char *folder = fps_tmpdir_path(original->files, key);
     if (json_is_true(fps_json_at(input, "kept")))
         return fps_settings_override(job, key, fps_json_text(folder), error);
@@ -154,9 +156,10 @@ static bool redirect(const fps_ctl *ctl, const struct original *original, const 
                     "the run did not keep its %s; name the files with --set %s=PATH", key, key);
 }
 
-static fps_job *reading_job(const fps_ctl *ctl, const struct original *original, GError **error)
+static fps_job *job_with_resolved_paths(const fps_ctl *ctl, const struct original *original,
+                                        GError **error)
 {
-    g_autoptr(json_t) job = json_deep_copy(original->account.job);
+    g_autoptr(json_t) job = json_deep_copy(original->recorded.job);
     for (size_t m = 0; m < FPS_INPUT_KINDS; m++)
         if (!redirect(ctl, original, fps_input_kind_keys[m], job, error))
             return NULL;
@@ -181,7 +184,7 @@ static bool check_content(const json_t *input, fps_source *source, GError **erro
                     key, key);
 }
 
-static bool open_errand(fps_ctl *ctl, fps_job_runner *runner, GError **error)
+static bool open_runner(fps_ctl *ctl, fps_job_runner *runner, GError **error)
 {
     const json_t *first =
         fps_recorded_job_input(runner->original, fps_input_kind_keys[FPS_INPUT_TRAINING]);
@@ -198,7 +201,7 @@ static bool open_errand(fps_ctl *ctl, fps_job_runner *runner, GError **error)
     return true;
 }
 
-static char *suspects_in(json_t *platform)
+static char *describe_platform_differences(json_t *platform)
 {
     GString *text = g_string_new(NULL);
     for (void *at = json_object_iter(platform); at != NULL;
@@ -208,7 +211,7 @@ static char *suspects_in(json_t *platform)
     return g_string_free(text, FALSE);
 }
 
-static void print_verdict(const json_t *comparison)
+static void print_comparison(const json_t *comparison)
 {
     const char *id = fps_json_text_at(comparison, "first");
     const json_t *matched = fps_json_at(comparison, "digest_matched");
@@ -224,45 +227,48 @@ static void print_verdict(const json_t *comparison)
         fps_print_line("Run %s has no model to compare with", id);
     else
         fps_print_line("The digest did not match that of %s%s", id,
-                       changed ? ", whose job or input was another"
+                       changed ? ", which had a different job or input"
                        : json_is_true(fps_json_at(comparison, "should_match"))
                            ? ""
                            : "; such runs are not bit-identical");
     fps_comparison_print(comparison, true);
 }
 
-static bool judge(fps_ctl *ctl, const json_t *comparison, GError **error)
+static bool check_comparison(fps_ctl *ctl, const json_t *comparison, GError **error)
 {
-    ctl->answered = true;
+    ctl->has_printed_result = true;
     if (!ctl->options.json)
-        print_verdict(comparison);
-    g_autofree char *suspects = suspects_in(fps_json_at(comparison, "differences.platform"));
+        print_comparison(comparison);
+    g_autofree char *differences =
+        describe_platform_differences(fps_json_at(comparison, "differences.platform"));
     return !json_is_false(fps_json_at(comparison, "digest_matched")) ||
            !json_is_true(fps_json_at(comparison, "should_match")) ||
-           fps_fail(error, FPS_FAILED, "the same job and input gave another model%s", suspects);
+           fps_fail(error, FPS_FAILED, "the same job and input gave a different model%s",
+                    differences);
 }
 
-static bool repeat(fps_ctl *ctl, const struct original *original, GError **error)
+static bool rerun(fps_ctl *ctl, const struct original *original, GError **error)
 {
     g_autoptr(fps_job) job =
-        fps_job_amend(original->account.job, (const char *const *)ctl->options.set, error);
-    g_autoptr(fps_job) reading = job != NULL ? reading_job(ctl, original, error) : NULL;
-    if (reading == NULL)
+        fps_job_amend(original->recorded.job, (const char *const *)ctl->options.set, error);
+    g_autoptr(fps_job) resolved =
+        job != NULL ? job_with_resolved_paths(ctl, original, error) : NULL;
+    if (resolved == NULL)
         return false;
     const char *fallback = g_str_has_suffix(job->name, SUFFIX) ? job->name : NULL;
     g_autofree char *output =
         fps_output_path(ctl, job->output != NULL ? job->output : fallback, job->name);
-    g_auto(fps_job_runner) runner = {job, reading, output, .original = &original->account};
-    return open_errand(ctl, &runner, error) && fps_job_runner_run(ctl, &runner, error) &&
+    g_auto(fps_job_runner) runner = {job, resolved, output, .original = &original->recorded};
+    return open_runner(ctl, &runner, error) && fps_job_runner_run(ctl, &runner, error) &&
            (ctl->options.detach ||
-            judge(ctl, fps_json_at(runner.view.summary, "reproduction"), error));
+            check_comparison(ctl, fps_json_at(runner.view.summary, "reproduction"), error));
 }
 
 bool fps_command_reproduce(fps_ctl *ctl, GError **error)
 {
     struct original original = {0};
     bool ok = fps_job_runner_check_options(ctl, error) && open_original(ctl, &original, error) &&
-              repeat(ctl, &original, error);
+              rerun(ctl, &original, error);
     original_clear(&original);
     return ok;
 }

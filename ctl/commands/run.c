@@ -1,4 +1,4 @@
-/* flexpsctl run */
+/* flexpsctl run, which runs a job file and writes its output folder. */
 #include "ctl/commands/commands.h"
 #include "ctl/connect.h"
 #include "ctl/job/output.h"
@@ -6,7 +6,7 @@
 
 bool fps_command_run(fps_ctl *ctl, GError **error)
 {
-    if (!fps_ctl_check_place(ctl, error) || !fps_job_runner_check_options(ctl, error))
+    if (!fps_ctl_check_server_option(ctl, error) || !fps_job_runner_check_options(ctl, error))
         return false;
     g_autoptr(fps_job) job =
         fps_job_load(ctl->arguments[0], (const char *const *)ctl->options.set, error);

@@ -7,64 +7,65 @@
 enum {
     DAY_SECONDS = 86400,
     AUTHORITY_DAYS = 7300,
-    HOLDER_DAYS = 730,
+    CERTIFICATE_DAYS = 730,
     MAX_DAYS = 36500,
 };
 
-/* It starts a day early, for hosts whose clocks are behind. */
-static bool set_dates(const fps_ctl *ctl, uint64_t days, struct fps_tls_request *order,
+/* A certificate is valid from a day ago, for hosts whose clocks are behind. */
+static bool set_dates(const fps_ctl *ctl, uint64_t days, struct fps_tls_request *request,
                       GError **error)
 {
     if (!fps_option_count("days", ctl->options.days, 1, MAX_DAYS, &days, error))
         return false;
     int64_t now_unix = g_get_real_time() / G_USEC_PER_SEC;
-    order->from_unix = now_unix - DAY_SECONDS;
-    order->until_unix = now_unix + (int64_t)days * DAY_SECONDS;
+    request->from_unix = now_unix - DAY_SECONDS;
+    request->until_unix = now_unix + (int64_t)days * DAY_SECONDS;
     return true;
 }
 
-static void print_result(const fps_ctl *ctl, const struct fps_tls_request *order)
+static void print_result(const fps_ctl *ctl, const struct fps_tls_request *request)
 {
-    g_autoptr(GDateTime) end = g_date_time_new_from_unix_utc(order->until_unix);
+    g_autoptr(GDateTime) end = g_date_time_new_from_unix_utc(request->until_unix);
     g_autofree char *expires = g_date_time_format_iso8601(end);
     if (ctl->options.json)
-        fps_print_json(json_pack("{so ss* ss* ss}", "folder", fps_json_text(order->folder), "name",
-                                 order->name, "role", order->role, "expires", expires));
-    else if (order->role == NULL)
-        fps_print_line("wrote an authority to %s, valid until %.10s", order->folder, expires);
+        fps_print_json(json_pack("{so ss* ss* ss}", "folder", fps_json_text(request->folder),
+                                 "name", request->name, "role", request->role, "expires", expires));
+    else if (request->role == NULL)
+        fps_print_line("wrote an authority to %s, valid until %.10s", request->folder, expires);
     else
-        fps_print_line("wrote the %s certificate of %s to %s, valid until %.10s", order->role,
-                       order->name, order->folder, expires);
+        fps_print_line("wrote the %s certificate of %s to %s, valid until %.10s", request->role,
+                       request->name, request->folder, expires);
 }
 
-static bool init(const fps_ctl *ctl, struct fps_tls_request *order, GError **error)
+static bool init(const fps_ctl *ctl, struct fps_tls_request *request, GError **error)
 {
-    if (order->name != NULL || order->role != NULL || order->folder != NULL)
+    if (request->name != NULL || request->role != NULL || request->folder != NULL)
         return fps_fail(error, FPS_INVALID, "usage: flexpsctl tls init DIR [--days N]");
-    order->folder = ctl->arguments[1];
-    return set_dates(ctl, AUTHORITY_DAYS, order, error) && fps_tls_create_authority(order, error);
+    request->folder = ctl->arguments[1];
+    return set_dates(ctl, AUTHORITY_DAYS, request, error) &&
+           fps_tls_create_authority(request, error);
 }
 
-static bool issue(const fps_ctl *ctl, struct fps_tls_request *order, GError **error)
+static bool issue(const fps_ctl *ctl, struct fps_tls_request *request, GError **error)
 {
-    if (order->name == NULL || order->role == NULL || order->folder == NULL)
+    if (request->name == NULL || request->role == NULL || request->folder == NULL)
         return fps_fail(error, FPS_INVALID,
                         "usage: flexpsctl tls issue DIR NAME --role server|worker|user|admin "
                         "--output DIR [--days N]");
-    return set_dates(ctl, HOLDER_DAYS, order, error) &&
-           fps_tls_issue(ctl->arguments[1], order, error);
+    return set_dates(ctl, CERTIFICATE_DAYS, request, error) &&
+           fps_tls_issue(ctl->arguments[1], request, error);
 }
 
 bool fps_command_tls(fps_ctl *ctl, GError **error)
 {
     const char *verb = ctl->arguments[0];
-    struct fps_tls_request order = {
+    struct fps_tls_request request = {
         .folder = ctl->options.output, .name = ctl->arguments[2], .role = ctl->options.role};
-    bool done = g_str_equal(verb, "init") ? init(ctl, &order, error)
+    bool done = g_str_equal(verb, "init") ? init(ctl, &request, error)
                 : g_str_equal(verb, "issue")
-                    ? issue(ctl, &order, error)
+                    ? issue(ctl, &request, error)
                     : fps_fail(error, FPS_INVALID, "tls: expected init or issue, not \"%s\"", verb);
     if (done)
-        print_result(ctl, &order);
+        print_result(ctl, &request);
     return done;
 }

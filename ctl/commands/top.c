@@ -1,5 +1,5 @@
-/* flexpsctl top. A thread of its own asks the server, so that keys and resizes are
- * answered at once even while the server is not. */
+/* flexpsctl top. A separate thread polls the server, so that keys and resizes are handled at once
+ * even if the server is slow. */
 #include "common/base/clock.h"
 #include "ctl/commands/commands.h"
 #include "ctl/connect.h"
@@ -24,28 +24,28 @@ enum {
     MAX_JOBS_FOLLOWED = 64,
 };
 
-struct profile {
+struct poller {
     fps_ctl *ctl;
-    json_t *jobs;      /* the summaries of those that have not ended, oldest first */
+    json_t *jobs;      /* summaries of the jobs that have not ended, oldest first */
     uint64_t last_job; /* where the list of jobs has been read up to */
     double uptime_seconds;
 };
 
 struct view {
-    struct profile survey; /* the asking thread's */
+    struct poller poller; /* used by the polling thread only */
     GMutex lock;
     GCond stopped;
     bool stopping;
     json_t *snapshot;
-    double heard_seconds;
-    GError *failure;
+    double last_reply_seconds;
+    GError *error;
     struct termios terminal; /* as we found it */
 };
 
 static bool add_live_jobs(fps_ctl *ctl, struct fps_page_query *query, json_t *jobs, GError **error)
 {
     g_autoptr(GString) lines = g_string_new(NULL);
-    if (!fps_ctl_pages(ctl, FPS_JOB_LIST, query, lines, error))
+    if (!fps_ctl_read_pages(ctl, FPS_JOB_LIST, query, lines, error))
         return false;
     g_autoptr(json_t) summaries = fps_json_from_lines(lines->str);
     for (size_t i = 0; i < json_array_size(summaries); i++) {
@@ -57,42 +57,42 @@ static bool add_live_jobs(fps_ctl *ctl, struct fps_page_query *query, json_t *jo
 }
 
 /* Asks again about the jobs that were live, and then for any new ones. */
-static bool follow_jobs(struct profile *profile, GError **error)
+static bool follow_jobs(struct poller *poller, GError **error)
 {
     g_autoptr(json_t) jobs = json_array();
-    for (size_t i = 0; i < json_array_size(profile->jobs); i++) {
-        json_t *job = json_array_get(profile->jobs, i);
+    for (size_t i = 0; i < json_array_size(poller->jobs); i++) {
+        json_t *job = json_array_get(poller->jobs, i);
         struct fps_page_query one = {.job = (char *)fps_json_text_at(job, "id")};
         if (json_array_size(jobs) >= MAX_JOBS_FOLLOWED)
             json_array_append(jobs, job);
-        else if (!add_live_jobs(profile->ctl, &one, jobs, error))
+        else if (!add_live_jobs(poller->ctl, &one, jobs, error))
             return false;
     }
-    struct fps_page_query newer = {.after = profile->last_job};
-    if (!add_live_jobs(profile->ctl, &newer, jobs, error))
+    struct fps_page_query newer = {.after = poller->last_job};
+    if (!add_live_jobs(poller->ctl, &newer, jobs, error))
         return false;
-    profile->last_job = newer.after;
-    json_decref(profile->jobs);
-    profile->jobs = g_steal_pointer(&jobs);
+    poller->last_job = newer.after;
+    json_decref(poller->jobs);
+    poller->jobs = g_steal_pointer(&jobs);
     return true;
 }
 
-static json_t *take_snapshot(struct profile *profile, size_t most_jobs, GError **error)
+static json_t *take_snapshot(struct poller *poller, size_t max_jobs, GError **error)
 {
-    g_autoptr(json_t) status = fps_ctl_call_json(profile->ctl, FPS_SERVER_STATUS, error);
+    g_autoptr(json_t) status = fps_ctl_call_json(poller->ctl, FPS_SERVER_STATUS, error);
     double uptime_seconds = fps_json_number_at(status, "uptime_seconds");
-    if (uptime_seconds < profile->uptime_seconds) { /* it may come back with another history */
-        g_clear_pointer(&profile->jobs, json_decref);
-        profile->last_job = 0;
+    if (uptime_seconds < poller->uptime_seconds) { /* restarted, perhaps with other jobs */
+        g_clear_pointer(&poller->jobs, json_decref);
+        poller->last_job = 0;
     }
-    profile->uptime_seconds = uptime_seconds;
+    poller->uptime_seconds = uptime_seconds;
     g_autoptr(json_t) workers =
-        status != NULL ? fps_ctl_call_json(profile->ctl, FPS_WORKER_LIST, error) : NULL;
-    if (workers == NULL || !follow_jobs(profile, error))
+        status != NULL ? fps_ctl_call_json(poller->ctl, FPS_WORKER_LIST, error) : NULL;
+    if (workers == NULL || !follow_jobs(poller, error))
         return NULL;
     json_t *jobs = json_array();
-    for (size_t i = 0; i < MIN(json_array_size(profile->jobs), most_jobs); i++)
-        json_array_append_new(jobs, json_deep_copy(json_array_get(profile->jobs, i)));
+    for (size_t i = 0; i < MIN(json_array_size(poller->jobs), max_jobs); i++)
+        json_array_append_new(jobs, json_deep_copy(json_array_get(poller->jobs, i)));
     return json_pack("{sO so sO}", "status", status, "jobs", jobs, "workers", workers);
 }
 
@@ -103,22 +103,22 @@ static bool await_refresh(struct view *view)
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&view->lock);
     while (!view->stopping && g_cond_wait_until(&view->stopped, &view->lock, until_us))
         ;
-    return !view->stopping && view->failure == NULL;
+    return !view->stopping && view->error == NULL;
 }
 
-static void *keep_asking(void *data)
+static void *poll_loop(void *data)
 {
     struct view *view = data;
     while (await_refresh(view)) {
         g_autoptr(GError) error = NULL;
-        json_t *snapshot = take_snapshot(&view->survey, MAX_JOBS_FOLLOWED, &error);
+        json_t *snapshot = take_snapshot(&view->poller, MAX_JOBS_FOLLOWED, &error);
         g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&view->lock);
         if (snapshot != NULL) {
             json_decref(view->snapshot);
             view->snapshot = snapshot;
-            view->heard_seconds = fps_wall_seconds();
+            view->last_reply_seconds = fps_wall_seconds();
         } else if (fps_error_status(error) != FPS_UNREACHABLE && !view->stopping) {
-            view->failure = g_steal_pointer(&error);
+            view->error = g_steal_pointer(&error);
         }
     }
     return NULL;
@@ -133,14 +133,14 @@ static struct fps_frame_size terminal_size(void)
 }
 
 /* NULL if the server has refused us. */
-static char *compose(struct view *view, struct fps_frame_size size)
+static char *render_frame(struct view *view, struct fps_frame_size size)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&view->lock);
-    double silent_seconds = fps_wall_seconds() - view->heard_seconds;
+    double silent_seconds = fps_wall_seconds() - view->last_reply_seconds;
     g_autofree char *notice = silent_seconds > STALE_AFTER_SECONDS
                                   ? g_strdup_printf("[no answer for %.0f s]", silent_seconds)
                                   : g_strdup("[q quits]");
-    return view->failure == NULL ? fps_top_frame(view->snapshot, notice, size) : NULL;
+    return view->error == NULL ? fps_top_frame(view->snapshot, notice, size) : NULL;
 }
 
 static void paint(const char *frame, unsigned rows)
@@ -175,7 +175,7 @@ static void show_until_quit(struct view *view)
     struct fps_frame_size shown_size = {0};
     do {
         struct fps_frame_size size = terminal_size();
-        char *frame = compose(view, size);
+        char *frame = render_frame(view, size);
         if (frame == NULL)
             return;
         if (g_strcmp0(frame, shown) != 0 || size.rows != shown_size.rows ||
@@ -195,7 +195,7 @@ static void leave_screen(void *data)
     tcsetattr(STDIN_FILENO, TCSANOW, &view->terminal);
 }
 
-/* The keys that would suspend or abort us with the screen still taken are turned off. */
+/* Turns off the keys that would suspend or abort us without restoring the screen. */
 static void enter_screen(struct view *view)
 {
     struct termios keys = view->terminal;
@@ -212,9 +212,9 @@ static void enter_screen(struct view *view)
 
 static bool watch(struct view *view, GError **error)
 {
-    view->survey.ctl->caller.retry_timeout_ms = 0;
-    view->heard_seconds = fps_wall_seconds();
-    GThread *asker = g_thread_new("top", keep_asking, view);
+    view->poller.ctl->caller.retry_timeout_ms = 0;
+    view->last_reply_seconds = fps_wall_seconds();
+    GThread *thread = g_thread_new("top-poller", poll_loop, view);
     enter_screen(view);
     show_until_quit(view);
     leave_screen(view);
@@ -223,11 +223,11 @@ static bool watch(struct view *view, GError **error)
     view->stopping = true;
     g_cond_signal(&view->stopped);
     g_mutex_unlock(&view->lock);
-    fps_client_close(view->survey.ctl->caller.client);
-    g_thread_join(asker);
-    if (view->failure != NULL)
-        g_propagate_error(error, view->failure);
-    return view->failure == NULL;
+    fps_client_close(view->poller.ctl->caller.client);
+    g_thread_join(thread);
+    if (view->error != NULL)
+        g_propagate_error(error, view->error);
+    return view->error == NULL;
 }
 
 static void print_once(const fps_ctl *ctl, json_t *snapshot)
@@ -243,7 +243,7 @@ static void print_once(const fps_ctl *ctl, json_t *snapshot)
 
 bool fps_command_top(fps_ctl *ctl, GError **error)
 {
-    struct view view = {.survey.ctl = ctl};
+    struct view view = {.poller.ctl = ctl};
     bool live = !ctl->options.json && isatty(STDOUT_FILENO) &&
                 g_strcmp0(g_getenv("TERM"), "dumb") != 0 &&
                 tcgetattr(STDIN_FILENO, &view.terminal) == 0;
@@ -251,13 +251,13 @@ bool fps_command_top(fps_ctl *ctl, GError **error)
     g_cond_init(&view.stopped);
     bool ok = fps_ctl_connect(ctl, error) &&
               (view.snapshot =
-                   take_snapshot(&view.survey, live ? MAX_JOBS_FOLLOWED : SIZE_MAX, error)) != NULL;
+                   take_snapshot(&view.poller, live ? MAX_JOBS_FOLLOWED : SIZE_MAX, error)) != NULL;
     if (ok && live)
         ok = watch(&view, error);
     else if (ok)
         print_once(ctl, view.snapshot);
     json_decref(view.snapshot);
-    json_decref(view.survey.jobs);
+    json_decref(view.poller.jobs);
     g_cond_clear(&view.stopped);
     g_mutex_clear(&view.lock);
     return ok;

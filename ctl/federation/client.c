@@ -9,9 +9,9 @@
 #include "proto/federation/follower.h"
 
 enum {
-    GLANCE_MS = 50,
-    GREETING_MS = 3000,
-    PATIENCE_MS = 20000, /* with replicas of which none can be reached */
+    POLL_MS = 50,
+    CONNECT_TIMEOUT_MS = 3000,
+    RETRY_TIMEOUT_MS = 20000, /* while no replica can be reached */
     FETCH_TRIES = 8,
 };
 
@@ -59,19 +59,19 @@ void fps_federation_client_close(struct fps_federation_client *client)
     g_free(client);
 }
 
-static bool fail_to_reach(const struct fps_federation_client *client,
-                          const struct fps_follower_status *outlook, GError **error)
+static bool fail_unreachable(const struct fps_federation_client *client,
+                             const struct fps_follower_status *progress, GError **error)
 {
-    g_autoptr(GError) problem = fps_follower_last_error(client->follower);
-    enum fps_status status = problem != NULL ? fps_error_status(problem) : FPS_UNREACHABLE;
+    g_autoptr(GError) last_error = fps_follower_last_error(client->follower);
+    enum fps_status status = last_error != NULL ? fps_error_status(last_error) : FPS_UNREACHABLE;
     if (status != FPS_UNREACHABLE)
-        return fps_fail(error, status, "a replica refuses: %s", problem->message);
-    return fps_fail(error, status, "only %zu of %zu replicas answer%s%s", outlook->reached,
-                    fps_local_member_replicas(client->local_member), problem != NULL ? ": " : "",
-                    problem != NULL ? problem->message : "");
+        return fps_fail(error, status, "a replica refuses: %s", last_error->message);
+    return fps_fail(error, status, "only %zu of %zu replicas answer%s%s", progress->reached,
+                    fps_local_member_replicas(client->local_member), last_error != NULL ? ": " : "",
+                    last_error != NULL ? last_error->message : "");
 }
 
-/* Returns once more replicas than may be faulty have nothing to add. */
+/* Starts to follow a job. Returns once more replicas than may be faulty have no newer block. */
 static bool follow(struct fps_federation_client *client, GBytes *signed_job, GError **error)
 {
     stop_following(client);
@@ -81,18 +81,18 @@ static bool follow(struct fps_federation_client *client, GBytes *signed_job, GEr
     client->id = fps_job_id(&tree->signed_job->digest);
     client->follower = fps_follower_start(client->local_member, g_steal_pointer(&tree));
     size_t replicas = fps_local_member_replicas(client->local_member);
-    struct fps_follower_status outlook = {0};
+    struct fps_follower_status progress = {0};
     client->reached_us = g_get_monotonic_time();
-    for (uint64_t height = 0; fps_follower_await(client->follower, 0, GLANCE_MS, &outlook, error);
-         height = outlook.height) {
-        if (outlook.is_caught_up)
+    for (uint64_t height = 0; fps_follower_await(client->follower, 0, POLL_MS, &progress, error);
+         height = progress.height) {
+        if (progress.is_caught_up)
             return true;
-        if (outlook.height > height)
+        if (progress.height > height)
             client->reached_us = g_get_monotonic_time();
         int64_t waited_ms = (g_get_monotonic_time() - client->reached_us) / FPS_US_PER_MS;
-        if (outlook.refused >= replicas - fps_replicas_faulty(replicas) ||
-            waited_ms > (outlook.reached == 0 ? GREETING_MS : FPS_QUICK_MS))
-            return fail_to_reach(client, &outlook, error);
+        if (progress.refused >= replicas - fps_replicas_faulty(replicas) ||
+            waited_ms > (progress.reached == 0 ? CONNECT_TIMEOUT_MS : FPS_QUICK_MS))
+            return fail_unreachable(client, &progress, error);
     }
     return false;
 }
@@ -109,7 +109,7 @@ bool fps_federation_client_submit(fps_ctl *ctl, fps_job_runner *runner, GError *
 {
     struct fps_federation_client *client = ctl->federation;
     g_autoptr(GBytes) signed_job = check_submitter(client->local_member, error)
-                                       ? fps_signed_job_of(client->local_member, runner, error)
+                                       ? fps_sign_job(client->local_member, runner, error)
                                        : NULL;
     if (signed_job == NULL || !follow(client, signed_job, error))
         return false;
@@ -117,22 +117,22 @@ bool fps_federation_client_submit(fps_ctl *ctl, fps_job_runner *runner, GError *
     return true;
 }
 
-static char *describe_wait(const fps_tree *tree, const struct fps_follower_status *outlook)
+static char *describe_wait(const fps_tree *tree, const struct fps_follower_status *progress)
 {
     static const char *const items[] = {"descriptions of their data", "updates", "ballots",
                                         "scores"};
     size_t replicas = tree->signed_job->members.counts[FPS_REPLICA];
     size_t sites = tree->signed_job->spec.sites.count;
-    if (outlook->reached < fps_replicas_quorum(replicas))
-        return g_strdup_printf("replicas: %zu of %zu answer, and it takes %zu", outlook->reached,
+    if (progress->reached < fps_replicas_quorum(replicas))
+        return g_strdup_printf("replicas: %zu of %zu answer, and it takes %zu", progress->reached,
                                replicas, fps_replicas_quorum(replicas));
     return g_strdup_printf("sites: %" G_GUINT64_FORMAT
                            " of %zu are connected, and %" G_GUINT64_FORMAT " have sent %s",
-                           outlook->present, sites, outlook->answered, items[tree->latest->next]);
+                           progress->present, sites, progress->answered, items[tree->latest->next]);
 }
 
-static void take_sighting(const struct fps_federation_client *client,
-                          const struct fps_follower_status *outlook, fps_job_view *view)
+static void update_view(const struct fps_federation_client *client,
+                        const struct fps_follower_status *progress, fps_job_view *view)
 {
     const fps_tree *tree = fps_follower_lock_tree(client->follower);
     fps_job_view_clear(view);
@@ -142,16 +142,17 @@ static void take_sighting(const struct fps_federation_client *client,
     view->record.submission.id = g_strdup(client->id.hex);
     view->record.submission.job = g_strdup(tree->signed_job->spec.job);
     if (!fps_tree_is_over(tree)) {
-        g_autofree char *wait = describe_wait(tree, outlook);
+        g_autofree char *wait = describe_wait(tree, progress);
         uint64_t needs =
             MAX(fps_signed_job_min_statements(tree->signed_job), client->job->min_workers);
-        json_object_update_new(view->summary, json_pack("{ss sb}", "waiting_for", wait,
-                                                        "lacks_workers", outlook->present < needs));
+        json_object_update_new(
+            view->summary,
+            json_pack("{ss sb}", "waiting_for", wait, "lacks_workers", progress->present < needs));
     }
     fps_follower_unlock_tree(client->follower);
 }
 
-/* The summary of a job that has succeeded names its model, and that takes the plan. */
+/* The summary of a job that has succeeded has its model digest, which needs the plan. */
 static bool fetch_plan(const struct fps_federation_client *client, GError **error)
 {
     const fps_tree *tree = fps_follower_lock_tree(client->follower);
@@ -174,16 +175,16 @@ bool fps_federation_client_show(struct fps_federation_client *client,
         if (signed_job == NULL || !follow(client, signed_job, error))
             return false;
     }
-    struct fps_follower_status outlook;
-    if (!fps_follower_await(client->follower, query->revision + 1, (int)query->wait_ms, &outlook,
+    struct fps_follower_status progress;
+    if (!fps_follower_await(client->follower, query->revision + 1, (int)query->wait_ms, &progress,
                             error) ||
         !fetch_plan(client, error))
         return false;
-    if (outlook.reached > 0)
+    if (progress.reached > 0)
         client->reached_us = g_get_monotonic_time();
-    if (g_get_monotonic_time() - client->reached_us > PATIENCE_MS * FPS_US_PER_MS)
-        return fail_to_reach(client, &outlook, error);
-    take_sighting(client, &outlook, view);
+    if (g_get_monotonic_time() - client->reached_us > RETRY_TIMEOUT_MS * FPS_US_PER_MS)
+        return fail_unreachable(client, &progress, error);
+    update_view(client, &progress, view);
     return true;
 }
 
@@ -213,9 +214,9 @@ bool fps_federation_client_write(struct fps_federation_client *client, fps_outpu
 bool fps_federation_client_list(struct fps_federation_client *client, GString *lines,
                                 GError **error)
 {
-    g_autoptr(GPtrArray) charters = fps_federation_list_jobs(client->local_member, error);
-    for (guint i = 0; charters != NULL && i < charters->len; i++) {
-        const fps_signed_job *signed_job = charters->pdata[i];
+    g_autoptr(GPtrArray) signed_jobs = fps_federation_list_jobs(client->local_member, error);
+    for (guint i = 0; signed_jobs != NULL && i < signed_jobs->len; i++) {
+        const fps_signed_job *signed_job = signed_jobs->pdata[i];
         g_auto(fps_job_view) view = {0};
         if (!follow(client, signed_job->bytes, error) ||
             !fps_federation_client_show(client, &(struct fps_job_query){.id = client->id.hex},
@@ -224,5 +225,5 @@ bool fps_federation_client_list(struct fps_federation_client *client, GString *l
         g_autofree char *line = fps_json_line(json_incref(view.summary));
         g_string_append_printf(lines, "%s\n", line);
     }
-    return charters != NULL;
+    return signed_jobs != NULL;
 }

@@ -9,53 +9,55 @@ enum {
     LISTING_MS = 2000
 };
 
-struct roll {
-    fps_replica_set *circle;
+struct listing {
+    fps_replica_set *replica_set;
     GMutex lock;
-    GHashTable *charters; /* by id */
+    GHashTable *signed_jobs; /* by id */
     size_t answered;
-    GError *problem;
+    GError *first_error;
 };
 
-static bool add_job(struct roll *roll, size_t replica, const struct fps_digest *job, GError **error)
+static bool add_job(struct listing *listing, size_t replica, const struct fps_digest *job,
+                    GError **error)
 {
     struct fps_job_id id = fps_job_id(job);
-    g_mutex_lock(&roll->lock);
-    bool is_known = g_hash_table_contains(roll->charters, id.hex);
-    g_mutex_unlock(&roll->lock);
+    g_mutex_lock(&listing->lock);
+    bool is_known = g_hash_table_contains(listing->signed_jobs, id.hex);
+    g_mutex_unlock(&listing->lock);
     if (is_known)
         return true;
     g_autoptr(GBytes) bytes = fps_replica_set_get(
-        roll->circle, replica,
+        listing->replica_set, replica,
         (struct fps_blob_fetch){*job, *job, FPS_MAX_SIGNED_JOB_BYTES, FPS_QUICK_MS}, error);
     g_autoptr(fps_signed_job) signed_job = bytes != NULL ? fps_signed_job_open(bytes, error) : NULL;
-    if (signed_job == NULL ||
-        !fps_signed_job_check_members(signed_job, &roll->circle->local_member->members, error))
+    if (signed_job == NULL || !fps_signed_job_check_members(
+                                  signed_job, &listing->replica_set->local_member->members, error))
         return false;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&roll->lock);
-    g_hash_table_insert(roll->charters, g_strdup(id.hex), g_steal_pointer(&signed_job));
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&listing->lock);
+    g_hash_table_insert(listing->signed_jobs, g_strdup(id.hex), g_steal_pointer(&signed_job));
     return true;
 }
 
-/* Once more have answered than may be faulty, a slow one has nothing to add that matters. */
-static bool ask(void *context, size_t replica, G_GNUC_UNUSED unsigned thread,
-                G_GNUC_UNUSED GError **unused)
+/* Once all but as many replicas as may be faulty have answered, the calls to the rest are cut
+ * off. */
+static bool query_replica(void *context, size_t replica, G_GNUC_UNUSED unsigned thread,
+                          G_GNUC_UNUSED GError **unused)
 {
-    struct roll *roll = context;
-    fps_client *client = roll->circle->clients[replica];
-    struct fps_job_list notices = {0};
+    struct listing *listing = context;
+    fps_client *client = listing->replica_set->clients[replica];
+    struct fps_job_list reply = {0};
     g_autoptr(GError) error = NULL;
     bool ok = client != NULL &&
-              fps_client_call(client, FPS_FEDERATION_JOBS, NULL, &notices, LISTING_MS, &error);
-    FPS_EACH (notice, notices.jobs)
-        ok = ok && add_job(roll, replica, &notice->job, &error);
-    fps_wire_clear(&fps_job_list_schema, &notices);
-    size_t replicas = fps_local_member_replicas(roll->circle->local_member);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&roll->lock);
-    if ((roll->answered += ok) >= replicas - fps_replicas_faulty(replicas))
-        fps_replica_set_close(roll->circle);
-    if (roll->problem == NULL)
-        roll->problem = g_steal_pointer(&error);
+              fps_client_call(client, FPS_FEDERATION_JOBS, NULL, &reply, LISTING_MS, &error);
+    FPS_EACH (entry, reply.jobs)
+        ok = ok && add_job(listing, replica, &entry->job, &error);
+    fps_wire_clear(&fps_job_list_schema, &reply);
+    size_t replicas = fps_local_member_replicas(listing->replica_set->local_member);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&listing->lock);
+    if ((listing->answered += ok) >= replicas - fps_replicas_faulty(replicas))
+        fps_replica_set_close(listing->replica_set);
+    if (listing->first_error == NULL)
+        listing->first_error = g_steal_pointer(&error);
     return true;
 }
 
@@ -67,39 +69,39 @@ static int oldest_first(const void *a, const void *b)
 
 GPtrArray *fps_federation_list_jobs(const fps_local_member *local_member, GError **error)
 {
-    g_autoptr(fps_replica_set) circle = fps_replica_set_new(local_member);
+    g_autoptr(fps_replica_set) replica_set = fps_replica_set_new(local_member);
     g_autoptr(GHashTable) found =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)fps_signed_job_free);
-    struct roll roll = {circle, .charters = found};
+    struct listing listing = {replica_set, .signed_jobs = found};
     size_t replicas = fps_local_member_replicas(local_member);
-    fps_parallel_for(replicas, (unsigned)replicas, ask, &roll, NULL);
-    g_autoptr(GError) problem = roll.problem;
-    if (roll.answered <= fps_replicas_faulty(replicas)) {
-        fps_set_error(error, problem != NULL ? fps_error_status(problem) : FPS_UNREACHABLE,
-                      "only %zu of %zu replicas answer: %s", roll.answered, replicas,
-                      problem != NULL ? problem->message : "a replica does not ask itself");
+    fps_parallel_for(replicas, (unsigned)replicas, query_replica, &listing, NULL);
+    g_autoptr(GError) first_error = listing.first_error;
+    if (listing.answered <= fps_replicas_faulty(replicas)) {
+        fps_set_error(error, first_error != NULL ? fps_error_status(first_error) : FPS_UNREACHABLE,
+                      "only %zu of %zu replicas answer: %s", listing.answered, replicas,
+                      first_error != NULL ? first_error->message : "a replica does not ask itself");
         return NULL;
     }
-    GPtrArray *charters = g_ptr_array_new_with_free_func((GDestroyNotify)fps_signed_job_free);
+    GPtrArray *signed_jobs = g_ptr_array_new_with_free_func((GDestroyNotify)fps_signed_job_free);
     GHashTableIter each;
     void *id = NULL, *signed_job = NULL;
     for (g_hash_table_iter_init(&each, found); g_hash_table_iter_next(&each, &id, &signed_job);) {
         g_hash_table_iter_steal(&each);
-        g_ptr_array_add(charters, signed_job);
+        g_ptr_array_add(signed_jobs, signed_job);
         g_free(id);
     }
-    g_ptr_array_sort(charters, oldest_first);
-    return charters;
+    g_ptr_array_sort(signed_jobs, oldest_first);
+    return signed_jobs;
 }
 
 GBytes *fps_federation_find_job(const fps_local_member *local_member, const char *reference,
                                 GError **error)
 {
-    g_autoptr(GPtrArray) charters = fps_federation_list_jobs(local_member, error);
+    g_autoptr(GPtrArray) signed_jobs = fps_federation_list_jobs(local_member, error);
     const fps_signed_job *named = NULL, *prefixed = NULL;
     size_t prefixes = 0;
-    for (guint i = 0; charters != NULL && i < charters->len; i++) {
-        const fps_signed_job *signed_job = charters->pdata[i];
+    for (guint i = 0; signed_jobs != NULL && i < signed_jobs->len; i++) {
+        const fps_signed_job *signed_job = signed_jobs->pdata[i];
         struct fps_job_id id = fps_job_id(&signed_job->digest);
         g_autoptr(json_t) job = json_loads(signed_job->spec.job, 0, NULL);
         if (strcmp(id.hex, reference) == 0)
@@ -114,7 +116,7 @@ GBytes *fps_federation_find_job(const fps_local_member *local_member, const char
     if (prefixes > 1)
         fps_set_error(error, FPS_INVALID, "%zu jobs have ids that start with %s", prefixes,
                       reference);
-    else if (charters != NULL)
+    else if (signed_jobs != NULL)
         fps_set_error(error, FPS_NOT_FOUND, "no job has the id or name \"%s\"", reference);
     return NULL;
 }

@@ -1,10 +1,10 @@
-/* The jobs of a federation, from the lists of its replicas. Any one of them may hide a job, but
- * none can make one up. */
+/* Lists the jobs of a federation by merging the lists of its replicas. A Byzantine replica may hide
+ * a job, but cannot forge one. */
 #pragma once
 
 #include "proto/federation/signed_job.h"
 
-/* Their charters, oldest first. */
+/* The signed jobs, as fps_signed_job, oldest first. */
 GPtrArray *fps_federation_list_jobs(const fps_local_member *local_member, GError **error);
 
 /* `reference` is an id, a unique prefix of one, or a name, which means the newest of that name. */

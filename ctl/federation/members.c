@@ -1,4 +1,4 @@
-/* flexpsctl members */
+/* flexpsctl members, which makes keys and edits the membership file of a federation. */
 #include "proto/federation/members.h"
 #include "ctl/commands/commands.h"
 #include "ctl/ui/print.h"
@@ -23,7 +23,7 @@ static bool make_key(const fps_ctl *ctl, const char *path, GError **error)
     return true;
 }
 
-/* The digits themselves, or a file that holds them. */
+/* `given` is a public key in hexadecimal, or a file that holds one. */
 static bool read_key(const char *given, struct fps_digest *key, GError **error)
 {
     g_autofree char *text = NULL;
@@ -60,7 +60,7 @@ static bool save(const fps_members *members, const char *path, GError **error)
 static void print_counts(const fps_members *members, const char *path)
 {
     const size_t *counts = members->counts;
-    fps_print_line("%s: replicas %zu, of which %zu may lie; sites %zu, of which up to %zu may; "
+    fps_print_line("%s: replicas %zu (tolerates %zu faulty), sites %zu (tolerates %zu faulty), "
                    "submitters %zu",
                    path, counts[FPS_REPLICA], fps_replicas_faulty(MAX(counts[FPS_REPLICA], 1)),
                    counts[FPS_SITE], (MAX(counts[FPS_SITE], 1) - 1) / 3, counts[FPS_SUBMITTER]);

@@ -1,13 +1,14 @@
-/* From a tree to what any job gives: a summary, and the files of an output folder. */
+/* Makes the summary and the output folder of a federation's job from its model tree. */
 #pragma once
 
 #include "apps/api/job.h"
 #include "ctl/job/output_dir.h"
 #include "proto/federation/tree.h"
 
-/* It names the model of `twig`, unless that is FPS_NO_NODE or the tree lacks the plan. */
+/* The summary has the model digest of `tree_node`, unless that is FPS_NO_NODE or the tree lacks the
+ * plan. */
 json_t *fps_tree_output_summary(const fps_tree *tree, const fps_job *job, size_t tree_node);
 
-/* The model of a node, and all else but the summary and the tree itself. */
+/* Writes the model of a node, and every other file but the summary and the tree itself. */
 bool fps_tree_output_write(const fps_tree *tree, size_t tree_node, const fps_job *job,
                            fps_output_dir *folder, GString *headline, GError **error);

@@ -29,14 +29,14 @@ static bool add_plan(const fps_job *job, const struct fps_data *data, struct fps
         !job->app->start(job, data, builder, error))
         return false;
     spec->plan = fps_plan_encode(&builder->plan);
-    FPS_EACH (attachment, builder->plan.artifacts)
+    FPS_EACH (artifact, builder->plan.artifacts)
         fps_list_add(spec->artifacts)->data =
-            g_bytes_ref(fps_plan_builder_artifact(builder, attachment->name, NULL));
+            g_bytes_ref(fps_plan_builder_artifact(builder, artifact->name, NULL));
     return true;
 }
 
-/* With a key of the section `federation`, the job is held to all that goes with it. */
-static fps_job *complete(const fps_job *job, GError **error)
+/* Setting a key of the section `federation` subjects the job to all of that section's checks. */
+static fps_job *with_defaults(const fps_job *job, GError **error)
 {
     g_autoptr(json_t) choices = json_object();
     if (job->federation.keep == 0)
@@ -44,10 +44,9 @@ static fps_job *complete(const fps_job *job, GError **error)
     return fps_job_with(job, choices, error);
 }
 
-GBytes *fps_signed_job_of(const fps_local_member *local_member, fps_job_runner *runner,
-                          GError **error)
+GBytes *fps_sign_job(const fps_local_member *local_member, fps_job_runner *runner, GError **error)
 {
-    g_autoptr(fps_job) job = complete(runner->job, error);
+    g_autoptr(fps_job) job = with_defaults(runner->job, error);
     if (job == NULL)
         return NULL;
     struct fps_job_spec spec = {.job = fps_job_resolved(job),

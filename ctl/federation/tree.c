@@ -1,4 +1,5 @@
-/* flexpsctl tree. It needs no replica, and every verb verifies the whole tree first. */
+/* flexpsctl tree, which reads a federation's model tree from a folder. It needs no replica, and
+ * every verb verifies the whole tree first. */
 #include "common/base/text.h"
 #include "ctl/commands/commands.h"
 #include "ctl/federation/output.h"
@@ -16,7 +17,7 @@ struct context {
     fps_ctl *ctl;
     const fps_tree *tree;
     const fps_job *job;
-    size_t twig; /* that the command names */
+    size_t node; /* the index of the node that the command names */
 };
 
 static const char *fate_of(const fps_tree *tree, size_t tree_node)
@@ -115,7 +116,8 @@ static bool verify_blobs(const fps_tree *tree, size_t *count, GError **error)
     return ok;
 }
 
-/* A tree that has lost its end is sound as far as it goes, so only its summary can tell. */
+/* A truncated tree is valid as far as it goes, so only summary.json can show that blocks are
+ * missing. */
 static bool verify_end(const fps_tree *tree, GError **error)
 {
     g_autoptr(json_t) summary = fps_output_dir_summary(tree->folder);
@@ -146,15 +148,16 @@ static bool verify(const struct context *context, GError **error)
                    tree->latest->height, tree->nodes.count, blobs,
                    fps_tree_is_over(tree) ? "has ended" : "had not ended");
     if (path == NULL)
-        fps_print_line("That is by the members whom the tree itself lists; --members checks that "
-                       "they are yours.");
+        fps_print_line(
+            "The signatures were checked against the members that the tree itself lists; "
+            "add --members to check that those are yours.");
     return true;
 }
 
 static bool export(const struct context *context, GError **error)
 {
     const fps_tree *tree = context->tree;
-    const struct fps_tree_node *tree_node = &tree->nodes.at[context->twig];
+    const struct fps_tree_node *tree_node = &tree->nodes.at[context->node];
     const char *path = context->ctl->options.output;
     if (!fps_tree_has(tree, &tree_node->model.weights))
         return fps_fail(error, FPS_NOT_FOUND,
@@ -162,12 +165,12 @@ static bool export(const struct context *context, GError **error)
                         "heads keep theirs",
                         tree->folder, fps_job_id(&tree_node->id).hex);
     g_autoptr(GString) headline = g_string_new(NULL);
-    g_autoptr(json_t) summary = fps_tree_output_summary(tree, context->job, context->twig);
+    g_autoptr(json_t) summary = fps_tree_output_summary(tree, context->job, context->node);
     struct fps_digest_text id = fps_digest_text(&tree_node->id);
     json_object_set_new(json_object_get(summary, "federation"), "node", json_string(id.hex));
     g_autoptr(fps_output_dir) folder = fps_output_dir_begin(path, error);
     if (folder == NULL ||
-        !fps_tree_output_write(tree, context->twig, context->job, folder, headline, error) ||
+        !fps_tree_output_write(tree, context->node, context->job, folder, headline, error) ||
         !fps_tree_copy(tree, fps_output_dir_staging(folder), error) ||
         !fps_output_dir_finish(folder, summary, error))
         return false;
@@ -179,17 +182,17 @@ static bool export(const struct context *context, GError **error)
     return true;
 }
 
-static bool wish(const struct context *context, GError **error)
+static bool request_rollback(const struct context *context, GError **error)
 {
     const fps_tree *tree = context->tree;
-    struct fps_job_id id = fps_job_id(&tree->nodes.at[context->twig].id);
+    struct fps_job_id id = fps_job_id(&tree->nodes.at[context->node].id);
     if (fps_tree_is_over(tree))
         return fps_fail(error, FPS_INVALID, "the job has ended; tree export gives a node's model");
-    if (context->twig != tree->head && !fps_tree_can_roll_back_to(tree, context->twig))
+    if (context->node != tree->head && !fps_tree_can_roll_back_to(tree, context->node))
         return fps_fail(error, FPS_INVALID,
                         "node %s is not an ancestor of the head that still has its weights",
                         id.hex);
-    if (!fps_tree_request_rollback(tree, context->twig, error))
+    if (!fps_tree_request_rollback(tree, context->node, error))
         return false;
     size_t needed = tree->signed_job->spec.sites.count / 2 + 1;
     if (context->ctl->options.json)
@@ -222,7 +225,10 @@ static const struct verb {
     const char *name;
     bool (*run)(const struct context *context, GError **error);
     guint arguments;
-} verbs[] = {{"show", show, 1}, {"verify", verify, 1}, {"export", export, 2}, {"return", wish, 2}};
+} verbs[] = {{"show", show, 1},
+             {"verify", verify, 1},
+             {"export", export, 2},
+             {"return", request_rollback, 2}};
 
 bool fps_command_tree(fps_ctl *ctl, GError **error)
 {
@@ -246,6 +252,6 @@ bool fps_command_tree(fps_ctl *ctl, GError **error)
     g_autoptr(fps_job) job = tree != NULL ? fps_job_parse(tree->signed_job->spec.job, error) : NULL;
     struct context context = {ctl, tree, job, FPS_NO_NODE};
     return job != NULL &&
-           (arguments[1] == NULL || find_node(tree, arguments[1], &context.twig, error)) &&
+           (arguments[1] == NULL || find_node(tree, arguments[1], &context.node, error)) &&
            verb->run(&context, error);
 }

@@ -8,14 +8,14 @@
 
 #include <math.h>
 
-#define GAUGE_SECONDS 0.008
-#define PATIENCE_SECONDS 2.0 /* with workers that do not measure themselves */
+#define CALIBRATION_SECONDS 0.008
+#define CALIBRATION_TIMEOUT_SECONDS 2.0 /* for workers that never answer */
 
 enum {
-    LOOK_MS = 10
+    POLL_MS = 10
 };
 
-static bool follow(void *self, const struct fps_digest *key, struct fps_digest *digest)
+static bool get_ref(void *self, const struct fps_digest *key, struct fps_digest *digest)
 {
     const fps_ctl *ctl = self;
     struct fps_ref found = {0};
@@ -36,7 +36,7 @@ static double speed_at(const json_t *calibration, const char *key)
     return fmin(fmax(fps_json_number_at(calibration, key), 1), 1e18);
 }
 
-/* Returns whether all have answered. */
+/* Returns whether every live worker has reported its calibration. */
 static bool add_workers(const json_t *workers, struct fps_cluster_capacity *cluster)
 {
     bool complete = true;
@@ -60,24 +60,24 @@ static bool add_workers(const json_t *workers, struct fps_cluster_capacity *clus
     return complete;
 }
 
-static void ask_workers(fps_ctl *ctl, struct fps_cluster_capacity *cluster)
+static void calibrate_workers(fps_ctl *ctl, struct fps_cluster_capacity *cluster)
 {
-    double until = fps_wall_seconds() + PATIENCE_SECONDS;
+    double until = fps_wall_seconds() + CALIBRATION_TIMEOUT_SECONDS;
     while (fps_call(&ctl->caller, FPS_WORKER_CALIBRATE, NULL, NULL, FPS_QUICK_MS, NULL)) {
         g_autoptr(json_t) workers = fps_ctl_call_json(ctl, FPS_WORKER_LIST, NULL);
         if (add_workers(workers, cluster) || fps_wall_seconds() > until)
             return;
-        g_usleep(LOOK_MS * G_TIME_SPAN_MILLISECOND);
+        g_usleep(POLL_MS * G_TIME_SPAN_MILLISECOND);
     }
 }
 
-/* Local workers share its cores and its memory. */
-static void measure_here(const fps_ctl *ctl, struct fps_cluster_capacity *cluster)
+/* Local workers share this machine's cores and memory. */
+static void calibrate_locally(const fps_ctl *ctl, struct fps_cluster_capacity *cluster)
 {
     unsigned workers = MAX(ctl->local_workers, 1);
     unsigned threads = ctl->local_threads > 0 ? ctl->local_threads : fps_core_count();
     struct fps_calibration calibration =
-        fps_calibrate(MIN(workers * threads, fps_core_count()), GAUGE_SECONDS);
+        fps_calibrate(MIN(workers * threads, fps_core_count()), CALIBRATION_SECONDS);
     calibration.flops /= workers;
     calibration.scatter_rate /= workers;
     for (unsigned w = 0; w < workers; w++)
@@ -86,16 +86,16 @@ static void measure_here(const fps_ctl *ctl, struct fps_cluster_capacity *cluste
     cluster->is_local_estimate = ctl->local_workers == 0;
 }
 
-static void heartbeats(void *self, struct fps_cluster_capacity *cluster)
+static void get_capacity(void *self, struct fps_cluster_capacity *cluster)
 {
     fps_ctl *ctl = self;
     if (ctl->caller.client != NULL && ctl->daemons == NULL)
-        ask_workers(ctl, cluster);
+        calibrate_workers(ctl, cluster);
     if (cluster->workers == 0)
-        measure_here(ctl, cluster);
+        calibrate_locally(ctl, cluster);
 }
 
 struct fps_cluster_info fps_ctl_cluster_info(fps_ctl *ctl)
 {
-    return (struct fps_cluster_info){ctl, follow, heartbeats};
+    return (struct fps_cluster_info){ctl, get_ref, get_capacity};
 }

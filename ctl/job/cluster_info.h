@@ -1,4 +1,5 @@
-/* What a plan is told of the cluster that the command is connected to, or else of this machine. */
+/* Gives the planner the capacity and the stored results of the connected cluster, or else the
+ * capacity of this machine. */
 #pragma once
 
 #include "apps/api/plan_builder.h"

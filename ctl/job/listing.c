@@ -10,9 +10,9 @@ bool fps_list_jobs(fps_ctl *ctl, struct fps_page_query query,
                    void (*print_table)(const json_t *summaries), GError **error)
 {
     g_autoptr(GString) lines = g_string_new(NULL);
-    if (!fps_ctl_connect_to_records(ctl, error) ||
+    if (!fps_ctl_connect_to_history(ctl, error) ||
         !(ctl->federation != NULL ? fps_federation_client_list(ctl->federation, lines, error)
-                                  : fps_ctl_pages(ctl, FPS_JOB_LIST, &query, lines, error)))
+                                  : fps_ctl_read_pages(ctl, FPS_JOB_LIST, &query, lines, error)))
         return false;
     fps_ctl_disconnect(ctl);
     g_autoptr(json_t) summaries = fps_json_from_lines(lines->str);

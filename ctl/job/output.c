@@ -54,7 +54,7 @@ static bool write_log(fps_ctl *ctl, enum fps_method method, char *id, fps_output
                       const char *name, GError **error)
 {
     g_autoptr(GString) lines = g_string_new(NULL);
-    return fps_ctl_pages(ctl, method, &(struct fps_page_query){.job = id}, lines, error) &&
+    return fps_ctl_read_pages(ctl, method, &(struct fps_page_query){.job = id}, lines, error) &&
            fps_output_dir_write(folder, name, lines->str, error);
 }
 
@@ -82,7 +82,7 @@ bool fps_output_finish(fps_ctl *ctl, const fps_job_view *view, const char *path,
     if (!fps_output_write(ctl, view, path, headline, error))
         return fps_fail_within(error, "job %s succeeded, but its output was not written: ",
                                view->record.submission.id);
-    fps_ctl_disconnect(ctl); /* a closed pipe on stdout would end us without this */
+    fps_ctl_disconnect(ctl); /* first, since SIGPIPE from stdout would skip the clean-up */
     fps_print_progress_end();
     fps_sites_warn(view->summary);
     if (ctl->options.json) {

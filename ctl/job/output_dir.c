@@ -20,7 +20,7 @@ enum {
 
 struct fps_output_dir {
     char *path;
-    char *staging; /* inside the folder if that exists, and otherwise beside its place */
+    char *staging; /* inside the folder if that exists, and otherwise beside it */
     bool existed;
 };
 
@@ -60,7 +60,7 @@ bool fps_output_dir_check_format(const char *path, GError **error)
     return check_format(path, true, error);
 }
 
-/* The files that flexps wrote into a folder, or NULL if the folder is not its work. */
+/* The files that flexps wrote into a folder, or NULL if it is not an output folder. */
 static json_t *our_files(const char *path)
 {
     g_autoptr(json_t) summary = fps_output_dir_summary(path);
@@ -160,7 +160,7 @@ static bool sync_files(const fps_output_dir *folder, const GPtrArray *names, GEr
     return true;
 }
 
-static bool lists(const json_t *files, const char *name)
+static bool contains(const json_t *files, const char *name)
 {
     for (size_t i = 0; i < json_array_size(files); i++)
         if (g_strcmp0(json_string_value(json_array_get(files, i)), name) == 0)
@@ -178,14 +178,14 @@ static bool replace(fps_output_dir *folder, const GPtrArray *names, const json_t
     g_autofree char *moving = g_build_filename(folder->path, MOVING, NULL);
     bool resuming = g_file_test(moving, G_FILE_TEST_EXISTS);
     for (guint i = 0; i < present->len && !resuming; i++)
-        if (lists(files, present->pdata[i]) && !lists(old, present->pdata[i]))
+        if (contains(files, present->pdata[i]) && !contains(old, present->pdata[i]))
             return fps_fail(error, FPS_INVALID, "%s/%s is in the way, and flexps did not write it",
                             folder->path, (const char *)present->pdata[i]);
     remove_folder(moving);
     bool moved = rename(folder->staging, moving) == 0;
     for (guint i = 0; moved && i < present->len; i++) {
         g_autofree char *stale = g_build_filename(folder->path, present->pdata[i], NULL);
-        if (lists(old, present->pdata[i]) && !lists(files, present->pdata[i]))
+        if (contains(old, present->pdata[i]) && !contains(files, present->pdata[i]))
             unlink(stale);
     }
     for (guint i = 0; moved && i < names->len; i++) {

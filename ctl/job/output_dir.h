@@ -1,4 +1,4 @@
-/* Output folders. The files are written out of the way, and moved in once all are whole. */
+/* Output folders. The files are written to a staging folder, and moved in once all are complete. */
 #pragma once
 
 #include "common/base/error.h"
@@ -10,10 +10,10 @@ json_t *fps_output_dir_summary(const char *path);
 /* Refuses a folder that a newer flexps wrote in a format that this one does not know. */
 bool fps_output_dir_check_format(const char *path, GError **error);
 
-/* Refuses anything but a whole output folder of a format that this flexps knows. */
+/* Refuses anything but a complete output folder of a format that this flexps knows. */
 bool fps_output_dir_check_readable(const char *path, GError **error);
 
-/* Refuses a place that holds something flexps did not write, or that cannot be written. */
+/* Refuses a path that holds something flexps did not write, or that cannot be written. */
 bool fps_output_dir_check(const char *path, GError **error);
 
 typedef struct fps_output_dir fps_output_dir;
@@ -29,6 +29,6 @@ bool fps_output_dir_write(fps_output_dir *folder, const char *name, const char *
  * into place. Files that a user has put into an earlier folder stay. */
 bool fps_output_dir_finish(fps_output_dir *folder, json_t *summary, GError **error);
 
-/* Removes what is left in the staging place. */
+/* Removes what is left in the staging folder. */
 void fps_output_dir_free(fps_output_dir *folder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_output_dir, fps_output_dir_free)

@@ -18,9 +18,9 @@ static GBytes *get_remote(void *caller, const struct fps_digest *digest, GError 
     return fps_blob_get(caller, digest, error);
 }
 
-/* The client makes the first rows, and writes the last ones. Only for a cluster, whose servers may
- * be larger, does it count on its disk for that. */
-static struct fps_mem_budget own_room(void)
+/* The client holds one copy of the tables, since it makes the initial rows and writes the final
+ * ones. It relies on its disk for that only with a cluster, whose servers may be larger. */
+static struct fps_mem_budget client_mem_budget(void)
 {
     return (struct fps_mem_budget){"this machine", fps_machine_memory_bytes(), .table_copies = 1};
 }
@@ -30,13 +30,12 @@ fps_plan_builder *fps_remote_plan_builder(fps_ctl *ctl)
     fps_plan_builder *builder =
         fps_plan_builder_new((struct fps_blobs){put_remote, get_remote, &ctl->caller});
     builder->cluster_info = fps_ctl_cluster_info(ctl);
-    builder->mem_budget = own_room();
+    builder->mem_budget = client_mem_budget();
     if (ctl->daemons != NULL && !ctl->options.slurm) {
         builder->mem_budget.table_copies +=
             FPS_SERVER_COPIES + ctl->local_workers * FPS_WORKER_TABLE_COPIES;
         builder->mem_budget.slot_copies = FPS_SERVER_SLOT_COPIES;
-        builder->mem_budget.state_copies =
-            FPS_SERVER_COPIES + 2; /* workers have a staged one too */
+        builder->mem_budget.state_copies = FPS_SERVER_COPIES + 2; /* workers stage a copy too */
     } else if (ctl->server_memory_bytes > 0) {
         builder->mem_budget = fps_server_mem_budget(ctl->server_memory_bytes);
     }
@@ -56,7 +55,7 @@ fps_plan_builder *fps_dry_plan_builder(fps_ctl *ctl, const fps_job *job)
                                     ? fps_plan_builder_new_in_memory()
                                     : fps_plan_builder_new((struct fps_blobs){.put = put_nowhere});
     builder->cluster_info = fps_ctl_cluster_info(ctl);
-    builder->mem_budget = own_room();
+    builder->mem_budget = client_mem_budget();
     return builder;
 }
 
@@ -81,27 +80,28 @@ bool fps_store_plan(fps_ctl *ctl, const struct fps_plan *plan, struct fps_digest
     return fps_plan_check(plan, error) && fps_blob_put(&ctl->caller, blob, digest, error);
 }
 
-/* A stored preparation that is damaged or incomplete is as good as none. */
-static bool reuse(fps_ctl *ctl, const struct fps_digest *digest, bool verify, struct fps_plan *plan)
+/* Returns false, with an empty plan, if the preparation is missing, incomplete or damaged. */
+static bool load_preparation(fps_ctl *ctl, const struct fps_digest *digest, bool verify,
+                             struct fps_plan *plan)
 {
-    bool whole = false;
+    bool complete = false;
     if (fps_digest_is_set(digest) && fps_blob_get_plan(&ctl->caller, digest, plan, NULL)) {
         struct fps_blob_query query = fps_plan_blobs(plan);
         query.verify = verify;
-        fps_blobs_present(&ctl->caller, &query, &whole, NULL);
+        fps_blobs_present(&ctl->caller, &query, &complete, NULL);
         fps_list_clear(query.digests);
     }
-    if (!whole)
+    if (!complete)
         fps_plan_clear(plan);
-    return whole;
+    return complete;
 }
 
 bool fps_preparation_verify(fps_ctl *ctl, const struct fps_digest *digest)
 {
     struct fps_plan plan = {0};
-    bool sound = reuse(ctl, digest, true, &plan);
+    bool valid = load_preparation(ctl, digest, true, &plan);
     fps_plan_clear(&plan);
-    return sound;
+    return valid;
 }
 
 bool fps_prepare(fps_ctl *ctl, const fps_job *job, const struct fps_data *data,
@@ -110,18 +110,18 @@ bool fps_prepare(fps_ctl *ctl, const fps_job *job, const struct fps_data *data,
     if (job->input.dataset != NULL)
         return job->app->prepare(job, data, builder, error) &&
                fps_data_check_unchanged(data, error);
-    struct fps_ref link = {0};
-    if (!fps_job_preparation_key(job, data, &link.key, error))
+    struct fps_ref ref = {0};
+    if (!fps_job_preparation_key(job, data, &ref.key, error))
         return false;
     struct fps_ref found = {0};
-    if (!fps_call(&ctl->caller, FPS_STORE_GET_REF, &link, &found, FPS_BULK_MS, error))
+    if (!fps_call(&ctl->caller, FPS_STORE_GET_REF, &ref, &found, FPS_BULK_MS, error))
         return false;
-    if (reuse(ctl, &found.digest, trusted == NULL, &builder->plan)) {
+    if (load_preparation(ctl, &found.digest, trusted == NULL, &builder->plan)) {
         if (trusted != NULL)
             *trusted = found.digest;
         return true;
     }
     return job->app->prepare(job, data, builder, error) && fps_data_check_unchanged(data, error) &&
-           fps_store_plan(ctl, &builder->plan, &link.digest, error) &&
-           fps_call(&ctl->caller, FPS_STORE_SET_REF, &link, NULL, FPS_BULK_MS, error);
+           fps_store_plan(ctl, &builder->plan, &ref.digest, error) &&
+           fps_call(&ctl->caller, FPS_STORE_SET_REF, &ref, NULL, FPS_BULK_MS, error);
 }

@@ -18,7 +18,7 @@
 #include <math.h>
 
 /* Someone is watching this command, so it does not wait for workers without end. */
-#define START_SECONDS 15.0
+#define START_TIMEOUT_SECONDS 15.0
 
 enum {
     CANCEL_MS = 2000,
@@ -35,11 +35,11 @@ void fps_job_runner_clear(fps_job_runner *runner)
 bool fps_job_runner_check_options(const fps_ctl *ctl, GError **error)
 {
     const struct fps_options *options = &ctl->options;
-    bool own = options->local || options->slurm;
+    bool has_own_cluster = options->local || options->slurm;
     double seconds = 0;
     if (options->local && options->slurm)
         return fps_fail(error, FPS_INVALID, "give either --local or --slurm");
-    if (!own &&
+    if (!has_own_cluster &&
         (options->workers != NULL || options->threads != NULL || options->plugin_dir != NULL))
         return fps_fail(error, FPS_INVALID,
                         "--workers, --threads and --plugin-dir set up a run's own workers; add "
@@ -52,7 +52,7 @@ bool fps_job_runner_check_options(const fps_ctl *ctl, GError **error)
         return fps_fail(error, FPS_INVALID, "--slurm-option goes with --slurm");
     if (options->local && !fps_option_folder("plugin-dir", options->plugin_dir, error))
         return false;
-    if (options->detach && own)
+    if (options->detach && has_own_cluster)
         return fps_fail(error, FPS_INVALID,
                         "a %s run ends with flexpsctl, so it cannot be detached",
                         options->local ? "local" : "Slurm");
@@ -63,13 +63,14 @@ bool fps_job_runner_check_options(const fps_ctl *ctl, GError **error)
            (!options->slurm || fps_slurm_check(ctl, error));
 }
 
-static bool size_crew(const fps_ctl *ctl, fps_job *job, struct fps_cluster_size *size,
-                      GError **error)
+static bool choose_cluster_size(const fps_ctl *ctl, fps_job *job, struct fps_cluster_size *size,
+                                GError **error)
 {
     bool slurm = ctl->options.slurm;
     uint64_t max = slurm ? MAX_SLURM_WORKERS : MAX_LOCAL_WORKERS;
-    struct fps_cluster_size offered = slurm ? fps_slurm_allocation() : (struct fps_cluster_size){0};
-    size->workers = MIN(MAX(job->min_workers, offered.workers), max);
+    struct fps_cluster_size allocated =
+        slurm ? fps_slurm_allocation() : (struct fps_cluster_size){0};
+    size->workers = MIN(MAX(job->min_workers, allocated.workers), max);
     if (job->input.dataset != NULL && slurm)
         return fps_fail(error, FPS_INVALID,
                         "a federated job runs where its sites are, not under --slurm");
@@ -79,7 +80,7 @@ static bool size_crew(const fps_ctl *ctl, fps_job *job, struct fps_cluster_size 
         return false;
     /* More workers than were offered share the same CPUs. */
     uint64_t cores =
-        slurm ? offered.threads * MIN(offered.workers, size->workers) : fps_core_count();
+        slurm ? allocated.threads * MIN(allocated.workers, size->workers) : fps_core_count();
     size->threads = MAX(cores / size->workers, 1);
     if (!fps_option_count("threads", ctl->options.threads, 1, FPS_MAX_WORKER_THREADS,
                           &size->threads, error))
@@ -90,7 +91,7 @@ static bool size_crew(const fps_ctl *ctl, fps_job *job, struct fps_cluster_size 
             "the job's %s is %" G_GUINT64_FORMAT ", but this run has %" G_GUINT64_FORMAT,
             job->min_workers == job->sync.stragglers + 1 ? "sync.stragglers + 1" : "min_workers",
             job->min_workers, size->workers);
-    job->min_workers = size->workers; /* or the first to start could have the job to itself */
+    job->min_workers = size->workers; /* or the first worker up could run the whole job */
     return true;
 }
 
@@ -107,50 +108,50 @@ bool fps_job_runner_open(fps_ctl *ctl, fps_job_runner *runner, GError **error)
            (options->detach || fps_output_dir_check(runner->output, error)) &&
            fps_open_data(ctl, runner->resolved_paths, &runner->data, error) &&
            (!(options->local || options->slurm) ||
-            size_crew(ctl, runner->job, &runner->size, error));
+            choose_cluster_size(ctl, runner->job, &runner->size, error));
 }
 
-struct ticket {
+struct job_handle {
     fps_client *client;
     char *id;
 };
 
-static void say_detached(void *data)
+static void log_detached(void *data)
 {
-    fps_log("detached; job %s goes on, and flexpsctl wait, fetch and cancel take its id",
-            ((const struct ticket *)data)->id);
+    fps_log("detached; job %s keeps running; give its id to flexpsctl wait, fetch or cancel",
+            ((const struct job_handle *)data)->id);
 }
 
 static void cancel_job(void *data)
 {
-    const struct ticket *ticket = data;
-    fps_client_call(ticket->client, FPS_JOB_CANCEL, &(struct fps_job_query){.id = ticket->id}, NULL,
+    const struct job_handle *handle = data;
+    fps_client_call(handle->client, FPS_JOB_CANCEL, &(struct fps_job_query){.id = handle->id}, NULL,
                     CANCEL_MS, NULL);
 }
 
-static bool see_through(fps_ctl *ctl, fps_job_runner *runner, GError **error)
+static bool wait_for_job(fps_ctl *ctl, fps_job_runner *runner, GError **error)
 {
-    bool impatient = isinf(runner->timeout_seconds) && !ctl->options.local;
-    struct ticket ticket = {ctl->caller.client, runner->id};
+    bool limits_start = isinf(runner->timeout_seconds) && !ctl->options.local;
+    struct job_handle handle = {ctl->caller.client, runner->id};
     if (!ctl->options.local)
-        fps_interrupt_add(runner->is_quiet ? cancel_job : say_detached, &ticket);
+        fps_interrupt_add(runner->is_quiet ? cancel_job : log_detached, &handle);
     bool ended = fps_job_view_load(ctl, runner->id, &runner->view, error) &&
-                 fps_watch_or_cancel(ctl, &runner->view, runner->timeout_seconds,
-                                     impatient ? START_SECONDS : INFINITY, error);
-    fps_interrupt_remove(&ticket);
+                 fps_job_watch_or_cancel(ctl, &runner->view, runner->timeout_seconds,
+                                         limits_start ? START_TIMEOUT_SECONDS : INFINITY, error);
+    fps_interrupt_remove(&handle);
     if (fps_error_status(*error) == FPS_UNREACHABLE)
-        g_prefix_error(error, "lost sight of job %s: ", runner->id);
+        g_prefix_error(error, "lost the connection while waiting for job %s: ", runner->id);
     return ended;
 }
 
-static void print_ticket(const fps_ctl *ctl, const fps_job_runner *runner)
+static void print_job_id(const fps_ctl *ctl, const fps_job_runner *runner)
 {
     if (runner->job->output != NULL)
         fps_log(
             "a detached job writes no folder; when it has ended: flexpsctl fetch %s --output %s",
             runner->id, runner->job->output);
     if (runner->original != NULL)
-        fps_log("when it has ended, its model_digest is to be compared with that of %s: %s",
+        fps_log("when it has ended, compare its model_digest with that of %s: %s",
                 fps_json_text_at(runner->original->summary, "id"),
                 fps_json_text_at(runner->original->summary, "model_digest"));
     if (ctl->options.json)
@@ -159,26 +160,26 @@ static void print_ticket(const fps_ctl *ctl, const fps_job_runner *runner)
         fps_print_line("%s", runner->id);
 }
 
-static bool conclude(fps_ctl *ctl, fps_job_runner *runner, GError **error)
+static bool finish_job(fps_ctl *ctl, fps_job_runner *runner, GError **error)
 {
     if (!fps_job_view_check(&runner->view, error))
         return false;
     if (runner->original != NULL) {
         g_auto(fps_recorded_job) recorded = fps_recorded_job_of(&runner->view);
         json_object_set_new(runner->view.summary, "reproduction",
-                            fps_compare(runner->original, &recorded));
+                            fps_compare_runs(runner->original, &recorded));
     }
     g_autoptr(GString) headline = g_string_new(NULL);
     return runner->is_quiet ? fps_output_write(ctl, &runner->view, runner->output, headline, error)
                             : fps_output_finish(ctl, &runner->view, runner->output, error);
 }
 
-/* For once the job is on record. */
-static bool attend(fps_ctl *ctl, fps_job_runner *runner, GError **error)
+/* Call once the job is recorded. */
+static bool wait_or_detach(fps_ctl *ctl, fps_job_runner *runner, GError **error)
 {
     if (!ctl->options.detach)
-        return see_through(ctl, runner, error) && conclude(ctl, runner, error);
-    print_ticket(ctl, runner);
+        return wait_for_job(ctl, runner, error) && finish_job(ctl, runner, error);
+    print_job_id(ctl, runner);
     return true;
 }
 
@@ -186,12 +187,12 @@ static bool launch(fps_ctl *ctl, fps_job_runner *runner, const struct fps_submis
                    GError **error)
 {
     if (ctl->options.slurm)
-        return fps_slurm_run(ctl, runner, submission, error) && conclude(ctl, runner, error);
+        return fps_slurm_run(ctl, runner, submission, error) && finish_job(ctl, runner, error);
     return fps_call(&ctl->caller, FPS_JOB_SUBMIT, submission, NULL, FPS_BULK_MS, error) &&
-           fps_job_runner_release_inputs(ctl, runner, error) && attend(ctl, runner, error);
+           fps_job_runner_release_inputs(ctl, runner, error) && wait_or_detach(ctl, runner, error);
 }
 
-static bool attempt(fps_ctl *ctl, fps_job_runner *runner, GError **error)
+static bool prepare_and_launch(fps_ctl *ctl, fps_job_runner *runner, GError **error)
 {
     struct fps_submission submission = {0};
     bool ok = fps_ctl_pin_store(ctl, false, error) &&
@@ -201,8 +202,9 @@ static bool attempt(fps_ctl *ctl, fps_job_runner *runner, GError **error)
     return ok;
 }
 
-/* If the first attempt failed for damage in a trusted preparation, makes a second without it. */
-static bool recover(fps_ctl *ctl, fps_job_runner *runner, GError **error)
+/* If the job failed because a preparation that was reused unverified is damaged, prepares the input
+ * anew and runs the job again. */
+static bool retry_if_damaged(fps_ctl *ctl, fps_job_runner *runner, GError **error)
 {
     bool suspect =
         fps_error_status(*error) == FPS_NOT_FOUND || fps_job_view_is(&runner->view, "failed");
@@ -214,20 +216,21 @@ static bool recover(fps_ctl *ctl, fps_job_runner *runner, GError **error)
     g_clear_error(error);
     fps_job_view_clear(&runner->view);
     runner->unverified = (struct fps_digest){0};
-    return attempt(ctl, runner, error);
+    return prepare_and_launch(ctl, runner, error);
 }
 
-/* A job that failed or was cancelled answers --json with its summary. */
-static void answer_failure(fps_ctl *ctl, const fps_job_view *view, const GError *error)
+/* Under --json, a job that failed or was cancelled prints its summary instead of an error. */
+static void print_failure_summary(fps_ctl *ctl, const fps_job_view *view, const GError *error)
 {
-    ctl->answered = fps_error_status(error) == FPS_FAILED &&
-                    (fps_job_view_is(view, "failed") || fps_job_view_is(view, "cancelled"));
-    if (ctl->answered && ctl->options.json)
+    ctl->has_printed_result =
+        fps_error_status(error) == FPS_FAILED &&
+        (fps_job_view_is(view, "failed") || fps_job_view_is(view, "cancelled"));
+    if (ctl->has_printed_result && ctl->options.json)
         fps_print_json(json_incref(view->summary));
 }
 
 /* A Slurm run is prepared and recorded by a local server without workers. */
-static bool reach_server(fps_ctl *ctl, const fps_job_runner *runner, GError **error)
+static bool start_or_connect(fps_ctl *ctl, const fps_job_runner *runner, GError **error)
 {
     if (ctl->options.slurm)
         return fps_local_start(ctl, (struct fps_cluster_size){0}, error);
@@ -237,10 +240,11 @@ static bool reach_server(fps_ctl *ctl, const fps_job_runner *runner, GError **er
 
 bool fps_job_runner_run(fps_ctl *ctl, fps_job_runner *runner, GError **error)
 {
-    bool ok = ctl->federation != NULL
-                  ? fps_federation_client_submit(ctl, runner, error) && attend(ctl, runner, error)
-                  : reach_server(ctl, runner, error) &&
-                        (attempt(ctl, runner, error) || recover(ctl, runner, error));
-    answer_failure(ctl, &runner->view, *error);
+    bool ok =
+        ctl->federation != NULL
+            ? fps_federation_client_submit(ctl, runner, error) && wait_or_detach(ctl, runner, error)
+            : start_or_connect(ctl, runner, error) &&
+                  (prepare_and_launch(ctl, runner, error) || retry_if_damaged(ctl, runner, error));
+    print_failure_summary(ctl, &runner->view, *error);
     return ok;
 }

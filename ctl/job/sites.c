@@ -45,8 +45,8 @@ bool fps_sites_check(const fps_ctl *ctl, const fps_job *job, bool needed, GError
     return true;
 }
 
-static bool add_survey(const fps_job *job, const char *option, struct fps_resources resources,
-                       GArray *profiles, GError **error)
+static bool add_profile(const fps_job *job, const char *option, struct fps_resources resources,
+                        GArray *profiles, GError **error)
 {
     g_autofree char *site = fps_site_name(option);
     struct fps_data data = {0};
@@ -66,7 +66,7 @@ bool fps_sites_dry_run(const fps_ctl *ctl, const fps_job *job, struct fps_resour
     g_autoptr(GArray) profiles = fps_site_profiles_new();
     bool ok = true;
     for (char **option = ctl->options.dataset; ok && *option != NULL; option++)
-        ok = add_survey(job, *option, resources, profiles, error);
+        ok = add_profile(job, *option, resources, profiles, error);
     if (!ok || !fps_site_profiles_merge(profiles, job, builder, error))
         return fps_error_recode(error, FPS_INVALID);
     for (guint i = 0; i < profiles->len; i++) {
@@ -79,8 +79,8 @@ bool fps_sites_dry_run(const fps_ctl *ctl, const fps_job *job, struct fps_resour
     return true;
 }
 
-/* Under any `sync` but the plain barrier, which a job leaves out, timing decides more than a script
- * could. */
+/* Only with the plain barrier, for which a job has no `sync`. In other modes, timing decides more
+ * than a replay log could repeat. */
 static bool chose_by_speed(const fps_job_view *view)
 {
     g_autoptr(json_t) job = json_loads(view->record.submission.job, 0, NULL);
@@ -95,8 +95,9 @@ bool fps_sites_add_replay_log(fps_ctl *ctl, fps_job_view *view, GError **error)
     if (!chose_by_speed(view))
         return true;
     g_autoptr(GString) lines = g_string_new(NULL);
-    if (!fps_ctl_pages(ctl, FPS_JOB_ROUNDS,
-                       &(struct fps_page_query){.job = view->record.submission.id}, lines, error))
+    if (!fps_ctl_read_pages(ctl, FPS_JOB_ROUNDS,
+                            &(struct fps_page_query){.job = view->record.submission.id}, lines,
+                            error))
         return false;
     g_autoptr(json_t) rounds = fps_json_from_lines(lines->str);
     g_autoptr(json_t) choices = json_array();
@@ -111,7 +112,7 @@ bool fps_sites_add_replay_log(fps_ctl *ctl, fps_job_view *view, GError **error)
     if (json_array_size(choices) <= MAX_CHOICES)
         json_object_set(view->summary, "choices", choices);
     else
-        fps_log("the run made over %d choices of sites, too many to make again", MAX_CHOICES);
+        fps_log("the run made over %d choices of sites, too many to replay", MAX_CHOICES);
     return true;
 }
 

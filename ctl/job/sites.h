@@ -1,4 +1,5 @@
-/* Federated jobs, as flexpsctl sees them. */
+/* The client's handling of federated sites: --dataset options, dry runs, replay logs and
+ * warnings. */
 #pragma once
 
 #include "apps/api/site_data.h"
@@ -8,13 +9,14 @@
  * federated job must have some, and among them all sites that it names. */
 bool fps_sites_check(const fps_ctl *ctl, const fps_job *job, bool needed, GError **error);
 
-/* Does with the data of those options what the sites and the coordinator would. */
+/* Profiles the data of each --dataset and merges the schemas, as the sites and the coordinator
+ * would. */
 bool fps_sites_dry_run(const fps_ctl *ctl, const fps_job *job, struct fps_resources resources,
                        fps_plan_builder *builder, GError **error);
 
-/* If a run chose sites or their efforts by measured speed, adds those `choices` to its summary, in
- * the form of a submission's script. */
+/* If a run chose its sites or their work fractions by measured speed, adds those `choices` to its
+ * summary, in the form of a submission's replay log. */
 bool fps_sites_add_replay_log(fps_ctl *ctl, fps_job_view *view, GError **error);
 
-/* Names on stderr the sites that a job went without. */
+/* Warns on stderr of the sites that were excluded, faulty or absent. */
 void fps_sites_warn(const json_t *summary);

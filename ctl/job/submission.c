@@ -14,51 +14,52 @@ enum {
     SMALL_INPUT_BYTES = 16 << 20
 };
 
-struct storing {
+struct store_context {
     fps_ctl *ctl;
-    fps_job_runner *errand;
-    fps_plan_builder *draft;
+    fps_job_runner *runner;
+    fps_plan_builder *builder;
     struct fps_submission *submission;
 };
 
-static bool store_plan(const struct storing *s, GError **error)
+static bool store_plan(const struct store_context *s, GError **error)
 {
-    const fps_job *job = s->errand->resolved_paths;
-    /* Nobody would be there to prepare a detached job again, and an allocation is too dear. */
+    const fps_job *job = s->runner->resolved_paths;
+    /* A stored preparation is verified first for a detached job, which nobody could prepare again,
+     * and under Slurm, where a retry would cost another allocation. */
     struct fps_digest *trusted =
-        s->ctl->options.detach || s->ctl->options.slurm ? NULL : &s->errand->unverified;
-    return fps_prepare(s->ctl, job, &s->errand->data, s->draft, trusted, error) &&
-           job->app->start(job, &s->errand->data, s->draft, error) &&
-           fps_store_plan(s->ctl, &s->draft->plan, &s->submission->plan, error);
+        s->ctl->options.detach || s->ctl->options.slurm ? NULL : &s->runner->unverified;
+    return fps_prepare(s->ctl, job, &s->runner->data, s->builder, trusted, error) &&
+           job->app->start(job, &s->runner->data, s->builder, error) &&
+           fps_store_plan(s->ctl, &s->builder->plan, &s->submission->plan, error);
 }
 
-static bool store_part(void *context, size_t part, unsigned thread, GError **error)
+static bool store_plan_or_input(void *context, size_t part, unsigned thread, GError **error)
 {
-    const struct storing *s = context;
+    const struct store_context *s = context;
     if (part == 0)
         return store_plan(s, error);
     if (thread == 0)
-        fps_print_progress("%s: recording the input", s->errand->resolved_paths->name);
-    return fps_input_archive_store(s->ctl, &s->errand->data, s->errand->resolved_paths->keep_input,
+        fps_print_progress("%s: recording the input", s->runner->resolved_paths->name);
+    return fps_input_archive_store(s->ctl, &s->runner->data, s->runner->resolved_paths->keep_input,
                                    s->submission, error);
 }
 
-/* A small input mostly waits for the server's disk, so it is copied while it is prepared. A large
- * one is first seen to be good. */
-static bool store_all(struct storing storing, GError **error)
+/* Storing a small input mostly waits for the server's disk, so it is archived while it is prepared.
+ * A large one is archived only after its preparation has succeeded. */
+static bool store_all(struct store_context context, GError **error)
 {
     uint64_t size_bytes = 0;
     struct fps_digest content;
-    fps_print_progress("%s: reading the input", storing.errand->resolved_paths->name);
+    fps_print_progress("%s: reading the input", context.runner->resolved_paths->name);
     for (size_t m = 0; m < FPS_INPUT_KINDS; m++) {
-        fps_source *source = storing.errand->data.sources[m];
+        fps_source *source = context.runner->data.sources[m];
         for (size_t i = 0; source != NULL && i < fps_source_file_count(source); i++)
             size_bytes += fps_source_file_at(source, i)->size_bytes;
         if (source != NULL && !fps_source_content(source, &content, error))
             return false;
     }
-    return fps_parallel_for(2, size_bytes <= SMALL_INPUT_BYTES ? 2 : 1, store_part, &storing,
-                            error);
+    return fps_parallel_for(2, size_bytes <= SMALL_INPUT_BYTES ? 2 : 1, store_plan_or_input,
+                            &context, error);
 }
 
 bool fps_job_runner_prepare(fps_ctl *ctl, fps_job_runner *runner, struct fps_submission *submission,
@@ -76,7 +77,7 @@ bool fps_job_runner_prepare(fps_ctl *ctl, fps_job_runner *runner, struct fps_sub
             json_dumps(fps_json_at(runner->original->summary, "choices"), JSON_COMPACT);
     double began = fps_wall_seconds();
     g_autoptr(fps_plan_builder) builder = fps_remote_plan_builder(ctl);
-    if (!store_all((struct storing){ctl, runner, builder, submission}, error))
+    if (!store_all((struct store_context){ctl, runner, builder, submission}, error))
         return false;
 
     g_autoptr(fps_job) chosen = fps_job_with(runner->job, builder->choices, error);
@@ -86,14 +87,14 @@ bool fps_job_runner_prepare(fps_ctl *ctl, fps_job_runner *runner, struct fps_sub
     fps_print_progress_end();
     uint64_t skipped = builder->plan.records_skipped;
     if (skipped > 0)
-        fps_log("skipped %" G_GUINT64_FORMAT " bad record%s; flexpsctl check tells more", skipped,
-                fps_plural(skipped));
+        fps_log("skipped %" G_GUINT64_FORMAT " bad record%s; run flexpsctl check for details",
+                skipped, fps_plural(skipped));
     submission->prepare_seconds = fps_wall_seconds() - began;
     return true;
 }
 
-/* A hold ends with its connection, so a prune may have come between. Now that the record guards
- * the copy, keeping the input again replaces whatever is missing. */
+/* A pin ends with its connection, so a prune may have run meanwhile. Now that the job's record
+ * protects the input archive, storing it again replaces whatever is missing. */
 bool fps_job_runner_release_inputs(fps_ctl *ctl, fps_job_runner *runner, GError **error)
 {
     struct fps_submission again = {0};

@@ -7,5 +7,6 @@
 bool fps_job_runner_prepare(fps_ctl *ctl, fps_job_runner *runner, struct fps_submission *submission,
                             GError **error);
 
-/* For once the job is on record: lets go of the store, and of the files if they are done with. */
+/* Call once the job is recorded. Unpins the store, and closes the input files unless a retry may
+ * need them. */
 bool fps_job_runner_release_inputs(fps_ctl *ctl, fps_job_runner *runner, GError **error);

@@ -1,4 +1,4 @@
-/* The client's copy of a job's record and status. */
+/* The job view: the client's copy of a job's record and status. */
 #pragma once
 
 #include "ctl/ctl.h"

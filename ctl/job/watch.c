@@ -11,10 +11,10 @@
 
 #define POLL_SECONDS 0.5
 #define GRACE_SECONDS 3.0
-#define REMARK_AFTER_SECONDS 1.0
+#define LOG_WAIT_AFTER_SECONDS 1.0
 
-static bool ask(const struct fps_caller *caller, const struct fps_job_query *query, int deadline_ms,
-                fps_job_view *view, GError **error)
+static bool load_from_server(const struct fps_caller *caller, const struct fps_job_query *query,
+                             int deadline_ms, fps_job_view *view, GError **error)
 {
     struct fps_job_record record = {0};
     if (!fps_call(caller, FPS_JOB_SHOW, query, &record, deadline_ms, error))
@@ -29,11 +29,12 @@ bool fps_job_view_load(fps_ctl *ctl, const char *reference, fps_job_view *view, 
     struct fps_job_query query = {.id = (char *)reference};
     return ctl->federation != NULL
                ? fps_federation_client_show(ctl->federation, &query, view, error)
-               : ask(&ctl->caller, &query, FPS_QUICK_MS, view, error);
+               : load_from_server(&ctl->caller, &query, FPS_QUICK_MS, view, error);
 }
 
-/* Waits up to `seconds` for the job to change. A local daemon's death explains any failure best. */
-static bool look_again(fps_ctl *ctl, fps_job_view *view, double seconds, GError **error)
+/* Waits up to `seconds` for the job to change. If a local daemon has died, that is the error
+ * reported, since it explains any other. */
+static bool poll_job(fps_ctl *ctl, fps_job_view *view, double seconds, GError **error)
 {
     struct fps_job_query query = {view->record.submission.id, view->record.revision,
                                   (uint64_t)ceil(fmin(seconds, POLL_SECONDS) * 1000)};
@@ -42,15 +43,15 @@ static bool look_again(fps_ctl *ctl, fps_job_view *view, double seconds, GError 
     struct fps_caller caller = ctl->caller;
     caller.retry_timeout_ms = (int)fmin(caller.retry_timeout_ms, seconds * 1000);
     g_autoptr(GError) cause = NULL;
-    /* A frozen server must not hold us long past the timeout. */
+    /* A server that hangs must not block us long past the timeout. */
     int deadline_ms = (int)fmin(FPS_QUICK_MS, (seconds + GRACE_SECONDS) * 1000);
-    bool seen = ask(&caller, &query, deadline_ms, view, &cause);
-    if (ctl->daemons != NULL && !(seen && fps_job_view_has_ended(view)) &&
+    bool loaded = load_from_server(&caller, &query, deadline_ms, view, &cause);
+    if (ctl->daemons != NULL && !(loaded && fps_job_view_has_ended(view)) &&
         !fps_subprocesses_check(ctl->daemons, error))
         return false;
-    if (!seen)
+    if (!loaded)
         g_propagate_error(error, g_steal_pointer(&cause));
-    return seen;
+    return loaded;
 }
 
 char *fps_describe_metrics(const json_t *summary)
@@ -79,12 +80,12 @@ static void show_progress(const json_t *summary)
         metrics, *metrics != '\0' ? ", " : "", fps_json_number_at(summary, "moves.units"), elapsed);
 }
 
-bool fps_watch(fps_ctl *ctl, fps_job_view *view, double timeout_seconds, double start_seconds,
-               GError **error)
+bool fps_job_watch(fps_ctl *ctl, fps_job_view *view, double timeout_seconds, double start_seconds,
+                   GError **error)
 {
     double began = fps_wall_seconds();
-    double staffed_at = began; /* when the job last had the workers that it needs */
-    bool remarked = false;
+    double had_workers_at = began; /* when the job last had the workers that it needs */
+    bool logged_wait = false;
     bool lacked = false;
     bool started = false;
     double failed_tries = fps_json_number_at(view->summary, "failed_tries");
@@ -94,52 +95,51 @@ bool fps_watch(fps_ctl *ctl, fps_job_view *view, double timeout_seconds, double 
         const char *name = fps_json_text_at(view->summary, "name");
         bool lacks = json_is_true(fps_json_at(view->summary, "lacks_workers"));
         if (!lacks || !lacked)
-            staffed_at = now;
+            had_workers_at = now;
         lacked = lacks;
         started |= fps_job_view_is(view, "running");
         if (fps_json_number_at(view->summary, "failed_tries") > failed_tries)
-            return fps_fail(
-                error, FPS_FAILED, "%s is waiting for %s%s", name, reason,
-                ctl->daemons != NULL
-                    ? ""
-                    : "; it goes on once that is mended, and flexpsctl wait picks it up");
+            return fps_fail(error, FPS_FAILED, "%s is waiting for %s%s", name, reason,
+                            ctl->daemons != NULL
+                                ? ""
+                                : "; it resumes once that is fixed; follow it with flexpsctl wait");
         if (now - began >= timeout_seconds)
             return fps_fail(error, FPS_TIMEOUT, "%s timed out after %g s, waiting for %s", name,
                             timeout_seconds, reason);
-        if (now - staffed_at >= start_seconds && !started)
+        if (now - had_workers_at >= start_seconds && !started)
             return fps_fail(error, FPS_TIMEOUT,
                             "%s waited %g s for %s; start flexps-worker, or wait longer with "
                             "--timeout or --detach",
                             name, start_seconds, reason);
         /* Without a terminal, a wait that has no end in sight would look like a hang. */
-        if (now - staffed_at >= REMARK_AFTER_SECONDS && !remarked && isinf(timeout_seconds) &&
-            !isatty(STDERR_FILENO)) {
+        if (now - had_workers_at >= LOG_WAIT_AFTER_SECONDS && !logged_wait &&
+            isinf(timeout_seconds) && !isatty(STDERR_FILENO)) {
             fps_log("%s is waiting for %s", name, reason);
-            remarked = true;
+            logged_wait = true;
         }
         show_progress(view->summary);
-        if (!look_again(ctl, view, timeout_seconds - (now - began), error))
+        if (!poll_job(ctl, view, timeout_seconds - (now - began), error))
             return false;
     }
     fps_print_progress_end();
     return true;
 }
 
-bool fps_cancel(fps_ctl *ctl, fps_job_view *view, GError **error)
+bool fps_cancel_and_wait(fps_ctl *ctl, fps_job_view *view, GError **error)
 {
     return (ctl->federation != NULL
                 ? fps_federation_client_cancel(ctl->federation, error)
                 : fps_call(&ctl->caller, FPS_JOB_CANCEL,
                            &(struct fps_job_query){.id = view->record.submission.id}, NULL,
                            FPS_QUICK_MS, error)) &&
-           fps_watch(ctl, view, FPS_QUICK_MS / 1000.0, INFINITY, error);
+           fps_job_watch(ctl, view, FPS_QUICK_MS / 1000.0, INFINITY, error);
 }
 
-bool fps_watch_or_cancel(fps_ctl *ctl, fps_job_view *view, double timeout_seconds,
-                         double start_seconds, GError **error)
+bool fps_job_watch_or_cancel(fps_ctl *ctl, fps_job_view *view, double timeout_seconds,
+                             double start_seconds, GError **error)
 {
-    if (!fps_watch(ctl, view, timeout_seconds, start_seconds, error) &&
-        fps_error_status(*error) == FPS_TIMEOUT && fps_cancel(ctl, view, NULL) &&
+    if (!fps_job_watch(ctl, view, timeout_seconds, start_seconds, error) &&
+        fps_error_status(*error) == FPS_TIMEOUT && fps_cancel_and_wait(ctl, view, NULL) &&
         fps_job_view_is(view, "succeeded"))
         g_clear_error(error); /* it ended just in time */
     return *error == NULL;

@@ -1,4 +1,4 @@
-/* Looking at a job, and waiting for it. */
+/* Loads a job's status, polls the job until it ends, and cancels it. */
 #pragma once
 
 #include "ctl/job/view.h"
@@ -6,19 +6,19 @@
 /* `reference` is an id, a unique prefix of one, or a name. */
 bool fps_job_view_load(fps_ctl *ctl, const char *reference, fps_job_view *view, GError **error);
 
-/* Follows a job that has been looked at until it ends, showing its progress. FPS_TIMEOUT after
- * `timeout_seconds`, or once it has waited `start_seconds` for workers to start on. */
-bool fps_watch(fps_ctl *ctl, fps_job_view *view, double timeout_seconds, double start_seconds,
-               GError **error);
+/* Polls a job whose view is loaded until it ends, showing its progress. Fails with FPS_TIMEOUT
+ * after `timeout_seconds`, or if the job has lacked the workers to start for `start_seconds`. */
+bool fps_job_watch(fps_ctl *ctl, fps_job_view *view, double timeout_seconds, double start_seconds,
+                   GError **error);
 
-/* Cancels a job that has been looked at, and waits until its record says that it has ended. */
-bool fps_cancel(fps_ctl *ctl, fps_job_view *view, GError **error);
+/* Cancels a job whose view is loaded, and waits until its record says that it has ended. */
+bool fps_cancel_and_wait(fps_ctl *ctl, fps_job_view *view, GError **error);
 
-/* As fps_watch, and cancels a job that times out. */
-bool fps_watch_or_cancel(fps_ctl *ctl, fps_job_view *view, double timeout_seconds,
-                         double start_seconds, GError **error);
+/* As fps_job_watch, and cancels a job that times out. */
+bool fps_job_watch_or_cancel(fps_ctl *ctl, fps_job_view *view, double timeout_seconds,
+                             double start_seconds, GError **error);
 
-/* As in "residual 8.1e-07". */
+/* The job's metrics as text, as in "residual 8.1e-07". */
 char *fps_describe_metrics(const json_t *summary);
 
 /* One line on stdout about a job that has succeeded. */

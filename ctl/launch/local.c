@@ -6,10 +6,10 @@
 #include <math.h>
 
 enum {
-    LONGEST_SOCKET_FOLDER = 70, /* a socket's whole path has about a hundred bytes */
-    PATIENCE_MS = 500,          /* enough to dial again, as after Ctrl-Z */
-    LOOK_MS = 20,
-    START_SECONDS = 30,
+    MAX_SOCKET_FOLDER_BYTES = 70, /* a socket's whole path has about a hundred bytes */
+    RETRY_TIMEOUT_MS = 500,       /* enough to dial again, as after Ctrl-Z */
+    POLL_MS = 20,
+    START_TIMEOUT_SECONDS = 30,
 };
 
 char *fps_local_state_dir(const fps_ctl *ctl)
@@ -38,14 +38,14 @@ static bool start_worker(fps_ctl *ctl, char *const *common, struct fps_cluster_s
     const char *site = size.dataset != NULL ? ctl->options.dataset[index] : NULL;
     g_autofree char *name = site != NULL ? fps_site_name(site) : g_strdup_printf("w%u", index + 1);
     g_autofree char *label = g_strconcat("the local worker ", name, NULL);
-    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
-    g_strv_builder_addv(words, (const char **)common);
-    g_strv_builder_add_many(words, "--name", name, NULL);
+    g_autoptr(GStrvBuilder) args = g_strv_builder_new();
+    g_strv_builder_addv(args, (const char **)common);
+    g_strv_builder_add_many(args, "--name", name, NULL);
     if (site != NULL) {
-        g_autofree char *held = g_strjoin("=", size.dataset, fps_site_path(site), NULL);
-        g_strv_builder_add_many(words, "--dataset", held, NULL);
+        g_autofree char *dataset = g_strjoin("=", size.dataset, fps_site_path(site), NULL);
+        g_strv_builder_add_many(args, "--dataset", dataset, NULL);
     }
-    g_auto(GStrv) argv = g_strv_builder_end(words);
+    g_auto(GStrv) argv = g_strv_builder_end(args);
     return fps_subprocesses_spawn(
         ctl->daemons,
         &(struct fps_spawn_options){label, (const char **)argv, .stop_signal = SIGTERM,
@@ -53,7 +53,7 @@ static bool start_worker(fps_ctl *ctl, char *const *common, struct fps_cluster_s
         error);
 }
 
-/* They stop before the server, and so find it there to say goodbye to. */
+/* Workers start after the server, so they stop before it and can still tell it that they leave. */
 static bool start_workers(fps_ctl *ctl, const char *url, const char *state_dir,
                           struct fps_cluster_size size, GError **error)
 {
@@ -78,31 +78,31 @@ bool fps_local_await_server(fps_ctl *ctl, const char *url,
                             const struct fps_credentials *credentials, double timeout_seconds,
                             GError **error)
 {
-    double until_seconds = fps_wall_seconds() + fmin(timeout_seconds, START_SECONDS);
+    double until_seconds = fps_wall_seconds() + fmin(timeout_seconds, START_TIMEOUT_SECONDS);
     ctl->caller.client = fps_client_new(url, credentials);
     do {
-        if (fps_client_await(ctl->caller.client, LOOK_MS))
+        if (fps_client_await(ctl->caller.client, POLL_MS))
             return true;
         if (!fps_subprocesses_check(ctl->daemons, error))
             return false;
     } while (fps_wall_seconds() < until_seconds);
-    g_autofree char *problem = fps_client_last_error(ctl->caller.client);
+    g_autofree char *last_error = fps_client_last_error(ctl->caller.client);
     return fps_fail(
-        error, timeout_seconds < START_SECONDS ? FPS_TIMEOUT : FPS_UNREACHABLE,
-        "the server for this run does not answer: %s%s", problem != NULL ? problem : url,
+        error, timeout_seconds < START_TIMEOUT_SECONDS ? FPS_TIMEOUT : FPS_UNREACHABLE,
+        "the server for this run does not answer: %s%s", last_error != NULL ? last_error : url,
         credentials != NULL ? "; if a firewall is in the way, run this inside sbatch" : "");
 }
 
 bool fps_local_start(fps_ctl *ctl, struct fps_cluster_size size, GError **error)
 {
-    bool fits = strlen(g_get_tmp_dir()) <= LONGEST_SOCKET_FOLDER;
+    bool fits = strlen(g_get_tmp_dir()) <= MAX_SOCKET_FOLDER_BYTES;
     if ((ctl->tmpdir = fps_tmpdir_new(fits ? g_get_tmp_dir() : "/tmp", error)) == NULL)
         return false;
     g_autofree char *state_dir = fps_local_state_dir(ctl);
     g_autofree char *socket = fps_tmpdir_path(ctl->tmpdir, "server");
     g_autofree char *url = g_strconcat("ipc://", socket, NULL);
     ctl->daemons = fps_subprocesses_new();
-    ctl->caller.retry_timeout_ms = PATIENCE_MS;
+    ctl->caller.retry_timeout_ms = RETRY_TIMEOUT_MS;
     ctl->local_workers = (unsigned)size.workers;
     ctl->local_threads = (unsigned)size.threads;
     return start_server(ctl, url, state_dir, size.is_edge, error) &&

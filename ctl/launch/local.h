@@ -6,16 +6,16 @@
 /* How many workers to start. */
 struct fps_cluster_size {
     uint64_t workers, threads;
-    const char *
-        dataset; /* unless NULL, they are the sites of --dataset, and hold theirs under this name */
-    /* The server has the folder to itself and keeps named tables, and all yield to other work. */
+    const char *dataset; /* if set, each worker is a site, with a dataset of this name */
+    /* For a stream's edge: the server has the state folder to itself and keeps named tables, and
+     * all daemons run at low priority. */
     bool is_edge;
 };
 
 /* --state-dir, or its default. */
 char *fps_local_state_dir(const fps_ctl *ctl);
 
-/* Starts a server on that folder, and workers, and reaches the server. */
+/* Starts a server on the state folder, starts workers, and connects to the server. */
 bool fps_local_start(fps_ctl *ctl, struct fps_cluster_size size, GError **error);
 
 /* Waits for a server that `ctl` has started to answer at `url`. `credentials` may be NULL. */

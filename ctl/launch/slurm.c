@@ -7,16 +7,16 @@
 
 #include <math.h>
 
-#define REMARK_AFTER_SECONDS 2.0
+#define LOG_WAIT_AFTER_SECONDS 2.0
 
 enum {
     POLL_MS = 10,
-    PATIENCE_MS = 20000,
+    RETRY_TIMEOUT_MS = 20000,
 };
 
 struct launch {
     fps_ctl *remote;
-    const fps_job_runner *errand;
+    const fps_job_runner *runner;
     double deadline_seconds;
     char *job_id;
     char *node, *address; /* the server's */
@@ -24,7 +24,7 @@ struct launch {
 };
 
 /* Set under sbatch and salloc. */
-static const char *own_allocation(void)
+static const char *current_allocation(void)
 {
     const char *id = g_getenv("SLURM_JOB_ID");
     return id != NULL && *id != '\0' ? id : NULL;
@@ -33,10 +33,10 @@ static const char *own_allocation(void)
 /* --workers and --threads decide how many tasks run, whatever was allocated. */
 static bool check_option(const fps_ctl *ctl, const char *option, GError **error)
 {
-    if (own_allocation() != NULL)
+    if (current_allocation() != NULL)
         return fps_fail(error, FPS_INVALID,
                         "--slurm-option is for a new allocation, and this runs inside job %s",
-                        own_allocation());
+                        current_allocation());
     if (*option != '-')
         return fps_fail(error, FPS_INVALID,
                         "--slurm-option: expected an option with its value in one word, as in "
@@ -69,10 +69,11 @@ bool fps_slurm_check(const fps_ctl *ctl, GError **error)
     return true;
 }
 
-/* Of a number, or of a list such as "72(x2),36". 0 outside an allocation. */
-static uint64_t least_in(const char *variable)
+/* The minimum in a variable that holds a number or a list such as "72(x2),36". 0 outside an
+ * allocation. */
+static uint64_t min_from_env(const char *variable)
 {
-    const char *text = own_allocation() != NULL ? g_getenv(variable) : NULL;
+    const char *text = current_allocation() != NULL ? g_getenv(variable) : NULL;
     g_auto(GStrv) items = g_strsplit(text != NULL && *text != '\0' ? text : "0", ",", -1);
     uint64_t min = UINT64_MAX;
     for (char **item = items; *item != NULL; item++)
@@ -82,47 +83,47 @@ static uint64_t least_in(const char *variable)
 
 struct fps_cluster_size fps_slurm_allocation(void)
 {
-    struct fps_cluster_size size = {.workers = least_in("SLURM_NTASKS"),
-                                    .threads = least_in("SLURM_CPUS_PER_TASK")};
+    struct fps_cluster_size size = {.workers = min_from_env("SLURM_NTASKS"),
+                                    .threads = min_from_env("SLURM_CPUS_PER_TASK")};
     if (size.workers == 0)
         size = (struct fps_cluster_size){
-            .workers = least_in("SLURM_JOB_NUM_NODES"),
-            .threads = size.threads > 0 ? size.threads : least_in("SLURM_JOB_CPUS_PER_NODE")};
+            .workers = min_from_env("SLURM_JOB_NUM_NODES"),
+            .threads = size.threads > 0 ? size.threads : min_from_env("SLURM_JOB_CPUS_PER_NODE")};
     size.threads = MIN(size.threads, FPS_MAX_WORKER_THREADS);
     return size;
 }
 
-static void add_word(GStrvBuilder *words, const char *format, ...) G_GNUC_PRINTF(2, 3);
-static void add_word(GStrvBuilder *words, const char *format, ...)
+static void add_arg(GStrvBuilder *args, const char *format, ...) G_GNUC_PRINTF(2, 3);
+static void add_arg(GStrvBuilder *args, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    g_autofree char *word = g_strdup_vprintf(format, arguments);
+    g_autofree char *arg = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    g_strv_builder_add(words, word);
+    g_strv_builder_add(args, arg);
 }
 
-static void add_size(GStrvBuilder *words, struct fps_cluster_size size)
+static void add_size(GStrvBuilder *args, struct fps_cluster_size size)
 {
-    add_word(words, "--ntasks=%" G_GUINT64_FORMAT, size.workers);
-    add_word(words, "--cpus-per-task=%" G_GUINT64_FORMAT, size.threads);
+    add_arg(args, "--ntasks=%" G_GUINT64_FORMAT, size.workers);
+    add_arg(args, "--cpus-per-task=%" G_GUINT64_FORMAT, size.threads);
 }
 
-static bool start_task(const struct launch *launch, GStrvBuilder *words, const char *task,
+static bool start_task(const struct launch *launch, GStrvBuilder *args, const char *task,
                        struct fps_spawn_options options, GError **error)
 {
     g_autofree char *self = fps_program_path("flexpsctl");
-    g_strv_builder_add_many(words, self, "slurm-task", task, NULL);
-    g_auto(GStrv) argv = g_strv_builder_end(words);
+    g_strv_builder_add_many(args, self, "slurm-task", task, NULL);
+    g_auto(GStrv) argv = g_strv_builder_end(args);
     options.argv = (const char *const *)argv;
     return fps_subprocesses_spawn(launch->remote->daemons, &options, error);
 }
 
 /* The line that the newest task prints once it is ready. */
-static char *await_answer(const struct launch *launch, const char *what, GError **error)
+static char *await_ready_line(const struct launch *launch, const char *what, GError **error)
 {
-    const char *name = launch->errand->job->name;
-    double remark_at = fps_wall_seconds() + REMARK_AFTER_SECONDS;
+    const char *name = launch->runner->job->name;
+    double log_at = fps_wall_seconds() + LOG_WAIT_AFTER_SECONDS;
     char *answer = NULL;
     while ((answer = fps_subprocesses_first_line(launch->remote->daemons)) == NULL &&
            fps_subprocesses_check(launch->remote->daemons, error)) {
@@ -130,9 +131,9 @@ static char *await_answer(const struct launch *launch, const char *what, GError 
             fps_set_error(error, FPS_TIMEOUT, "%s timed out, waiting for %s", name, what);
             break;
         }
-        if (fps_wall_seconds() > remark_at) {
+        if (fps_wall_seconds() > log_at) {
             fps_log("%s is waiting for %s", name, what);
-            remark_at = INFINITY;
+            log_at = INFINITY;
         }
         g_usleep(POLL_MS * G_TIME_SPAN_MILLISECOND);
     }
@@ -141,24 +142,25 @@ static char *await_answer(const struct launch *launch, const char *what, GError 
 
 static bool allocate(struct launch *launch, GError **error)
 {
-    if ((launch->job_id = g_strdup(own_allocation())) != NULL)
+    if ((launch->job_id = g_strdup(current_allocation())) != NULL)
         return true;
-    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
-    g_strv_builder_add(words, "salloc");
-    g_autofree char *name = g_strcanon(g_strdup(launch->errand->job->name),
+    g_autoptr(GStrvBuilder) args = g_strv_builder_new();
+    g_strv_builder_add(args, "salloc");
+    g_autofree char *name = g_strcanon(g_strdup(launch->runner->job->name),
                                        G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS ".-", '_');
-    add_word(words, "--job-name=flexps-%s", name);
-    add_size(words, launch->errand->size);
+    add_arg(args, "--job-name=flexps-%s", name);
+    add_size(args, launch->runner->size);
     if (launch->remote->options.slurm_option != NULL)
-        g_strv_builder_addv(words, (const char **)launch->remote->options.slurm_option);
+        g_strv_builder_addv(args, (const char **)launch->remote->options.slurm_option);
     /* This also ends a wait in the queue. After SIGTERM, salloc can spin for ever. */
     struct fps_spawn_options options = {"the Slurm allocation", .input = "", .stop_signal = SIGHUP};
-    return start_task(launch, words, "allocation", options, error) &&
-           (launch->job_id = await_answer(launch, "Slurm to grant an allocation", error)) != NULL;
+    return start_task(launch, args, "allocation", options, error) &&
+           (launch->job_id = await_ready_line(launch, "Slurm to grant an allocation", error)) !=
+               NULL;
 }
 
 /* The first line that a command prints. */
-static char *ask_slurm(const char *const *argv, GError **error)
+static char *query_slurm(const char *const *argv, GError **error)
 {
     g_autofree char *out = NULL;
     g_autofree char *err = NULL;
@@ -177,13 +179,13 @@ static char *ask_slurm(const char *const *argv, GError **error)
 static bool choose_node(struct launch *launch, GError **error)
 {
     g_autofree char *jobs = g_strconcat("--jobs=", launch->job_id, NULL);
-    g_autofree char *list =
-        ask_slurm((const char *const[]){"squeue", "--noheader", "--format=%N", jobs, NULL}, error);
+    g_autofree char *list = query_slurm(
+        (const char *const[]){"squeue", "--noheader", "--format=%N", jobs, NULL}, error);
     g_autofree char *nodes = list != NULL ? g_strconcat("--nodes=", list, NULL) : NULL;
     launch->node = nodes != NULL
-                       ? ask_slurm((const char *const[]){"sinfo", "--noheader", "--all", "--Node",
-                                                         "--format=%N %o", nodes, NULL},
-                                   error)
+                       ? query_slurm((const char *const[]){"sinfo", "--noheader", "--all", "--Node",
+                                                           "--format=%N %o", nodes, NULL},
+                                     error)
                        : NULL;
     if (launch->node == NULL)
         return false;
@@ -200,12 +202,12 @@ static bool choose_node(struct launch *launch, GError **error)
  * because it would kill its tasks before they have cleared up. */
 static GStrvBuilder *srun(const struct launch *launch)
 {
-    GStrvBuilder *words = g_strv_builder_new();
-    g_strv_builder_add_many(words, "srun", "--overlap", "--input=all", "--unbuffered",
+    GStrvBuilder *args = g_strv_builder_new();
+    g_strv_builder_add_many(args, "srun", "--overlap", "--input=all", "--unbuffered",
                             "--export=ALL", "--chdir=/", "--mpi=none", "--kill-on-bad-exit=0",
                             "--wait=0", NULL);
-    add_word(words, "--jobid=%s", launch->job_id);
-    return words;
+    add_arg(args, "--jobid=%s", launch->job_id);
+    return args;
 }
 
 static bool start_server(struct launch *launch, GError **error)
@@ -213,16 +215,16 @@ static bool start_server(struct launch *launch, GError **error)
     const char *listen = fps_address_is_local(launch->address)  ? launch->address
                          : strchr(launch->address, '[') != NULL ? "tls+tcp://[::]:0"
                                                                 : "tls+tcp://0.0.0.0:0";
-    g_autofree char *batch = fps_slurm_task_input(
+    g_autofree char *input = fps_slurm_task_input(
         launch->remote->tmpdir, "server",
         json_pack("{s[ss]}", "listen", "ipc://" FPS_SLURM_SOCKET, listen), error);
-    g_autoptr(GStrvBuilder) words = srun(launch);
-    g_strv_builder_add_many(words, "--job-name=flexps-server", "--nodes=1", NULL);
-    add_size(words, (struct fps_cluster_size){1, .threads = launch->errand->size.threads});
-    add_word(words, "--nodelist=%s", launch->node);
-    struct fps_spawn_options options = {"the server under Slurm", .input = batch};
-    g_autofree char *port = batch != NULL && start_task(launch, words, "server", options, error)
-                                ? await_answer(launch, "its server to start", error)
+    g_autoptr(GStrvBuilder) args = srun(launch);
+    g_strv_builder_add_many(args, "--job-name=flexps-server", "--nodes=1", NULL);
+    add_size(args, (struct fps_cluster_size){1, .threads = launch->runner->size.threads});
+    add_arg(args, "--nodelist=%s", launch->node);
+    struct fps_spawn_options options = {"the server under Slurm", .input = input};
+    g_autofree char *port = input != NULL && start_task(launch, args, "server", options, error)
+                                ? await_ready_line(launch, "its server to start", error)
                                 : NULL;
     uint64_t number = 0;
     if (port == NULL ||
@@ -237,18 +239,18 @@ static bool start_workers(const struct launch *launch, GError **error)
 {
     const char *given = launch->remote->options.plugin_dir;
     g_autofree char *plugin_dir = given != NULL ? g_canonicalize_filename(given, NULL) : NULL;
-    g_autofree char *batch = fps_slurm_task_input(
+    g_autofree char *input = fps_slurm_task_input(
         launch->remote->tmpdir, "worker",
         json_pack("{ss so ss si so}", "server", launch->url, "threads",
-                  fps_json_count(launch->errand->size.threads), "cache_dir", "cache", "cache_bytes",
+                  fps_json_count(launch->runner->size.threads), "cache_dir", "cache", "cache_bytes",
                   0, "plugin_dir", fps_json_text(plugin_dir)),
         error);
-    g_autoptr(GStrvBuilder) words = srun(launch);
-    g_strv_builder_add(words, "--job-name=flexps-worker");
-    add_size(words, launch->errand->size);
-    return batch != NULL &&
-           start_task(launch, words, "worker",
-                      (struct fps_spawn_options){"the workers under Slurm", .input = batch}, error);
+    g_autoptr(GStrvBuilder) args = srun(launch);
+    g_strv_builder_add(args, "--job-name=flexps-worker");
+    add_size(args, launch->runner->size);
+    return input != NULL &&
+           start_task(launch, args, "worker",
+                      (struct fps_spawn_options){"the workers under Slurm", .input = input}, error);
 }
 
 bool fps_slurm_start(fps_ctl *remote, const fps_job_runner *runner, double timeout_seconds,
@@ -257,7 +259,7 @@ bool fps_slurm_start(fps_ctl *remote, const fps_job_runner *runner, double timeo
     if ((remote->tmpdir = fps_tmpdir_new(g_get_tmp_dir(), error)) == NULL)
         return false;
     remote->daemons = fps_subprocesses_new();
-    remote->caller.retry_timeout_ms = PATIENCE_MS;
+    remote->caller.retry_timeout_ms = RETRY_TIMEOUT_MS;
     struct launch launch = {remote, runner,
                             .deadline_seconds = fps_wall_seconds() + timeout_seconds};
     struct fps_credentials credentials = {0};

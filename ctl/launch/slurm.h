@@ -1,5 +1,5 @@
-/* A cluster for one run, which Slurm places. flexpsctl holds the stdin of each process that it has
- * Slurm start, and they end when that closes, so nothing outlasts it. */
+/* Starts a cluster under Slurm for one run. flexpsctl holds the stdin of each task, and a task ends
+ * when that closes, so none outlasts flexpsctl. */
 #pragma once
 
 #include "ctl/job/runner.h"
@@ -20,18 +20,19 @@ struct fps_cluster_size fps_slurm_allocation(void);
 bool fps_slurm_start(fps_ctl *remote, const fps_job_runner *runner, double timeout_seconds,
                      GError **error);
 
-/* slurm_run.c: runs a job that was prepared on the local server of `ctl`, and leaves its record
- * and its model there. Succeeds if the job has ended, as the errand's sighting then tells. */
+/* slurm_run.c: runs a job that was prepared on the local server of `ctl`, and leaves its record and
+ * its model there. Succeeds if the job has ended; `runner->view` then says how. */
 bool fps_slurm_run(fps_ctl *ctl, fps_job_runner *runner, const struct fps_submission *submission,
                    GError **error);
 
 /* slurm_secrets.c */
 
-/* Makes an authority, certificates and tokens in `folder`, and gives those of the client. */
+/* Makes a certificate authority, certificates and tokens in `folder`, and loads the client's into
+ * `credentials`. */
 bool fps_slurm_make_secrets(const fps_tmpdir *folder, struct fps_credentials *credentials,
                             GError **error);
 
-/* The line for the stdin of the server's or a worker's task: its secrets, and `config`, which it
- * takes. */
+/* The line for the stdin of the server's or a worker's task, with its secrets and `config`. Takes
+ * ownership of `config`. */
 char *fps_slurm_task_input(const fps_tmpdir *folder, const char *role, json_t *config,
                            GError **error);

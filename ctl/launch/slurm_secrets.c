@@ -23,16 +23,16 @@ static bool make_certificates(const fps_tmpdir *folder, GError **error)
 {
     int64_t now_unix = g_get_real_time() / G_USEC_PER_SEC;
     g_autofree char *authority = fps_tmpdir_path(folder, "authority");
-    struct fps_tls_request order = {authority, .from_unix = now_unix - DAY_SECONDS,
-                                    .until_unix = now_unix + (int64_t)VALID_DAYS * DAY_SECONDS};
-    bool ok = fps_tls_create_authority(&order, error);
+    struct fps_tls_request request = {authority, .from_unix = now_unix - DAY_SECONDS,
+                                      .until_unix = now_unix + (int64_t)VALID_DAYS * DAY_SECONDS};
+    bool ok = fps_tls_create_authority(&request, error);
     for (const char *const *role = (const char *const[]){"server", "worker", "user", NULL};
          ok && *role != NULL; role++) {
-        g_autofree char *holder = fps_tmpdir_path(folder, *role);
-        ok = fps_tls_issue(
-            authority,
-            &(struct fps_tls_request){holder, *role, *role, order.from_unix, order.until_unix},
-            error);
+        g_autofree char *role_dir = fps_tmpdir_path(folder, *role);
+        ok = fps_tls_issue(authority,
+                           &(struct fps_tls_request){role_dir, *role, *role, request.from_unix,
+                                                     request.until_unix},
+                           error);
     }
     return ok;
 }

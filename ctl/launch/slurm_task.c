@@ -1,5 +1,5 @@
-/* flexpsctl slurm-task: what salloc and srun start. Each lasts until its stdin ends. A daemon's
- * task gets its files there first, and keeps them in a folder that goes with it. */
+/* flexpsctl slurm-task: the tasks that salloc and srun start. Each runs until its stdin ends. A
+ * daemon's task first reads its config and secrets from stdin into a temporary folder. */
 
 #include "common/os/spill_buffer.h"
 #include "ctl/commands/commands.h"
@@ -14,14 +14,14 @@
 #include <unistd.h>
 
 enum {
-    LOOK_MS = 100
+    POLL_MS = 100
 };
 
-static bool wait_for_the_end(fps_ctl *ctl, GError **error)
+static bool wait_for_eof(fps_ctl *ctl, GError **error)
 {
     fflush(stdout);
     for (char byte = 0;;) {
-        if (poll(&(struct pollfd){STDIN_FILENO, .events = POLLIN}, 1, LOOK_MS) > 0 &&
+        if (poll(&(struct pollfd){STDIN_FILENO, .events = POLLIN}, 1, POLL_MS) > 0 &&
             read(STDIN_FILENO, &byte, 1) <= 0)
             return true;
         if (ctl->daemons != NULL && !fps_subprocesses_check(ctl->daemons, error))
@@ -29,7 +29,7 @@ static bool wait_for_the_end(fps_ctl *ctl, GError **error)
     }
 }
 
-static bool unpack_parcel(fps_ctl *ctl, GError **error)
+static bool unpack_files(fps_ctl *ctl, GError **error)
 {
     g_autoptr(json_t) files = json_loadfd(STDIN_FILENO, JSON_DISABLE_EOF_CHECK, NULL);
     if (json_object_get(files, FPS_SLURM_CONFIG) == NULL)
@@ -52,7 +52,7 @@ static bool unpack_parcel(fps_ctl *ctl, GError **error)
 /* `name` is for a worker. */
 static bool start_daemon(fps_ctl *ctl, const char *program, const char *name, GError **error)
 {
-    if (!unpack_parcel(ctl, error))
+    if (!unpack_files(ctl, error))
         return false;
     g_autofree char *path = fps_program_path(program);
     g_autofree char *label = g_strdup_printf("%s on %s", program, g_get_host_name());
@@ -63,7 +63,7 @@ static bool start_daemon(fps_ctl *ctl, const char *program, const char *name, GE
         ctl->daemons, &(struct fps_spawn_options){label, argv, .stop_signal = SIGTERM}, error);
 }
 
-/* The system chose it. */
+/* Prints the port that the system chose for the server. */
 static bool print_port(fps_ctl *ctl, GError **error)
 {
     g_autoptr(json_t) status =
@@ -83,13 +83,13 @@ bool fps_command_slurm_task(fps_ctl *ctl, GError **error)
                *rank = g_getenv("SLURM_PROCID");
     if (job_id != NULL && strcmp(task, "allocation") == 0) {
         fps_print_line("%s", job_id);
-        return wait_for_the_end(ctl, error);
+        return wait_for_eof(ctl, error);
     }
     if (job_id != NULL && strcmp(task, "server") == 0)
         return start_daemon(ctl, "flexps-server", NULL, error) && print_port(ctl, error) &&
-               wait_for_the_end(ctl, error);
+               wait_for_eof(ctl, error);
     if (node == NULL || rank == NULL || strcmp(task, "worker") != 0)
         return fps_fail(error, FPS_INVALID, "slurm-task is for run --slurm to start");
     g_autofree char *name = g_strdup_printf("%.48s-%.8s", node, rank);
-    return start_daemon(ctl, "flexps-worker", name, error) && wait_for_the_end(ctl, error);
+    return start_daemon(ctl, "flexps-worker", name, error) && wait_for_eof(ctl, error);
 }

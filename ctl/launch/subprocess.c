@@ -13,8 +13,8 @@
 #include <unistd.h>
 
 enum {
-    STOP_PATIENCE_SECONDS = 5,
-    WORDS_BYTES = 1024,
+    STOP_TIMEOUT_SECONDS = 5,
+    MAX_OUTPUT_BYTES = 1024,
 };
 
 struct child {
@@ -23,7 +23,7 @@ struct child {
     pid_t parent;
     int in_fd, out_fd, log_fd;
     int stop_signal;
-    bool alongside, yields;
+    bool stops_with_previous, low_priority;
 };
 
 struct fps_subprocesses {
@@ -60,7 +60,7 @@ static void prepare_child(void *data)
     sigprocmask(SIG_SETMASK, &none, NULL);
     signal(SIGHUP, SIG_DFL);
     setpgid(0, 0); /* Ctrl-C is for flexpsctl, which stops its children in order */
-    if (child->yields)
+    if (child->low_priority)
         setpriority(PRIO_PROCESS, 0, PRIO_MAX - 1);
     prctl(PR_SET_PDEATHSIG, child->stop_signal);
     if (getppid() != child->parent)
@@ -95,14 +95,14 @@ bool fps_subprocesses_spawn(fps_subprocesses *children, const struct fps_spawn_o
                             .out_fd = memfd_create("out", MFD_CLOEXEC),
                             .log_fd = memfd_create("log", MFD_CLOEXEC),
                             .stop_signal = options->stop_signal,
-                            .alongside = options->stops_with_previous,
-                            .yields = options->low_priority};
+                            .stops_with_previous = options->stops_with_previous,
+                            .low_priority = options->low_priority};
     bool ok = spawn(child, options, error);
     fps_interrupt_allow();
     return ok;
 }
 
-static void dismiss(struct child *child)
+static void request_stop(struct child *child)
 {
     if (child->in_fd >= 0)
         close(child->in_fd);
@@ -126,9 +126,9 @@ static void stop_children(void *data)
     fps_subprocesses *children = data;
     for (size_t end = children->children.count, first = end; end > 0; end = first) {
         do
-            dismiss(&children->children.at[--first]);
-        while (first > 0 && children->children.at[first].alongside);
-        int64_t until_us = g_get_monotonic_time() + STOP_PATIENCE_SECONDS * FPS_US_PER_SECOND;
+            request_stop(&children->children.at[--first]);
+        while (first > 0 && children->children.at[first].stops_with_previous);
+        int64_t until_us = g_get_monotonic_time() + STOP_TIMEOUT_SECONDS * FPS_US_PER_SECOND;
         for (size_t i = first; i < end; i++)
             reap(&children->children.at[i], until_us);
     }
@@ -158,32 +158,33 @@ void fps_subprocesses_free(fps_subprocesses *children)
 
 char *fps_subprocesses_first_line(fps_subprocesses *children)
 {
-    char text[WORDS_BYTES + 1] = "";
+    char text[MAX_OUTPUT_BYTES + 1] = "";
     struct child *newest = &children->children.at[children->children.count - 1];
-    const char *end = pread(newest->out_fd, text, WORDS_BYTES, 0) > 0 ? strchr(text, '\n') : NULL;
+    const char *end =
+        pread(newest->out_fd, text, MAX_OUTPUT_BYTES, 0) > 0 ? strchr(text, '\n') : NULL;
     if (end == NULL)
         return NULL;
     newest->stop_signal = 0;
     return g_strndup(text, (size_t)(end - text));
 }
 
-/* srun ends on lines of its own about exit codes, after the reason. */
-static bool tells_nothing(const char *line)
+/* After the real cause, srun prints lines of its own about exit codes. */
+static bool is_noise(const char *line)
 {
     return *line == '\0' ||
            g_regex_match_simple("^srun: .*(: tasks? [-,0-9]+: |Job step aborted|Terminating)", line,
                                 G_REGEX_RAW, 0);
 }
 
-static char *last_words(const struct child *child)
+static char *last_error_line(const struct child *child)
 {
-    char text[WORDS_BYTES + 1] = "";
+    char text[MAX_OUTPUT_BYTES + 1] = "";
     off_t size = lseek(child->log_fd, 0, SEEK_END);
-    if (pread(child->log_fd, text, WORDS_BYTES, MAX(size - WORDS_BYTES, 0)) <= 0)
+    if (pread(child->log_fd, text, MAX_OUTPUT_BYTES, MAX(size - MAX_OUTPUT_BYTES, 0)) <= 0)
         return g_strdup("it gave no reason");
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
     guint last = MAX(g_strv_length(lines), 1) - 1;
-    while (last > 0 && tells_nothing(lines[last]))
+    while (last > 0 && is_noise(lines[last]))
         last--;
     const char *line = lines[last] != NULL ? lines[last] : "";
     const char *after_name = g_str_has_prefix(line, "flexps") ? strchr(line, ' ') : NULL;
@@ -198,7 +199,7 @@ static bool check_children(fps_subprocesses *children, GError **error)
             continue;
         child->pid = 0;
         g_autofree char *why =
-            WIFSIGNALED(status) ? g_strdup(g_strsignal(WTERMSIG(status))) : last_words(child);
+            WIFSIGNALED(status) ? g_strdup(g_strsignal(WTERMSIG(status))) : last_error_line(child);
         return fps_fail(error, FPS_FAILED, "%s stopped: %s", child->label, why);
     }
     return true;

@@ -1,4 +1,4 @@
-/* Child processes that end with this one, however it ends. */
+/* Subprocesses, which end when this process does, however it ends. */
 #pragma once
 
 #include "common/base/error.h"
@@ -8,10 +8,10 @@
 typedef struct fps_subprocesses fps_subprocesses;
 
 struct fps_spawn_options {
-    const char *label;       /* for messages, as in "the local server" */
-    const char *const *argv; /* a bare argv[0] is looked up in PATH */
-    const char *input;       /* a few kilobytes for its stdin, which stays open; may be NULL */
-    int stop_signal; /* sent when it is to stop, or we die; 0 if the end of its stdin will do */
+    const char *label;        /* for messages, as in "the local server" */
+    const char *const *argv;  /* a bare argv[0] is looked up in PATH */
+    const char *input;        /* a few kilobytes for its stdin, which stays open; may be NULL */
+    int stop_signal;          /* sent to stop it, or if we die; 0 if closing its stdin will do */
     bool stops_with_previous; /* it is stopped together with the child before it */
     bool low_priority;        /* it runs at the lowest priority */
 };
@@ -25,11 +25,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_subprocesses, fps_subprocesses_free)
 bool fps_subprocesses_spawn(fps_subprocesses *children, const struct fps_spawn_options *options,
                             GError **error);
 
-/* Fails, with its last words, if a child has exited. */
+/* Fails if a child has exited, with the last useful line of its stderr. */
 bool fps_subprocesses_check(fps_subprocesses *children, GError **error);
 
-/* The first line on the newest child's stdout, or NULL until there is one. A child that has
- * answered is watching its stdin, and so is stopped without a signal. */
+/* The first line on the newest child's stdout, or NULL until there is one. A child that has printed
+ * it is watching its stdin, so from then on it is stopped without a signal. */
 char *fps_subprocesses_first_line(fps_subprocesses *children);
 
 /* The path of one of our programs. They are installed side by side, and built so too. */

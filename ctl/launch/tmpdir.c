@@ -26,28 +26,28 @@ fps_tmpdir *fps_tmpdir_new(const char *parent, GError **error)
         fps_set_errno(error, FPS_FAILED, "cannot create a folder in %s", parent);
         return NULL;
     }
-    fps_tmpdir *scratch = g_new(fps_tmpdir, 1);
-    scratch->path = g_steal_pointer(&path);
-    fps_interrupt_add(remove_all, scratch);
-    return scratch;
+    fps_tmpdir *tmpdir = g_new(fps_tmpdir, 1);
+    tmpdir->path = g_steal_pointer(&path);
+    fps_interrupt_add(remove_all, tmpdir);
+    return tmpdir;
 }
 
-void fps_tmpdir_free(fps_tmpdir *scratch)
+void fps_tmpdir_free(fps_tmpdir *tmpdir)
 {
-    remove_all(scratch);
-    fps_interrupt_remove(scratch);
-    g_free(scratch->path);
-    g_free(scratch);
+    remove_all(tmpdir);
+    fps_interrupt_remove(tmpdir);
+    g_free(tmpdir->path);
+    g_free(tmpdir);
 }
 
-char *fps_tmpdir_path(const fps_tmpdir *scratch, const char *name)
+char *fps_tmpdir_path(const fps_tmpdir *tmpdir, const char *name)
 {
-    return g_build_filename(scratch->path, name, NULL);
+    return g_build_filename(tmpdir->path, name, NULL);
 }
 
-int fps_tmpdir_create(fps_tmpdir *scratch, const char *name, GError **error)
+int fps_tmpdir_create(fps_tmpdir *tmpdir, const char *name, GError **error)
 {
-    g_autofree char *path = fps_tmpdir_path(scratch, name);
+    g_autofree char *path = fps_tmpdir_path(tmpdir, name);
     g_autofree char *folder = g_path_get_dirname(path);
     fps_interrupt_defer();
     int fd = g_mkdir_with_parents(folder, 0700) == 0
@@ -59,13 +59,13 @@ int fps_tmpdir_create(fps_tmpdir *scratch, const char *name, GError **error)
     return fd;
 }
 
-bool fps_tmpdir_write(fps_tmpdir *scratch, const char *name, const char *text, GError **error)
+bool fps_tmpdir_write(fps_tmpdir *tmpdir, const char *name, const char *text, GError **error)
 {
-    int fd = fps_tmpdir_create(scratch, name, error);
+    int fd = fps_tmpdir_create(tmpdir, name, error);
     if (fd < 0)
         return false;
     bool ok = fps_file_write(fd, text, strlen(text), 0) ||
-              fps_fail_errno(error, FPS_FAILED, "cannot write %s/%s", scratch->path, name);
+              fps_fail_errno(error, FPS_FAILED, "cannot write %s/%s", tmpdir->path, name);
     close(fd);
     return ok;
 }

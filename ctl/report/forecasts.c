@@ -1,4 +1,5 @@
-/* The forecasts of a series beside its true values, and the weight between them. */
+/* Report section: the forecasts of a series beside its true values, and the speed model's
+ * weight. */
 #include "apps/forecast/model.h"
 #include "apps/lib/tsv.h"
 #include "ctl/report/sections.h"
@@ -9,13 +10,13 @@ enum {
 
 static const struct {
     enum fps_forecast_column column;
-    const char *look, *label;
+    const char *css_class, *label;
 } lines[] = {{FPS_ACTUAL, "ink", "true value"},
              {FPS_BATCH, "c1", "batch"},
              {FPS_SPEED, "c2", "speed"},
              {FPS_HYBRID, "c0", "hybrid"}};
 
-static const struct fps_axis record_axis = {.title = "record", .say = fps_figure_count};
+static const struct fps_axis record_axis = {.title = "record", .format = fps_figure_count};
 
 static fps_points from_record(const fps_points *all, double first)
 {
@@ -34,48 +35,48 @@ static void begin_figure(GString *page, const char *title, const fps_points *ser
     fps_html(page, "</figcaption>");
 }
 
-static void write_values(GString *page, const fps_report_data *history, const char *title,
+static void write_values(GString *page, const fps_report_data *report, const char *title,
                          double first)
 {
     struct fps_plot plot =
-        fps_plot_new(page, record_axis, (struct fps_axis){.say = fps_figure_number});
+        fps_plot_new(page, record_axis, (struct fps_axis){.format = fps_figure_number});
     fps_points shown[G_N_ELEMENTS(lines)];
     plot.wide = true;
     for (size_t i = 0; i < G_N_ELEMENTS(lines); i++) {
-        shown[i] = from_record(&history->forecasts[lines[i].column], first);
+        shown[i] = from_record(&report->forecasts[lines[i].column], first);
         fps_plot_fit_axes(&plot, &shown[i]);
     }
     begin_figure(page, title, &shown[1]);
     fps_plot_begin(&plot, "the true values and the three forecasts");
     for (size_t i = 0; i < G_N_ELEMENTS(lines); i++)
         if (shown[i].count > 0)
-            fps_plot_line(&plot, &shown[i], lines[i].look);
+            fps_plot_line(&plot, &shown[i], lines[i].css_class);
     fps_plot_end(&plot);
     fps_html(page, "</figure>");
 }
 
-void fps_section_forecasts(GString *page, const fps_report_data *history)
+void fps_section_forecasts(GString *page, const fps_report_data *report)
 {
-    const fps_points *weights = &history->forecasts[FPS_WEIGHT];
+    const fps_points *weights = &report->forecasts[FPS_WEIGHT];
     if (weights->count == 0)
         return;
-    const json_t *metrics = fps_json_at(history->summary, "metrics");
+    const json_t *metrics = fps_json_at(report->summary, "metrics");
     fps_html(page,
              "<p>From %s to %s. RMSE: batch %s, speed %s, hybrid %s, persistence %s.</p>"
              "<div class='legend'>",
-             history->first_time, history->last_time,
+             report->first_time, report->last_time,
              fps_figure_number(fps_json_number_at(metrics, "batch_rmse")).text,
              fps_figure_number(fps_json_number_at(metrics, "speed_rmse")).text,
              fps_figure_number(fps_json_number_at(metrics, "hybrid_rmse")).text,
              fps_figure_number(fps_json_number_at(metrics, "persistence_rmse")).text);
     for (size_t i = 0; i < G_N_ELEMENTS(lines); i++)
-        fps_html_key(page, lines[i].look, lines[i].label);
+        fps_html_legend_entry(page, lines[i].css_class, lines[i].label);
     fps_html(page, "</div>");
-    write_values(page, history, "All records", 0);
+    write_values(page, report, "All records", 0);
     if (weights->count > CLOSE_UP)
-        write_values(page, history, "The last records", (double)(weights->count - CLOSE_UP + 1));
+        write_values(page, report, "The last records", (double)(weights->count - CLOSE_UP + 1));
     struct fps_plot plot = fps_plot_new(
-        page, record_axis, (struct fps_axis){.say = fps_figure_number, .from_zero = true});
+        page, record_axis, (struct fps_axis){.format = fps_figure_number, .from_zero = true});
     plot.wide = true;
     fps_plot_fit_axes(&plot, weights);
     begin_figure(page, "The speed model's weight in the hybrid", weights);
@@ -85,26 +86,26 @@ void fps_section_forecasts(GString *page, const fps_report_data *history)
     fps_html(page, "</figure>");
 }
 
-static bool take_line(void *context, char *const *fields, GError **error)
+static bool parse_line(void *context, char *const *fields, GError **error)
 {
-    fps_report_data *history = context;
-    double number = (double)history->forecasts[FPS_WEIGHT].count + 1, value = 0;
+    fps_report_data *report = context;
+    double number = (double)report->forecasts[FPS_WEIGHT].count + 1, value = 0;
     for (size_t c = 0; c < FPS_FORECAST_COLUMNS; c++) {
         if (c == FPS_ACTUAL && *fields[1 + c] == '\0')
             continue;
         if (!fps_tsv_number(fields[1 + c], &value, error))
             return false;
-        *fps_list_add(history->forecasts[c]) = (struct fps_point){number, value};
+        *fps_list_add(report->forecasts[c]) = (struct fps_point){number, value};
     }
     if (number == 1)
-        g_strlcpy(history->first_time, fields[0], sizeof history->first_time);
-    g_strlcpy(history->last_time, fields[0], sizeof history->last_time);
+        g_strlcpy(report->first_time, fields[0], sizeof report->first_time);
+    g_strlcpy(report->last_time, fields[0], sizeof report->last_time);
     return true;
 }
 
-bool fps_report_data_read_forecasts(fps_report_data *history, const char *folder, GError **error)
+bool fps_report_data_read_forecasts(fps_report_data *report, const char *folder, GError **error)
 {
-    return strcmp(fps_json_text_at(history->summary, "app"), fps_forecast_app.name) != 0 ||
-           fps_tsv_read(folder, FPS_FORECASTS_FILE, FPS_FORECASTS_HEADER, take_line, history,
+    return strcmp(fps_json_text_at(report->summary, "app"), fps_forecast_app.name) != 0 ||
+           fps_tsv_read(folder, FPS_FORECASTS_FILE, FPS_FORECASTS_HEADER, parse_line, report,
                         error);
 }

@@ -1,4 +1,4 @@
-/* The figures at the top of a report. */
+/* Report section: the headline figures at the top. */
 #include "common/base/text.h"
 #include "ctl/report/sections.h"
 
@@ -12,45 +12,45 @@ static void begin_tile(GString *page, const char *label, struct fps_figure figur
     (begin_tile(page, label, figure), fps_html(page, __VA_ARGS__),                                 \
      fps_html(page, "</small></dd></div>"))
 
-static void write_job_tiles(GString *page, const fps_report_data *history)
+static void write_job_tiles(GString *page, const fps_report_data *report)
 {
-    const json_t *summary = history->summary;
+    const json_t *summary = report->summary;
     bool converged = strcmp(fps_json_text_at(summary, "stop_reason"), "converged") == 0;
     TILE(page, "Training time", fps_figure_seconds(fps_json_number_at(summary, "seconds.train")),
          "%s in all", fps_figure_seconds(fps_json_number_at(summary, "seconds.total")).text);
     TILE(page, "Iterations", fps_figure_count(fps_json_number_at(summary, "iterations")),
-         "%s round%s%s", fps_figure_count((double)history->rounds).text,
-         fps_plural(history->rounds), converged ? ", converged" : "");
-    TILE(page, "Workers", fps_figure_count(history->tracks->len), "%s records",
+         "%s round%s%s", fps_figure_count((double)report->rounds).text, fps_plural(report->rounds),
+         converged ? ", converged" : "");
+    TILE(page, "Workers", fps_figure_count(report->tracks->len), "%s records",
          fps_figure_count(fps_json_number_at(summary, "records.read")).text);
 }
 
-static void write_balance_tiles(GString *page, const fps_report_data *history)
+static void write_balance_tiles(GString *page, const fps_report_data *report)
 {
     struct fps_time_breakdown all = {0};
-    for (guint i = 0; i < history->tracks->len; i++)
-        fps_time_breakdown_add(&all, ((const struct fps_track *)history->tracks->pdata[i])->total,
+    for (guint i = 0; i < report->tracks->len; i++)
+        fps_time_breakdown_add(&all, ((const struct fps_track *)report->tracks->pdata[i])->total,
                                1);
     double seconds = fps_time_breakdown_busy(all) + all.waiting;
     TILE(page, "Waiting", fps_figure_percent(all.waiting / seconds), "transfer takes %s",
          fps_figure_percent((all.pull + all.push) / seconds).text);
-    TILE(page, "Prediction error", fps_figure_percent(fps_median(history->errors)), "%s",
-         history->errors->len > 0 ? "median of attempts" : "nothing was predicted");
-    TILE(page, "Units moved", fps_figure_count(fps_json_number_at(history->summary, "moves.units")),
-         "%s sent", fps_figure_bytes(fps_json_number_at(history->summary, "moves.bytes")).text);
+    TILE(page, "Prediction error", fps_figure_percent(fps_median(report->errors)), "%s",
+         report->errors->len > 0 ? "median of attempts" : "nothing was predicted");
+    TILE(page, "Units moved", fps_figure_count(fps_json_number_at(report->summary, "moves.units")),
+         "%s sent", fps_figure_bytes(fps_json_number_at(report->summary, "moves.bytes")).text);
 }
 
-void fps_section_headline(GString *page, const fps_report_data *history)
+void fps_section_headline(GString *page, const fps_report_data *report)
 {
     fps_html(page, "<dl>");
-    write_job_tiles(page, history);
-    if (history->tree == NULL)
-        write_balance_tiles(page, history);
+    write_job_tiles(page, report);
+    if (report->tree == NULL)
+        write_balance_tiles(page, report);
     fps_html(page, "</dl>");
-    double rounds = fps_json_number_at(history->summary, "rounds");
-    if (rounds != (double)history->rounds)
+    double rounds = fps_json_number_at(report->summary, "rounds");
+    if (rounds != (double)report->rounds)
         fps_html(page,
                  "<p>The summary counts %s rounds, but rounds.jsonl holds %s. The charts show "
                  "those.</p>",
-                 fps_figure_count(rounds).text, fps_figure_count((double)history->rounds).text);
+                 fps_figure_count(rounds).text, fps_figure_count((double)report->rounds).text);
 }

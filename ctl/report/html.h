@@ -1,4 +1,5 @@
-/* Writing a page. Only a format is markup; whatever fills it is text. */
+/* HTML output with escaping, and number formatting. Only a format string is markup; its arguments
+ * are text. */
 #pragma once
 
 #include <glib.h>
@@ -6,7 +7,7 @@
 /* Appends, with every argument escaped. */
 void fps_html(GString *page, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* A figure that lasts to the end of the statement, as in fps_figure_seconds(0.5).text. */
+/* A formatted number. It lasts to the end of the statement, as in fps_figure_seconds(0.5).text. */
 struct fps_figure {
     char text[32];
 };
@@ -20,8 +21,8 @@ struct fps_figure fps_figure_number(double value);
 
 typedef struct fps_figure fps_figure_fn(double value);
 
-/* An entry of a legend. `look` is a class that sets a colour. */
-void fps_html_key(GString *page, const char *look, const char *label);
+/* An entry of a legend. `css_class` sets its colour. */
+void fps_html_legend_entry(GString *page, const char *css_class, const char *label);
 
 /* Appends the style sheet. */
 void fps_html_style(GString *page);

@@ -1,4 +1,4 @@
-/* The scheduler's decisions in its own words, among the events that prompted them. */
+/* Report section: the scheduler's moves and its reasons, among the events that prompted them. */
 #include "ctl/report/sections.h"
 
 enum {
@@ -6,7 +6,7 @@ enum {
 };
 
 static const struct entry {
-    const char *type, *tag, *look;
+    const char *type, *tag, *css_class;
     bool decision;
 } entries[] = {
     {"move", "move", "c2", true},
@@ -32,7 +32,7 @@ static void write_row(GString *page, const json_t *event)
              "<tr><td class='n'>%s</td><td class='tag %s'>%s</td><td class='n'>%s</td><td "
              "class='why'>%s</td></tr>",
              entry->decision ? fps_figure_count(fps_json_number_at(event, "after_round")).text : "",
-             entry->look, entry->tag,
+             entry->css_class, entry->tag,
              entry->decision ? fps_figure_bytes(fps_json_number_at(event, "bytes")).text : "",
              fps_json_text_at(event, "message"));
 }
@@ -52,12 +52,12 @@ static void write_table(GString *page, const GPtrArray *listed)
     fps_html(page, "</tbody></table></div>");
 }
 
-void fps_section_moves(GString *page, const fps_report_data *history)
+void fps_section_moves(GString *page, const fps_report_data *report)
 {
     g_autoptr(GPtrArray) listed = g_ptr_array_new();
     double moves = 0, refusals = 0;
-    for (size_t i = 0; i < json_array_size(history->events); i++) {
-        json_t *event = json_array_get(history->events, i);
+    for (size_t i = 0; i < json_array_size(report->events); i++) {
+        json_t *event = json_array_get(report->events, i);
         moves += fps_event_is(event, "move") || fps_event_is(event, "rescue");
         refusals += fps_event_is(event, "move_refused");
         if (entry_of(event) != NULL)

@@ -1,4 +1,4 @@
-/* What the plan predicted for each step, beside what it took. */
+/* Report section: the predicted and the measured time of each step of the execution plan. */
 #include "ctl/report/sections.h"
 #include "ctl/ui/explain.h"
 
@@ -6,7 +6,8 @@
 
 static void write_row(GString *page, const json_t *step, size_t index)
 {
-    g_autofree char *name = fps_plan_step_name(step, index), *remark = fps_plan_step_remark(step);
+    g_autofree char *name = fps_plan_step_name(step, index),
+                    *decisions = fps_plan_step_decisions(step);
     const json_t *bytes = fps_json_at(step, "bytes");
     fps_html(
         page,
@@ -16,12 +17,12 @@ static void write_row(GString *page, const json_t *step, size_t index)
         fps_figure_bytes(bytes != NULL ? json_number_value(bytes) : NAN).text,
         fps_figure_seconds(index > 0 ? fps_json_number_at(step, "predicted_seconds") : NAN).text,
         fps_figure_seconds(index > 0 ? fps_json_number_at(step, "measured_seconds") : NAN).text,
-        remark);
+        decisions);
 }
 
-void fps_section_plan(GString *page, const fps_report_data *history)
+void fps_section_plan(GString *page, const fps_report_data *report)
 {
-    const json_t *plan = fps_json_at(history->summary, "plan"), *steps = fps_json_at(plan, "steps");
+    const json_t *plan = fps_json_at(report->summary, "plan"), *steps = fps_json_at(plan, "steps");
     if (json_array_size(steps) == 0)
         return;
     g_autofree char *workers = fps_plan_workers_text(plan);

@@ -21,7 +21,7 @@ struct fps_plot fps_plot_new(GString *page, struct fps_axis x, struct fps_axis y
     return (struct fps_plot){.page = page, .x = x, .y = y};
 }
 
-static void cover(struct fps_axis *axis, double value)
+static void extend_axis(struct fps_axis *axis, double value)
 {
     axis->low = fmin(axis->low, value);
     axis->high = fmax(axis->high, value);
@@ -30,8 +30,8 @@ static void cover(struct fps_axis *axis, double value)
 void fps_plot_fit_axes(struct fps_plot *plot, const fps_points *series)
 {
     FPS_EACH (point, *series) {
-        cover(&plot->x, point->x);
-        cover(&plot->y, point->y);
+        extend_axis(&plot->x, point->x);
+        extend_axis(&plot->y, point->y);
     }
 }
 
@@ -43,15 +43,15 @@ double fps_plot_step(double range)
 }
 
 /* From here on, the ends and the step of a logarithmic axis are exponents. */
-static void settle(struct fps_axis *axis, bool to_ticks)
+static void finish_axis(struct fps_axis *axis, bool to_ticks)
 {
     if (axis->from_zero || axis->low > axis->high)
-        cover(axis, 0);
+        extend_axis(axis, 0);
     if (axis->logarithmic) {
         axis->low = log10(axis->low);
         axis->high = log10(axis->high);
     }
-    bool whole = axis->logarithmic || axis->say == fps_figure_count;
+    bool whole = axis->logarithmic || axis->format == fps_figure_count;
     if (axis->high - axis->low <= fabs(axis->high) * 1e-5) {
         double margin = whole || axis->high == 0 ? 1 : fabs(axis->high) / 10;
         axis->low -= axis->from_zero ? 0 : margin;
@@ -94,8 +94,8 @@ static bool find_tick(const struct fps_axis *axis, int number, double *value)
 
 void fps_plot_begin(struct fps_plot *plot, const char *description)
 {
-    settle(&plot->x, false);
-    settle(&plot->y, true);
+    finish_axis(&plot->x, false);
+    finish_axis(&plot->y, true);
     fps_html(plot->page, "<svg class='plot' viewBox='0 0 %d %d' role='img' aria-label='%.300s'>",
              width_of(plot), HEIGHT, description);
     double value;
@@ -104,13 +104,13 @@ void fps_plot_begin(struct fps_plot *plot, const char *description)
             plot->page,
             "<path class='grid' d='M%d %.1fH%d'/><text x='%d' y='%.1f' text-anchor='end'>%s</text>",
             LEFT, y_of(plot, value), width_of(plot) - RIGHT, LEFT - 8, y_of(plot, value) + 4,
-            plot->y.say(value).text);
+            plot->y.format(value).text);
     for (int i = 0; find_tick(&plot->x, i, &value); i++)
         fps_html(plot->page,
                  "<path class='grid' d='M%.1f %dv5'/><text x='%.1f' y='%d' "
                  "text-anchor='middle'>%s</text>",
                  x_of(plot, value), HEIGHT - BOTTOM, x_of(plot, value), HEIGHT - BOTTOM + 18,
-                 plot->x.say(value).text);
+                 plot->x.format(value).text);
     fps_html(plot->page, "<text x='%d' y='%d' text-anchor='middle'>%s</text>",
              (LEFT + width_of(plot) - RIGHT) / 2, HEIGHT - 4, plot->x.title);
 }
@@ -130,25 +130,25 @@ static struct fps_point mean_of(const struct fps_point *points, size_t count)
     return mean;
 }
 
-void fps_plot_line(const struct fps_plot *plot, const fps_points *series, const char *look)
+void fps_plot_line(const struct fps_plot *plot, const fps_points *series, const char *css_class)
 {
     if (series->count < 2) {
-        fps_plot_dots(plot, series, look);
+        fps_plot_dots(plot, series, css_class);
         return;
     }
-    size_t run = fps_plot_points_per_mean(series);
-    fps_html(plot->page, "<path class='line %s' d='M", look);
-    for (size_t i = 0; i < series->count; i += run) {
-        struct fps_point mean = mean_of(series->at + i, MIN(run, series->count - i));
+    size_t group = fps_plot_points_per_mean(series);
+    fps_html(plot->page, "<path class='line %s' d='M", css_class);
+    for (size_t i = 0; i < series->count; i += group) {
+        struct fps_point mean = mean_of(series->at + i, MIN(group, series->count - i));
         g_string_append_printf(plot->page, "%.1f %.1f ", x_of(plot, mean.x), y_of(plot, mean.y));
     }
     fps_html(plot->page, "'/>");
 }
 
 /* A stroke of no length with round ends is a dot, in a quarter of a circle's bytes. */
-void fps_plot_dots(const struct fps_plot *plot, const fps_points *series, const char *look)
+void fps_plot_dots(const struct fps_plot *plot, const fps_points *series, const char *css_class)
 {
-    fps_html(plot->page, "<path class='dots %s' d='", look);
+    fps_html(plot->page, "<path class='dots %s' d='", css_class);
     FPS_EACH (point, *series)
         g_string_append_printf(plot->page, "M%.1f %.1fh0", x_of(plot, point->x),
                                y_of(plot, point->y));

@@ -13,7 +13,7 @@
 
 struct fps_axis {
     const char *title;
-    fps_figure_fn *say; /* of ticks; fps_figure_count keeps them to whole numbers */
+    fps_figure_fn *format; /* for tick labels; fps_figure_count keeps ticks whole */
     bool from_zero;
     bool logarithmic; /* all values must be positive */
     double low, high, step;
@@ -27,15 +27,15 @@ struct fps_plot {
 
 struct fps_plot fps_plot_new(GString *page, struct fps_axis x, struct fps_axis y);
 
-/* Makes room for these points. Call before fps_plot_begin. */
+/* Extends the axes to cover these points. Call before fps_plot_begin. */
 void fps_plot_fit_axes(struct fps_plot *plot, const fps_points *series);
 
 /* Draws the axes. */
 void fps_plot_begin(struct fps_plot *plot, const char *description);
 
-/* `look` lists classes of the style sheet. A long line joins the means of runs of points. */
-void fps_plot_line(const struct fps_plot *plot, const fps_points *series, const char *look);
-void fps_plot_dots(const struct fps_plot *plot, const fps_points *series, const char *look);
+/* `css_class` lists classes of the style sheet. A long line joins the means of groups of points. */
+void fps_plot_line(const struct fps_plot *plot, const fps_points *series, const char *css_class);
+void fps_plot_dots(const struct fps_plot *plot, const fps_points *series, const char *css_class);
 void fps_plot_end(const struct fps_plot *plot);
 
 /* How many points fps_plot_line takes a mean over. */

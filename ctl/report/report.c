@@ -1,4 +1,4 @@
-/* flexpsctl report */
+/* flexpsctl report, which writes an HTML report into an output folder. */
 #include "ctl/commands/commands.h"
 #include "ctl/report/sections.h"
 #include "ctl/ui/interrupt.h"
@@ -11,7 +11,7 @@
 static const struct section {
     const char *id, *title;
     fps_section_fn *write;
-    bool is_of_scheduler;
+    bool needs_scheduler;
 } sections[] = {
     {"headline", "At a glance", fps_section_headline, false},
     {"plan", "Plan", fps_section_plan, false},
@@ -36,28 +36,28 @@ static void write_head(GString *page, const json_t *summary)
     fps_html_style(page);
     fps_html(page, "</head><body><header><h1>%s</h1><p>%s", fps_json_text_at(summary, "name"),
              fps_json_text_at(summary, "app"));
-    static const char *const facts[][2] = {
+    static const char *const fields[][2] = {
         {"job", "id"}, {"owner", "owner"}, {"submitted", "submitted"}};
-    for (size_t i = 0; i < G_N_ELEMENTS(facts); i++)
-        if (*fps_json_text_at(summary, facts[i][1]) != '\0')
-            fps_html(page, " · %s %s", facts[i][0], fps_json_text_at(summary, facts[i][1]));
+    for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
+        if (*fps_json_text_at(summary, fields[i][1]) != '\0')
+            fps_html(page, " · %s %s", fields[i][0], fps_json_text_at(summary, fields[i][1]));
     fps_html(page, "</p>");
 }
 
-static GString *render(const fps_report_data *history)
+static GString *render(const fps_report_data *report)
 {
     GString *page = g_string_new(NULL);
     g_autoptr(GString) parts = g_string_new(NULL);
-    bool is_of_stream = json_object_get(history->summary, "rounds") == NULL &&
-                        history->forecasts[FPS_WEIGHT].count > 0;
-    write_head(page, history->summary);
+    bool is_stream = json_object_get(report->summary, "rounds") == NULL &&
+                     report->forecasts[FPS_WEIGHT].count > 0;
+    write_head(page, report->summary);
     fps_html(page, "<nav>");
     for (const struct section *section = sections; section < sections + G_N_ELEMENTS(sections);
          section++) {
         g_autoptr(GString) part = g_string_new(NULL);
-        if (is_of_stream ? section->write == fps_section_forecasts
-                         : history->tree == NULL || !section->is_of_scheduler)
-            section->write(part, history);
+        if (is_stream ? section->write == fps_section_forecasts
+                      : report->tree == NULL || !section->needs_scheduler)
+            section->write(part, report);
         if (part->len == 0)
             continue;
         fps_html(page, "<a href='#%s'>%s</a>", section->id, section->title);
@@ -95,13 +95,13 @@ static bool list_report(const char *folder, json_t *summary, GError **error)
 bool fps_command_report(fps_ctl *ctl, GError **error)
 {
     const char *folder = ctl->arguments[0];
-    g_autoptr(fps_report_data) history = fps_report_data_load(folder, error);
-    if (history == NULL)
+    g_autoptr(fps_report_data) report = fps_report_data_load(folder, error);
+    if (report == NULL)
         return false;
-    g_autoptr(GString) page = render(history);
+    g_autoptr(GString) page = render(report);
     g_autofree char *path = g_build_filename(folder, REPORT, NULL);
     /* In this order, a crash cannot leave a report that is not listed. */
-    if (!list_report(folder, history->summary, error) || !replace_file(path, page->str, error))
+    if (!list_report(folder, report->summary, error) || !replace_file(path, page->str, error))
         return false;
     if (ctl->options.json)
         fps_print_json(json_pack("{so so}", "report", fps_json_text(path), "bytes",

@@ -1,4 +1,4 @@
-/* What an output folder says about its job, in the shape that a report draws. */
+/* Loads an output folder's summary, rounds and events into the data that the report draws. */
 #pragma once
 
 #include "common/base/error.h"
@@ -49,7 +49,7 @@ struct fps_metric_series {
     fps_points values; /* by round number */
 };
 
-/* Of forecasts.tsv, after the time. */
+/* The columns of forecasts.tsv, after the time. */
 enum fps_forecast_column {
     FPS_ACTUAL,
     FPS_BATCH,
@@ -64,7 +64,8 @@ typedef struct fps_report_data {
     json_t *events; /* an array */
     fps_tree *tree; /* of a federation's job, which no scheduler has timed; or NULL */
     size_t rounds;
-    /* A slice is a run of consecutive rounds, so that a long job draws no more than a short one. */
+    /* A slice is a range of consecutive rounds, so that a long job draws no more than a short
+     * one. */
     size_t slices, rounds_per_slice;
     double slice_seconds[FPS_MAX_SLICES];
     double seconds;    /* of all rounds */
@@ -78,11 +79,11 @@ typedef struct fps_report_data {
 
 /* Fails with FPS_INVALID if the folder is damaged, or is not an output folder. */
 fps_report_data *fps_report_data_load(const char *folder, GError **error);
-void fps_report_data_free(fps_report_data *history);
+void fps_report_data_free(fps_report_data *report);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_report_data, fps_report_data_free)
 
-/* A step of that, in forecasts.c. */
-bool fps_report_data_read_forecasts(fps_report_data *history, const char *folder, GError **error);
+/* A step of fps_report_data_load, in forecasts.c. */
+bool fps_report_data_read_forecasts(fps_report_data *report, const char *folder, GError **error);
 
 bool fps_event_is(const json_t *event, const char *type);
 

@@ -1,6 +1,7 @@
 #include "ctl/report/html.h"
 
-/* Marks take their colour from `color`, so one class serves a line, a dot and a legend's key. */
+/* The report's style sheet. Marks take their colour from `color`, so one class serves a line, a dot
+ * and a legend's entry. */
 static const char rules[] =
     ":root{color-scheme:light dark;--page:#f6f7f9;--card:#fff;--ink:#1a2230;--soft:#5b6676;"
     "--rule:#e2e6ec;--idle:#dde2e9;--faint:#9aa5b4;--c0:#2a6fdb;--c1:#e08a12;--c2:#13957a;"

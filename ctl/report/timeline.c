@@ -1,5 +1,6 @@
-/* A strip for each worker. While rounds are few, each is drawn as it happened, from left to
- * right. When they are too many to tell apart, a slice shows its shares from bottom to top. */
+/* Report section: a timeline with a strip for each worker. While rounds are few, each is drawn as
+ * it happened, from left to right. When they are too many to tell apart, each slice stacks its
+ * shares of time from bottom to top. */
 #include "ctl/report/sections.h"
 
 #include <math.h>
@@ -14,7 +15,7 @@ enum {
 
 struct timeline {
     GString *page;
-    const fps_report_data *history;
+    const fps_report_data *report;
     double edges[FPS_MAX_SLICES + 1]; /* of the slices, from 0 to 1 */
 };
 
@@ -26,11 +27,11 @@ enum layer {
     PULL,
     LAYERS
 };
-static const char *const looks[LAYERS] = {"idle", "c1", "c0", "c1"};
+static const char *const css_classes[LAYERS] = {"idle", "c1", "c0", "c1"};
 
-static bool is_detailed(const fps_report_data *history)
+static bool is_detailed(const fps_report_data *report)
 {
-    return history->rounds <= MAX_ROUNDS_IN_DETAIL;
+    return report->rounds <= MAX_ROUNDS_IN_DETAIL;
 }
 
 static double reach_seconds(struct fps_time_breakdown spent, enum layer layer, bool detailed)
@@ -43,15 +44,15 @@ static double reach_seconds(struct fps_time_breakdown spent, enum layer layer, b
 static void write_layer(const struct timeline *timeline, const struct fps_track *track,
                         enum layer layer)
 {
-    const fps_report_data *history = timeline->history;
+    const fps_report_data *report = timeline->report;
     GString *page = timeline->page;
-    bool detailed = is_detailed(history);
-    fps_html(page, "<path class='%s' d='M0 %d", looks[layer], STRIP_HEIGHT);
-    for (size_t s = 0; s < history->slices; s++) {
+    bool detailed = is_detailed(report);
+    fps_html(page, "<path class='%s' d='M0 %d", css_classes[layer], STRIP_HEIGHT);
+    for (size_t s = 0; s < report->slices; s++) {
         double left = timeline->edges[s] * STRIP_WIDTH,
                right = timeline->edges[s + 1] * STRIP_WIDTH;
         double reach = reach_seconds(track->slices[s], layer, detailed);
-        double share = reach > 0 ? reach / history->slice_seconds[s] : 0;
+        double share = reach > 0 ? reach / report->slice_seconds[s] : 0;
         if (detailed)
             g_string_append_printf(page, "V0H%.0fV%dH%.0f", left + share * (right - left),
                                    STRIP_HEIGHT, right);
@@ -64,7 +65,7 @@ static void write_layer(const struct timeline *timeline, const struct fps_track 
 static void write_edges(const struct timeline *timeline)
 {
     fps_html(timeline->page, "<path class='edges' d='");
-    for (size_t s = 1; s < timeline->history->slices; s++)
+    for (size_t s = 1; s < timeline->report->slices; s++)
         g_string_append_printf(timeline->page, "M%.0f 0V%d", timeline->edges[s] * STRIP_WIDTH,
                                STRIP_HEIGHT);
     fps_html(timeline->page, "'/>");
@@ -73,7 +74,7 @@ static void write_edges(const struct timeline *timeline)
 static void write_marks(const struct timeline *timeline, const bool *marked, const char *shape)
 {
     double last = -1;
-    for (size_t s = 0; s < timeline->history->slices; s++) {
+    for (size_t s = 0; s < timeline->report->slices; s++) {
         if (!marked[s] || timeline->edges[s] - last < 0.015) /* closer ones would overlap */
             continue;
         last = timeline->edges[s];
@@ -82,16 +83,16 @@ static void write_marks(const struct timeline *timeline, const bool *marked, con
 }
 
 static void write_row(const struct timeline *timeline, const struct fps_track *track,
-                      const char *look)
+                      const char *css_class)
 {
     GString *page = timeline->page;
     fps_html(page,
              "<tr class='%s'><th scope='row'><div title='%s'>%s</div></th><td><svg class='strip'>"
              "<svg viewBox='0 0 %d %d' preserveAspectRatio='none'>",
-             look, track->name, track->name, STRIP_WIDTH, STRIP_HEIGHT);
-    for (enum layer layer = 0; layer < (is_detailed(timeline->history) ? LAYERS : PULL); layer++)
+             css_class, track->name, track->name, STRIP_WIDTH, STRIP_HEIGHT);
+    for (enum layer layer = 0; layer < (is_detailed(timeline->report) ? LAYERS : PULL); layer++)
         write_layer(timeline, track, layer);
-    if (is_detailed(timeline->history))
+    if (is_detailed(timeline->report))
         write_edges(timeline);
     fps_html(page, "</svg>");
     write_marks(timeline, track->gained, "gained");
@@ -114,7 +115,7 @@ static void write_others(const struct timeline *timeline, const GPtrArray *track
         mean.units += track->units / count;
         fps_time_breakdown_add(&mean.total, track->total, 1.0 / count);
         mean.last_finishes += track->last_finishes;
-        for (size_t s = 0; s < timeline->history->slices; s++)
+        for (size_t s = 0; s < timeline->report->slices; s++)
             fps_time_breakdown_add(&mean.slices[s], track->slices[s], 1.0 / count);
     }
     mean.last_finishes = (mean.last_finishes + count / 2) / count;
@@ -140,23 +141,23 @@ static int by_delay(const void *a, const void *b)
     return more != 0 ? (more > 0) - (more < 0) : by_name(a, b);
 }
 
-static void write_introduction(GString *page, const fps_report_data *history)
+static void write_introduction(GString *page, const fps_report_data *report)
 {
     fps_html(page, "<p>Rounds lie end to end. ");
-    if (is_detailed(history))
+    if (is_detailed(report))
         fps_html(page, "In each, a worker pulls, computes, pushes, and waits for the slowest. ");
-    else if (history->rounds_per_slice == 1)
+    else if (report->rounds_per_slice == 1)
         fps_html(page, "Each column shows how a worker divided one round. ");
     else
         fps_html(page, "Each column shows how a worker divided %s rounds. ",
-                 fps_figure_count((double)history->rounds_per_slice).text);
+                 fps_figure_count((double)report->rounds_per_slice).text);
     fps_html(page, "A gap means that it was absent or had no work.");
-    if (history->tracks->len > MAX_ROWS)
+    if (report->tracks->len > MAX_ROWS)
         fps_html(page, " The %d that most often finished last have a row each.", MAX_ROWS);
     fps_html(page, "</p><div class='legend'>");
-    fps_html_key(page, looks[COMPUTE], "compute");
-    fps_html_key(page, looks[PUSH], "transfer");
-    fps_html_key(page, looks[WAITING], "waiting");
+    fps_html_legend_entry(page, css_classes[COMPUTE], "compute");
+    fps_html_legend_entry(page, css_classes[PUSH], "transfer");
+    fps_html_legend_entry(page, css_classes[WAITING], "waiting");
     fps_html(page, "<span>▲ took units over</span><span>▼ gave units up</span></div>");
 }
 
@@ -174,20 +175,20 @@ static void write_heading(GString *page, double seconds)
                    "<th class='n'>Times last</th></tr></thead>");
 }
 
-void fps_section_timeline(GString *page, const fps_report_data *history)
+void fps_section_timeline(GString *page, const fps_report_data *report)
 {
-    if (history->seconds < 1e-9)
+    if (report->seconds < 1e-9)
         return;
-    struct timeline timeline = {.page = page, .history = history};
-    for (size_t s = 0; s < history->slices; s++)
-        timeline.edges[s + 1] = timeline.edges[s] + history->slice_seconds[s] / history->seconds;
+    struct timeline timeline = {.page = page, .report = report};
+    for (size_t s = 0; s < report->slices; s++)
+        timeline.edges[s + 1] = timeline.edges[s] + report->slice_seconds[s] / report->seconds;
     g_autoptr(GPtrArray) tracks = g_ptr_array_new();
-    g_ptr_array_extend(tracks, history->tracks, NULL, NULL);
+    g_ptr_array_extend(tracks, report->tracks, NULL, NULL);
     g_ptr_array_sort(tracks, tracks->len > MAX_ROWS ? by_delay : by_name);
-    write_introduction(page, history);
+    write_introduction(page, report);
     fps_html(page, "<div class='scroll'><table class='tracks%s'>",
              tracks->len > MAX_TALL_ROWS ? " many" : "");
-    write_heading(page, history->seconds);
+    write_heading(page, report->seconds);
     fps_html(page, "<tbody>");
     for (guint i = 0; i < MIN(tracks->len, MAX_ROWS); i++)
         write_row(&timeline, tracks->pdata[i], "worker");

@@ -1,6 +1,6 @@
-/* What an edge knows, in the named tables of its own server. `speed` has the weights, and then the
- * number of the last row that they have seen. `recent` has the bookmark in its last row, and is
- * otherwise a ring, with row n at n modulo its size. */
+/* The table `speed` has the weights, and then the number of the last row that they have seen.
+ * `recent` has the file position in its last row, and is otherwise a ring buffer, with row n at n
+ * modulo its size. */
 #include "ctl/stream/checkpointer.h"
 
 #include "common/base/clock.h"
@@ -18,7 +18,7 @@ struct fps_checkpointer {
     flexps *server;
     flexps_table *speed, *recent;
     struct flexps_rows all_speed, all_recent;
-    double ready, learned; /* as saved */
+    double saved_ready_row, saved_learned_row; /* as saved */
     GThread *thread;
 };
 
@@ -33,17 +33,18 @@ static bool open_table(struct fps_checkpointer *checkpointer, const char *name,
 
 static void restore_speed(fps_edge *edge, const double *cells, size_t count)
 {
-    if (!(cells[count] > edge->learned && cells[count] <= edge->ready))
+    if (!(cells[count] > edge->last_learned_row && cells[count] <= edge->last_ready_row))
         return;
     float *weights = g_new(float, count);
     for (size_t i = 0; i < count; i++)
         weights[i] = (float)cells[i];
     g_bytes_unref(edge->model.speed);
     edge->model.speed = g_bytes_new_take(weights, count * sizeof *weights);
-    edge->learned = cells[count];
+    edge->last_learned_row = cells[count];
 }
 
-/* The ring holds an unbroken run of rows, which may go on from the history's. */
+/* The ring holds a range of consecutive rows, which may continue the batch model's training
+ * rows. */
 static void restore_rows(fps_edge *edge, struct fps_samples ring)
 {
     uint64_t newest = 0, count = 0;
@@ -54,20 +55,21 @@ static void restore_rows(fps_edge *edge, struct fps_samples ring)
            fps_samples_at(ring, (newest - count) % ring.count)->number == (double)(newest - count))
         count++;
     fps_sample_buffer *recent = &edge->model.recent;
-    bool follows = (double)(newest - count) <= edge->ready;
-    if ((double)newest <= edge->ready || (!follows && count <= fps_lead_rows(ring.scaling)))
+    bool follows = (double)(newest - count) <= edge->last_ready_row;
+    if ((double)newest <= edge->last_ready_row ||
+        (!follows && count <= fps_lead_rows(ring.scaling)))
         return;
     recent->rows.count = follows ? recent->rows.count : 0;
-    for (uint64_t n = MAX(newest - count, (uint64_t)edge->ready) + 1; n <= newest; n++)
+    for (uint64_t n = MAX(newest - count, (uint64_t)edge->last_ready_row) + 1; n <= newest; n++)
         fps_sample_buffer_append(recent,
                                  fps_samples_between(ring, n % ring.count, n % ring.count + 1));
-    edge->ready = (double)newest;
+    edge->last_ready_row = (double)newest;
     memcpy(&edge->position, fps_samples_at(ring, ring.count), sizeof edge->position);
 }
 
-/* One push, so that the bookmark is never ahead of the rows or behind them. */
+/* One push, so that the file position is never ahead of the rows or behind them. */
 static bool save_rows(const struct fps_checkpointer *checkpointer, GBytes *bytes,
-                      struct fps_file_position bookmark, GError **error)
+                      struct fps_file_position position, GError **error)
 {
     struct fps_samples rows = fps_samples_in(&checkpointer->edge->model.scaling, bytes);
     size_t width = checkpointer->all_recent.width, ring = checkpointer->all_recent.count - 1;
@@ -79,7 +81,7 @@ static bool save_rows(const struct fps_checkpointer *checkpointer, GBytes *bytes
         keys[r] = (uint64_t)fps_samples_at(rows, r)->number % ring;
     keys[rows.count] = ring;
     memcpy(cells, rows.cells, fps_samples_bytes(rows));
-    memcpy(cells + rows.count * width, &bookmark, sizeof bookmark);
+    memcpy(cells + rows.count * width, &position, sizeof position);
     struct flexps_rows some = {keys, 0, rows.count + 1, width, FLEXPS_FLOAT64};
     return fps_library_ok(flexps_assign(checkpointer->recent, &some, cells, NULL), error) &&
            fps_library_ok(flexps_flush(checkpointer->recent, NULL), error);
@@ -99,7 +101,7 @@ static bool save_speed(const struct fps_checkpointer *checkpointer, GBytes *spee
            fps_library_ok(flexps_flush(checkpointer->speed, NULL), error);
 }
 
-/* Returns false once the edge is stopping, and all has been saved or tried. */
+/* Returns false once the edge is stopping and the last save has been tried. */
 static bool save_when_due(struct fps_checkpointer *checkpointer, GError **error)
 {
     fps_edge *edge = checkpointer->edge;
@@ -107,30 +109,31 @@ static bool save_when_due(struct fps_checkpointer *checkpointer, GError **error)
     g_mutex_lock(&edge->lock);
     while (!edge->is_stopping && g_cond_wait_until(&edge->changed, &edge->lock, due_us))
         ;
-    double ready = edge->ready, learned = edge->learned;
-    struct fps_file_position bookmark = edge->position;
-    bool goes_on = !edge->is_stopping;
+    double ready = edge->last_ready_row, learned = edge->last_learned_row;
+    struct fps_file_position position = edge->position;
+    bool keep_going = !edge->is_stopping;
     g_autoptr(GBytes) rows = fps_edge_copy_rows(
-        edge, MIN((size_t)(ready - checkpointer->ready), edge->model.recent.max));
+        edge, MIN((size_t)(ready - checkpointer->saved_ready_row), edge->model.recent.max));
     g_autoptr(GBytes) speed = g_bytes_ref(edge->model.speed);
     g_mutex_unlock(&edge->lock);
-    if (save_rows(checkpointer, rows, bookmark, error) &&
-        (learned == checkpointer->learned || save_speed(checkpointer, speed, learned, error))) {
-        checkpointer->ready = ready;
-        checkpointer->learned = learned;
+    if (save_rows(checkpointer, rows, position, error) &&
+        (learned == checkpointer->saved_learned_row ||
+         save_speed(checkpointer, speed, learned, error))) {
+        checkpointer->saved_ready_row = ready;
+        checkpointer->saved_learned_row = learned;
     }
-    return goes_on;
+    return keep_going;
 }
 
-static void *keep_saving(void *data)
+static void *save_loop(void *data)
 {
-    for (bool goes_on = true, has_complained = false; goes_on;) {
+    for (bool keep_going = true, has_logged_error = false; keep_going;) {
         g_autoptr(GError) error = NULL;
-        goes_on = save_when_due(data, &error);
-        if (error != NULL && !has_complained)
+        keep_going = save_when_due(data, &error);
+        if (error != NULL && !has_logged_error)
             fps_log("cannot save the stream's state, so a restart would lose it: %s",
                     error->message);
-        has_complained = error != NULL;
+        has_logged_error = error != NULL;
     }
     return NULL;
 }
@@ -144,7 +147,7 @@ struct fps_checkpointer *fps_checkpointer_start(fps_edge *edge, GError **error)
         .all_speed = {.count = fps_lstm_weights(scaling->net) + 1, .width = 1, FLEXPS_FLOAT64},
         .all_recent = {
             .count = edge->model.recent.max + 1, fps_sample_row_width(scaling), FLEXPS_FLOAT64}};
-    struct flexps_options options = {fps_client_url(edge->home.caller.client),
+    struct flexps_options options = {fps_client_url(edge->local_ctl.caller.client),
                                      .patience_seconds = 2};
     g_autofree double *speed = NULL, *ring = NULL;
     if (!fps_library_ok(flexps_connect(&options, &checkpointer->server), error) ||
@@ -157,9 +160,9 @@ struct fps_checkpointer *fps_checkpointer_start(fps_edge *edge, GError **error)
     }
     restore_rows(edge, (struct fps_samples){scaling, ring, edge->model.recent.max});
     restore_speed(edge, speed, checkpointer->all_speed.count - 1);
-    checkpointer->ready = edge->ready;
-    checkpointer->learned = edge->learned;
-    checkpointer->thread = g_thread_new("scribe", keep_saving, checkpointer);
+    checkpointer->saved_ready_row = edge->last_ready_row;
+    checkpointer->saved_learned_row = edge->last_learned_row;
+    checkpointer->thread = g_thread_new("checkpointer", save_loop, checkpointer);
     return checkpointer;
 }
 

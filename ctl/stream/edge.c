@@ -16,42 +16,43 @@
 
 enum {
     MAX_WORKERS = 256,
-    HANDOVER_MS = 15000,
-    LOOK_MS = 20,
+    LOCK_TIMEOUT_MS = 15000,
+    POLL_MS = 20,
 };
 
-/* A change here would leave every stream's folder behind. */
-static const char *const shaping_keys[] = {
-    "input",          "iterations",     "seed",          "units",
-    "params.lags",    "params.horizon", "params.window", "params.hidden",
-    "params.windows", "params.backlog", "params.dates",  "params.learning_rate"};
+/* The settings that are hashed into the folder's name. A change to this list would orphan every
+ * existing stream's folder. */
+static const char *const model_keys[] = {"input",          "iterations",    "seed",
+                                         "units",          "params.lags",   "params.horizon",
+                                         "params.window",  "params.hidden", "params.windows",
+                                         "params.backlog", "params.dates",  "params.learning_rate"};
 
 static char *folder_of(const fps_ctl *ctl, const fps_job *job)
 {
     g_autofree char *text = fps_job_resolved(job);
     g_autoptr(json_t) all = json_loads(text, 0, NULL);
     json_t *values = json_array();
-    for (size_t i = 0; i < G_N_ELEMENTS(shaping_keys); i++)
-        json_array_append_new(values, json_pack("O?", fps_json_at(all, shaping_keys[i])));
-    g_autofree char *shaping = fps_json_line(values);
-    struct fps_digest key = fps_digest_of(shaping, strlen(shaping));
+    for (size_t i = 0; i < G_N_ELEMENTS(model_keys); i++)
+        json_array_append_new(values, json_pack("O?", fps_json_at(all, model_keys[i])));
+    g_autofree char *model_settings = fps_json_line(values);
+    struct fps_digest key = fps_digest_of(model_settings, strlen(model_settings));
     g_autofree char *state = fps_local_state_dir(ctl);
     return g_strdup_printf("%s/streams/%s-%.8s", state, job->name, fps_digest_text(&key).hex);
 }
 
 /* After a stream has been killed, its server takes a moment to stop. */
-static void await_predecessor(const char *state_dir)
+static void await_previous_server(const char *state_dir)
 {
     g_autofree char *path = g_build_filename(state_dir, "lock", NULL);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
-    for (int waited = 0; fd >= 0 && waited < HANDOVER_MS && flock(fd, LOCK_EX | LOCK_NB) != 0;
-         waited += LOOK_MS)
-        g_usleep(LOOK_MS * FPS_US_PER_MS);
+    for (int waited = 0; fd >= 0 && waited < LOCK_TIMEOUT_MS && flock(fd, LOCK_EX | LOCK_NB) != 0;
+         waited += POLL_MS)
+        g_usleep(POLL_MS * FPS_US_PER_MS);
     if (fd >= 0)
         close(fd);
 }
 
-static bool claim_folder(fps_edge *edge, GError **error)
+static bool lock_folder(fps_edge *edge, GError **error)
 {
     if (g_mkdir_with_parents(edge->folder, 0700) != 0 ||
         (edge->lock_fd = open(edge->folder, O_RDONLY | O_CLOEXEC)) < 0)
@@ -80,25 +81,25 @@ static bool start_daemons(const fps_ctl *ctl, fps_edge *edge, GError **error)
     size.threads = trains_here ? MAX(fps_core_count() / size.workers, 1) : 1;
     if (!fps_option_count("threads", options->threads, 1, FPS_MAX_WORKER_THREADS, &size.threads,
                           error) ||
-        !claim_folder(edge, error))
+        !lock_folder(edge, error))
         return false;
-    edge->home.options.state_dir = g_build_filename(edge->folder, "server", NULL);
-    await_predecessor(edge->home.options.state_dir);
-    /* Without a batch model, neither its tables nor a job that was cut short are of use. */
+    edge->local_ctl.options.state_dir = g_build_filename(edge->folder, "server", NULL);
+    await_previous_server(edge->local_ctl.options.state_dir);
+    /* Without a batch model, the server's tables and any unfinished job are of no use. */
     g_autofree char *batch = g_build_filename(edge->folder, "batch", NULL);
     if (!g_file_test(batch, G_FILE_TEST_EXISTS))
-        fps_remove_tree(edge->home.options.state_dir);
-    if (!fps_local_start(&edge->home, size, error))
+        fps_remove_tree(edge->local_ctl.options.state_dir);
+    if (!fps_local_start(&edge->local_ctl, size, error))
         return false;
-    edge->trainer = (struct fps_options){
-        trains_here ? (char *)fps_client_url(edge->home.caller.client) : options->server,
+    edge->trainer_options = (struct fps_options){
+        trains_here ? (char *)fps_client_url(edge->local_ctl.caller.client) : options->server,
         options->token_file, options->tls_dir, .memory = options->memory};
     return true;
 }
 
 static bool train_batch(const fps_edge *edge, const char *path, GError **error)
 {
-    fps_ctl trainer = {.options = edge->trainer};
+    fps_ctl trainer = {.options = edge->trainer_options};
     g_auto(fps_job_runner) runner = {(fps_job *)edge->job, edge->job, path, .is_quiet = true};
     bool ok = fps_job_runner_open(&trainer, &runner, error);
     if (ok)
@@ -112,17 +113,20 @@ static bool load_batch(fps_edge *edge, GError **error)
 {
     g_autofree char *path = g_build_filename(edge->folder, "batch", NULL);
     bool resumes = g_file_test(path, G_FILE_TEST_EXISTS);
-    /* The gap before a record may add as many rows again as a forecast reads. */
+    /* Filling in the missing rows before a record may add as many rows again as a forecast
+     * reads. */
     edge->model.recent.max = fps_backlog_rows(edge->params) + edge->params->window +
                              2 * (edge->params->lags + edge->params->horizon);
     if ((!resumes && !train_batch(edge, path, error)) ||
         !fps_forecaster_load(&edge->model, edge->job, path, error))
         return false;
     struct fps_samples rows = edge->model.recent.rows;
-    edge->history = edge->ready = edge->learned = fps_samples_at(rows, rows.count - 1)->number;
+    edge->last_history_row = edge->last_ready_row = edge->last_learned_row =
+        fps_samples_at(rows, rows.count - 1)->number;
     g_autofree char *label = fps_series_column_name(edge->model.format.values.at);
     if (resumes)
-        fps_log("%s: going on from %s; remove that to train anew", edge->job->name, edge->folder);
+        fps_log("%s: resuming from %s; remove that folder to train anew", edge->job->name,
+                edge->folder);
     fps_log("%s: forecasting %s", edge->job->name, label);
     return true;
 }
@@ -147,11 +151,11 @@ void fps_edge_close(fps_edge *edge)
     g_cond_broadcast(&edge->changed);
     g_mutex_unlock(&edge->lock);
     g_clear_pointer(&edge->checkpointer, fps_checkpointer_finish);
-    fps_ctl_disconnect(&edge->home);
+    fps_ctl_disconnect(&edge->local_ctl);
     fps_forecaster_clear(&edge->model);
     if (edge->lock_fd >= 0)
         close(edge->lock_fd);
-    g_free(edge->home.options.state_dir);
+    g_free(edge->local_ctl.options.state_dir);
     g_free(edge->folder);
     g_free(edge);
 }

@@ -8,9 +8,9 @@
 
 #include "ctl/stream/edge_state.h"
 
-/* Trains the batch model unless the folder has it, and takes up where the last stream left off. */
+/* Trains the batch model unless the folder has it, and resumes from the last checkpoint. */
 fps_edge *fps_edge_open(const fps_ctl *ctl, const fps_job *job, GError **error);
 
-/* Saves what it knows, and stops its daemons. */
+/* Saves the edge's state, and stops its daemons. */
 void fps_edge_close(fps_edge *edge);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_edge, fps_edge_close)

@@ -13,17 +13,18 @@ typedef struct fps_edge {
     const struct fps_forecast_params *params;
     char *folder;
     int lock_fd;
-    fps_ctl home;               /* with the edge's daemons */
-    struct fps_options trainer; /* name the server that trains: the cloud's, or the edge's own */
+    fps_ctl local_ctl;                  /* connected to the edge's own daemons */
+    struct fps_options trainer_options; /* name the server that trains */
     struct fps_checkpointer *checkpointer;
 
     GMutex lock;
     GCond changed;
-    fps_forecaster model; /* only the forecaster changes `recent`, and only the courier `speed` */
-    double history;       /* the number of the last row that the batch model has seen, */
-    double ready;         /* of the last that has its forecasts, */
-    double learned;       /* and of the last that the speed model has seen */
-    struct fps_file_position position; /* after the line of the last row that is ready */
+    /* Only the main thread changes `model.recent`, and only the trainer client `model.speed`. */
+    fps_forecaster model;
+    double last_history_row; /* the number of the last row that the batch model has seen, */
+    double last_ready_row;   /* of the last that has its forecasts, */
+    double last_learned_row; /* and of the last that the speed model has seen */
+    struct fps_file_position position; /* in the followed file, after `last_ready_row` */
     bool is_stopping;
 } fps_edge;
 

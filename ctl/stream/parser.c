@@ -14,7 +14,7 @@ void fps_stream_parser_start(struct fps_stream_parser *parser)
     fps_series_bind(parser->format, NULL, &parser->binding, NULL);
 }
 
-/* It has the label's name, or if the history had no header, nothing but words. */
+/* A header has the label's name, or nothing but words if the job's input had no header. */
 static bool is_header(const struct fps_stream_parser *parser, const struct fps_record *record)
 {
     const char *label = parser->format->values.at->name;
@@ -37,10 +37,10 @@ static bool has_reading(const struct fps_record *record)
     return false;
 }
 
-/* A bad record with the label's name in it keeps its `error`. */
-static enum fps_line_kind take_header(struct fps_stream_parser *parser,
-                                      const struct fps_record *record,
-                                      const struct fps_dialect *dialect, GError **error)
+/* A bad record that only happens to contain the label's name keeps its `error`. */
+static enum fps_line_kind apply_header(struct fps_stream_parser *parser,
+                                       const struct fps_record *record,
+                                       const struct fps_dialect *dialect, GError **error)
 {
     g_auto(GStrv) names = g_new0(char *, record->count + 1);
     for (size_t i = 0; i < record->count; i++)
@@ -54,23 +54,23 @@ static enum fps_line_kind take_header(struct fps_stream_parser *parser,
                                                                            : FPS_LINE_FATAL;
 }
 
-/* A header may bring another separator than the history's. */
+/* A header may use another separator than the job's input did. */
 static enum fps_line_kind try_as_header(struct fps_stream_parser *parser,
                                         const struct fps_text_block *block, GError **error)
 {
-    const char *const marks[] = {parser->layout.dialect.separator, ",", "\t", ";", "|"};
-    for (size_t i = 0; i < (parser->input->separator != NULL ? 1 : G_N_ELEMENTS(marks)); i++) {
+    const char *const separators[] = {parser->layout.dialect.separator, ",", "\t", ";", "|"};
+    for (size_t i = 0; i < (parser->input->separator != NULL ? 1 : G_N_ELEMENTS(separators)); i++) {
         struct fps_dialect dialect = parser->layout.dialect;
-        dialect.separator = marks[i];
-        g_auto(fps_tokenizer) cursor;
-        fps_tokenizer_start(&cursor, &dialect, block);
-        if (fps_tokenizer_next(&cursor) && is_header(parser, &cursor.record))
-            return take_header(parser, &cursor.record, &dialect, error);
+        dialect.separator = separators[i];
+        g_auto(fps_tokenizer) tokenizer;
+        fps_tokenizer_start(&tokenizer, &dialect, block);
+        if (fps_tokenizer_next(&tokenizer) && is_header(parser, &tokenizer.record))
+            return apply_header(parser, &tokenizer.record, &dialect, error);
     }
     return FPS_LINE_BAD;
 }
 
-/* A history whose dates begin with the year has not shown how to read 01/02/2026. */
+/* If the dates of the job's input begin with the year, it has not shown how to read 01/02/2026. */
 static bool is_unambiguous(const struct fps_stream_parser *parser, const struct fps_record *record,
                            double time, GError **error)
 {
@@ -96,15 +96,15 @@ enum fps_line_kind fps_stream_parser_parse(struct fps_stream_parser *parser, GSt
     size_t length = g_string_append_c(line, '\n')->len;
     g_string_append_len(line, (char[FPS_PADDING_BYTES]){0}, FPS_PADDING_BYTES);
     struct fps_text_block block = {line->str + skipped, line->str + length, 1};
-    g_auto(fps_tokenizer) cursor;
-    fps_tokenizer_start(&cursor, &parser->layout.dialect, &block);
-    if (!fps_tokenizer_next(&cursor))
+    g_auto(fps_tokenizer) tokenizer;
+    fps_tokenizer_start(&tokenizer, &parser->layout.dialect, &block);
+    if (!fps_tokenizer_next(&tokenizer))
         return FPS_LINE_EMPTY;
-    if (cursor.record.error != NULL)
-        fps_set_error(error, FPS_INVALID, "%s", cursor.record.error);
+    if (tokenizer.record.error != NULL)
+        fps_set_error(error, FPS_INVALID, "%s", tokenizer.record.error);
     else if (fps_series_parse_record(parser->format, &parser->binding, parser->input,
-                                     &parser->layout, &cursor.record, reading, error))
-        return is_unambiguous(parser, &cursor.record, *reading, error) ? FPS_LINE_READING
-                                                                       : FPS_LINE_BAD;
+                                     &parser->layout, &tokenizer.record, reading, error))
+        return is_unambiguous(parser, &tokenizer.record, *reading, error) ? FPS_LINE_READING
+                                                                          : FPS_LINE_BAD;
     return try_as_header(parser, &block, error);
 }

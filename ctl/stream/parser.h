@@ -1,10 +1,11 @@
-/* From the lines of a stream to readings. Each line is one record, so that a stray quote spoils no
- * other. Columns are where the history has them, until a header says otherwise. */
+/* Parses the lines of a stream into readings. Each line is one record, so that a stray quote
+ * affects no other. Columns are in the order of the job's input, until a header says otherwise. */
 #pragma once
 
 #include "common/input/formats/series/series.h"
 
-/* The caller sets the first two, which must outlive it, and then starts it. */
+/* The caller sets the first two members, which must outlive the parser, and then calls
+ * fps_stream_parser_start. */
 struct fps_stream_parser {
     const fps_series_format *format;
     const struct fps_input *input;
@@ -21,6 +22,6 @@ enum fps_line_kind {
     FPS_LINE_FATAL, /* a header that lacks a column */
 };
 
-/* The last two come with an error. It changes `line`. */
+/* FPS_LINE_BAD and FPS_LINE_FATAL come with an error. Modifies `line`. */
 enum fps_line_kind fps_stream_parser_parse(struct fps_stream_parser *parser, GString *line,
                                            double *reading, GError **error);

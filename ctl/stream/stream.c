@@ -1,4 +1,4 @@
-/* flexpsctl stream. This thread only reads, forecasts and prints. */
+/* flexpsctl stream: online forecasting. The main thread only reads, forecasts and prints. */
 #include "common/base/log.h"
 #include "ctl/commands/commands.h"
 #include "ctl/options.h"
@@ -13,39 +13,40 @@
 
 enum {
     CHECK_US = 200000,
-    ALWAYS_REPORTED = 100, /* records that are left out; then only when their count has doubled */
+    MAX_LOGGED_SKIPS = 100, /* after these, log only when the count has doubled */
 };
 
 struct stream {
     fps_edge *edge;
-    fps_trainer_client *courier;
-    struct fps_tail spout;
-    struct fps_stream_parser intake;
-    struct fps_stream_writer outlet;
-    struct fps_prediction *pending; /* by the number of their origin, modulo the horizon */
-    struct fps_resume replay;
+    fps_trainer_client *trainer;
+    struct fps_tail tail;
+    struct fps_stream_parser parser;
+    struct fps_stream_writer writer;
+    struct fps_prediction *pending; /* by their origin row's number, modulo the horizon */
+    struct fps_resume resume;
 };
 
-/* Sets the forecasts from the row at `index`, and settles those for it. */
+/* Makes the forecasts whose origin is the row at `index`. If the row is new, it also scores the
+ * earlier forecast of that row. */
 static struct fps_prediction forecast(struct stream *stream, size_t index, GBytes *speed,
-                                      bool is_news)
+                                      bool is_new)
 {
     const fps_edge *edge = stream->edge;
     struct fps_samples past = fps_samples_between(edge->model.recent.rows, 0, index + 1);
     const struct fps_sample_row *row = fps_samples_at(past, index);
     struct fps_prediction *slot = &stream->pending[(uint64_t)row->number % edge->params->horizon];
-    if (is_news)
-        fps_stream_writer_add_outcome(&stream->outlet, *slot,
+    if (is_new)
+        fps_stream_writer_add_outcome(&stream->writer, *slot,
                                       fps_samples_at(past, index - edge->params->horizon), row);
     if (!fps_sample_row_is(row, FPS_SAMPLE_PREDICTED) &&
-        !(is_news && fps_trainer_client_ask(stream->courier, past)))
+        !(is_new && fps_trainer_client_predict(stream->trainer, past)))
         fps_forecast_both(past, g_bytes_get_data(edge->model.batch, NULL),
                           g_bytes_get_data(speed, NULL));
     return *slot = fps_forecast_blend(edge->params, past);
 }
 
-/* The first records are the outcomes of forecasts from before them. */
-static void look_back(struct stream *stream)
+/* Forecasts from the last rows before the stream, whose outcomes the first records will be. */
+static void forecast_from_history(struct stream *stream)
 {
     fps_edge *edge = stream->edge;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&edge->lock);
@@ -54,117 +55,117 @@ static void look_back(struct stream *stream)
         forecast(stream, index, edge->model.speed, false);
 }
 
-static void leave_out(struct stream *stream, const char *why)
+static void skip_record(struct stream *stream, const char *why)
 {
-    uint64_t count = ++stream->outlet.left_out;
-    const char *name = fps_tail_name(&stream->spout);
-    if (count <= ALWAYS_REPORTED)
-        fps_log("%s:%" G_GUINT64_FORMAT ": %s; left out", name, stream->spout.line, why);
+    uint64_t count = ++stream->writer.skipped;
+    const char *name = fps_tail_name(&stream->tail);
+    if (count <= MAX_LOGGED_SKIPS)
+        fps_log("%s:%" G_GUINT64_FORMAT ": %s; left out", name, stream->tail.line, why);
     else if ((count & (count - 1)) == 0)
-        fps_log("%s:%" G_GUINT64_FORMAT ": %s; left out, as %" G_GUINT64_FORMAT " have been by now",
-                name, stream->spout.line, why, count);
+        fps_log("%s:%" G_GUINT64_FORMAT ": %s; left out (%" G_GUINT64_FORMAT " so far)", name,
+                stream->tail.line, why, count);
 }
 
-static void note_untimely(struct stream *stream, enum fps_arrival arrival)
+static void skip_late_record(struct stream *stream, enum fps_arrival arrival)
 {
     const fps_forecaster *model = &stream->edge->model;
     struct fps_samples rows = model->recent.rows;
     g_autofree char *why = g_strdup_printf(
         "it is %s, since the stream has reached %s", arrival == FPS_LATE ? "late" : "a repeat",
         fps_series_format_time(&model->format, fps_samples_at(rows, rows.count - 1)->time).text);
-    if (!fps_resume_ignores_late(&stream->replay))
-        leave_out(stream, why);
+    if (!fps_resume_ignores_late(&stream->resume))
+        skip_record(stream, why);
 }
 
-static bool take_reading(struct stream *stream, const double *reading, GError **error)
+static bool handle_reading(struct stream *stream, const double *reading, GError **error)
 {
     fps_edge *edge = stream->edge;
     g_mutex_lock(&edge->lock);
     enum fps_arrival arrival = fps_sample_buffer_add(&edge->model.recent, reading);
     g_autoptr(GBytes) speed = g_bytes_ref(edge->model.speed);
-    double learned = edge->learned;
+    double learned = edge->last_learned_row;
     g_mutex_unlock(&edge->lock);
     if (arrival != FPS_ON_TIME) {
-        note_untimely(stream, arrival);
+        skip_late_record(stream, arrival);
         return true;
     }
-    fps_resume_end(&stream->replay, &stream->spout);
+    fps_resume_end(&stream->resume, &stream->tail);
     struct fps_samples rows = edge->model.recent.rows;
     const struct fps_sample_row *row = fps_samples_at(rows, rows.count - 1);
-    for (size_t index = rows.count - (size_t)(row->number - edge->ready); index + 1 < rows.count;
-         index++)
+    for (size_t index = rows.count - (size_t)(row->number - edge->last_ready_row);
+         index + 1 < rows.count; index++)
         forecast(stream, index, speed, false);
     struct fps_prediction prediction = forecast(stream, rows.count - 1, speed, true);
     bool ok =
-        fps_stream_writer_print(&stream->outlet, row, prediction, row->number - learned, error);
+        fps_stream_writer_print(&stream->writer, row, prediction, row->number - learned, error);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&edge->lock);
-    double due = edge->learned + (double)edge->params->window;
-    if (edge->ready < due && row->number >= due)
+    double due = edge->last_learned_row + (double)edge->params->window;
+    if (edge->last_ready_row < due && row->number >= due)
         g_cond_broadcast(&edge->changed);
-    edge->ready = row->number;
-    edge->position = fps_tail_position(&stream->spout);
+    edge->last_ready_row = row->number;
+    edge->position = fps_tail_position(&stream->tail);
     return ok;
 }
 
-static bool take_line(struct stream *stream, GString *line, GError **error)
+static bool handle_line(struct stream *stream, GString *line, GError **error)
 {
     double reading[1 + FPS_MAX_SERIES_COLUMNS];
-    g_autoptr(GError) flaw = NULL;
-    enum fps_line_kind kind = fps_stream_parser_parse(&stream->intake, line, reading, &flaw);
+    g_autoptr(GError) parse_error = NULL;
+    enum fps_line_kind kind = fps_stream_parser_parse(&stream->parser, line, reading, &parse_error);
     if (kind == FPS_LINE_FATAL)
         return fps_fail(error, FPS_INVALID, "%s:%" G_GUINT64_FORMAT ": %s",
-                        fps_tail_name(&stream->spout), stream->spout.line, flaw->message);
-    if (fps_resume_skips(&stream->replay, &stream->spout, kind == FPS_LINE_READING))
+                        fps_tail_name(&stream->tail), stream->tail.line, parse_error->message);
+    if (fps_resume_skips(&stream->resume, &stream->tail, kind == FPS_LINE_READING))
         return true;
     if (kind == FPS_LINE_BAD)
-        leave_out(stream, flaw->message);
-    return kind != FPS_LINE_READING || take_reading(stream, reading, error);
+        skip_record(stream, parse_error->message);
+    return kind != FPS_LINE_READING || handle_reading(stream, reading, error);
 }
 
-/* Without its daemons it could save nothing, so it ends, for a supervisor to start it again. */
-static bool pump(struct stream *stream, GError **error)
+/* Fails if a daemon has exited, since nothing could be saved then; a supervisor can restart us. */
+static bool read_loop(struct stream *stream, GError **error)
 {
     g_autoptr(GString) line = g_string_new(NULL);
     int64_t check_us = 0;
-    look_back(stream);
-    while (fps_stream_writer_await(stream->spout.stop_fd) &&
-           fps_tail_next(&stream->spout, line, error)) {
-        if (!take_line(stream, line, error))
+    forecast_from_history(stream);
+    while (fps_stream_writer_await(stream->tail.stop_fd) &&
+           fps_tail_next(&stream->tail, line, error)) {
+        if (!handle_line(stream, line, error))
             return false;
         if (g_get_monotonic_time() < check_us)
             continue;
         check_us = g_get_monotonic_time() + CHECK_US;
-        if (!fps_subprocesses_check(stream->edge->home.daemons, error))
+        if (!fps_subprocesses_check(stream->edge->local_ctl.daemons, error))
             return false;
     }
-    fps_resume_end(&stream->replay, &stream->spout);
+    fps_resume_end(&stream->resume, &stream->tail);
     return *error == NULL;
 }
 
-static bool flow(const fps_ctl *ctl, const fps_job *job, struct stream *stream, double seconds,
-                 GError **error)
+static bool run_stream(const fps_ctl *ctl, const fps_job *job, struct stream *stream,
+                       double seconds, GError **error)
 {
     g_autoptr(fps_edge) edge = stream->edge = fps_edge_open(ctl, job, error);
-    if (edge == NULL || (stream->courier = fps_trainer_client_start(edge, error)) == NULL)
+    if (edge == NULL || (stream->trainer = fps_trainer_client_start(edge, error)) == NULL)
         return false;
     g_autofree struct fps_prediction *pending = stream->pending =
         g_new0(struct fps_prediction, edge->params->horizon);
-    stream->outlet.edge = edge;
-    stream->intake = (struct fps_stream_parser){&edge->model.format, .input = &job->input};
-    fps_stream_parser_start(&stream->intake);
-    stream->replay = fps_resume_start(edge, stream->spout.path);
-    stream->spout.stop_fd = fps_interrupt_divert();
-    stream->spout.until_us = g_get_monotonic_time() + (int64_t)(fmin(seconds, 1e12) * 1e6);
-    bool ok = fps_stream_writer_open(&stream->outlet, error) && pump(stream, error);
-    fps_trainer_client_finish(stream->courier);
+    stream->writer.edge = edge;
+    stream->parser = (struct fps_stream_parser){&edge->model.format, .input = &job->input};
+    fps_stream_parser_start(&stream->parser);
+    stream->resume = fps_resume_start(edge, stream->tail.path);
+    stream->tail.stop_fd = fps_interrupt_divert();
+    stream->tail.until_us = g_get_monotonic_time() + (int64_t)(fmin(seconds, 1e12) * 1e6);
+    bool ok = fps_stream_writer_open(&stream->writer, error) && read_loop(stream, error);
+    fps_trainer_client_finish(stream->trainer);
     /* What has been forecast is kept, whatever has ended the stream. */
-    if (ok || stream->outlet.forecasts > 0)
-        ok &= fps_stream_writer_finish(&stream->outlet, ok ? error : NULL);
-    fps_stream_writer_clear(&stream->outlet);
+    if (ok || stream->writer.forecasts > 0)
+        ok &= fps_stream_writer_finish(&stream->writer, ok ? error : NULL);
+    fps_stream_writer_clear(&stream->writer);
     return ok;
 }
 
-/* The stream takes the place of the job's test. */
+/* Drops the job's test.path, since the stream takes its place. */
 static fps_job *load_job(const fps_ctl *ctl, GError **error)
 {
     g_autoptr(fps_job) job =
@@ -174,7 +175,7 @@ static fps_job *load_job(const fps_ctl *ctl, GError **error)
     if (job->app != &fps_forecast_app)
         fps_set_error(error, FPS_INVALID, "stream takes a job of the app forecast, not of %s",
                       job->app->name);
-    else if (ctl->options.followed == NULL &&
+    else if (ctl->options.follow_path == NULL &&
              g_strv_contains((const char *const *)job->input.path, "-"))
         fps_set_error(error, FPS_INVALID, "input.path: stdin is taken by the stream");
     g_clear_pointer(&job->test.path, g_strfreev);
@@ -189,10 +190,10 @@ bool fps_command_stream(fps_ctl *ctl, GError **error)
     if (job == NULL || !fps_option_timeout(ctl, &seconds, error) ||
         (options->output != NULL && !fps_output_dir_check(options->output, error)))
         return false;
-    const char *path = g_strcmp0(options->followed, "-") != 0 ? options->followed : NULL;
-    struct stream stream = {.spout.path = path,
-                            .outlet = {.path = options->output, .is_json = options->json}};
-    bool ok = fps_tail_open(&stream.spout, error) && flow(ctl, job, &stream, seconds, error);
-    fps_tail_clear(&stream.spout);
+    const char *path = g_strcmp0(options->follow_path, "-") != 0 ? options->follow_path : NULL;
+    struct stream stream = {.tail.path = path,
+                            .writer = {.path = options->output, .is_json = options->json}};
+    bool ok = fps_tail_open(&stream.tail, error) && run_stream(ctl, job, &stream, seconds, error);
+    fps_tail_clear(&stream.tail);
     return ok;
 }

@@ -1,5 +1,5 @@
-/* Lines, as soon as each is whole: from stdin until it ends, or from a file for ever. A file that
- * is replaced or cut short is read again from its start. */
+/* Reads each line as soon as it is complete: from stdin until it ends, or from a file for ever,
+ * like tail -F. A file that is replaced or truncated is read again from its start. */
 #pragma once
 
 #include "common/base/error.h"
@@ -10,32 +10,34 @@ enum {
     FPS_MAX_STREAM_LINE_BYTES = 1 << 20
 };
 
-/* A place in a file, by all that comes before it. Doubles, like the rows it is saved with. */
+/* A position in a file, as the count and the checksum of the lines before it. They are doubles,
+ * like the rows that they are saved with. */
 struct fps_file_position {
     double lines, checksum;
 };
 
-/* The caller sets the first three, and then opens it. */
+/* The caller sets the first three members, and then calls fps_tail_open. */
 struct fps_tail {
     const char *path; /* NULL for stdin */
-    int stop_fd;      /* it ends once this can be read, */
+    int stop_fd;      /* reading ends once this is readable, */
     int64_t until_us; /* or at this monotonic time */
 
-    uint64_t line;     /* the number of the last, in its file */
-    uint64_t checksum; /* of the file up to there */
-    bool has_waited;   /* it has been to the end of what there is */
+    uint64_t line;        /* the number of the last line returned, in its file */
+    uint64_t checksum;    /* of the file up to there */
+    bool has_reached_eof; /* it has had to wait for the file to grow */
     int fd, watch_fd;
-    GString *held; /* read, and from `start` on not yet given out */
+    GString *buffer; /* bytes read; from `start` on, not yet returned */
     size_t start;
-    bool has_ended, is_after_return;
+    bool has_ended, is_after_cr;
 };
 
-/* Clear it either way. */
+/* Clear the tail whether or not this succeeded. */
 bool fps_tail_open(struct fps_tail *tail, GError **error);
 void fps_tail_clear(struct fps_tail *tail);
 
-/* Sets `line`, without its end. Of one that is too long, it has one byte more than the limit. While
- * none comes, it gives an empty one now and then. False at the end, perhaps with an error. */
+/* Sets `line`, without its line ending. A line that is too long is cut to one byte more than the
+ * limit. While idle, it returns an empty line now and then. False at the end, perhaps with an
+ * error. */
 bool fps_tail_next(struct fps_tail *tail, GString *line, GError **error);
 
 static inline struct fps_file_position fps_tail_position(const struct fps_tail *tail)
@@ -43,8 +45,8 @@ static inline struct fps_file_position fps_tail_position(const struct fps_tail *
     return (struct fps_file_position){(double)tail->line, (double)(tail->checksum >> 11)};
 }
 
-/* Whether a file is one that the bookmark was made in, or has grown from it. */
-bool fps_file_position_matches(struct fps_file_position bookmark, const char *path);
+/* Whether the file at `path` starts with the lines that `position` was taken after. */
+bool fps_file_position_matches(struct fps_file_position position, const char *path);
 
 static inline const char *fps_tail_name(const struct fps_tail *tail)
 {

@@ -1,5 +1,5 @@
-/* Between an edge and the server that trains for it. On a thread of its own, it keeps a standing
- * job there, feeds that the rows of each full window, and brings the new speed model back. */
+/* The edge's client of the server that trains for it. On a thread of its own, it keeps a streaming
+ * job there, sends each full window of rows as a batch, and fetches the new speed model. */
 #pragma once
 
 #include "ctl/stream/edge_state.h"
@@ -8,9 +8,10 @@ typedef struct fps_trainer_client fps_trainer_client;
 
 fps_trainer_client *fps_trainer_client_start(fps_edge *edge, GError **error);
 
-/* Cancels the job, if its server can be reached at once. */
+/* Cancels the job if the server is connected, and frees the client. */
 void fps_trainer_client_finish(fps_trainer_client *client);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_trainer_client, fps_trainer_client_finish)
 
-/* Has that server set the forecasts of the last of these rows. False, soon, if it does not. */
-bool fps_trainer_client_ask(fps_trainer_client *client, struct fps_samples rows);
+/* Asks the server for the forecasts of the last of `rows`, and sets them there. Returns false soon
+ * if there is no answer. */
+bool fps_trainer_client_predict(fps_trainer_client *client, struct fps_samples rows);

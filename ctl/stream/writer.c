@@ -10,7 +10,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-/* A reader that has gone ends the stream at the next record, and is no failure. */
+/* EPIPE is not a failure: a reader that has gone ends the stream at the next record. */
 static bool flush(GError **error)
 {
     bool ok = (fflush(stdout) == 0 && !ferror(stdout)) || errno == EPIPE ||
@@ -95,7 +95,7 @@ static json_t *summarize(const struct fps_stream_writer *writer)
     return json_pack("{si so ss ss sb s{so so} ss so s{so}}", "version", 1, "name",
                      fps_json_text(job->name), "app", job->app->name, "state", "succeeded",
                      "bit_identical", false, "records", "read", fps_json_count(writer->forecasts),
-                     "skipped", fps_json_count(writer->left_out), "model_digest",
+                     "skipped", fps_json_count(writer->skipped), "model_digest",
                      fps_digest_text(&digest).hex, "metrics", metrics, "seconds", "total",
                      fps_json_seconds(fps_seconds(g_get_monotonic_time() - writer->began_us)));
 }
@@ -121,6 +121,6 @@ bool fps_stream_writer_finish(struct fps_stream_writer *writer, GError **error)
     g_autofree char *metrics = fps_describe_metrics(summary);
     fps_log("%s: %" G_GUINT64_FORMAT " forecast%s, %" G_GUINT64_FORMAT " record%s left out%s%s",
             writer->edge->job->name, writer->forecasts, fps_plural(writer->forecasts),
-            writer->left_out, fps_plural(writer->left_out), *metrics != '\0' ? "; " : "", metrics);
+            writer->skipped, fps_plural(writer->skipped), *metrics != '\0' ? "; " : "", metrics);
     return writer->output_dir == NULL || write_folder(writer, summary, error);
 }

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <stdbool.h>
 
-static GString *go_on(GString *text)
+static GString *add_separator(GString *text)
 {
     return g_string_append(text, text->len > 0 ? "; " : "");
 }
@@ -16,32 +16,34 @@ static char *size_of(const json_t *object, const char *key)
     return g_format_size((guint64)fmin(fmax(fps_json_number_at(object, key), 0), 0x1p62));
 }
 
-static void add_rejected(GString *text, const json_t *option)
+static void add_rejected(GString *text, const json_t *alternative)
 {
-    g_autofree char *slower = fps_text_duration(fabs(fps_json_number_at(option, "slower_seconds")));
-    g_string_append_printf(go_on(text), "not %s: ", fps_json_text_at(option, "choice"));
-    if (*fps_json_text_at(option, "obstacle") != '\0')
-        g_string_append(text, fps_json_text_at(option, "obstacle"));
+    g_autofree char *slower =
+        fps_text_duration(fabs(fps_json_number_at(alternative, "slower_seconds")));
+    g_string_append_printf(add_separator(text),
+                           "not %s: ", fps_json_text_at(alternative, "choice"));
+    if (*fps_json_text_at(alternative, "obstacle") != '\0')
+        g_string_append(text, fps_json_text_at(alternative, "obstacle"));
     else
         g_string_append_printf(text, "%s %s", slower,
-                               fps_json_number_at(option, "slower_seconds") < 0
+                               fps_json_number_at(alternative, "slower_seconds") < 0
                                    ? "faster, but not asked for"
                                    : "slower");
 }
 
-char *fps_plan_step_remark(const json_t *step)
+char *fps_plan_step_decisions(const json_t *step)
 {
     GString *text = g_string_new(fps_json_text_at(step, "choice"));
     double cached = fps_json_number_at(step, "cached");
     if (fps_json_number_at(step, "merged") > 1)
-        g_string_append_printf(go_on(text), "%.0f steps merged",
+        g_string_append_printf(add_separator(text), "%.0f steps merged",
                                fps_json_number_at(step, "merged"));
     if (json_is_true(fps_json_at(step, "reused")))
-        g_string_append(go_on(text), "reused from an earlier job");
+        g_string_append(add_separator(text), "reused from an earlier job");
     if (cached >= 1)
-        g_string_append(go_on(text), "cached");
+        g_string_append(add_separator(text), "cached");
     else if (cached > 0)
-        g_string_append_printf(go_on(text), "%.0f%% cached", 100 * cached);
+        g_string_append_printf(add_separator(text), "%.0f%% cached", 100 * cached);
     const json_t *rejected = fps_json_at(step, "rejected");
     for (size_t i = 0; i < json_array_size(rejected); i++)
         add_rejected(text, json_array_get(rejected, i));
@@ -84,8 +86,8 @@ void fps_print_plan(const json_t *plan)
     fps_grid *grid = fps_grid_new(">N STEP GIVES >SIZE >RUNS >TIME DECISIONS");
     for (size_t i = 0; i < json_array_size(steps); i++) {
         const json_t *step = json_array_get(steps, i);
-        g_autofree char *name = fps_plan_step_name(step, i), *remark = fps_plan_step_remark(step),
-                        *size = size_of(step, "bytes");
+        g_autofree char *name = fps_plan_step_name(step, i),
+                        *decisions = fps_plan_step_decisions(step), *size = size_of(step, "bytes");
         g_autofree char *time = fps_text_duration(fps_json_number_at(step, "predicted_seconds"));
         g_autofree char *runs = g_strdup_printf("%g", fps_json_number_at(step, "runs"));
         total += fps_json_number_at(step, "predicted_seconds");
@@ -93,7 +95,7 @@ void fps_print_plan(const json_t *plan)
         for (const char *const *cell =
                  (const char *const[]){name, fps_json_text_at(step, "type"),
                                        i + 1 < json_array_size(steps) ? size : "",
-                                       i > 0 ? runs : "", i > 0 ? time : "", remark, NULL};
+                                       i > 0 ? runs : "", i > 0 ? time : "", decisions, NULL};
              *cell != NULL; cell++)
             fps_grid_add(grid, "%s", *cell);
     }

@@ -1,15 +1,15 @@
-/* A job's plan, as `check` prints it and the report shows it. */
+/* Explain output: a pipeline's execution plan as text, for `check` and for the report. */
 #pragma once
 
 #include "common/base/json.h"
 
 void fps_print_plan(const json_t *plan);
 
-/* What was decided for a step, in a few words. */
-char *fps_plan_step_remark(const json_t *step);
+/* What the planner decided for a step, in a few words. */
+char *fps_plan_step_decisions(const json_t *step);
 
-/* Its name, and what it takes if that is not just the step before it. */
+/* The step's name, and its inputs unless the only one is the step before it. */
 char *fps_plan_step_name(const json_t *step, size_t index);
 
-/* The workers that it was made for. */
+/* Describes the workers that the plan was made for. */
 char *fps_plan_workers_text(const json_t *plan);

@@ -12,7 +12,7 @@ enum {
     EXIT_INTERRUPTED = 130,
 };
 
-/* Signals belong to the process, and so does this. */
+/* Global, because signals belong to the whole process. */
 static struct {
     sigset_t signals;
     GMutex lock;

@@ -1,4 +1,4 @@
-/* Ctrl-C, SIGTERM and the loss of the terminal. The main thread may be deep in reading input, so
+/* Signal handling, for Ctrl-C, SIGTERM and SIGHUP. The main thread may be busy reading input, so
  * another thread runs the registered clean-ups, newest first, and exits with status 130. */
 #pragma once
 
@@ -16,6 +16,6 @@ void fps_interrupt_remove(void *data);
 void fps_interrupt_defer(void);
 void fps_interrupt_allow(void);
 
-/* Has the first interrupt only make this descriptor readable, for a command that ends in good
- * order. A second one is as usual. */
+/* For a command that shuts down gracefully: the first interrupt then only makes the returned
+ * descriptor readable. A second one exits as usual. */
 int fps_interrupt_divert(void);

@@ -1,5 +1,5 @@
-/* A file that the user named. It is written beside its place first, so that a failure or Ctrl-C
- * leaves an earlier one as it was. */
+/* Atomic writes of a file that the user named. A temporary file beside it is renamed at the end, so
+ * a failure or Ctrl-C leaves an earlier file as it was. */
 #pragma once
 
 #include "common/base/error.h"

@@ -20,7 +20,7 @@ struct fps_grid {
     bool numeric[MAX_COLUMNS];
 };
 
-static atomic_bool progress_is_showing; /* a fact about the terminal, of which there is one */
+static atomic_bool progress_is_showing; /* global, as the terminal is */
 
 G_GNUC_PRINTF(1, 0) static char *format_printable(const char *format, va_list args)
 {
@@ -136,8 +136,8 @@ void fps_print_progress(const char *format, ...)
         return;
     FORMATTED(text);
     /* A line that wrapped could not be overwritten. */
-    int room = (size.ws_col > 0 ? size.ws_col : 80) - 1;
-    fprintf(stderr, ERASE_LINE "%.*s", bytes_within(text, room), text);
+    int width = (size.ws_col > 0 ? size.ws_col : 80) - 1;
+    fprintf(stderr, ERASE_LINE "%.*s", bytes_within(text, width), text);
     progress_is_showing = true;
 }
 

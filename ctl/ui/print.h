@@ -1,9 +1,10 @@
-/* What flexpsctl puts on a terminal. All text is made printable on the way. */
+/* Terminal output: lines, aligned tables and the progress line. Control characters in any text are
+ * made printable. */
 #pragma once
 
 #include "common/base/json.h"
 
-/* Indented, on stdout. Takes `value`. */
+/* Pretty-prints `value` on stdout, and takes ownership of it. */
 void fps_print_json(json_t *value);
 
 /* One line on stdout. */
@@ -24,10 +25,10 @@ fps_grid *fps_grid_new(const char *headings);
 /* The next cell, row after row. */
 void fps_grid_add(fps_grid *grid, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* Appends its lines to `text`, and frees it. */
+/* Appends the grid's lines to `text`, and frees the grid. */
 void fps_grid_finish(fps_grid *grid, GString *text);
 
-/* Prints it and frees it. */
+/* Prints the grid on stdout, and frees it. */
 void fps_grid_print(fps_grid *grid);
 
 /* A line on stderr that the next one overwrites. Nothing unless stderr is a terminal. */

@@ -39,9 +39,9 @@ static int by_urgency(const void *a, const void *b)
 
 static void add_name(fps_grid *grid, const json_t *object, unsigned columns)
 {
-    int room = (int)columns - WIDTH_BESIDE_NAME - BAR_CELLS - 2;
+    int width = (int)columns - WIDTH_BESIDE_NAME - BAR_CELLS - 2;
     g_autofree char *name =
-        fps_print_fit(fps_json_text_at(object, "name"), MAX(room, MIN_NAME_WIDTH));
+        fps_print_fit(fps_json_text_at(object, "name"), MAX(width, MIN_NAME_WIDTH));
     fps_grid_add(grid, "%s", name);
 }
 
@@ -56,7 +56,7 @@ static int cells_of(double seconds, double longest_seconds)
     return seconds > 0 ? (int)fmax(round(seconds / longest_seconds * BAR_CELLS), 1) : 0;
 }
 
-/* Its length is the measured time, and "|" stands at the predicted. */
+/* The bar's length is the measured time, and "|" marks the predicted time. */
 static void add_bar(fps_grid *grid, const json_t *worker, double longest_seconds)
 {
     int measured = cells_of(fps_json_number_at(worker, "measured_seconds"), longest_seconds);
@@ -89,7 +89,7 @@ static void add_worker(fps_grid *grid, const json_t *worker, unsigned columns)
     add_duration(grid, fps_json_number_at(worker, "measured_seconds"));
 }
 
-static void count_the_rest(GString *text, const GPtrArray *workers, guint shown)
+static void write_omitted_counts(GString *text, const GPtrArray *workers, guint shown)
 {
     guint counts[G_N_ELEMENTS(states_by_urgency)] = {0};
     for (guint i = shown; i < workers->len; i++)
@@ -105,7 +105,7 @@ static void count_the_rest(GString *text, const GPtrArray *workers, guint shown)
     g_string_append_c(text, '\n');
 }
 
-/* `size.rows` are those left for workers, below the heading. */
+/* `size.rows` is how many rows are left for workers, below the heading. */
 static void write_workers(GString *text, const json_t *list, struct fps_frame_size size)
 {
     g_autoptr(GPtrArray) workers = g_ptr_array_new();
@@ -122,10 +122,10 @@ static void write_workers(GString *text, const json_t *list, struct fps_frame_si
     }
     fps_grid_finish(grid, text);
     if (shown < workers->len)
-        count_the_rest(text, workers, shown);
+        write_omitted_counts(text, workers, shown);
 }
 
-static void add_news(fps_grid *grid, const json_t *job)
+static void add_job_note(fps_grid *grid, const json_t *job)
 {
     void *metric = json_object_iter(json_object_get(job, "metrics"));
     if (*fps_json_text_at(job, "waiting_for") != '\0')
@@ -152,7 +152,7 @@ static unsigned write_jobs(GString *text, const json_t *jobs, struct fps_frame_s
                      fps_json_number_at(job, "max_iterations"));
         add_duration(grid, fps_json_number_at(job, "seconds.total"));
         fps_grid_add(grid, "%.0f", fps_json_number_at(job, "moves.units"));
-        add_news(grid, job);
+        add_job_note(grid, job);
     }
     fps_grid_finish(grid, text);
     g_string_append_c(text, '\n');

@@ -1,4 +1,4 @@
-/* What `top` shows, as lines of printable text. */
+/* Renders one screen of `flexpsctl top` as lines of printable text. */
 #pragma once
 
 #include "common/base/json.h"

@@ -14,125 +14,129 @@ enum {
     RENEW_DAYS = 30,
 };
 
-static void check_privacy(struct fps_doctor_target patient, const char *check, const char *path)
+static void check_permissions(struct fps_doctor_subject subject, const char *check,
+                              const char *path)
 {
     struct stat status;
     if (stat(path, &status) == 0 && (status.st_mode & S_IRWXO) != 0)
-        fps_doctor_note(patient, check, FPS_CHECK_WARNING,
-                        "chmod 600 it, and replace it if others have been on this host",
-                        "%s is open to every user", path);
+        fps_doctor_add_finding(subject, check, FPS_CHECK_WARNING,
+                               "chmod 600 it, and replace it if others have been on this host",
+                               "%s is open to every user", path);
 }
 
-static bool check_token(struct fps_doctor_target patient, const char *path)
+static bool check_token(struct fps_doctor_subject subject, const char *path)
 {
     g_autoptr(GError) error = NULL;
     struct fps_token token;
     if (!fps_token_load(path, &token, &error))
-        return fps_doctor_note(patient, "token", FPS_CHECK_PROBLEM,
-                               "copy the role's token from the coordinator's state folder", "%s",
-                               error->message);
-    check_privacy(patient, "token", path);
+        return fps_doctor_add_finding(subject, "token", FPS_CHECK_PROBLEM,
+                                      "copy the role's token from the coordinator's state folder",
+                                      "%s", error->message);
+    check_permissions(subject, "token", path);
     return true;
 }
 
-bool fps_doctor_check_certificate(struct fps_doctor_target patient, const char *folder,
+bool fps_doctor_check_certificate(struct fps_doctor_subject subject, const char *folder,
                                   enum fps_tls_side side)
 {
     const char *fix = "issue a new one with flexpsctl tls issue";
     g_autoptr(GError) error = NULL;
     g_autoptr(fps_tls) tls = fps_tls_load(folder, side, &error);
     if (tls == NULL)
-        return fps_doctor_note(patient, "certificate", FPS_CHECK_PROBLEM, fix, "%s",
-                               error->message);
+        return fps_doctor_add_finding(subject, "certificate", FPS_CHECK_PROBLEM, fix, "%s",
+                                      error->message);
     g_autofree char *key = g_build_filename(folder, FPS_TLS_KEY, NULL);
-    check_privacy(patient, "certificate", key);
+    check_permissions(subject, "certificate", key);
     g_autoptr(GDateTime) now = g_date_time_new_now_utc();
     g_autoptr(GDateTime) expiry = fps_tls_expiry(tls);
     g_autofree char *day = g_date_time_format(expiry, "%F");
     if (g_date_time_difference(expiry, now) < RENEW_DAYS * G_TIME_SPAN_DAY)
-        return fps_doctor_note(patient, "certificate", FPS_CHECK_WARNING, fix,
-                               "expires soon, on %s", day);
-    return fps_doctor_note(patient, "certificate", FPS_CHECK_OK, NULL, "valid until %s", day);
+        return fps_doctor_add_finding(subject, "certificate", FPS_CHECK_WARNING, fix,
+                                      "expires soon, on %s", day);
+    return fps_doctor_add_finding(subject, "certificate", FPS_CHECK_OK, NULL, "valid until %s",
+                                  day);
 }
 
-void fps_doctor_check_disk(struct fps_doctor_target patient, const char *what, double free_bytes,
+void fps_doctor_check_disk(struct fps_doctor_subject subject, const char *what, double free_bytes,
                            double size_bytes, const char *fix)
 {
     g_autofree char *free = g_format_size((guint64)free_bytes);
     g_autofree char *size = g_format_size((guint64)size_bytes);
-    enum fps_severity verdict = free_bytes < FULL_BYTES ? FPS_CHECK_PROBLEM
-                                : free_bytes < MAX(LOW_BYTES, LOW_SHARE * size_bytes)
-                                    ? FPS_CHECK_WARNING
-                                    : FPS_CHECK_OK;
+    enum fps_severity severity = free_bytes < FULL_BYTES ? FPS_CHECK_PROBLEM
+                                 : free_bytes < MAX(LOW_BYTES, LOW_SHARE * size_bytes)
+                                     ? FPS_CHECK_WARNING
+                                     : FPS_CHECK_OK;
     if (size_bytes > 0)
-        fps_doctor_note(patient, "disk", verdict, verdict != FPS_CHECK_OK ? fix : NULL,
-                        "%s has %s%s of %s free", what, verdict != FPS_CHECK_OK ? "only " : "",
-                        free, size);
+        fps_doctor_add_finding(subject, "disk", severity, severity != FPS_CHECK_OK ? fix : NULL,
+                               "%s has %s%s of %s free", what,
+                               severity != FPS_CHECK_OK ? "only " : "", free, size);
 }
 
-void fps_doctor_check_folder(struct fps_doctor_target patient, const char *path, const char *fix)
+void fps_doctor_check_folder(struct fps_doctor_subject subject, const char *path, const char *fix)
 {
     struct fps_disk disk = fps_machine_disk(path);
-    fps_doctor_check_disk(patient, path, (double)disk.free_bytes, (double)disk.size_bytes, fix);
+    fps_doctor_check_disk(subject, path, (double)disk.free_bytes, (double)disk.size_bytes, fix);
 }
 
-static bool load_credentials(struct fps_doctor_target patient, struct fps_ctl_target target,
+static bool load_credentials(struct fps_doctor_subject subject, struct fps_ctl_target target,
                              struct fps_credentials *credentials)
 {
     g_autoptr(GError) error = NULL;
-    bool sound = target.token_file == NULL || check_token(patient, target.token_file);
-    sound &= target.tls_dir == NULL ||
-             fps_doctor_check_certificate(patient, target.tls_dir, FPS_TLS_DIALS);
+    bool valid = target.token_file == NULL || check_token(subject, target.token_file);
+    valid &= target.tls_dir == NULL ||
+             fps_doctor_check_certificate(subject, target.tls_dir, FPS_TLS_DIALS);
     if (!fps_address_check(target.url, &error))
-        return fps_doctor_note(patient, "address", FPS_CHECK_PROBLEM,
-                               "give ipc://PATH, tcp://HOST:PORT or tls+tcp://HOST:PORT", "%s",
-                               error->message);
+        return fps_doctor_add_finding(subject, "address", FPS_CHECK_PROBLEM,
+                                      "give ipc://PATH, tcp://HOST:PORT or tls+tcp://HOST:PORT",
+                                      "%s", error->message);
     if (!fps_address_is_private(target.url))
-        fps_doctor_note(patient, "address", FPS_CHECK_WARNING,
-                        "use tls+tcp; flexpsctl tls makes the certificates", "%s is not encrypted",
-                        target.url);
-    return sound && ((fps_credentials_load(target.token_file, g_intern_string(target.tls_dir),
-                                           credentials, &error) &&
-                      fps_credentials_check(credentials, target.url, &error)) ||
-                     fps_doctor_note(patient, "credentials", FPS_CHECK_PROBLEM,
-                                     "tcp takes a token, and tls+tcp a token and a certificate",
-                                     "%s", error->message));
+        fps_doctor_add_finding(subject, "address", FPS_CHECK_WARNING,
+                               "use tls+tcp; flexpsctl tls makes the certificates",
+                               "%s is not encrypted", target.url);
+    return valid &&
+           ((fps_credentials_load(target.token_file, g_intern_string(target.tls_dir), credentials,
+                                  &error) &&
+             fps_credentials_check(credentials, target.url, &error)) ||
+            fps_doctor_add_finding(subject, "credentials", FPS_CHECK_PROBLEM,
+                                   "tcp takes a token, and tls+tcp a token and a certificate", "%s",
+                                   error->message));
 }
 
-fps_client *fps_doctor_dial(struct fps_doctor_target patient, struct fps_ctl_target target)
+fps_client *fps_doctor_check_connection(struct fps_doctor_subject subject,
+                                        struct fps_ctl_target target)
 {
     struct fps_credentials credentials = {0};
-    return load_credentials(patient, target, &credentials)
-               ? fps_doctor_try(patient, target.url, &credentials)
+    return load_credentials(subject, target, &credentials)
+               ? fps_doctor_connect(subject, target.url, &credentials)
                : NULL;
 }
 
-fps_client *fps_doctor_try(struct fps_doctor_target patient, const char *url,
-                           const struct fps_credentials *credentials)
+fps_client *fps_doctor_connect(struct fps_doctor_subject subject, const char *url,
+                               const struct fps_credentials *credentials)
 {
     g_autoptr(fps_client) client = fps_client_new(url, credentials);
     g_autoptr(GError) error = NULL;
     struct fps_json_reply status = {0};
-    /* A worker may not ask this, and a shard server does not know it, but both are said only to one
-     * who has been let in. */
+    /* A worker's token may not call this method, and a shard server lacks it, but either error
+     * comes only after authentication has succeeded. */
     fps_client_call(client, FPS_SERVER_STATUS, NULL, &status, FPS_QUICK_MS, &error);
     g_free(status.json);
     if (error == NULL ||
         (fps_error_status(error) != FPS_UNREACHABLE && fps_client_await(client, 0))) {
-        fps_doctor_note(patient, "address", FPS_CHECK_OK, NULL, "%s answers%s", url,
-                        fps_address_path(url) == NULL ? ", and accepts the token" : "");
+        fps_doctor_add_finding(subject, "address", FPS_CHECK_OK, NULL, "%s answers%s", url,
+                               fps_address_path(url) == NULL ? ", and accepts the token" : "");
         return g_steal_pointer(&client);
     }
     if (fps_error_status(error) == FPS_DENIED)
-        fps_doctor_note(patient, "credentials", FPS_CHECK_PROBLEM,
-                        fps_address_path(url) != NULL
-                            ? "join the socket's group, and log in again"
-                            : "use a token and a certificate of this cluster",
-                        "%s", error->message);
+        fps_doctor_add_finding(subject, "credentials", FPS_CHECK_PROBLEM,
+                               fps_address_path(url) != NULL
+                                   ? "join the socket's group, and log in again"
+                                   : "use a token and a certificate of this cluster",
+                               "%s", error->message);
     else
-        fps_doctor_note(
-            patient, "address", FPS_CHECK_PROBLEM,
-            "start flexps-server there, or mend the address, its scheme or the firewall", "%s",
+        fps_doctor_add_finding(
+            subject, "address", FPS_CHECK_PROBLEM,
+            "start flexps-server there, or fix the address, its scheme or the firewall", "%s",
             error->message);
     return NULL;
 }

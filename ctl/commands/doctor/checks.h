@@ -7,15 +7,16 @@
 #include "proto/tls/tls.h"
 
 /* Returns false for a problem. */
-bool fps_doctor_check_certificate(struct fps_doctor_target patient, const char *folder,
+bool fps_doctor_check_certificate(struct fps_doctor_subject subject, const char *folder,
                                   enum fps_tls_side side);
-void fps_doctor_check_disk(struct fps_doctor_target patient, const char *what, double free_bytes,
+void fps_doctor_check_disk(struct fps_doctor_subject subject, const char *what, double free_bytes,
                            double size_bytes, const char *fix);
-void fps_doctor_check_folder(struct fps_doctor_target patient, const char *path, const char *fix);
+void fps_doctor_check_folder(struct fps_doctor_subject subject, const char *path, const char *fix);
 
-/* Dials. NULL if that fails. */
-fps_client *fps_doctor_try(struct fps_doctor_target patient, const char *url,
-                           const struct fps_credentials *credentials);
+/* Connects to `url`, and adds a finding. NULL if that fails. */
+fps_client *fps_doctor_connect(struct fps_doctor_subject subject, const char *url,
+                               const struct fps_credentials *credentials);
 
-/* Checks the address, the token and the certificate, and dials. NULL if that fails. */
-fps_client *fps_doctor_dial(struct fps_doctor_target patient, struct fps_ctl_target target);
+/* Checks the address, the token and the certificate, and connects. NULL if that fails. */
+fps_client *fps_doctor_check_connection(struct fps_doctor_subject subject,
+                                        struct fps_ctl_target target);

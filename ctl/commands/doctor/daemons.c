@@ -15,28 +15,28 @@ static const char *const credentials[] = {FPS_TOKEN_CREDENTIAL, FPS_TLS_AUTHORIT
                                           FPS_TLS_CERTIFICATE, FPS_TLS_KEY};
 
 /* Links the unit's credentials into `folder` under the names that systemd gives them. */
-static bool gather_credentials(const fps_ctl *ctl, struct fps_doctor_target patient,
+static bool gather_credentials(const fps_ctl *ctl, struct fps_doctor_subject subject,
                                const fps_tmpdir *folder)
 {
     g_autofree char *store = g_canonicalize_filename(
         ctl->options.credstore != NULL ? ctl->options.credstore : CREDSTORE, NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(credentials); i++) {
         g_autofree char *stored =
-            g_strdup_printf("%s/flexps-%s.%s", store, patient.name, credentials[i]);
+            g_strdup_printf("%s/flexps-%s.%s", store, subject.name, credentials[i]);
         g_autofree char *given = fps_tmpdir_path(folder, credentials[i]);
         if ((access(stored, R_OK) != 0 || symlink(stored, given) != 0) && errno != ENOENT) {
-            fps_doctor_note(patient, "config", FPS_CHECK_WARNING, "run doctor as root",
-                            "not checked: %s: %s", store, g_strerror(errno));
+            fps_doctor_add_finding(subject, "config", FPS_CHECK_WARNING, "run doctor as root",
+                                   "not checked: %s: %s", store, g_strerror(errno));
             return false;
         }
     }
     return true;
 }
 
-static json_t *ask_daemon(struct fps_doctor_target patient, const char *config,
-                          const fps_tmpdir *folder)
+static json_t *check_config(struct fps_doctor_subject subject, const char *config,
+                            const fps_tmpdir *folder)
 {
-    g_autofree char *name = g_strconcat("flexps-", patient.name, NULL);
+    g_autofree char *name = g_strconcat("flexps-", subject.name, NULL);
     g_autofree char *program = fps_program_path(name);
     g_autofree char *secrets = fps_tmpdir_path(folder, NULL);
     g_auto(GStrv) environment =
@@ -50,13 +50,13 @@ static json_t *ask_daemon(struct fps_doctor_target patient, const char *config,
             ? json_loads(out, 0, NULL)
             : NULL;
     g_autofree char *fix = g_strdup_printf(
-        "mend %s or the unit's credentials, as %s(8) says, and restart it", config, name);
+        "fix %s or the unit's credentials, as %s(8) says, and restart it", config, name);
     g_autoptr(GString) reason = g_string_new(error != NULL ? error->message : g_strstrip(err));
     g_string_replace(reason, secrets, "its credentials", 0);
     if (settings == NULL)
-        fps_doctor_note(patient, "config", FPS_CHECK_PROBLEM, fix, "%s", reason->str);
+        fps_doctor_add_finding(subject, "config", FPS_CHECK_PROBLEM, fix, "%s", reason->str);
     else
-        fps_doctor_note(patient, "config", FPS_CHECK_OK, NULL, "%s is valid", config);
+        fps_doctor_add_finding(subject, "config", FPS_CHECK_OK, NULL, "%s is valid", config);
     return settings;
 }
 
@@ -66,78 +66,79 @@ static const char *setting(const json_t *settings, const char *key)
     return json_string_value(json_is_array(value) ? json_array_get(value, 0) : value);
 }
 
-/* As its own administrator. The default socket is the client's to check, since a host that only
- * has workers has this config too. */
-static void dial_self(struct fps_doctor_target patient, const json_t *settings, const char *url)
+/* Connects to the server with its own admin token. The default socket is left to the client's
+ * check, since a host that only has workers has this config too. */
+static void dial_self(struct fps_doctor_subject subject, const json_t *settings, const char *url)
 {
     if (url == NULL || strcmp(url, FPS_DEFAULT_SERVER) == 0 ||
         (fps_address_path(url) == NULL && fps_address_port(url) == 0))
         return;
     const char *state_dir = setting(settings, "state_dir"),
-               *borrowed = setting(settings, "token_file");
-    g_autofree char *token = borrowed != NULL ? g_strdup(borrowed)
-                                              : g_build_filename(state_dir != NULL ? state_dir : "",
-                                                                 "admin.token", NULL);
+               *token_file = setting(settings, "token_file");
+    g_autofree char *token =
+        token_file != NULL
+            ? g_strdup(token_file)
+            : g_build_filename(state_dir != NULL ? state_dir : "", "admin.token", NULL);
     g_autofree char *inside = fps_address_from_inside(url);
     struct fps_credentials own = {0};
     if (fps_address_path(url) == NULL &&
         !fps_credentials_load(
             token, fps_address_is_tls(url) ? g_intern_string(setting(settings, "tls_dir")) : NULL,
             &own, NULL)) {
-        fps_doctor_note(patient, "address", FPS_CHECK_WARNING,
-                        "start flexps-server, and run doctor as root",
-                        "%s was not tried, since %s cannot be read", url, token);
+        fps_doctor_add_finding(subject, "address", FPS_CHECK_WARNING,
+                               "start flexps-server, and run doctor as root",
+                               "%s was not tried, since %s cannot be read", url, token);
         return;
     }
-    fps_client *client = fps_doctor_try(patient, inside, &own);
+    fps_client *client = fps_doctor_connect(subject, inside, &own);
     g_clear_pointer(&client, fps_client_free);
 }
 
-static void check_settings(struct fps_doctor_target patient, const json_t *settings)
+static void check_settings(struct fps_doctor_subject subject, const json_t *settings)
 {
-    bool is_server = strcmp(patient.name, "server") == 0;
+    bool is_server = strcmp(subject.name, "server") == 0;
     struct fps_ctl_target target = {setting(settings, is_server ? "join" : "server"),
                                     setting(settings, "token_file"), setting(settings, "tls_dir")};
     if (target.url != NULL) {
-        fps_client *client = fps_doctor_dial(patient, target);
+        fps_client *client = fps_doctor_check_connection(subject, target);
         g_clear_pointer(&client, fps_client_free);
     } else if (target.tls_dir != NULL) {
-        fps_doctor_check_certificate(patient, target.tls_dir, FPS_TLS_LISTENS);
+        fps_doctor_check_certificate(subject, target.tls_dir, FPS_TLS_LISTENS);
     }
     for (size_t i = 0; i < json_array_size(fps_json_at(settings, "listen")); i++)
-        dial_self(patient, settings,
+        dial_self(subject, settings,
                   json_string_value(json_array_get(fps_json_at(settings, "listen"), i)));
-    dial_self(patient, settings, setting(settings, "advertise"));
+    dial_self(subject, settings, setting(settings, "advertise"));
     if (json_is_true(json_object_get(settings, "insecure_plaintext")))
-        fps_doctor_note(patient, "address", FPS_CHECK_WARNING,
-                        "listen on tls+tcp, unless the network is trusted",
-                        "insecure_plaintext is on");
+        fps_doctor_add_finding(subject, "address", FPS_CHECK_WARNING,
+                               "listen on tls+tcp, unless the network is trusted",
+                               "insecure_plaintext is on");
     if (!is_server)
-        fps_doctor_check_folder(patient, "/var/cache/flexps",
+        fps_doctor_check_folder(subject, "/var/cache/flexps",
                                 "free some space, or lower cache_bytes");
     else if (target.url == NULL)
-        fps_doctor_check_folder(patient, setting(settings, "state_dir"),
+        fps_doctor_check_folder(subject, setting(settings, "state_dir"),
                                 "free some space with flexpsctl prune");
 }
 
-json_t *fps_doctor_check_daemon(const fps_ctl *ctl, struct fps_doctor_target patient)
+json_t *fps_doctor_check_daemon(const fps_ctl *ctl, struct fps_doctor_subject subject)
 {
     g_autofree char *config = g_strdup_printf(
         "%s/%s.json",
         ctl->options.config_dir != NULL ? ctl->options.config_dir : SYSCONFDIR "/flexps",
-        patient.name);
+        subject.name);
     if (!g_file_test(config, G_FILE_TEST_EXISTS))
         return NULL;
     g_autoptr(GError) error = NULL;
     g_autoptr(fps_tmpdir) folder = fps_tmpdir_new(g_get_tmp_dir(), &error);
     if (folder == NULL)
-        fps_doctor_note(patient, "config", FPS_CHECK_PROBLEM,
-                        "set TMPDIR to a folder that can be written", "not checked: %s",
-                        error->message);
-    json_t *settings = folder != NULL && gather_credentials(ctl, patient, folder)
-                           ? ask_daemon(patient, config, folder)
+        fps_doctor_add_finding(subject, "config", FPS_CHECK_PROBLEM,
+                               "set TMPDIR to a folder that can be written", "not checked: %s",
+                               error->message);
+    json_t *settings = folder != NULL && gather_credentials(ctl, subject, folder)
+                           ? check_config(subject, config, folder)
                            : NULL;
     if (settings != NULL)
-        check_settings(patient, settings);
+        check_settings(subject, settings);
     return settings;
 }

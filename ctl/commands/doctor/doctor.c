@@ -1,4 +1,4 @@
-/* flexpsctl doctor */
+/* flexpsctl doctor, which diagnoses the installation on this host and the cluster. */
 #include <config.h>
 
 #include "common/base/text.h"
@@ -13,8 +13,8 @@
 #include "ctl/ui/print.h"
 #include "proto/net/address.h"
 
-/* The first member that is alive, and whose `key` is not `expected`. */
-static const json_t *odd_one(const json_t *members, const char *key, const char *expected)
+/* The first live server or worker whose `key` is not `expected`. If that is NULL, any will do. */
+static const json_t *find_mismatch(const json_t *members, const char *key, const char *expected)
 {
     for (size_t i = 0; i < json_array_size(members); i++) {
         const json_t *member = json_array_get(members, i);
@@ -25,64 +25,68 @@ static const json_t *odd_one(const json_t *members, const char *key, const char 
     return NULL;
 }
 
-static void check_versions(struct fps_doctor_target cluster, const json_t *status,
+static void check_versions(struct fps_doctor_subject cluster, const json_t *status,
                            const json_t *workers)
 {
-    const json_t *server = odd_one(fps_json_at(status, "servers"), "version", PACKAGE_VERSION);
-    const json_t *odd = server != NULL ? server : odd_one(workers, "version", PACKAGE_VERSION);
-    if (odd == NULL)
-        fps_doctor_note(cluster, "versions", FPS_CHECK_OK, NULL,
-                        "flexps " PACKAGE_VERSION " everywhere");
+    const json_t *server =
+        find_mismatch(fps_json_at(status, "servers"), "version", PACKAGE_VERSION);
+    const json_t *mismatch =
+        server != NULL ? server : find_mismatch(workers, "version", PACKAGE_VERSION);
+    if (mismatch == NULL)
+        fps_doctor_add_finding(cluster, "versions", FPS_CHECK_OK, NULL,
+                               "flexps " PACKAGE_VERSION " everywhere");
     else
-        fps_doctor_note(cluster, "versions", FPS_CHECK_WARNING, "install one version on every host",
-                        "this is flexps " PACKAGE_VERSION ", but %s has %s",
-                        fps_json_text_at(odd, server != NULL ? "url" : "name"),
-                        fps_json_text_at(odd, "version"));
+        fps_doctor_add_finding(cluster, "versions", FPS_CHECK_WARNING,
+                               "install one version on every host",
+                               "this is flexps " PACKAGE_VERSION ", but %s has %s",
+                               fps_json_text_at(mismatch, server != NULL ? "url" : "name"),
+                               fps_json_text_at(mismatch, "version"));
 }
 
-static void check_workers(struct fps_doctor_target cluster, const json_t *status,
+static void check_workers(struct fps_doctor_subject cluster, const json_t *status,
                           const json_t *workers)
 {
-    const json_t *first = odd_one(workers, "cpu", NULL);
-    const json_t *other = odd_one(workers, "cpu", fps_json_text_at(first, "cpu"));
+    const json_t *first = find_mismatch(workers, "cpu", NULL);
+    const json_t *other = find_mismatch(workers, "cpu", fps_json_text_at(first, "cpu"));
     double count = fps_json_number_at(status, "workers");
     if (first == NULL)
-        fps_doctor_note(cluster, "workers", FPS_CHECK_PROBLEM,
-                        "start flexps-worker, or run doctor on its host",
-                        "there is none, so jobs would wait");
+        fps_doctor_add_finding(cluster, "workers", FPS_CHECK_PROBLEM,
+                               "start flexps-worker, or run doctor on its host",
+                               "there is none, so jobs would wait");
     else if (other != NULL)
-        fps_doctor_note(cluster, "workers", FPS_CHECK_WARNING,
-                        "drain one kind for runs that must repeat bit for bit",
-                        "%s has %s, but %s has %s", fps_json_text_at(first, "name"),
-                        fps_json_text_at(first, "cpu"), fps_json_text_at(other, "name"),
-                        fps_json_text_at(other, "cpu"));
+        fps_doctor_add_finding(cluster, "workers", FPS_CHECK_WARNING,
+                               "drain one kind for runs that must repeat bit for bit",
+                               "%s has %s, but %s has %s", fps_json_text_at(first, "name"),
+                               fps_json_text_at(first, "cpu"), fps_json_text_at(other, "name"),
+                               fps_json_text_at(other, "cpu"));
     else
-        fps_doctor_note(cluster, "workers", FPS_CHECK_OK, NULL, "%.0f, on %s", count,
-                        fps_json_text_at(first, "cpu"));
+        fps_doctor_add_finding(cluster, "workers", FPS_CHECK_OK, NULL, "%.0f, on %s", count,
+                               fps_json_text_at(first, "cpu"));
 }
 
-static void check_shard_servers(struct fps_doctor_target cluster, const json_t *servers)
+static void check_shard_servers(struct fps_doctor_subject cluster, const json_t *servers)
 {
     for (size_t i = 0; i < json_array_size(servers); i++) {
         const json_t *server = json_array_get(servers, i);
         if (strcmp(fps_json_text_at(server, "state"), "unreachable") == 0)
-            fps_doctor_note(cluster, "address", FPS_CHECK_PROBLEM,
-                            "mend that server's advertise, or the firewall",
-                            "the coordinator cannot reach %s: %s", fps_json_text_at(server, "url"),
-                            fps_json_text_at(server, "problem"));
+            fps_doctor_add_finding(cluster, "address", FPS_CHECK_PROBLEM,
+                                   "fix that server's advertise setting, or the firewall",
+                                   "the coordinator cannot reach %s: %s",
+                                   fps_json_text_at(server, "url"),
+                                   fps_json_text_at(server, "problem"));
     }
 }
 
-static void check_cluster(fps_ctl *ctl, struct fps_doctor_target cluster)
+static void check_cluster(fps_ctl *ctl, struct fps_doctor_subject cluster)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(json_t) status = fps_ctl_call_json(ctl, FPS_SERVER_STATUS, &error);
     g_autoptr(json_t) workers =
         status != NULL ? fps_ctl_call_json(ctl, FPS_WORKER_LIST, &error) : NULL;
     if (workers == NULL) {
-        fps_doctor_note(cluster, "status", FPS_CHECK_PROBLEM,
-                        "use the token and the certificate of a user or an admin", "%s",
-                        error->message);
+        fps_doctor_add_finding(cluster, "status", FPS_CHECK_PROBLEM,
+                               "use the token and the certificate of a user or an admin", "%s",
+                               error->message);
         return;
     }
     check_versions(cluster, status, workers);
@@ -93,8 +97,8 @@ static void check_cluster(fps_ctl *ctl, struct fps_doctor_target cluster)
                           "free some space with flexpsctl prune");
 }
 
-/* A host whose worker dials another needs no server of its own. */
-static bool serves_another(const json_t *worker)
+/* A host whose worker connects to another host needs no server of its own. */
+static bool uses_remote_server(const json_t *worker)
 {
     const char *url = json_string_value(json_array_get(fps_json_at(worker, "server"), 0));
     return url != NULL && fps_address_path(url) == NULL &&
@@ -103,15 +107,16 @@ static bool serves_another(const json_t *worker)
 
 static void check_all(fps_ctl *ctl, json_t *findings)
 {
-    json_decref(fps_doctor_check_daemon(ctl, (struct fps_doctor_target){findings, "server"}));
+    json_decref(fps_doctor_check_daemon(ctl, (struct fps_doctor_subject){findings, "server"}));
     g_autoptr(json_t) worker =
-        fps_doctor_check_daemon(ctl, (struct fps_doctor_target){findings, "worker"});
-    struct fps_doctor_target client = {findings, "client"};
+        fps_doctor_check_daemon(ctl, (struct fps_doctor_subject){findings, "worker"});
+    struct fps_doctor_subject client = {findings, "client"};
     struct fps_ctl_target target = fps_ctl_target(ctl);
-    if (target.url == NULL && !serves_another(worker))
+    if (target.url == NULL && !uses_remote_server(worker))
         target.url = FPS_DEFAULT_SERVER;
-    if (target.url != NULL && (ctl->caller.client = fps_doctor_dial(client, target)) != NULL)
-        check_cluster(ctl, (struct fps_doctor_target){findings, "cluster"});
+    if (target.url != NULL &&
+        (ctl->caller.client = fps_doctor_check_connection(client, target)) != NULL)
+        check_cluster(ctl, (struct fps_doctor_subject){findings, "cluster"});
     g_autofree char *state_dir = fps_local_state_dir(ctl);
     fps_doctor_check_folder(client, state_dir, "free some space with flexpsctl prune --local");
     fps_doctor_check_folder(client, fps_spill_dir(),
@@ -142,7 +147,7 @@ bool fps_command_doctor(fps_ctl *ctl, GError **error)
         return false;
     g_autoptr(json_t) findings = json_array();
     check_all(ctl, findings);
-    ctl->answered = true;
+    ctl->has_printed_result = true;
     if (ctl->options.json)
         fps_print_json(json_incref(findings));
     else

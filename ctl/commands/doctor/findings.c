@@ -2,18 +2,19 @@
 
 const char *const fps_severity_names[] = {"ok", "warning", "problem"};
 
-bool fps_doctor_note(struct fps_doctor_target target, const char *check, enum fps_severity verdict,
-                     const char *fix, const char *format, ...)
+bool fps_doctor_add_finding(struct fps_doctor_subject subject, const char *check,
+                            enum fps_severity severity, const char *fix, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    g_autofree char *name = g_strconcat(target.name, " ", check, NULL);
-    json_array_append_new(target.findings,
+    g_autofree char *name = g_strconcat(subject.name, " ", check, NULL);
+    json_array_append_new(subject.findings,
                           json_pack("{ss ss so so so}", "check", name, "state",
-                                    fps_severity_names[verdict], "found", fps_json_text(text),
-                                    "problem", fps_json_text(verdict != FPS_CHECK_OK ? text : NULL),
-                                    "fix", fps_json_text(fix)));
-    return verdict != FPS_CHECK_PROBLEM;
+                                    fps_severity_names[severity], "found", fps_json_text(text),
+                                    "problem",
+                                    fps_json_text(severity != FPS_CHECK_OK ? text : NULL), "fix",
+                                    fps_json_text(fix)));
+    return severity != FPS_CHECK_PROBLEM;
 }

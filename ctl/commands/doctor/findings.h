@@ -14,11 +14,12 @@ enum fps_severity {
 extern const char *const fps_severity_names[];
 
 /* Whose settings are being checked, as in "worker". */
-struct fps_doctor_target {
+struct fps_doctor_subject {
     json_t *findings;
     const char *name;
 };
 
-/* `fix` is NULL if all is fine. Returns false for a problem. */
-bool fps_doctor_note(struct fps_doctor_target patient, const char *check, enum fps_severity verdict,
-                     const char *fix, const char *format, ...) G_GNUC_PRINTF(5, 6);
+/* Appends a finding. `fix` is advice for the user, or NULL. Returns false for a problem. */
+bool fps_doctor_add_finding(struct fps_doctor_subject subject, const char *check,
+                            enum fps_severity severity, const char *fix, const char *format, ...)
+    G_GNUC_PRINTF(5, 6);

@@ -1,4 +1,5 @@
-/* A named table's rows from a .npy file: a matrix, a vector, or records of a key and its values. */
+/* Reads a named table's rows from a .npy file: a matrix, a vector, or records of a key and its
+ * values. */
 #include "apps/lib/npy.h"
 #include "common/os/spill_buffer.h"
 #include "ctl/commands/tables/tables.h"
@@ -28,7 +29,8 @@ static bool convert(union value *value, uint64_t from, uint64_t to)
     return true;
 }
 
-/* Into keys, and then values row after row. */
+/* Copies the array into one buffer, converting its type: all keys, and then the values row by
+ * row. */
 static bool rearrange(fps_table_file *file, const struct fps_npy_head *head, uint64_t type,
                       const char *cells, GError **error)
 {
@@ -38,9 +40,9 @@ static bool rearrange(fps_table_file *file, const struct fps_npy_head *head, uin
         head->by_column && !head->keyed ? from_bytes : key_bytes + head->width * from_bytes;
     size_t column_step = head->by_column && !head->keyed ? head->rows * from_bytes : from_bytes;
     void *memory = NULL;
-    file->held[1] =
+    file->buffers[1] =
         fps_spill_buffer_new(head->rows * (key_bytes + head->width * to_bytes) + 1, &memory, error);
-    if (file->held[1] == NULL)
+    if (file->buffers[1] == NULL)
         return false;
     char *out = (char *)memory + head->rows * key_bytes;
     file->rows.keys = head->keyed ? memory : NULL;
@@ -63,7 +65,7 @@ static bool read_array(fps_table_file *file, GError **error)
 {
     struct fps_npy_head head;
     const char *cells = NULL;
-    if (!fps_npy_read_head(file->held[0], &head, &cells, error))
+    if (!fps_npy_read_head(file->buffers[0], &head, &cells, error))
         return false;
     uint64_t type = 0;
     while (type <= FLEXPS_INT64 && strcmp(FPS_NPY_TYPES[type], head.type) != 0)
@@ -90,6 +92,6 @@ bool fps_table_file_read_npy(fps_table_file *file, GError **error)
     g_autoptr(GMappedFile) mapped = g_mapped_file_new(file->path, FALSE, error);
     if (mapped == NULL)
         return fps_error_recode(error, FPS_INVALID);
-    file->held[0] = g_mapped_file_get_bytes(mapped);
+    file->buffers[0] = g_mapped_file_get_bytes(mapped);
     return read_array(file, error) || fps_fail_within(error, "%s: ", file->path);
 }

@@ -1,17 +1,17 @@
-/* A named table's rows from text, in any of the dialects that input may have. A line is a key and
- * its values, or the values alone. */
+/* Reads a named table's rows from text, in any CSV dialect that a job's input may have. A line is a
+ * key and its values, or the values alone. */
 #include "common/input/formats/csv/head.h"
 #include "common/input/text/reader.h"
 #include "common/os/spill_buffer.h"
 #include "ctl/commands/tables/tables.h"
 
-struct taking {
+struct parser {
     fps_table_file *file;
     bool keyed;
     GString *keys, *values;
 };
 
-static bool parse_whole(struct fps_field field, int64_t *value)
+static bool parse_int64(struct fps_field field, int64_t *value)
 {
     bool negative = field.size > 0 && *field.text == '-';
     uint64_t size = 0;
@@ -22,44 +22,44 @@ static bool parse_whole(struct fps_field field, int64_t *value)
     return true;
 }
 
-static bool take_value(struct taking *taking, struct fps_field field, char point)
+static bool parse_value(struct parser *parser, struct fps_field field, char point)
 {
-    uint64_t type = taking->file->rows.type;
+    uint64_t type = parser->file->rows.type;
     union {
         float single;
         double wide;
         int64_t whole;
     } value;
     double real = 0;
-    if (type == FLEXPS_INT64 ? !parse_whole(field, &value.whole)
+    if (type == FLEXPS_INT64 ? !parse_int64(field, &value.whole)
                              : !fps_field_real(field, point, &real) || !isfinite(real))
         return false;
     if (type == FLEXPS_FLOAT64)
         value.wide = real;
     if (type == FLEXPS_FLOAT32 && !isfinite(value.single = (float)real))
         return false;
-    g_string_append_len(taking->values, (const char *)&value, (gssize)fps_value_bytes(type));
+    g_string_append_len(parser->values, (const char *)&value, (gssize)fps_value_bytes(type));
     return true;
 }
 
-static bool take(void *state, const struct fps_layout *layout, const struct fps_record *record,
-                 GError **error)
+static bool parse_record(void *state, const struct fps_layout *layout,
+                         const struct fps_record *record, GError **error)
 {
-    struct taking *taking = state;
-    struct flexps_rows *rows = &taking->file->rows;
+    struct parser *parser = state;
+    struct flexps_rows *rows = &parser->file->rows;
     uint64_t key = 0;
-    if (record->count != taking->keyed + rows->width)
+    if (record->count != parser->keyed + rows->width)
         return fps_fail(error, FPS_INVALID, "expected %zu fields, not %zu",
-                        (size_t)(taking->keyed + rows->width), record->count);
-    if (taking->keyed && !fps_field_count(record->fields[0], &key) &&
-        !parse_whole(record->fields[0], (int64_t *)&key))
+                        (size_t)(parser->keyed + rows->width), record->count);
+    if (parser->keyed && !fps_field_count(record->fields[0], &key) &&
+        !parse_int64(record->fields[0], (int64_t *)&key))
         return fps_fail(error, FPS_INVALID,
                         "\"%s\" is not a key, which is a whole number of 64 bits",
                         fps_field_excerpt(record->fields[0]).text);
-    if (taking->keyed)
-        g_string_append_len(taking->keys, (const char *)&key, sizeof key);
-    for (size_t i = taking->keyed; i < record->count; i++)
-        if (!take_value(taking, record->fields[i], layout->decimal_comma ? ',' : '.'))
+    if (parser->keyed)
+        g_string_append_len(parser->keys, (const char *)&key, sizeof key);
+    for (size_t i = parser->keyed; i < record->count; i++)
+        if (!parse_value(parser, record->fields[i], layout->decimal_comma ? ',' : '.'))
             return fps_fail(
                 error, FPS_INVALID, "\"%s\" is not a number of the type %s (column %zu)",
                 fps_field_excerpt(record->fields[i]).text, fps_value_type_names[rows->type], i + 1);
@@ -72,21 +72,21 @@ static void end_block(G_GNUC_UNUSED void *state)
 }
 
 /* A header as `save` writes it says both whether there are keys, and the type. */
-static bool interpret(struct taking *taking, const fps_csv_head *head, GError **error)
+static bool apply_header(struct parser *parser, const fps_csv_head *head, GError **error)
 {
-    fps_table_file *file = taking->file;
+    fps_table_file *file = parser->file;
     const char *first = head->names != NULL ? head->names[0] : "";
     size_t columns = head->layout.width;
     file->sparse = g_ascii_strcasecmp(first, "key") == 0;
-    taking->keyed = file->sparse || g_ascii_strcasecmp(first, "row") == 0 ||
+    parser->keyed = file->sparse || g_ascii_strcasecmp(first, "row") == 0 ||
                     (file->spec != NULL && columns == file->spec->width + 1);
-    if (!taking->keyed && file->spec == NULL)
+    if (!parser->keyed && file->spec == NULL)
         return fps_fail(error, FPS_INVALID,
                         "%s: cannot tell whether the first column holds keys; add a header that "
                         "starts with \"key\" for a sparse table or \"row\" for a dense one, or "
                         "create the table first",
                         file->path);
-    file->rows.width = columns - taking->keyed;
+    file->rows.width = columns - parser->keyed;
     for (uint64_t type = 0; head->names != NULL && fps_value_type_names[type] != NULL; type++)
         if (g_ascii_strncasecmp(head->names[columns - 1], fps_value_type_names[type],
                                 strlen(fps_value_type_names[type])) == 0)
@@ -96,7 +96,7 @@ static bool interpret(struct taking *taking, const fps_csv_head *head, GError **
     return true;
 }
 
-/* The advice that follows a cause is about job files. */
+/* Strips the advice from an error, since that is about job files. */
 static bool read_head(fps_csv_head *head, fps_lines *lines, GError **error)
 {
     if (fps_csv_head_read(head, lines, error))
@@ -107,22 +107,22 @@ static bool read_head(fps_csv_head *head, fps_lines *lines, GError **error)
     return false;
 }
 
-static bool read_part(struct taking *taking, const fps_source *source, GError **error)
+static bool read_file(struct parser *parser, const fps_source *source, GError **error)
 {
     struct fps_plan plan = {0};
     g_autoptr(fps_reader) reader = fps_reader_new(source, &plan);
-    g_auto(fps_csv_head) head = {taking->file->path, fps_source_input(source),
+    g_auto(fps_csv_head) head = {parser->file->path, fps_source_input(source),
                                  .is_unlabelled = true};
     fps_lines *lines = fps_reader_open(reader, 0, error);
     uint64_t count = 0;
     bool ok = lines != NULL && read_head(&head, lines, error) &&
               (head.layout.width > 0 || fps_fail(error, FPS_INVALID, "%s: is empty", head.name)) &&
-              interpret(taking, &head, error) &&
+              apply_header(parser, &head, error) &&
               (head.layout.start == NULL ||
                fps_reader_read_rest(
                    reader, &head.layout,
-                   &(struct fps_record_handler){take, end_block, (void *[]){taking}, NULL}, &count,
-                   error));
+                   &(struct fps_record_handler){parse_record, end_block, (void *[]){parser}, NULL},
+                   &count, error));
     fps_plan_clear(&plan);
     return ok;
 }
@@ -137,13 +137,13 @@ bool fps_table_file_read_text(fps_table_file *file, GError **error)
         return false;
     if (fps_source_file_count(source) != 1)
         return fps_fail(error, FPS_INVALID, "%s: expected one file", file->path);
-    struct taking taking = {file, false, g_string_new(NULL), g_string_new(NULL)};
-    bool ok = read_part(&taking, source, error);
-    file->held[0] = g_string_free_to_bytes(taking.keys);
-    file->held[1] = g_string_free_to_bytes(taking.values);
-    file->rows.keys = taking.keyed ? g_bytes_get_data(file->held[0], NULL) : NULL;
-    file->values = g_bytes_get_data(file->held[1], NULL);
-    if (ok && !taking.keyed && file->spec->rows > 0 && file->rows.count != file->spec->rows)
+    struct parser parser = {file, false, g_string_new(NULL), g_string_new(NULL)};
+    bool ok = read_file(&parser, source, error);
+    file->buffers[0] = g_string_free_to_bytes(parser.keys);
+    file->buffers[1] = g_string_free_to_bytes(parser.values);
+    file->rows.keys = parser.keyed ? g_bytes_get_data(file->buffers[0], NULL) : NULL;
+    file->values = g_bytes_get_data(file->buffers[1], NULL);
+    if (ok && !parser.keyed && file->spec->rows > 0 && file->rows.count != file->spec->rows)
         return fps_fail(error, FPS_INVALID,
                         "%s: has no keys, so it needs a line for each of the %" G_GUINT64_FORMAT
                         " rows, not %" G_GUINT64_FORMAT,

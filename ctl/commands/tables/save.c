@@ -1,4 +1,4 @@
-/* A named table to a file, a batch of rows at a time. */
+/* Saves a named table to a file, a batch of rows at a time. */
 #include "apps/lib/npy.h"
 #include "apps/lib/sort.h"
 #include "apps/lib/tsv.h"
@@ -13,7 +13,7 @@ enum {
     BATCH_BYTES = 16 << 20
 };
 
-struct saving {
+struct writer {
     flexps_table *table;
     const struct flexps_spec *spec;
     const char *path;
@@ -23,7 +23,7 @@ struct saving {
     char *values;
 };
 
-/* With the digits that give the same number back. */
+/* With enough digits to read the same number back. */
 static void append_value(GString *text, uint64_t type, const void *values, size_t cell)
 {
     if (type == FLEXPS_INT64)
@@ -38,24 +38,24 @@ static void append_value(GString *text, uint64_t type, const void *values, size_
 
 static void format_rows(const void *context, size_t first, size_t end, GString *text)
 {
-    const struct saving *saving = context;
-    const struct flexps_rows *batch = &saving->batch;
+    const struct writer *writer = context;
+    const struct flexps_rows *batch = &writer->batch;
     for (size_t row = first; row < end; row++) {
         char key[FPS_NUMBER_BYTES];
         uint64_t number = batch->keys != NULL ? batch->keys[row] : batch->first + row;
         g_string_append_len(text, key, fps_format_count(key, number) - key);
         for (size_t column = 0; column < batch->width; column++)
-            append_value(text, batch->type, saving->values, row * batch->width + column);
+            append_value(text, batch->type, writer->values, row * batch->width + column);
         g_string_append_c(text, '\n');
     }
 }
 
-static bool write_head(const struct saving *saving, FILE *out)
+static bool write_header(const struct writer *writer, FILE *out)
 {
-    const struct flexps_spec *spec = saving->spec;
-    if (fps_is_npy_path(saving->path)) {
+    const struct flexps_spec *spec = writer->spec;
+    if (fps_is_npy_path(writer->path)) {
         struct fps_npy_head head = {
-            .rows = saving->count, .width = spec->width, .keyed = spec->rows == 0};
+            .rows = writer->count, .width = spec->width, .keyed = spec->rows == 0};
         g_strlcpy(head.type, FPS_NPY_TYPES[spec->type], sizeof head.type);
         return fps_npy_write_head(&head, out);
     }
@@ -65,56 +65,56 @@ static bool write_head(const struct saving *saving, FILE *out)
     return fputc('\n', out) != EOF;
 }
 
-static bool write_batch(const struct saving *saving, FILE *out)
+static bool write_batch(const struct writer *writer, FILE *out)
 {
-    const struct flexps_rows *batch = &saving->batch;
-    size_t row_bytes = fps_row_bytes(saving->spec);
-    if (!fps_is_npy_path(saving->path))
+    const struct flexps_rows *batch = &writer->batch;
+    size_t row_bytes = fps_row_bytes(writer->spec);
+    if (!fps_is_npy_path(writer->path))
         return fps_tsv_lines_write(
-            &(struct fps_tsv_lines){batch->count, format_rows, saving, fps_core_count()}, out);
+            &(struct fps_tsv_lines){batch->count, format_rows, writer, fps_core_count()}, out);
     if (batch->keys == NULL)
-        return fwrite(saving->values, row_bytes, batch->count, out) == batch->count;
+        return fwrite(writer->values, row_bytes, batch->count, out) == batch->count;
     for (size_t row = 0; row < batch->count; row++) {
         fwrite_unlocked(&batch->keys[row], sizeof *batch->keys, 1, out);
-        fwrite_unlocked(saving->values + row * row_bytes, row_bytes, 1, out);
+        fwrite_unlocked(writer->values + row * row_bytes, row_bytes, 1, out);
     }
     return !ferror(out);
 }
 
 static bool write_rows(void *context, FILE *out, GError **error)
 {
-    struct saving *saving = context;
-    size_t batch_rows = BATCH_BYTES / fps_row_bytes(saving->spec);
-    g_autofree char *values = saving->values = g_malloc(BATCH_BYTES);
-    bool written = write_head(saving, out);
-    for (uint64_t done = 0; written && done < saving->count; done += batch_rows) {
-        saving->batch = (struct flexps_rows){
-            saving->keys != NULL ? saving->keys + done : NULL, saving->keys != NULL ? 0 : done,
-            MIN(saving->count - done, batch_rows), saving->spec->width, saving->spec->type};
-        if (!fps_library_ok(flexps_pull(saving->table, &saving->batch, values, NULL), error))
+    struct writer *writer = context;
+    size_t batch_rows = BATCH_BYTES / fps_row_bytes(writer->spec);
+    g_autofree char *values = writer->values = g_malloc(BATCH_BYTES);
+    bool written = write_header(writer, out);
+    for (uint64_t done = 0; written && done < writer->count; done += batch_rows) {
+        writer->batch = (struct flexps_rows){
+            writer->keys != NULL ? writer->keys + done : NULL, writer->keys != NULL ? 0 : done,
+            MIN(writer->count - done, batch_rows), writer->spec->width, writer->spec->type};
+        if (!fps_library_ok(flexps_pull(writer->table, &writer->batch, values, NULL), error))
             return false;
-        written = write_batch(saving, out);
+        written = write_batch(writer, out);
     }
-    return written || fps_fail_errno(error, FPS_FAILED, "cannot write %s", saving->path);
+    return written || fps_fail_errno(error, FPS_FAILED, "cannot write %s", writer->path);
 }
 
 bool fps_table_save(flexps_table *table, const char *path, uint64_t *rows, GError **error)
 {
-    struct saving saving = {table, flexps_spec_of(table), .path = path};
+    struct writer writer = {table, flexps_spec_of(table), .path = path};
     g_autofree uint64_t *keys = NULL;
-    g_autofree uint64_t *scratch = NULL;
+    g_autofree uint64_t *sort_buffer = NULL;
     if (g_regex_match_simple("\\.(npz|gz|bz2|xz|zst|zip|csv)$", path, G_REGEX_RAW, 0))
         return fps_fail(error, FPS_INVALID,
                         "%s: a table is saved as .npy, or as plain text with tabs", path);
-    saving.count = saving.spec->rows;
-    if (saving.spec->rows == 0) {
-        if (!fps_library_ok(flexps_keys(table, &keys, &saving.count), error))
+    writer.count = writer.spec->rows;
+    if (writer.spec->rows == 0) {
+        if (!fps_library_ok(flexps_keys(table, &keys, &writer.count), error))
             return false;
-        if ((scratch = g_try_new(uint64_t, saving.count + 1)) == NULL)
-            return fps_fail(error, FPS_FULL, "no memory to sort %" PRIu64 " keys", saving.count);
-        saving.keys = fps_sort(keys, scratch, saving.count, sizeof *keys);
+        if ((sort_buffer = g_try_new(uint64_t, writer.count + 1)) == NULL)
+            return fps_fail(error, FPS_FULL, "no memory to sort %" PRIu64 " keys", writer.count);
+        writer.keys = fps_sort(keys, sort_buffer, writer.count, sizeof *keys);
     }
-    *rows = saving.count;
-    return g_str_equal(path, "-") ? write_rows(&saving, stdout, error)
-                                  : fps_output_file_write(path, write_rows, &saving, error);
+    *rows = writer.count;
+    return g_str_equal(path, "-") ? write_rows(&writer, stdout, error)
+                                  : fps_output_file_write(path, write_rows, &writer, error);
 }

@@ -1,4 +1,4 @@
-/* flexpsctl tables */
+/* flexpsctl tables, which lists, saves, loads and drops named tables. */
 #include "ctl/commands/tables/tables.h"
 
 #include "common/base/text.h"
@@ -52,15 +52,16 @@ static bool list(fps_ctl *ctl, G_GNUC_UNUSED flexps *cluster, GError **error)
     return true;
 }
 
-static void print_result(const fps_ctl *ctl, const char *deed, uint64_t rows, const char *link)
+static void print_result(const fps_ctl *ctl, const char *verb, uint64_t rows,
+                         const char *preposition)
 {
     const char *name = ctl->arguments[1], *path = ctl->arguments[2];
     if (ctl->options.json)
         fps_print_json(json_pack("{ss so so}", "table", name, "file", fps_json_text(path), "rows",
                                  fps_json_count(rows)));
     else
-        fps_print_line("%s %" PRIu64 " row%s of %s %s %s", deed, rows, fps_plural(rows), name, link,
-                       path);
+        fps_print_line("%s %" PRIu64 " row%s of %s %s %s", verb, rows, fps_plural(rows), name,
+                       preposition, path);
 }
 
 static bool save(fps_ctl *ctl, flexps *cluster, GError **error)
@@ -99,8 +100,8 @@ static bool create_for(const fps_table_file *file, flexps *cluster, const char *
     return fps_library_ok(flexps_create(cluster, name, &spec, table), error);
 }
 
-/* The file is read whole before anything changes, and a table that was made for it goes again if
- * the rows are refused. */
+/* The whole file is read before anything changes. A table that was created for it is dropped if the
+ * rows are refused. */
 static bool load(fps_ctl *ctl, flexps *cluster, GError **error)
 {
     const char *name = ctl->arguments[1];

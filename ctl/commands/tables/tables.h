@@ -1,4 +1,4 @@
-/* Named tables as files: .npy, or text with a row on each line. */
+/* Saves and loads named tables as files: .npy, or text with a row on each line. */
 #pragma once
 
 #include "common/base/settings.h"
@@ -15,16 +15,16 @@ static inline bool fps_is_npy_path(const char *path)
 /* "-" is stdout. A sparse table's rows come in the order of their keys. */
 bool fps_table_save(flexps_table *table, const char *path, uint64_t *rows, GError **error);
 
-/* All rows of a file. Set the first three, and leave the rest zero. */
+/* All rows of a file. Set the first three members, and leave the rest zero. */
 typedef struct fps_table_file {
     const char *path;
-    const struct flexps_spec *spec; /* of the table that it is for, if that exists */
+    const struct flexps_spec *spec; /* of the destination table, if that exists */
     const uint64_t *type;           /* to convert the values to, or NULL */
 
     struct flexps_rows rows;
     const void *values;
     bool sparse; /* what a new table should be */
-    GBytes *held[2];
+    GBytes *buffers[2];
 } fps_table_file;
 
 /* Errors name the file. */
@@ -33,7 +33,7 @@ bool fps_table_file_read_text(fps_table_file *file, GError **error);
 
 static inline void fps_table_file_clear(fps_table_file *file)
 {
-    g_bytes_unref(file->held[0]);
-    g_bytes_unref(file->held[1]);
+    g_bytes_unref(file->buffers[0]);
+    g_bytes_unref(file->buffers[1]);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fps_table_file, fps_table_file_clear)
