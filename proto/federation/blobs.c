@@ -1,4 +1,4 @@
-/* The blobs of a tree. */
+/* Storage and pruning of a tree's blobs: artifacts, weights and optimizer slots. */
 #include "proto/federation/tree.h"
 
 #include <string.h>
@@ -28,13 +28,13 @@ static void add_node(fps_digests *blobs, const struct fps_model_node *node, bool
 fps_digests fps_tree_blobs(const fps_tree *tree, bool with_slots)
 {
     fps_digests blobs = {0};
-    FPS_EACH (fixture, tree->artifacts)
-        *fps_list_add(blobs) = *fixture;
-    FPS_EACH (tree_node, tree->kept)
-        add_node(&blobs, &tree->nodes.at[*tree_node].model, with_slots);
-    for (size_t tree_node = tree->fresh; tree_node < tree->nodes.count; tree_node++)
-        if (!tree->nodes.at[tree_node].was_head)
-            add_node(&blobs, &tree->nodes.at[tree_node].model, with_slots);
+    FPS_EACH (artifact, tree->artifacts)
+        *fps_list_add(blobs) = *artifact;
+    FPS_EACH (index, tree->kept)
+        add_node(&blobs, &tree->nodes.at[*index].model, with_slots);
+    for (size_t index = tree->fresh; index < tree->nodes.count; index++)
+        if (!tree->nodes.at[index].was_head)
+            add_node(&blobs, &tree->nodes.at[index].model, with_slots);
     return blobs;
 }
 

@@ -1,15 +1,15 @@
-/* What a decision must be, to be the next in a tree. */
+/* Block validation: what a block and its precommits must satisfy to be the next in a tree. */
 #include "common/robust/aggregate.h"
 #include "proto/federation/tree.h"
 
-static void clear_decision(void *block)
+static void clear_block(void *block)
 {
     fps_wire_clear(&fps_block_schema, block);
 }
 
 void fps_block_release(fps_block *block)
 {
-    g_atomic_rc_box_release_full(block, clear_decision);
+    g_atomic_rc_box_release_full(block, clear_block);
 }
 
 fps_block *fps_block_parse(GBytes *bytes, GError **error)
@@ -34,13 +34,14 @@ struct fps_signed_msg fps_tree_new_msg(const fps_tree *tree, enum fps_signed_msg
 
 bool fps_tree_accepts(const fps_tree *tree, const struct fps_signed_msg *msg)
 {
-    struct fps_signed_msg due =
+    struct fps_signed_msg expected =
         fps_tree_new_msg(tree, (enum fps_signed_msg_kind)msg->kind, &msg->subject);
     bool by_site = msg->kind == FPS_MSG_ANSWER || msg->kind == FPS_MSG_SITE_ERROR;
-    return msg->kind != FPS_MSG_JOB && !fps_tree_is_over(tree) && msg->height == due.height &&
-           fps_digest_equal(&msg->job, &due.job) && fps_digest_equal(&msg->parent, &due.parent) &&
-           (!by_site ||
-            (msg->round == due.round && fps_signed_job_has_site(tree->signed_job, msg->signer))) &&
+    return msg->kind != FPS_MSG_JOB && !fps_tree_is_over(tree) && msg->height == expected.height &&
+           fps_digest_equal(&msg->job, &expected.job) &&
+           fps_digest_equal(&msg->parent, &expected.parent) &&
+           (!by_site || (msg->round == expected.round &&
+                         fps_signed_job_has_site(tree->signed_job, msg->signer))) &&
            fps_signed_msg_verify(msg, &tree->signed_job->members);
 }
 
@@ -67,7 +68,7 @@ bool fps_tree_check_msgs(const fps_tree *tree, const fps_block *block, GError **
 {
     bool cancels = block->phase == FPS_PHASE_CANCEL;
     if (!cancels && block->phase != tree->latest->next)
-        return refuse("it closes another item than the open one", error);
+        return refuse("it closes another phase than the open one", error);
     if (block->msgs.count < (cancels ? 1 : fps_signed_job_min_statements(tree->signed_job)))
         return refuse("it has too few statements", error);
     FPS_EACH (msg, block->msgs) {
@@ -75,7 +76,7 @@ bool fps_tree_check_msgs(const fps_tree *tree, const fps_block *block, GError **
             return refuse("it counts a member twice", error);
         if ((msg->kind == FPS_MSG_CANCEL) != cancels || msg->kind > FPS_MSG_SITE_ERROR ||
             !fps_tree_accepts(tree, msg))
-            return refuse("a statement in it was not signed for this place", error);
+            return refuse("a statement in it was not signed for this job and height", error);
     }
     return true;
 }
@@ -89,22 +90,22 @@ static bool check_subjects(const fps_block *block, GError **error)
         struct fps_digest digest = fps_digest_of_bytes(block->subjects.at[i].data);
         if ((block->phase == FPS_PHASE_VOTE || msg->kind == FPS_MSG_SITE_ERROR) &&
             !fps_digest_equal(&digest, &msg->subject))
-            return refuse("a ballot or complaint in it is not the one that was signed", error);
+            return refuse("a ballot or site error in it is not the one that was signed", error);
     }
     return true;
 }
 
 static bool check_nodes(const fps_tree *tree, const fps_block *block, GError **error)
 {
-    bool founds = block->phase == FPS_PHASE_PROFILE;
-    size_t max = founds ? 1 : block->phase == FPS_PHASE_UPDATES ? FPS_MAX_CANDIDATES - 1 : 0;
+    bool is_root = block->phase == FPS_PHASE_PROFILE;
+    size_t max = is_root ? 1 : block->phase == FPS_PHASE_UPDATES ? FPS_MAX_CANDIDATES - 1 : 0;
     if (block->nodes.count > max)
         return refuse("it has too many nodes", error);
     struct fps_digest updates = fps_signed_msgs_digest(&block->msgs);
     FPS_EACH (node, block->nodes)
-        if (!fps_digest_equal(&node->parent, founds ? &tree->last : &tree->latest->head) ||
+        if (!fps_digest_equal(&node->parent, is_root ? &tree->last : &tree->latest->head) ||
             !fps_digest_equal(&node->updates, &updates) || node->rule >= FPS_AGGREGATE_RULES ||
-            node->round != (founds ? 0 : tree->latest->rounds + 1))
+            node->round != (is_root ? 0 : tree->latest->rounds + 1))
             return refuse("a node in it is not linked to the head and to the updates", error);
     return true;
 }
@@ -131,7 +132,7 @@ static bool check_next(const fps_tree *tree, const fps_block *block, GError **er
     bool ends_round = block->phase == FPS_PHASE_VOTE || block->phase == FPS_PHASE_SCORE;
     return ((goes_on || block->next == FPS_PHASE_ENDED) &&
             block->rounds == tree->latest->rounds + ends_round) ||
-           refuse("it does not keep to the agenda", error);
+           refuse("its next phase or its count of rounds is wrong", error);
 }
 
 bool fps_tree_check_block(const fps_tree *tree, const fps_block *block, GError **error)

@@ -57,8 +57,8 @@ const struct fps_member *fps_members_find(const fps_members *members, const char
     return NULL;
 }
 
-static bool check_newcomer(const fps_members *members, const struct fps_member *member,
-                           GError **error)
+static bool check_new_member(const fps_members *members, const struct fps_member *member,
+                             GError **error)
 {
     g_autofree char *printable = fps_text_printable(member->name);
     if (*member->name == '\0' || strlen(member->name) > FPS_MAX_WORKER_NAME_BYTES ||
@@ -89,7 +89,7 @@ static bool comes_before(const struct fps_member *a, const struct fps_member *b)
 
 bool fps_members_add(fps_members *members, struct fps_member member, GError **error)
 {
-    if (!check_newcomer(members, &member, error))
+    if (!check_new_member(members, &member, error))
         return false;
     struct fps_member *place = fps_list_add(members->all);
     for (; place > members->all.at && comes_before(&member, place - 1); place--)

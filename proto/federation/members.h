@@ -24,7 +24,7 @@ struct fps_member {
     char *name;
     enum fps_member_role role;
     struct fps_digest key;
-    char *url; /* of a replica; NULL in a charter, so that a replica may move */
+    char *url; /* of a replica; NULL in a signed job, so that a replica may move */
 };
 
 /* By role and then by name, so the replicas come first. A member is known by its index. */
@@ -56,13 +56,13 @@ static inline bool fps_member_is(const fps_members *members, uint64_t index,
     return index < members->all.count && members->all.at[index].role == role;
 }
 
-/* How many of so many replicas may be faulty. */
+/* How many of `replicas` may be faulty. */
 static inline size_t fps_replicas_faulty(size_t replicas)
 {
     return (replicas - 1) / 3;
 }
 
-/* Any two such sets share an honest replica. Of 3f+1, it is 2f+1. */
+/* The quorum size: any two quorums share an honest replica. Of 3f+1 replicas, it is 2f+1. */
 static inline size_t fps_replicas_quorum(size_t replicas)
 {
     return (replicas + fps_replicas_faulty(replicas)) / 2 + 1;
@@ -91,6 +91,6 @@ static inline size_t fps_local_member_replicas(const fps_local_member *local_mem
     return local_member->members.counts[FPS_REPLICA];
 }
 
-/* They refer to the party. */
+/* Credentials for dialling `replica`. They point into `local_member`. */
 struct fps_credentials fps_local_member_credentials(const fps_local_member *local_member,
                                                     size_t replica);

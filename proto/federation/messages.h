@@ -1,10 +1,10 @@
-/* What the members of a federation sign, store and send. docs/byzantine.md tells the whole story.
+/* Federation messages: what members sign, store and send. docs/byzantine.md has the design.
  *
- * A job is a chain of decisions. Each closes one item of the agenda with the sealed statements of
- * the sites, and says what they are to answer next:
+ * A job is a chain of blocks. Each block closes one phase with the sites' statements, and names the
+ * phase that comes next. A statement is a signed message with its subject, the blob that it signs.
  *
- *     survey ──▶ updates ──▶ vote ──▶ score
- *                   ▲──────────┘                */
+ *     profile ──▶ updates ──▶ vote ──▶ score
+ *                    ▲──────────┘                */
 #pragma once
 
 #include "proto/wire/messages.h"
@@ -15,21 +15,22 @@ enum fps_signed_msg_kind {
     FPS_MSG_JOB = 1, /* by a submitter */
     FPS_MSG_CANCEL = 2,
     FPS_MSG_ANSWER = 3,     /* by a site */
-    FPS_MSG_SITE_ERROR = 4, /* it has no answer, and its subject is a text that says why */
-    FPS_MSG_PROPOSAL = 5,   /* by a replica; the subject is a decision, or unset for none */
+    FPS_MSG_SITE_ERROR = 4, /* the site has no answer; the subject is a text that says why */
+    FPS_MSG_PROPOSAL = 5,   /* by a replica; the subject is a block, or unset for none */
     FPS_MSG_PREVOTE = 6,
     FPS_MSG_PRECOMMIT = 7,
 };
 
-/* A member's word on a blob, at one place in one job. It is signed as it lies in memory. */
+/* A member's signature on a blob's digest, at one height of one job. The struct is signed as it
+ * lies in memory. */
 struct fps_signed_msg {
     uint64_t kind;
     uint64_t signer;
-    uint64_t height; /* of the decision that it is for, from 1 */
-    uint64_t round;  /* a site's is of training, and a replica's of the agreement on this height */
-    uint64_t valid_round;     /* of a proposal: 1 + the round in which a quorum prevoted it, or 0 */
-    struct fps_digest job;    /* the digest of the charter */
-    struct fps_digest parent; /* of the decision before, which names the head; at first the job's */
+    uint64_t height;       /* of the block that it is for, from 1 */
+    uint64_t round;        /* for a site, of training; for a replica, of consensus on this height */
+    uint64_t valid_round;  /* of a proposal: 1 + the round in which a quorum prevoted it, or 0 */
+    struct fps_digest job; /* the digest of the signed job */
+    struct fps_digest parent; /* of the previous block, which names the head; at first `job` */
     struct fps_digest subject;
     struct fps_signature signature;
 };
@@ -38,9 +39,9 @@ typedef FPS_LIST(struct fps_signed_msg) fps_signed_msgs;
 
 enum fps_phase {
     FPS_PHASE_PROFILE = 0, /* an answer describes the site's data */
-    FPS_PHASE_UPDATES = 1, /* it is FPS_MAX_TOTALS doubles, and then a float for each cell */
-    FPS_PHASE_VOTE = 2,    /* it is the start of a struct fps_ballot */
-    FPS_PHASE_SCORE = 3,   /* it is FPS_MAX_TOTALS doubles */
+    FPS_PHASE_UPDATES = 1, /* an answer is FPS_MAX_TOTALS doubles, then a float for each cell */
+    FPS_PHASE_VOTE = 2,    /* an answer is the start of a struct fps_ballot */
+    FPS_PHASE_SCORE = 3,   /* an answer is FPS_MAX_TOTALS doubles */
     FPS_PHASE_CANCEL = 4,  /* may take the place of any other */
     FPS_PHASE_ENDED = 5,   /* the job is over */
 };
@@ -56,14 +57,14 @@ enum {
 };
 
 struct fps_ballot {
-    struct fps_digest rollback_to;     /* an ancestor to return to, or unset */
+    struct fps_digest rollback_to;     /* an ancestor to roll back to, or unset */
     double losses[FPS_MAX_CANDIDATES]; /* on held-out records: of the head, then of each new node */
 };
 
-/* A model in the tree. Its id is the digest of this. */
+/* A model in the tree. Its id is the digest of this struct. */
 struct fps_model_node {
     struct fps_digest parent;  /* the root has the job's digest */
-    struct fps_digest updates; /* of the seals that it was made from, one after the other */
+    struct fps_digest updates; /* of the signed messages that it was made from, concatenated */
     struct fps_digest weights;
     struct fps_digest slots; /* the optimizer's, one after the other; unset while they are zeros */
     uint64_t round;          /* 0 for the root */
@@ -81,16 +82,16 @@ struct fps_block {
     struct fps_digest parent;
     uint64_t phase;       /* that it closes */
     fps_signed_msgs msgs; /* by signer */
-    /* The subject of each that is a ballot or a complaint, and nothing for any other. */
+    /* For each message, its subject if that is a ballot or a site error, and otherwise empty. */
     fps_inline_blobs subjects;
     FPS_LIST(struct fps_model_node) nodes; /* new ones */
     struct fps_digest head;
-    FPS_LIST(struct fps_digest) artifacts; /* from the survey: the plan, and then its attachments */
+    FPS_LIST(struct fps_digest) artifacts; /* in the profile phase: the plan, then its artifacts */
 
-    uint64_t next; /* agenda */
+    uint64_t next; /* enum fps_phase */
     uint64_t cells, slots;
     char *stop_reason, *error; /* one of them, if the job is over and was not cancelled */
-    /* The app's driver, without the zeros at the end of its notes. */
+    /* The state of the app's driver. `app_state` leaves out trailing zeros. */
     uint64_t rounds, iterations;
     struct fps_step step;
     double metrics[FPS_BLOCK_METRICS];
@@ -98,14 +99,14 @@ struct fps_block {
     double totals[FPS_MAX_TOTALS]; /* of the updates, until the vote */
 };
 
-/* A decision with its proof. */
+/* A block with its quorum certificate. */
 struct fps_committed_block {
     GBytes *block;
     fps_signed_msgs precommits;
-    double unix_seconds; /* when one replica saw it made; no part of what is agreed */
+    double unix_seconds; /* when one replica saw it committed; not covered by consensus */
 };
 
-/* What a submitter asks for. A charter is that member's seal, and then this. */
+/* What a submitter asks for. A signed job is the submitter's fps_signed_msg, then this. */
 struct fps_job_spec {
     uint64_t version;
     char *members; /* JSON */
@@ -128,10 +129,10 @@ struct fps_job_entry {
 struct fps_job_list {
     uint64_t revision;
     FPS_LIST(struct fps_job_entry) jobs;
-    uint64_t wait_ms; /* a request is held for so long while the list is at its revision */
+    uint64_t wait_ms; /* how long to wait while the list is at this revision */
 };
 
-/* A seal, with a chunk of its subject. */
+/* A signed message, with a chunk of its subject. */
 struct fps_statement_chunk {
     struct fps_signed_msg msg;
     uint64_t size_bytes, offset;
@@ -145,18 +146,18 @@ struct fps_blob_request {
 
 struct fps_follow_request {
     struct fps_digest job;
-    uint64_t height;           /* the first that the caller has no decision for */
-    uint64_t instance, cursor; /* as in the last news, for a replica */
+    uint64_t height;           /* the first that the caller has no block for */
+    uint64_t instance, cursor; /* as in the last reply; only replicas set them */
     uint64_t wait_ms;
 };
 
 struct fps_follow_reply {
-    fps_inline_blobs blocks;    /* from the inquiry's height on */
+    fps_inline_blobs blocks;    /* committed blocks, from the request's height on */
     uint64_t height;            /* that is open at the replica */
-    bool has_yours;             /* the caller's statement for that height */
+    bool has_yours;             /* it has the caller's statement for that height */
     uint64_t answered, present; /* sites */
-    /* For a replica at the same height: the seals that have come since its cursor, and decisions
-     * that they propose. A cursor is good only within its sitting. */
+    /* For a replica at the same height: the signed messages that have arrived since its cursor, and
+     * the blocks that they propose. A cursor is valid only within its consensus instance. */
     fps_signed_msgs msgs;
     fps_inline_blobs proposed;
     uint64_t instance, cursor;

@@ -1,7 +1,7 @@
 #include "proto/federation/replica_set.h"
 
 enum {
-    MAX_FIXTURE_BYTES = 256 << 20
+    MAX_ARTIFACT_BYTES = 256 << 20
 };
 
 fps_replica_set *fps_replica_set_new(const fps_local_member *local_member)
@@ -34,12 +34,11 @@ void fps_replica_set_free(fps_replica_set *replicas)
 
 bool fps_replica_set_follow(const fps_replica_set *replicas, size_t replica,
                             const fps_signed_job *signed_job,
-                            const struct fps_follow_request *follow_request,
-                            struct fps_follow_reply *follow_reply, GError **error)
+                            const struct fps_follow_request *request,
+                            struct fps_follow_reply *reply, GError **error)
 {
     fps_client *client = replicas->clients[replica];
-    if (fps_client_call(client, FPS_FEDERATION_FOLLOW, follow_request, follow_reply, FPS_QUICK_MS,
-                        error))
+    if (fps_client_call(client, FPS_FEDERATION_FOLLOW, request, reply, FPS_QUICK_MS, error))
         return true;
     if (fps_error_status(*error) != FPS_NOT_FOUND)
         return false;
@@ -47,8 +46,7 @@ bool fps_replica_set_follow(const fps_replica_set *replicas, size_t replica,
     return fps_client_call(client, FPS_FEDERATION_SUBMIT,
                            &(struct fps_inline_blob){signed_job->bytes}, NULL, FPS_BULK_MS,
                            error) &&
-           fps_client_call(client, FPS_FEDERATION_FOLLOW, follow_request, follow_reply,
-                           FPS_QUICK_MS, error);
+           fps_client_call(client, FPS_FEDERATION_FOLLOW, request, reply, FPS_QUICK_MS, error);
 }
 
 bool fps_replica_set_put_statement(const fps_replica_set *replicas, size_t replica,
@@ -69,16 +67,16 @@ bool fps_replica_set_put_statement(const fps_replica_set *replicas, size_t repli
 }
 
 /* Every chunk but the last must be full, or a replica could drag the transfer out. */
-static bool get_chunk(fps_client *client, const struct fps_blob_fetch *order, GByteArray *blob,
+static bool get_chunk(fps_client *client, const struct fps_blob_fetch *fetch, GByteArray *blob,
                       bool *is_whole, GError **error)
 {
     struct fps_blob_chunk chunk = {0};
     if (!fps_client_call(client, FPS_FEDERATION_GET,
-                         &(struct fps_blob_request){order->job, order->digest, blob->len}, &chunk,
-                         order->deadline_ms, error))
+                         &(struct fps_blob_request){fetch->job, fetch->digest, blob->len}, &chunk,
+                         fetch->deadline_ms, error))
         return false;
     g_autoptr(GBytes) data = chunk.data;
-    if (chunk.size_bytes > order->max_bytes || chunk.size_bytes < blob->len ||
+    if (chunk.size_bytes > fetch->max_bytes || chunk.size_bytes < blob->len ||
         g_bytes_get_size(data) != MIN(chunk.size_bytes - blob->len, FPS_MAX_PAYLOAD_BYTES))
         return fps_fail(error, FPS_INVALID, "it sent a chunk of the wrong size");
     g_byte_array_append(blob, g_bytes_get_data(data, NULL), (guint)g_bytes_get_size(data));
@@ -87,14 +85,14 @@ static bool get_chunk(fps_client *client, const struct fps_blob_fetch *order, GB
 }
 
 GBytes *fps_replica_set_get(const fps_replica_set *replicas, size_t replica,
-                            struct fps_blob_fetch order, GError **error)
+                            struct fps_blob_fetch fetch, GError **error)
 {
     g_autoptr(GByteArray) blob = g_byte_array_new();
     for (bool is_whole = false; !is_whole;)
-        if (!get_chunk(replicas->clients[replica], &order, blob, &is_whole, error))
+        if (!get_chunk(replicas->clients[replica], &fetch, blob, &is_whole, error))
             return NULL;
     struct fps_digest digest = fps_digest_of(blob->data, blob->len);
-    if (fps_digest_equal(&digest, &order.digest))
+    if (fps_digest_equal(&digest, &fetch.digest))
         return g_byte_array_free_to_bytes(g_steal_pointer(&blob));
     fps_set_error(error, FPS_INVALID, "it sent another blob than was asked for");
     return NULL;
@@ -102,6 +100,6 @@ GBytes *fps_replica_set_get(const fps_replica_set *replicas, size_t replica,
 
 size_t fps_tree_max_blob_bytes(const fps_tree *tree)
 {
-    return MAX(MAX_FIXTURE_BYTES,
+    return MAX(MAX_ARTIFACT_BYTES,
                MAX(tree->latest->slots, 2) * tree->latest->cells * sizeof(float));
 }

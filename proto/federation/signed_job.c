@@ -52,14 +52,15 @@ static bool check_sites(const fps_signed_job *signed_job, GError **error)
     for (size_t i = 0; i < spec->sites.count; i++)
         if (!fps_member_is(&signed_job->members, spec->sites.at[i], FPS_SITE) ||
             (i > 0 && spec->sites.at[i] <= spec->sites.at[i - 1]))
-            return fps_fail(error, FPS_INVALID, "it lists a site that is none");
+            return fps_fail(error, FPS_INVALID,
+                            "its sites are not distinct sites of the federation");
     return (spec->faulty < spec->sites.count && 3 * spec->faulty < spec->sites.count &&
             spec->keep >= 1 && spec->keep <= FPS_MAX_KEPT_HEADS &&
             signed_job->members.counts[FPS_REPLICA] > 0) ||
            fps_fail(error, FPS_INVALID, "its numbers are out of range");
 }
 
-static bool read_charter(fps_signed_job *signed_job, GError **error)
+static bool read_signed_job(fps_signed_job *signed_job, GError **error)
 {
     struct fps_signed_msg msg;
     size_t size_bytes = g_bytes_get_size(signed_job->bytes);
@@ -88,9 +89,9 @@ fps_signed_job *fps_signed_job_open(GBytes *bytes, GError **error)
 {
     g_autoptr(fps_signed_job) signed_job = g_new(fps_signed_job, 1);
     *signed_job = (fps_signed_job){g_bytes_ref(bytes), .digest = fps_digest_of_bytes(bytes)};
-    if (read_charter(signed_job, error))
+    if (read_signed_job(signed_job, error))
         return g_steal_pointer(&signed_job);
-    g_prefix_error(error, "the job's charter: ");
+    g_prefix_error(error, "the signed job: ");
     return NULL;
 }
 

@@ -1,5 +1,5 @@
-/* A job's charter: what a submitter has signed, membership included. All that follows is bound to
- * its digest, which is the job's id. */
+/* A signed job: the job spec that a submitter has signed, membership included. Every later message
+ * and block is bound to its digest, which is the job's id. */
 #pragma once
 
 #include "proto/federation/members.h"
@@ -13,11 +13,12 @@ typedef struct fps_signed_job {
     size_t submitter;
 } fps_signed_job;
 
-/* Fills in the mandate's version, members, time and nonce. The result is for fps_signed_job_open.
- */
+/* Fills in the spec's version, members, time and nonce, and signs it. The result is for
+ * fps_signed_job_open. */
 GBytes *fps_signed_job_create(const fps_local_member *local_member, struct fps_job_spec spec);
 
-/* Checks its signature against its own membership. Errors are FPS_INVALID. */
+/* Decodes it, and checks the signature against the membership that it carries. Errors are
+ * FPS_INVALID. */
 fps_signed_job *fps_signed_job_open(GBytes *bytes, GError **error);
 void fps_signed_job_free(fps_signed_job *signed_job);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_signed_job, fps_signed_job_free)
@@ -26,13 +27,13 @@ bool fps_signed_job_check_members(const fps_signed_job *signed_job, const fps_me
                                   GError **error);
 bool fps_signed_job_has_site(const fps_signed_job *signed_job, uint64_t member);
 
-/* How many sites' statements close an item. */
+/* How many sites' statements close a phase. */
 static inline size_t fps_signed_job_min_statements(const fps_signed_job *signed_job)
 {
     return signed_job->spec.sites.count - signed_job->spec.faulty;
 }
 
-/* As the job's summary has it. */
+/* The short form of a job's id, as in its summary. */
 struct fps_job_id {
     char hex[13];
 };

@@ -5,59 +5,48 @@
 #include <math.h>
 #include <string.h>
 
-#define HEADING "flexps tree 1\n"
+#define LOG_HEADER "flexps tree 1\n"
 
 size_t fps_tree_find(const fps_tree *tree, const struct fps_digest *id)
 {
-    for (size_t tree_node = tree->nodes.count; tree_node-- > 0;)
-        if (fps_digest_equal(&tree->nodes.at[tree_node].id, id))
-            return tree_node;
+    for (size_t index = tree->nodes.count; index-- > 0;)
+        if (fps_digest_equal(&tree->nodes.at[index].id, id))
+            return index;
     return FPS_NO_NODE;
 }
 
-bool fps_tree_can_roll_back_to(const fps_tree *tree, size_t tree_node)
-{
-    bool is_kept = false;
-    FPS_EACH (kept, tree->kept)
-        is_kept |= *kept == tree_node;
-    size_t ancestor = is_kept ? tree->nodes.at[tree->head].parent : FPS_NO_NODE;
-    while (ancestor != FPS_NO_NODE && ancestor > tree_node)
-        ancestor = tree->nodes.at[ancestor].parent;
-    return is_kept && ancestor == tree_node;
-}
-
-static void make_head(fps_tree *tree, size_t tree_node)
+static void make_head(fps_tree *tree, size_t index)
 {
     size_t count = 0;
     FPS_EACH (kept, tree->kept)
-        if (*kept != tree_node)
+        if (*kept != index)
             tree->kept.at[count++] = *kept;
     if (count == tree->signed_job->spec.keep)
         memmove(tree->kept.at, tree->kept.at + 1, --count * sizeof *tree->kept.at);
     tree->kept.count = count;
-    *fps_list_add(tree->kept) = tree->head = tree_node;
-    tree->nodes.at[tree_node].was_head = true;
+    *fps_list_add(tree->kept) = tree->head = index;
+    tree->nodes.at[index].was_head = true;
 }
 
-static void take_attendance(fps_tree *tree, const fps_block *block)
+static void record_participation(fps_tree *tree, const fps_block *block)
 {
     bool counts = block->phase == FPS_PHASE_UPDATES;
     FPS_EACH (site, tree->signed_job->spec.sites)
         tree->participation[*site].missed += counts;
     for (size_t i = 0; i < block->msgs.count; i++) {
         struct fps_participation *site = &tree->participation[block->msgs.at[i].signer];
-        bool complains = block->msgs.at[i].kind == FPS_MSG_SITE_ERROR;
+        bool is_error = block->msgs.at[i].kind == FPS_MSG_SITE_ERROR;
         site->missed -= counts;
-        site->counted += counts && !complains;
-        site->errors += counts && complains;
-        if (complains) {
+        site->counted += counts && !is_error;
+        site->errors += counts && is_error;
+        if (is_error) {
             g_free(site->last_error);
             site->last_error = fps_site_error_text(block->subjects.at[i].data);
         }
     }
 }
 
-static void take_nodes(fps_tree *tree, const fps_block *block)
+static void add_nodes(fps_tree *tree, const fps_block *block)
 {
     tree->fresh = tree->nodes.count;
     size_t updates = 0;
@@ -72,11 +61,11 @@ static void take_nodes(fps_tree *tree, const fps_block *block)
     }
 }
 
-static void take_vote(fps_tree *tree, const fps_block *block)
+static void apply_vote(fps_tree *tree, const fps_block *block)
 {
     struct fps_vote vote = fps_tree_count_vote(tree, block);
-    for (size_t tree_node = tree->fresh; tree_node < tree->nodes.count; tree_node++)
-        tree->nodes.at[tree_node].change = vote.changes[1 + tree_node - tree->fresh];
+    for (size_t index = tree->fresh; index < tree->nodes.count; index++)
+        tree->nodes.at[index].change = vote.changes[1 + index - tree->fresh];
     make_head(tree, vote.winner);
     struct fps_tree_round *round = fps_list_add(tree->rounds);
     *round =
@@ -85,24 +74,25 @@ static void take_vote(fps_tree *tree, const fps_block *block)
     memcpy(round->metrics, block->metrics, sizeof round->metrics);
 }
 
-static void take(fps_tree *tree, const struct fps_committed_block *committed, fps_block *block)
+static void apply_block(fps_tree *tree, const struct fps_committed_block *committed,
+                        fps_block *block)
 {
     tree->unix_seconds = fmin(fmax(committed->unix_seconds, tree->unix_seconds), UINT32_MAX);
     if (block->height == 1)
         tree->began_unix_seconds = tree->unix_seconds;
-    take_attendance(tree, block);
+    record_participation(tree, block);
     if (block->phase == FPS_PHASE_PROFILE || block->phase == FPS_PHASE_UPDATES)
-        take_nodes(tree, block);
+        add_nodes(tree, block);
     else if (block->phase == FPS_PHASE_VOTE)
-        take_vote(tree, block);
+        apply_vote(tree, block);
     tree->last = fps_digest_of_bytes(committed->block);
     tree->decided_in = committed->precommits.at->round;
     fps_block_release(tree->latest);
     tree->latest = g_atomic_rc_box_acquire(block);
 }
 
-static bool admit(fps_tree *tree, const struct fps_committed_block *committed, bool is_new,
-                  GError **error)
+static bool verify_and_apply(fps_tree *tree, const struct fps_committed_block *committed,
+                             bool is_new, GError **error)
 {
     g_autoptr(fps_block) block = fps_block_parse(committed->block, error);
     if (block == NULL)
@@ -113,22 +103,22 @@ static bool admit(fps_tree *tree, const struct fps_committed_block *committed, b
     if (!fps_tree_check_quorum(tree, &digest, &committed->precommits, error) ||
         !fps_tree_check_block(tree, block, error))
         return false;
-    /* Encoded anew, it has nothing that its sender may have padded it with. */
+    /* Re-encoding drops any padding that the sender added. */
     g_autoptr(GBytes) plain =
         is_new ? fps_wire_to_bytes(&fps_committed_block_schema, committed) : NULL;
     if (is_new && !fps_wal_append(tree->log, plain, error))
         return false;
-    take(tree, committed, block);
+    apply_block(tree, committed, block);
     return true;
 }
 
-static bool follow(fps_tree *tree, GBytes *bytes, bool is_new, GError **error)
+static bool decode_and_apply(fps_tree *tree, GBytes *bytes, bool is_new, GError **error)
 {
     struct fps_committed_block committed = {0};
     bool ok = fps_wire_decode(&fps_committed_block_schema, bytes, NULL, &committed, error);
     if (is_new) /* nobody has signed its time */
         committed.unix_seconds = fmin(committed.unix_seconds, fps_seconds(g_get_real_time()));
-    ok = ok && admit(tree, &committed, is_new, error);
+    ok = ok && verify_and_apply(tree, &committed, is_new, error);
     fps_wire_clear(&fps_committed_block_schema, &committed);
     return ok ||
            fps_fail_within(error, "decision %" G_GUINT64_FORMAT ": ", tree->latest->height + 1);
@@ -136,7 +126,7 @@ static bool follow(fps_tree *tree, GBytes *bytes, bool is_new, GError **error)
 
 bool fps_tree_append(fps_tree *tree, GBytes *committed, GError **error)
 {
-    if (!follow(tree, committed, true, error))
+    if (!decode_and_apply(tree, committed, true, error))
         return false;
     fps_tree_prune(tree);
     return true;
@@ -150,7 +140,7 @@ GBytes *fps_tree_committed_block(const fps_tree *tree, uint64_t height, GError *
 static bool replay(fps_tree *tree, GError **error)
 {
     if (fps_wal_count(tree->log) == 0)
-        return fps_fail(error, FPS_NOT_FOUND, "it has no charter");
+        return fps_fail(error, FPS_NOT_FOUND, "it has no signed job");
     g_autoptr(GBytes) signed_job = fps_wal_read(tree->log, 0, error);
     if (signed_job == NULL || (tree->signed_job = fps_signed_job_open(signed_job, error)) == NULL)
         return false;
@@ -158,7 +148,7 @@ static bool replay(fps_tree *tree, GError **error)
     tree->participation = g_new0(struct fps_participation, tree->signed_job->members.all.count);
     for (size_t height = 1; height < fps_wal_count(tree->log); height++) {
         g_autoptr(GBytes) committed = fps_tree_committed_block(tree, height, error);
-        if (committed == NULL || !follow(tree, committed, false, error))
+        if (committed == NULL || !decode_and_apply(tree, committed, false, error))
             return fps_error_recode(error, FPS_INVALID);
     }
     return true;
@@ -192,7 +182,7 @@ fps_tree *fps_tree_open(const char *folder, GBytes *signed_job, enum fps_durabil
     tree->durability = durability;
     tree->is_writable = true;
     if ((folder != NULL && !make_folder(folder, durability, error)) ||
-        (tree->log = fps_wal_open(path, HEADING, durability, error)) == NULL ||
+        (tree->log = fps_wal_open(path, LOG_HEADER, durability, error)) == NULL ||
         (signed_job != NULL && fps_wal_count(tree->log) == 0 &&
          !fps_wal_append(tree->log, signed_job, error)))
         return NULL;
@@ -207,7 +197,7 @@ fps_tree *fps_tree_open_readonly(const char *folder, GError **error)
 {
     g_autoptr(fps_tree) tree = new_tree(folder);
     g_autofree char *path = g_build_filename(folder, FPS_TREE_LOG, NULL);
-    if ((tree->log = fps_wal_open_readonly(path, HEADING, error)) == NULL)
+    if ((tree->log = fps_wal_open_readonly(path, LOG_HEADER, error)) == NULL)
         return NULL;
     if (replay(tree, error))
         return g_steal_pointer(&tree);
@@ -218,7 +208,7 @@ fps_tree *fps_tree_open_readonly(const char *folder, GError **error)
 bool fps_tree_copy(const fps_tree *tree, const char *folder, GError **error)
 {
     g_autofree char *path = g_build_filename(folder, FPS_TREE_LOG, NULL);
-    g_autoptr(fps_wal) copy = fps_wal_open(path, HEADING, FPS_UNSYNCED, error);
+    g_autoptr(fps_wal) copy = fps_wal_open(path, LOG_HEADER, FPS_UNSYNCED, error);
     bool ok = copy != NULL;
     for (size_t i = 0; ok && i < fps_wal_count(tree->log); i++) {
         g_autoptr(GBytes) record = fps_wal_read(tree->log, i, error);

@@ -1,4 +1,4 @@
-/* The count of a vote.
+/* Counts the sites' vote for the next head, and keeps requests for a rollback.
  *
  * A candidate's score is the median, over the ballots, of its loss less the head's. Of n−f ballots
  * at most f are false, and n ≥ 3f+1, so that median lies between two honest figures. Taking
@@ -10,18 +10,18 @@
 #include <math.h>
 #include <string.h>
 
-#define WISH "return"
+#define ROLLBACK_FILE "return"
 
 size_t fps_tree_candidates(const fps_tree *tree, size_t nodes[FPS_MAX_CANDIDATES])
 {
     size_t count = 0;
     nodes[count++] = tree->head;
-    for (size_t tree_node = tree->fresh; tree_node < tree->nodes.count; tree_node++)
-        nodes[count++] = tree_node;
+    for (size_t index = tree->fresh; index < tree->nodes.count; index++)
+        nodes[count++] = index;
     return count;
 }
 
-/* One that is malformed is as good as none. A loss that is not a number is as bad as can be. */
+/* A malformed ballot is ignored. A loss that is NaN counts as the worst possible. */
 static size_t read_ballots(const fps_block *block, size_t candidates, struct fps_ballot *ballots)
 {
     size_t count = 0;
@@ -38,16 +38,27 @@ static size_t read_ballots(const fps_block *block, size_t candidates, struct fps
     return count;
 }
 
-/* More than half of all sites must name it, so the faulty cannot do it alone. */
-static size_t find_return(const fps_tree *tree, const struct fps_ballot *ballots, size_t count)
+bool fps_tree_can_roll_back_to(const fps_tree *tree, size_t index)
 {
-    FPS_EACH (tree_node, tree->kept) {
+    bool is_kept = false;
+    FPS_EACH (kept, tree->kept)
+        is_kept |= *kept == index;
+    size_t ancestor = is_kept ? tree->nodes.at[tree->head].parent : FPS_NO_NODE;
+    while (ancestor != FPS_NO_NODE && ancestor > index)
+        ancestor = tree->nodes.at[ancestor].parent;
+    return is_kept && ancestor == index;
+}
+
+/* More than half of all sites must name the node, so faulty sites cannot force a rollback. */
+static size_t find_rollback(const fps_tree *tree, const struct fps_ballot *ballots, size_t count)
+{
+    FPS_EACH (index, tree->kept) {
         size_t votes = 0;
         for (size_t i = 0; i < count; i++)
-            votes += fps_digest_equal(&ballots[i].rollback_to, &tree->nodes.at[*tree_node].id);
+            votes += fps_digest_equal(&ballots[i].rollback_to, &tree->nodes.at[*index].id);
         if (2 * votes > tree->signed_job->spec.sites.count &&
-            fps_tree_can_roll_back_to(tree, *tree_node))
-            return *tree_node;
+            fps_tree_can_roll_back_to(tree, *index))
+            return *index;
     }
     return FPS_NO_NODE;
 }
@@ -64,9 +75,9 @@ struct fps_vote fps_tree_count_vote(const fps_tree *tree, const fps_block *block
         vote.changes[c] = fps_robust_median(column, vote.ballots);
         best = vote.changes[c] < vote.changes[best] ? c : best;
     }
-    size_t back = find_return(tree, ballots, vote.ballots);
-    vote.rolled_back = back != FPS_NO_NODE;
-    vote.winner = vote.rolled_back ? back : nodes[best];
+    size_t rollback = find_rollback(tree, ballots, vote.ballots);
+    vote.rolled_back = rollback != FPS_NO_NODE;
+    vote.winner = vote.rolled_back ? rollback : nodes[best];
     for (size_t i = 0; i < vote.ballots; i++)
         column[i] = ballots[i].losses[best];
     if (vote.ballots > 0 && !vote.rolled_back)
@@ -75,17 +86,17 @@ struct fps_vote fps_tree_count_vote(const fps_tree *tree, const fps_block *block
 }
 
 /* The file has the count of rounds at the time, and the node's id. */
-bool fps_tree_request_rollback(const fps_tree *tree, size_t tree_node, GError **error)
+bool fps_tree_request_rollback(const fps_tree *tree, size_t index, GError **error)
 {
-    g_autofree char *path = g_build_filename(tree->folder, WISH, NULL);
-    struct fps_digest_text id = fps_digest_text(&tree->nodes.at[tree_node].id);
+    g_autofree char *path = g_build_filename(tree->folder, ROLLBACK_FILE, NULL);
+    struct fps_digest_text id = fps_digest_text(&tree->nodes.at[index].id);
     g_autofree char *line = g_strdup_printf("%zu %s\n", tree->rounds.count, id.hex);
     return g_file_set_contents(path, line, -1, error);
 }
 
 struct fps_digest fps_tree_requested_rollback(const fps_tree *tree)
 {
-    g_autofree char *path = g_build_filename(tree->folder, WISH, NULL);
+    g_autofree char *path = g_build_filename(tree->folder, ROLLBACK_FILE, NULL);
     g_autofree char *line = NULL;
     char *rest = NULL;
     struct fps_digest id = {0};

@@ -1,18 +1,18 @@
-/* Calls in the background. A handle's porter performs them in the order of their tickets. */
+/* Asynchronous calls. A handle's I/O thread performs them in the order of their tickets. */
 #include "proto/library/library.h"
 
 #include <signal.h>
 
-/* Counted, since it may outlast its table, or be freed as soon as it is ready. */
+/* Reference-counted, since it may outlast its table, or be freed as soon as it is ready. */
 struct flexps_ticket {
-    struct fps_async_op chore;
+    struct fps_async_op op;
     GMutex lock;
     GCond changed;
     bool ready;
     GError *error;
 };
 
-/* Signals are the program's, so our threads take none. */
+/* Signals belong to the host program, so our threads block them all. */
 GThread *fps_start_thread(const char *name, GThreadFunc body, void *data, GError **error)
 {
     sigset_t all, former;
@@ -25,7 +25,7 @@ GThread *fps_start_thread(const char *name, GThreadFunc body, void *data, GError
     return thread;
 }
 
-static GError *carry_out(flexps_table *table, const struct fps_async_op *op)
+static GError *run_op(flexps_table *table, const struct fps_async_op *op)
 {
     g_autoptr(GMutexLocker) locker =
         op->takes_send_lock ? g_mutex_locker_new(&table->send_lock) : NULL;
@@ -45,7 +45,7 @@ static void finish(flexps_ticket *ticket, GError *error)
     g_atomic_rc_box_release(ticket);
 }
 
-static void *carry_all(void *data)
+static void *io_loop(void *data)
 {
     flexps_table *table = data;
     g_mutex_lock(&table->lock);
@@ -56,7 +56,7 @@ static void *carry_all(void *data)
             continue;
         }
         g_mutex_unlock(&table->lock);
-        finish(ticket, carry_out(table, &ticket->chore));
+        finish(ticket, run_op(table, &ticket->op));
         g_mutex_lock(&table->lock);
         table->finished++;
         g_cond_broadcast(&table->changed);
@@ -65,15 +65,15 @@ static void *carry_all(void *data)
     return NULL;
 }
 
-static flexps_status issue(flexps_table *table, struct fps_async_op op, flexps_ticket **ticket)
+static flexps_status enqueue(flexps_table *table, struct fps_async_op op, flexps_ticket **ticket)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->lock);
     GError *error = NULL;
     if (table->io_thread == NULL &&
-        (table->io_thread = fps_start_thread("flexps-tickets", carry_all, table, &error)) == NULL)
+        (table->io_thread = fps_start_thread("flexps-io", io_loop, table, &error)) == NULL)
         return fps_status_from_error(table->name, error);
     *ticket = g_atomic_rc_box_new0(flexps_ticket);
-    (*ticket)->chore = op;
+    (*ticket)->op = op;
     g_queue_push_tail(&table->tickets, g_atomic_rc_box_acquire(*ticket));
     table->issued++;
     g_cond_broadcast(&table->changed);
@@ -88,12 +88,12 @@ flexps_status fps_async_op_run(flexps_table *table, struct fps_async_op op, flex
     if (refusal != FLEXPS_OK)
         return refusal;
     if (ticket != NULL)
-        return issue(table, op, ticket);
+        return enqueue(table, op, ticket);
     g_mutex_lock(&table->lock);
     for (uint64_t earlier = table->issued; table->finished < earlier;)
         g_cond_wait(&table->changed, &table->lock);
     g_mutex_unlock(&table->lock);
-    return fps_status_from_error(NULL, carry_out(table, &op));
+    return fps_status_from_error(NULL, run_op(table, &op));
 }
 
 int flexps_ready(flexps_ticket *ticket, double seconds)

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 enum {
-    PATIENCE_SECONDS = 60,
-    WAIT_SECONDS = 1800,
+    DEFAULT_RETRY_SECONDS = 60,
+    DEFAULT_WAIT_SECONDS = 1800,
     MESSAGE_BYTES = 1024,
 };
 
@@ -62,7 +62,7 @@ flexps_status fps_check_handle(const void *handle)
     return fps_is_forked() ? FLEXPS_FORKED : FLEXPS_INVALID;
 }
 
-static const char *given_or_inherited(const char *given, const char *variable)
+static const char *option_or_env(const char *given, const char *variable)
 {
     const char *value = given != NULL ? given : g_getenv(variable);
     return value != NULL && *value != '\0' ? value : NULL;
@@ -82,7 +82,7 @@ void flexps_disconnect(flexps *cluster)
         g_atomic_rc_box_release_full(cluster, clear_cluster);
 }
 
-static bool reach(flexps *cluster, const struct flexps_options *options, GError **error)
+static bool connect_cluster(flexps *cluster, const struct flexps_options *options, GError **error)
 {
     if (!(options->patience_seconds >= 0 && options->wait_seconds >= 0))
         return fps_fail(error, FPS_INVALID,
@@ -90,14 +90,15 @@ static bool reach(flexps *cluster, const struct flexps_options *options, GError 
     if (!sodium_is_zero((const uint8_t *)options->reserved, sizeof options->reserved))
         return fps_fail(error, FPS_INVALID, "reserved: must be zeros");
     double patience_seconds =
-        options->patience_seconds > 0 ? options->patience_seconds : PATIENCE_SECONDS;
+        options->patience_seconds > 0 ? options->patience_seconds : DEFAULT_RETRY_SECONDS;
     cluster->retry_timeout_ms = (int)MIN(ceil(patience_seconds * 1000), INT_MAX);
-    cluster->wait_seconds = options->wait_seconds > 0 ? options->wait_seconds : WAIT_SECONDS;
-    const char *url = given_or_inherited(options->server, "FLEXPS_SERVER");
+    cluster->wait_seconds =
+        options->wait_seconds > 0 ? options->wait_seconds : DEFAULT_WAIT_SECONDS;
+    const char *url = option_or_env(options->server, "FLEXPS_SERVER");
     url = url != NULL ? url : FPS_DEFAULT_SERVER;
     if (!fps_address_check(url, error) ||
-        !fps_credentials_load(given_or_inherited(options->token_file, "FLEXPS_TOKEN_FILE"),
-                              given_or_inherited(options->tls_dir, "FLEXPS_TLS_DIR"),
+        !fps_credentials_load(option_or_env(options->token_file, "FLEXPS_TOKEN_FILE"),
+                              option_or_env(options->tls_dir, "FLEXPS_TLS_DIR"),
                               &cluster->credentials, error))
         return false;
     owner = getpid();
@@ -117,7 +118,7 @@ flexps_status flexps_connect(const struct flexps_options *options, flexps **clus
     *cluster = g_atomic_rc_box_new0(flexps);
     (*cluster)->clients =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)fps_client_free);
-    if (!reach(*cluster, options != NULL ? options : &(struct flexps_options){0}, &error))
+    if (!connect_cluster(*cluster, options != NULL ? options : &(struct flexps_options){0}, &error))
         g_clear_pointer(cluster, flexps_disconnect);
     return fps_status_from_error(NULL, error);
 }

@@ -1,5 +1,5 @@
-/* The engine's encodings for a client's pushes. Floats become whole numbers block by block, at a
- * scale that suits the block's largest. */
+/* Gradient compression for a client's pushes, with the engine's codecs. Floats become integers
+ * block by block, at a scale that suits the block's largest value. */
 #include "common/model/gradient_codec.h"
 #include "proto/library/library.h"
 
@@ -65,7 +65,7 @@ bool fps_compress_values(const flexps_table *table, const void *values, struct f
     return true;
 }
 
-static bool settle_amount(struct fps_compressor *wanted, GError **error)
+static bool resolve_amount(struct fps_compressor *wanted, GError **error)
 {
     double amount = wanted->amount;
     switch (wanted->method) {
@@ -88,7 +88,7 @@ static bool set_compression(flexps_table *table, const struct fps_async_op *op, 
 {
     const struct flexps_spec *spec = &table->spec;
     struct fps_compressor wanted = op->compressor;
-    if (!settle_amount(&wanted, error))
+    if (!resolve_amount(&wanted, error))
         return false;
     if (wanted.method != FLEXPS_EXACT && spec->type != FLEXPS_FLOAT32)
         return fps_fail(error, FPS_INVALID, "compression needs the type float32");

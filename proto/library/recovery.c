@@ -1,5 +1,5 @@
-/* After a call has failed: waiting for the servers, following a table that has moved, and finding
- * out whether its checkpoint has all that this handle was promised. */
+/* Recovery after a failed call: waiting for the servers, following a table that has moved, and
+ * checking that its checkpoint has every push that was acknowledged to this handle. */
 #include "common/base/clock.h"
 #include "proto/library/library.h"
 
@@ -12,28 +12,6 @@ void fps_recovery_clear(fps_recovery *recovery)
     fps_wire_clear(&fps_table_description_schema, &recovery->description);
 }
 
-bool fps_table_set_routing(flexps_table *table, const struct fps_table_description *description,
-                           GError **error)
-{
-    size_t servers = description->servers.count;
-    if (servers == 0 || servers > FPS_MAX_SERVERS)
-        return fps_fail(error, FPS_FAILED, "the coordinator names %zu servers", servers);
-    g_autoptr(fps_routing) routing = g_atomic_rc_box_new0(fps_routing);
-    routing->run = description->run;
-    routing->partitioner = fps_partitioner_of(&table->spec, servers);
-    routing->lease_ms = (int)CLAMP(description->lease_ms, 100, INT_MAX / 4);
-    for (size_t i = 0; i < servers; i++) {
-        routing->clients[i] =
-            fps_cluster_client(table->cluster, description->servers.at[i].url, error);
-        if (routing->clients[i] == NULL)
-            return false;
-    }
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->lock);
-    g_autoptr(fps_routing) former = table->routing;
-    table->routing = g_steal_pointer(&routing);
-    return true;
-}
-
 static uint64_t count_parts(const struct fps_receipt *receipt)
 {
     uint64_t count = 0;
@@ -42,26 +20,27 @@ static uint64_t count_parts(const struct fps_receipt *receipt)
     return count;
 }
 
-static bool is_paid(const struct fps_unflushed *debt, size_t server,
-                    const struct fps_table_description *news)
+static bool is_checkpointed(const struct fps_unflushed *unflushed, size_t server,
+                            const struct fps_table_description *description)
 {
-    FPS_EACH (receipt, news->receipts)
+    FPS_EACH (receipt, description->receipts)
         if (receipt->server == server)
-            return receipt->taken >= debt->staged &&
-                   (receipt->sequence > debt->sequence ||
-                    (receipt->sequence == debt->sequence && count_parts(receipt) >= debt->parts));
-    return debt->sequence == 0 && debt->staged == 0;
+            return receipt->taken >= unflushed->staged &&
+                   (receipt->sequence > unflushed->sequence ||
+                    (receipt->sequence == unflushed->sequence &&
+                     count_parts(receipt) >= unflushed->parts));
+    return unflushed->sequence == 0 && unflushed->staged == 0;
 }
 
-/* The caller holds the turn. */
-static bool follow(flexps_table *table, const fps_routing *routing, fps_recovery *recovery,
-                   GError **error)
+/* The caller holds the send lock. */
+static bool follow_move(flexps_table *table, const fps_routing *routing, fps_recovery *recovery,
+                        GError **error)
 {
     if (table->routing != routing) /* another thread has followed it */
         return true;
     bool whole = true;
     for (size_t server = 0; server < routing->partitioner.servers; server++)
-        whole &= is_paid(&table->unflushed[server], server, &recovery->description);
+        whole &= is_checkpointed(&table->unflushed[server], server, &recovery->description);
     if (!fps_table_set_routing(table, &recovery->description, error))
         return false;
     memset(table->unflushed, 0, sizeof table->unflushed);
@@ -75,7 +54,7 @@ static bool follow(flexps_table *table, const fps_routing *routing, fps_recovery
                "lacks some or all of this handle's pushes since its last flush");
 }
 
-static bool is_passing(const GError *error)
+static bool is_transient(const GError *error)
 {
     return fps_error_status(error) == FPS_UNREACHABLE || fps_error_status(error) == FPS_STALE;
 }
@@ -87,7 +66,7 @@ bool fps_recover(flexps_table *table, const fps_routing *routing, fps_recovery *
     bool first = recovery->until_us == 0;
     if (first)
         recovery->until_us = now_us + table->cluster->retry_timeout_ms * FPS_US_PER_MS;
-    if (!is_passing(*error) || now_us >= recovery->until_us)
+    if (!is_transient(*error) || now_us >= recovery->until_us)
         return false;
     g_clear_error(error);
     if (!first)
@@ -96,14 +75,14 @@ bool fps_recover(flexps_table *table, const fps_routing *routing, fps_recovery *
     struct fps_table_query query = {table->name, table->id, .run = routing->run,
                                     .sender = table->sender};
     int left_ms = (int)((recovery->until_us - now_us) / FPS_US_PER_MS) + 1;
-    bool heard = fps_client_call(table->cluster->coordinator, FPS_TABLES_OPEN, &query,
-                                 &recovery->description, left_ms, error);
-    recovery->moved = heard && recovery->description.run != routing->run;
-    if (!heard && is_passing(*error))
+    bool answered = fps_client_call(table->cluster->coordinator, FPS_TABLES_OPEN, &query,
+                                    &recovery->description, left_ms, error);
+    recovery->moved = answered && recovery->description.run != routing->run;
+    if (!answered && is_transient(*error))
         g_clear_error(error);
     if (!recovery->moved)
         return *error == NULL;
     g_autoptr(GMutexLocker) locker =
         recovery->has_send_lock ? NULL : g_mutex_locker_new(&table->send_lock);
-    return follow(table, routing, recovery, error);
+    return follow_move(table, routing, recovery, error);
 }

@@ -1,26 +1,7 @@
-/* The calls that move rows. All that can be wrong with one is found before anything is sent. */
+/* The public calls that move rows. Their arguments are fully checked before anything is sent. */
 #include "proto/library/library.h"
 
 #include <stdlib.h>
-
-bool fps_pull_rows(flexps_table *table, const struct flexps_rows *rows, void *values,
-                   bool has_send_lock, GError **error)
-{
-    g_auto(fps_recovery) recovery = {.has_send_lock = has_send_lock};
-    for (;;) {
-        g_auto(fps_transfer) transfer = {table, fps_table_routing(table), *rows, .pulled = values};
-        transfer.common =
-            (struct fps_rows_call){transfer.routing->run, rows->type, .width = rows->width};
-        do {
-            if (fps_transfer_run(&transfer, error))
-                return true;
-            if (transfer.progressed)
-                recovery.until_us = 0;
-            if (!fps_recover(table, transfer.routing, &recovery, error))
-                return false;
-        } while (!recovery.moved);
-    }
-}
 
 static bool check_call(const flexps_table *table, const struct flexps_rows *rows,
                        const void *values, GError **error)
@@ -111,17 +92,17 @@ flexps_status flexps_assign(flexps_table *table, const struct flexps_rows *rows,
 
 struct key_list {
     uint64_t *at;
-    size_t count, room;
+    size_t count, capacity;
 };
 
 static bool append_keys(struct key_list *list, GBytes *keys, GError **error)
 {
     size_t count = g_bytes_get_size(keys) / sizeof *list->at;
-    if (list->count + count >= list->room) {
-        list->room = 2 * (list->count + count) + 1;
-        uint64_t *grown = reallocarray(list->at, list->room, sizeof *grown);
+    if (list->count + count >= list->capacity) {
+        list->capacity = 2 * (list->count + count) + 1;
+        uint64_t *grown = reallocarray(list->at, list->capacity, sizeof *grown);
         if (grown == NULL)
-            return fps_fail(error, FPS_FULL, "no memory for %zu keys", list->room);
+            return fps_fail(error, FPS_FULL, "no memory for %zu keys", list->capacity);
         list->at = grown;
     }
     if (count > 0)

@@ -1,16 +1,16 @@
-/* Keeping step: a handle as a member of its table's group. A thread renews its lease, so that a
- * long step is not taken for death. */
+/* Synchronization (join, clock and barrier): a handle as a member of its table's group. A thread
+ * renews the handle's lease, so that a long step is not taken for a crash. */
 #include "common/base/clock.h"
 #include "proto/library/library.h"
 
 enum {
     RENEWALS_PER_LEASE = 4,
     POLL_MS = 1000,
-    FAREWELL_MS = 1000,
+    LEAVE_MS = 1000,
 };
 
 /* The caller holds either lock. */
-static struct fps_sync_request presence_of(const flexps_table *table)
+static struct fps_sync_request sync_request_of(const flexps_table *table)
 {
     const struct fps_group_member *member = &table->member;
     return (struct fps_sync_request){table->name,    table->id,      table->routing->run,
@@ -18,35 +18,36 @@ static struct fps_sync_request presence_of(const flexps_table *table)
                                      member->joined, member->clocks, .barriers = member->barriers};
 }
 
-/* It leaves a move for the handle's next call to follow, which can report what was lost. */
-static void renew(flexps_table *table, struct fps_sync_request presence, int deadline_ms)
+/* If the table has moved, the routing is left for the handle's next call to update, since that call
+ * can report lost pushes. */
+static void renew(flexps_table *table, struct fps_sync_request request, int deadline_ms)
 {
     fps_client *coordinator = table->cluster->coordinator;
-    g_auto(fps_recovery) reply = {0};
-    struct fps_sync_reply news = {0};
+    g_auto(fps_recovery) reopened = {0};
+    struct fps_sync_reply reply = {0};
     g_autoptr(GError) error = NULL;
-    if (!fps_client_call(coordinator, FPS_GROUP_WAIT, &presence, &news, deadline_ms, &error) &&
+    if (!fps_client_call(coordinator, FPS_GROUP_WAIT, &request, &reply, deadline_ms, &error) &&
         fps_error_status(error) == FPS_STALE &&
         fps_client_call(coordinator, FPS_TABLES_OPEN,
-                        &(struct fps_table_query){table->name, .id = table->id}, &reply.description,
-                        FPS_BULK_MS, NULL)) {
-        presence.run = reply.description.run;
-        fps_client_call(coordinator, FPS_GROUP_WAIT, &presence, &news, deadline_ms, NULL);
+                        &(struct fps_table_query){table->name, .id = table->id},
+                        &reopened.description, FPS_BULK_MS, NULL)) {
+        request.run = reopened.description.run;
+        fps_client_call(coordinator, FPS_GROUP_WAIT, &request, &reply, deadline_ms, NULL);
     }
-    g_free(news.awaited);
+    g_free(reply.awaited);
 }
 
-static void *keep_renewing(void *data)
+static void *lease_loop(void *data)
 {
     flexps_table *table = data;
     g_mutex_lock(&table->lock);
     while (!table->closing || table->finished < table->issued) {
         int lease_ms = table->routing->lease_ms;
         int64_t due_us = g_get_monotonic_time() + lease_ms / RENEWALS_PER_LEASE * FPS_US_PER_MS;
-        struct fps_sync_request presence = presence_of(table);
+        struct fps_sync_request request = sync_request_of(table);
         g_mutex_unlock(&table->lock);
-        if (presence.joined)
-            renew(table, presence, lease_ms);
+        if (request.joined)
+            renew(table, request, lease_ms);
         g_mutex_lock(&table->lock);
         while ((!table->closing || table->finished < table->issued) &&
                g_cond_wait_until(&table->changed, &table->lock, due_us))
@@ -62,8 +63,9 @@ static void set_membership(flexps_table *table, struct fps_group_member member)
     table->member = member;
 }
 
-/* The pushes of its step are lost with it, and it has now been told so. */
-static void be_expelled(flexps_table *table)
+/* After the lease ran out. The pushes of the current step are lost, and the caller gets that
+ * error. */
+static void reset_membership(flexps_table *table)
 {
     set_membership(table, (struct fps_group_member){.progress = table->member.progress});
     table->unfinished = FPS_AWAIT_NOTHING;
@@ -72,24 +74,24 @@ static void be_expelled(flexps_table *table)
         table->unflushed[server].staged = 0;
 }
 
-/* Leaves `news->passed` false if it is to be asked again. */
+/* Leaves `reply->passed` false if the caller must poll again. */
 static bool poll_group(flexps_table *table, enum fps_awaited awaits, fps_recovery *recovery,
-                       struct fps_sync_reply *news, GError **error)
+                       struct fps_sync_reply *reply, GError **error)
 {
     g_autoptr(fps_routing) routing = fps_table_routing(table);
-    struct fps_sync_request presence = presence_of(table);
-    presence.awaits = awaits;
-    presence.pushes.at = table->step_pushes.at;
-    presence.pushes.count = table->step_pushes.count;
-    presence.wait_ms = (uint64_t)MIN(MIN(routing->lease_ms / RENEWALS_PER_LEASE, POLL_MS),
-                                     ceil(table->cluster->wait_seconds * 1000));
-    if (fps_client_call(table->cluster->coordinator, FPS_GROUP_WAIT, &presence, news,
+    struct fps_sync_request request = sync_request_of(table);
+    request.awaits = awaits;
+    request.pushes.at = table->step_pushes.at;
+    request.pushes.count = table->step_pushes.count;
+    request.wait_ms = (uint64_t)MIN(MIN(routing->lease_ms / RENEWALS_PER_LEASE, POLL_MS),
+                                    ceil(table->cluster->wait_seconds * 1000));
+    if (fps_client_call(table->cluster->coordinator, FPS_GROUP_WAIT, &request, reply,
                         fps_reply_timeout_ms(table, routing), error)) {
         recovery->until_us = 0;
         return true;
     }
     if (fps_error_status(*error) == FPS_DATA_LOST)
-        be_expelled(table);
+        reset_membership(table);
     return fps_recover(table, routing, recovery, error);
 }
 
@@ -103,31 +105,31 @@ bool fps_check_no_wait(const flexps_table *table, GError **error)
 static bool await(flexps_table *table, enum fps_awaited awaits, GError **error)
 {
     if (awaits != FPS_AWAIT_ALL && !table->member.joined)
-        return fps_fail(error, FPS_INVALID, "a client joins before it keeps step");
+        return fps_fail(error, FPS_INVALID, "a client joins before it calls clock or barrier");
     if (table->unfinished != FPS_AWAIT_NOTHING && table->unfinished != awaits)
         return fps_check_no_wait(table, error);
     table->unfinished = table->member.joined ? awaits : FPS_AWAIT_NOTHING;
     double until = fps_wall_seconds() + table->cluster->wait_seconds;
     g_auto(fps_recovery) recovery = {.has_send_lock = true};
-    struct fps_sync_reply news = {0};
-    while (!news.passed) {
-        if (!poll_group(table, awaits, &recovery, &news, error))
+    struct fps_sync_reply reply = {0};
+    while (!reply.passed) {
+        if (!poll_group(table, awaits, &recovery, &reply, error))
             return false;
-        g_autofree char *awaited = g_steal_pointer(&news.awaited);
-        if (!news.passed && table->closing)
+        g_autofree char *awaited = g_steal_pointer(&reply.awaited);
+        if (!reply.passed && table->closing)
             return fps_fail(error, FPS_CANCELLED, "it was closed during a wait");
-        if (!news.passed && awaited != NULL && fps_wall_seconds() >= until)
+        if (!reply.passed && awaited != NULL && fps_wall_seconds() >= until)
             return fps_fail(error, FPS_TIMEOUT, "still waiting for %s after %g s", awaited,
                             table->cluster->wait_seconds);
     }
     table->unfinished = FPS_AWAIT_NOTHING;
-    set_membership(table,
-                   (struct fps_group_member){true,
-                                             table->member.rank,
-                                             table->member.clients,
-                                             news.clocks,
-                                             news.barriers,
-                                             {news.clocks, news.slowest, .clients = news.clients}});
+    set_membership(
+        table, (struct fps_group_member){true,
+                                         table->member.rank,
+                                         table->member.clients,
+                                         reply.clocks,
+                                         reply.barriers,
+                                         {reply.clocks, reply.slowest, .clients = reply.clients}});
     return true;
 }
 
@@ -143,8 +145,8 @@ void fps_leave_group(flexps_table *table)
 {
     g_clear_pointer(&table->lease_thread, g_thread_join);
     if (table->member.clients > 0) {
-        struct fps_sync_request presence = presence_of(table);
-        fps_client_call(table->cluster->coordinator, FPS_GROUP_LEAVE, &presence, NULL, FAREWELL_MS,
+        struct fps_sync_request request = sync_request_of(table);
+        fps_client_call(table->cluster->coordinator, FPS_GROUP_LEAVE, &request, NULL, LEAVE_MS,
                         NULL);
     }
 }
@@ -153,8 +155,8 @@ static bool join(flexps_table *table, const struct fps_async_op *op, GError **er
 {
     if (table->member.joined)
         return fps_fail(error, FPS_INVALID, "this handle has joined already");
-    if (table->lease_thread == NULL && (table->lease_thread = fps_start_thread(
-                                            "flexps-lease", keep_renewing, table, error)) == NULL)
+    if (table->lease_thread == NULL &&
+        (table->lease_thread = fps_start_thread("flexps-lease", lease_loop, table, error)) == NULL)
         return false;
     set_membership(table, (struct fps_group_member){.rank = op->rank, .clients = op->clients});
     return await(table, FPS_AWAIT_ALL, error);
@@ -167,17 +169,20 @@ flexps_status flexps_join(flexps_table *table, uint64_t rank, uint64_t clients,
         table, (struct fps_async_op){join, true, .rank = rank, .clients = clients}, ticket);
 }
 
-static bool tick(flexps_table *table, G_GNUC_UNUSED const struct fps_async_op *op, GError **error)
+static bool run_clock(flexps_table *table, G_GNUC_UNUSED const struct fps_async_op *op,
+                      GError **error)
 {
     return fps_end_step(table, error);
 }
 
 flexps_status flexps_clock(flexps_table *table, flexps_ticket **ticket)
 {
-    return fps_async_op_run(table, (struct fps_async_op){tick, .takes_send_lock = true}, ticket);
+    return fps_async_op_run(table, (struct fps_async_op){run_clock, .takes_send_lock = true},
+                            ticket);
 }
 
-static bool meet(flexps_table *table, G_GNUC_UNUSED const struct fps_async_op *op, GError **error)
+static bool run_barrier(flexps_table *table, G_GNUC_UNUSED const struct fps_async_op *op,
+                        GError **error)
 {
     return (table->step_pushes.count == 0 || fps_end_step(table, error)) &&
            await(table, FPS_AWAIT_BARRIER, error);
@@ -185,7 +190,8 @@ static bool meet(flexps_table *table, G_GNUC_UNUSED const struct fps_async_op *o
 
 flexps_status flexps_barrier(flexps_table *table, flexps_ticket **ticket)
 {
-    return fps_async_op_run(table, (struct fps_async_op){meet, .takes_send_lock = true}, ticket);
+    return fps_async_op_run(table, (struct fps_async_op){run_barrier, .takes_send_lock = true},
+                            ticket);
 }
 
 flexps_status flexps_progress_of(flexps_table *table, struct flexps_progress *progress)

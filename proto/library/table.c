@@ -1,16 +1,5 @@
-/* A handle's beginning and end, and the calls that concern a table as a whole. */
+/* Opening and closing a handle, and the calls that concern a table as a whole. */
 #include "proto/library/library.h"
-
-fps_routing *fps_table_routing(flexps_table *table)
-{
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->lock);
-    return g_atomic_rc_box_acquire(table->routing);
-}
-
-void fps_routing_unref(fps_routing *routing)
-{
-    g_atomic_rc_box_release(routing);
-}
 
 static bool call_coordinator(flexps *cluster, enum fps_method method,
                              const struct fps_table_query *query, void *reply, GError **error)

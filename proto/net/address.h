@@ -1,4 +1,5 @@
-/* URLs: ipc://PATH, tcp://HOST:PORT and tls+tcp://HOST:PORT. Errors are FPS_INVALID. */
+/* Network addresses, written as URLs: ipc://PATH, tcp://HOST:PORT and tls+tcp://HOST:PORT. Errors
+ * are FPS_INVALID. */
 #pragma once
 
 #include "common/base/error.h"
@@ -8,23 +9,23 @@ bool fps_address_check(const char *url, GError **error);
 /* The path of an ipc URL, or NULL for any other. */
 const char *fps_address_path(const char *url);
 
-/* The rest take URLs that passed the check. */
+/* The functions below take URLs that have passed fps_address_check. */
 
 bool fps_address_is_tls(const char *url);
 
-/* Whether it is tcp without TLS. */
+/* Whether the URL is tcp without TLS. */
 bool fps_address_is_plaintext(const char *url);
 
 /* The URL of the bare connection: the end of `url`, after any "tls+". */
 const char *fps_address_without_tls(const char *url);
 
-/* Whether only this host can reach it. */
+/* Whether only this host can reach the address. */
 bool fps_address_is_local(const char *url);
 
-/* Whether it is ipc, on loopback or encrypted, so that no other host can listen in. */
+/* Whether the URL is ipc, on loopback or encrypted, so that no other host can eavesdrop. */
 bool fps_address_is_private(const char *url);
 
-/* Whether it stands for every address of this host, and so is of no use to another. */
+/* Whether the host is a wildcard such as 0.0.0.0, which another host cannot dial. */
 bool fps_address_is_wildcard(const char *url);
 
 /* 0 for ipc. */
@@ -36,7 +37,7 @@ char *fps_address_with_port(const char *url, int port);
 /* A copy with the host of `other`. Neither is ipc. */
 char *fps_address_with_host_of(const char *url, const char *other);
 
-/* Where events go by default: the next port, or PATH.events. */
+/* The default address for publishing events: the next port, or PATH.events. */
 char *fps_address_for_events(const char *url);
 
 /* The URL at which this host reaches its own listener, which may be on a wildcard. */

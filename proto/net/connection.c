@@ -1,5 +1,7 @@
-/* One read is always in flight, and one write while there is something to send. Each holds a
- * reference. The reading side alone notices the end, and reports it. */
+/* A framed connection: whole messages over one nng stream, with optional TLS.
+ *
+ * One read is always in flight, and one write while there is something to send. Each holds a
+ * reference. Only the reading side detects the end of the connection, and reports it. */
 #include "common/base/clock.h"
 #include "proto/net/parser.h"
 
@@ -7,17 +9,17 @@
 
 enum {
     INBOX_BYTES = 4096,             /* a small message arrives in one read */
-    TLS_BATCH_BYTES = 240 * 1024,   /* of a large one, for each change of threads */
-    QUICK_WRITE_BYTES = 128 * 1024, /* more is left to nng's threads, and frees the sender */
+    TLS_BATCH_BYTES = 240 * 1024,   /* of a large message, for each thread switch */
+    QUICK_WRITE_BYTES = 128 * 1024, /* larger writes are left to nng's threads */
 };
 
 struct fps_connection {
     nng_stream *stream;
-    nng_aio *reading, *writing, *trying;
+    nng_aio *reading, *writing, *quick_write;
     _Atomic bool closed;
 
-    /* The reading side's own: */
-    struct fps_connection_options terms;
+    /* Used only by the reading side: */
+    struct fps_connection_options options;
     struct fps_parser parser;
     uint8_t *inbox;
     size_t inbox_bytes;
@@ -57,7 +59,8 @@ static fps_frame *next_encrypted(fps_connection *connection)
     return records != NULL ? fps_frame_taking(g_byte_array_free_to_bytes(records)) : NULL;
 }
 
-/* Whether there is something to write, and no other thread is at it. If so, it is ours to do. */
+/* Whether there is something to write and no other thread is writing. If so, the caller must write
+ * it. */
 static bool claim_write(fps_connection *connection)
 {
     if (connection->is_writing || connection->closed)
@@ -77,18 +80,20 @@ static void lock_after_write(fps_connection *connection, size_t size_bytes)
     connection->is_writing = false;
 }
 
-/* What the kernel takes at once. With no callback, no other thread is woken. */
+/* Writes what the kernel accepts without blocking. The aio has no callback, so no other thread is
+ * woken. */
 static size_t try_write(fps_connection *connection)
 {
-    nng_aio_set_iov(connection->trying, connection->in_flight->span_count,
+    nng_aio_set_iov(connection->quick_write, connection->in_flight->span_count,
                     connection->in_flight->spans);
-    nng_stream_send(connection->stream, connection->trying);
-    nng_aio_cancel(connection->trying);
-    nng_aio_wait(connection->trying);
-    return nng_aio_result(connection->trying) == 0 ? nng_aio_count(connection->trying) : 0;
+    nng_stream_send(connection->stream, connection->quick_write);
+    nng_aio_cancel(connection->quick_write);
+    nng_aio_wait(connection->quick_write);
+    return nng_aio_result(connection->quick_write) == 0 ? nng_aio_count(connection->quick_write)
+                                                        : 0;
 }
 
-/* Sends what is due, or starts to. Called with the lock, which it releases. */
+/* Sends the queued frames, or starts to. Call with the lock held; this releases it. */
 static void write_and_unlock(fps_connection *connection)
 {
     for (size_t written = 1; claim_write(connection); lock_after_write(connection, written)) {
@@ -115,12 +120,12 @@ static void on_written(void *data)
     write_and_unlock(connection);
 }
 
-static bool take_plain(fps_connection *connection, size_t size_bytes, GError **error)
+static bool parse_plain(fps_connection *connection, size_t size_bytes, GError **error)
 {
     struct fps_parser *parser = &connection->parser;
     size_t part = MIN(size_bytes, parser->wanted_bytes); /* was read straight into place */
     for (const uint8_t *at = connection->inbox; part > 0; at += part) {
-        if (!fps_parser_advance(parser, part, &connection->terms, error))
+        if (!fps_parser_advance(parser, part, &connection->options, error))
             return false;
         size_bytes -= part;
         part = MIN(size_bytes, parser->wanted_bytes);
@@ -129,16 +134,16 @@ static bool take_plain(fps_connection *connection, size_t size_bytes, GError **e
     return true;
 }
 
-static bool take_encrypted(fps_connection *connection, size_t size_bytes, GError **error)
+static bool parse_encrypted(fps_connection *connection, size_t size_bytes, GError **error)
 {
     struct fps_parser *parser = &connection->parser;
-    struct fps_tls_input arrival = {connection->inbox, size_bytes};
+    struct fps_tls_input input = {connection->inbox, size_bytes};
     for (;;) {
         g_mutex_lock(&connection->lock);
         ssize_t part =
-            fps_tls_decrypt(connection->tls, &arrival, parser->next, parser->wanted_bytes, error);
-        write_and_unlock(connection); /* the handshake's next step, or what waited for its end */
-        if (part <= 0 || !fps_parser_advance(parser, (size_t)part, &connection->terms, error))
+            fps_tls_decrypt(connection->tls, &input, parser->next, parser->wanted_bytes, error);
+        write_and_unlock(connection); /* the next handshake step, or frames that waited for it */
+        if (part <= 0 || !fps_parser_advance(parser, (size_t)part, &connection->options, error))
             return part == 0;
     }
 }
@@ -155,51 +160,51 @@ static void read_more(fps_connection *connection)
     }
     nng_iov spans[] = {{parser->next, parser->wanted_bytes}, {connection->inbox, inbox_bytes}};
     nng_aio_set_iov(connection->reading, plain ? 2 : 1, plain ? spans : spans + 1);
-    int64_t left_ms = (connection->terms.deadline_us - g_get_monotonic_time()) / FPS_US_PER_MS;
-    nng_aio_set_timeout(connection->reading, connection->terms.deadline_us != 0
+    int64_t left_ms = (connection->options.deadline_us - g_get_monotonic_time()) / FPS_US_PER_MS;
+    nng_aio_set_timeout(connection->reading, connection->options.deadline_us != 0
                                                  ? (nng_duration)MAX(left_ms, 1)
                                                  : NNG_DURATION_INFINITE);
     launch(connection, nng_stream_recv, connection->reading);
 }
 
-static bool take_read(fps_connection *connection, GError **error)
+static bool handle_read(fps_connection *connection, GError **error)
 {
     int result = nng_aio_result(connection->reading);
-    int64_t deadline_us = connection->terms.deadline_us;
+    int64_t deadline_us = connection->options.deadline_us;
     if (result == NNG_ETIMEDOUT || (deadline_us != 0 && g_get_monotonic_time() > deadline_us))
         return fps_fail(error, FPS_UNREACHABLE, "no answer in time");
     if (result != 0 || connection->closed)
         return fps_fail(error, FPS_UNREACHABLE, "the connection was lost");
     size_t size_bytes = nng_aio_count(connection->reading);
-    return (connection->tls != NULL ? take_encrypted : take_plain)(connection, size_bytes, error);
+    return (connection->tls != NULL ? parse_encrypted : parse_plain)(connection, size_bytes, error);
 }
 
 static void on_read(void *data)
 {
     fps_connection *connection = data;
     g_autoptr(GError) cause = NULL;
-    if (take_read(connection, &cause)) {
+    if (handle_read(connection, &cause)) {
         read_more(connection);
         return;
     }
     /* After a failed handshake, an alert tells the peer why. The last reference then closes. */
     if (fps_error_status(cause) != FPS_DENIED)
         fps_connection_close(connection);
-    connection->terms.hooks->ended(connection->terms.self, cause);
+    connection->options.hooks->ended(connection->options.self, cause);
     fps_connection_unref(connection);
 }
 
-fps_connection *fps_connection_new(nng_stream *stream, const struct fps_connection_options *terms)
+fps_connection *fps_connection_new(nng_stream *stream, const struct fps_connection_options *options)
 {
     fps_connection *connection = g_atomic_rc_box_new0(fps_connection);
     connection->stream = stream;
-    connection->terms = *terms;
-    connection->tls = terms->tls != NULL ? fps_tls_session_new(terms->tls) : NULL;
+    connection->options = *options;
+    connection->tls = options->tls != NULL ? fps_tls_session_new(options->tls) : NULL;
     fps_parser_init(&connection->parser);
     fps_nng_must(nng_aio_alloc(&connection->reading, on_read, connection));
     fps_nng_must(nng_aio_alloc(&connection->writing, on_written, connection));
-    fps_nng_must(nng_aio_alloc(&connection->trying, NULL, NULL));
-    g_queue_push_tail(&connection->outbox, fps_greeting_new(terms->protocol));
+    fps_nng_must(nng_aio_alloc(&connection->quick_write, NULL, NULL));
+    g_queue_push_tail(&connection->outbox, fps_greeting_new(options->protocol));
     return connection;
 }
 
@@ -214,13 +219,13 @@ void fps_connection_start(fps_connection *connection)
 
 void fps_connection_lift_limits(fps_connection *connection)
 {
-    connection->terms.max_message_bytes = 0;
-    connection->terms.deadline_us = 0;
+    connection->options.max_message_bytes = 0;
+    connection->options.deadline_us = 0;
 }
 
 void fps_connection_send(fps_connection *connection, uint32_t id, fps_frame *frame)
 {
-    fps_frame_set_prefix(frame, connection->terms.over_ipc, id);
+    fps_frame_set_prefix(frame, connection->options.over_ipc, id);
     g_mutex_lock(&connection->lock);
     if (connection->closed)
         fps_frame_free(frame);
@@ -252,7 +257,7 @@ static void clear(void *data)
     fps_connection *connection = data;
     nng_aio_reap(connection->reading);
     nng_aio_reap(connection->writing);
-    nng_aio_free(connection->trying);
+    nng_aio_free(connection->quick_write);
     nng_stream_free(connection->stream);
     g_clear_pointer(&connection->tls, fps_tls_session_free);
     fps_parser_clear(&connection->parser);

@@ -1,4 +1,4 @@
-/* Frames: a message, with room in front for what nng's framing puts there. */
+/* Frames: outgoing messages, with headroom for nng's length and id prefix. */
 #include "proto/net/transport_private.h"
 #include "proto/wire/messages.h"
 
@@ -17,7 +17,7 @@ static void add_span(fps_frame *frame, const void *data, size_t size_bytes)
     frame->left_bytes += size_bytes;
 }
 
-static void add_loan(fps_frame *frame, size_t index, GBytes *bytes)
+static void add_borrowed(fps_frame *frame, size_t index, GBytes *bytes)
 {
     frame->borrowed[index] = bytes;
     add_span(frame, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
@@ -34,10 +34,10 @@ static fps_frame *allocate(size_t size_bytes, GError **error)
 }
 
 /* A peer drops the connection on an oversized message. */
-static bool check_size(size_t size_bytes, const struct fps_wire_iovs *loans, GError **error)
+static bool check_size(size_t size_bytes, const struct fps_wire_iovs *iovs, GError **error)
 {
-    for (size_t i = 0; i < loans->count; i++)
-        size_bytes += g_bytes_get_size(loans->at[i].bytes);
+    for (size_t i = 0; i < iovs->count; i++)
+        size_bytes += g_bytes_get_size(iovs->at[i].bytes);
     return size_bytes <= FPS_MAX_MESSAGE_BYTES - FPS_ID_BYTES ||
            fps_fail(error, FPS_INVALID, "a message of %zu bytes is over the limit of %zu",
                     size_bytes, FPS_MAX_MESSAGE_BYTES);
@@ -47,20 +47,20 @@ fps_frame *fps_frame_new(const struct fps_wire_schema *header_schema, const void
                          const struct fps_wire_schema *body_schema, const void *body,
                          GError **error)
 {
-    struct fps_wire_iovs loans = {0};
+    struct fps_wire_iovs iovs = {0};
     size_t header_bytes = fps_wire_encode(header_schema, header, NULL);
-    size_t size_bytes = header_bytes + fps_wire_encode_zero_copy(body_schema, body, NULL, &loans);
-    fps_frame *frame = check_size(size_bytes, &loans, error) ? allocate(size_bytes, error) : NULL;
+    size_t size_bytes = header_bytes + fps_wire_encode_zero_copy(body_schema, body, NULL, &iovs);
+    fps_frame *frame = check_size(size_bytes, &iovs, error) ? allocate(size_bytes, error) : NULL;
     if (frame == NULL)
         return NULL;
     uint8_t *out = frame->bytes + FPS_FRAME_HEADROOM;
     fps_wire_encode(header_schema, header, out);
-    loans.count = 0;
-    fps_wire_encode_zero_copy(body_schema, body, out + header_bytes, &loans);
+    iovs.count = 0;
+    fps_wire_encode_zero_copy(body_schema, body, out + header_bytes, &iovs);
     size_t done = 0;
-    for (size_t i = 0; i < loans.count; done = header_bytes + loans.at[i++].offset) {
-        add_span(frame, out + done, header_bytes + loans.at[i].offset - done);
-        add_loan(frame, i, g_bytes_ref(loans.at[i].bytes));
+    for (size_t i = 0; i < iovs.count; done = header_bytes + iovs.at[i++].offset) {
+        add_span(frame, out + done, header_bytes + iovs.at[i].offset - done);
+        add_borrowed(frame, i, g_bytes_ref(iovs.at[i].bytes));
     }
     add_span(frame, out + done, size_bytes - done);
     return frame;
@@ -76,7 +76,7 @@ fps_frame *fps_frame_of(const void *data, size_t size_bytes)
 fps_frame *fps_frame_taking(GBytes *bytes)
 {
     fps_frame *frame = g_new0(fps_frame, 1);
-    add_loan(frame, 0, bytes);
+    add_borrowed(frame, 0, bytes);
     return frame;
 }
 

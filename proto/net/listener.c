@@ -1,3 +1,4 @@
+/* The listener for ipc, tcp and TLS addresses: binds one address and accepts its connections. */
 #include "common/base/log.h"
 #include "proto/net/address.h"
 #include "proto/net/transport_private.h"
@@ -7,7 +8,7 @@
 #include <sys/stat.h>
 
 enum {
-    REST_MS = 50 /* after a failure to accept, as when descriptors have run out */
+    BACKOFF_MS = 50 /* after a failure to accept, as when descriptors have run out */
 };
 
 struct fps_listener {
@@ -15,12 +16,12 @@ struct fps_listener {
     fps_tls *tls;
     nng_stream_listener *listener;
     nng_aio *aio;
-    fps_accept_fn *enter;
+    fps_accept_fn *on_accept;
     void *self;
-    bool resting, complained;
+    bool backing_off, warned;
 };
 
-/* An IPv6 host can have a whole /64 to itself. */
+/* Identifies the remote host: by its IPv4 address, or by its IPv6 /64, which one host can own. */
 static uint64_t origin_of(nng_stream *stream)
 {
     nng_sockaddr remote;
@@ -35,7 +36,7 @@ static uint64_t origin_of(nng_stream *stream)
     return halves[IN6_IS_ADDR_V4MAPPED(&address) ? 1 : 0];
 }
 
-static void let_in(const fps_listener *listener, nng_stream *stream)
+static void hand_over(const fps_listener *listener, nng_stream *stream)
 {
     struct fps_accepted_stream accepted = {
         stream, listener->tls,
@@ -45,24 +46,24 @@ static void let_in(const fps_listener *listener, nng_stream *stream)
         accepted.origin = origin_of(stream);
     else if (nng_stream_get_uint64(stream, NNG_OPT_IPC_PEER_UID, &uid) == 0)
         accepted.peer.uid = (int64_t)uid;
-    listener->enter(listener->self, &accepted);
+    listener->on_accept(listener->self, &accepted);
 }
 
-/* No failure ends the accepting. Only stopping the aio does. */
-static void on_accept(void *data)
+/* Accepting resumes after any failure. Only stopping the aio ends it. */
+static void on_accept_done(void *data)
 {
     fps_listener *listener = data;
     int result = nng_aio_result(listener->aio);
-    if (result == 0 && !listener->resting)
-        let_in(listener, nng_aio_get_output(listener->aio, 0));
-    if (result == NNG_ENOFILES && !listener->complained) {
+    if (result == 0 && !listener->backing_off)
+        hand_over(listener, nng_aio_get_output(listener->aio, 0));
+    if (result == NNG_ENOFILES && !listener->warned) {
         fps_log("%s: out of file descriptors, so callers must wait; raise ulimit -n",
                 listener->url);
-        listener->complained = true;
+        listener->warned = true;
     }
-    listener->resting = result != 0;
-    if (listener->resting)
-        nng_sleep_aio(REST_MS, listener->aio);
+    listener->backing_off = result != 0;
+    if (listener->backing_off)
+        nng_sleep_aio(BACKOFF_MS, listener->aio);
     else
         nng_stream_listener_accept(listener->listener, listener->aio);
 }
@@ -120,11 +121,11 @@ const char *fps_listener_url(const fps_listener *listener)
     return listener->url;
 }
 
-void fps_listener_start(fps_listener *listener, fps_accept_fn *enter, void *self)
+void fps_listener_start(fps_listener *listener, fps_accept_fn *on_accept, void *self)
 {
-    listener->enter = enter;
+    listener->on_accept = on_accept;
     listener->self = self;
-    fps_nng_must(nng_aio_alloc(&listener->aio, on_accept, listener));
+    fps_nng_must(nng_aio_alloc(&listener->aio, on_accept_done, listener));
     nng_stream_listener_accept(listener->listener, listener->aio);
 }
 

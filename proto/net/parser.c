@@ -37,35 +37,35 @@ static uint64_t big_endian(const uint8_t *bytes, size_t size_bytes)
     return number;
 }
 
-static bool take_greeting(struct fps_parser *parser, const struct fps_connection_options *terms,
-                          GError **error)
+static bool handle_greeting(struct fps_parser *parser, const struct fps_connection_options *options,
+                            GError **error)
 {
-    if (memcmp(parser->prefix, GREETING(terms->protocol ^ 1), FPS_GREETING_BYTES) != 0)
+    if (memcmp(parser->prefix, GREETING(options->protocol ^ 1), FPS_GREETING_BYTES) != 0)
         return fps_fail(error, FPS_UNREACHABLE, "it speaks another protocol");
-    expect_prefix(parser, terms->over_ipc);
-    if (terms->hooks->greeted != NULL)
-        terms->hooks->greeted(terms->self);
+    expect_prefix(parser, options->over_ipc);
+    if (options->hooks->greeted != NULL)
+        options->hooks->greeted(options->self);
     return true;
 }
 
-static void take_body(struct fps_parser *parser, const struct fps_connection_options *terms)
+static void handle_body(struct fps_parser *parser, const struct fps_connection_options *options)
 {
-    expect_prefix(parser, terms->over_ipc);
-    terms->hooks->message(terms->self, parser->id,
-                          g_bytes_new_take(g_steal_pointer(&parser->body), parser->body_bytes));
+    expect_prefix(parser, options->over_ipc);
+    options->hooks->message(options->self, parser->id,
+                            g_bytes_new_take(g_steal_pointer(&parser->body), parser->body_bytes));
 }
 
-static bool take_prefix(struct fps_parser *parser, const struct fps_connection_options *terms,
-                        GError **error)
+static bool handle_prefix(struct fps_parser *parser, const struct fps_connection_options *options,
+                          GError **error)
 {
     uint64_t length = big_endian(parser->prefix + 1, FPS_LENGTH_BYTES);
     parser->id = (uint32_t)big_endian(parser->prefix + 1 + FPS_LENGTH_BYTES, FPS_ID_BYTES);
     /* A subscriber has nothing to say. A relay would pass many callers off as one. */
-    if (terms->protocol == FPS_PUB || parser->prefix[0] != FPS_IPC_MARK ||
+    if (options->protocol == FPS_PUB || parser->prefix[0] != FPS_IPC_MARK ||
         !(parser->id & FPS_ID_MARK) || length < FPS_ID_BYTES)
         return fps_fail(error, FPS_UNREACHABLE, "it sent a malformed message");
     if (length > FPS_MAX_MESSAGE_BYTES ||
-        (terms->max_message_bytes != 0 && length - FPS_ID_BYTES > terms->max_message_bytes))
+        (options->max_message_bytes != 0 && length - FPS_ID_BYTES > options->max_message_bytes))
         return fps_fail(error, FPS_UNREACHABLE, "it sent a message that is too large");
     parser->stage = FPS_AT_BODY;
     parser->wanted_bytes = parser->body_bytes = length - FPS_ID_BYTES;
@@ -74,21 +74,21 @@ static bool take_prefix(struct fps_parser *parser, const struct fps_connection_o
         return fps_fail(error, FPS_FULL, "no memory for a message of %zu bytes",
                         parser->body_bytes);
     if (parser->body_bytes == 0)
-        take_body(parser, terms);
+        handle_body(parser, options);
     return true;
 }
 
 bool fps_parser_advance(struct fps_parser *parser, size_t size_bytes,
-                        const struct fps_connection_options *terms, GError **error)
+                        const struct fps_connection_options *options, GError **error)
 {
     parser->next += size_bytes;
     parser->wanted_bytes -= size_bytes;
     if (parser->wanted_bytes > 0)
         return true;
     if (parser->stage == FPS_AT_GREETING)
-        return take_greeting(parser, terms, error);
+        return handle_greeting(parser, options, error);
     if (parser->stage == FPS_AT_PREFIX)
-        return take_prefix(parser, terms, error);
-    take_body(parser, terms);
+        return handle_prefix(parser, options, error);
+    handle_body(parser, options);
     return true;
 }

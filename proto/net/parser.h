@@ -1,5 +1,6 @@
-/* Finds the greeting and the messages in a stream. It says where the next bytes belong, so that a
- * large message is read straight into place, and it sees each length before it allocates. */
+/* Incremental parser of nng's framing: an 8-byte greeting that names the protocol, then
+ * length-prefixed messages. It says where the next bytes belong, so that a large message is read
+ * straight into place, and it checks each length before it allocates. */
 #pragma once
 
 #include "proto/net/transport_private.h"
@@ -26,11 +27,12 @@ struct fps_parser {
 /* What a side that speaks `protocol` sends first. */
 fps_frame *fps_greeting_new(enum fps_protocol protocol);
 
-/* The parser must then stay where it is. */
+/* The parser points into itself, so do not move it afterwards. */
 void fps_parser_init(struct fps_parser *parser);
 void fps_parser_clear(struct fps_parser *parser);
 
-/* Notes that `size_bytes` were put at `next`, and calls the hook for what they complete.
- * Fails with FPS_UNREACHABLE if the peer breaks the framing or the limit. */
+/* Records that `size_bytes` were written at `next`, and calls the hook for a greeting or message
+ * that is now complete. Fails with FPS_UNREACHABLE if the peer breaks the framing or the size
+ * limit. */
 bool fps_parser_advance(struct fps_parser *parser, size_t size_bytes,
-                        const struct fps_connection_options *terms, GError **error);
+                        const struct fps_connection_options *options, GError **error);

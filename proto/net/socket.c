@@ -1,248 +1,248 @@
-/* The listening side. A tcp connection is a stranger until it is trusted, and what strangers can
- * cost is bounded: in number, in time, and in the size and number of their requests. */
+/* The listening side: a rep or pub socket with its listeners and connections. Unauthenticated tcp
+ * connections are limited in number, in lifetime, and in the size and number of their requests. */
 #include "common/base/clock.h"
 #include "proto/net/transport_private.h"
 
 enum {
-    SUBSCRIBER_SECONDS = 60, /* it can prove no token, so it stays a stranger, and dials again */
-    MAX_UNSENT_HINTS = 16,
+    SUBSCRIBER_SECONDS = 60, /* a subscriber cannot authenticate, so it is closed and redials */
+    MAX_UNSENT_NOTIFICATIONS = 16,
 };
 
 struct fps_socket {
     enum fps_protocol protocol;
     struct fps_socket_hooks hooks;
-    GPtrArray *doors;
+    GPtrArray *listeners;
     bool serving;
-    GRWLock muting;
-    bool muted;
+    GRWLock hook_lock;
+    bool stopped;
 
     GMutex lock;
     GCond emptied;
-    GHashTable *connections; /* by number */
-    GQueue strangers;        /* oldest first */
-    uint32_t last_number;
+    GHashTable *connections; /* struct client, by connection id */
+    GQueue unauthenticated;  /* oldest first */
+    uint32_t last_id;
 };
 
-struct connection {
-    fps_socket *port;
-    fps_connection *conduit;
+struct client {
+    fps_socket *socket;
+    fps_connection *connection;
     struct fps_peer peer;
     uint64_t origin;
-    GList among_strangers; /* its data is NULL when it is not in that queue */
-    bool trusted;          /* this and the next belong to the hooks */
+    GList unauthenticated_link; /* its data is NULL when it is not in that queue */
+    bool authenticated;         /* only the hooks use this and `requests` */
     unsigned requests;
 };
 
 struct fps_server_call {
-    fps_connection *conduit;
+    fps_connection *connection;
     uint32_t id;
-    struct connection *connection; /* good only during the request hook */
+    struct client *client; /* valid only during the request hook */
 };
 
-static void leave_strangers(struct connection *connection)
+static void remove_unauthenticated(struct client *client)
 {
-    if (connection->among_strangers.data != NULL)
-        g_queue_unlink(&connection->port->strangers, &connection->among_strangers);
-    connection->among_strangers.data = NULL;
+    if (client->unauthenticated_link.data != NULL)
+        g_queue_unlink(&client->socket->unauthenticated, &client->unauthenticated_link);
+    client->unauthenticated_link.data = NULL;
 }
 
-/* The oldest stranger of the host that has the most, so that one host's flood hits only itself. */
-static struct connection *most_expendable(const GQueue *strangers)
+/* The oldest unauthenticated client of the host that has the most, so that a flood from one host
+ * evicts only that host's connections. */
+static struct client *choose_eviction(const GQueue *unauthenticated)
 {
     g_autoptr(GHashTable) counts = g_hash_table_new(g_int64_hash, g_int64_equal);
-    struct connection *choice = NULL;
+    struct client *choice = NULL;
     unsigned max = 0;
-    for (const GList *link = strangers->tail; link != NULL; link = link->prev) {
-        struct connection *stranger = link->data;
-        unsigned count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, &stranger->origin)) + 1;
-        g_hash_table_insert(counts, &stranger->origin, GUINT_TO_POINTER(count));
+    for (const GList *link = unauthenticated->tail; link != NULL; link = link->prev) {
+        struct client *client = link->data;
+        unsigned count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, &client->origin)) + 1;
+        g_hash_table_insert(counts, &client->origin, GUINT_TO_POINTER(count));
         if (count >= max) {
             max = count;
-            choice = stranger;
+            choice = client;
         }
     }
     return choice;
 }
 
-static void join_strangers(struct connection *connection)
+static void add_unauthenticated(struct client *client)
 {
-    GQueue *strangers = &connection->port->strangers;
-    connection->among_strangers.data = connection;
-    g_queue_push_tail_link(strangers, &connection->among_strangers);
-    struct connection *loser =
-        strangers->length > FPS_MAX_UNAUTHENTICATED ? most_expendable(strangers) : NULL;
-    if (loser != NULL) {
-        leave_strangers(loser);
-        fps_connection_close(loser->conduit);
+    GQueue *unauthenticated = &client->socket->unauthenticated;
+    client->unauthenticated_link.data = client;
+    g_queue_push_tail_link(unauthenticated, &client->unauthenticated_link);
+    struct client *evicted =
+        unauthenticated->length > FPS_MAX_UNAUTHENTICATED ? choose_eviction(unauthenticated) : NULL;
+    if (evicted != NULL) {
+        remove_unauthenticated(evicted);
+        fps_connection_close(evicted->connection);
     }
 }
 
 static void on_message(void *self, uint32_t id, GBytes *message)
 {
-    struct connection *connection = self;
-    fps_socket *port = connection->port;
+    struct client *client = self;
+    fps_socket *socket = client->socket;
     bool excessive =
-        !connection->trusted && ++connection->requests > FPS_MAX_UNAUTHENTICATED_REQUESTS;
+        !client->authenticated && ++client->requests > FPS_MAX_UNAUTHENTICATED_REQUESTS;
     if (excessive)
-        fps_connection_close(connection->conduit);
-    g_rw_lock_reader_lock(&port->muting);
-    if (excessive || port->muted) {
+        fps_connection_close(client->connection);
+    g_rw_lock_reader_lock(&socket->hook_lock);
+    if (excessive || socket->stopped) {
         g_bytes_unref(message);
     } else {
-        fps_server_call *exchange = g_new(fps_server_call, 1);
-        *exchange = (fps_server_call){fps_connection_ref(connection->conduit), id, connection};
-        port->hooks.request(port->hooks.self, exchange, connection->peer, message);
+        fps_server_call *call = g_new(fps_server_call, 1);
+        *call = (fps_server_call){fps_connection_ref(client->connection), id, client};
+        socket->hooks.request(socket->hooks.self, call, client->peer, message);
     }
-    g_rw_lock_reader_unlock(&port->muting);
+    g_rw_lock_reader_unlock(&socket->hook_lock);
 }
 
 static void on_ended(void *self, G_GNUC_UNUSED const GError *cause)
 {
-    g_autofree struct connection *connection = self;
-    fps_socket *port = connection->port;
-    g_rw_lock_reader_lock(&port->muting);
-    if (!port->muted && port->protocol == FPS_REP)
-        port->hooks.hangup(port->hooks.self, connection->peer.connection);
-    g_rw_lock_reader_unlock(&port->muting);
-    g_mutex_lock(&port->lock);
-    leave_strangers(connection);
-    g_hash_table_remove(port->connections, GUINT_TO_POINTER(connection->peer.connection));
-    fps_connection_unref(connection->conduit);
-    g_cond_signal(&port->emptied);
-    g_mutex_unlock(&port->lock);
+    g_autofree struct client *client = self;
+    fps_socket *socket = client->socket;
+    g_rw_lock_reader_lock(&socket->hook_lock);
+    if (!socket->stopped && socket->protocol == FPS_REP)
+        socket->hooks.hangup(socket->hooks.self, client->peer.connection);
+    g_rw_lock_reader_unlock(&socket->hook_lock);
+    g_mutex_lock(&socket->lock);
+    remove_unauthenticated(client);
+    g_hash_table_remove(socket->connections, GUINT_TO_POINTER(client->peer.connection));
+    fps_connection_unref(client->connection);
+    g_cond_signal(&socket->emptied);
+    g_mutex_unlock(&socket->lock);
 }
 
-static fps_connection *new_conduit(struct connection *connection,
-                                   const struct fps_accepted_stream *accepted)
+static fps_connection *new_connection(struct client *client,
+                                      const struct fps_accepted_stream *accepted)
 {
     static const struct fps_connection_hooks hooks = {.message = on_message, .ended = on_ended};
-    struct fps_connection_options terms = {connection->port->protocol, accepted->peer.over_ipc,
-                                           accepted->tls, &hooks, .self = connection};
-    if (!connection->trusted) {
+    struct fps_connection_options options = {client->socket->protocol, accepted->peer.over_ipc,
+                                             accepted->tls, &hooks, .self = client};
+    if (!client->authenticated) {
         int seconds =
-            terms.protocol == FPS_PUB ? SUBSCRIBER_SECONDS : FPS_MAX_UNAUTHENTICATED_SECONDS;
-        terms.max_message_bytes = FPS_MAX_UNAUTHENTICATED_BYTES;
-        terms.deadline_us = g_get_monotonic_time() + seconds * FPS_US_PER_SECOND;
+            options.protocol == FPS_PUB ? SUBSCRIBER_SECONDS : FPS_MAX_UNAUTHENTICATED_SECONDS;
+        options.max_message_bytes = FPS_MAX_UNAUTHENTICATED_BYTES;
+        options.deadline_us = g_get_monotonic_time() + seconds * FPS_US_PER_SECOND;
     }
-    return fps_connection_new(accepted->stream, &terms);
+    return fps_connection_new(accepted->stream, &options);
 }
 
-/* A role goes with the number, so a count that wraps must not hand out one that is in use. */
-static uint32_t unused_number(fps_socket *port)
+/* Roles are looked up by connection id, so a counter that wraps must skip the ids in use. */
+static uint32_t unused_id(fps_socket *socket)
 {
     do
-        port->last_number++;
-    while (port->last_number == 0 ||
-           g_hash_table_contains(port->connections, GUINT_TO_POINTER(port->last_number)));
-    return port->last_number;
+        socket->last_id++;
+    while (socket->last_id == 0 ||
+           g_hash_table_contains(socket->connections, GUINT_TO_POINTER(socket->last_id)));
+    return socket->last_id;
 }
 
-static void enter(void *self, const struct fps_accepted_stream *accepted)
+static void on_accept(void *self, const struct fps_accepted_stream *accepted)
 {
-    fps_socket *port = self;
-    struct connection *connection = g_new(struct connection, 1);
-    *connection = (struct connection){.port = port,
-                                      .peer = accepted->peer,
-                                      .origin = accepted->origin,
-                                      .trusted = accepted->peer.over_ipc};
-    connection->conduit = new_conduit(connection, accepted);
-    g_mutex_lock(&port->lock);
-    connection->peer.connection = unused_number(port);
-    g_hash_table_insert(port->connections, GUINT_TO_POINTER(connection->peer.connection),
-                        connection);
-    if (!connection->trusted)
-        join_strangers(connection);
-    g_mutex_unlock(&port->lock);
-    fps_connection_start(connection->conduit);
+    fps_socket *socket = self;
+    struct client *client = g_new(struct client, 1);
+    *client = (struct client){.socket = socket,
+                              .peer = accepted->peer,
+                              .origin = accepted->origin,
+                              .authenticated = accepted->peer.over_ipc};
+    client->connection = new_connection(client, accepted);
+    g_mutex_lock(&socket->lock);
+    client->peer.connection = unused_id(socket);
+    g_hash_table_insert(socket->connections, GUINT_TO_POINTER(client->peer.connection), client);
+    if (!client->authenticated)
+        add_unauthenticated(client);
+    g_mutex_unlock(&socket->lock);
+    fps_connection_start(client->connection);
 }
 
 fps_socket *fps_socket_new(const struct fps_socket_hooks *hooks)
 {
-    fps_socket *port = g_new0(fps_socket, 1);
-    g_rw_lock_init(&port->muting);
-    port->doors = g_ptr_array_new_with_free_func((GDestroyNotify)fps_listener_free);
-    port->connections = g_hash_table_new(NULL, NULL);
-    port->protocol = hooks != NULL ? FPS_REP : FPS_PUB;
-    port->serving = hooks == NULL;
+    fps_socket *socket = g_new0(fps_socket, 1);
+    g_rw_lock_init(&socket->hook_lock);
+    socket->listeners = g_ptr_array_new_with_free_func((GDestroyNotify)fps_listener_free);
+    socket->connections = g_hash_table_new(NULL, NULL);
+    socket->protocol = hooks != NULL ? FPS_REP : FPS_PUB;
+    socket->serving = hooks == NULL;
     if (hooks != NULL)
-        port->hooks = *hooks;
-    return port;
+        socket->hooks = *hooks;
+    return socket;
 }
 
-const char *fps_socket_listen(fps_socket *port, const char *url, int mode, const char *tls_dir,
+const char *fps_socket_listen(fps_socket *socket, const char *url, int mode, const char *tls_dir,
                               GError **error)
 {
     fps_listener *listener = fps_listener_new(url, mode, tls_dir, error);
     if (listener == NULL)
         return NULL;
-    g_ptr_array_add(port->doors, listener);
-    if (port->serving)
-        fps_listener_start(listener, enter, port);
+    g_ptr_array_add(socket->listeners, listener);
+    if (socket->serving)
+        fps_listener_start(listener, on_accept, socket);
     return fps_listener_url(listener);
 }
 
-void fps_socket_serve(fps_socket *port)
+void fps_socket_serve(fps_socket *socket)
 {
-    for (guint i = 0; !port->serving && i < port->doors->len; i++)
-        fps_listener_start(port->doors->pdata[i], enter, port);
-    port->serving = true;
+    for (guint i = 0; !socket->serving && i < socket->listeners->len; i++)
+        fps_listener_start(socket->listeners->pdata[i], on_accept, socket);
+    socket->serving = true;
 }
 
-void fps_socket_stop_serving(fps_socket *port)
+void fps_socket_stop_serving(fps_socket *socket)
 {
-    g_rw_lock_writer_lock(&port->muting);
-    port->muted = true;
-    g_rw_lock_writer_unlock(&port->muting);
+    g_rw_lock_writer_lock(&socket->hook_lock);
+    socket->stopped = true;
+    g_rw_lock_writer_unlock(&socket->hook_lock);
 }
 
-static void close_connection(G_GNUC_UNUSED void *number, void *value, G_GNUC_UNUSED void *data)
+static void close_connection(G_GNUC_UNUSED void *id, void *value, G_GNUC_UNUSED void *data)
 {
-    fps_connection_close(((struct connection *)value)->conduit);
+    fps_connection_close(((struct client *)value)->connection);
 }
 
-void fps_socket_free(fps_socket *port)
+void fps_socket_free(fps_socket *socket)
 {
-    fps_socket_stop_serving(port);
-    g_ptr_array_unref(port->doors);
-    g_mutex_lock(&port->lock);
-    g_hash_table_foreach(port->connections, close_connection, NULL);
-    while (g_hash_table_size(port->connections) > 0)
-        g_cond_wait(&port->emptied, &port->lock);
-    g_mutex_unlock(&port->lock);
-    g_hash_table_unref(port->connections);
-    g_rw_lock_clear(&port->muting);
-    g_free(port);
+    fps_socket_stop_serving(socket);
+    g_ptr_array_unref(socket->listeners);
+    g_mutex_lock(&socket->lock);
+    g_hash_table_foreach(socket->connections, close_connection, NULL);
+    while (g_hash_table_size(socket->connections) > 0)
+        g_cond_wait(&socket->emptied, &socket->lock);
+    g_mutex_unlock(&socket->lock);
+    g_hash_table_unref(socket->connections);
+    g_rw_lock_clear(&socket->hook_lock);
+    g_free(socket);
 }
 
-void fps_server_call_set_authenticated(fps_server_call *exchange)
+void fps_server_call_set_authenticated(fps_server_call *call)
 {
-    struct connection *connection = exchange->connection;
-    connection->trusted = true;
-    fps_connection_lift_limits(connection->conduit);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&connection->port->lock);
-    leave_strangers(connection);
+    struct client *client = call->client;
+    client->authenticated = true;
+    fps_connection_lift_limits(client->connection);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&client->socket->lock);
+    remove_unauthenticated(client);
 }
 
-void fps_server_call_reply(fps_server_call *exchange, fps_frame *frame)
+void fps_server_call_reply(fps_server_call *call, fps_frame *frame)
 {
-    fps_connection_send(exchange->conduit, exchange->id, frame);
-    fps_connection_unref(exchange->conduit);
-    g_free(exchange);
+    fps_connection_send(call->connection, call->id, frame);
+    fps_connection_unref(call->connection);
+    g_free(call);
 }
 
-static void offer(G_GNUC_UNUSED void *number, void *value, void *data)
+static void publish_to(G_GNUC_UNUSED void *id, void *value, void *data)
 {
-    fps_connection *connection = ((struct connection *)value)->conduit;
+    fps_connection *connection = ((struct client *)value)->connection;
     const fps_frame *frame = data;
-    if (fps_connection_backlog(connection) < MAX_UNSENT_HINTS)
+    if (fps_connection_backlog(connection) < MAX_UNSENT_NOTIFICATIONS)
         fps_connection_send(connection, 0,
                             fps_frame_of(frame->spans[0].iov_buf, frame->spans[0].iov_len));
 }
 
-void fps_socket_publish(fps_socket *port, fps_frame *frame)
+void fps_socket_publish(fps_socket *socket, fps_frame *frame)
 {
-    g_mutex_lock(&port->lock);
-    g_hash_table_foreach(port->connections, offer, frame);
-    g_mutex_unlock(&port->lock);
+    g_mutex_lock(&socket->lock);
+    g_hash_table_foreach(socket->connections, publish_to, frame);
+    g_mutex_unlock(&socket->lock);
     fps_frame_free(frame);
 }

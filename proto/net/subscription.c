@@ -74,8 +74,9 @@ static void *close_subscription(void *data)
     return NULL;
 }
 
-/* A close that falls between a message's length and its body never returns, so nobody waits. */
+/* nng_close never returns if it falls between a message's length and its body, so it runs on a
+ * detached thread. */
 void fps_subscription_free(fps_subscription *subscription)
 {
-    g_thread_unref(g_thread_new("close", close_subscription, subscription));
+    g_thread_unref(g_thread_new("sub-close", close_subscription, subscription));
 }

@@ -1,4 +1,4 @@
-/* What the files behind transport.h share.
+/* Internals of the transport: frames, connections and listeners.
  *
  * We take nng's byte streams and speak its req/rep and pub framing over them ourselves, so its
  * ordinary sockets can be our peers. The sockets of nng 1.5 would not do here:
@@ -17,7 +17,7 @@
 /* For calls that fail only when memory runs out or we misuse them. */
 void fps_nng_must(int result);
 
-/* transport.c: frames */
+/* frame.c: frames */
 
 enum {
     FPS_ID_BYTES = 4,     /* a request's id, which its reply repeats */
@@ -26,11 +26,12 @@ enum {
     FPS_FRAME_HEADROOM = 1 + FPS_LENGTH_BYTES + FPS_ID_BYTES,
 };
 
-/* Set in every id. Without it, the request has come through a relay. */
+/* Set in every request id. A request without it has come through a relay. */
 #define FPS_ID_MARK UINT32_C(0x80000000)
 
 struct fps_frame {
-    /* What is still to be sent: parts of `bytes`, with the loans between them. None is empty. */
+    /* What is still to be sent: parts of `bytes`, with the zero-copy buffers between them. None is
+     * empty. */
     nng_iov spans[1 + 2 * FPS_MAX_WIRE_IOVS];
     unsigned span_count;
     size_t left_bytes;
@@ -41,17 +42,17 @@ struct fps_frame {
 /* A frame that holds a copy of these bytes. */
 fps_frame *fps_frame_of(const void *data, size_t size_bytes);
 
-/* One that takes them, and so has no room for an address. */
+/* A frame that takes ownership of `bytes`. It has no headroom, so it cannot be given a prefix. */
 fps_frame *fps_frame_taking(GBytes *bytes);
 void fps_frame_free(fps_frame *frame);
 
-/* Notes that so many more bytes have been sent. */
+/* Records that `size_bytes` more have been sent. */
 void fps_frame_advance(fps_frame *frame, size_t size_bytes);
 
 /* Puts the length in front, and then `id` unless that is 0. */
 void fps_frame_set_prefix(fps_frame *frame, bool over_ipc, uint32_t id);
 
-/* transport_conduit.c: whole messages over one connection */
+/* connection.c: whole messages over one connection */
 
 typedef struct fps_connection fps_connection;
 
@@ -80,14 +81,15 @@ struct fps_connection_options {
     int64_t deadline_us;
 };
 
-/* Takes `stream`. No hook runs until the start. */
-fps_connection *fps_connection_new(nng_stream *stream, const struct fps_connection_options *terms);
+/* Takes `stream`. No hook runs until fps_connection_start. */
+fps_connection *fps_connection_new(nng_stream *stream,
+                                   const struct fps_connection_options *options);
 void fps_connection_start(fps_connection *connection);
 
-/* Drops both limits of the terms. Only from a hook. */
+/* Drops the size limit and the deadline of the options. Call only from a hook. */
 void fps_connection_lift_limits(fps_connection *connection);
 
-/* The rest are for any thread that holds a reference, and do not wait for the peer. */
+/* Any thread that holds a reference may call the functions below. None waits for the peer. */
 
 /* Takes `frame`. It is dropped if the connection has ended. */
 void fps_connection_send(fps_connection *connection, uint32_t id, fps_frame *frame);
@@ -100,24 +102,24 @@ fps_connection *fps_connection_ref(fps_connection *connection);
 void fps_connection_unref(fps_connection *connection);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_connection, fps_connection_unref)
 
-/* transport_door.c: one listening address */
+/* listener.c: one listening address */
 
 typedef struct fps_listener fps_listener;
 
 struct fps_accepted_stream {
     nng_stream *stream;
-    fps_tls *tls;         /* the door's, or NULL */
-    struct fps_peer peer; /* without its number */
+    fps_tls *tls;         /* the listener's, or NULL */
+    struct fps_peer peer; /* `connection` is not yet set */
     uint64_t origin;      /* the same for all connections from one host, over tcp */
 };
 
 /* Takes the stream. Runs on nng's threads. */
 typedef void fps_accept_fn(void *self, const struct fps_accepted_stream *accepted);
 
-/* Binds the address. Callers wait in the kernel's queue until the door is opened. */
+/* Binds the address. Peers wait in the kernel's backlog until fps_listener_start. */
 fps_listener *fps_listener_new(const char *url, int mode, const char *tls_dir, GError **error);
 const char *fps_listener_url(const fps_listener *listener);
-void fps_listener_start(fps_listener *listener, fps_accept_fn *enter, void *self);
+void fps_listener_start(fps_listener *listener, fps_accept_fn *on_accept, void *self);
 
-/* Nobody enters after this returns. */
+/* No connection is accepted after this returns. */
 void fps_listener_free(fps_listener *listener);

@@ -72,12 +72,12 @@ struct fps_digest fps_auth_proof(const struct fps_token *token, enum fps_prover 
     return proof;
 }
 
-struct fps_signed_text fps_auth_transcript_text(const struct fps_auth_transcript *greeting,
+struct fps_signed_text fps_auth_transcript_text(const struct fps_auth_transcript *transcript,
                                                 enum fps_prover prover)
 {
     return (struct fps_signed_text){prover == FPS_CLIENT_PROVES ? "flexps client 1"
                                                                 : "flexps server 1",
-                                    greeting, sizeof *greeting};
+                                    transcript, sizeof *transcript};
 }
 
 bool fps_auth_matches(const struct fps_digest *a, const struct fps_digest *b)

@@ -1,4 +1,4 @@
-/* Tokens, and the challenge and response that prove one without sending it. */
+/* Authentication: tokens, and the challenge-response that proves one without sending it. */
 #pragma once
 
 #include "proto/rpc/methods.h"
@@ -14,12 +14,13 @@ bool fps_token_load(const char *path, struct fps_token *token, GError **error);
 /* As fps_token_load, after writing a random token with mode 0600 if there is none. */
 bool fps_token_ensure(const char *path, struct fps_token *token, GError **error);
 
-/* What a caller shows to a server. It may be copied freely. */
+/* What a client authenticates with. It may be copied freely. */
 struct fps_credentials {
     bool has_token;
     struct fps_token token;
     const char *tls_dir; /* lasts as long as the process; NULL without TLS */
-    /* In place of a token: a member's own keys, which must last, and the replica's. */
+    /* In place of a token: a federation member's key pair, which must outlive the credentials, and
+     * the replica's public key. */
     const struct fps_identity *identity;
     struct fps_digest server_key;
 };
@@ -29,8 +30,8 @@ struct fps_credentials {
 bool fps_credentials_load(const char *token_file, const char *tls_dir,
                           struct fps_credentials *credentials, GError **error);
 
-/* Fails with FPS_DENIED, and says which option to give, if they lack what `url` calls for; and
- * with FPS_INVALID if they hold a certificate that plain tcp would leave unused. */
+/* Fails with FPS_DENIED, and says which option to give, if the credentials lack what `url` calls
+ * for; and with FPS_INVALID if they hold a certificate that plain tcp would leave unused. */
 bool fps_credentials_check(const struct fps_credentials *credentials, const char *url,
                            GError **error);
 
@@ -49,7 +50,7 @@ struct fps_auth_transcript {
     struct fps_digest server_nonce, client_nonce, server_key;
 };
 
-struct fps_signed_text fps_auth_transcript_text(const struct fps_auth_transcript *greeting,
+struct fps_signed_text fps_auth_transcript_text(const struct fps_auth_transcript *transcript,
                                                 enum fps_prover prover);
 
 /* Compares in constant time. */

@@ -39,7 +39,7 @@ bool fps_blob_put(const struct fps_caller *caller, GBytes *blob, struct fps_dige
 {
     *digest = fps_digest_of_bytes(blob);
     bool present = false;
-    /* Having the stored copy verified lets a new upload mend a damaged one. */
+    /* Having the stored copy verified lets a new upload repair a damaged one. */
     if (!fps_blobs_present(caller, &(struct fps_blob_query){{digest, 1}, .verify = true}, &present,
                            error))
         return false;
@@ -59,7 +59,7 @@ static GBytes *download(const struct fps_caller *caller, const struct fps_digest
                         GError **error)
 {
     g_autoptr(GBytes) whole = NULL;
-    void *room = NULL;
+    void *buffer = NULL;
     struct fps_blob_chunk next = {.digest = *digest};
     do {
         struct fps_blob_chunk chunk = {0};
@@ -69,12 +69,12 @@ static GBytes *download(const struct fps_caller *caller, const struct fps_digest
         size_t size_bytes = g_bytes_get_size(data);
         if (whole == NULL) {
             next.size_bytes = chunk.size_bytes;
-            if ((whole = fps_spill_buffer_new(next.size_bytes, &room, error)) == NULL)
+            if ((whole = fps_spill_buffer_new(next.size_bytes, &buffer, error)) == NULL)
                 return NULL;
         }
         if (size_bytes == 0 || size_bytes > next.size_bytes - next.offset)
-            break; /* the digest will tell */
-        memcpy((char *)room + next.offset, g_bytes_get_data(data, NULL), size_bytes);
+            break; /* the digest check will fail */
+        memcpy((char *)buffer + next.offset, g_bytes_get_data(data, NULL), size_bytes);
         next.offset += size_bytes;
     } while (next.offset < next.size_bytes);
     return g_steal_pointer(&whole);
@@ -90,14 +90,15 @@ GBytes *fps_blob_get(const struct fps_caller *caller, const struct fps_digest *d
     if (fps_digest_equal(&found, digest))
         return g_steal_pointer(&blob);
 
-    /* Have the server look, so that it drops a damaged copy and the next run replaces it. */
+    /* Have the server verify the blob, so that it drops a damaged copy and the next run replaces
+     * it. */
     struct fps_digest suspect = *digest;
-    bool sound = false;
-    fps_blobs_present(caller, &(struct fps_blob_query){{&suspect, 1}, .verify = true}, &sound,
+    bool intact = false;
+    fps_blobs_present(caller, &(struct fps_blob_query){{&suspect, 1}, .verify = true}, &intact,
                       NULL);
     struct fps_digest_text name = fps_digest_text(digest);
     fps_set_error(error, FPS_NOT_FOUND, "blob %.12s was damaged %s; run the job again", name.hex,
-                  sound ? "on its way here" : "in the server's store and has been removed");
+                  intact ? "on its way here" : "in the server's store and has been removed");
     return NULL;
 }
 

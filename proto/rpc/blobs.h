@@ -1,4 +1,4 @@
-/* The server's store, from a client. Blobs of any size travel in chunks. */
+/* Client of the server's blob store. Blobs of any size travel in chunks. */
 #pragma once
 
 #include "proto/rpc/client.h"

@@ -1,5 +1,5 @@
-/* The calling side of RPC. A client keeps one connection to a server up and
- * authenticated, in the background. Any number of threads may call at once. */
+/* The RPC client. It keeps one connection to a server up and authenticated, in the background. Any
+ * number of threads may call at once. */
 #pragma once
 
 #include "proto/net/transport.h"
@@ -9,7 +9,7 @@
 
 enum {
     FPS_QUICK_MS = 10000, /* the deadline of a call that moves little data */
-    FPS_BULK_MS = 120000, /* and of one that moves a chunk, or waits for a disk */
+    FPS_BULK_MS = 120000, /* and of one that moves a full payload, or waits for a disk */
 };
 
 typedef struct fps_client fps_client;
@@ -39,7 +39,7 @@ bool fps_client_call(fps_client *client, enum fps_method method, const void *req
 /* A first call, which asks for the server's status. It does not wait for a server that is down. */
 bool fps_client_get_status(fps_client *client, struct fps_json_reply *status, GError **error);
 
-/* The same in two halves, so that one thread can have several calls under way. */
+/* fps_client_call in two halves, so that one thread can have several calls in flight. */
 struct fps_pending_call {
     fps_client *client;
     enum fps_method method;
@@ -49,14 +49,15 @@ struct fps_pending_call {
     GError *error;
 };
 
-/* `request` may go afterwards. Any error is left for the second half, which must follow. */
+/* `request` may be freed afterwards. Any error is reported by fps_client_receive, which must
+ * follow. */
 struct fps_pending_call fps_client_send(fps_client *client, enum fps_method method,
                                         const void *request, int deadline_ms);
 
 /* The deadline starts anew here. */
 bool fps_client_receive(struct fps_pending_call *pending, void *reply, GError **error);
 
-/* Who is calling, and how long they bear with a server that cannot be reached. */
+/* A client, and how long to retry while its server cannot be reached. */
 struct fps_caller {
     fps_client *client;
     int retry_timeout_ms;         /* negative for ever */

@@ -6,12 +6,12 @@
 #include "common/os/platform.h"
 
 enum {
-    BEAT_WAIT_MS = 1000,
-    BEAT_DEADLINE_MS = 5000,
+    HEARTBEAT_WAIT_MS = 1000,
+    HEARTBEAT_DEADLINE_MS = 5000,
     RETRY_MS = 100,
-    FAREWELL_MS = 500,
-    /* The name may be that of our own predecessor, until the server notices its silence. */
-    NAME_PATIENCE_SECONDS = 5,
+    SHORT_CALL_MS = 500,
+    /* This daemon's previous process may hold the name until the server notices its silence. */
+    NAME_RETRY_SECONDS = 5,
 };
 
 struct fps_heartbeat {
@@ -22,28 +22,28 @@ struct fps_heartbeat {
     _Atomic uint64_t id; /* 0 while the server cannot be reached */
     atomic_bool leaving;
 
-    /* The beating thread's own: */
+    /* Used only by the heartbeat thread: */
     struct fps_platform platform;
-    struct fps_heartbeat_request beat;
-    bool complained;
+    struct fps_heartbeat_request request;
+    bool warned;
     int64_t conflict_since_us;
 };
 
-static struct fps_heartbeat_request who_is(const fps_heartbeat *heartbeat)
+static struct fps_heartbeat_request identity_of(const fps_heartbeat *heartbeat)
 {
-    return (struct fps_heartbeat_request){.name = heartbeat->beat.name,
-                                          .incarnation = heartbeat->beat.incarnation};
+    return (struct fps_heartbeat_request){.name = heartbeat->request.name,
+                                          .incarnation = heartbeat->request.incarnation};
 }
 
 static void on_reply(fps_heartbeat *heartbeat, const struct fps_heartbeat_reply *reply)
 {
-    heartbeat->options.on_reply(heartbeat->options.self, reply, who_is(heartbeat));
+    heartbeat->options.on_reply(heartbeat->options.self, reply, identity_of(heartbeat));
     if (heartbeat->id != reply->id)
-        fps_log("joined %s as %s", fps_client_url(heartbeat->client), heartbeat->beat.name);
+        fps_log("joined %s as %s", fps_client_url(heartbeat->client), heartbeat->request.name);
     heartbeat->id = reply->id;
-    heartbeat->complained = false;
+    heartbeat->warned = false;
     heartbeat->conflict_since_us = 0;
-    heartbeat->beat.generation = reply->generation;
+    heartbeat->request.generation = reply->generation;
 }
 
 static bool is_worth_retrying(fps_heartbeat *heartbeat, const GError *error)
@@ -53,24 +53,24 @@ static bool is_worth_retrying(fps_heartbeat *heartbeat, const GError *error)
         if (heartbeat->conflict_since_us == 0)
             heartbeat->conflict_since_us = g_get_monotonic_time();
         return g_get_monotonic_time() - heartbeat->conflict_since_us <
-               NAME_PATIENCE_SECONDS * FPS_US_PER_SECOND;
+               NAME_RETRY_SECONDS * FPS_US_PER_SECOND;
     }
-    if (status == FPS_UNREACHABLE && !heartbeat->complained) {
+    if (status == FPS_UNREACHABLE && !heartbeat->warned) {
         fps_log("%s; trying until it answers", error->message);
-        heartbeat->complained = true;
+        heartbeat->warned = true;
         heartbeat->id = 0;
     }
     return status == FPS_UNREACHABLE || status == FPS_STALE;
 }
 
-static void *keep_beating(void *data)
+static void *heartbeat_loop(void *data)
 {
     fps_heartbeat *heartbeat = data;
     while (!heartbeat->leaving && heartbeat->refusal == NULL) {
         struct fps_heartbeat_reply reply = {0};
         g_autoptr(GError) error = NULL;
-        if (fps_client_call(heartbeat->client, heartbeat->options.method, &heartbeat->beat, &reply,
-                            BEAT_DEADLINE_MS, &error)) {
+        if (fps_client_call(heartbeat->client, heartbeat->options.method, &heartbeat->request,
+                            &reply, HEARTBEAT_DEADLINE_MS, &error)) {
             on_reply(heartbeat, &reply);
             fps_list_clear(reply.runs);
         } else if (!heartbeat->leaving && is_worth_retrying(heartbeat, error)) {
@@ -88,15 +88,15 @@ fps_heartbeat *fps_heartbeat_start(struct fps_heartbeat_options options)
     heartbeat->options = options;
     heartbeat->client = fps_client_new(options.url, options.credentials);
     heartbeat->platform = fps_platform_own();
-    heartbeat->beat = (struct fps_heartbeat_request){options.name,
-                                                     fps_unique_number(),
-                                                     options.threads,
-                                                     fps_machine_memory_bytes(),
-                                                     .wait_ms = BEAT_WAIT_MS,
-                                                     .version = heartbeat->platform.version,
-                                                     .cpu = heartbeat->platform.cpu,
-                                                     .datasets = options.datasets};
-    heartbeat->thread = g_thread_new("beat", keep_beating, heartbeat);
+    heartbeat->request = (struct fps_heartbeat_request){options.name,
+                                                        fps_unique_number(),
+                                                        options.threads,
+                                                        fps_machine_memory_bytes(),
+                                                        .wait_ms = HEARTBEAT_WAIT_MS,
+                                                        .version = heartbeat->platform.version,
+                                                        .cpu = heartbeat->platform.cpu,
+                                                        .datasets = options.datasets};
+    heartbeat->thread = g_thread_new("heartbeat", heartbeat_loop, heartbeat);
     return heartbeat;
 }
 
@@ -112,9 +112,9 @@ bool fps_heartbeat_is_connected(const fps_heartbeat *heartbeat)
 
 bool fps_heartbeat_call(fps_heartbeat *heartbeat, enum fps_method method)
 {
-    struct fps_heartbeat_request who = who_is(heartbeat);
+    struct fps_heartbeat_request identity = identity_of(heartbeat);
     return fps_heartbeat_is_connected(heartbeat) &&
-           fps_client_call(heartbeat->client, method, &who, NULL, FAREWELL_MS, NULL);
+           fps_client_call(heartbeat->client, method, &identity, NULL, SHORT_CALL_MS, NULL);
 }
 
 void fps_heartbeat_stop(fps_heartbeat *heartbeat)
@@ -145,8 +145,8 @@ struct fps_encrypted_token fps_token_encrypt(const struct fps_token *token,
     return (struct fps_encrypted_token){nonce, encipher(&token->key, &nonce, admin)};
 }
 
-struct fps_token fps_token_decrypt(const struct fps_encrypted_token *sealed,
+struct fps_token fps_token_decrypt(const struct fps_encrypted_token *encrypted,
                                    const struct fps_token *admin)
 {
-    return (struct fps_token){encipher(&sealed->key, &sealed->nonce, admin)};
+    return (struct fps_token){encipher(&encrypted->key, &encrypted->nonce, admin)};
 }

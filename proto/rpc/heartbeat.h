@@ -11,21 +11,21 @@ struct fps_heartbeat_options {
     enum fps_method method, leave_method;
     char *name; /* must outlive the heartbeat */
     uint64_t threads;
-    /* On the heartbeat's thread, and before the next beat is sent. `who` is all that a call needs
-     * to say of who is calling. */
+    /* Runs on the heartbeat's thread, before the next heartbeat is sent. `identity` has just the
+     * fields that identify this daemon in a call. */
     void (*on_reply)(void *self, const struct fps_heartbeat_reply *reply,
-                     struct fps_heartbeat_request who);
+                     struct fps_heartbeat_request identity);
     void *self;
-    char *datasets; /* as in a beat; NULL for none */
+    char *datasets; /* as in fps_heartbeat_request; NULL for none */
 };
 
 /* The coordinator need not be up yet. */
 fps_heartbeat *fps_heartbeat_start(struct fps_heartbeat_options options);
 
-/* Why the coordinator will not have this daemon, or NULL while there is hope. */
+/* Why the coordinator has refused this daemon for good, or NULL. */
 const GError *fps_heartbeat_refusal(const fps_heartbeat *heartbeat);
 
-/* Whether the last beat was answered. */
+/* Whether the last heartbeat was answered. */
 bool fps_heartbeat_is_connected(const fps_heartbeat *heartbeat);
 
 /* Calls a method that only needs to know who is calling, and does not wait long. */
@@ -34,9 +34,9 @@ bool fps_heartbeat_call(fps_heartbeat *heartbeat, enum fps_method method);
 /* Tells the coordinator that the daemon is leaving. */
 void fps_heartbeat_stop(fps_heartbeat *heartbeat);
 
-/* Hides a token from all who lack the administrator's, so that one token is enough to
- * set up a shard server. */
+/* Encrypts a token under the administrator's, so that the administrator's token is enough to set up
+ * a shard server. */
 struct fps_encrypted_token fps_token_encrypt(const struct fps_token *token,
                                              const struct fps_token *admin);
-struct fps_token fps_token_decrypt(const struct fps_encrypted_token *sealed,
+struct fps_token fps_token_decrypt(const struct fps_encrypted_token *encrypted,
                                    const struct fps_token *admin);

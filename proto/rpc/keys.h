@@ -1,5 +1,5 @@
-/* Ed25519 keys, by which the members of a federation know each other. A public key has the size of
- * a digest, and is kept in one. */
+/* Ed25519 keys and signatures, by which the members of a federation authenticate each other. A
+ * public key has the size of a digest, and is kept in one. */
 #pragma once
 
 #include "common/base/digest.h"

@@ -8,42 +8,42 @@
 
 enum {
     MAX_HEADER_BYTES = 256,
-    LONGEST_HOLD_MS = 30000,
-    LONGEST_DEADLINE_MS = 86400000,
+    MAX_HOLD_MS = 30000,
+    MAX_DEADLINE_MS = 86400000,
 };
 
 struct fps_route {
     const struct fps_method_info *info;
-    fps_work_queue *lane; /* NULL: the handler is quick, and runs on the transport's thread */
+    fps_work_queue *queue; /* NULL: the handler is quick, and runs on the transport's thread */
     fps_handler *handler;
     void *self;
 };
 
 /* What a connection has proved. */
-struct standing {
+struct auth_state {
     struct fps_digest challenge;
     enum fps_role role;
     size_t member;
 };
 
 struct hangup_hook {
-    fps_work_queue *lane;
+    fps_work_queue *queue;
     fps_work_fn *call;
     void *self;
 };
 
 struct fps_service {
-    fps_socket *port;
+    fps_socket *socket;
     struct fps_route routes[FPS_METHOD_COUNT];
     bool has_tokens;
     struct fps_tokens tokens;
     const fps_local_member *local_member; /* or NULL */
     FPS_LIST(struct hangup_hook) hangups;
     GMutex lock;
-    GHashTable *standings; /* by connection */
+    GHashTable *auth_states; /* by connection */
 };
 
-static void answer(fps_request *request, fps_frame *frame)
+static void send_reply(fps_request *request, fps_frame *frame)
 {
     fps_server_call_reply(request->call, frame);
     if (request->body != NULL)
@@ -57,7 +57,7 @@ void fps_request_fail(fps_request *request, GError *error)
 {
     g_autofree char *message = g_strndup(error->message, 4096);
     struct fps_reply_header header = {fps_error_status(error), message};
-    answer(request, fps_frame_new(&fps_reply_header_schema, &header, NULL, NULL, NULL));
+    send_reply(request, fps_frame_new(&fps_reply_header_schema, &header, NULL, NULL, NULL));
     g_error_free(error);
 }
 
@@ -75,7 +75,7 @@ void fps_request_reply(fps_request *request, const void *reply)
     fps_frame *frame =
         fps_frame_new(&fps_reply_header_schema, NULL, request->route->info->reply, reply, &error);
     if (frame != NULL)
-        answer(request, frame);
+        send_reply(request, frame);
     else
         fps_request_fail(request, error);
 }
@@ -90,69 +90,71 @@ void fps_request_finish(fps_request *request, const void *reply, GError *error)
 
 int64_t fps_request_hold_until_us(const fps_request *request, uint64_t wait_ms)
 {
-    int64_t asked_us = (int64_t)MIN(wait_ms, LONGEST_HOLD_MS) * FPS_US_PER_MS;
+    int64_t asked_us = (int64_t)MIN(wait_ms, MAX_HOLD_MS) * FPS_US_PER_MS;
     return request->arrived_us + MIN(asked_us, (request->deadline_us - request->arrived_us) / 2);
 }
 
-static void hello(void *self, fps_request *request)
+static void on_hello(void *self, fps_request *request)
 {
     fps_service *service = self;
     struct fps_handshake reply = {.nonce = fps_auth_nonce()};
     g_mutex_lock(&service->lock);
     g_hash_table_insert(
-        service->standings, GUINT_TO_POINTER(request->peer.connection),
-        g_memdup2(&(struct standing){.challenge = reply.nonce}, sizeof(struct standing)));
+        service->auth_states, GUINT_TO_POINTER(request->peer.connection),
+        g_memdup2(&(struct auth_state){.challenge = reply.nonce}, sizeof(struct auth_state)));
     g_mutex_unlock(&service->lock);
     fps_request_reply(request, &reply);
 }
 
-static bool check_key(const fps_local_member *local_member, struct standing *standing,
-                      const struct fps_auth_transcript *greeting, const struct fps_handshake *offer)
+static bool check_key(const fps_local_member *local_member, struct auth_state *auth,
+                      const struct fps_auth_transcript *transcript,
+                      const struct fps_handshake *handshake)
 {
     FPS_EACH (member, local_member->members.all) {
-        if (fps_digest_equal(&member->key, &offer->key) &&
-            fps_signature_verify(&offer->signature, &member->key,
-                                 fps_auth_transcript_text(greeting, FPS_CLIENT_PROVES))) {
-            standing->role = FPS_ROLE_MEMBER;
-            standing->member = (size_t)(member - local_member->members.all.at);
+        if (fps_digest_equal(&member->key, &handshake->key) &&
+            fps_signature_verify(&handshake->signature, &member->key,
+                                 fps_auth_transcript_text(transcript, FPS_CLIENT_PROVES))) {
+            auth->role = FPS_ROLE_MEMBER;
+            auth->member = (size_t)(member - local_member->members.all.at);
             return true;
         }
     }
     return false;
 }
 
-static bool check_proof(const fps_service *service, struct standing *standing,
-                        const struct fps_handshake *offer, struct fps_handshake *reply)
+static bool check_proof(const fps_service *service, struct auth_state *auth,
+                        const struct fps_handshake *handshake, struct fps_handshake *reply)
 {
     const struct fps_token *tokens[] = {&service->tokens.admin, &service->tokens.user,
                                         &service->tokens.worker};
     const enum fps_role roles[] = {FPS_ROLE_ADMIN, FPS_ROLE_USER, FPS_ROLE_WORKER};
-    struct fps_digest challenge = standing->challenge;
-    standing->challenge = fps_auth_nonce(); /* one guess for each challenge */
+    struct fps_digest challenge = auth->challenge;
+    auth->challenge = fps_auth_nonce(); /* one guess for each challenge */
     if (service->local_member != NULL) {
-        struct fps_auth_transcript greeting = {challenge, offer->nonce,
-                                               service->local_member->identity.key};
-        if (!check_key(service->local_member, standing, &greeting, offer))
+        struct fps_auth_transcript transcript = {challenge, handshake->nonce,
+                                                 service->local_member->identity.key};
+        if (!check_key(service->local_member, auth, &transcript, handshake))
             return false;
         reply->signature = fps_sign(&service->local_member->identity,
-                                    fps_auth_transcript_text(&greeting, FPS_SERVER_PROVES));
+                                    fps_auth_transcript_text(&transcript, FPS_SERVER_PROVES));
         return true;
     }
     for (size_t i = 0; service->has_tokens && i < G_N_ELEMENTS(tokens); i++) {
         struct fps_digest expected =
-            fps_auth_proof(tokens[i], FPS_CLIENT_PROVES, &challenge, &offer->nonce);
-        if (fps_auth_matches(&offer->proof, &expected)) {
-            standing->role = roles[i];
-            reply->proof = fps_auth_proof(tokens[i], FPS_SERVER_PROVES, &challenge, &offer->nonce);
+            fps_auth_proof(tokens[i], FPS_CLIENT_PROVES, &challenge, &handshake->nonce);
+        if (fps_auth_matches(&handshake->proof, &expected)) {
+            auth->role = roles[i];
+            reply->proof =
+                fps_auth_proof(tokens[i], FPS_SERVER_PROVES, &challenge, &handshake->nonce);
             return true;
         }
     }
     return false;
 }
 
-static const char *why_refused(const fps_service *service, const struct fps_handshake *offer)
+static const char *why_refused(const fps_service *service, const struct fps_handshake *handshake)
 {
-    bool has_key = fps_digest_is_set(&offer->key);
+    bool has_key = fps_digest_is_set(&handshake->key);
     if (service->local_member == NULL)
         return has_key ? "it is no replica of a federation"
                        : "the token is not one of this server's";
@@ -161,14 +163,14 @@ static const char *why_refused(const fps_service *service, const struct fps_hand
                : REPLICA_ADVICE;
 }
 
-static void prove(void *self, fps_request *request)
+static void on_prove(void *self, fps_request *request)
 {
     fps_service *service = self;
     struct fps_handshake reply = {0};
     g_mutex_lock(&service->lock);
-    struct standing *standing =
-        g_hash_table_lookup(service->standings, GUINT_TO_POINTER(request->peer.connection));
-    bool proved = standing != NULL && check_proof(service, standing, request->body, &reply);
+    struct auth_state *auth =
+        g_hash_table_lookup(service->auth_states, GUINT_TO_POINTER(request->peer.connection));
+    bool proved = auth != NULL && check_proof(service, auth, request->body, &reply);
     g_mutex_unlock(&service->lock);
     if (!proved) {
         fps_request_refuse(request, FPS_DENIED, "%s", why_refused(service, request->body));
@@ -183,10 +185,10 @@ static enum fps_role role_of(fps_service *service, fps_request *request)
     if (request->peer.over_ipc && service->local_member == NULL)
         return FPS_ROLE_ADMIN;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&service->lock);
-    const struct standing *standing =
-        g_hash_table_lookup(service->standings, GUINT_TO_POINTER(request->peer.connection));
-    request->member = standing != NULL ? standing->member : 0;
-    return standing != NULL ? standing->role : FPS_ROLE_NONE;
+    const struct auth_state *auth =
+        g_hash_table_lookup(service->auth_states, GUINT_TO_POINTER(request->peer.connection));
+    request->member = auth != NULL ? auth->member : 0;
+    return auth != NULL ? auth->role : FPS_ROLE_NONE;
 }
 
 static bool find_route(fps_service *service, const struct fps_request_header *header,
@@ -210,7 +212,8 @@ static bool find_route(fps_service *service, const struct fps_request_header *he
     unsigned needed = request->route->info->roles;
     if (role == FPS_ROLE_NONE && needed != 0)
         return fps_fail(error, FPS_DENIED, "prove a token first");
-    /* The administrator's role includes the others, but a method that names it means it alone. */
+    /* The administrator's role includes the others, but a method for administrators admits no other
+     * role. */
     if (needed == FPS_ROLE_ADMIN ? role != FPS_ROLE_ADMIN : needed != 0 && (role & needed) == 0)
         return fps_fail(error, FPS_DENIED, "a %s token may not call %s",
                         role == FPS_ROLE_USER ? "user" : "worker", header->method);
@@ -218,7 +221,7 @@ static bool find_route(fps_service *service, const struct fps_request_header *he
 }
 
 /* Reads the header, and leaves the body in `request->message`. */
-static bool admit(fps_service *service, fps_request *request, GError **error)
+static bool read_header(fps_service *service, fps_request *request, GError **error)
 {
     size_t size = g_bytes_get_size(request->message);
     g_autoptr(GBytes) front =
@@ -228,9 +231,9 @@ static bool admit(fps_service *service, fps_request *request, GError **error)
     if (!fps_wire_decode(&fps_request_header_schema, front, &offset, &header, error))
         return false;
     bool found = find_route(service, &header, request, error);
-    uint64_t deadline_ms = header.deadline_ms != 0 ? header.deadline_ms : LONGEST_DEADLINE_MS;
+    uint64_t deadline_ms = header.deadline_ms != 0 ? header.deadline_ms : MAX_DEADLINE_MS;
     request->deadline_us =
-        request->arrived_us + (int64_t)MIN(deadline_ms, LONGEST_DEADLINE_MS) * FPS_US_PER_MS;
+        request->arrived_us + (int64_t)MIN(deadline_ms, MAX_DEADLINE_MS) * FPS_US_PER_MS;
     g_free(header.method);
     g_autoptr(GBytes) whole = request->message;
     request->message = g_bytes_new_from_bytes(whole, offset, size - offset);
@@ -255,28 +258,28 @@ static void serve(G_GNUC_UNUSED void *self, void *data)
         fps_request_fail(request, error);
 }
 
-static void on_request(void *self, fps_server_call *exchange, struct fps_peer peer, GBytes *message)
+static void on_request(void *self, fps_server_call *call, struct fps_peer peer, GBytes *message)
 {
     fps_request *request = g_new(fps_request, 1);
     *request = (fps_request){
-        .peer = peer, .call = exchange, .message = message, .arrived_us = g_get_monotonic_time()};
+        .peer = peer, .call = call, .message = message, .arrived_us = g_get_monotonic_time()};
     GError *error = NULL;
-    if (!admit(self, request, &error))
+    if (!read_header(self, request, &error))
         fps_request_fail(request, error);
-    else if (request->route->lane == NULL)
+    else if (request->route->queue == NULL)
         serve(NULL, request);
     else
-        fps_work_queue_post(request->route->lane, serve, NULL, request);
+        fps_work_queue_post(request->route->queue, serve, NULL, request);
 }
 
 static void on_hangup(void *self, uint32_t connection)
 {
     fps_service *service = self;
     g_mutex_lock(&service->lock);
-    g_hash_table_remove(service->standings, GUINT_TO_POINTER(connection));
+    g_hash_table_remove(service->auth_states, GUINT_TO_POINTER(connection));
     g_mutex_unlock(&service->lock);
     FPS_EACH (hook, service->hangups)
-        fps_work_queue_post(hook->lane, hook->call, hook->self, GUINT_TO_POINTER(connection));
+        fps_work_queue_post(hook->queue, hook->call, hook->self, GUINT_TO_POINTER(connection));
 }
 
 fps_service *fps_service_new(const struct fps_tokens *tokens)
@@ -285,10 +288,10 @@ fps_service *fps_service_new(const struct fps_tokens *tokens)
     service->has_tokens = tokens != NULL;
     if (tokens != NULL)
         service->tokens = *tokens;
-    service->standings = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    fps_service_route(service, FPS_AUTH_HELLO, NULL, hello, service);
-    fps_service_route(service, FPS_AUTH_PROVE, NULL, prove, service);
-    service->port = fps_socket_new(&(struct fps_socket_hooks){on_request, on_hangup, service});
+    service->auth_states = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    fps_service_route(service, FPS_AUTH_HELLO, NULL, on_hello, service);
+    fps_service_route(service, FPS_AUTH_PROVE, NULL, on_prove, service);
+    service->socket = fps_socket_new(&(struct fps_socket_hooks){on_request, on_hangup, service});
     return service;
 }
 
@@ -318,13 +321,13 @@ void fps_service_on_hangup(fps_service *service, fps_work_queue *queue, fps_work
 
 fps_socket *fps_service_socket(fps_service *service)
 {
-    return service->port;
+    return service->socket;
 }
 
 void fps_service_free(fps_service *service)
 {
-    fps_socket_free(service->port);
-    g_hash_table_unref(service->standings);
+    fps_socket_free(service->socket);
+    g_hash_table_unref(service->auth_states);
     sodium_memzero(&service->tokens, sizeof service->tokens);
     fps_list_clear(service->hangups);
     g_free(service);

@@ -1,5 +1,5 @@
-/* The answering side of RPC. It authenticates connections, checks each call's
- * version, role and deadline, and hands the decoded request to a lane. */
+/* The RPC server. It authenticates connections, checks each call's version, role and deadline, and
+ * posts the decoded request to a work queue. */
 #pragma once
 
 #include "common/base/work_queue.h"
@@ -35,18 +35,19 @@ fps_service *fps_service_new(const struct fps_tokens *tokens);
 /* Replaces the tokens that new connections may prove. Any thread. */
 void fps_service_set_tokens(fps_service *service, const struct fps_tokens *tokens);
 
-/* Lets the members of a federation in, before the port serves. `party` must outlive the service. */
+/* Lets the members of a federation authenticate. Call before the socket serves. `local_member` must
+ * outlive the service. */
 void fps_service_allow_members(fps_service *service, const fps_local_member *local_member);
 
-/* Set routes before the port serves. */
+/* Set routes before the socket serves. */
 void fps_service_route(fps_service *service, enum fps_method method, fps_work_queue *queue,
                        fps_handler *handler, void *self);
 
-/* Posts `call` when a connection ends, with its number as GUINT_TO_POINTER. */
+/* Posts `call` when a connection ends, with its id as GUINT_TO_POINTER. */
 void fps_service_on_hangup(fps_service *service, fps_work_queue *queue, fps_work_fn *call,
                            void *self);
 
-/* For listening, serving and muting. The service owns it. */
+/* The socket, to listen on and to start and stop serving. The service owns it. */
 fps_socket *fps_service_socket(fps_service *service);
 void fps_service_free(fps_service *service);
 

@@ -1,4 +1,5 @@
-/* Makes an authority and the certificates that it signs, all with keys on the curve P-256. */
+/* Makes a certificate authority and the certificates that it signs, all with keys on the curve
+ * P-256. */
 #include "common/base/text.h"
 #include "proto/tls/tls_private.h"
 
@@ -46,7 +47,7 @@ static bool create_file(const char *path, const struct file *file, GError **erro
     return written;
 }
 
-/* All of them, or none. */
+/* Creates all of the files, or none. */
 static bool create_files(const char *folder, const struct file *files, GError **error)
 {
     if (g_mkdir_with_parents(folder, 0700) != 0)
@@ -84,21 +85,21 @@ static int64_t unix_time(const mbedtls_x509_time *time)
 }
 
 static void set_serial_and_dates(mbedtls_x509write_cert *builder,
-                                 const struct fps_tls_request *order)
+                                 const struct fps_tls_request *request)
 {
     mbedtls_mpi serial;
     mbedtls_mpi_init(&serial);
     fps_tls_must(mbedtls_mpi_fill_random(&serial, SERIAL_BYTES, fps_tls_random, NULL));
     fps_tls_must(mbedtls_x509write_crt_set_serial(builder, &serial));
     mbedtls_mpi_free(&serial);
-    g_autofree char *from = time_stamp(order->from_unix);
-    g_autofree char *until = time_stamp(order->until_unix);
+    g_autofree char *from = time_stamp(request->from_unix);
+    g_autofree char *until = time_stamp(request->until_unix);
     fps_tls_must(mbedtls_x509write_crt_set_validity(builder, from, until));
 }
 
-static void name_parties(mbedtls_x509write_cert *builder, const char *subject,
-                         mbedtls_pk_context *subject_key, const char *issuer,
-                         mbedtls_pk_context *issuer_key)
+static void set_subject_and_issuer(mbedtls_x509write_cert *builder, const char *subject,
+                                   mbedtls_pk_context *subject_key, const char *issuer,
+                                   mbedtls_pk_context *issuer_key)
 {
     mbedtls_x509write_crt_set_md_alg(builder, MBEDTLS_MD_SHA256);
     mbedtls_x509write_crt_set_subject_key(builder, subject_key);
@@ -124,7 +125,8 @@ static void add_list(mbedtls_x509write_cert *builder, const char *oid, uint8_t t
         mbedtls_x509write_crt_set_extension(builder, oid, strlen(oid), 0, der->data, der->len));
 }
 
-/* Every certificate gets a DNS name. Without one, its holder's name would be taken for that. */
+/* Every certificate gets a DNS name. Without one, a peer would take the subject's common name for
+ * the DNS name. */
 static void grant_role(mbedtls_x509write_cert *builder, const char *role)
 {
     g_autofree char *dns_name = g_strconcat(role, FPS_TLS_DOMAIN, NULL);
@@ -137,26 +139,27 @@ static void grant_role(mbedtls_x509write_cert *builder, const char *role)
 }
 
 /* With a NULL `authority`, the certificate is the authority's own. */
-static bool sign_and_save(mbedtls_x509write_cert *builder, const struct fps_tls_request *order,
+static bool sign_and_save(mbedtls_x509write_cert *builder, const struct fps_tls_request *request,
                           const char *authority, GError **error)
 {
     char certificate[PEM_BYTES], key[PEM_BYTES];
-    set_serial_and_dates(builder, order);
+    set_serial_and_dates(builder, request);
     fps_tls_must(mbedtls_x509write_crt_pem(builder, (unsigned char *)certificate,
                                            sizeof certificate, fps_tls_random, NULL));
     fps_tls_must(mbedtls_pk_write_key_pem(builder->subject_key, (unsigned char *)key, sizeof key));
     const struct file of_authority[] = {
         {FPS_TLS_AUTHORITY_KEY, key, 0600}, {FPS_TLS_AUTHORITY, certificate, 0644}, {0}};
-    const struct file of_holder[] = {{FPS_TLS_KEY, key, 0600},
-                                     {FPS_TLS_CERTIFICATE, certificate, 0644},
-                                     {FPS_TLS_AUTHORITY, authority, 0644},
-                                     {0}};
-    bool saved = create_files(order->folder, authority == NULL ? of_authority : of_holder, error);
+    const struct file of_subject[] = {{FPS_TLS_KEY, key, 0600},
+                                      {FPS_TLS_CERTIFICATE, certificate, 0644},
+                                      {FPS_TLS_AUTHORITY, authority, 0644},
+                                      {0}};
+    bool saved =
+        create_files(request->folder, authority == NULL ? of_authority : of_subject, error);
     sodium_memzero(key, sizeof key);
     return saved;
 }
 
-bool fps_tls_create_authority(const struct fps_tls_request *order, GError **error)
+bool fps_tls_create_authority(const struct fps_tls_request *request, GError **error)
 {
     g_auto(mbedtls_pk_context) key;
     g_auto(mbedtls_x509write_cert) builder;
@@ -165,23 +168,23 @@ bool fps_tls_create_authority(const struct fps_tls_request *order, GError **erro
     generate_key(&key);
     /* Names differ, so that a ca.pem can hold two authorities while one replaces the other. */
     g_autofree char *name = g_strdup_printf("O=flexps,CN=authority %08x", g_random_int());
-    name_parties(&builder, name, &key, name, &key);
+    set_subject_and_issuer(&builder, name, &key, name, &key);
     fps_tls_must(mbedtls_x509write_crt_set_basic_constraints(&builder, 1, 0));
     fps_tls_must(mbedtls_x509write_crt_set_key_usage(&builder, MBEDTLS_X509_KU_KEY_CERT_SIGN));
-    return sign_and_save(&builder, order, NULL, error);
+    return sign_and_save(&builder, request, NULL, error);
 }
 
-static bool check_order(const struct fps_tls_request *order, GError **error)
+static bool check_request(const struct fps_tls_request *request, GError **error)
 {
-    if (!g_strv_contains(roles, order->role)) {
-        g_autofree char *advice = fps_text_suggest(order->role, roles);
-        return fps_fail(error, FPS_INVALID, "unknown role \"%s\"; %s", order->role, advice);
+    if (!g_strv_contains(roles, request->role)) {
+        g_autofree char *advice = fps_text_suggest(request->role, roles);
+        return fps_fail(error, FPS_INVALID, "unknown role \"%s\"; %s", request->role, advice);
     }
-    size_t length = strspn(order->name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS ".-_@");
-    return (length > 0 && length <= MAX_NAME_BYTES && order->name[length] == '\0') ||
+    size_t length = strspn(request->name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS ".-_@");
+    return (length > 0 && length <= MAX_NAME_BYTES && request->name[length] == '\0') ||
            fps_fail(error, FPS_INVALID,
                     "\"%s\" is not a name of 1 to %d letters, digits and the signs . - _ @",
-                    order->name, MAX_NAME_BYTES);
+                    request->name, MAX_NAME_BYTES);
 }
 
 static bool read_authority(const char *folder, mbedtls_x509_crt *authority, mbedtls_pk_context *key,
@@ -196,7 +199,7 @@ static bool read_authority(const char *folder, mbedtls_x509_crt *authority, mbed
            fps_fail(error, FPS_INVALID, "the authority in %s has expired; make a new one", folder);
 }
 
-bool fps_tls_issue(const char *authority_dir, struct fps_tls_request *order, GError **error)
+bool fps_tls_issue(const char *authority_dir, struct fps_tls_request *request, GError **error)
 {
     g_auto(mbedtls_x509_crt) authority;
     g_auto(mbedtls_pk_context) authority_key, key;
@@ -206,7 +209,7 @@ bool fps_tls_issue(const char *authority_dir, struct fps_tls_request *order, GEr
     mbedtls_pk_init(&key);
     mbedtls_x509write_crt_init(&builder);
     g_autofree char *authority_text = NULL;
-    if (!check_order(order, error) ||
+    if (!check_request(request, error) ||
         !read_authority(authority_dir, &authority, &authority_key, &authority_text, error))
         return false;
     char issuer[256];
@@ -214,10 +217,11 @@ bool fps_tls_issue(const char *authority_dir, struct fps_tls_request *order, GEr
         !g_regex_match_simple("^O=flexps, CN=authority \\w+$", issuer, 0, 0))
         return fps_fail(error, FPS_INVALID, "%s is not an authority from flexpsctl tls init",
                         authority_dir);
-    order->until_unix = MIN(order->until_unix, unix_time(&authority.valid_to));
+    request->until_unix = MIN(request->until_unix, unix_time(&authority.valid_to));
     generate_key(&key);
-    g_autofree char *subject = g_strdup_printf("O=flexps,OU=%s,CN=%s", order->role, order->name);
-    name_parties(&builder, subject, &key, issuer, &authority_key);
-    grant_role(&builder, order->role);
-    return sign_and_save(&builder, order, authority_text, error);
+    g_autofree char *subject =
+        g_strdup_printf("O=flexps,OU=%s,CN=%s", request->role, request->name);
+    set_subject_and_issuer(&builder, subject, &key, issuer, &authority_key);
+    grant_role(&builder, request->role);
+    return sign_and_save(&builder, request, authority_text, error);
 }

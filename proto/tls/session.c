@@ -1,5 +1,5 @@
-/* Runs mbedTLS between two buffers. nng can do TLS itself, but it gives one error code for
- * every refusal, and changes threads for each record of 16 KiB. */
+/* A TLS session, which runs mbedTLS between two buffers. nng can do TLS itself, but it gives one
+ * error code for every refusal, and changes threads for each record of 16 KiB. */
 #include "proto/tls/tls_private.h"
 
 #include <mbedtls/error.h>
@@ -9,19 +9,19 @@ struct fps_tls_session {
     fps_tls *tls;
     mbedtls_ssl_context context;
     enum {
-        SHAKING_HANDS,
+        HANDSHAKING,
         OPEN,
         FAILED
     } state;
-    struct fps_tls_input *arrival; /* while decrypting */
+    struct fps_tls_input *input; /* while decrypting */
     GByteArray *output;
 };
 
-static int put(void *self, const unsigned char *data, size_t size_bytes)
+static int write_output(void *self, const unsigned char *data, size_t size_bytes)
 {
     fps_tls_session *session = self;
-    /* A peer that asks to renegotiate, and reads no refusal, would make them pile up. */
-    if (session->state == OPEN && session->arrival != NULL)
+    /* Refusals would pile up here if a peer kept asking to renegotiate and never read them. */
+    if (session->state == OPEN && session->input != NULL)
         return MBEDTLS_ERR_SSL_UNEXPECTED_MESSAGE;
     if (session->output == NULL)
         session->output = g_byte_array_new();
@@ -29,15 +29,15 @@ static int put(void *self, const unsigned char *data, size_t size_bytes)
     return (int)size_bytes;
 }
 
-static int get(void *self, unsigned char *out, size_t size_bytes)
+static int read_input(void *self, unsigned char *out, size_t size_bytes)
 {
-    struct fps_tls_input *arrival = ((fps_tls_session *)self)->arrival;
-    if (arrival == NULL || arrival->size_bytes == 0)
+    struct fps_tls_input *input = ((fps_tls_session *)self)->input;
+    if (input == NULL || input->size_bytes == 0)
         return MBEDTLS_ERR_SSL_WANT_READ;
-    size_bytes = MIN(size_bytes, arrival->size_bytes);
-    memcpy(out, arrival->at, size_bytes);
-    arrival->at += size_bytes;
-    arrival->size_bytes -= size_bytes;
+    size_bytes = MIN(size_bytes, input->size_bytes);
+    memcpy(out, input->at, size_bytes);
+    input->at += size_bytes;
+    input->size_bytes -= size_bytes;
     return (int)size_bytes;
 }
 
@@ -49,7 +49,7 @@ fps_tls_session *fps_tls_session_new(fps_tls *tls)
     fps_tls_must(mbedtls_ssl_setup(&session->context, &tls->config));
     if (tls->config.endpoint == MBEDTLS_SSL_IS_CLIENT)
         fps_tls_must(mbedtls_ssl_set_hostname(&session->context, FPS_TLS_SERVER_NAME));
-    mbedtls_ssl_set_bio(&session->context, session, put, get, NULL);
+    mbedtls_ssl_set_bio(&session->context, session, write_output, read_input, NULL);
     return session;
 }
 
@@ -77,9 +77,9 @@ static void explain_refusal(const mbedtls_ssl_context *context, int result, GErr
 {
     char cause[128];
     mbedtls_strerror(result, cause, sizeof cause);
-    uint32_t verdict = mbedtls_ssl_get_verify_result(context);
-    if (verdict != 0 && verdict != UINT32_MAX)
-        fps_set_error(error, FPS_DENIED, "its certificate %s", fps_tls_verify_error(verdict));
+    uint32_t verify_flags = mbedtls_ssl_get_verify_result(context);
+    if (verify_flags != 0 && verify_flags != UINT32_MAX)
+        fps_set_error(error, FPS_DENIED, "its certificate %s", fps_tls_verify_error(verify_flags));
     else if (result == MBEDTLS_ERR_SSL_FATAL_ALERT_MESSAGE)
         fps_set_error(error, FPS_DENIED, "%s", meaning_of_alert(context->in_msg[1]));
     else if (result == MBEDTLS_ERR_SSL_INVALID_RECORD)
@@ -90,7 +90,7 @@ static void explain_refusal(const mbedtls_ssl_context *context, int result, GErr
 
 static int advance(fps_tls_session *session, uint8_t *out, size_t size_bytes)
 {
-    if (session->state == SHAKING_HANDS) {
+    if (session->state == HANDSHAKING) {
         int result = mbedtls_ssl_handshake(&session->context);
         if (result != 0)
             return result;
@@ -99,20 +99,20 @@ static int advance(fps_tls_session *session, uint8_t *out, size_t size_bytes)
     return mbedtls_ssl_read(&session->context, out, size_bytes);
 }
 
-ssize_t fps_tls_decrypt(fps_tls_session *session, struct fps_tls_input *arrival, uint8_t *out,
+ssize_t fps_tls_decrypt(fps_tls_session *session, struct fps_tls_input *input, uint8_t *out,
                         size_t size_bytes, GError **error)
 {
     g_assert(session->state != FAILED);
-    session->arrival = arrival;
+    session->input = input;
     int result;
     /* mbedTLS also asks for more after a record that held nothing for us. */
     do
         result = advance(session, out, size_bytes);
-    while ((result == 0 || result == MBEDTLS_ERR_SSL_WANT_READ) && arrival->size_bytes > 0);
-    session->arrival = NULL;
+    while ((result == 0 || result == MBEDTLS_ERR_SSL_WANT_READ) && input->size_bytes > 0);
+    session->input = NULL;
     if (result >= 0 || result == MBEDTLS_ERR_SSL_WANT_READ)
         return MAX(result, 0);
-    if (session->state == SHAKING_HANDS)
+    if (session->state == HANDSHAKING)
         explain_refusal(&session->context, result, error);
     else
         fps_set_error(error, FPS_UNREACHABLE, "the connection was lost");

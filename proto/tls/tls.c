@@ -1,4 +1,4 @@
-/* Loads a holder's folder, and checks it as a peer would, so that a mistake shows at the start. */
+/* Loads a certificate folder and verifies it as a peer would, so that mistakes show at start-up. */
 #include "proto/tls/tls_private.h"
 
 #include <mbedtls/error.h>
@@ -21,7 +21,7 @@ int fps_tls_random(G_GNUC_UNUSED void *unused, unsigned char *out, size_t size_b
     return 0;
 }
 
-/* The size includes the closing zero, by which mbedTLS knows PEM. */
+/* The size includes the terminating NUL, by which mbedTLS recognizes PEM. */
 static unsigned char *read_pem(const char *path, size_t *size_bytes, GError **error)
 {
     char *text = NULL;
@@ -57,27 +57,27 @@ bool fps_tls_read_key(const char *folder, const char *name, const mbedtls_x509_c
            fps_fail(error, FPS_INVALID, "%s is not the key of the certificate beside it", path);
 }
 
-const char *fps_tls_verify_error(uint32_t verdict)
+const char *fps_tls_verify_error(uint32_t verify_flags)
 {
-    if (verdict & MBEDTLS_X509_BADCERT_NOT_TRUSTED)
+    if (verify_flags & MBEDTLS_X509_BADCERT_NOT_TRUSTED)
         return "is from another authority than " FPS_TLS_AUTHORITY;
-    if (verdict & (MBEDTLS_X509_BADCERT_CN_MISMATCH | MBEDTLS_X509_BADCERT_EXT_KEY_USAGE))
+    if (verify_flags & (MBEDTLS_X509_BADCERT_CN_MISMATCH | MBEDTLS_X509_BADCERT_EXT_KEY_USAGE))
         return "was not issued with --role server";
-    if (verdict & MBEDTLS_X509_BADCERT_EXPIRED)
+    if (verify_flags & MBEDTLS_X509_BADCERT_EXPIRED)
         return "has expired; issue a new one";
-    if (verdict & MBEDTLS_X509_BADCERT_FUTURE)
+    if (verify_flags & MBEDTLS_X509_BADCERT_FUTURE)
         return "is not valid yet; check the clocks";
     return "is not one that flexpsctl tls issue makes";
 }
 
 static bool verify(fps_tls *tls, const char *folder, enum fps_tls_side side, GError **error)
 {
-    uint32_t verdict = 0;
+    uint32_t verify_flags = 0;
     return mbedtls_x509_crt_verify(&tls->certificate, &tls->authority, NULL,
-                                   side == FPS_TLS_LISTENS ? FPS_TLS_SERVER_NAME : NULL, &verdict,
-                                   NULL, NULL) == 0 ||
+                                   side == FPS_TLS_LISTENS ? FPS_TLS_SERVER_NAME : NULL,
+                                   &verify_flags, NULL, NULL) == 0 ||
            fps_fail(error, FPS_DENIED, "the certificate in %s %s", folder,
-                    fps_tls_verify_error(verdict));
+                    fps_tls_verify_error(verify_flags));
 }
 
 static void configure(fps_tls *tls, enum fps_tls_side side)

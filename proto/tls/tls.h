@@ -1,5 +1,6 @@
-/* Mutual TLS between the holders of one authority's certificates. No sockets are involved here:
- * a session turns bytes into records and back. All of mbedTLS is behind this header. */
+/* Mutual TLS between processes whose certificates come from one certificate authority. No sockets
+ * are involved here: a session turns bytes into records and back. All of mbedTLS is behind this
+ * header. */
 #pragma once
 
 #include "common/base/error.h"
@@ -7,14 +8,15 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* An authority's folder holds the first two, and a holder's folder the last three. */
+/* An authority's folder has the first two files, and an issued certificate's folder the last
+ * three. */
 #define FPS_TLS_AUTHORITY_KEY "ca-key.pem"
 #define FPS_TLS_AUTHORITY "ca.pem"
 #define FPS_TLS_CERTIFICATE "cert.pem"
 #define FPS_TLS_KEY "key.pem"
 
-/* A certificate is for the DNS name ROLE.flexps.invalid. Whatever host a client dials, it
- * expects the server's. */
+/* A certificate is for the DNS name ROLE.flexps.invalid. Whatever host a client dials, it expects
+ * FPS_TLS_SERVER_NAME. */
 #define FPS_TLS_DOMAIN ".flexps.invalid"
 #define FPS_TLS_SERVER_NAME "server" FPS_TLS_DOMAIN
 
@@ -22,25 +24,25 @@
 
 struct fps_tls_request {
     const char *folder; /* where to write; made if missing */
-    const char *name;   /* of the holder; both are unused for an authority */
+    const char *name;   /* of the subject; this and `role` are unused for an authority */
     const char *role;   /* server, worker, user or admin */
-    int64_t from_unix;  /* when it is valid */
+    int64_t from_unix;  /* the period of validity */
     int64_t until_unix;
 };
 
-bool fps_tls_create_authority(const struct fps_tls_request *order, GError **error);
+bool fps_tls_create_authority(const struct fps_tls_request *request, GError **error);
 
-/* Brings `until_unix` forward if the authority ends sooner. */
-bool fps_tls_issue(const char *authority_dir, struct fps_tls_request *order, GError **error);
+/* Lowers `until_unix` if the authority expires sooner. */
+bool fps_tls_issue(const char *authority_dir, struct fps_tls_request *request, GError **error);
 
-/* Using them */
+/* Using certificates */
 
 enum fps_tls_side {
     FPS_TLS_DIALS,
     FPS_TLS_LISTENS,
 };
 
-/* A holder's folder, loaded. Sessions on any threads may share it. */
+/* A loaded certificate folder. Sessions on any threads may share it. */
 typedef struct fps_tls fps_tls;
 
 /* Fails with FPS_INVALID if the files are missing or broken, and with FPS_DENIED if a peer
@@ -67,14 +69,14 @@ struct fps_tls_input {
     size_t size_bytes;
 };
 
-/* Carries the handshake on, then decrypts up to `size_bytes`. Returns how many, or 0 once
- * `arrival` is used up, or -1: with FPS_DENIED for a failed handshake, and FPS_UNREACHABLE
- * later. After -1, only fps_tls_take_output may be called. */
-ssize_t fps_tls_decrypt(fps_tls_session *session, struct fps_tls_input *arrival, uint8_t *out,
+/* Continues the handshake, then decrypts up to `size_bytes`. Returns how many, or 0 once `input` is
+ * used up, or -1: with FPS_DENIED for a failed handshake, and FPS_UNREACHABLE later. After -1, only
+ * fps_tls_take_output may be called. */
+ssize_t fps_tls_decrypt(fps_tls_session *session, struct fps_tls_input *input, uint8_t *out,
                         size_t size_bytes, GError **error);
 
-/* Returns how many bytes it took: all, or none unless the handshake has succeeded. */
+/* Returns how many bytes were consumed: none until the handshake has succeeded, and then all. */
 size_t fps_tls_encrypt(fps_tls_session *session, const uint8_t *data, size_t size_bytes);
 
-/* What either call has left to be sent, or NULL. */
+/* The records that encrypting or decrypting has left to be sent, or NULL. */
 GByteArray *fps_tls_take_output(fps_tls_session *session);

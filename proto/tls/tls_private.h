@@ -1,4 +1,4 @@
-/* What the files behind tls.h share. */
+/* Internals of the TLS module: the loaded configuration, and helpers around mbedTLS. */
 #pragma once
 
 #include "proto/tls/tls.h"
@@ -27,4 +27,4 @@ bool fps_tls_read_key(const char *folder, const char *name, const mbedtls_x509_c
                       mbedtls_pk_context *key, GError **error);
 
 /* What is wrong with a certificate, as the rest of a sentence about it. */
-const char *fps_tls_verify_error(uint32_t verdict);
+const char *fps_tls_verify_error(uint32_t verify_flags);

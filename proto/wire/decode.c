@@ -1,3 +1,4 @@
+/* Decodes msgpack into structs by their schemas, in bounded time and memory. */
 #include "proto/wire/wire.h"
 
 #include "common/base/list.h"
@@ -10,7 +11,7 @@ enum {
 };
 
 /* What follows the first byte of a msgpack value. */
-struct shape {
+struct extent {
     uint64_t skip_bytes;
     uint64_t children;
 };
@@ -24,24 +25,24 @@ static bool read_length(const uint8_t **at, const uint8_t *end, size_t width, ui
     return true;
 }
 
-static bool read_shape(const uint8_t **at, const uint8_t *end, struct shape *shape)
+static bool read_extent(const uint8_t **at, const uint8_t *end, struct extent *extent)
 {
     uint8_t tag = *(*at)++;
-    *shape = (struct shape){0};
+    *extent = (struct extent){0};
     if (tag >= 0x80 && tag <= 0x9f) /* a short map or array */
-        shape->children = (uint64_t)(tag & 0x0f) * (tag < 0x90 ? 2 : 1);
+        extent->children = (uint64_t)(tag & 0x0f) * (tag < 0x90 ? 2 : 1);
     else if (tag >= 0xa0 && tag <= 0xbf) /* a short string */
-        shape->skip_bytes = tag & 0x1f;
+        extent->skip_bytes = tag & 0x1f;
     else if (tag >= 0xc4 && tag <= 0xc6) /* a bin */
-        return read_length(at, end, 1U << (tag - 0xc4), &shape->skip_bytes);
+        return read_length(at, end, 1U << (tag - 0xc4), &extent->skip_bytes);
     else if (tag >= 0xd9 && tag <= 0xdb) /* a string */
-        return read_length(at, end, 1U << (tag - 0xd9), &shape->skip_bytes);
+        return read_length(at, end, 1U << (tag - 0xd9), &extent->skip_bytes);
     else if (tag >= 0xca && tag <= 0xd3) /* a float or an integer */
-        shape->skip_bytes = 1U << (tag & 3);
+        extent->skip_bytes = 1U << (tag & 3);
     else if (tag >= 0xdc && tag <= 0xdf) { /* an array or a map */
-        if (!read_length(at, end, 2U << (tag & 1), &shape->children))
+        if (!read_length(at, end, 2U << (tag & 1), &extent->children))
             return false;
-        shape->children *= tag >= 0xde ? 2 : 1;
+        extent->children *= tag >= 0xde ? 2 : 1;
     } else /* a value in one byte; extension types are refused */
         return tag <= 0xc3 || tag >= 0xe0;
     return true;
@@ -53,11 +54,12 @@ static bool is_bounded(const uint8_t *at, const uint8_t *end)
 {
     uint64_t declared = 1;
     for (uint64_t seen = 0; seen < declared; seen++) {
-        struct shape shape;
-        if (at == end || !read_shape(&at, end, &shape) || shape.skip_bytes > (uint64_t)(end - at))
+        struct extent extent;
+        if (at == end || !read_extent(&at, end, &extent) ||
+            extent.skip_bytes > (uint64_t)(end - at))
             return false;
-        at += shape.skip_bytes;
-        declared += shape.children;
+        at += extent.skip_bytes;
+        declared += extent.children;
         if (declared > MAX_VALUES)
             return false;
     }

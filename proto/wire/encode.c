@@ -1,16 +1,17 @@
+/* Encodes structs as msgpack by their schemas. */
 #include "proto/wire/wire.h"
 
 #include <msgpack.h>
 #include <string.h>
 
 enum {
-    MIN_LOAN_BYTES = 16 << 10
+    MIN_ZERO_COPY_BYTES = 16 << 10
 };
 
 struct sink {
     char *out;
     size_t size_bytes;
-    struct fps_wire_iovs *loans; /* or NULL */
+    struct fps_wire_iovs *iovs; /* or NULL */
 };
 
 static int append(void *data, const char *bytes, size_t size_bytes)
@@ -47,18 +48,18 @@ static size_t used_slots(const struct fps_wire_field *field, const char *slots)
     return count;
 }
 
-static void pack_bytes(msgpack_packer *packer, GBytes *bytes, bool lent)
+static void pack_bytes(msgpack_packer *packer, GBytes *bytes, bool zero_copy)
 {
     struct sink *sink = packer->data;
-    struct fps_wire_iovs *loans = lent ? sink->loans : NULL;
+    struct fps_wire_iovs *iovs = zero_copy ? sink->iovs : NULL;
     size_t size_bytes = g_bytes_get_size(bytes);
     msgpack_pack_bin(packer, size_bytes);
-    if (loans == NULL || loans->count == FPS_MAX_WIRE_IOVS || size_bytes < MIN_LOAN_BYTES) {
+    if (iovs == NULL || iovs->count == FPS_MAX_WIRE_IOVS || size_bytes < MIN_ZERO_COPY_BYTES) {
         msgpack_pack_bin_body(packer, g_bytes_get_data(bytes, NULL), size_bytes);
         return;
     }
-    loans->at[loans->count].offset = sink->size_bytes;
-    loans->at[loans->count++].bytes = bytes;
+    iovs->at[iovs->count].offset = sink->size_bytes;
+    iovs->at[iovs->count++].bytes = bytes;
 }
 
 static void pack_field(msgpack_packer *packer, const struct fps_wire_field *field,
@@ -120,9 +121,9 @@ static void pack_struct(msgpack_packer *packer, const struct fps_wire_schema *sc
 }
 
 size_t fps_wire_encode_zero_copy(const struct fps_wire_schema *schema, const void *message,
-                                 void *out, struct fps_wire_iovs *loans)
+                                 void *out, struct fps_wire_iovs *iovs)
 {
-    struct sink sink = {out, 0, loans};
+    struct sink sink = {out, 0, iovs};
     msgpack_packer packer;
     msgpack_packer_init(&packer, &sink, append);
     if (schema == NULL || message == NULL)

@@ -1,7 +1,8 @@
-/* Every message of the protocol, as a plain struct. docs/protocol.md tells the story.
+/* The RPC messages, as plain structs. docs/protocol.md describes the protocol.
  *
- * A request with `wait_ms` is a long poll: the server may hold it that long for
- * something to say. Every request may be sent twice without harm. */
+ * A request with `wait_ms` is a long poll: the server may delay its reply that long, until it has
+ * something to report. Every request but job.import is idempotent: it may be sent twice without
+ * harm. */
 #pragma once
 
 #include "common/base/json.h"
@@ -12,7 +13,7 @@
 
 #define FPS_PROTOCOL_VERSION 1
 
-/* A chunk of data, with room for what surrounds it. */
+/* The payload limit, plus ample space for the rest of the message. */
 #define FPS_MAX_MESSAGE_BYTES (4 * FPS_MAX_PAYLOAD_BYTES)
 
 /* A message is a header followed by a body. */
@@ -32,7 +33,7 @@ struct fps_reply_header {
 struct fps_handshake {
     struct fps_digest nonce;
     struct fps_digest proof;
-    struct fps_digest key; /* a member's, which proves it with a signature and not with `proof` */
+    struct fps_digest key; /* a federation member's, proved by `signature` instead of `proof` */
     struct fps_signature signature;
 };
 
@@ -51,24 +52,26 @@ enum {
 
 struct fps_heartbeat_request {
     char *name;           /* of a shard server, its URL */
-    uint64_t incarnation; /* random; tells a restarted daemon from its old self */
+    uint64_t incarnation; /* random; differs each time the daemon starts */
     uint64_t threads;
     uint64_t memory_bytes;
     uint64_t generation; /* of the last reply */
     uint64_t wait_ms;
     char *version, *cpu;
-    char *datasets; /* the names of those that it holds, separated by spaces */
+    char *datasets; /* the names of the worker's datasets, separated by spaces */
 };
 
 struct fps_heartbeat_reply {
-    uint64_t id;         /* changes if the daemon was given up for dead */
+    uint64_t id;         /* changes if the daemon was declared dead */
     uint64_t generation; /* changes with `id` and `runs` */
     FPS_LIST(uint64_t) runs;
-    struct fps_encrypted_token worker_token, user_token; /* for a shard server, under the admin's */
-    uint64_t calibration_epoch; /* when this changes, the worker is to measure itself */
+    /* For a shard server; see fps_token_encrypt. */
+    struct fps_encrypted_token worker_token, user_token;
+    uint64_t calibration_epoch; /* when this changes, the worker must calibrate itself */
 };
 
-/* The gauge is unset while the worker times its link, with the padding or without. */
+/* `calibration` is unset in the calls, with or without `padding`, by which the worker times its
+ * network link. */
 struct fps_calibration_report {
     struct fps_heartbeat_request worker;
     struct fps_calibration calibration;
@@ -80,10 +83,10 @@ struct fps_drain {
     bool undo;
 };
 
-/* A run is one go at a job. A job that must go back to a checkpoint gets a new one. */
+/* A run is one go at a job. A job that rolls back to a checkpoint gets a new run. */
 struct fps_run_query {
     uint64_t run;
-    uint64_t round; /* where the method concerns one */
+    uint64_t round; /* if the method needs one */
 };
 
 /* Rounds */
@@ -102,10 +105,10 @@ struct fps_task {
     FPS_LIST(uint64_t) states;
     FPS_LIST(uint64_t) exports; /* units whose new state must be pushed too */
     FPS_LIST(double) weights; /* under a cyclic code, one for each unit, to multiply its terms by */
-    bool carries_over;        /* it may outlast its round, and takes the rows as it finds them */
-    double work_fraction;     /* the part of its usual work that a slow site is to do; 0 for all */
+    bool carries_over;        /* it may outlast its round, and reads rows of any round */
+    double work_fraction;     /* how much of its usual work a slow site is to do; 0 for all */
     uint64_t accepted;        /* the worker's latest attempt that was accepted */
-    GBytes *batch;            /* if the step is fed */
+    GBytes *batch;            /* a stream's data, if the step takes a batch */
 };
 
 struct fps_report {
@@ -116,28 +119,28 @@ struct fps_report {
     double load_seconds, pull_seconds, compute_seconds, push_seconds;
     uint64_t loaded_bytes, pulled_bytes, pushed_bytes; /* loading is of inputs that were missing */
     double fetch_cpu_seconds;       /* spent on other units' inputs while these computed */
-    FPS_LIST(double) cpu_seconds;   /* one for each unit that ran: the task's first so many */
-    FPS_LIST(double) totals;        /* the app's number of them for each unit */
+    FPS_LIST(double) cpu_seconds;   /* for each unit that ran; these are the task's first units */
+    FPS_LIST(double) totals;        /* for each unit, as many as the app defines */
     FPS_LIST(double) stage_seconds; /* of that CPU time, by the stages of the plan */
-    uint64_t cached_bytes;          /* the most features that it has held */
+    uint64_t cached_bytes;          /* peak size of the worker's cached features */
 };
 
 struct fps_task_request {
     uint64_t run, worker, wait_ms;
     struct fps_report report;
-    char *unavailable; /* unless empty, why it can take no part for now */
+    char *unavailable; /* unless empty, why the worker cannot take part for now */
 };
 
-/* What the coordinator wants of a worker, besides tasks. */
+/* Which inputs a worker should prefetch, and which attempt it should cancel. */
 struct fps_prefetch_reply {
     FPS_LIST(uint64_t) units; /* to fetch */
-    uint64_t cancelled;       /* the latest of its attempts that is no longer needed */
+    uint64_t cancelled;       /* the worker's latest attempt that is no longer needed */
 };
 
-/* What a site tells of its data. */
+/* What a site reports about its data. */
 struct fps_site_report {
     GBytes *profile;           /* while the plan awaits its sites */
-    uint64_t records;          /* that it trains on; with a survey, any number but 0 */
+    uint64_t records;          /* that it trains on; with a profile, any number but 0 */
     struct fps_digest content; /* of its files */
 };
 
@@ -147,13 +150,14 @@ struct fps_prefetch_request {
     FPS_LIST(uint64_t) loaded;
     uint64_t bytes; /* that came over the network, in `seconds` */
     double seconds;
-    char *error;    /* fails the job unless empty */
-    bool too_large; /* with an error: the job is too large for this worker, and may go on without it
-                     */
-    bool setup_failed;  /* with an error: it could not set the job up, which one under way can go on
-                      without */
-    char *metric_names; /* separated by spaces, where only workers know them */
-    struct fps_digest plugin; /* of the file that its updates run, if any */
+    char *error; /* fails the job unless empty */
+    /* With an error: the job is too large for this worker, and may go on without it. */
+    bool too_large;
+    /* With an error: the worker could not set the job up. A job that is under way can go on without
+     * the worker. */
+    bool setup_failed;
+    char *metric_names;       /* separated by spaces, where only workers know them */
+    struct fps_digest plugin; /* of the file that the worker's updates run, if any */
     uint64_t cancelled;       /* as in the last reply */
     struct fps_site_report site;
 };
@@ -168,11 +172,12 @@ struct fps_state_range {
     uint64_t unit, offset;
 };
 
-/* The reply is a parcel with as much as fits in a chunk, from the front. For each range it has one
- * piece, which starts at the shard's first cell and holds the grains that were picked. */
+/* The reply is a chunk batch with as much as fits in the payload limit, from the front of the
+ * request. It has one chunk for each range, which starts at the shard's first cell and holds the
+ * row blocks that the mask selects. */
 struct fps_pull {
     uint64_t run, round;
-    bool any_round; /* for probes, which drop the rows, and for attempts that linger */
+    bool any_round; /* for probes, which discard the rows, and attempts that carry over */
     FPS_LIST(struct fps_range) ranges;
     FPS_LIST(struct fps_state_range) states;
 };
@@ -181,7 +186,7 @@ struct fps_push {
     uint64_t run, round, attempt;
     uint64_t sequence; /* from 0 within the attempt */
     struct fps_chunk_batch batch;
-    bool any_round; /* the attempt lingers */
+    bool any_round; /* the attempt carries over */
 };
 
 /* From the coordinator to the servers that hold a run's shards */
@@ -189,14 +194,14 @@ struct fps_push {
 struct fps_shard_open_request {
     uint64_t run, round;
     GBytes *plan;            /* as stored */
-    uint64_t index, servers; /* the receiver's place among the run's servers */
+    uint64_t index, servers; /* the receiver's index, and the number of the run's servers */
 };
 
 struct fps_accepted {
     uint64_t attempt;
     uint64_t pushes; /* to the receiver */
     double weight;   /* of its gradient; 0 stands for 1 */
-    double size;     /* that its site claims, and has multiplied its gradient by */
+    double size;     /* the size that the site claims, and has multiplied its gradient by */
 };
 
 struct fps_commit {
@@ -204,14 +209,14 @@ struct fps_commit {
     struct fps_step step;
     FPS_LIST(struct fps_accepted) accepted;
     double scale; /* of the weighted sum of gradients; 0 stands for 1 */
-    /* Attempts from this one on may outlast the round, so what they have staged stays. 0 for none.
-     */
+    /* Attempts from this one on may outlast the round, so their staged pushes are kept. 0 for
+     * none. */
     uint64_t first_carried_over;
-    bool robust;           /* the gradients are combined by a rule, and `scale` is not used */
+    bool robust;           /* the gradients are aggregated by `rule`, and `scale` is not used */
     uint64_t rule, faulty; /* enum fps_aggregate_rule */
 };
 
-/* What the optimizer measured, in each of the receiver's shards in turn. */
+/* Optimizer stats, for each of the receiver's shards in turn. */
 struct fps_commit_reply {
     FPS_LIST(double) optimizer_stats;
 };
@@ -241,7 +246,7 @@ struct fps_pin {
 
 struct fps_prune_request {
     char *before; /* remove the runs that ended before this time; empty for none */
-    bool limited; /* and the oldest ones, until the store has at most `most_bytes` */
+    bool limited; /* and the oldest ones, until the store has at most `max_bytes` */
     uint64_t max_bytes;
     bool dry_run;
 };
@@ -253,7 +258,7 @@ struct fps_input_record {
     char *key;                 /* such as "input.path" */
     struct fps_digest content; /* of their bytes */
     uint64_t size_bytes;
-    struct fps_digest listing; /* an fps_archived_files in the store; unset if they were not kept */
+    struct fps_digest listing; /* an fps_archived_files in the store; unset if not archived */
 };
 
 struct fps_archived_file {
@@ -275,7 +280,8 @@ struct fps_submission {
     double prepare_seconds;
     FPS_LIST(struct fps_input_record) inputs;
     char *reproduces; /* the id of an earlier job, or empty */
-    /* That job's choices from measured speed, to be made again: JSON, [[round, site, effort]]. */
+    /* That job's speed-dependent choices, to be replayed. JSON: [[round, site, work fraction],
+     * ...]. */
     char *replay_log;
 };
 
@@ -286,23 +292,23 @@ struct fps_server_address {
 struct fps_run_description {
     struct fps_submission submission;
     FPS_LIST(struct fps_server_address) servers;
-    uint64_t retry_timeout_ms; /* with a shard server that cannot be reached */
+    uint64_t retry_timeout_ms; /* for a shard server that cannot be reached */
 };
 
 struct fps_job_query {
     char *id;          /* an id, a unique prefix of one, or a name */
-    uint64_t revision; /* hold the call while the record is at this revision */
+    uint64_t revision; /* wait while the record is at this revision */
     uint64_t wait_ms;
 };
 
-/* To and from a standing job, whose rounds wait to be fed. */
+/* To and from a streaming job, each of whose rounds waits for a batch. */
 struct fps_stream_batch {
-    char *id;       /* whole */
+    char *id;       /* a full id, not a prefix */
     uint64_t round; /* that the data is for; in a reply, the open one */
-    GBytes *data;   /* a feed or a question; in a reply, a table or an answer */
+    GBytes *data;   /* a batch or a query; in a reply, a table or an answer */
     uint64_t table; /* that job.feed is to return once the round has been committed */
     uint64_t wait_ms;
-    bool has_batch; /* in a reply: the open round has its feed */
+    bool has_batch; /* in a reply: the open round has its batch */
 };
 
 struct fps_result {
@@ -323,14 +329,14 @@ struct fps_import {
     char *rounds, *events; /* JSON lines to append */
 };
 
-/* Each that is not empty must match. Times are as in a summary's `submitted`. */
+/* Each field that is not empty must match. Times are as in a summary's `submitted`. */
 struct fps_job_filter {
     char *name, *app, *state, *since, *before;
 };
 
 /* Asks for the JSON lines that follow `after`. */
 struct fps_page_query {
-    char *job; /* a whole id; empty for all jobs */
+    char *job; /* a full id; empty for all jobs */
     uint64_t after;
     struct fps_job_filter filter; /* for job.list */
 };
@@ -370,10 +376,10 @@ bool fps_plan_decode(GBytes *blob, struct fps_plan *plan, GError **error);
 /* Every blob that a plan names. Clear the result's list. */
 struct fps_blob_query fps_plan_blobs(const struct fps_plan *plan);
 
-/* The same for a listing of kept input. The caller sets no version. */
-GBytes *fps_archived_files_encode(const struct fps_archived_files *kept);
-bool fps_archived_files_decode(GBytes *blob, struct fps_archived_files *kept, GError **error);
-struct fps_blob_query fps_archived_files_blobs(const struct fps_archived_files *kept);
+/* The same three for the listing of an input archive. The caller sets no version. */
+GBytes *fps_archived_files_encode(const struct fps_archived_files *archive);
+bool fps_archived_files_decode(GBytes *blob, struct fps_archived_files *archive, GError **error);
+struct fps_blob_query fps_archived_files_blobs(const struct fps_archived_files *archive);
 
 /* The `inputs` of a summary. */
 json_t *fps_inputs_json(const struct fps_submission *submission);

@@ -1,7 +1,10 @@
-/* Named tables, which belong to clients and outlast jobs: how they are cut, and their messages.
+/* Named tables, the key-value tables that belong to clients and outlast jobs: their partitioning
+ * and their messages.
  *
- * A table's *run* is its time on one set of servers. Each of those holds a *portion*: whole shards
- * of a dense table, or the keys of a sparse one that hash to it. */
+ * A table's *run* is its time on one set of servers. A *portion* is one server's part of the table:
+ * whole shards of a dense table, or the keys of a sparse one that hash to that server. A *receipt*
+ * is a server's record of which of one client's pushes it has applied, so that a push that is sent
+ * again counts only once. */
 #pragma once
 
 #include "common/base/random.h"
@@ -19,9 +22,9 @@ enum {
     FPS_MAX_PART_BYTES = 8 << 20,
 };
 
-/* spec.c */
+/* table_spec.c */
 
-/* Refuses a name that would not do for a folder, or in a command. */
+/* Refuses a name that is unsafe as a folder name or a command-line argument. */
 bool fps_check_table_name(const char *name, GError **error);
 
 /* Refuses what is out of bounds or would have no effect, and fills in `momentum`. */
@@ -31,8 +34,8 @@ bool fps_spec_apply_defaults(struct flexps_spec *spec, GError **error);
 extern const char *const fps_value_type_names[],
     *const fps_init_names[], *const fps_optimizer_names[], *const fps_table_sync_names[];
 
-/* Refuses values of another width or type, and rows that the table cannot have. The keys may lie
- * at any address. */
+/* Refuses values of another width or type, and rows that the table cannot have. The keys need not
+ * be aligned. */
 bool fps_check_rows(const struct flexps_spec *spec, const struct flexps_rows *rows, GError **error);
 
 /* Refuses a NaN or an infinity. */
@@ -72,7 +75,7 @@ static inline unsigned fps_shard_shift(size_t row_bytes)
     return 63 - (unsigned)__builtin_clzll(MAX(FPS_PART_BYTES / row_bytes, 1));
 }
 
-/* Which of a run's servers holds which rows. */
+/* Maps each row to the server that owns it. */
 struct fps_partitioner {
     uint64_t servers;
     bool sparse;
@@ -85,20 +88,21 @@ static inline struct fps_partitioner fps_partitioner_of(const struct flexps_spec
     return (struct fps_partitioner){servers, spec->rows == 0, fps_shard_shift(fps_row_bytes(spec))};
 }
 
-static inline size_t fps_partitioner_owner(struct fps_partitioner spread, uint64_t key)
+static inline size_t fps_partitioner_owner(struct fps_partitioner partitioner, uint64_t key)
 {
-    return spread.sparse ? (fps_mix64(key) >> 32) * spread.servers >> 32
-                         : (key >> spread.shift) % spread.servers;
+    return partitioner.sparse ? (fps_mix64(key) >> 32) * partitioner.servers >> 32
+                              : (key >> partitioner.shift) % partitioner.servers;
 }
 
 /* From clients to the coordinator */
 
-/* What one server has applied of one sender's pushes, which come in sequence. */
+/* What one server has applied of the pushes of one sender (a client's handle), which come in
+ * sequence. */
 struct fps_receipt {
     uint64_t run, server, sender;
     uint64_t sequence; /* of the last push */
     GBytes *parts;     /* of that push: a bit for each, the lowest first */
-    uint64_t taken;    /* the last push that a round has taken */
+    uint64_t taken;    /* the last push that a round has committed */
 };
 
 struct fps_table_query {
@@ -113,19 +117,20 @@ struct fps_table_description {
     uint64_t id, run, lease_ms;
     struct flexps_spec spec;
     FPS_LIST(struct fps_server_address) servers;
-    /* If the query's run is over: what the checkpoint has of that sender's pushes in it. */
+    /* If the query's run is over: which of the sender's pushes in that run the checkpoint
+     * includes. */
     FPS_LIST(struct fps_receipt) receipts;
 };
 
 enum fps_awaited {
-    FPS_AWAIT_NOTHING, /* it only renews its lease */
-    FPS_AWAIT_ALL,     /* to have joined */
+    FPS_AWAIT_NOTHING, /* the client only renews its lease */
+    FPS_AWAIT_ALL,     /* until all clients have joined */
     FPS_AWAIT_CLOCK,
     FPS_AWAIT_BARRIER,
 };
 
-/* All that a member of a group is, so that a coordinator which has forgotten the group can put it
- * together again. */
+/* A client's whole state in its sync group, so that a coordinator that has lost the group can
+ * rebuild it. */
 struct fps_sync_request {
     char *name;
     uint64_t id, run, sender;
@@ -133,20 +138,20 @@ struct fps_sync_request {
     bool joined;               /* its wait for all to join has ended */
     uint64_t clocks, barriers; /* that it has passed */
     uint64_t awaits;           /* enum fps_awaited */
-    FPS_LIST(uint64_t) pushes; /* in barrier mode, the sequences of this step's whole pushes */
+    FPS_LIST(uint64_t) pushes; /* in barrier mode, the sequences of this step's complete pushes */
     uint64_t wait_ms;
 };
 
 struct fps_sync_reply {
     bool passed;
-    char *awaited;             /* if not: whom it waits for, for a person */
-    uint64_t clocks, barriers; /* if so: the member's own, from now on */
+    char *awaited;             /* if not: which clients it waits for, as text for users */
+    uint64_t clocks, barriers; /* if so: the client's own, from now on */
     uint64_t slowest, clients;
 };
 
 /* From clients to any server */
 
-/* Consecutive float32 values, as terms of packing.h times 2 to the power of `exponent`. */
+/* Consecutive float32 values, as terms of gradient_codec.h times 2 to the power of `exponent`. */
 struct fps_term_block {
     uint64_t cells;
     int64_t exponent;
@@ -164,7 +169,7 @@ struct fps_rows_call {
 
     uint64_t sender, sequence, part;
     bool assign;
-    bool stage;     /* it waits for rows.settle, or in barrier mode for its round */
+    bool stage;     /* not applied until the push is committed, or in barrier mode its round */
     uint64_t clock; /* of its sender, in barrier mode */
     bool pull;      /* reply with the rows; not if it is staged */
     double learning_rate;
@@ -175,7 +180,7 @@ struct fps_rows_reply {
     GBytes *values;
 };
 
-/* Applies a staged push of this many parts, or with none drops it. */
+/* Commits a staged push of this many parts, or aborts it if `parts` is 0. */
 struct fps_push_commit {
     uint64_t run, sender, sequence, parts;
 };
@@ -206,9 +211,10 @@ struct fps_round_end {
     FPS_LIST(struct fps_push_name) accepted;
 };
 
+/* Asks for a snapshot of a portion, or for its count of rows. */
 struct fps_freezing {
     uint64_t run;
-    uint64_t since; /* the `epoch` of the last view that was saved */
+    uint64_t since; /* the `epoch` of the last snapshot that was saved */
     bool seal;      /* and refuse all clients from now on */
 };
 

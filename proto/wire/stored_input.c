@@ -1,4 +1,5 @@
-/* The blob that lists the files of a run's input, and the chunks in which each is kept. */
+/* The listing of an input archive: a blob that names a run's input files and the blob chunks of
+ * each. */
 #include "proto/wire/messages.h"
 
 enum {
@@ -16,27 +17,27 @@ FPS_WIRE_SCHEMA(fps_archived_files,
     FPS_NESTED("files", fps_archived_files, files, LIST, fps_archived_file));
 /* clang-format on */
 
-GBytes *fps_archived_files_encode(const struct fps_archived_files *kept)
+GBytes *fps_archived_files_encode(const struct fps_archived_files *archive)
 {
     return fps_wire_to_bytes(&fps_archived_files_schema,
-                             &(struct fps_archived_files){LISTING_VERSION, kept->files});
+                             &(struct fps_archived_files){LISTING_VERSION, archive->files});
 }
 
-bool fps_archived_files_decode(GBytes *blob, struct fps_archived_files *kept, GError **error)
+bool fps_archived_files_decode(GBytes *blob, struct fps_archived_files *archive, GError **error)
 {
-    if (!fps_wire_decode(&fps_archived_files_schema, blob, NULL, kept, error))
+    if (!fps_wire_decode(&fps_archived_files_schema, blob, NULL, archive, error))
         return fps_fail_within(error, "the list of its input: ");
-    return kept->version == LISTING_VERSION ||
-           fps_fail(error, kept->version > LISTING_VERSION ? FPS_UNSUPPORTED : FPS_INVALID,
+    return archive->version == LISTING_VERSION ||
+           fps_fail(error, archive->version > LISTING_VERSION ? FPS_UNSUPPORTED : FPS_INVALID,
                     "the list of its input has format %" G_GUINT64_FORMAT
                     ", which this flexps cannot read; upgrade it",
-                    kept->version);
+                    archive->version);
 }
 
-struct fps_blob_query fps_archived_files_blobs(const struct fps_archived_files *kept)
+struct fps_blob_query fps_archived_files_blobs(const struct fps_archived_files *archive)
 {
     struct fps_blob_query query = {0};
-    FPS_EACH (file, kept->files)
+    FPS_EACH (file, archive->files)
         FPS_EACH (chunk, file->chunks)
             *fps_list_add(query.digests) = *chunk;
     return query;

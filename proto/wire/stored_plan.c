@@ -86,8 +86,8 @@ struct fps_blob_query fps_plan_blobs(const struct fps_plan *plan)
     FPS_EACH (unit, plan->units)
         if (!unit->at_site)
             *fps_list_add(query.digests) = unit->digest;
-    FPS_EACH (attachment, plan->artifacts)
-        *fps_list_add(query.digests) = attachment->digest;
+    FPS_EACH (artifact, plan->artifacts)
+        *fps_list_add(query.digests) = artifact->digest;
     FPS_EACH (table, plan->tables)
         if (fps_digest_is_set(&table->initial))
             *fps_list_add(query.digests) = table->initial;

@@ -1,4 +1,5 @@
-/* What a named table may be, and what may be asked of it. Clients and servers check alike. */
+/* Validation of a named table's spec, and of the rows in a call. Clients and servers both run these
+ * checks. */
 #include "proto/wire/named_table.h"
 
 #include <inttypes.h>
@@ -29,11 +30,11 @@ static bool is_within(double value, double min, double max)
 
 bool fps_spec_apply_defaults(struct flexps_spec *spec, GError **error)
 {
-    bool steps = spec->optimizer != FLEXPS_SUM, drawn = spec->init != FLEXPS_ZEROS;
-    bool coasts = spec->optimizer == FLEXPS_MOMENTUM || spec->optimizer == FLEXPS_ADAM;
+    bool has_optimizer = spec->optimizer != FLEXPS_SUM, is_random = spec->init != FLEXPS_ZEROS;
+    bool has_momentum = spec->optimizer == FLEXPS_MOMENTUM || spec->optimizer == FLEXPS_ADAM;
     const struct {
         bool holds;
-        const char *complaint;
+        const char *message;
     } rules[] = {
         {spec->width >= 1 && spec->width <= FPS_MAX_WIDTH, "width: expected from 1 to 65536"},
         {spec->rows <= UINT64_C(1) << 39, "rows: expected at most 2^39"},
@@ -42,19 +43,20 @@ bool fps_spec_apply_defaults(struct flexps_spec *spec, GError **error)
         {spec->optimizer <= FLEXPS_FTRL,
          "optimizer: expected sum, sgd, momentum, adagrad, adam or ftrl"},
         {spec->sync <= FLEXPS_BARRIER, "sync: expected async, stale or barrier"},
-        {!drawn || spec->type != FLEXPS_INT64, "init: a table of int64 starts as zeros"},
-        {!drawn || is_within(spec->init_scale, 1 / MAX_REAL, MAX_REAL),
+        {!is_random || spec->type != FLEXPS_INT64, "init: a table of int64 starts as zeros"},
+        {!is_random || is_within(spec->init_scale, 1 / MAX_REAL, MAX_REAL),
          "init_scale: expected a number above 0"},
-        {drawn || (spec->init_scale == 0 && spec->seed == 0),
+        {is_random || (spec->init_scale == 0 && spec->seed == 0),
          "init_scale and seed: go with an init of uniform or normal"},
-        {!steps || spec->type == FLEXPS_FLOAT32, "optimizer: needs the type float32"},
-        {!steps || is_within(spec->learning_rate, 1 / MAX_REAL, MAX_REAL),
+        {!has_optimizer || spec->type == FLEXPS_FLOAT32, "optimizer: needs the type float32"},
+        {!has_optimizer || is_within(spec->learning_rate, 1 / MAX_REAL, MAX_REAL),
          "learning_rate: expected a number above 0"},
-        {steps || (spec->learning_rate == 0 && spec->l1 == 0 && spec->l2 == 0),
+        {has_optimizer || (spec->learning_rate == 0 && spec->l1 == 0 && spec->l2 == 0),
          "learning_rate, l1 and l2: go with an optimizer"},
         {is_within(spec->l1, 0, MAX_REAL) && is_within(spec->l2, 0, MAX_REAL),
          "l1 and l2: expected numbers from 0 up"},
-        {coasts || spec->momentum == 0, "momentum: goes with the optimizers momentum and adam"},
+        {has_momentum || spec->momentum == 0,
+         "momentum: goes with the optimizers momentum and adam"},
         {spec->momentum >= 0 && spec->momentum < 1, "momentum: expected a number below 1"},
         {spec->sync == FLEXPS_STALE || spec->staleness == 0, "staleness: goes with the sync stale"},
         {spec->staleness <= UINT32_MAX, "staleness: expected less than 2^32"},
@@ -66,8 +68,8 @@ bool fps_spec_apply_defaults(struct flexps_spec *spec, GError **error)
     };
     for (size_t i = 0; i < G_N_ELEMENTS(rules); i++)
         if (!rules[i].holds)
-            return fps_fail(error, FPS_INVALID, "%s", rules[i].complaint);
-    if (coasts && spec->momentum == 0)
+            return fps_fail(error, FPS_INVALID, "%s", rules[i].message);
+    if (has_momentum && spec->momentum == 0)
         spec->momentum = 0.9;
     return true;
 }

@@ -1,8 +1,11 @@
-/* Structs to msgpack and back, driven by one schema per struct.
+/* Serialization: structs to msgpack and back, driven by one schema per struct.
  *
- * A struct travels as a map from field names to values. A field that is zero is
- * left out and an unknown one is skipped, so a field can be added without a new
- * protocol version. Runs of numbers travel as little-endian bins. */
+ * A struct travels as a map from keys to values. A field that is zero is left out and an unknown
+ * one is skipped, so a field can be added without a new protocol version. Arrays of numbers travel
+ * as little-endian bins.
+ *
+ * The keys, on the wire and in stored files, are the quoted strings in the schema tables. They keep
+ * their old spelling when a C member is renamed, so a key may differ from its member's name. */
 #pragma once
 
 #include "common/base/error.h"
@@ -30,7 +33,7 @@ struct fps_wire_field {
     size_t size_bytes;
     size_t item_bytes; /* of FPS_WIRE_PACKED */
     const struct fps_wire_schema *schema;
-    bool zero_copy; /* of FPS_WIRE_BYTES: a frame may refer to them, in place of a copy */
+    bool zero_copy; /* of FPS_WIRE_BYTES: a frame may refer to the bytes instead of copying */
 };
 
 struct fps_wire_schema {
@@ -38,8 +41,7 @@ struct fps_wire_schema {
     const struct fps_wire_field *fields; /* ends with {0} */
 };
 
-/* Rows of a schema. `key` is the field's name in messages and stored files. It is spelled out, so
- * that renaming the C member cannot change a format. */
+/* Rows of a schema table. */
 #define FPS_FIELD_AT(key, owner, field, kind)                                                      \
     .name = (key), .type = FPS_WIRE_##kind, .offset = offsetof(struct owner, field),               \
     .size_bytes = sizeof(__typeof__(((struct owner *)NULL)->field))
@@ -75,7 +77,8 @@ enum {
     FPS_MAX_WIRE_IOVS = 2
 };
 
-/* The bytes that an encoding leaves out, and where in it they belong. */
+/* Zero-copy buffers: the bytes that an encoding leaves out, and the offsets at which they
+ * belong. */
 struct fps_wire_iovs {
     size_t count;
     struct {
@@ -84,9 +87,9 @@ struct fps_wire_iovs {
     } at[FPS_MAX_WIRE_IOVS];
 };
 
-/* As fps_wire_encode, without the contents of large fields that are lent. */
+/* As fps_wire_encode, but large zero-copy fields are listed in `iovs` instead of written. */
 size_t fps_wire_encode_zero_copy(const struct fps_wire_schema *schema, const void *message,
-                                 void *out, struct fps_wire_iovs *loans);
+                                 void *out, struct fps_wire_iovs *iovs);
 
 /* Decodes the value at `*offset` into the zeroed `message` and moves past it.
  * A NULL `offset` asks for a value that fills `bytes`. Time and memory are bounded

@@ -1,4 +1,4 @@
-"""A connection, and what can be had through it."""
+"""A connection to a cluster, which opens tables and submits jobs."""
 
 import json
 import os
@@ -107,8 +107,8 @@ def connect(server: Optional[str] = None, *, token_file: Optional[PathLike] = No
             wait_seconds: float = 1800) -> Cluster:
     """Connects to a coordinator. What is not given comes from the environment, as for flexpsctl.
 
-    Calls bear with a silent server for `patience_seconds`, and with other clients for
-    `wait_seconds`.
+    Calls retry a server that does not answer for `patience_seconds`, and wait for other clients
+    for `wait_seconds`.
     """
     given = {"server": server, "token-file": token_file, "tls-dir": tls_dir}
     texts = [None if value is None else text(key, os.fsencode(value))

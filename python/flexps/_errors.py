@@ -10,7 +10,7 @@ class Invalid(Error, ValueError):
 
 
 class Unreachable(Error, ConnectionError):
-    """Patience with a server ran out. A push may have counted, in whole or in part."""
+    """A server did not answer in time. A push may have counted, in whole or in part."""
 
 
 class NotFound(Error, LookupError):

@@ -87,7 +87,7 @@ def text(key: str, value: bytes) -> bytes:
 
 
 class Handle:
-    """Something of the library's. It is freed once it is closed and no call is using it."""
+    """A pointer from the library. It is freed once it is closed and no call is using it."""
 
     def __init__(self, pointer: c_void_p, release: Callable[[c_void_p], object]) -> None:
         self._pointer, self._release = pointer, release
@@ -106,9 +106,9 @@ class Handle:
         try:
             yield self._pointer
         finally:
-            self._let_go()
+            self._unref()
 
-    def _let_go(self) -> None:
+    def _unref(self) -> None:
         with self._lock:
             self._users -= 1
             last = self._users == 0
@@ -120,7 +120,7 @@ class Handle:
             with self._lock:
                 was_open, self._open = self._open, False
             if was_open:
-                self._let_go()
+                self._unref()
 
     def __del__(self) -> None:
         self.close()

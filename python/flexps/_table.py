@@ -21,7 +21,7 @@ Keys = Union[ArrayLike, slice, None]
 
 class Progress(NamedTuple):
     clock: int  # how many steps this client has ended
-    slowest: int  # the same of the slowest one
+    slowest: int  # the clock of the slowest client
     clients: int  # that are alive and have not left
 
 
@@ -172,23 +172,24 @@ class Table:
         self._call(library.flexps_set_compression, choice("method", method, _native.COMPRESSIONS),
                    amount)
 
-    def _keep_step(self, function: Any, *arguments: object) -> Progress:
+    def _synchronize(self, function: Any, *arguments: object) -> Progress:
         Ticket(self._start(function, *arguments), None, None).wait()
         progress = _native.Progress()
         self._call(library.flexps_progress_of, byref(progress))
         return Progress(progress.clock, progress.slowest, progress.clients)
 
     def join(self, rank: int, clients: int) -> Progress:
-        """Takes a place among so many clients, and waits until all have come."""
-        return self._keep_step(library.flexps_join, count("rank", rank), count("clients", clients))
+        """Joins the table's group of `clients`, and waits until all have joined."""
+        return self._synchronize(library.flexps_join, count("rank", rank),
+                                 count("clients", clients))
 
     def clock(self) -> Progress:
         """Ends this client's step, and waits as the table's `sync` says."""
-        return self._keep_step(library.flexps_clock)
+        return self._synchronize(library.flexps_clock)
 
     def barrier(self) -> Progress:
         """Waits until all living clients have called it."""
-        return self._keep_step(library.flexps_barrier)
+        return self._synchronize(library.flexps_barrier)
 
     def close(self) -> None:
         """Finishes the tickets, and leaves the group. It does not flush."""

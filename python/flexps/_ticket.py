@@ -1,4 +1,4 @@
-"""Calls that are under way."""
+"""Tickets: the futures that asynchronous calls return."""
 
 import math
 import threading
@@ -17,9 +17,9 @@ SLICE_SECONDS = 0.1  # Python sees Ctrl-C only between calls
 class Ticket(Generic[Result]):
     """A call in the background. Leave its arrays alone until it has been waited for."""
 
-    def __init__(self, pointer: c_void_p, result: Result, lent: object) -> None:
+    def __init__(self, pointer: c_void_p, result: Result, borrowed: object) -> None:
         self._pointer: Optional[c_void_p] = pointer
-        self._result, self._lent = result, lent
+        self._result, self._borrowed = result, borrowed
         self._error: Optional[Error] = None
         self._lock = threading.Lock()
 
@@ -52,5 +52,5 @@ class Ticket(Generic[Result]):
 
     def __del__(self) -> None:
         """The arrays must outlast the call. Python prints an error that nobody has seen."""
-        if self._pointer is not None and self._lent is not None:
+        if self._pointer is not None and self._borrowed is not None:
             self.wait()

@@ -31,7 +31,7 @@ typedef enum flexps_status {
     FLEXPS_OK = 0,
     FLEXPS_FAILED = 1,      /* such as a disk that refused a checkpoint */
     FLEXPS_INVALID = 2,     /* a wrong name, spec, width, type, key or value; nothing changed */
-    FLEXPS_UNREACHABLE = 3, /* patience ran out; a push may have counted, in whole or in part */
+    FLEXPS_UNREACHABLE = 3, /* retries timed out; a push may have counted, wholly or in part */
     FLEXPS_NOT_FOUND = 4,   /* no such table, or it has been dropped */
     FLEXPS_TIMEOUT = 5,     /* the other clients did not come; the call may be repeated */
     FLEXPS_DENIED = 6,      /* the token or the certificate */
@@ -84,7 +84,7 @@ struct flexps_options {
     const char *server;      /* $FLEXPS_SERVER, or else the installed server's socket */
     const char *token_file;  /* $FLEXPS_TOKEN_FILE */
     const char *tls_dir;     /* $FLEXPS_TLS_DIR */
-    double patience_seconds; /* with a server that does not answer; 60 */
+    double patience_seconds; /* how long to retry a server that does not answer; 60 */
     double wait_seconds;     /* for other clients; 1800 */
     uint64_t reserved[8];
 };
@@ -94,7 +94,7 @@ struct flexps_spec {
     uint64_t rows;  /* of a dense table; 0 makes it sparse, with any 64-bit number as a key */
     uint64_t type;  /* enum flexps_type */
 
-    uint64_t init; /* enum flexps_init; a row's first values depend only on the seed and its key */
+    uint64_t init; /* enum flexps_init; a row's initial values depend only on the seed and key */
     double init_scale;
     uint64_t seed;
 
@@ -121,7 +121,7 @@ struct flexps_rows {
 
 struct flexps_progress {
     uint64_t clock;   /* how many steps this client has ended */
-    uint64_t slowest; /* the same of the slowest one */
+    uint64_t slowest; /* the clock of the slowest client */
     uint64_t clients; /* that are alive and have not left */
     uint64_t reserved[5];
 };
@@ -132,7 +132,7 @@ typedef struct flexps_ticket flexps_ticket;
 
 const char *flexps_version(void);
 
-/* What went wrong in this thread's last failed call. It holds until the next one. */
+/* What went wrong in this thread's last failed call. It is valid until the next one. */
 const char *flexps_error(void);
 
 /* `options` may be NULL. The connection lasts until its tables are closed too. */
@@ -147,7 +147,7 @@ flexps_status flexps_create(flexps *cluster, const char *name, const struct flex
                             flexps_table **table);
 flexps_status flexps_open(flexps *cluster, const char *name, flexps_table **table);
 
-/* As of the opening, with its defaults filled in. It holds until the handle is closed. */
+/* As of the opening, with its defaults filled in. It is valid until the handle is closed. */
 const struct flexps_spec *flexps_spec_of(const flexps_table *table);
 
 /* Finishes the handle's tickets and leaves its group. It does not flush. */
@@ -158,7 +158,7 @@ flexps_status flexps_drop(flexps *cluster, const char *name);
 
 /* Rows */
 
-/* A sparse row that was never written has its first values, and takes no memory. */
+/* A sparse row that was never written has its initial values, and takes no memory. */
 flexps_status flexps_pull(flexps_table *table, const struct flexps_rows *rows, void *values,
                           flexps_ticket **ticket);
 
@@ -171,7 +171,7 @@ flexps_status flexps_push(flexps_table *table, const struct flexps_rows *rows, c
 flexps_status flexps_push_pull(flexps_table *table, const struct flexps_rows *rows,
                                const void *pushed, void *pulled, flexps_ticket **ticket);
 
-/* Replaces the rows at once, in any mode, and leaves the optimizer's memory of them. */
+/* Replaces the rows at once, in any mode, and leaves their optimizer state unchanged. */
 flexps_status flexps_assign(flexps_table *table, const struct flexps_rows *rows, const void *values,
                             flexps_ticket **ticket);
 
@@ -186,10 +186,10 @@ flexps_status flexps_set_rate(flexps_table *table, double learning_rate);
 flexps_status flexps_set_compression(flexps_table *table, enum flexps_compression method,
                                      double amount);
 
-/* Keeping step */
+/* Synchronizing clients */
 
-/* Takes a place among the table's `clients`, with `rank` from 0, and waits until all have come.
- * One that then dies or leaves holds nobody up, and another may take its rank. */
+/* Joins the table's group of `clients`, with a `rank` from 0, and waits until all have joined. A
+ * client that then dies or leaves blocks nobody, and another may take its rank. */
 flexps_status flexps_join(flexps_table *table, uint64_t rank, uint64_t clients,
                           flexps_ticket **ticket);
 
@@ -200,7 +200,7 @@ flexps_status flexps_clock(flexps_table *table, flexps_ticket **ticket);
  * holds up no clock, so the others may take more steps than it did. */
 flexps_status flexps_barrier(flexps_table *table, flexps_ticket **ticket);
 
-/* As of the last of those three calls. */
+/* As of the last flexps_join, flexps_clock or flexps_barrier. */
 flexps_status flexps_progress_of(flexps_table *table, struct flexps_progress *progress);
 
 /* Tickets */
