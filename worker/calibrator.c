@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-#define GAUGE_SECONDS 0.06 /* several periods of a CPU quota */
+#define CALIBRATION_SECONDS 0.06 /* several periods of a CPU quota */
 
 enum {
     PADDING_BYTES = 256 << 10,
@@ -16,7 +16,7 @@ static double time_call(const struct fps_calibrator *calibrator, size_t padding_
 {
     g_autoptr(GBytes) padding = g_bytes_new_take(g_malloc0(padding_bytes), padding_bytes);
     double min = INFINITY, spent = 0;
-    for (int tries = 0; tries < TRIES && spent < GAUGE_SECONDS; tries++) {
+    for (int tries = 0; tries < TRIES && spent < CALIBRATION_SECONDS; tries++) {
         double began = fps_wall_seconds();
         fps_client_call(calibrator->client, FPS_WORKER_CALIBRATED,
                         &(struct fps_calibration_report){calibrator->identity, .padding = padding},
@@ -31,7 +31,8 @@ static void *measure(void *data)
 {
     struct fps_calibrator *calibrator = data;
     struct fps_calibration_report result = {
-        calibrator->identity, .calibration = fps_calibrate(calibrator->threads, GAUGE_SECONDS)};
+        calibrator->identity,
+        .calibration = fps_calibrate(calibrator->threads, CALIBRATION_SECONDS)};
     result.calibration.round_trip_seconds = time_call(calibrator, 0);
     result.calibration.link_bytes_per_second =
         PADDING_BYTES /
@@ -44,7 +45,7 @@ static void *measure(void *data)
 
 void fps_calibrator_on_reply(struct fps_calibrator *calibrator,
                              const struct fps_heartbeat_reply *reply,
-                             struct fps_heartbeat_request who)
+                             struct fps_heartbeat_request identity)
 {
     bool is_new = reply->calibration_epoch != 0 && (reply->calibration_epoch != calibrator->epoch ||
                                                     reply->id != calibrator->worker);
@@ -53,9 +54,9 @@ void fps_calibrator_on_reply(struct fps_calibrator *calibrator,
     fps_calibrator_clear(calibrator);
     calibrator->worker = reply->id;
     calibrator->epoch = reply->calibration_epoch;
-    calibrator->identity = who;
+    calibrator->identity = identity;
     calibrator->is_busy = true;
-    calibrator->thread = g_thread_new("gauge", measure, calibrator);
+    calibrator->thread = g_thread_new("calibrate", measure, calibrator);
 }
 
 void fps_calibrator_clear(struct fps_calibrator *calibrator)

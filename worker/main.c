@@ -1,3 +1,5 @@
+/* flexps-worker: runs as a coordinator's worker, a federation's site, or a plug-in's child
+ * process. */
 #include "apps/lib/blas.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
@@ -13,11 +15,11 @@ enum {
     STOPPING_CHECK_MS = 5,
 };
 
-/* A second signal cuts it short. */
-static void hand_over_state(fps_coordinator_client *link, double seconds)
+/* Waits for the state of its units to move to other workers. A second signal ends the wait. */
+static void hand_over_state(fps_coordinator_client *client, double seconds)
 {
     double until = fps_wall_seconds() + seconds;
-    while (fps_coordinator_client_keeps_state(link)) {
+    while (fps_coordinator_client_keeps_state(client)) {
         if (fps_wall_seconds() >= until || fps_process_await_stop(STOPPING_CHECK_MS)) {
             fps_log(
                 "stopping with the state of its units; their jobs will go back to a checkpoint");
@@ -32,23 +34,23 @@ static int serve(const void *data)
     if (config->local_member != NULL)
         return fps_site_main(config);
     g_autoptr(GError) error = NULL;
-    g_autoptr(fps_coordinator_client) link = fps_coordinator_client_start(config, &error);
-    if (link == NULL) {
+    g_autoptr(fps_coordinator_client) client = fps_coordinator_client_start(config, &error);
+    if (client == NULL) {
         fps_log("cache_dir: %s", error->message);
         return FPS_EXIT_BAD_CONFIG;
     }
-    struct fps_watchdog supervisor = fps_sd_notify_ready();
+    struct fps_watchdog watchdog = fps_sd_notify_ready();
     while (!fps_process_await_stop(CHECK_MS)) {
-        fps_sd_notify_watchdog(&supervisor);
-        const GError *refusal = fps_coordinator_client_refusal(link);
+        fps_sd_notify_watchdog(&watchdog);
+        const GError *refusal = fps_coordinator_client_refusal(client);
         if (refusal != NULL) {
             fps_log("%s", refusal->message);
             return fps_error_status(refusal) == FPS_DENIED ? FPS_EXIT_BAD_CONFIG : EXIT_FAILURE;
         }
     }
     fps_sd_notify_stopping(config->stop_seconds);
-    if (fps_coordinator_client_retire(link))
-        hand_over_state(link, config->stop_seconds);
+    if (fps_coordinator_client_retire(client))
+        hand_over_state(client, config->stop_seconds);
     return EXIT_SUCCESS;
 }
 

@@ -50,7 +50,7 @@ static const struct fps_flag flags[] = {
 };
 
 /* People export FLEXPS_SERVER and FLEXPS_TOKEN_FILE for other purposes. */
-static bool settle_member(config_t *config, GError **error)
+static bool apply_site_defaults(config_t *config, GError **error)
 {
     bool has_server = strcmp(config->server[0], FPS_DEFAULT_SERVER) != 0 &&
                       g_strcmp0(config->server[0], g_getenv("FLEXPS_SERVER")) != 0;
@@ -81,7 +81,7 @@ static void clear(void *config)
     g_clear_pointer(&((config_t *)config)->local_member, fps_local_member_free);
 }
 
-static bool settle(void *data, GError **error)
+static bool apply_defaults(void *data, GError **error)
 {
     config_t *config = data;
     if (config->threads == 0)
@@ -89,7 +89,7 @@ static bool settle(void *data, GError **error)
     if (config->cache_dir == NULL)
         config->cache_dir = g_build_filename(g_get_user_cache_dir(), "flexps", NULL);
     if (config->members != NULL || config->key != NULL)
-        return settle_member(config, error);
+        return apply_site_defaults(config, error);
     if (config->state_dir != NULL)
         return fps_fail(error, FPS_INVALID, "state_dir: goes with members");
     if (config->server[1] != NULL)
@@ -115,6 +115,6 @@ const struct fps_daemon fps_worker_daemon = {
     .settings = settings,
     .flags = flags,
     .config_bytes = sizeof(config_t),
-    .apply_defaults = settle,
+    .apply_defaults = apply_defaults,
     .clear = clear,
 };

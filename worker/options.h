@@ -1,3 +1,4 @@
+/* The worker's configuration: its settings, command-line flags and defaults. */
 #pragma once
 
 #include "common/os/daemon.h"

@@ -1,10 +1,11 @@
-/* A worker's copy of the rows that its units read. It does no I/O.
+/* The worker's row cache: its copy of the table rows that its units read. It does no I/O.
  *
- * Looking through a unit's input costs about as much as a round, so it is done once, and the needs
- * of all units are kept together. They are worked out anew when many of the units have left.
+ * Scanning a unit's input for the rows that it reads costs about as much as a round, so it is done
+ * once, and the read sets of all units are merged. They are rebuilt when many of the units have
+ * left.
  *
- * If the tables are too large for the machine, it takes on as many of a task's units as fit, and
- * the rest come back in later tasks. */
+ * If the tables are too large for the machine, the cache admits as many of a task's units as fit,
+ * and the rest come back in later tasks. */
 #pragma once
 
 #include "proto/wire/messages.h"
@@ -20,28 +21,27 @@ struct fps_row_cache {
     const fps_job *job;
     const struct fps_plan *plan;
     uint64_t memory_bytes;
-    bool low_memory; /* it could not hold all the tables */
+    bool low_memory; /* the memory could not hold all the tables */
     struct fps_table_cache tables[FPS_MAX_TABLES];
     bool pulled[FPS_MAX_TABLES]; /* by the last task that was not a probe */
     bool probing;
-    size_t units; /* of the task, the first so many of which it has taken on */
+    size_t units; /* how many of the task's units, from the first, were admitted */
     FPS_LIST(struct fps_wanted_shards) wanted; /* by server */
 
-    uint64_t *last_run; /* by unit: one more than that round, or 0 if its needs are not kept */
+    uint64_t *last_run; /* by unit: 1 + its last round, or 0 if its read set is not kept */
     uint64_t group_last_run[FPS_MAX_GROUPS];
 };
 
-void fps_row_cache_init(struct fps_row_cache *replica, const fps_job *job,
+void fps_row_cache_init(struct fps_row_cache *cache, const fps_job *job,
                         const struct fps_plan *plan, size_t servers, uint64_t memory_bytes);
-void fps_row_cache_clear(struct fps_row_cache *replica);
+void fps_row_cache_clear(struct fps_row_cache *cache);
 
 /* Works out what `task` needs pulled, from the input of each of its units. A probe pulls what the
  * last task did, and drops it. FPS_CONFLICT if even one unit's rows do not fit in memory. */
-bool fps_row_cache_begin(struct fps_row_cache *replica, const struct fps_task *task,
+bool fps_row_cache_begin(struct fps_row_cache *cache, const struct fps_task *task,
                          GBytes *const *inputs, GError **error);
 
-/* Adds the next ranges that a server has yet to send. Threads may see to different servers. */
-void fps_row_cache_missing(const struct fps_row_cache *replica, size_t server,
-                           struct fps_pull *pull);
-bool fps_row_cache_insert(struct fps_row_cache *replica, size_t server,
-                          const struct fps_chunk *chunk, GError **error);
+/* Adds the next ranges that a server has yet to send. Threads may handle different servers. */
+void fps_row_cache_missing(const struct fps_row_cache *cache, size_t server, struct fps_pull *pull);
+bool fps_row_cache_insert(struct fps_row_cache *cache, size_t server, const struct fps_chunk *chunk,
+                          GError **error);

@@ -1,5 +1,5 @@
-/* A worker's copy of one table: which of its grains are needed, and which are here. It does no I/O.
- * Threads may pull different shards at once. */
+/* The cache of one table on a worker: which of its row blocks are needed, and which are present. It
+ * does no I/O. Threads may pull different shards at once. */
 #pragma once
 
 #include "apps/app.h"
@@ -8,33 +8,34 @@
 struct fps_table_cache {
     const struct fps_table *shape;
     struct fps_sharding sharding;
-    bool whole;       /* every row is needed, and each shard counts as one grain */
-    uint8_t *blocks;  /* flags */
-    uint64_t version; /* of what is here */
+    bool whole;       /* every row is needed, and each shard counts as one row block */
+    uint8_t *blocks;  /* flags for each row block */
+    uint64_t version; /* of the rows that are present */
     char *cells;      /* as updates see them; NULL until first used */
     bool lazy;        /* only the pages that are touched take memory */
     GSList **rows;    /* of FPS_COUNTS, by shard: the sparse rows that `cells` point into */
 };
 
-/* Forgets what is needed and what is here. A small table is needed `whole` anyway. */
+/* Forgets what is needed and what is present. A small table is needed `whole` anyway. */
 void fps_table_cache_reset(struct fps_table_cache *cache, const struct fps_table *shape,
                            bool whole);
 void fps_table_cache_clear(struct fps_table_cache *cache);
 
-/* For naming rows, unless it is whole. Then call fps_table_cache_choose_whole. */
+/* The read set to add needed rows to, unless the table is cached whole. Call
+ * fps_table_cache_choose_whole afterwards. */
 struct fps_read_set fps_table_cache_read_set(const struct fps_table_cache *cache);
 
-/* Makes it whole if so much is needed that picking would not pay. */
+/* Caches the whole table if so much is needed that selecting row blocks would not pay. */
 void fps_table_cache_choose_whole(struct fps_table_cache *cache);
 
 /* About how much memory the needed rows take. */
 uint64_t fps_table_cache_bytes(const struct fps_table_cache *cache);
 
-/* Makes room for `version`, and drops any other. `lazy` must be the same in every call. */
+/* Allocates for `version`, and drops any other version. `lazy` must be the same in every call. */
 bool fps_table_cache_set_version(struct fps_table_cache *cache, uint64_t version, bool lazy,
                                  GError **error);
 
-/* With `again`, these count the grains that are here as lacking, and nothing is kept. */
+/* With `again`, these treat the row blocks that are present as missing, and store nothing. */
 bool fps_table_cache_lacks(const struct fps_table_cache *cache, uint64_t shard, bool again);
 GBytes *fps_table_cache_mask(const struct fps_table_cache *cache, uint64_t shard, bool again);
 bool fps_table_cache_insert(struct fps_table_cache *cache, uint64_t shard,

@@ -5,7 +5,7 @@
 
 enum {
     /* A process may have only so many mappings, so small blobs are copied. */
-    SMALLEST_MAPPED_BYTES = 256 << 10,
+    MIN_MAPPED_BYTES = 256 << 10,
 };
 
 struct fps_unit_cache {
@@ -13,7 +13,7 @@ struct fps_unit_cache {
     uint64_t max_bytes;
     GMutex lock;
     uint64_t used_bytes;
-    bool complained;
+    bool warned;
 };
 
 fps_unit_cache *fps_unit_cache_open(const char *folder, uint64_t max_bytes, GError **error)
@@ -35,18 +35,18 @@ void fps_unit_cache_free(fps_unit_cache *cache)
 }
 
 /* A cache that cannot be written costs time, but fails no job. */
-static bool keep(fps_unit_cache *cache, GBytes *blob, const struct fps_digest *digest)
+static bool store_blob(fps_unit_cache *cache, GBytes *blob, const struct fps_digest *digest)
 {
     if (g_bytes_get_size(blob) > cache->max_bytes)
         return false;
     g_autoptr(GError) error = NULL;
     bool kept = fps_store_put_as(cache->store, blob, digest, &error);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
-    if (!kept && !cache->complained)
+    if (!kept && !cache->warned)
         fps_log("%s; keeping units in memory only", error->message);
-    cache->complained = !kept;
+    cache->warned = !kept;
     cache->used_bytes += kept ? g_bytes_get_size(blob) : 0;
-    /* Trimming lists the folder, so make room for more than the one blob. */
+    /* Trimming lists the folder, so free space for more than the one blob. */
     if (cache->used_bytes > cache->max_bytes)
         cache->used_bytes = fps_store_trim(cache->store, cache->max_bytes - cache->max_bytes / 8);
     return kept;
@@ -57,12 +57,12 @@ GBytes *fps_unit_cache_get(fps_unit_cache *cache, const struct fps_caller *calle
 {
     g_autoptr(GBytes) blob = fps_store_get(cache->store, digest, NULL);
     *fetched = blob == NULL;
-    if (blob != NULL && g_bytes_get_size(blob) < SMALLEST_MAPPED_BYTES)
+    if (blob != NULL && g_bytes_get_size(blob) < MIN_MAPPED_BYTES)
         return g_bytes_new(g_bytes_get_data(blob, NULL), g_bytes_get_size(blob));
     if (blob != NULL || (blob = fps_blob_get(caller, digest, error)) == NULL)
         return g_steal_pointer(&blob);
     /* The kernel can drop the pages of a mapped file, so a job's input may exceed memory. */
-    GBytes *mapped = keep(cache, blob, digest) && g_bytes_get_size(blob) >= SMALLEST_MAPPED_BYTES
+    GBytes *mapped = store_blob(cache, blob, digest) && g_bytes_get_size(blob) >= MIN_MAPPED_BYTES
                          ? fps_store_map(cache->store, digest, NULL)
                          : NULL;
     return mapped != NULL ? mapped : g_steal_pointer(&blob);

@@ -5,7 +5,7 @@
 
 typedef struct fps_unit_cache fps_unit_cache;
 
-/* `most_bytes` 0 never removes anything. */
+/* A `max_bytes` of 0 never removes anything. */
 fps_unit_cache *fps_unit_cache_open(const char *folder, uint64_t max_bytes, GError **error);
 void fps_unit_cache_free(fps_unit_cache *cache);
 

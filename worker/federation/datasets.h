@@ -16,5 +16,5 @@ struct fps_datasets {
 /* From an object of names and paths, or a list of NAME=PATH. */
 extern const struct fps_setting_type fps_type_datasets;
 
-/* Its path, or NULL. */
+/* The dataset's path, or NULL. */
 const char *fps_datasets_find(const struct fps_datasets *datasets, const char *name);

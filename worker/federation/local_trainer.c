@@ -9,27 +9,27 @@ enum {
 
 struct fps_local_trainer {
     struct fps_update update;
-    struct fps_worker_env host;
+    struct fps_worker_env env;
     struct fps_stage_meter meter;
-    struct fps_worker_state residence;
+    struct fps_worker_state worker_state;
     bool is_open;
     GBytes *input;
     void *weights;
 };
 
 fps_local_trainer *fps_local_trainer_new(const fps_job *job, const struct fps_plan *plan,
-                                         GBytes *input, size_t place, const atomic_bool *cancelled,
-                                         GError **error)
+                                         GBytes *input, size_t site_index,
+                                         const atomic_bool *cancelled, GError **error)
 {
     g_autoptr(fps_local_trainer) trainer = g_new0(fps_local_trainer, 1);
     trainer->input = g_bytes_ref(input);
     trainer->weights = g_aligned_alloc(1, fps_table_bytes(plan->tables.at), ALIGNMENT);
-    trainer->host = (struct fps_worker_env){1, .stopping = cancelled, .meter = &trainer->meter};
-    trainer->is_open = job->app->open(job, plan, &trainer->host, &trainer->residence, error);
+    trainer->env = (struct fps_worker_env){1, .stopping = cancelled, .meter = &trainer->meter};
+    trainer->is_open = job->app->open(job, plan, &trainer->env, &trainer->worker_state, error);
     trainer->update = (struct fps_update){job,
                                           plan,
-                                          .state_on_worker = trainer->residence.self,
-                                          .unit = place,
+                                          .state_on_worker = trainer->worker_state.self,
+                                          .unit = site_index,
                                           .input = g_bytes_get_data(input, NULL),
                                           .input_bytes = g_bytes_get_size(input),
                                           .tables = {trainer->weights},
@@ -41,8 +41,8 @@ fps_local_trainer *fps_local_trainer_new(const fps_job *job, const struct fps_pl
 void fps_local_trainer_free(fps_local_trainer *trainer)
 {
     if (trainer->is_open)
-        trainer->update.job->app->close(trainer->residence.self);
-    g_free(trainer->residence.metric_names);
+        trainer->update.job->app->close(trainer->worker_state.self);
+    g_free(trainer->worker_state.metric_names);
     g_aligned_free(trainer->weights);
     g_bytes_unref(trainer->input);
     g_free(trainer);

@@ -1,5 +1,5 @@
 /* A site's part in one job of a federation, on a thread of its own. It answers whatever the latest
- * proven decision asks, and keeps the job's tree. */
+ * committed block asks, and keeps the job's tree. */
 #pragma once
 
 #include "proto/federation/tree.h"

@@ -1,8 +1,8 @@
-/* flexps-worker as a site of a federation. It is then nothing else, and takes part in every job
- * that a submitter has signed and any replica tells it of. */
+/* The main loop of flexps-worker as a site of a federation. It then serves no coordinator, and
+ * takes part in every job that a submitter has signed and any replica lists. */
 #pragma once
 
 #include "worker/options.h"
 
-/* As main does: it serves until it is told to stop. */
+/* Serves until the process is told to stop. Returns an exit status. */
 int fps_site_main(const struct fps_worker_config *config);

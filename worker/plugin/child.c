@@ -39,7 +39,7 @@ static bool holds(struct mapping mapping, const void *address)
     return (uintptr_t)address - (uintptr_t)mapping.at < mapping.size_bytes;
 }
 
-static void note_fault(int number, siginfo_t *fault, G_GNUC_UNUSED void *context)
+static void on_fault(int number, siginfo_t *fault, G_GNUC_UNUSED void *context)
 {
     shm->wrote_input = fault->si_code == SEGV_ACCERR &&
                        (holds(table, fault->si_addr) || holds(input, fault->si_addr));
@@ -58,8 +58,7 @@ static bool attach(void)
     setvbuf(stdout, NULL, _IOLBF, 0);
     if (table.at == NULL || input.at == NULL || shm == NULL || getppid() != shm->worker)
         return false;
-    sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = note_fault, .sa_flags = SA_SIGINFO},
-              NULL);
+    sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO}, NULL);
     return true;
 }
 
@@ -151,14 +150,14 @@ static double process_seconds(void)
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
-/* Ends this turn and waits for the next. */
-static bool pass_turn(const GError *error)
+/* Wakes the worker, and waits for its next request. */
+static bool reply_and_wait(const GError *error)
 {
     if (error != NULL)
         g_strlcpy(shm->failure, error->message, sizeof shm->failure);
-    char ring = 0;
-    return TEMP_FAILURE_RETRY(write(FPS_WAKEUP_FD, &ring, 1)) == 1 &&
-           TEMP_FAILURE_RETRY(read(FPS_WAKEUP_FD, &ring, 1)) == 1 && error == NULL;
+    char byte = 0;
+    return TEMP_FAILURE_RETRY(write(FPS_WAKEUP_FD, &byte, 1)) == 1 &&
+           TEMP_FAILURE_RETRY(read(FPS_WAKEUP_FD, &byte, 1)) == 1 && error == NULL;
 }
 
 int fps_plugin_serve(const char *path, const char *own_params)
@@ -168,7 +167,7 @@ int fps_plugin_serve(const char *path, const char *own_params)
     g_autoptr(GError) error = NULL;
     struct fps_loaded_plugin loaded = {0};
     bool ok = fps_plugin_load(path, own_params, shm, &loaded, &error);
-    while (pass_turn(error) && ok) {
+    while (reply_and_wait(error) && ok) {
         double began = process_seconds();
         ok = run_unit(&loaded, &error);
         shm->cpu_seconds = process_seconds() - began;

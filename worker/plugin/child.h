@@ -3,5 +3,6 @@
 
 #include "apps/plugin/shm.h"
 
-/* Takes turns with the worker, as tray.h describes, until that is gone. Returns an exit status. */
+/* Runs units for the worker, as apps/plugin/shm.h describes, until the worker is gone. Returns an
+ * exit status. */
 int fps_plugin_serve(const char *path, const char *own_params);

@@ -20,9 +20,11 @@ static bool report_missing(const char *path, GError **error)
         if (g_str_has_suffix(name, ".so"))
             g_strv_builder_add(builder, name);
     g_auto(GStrv) files = g_strv_builder_end(builder);
-    g_autofree char *hint = files[0] != NULL ? fps_text_suggest(file, (const char *const *)files)
-                                             : g_strdup("it holds no plug-ins");
-    return fps_fail(error, FPS_FAILED, "no %s in the plug-in folder %s; %s", file, folder, hint);
+    g_autofree char *suggestion = files[0] != NULL
+                                      ? fps_text_suggest(file, (const char *const *)files)
+                                      : g_strdup("it holds no plug-ins");
+    return fps_fail(error, FPS_FAILED, "no %s in the plug-in folder %s; %s", file, folder,
+                    suggestion);
 }
 
 static bool digest_file(const char *path, struct fps_digest *digest, GError **error)
@@ -53,7 +55,7 @@ static bool open_plugin(const char *path, const struct flexps_plugin **plugin, G
     return (*plugin)->update != NULL || fps_fail(error, FPS_FAILED, "it has no update function");
 }
 
-/* Appends to `names`, which is zeroed and has room. */
+/* Appends to `names`, which is zeroed and large enough. */
 static bool declare(const char **names, const char *name, const char *noun, GError **error)
 {
     size_t length = strspn(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_");
@@ -99,8 +101,8 @@ static bool check_keys(json_t *given, const char *const *names, GError **error)
     for (void *at = json_object_iter(given); at != NULL; at = json_object_iter_next(given, at)) {
         const char *key = json_object_iter_key(at);
         if (!g_strv_contains(names, key)) {
-            g_autofree char *hint = fps_text_suggest(key, names);
-            return fps_fail(error, FPS_FAILED, "params.%.80s: unknown key; %s", key, hint);
+            g_autofree char *suggestion = fps_text_suggest(key, names);
+            return fps_fail(error, FPS_FAILED, "params.%.80s: unknown key; %s", key, suggestion);
         }
     }
     return true;

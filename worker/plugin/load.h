@@ -9,6 +9,6 @@ struct fps_loaded_plugin {
     double params[FLEXPS_MOST_PARAMS];
 };
 
-/* `own_params` is a JSON object. Gives the tray the file's digest and the metrics' names. */
+/* `own_params` is a JSON object. Writes the file's digest and the metrics' names to `shm`. */
 bool fps_plugin_load(const char *path, const char *own_params, struct fps_plugin_shm *shm,
                      struct fps_loaded_plugin *loaded, GError **error);

@@ -1,3 +1,4 @@
+/* One attempt at a task: load the inputs, pull, update and push, timing each stage. */
 #include "common/base/clock.h"
 #include "common/base/parallel.h"
 #include "worker/run/session_private.h"
@@ -18,11 +19,11 @@ struct traffic {
     _Atomic uint64_t bytes;
 };
 
-static bool with_all_servers(struct traffic *traffic, fps_parallel_fn *exchange, uint64_t *bytes,
+static bool with_all_servers(struct traffic *traffic, fps_parallel_fn *body, uint64_t *bytes,
                              GError **error)
 {
     size_t servers = traffic->session->servers.count;
-    bool ok = fps_parallel_for(servers, (unsigned)servers, exchange, traffic, error);
+    bool ok = fps_parallel_for(servers, (unsigned)servers, body, traffic, error);
     *bytes += traffic->bytes;
     return ok;
 }
@@ -124,28 +125,28 @@ static bool push_all(fps_session *session, struct fps_report *report, GError **e
     return ok;
 }
 
-/* Adds the time since `mark` to `seconds`, and moves the mark. */
-static bool lap(double *mark, double *seconds)
+/* Adds the time since `*start` to `*seconds`, and sets `*start` to now. */
+static bool lap(double *start, double *seconds)
 {
     double now = fps_wall_seconds();
-    *seconds += now - *mark;
-    *mark = now;
+    *seconds += now - *start;
+    *start = now;
     return true;
 }
 
 static bool pass(fps_session *session, const struct fps_task *task, struct fps_report *report,
                  GError **error)
 {
-    double mark = fps_wall_seconds();
+    double start = fps_wall_seconds();
     report->passes++;
     g_autofree GBytes **inputs = g_new(GBytes *, task->units.count + 1);
     return fps_run_state_check(session->state, task, error) &&
            load_inputs(session, task, inputs, report, error) &&
            fps_run_state_begin(session->state, task, inputs, error) &&
-           lap(&mark, &report->load_seconds) && pull_all(session, report, error) &&
-           lap(&mark, &report->pull_seconds) && update_all(session, task, report, error) &&
-           lap(&mark, &report->compute_seconds) && push_all(session, report, error) &&
-           lap(&mark, &report->push_seconds);
+           lap(&start, &report->load_seconds) && pull_all(session, report, error) &&
+           lap(&start, &report->pull_seconds) && update_all(session, task, report, error) &&
+           lap(&start, &report->compute_seconds) && push_all(session, report, error) &&
+           lap(&start, &report->push_seconds);
 }
 
 bool fps_session_attempt(fps_session *session, const struct fps_task *task,

@@ -20,7 +20,7 @@ void fps_encoder_clear(struct fps_encoder *encoder)
     g_free(encoder->staged);
 }
 
-/* What an attempt leaves unsent counts only if the attempt does. */
+/* Error feedback: what an attempt leaves unsent counts only if the attempt is accepted. */
 static int64_t *add_unsent(struct fps_encoder *encoder, const struct fps_task *task,
                            const struct gradient *gradient, size_t cells)
 {
@@ -49,10 +49,10 @@ static size_t packed_bytes(struct fps_packed packed)
 /* A list of few terms is both shorter and exact. */
 static struct fps_packed or_exactly(struct fps_packed lossy, struct fps_terms terms)
 {
-    size_t others = 0;
+    size_t nonzeros = 0;
     for (size_t i = 0; i < terms.count; i++)
-        others += terms.at[i] != 0;
-    if (2 * others >= packed_bytes(lossy))
+        nonzeros += terms.at[i] != 0;
+    if (2 * nonzeros >= packed_bytes(lossy))
         return lossy;
     struct fps_packed exact = fps_pack_listed(terms, 0);
     bool shorter = packed_bytes(exact) <= packed_bytes(lossy);
@@ -75,7 +75,7 @@ static struct fps_packed pack(const fps_job *job, struct gradient *gradient, str
     }
 }
 
-static void add_pieces(const struct fps_encoder *encoder, struct gradient *gradient,
+static void add_chunks(const struct fps_encoder *encoder, struct gradient *gradient,
                        struct fps_chunk_batch *batch)
 {
     uint64_t shard_cells =
@@ -111,7 +111,7 @@ static void encode(struct fps_encoder *encoder, const struct fps_task *task,
         gradient.first = 0;
         gradient.terms = (struct fps_terms){largest, cells};
     }
-    add_pieces(encoder, &gradient, batch);
+    add_chunks(encoder, &gradient, batch);
 }
 
 void fps_encode(struct fps_encoder *encoder, const struct fps_task *task,

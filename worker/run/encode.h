@@ -1,4 +1,4 @@
-/* The "encode" decision of a round: how an attempt's gradient travels. All else goes as it is.
+/* Gradient compression, the "encode" policy of a round. Other tables are pushed as they are.
  *
  *     none  exactly, in the shortest form
  *     fp16  each term as a half

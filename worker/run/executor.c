@@ -30,7 +30,7 @@ struct fps_executor {
     bool stopping;
 };
 
-static struct batch *neediest(const fps_executor *executor)
+static struct batch *least_served(const fps_executor *executor)
 {
     struct batch *best = NULL;
     for (guint i = 0; i < executor->batches->len; i++) {
@@ -67,14 +67,15 @@ static void run_one(fps_executor *executor, struct batch *batch, unsigned slot)
         g_cond_signal(&batch->ended);
 }
 
-/* Takes a slot and works for as long as there is work, or work of `only` if that is given. */
+/* Takes a slot and runs units while there are any. With `only`, stops when it is another batch's
+ * turn. */
 static void work(fps_executor *executor, const struct batch *only)
 {
     unsigned slot = executor->free_slots[--executor->free_count];
     if (executor->free_count > 0)
         g_cond_signal(&executor->work); /* each thread that joins in wakes the next */
     struct batch *batch;
-    while ((batch = neediest(executor)) != NULL && (only == NULL || batch == only))
+    while ((batch = least_served(executor)) != NULL && (only == NULL || batch == only))
         run_one(executor, batch, slot);
     executor->free_slots[executor->free_count++] = slot;
     if (batch != NULL)
@@ -86,7 +87,7 @@ static void *serve(void *data)
     fps_executor *executor = data;
     g_mutex_lock(&executor->lock);
     while (!executor->stopping) {
-        if (executor->free_count > 0 && neediest(executor) != NULL)
+        if (executor->free_count > 0 && least_served(executor) != NULL)
             work(executor, NULL);
         else
             g_cond_wait(&executor->work, &executor->lock);
@@ -123,12 +124,14 @@ void fps_executor_free(fps_executor *executor)
 }
 
 bool fps_executor_run(fps_executor *executor, struct fps_cpu_share *share,
-                      struct fps_executor_batch *asked, GError **error)
+                      struct fps_executor_batch *request, GError **error)
 {
-    struct batch batch = {
-        .share = share, .body = asked->body, .context = asked->context, .count = asked->count};
+    struct batch batch = {.share = share,
+                          .body = request->body,
+                          .context = request->context,
+                          .count = request->count};
     batch.ends_at_seconds =
-        asked->budget_seconds > 0 ? fps_wall_seconds() + asked->budget_seconds : G_MAXDOUBLE;
+        request->budget_seconds > 0 ? fps_wall_seconds() + request->budget_seconds : G_MAXDOUBLE;
     g_cond_init(&batch.ended);
     g_mutex_lock(&executor->lock);
     share->seconds = MAX(share->seconds, executor->clock_seconds - MAX_CREDIT_SECONDS);
@@ -140,7 +143,7 @@ bool fps_executor_run(fps_executor *executor, struct fps_cpu_share *share,
     g_ptr_array_remove(executor->batches, &batch);
     g_mutex_unlock(&executor->lock);
     g_cond_clear(&batch.ended);
-    asked->count = batch.count;
+    request->count = batch.count;
     if (batch.failed)
         g_propagate_error(error, batch.error);
     return !batch.failed;

@@ -1,5 +1,5 @@
-/* The worker's compute threads, shared fairly among jobs: whenever a thread comes
- * free, it takes a unit of the job that has had the least time so far. */
+/* The worker's pool of compute threads, shared fairly among jobs: whenever a thread comes free, it
+ * takes a unit of the job that has had the least time so far. */
 #pragma once
 
 #include "common/base/parallel.h"
@@ -27,4 +27,4 @@ struct fps_executor_batch {
  * most `threads` calls run at once, over all callers, each with a thread number of its own. The
  * first failure stops further starts. */
 bool fps_executor_run(fps_executor *executor, struct fps_cpu_share *share,
-                      struct fps_executor_batch *asked, GError **error);
+                      struct fps_executor_batch *request, GError **error);

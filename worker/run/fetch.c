@@ -1,3 +1,5 @@
+/* Loads units' inputs through the unit cache, and prefetches those that the coordinator asks
+ * for. */
 #include "common/base/clock.h"
 #include "worker/run/session_private.h"
 
@@ -5,7 +7,7 @@ enum {
     FETCH_THREADS = 2 /* one checks a digest while the other waits for the network */
 };
 
-struct delivery {
+struct prefetch {
     fps_session *session;
     const struct fps_prefetch_reply *wanted;
     _Atomic uint64_t fetched_bytes;
@@ -37,12 +39,12 @@ GBytes *fps_session_input(fps_session *session, uint64_t unit, _Atomic uint64_t 
 
 static bool fetch_one(void *context, size_t index, G_GNUC_UNUSED unsigned thread, GError **error)
 {
-    struct delivery *delivery = context;
-    uint64_t unit = delivery->wanted->units.at[index];
-    if (unit >= delivery->session->plan.units.count)
+    struct prefetch *prefetch = context;
+    uint64_t unit = prefetch->wanted->units.at[index];
+    if (unit >= prefetch->session->plan.units.count)
         return fps_fail(error, FPS_INVALID,
                         "the server asked for a unit that the job does not have");
-    return fps_session_input(delivery->session, unit, &delivery->fetched_bytes, error) != NULL;
+    return fps_session_input(prefetch->session, unit, &prefetch->fetched_bytes, error) != NULL;
 }
 
 /* Reports the last batch, and fetches the next one into `request`. */
@@ -54,13 +56,13 @@ static bool fetch_batch(fps_session *session, struct fps_prefetch_request *reque
     request->site = (struct fps_site_report){0};
     if (wanted.cancelled > request->cancelled)
         fps_run_state_cancel(session->state, request->cancelled = wanted.cancelled);
-    struct delivery delivery = {session, &wanted, 0};
+    struct prefetch prefetch = {session, &wanted, 0};
     double began = fps_wall_seconds();
     session->fetch_edges += wanted.units.count > 0;
-    bool ok = fps_parallel_for(wanted.units.count, FETCH_THREADS, fetch_one, &delivery, error);
+    bool ok = fps_parallel_for(wanted.units.count, FETCH_THREADS, fetch_one, &prefetch, error);
     session->fetch_edges += wanted.units.count > 0;
     request->seconds = fps_wall_seconds() - began;
-    request->bytes = delivery.fetched_bytes;
+    request->bytes = prefetch.fetched_bytes;
     fps_list_copy(request->loaded, wanted.units);
     fps_list_clear(wanted.units);
     return ok;

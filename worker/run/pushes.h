@@ -1,4 +1,4 @@
-/* Cutting what an attempt has for one server into messages. */
+/* Splits an attempt's updates for one server into push messages that fit the payload limit. */
 #pragma once
 
 #include "proto/wire/messages.h"
@@ -7,7 +7,7 @@ struct fps_pushes {
     FPS_LIST(struct fps_push) list; /* each fits in a message */
 };
 
-/* Fills the parcels of new pushes. The caller names them. */
+/* Adds pushes, and fills their chunk batches. The caller sets their other fields. */
 void fps_pushes_fill(struct fps_pushes *pushes, const struct fps_chunk_batch *share,
                      const struct fps_plan *plan);
 

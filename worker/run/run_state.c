@@ -7,11 +7,11 @@
 struct fps_run_state {
     const fps_job *job;
     const struct fps_plan *plan;
-    struct fps_row_cache replica;
+    struct fps_row_cache row_cache;
     struct fps_unit_states states;
     struct fps_encoder encoder;
-    struct fps_worker_env host;
-    struct fps_worker_state residence;
+    struct fps_worker_env env;
+    struct fps_worker_state worker_state;
     struct fps_stage_meter meter;
     bool opened;
 
@@ -24,21 +24,21 @@ struct fps_run_state {
 };
 
 fps_run_state *fps_run_state_new(const fps_job *job, const struct fps_plan *plan, size_t servers,
-                                 struct fps_worker_env host, GError **error)
+                                 struct fps_worker_env env, GError **error)
 {
     fps_run_state *run_state = g_new0(fps_run_state, 1);
     run_state->job = job;
     run_state->plan = run_state->states.plan = plan;
     run_state->states.servers = servers;
-    fps_row_cache_init(&run_state->replica, job, plan, servers, host.memory_bytes);
+    fps_row_cache_init(&run_state->row_cache, job, plan, servers, env.memory_bytes);
     run_state->encoder = (struct fps_encoder){job, .plan = plan};
     if (job->app->has_state)
         run_state->states.units = g_new0(struct fps_unit_state, plan->units.count);
-    fps_list_reset(run_state->contributions, host.threads);
-    run_state->host = host;
-    run_state->host.meter = &run_state->meter;
+    fps_list_reset(run_state->contributions, env.threads);
+    run_state->env = env;
+    run_state->env.meter = &run_state->meter;
     run_state->opened = job->app->open == NULL ||
-                        job->app->open(job, plan, &run_state->host, &run_state->residence, error);
+                        job->app->open(job, plan, &run_state->env, &run_state->worker_state, error);
     if (!run_state->opened)
         g_clear_pointer(&run_state, fps_run_state_free);
     return run_state;
@@ -46,7 +46,7 @@ fps_run_state *fps_run_state_new(const fps_job *job, const struct fps_plan *plan
 
 const struct fps_worker_state *fps_run_state_app_state(const fps_run_state *run_state)
 {
-    return &run_state->residence;
+    return &run_state->worker_state;
 }
 
 static void drop_contributions(fps_run_state *run_state)
@@ -58,12 +58,12 @@ static void drop_contributions(fps_run_state *run_state)
 void fps_run_state_free(fps_run_state *run_state)
 {
     if (run_state->opened && run_state->job->app->close != NULL)
-        run_state->job->app->close(run_state->residence.self);
-    g_free(run_state->residence.metric_names);
+        run_state->job->app->close(run_state->worker_state.self);
+    g_free(run_state->worker_state.metric_names);
     drop_contributions(run_state);
     fps_list_clear(run_state->contributions);
     fps_list_clear(run_state->totals);
-    fps_row_cache_clear(&run_state->replica);
+    fps_row_cache_clear(&run_state->row_cache);
     fps_unit_states_clear(&run_state->states);
     fps_encoder_clear(&run_state->encoder);
     g_free(run_state);
@@ -103,19 +103,19 @@ bool fps_run_state_begin(fps_run_state *run_state, const struct fps_task *task,
     run_state->inputs = inputs;
     fps_list_reset(run_state->totals, task->units.count * run_state->job->app->totals);
     fps_unit_states_begin(&run_state->states, task);
-    return fps_row_cache_begin(&run_state->replica, task, inputs, error);
+    return fps_row_cache_begin(&run_state->row_cache, task, inputs, error);
 }
 
 size_t fps_run_state_units(const fps_run_state *run_state)
 {
-    return run_state->replica.units;
+    return run_state->row_cache.units;
 }
 
 bool fps_run_state_next_pull(const fps_run_state *run_state, size_t server, struct fps_pull *pull)
 {
     pull->round = run_state->task->round;
     pull->any_round = run_state->task->probe || run_state->task->carries_over;
-    fps_row_cache_missing(&run_state->replica, server, pull);
+    fps_row_cache_missing(&run_state->row_cache, server, pull);
     fps_unit_states_missing(&run_state->states, run_state->task, server, pull);
     return pull->ranges.count + pull->states.count > 0;
 }
@@ -126,7 +126,7 @@ bool fps_run_state_insert(fps_run_state *run_state, size_t server,
     if (batch->chunks.count + batch->states.count == 0)
         return fps_fail(error, FPS_INVALID, "the server answered a pull with nothing");
     FPS_EACH (chunk, batch->chunks)
-        if (!fps_row_cache_insert(&run_state->replica, server, chunk, error))
+        if (!fps_row_cache_insert(&run_state->row_cache, server, chunk, error))
             return false;
     FPS_EACH (state, batch->states)
         if (!fps_unit_states_insert(&run_state->states, server, state, error))
@@ -144,7 +144,7 @@ bool fps_run_state_update(fps_run_state *run_state, size_t index, unsigned threa
         .job = run_state->job,
         .plan = run_state->plan,
         .step = &task->step,
-        .state_on_worker = run_state->residence.self,
+        .state_on_worker = run_state->worker_state.self,
         .thread = thread,
         .round = task->round,
         .unit = unit,
@@ -157,7 +157,7 @@ bool fps_run_state_update(fps_run_state *run_state, size_t index, unsigned threa
         .cancelled = &run_state->cancelled,
     };
     for (size_t t = 0; t < run_state->plan->tables.count; t++)
-        update.tables[t] = task->step.tables[t].read ? run_state->replica.tables[t].cells : NULL;
+        update.tables[t] = task->step.tables[t].read ? run_state->row_cache.tables[t].cells : NULL;
 
     fps_contribution **out = &run_state->contributions.at[thread];
     if (*out == NULL)

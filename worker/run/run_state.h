@@ -1,9 +1,9 @@
-/* A worker's side of one run: its rows, its units' state and the attempt in hand.
+/* A worker's side of one run: its rows, its units' state and the current attempt.
  * It does no I/O. A shell, or the simulation, takes each task through:
  *
- *     begin;  while (next_pull) absorb;  update each unit;  finish;  push;  report
+ *     begin;  while (next_pull) insert;  update each unit;  finish;  push;  report
  *
- * Pulling and pushing are by server, and threads may see to different servers at once. */
+ * Pulling and pushing are by server, and threads may handle different servers at once. */
 #pragma once
 
 #include "apps/app.h"
@@ -11,10 +11,10 @@
 
 typedef struct fps_run_state fps_run_state;
 
-/* `job` and `plan` have been checked, and must outlive the workspace. Fails if the app cannot work
+/* `job` and `plan` have been checked, and must outlive the run state. Fails if the app cannot work
  * here. */
 fps_run_state *fps_run_state_new(const fps_job *job, const struct fps_plan *plan, size_t servers,
-                                 struct fps_worker_env host, GError **error);
+                                 struct fps_worker_env env, GError **error);
 
 const struct fps_worker_state *fps_run_state_app_state(const fps_run_state *run_state);
 void fps_run_state_free(fps_run_state *run_state);
@@ -23,8 +23,8 @@ void fps_run_state_free(fps_run_state *run_state);
 bool fps_run_state_check(const fps_run_state *run_state, const struct fps_task *task,
                          GError **error);
 
-/* Abandons whatever was in hand. `task` has been checked. It and `inputs`, one for each of its
- * units, must last until the next call. FPS_CONFLICT if none of them fits in memory. */
+/* Abandons the previous attempt. `task` has been checked. It and `inputs`, one for each of its
+ * units, must last until the next call. FPS_CONFLICT if no unit fits in memory. */
 bool fps_run_state_begin(fps_run_state *run_state, const struct fps_task *task,
                          GBytes *const *inputs, GError **error);
 
@@ -39,17 +39,17 @@ bool fps_run_state_insert(fps_run_state *run_state, size_t server,
 /* Runs the task's unit number `index`. Calls with different `thread` numbers may run at once. */
 bool fps_run_state_update(fps_run_state *run_state, size_t index, unsigned thread, GError **error);
 
-/* Tells the updates of this attempt, if it is in hand or comes next, that they may give up. Any
- * thread. A later attempt may get the news too, and is then simply run again. */
+/* Lets the updates of this attempt stop early, if it is the current attempt or the next. Any
+ * thread. A later attempt may be cancelled too, and is then simply run again. */
 void fps_run_state_cancel(fps_run_state *run_state, uint64_t attempt);
 
-/* FPS_CANCELLED if the attempt in hand is no longer wanted. */
+/* FPS_CANCELLED if the current attempt is no longer wanted. */
 bool fps_run_state_is_wanted(const fps_run_state *run_state, GError **error);
 
 /* CPU time that other processes spent on that thread's last update. */
 double fps_run_state_child_cpu_seconds(fps_run_state *run_state, unsigned thread);
 
-/* Gives each server's pushes, named all but for their run, and fills in the report's totals and
+/* Builds each server's pushes, complete except for `run`, and fills in the report's totals and
  * pushes. The report already has a time for each unit that ran. */
 bool fps_run_state_finish(fps_run_state *run_state, struct fps_pushes *pushes,
                           struct fps_report *report, GError **error);

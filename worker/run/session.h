@@ -25,10 +25,10 @@ typedef struct fps_session fps_session;
 fps_session *fps_session_start(const struct fps_worker_context *context, uint64_t run,
                                uint64_t worker);
 
-/* Whether it is this worker's part in this run. */
+/* Whether the session belongs to this run and this worker id. */
 bool fps_session_is(const fps_session *session, uint64_t run, uint64_t worker);
 
-/* Asks it to end. It does once its calls and units in flight have. */
+/* Asks the session to end, which it does once its calls and units in flight have. */
 void fps_session_stop(fps_session *session);
 bool fps_session_has_ended(const fps_session *session);
 

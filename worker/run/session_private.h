@@ -1,4 +1,4 @@
-/* The inside of a session, shared by session.c, fetch.c and attempt.c. */
+/* Internals of a session, shared by session.c, failure.c, fetch.c and attempt.c. */
 #pragma once
 
 #include "worker/run/run_state.h"
@@ -13,12 +13,12 @@ struct fps_session {
     uint64_t run, worker;
     GThread *thread;
     atomic_bool stopping, ended;
-    atomic_bool counted; /* in facilities->keeping_state */
+    atomic_bool counted; /* in context->keeping_state */
 
     struct fps_caller rounds, inputs;
     GMutex lock; /* guards changes to `servers` */
-    FPS_LIST(struct fps_caller)
-    servers; /* of the run; the coordinator is reached through `rounds` */
+    /* The run's servers. The coordinator is reached through `rounds`. */
+    FPS_LIST(struct fps_caller) servers;
     int shard_deadline_ms;
 
     fps_job *job;
@@ -36,11 +36,12 @@ struct fps_session {
 /* Whether the error only says that the run or the worker is ending. */
 bool fps_session_is_ending(const GError *error);
 
-/* Has both of the session's threads end. */
+/* Tells both of the session's threads to end. */
 void fps_session_stop_work(fps_session *session);
 
 /* Fails the job with this error, unless it only says that the run or the worker is ending.
- * FPS_CONFLICT says that the job is too large for this worker, and lets it go on without. */
+ * FPS_CONFLICT says that the job is too large for this worker, and lets it go on without the
+ * worker. */
 void fps_session_report_failure(fps_session *session, const GError *error);
 
 /* fetch.c */

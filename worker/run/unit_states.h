@@ -14,8 +14,8 @@ struct fps_named_state {
 
 struct fps_unit_state {
     struct fps_named_state current, staged;
-    uint64_t wanted;     /* the name being pulled, or 0 */
-    GByteArray *partial; /* what has come of it */
+    uint64_t wanted;     /* the attempt whose state is being pulled, or 0 */
+    GByteArray *partial; /* the part of that state that has arrived */
 };
 
 struct fps_unit_states {
@@ -28,17 +28,16 @@ void fps_unit_states_clear(struct fps_unit_states *states);
 
 void fps_unit_states_begin(struct fps_unit_states *states, const struct fps_task *task);
 
-/* Threads may see to different servers. */
+/* Threads may handle different servers. */
 void fps_unit_states_missing(const struct fps_unit_states *states, const struct fps_task *task,
                              size_t server, struct fps_pull *pull);
 bool fps_unit_states_insert(struct fps_unit_states *states, size_t server,
                             const struct fps_state_chunk *chunk, GError **error);
 
-/* Takes `bytes`; NULL carries the current state forward. Threads may stage different units at once.
- */
+/* Takes `bytes`; NULL keeps the current state. Threads may stage different units at once. */
 void fps_unit_states_stage(struct fps_unit_states *states, uint64_t unit, uint64_t attempt,
                            GBytes *bytes);
 
-/* Adds a unit's staged state to a parcel, if the attempt got as far as that unit. */
+/* Adds a unit's staged state to a chunk batch, if the attempt got as far as that unit. */
 void fps_unit_states_export(const struct fps_unit_states *states, uint64_t unit, uint64_t attempt,
                             struct fps_chunk_batch *batch);
