@@ -107,6 +107,7 @@ static struct fps_chair *seat(struct fps_cohort *cohort, const struct fps_sync_r
                      !(cohort->resumed && count_chairs(cohort, FPS_CHAIR_EMPTY) > 0);
     if (cohort->chairs.count == 0 || (dissolved && !member->joined))
         begin(cohort, member, now_us);
+    g_assert(cohort->chairs.at != NULL);
     struct fps_chair *chair =
         member->clients == cohort->chairs.count ? &cohort->chairs.at[member->rank] : NULL;
     if (chair != NULL && chair->state == FPS_CHAIR_TAKEN && chair->sender == member->sender)
