@@ -18,7 +18,7 @@ enum {
 
 static float bounded(double value)
 {
-    return (float)fmin(fmax(value, -MAX_INPUT_VALUE), MAX_INPUT);
+    return (float)fmin(fmax(value, -MAX_INPUT_VALUE), MAX_INPUT_VALUE);
 }
 
 /* For each row but the first: its columns, the label's last change, and its place in each cycle. */
