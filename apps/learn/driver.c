@@ -7,8 +7,8 @@ static void stop(struct fps_driver *driver)
     driver->stop_reason = driver->scalars[FPS_SCALAR_CONVERGED] != 0 ? "converged" : "iterations";
 }
 
-/* Once the model has its metrics. */
-static void conclude(const struct fps_solver_context *context)
+/* Call once the model has its final metrics. */
+static void finish_solve(const struct fps_solver_context *context)
 {
     if (fps_learner_sweeps(context->params))
         fps_sweep_keep(context);
@@ -16,7 +16,7 @@ static void conclude(const struct fps_solver_context *context)
         stop(context->driver);
 }
 
-static bool take_scores(const struct fps_solver_context *context, GError **error)
+static bool handle_score_round(const struct fps_solver_context *context, GError **error)
 {
     struct fps_driver *driver = context->driver;
     fps_solver_set_test_metrics(context);
@@ -27,12 +27,12 @@ static bool take_scores(const struct fps_solver_context *context, GError **error
         context->plan->units.at[context->plan->units.count - 1].group == FPS_GROUP_TEST)
         driver->step.group = FPS_GROUP_TEST;
     else
-        conclude(context);
+        finish_solve(context);
     return context->solver->check_objective == NULL ||
            context->solver->check_objective(context, driver->metrics[FPS_METRIC_OBJECTIVE], error);
 }
 
-static bool solve(const struct fps_solver_context *context, GError **error)
+static bool run_solver(const struct fps_solver_context *context, GError **error)
 {
     struct fps_driver *driver = context->driver;
     driver->scalars[FPS_SCALAR_IS_SCORED] = 0;
@@ -46,17 +46,17 @@ static bool solve(const struct fps_solver_context *context, GError **error)
         (context->state->sweep_index == 0 || driver->scalars[FPS_SCALAR_CONVERGED] != 0);
     driver->rounds_left = 1;
     if (driver->scalars[FPS_SCALAR_IS_SCORED] != 0)
-        conclude(context);
+        finish_solve(context);
     else
         driver->step = fps_solver_step(context, FPS_KIND_SCORE, FPS_OPTIMIZER_MEASURE);
     return true;
 }
 
-static bool learn(struct fps_solver_context *context, GError **error)
+static bool next_learner_step(struct fps_solver_context *context, GError **error)
 {
     uint64_t kind = context->driver->step.kind;
     if (context->totals != NULL && kind == FPS_KIND_SCORE)
-        return take_scores(context, error);
+        return handle_score_round(context, error);
     if (context->totals != NULL && kind == FPS_KIND_KEEP && !fps_sweep_advance(context)) {
         stop(context->driver);
         return true;
@@ -65,7 +65,7 @@ static bool learn(struct fps_solver_context *context, GError **error)
         context->totals = NULL;
     context->l2 =
         context->params->l2.values[MIN((size_t)context->state->sweep_index, FPS_MAX_SWEEP - 1)];
-    return solve(context, error);
+    return run_solver(context, error);
 }
 
 bool fps_learner_next_round(const fps_job *job, const struct fps_plan *plan, const double *totals,
@@ -88,7 +88,7 @@ bool fps_learner_next_round(const fps_job *job, const struct fps_plan *plan, con
     };
     if (fps_pipeline_next_round(job, plan, driver, &state->pipeline))
         return true;
-    if (!learn(&context, error))
+    if (!next_learner_step(&context, error))
         return false;
     if (driver->stop_reason == NULL && driver->step.kind <= FPS_KIND_SEED)
         fps_pipeline_complete_step(job, plan, driver, &state->pipeline);

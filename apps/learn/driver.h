@@ -1,5 +1,5 @@
-/* A learner on the coordinator: its pipeline's rounds, its solver's, and then those that score the
- * model. */
+/* The training loop of a learner, on the coordinator. It runs the rounds that fit the pipeline,
+ * then the solver's, and then those that score the model. */
 #pragma once
 
 #include "apps/app.h"

@@ -1,4 +1,4 @@
-/* A unit's columns ascend, so those of one block are neighbours. */
+/* A unit's columns are in ascending order of feature, so the columns of one block are adjacent. */
 #include "apps/learn/gram.h"
 
 #include "apps/learn/vectors.h"
@@ -26,25 +26,26 @@ uint64_t fps_gram_cells(struct fps_gram gram)
     return first_cell(gram, last) + triangle(fps_gram_block_size(gram, last));
 }
 
-/* Some neighbouring columns of a unit. Their products are taken a strip of rows at a time. */
-typedef struct square {
+/* The columns of a unit that fall in one block. Their products are computed a strip of rows at a
+ * time. */
+typedef struct block_product {
     const struct fps_examples *examples;
     size_t first, side;
     bool is_single;
-    void *strip, *panel;     /* of floats or doubles; the panel has dense records */
-    uint32_t *begins, *next; /* by sparse record: its first entry of the square, and of the strip */
-} square;
+    void *strip, *panel;     /* of floats or doubles; the panel holds dense records */
+    uint32_t *begins, *next; /* by sparse record: its first entry in the block, and in the strip */
+} block_product;
 
-static void clear_square(square *s)
+static void clear_block_product(block_product *s)
 {
     g_aligned_free(s->strip);
     g_aligned_free(s->panel);
     g_free(s->begins);
     g_free(s->next);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(square, clear_square)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(block_product, clear_block_product)
 
-static void fill_panel(const square *s, size_t first, size_t count)
+static void fill_panel(const block_product *s, size_t first, size_t count)
 {
     g_autofree float *row = g_new(float, s->side);
     for (size_t r = 0; r < count; r++) {
@@ -55,7 +56,7 @@ static void fill_panel(const square *s, size_t first, size_t count)
     }
 }
 
-static void multiply_dense(const square *s, struct fps_row_panel strip)
+static void multiply_dense(const block_product *s, struct fps_row_panel strip)
 {
     size_t records = s->examples->records;
     for (size_t first = 0; first < records; first += PANEL_RECORDS) {
@@ -69,7 +70,7 @@ static void multiply_dense(const square *s, struct fps_row_panel strip)
     }
 }
 
-static void multiply_sparse(const square *s, struct fps_row_panel strip)
+static void multiply_sparse(const block_product *s, struct fps_row_panel strip)
 {
     const struct fps_examples *e = s->examples;
     for (size_t r = 0; r < e->records; r++) {
@@ -86,7 +87,8 @@ static void multiply_sparse(const square *s, struct fps_row_panel strip)
     }
 }
 
-static bool add_square(struct fps_gram gram, const square *s, struct fps_sums sums, GError **error)
+static bool add_block(struct fps_gram gram, const block_product *s, struct fps_sums sums,
+                      GError **error)
 {
     const uint32_t *features = s->examples->features + s->first;
     uint64_t block = features[0] / gram.block, start = block * gram.block;
@@ -109,10 +111,10 @@ static bool add_square(struct fps_gram gram, const square *s, struct fps_sums su
     return true;
 }
 
-static square make_room(struct fps_gram gram, const struct fps_examples *e)
+static block_product new_block_product(struct fps_gram gram, const struct fps_examples *e)
 {
     bool sparse = e->starts != NULL;
-    square s = {e, .is_single = !sparse && gram.width > FPS_MAX_DOUBLE_GRAM};
+    block_product s = {e, .is_single = !sparse && gram.width > FPS_MAX_DOUBLE_GRAM};
     size_t side = MIN(gram.block, e->columns) + 1,
            row_bytes = side * (s.is_single ? sizeof(float) : sizeof(double));
     s.strip = g_aligned_alloc(MIN(sparse ? SPARSE_STRIP_ROWS : STRIP_ROWS, side), row_bytes, 64);
@@ -147,12 +149,12 @@ bool fps_gram_add(struct fps_gram gram, const struct fps_examples *examples, str
     if (!is_in_order(gram, examples))
         return fps_fail(error, FPS_INVALID, "the unit's features are out of order");
     const uint32_t *features = examples->features;
-    g_auto(square) s = make_room(gram, examples);
+    g_auto(block_product) s = new_block_product(gram, examples);
     for (; s.first < examples->columns; s.first += s.side) {
         for (s.side = 1; s.first + s.side < examples->columns &&
                          features[s.first + s.side] / gram.block == features[s.first] / gram.block;)
             s.side++;
-        if (!add_square(gram, &s, sums, error))
+        if (!add_block(gram, &s, sums, error))
             return false;
     }
     return fps_sums_add_powers(sums, examples, (const int[]){1}, 1, error);

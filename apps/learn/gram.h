@@ -1,12 +1,12 @@
-/* The Gram matrix XᵀX of training records, or only square blocks along its diagonal.
+/* The Gram matrix XᵀX of the training records, or only the square blocks along its diagonal.
  *
- * Its cells are the sum of each feature, and then each block's lower triangle, row by row. */
+ * The cells hold the sum of each feature, and then each block's lower triangle, row by row. */
 #pragma once
 
 #include "apps/learn/sums.h"
 
 enum {
-    FPS_MAX_DOUBLE_GRAM = 1024 /* a wider matrix has its products taken in single precision */
+    FPS_MAX_DOUBLE_GRAM = 1024 /* a wider matrix is multiplied in single precision */
 };
 
 struct fps_gram {
@@ -25,11 +25,11 @@ static inline uint64_t fps_gram_block_size(struct fps_gram gram, uint64_t block)
 
 uint64_t fps_gram_cells(struct fps_gram gram);
 
-/* OpenBLAS must have been loaded. */
+/* Adds a unit's terms to `sums`. OpenBLAS must have been loaded. */
 bool fps_gram_add(struct fps_gram gram, const struct fps_examples *examples, struct fps_sums sums,
                   GError **error);
 
-/* Fills the lower triangle of a square matrix with a block. Unless `records` is 0, it is that of
- * the records less their mean. */
+/* Copies one block into the lower triangle of a square matrix. Unless `records` is 0, the block is
+ * centred: the mean of that many records is subtracted. */
 void fps_gram_unpack(struct fps_gram gram, const double *cells, uint64_t block, double records,
                      double *matrix);

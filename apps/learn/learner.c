@@ -14,7 +14,7 @@ bool fps_learner_apply_defaults(fps_job *job, GError **error)
            fps_learner_model_of(job)->apply_defaults(job, error);
 }
 
-static struct fps_tabular_options needs_of(const fps_job *job)
+static struct fps_tabular_options tabular_options(const fps_job *job)
 {
     const struct fps_learner_model *model = fps_learner_model_of(job);
     const struct fps_learner_params *params = job->params;
@@ -29,15 +29,15 @@ static struct fps_tabular_options needs_of(const fps_job *job)
 
 uint64_t fps_learner_traits(const fps_job *job)
 {
-    struct fps_tabular_options needs = needs_of(job);
-    return needs.min_unit_records << 4 | (uint64_t)needs.labelling << 2 |
-           (uint64_t)needs.is_light << 1 | needs.expects_gaps;
+    struct fps_tabular_options options = tabular_options(job);
+    return options.min_unit_records << 4 | (uint64_t)options.labelling << 2 |
+           (uint64_t)options.is_light << 1 | options.expects_missing;
 }
 
 bool fps_learner_prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *builder,
                          GError **error)
 {
-    return fps_tabular_prepare(job, data, needs_of(job), builder, error);
+    return fps_tabular_prepare(job, data, tabular_options(job), builder, error);
 }
 
 static bool net_for(const struct fps_learner_params *params, const struct fps_plan *plan,
@@ -47,20 +47,20 @@ static bool net_for(const struct fps_learner_params *params, const struct fps_pl
                         fps_plan_metadata(plan, FPS_META_CLASSES), error);
 }
 
-/* Returns their count. Their names are static. */
+/* Fills `tables` and returns their count. The names are static strings. */
 static size_t list_tables(const fps_job *job, const struct fps_learner_params *params,
                           const struct fps_net *net,
                           struct fps_table tables[FPS_MAX_LEARNER_TABLES])
 {
-    struct fps_table plain = {(char *)"sums", FPS_F64, net->features + fps_net_tail_rows(net),
+    struct fps_table shape = {(char *)"sums", FPS_F64, net->features + fps_net_tail_rows(net),
                               .width = net->widths[0]};
     size_t count = fps_solver_of(job, params)->tables;
-    tables[FPS_TABLE_WEIGHTS] = tables[FPS_TABLE_SUMS] = tables[FPS_TABLE_SEARCH] = plain;
+    tables[FPS_TABLE_WEIGHTS] = tables[FPS_TABLE_SUMS] = tables[FPS_TABLE_SEARCH] = shape;
     tables->name = (char *)"weights";
     tables->in_model = true;
     tables->type = params->solver == FPS_SOLVER_SGD ? FPS_F32 : FPS_F64;
     tables->slots = params->solver == FPS_SOLVER_SGD     ? fps_optimizer_slots(params->optimizer, 0)
-                    : params->solver == FPS_SOLVER_LBFGS ? fps_lbfgs_slots(fps_table_cells(&plain))
+                    : params->solver == FPS_SOLVER_LBFGS ? fps_lbfgs_slots(fps_table_cells(&shape))
                                                          : 0;
     if (count > FPS_TABLE_GRAM) {
         tables[FPS_TABLE_SEARCH].name = (char *)"search";
@@ -71,14 +71,14 @@ static size_t list_tables(const fps_job *job, const struct fps_learner_params *p
     }
     if (!fps_learner_sweeps(params))
         return count;
-    plain.name = (char *)FPS_BEST_TABLE;
-    tables[count++] = plain;
+    shape.name = (char *)FPS_BEST_TABLE;
+    tables[count++] = shape;
     tables[count++] = (struct fps_table){(char *)FPS_SWEEP_TABLE, FPS_F64, params->l2.count,
                                          FPS_SWEEP_COLUMNS, .in_model = true};
     return count;
 }
 
-/* `params` may have another solver than the job. */
+/* `params` may name a different solver than the job's params do. */
 static bool add_tables(const fps_job *job, const struct fps_learner_params *params,
                        const fps_planner *planner, fps_plan_builder *builder, GError **error)
 {
@@ -135,9 +135,9 @@ bool fps_learner_start(const fps_job *job, const struct fps_data *data, fps_plan
     return plan_job(job, earlier, data->resources.threads, builder, error);
 }
 
-static bool is_amount(const struct fps_plan *plan, const char *fact, double min)
+static bool is_in_range(const struct fps_plan *plan, const char *key, double min)
 {
-    return fps_plan_metadata(plan, fact) >= min && fps_plan_metadata(plan, fact) <= 0x1p300;
+    return fps_plan_metadata(plan, key) >= min && fps_plan_metadata(plan, key) <= 0x1p300;
 }
 
 static bool has_tables(const fps_job *job, const struct fps_plan *plan)
@@ -155,7 +155,7 @@ static bool has_tables(const fps_job *job, const struct fps_plan *plan)
     return job->pipeline != NULL || plan->tables.count == count;
 }
 
-static bool fits(const fps_job *job, const struct fps_plan *plan)
+static bool plan_matches_job(const fps_job *job, const struct fps_plan *plan)
 {
     FPS_EACH (unit, plan->units)
         if (unit->group !=
@@ -165,14 +165,14 @@ static bool fits(const fps_job *job, const struct fps_plan *plan)
         return false;
     if (fps_plan_awaits_sites(plan))
         return plan->tables.count == 0;
-    return has_tables(job, plan) && is_amount(plan, FPS_META_TRAINING, 1) &&
-           is_amount(plan, FPS_META_VALUE_BOUND, 0) && is_amount(plan, FPS_META_NORM, 0) &&
-           is_amount(plan, FPS_META_LABEL_SPREAD, 0);
+    return has_tables(job, plan) && is_in_range(plan, FPS_META_TRAINING, 1) &&
+           is_in_range(plan, FPS_META_VALUE_BOUND, 0) && is_in_range(plan, FPS_META_NORM, 0) &&
+           is_in_range(plan, FPS_META_LABEL_SPREAD, 0);
 }
 
 bool fps_learner_check_plan(const fps_job *job, const struct fps_plan *plan, GError **error)
 {
-    if (!fits(job, plan))
+    if (!plan_matches_job(job, plan))
         return fps_fail(error, FPS_INVALID, "the plan does not fit a job of %s", job->app->name);
     return fps_pipeline_check_plan(job, plan, error);
 }

@@ -1,5 +1,6 @@
 /* The hooks of struct fps_app that all learners share. A learner is an app that fits a net to
- * features, with struct fps_learner_params as its params; model.h has what sets each apart. */
+ * features, and whose params are struct fps_learner_params. model.h has what differs between
+ * learners. */
 #pragma once
 
 #include "apps/learn/driver.h"
@@ -22,7 +23,8 @@ bool fps_learner_check_plan(const fps_job *job, const struct fps_plan *plan, GEr
 bool fps_learner_check_unit(const fps_job *job, const struct fps_plan *plan, const void *input,
                             size_t input_bytes, GError **error);
 
-/* For a job that has no pipeline and no choice to make. */
+/* Adds the solver's tables, for a job that needs no planner: it has no pipeline, and its solver is
+ * fixed. */
 bool fps_learner_add_tables(const fps_job *job, fps_plan_builder *builder, GError **error);
 
 /* Starts the initializer of a learner's app. `model` points to its struct fps_learner_model. */
@@ -36,7 +38,7 @@ bool fps_learner_add_tables(const fps_job *job, fps_plan_builder *builder, GErro
     .params_bytes = sizeof(struct fps_learner_params), \
     .preparation_params = (const char *const[]){NULL}, \
     .preparation_traits = fps_learner_traits,          \
-    .apply_defaults = fps_learner_apply_defaults,          \
+    .apply_defaults = fps_learner_apply_defaults,      \
     .prepare = fps_learner_prepare,                    \
     .start = fps_learner_start,                        \
     .check_plan = fps_learner_check_plan,              \

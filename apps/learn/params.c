@@ -4,12 +4,11 @@
 
 #include <stdlib.h>
 
-#define DELAYED_MOMENTUM 0.4 /* delay acts like more of it */
-#define FEDPROX_MIN_EFFORT 0.125
-#define USUAL_MOMENTUM 0.7 /* less than is usual, since local steps have smoothed the gradient */
+#define ASYNC_MOMENTUM 0.4 /* lower, since staleness acts like extra momentum */
+#define FEDPROX_MIN_WORK_FRACTION 0.125
+#define DEFAULT_MOMENTUM 0.7 /* below the usual 0.9, since local steps smooth the gradient */
 
 enum {
-
     LBFGS_ITERATIONS = 1000,
 };
 
@@ -57,7 +56,7 @@ static bool is_given(const fps_job *job, const char *key)
     return value != NULL && !json_is_null(value);
 }
 
-static bool names_sgd_param(const fps_job *job)
+static bool has_sgd_param(const fps_job *job)
 {
     for (const struct fps_setting *setting = job->app->settings; setting->name != NULL; setting++)
         if (g_strcmp0(setting->when, "auto sgd") == 0 && is_given(job, setting->name))
@@ -65,35 +64,35 @@ static bool names_sgd_param(const fps_job *job)
     return false;
 }
 
-/* Why neither exact nor block can be used, or NULL. */
-static const char *bar_to_factoring(const fps_job *job)
+/* Why the solvers exact and block cannot be used, or NULL if they can. */
+static const char *least_squares_infeasible(const fps_job *job)
 {
     const fps_learner_params *params = job->params;
     if (params->loss != FPS_LOSS_SQUARED || params->l1 > 0)
         return "it needs the loss squared, and no l1";
     return job->input.dataset != NULL || job->sync.mode == FPS_SYNC_CODED
-               ? "it is neither for sites nor for a gradient code"
+               ? "it supports neither federated sites nor a gradient code"
                : NULL;
 }
 
-static bool settle_solver(fps_job *job, GError **error)
+static bool resolve_solver(fps_job *job, GError **error)
 {
     fps_learner_params *params = job->params;
-    const char *inexact = fps_policies_inexact_key(job), *bar = bar_to_factoring(job);
+    const char *inexact = fps_policies_inexact_key(job), *reason = least_squares_infeasible(job);
     if (params->solver == FPS_SOLVER_AUTO) {
-        params->solver = inexact != NULL || names_sgd_param(job) ||
+        params->solver = inexact != NULL || has_sgd_param(job) ||
                                  (job->input.dataset != NULL && !is_given(job, "tolerance"))
                              ? FPS_SOLVER_SGD
                              : FPS_SOLVER_LBFGS;
-        params->planner_chooses =
-            params->solver == FPS_SOLVER_LBFGS && bar == NULL && job->optimize != FPS_OPTIMIZE_NONE;
+        params->planner_chooses = params->solver == FPS_SOLVER_LBFGS && reason == NULL &&
+                                  job->optimize != FPS_OPTIMIZE_NONE;
     }
     if (params->solver == FPS_SOLVER_SGD)
         return !is_given(job, "tolerance") || fps_fail(error, FPS_INVALID,
                                                        "params.tolerance: does not apply, because "
                                                        "the job's other keys need the solver sgd");
-    if (params->solver != FPS_SOLVER_LBFGS && bar != NULL)
-        return fps_fail(error, FPS_INVALID, "params.solver: does not apply, because %s", bar);
+    if (params->solver != FPS_SOLVER_LBFGS && reason != NULL)
+        return fps_fail(error, FPS_INVALID, "params.solver: does not apply, because %s", reason);
     if (job->iterations == 0)
         job->iterations = LBFGS_ITERATIONS;
     return inexact == NULL || fps_fail(error, FPS_INVALID,
@@ -102,16 +101,16 @@ static bool settle_solver(fps_job *job, GError **error)
                                        inexact, fps_solver_names[params->solver]);
 }
 
-/* Images and documents have classes far more often than amounts. */
-static bool settle_labels(fps_job *job, GError **error)
+/* Labels of images and documents default to classes, since they are rarely numbers. */
+static bool resolve_classify(fps_job *job, GError **error)
 {
     fps_learner_params *params = job->params;
-    bool is_open = params->loss == FPS_LOSS_SQUARED;
+    bool allows_regression = params->loss == FPS_LOSS_SQUARED;
     if (!is_given(job, "classify"))
-        params->classify = !is_open || job->input.classes != NULL ||
+        params->classify = !allows_regression || job->input.classes != NULL ||
                            fps_column_is_set(&job->input.columns.text) ||
                            g_strv_contains(FPS_WORDS("idx", "labelled-text"), job->input.format);
-    return params->classify || is_open ||
+    return params->classify || allows_regression ||
            fps_fail(error, FPS_INVALID,
                     "params.classify: to predict a number, set params.loss to \"squared\"");
 }
@@ -119,42 +118,41 @@ static bool settle_labels(fps_job *job, GError **error)
 static bool check_sweep(const fps_job *job, GError **error)
 {
     const fps_learner_params *params = job->params;
-    const char *bar = params->solver == FPS_SOLVER_SGD
-                          ? "SGD would share nothing between its values"
-                      : job->input.dataset != NULL ? "it is not for sites"
-                      : job->test.path == NULL && job->test.holdout_every == 0
-                          ? "it needs `test` to tell which value is best"
-                          : NULL;
-    return !fps_learner_sweeps(params) || bar == NULL ||
-           fps_fail(error, FPS_INVALID, "params.l2: cannot be a list, because %s", bar);
+    const char *reason = params->solver == FPS_SOLVER_SGD
+                             ? "SGD would share nothing between its values"
+                         : job->input.dataset != NULL ? "a federated job cannot sweep"
+                         : job->test.path == NULL && job->test.holdout_every == 0
+                             ? "it needs `test` to tell which value is best"
+                             : NULL;
+    return !fps_learner_sweeps(params) || reason == NULL ||
+           fps_fail(error, FPS_INVALID, "params.l2: cannot be a list, because %s", reason);
 }
 
-static bool settle_sgd(fps_job *job, GError **error)
+static bool apply_sgd_defaults(fps_job *job, GError **error)
 {
     fps_learner_params *params = job->params;
     bool federated = job->input.dataset != NULL;
     if (params->optimizer == FPS_OPTIMIZER_AUTO)
         params->optimizer = federated ? FPS_OPTIMIZER_SGD : FPS_OPTIMIZER_ADAM;
-    bool remembers =
+    bool has_momentum =
         params->optimizer == FPS_OPTIMIZER_MOMENTUM || params->optimizer == FPS_OPTIMIZER_ADAM;
-    if (params->momentum != 0 && !remembers)
+    if (params->momentum != 0 && !has_momentum)
         return fps_fail(error, FPS_INVALID,
                         "params.momentum: applies only to the optimizers momentum and adam");
     if (params->least_effort != 0 && !federated)
         return fps_fail(
             error, FPS_INVALID,
             "params.least_effort: applies only to federated sites; other work is moved");
-    if (params->momentum == 0 && remembers)
-        params->momentum = fps_sync_is_asynchronous(&job->sync) ? DELAYED_MOMENTUM : USUAL_MOMENTUM;
+    if (params->momentum == 0 && has_momentum)
+        params->momentum = fps_sync_is_asynchronous(&job->sync) ? ASYNC_MOMENTUM : DEFAULT_MOMENTUM;
     if (params->least_effort == 0 && federated)
-        params->least_effort = params->proximal > 0 ? FEDPROX_MIN_EFFORT : 1;
+        params->least_effort = params->proximal > 0 ? FEDPROX_MIN_WORK_FRACTION : 1;
     return true;
 }
 
 bool fps_learner_params_apply_defaults(fps_job *job, GError **error)
 {
     fps_learner_params *params = job->params;
-
-    return settle_labels(job, error) && settle_solver(job, error) && check_sweep(job, error) &&
-           (params->solver != FPS_SOLVER_SGD || settle_sgd(job, error));
+    return resolve_classify(job, error) && resolve_solver(job, error) && check_sweep(job, error) &&
+           (params->solver != FPS_SOLVER_SGD || apply_sgd_defaults(job, error));
 }

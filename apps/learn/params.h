@@ -15,23 +15,23 @@ enum fps_loss {
     FPS_LOSS_SOFTMAX,
     FPS_LOSS_SQUARED,
     FPS_LOSS_HINGE,
-    /* For a net whose outputs are clusters. No job names it. Its slope is 1 for the largest output
-     * and 0 for the others, so that the gradient sums the records of each cluster. */
+    /* For a net whose outputs are clusters; a job file cannot select it. Its slope is 1 for the
+     * largest output and 0 for the others, so the gradient sums the records of each cluster. */
     FPS_LOSS_NEAREST,
 };
 
 enum fps_solver_id {
-    FPS_SOLVER_AUTO, /* stays only where the model has a solver of its own */
+    FPS_SOLVER_AUTO, /* remains after defaults only if the model has its own solver */
     FPS_SOLVER_LBFGS,
     FPS_SOLVER_SGD,
     FPS_SOLVER_EXACT,
     FPS_SOLVER_BLOCK,
 };
 
-/* Ends with NULL. */
+/* By enum fps_solver_id. Ends with NULL. */
 extern const char *const fps_solver_names[];
 
-/* Beside the rules of enum fps_optimizer_kind; a settled job has one of those. */
+/* Extends enum fps_optimizer_kind. Applying the defaults replaces it with a real kind. */
 #define FPS_OPTIMIZER_AUTO (FPS_OPTIMIZER_FTRL + 1)
 
 struct fps_hidden {
@@ -39,7 +39,7 @@ struct fps_hidden {
     uint32_t widths[FPS_MAX_HIDDEN];
 };
 
-/* Descending, with no repeats. */
+/* Values of l2 in descending order, without repeats. */
 struct fps_penalties {
     size_t count;
     double values[FPS_MAX_SWEEP];
@@ -53,15 +53,15 @@ typedef struct fps_learner_params {
     bool intercept;
     struct fps_hidden hidden;
     unsigned solver;      /* enum fps_solver_id */
-    bool planner_chooses; /* the plan may choose another */
+    bool planner_chooses; /* the planner may replace `solver` with a faster one */
     double tolerance;
     uint64_t block;
 
-    /* Of SGD. A rate of 0 is chosen from the data. */
+    /* For SGD. A learning rate of 0 means that it is chosen from the data. */
     unsigned optimizer; /* enum fps_optimizer_kind */
     double learning_rate, local_rate, momentum, decay;
     uint64_t batch;
-    uint64_t local_steps; /* 0 for one pass over the unit */
+    uint64_t local_steps; /* 0 for one epoch over the unit */
     double proximal, least_effort;
 
     uint64_t clusters;
@@ -110,5 +110,5 @@ extern const struct fps_setting_type fps_type_penalties; /* struct fps_penalties
             fps_learner_params, least_effort, real, .min = 1e-3, .max = 1, .when = (solvers),      \
             .help = "a slow site may take this share of its steps; 1/8 if proximal, else 1")
 
-/* The fps_learner_model.apply_defaults of a model with those settings. */
+/* fps_learner_model.apply_defaults for a model with FPS_LOSS_SETTINGS and FPS_SGD_SETTINGS. */
 bool fps_learner_params_apply_defaults(fps_job *job, GError **error);

@@ -1,4 +1,4 @@
-/* The learners at federated sites. */
+/* The learners' hooks for federated sites. */
 #include "apps/learn/learner.h"
 
 static bool classifies(const fps_job *job)
@@ -11,18 +11,18 @@ static GBytes *profile(const fps_job *job, const struct fps_data *data, GError *
     return fps_tabular_profile(job, data, classifies(job), error);
 }
 
-static bool settle(const fps_job *job, struct fps_site_profile *profiles, size_t count,
-                   fps_plan_builder *builder, GError **error)
+static bool merge_profiles(const fps_job *job, struct fps_site_profile *profiles, size_t count,
+                           fps_plan_builder *builder, GError **error)
 {
     return fps_tabular_merge_profiles(job, profiles, count, classifies(job), builder, error) &&
            fps_learner_add_tables(job, builder, error);
 }
 
-static bool enrol(const fps_job *job, const struct fps_data *data, GBytes *agreement,
-                  struct fps_site_unit *unit, GError **error)
+static bool load(const fps_job *job, const struct fps_data *data, GBytes *shared_schema,
+                 struct fps_site_unit *unit, GError **error)
 {
-    return fps_tabular_load_site(job, data, classifies(job), agreement, unit, error);
+    return fps_tabular_load_site(job, data, classifies(job), shared_schema, unit, error);
 }
 
-const struct fps_site_hooks fps_learner_site_hooks = {profile, settle, enrol, FPS_SCHEMA_ARTIFACT,
-                                                      fps_learner_evaluate};
+const struct fps_site_hooks fps_learner_site_hooks = {profile, merge_profiles, load,
+                                                      FPS_SCHEMA_ARTIFACT, fps_learner_evaluate};

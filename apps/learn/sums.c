@@ -7,8 +7,8 @@
 #define LIMB 0x1p40
 #define HEADROOM 16
 
-static bool add_widely(struct fps_sums sums, uint64_t first, const double *terms, size_t count,
-                       GError **error)
+static bool add_wide(struct fps_sums sums, uint64_t first, const double *terms, size_t count,
+                     GError **error)
 {
     for (size_t i = 0; i < count; i++) {
         double limbs[FPS_WIDE_CELLS], rest = ldexp(terms[i], -ilogb(sums.wide_bound));
@@ -29,7 +29,7 @@ bool fps_sums_add(struct fps_sums sums, uint64_t first, const double *terms, siz
     if (sums.array != NULL)
         return true;
     return sums.wide_bound != 0
-               ? add_widely(sums, first, terms, count, error)
+               ? add_wide(sums, first, terms, count, error)
                : fps_contribution_add(sums.out, sums.table, first, terms, count, error);
 }
 

@@ -1,4 +1,5 @@
-/* Where a unit adds its terms: a table on the servers, or an array in a rehearsal. */
+/* Accumulators for sums over all units: a fixed-point table on the servers, or an array when the
+ * client profiles a pipeline. */
 #pragma once
 
 #include "apps/api/contribution.h"
@@ -12,26 +13,26 @@ enum {
 struct fps_sums {
     fps_contribution *out;
     size_t table;
-    /* If not 0, each term is at most this, and is cut into whole numbers that keep 120 bits of it.
-     */
+    /* If not 0, the sums are wide (multi-precision): each term is at most this, and is split into
+     * integer limbs that keep 120 bits. */
     double wide_bound;
-    double *array; /* in place of all that */
+    double *array; /* if not NULL, receives the terms instead of the table */
 };
 
 /* A unit may add to each sum once. */
 bool fps_sums_add(struct fps_sums sums, uint64_t first, const double *terms, size_t count,
                   GError **error);
 
-/* For each feature in turn, its sum of each of `powers` over the training records. The power 0
- * counts the values that are not zero. */
+/* Adds, for each feature in turn, the sum over the training records of its value raised to each of
+ * `powers`. The power 0 counts the nonzero values. */
 bool fps_sums_add_powers(struct fps_sums sums, const struct fps_examples *examples,
                          const int *powers, size_t count, GError **error);
 
-/* What the cells of wide sums stand for. The caller frees it. */
+/* Converts the cells of `count` wide sums to doubles. The caller frees the result. */
 double *fps_sums_narrow(const double *cells, size_t count, double wide_bound);
 
-/* A table for so many. */
+/* The shape of a table that holds `count` sums. */
 struct fps_table fps_sums_table(uint64_t count);
 
-/* The finest scale at which no sum of a plan's units up to `most` can overflow. */
+/* The most fraction bits with which sums of up to `max` over the plan's units cannot overflow. */
 int64_t fps_sums_bits(const struct fps_plan *plan, double max);

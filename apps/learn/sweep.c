@@ -4,13 +4,13 @@
 
 #include <math.h>
 
-/* The metrics come first, and −1 stands for none. */
+/* The arguments of a keep step. The metrics come first, with −1 for one that is unset. */
 enum arg {
     IS_BEST = FPS_MAX_METRICS,
-    VALUE,
+    SWEEP_INDEX,
 };
 
-static double merit(const double *metrics)
+static double test_score(const double *metrics)
 {
     return isnan(metrics[FPS_METRIC_ACCURACY]) ? -metrics[FPS_METRIC_RMSE]
                                                : metrics[FPS_METRIC_ACCURACY];
@@ -20,14 +20,14 @@ void fps_sweep_keep(const struct fps_solver_context *context)
 {
     struct fps_learner_state *state = context->state;
     const double *metrics = context->driver->metrics;
-    bool is_best = state->sweep_index == 0 || merit(metrics) > merit(state->best_metrics);
+    bool is_best = state->sweep_index == 0 || test_score(metrics) > test_score(state->best_metrics);
     if (is_best) {
         state->best_index = state->sweep_index;
         memcpy(state->best_metrics, metrics, sizeof state->best_metrics);
     }
     struct fps_step *step = &context->driver->step;
     *step = (struct fps_step){FPS_KIND_KEEP,
-                              .args = {[IS_BEST] = is_best, [VALUE] = state->sweep_index},
+                              .args = {[IS_BEST] = is_best, [SWEEP_INDEX] = state->sweep_index},
                               .single_unit = true};
     for (size_t m = 0; m < FPS_MAX_METRICS; m++)
         step->args[m] = isfinite(metrics[m]) ? metrics[m] : -1;
@@ -57,14 +57,14 @@ bool fps_sweep_update(const struct fps_update *update, fps_contribution *out, GE
     const struct fps_learner_params *params = update->job->params;
     const double *args = update->step->args;
     if (!fps_learner_sweeps(params) ||
-        !(args[VALUE] >= 0 && args[VALUE] < (double)params->l2.count))
+        !(args[SWEEP_INDEX] >= 0 && args[SWEEP_INDEX] < (double)params->l2.count))
         return fps_fail(error, FPS_INVALID, "the step does not belong to the job's sweep");
     size_t best = fps_plan_find_table(update->plan, FPS_BEST_TABLE);
     size_t from = args[IS_BEST] != 0 ? FPS_TABLE_WEIGHTS : best,
            to = args[IS_BEST] != 0 ? best : FPS_TABLE_WEIGHTS;
     const struct fps_table *shape = update->plan->tables.at;
     memcpy(fps_contribution_assign(out, fps_plan_find_table(update->plan, FPS_SWEEP_TABLE),
-                                   (uint64_t)args[VALUE], 1),
+                                   (uint64_t)args[SWEEP_INDEX], 1),
            args, sizeof(double[FPS_SWEEP_COLUMNS]));
     if (update->tables[from] != NULL)
         memcpy(fps_contribution_assign(out, to, 0, shape->rows), update->tables[from],

@@ -1,5 +1,6 @@
-/* A sweep over l2, from the largest value down. Each starts from the last one's weights, and the
- * model is the one that does best on the test records. */
+/* A hyperparameter sweep over l2 (a regularization path), from the largest value down. Each value
+ * is warm-started from the previous one's weights. The final model is the one with the best test
+ * score. */
 #pragma once
 
 #include "apps/learn/solvers/solver.h"
@@ -11,11 +12,11 @@ enum {
     FPS_SWEEP_COLUMNS = FPS_MAX_METRICS + 1 /* and whether it was the best so far */
 };
 
-/* Sets the step that keeps the result for the present value. */
+/* Sets the step that saves the result for the current value of l2. */
 void fps_sweep_keep(const struct fps_solver_context *context);
 
-/* After that step: readies the solver for the next value, or else gives the driver the best one's
- * metrics and returns false. */
+/* Call after the step of fps_sweep_keep. Resets the solver for the next value. If there is none,
+ * gives the driver the best value's metrics and returns false. */
 bool fps_sweep_advance(const struct fps_solver_context *context);
 
 bool fps_sweep_update(const struct fps_update *update, fps_contribution *out, GError **error);

@@ -16,19 +16,19 @@ struct scratch {
     size_t cells;
     void *local;
     double *terms;
-    fps_f32_kernels *trainer;
+    fps_f32_kernels *kernels;
 };
 
 struct state {
     struct fps_net net;
-    const struct fps_worker_env *host;
+    const struct fps_worker_env *env;
     FPS_LIST(struct scratch) threads;
     fps_pipeline_worker *pipeline;
-    struct fps_cholesky factors; /* only unit 0 has use for them, so only one thread */
+    struct fps_cholesky cholesky; /* only unit 0 uses it, so it needs no lock */
 };
 
 bool fps_learner_open(const fps_job *job, const struct fps_plan *plan,
-                      const struct fps_worker_env *host, struct fps_worker_state *worker_state,
+                      const struct fps_worker_env *env, struct fps_worker_state *worker_state,
                       GError **error)
 {
     if (fps_plan_awaits_sites(plan))
@@ -38,12 +38,12 @@ bool fps_learner_open(const fps_job *job, const struct fps_plan *plan,
         (fps_solver_of(job, job->params) == &fps_least_squares_solver &&
          fps_blas_load(error) == NULL))
         return false;
-    fps_pipeline_worker *pipeline = fps_pipeline_open(job, plan, host, error);
+    fps_pipeline_worker *pipeline = fps_pipeline_open(job, plan, env, error);
     if (pipeline == NULL)
         return false;
     struct state *state = worker_state->self = g_new(struct state, 1);
-    *state = (struct state){net, host, .pipeline = pipeline};
-    fps_list_reset(state->threads, host->threads);
+    *state = (struct state){net, env, .pipeline = pipeline};
+    fps_list_reset(state->threads, env->threads);
     return true;
 }
 
@@ -55,15 +55,15 @@ void fps_learner_close(void *self)
     FPS_EACH (scratch, state->threads) {
         g_aligned_free(scratch->local);
         g_aligned_free(scratch->terms);
-        g_clear_pointer(&scratch->trainer, fps_f32_kernels_free);
+        g_clear_pointer(&scratch->kernels, fps_f32_kernels_free);
     }
     fps_list_clear(state->threads);
     fps_pipeline_close(state->pipeline);
-    fps_cholesky_clear(&state->factors);
+    fps_cholesky_clear(&state->cholesky);
 }
 
 bool fps_learner_reads(const struct fps_update *update, G_GNUC_UNUSED size_t table,
-                       struct fps_read_set needs)
+                       struct fps_read_set rows)
 {
     if (update->plan->tables.count > 1 || update->job->pipeline != NULL)
         return false;
@@ -71,13 +71,13 @@ bool fps_learner_reads(const struct fps_update *update, G_GNUC_UNUSED size_t tab
     struct fps_net net = fps_net_of(update->job, update->plan);
     for (uint32_t column = 0; column < examples.columns; column++)
         if (examples.features[column] != FPS_NO_FEATURE)
-            fps_read_set_add(needs, examples.features[column]);
+            fps_read_set_add(rows, examples.features[column]);
     for (uint64_t row = 0; row < fps_net_tail_rows(&net); row++)
-        fps_read_set_add(needs, net.features + row);
+        fps_read_set_add(rows, net.features + row);
     return true;
 }
 
-static void make_room(struct scratch *scratch, size_t cells)
+static void reserve_scratch(struct scratch *scratch, size_t cells)
 {
     if (cells <= scratch->cells)
         return;
@@ -88,22 +88,22 @@ static void make_room(struct scratch *scratch, size_t cells)
     scratch->terms = g_aligned_alloc(cells, sizeof(double), ALIGNMENT);
 }
 
-static bool begin_visit(const struct fps_update *update, struct fps_examples examples,
-                        struct fps_update_context *context, GError **error)
+static bool init_context(const struct fps_update *update, struct fps_examples examples,
+                         struct fps_update_context *context, GError **error)
 {
     struct state *state = update->state_on_worker;
     struct scratch *scratch = &state->threads.at[update->thread];
     const struct fps_net *net = &state->net;
     size_t cells = (examples.columns + fps_net_tail_rows(net)) * net->widths[0];
     bool single = update->plan->tables.at[0].type == FPS_F32;
-    if (single && scratch->trainer == NULL &&
-        (scratch->trainer = fps_f32_kernels_new(net, error)) == NULL)
+    if (single && scratch->kernels == NULL &&
+        (scratch->kernels = fps_f32_kernels_new(net, error)) == NULL)
         return false;
-    make_room(scratch, cells);
+    reserve_scratch(scratch, cells);
     *context = (struct fps_update_context){update,         net,
-                                           state->host,    examples,
+                                           state->env,     examples,
                                            cells,          scratch->local,
-                                           scratch->terms, .kernels = scratch->trainer};
+                                           scratch->terms, .kernels = scratch->kernels};
     if (single)
         fps_net_gather_floats(net, &examples, update->tables[0], context->local);
     else
@@ -135,14 +135,14 @@ static struct fps_score score_of(const struct fps_update_context *context, size_
     return score;
 }
 
-static void total_training(const struct fps_update_context *context, struct fps_score score)
+static void set_training_totals(const struct fps_update_context *context, struct fps_score score)
 {
     context->totals[FPS_TOTAL_RECORDS] = score.records;
     context->totals[FPS_TOTAL_LOSS] = score.loss;
     context->totals[FPS_TOTAL_SMOOTH_LOSS] = score.smooth_loss;
 }
 
-static void test(const struct fps_update_context *context)
+static void score_held_out(const struct fps_update_context *context)
 {
     struct fps_score score =
         score_of(context, context->examples.records, context->examples.held_out);
@@ -152,9 +152,10 @@ static void test(const struct fps_update_context *context)
         context->net->loss == FPS_LOSS_SQUARED ? score.loss : score.log_loss;
 }
 
-static bool scale(const struct fps_update_context *context, fps_contribution *out, GError **error)
+static bool sum_squares(const struct fps_update_context *context, fps_contribution *out,
+                        GError **error)
 {
-    total_training(context, score_of(context, 0, context->examples.records));
+    set_training_totals(context, score_of(context, 0, context->examples.records));
     memset(context->terms, 0, context->cells * sizeof *context->terms);
     fps_f64_squares(context->net, &context->examples, context->terms);
     for (size_t i = 0; context->update->step->optimizer.roots && i < context->cells; i++)
@@ -162,19 +163,20 @@ static bool scale(const struct fps_update_context *context, fps_contribution *ou
     return contribute(context, out, error);
 }
 
-static bool try_point(const struct fps_update_context *context, fps_contribution *out,
-                      GError **error)
+static bool evaluate_trial_point(const struct fps_update_context *context, fps_contribution *out,
+                                 GError **error)
 {
     const double *args = context->update->step->args;
     struct fps_score score = {0};
     memset(context->terms, 0, context->cells * sizeof *context->terms);
     fps_f64_gradient(context->net, &context->examples, context->local, args[FPS_ARG_SMOOTHING],
                      context->terms, &score);
-    total_training(context, score);
+    set_training_totals(context, score);
     return !(score.smooth_loss <= args[FPS_ARG_MAX_LOSS]) || contribute(context, out, error);
 }
 
-static bool descend(const struct fps_update_context *context, fps_contribution *out, GError **error)
+static bool run_local_sgd(const struct fps_update_context *context, fps_contribution *out,
+                          GError **error)
 {
     if (context->examples.records == 0)
         return true;
@@ -194,7 +196,7 @@ void fps_update_sum_gradient(const struct fps_update_context *context, const str
     struct fps_score score = {0};
     memset(context->terms, 0, context->cells * sizeof *context->terms);
     fps_f64_gradient(net, &context->examples, context->local, 0, context->terms, &score);
-    total_training(context, score);
+    set_training_totals(context, score);
 }
 
 static bool sum(const struct fps_update_context *context, fps_contribution *out, GError **error)
@@ -205,7 +207,7 @@ static bool sum(const struct fps_update_context *context, fps_contribution *out,
     else if (!solver_of(update)->sum(context, error))
         return false;
     if (update->step->kind == FPS_KIND_SUM && update->step->args[FPS_ARG_SCORES] != 0)
-        test(context);
+        score_held_out(context);
     return contribute(context, out, error) &&
            (update->step->kind != FPS_KIND_GRAM ||
             fps_gram_add(fps_least_squares_gram(update->job->params, context->net->features),
@@ -213,29 +215,29 @@ static bool sum(const struct fps_update_context *context, fps_contribution *out,
                          error));
 }
 
-static bool visit_unit(const struct fps_update_context *context, fps_contribution *out,
-                       GError **error)
+static bool update_unit(const struct fps_update_context *context, fps_contribution *out,
+                        GError **error)
 {
     switch (context->update->step->kind) {
     case FPS_KIND_SCALE:
-        return scale(context, out, error);
+        return sum_squares(context, out, error);
     case FPS_KIND_TRY:
-        return try_point(context, out, error);
+        return evaluate_trial_point(context, out, error);
     case FPS_KIND_LOCAL_SGD:
-        return descend(context, out, error);
+        return run_local_sgd(context, out, error);
     case FPS_KIND_SUM:
     case FPS_KIND_GRAM:
         return sum(context, out, error);
     case FPS_KIND_SEED:
         return solver_of(context->update)->solve(context, out, error);
     default:
-        total_training(context, score_of(context, 0, context->examples.records));
-        test(context);
+        set_training_totals(context, score_of(context, 0, context->examples.records));
+        score_held_out(context);
         return true;
     }
 }
 
-static bool belongs(const struct fps_update *update)
+static bool is_valid_step(const struct fps_update *update)
 {
     const struct fps_solver *solver = solver_of(update);
     uint64_t kind = update->step->kind;
@@ -253,26 +255,26 @@ bool fps_learner_update(const struct fps_update *update, fps_contribution *out, 
         return fps_pipeline_fit(state->pipeline, update, out, error);
     if (kind == FPS_KIND_KEEP)
         return fps_sweep_update(update, out, error);
-    if (!belongs(update))
+    if (!is_valid_step(update))
         return fps_fail(error, FPS_INVALID, "the step does not belong to the job's solver");
     struct fps_update_context context = {
-        update, &state->net, .totals = fps_contribution_totals(out), .cholesky = &state->factors};
+        update, &state->net, .totals = fps_contribution_totals(out), .cholesky = &state->cholesky};
     if (kind == FPS_KIND_SOLVE)
         return solver_of(update)->solve(&context, out, error);
     bool scores =
         kind == FPS_KIND_SCORE || (kind == FPS_KIND_SUM && update->step->args[FPS_ARG_SCORES] != 0);
     g_autoptr(fps_features) features =
         fps_pipeline_features(state->pipeline, update, scores, error);
-    if (features == NULL || !begin_visit(update, features->examples, &context, error))
+    if (features == NULL || !init_context(update, features->examples, &context, error))
         return false;
     context.totals = fps_contribution_totals(out);
-    return visit_unit(&context, out, error);
+    return update_unit(&context, out, error);
 }
 
 bool fps_learner_evaluate(const struct fps_update *update, double *loss, GError **error)
 {
     struct fps_update_context context;
-    if (!begin_visit(update, fps_examples_view(update->input), &context, error))
+    if (!init_context(update, fps_examples_view(update->input), &context, error))
         return false;
     struct fps_score score =
         score_of(&context, context.examples.records, context.examples.held_out);

@@ -1,5 +1,5 @@
-/* Loops over arrays, 32 bytes at a time. The order of their operations is fixed here, and not by
- * the instruction set or by addresses, so that every CPU gives the same bits. */
+/* SIMD vector kernels (axpy, dot product), 32 bytes at a time. The order of operations does not
+ * depend on the instruction set or on addresses, so every CPU gives the same bits. */
 #pragma once
 
 #include "apps/learn/tabular/unit.h"
@@ -72,7 +72,7 @@ FPS_IN_KERNEL void fps_dense_values(const struct fps_examples *examples, size_t 
         values[i] = (float)examples->bytes[first + i] * scale;
 }
 
-/* Of a sparse unit. */
+/* The value of an entry of a sparse unit. */
 FPS_IN_KERNEL float fps_entry_value(const float *values, size_t entry)
 {
     return values != NULL ? values[entry] : 1;

@@ -1,11 +1,11 @@
-/* Multinomial naive Bayes. Its model is a linear one under softmax: the weights are the logarithms
- * of each feature's share of a class, and the intercepts those of the classes' shares. */
+/* Multinomial naive Bayes, as a linear model under softmax: the weights are the log likelihoods of
+ * each feature given a class, and the intercepts are the log priors. */
 #include "apps/learn/learner.h"
 #include "apps/learn/net/loss.h"
 
 #include <math.h>
 
-#define ABSENT_CLASS 0x1p-100 /* the records of one that is declared, but has none */
+#define ABSENT_CLASS 0x1p-100 /* the count used for a declared class that has no records */
 
 static bool next(const struct fps_solver_context *context, G_GNUC_UNUSED GError **error)
 {
@@ -75,7 +75,7 @@ static bool solve(const struct fps_update_context *context, fps_contribution *ou
     return true;
 }
 
-/* One to count, and one to score. */
+/* One pass to count, and one to score. */
 static double passes(G_GNUC_UNUSED const fps_job *job)
 {
     return 2;
@@ -95,7 +95,6 @@ static const struct fps_solver counting = {
 static bool apply_defaults(fps_job *job, GError **error)
 {
     struct fps_learner_params *params = job->params;
-
     params->loss = FPS_LOSS_SOFTMAX;
     params->classify = params->intercept = true;
     return job->iterations <= 1 ||
@@ -120,5 +119,4 @@ const struct fps_app fps_bayes_app = {
     .default_iterations = 1,
     .takes_test = true,
     .takes_probabilities = true,
-
 };

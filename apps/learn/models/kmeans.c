@@ -1,6 +1,6 @@
-/* k-means by Lloyd's method. Its model is a linear one with an output for each centre c, whose
- * weights are c and whose intercept is −‖c‖²/2, so that the nearest centre has the largest. The
- * first centres are records of one unit, which is a fair sample. */
+/* k-means by Lloyd's algorithm, as a linear model with an output for each centre c. Its weights are
+ * c and its intercept is −‖c‖²/2, so the nearest centre has the largest output. k-means++ picks the
+ * initial centres from one unit, which is a fair sample. */
 #include "apps/learn/learner.h"
 #include "apps/learn/vectors.h"
 #include "apps/lib/tsv.h"
@@ -9,25 +9,25 @@
 #include <inttypes.h>
 #include <math.h>
 
-#define USUAL_PASSES 30.0
+#define TYPICAL_PASSES 30.0
 
 enum {
-    SEED_RECORDS = 256,            /* that a unit should have, */
-    SEED_RECORDS_PER_CLUSTER = 20, /* since one of them gives the first centres */
-    STARTS = 4,                    /* of which the best is kept */
-    MAX_RECORDS = 4096,            /* to pick from, unless there are many clusters */
-    RECORDS_PER_CLUSTER = 8,
+    SEED_RECORDS = 256,            /* a unit should have at least this many records, */
+    SEED_RECORDS_PER_CLUSTER = 20, /* and this many a cluster, since one unit seeds the centres */
+    RESTARTS = 4,                  /* of k-means++; the best is kept */
+    MAX_CANDIDATES = 4096,         /* records to pick from, unless there are many clusters */
+    CANDIDATES_PER_CLUSTER = 8,
 };
 
 typedef struct seeding {
     const struct fps_examples *examples;
     size_t records;
     float *centre, *row;
-    double *norms; /* these four by record: squared, as are all distances */
+    double *norms; /* these four are by record; all norms and distances are squared */
     double *nearest, *trial, *best;
 } seeding;
 
-/* Fills `values`, which has one for each column, with those of a record. */
+/* Copies a record to `values`, which has a cell for each column. */
 static void unpack(const struct fps_examples *examples, size_t record, float *values)
 {
     if (examples->starts == NULL) {
@@ -54,7 +54,8 @@ static double distance_to(const seeding *s, size_t record, double centre_norm)
     return fmax(s->norms[record] + centre_norm - 2 * sum, 0);
 }
 
-/* Fills `trial` with the distances that there would be, and returns their sum. */
+/* Sets `trial` to each record's distance from its nearest centre if `candidate` were added, and
+ * returns the sum. */
 static double try_centre(const seeding *s, size_t candidate)
 {
     double sum = 0;
@@ -101,7 +102,7 @@ static double pick_all(seeding *s, struct fps_random *random, size_t count, uint
 static void pick_centres(const struct fps_examples *examples, struct fps_random *random,
                          size_t count, uint32_t *picks)
 {
-    size_t records = MIN(examples->records, MAX(MAX_RECORDS, RECORDS_PER_CLUSTER * count));
+    size_t records = MIN(examples->records, MAX(MAX_CANDIDATES, CANDIDATES_PER_CLUSTER * count));
     g_autofree float *floats = g_new(float, 2 * (size_t)examples->columns + 1);
     g_autofree double *doubles = g_new0(double, 4 * records);
     g_autofree uint32_t *others = g_new0(uint32_t, count);
@@ -117,7 +118,7 @@ static void pick_centres(const struct fps_examples *examples, struct fps_random 
         for (size_t i = examples->starts[r]; i < examples->starts[r + 1]; i++)
             s.norms[r] += pow(fps_entry_value(examples->values, i), 2);
     double min = pick_all(&s, random, count, picks);
-    for (int start = 1; start < STARTS; start++) {
+    for (int start = 1; start < RESTARTS; start++) {
         double total = pick_all(&s, random, count, others);
         if (total < min) {
             min = total;
@@ -126,7 +127,7 @@ static void pick_centres(const struct fps_examples *examples, struct fps_random 
     }
 }
 
-static void take_inertia(const struct fps_solver_context *context)
+static void update_inertia(const struct fps_solver_context *context)
 {
     struct fps_driver *driver = context->driver;
     double inertia = fmax(context->totals[FPS_TOTAL_LOSS], 0), earlier = driver->metrics[0];
@@ -145,7 +146,7 @@ static bool next(const struct fps_solver_context *context, G_GNUC_UNUSED GError 
     if (context->totals == NULL && context->job->init == NULL) {
         driver->step = fps_solver_single_unit_step(context, FPS_KIND_SEED);
     } else if (context->totals != NULL && driver->step.kind == FPS_KIND_SUM) {
-        take_inertia(context);
+        update_inertia(context);
         driver->step = fps_solver_single_unit_step(context, FPS_KIND_SOLVE);
     } else {
         driver->iterations += context->totals != NULL && driver->step.kind == FPS_KIND_SOLVE;
@@ -195,7 +196,7 @@ static bool solve(const struct fps_update_context *context, fps_contribution *ou
     return true;
 }
 
-/* The loss is the squared distance less ‖x‖², so that is added to give the inertia. */
+/* The loss is the squared distance minus ‖x‖², so adding ‖x‖² gives the inertia. */
 static bool sum_clusters(const struct fps_update_context *context, G_GNUC_UNUSED GError **error)
 {
     fps_update_sum_gradient(context, context->net);
@@ -205,7 +206,7 @@ static bool sum_clusters(const struct fps_update_context *context, G_GNUC_UNUSED
 
 static double passes(const fps_job *job)
 {
-    return fmin((double)job->iterations, USUAL_PASSES);
+    return fmin((double)job->iterations, TYPICAL_PASSES);
 }
 
 static const struct fps_solver lloyd = {
@@ -221,7 +222,6 @@ static const struct fps_solver lloyd = {
 static bool apply_defaults(fps_job *job, G_GNUC_UNUSED GError **error)
 {
     struct fps_learner_params *params = job->params;
-
     params->loss = FPS_LOSS_NEAREST;
     params->intercept = true;
     return true;
@@ -293,5 +293,4 @@ const struct fps_app fps_kmeans_app = {
     .metrics = (const char *const[]){"inertia", NULL},
     .default_iterations = 300,
     .init_files = fps_linear_files,
-
 };

@@ -1,5 +1,6 @@
-/* Records go through in blocks that stay in the cache: outputs = X W + b, then their slopes S, then
- * gradient += Xᵀ S. OpenBLAS sees only aligned copies, so the caller's addresses do not matter. */
+/* Records are processed in blocks that fit in the CPU cache: outputs = X W + b, then their slopes
+ * S, then gradient += Xᵀ S. OpenBLAS sees only aligned copies, so results do not depend on the
+ * caller's addresses. */
 #include "apps/learn/net/kernels_f64.h"
 
 #include "apps/learn/net/loss.h"

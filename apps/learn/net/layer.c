@@ -8,7 +8,7 @@ enum {
     LINE_BYTES = 64
 };
 
-/* Records come in a random order, which the CPU cannot foresee. */
+/* Records are in shuffled order, which defeats the hardware prefetcher. */
 FPS_IN_KERNEL void prefetch_record(const struct fps_examples *e, size_t record)
 {
     size_t size_bytes = e->columns * (e->values != NULL ? sizeof *e->values : 1);
@@ -62,14 +62,16 @@ FPS_KERNEL(add_product, (const batch *b, const float *weights), (b, weights))
             weights, b->outputs);
 }
 
-/* Zeroes the values whose gate is not positive. A NaN passes, so that a net that diverged shows. */
-FPS_KERNEL(gate, (float *values, const float *gates, size_t count), (values, gates, count))
+/* Zeroes the values whose activation is not positive. NaN passes through, so that divergence is
+ * detected. */
+FPS_KERNEL(relu_mask, (float *values, const float *activations, size_t count),
+           (values, activations, count))
 {
     size_t i = 0;
     for (; i + 8 <= count; i += 8)
-        *(fps_i32x8 *)(values + i) &= ~(*(const fps_f32x8 *)(gates + i) <= 0);
+        *(fps_i32x8 *)(values + i) &= ~(*(const fps_f32x8 *)(activations + i) <= 0);
     for (; i < count; i++)
-        values[i] = gates[i] <= 0 ? 0 : values[i];
+        values[i] = activations[i] <= 0 ? 0 : values[i];
 }
 
 void fps_layer_forward(const batch *b, const float *local, bool rectify)
@@ -79,7 +81,7 @@ void fps_layer_forward(const batch *b, const float *local, bool rectify)
         memcpy(b->outputs + r * width, local + b->layer.biases, width * sizeof *local);
     add_product(b, local + b->layer.weights);
     if (rectify)
-        gate(b->outputs, b->outputs, b->count * width);
+        relu_mask(b->outputs, b->outputs, b->count * width);
 }
 
 void fps_layer_backward(const batch *b, const float *local, float *slopes)
@@ -87,10 +89,10 @@ void fps_layer_backward(const batch *b, const float *local, float *slopes)
     struct fps_product product = {b->count, b->layer.inputs, b->layer.outputs, .flip_b = true,
                                   .alpha = 1};
     fps_blas_multiply_floats(b->blas, product, b->outputs, local + b->layer.weights, slopes);
-    gate(slopes, b->inputs, b->count * b->layer.inputs);
+    relu_mask(slopes, b->inputs, b->count * b->layer.inputs);
 }
 
-FPS_IN_KERNEL void descend_sparse(const batch *b, float rate, float *weights, size_t width)
+FPS_IN_KERNEL void update_sparse_weights(const batch *b, float rate, float *weights, size_t width)
 {
     const struct fps_examples *e = b->examples;
     for (size_t r = 0; r < b->count; r++)
@@ -99,15 +101,15 @@ FPS_IN_KERNEL void descend_sparse(const batch *b, float rate, float *weights, si
                            b->outputs + r * width, width);
 }
 
-FPS_KERNEL(descend_weights, (const batch *b, float rate, float *weights), (b, rate, weights))
+FPS_KERNEL(update_weights, (const batch *b, float rate, float *weights), (b, rate, weights))
 {
     size_t depth = b->layer.inputs, width = b->layer.outputs;
     struct fps_product product = {depth,          width,          b->count,
                                   .flip_a = true, .alpha = -rate, .beta = 1};
     if (b->inputs == NULL && width == 1)
-        descend_sparse(b, rate, weights, 1);
+        update_sparse_weights(b, rate, weights, 1);
     else if (b->inputs == NULL)
-        descend_sparse(b, rate, weights, width);
+        update_sparse_weights(b, rate, weights, width);
     else if (width == 1)
         for (size_t r = 0; r < b->count; r++)
             fps_add_floats(weights, -rate * b->outputs[r], b->inputs + r * depth, depth);
@@ -115,15 +117,15 @@ FPS_KERNEL(descend_weights, (const batch *b, float rate, float *weights), (b, ra
         fps_blas_multiply_floats(b->blas, product, b->inputs, b->outputs, weights);
 }
 
-FPS_KERNEL(descend_biases, (const batch *b, float rate, float *biases), (b, rate, biases))
+FPS_KERNEL(update_biases, (const batch *b, float rate, float *biases), (b, rate, biases))
 {
     for (size_t r = 0; r < b->count; r++)
         fps_add_floats(biases, -rate, b->outputs + r * b->layer.outputs, b->layer.outputs);
 }
 
-void fps_layer_descend(const batch *b, float rate, bool intercept, float *local)
+void fps_layer_apply_gradient(const batch *b, float rate, bool intercept, float *local)
 {
-    descend_weights(b, rate, local + b->layer.weights);
+    update_weights(b, rate, local + b->layer.weights);
     if (intercept)
-        descend_biases(b, rate, local + b->layer.biases);
+        update_biases(b, rate, local + b->layer.biases);
 }

@@ -1,4 +1,5 @@
-/* One layer of a net over a batch of records, in single precision. */
+/* The forward and backward pass of one fully connected layer over a minibatch, in single precision.
+ * X is its input, Y its output, and S the slopes: the derivatives of the loss by Y. */
 #pragma once
 
 #include "apps/learn/net/net.h"
@@ -8,12 +9,12 @@ struct fps_layer_batch {
     const struct fps_blas *blas; /* may be NULL if the layer has one output */
     struct fps_layer layer;
     size_t count;
-    /* A row for each record; or else NULL, and they are these records of a sparse unit. */
+    /* A row for each record. If NULL, the inputs are the `records` of `examples`, which is
+     * sparse. */
     float *inputs;
     const struct fps_examples *examples;
     const uint32_t *records;
-    float *
-        outputs; /* a row for each record: Y on the way forward, and its slopes S on the way back */
+    float *outputs; /* A row for each record: Y in the forward pass, and S in the backward pass. */
 };
 
 /* Fills the inputs with the records of a dense unit. */
@@ -25,6 +26,6 @@ void fps_layer_forward(const struct fps_layer_batch *batch, const float *local, 
 /* slopes = S Wᵀ where X > 0, and 0 elsewhere: the S of the layer below. */
 void fps_layer_backward(const struct fps_layer_batch *batch, const float *local, float *slopes);
 
-/* W −= rate × Xᵀ S, and the like for b if `intercept`. */
-void fps_layer_descend(const struct fps_layer_batch *batch, float rate, bool intercept,
-                       float *local);
+/* W −= rate × Xᵀ S, and likewise for b if `intercept`. */
+void fps_layer_apply_gradient(const struct fps_layer_batch *batch, float rate, bool intercept,
+                              float *local);

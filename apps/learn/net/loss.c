@@ -21,7 +21,7 @@ static void apply_signs(const struct fps_outputs *o, size_t width)
             o->values[r * width + (size_t)o->labels[r]] *= -1;
 }
 
-/* As fps_vec_logistic. Returns by how much the smoothed losses fall short. */
+/* Like fps_vec_logistic, for the hinge. Returns the true losses' sum minus the smoothed ones'. */
 static double hinge(double *margins, double *losses, size_t count, double smoothing)
 {
     double shortfall = 0;
@@ -35,8 +35,7 @@ static double hinge(double *margins, double *losses, size_t count, double smooth
     return shortfall;
 }
 
-static double each_against_rest(const struct fps_net *net, const struct fps_outputs *o,
-                                double smoothing)
+static double one_vs_rest(const struct fps_net *net, const struct fps_outputs *o, double smoothing)
 {
     size_t width = fps_net_outputs(net);
     double shortfall = 0;
@@ -64,7 +63,7 @@ static void subtract_largest(double *values, size_t width)
         values[k] -= largest;
 }
 
-/* Returns what they added up to. */
+/* Scales the values to a sum of 1, and returns their sum before that. */
 static double normalize(double *values, size_t width)
 {
     double sum = 0;
@@ -118,7 +117,8 @@ static void nearest(const struct fps_net *net, const struct fps_outputs *o)
     }
 }
 
-/* What it leaves for a record of no known class means nothing. Returns as `hinge` does. */
+/* The results for a record of unknown class are meaningless. Returns the same as `hinge`, or 0 for
+ * other losses. */
 static double differentiate(const struct fps_net *net, const struct fps_outputs *o,
                             double smoothing)
 {
@@ -131,7 +131,7 @@ static double differentiate(const struct fps_net *net, const struct fps_outputs 
     else if (net->loss == FPS_LOSS_SOFTMAX)
         softmax(o, fps_net_outputs(net));
     else
-        return each_against_rest(net, o, smoothing);
+        return one_vs_rest(net, o, smoothing);
     return 0;
 }
 
@@ -178,7 +178,7 @@ static double capped(double log_loss, double label)
     return label == FPS_NO_CLASS || log_loss > MAX_LOG_LOSS ? MAX_LOG_LOSS : log_loss;
 }
 
-static double log_loss_against_rest(const struct fps_net *net, const struct fps_outputs *o)
+static double one_vs_rest_log_loss(const struct fps_net *net, const struct fps_outputs *o)
 {
     double sum = 0;
     for (size_t r = 0; r < o->count; r++) {
@@ -192,22 +192,22 @@ void fps_loss_score(const struct fps_net *net, const struct fps_outputs *outputs
                     struct fps_score *score)
 {
     const double *labels = outputs->labels;
-    size_t width = fps_net_outputs(net), right = 0;
+    size_t width = fps_net_outputs(net), correct = 0;
     for (size_t r = 0; net->classes > 0 && r < outputs->count; r++)
-        right += (int64_t)fps_loss_class(net, outputs->values + r * width) == (int64_t)labels[r];
-    /* Otherwise the loss is the log loss, if there is one. */
-    bool against_rest = net->loss == FPS_LOSS_LOGISTIC && width > 1;
-    double loss = 0, log_loss = against_rest ? log_loss_against_rest(net, outputs) : 0;
+        correct += (int64_t)fps_loss_class(net, outputs->values + r * width) == (int64_t)labels[r];
+    /* Except for one-vs-rest, a loss that has probabilities is the log loss itself. */
+    bool is_one_vs_rest = net->loss == FPS_LOSS_LOGISTIC && width > 1;
+    double loss = 0, log_loss = is_one_vs_rest ? one_vs_rest_log_loss(net, outputs) : 0;
     differentiate(net, outputs, 0);
     for (size_t r = 0; r < outputs->count; r++) {
         if (net->classes == 0 || labels[r] != FPS_NO_CLASS)
             loss += outputs->losses[r];
-        if (fps_net_has_probabilities(net) && !against_rest)
+        if (fps_net_has_probabilities(net) && !is_one_vs_rest)
             log_loss += capped(outputs->losses[r], labels[r]);
     }
     score->records += (double)outputs->count;
     score->loss += loss;
     score->smooth_loss += loss;
-    score->correct += (double)right;
+    score->correct += (double)correct;
     score->log_loss += log_loss;
 }

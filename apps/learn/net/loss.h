@@ -1,34 +1,34 @@
-/* From a net's outputs z to losses, slopes and predictions. With y = 1 for the record's own class
- * and −1 for any other, a record's loss is:
+/* Loss functions: from a net's outputs z to losses, slopes (derivatives of the loss by z) and
+ * predictions. With y = 1 for the record's own class and −1 for any other, a record's loss is:
  *
  *     logistic  Σ log(1 + exp(−y z))      softmax  log Σ exp(z) − z[class]
  *     hinge     Σ max(1 − y z, 0)         squared  (z − label)² / 2
  *
- * A single output stands for the second of two classes. A NaN among the outputs makes it NaN. */
+ * A single output stands for the second of two classes. A NaN output makes the loss NaN. */
 #pragma once
 
 #include "apps/learn/net/net.h"
 
-/* Some records' outputs. */
+/* The outputs of a batch of records. */
 struct fps_outputs {
     size_t count;
     const double *labels;
     double *values; /* a row for each record */
-    double *losses; /* room for as many cells as `values` has */
+    double *losses; /* has space for as many cells as `values` */
 };
 
-/* Turns each value into the slope of the loss there, leaves the loss of record r in losses[r], and
- * adds to `records`, `loss` and `smooth_loss`. Every class is known. */
+/* Replaces each value with its slope, sets losses[r] to the loss of record r, and adds to the
+ * score's `records`, `loss` and `smooth_loss`. No label may be FPS_NO_CLASS. */
 void fps_loss_slopes(const struct fps_net *net, const struct fps_outputs *outputs, double smoothing,
                      struct fps_score *score);
 
-/* Adds to all but `squared_loss`. It spoils the values. */
+/* Adds to every member of `score` but `squared_loss`. Overwrites the values. */
 void fps_loss_score(const struct fps_net *net, const struct fps_outputs *outputs,
                     struct fps_score *score);
 
-/* The class that one record's outputs stand for; of equals, the first. */
+/* The class that one record's outputs predict; the first in a tie. */
 size_t fps_loss_class(const struct fps_net *net, const double *values);
 
-/* Fills one for each class. Those of classes that were each set against the rest are scaled to add
- * up to 1. Only if fps_net_has_probabilities. */
+/* Fills in a probability for each class. One-vs-rest probabilities are normalized to a sum of 1.
+ * Requires fps_net_has_probabilities. */
 void fps_loss_probabilities(const struct fps_net *net, const double *values, double *probabilities);

@@ -59,7 +59,7 @@ struct fps_net fps_net_of(const fps_job *job, const struct fps_plan *plan)
     return net;
 }
 
-/* Of the layers before `end`. */
+/* The number of weights in the layers before `end`. */
 static uint64_t weight_count(const struct fps_net *net, uint64_t columns, size_t end)
 {
     uint64_t count = 0;

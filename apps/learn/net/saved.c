@@ -9,7 +9,7 @@ enum {
     VERSION = 1
 };
 
-#define ATTACHMENT_PREFIX "init/"
+#define ARTIFACT_PREFIX "init/"
 
 const char *const fps_linear_files[] = {"model.json", "schema.json", "weights.npy",
                                         FPS_PIPELINE_FILES, NULL};
@@ -93,14 +93,14 @@ static bool parse_description(fps_saved_net *saved, GBytes *file, struct fps_lea
 {
     size_t size_bytes = 0;
     const char *text = g_bytes_get_data(file, &size_bytes);
-    json_error_t problem;
+    json_error_t json_error;
     g_autoptr(json_t) object =
-        json_loadb(text != NULL ? text : "", size_bytes, JSON_REJECT_DUPLICATES, &problem);
+        json_loadb(text != NULL ? text : "", size_bytes, JSON_REJECT_DUPLICATES, &json_error);
     if (object == NULL)
-        return fps_fail(error, FPS_INVALID, "line %d: %s", problem.line, problem.text);
+        return fps_fail(error, FPS_INVALID, "line %d: %s", json_error.line, json_error.text);
     const struct fps_app *app = fps_app_find(fps_json_text_at(object, "app"));
     if (app == NULL || app->pipeline_schema == NULL) /* only learners take a pipeline */
-        return fps_fail(error, FPS_INVALID, "not the model of a linear or mlp job");
+        return fps_fail(error, FPS_INVALID, "not the model of an app that learns from features");
     if (fps_json_number_at(object, "version") > VERSION)
         return fps_fail(error, FPS_UNSUPPORTED, "written by a newer flexps");
     saved->pipeline_features = fps_json_number_at(object, "pipeline_features");
@@ -120,7 +120,7 @@ static bool parse_layer(fps_saved_net *saved, size_t index, GError **error)
                     shape->rows, shape->width, layer.inputs + 1, layer.outputs);
 }
 
-/* Each file needs those before it. */
+/* Parse the files in order, since each depends on the earlier ones. */
 static bool parse_file(fps_saved_net *saved, size_t file, struct fps_learner_params *params,
                        GError **error)
 {
@@ -147,7 +147,8 @@ static GBytes *map_file(const char *folder, const char *name, GError **error)
     g_autofree char *path = g_build_filename(folder, name, NULL);
     if (!g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
         fps_set_error(error, FPS_INVALID,
-                      "%s is not the output of a linear or mlp job: it has no %s", folder, name);
+                      "%s is not the output of a job that learns from features: it has no %s",
+                      folder, name);
         return NULL;
     }
     g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, error);
@@ -158,12 +159,12 @@ static GBytes *map_file(const char *folder, const char *name, GError **error)
 
 static GBytes *fetch_file(fps_plan_builder *builder, const char *name, GError **error)
 {
-    g_autofree char *key = g_strconcat(ATTACHMENT_PREFIX, name, NULL);
+    g_autofree char *key = g_strconcat(ARTIFACT_PREFIX, name, NULL);
     GBytes *file = fps_plan_builder_artifact(builder, key, error);
     return file != NULL ? g_bytes_ref(file) : NULL;
 }
 
-/* From the folder itself if `draft` is NULL. */
+/* Reads the builder's artifacts, or the folder itself if `builder` is NULL. */
 static bool read_files(fps_saved_net *saved, fps_plan_builder *builder, const char *folder,
                        GError **error)
 {
@@ -197,7 +198,7 @@ bool fps_saved_attach(const fps_saved_net *saved, fps_plan_builder *builder, GEr
 {
     for (size_t file = 0; file < FPS_SAVED_LAYERS + saved->net.layers; file++) {
         g_autofree char *key =
-            g_strconcat(ATTACHMENT_PREFIX, fps_saved_file_name(&saved->net, file), NULL);
+            g_strconcat(ARTIFACT_PREFIX, fps_saved_file_name(&saved->net, file), NULL);
         if (!fps_plan_builder_add_artifact(builder, key, saved->files[file], error))
             return false;
     }

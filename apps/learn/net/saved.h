@@ -1,12 +1,12 @@
-/* A net as its output folder holds it:
+/* The format of a saved model, in a job's output folder:
  *
  *     model.json    version, app, loss, intercept, the widths of the hidden layers, and
- *                   perhaps the count of clusters and that of the pipeline's features
+ *                   optionally the number of clusters and of the pipeline's features
  *     schema.json   the features and classes
- *     weights.npy   linear: a row for each feature, and then the intercept
- *     layerN.npy    mlp, from 1: a row for each input, and then the biases
+ *     weights.npy   one layer: a row for each feature, and then the intercept
+ *     layerN.npy    several, from 1: a row for each input, and then the biases
  *
- * The first rows of a job with `init` are made from the same files, as attachments. */
+ * A job with `init` stores the same files as artifacts, and makes its initial rows from them. */
 #pragma once
 
 #include "apps/api/plan_builder.h"
@@ -28,14 +28,14 @@ const char *fps_saved_file_name(const struct fps_net *net, size_t file);
 /* The text of model.json. */
 char *fps_saved_describe(const fps_job *job, const struct fps_net *net);
 
-/* As in "logistic". */
+/* The loss as model.json names it, such as "logistic". */
 const char *fps_saved_loss_name(const struct fps_net *net);
 
-/* Starts as zeros. Its parts agree with each other. */
+/* Starts as zeros. Once read, its members are consistent with each other. */
 typedef struct fps_saved_net {
     struct fps_net net;
     fps_tabular_schema *schema;
-    double pipeline_features; /* 0 if it has no pipeline, whose files are those of fitted.h */
+    double pipeline_features; /* 0 without a pipeline; fitted.h describes a pipeline's files */
     struct fps_npy_matrix layers[FPS_MAX_HIDDEN + 1];
     GBytes *files[FPS_SAVED_FILES];
 } fps_saved_net;
@@ -48,11 +48,12 @@ bool fps_saved_read(fps_saved_net *saved, const char *folder, GError **error);
 
 bool fps_saved_attach(const fps_saved_net *saved, fps_plan_builder *builder, GError **error);
 
-/* Reads those attachments, which may come from anyone. `folder` is for messages. */
+/* Reads the artifacts that fps_saved_attach added, which are untrusted. `folder` is for
+ * messages. */
 bool fps_saved_read_attached(fps_saved_net *saved, fps_plan_builder *builder, const char *folder,
                              GError **error);
 
-/* The schema of a draft, which must be that of `net`. */
+/* Parses the builder's schema artifact, and fails unless it matches `net`. */
 fps_tabular_schema *fps_net_schema(const fps_job *job, const struct fps_net *net,
                                    fps_plan_builder *builder, GError **error);
 

@@ -1,4 +1,4 @@
-/* The first rows of a net's table. */
+/* Weight initialization of a net's table: random, and warm-started from the model in `init`. */
 #include "apps/learn/net/files.h"
 #include "apps/learn/net/saved.h"
 #include "apps/learn/tabular/tabular.h"
@@ -7,42 +7,44 @@
 #include <inttypes.h>
 
 #define UNMATCHED UINT32_MAX
-#define QUIET_OUTPUT 0.01
+#define REGRESSION_OUTPUT_SCALE 0.01
 
-/* An output of a layer, as a weighted sum of the earlier layer's. Without terms it starts anew. */
+/* An output of a layer, as a weighted sum of outputs of the earlier model's layer. With no terms,
+ * the output keeps its initial weights. */
 struct blend {
     size_t terms;
     uint32_t sources[2];
     double factors[2];
 };
 
-typedef struct start {
+typedef struct initializer {
     const struct fps_net *net;
     uint64_t type;
     void *cells;
     fps_saved_net earlier;
-    uint32_t *features, *classes; /* their numbers in the earlier model */
-} start;
+    uint32_t *features, *classes; /* their indices in the earlier model, or UNMATCHED */
+} initializer;
 
-static void clear_start(start *s)
+static void clear_initializer(initializer *s)
 {
     fps_saved_clear(&s->earlier);
     g_free(s->features);
     g_free(s->classes);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(start, clear_start)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(initializer, clear_initializer)
 
-/* He's start: uniform, with a variance of 2 / inputs. A number is first predicted near its mean. */
-static void randomize(const start *s, uint64_t seed, double gain)
+/* He initialization: uniform, with a variance of 2 / inputs. A regression's output layer is scaled
+ * down, so that it first predicts about the mean label. */
+static void he_initialize(const initializer *s, uint64_t seed, double gain)
 {
     for (size_t l = 0; l < s->net->layers; l++) {
         struct fps_layer layer = fps_net_layer(s->net, s->net->features, l);
         struct fps_random random = fps_random_stream(seed, UINT64_MAX, l);
-        double reach = gain * sqrt(6 / (double)MAX(layer.inputs, 1));
-        reach *= s->net->classes == 0 && l + 1 == s->net->layers ? QUIET_OUTPUT : 1;
+        double limit = gain * sqrt(6 / (double)MAX(layer.inputs, 1));
+        limit *= s->net->classes == 0 && l + 1 == s->net->layers ? REGRESSION_OUTPUT_SCALE : 1;
         for (size_t cell = 0; cell < layer.inputs * layer.outputs; cell++)
             fps_cell_set_checked(s->cells, s->type, layer.weights + cell,
-                                 reach * (2 * fps_random_real(&random) - 1));
+                                 limit * (2 * fps_random_real(&random) - 1));
     }
 }
 
@@ -54,7 +56,7 @@ static char *describe_hidden(const uint32_t *widths, size_t count)
     return g_string_free(g_string_append_c(text, ']'), FALSE);
 }
 
-static bool check_fits(const fps_job *job, const fps_saved_net *saved, GError **error)
+static bool check_compatible(const fps_job *job, const fps_saved_net *saved, GError **error)
 {
     const struct fps_learner_params *params = job->params;
     const struct fps_net *earlier = &saved->net;
@@ -88,13 +90,13 @@ static bool check_fits(const fps_job *job, const fps_saved_net *saved, GError **
 bool fps_learner_attach_init(const fps_job *job, fps_plan_builder *builder, GError **error)
 {
     g_auto(fps_saved_net) earlier = {0};
-    return (fps_saved_read(&earlier, job->init, error) && check_fits(job, &earlier, error) &&
+    return (fps_saved_read(&earlier, job->init, error) && check_compatible(job, &earlier, error) &&
             fps_saved_attach(&earlier, builder, error)) ||
            fps_fail_within(error, "init: ");
 }
 
-/* Adds the earlier output that stood for a class, if there was one. */
-static void add_class(const start *s, size_t class, double factor, struct blend *blend)
+/* Adds the earlier model's output for a class to `blend`, if that model had the class. */
+static void add_class(const initializer *s, size_t class, double factor, struct blend *blend)
 {
     uint32_t source = s->classes[class];
     bool single = fps_net_outputs(&s->earlier.net) == 1;
@@ -104,9 +106,9 @@ static void add_class(const start *s, size_t class, double factor, struct blend 
     blend->factors[blend->terms++] = single && source == 0 ? -factor : factor;
 }
 
-/* A single output z says the same as (−z, z) with each class against the rest, and as (−z, z) / 2
- * under softmax. */
-static struct blend blend_of(const start *s, size_t layer, size_t output)
+/* A single output z is equivalent to (−z, z) under one-vs-rest, and to (−z, z) / 2 under
+ * softmax. */
+static struct blend blend_of(const initializer *s, size_t layer, size_t output)
 {
     const struct fps_net *net = s->net, *earlier = &s->earlier.net;
     if (layer + 1 < net->layers || net->classes == 0)
@@ -124,7 +126,7 @@ static struct blend blend_of(const start *s, size_t layer, size_t output)
     return blend;
 }
 
-static bool copy_row(const start *s, const struct fps_npy_matrix *from, size_t row,
+static bool copy_row(const initializer *s, const struct fps_npy_matrix *from, size_t row,
                      const struct blend *blends, size_t width, size_t first_cell)
 {
     for (size_t k = 0; k < width; k++) {
@@ -138,7 +140,7 @@ static bool copy_row(const start *s, const struct fps_npy_matrix *from, size_t r
     return true;
 }
 
-static bool copy_layer(const start *s, size_t index)
+static bool copy_layer(const initializer *s, size_t index)
 {
     const struct fps_npy_matrix *from = &s->earlier.layers[index];
     struct fps_layer layer = fps_net_layer(s->net, s->net->features, index);
@@ -163,8 +165,9 @@ static uint64_t count_matched(const uint32_t *numbers, uint64_t count)
     return matched;
 }
 
-/* The job has taken over the earlier pipeline, so it needs the very same input. */
-static bool match_through_pipeline(start *s, const fps_tabular_schema *schema)
+/* The job reuses the earlier model's fitted pipeline, so it needs exactly the same input
+ * features. */
+static bool match_through_pipeline(initializer *s, const fps_tabular_schema *schema)
 {
     bool same = fps_tabular_feature_count(schema) == fps_tabular_feature_count(s->earlier.schema) &&
                 s->net->features == s->earlier.net.features;
@@ -176,8 +179,9 @@ static bool match_through_pipeline(start *s, const fps_tabular_schema *schema)
     return same;
 }
 
-/* The hidden layers of an mlp are worth having for other classes too. */
-static bool match(start *s, const fps_job *job, fps_plan_builder *builder, GError **error)
+/* Matches features and classes by name. A net with hidden layers may have no class in common, since
+ * those layers are still useful. */
+static bool match(initializer *s, const fps_job *job, fps_plan_builder *builder, GError **error)
 {
     const char *folder = job->init;
     const struct fps_net *net = s->net;
@@ -203,10 +207,11 @@ static bool match(start *s, const fps_job *job, fps_plan_builder *builder, GErro
     return true;
 }
 
-static bool resume(start *s, const fps_job *job, fps_plan_builder *builder, GError **error)
+static bool warm_start(initializer *s, const fps_job *job, fps_plan_builder *builder,
+                       GError **error)
 {
     if (!fps_saved_read_attached(&s->earlier, builder, job->init, error) ||
-        !check_fits(job, &s->earlier, error) || !match(s, job, builder, error))
+        !check_compatible(job, &s->earlier, error) || !match(s, job, builder, error))
         return false;
     for (size_t l = 0; l < s->net->layers; l++)
         if (!copy_layer(s, l))
@@ -224,15 +229,15 @@ bool fps_learner_initial_rows(const fps_job *job, const struct fps_net *net,
     double mean = net->intercept ? fps_plan_metadata(&builder->plan, FPS_META_LABEL_MEAN) : 0;
     if (net->layers == 1 && job->init == NULL && mean == 0)
         return true;
-    g_auto(start) s = {net, .type = shape->type};
+    g_auto(initializer) s = {net, .type = shape->type};
     g_autoptr(GBytes) cells = fps_spill_buffer_new(fps_table_bytes(shape), &s.cells, error);
     if (cells == NULL)
         return false;
     if (net->layers > 1)
-        randomize(&s, job->seed, fps_net_gain(net, &builder->plan));
+        he_initialize(&s, job->seed, fps_net_gain(net, &builder->plan));
     fps_cell_set_checked(s.cells, s.type, fps_net_layer(net, net->features, net->layers - 1).biases,
                          mean);
-    if (job->init != NULL && !resume(&s, job, builder, error))
+    if (job->init != NULL && !warm_start(&s, job, builder, error))
         return fps_fail_within(error, "init: ");
     return fps_plan_builder_fill_table(builder, 0, cells, error);
 }

@@ -7,12 +7,12 @@
 enum {
     LANES = 4,
     TERMS = 16,
-    SPAN = 64, /* values that go through one stage together, so that their latencies overlap */
+    SPAN = 64, /* vectors that go through one stage together, so that their latencies overlap */
 };
 
 #define MIN_EXPONENT (-708.0)
 #define ROUNDER 0x1.8p52 /* adding it leaves the nearest integer in the low bits */
-/* log 2 in two parts, of which the first has room to be multiplied by an exponent exactly. */
+/* log 2 in two parts. The first has few enough bits that its product with an exponent is exact. */
 #define LN2_HIGH 0x1.62e42fp-1
 #define LN2_LOW 0x1.df473de6af279p-26
 
@@ -41,7 +41,7 @@ static const double log_terms[TERMS] = {2,       2 / 3.,  2 / 5.,  2 / 7.,  2 / 
                                         2 / 13., 2 / 15., 2 / 17., 2 / 19., 2 / 21., 2 / 23.,
                                         2 / 25., 2 / 27., 2 / 29., 2 / 31.};
 
-/* x ← Σ terms[n] xⁿ, as a tree, whose branches do not wait for each other. */
+/* x ← Σ terms[n] xⁿ by Estrin's scheme, whose subexpressions do not depend on each other. */
 FPS_IN_KERNEL void sum_series(fps_f64x4 *value, const double t[TERMS])
 {
     fps_f64x4 x = *value, x2 = x * x, x4 = x2 * x2;

@@ -1,5 +1,6 @@
-/* The exponential and the logistic loss of whole arrays, to a few units in the last place. The C
- * library's functions would take most of the time of a pass over sparse records. NaN stays NaN. */
+/* Vectorized exp and logistic loss of whole arrays, accurate to a few units in the last place. The
+ * C library's functions would take most of the time of a pass over sparse records. NaN stays
+ * NaN. */
 #pragma once
 
 #include <stddef.h>

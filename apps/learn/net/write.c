@@ -50,7 +50,7 @@ static void format_rows(const void *context, size_t first, size_t end, GString *
     }
 }
 
-/* A column is named for the class that its weights speak for. */
+/* Each column is named for the class that its weights favour. */
 static bool write_tsv(const struct fps_trained_net *trained, GError **error)
 {
     const struct fps_net *net = trained->net;

@@ -1,4 +1,4 @@
-/* Writes a learner's output folder: the files of saved.h, and those of its model for people. */
+/* Writes a learner's output folder: the files of saved.h, and the model's human-readable ones. */
 #pragma once
 
 #include "apps/learn/net/net.h"
@@ -6,7 +6,7 @@
 #include "apps/lib/npy.h"
 
 enum {
-    FPS_FLOAT_DIGITS = 9 /* enough to give every float back */
+    FPS_FLOAT_DIGITS = 9 /* enough for every float to round-trip */
 };
 
 /* A finished job's net, and where it is being written. */
@@ -19,12 +19,12 @@ struct fps_trained_net {
     unsigned threads;
 };
 
-/* Replaces the text in `name`, and returns it. Any thread. */
+/* Replaces the text in `name` with the feature's name, and returns it. Thread-safe. */
 const char *fps_net_feature_name(const struct fps_trained_net *trained, size_t feature,
                                  GString *name);
 
-/* For fps_learner_model.write. Both count the weights at zero in the headline, and write
- * weights.tsv for a net of one layer. The second first names the loss. */
+/* For fps_learner_model.write. Both add the number of zero weights to the headline, and write
+ * weights.tsv for a net of one layer. The second also names the loss in the headline. */
 bool fps_net_write_weights(const struct fps_trained_net *trained, GString *headline,
                            GError **error);
 bool fps_net_write_loss_and_weights(const struct fps_trained_net *trained, GString *headline,

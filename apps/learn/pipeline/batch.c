@@ -19,12 +19,12 @@ void fps_batch_reset(fps_batch *batch)
     batch->count = batch->used = 0;
 }
 
-static void *grow(void *items, size_t *room, size_t needed, size_t item_bytes)
+static void *grow(void *items, size_t *capacity, size_t needed, size_t item_bytes)
 {
-    if (needed < *room)
+    if (needed < *capacity)
         return items;
-    *room = MAX(needed + 1, 2 * *room);
-    return g_realloc_n(items, *room, item_bytes);
+    *capacity = MAX(needed + 1, 2 * *capacity);
+    return g_realloc_n(items, *capacity, item_bytes);
 }
 
 static void grow_values(fps_batch *batch, size_t needed)
@@ -62,7 +62,7 @@ void fps_batch_put_text(fps_batch *batch, const char *text, size_t size_bytes)
     batch->used += size_bytes;
 }
 
-/* An entry past 2^32 is lost, and `used` shows that. */
+/* Offsets saturate at UINT32_MAX. The caller detects that from `used`. */
 void fps_batch_end_record(fps_batch *batch)
 {
     batch->starts =
@@ -71,11 +71,11 @@ void fps_batch_end_record(fps_batch *batch)
     batch->starts[++batch->count] = (uint32_t)MIN(batch->used, UINT32_MAX);
 }
 
-static void append_dense(fps_batch *to, const fps_batch *from, const struct fps_record_type *form)
+static void append_dense(fps_batch *to, const fps_batch *from, const struct fps_record_type *type)
 {
-    size_t width = form->width, size_bytes = from->count * width * sizeof(float);
+    size_t width = type->width, size_bytes = from->count * width * sizeof(float);
     float *rows = fps_batch_add_dense(to, from->count, width);
-    if (!form->sparse) {
+    if (!type->sparse) {
         memcpy(rows, from->values, size_bytes);
         return;
     }
@@ -85,44 +85,44 @@ static void append_dense(fps_batch *to, const fps_batch *from, const struct fps_
             rows[r * width + from->indices[i]] = from->values[i];
 }
 
-static void append_sparse(fps_batch *to, const fps_batch *from, const struct fps_record_type *form,
+static void append_sparse(fps_batch *to, const fps_batch *from, const struct fps_record_type *type,
                           size_t r)
 {
-    size_t first = form->sparse ? from->starts[r] : r * form->width;
-    size_t count = form->sparse ? from->starts[r + 1] - first : form->width;
+    size_t first = type->sparse ? from->starts[r] : r * type->width;
+    size_t count = type->sparse ? from->starts[r + 1] - first : type->width;
     fps_batch_reserve(to, count);
     for (size_t i = 0; i < count; i++)
         if (from->values[first + i] != 0)
-            fps_batch_put(to, form->sparse ? from->indices[first + i] : (uint32_t)i,
+            fps_batch_put(to, type->sparse ? from->indices[first + i] : (uint32_t)i,
                           from->values[first + i]);
 }
 
 void fps_batch_append(fps_batch *to, bool sparse, const fps_batch *from,
-                      const struct fps_record_type *form)
+                      const struct fps_record_type *type)
 {
-    if (!sparse && !fps_record_type_is_text(form)) {
-        append_dense(to, from, form);
+    if (!sparse && !fps_record_type_is_text(type)) {
+        append_dense(to, from, type);
         return;
     }
     for (size_t r = 0; r < from->count; r++) {
-        if (fps_record_type_is_text(form))
+        if (fps_record_type_is_text(type))
             fps_batch_put_text(to, from->text + from->starts[r],
                                from->starts[r + 1] - from->starts[r]);
         else
-            append_sparse(to, from, form, r);
+            append_sparse(to, from, type, r);
         fps_batch_end_record(to);
     }
 }
 
-static void unpack_record(const struct fps_examples *from, const struct fps_record_type *form,
+static void unpack_record(const struct fps_examples *from, const struct fps_record_type *type,
                           size_t r, fps_batch *to)
 {
     size_t first = from->starts != NULL ? from->starts[r] : r * from->columns;
     size_t count = from->starts != NULL ? from->starts[r + 1] - first : from->columns;
-    float *row = form->sparse ? NULL
-                              : memset(fps_batch_add_dense(to, 1, form->width), 0,
-                                       form->width * sizeof(float));
-    if (form->sparse)
+    float *row = type->sparse ? NULL
+                              : memset(fps_batch_add_dense(to, 1, type->width), 0,
+                                       type->width * sizeof(float));
+    if (type->sparse)
         fps_batch_reserve(to, count);
     for (size_t i = first; i < first + count; i++) {
         uint32_t feature = from->features[from->starts != NULL ? from->indices[i] : i - first];
@@ -135,7 +135,7 @@ static void unpack_record(const struct fps_examples *from, const struct fps_reco
         else
             fps_batch_put(to, feature, value);
     }
-    if (form->sparse)
+    if (type->sparse)
         fps_batch_end_record(to);
 }
 
@@ -147,23 +147,23 @@ static bool has_all_in_order(const struct fps_examples *examples, uint64_t width
     return examples->starts == NULL && examples->columns == width;
 }
 
-fps_batch fps_batch_unpack(const struct fps_examples *examples, const struct fps_record_type *form,
+fps_batch fps_batch_unpack(const struct fps_examples *examples, const struct fps_record_type *type,
                            size_t first, size_t count, fps_batch *scratch)
 {
-    if (fps_record_type_is_text(form))
+    if (fps_record_type_is_text(type))
         return (fps_batch){count, (uint32_t *)examples->starts + first,
                            .text = (char *)examples->text};
     fps_batch_reset(scratch);
-    if (form->sparse || !has_all_in_order(examples, form->width)) {
+    if (type->sparse || !has_all_in_order(examples, type->width)) {
         for (size_t r = first; r < first + count; r++)
-            unpack_record(examples, form, r, scratch);
+            unpack_record(examples, type, r, scratch);
         return *scratch;
     }
     float *values =
-        examples->values != NULL ? (float *)examples->values + first * form->width : NULL;
+        examples->values != NULL ? (float *)examples->values + first * type->width : NULL;
     if (values != NULL && (uintptr_t)values % 64 == 0)
         return (fps_batch){count, .values = values};
-    fps_dense_values(examples, first * form->width, count * form->width,
-                     fps_batch_add_dense(scratch, count, form->width));
+    fps_dense_values(examples, first * type->width, count * type->width,
+                     fps_batch_add_dense(scratch, count, type->width));
     return *scratch;
 }

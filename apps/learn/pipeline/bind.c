@@ -1,3 +1,5 @@
+/* Binds a pipeline to a plan: infers each node's shape from the plan's metadata, and checks its
+ * tables. */
 #include "apps/learn/pipeline/pipeline.h"
 #include "apps/learn/tabular/tabular.h"
 #include "apps/lib/blas.h"
@@ -5,7 +7,7 @@
 #include <math.h>
 
 enum {
-    MAX_CELLS_PER_ENTRY = 4 /* of an input that is taken as dense */
+    MAX_CELLS_PER_ENTRY = 4 /* an input with more cells than this for each entry is sparse */
 };
 
 double fps_node_metadata(const fps_node *node, const struct fps_plan *plan, const char *name)
@@ -32,31 +34,31 @@ size_t fps_node_table(const fps_node *node, const struct fps_plan *plan)
     return name != NULL ? fps_plan_find_table(plan, name) : FPS_MAX_TABLES;
 }
 
-static uint64_t count_of(double fact, double max)
+static uint64_t count_of(double value, double max)
 {
-    return fact >= 0 && fact <= max ? (uint64_t)fact : 0;
+    return value >= 0 && value <= max ? (uint64_t)value : 0;
 }
 
 void fps_pipeline_bind_input(fps_pipeline *pipeline, const struct fps_plan *plan)
 {
-    struct fps_record_type *form = &pipeline->nodes->type;
-    form->width = count_of(fps_plan_metadata(plan, FPS_META_INPUT_FEATURES), FPS_MAX_FEATURES);
-    form->norm = fmin(fmax(2 * fps_plan_metadata(plan, FPS_META_INPUT_NORM), 0x1p-300), 0x1p300);
-    form->sparse =
-        form->type != FPS_RECORD_IMAGES && !fps_record_type_is_text(form) &&
-        (double)form->width > MAX_CELLS_PER_ENTRY * fps_plan_metadata(plan, FPS_META_ENTRIES);
-    if (form->type != FPS_RECORD_IMAGES)
+    struct fps_record_type *type = &pipeline->nodes->type;
+    type->width = count_of(fps_plan_metadata(plan, FPS_META_INPUT_FEATURES), FPS_MAX_FEATURES);
+    type->norm = fmin(fmax(2 * fps_plan_metadata(plan, FPS_META_INPUT_NORM), 0x1p-300), 0x1p300);
+    type->sparse =
+        type->kind != FPS_RECORD_IMAGES && !fps_record_type_is_text(type) &&
+        (double)type->width > MAX_CELLS_PER_ENTRY * fps_plan_metadata(plan, FPS_META_ENTRIES);
+    if (type->kind != FPS_RECORD_IMAGES)
         return;
-    uint64_t rows = count_of(fps_plan_metadata(plan, FPS_META_IMAGE_ROWS), (double)form->width),
+    uint64_t rows = count_of(fps_plan_metadata(plan, FPS_META_IMAGE_ROWS), (double)type->width),
              columns =
-                 count_of(fps_plan_metadata(plan, FPS_META_IMAGE_COLUMNS), (double)form->width),
+                 count_of(fps_plan_metadata(plan, FPS_META_IMAGE_COLUMNS), (double)type->width),
              pixels = rows * columns;
-    form->rows = form->columns = 1;
-    form->channels = form->width;
-    if (pixels > 0 && form->width % pixels == 0) {
-        form->rows = rows;
-        form->columns = columns;
-        form->channels = form->width / pixels;
+    type->rows = type->columns = 1;
+    type->channels = type->width;
+    if (pixels > 0 && type->width % pixels == 0) {
+        type->rows = rows;
+        type->columns = columns;
+        type->channels = type->width / pixels;
     }
 }
 
@@ -73,9 +75,9 @@ static bool check_sizes(const fps_node *node, GError **error)
 
 bool fps_node_bind(fps_node *node, GError **error)
 {
-    enum fps_record_kind type = node->type.type;
+    enum fps_record_kind kind = node->type.kind;
     node->type = *fps_node_input(node);
-    node->type.type = type;
+    node->type.kind = kind;
     return ((node->op->bind == NULL || node->op->bind(node, error)) && check_sizes(node, error)) ||
            fps_fail_within(error, "%s (%s): ", node->path, node->op->name);
 }
@@ -130,7 +132,7 @@ bool fps_pipeline_check_plan(const fps_job *job, const struct fps_plan *plan, GE
 bool fps_pipeline_load(const fps_pipeline *pipeline, GError **error)
 {
     for (size_t i = 1; i < pipeline->count; i++)
-        if (pipeline->nodes[i].op->multiplies || pipeline->nodes[i].op == &fps_op_convolve)
+        if (pipeline->nodes[i].op->depends_on_batch || pipeline->nodes[i].op == &fps_op_convolve)
             return fps_blas_load(error) != NULL;
     return true;
 }

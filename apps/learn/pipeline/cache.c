@@ -3,7 +3,7 @@
 #include "apps/learn/pipeline/pipeline.h"
 
 enum {
-    MAX_IDLE_PASSES = 2 /* after which a unit has moved away, or a step is done with */
+    MAX_IDLE_PASSES = 2 /* an entry idle for longer is of a moved unit or a fitted step */
 };
 
 struct entry {
@@ -16,7 +16,7 @@ struct fps_feature_cache {
     GHashTable *entries;
     struct fps_caching caching; /* the latest */
     uint64_t held_bytes[FPS_MAX_NODES], total_bytes;
-    uint64_t usual_bytes[FPS_MAX_NODES]; /* of a unit */
+    uint64_t unit_bytes[FPS_MAX_NODES]; /* the size of the last unit offered */
 };
 
 static void free_entry(void *data)
@@ -40,7 +40,7 @@ void fps_feature_cache_free(fps_feature_cache *cache)
     g_free(cache);
 }
 
-static bool has_room(const fps_feature_cache *cache, size_t node, uint64_t size_bytes)
+static bool has_capacity(const fps_feature_cache *cache, size_t node, uint64_t size_bytes)
 {
     const struct fps_caching *caching = &cache->caching;
     return (caching->nodes >> node & 1) != 0 &&
@@ -49,33 +49,33 @@ static bool has_room(const fps_feature_cache *cache, size_t node, uint64_t size_
             cache->held_bytes[node] + size_bytes <= caching->partial_bytes);
 }
 
-static gboolean evicts(G_GNUC_UNUSED void *key, void *value, void *data)
+static gboolean evict_if_unwanted(G_GNUC_UNUSED void *key, void *value, void *data)
 {
     fps_feature_cache *cache = data;
     const struct entry *entry = value;
     size_t node = entry->key % FPS_MAX_NODES;
-    if (has_room(cache, node, 0) && entry->pass + MAX_IDLE_PASSES >= cache->caching.pass)
+    if (has_capacity(cache, node, 0) && entry->pass + MAX_IDLE_PASSES >= cache->caching.pass)
         return FALSE;
     cache->held_bytes[node] -= entry->features->size_bytes;
     cache->total_bytes -= entry->features->size_bytes;
     return TRUE;
 }
 
-/* A probe replays an older step, which changes nothing. */
-static void follow(fps_feature_cache *cache, const struct fps_caching *caching)
+/* Evicts what a new policy excludes. A probe replays an older step, whose policy is ignored. */
+static void update_policy(fps_feature_cache *cache, const struct fps_caching *caching)
 {
     if (caching->pass < cache->caching.pass ||
         memcmp(caching, &cache->caching, sizeof *caching) == 0)
         return;
     cache->caching = *caching;
-    g_hash_table_foreach_remove(cache->entries, evicts, cache);
+    g_hash_table_foreach_remove(cache->entries, evict_if_unwanted, cache);
 }
 
 fps_features *fps_feature_cache_find(fps_feature_cache *cache, const struct fps_caching *caching,
                                      uint64_t unit, size_t node)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
-    follow(cache, caching);
+    update_policy(cache, caching);
     struct entry *entry =
         g_hash_table_lookup(cache->entries, &(uint64_t){unit * FPS_MAX_NODES + node});
     if (entry == NULL)
@@ -84,12 +84,12 @@ fps_features *fps_feature_cache_find(fps_feature_cache *cache, const struct fps_
     return fps_features_ref(entry->features);
 }
 
-bool fps_feature_cache_wants(fps_feature_cache *cache, const struct fps_caching *caching,
-                             size_t node)
+bool fps_feature_cache_would_admit(fps_feature_cache *cache, const struct fps_caching *caching,
+                                   size_t node)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
-    follow(cache, caching);
-    return has_room(cache, node, cache->usual_bytes[node]);
+    update_policy(cache, caching);
+    return has_capacity(cache, node, cache->unit_bytes[node]);
 }
 
 uint64_t fps_feature_cache_offer(fps_feature_cache *cache, const struct fps_caching *caching,
@@ -97,8 +97,8 @@ uint64_t fps_feature_cache_offer(fps_feature_cache *cache, const struct fps_cach
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
     struct entry entry = {unit * FPS_MAX_NODES + node, caching->pass, features};
-    cache->usual_bytes[node] = features->size_bytes;
-    if (has_room(cache, node, features->size_bytes) &&
+    cache->unit_bytes[node] = features->size_bytes;
+    if (has_capacity(cache, node, features->size_bytes) &&
         !g_hash_table_contains(cache->entries, &entry.key)) {
         struct entry *kept = g_memdup2(&entry, sizeof entry);
         g_hash_table_insert(cache->entries, &kept->key, kept);

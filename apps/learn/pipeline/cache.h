@@ -1,13 +1,13 @@
-/* A worker's cache of features, by unit and node. What is in it stays until it goes unused, since
- * every pass visits all units in turn and would otherwise push each out before its next use. */
+/* A worker's cache of features, by unit and node. Entries are evicted when idle, not by LRU: every
+ * pass visits all units in turn, so LRU would evict each just before its next use. */
 #pragma once
 
 #include "apps/learn/pipeline/features.h"
 
-/* What to cache, as planned for the present workers. */
+/* What to cache, as planned for the current workers. */
 struct fps_caching {
     uint64_t nodes;   /* a bit for each */
-    uint64_t partial; /* the one of them, or 0, of which only `partial_bytes` fit */
+    uint64_t partial; /* the node, or 0, of which only `partial_bytes` fit */
     uint64_t partial_bytes, budget_bytes;
     uint64_t pass; /* counts the passes over the data */
 };
@@ -17,14 +17,14 @@ typedef struct fps_feature_cache fps_feature_cache;
 fps_feature_cache *fps_feature_cache_new(void);
 void fps_feature_cache_free(fps_feature_cache *cache);
 
-/* All are for any thread. A new reference, or NULL. */
+/* Returns a new reference, or NULL. This and the functions below are thread-safe. */
 fps_features *fps_feature_cache_find(fps_feature_cache *cache, const struct fps_caching *caching,
                                      uint64_t unit, size_t node);
 
-/* Whether features of this node are likely to be kept. */
-bool fps_feature_cache_wants(fps_feature_cache *cache, const struct fps_caching *caching,
-                             size_t node);
+/* Whether the cache is likely to admit features of this node. */
+bool fps_feature_cache_would_admit(fps_feature_cache *cache, const struct fps_caching *caching,
+                                   size_t node);
 
-/* Keeps a reference if there is room. Returns the bytes that the cache then holds. */
+/* Keeps a reference if the budget allows. Returns the bytes that the cache then holds. */
 uint64_t fps_feature_cache_offer(fps_feature_cache *cache, const struct fps_caching *caching,
                                  uint64_t unit, size_t node, fps_features *features);

@@ -1,4 +1,4 @@
-/* What rules a plan out. */
+/* The limits of memory and precision that make an execution plan infeasible. */
 #include "apps/learn/pipeline/planner.h"
 #include "apps/learn/tabular/tabular.h"
 
@@ -9,9 +9,9 @@
 const char *fps_pca_infeasible(const fps_planner *planner, const fps_node *node, bool exact)
 {
     const struct fps_record_type *input = fps_node_input(node);
-    bool care = fps_pca_needs_wide_sums(input);
-    if (!(exact && care) &&
-        (input->norm > MAX_PCA_NORM || (care && node->params.method == FPS_PCA_AUTO)))
+    bool needs_wide_sums = fps_pca_needs_wide_sums(input);
+    if (!(exact && needs_wide_sums) &&
+        (input->norm > MAX_PCA_NORM || (needs_wide_sums && node->params.method == FPS_PCA_AUTO)))
         return FPS_TOO_LARGE;
     return exact ? fps_gram_infeasible(&planner->cluster, &planner->builder->mem_budget,
                                        (struct fps_gram){input->width, input->width})
@@ -23,7 +23,7 @@ static bool check_fits(const fps_planner *planner, const fps_node *node, GError 
     const struct fps_cluster_capacity *cluster = &planner->cluster;
     double records = fps_plan_metadata(&planner->builder->plan, FPS_META_TRAINING) +
                      fps_plan_metadata(&planner->builder->plan, FPS_META_TEST);
-    double bytes = planner->profile->profiles[node->index].bytes * records /
+    double bytes = planner->profile->nodes[node->index].bytes * records /
                    (double)planner->builder->plan.units.count * cluster->threads / cluster->workers;
     g_autofree char *size = g_format_size((guint64)fmin(bytes, 0x1p62));
     return node->op == NULL || bytes <= (double)cluster->memory_bytes / 2 ||
@@ -40,12 +40,12 @@ bool fps_planner_check(const fps_planner *planner, GError **error)
     for (const fps_node *node = pipeline->nodes + 1; node < pipeline->nodes + pipeline->count;
          node++) {
         bool exact = node->params.method == FPS_PCA_EXACT;
-        const char *obstacle = node->op == &fps_op_pca && !planner->profile->is_final[node->index]
-                                   ? fps_pca_infeasible(planner, node, exact)
-                                   : NULL;
-        if (obstacle != NULL)
+        const char *infeasible = node->op == &fps_op_pca && !planner->profile->is_final[node->index]
+                                     ? fps_pca_infeasible(planner, node, exact)
+                                     : NULL;
+        if (infeasible != NULL)
             return fps_fail(error, FPS_INVALID, "%s (pca): the method cannot be %s, because %s",
-                            node->path, exact ? "exact" : "randomized", obstacle);
+                            node->path, exact ? "exact" : "randomized", infeasible);
         if (node->passes > 0 && !check_fits(planner, node->inputs.at[0], error))
             return false;
         tables += node->cells.rows > 0;

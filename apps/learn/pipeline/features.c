@@ -1,7 +1,7 @@
 #include "apps/learn/pipeline/features.h"
 
 enum {
-    MAX_CELLS_PER_ENTRY = 4 /* of sparse training records that are made dense */
+    MAX_CELLS_PER_ENTRY = 4 /* sparse training records at least this full are made dense */
 };
 
 static void clear_features(void *data)
@@ -28,7 +28,7 @@ fps_features *fps_features_borrow(const struct fps_examples *unit)
     return features;
 }
 
-/* A sparse slab has only the columns that occur in it. */
+/* Renumbers a sparse batch's columns to only those that occur in it, and returns their count. */
 static uint32_t number_columns(fps_features *features, uint64_t width)
 {
     fps_batch *batch = &features->batch;
@@ -67,23 +67,23 @@ static void trim(fps_batch *batch, bool is_text)
     batch->indices = g_renew(uint32_t, batch->indices, batch->used + 1);
 }
 
-fps_features *fps_features_new(fps_batch *batch, const struct fps_record_type *form,
+fps_features *fps_features_new(fps_batch *batch, const struct fps_record_type *type,
                                const struct fps_examples *unit)
 {
     fps_features *features = g_atomic_rc_box_new0(fps_features);
     fps_batch *own = &features->batch;
-    bool is_text = fps_record_type_is_text(form);
+    bool is_text = fps_record_type_is_text(type);
     bool is_full =
-        form->sparse && unit->records > 0 &&
-        unit->records * form->width <= MAX_CELLS_PER_ENTRY * (size_t)batch->starts[unit->records];
-    bool dense = !is_text && (!form->sparse || is_full);
+        type->sparse && unit->records > 0 &&
+        unit->records * type->width <= MAX_CELLS_PER_ENTRY * (size_t)batch->starts[unit->records];
+    bool dense = !is_text && (!type->sparse || is_full);
     if (is_full) {
-        fps_batch_append(own, false, batch, form);
+        fps_batch_append(own, false, batch, type);
     } else {
         *own = *batch;
         *batch = (fps_batch){0};
     }
-    uint32_t columns = is_text ? 0 : (uint32_t)form->width;
+    uint32_t columns = is_text ? 0 : (uint32_t)type->width;
     if (dense) {
         fps_batch_add_dense(own, 0, 0);
         features->columns = g_new(uint32_t, columns);
@@ -91,7 +91,7 @@ fps_features *fps_features_new(fps_batch *batch, const struct fps_record_type *f
             features->columns[column] = column;
     } else {
         trim(own, is_text);
-        columns = is_text ? 0 : number_columns(features, form->width);
+        columns = is_text ? 0 : number_columns(features, type->width);
     }
     features->examples = (struct fps_examples){unit->records, (uint32_t)own->count - unit->records,
                                                columns,       features->columns,

@@ -1,9 +1,9 @@
-/* What a step gives for a whole unit, in the form that learners take. */
+/* The output of a pipeline step for a whole unit, in the format that learners take. */
 #pragma once
 
 #include "apps/learn/pipeline/batch.h"
 
-/* Counted references, for any thread. */
+/* Reference-counted, and safe to share between threads. */
 typedef struct fps_features {
     struct fps_examples examples; /* its labels are the unit's own */
     size_t size_bytes;
@@ -11,11 +11,12 @@ typedef struct fps_features {
     uint32_t *columns;
 } fps_features;
 
-/* Takes the contents of `slab`, which has the training records of `unit` and perhaps the others. */
-fps_features *fps_features_new(fps_batch *batch, const struct fps_record_type *form,
+/* Takes the contents of `batch`, which has the training records of `unit` and optionally the
+ * held-out ones. */
+fps_features *fps_features_new(fps_batch *batch, const struct fps_record_type *type,
                                const struct fps_examples *unit);
 
-/* The unit itself. */
+/* Wraps the unit's own records, without copying them. */
 fps_features *fps_features_borrow(const struct fps_examples *unit);
 
 fps_features *fps_features_ref(fps_features *features);

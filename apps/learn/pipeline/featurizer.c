@@ -1,17 +1,18 @@
-/* Slabs are cut at the same records whatever is cached, since a product's last bits depend on that.
- * Where the steps up to some node have no such product but are very wide, as after convolve, that
- * node takes its slab one record at a time, so that they stay in the CPU's cache. */
+/* Batches have the same boundaries whatever is cached, since the last bits of a matrix product
+ * depend on them. If the steps up to a node have no such product but are very wide, as after
+ * convolve, the node is evaluated one record at a time, so that intermediate results stay in the
+ * CPU cache. */
 #include "apps/learn/pipeline/featurizer.h"
 
 #include "common/base/clock.h"
 
 enum {
-    SLAB_RECORDS = 256,
+    BATCH_RECORDS = 256,
     VERY_WIDE = 1 << 13,
-    LEVELS = 2, /* a slab, and one record of it */
+    LEVELS = 2, /* a batch, and one record of it */
 };
 
-struct bench {
+struct scratch {
     fps_batch results[LEVELS][FPS_MAX_NODES];
     fps_batch converted[LEVELS];
 };
@@ -20,8 +21,8 @@ struct fps_featurizer {
     const fps_pipeline *pipeline;
     struct fps_stage_meter *meter;
     fps_feature_cache *cache;
-    FPS_LIST(struct bench) benches; /* by thread */
-    GMutex lock;                    /* for opening */
+    FPS_LIST(struct scratch) scratch; /* by thread */
+    GMutex lock;                      /* held while an operator's state is opened */
     void *_Atomic states[FPS_MAX_NODES];
 };
 
@@ -32,31 +33,31 @@ fps_featurizer *fps_featurizer_new(const fps_pipeline *pipeline, unsigned thread
     featurizer->pipeline = pipeline;
     featurizer->meter = meter;
     featurizer->cache = fps_feature_cache_new();
-    fps_list_reset(featurizer->benches, threads);
+    fps_list_reset(featurizer->scratch, threads);
     g_mutex_init(&featurizer->lock);
     return featurizer;
 }
 
 void fps_featurizer_free(fps_featurizer *featurizer)
 {
-    FPS_EACH (bench, featurizer->benches) {
+    FPS_EACH (scratch, featurizer->scratch) {
         for (size_t level = 0; level < LEVELS; level++) {
-            fps_batch_clear(&bench->converted[level]);
+            fps_batch_clear(&scratch->converted[level]);
             for (size_t i = 0; i < FPS_MAX_NODES; i++)
-                fps_batch_clear(&bench->results[level][i]);
+                fps_batch_clear(&scratch->results[level][i]);
         }
     }
     for (size_t i = 1; i < featurizer->pipeline->count; i++)
         if (featurizer->states[i] != NULL)
             featurizer->pipeline->nodes[i].op->close(featurizer->states[i]);
-    fps_list_clear(featurizer->benches);
+    fps_list_clear(featurizer->scratch);
     fps_feature_cache_free(featurizer->cache);
     g_mutex_clear(&featurizer->lock);
     g_free(featurizer);
 }
 
-static struct fps_fitted_node stage_of(fps_featurizer *featurizer, const fps_node *node,
-                                       const void *const *cells)
+static struct fps_fitted_node fitted_node_of(fps_featurizer *featurizer, const fps_node *node,
+                                             const void *const *cells)
 {
     void *_Atomic *state = &featurizer->states[node->index];
     if (node->op->open != NULL && *state == NULL) {
@@ -67,23 +68,23 @@ static struct fps_fitted_node stage_of(fps_featurizer *featurizer, const fps_nod
     return (struct fps_fitted_node){node, cells[node->index], *state};
 }
 
-/* One unit's way to the target. */
-typedef struct journey {
+/* The evaluation of the target node for one unit. */
+typedef struct evaluation {
     fps_featurizer *featurizer;
-    const struct fps_featurize_request *job;
+    const struct fps_featurize_request *request;
     fps_features *known[FPS_MAX_NODES]; /* the input, and what the cache has */
-    bool collects[FPS_MAX_NODES], keeps[FPS_MAX_NODES], streams[FPS_MAX_NODES];
+    bool collects[FPS_MAX_NODES], caches[FPS_MAX_NODES], by_record[FPS_MAX_NODES];
     fps_batch collected[FPS_MAX_NODES];
-} journey;
+} evaluation;
 
-static void clear_journey(journey *j)
+static void clear_evaluation(evaluation *eval)
 {
     for (size_t i = 0; i < FPS_MAX_NODES; i++) {
-        g_clear_pointer(&j->known[i], fps_features_unref);
-        fps_batch_clear(&j->collected[i]);
+        g_clear_pointer(&eval->known[i], fps_features_unref);
+        fps_batch_clear(&eval->collected[i]);
     }
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(journey, clear_journey)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(evaluation, clear_evaluation)
 
 struct frame {
     size_t level, first, count;
@@ -91,149 +92,157 @@ struct frame {
     fps_batch views[FPS_MAX_NODES];
 };
 
-static const fps_batch *evaluate(journey *j, struct frame *frame, const fps_node *node);
+static const fps_batch *evaluate(evaluation *eval, struct frame *frame, const fps_node *node);
 
-static void stream(journey *j, const struct frame *frame, const fps_node *node, fps_batch *out)
+static void apply_by_record(evaluation *eval, const struct frame *frame, const fps_node *node,
+                            fps_batch *out)
 {
     struct frame single = {.level = 1, .count = 1};
     for (single.first = frame->first; single.first < frame->first + frame->count; single.first++) {
         single.done = 0;
-        fps_batch_append(out, false, evaluate(j, &single, node), &node->type);
+        fps_batch_append(out, false, evaluate(eval, &single, node), &node->type);
     }
 }
 
-static void apply(journey *j, struct frame *frame, const fps_node *node, fps_batch *out)
+static void apply(evaluation *eval, struct frame *frame, const fps_node *node, fps_batch *out)
 {
     fps_batch inputs[FPS_MAX_BRANCHES];
     for (size_t i = 0; i < node->inputs.count; i++)
-        inputs[i] = *evaluate(j, frame, node->inputs.at[i]);
+        inputs[i] = *evaluate(eval, frame, node->inputs.at[i]);
     double began = fps_thread_seconds();
     const struct fps_record_type *given = fps_node_input(node);
-    if (node->op->needs == (given->sparse ? FPS_DENSE : FPS_SPARSE_ENTRIES)) {
-        fps_batch *converted = &j->featurizer->benches.at[j->job->thread].converted[frame->level];
+    if (node->op->input_layout == (given->sparse ? FPS_DENSE : FPS_SPARSE_ENTRIES)) {
+        fps_batch *converted =
+            &eval->featurizer->scratch.at[eval->request->thread].converted[frame->level];
         fps_batch_reset(converted);
         fps_batch_append(converted, !given->sparse, inputs, given);
         inputs[0] = *converted;
     }
     if (node->op->apply != NULL)
-        node->op->apply(stage_of(j->featurizer, node, j->job->cells), inputs, out);
+        node->op->apply(fitted_node_of(eval->featurizer, node, eval->request->cells), inputs, out);
     else
         fps_batch_append(out, given->sparse, inputs, given);
-    fps_stage_meter_add(j->featurizer->meter, node->index, fps_thread_seconds() - began);
-    if (j->job->bytes != NULL)
-        j->job->bytes[node->index] += (double)out->used * (fps_record_type_is_text(&node->type) ? 1
-                                                           : node->type.sparse                  ? 8
-                                                                               : 4);
+    fps_stage_meter_add(eval->featurizer->meter, node->index, fps_thread_seconds() - began);
+    if (eval->request->bytes != NULL)
+        eval->request->bytes[node->index] +=
+            (double)out->used * (fps_record_type_is_text(&node->type) ? 1
+                                 : node->type.sparse                  ? 8
+                                                                      : 4);
 }
 
-static const fps_batch *evaluate(journey *j, struct frame *frame, const fps_node *node)
+static const fps_batch *evaluate(evaluation *eval, struct frame *frame, const fps_node *node)
 {
     size_t index = node->index;
     fps_batch *view = &frame->views[index];
-    fps_batch *out = &j->featurizer->benches.at[j->job->thread].results[frame->level][index];
+    fps_batch *out =
+        &eval->featurizer->scratch.at[eval->request->thread].results[frame->level][index];
     if ((frame->done >> index & 1) != 0)
         return view;
     frame->done |= UINT64_C(1) << index;
-    if (j->known[index] != NULL) {
-        *view = fps_batch_unpack(&j->known[index]->examples, &node->type, frame->first,
+    if (eval->known[index] != NULL) {
+        *view = fps_batch_unpack(&eval->known[index]->examples, &node->type, frame->first,
                                  frame->count, out);
         return view;
     }
     fps_batch_reset(out);
-    if (frame->level == 0 && j->streams[index])
-        stream(j, frame, node, out);
+    if (frame->level == 0 && eval->by_record[index])
+        apply_by_record(eval, frame, node, out);
     else
-        apply(j, frame, node, out);
+        apply(eval, frame, node, out);
     *view = *out;
-    if (j->collects[index] && j->collected[index].count == frame->first)
-        fps_batch_append(&j->collected[index], node->type.sparse, view, &node->type);
+    if (eval->collects[index] && eval->collected[index].count == frame->first)
+        fps_batch_append(&eval->collected[index], node->type.sparse, view, &node->type);
     return view;
 }
 
-static void find_streams(journey *j)
+static void choose_by_record(evaluation *eval)
 {
-    const fps_pipeline *pipeline = j->featurizer->pipeline;
-    bool multiplies[FPS_MAX_NODES] = {false}, is_wide[FPS_MAX_NODES] = {false};
-    for (size_t i = 1; i <= j->job->target->index; i++) {
+    const fps_pipeline *pipeline = eval->featurizer->pipeline;
+    bool depends_on_batch[FPS_MAX_NODES] = {false}, is_wide[FPS_MAX_NODES] = {false};
+    for (size_t i = 1; i <= eval->request->target->index; i++) {
         const fps_node *node = &pipeline->nodes[i];
         bool is_dense = !node->type.sparse && !fps_record_type_is_text(&node->type);
-        multiplies[i] = node->op->multiplies;
+        depends_on_batch[i] = node->op->depends_on_batch;
         is_wide[i] = node->op == &fps_op_convolve || (is_dense && node->type.width >= VERY_WIDE);
         FPS_EACH (input, node->inputs) {
-            multiplies[i] |= multiplies[(*input)->index];
+            depends_on_batch[i] |= depends_on_batch[(*input)->index];
             is_wide[i] |= is_wide[(*input)->index];
         }
-        j->streams[i] = is_dense && is_wide[i] && !multiplies[i];
+        eval->by_record[i] = is_dense && is_wide[i] && !depends_on_batch[i];
     }
 }
 
-/* Looks into the cache from the target back. Returns whether anything is to go into it. */
-static bool look_back(journey *j)
+/* Looks nodes up in the cache, from the target backwards. Returns whether any result is to be
+ * cached. */
+static bool look_up_cache(evaluation *eval)
 {
-    const struct fps_featurize_request *job = j->job;
-    fps_feature_cache *cache = j->featurizer->cache;
+    const struct fps_featurize_request *request = eval->request;
+    fps_feature_cache *cache = eval->featurizer->cache;
     bool needed[FPS_MAX_NODES] = {false}, keeps_any = false;
-    needed[job->target->index] = true;
-    for (size_t i = job->target->index; i > 0; i--) {
+    needed[request->target->index] = true;
+    for (size_t i = request->target->index; i > 0; i--) {
         if (needed[i])
-            j->known[i] = fps_feature_cache_find(cache, &job->caching, job->unit, i);
-        if (!needed[i] || j->known[i] != NULL)
+            eval->known[i] = fps_feature_cache_find(cache, &request->caching, request->unit, i);
+        if (!needed[i] || eval->known[i] != NULL)
             continue;
-        keeps_any |= j->keeps[i] = fps_feature_cache_wants(cache, &job->caching, i);
-        j->collects[i] = j->keeps[i] || i == job->target->index;
-        FPS_EACH (input, j->featurizer->pipeline->nodes[i].inputs)
+        keeps_any |= eval->caches[i] = fps_feature_cache_would_admit(cache, &request->caching, i);
+        eval->collects[i] = eval->caches[i] || i == request->target->index;
+        FPS_EACH (input, eval->featurizer->pipeline->nodes[i].inputs)
             needed[(*input)->index] = true;
     }
     return keeps_any;
 }
 
-static bool travel(journey *j, size_t end, GError **error)
+static bool run_batches(evaluation *eval, size_t end, GError **error)
 {
-    const struct fps_featurize_request *job = j->job;
-    for (size_t i = 1; i <= job->target->index; i++) {
-        const struct fps_record_type *form = &j->featurizer->pipeline->nodes[i].type;
-        if (j->collects[i] && !form->sparse && !fps_record_type_is_text(form))
-            fps_batch_add_dense(&j->collected[i], end, form->width);
-        fps_batch_reset(&j->collected[i]);
+    const struct fps_featurize_request *request = eval->request;
+    for (size_t i = 1; i <= request->target->index; i++) {
+        const struct fps_record_type *type = &eval->featurizer->pipeline->nodes[i].type;
+        if (eval->collects[i] && !type->sparse && !fps_record_type_is_text(type))
+            fps_batch_add_dense(&eval->collected[i], end, type->width);
+        fps_batch_reset(&eval->collected[i]);
     }
     for (struct frame frame = {0}; frame.first < end; frame.first += frame.count) {
-        if (job->cancelled != NULL && *job->cancelled)
+        if (request->cancelled != NULL && *request->cancelled)
             return fps_fail(error, FPS_CANCELLED, "interrupted");
-        frame.count =
-            MIN(SLAB_RECORDS,
-                (frame.first < job->input.records ? job->input.records : end) - frame.first);
+        frame.count = MIN(BATCH_RECORDS,
+                          (frame.first < request->input.records ? request->input.records : end) -
+                              frame.first);
         frame.done = 0;
-        evaluate(j, &frame, job->target);
+        evaluate(eval, &frame, request->target);
     }
     return true;
 }
 
-fps_features *fps_featurize(fps_featurizer *featurizer, const struct fps_featurize_request *job,
+fps_features *fps_featurize(fps_featurizer *featurizer, const struct fps_featurize_request *request,
                             GError **error)
 {
-    g_auto(journey) j = {featurizer, job, .known = {fps_features_borrow(&job->input)}};
-    size_t target = job->target->index;
-    bool whole = look_back(&j) || job->with_held_out;
-    if (j.known[target] != NULL)
-        return fps_features_ref(j.known[target]);
-    find_streams(&j);
-    if (!travel(&j, (size_t)job->input.records + (whole ? job->input.held_out : 0), error))
+    g_auto(evaluation) eval = {featurizer, request,
+                               .known = {fps_features_borrow(&request->input)}};
+    size_t target = request->target->index;
+    bool whole = look_up_cache(&eval) || request->with_held_out;
+    if (eval.known[target] != NULL)
+        return fps_features_ref(eval.known[target]);
+    choose_by_record(&eval);
+    if (!run_batches(&eval, (size_t)request->input.records + (whole ? request->input.held_out : 0),
+                     error))
         return NULL;
     for (size_t i = 1; i <= target; i++) {
         const fps_node *node = &featurizer->pipeline->nodes[i];
-        if (j.collects[i] && j.collected[i].starts != NULL && j.collected[i].used >= UINT32_MAX) {
+        if (eval.collects[i] && eval.collected[i].starts != NULL &&
+            eval.collected[i].used >= UINT32_MAX) {
             fps_set_error(error, FPS_FAILED, "%s gives a unit over 2^32 values; raise units",
                           node->path);
             return NULL;
         }
-        if (j.collects[i])
-            j.known[i] = fps_features_new(&j.collected[i], &node->type, &job->input);
-        if (j.keeps[i])
-            fps_stage_meter_note_cached(featurizer->meter,
-                                        fps_feature_cache_offer(featurizer->cache, &job->caching,
-                                                                job->unit, i, j.known[i]));
+        if (eval.collects[i])
+            eval.known[i] = fps_features_new(&eval.collected[i], &node->type, &request->input);
+        if (eval.caches[i])
+            fps_stage_meter_note_cached(
+                featurizer->meter, fps_feature_cache_offer(featurizer->cache, &request->caching,
+                                                           request->unit, i, eval.known[i]));
     }
-    return fps_features_ref(j.known[target]);
+    return fps_features_ref(eval.known[target]);
 }
 
 struct namer {
@@ -251,8 +260,8 @@ static void name_of(const void *context, const fps_node *node, uint64_t feature,
         fps_tabular_feature_name(namer->schema, feature, name);
     else
         node->op->name_feature(
-            &(struct fps_feature_naming){stage_of(namer->featurizer, node, namer->cells), name_of,
-                                         namer},
+            &(struct fps_feature_naming){fitted_node_of(namer->featurizer, node, namer->cells),
+                                         name_of, namer},
             feature, name);
 }
 

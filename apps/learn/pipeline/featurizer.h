@@ -1,5 +1,5 @@
-/* Runs a unit through a pipeline, a slab at a time. Its result is the same, bit for bit, whatever
- * was cached. */
+/* The pipeline's executor: runs a unit through the steps, a batch at a time. The result is the
+ * same, bit for bit, whatever was cached. */
 #pragma once
 
 #include "apps/api/stage_meter.h"
@@ -8,7 +8,8 @@
 
 typedef struct fps_featurizer fps_featurizer;
 
-/* The pipeline must outlive it, as must `meter`, whose stages are the nodes. That may be NULL. */
+/* `pipeline` and `meter` must outlive the featurizer. The meter's stages are the nodes; it may be
+ * NULL. */
 fps_featurizer *fps_featurizer_new(const fps_pipeline *pipeline, unsigned threads,
                                    struct fps_stage_meter *meter);
 void fps_featurizer_free(fps_featurizer *featurizer);
@@ -17,20 +18,20 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_featurizer, fps_featurizer_free)
 struct fps_featurize_request {
     struct fps_examples input;
     const fps_node *target;
-    const void *const
-        *cells;         /* by node, 64-byte aligned; those that lead to the target are final */
-    bool with_held_out; /* otherwise the result may have none */
+    /* By node, 64-byte aligned. Every node that leads to the target must be fitted. */
+    const void *const *cells;
+    bool with_held_out; /* if false, the result may lack the held-out records */
     unsigned thread;
 
     uint64_t unit;
     struct fps_caching caching;   /* zeros for none */
     const atomic_bool *cancelled; /* or NULL */
-    double *bytes;                /* unless NULL, adds by node how much it gave */
+    double *bytes;                /* if not NULL, each node adds its output size */
 };
 
-fps_features *fps_featurize(fps_featurizer *featurizer, const struct fps_featurize_request *job,
+fps_features *fps_featurize(fps_featurizer *featurizer, const struct fps_featurize_request *request,
                             GError **error);
 
-/* Appends the name of one of the last node's features. Any thread. */
+/* Appends the name of one of the last node's features. Thread-safe. */
 void fps_featurizer_name(fps_featurizer *featurizer, const void *const *cells,
                          const fps_tabular_schema *schema, uint64_t feature, GString *name);

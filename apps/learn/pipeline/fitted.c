@@ -28,15 +28,15 @@ static void copy_cells(fps_fitted *fitted, const fps_node *node, const void *cel
     fitted->cells[node->index] = memcpy(g_aligned_alloc(1, size_bytes, 64), cells, size_bytes);
 }
 
-static json_t *sizing_facts(const struct fps_plan *plan)
+static json_t *sizing_metadata(const struct fps_plan *plan)
 {
     static const char *const names[] = {FPS_META_INPUT_FEATURES, FPS_META_ENTRIES,
                                         FPS_META_IMAGE_ROWS, FPS_META_IMAGE_COLUMNS, NULL};
-    json_t *facts = json_object();
-    FPS_EACH (fact, plan->metadata)
-        if (g_strv_contains(names, fact->name) || strstr(fact->name, ".found_") != NULL)
-            json_object_set_new(facts, fact->name, json_real(fact->value));
-    return facts;
+    json_t *metadata = json_object();
+    FPS_EACH (entry, plan->metadata)
+        if (g_strv_contains(names, entry->name) || strstr(entry->name, ".found_") != NULL)
+            json_object_set_new(metadata, entry->name, json_real(entry->value));
+    return metadata;
 }
 
 fps_fitted *fps_fitted_of_model(const struct fps_model *model, GError **error)
@@ -52,9 +52,9 @@ fps_fitted *fps_fitted_of_model(const struct fps_model *model, GError **error)
                        g_bytes_get_data(model->tables[fps_node_table(node, plan)], NULL));
     fitted->featurizer = fps_featurizer_new(pipeline, 1, NULL);
     fitted->description = json_pack("{si ss sb sO so}", "version", VERSION, "input",
-                                    input_names[pipeline->nodes->type.type], "merged",
+                                    input_names[pipeline->nodes->type.kind], "merged",
                                     model->job->optimize == FPS_OPTIMIZE_FULL, "steps",
-                                    pipeline->steps, "facts", sizing_facts(plan));
+                                    pipeline->steps, "facts", sizing_metadata(plan));
     return g_steal_pointer(&fitted);
 }
 
@@ -79,14 +79,14 @@ static bool read_description(fps_fitted *fitted, GError **error)
     json_t *description = fitted->description, *value = NULL;
     if (fps_json_number_at(description, "version") > VERSION)
         return fps_fail(error, FPS_UNSUPPORTED, "written by a newer flexps");
-    enum fps_record_kind type = 0;
-    while (type < FPS_RECORD_KINDS &&
-           strcmp(input_names[type], fps_json_text_at(description, "input")) != 0)
-        type++;
-    if (type == FPS_RECORD_KINDS || type == FPS_RECORD_TOKENS ||
+    enum fps_record_kind kind = 0;
+    while (kind < FPS_RECORD_KINDS &&
+           strcmp(input_names[kind], fps_json_text_at(description, "input")) != 0)
+        kind++;
+    if (kind == FPS_RECORD_KINDS || kind == FPS_RECORD_TOKENS ||
         fps_json_number_at(description, "version") != VERSION)
         return fps_fail(error, FPS_INVALID, "not the description of a pipeline");
-    fitted->pipeline = fps_pipeline_parse(fps_json_at(description, "steps"), type,
+    fitted->pipeline = fps_pipeline_parse(fps_json_at(description, "steps"), kind,
                                           json_is_true(fps_json_at(description, "merged")), error);
     struct fps_plan plan = {0};
     const char *name = NULL;
@@ -131,9 +131,9 @@ fps_fitted *fps_fitted_read(const char *folder, unsigned threads, GError **error
 bool fps_fitted_check_schema(const fps_fitted *fitted, const fps_tabular_schema *schema,
                              GError **error)
 {
-    const struct fps_record_type *form = &fitted->pipeline->nodes->type;
-    return (fps_record_type_is_text(form) == fps_tabular_is_text(schema) &&
-            form->width == fps_tabular_feature_count(schema)) ||
+    const struct fps_record_type *type = &fitted->pipeline->nodes->type;
+    return (fps_record_type_is_text(type) == fps_tabular_is_text(schema) &&
+            type->width == fps_tabular_feature_count(schema)) ||
            fps_fail(error, FPS_INVALID, "%s does not go with schema.json", files[0]);
 }
 

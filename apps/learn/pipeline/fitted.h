@@ -1,6 +1,6 @@
-/* A fitted pipeline as an output folder holds it:
+/* A fitted pipeline, and its format in an output folder:
  *
- *     pipeline.json  version, the type of the input, the steps, and the facts that give their sizes
+ *     pipeline.json  version, the input's kind, the steps, and the metadata that gives their sizes
  *     pipeline.bin   the cells of each step that has any, in order and little-endian */
 #pragma once
 
@@ -16,17 +16,17 @@ typedef struct fps_fitted {
     json_t *description;
 } fps_fitted;
 
-/* Of a job that has a pipeline. */
+/* The job must have a pipeline. */
 fps_fitted *fps_fitted_of_model(const struct fps_model *model, GError **error);
 bool fps_fitted_write(const fps_fitted *fitted, const char *folder, GError **error);
 
-/* The files may come from anyone. */
+/* Validates the files, which may be untrusted. */
 fps_fitted *fps_fitted_read(const char *folder, unsigned threads, GError **error);
 
 void fps_fitted_free(fps_fitted *fitted);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_fitted, fps_fitted_free)
 
-/* Refuses a schema whose records it cannot take. */
+/* Refuses a schema that does not match the pipeline's input. */
 bool fps_fitted_check_schema(const fps_fitted *fitted, const fps_tabular_schema *schema,
                              GError **error);
 

@@ -30,7 +30,7 @@ void fps_pipeline_free(fps_pipeline *pipeline)
     g_free(pipeline);
 }
 
-static const struct fps_operator *find_operator(const json_t *step, const char *place,
+static const struct fps_operator *find_operator(const json_t *step, const char *path,
                                                 GError **error)
 {
     const char *asked = fps_json_text_at(step, "op");
@@ -43,43 +43,44 @@ static const struct fps_operator *find_operator(const json_t *step, const char *
     g_autofree char *advice = fps_text_suggest(asked, (const char *const *)names->pdata);
     if (*asked == '\0')
         fps_set_error(error, FPS_INVALID, "%s: expected a step such as {\"op\": \"tokenize\"}",
-                      place);
+                      path);
     else
-        fps_set_error(error, FPS_INVALID, "%s: unknown op \"%.60s\"; %s", place, asked, advice);
+        fps_set_error(error, FPS_INVALID, "%s: unknown op \"%.60s\"; %s", path, asked, advice);
     return NULL;
 }
 
-static char *name_types(unsigned takes)
+static char *describe_kinds(unsigned takes)
 {
     if ((takes & FPS_TAKES_NUMBERS) == FPS_TAKES_NUMBERS)
         return g_strdup(fps_record_kind_names[FPS_RECORD_VECTORS]);
     GString *text = g_string_new(NULL);
-    for (enum fps_record_kind type = 0; type < FPS_RECORD_KINDS; type++)
-        if (takes >> type & 1)
+    for (enum fps_record_kind kind = 0; kind < FPS_RECORD_KINDS; kind++)
+        if (takes >> kind & 1)
             g_string_append_printf(text, "%s%s", text->len > 0 ? " or " : "",
-                                   fps_record_kind_names[type]);
+                                   fps_record_kind_names[kind]);
     return g_string_free(text, FALSE);
 }
 
-static bool check_type(const char *place, const char *handler, unsigned takes,
+static bool check_type(const char *path, const char *consumer, unsigned takes,
                        const fps_node *input, GError **error)
 {
     static const char *const remedies[FPS_RECORD_KINDS] = {
         [FPS_RECORD_TEXT] = "; tokenize and then tfidf make vectors of it",
         [FPS_RECORD_TOKENS] = "; tfidf, vocabulary or hash make vectors of them"};
-    if (takes >> input->type.type & 1)
+    if (takes >> input->type.kind & 1)
         return true;
-    g_autofree char *wanted = name_types(takes);
-    g_autofree char *giver = input->op != NULL
-                                 ? g_strdup_printf("%s (%s) gives", input->path, input->op->name)
-                                 : g_strdup("the input is");
-    const char *remedy = (takes & FPS_TAKES(VECTORS)) != 0 ? remedies[input->type.type] : NULL;
+    g_autofree char *wanted = describe_kinds(takes);
+    g_autofree char *producer = input->op != NULL
+                                    ? g_strdup_printf("%s (%s) gives", input->path, input->op->name)
+                                    : g_strdup("the input is");
+    const char *remedy = (takes & FPS_TAKES(VECTORS)) != 0 ? remedies[input->type.kind] : NULL;
     if (takes == FPS_TAKES(TEXT) && input->op == NULL)
-        remedy = input->type.type == FPS_RECORD_COLUMNS
+        remedy = input->type.kind == FPS_RECORD_COLUMNS
                      ? "; name its column of text in input.columns.text"
                      : "; set input.format to \"labelled-text\"";
-    return fps_fail(error, FPS_INVALID, "%s: %s takes %s, but %s %s%s", place, handler, wanted,
-                    giver, fps_record_kind_names[input->type.type], remedy != NULL ? remedy : "");
+    return fps_fail(error, FPS_INVALID, "%s: %s takes %s, but %s %s%s", path, consumer, wanted,
+                    producer, fps_record_kind_names[input->type.kind],
+                    remedy != NULL ? remedy : "");
 }
 
 static struct fps_digest signature_of(const fps_node *node, const json_t *resolved)
@@ -95,14 +96,16 @@ static struct fps_digest signature_of(const fps_node *node, const json_t *resolv
     return fps_hasher_finish(&hasher);
 }
 
-/* Takes the contents of `draft`, unless an equal node is there. */
-static fps_node *enter(struct parser *parser, fps_node *builder, json_t *resolved, GError **error)
+/* Moves `new_node` into the pipeline, unless it can be merged with an equal node (common
+ * subexpression elimination). */
+static fps_node *add_node(struct parser *parser, fps_node *new_node, json_t *resolved,
+                          GError **error)
 {
     fps_pipeline *pipeline = parser->pipeline;
-    builder->signature = signature_of(builder, resolved);
+    new_node->signature = signature_of(new_node, resolved);
     fps_node *node = pipeline->nodes + 1, *end = pipeline->nodes + pipeline->count;
     while (node < end &&
-           !(parser->merges && fps_digest_equal(&node->signature, &builder->signature)))
+           !(parser->merges && fps_digest_equal(&node->signature, &new_node->signature)))
         node++;
     if (node == pipeline->nodes + FPS_MAX_NODES || ++parser->steps > MAX_STEPS) {
         fps_set_error(error, FPS_INVALID, "pipeline: at most %d steps can be run",
@@ -110,8 +113,8 @@ static fps_node *enter(struct parser *parser, fps_node *builder, json_t *resolve
         return NULL;
     }
     if (node == end) {
-        *node = *builder;
-        *builder = (fps_node){0};
+        *node = *new_node;
+        *new_node = (fps_node){0};
         node->index = pipeline->count++;
         node->steps = g_ptr_array_new_with_free_func((GDestroyNotify)json_decref);
     }
@@ -119,73 +122,73 @@ static fps_node *enter(struct parser *parser, fps_node *builder, json_t *resolve
     return node;
 }
 
-static fps_node *parse_steps(struct parser *parser, const json_t *steps, const char *place,
+static fps_node *parse_steps(struct parser *parser, const json_t *steps, const char *path,
                              fps_node *input, json_t *resolved, GError **error);
 
-static bool parse_branches(struct parser *parser, fps_node *builder, fps_node *input,
+static bool parse_branches(struct parser *parser, fps_node *new_node, fps_node *input,
                            json_t *resolved, GError **error)
 {
-    size_t count = json_array_size(builder->params.branches);
+    size_t count = json_array_size(new_node->params.branches);
     if (count == 0 || count > FPS_MAX_BRANCHES || parser->depth == MAX_DEPTH)
         return fps_fail(error, FPS_INVALID,
                         "%s.branches: expected from 1 to %d lists of steps, at most %d deep",
-                        builder->path, FPS_MAX_BRANCHES, MAX_DEPTH);
+                        new_node->path, FPS_MAX_BRANCHES, MAX_DEPTH);
     json_t *branches = json_array();
     json_object_set_new(resolved, "branches", branches);
     for (size_t b = 0; b < count; b++) {
-        g_autofree char *place = g_strdup_printf("%s.branches[%zu]", builder->path, b);
+        g_autofree char *path = g_strdup_printf("%s.branches[%zu]", new_node->path, b);
         json_array_append_new(branches, json_array());
         parser->depth++;
-        fps_node *end = parse_steps(parser, json_array_get(builder->params.branches, b), place,
+        fps_node *end = parse_steps(parser, json_array_get(new_node->params.branches, b), path,
                                     input, json_array_get(branches, b), error);
         parser->depth--;
         if (end == NULL)
             return false;
-        builder->inputs.at[builder->inputs.count++] = end;
+        new_node->inputs.at[new_node->inputs.count++] = end;
     }
     return true;
 }
 
-static fps_node *parse_step(struct parser *parser, const json_t *step, const char *place,
+static fps_node *parse_step(struct parser *parser, const json_t *step, const char *path,
                             fps_node *input, json_t *list, GError **error)
 {
-    g_auto(fps_node) builder = {find_operator(step, place, error), .path = g_strdup(place)};
-    if (builder.op == NULL ||
-        !fps_settings_parse(builder.op->settings, (json_t *)step,
-                            &(struct fps_setting_origin){.key = place}, &builder.params, error))
+    g_auto(fps_node) new_node = {find_operator(step, path, error), .path = g_strdup(path)};
+    if (new_node.op == NULL ||
+        !fps_settings_parse(new_node.op->settings, (json_t *)step,
+                            &(struct fps_setting_origin){.key = path}, &new_node.params, error))
         return NULL;
-    g_autoptr(json_t) resolved = fps_settings_dump(builder.op->settings, &builder.params);
+    g_autoptr(json_t) resolved = fps_settings_dump(new_node.op->settings, &new_node.params);
     json_array_append(list, resolved);
-    if (builder.op == &fps_op_tfidf && input->type.type == FPS_RECORD_TOKENS) {
+    if (new_node.op == &fps_op_tfidf && input->type.kind == FPS_RECORD_TOKENS) {
         g_autoptr(json_t) implied = json_pack("{ss}", "op", fps_op_vocabulary.name);
-        if ((input = parse_step(parser, implied, place, input, NULL, error)) == NULL)
+        if ((input = parse_step(parser, implied, path, input, NULL, error)) == NULL)
             return NULL;
     }
-    if (builder.op != &fps_op_concat)
-        builder.inputs.at[builder.inputs.count++] = input;
-    else if (!parse_branches(parser, &builder, input, resolved, error))
+    if (new_node.op != &fps_op_concat)
+        new_node.inputs.at[new_node.inputs.count++] = input;
+    else if (!parse_branches(parser, &new_node, input, resolved, error))
         return NULL;
-    FPS_EACH (each, builder.inputs)
-        if (!check_type(place, builder.op->name,
-                        builder.params.shape != NULL ? FPS_TAKES_NUMBERS : builder.op->takes, *each,
-                        error))
+    FPS_EACH (each, new_node.inputs)
+        if (!check_type(path, new_node.op->name,
+                        new_node.params.shape != NULL ? FPS_TAKES_NUMBERS : new_node.op->takes,
+                        *each, error))
             return NULL;
-    builder.type.type = builder.op->gives;
-    if (builder.op->gives == FPS_SAME_RECORD_KIND)
-        builder.type.type =
-            input->type.type == FPS_RECORD_IMAGES ? FPS_RECORD_IMAGES : FPS_RECORD_VECTORS;
-    return enter(parser, &builder, resolved, error);
+    new_node.type.kind = new_node.op->gives;
+    if (new_node.op->gives == FPS_SAME_RECORD_KIND)
+        new_node.type.kind =
+            input->type.kind == FPS_RECORD_IMAGES ? FPS_RECORD_IMAGES : FPS_RECORD_VECTORS;
+    return add_node(parser, &new_node, resolved, error);
 }
 
-static fps_node *parse_steps(struct parser *parser, const json_t *steps, const char *place,
+static fps_node *parse_steps(struct parser *parser, const json_t *steps, const char *path,
                              fps_node *input, json_t *resolved, GError **error)
 {
     if (steps != NULL && !json_is_array(steps)) {
-        fps_set_error(error, FPS_INVALID, "%s: expected a list of steps", place);
+        fps_set_error(error, FPS_INVALID, "%s: expected a list of steps", path);
         return NULL;
     }
     for (size_t i = 0; input != NULL && i < json_array_size(steps); i++) {
-        g_autofree char *inner = g_strdup_printf("%s[%zu]", place, i);
+        g_autofree char *inner = g_strdup_printf("%s[%zu]", path, i);
         input = parse_step(parser, json_array_get(steps, i), inner, input, resolved, error);
     }
     return input;
@@ -195,7 +198,7 @@ fps_pipeline *fps_pipeline_parse(const json_t *steps, enum fps_record_kind input
                                  GError **error)
 {
     g_autoptr(fps_pipeline) pipeline = g_new0(fps_pipeline, 1);
-    pipeline->nodes[pipeline->count++].type.type = input;
+    pipeline->nodes[pipeline->count++].type.kind = input;
     pipeline->steps = json_array();
     pipeline->last = parse_steps(&(struct parser){pipeline, .merges = merges}, steps, "pipeline",
                                  pipeline->nodes, pipeline->steps, error);

@@ -1,6 +1,6 @@
-/* A rehearsal: the client studies what the steps need to know of all records, and then fits and
- * runs a stand-in of the pipeline on a sample, to see how long each step takes and how much it
- * gives. */
+/* Profiles a pipeline on the client. Runs the statistics passes that steps need over all records,
+ * and then fits and runs a cheaper copy of the pipeline on a sample, to measure each step's time
+ * and output size. */
 #pragma once
 
 #include "apps/learn/pipeline/fitted.h"
@@ -13,16 +13,16 @@ struct fps_node_profile {
 
 typedef struct fps_pipeline_profile {
     fps_pipeline *pipeline;        /* bound */
-    GBytes *cells[FPS_MAX_NODES];  /* that each node starts with; NULL for zeros */
-    bool is_final[FPS_MAX_NODES];  /* they need no fitting */
-    bool is_reused[FPS_MAX_NODES]; /* an earlier job has found them */
-    struct fps_node_profile profiles[FPS_MAX_NODES];
+    GBytes *cells[FPS_MAX_NODES];  /* each node's initial cells; NULL for zeros */
+    bool is_final[FPS_MAX_NODES];  /* the cells need no fitting */
+    bool is_reused[FPS_MAX_NODES]; /* the cells come from an earlier job */
+    struct fps_node_profile nodes[FPS_MAX_NODES];
     struct fps_digest data; /* of the units and the seed */
-    GBytes *unit;           /* the first, which the sample is of */
-    fps_features *sample;   /* its features */
+    GBytes *unit;           /* the first unit, which the sample is taken from */
+    fps_features *sample;   /* the sample's features */
 } fps_pipeline_profile;
 
-/* `earlier` has the cells of all steps, or is NULL. */
+/* `earlier` supplies the fitted cells of all steps, or is NULL. */
 fps_pipeline_profile *fps_pipeline_profile_new(const fps_job *job, const json_t *steps,
                                                const fps_fitted *earlier, fps_plan_builder *builder,
                                                unsigned threads, GError **error);

@@ -8,7 +8,7 @@
 
 #include <math.h>
 
-#define MUCH 1.3 /* a change in the busiest worker's share that calls for a new plan */
+#define REPLAN_RATIO 1.3 /* replan the cache if the busiest worker's share changes this much */
 
 enum arg {
     FIT_NODE,
@@ -24,51 +24,51 @@ static uint64_t count_of(double number)
     return number >= 0 && number <= 0x1p62 ? (uint64_t)number : 0;
 }
 
-static double most_sum(const fps_node *node, const struct fps_plan *plan)
+static double max_sum(const fps_node *node, const struct fps_plan *plan)
 {
     return node->max_sum * fps_plan_metadata(plan, FPS_META_TRAINING);
 }
 
 static void plan_caching(const fps_job *job, const struct fps_plan *plan, struct fps_driver *driver,
-                         struct fps_pipeline_state *memory)
+                         struct fps_pipeline_state *state)
 {
     double share = driver->largest_share > 0 ? driver->largest_share : 1;
-    if (share < MUCH * memory->planned_share && MUCH * share > memory->planned_share)
+    if (share < REPLAN_RATIO * state->planned_share && REPLAN_RATIO * share > state->planned_share)
         return;
     g_autoptr(fps_pipeline) pipeline = fps_pipeline_of(job, plan, NULL);
-    struct fps_workload load = fps_workload_of(pipeline, plan);
+    struct fps_workload workload = fps_workload_of(pipeline, plan);
     struct fps_caching caching = fps_cache_policy_caching(
-        &load, count_of(fps_plan_metadata(plan, FPS_META_CACHE_BYTES)), share);
-    if (memory->planned_share != 0 &&
-        ((double)caching.nodes != memory->nodes || (double)caching.partial != memory->partial))
-        driver->new_plan = share > memory->planned_share
+        &workload, count_of(fps_plan_metadata(plan, FPS_META_CACHE_BYTES)), share);
+    if (state->planned_share != 0 &&
+        ((double)caching.nodes != state->nodes || (double)caching.partial != state->partial))
+        driver->new_plan = share > state->planned_share
                                ? "planned the cache anew, for workers that have more records each"
                                : "planned the cache anew, for workers that have fewer records each";
-    memory->planned_share = share;
-    memory->nodes = (double)caching.nodes;
-    memory->partial = (double)caching.partial;
-    memory->partial_bytes = (double)caching.partial_bytes;
+    state->planned_share = share;
+    state->nodes = (double)caching.nodes;
+    state->partial = (double)caching.partial;
+    state->partial_bytes = (double)caching.partial_bytes;
     uint64_t tables = 0;
     for (size_t i = 1; i < pipeline->count; i++)
         tables |= UINT64_C(1) << fps_node_table(&pipeline->nodes[i], plan);
-    memory->tables = (double)tables;
+    state->tables = (double)tables;
 }
 
 void fps_pipeline_complete_step(const fps_job *job, const struct fps_plan *plan,
-                                struct fps_driver *driver, struct fps_pipeline_state *memory)
+                                struct fps_driver *driver, struct fps_pipeline_state *state)
 {
     struct fps_step *step = &driver->step;
     if (job->pipeline == NULL || step->group != 0)
         return;
-    plan_caching(job, plan, driver, memory);
+    plan_caching(job, plan, driver, state);
     for (size_t t = 0; t < plan->tables.count; t++)
-        step->tables[t].read |= (count_of(memory->tables) >> t & 1) != 0;
-    memory->passes += !step->sampled && !step->single_unit;
-    step->args[CACHED_NODES] = memory->nodes;
-    step->args[PARTIAL_NODE] = memory->partial;
-    step->args[PARTIAL_BYTES] = memory->partial_bytes;
+        step->tables[t].read |= (count_of(state->tables) >> t & 1) != 0;
+    state->passes += !step->sampled && !step->single_unit;
+    step->args[CACHED_NODES] = state->nodes;
+    step->args[PARTIAL_NODE] = state->partial;
+    step->args[PARTIAL_BYTES] = state->partial_bytes;
     step->args[PASS] =
-        memory->passes +
+        state->passes +
         (job->app->sends_gradients && step->sampled ? (double)driver->iterations : 0);
 }
 
@@ -84,35 +84,35 @@ static struct fps_step fitting_step(const fps_node *node, const struct fps_plan 
         step.tables[fps_node_table(node, plan)].combine = FPS_ASSIGN;
     } else {
         *sums = (struct fps_table_use){
-            false, FPS_REPLACE, node->sums_widely ? 0 : fps_sums_bits(plan, most_sum(node, plan))};
+            false, FPS_REPLACE, node->has_wide_sums ? 0 : fps_sums_bits(plan, max_sum(node, plan))};
     }
     return step;
 }
 
 bool fps_pipeline_next_round(const fps_job *job, const struct fps_plan *plan,
-                             struct fps_driver *driver, struct fps_pipeline_state *memory)
+                             struct fps_driver *driver, struct fps_pipeline_state *state)
 {
-    if (job->pipeline == NULL || memory->is_fitted != 0)
+    if (job->pipeline == NULL || state->is_fitted != 0)
         return false;
     g_autoptr(fps_pipeline) pipeline = fps_pipeline_of(job, plan, NULL);
-    struct fps_workload load = fps_workload_of(pipeline, plan);
+    struct fps_workload workload = fps_workload_of(pipeline, plan);
     bool solves = driver->rounds > 0 && driver->step.kind == FPS_KIND_FIT_ADD;
-    memory->pass += driver->rounds > 0 && !solves;
-    size_t index = count_of(memory->node);
-    for (; index < pipeline->count && memory->pass >= load.fit_passes[index]; index++)
-        memory->pass = 0;
-    memory->node = (double)index;
-    memory->is_fitted = index >= pipeline->count;
-    if (memory->is_fitted != 0)
+    state->pass += driver->rounds > 0 && !solves;
+    size_t index = count_of(state->node);
+    for (; index < pipeline->count && state->pass >= workload.fit_passes[index]; index++)
+        state->pass = 0;
+    state->node = (double)index;
+    state->is_fitted = index >= pipeline->count;
+    if (state->is_fitted != 0)
         return false;
-    driver->step = fitting_step(&pipeline->nodes[index], plan, memory->pass, solves);
-    driver->rounds_left = solves ? 1 : load.fit_passes[index] - memory->pass;
-    fps_pipeline_complete_step(job, plan, driver, memory);
+    driver->step = fitting_step(&pipeline->nodes[index], plan, state->pass, solves);
+    driver->rounds_left = solves ? 1 : workload.fit_passes[index] - state->pass;
+    fps_pipeline_complete_step(job, plan, driver, state);
     return true;
 }
 
 struct fps_pipeline_worker {
-    const struct fps_worker_env *host;
+    const struct fps_worker_env *env;
     fps_pipeline *pipeline;
     fps_featurizer *featurizer;
     size_t tables[FPS_MAX_NODES];
@@ -120,28 +120,28 @@ struct fps_pipeline_worker {
 };
 
 fps_pipeline_worker *fps_pipeline_open(const fps_job *job, const struct fps_plan *plan,
-                                       const struct fps_worker_env *host, GError **error)
+                                       const struct fps_worker_env *env, GError **error)
 {
     g_autoptr(fps_pipeline) pipeline = fps_pipeline_of(job, plan, error);
     if (pipeline == NULL || !fps_pipeline_load(pipeline, error))
         return NULL;
-    fps_pipeline_worker *works = g_new0(fps_pipeline_worker, 1);
-    works->host = host;
-    works->featurizer =
-        job->pipeline != NULL ? fps_featurizer_new(pipeline, host->threads, host->meter) : NULL;
+    fps_pipeline_worker *worker = g_new0(fps_pipeline_worker, 1);
+    worker->env = env;
+    worker->featurizer =
+        job->pipeline != NULL ? fps_featurizer_new(pipeline, env->threads, env->meter) : NULL;
     for (size_t i = 0; i < pipeline->count; i++)
-        works->tables[i] = fps_node_table(&pipeline->nodes[i], plan);
-    works->budget_bytes = MIN(count_of(fps_plan_metadata(plan, FPS_META_CACHE_BYTES)),
-                              host->memory_bytes > 0 ? host->memory_bytes / 4 * 3 : UINT64_MAX);
-    works->pipeline = g_steal_pointer(&pipeline);
-    return works;
+        worker->tables[i] = fps_node_table(&pipeline->nodes[i], plan);
+    worker->budget_bytes = MIN(count_of(fps_plan_metadata(plan, FPS_META_CACHE_BYTES)),
+                               env->memory_bytes > 0 ? env->memory_bytes / 4 * 3 : UINT64_MAX);
+    worker->pipeline = g_steal_pointer(&pipeline);
+    return worker;
 }
 
-void fps_pipeline_close(fps_pipeline_worker *works)
+void fps_pipeline_close(fps_pipeline_worker *worker)
 {
-    g_clear_pointer(&works->featurizer, fps_featurizer_free);
-    fps_pipeline_free(works->pipeline);
-    g_free(works);
+    g_clear_pointer(&worker->featurizer, fps_featurizer_free);
+    fps_pipeline_free(worker->pipeline);
+    g_free(worker);
 }
 
 static bool fail_step(GError **error)
@@ -149,85 +149,85 @@ static bool fail_step(GError **error)
     return fps_fail(error, FPS_INVALID, "the step does not belong to the job's pipeline");
 }
 
-static fps_features *featurize(fps_pipeline_worker *works, const struct fps_update *update,
+static fps_features *featurize(fps_pipeline_worker *worker, const struct fps_update *update,
                                const fps_node *target, bool with_held_out, GError **error)
 {
     const double *args = update->step->args;
     struct fps_examples input = fps_examples_view(update->input);
     const void *cells[FPS_MAX_NODES] = {NULL};
-    for (size_t i = 1; i < works->pipeline->count; i++)
-        if (works->tables[i] < FPS_MAX_TABLES &&
-            (cells[i] = update->tables[works->tables[i]]) == NULL && !fail_step(error))
+    for (size_t i = 1; i < worker->pipeline->count; i++)
+        if (worker->tables[i] < FPS_MAX_TABLES &&
+            (cells[i] = update->tables[worker->tables[i]]) == NULL && !fail_step(error))
             return NULL;
     if (target->op == NULL)
         return fps_features_borrow(&input);
     struct fps_caching caching = {count_of(args[CACHED_NODES]), count_of(args[PARTIAL_NODE]),
-                                  count_of(args[PARTIAL_BYTES]), works->budget_bytes,
+                                  count_of(args[PARTIAL_BYTES]), worker->budget_bytes,
                                   count_of(args[PASS])};
-    return fps_featurize(works->featurizer,
+    return fps_featurize(worker->featurizer,
                          &(struct fps_featurize_request){input, target, cells, with_held_out,
                                                          update->thread, update->unit, caching,
                                                          .cancelled = update->cancelled},
                          error);
 }
 
-fps_features *fps_pipeline_features(fps_pipeline_worker *works, const struct fps_update *update,
+fps_features *fps_pipeline_features(fps_pipeline_worker *worker, const struct fps_update *update,
                                     bool with_held_out, GError **error)
 {
-    return featurize(works, update, works->pipeline->last, with_held_out, error);
+    return featurize(worker, update, worker->pipeline->last, with_held_out, error);
 }
 
-static bool add(fps_pipeline_worker *works, const struct fps_update *update,
+static bool add(fps_pipeline_worker *worker, const struct fps_update *update,
                 struct fps_fit_context *fitting, GError **error)
 {
     g_autoptr(fps_features) input =
-        featurize(works, update, fitting->node->inputs.at[0], false, error);
+        featurize(worker, update, fitting->node->inputs.at[0], false, error);
     if (input == NULL)
         return false;
     double began = fps_thread_seconds();
     fitting->input = &input->examples;
     bool ok = fitting->node->op->add(fitting, error);
-    fps_stage_meter_add(works->host->meter, fitting->node->index, fps_thread_seconds() - began);
+    fps_stage_meter_add(worker->env->meter, fitting->node->index, fps_thread_seconds() - began);
     return ok;
 }
 
-static bool solve(fps_pipeline_worker *works, const double *sums, struct fps_fit_context *fitting,
+static bool solve(fps_pipeline_worker *worker, const double *sums, struct fps_fit_context *fitting,
                   GError **error)
 {
     const fps_node *node = fitting->node;
     double began = fps_thread_seconds();
     g_autofree double *narrowed =
-        node->sums_widely ? fps_sums_narrow(sums, node->sums, fitting->sums.wide_bound) : NULL;
+        node->has_wide_sums ? fps_sums_narrow(sums, node->sums, fitting->sums.wide_bound) : NULL;
     fitting->totals = narrowed != NULL ? narrowed : sums;
-    fitting->next_cells =
-        fps_contribution_assign(fitting->sums.out, works->tables[node->index], 0, node->cells.rows);
+    fitting->next_cells = fps_contribution_assign(fitting->sums.out, worker->tables[node->index], 0,
+                                                  node->cells.rows);
     bool ok = node->op->solve(fitting, error);
-    fps_stage_meter_add(works->host->meter, node->index, fps_thread_seconds() - began);
+    fps_stage_meter_add(worker->env->meter, node->index, fps_thread_seconds() - began);
     return ok;
 }
 
-bool fps_pipeline_fit(fps_pipeline_worker *works, const struct fps_update *update,
+bool fps_pipeline_fit(fps_pipeline_worker *worker, const struct fps_update *update,
                       fps_contribution *out, GError **error)
 {
     const struct fps_step *step = update->step;
     size_t index = count_of(step->args[FIT_NODE]),
            sums = fps_plan_find_table(update->plan, FPS_FITTING_TABLE);
-    if (index >= works->pipeline->count || works->pipeline->nodes[index].passes == 0 ||
-        sums == FPS_MAX_TABLES || update->tables[works->tables[index]] == NULL)
+    if (index >= worker->pipeline->count || worker->pipeline->nodes[index].passes == 0 ||
+        sums == FPS_MAX_TABLES || update->tables[worker->tables[index]] == NULL)
         return fail_step(error);
-    const fps_node *node = &works->pipeline->nodes[index];
+    const fps_node *node = &worker->pipeline->nodes[index];
     uint64_t pass = count_of(step->args[FIT_PASS]);
     struct fps_fit_context fitting = {
         node,
-        update->tables[works->tables[index]],
+        update->tables[worker->tables[index]],
         pass,
         fps_plan_metadata(update->plan, FPS_META_TRAINING),
         .unit = update->unit,
         .units = update->plan->units.count,
         .random = fps_node_random(node, update->job->seed, update->unit),
-        .sums = {out, sums, .wide_bound = node->sums_widely ? most_sum(node, update->plan) : 0}};
-    bool ok = step->kind == FPS_KIND_FIT_ADD ? add(works, update, &fitting, error)
-              : update->tables[sums] != NULL ? solve(works, update->tables[sums], &fitting, error)
+        .sums = {out, sums, .wide_bound = node->has_wide_sums ? max_sum(node, update->plan) : 0}};
+    bool ok = step->kind == FPS_KIND_FIT_ADD ? add(worker, update, &fitting, error)
+              : update->tables[sums] != NULL ? solve(worker, update->tables[sums], &fitting, error)
                                              : fail_step(error);
     return ok || fps_fail_within(error, "%s (%s): ", node->path, node->op->name);
 }

@@ -1,14 +1,15 @@
+/* Cholesky factorization of the blocks of a Gram matrix, for the least-squares solvers. */
 #include "apps/learn/solvers/least_squares.h"
 #include "apps/lib/blas.h"
 
 #include <math.h>
 
-/* A singular matrix, or one that rounding has made so, gets this share of its diagonal added. The
- * search makes up for it. */
+/* Jitter: this fraction of the diagonal is added, so that a singular matrix, or one that rounding
+ * has made singular, can be factored. Conjugate gradients correct the error. */
 #define FIRST_JITTER 0x1p-44
 #define FIRST_SINGLE_JITTER 0x1p-24
 enum {
-    JITTER_BITS = 4 /* by which it grows */
+    JITTER_BITS = 4 /* the jitter grows by this many bits after each failure */
 };
 
 void fps_cholesky_clear(struct fps_cholesky *factors)
@@ -29,7 +30,8 @@ static bool factor(struct fps_gram gram, const double *cells, size_t block, doub
         for (size_t i = 0; i < side; i++) {
             double *diagonal = &matrix[i * side + i],
                    squares = *diagonal + (records > 0 ? sums[i] * sums[i] / records : 0);
-            /* A constant feature has no slope but rounding errors, which must not move it. */
+            /* The gradient of a constant feature is only rounding error, which must not move its
+             * weight. */
             bool is_constant = *diagonal <= ldexp(noise, JITTER_BITS) * squares;
             *diagonal += l2 + (is_constant ? squares + 1 : ldexp(squares, bits));
         }
@@ -62,14 +64,14 @@ bool fps_cholesky_update(struct fps_cholesky *factors, struct fps_gram gram, con
 void fps_cholesky_solve(const struct fps_cholesky *factors, struct fps_gram gram, double *vectors,
                         size_t width)
 {
-    fps_aligned double *flipped = fps_aligned_doubles(gram.block * width);
+    fps_aligned double *transposed = fps_aligned_doubles(gram.block * width);
     for (size_t block = 0; block < factors->blocks.count; block++) {
         size_t side = fps_gram_block_size(gram, block);
         double *rows = vectors + block * gram.block * width;
         for (size_t cell = 0; cell < side * width; cell++)
-            flipped[cell % width * side + cell / width] = rows[cell];
-        fps_blas_cholesky_solve(factors->blocks.at[block], side, flipped, width);
+            transposed[cell % width * side + cell / width] = rows[cell];
+        fps_blas_cholesky_solve(factors->blocks.at[block], side, transposed, width);
         for (size_t cell = 0; cell < side * width; cell++)
-            rows[cell] = flipped[cell % width * side + cell / width];
+            rows[cell] = transposed[cell % width * side + cell / width];
     }
 }

@@ -11,17 +11,19 @@ enum {
     MAX_RECORDS = 128
 };
 
-/* With a row for each column. Returns how many of those vary. */
-static size_t standardize(const struct fps_examples *sample, size_t records, float *flipped)
+/* Writes the standardized sample to `transposed`, a row for each column. Returns how many columns
+ * are not constant. */
+static size_t standardize(const struct fps_examples *sample, size_t records, float *transposed)
 {
     g_autofree float *row = g_new(float, (size_t)sample->columns + 1);
     size_t varying = 0;
     for (size_t r = 0; r < records; r++) {
         fps_dense_values(sample, r * sample->columns, sample->columns, row);
         for (size_t c = 0; c < sample->columns; c++)
-            flipped[c * records + r] = row[c];
+            transposed[c * records + r] = row[c];
     }
-    for (float *column = flipped; column < flipped + sample->columns * records; column += records) {
+    for (float *column = transposed; column < transposed + sample->columns * records;
+         column += records) {
         double mean = 0, squares = 0;
         for (size_t r = 0; r < records; r++)
             mean += column[r] / (double)records;
@@ -36,7 +38,7 @@ static size_t standardize(const struct fps_examples *sample, size_t records, flo
     return varying;
 }
 
-/* Centring leaves each product short by a share of the squared norm, which is put back. */
+/* Centring biases each product down by a fraction of the squared norm, which is added back. */
 static double mean_square(const float *products, size_t records)
 {
     double norm = 0, sum = 0;
@@ -53,11 +55,11 @@ double fps_correlation(const struct fps_examples *sample, uint64_t block)
     size_t records = MIN(sample->records, MAX_RECORDS);
     if (sample->starts != NULL || records < 3)
         return 0;
-    fps_aligned float *flipped = fps_aligned_floats(sample->columns * records);
-    double varying = (double)standardize(sample, records, flipped), total = 0;
+    fps_aligned float *transposed = fps_aligned_floats(sample->columns * records);
+    double varying = (double)standardize(sample, records, transposed), total = 0;
     for (size_t first = 0; first < sample->columns; first += block) {
         fps_aligned float *products = fps_aligned_floats(records * records);
-        fps_blas_add_gram_floats(flipped + first * records, MIN(block, sample->columns - first),
+        fps_blas_add_gram_floats(transposed + first * records, MIN(block, sample->columns - first),
                                  (struct fps_row_panel){records, 0, records}, products);
         total += mean_square(products, records);
     }

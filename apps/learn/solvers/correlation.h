@@ -1,8 +1,9 @@
+/* Estimates how correlated the features are, which predicts how fast a solver converges. */
 #pragma once
 
 #include "apps/learn/tabular/unit.h"
 
-/* For a typical feature, the sum of its squared correlations with the others of its block: 0 if
- * they are independent. The sample may have far fewer records than features. One that is sparse
- * gives 0. */
+/* The sum of a typical feature's squared correlations with the other features of its block: 0 if
+ * they are independent. The sample may have far fewer records than features. A sparse sample gives
+ * 0. */
 double fps_correlation(const struct fps_examples *sample, uint64_t block);

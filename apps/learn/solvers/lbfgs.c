@@ -1,34 +1,35 @@
-/* The driver of L-BFGS: a search along each direction for a point that is clearly lower.
+/* L-BFGS on the coordinator, with a backtracking line search under the Armijo condition. The
+ * weights are the trial point, and the base is the last accepted point.
  *
- * The hinge has a corner, so it is smoothed: much at first, and less each time that the search
- * comes to rest. */
+ * The hinge loss is not differentiable, so it is smoothed: heavily at first, and less each time
+ * that the search converges. */
 #include "apps/learn/solvers/lbfgs_history.h"
 #include "apps/learn/solvers/solver.h"
 #include "apps/learn/tabular/tabular.h"
 
 #include <math.h>
 
-#define ENOUGH_DECREASE 1e-4 /* of what the slope promises */
-#define SMOOTHING_FALL 10
+#define ARMIJO_FACTOR 1e-4 /* the required fraction of the decrease that the slope predicts */
+#define SMOOTHING_DIVISOR 10
 #define MIN_SMOOTHING 1e-3
-#define ROUGH_TOLERANCE 1e-3 /* times a smoothing that is not the last */
-#define LARGE_VALUE 4096     /* the squares of larger ones would leave no bits for small ones */
-#define HEADROOM 16          /* for a code's weights, and sites that join */
+#define ROUGH_TOLERANCE 1e-3 /* times the smoothing, until that is final */
+#define LARGE_VALUE 4096     /* squares of larger values would leave no bits for small ones */
+#define HEADROOM 16          /* for a gradient code's coefficients, and sites that join */
 
 enum {
-    WINDOW = 5, /* steps over which progress is judged */
-    MAX_REFUSALS = 20,
+    WINDOW = 5, /* steps over which progress is measured */
+    MAX_REJECTIONS = 20,
 };
 
 struct search {
-    struct fps_lbfgs_history curvature;
-    double objective;       /* of the base, as smoothed */
-    double earlier[WINDOW]; /* that of the last bases, in a ring */
-    double steps;           /* since the objective itself last changed */
-    double refusals;        /* in a row */
+    struct fps_lbfgs_history history;
+    double objective;                 /* at the base, smoothed */
+    double recent_objectives[WINDOW]; /* at the last bases, in a ring */
+    double steps;                     /* since the objective function last changed */
+    double rejections;                /* consecutive rejected steps */
     double max_loss, smoothing;
-    double records; /* on which the base was tried; 0 if it has yet to be */
-    double ending;  /* 1 or 2: the last move is under way, having converged or not */
+    double records;     /* that the base was evaluated on; 0 asks for a restart */
+    double termination; /* during the last move: 1 if converged, 2 if out of iterations */
     double trials;
 };
 
@@ -39,7 +40,8 @@ static struct search *search_of(const struct fps_solver_context *context)
     return (struct search *)context->state->solver;
 }
 
-/* A long memory saves passes over the data, until its own vectors cost more than they do. */
+/* A longer history saves passes over the data, but for a large model its vectors cost more than
+ * those passes. */
 uint64_t fps_lbfgs_slots(uint64_t cells)
 {
     return fps_optimizer_slots(FPS_OPTIMIZER_TRY, cells <= 1 << 14   ? FPS_MAX_LBFGS_PAIRS
@@ -47,14 +49,14 @@ uint64_t fps_lbfgs_slots(uint64_t cells)
                                                                      : 8);
 }
 
-/* The finest scale at which no unit's terms can be too large. */
+/* The most fraction bits with which the sum of the units' terms cannot overflow. */
 static int64_t fraction_bits(const struct fps_solver_context *context, double largest_term)
 {
     double largest = HEADROOM * (double)context->plan->units.count * fmax(largest_term, 0x1p-500);
     return 61 - ilogb(fmin(largest, 0x1p500));
 }
 
-static void ask_for_scales(const struct fps_solver_context *context)
+static void request_preconditioner(const struct fps_solver_context *context)
 {
     struct fps_step *step = &context->driver->step;
     double bound = fps_solver_value_bound(context), squares = context->records * bound * bound;
@@ -70,8 +72,8 @@ static void ask_for_scales(const struct fps_solver_context *context)
     search_of(context)->records = 0;
 }
 
-/* The multiples of the last move stay in the step, in case it has to be shortened. */
-static void ask_for_trial(const struct fps_solver_context *context)
+/* The step keeps the coefficients of the last move, in case the line search has to backtrack. */
+static void request_trial(const struct fps_solver_context *context)
 {
     const struct search *search = search_of(context);
     struct fps_step *step = &context->driver->step;
@@ -79,7 +81,7 @@ static void ask_for_trial(const struct fps_solver_context *context)
     *step = fps_solver_step(context, FPS_KIND_TRY, FPS_OPTIMIZER_TRY);
     step->optimizer = optimizer;
     step->optimizer.kind = FPS_OPTIMIZER_TRY;
-    step->optimizer.pair = (uint64_t)search->curvature.next;
+    step->optimizer.pair = (uint64_t)search->history.next;
     step->args[FPS_ARG_SMOOTHING] = search->smoothing;
     step->args[FPS_ARG_MAX_LOSS] = search->max_loss;
     double errors = context->net.loss == FPS_LOSS_SQUARED
@@ -89,8 +91,8 @@ static void ask_for_trial(const struct fps_solver_context *context)
         fraction_bits(context, errors * fps_solver_value_bound(context));
 }
 
-/* The result has no multiples yet, and so goes to the base. */
-static struct fps_optimizer_step *ask_for_move(const struct fps_solver_context *context,
+/* The returned move has zero coefficients, so it goes to the base unless the caller sets them. */
+static struct fps_optimizer_step *request_move(const struct fps_solver_context *context,
                                                bool accept)
 {
     struct fps_step *step = &context->driver->step;
@@ -101,15 +103,16 @@ static struct fps_optimizer_step *ask_for_move(const struct fps_solver_context *
     return &step->optimizer;
 }
 
-/* At the point that is current once the step in hand is committed. */
-static void come_to_rest(const struct fps_solver_context *context)
+/* The search has converged at the point that is current once this step commits. Restarts with less
+ * smoothing, or terminates. */
+static void handle_convergence(const struct fps_solver_context *context)
 {
     struct search *search = search_of(context);
     if (search->smoothing > MIN_SMOOTHING * 2) {
-        search->smoothing /= SMOOTHING_FALL;
+        search->smoothing /= SMOOTHING_DIVISOR;
         search->records = 0;
     } else {
-        search->ending = 1;
+        search->termination = 1;
     }
 }
 
@@ -119,81 +122,83 @@ static bool has_stalled(const struct fps_solver_context *context)
     double tolerance = context->params->tolerance;
     if (search->smoothing > MIN_SMOOTHING * 2)
         tolerance = fmax(tolerance, ROUGH_TOLERANCE * search->smoothing);
-    double *oldest = &search->earlier[(size_t)search->steps % WINDOW];
+    double *oldest = &search->recent_objectives[(size_t)search->steps % WINDOW];
     bool stalled =
         search->steps++ >= WINDOW && *oldest - search->objective < tolerance * search->objective;
     *oldest = search->objective;
     return stalled || !(context->driver->optimizer_stats.gradient_norm > 0);
 }
 
-static bool is_out_of_passes(const struct fps_solver_context *context)
+static bool is_out_of_iterations(const struct fps_solver_context *context)
 {
     return context->driver->iterations >= context->job->iterations;
 }
 
-static void accept(const struct fps_solver_context *context, double objective)
+static void accept_step(const struct fps_solver_context *context, double objective)
 {
     struct search *search = search_of(context);
     const struct fps_optimizer_stats *trial = &context->driver->optimizer_stats;
     double penalty = fps_solver_penalty(context);
     context->driver->metrics[FPS_METRIC_OBJECTIVE] = context->totals[FPS_TOTAL_LOSS] + penalty;
-    struct fps_optimizer_step *move = ask_for_move(context, true);
+    struct fps_optimizer_step *move = request_move(context, true);
     if (search->records != 0)
-        fps_lbfgs_history_add(&search->curvature, move->pairs, trial);
+        fps_lbfgs_history_add(&search->history, move->pairs, trial);
     else
-        search->steps = search->curvature.count = 0;
+        search->steps = search->history.count = 0;
     search->objective = objective;
     search->max_loss = 2 * context->driver->metrics[FPS_METRIC_OBJECTIVE];
     search->records = context->totals[FPS_TOTAL_RECORDS];
-    search->refusals = 0;
+    search->rejections = 0;
     if (has_stalled(context))
-        come_to_rest(context);
-    else if (!is_out_of_passes(context))
-        fps_lbfgs_history_direction(&search->curvature, trial,
+        handle_convergence(context);
+    else if (!is_out_of_iterations(context))
+        fps_lbfgs_history_direction(&search->history, trial,
                                     fmin(objective / trial->gradient_norm, 1), move);
 }
 
-/* Shortens the step to where a parabola through what is known is lowest. */
-static void refuse(const struct fps_solver_context *context, double objective)
+/* Backtracks to the minimum of the quadratic that fits the two objectives and the slope. */
+static void reject_step(const struct fps_solver_context *context, double objective)
 {
     struct search *search = search_of(context);
     struct fps_optimizer_step tried = context->driver->step.optimizer,
-                              *move = ask_for_move(context, false);
+                              *move = request_move(context, false);
     double slope = context->driver->optimizer_stats.slope;
-    double share = fmin(fmax(-slope / (2 * (objective - search->objective - slope)), 0.1), 0.5);
-    if (is_out_of_passes(context))
+    double factor = fmin(fmax(-slope / (2 * (objective - search->objective - slope)), 0.1), 0.5);
+    if (is_out_of_iterations(context))
         return;
-    if (++search->refusals < MAX_REFUSALS && -slope > 0x1p-50 * search->objective) {
-        move->along_gradient = share * tried.along_gradient;
+    if (++search->rejections < MAX_REJECTIONS && -slope > 0x1p-50 * search->objective) {
+        move->along_gradient = factor * tried.along_gradient;
         for (size_t p = 0; p < move->pairs; p++) {
-            move->along_s[p] = share * tried.along_s[p];
-            move->along_y[p] = share * tried.along_y[p];
+            move->along_s[p] = factor * tried.along_s[p];
+            move->along_y[p] = factor * tried.along_y[p];
         }
-    } else if (search->curvature.count > 0) {
-        search->records = 0; /* which starts afresh from the base */
+    } else if (search->history.count > 0) {
+        search->records = 0; /* restarts from the base */
     } else {
-        come_to_rest(context);
+        handle_convergence(context);
     }
 }
 
-/* If sites have come or gone, the objective is another, and all is measured anew at the base. */
-static void judge(const struct fps_solver_context *context)
+/* Accepts or rejects the trial point. If sites have joined or left, the objective function has
+ * changed, and the search restarts from the base. */
+static void evaluate_trial(const struct fps_solver_context *context)
 {
     struct search *search = search_of(context);
     double objective = context->totals[FPS_TOTAL_SMOOTH_LOSS] + fps_solver_penalty(context);
     double slope = context->driver->optimizer_stats.slope;
-    bool fresh = search->records == 0;
+    bool is_restart = search->records == 0;
     context->driver->iterations += search->trials++ > 0; /* the start is not a step */
-    if (!fresh && search->records != context->totals[FPS_TOTAL_RECORDS]) {
-        ask_for_move(context, false);
+    if (!is_restart && search->records != context->totals[FPS_TOTAL_RECORDS]) {
+        request_move(context, false);
         search->records = 0;
-    } else if (fresh || (slope < 0 && objective <= search->objective + ENOUGH_DECREASE * slope)) {
-        accept(context, objective);
+    } else if (is_restart ||
+               (slope < 0 && objective <= search->objective + ARMIJO_FACTOR * slope)) {
+        accept_step(context, objective);
     } else {
-        refuse(context, objective);
+        reject_step(context, objective);
     }
-    if (search->ending == 0 && is_out_of_passes(context))
-        search->ending = 2;
+    if (search->termination == 0 && is_out_of_iterations(context))
+        search->termination = 2;
 }
 
 static bool next(const struct fps_solver_context *context, GError **error)
@@ -204,21 +209,21 @@ static bool next(const struct fps_solver_context *context, GError **error)
                                fmax((double)driver->iterations, 50));
     if (context->totals == NULL) {
         search->smoothing = context->net.loss == FPS_LOSS_HINGE ? 1 : 0;
-        ask_for_scales(context);
+        request_preconditioner(context);
     } else if (driver->step.kind == FPS_KIND_SCALE) {
         search->max_loss = 2 * context->totals[FPS_TOTAL_LOSS];
         if (!isfinite(search->max_loss))
             return fps_fail(error, FPS_FAILED,
                             "the loss is not finite at the start; scale the input down");
-        ask_for_trial(context);
+        request_trial(context);
     } else if (driver->step.kind == FPS_KIND_TRY) {
-        judge(context);
-    } else if (search->ending != 0) {
-        driver->stop_reason = search->ending == 1 ? "converged" : "iterations";
+        evaluate_trial(context);
+    } else if (search->termination != 0) {
+        driver->stop_reason = search->termination == 1 ? "converged" : "iterations";
     } else if (search->records == 0) {
-        ask_for_scales(context);
+        request_preconditioner(context);
     } else {
-        ask_for_trial(context);
+        request_trial(context);
     }
     return true;
 }

@@ -1,52 +1,52 @@
-/* The weights are a point on trial, a whole step from the search's own point along its direction.
- * The objective is quadratic, so the gradient there tells exactly how far to go. Each output has a
- * search of its own. */
+/* The weights are a trial point: the current iterate plus a full step along the search direction.
+ * The objective is quadratic, so the gradient at the trial point gives an exact line search. Each
+ * output has its own search. */
 #include "apps/learn/solvers/least_squares.h"
 
 #include "apps/learn/update.h"
 
 #include <math.h>
 
-#define OVERSHOOT 1024 /* how many times the labels' own a trial's errors may be */
+#define MAX_ERROR_RATIO 1024 /* bounds a trial point's residuals, relative to the labels */
 
 enum {
-    WINDOW = 5 /* steps over which progress is judged */
+    WINDOW = 5 /* steps over which progress is measured */
 };
 
 enum arg {
     L2,
     TRIAL_LOSS,
-    EARLIER_OBJECTIVE, /* a window ago; 0 if there is none */
-    STARTS,
+    EARLIER_OBJECTIVE, /* WINDOW steps ago; 0 if there is none */
+    IS_FIRST,
     IS_LAST,
 };
 
 enum total {
-    VERDICT,
+    STATUS,
     OBJECTIVE,
     TRIAL_OBJECTIVE,
 };
 
-enum verdict {
-    GOES_ON,
-    STAYS, /* at the point on trial */
-    MOVES, /* to the search's own, for the last time */
-    RUNS_OUT,
+enum status {
+    CONTINUE,
+    CONVERGED_AT_TRIAL,   /* the weights stay as they are */
+    CONVERGED_AT_ITERATE, /* the weights move to the iterate, for the last time */
+    OUT_OF_ITERATIONS,
 };
 
 struct search {
-    double steps, earlier[WINDOW];
-    double is_scored; /* the point on trial */
+    double steps, recent_objectives[WINDOW];
+    double is_scored; /* whether the trial point has been scored */
 };
 
-static void ask_for_gradient(const struct fps_solver_context *context, struct search *search)
+static void request_gradient(const struct fps_solver_context *context, struct search *search)
 {
     const struct fps_plan *plan = context->plan;
     double labels = 2 + fabs(fps_plan_metadata(plan, FPS_META_LABEL_MEAN)) +
                     2 * fps_plan_metadata(plan, FPS_META_LABEL_SPREAD);
     double bound = fps_solver_value_bound(context);
     struct fps_step *step = &context->driver->step;
-    *step = fps_solver_sum_step(context, OVERSHOOT * labels * bound * context->records);
+    *step = fps_solver_sum_step(context, MAX_ERROR_RATIO * labels * bound * context->records);
     step->args[FPS_ARG_SCORES] = search->is_scored =
         search->steps > 0 && context->params->solver == FPS_SOLVER_EXACT;
     if (context->state->has_gram != 0 ||
@@ -58,7 +58,7 @@ static void ask_for_gradient(const struct fps_solver_context *context, struct se
         false, FPS_REPLACE, fps_sums_bits(plan, bound * bound * context->records)};
 }
 
-static void ask_for_solution(const struct fps_solver_context *context, const struct search *search)
+static void request_solve(const struct fps_solver_context *context, const struct search *search)
 {
     struct fps_driver *driver = context->driver;
     if (search->is_scored != 0)
@@ -69,8 +69,8 @@ static void ask_for_solution(const struct fps_solver_context *context, const str
     double *args = driver->step.args;
     args[L2] = context->l2;
     args[TRIAL_LOSS] = context->totals[FPS_TOTAL_LOSS];
-    args[EARLIER_OBJECTIVE] = search->earlier[(size_t)search->steps % WINDOW];
-    args[STARTS] = search->steps == 0;
+    args[EARLIER_OBJECTIVE] = search->recent_objectives[(size_t)search->steps % WINDOW];
+    args[IS_FIRST] = search->steps == 0;
     args[IS_LAST] = driver->iterations >= context->job->iterations;
 }
 
@@ -80,30 +80,31 @@ static bool next(const struct fps_solver_context *context, G_GNUC_UNUSED GError 
     struct fps_driver *driver = context->driver;
     driver->rounds_left = context->params->solver == FPS_SOLVER_BLOCK ? fmax(search->steps, 10) : 1;
     if (context->totals != NULL && driver->step.kind != FPS_KIND_SOLVE) {
-        ask_for_solution(context, search);
+        request_solve(context, search);
         driver->rounds_left = 1;
         return true;
     }
-    double verdict = context->totals != NULL ? context->totals[VERDICT] : GOES_ON;
+    double status = context->totals != NULL ? context->totals[STATUS] : CONTINUE;
     if (context->totals != NULL)
-        driver->metrics[FPS_METRIC_OBJECTIVE] = search->earlier[(size_t)search->steps++ % WINDOW] =
-            context->totals[verdict == STAYS ? TRIAL_OBJECTIVE : OBJECTIVE];
-    if (verdict == GOES_ON)
-        ask_for_gradient(context, search);
+        driver->metrics[FPS_METRIC_OBJECTIVE] =
+            search->recent_objectives[(size_t)search->steps++ % WINDOW] =
+                context->totals[status == CONVERGED_AT_TRIAL ? TRIAL_OBJECTIVE : OBJECTIVE];
+    if (status == CONTINUE)
+        request_gradient(context, search);
     else
-        driver->stop_reason = verdict == RUNS_OUT ? "iterations" : "converged";
-    if (verdict == STAYS && search->is_scored != 0)
+        driver->stop_reason = status == OUT_OF_ITERATIONS ? "iterations" : "converged";
+    if (status == CONVERGED_AT_TRIAL && search->is_scored != 0)
         fps_solver_skip_scoring(context);
     return true;
 }
 
-/* Each but the last is shaped like the weights. */
+/* The parts of the search table. All but `products` are shaped like the weights. */
 struct vectors {
     size_t features, width, cells;
     double *point, *gradient, *direction, *products;
 };
 
-/* Gives `gradient` the penalty's part, and returns the penalty. */
+/* Adds the penalty's gradient to `gradient`, and returns the penalty. */
 static double penalize(const struct vectors *v, const double *point, double l2, double *gradient)
 {
     double squares = 0;
@@ -114,21 +115,22 @@ static double penalize(const struct vectors *v, const double *point, double l2, 
     return l2 / 2 * squares;
 }
 
-/* Returns how much lower the objective is than at the point on trial. */
-static double go_along(const struct vectors *v, const double *trial_gradient)
+/* Moves the iterate to the minimum along the direction. Returns how much lower the objective is
+ * there than at the trial point. */
+static double exact_line_search(const struct vectors *v, const double *trial_gradient)
 {
     g_autofree double *slopes = g_new0(double, v->width);
-    g_autofree double *bends = g_new0(double, v->width);
-    double gain = 0;
+    g_autofree double *curvatures = g_new0(double, v->width);
+    double decrease = 0;
     for (size_t i = 0; i < v->cells; i += v->width) {
         for (size_t k = 0; k < v->width; k++) {
             slopes[k] += v->gradient[i + k] * v->direction[i + k];
-            bends[k] += (trial_gradient[i + k] - v->gradient[i + k]) * v->direction[i + k];
+            curvatures[k] += (trial_gradient[i + k] - v->gradient[i + k]) * v->direction[i + k];
         }
     }
     for (size_t k = 0; k < v->width; k++) {
-        double length = bends[k] > 0 ? -slopes[k] / bends[k] : 0;
-        gain += (1 - length) * (slopes[k] + (1 + length) * bends[k] / 2);
+        double length = curvatures[k] > 0 ? -slopes[k] / curvatures[k] : 0;
+        decrease += (1 - length) * (slopes[k] + (1 + length) * curvatures[k] / 2);
         slopes[k] = length;
     }
     for (size_t i = 0; i < v->cells; i += v->width) {
@@ -137,10 +139,11 @@ static double go_along(const struct vectors *v, const double *trial_gradient)
             v->gradient[i + k] += slopes[k] * (trial_gradient[i + k] - v->gradient[i + k]);
         }
     }
-    return gain;
+    return decrease;
 }
 
-/* The factors are those of centred features, among which the intercept stands apart. */
+/* Applies the preconditioner to the gradient. The Cholesky factors are of centred features, which
+ * decouples the intercept. */
 static void precondition(const struct fps_update_context *context, const struct vectors *v,
                          double records, double *step)
 {
@@ -160,11 +163,12 @@ static void precondition(const struct fps_update_context *context, const struct 
             last[k] -= share * sums[i] * step[i * v->width + k];
 }
 
-/* Returns what a whole `step` would gain if the factors were the whole truth. */
-static double turn(const struct vectors *v, const double *step)
+/* Sets the next conjugate direction from `step`, the preconditioned gradient. Returns the decrease
+ * that a full `step` would give if the preconditioner were exact. */
+static double update_direction(const struct vectors *v, const double *step)
 {
     g_autofree double *products = g_new0(double, v->width);
-    double promise = 0;
+    double predicted_decrease = 0;
     for (size_t i = 0; i < v->cells; i += v->width)
         for (size_t k = 0; k < v->width; k++)
             products[k] += v->gradient[i + k] * step[i + k];
@@ -174,23 +178,25 @@ static double turn(const struct vectors *v, const double *step)
                 (v->products[k] > 0 ? products[k] / v->products[k] : 0) * v->direction[i + k] -
                 step[i + k];
     for (size_t k = 0; k < v->width; k++)
-        promise += (v->products[k] = products[k]) / 2;
-    return promise;
+        predicted_decrease += (v->products[k] = products[k]) / 2;
+    return predicted_decrease;
 }
 
-static enum verdict judge(const struct fps_update_context *context, double promise)
+static enum status check_convergence(const struct fps_update_context *context,
+                                     double predicted_decrease)
 {
     const struct fps_learner_params *params = context->update->job->params;
     const double *args = context->update->step->args, *totals = context->totals;
     const double trust =
         fps_gram_blocks(fps_least_squares_gram(params, context->net->features)) == 1 ? 1 : 1e-3;
-    double enough = params->tolerance * totals[OBJECTIVE];
-    bool is_settled =
-        promise <= trust * enough ||
-        (args[EARLIER_OBJECTIVE] > 0 && args[EARLIER_OBJECTIVE] - totals[OBJECTIVE] <= enough);
-    if (!is_settled)
-        return args[IS_LAST] != 0 ? RUNS_OUT : GOES_ON;
-    return totals[TRIAL_OBJECTIVE] - totals[OBJECTIVE] <= enough ? STAYS : MOVES;
+    double min_decrease = params->tolerance * totals[OBJECTIVE];
+    bool has_converged = predicted_decrease <= trust * min_decrease ||
+                         (args[EARLIER_OBJECTIVE] > 0 &&
+                          args[EARLIER_OBJECTIVE] - totals[OBJECTIVE] <= min_decrease);
+    if (!has_converged)
+        return args[IS_LAST] != 0 ? OUT_OF_ITERATIONS : CONTINUE;
+    return totals[TRIAL_OBJECTIVE] - totals[OBJECTIVE] <= min_decrease ? CONVERGED_AT_TRIAL
+                                                                       : CONVERGED_AT_ITERATE;
 }
 
 static bool solve(const struct fps_update_context *context, fps_contribution *out, GError **error)
@@ -211,24 +217,25 @@ static bool solve(const struct fps_update_context *context, fps_contribution *ou
     g_autofree double *scratch = g_memdup2(update->tables[FPS_TABLE_SUMS], cells * sizeof *scratch);
     totals[OBJECTIVE] = totals[TRIAL_OBJECTIVE] =
         args[TRIAL_LOSS] + penalize(&v, trial, args[L2], scratch);
-    if (args[STARTS] != 0) {
+    if (args[IS_FIRST] != 0) {
         memcpy(v.point, trial, cells * sizeof *trial);
         memcpy(v.gradient, scratch, cells * sizeof *scratch);
         memset(v.direction, 0, (cells + width) * sizeof *search);
     } else {
         memcpy(search, update->tables[FPS_TABLE_SEARCH], (3 * cells + width) * sizeof *search);
-        totals[OBJECTIVE] = fmax(totals[OBJECTIVE] - go_along(&v, scratch), 0);
+        totals[OBJECTIVE] = fmax(totals[OBJECTIVE] - exact_line_search(&v, scratch), 0);
     }
     precondition(context, &v, records, scratch);
-    double promise = turn(&v, scratch);
-    if (!isfinite(promise + totals[TRIAL_OBJECTIVE]))
+    double predicted_decrease = update_direction(&v, scratch);
+    if (!isfinite(predicted_decrease + totals[TRIAL_OBJECTIVE]))
         return fps_fail(error, FPS_FAILED, "the loss is no longer finite; scale the input down");
-    enum verdict verdict = judge(context, promise);
-    totals[VERDICT] = verdict;
-    double *weights =
-        verdict != STAYS ? fps_contribution_assign(out, FPS_TABLE_WEIGHTS, 0, features + 1) : NULL;
+    enum status status = check_convergence(context, predicted_decrease);
+    totals[STATUS] = status;
+    double *weights = status != CONVERGED_AT_TRIAL
+                          ? fps_contribution_assign(out, FPS_TABLE_WEIGHTS, 0, features + 1)
+                          : NULL;
     for (size_t i = 0; weights != NULL && i < cells; i++)
-        weights[i] = v.point[i] + (verdict == GOES_ON ? v.direction[i] : 0);
+        weights[i] = v.point[i] + (status == CONTINUE ? v.direction[i] : 0);
     return true;
 }
 

@@ -1,8 +1,8 @@
-/* The solvers exact and block, for least squares.
+/* The least-squares (ridge regression) solvers exact and block.
  *
- * Both factor the Gram matrix of the centred features, or only blocks along its diagonal, and with
- * that precondition conjugate gradients. With the whole matrix the first step is the solution, and
- * the pass that scores it shows whether rounding has left anything to mend. */
+ * Both run conjugate gradients, preconditioned by the Cholesky factors of the centred Gram matrix
+ * or of its diagonal blocks. With the whole matrix the first step is the solution, and the pass
+ * that scores it shows whether rounding errors call for another step. */
 #pragma once
 
 #include "apps/learn/gram.h"
@@ -15,14 +15,14 @@ static inline struct fps_gram fps_least_squares_gram(const struct fps_learner_pa
         features, params->solver == FPS_SOLVER_BLOCK ? MIN(params->block, features) : features};
 }
 
-/* The search has the point, its gradient and the direction, each shaped like the weights, and then
- * a row with each output's g·z. */
+/* The search table holds the iterate, its gradient g and the search direction, each shaped like the
+ * weights. A last row has each output's g·z, where z is the preconditioned gradient. */
 static inline uint64_t fps_least_squares_search_rows(uint64_t features)
 {
     return 3 * (features + 1) + 1;
 }
 
-/* The factors of a Gram matrix, which a worker keeps from one step to the next. Starts as zeros. */
+/* The Cholesky factors of a Gram matrix, which a worker caches between steps. Starts as zeros. */
 struct fps_cholesky {
     double l2;
     FPS_LIST(double *) blocks;
@@ -30,10 +30,11 @@ struct fps_cholesky {
 
 void fps_cholesky_clear(struct fps_cholesky *factors);
 
-/* Makes them those of `cells` with this penalty. `records` is as for fps_gram_unpack. */
+/* Factors `cells` with this penalty, unless the factors are cached. `records` is as for
+ * fps_gram_unpack. */
 bool fps_cholesky_update(struct fps_cholesky *factors, struct fps_gram gram, const double *cells,
                          double records, double l2, GError **error);
 
-/* Divides `vectors`, with a row for each feature, by the blocks. */
+/* Multiplies `vectors`, which has a row for each feature, by the inverse of the blocks. */
 void fps_cholesky_solve(const struct fps_cholesky *factors, struct fps_gram gram, double *vectors,
                         size_t width);

@@ -1,7 +1,7 @@
-/* The driver of SGD. A round's units each take local steps from its model, and the optimizer is
- * given their mean change per step, weighted by their records, as a gradient. With the optimizer
- * sgd and one rate for both, that is FedAvg. An iteration is as many records as there are in all.
- */
+/* SGD on the coordinator. In a round, each unit takes local steps from the round's model. The
+ * server's optimizer gets their mean change per step, weighted by records, as a gradient. With the
+ * optimizer sgd and equal local and server learning rates, that is FedAvg. An iteration is an
+ * epoch. */
 #include "apps/learn/solvers/solver.h"
 #include "apps/learn/tabular/tabular.h"
 
@@ -11,14 +11,14 @@
 
 enum {
     FRACTION_BITS = 24, /* most gradients then fit in 32 bits */
-    CODED_BITS = 48,    /* of which the number of units takes some */
+    CODED_BITS = 48,    /* minus log2 of the number of units */
 };
 
-/* In the journal. */
+/* Indices in fps_learner_state.solver. */
 enum {
-    PASSES,
+    EPOCHS,
     STEPS,
-    FIRST_LOSS, /* of a record */
+    FIRST_LOSS, /* the mean loss of a record at the start */
 };
 
 double fps_typical_records(const struct fps_plan *plan)
@@ -39,7 +39,7 @@ static double gradient_gain(const struct fps_solver_context *context)
     return pow(fps_net_gain(&context->net, context->plan), 2 * (double)context->net.layers - 1);
 }
 
-/* For a linear model, the rate that is safe whatever the records are. */
+/* The learning rate of local steps. The default for a linear model is stable on any records. */
 static double local_rate(const struct fps_solver_context *context)
 {
     const struct fps_learner_params *params = context->params;
@@ -56,7 +56,8 @@ static double local_rate(const struct fps_solver_context *context)
            gradient_gain(context);
 }
 
-/* The rules that scale each cell by its own gradients move it by about their rate in a round. */
+/* The optimizer's learning rate. An adaptive optimizer moves each cell by about this much in a
+ * round. */
 static double server_rate(const struct fps_solver_context *context)
 {
     const struct fps_learner_params *params = context->params;
@@ -73,38 +74,38 @@ static double server_rate(const struct fps_solver_context *context)
     return params->optimizer == FPS_OPTIMIZER_ADAM ? rate : 5 * rate;
 }
 
-/* Decoding a cyclic code multiplies the rounding, so a code gets finer terms. Those of the squared
- * loss grow with its errors, which are known after a round. */
+/* Decoding a cyclic gradient code amplifies rounding errors, so coded jobs get more bits. Gradients
+ * of the squared loss grow with its residuals, which are known after one round. */
 static int64_t fraction_bits(const struct fps_solver_context *context)
 {
-    const double *notebook = context->state->solver;
+    const double *state = context->state->solver;
     int value_bits = ilogb(fmax(fps_plan_metadata(context->plan, FPS_META_VALUE_BOUND) / 2, 1));
     bool unbounded = context->net.loss == FPS_LOSS_SQUARED;
-    if (context->job->sync.mode != FPS_SYNC_CODED || (unbounded && notebook[STEPS] == 0))
+    if (context->job->sync.mode != FPS_SYNC_CODED || (unbounded && state[STEPS] == 0))
         return FRACTION_BITS - value_bits - ilogb(gradient_gain(context));
-    double errors = fmax(sqrt(notebook[FIRST_LOSS]), 1);
+    double errors = fmax(sqrt(state[FIRST_LOSS]), 1);
     int error_bits = unbounded ? ilogb(errors * pow(fps_net_gain(&context->net, context->plan),
                                                     (double)context->net.layers - 1))
                                : 0;
     return CODED_BITS - ilogb((double)context->plan->units.count) - value_bits - error_bits;
 }
 
-static void ask_for_descent(const struct fps_solver_context *context)
+static void request_local_sgd(const struct fps_solver_context *context)
 {
     const struct fps_learner_params *params = context->params;
-    const double *notebook = context->state->solver;
-    double left = 1 - params->decay * notebook[PASSES] / (double)context->job->iterations;
+    const double *state = context->state->solver;
+    double decay_factor = 1 - params->decay * state[EPOCHS] / (double)context->job->iterations;
     struct fps_step *step = &context->driver->step;
     *step = fps_solver_step(context, FPS_KIND_LOCAL_SGD, params->optimizer);
     step->sampled = true;
     step->min_work_fraction = params->least_effort < 1 ? params->least_effort : 0;
-    step->args[FPS_ARG_LOCAL_RATE] = left * local_rate(context);
+    step->args[FPS_ARG_LOCAL_RATE] = decay_factor * local_rate(context);
     step->tables[0].fraction_bits = fraction_bits(context);
     step->optimizer.l2 /= context->records;
     step->optimizer.l1 /= context->records;
-    step->optimizer.rate = left * server_rate(context);
+    step->optimizer.rate = decay_factor * server_rate(context);
     step->optimizer.momentum = params->momentum;
-    step->optimizer.steps = (uint64_t)notebook[STEPS];
+    step->optimizer.steps = (uint64_t)state[STEPS];
 }
 
 static bool check_objective(const struct fps_solver_context *context, double objective,
@@ -118,31 +119,31 @@ static bool check_objective(const struct fps_solver_context *context, double obj
                     first, objective);
 }
 
-/* The objective is an estimate, from the loss that the round's batches had before their steps. */
-static bool take_round(const struct fps_solver_context *context, GError **error)
+/* The objective is an estimate, from the loss of each minibatch before its step. */
+static bool handle_round(const struct fps_solver_context *context, GError **error)
 {
     struct fps_driver *driver = context->driver;
-    double *notebook = context->state->solver, seen = fmax(context->totals[FPS_TOTAL_RECORDS], 1);
+    double *state = context->state->solver, seen = fmax(context->totals[FPS_TOTAL_RECORDS], 1);
     double loss = context->totals[FPS_TOTAL_LOSS] / seen;
-    if (notebook[STEPS]++ == 0)
-        notebook[FIRST_LOSS] = context->totals[FPS_TOTAL_OPENING_LOSS] /
-                               fmax(context->totals[FPS_TOTAL_WEIGHT], 1e-30);
-    notebook[PASSES] += seen / context->records;
-    driver->iterations = MIN((uint64_t)(notebook[PASSES] + 1e-6), context->job->iterations);
+    if (state[STEPS]++ == 0)
+        state[FIRST_LOSS] = context->totals[FPS_TOTAL_INITIAL_LOSS] /
+                            fmax(context->totals[FPS_TOTAL_WEIGHT], 1e-30);
+    state[EPOCHS] += seen / context->records;
+    driver->iterations = MIN((uint64_t)(state[EPOCHS] + 1e-6), context->job->iterations);
     driver->rounds_left =
-        ((double)context->job->iterations - notebook[PASSES]) * context->records / seen;
+        ((double)context->job->iterations - state[EPOCHS]) * context->records / seen;
     driver->metrics[FPS_METRIC_OBJECTIVE] = loss * context->records + fps_solver_penalty(context);
     return check_objective(context, driver->metrics[FPS_METRIC_OBJECTIVE], error);
 }
 
 static bool next(const struct fps_solver_context *context, GError **error)
 {
-    if (context->totals != NULL && !take_round(context, error))
+    if (context->totals != NULL && !handle_round(context, error))
         return false;
     if (context->driver->iterations == context->job->iterations)
         context->driver->stop_reason = "iterations";
     else
-        ask_for_descent(context);
+        request_local_sgd(context);
     return true;
 }
 

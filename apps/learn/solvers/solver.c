@@ -5,13 +5,13 @@
 #include <math.h>
 
 struct fps_step fps_solver_step(const struct fps_solver_context *context,
-                                enum fps_learner_kind kind, enum fps_optimizer_kind rule)
+                                enum fps_learner_kind kind, enum fps_optimizer_kind optimizer)
 {
     return (struct fps_step){
         kind,
         kind == FPS_KIND_MOVE ? FPS_GROUP_NONE : FPS_GROUP_TRAINING,
         .tables = {{.read = kind != FPS_KIND_MOVE, .combine = FPS_APPLY_GRADIENT}},
-        .optimizer = {rule, fps_net_penalized_cells(&context->net), context->l2,
+        .optimizer = {optimizer, fps_net_penalized_cells(&context->net), context->l2,
                       .l1 = context->params->l1},
     };
 }

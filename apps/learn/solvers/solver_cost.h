@@ -1,4 +1,4 @@
-/* What each solver would cost, and the choice among them. */
+/* The cost model of the solvers, and automatic solver selection. */
 #pragma once
 
 #include "apps/learn/net/net.h"
@@ -13,11 +13,12 @@ struct fps_solver_choice {
     size_t count, chosen;
 };
 
-/* If the job leaves the solver open, this gives `params` the fastest, and the draft that choice. */
+/* Estimates the cost of the job's solver. If the planner may choose, sets the fastest solver in
+ * `params` and records that choice in the plan builder. */
 bool fps_solver_choose(struct fps_solver_choice *choice, const fps_planner *planner,
                        const struct fps_net *net, struct fps_learner_params *params,
                        GError **error);
 
-/* As fps_planner_reuse_table. */
+/* fps_planner_reuse_table for the table of a Gram matrix. */
 bool fps_solver_reuse_gram(const fps_planner *planner, struct fps_gram gram,
                            struct fps_table *table);

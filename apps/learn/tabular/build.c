@@ -4,28 +4,28 @@
 #include <stdlib.h>
 
 enum {
-    MAX_CELLS_PER_ENTRY = 4 /* of a dense unit */
+    MAX_CELLS_PER_ENTRY = 4 /* a unit with more cells than this for each entry is sparse */
 };
 
-bool fps_mapping_init(fps_mapping *mapping, const fps_labelled_data *rows,
+bool fps_mapping_init(fps_mapping *mapping, const fps_labelled_data *records,
                       const fps_tabular_schema *schema, GError **error)
 {
-    uint32_t keys = fps_ids_count(rows->keys), labels = fps_ids_count(rows->labels);
-    uint64_t width = schema->width > 0 || rows->width == 0 ? schema->width : schema->features;
-    if (rows->width > 0 &&
-        (rows->width != width || schema->ranges.count != 1 || schema->ranges.at->first != 1))
+    uint32_t keys = fps_ids_count(records->keys), labels = fps_ids_count(records->labels);
+    uint64_t width = schema->width > 0 || records->width == 0 ? schema->width : schema->features;
+    if (records->width > 0 &&
+        (records->width != width || schema->ranges.count != 1 || schema->ranges.at->first != 1))
         return fps_fail(error, FPS_INVALID,
                         "the records have %" G_GUINT64_FORMAT
                         " values each, which are not the model's %" G_GUINT64_FORMAT " features",
-                        rows->width, schema->features);
+                        records->width, schema->features);
     *mapping = (fps_mapping){g_new(uint32_t, keys), g_new(double, labels)};
     struct fps_field id = {0};
     for (uint32_t key = 0; key < keys; key++) {
-        id.text = fps_ids_text(rows->keys, key, &id.size);
+        id.text = fps_ids_text(records->keys, key, &id.size);
         mapping->features[key] = fps_schema_find_key(schema, id);
     }
     for (uint32_t label = 0; label < labels; label++) {
-        id.text = fps_ids_text(rows->labels, label, &id.size);
+        id.text = fps_ids_text(records->labels, label, &id.size);
         uint32_t class = fps_classes_find(schema->classes, id);
         mapping->classes[label] = class != FPS_NO_ID ? class : FPS_NO_CLASS;
     }
@@ -40,9 +40,9 @@ void fps_mapping_clear(fps_mapping *mapping)
 
 typedef struct builder {
     const fps_tabular_schema *schema;
-    struct fps_mapped_span shares[2];
+    struct fps_mapped_span spans[2];
     size_t counts[2], entries;
-    bool ones, bytes;    /* whether every value is 1; a whole number from 0 to 255 */
+    bool ones, bytes;    /* whether every value is 1; whether each is an integer from 0 to 255 */
     uint64_t *seen;      /* a bit for each feature */
     uint32_t *column_of; /* by feature; only the pages of those that occur are touched */
     uint32_t columns, *features;
@@ -61,28 +61,28 @@ static void clear_builder(builder *b)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(builder, clear_builder)
 
-static uint32_t feature_at(const struct fps_mapped_span *share,
-                           const struct fps_labelled_record *row, size_t entry)
+static uint32_t feature_at(const struct fps_mapped_span *span,
+                           const struct fps_labelled_record *record, size_t entry)
 {
-    return fps_labelled_is_dense(row) ? (uint32_t)entry
-                                      : share->mapping->features[row->keys[entry]];
+    return fps_labelled_is_dense(record) ? (uint32_t)entry
+                                         : span->mapping->features[record->keys[entry]];
 }
 
-static void study_row(builder *b, const struct fps_mapped_span *share,
-                      const struct fps_labelled_record *row, bool is_first)
+static void scan_record(builder *b, const struct fps_mapped_span *span,
+                        const struct fps_labelled_record *record, bool is_first)
 {
-    if (row->form == FPS_LABELLED_BYTES && !is_first) {
-        b->entries += row->count;
+    if (record->form == FPS_LABELLED_BYTES && !is_first) {
+        b->entries += record->count;
         return;
     }
-    for (size_t entry = 0; entry < row->count; entry++) {
-        uint32_t feature = feature_at(share, row, entry);
-        float value = fps_labelled_value(row, entry);
+    for (size_t entry = 0; entry < record->count; entry++) {
+        uint32_t feature = feature_at(span, record, entry);
+        float value = fps_labelled_value(record, entry);
         if (feature == FPS_NO_FEATURE)
             continue;
         b->seen[feature / 64] |= UINT64_C(1) << feature % 64;
         b->entries++;
-        b->ones &= value == 1 && !fps_labelled_is_dense(row);
+        b->ones &= value == 1 && !fps_labelled_is_dense(record);
         b->bytes &=
             value >= 0 && value <= UINT8_MAX && value == (float)(uint8_t)CLAMP(value, 0, UINT8_MAX);
     }
@@ -109,35 +109,35 @@ static void number_columns(builder *b, size_t words)
     }
 }
 
-static void study(builder *b)
+static void scan_records(builder *b)
 {
     size_t words = b->schema->features / 64 + 1;
     b->seen = g_new0(uint64_t, words);
     b->column_of = g_new(uint32_t, b->schema->features + 1);
     for (size_t s = 0; s < 2; s++)
-        FPS_EACH_LABELLED (row, b->shares[s].rows)
-            study_row(b, &b->shares[s], row, b->counts[s]++ == 0);
+        FPS_EACH_LABELLED (record, b->spans[s].records)
+            scan_record(b, &b->spans[s], record, b->counts[s]++ == 0);
     number_columns(b, words);
 }
 
-static void fill_dense(builder *b, const struct fps_mapped_span *share,
-                       const struct fps_labelled_record *row, size_t record)
+static void fill_dense(builder *b, const struct fps_mapped_span *span,
+                       const struct fps_labelled_record *record, size_t index)
 {
-    size_t offset = record * b->columns;
-    if (row->form == FPS_LABELLED_BYTES && b->bytes) {
-        memcpy((uint8_t *)b->values + offset, row->keys, row->count);
+    size_t offset = index * b->columns;
+    if (record->form == FPS_LABELLED_BYTES && b->bytes) {
+        memcpy((uint8_t *)b->values + offset, record->keys, record->count);
         return;
     }
-    for (size_t entry = 0; entry < row->count; entry++) {
-        uint32_t feature = feature_at(share, row, entry);
+    for (size_t entry = 0; entry < record->count; entry++) {
+        uint32_t feature = feature_at(span, record, entry);
         if (feature == FPS_NO_FEATURE)
             continue;
         uint32_t column = b->column_of[feature];
         if (b->bytes)
-            ((uint8_t *)b->values)[offset + column] = (uint8_t)fps_labelled_value(row, entry);
+            ((uint8_t *)b->values)[offset + column] = (uint8_t)fps_labelled_value(record, entry);
         else
             ((float *)b->values)[offset + column] =
-                fps_labelled_value(row, entry) * b->factors[column];
+                fps_labelled_value(record, entry) * b->factors[column];
     }
 }
 
@@ -165,40 +165,40 @@ static void sort_entries(uint32_t *columns, float *values, size_t count)
     }
 }
 
-static void fill_sparse(builder *b, const struct fps_mapped_span *share,
-                        const struct fps_labelled_record *row, size_t record)
+static void fill_sparse(builder *b, const struct fps_mapped_span *span,
+                        const struct fps_labelled_record *record, size_t index)
 {
-    uint32_t start = b->starts[record], count = 0, *columns = b->indices + start;
+    uint32_t start = b->starts[index], count = 0, *columns = b->indices + start;
     float *values = b->ones ? NULL : (float *)b->values + start;
     bool sorted = true;
-    for (size_t entry = 0; entry < row->count; entry++) {
-        uint32_t feature = feature_at(share, row, entry);
+    for (size_t entry = 0; entry < record->count; entry++) {
+        uint32_t feature = feature_at(span, record, entry);
         if (feature == FPS_NO_FEATURE)
             continue;
         columns[count] = b->column_of[feature];
         sorted &= count == 0 || columns[count] > columns[count - 1];
         if (values != NULL)
-            values[count] = fps_labelled_value(row, entry) * b->factors[columns[count]];
+            values[count] = fps_labelled_value(record, entry) * b->factors[columns[count]];
         count++;
     }
     if (!sorted)
         sort_entries(columns, values, count);
-    b->starts[record + 1] = start + count;
+    b->starts[index + 1] = start + count;
 }
 
 static void fill(builder *b, bool dense)
 {
-    size_t record = 0;
-    for (const struct fps_mapped_span *share = b->shares; share < b->shares + 2; share++) {
-        FPS_EACH_LABELLED (row, share->rows) {
-            const double *classes = share->mapping->classes;
-            b->labels[record] = classes != NULL ? classes[row->class] : row->target;
-            (dense ? fill_dense : fill_sparse)(b, share, row, record++);
+    size_t index = 0;
+    for (const struct fps_mapped_span *span = b->spans; span < b->spans + 2; span++) {
+        FPS_EACH_LABELLED (record, span->records) {
+            const double *classes = span->mapping->classes;
+            b->labels[index] = classes != NULL ? classes[record->class] : record->target;
+            (dense ? fill_dense : fill_sparse)(b, span, record, index++);
         }
     }
 }
 
-static GBytes *build_text(const struct fps_mapped_span shares[2], GError **error)
+static GBytes *build_text(const struct fps_mapped_span spans[2], GError **error)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     g_autoptr(GArray) starts = g_array_new(FALSE, TRUE, sizeof(uint32_t));
@@ -206,11 +206,12 @@ static GBytes *build_text(const struct fps_mapped_span shares[2], GError **error
     uint32_t counts[2] = {0};
     g_array_set_size(starts, 1);
     for (size_t s = 0; s < 2; s++) {
-        FPS_EACH_LABELLED (row, shares[s].rows) {
-            const double *classes = shares[s].mapping->classes;
-            g_string_append_len(text, (const char *)row->keys, row->count);
+        FPS_EACH_LABELLED (record, spans[s].records) {
+            const double *classes = spans[s].mapping->classes;
+            g_string_append_len(text, (const char *)record->keys, record->count);
             g_array_append_vals(starts, &(uint32_t){(uint32_t)text->len}, 1);
-            g_array_append_vals(labels, classes != NULL ? &classes[row->class] : &row->target, 1);
+            g_array_append_vals(labels, classes != NULL ? &classes[record->class] : &record->target,
+                                1);
             counts[s]++;
         }
     }
@@ -228,7 +229,7 @@ GBytes *fps_unit_build(const fps_tabular_schema *schema, struct fps_mapped_span 
     if (schema->is_text)
         return build_text((struct fps_mapped_span[]){training, held_out}, error);
     g_auto(builder) b = {schema, {training, held_out}, .ones = true, .bytes = true};
-    study(&b);
+    scan_records(&b);
     size_t count = b.counts[0] + b.counts[1], cells = count * b.columns;
     bool dense = cells > 0 && cells <= MAX_CELLS_PER_ENTRY * b.entries;
     if (MAX(b.entries, count) >= UINT32_MAX) {

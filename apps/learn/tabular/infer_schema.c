@@ -15,26 +15,26 @@ struct presence {
     bool *keys, *labels;
 };
 
-static void mark_row(const struct fps_labelled_record *row, struct presence *present)
+static void mark_record(const struct fps_labelled_record *record, struct presence *present)
 {
-    for (size_t entry = 0; !fps_labelled_is_dense(row) && entry < row->count; entry++)
-        present->keys[row->keys[entry]] = true;
+    for (size_t entry = 0; !fps_labelled_is_dense(record) && entry < record->count; entry++)
+        present->keys[record->keys[entry]] = true;
     if (present->labels != NULL)
-        present->labels[row->class] = true;
+        present->labels[record->class] = true;
 }
 
-static bool mark(const fps_labelled_data *rows, uint64_t every, struct presence *present,
+static bool mark(const fps_labelled_data *records, uint64_t every, struct presence *present,
                  GError **error)
 {
-    for (size_t b = 0; b < rows->blocks.count; b++) {
-        g_autoptr(GBytes) block = fps_labelled_data_block(rows, b, error);
+    for (size_t b = 0; b < records->blocks.count; b++) {
+        g_autoptr(GBytes) block = fps_labelled_data_block(records, b, error);
         if (block == NULL)
             return false;
-        uint64_t index = rows->blocks.at[b].first;
-        struct fps_labelled_span pile = fps_labelled_span_of(block);
-        FPS_EACH_LABELLED (row, pile)
+        uint64_t index = records->blocks.at[b].first;
+        struct fps_labelled_span span = fps_labelled_span_of(block);
+        FPS_EACH_LABELLED (record, span)
             if (!fps_is_held_out(index++, every))
-                mark_row(row, present);
+                mark_record(record, present);
     }
     return true;
 }
@@ -86,54 +86,55 @@ static bool add_classes(json_t *schema, const fps_ids *labels, const bool *prese
     return fps_schema_json_set_classes(schema, classes, error);
 }
 
-static void close_run(struct fps_index_ranges *runs)
+static void flush_range(struct fps_index_ranges *ranges)
 {
-    if (!runs->is_open)
+    if (!ranges->is_open)
         return;
-    char digits[2 * FPS_NUMBER_BYTES + 2] = ",", *end = fps_format_count(
-                                                     digits + (runs->text->len > 0), runs->first);
-    if (runs->last > runs->first) {
+    char digits[2 * FPS_NUMBER_BYTES + 2] = ",",
+                                       *end = fps_format_count(digits + (ranges->text->len > 0),
+                                                               ranges->first);
+    if (ranges->last > ranges->first) {
         *end++ = '-';
-        end = fps_format_count(end, runs->last);
+        end = fps_format_count(end, ranges->last);
     }
-    g_string_append_len(runs->text, digits, end - digits);
+    g_string_append_len(ranges->text, digits, end - digits);
 }
 
-void fps_index_ranges_add(struct fps_index_ranges *runs, uint64_t first, uint64_t last)
+void fps_index_ranges_add(struct fps_index_ranges *ranges, uint64_t first, uint64_t last)
 {
-    if (runs->is_open && (first <= runs->last || first - 1 == runs->last)) {
-        runs->last = MAX(runs->last, last);
+    if (ranges->is_open && (first <= ranges->last || first - 1 == ranges->last)) {
+        ranges->last = MAX(ranges->last, last);
         return;
     }
-    close_run(runs);
-    *runs = (struct fps_index_ranges){runs->text, first, last, true};
+    flush_range(ranges);
+    *ranges = (struct fps_index_ranges){ranges->text, first, last, true};
 }
 
-json_t *fps_index_ranges_finish(struct fps_index_ranges *runs)
+json_t *fps_index_ranges_finish(struct fps_index_ranges *ranges)
 {
-    close_run(runs);
-    return json_stringn_nocheck(runs->text->str, runs->text->len);
+    flush_range(ranges);
+    return json_stringn_nocheck(ranges->text->str, ranges->text->len);
 }
 
-static void add_indices(json_t *schema, const fps_labelled_data *rows, const bool *present)
+static void add_indices(json_t *schema, const fps_labelled_data *records, const bool *present)
 {
     g_autoptr(GString) text = g_string_new(NULL);
-    struct fps_index_ranges runs = {.text = text};
-    if (rows->width > 0) {
-        json_object_set_new(schema, "width", json_integer((json_int_t)rows->width));
-        fps_index_ranges_add(&runs, 1, rows->width);
+    struct fps_index_ranges ranges = {.text = text};
+    if (records->width > 0) {
+        json_object_set_new(schema, "width", json_integer((json_int_t)records->width));
+        fps_index_ranges_add(&ranges, 1, records->width);
     }
-    for (uint32_t i = 0; i < fps_ids_count(rows->keys); i++) {
-        struct fps_field key = id_at(rows->keys, i);
+    for (uint32_t i = 0; i < fps_ids_count(records->keys); i++) {
+        struct fps_field key = id_at(records->keys, i);
         uint64_t index = 0;
         if (present[i] && fps_read_count(key.text, key.text + key.size, &index) != NULL)
-            fps_index_ranges_add(&runs, index, index);
+            fps_index_ranges_add(&ranges, index, index);
     }
-    json_object_set_new(schema, "indices", fps_index_ranges_finish(&runs));
+    json_object_set_new(schema, "indices", fps_index_ranges_finish(&ranges));
 }
 
 json_t *fps_schema_json_column(const char *name, enum fps_column_use use, GPtrArray *categories,
-                               bool gaps)
+                               bool has_missing)
 {
     json_t *column = json_pack("{ss ss}", "name", name, "use", fps_column_use_names[use]);
     if (use == FPS_USE_CATEGORY) {
@@ -144,85 +145,87 @@ json_t *fps_schema_json_column(const char *name, enum fps_column_use use, GPtrAr
                 json_array_append_new(names, json_string(categories->pdata[i]));
         json_object_set_new(column, "categories", names);
     }
-    if (gaps)
+    if (has_missing)
         json_object_set_new(column, "gaps", json_true());
     return column;
 }
 
-struct findings {
+struct column_values {
     GPtrArray *categories;
-    bool gaps, has_numbers;
+    bool has_missing, has_numbers;
 };
 
-static void add_finding(struct findings *found, struct fps_field category)
+static void add_category(struct column_values *found, struct fps_field category)
 {
-    found->gaps |= category.size == 0;
+    found->has_missing |= category.size == 0;
     if (category.size > 0)
         g_ptr_array_add(found->categories, g_strndup(category.text, category.size));
 }
 
-static void find_categories(const fps_labelled_data *rows, const bool *present, json_t *declared,
-                            struct findings *found)
+static void find_categories(const fps_labelled_data *records, const bool *present, json_t *declared,
+                            struct column_values *found)
 {
-    for (uint32_t i = 0; i < fps_ids_count(rows->keys); i++) {
-        struct fps_field key = id_at(rows->keys, i);
+    for (uint32_t i = 0; i < fps_ids_count(records->keys); i++) {
+        struct fps_field key = id_at(records->keys, i);
         uint64_t column = 0;
-        const char *end = key.text + key.size, *mark = fps_read_count(key.text, end, &column);
-        found[column].has_numbers |= mark == end;
-        if (present[i] && mark < end)
-            add_finding(&found[column], (struct fps_field){mark + 1, (size_t)(end - mark - 1)});
+        const char *end = key.text + key.size, *separator = fps_read_count(key.text, end, &column);
+        found[column].has_numbers |= separator == end;
+        if (present[i] && separator < end)
+            add_category(&found[column],
+                         (struct fps_field){separator + 1, (size_t)(end - separator - 1)});
     }
     const char *name = NULL;
     json_t *values = NULL;
     json_object_foreach (declared, name, values) {
         for (size_t i = 0; i < json_array_size(values); i++)
-            add_finding(
-                &found[fps_column_set_resolve(&rows->column_set, name)],
+            add_category(
+                &found[fps_column_set_resolve(&records->column_set, name)],
                 fps_category_name(fps_text_field(json_string_value(json_array_get(values, i)))));
     }
 }
 
-static void add_columns(json_t *schema, const fps_labelled_data *rows, const bool *present,
+static void add_columns(json_t *schema, const fps_labelled_data *records, const bool *present,
                         json_t *declared)
 {
-    size_t count = rows->column_set.columns.count;
-    g_autofree struct findings *found = g_new0(struct findings, count);
+    size_t count = records->column_set.columns.count;
+    g_autofree struct column_values *found = g_new0(struct column_values, count);
     for (size_t c = 0; c < count; c++)
         found[c].categories = g_ptr_array_new_with_free_func(g_free);
-    find_categories(rows, present, declared, found);
+    find_categories(records, present, declared, found);
     json_t *columns = json_array();
     for (size_t c = 0; c < count; c++) {
-        const struct fps_column_info *column = &rows->column_set.columns.at[c];
-        json_array_append_new(
-            columns,
-            fps_schema_json_column(
-                column->name, found[c].has_numbers ? FPS_USE_NUMBER : column->use,
-                found[c].categories,
-                found[c].gaps || (rows->expects_gaps && fps_column_use_is_feature(column->use) &&
-                                  column->use != FPS_USE_CATEGORY)));
+        const struct fps_column_info *column = &records->column_set.columns.at[c];
+        json_array_append_new(columns,
+                              fps_schema_json_column(
+                                  column->name, found[c].has_numbers ? FPS_USE_NUMBER : column->use,
+                                  found[c].categories,
+                                  found[c].has_missing || (records->expects_gaps &&
+                                                           fps_column_use_is_feature(column->use) &&
+                                                           column->use != FPS_USE_CATEGORY)));
         g_ptr_array_unref(found[c].categories);
     }
-    json_object_set_new(schema, "header", json_boolean(rows->column_set.has_header));
+    json_object_set_new(schema, "header", json_boolean(records->column_set.has_header));
     json_object_set_new(schema, "columns", columns);
 }
 
-fps_tabular_schema *fps_infer_schema(const fps_labelled_data *rows, const struct fps_input *input,
-                                     uint64_t holdout_every, GError **error)
+fps_tabular_schema *fps_infer_schema(const fps_labelled_data *records,
+                                     const struct fps_input *input, uint64_t holdout_every,
+                                     GError **error)
 {
-    size_t key_count = fps_ids_count(rows->keys), label_count = fps_ids_count(rows->labels);
+    size_t key_count = fps_ids_count(records->keys), label_count = fps_ids_count(records->labels);
     g_autofree bool *flags = g_new(bool, key_count + label_count + 1);
     struct presence present = {flags, label_count > 0 ? flags + key_count : NULL};
     memset(flags, holdout_every == 0, key_count + label_count);
     g_autoptr(json_t) json = fps_schema_json_new(input);
-    if ((holdout_every != 0 && !mark(rows, holdout_every, &present, error)) ||
+    if ((holdout_every != 0 && !mark(records, holdout_every, &present, error)) ||
         (label_count > 0 &&
-         !add_classes(json, rows->labels, present.labels, input->classes, error)))
+         !add_classes(json, records->labels, present.labels, input->classes, error)))
         return NULL;
-    if (rows->is_text)
+    if (records->is_text)
         json_object_set_new(json, "text", json_true());
-    else if (rows->column_set.columns.count > 0)
-        add_columns(json, rows, present.keys, input->categories);
+    else if (records->column_set.columns.count > 0)
+        add_columns(json, records, present.keys, input->categories);
     else
-        add_indices(json, rows, present.keys);
+        add_indices(json, records, present.keys);
     return fps_schema_new(json, error);
 }

@@ -6,20 +6,21 @@
 #include <inttypes.h>
 #include <math.h>
 
-void fps_tabular_input_clear(fps_tabular_input *reading)
+void fps_tabular_input_clear(fps_tabular_input *input)
 {
-    g_clear_pointer(&reading->rows, fps_labelled_data_free);
-    g_clear_pointer(&reading->own, fps_tabular_schema_free);
-    fps_mapping_clear(&reading->mapping);
+    g_clear_pointer(&input->records, fps_labelled_data_free);
+    g_clear_pointer(&input->own, fps_tabular_schema_free);
+    fps_mapping_clear(&input->mapping);
 }
 
-/* A federated job does not know its files' names, so each may still tell its format. */
+/* A federated job does not know its sites' file names, so with the default format each site detects
+ * the format from its own file. */
 static const char *format_of(const fps_job *job, const fps_source *source)
 {
     const char *const *formats = job->app->formats;
-    bool is_open = job->input.dataset != NULL && strcmp(job->input.format, formats[0]) == 0;
-    return is_open ? fps_input_default_format(fps_source_input(source), formats)
-                   : job->input.format;
+    bool is_default = job->input.dataset != NULL && strcmp(job->input.format, formats[0]) == 0;
+    return is_default ? fps_input_default_format(fps_source_input(source), formats)
+                      : job->input.format;
 }
 
 struct fps_labelled_request fps_tabular_request(const fps_job *job, const struct fps_data *data,
@@ -35,7 +36,7 @@ struct fps_labelled_request fps_tabular_request(const fps_job *job, const struct
                                          .is_private = !is_test && job->input.dataset != NULL};
 }
 
-bool fps_tabular_read(fps_tabular_input *reading, struct fps_labelled_request request,
+bool fps_tabular_read(fps_tabular_input *input, struct fps_labelled_request request,
                       const fps_tabular_schema *schema, uint64_t holdout_every,
                       struct fps_plan *plan, GError **error)
 {
@@ -52,12 +53,12 @@ bool fps_tabular_read(fps_tabular_input *reading, struct fps_labelled_request re
                         request.format);
     request.column_set =
         schema != NULL && fps_schema_has_columns(schema) ? &schema->column_set : NULL;
-    if ((reading->rows = fps_labelled_data_read(&request, plan, error)) == NULL)
+    if ((input->records = fps_labelled_data_read(&request, plan, error)) == NULL)
         return false;
     if (schema == NULL)
-        schema = reading->own =
-            fps_infer_schema(reading->rows, fps_source_input(request.source), holdout_every, error);
-    return schema != NULL && fps_mapping_init(&reading->mapping, reading->rows, schema, error);
+        schema = input->own = fps_infer_schema(input->records, fps_source_input(request.source),
+                                               holdout_every, error);
+    return schema != NULL && fps_mapping_init(&input->mapping, input->records, schema, error);
 }
 
 void fps_examples_stats_add(struct fps_examples_stats *total, const struct fps_examples_stats *more)
@@ -71,25 +72,25 @@ void fps_examples_stats_add(struct fps_examples_stats *total, const struct fps_e
     total->label_squares += more->label_squares;
 }
 
-double fps_examples_stats_bound(const struct fps_examples_stats *measures)
+double fps_examples_stats_bound(const struct fps_examples_stats *stats)
 {
     int exponent = 0;
-    frexp(measures->largest, &exponent);
+    frexp(stats->largest, &exponent);
     return ldexp(1, exponent);
 }
 
-double fps_examples_stats_norm(const struct fps_examples_stats *measures)
+double fps_examples_stats_norm(const struct fps_examples_stats *stats)
 {
     char text[G_ASCII_DTOSTR_BUF_SIZE];
-    return g_ascii_strtod(g_ascii_formatd(text, sizeof text, "%.2e",
-                                          measures->squares / (double)MAX(measures->records, 1)),
-                          NULL);
+    return g_ascii_strtod(
+        g_ascii_formatd(text, sizeof text, "%.2e", stats->squares / (double)MAX(stats->records, 1)),
+        NULL);
 }
 
-struct fps_label_range fps_examples_stats_labels(const struct fps_examples_stats *measures)
+struct fps_label_range fps_examples_stats_labels(const struct fps_examples_stats *stats)
 {
-    double records = (double)MAX(measures->records, 1), mean = measures->labels / records;
-    double deviation = sqrt(fmax(measures->label_squares / records - mean * mean, 0));
+    double records = (double)MAX(stats->records, 1), mean = stats->labels / records;
+    double deviation = sqrt(fmax(stats->label_squares / records - mean * mean, 0));
     double spread =
         exp2(round(log2(deviation > 0x1p-20 * fabs(mean) ? deviation : fmax(fabs(mean), 1))));
     return (struct fps_label_range){round(16 * mean / spread) * spread / 16, spread};

@@ -1,11 +1,11 @@
-/* On the coordinator: the sites' surveys to the schema that they will share. */
+/* On the coordinator: merges the sites' profiles into the shared schema and the plan's metadata. */
 #include "apps/learn/tabular/load.h"
 #include "apps/learn/tabular/merge_schema.h"
 
 #include <math.h>
 
-/* What a survey says of a site's records. */
-enum claim {
+/* The statistics that a profile reports about a site's records. They are untrusted. */
+enum site_stat {
     RECORDS,
     HELD_OUT,
     SKIPPED,
@@ -13,25 +13,25 @@ enum claim {
     NORM,
     MEAN,
     SPREAD,
-    CLAIMS
+    SITE_STATS
 };
 
-struct member {
-    struct fps_site_profile *survey;
-    double claims[CLAIMS];
+struct site_entry {
+    struct fps_site_profile *profile;
+    double reported[SITE_STATS];
 };
 
-typedef struct replica_job {
+typedef struct site_set {
     GPtrArray *schemas;
-    GArray *members; /* in the same order */
-} replica_job;
+    GArray *entries; /* of struct site_entry, in the order of `schemas` */
+} site_set;
 
-static void clear_council(replica_job *c)
+static void clear_site_set(site_set *sites)
 {
-    g_ptr_array_unref(c->schemas);
-    g_array_unref(c->members);
+    g_ptr_array_unref(sites->schemas);
+    g_array_unref(sites->entries);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(replica_job, clear_council)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(site_set, clear_site_set)
 
 static json_t *parse_json(GBytes *bytes)
 {
@@ -39,61 +39,61 @@ static json_t *parse_json(GBytes *bytes)
                       JSON_REJECT_DUPLICATES, NULL);
 }
 
-static bool read_claims(json_t *json, double *claims)
+static bool read_stats(json_t *json, double *reported)
 {
     json_int_t records = 0, held_out = 0;
     if (json_unpack(json, "{sI sI sF sF}", "records", &records, "held_out", &held_out, "bound",
-                    &claims[BOUND], "norm", &claims[NORM]) != 0)
+                    &reported[BOUND], "norm", &reported[NORM]) != 0)
         return false;
-    claims[RECORDS] = (double)records;
-    claims[HELD_OUT] = (double)held_out;
-    claims[SKIPPED] = (uint32_t)json_integer_value(json_object_get(json, "skipped"));
-    claims[MEAN] = fps_json_number_at(json, "mean");
-    claims[SPREAD] = fps_json_number_at(json, "spread");
-    return fabs(claims[MEAN]) + fabs(claims[SPREAD]) <= 0x1p130 && records > 0 &&
-           records < UINT32_MAX && held_out >= 0 && held_out < UINT32_MAX && claims[BOUND] > 0 &&
-           claims[BOUND] <= 0x1p128 && claims[NORM] >= 0 && claims[NORM] <= 0x1p290;
+    reported[RECORDS] = (double)records;
+    reported[HELD_OUT] = (double)held_out;
+    reported[SKIPPED] = (uint32_t)json_integer_value(json_object_get(json, "skipped"));
+    reported[MEAN] = fps_json_number_at(json, "mean");
+    reported[SPREAD] = fps_json_number_at(json, "spread");
+    return fabs(reported[MEAN]) + fabs(reported[SPREAD]) <= 0x1p130 && records > 0 &&
+           records < UINT32_MAX && held_out >= 0 && held_out < UINT32_MAX && reported[BOUND] > 0 &&
+           reported[BOUND] <= 0x1p128 && reported[NORM] >= 0 && reported[NORM] <= 0x1p290;
 }
 
-static void bound_claims(GPtrArray *fitting, uint64_t faulty)
+static void clamp_stats(GPtrArray *matching, uint64_t faulty)
 {
-    g_autofree double *column = g_new(double, fitting->len);
-    double **rows = (double **)fitting->pdata;
-    for (enum claim claim = 0; claim < CLAIMS; claim++) {
-        for (size_t i = 0; i < fitting->len; i++)
-            column[i] = rows[i][claim];
-        fps_robust_clamp(column, fitting->len, faulty);
-        for (size_t i = 0; i < fitting->len; i++)
-            rows[i][claim] = column[i];
+    g_autofree double *column = g_new(double, matching->len);
+    double **rows = (double **)matching->pdata;
+    for (enum site_stat which = 0; which < SITE_STATS; which++) {
+        for (size_t i = 0; i < matching->len; i++)
+            column[i] = rows[i][which];
+        fps_robust_clamp(column, matching->len, faulty);
+        for (size_t i = 0; i < matching->len; i++)
+            rows[i][which] = column[i];
     }
 }
 
-static void add_claims(struct fps_examples_stats *total, const double *claims)
+static void add_stats(struct fps_examples_stats *total, const double *reported)
 {
-    double records = claims[RECORDS], mean = claims[MEAN], spread = claims[SPREAD];
-    struct fps_examples_stats measures = {
-        (uint64_t)records,        (uint64_t)claims[HELD_OUT],
-        claims[BOUND] / 2,        claims[NORM] * records,
+    double records = reported[RECORDS], mean = reported[MEAN], spread = reported[SPREAD];
+    struct fps_examples_stats stats = {
+        (uint64_t)records,        (uint64_t)reported[HELD_OUT],
+        reported[BOUND] / 2,      reported[NORM] * records,
         .labels = mean * records, .label_squares = (mean * mean + spread * spread) * records};
-    fps_examples_stats_add(total, &measures);
+    fps_examples_stats_add(total, &stats);
 }
 
-static void admit(replica_job *c, struct fps_site_profile *profile, bool classifies)
+static void add_site(site_set *sites, struct fps_site_profile *profile, bool classifies)
 {
     g_autoptr(json_t) json = parse_json(profile->description);
-    struct member member = {.survey = profile};
+    struct site_entry entry = {.profile = profile};
     g_autoptr(fps_tabular_schema) schema = fps_schema_new(json_object_get(json, "schema"), NULL);
-    if (schema == NULL || !read_claims(json, member.claims) ||
+    if (schema == NULL || !read_stats(json, entry.reported) ||
         classifies != (fps_tabular_class_count(schema) > 0)) {
         profile->mismatch = g_strdup("the description of its data is damaged");
         return;
     }
-    g_ptr_array_add(c->schemas, g_steal_pointer(&schema));
-    g_array_append_val(c->members, member);
+    g_ptr_array_add(sites->schemas, g_steal_pointer(&schema));
+    g_array_append_val(sites->entries, entry);
 }
 
-static void note_surplus(struct fps_plan *plan, const char *site, const fps_tabular_schema *own,
-                         const fps_tabular_schema *shared)
+static void note_extra_columns(struct fps_plan *plan, const char *site,
+                               const fps_tabular_schema *own, const fps_tabular_schema *shared)
 {
     FPS_EACH (column, own->column_set.columns) {
         if (fps_column_use_is_feature(column->use) &&
@@ -106,33 +106,35 @@ static void note_surplus(struct fps_plan *plan, const char *site, const fps_tabu
     }
 }
 
-/* Of the sites that fit the elected one, which `total` gets the measures of. */
-static fps_tabular_schema *agree(const replica_job *c, const fps_job *job, struct fps_plan *plan,
-                                 struct fps_examples_stats *total, GError **error)
+/* Elects a schema, and merges those of the sites that match it. Adds their stats to `total`. */
+static fps_tabular_schema *merge_site_schemas(const site_set *sites, const fps_job *job,
+                                              struct fps_plan *plan,
+                                              struct fps_examples_stats *total, GError **error)
 {
-    fps_tabular_schema **schemas = (fps_tabular_schema **)c->schemas->pdata;
-    struct member *members = (void *)c->members->data;
-    size_t leader = fps_schemas_elect(schemas, c->schemas->len, job->aggregate.faulty.value > 0);
-    g_autoptr(GPtrArray) fitting = g_ptr_array_new();
-    g_autoptr(GPtrArray) claims = g_ptr_array_new();
-    for (size_t i = 0; i < c->schemas->len; i++) {
-        g_autofree char *misfit = fps_schema_mismatch(schemas[i], schemas[leader]);
-        if (misfit != NULL) {
-            members[i].survey->mismatch = g_strdup_printf("it does not match site %s: %s",
-                                                          members[leader].survey->site, misfit);
+    fps_tabular_schema **schemas = (fps_tabular_schema **)sites->schemas->pdata;
+    struct site_entry *entries = (void *)sites->entries->data;
+    size_t elected =
+        fps_schemas_elect(schemas, sites->schemas->len, job->aggregate.faulty.value > 0);
+    g_autoptr(GPtrArray) matching = g_ptr_array_new();
+    g_autoptr(GPtrArray) reported = g_ptr_array_new();
+    for (size_t i = 0; i < sites->schemas->len; i++) {
+        g_autofree char *mismatch = fps_schema_mismatch(schemas[i], schemas[elected]);
+        if (mismatch != NULL) {
+            entries[i].profile->mismatch = g_strdup_printf(
+                "it does not match site %s: %s", entries[elected].profile->site, mismatch);
         } else {
-            g_ptr_array_add(fitting, schemas[i]);
-            g_ptr_array_add(claims, members[i].claims);
-            note_surplus(plan, members[i].survey->site, schemas[i], schemas[leader]);
+            g_ptr_array_add(matching, schemas[i]);
+            g_ptr_array_add(reported, entries[i].reported);
+            note_extra_columns(plan, entries[i].profile->site, schemas[i], schemas[elected]);
         }
     }
-    bound_claims(claims, job->aggregate.faulty.value);
-    for (size_t i = 0; i < claims->len; i++) {
-        add_claims(total, claims->pdata[i]);
-        plan->records_skipped += (uint64_t)((const double *)claims->pdata[i])[SKIPPED];
+    clamp_stats(reported, job->aggregate.faulty.value);
+    for (size_t i = 0; i < reported->len; i++) {
+        add_stats(total, reported->pdata[i]);
+        plan->records_skipped += (uint64_t)((const double *)reported->pdata[i])[SKIPPED];
     }
-    return fps_schemas_merge(schemas[leader], (fps_tabular_schema **)fitting->pdata, fitting->len,
-                             job, error);
+    return fps_schemas_merge(schemas[elected], (fps_tabular_schema **)matching->pdata,
+                             matching->len, job, error);
 }
 
 static bool translate_unit(fps_plan_builder *builder, size_t index, const fps_tabular_schema *own,
@@ -156,14 +158,14 @@ static bool translate_unit(fps_plan_builder *builder, size_t index, const fps_ta
 static bool translate_test(fps_plan_builder *builder, const fps_tabular_schema *shared,
                            struct fps_examples_stats *total, GError **error)
 {
-    GBytes *attached = fps_plan_builder_artifact(builder, FPS_TEST_SCHEMA_ARTIFACT, error);
-    g_autoptr(json_t) json = attached != NULL ? parse_json(attached) : NULL;
-    g_autoptr(fps_tabular_schema) own = attached != NULL ? fps_schema_new(json, error) : NULL;
+    GBytes *artifact = fps_plan_builder_artifact(builder, FPS_TEST_SCHEMA_ARTIFACT, error);
+    g_autoptr(json_t) json = artifact != NULL ? parse_json(artifact) : NULL;
+    g_autoptr(fps_tabular_schema) own = artifact != NULL ? fps_schema_new(json, error) : NULL;
     if (own == NULL)
         return false;
-    g_autofree char *misfit = fps_schema_mismatch(own, shared);
-    if (misfit != NULL)
-        return fps_fail(error, FPS_INVALID, "test.path does not match the sites: %s", misfit);
+    g_autofree char *mismatch = fps_schema_mismatch(own, shared);
+    if (mismatch != NULL)
+        return fps_fail(error, FPS_INVALID, "test.path does not match the sites: %s", mismatch);
     g_autofree uint32_t *features = fps_tabular_match_features(own, shared);
     g_autofree uint32_t *classes = fps_tabular_match_classes(own, shared);
     for (size_t index = FPS_MAX_SITES; index < builder->plan.units.count; index++)
@@ -176,15 +178,16 @@ static bool translate_test(fps_plan_builder *builder, const fps_tabular_schema *
 bool fps_tabular_merge_profiles(const fps_job *job, struct fps_site_profile *profiles, size_t count,
                                 bool classifies, fps_plan_builder *builder, GError **error)
 {
-    g_auto(replica_job) c = {
+    g_auto(site_set) sites = {
         g_ptr_array_new_with_free_func((GDestroyNotify)fps_tabular_schema_free),
-        g_array_new(FALSE, FALSE, sizeof(struct member))};
+        g_array_new(FALSE, FALSE, sizeof(struct site_entry))};
     for (size_t i = 0; i < count; i++)
-        admit(&c, &profiles[i], classifies);
-    if (c.schemas->len == 0)
+        add_site(&sites, &profiles[i], classifies);
+    if (sites.schemas->len == 0)
         return fps_fail(error, FPS_FAILED, "no site could describe its data");
     struct fps_examples_stats total = {0};
-    g_autoptr(fps_tabular_schema) shared = agree(&c, job, &builder->plan, &total, error);
+    g_autoptr(fps_tabular_schema) shared =
+        merge_site_schemas(&sites, job, &builder->plan, &total, error);
     if (shared == NULL || !fps_schema_check_trainable(shared, error) ||
         (builder->plan.units.count > FPS_MAX_SITES &&
          !translate_test(builder, shared, &total, error)))

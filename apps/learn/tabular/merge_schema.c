@@ -18,7 +18,7 @@ static const char *label_of(const fps_tabular_schema *schema)
     return label != FPS_NO_COLUMN ? schema->column_set.columns.at[label].name : "";
 }
 
-static char *column_misfit(const fps_column_set *own, const struct fps_column_info *wanted)
+static char *column_mismatch(const fps_column_set *own, const struct fps_column_info *wanted)
 {
     size_t column = fps_column_set_find(own, wanted->name);
     enum fps_column_use use = column != FPS_NO_COLUMN ? own->columns.at[column].use : FPS_USE_NONE;
@@ -31,7 +31,7 @@ static char *column_misfit(const fps_column_set *own, const struct fps_column_in
         fps_text_excerpt(wanted->name).text, use == FPS_USE_CATEGORY ? "categories" : "numbers");
 }
 
-static char *table_misfit(const fps_tabular_schema *own, const fps_tabular_schema *shared)
+static char *csv_mismatch(const fps_tabular_schema *own, const fps_tabular_schema *shared)
 {
     if (!own->column_set.has_header &&
         own->column_set.columns.count != shared->column_set.columns.count)
@@ -43,10 +43,11 @@ static char *table_misfit(const fps_tabular_schema *own, const fps_tabular_schem
             "its label is the column \"%s\", not \"%s\"; set input.columns.label",
             fps_text_excerpt(label_of(own)).text, fps_text_excerpt(label_of(shared)).text);
     FPS_EACH (column, shared->column_set.columns) {
-        char *misfit =
-            fps_column_use_is_feature(column->use) ? column_misfit(&own->column_set, column) : NULL;
-        if (misfit != NULL)
-            return misfit;
+        char *mismatch = fps_column_use_is_feature(column->use)
+                             ? column_mismatch(&own->column_set, column)
+                             : NULL;
+        if (mismatch != NULL)
+            return mismatch;
     }
     return NULL;
 }
@@ -61,24 +62,24 @@ char *fps_schema_mismatch(const fps_tabular_schema *own, const fps_tabular_schem
     if (own->scale != shared->scale ||
         (fps_tabular_class_count(own) == 0) != (fps_tabular_class_count(shared) == 0))
         return g_strdup("it read its data with other settings");
-    return fps_schema_has_columns(own) ? table_misfit(own, shared) : NULL;
+    return fps_schema_has_columns(own) ? csv_mismatch(own, shared) : NULL;
 }
 
-static bool fits(const fps_tabular_schema *own, const fps_tabular_schema *shared)
+static bool matches(const fps_tabular_schema *own, const fps_tabular_schema *shared)
 {
-    g_autofree char *misfit = fps_schema_mismatch(own, shared);
-    return misfit == NULL;
+    g_autofree char *mismatch = fps_schema_mismatch(own, shared);
+    return mismatch == NULL;
 }
 
-static bool suits_most(fps_tabular_schema *const *schemas, size_t count, size_t index)
+static bool matches_majority(fps_tabular_schema *const *schemas, size_t count, size_t index)
 {
-    size_t fitting = 0;
+    size_t matching = 0;
     for (size_t i = 0; i < count; i++)
-        fitting += fits(schemas[i], schemas[index]);
-    return 2 * fitting > count;
+        matching += matches(schemas[i], schemas[index]);
+    return 2 * matching > count;
 }
 
-size_t fps_schemas_elect(fps_tabular_schema *const *schemas, size_t count, bool among_liars)
+size_t fps_schemas_elect(fps_tabular_schema *const *schemas, size_t count, bool has_faulty_sites)
 {
     g_autofree bool *counted = g_new0(bool, count);
     size_t best = 0, max = 0;
@@ -86,11 +87,11 @@ size_t fps_schemas_elect(fps_tabular_schema *const *schemas, size_t count, bool 
         size_t votes = 0;
         for (size_t j = i; (j == i ? !counted[i] : votes > 0) && j < count; j++) {
             bool is_alike =
-                !counted[j] && fits(schemas[j], schemas[i]) && fits(schemas[i], schemas[j]);
+                !counted[j] && matches(schemas[j], schemas[i]) && matches(schemas[i], schemas[j]);
             counted[j] |= is_alike;
             votes += is_alike;
         }
-        if (votes == 0 || (among_liars && !suits_most(schemas, count, i)))
+        if (votes == 0 || (has_faulty_sites && !matches_majority(schemas, count, i)))
             continue;
         if (votes > max || (votes == max && schemas[i]->column_set.columns.count >
                                                 schemas[best]->column_set.columns.count)) {
@@ -113,15 +114,15 @@ static int ascending(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-/* A site's runs do not overlap. So an index is at more than f sites where f+1 more runs have begun
- * than have ended. */
+/* The ranges of one site do not overlap. So more than f sites have an index if, at that index, f+1
+ * more ranges have begun than have ended. */
 static json_t *merge_indices(const struct merging *all)
 {
     FPS_LIST(uint64_t) firsts = {0}, lasts = {0};
     for (size_t i = 0; i < all->count; i++) {
-        FPS_EACH (run, all->schemas[i]->ranges) {
-            *fps_list_add(firsts) = run->first;
-            *fps_list_add(lasts) = run->last;
+        FPS_EACH (range, all->schemas[i]->ranges) {
+            *fps_list_add(firsts) = range->first;
+            *fps_list_add(lasts) = range->last;
         }
     }
     if (firsts.count > 0) {
@@ -129,16 +130,17 @@ static json_t *merge_indices(const struct merging *all)
         qsort(lasts.at, lasts.count, sizeof *lasts.at, ascending);
     }
     g_autoptr(GString) text = g_string_new(NULL);
-    struct fps_index_ranges runs = {.text = text};
+    struct fps_index_ranges ranges = {.text = text};
     for (size_t i = 0; i + all->faulty < firsts.count; i++)
         if (firsts.at[i + all->faulty] <= lasts.at[i])
-            fps_index_ranges_add(&runs, firsts.at[i + all->faulty], lasts.at[i]);
+            fps_index_ranges_add(&ranges, firsts.at[i + all->faulty], lasts.at[i]);
     fps_list_clear(firsts);
     fps_list_clear(lasts);
-    return fps_index_ranges_finish(&runs);
+    return fps_index_ranges_finish(&ranges);
 }
 
-/* True for the one mention that takes a name past the faulty. No schema has a name twice. */
+/* Counts a mention of `name`. True only for the mention that takes the count above `faulty`. No
+ * schema has a name twice. */
 static bool is_confirmed_by(GHashTable *mentions, const char *name, uint64_t faulty)
 {
     size_t before = GPOINTER_TO_SIZE(g_hash_table_lookup(mentions, name));
@@ -152,21 +154,22 @@ static json_t *merge_column(const struct fps_column_info *column, const struct m
     g_autoptr(GHashTable) mentions = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GPtrArray) categories = g_ptr_array_new();
     enum fps_column_use use = column->use;
-    bool gaps = false;
+    bool has_missing = false;
     for (size_t i = 0; fps_column_use_is_feature(use) && i < all->count; i++) {
         size_t index = fps_column_set_find(&schemas[i]->column_set, column->name);
         const json_t *own = json_array_get(json_object_get(schemas[i]->json, "columns"), index);
         const json_t *names = json_object_get(own, "categories");
         use = MIN(use,
-                  schemas[i]->column_set.columns.at[index].use); /* numbers, unless blank at all */
-        gaps |= json_is_true(json_object_get(own, "gaps"));
+                  /* blank only if blank at every site */
+                  schemas[i]->column_set.columns.at[index].use);
+        has_missing |= json_is_true(json_object_get(own, "gaps"));
         for (size_t k = 0; k < json_array_size(names); k++) {
             const char *name = json_string_value(json_array_get(names, k));
             if (is_confirmed_by(mentions, name, all->faulty))
                 g_ptr_array_add(categories, (char *)name);
         }
     }
-    return fps_schema_json_column(column->name, use, categories, gaps);
+    return fps_schema_json_column(column->name, use, categories, has_missing);
 }
 
 static bool merge_classes(json_t *json, const struct merging *all, GError **error)
@@ -187,7 +190,7 @@ static bool merge_classes(json_t *json, const struct merging *all, GError **erro
     return fps_classes_count(classes) == 0 || fps_schema_json_set_classes(json, classes, error);
 }
 
-fps_tabular_schema *fps_schemas_merge(const fps_tabular_schema *leader,
+fps_tabular_schema *fps_schemas_merge(const fps_tabular_schema *elected,
                                       fps_tabular_schema *const *schemas, size_t count,
                                       const fps_job *job, GError **error)
 {
@@ -195,13 +198,13 @@ fps_tabular_schema *fps_schemas_merge(const fps_tabular_schema *leader,
     struct merging all = {schemas, count, job->aggregate.faulty.value};
     if (!merge_classes(json, &all, error))
         return NULL;
-    if (leader->width > 0)
-        json_object_set_new(json, "width", json_integer((json_int_t)leader->width));
-    if (fps_schema_has_columns(leader)) {
+    if (elected->width > 0)
+        json_object_set_new(json, "width", json_integer((json_int_t)elected->width));
+    if (fps_schema_has_columns(elected)) {
         json_t *columns = json_array();
-        FPS_EACH (column, leader->column_set.columns)
+        FPS_EACH (column, elected->column_set.columns)
             json_array_append_new(columns, merge_column(column, &all));
-        json_object_set_new(json, "header", json_boolean(leader->column_set.has_header));
+        json_object_set_new(json, "header", json_boolean(elected->column_set.has_header));
         json_object_set_new(json, "columns", columns);
     } else {
         json_object_set_new(json, "indices", merge_indices(&all));

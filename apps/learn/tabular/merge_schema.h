@@ -1,19 +1,19 @@
-/* One schema from those of several sites. */
+/* Merges the schemas of federated sites into one, and tolerates faulty sites. */
 #pragma once
 
 #include "apps/api/job.h"
 #include "apps/learn/tabular/schema_private.h"
 
-/* Why the records of `own` cannot be trained on under `shared`, or NULL. Their columns may be in
- * any order, and they may have more of them. Classes are not compared. */
+/* Why records with the schema `own` cannot be trained on under `shared`, or NULL if they can. `own`
+ * may order its columns differently, and may have extra ones. Classes are not compared. */
 char *fps_schema_mismatch(const fps_tabular_schema *own, const fps_tabular_schema *shared);
 
-/* The index of the schema whose columns the most others have too, and the wider one in a tie.
- * Among liars, one that most sites do not fit cannot win. */
-size_t fps_schemas_elect(fps_tabular_schema *const *schemas, size_t count, bool among_liars);
+/* The index of the schema whose columns the most sites share; in a tie, the one with more columns.
+ * With `has_faulty_sites`, only a schema that a majority matches can win. */
+size_t fps_schemas_elect(fps_tabular_schema *const *schemas, size_t count, bool has_faulty_sites);
 
-/* The columns of `leader`, with the classes, categories and indices that are in more of `schemas`
- * than the job has faulty sites. They all fit it. */
-fps_tabular_schema *fps_schemas_merge(const fps_tabular_schema *leader,
+/* A schema with the columns of `elected`, and the classes, categories and indices that occur in
+ * more than aggregate.faulty of `schemas`. All of `schemas` must match `elected`. */
+fps_tabular_schema *fps_schemas_merge(const fps_tabular_schema *elected,
                                       fps_tabular_schema *const *schemas, size_t count,
                                       const fps_job *job, GError **error);

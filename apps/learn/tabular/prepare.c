@@ -1,44 +1,44 @@
-/* The client's part: the input and the test file to units. */
+/* On the client: turns the input and the test file into units. */
 #include "apps/learn/tabular/load.h"
 #include "common/base/text.h"
 
 #include <inttypes.h>
 
 struct store {
-    fps_plan_builder *draft;
+    fps_plan_builder *builder;
     size_t first; /* the index in the plan of unit 0 */
     uint64_t group;
-    struct fps_examples_stats *optimizer_stats;
+    struct fps_examples_stats *unit_stats;
 };
 
 static bool store_unit(void *context, size_t unit, GBytes *blob, GError **error)
 {
     struct store *store = context;
-    struct fps_examples_stats *measures = &store->optimizer_stats[unit];
-    *measures = fps_unit_compute_stats(blob);
-    return fps_plan_builder_set_unit(store->draft, store->first + unit, store->group,
-                                     measures->moments, blob, error);
+    struct fps_examples_stats *stats = &store->unit_stats[unit];
+    *stats = fps_unit_compute_stats(blob);
+    return fps_plan_builder_set_unit(store->builder, store->first + unit, store->group,
+                                     stats->moments, blob, error);
 }
 
-static bool store_units(struct fps_round_robin deal, struct store store,
+static bool store_units(struct fps_round_robin split, struct store store,
                         struct fps_examples_stats *total, GError **error)
 {
-    g_autofree struct fps_examples_stats *measures = g_new0(struct fps_examples_stats, deal.units);
-    store.optimizer_stats = measures;
-    deal.take = store_unit;
-    deal.context = &store;
-    bool ok = fps_round_robin(&deal, error);
-    for (size_t unit = 0; unit < deal.units; unit++)
-        fps_examples_stats_add(total, &measures[unit]);
+    g_autofree struct fps_examples_stats *stats = g_new0(struct fps_examples_stats, split.units);
+    store.unit_stats = stats;
+    split.take = store_unit;
+    split.context = &store;
+    bool ok = fps_round_robin(&split, error);
+    for (size_t unit = 0; unit < split.units; unit++)
+        fps_examples_stats_add(total, &stats[unit]);
     return ok;
 }
 
-static void note_strangers(const fps_tabular_input *test, struct fps_plan *plan)
+static void note_test_only_values(const fps_tabular_input *test, struct fps_plan *plan)
 {
     uint64_t features = 0, classes = 0;
-    for (uint32_t key = 0; key < fps_ids_count(test->rows->keys); key++)
+    for (uint32_t key = 0; key < fps_ids_count(test->records->keys); key++)
         features += test->mapping.features[key] == FPS_NO_FEATURE;
-    for (uint32_t label = 0; label < fps_ids_count(test->rows->labels); label++)
+    for (uint32_t label = 0; label < fps_ids_count(test->records->labels); label++)
         classes += test->mapping.classes[label] == FPS_NO_CLASS;
     if (features > 0)
         fps_plan_add_note(plan, "%" PRIu64 " feature%s only in test records, and left out",
@@ -48,7 +48,7 @@ static void note_strangers(const fps_tabular_input *test, struct fps_plan *plan)
                           classes, fps_plural(classes));
 }
 
-static void note_namesakes(const fps_tabular_schema *schema, struct fps_plan *plan)
+static void note_case_variants(const fps_tabular_schema *schema, struct fps_plan *plan)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (uint64_t k = 0; k < fps_tabular_class_count(schema); k++) {
@@ -73,47 +73,48 @@ static bool read_test(fps_tabular_input *test, struct fps_labelled_request reque
     return ok || fps_fail_within(error, "test: ");
 }
 
-static bool prepare_here(const fps_job *job, const struct fps_data *data,
-                         struct fps_tabular_options needs, fps_plan_builder *builder,
-                         GError **error)
+static bool prepare_local(const fps_job *job, const struct fps_data *data,
+                          struct fps_tabular_options options, fps_plan_builder *builder,
+                          GError **error)
 {
     g_auto(fps_tabular_input) input = {0};
     g_auto(fps_tabular_input) test = {0};
     uint64_t every = job->test.holdout_every;
-    bool classifies = needs.labelling == FPS_LABELS_CLASSES;
+    bool classifies = options.labelling == FPS_LABELS_CLASSES;
     struct fps_labelled_request request = fps_tabular_request(job, data, classifies, false);
-    request.labelling = needs.labelling;
-    request.expects_gaps = needs.expects_gaps;
+    request.labelling = options.labelling;
+    request.expects_gaps = options.expects_missing;
     if (!fps_tabular_read(&input, request, NULL, every, &builder->plan, error) ||
         !fps_schema_check_trainable(input.own, error) ||
         (data->test != NULL && !read_test(&test, fps_tabular_request(job, data, classifies, true),
                                           input.own, &builder->plan, error)))
         return false;
-    uint64_t count = input.rows->count;
+    uint64_t count = input.records->count;
     if (every > count)
         return fps_fail(error, FPS_INVALID,
                         "test.holdout_every: %" PRIu64 " holds nothing out of %" PRIu64 " record%s",
                         every, count, fps_plural(count));
-    note_namesakes(input.own, &builder->plan);
-    note_strangers(test.rows != NULL ? &test : &input, &builder->plan);
-    struct fps_round_robin deal = {
+    note_case_variants(input.own, &builder->plan);
+    note_test_only_values(test.records != NULL ? &test : &input, &builder->plan);
+    struct fps_round_robin split = {
         input.own,
         fps_tabular_mapped(&input),
         fps_tabular_mapped(&test),
         every,
         fps_round_robin_unit_count(job->units, count - (every != 0 ? count / every : 0),
-                                   input.rows->entries, needs.is_light),
+                                   input.records->entries, options.is_light),
         .resources = &data->resources};
-    if (job->units == 0 && needs.min_unit_records > 0)
-        deal.units = CLAMP(count / needs.min_unit_records, 1, deal.units);
-    if (input.rows->image_rows > 0) {
-        fps_plan_set_metadata(&builder->plan, FPS_META_IMAGE_ROWS, (double)input.rows->image_rows);
+    if (job->units == 0 && options.min_unit_records > 0)
+        split.units = CLAMP(count / options.min_unit_records, 1, split.units);
+    if (input.records->image_rows > 0) {
+        fps_plan_set_metadata(&builder->plan, FPS_META_IMAGE_ROWS,
+                              (double)input.records->image_rows);
         fps_plan_set_metadata(&builder->plan, FPS_META_IMAGE_COLUMNS,
-                              (double)input.rows->image_columns);
+                              (double)input.records->image_columns);
     }
     struct fps_examples_stats total = {0};
-    fps_plan_builder_reserve_units(builder, deal.units);
-    return store_units(deal, (struct store){.draft = builder}, &total, error) &&
+    fps_plan_builder_reserve_units(builder, split.units);
+    return store_units(split, (struct store){.builder = builder}, &total, error) &&
            fps_tabular_finish_plan(builder, input.own, &total, error);
 }
 
@@ -128,26 +129,26 @@ static bool prepare_for_sites(const fps_job *job, const struct fps_data *data, b
     if (!read_test(&test, fps_tabular_request(job, data, classifies, true), NULL, &builder->plan,
                    error))
         return false;
-    struct fps_round_robin deal = {test.own, .test = fps_tabular_mapped(&test),
-                                   .units = test.rows->entries / FPS_UNIT_ENTRIES + 1,
-                                   .resources = &data->resources};
-    deal.units = fps_round_robin_unit_count(MIN(deal.units, FPS_MAX_UNITS - FPS_MAX_SITES),
-                                            test.rows->count, 0, false);
+    struct fps_round_robin split = {test.own, .test = fps_tabular_mapped(&test),
+                                    .units = test.records->entries / FPS_UNIT_ENTRIES + 1,
+                                    .resources = &data->resources};
+    split.units = fps_round_robin_unit_count(MIN(split.units, FPS_MAX_UNITS - FPS_MAX_SITES),
+                                             test.records->count, 0, false);
     struct fps_examples_stats total = {0};
     g_autoptr(GBytes) schema = fps_schema_bytes(test.own);
-    fps_plan_builder_reserve_sites(builder, deal.units);
-    return store_units(deal, (struct store){builder, FPS_MAX_SITES, .group = 1}, &total, error) &&
+    fps_plan_builder_reserve_sites(builder, split.units);
+    return store_units(split, (struct store){builder, FPS_MAX_SITES, .group = 1}, &total, error) &&
            fps_plan_builder_add_artifact(builder, FPS_TEST_SCHEMA_ARTIFACT, schema, error);
 }
 
 bool fps_tabular_prepare(const fps_job *job, const struct fps_data *data,
-                         struct fps_tabular_options needs, fps_plan_builder *builder,
+                         struct fps_tabular_options options, fps_plan_builder *builder,
                          GError **error)
 {
     bool ok =
         job->input.dataset != NULL
-            ? prepare_for_sites(job, data, needs.labelling == FPS_LABELS_CLASSES, builder, error)
-            : prepare_here(job, data, needs, builder, error);
+            ? prepare_for_sites(job, data, options.labelling == FPS_LABELS_CLASSES, builder, error)
+            : prepare_local(job, data, options, builder, error);
     return ok || (error != NULL && fps_error_status(*error) == FPS_CONFLICT &&
                   fps_error_recode(error, FPS_INVALID));
 }

@@ -1,14 +1,14 @@
-/* Deals records into units, like cards, so that each unit is a fair sample of them. */
+/* Splits records round-robin into units, so that each unit is a fair sample. */
 #pragma once
 
 #include "apps/learn/tabular/build.h"
 
 enum {
-    FPS_UNIT_ENTRIES = 1 << 20 /* of a unit of a large input */
+    FPS_UNIT_ENTRIES = 1 << 20 /* the target size of a unit, for a large input */
 };
 
 struct fps_mapped_records {
-    const fps_labelled_data *rows; /* or NULL */
+    const fps_labelled_data *records; /* or NULL */
     const fps_mapping *mapping;
 };
 
@@ -23,10 +23,11 @@ struct fps_round_robin {
     void *context;
 };
 
-/* How many units suit these many records and entries. `asked` is the job's wish, or 0. If the work
- * `is_light`, a small input gets few, since storing one would take longer than all its rounds. */
-size_t fps_round_robin_unit_count(uint64_t asked, uint64_t records, uint64_t entries,
+/* The number of units for this many records and entries. `requested` is the job's `units`, or 0. If
+ * the work `is_light`, a small input gets few units, since storing a unit would take longer than
+ * all its rounds. */
+size_t fps_round_robin_unit_count(uint64_t requested, uint64_t records, uint64_t entries,
                                   bool is_light);
 
-/* Units do not depend on the resources. */
-bool fps_round_robin(const struct fps_round_robin *deal, GError **error);
+/* The resulting units do not depend on `resources`. */
+bool fps_round_robin(const struct fps_round_robin *split, GError **error);

@@ -1,4 +1,4 @@
-/* Questions to a schema. */
+/* Lookups in a schema, and matching of features and classes between schemas. */
 #include "apps/learn/tabular/schema_private.h"
 #include "apps/lib/decimal.h"
 
@@ -25,15 +25,16 @@ uint64_t fps_tabular_feature_count(const fps_tabular_schema *schema)
     return schema->features;
 }
 
-/* The last run that starts at or before an index, or a feature; or else the first. */
-static const struct fps_index_range *find_run(const fps_tabular_schema *schema, uint64_t wanted,
-                                              bool is_index)
+/* The last range that starts at or before `wanted`, which is an index or a feature; or else the
+ * first range. */
+static const struct fps_index_range *find_range(const fps_tabular_schema *schema, uint64_t wanted,
+                                                bool is_index)
 {
-    const struct fps_index_range *run = schema->ranges.at;
+    const struct fps_index_range *range = schema->ranges.at;
     for (size_t count = schema->ranges.count; count > 1; count -= count / 2)
-        if ((is_index ? run[count / 2].first : run[count / 2].feature) <= wanted)
-            run += count / 2;
-    return run;
+        if ((is_index ? range[count / 2].first : range[count / 2].feature) <= wanted)
+            range += count / 2;
+    return range;
 }
 
 void fps_tabular_feature_name(const fps_tabular_schema *schema, uint64_t feature, GString *name)
@@ -44,8 +45,8 @@ void fps_tabular_feature_name(const fps_tabular_schema *schema, uint64_t feature
         g_string_append(name, schema->column_set.columns.at[term.column].name);
         append_category(name, term.category);
     } else {
-        const struct fps_index_range *run = find_run(schema, feature, false);
-        append_count(name, run->first + (feature - run->feature));
+        const struct fps_index_range *range = find_range(schema, feature, false);
+        append_count(name, range->first + (feature - range->feature));
     }
 }
 
@@ -65,9 +66,10 @@ static uint32_t find_index(const fps_tabular_schema *schema, struct fps_field di
     if (schema->ranges.count == 0 ||
         fps_read_count(digits.text, digits.text + digits.size, &index) != digits.text + digits.size)
         return FPS_NO_FEATURE;
-    const struct fps_index_range *run = find_run(schema, index, true);
-    return index >= run->first && index <= run->last ? (uint32_t)(run->feature + index - run->first)
-                                                     : FPS_NO_FEATURE;
+    const struct fps_index_range *range = find_range(schema, index, true);
+    return index >= range->first && index <= range->last
+               ? (uint32_t)(range->feature + index - range->first)
+               : FPS_NO_FEATURE;
 }
 
 uint32_t fps_schema_find_key(const fps_tabular_schema *schema, struct fps_field key)

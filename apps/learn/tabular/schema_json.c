@@ -1,4 +1,4 @@
-/* A schema from JSON that anyone may have written, and back. */
+/* Parses and validates a schema's JSON, which is untrusted, and serializes it. */
 #include "apps/learn/tabular/schema_private.h"
 #include "common/base/text.h"
 
@@ -33,25 +33,25 @@ static bool read_classes(fps_tabular_schema *schema, const json_t *names, GError
     return true;
 }
 
-static bool read_runs(fps_tabular_schema *schema, const json_t *indices, GError **error)
+static bool read_ranges(fps_tabular_schema *schema, const json_t *indices, GError **error)
 {
     if (!json_is_string(indices))
         return fail_member("indices", error);
     const char *at = json_string_value(indices), *end = at + json_string_length(indices);
     while (at < end) {
-        struct fps_index_range run = {.feature = schema->features};
+        struct fps_index_range range = {.feature = schema->features};
         size_t count = schema->ranges.count;
-        at = count == 0 || *at++ == ',' ? fps_read_count(at, end, &run.first) : NULL;
-        run.last = run.first;
+        at = count == 0 || *at++ == ',' ? fps_read_count(at, end, &range.first) : NULL;
+        range.last = range.first;
         if (at != NULL && *at == '-')
-            at = fps_read_count(at + 1, end, &run.last);
-        if (at == NULL || run.last < run.first ||
-            (count > 0 && run.first <= schema->ranges.at[count - 1].last))
+            at = fps_read_count(at + 1, end, &range.last);
+        if (at == NULL || range.last < range.first ||
+            (count > 0 && range.first <= schema->ranges.at[count - 1].last))
             return fail_member("indices", error);
-        if (run.last - run.first >= FPS_MAX_FEATURES - schema->features)
+        if (range.last - range.first >= FPS_MAX_FEATURES - schema->features)
             return fail_too_many(error);
-        schema->features += run.last - run.first + 1;
-        *fps_list_add(schema->ranges) = run;
+        schema->features += range.last - range.first + 1;
+        *fps_list_add(schema->ranges) = range;
     }
     return schema->width == 0 ||
            (schema->ranges.count == 1 && schema->ranges.at->first == 1 &&
@@ -76,19 +76,19 @@ static bool read_column(fps_tabular_schema *schema, const json_t *column, GError
 {
     const json_t *name = json_object_get(column, "name");
     const json_t *categories = json_object_get(column, "categories");
-    bool gaps = json_is_true(json_object_get(column, "gaps"));
+    bool has_missing = json_is_true(json_object_get(column, "gaps"));
     enum fps_column_use use = FPS_USE_NONE;
     while (use < FPS_USES &&
            strcmp(fps_column_use_names[use], fps_json_text_at(column, "use")) != 0)
         use++;
-    if (use == FPS_USES || !is_name(name) || (gaps && !fps_column_use_is_feature(use)) ||
+    if (use == FPS_USES || !is_name(name) || (has_missing && !fps_column_use_is_feature(use)) ||
         json_is_array(categories) != (use == FPS_USE_CATEGORY))
         return fail_member("columns", error);
     if (!fps_column_set_add(&schema->column_set, json_string_value(name), use, error))
         return fps_error_recode(error, FPS_INVALID);
     if ((fps_column_use_is_feature(use) && use != FPS_USE_CATEGORY &&
          !add_term(schema, NULL, error)) ||
-        (gaps && !add_term(schema, "", error)))
+        (has_missing && !add_term(schema, "", error)))
         return false;
     for (size_t i = 0; i < json_array_size(categories); i++) {
         const json_t *category = json_array_get(categories, i);
@@ -100,8 +100,8 @@ static bool read_column(fps_tabular_schema *schema, const json_t *column, GError
     return true;
 }
 
-/* The column "a=b" beside a column "a" with categories could give two features one name. In sorted
- * order, a text that starts another starts the next. */
+/* A column "a=b" beside a categorical column "a" could give two features the same name. In sorted
+ * order, a string that is a prefix of another is a prefix of the next one. */
 static bool check_names_differ(const fps_tabular_schema *schema, GError **error)
 {
     g_autoptr(GPtrArray) stems = g_ptr_array_new_with_free_func(g_free);
@@ -154,7 +154,7 @@ static bool read_members(fps_tabular_schema *schema, GError **error)
     const json_t *columns = json_object_get(json, "columns");
     return read_classes(schema, json_object_get(json, "classes"), error) &&
            (columns != NULL ? read_columns(schema, columns, error)
-                            : read_runs(schema, json_object_get(json, "indices"), error));
+                            : read_ranges(schema, json_object_get(json, "indices"), error));
 }
 
 fps_tabular_schema *fps_schema_new(json_t *json, GError **error)

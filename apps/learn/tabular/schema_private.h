@@ -1,15 +1,14 @@
-/* The inside of a schema. It is always made from its JSON, which has these members:
+/* The internals of a schema. A schema is always built from its JSON, which has these members:
  *
  *     version   1
- *     scale     what every value but an indicator's was multiplied by, unless that is 1
+ *     scale     the factor applied to every value but indicators; absent if 1
  *     classes   their names; absent if labels are numbers
- *     indices   LIBSVM and IDX: the features, as ascending runs such as "1-11,13,20-29"
- *     width     IDX: the values of a record
+ *     indices   LIBSVM and IDX: the features, as ascending ranges such as "1-11,13,20-29"
+ *     width     IDX: the number of values in a record
  *     text      true if records are documents, which have no features of their own
- *     header    CSV: whether the columns have names of their own
- *     columns   CSV: name, use, and perhaps categories and gaps (whether empty cells have a
- * feature)
- */
+ *     header    CSV: whether the file names its columns
+ *     columns   CSV: name, use, and optionally categories and gaps (true if missing values
+ *               have an indicator feature) */
 #pragma once
 
 #include "apps/learn/tabular/schema.h"
@@ -24,10 +23,10 @@ struct fps_index_range {
     uint64_t feature; /* of `first` */
 };
 
-/* A feature of a table. */
+/* A feature that comes from a CSV column. */
 struct fps_column_feature {
     size_t column;
-    const char *category; /* NULL for the column's number, and "" for its empty cells */
+    const char *category; /* NULL for the column's numeric value; "" for missing values */
 };
 
 struct fps_tabular_schema {
@@ -61,8 +60,7 @@ bool fps_schema_check_trainable(const fps_tabular_schema *schema, GError **error
 
 GBytes *fps_schema_bytes(const fps_tabular_schema *schema);
 
-/* The feature that a key of common/input/formats/labelled/records.h stands for, or FPS_NO_FEATURE.
- */
+/* The feature for a key of struct fps_labelled_record, or FPS_NO_FEATURE. */
 uint32_t fps_schema_find_key(const fps_tabular_schema *schema, struct fps_field key);
 
 /* Appends the key of a term. */

@@ -1,11 +1,11 @@
-/* At a site. All that leaves it from here is the survey, a JSON object:
+/* At a federated site: profiles and loads its data. This file sends out only the profile, a JSON
+ * object:
  *
- *     schema              that of its own training records
- *     records, held_out   how many it trains and tests on
- *     skipped             how many bad ones it left out
- *     bound, norm         as the plan's facts, and as coarse
- *     mean, spread        likewise, of labels that are numbers
- */
+ *     schema              inferred from the site's training records
+ *     records, held_out   how many records it trains and tests on
+ *     skipped             how many bad records it left out
+ *     bound, norm         as in the plan's metadata, and rounded as coarsely
+ *     mean, spread        likewise, of numeric labels */
 #include "apps/learn/tabular/load.h"
 #include "apps/learn/tabular/merge_schema.h"
 
@@ -13,12 +13,13 @@ enum {
     MIN_TO_CALL_PERSONAL = 20 /* classes */
 };
 
-/* The names of classes go to the server, so they must not be those of people, for instance. */
+/* Class names are sent to the server, so this refuses labels that look personal, such as people's
+ * names. */
 static bool check_shareable(const fps_job *job, const fps_tabular_input *input, GError **error)
 {
     uint64_t classes = fps_tabular_class_count(input->own);
     return job->input.classes != NULL || classes < MIN_TO_CALL_PERSONAL ||
-           2 * classes <= input->rows->count ||
+           2 * classes <= input->records->count ||
            fps_fail(error, FPS_CONFLICT,
                     "most of its records have a label of their own, which it does not share; check "
                     "input.columns.label, or declare input.classes");
@@ -31,7 +32,7 @@ static bool keep_unit(void *context, G_GNUC_UNUSED size_t unit, GBytes *blob,
     return true;
 }
 
-/* The site's records as one unit, under the schema that `own` gets. */
+/* Returns the site's records as one unit, and sets `own` to their inferred schema. */
 static GBytes *read_site(const fps_job *job, const struct fps_data *data, bool classifies,
                          fps_tabular_schema **own, uint64_t *skipped, GError **error)
 {
@@ -61,12 +62,12 @@ GBytes *fps_tabular_profile(const fps_job *job, const struct fps_data *data, boo
     g_autoptr(GBytes) unit = read_site(job, data, classifies, &own, &skipped, error);
     if (unit == NULL)
         return NULL;
-    struct fps_examples_stats measures = fps_unit_compute_stats(unit);
-    g_autoptr(json_t) profile = json_pack(
-        "{sO sI sI sI sf sf}", "schema", own->json, "records", (json_int_t)measures.records,
-        "held_out", (json_int_t)measures.held_out, "skipped", (json_int_t)skipped, "bound",
-        fps_examples_stats_bound(&measures), "norm", fps_examples_stats_norm(&measures));
-    struct fps_label_range labels = fps_examples_stats_labels(&measures);
+    struct fps_examples_stats stats = fps_unit_compute_stats(unit);
+    g_autoptr(json_t) profile =
+        json_pack("{sO sI sI sI sf sf}", "schema", own->json, "records", (json_int_t)stats.records,
+                  "held_out", (json_int_t)stats.held_out, "skipped", (json_int_t)skipped, "bound",
+                  fps_examples_stats_bound(&stats), "norm", fps_examples_stats_norm(&stats));
+    struct fps_label_range labels = fps_examples_stats_labels(&stats);
     if (!classifies)
         json_object_update_new(profile,
                                json_pack("{sf sf}", "mean", labels.mean, "spread", labels.spread));
@@ -95,9 +96,9 @@ bool fps_tabular_load_site(const fps_job *job, const struct fps_data *data, bool
         shared != NULL ? read_site(job, data, classifies, &own, &skipped, error) : NULL;
     if (blob == NULL)
         return false;
-    g_autofree char *misfit = fps_schema_mismatch(own, shared);
-    if (misfit != NULL)
-        return fps_fail(error, FPS_CONFLICT, "%s", misfit);
+    g_autofree char *mismatch = fps_schema_mismatch(own, shared);
+    if (mismatch != NULL)
+        return fps_fail(error, FPS_CONFLICT, "%s", mismatch);
     g_autofree uint32_t *features = fps_tabular_match_features(own, shared);
     g_autofree uint32_t *classes = fps_tabular_match_classes(own, shared);
     if (!check_classes(own, classes, error))

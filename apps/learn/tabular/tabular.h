@@ -1,5 +1,6 @@
-/* Labelled records from LIBSVM, CSV and IDX files to units, in one place or at federated sites.
- * `classifies` says whether labels are classes rather than numbers. */
+/* Data preparation for learners: turns labelled records from LIBSVM, CSV, IDX and text files into
+ * units, on the client or at federated sites. `classifies` says whether labels are classes rather
+ * than numbers. */
 #pragma once
 
 #include "apps/app.h"
@@ -8,7 +9,7 @@
 
 #define FPS_TABULAR_FORMATS "libsvm", "csv", "idx", "labelled-text"
 
-/* Facts of a plan. All but the test's count are about training records. */
+/* Plan metadata. All but FPS_META_TEST describe the training records. */
 #define FPS_META_FEATURES "features"
 #define FPS_META_CLASSES "classes"
 #define FPS_META_TRAINING "training_records"
@@ -18,7 +19,7 @@
 #define FPS_META_ENTRIES "mean_entries" /* of a record; for text, this and the norm count bytes */
 #define FPS_META_IMAGE_ROWS "image_rows"
 #define FPS_META_IMAGE_COLUMNS "image_columns"
-/* Of labels that are numbers: the power of two nearest their standard deviation, and their mean to
+/* For numeric labels: the power of two nearest their standard deviation, and their mean, rounded to
  * a sixteenth of that. */
 #define FPS_META_LABEL_SPREAD "label_spread"
 #define FPS_META_LABEL_MEAN "label_mean"
@@ -26,19 +27,19 @@
 struct fps_tabular_options {
     enum fps_labelling labelling;
     bool is_light;             /* as for fps_round_robin_unit_count */
-    bool expects_gaps;         /* as in struct fps_labelled_request */
-    uint64_t min_unit_records; /* where the job leaves `units` open; or 0 */
+    bool expects_missing;      /* as in struct fps_labelled_request */
+    uint64_t min_unit_records; /* applies if the job does not set `units`; 0 for no minimum */
 };
 
-/* Gives a draft its units, its facts and the schema. Each unit is a fair sample of the records,
- * whatever their order, and has a like share of those to test on. Its parameters are its training
- * records, each bound to its entries.
+/* Adds the units, the metadata and the schema to the plan. Each unit is a fair sample of the
+ * records, whatever their order, and has an equal share of the test records. For the scheduler, a
+ * unit's parameters are its training records, each bound to its entries.
  *
- * For a federated job there is no input here. The draft gets a place for each site, and then the
- * units of `test.path`, in group 1, which fps_tabular_merge_profiles brings under the sites'
- * schema. */
+ * A federated job has no input on the client. Its plan reserves a unit for each site, followed by
+ * the units of `test.path` in group 1, which fps_tabular_merge_profiles translates to the sites'
+ * shared schema. */
 bool fps_tabular_prepare(const fps_job *job, const struct fps_data *data,
-                         struct fps_tabular_options needs, fps_plan_builder *builder,
+                         struct fps_tabular_options options, fps_plan_builder *builder,
                          GError **error);
 
 /* The three steps of struct fps_site_hooks. */
@@ -49,7 +50,7 @@ bool fps_tabular_merge_profiles(const fps_job *job, struct fps_site_profile *pro
 bool fps_tabular_load_site(const fps_job *job, const struct fps_data *data, bool classifies,
                            GBytes *schema, struct fps_site_unit *unit, GError **error);
 
-/* Some records to predict, all of them `held_out`, with labels that mean nothing. */
+/* A batch of records to predict. All count as `held_out`, and their labels are meaningless. */
 struct fps_tabular_batch {
     struct fps_examples examples;
     uint64_t first;         /* how many records came before */
@@ -59,6 +60,7 @@ struct fps_tabular_batch {
 typedef bool fps_tabular_batch_fn(void *context, const struct fps_tabular_batch *batch,
                                   GError **error);
 
-/* Reads records, with or without labels, under a model's schema, and hands them over in order. */
+/* Reads records, with or without labels, under a model's schema, and passes them to `handle_batch`
+ * in order. */
 bool fps_tabular_scan(fps_source *source, const fps_tabular_schema *schema,
-                      fps_tabular_batch_fn *take, void *context, GError **error);
+                      fps_tabular_batch_fn *handle_batch, void *context, GError **error);

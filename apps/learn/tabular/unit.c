@@ -1,19 +1,20 @@
-/* A blob is a head and then the arrays of a view, each padded with zeros to 16 bytes. */
+/* A blob is a header and then the arrays of struct fps_examples, each padded with zeros to a
+ * multiple of 16 bytes. */
 #include "apps/learn/tabular/unit.h"
 
 #include <math.h>
 
-enum form {
+enum encoding {
     SPARSE_ONES,
     SPARSE_FLOATS,
     DENSE_FLOATS,
     DENSE_BYTES,
     TEXT,
-    FORMS,
+    ENCODINGS,
 };
 
-struct head {
-    uint32_t records, held_out, columns, form;
+struct header {
+    uint32_t records, held_out, columns, encoding;
     uint64_t entries; /* all cells, if dense */
     float scale;
     uint32_t zero;
@@ -28,103 +29,106 @@ enum array {
     ARRAYS,
 };
 
-struct extents {
+struct layout {
     size_t offsets[ARRAYS], sizes[ARRAYS], total_bytes;
 };
 
-static struct extents extents_of(const struct head *head)
+static struct layout layout_of(const struct header *header)
 {
-    static const size_t value_bytes[FORMS] = {0, sizeof(float), sizeof(float), 1, 1};
-    size_t rows = (size_t)head->records + head->held_out;
-    size_t index_bytes = head->form < DENSE_FLOATS ? sizeof(uint32_t) : 0;
-    struct extents extents = {
-        .sizes = {[LABELS] = rows * sizeof(double),
-                  [FEATURES] = head->columns * sizeof(uint32_t),
-                  [STARTS] = (rows + 1) * (head->form == TEXT ? sizeof(uint32_t) : index_bytes),
-                  [INDICES] = head->entries * index_bytes,
-                  [VALUES] = head->entries * value_bytes[head->form]},
-        .total_bytes = sizeof *head};
+    static const size_t value_bytes[ENCODINGS] = {0, sizeof(float), sizeof(float), 1, 1};
+    size_t count = (size_t)header->records + header->held_out;
+    size_t index_bytes = header->encoding < DENSE_FLOATS ? sizeof(uint32_t) : 0;
+    struct layout layout = {
+        .sizes = {[LABELS] = count * sizeof(double),
+                  [FEATURES] = header->columns * sizeof(uint32_t),
+                  [STARTS] =
+                      (count + 1) * (header->encoding == TEXT ? sizeof(uint32_t) : index_bytes),
+                  [INDICES] = header->entries * index_bytes,
+                  [VALUES] = header->entries * value_bytes[header->encoding]},
+        .total_bytes = sizeof *header};
     for (size_t array = 0; array < ARRAYS; array++) {
-        extents.offsets[array] = extents.total_bytes;
-        extents.total_bytes += (extents.sizes[array] + 15) / 16 * 16;
+        layout.offsets[array] = layout.total_bytes;
+        layout.total_bytes += (layout.sizes[array] + 15) / 16 * 16;
     }
-    return extents;
+    return layout;
 }
 
 struct fps_examples fps_examples_view(const void *input)
 {
-    const struct head *head = input;
-    struct extents extents = extents_of(head);
+    const struct header *header = input;
+    struct layout layout = layout_of(header);
     const void *at[ARRAYS];
     for (size_t array = 0; array < ARRAYS; array++)
-        at[array] = (const char *)input + extents.offsets[array];
-    bool sparse = head->form < DENSE_FLOATS;
+        at[array] = (const char *)input + layout.offsets[array];
+    bool sparse = header->encoding < DENSE_FLOATS;
     return (struct fps_examples){
-        .records = head->records,
-        .held_out = head->held_out,
-        .columns = head->columns,
+        .records = header->records,
+        .held_out = header->held_out,
+        .columns = header->columns,
         .features = at[FEATURES],
         .labels = at[LABELS],
-        .starts = sparse || head->form == TEXT ? at[STARTS] : NULL,
+        .starts = sparse || header->encoding == TEXT ? at[STARTS] : NULL,
         .indices = sparse ? at[INDICES] : NULL,
-        .values = head->form == SPARSE_FLOATS || head->form == DENSE_FLOATS ? at[VALUES] : NULL,
-        .bytes = head->form == DENSE_BYTES ? at[VALUES] : NULL,
-        .scale = head->scale,
-        .text = head->form == TEXT ? at[VALUES] : NULL,
+        .values = header->encoding == SPARSE_FLOATS || header->encoding == DENSE_FLOATS ? at[VALUES]
+                                                                                        : NULL,
+        .bytes = header->encoding == DENSE_BYTES ? at[VALUES] : NULL,
+        .scale = header->scale,
+        .text = header->encoding == TEXT ? at[VALUES] : NULL,
     };
 }
 
-static struct head head_of(const struct fps_examples *examples)
+static struct header header_of(const struct fps_examples *examples)
 {
-    size_t rows = (size_t)examples->records + examples->held_out;
-    struct head head = {examples->records, examples->held_out, examples->columns, .scale = 1};
+    size_t count = (size_t)examples->records + examples->held_out;
+    struct header header = {examples->records, examples->held_out, examples->columns, .scale = 1};
     if (examples->starts != NULL) {
-        head.form = examples->text != NULL     ? TEXT
-                    : examples->values != NULL ? SPARSE_FLOATS
-                                               : SPARSE_ONES;
-        head.entries = examples->starts[rows];
+        header.encoding = examples->text != NULL     ? TEXT
+                          : examples->values != NULL ? SPARSE_FLOATS
+                                                     : SPARSE_ONES;
+        header.entries = examples->starts[count];
     } else {
-        head.form = examples->bytes != NULL ? DENSE_BYTES : DENSE_FLOATS;
-        head.entries = rows * examples->columns;
+        header.encoding = examples->bytes != NULL ? DENSE_BYTES : DENSE_FLOATS;
+        header.entries = count * examples->columns;
     }
-    if (head.form == DENSE_BYTES)
-        head.scale = examples->scale;
-    return head;
+    if (header.encoding == DENSE_BYTES)
+        header.scale = examples->scale;
+    return header;
 }
 
 GBytes *fps_examples_pack(const struct fps_examples *examples)
 {
-    struct head head = head_of(examples);
-    struct extents extents = extents_of(&head);
+    struct header header = header_of(examples);
+    struct layout layout = layout_of(&header);
     const void *from[ARRAYS] = {examples->labels, examples->features, examples->starts,
                                 examples->indices,
-                                head.form == TEXT          ? examples->text
-                                : head.form == DENSE_BYTES ? (const void *)examples->bytes
-                                                           : examples->values};
-    char *blob = g_malloc(extents.total_bytes);
-    memcpy(blob, &head, sizeof head);
+                                header.encoding == TEXT          ? examples->text
+                                : header.encoding == DENSE_BYTES ? (const void *)examples->bytes
+                                                                 : examples->values};
+    char *blob = g_malloc(layout.total_bytes);
+    memcpy(blob, &header, sizeof header);
     for (size_t array = 0; array < ARRAYS; array++) {
-        char *to = blob + extents.offsets[array];
-        size_t size = extents.sizes[array];
+        char *to = blob + layout.offsets[array];
+        size_t size = layout.sizes[array];
         if (size > 0 && from[array] != NULL)
             memcpy(to, from[array], size);
         memset(to + size, 0, -size % 16);
     }
-    return g_bytes_new_take(blob, extents.total_bytes);
+    return g_bytes_new_take(blob, layout.total_bytes);
 }
 
-static bool has_its_size(const struct head *head, size_t input_bytes)
+static bool has_valid_size(const struct header *header, size_t input_bytes)
 {
-    if (input_bytes < sizeof *head || head->form >= FORMS || head->entries > input_bytes)
+    if (input_bytes < sizeof *header || header->encoding >= ENCODINGS ||
+        header->entries > input_bytes)
         return false;
-    uint64_t rows = (uint64_t)head->records + head->held_out;
-    return rows < UINT32_MAX &&
-           (head->form < DENSE_FLOATS || head->form == TEXT ||
-            head->entries == rows * head->columns) &&
-           extents_of(head).total_bytes == input_bytes;
+    uint64_t count = (uint64_t)header->records + header->held_out;
+    return count < UINT32_MAX &&
+           (header->encoding < DENSE_FLOATS || header->encoding == TEXT ||
+            header->entries == count * header->columns) &&
+           layout_of(header).total_bytes == input_bytes;
 }
 
-static bool has_sound_features(const struct fps_examples *examples, uint64_t features)
+static bool has_valid_features(const struct fps_examples *examples, uint64_t features)
 {
     features = MIN(features, FPS_MAX_FEATURES);
     g_autofree uint8_t *seen = g_malloc0(features / 8 + 1);
@@ -139,11 +143,11 @@ static bool has_sound_features(const struct fps_examples *examples, uint64_t fea
     return true;
 }
 
-static bool has_sound_labels(const struct fps_examples *examples, uint64_t classes)
+static bool has_valid_labels(const struct fps_examples *examples, uint64_t classes)
 {
-    for (size_t row = 0; row < (size_t)examples->records + examples->held_out; row++) {
-        double label = examples->labels[row];
-        double min = row < examples->records ? 0 : FPS_NO_CLASS;
+    for (size_t record = 0; record < (size_t)examples->records + examples->held_out; record++) {
+        double label = examples->labels[record];
+        double min = record < examples->records ? 0 : FPS_NO_CLASS;
         if (!isfinite(label) ||
             (classes > 0 && (label < min || label >= (double)classes || label != floor(label))))
             return false;
@@ -151,25 +155,26 @@ static bool has_sound_labels(const struct fps_examples *examples, uint64_t class
     return true;
 }
 
-static bool has_sound_entries(const struct fps_examples *examples, uint64_t entries)
+static bool has_valid_entries(const struct fps_examples *examples, uint64_t entries)
 {
-    uint32_t rows = examples->records + examples->held_out;
+    uint32_t count = examples->records + examples->held_out;
     const uint32_t *starts = examples->starts;
-    if (starts[0] != 0 || starts[rows] != entries)
+    if (starts[0] != 0 || starts[count] != entries)
         return false;
     g_autofree uint32_t *last_seen = g_new0(uint32_t, (size_t)examples->columns + 1);
-    for (uint32_t row = 0; row < rows; row++) {
-        if (starts[row + 1] < starts[row] || starts[row + 1] > entries)
+    for (uint32_t record = 0; record < count; record++) {
+        if (starts[record + 1] < starts[record] || starts[record + 1] > entries)
             return false;
         if (examples->text != NULL &&
-            !g_utf8_validate_len(examples->text + starts[row], starts[row + 1] - starts[row], NULL))
+            !g_utf8_validate_len(examples->text + starts[record],
+                                 starts[record + 1] - starts[record], NULL))
             return false;
-        for (uint32_t entry = starts[row]; examples->text == NULL && entry < starts[row + 1];
+        for (uint32_t entry = starts[record]; examples->text == NULL && entry < starts[record + 1];
              entry++) {
             uint32_t column = examples->indices[entry];
-            if (column >= examples->columns || last_seen[column] == row + 1)
+            if (column >= examples->columns || last_seen[column] == record + 1)
                 return false;
-            last_seen[column] = row + 1;
+            last_seen[column] = record + 1;
         }
     }
     return true;
@@ -183,32 +188,33 @@ static bool has_finite_values(const struct fps_examples *examples, uint64_t entr
     return finite && isfinite(examples->scale * UINT8_MAX);
 }
 
-static const char *find_flaw(const struct head *head, size_t input_bytes, uint64_t features,
-                             uint64_t classes)
+static const char *find_error(const struct header *header, size_t input_bytes, uint64_t features,
+                              uint64_t classes)
 {
-    if (!has_its_size(head, input_bytes))
-        return "its size contradicts its head";
-    struct fps_examples examples = fps_examples_view(head);
+    if (!has_valid_size(header, input_bytes))
+        return "its size contradicts its header";
+    struct fps_examples examples = fps_examples_view(header);
     if (examples.text != NULL && features > 0)
         return "it holds text";
-    if (!has_sound_features(&examples, features))
+    if (!has_valid_features(&examples, features))
         return "a feature is out of range or there twice";
-    if (!has_sound_labels(&examples, classes))
+    if (!has_valid_labels(&examples, classes))
         return "a label is out of range";
-    if (examples.starts != NULL && !has_sound_entries(&examples, head->entries))
+    if (examples.starts != NULL && !has_valid_entries(&examples, header->entries))
         return "an entry is out of range or there twice";
-    return has_finite_values(&examples, head->entries) ? NULL : "a value is not finite";
+    return has_finite_values(&examples, header->entries) ? NULL : "a value is not finite";
 }
 
 bool fps_examples_check(const void *input, size_t input_bytes, uint64_t features, uint64_t classes,
                         GError **error)
 {
-    const char *flaw = find_flaw(input, input_bytes, features, classes);
-    return flaw == NULL || fps_fail(error, FPS_INVALID, "not a unit of labelled records: %s", flaw);
+    const char *reason = find_error(input, input_bytes, features, classes);
+    return reason == NULL ||
+           fps_fail(error, FPS_INVALID, "not a unit of labelled records: %s", reason);
 }
 
-static void measure_bytes(const uint8_t *bytes, size_t count, float scale,
-                          struct fps_examples_stats *measures)
+static void compute_byte_stats(const uint8_t *bytes, size_t count, float scale,
+                               struct fps_examples_stats *stats)
 {
     uint64_t squares = 0;
     uint8_t largest = 0;
@@ -216,53 +222,54 @@ static void measure_bytes(const uint8_t *bytes, size_t count, float scale,
         squares += (uint32_t)(bytes[i] * bytes[i]);
         largest = MAX(largest, bytes[i]);
     }
-    measures->largest = (float)largest * scale;
-    measures->squares = (double)squares * scale * scale;
+    stats->largest = (float)largest * scale;
+    stats->squares = (double)squares * scale * scale;
 }
 
 struct fps_examples_stats fps_examples_compute_stats(const struct fps_examples *unit)
 {
     const struct fps_examples examples = *unit;
-    struct fps_examples_stats measures = {examples.records, .held_out = examples.held_out};
+    struct fps_examples_stats stats = {examples.records, .held_out = examples.held_out};
     const uint32_t *starts = examples.starts;
     for (size_t r = 0; r < examples.records; r++)
-        fps_moments_add(measures.moments,
+        fps_moments_add(stats.moments,
                         starts != NULL ? starts[r + 1] - starts[r] : examples.columns);
     for (size_t r = 0; r < examples.records; r++) {
-        measures.labels += examples.labels[r];
-        measures.label_squares += examples.labels[r] * examples.labels[r];
+        stats.labels += examples.labels[r];
+        stats.label_squares += examples.labels[r] * examples.labels[r];
     }
-    measures.entries = measures.moments[1];
+    stats.entries = stats.moments[1];
     if (examples.text != NULL) {
-        measures.squares = measures.moments[2];
-        return measures;
+        stats.squares = stats.moments[2];
+        return stats;
     }
     size_t entries =
         starts != NULL ? starts[examples.records] : (size_t)examples.records * examples.columns;
     if (examples.bytes != NULL)
-        measure_bytes(examples.bytes, entries, examples.scale, &measures);
+        compute_byte_stats(examples.bytes, entries, examples.scale, &stats);
     for (size_t i = 0; examples.bytes == NULL && i < entries; i++) {
         double value = examples.values != NULL ? fabsf(examples.values[i]) : 1;
-        measures.largest = MAX(measures.largest, value);
-        measures.squares += value * value;
+        stats.largest = MAX(stats.largest, value);
+        stats.squares += value * value;
     }
-    return measures;
+    return stats;
 }
 
 GBytes *fps_examples_translate(GBytes *unit, const uint32_t *features, const uint32_t *classes)
 {
     size_t size_bytes = g_bytes_get_size(unit);
     char *copy = g_memdup2(g_bytes_get_data(unit, NULL), size_bytes);
-    const struct head *head = (void *)copy;
-    struct extents extents = extents_of(head);
-    uint32_t *columns = (void *)(copy + extents.offsets[FEATURES]);
-    double *labels = (void *)(copy + extents.offsets[LABELS]);
-    for (size_t column = 0; column < head->columns; column++)
+    const struct header *header = (void *)copy;
+    struct layout layout = layout_of(header);
+    uint32_t *columns = (void *)(copy + layout.offsets[FEATURES]);
+    double *labels = (void *)(copy + layout.offsets[LABELS]);
+    for (size_t column = 0; column < header->columns; column++)
         if (columns[column] != FPS_NO_FEATURE)
             columns[column] = features[columns[column]];
-    for (size_t row = 0; classes != NULL && row < (size_t)head->records + head->held_out; row++) {
-        uint32_t class = labels[row] >= 0 ? classes[(size_t)labels[row]] : UINT32_MAX;
-        labels[row] = class != UINT32_MAX ? class : FPS_NO_CLASS;
+    for (size_t record = 0; classes != NULL && record < (size_t)header->records + header->held_out;
+         record++) {
+        uint32_t class = labels[record] >= 0 ? classes[(size_t)labels[record]] : UINT32_MAX;
+        labels[record] = class != UINT32_MAX ? class : FPS_NO_CLASS;
     }
     return g_bytes_new_take(copy, size_bytes);
 }

@@ -1,14 +1,15 @@
-/* A unit of labelled records, as linear and mlp train on them.
+/* The binary format of a unit of labelled records, which learners train on: dense, sparse (CSR) or
+ * text.
  *
- * It numbers its own columns, and `features` says which feature of the schema each one is. So an
- * update touches only the rows of the features that its unit has, and a unit is brought under
- * another schema by rewriting that list and the labels. */
+ * A unit numbers its own columns, and `features` maps each to a feature of the schema. So an update
+ * touches only the rows of the features that its unit has, and translating a unit to another schema
+ * only rewrites that list and the labels. */
 #pragma once
 
 #include "common/model/plan.h"
 
-#define FPS_NO_FEATURE UINT32_MAX /* the schema lacks it, so its weight is zero */
-#define FPS_NO_CLASS (-1.0)       /* likewise; never the label of a training record */
+#define FPS_NO_FEATURE UINT32_MAX /* not in the schema, so its weight is zero */
+#define FPS_NO_CLASS (-1.0)       /* not in the schema; never in a training record */
 
 enum {
     FPS_MAX_CLASSES = 10000,
@@ -21,10 +22,9 @@ struct fps_examples {
     uint32_t held_out; /* to test on */
     uint32_t columns;
     const uint32_t *features; /* by column; no feature is there twice */
-    const double *labels;     /* by record: the number of its class, or the target itself */
+    const double *labels;     /* by record: its class index, or its numeric target */
 
-    /* Sparse, unless `starts` is NULL: record r has the entries from starts[r] up to starts[r + 1].
-     */
+    /* NULL if dense. Otherwise record r has the entries from starts[r] up to starts[r + 1]. */
     const uint32_t *starts;
     const uint32_t *indices; /* the column of each entry; a record has none twice */
 
@@ -34,37 +34,37 @@ struct fps_examples {
     const uint8_t *bytes;
     float scale;
 
-    const char
-        *text; /* in place of all values and columns: the UTF-8 that `starts` cuts into records */
+    /* If not NULL, replaces all values and columns: UTF-8 that `starts` splits into records. */
+    const char *text;
 };
 
 /* `input` has been checked, and is 16-byte aligned. */
 struct fps_examples fps_examples_view(const void *input);
 
-/* A view of some of the records of one that has none to train on. */
+/* A view of a range of records. `examples` must have only held-out records. */
 static inline struct fps_examples fps_examples_slice(const struct fps_examples *examples,
                                                      size_t first, size_t count)
 {
-    struct fps_examples some = *examples;
-    some.held_out = (uint32_t)count;
-    some.labels += first;
-    if (some.starts != NULL)
-        some.starts += first;
-    else if (some.bytes != NULL)
-        some.bytes += first * some.columns;
+    struct fps_examples slice = *examples;
+    slice.held_out = (uint32_t)count;
+    slice.labels += first;
+    if (slice.starts != NULL)
+        slice.starts += first;
+    else if (slice.bytes != NULL)
+        slice.bytes += first * slice.columns;
     else
-        some.values += first * some.columns;
-    return some;
+        slice.values += first * slice.columns;
+    return slice;
 }
 
 /* A blob with a copy of all that `examples` points to. */
 GBytes *fps_examples_pack(const struct fps_examples *examples);
 
-/* Refuses a blob on which a kernel would leave its bounds. `classes` is 0 for numeric labels. */
+/* Refuses a blob that would make a kernel go out of bounds. `classes` is 0 for numeric labels. */
 bool fps_examples_check(const void *input, size_t input_bytes, uint64_t features, uint64_t classes,
                         GError **error);
 
-/* About the training records of a unit. */
+/* Statistics of a unit's training records. */
 struct fps_examples_stats {
     uint64_t records, held_out;
     double largest, squares, entries;
@@ -80,6 +80,6 @@ static inline struct fps_examples_stats fps_unit_compute_stats(GBytes *unit)
     return fps_examples_compute_stats(&examples);
 }
 
-/* A copy of a unit under another schema, given what fps_tabular_match_* say. `classes` is NULL if
- * labels are numbers. */
+/* A copy of a unit under another schema, given the maps from fps_tabular_match_features and
+ * fps_tabular_match_classes. `classes` is NULL if labels are numbers. */
 GBytes *fps_examples_translate(GBytes *unit, const uint32_t *features, const uint32_t *classes);

@@ -1,11 +1,11 @@
-/* Operators that bend values: cosine and relu. */
+/* Nonlinear operators: cosine (random Fourier features) and relu. */
 #include "apps/learn/pipeline/operators/operator.h"
 #include "apps/learn/vectors.h"
 
 #include <math.h>
 
-/* Random features after Rahimi and Recht: √(2/D) cos(xW + b), whose products approach the kernel
- * exp(−γ‖x − y‖²). The cells are W and then b, both in turns rather than radians. */
+/* Random features after Rahimi and Recht: √(2/D) cos(xW + b), whose dot products approximate the
+ * kernel exp(−γ‖x − y‖²). The cells are W and then b, both in turns rather than radians. */
 
 static bool bind_cosine(fps_node *node, G_GNUC_UNUSED GError **error)
 {
@@ -15,47 +15,47 @@ static bool bind_cosine(fps_node *node, G_GNUC_UNUSED GError **error)
     return true;
 }
 
-static GBytes *draw_waves(struct fps_stats_pass *study, G_GNUC_UNUSED GError **error)
+static GBytes *draw_frequencies(struct fps_stats_pass *pass, G_GNUC_UNUSED GError **error)
 {
-    const fps_node *node = study->node;
+    const fps_node *node = pass->node;
     size_t inputs = node->cells.rows - 1, weights = inputs * node->cells.width;
     double gamma = node->params.gamma > 0 ? node->params.gamma : 1 / (double)inputs;
     float *cells = g_malloc(fps_table_bytes(&node->cells));
-    fps_random_normals(&study->random, sqrt(2 * gamma) / (2 * M_PI), cells, weights);
+    fps_random_normals(&pass->random, sqrt(2 * gamma) / (2 * M_PI), cells, weights);
     for (size_t i = 0; i < node->cells.width; i++)
-        cells[weights + i] = (float)fps_random_real(&study->random);
+        cells[weights + i] = (float)fps_random_real(&pass->random);
     return g_bytes_new_take(cells, fps_table_bytes(&node->cells));
 }
 
 /* cos 2πt = sin 2π(¼ − |t|) for |t| ≤ ½, and there six terms of the sine's series are enough. */
-FPS_IN_KERNEL void bend(fps_f32x8 *value, float height)
+FPS_IN_KERNEL void scaled_cosine(fps_f32x8 *value, float amplitude)
 {
     const float rounder = 0x1.8p23F;
     fps_f32x8 turns = *value - ((*value + rounder) - rounder);
     turns = (fps_f32x8)((fps_i32x8)turns & INT32_MAX);
     turns = (fps_f32x8)((fps_i32x8)turns & (turns <= 0.5F));
     fps_f32x8 x = (0.25F - turns) * (float)(2 * M_PI), x2 = x * x;
-    *value = x * height *
+    *value = x * amplitude *
              (1 + x2 * (-1 / 6.F +
                         x2 * (1 / 120.F +
                               x2 * (-1 / 5040.F + x2 * (1 / 362880.F + x2 * (-1 / 39916800.F))))));
 }
 
-FPS_KERNEL(take_cosines, (float *values, size_t count, float height), (values, count, height))
+FPS_KERNEL(take_cosines, (float *values, size_t count, float amplitude), (values, count, amplitude))
 {
     size_t i = 0;
     for (; i + 8 <= count; i += 8)
-        bend((fps_f32x8 *)(values + i), height);
+        scaled_cosine((fps_f32x8 *)(values + i), amplitude);
     fps_f32x8 last = {0};
     memcpy(&last, values + i, (count - i) * sizeof *values);
-    bend(&last, height);
+    scaled_cosine(&last, amplitude);
     memcpy(values + i, &last, (count - i) * sizeof *values);
 }
 
-static void apply_cosine(struct fps_fitted_node stage, const fps_batch *in, fps_batch *out)
+static void apply_cosine(struct fps_fitted_node fitted, const fps_batch *in, fps_batch *out)
 {
-    size_t width = stage.node->type.width;
-    fps_batch_project(stage, in, width, out);
+    size_t width = fitted.node->type.width;
+    fps_batch_project(fitted, in, width, out);
     take_cosines(out->values, out->used, (float)sqrt(2 / (double)width));
 }
 
@@ -70,13 +70,13 @@ const struct fps_operator fps_op_cosine = {
                     .help = "of the Gaussian kernel; 1 over the input's width by default"),
         FPS_SEED_SETTING,
         {0}},
-    .multiplies = true,
+    .depends_on_batch = true,
     .bind = bind_cosine,
-    .collect_stats = draw_waves,
+    .collect_stats = draw_frequencies,
     .apply = apply_cosine,
     .name_feature = fps_name_by_number};
 
-/* With both signs, the values of a pixel or a record are followed by those of its negative. */
+/* With both_signs, the relu of a pixel or a record is followed by the relu of its negative. */
 
 static bool bind_relu(fps_node *node, G_GNUC_UNUSED GError **error)
 {
@@ -86,9 +86,9 @@ static bool bind_relu(fps_node *node, G_GNUC_UNUSED GError **error)
     return true;
 }
 
-static size_t run_of(const struct fps_record_type *form)
+static size_t group_size(const struct fps_record_type *type)
 {
-    return form->type == FPS_RECORD_IMAGES ? form->channels : form->width;
+    return type->kind == FPS_RECORD_IMAGES ? type->channels : type->width;
 }
 
 FPS_IN_KERNEL void rectify(const float *in, size_t count, float sign, float threshold, float *out)
@@ -106,12 +106,12 @@ FPS_KERNEL(rectify_dense, (const fps_node *node, const fps_batch *in, float *out
 {
     size_t count = in->count * fps_node_input(node)->width;
     bool both = node->params.both_signs;
-    size_t run = both ? run_of(fps_node_input(node)) : count;
-    for (size_t first = 0; first < count; first += run) {
-        rectify(in->values + first, run, 1, (float)node->params.threshold, out + (first << both));
+    size_t group = both ? group_size(fps_node_input(node)) : count;
+    for (size_t first = 0; first < count; first += group) {
+        rectify(in->values + first, group, 1, (float)node->params.threshold, out + (first << both));
         if (both)
-            rectify(in->values + first, run, -1, (float)node->params.threshold,
-                    out + 2 * first + run);
+            rectify(in->values + first, group, -1, (float)node->params.threshold,
+                    out + 2 * first + group);
     }
 }
 
@@ -126,9 +126,9 @@ static void rectify_entries(const fps_node *node, const fps_batch *in, size_t r,
     }
 }
 
-static void apply_relu(struct fps_fitted_node stage, const fps_batch *in, fps_batch *out)
+static void apply_relu(struct fps_fitted_node fitted, const fps_batch *in, fps_batch *out)
 {
-    const fps_node *node = stage.node;
+    const fps_node *node = fitted.node;
     if (!node->type.sparse) {
         rectify_dense(node, in, fps_batch_add_dense(out, in->count, node->type.width));
         return;
@@ -145,12 +145,12 @@ static void apply_relu(struct fps_fitted_node stage, const fps_batch *in, fps_ba
 static void name_rectified(const struct fps_feature_naming *naming, uint64_t feature, GString *name)
 {
     const fps_node *node = naming->fitted.node;
-    size_t run = run_of(fps_node_input(node));
+    size_t group = group_size(fps_node_input(node));
     bool both = node->params.both_signs;
     naming->name_of(naming->context, node->inputs.at[0],
-                    both ? feature / (2 * run) * run + feature % run : feature, name);
+                    both ? feature / (2 * group) * group + feature % group : feature, name);
     if (both)
-        g_string_append(name, feature / run % 2 == 0 ? " above" : " below");
+        g_string_append(name, feature / group % 2 == 0 ? " above" : " below");
 }
 
 const struct fps_operator fps_op_relu = {

@@ -1,7 +1,8 @@
-/* Operators on the columns of a table: onehot and impute. */
+/* Operators on the columns of a CSV file: onehot and impute. */
 #include "apps/learn/pipeline/operators/operator.h"
 
-/* The reader gives each category a feature. Naming a column here has it read as categories. */
+/* The CSV reader already gives each category a feature, so this step only makes it read the listed
+ * columns as categorical. */
 const struct fps_operator fps_op_onehot = {
     "onehot", FPS_TAKES(COLUMNS), FPS_RECORD_COLUMNS,
     (const struct fps_setting[]){
@@ -11,27 +12,27 @@ const struct fps_operator fps_op_onehot = {
         {0}},
     .apply = NULL};
 
-/* The cells of impute, for each feature of the input. A column's empty cells have the feature that
- * follows that of its numbers. */
-struct filling {
-    double is_gap, mean;
+/* The cells of impute, one of these for each input feature. A column's missing-value flag is the
+ * feature after its value. */
+struct imputation {
+    double is_missing_flag, mean;
 };
 
-static GBytes *study_gaps(struct fps_stats_pass *study, G_GNUC_UNUSED GError **error)
+static GBytes *find_missing_flags(struct fps_stats_pass *pass, G_GNUC_UNUSED GError **error)
 {
-    size_t width = fps_tabular_feature_count(study->schema);
-    struct filling *fillings = g_new0(struct filling, width);
+    size_t width = fps_tabular_feature_count(pass->schema);
+    struct imputation *imputations = g_new0(struct imputation, width);
     for (size_t i = 0; i < width; i++)
-        fillings[i].is_gap = fps_tabular_feature_is_missing_flag(study->schema, i);
-    return g_bytes_new_take(fillings, width * sizeof *fillings);
+        imputations[i].is_missing_flag = fps_tabular_feature_is_missing_flag(pass->schema, i);
+    return g_bytes_new_take(imputations, width * sizeof *imputations);
 }
 
-static uint64_t count_gaps(GBytes *cells)
+static uint64_t count_missing_flags(GBytes *cells)
 {
-    const struct filling *fillings = g_bytes_get_data(cells, NULL);
+    const struct imputation *imputations = g_bytes_get_data(cells, NULL);
     uint64_t count = 0;
-    for (size_t i = 1; i < g_bytes_get_size(cells) / sizeof *fillings; i++)
-        count += fillings[i].is_gap != 0;
+    for (size_t i = 1; i < g_bytes_get_size(cells) / sizeof *imputations; i++)
+        count += imputations[i].is_missing_flag != 0;
     return count;
 }
 
@@ -48,11 +49,11 @@ static bool bind_impute(fps_node *node, GError **error)
     node->cells = (struct fps_table){.type = FPS_F64, .rows = width, .width = 2};
     node->passes = 1;
     node->sums = width;
-    node->sums_widely = true;
+    node->has_wide_sums = true;
     node->max_sum = MAX(node->type.norm, 1);
     node->type.width -= node->params.indicator ? 0 : MIN(node->found_count, width - 1);
     node->type.sparse = true;
-    node->type.norm *= 0x1p16; /* a mean of few cells may stand in many */
+    node->type.norm *= 0x1p16; /* a mean of few values may fill many missing ones */
     return has_raw_input(node) ||
            fps_fail(error, FPS_INVALID,
                     "it needs the table's own values, so only onehot may come before it");
@@ -66,43 +67,44 @@ static bool add_values(struct fps_fit_context *fitting, GError **error)
 static bool solve_impute(const struct fps_fit_context *fitting, G_GNUC_UNUSED GError **error)
 {
     const fps_node *node = fitting->node;
-    struct filling *fillings =
+    struct imputation *imputations =
         memcpy(fitting->next_cells, fitting->cells, fps_table_bytes(&node->cells));
     for (size_t i = 1; i < node->cells.rows; i++)
-        if (fillings[i].is_gap != 0)
-            fillings[i].mean =
+        if (imputations[i].is_missing_flag != 0)
+            imputations[i].mean =
                 fitting->totals[i - 1] / MAX(fitting->records - fitting->totals[i], 1);
     return true;
 }
 
-/* Where each feature of the input goes, and then where each of the output comes from. */
+/* Returns the output position of each input feature, followed by the input position of each output
+ * feature. */
 static void *open_impute(const fps_node *node, const void *cells)
 {
-    const struct filling *fillings = cells;
+    const struct imputation *imputations = cells;
     size_t width = node->cells.rows, kept = 0;
-    uint32_t *places = g_new0(uint32_t, 2 * width);
+    uint32_t *positions = g_new0(uint32_t, 2 * width);
     for (uint32_t i = 0; i < width; i++) {
-        if ((i == 0 || fillings[i].is_gap == 0 || node->params.indicator) &&
+        if ((i == 0 || imputations[i].is_missing_flag == 0 || node->params.indicator) &&
             kept < node->type.width)
-            places[width + kept++] = i;
-        places[i] = (uint32_t)kept - 1;
+            positions[width + kept++] = i;
+        positions[i] = (uint32_t)kept - 1;
     }
-    return places;
+    return positions;
 }
 
-static void apply_impute(struct fps_fitted_node stage, const fps_batch *in, fps_batch *out)
+static void apply_impute(struct fps_fitted_node fitted, const fps_batch *in, fps_batch *out)
 {
-    const struct filling *fillings = stage.cells;
-    const uint32_t *places = stage.state;
+    const struct imputation *imputations = fitted.cells;
+    const uint32_t *positions = fitted.state;
     for (size_t r = 0; r < in->count; r++) {
         fps_batch_reserve(out, 2 * (size_t)(in->starts[r + 1] - in->starts[r]));
         for (size_t i = in->starts[r]; i < in->starts[r + 1]; i++) {
             uint32_t index = in->indices[i];
-            bool is_gap = index > 0 && fillings[index].is_gap != 0;
-            if (is_gap)
-                fps_batch_put(out, places[index - 1], (float)fillings[index].mean);
-            if (!is_gap || stage.node->params.indicator)
-                fps_batch_put(out, places[index], in->values[i]);
+            bool is_missing_flag = index > 0 && imputations[index].is_missing_flag != 0;
+            if (is_missing_flag)
+                fps_batch_put(out, positions[index - 1], (float)imputations[index].mean);
+            if (!is_missing_flag || fitted.node->params.indicator)
+                fps_batch_put(out, positions[index], in->values[i]);
         }
         fps_batch_end_record(out);
     }
@@ -111,8 +113,9 @@ static void apply_impute(struct fps_fitted_node stage, const fps_batch *in, fps_
 static void name_imputed(const struct fps_feature_naming *naming, uint64_t feature, GString *name)
 {
     const fps_node *node = naming->fitted.node;
-    const uint32_t *places = naming->fitted.state;
-    naming->name_of(naming->context, node->inputs.at[0], places[node->cells.rows + feature], name);
+    const uint32_t *positions = naming->fitted.state;
+    naming->name_of(naming->context, node->inputs.at[0], positions[node->cells.rows + feature],
+                    name);
 }
 
 const struct fps_operator fps_op_impute = {
@@ -126,8 +129,8 @@ const struct fps_operator fps_op_impute = {
     FPS_SPARSE_ENTRIES,
 
     .bind = bind_impute,
-    .collect_stats = study_gaps,
-    .count = count_gaps,
+    .collect_stats = find_missing_flags,
+    .count = count_missing_flags,
     .add = add_values,
     .solve = solve_impute,
     .open = open_impute,

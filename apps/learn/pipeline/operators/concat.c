@@ -3,7 +3,7 @@
 
 static bool bind(fps_node *node, G_GNUC_UNUSED GError **error)
 {
-    node->type = (struct fps_record_type){.type = FPS_RECORD_VECTORS};
+    node->type = (struct fps_record_type){.kind = FPS_RECORD_VECTORS};
     FPS_EACH (input, node->inputs) {
         node->type.width += (*input)->type.width;
         node->type.sparse |= (*input)->type.sparse;
@@ -17,26 +17,26 @@ static void join_record(const fps_node *node, const fps_batch *inputs, size_t r,
     float *row = node->type.sparse ? NULL : fps_batch_add_dense(out, 1, node->type.width);
     size_t offset = 0, end = 0;
     for (size_t b = 0; b < node->inputs.count; offset += node->inputs.at[b++]->type.width) {
-        const struct fps_record_type *form = &node->inputs.at[b]->type;
-        size_t first = fps_batch_span(&inputs[b], form, r, &end);
+        const struct fps_record_type *type = &node->inputs.at[b]->type;
+        size_t first = fps_batch_span(&inputs[b], type, r, &end);
         if (row != NULL) {
-            memcpy(row + offset, inputs[b].values + first, form->width * sizeof *row);
+            memcpy(row + offset, inputs[b].values + first, type->width * sizeof *row);
             continue;
         }
         fps_batch_reserve(out, end - first);
         for (size_t i = first; i < end; i++)
             fps_batch_put(out,
-                          (uint32_t)(offset + (form->sparse ? inputs[b].indices[i] : i - first)),
+                          (uint32_t)(offset + (type->sparse ? inputs[b].indices[i] : i - first)),
                           inputs[b].values[i]);
     }
     if (row == NULL)
         fps_batch_end_record(out);
 }
 
-static void apply(struct fps_fitted_node stage, const fps_batch *inputs, fps_batch *out)
+static void apply(struct fps_fitted_node fitted, const fps_batch *inputs, fps_batch *out)
 {
     for (size_t r = 0; r < inputs->count; r++)
-        join_record(stage.node, inputs, r, out);
+        join_record(fitted.node, inputs, r, out);
 }
 
 static void name_feature(const struct fps_feature_naming *naming, uint64_t feature, GString *name)

@@ -1,6 +1,6 @@
 /* convolve, after Coates and Ng. Its filters are random patches of the training images, whitened
- * and of one length. Patches have their mean taken off and are whitened as well, which the cells
- * take in: they have a row for each value of a patch, and then one of offsets.
+ * and normalized. Input patches are also centred and whitened, which is folded into the cells: they
+ * have a row for each value of a patch, and then a row of offsets.
  *
  * The sums are the Gram matrix of a sample of patches, the size of that sample, and the patches
  * that become filters. */
@@ -16,19 +16,19 @@ enum {
     TRIES = 16, /* to find a patch that is not flat */
 };
 
-static bool read_shape(const json_t *shape, struct fps_record_type *form, GError **error)
+static bool read_shape(const json_t *shape, struct fps_record_type *type, GError **error)
 {
     uint64_t sizes[3] = {0, 0, 1};
     for (size_t i = 0; i < MIN(json_array_size(shape), 3); i++)
         sizes[i] = (uint64_t)CLAMP(json_integer_value(json_array_get(shape, i)), 0, 1 << 20);
-    form->rows = sizes[0];
-    form->columns = sizes[1];
-    form->channels = sizes[2];
-    return (json_array_size(shape) <= 3 && sizes[0] * sizes[1] * sizes[2] == form->width) ||
+    type->rows = sizes[0];
+    type->columns = sizes[1];
+    type->channels = sizes[2];
+    return (json_array_size(shape) <= 3 && sizes[0] * sizes[1] * sizes[2] == type->width) ||
            fps_fail(error, FPS_INVALID,
                     "shape must be rows, columns and perhaps channels, whose product is the "
                     "input's %" G_GUINT64_FORMAT " features",
-                    form->width);
+                    type->width);
 }
 
 static struct fps_record_type image_of(const fps_node *node)
@@ -48,38 +48,38 @@ static struct fps_gram gram_of(const fps_node *node)
 static bool bind(fps_node *node, GError **error)
 {
     const fps_operator_params *params = &node->params;
-    struct fps_record_type *form = &node->type;
-    if (params->shape != NULL && !read_shape(params->shape, form, error))
+    struct fps_record_type *type = &node->type;
+    if (params->shape != NULL && !read_shape(params->shape, type, error))
         return false;
-    uint64_t values = params->size * params->size * form->channels;
-    if (params->size > MIN(form->rows, form->columns) || values > MAX_PATCH_VALUES)
+    uint64_t values = params->size * params->size * type->channels;
+    if (params->size > MIN(type->rows, type->columns) || values > MAX_PATCH_VALUES)
         return fps_fail(error, FPS_INVALID,
                         "a patch must fit in the images, which are %" G_GUINT64_FORMAT
                         " by %" G_GUINT64_FORMAT ", and have at most %d values",
-                        form->rows, form->columns, MAX_PATCH_VALUES);
+                        type->rows, type->columns, MAX_PATCH_VALUES);
     node->cells = (struct fps_table){.type = FPS_F32, .rows = values + 1, .width = params->filters};
     node->passes = 1;
     node->sums = fps_gram_cells(gram_of(node)) + 1 + params->filters * values;
-    node->max_sum = (double)(form->rows * form->columns) * MAX(form->norm, 1);
-    form->rows = (form->rows - params->size) / params->stride + 1;
-    form->columns = (form->columns - params->size) / params->stride + 1;
-    form->channels = params->filters;
-    form->width = form->rows * form->columns * form->channels;
-    form->sparse = false;
-    form->norm = 64 * (double)form->width; /* 1 for each on the sample */
+    node->max_sum = (double)(type->rows * type->columns) * MAX(type->norm, 1);
+    type->rows = (type->rows - params->size) / params->stride + 1;
+    type->columns = (type->columns - params->size) / params->stride + 1;
+    type->channels = params->filters;
+    type->width = type->rows * type->columns * type->channels;
+    type->sparse = false;
+    type->norm = 64 * (double)type->width; /* 1 for each on the sample */
     return true;
 }
 
 static inline void copy_patch(const struct fps_record_type *image, const float *corner, size_t size,
                               float *patch)
 {
-    size_t run = size * image->channels;
+    size_t row_values = size * image->channels;
     for (size_t y = 0; y < size; y++)
-        for (size_t i = 0; i < run; i++)
-            patch[y * run + i] = corner[y * image->columns * image->channels + i];
+        for (size_t i = 0; i < row_values; i++)
+            patch[y * row_values + i] = corner[y * image->columns * image->channels + i];
 }
 
-/* Without its mean. Returns whether anything is left. */
+/* Draws a random patch and subtracts its mean. Returns false if the patch is constant. */
 static bool draw_patch(struct fps_fit_context *fitting, const float *pixels, float *patch)
 {
     struct fps_record_type image = image_of(fitting->node);
@@ -156,12 +156,12 @@ static void set_filter(const struct whitening *w, const double *patch, size_t wi
     double length = 0, mean = 0, offset = 0;
     for (size_t k = 0; k < w->values; k++) {
         const double *direction = w->directions + k * w->values;
-        double along = 0;
+        double projection = 0;
         for (size_t i = 0; i < w->values; i++)
-            along += direction[i] * (patch[i] - w->means[i]);
-        length += along * along / w->variances[k];
+            projection += direction[i] * (patch[i] - w->means[i]);
+        length += projection * projection / w->variances[k];
         for (size_t i = 0; i < w->values; i++)
-            weights[i] += direction[i] * along / w->variances[k];
+            weights[i] += direction[i] * projection / w->variances[k];
     }
     double factor = length > 0x1p-200 ? 1 / sqrt(length) : 0;
     for (size_t i = 0; i < w->values; i++) {
@@ -185,12 +185,13 @@ static bool solve(const struct fps_fit_context *fitting, GError **error)
     fps_gram_unpack(gram_of(node), fitting->totals, 0, *count, matrix);
     if (!fps_blas_eigenvectors(matrix, values, values, variances, directions, error))
         return false;
-    double usual = 0;
+    double mean_variance = 0;
     for (size_t i = 0; i < values; i++)
-        usual += fmax(variances[i], 0) / (double)values;
+        mean_variance += fmax(variances[i], 0) / (double)values;
     for (size_t i = 0; i < values; i++) {
-        variances[i] =
-            usual > 0 ? (fmax(variances[i], 0) + node->params.damping * usual) / *count : 1;
+        variances[i] = mean_variance > 0
+                           ? (fmax(variances[i], 0) + node->params.damping * mean_variance) / *count
+                           : 1;
         means[i] = fitting->totals[i] / *count;
     }
     for (size_t filter = 0; filter < node->params.filters; filter++)
@@ -200,14 +201,15 @@ static bool solve(const struct fps_fit_context *fitting, GError **error)
     return true;
 }
 
-/* Each patch gets a 1 for the offsets. One product for each image keeps its result its own. */
-static void apply(struct fps_fitted_node stage, const fps_batch *in, fps_batch *out)
+/* im2col, with a 1 after each patch for the offsets. Each image has its own matrix product, so its
+ * result does not depend on the batch. */
+static void apply(struct fps_fitted_node fitted, const fps_batch *in, fps_batch *out)
 {
-    const fps_node *node = stage.node;
+    const fps_node *node = fitted.node;
     struct fps_record_type image = image_of(node);
-    size_t depth = node->cells.rows, places = node->type.rows * node->type.columns,
+    size_t depth = node->cells.rows, positions = node->type.rows * node->type.columns,
            stride = node->params.stride;
-    fps_aligned float *patches = g_aligned_alloc(places * depth, sizeof(float), 64);
+    fps_aligned float *patches = g_aligned_alloc(positions * depth, sizeof(float), 64);
     float *results = fps_batch_add_dense(out, in->count, node->type.width);
     fps_aligned float *result = in->count > 1 ? fps_aligned_floats(node->type.width) : NULL;
     for (size_t r = 0; r < in->count; r++) {
@@ -221,9 +223,10 @@ static void apply(struct fps_fitted_node stage, const fps_batch *in, fps_batch *
                 patch[depth - 1] = 1;
             }
         }
-        fps_blas_multiply_floats(fps_blas_load(NULL),
-                                 (struct fps_product){places, node->cells.width, depth, .alpha = 1},
-                                 patches, stage.cells, result != NULL ? result : results);
+        fps_blas_multiply_floats(
+            fps_blas_load(NULL),
+            (struct fps_product){positions, node->cells.width, depth, .alpha = 1}, patches,
+            fitted.cells, result != NULL ? result : results);
         if (result != NULL)
             memcpy(results + r * node->type.width, result, node->type.width * sizeof *result);
     }

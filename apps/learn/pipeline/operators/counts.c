@@ -1,4 +1,4 @@
-/* From tokens to their counts: hash and vocabulary. */
+/* Bag-of-words operators, from tokens to their counts: hash (feature hashing) and vocabulary. */
 #include "apps/learn/pipeline/operators/operator.h"
 #include "common/base/text.h"
 
@@ -34,7 +34,7 @@ static void sort(uint32_t *indices, size_t count)
     }
 }
 
-static void count_record(struct fps_fitted_node stage, const char *token, const char *end,
+static void count_record(struct fps_fitted_node fitted, const char *token, const char *end,
                          fps_batch *out)
 {
     fps_batch_reserve(out, (size_t)(end - token));
@@ -42,9 +42,9 @@ static void count_record(struct fps_fitted_node stage, const char *token, const 
     size_t count = 0;
     for (; token < end; token += strlen(token) + 1) {
         uint64_t number =
-            stage.state != NULL
-                ? GPOINTER_TO_SIZE(g_hash_table_lookup((GHashTable *)stage.state, token))
-                : 1 + hash_of(token) % stage.node->type.width;
+            fitted.state != NULL
+                ? GPOINTER_TO_SIZE(g_hash_table_lookup((GHashTable *)fitted.state, token))
+                : 1 + hash_of(token) % fitted.node->type.width;
         indices[count] = (uint32_t)(number - 1);
         count += number > 0;
     }
@@ -57,10 +57,10 @@ static void count_record(struct fps_fitted_node stage, const char *token, const 
     fps_batch_end_record(out);
 }
 
-static void apply(struct fps_fitted_node stage, const fps_batch *in, fps_batch *out)
+static void apply(struct fps_fitted_node fitted, const fps_batch *in, fps_batch *out)
 {
     for (size_t r = 0; r < in->count; r++)
-        count_record(stage, in->text + in->starts[r], in->text + in->starts[r + 1], out);
+        count_record(fitted, in->text + in->starts[r], in->text + in->starts[r + 1], out);
 }
 
 static bool bind_hash(fps_node *node, G_GNUC_UNUSED GError **error)
@@ -82,15 +82,14 @@ const struct fps_operator fps_op_hash = {
     .apply = apply,
     .name_feature = fps_name_by_number};
 
-/* A vocabulary's cells are its words in the order of their bytes, each with a NUL, and then NULs.
- */
+/* A vocabulary's cells are its NUL-terminated words in byte order, padded with NULs. */
 
 struct word {
     uint64_t documents, last;
     char text[];
 };
 
-struct tally {
+struct word_counts {
     GHashTable *words;
     uint64_t documents;
 };
@@ -111,24 +110,24 @@ static struct word *find_word(GHashTable *words, const char *text)
     return word;
 }
 
-static void see_tokens(void *context, const fps_batch *batch)
+static void count_documents(void *context, const fps_batch *batch)
 {
-    struct tally *tally = context;
+    struct word_counts *word_counts = context;
     for (size_t r = 0; r < batch->count; r++) {
-        tally->documents++;
+        word_counts->documents++;
         const char *end = batch->text + batch->starts[r + 1];
         for (const char *token = batch->text + batch->starts[r]; token < end;
              token += strlen(token) + 1) {
-            struct word *word = find_word(tally->words, token);
-            word->documents += word->last != tally->documents;
-            word->last = tally->documents;
+            struct word *word = find_word(word_counts->words, token);
+            word->documents += word->last != word_counts->documents;
+            word->last = word_counts->documents;
         }
     }
 }
 
-static void free_tally(void *data)
+static void free_word_counts(void *data)
 {
-    g_hash_table_unref(((struct tally *)data)->words);
+    g_hash_table_unref(((struct word_counts *)data)->words);
     g_free(data);
 }
 
@@ -144,13 +143,13 @@ static int commonest_first(const void *a, const void *b)
     return first != second ? (first < second) - (first > second) : by_text(a, b);
 }
 
-static GPtrArray *choose_words(GPtrArray *tallies, const fps_operator_params *params)
+static GPtrArray *choose_words(GPtrArray *per_thread, const fps_operator_params *params)
 {
-    GHashTable *all = ((struct tally *)tallies->pdata[0])->words;
+    GHashTable *all = ((struct word_counts *)per_thread->pdata[0])->words;
     GHashTableIter each;
     struct word *word = NULL;
-    for (unsigned t = 1; t < tallies->len; t++)
-        for (g_hash_table_iter_init(&each, ((struct tally *)tallies->pdata[t])->words);
+    for (unsigned t = 1; t < per_thread->len; t++)
+        for (g_hash_table_iter_init(&each, ((struct word_counts *)per_thread->pdata[t])->words);
              g_hash_table_iter_next(&each, NULL, (void **)&word);)
             find_word(all, word->text)->documents += word->documents;
     GPtrArray *words = g_ptr_array_new();
@@ -165,18 +164,18 @@ static GPtrArray *choose_words(GPtrArray *tallies, const fps_operator_params *pa
     return words;
 }
 
-static GBytes *study_words(struct fps_stats_pass *study, GError **error)
+static GBytes *build_vocabulary(struct fps_stats_pass *pass, GError **error)
 {
-    g_autoptr(GPtrArray) tallies = g_ptr_array_new_with_free_func(free_tally);
-    for (unsigned t = 0; t < study->threads; t++)
-        g_ptr_array_add(
-            tallies,
-            g_memdup2(
-                &(struct tally){g_hash_table_new_full(hash_word, g_str_equal, NULL, g_free), 0},
-                sizeof(struct tally)));
-    if (!study->scan(study, see_tokens, tallies->pdata, error))
+    g_autoptr(GPtrArray) per_thread = g_ptr_array_new_with_free_func(free_word_counts);
+    for (unsigned t = 0; t < pass->threads; t++)
+        g_ptr_array_add(per_thread,
+                        g_memdup2(
+                            &(struct word_counts){
+                                g_hash_table_new_full(hash_word, g_str_equal, NULL, g_free), 0},
+                            sizeof(struct word_counts)));
+    if (!pass->scan(pass, count_documents, per_thread->pdata, error))
         return NULL;
-    g_autoptr(GPtrArray) words = choose_words(tallies, &study->node->params);
+    g_autoptr(GPtrArray) words = choose_words(per_thread, &pass->node->params);
     GString *cells = g_string_new(NULL);
     for (unsigned i = 0; i < words->len; i++)
         g_string_append_c(g_string_append(cells, ((struct word *)words->pdata[i])->text), '\0');
@@ -209,7 +208,8 @@ static bool bind_vocabulary(fps_node *node, GError **error)
                         : "the training records have no tokens");
 }
 
-/* Numbers from 1 by word. The words by number are under the key "", which is no token. */
+/* A hash table from each word to its index + 1. The key "", which is never a token, holds the array
+ * of words. */
 static void *open_vocabulary(const fps_node *node, const void *cells)
 {
     size_t size_bytes = fps_table_bytes(&node->cells), count = node->type.width;
@@ -250,7 +250,7 @@ const struct fps_operator fps_op_vocabulary = {
                                            "keep at most this many, those in the most records"),
                                  {0}},
     .bind = bind_vocabulary,
-    .collect_stats = study_words,
+    .collect_stats = build_vocabulary,
     .count = count_words,
     .open = open_vocabulary,
     .close = close_vocabulary,

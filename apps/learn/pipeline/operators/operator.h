@@ -1,8 +1,10 @@
-/* Operators: what a step of a pipeline can do. To add one, add a row in operators.c.
+/* The interface of an operator, which implements a step of a pipeline. To add one, add a row in
+ * registry.c.
  *
- * An operator that needs to know the data is fitted. Its first cells come from `study`, on the
- * client. Then each of its passes is two rounds: all units `add` to some sums, and one unit turns
- * those into the next cells in `solve`. Both see training records alone. */
+ * An operator that depends on the data is fitted, and its cells are its fitted parameters. The
+ * initial cells come from `collect_stats`, on the client. Then each pass takes two rounds: all
+ * units `add` to some sums, and one unit turns the sums into the next cells in `solve`. Both see
+ * only training records. */
 #pragma once
 
 #include "apps/learn/pipeline/batch.h"
@@ -21,7 +23,7 @@ enum fps_pca_method {
     FPS_PCA_RANDOMIZED,
 };
 
-/* The settings of all operators. Each has a table of those that it takes. */
+/* The settings of all operators. Each operator lists the ones that it takes in its `settings`. */
 struct fps_operator_params {
     char *op;
     uint64_t min_length, n, min_n, features, min_documents, max_words;
@@ -32,7 +34,8 @@ struct fps_operator_params {
     json_t *branches, *columns, *shape;
 };
 
-/* A step, or several that were merged. Node 0 is the input, and inputs come before their users. */
+/* A step, or several that were merged. Node 0 is the input, and inputs come before their
+ * consumers. */
 typedef struct fps_node {
     const struct fps_operator *op; /* NULL for the input */
     struct fps_operator_params params;
@@ -43,17 +46,17 @@ typedef struct fps_node {
         size_t count;
     } inputs;
     size_t index;
-    struct fps_digest signature; /* of all that leads to it */
+    struct fps_digest signature; /* a digest of this step and all steps before it */
 
-    /* What `study` found: */
+    /* The size of the cells from `collect_stats`, and their `count`: */
     uint64_t found_bytes, found_count;
 
     /* What `bind` sets: */
     struct fps_record_type type;
     struct fps_table cells; /* no rows if it has none */
-    uint64_t passes, sums;  /* of fitting, and how many numbers each adds up */
-    double max_sum;         /* that any of them reaches for each record */
-    bool sums_widely;       /* they are of very unlike sizes */
+    uint64_t passes, sums;  /* passes of fitting, and how many sums each has */
+    double max_sum;         /* a bound on any sum, divided by the records */
+    bool has_wide_sums;     /* the sums differ widely in magnitude; see sums.h */
 } fps_node;
 
 static inline const struct fps_record_type *fps_node_input(const fps_node *node)
@@ -68,10 +71,10 @@ struct fps_stats_pass {
     const fps_tabular_schema *schema;
     struct fps_random random;
     unsigned threads;
-    /* Shows the node's input for all training records, on many threads, each with its own context.
-     */
-    bool (*scan)(const struct fps_stats_pass *study, fps_batch_fn *see, void *const *contexts,
-                 GError **error);
+    /* Passes the node's input for all training records to `handle_batch`. Runs on `threads`
+     * threads, each with its own entry of `contexts`. */
+    bool (*scan)(const struct fps_stats_pass *pass, fps_batch_fn *handle_batch,
+                 void *const *contexts, GError **error);
     void *self;
 };
 
@@ -123,24 +126,26 @@ struct fps_operator {
     unsigned takes;
     enum fps_record_kind gives;
     const struct fps_setting *settings;
-    enum fps_input_layout needs;
-    bool multiplies; /* its last bits depend on which records share a slab */
+    enum fps_input_layout input_layout;
+    bool depends_on_batch; /* its last bits depend on which records share a batch */
 
-    /* Completes node->form, which starts as that of its first input but for the type. */
+    /* Completes node->type, which starts as that of the first input, apart from its kind. */
     bool (*bind)(fps_node *node, GError **error);
 
-    /* The rest are optional. Cells may come from anyone. */
-    GBytes *(*collect_stats)(struct fps_stats_pass *study, GError **error);
-    uint64_t (*count)(GBytes *cells); /* if its form depends on them; it is then studied first */
+    /* The rest are optional. Cells are untrusted. */
+    GBytes *(*collect_stats)(struct fps_stats_pass *pass, GError **error);
+    /* Only if the output type depends on the cells. `collect_stats` then runs before `bind`. */
+    uint64_t (*count)(GBytes *cells);
     bool (*add)(struct fps_fit_context *fitting, GError **error);
     bool (*solve)(const struct fps_fit_context *fitting, GError **error);
     void *(*open)(const fps_node *node, const void *cells);
     GDestroyNotify close;
 
-    /* Appends the results for `inputs`, one slab for each. Without it, records pass unchanged. */
-    void (*apply)(struct fps_fitted_node stage, const fps_batch *inputs, fps_batch *out);
+    /* Appends the results for `inputs`, which has a batch for each input node. If NULL, records
+     * pass unchanged. */
+    void (*apply)(struct fps_fitted_node fitted, const fps_batch *inputs, fps_batch *out);
 
-    /* Without it, a feature has its name in the input. */
+    /* If NULL, a feature keeps the name that it has in the input. */
     void (*name_feature)(const struct fps_feature_naming *naming, uint64_t feature, GString *name);
 };
 
@@ -152,8 +157,8 @@ extern const struct fps_operator fps_op_lowercase, fps_op_tokenize, fps_op_ngram
     fps_op_normalize, fps_op_pca, fps_op_cosine, fps_op_relu, fps_op_convolve, fps_op_pool,
     fps_op_concat;
 
-/* A few columns with large values, as in a raw table, may differ in size by any factor. Exact pca
- * then keeps all the bits of its sums. */
+/* A few columns with large values, as in a raw CSV file, may differ in magnitude by any factor.
+ * Exact pca then uses wide sums. */
 static inline bool fps_pca_needs_wide_sums(const struct fps_record_type *input)
 {
     return input->width <= 256 && input->norm > 0x1p16;
@@ -171,15 +176,15 @@ typedef struct fps_operator_params fps_operator_params;
 /* The operator's name and the feature's number from 1, as in "pca3". */
 void fps_name_by_number(const struct fps_feature_naming *naming, uint64_t feature, GString *name);
 
-/* The entries of record r: from the result up to `end`. */
-static inline size_t fps_batch_span(const fps_batch *batch, const struct fps_record_type *form,
+/* The entries of record r go from the returned index up to `end`. */
+static inline size_t fps_batch_span(const fps_batch *batch, const struct fps_record_type *type,
                                     size_t r, size_t *end)
 {
-    *end = form->sparse ? batch->starts[r + 1] : (r + 1) * form->width;
-    return form->sparse ? batch->starts[r] : r * form->width;
+    *end = type->sparse ? batch->starts[r + 1] : (r + 1) * type->width;
+    return type->sparse ? batch->starts[r] : r * type->width;
 }
 
-/* Appends `in` times the matrix in the first rows of `cells`, plus their last row. `columns` of
- * that are kept. */
-void fps_batch_project(struct fps_fitted_node stage, const fps_batch *in, size_t columns,
+/* Appends `in` times the matrix in the first rows of the node's cells, plus their last row. Keeps
+ * the first `columns` columns of the result. */
+void fps_batch_project(struct fps_fitted_node fitted, const fps_batch *in, size_t columns,
                        fps_batch *out);

@@ -1,9 +1,9 @@
-/* pca: the directions in which the records vary most.
+/* pca: principal component analysis.
  *
  * The exact method sums the Gram matrix and takes its eigenvectors. The randomized one, after
- * Halko, Martinsson and Tropp, multiplies a few more vectors than are wanted by the covariance in
- * each pass, and at the end takes the best directions among them. The cells have a row for each
- * feature, and then one of offsets. */
+ * Halko, Martinsson and Tropp, is subspace iteration: each pass multiplies a few more vectors than
+ * are wanted by the covariance, and the last takes the best directions in their span. The cells
+ * have a row for each feature, and then a row of offsets. */
 #include "apps/learn/gram.h"
 #include "apps/learn/pipeline/operators/operator.h"
 #include "apps/learn/vectors.h"
@@ -12,7 +12,7 @@
 #include <math.h>
 
 enum {
-    SPARE_VECTORS = 10,
+    OVERSAMPLING = 10,
     PANEL_RECORDS = 256,
 };
 
@@ -29,12 +29,12 @@ static struct fps_gram gram_of(const fps_node *node)
 static bool bind(fps_node *node, GError **error)
 {
     uint64_t inputs = node->type.width, wanted = node->params.components;
-    uint64_t vectors = is_exact(node) ? wanted : MIN(wanted + SPARE_VECTORS, inputs);
+    uint64_t vectors = is_exact(node) ? wanted : MIN(wanted + OVERSAMPLING, inputs);
     node->cells = (struct fps_table){.type = FPS_F32, .rows = inputs + 1, .width = vectors};
     node->passes = is_exact(node) ? 1 : node->params.passes;
     node->sums = is_exact(node) ? fps_gram_cells(gram_of(node)) : inputs * (vectors + 1);
     node->max_sum = 2 * MAX(node->type.norm, 1);
-    node->sums_widely = is_exact(node) && fps_pca_needs_wide_sums(&node->type);
+    node->has_wide_sums = is_exact(node) && fps_pca_needs_wide_sums(&node->type);
     node->type = (struct fps_record_type){
         FPS_RECORD_VECTORS, wanted,
         .norm = 2 * (node->params.whiten ? (double)wanted : node->type.norm)};
@@ -44,57 +44,58 @@ static bool bind(fps_node *node, GError **error)
                                         wanted, inputs);
 }
 
-static GBytes *draw_vectors(struct fps_stats_pass *study, G_GNUC_UNUSED GError **error)
+static GBytes *draw_vectors(struct fps_stats_pass *pass, G_GNUC_UNUSED GError **error)
 {
-    const struct fps_table *shape = &study->node->cells;
+    const struct fps_table *shape = &pass->node->cells;
     float *cells = g_malloc0(fps_table_bytes(shape));
-    if (!is_exact(study->node))
-        fps_random_normals(&study->random, 0.5 / sqrt((double)shape->rows), cells,
+    if (!is_exact(pass->node))
+        fps_random_normals(&pass->random, 0.5 / sqrt((double)shape->rows), cells,
                            (shape->rows - 1) * shape->width);
     return g_bytes_new_take(cells, fps_table_bytes(shape));
 }
 
-/* Both have a row for each of the unit's columns. The last column of `vectors` is zero, and that
- * of `products` gets the sums of the values. */
-struct round_trip {
+/* `vectors` and `products` have a row for each of the unit's columns. The last column of `vectors`
+ * is zero, and that of `products` gets the sums of the values. */
+struct power_iteration {
     const struct fps_examples *input;
     size_t width;
     float *vectors, *products;
 };
 
-FPS_KERNEL(multiply_sparse, (const struct round_trip *trip, float *along), (trip, along))
+FPS_KERNEL(multiply_sparse, (const struct power_iteration *iteration, float *projections),
+           (iteration, projections))
 {
-    const struct fps_examples *e = trip->input;
-    size_t width = trip->width;
+    const struct fps_examples *e = iteration->input;
+    size_t width = iteration->width;
     for (size_t r = 0; r < e->records; r++) {
-        memset(along, 0, width * sizeof *along);
+        memset(projections, 0, width * sizeof *projections);
         for (size_t i = e->starts[r]; i < e->starts[r + 1]; i++)
-            fps_add_floats(along, fps_entry_value(e->values, i),
-                           trip->vectors + e->indices[i] * width, width);
-        along[width - 1] = 1;
+            fps_add_floats(projections, fps_entry_value(e->values, i),
+                           iteration->vectors + e->indices[i] * width, width);
+        projections[width - 1] = 1;
         for (size_t i = e->starts[r]; i < e->starts[r + 1]; i++)
-            fps_add_floats(trip->products + e->indices[i] * width, fps_entry_value(e->values, i),
-                           along, width);
+            fps_add_floats(iteration->products + e->indices[i] * width,
+                           fps_entry_value(e->values, i), projections, width);
     }
 }
 
-static void multiply_dense(const struct round_trip *trip, float *along)
+static void multiply_dense(const struct power_iteration *iteration, float *projections)
 {
     const struct fps_blas *blas = fps_blas_load(NULL);
-    const struct fps_examples *e = trip->input;
+    const struct fps_examples *e = iteration->input;
     fps_aligned float *panel = fps_aligned_floats((size_t)PANEL_RECORDS * e->columns);
     for (size_t first = 0; first < e->records; first += PANEL_RECORDS) {
         size_t count = MIN(PANEL_RECORDS, e->records - first);
         fps_dense_values(e, first * e->columns, count * e->columns, panel);
-        fps_blas_multiply_floats(blas,
-                                 (struct fps_product){count, trip->width, e->columns, .alpha = 1},
-                                 panel, trip->vectors, along);
+        fps_blas_multiply_floats(
+            blas, (struct fps_product){count, iteration->width, e->columns, .alpha = 1}, panel,
+            iteration->vectors, projections);
         for (size_t r = 1; r <= count; r++)
-            along[r * trip->width - 1] = 1;
+            projections[r * iteration->width - 1] = 1;
         fps_blas_multiply_floats(blas,
-                                 (struct fps_product){e->columns, trip->width, count,
+                                 (struct fps_product){e->columns, iteration->width, count,
                                                       .flip_a = true, .alpha = 1, .beta = 1},
-                                 panel, along, trip->products);
+                                 panel, projections, iteration->products);
     }
 }
 
@@ -104,14 +105,14 @@ static bool add_products(struct fps_fit_context *fitting, GError **error)
     size_t width = fitting->node->cells.width + 1;
     fps_aligned float *vectors = fps_aligned_floats(e->columns * width);
     fps_aligned float *products = fps_aligned_floats(e->columns * width);
-    fps_aligned float *along = fps_aligned_floats(PANEL_RECORDS * width);
+    fps_aligned float *projections = fps_aligned_floats(PANEL_RECORDS * width);
     for (size_t c = 0; c < e->columns; c++)
         if (e->features[c] != FPS_NO_FEATURE)
             memcpy(vectors + c * width,
                    (const float *)fitting->cells + e->features[c] * (width - 1),
                    (width - 1) * sizeof *vectors);
-    (e->starts != NULL ? multiply_sparse
-                       : multiply_dense)(&(struct round_trip){e, width, vectors, products}, along);
+    (e->starts != NULL ? multiply_sparse : multiply_dense)(
+        &(struct power_iteration){e, width, vectors, products}, projections);
     g_autofree double *terms = g_new(double, width);
     for (size_t c = 0; c < e->columns; c++) {
         for (size_t k = 0; k < width; k++)
@@ -130,10 +131,11 @@ static bool add(struct fps_fit_context *fitting, GError **error)
                : add_products(fitting, error);
 }
 
-/* `directions` has one in each row, and `spreads` their sums of squares. The sums of the features
- * are `stride` totals apart. A direction's largest part is made positive. */
+/* `directions` has an eigenvector in each row, and `eigenvalues` their sums of squares. The
+ * features' sums are `stride` apart in `sums`. Each direction is signed so that its largest
+ * component is positive. */
 static void set_cells(const struct fps_fit_context *fitting, const double *directions,
-                      const double *spreads, const double *sums, size_t stride)
+                      const double *eigenvalues, const double *sums, size_t stride)
 {
     const fps_node *node = fitting->node;
     size_t inputs = node->cells.rows - 1, width = node->cells.width;
@@ -141,13 +143,14 @@ static void set_cells(const struct fps_fit_context *fitting, const double *direc
     double noise = is_exact(node) && inputs <= FPS_MAX_DOUBLE_GRAM ? 0x1p-42 : 0x1p-24;
     for (size_t k = 0; k < node->params.components; k++) {
         const double *direction = directions + k * inputs;
-        double largest = 0, offset = 0, variance = spreads[k] / MAX(fitting->records - 1, 1);
+        double largest = 0, offset = 0, variance = eigenvalues[k] / MAX(fitting->records - 1, 1);
         for (size_t i = 0; i < inputs; i++)
             largest = fabs(direction[i]) > fabs(largest) ? direction[i] : largest;
         double factor = largest < 0 ? -1 : 1;
         if (node->params.whiten)
-            factor *=
-                spreads[k] > noise * spreads[0] && variance > 0x1p-200 ? 1 / sqrt(variance) : 0;
+            factor *= eigenvalues[k] > noise * eigenvalues[0] && variance > 0x1p-200
+                          ? 1 / sqrt(variance)
+                          : 0;
         for (size_t i = 0; i < inputs; i++) {
             cells[i * width + k] = (float)(factor * direction[i]);
             offset -= cells[i * width + k] * sums[i * stride] / fitting->records;
@@ -161,15 +164,16 @@ static bool solve_exactly(const struct fps_fit_context *fitting, GError **error)
     size_t inputs = fitting->node->cells.rows - 1, wanted = fitting->node->params.components;
     fps_aligned double *matrix = fps_aligned_doubles(inputs * inputs);
     fps_aligned double *directions = fps_aligned_doubles(wanted * inputs);
-    g_autofree double *spreads = g_new(double, wanted);
+    g_autofree double *eigenvalues = g_new(double, wanted);
     fps_gram_unpack(gram_of(fitting->node), fitting->totals, 0, fitting->records, matrix);
-    if (!fps_blas_eigenvectors(matrix, inputs, wanted, spreads, directions, error))
+    if (!fps_blas_eigenvectors(matrix, inputs, wanted, eigenvalues, directions, error))
         return false;
-    set_cells(fitting, directions, spreads, fitting->totals, 1);
+    set_cells(fitting, directions, eigenvalues, fitting->totals, 1);
     return true;
 }
 
-/* With a vector in each row: `basis` is the last pass's, and `images` that times the covariance. */
+/* Sets `basis` to the last pass's vectors, one in each row, and `images` to their products with the
+ * covariance. */
 static void unpack_products(const struct fps_fit_context *fitting, double *basis, double *images)
 {
     size_t inputs = fitting->node->cells.rows - 1, width = fitting->node->cells.width;
@@ -188,23 +192,23 @@ static void unpack_products(const struct fps_fit_context *fitting, double *basis
     }
 }
 
-static bool take_best(const struct fps_fit_context *fitting, const double *basis, double *images,
-                      GError **error)
+static bool rayleigh_ritz(const struct fps_fit_context *fitting, const double *basis,
+                          double *images, GError **error)
 {
     const struct fps_blas *blas = fps_blas_load(NULL);
     size_t inputs = fitting->node->cells.rows - 1, width = fitting->node->cells.width,
            wanted = fitting->node->params.components;
     fps_aligned double *small = fps_aligned_doubles(width * width);
-    fps_aligned double *mixes = fps_aligned_doubles(wanted * width);
-    g_autofree double *spreads = g_new(double, wanted);
+    fps_aligned double *eigenvectors = fps_aligned_doubles(wanted * width);
+    g_autofree double *eigenvalues = g_new(double, wanted);
     fps_blas_multiply_doubles(
         blas, (struct fps_product){width, width, inputs, .flip_b = true, .alpha = 1}, basis, images,
         small);
-    if (!fps_blas_eigenvectors(small, width, wanted, spreads, mixes, error))
+    if (!fps_blas_eigenvectors(small, width, wanted, eigenvalues, eigenvectors, error))
         return false;
-    fps_blas_multiply_doubles(blas, (struct fps_product){wanted, inputs, width, .alpha = 1}, mixes,
-                              basis, images);
-    set_cells(fitting, images, spreads, fitting->totals + width, width + 1);
+    fps_blas_multiply_doubles(blas, (struct fps_product){wanted, inputs, width, .alpha = 1},
+                              eigenvectors, basis, images);
+    set_cells(fitting, images, eigenvalues, fitting->totals + width, width + 1);
     return true;
 }
 
@@ -218,7 +222,7 @@ static bool solve(const struct fps_fit_context *fitting, GError **error)
     fps_aligned double *images = fps_aligned_doubles(width * inputs);
     unpack_products(fitting, basis, images);
     if (fitting->pass + 1 >= node->passes)
-        return take_best(fitting, basis, images, error);
+        return rayleigh_ritz(fitting, basis, images, error);
     fps_blas_orthonormalize(images, width, inputs);
     float *cells = memset(fitting->next_cells, 0, fps_table_bytes(&node->cells));
     for (size_t i = 0; i < inputs; i++)
@@ -227,9 +231,9 @@ static bool solve(const struct fps_fit_context *fitting, GError **error)
     return true;
 }
 
-static void apply(struct fps_fitted_node stage, const fps_batch *in, fps_batch *out)
+static void apply(struct fps_fitted_node fitted, const fps_batch *in, fps_batch *out)
 {
-    fps_batch_project(stage, in, stage.node->type.width, out);
+    fps_batch_project(fitted, in, fitted.node->type.width, out);
 }
 
 const struct fps_operator fps_op_pca = {
@@ -249,7 +253,7 @@ const struct fps_operator fps_op_pca = {
                     .when = "auto randomized",
                     .help = "tells its random choices from those of a like step"),
         {0}},
-    .multiplies = true,
+    .depends_on_batch = true,
     .bind = bind,
     .collect_stats = draw_vectors,
     .add = add,

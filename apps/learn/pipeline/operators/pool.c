@@ -23,13 +23,13 @@ static uint64_t count_windows(const fps_node *node, uint64_t side)
 
 static bool bind(fps_node *node, G_GNUC_UNUSED GError **error)
 {
-    struct fps_record_type *form = &node->type;
+    struct fps_record_type *type = &node->type;
     double overlap = ceil((double)node->params.size / (double)stride_of(node));
-    form->rows = count_windows(node, form->rows);
-    form->columns = count_windows(node, form->columns);
-    form->width = form->rows * form->columns * form->channels;
-    form->sparse = false;
-    form->norm *= overlap * overlap;
+    type->rows = count_windows(node, type->rows);
+    type->columns = count_windows(node, type->columns);
+    type->width = type->rows * type->columns * type->channels;
+    type->sparse = false;
+    type->norm *= overlap * overlap;
     return true;
 }
 
@@ -65,9 +65,9 @@ FPS_KERNEL(pool_window,
     }
 }
 
-static void apply(struct fps_fitted_node stage, const fps_batch *in, fps_batch *out)
+static void apply(struct fps_fitted_node fitted, const fps_batch *in, fps_batch *out)
 {
-    const fps_node *node = stage.node;
+    const fps_node *node = fitted.node;
     float *to = fps_batch_add_dense(out, in->count, node->type.width);
     for (size_t r = 0; r < in->count; r++)
         for (size_t y = 0; y < node->type.rows; y++)

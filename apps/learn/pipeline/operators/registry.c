@@ -38,21 +38,21 @@ FPS_KERNEL(add_sparse_product,
             fps_add_floats(rows + r * width, in->values[i], matrix + in->indices[i] * width, width);
 }
 
-void fps_batch_project(struct fps_fitted_node stage, const fps_batch *in, size_t columns,
+void fps_batch_project(struct fps_fitted_node fitted, const fps_batch *in, size_t columns,
                        fps_batch *out)
 {
-    const struct fps_record_type *form = fps_node_input(stage.node);
-    const float *matrix = stage.cells;
-    size_t width = stage.node->cells.width;
+    const struct fps_record_type *type = fps_node_input(fitted.node);
+    const float *matrix = fitted.cells;
+    size_t width = fitted.node->cells.width;
     float *rows = fps_batch_add_dense(out, in->count, width);
     for (size_t r = 0; r < in->count; r++)
-        memcpy(rows + r * width, matrix + form->width * width, width * sizeof *rows);
-    if (form->sparse)
+        memcpy(rows + r * width, matrix + type->width * width, width * sizeof *rows);
+    if (type->sparse)
         add_sparse_product(in, matrix, width, rows);
     else
         fps_blas_multiply_floats(
             fps_blas_load(NULL),
-            (struct fps_product){in->count, width, form->width, .alpha = 1, .beta = 1}, in->values,
+            (struct fps_product){in->count, width, type->width, .alpha = 1, .beta = 1}, in->values,
             matrix, rows);
     for (size_t r = 1; columns < width && r < in->count; r++)
         memmove(rows + r * columns, rows + r * width, columns * sizeof *rows);

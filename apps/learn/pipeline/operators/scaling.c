@@ -25,13 +25,13 @@ static bool bind_normalize(fps_node *node, G_GNUC_UNUSED GError **error)
     return true;
 }
 
-static void apply_normalize(struct fps_fitted_node stage, const fps_batch *in, fps_batch *out)
+static void apply_normalize(struct fps_fitted_node fitted, const fps_batch *in, fps_batch *out)
 {
-    const struct fps_record_type *form = &stage.node->type;
-    fps_batch_append(out, form->sparse, in, form);
+    const struct fps_record_type *type = &fitted.node->type;
+    fps_batch_append(out, type->sparse, in, type);
     for (size_t r = 0, end = 0; r < out->count; r++) {
-        size_t first = fps_batch_span(out, form, r, &end);
-        scale_to_unit(out->values + first, end - first, stage.node->params.norm);
+        size_t first = fps_batch_span(out, type, r, &end);
+        scale_to_unit(out->values + first, end - first, fitted.node->params.norm);
     }
 }
 
@@ -47,13 +47,13 @@ const struct fps_operator fps_op_normalize = {
     .bind = bind_normalize,
     .apply = apply_normalize};
 
-/* The cells of tfidf are each feature's weight. */
+/* The cells of tfidf are each feature's inverse document frequency. */
 
 static bool bind_tfidf(fps_node *node, G_GNUC_UNUSED GError **error)
 {
-    const double most_weight = 32;
+    const double max_weight = 32;
     node->type.sparse = true;
-    node->type.norm = node->params.normalize ? 1 : node->type.norm * most_weight * most_weight;
+    node->type.norm = node->params.normalize ? 1 : node->type.norm * max_weight * max_weight;
     node->cells = (struct fps_table){.type = FPS_F32, .rows = node->type.width, .width = 1};
     node->passes = 1;
     node->sums = node->type.width;
@@ -74,10 +74,10 @@ static bool solve_tfidf(const struct fps_fit_context *fitting, G_GNUC_UNUSED GEr
     return true;
 }
 
-static void apply_tfidf(struct fps_fitted_node stage, const fps_batch *in, fps_batch *out)
+static void apply_tfidf(struct fps_fitted_node fitted, const fps_batch *in, fps_batch *out)
 {
-    const fps_operator_params *params = &stage.node->params;
-    const float *weights = stage.cells;
+    const fps_operator_params *params = &fitted.node->params;
+    const float *weights = fitted.cells;
     for (size_t r = 0; r < in->count; r++) {
         size_t first = out->used;
         fps_batch_reserve(out, in->starts[r + 1] - in->starts[r]);
@@ -118,7 +118,7 @@ static bool bind_standardize(fps_node *node, G_GNUC_UNUSED GError **error)
     node->cells = (struct fps_table){.type = FPS_F32, .rows = 2 * node->type.width, .width = 1};
     node->passes = 1;
     node->sums = 2 * node->type.width;
-    node->sums_widely = true;
+    node->has_wide_sums = true;
     return true;
 }
 
@@ -127,7 +127,7 @@ static bool add_moments(struct fps_fit_context *fitting, GError **error)
     return fps_sums_add_powers(fitting->sums, fitting->input, (const int[]){1, 2}, 2, error);
 }
 
-/* A feature that hardly varies beside its mean is taken for constant. */
+/* A feature whose variance is negligible beside its mean is treated as constant. */
 static bool solve_standardize(const struct fps_fit_context *fitting, G_GNUC_UNUSED GError **error)
 {
     size_t width = fitting->node->type.width;
@@ -155,17 +155,17 @@ FPS_KERNEL(shift_and_scale, (const float *in, const float *means, size_t width, 
         out[i] = (in[i] - means[i]) * factors[i];
 }
 
-static void apply_standardize(struct fps_fitted_node stage, const fps_batch *in, fps_batch *out)
+static void apply_standardize(struct fps_fitted_node fitted, const fps_batch *in, fps_batch *out)
 {
-    const struct fps_record_type *form = &stage.node->type, *given = fps_node_input(stage.node);
-    const float *means = stage.cells, *from = in->values;
-    size_t width = form->width;
+    const struct fps_record_type *type = &fitted.node->type, *given = fps_node_input(fitted.node);
+    const float *means = fitted.cells, *from = in->values;
+    size_t width = type->width;
     if (given->sparse)
-        fps_batch_append(out, form->sparse, in, given);
-    for (size_t i = 0; form->sparse && i < out->used; i++)
+        fps_batch_append(out, type->sparse, in, given);
+    for (size_t i = 0; type->sparse && i < out->used; i++)
         out->values[i] *= means[width + out->indices[i]];
     float *to = given->sparse ? out->values : fps_batch_add_dense(out, in->count, width);
-    for (size_t r = 0; !form->sparse && r < in->count; r++)
+    for (size_t r = 0; !type->sparse && r < in->count; r++)
         shift_and_scale((given->sparse ? to : from) + r * width, means, width, to + r * width);
 }
 

@@ -17,7 +17,7 @@ static void lower(const char *text, size_t size_bytes, fps_batch *out)
     fps_batch_put_text(out, lowered, strlen(lowered));
 }
 
-static void apply_lowercase(G_GNUC_UNUSED struct fps_fitted_node stage, const fps_batch *in,
+static void apply_lowercase(G_GNUC_UNUSED struct fps_fitted_node fitted, const fps_batch *in,
                             fps_batch *out)
 {
     for (size_t r = 0; r < in->count; r++) {
@@ -55,11 +55,11 @@ static void split(const char *at, const char *end, uint64_t min_length, fps_batc
     }
 }
 
-static void apply_tokenize(struct fps_fitted_node stage, const fps_batch *in, fps_batch *out)
+static void apply_tokenize(struct fps_fitted_node fitted, const fps_batch *in, fps_batch *out)
 {
     for (size_t r = 0; r < in->count; r++) {
-        split(in->text + in->starts[r], in->text + in->starts[r + 1], stage.node->params.min_length,
-              out);
+        split(in->text + in->starts[r], in->text + in->starts[r + 1],
+              fitted.node->params.min_length, out);
         fps_batch_end_record(out);
     }
 }
@@ -79,9 +79,9 @@ static bool bind_ngrams(fps_node *node, GError **error)
     return params->min_n <= params->n || fps_fail(error, FPS_INVALID, "min_n is above n");
 }
 
-/* Those that start with the token at `first`. */
-static void put_runs(const char *first, const char *end, const fps_operator_params *params,
-                     fps_batch *out)
+/* Appends the n-grams that start with the token at `first`. */
+static void put_ngrams(const char *first, const char *end, const fps_operator_params *params,
+                       fps_batch *out)
 {
     const char *next = first;
     for (uint64_t n = 1; n <= params->n && next < end; n++) {
@@ -95,13 +95,13 @@ static void put_runs(const char *first, const char *end, const fps_operator_para
     }
 }
 
-static void apply_ngrams(struct fps_fitted_node stage, const fps_batch *in, fps_batch *out)
+static void apply_ngrams(struct fps_fitted_node fitted, const fps_batch *in, fps_batch *out)
 {
     fps_batch_put_text(out, "", 0);
     for (size_t r = 0; r < in->count; r++) {
         const char *end = in->text + in->starts[r + 1];
         for (const char *token = in->text + in->starts[r]; token < end; token += strlen(token) + 1)
-            put_runs(token, end, &stage.node->params, out);
+            put_ngrams(token, end, &fitted.node->params, out);
         fps_batch_end_record(out);
     }
 }
