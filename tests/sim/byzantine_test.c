@@ -1,4 +1,4 @@
-/* Robust rules on one server, with sites that lie, on virtual time. */
+/* Tests robust aggregation on one server against Byzantine sites, on virtual time. */
 #include "apps/learn/tabular/tabular.h"
 #include "common/model/gradient_codec.h"
 #include "tests/sim/sim.h"
@@ -18,31 +18,32 @@ static direct *federation(const char *members)
     for (unsigned s = 0; s < SITES; s++)
         paths[s] = clouds_write(test_format("site%u.csv", s), 200 + 20 * s, "abcd");
     g_autoptr(GError) error = NULL;
-    direct *job = direct_new(
+    direct *job = app_runner_new(
         clouds_job("linear", test_format("'input': {'dataset': 'd', 'format': 'csv'}, "
                                          "'test': {'holdout_every': 5}, 'iterations': 12, %s",
                                          members)),
         &error);
-    assert_ok(job != NULL && direct_federate(job, paths, &error), error);
+    assert_ok(job != NULL && app_runner_prepare_federated(job, paths, &error), error);
     return job;
 }
 
-static sim *cluster_of(direct *job, size_t liars, sim_lie *lie)
+static sim *cluster_of(direct *job, size_t faulty, sim_tamper_fn *tamper)
 {
     sim *cluster = sim_new(job, (struct sim_options){0});
     for (size_t s = 0; s < job->sites.count; s++)
-        sim_set_lie(cluster, sim_add_site(cluster, 1, &job->sites.at[s]), s < liars ? lie : NULL);
+        sim_set_tamper(cluster, sim_add_site(cluster, 1, &job->sites.at[s]),
+                       s < faulty ? tamper : NULL);
     return cluster;
 }
 
-static sim *run_to_end(direct *job, size_t liars, sim_lie *lie)
+static sim *run_to_end(direct *job, size_t faulty, sim_tamper_fn *tamper)
 {
-    sim *cluster = cluster_of(job, liars, lie);
+    sim *cluster = cluster_of(job, faulty, tamper);
     sim_run_to_end(cluster);
     return cluster;
 }
 
-static void scale_piece(struct fps_chunk *chunk, int64_t factor)
+static void scale_chunk(struct fps_chunk *chunk, int64_t factor)
 {
     size_t size_bytes = g_bytes_get_size(chunk->data);
     size_t count = fps_chunk_is_splittable(chunk) ? size_bytes / sizeof(int64_t) : chunk->cells;
@@ -60,7 +61,7 @@ static void scale_pushes(struct fps_pushes *pushes, int64_t factor)
 {
     FPS_EACH (push, pushes->list)
         FPS_EACH (chunk, push->batch.chunks)
-            scale_piece(chunk, factor);
+            scale_chunk(chunk, factor);
 }
 
 static void flip(struct fps_pushes *pushes, G_GNUC_UNUSED struct fps_report *report)
@@ -68,7 +69,7 @@ static void flip(struct fps_pushes *pushes, G_GNUC_UNUSED struct fps_report *rep
     scale_pushes(pushes, -20);
 }
 
-static void flip_and_boast(struct fps_pushes *pushes, struct fps_report *report)
+static void flip_and_inflate(struct fps_pushes *pushes, struct fps_report *report)
 {
     scale_pushes(pushes, -2000000);
     FPS_EACH (total, report->totals)
@@ -97,19 +98,20 @@ static void report_nan(G_GNUC_UNUSED struct fps_pushes *pushes, struct fps_repor
         *total = NAN;
 }
 
-static void cry_wolf(G_GNUC_UNUSED struct fps_pushes *pushes, struct fps_report *report)
+static void report_false_error(G_GNUC_UNUSED struct fps_pushes *pushes, struct fps_report *report)
 {
     report->error = g_strdup("wolf");
 }
 
-static sim_lie *const lies[] = {flip, flip_and_boast, garble, withhold, report_nan, cry_wolf};
+static sim_tamper_fn *const attacks[] = {flip,     flip_and_inflate, garble,
+                                         withhold, report_nan,       report_false_error};
 
-START_TEST(a_liar_changes_little)
+START_TEST(one_byzantine_site_barely_moves_a_robust_rule)
 {
-    const char *rule = fps_aggregate_names[1 + (size_t)_i / G_N_ELEMENTS(lies)];
+    const char *rule = fps_aggregate_names[1 + (size_t)_i / G_N_ELEMENTS(attacks)];
     g_autoptr(direct) job = federation(test_format("'aggregate': {'rule': '%s'}", rule));
     g_autoptr(sim) clean = run_to_end(job, 0, NULL);
-    g_autoptr(sim) cluster = run_to_end(job, 1, lies[(size_t)_i % G_N_ELEMENTS(lies)]);
+    g_autoptr(sim) cluster = run_to_end(job, 1, attacks[(size_t)_i % G_N_ELEMENTS(attacks)]);
     ck_assert_double_gt(sim_metric(clean, ACCURACY), 0.9);
     ck_assert_double_eq_tol(sim_metric(cluster, ACCURACY), sim_metric(clean, ACCURACY), 0.03);
     ck_assert_double_eq_tol(sim_metric(cluster, OBJECTIVE) / sim_metric(clean, OBJECTIVE), 1, 0.2);
@@ -118,7 +120,7 @@ START_TEST(a_liar_changes_little)
 }
 END_TEST
 
-START_TEST(the_same_liar_ruins_the_mean)
+START_TEST(one_byzantine_site_ruins_the_mean)
 {
     g_autoptr(direct) job = federation("'aggregate': {'rule': 'mean'}");
     g_autoptr(sim) cluster = run_to_end(job, 1, flip);
@@ -127,7 +129,7 @@ START_TEST(the_same_liar_ruins_the_mean)
 END_TEST
 
 /* With one step on all of a site's records, and none faulty, no value is trimmed. */
-START_TEST(a_rule_steps_as_far_as_the_mean)
+START_TEST(a_robust_rule_steps_as_far_as_the_mean)
 {
     const char *params = "'params': {'local_steps': 1, 'batch': 1000}";
     g_autoptr(direct) plain = federation(params);
@@ -143,13 +145,13 @@ END_TEST
 START_TEST(more_faults_than_allowed_fail_the_job)
 {
     g_autoptr(direct) job = federation("'aggregate': {'rule': 'median'}");
-    g_autoptr(sim) cluster = run_to_end(job, 2, cry_wolf);
+    g_autoptr(sim) cluster = run_to_end(job, 2, report_false_error);
     ck_assert_int_eq(fps_run_progress(sim_run(cluster))->phase, FPS_RUN_FAILED);
     assert_contains(fps_run_progress(sim_run(cluster))->error, "wolf");
 }
 END_TEST
 
-static const char *const thinned[] = {
+static const char *const quorum_settings[] = {
     "'sync': {'mode': 'barrier'}",
     "'select': {'count': 5}",
     "'sync': {'mode': 'deadline', 'deadline_seconds': 0.001, 'quorum': 1}",
@@ -158,7 +160,7 @@ static const char *const thinned[] = {
 START_TEST(no_round_closes_with_too_few_updates)
 {
     g_autoptr(direct) job =
-        federation(test_format("'aggregate': {'rule': 'krum'}, %s", thinned[_i]));
+        federation(test_format("'aggregate': {'rule': 'krum'}, %s", quorum_settings[_i]));
     g_autoptr(sim) cluster = cluster_of(job, 0, NULL);
     for (size_t s = 0; s < SITES; s++)
         sim_set_speed(cluster, s, 1 / (1 + (double)s));
@@ -192,26 +194,26 @@ static const char *const refusals[][2] = {
 START_TEST(a_rule_that_cannot_apply_is_refused)
 {
     g_autoptr(GError) error = NULL;
-    ck_assert_ptr_null(direct_new(clouds_job("linear", refusals[_i][0]), &error));
+    ck_assert_ptr_null(app_runner_new(clouds_job("linear", refusals[_i][0]), &error));
     assert_contains(error->message, refusals[_i][1]);
 }
 END_TEST
 
-/* Its class, its category and the size of its values are its word alone. */
+/* No other site confirms the odd site's class, its category or the magnitude of its values. */
 START_TEST(one_site_cannot_shape_the_schema)
 {
     const char *honest = test_write("a.csv", "x,kind,label\n1,p,yes\n2,q,no\n");
     const char *odd = test_write("b.csv", "x,kind,label\n1e9,r,maybe\n2,q,no\n");
     const char *paths[] = {honest, odd, honest, NULL};
     g_autoptr(GError) error = NULL;
-    g_autoptr(direct) job = direct_new(
+    g_autoptr(direct) job = app_runner_new(
         clouds_job("linear", "'input': {'dataset': 'd', 'columns': {'categorical': ['kind']}}, "
                              "'aggregate': {'rule': 'median'}"),
         &error);
-    ck_assert(!direct_federate(job, paths, &error));
+    ck_assert(!app_runner_prepare_federated(job, paths, &error));
     assert_contains(error->message, "the class \"maybe\", which the job started without");
-    ck_assert_double_eq(fps_plan_metadata(&job->draft->plan, FPS_META_FEATURES), 3);
-    ck_assert_double_le(fps_plan_metadata(&job->draft->plan, FPS_META_VALUE_BOUND), 4);
+    ck_assert_double_eq(fps_plan_metadata(&job->builder->plan, FPS_META_FEATURES), 3);
+    ck_assert_double_le(fps_plan_metadata(&job->builder->plan, FPS_META_VALUE_BOUND), 4);
 }
 END_TEST
 
@@ -221,40 +223,41 @@ START_TEST(a_site_cannot_win_a_tie_with_columns_that_only_it_has)
                            test_write("b.csv", "x,y,label\n1,1,yes\n2,2,no\n"),
                            test_write("c.csv", "x,u,v,label\n1,1,1,yes\n2,2,2,no\n"), NULL};
     g_autoptr(GError) error = NULL;
-    g_autoptr(direct) job = direct_new(
+    g_autoptr(direct) job = app_runner_new(
         clouds_job("linear", "'input': {'dataset': 'd'}, 'aggregate': {'rule': 'median'}"), &error);
-    assert_ok(direct_federate(job, paths, &error), error);
-    ck_assert_double_eq(fps_plan_metadata(&job->draft->plan, FPS_META_FEATURES), 1);
+    assert_ok(app_runner_prepare_federated(job, paths, &error), error);
+    ck_assert_double_eq(fps_plan_metadata(&job->builder->plan, FPS_META_FEATURES), 1);
 }
 END_TEST
 
-START_TEST(an_index_needs_more_sites_than_may_lie)
+START_TEST(a_feature_index_needs_more_sites_than_may_be_faulty)
 {
     const char *paths[] = {test_write("a", "1 1:1 2:1 3:1 7:1\n0 1:1\n"),
                            test_write("b", "1 3:1 4:1 5:1\n0 9:1\n"),
                            test_write("c", "1 2:1 5:1 6:1\n0 8:1 1000:1\n"), NULL};
     g_autoptr(GError) error = NULL;
-    g_autoptr(direct) job = direct_new(
+    g_autoptr(direct) job = app_runner_new(
         clouds_job("linear", "'input': {'dataset': 'd'}, 'aggregate': {'rule': 'median'}"), &error);
-    assert_ok(direct_federate(job, paths, &error), error);
-    ck_assert_double_eq(fps_plan_metadata(&job->draft->plan, FPS_META_FEATURES),
+    assert_ok(app_runner_prepare_federated(job, paths, &error), error);
+    ck_assert_double_eq(fps_plan_metadata(&job->builder->plan, FPS_META_FEATURES),
                         3); /* 2, 3 and 5 */
 }
 END_TEST
 
 Suite *test_suite(void)
 {
-    Suite *suite = suite_create("lying sites");
+    Suite *suite = suite_create("byzantine sites");
     TCase *all = test_case(suite, "all");
-    tcase_add_loop_test(all, a_liar_changes_little, 0,
-                        (FPS_AGGREGATE_RULES - 1) * (int)G_N_ELEMENTS(lies));
-    tcase_add_test(all, the_same_liar_ruins_the_mean);
-    tcase_add_test(all, a_rule_steps_as_far_as_the_mean);
+    tcase_add_loop_test(all, one_byzantine_site_barely_moves_a_robust_rule, 0,
+                        (FPS_AGGREGATE_RULES - 1) * (int)G_N_ELEMENTS(attacks));
+    tcase_add_test(all, one_byzantine_site_ruins_the_mean);
+    tcase_add_test(all, a_robust_rule_steps_as_far_as_the_mean);
     tcase_add_test(all, more_faults_than_allowed_fail_the_job);
-    tcase_add_loop_test(all, no_round_closes_with_too_few_updates, 0, G_N_ELEMENTS(thinned));
+    tcase_add_loop_test(all, no_round_closes_with_too_few_updates, 0,
+                        G_N_ELEMENTS(quorum_settings));
     tcase_add_loop_test(all, a_rule_that_cannot_apply_is_refused, 0, G_N_ELEMENTS(refusals));
     tcase_add_test(all, one_site_cannot_shape_the_schema);
     tcase_add_test(all, a_site_cannot_win_a_tie_with_columns_that_only_it_has);
-    tcase_add_test(all, an_index_needs_more_sites_than_may_lie);
+    tcase_add_test(all, a_feature_index_needs_more_sites_than_may_be_faulty);
     return suite;
 }

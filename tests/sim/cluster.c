@@ -1,4 +1,5 @@
-/* What tests do to a simulated cluster, and what they ask of it. */
+/* The tests' interface to a simulated cluster: adding and killing daemons, running the job, and
+ * reading its results. */
 #include "common/base/clock.h"
 #include "tests/sim/sim_private.h"
 #include "tests/support/support.h"
@@ -23,12 +24,12 @@ sim *sim_new(direct *job, struct sim_options options)
     sim *cluster = g_new(sim, 1);
     *cluster = (sim){
         .job = job,
-        .plan = &job->draft->plan,
+        .plan = &job->builder->plan,
         .options = options,
         .random = fps_random_stream(options.seed, 0, 0),
         .events = g_sequence_new(NULL),
         .workers = g_ptr_array_new_with_free_func(free_worker),
-        .errand = SIM_OPEN,
+        .shard_op = SIM_OPEN,
     };
     sim_add_server(cluster);
     return cluster;
@@ -36,11 +37,11 @@ sim *sim_new(direct *job, struct sim_options options)
 
 void sim_free(sim *cluster)
 {
-    sim_forget_events(cluster);
-    sim_go_back(cluster);
-    sim_forget_run(cluster);
+    sim_free_events(cluster);
+    sim_restart_run(cluster);
+    sim_clear_run(cluster);
     FPS_EACH (server, cluster->servers)
-        g_clear_pointer(&server->holdings, fps_shard_registry_free);
+        g_clear_pointer(&server->registry, fps_shard_registry_free);
     fps_list_clear(cluster->servers);
     for (size_t t = 0; t < FPS_MAX_TABLES; t++)
         g_bytes_unref(cluster->model[t]);
@@ -49,24 +50,24 @@ void sim_free(sim *cluster)
     g_free(cluster);
 }
 
-static size_t add(sim *cluster, struct sim_worker worker)
+static size_t add_worker(sim *cluster, struct sim_worker worker)
 {
     size_t index = cluster->workers->len;
     worker.id = index + 1;
     worker.name = g_strdup_printf("w%zu", index);
     g_ptr_array_add(cluster->workers, g_memdup2(&worker, sizeof worker));
-    sim_introduce(cluster, worker_at(cluster, index));
+    sim_register_worker(cluster, worker_at(cluster, index));
     return index;
 }
 
 size_t sim_add_worker(sim *cluster, double speed, unsigned threads)
 {
-    return add(cluster, (struct sim_worker){.speed = speed, .threads = threads});
+    return add_worker(cluster, (struct sim_worker){.speed = speed, .threads = threads});
 }
 
 size_t sim_add_site(sim *cluster, double speed, const struct fps_site_unit *unit)
 {
-    return add(cluster, (struct sim_worker){.speed = speed, .threads = 1, .site = unit});
+    return add_worker(cluster, (struct sim_worker){.speed = speed, .threads = 1, .site = unit});
 }
 
 void sim_set_speed(sim *cluster, size_t worker, double speed)
@@ -74,66 +75,66 @@ void sim_set_speed(sim *cluster, size_t worker, double speed)
     worker_at(cluster, worker)->speed = speed;
 }
 
-void sim_set_lie(sim *cluster, size_t worker, sim_lie *lie)
+void sim_set_tamper(sim *cluster, size_t worker, sim_tamper_fn *tamper)
 {
-    worker_at(cluster, worker)->lie = lie;
+    worker_at(cluster, worker)->tamper = tamper;
 }
 
-static void disown(sim *cluster, void *data)
+static void evict(sim *cluster, void *data)
 {
     struct sim_worker *worker = data;
-    worker->disowned = true;
+    worker->evicted = true;
     sim_step(cluster, (struct fps_event){.type = FPS_WORKER_LOST, .worker = worker->id});
 }
 
-void sim_disown(sim *cluster, size_t worker)
+void sim_evict(sim *cluster, size_t worker)
 {
-    disown(cluster, worker_at(cluster, worker));
+    evict(cluster, worker_at(cluster, worker));
 }
 
 void sim_kill(sim *cluster, size_t worker)
 {
     worker_at(cluster, worker)->dead = true;
     sim_worker_clear(worker_at(cluster, worker));
-    sim_after(cluster, LEASE_SECONDS, disown, worker_at(cluster, worker), NULL);
+    sim_after(cluster, LEASE_SECONDS, evict, worker_at(cluster, worker), NULL);
 }
 
 void sim_drain(sim *cluster, size_t worker, bool undo)
 {
     worker_at(cluster, worker)->drained = !undo;
-    sim_introduce(cluster, worker_at(cluster, worker));
+    sim_register_worker(cluster, worker_at(cluster, worker));
 }
 
 size_t sim_add_server(sim *cluster)
 {
     g_assert(cluster->servers.count < SIM_MAX_SERVERS);
-    fps_list_add(cluster->servers)->holdings = fps_shard_registry_new();
+    fps_list_add(cluster->servers)->registry = fps_shard_registry_new();
     return cluster->servers.count - 1;
 }
 
 static void restart_coordinator(sim *cluster, G_GNUC_UNUSED void *data)
 {
-    cluster->servers.at[0].holdings = fps_shard_registry_new();
-    sim_go_back(cluster);
+    cluster->servers.at[0].registry = fps_shard_registry_new();
+    sim_restart_run(cluster);
 }
 
-static void give_up_server(sim *cluster, void *data)
+static void evict_server(sim *cluster, void *data)
 {
     size_t server = GPOINTER_TO_SIZE(data);
-    cluster->servers.at[server].given_up = true;
-    for (size_t s = 0; cluster->run_id != 0 && s < cluster->holders.count; s++)
-        if (cluster->team[s] == server)
-            sim_go_back(cluster);
+    cluster->servers.at[server].evicted = true;
+    for (size_t s = 0; cluster->run_id != 0 && s < cluster->shard_client.count; s++)
+        if (cluster->shard_group[s] == server)
+            sim_restart_run(cluster);
 }
 
 void sim_kill_server(sim *cluster, size_t server)
 {
-    if (cluster->servers.at[server].holdings == NULL)
+    if (cluster->servers.at[server].registry == NULL)
         return;
-    g_clear_pointer(&cluster->servers.at[server].holdings, fps_shard_registry_free);
+    g_clear_pointer(&cluster->servers.at[server].registry, fps_shard_registry_free);
     if (server == 0)
-        sim_go_back(cluster);
-    sim_after(cluster, LEASE_SECONDS, server == 0 ? restart_coordinator : give_up_server,
+        sim_restart_run(cluster);
+    sim_after(cluster, LEASE_SECONDS, server == 0 ? restart_coordinator : evict_server,
               GSIZE_TO_POINTER(server), NULL);
 }
 
@@ -143,10 +144,10 @@ static bool is_running(const sim *cluster)
            !(cluster->active && fps_run_progress(cluster->run)->phase == FPS_RUN_FAILED);
 }
 
-static void proceed(sim *cluster)
+static void advance(sim *cluster)
 {
-    if (cluster->errand != SIM_NO_ERRAND)
-        sim_run_errand(cluster);
+    if (cluster->shard_op != SIM_NO_SHARD_OP)
+        sim_run_shard_op(cluster);
     else
         sim_next_event(cluster);
 }
@@ -154,14 +155,14 @@ static void proceed(sim *cluster)
 void sim_run_events(sim *cluster, uint64_t count)
 {
     for (; is_running(cluster) && count > 0; count--)
-        proceed(cluster);
+        advance(cluster);
 }
 
 void sim_run_rounds(sim *cluster, uint64_t count)
 {
     uint64_t goal = cluster->history.rounds.count + count;
     while (is_running(cluster) && cluster->history.rounds.count < goal)
-        proceed(cluster);
+        advance(cluster);
 }
 
 void sim_run_to_end(sim *cluster)

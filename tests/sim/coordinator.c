@@ -1,25 +1,26 @@
-/* The simulated coordinator: the product's run, with a network between it and all shards. */
+/* The simulated coordinator: the product's fps_run, with a simulated network between it and all
+ * shards. */
 #include "common/base/clock.h"
 #include "tests/sim/sim_private.h"
 #include "tests/support/support.h"
 
-static void answer_polls(sim *cluster, struct sim_worker *worker, bool tasks, bool fetches)
+static void answer_polls(sim *cluster, struct sim_worker *worker, bool tasks, bool prefetches)
 {
-    const struct fps_task *task = tasks && worker->held_task.caller != NULL
+    const struct fps_task *task = tasks && worker->task_poll.caller != NULL
                                       ? fps_run_task(cluster->run, worker->id, cluster->now_us)
                                       : NULL;
     if (task != NULL) {
-        sim_reply(cluster, &worker->held_task, FPS_OK, task);
-        worker->held_task.caller = NULL;
+        sim_reply(cluster, &worker->task_poll, FPS_OK, task);
+        worker->task_poll.caller = NULL;
     }
-    struct fps_prefetch_reply wanted = {0};
-    if (fetches && worker->held_fetch.caller != NULL)
-        fps_run_prefetch(cluster->run, worker->id, &wanted);
-    if (wanted.units.count > 0 || wanted.cancelled > worker->cancelled) {
-        sim_reply(cluster, &worker->held_fetch, FPS_OK, &wanted);
-        worker->held_fetch.caller = NULL;
+    struct fps_prefetch_reply prefetch = {0};
+    if (prefetches && worker->prefetch_poll.caller != NULL)
+        fps_run_prefetch(cluster->run, worker->id, &prefetch);
+    if (prefetch.units.count > 0 || prefetch.cancelled > worker->cancelled) {
+        sim_reply(cluster, &worker->prefetch_poll, FPS_OK, &prefetch);
+        worker->prefetch_poll.caller = NULL;
     }
-    fps_list_clear(wanted.units);
+    fps_list_clear(prefetch.units);
 }
 
 static void on_shard_reply(sim *cluster, struct sim_caller *caller, enum fps_status status,
@@ -28,51 +29,52 @@ static void on_shard_reply(sim *cluster, struct sim_caller *caller, enum fps_sta
     if (status != FPS_OK)
         ck_abort_msg("seed %" G_GUINT64_FORMAT ": %s failed", cluster->options.seed,
                      fps_methods[caller->method].name);
-    bool frozen = caller->method == FPS_SHARD_SNAPSHOT;
-    struct fps_commit_reply *reply = &cluster->measured[caller - cluster->committers];
+    bool is_snapshot = caller->method == FPS_SHARD_SNAPSHOT;
+    struct fps_commit_reply *reply = &cluster->commit_replies[caller - cluster->committers];
     fps_list_clear(reply->optimizer_stats);
-    g_assert(frozen || fps_wire_decode(&fps_commit_reply_schema, body, NULL, reply, NULL));
-    if (--cluster->unanswered > 0)
+    g_assert(is_snapshot || fps_wire_decode(&fps_commit_reply_schema, body, NULL, reply, NULL));
+    if (--cluster->pending_replies > 0)
         return;
-    struct fps_checkpoint_meta mark = fps_run_checkpoint_meta(cluster->run);
-    struct fps_optimizer_stats measures;
-    g_assert(frozen || fps_optimizer_stats_sum(cluster->plan, &mark.driver.step, cluster->measured,
-                                               cluster->holders.count, &measures, NULL));
-    if (frozen) {
-        fps_driver_clear(&cluster->frozen.driver);
-        cluster->frozen = mark;
-        cluster->frozen.driver = fps_driver_copy(&mark.driver);
-        cluster->errand = SIM_CHECKPOINT;
+    struct fps_checkpoint_meta meta = fps_run_checkpoint_meta(cluster->run);
+    struct fps_optimizer_stats stats;
+    g_assert(is_snapshot ||
+             fps_optimizer_stats_sum(cluster->plan, &meta.driver.step, cluster->commit_replies,
+                                     cluster->shard_client.count, &stats, NULL));
+    if (is_snapshot) {
+        fps_driver_clear(&cluster->snapshot_meta.driver);
+        cluster->snapshot_meta = meta;
+        cluster->snapshot_meta.driver = fps_driver_copy(&meta.driver);
+        cluster->shard_op = SIM_CHECKPOINT;
     }
-    sim_step(cluster,
-             (struct fps_event){frozen ? FPS_SNAPSHOT_TAKEN : FPS_COMMITTED,
-                                .round = mark.driver.rounds, .optimizer_stats = &measures});
+    sim_step(cluster, (struct fps_event){is_snapshot ? FPS_SNAPSHOT_TAKEN : FPS_COMMITTED,
+                                         .round = meta.driver.rounds, .optimizer_stats = &stats});
 }
 
 static void call_servers(sim *cluster, const struct fps_actions *actions)
 {
-    struct fps_run_query freeze = {cluster->run_id, fps_run_progress(cluster->run)->driver.rounds};
-    for (size_t s = 0; s < cluster->holders.count; s++) {
+    struct fps_run_query snapshot = {cluster->run_id,
+                                     fps_run_progress(cluster->run)->driver.rounds};
+    for (size_t s = 0; s < cluster->shard_client.count; s++) {
         struct sim_caller *caller = &cluster->committers[s];
         caller->on_reply = on_shard_reply;
-        caller->server = cluster->team[s];
-        cluster->unanswered++;
+        caller->server = cluster->shard_group[s];
+        cluster->pending_replies++;
         if (!actions->snapshot)
             actions->commits.at[s].run = cluster->run_id;
         sim_call(cluster, caller, actions->snapshot ? FPS_SHARD_SNAPSHOT : FPS_SHARD_COMMIT,
-                 actions->snapshot ? (void *)&freeze : &actions->commits.at[s]);
+                 actions->snapshot ? (void *)&snapshot : &actions->commits.at[s]);
     }
 }
 
-static void follow_phase(sim *cluster)
+static void handle_phase(sim *cluster)
 {
     const struct fps_progress *progress = fps_run_progress(cluster->run);
     unsigned interval = cluster->options.checkpoint_rounds;
     if (progress->phase == FPS_RUN_LOST) {
-        sim_go_back(cluster);
+        sim_restart_run(cluster);
     } else if (progress->phase == FPS_RUN_FINISHED) {
         cluster->active = false;
-        cluster->errand = SIM_SAVE;
+        cluster->shard_op = SIM_SAVE;
     } else if (interval > 0 && !cluster->checkpointing &&
                progress->driver.rounds >= cluster->checkpoint_round + interval) {
         cluster->checkpointing = true;
@@ -81,7 +83,7 @@ static void follow_phase(sim *cluster)
     }
 }
 
-static void ring(sim *cluster, G_GNUC_UNUSED void *data)
+static void on_timer(sim *cluster, G_GNUC_UNUSED void *data)
 {
     sim_step(cluster, (struct fps_event){.type = FPS_TIMER_FIRED});
 }
@@ -104,7 +106,8 @@ void sim_step(sim *cluster, struct fps_event event)
         answer_polls(cluster, cluster->workers->pdata[w], actions.new_tasks,
                      actions.new_prefetches);
     if (actions.timer_us != 0)
-        sim_after(cluster, fps_seconds(actions.timer_us - cluster->now_us + 1), ring, NULL, NULL);
+        sim_after(cluster, fps_seconds(actions.timer_us - cluster->now_us + 1), on_timer, NULL,
+                  NULL);
     if (actions.has_record) {
         *fps_list_add(history->rounds) = actions.record;
         actions.record = (struct fps_round_record){0};
@@ -112,32 +115,34 @@ void sim_step(sim *cluster, struct fps_event event)
     FPS_EACH (notice, actions.notices.list)
         *fps_list_add(history->notices) = *notice;
     fps_actions_clear(&actions);
-    follow_phase(cluster);
+    handle_phase(cluster);
 }
 
 static void serve_poll(sim *cluster, const struct sim_message *request, const void *body)
 {
     struct sim_worker *worker = request->caller->worker;
     bool for_task = request->method == FPS_TASK_NEXT;
-    *(for_task ? &worker->held_task : &worker->held_fetch) = *request;
-    const struct fps_task_request *asked = body;
-    const struct fps_prefetch_request *fetched = body;
+    *(for_task ? &worker->task_poll : &worker->prefetch_poll) = *request;
+    const struct fps_task_request *task_request = body;
+    const struct fps_prefetch_request *prefetch_request = body;
     if (!for_task)
-        worker->cancelled = fetched->cancelled;
-    if (for_task && asked->report.attempt != 0)
+        worker->cancelled = prefetch_request->cancelled;
+    if (for_task && task_request->report.attempt != 0)
         sim_step(cluster, (struct fps_event){.type = FPS_REPORTED,
                                              .worker = worker->id,
-                                             .report = &asked->report});
-    else if (!for_task && (fetched->loaded.count > 0 || fetched->site.records > 0))
-        sim_step(cluster,
-                 (struct fps_event){.type = FPS_FETCHED, .worker = worker->id, .fetched = fetched});
+                                             .report = &task_request->report});
+    else if (!for_task &&
+             (prefetch_request->loaded.count > 0 || prefetch_request->site.records > 0))
+        sim_step(cluster, (struct fps_event){.type = FPS_FETCHED,
+                                             .worker = worker->id,
+                                             .fetched = prefetch_request});
     if (cluster->active)
         answer_polls(cluster, worker, for_task, !for_task);
 }
 
 void sim_serve(sim *cluster, const struct sim_message *request)
 {
-    fps_shard_registry *registry = cluster->servers.at[request->server].holdings;
+    fps_shard_registry *registry = cluster->servers.at[request->server].registry;
     if (registry == NULL)
         return;
     const struct fps_wire_schema *schema = fps_methods[request->method].request;
@@ -150,7 +155,8 @@ void sim_serve(sim *cluster, const struct sim_message *request)
     if (request->method != FPS_TASK_NEXT && request->method != FPS_UNIT_NEXT) {
         fps_shard_registry_serve(registry, request->method, body, reply, &error);
         sim_reply(cluster, request, fps_error_status(error), reply);
-    } else if (cluster->active && *(const uint64_t *)body == cluster->run_id) { /* both start so */
+    } else if (cluster->active && *(const uint64_t *)body == cluster->run_id) {
+        /* Both poll requests begin with the run id. */
         serve_poll(cluster, request, body);
     } else {
         sim_reply(cluster, request, FPS_STALE, NULL);
@@ -160,23 +166,23 @@ void sim_serve(sim *cluster, const struct sim_message *request)
     fps_wire_clear(schema, body);
 }
 
-void sim_go_back(sim *cluster)
+void sim_restart_run(sim *cluster)
 {
     FPS_EACH (server, cluster->servers)
-        if (server->holdings != NULL)
-            fps_shard_registry_close(server->holdings, cluster->run_id);
+        if (server->registry != NULL)
+            fps_shard_registry_close(server->registry, cluster->run_id);
     for (size_t s = 0; s < SIM_MAX_SERVERS; s++) {
-        sim_hang_up(&cluster->committers[s]);
-        fps_list_clear(cluster->measured[s].optimizer_stats);
+        sim_cancel_call(&cluster->committers[s]);
+        fps_list_clear(cluster->commit_replies[s].optimizer_stats);
     }
-    fps_driver_clear(&cluster->frozen.driver);
+    fps_driver_clear(&cluster->snapshot_meta.driver);
     cluster->history.restarts += cluster->run_id != 0;
-    cluster->run_id = cluster->unanswered = 0;
+    cluster->run_id = cluster->pending_replies = 0;
     cluster->active = cluster->checkpointing = false;
-    cluster->errand = cluster->servers.at[0].holdings != NULL ? SIM_OPEN : SIM_NO_ERRAND;
+    cluster->shard_op = cluster->servers.at[0].registry != NULL ? SIM_OPEN : SIM_NO_SHARD_OP;
 }
 
-void sim_forget_run(sim *cluster)
+void sim_clear_run(sim *cluster)
 {
     FPS_EACH (record, cluster->history.rounds)
         fps_list_clear(record->attempts);
@@ -185,9 +191,9 @@ void sim_forget_run(sim *cluster)
     g_clear_pointer(&cluster->run, fps_run_free);
 }
 
-void sim_introduce(sim *cluster, struct sim_worker *worker)
+void sim_register_worker(sim *cluster, struct sim_worker *worker)
 {
-    if (!cluster->active || worker->disowned)
+    if (!cluster->active || worker->evicted)
         return;
     if (!worker->dead && worker->run != cluster->run_id)
         sim_worker_join(cluster, worker);
@@ -198,11 +204,11 @@ void sim_introduce(sim *cluster, struct sim_worker *worker)
 
 void sim_activate(sim *cluster, const struct fps_checkpoint_meta *from)
 {
-    sim_forget_run(cluster);
-    cluster->run = fps_run_new(cluster->job->job, cluster->plan, cluster->holders.count, from);
-    fps_run_replay(cluster->run, cluster->options.script);
+    sim_clear_run(cluster);
+    cluster->run = fps_run_new(cluster->job->job, cluster->plan, cluster->shard_client.count, from);
+    fps_run_replay(cluster->run, cluster->options.replay_log);
     cluster->active = true;
     for (size_t w = 0; w < cluster->workers->len; w++)
-        sim_introduce(cluster, cluster->workers->pdata[w]);
+        sim_register_worker(cluster, cluster->workers->pdata[w]);
     sim_step(cluster, (struct fps_event){.type = FPS_WORKERS_KNOWN});
 }

@@ -1,5 +1,5 @@
-/* Whichever daemon dies, and at whichever step, PageRank, MF and LDA end on the same model.
- * $SIM_SEEDS says how many random histories each of them goes through. */
+/* Tests crash recovery: whichever daemon dies, and at whichever step, PageRank, MF and LDA end on
+ * the same model. $SIM_SEEDS sets how many random histories each app goes through. */
 #include "tests/sim/sim.h"
 #include "tests/support/data/ratings.h"
 
@@ -49,8 +49,8 @@ static direct *job_of(enum app app, bool large)
     g_autofree char *text = g_strdup_printf("{%s, 'units': 8, 'input': {'path': '%s'}}",
                                             members[app], write_input(app, large));
     g_autoptr(GError) error = NULL;
-    direct *job = direct_new(g_strdelimit(text, "'", '"'), &error);
-    assert_ok(job != NULL && direct_prepare(job, &error), error);
+    direct *job = app_runner_new(g_strdelimit(text, "'", '"'), &error);
+    assert_ok(job != NULL && app_runner_prepare(job, &error), error);
     return job;
 }
 
@@ -71,7 +71,7 @@ static const char *undisturbed_digest(direct *job)
     return sim_model_digest(cluster);
 }
 
-/* Not an assertion of Check's, each of which costs a write to a file. */
+/* Avoids ck_assert, which writes to a file on every call. */
 static void finish(sim *cluster, const char *expected, const char *what, uint64_t number)
 {
     sim_run_to_end(cluster);
@@ -84,77 +84,77 @@ static void drain(sim *cluster, size_t worker)
     sim_drain(cluster, worker, false);
 }
 
-static const struct blow {
-    void (*strike)(sim *cluster, size_t victim);
-    size_t victim;
-} blows[] = {
-    {sim_kill, 0}, {sim_disown, 0}, {drain, 0}, {sim_kill_server, 1}, {sim_kill_server, 0}};
+static const struct fault {
+    void (*inject)(sim *cluster, size_t target);
+    size_t target;
+} faults[] = {
+    {sim_kill, 0}, {sim_evict, 0}, {drain, 0}, {sim_kill_server, 1}, {sim_kill_server, 0}};
 
-START_TEST(a_blow_at_any_step_changes_nothing)
+START_TEST(a_fault_at_any_step_leaves_the_model_unchanged)
 {
     enum app app = (enum app)(_i % APPS);
-    const struct blow *blow = &blows[_i / APPS];
+    const struct fault *fault = &faults[_i / APPS];
     g_autoptr(direct) job = job_of(app, false);
     const char *expected = undisturbed_digest(job);
     uint64_t step = 0;
     unsigned restores = 0;
-    for (bool struck = true; struck;) {
+    for (bool injected = true; injected;) {
         g_autoptr(sim) cluster =
             cluster_of(job, 2, 2, (struct sim_options){.checkpoint_rounds = 2});
-        sim_strike(cluster, ++step, blow->strike, blow->victim);
+        sim_inject(cluster, ++step, fault->inject, fault->target);
         finish(cluster, expected, "step", step);
-        struck = sim_history(cluster)->steps >= step;
+        injected = sim_history(cluster)->steps >= step;
         restores += sim_history(cluster)->restores;
     }
     ck_assert_uint_gt(step, 150);
-    /* A worker's end costs rounds only if it takes unit state along, which a drain never does. */
+    /* Losing a worker causes a restore only if unit state is lost with it, which a drain avoids. */
     ck_assert_int_eq(restores > 0,
-                     blow->strike == sim_kill_server || (app == LDA && blow->strike != drain));
+                     fault->inject == sim_kill_server || (app == LDA && fault->inject != drain));
 }
 END_TEST
 
-struct turmoil {
+struct chaos {
     struct fps_random random;
     size_t workers, lost, servers;
 };
 
-static void stir(sim *cluster, struct turmoil *turmoil)
+static void inject_random_fault(sim *cluster, struct chaos *chaos)
 {
-    uint64_t steps = 1 + fps_random_below(&turmoil->random, 120);
-    uint64_t choice = fps_random_below(&turmoil->random, 8);
-    bool spare = turmoil->lost + 1 < turmoil->workers;
+    uint64_t steps = 1 + fps_random_below(&chaos->random, 120);
+    uint64_t choice = fps_random_below(&chaos->random, 8);
+    bool spare = chaos->lost + 1 < chaos->workers;
     if (choice < 3 && spare)
-        sim_strike(cluster, steps, blows[choice].strike, turmoil->lost++);
+        sim_inject(cluster, steps, faults[choice].inject, chaos->lost++);
     else if (choice < 4)
-        turmoil->workers = sim_add_worker(cluster, 1, 1) + 1;
-    else if (choice == 4 && turmoil->servers < SIM_MAX_SERVERS)
-        turmoil->servers = sim_add_server(cluster) + 1;
-    else if (choice == 5 && turmoil->lost > 0)
-        sim_drain(cluster, turmoil->lost - 1, true);
+        chaos->workers = sim_add_worker(cluster, 1, 1) + 1;
+    else if (choice == 4 && chaos->servers < SIM_MAX_SERVERS)
+        chaos->servers = sim_add_server(cluster) + 1;
+    else if (choice == 5 && chaos->lost > 0)
+        sim_drain(cluster, chaos->lost - 1, true);
     else
-        sim_strike(cluster, steps, sim_kill_server,
-                   fps_random_below(&turmoil->random, turmoil->servers));
+        sim_inject(cluster, steps, sim_kill_server,
+                   fps_random_below(&chaos->random, chaos->servers));
     sim_run_events(cluster, steps);
 }
 
-START_TEST(many_blows_on_a_bad_network_change_nothing)
+START_TEST(random_faults_on_a_bad_network_leave_the_model_unchanged)
 {
     g_autoptr(direct) job = job_of((enum app)_i, false);
     const char *expected = undisturbed_digest(job);
-    const char *asked = g_getenv("SIM_SEEDS");
-    uint64_t seeds = asked != NULL ? g_ascii_strtoull(asked, NULL, 10) : DEFAULT_SEEDS,
+    const char *setting = g_getenv("SIM_SEEDS");
+    uint64_t seeds = setting != NULL ? g_ascii_strtoull(setting, NULL, 10) : DEFAULT_SEEDS,
              restores = 0;
     for (uint64_t seed = 1; seed <= seeds; seed++) {
         g_free(job->job->balance);
         job->job->balance = g_strdup(policies[seed % G_N_ELEMENTS(policies)]);
-        struct turmoil turmoil = {fps_random_stream(seed, 1, 0), 1 + seed % 4, 0, 1 + seed % 3};
-        double trouble = 0.1 * fps_random_real(&turmoil.random) * fps_random_real(&turmoil.random);
-        g_autoptr(sim) cluster =
-            cluster_of(job, turmoil.workers, turmoil.servers,
-                       (struct sim_options){seed, trouble, 3 * trouble, trouble, .noise = 0.1,
-                                            .checkpoint_rounds = 1 + (unsigned)(seed / 12 % 3)});
+        struct chaos chaos = {fps_random_stream(seed, 1, 0), 1 + seed % 4, 0, 1 + seed % 3};
+        double fault_rate = 0.1 * fps_random_real(&chaos.random) * fps_random_real(&chaos.random);
+        g_autoptr(sim) cluster = cluster_of(
+            job, chaos.workers, chaos.servers,
+            (struct sim_options){seed, fault_rate, 3 * fault_rate, fault_rate, .noise = 0.1,
+                                 .checkpoint_rounds = 1 + (unsigned)(seed / 12 % 3)});
         for (int turn = 0; turn < 10; turn++)
-            stir(cluster, &turmoil);
+            inject_random_fault(cluster, &chaos);
         finish(cluster, expected, "seed", seed);
         restores += sim_history(cluster)->restores;
     }
@@ -183,7 +183,7 @@ START_TEST(workers_pull_only_the_rows_that_they_need)
     ck_assert_double_lt((double)bytes_pulled(job, 8, expected),
                         0.8 * 8 * (double)bytes_pulled(job, 1, expected));
     g_free(job->job->balance);
-    job->job->balance = g_strdup("adaptive"); /* so that needs change */
+    job->job->balance = g_strdup("adaptive"); /* so that the needed rows change */
     bytes_pulled(job, 4, expected);
 }
 END_TEST
@@ -191,13 +191,13 @@ END_TEST
 START_TEST(workers_that_are_smaller_than_the_model_run_a_few_units_at_a_time)
 {
     const char *input = ratings_generate("input", 6000, 3000, 6000);
-    g_autoptr(direct) job = direct_new(
+    g_autoptr(direct) job = app_runner_new(
         ratings_job(input, "'iterations': 2, 'units': 256, 'params': {'rank': 127}"), NULL);
-    ck_assert(job != NULL && direct_prepare(job, NULL));
+    ck_assert(job != NULL && app_runner_prepare(job, NULL));
     const char *expected = undisturbed_digest(job);
     g_free(job->job->balance);
     job->job->balance = g_strdup(policies[_i]);
-    uint64_t memory_bytes = fps_table_bytes(&job->draft->plan.tables.at[0]) * 9 / 10;
+    uint64_t memory_bytes = fps_table_bytes(&job->builder->plan.tables.at[0]) * 9 / 10;
     g_autoptr(sim) cluster =
         cluster_of(job, 2, 2, (struct sim_options){.memory_bytes = memory_bytes});
     finish(cluster, expected, "policy", (uint64_t)_i);
@@ -223,14 +223,15 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("simulated crashes");
     TCase *tcase = test_case(suite, "steps");
-    tcase_add_loop_test(tcase, a_blow_at_any_step_changes_nothing, 0, APPS * G_N_ELEMENTS(blows));
+    tcase_add_loop_test(tcase, a_fault_at_any_step_leaves_the_model_unchanged, 0,
+                        APPS * G_N_ELEMENTS(faults));
     tcase_add_loop_test(tcase, workers_pull_only_the_rows_that_they_need, 0, APPS);
     tcase_add_loop_test(tcase, workers_that_are_smaller_than_the_model_run_a_few_units_at_a_time, 1,
                         G_N_ELEMENTS(policies));
     tcase_add_loop_test(tcase, the_last_worker_drains_without_loss_and_the_job_waits_for_it, 0,
                         APPS);
     TCase *seeds = test_case(suite, "seeds");
-    tcase_add_loop_test(seeds, many_blows_on_a_bad_network_change_nothing, 0, APPS);
+    tcase_add_loop_test(seeds, random_faults_on_a_bad_network_leave_the_model_unchanged, 0, APPS);
     if (g_getenv("SIM_SEEDS") != NULL)
         tcase_set_timeout(seeds, 0);
     return suite;

@@ -1,4 +1,4 @@
-/* Workers whose speeds wander. */
+/* Simulated workers whose speeds drift in a random walk. */
 #include "tests/sim/sim_private.h"
 #include "tests/support/support.h"
 
@@ -17,7 +17,7 @@ double sim_run_drifting_round(sim *cluster)
 {
     double capacity = 0;
     for (size_t w = 0; w < cluster->workers->len; w++) {
-        /* A stream of its own, so that every policy meets the same speeds. */
+        /* A separate random stream, so that every policy meets the same speeds. */
         struct fps_random random =
             fps_random_stream(cluster->options.seed, cluster->history.rounds.count + 1, w + 1);
         struct sim_worker *worker = cluster->workers->pdata[w];

@@ -1,4 +1,5 @@
-/* Whatever the network and the workers do, the model is the same. */
+/* Tests that network faults, stragglers and lost workers leave the model unchanged, on virtual
+ * time. */
 #include "apps/pagerank/generate.h"
 #include "tests/sim/sim.h"
 #include "tests/sim/toy.h"
@@ -63,8 +64,9 @@ START_TEST(sums_and_state_match_a_plain_loop)
 }
 END_TEST
 
-/* Stirs a cluster at random moments until its job ends. */
-static void stir(sim *cluster, struct fps_random *random, size_t workers, bool lose_workers)
+/* Changes speeds, and adds or loses workers, at random moments. Then runs the job to its end. */
+static void run_with_random_changes(sim *cluster, struct fps_random *random, size_t workers,
+                                    bool lose_workers)
 {
     for (size_t lost = 0, turn = 0; turn < 8; turn++) {
         sim_run_events(cluster, 1 + fps_random_below(random, 250));
@@ -77,7 +79,7 @@ static void stir(sim *cluster, struct fps_random *random, size_t workers, bool l
         else if (choice == 2)
             sim_kill(cluster, lost++);
         else
-            sim_disown(cluster, lost++);
+            sim_evict(cluster, lost++);
     }
     sim_run_to_end(cluster);
 }
@@ -91,20 +93,20 @@ static struct sim_history run_seeds(const char *app, bool lose_workers)
         g_free(job->job->balance);
         job->job->balance = g_strdup(policies[seed % G_N_ELEMENTS(policies)]);
         struct fps_random random = fps_random_stream(seed, 1, 0);
-        double trouble = 0.1 * fps_random_real(&random) * fps_random_real(&random);
+        double fault_rate = 0.1 * fps_random_real(&random) * fps_random_real(&random);
         size_t workers = 1 + seed % 5;
         g_autoptr(sim) cluster =
             sim_new(job, (struct sim_options){.seed = seed,
-                                              .drop = trouble,
-                                              .repeat = 3 * trouble,
-                                              .delay = trouble,
+                                              .drop = fault_rate,
+                                              .repeat = 3 * fault_rate,
+                                              .delay = fault_rate,
                                               .noise = 0.1,
                                               .checkpoint_rounds = (unsigned)(seed % 4)});
         for (size_t s = 0; s < seed / 4 % 3; s++)
             sim_add_server(cluster);
         for (size_t w = 0; w < workers; w++)
             sim_add_worker(cluster, w == 1 ? 0.2 : 1, 1 + (unsigned)fps_random_below(&random, 3));
-        stir(cluster, &random, workers, lose_workers);
+        run_with_random_changes(cluster, &random, workers, lose_workers);
         ck_assert_msg(strcmp(sim_model_digest(cluster), expected) == 0,
                       "%s, seed %" G_GUINT64_FORMAT ": another model", app, seed);
         const struct sim_history *history = sim_history(cluster);
@@ -128,9 +130,9 @@ START_TEST(dropped_repeated_and_delayed_messages_change_nothing)
 }
 END_TEST
 
-START_TEST(dead_and_disowned_workers_change_nothing)
+START_TEST(dead_and_evicted_workers_change_nothing)
 {
-    /* Only the loss of unit state makes a job go back. */
+    /* Only the loss of unit state makes a job restart. */
     ck_assert_int_eq(run_seeds(apps[_i], true).restarts > 0, strcmp(apps[_i], "toy") == 0);
 }
 END_TEST
@@ -184,7 +186,7 @@ START_TEST(a_job_without_workers_says_so_and_goes_on_when_one_comes)
     g_autoptr(direct) job = toy_job("stateless-toy", "");
     g_autoptr(sim) cluster = cluster_of(job, 1, (struct sim_options){0});
     sim_run_rounds(cluster, 3);
-    sim_disown(cluster, 0);
+    sim_evict(cluster, 0);
     g_autofree char *reason = fps_run_wait_reason(sim_run(cluster));
     ck_assert_str_eq(reason, "a worker: none is connected");
     sim_add_worker(cluster, 1, 1);
@@ -224,7 +226,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, sums_and_state_match_a_plain_loop, 1, G_N_ELEMENTS(apps));
     tcase_add_loop_test(tcase, dropped_repeated_and_delayed_messages_change_nothing, 0,
                         G_N_ELEMENTS(apps));
-    tcase_add_loop_test(tcase, dead_and_disowned_workers_change_nothing, 0, G_N_ELEMENTS(apps));
+    tcase_add_loop_test(tcase, dead_and_evicted_workers_change_nothing, 0, G_N_ELEMENTS(apps));
     tcase_add_loop_test(tcase, a_resent_call_counts_once, 0, 2 * G_N_ELEMENTS(calls));
     tcase_add_test(tcase, tables_and_states_larger_than_a_message_travel_in_chunks);
     tcase_add_loop_test(tcase, a_term_that_would_overflow_fails_the_job_on_any_cluster, 1, 4);

@@ -1,14 +1,14 @@
-/* LDA on virtual time: its units move with their state. */
+/* Tests that LDA's units move between workers with their state, on virtual time. */
 #include "tests/sim/sim.h"
 #include "tests/support/data/corpora.h"
 #include "tests/support/support.h"
 
 START_TEST(units_leave_a_slow_worker_with_their_state_and_the_model_is_the_same)
 {
-    g_autoptr(direct) job = direct_new(
+    g_autoptr(direct) job = app_runner_new(
         planted_job(test_format("\"iterations\": 5, \"params\": {\"topics\": %d}", _i ? 300 : 5)),
         NULL);
-    ck_assert(job != NULL && direct_prepare(job, NULL));
+    ck_assert(job != NULL && app_runner_prepare(job, NULL));
     g_autoptr(sim) alone = sim_new(job, (struct sim_options){0});
     sim_add_worker(alone, 1, 1);
     sim_run_to_end(alone);
@@ -28,12 +28,12 @@ START_TEST(units_leave_a_slow_worker_with_their_state_and_the_model_is_the_same)
 }
 END_TEST
 
-/* The first round, which scatters the topics, is too short to tell. */
+/* The first round only assigns random topics, and is too short to measure. */
 START_TEST(units_leave_a_slow_worker_within_the_first_sweep)
 {
     g_autoptr(direct) job =
-        direct_new(planted_job("\"iterations\": 2, \"params\": {\"topics\": 5}"), NULL);
-    ck_assert(job != NULL && direct_prepare(job, NULL));
+        app_runner_new(planted_job("\"iterations\": 2, \"params\": {\"topics\": 5}"), NULL);
+    ck_assert(job != NULL && app_runner_prepare(job, NULL));
     g_autoptr(sim) cluster = sim_new(job, (struct sim_options){0});
     sim_add_worker(cluster, 1, 1);
     size_t slow = sim_add_worker(cluster, 1, 1);

@@ -1,4 +1,4 @@
-/* Matrix factorization under the scheduler, on virtual time. */
+/* Tests load balancing of matrix factorization, on virtual time. */
 #include "tests/sim/sim.h"
 #include "tests/support/data/ratings.h"
 
@@ -11,13 +11,13 @@ static sim *run_on(direct *job, double last_speed)
     return cluster;
 }
 
-START_TEST(units_of_both_sides_leave_a_slow_worker_and_the_model_stays)
+START_TEST(user_and_item_units_leave_a_slow_worker_and_the_model_is_the_same)
 {
     g_autoptr(GError) error = NULL;
     const char *rest = test_format("'params': {'rank': 4, 'implicit': %s}", _i ? "true" : "false");
     g_autoptr(direct) job =
-        direct_new(ratings_job(ratings_generate("r", 300, 200, 6000), rest), NULL);
-    assert_ok(direct_prepare(job, &error), error);
+        app_runner_new(ratings_job(ratings_generate("r", 300, 200, 6000), rest), NULL);
+    assert_ok(app_runner_prepare(job, &error), error);
     g_autoptr(sim) even = run_on(job, 1);
     g_autoptr(sim) uneven = run_on(job, 0.25);
     ck_assert_str_eq(sim_model_digest(uneven), sim_model_digest(even));
@@ -32,6 +32,6 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("mf placement");
     tcase_add_loop_test(test_case(suite, "all"),
-                        units_of_both_sides_leave_a_slow_worker_and_the_model_stays, 0, 2);
+                        user_and_item_units_leave_a_slow_worker_and_the_model_is_the_same, 0, 2);
     return suite;
 }

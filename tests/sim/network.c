@@ -1,4 +1,4 @@
-/* Virtual time, and RPC over a network that drops, repeats and delays. */
+/* Virtual time, and RPC over a simulated network that drops, duplicates and delays messages. */
 #include "common/base/clock.h"
 #include "tests/sim/sim_private.h"
 #include "tests/support/support.h"
@@ -6,12 +6,12 @@
 #define LATENCY_SECONDS 50e-6
 #define FAST_BYTES_PER_SECOND 1e9
 #define RETRY_SECONDS 0.5
-#define LONGEST_DELAY_SECONDS 2.0 /* well past a retry, and past several rounds */
+#define MAX_DELAY_SECONDS 2.0 /* well past a retry, and past several rounds */
 
 struct event {
     int64_t at_us;
     uint64_t number;
-    sim_event_fn *happen;
+    sim_event_fn *handler;
     void *data;
     GDestroyNotify free_data;
 };
@@ -33,11 +33,11 @@ static int by_time(const void *a, const void *b, G_GNUC_UNUSED void *unused)
     return first->number < second->number ? -1 : 1;
 }
 
-void sim_after(sim *cluster, double seconds, sim_event_fn *happen, void *data,
+void sim_after(sim *cluster, double seconds, sim_event_fn *handler, void *data,
                GDestroyNotify free_data)
 {
     struct event event = {cluster->now_us + (int64_t)(seconds * 1e6), ++cluster->last_number,
-                          happen, data, free_data};
+                          handler, data, free_data};
     g_sequence_insert_sorted(cluster->events, g_memdup2(&event, sizeof event), by_time, NULL);
 }
 
@@ -50,34 +50,34 @@ void sim_next_event(sim *cluster)
     struct event *event = g_sequence_get(first);
     g_sequence_remove(first);
     cluster->now_us = event->at_us;
-    event->happen(cluster, event->data);
+    event->handler(cluster, event->data);
     free_event(event, NULL);
-    if (++cluster->history.steps == cluster->blow.step)
-        cluster->blow.strike(cluster, cluster->blow.victim);
+    if (++cluster->history.steps == cluster->fault.step)
+        cluster->fault.inject(cluster, cluster->fault.target);
 }
 
-static void ring(G_GNUC_UNUSED sim *cluster, void *rung)
+static void set_fired(G_GNUC_UNUSED sim *cluster, void *fired)
 {
-    *(bool *)rung = true;
+    *(bool *)fired = true;
 }
 
 void sim_pass_time(sim *cluster, double seconds)
 {
-    bool rung = false;
-    sim_after(cluster, seconds, ring, &rung, NULL);
-    while (!rung)
+    bool fired = false;
+    sim_after(cluster, seconds, set_fired, &fired, NULL);
+    while (!fired)
         sim_next_event(cluster);
 }
 
-void sim_strike(sim *cluster, uint64_t steps, void (*strike)(sim *cluster, size_t victim),
-                size_t victim)
+void sim_inject(sim *cluster, uint64_t steps, void (*inject)(sim *cluster, size_t target),
+                size_t target)
 {
-    cluster->blow.step = cluster->history.steps + steps;
-    cluster->blow.strike = strike;
-    cluster->blow.victim = victim;
+    cluster->fault.step = cluster->history.steps + steps;
+    cluster->fault.inject = inject;
+    cluster->fault.target = target;
 }
 
-void sim_forget_events(sim *cluster)
+void sim_free_events(sim *cluster)
 {
     g_sequence_foreach(cluster->events, free_event, NULL);
     g_sequence_free(cluster->events);
@@ -106,16 +106,16 @@ static bool chance(sim *cluster, double probability, uint64_t *count)
 static void transmit(sim *cluster, struct sim_message message, bool reply, sim_event_fn *arrive)
 {
     struct sim_history *history = &cluster->history;
-    int *doomed = &cluster->doomed[message.method][reply];
-    if (chance(cluster, *doomed > 0 ? 1 : cluster->options.drop, &history->dropped)) {
-        *doomed -= *doomed > 0;
+    int *drops_pending = &cluster->drops_pending[message.method][reply];
+    if (chance(cluster, *drops_pending > 0 ? 1 : cluster->options.drop, &history->dropped)) {
+        *drops_pending -= *drops_pending > 0;
         return;
     }
     for (int copies = 1 + chance(cluster, cluster->options.repeat, &history->repeated); copies > 0;
          copies--) {
         double seconds = sim_transfer_seconds(cluster, g_bytes_get_size(message.body));
         if (chance(cluster, cluster->options.delay, &history->delayed))
-            seconds += LONGEST_DELAY_SECONDS * fps_random_real(&cluster->random);
+            seconds += MAX_DELAY_SECONDS * fps_random_real(&cluster->random);
         g_bytes_ref(message.body);
         sim_after(cluster, seconds, arrive, g_memdup2(&message, sizeof message), free_message);
     }
@@ -150,20 +150,20 @@ static void send_request(sim *cluster, struct sim_caller *caller)
     message.body = NULL;
     /* Where nothing is lost, repeating a long poll would only slow the simulation. */
     if (cluster->options.drop + cluster->options.repeat + cluster->options.delay == 0 &&
-        !cluster->drops_ordered)
+        !cluster->has_forced_drops)
         return;
     sim_after(cluster, RETRY_SECONDS + 2 * sim_transfer_seconds(cluster, FPS_MAX_PAYLOAD_BYTES),
               time_out, g_memdup2(&message, sizeof message), free_message);
 }
 
-void sim_hang_up(struct sim_caller *caller)
+void sim_cancel_call(struct sim_caller *caller)
 {
     g_clear_pointer(&caller->request, g_bytes_unref);
 }
 
 void sim_call(sim *cluster, struct sim_caller *caller, enum fps_method method, const void *request)
 {
-    sim_hang_up(caller);
+    sim_cancel_call(caller);
     caller->method = method;
     caller->request = fps_wire_to_bytes(fps_methods[method].request, request);
     send_request(cluster, caller);
@@ -174,7 +174,7 @@ static void reply_arrives(sim *cluster, void *data)
     struct sim_message *message = data;
     if (!is_awaited(message))
         return;
-    sim_hang_up(message->caller);
+    sim_cancel_call(message->caller);
     message->caller->on_reply(cluster, message->caller, message->status, message->body);
 }
 
@@ -190,6 +190,6 @@ void sim_reply(sim *cluster, const struct sim_message *request, enum fps_status 
 
 void sim_drop_next(sim *cluster, enum fps_method method, bool reply)
 {
-    cluster->doomed[method][reply]++;
-    cluster->drops_ordered = true;
+    cluster->drops_pending[method][reply]++;
+    cluster->has_forced_drops = true;
 }

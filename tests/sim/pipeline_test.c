@@ -1,4 +1,4 @@
-/* Pipelines and their learners on virtual time. */
+/* Tests that faults, caching and merged steps do not change a pipeline's model, on virtual time. */
 #include "tests/sim/sim.h"
 #include "tests/support/data/gaussian_blobs.h"
 
@@ -20,7 +20,7 @@ static const char *const jobs[][2] = {
 static direct *prepare(size_t job, const char *more)
 {
     g_autoptr(GError) error = NULL;
-    direct *run = direct_new(
+    direct *run = app_runner_new(
         clouds_job(
             jobs[job][0],
             test_format("'input': {'path': '%s'}, " STEPS ", %s%s%s",
@@ -28,7 +28,7 @@ static direct *prepare(size_t job, const char *more)
                         strcmp(jobs[job][0], "kmeans") != 0 ? ", 'test': {'holdout_every': 5}" : "",
                         more)),
         &error);
-    assert_ok(run != NULL && direct_prepare(run, &error), error);
+    assert_ok(run != NULL && app_runner_prepare(run, &error), error);
     return run;
 }
 
@@ -41,7 +41,7 @@ static sim *cluster_of(direct *job, size_t workers, struct sim_options options)
 }
 
 /* The crash comes while steps are fitted, or later. */
-START_TEST(there_is_one_model_through_faults_crashes_and_any_cache)
+START_TEST(faults_crashes_and_cache_size_leave_the_model_unchanged)
 {
     size_t index = (size_t)_i % G_N_ELEMENTS(jobs);
     g_autoptr(direct) plain = prepare(index, ", 'cache_bytes': 0");
@@ -61,7 +61,7 @@ START_TEST(merging_changes_no_weight)
 {
     g_autoptr(direct) merged = prepare(0, "");
     g_autoptr(direct) written = prepare(0, ", 'optimize': 'none'");
-    ck_assert_uint_lt(merged->draft->plan.tables.count, written->draft->plan.tables.count);
+    ck_assert_uint_lt(merged->builder->plan.tables.count, written->builder->plan.tables.count);
     g_autoptr(sim) one = cluster_of(merged, 2, (struct sim_options){0});
     g_autoptr(sim) other = cluster_of(written, 2, (struct sim_options){0});
     sim_run_to_end(one);
@@ -76,7 +76,7 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("pipeline");
     TCase *tcase = test_case(suite, "pipeline");
-    tcase_add_loop_test(tcase, there_is_one_model_through_faults_crashes_and_any_cache, 0,
+    tcase_add_loop_test(tcase, faults_crashes_and_cache_size_leave_the_model_unchanged, 0,
                         2 * G_N_ELEMENTS(jobs));
     tcase_add_test(tcase, merging_changes_no_weight);
     return suite;

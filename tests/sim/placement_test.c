@@ -1,5 +1,5 @@
-/* What the scheduler does, on virtual time. A unit takes 10 ms at speed 1 unless a test says
- * otherwise. */
+/* Tests the scheduler's load balancing and work stealing, on virtual time. A unit takes 10 ms at
+ * speed 1 unless a test says otherwise. */
 #include "tests/sim/sim.h"
 #include "tests/sim/toy.h"
 #include "tests/support/support.h"
@@ -46,7 +46,7 @@ START_TEST(work_leaves_a_slow_worker_within_the_first_round)
 }
 END_TEST
 
-/* Units with state wait for the round's edge, and the others do not. */
+/* Units with state move only between rounds. Stateless units also move within a round. */
 START_TEST(work_leaves_a_worker_that_slows_down_and_the_notice_says_why)
 {
     g_autoptr(direct) job = toy_job(_i == 0 ? "toy" : "stateless-toy", "\"iterations\": 20");
@@ -68,7 +68,7 @@ START_TEST(work_leaves_a_worker_that_slows_down_and_the_notice_says_why)
 }
 END_TEST
 
-START_TEST(a_worker_that_is_a_little_late_is_helped_but_keeps_its_units)
+START_TEST(work_is_stolen_from_a_slightly_late_worker_but_it_keeps_its_units)
 {
     g_autoptr(direct) job = toy_job("stateless-toy", "");
     g_autoptr(sim) cluster = cluster_of(job, (struct sim_options){0}, equal);
@@ -107,7 +107,7 @@ START_TEST(the_baselines_move_whatever_it_costs)
 }
 END_TEST
 
-START_TEST(many_drifting_workers_stay_near_the_limit)
+START_TEST(many_drifting_workers_stay_near_the_ideal_round_time)
 {
     g_autoptr(direct) job =
         toy_job("stateless-toy",
@@ -188,7 +188,7 @@ START_TEST(a_worker_that_was_given_nothing_is_probed_and_comes_back)
 }
 END_TEST
 
-START_TEST(a_newcomer_gets_its_share)
+START_TEST(a_new_worker_gets_its_share)
 {
     g_autoptr(direct) job = toy_job("toy", "\"iterations\": 30");
     g_autoptr(sim) cluster = cluster_of(job, (struct sim_options){0}, equal + 1);
@@ -223,7 +223,7 @@ START_TEST(units_of_equal_size_but_unequal_cost_are_evened_out)
                    (const double[]){1, 1, 0.5, 0.25, 0});
     sim_run_rounds(cluster, 6);
     double work = 0;
-    FPS_EACH (unit, job->draft->plan.units)
+    FPS_EACH (unit, job->builder->plan.units)
         work += quadratic_seconds(unit);
     ck_assert_double_lt(last_round_seconds(cluster), 1.05 * work / 2.75);
     FPS_EACH (attempt, sim_history(cluster)->rounds.at[3].attempts)
@@ -240,15 +240,15 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, work_leaves_a_worker_that_slows_down_and_the_notice_says_why, 0, 2);
     tcase_add_loop_test(tcase, the_baselines_balance_too, 0, 2);
     tcase_add_loop_test(tcase, the_baselines_move_whatever_it_costs, 0, 2);
-    tcase_add_test(tcase, many_drifting_workers_stay_near_the_limit);
+    tcase_add_test(tcase, many_drifting_workers_stay_near_the_ideal_round_time);
     tcase_add_test(tcase, static_placement_never_moves);
     tcase_add_loop_test(tcase, noise_alone_moves_next_to_nothing, 1, 11);
     tcase_add_test(tcase, a_move_that_cannot_pay_for_its_transfer_is_refused);
     tcase_add_test(tcase, the_same_move_is_made_when_many_rounds_are_left_and_stalls_none);
     tcase_add_loop_test(tcase, a_worker_that_was_given_nothing_is_probed_and_comes_back, 1, 3);
-    tcase_add_test(tcase, a_newcomer_gets_its_share);
+    tcase_add_test(tcase, a_new_worker_gets_its_share);
     tcase_add_test(tcase, threads_count_as_capacity);
     tcase_add_test(tcase, units_of_equal_size_but_unequal_cost_are_evened_out);
-    tcase_add_test(tcase, a_worker_that_is_a_little_late_is_helped_but_keeps_its_units);
+    tcase_add_test(tcase, work_is_stolen_from_a_slightly_late_worker_but_it_keeps_its_units);
     return suite;
 }

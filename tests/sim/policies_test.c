@@ -1,4 +1,5 @@
-/* Round policies on units that may move, on virtual time. */
+/* Tests the sync policies (barrier, deadline, bounded staleness, async, gradient coding and
+ * backups) on units that may move, on virtual time. */
 #include "tests/sim/sim.h"
 #include "tests/support/data/gaussian_blobs.h"
 
@@ -7,12 +8,12 @@ enum {
     ACCURACY = 1, /* among the metrics */
 };
 
-static const struct sim_options calm, stalling = {.stall = 0.05, .stall_seconds = 1};
+static const struct sim_options reliable, stalling = {.stall = 0.05, .stall_seconds = 1};
 
 static direct *job_with(const char *members)
 {
-    return clouds_prepare("linear", clouds_write("clouds.csv", 1500, "abc"),
-                          test_format("'units': 24, %s", members));
+    return gaussian_blobs_prepare("linear", clouds_write("clouds.csv", 1500, "abc"),
+                                  test_format("'units': 24, %s", members));
 }
 
 static sim *cluster_of(direct *job, size_t workers, struct sim_options options)
@@ -44,11 +45,11 @@ static const char *const exact_jobs[] = {
     "'iterations': 25, 'sync': {'mode': 'coded', 'code': 'fractional'}",
 };
 
-/* The optimizer's slots and the driver's notebook must come back from the checkpoint too. */
+/* The optimizer's slots and the solver state must be restored from the checkpoint too. */
 START_TEST(exact_policies_give_one_model_through_faults_and_crashes)
 {
     g_autoptr(direct) job = job_with(exact_jobs[(size_t)_i % G_N_ELEMENTS(exact_jobs)]);
-    g_autoptr(sim) undisturbed = run_to_end(job, 2, calm);
+    g_autoptr(sim) undisturbed = run_to_end(job, 2, reliable);
     struct sim_options options = unreliable((uint64_t)_i);
     options.checkpoint_rounds = 5;
     g_autoptr(sim) cluster = cluster_of(job, WORKERS, options);
@@ -72,8 +73,7 @@ static uint64_t largest_lead(const sim *cluster)
     return largest;
 }
 
-/* A worker may begin a step while it leads by the bound, and has led by one more once it is done.
- */
+/* A worker may begin a step while it leads by the bound, so its lead can reach the bound + 1. */
 START_TEST(the_bound_on_staleness_is_reached_and_never_broken)
 {
     unsigned staleness = (unsigned)_i % 5;
@@ -89,7 +89,7 @@ START_TEST(the_bound_on_staleness_is_reached_and_never_broken)
 }
 END_TEST
 
-START_TEST(async_fills_its_buffer_and_weights_by_age)
+START_TEST(async_fills_its_buffer_and_weights_by_staleness)
 {
     g_autoptr(direct) job =
         job_with("'min_workers': 4, 'balance': 'static', 'sync': {'mode': 'async', 'buffer': 2}");
@@ -111,7 +111,7 @@ START_TEST(async_fills_its_buffer_and_weights_by_age)
 }
 END_TEST
 
-static const char *const remedies[] = {
+static const char *const straggler_policies[] = {
     "{'mode': 'deadline'}",
     "{'mode': 'deadline', 'deadline_seconds': 0.02, 'quorum': 1, 'backups': 1}",
     "{'mode': 'stale', 'staleness': 100}",
@@ -123,8 +123,8 @@ static const char *const remedies[] = {
 START_TEST(each_policy_saves_time_under_stalls_and_keeps_the_accuracy)
 {
     g_autoptr(direct) plain_job = job_with("'iterations': 30, 'params': {'solver': 'sgd'}");
-    g_autoptr(direct) job = job_with(
-        test_format("'iterations': 30, 'params': {'solver': 'sgd'}, 'sync': %s", remedies[_i]));
+    g_autoptr(direct) job = job_with(test_format(
+        "'iterations': 30, 'params': {'solver': 'sgd'}, 'sync': %s", straggler_policies[_i]));
     struct sim_options rare = {.stall = 0.01, .stall_seconds = 0.5};
     g_autoptr(sim) plain = run_to_end(plain_job, WORKERS, rare);
     g_autoptr(sim) cluster = run_to_end(job, WORKERS, rare);
@@ -141,15 +141,15 @@ START_TEST(no_policy_hangs_when_daemons_die_and_join)
                                         : "'qsgd'";
     g_autoptr(direct) job =
         job_with(test_format("'params': {'solver': 'sgd'}, 'sync': %s, 'compress': {'method': %s}",
-                             remedies[_i % 6], compress));
+                             straggler_policies[_i % 6], compress));
     struct sim_options options = unreliable((uint64_t)_i);
     options.checkpoint_rounds = 7;
     g_autoptr(sim) cluster = cluster_of(job, WORKERS, options);
     struct fps_random random = {(uint64_t)_i};
-    void (*const blows[])(sim *, size_t) = {sim_kill, sim_disown, sim_kill_server};
-    for (size_t b = 0; b < G_N_ELEMENTS(blows); b++) {
+    void (*const faults[])(sim *, size_t) = {sim_kill, sim_evict, sim_kill_server};
+    for (size_t b = 0; b < G_N_ELEMENTS(faults); b++) {
         sim_run_events(cluster, 1 + fps_random_below(&random, 600));
-        blows[b](cluster, b == 2 ? 0 : b);
+        faults[b](cluster, b == 2 ? 0 : b);
         sim_run_events(cluster, fps_random_below(&random, 200));
         sim_add_worker(cluster, 0.5, 2);
     }
@@ -159,14 +159,14 @@ START_TEST(no_policy_hangs_when_daemons_die_and_join)
 }
 END_TEST
 
-START_TEST(a_coded_job_runs_on_while_its_stragglers_are_frozen)
+START_TEST(a_coded_job_runs_on_while_its_stragglers_are_stalled)
 {
     g_autoptr(direct) plain_job = job_with("'iterations': 15");
     g_autoptr(direct) job = job_with(
         test_format("'iterations': 15, 'sync': {'mode': 'coded', 'stragglers': 2, 'code': '%s'}",
                     _i % 2 ? "cyclic" : "fractional"));
-    g_autoptr(sim) plain = run_to_end(plain_job, 1, calm);
-    g_autoptr(sim) cluster = cluster_of(job, 6, calm);
+    g_autoptr(sim) plain = run_to_end(plain_job, 1, reliable);
+    g_autoptr(sim) cluster = cluster_of(job, 6, reliable);
     sim_set_speed(cluster, (size_t)_i / 2, 1e-5);
     sim_set_speed(cluster, 5, 1e-5);
     sim_run_to_end(cluster);
@@ -183,10 +183,10 @@ Suite *test_suite(void)
     TCase *all = test_case(suite, "all");
     tcase_add_loop_test(all, exact_policies_give_one_model_through_faults_and_crashes, 0, 20);
     tcase_add_loop_test(all, the_bound_on_staleness_is_reached_and_never_broken, 0, 30);
-    tcase_add_test(all, async_fills_its_buffer_and_weights_by_age);
+    tcase_add_test(all, async_fills_its_buffer_and_weights_by_staleness);
     tcase_add_loop_test(all, each_policy_saves_time_under_stalls_and_keeps_the_accuracy, 0,
-                        G_N_ELEMENTS(remedies));
+                        G_N_ELEMENTS(straggler_policies));
     tcase_add_loop_test(all, no_policy_hangs_when_daemons_die_and_join, 0, 60);
-    tcase_add_loop_test(all, a_coded_job_runs_on_while_its_stragglers_are_frozen, 0, 10);
+    tcase_add_loop_test(all, a_coded_job_runs_on_while_its_stragglers_are_stalled, 0, 10);
     return suite;
 }

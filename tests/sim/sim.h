@@ -1,6 +1,6 @@
-/* A cluster on virtual time. The coordinator's core, the shards, checkpoints, the workers'
- * workspaces and the codec are the product's own; only the network, the clocks
- * and the speed of the workers are made up, all from one seed. */
+/* Deterministic simulation of a cluster, on virtual time. The coordinator's core, the shards,
+ * checkpoints, the workers' run state and the codec are the product's own. Only the network, the
+ * clocks and the speed of the workers are simulated, all from one seed. */
 #pragma once
 
 #include "proto/rpc/methods.h"
@@ -18,23 +18,23 @@ struct sim_options {
     double noise;               /* each attempt's time is off by up to this fraction */
     /* CPU seconds of a unit at speed 1. NULL: 10 ms, whatever it holds. */
     double (*unit_seconds)(const struct fps_unit *unit);
-    uint64_t memory_bytes;      /* of each worker; 0 for no limit */
-    unsigned checkpoint_rounds; /* between checkpoints; 0 for none */
-    double stall,
-        stall_seconds; /* the chance that an attempt freezes its worker, and for how long */
-    const struct fps_replay_log *script; /* or NULL */
+    uint64_t memory_bytes;       /* of each worker; 0 for no limit */
+    unsigned checkpoint_rounds;  /* between checkpoints; 0 for none */
+    double stall, stall_seconds; /* the chance that an attempt stalls, and for how long */
+    const struct fps_replay_log *replay_log; /* or NULL */
 };
 
 /* What happened, for tests to look at. */
 struct sim_history {
     FPS_LIST(struct fps_round_record) rounds; /* of the latest run */
-    FPS_LIST(struct fps_notice) notices;      /* likewise */
-    unsigned restarts, restores;              /* the latter from a checkpoint */
+    FPS_LIST(struct fps_notice) notices;      /* of the latest run */
+    unsigned restarts, restores;              /* a restore is a restart from a checkpoint */
     unsigned checkpoints;
-    uint64_t steps; /* see sim_strike */
+    uint64_t steps; /* see sim_inject */
     uint64_t dropped, repeated, delayed;
     uint64_t states_pulled, masks_sent;
-    uint64_t stalls, given_up; /* attempts that workers stopped when they were told to */
+    uint64_t stalls;
+    uint64_t aborted; /* attempts that workers stopped on being cancelled */
     uint64_t pushed_bytes;
     double longest_step_seconds; /* of real CPU time in the coordinator's core */
 };
@@ -53,55 +53,56 @@ void sim_set_speed(sim *cluster, size_t worker, double speed);
 /* A worker that holds a unit of a federated job, which must outlive the simulation. */
 size_t sim_add_site(sim *cluster, double speed, const struct fps_site_unit *unit);
 
-/* Has a worker change what it sends to the first server, and its report. NULL for the truth. */
-typedef void sim_lie(struct fps_pushes *pushes, struct fps_report *report);
-void sim_set_lie(sim *cluster, size_t worker, sim_lie *lie);
+/* Makes a worker Byzantine: `tamper` changes its pushes to the first server, and its report. NULL
+ * makes it honest. */
+typedef void sim_tamper_fn(struct fps_pushes *pushes, struct fps_report *report);
+void sim_set_tamper(sim *cluster, size_t worker, sim_tamper_fn *tamper);
 
 /* The worker stops at once, and the coordinator learns of it a lease later. */
 void sim_kill(sim *cluster, size_t worker);
 
-/* The coordinator gives the worker up at once, but the worker carries on. */
-void sim_disown(sim *cluster, size_t worker);
+/* The coordinator declares the worker dead at once, but the worker keeps running. */
+void sim_evict(sim *cluster, size_t worker);
 
 void sim_drain(sim *cluster, size_t worker, bool undo);
 
 /* Servers are numbered from 0, which is the coordinator. A new one is used from the next run on. */
 size_t sim_add_server(sim *cluster);
 
-/* It stops at once, with its memory. The coordinator learns of a shard server's end a lease later,
- * and is itself restarted after as long, with nothing but its checkpoints. */
+/* The server stops at once and loses its memory. The coordinator notices a shard server's death a
+ * lease later. The coordinator itself restarts a lease later, with nothing but its checkpoints. */
 void sim_kill_server(sim *cluster, size_t server);
 
-/* Calls `strike` after this many more steps. A step is a message that arrives, a timer, or one call
- * within a checkpoint, a restore or the saving of the model. */
-void sim_strike(sim *cluster, uint64_t steps, void (*strike)(sim *cluster, size_t victim),
-                size_t victim);
+/* Injects a fault: calls `inject` after this many more steps. A step is a message that arrives, a
+ * timer, or one call within a checkpoint, a restore or the saving of the model. */
+void sim_inject(sim *cluster, uint64_t steps, void (*inject)(sim *cluster, size_t target),
+                size_t target);
 
 /* Loses the next request, or the next reply, of a method. */
 void sim_drop_next(sim *cluster, enum fps_method method, bool reply);
 
-/* Each runs until that has happened or the job has ended, and fails the test if the cluster is
+/* Each runs until its count is reached or the job has ended, and fails the test if the cluster is
  * stuck. */
 void sim_run_events(sim *cluster, uint64_t count);
 void sim_run_rounds(sim *cluster, uint64_t count);
 void sim_run_to_end(sim *cluster);
 
-/* Adds a server, kills worker 1 after so many rounds and then, once there is a checkpoint, a
- * server, and runs to the end. */
+/* Adds a server, kills worker 1 after `rounds` rounds, kills `server` once there is a checkpoint,
+ * and runs to the end. */
 void sim_run_through_crashes(sim *cluster, uint64_t rounds, size_t server);
 
 /* Workers of one thread, with speeds from 0.25 to 1. */
 void sim_add_drifting_workers(sim *cluster, size_t count);
 
-/* Changes every speed by about 1% and runs a round. Returns its time over the limit: the
- * time that it would take if its work were split exactly by capacity. */
+/* Changes every speed by about 1% and runs a round. Returns the round's time divided by the ideal
+ * time, in which its work is split exactly by capacity. */
 double sim_run_drifting_round(sim *cluster);
 
 const fps_run *sim_run(const sim *cluster);
 const struct sim_history *sim_history(const sim *cluster);
 size_t sim_units_of(const sim *cluster, size_t worker);
 
-/* Of a job that has finished. The strings last until the test ends. */
+/* These need a job that has finished. The strings last until the test ends. */
 const char *sim_model_digest(const sim *cluster);
 double sim_metric(const sim *cluster, size_t metric);
 double sim_train_seconds(const sim *cluster);

@@ -1,4 +1,4 @@
-/* Federated jobs, on virtual time. */
+/* Tests federated jobs on virtual time: weighting, site selection, and sites that come and go. */
 #include "tests/sim/sim.h"
 #include "tests/support/data/gaussian_blobs.h"
 
@@ -8,22 +8,22 @@ enum {
     ACCURACY,
 };
 
-/* `holdings` has the classes of each site, separated by spaces. Site s has (s % 3 + 1) × 100
+/* `site_classes` has the classes of each site, separated by spaces. Site s has (s % 3 + 1) × 100
  * records. */
-static direct *federation(const char *registry, const char *members)
+static direct *federation(const char *site_classes, const char *members)
 {
-    g_auto(GStrv) classes = g_strsplit(registry, " ", MAX_SITES);
+    g_auto(GStrv) classes = g_strsplit(site_classes, " ", MAX_SITES);
     const char *paths[MAX_SITES + 1] = {0};
     for (unsigned s = 0; classes[s] != NULL; s++)
         paths[s] = clouds_write(test_format("site%u.csv", s), (s % 3 + 1) * 100, classes[s]);
     g_autoptr(GError) error = NULL;
-    direct *job = direct_new(
+    direct *job = app_runner_new(
         clouds_job(
             "linear",
             test_format("'input': {'dataset': 'd', 'format': 'csv'}, 'test': {'path': '%s'}, %s",
                         clouds_write("test.csv", 1000, "abcd"), members)),
         &error);
-    assert_ok(job != NULL && direct_federate(job, paths, &error), error);
+    assert_ok(job != NULL && app_runner_prepare_federated(job, paths, &error), error);
     return job;
 }
 
@@ -49,17 +49,18 @@ static const char *const pooled_params[] = {
     "'learning_rate': 0.5}",
 };
 
-/* With one step on all of a site's records, only weights by size give the step on all records. */
+/* Each site takes one full-batch step. The result equals a step on the pooled records only if the
+ * sites are weighted by size. */
 START_TEST(sites_train_as_if_their_records_were_in_one_place)
 {
     g_autoptr(direct) job = federation("ab bcd acd", pooled_params[_i]);
     g_autoptr(sim) cluster = run_to_end(job, 0, (struct sim_options){0});
     g_autoptr(GError) error = NULL;
-    g_autoptr(direct) pooled = direct_new(
+    g_autoptr(direct) pooled = app_runner_new(
         clouds_job("linear", test_format("'input': {'path': '%s', 'format': 'csv'}, 'units': 1, %s",
                                          test_path("site*.csv"), pooled_params[_i])),
         &error);
-    assert_ok(pooled != NULL && direct_run(pooled, test_path("out"), &error), error);
+    assert_ok(pooled != NULL && app_runner_run(pooled, test_path("out"), &error), error);
     ck_assert_double_eq_tol(sim_metric(cluster, OBJECTIVE) / pooled->driver.metrics[OBJECTIVE], 1,
                             1e-5);
     ck_assert(!fps_run_progress(sim_run(cluster))->timing_matters);
@@ -138,11 +139,11 @@ START_TEST(a_deadline_waits_for_its_quorum)
     sim_run_rounds(cluster, 8);
     FPS_EACH (round, sim_history(cluster)->rounds)
         ck_assert_uint_eq(round->attempts.count, 3);
-    ck_assert_uint_gt(sim_history(cluster)->given_up, 0);
+    ck_assert_uint_gt(sim_history(cluster)->aborted, 0);
 }
 END_TEST
 
-#define UNLIKE_SITES "a b c d ab bc cd ad ac bd abc bcd"
+#define NON_IID_SITES "a b c d ab bc cd ad ac bd abc bcd"
 
 static size_t longest_wait(const sim *cluster)
 {
@@ -159,11 +160,11 @@ static size_t longest_wait(const sim *cluster)
 
 START_TEST(utility_prefers_quick_sites_and_starves_none)
 {
-    g_autoptr(direct) by_lot =
-        federation(UNLIKE_SITES, "'iterations': 40, 'select': {'policy': 'random', 'count': 3}");
+    g_autoptr(direct) random_job =
+        federation(NON_IID_SITES, "'iterations': 40, 'select': {'policy': 'random', 'count': 3}");
     g_autoptr(direct) job =
-        federation(UNLIKE_SITES, "'iterations': 40, 'select': {'policy': 'utility', 'count': 3}");
-    g_autoptr(sim) random = run_to_end(by_lot, 4, (struct sim_options){0});
+        federation(NON_IID_SITES, "'iterations': 40, 'select': {'policy': 'utility', 'count': 3}");
+    g_autoptr(sim) random = run_to_end(random_job, 4, (struct sim_options){0});
     g_autoptr(sim) cluster = run_to_end(job, 4, (struct sim_options){0});
     ck_assert_double_lt(2 * sim_train_seconds(cluster), sim_train_seconds(random));
     ck_assert_double_gt(sim_metric(cluster, ACCURACY), sim_metric(random, ACCURACY) - 0.01);
@@ -171,34 +172,34 @@ START_TEST(utility_prefers_quick_sites_and_starves_none)
 }
 END_TEST
 
-static struct fps_replay_log script_of(const sim *cluster)
+static struct fps_replay_log replay_log_of(const sim *cluster)
 {
-    struct fps_replay_log script = {0};
+    struct fps_replay_log replay_log = {0};
     FPS_EACH (round, sim_history(cluster)->rounds)
         FPS_EACH (attempt, round->attempts)
-            *fps_list_add(script.entries) = (struct fps_replay_entry){
+            *fps_list_add(replay_log.entries) = (struct fps_replay_entry){
                 round->round, (char *)attempt->worker, attempt->work_fraction};
-    return script;
+    return replay_log;
 }
 
-START_TEST(slow_sites_take_fewer_steps_and_a_script_repeats_that_at_other_speeds)
+START_TEST(slow_sites_take_fewer_steps_and_a_replay_repeats_that_at_other_speeds)
 {
     g_autoptr(direct) job = federation(
-        UNLIKE_SITES,
+        NON_IID_SITES,
         "'params': {'proximal': 0.1, 'batch': 8}, 'select': {'policy': 'utility', 'count': 6}");
     g_autoptr(sim) first = run_to_end(job, 4, (struct sim_options){0});
-    struct fps_replay_log script = script_of(first);
+    struct fps_replay_log replay_log = replay_log_of(first);
     size_t reduced = 0;
-    FPS_EACH (choice, script.entries) {
-        ck_assert(choice->work_fraction == 0 || g_ascii_strtoull(choice->site + 1, NULL, 10) >= 8);
-        reduced += choice->work_fraction > 0 && choice->work_fraction < 0.2;
+    FPS_EACH (entry, replay_log.entries) {
+        ck_assert(entry->work_fraction == 0 || g_ascii_strtoull(entry->site + 1, NULL, 10) >= 8);
+        reduced += entry->work_fraction > 0 && entry->work_fraction < 0.2;
     }
     ck_assert_uint_gt(reduced, 0);
     g_autoptr(sim) free_run = run_to_end(job, 0, (struct sim_options){0});
-    g_autoptr(sim) replay = run_to_end(job, 0, (struct sim_options){.script = &script});
+    g_autoptr(sim) replay = run_to_end(job, 0, (struct sim_options){.replay_log = &replay_log});
     ck_assert_str_ne(sim_model_digest(free_run), sim_model_digest(first));
     ck_assert_str_eq(sim_model_digest(replay), sim_model_digest(first));
-    fps_list_clear(script.entries);
+    fps_list_clear(replay_log.entries);
 }
 END_TEST
 
@@ -212,6 +213,6 @@ Suite *test_suite(void)
     tcase_add_test(all, a_site_that_is_not_named_takes_part_too);
     tcase_add_test(all, a_deadline_waits_for_its_quorum);
     tcase_add_test(all, utility_prefers_quick_sites_and_starves_none);
-    tcase_add_test(all, slow_sites_take_fewer_steps_and_a_script_repeats_that_at_other_speeds);
+    tcase_add_test(all, slow_sites_take_fewer_steps_and_a_replay_repeats_that_at_other_speeds);
     return suite;
 }

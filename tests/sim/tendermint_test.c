@@ -1,5 +1,5 @@
-/* Tendermint among simulated replicas, of which f are faulty, through partitions and restarts.
- * $SIM_SEEDS says how many histories it goes through. */
+/* Tests the safety and liveness of Tendermint among simulated replicas, of which f are Byzantine,
+ * through partitions and restarts. $SIM_SEEDS sets the number of random histories. */
 #include "common/base/random.h"
 #include "server/federation/tendermint.h"
 #include "tests/support/support.h"
@@ -9,7 +9,7 @@ enum {
     MAX_REPLICAS = 7,
     HEIGHTS = 3,
     TICK_US = 10000,
-    PATIENCE_US = 8 * TICK_US,
+    TIMEOUT_US = 8 * TICK_US,
     HEALING_TICKS = 4000, /* after which all must have decided */
     MAX_ROUNDS = 256,
 };
@@ -18,28 +18,28 @@ struct world;
 
 struct node {
     struct world *world;
-    struct fps_tendermint accord;
-    size_t saved;                 /* of the log */
+    struct fps_tendermint tendermint;
+    size_t saved;                 /* entries of the log that are on disk */
     size_t cursors[MAX_REPLICAS]; /* in the others' logs */
     uint64_t held;                /* a bit for each value, by its number */
     uint64_t held_on_disk;
     int64_t ready_us;
 };
 
-/* What the honest have signed at one height. */
+/* What the honest replicas have signed at one height. */
 struct record {
     uint8_t votes[MAX_ROUNDS][MAX_REPLICAS][3]; /* by kind: 1 + the value's number */
-    uint8_t proven;                             /* the value that a proof could be made for */
+    uint8_t proven;                             /* the value with a quorum of precommits */
 };
 
 struct world {
     struct fps_random random;
-    size_t replicas, honest, quorum; /* the first so many are honest */
+    size_t replicas, honest, quorum; /* the honest replicas come first */
     struct node nodes[MAX_REPLICAS];
     struct record records[HEIGHTS + 1];
     int64_t now_us;
-    bool is_healed, liars_rest;
-    uint64_t cuts; /* a bit for each link */
+    bool is_healed, faulty_go_silent;
+    uint64_t broken_links; /* a bit for each link that is down */
     const char *violation;
 };
 
@@ -61,10 +61,10 @@ static uint64_t below(struct world *world, uint64_t bound)
 
 static bool is_linked(const struct world *world, size_t from, size_t to)
 {
-    return world->is_healed || (world->cuts >> (from * MAX_REPLICAS + to) & 1) == 0;
+    return world->is_healed || (world->broken_links >> (from * MAX_REPLICAS + to) & 1) == 0;
 }
 
-/* The host */
+/* Tendermint's callbacks */
 
 static int64_t now_us(void *self)
 {
@@ -89,9 +89,9 @@ static bool holds(void *self, const struct fps_digest *value)
     return (((struct node *)self)->held >> value->bytes[0] & 1) != 0;
 }
 
-/* Until the network heals, replicas may differ on what is fair, and lack what they need to check.
- */
-static enum fps_validity judge(void *self, const struct fps_digest *value, bool is_fresh)
+/* Until the network heals, replicas may disagree on a fresh value, or lack the data to validate
+ * one. */
+static enum fps_validity validate(void *self, const struct fps_digest *value, bool is_fresh)
 {
     struct world *world = ((struct node *)self)->world;
     if (value->bytes[0] >= 56 || (!world->is_healed && is_fresh && chance(world, 0.05)))
@@ -99,9 +99,9 @@ static enum fps_validity judge(void *self, const struct fps_digest *value, bool 
     return !world->is_healed && chance(world, 0.2) ? FPS_VALIDITY_UNKNOWN : FPS_VALIDITY_VALID;
 }
 
-/* A site believes any quorum of precommits, and the faulty will add theirs to any. So no two values
- * may ever come that close, whether or not a replica sees it. */
-static void watch(struct world *world, const struct fps_signed_msg *msg)
+/* A site accepts any quorum of precommits, and the faulty replicas will add theirs to any value. So
+ * no two values may ever reach a quorum with those added, whether or not a replica sees it. */
+static void check_safety(struct world *world, const struct fps_signed_msg *msg)
 {
     struct record *record = &world->records[msg->height];
     uint8_t value = msg->subject.bytes[0];
@@ -126,44 +126,44 @@ static bool sign(void *self, struct fps_signed_msg *msg)
     struct node *node = self;
     if (msg->round >= MAX_ROUNDS)
         return false;
-    watch(node->world, msg);
-    node->saved = node->accord.log.count + 1;
+    check_safety(node->world, msg);
+    node->saved = node->tendermint.log.count + 1;
     node->held_on_disk |= node->held & UINT64_C(1) << msg->subject.bytes[0];
     return true;
 }
 
-static void begin(struct world *world, size_t index, uint64_t height, uint32_t suspects)
+static void begin_height(struct world *world, size_t index, uint64_t height, uint32_t suspects)
 {
     struct node *node = &world->nodes[index];
     *node = (struct node){world,
-                          {{now_us, is_ready, propose, holds, judge, sign, node},
+                          {{now_us, is_ready, propose, holds, validate, sign, node},
                            world->replicas,
                            world->quorum,
                            index,
                            height,
-                           PATIENCE_US,
+                           TIMEOUT_US,
                            .suspects = suspects},
                           .ready_us = world->now_us + (int64_t)below(world, 6) * TICK_US};
     for (size_t r = 0; r < world->honest; r++)
         world->nodes[r].cursors[index] = 0;
 }
 
-static void move_on(struct world *world, size_t index, uint64_t round)
+static void next_height(struct world *world, size_t index, uint64_t round)
 {
-    struct fps_tendermint *tendermint = &world->nodes[index].accord;
+    struct fps_tendermint *tendermint = &world->nodes[index].tendermint;
     uint32_t suspects = fps_tendermint_suspects(tendermint, round);
     fps_tendermint_clear(tendermint);
-    begin(world, index, tendermint->height + 1, suspects);
+    begin_height(world, index, tendermint->height + 1, suspects);
 }
 
 static void restart(struct world *world, size_t index)
 {
     struct node before = world->nodes[index], *node = &world->nodes[index];
-    begin(world, index, before.accord.height, 0);
+    begin_height(world, index, before.tendermint.height, 0);
     for (node->saved = 0; node->saved < before.saved; node->saved++)
-        fps_tendermint_restore(&node->accord, &before.accord.log.at[node->saved]);
+        fps_tendermint_restore(&node->tendermint, &before.tendermint.log.at[node->saved]);
     node->held = node->held_on_disk = before.held_on_disk;
-    fps_tendermint_clear(&before.accord);
+    fps_tendermint_clear(&before.tendermint);
 }
 
 /* The network */
@@ -172,57 +172,59 @@ static void pull(struct world *world, size_t from, size_t to)
 {
     const struct node *source = &world->nodes[from];
     struct node *node = &world->nodes[to];
-    if (source->accord.height > node->accord.height) {
-        move_on(world, to, 0);
-    } else if (source->accord.height == node->accord.height) {
+    if (source->tendermint.height > node->tendermint.height) {
+        next_height(world, to, 0);
+    } else if (source->tendermint.height == node->tendermint.height) {
         node->held |=
             source->held & (world->is_healed ? UINT64_MAX : fps_random_next(&world->random));
-        while (node->cursors[from] < source->accord.log.count &&
+        while (node->cursors[from] < source->tendermint.log.count &&
                (world->is_healed || chance(world, 0.8)))
-            fps_tendermint_receive(&node->accord, &source->accord.log.at[node->cursors[from]++]);
+            fps_tendermint_receive(&node->tendermint,
+                                   &source->tendermint.log.at[node->cursors[from]++]);
     }
 }
 
-/* It mostly tells each replica what that one would like to hear, to drive them apart. */
-static void lie(struct world *world, size_t liar, struct node *victim)
+/* A Byzantine replica equivocates: it mostly echoes each replica's own value, to drive the replicas
+ * apart. */
+static void tamper(struct world *world, size_t faulty, struct node *target)
 {
-    struct fps_tendermint *tendermint = &victim->accord;
-    struct fps_signed_msg msg = {FPS_MSG_PROPOSAL + below(world, 3), liar, tendermint->height,
+    struct fps_tendermint *tendermint = &target->tendermint;
+    struct fps_signed_msg msg = {FPS_MSG_PROPOSAL + below(world, 3), faulty, tendermint->height,
                                  tendermint->round + (chance(world, 0.05) ? below(world, 50) : 0),
                                  .subject = value_of(below(world, 64))};
     if (msg.kind == FPS_MSG_PROPOSAL) {
         msg.valid_round = chance(world, 0.5) ? below(world, msg.round + 2) : 0;
-        victim->held |= chance(world, 0.9) ? UINT64_C(1) << msg.subject.bytes[0] : 0;
+        target->held |= chance(world, 0.9) ? UINT64_C(1) << msg.subject.bytes[0] : 0;
     }
-    bool flatters = msg.kind != FPS_MSG_PROPOSAL ? chance(world, 0.8) : chance(world, 0.3);
+    bool echoes = msg.kind != FPS_MSG_PROPOSAL ? chance(world, 0.8) : chance(world, 0.3);
     FPS_EACH (own, tendermint->log)
-        if (flatters && own->signer == tendermint->self &&
+        if (echoes && own->signer == tendermint->self &&
             (msg.kind != FPS_MSG_PROPOSAL || fps_digest_is_set(&own->subject)))
             msg.subject = own->subject;
     fps_tendermint_receive(tendermint, &msg);
 }
 
-static void act(struct world *world, size_t index)
+static void step_replica(struct world *world, size_t index)
 {
     struct node *node = &world->nodes[index];
-    for (size_t r = 0; r < world->replicas && node->accord.height <= HEIGHTS; r++) {
-        if (r >= world->honest && !(world->is_healed && world->liars_rest))
-            lie(world, r, node);
+    for (size_t r = 0; r < world->replicas && node->tendermint.height <= HEIGHTS; r++) {
+        if (r >= world->honest && !(world->is_healed && world->faulty_go_silent))
+            tamper(world, r, node);
         else if (r < world->honest && r != index && is_linked(world, r, index))
             pull(world, r, index);
     }
-    if (node->accord.height > HEIGHTS)
+    if (node->tendermint.height > HEIGHTS)
         return;
-    fps_tendermint_advance(&node->accord);
-    if (node->accord.wants_repeat)
+    fps_tendermint_advance(&node->tendermint);
+    if (node->tendermint.wants_repeat)
         memset(node->cursors, 0, sizeof node->cursors);
-    node->accord.wants_repeat = false;
+    node->tendermint.wants_repeat = false;
     fps_signed_msgs proof = {0};
-    if (fps_tendermint_decided(&node->accord, &proof)) {
+    if (fps_tendermint_decided(&node->tendermint, &proof)) {
         if (proof.count < world->quorum ||
-            proof.at->subject.bytes[0] != world->records[node->accord.height].proven)
+            proof.at->subject.bytes[0] != world->records[node->tendermint.height].proven)
             world->violation = "a replica decided without a proof";
-        move_on(world, index, proof.at->round);
+        next_height(world, index, proof.at->round);
     } else if (!world->is_healed && chance(world, 0.02)) {
         restart(world, index);
     }
@@ -232,7 +234,7 @@ static void act(struct world *world, size_t index)
 static bool has_finished(const struct world *world)
 {
     for (size_t r = 0; r < world->honest; r++)
-        if (world->nodes[r].accord.height <= HEIGHTS)
+        if (world->nodes[r].tendermint.height <= HEIGHTS)
             return false;
     return true;
 }
@@ -241,10 +243,10 @@ static void tick(struct world *world)
 {
     world->now_us += TICK_US;
     if (chance(world, 0.05))
-        world->cuts = fps_random_next(&world->random) |
-                      (chance(world, 0.5) ? fps_random_next(&world->random) : 0);
+        world->broken_links = fps_random_next(&world->random) |
+                              (chance(world, 0.5) ? fps_random_next(&world->random) : 0);
     for (size_t turn = 0; turn < world->honest; turn++)
-        act(world, world->is_healed ? turn : below(world, world->honest));
+        step_replica(world, world->is_healed ? turn : below(world, world->honest));
 }
 
 /* Returns what went wrong, or NULL. */
@@ -255,9 +257,9 @@ static const char *run_history(uint64_t seed, size_t fewer_votes, uint64_t *late
     world->replicas = seed % 8 == 0 ? 7 : seed % 8 == 1 ? 5 : 4;
     world->honest = world->replicas - fps_replicas_faulty(world->replicas);
     world->quorum = fps_replicas_quorum(world->replicas) - fewer_votes;
-    world->liars_rest = chance(world, 0.5);
+    world->faulty_go_silent = chance(world, 0.5);
     for (size_t r = 0; r < world->honest; r++)
-        begin(world, r, 1, 0);
+        begin_height(world, r, 1, 0);
     for (uint64_t left = below(world, 400); left > 0 && !has_finished(world); left--)
         tick(world);
     world->is_healed = true;
@@ -267,17 +269,17 @@ static const char *run_history(uint64_t seed, size_t fewer_votes, uint64_t *late
     if (world->violation == NULL && !has_finished(world))
         world->violation = "there was no progress after the network healed";
     for (size_t r = 0; r < world->honest; r++)
-        fps_tendermint_clear(&world->nodes[r].accord);
+        fps_tendermint_clear(&world->nodes[r].tendermint);
     return world->violation;
 }
 
 static uint64_t seeds(void)
 {
-    const char *asked = g_getenv("SIM_SEEDS");
-    return asked != NULL ? g_ascii_strtoull(asked, NULL, 10) : DEFAULT_SEEDS;
+    const char *setting = g_getenv("SIM_SEEDS");
+    return setting != NULL ? g_ascii_strtoull(setting, NULL, 10) : DEFAULT_SEEDS;
 }
 
-START_TEST(no_two_values_are_ever_proven_and_progress_resumes)
+START_TEST(no_two_values_are_ever_committed_and_progress_resumes)
 {
     uint64_t late = 0;
     for (uint64_t seed = 1; seed <= seeds(); seed++) {
@@ -300,9 +302,9 @@ END_TEST
 
 Suite *test_suite(void)
 {
-    Suite *suite = suite_create("agreement");
+    Suite *suite = suite_create("tendermint");
     TCase *all = test_case(suite, "seeds");
-    tcase_add_test(all, no_two_values_are_ever_proven_and_progress_resumes);
+    tcase_add_test(all, no_two_values_are_ever_committed_and_progress_resumes);
     tcase_add_test(all, a_quorum_of_one_fewer_is_caught);
     if (g_getenv("SIM_SEEDS") != NULL)
         tcase_set_timeout(all, 0);

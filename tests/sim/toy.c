@@ -93,14 +93,14 @@ static bool next_round(const fps_job *job, G_GNUC_UNUSED const struct fps_plan *
     return true;
 }
 
-/* Terms of very unlike sizes, whose floating-point sum would depend on its order. */
+/* Terms of very different magnitudes, whose floating-point sum would depend on its order. */
 static double term(struct fps_random *random, double weight, double memory, double total)
 {
     double size = pow(10, -8 * fps_random_real(random));
     return size * (fps_random_real(random) - 0.5 - 0.01 * weight + 0.1 * memory + 1e-3 * total);
 }
 
-/* Units touch overlapping stretches of the weights. */
+/* Units touch overlapping ranges of the weights. */
 static uint64_t first_cell(const struct toy *toy, uint64_t unit)
 {
     return unit % 3 * (toy->width / 4);
@@ -136,7 +136,7 @@ static bool update(const struct fps_update *in, fps_contribution *out, GError **
 double *toy_reference(const direct *job)
 {
     const struct toy *toy = job->job->params;
-    size_t units = job->draft->plan.units.count;
+    size_t units = job->builder->plan.units.count;
     double *weights = g_new0(double, toy->width);
     g_autofree double *memories = g_new0(double, units);
     double total = 0;
@@ -180,11 +180,11 @@ direct *toy_job(const char *app, const char *members)
 {
     g_autoptr(GError) error = NULL;
     direct *job =
-        direct_new(test_format("{\"app\": \"%s\", \"input\": {\"path\": \"%s\"}%s%s}", app,
-                               test_path("input.txt"), *members != '\0' ? ", " : "", members),
-                   &error);
+        app_runner_new(test_format("{\"app\": \"%s\", \"input\": {\"path\": \"%s\"}%s%s}", app,
+                                   test_path("input.txt"), *members != '\0' ? ", " : "", members),
+                       &error);
     if (!g_file_test(test_path("input.txt"), G_FILE_TEST_EXISTS))
         test_write("input.txt", "1 2\n");
-    assert_ok(job != NULL && direct_prepare(job, &error), error);
+    assert_ok(job != NULL && app_runner_prepare(job, &error), error);
     return job;
 }

@@ -1,5 +1,5 @@
-/* The toy app uses what PageRank does not: sums of floats across units, random
- * streams and, as "toy" but not as "stateless-toy", state that units carry along. */
+/* A toy app for the simulation. It uses what PageRank does not: sums of floats across units, random
+ * streams and, as "toy" but not as "stateless-toy", unit state. */
 #pragma once
 
 #include "tests/support/app_runner.h"

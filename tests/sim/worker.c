@@ -1,4 +1,4 @@
-/* A simulated worker: the product's workspace, driven by replies instead of by blocking calls. */
+/* A simulated worker: the product's run state, driven by replies instead of by blocking calls. */
 #include "common/base/clock.h"
 #include "tests/sim/sim_private.h"
 #include "tests/support/support.h"
@@ -6,27 +6,28 @@
 #define DEFAULT_UNIT_SECONDS 0.01
 #define FIXED_CPU_SECONDS 1e-3 /* of each attempt, for pulling and pushing */
 
-struct alarm {
+struct timer {
     struct sim_worker *worker;
     uint64_t run, computing;
 };
 
-static void set_alarm(sim *cluster, struct sim_worker *worker, double seconds, sim_event_fn *ring)
+static void set_timer(sim *cluster, struct sim_worker *worker, double seconds,
+                      sim_event_fn *handler)
 {
     sim_after(
-        cluster, seconds, ring,
-        g_memdup2(&(struct alarm){worker, worker->run, worker->computing}, sizeof(struct alarm)),
+        cluster, seconds, handler,
+        g_memdup2(&(struct timer){worker, worker->run, worker->computing}, sizeof(struct timer)),
         g_free);
 }
 
-/* The worker that set an alarm, unless it has died or moved on to another run since. */
-static struct sim_worker *woken(const struct alarm *alarm)
+/* The worker that set a timer, or NULL if that worker has since died or joined another run. */
+static struct sim_worker *timer_worker(const struct timer *timer)
 {
-    return alarm->worker->run == alarm->run && !alarm->worker->dead ? alarm->worker : NULL;
+    return timer->worker->run == timer->run && !timer->worker->dead ? timer->worker : NULL;
 }
 
-/* Not an assertion of Check's, each of which costs a write to a file. */
-static void insist(const sim *cluster, bool ok, GError *const *error)
+/* Avoids ck_assert, which writes to a file on every call. */
+static void abort_unless(const sim *cluster, bool ok, GError *const *error)
 {
     if (!ok)
         ck_abort_msg("seed %" G_GUINT64_FORMAT ": %s", cluster->options.seed, (*error)->message);
@@ -34,8 +35,8 @@ static void insist(const sim *cluster, bool ok, GError *const *error)
 
 static double lap(const sim *cluster, struct sim_worker *worker)
 {
-    double seconds = fps_seconds(cluster->now_us - worker->mark_us);
-    worker->mark_us = cluster->now_us;
+    double seconds = fps_seconds(cluster->now_us - worker->lap_start_us);
+    worker->lap_start_us = cluster->now_us;
     return seconds;
 }
 
@@ -49,42 +50,42 @@ static void drop_pushes(struct sim_worker *worker)
 
 static void poll_for_task(sim *cluster, struct sim_worker *worker)
 {
-    sim_call(cluster, &worker->rounds, FPS_TASK_NEXT,
+    sim_call(cluster, &worker->task_caller, FPS_TASK_NEXT,
              &(struct fps_task_request){worker->run, worker->id, .report = worker->report});
     fps_wire_clear(&fps_report_schema, &worker->report);
     drop_pushes(worker);
     worker->refused = false;
 }
 
-/* False if the server has had them all. */
-static bool push_next(sim *cluster, struct sim_worker *worker, size_t place)
+/* Sends the next push to a server. False if none is left. */
+static bool push_next(sim *cluster, struct sim_worker *worker, size_t server_index)
 {
-    if (worker->pushed[place] == worker->pushes[place].list.count)
+    if (worker->pushed[server_index] == worker->pushes[server_index].list.count)
         return false;
-    struct fps_push *push = &worker->pushes[place].list.at[worker->pushed[place]++];
+    struct fps_push *push = &worker->pushes[server_index].list.at[worker->pushed[server_index]++];
     push->run = worker->run;
     cluster->history.pushed_bytes += fps_chunk_batch_bytes(&push->batch);
-    sim_call(cluster, &worker->shards[place], FPS_TABLE_PUSH, push);
+    sim_call(cluster, &worker->shard_callers[server_index], FPS_TABLE_PUSH, push);
     return true;
 }
 
-static void pushed_all(sim *cluster, struct sim_worker *worker)
+static void on_pushed_all(sim *cluster, struct sim_worker *worker)
 {
     worker->report.push_seconds = lap(cluster, worker);
     poll_for_task(cluster, worker);
 }
 
-static void computed(sim *cluster, void *alarm)
+static void on_computed(sim *cluster, void *timer)
 {
-    struct sim_worker *worker = woken(alarm);
-    if (worker == NULL || worker->computing != ((struct alarm *)alarm)->computing)
+    struct sim_worker *worker = timer_worker(timer);
+    if (worker == NULL || worker->computing != ((struct timer *)timer)->computing)
         return;
     worker->computing = 0;
     lap(cluster, worker);
-    for (size_t place = 0; place < worker->servers; place++)
-        worker->busy += push_next(cluster, worker, place);
+    for (size_t server_index = 0; server_index < worker->servers; server_index++)
+        worker->busy += push_next(cluster, worker, server_index);
     if (worker->busy == 0)
-        pushed_all(cluster, worker);
+        on_pushed_all(cluster, worker);
 }
 
 static double jitter(sim *cluster)
@@ -92,15 +93,15 @@ static double jitter(sim *cluster)
     return 1 + cluster->options.noise * (2 * fps_random_real(&cluster->random) - 1);
 }
 
-/* Makes up the times of as many units as begin within the task's budget. */
+/* Simulates the times of as many units as begin within the task's budget. */
 static void time_units(sim *cluster, struct sim_worker *worker)
 {
     const struct fps_task *task = &worker->task;
     struct fps_report *report = &worker->report;
-    double stretch =
+    double slowdown =
         jitter(cluster) / worker->speed / (double)MIN(worker->threads, task->units.count);
     FPS_EACH (unit, task->units) {
-        if (report->cpu_seconds.count == fps_run_state_units(worker->workspace))
+        if (report->cpu_seconds.count == fps_run_state_units(worker->run_state))
             break;
         if (task->budget_seconds > 0 && report->compute_seconds > task->budget_seconds &&
             report->cpu_seconds.count >= worker->threads)
@@ -110,7 +111,7 @@ static void time_units(sim *cluster, struct sim_worker *worker)
                              : DEFAULT_UNIT_SECONDS;
         seconds *= jitter(cluster) * (task->work_fraction > 0 ? task->work_fraction : 1);
         *fps_list_add(report->cpu_seconds) = seconds;
-        report->compute_seconds += seconds * stretch;
+        report->compute_seconds += seconds * slowdown;
     }
 }
 
@@ -120,26 +121,27 @@ static void maybe_stall(sim *cluster, struct sim_worker *worker)
         return;
     cluster->history.stalls++;
     worker->report.compute_seconds += cluster->options.stall_seconds;
-    worker->thaws_us = cluster->now_us + (int64_t)(cluster->options.stall_seconds * 1e6);
+    worker->stall_end_us = cluster->now_us + (int64_t)(cluster->options.stall_seconds * 1e6);
 }
 
-static void gave_up(sim *cluster, void *alarm)
+static void on_aborted(sim *cluster, void *timer)
 {
-    struct sim_worker *worker = woken(alarm);
+    struct sim_worker *worker = timer_worker(timer);
     if (worker == NULL)
         return;
-    cluster->history.given_up++;
+    cluster->history.aborted++;
     fps_wire_clear(&fps_report_schema, &worker->report);
     poll_for_task(cluster, worker);
 }
 
-/* A worker that is frozen hears nothing until it thaws. */
-static void heed_cancellation(sim *cluster, struct sim_worker *worker)
+/* A stalled worker notices the cancellation only when its stall ends. */
+static void check_cancellation(sim *cluster, struct sim_worker *worker)
 {
-    if (worker->computing == 0 || worker->fetched.cancelled != worker->task.attempt)
+    if (worker->computing == 0 || worker->prefetch.cancelled != worker->task.attempt)
         return;
     worker->computing = 0;
-    set_alarm(cluster, worker, fps_seconds(MAX(worker->thaws_us - cluster->now_us, 0)), gave_up);
+    set_timer(cluster, worker, fps_seconds(MAX(worker->stall_end_us - cluster->now_us, 0)),
+              on_aborted);
 }
 
 /* Units run in a random order, on random threads. */
@@ -157,25 +159,25 @@ static void compute(sim *cluster, struct sim_worker *worker)
     for (size_t n = 0; n < count && ok; n++) {
         size_t i = (n + offset) % count;
         unsigned thread = (unsigned)fps_random_below(&cluster->random, worker->threads);
-        ok = fps_run_state_update(worker->workspace, i, thread, &error);
+        ok = fps_run_state_update(worker->run_state, i, thread, &error);
     }
-    if (!ok || !fps_run_state_finish(worker->workspace, worker->pushes, report, &error))
+    if (!ok || !fps_run_state_finish(worker->run_state, worker->pushes, report, &error))
         report->error = g_strdup(error->message);
-    else if (worker->lie != NULL)
-        worker->lie(worker->pushes, report);
+    else if (worker->tamper != NULL)
+        worker->tamper(worker->pushes, report);
     g_clear_error(&error);
-    set_alarm(cluster, worker, report->compute_seconds + FIXED_CPU_SECONDS / worker->speed,
-              computed);
-    heed_cancellation(cluster, worker);
+    set_timer(cluster, worker, report->compute_seconds + FIXED_CPU_SECONDS / worker->speed,
+              on_computed);
+    check_cancellation(cluster, worker);
 }
 
 /* False if nothing more is needed from the server. */
-static bool pull_next(sim *cluster, struct sim_worker *worker, size_t place)
+static bool pull_next(sim *cluster, struct sim_worker *worker, size_t server_index)
 {
     struct fps_pull pull = {.run = worker->run};
-    bool needed = fps_run_state_next_pull(worker->workspace, place, &pull);
+    bool needed = fps_run_state_next_pull(worker->run_state, server_index, &pull);
     if (needed)
-        sim_call(cluster, &worker->shards[place], FPS_TABLE_PULL, &pull);
+        sim_call(cluster, &worker->shard_callers[server_index], FPS_TABLE_PULL, &pull);
     FPS_EACH (range, pull.ranges)
         cluster->history.masks_sent += range->mask != NULL;
     fps_wire_clear(&fps_pull_schema, &pull);
@@ -188,19 +190,19 @@ static uint64_t load(const sim *cluster, struct sim_worker *worker, const uint64
 {
     uint64_t bytes = 0;
     for (size_t i = 0; i < count; i++)
-        if (g_hash_table_add(worker->inputs_held, GSIZE_TO_POINTER(units[i] + 1)))
+        if (g_hash_table_add(worker->loaded_units, GSIZE_TO_POINTER(units[i] + 1)))
             bytes += cluster->plan->units.at[units[i]].size_bytes;
     return bytes;
 }
 
-static void loaded(sim *cluster, void *alarm)
+static void on_loaded(sim *cluster, void *timer)
 {
-    struct sim_worker *worker = woken(alarm);
+    struct sim_worker *worker = timer_worker(timer);
     if (worker == NULL)
         return;
     worker->report.load_seconds = lap(cluster, worker);
-    for (size_t place = 0; place < worker->servers; place++)
-        worker->busy += pull_next(cluster, worker, place);
+    for (size_t server_index = 0; server_index < worker->servers; server_index++)
+        worker->busy += pull_next(cluster, worker, server_index);
     if (worker->busy == 0)
         compute(cluster, worker);
 }
@@ -213,117 +215,117 @@ static void on_task(sim *cluster, struct sim_caller *caller, enum fps_status sta
         return; /* the run is over */
     GError *error = NULL;
     fps_wire_clear(&fps_task_schema, task);
-    insist(cluster, fps_wire_decode(&fps_task_schema, body, NULL, task, &error), &error);
+    abort_unless(cluster, fps_wire_decode(&fps_task_schema, body, NULL, task, &error), &error);
     worker->task_inputs = g_renew(GBytes *, worker->task_inputs, task->units.count);
     for (size_t i = 0; i < task->units.count; i++)
         worker->task_inputs[i] = cluster->plan->units.at[task->units.at[i]].at_site
                                      ? worker->site->input
-                                     : direct_unit(cluster->job, task->units.at[i]);
-    insist(cluster, fps_run_state_begin(worker->workspace, task, worker->task_inputs, &error),
-           &error);
+                                     : app_runner_unit(cluster->job, task->units.at[i]);
+    abort_unless(cluster, fps_run_state_begin(worker->run_state, task, worker->task_inputs, &error),
+                 &error);
     uint64_t bytes = load(cluster, worker, task->units.at, task->units.count);
     worker->report =
         (struct fps_report){.attempt = task->attempt, .passes = 1, .loaded_bytes = bytes};
     lap(cluster, worker);
-    set_alarm(cluster, worker, bytes > 0 ? sim_transfer_seconds(cluster, bytes) : 0, loaded);
+    set_timer(cluster, worker, bytes > 0 ? sim_transfer_seconds(cluster, bytes) : 0, on_loaded);
 }
 
-static bool take_rows(sim *cluster, struct sim_worker *worker, size_t place, GBytes *body)
+static bool insert_rows(sim *cluster, struct sim_worker *worker, size_t server_index, GBytes *body)
 {
     GError *error = NULL;
     struct fps_chunk_batch batch = {0};
-    insist(cluster,
-           fps_wire_decode(&fps_chunk_batch_schema, body, NULL, &batch, &error) &&
-               fps_run_state_insert(worker->workspace, place, &batch, &error),
-           &error);
+    abort_unless(cluster,
+                 fps_wire_decode(&fps_chunk_batch_schema, body, NULL, &batch, &error) &&
+                     fps_run_state_insert(worker->run_state, server_index, &batch, &error),
+                 &error);
     worker->report.pulled_bytes += fps_chunk_batch_bytes(&batch);
     cluster->history.states_pulled += batch.states.count;
     fps_chunk_batch_clear(&batch);
-    return pull_next(cluster, worker, place);
+    return pull_next(cluster, worker, server_index);
 }
 
 static void on_shard_reply(sim *cluster, struct sim_caller *caller, enum fps_status status,
                            GBytes *body)
 {
     struct sim_worker *worker = caller->worker;
-    size_t place = (size_t)(caller - worker->shards);
+    size_t server_index = (size_t)(caller - worker->shard_callers);
     bool pulling = caller->method == FPS_TABLE_PULL;
     if (status != FPS_OK && status != FPS_STALE)
         ck_abort_msg("seed %" G_GUINT64_FORMAT ": %s failed", cluster->options.seed,
                      fps_methods[caller->method].name);
     worker->refused |= status != FPS_OK;
-    bool goes_on = status == FPS_OK && (pulling ? take_rows(cluster, worker, place, body)
-                                                : push_next(cluster, worker, place));
-    if (goes_on || --worker->busy > 0)
+    bool has_more = status == FPS_OK && (pulling ? insert_rows(cluster, worker, server_index, body)
+                                                 : push_next(cluster, worker, server_index));
+    if (has_more || --worker->busy > 0)
         return;
     if (worker->refused) {
         fps_wire_clear(&fps_report_schema, &worker->report);
         poll_for_task(cluster, worker);
     } else {
-        (pulling ? compute : pushed_all)(cluster, worker);
+        (pulling ? compute : on_pushed_all)(cluster, worker);
     }
 }
 
-static void fetched(sim *cluster, void *alarm)
+static void on_prefetched(sim *cluster, void *timer)
 {
-    struct sim_worker *worker = woken(alarm);
+    struct sim_worker *worker = timer_worker(timer);
     if (worker != NULL)
-        sim_call(cluster, &worker->inputs, FPS_UNIT_NEXT, &worker->fetched);
+        sim_call(cluster, &worker->prefetch_caller, FPS_UNIT_NEXT, &worker->prefetch);
 }
 
-static void on_input_reply(sim *cluster, struct sim_caller *caller, enum fps_status status,
-                           GBytes *body)
+static void on_prefetch_reply(sim *cluster, struct sim_caller *caller, enum fps_status status,
+                              GBytes *body)
 {
-    struct fps_prefetch_request *request = &caller->worker->fetched;
-    struct fps_prefetch_reply wanted = {0};
-    if (status != FPS_OK || !fps_wire_decode(&fps_prefetch_reply_schema, body, NULL, &wanted, NULL))
+    struct fps_prefetch_request *request = &caller->worker->prefetch;
+    struct fps_prefetch_reply reply = {0};
+    if (status != FPS_OK || !fps_wire_decode(&fps_prefetch_reply_schema, body, NULL, &reply, NULL))
         return;
-    request->cancelled = MAX(request->cancelled, wanted.cancelled);
-    heed_cancellation(cluster, caller->worker);
-    fps_list_copy(request->loaded, wanted.units);
-    request->bytes = load(cluster, caller->worker, wanted.units.at, wanted.units.count);
+    request->cancelled = MAX(request->cancelled, reply.cancelled);
+    check_cancellation(cluster, caller->worker);
+    fps_list_copy(request->loaded, reply.units);
+    request->bytes = load(cluster, caller->worker, reply.units.at, reply.units.count);
     request->seconds = sim_transfer_seconds(cluster, request->bytes);
-    fps_list_clear(wanted.units);
-    set_alarm(cluster, caller->worker, request->seconds, fetched);
+    fps_list_clear(reply.units);
+    set_timer(cluster, caller->worker, request->seconds, on_prefetched);
 }
 
 void sim_worker_clear(struct sim_worker *worker)
 {
-    sim_hang_up(&worker->rounds);
-    sim_hang_up(&worker->inputs);
+    sim_cancel_call(&worker->task_caller);
+    sim_cancel_call(&worker->prefetch_caller);
     for (size_t s = 0; s < SIM_MAX_SERVERS; s++)
-        sim_hang_up(&worker->shards[s]);
+        sim_cancel_call(&worker->shard_callers[s]);
     worker->busy = worker->computing = worker->cancelled = 0;
     g_clear_pointer(&worker->task_inputs, g_free);
-    g_clear_pointer(&worker->workspace, fps_run_state_free);
-    g_clear_pointer(&worker->inputs_held, g_hash_table_unref);
+    g_clear_pointer(&worker->run_state, fps_run_state_free);
+    g_clear_pointer(&worker->loaded_units, g_hash_table_unref);
     fps_wire_clear(&fps_task_schema, &worker->task);
     fps_wire_clear(&fps_report_schema, &worker->report);
-    fps_wire_clear(&fps_prefetch_request_schema, &worker->fetched);
+    fps_wire_clear(&fps_prefetch_request_schema, &worker->prefetch);
     drop_pushes(worker);
-    worker->held_task = worker->held_fetch = (struct sim_message){0};
+    worker->task_poll = worker->prefetch_poll = (struct sim_message){0};
 }
 
 void sim_worker_join(sim *cluster, struct sim_worker *worker)
 {
     sim_worker_clear(worker);
     worker->run = cluster->run_id;
-    worker->inputs_held = g_hash_table_new(NULL, NULL);
-    worker->servers = cluster->holders.count;
+    worker->loaded_units = g_hash_table_new(NULL, NULL);
+    worker->servers = cluster->shard_client.count;
     for (size_t s = 0; s < worker->servers; s++)
-        worker->shards[s] = (struct sim_caller){
-            .on_reply = on_shard_reply, .worker = worker, .server = cluster->team[s]};
-    worker->workspace =
+        worker->shard_callers[s] = (struct sim_caller){
+            .on_reply = on_shard_reply, .worker = worker, .server = cluster->shard_group[s]};
+    worker->run_state =
         fps_run_state_new(cluster->job->job, cluster->plan, worker->servers,
                           (struct fps_worker_env){.threads = worker->threads,
                                                   .memory_bytes = cluster->options.memory_bytes},
                           NULL);
-    worker->rounds = (struct sim_caller){.on_reply = on_task, .worker = worker};
-    worker->inputs = (struct sim_caller){.on_reply = on_input_reply, .worker = worker};
-    worker->fetched = (struct fps_prefetch_request){
+    worker->task_caller = (struct sim_caller){.on_reply = on_task, .worker = worker};
+    worker->prefetch_caller = (struct sim_caller){.on_reply = on_prefetch_reply, .worker = worker};
+    worker->prefetch = (struct fps_prefetch_request){
         .run = worker->run,
         .worker = worker->id,
         .site.records = worker->site != NULL ? worker->site->records : 0};
     poll_for_task(cluster, worker);
-    sim_call(cluster, &worker->inputs, FPS_UNIT_NEXT, &worker->fetched);
+    sim_call(cluster, &worker->prefetch_caller, FPS_UNIT_NEXT, &worker->prefetch);
 }

@@ -6,17 +6,17 @@
 
 static GBytes *find_blob(direct *run, const struct fps_digest *digest)
 {
-    g_autoptr(GBytes) blob = run->draft->blobs.get(run->draft->blobs.self, digest, NULL);
+    g_autoptr(GBytes) blob = run->builder->blobs.get(run->builder->blobs.self, digest, NULL);
     g_assert(blob != NULL);
-    return blob; /* the draft keeps it */
+    return blob; /* the plan builder owns it */
 }
 
-GBytes *direct_unit(direct *run, size_t unit)
+GBytes *app_runner_unit(direct *run, size_t unit)
 {
-    return find_blob(run, &run->draft->plan.units.at[unit].digest);
+    return find_blob(run, &run->builder->plan.units.at[unit].digest);
 }
 
-direct *direct_new(const char *job_text, GError **error)
+direct *app_runner_new(const char *job_text, GError **error)
 {
     fps_job *job = fps_job_parse(job_text, error);
     if (job == NULL)
@@ -24,35 +24,35 @@ direct *direct_new(const char *job_text, GError **error)
     direct *run = g_new0(direct, 1);
     run->job = job;
     run->resources = (struct fps_resources){2, UINT64_C(1) << 30, g_get_tmp_dir()};
-    run->draft = fps_plan_builder_new_in_memory();
+    run->builder = fps_plan_builder_new_in_memory();
     for (size_t m = 0; m < FPS_MAX_METRICS; m++)
         run->driver.metrics[m] = NAN;
     run->headline = g_string_new(NULL);
-    run->host = (struct fps_worker_env){.threads = 1, .stopping = &run->stopping};
+    run->env = (struct fps_worker_env){.threads = 1, .stopping = &run->stopping};
     return run;
 }
 
-void direct_free(direct *run)
+void app_runner_free(direct *run)
 {
-    g_clear_pointer(&run->workspace, fps_run_state_free);
-    g_clear_pointer(&run->holdings, fps_shard_registry_free);
+    g_clear_pointer(&run->run_state, fps_run_state_free);
+    g_clear_pointer(&run->registry, fps_shard_registry_free);
     FPS_EACH (site, run->sites)
         g_bytes_unref(site->input);
     fps_list_clear(run->sites);
     fps_driver_clear(&run->driver);
     fps_job_free(run->job);
-    fps_plan_builder_free(run->draft);
+    fps_plan_builder_free(run->builder);
     g_string_free(run->headline, TRUE);
     g_free(run);
 }
 
 static bool check_all(direct *run, GError **error)
 {
-    const struct fps_plan *plan = &run->draft->plan;
+    const struct fps_plan *plan = &run->builder->plan;
     if (!fps_plan_check(plan, error) || !run->job->app->check_plan(run->job, plan, error))
         return false;
     for (size_t unit = 0; unit < plan->units.count; unit++) {
-        GBytes *input = direct_unit(run, unit);
+        GBytes *input = app_runner_unit(run, unit);
         if (!run->job->app->check_unit(run->job, plan, g_bytes_get_data(input, NULL),
                                        g_bytes_get_size(input), error))
             return false;
@@ -60,7 +60,7 @@ static bool check_all(direct *run, GError **error)
     return true;
 }
 
-bool direct_open(direct *run, struct fps_shard_client *shard_client, GError **error)
+bool app_runner_open_shards(direct *run, struct fps_shard_client *shard_client, GError **error)
 {
     bool ok = fps_shard_client_open(shard_client, 0, error);
     for (size_t t = 0; ok && t < shard_client->plan->tables.count; t++) {
@@ -79,8 +79,7 @@ static bool append_shard(void *whole, const struct fps_chunk_batch *batch,
     return true;
 }
 
-GBytes *test_holders_table(const struct fps_shard_client *shard_client, uint64_t round,
-                           size_t table)
+GBytes *test_copy_table(const struct fps_shard_client *shard_client, uint64_t round, size_t table)
 {
     g_autoptr(GByteArray) whole = g_byte_array_new();
     bool ok = fps_shard_client_broadcast(shard_client, FPS_SHARD_SNAPSHOT, round, NULL) &&
@@ -89,9 +88,9 @@ GBytes *test_holders_table(const struct fps_shard_client *shard_client, uint64_t
     return ok ? g_byte_array_free_to_bytes(g_steal_pointer(&whole)) : NULL;
 }
 
-GBytes *direct_table(const direct *run, size_t table)
+GBytes *app_runner_table(const direct *run, size_t table)
 {
-    return test_holders_table(&run->holders, run->driver.rounds, table);
+    return test_copy_table(&run->shard_client, run->driver.rounds, table);
 }
 
 static bool serve(void *registry, G_GNUC_UNUSED size_t server, enum fps_method method,
@@ -100,58 +99,59 @@ static bool serve(void *registry, G_GNUC_UNUSED size_t server, enum fps_method m
     return fps_shard_registry_serve(registry, method, request, reply, error);
 }
 
-static bool builder(direct *run, GError **error)
+static bool build_plan(direct *run, GError **error)
 {
     const struct fps_app *app = run->job->app;
     struct fps_data data = {0};
     bool ok = fps_job_open_data(run->job, run->resources, &data, error) &&
-              app->prepare(run->job, &data, run->draft, error) &&
-              app->start(run->job, &data, run->draft, error);
+              app->prepare(run->job, &data, run->builder, error) &&
+              app->start(run->job, &data, run->builder, error);
     fps_data_clear(&data);
-    if (!ok || run->draft->choices == NULL)
+    if (!ok || run->builder->choices == NULL)
         return ok;
-    g_autoptr(fps_job) open = run->job;
-    run->job = fps_job_with(open, run->draft->choices, NULL);
+    g_autoptr(fps_job) original = run->job;
+    run->job = fps_job_with(original, run->builder->choices, NULL);
     return true;
 }
 
-static bool visit_site(direct *run, const char *path, GArray *profiles, GError **error)
+static bool read_site(direct *run, const char *path, GArray *profiles, GError **error)
 {
     const struct fps_site_hooks *hooks = run->job->app->sites;
     struct fps_data data = {0};
     bool ok = fps_site_open_data(run->job, path, run->resources, &data, error);
     if (ok && profiles != NULL) {
-        GBytes *description = hooks->profile(run->job, &data, error);
-        fps_site_profiles_add(profiles, path, description);
-        ok = description != NULL;
+        GBytes *profile = hooks->profile(run->job, &data, error);
+        fps_site_profiles_add(profiles, path, profile);
+        ok = profile != NULL;
     } else if (ok) {
         ok = hooks->load(run->job, &data,
-                         fps_plan_builder_artifact(run->draft, hooks->schema_artifact, NULL),
+                         fps_plan_builder_artifact(run->builder, hooks->schema_artifact, NULL),
                          fps_list_add(run->sites), error);
     }
     fps_data_clear(&data);
     return ok;
 }
 
-bool direct_federate(direct *run, const char *const *paths, GError **error)
+bool app_runner_prepare_federated(direct *run, const char *const *paths, GError **error)
 {
     g_autoptr(GArray) profiles = fps_site_profiles_new();
-    bool ok = builder(run, error);
+    bool ok = build_plan(run, error);
     for (size_t i = 0; ok && paths[i] != NULL; i++)
-        ok = visit_site(run, paths[i], profiles, error);
-    ok = ok && fps_site_profiles_merge(profiles, run->job, run->draft, error);
+        ok = read_site(run, paths[i], profiles, error);
+    ok = ok && fps_site_profiles_merge(profiles, run->job, run->builder, error);
     for (size_t i = 0; ok && paths[i] != NULL; i++)
-        ok = visit_site(run, paths[i], NULL, error);
+        ok = read_site(run, paths[i], NULL, error);
     return ok;
 }
 
-bool direct_prepare(direct *run, GError **error)
+bool app_runner_prepare(direct *run, GError **error)
 {
-    if (!builder(run, error) || !check_all(run, error))
+    if (!build_plan(run, error) || !check_all(run, error))
         return false;
-    run->holdings = fps_shard_registry_new();
-    run->holders = (struct fps_shard_client){0, &run->draft->plan, 1, serve, .self = run->holdings};
-    return direct_open(run, &run->holders, error);
+    run->registry = fps_shard_registry_new();
+    run->shard_client =
+        (struct fps_shard_client){0, &run->builder->plan, 1, serve, .self = run->registry};
+    return app_runner_open_shards(run, &run->shard_client, error);
 }
 
 static struct fps_task next_task(direct *run)
@@ -160,8 +160,8 @@ static struct fps_task next_task(direct *run)
     struct fps_task task = {.attempt = round + 1, .round = round, .step = run->driver.step};
     for (size_t t = 0; t < FPS_MAX_TABLES; t++)
         task.versions[t] = round + 1;
-    for (size_t unit = 0; unit < run->draft->plan.units.count; unit++) {
-        if (run->draft->plan.units.at[unit].group != task.step.group ||
+    for (size_t unit = 0; unit < run->builder->plan.units.count; unit++) {
+        if (run->builder->plan.units.at[unit].group != task.step.group ||
             (task.step.single_unit && unit > 0))
             continue;
         *fps_list_add(task.units) = unit;
@@ -172,26 +172,26 @@ static struct fps_task next_task(direct *run)
     return task;
 }
 
-static bool attempt(direct *run, const struct fps_task *task, struct fps_report *report,
-                    GError **error)
+static bool run_attempt(direct *run, const struct fps_task *task, struct fps_report *report,
+                        GError **error)
 {
     g_autofree GBytes **inputs = g_new(GBytes *, task->units.count + 1);
     for (size_t i = 0; i < task->units.count; i++)
-        inputs[i] = direct_unit(run, task->units.at[i]);
-    bool ok = fps_run_state_begin(run->workspace, task, inputs, error);
-    for (struct fps_pull pull = {0}; ok && fps_run_state_next_pull(run->workspace, 0, &pull);) {
+        inputs[i] = app_runner_unit(run, task->units.at[i]);
+    bool ok = fps_run_state_begin(run->run_state, task, inputs, error);
+    for (struct fps_pull pull = {0}; ok && fps_run_state_next_pull(run->run_state, 0, &pull);) {
         struct fps_chunk_batch batch = {0};
-        ok = fps_shard_registry_serve(run->holdings, FPS_TABLE_PULL, &pull, &batch, error) &&
-             fps_run_state_insert(run->workspace, 0, &batch, error);
+        ok = fps_shard_registry_serve(run->registry, FPS_TABLE_PULL, &pull, &batch, error) &&
+             fps_run_state_insert(run->run_state, 0, &batch, error);
         fps_chunk_batch_clear(&batch);
         fps_wire_clear(&fps_pull_schema, &pull);
     }
     for (size_t i = 0; ok && i < task->units.count; i++)
-        ok = fps_run_state_update(run->workspace, i, (unsigned)(i % run->host.threads), error);
+        ok = fps_run_state_update(run->run_state, i, (unsigned)(i % run->env.threads), error);
     struct fps_pushes pushes = {0};
-    ok = ok && fps_run_state_finish(run->workspace, &pushes, report, error);
+    ok = ok && fps_run_state_finish(run->run_state, &pushes, report, error);
     FPS_EACH (push, pushes.list)
-        ok = ok && fps_shard_registry_serve(run->holdings, FPS_TABLE_PUSH, push, NULL, error);
+        ok = ok && fps_shard_registry_serve(run->registry, FPS_TABLE_PUSH, push, NULL, error);
     struct fps_commit commit = {
         0, task->round, task->step,
         .accepted = {&(struct fps_accepted){task->attempt, .pushes = pushes.list.count}, 1}};
@@ -199,17 +199,17 @@ static bool attempt(direct *run, const struct fps_task *task, struct fps_report 
         commit.scale += report->totals.at[i * run->job->app->totals + FPS_TOTAL_WEIGHT];
     commit.scale = commit.scale != 0 ? 1 / commit.scale : 0;
     fps_pushes_clear(&pushes);
-    return ok &&
-           fps_shard_client_commit(&run->holders, &commit, &run->driver.optimizer_stats, error);
+    return ok && fps_shard_client_commit(&run->shard_client, &commit, &run->driver.optimizer_stats,
+                                         error);
 }
 
-bool direct_round(direct *run, GError **error)
+bool app_runner_round(direct *run, GError **error)
 {
     const struct fps_app *app = run->job->app;
-    const struct fps_plan *plan = &run->draft->plan;
+    const struct fps_plan *plan = &run->builder->plan;
     struct fps_driver *driver = &run->driver;
-    if (run->workspace == NULL &&
-        ((run->workspace = fps_run_state_new(run->job, plan, 1, run->host, error)) == NULL ||
+    if (run->run_state == NULL &&
+        ((run->run_state = fps_run_state_new(run->job, plan, 1, run->env, error)) == NULL ||
          !app->next_round(run->job, plan, NULL, driver, error)))
         return false;
     if (driver->stop_reason != NULL)
@@ -218,7 +218,7 @@ bool direct_round(direct *run, GError **error)
     struct fps_task task = next_task(run);
     struct fps_report report = {0};
     fps_list_reset(report.cpu_seconds, task.units.count);
-    bool ok = attempt(run, &task, &report, error);
+    bool ok = run_attempt(run, &task, &report, error);
     double totals[FPS_MAX_TOTALS] = {0};
     for (size_t i = 0; i < report.totals.count; i++)
         totals[i % app->totals] += report.totals.at[i];
@@ -228,27 +228,27 @@ bool direct_round(direct *run, GError **error)
     return ok && app->next_round(run->job, plan, totals, driver, error);
 }
 
-bool direct_write(direct *run, const char *folder, GError **error)
+bool app_runner_write(direct *run, const char *folder, GError **error)
 {
     if (g_mkdir_with_parents(folder, 0700) != 0)
         return fps_fail_errno(error, FPS_FAILED, "%s", folder);
-    const struct fps_plan *plan = &run->draft->plan;
-    struct fps_model model = {run->job, run->draft, .threads = run->resources.threads};
+    const struct fps_plan *plan = &run->builder->plan;
+    struct fps_model model = {run->job, run->builder, .threads = run->resources.threads};
     for (size_t t = 0; t < plan->tables.count; t++)
         if (plan->tables.at[t].in_model)
-            model.tables[t] = direct_table(run, t);
+            model.tables[t] = app_runner_table(run, t);
     bool ok = run->job->app->write(&model, folder, run->headline, error);
     for (size_t t = 0; t < plan->tables.count; t++)
         g_bytes_unref(model.tables[t]);
     return ok;
 }
 
-bool direct_run(direct *run, const char *folder, GError **error)
+bool app_runner_run(direct *run, const char *folder, GError **error)
 {
-    if (!direct_prepare(run, error))
+    if (!app_runner_prepare(run, error))
         return false;
     while (run->driver.stop_reason == NULL)
-        if (!direct_round(run, error))
+        if (!app_runner_round(run, error))
             return false;
-    return direct_write(run, folder, error);
+    return app_runner_write(run, folder, error);
 }

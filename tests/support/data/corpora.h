@@ -1,4 +1,4 @@
-/* Generated corpora for tests. */
+/* Generated text corpora with planted topics, for tests of LDA. */
 #pragma once
 
 enum {
@@ -6,6 +6,6 @@ enum {
     PLANTED_DOCUMENTS = 400,
 };
 
-/* The text of a job on planted.txt, which this writes. The first two letters of a word tell its
- * planted topic. `members` are further members of the job. */
+/* Writes planted.txt and returns the text of a job on it. The first two letters of a word give its
+ * planted topic. `members` are further JSON members of the job. */
 const char *planted_job(const char *members);

@@ -5,14 +5,14 @@
 const char *clouds_write(const char *name, unsigned records, const char *classes)
 {
     g_autoptr(GString) text = g_string_new(NULL);
-    for (unsigned f = 0; f < CLOUD_FEATURES; f++)
+    for (unsigned f = 0; f < GAUSSIAN_BLOBS_FEATURES; f++)
         g_string_append_printf(text, "f%u,", f);
     g_string_append(text, "label\n");
     struct fps_random noise = fps_random_stream(g_str_hash(name), 0, 0);
     for (unsigned r = 0; r < records; r++) {
         char class = classes[fps_random_below(&noise, strlen(classes))];
         struct fps_random centre = fps_random_stream(0, 0, (uint64_t) class);
-        for (unsigned f = 0; f < CLOUD_FEATURES; f++)
+        for (unsigned f = 0; f < GAUSSIAN_BLOBS_FEATURES; f++)
             g_string_append_printf(text, "%.5f,",
                                    1.5 * fps_random_normal(&centre) + fps_random_normal(&noise));
         g_string_append_printf(text, "%c\n", class);
@@ -25,13 +25,13 @@ const char *clouds_job(const char *app, const char *members)
     return g_strdelimit((char *)test_format("{'app': '%s', %s}", app, members), "'", '"');
 }
 
-direct *clouds_prepare(const char *app, const char *path, const char *members)
+direct *gaussian_blobs_prepare(const char *app, const char *path, const char *members)
 {
     g_autoptr(GError) error = NULL;
-    direct *job = direct_new(
+    direct *job = app_runner_new(
         clouds_job(app, test_format("'input': {'path': '%s'}, 'test': {'holdout_every': 5}%s%s",
                                     path, *members != '\0' ? ", " : "", members)),
         &error);
-    assert_ok(job != NULL && direct_prepare(job, &error), error);
+    assert_ok(job != NULL && app_runner_prepare(job, &error), error);
     return job;
 }

@@ -22,9 +22,9 @@ void count_matrix_clear(count_matrix *matrix)
     g_clear_pointer(&matrix->cells, g_free);
 }
 
-/* The log of a Dirichlet-multinomial's chance of one sequence with these counts. */
-static double log_chance(const int32_t *counts, size_t size, size_t stride, double prior,
-                         double *tokens)
+/* The log of the Dirichlet-multinomial probability of one sequence with these counts. */
+static double log_probability(const int32_t *counts, size_t size, size_t stride, double prior,
+                              double *tokens)
 {
     double sum = 0, total = 0;
     for (size_t i = 0; i < size; i++) {
@@ -41,8 +41,8 @@ double likelihood_per_token(const count_matrix *words, const count_matrix *docum
     size_t topics = words->topics;
     double sum = 0, by_topic = 0, by_document = 0;
     for (size_t k = 0; k < topics; k++)
-        sum += log_chance(words->cells + k, words->rows, topics, beta, &by_topic);
+        sum += log_probability(words->cells + k, words->rows, topics, beta, &by_topic);
     for (size_t d = 0; d < documents->rows; d++)
-        sum += log_chance(documents->cells + d * topics, topics, 1, alpha, &by_document);
+        sum += log_probability(documents->cells + d * topics, topics, 1, alpha, &by_document);
     return by_topic == by_document ? sum / by_topic : NAN;
 }

@@ -1,4 +1,5 @@
-/* log p(w, z) of a topic model by the plain formula, for tests and benchmarks. */
+/* The log-likelihood log p(w, z) of a topic model by the textbook formula, for tests and
+ * benchmarks. */
 #pragma once
 
 #include <glib.h>

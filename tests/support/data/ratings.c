@@ -3,10 +3,10 @@
 const char *ratings_generate(const char *name, uint64_t users, uint64_t items, uint64_t ratings)
 {
     g_autoptr(GError) error = NULL;
-    struct fps_ratings_generator recipe = {users, items, ratings, 4, PLANTED_NOISE, 1};
+    struct fps_ratings_generator generator = {users, items, ratings, 4, PLANTED_NOISE, 1};
     FILE *out = fopen(test_path(name), "we");
     uint64_t records = 0;
-    assert_ok(fps_generate_ratings(&recipe, out, &records, &error), error);
+    assert_ok(fps_generate_ratings(&generator, out, &records, &error), error);
     ck_assert_uint_eq(records, ratings);
     fclose(out);
     return test_path(name);
@@ -23,16 +23,16 @@ const char *ratings_job(const char *path, const char *rest)
 direct *ratings_train(const char *path, const char *rest, const char *folder)
 {
     g_autoptr(GError) error = NULL;
-    direct *run = direct_new(ratings_job(path, rest), &error);
-    assert_ok(run != NULL && direct_run(run, test_path(folder), &error), error);
+    direct *run = app_runner_new(ratings_job(path, rest), &error);
+    assert_ok(run != NULL && app_runner_run(run, test_path(folder), &error), error);
     return run;
 }
 
 void ratings_refuse(const char *path, const char *rest, enum fps_status status, const char *part)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(direct) run = direct_new(ratings_job(path, rest), &error);
-    ck_assert(run == NULL || !direct_run(run, test_path("refused"), &error));
+    g_autoptr(direct) run = app_runner_new(ratings_job(path, rest), &error);
+    ck_assert(run == NULL || !app_runner_run(run, test_path("refused"), &error));
     assert_error(error, status, part);
 }
 

@@ -1,4 +1,5 @@
-/* Jobs of mf for tests. JSON is written with single quotes, and strings last as the test does. */
+/* Generated ratings and matrix factorization (mf) jobs for tests. JSON is written with single
+ * quotes, and strings last until the test ends. */
 #pragma once
 
 #include "apps/mf/generate.h"
@@ -14,7 +15,7 @@ const char *ratings_generate(const char *name, uint64_t users, uint64_t items, u
 /* A job for this input. `rest` is further members, or "". */
 const char *ratings_job(const char *path, const char *rest);
 
-/* Runs that job into a scratch folder. It must succeed. */
+/* Runs ratings_job() and writes the model into a temporary folder. The job must succeed. */
 direct *ratings_train(const char *path, const char *rest, const char *folder);
 
 /* The job must fail with this status, and with `part` in the message. */
@@ -27,8 +28,8 @@ const char *ratings_predict(const direct *run, const char *folder, const char *t
 /* Lines 10, 20 and so on of `text`, or all the others. */
 const char *ratings_tenth(const char *text, bool held_out);
 
-/* The lines of `text`, whose last ends with a newline. */
+/* The lines of `text`, which must end with a newline. */
 GStrv ratings_lines(const char *text);
 
-/* The users' and items' files of a scratch folder, as one text. */
+/* The contents of users.tsv and items.tsv in a temporary folder, as one text. */
 const char *ratings_model(const char *folder);

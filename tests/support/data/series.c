@@ -57,8 +57,9 @@ const char *series_job(const char *input, const char *rest)
 direct *series_backtest(const char *input, const char *rest, GError **error)
 {
     rest = test_format(", 'test': {'path': '%s'}%s", test_path("test.csv"), rest);
-    g_autoptr(direct) run = direct_new(series_job(input, rest), error);
-    return run != NULL && direct_run(run, test_path("out"), error) ? g_steal_pointer(&run) : NULL;
+    g_autoptr(direct) run = app_runner_new(series_job(input, rest), error);
+    return run != NULL && app_runner_run(run, test_path("out"), error) ? g_steal_pointer(&run)
+                                                                       : NULL;
 }
 
 const char *series_field(const char *line, size_t index)

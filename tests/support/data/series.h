@@ -1,12 +1,12 @@
-/* Series and jobs of forecast for tests. JSON is written with single quotes, and strings last as
- * the test does. */
+/* Generated time series and forecast jobs for tests. JSON is written with single quotes, and
+ * strings last until the test ends. */
 #pragma once
 
 #include "apps/forecast/generate.h"
 #include "tests/support/app_runner.h"
 #include "tests/support/support.h"
 
-/* Models that train in a blink. */
+/* Params of a model that is quick to train. */
 #define SMALL_PARAMS "'lags': 6, 'hidden': 8, 'window': 20, 'steps': 10, 'backlog': 2"
 
 /* The lines of a text, and of a generated series, whose header is the first. */
@@ -14,16 +14,16 @@ const char **series_lines(const char *text);
 const char **series_generate(uint64_t records, enum fps_drift drift);
 size_t series_count(const char *const *lines);
 
-/* Those from `first` to before `end`, as a text. */
+/* Joins the lines from `first` to before `end` into a text. */
 const char *series_join(const char *const *lines, size_t first, size_t end);
 
-/* Writes history.csv with so many records, and test.csv with the others. */
+/* Writes the first `history` records to history.csv, and the others to test.csv. */
 void series_split(const char *const *lines, size_t history);
 
 /* A job for history.csv. `input` and `rest` are further members, each with a comma before it. */
 const char *series_job(const char *input, const char *rest);
 
-/* Runs it on test.csv into the scratch folder "out". NULL if it fails. */
+/* Runs series_job() on test.csv, into the temporary folder "out". NULL if the job fails. */
 direct *series_backtest(const char *input, const char *rest, GError **error);
 
 /* A field of a tab-separated line, from 0. */

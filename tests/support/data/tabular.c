@@ -2,11 +2,11 @@
 
 #include "common/base/text.h"
 
-const char *write_parts(const char *folder, const char *text)
+const char *write_files(const char *folder, const char *text)
 {
-    g_auto(GStrv) parts = g_strsplit(text, NEXT_PART, -1);
-    for (size_t i = 0; parts[i] != NULL; i++)
-        test_write(test_format("%s/%zu", folder, i + 1), parts[i]);
+    g_auto(GStrv) files = g_strsplit(text, NEXT_FILE, -1);
+    for (size_t i = 0; files[i] != NULL; i++)
+        test_write(test_format("%s/%zu", folder, i + 1), files[i]);
     return test_path(folder);
 }
 
@@ -14,14 +14,14 @@ direct *tabular_job(const char *input, const char *more, GError **error)
 {
     g_autofree char *text = g_strdup_printf("{'app': 'linear', 'input': {%s}%s%s}", input,
                                             more != NULL ? ", " : "", more != NULL ? more : "");
-    return direct_new(g_strdelimit(text, "'", '"'), error);
+    return app_runner_new(g_strdelimit(text, "'", '"'), error);
 }
 
 bool tabular_prepare(direct *run, GError **error)
 {
     struct fps_data data = {0};
     bool ok = fps_job_open_data(run->job, run->resources, &data, error) &&
-              run->job->app->prepare(run->job, &data, run->draft, error);
+              run->job->app->prepare(run->job, &data, run->builder, error);
     fps_data_clear(&data);
     return ok;
 }
@@ -29,7 +29,7 @@ bool tabular_prepare(direct *run, GError **error)
 fps_tabular_schema *tabular_schema(direct *run)
 {
     g_autoptr(GError) error = NULL;
-    GBytes *json = fps_plan_builder_artifact(run->draft, FPS_SCHEMA_ARTIFACT, &error);
+    GBytes *json = fps_plan_builder_artifact(run->builder, FPS_SCHEMA_ARTIFACT, &error);
     fps_tabular_schema *schema = json != NULL ? fps_tabular_schema_parse(json, &error) : NULL;
     assert_ok(schema != NULL, error);
     return schema;
@@ -91,12 +91,12 @@ const char *show_unit(GBytes *unit, const fps_tabular_schema *schema)
 const char *show_notes(const direct *run)
 {
     const char *text = "";
-    FPS_EACH (note, run->draft->plan.notes)
+    FPS_EACH (note, run->builder->plan.notes)
         text = test_format("%s%s\n", text, note->text);
     return text;
 }
 
-void assert_outcome(const char *records, const GError *error, const char *expected)
+void assert_records(const char *records, const GError *error, const char *expected)
 {
     if (*expected == '!') {
         ck_assert_msg(error != NULL, "read as %.200s", records);

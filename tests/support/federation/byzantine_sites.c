@@ -2,80 +2,84 @@
 
 #include <math.h>
 
-#define BOAST 1000
+#define INFLATION 1000
 
-static void inflate_survey(assembly *all, size_t site)
+static void inflate_profile(assembly *federation, size_t site)
 {
-    g_autoptr(json_t) profile =
-        json_loadb(assembly_answer(all, site), g_bytes_get_size(all->answers[site]), 0, NULL);
-    json_object_set_new(profile, "records",
-                        fps_json_count(BOAST * (uint64_t)fps_json_number_at(profile, "records")));
-    json_object_set_new(profile, "norm", json_real(BOAST * fps_json_number_at(profile, "norm")));
+    g_autoptr(json_t) profile = json_loadb(in_process_answer(federation, site),
+                                           g_bytes_get_size(federation->answers[site]), 0, NULL);
+    json_object_set_new(
+        profile, "records",
+        fps_json_count(INFLATION * (uint64_t)fps_json_number_at(profile, "records")));
+    json_object_set_new(profile, "norm",
+                        json_real(INFLATION * fps_json_number_at(profile, "norm")));
     char *text = json_dumps(profile, JSON_COMPACT);
-    g_bytes_unref(all->answers[site]);
-    all->answers[site] = g_bytes_new_take(text, strlen(text));
+    g_bytes_unref(federation->answers[site]);
+    federation->answers[site] = g_bytes_new_take(text, strlen(text));
 }
 
-static float *cells_of(const assembly *all, size_t site)
+static float *cells_of(const assembly *federation, size_t site)
 {
-    return (float *)((double *)assembly_answer(all, site) + FPS_MAX_TOTALS);
+    return (float *)((double *)in_process_answer(federation, site) + FPS_MAX_TOTALS);
 }
 
-static void forge_updates(const assembly *all, const struct collusion *plot)
+static void forge_updates(const assembly *federation, const struct collusion *byzantine)
 {
-    float *cells[ASSEMBLY_MAX_SITES];
-    g_assert(plot->liars <= all->sites);
-    for (size_t s = 0; s < all->sites; s++)
-        cells[s] = cells_of(all, s);
-    double honest = (double)(all->sites - plot->liars);
-    for (size_t i = 0; plot->misdeed != FALSE_DATA && i < all->tree->latest->cells; i++) {
+    float *cells[IN_PROCESS_MAX_SITES];
+    g_assert(byzantine->liars <= federation->sites);
+    for (size_t s = 0; s < federation->sites; s++)
+        cells[s] = cells_of(federation, s);
+    double honest = (double)(federation->sites - byzantine->liars);
+    for (size_t i = 0; byzantine->misdeed != FALSE_DATA && i < federation->tree->latest->cells;
+         i++) {
         double mean = 0, squares = 0;
-        for (size_t s = plot->liars; s < all->sites; s++) {
+        for (size_t s = byzantine->liars; s < federation->sites; s++) {
             mean += cells[s][i] / honest;
             squares += (double)cells[s][i] * cells[s][i] / honest;
         }
-        double spread = sqrt(fmax(squares - mean * mean, 0));
-        for (size_t s = 0; s < plot->liars; s++)
-            cells[s][i] = (float)(plot->misdeed == SIGN_FLIP  ? -plot->strength * cells[s][i]
-                                  : plot->misdeed == AGAINST  ? -plot->strength * mean
-                                  : plot->misdeed == A_LITTLE ? mean - plot->strength * spread
-                                                              : NAN);
+        double deviation = sqrt(fmax(squares - mean * mean, 0));
+        for (size_t s = 0; s < byzantine->liars; s++)
+            cells[s][i] =
+                (float)(byzantine->misdeed == SIGN_FLIP  ? -byzantine->strength * cells[s][i]
+                        : byzantine->misdeed == AGAINST  ? -byzantine->strength * mean
+                        : byzantine->misdeed == A_LITTLE ? mean - byzantine->strength * deviation
+                                                         : NAN);
     }
 }
 
-static void forge_ballots(const assembly *all, const struct collusion *plot)
+static void forge_ballots(const assembly *federation, const struct collusion *byzantine)
 {
-    size_t nodes[FPS_MAX_CANDIDATES], count = fps_tree_candidates(all->tree, nodes);
-    struct fps_ballot forged = {all->tree->nodes.at[*all->tree->kept.at].id, {1e6}};
+    size_t nodes[FPS_MAX_CANDIDATES], count = fps_tree_candidates(federation->tree, nodes);
+    struct fps_ballot forged = {federation->tree->nodes.at[*federation->tree->kept.at].id, {1e6}};
     for (size_t c = 1; c < count; c++) {
         double change = 0;
-        for (size_t s = plot->liars; s < all->sites; s++) {
-            const struct fps_ballot *ballot = assembly_answer(all, s);
+        for (size_t s = byzantine->liars; s < federation->sites; s++) {
+            const struct fps_ballot *ballot = in_process_answer(federation, s);
             change += ballot->losses[c] - ballot->losses[0];
         }
-        forged.losses[c] = change < 0 && !plot->skips_vote ? 2e6 : 0;
+        forged.losses[c] = change < 0 && !byzantine->skips_vote ? 2e6 : 0;
     }
-    if (plot->skips_vote)
+    if (byzantine->skips_vote)
         forged.rollback_to = (struct fps_digest){0};
-    for (size_t s = 0; s < (plot->skips_vote ? all->sites : plot->liars); s++)
-        memcpy(assembly_answer(all, s), &forged, fps_ballot_bytes(count));
+    for (size_t s = 0; s < (byzantine->skips_vote ? federation->sites : byzantine->liars); s++)
+        memcpy(in_process_answer(federation, s), &forged, fps_ballot_bytes(count));
 }
 
-void collude(assembly *all, const void *context)
+void collude(assembly *federation, const void *context)
 {
-    const struct collusion *plot = context;
-    uint64_t agenda = all->tree->latest->next;
-    for (size_t s = 0; s < all->sites; s++)
-        if (g_bytes_get_size(all->answers[s]) == 0)
-            return; /* the damage is done */
-    if (agenda == FPS_PHASE_VOTE)
-        forge_ballots(all, plot);
-    if (agenda == FPS_PHASE_UPDATES && plot->liars > 0)
-        forge_updates(all, plot);
-    for (size_t s = 0; s < plot->liars && agenda != FPS_PHASE_VOTE; s++) {
-        if (agenda == FPS_PHASE_PROFILE)
-            inflate_survey(all, s);
-        for (size_t i = 0; agenda != FPS_PHASE_PROFILE && i < FPS_MAX_TOTALS; i++)
-            ((double *)assembly_answer(all, s))[i] *= BOAST;
+    const struct collusion *byzantine = context;
+    uint64_t phase = federation->tree->latest->next;
+    for (size_t s = 0; s < federation->sites; s++)
+        if (g_bytes_get_size(federation->answers[s]) == 0)
+            return; /* training has already diverged */
+    if (phase == FPS_PHASE_VOTE)
+        forge_ballots(federation, byzantine);
+    if (phase == FPS_PHASE_UPDATES && byzantine->liars > 0)
+        forge_updates(federation, byzantine);
+    for (size_t s = 0; s < byzantine->liars && phase != FPS_PHASE_VOTE; s++) {
+        if (phase == FPS_PHASE_PROFILE)
+            inflate_profile(federation, s);
+        for (size_t i = 0; phase != FPS_PHASE_PROFILE && i < FPS_MAX_TOTALS; i++)
+            ((double *)in_process_answer(federation, s))[i] *= INFLATION;
     }
 }

@@ -1,18 +1,19 @@
-/* A federation in one process: the product's tree, ledger and sites' labour, with real keys, but no
- * network and no agreement. It needs no Check, and ends the program at the first error. */
+/* A federation in one process: the product's model tree, state machine and local trainers, with
+ * real keys, but no network and no consensus. It does not need Check, and ends the program at the
+ * first error. */
 #pragma once
 
 #include "server/federation/state_machine.h"
 #include "worker/federation/local_trainer.h"
 
 enum {
-    ASSEMBLY_REPLICAS = 4,
-    ASSEMBLY_MAX_SITES = 16,
+    IN_PROCESS_REPLICAS = 4,
+    IN_PROCESS_MAX_SITES = 16,
 };
 
 typedef struct assembly {
     fps_members members; /* r0 to r3, then the sites, then one submitter */
-    struct fps_identity identities[ASSEMBLY_REPLICAS + ASSEMBLY_MAX_SITES + 1];
+    struct fps_identity identities[IN_PROCESS_REPLICAS + IN_PROCESS_MAX_SITES + 1];
     size_t sites;
     fps_tree *tree;
     fps_state_machine *ledger;
@@ -21,43 +22,43 @@ typedef struct assembly {
     atomic_bool never;
     char **paths;
     /* By site: */
-    GBytes *surveys[ASSEMBLY_MAX_SITES], *units[ASSEMBLY_MAX_SITES]; /* read once */
-    fps_local_trainer *labours[ASSEMBLY_MAX_SITES];
-    GBytes *answers[ASSEMBLY_MAX_SITES]; /* to the open item; NULL for none */
+    GBytes *profiles[IN_PROCESS_MAX_SITES], *units[IN_PROCESS_MAX_SITES]; /* read once */
+    fps_local_trainer *labours[IN_PROCESS_MAX_SITES];
+    GBytes *answers[IN_PROCESS_MAX_SITES]; /* for the current phase; NULL for none */
 } assembly;
 
 /* There is a site for each of `paths`, which end with NULL. */
 assembly *assembly_new(const char *const *paths);
-void assembly_free(assembly *all);
+void assembly_free(assembly *federation);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(assembly, assembly_free)
 
-/* Starts a job, with its tree in `folder` unless that is NULL. A later one must read the data in
- * the same way. */
-void assembly_start(assembly *all, const char *job_text, const char *folder);
+/* Starts a job, with its tree in `folder` unless that is NULL. The sites load their data only once,
+ * so a later job must read the data in the same way. */
+void assembly_start(assembly *federation, const char *job_text, const char *folder);
 
-/* A view of a member, whose key signs. */
-fps_local_member assembly_party(const assembly *all, size_t member);
+/* The federation as `member` sees it, with that member's signing key. */
+fps_local_member in_process_member(const assembly *federation, size_t member);
 
 /* Sets every site's honest answer. */
-void assembly_ask(assembly *all);
+void in_process_compute_answers(assembly *federation);
 
 /* A site's answer, to be changed in place. */
-void *assembly_answer(const assembly *all, size_t site);
+void *in_process_answer(const assembly *federation, size_t site);
 
-/* The decision that follows from the answers. */
-GBytes *assembly_draw_up(assembly *all);
+/* Builds the block that follows from the answers. */
+GBytes *in_process_build_block(assembly *federation);
 
-/* With the precommits of the first so many replicas. */
-GBytes *assembly_rule(const assembly *all, GBytes *block, size_t signers);
+/* Encodes `block` as a committed block, with the precommits of the first `signers` replicas. */
+GBytes *in_process_sign_block(const assembly *federation, GBytes *block, size_t signers);
 
-/* Both, and grows the tree. */
-void assembly_decide(assembly *all);
+/* Builds the next block, has a quorum sign it, and appends it to the tree. */
+void in_process_commit(assembly *federation);
 
-/* Changes the answers before each decision. */
-typedef void assembly_lie(assembly *all, const void *context);
+/* Changes the sites' answers before each block. */
+typedef void in_process_tamper_fn(assembly *federation, const void *context);
 
-/* To the end of the job. `lie` may be NULL. */
-void assembly_run(assembly *all, assembly_lie *lie, const void *context);
+/* Runs to the end of the job. `tamper` may be NULL. */
+void assembly_run(assembly *federation, in_process_tamper_fn *tamper, const void *context);
 
-/* The share of their held-out records that the head gets right at these sites. */
-double assembly_accuracy(assembly *all, size_t first_site, size_t end_site);
+/* The accuracy of the head model on the held-out records of these sites. */
+double assembly_accuracy(assembly *federation, size_t first_site, size_t end_site);
