@@ -2,20 +2,21 @@
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/small_run.h"
 
-/* Restores onto so many servers, and writes what they then hold. NULL if it is refused. */
+/* Restores onto `servers` servers, and writes a checkpoint of them. NULL if the input is
+ * refused. */
 static GBytes *rewrite(GBytes *checkpoint, size_t servers)
 {
     g_autoptr(small_run) run = small_run_new(servers);
     g_autoptr(GError) error = NULL;
-    bool restored = fps_checkpoint_restore(checkpoint, &run->holders, &error);
-    if (!fuzz_outcome(restored, error))
+    bool restored = fps_checkpoint_restore(checkpoint, &run->shard_client, &error);
+    if (!fuzz_check_result(restored, error))
         return NULL;
     g_auto(fps_checkpoint_head) head = {0};
     GByteArray *out = g_byte_array_new();
     bool ok = fps_checkpoint_read_head(checkpoint, &head, &error) &&
-              fps_shard_client_broadcast(&run->holders, FPS_SHARD_SNAPSHOT, head.meta.driver.rounds,
-                                         &error) &&
-              fps_checkpoint_write(&head, &run->holders, small_run_sink(out), &error);
+              fps_shard_client_broadcast(&run->shard_client, FPS_SHARD_SNAPSHOT,
+                                         head.meta.driver.rounds, &error) &&
+              fps_checkpoint_write(&head, &run->shard_client, small_run_sink(out), &error);
     g_assert_no_error(error);
     g_assert(ok);
     return g_byte_array_free_to_bytes(out);

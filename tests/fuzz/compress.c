@@ -19,7 +19,7 @@ GBytes *fuzz_compress(GBytes *plain, const char *filter)
     archive_entry_set_filetype(entry, AE_IFREG);
     size_t size_bytes = 0;
     const void *data = g_bytes_get_data(plain, &size_bytes);
-    /* With the time in it, the result would differ from run to run. */
+    /* With gzip's timestamp, the result would differ from run to run. */
     const char *options = strcmp(filter, "gzip") == 0 ? "!timestamp" : "";
     if (archive_write_add_filter_by_name(archive, filter) != ARCHIVE_OK ||
         archive_write_set_options(archive, options) != ARCHIVE_OK ||

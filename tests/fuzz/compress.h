@@ -1,3 +1,4 @@
+/* Compresses data in memory, for the fuzzers' seeds and checks. */
 #pragma once
 
 #include <glib.h>

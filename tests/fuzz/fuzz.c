@@ -38,7 +38,7 @@ const char *fuzz_file(size_t index, GBytes *content)
     return files[index].path;
 }
 
-bool fuzz_outcome(bool ok, const GError *error)
+bool fuzz_check_result(bool ok, const GError *error)
 {
     g_assert(ok == (error == NULL));
     g_assert(ok || *error->message != '\0');

@@ -39,7 +39,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
     g_autoptr(GBytes) file = fuzz_take(&arguments, FUZZ_DIVIDER);
     g_autoptr(GError) error = NULL;
     g_autoptr(fps_job) job = read_job(file, arguments, &error);
-    if (fuzz_outcome(job != NULL, error))
+    if (fuzz_check_result(job != NULL, error))
         check_resolved(job);
     else
         g_assert_cmpint(fps_error_status(error), ==, FPS_INVALID);

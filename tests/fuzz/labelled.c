@@ -1,3 +1,4 @@
+/* The fuzzer's checks of the readers of labelled records. records.h lists the options. */
 #include "apps/learn/tabular/load.h"
 #include "tests/fuzz/records.h"
 
@@ -13,13 +14,13 @@ struct inspection {
 static bool inspect_unit(void *context, size_t unit, GBytes *blob, G_GNUC_UNUSED GError **error)
 {
     struct inspection *seen = context;
-    g_autoptr(GError) flaw = NULL;
+    g_autoptr(GError) check_error = NULL;
     fps_examples_check(g_bytes_get_data(blob, NULL), g_bytes_get_size(blob),
                        fps_tabular_feature_count(seen->schema),
-                       fps_tabular_class_count(seen->schema), &flaw);
-    g_assert_no_error(flaw);
-    struct fps_examples_stats measures = fps_unit_compute_stats(blob);
-    seen->records[unit] = measures.records + measures.held_out;
+                       fps_tabular_class_count(seen->schema), &check_error);
+    g_assert_no_error(check_error);
+    struct fps_examples_stats stats = fps_unit_compute_stats(blob);
+    seen->records[unit] = stats.records + stats.held_out;
     seen->sums[unit] = g_bytes_hash(blob);
     return true;
 }
@@ -31,7 +32,7 @@ static bool ignore_batch(G_GNUC_UNUSED void *context, const struct fps_tabular_b
     return true;
 }
 
-/* What a site would send must not name its files. */
+/* An error that a site would send to the server must not name the site's files. */
 static bool fail_read(fps_source *source, bool is_private, GError **error)
 {
     if (fps_error_status(*error) != FPS_CONFLICT)
@@ -53,19 +54,19 @@ bool fuzz_read_labelled(fps_source *source, const char *letters, struct fps_plan
         .trains = true,
         .is_private = strchr(letters, 'P') != NULL};
     uint64_t every = strchr(letters, 'e') != NULL ? 3 : 0;
-    g_auto(fps_tabular_input) reading = {0};
-    if (!fps_tabular_read(&reading, request, NULL, every, plan, error))
+    g_auto(fps_tabular_input) tabular = {0};
+    if (!fps_tabular_read(&tabular, request, NULL, every, plan, error))
         return fail_read(source, request.is_private, error);
-    struct inspection seen = {.schema = reading.own};
-    if (!fps_round_robin(&(struct fps_round_robin){reading.own, fps_tabular_mapped(&reading),
+    struct inspection seen = {.schema = tabular.own};
+    if (!fps_round_robin(&(struct fps_round_robin){tabular.own, fps_tabular_mapped(&tabular),
                                                    .holdout_every = every, .units = UNITS,
                                                    .resources = fps_source_resources(source),
                                                    .take = inspect_unit, .context = &seen},
                          error))
         return false;
     g_assert_cmpuint(seen.records[0] + seen.records[1], ==, plan->records_read);
-    g_autoptr(GBytes) schema = fps_schema_bytes(reading.own);
+    g_autoptr(GBytes) schema = fps_schema_bytes(tabular.own);
     *sum = fps_mix64(seen.sums[0] << 32 | seen.sums[1]) + g_bytes_hash(schema);
     return strchr(letters, 'p') == NULL ||
-           fps_tabular_scan(source, reading.own, ignore_batch, NULL, error);
+           fps_tabular_scan(source, tabular.own, ignore_batch, NULL, error);
 }

@@ -1,14 +1,15 @@
-/* An input of the wire's fuzzer is a series of messages, each after a byte that gives its kind. */
+/* The input format of the wire fuzzer: a series of messages, each after a byte that gives its
+ * kind. */
 #pragma once
 
 #include "proto/rpc/methods.h"
 
-/* A kind below this is the request of that method. */
+/* A kind below FUZZ_FIRST_REPLY is the request of the method with that number. */
 enum {
     FUZZ_FIRST_REPLY = FPS_METHOD_COUNT,
     FUZZ_REQUEST_HEADER = 2 * FPS_METHOD_COUNT,
     FUZZ_REPLY_HEADER,
-    FUZZ_HINT,
+    FUZZ_NOTIFICATION,
     FUZZ_PLAN, /* takes the rest of the input */
     FUZZ_KINDS,
 };

@@ -1,5 +1,5 @@
 /* Fuzzes the reader that --format=NAME names. An input is a line of letters, which choose the
- * settings below and the options in records.h, and then the parts of the source. */
+ * settings below and the options in records.h, and then the files of the source. */
 #include "common/input/source/decompressor.h"
 #include "tests/fuzz/compress.h"
 #include "tests/fuzz/fuzz.h"
@@ -91,10 +91,10 @@ static void parse_settings(const char *letters, struct fps_input *input)
     g_assert_no_error(error);
 }
 
-static bool is_text(GBytes *part)
+static bool is_text(GBytes *file)
 {
-    size_t size_bytes = g_bytes_get_size(part);
-    return size_bytes > 0 && g_utf8_validate_len(g_bytes_get_data(part, NULL), size_bytes, NULL);
+    size_t size_bytes = g_bytes_get_size(file);
+    return size_bytes > 0 && g_utf8_validate_len(g_bytes_get_data(file, NULL), size_bytes, NULL);
 }
 
 /* A few bytes of zstd can stand for megabytes, and the fuzzer would spend all its time on them. */
@@ -106,61 +106,63 @@ static bool inflates_far(GBytes *content)
     struct fps_input input = {.path = (char **)paths};
     struct fps_resources resources = {0};
     g_autoptr(fps_source) source = fps_source_open(&input, &resources, NULL);
-    g_autoptr(fps_decompressor) stream = fps_decompressor_open(fps_source_file_at(source, 0), NULL);
+    g_autoptr(fps_decompressor) decompressor =
+        fps_decompressor_open(fps_source_file_at(source, 0), NULL);
     static char text[MAX_INFLATED_BYTES];
     size_t got_bytes = 0;
-    return stream != NULL && fps_decompressor_read(stream, text, sizeof text, &got_bytes, NULL) &&
+    return decompressor != NULL &&
+           fps_decompressor_read(decompressor, text, sizeof text, &got_bytes, NULL) &&
            got_bytes == sizeof text;
 }
 
-struct outcome {
+struct result {
     GError *error;
     uint64_t sum, read, skipped;
 };
 
-static struct outcome read_parts(struct fps_input input, const char *letters,
-                                 const GPtrArray *parts, struct fps_resources resources)
+static struct result read_files(struct fps_input input, const char *letters, const GPtrArray *files,
+                                struct fps_resources resources)
 {
     const char *paths[FUZZ_MAX_FILES + 1] = {0};
-    for (guint i = 0; i < parts->len; i++)
-        paths[i] = fuzz_file(i, parts->pdata[i]);
+    for (guint i = 0; i < files->len; i++)
+        paths[i] = fuzz_file(i, files->pdata[i]);
     input.path = (char **)paths;
-    struct outcome outcome = {0};
+    struct result result = {0};
     struct fps_plan plan = {0};
-    g_autoptr(fps_source) source = fps_source_open(&input, &resources, &outcome.error);
-    bool ok = source != NULL && format->read(source, letters, &plan, &outcome.sum, &outcome.error);
-    if (fuzz_outcome(ok, outcome.error)) {
-        outcome.read = plan.records_read;
-        outcome.skipped = plan.records_skipped;
-        g_assert(outcome.read > 0);
-        g_assert(outcome.skipped == 0 || strchr(letters, 's') != NULL);
+    g_autoptr(fps_source) source = fps_source_open(&input, &resources, &result.error);
+    bool ok = source != NULL && format->read(source, letters, &plan, &result.sum, &result.error);
+    if (fuzz_check_result(ok, result.error)) {
+        result.read = plan.records_read;
+        result.skipped = plan.records_skipped;
+        g_assert(result.read > 0);
+        g_assert(result.skipped == 0 || strchr(letters, 's') != NULL);
     } else {
-        g_assert_cmpint(fps_error_status(outcome.error), ==, FPS_INVALID);
-        g_assert(g_utf8_validate(outcome.error->message, -1, NULL));
+        g_assert_cmpint(fps_error_status(result.error), ==, FPS_INVALID);
+        g_assert(g_utf8_validate(result.error->message, -1, NULL));
     }
     fps_plan_clear(&plan);
-    return outcome;
+    return result;
 }
 
-static const char *complaint(const struct outcome *outcome)
+static const char *error_message(const struct result *result)
 {
-    return outcome->error != NULL ? outcome->error->message : NULL;
+    return result->error != NULL ? result->error->message : NULL;
 }
 
 /* Neither compression, threads nor spilling may change the records or the error. */
-static void read_again(struct fps_input input, const char *letters, const GPtrArray *parts,
-                       const struct outcome *first)
+static void read_again(struct fps_input input, const char *letters, const GPtrArray *files,
+                       const struct result *first)
 {
     g_autoptr(GPtrArray) packed = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
-    for (guint i = 0; i < parts->len; i++) {
-        GBytes *part = parts->pdata[i];
-        g_ptr_array_add(packed, is_text(part) ? fuzz_compress(part, "gzip") : g_bytes_ref(part));
+    for (guint i = 0; i < files->len; i++) {
+        GBytes *file = files->pdata[i];
+        g_ptr_array_add(packed, is_text(file) ? fuzz_compress(file, "gzip") : g_bytes_ref(file));
     }
     bool spills = format->read != fuzz_read_series;
-    struct outcome second =
-        read_parts(input, letters, packed,
+    struct result second =
+        read_files(input, letters, packed,
                    (struct fps_resources){2, spills ? 256 : UINT64_MAX, g_get_tmp_dir()});
-    g_assert_cmpstr(complaint(first), ==, complaint(&second));
+    g_assert_cmpstr(error_message(first), ==, error_message(&second));
     g_assert_cmpuint(first->read, ==, second.read);
     g_assert_cmpuint(first->skipped, ==, second.skipped);
     g_assert_cmpuint(first->sum, ==, second.sum);
@@ -175,19 +177,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
     if (rest == NULL || g_bytes_get_size(line) > MAX_LETTERS)
         return 0;
     g_autofree char *letters = g_strndup((const char *)data, g_bytes_get_size(line));
-    g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
-    while (rest != NULL && parts->len < FUZZ_MAX_FILES)
-        g_ptr_array_add(parts, fuzz_take(&rest, FUZZ_DIVIDER));
-    for (guint i = 0; i < parts->len; i++)
-        if (inflates_far(parts->pdata[i]))
+    g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    while (rest != NULL && files->len < FUZZ_MAX_FILES)
+        g_ptr_array_add(files, fuzz_take(&rest, FUZZ_DIVIDER));
+    for (guint i = 0; i < files->len; i++)
+        if (inflates_far(files->pdata[i]))
             return 0;
 
     struct fps_input input = {0};
     parse_settings(letters, &input);
-    struct outcome first =
-        read_parts(input, letters, parts, (struct fps_resources){1, UINT64_MAX, g_get_tmp_dir()});
+    struct result first =
+        read_files(input, letters, files, (struct fps_resources){1, UINT64_MAX, g_get_tmp_dir()});
     if (again)
-        read_again(input, letters, parts, &first);
+        read_again(input, letters, files, &first);
     g_clear_error(&first.error);
     fps_settings_clear(fps_input_settings, &input);
     return 0;

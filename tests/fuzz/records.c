@@ -5,7 +5,7 @@
 #include "common/input/formats/graph/graph.h"
 #include "common/input/formats/ratings/ratings.h"
 
-/* This loops over every id and record, and its own coverage would tell the fuzzer nothing. */
+/* For the checks that loop over every id and record, whose coverage would not guide the fuzzer. */
 #define UNTRACED __attribute__((no_sanitize("coverage")))
 
 UNTRACED static uint64_t chain(uint64_t sum, const void *data, size_t size_bytes)

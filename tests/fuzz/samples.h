@@ -1,4 +1,5 @@
-/* The seeds that are text. The first of each reader's is also a seed in every compressed form. */
+/* The fuzzers' seeds that are text. The first sample of each reader is also a seed in every
+ * compressed format. */
 #pragma once
 
 struct fuzz_sample {

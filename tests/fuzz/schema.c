@@ -1,6 +1,6 @@
-/* Fuzzes the schema of labelled records, which comes from sites and from models' folders. An input
- * is the JSON of one, or of two with FUZZ_DIVIDER between, which are then merged as those of sites.
- */
+/* Fuzzes the schema of labelled records, which comes from sites and from model folders. An input is
+ * the JSON of one schema, or of two with FUZZ_DIVIDER between, which are then merged as the schemas
+ * of sites are. */
 #include "apps/learn/tabular/merge_schema.h"
 #include "common/input/source/source.h"
 #include "tests/fuzz/fuzz.h"
@@ -28,7 +28,7 @@ static fps_tabular_schema *parse(GBytes *json)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(fps_tabular_schema) schema = fps_tabular_schema_parse(json, &error);
-    fuzz_outcome(schema != NULL, error);
+    fuzz_check_result(schema != NULL, error);
     if (schema == NULL || schema->features > MAX_FEATURES)
         return NULL;
     check_names(schema);
@@ -38,13 +38,13 @@ static fps_tabular_schema *parse(GBytes *json)
 static void merge(fps_tabular_schema *leader, fps_tabular_schema *other)
 {
     g_free(fps_tabular_match_features(other, leader));
-    g_autofree char *misfit = fps_schema_mismatch(other, leader);
-    if (misfit != NULL)
+    g_autofree char *mismatch = fps_schema_mismatch(other, leader);
+    if (mismatch != NULL)
         return;
     g_autoptr(GError) error = NULL;
     g_autoptr(fps_tabular_schema) shared = fps_schemas_merge(
         leader, (fps_tabular_schema *[]){leader, other}, 2, &(fps_job){0}, &error);
-    fuzz_outcome(shared != NULL, error);
+    fuzz_check_result(shared != NULL, error);
     g_assert(shared == NULL || shared->features >= leader->features);
 }
 

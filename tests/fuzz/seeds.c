@@ -21,7 +21,7 @@ static void save(const char *target, const void *data, size_t size_bytes)
         g_error("cannot write %s", path);
 }
 
-/* These two take their last argument. */
+/* save_array and add_bytes take ownership of their last argument. */
 static void save_array(const char *target, GByteArray *seed)
 {
     save(target, seed->data, seed->len);
@@ -99,8 +99,9 @@ static void save_plans(void)
     save_array("wire", add_message(seed, FPS_TABLE_PULL, &pull));
 }
 
-/* Some cells of one table of the small run, and the state of a unit in two pieces. */
-static struct fps_chunk_batch parcel_for(uint64_t table, enum fps_encoding dense, uint64_t first)
+/* Some cells of one table of the small run, and the state of a unit in two chunks. */
+static struct fps_chunk_batch chunk_batch_for(uint64_t table, enum fps_encoding dense,
+                                              uint64_t first)
 {
     static const int64_t terms[] = {1, -2};
     static const uint32_t rows[] = {2, 2, 0, 5, 7, 1, 3, 1, 9, INT32_MAX};
@@ -120,10 +121,10 @@ static struct fps_chunk_batch parcel_for(uint64_t table, enum fps_encoding dense
 static void save_round(uint64_t table, enum fps_combine combine)
 {
     uint64_t first = table == FPS_F64 ? SMALL_RUN_DOUBLES - 2 : 0;
-    struct fps_push load = {.batch = parcel_for(table, FPS_RAW, first)};
+    struct fps_push load = {.batch = chunk_batch_for(table, FPS_RAW, first)};
     struct fps_push push = {
         .attempt = 1,
-        .batch = parcel_for(table, combine == FPS_ASSIGN ? FPS_RAW : FPS_FIXED, first)};
+        .batch = chunk_batch_for(table, combine == FPS_ASSIGN ? FPS_RAW : FPS_FIXED, first)};
     struct fps_commit commit = {.accepted = {&(struct fps_accepted){1, .pushes = 1}, 1}};
     commit.step.tables[table] = (struct fps_table_use){true, combine, table == FPS_I32 ? 0 : 8};
     g_autoptr(GBytes) mask = g_bytes_new_static("\1", 1);
@@ -158,7 +159,7 @@ static void save_checkpoint(uint64_t first_table, uint64_t last_table)
     for (uint64_t table = first_table; table <= last_table; table++) {
         uint64_t across_shards = SMALL_RUN_DOUBLES - 3;
         struct fps_chunk_batch batch =
-            parcel_for(table, FPS_RAW, table == FPS_F64 ? across_shards : 0);
+            chunk_batch_for(table, FPS_RAW, table == FPS_F64 ? across_shards : 0);
         add_bytes(seed, fps_wire_to_bytes(&fps_chunk_batch_schema, &batch));
         fps_chunk_batch_clear(&batch);
     }

@@ -1,3 +1,4 @@
+/* The fuzzer's checks of the time series reader and of dates. records.h lists the options. */
 #include "common/input/formats/series/series.h"
 #include "common/base/random.h"
 #include "tests/fuzz/records.h"
@@ -15,21 +16,21 @@ static void check_date(double time)
 bool fuzz_read_series(fps_source *source, const char *letters, struct fps_plan *plan, uint64_t *sum,
                       GError **error)
 {
-    fps_series_format form = {.date_order =
-                                  strchr(letters, 'd') != NULL ? FPS_DAY_FIRST : FPS_DATES_AUTO};
-    g_autoptr(GArray) readings = fps_series_read(source, &form, plan, error);
-    size_t width = 1 + form.values.count;
+    fps_series_format format = {.date_order =
+                                    strchr(letters, 'd') != NULL ? FPS_DAY_FIRST : FPS_DATES_AUTO};
+    g_autoptr(GArray) readings = fps_series_read(source, &format, plan, error);
+    size_t width = 1 + format.values.count;
     for (size_t r = 0; readings != NULL && r < readings->len; r++) {
         const double *reading = (const double *)readings->data + r * width;
-        g_assert(!isnan(*reading) == (form.time_kind != FPS_TIME_NONE));
+        g_assert(!isnan(*reading) == (format.time_kind != FPS_TIME_NONE));
         g_assert(r == 0 || !(*reading < *(reading - width)));
-        if (form.time_kind == FPS_TIME_DATE)
+        if (format.time_kind == FPS_TIME_DATE)
             check_date(*reading);
         for (size_t c = 0; c < width; c++) {
             g_assert(!isinf(reading[c]));
             *sum = fps_mix64(*sum + g_double_hash(&reading[c]));
         }
     }
-    fps_series_format_clear(&form);
+    fps_series_format_clear(&format);
     return readings != NULL;
 }

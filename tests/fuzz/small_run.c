@@ -26,7 +26,7 @@ static bool serve(void *self, size_t server, enum fps_method method, void *reque
 small_run *small_run_new(size_t servers)
 {
     small_run *run = g_new0(small_run, 1);
-    run->holders =
+    run->shard_client =
         (struct fps_shard_client){0, small_run_plan(), servers, serve, run, .serial = true};
     for (size_t server = 0; server < servers; server++)
         run->servers[server] = fps_shard_registry_new();
@@ -35,7 +35,7 @@ small_run *small_run_new(size_t servers)
 
 void small_run_free(small_run *run)
 {
-    for (size_t server = 0; server < run->holders.count; server++)
+    for (size_t server = 0; server < run->shard_client.count; server++)
         fps_shard_registry_free(run->servers[server]);
     g_free(run);
 }

@@ -1,4 +1,5 @@
-/* A run that is quick to open, on servers in memory. It has a table of each type. */
+/* A small run for the fuzzers, on shard servers in memory. It is quick to open, and has a table of
+ * each cell type. */
 #pragma once
 
 #include "server/table/checkpoint.h"
@@ -7,7 +8,7 @@
 enum {
     SMALL_RUN_MAX_SERVERS = 3,
     SMALL_RUN_UNITS = 4,
-    /* With these, the counts have three shards and the doubles two. */
+    /* With these sizes, the table of counts has three shards and that of doubles two. */
     SMALL_RUN_COUNT_ROWS = 5,
     SMALL_RUN_COUNT_WIDTH = 1023,
     SMALL_RUN_DOUBLES = 2050,
@@ -17,7 +18,7 @@ enum {
 const struct fps_plan *small_run_plan(void);
 
 typedef struct small_run {
-    struct fps_shard_client holders; /* of run 0, not yet opened */
+    struct fps_shard_client shard_client; /* of run 0, not yet opened */
     fps_shard_registry *servers[SMALL_RUN_MAX_SERVERS];
 } small_run;
 

@@ -1,4 +1,5 @@
-/* What backtests may see, and what their forecasts are worth. */
+/* Tests backtests of the forecast app: no future value leaks into a forecast, and forecasts are
+ * accurate. */
 #include "apps/lib/blas.h"
 #include "common/store/atomic_file.h"
 #include "tests/support/data/series.h"
@@ -79,13 +80,13 @@ START_TEST(the_dynamic_weight_is_the_best_over_the_last_window)
     struct result result = small_backtest(", 'learning_rate': 0.2");
     size_t blends = 0;
     for (size_t i = 25; i < 150; i++) {
-        double agreement = 0, distance = 0;
+        double correlation = 0, distance = 0;
         for (const char **line = result.lines + i - 20; line < result.lines + i; line++) {
             double apart = series_number(*line, SPEED) - series_number(*line, BATCH);
-            agreement += (series_number(*line, ACTUAL) - series_number(*line, BATCH)) * apart;
+            correlation += (series_number(*line, ACTUAL) - series_number(*line, BATCH)) * apart;
             distance += apart * apart;
         }
-        double weight = CLAMP(agreement / distance, 0, 1);
+        double weight = CLAMP(correlation / distance, 0, 1);
         blends += weight > 0 && weight < 1;
         ck_assert_double_eq_tol(series_number(result.lines[i], WEIGHT), weight, 1e-3);
         ck_assert_double_eq_tol(series_number(result.lines[i], HYBRID),
@@ -153,7 +154,7 @@ START_TEST(gaps_and_empty_cells_are_filled_and_never_scored)
 }
 END_TEST
 
-START_TEST(a_constant_series_or_one_wild_reading_gives_sound_forecasts)
+START_TEST(a_constant_series_with_an_outlier_gives_sound_forecasts)
 {
     const char **lines = series_generate(200, FPS_DRIFT_NONE);
     for (size_t i = 1; i <= 200; i++)
@@ -202,7 +203,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, changing_a_future_value_changes_no_earlier_forecast, 0, 2);
     tcase_add_test(tcase, the_dynamic_weight_is_the_best_over_the_last_window);
     tcase_add_test(tcase, gaps_and_empty_cells_are_filled_and_never_scored);
-    tcase_add_test(tcase, a_constant_series_or_one_wild_reading_gives_sound_forecasts);
+    tcase_add_test(tcase, a_constant_series_with_an_outlier_gives_sound_forecasts);
     tcase_add_loop_test(tcase, a_job_that_makes_no_sense_is_refused, 0, G_N_ELEMENTS(refusals));
     tcase_add_test(tcase, a_test_that_does_not_follow_the_input_is_refused);
     tcase = test_case(suite, "accuracy");

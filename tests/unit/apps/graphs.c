@@ -43,23 +43,24 @@ const char *graph_write(const GArray *graph, const char *name)
     return test_write(name, text->str);
 }
 
-static void iterate(const GArray *graph, struct plain how, const double *teleport, double *ranks,
-                    size_t vertices)
+static void iterate(const GArray *graph, struct reference_options options, const double *teleport,
+                    double *ranks, size_t vertices)
 {
     const struct fps_weighted_arc *arcs = (const void *)graph->data;
     g_autofree double *out = g_new0(double, vertices);
     g_autofree double *in = g_new0(double, vertices);
     for (size_t i = 0; i < graph->len; i++)
-        out[arcs[i].source] += how.weighted ? arcs[i].weight : 1;
+        out[arcs[i].source] += options.weighted ? arcs[i].weight : 1;
     for (size_t i = 0; i < graph->len; i++)
         if (out[arcs[i].source] > 0)
-            in[arcs[i].target] +=
-                ranks[arcs[i].source] * (how.weighted ? arcs[i].weight : 1) / out[arcs[i].source];
+            in[arcs[i].target] += ranks[arcs[i].source] * (options.weighted ? arcs[i].weight : 1) /
+                                  out[arcs[i].source];
     double dangling = 0;
     for (size_t v = 0; v < vertices; v++)
         dangling += out[v] == 0 ? ranks[v] : 0;
     for (size_t v = 0; v < vertices; v++)
-        ranks[v] = how.damping * (in[v] + dangling * teleport[v]) + (1 - how.damping) * teleport[v];
+        ranks[v] = options.damping * (in[v] + dangling * teleport[v]) +
+                   (1 - options.damping) * teleport[v];
 }
 
 static GHashTable *ranks_new(void)
@@ -67,7 +68,7 @@ static GHashTable *ranks_new(void)
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 }
 
-GHashTable *graph_ranks(const GArray *graph, struct plain how)
+GHashTable *graph_ranks(const GArray *graph, struct reference_options options)
 {
     const struct fps_weighted_arc *arcs = (const void *)graph->data;
     uint32_t vertices = 1;
@@ -76,9 +77,9 @@ GHashTable *graph_ranks(const GArray *graph, struct plain how)
     g_autofree double *teleport = g_new0(double, vertices);
     g_autofree double *ranks = g_new0(double, vertices);
     for (uint32_t v = 0; v < vertices; v++)
-        ranks[v] = teleport[v] = how.teleport != NULL ? how.teleport[v] : 1.0 / vertices;
-    for (unsigned i = 0; i < how.iterations; i++)
-        iterate(graph, how, teleport, ranks, vertices);
+        ranks[v] = teleport[v] = options.teleport != NULL ? options.teleport[v] : 1.0 / vertices;
+    for (unsigned i = 0; i < options.iterations; i++)
+        iterate(graph, options, teleport, ranks, vertices);
 
     GHashTable *table = ranks_new();
     for (uint32_t v = 0; v < vertices; v++)
@@ -130,7 +131,7 @@ const char *job_text(const char *input_path, const char *keys)
 direct *job_new(const char *input_path, const char *keys)
 {
     g_autoptr(GError) error = NULL;
-    direct *run = direct_new(job_text(input_path, keys), &error);
+    direct *run = app_runner_new(job_text(input_path, keys), &error);
     assert_ok(run != NULL, error);
     return run;
 }
@@ -139,14 +140,14 @@ direct *job_run(const char *input_path, const char *keys)
 {
     g_autoptr(GError) error = NULL;
     direct *run = job_new(input_path, keys);
-    assert_ok(direct_run(run, test_path("out"), &error), error);
+    assert_ok(app_runner_run(run, test_path("out"), &error), error);
     return run;
 }
 
 GError *job_refusal(const char *input_path, const char *keys)
 {
     GError *error = NULL;
-    g_autoptr(direct) run = direct_new(job_text(input_path, keys), &error);
-    ck_assert_msg(run == NULL || !direct_prepare(run, &error), "accepted: %s", keys);
+    g_autoptr(direct) run = app_runner_new(job_text(input_path, keys), &error);
+    ck_assert_msg(run == NULL || !app_runner_prepare(run, &error), "accepted: %s", keys);
     return error;
 }

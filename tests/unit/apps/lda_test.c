@@ -1,4 +1,4 @@
-/* Whole LDA jobs in one process, and predictions from their files. */
+/* Tests whole LDA jobs in one process, and predictions from their output files. */
 #include "apps/lda/generate.h"
 #include "apps/lda/model.h"
 #include "apps/lda/unit.h"
@@ -12,8 +12,8 @@
 static direct *train(const char *job)
 {
     g_autoptr(GError) error = NULL;
-    direct *run = direct_new(job, &error);
-    assert_ok(run != NULL && direct_run(run, test_path("out"), &error), error);
+    direct *run = app_runner_new(job, &error);
+    assert_ok(run != NULL && app_runner_run(run, test_path("out"), &error), error);
     return run;
 }
 
@@ -54,9 +54,10 @@ START_TEST(the_counts_are_those_of_the_tokens_and_the_likelihood_is_exact)
     g_auto(count_matrix) documents = read_counts(run, "doc_topic");
     g_autofree int32_t *frequencies = g_new0(int32_t, words.rows);
     int32_t lengths[PLANTED_DOCUMENTS] = {0};
-    ck_assert(run->draft->plan.units.count == 64 && documents.rows == PLANTED_DOCUMENTS);
-    for (size_t u = 0; u < run->draft->plan.units.count; u++) {
-        struct fps_lda_unit unit = fps_lda_unit_view(g_bytes_get_data(direct_unit(run, u), NULL));
+    ck_assert(run->builder->plan.units.count == 64 && documents.rows == PLANTED_DOCUMENTS);
+    for (size_t u = 0; u < run->builder->plan.units.count; u++) {
+        struct fps_lda_unit unit =
+            fps_lda_unit_view(g_bytes_get_data(app_runner_unit(run, u), NULL));
         for (uint32_t d = 0, token = 0; d < unit.head.documents; d++)
             for (; token < unit.ends[d]; token++, lengths[unit.head.first_document + d]++)
                 frequencies[unit.words[token]]++;
@@ -90,7 +91,7 @@ START_TEST(kos_reaches_the_reference_likelihood)
                           "\"input\": {\"format\": \"uci\", \"path\": \"%s\"}}",
                           test_data_path("text/docword.kos.txt")));
     ck_assert_uint_eq(run->driver.iterations, 200);
-    ck_assert_double_eq(fps_plan_metadata(&run->draft->plan, FPS_META_TOKENS), 467714);
+    ck_assert_double_eq(fps_plan_metadata(&run->builder->plan, FPS_META_TOKENS), 467714);
     ck_assert_double_ge(recompute_likelihood(run), -8.17);
 }
 END_TEST
@@ -109,7 +110,7 @@ static const char *predict(const direct *run, const char *format, const char *do
     return test_read(test_path("predicted"));
 }
 
-START_TEST(predict_finds_the_topic_of_a_new_document_wherever_it_stands)
+START_TEST(predict_finds_the_topic_of_a_new_document_at_any_position)
 {
     g_autoptr(direct) run = train(planted_job(FIVE_TOPICS));
     g_auto(GStrv) topics = g_strsplit(test_read(test_path("out/topics.tsv")), "\n", -1);
@@ -180,8 +181,8 @@ START_TEST(a_job_that_cannot_work_is_refused)
 {
     const char *const *row = refusals[_i];
     g_autoptr(GError) error = NULL;
-    g_autoptr(direct) run = direct_new(small_job(row[0], row[1], row[2], row[3]), &error);
-    ck_assert(run != NULL && !direct_prepare(run, &error));
+    g_autoptr(direct) run = app_runner_new(small_job(row[0], row[1], row[2], row[3]), &error);
+    ck_assert(run != NULL && !app_runner_prepare(run, &error));
     assert_error(error, FPS_INVALID, row[4]);
 }
 END_TEST
@@ -190,8 +191,8 @@ START_TEST(a_vocabulary_that_is_too_short_is_refused)
 {
     const char *input = test_format(", \"vocabulary_file\": \"%s\"", test_write("names", "ant\n"));
     g_autoptr(GError) error = NULL;
-    g_autoptr(direct) run = direct_new(small_job("a.ldac", "1 2:1\n", input, ""), &error);
-    ck_assert(run != NULL && !direct_prepare(run, &error));
+    g_autoptr(direct) run = app_runner_new(small_job("a.ldac", "1 2:1\n", input, ""), &error);
+    ck_assert(run != NULL && !app_runner_prepare(run, &error));
     assert_error(error, FPS_INVALID, "has 1 word, but the corpus needs 3");
 }
 END_TEST
@@ -199,16 +200,16 @@ END_TEST
 START_TEST(units_do_not_depend_on_threads_or_spilling)
 {
     const char *job = planted_job(FIVE_TOPICS);
-    g_autoptr(direct) roomy = direct_new(job, NULL);
-    g_autoptr(direct) tight = direct_new(job, NULL);
-    tight->resources = (struct fps_resources){3, 1024, test_path("spill")};
-    ck_assert(direct_prepare(roomy, NULL) && direct_prepare(tight, NULL));
-    for (size_t unit = 0; unit < roomy->draft->plan.units.count; unit++)
-        ck_assert(g_bytes_equal(direct_unit(roomy, unit), direct_unit(tight, unit)));
+    g_autoptr(direct) in_memory = app_runner_new(job, NULL);
+    g_autoptr(direct) spilled = app_runner_new(job, NULL);
+    spilled->resources = (struct fps_resources){3, 1024, test_path("spill")};
+    ck_assert(app_runner_prepare(in_memory, NULL) && app_runner_prepare(spilled, NULL));
+    for (size_t unit = 0; unit < in_memory->builder->plan.units.count; unit++)
+        ck_assert(g_bytes_equal(app_runner_unit(in_memory, unit), app_runner_unit(spilled, unit)));
 }
 END_TEST
 
-START_TEST(a_recipe_out_of_range_is_refused)
+START_TEST(generator_settings_out_of_range_are_refused)
 {
     g_autoptr(GError) error = NULL;
     uint64_t records = 0;
@@ -225,13 +226,13 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, the_counts_are_those_of_the_tokens_and_the_likelihood_is_exact, 0,
                         3);
     tcase_add_test(tests, planted_topics_are_recovered);
-    tcase_add_test(tests, predict_finds_the_topic_of_a_new_document_wherever_it_stands);
+    tcase_add_test(tests, predict_finds_the_topic_of_a_new_document_at_any_position);
     tcase_add_test(tests, numbered_words_get_names_and_predict_needs_no_vocabulary);
     tcase_add_loop_test(tests, params_choose_the_words, 0, G_N_ELEMENTS(choices));
     tcase_add_loop_test(tests, a_job_that_cannot_work_is_refused, 0, G_N_ELEMENTS(refusals));
     tcase_add_test(tests, a_vocabulary_that_is_too_short_is_refused);
     tcase_add_test(tests, units_do_not_depend_on_threads_or_spilling);
-    tcase_add_test(tests, a_recipe_out_of_range_is_refused);
+    tcase_add_test(tests, generator_settings_out_of_range_are_refused);
     test_add_unless(test_lacks_data(), test_case(suite, "kos"),
                     kos_reaches_the_reference_likelihood);
     return suite;

@@ -1,4 +1,5 @@
-/* The parts that apps share: sorting, counting, cutting, grouping and numbers as text. */
+/* Tests the library that apps share: sorting, counters, partitioning, shuffling and number
+ * formatting. */
 #include "apps/lib/counters.h"
 #include "apps/lib/decimal.h"
 #include "apps/lib/partition.h"
@@ -25,19 +26,19 @@ START_TEST(sorting_is_stable_for_any_pattern_of_bits)
 }
 END_TEST
 
-static bool tally_some(void *tally, G_GNUC_UNUSED size_t index, unsigned thread,
+static bool count_some(void *counters, G_GNUC_UNUSED size_t index, unsigned thread,
                        G_GNUC_UNUSED GError **error)
 {
     for (size_t i = 0; i < 10001; i++)
-        fps_counters_add(*(fps_counters *)tally, thread, i == 0 ? 0 : 2);
+        fps_counters_add(*(fps_counters *)counters, thread, i == 0 ? 0 : 2);
     return true;
 }
 
-START_TEST(a_tally_loses_nothing_between_threads)
+START_TEST(counters_lose_nothing_between_threads)
 {
-    fps_counters tally = fps_counters_start(3, 4);
-    fps_parallel_for(300, 4, tally_some, &tally, NULL);
-    g_autofree uint64_t *counts = fps_counters_finish(tally);
+    fps_counters counters = fps_counters_start(3, 4);
+    fps_parallel_for(300, 4, count_some, &counters, NULL);
+    g_autofree uint64_t *counts = fps_counters_finish(counters);
     ck_assert(counts[0] == 300 && counts[1] == 0 && counts[2] == 3000000);
 }
 END_TEST
@@ -46,13 +47,13 @@ START_TEST(a_hub_does_not_unbalance_the_other_units)
 {
     uint64_t records[6301] = {0};
     records[_i == 0 ? 0 : 6300] = 1000000;
-    struct fps_partition cut = fps_partition_units(
+    struct fps_partition partition = fps_partition_units(
         &(struct fps_partition_request){records, 6301, "rows", 1, 1 << 20, 0}, NULL);
-    ck_assert_uint_eq(cut.units, 64);
-    ck_assert_uint_eq(cut.starts[64], 6301);
-    for (size_t unit = 0; unit < cut.units; unit++)
-        ck_assert_uint_le(cut.starts[unit + 1] - cut.starts[unit], 101);
-    g_free(cut.starts);
+    ck_assert_uint_eq(partition.units, 64);
+    ck_assert_uint_eq(partition.starts[64], 6301);
+    for (size_t unit = 0; unit < partition.units; unit++)
+        ck_assert_uint_le(partition.starts[unit + 1] - partition.starts[unit], 101);
+    g_free(partition.starts);
 }
 END_TEST
 
@@ -60,20 +61,20 @@ START_TEST(the_number_of_units_follows_the_job_and_the_data)
 {
     static const struct {
         uint32_t parameters;
-        uint64_t asked, units, notes;
+        uint64_t requested, units, notes;
     } cases[] = {{5, 0, 5, 0}, {5, 3, 3, 0}, {5, 9, 5, 1}, {100, 0, 64, 0}, {1000, 0, 101, 0}};
     uint64_t records[1000] = {0};
     struct fps_plan plan = {0};
-    struct fps_partition cut =
+    struct fps_partition partition =
         fps_partition_units(&(struct fps_partition_request){records, cases[_i].parameters, "rows",
-                                                            1, 10, cases[_i].asked},
+                                                            1, 10, cases[_i].requested},
                             &plan);
-    ck_assert_uint_eq(cut.units, cases[_i].units);
+    ck_assert_uint_eq(partition.units, cases[_i].units);
     ck_assert_uint_eq(plan.notes.count, cases[_i].notes);
-    for (size_t unit = 0; unit < cut.units; unit++)
-        ck_assert_uint_lt(cut.starts[unit], cut.starts[unit + 1]);
-    ck_assert_uint_eq(cut.starts[cut.units], cases[_i].parameters);
-    g_free(cut.starts);
+    for (size_t unit = 0; unit < partition.units; unit++)
+        ck_assert_uint_lt(partition.starts[unit], partition.starts[unit + 1]);
+    ck_assert_uint_eq(partition.starts[partition.units], cases[_i].parameters);
+    g_free(partition.starts);
     fps_plan_clear(&plan);
 }
 END_TEST
@@ -99,7 +100,7 @@ static bool expect_all(void *seen, size_t unit, const void *data, size_t count, 
     return true;
 }
 
-START_TEST(grouping_gives_each_unit_its_records_in_order)
+START_TEST(a_shuffle_gives_each_unit_its_records_in_order)
 {
     struct fps_resources resources = {3, _i == 0 ? 1 << 30 : 0, test_path(".")};
     g_autoptr(fps_spool) spool = fps_spool_new(resources.memory_bytes, resources.spill_dir);
@@ -110,9 +111,9 @@ START_TEST(grouping_gives_each_unit_its_records_in_order)
         ck_assert(fps_spool_add(spool, g_bytes_new(block, sizeof block), NULL, NULL));
     }
     size_t seen[4] = {1, 1, 1, 1};
-    struct fps_shuffle grouping = {sizeof(struct record), 4, seen, route_by_key, expect_all};
+    struct fps_shuffle shuffle = {sizeof(struct record), 4, seen, route_by_key, expect_all};
     g_autoptr(GError) error = NULL;
-    assert_ok(fps_shuffle_records(spool, &grouping, &resources, &error), error);
+    assert_ok(fps_shuffle_records(spool, &shuffle, &resources, &error), error);
     ck_assert(seen[0] == 2000 && seen[1] == 2000 && seen[2] == 2000 && seen[3] == 0);
 }
 END_TEST
@@ -124,7 +125,7 @@ static void assert_as_printf(double value, int digits)
     ck_assert_str_eq(text, test_format("%.*e", digits - 1, value));
 }
 
-START_TEST(numbers_read_as_printf_writes_them)
+START_TEST(numbers_are_formatted_as_by_printf)
 {
     static const double edges[] = {0, 1, -1, 0.1, 1e-7, 9.9999999999, 1e22, DBL_MAX, DBL_TRUE_MIN};
     for (size_t i = 0; i < G_N_ELEMENTS(edges); i++) {
@@ -146,13 +147,13 @@ END_TEST
 
 Suite *test_suite(void)
 {
-    Suite *suite = suite_create("app parts");
-    TCase *parts = test_case(suite, "parts");
-    tcase_add_loop_test(parts, sorting_is_stable_for_any_pattern_of_bits, 0, 4);
-    tcase_add_test(parts, a_tally_loses_nothing_between_threads);
-    tcase_add_loop_test(parts, a_hub_does_not_unbalance_the_other_units, 0, 2);
-    tcase_add_loop_test(parts, the_number_of_units_follows_the_job_and_the_data, 0, 5);
-    tcase_add_loop_test(parts, grouping_gives_each_unit_its_records_in_order, 0, 2);
-    tcase_add_test(parts, numbers_read_as_printf_writes_them);
+    Suite *suite = suite_create("app library");
+    TCase *tcase = test_case(suite, "library");
+    tcase_add_loop_test(tcase, sorting_is_stable_for_any_pattern_of_bits, 0, 4);
+    tcase_add_test(tcase, counters_lose_nothing_between_threads);
+    tcase_add_loop_test(tcase, a_hub_does_not_unbalance_the_other_units, 0, 2);
+    tcase_add_loop_test(tcase, the_number_of_units_follows_the_job_and_the_data, 0, 5);
+    tcase_add_loop_test(tcase, a_shuffle_gives_each_unit_its_records_in_order, 0, 2);
+    tcase_add_test(tcase, numbers_are_formatted_as_by_printf);
     return suite;
 }

@@ -1,4 +1,4 @@
-/* The LSTM's kernels, against a plain one in double precision. */
+/* Tests the LSTM's kernels against a reference LSTM in double precision. */
 #include "apps/forecast/lstm.h"
 #include "apps/lib/blas.h"
 #include "tests/support/support.h"
@@ -22,11 +22,11 @@ struct problem {
     float sequences[BATCH][MAX_STEPS * MAX_INPUTS], targets[BATCH];
 };
 
-static void make_up(struct problem *problem, struct fps_lstm net, double spread)
+static void randomize(struct problem *problem, struct fps_lstm net, double deviation)
 {
     struct fps_random random = fps_random_stream(7, net.steps, 0);
     problem->net = net;
-    fps_random_normals(&random, spread, problem->weights, fps_lstm_weights(net));
+    fps_random_normals(&random, deviation, problem->weights, fps_lstm_weights(net));
     for (size_t i = 0; i < fps_lstm_weights(net); i++)
         problem->exact[i] = problem->weights[i];
     for (size_t b = 0; b < BATCH; b++)
@@ -46,11 +46,11 @@ static double plain_output(struct fps_lstm net, const double *weights, const flo
     for (size_t t = 0; t < net.steps; t++) {
         double sums[4 * MAX_CELLS] = {0};
         for (size_t row = 0; row < rows; row++) {
-            double fed = row < net.inputs ? sequence[t * net.inputs + row]
-                         : row + 1 < rows ? output[row - net.inputs]
-                                          : 1;
+            double input = row < net.inputs ? sequence[t * net.inputs + row]
+                           : row + 1 < rows ? output[row - net.inputs]
+                                            : 1;
             for (size_t column = 0; column < 4 * n; column++)
-                sums[column] += fed * weights[row * 4 * n + column];
+                sums[column] += input * weights[row * 4 * n + column];
         }
         for (size_t c = 0; c < n; c++) {
             state[c] = logistic(sums[n + c]) * state[c] + logistic(sums[c]) * tanh(sums[3 * n + c]);
@@ -76,15 +76,15 @@ static double plain_loss(const struct problem *problem)
 
 START_TEST(a_forecast_matches_the_plain_lstm_even_when_its_gates_saturate)
 {
-    static const double spreads[] = {0.4, 100};
+    static const double deviations[] = {0.4, 100};
     struct problem problem;
-    for (size_t s = 0; s < G_N_ELEMENTS(spreads); s++) {
-        make_up(&problem, nets[_i], spreads[s]);
+    for (size_t s = 0; s < G_N_ELEMENTS(deviations); s++) {
+        randomize(&problem, nets[_i], deviations[s]);
         for (size_t b = 0; b < BATCH; b++)
             ck_assert_double_eq_tol(
                 fps_lstm_run(problem.net, problem.weights, problem.sequences[b]),
                 plain_output(problem.net, problem.exact, problem.sequences[b]),
-                s == 0 ? 1e-5 : 1e-3 * spreads[s]);
+                s == 0 ? 1e-5 : 1e-3 * deviations[s]);
     }
 }
 END_TEST
@@ -93,15 +93,15 @@ START_TEST(every_gradient_matches_a_finite_difference)
 {
     const double step = 1e-6;
     struct problem problem;
-    make_up(&problem, nets[_i], 0.4);
+    randomize(&problem, nets[_i], 0.4);
     g_autoptr(GError) error = NULL;
-    g_autoptr(fps_lstm_batch) bench = fps_lstm_batch_new(problem.net, BATCH, &error);
-    assert_ok(bench != NULL, error);
+    g_autoptr(fps_lstm_batch) batch = fps_lstm_batch_new(problem.net, BATCH, &error);
+    assert_ok(batch != NULL, error);
     for (size_t b = 0; b < BATCH; b++)
-        fps_lstm_batch_load(bench, b, problem.sequences[b], problem.targets[b]);
+        fps_lstm_batch_load(batch, b, problem.sequences[b], problem.targets[b]);
     _Alignas(64) float gradient[MAX_WEIGHTS];
-    fps_lstm_gradient(bench, problem.weights, gradient); /* it must leave nothing behind */
-    ck_assert_double_eq_tol(fps_lstm_gradient(bench, problem.weights, gradient),
+    fps_lstm_gradient(batch, problem.weights, gradient); /* must not affect the next call */
+    ck_assert_double_eq_tol(fps_lstm_gradient(batch, problem.weights, gradient),
                             plain_loss(&problem), 1e-5);
     double largest = 0;
     for (size_t i = 0; i < fps_lstm_weights(problem.net); i++) {

@@ -1,4 +1,5 @@
-/* The solver against a plain double-precision loop, and the checks of units and plans. */
+/* Tests the solver of matrix factorization against a double-precision loop, the checks of its units
+ * and plans, and the generator of ratings. */
 #include "apps/mf/solver.h"
 #include "tests/support/data/ratings.h"
 
@@ -17,11 +18,12 @@ static double steepest_slope(const struct fps_mf_problem *problem, struct fps_mf
     for (size_t j = 0; j < (params->implicit ? OTHERS : ratings.count); j++) {
         const float *other = problem->others + j * width;
         double value = j < ratings.count ? ratings.at[j].value : 0;
-        double miss = problem->mean + other[0] + row[0] - (params->implicit ? value > 0 : value);
+        double residual =
+            problem->mean + other[0] + row[0] - (params->implicit ? value > 0 : value);
         for (size_t k = 1; k < width; k++)
-            miss += (double)other[k] * row[k];
+            residual += (double)other[k] * row[k];
         for (size_t k = 0; k < width; k++)
-            slopes[k] += (1 + params->alpha * fabs(value)) * miss * (k > 0 ? other[k] : 1);
+            slopes[k] += (1 + params->alpha * fabs(value)) * residual * (k > 0 ? other[k] : 1);
     }
     double steepest = 0, l2 = params->l2 + params->l2_per_rating * (double)ratings.count;
     for (size_t k = 0; k < width; k++)
@@ -61,10 +63,10 @@ START_TEST(damaged_units_and_plans_are_refused)
     g_autoptr(direct) run =
         ratings_train(test_write("r", "1 1 5\n1 2 3\n2 1 1\n"), "'units': 1", "o");
     const struct fps_app *app = run->job->app;
-    struct fps_plan *plan = &run->draft->plan;
+    struct fps_plan *plan = &run->builder->plan;
     size_t size_bytes = 0;
-    const void *sound = g_bytes_get_data(direct_unit(run, 0), &size_bytes);
-    g_autofree uint32_t *words = g_memdup2(sound, size_bytes);
+    const void *intact = g_bytes_get_data(app_runner_unit(run, 0), &size_bytes);
+    g_autofree uint32_t *words = g_memdup2(intact, size_bytes);
     for (size_t size = 0; size <= size_bytes; size++)
         ck_assert(app->check_unit(run->job, plan, words, size, NULL) == (size == size_bytes));
     size_t first_entry = size_bytes / sizeof *words - 6;
@@ -81,13 +83,13 @@ START_TEST(damaged_units_and_plans_are_refused)
 }
 END_TEST
 
-START_TEST(both_sides_have_64_units_that_count_every_rating)
+START_TEST(users_and_items_each_have_64_units_that_count_every_rating)
 {
     g_autoptr(direct) run =
         ratings_train(ratings_generate("r", 300, 200, 9000), HOLDOUT ", 'iterations': 1", "o");
     size_t units[FPS_SIDES] = {0};
     double ratings[FPS_SIDES] = {0};
-    FPS_EACH (unit, run->draft->plan.units) {
+    FPS_EACH (unit, run->builder->plan.units) {
         units[unit->group]++;
         ratings[unit->group] += unit->moments[1];
     }
@@ -99,9 +101,10 @@ END_TEST
 START_TEST(a_job_that_cannot_fit_is_refused)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(direct) run = direct_new(ratings_job(ratings_generate("r", 300, 20, 900), ""), NULL);
-    run->draft->mem_budget = (struct fps_mem_budget){"the server", 10000, .table_copies = 2};
-    ck_assert(!direct_prepare(run, &error));
+    g_autoptr(direct) run =
+        app_runner_new(ratings_job(ratings_generate("r", 300, 20, 900), ""), NULL);
+    run->builder->mem_budget = (struct fps_mem_budget){"the server", 10000, .table_copies = 2};
+    ck_assert(!app_runner_prepare(run, &error));
     assert_contains(error->message, "the server");
 }
 END_TEST
@@ -110,14 +113,14 @@ START_TEST(generated_pairs_are_distinct_and_skewed)
 {
     static const uint64_t counts[] = {200, 3000, 20000};
     g_auto(GStrv) lines = ratings_lines(test_read(ratings_generate("r", 200, 100, counts[_i])));
-    static bool met[201][101];
+    static bool seen[201][101];
     unsigned sizes[201] = {0}, largest = 0;
-    memset(met, 0, sizeof met);
+    memset(seen, 0, sizeof seen);
     for (char **line = lines; *line != NULL; line++) {
         char *at = NULL;
         uint64_t user = g_ascii_strtoull(*line, &at, 10), item = g_ascii_strtoull(at, NULL, 10);
-        ck_assert(user - 1 < 200 && item - 1 < 100 && !met[user][item]);
-        met[user][item] = true;
+        ck_assert(user - 1 < 200 && item - 1 < 100 && !seen[user][item]);
+        seen[user][item] = true;
         sizes[user]++;
         largest = MAX(largest, sizes[user]);
     }
@@ -130,11 +133,11 @@ END_TEST
 
 Suite *test_suite(void)
 {
-    Suite *suite = suite_create("mf parts");
+    Suite *suite = suite_create("mf solver");
     TCase *all = test_case(suite, "all");
     tcase_add_loop_test(all, solutions_minimize_the_stated_objective, 0, 2 * G_N_ELEMENTS(ranks));
     tcase_add_test(all, damaged_units_and_plans_are_refused);
-    tcase_add_test(all, both_sides_have_64_units_that_count_every_rating);
+    tcase_add_test(all, users_and_items_each_have_64_units_that_count_every_rating);
     tcase_add_test(all, a_job_that_cannot_fit_is_refused);
     tcase_add_loop_test(all, generated_pairs_are_distinct_and_skewed, 0, 3);
     return suite;

@@ -1,4 +1,4 @@
-/* What models are worth, and what params, init and predict do. */
+/* Tests matrix factorization as its users see it: accuracy, params, init and predict. */
 #include "tests/support/data/ratings.h"
 
 #define SMALL "ann x 5\nann y 1\nbo x 4\nbo z 2\ncy w 5\ncy x 5\n"
@@ -70,7 +70,8 @@ static double recall(const char *path, const char *held, const char *params)
     return hits / g_strv_length(truths);
 }
 
-/* Without values, and with factors and weights pressed to nothing, a score is the item's count. */
+/* Without values, and with the factors and confidence weights near zero, a score is the item's
+ * popularity. */
 static void assert_beats_popularity(const char *pairs)
 {
     const char *path = test_write("pairs", pairs), *held = ratings_tenth(pairs, true);
@@ -79,7 +80,7 @@ static void assert_beats_popularity(const char *pairs)
     ck_assert_double_gt(recall(path, held, ""), 1.3 * popular);
 }
 
-START_TEST(implicit_feedback_beats_popularity_on_planted_tastes)
+START_TEST(implicit_feedback_beats_popularity_on_planted_preferences)
 {
     g_autoptr(GString) pairs = g_string_new(NULL);
     struct fps_random random = fps_random_stream(1, 0, 0);
@@ -137,9 +138,9 @@ START_TEST(init_goes_on_where_the_earlier_job_stopped)
 {
     const char *path = ratings_generate("r", 80, 60, 2400);
     const char *init = test_format("'init': '%s'", test_path("half"));
-    direct_free(ratings_train(path, "'iterations': 4", "whole"));
-    direct_free(ratings_train(path, "'iterations': 2", "half"));
-    direct_free(ratings_train(path, test_format("'iterations': 2, %s", init), "rest"));
+    app_runner_free(ratings_train(path, "'iterations': 4", "whole"));
+    app_runner_free(ratings_train(path, "'iterations': 2", "half"));
+    app_runner_free(ratings_train(path, test_format("'iterations': 2, %s", init), "rest"));
     ck_assert(strcmp(ratings_model("whole"), ratings_model("rest")) == 0);
 
     const char *more = test_write("more", test_format("%s0 0 4\n0 1 2\n", test_read(path)));
@@ -171,10 +172,10 @@ static direct *known_model(void)
 #define BO_TOP "bo b\t1\tx\t3.25\nbo b\t2\ty\t1\n"
 
 static const struct {
-    const char *asked;
+    const char *input;
     uint64_t top;
-    const char *answer;
-} questions[] = {
+    const char *expected;
+} queries[] = {
     {"ann z\nann y\nnew x\nann new\nnew new\n", 0,
      "ann\tz\t4.5\nann\ty\t5\nnew\tx\t3.25\nann\tnew\t3.5\nnew\tnew\t3\n"},
     {"item,rating,user\nz,?,ann\ny,,bo b\n", 0, "ann\tz\t4.5\nbo b\ty\t1\n"},
@@ -188,9 +189,9 @@ START_TEST(predict_clips_falls_back_and_skips_seen_items)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(direct) run = known_model();
-    const char *answer = ratings_predict(run, "o", questions[_i].asked, questions[_i].top, &error);
+    const char *answer = ratings_predict(run, "o", queries[_i].input, queries[_i].top, &error);
     assert_ok(answer != NULL, error);
-    ck_assert_str_eq(answer, questions[_i].answer);
+    ck_assert_str_eq(answer, queries[_i].expected);
 }
 END_TEST
 
@@ -220,12 +221,12 @@ Suite *test_suite(void)
                          2);
     test_add_unless(skip, all, implicit_feedback_beats_popularity_on_movielens);
     tcase_add_test(all, defaults_come_near_the_noise_floor_of_planted_ratings);
-    tcase_add_test(all, implicit_feedback_beats_popularity_on_planted_tastes);
+    tcase_add_test(all, implicit_feedback_beats_popularity_on_planted_preferences);
     tcase_add_loop_test(all, each_param_moves_the_fit_its_own_way, 0, G_N_ELEMENTS(tighter));
     tcase_add_test(all, a_solve_that_fails_says_what_to_do);
     tcase_add_test(all, init_goes_on_where_the_earlier_job_stopped);
     tcase_add_loop_test(all, predict_clips_falls_back_and_skips_seen_items, 0,
-                        G_N_ELEMENTS(questions));
+                        G_N_ELEMENTS(queries));
     tcase_add_loop_test(all, predict_refuses_a_damaged_folder, 0, G_N_ELEMENTS(damage));
     return suite;
 }

@@ -1,4 +1,4 @@
-/* PageRank as its users see it: params, init and output. */
+/* Tests PageRank as its users see it: params, init and output. */
 #include "tests/unit/apps/graphs.h"
 
 #include <math.h>
@@ -11,7 +11,7 @@ static const char *cycle(void)
 
 static const struct {
     const char *keys;
-    struct plain plain;
+    struct reference_options reference;
     double distance;
 } variants[] = {
     {"", {0.85, 200, false, NULL}, 1e-5},
@@ -28,8 +28,8 @@ static const struct {
 START_TEST(ranks_match_a_plain_loop)
 {
     g_autoptr(GArray) graph = graph_random(1000, 6000, 1);
-    direct_free(job_run(graph_write(graph, "graph.txt"), variants[_i].keys));
-    g_autoptr(GHashTable) expected = graph_ranks(graph, variants[_i].plain);
+    app_runner_free(job_run(graph_write(graph, "graph.txt"), variants[_i].keys));
+    g_autoptr(GHashTable) expected = graph_ranks(graph, variants[_i].reference);
     ck_assert_double_lt(distance_from(expected), variants[_i].distance);
 }
 END_TEST
@@ -37,13 +37,14 @@ END_TEST
 START_TEST(undirected_edges_link_both_ways)
 {
     g_autoptr(GArray) graph = graph_random(300, 900, 2);
-    direct_free(job_run(graph_write(graph, "g.txt"), "'params': {'undirected': true}"));
+    app_runner_free(job_run(graph_write(graph, "g.txt"), "'params': {'undirected': true}"));
     for (size_t i = graph->len; i-- > 0;) {
         struct fps_weighted_arc arc = g_array_index(graph, struct fps_weighted_arc, i);
         if (arc.source != arc.target)
             graph_add(graph, arc.target, arc.source, arc.weight);
     }
-    g_autoptr(GHashTable) expected = graph_ranks(graph, (struct plain){0.85, 200, false, NULL});
+    g_autoptr(GHashTable) expected =
+        graph_ranks(graph, (struct reference_options){0.85, 200, false, NULL});
     ck_assert_double_lt(distance_from(expected), 1e-5);
 }
 END_TEST
@@ -56,8 +57,9 @@ START_TEST(extreme_weights_count_by_their_proportions)
         struct fps_weighted_arc *arc = &g_array_index(graph, struct fps_weighted_arc, i);
         arc->weight *= sizes[(arc->source == 1 ? i : arc->source) % G_N_ELEMENTS(sizes)];
     }
-    direct_free(job_run(graph_write(graph, "g.txt"), "'params': {'weighted': true}"));
-    g_autoptr(GHashTable) expected = graph_ranks(graph, (struct plain){0.85, 200, true, NULL});
+    app_runner_free(job_run(graph_write(graph, "g.txt"), "'params': {'weighted': true}"));
+    g_autoptr(GHashTable) expected =
+        graph_ranks(graph, (struct reference_options){0.85, 200, true, NULL});
     ck_assert_double_lt(distance_from(expected), 1e-5);
 }
 END_TEST
@@ -93,9 +95,9 @@ START_TEST(jumps_and_dangling_rank_follow_personalize)
     g_autoptr(direct) run =
         job_run(graph_write(graph, "g.txt"),
                 test_format("'params': {'personalize': %s}", personal[_i].value));
-    ck_assert_double_gt(fps_plan_metadata(&run->draft->plan, "dangling"), 0);
+    ck_assert_double_gt(fps_plan_metadata(&run->builder->plan, "dangling"), 0);
     g_autoptr(GHashTable) expected =
-        graph_ranks(graph, (struct plain){0.85, 200, false, personal[_i].teleport});
+        graph_ranks(graph, (struct reference_options){0.85, 200, false, personal[_i].teleport});
     ck_assert_double_lt(distance_from(expected), 1e-5);
 
     g_autofree char *resolved = fps_job_resolved(run->job);
@@ -128,9 +130,9 @@ END_TEST
 
 START_TEST(zero_tolerance_runs_every_iteration)
 {
-    g_autoptr(direct) settled = job_run(cycle(), "");
-    ck_assert_str_eq(settled->driver.stop_reason, "converged");
-    ck_assert_uint_eq(settled->driver.iterations, 1);
+    g_autoptr(direct) converged = job_run(cycle(), "");
+    ck_assert_str_eq(converged->driver.stop_reason, "converged");
+    ck_assert_uint_eq(converged->driver.iterations, 1);
     g_autoptr(direct) run = job_run(cycle(), "'params': {'tolerance': 0}");
     ck_assert_str_eq(run->driver.stop_reason, "iterations");
     ck_assert_uint_eq(run->driver.iterations, 100);
@@ -143,14 +145,15 @@ START_TEST(the_residual_is_the_l1_change_and_predicts_the_end)
     g_autoptr(GArray) graph = graph_random(1000, 6000, 5);
     const char *path = graph_write(graph, "g.txt");
     g_autoptr(direct) run = job_run(path, "'iterations': 6");
-    g_autoptr(GHashTable) before = graph_ranks(graph, (struct plain){0.85, 5, false, NULL});
+    g_autoptr(GHashTable) before =
+        graph_ranks(graph, (struct reference_options){0.85, 5, false, NULL});
     ck_assert_double_eq_tol(run->driver.metrics[0], distance_from(before), 1e-7);
 
     g_autoptr(direct) longer = job_new(path, "");
-    ck_assert(direct_prepare(longer, NULL));
+    ck_assert(app_runner_prepare(longer, NULL));
     double predicted = 0;
     while (longer->driver.stop_reason == NULL) {
-        ck_assert(direct_round(longer, NULL));
+        ck_assert(app_runner_round(longer, NULL));
         if (longer->driver.rounds == 6)
             predicted = 6 + longer->driver.rounds_left;
     }
@@ -209,7 +212,7 @@ END_TEST
 START_TEST(init_matches_by_id_and_renormalizes)
 {
     test_write("old/ranks.tsv", "id\trank\ngone\t0.5\nb\t0.375\r\na\t0.125");
-    direct_free(job_run(
+    app_runner_free(job_run(
         test_write("g.txt", "a b\nb c\nc d\nd a\n"),
         test_format("'init': '%s', 'iterations': 1, 'params': {'damping': 1}", test_path("old"))));
     g_autoptr(GHashTable) expected = ranks_read(test_write("x", "b .125\nc .375\nd .25\na .25\n"));
@@ -235,7 +238,7 @@ static const char *const bad_inits[][3] = {
     {"old/ranks.tsv", "id\trank\na\t0\nb\t0\nc\t0\n", "gives no rank to any vertex"},
 };
 
-START_TEST(a_bad_init_is_refused_with_its_place)
+START_TEST(a_bad_init_is_refused_with_its_file_and_line)
 {
     test_write(bad_inits[_i][0], bad_inits[_i][1]);
     g_autoptr(GError) error = job_refusal(cycle(), test_format("'init': '%s'", test_path("old")));
@@ -276,7 +279,7 @@ START_TEST(graphalytics_ranks_match_the_official_ones)
     g_free(run->job->input.format);
     run->job->input.format = g_strdup("adjacency");
     g_autoptr(GError) error = NULL;
-    assert_ok(direct_run(run, test_path("out"), &error), error);
+    assert_ok(app_runner_run(run, test_path("out"), &error), error);
 
     g_autoptr(GHashTable) ranks = ranks_read(test_path("out/ranks.tsv"));
     g_autoptr(GHashTable) official = ranks_read(test_format("%s/%s", folder, graph[1]));
@@ -307,7 +310,8 @@ Suite *test_suite(void)
     tcase_add_test(files, ranks_sum_to_one_and_the_headline_has_ten);
     tcase_add_test(files, awkward_ids_survive_output_and_init);
     tcase_add_test(files, init_matches_by_id_and_renormalizes);
-    tcase_add_loop_test(files, a_bad_init_is_refused_with_its_place, 0, G_N_ELEMENTS(bad_inits));
+    tcase_add_loop_test(files, a_bad_init_is_refused_with_its_file_and_line, 0,
+                        G_N_ELEMENTS(bad_inits));
 
     const struct test_skip *skip = test_lacks_data();
     TCase *data = test_case(suite, "data");

@@ -1,4 +1,4 @@
-/* PageRank from the inside: units, kernels, and the checks that guard them. */
+/* Tests PageRank's internals: units, kernels, and the checks of units and plans. */
 #include "apps/pagerank/kernel.h"
 #include "apps/pagerank/model.h"
 #include "tests/unit/apps/graphs.h"
@@ -105,7 +105,7 @@ START_TEST(damaged_units_are_refused)
 }
 END_TEST
 
-/* The sanitizers are the judge here. */
+/* This test asserts nothing itself: the sanitizers catch any access out of bounds. */
 START_TEST(any_accepted_unit_stays_in_bounds)
 {
     const uint32_t targets = 12;
@@ -130,7 +130,7 @@ static direct *prepared(const char *path, const char *keys, unsigned threads, ui
     g_autoptr(GError) error = NULL;
     direct *run = job_new(path, keys);
     run->resources = (struct fps_resources){threads, memory_bytes, test_path(".")};
-    assert_ok(direct_prepare(run, &error), error);
+    assert_ok(app_runner_prepare(run, &error), error);
     return run;
 }
 
@@ -138,7 +138,7 @@ START_TEST(a_plan_for_other_tables_is_refused)
 {
     g_autoptr(direct) run =
         prepared(test_write("g.txt", "1 2\n2 3\n"), "'params': {'personalize': [1]}", 1, 1 << 20);
-    struct fps_plan *plan = &run->draft->plan;
+    struct fps_plan *plan = &run->builder->plan;
     struct fps_table *tables = plan->tables.at;
     uint64_t *fields[] = {&tables[0].type, &tables[0].width, &tables[0].rows,
                           &tables[1].type, &tables[1].rows,  &plan->units.at[0].group};
@@ -173,15 +173,16 @@ START_TEST(order_threads_and_spilling_do_not_change_the_units)
     shuffle(graph);
     g_autoptr(direct) second = prepared(graph_write(graph, "b.txt"), keys, 5, 1 << 16);
 
-    const struct fps_plan *a = &first->draft->plan;
-    const struct fps_plan *b = &second->draft->plan;
+    const struct fps_plan *a = &first->builder->plan;
+    const struct fps_plan *b = &second->builder->plan;
     ck_assert_uint_eq(a->units.count, b->units.count);
     ck_assert_mem_eq(a->units.at, b->units.at, a->units.count * sizeof *a->units.at);
     for (size_t i = 0; i < a->artifacts.count; i++)
         ck_assert(fps_digest_equal(&a->artifacts.at[i].digest, &b->artifacts.at[i].digest));
 
-    ck_assert(direct_round(second, NULL) && direct_write(second, test_path("out"), NULL));
-    g_autoptr(GHashTable) expected = graph_ranks(graph, (struct plain){0.85, 1, _i == 1, NULL});
+    ck_assert(app_runner_round(second, NULL) && app_runner_write(second, test_path("out"), NULL));
+    g_autoptr(GHashTable) expected =
+        graph_ranks(graph, (struct reference_options){0.85, 1, _i == 1, NULL});
     ck_assert_double_lt(distance_from(expected), 1e-7);
 }
 END_TEST
@@ -197,9 +198,9 @@ START_TEST(units_count_their_vertices_and_in_degrees)
         fps_moments_add(moments, degrees[v]);
 
     g_autoptr(direct) run = prepared(graph_write(graph, "g.txt"), "", 2, 1 << 30);
-    ck_assert_uint_eq(run->draft->plan.units.count, 64);
+    ck_assert_uint_eq(run->builder->plan.units.count, 64);
     for (size_t j = 0; j < FPS_MOMENTS; j++) {
-        FPS_EACH (unit, run->draft->plan.units)
+        FPS_EACH (unit, run->builder->plan.units)
             moments[j] -= unit->moments[j];
         ck_assert_double_eq(moments[j], 0);
     }

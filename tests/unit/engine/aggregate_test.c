@@ -1,4 +1,4 @@
-/* The robust rules, against their definitions written out plainly. */
+/* Tests the robust aggregation rules against reference implementations of their definitions. */
 #include "common/base/random.h"
 #include "common/robust/aggregate.h"
 #include "tests/support/support.h"
@@ -6,14 +6,14 @@
 #include <stdlib.h>
 
 enum {
-    LIMIT = 41,
-    CELLS = 300, /* more than a tile and a stretch, and a multiple of neither */
+    MAX_SITES = 41,
+    CELLS = 300, /* more than either block size of the kernels, and a multiple of neither */
 };
 
 struct updates {
     size_t n, f;
-    float cells[LIMIT][CELLS];
-    double sizes[LIMIT];
+    float cells[MAX_SITES][CELLS];
+    double sizes[MAX_SITES];
 };
 
 static int ascending(const void *a, const void *b)
@@ -44,7 +44,7 @@ static double plain_mean(const double *values, size_t count)
 
 static double capped_size(const struct updates *u, size_t site)
 {
-    double sizes[LIMIT];
+    double sizes[MAX_SITES];
     memcpy(sizes, u->sizes, sizeof sizes);
     qsort(sizes, u->n, sizeof *sizes, ascending);
     return fmin(u->sizes[site], sizes[u->n - 1 - 2 * u->f]);
@@ -52,7 +52,7 @@ static double capped_size(const struct updates *u, size_t site)
 
 static double krum_score(const struct updates *u, size_t site, const bool *out)
 {
-    double squares[LIMIT] = {0};
+    double squares[MAX_SITES] = {0};
     size_t others = 0;
     for (size_t other = 0; other < u->n; other++) {
         if (other == site || out[other])
@@ -68,14 +68,14 @@ static double krum_score(const struct updates *u, size_t site, const bool *out)
 
 static void plain_krum(const struct updates *u, size_t wanted, bool repeatedly, bool *chosen)
 {
-    const bool none[LIMIT] = {0};
-    double scores[LIMIT] = {0};
+    const bool none[MAX_SITES] = {0};
+    double scores[MAX_SITES] = {0};
     for (size_t picked = 0; picked < wanted; picked++) {
-        size_t best = LIMIT;
+        size_t best = MAX_SITES;
         for (size_t site = 0; site < u->n; site++) {
             if (picked == 0 || repeatedly)
                 scores[site] = krum_score(u, site, repeatedly ? chosen : none);
-            if (!chosen[site] && (best == LIMIT || scores[site] < scores[best]))
+            if (!chosen[site] && (best == MAX_SITES || scores[site] < scores[best]))
                 best = site;
         }
         chosen[best] = true;
@@ -84,7 +84,7 @@ static void plain_krum(const struct updates *u, size_t wanted, bool repeatedly, 
 
 static double plain_cell(const struct updates *u, unsigned rule, const bool *chosen, size_t cell)
 {
-    double values[LIMIT], sum = 0, weight = 0;
+    double values[MAX_SITES], sum = 0, weight = 0;
     size_t count = 0;
     for (size_t site = 0; site < u->n; site++) {
         if (!chosen[site])
@@ -106,7 +106,7 @@ static void plain_clipping(const struct updates *u, double *v)
 {
     double radius = 0;
     for (int step = 0; step < FPS_CLIPPING_STEPS; step++) {
-        double norms[LIMIT] = {0}, sorted[LIMIT], move[CELLS] = {0}, weight = 0;
+        double norms[MAX_SITES] = {0}, sorted[MAX_SITES], move[CELLS] = {0}, weight = 0;
         for (size_t site = 0; site < u->n; site++) {
             for (size_t c = 0; c < CELLS; c++)
                 norms[site] = hypot(norms[site], u->cells[site][c] - v[c]);
@@ -126,7 +126,7 @@ static void plain_clipping(const struct updates *u, double *v)
 
 static void plain_rule(const struct updates *u, unsigned rule, double *result)
 {
-    bool chosen[LIMIT] = {0};
+    bool chosen[MAX_SITES] = {0};
     if (rule == FPS_AGGREGATE_KRUM || rule == FPS_AGGREGATE_MULTIKRUM)
         plain_krum(u, rule == FPS_AGGREGATE_KRUM ? 1 : u->n - u->f, false, chosen);
     else if (rule == FPS_AGGREGATE_BULYAN)
@@ -153,17 +153,17 @@ static struct updates *draw(size_t n, size_t f, struct fps_random *random)
 
 static bool combine(const struct updates *u, unsigned rule, double *result, GError **error)
 {
-    struct fps_site_update all[LIMIT];
+    struct fps_site_update all[MAX_SITES];
     for (size_t site = 0; site < u->n; site++)
         all[site] = (struct fps_site_update){u->cells[site], u->sizes[site]};
-    g_autoptr(fps_aggregator) offers = fps_aggregator_new(all, u->n, CELLS, u->f);
-    return fps_aggregator_combine(offers, rule, result, error);
+    g_autoptr(fps_aggregator) aggregator = fps_aggregator_new(all, u->n, CELLS, u->f);
+    return fps_aggregator_combine(aggregator, rule, result, error);
 }
 
 START_TEST(a_rule_matches_its_definition)
 {
     struct fps_random random = {(uint64_t)_i};
-    for (size_t n = fps_aggregate_min_updates(_i, 0); n <= LIMIT; n += 1 + n / 12) {
+    for (size_t n = fps_aggregate_min_updates(_i, 0); n <= MAX_SITES; n += 1 + n / 12) {
         size_t f = fps_random_below(&random, n);
         while (fps_aggregate_min_updates(_i, f) > n)
             f--;
@@ -226,7 +226,7 @@ START_TEST(an_update_that_is_not_finite_counts_as_one_of_the_faulty)
 }
 END_TEST
 
-START_TEST(claims_are_held_within_the_true_ones)
+START_TEST(reported_values_are_clamped_to_the_honest_range)
 {
     double claims[] = {NAN, 5, -1e300, 7, 6, 1e300, 8}, expected[] = {8, 6, 6, 7, 6, 8, 8};
     fps_robust_clamp(claims, G_N_ELEMENTS(claims), 2);
@@ -244,6 +244,6 @@ Suite *test_suite(void)
                         FPS_AGGREGATE_MEDIAN, FPS_AGGREGATE_RULES);
     tcase_add_loop_test(all, an_update_that_is_not_finite_counts_as_one_of_the_faulty, 0,
                         FPS_AGGREGATE_RULES);
-    tcase_add_test(all, claims_are_held_within_the_true_ones);
+    tcase_add_test(all, reported_values_are_clamped_to_the_honest_range);
     return suite;
 }

@@ -1,4 +1,5 @@
-/* A checkpoint lands whole or not at all. The linker routes the calls that touch the disk here. */
+/* Tests that the checkpoint store writes a checkpoint atomically. The linker wraps the calls that
+ * touch the disk, so that faults can be injected into them. */
 #include "server/table/checkpoint_store.h"
 #include "tests/sim/toy.h"
 #include "tests/support/support.h"
@@ -14,12 +15,12 @@ enum {
 static struct {
     int countdown; /* the call at which it reaches 0 fails */
     bool crashes;
-    char trail[4096]; /* a letter for each call */
+    char trace[4096]; /* a letter for each call */
 } disk;
 
 static bool fails(const char *letter)
 {
-    g_strlcat(disk.trail, letter, sizeof disk.trail);
+    g_strlcat(disk.trace, letter, sizeof disk.trace);
     if (--disk.countdown != 0)
         return false;
     if (disk.crashes)
@@ -54,12 +55,12 @@ static bool checkpoint(direct *job, const char *folder, GError **error)
 {
     struct fps_checkpoint_head head = {.meta.driver = job->driver};
     uint64_t size_bytes = 0;
-    return fps_shard_client_broadcast(&job->holders, FPS_SHARD_SNAPSHOT, job->driver.rounds,
+    return fps_shard_client_broadcast(&job->shard_client, FPS_SHARD_SNAPSHOT, job->driver.rounds,
                                       error) &&
-           fps_checkpoint_store_write(folder, &head, &job->holders, &size_bytes, error);
+           fps_checkpoint_store_write(folder, &head, &job->shard_client, &size_bytes, error);
 }
 
-/* Restores the newest into `job`, and returns its round. */
+/* Restores the newest checkpoint into `job`, and returns its round. */
 static uint64_t restore(direct *job, const char *folder)
 {
     struct fps_checkpoint_store_find found = {0};
@@ -67,11 +68,11 @@ static uint64_t restore(direct *job, const char *folder)
     assert_ok(fps_checkpoint_store_find(folder, &(struct fps_digest){0}, &found, &error), error);
     g_autoptr(GBytes) bytes = found.checkpoint;
     ck_assert(bytes != NULL && found.damaged_round == 0);
-    job->holders.run++;
-    job->holders.loads[0] = 0;
+    job->shard_client.run++;
+    job->shard_client.loads[0] = 0;
     fps_driver_clear(&job->driver);
     job->driver = found.head.meta.driver;
-    assert_ok(fps_checkpoint_restore(bytes, &job->holders, &error), error);
+    assert_ok(fps_checkpoint_restore(bytes, &job->shard_client, &error), error);
     return job->driver.rounds;
 }
 
@@ -110,38 +111,38 @@ static bool write_with_fault(direct *job, const char *folder, int nth, bool cras
 START_TEST(a_fault_at_any_call_leaves_the_old_checkpoint_or_the_new)
 {
     g_autoptr(direct) job = new_job();
-    g_autoptr(direct) heir = new_job();
+    g_autoptr(direct) restored = new_job();
     g_autoptr(GPtrArray) weights = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
     for (int round = 1; round <= 3; round++) {
-        ck_assert(direct_round(job, NULL));
-        g_ptr_array_add(weights, direct_table(job, TOY_WEIGHTS));
+        ck_assert(app_runner_round(job, NULL));
+        g_ptr_array_add(weights, app_runner_table(job, TOY_WEIGHTS));
         for (int n = 1; round < 3 && n <= 20; n++)
-            ck_assert(checkpoint(job, test_path(test_format("vault/%d", n)), NULL));
+            ck_assert(checkpoint(job, test_path(test_format("checkpoints/%d", n)), NULL));
     }
-    unsigned outcomes[4] = {0};
+    unsigned restores_by_round[4] = {0};
     for (int n = 1, done = 0; !done; n++) {
-        const char *folder = test_path(test_format("vault/%d", n));
+        const char *folder = test_path(test_format("checkpoints/%d", n));
         done = write_with_fault(job, folder, n, _i == 1);
-        uint64_t round = restore(heir, folder);
+        uint64_t round = restore(restored, folder);
         ck_assert(round == 3 || (round == 2 && !done));
-        g_autoptr(GBytes) found = direct_table(heir, TOY_WEIGHTS);
+        g_autoptr(GBytes) found = app_runner_table(restored, TOY_WEIGHTS);
         ck_assert(g_bytes_equal(found, weights->pdata[round - 1]));
         ck_assert_uint_eq(count_files(folder), round == 3 && !done ? 3 : 2);
-        outcomes[round]++;
+        restores_by_round[round]++;
     }
-    ck_assert(outcomes[2] > 10 && outcomes[3] == 2);
+    ck_assert(restores_by_round[2] > 10 && restores_by_round[3] == 2);
 }
 END_TEST
 
 START_TEST(data_are_synced_before_the_rename_and_the_folder_after_it)
 {
     g_autoptr(direct) job = new_job();
-    ck_assert(direct_round(job, NULL));
-    const char *folder = test_path("vault/job");
-    *disk.trail = '\0';
+    ck_assert(app_runner_round(job, NULL));
+    const char *folder = test_path("checkpoints/job");
+    *disk.trace = '\0';
     bool written = checkpoint(job, folder, NULL);
-    g_autofree char *trail = g_strdup(disk.trail); /* assertions write too */
-    ck_assert_msg(written && g_regex_match_simple("^ddw+fsrd$", trail, 0, 0), "%s", trail);
+    g_autofree char *trace = g_strdup(disk.trace); /* assertions write too */
+    ck_assert_msg(written && g_regex_match_simple("^ddw+fsrd$", trace, 0, 0), "%s", trace);
 }
 END_TEST
 
@@ -150,19 +151,19 @@ START_TEST(a_newer_format_is_refused_and_kept)
     static const char newer[] = "\x81\xa7version\x63";
     struct fps_digest digest = fps_digest_of(newer, sizeof newer - 1);
     struct fps_digest_text text = fps_digest_text(&digest);
-    test_write(test_format("vault/000000000007-%s", text.hex), newer);
+    test_write(test_format("checkpoints/000000000007-%s", text.hex), newer);
     g_autoptr(GError) error = NULL;
-    ck_assert(!fps_checkpoint_store_find(test_path("vault"), &digest,
+    ck_assert(!fps_checkpoint_store_find(test_path("checkpoints"), &digest,
                                          &(struct fps_checkpoint_store_find){0}, &error));
     assert_error(error, FPS_UNSUPPORTED, "has format 99");
-    ck_assert_uint_eq(count_files(test_path("vault")), 1);
+    ck_assert_uint_eq(count_files(test_path("checkpoints")), 1);
 }
 END_TEST
 
 Suite *test_suite(void)
 {
-    Suite *suite = suite_create("vault");
-    TCase *tcase = test_case(suite, "vault");
+    Suite *suite = suite_create("checkpoint store");
+    TCase *tcase = test_case(suite, "checkpoints");
     tcase_add_loop_test(tcase, a_fault_at_any_call_leaves_the_old_checkpoint_or_the_new, 0, 2);
     tcase_add_test(tcase, data_are_synced_before_the_rename_and_the_folder_after_it);
     tcase_add_test(tcase, a_newer_format_is_refused_and_kept);

@@ -1,10 +1,11 @@
+/* Tests the fit of the cost curve, which predicts a unit's time from its moments. */
 #include "common/base/random.h"
 #include "server/scheduler/cost_curve.h"
 #include "tests/support/support.h"
 
 #include <math.h>
 
-/* Fits 64 units whose time is `degree`'s moment, within 5%. */
+/* Fits 64 units whose time is proportional to the moment of `degree`, within 5%. */
 static struct fps_cost_curve fit_power(int degree, double offset_seconds)
 {
     struct fps_random random = fps_random_stream(1, 0, 0);

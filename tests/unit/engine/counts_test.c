@@ -1,4 +1,4 @@
-/* Sparse counts, from a contribution through the shards to a worker's replica. */
+/* Tests tables of sparse counts, from a contribution through the shards to a worker's row cache. */
 #include "apps/api/contribution.h"
 #include "common/base/random.h"
 #include "server/table/shard/shards.h"
@@ -16,7 +16,7 @@ static void add_changes(fps_contribution *out, const struct fps_count_change *ch
     fps_contribution_changed(out, 0, count);
 }
 
-/* Two threads share the changes, and each piece is pushed by itself. */
+/* Two threads share the changes, and each chunk is pushed by itself. */
 static bool commit(fps_shards *shards, uint64_t round, const struct fps_count_change *changes,
                    size_t count, GError **error)
 {
@@ -44,19 +44,19 @@ static bool commit(fps_shards *shards, uint64_t round, const struct fps_count_ch
 }
 
 /* Returns the number of replies. */
-static size_t pull_all(const fps_shards *shards, struct fps_row_cache *replica, uint64_t round)
+static size_t pull_all(const fps_shards *shards, struct fps_row_cache *cache, uint64_t round)
 {
     struct fps_task task = {.step = step, .versions = {round}};
-    ck_assert(fps_row_cache_begin(replica, &task, NULL, NULL));
+    ck_assert(fps_row_cache_begin(cache, &task, NULL, NULL));
     size_t replies = 0;
-    for (struct fps_pull pull = {0};
-         fps_row_cache_missing(replica, 0, &pull), pull.ranges.count > 0; replies++) {
+    for (struct fps_pull pull = {0}; fps_row_cache_missing(cache, 0, &pull), pull.ranges.count > 0;
+         replies++) {
         struct fps_chunk_batch batch = {0};
         pull.round = round;
         ck_assert(fps_shards_pull(shards, &pull, &batch, NULL));
         ck_assert_uint_le(fps_chunk_batch_bytes(&batch), FPS_MAX_PAYLOAD_BYTES);
         FPS_EACH (chunk, batch.chunks)
-            ck_assert(fps_row_cache_insert(replica, 0, chunk, NULL));
+            ck_assert(fps_row_cache_insert(cache, 0, chunk, NULL));
         fps_chunk_batch_clear(&batch);
         fps_wire_clear(&fps_pull_schema, &pull);
     }
@@ -79,10 +79,10 @@ static bool equals_dense(const struct fps_count_row *rows, const int32_t *dense)
 
 static const struct {
     uint32_t rows, width;
-    size_t changes, least_replies;
+    size_t changes, min_replies;
 } sizes[] = {{1, 1, 3, 1}, {5000, 7, 300, 1}, {300, 64, 50000, 1}, {3000, 700, 600000, 2}};
 
-START_TEST(a_replica_holds_the_sum_of_all_changes)
+START_TEST(a_row_cache_holds_the_sum_of_all_changes)
 {
     table.rows = sizes[_i].rows;
     table.width = sizes[_i].width;
@@ -91,8 +91,8 @@ START_TEST(a_replica_holds_the_sum_of_all_changes)
         fps_shards_new(&plan, &(struct fps_shard_open_request){.servers = 1}, NULL);
     g_autofree int32_t *dense = g_new0(int32_t, fps_table_cells(&table));
     g_autofree struct fps_count_change *changes = g_new(struct fps_count_change, count);
-    struct fps_row_cache replica;
-    fps_row_cache_init(&replica, &(fps_job){.app = &(struct fps_app){0}}, &plan, 1, 0);
+    struct fps_row_cache cache;
+    fps_row_cache_init(&cache, &(fps_job){.app = &(struct fps_app){0}}, &plan, 1, 0);
     /* The last two rounds undo the first two. */
     for (uint64_t round = 0; round < 4; round++) {
         struct fps_random random = fps_random_stream(1, round % 2, 0);
@@ -104,12 +104,12 @@ START_TEST(a_replica_holds_the_sum_of_all_changes)
             dense[cell] += by;
         }
         ck_assert(commit(shards, round, changes, count, NULL));
-        size_t now = pull_all(shards, &replica, round + 1);
+        size_t now = pull_all(shards, &cache, round + 1);
         replies = MAX(replies, now);
-        ck_assert(equals_dense((const void *)replica.tables[0].cells, dense));
+        ck_assert(equals_dense((const void *)cache.tables[0].cells, dense));
     }
-    ck_assert_uint_ge(replies, sizes[_i].least_replies);
-    fps_row_cache_clear(&replica);
+    ck_assert_uint_ge(replies, sizes[_i].min_replies);
+    fps_row_cache_clear(&cache);
 }
 END_TEST
 
@@ -141,7 +141,7 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("counts");
     TCase *tests = test_case(suite, "counts");
-    tcase_add_loop_test(tests, a_replica_holds_the_sum_of_all_changes, 0, G_N_ELEMENTS(sizes));
+    tcase_add_loop_test(tests, a_row_cache_holds_the_sum_of_all_changes, 0, G_N_ELEMENTS(sizes));
     tcase_add_loop_test(tests, an_overflow_fails_the_round, 0, 2);
     tcase_add_loop_test(tests, a_malformed_stream_is_refused, 0, 7);
     return suite;

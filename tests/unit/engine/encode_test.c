@@ -1,4 +1,5 @@
-/* Gradients on their way: what each method sends, and what arrives. */
+/* Tests gradient compression (fp16, QSGD and top-k): how many bytes each method sends, and what
+ * arrives. */
 #include "common/model/gradient_codec.h"
 #include "tests/support/support.h"
 #include "worker/run/encode.h"
@@ -45,7 +46,7 @@ static uint64_t send_gradient(struct fps_encoder *encoder, uint64_t attempt, uin
     return size_bytes;
 }
 
-/* Of what has arrived, from so many gradients, as a share of them. */
+/* The relative L2 error of the mean of what has arrived, after `gradients` were sent. */
 static double relative_error(double gradients)
 {
     double errors = 0, squares = 0;
@@ -73,7 +74,7 @@ START_TEST(without_compression_every_bit_arrives)
 }
 END_TEST
 
-START_TEST(halves_keep_eleven_bits_at_any_size)
+START_TEST(fp16_keeps_eleven_bits_at_any_magnitude)
 {
     draw_gradient(_i ? 1e17 : 1e5, 1);
     struct fps_encoder encoder = {&(fps_job){.compress.method = FPS_COMPRESS_FP16}, .plan = &plan};
@@ -82,7 +83,7 @@ START_TEST(halves_keep_eleven_bits_at_any_size)
 }
 END_TEST
 
-START_TEST(qsgd_is_seven_times_smaller_and_right_on_average)
+START_TEST(qsgd_is_seven_times_smaller_and_unbiased)
 {
     draw_gradient(1e5, 1);
     struct fps_encoder encoder = {&(fps_job){.compress = {FPS_COMPRESS_QSGD, .bits = 4}},
@@ -127,7 +128,7 @@ START_TEST(topk_sends_the_largest_in_a_fiftieth_of_the_bytes)
 END_TEST
 
 /* The second attempt is dropped, so the third must make up for what it sent. */
-START_TEST(what_topk_keeps_arrives_later_exactly_once)
+START_TEST(the_topk_residual_arrives_later_exactly_once)
 {
     draw_gradient(1e5, 40);
     static int64_t first[CELLS], before[CELLS];
@@ -145,23 +146,24 @@ START_TEST(what_topk_keeps_arrives_later_exactly_once)
 }
 END_TEST
 
-START_TEST(bytes_that_are_cut_short_or_made_up_stay_in_bounds)
+START_TEST(unpacking_truncated_or_corrupt_bytes_stays_in_bounds)
 {
     draw_gradient(1e9, 1);
     struct fps_random random = {1};
     struct fps_terms terms = {gradient, 300};
-    struct fps_packed forms[] = {fps_pack_halves(terms), fps_pack_levels(terms, 3, &random),
-                                 fps_pack_listed(terms, 0)};
+    struct fps_packed encodings[] = {fps_pack_halves(terms), fps_pack_levels(terms, 3, &random),
+                                     fps_pack_listed(terms, 0)};
     g_autofree int64_t *unpacked = g_new(int64_t, terms.count);
-    for (struct fps_packed *form = forms; form < forms + G_N_ELEMENTS(forms); form++) {
+    for (struct fps_packed *packed = encodings; packed < encodings + G_N_ELEMENTS(encodings);
+         packed++) {
         size_t size_bytes = 0;
-        g_autofree uint8_t *bytes = g_bytes_unref_to_data(form->data, &size_bytes);
-        ck_assert(!fps_unpack(form->encoding, bytes, size_bytes - 1, unpacked, terms.count));
-        ck_assert(!fps_unpack(form->encoding, bytes, size_bytes, unpacked, terms.count - 8));
+        g_autofree uint8_t *bytes = g_bytes_unref_to_data(packed->data, &size_bytes);
+        ck_assert(!fps_unpack(packed->encoding, bytes, size_bytes - 1, unpacked, terms.count));
+        ck_assert(!fps_unpack(packed->encoding, bytes, size_bytes, unpacked, terms.count - 8));
         for (size_t trial = 0; trial < 2000; trial++) {
             bytes[fps_random_below(&random, trial % 2 ? size_bytes : 6)] =
                 (uint8_t)fps_random_next(&random);
-            fps_unpack(form->encoding, bytes, size_bytes, unpacked, terms.count);
+            fps_unpack(packed->encoding, bytes, size_bytes, unpacked, terms.count);
         }
     }
 }
@@ -172,11 +174,11 @@ Suite *test_suite(void)
     Suite *suite = suite_create("encoding");
     TCase *all = test_case(suite, "all");
     tcase_add_loop_test(all, without_compression_every_bit_arrives, 0, G_N_ELEMENTS(exact_cases));
-    tcase_add_loop_test(all, halves_keep_eleven_bits_at_any_size, 0, 2);
-    tcase_add_test(all, qsgd_is_seven_times_smaller_and_right_on_average);
+    tcase_add_loop_test(all, fp16_keeps_eleven_bits_at_any_magnitude, 0, 2);
+    tcase_add_test(all, qsgd_is_seven_times_smaller_and_unbiased);
     tcase_add_loop_test(all, a_sparse_gradient_is_not_made_larger, 0, 2);
     tcase_add_test(all, topk_sends_the_largest_in_a_fiftieth_of_the_bytes);
-    tcase_add_test(all, what_topk_keeps_arrives_later_exactly_once);
-    tcase_add_test(all, bytes_that_are_cut_short_or_made_up_stay_in_bounds);
+    tcase_add_test(all, the_topk_residual_arrives_later_exactly_once);
+    tcase_add_test(all, unpacking_truncated_or_corrupt_bytes_stays_in_bounds);
     return suite;
 }

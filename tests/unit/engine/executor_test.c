@@ -1,3 +1,4 @@
+/* Tests the executor, the thread pool that runs the units of all jobs on a worker. */
 #include "tests/support/support.h"
 #include "worker/run/executor.h"
 
@@ -77,7 +78,7 @@ START_TEST(a_failure_stops_the_batch)
 }
 END_TEST
 
-START_TEST(a_spent_budget_leaves_a_run_of_first_units)
+START_TEST(a_spent_budget_runs_only_a_prefix_of_the_units)
 {
     fps_executor *executor = fps_executor_new(THREADS);
     g_autofree struct job *job = g_new0(struct job, 1);
@@ -91,19 +92,19 @@ START_TEST(a_spent_budget_leaves_a_run_of_first_units)
 }
 END_TEST
 
-struct contest {
+struct two_jobs {
     fps_executor *executor;
     atomic_bool long_started, short_ended;
 };
 
-/* The long job's round ends early, by failing, only once the short one is through. */
+/* The long job's round ends early, by failing, only once the short job has finished. */
 static bool long_unit(void *data, G_GNUC_UNUSED size_t index, G_GNUC_UNUSED unsigned thread,
                       G_GNUC_UNUSED GError **error)
 {
-    struct contest *contest = data;
-    contest->long_started = true;
+    struct two_jobs *two_jobs = data;
+    two_jobs->long_started = true;
     g_usleep(1000);
-    return !contest->short_ended || fps_fail(error, FPS_CANCELLED, "overtaken");
+    return !two_jobs->short_ended || fps_fail(error, FPS_CANCELLED, "overtaken");
 }
 
 static bool short_unit(G_GNUC_UNUSED void *data, G_GNUC_UNUSED size_t index,
@@ -114,25 +115,26 @@ static bool short_unit(G_GNUC_UNUSED void *data, G_GNUC_UNUSED size_t index,
 
 static void *run_short_job(void *data)
 {
-    struct contest *contest = data;
+    struct two_jobs *two_jobs = data;
     struct fps_cpu_share share = {0};
-    while (!contest->long_started)
+    while (!two_jobs->long_started)
         g_thread_yield();
     for (int round = 0; round < 20; round++)
-        fps_executor_run(contest->executor, &share,
+        fps_executor_run(two_jobs->executor, &share,
                          &(struct fps_executor_batch){8, 0, short_unit, NULL}, NULL);
-    contest->short_ended = true;
+    two_jobs->short_ended = true;
     return NULL;
 }
 
 START_TEST(a_job_of_short_rounds_does_not_wait_for_a_long_round_to_end)
 {
-    struct contest contest = {.executor = fps_executor_new(1)};
-    GThread *rival = g_thread_new("short", run_short_job, &contest);
-    ck_assert(!fps_executor_run(contest.executor, &(struct fps_cpu_share){0},
-                                &(struct fps_executor_batch){20000, 0, long_unit, &contest}, NULL));
-    g_thread_join(rival);
-    fps_executor_free(contest.executor);
+    struct two_jobs two_jobs = {.executor = fps_executor_new(1)};
+    GThread *short_thread = g_thread_new("short", run_short_job, &two_jobs);
+    ck_assert(!fps_executor_run(two_jobs.executor, &(struct fps_cpu_share){0},
+                                &(struct fps_executor_batch){20000, 0, long_unit, &two_jobs},
+                                NULL));
+    g_thread_join(short_thread);
+    fps_executor_free(two_jobs.executor);
 }
 END_TEST
 
@@ -143,6 +145,6 @@ Suite *test_suite(void)
     tcase_add_test(tcase, each_unit_runs_once_and_no_thread_number_is_shared);
     tcase_add_test(tcase, a_failure_stops_the_batch);
     tcase_add_test(tcase, a_job_of_short_rounds_does_not_wait_for_a_long_round_to_end);
-    tcase_add_test(tcase, a_spent_budget_leaves_a_run_of_first_units);
+    tcase_add_test(tcase, a_spent_budget_runs_only_a_prefix_of_the_units);
     return suite;
 }

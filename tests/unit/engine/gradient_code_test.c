@@ -1,3 +1,4 @@
+/* Tests gradient coding: the whole sum can be decoded without the stragglers' replies. */
 #include "common/base/random.h"
 #include "server/round/gradient_code.h"
 #include "tests/support/support.h"
@@ -6,7 +7,8 @@ enum {
     MAX_WORKERS = 12
 };
 
-/* Each worker's sum is rounded, as it is on its way. Returns the error as a share of the terms. */
+/* Returns the error of the decoded sum, for terms of size about 1. Each worker's sum is rounded to
+ * fixed point, as it is on the wire. */
 static double decoding_error(const struct fps_gradient_code *code, const bool *answered,
                              struct fps_random *random)
 {
@@ -50,7 +52,7 @@ START_TEST(every_subset_of_enough_replies_gives_the_whole_sum)
 }
 END_TEST
 
-START_TEST(wherever_the_cyclic_code_is_chosen_it_does_without_neighbours)
+START_TEST(the_cyclic_code_tolerates_adjacent_stragglers_wherever_it_is_chosen)
 {
     struct fps_gradient_code code = {0};
     struct fps_random random = {1};
@@ -95,7 +97,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("gradient codes");
     TCase *all = test_case(suite, "all");
     tcase_add_loop_test(all, every_subset_of_enough_replies_gives_the_whole_sum, 0, 2);
-    tcase_add_test(all, wherever_the_cyclic_code_is_chosen_it_does_without_neighbours);
+    tcase_add_test(all, the_cyclic_code_tolerates_adjacent_stragglers_wherever_it_is_chosen);
     tcase_add_loop_test(all, a_worker_holds_only_its_share_and_one_straggler_too_many_is_noticed, 0,
                         2);
     return suite;

@@ -1,3 +1,4 @@
+/* Tests job files: defaults, error messages, overrides and preparation keys. */
 #include "apps/app.h"
 #include "common/base/text.h"
 #include "tests/support/support.h"
@@ -51,7 +52,7 @@ START_TEST(a_mistake_is_named_with_its_key)
 }
 END_TEST
 
-START_TEST(an_override_is_json_or_else_text_and_its_paths_start_here)
+START_TEST(an_override_is_json_or_text_with_paths_from_the_working_folder)
 {
     g_autoptr(fps_job) counted = load("{" PAGERANK "}", "iterations=1e3", NULL);
     ck_assert_uint_eq(counted->iterations, 1000);
@@ -98,7 +99,7 @@ START_TEST(jobs_share_a_preparation_only_if_it_would_be_the_same)
 }
 END_TEST
 
-START_TEST(text_cannot_steer_a_terminal)
+START_TEST(terminal_control_characters_are_escaped)
 {
     g_autofree char *printable = fps_text_printable("a\x1b[2J\n\xc2\x9b\xff\xc3\xa9");
     ck_assert_str_eq(printable, "a\\x1b[2J\\x0a\\x9b\xef\xbf\xbd\xc3\xa9");
@@ -111,9 +112,9 @@ Suite *test_suite(void)
     TCase *tcase = test_case(suite, "job");
     tcase_add_test(tcase, only_the_app_and_the_input_are_needed);
     tcase_add_loop_test(tcase, a_mistake_is_named_with_its_key, 0, G_N_ELEMENTS(mistakes));
-    tcase_add_test(tcase, an_override_is_json_or_else_text_and_its_paths_start_here);
+    tcase_add_test(tcase, an_override_is_json_or_text_with_paths_from_the_working_folder);
     tcase_add_test(tcase, a_resolved_job_resolves_to_itself);
     tcase_add_test(tcase, jobs_share_a_preparation_only_if_it_would_be_the_same);
-    tcase_add_test(tcase, text_cannot_steer_a_terminal);
+    tcase_add_test(tcase, terminal_control_characters_are_escaped);
     return suite;
 }

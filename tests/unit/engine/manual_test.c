@@ -1,4 +1,4 @@
-/* The man pages, the schema and the examples keep up with the programs. */
+/* Tests that the man pages, the job schema and the examples keep up with the programs. */
 #include "common/base/json.h"
 #include "proto/rpc/methods.h"
 #include "server/options.h"
@@ -21,17 +21,17 @@ static const struct {
 static const char *output_of(const char **argv)
 {
     g_autofree char *out = NULL;
-    g_autofree char *complaint = NULL;
+    g_autofree char *err = NULL;
     g_autoptr(GError) error = NULL;
     int status = 0;
     g_unsetenv("FLEXPS_SERVER");
     g_unsetenv("FLEXPS_TOKEN_FILE");
     g_unsetenv("FLEXPS_TLS_DIR");
     argv[0] = test_build_path(argv[0]);
-    assert_ok(g_spawn_sync(NULL, (char **)argv, NULL, G_SPAWN_DEFAULT, NULL, NULL, &out, &complaint,
+    assert_ok(g_spawn_sync(NULL, (char **)argv, NULL, G_SPAWN_DEFAULT, NULL, NULL, &out, &err,
                            &status, &error),
               error);
-    ck_assert_msg(status == 0, "%s %s failed: %.1500s", argv[0], argv[1], complaint);
+    ck_assert_msg(status == 0, "%s %s failed: %.1500s", argv[0], argv[1], err);
     return test_format("%s", out);
 }
 
@@ -110,7 +110,7 @@ START_TEST(every_credential_of_a_unit_is_in_its_manual)
 }
 END_TEST
 
-/* From the table in the source, since a server lists only the metrics that have a subject. */
+/* The names come from the source, since a server lists only the metrics that have samples. */
 START_TEST(every_metric_is_in_the_manual)
 {
     const char *source = test_read(test_source_path("server/monitor/metrics.c"));

@@ -1,4 +1,4 @@
-/* The servers' optimizers, against their formulas as the papers give them. */
+/* Tests the servers' optimizers against their formulas as the papers give them. */
 #include "server/table/shard/shards.h"
 #include "tests/support/support.h"
 
@@ -36,8 +36,8 @@ static struct fps_commit commit_of(uint64_t round, struct fps_optimizer_step opt
         .accepted = {accepted, count}};
 }
 
-static bool descend(fps_shards *shards, uint64_t round, struct fps_optimizer_step optimizer,
-                    double gradient, GError **error)
+static bool apply_gradient(fps_shards *shards, uint64_t round, struct fps_optimizer_step optimizer,
+                           double gradient, GError **error)
 {
     stage(shards, (struct fps_push){.round = round, .attempt = round + 1}, gradient);
     struct fps_accepted accepted = {round + 1, .pushes = 1};
@@ -61,46 +61,46 @@ static fps_shards *new_shards(void)
     return fps_shards_new(&plan, &(struct fps_shard_open_request){.servers = 1}, NULL);
 }
 
-struct textbook {
+struct reference {
     double w, m, v, z;
 };
 
-static void step_by_the_book(struct textbook *book, enum fps_optimizer_kind rule, double g,
-                             double t)
+static void reference_step(struct reference *state, enum fps_optimizer_kind kind, double g,
+                           double t)
 {
-    double before = book->v;
-    book->v = rule == FPS_OPTIMIZER_ADAM ? 0.999 * book->v + 0.001 * g * g : book->v + g * g;
-    book->m = MOMENTUM * book->m + (rule == FPS_OPTIMIZER_ADAM ? 1 - MOMENTUM : 1) * g;
-    book->z += g - (sqrt(book->v) - sqrt(before)) / RATE * book->w;
-    double by_rule[] = {
-        [FPS_OPTIMIZER_SGD] = book->w - RATE * g,
-        [FPS_OPTIMIZER_MOMENTUM] = book->w - RATE * book->m,
-        [FPS_OPTIMIZER_ADAGRAD] = book->w - RATE * g / sqrt(book->v),
-        [FPS_OPTIMIZER_ADAM] =
-            book->w - RATE * book->m / (1 - pow(MOMENTUM, t)) / sqrt(book->v / (1 - pow(0.999, t))),
-        [FPS_OPTIMIZER_FTRL] = -book->z * RATE / sqrt(book->v),
+    double before = state->v;
+    state->v = kind == FPS_OPTIMIZER_ADAM ? 0.999 * state->v + 0.001 * g * g : state->v + g * g;
+    state->m = MOMENTUM * state->m + (kind == FPS_OPTIMIZER_ADAM ? 1 - MOMENTUM : 1) * g;
+    state->z += g - (sqrt(state->v) - sqrt(before)) / RATE * state->w;
+    double by_kind[] = {
+        [FPS_OPTIMIZER_SGD] = state->w - RATE * g,
+        [FPS_OPTIMIZER_MOMENTUM] = state->w - RATE * state->m,
+        [FPS_OPTIMIZER_ADAGRAD] = state->w - RATE * g / sqrt(state->v),
+        [FPS_OPTIMIZER_ADAM] = state->w - RATE * state->m / (1 - pow(MOMENTUM, t)) /
+                                              sqrt(state->v / (1 - pow(0.999, t))),
+        [FPS_OPTIMIZER_FTRL] = -state->z * RATE / sqrt(state->v),
     };
-    book->w = by_rule[rule];
+    state->w = by_kind[kind];
 }
 
-START_TEST(each_rule_follows_its_formula)
+START_TEST(each_optimizer_follows_its_formula)
 {
     g_autoptr(fps_shards) shards = new_shards();
-    struct textbook book = {0};
+    struct reference state = {0};
     for (uint64_t round = 0; round < 20; round++) {
         double gradient = sin((double)round + 1) + 0.3;
-        ck_assert(
-            descend(shards, round,
-                    (struct fps_optimizer_step){(uint64_t)_i, .rate = RATE, .momentum = MOMENTUM},
-                    gradient, NULL));
-        step_by_the_book(&book, (enum fps_optimizer_kind)_i, gradient, (double)round + 1);
-        ck_assert_double_eq_tol(cell(shards, 0), book.w, 1e-5);
+        ck_assert(apply_gradient(
+            shards, round,
+            (struct fps_optimizer_step){(uint64_t)_i, .rate = RATE, .momentum = MOMENTUM}, gradient,
+            NULL));
+        reference_step(&state, (enum fps_optimizer_kind)_i, gradient, (double)round + 1);
+        ck_assert_double_eq_tol(cell(shards, 0), state.w, 1e-5);
     }
 }
 END_TEST
 
 /* The loss is (w − 3)² / 2. With both penalties at 1 its lowest point is 1, and with l1 at 4, 0. */
-START_TEST(each_rule_finds_the_penalized_minimum)
+START_TEST(each_optimizer_finds_the_penalized_minimum)
 {
     for (int l1 = 1; l1 <= 4; l1 += 3) {
         g_autoptr(fps_shards) shards = new_shards();
@@ -109,14 +109,14 @@ START_TEST(each_rule_finds_the_penalized_minimum)
             .rate = _i == FPS_OPTIMIZER_ADAGRAD || _i == FPS_OPTIMIZER_FTRL ? 1 : 0.01,
             .momentum = MOMENTUM};
         for (uint64_t round = 0; round < 1000; round++)
-            g_assert(descend(shards, round, optimizer, cell(shards, 0) - 3, NULL));
+            g_assert(apply_gradient(shards, round, optimizer, cell(shards, 0) - 3, NULL));
         ck_assert_double_eq_tol(cell(shards, 0), l1 == 1, l1 == 1 ? 0.02 : 1e-30);
         ck_assert_double_gt(cell(shards, 1), 3); /* it has no penalty */
     }
 }
 END_TEST
 
-START_TEST(attempts_are_weighted_and_one_that_lingers_outlasts_a_commit)
+START_TEST(attempts_are_weighted_and_a_carried_over_one_outlasts_a_commit)
 {
     g_autoptr(fps_shards) shards = new_shards();
     struct fps_optimizer_step optimizer = {FPS_OPTIMIZER_SGD, .rate = 1};
@@ -134,13 +134,13 @@ START_TEST(attempts_are_weighted_and_one_that_lingers_outlasts_a_commit)
 }
 END_TEST
 
-START_TEST(a_step_that_leaves_the_finite_numbers_fails_its_commit)
+START_TEST(a_step_to_nan_or_infinity_fails_its_commit)
 {
     g_autoptr(fps_shards) shards = new_shards();
     g_autoptr(GError) error = NULL;
-    ck_assert(!descend(shards, 0,
-                       (struct fps_optimizer_step){FPS_OPTIMIZER_SGD, .rate = _i ? NAN : 1e39}, 1,
-                       &error));
+    ck_assert(!apply_gradient(
+        shards, 0, (struct fps_optimizer_step){FPS_OPTIMIZER_SGD, .rate = _i ? NAN : 1e39}, 1,
+        &error));
     assert_error(error, FPS_FAILED, "has diverged");
     ck_assert(!fps_shards_freeze(shards, 1, NULL)); /* so no checkpoint can have it */
 }
@@ -150,9 +150,9 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("optimizers");
     TCase *all = test_case(suite, "all");
-    tcase_add_loop_test(all, each_rule_follows_its_formula, 0, FPS_OPTIMIZER_MEASURE);
-    tcase_add_loop_test(all, each_rule_finds_the_penalized_minimum, 0, FPS_OPTIMIZER_MEASURE);
-    tcase_add_test(all, attempts_are_weighted_and_one_that_lingers_outlasts_a_commit);
-    tcase_add_loop_test(all, a_step_that_leaves_the_finite_numbers_fails_its_commit, 0, 2);
+    tcase_add_loop_test(all, each_optimizer_follows_its_formula, 0, FPS_OPTIMIZER_MEASURE);
+    tcase_add_loop_test(all, each_optimizer_finds_the_penalized_minimum, 0, FPS_OPTIMIZER_MEASURE);
+    tcase_add_test(all, attempts_are_weighted_and_a_carried_over_one_outlasts_a_commit);
+    tcase_add_loop_test(all, a_step_to_nan_or_infinity_fails_its_commit, 0, 2);
     return suite;
 }

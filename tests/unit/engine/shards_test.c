@@ -1,3 +1,4 @@
+/* Tests a server's shards: staged pushes, commits, pulls and snapshots. */
 #include "server/table/shard/shards.h"
 #include "tests/support/support.h"
 
@@ -27,9 +28,9 @@ static bool push(fps_shards *shards, struct fps_push name, uint64_t first, int64
 
 static bool commit(fps_shards *shards, uint64_t round, struct fps_accepted accepted, GError **error)
 {
-    struct fps_commit order = {
+    struct fps_commit request = {
         .round = round, .step.tables = {{.combine = FPS_ADD}}, .accepted = {&accepted, 1}};
-    return fps_shards_commit(shards, &order, error);
+    return fps_shards_commit(shards, &request, error);
 }
 
 static struct fps_pull pull_of(uint64_t round, struct fps_range *range)
@@ -54,8 +55,8 @@ static int32_t cell(const fps_shards *shards, uint64_t index)
     return take_cell(&batch, index);
 }
 
-/* -1 if it is not frozen. */
-static int32_t frozen_cell(fps_shards *shards, uint64_t round, uint64_t index)
+/* -1 if the snapshot of `round` does not have the cell. */
+static int32_t snapshot_cell(fps_shards *shards, uint64_t round, uint64_t index)
 {
     struct fps_chunk_batch batch = {0};
     struct fps_pull pull = pull_of(
@@ -121,10 +122,10 @@ START_TEST(a_commit_with_an_impossible_scale_is_refused)
 {
     g_autoptr(fps_shards) shards =
         fps_shards_new(&plan, &(struct fps_shard_open_request){.servers = 1}, NULL);
-    struct fps_commit order = {
+    struct fps_commit request = {
         .step.tables = {{.combine = FPS_ADD, .fraction_bits = _i == 0 ? 1 : INT64_MIN}}};
     g_autoptr(GError) error = NULL;
-    ck_assert(!fps_shards_commit(shards, &order, &error));
+    ck_assert(!fps_shards_commit(shards, &request, &error));
     assert_error(error, FPS_INVALID, "scale");
 }
 END_TEST
@@ -146,7 +147,7 @@ START_TEST(pushes_and_pulls_outside_a_table_are_refused)
 }
 END_TEST
 
-START_TEST(a_frozen_view_outlasts_commits_and_is_let_go_as_it_is_read)
+START_TEST(a_snapshot_outlasts_commits_and_is_released_as_it_is_read)
 {
     g_autoptr(fps_shards) shards =
         fps_shards_new(&plan, &(struct fps_shard_open_request){.servers = 1}, NULL);
@@ -156,12 +157,12 @@ START_TEST(a_frozen_view_outlasts_commits_and_is_let_go_as_it_is_read)
         ck_assert(commit(shards, round, (struct fps_accepted){1, .pushes = 1}, NULL));
     }
     ck_assert_int_eq(cell(shards, 0), 15);
-    ck_assert(frozen_cell(shards, 1, 0) == 5 && frozen_cell(shards, 1, 0) == 5);
-    ck_assert_int_eq(frozen_cell(shards, 2, 0), -1);
+    ck_assert(snapshot_cell(shards, 1, 0) == 5 && snapshot_cell(shards, 1, 0) == 5);
+    ck_assert_int_eq(snapshot_cell(shards, 2, 0), -1);
     fps_shards_thaw(shards, 0);
-    ck_assert(frozen_cell(shards, 1, CELLS - 1) == 5 && frozen_cell(shards, 1, 0) == -1);
+    ck_assert(snapshot_cell(shards, 1, CELLS - 1) == 5 && snapshot_cell(shards, 1, 0) == -1);
     fps_shards_thaw(shards, 1);
-    ck_assert_int_eq(frozen_cell(shards, 1, CELLS - 1), -1);
+    ck_assert_int_eq(snapshot_cell(shards, 1, CELLS - 1), -1);
 }
 END_TEST
 
@@ -182,7 +183,7 @@ Suite *test_suite(void)
     TCase *tcase = test_case(suite, "shards");
     tcase_add_test(tcase, only_accepted_attempts_count_and_only_once);
     tcase_add_test(tcase, late_pushes_and_pulls_are_stale);
-    tcase_add_test(tcase, a_frozen_view_outlasts_commits_and_is_let_go_as_it_is_read);
+    tcase_add_test(tcase, a_snapshot_outlasts_commits_and_is_released_as_it_is_read);
     tcase_add_test(tcase, a_push_to_the_wrong_server_fails_its_round);
     tcase_add_test(tcase, a_half_finished_attempt_is_never_applied_in_part);
     tcase_add_test(tcase, a_sum_that_overflows_its_cell_fails);

@@ -1,3 +1,4 @@
+/* Tests the content-addressed blob store, and its trimming as a cache. */
 #include "common/store/store.h"
 #include "tests/support/support.h"
 

@@ -1,3 +1,4 @@
+/* Tests the MessagePack wire codec: round trips, unknown fields and malformed messages. */
 #include "common/base/random.h"
 #include "proto/wire/messages.h"
 #include "tests/support/support.h"

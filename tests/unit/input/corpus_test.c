@@ -1,11 +1,12 @@
-/* The corpus formats, in the forms that people have them. */
+/* Tests the readers of text corpora (text, CSV, UCI and LDA-C), on the variants that people
+ * have. */
 #include "apps/app.h"
 #include "common/input/formats/corpus/corpus.h"
 #include "tests/support/support.h"
 
 struct example {
     const char *input; /* members of the job's input besides the path */
-    const char *parts[2];
+    const char *files[2];
     const char *expected; /* the documents, or a part of the message */
 };
 
@@ -16,7 +17,7 @@ struct example {
 #define TABLE "a: cat cat dog; b:; c: emu; "
 #define COUNTED "1: 1 1 3; 2:; 3: 2; "
 
-static const struct example forms[] = {
+static const struct example variants[] = {
     {TEXT, {"Cat dog, cat.\n42 x\nemu\n"}, "1: cat cat dog; 2:; 3: emu; "},
     {TEXT, {"\xef\xbb\xbf# cat\r\n\r\n% \"dog\r\n", "emu\""}, "1: cat; 2: dog; 3: emu; "},
     {TEXT, {"CAFÉ cafe\xcc\x81—Straße STRASSE Мир b2b"}, "1: b2b café café мир strasse strasse; "},
@@ -88,8 +89,8 @@ static const char *describe(const struct fps_corpus *corpus)
 
 static const char *read_example(const struct example *example, GError **error)
 {
-    for (int i = 0; i < 2 && example->parts[i] != NULL; i++)
-        test_write(test_format("parts/%d", i), example->parts[i]);
+    for (int i = 0; i < 2 && example->files[i] != NULL; i++)
+        test_write(test_format("parts/%d", i), example->files[i]);
     g_autoptr(fps_job) job = fps_job_parse(
         test_format("{\"app\": \"lda\", \"name\": \"x\", \"input\": {\"path\": \"%s\", %s}}",
                     test_path("parts"), example->input),
@@ -105,16 +106,16 @@ static const char *read_example(const struct example *example, GError **error)
     return text;
 }
 
-START_TEST(each_form_gives_the_clean_result)
+START_TEST(each_variant_gives_the_clean_result)
 {
     g_autoptr(GError) error = NULL;
-    const char *documents = read_example(&forms[_i], &error);
+    const char *documents = read_example(&variants[_i], &error);
     assert_ok(documents != NULL, error);
-    ck_assert_str_eq(documents, forms[_i].expected);
+    ck_assert_str_eq(documents, variants[_i].expected);
 }
 END_TEST
 
-START_TEST(a_mistake_gives_its_place_and_cause)
+START_TEST(an_error_gives_its_line_and_cause)
 {
     g_autoptr(GError) error = NULL;
     ck_assert_ptr_null(read_example(&mistakes[_i], &error));
@@ -140,8 +141,8 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("corpus");
     TCase *tests = test_case(suite, "formats");
-    tcase_add_loop_test(tests, each_form_gives_the_clean_result, 0, G_N_ELEMENTS(forms));
-    tcase_add_loop_test(tests, a_mistake_gives_its_place_and_cause, 0, G_N_ELEMENTS(mistakes));
+    tcase_add_loop_test(tests, each_variant_gives_the_clean_result, 0, G_N_ELEMENTS(variants));
+    tcase_add_loop_test(tests, an_error_gives_its_line_and_cause, 0, G_N_ELEMENTS(mistakes));
     tcase_add_test(tests, documents_keep_their_order_across_blocks);
     return suite;
 }

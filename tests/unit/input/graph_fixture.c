@@ -54,8 +54,8 @@ static void append_id(GString *text, const char *before, const fps_ids *ids, uin
     g_string_append_len(text, id, (gssize)size);
 }
 
-static struct outcome describe(const struct fps_graph *graph, const struct fps_plan *plan,
-                               bool weighted)
+static struct read_result describe(const struct fps_graph *graph, const struct fps_plan *plan,
+                                   bool weighted)
 {
     g_autoptr(GString) arcs = g_string_new(NULL);
     g_autoptr(GString) ids = g_string_new(NULL);
@@ -72,47 +72,47 @@ static struct outcome describe(const struct fps_graph *graph, const struct fps_p
         append_id(ids, " ", graph->ids, number);
     FPS_EACH (note, plan->notes)
         g_string_append_printf(notes, "%s\n", note->text);
-    return (struct outcome){.arcs = test_format("%s", arcs->str),
-                            .ids = test_format("%s", ids->str),
-                            .notes = test_format("%s", notes->str),
-                            .read = plan->records_read,
-                            .skipped = plan->records_skipped};
+    return (struct read_result){.arcs = test_format("%s", arcs->str),
+                                .ids = test_format("%s", ids->str),
+                                .notes = test_format("%s", notes->str),
+                                .read = plan->records_read,
+                                .skipped = plan->records_skipped};
 }
 
-static struct outcome read_input(const struct fps_input *input, struct reading how)
+static struct read_result read_input(const struct fps_input *input, struct read_options options)
 {
-    struct fps_resources resources = {how.threads != 0 ? how.threads : 2,
-                                      how.memory_bytes != 0 ? how.memory_bytes : UINT64_MAX,
+    struct fps_resources resources = {options.threads != 0 ? options.threads : 2,
+                                      options.memory_bytes != 0 ? options.memory_bytes : UINT64_MAX,
                                       test_path("spill")};
     g_autoptr(GError) error = NULL;
     g_autoptr(fps_source) source = fps_source_open(input, &resources, &error);
     struct fps_graph graph = {0};
     struct fps_plan plan = {0};
-    struct outcome outcome = {0};
-    if (source != NULL && fps_graph_read(source, &how.options, &graph, &plan, &error)) {
-        outcome = describe(&graph, &plan, how.options.weighted);
+    struct read_result read_result = {0};
+    if (source != NULL && fps_graph_read(source, &options.graph, &graph, &plan, &error)) {
+        read_result = describe(&graph, &plan, options.graph.weighted);
     } else {
         assert_error(error, FPS_INVALID, "");
-        outcome.error = test_format("%s", error->message);
+        read_result.error = test_format("%s", error->message);
     }
     fps_graph_clear(&graph);
     fps_plan_clear(&plan);
-    return outcome;
+    return read_result;
 }
 
-struct outcome read_path(const char *path, struct reading how)
+struct read_result read_path(const char *path, struct read_options options)
 {
     struct fps_input input = {0};
-    struct outcome outcome = {.error = parse_input(path, how.settings, &input)};
-    if (outcome.error == NULL)
-        outcome = read_input(&input, how);
+    struct read_result read_result = {.error = parse_input(path, options.settings, &input)};
+    if (read_result.error == NULL)
+        read_result = read_input(&input, options);
     fps_settings_clear(fps_input_settings, &input);
-    return outcome;
+    return read_result;
 }
 
-struct outcome read_text(const char *text, struct reading how)
+struct read_result read_text(const char *text, struct read_options options)
 {
-    struct outcome outcome = read_path(test_write("g.txt", text), how);
+    struct read_result read_result = read_path(test_write("g.txt", text), options);
     unlink(test_path("g.txt"));
-    return outcome;
+    return read_result;
 }

@@ -1,13 +1,14 @@
-/* The ways in which people write a graph: each is read rightly, or refused with its cause. */
+/* Tests the ways in which people write a graph: each is read correctly, or refused with the
+ * cause. */
 #include "tests/unit/input/graph_fixture.h"
 
-struct form {
+struct example {
     const char *text;
-    const char *expected; /* the arcs, or a part of the refusal */
-    struct reading how;
+    const char *expected; /* the arcs, or a part of the error message */
+    struct read_options options;
 };
 
-#define WEIGHTED .options.weighted = true
+#define WEIGHTED .graph.weighted = true
 #define MTX .settings = "'format': 'mtx'"
 #define ADJACENCY .settings = "'format': 'adjacency'"
 #define BANNER "%%MatrixMarket matrix coordinate "
@@ -39,14 +40,14 @@ static const char *const spellings[] = {
 
 START_TEST(every_spelling_gives_the_clean_graph)
 {
-    struct outcome outcome = read_text(spellings[_i], (struct reading){0});
-    assert_arcs(outcome, "1>2 2>3 3>1");
-    ck_assert_str_eq(outcome.ids, "1 2 3");
-    ck_assert_uint_eq(outcome.read, 3);
+    struct read_result read_result = read_text(spellings[_i], (struct read_options){0});
+    assert_arcs(read_result, "1>2 2>3 3>1");
+    ck_assert_str_eq(read_result.ids, "1 2 3");
+    ck_assert_uint_eq(read_result.read, 3);
 }
 END_TEST
 
-static const struct form readable[] = {
+static const struct example readable[] = {
     {"alice bob\ncarol dave\n", "alice>bob carol>dave", {0}},
     {"node1 node2\nnode3 node4\n", "node1>node2 node3>node4", {0}},
     {"source,target\nalice,bob\n", "alice>bob", {0}},
@@ -58,8 +59,8 @@ static const struct form readable[] = {
     {"\"a,\"\"b\"\"\",\"c\nd\"\n", "a,\"b\">c\nd", {0}},
     {"source,target\n#tag,a\n", "#tag>a", {0}},
     {"7 007\n7 7\n7 7\n0 18446744073709551616\n", "0>18446744073709551616 7>7 7>7 7>007", {0}},
-    {"1 2\n2 2\n", "1>2 2>1 2>2", {.options.undirected = true}},
-    {"1 2 .5\n2 3 1e3\n", "1>2:0.5 2>1:0.5 2>3:1000 3>2:1000", {.options = {true, true}}},
+    {"1 2\n2 2\n", "1>2 2>1 2>2", {.graph.undirected = true}},
+    {"1 2 .5\n2 3 1e3\n", "1>2:0.5 2>1:0.5 2>3:1000 3>2:1000", {.graph = {true, true}}},
     {"a;b;0,5\nc;d;1,250\n", "a>b:0.5 c>d:1.25", {WEIGHTED}},
     {"Source,Target,Type,Weight\na,b,Directed,2\n", "a>b:2", {WEIGHTED}},
     {"u v\nw x\n", "u>v w>x", {.settings = "'header': false"}},
@@ -71,7 +72,7 @@ static const struct form readable[] = {
     {"p,é\na,b\n", "b>a", {.settings = "'columns': {'source': 'É', 'target': 'P'}"}},
     {"9 1 2\n", "2>1", {.settings = "'columns': {'source': 3, 'target': 2}"}},
     {BANNER "pattern symmetric\n% c\n3 3 2\n2 1\n3 3\n", "1>2:1 2>1:1 3>3:1", {MTX, WEIGHTED}},
-    {BANNER "pattern symmetric\n2 2 1\n2 1\n", "1>2 2>1", {MTX, .options.undirected = true}},
+    {BANNER "pattern symmetric\n2 2 1\n2 1\n", "1>2 2>1", {MTX, .graph.undirected = true}},
     {BANNER "REAL General\r\n2 2 1\r\n1 2 2.5e-1", "1>2:0.25", {MTX, WEIGHTED}},
     {"1 2 3\n2\t3\n", "1>2 1>3 2>3", {ADJACENCY}},
     {"node neighbours\n1: 2 3\n2:\n", "1>2 1>3", {ADJACENCY}},
@@ -80,13 +81,13 @@ static const struct form readable[] = {
      {.settings = "'format': 'adjacency', 'missing': 'NA'"}},
 };
 
-START_TEST(a_form_is_read_as_it_was_meant)
+START_TEST(a_variant_is_read_as_it_was_meant)
 {
-    assert_arcs(read_text(readable[_i].text, readable[_i].how), readable[_i].expected);
+    assert_arcs(read_text(readable[_i].text, readable[_i].options), readable[_i].expected);
 }
 END_TEST
 
-static const struct form refused[] = {
+static const struct example refused[] = {
     {"u v\nw x\n", "g.txt:1: \"u v\" could be a header or a record; set input.header", {0}},
     {"alice bob\nbob carol\n1 2\n", "g.txt:1: \"alice bob\" could be a header", {0}},
     {"from to\nto be\n", "set input.header", {0}},
@@ -135,26 +136,27 @@ static const struct form refused[] = {
     {BANNER "pattern general\n5000000000 5000000000 1\n1 1\n", "can hold at most", {MTX}},
 };
 
-START_TEST(a_doubtful_or_bad_form_is_refused_with_its_cause)
+START_TEST(an_ambiguous_or_bad_file_is_refused_with_the_cause)
 {
-    assert_refused(read_text(refused[_i].text, refused[_i].how), refused[_i].expected);
+    assert_refused(read_text(refused[_i].text, refused[_i].options), refused[_i].expected);
 }
 END_TEST
 
 START_TEST(vertices_without_arcs_exist)
 {
-    ck_assert_str_eq(read_text(BANNER "pattern general\n4 4 1\n1 2\n", (struct reading){MTX}).ids,
-                     "1 2 3 4");
-    ck_assert_str_eq(read_text("b a\nlone\n", (struct reading){ADJACENCY}).ids, "a b lone");
+    ck_assert_str_eq(
+        read_text(BANNER "pattern general\n4 4 1\n1 2\n", (struct read_options){MTX}).ids,
+        "1 2 3 4");
+    ck_assert_str_eq(read_text("b a\nlone\n", (struct read_options){ADJACENCY}).ids, "a b lone");
 }
 END_TEST
 
 START_TEST(notes_say_what_was_decided)
 {
-    struct outcome outcome =
+    struct read_result read_result =
         read_text("Title\n# c\nto;from;w;x\n1;2;0,5;9\n3;4;oops;9\n",
-                  (struct reading){.settings = "'on_error': 'skip'", WEIGHTED});
-    ck_assert_str_eq(outcome.notes,
+                  (struct read_options){.settings = "'on_error': 'skip'", WEIGHTED});
+    ck_assert_str_eq(read_result.notes,
                      "fields separated by semicolons, with decimal commas\n"
                      "1 title line skipped\n"
                      "a header: source in column 2 (\"from\"), target in column 1 (\"to\"), "
@@ -164,15 +166,16 @@ START_TEST(notes_say_what_was_decided)
                      "1 bad record skipped\n"
                      "the first bad record is on line 5: "
                      "\"oops\" is not a number (column 3, weight)\n");
-    ck_assert_str_eq(outcome.ids, "1 2");
-    ck_assert(outcome.read == 1 && outcome.skipped == 1);
+    ck_assert_str_eq(read_result.ids, "1 2");
+    ck_assert(read_result.read == 1 && read_result.skipped == 1);
 }
 END_TEST
 
 START_TEST(suspicious_ids_are_pointed_out)
 {
-    assert_contains(read_text("1 2\n3 4\nTotal 2\n", (struct reading){0}).notes, "\"Total\"");
-    assert_contains(read_text("1,2.0\n2,1.0\n", (struct reading){0}).notes, "\"1\" and \"1.0\"");
+    assert_contains(read_text("1 2\n3 4\nTotal 2\n", (struct read_options){0}).notes, "\"Total\"");
+    assert_contains(read_text("1,2.0\n2,1.0\n", (struct read_options){0}).notes,
+                    "\"1\" and \"1.0\"");
 }
 END_TEST
 
@@ -181,8 +184,8 @@ Suite *test_suite(void)
     Suite *suite = suite_create("input forms");
     TCase *forms = test_case(suite, "forms");
     tcase_add_loop_test(forms, every_spelling_gives_the_clean_graph, 0, G_N_ELEMENTS(spellings));
-    tcase_add_loop_test(forms, a_form_is_read_as_it_was_meant, 0, G_N_ELEMENTS(readable));
-    tcase_add_loop_test(forms, a_doubtful_or_bad_form_is_refused_with_its_cause, 0,
+    tcase_add_loop_test(forms, a_variant_is_read_as_it_was_meant, 0, G_N_ELEMENTS(readable));
+    tcase_add_loop_test(forms, an_ambiguous_or_bad_file_is_refused_with_the_cause, 0,
                         G_N_ELEMENTS(refused));
     tcase_add_test(forms, vertices_without_arcs_exist);
     tcase_add_test(forms, notes_say_what_was_decided);

@@ -1,4 +1,5 @@
-/* Input of many blocks: nothing may depend on the threads, the budget or where a block ends. */
+/* Tests input of many blocks: nothing may depend on the threads, the memory budget or where a block
+ * ends. */
 #include "common/input/text/lines.h"
 #include "tests/unit/input/graph_fixture.h"
 
@@ -61,11 +62,11 @@ static const char *write_graph(uint64_t spread)
 START_TEST(the_graph_is_the_same_on_any_threads_and_budget)
 {
     const char *expected = write_graph(_i == 0 ? 1 : 7919);
-    const struct reading ways[] = {{.threads = 1}, {.threads = 5, .memory_bytes = 600000}};
-    for (size_t i = 0; i < G_N_ELEMENTS(ways); i++) {
-        struct outcome outcome = read_path(test_path("g.txt"), ways[i]);
-        ck_assert_pstr_eq(outcome.error, NULL);
-        ck_assert(strcmp(outcome.arcs, expected) == 0);
+    const struct read_options variants[] = {{.threads = 1}, {.threads = 5, .memory_bytes = 600000}};
+    for (size_t i = 0; i < G_N_ELEMENTS(variants); i++) {
+        struct read_result read_result = read_path(test_path("g.txt"), variants[i]);
+        ck_assert_pstr_eq(read_result.error, NULL);
+        ck_assert(strcmp(read_result.arcs, expected) == 0);
         ck_assert(g_file_test(test_path("spill"), G_FILE_TEST_EXISTS) == (i == 1));
     }
 }
@@ -81,22 +82,24 @@ static const char *repeat(const char *line, int count)
 
 START_TEST(the_first_bad_line_in_the_file_is_reported)
 {
-    /* The first ends a block, so that other threads meet theirs sooner. */
+    /* The first bad line ends a block, so that other threads reach their bad lines sooner. */
     const char *text = test_format("%s%s", repeat("1 2\n", 147400), repeat("bad\n", LINES));
     for (int attempt = 0; attempt < 10; attempt++)
-        assert_refused(read_text(text, (struct reading){.threads = 4}), "g.txt:147401: \"bad\"");
-    struct outcome outcome = read_text(text, (struct reading){"'on_error': 'skip'", .threads = 4});
-    ck_assert(outcome.read == 147400 && outcome.skipped == LINES);
-    assert_contains(outcome.notes, "line 147401:");
+        assert_refused(read_text(text, (struct read_options){.threads = 4}),
+                       "g.txt:147401: \"bad\"");
+    struct read_result read_result =
+        read_text(text, (struct read_options){"'on_error': 'skip'", .threads = 4});
+    ck_assert(read_result.read == 147400 && read_result.skipped == LINES);
+    assert_contains(read_result.notes, "line 147401:");
 }
 END_TEST
 
 START_TEST(bad_text_far_down_has_its_line)
 {
     const char *good = repeat("1 2\n", LINES);
-    assert_refused(read_text(test_format("%s\xe9 1\n", good), (struct reading){0}),
+    assert_refused(read_text(test_format("%s\xe9 1\n", good), (struct read_options){0}),
                    "g.txt:150001: byte 0xe9");
-    assert_refused(read_text(test_format("%s3\n\xe9 1\n", good), (struct reading){0}),
+    assert_refused(read_text(test_format("%s3\n\xe9 1\n", good), (struct read_options){0}),
                    "g.txt:150001: \"3\"");
 }
 END_TEST
@@ -105,36 +108,38 @@ START_TEST(quoted_newlines_that_start_late_survive_block_ends)
 {
     const char *text =
         test_format("%s%s", repeat("1,2\n", LINES), repeat("3,4,\"5,6\n7,8\n\"\"9\n\"\n", LINES));
-    struct outcome outcome = read_text(text, (struct reading){.threads = 3});
-    ck_assert_pstr_eq(outcome.error, NULL);
-    ck_assert_str_eq(outcome.ids, "1 2 3 4");
-    ck_assert_uint_eq(outcome.read, (uint64_t)2 * LINES);
-    assert_refused(read_text(test_format("%sbad\n", text), (struct reading){0}), "g.txt:750001:");
+    struct read_result read_result = read_text(text, (struct read_options){.threads = 3});
+    ck_assert_pstr_eq(read_result.error, NULL);
+    ck_assert_str_eq(read_result.ids, "1 2 3 4");
+    ck_assert_uint_eq(read_result.read, (uint64_t)2 * LINES);
+    assert_refused(read_text(test_format("%sbad\n", text), (struct read_options){0}),
+                   "g.txt:750001:");
 }
 END_TEST
 
 START_TEST(a_header_is_found_below_long_comments)
 {
     const char *text = test_format("%sto,from\n1,2\n", repeat("# a comment\n", LINES));
-    assert_arcs(read_text(text, (struct reading){0}), "2>1");
+    assert_arcs(read_text(text, (struct read_options){0}), "2>1");
 }
 END_TEST
 
 START_TEST(a_line_may_be_longer_than_a_block)
 {
     const char *text = test_format("%s1%s\n4\n", repeat("5 6\n", 30), repeat(" 2 3", LINES));
-    struct outcome outcome = read_text(text, (struct reading){.settings = "'format': 'adjacency'"});
-    ck_assert_str_eq(outcome.ids, "1 2 3 4 5 6");
-    ck_assert_uint_eq(strlen(outcome.arcs), (2 * LINES + 30) * strlen("1>2 ") - 1);
+    struct read_result read_result =
+        read_text(text, (struct read_options){.settings = "'format': 'adjacency'"});
+    ck_assert_str_eq(read_result.ids, "1 2 3 4 5 6");
+    ck_assert_uint_eq(strlen(read_result.arcs), (2 * LINES + 30) * strlen("1>2 ") - 1);
 }
 END_TEST
 
 START_TEST(lines_and_ids_have_limits)
 {
     g_autofree char *endless = g_strnfill(FPS_MAX_LINE_BYTES + 1, 'x');
-    assert_refused(read_text(endless, (struct reading){0}), "no record ends within 64 MiB");
+    assert_refused(read_text(endless, (struct read_options){0}), "no record ends within 64 MiB");
     const char *text = test_format("1 2\n1 %.*s\n", FPS_MAX_ID_BYTES + 1, endless);
-    assert_refused(read_text(text, (struct reading){0}), "is over the 4096 bytes of an id");
+    assert_refused(read_text(text, (struct read_options){0}), "is over the 4096 bytes of an id");
 }
 END_TEST
 

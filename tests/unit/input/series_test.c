@@ -1,4 +1,4 @@
-/* From dates and files to the rows that a model sees. */
+/* Tests time series input, from dates and files to the resampled rows that a model sees. */
 #include "apps/forecast/model.h"
 #include "tests/support/data/series.h"
 
@@ -51,11 +51,11 @@ static const char *rows_of(const char *text, const char *input, const char *para
 {
     g_autoptr(GError) error = NULL;
     test_write("history.csv", text);
-    g_autoptr(direct) run = direct_new(
+    g_autoptr(direct) run = app_runner_new(
         series_job(input, test_format(", 'iterations': 1, 'params': {'lags': 1%s}", params)),
         &error);
     g_auto(fps_forecaster) model = {0};
-    if (run == NULL || !direct_run(run, test_path("out"), &error) ||
+    if (run == NULL || !app_runner_run(run, test_path("out"), &error) ||
         !fps_forecaster_load(&model, run->job, test_path("out"), &error))
         return test_format("%s", error->message);
     g_autoptr(GString) rows = g_string_new(NULL);
@@ -127,36 +127,36 @@ END_TEST
 static const struct fps_scaling plain = {
     .net.steps = 2, .columns = 1, .horizon = 1, .step = 1, .keeps_time = true};
 
-static enum fps_arrival arrive(fps_sample_buffer *timeline, double time)
+static enum fps_arrival arrive(fps_sample_buffer *buffer, double time)
 {
-    return fps_sample_buffer_add(timeline, (double[]){time, 0});
+    return fps_sample_buffer_add(buffer, (double[]){time, 0});
 }
 
 START_TEST(a_wrong_clock_costs_one_good_record)
 {
-    g_auto(fps_sample_buffer) timeline = {.rows.scaling = &plain};
-    ck_assert_int_eq(arrive(&timeline, 1), FPS_ON_TIME);
-    ck_assert_int_eq(arrive(&timeline, 1), FPS_REPEATED);
+    g_auto(fps_sample_buffer) buffer = {.rows.scaling = &plain};
+    ck_assert_int_eq(arrive(&buffer, 1), FPS_ON_TIME);
+    ck_assert_int_eq(arrive(&buffer, 1), FPS_REPEATED);
     for (int time = 9000; time < 9100; time += 1 + time % 2 * 20)
-        ck_assert_int_eq(arrive(&timeline, time), FPS_ON_TIME);
-    ck_assert_int_eq(arrive(&timeline, 2), FPS_LATE);
+        ck_assert_int_eq(arrive(&buffer, time), FPS_ON_TIME);
+    ck_assert_int_eq(arrive(&buffer, 2), FPS_LATE);
     for (int time = 3; time < 10; time++)
-        ck_assert_int_eq(arrive(&timeline, time), FPS_ON_TIME);
-    /* Records that are sent again never take it back. */
+        ck_assert_int_eq(arrive(&buffer, time), FPS_ON_TIME);
+    /* Resent records never move the buffer's time back. */
     for (int time = 0; time < 9; time++)
-        ck_assert_int_eq(arrive(&timeline, time), FPS_LATE);
+        ck_assert_int_eq(arrive(&buffer, time), FPS_LATE);
 }
 END_TEST
 
-START_TEST(a_bounded_timeline_keeps_its_last_rows)
+START_TEST(a_bounded_sample_buffer_keeps_its_last_rows)
 {
-    g_auto(fps_sample_buffer) timeline = {.rows.scaling = &plain, .max = 10};
+    g_auto(fps_sample_buffer) buffer = {.rows.scaling = &plain, .max = 10};
     for (int time = 1; time <= 1000; time++) {
-        arrive(&timeline, time);
-        ck_assert_double_eq(fps_samples_at(fps_samples_last(timeline.rows, 10), 0)->time,
+        arrive(&buffer, time);
+        ck_assert_double_eq(fps_samples_at(fps_samples_last(buffer.rows, 10), 0)->time,
                             MAX(time - 9, 1));
     }
-    ck_assert_uint_le(timeline.capacity, 20);
+    ck_assert_uint_le(buffer.capacity, 20);
 }
 END_TEST
 
@@ -169,6 +169,6 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, a_file_gives_these_rows, 0, G_N_ELEMENTS(files));
     tcase_add_loop_test(tcase, a_bad_file_is_refused_with_the_cause, 0, G_N_ELEMENTS(bad_files));
     tcase_add_test(tcase, a_wrong_clock_costs_one_good_record);
-    tcase_add_test(tcase, a_bounded_timeline_keeps_its_last_rows);
+    tcase_add_test(tcase, a_bounded_sample_buffer_keeps_its_last_rows);
     return suite;
 }

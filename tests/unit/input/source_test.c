@@ -1,4 +1,4 @@
-/* Where input comes from: folders, globs, pipes and archives, and its fingerprint. */
+/* Tests input sources (folders, globs, pipes and compressed files) and their fingerprints. */
 #include "tests/unit/input/graph_fixture.h"
 
 #include <archive.h>
@@ -6,19 +6,20 @@
 #include <string.h>
 #include <unistd.h>
 
-static const struct reading plainly = {0};
+static const struct read_options defaults = {0};
 
-START_TEST(a_folder_is_read_without_its_bookkeeping)
+START_TEST(a_folder_is_read_without_its_hidden_and_marker_files)
 {
     test_write("d/part-0", "1 2\n");
     test_write("d/part-1", "");
     test_write("d/day=2/part-0", "2,3\n");
     test_write("d/_SUCCESS", "8 9\n");
     test_write("d/.part-0.crc", "\xff");
-    assert_arcs(read_path("d", plainly), "1>2 2>3");
-    assert_arcs(read_path("d/*", plainly), "1>2 2>3");
-    assert_arcs(read_path(NULL, (struct reading){.settings = "'path': ['d/part-0', 'd/_SUCCESS']"}),
-                "1>2 8>9");
+    assert_arcs(read_path("d", defaults), "1>2 2>3");
+    assert_arcs(read_path("d/*", defaults), "1>2 2>3");
+    assert_arcs(
+        read_path(NULL, (struct read_options){.settings = "'path': ['d/part-0', 'd/_SUCCESS']"}),
+        "1>2 8>9");
 }
 END_TEST
 
@@ -27,33 +28,36 @@ START_TEST(a_name_that_exists_is_never_a_glob)
     test_write("run[1]/a[1].txt", "1 2\n");
     test_write("run[1]/a1.txt", "3 4\n");
     test_write("run1/a1.txt", "5 6\n");
-    assert_arcs(read_path("run[1]/a[1].txt", plainly), "1>2");
-    assert_arcs(read_path("run[1]/a*.txt", plainly), "1>2 3>4");
+    assert_arcs(read_path("run[1]/a[1].txt", defaults), "1>2");
+    assert_arcs(read_path("run[1]/a*.txt", defaults), "1>2 3>4");
 }
 END_TEST
 
 START_TEST(nothing_to_read_is_an_error)
 {
     test_write("d/_SUCCESS", "");
-    assert_refused(read_path("absent", plainly), "absent: No such file");
-    assert_refused(read_path("*.csv", plainly), "no file matches");
-    assert_refused(read_path("d", plainly), "no files to read");
+    assert_refused(read_path("absent", defaults), "absent: No such file");
+    assert_refused(read_path("*.csv", defaults), "no file matches");
+    assert_refused(read_path("d", defaults), "no files to read");
 }
 END_TEST
 
-START_TEST(roles_follow_their_names_through_the_parts)
+START_TEST(columns_are_matched_by_name_across_files)
 {
     test_write("known/a", "source,target\n1,2\n");
     test_write("known/b", "TARGET,SOURCE\n4,3\n");
     test_write("known/c", "6,5\n");
-    assert_arcs(read_path("known", plainly), "1>2 3>4 5>6");
+    assert_arcs(read_path("known", defaults), "1>2 3>4 5>6");
     test_write("unknown/a", "p,q\na,b\n");
     test_write("unknown/b", "Q,P\nd,c\n");
-    assert_arcs(read_path("unknown", (struct reading){.settings = "'header': true"}), "a>b c>d");
+    assert_arcs(read_path("unknown", (struct read_options){.settings = "'header': true"}),
+                "a>b c>d");
     test_write("unknown/c", "f,e\n");
-    assert_refused(read_path("unknown", (struct reading){.settings = "'header': true"}), "c:1:");
-    assert_arcs(read_path("unknown", (struct reading){.settings = "'columns': {'source': 'p'}"}),
-                "a>b c>d e>f");
+    assert_refused(read_path("unknown", (struct read_options){.settings = "'header': true"}),
+                   "c:1:");
+    assert_arcs(
+        read_path("unknown", (struct read_options){.settings = "'columns': {'source': 'p'}"}),
+        "a>b c>d e>f");
 }
 END_TEST
 
@@ -61,10 +65,10 @@ START_TEST(notes_stay_few_and_name_no_file)
 {
     for (int i = 0; i < 100; i++)
         test_write(test_format("d/part-%d", i), test_format("left%d,right%d\n1,2\n", i, i));
-    struct outcome outcome = read_path("d", plainly);
-    g_auto(GStrv) notes = g_strsplit(outcome.notes, "\n", -1);
+    struct read_result read_result = read_path("d", defaults);
+    g_auto(GStrv) notes = g_strsplit(read_result.notes, "\n", -1);
     ck_assert_uint_lt(g_strv_length(notes), 20);
-    ck_assert_ptr_null(strstr(outcome.notes, "part-"));
+    ck_assert_ptr_null(strstr(read_result.notes, "part-"));
 }
 END_TEST
 
@@ -79,9 +83,9 @@ static int pipe_with(const char *text)
 
 START_TEST(pipes_and_stdin_are_read)
 {
-    assert_arcs(read_path(test_format("/dev/fd/%d", pipe_with("1 2\n")), plainly), "1>2");
+    assert_arcs(read_path(test_format("/dev/fd/%d", pipe_with("1 2\n")), defaults), "1>2");
     dup2(pipe_with("1 2\n3\n"), STDIN_FILENO);
-    assert_refused(read_path("-", plainly), "stdin:2:");
+    assert_refused(read_path("-", defaults), "stdin:2:");
 }
 END_TEST
 
@@ -105,29 +109,29 @@ static void append_compressed(GByteArray *file, const char *filter, const char *
     g_byte_array_append(file, packed, (unsigned)size);
 }
 
-START_TEST(concatenated_streams_are_read_and_cut_ones_refused)
+START_TEST(concatenated_streams_are_read_and_truncated_ones_refused)
 {
     g_autoptr(GByteArray) file = g_byte_array_new();
     append_compressed(file, filters[_i], "1 2\n3");
     size_t first_bytes = file->len;
     append_compressed(file, filters[_i], "4 5\n");
-    struct outcome whole = read_path(test_write_bytes("g", file->data, file->len), plainly);
+    struct read_result whole = read_path(test_write_bytes("g", file->data, file->len), defaults);
     assert_arcs(whole, "1>2 34>5");
     assert_contains(whole.notes, filters[_i]);
     for (size_t size = first_bytes + 1; size < file->len; size++) {
         const char *cut = test_write_bytes(test_format("cut-%zu", size), file->data, size);
-        assert_refused(read_path(cut, plainly), "truncated");
+        assert_refused(read_path(cut, defaults), "truncated");
     }
 }
 END_TEST
 
-START_TEST(an_empty_compressed_part_is_just_empty)
+START_TEST(an_empty_compressed_file_is_just_empty)
 {
     g_autoptr(GByteArray) file = g_byte_array_new();
     append_compressed(file, filters[_i], "");
     test_write_bytes("d/a", file->data, file->len);
     test_write("d/b", "1 2\n");
-    assert_arcs(read_path("d", plainly), "1>2");
+    assert_arcs(read_path("d", defaults), "1>2");
 }
 END_TEST
 
@@ -158,7 +162,7 @@ START_TEST(the_fingerprint_follows_content_and_settings_alone)
 }
 END_TEST
 
-START_TEST(a_part_that_changes_is_noticed)
+START_TEST(a_file_that_changes_is_noticed)
 {
     struct fps_input input = {0};
     parse_input(test_write("g", "1 2\n"), NULL, &input);
@@ -201,17 +205,17 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("input source");
     TCase *source = test_case(suite, "source");
-    tcase_add_test(source, a_folder_is_read_without_its_bookkeeping);
+    tcase_add_test(source, a_folder_is_read_without_its_hidden_and_marker_files);
     tcase_add_test(source, a_name_that_exists_is_never_a_glob);
     tcase_add_test(source, nothing_to_read_is_an_error);
-    tcase_add_test(source, roles_follow_their_names_through_the_parts);
+    tcase_add_test(source, columns_are_matched_by_name_across_files);
     tcase_add_test(source, notes_stay_few_and_name_no_file);
     tcase_add_test(source, pipes_and_stdin_are_read);
-    tcase_add_loop_test(source, concatenated_streams_are_read_and_cut_ones_refused, 0,
+    tcase_add_loop_test(source, concatenated_streams_are_read_and_truncated_ones_refused, 0,
                         G_N_ELEMENTS(filters));
-    tcase_add_loop_test(source, an_empty_compressed_part_is_just_empty, 0, G_N_ELEMENTS(filters));
+    tcase_add_loop_test(source, an_empty_compressed_file_is_just_empty, 0, G_N_ELEMENTS(filters));
     tcase_add_test(source, the_fingerprint_follows_content_and_settings_alone);
-    tcase_add_test(source, a_part_that_changes_is_noticed);
+    tcase_add_test(source, a_file_that_changes_is_noticed);
     tcase_add_test(source, dumped_settings_parse_back_the_same);
     return suite;
 }

@@ -1,12 +1,13 @@
-/* Tables and LIBSVM files as people save them give the clean file's records, or one message. */
+/* Tests CSV and LIBSVM files as people save them: each gives the clean file's records, or one error
+ * message. */
 #include "tests/support/data/tabular.h"
 
-/* Rows of the tables leave out what they do not need. */
+/* The test cases below leave out the members that they do not need. */
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 
-struct form {
+struct example {
     const char *text;
-    const char *expected;     /* as for assert_outcome */
+    const char *expected;     /* as for assert_records */
     const char *input, *more; /* settings */
     const char *test;         /* the text of test.path */
 };
@@ -16,7 +17,7 @@ struct form {
 #define UNNAMED "cat 1:1 2:2.5 | dog 1:3"
 #define TEN(text) text text text text text text text text text text
 
-static const struct form tables[] = {
+static const struct example csv_examples[] = {
     {CLEAN, READ},
     {"1,2.5,cat\n3,0,dog", UNNAMED},
     {"\xef\xbb\xbf\"a\",\"b\",\"kind\"\r\n\"1\",\"2.5\",\"cat\"\r\n3,0,dog\r\n\r\n,,\r\n", READ},
@@ -61,7 +62,7 @@ static const struct form tables[] = {
     {"# a,b,y\n1.0e+00,2.5e+00,0.000e+00\n3.0e+00,0.0e+00,1.000e+00\n", "0 a:1 b:2.5 | 1 a:3"},
     {"1.0e+00 0.000e+00\n3.0e+00 1.000e+00\n", "0 1:1 | 1 1:3"},
 
-    /* Headers in doubt */
+    /* Ambiguous headers */
     {"1,Target,0\n2,Aldi,1\n", "0 1:1 2=Target:1 | 1 1:2 2=Aldi:1"},
     {"1,target\n2,decoy\n3,target\n", "target 1:1 | decoy 1:2 | target 1:3"},
     {"label,400,410\ncat,1,2\ndog,3,4\n", "cat 400:1 410:2 | dog 400:3 410:4"},
@@ -70,7 +71,7 @@ static const struct form tables[] = {
     {"x,5,0\n1,2,1\n3,4,0\n", "1 5:2 x:1 | 0 5:4 x:3", "'header': true"},
     {CLEAN, "!1:1: \"a\" is not a number", "'header': false"},
 
-    /* Roles */
+    /* Column roles */
     {"Label,a,b\ncat,1,2.5\ndog,3,0\n", READ},
     {"a,kind,b\n1,cat,2.5\n3,dog,0\n", READ, "'columns': {'label': 'KIND'}"},
     {"a,ID,b,kind\n1,7,2.5,cat\n3,8,0,dog\n", READ},
@@ -106,24 +107,24 @@ static const struct form tables[] = {
     {"a,y\n1,0\n2,0\n", "!every training record has the class \"0\""},
     {"a,y\n", "!no records"},
 
-    /* Parts and tests */
-    {"a,b,kind\n1,2.5,cat\n" NEXT_PART "KIND;b;a\ndog;0;3\n", READ},
-    {"a,b,kind\n1,2.5,cat\n" NEXT_PART "\n" NEXT_PART "3,0,dog\n", READ},
-    {"a,b,kind\n" NEXT_PART "1,2.5,cat\n3,0,dog\n", READ},
-    {CLEAN NEXT_PART "a,kind\n1,cat\n", "!2:1: no column is named \"b\""},
+    /* Several files, and test sets */
+    {"a,b,kind\n1,2.5,cat\n" NEXT_FILE "KIND;b;a\ndog;0;3\n", READ},
+    {"a,b,kind\n1,2.5,cat\n" NEXT_FILE "\n" NEXT_FILE "3,0,dog\n", READ},
+    {"a,b,kind\n" NEXT_FILE "1,2.5,cat\n3,0,dog\n", READ},
+    {CLEAN NEXT_FILE "a,kind\n1,cat\n", "!2:1: no column is named \"b\""},
     {CLEAN, READ " | test dog a:7 b:6 | test ? a:1", .test = "kind,b,z,a\ndog,6,1,7\ncow,0,1,1\n"},
     {CLEAN, "!test: ", .test = "a,b\n1,2\n"},
     {"c,y\nx,0\nnew,2\nz,1\n", "0 c=x:1 | 1 c=z:1 | test ?", NULL, "'test': {'holdout_every': 2}"},
 };
 
-static const struct form sparse[] = {
+static const struct example libsvm_examples[] = {
     {"+1 1:0.5 3:1\n-1 2:1\n", "+1 1:0.5 3:1 | -1 2:1"},
     {"\xef\xbb\xbf# note\r\n1\t3:1  1:.5 \r\n\r\n0 2:1e0", "1 1:0.5 3:1 | 0 2:1"},
     {"1 qid:7 1:2 # doc 5:5\n0 qid:7 2:1#doc 6:1\n1 #doc\n", "1 1:2 | 0 2:1 | 1"},
     {"spam 0:1\nham\n", "spam 0:1 | ham"},
     {"1 1:1\n1.0 1:2\n0 1:0\n", "1 1:1 | 1 1:2 | 0"},
     {"1 3000000:1\n0 18446744073709551615:2\n", "1 3000000:1 | 0 18446744073709551615:2"},
-    {"0.5 1:4\n" NEXT_PART "7 2:2\n", "0.5 1:2 | 7 2:1", "'scale': 0.5", SQUARED},
+    {"0.5 1:4\n" NEXT_FILE "7 2:2\n", "0.5 1:2 | 7 2:1", "'scale': 0.5", SQUARED},
     {"1 1:1\n0 2:1\n", "1 1:1 | 0 2:1 | test 0 2:3", .test = "0 9:1 2:3\n"},
     {"1 1:1\n0 x\n0 2:1\n", "1 1:1 | 0 2:1", "'on_error': 'skip'"},
     {"1 1:1\n0 2:1 2:3\n", "!1:2: the index 2 is there twice"},
@@ -141,31 +142,31 @@ static const struct form sparse[] = {
     {"1 1:1\n", "!input.categories: does not apply", "'categories': {'1': ['a']}"},
 };
 
-static void check_form(const char *format, const struct form *form)
+static void check_example(const char *format, const struct example *example)
 {
-    const char *input =
-        test_format("'format': '%s', 'path': '%s'%s%s", format, write_parts("input", form->text),
-                    form->input != NULL ? ", " : "", form->input != NULL ? form->input : "");
-    const char *more = form->test != NULL
-                           ? test_format("'test': {'path': '%s'}", write_parts("test", form->test))
-                           : form->more;
+    const char *input = test_format(
+        "'format': '%s', 'path': '%s'%s%s", format, write_files("input", example->text),
+        example->input != NULL ? ", " : "", example->input != NULL ? example->input : "");
+    const char *more = example->test != NULL ? test_format("'test': {'path': '%s'}",
+                                                           write_files("test", example->test))
+                                             : example->more;
     g_autoptr(GError) error = NULL;
     g_autoptr(direct) run = tabular_job(input, more, &error);
     g_autoptr(fps_tabular_schema) schema =
         run != NULL && tabular_prepare(run, &error) ? tabular_schema(run) : NULL;
-    assert_outcome(schema != NULL ? show_unit(direct_unit(run, 0), schema) : NULL, error,
-                   form->expected);
+    assert_records(schema != NULL ? show_unit(app_runner_unit(run, 0), schema) : NULL, error,
+                   example->expected);
 }
 
-START_TEST(a_table_is_read_or_refused)
+START_TEST(csv_is_read_or_refused)
 {
-    check_form("csv", &tables[_i]);
+    check_example("csv", &csv_examples[_i]);
 }
 END_TEST
 
 START_TEST(libsvm_is_read_or_refused)
 {
-    check_form("libsvm", &sparse[_i]);
+    check_example("libsvm", &libsvm_examples[_i]);
 }
 END_TEST
 
@@ -173,7 +174,7 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("tabular forms");
     TCase *tcase = test_case(suite, "forms");
-    tcase_add_loop_test(tcase, a_table_is_read_or_refused, 0, G_N_ELEMENTS(tables));
-    tcase_add_loop_test(tcase, libsvm_is_read_or_refused, 0, G_N_ELEMENTS(sparse));
+    tcase_add_loop_test(tcase, csv_is_read_or_refused, 0, G_N_ELEMENTS(csv_examples));
+    tcase_add_loop_test(tcase, libsvm_is_read_or_refused, 0, G_N_ELEMENTS(libsvm_examples));
     return suite;
 }

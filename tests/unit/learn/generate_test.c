@@ -1,3 +1,4 @@
+/* Tests the generator of labelled records: dense, sparse, and split among sites. */
 #include "apps/learn/tabular/generate.h"
 #include "tests/support/support.h"
 
@@ -10,16 +11,16 @@ enum {
     FEATURES = 4,
 };
 
-static char *generated(struct fps_labelled_generator recipe)
+static char *generated(struct fps_labelled_generator generator)
 {
     char *text = NULL;
     size_t size_bytes = 0;
     uint64_t records = 0;
     FILE *out = open_memstream(&text, &size_bytes);
     g_autoptr(GError) error = NULL;
-    assert_ok(fps_generate_labelled(&recipe, out, &records, &error), error);
+    assert_ok(fps_generate_labelled(&generator, out, &records, &error), error);
     fclose(out);
-    ck_assert_uint_eq(records, recipe.records);
+    ck_assert_uint_eq(records, generator.records);
     return text;
 }
 
@@ -48,7 +49,8 @@ static struct table *dense(uint64_t classes, uint64_t seed, struct fps_site_inde
     return table;
 }
 
-/* Of the linear model whose weights are the features' covariances with the label in `training`. */
+/* The accuracy on `test` of the linear model whose weights are the features' covariances with the
+ * label in `training`. */
 static double accuracy(const struct table *training, const struct table *test)
 {
     double weights[FEATURES] = {0}, right = 0;
@@ -95,7 +97,7 @@ START_TEST(later_sites_have_higher_labels)
 END_TEST
 
 static const struct {
-    uint64_t features, nonzeros, most_median;
+    uint64_t features, nonzeros, max_median;
 } shapes[] = {{1 << 28, 9, 100000}, {1000, 40, 100}, {7, 7, 4}, {1, 1, 1}};
 
 START_TEST(sparse_features_ascend_and_are_skewed)
@@ -109,7 +111,7 @@ START_TEST(sparse_features_ascend_and_are_skewed)
             uint64_t feature = strtoul(next, &next, 10);
             double value = g_ascii_strtod(next + 1, &next);
             g_assert(feature > previous && feature <= features && value != 0);
-            low += feature <= shapes[_i].most_median;
+            low += feature <= shapes[_i].max_median;
             previous = feature;
         }
         highest = MAX(highest, previous);
@@ -122,17 +124,17 @@ END_TEST
 
 START_TEST(the_bytes_depend_on_the_seed)
 {
-    struct fps_labelled_generator recipe = {50, 10, 2, .seed = 1};
-    g_autofree char *first = generated(recipe);
-    g_autofree char *again = generated(recipe);
-    recipe.seed = 2;
-    g_autofree char *other = generated(recipe);
+    struct fps_labelled_generator generator = {50, 10, 2, .seed = 1};
+    g_autofree char *first = generated(generator);
+    g_autofree char *again = generated(generator);
+    generator.seed = 2;
+    g_autofree char *other = generated(generator);
     ck_assert(strcmp(first, again) == 0 && strcmp(first, other) != 0);
 }
 END_TEST
 
 static const struct {
-    struct fps_labelled_generator recipe;
+    struct fps_labelled_generator generator;
     const char *reason;
 } impossible[] = {
     {{.records = 0, .features = 5}, "records must be from 1 to 1000000000"},
@@ -148,23 +150,23 @@ static const struct {
     {{1, 5, .site = {1, 1001}}, "sites must be from 1 to 1000"},
 };
 
-START_TEST(impossible_recipes_are_refused)
+START_TEST(impossible_settings_are_refused)
 {
     g_autoptr(GError) error = NULL;
     uint64_t records = 0;
-    ck_assert(!fps_generate_labelled(&impossible[_i].recipe, stdout, &records, &error));
+    ck_assert(!fps_generate_labelled(&impossible[_i].generator, stdout, &records, &error));
     assert_error(error, FPS_INVALID, impossible[_i].reason);
 }
 END_TEST
 
 START_TEST(a_full_disk_is_reported_at_once)
 {
-    char room[100];
-    FILE *out = fmemopen(room, sizeof room, "w");
+    char buffer[100];
+    FILE *out = fmemopen(buffer, sizeof buffer, "w");
     g_autoptr(GError) error = NULL;
     uint64_t records = 0;
-    struct fps_labelled_generator recipe = {.records = 1000000000, .features = 20};
-    ck_assert(!fps_generate_labelled(&recipe, out, &records, &error));
+    struct fps_labelled_generator generator = {.records = 1000000000, .features = 20};
+    ck_assert(!fps_generate_labelled(&generator, out, &records, &error));
     assert_error(error, FPS_FAILED, "cannot write the table");
     fclose(out);
 }
@@ -179,7 +181,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tables, later_sites_have_higher_labels, 0, 3);
     tcase_add_loop_test(tables, sparse_features_ascend_and_are_skewed, 0, G_N_ELEMENTS(shapes));
     tcase_add_test(tables, the_bytes_depend_on_the_seed);
-    tcase_add_loop_test(tables, impossible_recipes_are_refused, 0, G_N_ELEMENTS(impossible));
+    tcase_add_loop_test(tables, impossible_settings_are_refused, 0, G_N_ELEMENTS(impossible));
     tcase_add_test(tables, a_full_disk_is_reported_at_once);
     return suite;
 }

@@ -1,4 +1,4 @@
-/* The solvers of least squares, sweeps, kmeans and bayes. */
+/* Tests the least-squares solvers, regularization sweeps, k-means and naive Bayes. */
 #include "tests/support/data/gaussian_blobs.h"
 
 #include <math.h>
@@ -6,9 +6,9 @@
 static direct *train(const char *app, const char *path, const char *members)
 {
     g_autoptr(GError) error = NULL;
-    direct *run = direct_new(
+    direct *run = app_runner_new(
         clouds_job(app, test_format("'input': {'path': '%s'}, %s", path, members)), &error);
-    assert_ok(run != NULL && direct_run(run, test_path("out"), &error), error);
+    assert_ok(run != NULL && app_runner_run(run, test_path("out"), &error), error);
     return run;
 }
 
@@ -68,15 +68,15 @@ START_TEST(a_constant_column_gets_no_weight)
     const char *path = test_write("flat.csv", "c,x,label\n5.1,0.1,1.3\n5.1,0.7,2.9\n5.1,1.9,4.7\n");
     g_autoptr(direct) run =
         train("linear", path, "'params': {'loss': 'squared', 'l2': 0, 'solver': 'exact'}");
-    g_autoptr(GBytes) table = direct_table(run, 0);
+    g_autoptr(GBytes) table = app_runner_table(run, 0);
     ck_assert_double_eq_tol(*(const double *)g_bytes_get_data(table, NULL), 0, 1e-6);
 }
 END_TEST
 
-START_TEST(values_that_would_drown_the_others_are_refused)
+START_TEST(badly_scaled_columns_are_refused)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(direct) run = direct_new(
+    g_autoptr(direct) run = app_runner_new(
         clouds_job(
             "linear",
             test_format(
@@ -85,7 +85,7 @@ START_TEST(values_that_would_drown_the_others_are_refused)
                 _i == 0 ? "'params': {'loss': 'squared', 'solver': 'exact'}"
                         : "'pipeline': [{'op': 'pca', 'components': 1, 'method': 'randomized'}]")),
         NULL);
-    ck_assert(!direct_prepare(run, &error));
+    ck_assert(!app_runner_prepare(run, &error));
     assert_error(error, FPS_INVALID, "unless they are standardized");
 }
 END_TEST
@@ -132,7 +132,7 @@ START_TEST(bayes_gives_the_logarithms_of_smoothed_shares)
 {
     const char *path = test_write("counts.svm", "a 1:3 2:1\na 1:1\nb 2:2\n");
     g_autoptr(direct) run = train("bayes", path, "'params': {'smoothing': 0.5}");
-    g_autoptr(GBytes) table = direct_table(run, 0);
+    g_autoptr(GBytes) table = app_runner_table(run, 0);
     const double *weights = g_bytes_get_data(table, NULL),
                  shares[] = {4.5 / 6, 0.5 / 3, 1.5 / 6, 2.5 / 3, 2.0 / 3, 1.0 / 3};
     for (size_t i = 0; i < G_N_ELEMENTS(shares); i++)
@@ -143,8 +143,9 @@ END_TEST
 START_TEST(bayes_refuses_negative_counts)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(direct) run = clouds_prepare("bayes", clouds_write("clouds.csv", 50, "ab"), "");
-    ck_assert(!direct_round(run, &error));
+    g_autoptr(direct) run =
+        gaussian_blobs_prepare("bayes", clouds_write("clouds.csv", 50, "ab"), "");
+    ck_assert(!app_runner_round(run, &error));
     assert_error(error, FPS_FAILED, "one is negative");
 }
 END_TEST
@@ -155,7 +156,7 @@ Suite *test_suite(void)
     TCase *tcase = test_case(suite, "learners");
     tcase_add_loop_test(tcase, every_solver_reaches_one_objective, 0, G_N_ELEMENTS(problems));
     tcase_add_test(tcase, a_constant_column_gets_no_weight);
-    tcase_add_loop_test(tcase, values_that_would_drown_the_others_are_refused, 0, 2);
+    tcase_add_loop_test(tcase, badly_scaled_columns_are_refused, 0, 2);
     tcase_add_loop_test(tcase, a_sweep_ends_on_its_best_value, 0, 2);
     tcase_add_test(tcase, a_sweep_returns_to_the_weights_of_an_earlier_value);
     tcase_add_test(tcase, kmeans_finds_the_means_of_clusters);

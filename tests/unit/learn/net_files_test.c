@@ -1,4 +1,4 @@
-/* The output folders of linear and mlp: what they hold, and how a job starts from one. */
+/* Tests the output folders of linear and mlp: what they hold, and how a job starts from one. */
 #include "apps/learn/net/files.h"
 #include "apps/learn/net/saved.h"
 #include "apps/learn/net/write.h"
@@ -14,39 +14,39 @@
 #define A_B "\"a\", \"b\""
 
 /* A job that has been prepared, without units. */
-struct trial {
+struct fixture {
     const char *schema;
     struct fps_learner_params params;
     enum fps_cell_type type;
     fps_job job;
-    fps_plan_builder *draft;
+    fps_plan_builder *builder;
     struct fps_net net;
-    GBytes *stored; /* the last blob that the draft was given */
+    GBytes *stored; /* the last blob that the builder stored */
 };
 
 static bool put(void *self, GBytes *blob, struct fps_digest *digest, G_GNUC_UNUSED GError **error)
 {
-    struct trial *t = self;
+    struct fixture *t = self;
     g_bytes_unref(t->stored);
     t->stored = g_bytes_ref(blob);
     *digest = fps_digest_of_bytes(blob);
     return true;
 }
 
-static void set_up(struct trial *t)
+static void set_up(struct fixture *t)
 {
     t->job.app = fps_app_find(t->params.hidden.count > 0 ? "mlp" : "linear");
     t->job.params = &t->params;
     t->params.classify = t->params.loss != FPS_LOSS_SQUARED;
-    t->draft = fps_plan_builder_new((struct fps_blobs){.put = put, .self = t});
+    t->builder = fps_plan_builder_new((struct fps_blobs){.put = put, .self = t});
     g_autoptr(GBytes) json = g_bytes_new(t->schema, strlen(t->schema));
     g_autoptr(GError) error = NULL;
     g_autoptr(fps_tabular_schema) schema = fps_tabular_schema_parse(json, &error);
     assert_ok(schema != NULL, error);
-    struct fps_plan *plan = &t->draft->plan;
+    struct fps_plan *plan = &t->builder->plan;
     fps_plan_set_metadata(plan, FPS_META_FEATURES, (double)fps_tabular_feature_count(schema));
     fps_plan_set_metadata(plan, FPS_META_CLASSES, (double)fps_tabular_class_count(schema));
-    ck_assert(fps_plan_builder_add_artifact(t->draft, FPS_SCHEMA_ARTIFACT, json, NULL));
+    ck_assert(fps_plan_builder_add_artifact(t->builder, FPS_SCHEMA_ARTIFACT, json, NULL));
     t->net = fps_net_of(&t->job, plan);
     *fps_list_add(plan->tables) =
         (struct fps_table){.type = t->type,
@@ -54,17 +54,17 @@ static void set_up(struct trial *t)
                            .width = t->net.widths[0]};
 }
 
-static void tear_down(struct trial *t)
+static void tear_down(struct fixture *t)
 {
-    fps_plan_builder_free(t->draft);
+    fps_plan_builder_free(t->builder);
     g_bytes_unref(t->stored);
 }
 
 /* Writes the folder "out", with the cells first, first + 1, and so on. */
-static bool write_model(struct trial t, double first, GError **error)
+static bool write_model(struct fixture t, double first, GError **error)
 {
     set_up(&t);
-    const struct fps_table *shape = &t.draft->plan.tables.at[0];
+    const struct fps_table *shape = &t.builder->plan.tables.at[0];
     void *cells = g_malloc0(fps_table_bytes(shape));
     g_autoptr(GBytes) table = g_bytes_new_take(cells, fps_table_bytes(shape));
     for (size_t cell = 0; cell < fps_table_cells(shape); cell++)
@@ -72,21 +72,21 @@ static bool write_model(struct trial t, double first, GError **error)
             ((float *)cells)[cell] = NAN;
     g_autoptr(GString) headline = g_string_new(NULL);
     g_mkdir(test_path("out"), 0700);
-    bool ok = fps_learner_write(&(struct fps_model){&t.job, t.draft, {table}, 1}, test_path("out"),
-                                headline, error);
+    bool ok = fps_learner_write(&(struct fps_model){&t.job, t.builder, {table}, 1},
+                                test_path("out"), headline, error);
     tear_down(&t);
     return ok;
 }
 
-/* The first rows as text, or else the message. */
-static const char *first_rows(struct trial t)
+/* The initial rows as text, or else the error message. */
+static const char *initial_rows(struct fixture t)
 {
     set_up(&t);
     g_autoptr(GError) error = NULL;
     g_autoptr(GString) text = g_string_new(NULL);
-    if ((t.job.init == NULL || fps_learner_attach_init(&t.job, t.draft, &error)) &&
-        fps_learner_initial_rows(&t.job, &t.net, t.draft, &error)) {
-        struct fps_npy_matrix table = {t.draft->plan.tables.at[0],
+    if ((t.job.init == NULL || fps_learner_attach_init(&t.job, t.builder, &error)) &&
+        fps_learner_initial_rows(&t.job, &t.net, t.builder, &error)) {
+        struct fps_npy_matrix table = {t.builder->plan.tables.at[0],
                                        g_bytes_get_data(t.stored, NULL)};
         for (size_t cell = 0; cell < fps_table_cells(&table.shape); cell++)
             g_string_append_printf(text, "%s%g", cell > 0 ? " " : "",
@@ -96,29 +96,29 @@ static const char *first_rows(struct trial t)
     return test_format("%s", error != NULL ? error->message : text->str);
 }
 
-static const char *resumed(struct trial t)
+static const char *resumed(struct fixture t)
 {
     t.job.init = (char *)test_path("out");
-    return first_rows(t);
+    return initial_rows(t);
 }
 
-static struct trial linear(const char *schema, enum fps_loss loss)
+static struct fixture linear(const char *schema, enum fps_loss loss)
 {
-    return (struct trial){schema, {.loss = loss, .intercept = true}, .type = FPS_F64};
+    return (struct fixture){schema, {.loss = loss, .intercept = true}, .type = FPS_F64};
 }
 
-static struct trial mlp(const char *schema, struct fps_hidden hidden)
+static struct fixture mlp(const char *schema, struct fps_hidden hidden)
 {
-    return (struct trial){schema, {.intercept = true, .hidden = hidden}, .type = FPS_F32};
+    return (struct fixture){schema, {.intercept = true, .hidden = hidden}, .type = FPS_F32};
 }
 
-START_TEST(weights_are_listed_under_names_that_stay_text)
+START_TEST(weights_are_listed_under_escaped_names)
 {
     const char *schema = "{\"version\": 1, \"classes\": [\"-1\", \"+1\", \"@x\"], \"columns\": ["
                          "{\"use\": \"number\", \"name\": \"(intercept)\"},"
                          "{\"use\": \"number\", \"name\": \"=a\\tb\\u001b\"},"
                          "{\"use\": \"label\", \"name\": \"y\"}]}";
-    struct trial t = linear(schema, FPS_LOSS_SOFTMAX);
+    struct fixture t = linear(schema, FPS_LOSS_SOFTMAX);
     t.type = FPS_F32;
     ck_assert(write_model(t, 1, NULL));
     ck_assert_str_eq(test_read(test_path("out/weights.tsv")),
@@ -167,7 +167,7 @@ END_TEST
 START_TEST(init_matches_features_and_classes_by_name)
 {
     ck_assert(write_model(linear(CLASSES("2-3", A_B ", \"c\""), FPS_LOSS_SOFTMAX), 1, NULL));
-    struct trial t = linear(CLASSES("1,3", "\"b\", \"c\", \"d\""), FPS_LOSS_SOFTMAX);
+    struct fixture t = linear(CLASSES("1,3", "\"b\", \"c\", \"d\""), FPS_LOSS_SOFTMAX);
     ck_assert_str_eq(resumed(t), "0 0 0 5 6 0 8 9 0");
     t.params.intercept = false;
     t.type = FPS_F32;
@@ -192,7 +192,7 @@ START_TEST(mlp_resumes_every_layer_and_seeds_what_is_new)
     struct fps_hidden hidden = {2, {2, 1}};
     ck_assert(write_model(mlp(CLASSES("2", A_B), hidden), 1, NULL));
     ck_assert_str_eq(resumed(mlp(CLASSES("2", A_B), hidden)), "1 2 3 4 5 6 7 8 9 0");
-    g_auto(GStrv) seeded = g_strsplit(first_rows(mlp(CLASSES("1-2", A_B), hidden)), " ", -1);
+    g_auto(GStrv) seeded = g_strsplit(initial_rows(mlp(CLASSES("1-2", A_B), hidden)), " ", -1);
     ck_assert_str_eq(resumed(mlp(CLASSES("1-2", A_B), hidden)),
                      test_format("%s %s 1 2 3 4 5 6 7 8 9 0", seeded[0], seeded[1]));
 }
@@ -200,12 +200,12 @@ END_TEST
 
 START_TEST(seeded_start_follows_from_seed_and_shape)
 {
-    struct trial t = mlp(CLASSES("1-50", A_B), (struct fps_hidden){1, {40}});
-    const char *text = first_rows(t);
+    struct fixture t = mlp(CLASSES("1-50", A_B), (struct fps_hidden){1, {40}});
+    const char *text = initial_rows(t);
     t.schema = CLASSES("101-150", "\"x\", \"y\"");
-    ck_assert(strcmp(first_rows(t), text) == 0);
+    ck_assert(strcmp(initial_rows(t), text) == 0);
     t.job.seed = 2;
-    ck_assert(strcmp(first_rows(t), text) != 0);
+    ck_assert(strcmp(initial_rows(t), text) != 0);
     g_auto(GStrv) cells = g_strsplit(text, " ", -1);
     double squares = 0;
     for (size_t cell = 0; cell < 2000; cell++)
@@ -226,7 +226,7 @@ START_TEST(init_of_another_kind_is_refused)
     assert_contains(resumed(linear(CLASSES("2", A_B), FPS_LOSS_AUTO)),
                     "none of this job's features");
     assert_contains(resumed(linear(CLASSES("1", "\"x\", \"y\""), FPS_LOSS_AUTO)), "job's classes");
-    assert_contains(resumed((struct trial){schema, .type = FPS_F32}), "too large");
+    assert_contains(resumed((struct fixture){schema, .type = FPS_F32}), "too large");
     ck_assert(write_model(mlp(schema, (struct fps_hidden){2, {2, 3}}), 1, NULL));
     assert_contains(resumed(mlp(schema, (struct fps_hidden){1, {2}})),
                     "[2, 3], but params.hidden is [2]");
@@ -265,22 +265,23 @@ static GBytes *damaged(const struct damage *damage)
     return g_string_free_to_bytes(file);
 }
 
-/* What a server says if a client attaches this in place of the folder's file. */
-static const char *server_message(struct trial t, const char *name, GBytes *file)
+/* The server's error message if a client sends `file` as an artifact in place of the folder's
+ * file. */
+static const char *server_message(struct fixture t, const char *name, GBytes *file)
 {
     t.job.init = (char *)test_path("out");
     set_up(&t);
     g_autoptr(GError) error = NULL;
-    ck_assert(fps_learner_attach_init(&t.job, t.draft, NULL));
-    ck_assert(fps_plan_builder_add_artifact(t.draft, test_format("init/%s", name), file, NULL));
-    ck_assert(!fps_learner_initial_rows(&t.job, &t.net, t.draft, &error));
+    ck_assert(fps_learner_attach_init(&t.job, t.builder, NULL));
+    ck_assert(fps_plan_builder_add_artifact(t.builder, test_format("init/%s", name), file, NULL));
+    ck_assert(!fps_learner_initial_rows(&t.job, &t.net, t.builder, &error));
     tear_down(&t);
     return test_format("%s", error->message);
 }
 
 START_TEST(damaged_file_is_named_by_client_and_server)
 {
-    struct trial t = linear(CLASSES("1-2", A_B), FPS_LOSS_AUTO);
+    struct fixture t = linear(CLASSES("1-2", A_B), FPS_LOSS_AUTO);
     ck_assert(write_model(t, 1, NULL));
     const struct damage *damage = &damages[_i];
     g_autoptr(GBytes) file = damaged(damage);
@@ -291,9 +292,9 @@ START_TEST(damaged_file_is_named_by_client_and_server)
 }
 END_TEST
 
-START_TEST(matrix_cut_anywhere_is_refused)
+START_TEST(truncated_matrix_is_refused)
 {
-    struct trial t = linear(NUMBERS("1"), FPS_LOSS_SQUARED);
+    struct fixture t = linear(NUMBERS("1"), FPS_LOSS_SQUARED);
     ck_assert(write_model(t, 1, NULL));
     const char *whole = test_read(test_path("out/weights.npy"));
     for (size_t size_bytes = 0; size_bytes < 128 + 2 * sizeof(double); size_bytes++) {
@@ -307,7 +308,7 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("net files");
     TCase *tests = test_case(suite, "net files");
-    tcase_add_test(tests, weights_are_listed_under_names_that_stay_text);
+    tcase_add_test(tests, weights_are_listed_under_escaped_names);
     tcase_add_test(tests, escaped_names_read_back);
     tcase_add_test(tests, model_with_a_nan_is_not_written);
     tcase_add_test(tests, init_matches_features_and_classes_by_name);
@@ -317,6 +318,6 @@ Suite *test_suite(void)
     tcase_add_test(tests, init_of_another_kind_is_refused);
     tcase_add_loop_test(tests, damaged_file_is_named_by_client_and_server, 0,
                         G_N_ELEMENTS(damages));
-    tcase_add_test(tests, matrix_cut_anywhere_is_refused);
+    tcase_add_test(tests, truncated_matrix_is_refused);
     return suite;
 }

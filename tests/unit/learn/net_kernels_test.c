@@ -1,4 +1,4 @@
-/* The kernels of linear and mlp, against plain loops and finite differences. */
+/* Tests the kernels of linear and mlp against reference loops and finite differences. */
 #include "apps/learn/net/kernels_f32.h"
 #include "apps/learn/net/kernels_f64.h"
 #include "apps/learn/net/loss.h"
@@ -9,7 +9,7 @@
 #include <math.h>
 
 enum {
-    VARIANTS = TEST_LOSSES * TEST_FORMS
+    VARIANTS = TEST_LOSSES * TEST_LAYOUTS
 };
 
 static const struct fps_hidden hiddens[] = {{0}, {3, {9, 1, 4}}, {2, {10, 6}}};
@@ -30,7 +30,7 @@ static void assert_test_score(const test_net *t, const struct fps_score *score, 
     assert_near(score->log_loss, expected.log_loss, tolerance);
 }
 
-static void check_exact(struct test_shape shape, double smoothing)
+static void check_f64(struct test_shape shape, double smoothing)
 {
     g_auto(test_net) t = test_net_new(shape);
     g_autofree double *gradient = g_new(double, t.cells);
@@ -49,20 +49,20 @@ static void check_exact(struct test_shape shape, double smoothing)
     assert_test_score(&t, &tested, 1e-13);
 }
 
-START_TEST(exact_gradient_matches_finite_differences)
+START_TEST(f64_gradient_matches_finite_differences)
 {
     for (int variant = 0; variant < VARIANTS; variant++) {
         struct test_shape shape = test_shape_of(variant);
-        check_exact(shape, 0);
+        check_f64(shape, 0);
         shape.records = 261; /* more than a block */
         shape.columns = 5;
         shape.params.intercept = variant % 2;
-        check_exact(shape, 0.5);
+        check_f64(shape, 0.5);
     }
 }
 END_TEST
 
-START_TEST(exact_gradient_does_not_depend_on_addresses)
+START_TEST(f64_gradient_does_not_depend_on_alignment)
 {
     for (int variant = 0; variant < VARIANTS; variant++) {
         struct test_shape shape = test_shape_of(variant);
@@ -71,8 +71,8 @@ START_TEST(exact_gradient_does_not_depend_on_addresses)
         g_autofree double *first = g_new0(double, t.cells);
         fps_f64_gradient(&t.net, &t.examples, t.local, 0, first, &(struct fps_score){0});
         for (size_t shift = 1; shift < 8; shift++) {
-            g_autofree double *room = g_new0(double, 2 * t.cells + shift);
-            double *local = memcpy(room + shift, t.local, t.cells * sizeof *local);
+            g_autofree double *buffer = g_new0(double, 2 * t.cells + shift);
+            double *local = memcpy(buffer + shift, t.local, t.cells * sizeof *local);
             fps_f64_gradient(&t.net, &t.examples, local, 0, local + t.cells,
                              &(struct fps_score){0});
             ck_assert_mem_eq(local + t.cells, first, t.cells * sizeof *first);
@@ -97,7 +97,7 @@ START_TEST(squares_are_those_of_the_training_records)
 END_TEST
 
 /* Steps on every training record, last to first, `repeats` times over. */
-static struct fps_score step_on_all(fps_f32_kernels *trainer, test_net *t, size_t repeats,
+static struct fps_score step_on_all(fps_f32_kernels *kernels, test_net *t, size_t repeats,
                                     float rate)
 {
     size_t count = t->examples.records * repeats;
@@ -105,20 +105,20 @@ static struct fps_score step_on_all(fps_f32_kernels *trainer, test_net *t, size_
     for (size_t i = 0; i < count; i++)
         records[i] = (uint32_t)((count - 1 - i) % t->examples.records);
     struct fps_score score = {0};
-    fps_f32_kernels_step(trainer, &t->examples, (struct fps_minibatch){records, count}, rate,
+    fps_f32_kernels_step(kernels, &t->examples, (struct fps_minibatch){records, count}, rate,
                          t->floats, &score);
     return score;
 }
 
-static void check_trainer(struct test_shape shape)
+static void check_f32(struct test_shape shape)
 {
     g_auto(test_net) t = test_net_new(shape);
-    g_autoptr(fps_f32_kernels) trainer = fps_f32_kernels_new(&t.net, NULL);
+    g_autoptr(fps_f32_kernels) kernels = fps_f32_kernels_new(&t.net, NULL);
     struct fps_score tested = {0}, expected = test_net_score(&t, 0, shape.records, 0);
-    fps_f32_kernels_score(trainer, &t.examples, t.floats, 3, shape.records + TEST_HELD_OUT,
+    fps_f32_kernels_score(kernels, &t.examples, t.floats, 3, shape.records + TEST_HELD_OUT,
                           &tested);
     assert_test_score(&t, &tested, 1e-5);
-    struct fps_score score = step_on_all(trainer, &t, 1, 0.25F);
+    struct fps_score score = step_on_all(kernels, &t, 1, 0.25F);
     assert_scores(&score, &expected, 1e-5);
     assert_near(score.squared_loss, expected.squared_loss, 1e-5);
     for (size_t cell = 0; cell < t.cells; cell++) {
@@ -128,13 +128,13 @@ static void check_trainer(struct test_shape shape)
     }
 }
 
-START_TEST(step_matches_finite_differences)
+START_TEST(f32_step_matches_finite_differences)
 {
     for (int variant = 0; variant < VARIANTS; variant++) {
         struct test_shape shape = test_shape_of(variant);
         shape.params.hidden = hiddens[_i];
         shape.params.intercept = variant % 5 != 0;
-        check_trainer(shape);
+        check_f32(shape);
     }
 }
 END_TEST
@@ -145,9 +145,9 @@ START_TEST(batch_beyond_the_scratch_space_is_still_one_step)
     shape.params.hidden = (struct fps_hidden){1, {2000}};
     g_auto(test_net) once = test_net_new(shape);
     g_auto(test_net) repeated = test_net_new(shape);
-    g_autoptr(fps_f32_kernels) trainer = fps_f32_kernels_new(&once.net, NULL);
-    step_on_all(trainer, &once, 1, 0.064F);
-    step_on_all(trainer, &repeated, 64, 0.001F);
+    g_autoptr(fps_f32_kernels) kernels = fps_f32_kernels_new(&once.net, NULL);
+    step_on_all(kernels, &once, 1, 0.064F);
+    step_on_all(kernels, &repeated, 64, 0.001F);
     double worst = 0;
     for (size_t cell = 0; cell < once.cells; cell++)
         worst = fmax(worst, fabsf(once.floats[cell] - repeated.floats[cell]));
@@ -164,8 +164,8 @@ START_TEST(sparse_step_leaves_other_rows_alone)
     const double *record = t.matrix + shape.columns;
     for (size_t cell = 0; cell < shape.columns * width; cell++)
         t.floats[cell] = record[cell / width] == 0 ? NAN : t.floats[cell];
-    g_autoptr(fps_f32_kernels) trainer = fps_f32_kernels_new(&t.net, NULL);
-    fps_f32_kernels_step(trainer, &t.examples, (struct fps_minibatch){(uint32_t[]){1}, 1}, 1,
+    g_autoptr(fps_f32_kernels) kernels = fps_f32_kernels_new(&t.net, NULL);
+    fps_f32_kernels_step(kernels, &t.examples, (struct fps_minibatch){(uint32_t[]){1}, 1}, 1,
                          t.floats, &(struct fps_score){0});
     for (size_t cell = 0; cell < shape.columns * width; cell++)
         ck_assert_int_eq(isnan(t.floats[cell]) != 0, record[cell / width] == 0);
@@ -179,13 +179,13 @@ START_TEST(weight_that_is_nan_shows_in_the_loss)
         shape.params.hidden = hiddens[_i];
         g_auto(test_net) t = test_net_new(shape);
         t.floats[t.net.widths[0] - 1] = NAN;
-        g_autoptr(fps_f32_kernels) trainer = fps_f32_kernels_new(&t.net, NULL);
-        ck_assert_double_nan(step_on_all(trainer, &t, 1, 1).loss);
+        g_autoptr(fps_f32_kernels) kernels = fps_f32_kernels_new(&t.net, NULL);
+        ck_assert_double_nan(step_on_all(kernels, &t, 1, 1).loss);
     }
 }
 END_TEST
 
-START_TEST(curves_match_the_c_library)
+START_TEST(vector_exp_and_logistic_match_the_c_library)
 {
     enum {
         COUNT = 4003
@@ -254,15 +254,15 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("net kernels");
     TCase *tests = test_case(suite, "net kernels");
-    tcase_add_test(tests, exact_gradient_matches_finite_differences);
-    tcase_add_test(tests, exact_gradient_does_not_depend_on_addresses);
-    tcase_add_loop_test(tests, squares_are_those_of_the_training_records, 0, TEST_FORMS);
-    tcase_add_loop_test(tests, step_matches_finite_differences, 0, G_N_ELEMENTS(hiddens));
+    tcase_add_test(tests, f64_gradient_matches_finite_differences);
+    tcase_add_test(tests, f64_gradient_does_not_depend_on_alignment);
+    tcase_add_loop_test(tests, squares_are_those_of_the_training_records, 0, TEST_LAYOUTS);
+    tcase_add_loop_test(tests, f32_step_matches_finite_differences, 0, G_N_ELEMENTS(hiddens));
     tcase_add_loop_test(tests, batch_beyond_the_scratch_space_is_still_one_step, TEST_SPARSE,
                         TEST_BYTES);
     tcase_add_loop_test(tests, sparse_step_leaves_other_rows_alone, 0, G_N_ELEMENTS(hiddens));
     tcase_add_loop_test(tests, weight_that_is_nan_shows_in_the_loss, 0, G_N_ELEMENTS(hiddens));
-    tcase_add_test(tests, curves_match_the_c_library);
+    tcase_add_test(tests, vector_exp_and_logistic_match_the_c_library);
     tcase_add_loop_test(tests, huge_outputs_give_finite_losses, 0, 2);
     tcase_add_test(tests, gathering_follows_the_features_of_the_unit);
     tcase_add_test(tests, impossible_counts_are_refused);

@@ -11,14 +11,14 @@ struct test_shape test_shape_of(int variant)
     } losses[TEST_LOSSES] = {{FPS_LOSS_LOGISTIC, 2}, {FPS_LOSS_LOGISTIC, 3}, {FPS_LOSS_SOFTMAX, 2},
                              {FPS_LOSS_SOFTMAX, 9},  {FPS_LOSS_HINGE, 2},    {FPS_LOSS_HINGE, 5},
                              {FPS_LOSS_SQUARED, 0}};
-    return (struct test_shape){variant / TEST_LOSSES % TEST_FORMS,
+    return (struct test_shape){variant / TEST_LOSSES % TEST_LAYOUTS,
                                {.loss = losses[variant % TEST_LOSSES].loss, .intercept = true},
                                losses[variant % TEST_LOSSES].classes,
                                .columns = 11,
                                .records = 23};
 }
 
-static void *own(test_net *t, size_t count, size_t cell_bytes)
+static void *alloc_owned(test_net *t, size_t count, size_t cell_bytes)
 {
     void *cells = g_aligned_alloc0(count + 1, cell_bytes, 64);
     g_ptr_array_add(t->owned, cells);
@@ -26,21 +26,22 @@ static void *own(test_net *t, size_t count, size_t cell_bytes)
 }
 
 /* A sparse unit's first record is empty. */
-static void make_records(test_net *t, enum test_form form, struct fps_random *random)
+static void make_records(test_net *t, enum test_layout layout, struct fps_random *random)
 {
     struct fps_examples *e = &t->examples;
     size_t all = (size_t)e->records + e->held_out, cells = all * e->columns;
-    uint32_t *starts = own(t, all, sizeof *starts), *indices = own(t, cells, sizeof *indices);
-    float *values = own(t, cells, sizeof *values);
-    uint8_t *bytes = own(t, cells, 1);
-    bool sparse = form == TEST_ONES || form == TEST_SPARSE;
+    uint32_t *starts = alloc_owned(t, all, sizeof *starts),
+             *indices = alloc_owned(t, cells, sizeof *indices);
+    float *values = alloc_owned(t, cells, sizeof *values);
+    uint8_t *bytes = alloc_owned(t, cells, 1);
+    bool sparse = layout == TEST_ONES || layout == TEST_SPARSE;
     uint32_t used = 0;
     for (size_t cell = 0; cell < cells; cell++) {
         if (!sparse || (cell >= e->columns && fps_random_real(random) < 0.4)) {
             bytes[used] = (uint8_t)fps_random_next(random);
-            values[used] = form == TEST_ONES    ? 1
-                           : form == TEST_BYTES ? (float)bytes[used] * e->scale
-                                                : (float)fps_random_normal(random);
+            values[used] = layout == TEST_ONES    ? 1
+                           : layout == TEST_BYTES ? (float)bytes[used] * e->scale
+                                                  : (float)fps_random_normal(random);
             t->matrix[cell] = values[used];
             indices[used++] = (uint32_t)(cell % e->columns);
         }
@@ -48,8 +49,8 @@ static void make_records(test_net *t, enum test_form form, struct fps_random *ra
     }
     e->starts = sparse ? starts : NULL;
     e->indices = sparse ? indices : NULL;
-    e->values = form == TEST_SPARSE || form == TEST_DENSE ? values : NULL;
-    e->bytes = form == TEST_BYTES ? bytes : NULL;
+    e->values = layout == TEST_SPARSE || layout == TEST_DENSE ? values : NULL;
+    e->bytes = layout == TEST_BYTES ? bytes : NULL;
 }
 
 test_net test_net_new(struct test_shape shape)
@@ -57,9 +58,9 @@ test_net test_net_new(struct test_shape shape)
     test_net t = {.owned = g_ptr_array_new_with_free_func(g_aligned_free)};
     shape.params.classify = shape.classes > 0;
     ck_assert(fps_net_init(&t.net, &shape.params, shape.columns, shape.classes, NULL));
-    struct fps_random random = fps_random_stream(1, shape.form, shape.classes);
+    struct fps_random random = fps_random_stream(1, shape.layout, shape.classes);
     size_t all = (size_t)shape.records + TEST_HELD_OUT;
-    t.labels = own(&t, all, sizeof(double));
+    t.labels = alloc_owned(&t, all, sizeof(double));
     for (size_t r = 0; r < all; r++)
         t.labels[r] = shape.classes > 0 ? (double)fps_random_below(&random, shape.classes)
                                         : (double)(r % 5) - 2;
@@ -67,11 +68,11 @@ test_net test_net_new(struct test_shape shape)
         t.labels[all - 2] = FPS_NO_CLASS;
     t.examples = (struct fps_examples){shape.records, TEST_HELD_OUT, shape.columns,
                                        .labels = t.labels, .scale = 1.0F / 255};
-    t.matrix = own(&t, all * shape.columns, sizeof(double));
-    make_records(&t, shape.form, &random);
+    t.matrix = alloc_owned(&t, all * shape.columns, sizeof(double));
+    make_records(&t, shape.layout, &random);
     t.cells = (shape.columns + fps_net_tail_rows(&t.net)) * t.net.widths[0];
-    t.local = own(&t, t.cells, sizeof(double));
-    t.floats = own(&t, t.cells, sizeof(float));
+    t.local = alloc_owned(&t, t.cells, sizeof(double));
+    t.floats = alloc_owned(&t, t.cells, sizeof(float));
     size_t drawn = shape.params.intercept ? t.cells : fps_net_penalized_cells(&t.net);
     for (size_t cell = 0; cell < drawn; cell++)
         t.local[cell] = t.floats[cell] = (float)(fps_random_real(&random) - 0.5);

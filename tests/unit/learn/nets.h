@@ -1,18 +1,19 @@
-/* Made-up units and nets, and the plainest way to compute with them. */
+/* Random units and networks, and a reference implementation of their outputs, losses and
+ * gradients. */
 #pragma once
 
 #include "apps/learn/net/net.h"
 
-enum test_form {
+enum test_layout {
     TEST_ONES,
     TEST_SPARSE,
     TEST_DENSE,
     TEST_BYTES,
-    TEST_FORMS,
+    TEST_LAYOUTS,
 };
 
 struct test_shape {
-    enum test_form form;
+    enum test_layout layout;
     struct fps_learner_params params;
     uint32_t classes, columns, records;
 };
@@ -22,7 +23,7 @@ typedef struct test_net {
     struct fps_examples examples; /* with TEST_HELD_OUT records to test on */
     size_t cells;
     double *local;    /* random, with values that a float can hold */
-    float *floats;    /* the same */
+    float *floats;    /* `local` as floats */
     double *matrix;   /* the records, dense */
     double *labels;   /* those of `examples` */
     GPtrArray *owned; /* all of these arrays */
@@ -33,7 +34,7 @@ enum {
     TEST_LOSSES = 7, /* each loss, with two classes and with more where it can have them */
 };
 
-/* Number `variant` of TEST_LOSSES × TEST_FORMS, without hidden layers. */
+/* One of TEST_LOSSES × TEST_LAYOUTS shapes, without hidden layers. */
 struct test_shape test_shape_of(int variant);
 
 test_net test_net_new(struct test_shape shape);
@@ -43,10 +44,11 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(test_net, test_net_clear)
 /* The outputs of one record under `t->local`. The caller frees them. */
 double *test_net_outputs(const test_net *t, size_t record);
 
-/* As the kernels should add it up, for the records from `first` up to `end`. */
+/* The score that the kernels should give for the records from `first` up to `end`. */
 struct fps_score test_net_score(const test_net *t, size_t first, size_t end, double smoothing);
 
-/* The slope of the summed smooth loss of the training records along a cell of `t->local`. */
+/* The finite-difference derivative of the summed smooth loss of the training records by a cell of
+ * `t->local`. */
 double test_net_slope(const test_net *t, size_t cell, double smoothing);
 
 #define assert_near(value, expected, tolerance)                                                    \

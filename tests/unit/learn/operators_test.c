@@ -1,4 +1,5 @@
-/* What each operator makes of a few records, once a job has fitted and saved it. */
+/* Tests the output of each pipeline operator on a few records, once a job has fitted and saved the
+ * operator. */
 #include "apps/learn/pipeline/fitted.h"
 #include "tests/support/data/gaussian_blobs.h"
 
@@ -7,7 +8,7 @@
 /* A record's label is its number from 0. */
 #define DOCUMENTS "0\tThe cat sat. THE end\n1\ta cat, a dog; Été 42\n2\tdog_1 sat dog sat sat\n"
 #define POINTS "a,b,c,label\n1,2,0,0\n4,1,1,1\n2,7,3,2\n-3,0,2,3\n5,5,9,4\n"
-#define GAPS "a,b,label\n1,3,0\n,-4,1\n5,3,2\n"
+#define MISSING "a,b,label\n1,3,0\n,-4,1\n5,3,2\n"
 #define WORDS "{'op': 'lowercase'}, {'op': 'tokenize'}, "
 #define COMPONENTS                                                                                 \
     "-2.97049 1.29554 -1.17819 2.69967 2.10087 0.646913 -4.75171 -3.2234 6.79952 -1.41872"
@@ -23,9 +24,9 @@ static void clear_matrix(matrix *m)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(matrix, clear_matrix)
 
-static void take_rows(matrix *m, const fps_features *features, const struct fps_record_type *form)
+static void copy_rows(matrix *m, const fps_features *features, const struct fps_record_type *type)
 {
-    struct fps_record_type dense = {FPS_RECORD_VECTORS, .width = form->width};
+    struct fps_record_type dense = {FPS_RECORD_VECTORS, .width = type->width};
     g_auto(fps_batch) scratch = {0};
     for (size_t r = 0; r < features->examples.records + features->examples.held_out; r++) {
         fps_batch one = fps_batch_unpack(&features->examples, &dense, r, 1, &scratch);
@@ -37,7 +38,7 @@ static void take_rows(matrix *m, const fps_features *features, const struct fps_
 static matrix features_of(const char *records, const char *steps, const char *members)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(direct) run = direct_new(
+    g_autoptr(direct) run = app_runner_new(
         clouds_job(
             "linear",
             test_format("'input': {'path': '%s', 'format': '%s'}, 'pipeline': [%s], 'units': 2, "
@@ -46,16 +47,16 @@ static matrix features_of(const char *records, const char *steps, const char *me
                         test_write("records", records),
                         records[1] == '\t' ? "labelled-text" : "csv", steps, members)),
         &error);
-    assert_ok(run != NULL && direct_run(run, test_path("out"), &error), error);
+    assert_ok(run != NULL && app_runner_run(run, test_path("out"), &error), error);
     g_autoptr(fps_fitted) fitted = fps_fitted_read(test_path("out"), 1, &error);
     assert_ok(fitted != NULL, error);
-    matrix m = {run->draft->plan.records_read, .width = fitted->pipeline->last->type.width};
+    matrix m = {run->builder->plan.records_read, .width = fitted->pipeline->last->type.width};
     fps_list_reset(m.cells, m.rows * m.width);
-    for (size_t unit = 0; unit < run->draft->plan.units.count; unit++) {
+    for (size_t unit = 0; unit < run->builder->plan.units.count; unit++) {
         struct fps_examples input =
-            fps_examples_view(g_bytes_get_data(direct_unit(run, unit), NULL));
+            fps_examples_view(g_bytes_get_data(app_runner_unit(run, unit), NULL));
         g_autoptr(fps_features) features = fps_fitted_apply(fitted, &input, 0, NULL);
-        take_rows(&m, features, &fitted->pipeline->last->type);
+        copy_rows(&m, features, &fitted->pipeline->last->type);
     }
     return m;
 }
@@ -89,8 +90,8 @@ static const struct example {
     {"a,b,label\n0,0,0\n0,0.002,1\n640,0,2\n640,0.002,3\n",
      "{'op': 'pca', 'components': 2, 'whiten': true}",
      "-0.866025 -0.866025  -0.866025 0.866025  0.866025 -0.866025  0.866025 0.866025", ""},
-    {GAPS, "{'op': 'impute'}", "1 3  3 -4  5 3", ""},
-    {GAPS, "{'op': 'impute', 'indicator': true}", "1 0 3 0  3 1 -4 0  5 0 3 0", ""},
+    {MISSING, "{'op': 'impute'}", "1 3  3 -4  5 3", ""},
+    {MISSING, "{'op': 'impute', 'indicator': true}", "1 0 3 0  3 1 -4 0  5 0 3 0", ""},
     {"a,label\n7,0\n9,1\n7,2\n", "{'op': 'onehot', 'columns': ['a']}", "1 0  0 1  1 0", ""},
     {"a,b,label\n1000001,5,0\n1000003,5,1\n", "{'op': 'standardize'}", "-1 0  1 0", ""},
     {"a,b,label\n3,-4,0\n0,0,1\n", "{'op': 'normalize'}", "0.6 -0.8  0 0", ""},
@@ -138,15 +139,16 @@ START_TEST(cosine_features_approach_the_gaussian_kernel)
 }
 END_TEST
 
-/* Of `width` random values, each a tenth smaller than the one before if they `fade`. */
-static const char *random_table(size_t rows, size_t width, bool fade)
+/* CSV rows of `width` random values. With `decay`, each column is a tenth smaller than the one
+ * before. */
+static const char *random_table(size_t rows, size_t width, bool decay)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     struct fps_random random = {1};
     for (size_t r = 0; r < rows; r++) {
         for (size_t c = 0; c < width; c++)
             g_string_append_printf(
-                text, "%.5f,", 1 + fps_random_normal(&random) * (fade ? pow(0.9, (double)c) : 1));
+                text, "%.5f,", 1 + fps_random_normal(&random) * (decay ? pow(0.9, (double)c) : 1));
         g_string_append_printf(text, "%zu\n", r);
     }
     return test_format("%s", text->str);

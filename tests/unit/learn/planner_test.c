@@ -1,4 +1,5 @@
-/* What is refused, merged, ruled out and cached before a pipeline runs. */
+/* Tests the pipeline planner: type checks, merging of steps, the cache policy and the choice of
+ * solver. */
 #include "apps/learn/pipeline/cache_policy.h"
 #include "tests/support/data/gaussian_blobs.h"
 
@@ -65,8 +66,8 @@ START_TEST(steps_merge_if_they_and_their_inputs_are_equal)
 }
 END_TEST
 
-/* The first step is dear and small, and the second cheap and large. */
-START_TEST(the_cache_takes_what_saves_most_within_its_room)
+/* The first step is expensive with a small output, and the second cheap with a large one. */
+START_TEST(the_cache_keeps_what_saves_most_within_its_budget)
 {
     g_autoptr(fps_pipeline) pipeline = parse("[{'op': 'pca'}, {'op': 'cosine'}]", true);
     struct fps_workload load = {pipeline, {0, 10, 1}, {0, 100, 1000}, .learner_passes = 20};
@@ -80,32 +81,32 @@ START_TEST(the_cache_takes_what_saves_most_within_its_room)
 }
 END_TEST
 
-static void heartbeats(void *self, struct fps_cluster_capacity *cluster)
+static void add_worker(void *self, struct fps_cluster_capacity *cluster)
 {
     const double *worker = self;
     fps_cluster_capacity_add(cluster, 1, (uint64_t)worker[0],
                              (struct fps_calibration){1e13, 1e9, worker[1], 1e-4});
 }
 
-/* The features are so alike, and the arithmetic so fast, that exact wins unless memory or the link
- * is against it. */
+/* The features are so correlated, and the arithmetic so fast, that the exact solver wins unless
+ * memory or bandwidth rules it out. */
 START_TEST(the_solver_depends_on_the_workers)
 {
     double workers[][2] = {{1e10, 1e10}, {2e7, 1e10}, {1e10, 1e3}};
     g_autoptr(GError) error = NULL;
-    g_autoptr(direct) run = direct_new(
+    g_autoptr(direct) run = app_runner_new(
         clouds_job("linear",
                    test_format("'input': {'path': '%s'}, 'units': 8, 'pipeline': [{'op': 'cosine', "
                                "'features': 1000, 'gamma': 0.01}], "
                                "'params': {'loss': 'squared', 'tolerance': %g}",
                                clouds_write("clouds.csv", 4000, "123"), _i == 2 ? 0.5 : 1e-7)),
         NULL);
-    run->draft->cluster_info = (struct fps_cluster_info){workers[_i], .add_workers = heartbeats};
-    assert_ok(direct_prepare(run, &error), error);
-    const char *forecast = run->draft->plan.explain;
-    ck_assert_msg((strstr(forecast, "\"choice\":\"exact\",\"rejected\"") != NULL) == (_i == 0),
-                  "%s", forecast);
-    ck_assert((strstr(forecast, "does not fit in a worker's memory") != NULL) == (_i == 1));
+    run->builder->cluster_info = (struct fps_cluster_info){workers[_i], .add_workers = add_worker};
+    assert_ok(app_runner_prepare(run, &error), error);
+    const char *explain = run->builder->plan.explain;
+    ck_assert_msg((strstr(explain, "\"choice\":\"exact\",\"rejected\"") != NULL) == (_i == 0), "%s",
+                  explain);
+    ck_assert((strstr(explain, "does not fit in a worker's memory") != NULL) == (_i == 1));
 }
 END_TEST
 
@@ -117,7 +118,7 @@ Suite *test_suite(void)
                         G_N_ELEMENTS(refusals));
     tcase_add_loop_test(tcase, the_examples_on_images_are_valid_jobs, 0, 2);
     tcase_add_test(tcase, steps_merge_if_they_and_their_inputs_are_equal);
-    tcase_add_test(tcase, the_cache_takes_what_saves_most_within_its_room);
+    tcase_add_test(tcase, the_cache_keeps_what_saves_most_within_its_budget);
     tcase_add_loop_test(tcase, the_solver_depends_on_the_workers, 0, 3);
     return suite;
 }

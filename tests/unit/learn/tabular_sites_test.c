@@ -1,4 +1,4 @@
-/* Federated sites agree on a schema, and keep their records to themselves. */
+/* Tests that federated sites reach a shared schema, and keep their records private. */
 #include "apps/api/site_data.h"
 #include "tests/support/data/tabular.h"
 
@@ -20,12 +20,12 @@ static bool federate(direct *run, const char *const texts[3], GError **error)
     const char *paths[4] = {0};
     for (size_t i = 0; i < 3 && texts[i] != NULL; i++)
         paths[i] = test_write(test_format("site%zu", i + 1), texts[i]);
-    return direct_federate(run, paths, error);
+    return app_runner_prepare_federated(run, paths, error);
 }
 
 static const struct {
     const char *input, *sites[3], *expected;
-} agreements[] = {
+} mergeable[] = {
     {COLOURS,
      {"a,c,y\n1,red,cat\n", "Y;C;A\ndog;blue;2,5\n"},
      "cat a:1 c=red:1;dog a:2.5 c=blue:1;"},
@@ -35,20 +35,20 @@ static const struct {
     {"'scale': 2", {"1 7:1\n", "-1 2:1 9:2\n"}, "1 7:2;-1 2:2 9:4;"},
 };
 
-START_TEST(sites_that_differ_come_under_one_schema)
+START_TEST(sites_that_differ_get_one_shared_schema)
 {
-    g_autoptr(direct) run = federated_job(agreements[_i].input, NULL);
+    g_autoptr(direct) run = federated_job(mergeable[_i].input, NULL);
     g_autoptr(GError) error = NULL;
-    assert_ok(federate(run, agreements[_i].sites, &error), error);
+    assert_ok(federate(run, mergeable[_i].sites, &error), error);
     g_autoptr(fps_tabular_schema) schema = tabular_schema(run);
     const char *text = "";
     FPS_EACH (site, run->sites)
         text = test_format("%s%s;", text, show_unit(site->input, schema));
-    ck_assert_str_eq(text, agreements[_i].expected);
+    ck_assert_str_eq(text, mergeable[_i].expected);
 }
 END_TEST
 
-static const char *const misfits[][2] = {
+static const char *const mismatches[][2] = {
     {"a,y\n1,0\n", "it has no column \"b\""},
     {"a,y,b\n1,0,1\n", "its label is the column \"b\", not \"y\""},
     {"1,2,0\n", "its data is a table without a header"},
@@ -58,9 +58,9 @@ START_TEST(a_site_that_does_not_fit_is_named)
 {
     g_autoptr(direct) run = federated_job(CSV, NULL);
     g_autoptr(GError) error = NULL;
-    ck_assert(!federate(run, (const char *[]){misfits[_i][0], PLAIN, PLAIN}, &error));
+    ck_assert(!federate(run, (const char *[]){mismatches[_i][0], PLAIN, PLAIN}, &error));
     assert_contains(error->message, "site1: it does not match site ");
-    assert_contains(error->message, misfits[_i][1]);
+    assert_contains(error->message, mismatches[_i][1]);
 }
 END_TEST
 
@@ -70,13 +70,13 @@ START_TEST(held_out_and_skipped_records_are_counted)
         federated_job(CSV ", 'on_error': 'skip'", "'test': {'holdout_every': 3}");
     g_autoptr(GError) error = NULL;
     assert_ok(federate(run, (const char *[]){PLAIN "5,6,0\n7,0\n", PLAIN, NULL}, &error), error);
-    ck_assert_uint_eq(run->draft->plan.records_read, 5);
-    ck_assert_uint_eq(run->draft->plan.records_skipped, 1);
+    ck_assert_uint_eq(run->builder->plan.records_read, 5);
+    ck_assert_uint_eq(run->builder->plan.records_skipped, 1);
     ck_assert_uint_eq(run->sites.at[0].records, 2);
 }
 END_TEST
 
-START_TEST(a_test_file_comes_under_the_schema_of_the_sites)
+START_TEST(a_test_file_is_read_with_the_shared_schema)
 {
     const char *path = test_write("test.csv", "y,c\n1,red\n2,green\n");
     g_autoptr(direct) run = federated_job(COLOURS, test_format("'test': {'path': '%s'}", path));
@@ -84,11 +84,12 @@ START_TEST(a_test_file_comes_under_the_schema_of_the_sites)
     assert_ok(federate(run, (const char *[]){"c,y\nblue,0\n", "c,y\nred,1\n", NULL}, &error),
               error);
     g_autoptr(fps_tabular_schema) schema = tabular_schema(run);
-    ck_assert_str_eq(show_unit(direct_unit(run, FPS_MAX_SITES), schema), "test 1 c=red:1 | test ?");
+    ck_assert_str_eq(show_unit(app_runner_unit(run, FPS_MAX_SITES), schema),
+                     "test 1 c=red:1 | test ?");
 }
 END_TEST
 
-/* A survey, or with a schema, an enrolment. */
+/* Profiles a site's data or, given a schema, loads the data. */
 static bool load_site(direct *run, const char *text, GBytes *schema, GError **error)
 {
     struct fps_data data = {0};
@@ -104,19 +105,19 @@ static bool load_site(direct *run, const char *text, GBytes *schema, GError **er
     return ok;
 }
 
-static const char *const latecomers[][2] = {
+static const char *const late_sites[][2] = {
     {"a,b,y\n1,2,7\n", "it has the class \"7\", which the job started without"},
     {"a,y\n1,0\n", "it has no column \"b\""},
 };
 
-START_TEST(a_latecomer_that_does_not_fit_says_why)
+START_TEST(a_late_site_that_does_not_fit_says_why)
 {
     g_autoptr(direct) run = federated_job(CSV, NULL);
     g_autoptr(GError) error = NULL;
     assert_ok(federate(run, (const char *[]){PLAIN, NULL, NULL}, &error), error);
-    GBytes *schema = fps_plan_builder_artifact(run->draft, FPS_SCHEMA_ARTIFACT, NULL);
-    ck_assert(!load_site(run, latecomers[_i][0], schema, &error));
-    assert_error(error, FPS_CONFLICT, latecomers[_i][1]);
+    GBytes *schema = fps_plan_builder_artifact(run->builder, FPS_SCHEMA_ARTIFACT, NULL);
+    ck_assert(!load_site(run, late_sites[_i][0], schema, &error));
+    assert_error(error, FPS_CONFLICT, late_sites[_i][1]);
 }
 END_TEST
 
@@ -151,12 +152,12 @@ START_TEST(what_a_site_sends_quotes_no_record_or_path)
 }
 END_TEST
 
-START_TEST(a_damaged_survey_is_a_mismatch)
+START_TEST(a_damaged_profile_is_a_mismatch)
 {
     g_autoptr(direct) run = federated_job(CSV, NULL);
     g_autoptr(GBytes) bytes = g_bytes_new_static("{}", 2);
     struct fps_site_profile profile = {"a", .description = bytes};
-    ck_assert(!fps_tabular_merge_profiles(run->job, &profile, 1, true, run->draft, NULL));
+    ck_assert(!fps_tabular_merge_profiles(run->job, &profile, 1, true, run->builder, NULL));
     assert_contains(profile.mismatch, "damaged");
     g_free(profile.mismatch);
 }
@@ -166,14 +167,13 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("tabular sites");
     TCase *tcase = test_case(suite, "sites");
-    tcase_add_loop_test(tcase, sites_that_differ_come_under_one_schema, 0,
-                        G_N_ELEMENTS(agreements));
-    tcase_add_loop_test(tcase, a_site_that_does_not_fit_is_named, 0, G_N_ELEMENTS(misfits));
+    tcase_add_loop_test(tcase, sites_that_differ_get_one_shared_schema, 0, G_N_ELEMENTS(mergeable));
+    tcase_add_loop_test(tcase, a_site_that_does_not_fit_is_named, 0, G_N_ELEMENTS(mismatches));
     tcase_add_test(tcase, held_out_and_skipped_records_are_counted);
-    tcase_add_test(tcase, a_test_file_comes_under_the_schema_of_the_sites);
-    tcase_add_loop_test(tcase, a_latecomer_that_does_not_fit_says_why, 0, G_N_ELEMENTS(latecomers));
+    tcase_add_test(tcase, a_test_file_is_read_with_the_shared_schema);
+    tcase_add_loop_test(tcase, a_late_site_that_does_not_fit_says_why, 0, G_N_ELEMENTS(late_sites));
     tcase_add_loop_test(tcase, what_a_site_sends_quotes_no_record_or_path, 0,
                         G_N_ELEMENTS(refusals));
-    tcase_add_test(tcase, a_damaged_survey_is_a_mismatch);
+    tcase_add_test(tcase, a_damaged_profile_is_a_mismatch);
     return suite;
 }

@@ -1,4 +1,5 @@
-/* Labelled records: IDX files, predictions, schemas, and inputs too large for the memory. */
+/* Tests labelled records: IDX files, records to predict, schemas, and inputs too large for the
+ * memory. */
 #include "tests/support/data/tabular.h"
 
 /* Writes a file from hexadecimal digits and spaces. */
@@ -48,7 +49,7 @@ START_TEST(idx_is_read_or_refused)
     g_autoptr(direct) run = tabular_job(input, NULL, NULL);
     g_autoptr(fps_tabular_schema) schema =
         tabular_prepare(run, &error) ? tabular_schema(run) : NULL;
-    assert_outcome(schema != NULL ? show_unit(direct_unit(run, 0), schema) : NULL, error,
+    assert_records(schema != NULL ? show_unit(app_runner_unit(run, 0), schema) : NULL, error,
                    idx_files[i].expected);
 }
 END_TEST
@@ -74,7 +75,7 @@ static const struct {
     {NAMED, "a,c,kind\n5,red,cow\n6,blue,\n", "1 a:5 c=red:1;2 a:6 c=blue:1;"},
     {NAMED, "C;A\nred;0,5\ngreen;6\n", "1 a:0.5 c=red:1;2 a:6;"},
     {NAMED, "a,c\n5,red,\n6,blue,\n", "1 a:5 c=red:1;2 a:6 c=blue:1;"},
-    {NAMED, "5,red\n" NEXT_PART "6,blue,dog\n", "1 a:5 c=red:1;2 a:6 c=blue:1;"},
+    {NAMED, "5,red\n" NEXT_FILE "6,blue,dog\n", "1 a:5 c=red:1;2 a:6 c=blue:1;"},
     {NAMED, "a,note,id,c\n5,x,p7,red\n", "p7 a:5 c=red:1;"},
     {NAMED, ",a,c\n40,5,red\n", "40 a:5 c=red:1;"},
     {NAMED, "a,kind\n5,cat\n", "!1:1: no column is named \"c\""},
@@ -94,8 +95,8 @@ struct answers {
     const char *text;
 };
 
-static bool take_batch(void *context, const struct fps_tabular_batch *batch,
-                       G_GNUC_UNUSED GError **error)
+static bool append_batch(void *context, const struct fps_tabular_batch *batch,
+                         G_GNUC_UNUSED GError **error)
 {
     struct answers *answers = context;
     for (size_t row = 0; row < batch->examples.held_out; row++)
@@ -114,14 +115,14 @@ static void check_query(const char *trained, const char *text, struct fps_column
         prepared(strchr(trained, ':') != NULL ? "a.svm" : "a.csv", trained, NULL, USUAL);
     g_autoptr(fps_tabular_schema) schema = tabular_schema(run);
     struct fps_input input = run->job->input;
-    input.path = (char *[]){(char *)write_parts("query", text), NULL};
+    input.path = (char *[]){(char *)write_files("query", text), NULL};
     input.columns.id = id;
     g_autoptr(fps_source) source = fps_source_open(&input, &run->resources, NULL);
     struct answers answers = {schema, ""};
     g_autoptr(GError) error = NULL;
-    if (!fps_tabular_scan(source, schema, take_batch, &answers, &error))
+    if (!fps_tabular_scan(source, schema, append_batch, &answers, &error))
         ck_assert_str_eq(answers.text, "");
-    assert_outcome(answers.text, error, expected);
+    assert_records(answers.text, error, expected);
 }
 
 START_TEST(records_to_predict_are_matched_to_the_model)
@@ -157,13 +158,14 @@ START_TEST(units_do_not_depend_on_threads_or_memory)
 {
     g_autofree char *text = many_records(_i);
     const char *name = _i ? "a.csv" : "a.svm", *more = "'units': 5, 'test': {'holdout_every': 4}";
-    g_autoptr(direct) roomy = prepared(name, text, more, (struct fps_resources){1, UINT32_MAX, ""});
-    g_autoptr(direct) cramped =
+    g_autoptr(direct) in_memory =
+        prepared(name, text, more, (struct fps_resources){1, UINT32_MAX, ""});
+    g_autoptr(direct) spilled =
         prepared(name, text, more, (struct fps_resources){3, 1000, test_path("")});
     for (size_t unit = 0; unit < 5; unit++) {
-        ck_assert(g_bytes_equal(direct_unit(roomy, unit), direct_unit(cramped, unit)));
+        ck_assert(g_bytes_equal(app_runner_unit(in_memory, unit), app_runner_unit(spilled, unit)));
         struct fps_examples examples =
-            fps_examples_view(g_bytes_get_data(direct_unit(cramped, unit), NULL));
+            fps_examples_view(g_bytes_get_data(app_runner_unit(spilled, unit), NULL));
         ck_assert(examples.records == 9000 && examples.held_out == 3000);
         ck_assert(examples.labels[0] == 0 && examples.labels[examples.records - 1] == 2);
     }
