@@ -1,13 +1,21 @@
-/* An app is an algorithm. It knows nothing of sockets, workers or failures.
+/* The interface that an app implements. An app is an algorithm, such as PageRank: it fills in the
+ * hooks of a struct fps_app, and knows nothing of sockets, workers or failures.
  *
- *     client       prepare, start      records to units; the tables' first rows
- *     coordinator  next_round          the totals of a round to the next step, or the end
- *     worker       update              a unit and the rows to a contribution
- *     client       write               the final tables to files
- *     client       predict             those files and new records to predictions
+ * A job's parameters are in *tables*, and its data is split into *units*. In each *round*, workers
+ * update units as the round's *step* says, and the engine commits their contributions to the
+ * tables. The *plan* lists the job's units and tables. The main hooks, in the order of a job:
  *
- * The same job gives the same model, bit for bit, as long as `update` depends on
- * nothing but what it is handed. docs/architecture.md says how to add an app. */
+ *     runs on      hook         does
+ *     client       prepare      splits the input's records into units
+ *     client       start        adds the tables, with their initial rows
+ *     coordinator  next_round   chooses the next step from the last round's totals, or stops
+ *     worker       update       computes one unit's contribution from the tables
+ *     client       write        saves the final tables as files
+ *     client       predict      applies those files to new records
+ *
+ * A hook that takes `error` fails by setting it and returning false or NULL. The same job gives the
+ * same model, bit for bit, as long as `update` depends on nothing but its arguments.
+ * docs/architecture.md lists the steps to add an app, and tests/sim/toy.c is a small example. */
 #pragma once
 
 #include "apps/api/contribution.h"
@@ -20,67 +28,78 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
-/* What a worker offers an app. */
+/* The worker's resources, as the hook `open` gets them. */
 struct fps_worker_env {
+    /* How many updates may run at once. */
     unsigned threads;
 
     const char *plugin_dir;        /* NULL if the worker has none */
     const atomic_bool *stopping;   /* once set, an update that could take long should fail */
     uint64_t memory_bytes;         /* 0 for no limit */
-    struct fps_stage_meter *meter; /* the engine sets it, for the reports of one run */
+    struct fps_stage_meter *meter; /* takes CPU time by stage, for the run's reports */
 };
 
-/* What an app keeps on a worker for the length of a run. It must not affect results. */
+/* What the hook `open` fills in: the app's state on one worker, such as scratch space, for the
+ * length of a run. It must not affect results. */
 struct fps_worker_state {
+    /* The app's own. Each update gets it as `state_on_worker`, and `close` frees it. */
     void *self;
-    /* Separated by spaces, if only workers can know them. The engine frees it. */
+    /* Optional: the names of the metrics, separated by spaces, for an app whose metrics only
+     * workers can know. The engine frees the string. */
     char *metric_names;
-    struct fps_digest plugin; /* of the file that updates run, if any */
+    struct fps_digest plugin; /* digest of the plug-in file that updates run, if any */
 };
 
-/* What one update is handed. */
+/* The input of one call of the hook `update`: one unit, in one round. */
 struct fps_update {
     const struct fps_job *job;
     const struct fps_plan *plan;
     const struct fps_step *step;
-    void *state_on_worker; /* fps_worker_state.self */
-    unsigned thread; /* below fps_worker_env.threads; no two updates that run at once share one */
+    void *state_on_worker; /* fps_worker_state.self, as `open` set it */
+    /* An index below fps_worker_env.threads. Updates that run at once have different ones. */
+    unsigned thread;
     uint64_t round;
     uint64_t unit;
     const void *input; /* the unit's blob, 16-byte aligned; check_unit has accepted it */
     size_t input_bytes;
-    /* Each table that the step reads, as of the round's start and 64-byte aligned. Only the rows
-     * that `reads` named are valid. One of FPS_COUNTS is an array of struct fps_count_row. */
+    /* The cells of each table that the step reads, as of the round's start and 64-byte aligned. If
+     * the app has the hook `reads`, only the rows that it named are valid. A table of type
+     * FPS_COUNTS is an array of struct fps_count_row. */
     const void *tables[FPS_MAX_TABLES];
     GBytes *state; /* what the unit's last committed update left, or NULL */
-    GBytes *batch; /* of a step that is fed: any bytes, at any alignment; otherwise perhaps NULL */
+    /* If the step has `takes_batch`, the batch that the client sent: unchecked bytes, at any
+     * alignment. Otherwise it may be NULL. */
+    GBytes *batch;
     struct fps_random random; /* keyed by seed, round and unit */
-    double work_fraction;     /* the part of its usual work that it is to do; 1 unless sampled */
-    const atomic_bool *cancelled; /* once set, its result is not wanted, so it may fail early */
+    /* The fraction of its usual work that the update should do; 1 unless the step is `sampled`. */
+    double work_fraction;
+    /* Once set, the result is not wanted, so `update` may fail early. */
+    const atomic_bool *cancelled;
 };
 
-/* The rows of one table that a worker's units read. */
+/* The rows of one table that a worker must pull for its units: a flag for each block of 2^shift
+ * rows. The hook `reads` fills it with fps_read_set_add. */
 struct fps_read_set {
     uint8_t *blocks;
     unsigned shift;
 };
 
-static inline void fps_read_set_add(struct fps_read_set needs, uint64_t row)
+static inline void fps_read_set_add(struct fps_read_set read_set, uint64_t row)
 {
-    needs.blocks[row >> needs.shift] |= 1;
+    read_set.blocks[row >> read_set.shift] |= 1;
 }
 
-/* A finished job. */
+/* The result of a finished job, as the hook `write` gets it. */
 struct fps_model {
     const struct fps_job *job;
-    fps_plan_builder *builder;      /* the plan, and its attachments */
-    GBytes *tables[FPS_MAX_TABLES]; /* those that are `in_model` */
-    unsigned threads;               /* that `write` may use */
+    fps_plan_builder *builder;      /* the plan, and its artifacts */
+    GBytes *tables[FPS_MAX_TABLES]; /* the cells of each table that is `in_model` */
+    unsigned threads;               /* how many `write` may use */
 };
 
-/* A call of `flexpsctl predict`. */
+/* The arguments of `flexpsctl predict`, as the hook `predict` gets them. */
 struct fps_predict_request {
-    const struct fps_job *job; /* from the output folder */
+    const struct fps_job *job; /* the job that trained the model, read from `folder` */
     const char *folder;
     fps_source *source; /* the records to predict, with the job's input settings */
     uint64_t top;       /* 0 unless --top was given */
@@ -89,131 +108,151 @@ struct fps_predict_request {
     FILE *out;
 };
 
-/* What one site says of its data. */
+/* One site's description of its data, for the hook `merge_profiles`. */
 struct fps_site_profile {
     const char *site;
+    /* What the hook `profile` returned at that site. */
     GBytes *description;
-    char *mismatch; /* why it cannot take part, as `settle` finds; the engine frees it */
+    /* `merge_profiles` sets this to the reason if the site cannot take part. The engine frees
+     * it. */
+    char *mismatch;
 };
 
 /* A site's records, as the one unit that it runs. */
 struct fps_site_unit {
     GBytes *input;    /* 16-byte aligned */
-    uint64_t records; /* to train on */
+    uint64_t records; /* how many of them are for training */
 };
 
-/* What a federated job needs of its app. At a site, `data` has only the site's own input. The
- * message of an FPS_CONFLICT is sent to the server, so it may name columns and classes but quote no
- * record. Any other stays in the site's log. */
+/* The further hooks that federated learning needs. At a site, `data` has only the site's own input.
+ *
+ * The message of an FPS_CONFLICT error is sent to the server, so it may name columns and classes
+ * but must not quote a record. Any other error's message stays in the site's log. */
 struct fps_site_hooks {
-    /* At each site: describes its data, without any record. */
+    /* At each site: describes the site's data. The result must contain no record. */
     GBytes *(*profile)(const struct fps_job *job, const struct fps_data *data, GError **error);
 
-    /* On the coordinator: completes the client's draft, tables included, from surveys that are
-     * sorted by site. At least one of them must fit. */
+    /* On the coordinator: completes the plan that the client began, tables included, from the
+     * sites' profiles, which are sorted by site. At least one profile must be without a
+     * mismatch. */
     bool (*merge_profiles)(const struct fps_job *job, struct fps_site_profile *profiles,
                            size_t count, fps_plan_builder *builder, GError **error);
 
-    /* At each site, latecomers too: reads its data under the attachment `agreement`. */
-    bool (*load)(const struct fps_job *job, const struct fps_data *data, GBytes *agreement,
+    /* At each site, also one that joins late: reads the site's data into `unit`, following the
+     * shared schema. */
+    bool (*load)(const struct fps_job *job, const struct fps_data *data, GBytes *schema,
                  struct fps_site_unit *unit, GError **error);
+    /* The name of the plan's artifact that holds the shared schema. */
     const char *schema_artifact;
 
-    /* For a vote: the mean loss of the update's tables on the unit's held-out records. It has no
-     * step. */
+    /* At each site of a federation, to vote on a model: the mean loss of `update->tables` on the
+     * unit's held-out records. `update->step` is not set. */
     bool (*evaluate)(const struct fps_update *update, double *loss, GError **error);
 };
 
+/* An app's description and hooks. Each hook is required unless its comment says otherwise. */
 struct fps_app {
+    /* The value of "app" in a job file. */
     const char *name;
     const char *summary;
-    const char *const *formats; /* the first is the default; ends with NULL */
-    const char *const *metrics; /* ends with NULL */
+    const char *const *formats; /* the values of input.format, the default first; ends with NULL */
+    const char *const *metrics; /* the names of fps_driver.metrics; ends with NULL */
     uint64_t default_iterations;
-    uint64_t layout; /* the version of its units and attachments; raise it when they change */
+    uint64_t layout; /* the format version of its units and artifacts; raise it when they change */
     size_t totals;   /* how many numbers each update adds to the round's totals */
     bool has_state;  /* whether units carry state from round to round */
-                     /* Otherwise that key or option is refused. */
+    /* Whether the app accepts the job's key `test`, and the options --top and --probabilities of
+     * `flexpsctl predict`. Each is refused otherwise. */
     bool takes_test, takes_top, takes_probabilities;
-    /* The JSON Schema of one step of a pipeline. Without it, the keys `pipeline`, `optimize` and
-     * `cache_bytes` are refused. */
+    /* Optional: the JSON Schema of one step of a feature pipeline. Without this hook, the job's
+     * keys `pipeline`, `optimize` and `cache_bytes` are refused. */
     json_t *(*pipeline_schema)(void);
-    /* Its contributions are gradients, which may be coded, compressed, late or left out. */
+    /* Whether its contributions are gradients, which may be coded, compressed, late or left out. */
     bool sends_gradients;
-    const struct fps_site_hooks *sites; /* NULL unless it can be federated */
-    /* What `start` reads of the folder `init`; ends with NULL. Without any, that key is refused. */
+    const struct fps_site_hooks *sites; /* NULL unless the app supports federated learning */
+    /* The files that `start` reads from the job's `init` folder; ends with NULL. If this is NULL,
+     * the key `init` is refused. */
     const char *const *init_files;
 
-    const void *self; /* tells apart the apps that share their hooks */
+    const void *self; /* the app's own data, for hooks that several apps share */
 
-    const struct fps_setting *settings; /* the job's `params` */
+    /* The keys of the job's `params`. They are parsed into fps_job.params, a struct of
+     * `params_bytes`. */
+    const struct fps_setting *settings;
     size_t params_bytes;
-    /* The params that `prepare` reads; ends with NULL. Jobs that agree on these, on
-     * `units` and on the input share one preparation. */
+    /* The names of the params that `prepare` reads; ends with NULL. The result of `prepare` is
+     * cached: jobs that agree on these params, on `units` and on the data share it. */
     const char *const *preparation_params;
     bool seeds_preparation; /* whether `prepare` reads the seed too */
-    /* Optional: a number that stands for all else of the job that `prepare` goes by. */
+    /* Optional: a number that is added to the cache key. It must change with anything else in the
+     * job that `prepare` depends on. */
     uint64_t (*preparation_traits)(const struct fps_job *job);
 
-    /* Optional: refuses params that do not go together, and fills in those that follow. */
+    /* Optional: refuses params that conflict, and fills in defaults that depend on other keys. */
     bool (*apply_defaults)(struct fps_job *job, GError **error);
 
-    /* Reads the data and gives the draft its units, attachments and facts. */
+    /* On the client: reads the data, and adds the units, artifacts and metadata to `builder`. It is
+     * skipped if its result is cached. */
     bool (*prepare)(const struct fps_job *job, const struct fps_data *data,
                     fps_plan_builder *builder, GError **error);
 
-    /* Adds the tables to a prepared draft, with `init` if the job has one. It may make choices that
-     * the job has left open. */
+    /* On the client, after `prepare`: adds the tables and their initial rows, which come from the
+     * `init` folder if the job has one. It may choose values for keys that the job leaves open,
+     * with fps_plan_builder_choose. */
     bool (*start)(const struct fps_job *job, const struct fps_data *data, fps_plan_builder *builder,
                   GError **error);
 
-    /* Refuses a plan whose tables are not those that `update` expects for this job.
-     * Plans and units come from clients, so daemons check them before use. */
+    /* Refuses a plan whose tables are not those that `update` expects for this job. Plans and units
+     * come from clients, so daemons call this hook and the next before they use either. */
     bool (*check_plan)(const struct fps_job *job, const struct fps_plan *plan, GError **error);
 
-    /* Refuses an input on which `update` would leave its bounds. */
+    /* Refuses a unit's input that would make `update` read or write out of bounds. */
     bool (*check_unit)(const struct fps_job *job, const struct fps_plan *plan, const void *input,
                        size_t input_bytes, GError **error);
 
-    /* Sets the next step or a stop reason. `totals` are summed over units in unit
-     * order, and NULL before the first round. Must be quick and free of I/O. */
+    /* On the coordinator, before each round: sets `driver->step`, or `driver->stop_reason` to end
+     * the job. `totals` are the last round's, summed in unit order, and NULL before the first
+     * round. Must be quick and do no I/O. */
     bool (*next_round)(const struct fps_job *job, const struct fps_plan *plan, const double *totals,
                        struct fps_driver *driver, GError **error);
 
-    /* Optional: called on each worker before a run's first update, and after its last.
-     * `host` lasts until then. `close` is called only if `open` succeeded. */
+    /* Optional: each worker calls `open` before a run's first update, and `close` after its last,
+     * with fps_worker_state.self. `env` is valid until then. `close` is called only if `open`
+     * succeeded. */
     bool (*open)(const struct fps_job *job, const struct fps_plan *plan,
-                 const struct fps_worker_env *host, struct fps_worker_state *worker_state,
+                 const struct fps_worker_env *env, struct fps_worker_state *worker_state,
                  GError **error);
     void (*close)(void *state);
 
-    /* Optional: lets workers pull only some rows. Names every row of `table` that any update of
-     * the unit may read, or returns false for all of them. Only the job, the plan, the unit and
-     * its input are set in `update`. */
-    bool (*reads)(const struct fps_update *update, size_t table, struct fps_read_set needs);
+    /* Optional: lets workers pull only the rows that they need. Adds to `read_set` every row of
+     * `table` that any update of the unit may read, or returns false to ask for the whole table.
+     * Only the job, the plan, the unit and its input are set in `update`. */
+    bool (*reads)(const struct fps_update *update, size_t table, struct fps_read_set read_set);
 
-    /* Runs on many threads at once, each with a contribution of its own. */
+    /* On a worker: computes one unit's changes to the tables, and its totals, into `out`. Runs on
+     * many threads at once, each with its own `out`. */
     bool (*update)(const struct fps_update *update, fps_contribution *out, GError **error);
 
-    /* Optional: on the server of a job whose steps are fed, answers a client from the tables that
-     * are `in_model`, as the last round has left them. Many threads at once. */
+    /* Optional, but a streaming job needs it. On the server: replies to a client's request from the
+     * tables that are `in_model`, as the last round left them. Runs on many threads at once. */
     GBytes *(*answer)(const struct fps_job *job, const struct fps_plan *plan, GBytes *const *tables,
-                      GBytes *question, GError **error);
+                      GBytes *request, GError **error);
 
-    /* Writes the model's files into `folder`, which exists, and appends a few
-     * printable lines for the terminal to `headline`. */
+    /* On the client: writes the model's files into `folder`, which exists. Appends to `headline` a
+     * few printable lines that sum up the model for the terminal. */
     bool (*write)(const struct fps_model *model, const char *folder, GString *headline,
                   GError **error);
 
-    /* Optional. Prints tab-separated lines, in the order of the records. */
-    bool (*predict)(const struct fps_predict_request *query, GError **error);
+    /* Optional, on the client: prints tab-separated predictions to `request->out`, in the order of
+     * the records. */
+    bool (*predict)(const struct fps_predict_request *request, GError **error);
 };
 
-/* Ends with NULL. */
+/* Every app, as apps/registry.c lists them. Ends with NULL. */
 extern const struct fps_app *const fps_apps[];
 
 /* NULL if there is no such app. `name` may be NULL. */
 const struct fps_app *fps_app_find(const char *name);
 
-/* Their names, and then NULL. Free only the array. */
+/* The names of all apps, and then NULL. Free only the array. */
 const char **fps_app_names(void);

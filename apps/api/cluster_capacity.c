@@ -5,7 +5,7 @@
 #include "common/base/parallel.h"
 #include "common/base/random.h"
 
-#define LOCAL_LINK_BYTES 2e9
+#define LOCAL_LINK_BYTES_PER_SECOND 2e9
 #define LOCAL_ROUND_TRIP_SECONDS 5e-5
 
 enum {
@@ -13,13 +13,13 @@ enum {
     CELLS = 1 << 13,
 };
 
-struct trial {
+struct benchmark {
     double seconds;
     struct fps_calibration *results; /* by thread */
 };
 
-/* Wall time, so that a quota or a neighbour shows. */
-static double time_products(double seconds)
+/* Uses wall time, so that a CPU quota or a busy neighbour lowers the result. */
+static double measure_flops(double seconds)
 {
     const struct fps_blas *blas = fps_blas_load(NULL);
     fps_aligned float *factor = fps_aligned_floats((size_t)SIDE * SIDE);
@@ -34,35 +34,35 @@ static double time_products(double seconds)
     return count * 2 * SIDE * SIDE * SIDE / (fps_wall_seconds() - began);
 }
 
-static double time_steps(double seconds)
+static double measure_scatter_rate(double seconds)
 {
-    g_autofree uint32_t *places = g_new(uint32_t, CELLS);
+    g_autofree uint32_t *indices = g_new(uint32_t, CELLS);
     g_autofree double *cells = g_new0(double, CELLS);
     for (uint32_t i = 0; i < CELLS; i++)
-        places[i] = (uint32_t)(fps_mix64(i) % CELLS);
+        indices[i] = (uint32_t)(fps_mix64(i) % CELLS);
     double began = fps_wall_seconds(), count = 0;
     for (; count == 0 || fps_wall_seconds() - began < seconds; count++)
         for (size_t i = 0; i < CELLS; i++)
-            ((volatile double *)cells)[places[i]] += count;
+            ((volatile double *)cells)[indices[i]] += count;
     return count * CELLS / (fps_wall_seconds() - began);
 }
 
-static bool run_trial(void *context, size_t index, G_GNUC_UNUSED unsigned thread,
-                      G_GNUC_UNUSED GError **error)
+static bool run_benchmark(void *context, size_t index, G_GNUC_UNUSED unsigned thread,
+                          G_GNUC_UNUSED GError **error)
 {
-    const struct trial *trial = context;
-    trial->results[index].flops = time_products(trial->seconds / 2);
-    trial->results[index].scatter_rate = time_steps(trial->seconds / 2);
+    const struct benchmark *benchmark = context;
+    benchmark->results[index].flops = measure_flops(benchmark->seconds / 2);
+    benchmark->results[index].scatter_rate = measure_scatter_rate(benchmark->seconds / 2);
     return true;
 }
 
 struct fps_calibration fps_calibrate(unsigned threads, double seconds)
 {
     g_autofree struct fps_calibration *results = g_new0(struct fps_calibration, threads);
-    struct fps_calibration total = {.link_bytes_per_second = LOCAL_LINK_BYTES,
+    struct fps_calibration total = {.link_bytes_per_second = LOCAL_LINK_BYTES_PER_SECOND,
                                     .round_trip_seconds = LOCAL_ROUND_TRIP_SECONDS};
     fps_blas_load(NULL);
-    fps_parallel_for(threads, threads, run_trial, &(struct trial){seconds, results}, NULL);
+    fps_parallel_for(threads, threads, run_benchmark, &(struct benchmark){seconds, results}, NULL);
     for (unsigned t = 0; t < threads; t++) {
         total.flops += MAX(results[t].flops, results[t].scatter_rate);
         total.scatter_rate += results[t].scatter_rate;

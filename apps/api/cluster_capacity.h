@@ -1,4 +1,5 @@
-/* Measures a machine, and adds workers up to a workforce. */
+/* A cluster's capacity, for the planner's cost estimates: benchmarks one machine (calibration), and
+ * sums the results of the workers. */
 #pragma once
 
 #include "common/os/calibration.h"
@@ -6,14 +7,15 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Takes about `seconds`. Its link is that to a server on the same machine. */
+/* Benchmarks this machine for about `seconds`. The network figures are constants, for a server on
+ * the same machine. */
 struct fps_calibration fps_calibrate(unsigned threads, double seconds);
 
 struct fps_cluster_capacity {
     double workers, threads;
-    struct fps_calibration calibration; /* the sum of their speeds, and the worst link */
-    uint64_t memory_bytes;              /* the least of any */
-    bool is_local_estimate;             /* this machine was measured in their place */
+    struct fps_calibration calibration; /* the sum of the workers' speeds, and the worst link */
+    uint64_t memory_bytes;              /* of the worker that has the least */
+    bool is_local_estimate; /* no worker is known, so this machine was measured instead */
 };
 
 void fps_cluster_capacity_add(struct fps_cluster_capacity *cluster, unsigned threads,

@@ -15,7 +15,7 @@ struct fps_contribution {
     FPS_LIST(struct fps_chunk) assigned;
     struct sum sums[FPS_MAX_TABLES];
     struct fps_count_delta changes[FPS_MAX_TABLES];
-    double charged_seconds;
+    double extra_cpu_seconds;
     double weight;
     double totals[FPS_MAX_TOTALS];
     GBytes *state;
@@ -59,7 +59,7 @@ void *fps_contribution_assign(fps_contribution *out, size_t table, uint64_t firs
     return cells;
 }
 
-static int64_t *touch(fps_contribution *out, size_t table, uint64_t first, uint64_t count)
+static int64_t *touch_cells(fps_contribution *out, size_t table, uint64_t first, uint64_t count)
 {
     struct sum *sum = &out->sums[table];
     uint64_t cells = fps_table_cells(&out->plan->tables.at[table]);
@@ -71,7 +71,7 @@ static int64_t *touch(fps_contribution *out, size_t table, uint64_t first, uint6
     return sum->cells + first;
 }
 
-static bool overflowed(const fps_contribution *out, size_t table, GError **error)
+static bool fail_overflow(const fps_contribution *out, size_t table, GError **error)
 {
     return fps_fail(error, FPS_FAILED, "a sum in table \"%s\" overflowed",
                     out->plan->tables.at[table].name);
@@ -82,31 +82,32 @@ void fps_contribution_set_weight(fps_contribution *contribution, double weight)
     contribution->weight = weight;
 }
 
-/* How terms become whole numbers. */
-struct fixing {
+/* The conversion of terms to fixed point: the factor, and the limit on a scaled term. */
+struct fixed_point {
     double scale, bound;
 };
 
 /* Bounding each term, and not only the running sum, makes failure independent of placement. */
-static struct fixing fixing_of(const fps_contribution *out, size_t table)
+static struct fixed_point fixed_point_of(const fps_contribution *out, size_t table)
 {
     const struct fps_table_use *use = &out->step->tables[table];
     g_assert(use->combine >= FPS_ADD);
-    return (struct fixing){ldexp(out->weight, (int)use->fraction_bits),
-                           0x1p62 / (double)out->plan->units.count};
+    return (struct fixed_point){ldexp(out->weight, (int)use->fraction_bits),
+                                0x1p62 / (double)out->plan->units.count};
 }
 
-static bool add_terms(fps_contribution *out, size_t table, struct fixing fixing, int64_t *cells,
-                      const double *terms, size_t count, GError **error)
+static bool add_terms(fps_contribution *out, size_t table, struct fixed_point fixed_point,
+                      int64_t *cells, const double *terms, size_t count, GError **error)
 {
     for (size_t i = 0; i < count; i++) {
-        double scaled = terms[i] * fixing.scale;
-        if (!(fabs(scaled) < fixing.bound))
+        double scaled = terms[i] * fixed_point.scale;
+        if (!(fabs(scaled) < fixed_point.bound))
             return fps_fail(error, FPS_FAILED,
                             "%g cannot be summed in table \"%s\", whose limit is %g", terms[i],
-                            out->plan->tables.at[table].name, fabs(fixing.bound / fixing.scale));
+                            out->plan->tables.at[table].name,
+                            fabs(fixed_point.bound / fixed_point.scale));
         if (__builtin_add_overflow(cells[i], llrint(scaled), &cells[i]))
-            return overflowed(out, table, error);
+            return fail_overflow(out, table, error);
     }
     return true;
 }
@@ -114,19 +115,20 @@ static bool add_terms(fps_contribution *out, size_t table, struct fixing fixing,
 bool fps_contribution_add(fps_contribution *out, size_t table, uint64_t first_cell,
                           const double *terms, size_t count, GError **error)
 {
-    return add_terms(out, table, fixing_of(out, table), touch(out, table, first_cell, count), terms,
-                     count, error);
+    return add_terms(out, table, fixed_point_of(out, table),
+                     touch_cells(out, table, first_cell, count), terms, count, error);
 }
 
 bool fps_contribution_add_rows(fps_contribution *out, size_t table, const uint32_t *rows,
                                size_t count, const double *terms, GError **error)
 {
     const struct fps_table *shape = &out->plan->tables.at[table];
-    struct fixing fixing = fixing_of(out, table);
-    int64_t *cells = touch(out, table, 0, fps_table_cells(shape));
+    struct fixed_point fixed_point = fixed_point_of(out, table);
+    int64_t *cells = touch_cells(out, table, 0, fps_table_cells(shape));
     for (size_t i = 0; i < count; i++)
-        if (rows[i] < shape->rows && !add_terms(out, table, fixing, cells + rows[i] * shape->width,
-                                                terms + i * shape->width, shape->width, error))
+        if (rows[i] < shape->rows &&
+            !add_terms(out, table, fixed_point, cells + rows[i] * shape->width,
+                       terms + i * shape->width, shape->width, error))
             return false;
     return true;
 }
@@ -145,13 +147,13 @@ void fps_contribution_changed(fps_contribution *out, size_t table, size_t count)
 
 void fps_contribution_add_cpu_seconds(fps_contribution *out, double cpu_seconds)
 {
-    out->charged_seconds += cpu_seconds;
+    out->extra_cpu_seconds += cpu_seconds;
 }
 
 double fps_contribution_take_cpu_seconds(fps_contribution *contribution)
 {
-    double seconds = contribution->charged_seconds;
-    contribution->charged_seconds = 0;
+    double seconds = contribution->extra_cpu_seconds;
+    contribution->extra_cpu_seconds = 0;
     return seconds;
 }
 
@@ -184,10 +186,10 @@ bool fps_contribution_merge(fps_contribution *contribution, fps_contribution *ot
         struct sum *from = &other->sums[t];
         if (from->cells == NULL)
             continue;
-        int64_t *to = touch(contribution, t, from->first, from->end - from->first);
+        int64_t *to = touch_cells(contribution, t, from->first, from->end - from->first);
         for (uint64_t cell = from->first; cell < from->end; cell++, to++)
             if (__builtin_add_overflow(*to, from->cells[cell], to))
-                return overflowed(contribution, t, error);
+                return fail_overflow(contribution, t, error);
         g_clear_pointer(&from->cells, g_free);
     }
     return true;
@@ -223,7 +225,7 @@ bool fps_contribution_drain(fps_contribution *contribution, struct fps_chunk_bat
     for (size_t t = 0; t < FPS_MAX_TABLES; t++) {
         if (!fps_count_delta_is_empty(&contribution->changes[t]) &&
             !drain_changes(contribution, t, batch))
-            return overflowed(contribution, t, error);
+            return fail_overflow(contribution, t, error);
         struct sum *sum = &contribution->sums[t];
         if (sum->cells == NULL)
             continue;

@@ -1,4 +1,5 @@
-/* An app's state on the coordinator, which its next_round carries from one round to the next. */
+/* The driver: an app's state on the coordinator, which its hook `next_round` carries from one round
+ * to the next. */
 #pragma once
 
 #include "common/model/step.h"
@@ -14,7 +15,8 @@ struct fps_driver {
     uint64_t rounds; /* committed so far; the engine counts them */
     uint64_t iterations;
     struct fps_step step; /* on entry the round just committed; on return the next one */
-    /* Expected further rounds like `step`, itself included. Moves must pay within them. */
+    /* An estimate of the further rounds like `step`, itself included. The scheduler moves a unit
+     * only if that pays off within so many rounds. */
     double rounds_left;
     const char *stop_reason;         /* a static string ends the job: "converged" or "iterations" */
     double metrics[FPS_MAX_METRICS]; /* in the order of fps_app.metrics; NaN if unknown */
@@ -22,15 +24,17 @@ struct fps_driver {
     FPS_LIST(double) solver_state;      /* empty unless the app calls fps_driver_solver_state */
 
     /* The engine sets these before each call: */
-    struct fps_optimizer_stats optimizer_stats; /* by the optimizer, in the round just committed */
-    uint64_t site_records;                      /* that the sites which are present train on */
-    double largest_share; /* of the units, that any one worker has; 0 if that is unknown */
+    struct fps_optimizer_stats optimizer_stats; /* of the round just committed */
+    uint64_t site_records;                      /* training records of the sites that are present */
+    double largest_share; /* the largest fraction of the units on one worker; 0 if unknown */
 
-    const char *new_plan; /* a static sentence that the app may set, for the job's events */
+    /* The app may set this to a static sentence that says how it has changed its execution plan.
+     * The sentence goes into the job's events. */
+    const char *new_plan;
 };
 
 /* For an app that needs more than `scalars`: a struct of doubles of this size, which starts as
- * zeros. The result holds until the next call. */
+ * zeros. The pointer is valid until the next call. */
 void *fps_driver_solver_state(struct fps_driver *driver, size_t size_bytes);
 
 /* A copy with a solver state of its own. */

@@ -35,7 +35,7 @@ static bool check_keys(const fps_job *job, GError **error)
     return key == NULL ||
            fps_fail(error, FPS_INVALID,
                     "%s: does not apply, because a federation asks every site for its whole "
-                    "update, and goes on without the late after federation.grace_seconds",
+                    "update, and goes on without late sites after federation.grace_seconds",
                     key);
 }
 

@@ -1,4 +1,5 @@
-/* The section `federation` of a job file, for jobs that replicas run and sites vote on. */
+/* The section `federation` of a job file, for Byzantine fault-tolerant training: replicas run the
+ * job, and sites vote on its models. */
 #pragma once
 
 #include "common/base/settings.h"
@@ -6,9 +7,9 @@
 
 #define FPS_DEFAULT_KEEP 8
 
-/* All zeros in any other job. */
+/* All zeros in a job that does not run on a federation. */
 struct fps_federation {
-    char **candidates; /* rules besides aggregate.rule */
+    char **candidates; /* aggregation rules besides aggregate.rule */
     uint64_t keep;
     double grace_seconds, leader_seconds;
 };
@@ -30,8 +31,9 @@ static inline bool fps_federation_has_candidate(const struct fps_federation *fed
 
 struct fps_job;
 
-/* Refuses keys that do not go with the section, and fills in the rest of it. */
+/* If the job has this section: refuses the job's keys that conflict with it, and fills in its
+ * defaults. */
 bool fps_federation_apply_defaults(struct fps_job *job, GError **error);
 
-/* Refuses a job that needs more sites than these. */
+/* Refuses a job that needs more than `sites` sites. */
 bool fps_federation_check_sites(const struct fps_job *job, size_t sites, GError **error);

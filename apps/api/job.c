@@ -84,7 +84,7 @@ static bool find_app(fps_job *job, GError **error)
     return fps_fail(error, FPS_INVALID, "app: unknown app \"%.60s\"; %s", asked, advice);
 }
 
-static bool settle_input(fps_job *job, GError **error)
+static bool apply_input_defaults(fps_job *job, GError **error)
 {
     struct fps_input *input = &job->input;
     if (input->path == NULL && input->dataset == NULL)
@@ -95,8 +95,8 @@ static bool settle_input(fps_job *job, GError **error)
         return fps_fail(error, FPS_INVALID, "input.sites: does not apply without input.dataset");
     if (input->labels_file != NULL && input->dataset != NULL)
         return fps_fail(error, FPS_INVALID,
-                        "input.labels_file: does not apply to sites; give each a folder or glob "
-                        "that holds both of its IDX files");
+                        "input.labels_file: does not apply with input.dataset; give each site a "
+                        "folder or glob that holds both of its IDX files");
     if (input->format == NULL && input->labels_file != NULL &&
         g_strv_contains(job->app->formats, "idx"))
         input->format = g_strdup("idx");
@@ -109,7 +109,7 @@ static bool settle_input(fps_job *job, GError **error)
                     job->app->name, input->format, advice);
 }
 
-static bool check_applies(const fps_job *job, GError **error)
+static bool check_test_and_init(const fps_job *job, GError **error)
 {
     bool has_path = job->test.path != NULL;
     bool has_holdout = job->test.holdout_every != 0;
@@ -129,7 +129,7 @@ static bool check_applies(const fps_job *job, GError **error)
 }
 
 /* The name becomes part of the default output folder's. */
-static bool settle_name(fps_job *job, const char *stem, GError **error)
+static bool apply_default_name(fps_job *job, const char *stem, GError **error)
 {
     if (job->name == NULL)
         job->name = g_utf8_make_valid(stem != NULL && *stem != '\0' ? stem : job->app->name, -1);
@@ -139,9 +139,9 @@ static bool settle_name(fps_job *job, const char *stem, GError **error)
                     FPS_MAX_JOB_NAME_BYTES);
 }
 
-/* An app's setting outside `params` is a common slip, which the top level's table cannot know of.
- */
-static bool check_strays(json_t *root, GError **error)
+/* An app's param at the top level is a common mistake, and the top level's table of settings cannot
+ * suggest the right key. */
+static bool check_misplaced_params(json_t *root, GError **error)
 {
     const struct fps_app *app = fps_app_find(fps_json_text_at(root, "app"));
     if (app == NULL)
@@ -167,8 +167,8 @@ static bool check_pipeline_applies(fps_job *job, GError **error)
                         job->app->name);
     return key == NULL || job->input.dataset == NULL ||
            fps_fail(error, FPS_INVALID,
-                    "%s: does not apply, because a pipeline is planned and fitted on records that "
-                    "are in one place",
+                    "%s: does not apply, because the job has input.dataset, and a pipeline is "
+                    "planned and fitted on records that are in one place",
                     key);
 }
 
@@ -176,8 +176,8 @@ static fps_job *from_json(json_t *root, const struct fps_setting_origin *origin,
                           GError **error)
 {
     g_autoptr(fps_job) job = g_new0(fps_job, 1);
-    if (!check_strays(root, error) || !fps_settings_parse(settings, root, origin, job, error) ||
-        !find_app(job, error))
+    if (!check_misplaced_params(root, error) ||
+        !fps_settings_parse(settings, root, origin, job, error) || !find_app(job, error))
         return NULL;
     struct fps_setting_origin inner = *origin;
     inner.key = "params";
@@ -185,9 +185,9 @@ static fps_job *from_json(json_t *root, const struct fps_setting_origin *origin,
         inner.folder = NULL;
     job->params = g_malloc0(job->app->params_bytes);
     if (!fps_settings_parse(job->app->settings, job->params_json, &inner, job->params, error) ||
-        !settle_input(job, error) || !check_applies(job, error) || !settle_name(job, stem, error) ||
-        !fps_federation_apply_defaults(job, error) || !fps_policies_apply_defaults(job, error) ||
-        !check_pipeline_applies(job, error) ||
+        !apply_input_defaults(job, error) || !check_test_and_init(job, error) ||
+        !apply_default_name(job, stem, error) || !fps_federation_apply_defaults(job, error) ||
+        !fps_policies_apply_defaults(job, error) || !check_pipeline_applies(job, error) ||
         (job->app->apply_defaults != NULL && !job->app->apply_defaults(job, error)))
         return NULL;
     if (job->iterations == 0)
@@ -263,11 +263,12 @@ fps_job *fps_job_parse(const char *text, GError **error)
     return from_json(root, &(struct fps_setting_origin){.key = ""}, NULL, error);
 }
 
-/* A job that chooses no policy reads the same whichever policies there are to choose from. */
-static void omit_if_plain(json_t *root, const char *key, const char *plain_text)
+/* Omits a section that has its default, so that adding a policy to flexps does not change the JSON
+ * of jobs that choose none. */
+static void omit_if_default(json_t *root, const char *key, const char *default_text)
 {
-    g_autoptr(json_t) plain = json_loads(plain_text, 0, NULL);
-    if (json_equal(json_object_get(root, key), plain))
+    g_autoptr(json_t) defaults = json_loads(default_text, 0, NULL);
+    if (json_equal(json_object_get(root, key), defaults))
         json_object_del(root, key);
 }
 
@@ -275,11 +276,11 @@ static json_t *to_json(const fps_job *job)
 {
     json_t *root = fps_settings_dump(settings, job);
     json_object_del(root, "$schema");
-    omit_if_plain(root, "sync", "{\"mode\": \"barrier\", \"backups\": 0}");
-    omit_if_plain(root, "select", "{\"policy\": \"auto\"}");
-    omit_if_plain(root, "compress", "{\"method\": \"none\"}");
-    omit_if_plain(root, "aggregate", "{\"rule\": \"mean\", \"faulty\": 0}");
-    omit_if_plain(root, "federation", "{}");
+    omit_if_default(root, "sync", "{\"mode\": \"barrier\", \"backups\": 0}");
+    omit_if_default(root, "select", "{\"policy\": \"auto\"}");
+    omit_if_default(root, "compress", "{\"method\": \"none\"}");
+    omit_if_default(root, "aggregate", "{\"rule\": \"mean\", \"faulty\": 0}");
+    omit_if_default(root, "federation", "{}");
     if (job->optimize == FPS_OPTIMIZE_FULL && job->pipeline == NULL)
         json_object_del(root, "optimize");
     json_object_set_new(root, "params", fps_settings_dump(job->app->settings, job->params));
@@ -301,7 +302,7 @@ fps_job *fps_job_with(const fps_job *job, const json_t *choices, GError **error)
 char *fps_job_resolved(const fps_job *job)
 {
     g_autoptr(json_t) root = to_json(job);
-    /* The shorter form of numbers is for people, and will do whenever it loses nothing. */
+    /* The shorter form of numbers is easier to read, so use it unless it loses precision. */
     g_autofree char *pretty = fps_json_pretty(root);
     g_autoptr(json_t) reread = json_loads(pretty, 0, NULL);
     return json_equal(root, reread) ? g_steal_pointer(&pretty) : json_dumps(root, JSON_INDENT(2));
@@ -317,9 +318,9 @@ void fps_job_free(fps_job *job)
 }
 
 bool fps_job_check_plan(const fps_job *job, const struct fps_plan *plan,
-                        const struct fps_mem_budget *room, GError **error)
+                        const struct fps_mem_budget *budget, GError **error)
 {
-    return fps_plan_check_memory(plan, room, error) && job->app->check_plan(job, plan, error);
+    return fps_plan_check_memory(plan, budget, error) && job->app->check_plan(job, plan, error);
 }
 
 json_t *fps_job_schema(void)

@@ -1,4 +1,5 @@
-/* A job file, checked and with every default filled in. */
+/* A job file: loading, validation, defaults, its JSON Schema, and opening the data that it
+ * names. */
 #pragma once
 
 #include "apps/api/federation_settings.h"
@@ -9,7 +10,7 @@
 
 struct fps_app;
 
-/* It has a path or a holdout, or neither. */
+/* The section `test`. At most one of `path` and `holdout_every` is set. */
 struct fps_test {
     char **path;
     char *labels_file;      /* of `path` */
@@ -64,7 +65,7 @@ fps_job *fps_job_parse(const char *text, GError **error);
 /* As fps_job_parse, with overrides as for fps_job_load. */
 fps_job *fps_job_amend(const json_t *given, const char *const *overrides, GError **error);
 
-/* A copy in which the dotted keys of `choices`, which may be NULL, have their values. */
+/* A copy of `job` with overrides. `choices` maps dotted keys to values, and may be NULL. */
 fps_job *fps_job_with(const fps_job *job, const json_t *choices, GError **error);
 
 /* The job as JSON text with nothing left to a default. */
@@ -84,7 +85,7 @@ enum fps_input_kind {
     FPS_INPUT_KINDS,
 };
 
-/* Their dotted names, and then NULL. */
+/* The dotted key of each kind, and then NULL. */
 extern const char *const fps_input_kind_keys[FPS_INPUT_KINDS + 1];
 
 /* A job's files, opened. Starts as zeros, and must not be moved. */
@@ -104,13 +105,14 @@ bool fps_job_open_data(const fps_job *job, struct fps_resources resources, struc
 bool fps_data_check_unchanged(const struct fps_data *data, GError **error);
 void fps_data_clear(struct fps_data *data);
 
-/* Names the preparation that this job needs of this data, which it reads to the end. */
+/* The cache key for the result of the app's `prepare` on this job and data. Reads the data to its
+ * end. */
 bool fps_job_preparation_key(const fps_job *job, const struct fps_data *data,
                              struct fps_digest *key, GError **error);
 
-/* Refuses a plan that does not belong to this job, or that does not fit. */
+/* Refuses a plan that does not belong to this job, or that exceeds the memory budget. */
 bool fps_job_check_plan(const fps_job *job, const struct fps_plan *plan,
-                        const struct fps_mem_budget *room, GError **error);
+                        const struct fps_mem_budget *budget, GError **error);
 
 /* The JSON Schema of job files. */
 json_t *fps_job_schema(void);

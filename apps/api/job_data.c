@@ -1,11 +1,11 @@
-/* A job's files, and the name of what `prepare` makes of them. */
+/* Opens a job's input files, and computes the cache key for the result of `prepare`. */
 #include "apps/app.h"
 
 const char *const fps_input_kind_keys[] = {
     "input.path",       "test.path", "input.vocabulary_file", "init", "input.labels_file",
     "test.labels_file", NULL};
 
-/* The app says what is wrong with a folder that lacks any. */
+/* Those of the app's `init_files` that exist. The app itself reports any that are missing. */
 static GStrv init_paths(const fps_job *job)
 {
     g_autoptr(GPtrArray) paths = g_ptr_array_new_null_terminated(1, g_free, TRUE);
@@ -39,26 +39,27 @@ bool fps_job_open_data(const fps_job *job, struct fps_resources resources, struc
     data->inputs[FPS_INPUT_LABELS].path = one_path(job->input.labels_file);
     data->inputs[FPS_INPUT_TEST_LABELS].path = one_path(job->test.labels_file);
     data->inputs[FPS_INPUT_INIT].path = job->init != NULL ? init_paths(job) : NULL;
-    for (size_t m = 0; m < FPS_INPUT_KINDS; m++)
-        if (data->inputs[m].path != NULL &&
-            (data->sources[m] = fps_source_open(&data->inputs[m], &data->resources, error)) == NULL)
-            return fps_fail_within(error, "%s", contexts[m]);
+    for (size_t kind = 0; kind < FPS_INPUT_KINDS; kind++)
+        if (data->inputs[kind].path != NULL &&
+            (data->sources[kind] = fps_source_open(&data->inputs[kind], &data->resources, error)) ==
+                NULL)
+            return fps_fail_within(error, "%s", contexts[kind]);
     return true;
 }
 
 bool fps_data_check_unchanged(const struct fps_data *data, GError **error)
 {
-    for (size_t m = 0; m < FPS_INPUT_KINDS; m++)
-        if (data->sources[m] != NULL && !fps_source_check_unchanged(data->sources[m], error))
+    for (size_t kind = 0; kind < FPS_INPUT_KINDS; kind++)
+        if (data->sources[kind] != NULL && !fps_source_check_unchanged(data->sources[kind], error))
             return false;
     return true;
 }
 
 void fps_data_clear(struct fps_data *data)
 {
-    for (size_t m = 0; m < FPS_INPUT_KINDS; m++) {
-        g_clear_pointer(&data->sources[m], fps_source_free);
-        g_clear_pointer(&data->inputs[m].path, g_strfreev);
+    for (size_t kind = 0; kind < FPS_INPUT_KINDS; kind++) {
+        g_clear_pointer(&data->sources[kind], fps_source_free);
+        g_clear_pointer(&data->inputs[kind].path, g_strfreev);
     }
 }
 

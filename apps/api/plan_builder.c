@@ -12,7 +12,8 @@ fps_plan_builder *fps_plan_builder_new(struct fps_blobs blobs)
     return builder;
 }
 
-static bool keep(void *self, GBytes *blob, struct fps_digest *digest, G_GNUC_UNUSED GError **error)
+static bool put_in_memory(void *self, GBytes *blob, struct fps_digest *digest,
+                          G_GNUC_UNUSED GError **error)
 {
     fps_plan_builder *builder = self;
     *digest = fps_digest_of_bytes(blob);
@@ -23,7 +24,7 @@ static bool keep(void *self, GBytes *blob, struct fps_digest *digest, G_GNUC_UNU
     return true;
 }
 
-static GBytes *find_kept(void *self, const struct fps_digest *digest, GError **error)
+static GBytes *get_from_memory(void *self, const struct fps_digest *digest, GError **error)
 {
     fps_plan_builder *builder = self;
     struct fps_digest_text name = fps_digest_text(digest);
@@ -36,7 +37,8 @@ static GBytes *find_kept(void *self, const struct fps_digest *digest, GError **e
 
 fps_plan_builder *fps_plan_builder_new_in_memory(void)
 {
-    fps_plan_builder *builder = fps_plan_builder_new((struct fps_blobs){keep, .get = find_kept});
+    fps_plan_builder *builder =
+        fps_plan_builder_new((struct fps_blobs){put_in_memory, .get = get_from_memory});
     builder->blobs.self = builder;
     builder->blobs_in_memory =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_bytes_unref);
@@ -81,21 +83,21 @@ bool fps_plan_builder_set_unit(fps_plan_builder *builder, size_t index, uint64_t
 bool fps_plan_builder_add_artifact(fps_plan_builder *builder, const char *name, GBytes *blob,
                                    GError **error)
 {
-    struct fps_artifact *attachment = fps_list_add(builder->plan.artifacts);
-    attachment->name = g_strdup(name);
+    struct fps_artifact *artifact = fps_list_add(builder->plan.artifacts);
+    artifact->name = g_strdup(name);
     g_hash_table_insert(builder->artifacts, g_strdup(name), g_bytes_ref(blob));
-    return builder->blobs.put(builder->blobs.self, blob, &attachment->digest, error);
+    return builder->blobs.put(builder->blobs.self, blob, &artifact->digest, error);
 }
 
 void fps_plan_builder_remove_artifact(fps_plan_builder *builder, const char *name)
 {
     size_t kept = 0;
     g_hash_table_remove(builder->artifacts, name);
-    FPS_EACH (attachment, builder->plan.artifacts) {
-        if (strcmp(attachment->name, name) == 0)
-            g_free(attachment->name);
+    FPS_EACH (artifact, builder->plan.artifacts) {
+        if (strcmp(artifact->name, name) == 0)
+            g_free(artifact->name);
         else
-            builder->plan.artifacts.at[kept++] = *attachment;
+            builder->plan.artifacts.at[kept++] = *artifact;
     }
     builder->plan.artifacts.count = kept;
 }
@@ -105,15 +107,15 @@ GBytes *fps_plan_builder_artifact(fps_plan_builder *builder, const char *name, G
     GBytes *blob = g_hash_table_lookup(builder->artifacts, name);
     if (blob != NULL)
         return blob;
-    FPS_EACH (attachment, builder->plan.artifacts) {
-        if (strcmp(attachment->name, name) != 0)
+    FPS_EACH (artifact, builder->plan.artifacts) {
+        if (strcmp(artifact->name, name) != 0)
             continue;
-        blob = builder->blobs.get(builder->blobs.self, &attachment->digest, error);
+        blob = builder->blobs.get(builder->blobs.self, &artifact->digest, error);
         if (blob != NULL)
             g_hash_table_insert(builder->artifacts, g_strdup(name), blob);
         return blob;
     }
-    fps_set_error(error, FPS_FAILED, "the job's plan has no attachment \"%s\"", name);
+    fps_set_error(error, FPS_FAILED, "the job's plan has no artifact \"%s\"", name);
     return NULL;
 }
 
@@ -152,13 +154,13 @@ bool fps_plan_builder_get_ref(const fps_plan_builder *builder, const struct fps_
 }
 
 struct fps_cluster_capacity fps_plan_builder_cluster_capacity(const fps_plan_builder *builder,
-                                                              struct fps_calibration own)
+                                                              struct fps_calibration local)
 {
     struct fps_cluster_capacity cluster = {0};
     if (builder->cluster_info.add_workers != NULL)
         builder->cluster_info.add_workers(builder->cluster_info.self, &cluster);
     if (cluster.workers == 0) {
-        fps_cluster_capacity_add(&cluster, 1, fps_machine_memory_bytes(), own);
+        fps_cluster_capacity_add(&cluster, 1, fps_machine_memory_bytes(), local);
         cluster.is_local_estimate = true;
     }
     return cluster;

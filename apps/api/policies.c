@@ -116,12 +116,16 @@ static bool check_app(const fps_job *job, GError **error)
 
 static bool check_sites(const fps_job *job, GError **error)
 {
-    const char *reason = "a site's records may not be copied to another worker";
+    const char *reason = "the job has input.dataset, and a site's records may not be copied to "
+                         "another worker";
     if (job->input.dataset == NULL)
         return job->select.policy != FPS_SELECT_UTILITY ||
-               refuse("select.policy", "utility tells sites apart, and units are all alike", error);
+               refuse("select.policy",
+                      "\"utility\" chooses among sites, and without input.dataset "
+                      "the units are all alike",
+                      error);
     if (job->units != 0)
-        return refuse("units", "each site is one unit", error);
+        return refuse("units", "the job has input.dataset, and each site is one unit", error);
     if (job->sync.backups > 0)
         return refuse("sync.backups", reason, error);
     if (job->sync.mode == FPS_SYNC_CODED)
@@ -131,7 +135,7 @@ static bool check_sites(const fps_job *job, GError **error)
     return strcmp(job->balance, "static") == 0 || refuse("balance", reason, error);
 }
 
-static bool check_together(const fps_job *job, GError **error)
+static bool check_combinations(const fps_job *job, GError **error)
 {
     const struct fps_sync *sync = &job->sync;
     bool selects = job->select.policy != FPS_SELECT_AUTO || job->select.count > 0;
@@ -140,15 +144,26 @@ static bool check_together(const fps_job *job, GError **error)
         return fps_fail(error, FPS_INVALID,
                         "sync.quorum: expected a share below 1, or a whole number of workers");
     if (sync->mode == FPS_SYNC_CODED && job->compress.method != FPS_COMPRESS_NONE)
-        return refuse("compress.method", "decoding would multiply its errors", error);
+        return refuse("compress.method",
+                      "sync.mode is \"coded\", and decoding would multiply the errors "
+                      "of compression",
+                      error);
     if (sync->mode == FPS_SYNC_CODED && strcmp(job->balance, "static") != 0)
-        return refuse("balance", "the code decides where units are", error);
+        return refuse("balance", "sync.mode is \"coded\", and the code decides where units are",
+                      error);
     if (sync->mode == FPS_SYNC_STALE && some_sites)
-        return refuse("select", "a bound on staleness has every site keep step", error);
+        return refuse("select", "sync.mode is \"stale\", which needs every site to take part",
+                      error);
     if (fps_sync_is_asynchronous(sync) && selects && job->input.dataset == NULL)
-        return refuse("select", "each worker goes through its units at its own pace", error);
+        return refuse("select",
+                      "with sync.mode \"stale\" or \"async\", each worker goes through "
+                      "all its units at its own speed",
+                      error);
     if ((sync->mode != FPS_SYNC_BARRIER || sync->backups > 0) && strcmp(job->balance, "queue") == 0)
-        return refuse("balance", "a queue has no owners that could be late", error);
+        return refuse("balance",
+                      "\"queue\" gives units no owner that could be late; it needs "
+                      "sync.mode \"barrier\" and no sync.backups",
+                      error);
     return true;
 }
 
@@ -158,11 +173,15 @@ static bool check_aggregate(const fps_job *job, GError **error)
     if (!fps_aggregate_is_robust(aggregate))
         return true;
     if (job->input.dataset == NULL)
-        return refuse("aggregate", "it judges sites, and the job has no input.dataset", error);
+        return refuse("aggregate",
+                      "it combines the updates of sites, and the job has no input.dataset", error);
     if (fps_sync_is_asynchronous(&job->sync))
-        return refuse("sync.mode", "aggregate compares updates that were made from one model",
+        return refuse("sync.mode",
+                      "aggregate.rule and aggregate.faulty need updates that were made "
+                      "from one model, which \"stale\" and \"async\" do not give",
                       error);
-    return fps_aggregate_check(aggregate, FPS_MAX_SITES, "the most sites of a job", error) &&
+    return fps_aggregate_check(aggregate, FPS_MAX_SITES,
+                               "aggregate.faulty: the most sites that a job can have", error) &&
            (job->select.count == 0 ||
             fps_aggregate_check(aggregate, job->select.count, "select.count", error));
 }
@@ -178,6 +197,6 @@ bool fps_policies_apply_defaults(fps_job *job, GError **error)
         job->aggregate.faulty =
             (struct fps_optional){true, job->aggregate.rule != FPS_AGGREGATE_MEAN};
     job->min_workers = MAX(job->min_workers, fps_aggregate_min_sites(&job->aggregate));
-    return check_app(job, error) && check_sites(job, error) && check_together(job, error) &&
+    return check_app(job, error) && check_sites(job, error) && check_combinations(job, error) &&
            check_aggregate(job, error);
 }

@@ -1,5 +1,6 @@
-/* The sections of a job file that choose a round's policies: sync, select, compress and aggregate.
- */
+/* The sections of a job file that choose a round's policies: synchronization and stragglers (sync),
+ * participant selection (select), gradient compression (compress) and robust aggregation
+ * (aggregate). */
 #pragma once
 
 #include "common/base/settings.h"
@@ -19,11 +20,11 @@ enum fps_code {
     FPS_CODE_CYCLIC,
 };
 
-/* What does not belong to the mode is zero. */
+/* Members that do not apply to the mode are zero. */
 struct fps_sync {
     unsigned mode; /* enum fps_sync_mode */
     uint64_t backups;
-    double deadline_seconds; /* 0 adapts it */
+    double deadline_seconds; /* 0 for an adaptive deadline */
     double quorum;           /* below 1 a share of the round's workers, or else their number */
     bool correct_bias;
     uint64_t staleness;
@@ -89,7 +90,7 @@ struct fps_job;
 /* The key of a policy that gives up exact sums over all units, or NULL if the job has none. */
 const char *fps_policies_inexact_key(const struct fps_job *job);
 
-/* Whether they leave the model the same on any cluster, at any speed. */
+/* Whether the job's policies give the same model on any cluster, at any speed. */
 bool fps_policies_are_repeatable(const struct fps_job *job);
 
 /* Refuses policies that cannot apply to the app or to each other, and fills in what they imply. */

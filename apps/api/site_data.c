@@ -12,7 +12,7 @@ bool fps_site_open_data(const fps_job *job, const char *path, struct fps_resourc
     return (data->input = fps_source_open(input, &data->resources, error)) != NULL;
 }
 
-static void clear_survey(void *data)
+static void clear_profile(void *data)
 {
     struct fps_site_profile *profile = data;
     g_free((char *)profile->site);
@@ -23,7 +23,7 @@ static void clear_survey(void *data)
 GArray *fps_site_profiles_new(void)
 {
     GArray *profiles = g_array_new(FALSE, FALSE, sizeof(struct fps_site_profile));
-    g_array_set_clear_func(profiles, clear_survey);
+    g_array_set_clear_func(profiles, clear_profile);
     return profiles;
 }
 
@@ -39,7 +39,8 @@ static int by_site(const void *a, const void *b)
                   ((const struct fps_site_profile *)b)->site);
 }
 
-/* A site that the job can do without is named when it fails to enrol. */
+/* A mismatched site that the job can do without is reported later, when it fails to load its
+ * data. */
 bool fps_site_profiles_merge(GArray *profiles, const fps_job *job, fps_plan_builder *builder,
                              GError **error)
 {
@@ -52,10 +53,11 @@ bool fps_site_profiles_merge(GArray *profiles, const fps_job *job, fps_plan_buil
             return fps_fail(error, FPS_FAILED, "site %s: %s", profile->site, profile->mismatch);
         builder->plan.initial_sites += profile->mismatch == NULL;
     }
-    /* A federation settles without its last sites, so it counts for itself. */
+    /* A federation merges profiles without waiting for its last sites, so it checks their number
+     * itself. */
     return fps_federation_is_set(&job->federation) ||
            fps_aggregate_check(&job->aggregate, builder->plan.initial_sites,
-                               "sites whose data fits", error);
+                               "sites whose data fits the shared schema", error);
 }
 
 bool fps_job_needs_site(const fps_job *job, const char *site)

@@ -1,4 +1,5 @@
-/* Where a job's CPU time goes on a worker, by the stages of its plan, and what it has cached. */
+/* Profiling counters of a job on a worker: CPU time for each stage of its execution plan, and the
+ * peak size of its cache. */
 #pragma once
 
 #include <glib.h>
@@ -9,13 +10,13 @@ enum {
     FPS_MAX_STAGES = 64
 };
 
-/* Starts as zeros. For any thread. */
+/* Starts as zeros. Thread-safe. */
 struct fps_stage_meter {
     _Atomic int64_t nanoseconds[FPS_MAX_STAGES];
     _Atomic uint64_t max_cached_bytes;
 };
 
-/* These take NULL too. */
+/* These two do nothing if `meter` is NULL. */
 static inline void fps_stage_meter_add(struct fps_stage_meter *meter, size_t stage, double seconds)
 {
     if (meter != NULL)
@@ -29,7 +30,7 @@ static inline void fps_stage_meter_note_cached(struct fps_stage_meter *meter, ui
             return;
 }
 
-/* The seconds of a stage since this was last asked. */
+/* Returns and resets the seconds of a stage. */
 static inline double fps_stage_meter_take(struct fps_stage_meter *meter, size_t stage)
 {
     return (double)atomic_exchange(&meter->nanoseconds[stage], 0) / 1e9;
