@@ -1,4 +1,4 @@
-/* Its settings, its plan and its rounds. */
+/* The forecast app's settings, plan and rounds. */
 #include "apps/forecast/forecast.h"
 
 #include "apps/forecast/model.h"
@@ -9,9 +9,9 @@
 typedef struct fps_forecast_params params_t;
 
 enum {
-    /* So that a model is one shard, and the rows of a feed fit in one message. */
+    /* So that a model is one shard, and a stream's batch of rows fits in one message. */
     MAX_HIDDEN = 256,
-    MAX_FEED_BYTES = 8 << 20,
+    MAX_STREAM_BATCH_BYTES = 8 << 20,
 };
 
 static bool parse_weighting(G_GNUC_UNUSED const struct fps_setting *setting, json_t *value,
@@ -60,7 +60,7 @@ static const struct fps_setting settings[] = {
     {0},
 };
 
-static bool settle_job(fps_job *job, GError **error)
+static bool refuse_holdout(fps_job *job, GError **error)
 {
     return job->test.holdout_every == 0 ||
            fps_fail(
@@ -107,15 +107,15 @@ static bool start(const fps_job *job, G_GNUC_UNUSED const struct fps_data *data,
     if (!fps_scaling_of(job, &builder->plan, &scaling))
         return fps_fail(error, FPS_INVALID, "the input's values are too far apart to be scaled");
     if (fps_backlog_rows(job->params) * fps_sample_row_width(&scaling) * sizeof(double) >
-        MAX_FEED_BYTES)
+        MAX_STREAM_BATCH_BYTES)
         return fps_fail(error, FPS_INVALID,
                         "params.window: with params.windows and params.backlog, its rows take over "
                         "%d MiB; lower one of the three",
-                        MAX_FEED_BYTES >> 20);
+                        MAX_STREAM_BATCH_BYTES >> 20);
     size_t count = fps_lstm_weights(scaling.net);
     g_autoptr(GBytes) first = g_bytes_new_take(g_new(float, count), count * sizeof(float));
     struct fps_random random = fps_random_stream(job->seed, 0, UINT64_MAX);
-    fps_lstm_seed(scaling.net, &random, (float *)g_bytes_get_data(first, NULL));
+    fps_lstm_init_weights(scaling.net, &random, (float *)g_bytes_get_data(first, NULL));
     return add_tables(job->params, &scaling, first, builder, error);
 }
 
@@ -150,7 +150,7 @@ static bool check_plan(const fps_job *job, const struct fps_plan *plan, GError *
     return ok || fps_fail(error, FPS_INVALID, "the plan does not fit a job of forecast");
 }
 
-/* Any numbers will do for rows, and an update sees for itself how many there are. */
+/* Any doubles are safe as rows, and `update` checks how many there are. */
 static bool check_unit(G_GNUC_UNUSED const fps_job *job, G_GNUC_UNUSED const struct fps_plan *plan,
                        G_GNUC_UNUSED const void *input, size_t input_bytes, GError **error)
 {
@@ -159,7 +159,7 @@ static bool check_unit(G_GNUC_UNUSED const fps_job *job, G_GNUC_UNUSED const str
 
 /* The rounds */
 
-static void ask_for_pass(const fps_job *job, struct fps_driver *driver)
+static void set_pass_step(const fps_job *job, struct fps_driver *driver)
 {
     double done = (double)driver->iterations / (double)job->iterations;
     driver->rounds_left = (double)(job->iterations - driver->iterations);
@@ -169,7 +169,7 @@ static void ask_for_pass(const fps_job *job, struct fps_driver *driver)
                                      .tables = {[FPS_BATCH_TABLE] = {true, FPS_ADD, 32}}};
 }
 
-static void ask_for_window(const fps_job *job, double windows, struct fps_driver *driver)
+static void set_window_step(const fps_job *job, double windows, struct fps_driver *driver)
 {
     double window = (double)(driver->rounds - job->iterations);
     driver->rounds_left = windows - window;
@@ -200,9 +200,9 @@ static bool next_round(const fps_job *job, const struct fps_plan *plan, const do
                           (double)((const params_t *)job->params)->window);
     driver->iterations = MIN(driver->rounds, job->iterations);
     if (driver->rounds < job->iterations)
-        ask_for_pass(job, driver);
+        set_pass_step(job, driver);
     else if ((double)(driver->rounds - job->iterations) < windows)
-        ask_for_window(job, windows, driver);
+        set_window_step(job, windows, driver);
     else
         driver->stop_reason = "iterations";
     return true;
@@ -220,7 +220,7 @@ const struct fps_app fps_forecast_app = {
     .settings = settings,
     .params_bytes = sizeof(params_t),
     .preparation_params = FPS_WORDS("lags", "horizon", "window", "windows", "dates"),
-    .apply_defaults = settle_job,
+    .apply_defaults = refuse_holdout,
     .prepare = fps_forecast_prepare,
     .start = start,
     .check_plan = check_plan,

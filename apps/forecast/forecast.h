@@ -1,8 +1,10 @@
-/* The app `forecast`: a batch model trained on history, a speed model retrained on recent windows,
- * and their blend. After Wang et al., arXiv 2205.04622.
+/* The app `forecast`: time-series forecasting under concept drift. It has a batch model trained on
+ * history, a speed model retrained on recent windows, and their blend. After Wang et al., arXiv
+ * 2205.04622.
  *
- * A job trains the batch model and then replays its test, a window in each round. A *standing* job
- * starts from trained models instead, and retrains the speed model on each feed of a stream. */
+ * A job trains the batch model and then backtests on its test data, one window in each round. A
+ * *streaming* job starts from trained models instead, and retrains the speed model on each batch of
+ * rows that a stream sends. */
 #pragma once
 
 #include "apps/app.h"
@@ -30,8 +32,8 @@ struct fps_forecast_params {
 enum fps_forecast_table {
     FPS_BATCH_TABLE,
     FPS_SPEED_TABLE,
-    FPS_CARRY_TABLE,     /* of a test: both forecasts from each of the last rows, for the blend */
-    FPS_FORECASTS_TABLE, /* likewise: a struct fps_prediction for each of its rows */
+    FPS_CARRY_TABLE,     /* only with a test: both forecasts from each of the last rows */
+    FPS_FORECASTS_TABLE, /* only with a test: a struct fps_prediction for each test row */
 };
 
 extern const struct fps_app fps_forecast_app;

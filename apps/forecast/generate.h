@@ -1,4 +1,4 @@
-/* A seeded hourly series whose law may drift, to try things on. */
+/* A generator of synthetic data: a seeded hourly time series, optionally with concept drift. */
 #pragma once
 
 #include "common/base/error.h"
@@ -21,5 +21,5 @@ struct fps_series_generator {
 
 /* Writes a CSV file with the header "time,load,heat,value". The value follows its own past, the two
  * other columns and the hour of the day. Drift changes how it follows the last three. */
-bool fps_generate_series(const struct fps_series_generator *recipe, FILE *out, uint64_t *records,
+bool fps_generate_series(const struct fps_series_generator *spec, FILE *out, uint64_t *records,
                          GError **error);

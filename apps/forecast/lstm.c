@@ -16,19 +16,19 @@ enum {
 
 typedef fps_f32x8 lanes;
 
-FPS_IN_KERNEL void limit(lanes *value, float max)
+FPS_IN_KERNEL void clamp_lanes(lanes *value, float max)
 {
     fps_i32x8 bits = (fps_i32x8)*value, bound = (fps_i32x8)((lanes){0} + max);
     fps_i32x8 is_beyond = (bits & INT32_MAX) > bound;
     *value = (lanes)((bits & (~is_beyond | INT32_MIN)) | (bound & is_beyond));
 }
 
-/* In place, and right to about 1e-7. */
+/* In place, and accurate to about 1e-7. */
 FPS_IN_KERNEL void sigmoid(lanes *value)
 {
     const float rounder = 0x1.8p23F;
     lanes power = *value * -1.44269504F;
-    limit(&power, 60);
+    clamp_lanes(&power, 60);
     lanes rounded = power + rounder, r = (power - (rounded - rounder)) * 0.693147181F;
     lanes series =
         1 + r * (1 + r * (1.F / 2 +
@@ -38,14 +38,15 @@ FPS_IN_KERNEL void sigmoid(lanes *value)
 }
 
 /* Likewise, the hyperbolic tangent. */
-FPS_IN_KERNEL void squash(lanes *value)
+FPS_IN_KERNEL void tanh_lanes(lanes *value)
 {
     *value *= 2;
     sigmoid(value);
     *value = 2 * *value - 1;
 }
 
-/* One step of one sequence. `sums` are left as the gates' values. */
+/* One time step of one sequence. `sums` has the gates' pre-activations, and is left with their
+ * values. */
 FPS_IN_KERNEL void step_cells(size_t cells, float *sums, const float *before, float *state,
                               float *output)
 {
@@ -54,11 +55,11 @@ FPS_IN_KERNEL void step_cells(size_t cells, float *sums, const float *before, fl
     for (size_t i = 0; i < CANDIDATE * count; i++)
         sigmoid(&gates[i]);
     for (size_t i = 0; i < count; i++) {
-        squash(&gates[CANDIDATE * count + i]);
+        tanh_lanes(&gates[CANDIDATE * count + i]);
         lanes kept = gates[FORGET * count + i] * ((const lanes *)before)[i] +
                      gates[i] * gates[CANDIDATE * count + i];
         ((lanes *)state)[i] = kept;
-        squash(&kept);
+        tanh_lanes(&kept);
         ((lanes *)output)[i] = gates[OUT * count + i] * kept;
     }
 }
@@ -72,174 +73,178 @@ static float apply_head(struct fps_lstm net, const float *weights, const float *
     return sum;
 }
 
-void fps_lstm_seed(struct fps_lstm net, struct fps_random *random, float *weights)
+void fps_lstm_init_weights(struct fps_lstm net, struct fps_random *random, float *weights)
 {
     size_t columns = GATES * net.cells, rows = net.inputs + net.cells;
     memset(weights, 0, fps_lstm_weights(net) * sizeof *weights);
     fps_random_normals(random, 1 / sqrt((double)rows), weights, rows * columns);
-    /* It remembers until it learns not to. */
+    /* A forget gate's bias starts at 1, so that a cell keeps its state until it learns
+     * otherwise. */
     for (size_t i = 0; i < net.cells; i++)
         weights[rows * columns + FORGET * net.cells + i] = 1;
 }
 
-/* `room` has zeros: the gates, what they are fed, and two states. */
+/* `scratch` starts as zeros. It holds the gates, their inputs, and two cell states. */
 FPS_KERNEL(run_sequence,
-           (struct fps_lstm net, const float *weights, const float *sequence, float *room),
-           (net, weights, sequence, room))
+           (struct fps_lstm net, const float *weights, const float *sequence, float *scratch),
+           (net, weights, sequence, scratch))
 {
     size_t columns = GATES * net.cells, rows = net.inputs + net.cells;
-    float *gates = room, *fed = room + columns, *states = fed + rows;
+    float *gates = scratch, *inputs = scratch + columns, *states = inputs + rows;
     for (size_t t = 0; t < net.steps; t++) {
-        memcpy(fed, sequence + t * net.inputs, net.inputs * sizeof *fed);
+        memcpy(inputs, sequence + t * net.inputs, net.inputs * sizeof *inputs);
         for (size_t i = 0; i < columns; i += (size_t)GATES * FPS_LSTM_LANES) {
             const lanes *bias = (const lanes *)(weights + rows * columns + i);
             lanes a = bias[0], b = bias[1], c = bias[2], d = bias[3];
             for (size_t row = 0; row < rows; row++) {
                 const lanes *line = (const lanes *)(weights + row * columns + i);
-                a += fed[row] * line[0];
-                b += fed[row] * line[1];
-                c += fed[row] * line[2];
-                d += fed[row] * line[3];
+                a += inputs[row] * line[0];
+                b += inputs[row] * line[1];
+                c += inputs[row] * line[2];
+                d += inputs[row] * line[3];
             }
             memcpy(gates + i, (lanes[]){a, b, c, d}, sizeof(lanes[GATES]));
         }
         step_cells(net.cells, gates, states + t % 2 * net.cells, states + (1 - t % 2) * net.cells,
-                   fed + net.inputs);
+                   inputs + net.inputs);
     }
 }
 
 float fps_lstm_run(struct fps_lstm net, const float *weights, const float *sequence)
 {
-    g_autofree float *room = g_new0(float, (GATES + 3) * net.cells + net.inputs);
-    run_sequence(net, weights, sequence, room);
-    return apply_head(net, weights, room + GATES * net.cells + net.inputs);
+    g_autofree float *scratch = g_new0(float, (GATES + 3) * net.cells + net.inputs);
+    run_sequence(net, weights, sequence, scratch);
+    return apply_head(net, weights, scratch + GATES * net.cells + net.inputs);
 }
 
-/* Training. Each array goes by step, and then by sequence. */
+/* Training. Each array is indexed by time step, and then by sequence. */
 
 struct fps_lstm_batch {
     const struct fps_blas *blas;
     struct fps_lstm net;
-    size_t batch, width; /* of a row of `fed` */
-    float *fed;          /* inputs, the last output and 1; one step more, for the final output */
-    float *gates;        /* their values, and then the gradients of their sums */
-    float *states;       /* one step more, for the zeros at the start */
+    size_t size, width; /* how many sequences; the length of a row of `inputs` */
+    float *inputs;      /* inputs, the last output and 1; one step more, for the final output */
+    float *gates;       /* their values, and then the gradients of their pre-activations */
+    float *states;      /* one step more, for the zeros at the start */
     float *targets;
-    float *output_slopes, *state_slopes; /* of one step */
+    float *output_gradients, *state_gradients; /* of one step */
 };
 
-fps_lstm_batch *fps_lstm_batch_new(struct fps_lstm net, size_t batch, GError **error)
+fps_lstm_batch *fps_lstm_batch_new(struct fps_lstm net, size_t batch_size, GError **error)
 {
     const struct fps_blas *blas = fps_blas_load(error);
     if (blas == NULL)
         return NULL;
-    size_t width = net.inputs + net.cells + 1, rows = (net.steps + 1) * batch;
-    fps_lstm_batch *bench = g_new(fps_lstm_batch, 1);
-    *bench = (fps_lstm_batch){blas,
+    size_t width = net.inputs + net.cells + 1, rows = (net.steps + 1) * batch_size;
+    fps_lstm_batch *batch = g_new(fps_lstm_batch, 1);
+    *batch = (fps_lstm_batch){blas,
                               net,
-                              batch,
+                              batch_size,
                               width,
                               fps_aligned_floats(rows * width),
                               fps_aligned_floats(rows * GATES * net.cells),
                               fps_aligned_floats(rows * net.cells),
-                              fps_aligned_floats(batch),
-                              fps_aligned_floats(batch * net.cells),
-                              fps_aligned_floats(batch * net.cells)};
+                              fps_aligned_floats(batch_size),
+                              fps_aligned_floats(batch_size * net.cells),
+                              fps_aligned_floats(batch_size * net.cells)};
     for (size_t row = 0; row < rows; row++)
-        bench->fed[row * width + width - 1] = 1;
-    return bench;
+        batch->inputs[row * width + width - 1] = 1;
+    return batch;
 }
 
-void fps_lstm_batch_free(fps_lstm_batch *bench)
+void fps_lstm_batch_free(fps_lstm_batch *batch)
 {
-    float *arrays[] = {bench->fed,     bench->gates,         bench->states,
-                       bench->targets, bench->output_slopes, bench->state_slopes};
+    float *arrays[] = {batch->inputs,           batch->gates,
+                       batch->states,           batch->targets,
+                       batch->output_gradients, batch->state_gradients};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_aligned_free(arrays[i]);
-    g_free(bench);
+    g_free(batch);
 }
 
-void fps_lstm_batch_load(fps_lstm_batch *bench, size_t index, const float *sequence, float target)
+void fps_lstm_batch_load(fps_lstm_batch *batch, size_t index, const float *sequence, float target)
 {
-    for (size_t t = 0; t < bench->net.steps; t++)
-        memcpy(bench->fed + (t * bench->batch + index) * bench->width,
-               sequence + t * bench->net.inputs, bench->net.inputs * sizeof *sequence);
-    bench->targets[index] = target;
+    for (size_t t = 0; t < batch->net.steps; t++)
+        memcpy(batch->inputs + (t * batch->size + index) * batch->width,
+               sequence + t * batch->net.inputs, batch->net.inputs * sizeof *sequence);
+    batch->targets[index] = target;
 }
 
-FPS_KERNEL(step_forward, (const fps_lstm_batch *bench, size_t t), (bench, t))
+FPS_KERNEL(step_forward, (const fps_lstm_batch *batch, size_t t), (batch, t))
 {
-    size_t cells = bench->net.cells, batch = bench->batch;
-    for (size_t row = t * batch; row < (t + 1) * batch; row++)
-        step_cells(cells, bench->gates + row * GATES * cells, bench->states + row * cells,
-                   bench->states + (row + batch) * cells,
-                   bench->fed + (row + batch) * bench->width + bench->net.inputs);
+    size_t cells = batch->net.cells, batch_size = batch->size;
+    for (size_t row = t * batch_size; row < (t + 1) * batch_size; row++)
+        step_cells(cells, batch->gates + row * GATES * cells, batch->states + row * cells,
+                   batch->states + (row + batch_size) * cells,
+                   batch->inputs + (row + batch_size) * batch->width + batch->net.inputs);
 }
 
-FPS_KERNEL(step_back, (const fps_lstm_batch *bench, size_t t), (bench, t))
+FPS_KERNEL(step_backward, (const fps_lstm_batch *batch, size_t t), (batch, t))
 {
-    size_t count = bench->net.cells / FPS_LSTM_LANES, all = bench->batch * count;
-    const lanes *before = (const lanes *)bench->states + t * all,
-                *output_slopes = (const lanes *)bench->output_slopes;
-    lanes *state_slopes = (lanes *)bench->state_slopes;
+    size_t count = batch->net.cells / FPS_LSTM_LANES, all = batch->size * count;
+    const lanes *before = (const lanes *)batch->states + t * all,
+                *output_gradients = (const lanes *)batch->output_gradients;
+    lanes *state_gradients = (lanes *)batch->state_gradients;
     for (size_t i = 0; i < all; i++) {
-        lanes *gates = (lanes *)bench->gates + (t * all + i - i % count) * GATES + i % count;
+        lanes *gates = (lanes *)batch->gates + (t * all + i - i % count) * GATES + i % count;
         lanes in = gates[IN * count], forget = gates[FORGET * count], out = gates[OUT * count];
-        lanes candidate = gates[CANDIDATE * count], shown = before[all + i];
-        squash(&shown);
-        lanes slope = state_slopes[i] + output_slopes[i] * out * (1 - shown * shown);
-        state_slopes[i] = slope * forget;
-        gates[IN * count] = slope * candidate * in * (1 - in);
-        gates[FORGET * count] = slope * before[i] * forget * (1 - forget);
-        gates[OUT * count] = output_slopes[i] * shown * out * (1 - out);
-        gates[CANDIDATE * count] = slope * in * (1 - candidate * candidate);
+        lanes candidate = gates[CANDIDATE * count], tanh_state = before[all + i];
+        tanh_lanes(&tanh_state);
+        lanes delta =
+            state_gradients[i] + output_gradients[i] * out * (1 - tanh_state * tanh_state);
+        state_gradients[i] = delta * forget;
+        gates[IN * count] = delta * candidate * in * (1 - in);
+        gates[FORGET * count] = delta * before[i] * forget * (1 - forget);
+        gates[OUT * count] = output_gradients[i] * tanh_state * out * (1 - out);
+        gates[CANDIDATE * count] = delta * in * (1 - candidate * candidate);
     }
 }
 
-/* Sets the head's gradient, and the slopes of the last outputs. */
-static double score(const fps_lstm_batch *bench, const float *weights, float *gradient)
+/* Sets the gradients of the head and of the last outputs, and returns the loss. */
+static double head_backward(const fps_lstm_batch *batch, const float *weights, float *gradient)
 {
-    struct fps_lstm net = bench->net;
+    struct fps_lstm net = batch->net;
     size_t head = fps_lstm_gate_weights(net);
     double loss = 0;
     memset(gradient + head, 0, (net.cells + 1) * sizeof *gradient);
-    memset(bench->state_slopes, 0, bench->batch * net.cells * sizeof(float));
-    for (size_t b = 0; b < bench->batch; b++) {
+    memset(batch->state_gradients, 0, batch->size * net.cells * sizeof(float));
+    for (size_t b = 0; b < batch->size; b++) {
         const float *output =
-            bench->fed + (net.steps * bench->batch + b) * bench->width + net.inputs;
-        float miss = apply_head(net, weights, output) - bench->targets[b];
-        float slope = miss / (float)bench->batch;
-        loss += (double)miss * slope / 2;
+            batch->inputs + (net.steps * batch->size + b) * batch->width + net.inputs;
+        float residual = apply_head(net, weights, output) - batch->targets[b];
+        float delta = residual / (float)batch->size;
+        loss += (double)residual * delta / 2;
         for (size_t i = 0; i <= net.cells; i++)
-            gradient[head + i] += slope * output[i]; /* the 1 follows the outputs */
+            gradient[head + i] += delta * output[i]; /* the 1 follows the outputs */
         for (size_t i = 0; i < net.cells; i++)
-            bench->output_slopes[b * net.cells + i] = slope * weights[head + i];
+            batch->output_gradients[b * net.cells + i] = delta * weights[head + i];
     }
     return loss;
 }
 
-double fps_lstm_gradient(fps_lstm_batch *bench, const float *weights, float *gradient)
+double fps_lstm_gradient(fps_lstm_batch *batch, const float *weights, float *gradient)
 {
-    struct fps_lstm net = bench->net;
-    size_t batch = bench->batch, columns = GATES * net.cells;
+    struct fps_lstm net = batch->net;
+    size_t batch_size = batch->size, columns = GATES * net.cells;
     for (size_t t = 0; t < net.steps; t++) {
         fps_blas_multiply_floats(
-            bench->blas, (struct fps_product){batch, columns, bench->width, .alpha = 1},
-            bench->fed + t * batch * bench->width, weights, bench->gates + t * batch * columns);
-        step_forward(bench, t);
+            batch->blas, (struct fps_product){batch_size, columns, batch->width, .alpha = 1},
+            batch->inputs + t * batch_size * batch->width, weights,
+            batch->gates + t * batch_size * columns);
+        step_forward(batch, t);
     }
-    double loss = score(bench, weights, gradient);
+    double loss = head_backward(batch, weights, gradient);
     for (size_t t = net.steps; t-- > 0;) {
-        step_back(bench, t);
+        step_backward(batch, t);
         fps_blas_multiply_floats(
-            bench->blas,
-            (struct fps_product){batch, net.cells, columns, .flip_b = true, .alpha = 1},
-            bench->gates + t * batch * columns, weights + net.inputs * columns,
-            bench->output_slopes);
+            batch->blas,
+            (struct fps_product){batch_size, net.cells, columns, .flip_b = true, .alpha = 1},
+            batch->gates + t * batch_size * columns, weights + net.inputs * columns,
+            batch->output_gradients);
     }
-    fps_blas_multiply_floats(
-        bench->blas,
-        (struct fps_product){bench->width, columns, net.steps * batch, .flip_a = true, .alpha = 1},
-        bench->fed, bench->gates, gradient);
+    fps_blas_multiply_floats(batch->blas,
+                             (struct fps_product){batch->width, columns, net.steps * batch_size,
+                                                  .flip_a = true, .alpha = 1},
+                             batch->inputs, batch->gates, gradient);
     return loss;
 }

@@ -5,7 +5,7 @@
 #include <math.h>
 
 enum {
-    FORMAT = 1,
+    VERSION = 1,
     DIGITS = 9,
 };
 
@@ -36,13 +36,13 @@ static void visit_scaling(struct fps_scaling *scaling, visit_fn *visit, void *co
     }
 }
 
-static void set_fact(void *plan, const char *name, double *value)
+static void set_metadata(void *plan, const char *name, double *value)
 {
     g_autofree char *key = g_strconcat(FPS_META_HIDDEN_PREFIX, name, NULL);
     fps_plan_set_metadata(plan, key, *value);
 }
 
-static void get_fact(void *plan, const char *name, double *value)
+static void get_metadata(void *plan, const char *name, double *value)
 {
     g_autofree char *key = g_strconcat(FPS_META_HIDDEN_PREFIX, name, NULL);
     *value = fps_plan_metadata(plan, key);
@@ -79,15 +79,15 @@ static bool read_scaling(struct fps_scaling *scaling, const fps_job *job, visit_
 void fps_scaling_to_plan(const struct fps_scaling *scaling, struct fps_plan *plan)
 {
     struct fps_scaling copy = *scaling;
-    visit_scaling(&copy, set_fact, plan);
+    visit_scaling(&copy, set_metadata, plan);
 }
 
 bool fps_scaling_of(const fps_job *job, const struct fps_plan *plan, struct fps_scaling *scaling)
 {
-    return read_scaling(scaling, job, get_fact, (void *)plan);
+    return read_scaling(scaling, job, get_metadata, (void *)plan);
 }
 
-/* The form */
+/* The format of the series */
 
 static json_t *column_json(const struct fps_series_column *column)
 {
@@ -95,25 +95,25 @@ static json_t *column_json(const struct fps_series_column *column)
                      fps_json_count(column->place));
 }
 
-static json_t *form_json(const fps_series_format *form)
+static json_t *format_json(const fps_series_format *format)
 {
     json_t *values = json_array();
-    FPS_EACH (column, form->values)
+    FPS_EACH (column, format->values)
         json_array_append_new(values, column_json(column));
     return json_pack("{so so si si si ss sb so}", "values", values, "time",
-                     column_json(&form->time), "time_kind", form->time_kind, "date_order",
-                     form->date_order, "date_traits", form->date_traits, "separator",
-                     form->separator, "decimal_comma", form->decimal_comma, "width",
-                     fps_json_count(form->width));
+                     column_json(&format->time), "time_kind", format->time_kind, "date_order",
+                     format->date_order, "date_traits", format->date_traits, "separator",
+                     format->separator, "decimal_comma", format->decimal_comma, "width",
+                     fps_json_count(format->width));
 }
 
-GBytes *fps_series_format_to_bytes(const fps_series_format *form)
+GBytes *fps_series_format_to_bytes(const fps_series_format *format)
 {
-    char *text = fps_json_line(form_json(form));
+    char *text = fps_json_line(format_json(format));
     return g_bytes_new_take(text, strlen(text));
 }
 
-static unsigned small_at(const json_t *json, const char *key, unsigned max)
+static unsigned clamped_at(const json_t *json, const char *key, unsigned max)
 {
     return (unsigned)fmin(fmax(fps_json_number_at(json, key), 0), max);
 }
@@ -121,42 +121,41 @@ static unsigned small_at(const json_t *json, const char *key, unsigned max)
 static struct fps_series_column column_of(const json_t *json)
 {
     return (struct fps_series_column){g_strdup(json_string_value(json_object_get(json, "name"))),
-                                      small_at(json, "place", G_MAXINT)};
+                                      clamped_at(json, "place", G_MAXINT)};
 }
 
-bool fps_series_format_read(fps_series_format *form, const json_t *json, size_t columns)
+bool fps_series_format_read(fps_series_format *format, const json_t *json, size_t columns)
 {
     const json_t *values = json_object_get(json, "values");
-    *form =
+    *format =
         (fps_series_format){.time = column_of(json_object_get(json, "time")),
-                            .time_kind = small_at(json, "time_kind", FPS_TIME_DATE),
-                            .date_order = small_at(json, "date_order", FPS_MONTH_FIRST),
-                            .date_traits = small_at(json, "date_traits", 7),
+                            .time_kind = clamped_at(json, "time_kind", FPS_TIME_DATE),
+                            .date_order = clamped_at(json, "date_order", FPS_MONTH_FIRST),
+                            .date_traits = clamped_at(json, "date_traits", 7),
                             .separator = g_strdup(fps_json_text_at(json, "separator")),
                             .decimal_comma = json_is_true(json_object_get(json, "decimal_comma")),
-                            .width = small_at(json, "width", G_MAXINT)};
+                            .width = clamped_at(json, "width", G_MAXINT)};
     for (size_t c = 0; c < json_array_size(values); c++)
-        *fps_list_add(form->values) = column_of(json_array_get(values, c));
-    return form->values.count == columns && *form->separator != '\0';
+        *fps_list_add(format->values) = column_of(json_array_get(values, c));
+    return format->values.count == columns && *format->separator != '\0';
 }
 
-struct fps_time_text fps_series_format_time(const fps_series_format *form, double time)
+struct fps_time_text fps_series_format_time(const fps_series_format *format, double time)
 {
     struct fps_time_text out;
-    if (form->time_kind == FPS_TIME_DATE)
-        g_strlcpy(out.text, fps_date_format(time, form->date_traits).text, sizeof out.text);
+    if (format->time_kind == FPS_TIME_DATE)
+        g_strlcpy(out.text, fps_date_format(time, format->date_traits).text, sizeof out.text);
     else
         g_ascii_formatd(out.text, sizeof out.text, time == floor(time) ? "%.19g" : "%.15g", time);
     return out;
 }
 
-void fps_forecast_append_line(GString *text, const fps_series_format *form,
-                              const struct fps_sample_row *outcome,
-                              struct fps_prediction prediction)
+void fps_forecast_append_line(GString *text, const fps_series_format *format,
+                              const struct fps_sample_row *target, struct fps_prediction prediction)
 {
-    g_string_append_printf(text, "%s\t", fps_series_format_time(form, outcome->time).text);
-    if (fps_sample_row_is(outcome, FPS_SAMPLE_LABELLED))
-        g_string_append_printf(text, "%.15g", *outcome->values);
+    g_string_append_printf(text, "%s\t", fps_series_format_time(format, target->time).text);
+    if (fps_sample_row_is(target, FPS_SAMPLE_LABELLED))
+        g_string_append_printf(text, "%.15g", *target->values);
     g_string_append_printf(text, "\t%.*g\t%.*g\t%.4f\t%.*g\n", DIGITS, prediction.batch, DIGITS,
                            prediction.speed, prediction.weight, DIGITS, prediction.hybrid);
 }
@@ -176,8 +175,8 @@ bool fps_forecaster_save(const fps_forecaster *model, const struct fps_forecast_
     struct fps_scaling scaling = model->scaling;
     json_t *numbers = json_object();
     visit_scaling(&scaling, set_member, numbers);
-    g_autoptr(json_t) json = json_pack("{si so so}", "version", FORMAT, "form",
-                                       form_json(&model->format), "scaling", numbers);
+    g_autoptr(json_t) json = json_pack("{si so so}", "version", VERSION, "form",
+                                       format_json(&model->format), "scaling", numbers);
     g_autofree char *path = g_build_filename(folder, "model.json", NULL);
     g_autofree char *text = json_dumps(json, JSON_INDENT(2));
     struct fps_samples recent = fps_samples_last(model->recent.rows, fps_recent_rows(params));
@@ -189,7 +188,7 @@ bool fps_forecaster_save(const fps_forecaster *model, const struct fps_forecast_
            fps_npy_write(folder, "recent.npy", &shape, recent.cells, error);
 }
 
-/* A copy of the cells. Zero `rows` in the shape stand for any number. */
+/* A copy of the cells of a .npy file. If `shape.rows` is 0, any number of rows is accepted. */
 static GBytes *load_matrix(const char *folder, const char *name, struct fps_table shape,
                            GError **error)
 {
@@ -230,7 +229,7 @@ bool fps_forecaster_load(fps_forecaster *model, const fps_job *job, const char *
     g_autoptr(json_t) json = fps_settings_load(path, error);
     if (json == NULL)
         return false;
-    if (fps_json_number_at(json, "version") != FORMAT)
+    if (fps_json_number_at(json, "version") != VERSION)
         return fps_fail(error, FPS_INVALID,
                         "%s has a format that this flexps cannot read; upgrade it", path);
     if (!read_scaling(&model->scaling, job, get_member, json_object_get(json, "scaling")) ||

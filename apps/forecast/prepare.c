@@ -1,5 +1,5 @@
-/* From files to units. Unit 0 has the last rows of the history, and then those of the test. The
- * others share the history in blocks that are dealt out in turn, so that each has all seasons. */
+/* The forecast app's hook `prepare`. Unit 0 has the last rows of the history, and then those of the
+ * test. The other units get blocks of the history round-robin, so that each has all seasons. */
 #include "apps/forecast/model.h"
 #include "common/base/text.h"
 #include "common/robust/aggregate.h"
@@ -8,7 +8,7 @@
 
 enum {
     BLOCK_ROWS = 256,
-    UNIT_ROWS = 4096, /* the fewest, since averaging many short passes learns slowly */
+    UNIT_ROWS = 4096, /* the minimum, since averaging many short passes learns slowly */
     MAX_UNITS = 64,
 };
 
@@ -17,8 +17,9 @@ static const double *reading_at(GArray *readings, size_t index)
     return (const double *)(readings->data + index * g_array_get_element_size(readings));
 }
 
-/* Whole months, if most steps are that by the calendar. A quarter may be 13 weeks as well. */
-static double settle_step(GArray *readings, double step)
+/* Rounds `step` to whole months, if most readings are that far apart by the calendar. The length
+ * alone cannot tell: a quarter may also be 13 weeks. */
+static double round_to_months(GArray *readings, double step)
 {
     double months = round(step / FPS_MONTH_SECONDS) * FPS_MONTH_SECONDS;
     size_t matches = 0;
@@ -28,7 +29,7 @@ static double settle_step(GArray *readings, double step)
     return 2 * matches >= readings->len ? months : step;
 }
 
-static void measure_time(GArray *readings, const fps_series_format *form,
+static void measure_time(GArray *readings, const fps_series_format *format,
                          struct fps_scaling *scaling)
 {
     g_autofree double *steps = g_new(double, readings->len);
@@ -39,11 +40,11 @@ static void measure_time(GArray *readings, const fps_series_format *form,
     if (count > 0)
         fps_robust_median(steps, count);
     scaling->step = count > 0 ? steps[(count - 1) / 2] : 1;
-    scaling->is_dated = form->time_kind == FPS_TIME_DATE;
+    scaling->is_dated = format->time_kind == FPS_TIME_DATE;
     if (scaling->is_dated)
-        scaling->step = settle_step(readings, scaling->step);
+        scaling->step = round_to_months(readings, scaling->step);
     scaling->keeps_time =
-        form->time_kind == FPS_TIME_NONE || 3 * count >= 2 * ((size_t)readings->len - 1);
+        format->time_kind == FPS_TIME_NONE || 3 * count >= 2 * ((size_t)readings->len - 1);
     double days = (*reading_at(readings, readings->len - 1) - *reading_at(readings, 0)) / 86400;
     /* A cycle that the history has not seen a few times would only mislead. */
     if (scaling->is_dated && scaling->keeps_time && days >= 28)
@@ -74,7 +75,7 @@ static bool measure_columns(GArray *readings, struct fps_scaling *scaling, GErro
     return true;
 }
 
-static double usual_change(struct fps_samples rows, size_t distance)
+static double rms_change(struct fps_samples rows, size_t distance)
 {
     double squares = 0;
     for (size_t r = distance; r < rows.count; r++)
@@ -83,13 +84,13 @@ static double usual_change(struct fps_samples rows, size_t distance)
     return positive(sqrt(squares / (double)(rows.count - distance)));
 }
 
-static void add_readings(fps_sample_buffer *timeline, GArray *readings, const char *key,
+static void add_readings(fps_sample_buffer *buffer, GArray *readings, const char *key,
                          struct fps_plan *plan)
 {
-    size_t before = timeline->rows.count, dropped = 0;
+    size_t before = buffer->rows.count, dropped = 0;
     for (size_t r = 0; r < readings->len; r++)
-        dropped += fps_sample_buffer_add(timeline, reading_at(readings, r)) != FPS_ON_TIME;
-    size_t filled = timeline->rows.count - before - (readings->len - dropped);
+        dropped += fps_sample_buffer_add(buffer, reading_at(readings, r)) != FPS_ON_TIME;
+    size_t filled = buffer->rows.count - before - (readings->len - dropped);
     plan->records_read -= dropped;
     plan->records_skipped += dropped;
     if (dropped > 0)
@@ -100,7 +101,7 @@ static void add_readings(fps_sample_buffer *timeline, GArray *readings, const ch
                           fps_plural(filled));
 }
 
-/* It may be no more than a slip in a year. */
+/* The user should know of a long gap, which may be just a mistyped year. */
 static void note_longest_gap(GArray *readings, const fps_forecaster *model, struct fps_plan *plan)
 {
     double start = 0, end = 0;
@@ -140,20 +141,20 @@ static bool read_history(const fps_job *job, const struct fps_data *data, fps_fo
                         "the input has %zu steps, and needs more than params.lags and "
                         "params.horizon together",
                         model->recent.rows.count);
-    scaling->step_scale = usual_change(model->recent.rows, 1);
-    scaling->horizon_scale = usual_change(model->recent.rows, scaling->horizon);
+    scaling->step_scale = rms_change(model->recent.rows, 1);
+    scaling->horizon_scale = rms_change(model->recent.rows, scaling->horizon);
     return true;
 }
 
 static bool read_test(const struct fps_data *data, fps_forecaster *model, struct fps_plan *plan,
                       GError **error)
 {
-    struct fps_plan own = {0};
+    struct fps_plan test_plan = {0};
     size_t before = model->recent.rows.count;
-    g_autoptr(GArray) readings = fps_series_read(data->test, &model->format, &own, error);
-    plan->records_read += own.records_read;
-    plan->records_skipped += own.records_skipped;
-    fps_plan_clear(&own);
+    g_autoptr(GArray) readings = fps_series_read(data->test, &model->format, &test_plan, error);
+    plan->records_read += test_plan.records_read;
+    plan->records_skipped += test_plan.records_skipped;
+    fps_plan_clear(&test_plan);
     if (readings == NULL)
         return fps_fail_within(error, "test: ");
     add_readings(&model->recent, readings, "test", plan);
@@ -170,9 +171,10 @@ static bool set_unit(fps_plan_builder *builder, size_t index, struct fps_samples
     return fps_plan_builder_set_unit(builder, index, index == 0, moments, blob, error);
 }
 
-/* A block starts with the rows that lead up to its first target, and are not learned from. */
-static bool deal_history(struct fps_samples history, size_t units, fps_plan_builder *builder,
-                         GError **error)
+/* Each block starts with the rows that lead up to its first target. Those are inputs only, not
+ * targets. */
+static bool partition_history(struct fps_samples history, size_t units, fps_plan_builder *builder,
+                              GError **error)
 {
     size_t lead = fps_lead_rows(history.scaling), block = MAX(BLOCK_ROWS, 4 * lead);
     block = MIN(block, (history.count - lead + units - 1) / units);
@@ -209,10 +211,10 @@ bool fps_forecast_prepare(const fps_job *job, const struct fps_data *data,
     fps_plan_set_metadata(&builder->plan, "input steps", (double)history);
     fps_plan_set_metadata(&builder->plan, FPS_META_TEST_ROWS, (double)(rows.count - history));
     fps_plan_builder_reserve_units(builder, 1 + units);
-    g_autoptr(GBytes) form = fps_series_format_to_bytes(&model.format);
-    return fps_plan_builder_add_artifact(builder, FPS_SERIES_FORMAT_ARTIFACT, form, error) &&
+    g_autoptr(GBytes) format = fps_series_format_to_bytes(&model.format);
+    return fps_plan_builder_add_artifact(builder, FPS_SERIES_FORMAT_ARTIFACT, format, error) &&
            set_unit(builder, 0,
                     fps_samples_last(rows, rows.count - history + fps_recent_rows(job->params)),
                     error) &&
-           deal_history(fps_samples_between(rows, 0, history), units, builder, error);
+           partition_history(fps_samples_between(rows, 0, history), units, builder, error);
 }

@@ -11,39 +11,39 @@ void fps_scaling_shape(struct fps_scaling *scaling, const struct fps_forecast_pa
         (params->hidden + FPS_LSTM_LANES - 1) / FPS_LSTM_LANES * FPS_LSTM_LANES, params->lags};
 }
 
-void fps_sample_buffer_clear(fps_sample_buffer *timeline)
+void fps_sample_buffer_clear(fps_sample_buffer *buffer)
 {
-    g_clear_pointer(&timeline->rows.cells, g_free);
-    timeline->rows.count = timeline->capacity = timeline->ascending = 0;
+    g_clear_pointer(&buffer->rows.cells, g_free);
+    buffer->rows.count = buffer->capacity = buffer->ascending = 0;
 }
 
-static double last_time(const fps_sample_buffer *timeline)
+static double last_time(const fps_sample_buffer *buffer)
 {
-    struct fps_samples rows = timeline->rows;
+    struct fps_samples rows = buffer->rows;
     return rows.count > 0 ? fps_samples_at(rows, rows.count - 1)->time : -INFINITY;
 }
 
-static struct fps_sample_row *add_row(fps_sample_buffer *timeline, double time)
+static struct fps_sample_row *add_row(fps_sample_buffer *buffer, double time)
 {
-    struct fps_samples *rows = &timeline->rows;
-    timeline->ascending = time >= last_time(timeline) ? timeline->ascending + 1 : 1;
-    if (timeline->max > 0 && rows->count >= 2 * timeline->max) {
-        struct fps_samples kept = fps_samples_last(*rows, timeline->max);
+    struct fps_samples *rows = &buffer->rows;
+    buffer->ascending = time >= last_time(buffer) ? buffer->ascending + 1 : 1;
+    if (buffer->max > 0 && rows->count >= 2 * buffer->max) {
+        struct fps_samples kept = fps_samples_last(*rows, buffer->max);
         memmove(rows->cells, kept.cells, fps_samples_bytes(kept));
         rows->count = kept.count;
     }
-    if (rows->count == timeline->capacity) {
-        timeline->capacity = timeline->max > 0 ? 2 * timeline->max : 2 * timeline->capacity + 64;
-        rows->cells = g_realloc_n(rows->cells, timeline->capacity,
+    if (rows->count == buffer->capacity) {
+        buffer->capacity = buffer->max > 0 ? 2 * buffer->max : 2 * buffer->capacity + 64;
+        rows->cells = g_realloc_n(rows->cells, buffer->capacity,
                                   fps_sample_row_width(rows->scaling) * sizeof(double));
     }
     return fps_samples_at(*rows, rows->count++);
 }
 
-void fps_sample_buffer_append(fps_sample_buffer *timeline, struct fps_samples rows)
+void fps_sample_buffer_append(fps_sample_buffer *buffer, struct fps_samples rows)
 {
     for (size_t i = 0; i < rows.count; i++)
-        memcpy(add_row(timeline, fps_samples_at(rows, i)->time), fps_samples_at(rows, i),
+        memcpy(add_row(buffer, fps_samples_at(rows, i)->time), fps_samples_at(rows, i),
                fps_sample_row_width(rows.scaling) * sizeof(double));
 }
 
@@ -59,13 +59,13 @@ double fps_scaling_ahead(const struct fps_scaling *scaling, double time)
 }
 
 /* `values` may be NULL, for a gap. */
-static void add_step(fps_sample_buffer *timeline, double time, const double *values)
+static void add_step(fps_sample_buffer *buffer, double time, const double *values)
 {
-    const struct fps_scaling *scaling = timeline->rows.scaling;
-    struct fps_sample_row *row = add_row(timeline, time);
-    bool is_first = timeline->rows.count == 1;
+    const struct fps_scaling *scaling = buffer->rows.scaling;
+    struct fps_sample_row *row = add_row(buffer, time);
+    bool is_first = buffer->rows.count == 1;
     const struct fps_sample_row *before =
-        fps_samples_at(timeline->rows, is_first ? 0 : timeline->rows.count - 2);
+        fps_samples_at(buffer->rows, is_first ? 0 : buffer->rows.count - 2);
     unsigned flags = values == NULL   ? 0
                      : isnan(*values) ? FPS_SAMPLE_ARRIVED
                                       : FPS_SAMPLE_ARRIVED | FPS_SAMPLE_LABELLED;
@@ -76,10 +76,10 @@ static void add_step(fps_sample_buffer *timeline, double time, const double *val
                                                              : before->values[c];
 }
 
-/* `time` is before the last row's. */
-static bool lies_in_gap(const fps_sample_buffer *timeline, double time)
+/* Whether `time`, which is before the last row's, falls in a gap that has not been filled. */
+static bool lies_in_gap(const fps_sample_buffer *buffer, double time)
 {
-    struct fps_samples rows = fps_samples_last(timeline->rows, timeline->ascending);
+    struct fps_samples rows = fps_samples_last(buffer->rows, buffer->ascending);
     size_t before = 0, after = rows.count - 1;
     while (after - before > 1) {
         size_t middle = (before + after) / 2;
@@ -90,13 +90,13 @@ static bool lies_in_gap(const fps_sample_buffer *timeline, double time)
            fps_samples_at(rows, after)->time - start > 1.5 * rows.scaling->step;
 }
 
-enum fps_arrival fps_sample_buffer_add(fps_sample_buffer *timeline, const double *reading)
+enum fps_arrival fps_sample_buffer_add(fps_sample_buffer *buffer, const double *reading)
 {
-    const struct fps_scaling *scaling = timeline->rows.scaling;
-    double last = last_time(timeline), time = isnan(*reading) ? fmax(last, 0) + 1 : *reading;
-    bool was_lost = time < last && lies_in_gap(timeline, time);
-    bool goes_back = was_lost && timeline->suspects_gap;
-    timeline->suspects_gap = was_lost && !goes_back;
+    const struct fps_scaling *scaling = buffer->rows.scaling;
+    double last = last_time(buffer), time = isnan(*reading) ? fmax(last, 0) + 1 : *reading;
+    bool is_in_gap = time < last && lies_in_gap(buffer, time);
+    bool goes_back = is_in_gap && buffer->suspects_gap;
+    buffer->suspects_gap = is_in_gap && !goes_back;
     if (time < last && !goes_back)
         return FPS_LATE;
     if (time == last && scaling->keeps_time)
@@ -105,7 +105,7 @@ enum fps_arrival fps_sample_buffer_add(fps_sample_buffer *timeline, const double
     size_t filled =
         scaling->keeps_time ? (size_t)fmin(fmax(skipped, 0), (double)fps_lead_rows(scaling)) : 0;
     for (size_t left = filled; left > 0; left--)
-        add_step(timeline, later(scaling, time, -(double)left), NULL);
-    add_step(timeline, time, reading + 1);
+        add_step(buffer, later(scaling, time, -(double)left), NULL);
+    add_step(buffer, time, reading + 1);
     return FPS_ON_TIME;
 }

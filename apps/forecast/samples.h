@@ -1,4 +1,4 @@
-/* A series as the models see it: one row for each step of time, without holes. */
+/* A time series as the models see it: resampled to one row for each time step, with gaps filled. */
 #pragma once
 
 #include "apps/forecast/forecast.h"
@@ -11,13 +11,13 @@ enum fps_sample_flag {
     FPS_SAMPLE_PREDICTED = 4, /* forecasts have been made from it */
 };
 
-/* All doubles, so that rows can be stored and sent as they lie. */
+/* All doubles, so that rows can be stored and sent without encoding. */
 struct fps_sample_row {
     double time;
     double number; /* from 1, at the start of the history */
     double flags;
     double batch, speed; /* the forecasts from here, of the row `horizon` later */
-    double values[];     /* the label first; an empty cell has the value before it */
+    double values[];     /* the label first; a missing value repeats the one before */
 };
 
 static inline bool fps_sample_row_is(const struct fps_sample_row *row, enum fps_sample_flag flag)
@@ -33,20 +33,21 @@ static inline void fps_sample_row_set_prediction(struct fps_sample_row *row, dou
     row->flags += fps_sample_row_is(row, FPS_SAMPLE_PREDICTED) ? 0 : FPS_SAMPLE_PREDICTED;
 }
 
-/* What the history has fixed for good: how a row becomes the net's input. */
+/* Feature scaling: how a row becomes the network's input. It is fitted to the history, and never
+ * changes. */
 struct fps_scaling {
     struct fps_lstm net;
     size_t columns, horizon;
     double step; /* of time */
     bool is_dated;
     bool keeps_time;      /* otherwise times are too coarse to show gaps and repeats */
-    unsigned cycles;      /* of the day and the week, how many the net is told its place in */
-    double step_scale;    /* the label's usual change in one step, */
+    unsigned cycles;      /* how many of the weekly and the daily cycle are inputs of the network */
+    double step_scale;    /* the label's RMS change over one step */
     double horizon_scale; /* and over the horizon */
     double means[FPS_MAX_SERIES_COLUMNS], scales[FPS_MAX_SERIES_COLUMNS];
 };
 
-/* Sets the net, from the params and the columns and cycles. */
+/* Sets `net` and `horizon`, from the params and from `columns` and `cycles`. */
 void fps_scaling_shape(struct fps_scaling *scaling, const struct fps_forecast_params *params);
 
 /* A view of consecutive rows. */
@@ -66,7 +67,7 @@ static inline struct fps_sample_row *fps_samples_at(struct fps_samples rows, siz
     return (struct fps_sample_row *)(rows.cells + index * fps_sample_row_width(rows.scaling));
 }
 
-/* The whole rows in aligned bytes. */
+/* A view of the whole rows in `bytes`, which must be aligned for doubles. */
 static inline struct fps_samples fps_samples_in(const struct fps_scaling *scaling, GBytes *bytes)
 {
     return (struct fps_samples){scaling, (double *)g_bytes_get_data(bytes, NULL),
@@ -97,7 +98,7 @@ static inline size_t fps_lead_rows(const struct fps_scaling *scaling)
     return scaling->net.steps + scaling->horizon;
 }
 
-/* Rows that grow at their end. The caller sets `rows.scaling` and `most`. */
+/* A growing array of rows. The caller sets `rows.scaling` and `max`. */
 typedef struct fps_sample_buffer {
     struct fps_samples rows;
     size_t max; /* it keeps at least so many, and at most twice that; 0 for all */
@@ -106,10 +107,10 @@ typedef struct fps_sample_buffer {
     bool suspects_gap; /* the last reading was late, and lay in a gap that is not filled */
 } fps_sample_buffer;
 
-void fps_sample_buffer_clear(fps_sample_buffer *timeline);
+void fps_sample_buffer_clear(fps_sample_buffer *buffer);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fps_sample_buffer, fps_sample_buffer_clear)
 
-void fps_sample_buffer_append(fps_sample_buffer *timeline, struct fps_samples rows);
+void fps_sample_buffer_append(fps_sample_buffer *buffer, struct fps_samples rows);
 
 enum fps_arrival {
     FPS_ON_TIME,
@@ -117,10 +118,10 @@ enum fps_arrival {
     FPS_LATE,
 };
 
-/* Adds a row for a reading that is on time, after one for each step that it has skipped. Of a long
- * gap, only as many are filled as a forecast reads. Two readings in a row from within the rest show
- * that the gap was a wrong clock's, and the second is on time. */
-enum fps_arrival fps_sample_buffer_add(fps_sample_buffer *timeline, const double *reading);
+/* Adds a row for a reading that is on time, after a filler row for each step that it has skipped.
+ * Of a long gap, only as many steps are filled as a forecast reads. Two consecutive readings from
+ * the unfilled part show that a wrong clock caused the gap, and the second counts as on time. */
+enum fps_arrival fps_sample_buffer_add(fps_sample_buffer *buffer, const double *reading);
 
 /* The time of the row that is forecast from one at `time`. */
 double fps_scaling_ahead(const struct fps_scaling *scaling, double time);

@@ -5,15 +5,16 @@
 #include <math.h>
 #include <string.h>
 
-/* In standard deviations, so that one wild reading does no lasting harm. */
+/* In standard deviations, so that one outlier does no lasting harm. */
 #define MAX_INPUT_VALUE 12.0
 #define MAX_GRADIENT 1.0
-#define MOMENTUM 0.9
-#define MEMORY 0.99
+#define ADAM_BETA1 0.9
+#define ADAM_BETA2 0.99
 
 enum {
-    BATCH = 32,
-    WARM_STEPS = 8, /* Adam starts anew in each lesson, and its first steps would be wild */
+    MINIBATCH = 32,
+    /* Adam restarts on each training batch, and its first steps would be erratic. */
+    WARMUP_STEPS = 8,
 };
 
 static float bounded(double value)
@@ -21,7 +22,8 @@ static float bounded(double value)
     return (float)fmin(fmax(value, -MAX_INPUT_VALUE), MAX_INPUT_VALUE);
 }
 
-/* For each row but the first: its columns, the label's last change, and its place in each cycle. */
+/* The network's inputs for each row but the first: its columns, the label's last change, and its
+ * phase in each cycle. */
 static void encode(struct fps_samples rows, float *inputs)
 {
     static const double periods[] = {86400, 7 * 86400};
@@ -58,45 +60,48 @@ void fps_forecast_both(struct fps_samples rows, const float *batch, const float 
 
 /* Learning */
 
-struct classroom {
-    struct fps_training_batch lesson;
-    fps_lstm_batch *bench;
+struct trainer {
+    struct fps_training_batch batch;
+    fps_lstm_batch *lstm_batch;
     float *inputs;
     FPS_LIST(size_t) targets; /* rows */
-    size_t dealt;
+    size_t draws;
 };
 
-static size_t draw(struct classroom *room)
+static size_t draw_target(struct trainer *trainer)
 {
-    struct fps_random *random = &room->lesson.random;
-    size_t count = room->targets.count, *targets = room->targets.at;
-    if (room->lesson.halflife > 0) {
-        double spread = room->lesson.halflife / M_LN2, reach = -expm1(-(double)count / spread);
-        double age = -spread * log1p(-reach * fps_random_real(random));
+    struct fps_random *random = &trainer->batch.random;
+    size_t count = trainer->targets.count, *targets = trainer->targets.at;
+    if (trainer->batch.halflife > 0) {
+        double mean_age = trainer->batch.halflife / M_LN2,
+               reach = -expm1(-(double)count / mean_age);
+        double age = -mean_age * log1p(-reach * fps_random_real(random));
         return targets[count - 1 - MIN((size_t)age, count - 1)];
     }
-    size_t first = room->dealt++ % count, other = first + fps_random_below(random, count - first);
+    size_t first = trainer->draws++ % count,
+           other = first + fps_random_below(random, count - first);
     size_t drawn = targets[other];
     targets[other] = targets[first];
     return targets[first] = drawn;
 }
 
-static void load_batch(struct classroom *room)
+static void load_batch(struct trainer *trainer)
 {
-    struct fps_samples rows = room->lesson.rows;
+    struct fps_samples rows = trainer->batch.rows;
     const struct fps_scaling *scaling = rows.scaling;
-    for (size_t b = 0; b < BATCH; b++) {
-        size_t target = draw(room), origin = target - scaling->horizon;
+    for (size_t b = 0; b < MINIBATCH; b++) {
+        size_t target = draw_target(trainer), origin = target - scaling->horizon;
         double change =
             *fps_samples_at(rows, target)->values - *fps_samples_at(rows, origin)->values;
-        fps_lstm_batch_load(room->bench, b,
-                            room->inputs + (origin - scaling->net.steps) * scaling->net.inputs,
+        fps_lstm_batch_load(trainer->lstm_batch, b,
+                            trainer->inputs + (origin - scaling->net.steps) * scaling->net.inputs,
                             bounded(change / scaling->horizon_scale));
     }
 }
 
-/* `memory` has the running means of the gradient, and then those of its square. */
-static void take_step(size_t count, const float *gradient, float *memory, double number,
+/* One step of Adam. `moments` has the running means of the gradient, and then those of its
+ * square. */
+static void adam_step(size_t count, const float *gradient, float *moments, double number,
                       double rate, float *weights)
 {
     double squares = 0;
@@ -105,31 +110,33 @@ static void take_step(size_t count, const float *gradient, float *memory, double
     if (!isfinite(squares))
         return;
     float scale = (float)fmin(1, MAX_GRADIENT / sqrt(squares));
-    float stride = (float)(rate * sqrt(1 - pow(MEMORY, number)) / (1 - pow(MOMENTUM, number)));
+    float step_size =
+        (float)(rate * sqrt(1 - pow(ADAM_BETA2, number)) / (1 - pow(ADAM_BETA1, number)));
     for (size_t i = 0; i < count; i++) {
-        float slope = scale * gradient[i], *mean = &memory[i], *square = &memory[count + i];
-        *mean += (float)(1 - MOMENTUM) * (slope - *mean);
-        *square += (float)(1 - MEMORY) * (slope * slope + 1e-16F - *square);
-        weights[i] -= stride * *mean / sqrtf(*square);
+        float clipped = scale * gradient[i], *mean = &moments[i], *square = &moments[count + i];
+        *mean += (float)(1 - ADAM_BETA1) * (clipped - *mean);
+        *square += (float)(1 - ADAM_BETA2) * (clipped * clipped + 1e-16F - *square);
+        weights[i] -= step_size * *mean / sqrtf(*square);
     }
 }
 
-static bool teach(struct classroom *room, float *weights, GError **error)
+static bool run_steps(struct trainer *trainer, float *weights, GError **error)
 {
-    const struct fps_training_batch *batch = &room->lesson;
+    const struct fps_training_batch *batch = &trainer->batch;
     size_t count = fps_lstm_weights(batch->rows.scaling->net);
     fps_aligned float *gradient = fps_aligned_floats(count);
-    fps_aligned float *memory = fps_aligned_floats(2 * count);
-    uint64_t steps = batch->steps > 0 ? batch->steps : (room->targets.count + BATCH - 1) / BATCH;
+    fps_aligned float *moments = fps_aligned_floats(2 * count);
+    uint64_t steps =
+        batch->steps > 0 ? batch->steps : (trainer->targets.count + MINIBATCH - 1) / MINIBATCH;
     for (uint64_t step = 1; step <= steps; step++) {
         if (*batch->cancelled || (batch->stopping != NULL && *batch->stopping))
             return fps_fail(error, FPS_CANCELLED, "interrupted");
-        load_batch(room);
-        fps_lstm_gradient(room->bench, weights, gradient);
-        /* A speed model is used as its last step leaves it, so its steps die down. */
+        load_batch(trainer);
+        fps_lstm_gradient(trainer->lstm_batch, weights, gradient);
+        /* A speed model is used as its last step leaves it, so its learning rate decays to 0. */
         double left = batch->halflife > 0 ? 1 - (double)(step - 1) / (double)steps : 1;
-        take_step(count, gradient, memory, (double)step,
-                  batch->rate * left * fmin((double)step / WARM_STEPS, 1), weights);
+        adam_step(count, gradient, moments, (double)step,
+                  batch->rate * left * fmin((double)step / WARMUP_STEPS, 1), weights);
     }
     return true;
 }
@@ -138,18 +145,18 @@ bool fps_forecast_train(struct fps_training_batch batch, float *weights, GError 
 {
     struct fps_samples rows = batch.rows;
     const struct fps_scaling *scaling = rows.scaling;
-    g_autoptr(fps_lstm_batch) bench = fps_lstm_batch_new(scaling->net, BATCH, error);
+    g_autoptr(fps_lstm_batch) lstm_batch = fps_lstm_batch_new(scaling->net, MINIBATCH, error);
     g_autofree float *inputs = g_new(float, (rows.count + 1) * scaling->net.inputs);
-    if (bench == NULL)
+    if (lstm_batch == NULL)
         return false;
-    struct classroom room = {batch, bench, .inputs = inputs};
+    struct trainer trainer = {batch, lstm_batch, .inputs = inputs};
     encode(rows, inputs);
     for (size_t r = fps_lead_rows(scaling); r < rows.count; r++)
         if (fps_sample_row_is(fps_samples_at(rows, r), FPS_SAMPLE_LABELLED) &&
             fps_sample_row_is(fps_samples_at(rows, r - scaling->horizon), FPS_SAMPLE_ARRIVED))
-            *fps_list_add(room.targets) = r;
-    bool ok = room.targets.count == 0 || teach(&room, weights, error);
-    fps_list_clear(room.targets);
+            *fps_list_add(trainer.targets) = r;
+    bool ok = trainer.targets.count == 0 || run_steps(&trainer, weights, error);
+    fps_list_clear(trainer.targets);
     return ok;
 }
 
@@ -167,18 +174,18 @@ bool fps_forecast_retrain(const struct fps_forecast_params *params, struct fps_t
 static double best_weight(struct fps_samples rows, size_t window)
 {
     size_t horizon = rows.scaling->horizon;
-    double agreement = 0, distance = 0;
+    double cross_sum = 0, square_sum = 0;
     for (size_t r = MAX(rows.count - MIN(window, rows.count), horizon); r < rows.count; r++) {
-        const struct fps_sample_row *outcome = fps_samples_at(rows, r),
+        const struct fps_sample_row *target = fps_samples_at(rows, r),
                                     *origin = fps_samples_at(rows, r - horizon);
-        if (!fps_sample_row_is(outcome, FPS_SAMPLE_LABELLED) ||
+        if (!fps_sample_row_is(target, FPS_SAMPLE_LABELLED) ||
             !fps_sample_row_is(origin, FPS_SAMPLE_PREDICTED))
             continue;
-        double apart = origin->speed - origin->batch;
-        agreement += (*outcome->values - origin->batch) * apart;
-        distance += apart * apart;
+        double difference = origin->speed - origin->batch;
+        cross_sum += (*target->values - origin->batch) * difference;
+        square_sum += difference * difference;
     }
-    return distance > 0 ? fmin(fmax(agreement / distance, 0), 1) : 0.5;
+    return square_sum > 0 ? fmin(fmax(cross_sum / square_sum, 0), 1) : 0.5;
 }
 
 struct fps_prediction fps_forecast_blend(const struct fps_forecast_params *params,
@@ -193,11 +200,11 @@ struct fps_prediction fps_forecast_blend(const struct fps_forecast_params *param
 
 void fps_forecast_errors_add(struct fps_forecast_errors *errors, struct fps_prediction prediction,
                              const struct fps_sample_row *origin,
-                             const struct fps_sample_row *outcome)
+                             const struct fps_sample_row *target)
 {
-    if (!fps_sample_row_is(outcome, FPS_SAMPLE_LABELLED))
+    if (!fps_sample_row_is(target, FPS_SAMPLE_LABELLED))
         return;
-    double actual = *outcome->values;
+    double actual = *target->values;
     errors->batch += pow(prediction.batch - actual, 2);
     errors->speed += pow(prediction.speed - actual, 2);
     errors->hybrid += pow(prediction.hybrid - actual, 2);

@@ -12,17 +12,18 @@ struct state {
 };
 
 bool fps_forecast_open(const fps_job *job, const struct fps_plan *plan,
-                       const struct fps_worker_env *host, struct fps_worker_state *worker_state,
+                       const struct fps_worker_env *env, struct fps_worker_state *worker_state,
                        GError **error)
 {
     if (fps_blas_load(error) == NULL)
         return false;
     struct state *state = worker_state->self = g_new(struct state, 1);
-    state->stopping = host->stopping;
+    state->stopping = env->stopping;
     return fps_scaling_of(job, plan, &state->scaling);
 }
 
-static struct fps_training_batch lesson_on(const struct fps_update *update, struct fps_samples rows)
+static struct fps_training_batch training_batch_of(const struct fps_update *update,
+                                                   struct fps_samples rows)
 {
     return (struct fps_training_batch){
         rows, .random = update->random, .cancelled = update->cancelled,
@@ -35,7 +36,8 @@ static float *copy_weights(const struct fps_update *update, enum fps_forecast_ta
     return memcpy(fps_aligned_floats(count), update->tables[table], count * sizeof(float));
 }
 
-static void publish(const struct fps_update *update, const float *speed, fps_contribution *out)
+static void assign_speed_model(const struct fps_update *update, const float *speed,
+                               fps_contribution *out)
 {
     size_t count = update->plan->tables.at[FPS_SPEED_TABLE].rows;
     memcpy(fps_contribution_assign(out, FPS_SPEED_TABLE, 0, count), speed, count * sizeof *speed);
@@ -48,7 +50,7 @@ static bool make_pass(const struct fps_update *update, struct fps_samples rows,
     const float *start = update->tables[FPS_BATCH_TABLE];
     size_t count = update->plan->tables.at[FPS_BATCH_TABLE].rows;
     fps_aligned float *weights = copy_weights(update, FPS_BATCH_TABLE);
-    struct fps_training_batch batch = lesson_on(update, rows);
+    struct fps_training_batch batch = training_batch_of(update, rows);
     batch.rate = update->step->args[0];
     if (!fps_forecast_train(batch, weights, error))
         return false;
@@ -58,17 +60,18 @@ static bool make_pass(const struct fps_update *update, struct fps_samples rows,
     return fps_contribution_add(out, FPS_BATCH_TABLE, 0, terms, count, error);
 }
 
-/* The backtest. A window is rows to forecast *from*, each of which is seen only with those before
- * it. The speed model that serves it has learned from nothing later than its first row. */
+/* The backtest. A window is the rows to forecast *from*, and each forecast sees only its row and
+ * earlier ones. The window's speed model has learned from nothing later than its first row. */
 
 struct replay {
     const struct fps_forecast_params *params;
-    struct fps_samples rows; /* a copy, up to the outcome of the window's last forecast */
-    size_t first, end;       /* of the window, in those */
+    struct fps_samples rows; /* a copy, up to the target of the window's last forecast */
+    size_t first, end;       /* of the window, as indices into `rows` */
 };
 
-/* The carry has the forecasts from the rows before the window, and NaN where there were none. */
-static void take_carry(const struct replay *replay, const double *carry)
+/* The table "carry" has the forecasts from the rows before the window, and NaN where there were
+ * none. */
+static void load_carry(const struct replay *replay, const double *carry)
 {
     size_t count = fps_carried_rows(replay->params);
     for (size_t i = count - MIN(count, replay->first); i < count; i++) {
@@ -78,7 +81,7 @@ static void take_carry(const struct replay *replay, const double *carry)
     }
 }
 
-static void leave_carry(const struct replay *replay, double *carry)
+static void store_carry(const struct replay *replay, double *carry)
 {
     size_t count = fps_carried_rows(replay->params);
     for (size_t i = 0; i < count; i++) {
@@ -91,14 +94,14 @@ static void leave_carry(const struct replay *replay, double *carry)
 }
 
 static void replay_window(const struct replay *replay, const float *batch, const float *speed,
-                          struct fps_prediction *guesses, double *totals)
+                          struct fps_prediction *predictions, double *totals)
 {
     struct fps_forecast_errors errors = {0};
     for (size_t r = replay->first; r < replay->end; r++) {
         struct fps_samples past = fps_samples_between(replay->rows, 0, r + 1);
         fps_forecast_both(past, batch, speed);
-        *guesses = fps_forecast_blend(replay->params, past);
-        fps_forecast_errors_add(&errors, *guesses++, fps_samples_at(replay->rows, r),
+        *predictions = fps_forecast_blend(replay->params, past);
+        fps_forecast_errors_add(&errors, *predictions++, fps_samples_at(replay->rows, r),
                                 fps_samples_at(replay->rows, r + replay->params->horizon));
     }
     memcpy(totals, &errors, sizeof errors);
@@ -124,17 +127,17 @@ static bool test_window(const struct fps_update *update, struct fps_samples rows
     fps_aligned float *speed = copy_weights(update, done > 0 ? FPS_SPEED_TABLE : FPS_BATCH_TABLE);
     struct fps_samples seen = fps_samples_between(copy.rows, 0, replay.first + 1);
     if (done > 0) {
-        take_carry(&replay, update->tables[FPS_CARRY_TABLE]);
+        load_carry(&replay, update->tables[FPS_CARRY_TABLE]);
         if (!fps_forecast_retrain(
-                params, lesson_on(update, fps_samples_last(seen, fps_recent_rows(params))), speed,
-                error))
+                params, training_batch_of(update, fps_samples_last(seen, fps_recent_rows(params))),
+                speed, error))
             return false;
     }
-    publish(update, speed, out);
+    assign_speed_model(update, speed, out);
     replay_window(&replay, update->tables[FPS_BATCH_TABLE], speed,
                   fps_contribution_assign(out, FPS_FORECASTS_TABLE, done, count),
                   fps_contribution_totals(out));
-    leave_carry(&replay,
+    store_carry(&replay,
                 fps_contribution_assign(out, FPS_CARRY_TABLE, 0, fps_carried_rows(params)));
     return true;
 }
@@ -148,23 +151,23 @@ static GBytes *copy_of(GBytes *bytes)
                          : g_bytes_new(NULL, 0);
 }
 
-static bool take_feed(const struct fps_update *update, const struct fps_scaling *scaling,
-                      fps_contribution *out, GError **error)
+static bool retrain_on_batch(const struct fps_update *update, const struct fps_scaling *scaling,
+                             fps_contribution *out, GError **error)
 {
-    g_autoptr(GBytes) feed = copy_of(update->batch);
-    struct fps_samples rows = fps_samples_in(scaling, feed);
+    g_autoptr(GBytes) batch = copy_of(update->batch);
+    struct fps_samples rows = fps_samples_in(scaling, batch);
     fps_aligned float *speed = copy_weights(update, FPS_SPEED_TABLE);
-    if (!fps_forecast_retrain(update->job->params, lesson_on(update, rows), speed, error))
+    if (!fps_forecast_retrain(update->job->params, training_batch_of(update, rows), speed, error))
         return false;
-    publish(update, speed, out);
+    assign_speed_model(update, speed, out);
     return true;
 }
 
 GBytes *fps_forecast_answer(const fps_job *job, const struct fps_plan *plan, GBytes *const *tables,
-                            GBytes *question, GError **error)
+                            GBytes *request, GError **error)
 {
     struct fps_scaling scaling;
-    g_autoptr(GBytes) copy = copy_of(question);
+    g_autoptr(GBytes) copy = copy_of(request);
     fps_scaling_of(job, plan, &scaling);
     struct fps_samples rows = fps_samples_in(&scaling, copy);
     if (rows.count <= scaling.net.steps) {
@@ -187,7 +190,7 @@ bool fps_forecast_update(const struct fps_update *update, fps_contribution *out,
     if (kind == FPS_KIND_PASS && tables[FPS_BATCH_TABLE] != NULL)
         return make_pass(update, rows, out, error);
     if (kind == FPS_KIND_STREAM && tables[FPS_SPEED_TABLE] != NULL)
-        return take_feed(update, scaling, out, error);
+        return retrain_on_batch(update, scaling, out, error);
     if (kind == FPS_KIND_WINDOW && tables[FPS_BATCH_TABLE] != NULL &&
         tables[FPS_SPEED_TABLE] != NULL && tables[FPS_CARRY_TABLE] != NULL)
         return test_window(update, rows, out, error);

@@ -1,12 +1,12 @@
-/* The output folder of a finished job. */
+/* The forecast app's hook `write`: the model's files, and the backtest's forecasts.tsv. */
 #include "apps/forecast/model.h"
 #include "apps/lib/tsv.h"
 #include "common/base/text.h"
 
 struct backtest {
-    const fps_series_format *form;
+    const fps_series_format *format;
     struct fps_samples rows;
-    const char *guesses; /* at any alignment */
+    const char *predictions; /* at any alignment */
 };
 
 static void format_lines(const void *context, size_t first, size_t end, GString *text)
@@ -14,21 +14,22 @@ static void format_lines(const void *context, size_t first, size_t end, GString 
     const struct backtest *test = context;
     for (size_t r = first; r < end; r++) {
         struct fps_prediction prediction;
-        memcpy(&prediction, test->guesses + r * sizeof prediction, sizeof prediction);
+        memcpy(&prediction, test->predictions + r * sizeof prediction, sizeof prediction);
         if (fps_sample_row_is(fps_samples_at(test->rows, r), FPS_SAMPLE_ARRIVED))
-            fps_forecast_append_line(text, test->form, fps_samples_at(test->rows, r), prediction);
+            fps_forecast_append_line(text, test->format, fps_samples_at(test->rows, r), prediction);
     }
 }
 
-static bool gather(const struct fps_model *finished, fps_forecaster *model, GError **error)
+static bool load_forecaster(const struct fps_model *finished, fps_forecaster *model, GError **error)
 {
-    GBytes *form = fps_plan_builder_artifact(finished->builder, FPS_SERIES_FORMAT_ARTIFACT, error);
+    GBytes *format =
+        fps_plan_builder_artifact(finished->builder, FPS_SERIES_FORMAT_ARTIFACT, error);
     g_autoptr(GBytes) unit =
-        form != NULL ? fps_plan_builder_unit(finished->builder, 0, error) : NULL;
+        format != NULL ? fps_plan_builder_unit(finished->builder, 0, error) : NULL;
     if (unit == NULL)
         return false;
     g_autoptr(json_t) json =
-        json_loadb(g_bytes_get_data(form, NULL), g_bytes_get_size(form), 0, NULL);
+        json_loadb(g_bytes_get_data(format, NULL), g_bytes_get_size(format), 0, NULL);
     const struct fps_plan *plan = &finished->builder->plan;
     bool is_tested = fps_plan_metadata(plan, FPS_META_TEST_ROWS) > 0;
     model->batch = g_bytes_ref(finished->tables[FPS_BATCH_TABLE]);
@@ -45,12 +46,12 @@ bool fps_forecast_write(const struct fps_model *finished, const char *folder, GS
                         GError **error)
 {
     g_auto(fps_forecaster) model = {0};
-    if (!gather(finished, &model, error))
+    if (!load_forecaster(finished, &model, error))
         return false;
     size_t tested = (size_t)fps_plan_metadata(&finished->builder->plan, FPS_META_TEST_ROWS);
     struct backtest test = {&model.format, fps_samples_last(model.recent.rows, tested), NULL};
     if (tested > 0)
-        test.guesses = g_bytes_get_data(finished->tables[FPS_FORECASTS_TABLE], NULL);
+        test.predictions = g_bytes_get_data(finished->tables[FPS_FORECASTS_TABLE], NULL);
     g_autofree char *label = fps_series_column_name(model.format.values.at);
     g_string_append_printf(headline, "forecasts %s from %zu steps of %zu column%s; %s\n", label,
                            model.scaling.net.steps, model.scaling.columns,

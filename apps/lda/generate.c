@@ -21,7 +21,7 @@ static const char consonants[] = "bdfgklmnprstvz", vowels[] = "aeiou";
 #define SYLLABLES ((sizeof consonants - 1) * (sizeof vowels - 1))
 
 struct generator {
-    const struct fps_corpus_generator *recipe;
+    const struct fps_corpus_generator *spec;
     const fps_alias_table *ranks; /* of a word within its topic */
 };
 
@@ -40,11 +40,11 @@ static void append_syllables(GString *text, uint64_t number, uint64_t largest)
 static void append_word(const struct generator *generator, uint64_t topic,
                         struct fps_random *random, GString *text)
 {
-    const struct fps_corpus_generator *recipe = generator->recipe;
+    const struct fps_corpus_generator *spec = generator->spec;
     uint64_t rank = fps_alias_table_draw(generator->ranks, random);
-    if (rank * recipe->topics + topic >= recipe->words)
+    if (rank * spec->topics + topic >= spec->words)
         rank = 0;
-    append_syllables(text, topic, recipe->topics - 1);
+    append_syllables(text, topic, spec->topics - 1);
     append_syllables(text, rank, rank);
     g_string_append_c(text, 'x');
 }
@@ -60,17 +60,17 @@ static uint64_t draw_length(double mean, struct fps_random *random)
 static void format_documents(const void *context, size_t first, size_t end, GString *text)
 {
     const struct generator *generator = context;
-    const struct fps_corpus_generator *recipe = generator->recipe;
+    const struct fps_corpus_generator *spec = generator->spec;
     for (size_t document = first; document < end; document++) {
-        struct fps_random random = fps_random_stream(recipe->seed, 0, document);
+        struct fps_random random = fps_random_stream(spec->seed, 0, document);
         uint64_t own[TOPICS_PER_DOCUMENT];
         for (size_t i = 0; i < TOPICS_PER_DOCUMENT; i++)
-            own[i] = fps_random_below(&random, recipe->topics);
-        for (uint64_t left = draw_length((double)recipe->length, &random); left > 0; left--) {
+            own[i] = fps_random_below(&random, spec->topics);
+        for (uint64_t left = draw_length((double)spec->length, &random); left > 0; left--) {
             /* Squaring makes the first of the document's topics its main one. */
             double pick = fps_random_real(&random);
             uint64_t topic = fps_random_real(&random) < STRAY_CHANCE
-                                 ? fps_random_below(&random, recipe->topics)
+                                 ? fps_random_below(&random, spec->topics)
                                  : own[(size_t)(pick * pick * TOPICS_PER_DOCUMENT)];
             append_word(generator, topic, &random, text);
             g_string_append_c(text, left > 1 ? ' ' : '\n');
@@ -86,20 +86,19 @@ static bool check_range(const char *what, uint64_t value, uint64_t min, uint64_t
                     what, min, max, value);
 }
 
-bool fps_generate_corpus(const struct fps_corpus_generator *recipe, FILE *out, uint64_t *records,
+bool fps_generate_corpus(const struct fps_corpus_generator *spec, FILE *out, uint64_t *records,
                          GError **error)
 {
-    if (!check_range("documents", recipe->documents, 1, INT32_MAX, error) ||
-        !check_range("topics", recipe->topics, 1, FPS_MAX_TOPICS, error) ||
-        !check_range("words", recipe->words, recipe->topics, MAX_WORDS, error) ||
-        !check_range("length", recipe->length, 1, MAX_LENGTH, error))
+    if (!check_range("documents", spec->documents, 1, INT32_MAX, error) ||
+        !check_range("topics", spec->topics, 1, FPS_MAX_TOPICS, error) ||
+        !check_range("words", spec->words, spec->topics, MAX_WORDS, error) ||
+        !check_range("length", spec->length, 1, MAX_LENGTH, error))
         return false;
     g_autofree fps_alias_table *ranks =
-        fps_alias_table_new_zipf((recipe->words + recipe->topics - 1) / recipe->topics, 1);
-    struct generator generator = {recipe, ranks};
-    struct fps_tsv_lines lines = {recipe->documents, format_documents, &generator,
-                                  fps_core_count()};
-    *records = recipe->documents;
+        fps_alias_table_new_zipf((spec->words + spec->topics - 1) / spec->topics, 1);
+    struct generator generator = {spec, ranks};
+    struct fps_tsv_lines lines = {spec->documents, format_documents, &generator, fps_core_count()};
+    *records = spec->documents;
     return fps_tsv_lines_write(&lines, out) ||
            fps_fail_errno(error, FPS_FAILED, "cannot write the corpus");
 }

@@ -1,5 +1,5 @@
-/* Seeded corpora to try things on: made-up words with power-law frequencies, in documents of
- * power-law lengths that each mix a few planted topics. */
+/* A generator of synthetic corpora: seeded, made-up words with power-law frequencies, in documents
+ * of power-law lengths that each mix a few true topics. */
 #pragma once
 
 #include "common/base/error.h"
@@ -16,7 +16,7 @@ struct fps_corpus_generator {
 };
 
 /* Writes one document on each line, flushes, and counts them in `records`. Uses every core; the
- * bytes depend on the recipe alone. A recipe that is out of range is FPS_INVALID, and nothing is
+ * bytes depend on `spec` alone. A spec that is out of range is FPS_INVALID, and nothing is
  * written. */
-bool fps_generate_corpus(const struct fps_corpus_generator *recipe, FILE *out, uint64_t *records,
+bool fps_generate_corpus(const struct fps_corpus_generator *spec, FILE *out, uint64_t *records,
                          GError **error);

@@ -6,7 +6,7 @@
 #include <math.h>
 
 enum kind {
-    KIND_SCATTER, /* gives each token a topic at random */
+    KIND_INIT, /* gives each token a topic at random */
     KIND_SAMPLE,
     KIND_MEASURE, /* sums the likelihood */
     KIND_FINISH,  /* does so too, and writes the documents' counts */
@@ -52,8 +52,8 @@ static bool check_unit(G_GNUC_UNUSED const fps_job *job, const struct fps_plan *
 static struct fps_step step_of(enum kind kind, uint64_t stripe, uint64_t stripes)
 {
     struct fps_table_use counts = {
-        .read = kind != KIND_SCATTER,
-        .combine = kind == KIND_SCATTER || kind == KIND_SAMPLE ? FPS_ADD : FPS_UNTOUCHED,
+        .read = kind != KIND_INIT,
+        .combine = kind == KIND_INIT || kind == KIND_SAMPLE ? FPS_ADD : FPS_UNTOUCHED,
     };
     return (struct fps_step){
         .kind = kind,
@@ -69,7 +69,7 @@ static bool next_round(const fps_job *job, const struct fps_plan *plan, const do
 {
     uint64_t stripes = fps_lda_exchanges(job->params, plan), stripe = 0;
     uint64_t last = driver->step.kind;
-    enum kind kind = totals == NULL ? KIND_SCATTER : KIND_SAMPLE;
+    enum kind kind = totals == NULL ? KIND_INIT : KIND_SAMPLE;
     if (totals != NULL && (last == KIND_MEASURE || last == KIND_FINISH)) {
         driver->metrics[METRIC_LIKELIHOOD] =
             totals[TOTAL_LIKELIHOOD] / fps_plan_metadata(plan, FPS_META_TOKENS);
@@ -89,7 +89,7 @@ static bool next_round(const fps_job *job, const struct fps_plan *plan, const do
 }
 
 static bool open_samplers(const fps_job *job, const struct fps_plan *plan,
-                          const struct fps_worker_env *host, struct fps_worker_state *worker_state,
+                          const struct fps_worker_env *env, struct fps_worker_state *worker_state,
                           G_GNUC_UNUSED GError **error)
 {
     const struct fps_lda_params *params = job->params;
@@ -101,7 +101,7 @@ static bool open_samplers(const fps_job *job, const struct fps_plan *plan,
         .method = fps_lda_method_for(params->topics),
     };
     GPtrArray *samplers = g_ptr_array_new_with_free_func((GDestroyNotify)fps_sampler_free);
-    while (samplers->len < host->threads)
+    while (samplers->len < env->threads)
         g_ptr_array_add(samplers, fps_sampler_new(options));
     worker_state->self = samplers;
     return true;
@@ -112,14 +112,14 @@ static void close_samplers(void *samplers)
     g_ptr_array_unref(samplers);
 }
 
-/* Takes `topics`. */
-static void keep(fps_contribution *out, const struct fps_lda_unit *unit, uint16_t *topics)
+/* Makes `topics` the unit's state, and takes ownership of it. */
+static void save_topics(fps_contribution *out, const struct fps_lda_unit *unit, uint16_t *topics)
 {
     fps_contribution_set_state(out, g_bytes_new_take(topics, unit->head.tokens * sizeof *topics));
 }
 
-static bool scatter(const struct fps_update *update, const struct fps_lda_unit *unit,
-                    fps_contribution *out, GError **error)
+static bool init_topics(const struct fps_update *update, const struct fps_lda_unit *unit,
+                        fps_contribution *out, GError **error)
 {
     const struct fps_lda_params *params = update->job->params;
     struct fps_random random = update->random;
@@ -133,7 +133,7 @@ static bool scatter(const struct fps_update *update, const struct fps_lda_unit *
         totals[topics[token]]++;
     }
     fps_contribution_changed(out, FPS_WORD_TOPICS, tokens);
-    keep(out, unit, topics);
+    save_topics(out, unit, topics);
     return fps_contribution_add(out, FPS_TOPIC_TOTALS, 0, totals, params->topics, error);
 }
 
@@ -188,7 +188,8 @@ static double measure_words(const struct fps_update *update)
     return sum;
 }
 
-/* Its share of log p(z) = Σ_dk rise(α, n_dk) − Σ_d rise(K α, n_d). `cells` gets each n_dk. */
+/* The unit's share of log p(z) = Σ_dk rise(α, n_dk) − Σ_d rise(K α, n_d). `cells` gets each
+ * n_dk. */
 static double measure_documents(const struct fps_lda_params *params,
                                 const struct fps_lda_unit *unit, const uint16_t *topics,
                                 struct fps_count_change *cells, size_t *cell_count)
@@ -226,17 +227,17 @@ static void measure(const struct fps_update *update, const struct fps_lda_unit *
     fps_contribution_changed(out, FPS_DOC_TOPICS, count);
 }
 
-/* The words of its tokens, and those that it measures. */
-static bool reads(const struct fps_update *update, size_t table, struct fps_read_set needs)
+/* A unit reads the rows of its tokens' words, and those that measure_words gives it. */
+static bool reads(const struct fps_update *update, size_t table, struct fps_read_set read_set)
 {
     if (table != FPS_WORD_TOPICS)
         return false;
     struct fps_lda_unit unit = fps_lda_unit_view(update->input);
     for (uint32_t token = 0; token < unit.head.tokens; token++)
-        fps_read_set_add(needs, unit.words[token]);
+        fps_read_set_add(read_set, unit.words[token]);
     for (uint64_t word = update->unit; word < update->plan->tables.at[table].rows;
          word += update->plan->units.count)
-        fps_read_set_add(needs, word);
+        fps_read_set_add(read_set, word);
     return true;
 }
 
@@ -244,8 +245,8 @@ static bool update_unit(const struct fps_update *update, fps_contribution *out, 
 {
     const struct fps_lda_params *params = update->job->params;
     struct fps_lda_unit unit = fps_lda_unit_view(update->input);
-    if (update->step->kind == KIND_SCATTER)
-        return scatter(update, &unit, out, error);
+    if (update->step->kind == KIND_INIT)
+        return init_topics(update, &unit, out, error);
     g_autofree uint16_t *topics = fps_lda_state_copy(&unit, update->state, params->topics, error);
     if (topics == NULL)
         return false;
@@ -255,7 +256,7 @@ static bool update_unit(const struct fps_update *update, fps_contribution *out, 
     }
     if (!sample(update, &unit, topics, out, error))
         return false;
-    keep(out, &unit, g_steal_pointer(&topics));
+    save_topics(out, &unit, g_steal_pointer(&topics));
     return true;
 }
 

@@ -1,4 +1,5 @@
-/* What the parts of the LDA app share: its params, tables, facts and files. */
+/* What the files of the LDA app share: its params, tables, metadata keys, artifacts and file
+ * names. */
 #pragma once
 
 #include "apps/app.h"
@@ -30,7 +31,7 @@ enum fps_lda_table {
 #define FPS_META_WORDS "words"
 #define FPS_META_DOCUMENTS "documents"
 
-/* Attachments, each a packed fps_ids in the order of a table's rows. */
+/* Artifacts, each a packed fps_ids in the order of a table's rows. */
 #define FPS_DOCUMENT_IDS "documents"
 #define FPS_WORD_IDS "words"   /* as the input has them, which may be as numbers */
 #define FPS_WORD_NAMES "names" /* from input.vocabulary_file, if that is set */
@@ -39,20 +40,20 @@ enum fps_lda_table {
 #define FPS_WORD_NUMBERS_FILE "word_numbers.tsv"
 #define FPS_WORD_NUMBERS_HEADER "id\tnumber"
 
-/* The rounds of one sweep. */
+/* How many rounds one sweep takes. */
 uint64_t fps_lda_exchanges(const struct fps_lda_params *params, const struct fps_plan *plan);
 
 /* "id", and a column name for each topic. The caller frees it. */
 char *fps_lda_header(uint64_t topics);
 
-/* One of the attachments above, for the caller to free. */
+/* One of the artifacts above, for the caller to free. */
 fps_ids *fps_lda_load_ids(fps_plan_builder *builder, const char *name, GError **error);
 
-/* The members of fps_app that have files of their own. */
+/* Hooks of struct fps_app. */
 bool fps_lda_prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *builder,
                      GError **error);
 bool fps_lda_start(const fps_job *job, const struct fps_data *data, fps_plan_builder *builder,
                    GError **error);
 bool fps_lda_write(const struct fps_model *model, const char *folder, GString *headline,
                    GError **error);
-bool fps_lda_predict(const struct fps_predict_request *query, GError **error);
+bool fps_lda_predict(const struct fps_predict_request *request, GError **error);

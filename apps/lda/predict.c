@@ -1,10 +1,11 @@
-/* The topics of new documents. With φ_wk = (n_wk + β) / (n_k + V β) from the model and x_w the
- * document's counts, the expected topic counts m are iterated to a fixed point of
+/* The LDA app's hook `predict`: infers the topics of new documents. With φ_wk = (n_wk + β) / (n_k +
+ * V β) from the model and x_w the document's counts, the expected topic counts m are iterated to a
+ * fixed point of
  *
  *     m_k = Σ_w x_w φ_wk (m_k + α) / Σ_j φ_wj (m_j + α)
  *
  * and the proportions are (m_k + α) / Σ_j (m_j + α). Nothing is drawn at random, so a document gets
- * the same answer wherever it stands. */
+ * the same result wherever it is in the input. */
 #include "apps/lda/model.h"
 #include "apps/lda/terms.h"
 #include "apps/lib/tsv.h"
@@ -12,7 +13,7 @@
 enum {
     MAX_PASSES = 200,
     DIGITS = 6,
-    RUN_CELLS = 1 << 20, /* tokens and proportions that a thread takes at a time */
+    RANGE_CELLS = 1 << 20, /* tokens and proportions that a thread takes at a time */
 };
 
 #define TOLERANCE 1e-5 /* of the change in a pass, summed over proportions */
@@ -30,9 +31,9 @@ typedef struct prediction {
     FPS_LIST(bool) needed;             /* by row, if by_number */
     double *totals;
 
-    struct fps_partition cut;
+    struct fps_partition partition;
     fps_spool *lines;
-    size_t *blocks; /* of `lines`, by run */
+    size_t *blocks; /* of `lines`, by range of documents */
 } prediction;
 
 static void clear_prediction(prediction *p)
@@ -44,7 +45,7 @@ static void clear_prediction(prediction *p)
     fps_list_clear(p->counts);
     fps_list_clear(p->needed);
     g_free(p->totals);
-    g_free(p->cut.starts);
+    g_free(p->partition.starts);
     g_clear_pointer(&p->lines, fps_spool_free);
     g_free(p->blocks);
 }
@@ -59,7 +60,7 @@ static bool match_word(prediction *p, const char *id, size_t row)
     return word != FPS_NO_ID;
 }
 
-static bool take_number(void *context, char *const *fields, G_GNUC_UNUSED GError **error)
+static bool read_number(void *context, char *const *fields, G_GNUC_UNUSED GError **error)
 {
     prediction *p = context;
     bool needed = match_word(p, fields[1], p->needed.count);
@@ -67,7 +68,7 @@ static bool take_number(void *context, char *const *fields, G_GNUC_UNUSED GError
     return true;
 }
 
-static bool take_counts(void *context, char *const *fields, GError **error)
+static bool read_counts(void *context, char *const *fields, GError **error)
 {
     prediction *p = context;
     size_t row = p->ends.count;
@@ -96,17 +97,17 @@ static bool load_model(prediction *p, const char *folder, const char *header, GE
         p->rows[word] = FPS_NO_ID;
     p->totals = g_new0(double, p->params->topics);
     if (p->by_number && !fps_tsv_read(folder, FPS_WORD_NUMBERS_FILE, FPS_WORD_NUMBERS_HEADER,
-                                      take_number, p, error))
+                                      read_number, p, error))
         return fps_fail_within(error, "numbered words need a model that was trained on them: ");
-    if (!fps_tsv_read(folder, FPS_WORD_TOPIC_FILE, header, take_counts, p, error))
+    if (!fps_tsv_read(folder, FPS_WORD_TOPIC_FILE, header, read_counts, p, error))
         return false;
     return (p->ends.count > 0 && (!p->by_number || p->needed.count == p->ends.count)) ||
            fps_fail(error, FPS_INVALID, "%s/%s does not have a line for each word of the model",
                     folder, FPS_WORD_TOPIC_FILE);
 }
 
-/* One pass. `weights` holds each m_k + α, and `scratch` has room for twice as many. Returns how
- * far they moved, in sum. */
+/* One pass of the iteration. `weights` holds each m_k + α, and `scratch` is twice as long. Returns
+ * the sum of the weights' absolute changes. */
 static double refine(const prediction *p, const struct fps_term *terms, size_t count,
                      double *weights, double *scratch)
 {
@@ -153,13 +154,14 @@ static void append_proportions(const prediction *p, const struct fps_term *terms
         fps_tsv_append_number(text, fps_decimal_round(weights[k] / sum, DIGITS));
 }
 
-static bool predict_run(void *context, size_t run, const struct fps_term *terms, size_t count,
-                        GError **error)
+static bool predict_range(void *context, size_t range, const struct fps_term *terms, size_t count,
+                          GError **error)
 {
     prediction *p = context;
     GString *text = g_string_new(NULL);
     size_t end = 0;
-    for (uint32_t document = p->cut.starts[run]; document < p->cut.starts[run + 1]; document++) {
+    for (uint32_t document = p->partition.starts[range]; document < p->partition.starts[range + 1];
+         document++) {
         size_t first = end, size_bytes = 0;
         while (end < count && terms[end].document == document)
             end++;
@@ -168,40 +170,41 @@ static bool predict_run(void *context, size_t run, const struct fps_term *terms,
         append_proportions(p, end > first ? terms + first : terms, end - first, text);
         g_string_append_c(text, '\n');
     }
-    return fps_spool_add(p->lines, g_string_free_to_bytes(text), &p->blocks[run], error);
+    return fps_spool_add(p->lines, g_string_free_to_bytes(text), &p->blocks[range], error);
 }
 
 static bool predict_all(prediction *p, const struct fps_resources *resources, GError **error)
 {
-    struct fps_term_ranges runs = {&p->corpus, p->rows, resources};
-    g_autofree uint64_t *lengths = fps_terms_count_tokens(&runs, error);
+    struct fps_term_ranges ranges = {&p->corpus, p->rows, resources};
+    g_autofree uint64_t *lengths = fps_terms_count_tokens(&ranges, error);
     if (lengths == NULL)
         return false;
-    struct fps_partition_request request = {
-        lengths, fps_ids_count(p->corpus.documents), "documents", p->params->topics, RUN_CELLS, 0};
-    p->cut = fps_partition_units(&request, &p->plan);
+    struct fps_partition_request request = {lengths,     fps_ids_count(p->corpus.documents),
+                                            "documents", p->params->topics,
+                                            RANGE_CELLS, 0};
+    p->partition = fps_partition_units(&request, &p->plan);
     p->lines = fps_spool_new(resources->memory_bytes / 4, resources->spill_dir);
-    p->blocks = g_new(size_t, p->cut.units);
-    return fps_terms_shuffle(&runs, &p->cut, predict_run, p, error);
+    p->blocks = g_new(size_t, p->partition.units);
+    return fps_terms_shuffle(&ranges, &p->partition, predict_range, p, error);
 }
 
-bool fps_lda_predict(const struct fps_predict_request *query, GError **error)
+bool fps_lda_predict(const struct fps_predict_request *request, GError **error)
 {
-    g_auto(prediction) p = {.params = query->job->params,
-                            .by_number = fps_corpus_is_numbered(fps_source_input(query->source))};
+    g_auto(prediction) p = {.params = request->job->params,
+                            .by_number = fps_corpus_is_numbered(fps_source_input(request->source))};
     g_autofree char *header = fps_lda_header(p.params->topics);
-    if (!fps_corpus_read(query->source, &p.corpus, &p.plan, error) ||
-        !load_model(&p, query->folder, header, error) ||
-        !predict_all(&p, fps_source_resources(query->source), error))
+    if (!fps_corpus_read(request->source, &p.corpus, &p.plan, error) ||
+        !load_model(&p, request->folder, header, error) ||
+        !predict_all(&p, fps_source_resources(request->source), error))
         return false;
-    if (query->header)
-        fprintf(query->out, "%s\n", header);
-    for (size_t run = 0; run < p.cut.units && !ferror(query->out); run++) {
-        g_autoptr(GBytes) text = fps_spool_take(p.lines, p.blocks[run], error);
+    if (request->header)
+        fprintf(request->out, "%s\n", header);
+    for (size_t range = 0; range < p.partition.units && !ferror(request->out); range++) {
+        g_autoptr(GBytes) text = fps_spool_take(p.lines, p.blocks[range], error);
         if (text == NULL)
             return false;
-        fwrite(g_bytes_get_data(text, NULL), 1, g_bytes_get_size(text), query->out);
+        fwrite(g_bytes_get_data(text, NULL), 1, g_bytes_get_size(text), request->out);
     }
-    return (fflush(query->out) == 0 && !ferror(query->out)) ||
+    return (fflush(request->out) == 0 && !ferror(request->out)) ||
            fps_fail_errno(error, FPS_FAILED, "cannot write the predictions");
 }

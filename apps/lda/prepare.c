@@ -1,4 +1,5 @@
-/* From a corpus to units: choose the words, measure the documents, cut them, and pack each run. */
+/* The LDA app's hook `prepare`: chooses the vocabulary, counts each document's tokens, partitions
+ * the documents, and packs each range of them as a unit. */
 #include "apps/lda/model.h"
 #include "apps/lda/stop_words.h"
 #include "apps/lda/terms.h"
@@ -18,14 +19,14 @@ enum {
 typedef struct preparation {
     const fps_job *job;
     const struct fps_resources *resources;
-    fps_plan_builder *draft;
+    fps_plan_builder *builder;
     bool numbered;
 
     struct fps_corpus corpus;
     uint32_t *rows;    /* by word; FPS_NO_ID for one that is left out */
     uint32_t kept;     /* words */
     uint64_t *lengths; /* by document */
-    struct fps_partition cut;
+    struct fps_partition partition;
 } preparation;
 
 static void clear_preparation(preparation *p)
@@ -33,15 +34,15 @@ static void clear_preparation(preparation *p)
     fps_corpus_clear(&p->corpus);
     g_free(p->rows);
     g_free(p->lengths);
-    g_free(p->cut.starts);
+    g_free(p->partition.starts);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(preparation, clear_preparation)
 
-static void count_documents(void *tally, const void *records, size_t count, unsigned thread)
+static void count_documents(void *counters, const void *records, size_t count, unsigned thread)
 {
     const struct fps_term *terms = records;
     for (size_t i = 0; i < count; i++)
-        fps_counters_add(*(const fps_counters *)tally, thread, terms[i].word);
+        fps_counters_add(*(const fps_counters *)counters, thread, terms[i].word);
 }
 
 static bool is_among(const fps_ids *words, uint32_t word, GHashTable *set)
@@ -52,8 +53,8 @@ static bool is_among(const fps_ids *words, uint32_t word, GHashTable *set)
     return g_hash_table_contains(set, copy);
 }
 
-/* `spread` has the number of documents that each word is in. */
-static void give_rows(preparation *p, const uint64_t *spread)
+/* `frequencies` has the number of documents that each word is in. */
+static void assign_rows(preparation *p, const uint64_t *frequencies)
 {
     const struct fps_lda_params *params = p->job->params;
     g_autoptr(GHashTable) stop_words = fps_stop_words_new(params->stop_words);
@@ -67,15 +68,15 @@ static void give_rows(preparation *p, const uint64_t *spread)
         p->rows[word] = FPS_NO_ID;
         if (!p->numbered && is_among(p->corpus.words, word, stop_words))
             stopped++;
-        else if (spread[word] < min)
+        else if (frequencies[word] < min)
             rare++;
-        else if (MIN((double)spread[word] / documents, 1) > params->max_share)
+        else if (MIN((double)frequencies[word] / documents, 1) > params->max_share)
             common++;
         else
             p->rows[word] = p->kept++;
     }
     if (p->kept < words)
-        fps_plan_add_note(&p->draft->plan,
+        fps_plan_add_note(&p->builder->plan,
                           "words left out: %u stop word%s, %u in under %" PRIu64
                           " documents, %u in too many",
                           stopped, fps_plural(stopped), rare, MAX(min, 1), common);
@@ -83,18 +84,19 @@ static void give_rows(preparation *p, const uint64_t *spread)
 
 static bool choose_words(preparation *p, GError **error)
 {
-    fps_counters tally = fps_counters_start(fps_ids_count(p->corpus.words), p->resources->threads);
+    fps_counters counters =
+        fps_counters_start(fps_ids_count(p->corpus.words), p->resources->threads);
     bool counted = fps_scan_records(p->corpus.terms, sizeof(struct fps_term), p->resources,
-                                    count_documents, &tally, error);
-    g_autofree uint64_t *spread = fps_counters_finish(tally);
+                                    count_documents, &counters, error);
+    g_autofree uint64_t *frequencies = fps_counters_finish(counters);
     if (counted)
-        give_rows(p, spread);
+        assign_rows(p, frequencies);
     return counted;
 }
 
 static bool check_size(const preparation *p, GError **error)
 {
-    struct fps_plan *plan = &p->draft->plan;
+    struct fps_plan *plan = &p->builder->plan;
     uint32_t documents = fps_ids_count(p->corpus.documents), empty = 0;
     uint64_t tokens = 0;
     for (uint32_t document = 0; document < documents; document++) {
@@ -115,14 +117,14 @@ static bool check_size(const preparation *p, GError **error)
     fps_plan_set_metadata(plan, FPS_META_WORDS, p->kept);
     fps_plan_set_metadata(plan, FPS_META_TOKENS, (double)tokens);
     plan->state_bytes = tokens * sizeof(uint16_t);
-    return fps_plan_check_memory(plan, &p->draft->mem_budget, error);
+    return fps_plan_check_memory(plan, &p->builder->mem_budget, error);
 }
 
 static bool build_unit(void *context, size_t unit, const struct fps_term *terms, size_t count,
                        GError **error)
 {
     const preparation *p = context;
-    uint32_t first = p->cut.starts[unit], end = p->cut.starts[unit + 1];
+    uint32_t first = p->partition.starts[unit], end = p->partition.starts[unit + 1];
     double moments[FPS_MOMENTS] = {0};
     for (uint32_t document = first; document < end; document++)
         fps_moments_add(moments, (double)p->lengths[document]);
@@ -133,10 +135,10 @@ static bool build_unit(void *context, size_t unit, const struct fps_term *terms,
                         moments[1], FPS_MAX_UNIT_TOKENS);
     struct fps_lda_head head = {first, end - first, (uint32_t)moments[1]};
     g_autoptr(GBytes) blob = fps_lda_unit_pack(head, terms, count);
-    return fps_plan_builder_set_unit(p->draft, unit, 0, moments, blob, error);
+    return fps_plan_builder_set_unit(p->builder, unit, 0, moments, blob, error);
 }
 
-static bool attach_ids(const preparation *p, GError **error)
+static bool add_id_artifacts(const preparation *p, GError **error)
 {
     g_autoptr(fps_ids) kept = fps_ids_new(p->kept);
     for (uint32_t word = 0; word < fps_ids_count(p->corpus.words); word++) {
@@ -147,8 +149,8 @@ static bool attach_ids(const preparation *p, GError **error)
     }
     g_autoptr(GBytes) words = fps_ids_pack(kept, NULL);
     g_autoptr(GBytes) documents = fps_ids_pack(p->corpus.documents, NULL);
-    return fps_plan_builder_add_artifact(p->draft, FPS_WORD_IDS, words, error) &&
-           fps_plan_builder_add_artifact(p->draft, FPS_DOCUMENT_IDS, documents, error);
+    return fps_plan_builder_add_artifact(p->builder, FPS_WORD_IDS, words, error) &&
+           fps_plan_builder_add_artifact(p->builder, FPS_DOCUMENT_IDS, documents, error);
 }
 
 bool fps_lda_prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *builder,
@@ -157,7 +159,7 @@ bool fps_lda_prepare(const fps_job *job, const struct fps_data *data, fps_plan_b
     const struct fps_lda_params *params = job->params;
     g_auto(preparation) p = {.job = job,
                              .resources = fps_source_resources(data->input),
-                             .draft = builder,
+                             .builder = builder,
                              .numbered = fps_corpus_is_numbered(&job->input)};
     if (p.numbered && params->stop_words != NULL &&
         g_strcmp0(json_string_value(params->stop_words), "none") != 0)
@@ -166,8 +168,8 @@ bool fps_lda_prepare(const fps_job *job, const struct fps_data *data, fps_plan_b
                         job->input.format);
     if (!fps_corpus_read(data->input, &p.corpus, &builder->plan, error) || !choose_words(&p, error))
         return false;
-    struct fps_term_ranges runs = {&p.corpus, p.rows, p.resources};
-    if ((p.lengths = fps_terms_count_tokens(&runs, error)) == NULL || !check_size(&p, error))
+    struct fps_term_ranges ranges = {&p.corpus, p.rows, p.resources};
+    if ((p.lengths = fps_terms_count_tokens(&ranges, error)) == NULL || !check_size(&p, error))
         return false;
     struct fps_partition_request request = {
         .records = p.lengths,
@@ -177,7 +179,8 @@ bool fps_lda_prepare(const fps_job *job, const struct fps_data *data, fps_plan_b
         .unit_work = UNIT_TOKENS,
         .units = job->units,
     };
-    p.cut = fps_partition_units(&request, &builder->plan);
-    fps_plan_builder_reserve_units(builder, p.cut.units);
-    return fps_terms_shuffle(&runs, &p.cut, build_unit, &p, error) && attach_ids(&p, error);
+    p.partition = fps_partition_units(&request, &builder->plan);
+    fps_plan_builder_reserve_units(builder, p.partition.units);
+    return fps_terms_shuffle(&ranges, &p.partition, build_unit, &p, error) &&
+           add_id_artifacts(&p, error);
 }

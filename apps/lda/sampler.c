@@ -14,11 +14,12 @@ enum {
     PREFETCH_LINES = 4,
 };
 
-/* A dense copy is the counts of all topics. A sparse one is pairs of blocks, eight topics and then
- * their counts, in no order; a free place has the topic that is one past the last. */
+/* A copy of a word's row. A dense copy is the counts of all topics. A sparse one is pairs of
+ * blocks, eight topics and then their counts, in no order; a free slot has the topic that is one
+ * past the last. */
 struct copy {
     size_t offset; /* in the arena, which leaves its first block unused so that 0 means none */
-    uint32_t length, room;
+    uint32_t length, capacity;
 };
 
 struct fps_sampler {
@@ -34,10 +35,11 @@ struct fps_sampler {
     fps_floats *sums;
     struct copy *copies; /* by word */
     fps_ints *arena;
-    size_t arena_used, arena_room;
+    size_t arena_used, arena_capacity;
 };
 
-/* Whether the old topics were in the counts. It is gathered without a branch, and read once. */
+/* A check that the old topics were in the counts. It is accumulated without a branch, and read
+ * once. */
 struct audit {
     fps_ints found; /* minus the tokens whose old topic was in their row, summed over lanes */
     fps_ints signs; /* of the counts that tokens were taken from */
@@ -79,13 +81,13 @@ void fps_sampler_free(fps_sampler *sampler)
 }
 
 /* The arena may move. */
-FPS_INLINE fps_ints *allot(fps_sampler *s, struct copy *copy, size_t blocks)
+FPS_INLINE fps_ints *allocate_copy(fps_sampler *s, struct copy *copy, size_t blocks)
 {
     copy->offset = s->arena_used;
     s->arena_used += blocks;
-    if (s->arena_used > s->arena_room) {
-        s->arena_room = 2 * s->arena_used;
-        s->arena = g_renew(fps_ints, s->arena, s->arena_room);
+    if (s->arena_used > s->arena_capacity) {
+        s->arena_capacity = 2 * s->arena_used;
+        s->arena = g_renew(fps_ints, s->arena, s->arena_capacity);
     }
     return s->arena + copy->offset;
 }
@@ -95,7 +97,7 @@ FPS_INLINE float factor_of(const fps_sampler *s, uint32_t topic)
     return ((float)s->in_document[topic] + s->alpha) / ((float)s->totals[topic] + s->all_beta);
 }
 
-FPS_INLINE void refresh(fps_sampler *s, uint32_t topic)
+FPS_INLINE void refresh_factor(fps_sampler *s, uint32_t topic)
 {
     float factor = factor_of(s, topic);
     s->factor_sum += (double)factor - s->factors[topic];
@@ -103,10 +105,10 @@ FPS_INLINE void refresh(fps_sampler *s, uint32_t topic)
 }
 
 /* The dense method stores a whole block, since loading one stalls after a narrower store. */
-FPS_INLINE void shift(fps_sampler *s, uint32_t topic, int32_t by, bool dense)
+FPS_INLINE void change_topic_count(fps_sampler *s, uint32_t topic, int32_t delta, bool dense)
 {
-    s->in_document[topic] += by;
-    s->totals[topic] += by;
+    s->in_document[topic] += delta;
+    s->totals[topic] += delta;
     float factor = factor_of(s, topic);
     if (dense) {
         fps_ints *block = (fps_ints *)s->factors + topic / FPS_LANES;
@@ -120,61 +122,62 @@ FPS_INLINE void shift(fps_sampler *s, uint32_t topic, int32_t by, bool dense)
 }
 
 /* Adds a document's tokens to n_dk, or takes them out. */
-FPS_INLINE void count_document(fps_sampler *s, const uint16_t *topics, uint32_t count, int32_t by)
+FPS_INLINE void count_document(fps_sampler *s, const uint16_t *topics, uint32_t count,
+                               int32_t delta)
 {
     for (uint32_t i = 0; i < count; i++)
-        s->in_document[topics[i]] += by;
+        s->in_document[topics[i]] += delta;
     bool few_topics = s->options.topics < count;
     for (uint32_t i = 0; i < MIN(s->options.topics, count); i++)
-        refresh(s, few_topics ? i : topics[i]);
+        refresh_factor(s, few_topics ? i : topics[i]);
 }
 
 FPS_INLINE void copy_dense(fps_sampler *s, struct copy *copy, struct fps_count_row row)
 {
-    fps_ints *blocks = allot(s, copy, s->blocks);
+    fps_ints *blocks = allocate_copy(s, copy, s->blocks);
     memset(blocks, 0, s->blocks * sizeof *blocks);
     for (size_t i = 0; i < row.length; i++)
         ((int32_t *)blocks)[row.counts[i].column] = row.counts[i].count;
 }
 
-FPS_INLINE uint32_t draw_dense(fps_sampler *s, const struct copy *copy, uint32_t old, float chance,
+FPS_INLINE uint32_t draw_dense(fps_sampler *s, const struct copy *copy, uint32_t old, float uniform,
                                struct audit *audit)
 {
     fps_ints *row = s->arena + copy->offset;
     const fps_floats *factors = (const void *)s->factors;
-    struct fps_simd_sampler wheel = {.sums = s->sums, .blocks = s->blocks};
+    struct fps_simd_sampler simd = {.sums = s->sums, .blocks = s->blocks};
     fps_ints topics = {0, 1, 2, 3, 4, 5, 6, 7};
     fps_floats sum = {0}, *sums = s->sums;
     float beta = s->beta;
-    for (uint32_t b = 0; b < wheel.blocks; b++, topics += FPS_LANES) {
+    for (uint32_t b = 0; b < simd.blocks; b++, topics += FPS_LANES) {
         fps_ints own = topics == (int32_t)old, counts = row[b] += own;
         audit->found += own;
         audit->signs |= counts;
         sums[b] = sum += (__builtin_convertvector(counts, fps_floats) + beta) * factors[b];
     }
-    uint32_t topic = fps_simd_sampler_find(&wheel, chance * fps_simd_sampler_prepare(&wheel, &sum));
+    uint32_t topic = fps_simd_sampler_find(&simd, uniform * fps_simd_sampler_prepare(&simd, &sum));
     topic = topic < s->options.topics ? topic : old;
     ((int32_t *)row)[topic]++;
     return topic;
 }
 
-/* The topic in a place of a sparse copy. Its count is a block further on. */
-FPS_INLINE int32_t *place_of(fps_ints *row, size_t place)
+/* The topic in a slot of a sparse copy. Its count is a block further on. */
+FPS_INLINE int32_t *slot_of(fps_ints *row, size_t slot)
 {
-    return (int32_t *)row + place + place / FPS_LANES * FPS_LANES;
+    return (int32_t *)row + slot + slot / FPS_LANES * FPS_LANES;
 }
 
-FPS_INLINE void add_free_places(const fps_sampler *s, struct copy *copy, fps_ints *pair)
+FPS_INLINE void add_free_slots(const fps_sampler *s, struct copy *copy, fps_ints *pair)
 {
     pair[0] = (fps_ints){0} + (int32_t)s->options.topics;
     pair[1] = (fps_ints){0};
-    copy->room += FPS_LANES;
+    copy->capacity += FPS_LANES;
 }
 
 FPS_INLINE void copy_sparse(fps_sampler *s, struct copy *copy, struct fps_count_row row)
 {
     size_t whole = row.length / FPS_LANES;
-    fps_ints *pairs = allot(s, copy, 2 * whole + 2);
+    fps_ints *pairs = allocate_copy(s, copy, 2 * whole + 2);
     const fps_ints *from = (const void *)row.counts;
     for (size_t b = 0; b < 2 * whole; b += 2) {
         fps_ints low = from[b], high = from[b + 1];
@@ -182,8 +185,8 @@ FPS_INLINE void copy_sparse(fps_sampler *s, struct copy *copy, struct fps_count_
         pairs[b + 1] = FPS_SHUFFLE(low, high, 1, 3, 9, 11, 5, 7, 13, 15);
     }
     copy->length = (uint32_t)row.length;
-    copy->room = (uint32_t)whole * FPS_LANES;
-    add_free_places(s, copy, pairs + 2 * whole);
+    copy->capacity = (uint32_t)whole * FPS_LANES;
+    add_free_slots(s, copy, pairs + 2 * whole);
     int32_t *rest = (int32_t *)(pairs + 2 * whole);
     for (size_t i = whole * FPS_LANES; i < row.length; i++, rest++) {
         rest[0] = (int32_t)row.counts[i].column;
@@ -193,7 +196,7 @@ FPS_INLINE void copy_sparse(fps_sampler *s, struct copy *copy, struct fps_count_
 
 FPS_INLINE void add_sparse(fps_sampler *s, struct copy *copy, uint32_t topic)
 {
-    size_t blocks = (size_t)copy->room / FPS_LANES * 2, offset = copy->offset;
+    size_t blocks = (size_t)copy->capacity / FPS_LANES * 2, offset = copy->offset;
     fps_ints *row = s->arena + offset, found = {0};
     for (size_t b = 0; b < blocks; b += 2) {
         fps_ints here = row[b] == (int32_t)topic;
@@ -202,36 +205,36 @@ FPS_INLINE void add_sparse(fps_sampler *s, struct copy *copy, uint32_t topic)
     }
     if (fps_simd_sum(&found) != 0)
         return;
-    if (copy->length == copy->room) {
-        row = allot(s, copy, blocks + 2);
+    if (copy->length == copy->capacity) {
+        row = allocate_copy(s, copy, blocks + 2);
         memcpy(row, s->arena + offset, blocks * sizeof *row);
-        add_free_places(s, copy, row + blocks);
+        add_free_slots(s, copy, row + blocks);
     }
-    int32_t *place = place_of(row, copy->length++);
-    place[0] = (int32_t)topic;
-    place[FPS_LANES] = 1;
+    int32_t *slot = slot_of(row, copy->length++);
+    slot[0] = (int32_t)topic;
+    slot[FPS_LANES] = 1;
 }
 
 /* Draws in proportion to f_k alone. */
-FPS_INLINE uint32_t draw_any(fps_sampler *s, float chance)
+FPS_INLINE uint32_t draw_any(fps_sampler *s, float uniform)
 {
     const fps_floats *factors = (const void *)s->factors;
-    struct fps_simd_sampler wheel = {.sums = s->sums, .blocks = s->blocks};
+    struct fps_simd_sampler simd = {.sums = s->sums, .blocks = s->blocks};
     fps_floats sum = {0}, *sums = s->sums;
-    for (uint32_t b = 0; b < wheel.blocks; b++)
+    for (uint32_t b = 0; b < simd.blocks; b++)
         sums[b] = sum += factors[b];
-    return fps_simd_sampler_find(&wheel, chance * fps_simd_sampler_prepare(&wheel, &sum));
+    return fps_simd_sampler_find(&simd, uniform * fps_simd_sampler_prepare(&simd, &sum));
 }
 
-FPS_INLINE uint32_t draw_sparse(fps_sampler *s, struct copy *copy, uint32_t old, float chance,
+FPS_INLINE uint32_t draw_sparse(fps_sampler *s, struct copy *copy, uint32_t old, float uniform,
                                 struct audit *audit)
 {
     fps_ints *row = s->arena + copy->offset;
     const float *f = s->factors;
-    struct fps_simd_sampler wheel = {.sums = s->sums,
-                                     .blocks = (copy->length + FPS_LANES - 1) / FPS_LANES};
+    struct fps_simd_sampler simd = {.sums = s->sums,
+                                    .blocks = (copy->length + FPS_LANES - 1) / FPS_LANES};
     fps_floats sum = {0}, *sums = s->sums;
-    for (size_t b = 0; b < wheel.blocks; b++) {
+    for (size_t b = 0; b < simd.blocks; b++) {
         const uint32_t *k = (const void *)&row[2 * b];
         fps_floats factors = {f[k[0]], f[k[1]], f[k[2]], f[k[3]],
                               f[k[4]], f[k[5]], f[k[6]], f[k[7]]};
@@ -240,15 +243,14 @@ FPS_INLINE uint32_t draw_sparse(fps_sampler *s, struct copy *copy, uint32_t old,
         audit->signs |= counts;
         sums[b] = sum += __builtin_convertvector(counts, fps_floats) * factors;
     }
-    float in_row = fps_simd_sampler_prepare(&wheel, &sum),
-          in_prior = s->beta * (float)s->factor_sum;
-    float point = chance * (in_row + in_prior);
+    float in_row = fps_simd_sampler_prepare(&simd, &sum), in_prior = s->beta * (float)s->factor_sum;
+    float point = uniform * (in_row + in_prior);
     uint32_t topic = old;
     if (point < in_row) {
-        uint32_t place = fps_simd_sampler_find(&wheel, point);
-        if (place < copy->length) {
-            place_of(row, place)[FPS_LANES]++;
-            return (uint32_t)*place_of(row, place);
+        uint32_t slot = fps_simd_sampler_find(&simd, point);
+        if (slot < copy->length) {
+            slot_of(row, slot)[FPS_LANES]++;
+            return (uint32_t)*slot_of(row, slot);
         }
     } else {
         topic = draw_any(s, (point - in_row) / in_prior);
@@ -258,7 +260,8 @@ FPS_INLINE uint32_t draw_sparse(fps_sampler *s, struct copy *copy, uint32_t old,
     return topic;
 }
 
-/* Ahead of the draws, each of which waits for the last, so that these cache misses overlap. */
+/* Copies the rows before the draws, each of which waits for the last, so that these cache misses
+ * overlap. */
 FPS_INLINE void copy_rows(fps_sampler *s, const struct fps_stripe *stripe, uint32_t first,
                           uint32_t end, bool dense)
 {
@@ -295,11 +298,11 @@ FPS_INLINE void sample_tokens(fps_sampler *s, struct fps_stripe *stripe, uint32_
         uint32_t word = stripe->unit->words[token], old = stripe->topics[token];
         struct copy *copy = &s->copies[word];
         prefetch_copy(s, stripe->unit->words[MIN(token + PREFETCH_DRAWS, end - 1)]);
-        float chance = (float)(int32_t)(fps_random_next(&stripe->random) >> 40) * 0x1p-24F;
-        shift(s, old, -1, dense);
-        uint32_t topic = dense ? draw_dense(s, copy, old, chance, audit)
-                               : draw_sparse(s, copy, old, chance, audit);
-        shift(s, topic, 1, dense);
+        float uniform = (float)(int32_t)(fps_random_next(&stripe->random) >> 40) * 0x1p-24F;
+        change_topic_count(s, old, -1, dense);
+        uint32_t topic = dense ? draw_dense(s, copy, old, uniform, audit)
+                               : draw_sparse(s, copy, old, uniform, audit);
+        change_topic_count(s, topic, 1, dense);
         stripe->topics[token] = (uint16_t)topic;
         stripe->changes[stripe->change_count] = (struct fps_count_change){word, old, -1};
         stripe->changes[stripe->change_count + 1] = (struct fps_count_change){word, topic, 1};
@@ -355,7 +358,7 @@ bool fps_sampler_run(fps_sampler *sampler, struct fps_stripe *stripe)
     memset(sampler->factors, 0, topics * sizeof *sampler->factors);
     sampler->factor_sum = 0;
     for (uint32_t topic = 0; topic < topics; topic++)
-        refresh(sampler, topic);
+        refresh_factor(sampler, topic);
     sampler->arena_used = 1;
     stripe->change_count = 0;
 

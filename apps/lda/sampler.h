@@ -10,8 +10,8 @@
 #include "common/model/count_delta.h"
 
 enum fps_lda_method {
-    FPS_LDA_DENSE,  /* weighs every topic */
-    FPS_LDA_SPARSE, /* weighs those that the word has, and now and then the rest */
+    FPS_LDA_DENSE,  /* computes the weight of every topic */
+    FPS_LDA_SPARSE, /* only of the topics that the word has, and now and then of the rest */
 };
 
 struct fps_sampler_options {
@@ -21,7 +21,7 @@ struct fps_sampler_options {
     bool portable; /* do without the CPU's extensions, which changes no result */
 };
 
-/* The faster method. */
+/* The method that is faster for this many topics. */
 enum fps_lda_method fps_lda_method_for(uint64_t topics);
 
 /* One thread's scratch space. Nothing in it carries from one stripe to the next. */
@@ -31,7 +31,7 @@ fps_sampler *fps_sampler_new(struct fps_sampler_options options);
 void fps_sampler_free(fps_sampler *sampler);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_sampler, fps_sampler_free)
 
-/* Some tokens of a unit, and the counts, which include them. */
+/* A range of a unit's tokens to sample, and the counts, which include those tokens. */
 struct fps_stripe {
     const struct fps_lda_unit *unit;
     uint32_t first, end;
@@ -40,7 +40,7 @@ struct fps_stripe {
     struct fps_random random;
 
     uint16_t *topics;                 /* of all the unit's tokens; the stripe's are replaced */
-    struct fps_count_change *changes; /* room for two for each token of the stripe */
+    struct fps_count_change *changes; /* space for two for each token of the stripe */
     size_t change_count;
     double *total_changes; /* by topic */
 };

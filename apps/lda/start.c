@@ -1,5 +1,6 @@
-/* The tables, and the names of numbered words. Those are read here, on every run, because a
- * preparation is reused for as long as the corpus itself is the same. */
+/* The LDA app's hook `start`: adds the tables, and the names of numbered words. The names are read
+ * here, on every run, because the result of `prepare` is reused as long as the corpus is the
+ * same. */
 #include "apps/lda/model.h"
 #include "common/base/text.h"
 #include "common/input/formats/corpus/corpus.h"
@@ -42,11 +43,11 @@ static bool name_words(const fps_job *job, const fps_source *vocabulary, fps_pla
 }
 
 static bool add_counts(const fps_job *job, fps_plan_builder *builder, const char *name,
-                       const char *rows_fact, GError **error)
+                       const char *rows_key, GError **error)
 {
     struct fps_table shape = {
         .type = FPS_COUNTS,
-        .rows = (uint64_t)fps_plan_metadata(&builder->plan, rows_fact),
+        .rows = (uint64_t)fps_plan_metadata(&builder->plan, rows_key),
         .width = ((const struct fps_lda_params *)job->params)->topics,
         .in_model = true,
         .max_counts = (uint64_t)fps_plan_metadata(&builder->plan, FPS_META_TOKENS),

@@ -1,4 +1,4 @@
-/* Words that say nothing about a topic. */
+/* Stop words: common words that say nothing about a topic, and are left out of text. */
 #pragma once
 
 #include "common/base/json.h"

@@ -30,30 +30,30 @@ struct fps_lda_unit fps_lda_unit_view(const void *blob)
     return (struct fps_lda_unit){*head, ends, ends + head->documents};
 }
 
-static bool is_sound(const void *blob, size_t size_bytes, uint64_t documents, uint64_t words)
+static bool is_valid(const void *blob, size_t size_bytes, uint64_t documents, uint64_t words)
 {
     if (size_bytes < sizeof(struct fps_lda_head) ||
         size_bytes != blob_bytes(*(const struct fps_lda_head *)blob))
         return false;
     struct fps_lda_unit unit = fps_lda_unit_view(blob);
-    bool sound = (uint64_t)unit.head.first_document + unit.head.documents <= documents &&
+    bool valid = (uint64_t)unit.head.first_document + unit.head.documents <= documents &&
                  unit.head.tokens <= FPS_MAX_UNIT_TOKENS &&
                  fps_lda_document_start(&unit, unit.head.documents) == unit.head.tokens;
     for (uint32_t document = 0; document < unit.head.documents; document++)
-        sound &= fps_lda_document_start(&unit, document) <= unit.ends[document];
+        valid &= fps_lda_document_start(&unit, document) <= unit.ends[document];
     for (uint32_t token = 0; token < unit.head.tokens; token++)
-        sound &= unit.words[token] < words;
-    return sound;
+        valid &= unit.words[token] < words;
+    return valid;
 }
 
 bool fps_lda_unit_check(const void *blob, size_t size_bytes, uint64_t documents, uint64_t words,
                         GError **error)
 {
-    return is_sound(blob, size_bytes, documents, words) ||
+    return is_valid(blob, size_bytes, documents, words) ||
            fps_fail(error, FPS_INVALID, "the unit is not one of this LDA job");
 }
 
-/* It runs over all of a unit's tokens in every round, so it takes eight at a time. */
+/* This runs over all of a unit's tokens in every round, so it compares eight at a time. */
 static bool are_below(const uint16_t *values, size_t count, uint16_t bound)
 {
     typedef uint16_t eight __attribute__((vector_size(16)));

@@ -1,5 +1,6 @@
-/* A unit of LDA: consecutive documents. Its blob is a head, where each document ends, and the
- * word of each token, all of 32 bits. Its state is the topic of each token, in 16 bits. */
+/* The format of an LDA unit, which is consecutive documents. Its blob is a header, the end of each
+ * document, and the word of each token, all in 32 bits. Its state is the topic of each token, in 16
+ * bits. */
 #pragma once
 
 #include "common/input/formats/corpus/corpus.h"

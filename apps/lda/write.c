@@ -1,4 +1,4 @@
-/* The files of a topic model, and its headline. */
+/* The LDA app's hook `write`: the files of a topic model, and the top words for the terminal. */
 #include "apps/lda/model.h"
 #include "apps/lib/npy.h"
 #include "apps/lib/tsv.h"
@@ -179,7 +179,7 @@ static void format_numbers(const void *context, size_t first, size_t end, GStrin
     }
 }
 
-/* With it, `predict` reads numbered words without the vocabulary file. */
+/* This file lets `predict` read numbered words without the vocabulary file. */
 static bool write_numbers(const struct fps_model *model, const fps_ids *names, const char *folder,
                           GError **error)
 {

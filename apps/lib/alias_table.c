@@ -9,23 +9,24 @@ fps_alias_table *fps_alias_table_new(const double *weights, size_t count)
     for (size_t i = 0; i < count; i++)
         total += weights[i];
 
-    /* Indices with less than an even share wait at the front, and the others at the back. */
+    /* The worklist has indices with less than an even share at the front, and the rest at the
+     * back. */
     g_autofree double *shares = g_new0(double, count);
-    g_autofree uint32_t *waiting = g_new0(uint32_t, count);
-    size_t poor_end = 0;
-    size_t rich_start = count;
+    g_autofree uint32_t *worklist = g_new0(uint32_t, count);
+    size_t small_end = 0;
+    size_t large_start = count;
     for (uint32_t i = 0; i < count; i++) {
         shares[i] = weights[i] / total * (double)count;
         alias_table->entries[i] = (struct fps_alias_entry){1, i};
-        waiting[shares[i] < 1 ? poor_end++ : --rich_start] = i;
+        worklist[shares[i] < 1 ? small_end++ : --large_start] = i;
     }
-    while (poor_end > 0 && rich_start < count) {
-        uint32_t poor = waiting[--poor_end];
-        uint32_t rich = waiting[rich_start];
-        alias_table->entries[poor] = (struct fps_alias_entry){(float)shares[poor], rich};
-        shares[rich] -= 1 - shares[poor];
-        if (shares[rich] < 1)
-            waiting[poor_end++] = waiting[rich_start++];
+    while (small_end > 0 && large_start < count) {
+        uint32_t small = worklist[--small_end];
+        uint32_t large = worklist[large_start];
+        alias_table->entries[small] = (struct fps_alias_entry){(float)shares[small], large};
+        shares[large] -= 1 - shares[small];
+        if (shares[large] < 1)
+            worklist[small_end++] = worklist[large_start++];
     }
     return alias_table;
 }

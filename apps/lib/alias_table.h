@@ -1,4 +1,4 @@
-/* Draws an index with a chance in proportion to its weight, in constant time (Walker's aliases). */
+/* Weighted random sampling: draws an index in constant time, by Walker's alias method. */
 #pragma once
 
 #include "common/base/random.h"

@@ -1,7 +1,8 @@
-/* OpenBLAS, loaded by the first job that needs it, so that no other process pays for it.
+/* BLAS and LAPACK routines from OpenBLAS, which is loaded by the first job that needs it, so that
+ * no other process pays for it.
  *
  * It runs on the calling thread alone, and any number of threads may call it. Its kernels choose
- * their paths by address, so results repeat only if arguments keep their 64-byte alignment. */
+ * their code paths by address, so results repeat only if arguments keep their 64-byte alignment. */
 #pragma once
 
 #include "common/base/error.h"
@@ -41,11 +42,11 @@ struct fps_blas {
  * already, so a program whose other threads read the environment should set it at its start. */
 const struct fps_blas *fps_blas_load(GError **error);
 
-/* It sets the environment, so a program with threads should call it before they start. */
+/* Sets OPENBLAS_NUM_THREADS to 1. A program with threads should call this before they start. */
 void fps_blas_keep_single_threaded(void);
 
-/* C = alpha × A B + beta × C, for row-major matrices without gaps. C has `rows` × `columns` cells.
- * A factor that is flipped is stored as its transpose. */
+/* C = alpha × A B + beta × C, for row-major matrices without padding. C has `rows` × `columns`
+ * cells. With `transpose_a` or `transpose_b`, that factor is stored as its transpose. */
 struct fps_product {
     size_t rows, columns, depth;
     bool flip_a, flip_b;
@@ -57,7 +58,8 @@ void fps_blas_multiply_floats(const struct fps_blas *blas, struct fps_product pr
 void fps_blas_multiply_doubles(const struct fps_blas *blas, struct fps_product product,
                                const double *a, const double *b, double *c);
 
-/* Zeros at an address that suits it. A variable that is `fps_aligned` frees them. */
+/* Zeroed arrays, 64-byte aligned for OpenBLAS. A variable that is declared `fps_aligned` frees its
+ * array when it goes out of scope. */
 float *fps_aligned_floats(size_t count);
 double *fps_aligned_doubles(size_t count);
 
@@ -75,20 +77,21 @@ struct fps_row_panel {
     size_t side, top, end;
 };
 
-/* Adds a strip of AᵀA, where A has `count` rows. */
-void fps_blas_add_gram_floats(const float *a, size_t count, struct fps_row_panel strip,
+/* Adds a panel of AᵀA to `rows`, where A has `count` rows. */
+void fps_blas_add_gram_floats(const float *a, size_t count, struct fps_row_panel panel,
                               float *rows);
-void fps_blas_add_gram_doubles(const double *a, size_t count, struct fps_row_panel strip,
+void fps_blas_add_gram_doubles(const double *a, size_t count, struct fps_row_panel panel,
                                double *rows);
 
 /* Replaces a matrix with its Cholesky factor. False if it is not positive definite. */
 bool fps_blas_cholesky(double *matrix, size_t side);
 
-/* Divides each of the `count` rows of `vectors` by the matrix that had this factor. */
+/* Solves M x = v in place for each of the `count` rows v of `vectors`, given M's Cholesky
+ * factor. */
 void fps_blas_cholesky_solve(const double *factor, size_t side, double *vectors, size_t count);
 
-/* The `count` largest eigenvalues, descending, with a row of `vectors` for each. Spoils the matrix.
- */
+/* The `count` largest eigenvalues, descending, with a row of `vectors` for each. Overwrites
+ * `matrix`. */
 bool fps_blas_eigenvectors(double *matrix, size_t side, size_t count, double *values,
                            double *vectors, GError **error);
 

@@ -1,7 +1,7 @@
-/* Counts records by key on many threads at once.
+/* A parallel histogram: counts records by key on many threads at once.
  *
- * Each thread counts in bytes of its own and carries into the shared totals, so its
- * counters stay in cache and threads seldom meet, even on a key that all records share. */
+ * Each thread has a one-byte counter for each key, and carries overflows into the shared totals. So
+ * its counters stay in cache and threads seldom contend, even on a key that all records share. */
 #pragma once
 
 #include <glib.h>
@@ -16,11 +16,12 @@ typedef struct fps_counters {
 
 fps_counters fps_counters_start(size_t keys, unsigned threads);
 
-static inline void fps_counters_add(fps_counters tally, unsigned thread, size_t key)
+static inline void fps_counters_add(fps_counters counters, unsigned thread, size_t key)
 {
-    if (++tally.low_bytes[thread * tally.keys + key] == 0)
-        __atomic_fetch_add(&tally.totals[key], UINT8_MAX + 1, __ATOMIC_RELAXED);
+    if (++counters.low_bytes[thread * counters.keys + key] == 0)
+        __atomic_fetch_add(&counters.totals[key], UINT8_MAX + 1, __ATOMIC_RELAXED);
 }
 
-/* Ends the tally, once no thread is adding. Returns each key's count, for the caller to free. */
-uint64_t *fps_counters_finish(fps_counters tally);
+/* Call once no thread is adding. Frees the counters, and returns each key's count for the caller to
+ * free. */
+uint64_t *fps_counters_finish(fps_counters counters);

@@ -1,4 +1,5 @@
-/* Numbers as text, for files of millions of lines, where printf would take most of the time. */
+/* Fast number formatting, for files of millions of lines, where printf would take most of the
+ * time. */
 #pragma once
 
 #include <stdbool.h>
@@ -6,7 +7,7 @@
 
 enum {
     FPS_MAX_DIGITS = 15,
-    FPS_NUMBER_BYTES = 24, /* room for any text made here */
+    FPS_NUMBER_BYTES = 24, /* enough for any text made here */
 };
 
 /* significand × 10^(exponent − digits + 1). The significand has exactly `digits` digits

@@ -13,18 +13,19 @@ bool fps_degrees_read_graph(fps_source *source, struct fps_graph_options options
             fps_fail(error, FPS_INVALID, "the graph has no vertices"));
 }
 
-struct census {
+struct degree_counters {
     size_t arc_bytes;
     fps_counters out, in;
 };
 
 static void count_arcs(void *context, const void *records, size_t count, unsigned thread)
 {
-    struct census census = *(const struct census *)context;
+    struct degree_counters degree_counters = *(const struct degree_counters *)context;
     for (size_t i = 0; i < count; i++) {
-        const struct fps_arc *arc = (const void *)((const char *)records + i * census.arc_bytes);
-        fps_counters_add(census.out, thread, arc->source);
-        fps_counters_add(census.in, thread, arc->target);
+        const struct fps_arc *arc =
+            (const void *)((const char *)records + i * degree_counters.arc_bytes);
+        fps_counters_add(degree_counters.out, thread, arc->source);
+        fps_counters_add(degree_counters.in, thread, arc->target);
     }
 }
 
@@ -32,12 +33,13 @@ bool fps_degrees_count(fps_degrees *degrees, const struct fps_graph *graph, bool
                        const struct fps_resources *resources, GError **error)
 {
     uint32_t vertices = fps_ids_count(graph->ids);
-    struct census census = {fps_arc_bytes(weighted),
-                            fps_counters_start(vertices, resources->threads),
-                            fps_counters_start(vertices, resources->threads)};
-    bool counted =
-        fps_scan_records(graph->arcs, census.arc_bytes, resources, count_arcs, &census, error);
-    *degrees = (fps_degrees){fps_counters_finish(census.out), fps_counters_finish(census.in)};
+    struct degree_counters degree_counters = {fps_arc_bytes(weighted),
+                                              fps_counters_start(vertices, resources->threads),
+                                              fps_counters_start(vertices, resources->threads)};
+    bool counted = fps_scan_records(graph->arcs, degree_counters.arc_bytes, resources, count_arcs,
+                                    &degree_counters, error);
+    *degrees = (fps_degrees){fps_counters_finish(degree_counters.out),
+                             fps_counters_finish(degree_counters.in)};
     return counted;
 }
 
@@ -48,13 +50,14 @@ void fps_degrees_clear(fps_degrees *degrees)
 }
 
 uint16_t *fps_degrees_partition(const struct fps_partition_request *request,
-                                fps_plan_builder *builder, struct fps_partition *cut)
+                                fps_plan_builder *builder, struct fps_partition *partition)
 {
-    *cut = fps_partition_units(request, &builder->plan);
-    fps_plan_builder_reserve_units(builder, cut->units);
+    *partition = fps_partition_units(request, &builder->plan);
+    fps_plan_builder_reserve_units(builder, partition->units);
     uint16_t *units = g_new(uint16_t, request->parameters);
-    for (size_t unit = 0; unit < cut->units; unit++)
-        for (uint32_t vertex = cut->starts[unit]; vertex < cut->starts[unit + 1]; vertex++)
+    for (size_t unit = 0; unit < partition->units; unit++)
+        for (uint32_t vertex = partition->starts[unit]; vertex < partition->starts[unit + 1];
+             vertex++)
             units[vertex] = (uint16_t)unit;
     return units;
 }

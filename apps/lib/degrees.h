@@ -1,4 +1,5 @@
-/* What the graph apps share on the way from arcs to units that hold each vertex's in-arcs. */
+/* What the graph apps share to prepare their units: reading a graph, counting its degrees, and
+ * partitioning its vertices. */
 #pragma once
 
 #include "apps/api/plan_builder.h"
@@ -14,7 +15,7 @@ static inline size_t fps_arc_bytes(bool weighted)
 bool fps_degrees_read_graph(fps_source *source, struct fps_graph_options options,
                             struct fps_graph *graph, struct fps_plan *plan, GError **error);
 
-/* By id number. */
+/* Each vertex's out-degree and in-degree, by id number. */
 typedef struct fps_degrees {
     uint64_t *out, *in;
 } fps_degrees;
@@ -25,7 +26,7 @@ bool fps_degrees_count(fps_degrees *degrees, const struct fps_graph *graph, bool
 void fps_degrees_clear(fps_degrees *degrees);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fps_degrees, fps_degrees_clear)
 
-/* Cuts the vertices into `cut` and reserves the draft's units. Returns each vertex's unit, for the
- * caller to free. */
+/* Partitions the vertices into units, and reserves those in `builder`. Returns each vertex's unit,
+ * for the caller to free. */
 uint16_t *fps_degrees_partition(const struct fps_partition_request *request,
-                                fps_plan_builder *builder, struct fps_partition *cut);
+                                fps_plan_builder *builder, struct fps_partition *partition);

@@ -1,4 +1,4 @@
-/* Dense matrices as NumPy's .npy files, version 1.0. */
+/* Reads and writes dense matrices as NumPy's .npy files. It writes version 1.0. */
 #pragma once
 
 #include "common/model/plan.h"
@@ -14,7 +14,7 @@ bool fps_npy_write(const char *folder, const char *name, const struct fps_table 
 bool fps_npy_write_split(const char *folder, const char *name, const struct fps_table *shape,
                          const void *cells, const void *last_row, GError **error);
 
-/* An array of one or two dimensions. */
+/* The header of an array of one or two dimensions. */
 struct fps_npy_head {
     char type[8]; /* NumPy's name, such as "<f4" */
     uint64_t rows, width;
@@ -25,7 +25,7 @@ struct fps_npy_head {
 /* False if it cannot be written; errno says why. */
 bool fps_npy_write_head(const struct fps_npy_head *head, FILE *out);
 
-/* Also checks the file's size, and finds its cells. The bytes may come from anyone. */
+/* Also checks the file's size, and points `cells` at its data. Safe on untrusted bytes. */
 bool fps_npy_read_head(GBytes *file, struct fps_npy_head *head, const char **cells, GError **error);
 
 /* A view of a file's bytes. */
@@ -34,7 +34,7 @@ struct fps_npy_matrix {
     const char *cells;      /* at any alignment */
 };
 
-/* Accepts a matrix of finite floats or doubles, row after row. The bytes may come from anyone. */
+/* Accepts a row-major matrix of finite floats or doubles. Safe on untrusted bytes. */
 bool fps_npy_parse(GBytes *file, struct fps_npy_matrix *matrix, GError **error);
 
 static inline double fps_npy_matrix_cell(const struct fps_npy_matrix *matrix, size_t cell)

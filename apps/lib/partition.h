@@ -1,10 +1,10 @@
-/* Cuts a row of parameters into units of about equal work. */
+/* Range partitioning: splits a sequence of parameters into units of about equal work. */
 #pragma once
 
 #include "common/model/plan.h"
 
 struct fps_partition_request {
-    const uint64_t *records; /* bound to each parameter */
+    const uint64_t *records; /* how many each parameter has */
     uint32_t parameters;     /* at least one */
     const char *noun;        /* what the parameters are, in the plural, for a note */
     uint64_t overhead;       /* the work of a parameter itself, in records; at least one */

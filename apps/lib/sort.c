@@ -11,7 +11,7 @@ struct pass {
     char *to;
     size_t record_bytes;
     int shift;
-    size_t *next_places; /* for each digit */
+    size_t *next_positions; /* for each digit */
 };
 
 /* Inlined so that the usual record sizes become constants, and their copies single moves. */
@@ -25,45 +25,46 @@ SPECIALIZED uint64_t varying_bits(const char *records, size_t count, size_t reco
     return bits;
 }
 
-/* Takes the next place for the digit of each record. A batch loads all its keys before it stores
- * anything, because many hosts do not let a load pass a store whose address is not yet known. */
-SPECIALIZED void take_places(struct pass pass, size_t first, size_t count, size_t *places)
+/* Takes the next output position for the digit of each record. A batch loads all its keys before it
+ * stores anything, because many hosts do not let a load pass a store whose address is not yet
+ * known. */
+SPECIALIZED void take_positions(struct pass pass, size_t first, size_t count, size_t *positions)
 {
 #pragma GCC unroll 8
     for (size_t i = 0; i < count; i++)
-        places[i] =
+        positions[i] =
             (fps_sort_key(pass.from + (first + i) * pass.record_bytes) >> pass.shift) % DIGITS;
 #pragma GCC unroll 8
     for (size_t i = 0; i < count; i++)
-        places[i] = pass.next_places[places[i]]++;
+        positions[i] = pass.next_positions[positions[i]]++;
 }
 
 SPECIALIZED void move_batch(struct pass pass, size_t first, size_t count)
 {
-    size_t places[BATCH];
-    take_places(pass, first, count, places);
+    size_t positions[BATCH];
+    take_positions(pass, first, count, positions);
 #pragma GCC unroll 8
     for (size_t i = 0; i < count; i++)
-        memcpy(pass.to + places[i] * pass.record_bytes, pass.from + (first + i) * pass.record_bytes,
-               pass.record_bytes);
+        memcpy(pass.to + positions[i] * pass.record_bytes,
+               pass.from + (first + i) * pass.record_bytes, pass.record_bytes);
 }
 
 SPECIALIZED void sort_by_digit(const char *from, char *to, size_t count, size_t record_bytes,
                                int shift)
 {
-    size_t next_places[DIGITS] = {0};
-    struct pass pass = {from, to, record_bytes, shift, next_places};
+    size_t next_positions[DIGITS] = {0};
+    struct pass pass = {from, to, record_bytes, shift, next_positions};
     size_t batched = count - count % BATCH;
     size_t unused[BATCH];
     for (size_t i = 0; i < batched; i += BATCH)
-        take_places(pass, i, BATCH, unused);
+        take_positions(pass, i, BATCH, unused);
     for (size_t i = batched; i < count; i++)
-        take_places(pass, i, 1, unused);
+        take_positions(pass, i, 1, unused);
 
-    for (size_t digit = 0, place = 0; digit < DIGITS; digit++) {
-        size_t taken = next_places[digit];
-        next_places[digit] = place;
-        place += taken;
+    for (size_t digit = 0, position = 0; digit < DIGITS; digit++) {
+        size_t taken = next_positions[digit];
+        next_positions[digit] = position;
+        position += taken;
     }
     for (size_t i = 0; i < batched; i += BATCH)
         move_batch(pass, i, BATCH);

@@ -16,7 +16,7 @@ static const char escapes[UINT8_MAX + 1] = {
     ['\t'] = 't', ['\n'] = 'n', ['\r'] = 'r', ['\\'] = '\\'};
 
 /* The lines that are formatted at once. */
-struct wave {
+struct batch {
     const struct fps_tsv_lines *lines;
     size_t first;
     GPtrArray *chunks; /* of GString */
@@ -25,11 +25,12 @@ struct wave {
 static bool format_chunk(void *context, size_t index, G_GNUC_UNUSED unsigned thread,
                          G_GNUC_UNUSED GError **error)
 {
-    const struct wave *wave = context;
-    const struct fps_tsv_lines *lines = wave->lines;
-    size_t first = MIN(wave->first + index * CHUNK_LINES, lines->count);
-    /* The strings are neighbours in memory, so each thread grows a copy on its own stack. */
-    GString *chunk = wave->chunks->pdata[index];
+    const struct batch *batch = context;
+    const struct fps_tsv_lines *lines = batch->lines;
+    size_t first = MIN(batch->first + index * CHUNK_LINES, lines->count);
+    /* Adjacent GStrings would share cache lines, so each thread works on a copy on its own
+     * stack. */
+    GString *chunk = batch->chunks->pdata[index];
     GString text = *g_string_truncate(chunk, 0);
     lines->format(lines->context, first, MIN(first + CHUNK_LINES, lines->count), &text);
     *chunk = text;
@@ -46,9 +47,9 @@ bool fps_tsv_lines_write(const struct fps_tsv_lines *lines, FILE *out)
     g_autoptr(GPtrArray) chunks = g_ptr_array_new_with_free_func(free_chunk);
     while (chunks->len < MAX(lines->threads, 1) * CHUNKS_PER_THREAD)
         g_ptr_array_add(chunks, g_string_new(NULL));
-    struct wave wave = {lines, 0, chunks};
-    for (; wave.first < lines->count; wave.first += (size_t)chunks->len * CHUNK_LINES) {
-        fps_parallel_for(chunks->len, lines->threads, format_chunk, &wave, NULL);
+    struct batch batch = {lines, 0, chunks};
+    for (; batch.first < lines->count; batch.first += (size_t)chunks->len * CHUNK_LINES) {
+        fps_parallel_for(chunks->len, lines->threads, format_chunk, &batch, NULL);
         for (size_t c = 0; c < chunks->len; c++) {
             const GString *chunk = chunks->pdata[c];
             if (fwrite(chunk->str, 1, chunk->len, out) != chunk->len)
@@ -70,8 +71,8 @@ bool fps_tsv_write(const char *folder, const char *name, const char *header,
            fps_fail_errno(error, FPS_FAILED, "cannot write %s", path);
 }
 
-/* Returns the end of the text, with this much room after it. Follow with end_at. */
-static char *make_room(GString *text, size_t size_bytes)
+/* Returns the end of the text, with at least `size_bytes` free after it. Follow with end_at. */
+static char *reserve(GString *text, size_t size_bytes)
 {
     size_t used = text->len;
     if (used + size_bytes >= text->allocated_len)
@@ -87,7 +88,7 @@ static void end_at(GString *text, char *end)
 
 void fps_tsv_append_id(GString *text, const char *id, size_t size_bytes)
 {
-    char *end = make_room(text, 2 * size_bytes);
+    char *end = reserve(text, 2 * size_bytes);
     for (size_t i = 0; i < size_bytes; i++) {
         char letter = escapes[(uint8_t)id[i]];
         if (letter == '\0') {
@@ -100,7 +101,8 @@ void fps_tsv_append_id(GString *text, const char *id, size_t size_bytes)
     end_at(text, end);
 }
 
-/* A spreadsheet strips quotes before it looks. A number and a lone sign are no formulas. */
+/* A spreadsheet strips quotes before it checks for a formula. A number or a lone sign is not
+ * one. */
 static bool starts_formula(const char *name)
 {
     if (*name == '\0' || strchr("=+-@\"", *name) == NULL)
@@ -127,7 +129,7 @@ void fps_tsv_append_text(GString *text, const char *name)
 
 void fps_tsv_append_number(GString *text, struct fps_decimal number)
 {
-    char *end = make_room(text, 1 + FPS_NUMBER_BYTES);
+    char *end = reserve(text, 1 + FPS_NUMBER_BYTES);
     *end++ = '\t';
     end_at(text, fps_format_decimal(end, number));
 }
@@ -178,9 +180,9 @@ static bool split(char *line, char **fields, size_t count, GError **error)
     return true;
 }
 
-static bool next_line(FILE *file, char **line, size_t *room)
+static bool next_line(FILE *file, char **line, size_t *capacity)
 {
-    if (getline(line, room, file) < 0)
+    if (getline(line, capacity, file) < 0)
         return false;
     (*line)[strcspn(*line, "\r\n")] = '\0';
     return true;
@@ -193,9 +195,9 @@ static bool read_rows(FILE *file, const char *path, const char *header, fps_tsv_
     size_t count = g_strv_length(names);
     g_autofree char **fields = g_new0(char *, count);
     g_autofree char *line = NULL;
-    size_t room = 0;
-    bool has_header = next_line(file, &line, &room) && strcmp(line, header) == 0;
-    for (size_t number = 2; has_header && next_line(file, &line, &room); number++)
+    size_t capacity = 0;
+    bool has_header = next_line(file, &line, &capacity) && strcmp(line, header) == 0;
+    for (size_t number = 2; has_header && next_line(file, &line, &capacity); number++)
         if (*line != '\0' && !(split(line, fields, count, error) && row(context, fields, error)))
             return fps_fail_within(error, "%s:%zu: ", path, number);
     if (ferror(file))

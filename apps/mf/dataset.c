@@ -11,12 +11,12 @@ struct transfer {
     fps_ratings *from;
     fps_spool *to;
     uint64_t holdout_every;
-    fps_counters tallies[FPS_SIDES]; /* for the input */
-    uint32_t *numbers[FPS_SIDES];    /* for a test file: the input's number for each of its ids */
+    fps_counters counters[FPS_SIDES]; /* for the input */
+    uint32_t *numbers[FPS_SIDES];     /* for a test file: the input's number for each of its ids */
 };
 
-static bool hand_on(const struct transfer *transfer, struct fps_rating *records, size_t count,
-                    GError **error)
+static bool add_block(const struct transfer *transfer, struct fps_rating *records, size_t count,
+                      GError **error)
 {
     return fps_spool_add(transfer->to, g_bytes_new_take(records, count * sizeof *records), NULL,
                          error);
@@ -38,29 +38,31 @@ static bool split_block(void *context, size_t index, unsigned thread, GError **e
             continue;
         }
         for (size_t side = 0; side < FPS_SIDES; side++)
-            fps_counters_add(transfer->tallies[side], thread, records[i].ids[side]);
+            fps_counters_add(transfer->counters[side], thread, records[i].ids[side]);
     }
-    return hand_on(transfer, records, block->count, error);
+    return add_block(transfer, records, block->count, error);
 }
 
-/* Takes `counts`, which go by id. One number past the ids is for those that the input lacks. */
-static struct fps_mf_side_counts take_census(const fps_ids *ids, uint64_t *counts)
+/* Gives a row to each id that has training ratings. Takes ownership of `counts`, which are by id.
+ * One number past the ids stands for those that the input lacks. */
+static struct fps_mf_side_counts assign_rows(const fps_ids *ids, uint64_t *counts)
 {
     uint32_t all = fps_ids_count(ids), trained = 0;
     for (uint32_t id = 0; id < all; id++)
         trained += counts[id] > 0;
-    struct fps_mf_side_counts census = {fps_ids_new(trained), counts, g_new(uint32_t, all + 1)};
-    census.rows[all] = trained;
+    struct fps_mf_side_counts side_counts = {fps_ids_new(trained), counts,
+                                             g_new(uint32_t, all + 1)};
+    side_counts.rows[all] = trained;
     for (uint32_t id = 0, row = 0; id < all; id++) {
-        census.rows[id] = counts[id] > 0 ? row : trained;
+        side_counts.rows[id] = counts[id] > 0 ? row : trained;
         if (counts[id] == 0)
             continue;
         size_t size_bytes = 0;
         const char *text = fps_ids_text(ids, id, &size_bytes);
-        fps_ids_append(census.ids, text, size_bytes);
+        fps_ids_append(side_counts.ids, text, size_bytes);
         counts[row++] = counts[id];
     }
-    return census;
+    return side_counts;
 }
 
 static bool check_sizes(const fps_ratings *input, uint64_t every, GError **error)
@@ -86,15 +88,16 @@ static bool add_input(fps_mf_dataset *dataset, fps_ratings *input, uint64_t ever
     dataset->training_count = input->count - dataset->test_count;
     struct transfer transfer = {input, dataset->records, .holdout_every = every};
     for (size_t side = 0; side < FPS_SIDES; side++)
-        transfer.tallies[side] = fps_counters_start(fps_ids_count(input->ids[side]), threads);
+        transfer.counters[side] = fps_counters_start(fps_ids_count(input->ids[side]), threads);
     bool ok = fps_parallel_for(input->blocks.count, threads, split_block, &transfer, error);
     for (size_t side = 0; side < FPS_SIDES; side++)
         dataset->sides[side] =
-            take_census(input->ids[side], fps_counters_finish(transfer.tallies[side]));
+            assign_rows(input->ids[side], fps_counters_finish(transfer.counters[side]));
     return ok;
 }
 
-static bool mark_block(void *context, size_t index, G_GNUC_UNUSED unsigned thread, GError **error)
+static bool add_test_block(void *context, size_t index, G_GNUC_UNUSED unsigned thread,
+                           GError **error)
 {
     const struct transfer *transfer = context;
     size_t count = transfer->from->blocks.at[index].count;
@@ -106,7 +109,7 @@ static bool mark_block(void *context, size_t index, G_GNUC_UNUSED unsigned threa
             records[i].ids[side] = transfer->numbers[side][records[i].ids[side]];
         records[i].ids[FPS_USERS] |= FPS_MF_TEST_BIT;
     }
-    return hand_on(transfer, records, count, error);
+    return add_block(transfer, records, count, error);
 }
 
 static bool add_test(fps_mf_dataset *dataset, const fps_ratings *input, fps_ratings *test,
@@ -116,18 +119,18 @@ static bool add_test(fps_mf_dataset *dataset, const fps_ratings *input, fps_rati
     g_autofree uint32_t *items = fps_mf_match_ids(test->ids[FPS_ITEMS], input->ids[FPS_ITEMS]);
     struct transfer transfer = {test, dataset->records, .numbers = {users, items}};
     dataset->test_count = test->count;
-    return fps_parallel_for(test->blocks.count, threads, mark_block, &transfer, error);
+    return fps_parallel_for(test->blocks.count, threads, add_test_block, &transfer, error);
 }
 
 /* The test file has counts and notes of its own, of which only the notes are kept. */
 static bool read_test(fps_source *source, const struct fps_rating_options *options,
                       fps_ratings *test, struct fps_plan *plan, GError **error)
 {
-    struct fps_plan own = {0};
-    bool ok = fps_ratings_read(source, options, test, &own, error);
-    FPS_EACH (note, own.notes)
+    struct fps_plan test_plan = {0};
+    bool ok = fps_ratings_read(source, options, test, &test_plan, error);
+    FPS_EACH (note, test_plan.notes)
         fps_plan_add_note(plan, "test: %s", note->text);
-    fps_plan_clear(&own);
+    fps_plan_clear(&test_plan);
     return ok || fps_fail_within(error, "test: ");
 }
 

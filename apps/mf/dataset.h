@@ -1,15 +1,17 @@
-/* A job's training and test ratings, counted and in no set order. */
+/* Reads an mf job's training and test ratings, in no set order, and counts them by user and
+ * item. */
 #pragma once
 
 #include "apps/mf/model.h"
 
-/* Set in the user of a test rating. */
+/* Set in the user id of a test rating. */
 #define FPS_MF_TEST_BIT (UINT32_C(1) << 31)
 
 struct fps_mf_side_counts {
     fps_ids *ids;     /* those with training ratings, by row */
     uint64_t *counts; /* of training ratings, by row */
-    uint32_t *rows;   /* by the number that records use; past `ids` for one without training */
+    /* By the id number in a record; one past the last row for an id without training ratings. */
+    uint32_t *rows;
 };
 
 typedef struct fps_mf_dataset {

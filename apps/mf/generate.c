@@ -11,8 +11,8 @@
 #define USER_EXPONENT 0.6
 #define ITEM_EXPONENT 0.8
 #define MEAN 3.5
-#define BIAS_SPREAD 0.4
-#define PRODUCT_SPREAD 0.8
+#define BIAS_STDDEV 0.4
+#define PRODUCT_STDDEV 0.8
 #define MAX_NOISE 1000
 
 enum {
@@ -20,36 +20,36 @@ enum {
     BYTES_PER_ID = 32, /* beside its row */
 };
 
-static bool check_recipe(const struct fps_ratings_generator *recipe, GError **error)
+static bool check_spec(const struct fps_ratings_generator *spec, GError **error)
 {
-    if (MIN(recipe->users, recipe->items) < 1 || MAX(recipe->users, recipe->items) > INT32_MAX)
+    if (MIN(spec->users, spec->items) < 1 || MAX(spec->users, spec->items) > INT32_MAX)
         return fps_fail(error, FPS_INVALID, "users and items must be from 1 to %d", INT32_MAX);
-    if (recipe->rank < 1 || recipe->rank > FPS_MF_MAX_RANK)
+    if (spec->rank < 1 || spec->rank > FPS_MF_MAX_RANK)
         return fps_fail(error, FPS_INVALID, "the rank must be from 1 to %d", FPS_MF_MAX_RANK);
-    if (!(recipe->noise >= 0 && recipe->noise <= MAX_NOISE))
+    if (!(spec->noise >= 0 && spec->noise <= MAX_NOISE))
         return fps_fail(error, FPS_INVALID, "the noise must be from 0 to %d", MAX_NOISE);
-    if (recipe->ratings < recipe->users || recipe->ratings > recipe->users * recipe->items)
+    if (spec->ratings < spec->users || spec->ratings > spec->users * spec->items)
         return fps_fail(error, FPS_INVALID,
                         "%" PRIu64 " users and %" PRIu64 " items make from %" PRIu64 " to %" PRIu64
                         " ratings, not %" PRIu64,
-                        recipe->users, recipe->items, recipe->users, recipe->users * recipe->items,
-                        recipe->ratings);
-    double needed = (double)recipe->ratings * sizeof(struct fps_rating) +
-                    (double)(recipe->users + recipe->items) *
-                        (double)(recipe->rank * sizeof(float) + BYTES_PER_ID);
+                        spec->users, spec->items, spec->users, spec->users * spec->items,
+                        spec->ratings);
+    double needed =
+        (double)spec->ratings * sizeof(struct fps_rating) +
+        (double)(spec->users + spec->items) * (double)(spec->rank * sizeof(float) + BYTES_PER_ID);
     double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
     return needed <= memory ||
            fps_fail(error, FPS_INVALID, "these ratings need %.1f GB, and this machine has %.1f GB",
                     needed / 1e9, memory / 1e9);
 }
 
-static float *plant_rows(uint64_t count, uint64_t rank, struct fps_random *random)
+static float *random_rows(uint64_t count, uint64_t rank, struct fps_random *random)
 {
-    double spread = sqrt(PRODUCT_SPREAD / sqrt((double)rank));
+    double stddev = sqrt(PRODUCT_STDDEV / sqrt((double)rank));
     float *rows = g_new(float, count *(rank + 1));
     for (size_t cell = 0; cell < count * (rank + 1); cell++)
         rows[cell] =
-            (float)(fps_random_normal(random) * (cell % (rank + 1) == 0 ? BIAS_SPREAD : spread));
+            (float)(fps_random_normal(random) * (cell % (rank + 1) == 0 ? BIAS_STDDEV : stddev));
     return rows;
 }
 
@@ -67,17 +67,17 @@ static uint32_t *shuffled_ids(uint64_t count, struct fps_random *random)
 
 /* Each user takes a share of the ratings that are left. Nobody rates over half of the items
  * unless the count demands it. */
-static uint32_t *user_sizes(const struct fps_ratings_generator *recipe)
+static uint32_t *user_sizes(const struct fps_ratings_generator *spec)
 {
-    uint64_t left = recipe->ratings;
-    uint64_t max = MAX(recipe->items / 2, (left + recipe->users - 1) / recipe->users);
+    uint64_t left = spec->ratings;
+    uint64_t max = MAX(spec->items / 2, (left + spec->users - 1) / spec->users);
     double weight_left = 0;
-    for (uint64_t user = recipe->users; user > 0; user--)
+    for (uint64_t user = spec->users; user > 0; user--)
         weight_left += pow((double)user, -USER_EXPONENT);
-    uint32_t *sizes = g_new(uint32_t, recipe->users);
-    for (uint64_t user = 0; user < recipe->users; user++) {
+    uint32_t *sizes = g_new(uint32_t, spec->users);
+    for (uint64_t user = 0; user < spec->users; user++) {
         double weight = pow((double)user + 1, -USER_EXPONENT);
-        uint64_t later = recipe->users - user - 1;
+        uint64_t later = spec->users - user - 1;
         uint64_t share = (uint64_t)llround((double)left * weight / fmax(weight_left, weight));
         uint64_t min = left > later * max ? left - later * max : 1;
         sizes[user] = (uint32_t)CLAMP(share, min, MIN(max, left - later));
@@ -99,22 +99,22 @@ static uint32_t draw_item(const fps_alias_table *popularity, uint32_t *marks, ui
     return item;
 }
 
-static void draw_ratings(const struct fps_ratings_generator *recipe, struct fps_rating *next,
+static void draw_ratings(const struct fps_ratings_generator *spec, struct fps_rating *next,
                          struct fps_random *random)
 {
-    size_t width = recipe->rank + 1;
-    g_autofree float *users = plant_rows(recipe->users, recipe->rank, random);
-    g_autofree float *items = plant_rows(recipe->items, recipe->rank, random);
-    g_autofree uint32_t *user_ids = shuffled_ids(recipe->users, random);
-    g_autofree uint32_t *item_ids = shuffled_ids(recipe->items, random);
-    g_autofree uint32_t *sizes = user_sizes(recipe);
-    g_autofree uint32_t *marks = g_new0(uint32_t, recipe->items);
-    g_autofree fps_alias_table *popularity = fps_alias_table_new_zipf(recipe->items, ITEM_EXPONENT);
-    for (uint32_t user = 0; user < recipe->users; user++) {
+    size_t width = spec->rank + 1;
+    g_autofree float *users = random_rows(spec->users, spec->rank, random);
+    g_autofree float *items = random_rows(spec->items, spec->rank, random);
+    g_autofree uint32_t *user_ids = shuffled_ids(spec->users, random);
+    g_autofree uint32_t *item_ids = shuffled_ids(spec->items, random);
+    g_autofree uint32_t *sizes = user_sizes(spec);
+    g_autofree uint32_t *marks = g_new0(uint32_t, spec->items);
+    g_autofree fps_alias_table *popularity = fps_alias_table_new_zipf(spec->items, ITEM_EXPONENT);
+    for (uint32_t user = 0; user < spec->users; user++) {
         for (uint32_t i = 0; i < sizes[user]; i++) {
             uint32_t item = draw_item(popularity, marks, user + 1, random);
-            double value = MEAN + recipe->noise * fps_random_normal(random) +
-                           fps_mf_score(users + user * width, items + item * width, recipe->rank);
+            double value = MEAN + spec->noise * fps_random_normal(random) +
+                           fps_mf_score(users + user * width, items + item * width, spec->rank);
             *next++ = (struct fps_rating){{user_ids[user], item_ids[item]}, (float)value};
         }
     }
@@ -146,17 +146,17 @@ static void format_ratings(const void *context, size_t first, size_t end, GStrin
     }
 }
 
-bool fps_generate_ratings(const struct fps_ratings_generator *recipe, FILE *out, uint64_t *records,
+bool fps_generate_ratings(const struct fps_ratings_generator *spec, FILE *out, uint64_t *records,
                           GError **error)
 {
-    if (!check_recipe(recipe, error))
+    if (!check_spec(spec, error))
         return false;
-    struct fps_random random = fps_random_stream(recipe->seed, 0, 0);
-    g_autofree struct fps_rating *ratings = g_new0(struct fps_rating, recipe->ratings);
-    draw_ratings(recipe, ratings, &random);
-    shuffle(ratings, recipe->ratings, &random);
-    *records = recipe->ratings;
-    struct fps_tsv_lines lines = {recipe->ratings, format_ratings, ratings, fps_core_count()};
+    struct fps_random random = fps_random_stream(spec->seed, 0, 0);
+    g_autofree struct fps_rating *ratings = g_new0(struct fps_rating, spec->ratings);
+    draw_ratings(spec, ratings, &random);
+    shuffle(ratings, spec->ratings, &random);
+    *records = spec->ratings;
+    struct fps_tsv_lines lines = {spec->ratings, format_ratings, ratings, fps_core_count()};
     return fps_tsv_lines_write(&lines, out) ||
            fps_fail_errno(error, FPS_FAILED, "cannot write the ratings");
 }

@@ -63,11 +63,11 @@ static bool check_unit(G_GNUC_UNUSED const fps_job *job, const struct fps_plan *
     return fps_mf_unit_check(input, input_bytes, plan, error);
 }
 
-static bool reads(const struct fps_update *update, size_t table, struct fps_read_set needs)
+static bool reads(const struct fps_update *update, size_t table, struct fps_read_set read_set)
 {
     struct fps_mf_unit unit = fps_mf_unit_view(update->input);
     for (size_t i = 0; table == 1 - unit.shape.side && i < unit.shape.entries; i++)
-        fps_read_set_add(needs, unit.entries[i].other);
+        fps_read_set_add(read_set, unit.entries[i].other);
     return table < FPS_SIDES;
 }
 

@@ -1,8 +1,9 @@
-/* What the parts of the app agree on: params, tables and the prediction.
+/* What the files of the mf app share: params, tables and the formula of a prediction.
  *
- * A side, users or items, numbers its table, its group of units and its kind of round. A row is a
- * bias and `rank` factors. Rows follow the ids that have training ratings, and one more row of
- * zeros stands for any other id, which is how predictions fall back to the biases. */
+ * A *side* is FPS_USERS or FPS_ITEMS. It is also the number of that side's table, group of units
+ * and kind of round. A row is a bias and `rank` factors. There is a row for each id that has
+ * training ratings, and one more row of zeros for any other id, so that predictions fall back to
+ * the biases. */
 #pragma once
 
 #include "apps/app.h"
@@ -10,7 +11,8 @@
 
 enum {
     FPS_MF_MAX_RANK = 1024,
-    /* Implicit jobs have a further table for each side, of fps_mf_gram_add over all its rows. */
+    /* Implicit jobs also have a Gram table for each side, at this index plus the side. It holds
+     * fps_mf_gram_add over all the side's rows. */
     FPS_MF_GRAMS = FPS_SIDES,
 };
 
@@ -30,14 +32,14 @@ struct fps_mf_params {
     double tolerance;
 };
 
-/* Of the training ratings. For implicit feedback it is 0, with no bounds. */
+/* The mean and the range of the training ratings. Implicit feedback has FPS_MF_UNBOUNDED. */
 struct fps_mf_scale {
     double mean, lowest, highest;
 };
 
 #define FPS_MF_UNBOUNDED ((struct fps_mf_scale){0, -INFINITY, INFINITY})
 
-/* "users" or "items", which names the side's table, attachment and files. */
+/* "users" or "items", which names the side's table, artifact and files. */
 const char *fps_mf_side_name(size_t side);
 
 void fps_mf_scale_set(struct fps_plan *plan, struct fps_mf_scale scale);
@@ -47,7 +49,7 @@ struct fps_mf_scale fps_mf_scale_get(const fps_job *job, const struct fps_plan *
 struct fps_table fps_mf_side_shape(const struct fps_mf_params *params, uint64_t ids);
 struct fps_table fps_mf_gram_shape(const struct fps_mf_params *params);
 
-/* The ids of a side's rows, from the draft's attachment. */
+/* The ids of a side's rows, from the plan's artifact. */
 fps_ids *fps_mf_load_ids(fps_plan_builder *builder, size_t side, GError **error);
 
 /* For each of `ids` its number in `known`, or else the count of `known`. The caller frees it. */
@@ -57,7 +59,7 @@ uint32_t *fps_mf_match_ids(const fps_ids *ids, fps_ids *known);
  * rank + 2 rows, and only its lower triangle is touched. */
 void fps_mf_gram_add(double *gram, const float *rows, size_t count, size_t rank);
 
-/* Asks for the start of a row ahead of its use. The processor follows a longer one by itself. */
+/* Prefetches the start of a row. The processor's own prefetcher follows a longer one. */
 static inline void fps_mf_prefetch(const float *row, size_t width)
 {
     __builtin_prefetch(row);
@@ -89,14 +91,14 @@ static inline double fps_mf_prediction(const struct fps_mf_scale *scale, float s
     return value > scale->highest ? scale->highest : value;
 }
 
-/* The members of fps_mf_app. */
+/* Hooks of struct fps_app. */
 bool fps_mf_prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *builder,
                     GError **error);
 bool fps_mf_start(const fps_job *job, const struct fps_data *data, fps_plan_builder *builder,
                   GError **error);
-bool fps_mf_open(const fps_job *job, const struct fps_plan *plan, const struct fps_worker_env *host,
+bool fps_mf_open(const fps_job *job, const struct fps_plan *plan, const struct fps_worker_env *env,
                  struct fps_worker_state *worker_state, GError **error);
 bool fps_mf_update(const struct fps_update *update, fps_contribution *out, GError **error);
 bool fps_mf_write(const struct fps_model *model, const char *folder, GString *headline,
                   GError **error);
-bool fps_mf_predict(const struct fps_predict_request *query, GError **error);
+bool fps_mf_predict(const struct fps_predict_request *request, GError **error);

@@ -1,29 +1,30 @@
-/* Predictions for pairs, and the best unseen items of users. */
+/* The mf app's hook `predict`: ratings for pairs of user and item, or each user's top unseen
+ * items. */
 #include "apps/lib/tsv.h"
 #include "apps/mf/saved.h"
 
 #include <stdlib.h>
 
 enum {
-    WAVE_LINES = 1 << 20 /* bounds the text that waits to be printed */
+    BATCH_LINES = 1 << 20 /* bounds the text that waits to be printed */
 };
 
-typedef struct answer {
-    const struct fps_predict_request *query;
+typedef struct predictor {
+    const struct fps_predict_request *request;
     fps_mf_saved model;
-    fps_ratings asked;
+    fps_ratings input;
     uint32_t *rows[FPS_SIDES];        /* in the model, by the number of an asked id */
     const struct fps_rating *records; /* that are being answered */
-} answer;
+} predictor;
 
-static void clear_answer(answer *a)
+static void clear_predictor(predictor *a)
 {
     fps_mf_saved_clear(&a->model);
-    fps_ratings_clear(&a->asked);
+    fps_ratings_clear(&a->input);
     g_free(a->rows[FPS_USERS]);
     g_free(a->rows[FPS_ITEMS]);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(answer, clear_answer)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(predictor, clear_predictor)
 
 static void append_id(GString *text, const fps_ids *ids, uint32_t number)
 {
@@ -49,11 +50,11 @@ static float score_of(const fps_mf_saved *model, uint32_t user, uint32_t item)
 
 static void format_pairs(const void *context, size_t first, size_t end, GString *text)
 {
-    const answer *a = context;
+    const predictor *a = context;
     for (size_t i = first; i < end; i++) {
         uint32_t user = a->records[i].ids[FPS_USERS], item = a->records[i].ids[FPS_ITEMS];
-        append_id(text, a->asked.ids[FPS_USERS], user);
-        append_id(text, a->asked.ids[FPS_ITEMS], item);
+        append_id(text, a->input.ids[FPS_USERS], user);
+        append_id(text, a->input.ids[FPS_ITEMS], item);
         end_line(text, &a->model,
                  score_of(&a->model, a->rows[FPS_USERS][user], a->rows[FPS_ITEMS][item]));
     }
@@ -72,47 +73,47 @@ static int best_first(const void *left, const void *right)
     return (a->item > b->item) - (a->item < b->item);
 }
 
-/* Leaves up to `top` items in `best`, which has room for twice as many, and returns their count.
- * Each time it fills, the worse half goes and sets the bar for the rest. */
+/* Leaves up to `top` items in `best`, which has space for twice as many, and returns their count.
+ * Each time `best` fills, its worse half is dropped and the threshold rises. */
 static size_t choose_items(const fps_mf_saved *model, uint32_t user, size_t top,
                            struct candidate *best)
 {
     const uint32_t *seen = model->seen[user] + 1, *seen_end = seen + model->seen[user][0];
     size_t count = 0;
-    float bar = -INFINITY;
+    float threshold = -INFINITY;
     for (uint32_t item = 0; item < model->description.counts[FPS_ITEMS]; item++) {
         if (seen < seen_end && *seen == item) {
             seen++;
             continue;
         }
         float score = score_of(model, user, item);
-        if (score > bar)
+        if (score > threshold)
             best[count++] = (struct candidate){score, item};
         if (count == 2 * top) {
             qsort(best, count, sizeof *best, best_first);
             count = top;
-            bar = best[top - 1].score;
+            threshold = best[top - 1].score;
         }
     }
     qsort(best, count, sizeof *best, best_first);
     return MIN(count, top);
 }
 
-static size_t lines_per_record(const answer *a)
+static size_t lines_per_record(const predictor *a)
 {
-    return CLAMP(a->query->top, 1, a->model.description.counts[FPS_ITEMS]);
+    return CLAMP(a->request->top, 1, a->model.description.counts[FPS_ITEMS]);
 }
 
 static void format_tops(const void *context, size_t first, size_t end, GString *text)
 {
-    const answer *a = context;
+    const predictor *a = context;
     size_t top = lines_per_record(a);
     g_autofree struct candidate *best = g_new(struct candidate, 2 * top);
     for (size_t i = first; i < end; i++) {
         uint32_t user = a->records[i].ids[FPS_USERS];
         size_t count = choose_items(&a->model, a->rows[FPS_USERS][user], top, best);
         for (size_t place = 0; place < count; place++) {
-            append_id(text, a->asked.ids[FPS_USERS], user);
+            append_id(text, a->input.ids[FPS_USERS], user);
             g_string_append_printf(text, "%zu\t", place + 1);
             append_id(text, a->model.ids[FPS_ITEMS], best[place].item);
             end_line(text, &a->model, best[place].score);
@@ -121,11 +122,11 @@ static void format_tops(const void *context, size_t first, size_t end, GString *
 }
 
 /* Keeps the first record of each user, and returns how many are left. */
-static size_t drop_met_users(struct fps_rating *records, size_t count, bool *met)
+static size_t drop_repeated_users(struct fps_rating *records, size_t count, bool *is_printed)
 {
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
-        bool *flag = &met[records[i].ids[FPS_USERS]];
+        bool *flag = &is_printed[records[i].ids[FPS_USERS]];
         if (!*flag)
             records[kept++] = records[i];
         *flag = true;
@@ -133,58 +134,61 @@ static size_t drop_met_users(struct fps_rating *records, size_t count, bool *met
     return kept;
 }
 
-static bool print_records(answer *a, const struct fps_rating *records, size_t count, GError **error)
+static bool print_records(predictor *a, const struct fps_rating *records, size_t count,
+                          GError **error)
 {
-    size_t wave = MAX(WAVE_LINES / lines_per_record(a), 1);
-    for (size_t done = 0; done < count; done += wave) {
+    size_t batch = MAX(BATCH_LINES / lines_per_record(a), 1);
+    for (size_t done = 0; done < count; done += batch) {
         a->records = records + done;
-        struct fps_tsv_lines lines = {MIN(count - done, wave),
-                                      a->query->top > 0 ? format_tops : format_pairs, a,
-                                      fps_source_resources(a->query->source)->threads};
-        if (!fps_tsv_lines_write(&lines, a->query->out))
+        struct fps_tsv_lines lines = {MIN(count - done, batch),
+                                      a->request->top > 0 ? format_tops : format_pairs, a,
+                                      fps_source_resources(a->request->source)->threads};
+        if (!fps_tsv_lines_write(&lines, a->request->out))
             return fps_fail_errno(error, FPS_FAILED, "cannot write the predictions");
     }
     return true;
 }
 
-static bool print_all(answer *a, GError **error)
+static bool print_all(predictor *a, GError **error)
 {
-    bool is_top = a->query->top > 0;
-    if (a->query->header)
-        fputs(is_top ? "user\trank\titem\tscore\n" : "user\titem\tprediction\n", a->query->out);
-    g_autofree bool *met = g_new0(bool, fps_ids_count(a->asked.ids[FPS_USERS]));
-    for (size_t block = 0; block < a->asked.blocks.count; block++) {
-        g_autofree struct fps_rating *records = fps_ratings_take(&a->asked, block, error);
-        size_t count = a->asked.blocks.at[block].count;
+    bool is_top = a->request->top > 0;
+    if (a->request->header)
+        fputs(is_top ? "user\trank\titem\tscore\n" : "user\titem\tprediction\n", a->request->out);
+    g_autofree bool *is_printed = g_new0(bool, fps_ids_count(a->input.ids[FPS_USERS]));
+    for (size_t block = 0; block < a->input.blocks.count; block++) {
+        g_autofree struct fps_rating *records = fps_ratings_take(&a->input, block, error);
+        size_t count = a->input.blocks.at[block].count;
         if (records == NULL ||
-            !print_records(a, records, is_top ? drop_met_users(records, count, met) : count, error))
+            !print_records(a, records,
+                           is_top ? drop_repeated_users(records, count, is_printed) : count, error))
             return false;
     }
     return true;
 }
 
-static bool read_model(fps_mf_saved *model, const struct fps_predict_request *query, GError **error)
+static bool read_model(fps_mf_saved *model, const struct fps_predict_request *request,
+                       GError **error)
 {
-    return fps_mf_saved_open(model, query->folder, error) &&
-           fps_mf_saved_read_side(model, query->folder, FPS_USERS, error) &&
-           fps_mf_saved_read_side(model, query->folder, FPS_ITEMS, error) &&
-           (query->top == 0 || fps_mf_saved_read_seen(model, query->folder, error));
+    return fps_mf_saved_open(model, request->folder, error) &&
+           fps_mf_saved_read_side(model, request->folder, FPS_USERS, error) &&
+           fps_mf_saved_read_side(model, request->folder, FPS_ITEMS, error) &&
+           (request->top == 0 || fps_mf_saved_read_seen(model, request->folder, error));
 }
 
-static bool read_asked(answer *a, GError **error)
+static bool read_input(predictor *a, GError **error)
 {
     struct fps_rating_options options = {FPS_VALUES_IGNORED,
-                                         a->query->top > 0 ? a->model.ids[FPS_USERS] : NULL};
+                                         a->request->top > 0 ? a->model.ids[FPS_USERS] : NULL};
     struct fps_plan unused = {0};
-    bool ok = fps_ratings_read(a->query->source, &options, &a->asked, &unused, error);
+    bool ok = fps_ratings_read(a->request->source, &options, &a->input, &unused, error);
     fps_plan_clear(&unused);
     for (size_t side = 0; ok && side < FPS_SIDES; side++)
-        a->rows[side] = fps_mf_match_ids(a->asked.ids[side], a->model.ids[side]);
+        a->rows[side] = fps_mf_match_ids(a->input.ids[side], a->model.ids[side]);
     return ok;
 }
 
-bool fps_mf_predict(const struct fps_predict_request *query, GError **error)
+bool fps_mf_predict(const struct fps_predict_request *request, GError **error)
 {
-    g_auto(answer) a = {.query = query};
-    return read_model(&a.model, query, error) && read_asked(&a, error) && print_all(&a, error);
+    g_auto(predictor) a = {.request = request};
+    return read_model(&a.model, request, error) && read_input(&a, error) && print_all(&a, error);
 }

@@ -1,5 +1,5 @@
-/* From ratings to units. They are grouped by user, and each unit of users hands its records on
- * to be grouped by item, so only one copy of them is held at a time. */
+/* The mf app's hook `prepare`. Ratings are grouped by user, and each unit of users passes its
+ * records on to be grouped by item, so only one copy of them is held at a time. */
 #include "apps/lib/partition.h"
 #include "apps/lib/shuffle.h"
 #include "apps/mf/dataset.h"
@@ -15,50 +15,51 @@ enum {
 };
 
 /* Of the training ratings of a unit. */
-struct profile {
+struct rating_stats {
     double sum, lowest, highest;
     uint64_t repeats;
 };
 
 typedef struct preparation {
     const fps_job *job;
-    fps_plan_builder *draft;
+    fps_plan_builder *builder;
     fps_mf_dataset dataset;
-    struct fps_partition cuts[FPS_SIDES];
-    uint32_t *units[FPS_SIDES]; /* by row */
-    struct profile *surveys;    /* by unit of users */
-    fps_spool *by_row;          /* the ratings again, with rows for ids */
-    size_t side;                /* that is being grouped */
+    struct fps_partition partitions[FPS_SIDES];
+    uint32_t *units[FPS_SIDES];      /* by row */
+    struct rating_stats *unit_stats; /* by unit of users */
+    fps_spool *by_row;               /* the ratings again, with rows for ids */
+    size_t side;                     /* that is being grouped */
 } preparation;
 
 static void clear_preparation(preparation *p)
 {
     fps_mf_dataset_clear(&p->dataset);
     for (size_t side = 0; side < FPS_SIDES; side++) {
-        g_free(p->cuts[side].starts);
+        g_free(p->partitions[side].starts);
         g_free(p->units[side]);
     }
-    g_free(p->surveys);
+    g_free(p->unit_stats);
     g_clear_pointer(&p->by_row, fps_spool_free);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(preparation, clear_preparation)
 
-static void cut_side(preparation *p, size_t side)
+static void partition_side(preparation *p, size_t side)
 {
-    const struct fps_mf_side_counts *census = &p->dataset.sides[side];
+    const struct fps_mf_side_counts *side_counts = &p->dataset.sides[side];
     struct fps_partition_request request = {
-        .records = census->counts,
-        .parameters = fps_ids_count(census->ids),
+        .records = side_counts->counts,
+        .parameters = fps_ids_count(side_counts->ids),
         .noun = fps_mf_side_name(side),
         .overhead = ROW_WORK_RATINGS,
         .unit_work = UNIT_RATINGS,
         .units = p->job->units,
     };
-    struct fps_partition cut = p->cuts[side] = fps_partition_units(&request, &p->draft->plan);
-    cut.starts[cut.units]++; /* the last unit also takes the row of unknown ids */
-    p->units[side] = g_new(uint32_t, cut.starts[cut.units]);
-    for (uint32_t unit = 0; unit < cut.units; unit++)
-        for (uint32_t row = cut.starts[unit]; row < cut.starts[unit + 1]; row++)
+    struct fps_partition partition = p->partitions[side] =
+        fps_partition_units(&request, &p->builder->plan);
+    partition.starts[partition.units]++; /* the last unit also takes the row of unknown ids */
+    p->units[side] = g_new(uint32_t, partition.starts[partition.units]);
+    for (uint32_t unit = 0; unit < partition.units; unit++)
+        for (uint32_t row = partition.starts[unit]; row < partition.starts[unit + 1]; row++)
             p->units[side][row] = unit;
 }
 
@@ -78,27 +79,27 @@ static void route_ratings(void *context, void *records, size_t count, uint32_t *
             other = p->dataset.sides[FPS_ITEMS].rows[other];
         }
         units[i] = p->units[side][row];
-        uint32_t list = 2 * (row - p->cuts[side].starts[units[i]]) + is_test;
+        uint32_t list = 2 * (row - p->partitions[side].starts[units[i]]) + is_test;
         memcpy(place, &(struct fps_mf_record){other, list, place->value}, sizeof *place);
     }
 }
 
-static struct profile survey_of(const struct fps_mf_record *records, size_t count)
+static struct rating_stats stats_of(const struct fps_mf_record *records, size_t count)
 {
-    struct profile profile = {.lowest = INFINITY, .highest = -INFINITY};
+    struct rating_stats stats = {.lowest = INFINITY, .highest = -INFINITY};
     for (size_t i = 0; i < count; i++) {
         if (records[i].list % 2 == 1)
             continue;
-        profile.sum += records[i].value;
-        profile.lowest = MIN(profile.lowest, records[i].value);
-        profile.highest = MAX(profile.highest, records[i].value);
-        profile.repeats += i > 0 && records[i].list == records[i - 1].list &&
-                           records[i].other == records[i - 1].other;
+        stats.sum += records[i].value;
+        stats.lowest = MIN(stats.lowest, records[i].value);
+        stats.highest = MAX(stats.highest, records[i].value);
+        stats.repeats += i > 0 && records[i].list == records[i - 1].list &&
+                         records[i].other == records[i - 1].other;
     }
-    return profile;
+    return stats;
 }
 
-static bool hand_to_items(const preparation *p, uint32_t first_row,
+static bool pass_to_items(const preparation *p, uint32_t first_row,
                           const struct fps_mf_record *records, size_t count, GError **error)
 {
     struct fps_rating *ratings = g_new(struct fps_rating, count);
@@ -115,10 +116,10 @@ static bool build_unit(void *context, size_t index, const void *records, size_t 
 {
     const preparation *p = context;
     const struct fps_mf_params *params = p->job->params;
-    const uint32_t *starts = &p->cuts[p->side].starts[index];
+    const uint32_t *starts = &p->partitions[p->side].starts[index];
     if (count > UINT32_MAX)
-        return fps_fail(error, FPS_INVALID, "units: %zu ratings are too many for one; ask for more",
-                        count);
+        return fps_fail(error, FPS_INVALID,
+                        "units: %zu ratings are too many for one unit; raise \"units\"", count);
     struct fps_mf_shape shape = {(uint32_t)p->side, starts[0], .rows = starts[1] - starts[0]};
     g_autoptr(GBytes) blob = fps_mf_unit_pack(shape, records, count, params->implicit);
     struct fps_mf_unit unit = fps_mf_unit_view(g_bytes_get_data(blob, NULL));
@@ -127,32 +128,32 @@ static bool build_unit(void *context, size_t index, const void *records, size_t 
         if (fps_mf_training(&unit, row).count > 0)
             fps_moments_add(moments, (double)fps_mf_training(&unit, row).count);
     if (p->side == FPS_ITEMS)
-        return fps_plan_builder_set_unit(p->draft, p->cuts[FPS_USERS].units + index, FPS_ITEMS,
-                                         moments, blob, error);
-    p->surveys[index] = survey_of(records, count);
-    return fps_plan_builder_set_unit(p->draft, index, FPS_USERS, moments, blob, error) &&
-           hand_to_items(p, shape.first_row, records, count, error);
+        return fps_plan_builder_set_unit(p->builder, p->partitions[FPS_USERS].units + index,
+                                         FPS_ITEMS, moments, blob, error);
+    p->unit_stats[index] = stats_of(records, count);
+    return fps_plan_builder_set_unit(p->builder, index, FPS_USERS, moments, blob, error) &&
+           pass_to_items(p, shape.first_row, records, count, error);
 }
 
-static bool group_side(preparation *p, size_t side, fps_spool *ratings,
-                       const struct fps_resources *resources, GError **error)
+static bool shuffle_side(preparation *p, size_t side, fps_spool *ratings,
+                         const struct fps_resources *resources, GError **error)
 {
     p->side = side;
-    struct fps_shuffle grouping = {sizeof(struct fps_mf_record), p->cuts[side].units, p,
-                                   route_ratings, build_unit};
+    struct fps_shuffle shuffle = {sizeof(struct fps_mf_record), p->partitions[side].units, p,
+                                  route_ratings, build_unit};
     g_autoptr(GBytes) ids = fps_ids_pack(p->dataset.sides[side].ids, NULL);
-    return fps_shuffle_records(ratings, &grouping, resources, error) &&
-           fps_plan_builder_add_artifact(p->draft, fps_mf_side_name(side), ids, error);
+    return fps_shuffle_records(ratings, &shuffle, resources, error) &&
+           fps_plan_builder_add_artifact(p->builder, fps_mf_side_name(side), ids, error);
 }
 
-static struct profile survey_all(const preparation *p)
+static struct rating_stats merge_stats(const preparation *p)
 {
-    struct profile all = p->surveys[0];
-    for (size_t unit = 1; unit < p->cuts[FPS_USERS].units; unit++) {
-        all.sum += p->surveys[unit].sum;
-        all.lowest = MIN(all.lowest, p->surveys[unit].lowest);
-        all.highest = MAX(all.highest, p->surveys[unit].highest);
-        all.repeats += p->surveys[unit].repeats;
+    struct rating_stats all = p->unit_stats[0];
+    for (size_t unit = 1; unit < p->partitions[FPS_USERS].units; unit++) {
+        all.sum += p->unit_stats[unit].sum;
+        all.lowest = MIN(all.lowest, p->unit_stats[unit].lowest);
+        all.highest = MAX(all.highest, p->unit_stats[unit].highest);
+        all.repeats += p->unit_stats[unit].repeats;
     }
     return all;
 }
@@ -161,9 +162,9 @@ static void describe_ratings(const preparation *p)
 {
     const struct fps_mf_params *params = p->job->params;
     const fps_mf_dataset *dataset = &p->dataset;
-    struct fps_plan *plan = &p->draft->plan;
-    struct profile all = survey_all(p);
-    /* As a float, the mean does not show the order in which it was summed. */
+    struct fps_plan *plan = &p->builder->plan;
+    struct rating_stats all = merge_stats(p);
+    /* Rounded to a float, the mean does not depend on the order in which it was summed. */
     float mean = (float)(all.sum / (double)dataset->training_count);
     fps_mf_scale_set(plan, (struct fps_mf_scale){mean, all.lowest, all.highest});
     for (size_t side = 0; side < FPS_SIDES; side++)
@@ -186,16 +187,17 @@ bool fps_mf_prepare(const fps_job *job, const struct fps_data *data, fps_plan_bu
     if (job->units > MAX_UNITS_OF_SIDE)
         return fps_fail(error, FPS_INVALID, "units: users and items can have at most %d each",
                         MAX_UNITS_OF_SIDE);
-    g_auto(preparation) p = {.job = job, .draft = builder};
+    g_auto(preparation) p = {.job = job, .builder = builder};
     if (!fps_mf_dataset_read(&p.dataset, job, data, &builder->plan, error))
         return false;
-    cut_side(&p, FPS_USERS);
-    cut_side(&p, FPS_ITEMS);
-    fps_plan_builder_reserve_units(builder, p.cuts[FPS_USERS].units + p.cuts[FPS_ITEMS].units);
-    p.surveys = g_new0(struct profile, p.cuts[FPS_USERS].units);
+    partition_side(&p, FPS_USERS);
+    partition_side(&p, FPS_ITEMS);
+    fps_plan_builder_reserve_units(builder,
+                                   p.partitions[FPS_USERS].units + p.partitions[FPS_ITEMS].units);
+    p.unit_stats = g_new0(struct rating_stats, p.partitions[FPS_USERS].units);
     p.by_row = fps_spool_new(data->resources.memory_bytes, data->resources.spill_dir);
-    if (!group_side(&p, FPS_USERS, p.dataset.records, &data->resources, error) ||
-        !group_side(&p, FPS_ITEMS, p.by_row, &data->resources, error))
+    if (!shuffle_side(&p, FPS_USERS, p.dataset.records, &data->resources, error) ||
+        !shuffle_side(&p, FPS_ITEMS, p.by_row, &data->resources, error))
         return false;
     describe_ratings(&p);
     return true;

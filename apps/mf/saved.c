@@ -68,25 +68,25 @@ bool fps_mf_saved_open(fps_mf_saved *saved, const char *folder, GError **error)
            fps_fail(error, FPS_INVALID, "%s is damaged: a member is missing or out of range", path);
 }
 
-/* Grows with the file, whatever count model.json declares. */
-struct side_reading {
+/* Grows as lines are read, so that nothing is allocated by the count that model.json declares. */
+struct side_reader {
     size_t width;
     GPtrArray *ids;
     FPS_LIST(float) cells;
 };
 
-static bool take_row(void *context, char *const *fields, GError **error)
+static bool read_row(void *context, char *const *fields, GError **error)
 {
-    struct side_reading *reading = context;
-    for (size_t k = 1; k <= reading->width; k++) {
+    struct side_reader *reader = context;
+    for (size_t k = 1; k <= reader->width; k++) {
         double value = 0;
         if (!fps_tsv_number(fields[k], &value, error))
             return false;
         if (fabs(value) > FLT_MAX)
             return fps_fail(error, FPS_INVALID, "%g is out of the range of a 32-bit float", value);
-        *fps_list_add(reading->cells) = (float)value;
+        *fps_list_add(reader->cells) = (float)value;
     }
-    g_ptr_array_add(reading->ids, g_strdup(fields[0]));
+    g_ptr_array_add(reader->ids, g_strdup(fields[0]));
     return true;
 }
 
@@ -96,11 +96,11 @@ bool fps_mf_saved_read_side(fps_mf_saved *saved, const char *folder, size_t side
     g_autofree char *name = g_strconcat(fps_mf_side_name(side), ".tsv", NULL);
     g_autofree char *header = fps_mf_header(description->rank);
     g_autoptr(GPtrArray) ids = g_ptr_array_new_with_free_func(g_free);
-    struct side_reading reading = {description->rank + 1, .ids = ids};
-    bool ok = fps_tsv_read(folder, name, header, take_row, &reading, error);
-    for (size_t k = 0; k < reading.width; k++)
-        *fps_list_add(reading.cells) = 0;
-    saved->rows[side] = reading.cells.at;
+    struct side_reader reader = {description->rank + 1, .ids = ids};
+    bool ok = fps_tsv_read(folder, name, header, read_row, &reader, error);
+    for (size_t k = 0; k < reader.width; k++)
+        *fps_list_add(reader.cells) = 0;
+    saved->rows[side] = reader.cells.at;
     saved->ids[side] = fps_ids_new(ids->len);
     for (unsigned row = 0; row < ids->len; row++)
         fps_ids_append(saved->ids[side], ids->pdata[row], strlen(ids->pdata[row]));

@@ -1,4 +1,5 @@
-/* A model in an output folder, as `predict` and `init` read it back. */
+/* An mf model in an output folder: its file formats, and reading it back for `predict` and
+ * `init`. */
 #pragma once
 
 #include "apps/mf/model.h"
@@ -30,8 +31,9 @@ bool fps_mf_description_write(const struct fps_mf_description *description, cons
 /* The first line of users.tsv and items.tsv. */
 char *fps_mf_header(uint64_t rank);
 
-/* Reads model.json into the zeroed `saved`. The other two add to it, and the seen items need both
- * sides. Errors are FPS_INVALID and name the file, or FPS_UNSUPPORTED for a newer version. */
+/* fps_mf_saved_open reads model.json into the zeroed `saved`, and the other two add to it. Read
+ * both sides before the seen items. Errors are FPS_INVALID and name the file, or FPS_UNSUPPORTED
+ * for a newer version. */
 bool fps_mf_saved_open(fps_mf_saved *saved, const char *folder, GError **error);
 bool fps_mf_saved_read_side(fps_mf_saved *saved, const char *folder, size_t side, GError **error);
 bool fps_mf_saved_read_seen(fps_mf_saved *saved, const char *folder, GError **error);

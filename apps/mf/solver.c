@@ -19,7 +19,7 @@ struct fps_mf_solver {
     size_t stride; /* between the columns of the matrices below */
     float *panel;  /* the vectors of some ratings */
     float *normal;
-    float *background; /* what `normal` starts from */
+    float *base; /* what `normal` starts from */
     float *solution;
 };
 
@@ -41,11 +41,11 @@ fps_mf_solver *fps_mf_solver_new(const struct fps_blas *blas, struct fps_mf_prob
     };
     solver->panel = new_columns(solver, PANEL_RATINGS);
     solver->normal = new_columns(solver, solver->stride);
-    solver->background = new_columns(solver, solver->stride);
+    solver->base = new_columns(solver, solver->stride);
     solver->solution = new_columns(solver, 1);
     for (size_t j = 0; problem.params->implicit && j < size; j++)
         for (size_t i = j; i < size; i++)
-            solver->background[j * solver->stride + i] = (float)problem.gram[j * size + i];
+            solver->base[j * solver->stride + i] = (float)problem.gram[j * size + i];
     return solver;
 }
 
@@ -53,13 +53,13 @@ void fps_mf_solver_free(fps_mf_solver *solver)
 {
     g_aligned_free(solver->panel);
     g_aligned_free(solver->normal);
-    g_aligned_free(solver->background);
+    g_aligned_free(solver->base);
     g_aligned_free(solver->solution);
     g_free(solver);
 }
 
 /* The Gram matrix has counted this pair with weight 1 and preference 0. This adds the rest. */
-static void weigh(const fps_mf_solver *solver, float value, float bias, float *vector)
+static void apply_confidence(const fps_mf_solver *solver, float value, float bias, float *vector)
 {
     float root = sqrtf(solver->alpha * fabsf(value));
     for (size_t k = 0; k < solver->width; k++)
@@ -90,7 +90,7 @@ static void gather(const fps_mf_solver *solver, struct fps_mf_span ratings, size
         copy_row(vector, other, width);
         vector[0] = 1;
         if (problem->params->implicit)
-            weigh(solver, ratings.at[i].value, other[0], vector);
+            apply_confidence(solver, ratings.at[i].value, other[0], vector);
         else
             vector[width] = ratings.at[i].value - problem->mean - other[0];
     }
@@ -137,7 +137,7 @@ bool fps_mf_solve(fps_mf_solver *solver, struct fps_mf_span ratings, float *row)
         memset(row, 0, solver->width * sizeof *row);
         return true;
     }
-    memcpy(solver->normal, solver->background, solver->stride * solver->stride * sizeof(float));
+    memcpy(solver->normal, solver->base, solver->stride * solver->stride * sizeof(float));
     add_ratings(solver, ratings);
     add_penalties(solver, ratings.count);
     bool solved = solve_normal(solver);

@@ -1,4 +1,4 @@
-/* The least-squares problem of one row.
+/* The ALS solver: the least-squares problem of one user's or item's row.
  *
  * With x the row, and for each row j of the other side z_j = (1, factors of j) and b_j its bias,
  * explicit feedback minimizes over the row's n ratings r_j

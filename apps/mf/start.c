@@ -1,5 +1,5 @@
-/* The first rows of the tables. Only the items need any, because the first round solves every
- * user from them. */
+/* The mf app's hook `start`: the tables and their initial rows. Only the items need any, because
+ * the first round solves every user from them. */
 #include "apps/mf/saved.h"
 #include "common/os/spill_buffer.h"
 

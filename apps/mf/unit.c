@@ -41,7 +41,7 @@ GBytes *fps_mf_unit_pack(struct fps_mf_shape shape, const struct fps_mf_record *
     return g_bytes_new_take(g_realloc(blob, blob_bytes(shape)), blob_bytes(shape));
 }
 
-static const char *find_flaw(const void *blob, size_t size_bytes, const struct fps_plan *plan)
+static const char *find_error(const void *blob, size_t size_bytes, const struct fps_plan *plan)
 {
     const struct fps_mf_shape *shape = blob;
     if (size_bytes < sizeof *shape || size_bytes != blob_bytes(*shape))
@@ -65,6 +65,7 @@ static const char *find_flaw(const void *blob, size_t size_bytes, const struct f
 bool fps_mf_unit_check(const void *blob, size_t size_bytes, const struct fps_plan *plan,
                        GError **error)
 {
-    const char *flaw = find_flaw(blob, size_bytes, plan);
-    return flaw == NULL || fps_fail(error, FPS_INVALID, "a unit of ratings is damaged: %s", flaw);
+    const char *reason = find_error(blob, size_bytes, plan);
+    return reason == NULL ||
+           fps_fail(error, FPS_INVALID, "a unit of ratings is damaged: %s", reason);
 }

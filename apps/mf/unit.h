@@ -1,5 +1,6 @@
-/* A unit: consecutive rows of one side, each with its ratings. The blob is a shape, two ends for
- * each row, and the entries. Only units of items hold test ratings. */
+/* The format of an mf unit, which is consecutive rows of one side, each with its ratings. The blob
+ * is a shape, two end offsets for each row, and the entries. Only units of items hold test
+ * ratings. */
 #pragma once
 
 #include "apps/mf/model.h"
@@ -19,7 +20,7 @@ struct fps_mf_unit {
     const struct fps_mf_entry *entries;
 };
 
-/* In ascending order of `other`. */
+/* Some ratings of one row, in ascending order of `other`. */
 struct fps_mf_span {
     const struct fps_mf_entry *at;
     size_t count;
@@ -37,7 +38,7 @@ struct fps_mf_record {
 GBytes *fps_mf_unit_pack(struct fps_mf_shape shape, const struct fps_mf_record *records,
                          size_t count, bool summed);
 
-/* Refuses a blob that does not lie within itself and the tables of `plan`. */
+/* Refuses a blob that reaches outside itself or outside the tables of `plan`. */
 bool fps_mf_unit_check(const void *blob, size_t size_bytes, const struct fps_plan *plan,
                        GError **error);
 

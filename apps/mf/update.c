@@ -1,4 +1,4 @@
-/* What a worker does with a unit. */
+/* The mf app's hooks `open` and `update`: solves each row of a unit, and measures the errors. */
 #include "apps/mf/solver.h"
 
 enum {
@@ -11,10 +11,10 @@ struct state {
 };
 
 bool fps_mf_open(G_GNUC_UNUSED const fps_job *job, G_GNUC_UNUSED const struct fps_plan *plan,
-                 const struct fps_worker_env *host, struct fps_worker_state *worker_state,
+                 const struct fps_worker_env *env, struct fps_worker_state *worker_state,
                  GError **error)
 {
-    struct state state = {fps_blas_load(error), host->stopping};
+    struct state state = {fps_blas_load(error), env->stopping};
     if (state.blas == NULL)
         return false;
     worker_state->self = g_memdup2(&state, sizeof state);
@@ -32,9 +32,9 @@ static double squared_errors(const struct fps_mf_problem *problem, const struct 
             fps_mf_prefetch(problem->others + ratings.at[i + AHEAD_RATINGS].other * width, width);
         float score = fps_mf_score(row, problem->others + ratings.at[i].other * width, rank);
         double value = ratings.at[i].value;
-        double miss =
+        double residual =
             fps_mf_prediction(scale, score) - (problem->params->implicit ? value > 0 : value);
-        sum += miss * miss;
+        sum += residual * residual;
     }
     return sum;
 }

@@ -1,4 +1,4 @@
-/* The files of an output folder. */
+/* The mf app's hook `write`: the factors of users and items, the seen items and model.json. */
 #include "apps/lib/npy.h"
 #include "apps/lib/tsv.h"
 #include "apps/mf/saved.h"
@@ -33,10 +33,10 @@ static void format_rows(const void *context, size_t first, size_t end, GString *
 static bool holds_rows(GBytes *table, const struct fps_table *shape)
 {
     const float *cells = g_bytes_get_data(table, NULL);
-    bool sound = g_bytes_get_size(table) == fps_table_bytes(shape);
-    for (size_t cell = 0; sound && cell < fps_table_cells(shape); cell++)
-        sound = isfinite(cells[cell]);
-    return sound;
+    bool valid = g_bytes_get_size(table) == fps_table_bytes(shape);
+    for (size_t cell = 0; valid && cell < fps_table_cells(shape); cell++)
+        valid = isfinite(cells[cell]);
+    return valid;
 }
 
 static bool write_side(const struct fps_model *model, const char *folder, size_t side,
@@ -77,7 +77,7 @@ static size_t list_seen(const struct fps_mf_unit *unit, uint32_t *words)
     return used;
 }
 
-/* A failure to write stays in `file`. */
+/* The caller finds a failure to write with ferror. */
 static bool append_seen(fps_plan_builder *builder, const struct fps_unit *stored, FILE *file,
                         GError **error)
 {

@@ -25,8 +25,8 @@ enum stream {
     STREAM_EDGES,
 };
 
-struct drawing {
-    const struct fps_graph_generator *recipe;
+struct generator {
+    const struct fps_graph_generator *spec;
     size_t edges;
     const uint32_t *ids; /* shuffled, or else an id would give away its degree */
     uint64_t *arcs;      /* source × 2^32 + target */
@@ -43,19 +43,19 @@ static void shuffle_ids(uint32_t *ids, size_t count, uint64_t seed)
     }
 }
 
-static uint64_t draw_arc(const struct drawing *drawing, struct fps_random *random)
+static uint64_t draw_arc(const struct generator *generator, struct fps_random *random)
 {
     uint32_t row = 0;
     uint32_t column = 0;
     uint64_t bits = 0;
-    for (uint64_t level = 0; level < drawing->recipe->scale; level++) {
+    for (uint64_t level = 0; level < generator->spec->scale; level++) {
         bits = level % 4 == 0 ? fps_random_next(random) : bits >> 16;
         uint16_t draw = (uint16_t)bits;
         unsigned quadrant = 0U + (draw >= TOP_LEFT) + (draw >= TOP_RIGHT) + (draw >= BOTTOM_LEFT);
         row = row * 2 + quadrant / 2;
         column = column * 2 + quadrant % 2;
     }
-    return (uint64_t)drawing->ids[row] << 32 | drawing->ids[column];
+    return (uint64_t)generator->ids[row] << 32 | generator->ids[column];
 }
 
 static uint64_t reversed(uint64_t arc)
@@ -66,13 +66,13 @@ static uint64_t reversed(uint64_t arc)
 static bool draw_batch(void *context, size_t batch, G_GNUC_UNUSED unsigned thread,
                        G_GNUC_UNUSED GError **error)
 {
-    const struct drawing *drawing = context;
-    struct fps_random random = fps_random_stream(drawing->recipe->seed, STREAM_EDGES, batch);
-    size_t end = MIN((batch + 1) * BATCH_EDGES, drawing->edges);
+    const struct generator *generator = context;
+    struct fps_random random = fps_random_stream(generator->spec->seed, STREAM_EDGES, batch);
+    size_t end = MIN((batch + 1) * BATCH_EDGES, generator->edges);
     for (size_t edge = batch * BATCH_EDGES; edge < end; edge++) {
-        drawing->arcs[edge] = draw_arc(drawing, &random);
-        if (!drawing->recipe->directed)
-            drawing->arcs[drawing->edges + edge] = reversed(drawing->arcs[edge]);
+        generator->arcs[edge] = draw_arc(generator, &random);
+        if (!generator->spec->directed)
+            generator->arcs[generator->edges + edge] = reversed(generator->arcs[edge]);
     }
     return true;
 }
@@ -100,10 +100,10 @@ static void format_lines(const void *context, size_t first, size_t end, GString 
     g_string_truncate(text, (size_t)(next - text->str));
 }
 
-/* Room for the arcs twice over, as the sort needs it. */
-static uint64_t *allocate_arcs(const struct fps_graph_generator *recipe, GError **error)
+/* Allocates space for the arcs twice over, as the sort needs. */
+static uint64_t *allocate_arcs(const struct fps_graph_generator *spec, GError **error)
 {
-    double arcs = ldexp((double)recipe->degree, (int)recipe->scale) * (recipe->directed ? 1 : 2);
+    double arcs = ldexp((double)spec->degree, (int)spec->scale) * (spec->directed ? 1 : 2);
     double needed_bytes = 2 * arcs * sizeof(uint64_t);
     double machine_bytes = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
     uint64_t *space =
@@ -112,28 +112,29 @@ static uint64_t *allocate_arcs(const struct fps_graph_generator *recipe, GError 
         fps_set_error(error, FPS_INVALID,
                       "scale %" PRIu64 " with degree %" PRIu64 " needs %.1f GiB of memory, more "
                       "than this machine can spare; each step down in scale halves that",
-                      recipe->scale, recipe->degree, needed_bytes / 0x1p30);
+                      spec->scale, spec->degree, needed_bytes / 0x1p30);
     return space;
 }
 
-bool fps_generate_graph(const struct fps_graph_generator *recipe, FILE *out, uint64_t *arcs,
+bool fps_generate_graph(const struct fps_graph_generator *spec, FILE *out, uint64_t *arcs,
                         GError **error)
 {
-    if (recipe->scale < 1 || recipe->scale > MAX_SCALE)
+    if (spec->scale < 1 || spec->scale > MAX_SCALE)
         return fps_fail(error, FPS_INVALID, "the scale must be from 1 to %d", MAX_SCALE);
-    if (recipe->degree < 1)
+    if (spec->degree < 1)
         return fps_fail(error, FPS_INVALID, "the degree must be at least 1");
-    g_autofree uint64_t *space = allocate_arcs(recipe, error);
+    g_autofree uint64_t *space = allocate_arcs(spec, error);
     if (space == NULL)
         return false;
 
-    size_t edges = recipe->degree << recipe->scale;
-    size_t count = recipe->directed ? edges : 2 * edges;
+    size_t edges = spec->degree << spec->scale;
+    size_t count = spec->directed ? edges : 2 * edges;
     void *scratch = space + count; /* holds the ids until the sort needs it */
-    shuffle_ids(scratch, (size_t)1 << recipe->scale, recipe->seed);
-    struct drawing drawing = {recipe, edges, scratch, space};
+    shuffle_ids(scratch, (size_t)1 << spec->scale, spec->seed);
+    struct generator generator = {spec, edges, scratch, space};
     unsigned threads = fps_core_count();
-    fps_parallel_for((edges + BATCH_EDGES - 1) / BATCH_EDGES, threads, draw_batch, &drawing, NULL);
+    fps_parallel_for((edges + BATCH_EDGES - 1) / BATCH_EDGES, threads, draw_batch, &generator,
+                     NULL);
 
     uint64_t *sorted = fps_sort(space, scratch, count, sizeof *space);
     *arcs = drop_loops_and_repeats(sorted, count);

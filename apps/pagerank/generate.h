@@ -1,5 +1,5 @@
-/* Seeded graphs to try things on: Kronecker graphs with the parameters of Graph500, whose
- * degrees are as skewed as those of the web and of social networks. */
+/* A generator of synthetic graphs: seeded Kronecker (R-MAT) graphs with the parameters of Graph500,
+ * whose degrees are as skewed as those of the web and of social networks. */
 #pragma once
 
 #include "common/base/error.h"
@@ -15,7 +15,7 @@ struct fps_graph_generator {
 };
 
 /* Writes sorted "source target" lines, flushes, and counts them in `arcs`. Uses every core; the
- * bytes depend on the recipe alone. A recipe that is out of range, or too large for this
- * machine's memory, is FPS_INVALID, and nothing is written. */
-bool fps_generate_graph(const struct fps_graph_generator *recipe, FILE *out, uint64_t *arcs,
+ * bytes depend on `spec` alone. A spec that is out of range, or too large for this machine's
+ * memory, is FPS_INVALID, and nothing is written. */
+bool fps_generate_graph(const struct fps_graph_generator *spec, FILE *out, uint64_t *arcs,
                         GError **error);

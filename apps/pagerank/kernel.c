@@ -2,20 +2,21 @@
 
 #include <string.h>
 
-/* Inlined so that each kernel gets one copy of the loops for each form of data, free of tests. */
+/* Inlined so that each kernel gets one copy of the loops for each variant, free of branches on
+ * it. */
 #define SPECIALIZED static inline __attribute__((always_inline))
 
 enum {
     PREFETCH_ARCS = 512
 };
 
-struct form {
+struct variant {
     bool wide; /* the shares are doubles */
     bool weighted;
 };
 
 struct slice {
-    const void *shares; /* of the run's block */
+    const void *shares; /* of the group's block */
     uint32_t length;
     const uint32_t *targets;
     const uint16_t *offsets;
@@ -23,50 +24,51 @@ struct slice {
 };
 
 /* Adds a slice of FPS_SLICE_STRIPS strips to their targets' sums. */
-typedef void slice_fn(struct slice slice, struct form form, double *sums);
+typedef void slice_fn(struct slice slice, struct variant variant, double *sums);
 
-SPECIALIZED double term(struct slice slice, struct form form, size_t arc)
+SPECIALIZED double term(struct slice slice, struct variant variant, size_t arc)
 {
     uint16_t source = slice.offsets[arc];
-    double share =
-        form.wide ? ((const double *)slice.shares)[source] : ((const float *)slice.shares)[source];
-    return form.weighted ? share * slice.weights[arc] : share;
+    double share = variant.wide ? ((const double *)slice.shares)[source]
+                                : ((const float *)slice.shares)[source];
+    return variant.weighted ? share * slice.weights[arc] : share;
 }
 
-SPECIALIZED void add_narrow_slice(struct slice slice, size_t width, struct form form, double *sums)
+SPECIALIZED void add_narrow_slice(struct slice slice, size_t width, struct variant variant,
+                                  double *sums)
 {
     for (size_t lane = 0; lane < width; lane++) {
         double sum = 0;
         for (size_t step = 0; step < slice.length; step++)
-            sum += term(slice, form, step * width + lane);
+            sum += term(slice, variant, step * width + lane);
         sums[slice.targets[lane]] += sum;
     }
 }
 
-SPECIALIZED void advance(struct slice *slice, size_t width, struct form form)
+SPECIALIZED void advance(struct slice *slice, size_t width, struct variant variant)
 {
     slice->targets += width;
     slice->offsets += width * slice->length;
-    if (form.weighted)
+    if (variant.weighted)
         slice->weights += width * slice->length;
 }
 
-SPECIALIZED void add_runs(const struct fps_pagerank_unit *unit, const char *shares,
-                          struct form form, slice_fn *add_slice, double *sums)
+SPECIALIZED void add_groups(const struct fps_pagerank_unit *unit, const char *shares,
+                            struct variant variant, slice_fn *add_slice, double *sums)
 {
-    size_t block_bytes = FPS_BLOCK_VERTICES * (form.wide ? sizeof(double) : sizeof(float));
+    size_t block_bytes = FPS_BLOCK_VERTICES * (variant.wide ? sizeof(double) : sizeof(float));
     struct slice slice = {NULL, 0, unit->targets, unit->offsets, unit->weights};
-    for (const struct fps_strip_group *run = unit->groups; run < unit->groups + unit->shape.groups;
-         run++) {
-        slice.shares = shares + run->block * block_bytes;
-        slice.length = run->length;
-        uint64_t left = run->strips;
+    for (const struct fps_strip_group *group = unit->groups;
+         group < unit->groups + unit->shape.groups; group++) {
+        slice.shares = shares + group->block * block_bytes;
+        slice.length = group->length;
+        uint64_t left = group->strips;
         for (; left >= FPS_SLICE_STRIPS; left -= FPS_SLICE_STRIPS) {
-            add_slice(slice, form, sums);
-            advance(&slice, FPS_SLICE_STRIPS, form);
+            add_slice(slice, variant, sums);
+            advance(&slice, FPS_SLICE_STRIPS, variant);
         }
-        add_narrow_slice(slice, left, form, sums);
-        advance(&slice, left, form);
+        add_narrow_slice(slice, left, variant, sums);
+        advance(&slice, left, variant);
     }
 }
 
@@ -75,13 +77,13 @@ SPECIALIZED void add_unit(const struct fps_pagerank_unit *unit, const void *shar
 {
     bool wide = type == FPS_F64;
     if (unit->weights != NULL && wide)
-        add_runs(unit, shares, (struct form){.wide = true, .weighted = true}, add_slice, sums);
+        add_groups(unit, shares, (struct variant){.wide = true, .weighted = true}, add_slice, sums);
     else if (unit->weights != NULL)
-        add_runs(unit, shares, (struct form){.weighted = true}, add_slice, sums);
+        add_groups(unit, shares, (struct variant){.weighted = true}, add_slice, sums);
     else if (wide)
-        add_runs(unit, shares, (struct form){.wide = true}, add_slice, sums);
+        add_groups(unit, shares, (struct variant){.wide = true}, add_slice, sums);
     else
-        add_runs(unit, shares, (struct form){0}, add_slice, sums);
+        add_groups(unit, shares, (struct variant){0}, add_slice, sums);
 }
 
 /* Loading the targets first keeps each from waiting for the store before it. */
@@ -96,13 +98,13 @@ SPECIALIZED void add_lanes(struct slice slice, const double *lanes, double *sums
         sums[targets[lane]] += lanes[lane];
 }
 
-SPECIALIZED void add_slice_portable(struct slice slice, struct form form, double *sums)
+SPECIALIZED void add_slice_portable(struct slice slice, struct variant variant, double *sums)
 {
     double lanes[FPS_SLICE_STRIPS] = {0};
     for (size_t step = 0; step < slice.length; step++)
 #pragma GCC unroll 8
         for (size_t lane = 0; lane < FPS_SLICE_STRIPS; lane++)
-            lanes[lane] += term(slice, form, step * FPS_SLICE_STRIPS + lane);
+            lanes[lane] += term(slice, variant, step * FPS_SLICE_STRIPS + lane);
     add_lanes(slice, lanes, sums);
 }
 
@@ -119,7 +121,7 @@ void fps_pagerank_portable_kernel(const struct fps_pagerank_unit *unit, const vo
 
 /* Plain loads, because a gather instruction takes half as long again on Zen 3. One load
  * brings all four offsets. */
-AVX2 SPECIALIZED __m256d four_terms(struct slice slice, struct form form, size_t arc)
+AVX2 SPECIALIZED __m256d four_terms(struct slice slice, struct variant variant, size_t arc)
 {
     uint64_t offsets;
     memcpy(&offsets, slice.offsets + arc, sizeof offsets);
@@ -127,25 +129,25 @@ AVX2 SPECIALIZED __m256d four_terms(struct slice slice, struct form form, size_t
     size_t c = (uint16_t)(offsets >> 32), d = offsets >> 48;
     const double *wide = slice.shares;
     const float *narrow = slice.shares;
-    __m256d shares = form.wide
+    __m256d shares = variant.wide
                          ? _mm256_setr_pd(wide[a], wide[b], wide[c], wide[d])
                          : _mm256_cvtps_pd(_mm_setr_ps(narrow[a], narrow[b], narrow[c], narrow[d]));
-    if (form.weighted)
+    if (variant.weighted)
         shares *= _mm256_cvtps_pd(_mm_loadu_ps(slice.weights + arc));
     return shares;
 }
 
-AVX2 SPECIALIZED void add_slice_avx2(struct slice slice, struct form form, double *sums)
+AVX2 SPECIALIZED void add_slice_avx2(struct slice slice, struct variant variant, double *sums)
 {
     __m256d low = _mm256_setzero_pd();
     __m256d high = _mm256_setzero_pd();
     for (size_t step = 0; step < slice.length; step++) {
         size_t arc = step * FPS_SLICE_STRIPS;
         __builtin_prefetch(slice.offsets + arc + PREFETCH_ARCS);
-        if (form.weighted)
+        if (variant.weighted)
             __builtin_prefetch(slice.weights + arc + PREFETCH_ARCS);
-        low += four_terms(slice, form, arc);
-        high += four_terms(slice, form, arc + 4);
+        low += four_terms(slice, variant, arc);
+        high += four_terms(slice, variant, arc + 4);
     }
     double lanes[] = {low[0], low[1], low[2], low[3], high[0], high[1], high[2], high[3]};
     add_lanes(slice, lanes, sums);

@@ -1,6 +1,6 @@
 #include "apps/pagerank/model.h"
 
-bool fps_vertices_attach(const fps_vertices *vertices, fps_plan_builder *builder, GError **error)
+bool fps_vertices_store(const fps_vertices *vertices, fps_plan_builder *builder, GError **error)
 {
     size_t count = vertices->count;
     g_autoptr(GBytes) ids = fps_ids_pack(vertices->ids, NULL);
@@ -13,7 +13,7 @@ bool fps_vertices_attach(const fps_vertices *vertices, fps_plan_builder *builder
 
 static bool malformed(const char *name, GError **error)
 {
-    return fps_fail(error, FPS_FAILED, "the attachment \"%s\" does not fit the job's graph", name);
+    return fps_fail(error, FPS_FAILED, "the artifact \"%s\" does not fit the job's graph", name);
 }
 
 bool fps_vertices_load(fps_vertices *vertices, fps_plan_builder *builder, GError **error)

@@ -1,7 +1,7 @@
-/* What the parts of the PageRank app share: its tables, its attachments and the client's hooks.
+/* What the files of the PageRank app share: its tables, its artifacts and the client's hooks.
  *
- * A vertex has two numbers. Its id number is its place in canonical id order. Its row, which
- * units and tables use, is its place by falling out-degree: the shares that most arcs read
+ * A vertex has two numbers. Its id number is its position in canonical id order. Its row, which
+ * units and tables use, is its position by descending out-degree: the shares that most arcs read
  * then lie close together. */
 #pragma once
 
@@ -17,7 +17,7 @@ enum fps_pagerank_table {
 #define FPS_RANKS_FILE "ranks.tsv"
 #define FPS_RANKS_HEADER "id\trank"
 
-/* The fact that tells the first round how much rank the dangling vertices start with. */
+/* The metadata key that tells the first round how much rank the dangling vertices start with. */
 #define FPS_FIRST_DANGLING_RANK "first_dangling_rank"
 
 static inline double fps_cell_get(const void *cells, enum fps_cell_type type, size_t index)
@@ -39,7 +39,7 @@ static inline double fps_rank_per_share(double out_weight)
     return out_weight > 0 ? out_weight : 1;
 }
 
-/* The vertices of a prepared graph. The arrays belong to the draft. */
+/* The vertices of a prepared graph. The arrays belong to the plan builder. */
 typedef struct fps_vertices {
     uint32_t count;
     const double *out_weights; /* by row */
@@ -47,8 +47,8 @@ typedef struct fps_vertices {
     const uint32_t *rows;      /* by id number; likewise */
 } fps_vertices;
 
-/* Stores copies of all members in the draft. */
-bool fps_vertices_attach(const fps_vertices *vertices, fps_plan_builder *builder, GError **error);
+/* Stores copies of all members as the plan's artifacts. */
+bool fps_vertices_store(const fps_vertices *vertices, fps_plan_builder *builder, GError **error);
 
 /* Fills in `count` and `out_weights`. */
 bool fps_vertices_load(fps_vertices *vertices, fps_plan_builder *builder, GError **error);

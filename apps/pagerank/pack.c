@@ -1,11 +1,12 @@
-/* Lays out a unit: cuts its arcs into strips, sorts those into runs, and interleaves them. */
+/* Lays out a unit as unit.h describes: splits its arcs into strips, sorts the strips into groups,
+ * and interleaves them. */
 #include "apps/lib/sort.h"
 #include "apps/pagerank/unit.h"
 #include "common/input/formats/graph/graph.h"
 
 enum {
-    /* Within a run, strips are ordered by the zone where they start. Neighbours then read
-     * the same few pages of shares, and find them in the first-level cache. */
+    /* Within a group, strips are ordered by the zone where they start. Neighbours then read the
+     * same few pages of shares, and find them in the first-level cache. */
     ZONES = 64,
     ZONE_VERTICES = FPS_BLOCK_VERTICES / ZONES,
 };
@@ -17,23 +18,23 @@ struct strip {
 
 static uint64_t key_of(uint32_t source, uint32_t length)
 {
-    uint64_t run = (uint64_t)(source / FPS_BLOCK_VERTICES) * FPS_STRIP_ARCS + length - 1;
-    return run * ZONES + source % FPS_BLOCK_VERTICES / ZONE_VERTICES;
+    uint64_t group = (uint64_t)(source / FPS_BLOCK_VERTICES) * FPS_STRIP_ARCS + length - 1;
+    return group * ZONES + source % FPS_BLOCK_VERTICES / ZONE_VERTICES;
 }
 
-static bool same_run(const struct strip *a, const struct strip *b)
+static bool same_group(const struct strip *a, const struct strip *b)
 {
     return a->key / ZONES == b->key / ZONES;
 }
 
-/* The run that starts with `first`. */
-static struct fps_strip_group run_at(const struct strip *first, const struct strip *end)
+/* The group that starts with `first`. */
+static struct fps_strip_group group_at(const struct strip *first, const struct strip *end)
 {
-    struct fps_strip_group run = {.block = (uint32_t)(first->key / ZONES / FPS_STRIP_ARCS),
-                                  .length = (uint32_t)(first->key / ZONES % FPS_STRIP_ARCS + 1)};
-    while (first + run.strips < end && same_run(first, first + run.strips))
-        run.strips++;
-    return run;
+    struct fps_strip_group group = {.block = (uint32_t)(first->key / ZONES / FPS_STRIP_ARCS),
+                                    .length = (uint32_t)(first->key / ZONES % FPS_STRIP_ARCS + 1)};
+    while (first + group.strips < end && same_group(first, first + group.strips))
+        group.strips++;
+    return group;
 }
 
 static const struct fps_arc *arc_at(const struct fps_in_arcs *in, size_t index)
@@ -59,7 +60,7 @@ static uint32_t strip_length(const struct fps_in_arcs *in, size_t first)
     return length;
 }
 
-static size_t cut_strips(const struct fps_in_arcs *in, struct strip *strips)
+static size_t split_into_strips(const struct fps_in_arcs *in, struct strip *strips)
 {
     size_t count = 0;
     for (size_t arc = 0; arc < in->count;) {
@@ -87,17 +88,17 @@ static void store_slice(const struct fps_in_arcs *in, const struct strip *strips
     }
 }
 
-static void store_runs(const struct fps_in_arcs *in, const struct strip *strips,
-                       struct fps_pagerank_unit rest)
+static void store_groups(const struct fps_in_arcs *in, const struct strip *strips,
+                         struct fps_pagerank_unit rest)
 {
     const struct strip *end = strips + rest.shape.strips;
     while (strips < end) {
-        struct fps_strip_group run = run_at(strips, end);
-        *rest.groups++ = run;
-        for (uint64_t done = 0; done < run.strips; done += FPS_SLICE_STRIPS)
-            store_slice(in, strips + done, MIN(run.strips - done, FPS_SLICE_STRIPS), run.length,
+        struct fps_strip_group group = group_at(strips, end);
+        *rest.groups++ = group;
+        for (uint64_t done = 0; done < group.strips; done += FPS_SLICE_STRIPS)
+            store_slice(in, strips + done, MIN(group.strips - done, FPS_SLICE_STRIPS), group.length,
                         &rest);
-        strips += run.strips;
+        strips += group.strips;
     }
 }
 
@@ -106,15 +107,15 @@ GBytes *fps_pagerank_unit_pack(const struct fps_in_arcs *in)
     /* At worst each arc is a strip. Only the pages that are used cost memory. */
     g_autofree struct strip *space = g_new(struct strip, 2 * in->count + 1);
     struct fps_pagerank_shape shape = {in->first_vertex, in->vertices, .arcs = in->count};
-    shape.strips = cut_strips(in, space);
+    shape.strips = split_into_strips(in, space);
     const struct strip *strips = fps_sort(space, space + shape.strips, shape.strips, sizeof *space);
     for (size_t i = 0; i < shape.strips; i++)
-        shape.groups += i == 0 || !same_run(&strips[i - 1], &strips[i]);
+        shape.groups += i == 0 || !same_group(&strips[i - 1], &strips[i]);
 
     size_t size_bytes = fps_pagerank_unit_bytes(&shape, in->weighted);
     void *blob = memcpy(g_malloc(size_bytes), &shape, sizeof shape);
     struct fps_pagerank_unit unit = fps_pagerank_unit_view(blob, in->weighted);
     memcpy(unit.out_weights, in->out_weights, in->vertices * sizeof(double));
-    store_runs(in, strips, unit);
+    store_groups(in, strips, unit);
     return g_bytes_new_take(blob, size_bytes);
 }

@@ -77,8 +77,8 @@ static bool next_round(const fps_job *job, const struct fps_plan *plan, const do
 }
 
 /* Turns the sums over in-arcs into the unit's new shares and its part of the totals. */
-static void settle(const struct fps_update *update, const struct fps_pagerank_unit *unit,
-                   const double *sums, fps_contribution *out)
+static void assign_shares(const struct fps_update *update, const struct fps_pagerank_unit *unit,
+                          const double *sums, fps_contribution *out)
 {
     const struct fps_pagerank_params *params = update->job->params;
     enum fps_cell_type type = fps_pagerank_cell_type(params);
@@ -106,19 +106,19 @@ static void settle(const struct fps_update *update, const struct fps_pagerank_un
     fps_contribution_totals(out)[TOTAL_DANGLING_RANK] = dangling_rank;
 }
 
-/* Its own vertices, and the shares of their sources. */
-static bool reads(const struct fps_update *update, size_t table, struct fps_read_set needs)
+/* A unit reads the rows of its own vertices, and the shares of their arcs' sources. */
+static bool reads(const struct fps_update *update, size_t table, struct fps_read_set read_set)
 {
     const struct fps_pagerank_params *params = update->job->params;
     struct fps_pagerank_unit unit = fps_pagerank_unit_view(update->input, params->weighted);
     for (uint64_t v = 0; v < unit.shape.vertices; v++)
-        fps_read_set_add(needs, unit.shape.first_vertex + v);
+        fps_read_set_add(read_set, unit.shape.first_vertex + v);
     const uint16_t *offset = unit.offsets;
-    for (size_t r = 0; table == FPS_SHARES && r < unit.shape.groups; r++) {
-        uint64_t first = (uint64_t)unit.groups[r].block * FPS_BLOCK_VERTICES;
-        for (const uint16_t *end = offset + unit.groups[r].strips * unit.groups[r].length;
+    for (size_t g = 0; table == FPS_SHARES && g < unit.shape.groups; g++) {
+        uint64_t first = (uint64_t)unit.groups[g].block * FPS_BLOCK_VERTICES;
+        for (const uint16_t *end = offset + unit.groups[g].strips * unit.groups[g].length;
              offset < end; offset++)
-            fps_read_set_add(needs, first + *offset);
+            fps_read_set_add(read_set, first + *offset);
     }
     return true;
 }
@@ -131,7 +131,7 @@ static bool update_unit(const struct fps_update *update, fps_contribution *out,
     g_autofree double *sums = g_new0(double, unit.shape.vertices);
     fps_pagerank_kernel *kernel = fps_pagerank_best_kernel();
     kernel(&unit, update->tables[FPS_SHARES], fps_pagerank_cell_type(params), sums);
-    settle(update, &unit, sums, out);
+    assign_shares(update, &unit, sums, out);
     return true;
 }
 

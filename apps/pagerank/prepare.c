@@ -1,5 +1,6 @@
-/* From arcs to units: count degrees, number the rows, cut them, and group arcs by target.
- * Every step depends on the graph alone, never on the order of its arcs or on threads. */
+/* The PageRank app's hook `prepare`: counts degrees, numbers the rows, partitions them, and groups
+ * arcs by target. Each stage depends on the graph alone, never on the order of its arcs or on
+ * threads. */
 #include "apps/lib/degrees.h"
 #include "apps/lib/shuffle.h"
 #include "apps/lib/sort.h"
@@ -16,14 +17,14 @@ enum {
 typedef struct preparation {
     const fps_job *job;
     const struct fps_resources *resources;
-    fps_plan_builder *draft;
+    fps_plan_builder *builder;
     bool weighted;
     size_t arc_bytes;
 
     struct fps_graph graph;
     uint32_t vertices;
     struct fps_weights weights;
-    struct fps_partition cut;
+    struct fps_partition partition;
 
     uint32_t *rows; /* by id number */
 
@@ -37,7 +38,7 @@ static void clear_preparation(preparation *p)
 {
     fps_graph_clear(&p->graph);
     fps_weights_clear(&p->weights);
-    g_free(p->cut.starts);
+    g_free(p->partition.starts);
     g_free(p->rows);
     g_free(p->units);
     g_free(p->in_degrees);
@@ -49,7 +50,7 @@ static bool read_graph(preparation *p, fps_source *source, GError **error)
 {
     const struct fps_pagerank_params *params = p->job->params;
     struct fps_graph_options options = {params->weighted, params->undirected};
-    if (!fps_degrees_read_graph(source, options, &p->graph, &p->draft->plan, error))
+    if (!fps_degrees_read_graph(source, options, &p->graph, &p->builder->plan, error))
         return false;
     p->vertices = fps_ids_count(p->graph.ids);
     return !p->weighted || fps_weights_measure(&p->weights, &p->graph, p->resources, error);
@@ -83,7 +84,7 @@ static bool number_vertices(preparation *p, GError **error)
     return true;
 }
 
-static void cut_units(preparation *p)
+static void partition_vertices(preparation *p)
 {
     struct fps_partition_request request = {
         .records = p->in_degrees,
@@ -93,7 +94,7 @@ static void cut_units(preparation *p)
         .unit_work = p->weighted ? WEIGHTED_UNIT_ARCS : UNIT_ARCS,
         .units = p->job->units,
     };
-    p->units = fps_degrees_partition(&request, p->draft, &p->cut);
+    p->units = fps_degrees_partition(&request, p->builder, &p->partition);
 }
 
 /* Renumbers the arcs by row. As a sort key, an arc is its target and then its source. */
@@ -107,15 +108,15 @@ static void route_arcs(void *context, void *records, size_t count, uint32_t *uni
         struct fps_arc *arc = (void *)((char *)records + i * p->arc_bytes);
         uint32_t target = p->rows[arc->target];
         units[i] = p->units[target];
-        *arc = (struct fps_arc){p->rows[arc->source], target - p->cut.starts[units[i]]};
+        *arc = (struct fps_arc){p->rows[arc->source], target - p->partition.starts[units[i]]};
     }
 }
 
 static bool build_unit(void *context, size_t unit, const void *arcs, size_t count, GError **error)
 {
     const preparation *p = context;
-    uint32_t first = p->cut.starts[unit];
-    uint32_t end = p->cut.starts[unit + 1];
+    uint32_t first = p->partition.starts[unit];
+    uint32_t end = p->partition.starts[unit + 1];
     double moments[FPS_MOMENTS] = {0};
     for (uint32_t row = first; row < end; row++)
         fps_moments_add(moments, (double)p->in_degrees[row]);
@@ -127,7 +128,7 @@ static bool build_unit(void *context, size_t unit, const void *arcs, size_t coun
         .arcs = arcs,
         .count = count,
     });
-    return fps_plan_builder_set_unit(p->draft, unit, 0, moments, blob, error);
+    return fps_plan_builder_set_unit(p->builder, unit, 0, moments, blob, error);
 }
 
 static bool describe_graph(const preparation *p, GError **error)
@@ -135,11 +136,11 @@ static bool describe_graph(const preparation *p, GError **error)
     uint32_t dangling = 0;
     for (uint32_t row = 0; row < p->vertices; row++)
         dangling += p->out_weights[row] == 0;
-    fps_plan_set_metadata(&p->draft->plan, "vertices", p->vertices);
-    fps_plan_set_metadata(&p->draft->plan, "arcs", (double)p->graph.arc_count);
-    fps_plan_set_metadata(&p->draft->plan, "dangling", dangling);
+    fps_plan_set_metadata(&p->builder->plan, "vertices", p->vertices);
+    fps_plan_set_metadata(&p->builder->plan, "arcs", (double)p->graph.arc_count);
+    fps_plan_set_metadata(&p->builder->plan, "dangling", dangling);
     fps_vertices vertices = {p->vertices, p->out_weights, p->graph.ids, p->rows};
-    return fps_vertices_attach(&vertices, p->draft, error);
+    return fps_vertices_store(&vertices, p->builder, error);
 }
 
 bool fps_pagerank_prepare(const fps_job *job, const struct fps_data *data,
@@ -150,14 +151,14 @@ bool fps_pagerank_prepare(const fps_job *job, const struct fps_data *data,
     g_auto(preparation) p = {
         .job = job,
         .resources = fps_source_resources(source),
-        .draft = builder,
+        .builder = builder,
         .weighted = params->weighted,
         .arc_bytes = fps_arc_bytes(params->weighted),
     };
     if (!read_graph(&p, source, error) || !number_vertices(&p, error))
         return false;
-    cut_units(&p);
-    struct fps_shuffle grouping = {p.arc_bytes, p.cut.units, &p, route_arcs, build_unit};
-    return fps_shuffle_records(p.graph.arcs, &grouping, p.resources, error) &&
+    partition_vertices(&p);
+    struct fps_shuffle shuffle = {p.arc_bytes, p.partition.units, &p, route_arcs, build_unit};
+    return fps_shuffle_records(p.graph.arcs, &shuffle, p.resources, error) &&
            describe_graph(&p, error);
 }

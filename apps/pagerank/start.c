@@ -1,4 +1,4 @@
-/* The first rows of the tables: where jumps land, and the ranks to start from. */
+/* The PageRank app's hook `start`: the teleport distribution, and the ranks to start from. */
 #include "apps/lib/tsv.h"
 #include "apps/pagerank/model.h"
 
@@ -53,10 +53,10 @@ static bool personalize(json_t *weights, const fps_vertices *vertices, double *t
 struct earlier {
     const fps_vertices *vertices;
     double *ranks;
-    uint64_t matched, vanished;
+    uint64_t matched, unmatched;
 };
 
-static bool take_earlier_rank(void *context, char *const *fields, GError **error)
+static bool read_earlier_rank(void *context, char *const *fields, GError **error)
 {
     struct earlier *earlier = context;
     double rank = 0;
@@ -66,7 +66,7 @@ static bool take_earlier_rank(void *context, char *const *fields, GError **error
         return fps_fail(error, FPS_INVALID, "a rank cannot be negative");
     uint32_t number = fps_ids_find(earlier->vertices->ids, fields[0], strlen(fields[0]));
     if (number == FPS_NO_ID) {
-        earlier->vanished++;
+        earlier->unmatched++;
         return true;
     }
     earlier->ranks[earlier->vertices->rows[number]] = rank;
@@ -85,14 +85,14 @@ static bool resume(const char *folder, const fps_vertices *vertices, double *ran
         return fps_fail(error, FPS_INVALID, "%s is not the output of a PageRank job: it has no %s",
                         folder, FPS_RANKS_FILE);
     struct earlier earlier = {.vertices = vertices, .ranks = ranks};
-    if (!fps_tsv_read(folder, FPS_RANKS_FILE, FPS_RANKS_HEADER, take_earlier_rank, &earlier, error))
+    if (!fps_tsv_read(folder, FPS_RANKS_FILE, FPS_RANKS_HEADER, read_earlier_rank, &earlier, error))
         return false;
     if (!normalize(ranks, vertices->count))
         return fps_fail(error, FPS_INVALID, "%s gives no rank to any vertex of this graph", path);
     fps_plan_add_note(plan,
                       "init: earlier ranks for %" PRIu64 " of %" PRIu32 " vertices; %" PRIu64
                       " no longer in the graph",
-                      earlier.matched, vertices->count, earlier.vanished);
+                      earlier.matched, vertices->count, earlier.unmatched);
     return true;
 }
 

@@ -37,31 +37,31 @@ static bool targets_fit(const struct fps_pagerank_unit *unit)
     return true;
 }
 
-static bool sources_fit(const struct fps_strip_group *run, const uint16_t *offsets,
+static bool sources_fit(const struct fps_strip_group *group, const uint16_t *offsets,
                         uint64_t graph_vertices)
 {
-    uint64_t base = (uint64_t)run->block * FPS_BLOCK_VERTICES;
+    uint64_t base = (uint64_t)group->block * FPS_BLOCK_VERTICES;
     if (base + FPS_BLOCK_VERTICES <= graph_vertices)
         return true;
-    for (uint64_t arc = 0; arc < run->strips * run->length; arc++)
+    for (uint64_t arc = 0; arc < group->strips * group->length; arc++)
         if (base + offsets[arc] >= graph_vertices)
             return false;
     return true;
 }
 
-static bool runs_fit(const struct fps_pagerank_unit *unit, uint64_t graph_vertices)
+static bool groups_fit(const struct fps_pagerank_unit *unit, uint64_t graph_vertices)
 {
     uint64_t strips = 0;
     uint64_t arcs = 0;
-    for (const struct fps_strip_group *run = unit->groups; run < unit->groups + unit->shape.groups;
-         run++) {
-        if (run->length == 0 || run->length > FPS_STRIP_ARCS || run->strips == 0 ||
-            run->strips > unit->shape.strips - strips ||
-            run->strips * run->length > unit->shape.arcs - arcs ||
-            !sources_fit(run, unit->offsets + arcs, graph_vertices))
+    for (const struct fps_strip_group *group = unit->groups;
+         group < unit->groups + unit->shape.groups; group++) {
+        if (group->length == 0 || group->length > FPS_STRIP_ARCS || group->strips == 0 ||
+            group->strips > unit->shape.strips - strips ||
+            group->strips * group->length > unit->shape.arcs - arcs ||
+            !sources_fit(group, unit->offsets + arcs, graph_vertices))
             return false;
-        strips += run->strips;
-        arcs += run->strips * run->length;
+        strips += group->strips;
+        arcs += group->strips * group->length;
     }
     return strips == unit->shape.strips && arcs == unit->shape.arcs;
 }
@@ -72,6 +72,6 @@ bool fps_pagerank_unit_check(const void *blob, size_t size_bytes, bool weighted,
     if (!shape_fits(blob, size_bytes, weighted, graph_vertices))
         return fps_fail(error, FPS_INVALID, "a PageRank unit has the wrong size or range");
     struct fps_pagerank_unit unit = fps_pagerank_unit_view(blob, weighted);
-    return (targets_fit(&unit) && runs_fit(&unit, graph_vertices)) ||
+    return (targets_fit(&unit) && groups_fit(&unit, graph_vertices)) ||
            fps_fail(error, FPS_INVALID, "a PageRank unit has arcs that lead out of bounds");
 }

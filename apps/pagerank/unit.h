@@ -1,10 +1,10 @@
-/* A PageRank unit: a range of vertices with their out-weights and in-arcs.
+/* The format of a PageRank unit: a range of vertices with their out-weights and in-arcs.
  *
- * Sources fall into blocks of 65,536 vertices, so that an arc is a 16-bit offset and the
- * shares that it picks from stay in cache. A vertex's arcs from one block are cut into
- * strips of at most 32. The strips of one block and length form a run, which has no branch
- * to mispredict. A run is stored in slices of eight strips abreast, first arcs first, so that
- * eight sums proceed at once. Its last slice may be narrower; nothing is padded. */
+ * Sources fall into *blocks* of 65,536 vertices, so that an arc is a 16-bit offset and the shares
+ * that it picks from stay in cache. A vertex's arcs from one block are split into *strips* of at
+ * most 32. The strips of one block and length form a *group*, which has no branch to mispredict. A
+ * group is stored in *slices* of eight interleaved strips, first arcs first, so that eight sums
+ * proceed at once. Its last slice may be narrower; nothing is padded. */
 #pragma once
 
 #include "common/base/error.h"

@@ -1,8 +1,8 @@
-/* The weights of a graph, brought to a safe size.
+/* Scales the arc weights of a graph into a safe range, and sums them for each vertex.
  *
- * Only the proportions among a vertex's out-arcs matter. So each vertex's are scaled by a power
- * of two, which is exact, until the heaviest lies in [1, 2). Shares then stay in range, however
- * large or small the weights in the input are. */
+ * Only the proportions among a vertex's out-arcs matter. So each vertex's are scaled by a power of
+ * two, which is exact, until the heaviest lies in [1, 2). Shares then stay in range, however large
+ * or small the weights in the input are. */
 #pragma once
 
 #include "common/input/formats/graph/graph.h"

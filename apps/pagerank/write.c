@@ -1,4 +1,4 @@
-/* ranks.tsv, and the top of it for the terminal. */
+/* The PageRank app's hook `write`: ranks.tsv, and its first lines for the terminal. */
 #include "apps/lib/sort.h"
 #include "apps/lib/tsv.h"
 #include "apps/pagerank/model.h"
@@ -41,7 +41,8 @@ static struct fps_decimal rank_at(const struct ranking *ranking, size_t place)
     };
 }
 
-/* In rank order the ids lie all over memory. Looking up a batch first lets the misses overlap. */
+/* In rank order the ids lie all over memory. Looking up a batch first lets the cache misses
+ * overlap. */
 static void format_batch(const struct ranking *ranking, size_t first, size_t count, GString *text)
 {
     const char *ids[BATCH_LINES];
@@ -107,7 +108,7 @@ static double restore_ranks(const fps_vertices *vertices, GBytes *table, enum fp
     return (double)sum;
 }
 
-struct keying {
+struct key_builder {
     const fps_vertices *vertices;
     const double *ranks; /* by row */
     double sum;
@@ -118,12 +119,12 @@ struct keying {
 static bool make_keys(void *context, size_t chunk, G_GNUC_UNUSED unsigned thread,
                       G_GNUC_UNUSED GError **error)
 {
-    const struct keying *keying = context;
-    size_t end = MIN((chunk + 1) * CHUNK_VERTICES, keying->vertices->count);
+    const struct key_builder *key_builder = context;
+    size_t end = MIN((chunk + 1) * CHUNK_VERTICES, key_builder->vertices->count);
     for (size_t id = chunk * CHUNK_VERTICES; id < end; id++) {
-        double rank = keying->ranks[keying->vertices->rows[id]] / keying->sum;
-        uint64_t key = key_of(fps_decimal_round(rank, keying->digits));
-        keying->keyed[id] = (struct fps_keyed){key, (uint32_t)id};
+        double rank = key_builder->ranks[key_builder->vertices->rows[id]] / key_builder->sum;
+        uint64_t key = key_of(fps_decimal_round(rank, key_builder->digits));
+        key_builder->keyed[id] = (struct fps_keyed){key, (uint32_t)id};
     }
     return true;
 }
@@ -145,8 +146,8 @@ bool fps_pagerank_write(const struct fps_model *model, const char *folder, GStri
         return fps_fail(error, FPS_FAILED, "the model does not hold ranks for the job's graph");
 
     int digits = type == FPS_F64 ? FPS_MAX_DIGITS : F32_DIGITS;
-    struct keying keying = {&vertices, ranks, sum, digits, keyed};
-    fps_parallel_for(count / CHUNK_VERTICES + 1, model->threads, make_keys, &keying, NULL);
+    struct key_builder key_builder = {&vertices, ranks, sum, digits, keyed};
+    fps_parallel_for(count / CHUNK_VERTICES + 1, model->threads, make_keys, &key_builder, NULL);
     const struct fps_keyed *order = fps_sort(keyed, scratch, count, sizeof *keyed);
     struct ranking ranking = {vertices.ids, order, count, digits};
     append_headline(&ranking, headline);

@@ -14,7 +14,7 @@
 
 enum {
     CHECK_MS = 50,
-    DYING_US = 1000,
+    EXIT_WAIT_US = 1000,
 };
 
 bool fps_region_open(struct fps_region *region, size_t size_bytes, bool writable, GError **error)
@@ -30,8 +30,8 @@ bool fps_region_open(struct fps_region *region, size_t size_bytes, bool writable
         return false;
     }
     *region = (struct fps_region){at, size_bytes, fd};
-    int msgs = F_SEAL_SHRINK | F_SEAL_GROW | (writable ? 0 : F_SEAL_FUTURE_WRITE);
-    return fcntl(fd, F_ADD_SEALS, msgs) == 0 ||
+    int seals = F_SEAL_SHRINK | F_SEAL_GROW | (writable ? 0 : F_SEAL_FUTURE_WRITE);
+    return fcntl(fd, F_ADD_SEALS, seals) == 0 ||
            fps_fail_errno(error, FPS_FAILED, "cannot protect shared memory");
 }
 
@@ -44,7 +44,7 @@ void fps_region_close(struct fps_region *region)
     *region = (struct fps_region){0};
 }
 
-/* The worker's own may hold secrets. */
+/* Only a few variables are passed on, because the worker's environment may hold secrets. */
 static GStrv child_environment(void)
 {
     static const char *const kept[] = {"PATH", "TMPDIR", "LD_LIBRARY_PATH", "ASAN_OPTIONS",
@@ -70,30 +70,30 @@ static void detach(G_GNUC_UNUSED void *data)
 bool fps_child_start(struct fps_child *child, const char *path, const char *own_params,
                      const struct fps_region *table, GError **error)
 {
-    int bell[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, bell) != 0)
+    int wakeup_fds[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, wakeup_fds) != 0)
         return fps_fail_errno(error, FPS_FAILED, "cannot start a process");
     /* This path is the running program even after an upgrade has replaced its file. */
     const char *argv[] = {
         "/proc/self/exe", "flexps-worker", FPS_CHILD_ARGUMENT, path, own_params, NULL};
-    const int ours[] = {bell[1], table->fd, child->unit.fd, child->shm.fd};
+    const int ours[] = {wakeup_fds[1], table->fd, child->unit.fd, child->shm.fd};
     const int theirs[] = {FPS_WAKEUP_FD, FPS_TABLE_FD, FPS_UNIT_FD, FPS_SHM_FD};
     g_auto(GStrv) environment = child_environment();
     bool started = g_spawn_async_with_pipes_and_fds(
         NULL, argv, (const char *const *)environment,
         G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_FILE_AND_ARGV_ZERO, detach, NULL, -1, -1, -1, ours,
         theirs, G_N_ELEMENTS(ours), &child->pid, NULL, NULL, NULL, error);
-    close(bell[1]);
+    close(wakeup_fds[1]);
     if (started)
-        child->wakeup_fd = bell[0];
+        child->wakeup_fd = wakeup_fds[0];
     else
-        close(bell[0]);
+        close(wakeup_fds[0]);
     return started || fps_error_recode(error, FPS_FAILED);
 }
 
 void fps_child_wake(const struct fps_child *child)
 {
-    /* If the child is dead, the wait will say why. */
+    /* If the child is dead, fps_child_await will report why. */
     send(child->wakeup_fd, "", 1, MSG_NOSIGNAL);
 }
 
@@ -116,7 +116,7 @@ static bool check_alive(const struct fps_child *child, GError **error)
                     end.si_status, g_strsignal(end.si_status));
 }
 
-static bool check_turn(const struct fps_plugin_shm *shm, GError **error)
+static bool check_failure(const struct fps_plugin_shm *shm, GError **error)
 {
     if (shm->failure[0] == '\0')
         return true;
@@ -130,10 +130,10 @@ bool fps_child_await(const struct fps_child *child, const atomic_bool *stopping,
 {
     while (!*stopping && !*abandoned) {
         if (poll(&(struct pollfd){.fd = child->wakeup_fd, .events = POLLIN}, 1, CHECK_MS) > 0) {
-            char ring = 0;
-            if (recv(child->wakeup_fd, &ring, 1, 0) == 1)
-                return check_turn(child->shm.at, error);
-            g_usleep(DYING_US); /* the bell closes a moment before the exit status is there */
+            char byte = 0;
+            if (recv(child->wakeup_fd, &byte, 1, 0) == 1)
+                return check_failure(child->shm.at, error);
+            g_usleep(EXIT_WAIT_US); /* the socket closes a moment before the exit status is there */
         }
         if (!check_alive(child, error))
             return false;

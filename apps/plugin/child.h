@@ -1,4 +1,5 @@
-/* The worker's end of one child process; see tray.h. One thread at a time may use it. */
+/* The worker's end of one child process that runs a plug-in; shm.h has the protocol. One thread at
+ * a time may use a child. */
 #pragma once
 
 #include "apps/plugin/shm.h"
@@ -6,33 +7,34 @@
 
 #include <stdatomic.h>
 
-/* Memory to share with children. It takes room only where it is touched. All zeros is none. */
+/* Shared memory for children. Only pages that are touched use memory. All zeros means not open. */
 struct fps_region {
     void *at;
     size_t size_bytes;
     int fd;
 };
 
-/* Children can never resize it, and write to it only if it is `writable`. */
+/* Children can never resize the region, and can write to it only if it is `writable`. */
 bool fps_region_open(struct fps_region *region, size_t size_bytes, bool writable, GError **error);
 void fps_region_close(struct fps_region *region);
 
-/* Starts as zeros. Its owner opens the two regions, and fills in the tray, before it starts. */
+/* Starts as zeros. Before fps_child_start, the owner opens both regions and fills in the struct
+ * fps_plugin_shm in `shm`. */
 struct fps_child {
     struct fps_region unit, shm;
     pid_t pid;
     int wakeup_fd;
 };
 
-/* Begins the child's first turn. The child is killed when the calling thread ends. */
+/* Spawns the child, which loads the plug-in. The child is killed when the calling thread ends. */
 bool fps_child_start(struct fps_child *child, const char *path, const char *own_params,
                      const struct fps_region *table, GError **error);
 
-/* Begins another turn. */
+/* Tells the child to update the unit in its shared memory. */
 void fps_child_wake(const struct fps_child *child);
 
-/* Waits for the turn's end. Fails with the reason if the plug-in failed or died, and with
- * FPS_CANCELLED soon after either flag is set. */
+/* Waits until the child has loaded the plug-in or updated its unit. Fails with the reason if the
+ * plug-in failed or died, and with FPS_CANCELLED soon after either flag is set. */
 bool fps_child_await(const struct fps_child *child, const atomic_bool *stopping,
                      const atomic_bool *abandoned, GError **error);
 

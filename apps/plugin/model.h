@@ -1,4 +1,5 @@
-/* What the parts of the plug-in app share. A parameter's row is its place in canonical id order. */
+/* The params, table and hooks that the files of the plug-in app share. A parameter's row is its
+ * position in canonical id order. */
 #pragma once
 
 #include "apps/plugin/plugin.h"

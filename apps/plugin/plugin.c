@@ -7,12 +7,12 @@ enum kind {
     KIND_INIT,
 };
 
-/* Totals can only be summed, so each unit adds the stamp of the plug-in's file that it ran, and a
- * seal made from that stamp and its own number. If all ran one file, the mean stamp explains the
- * sum of the seals. */
+/* These totals detect workers whose plug-in files differ. Totals can only be summed, so each unit
+ * adds a hash of the file that it ran, and a checksum of that hash and its own number. If all ran
+ * the same file, the mean hash reproduces the sum of the checksums. */
 enum total {
-    TOTAL_STAMP,
-    TOTAL_SEAL,
+    TOTAL_FILE_HASH,
+    TOTAL_CHECKSUM,
     TOTAL_CHANGED_ROWS,
     TOTAL_METRICS,
     TOTALS = TOTAL_METRICS + FLEXPS_MOST_METRICS,
@@ -20,12 +20,12 @@ enum total {
 
 enum {
     ARG_ITERATION = 0,
-    STAMP_BITS = 36, /* a sum over all units is exact in a double */
+    HASH_BITS = 36, /* a sum over all units is exact in a double */
     MAX_WIDTH = 65536,
 };
 
-enum memory {
-    SCALAR_STAMP,
+enum scalar {
+    SCALAR_FILE_HASH,
     SCALAR_CHANGED_ROWS,
 };
 
@@ -103,23 +103,24 @@ static bool check_unit(G_GNUC_UNUSED const fps_job *job, const struct fps_plan *
     return fps_plugin_unit_check(input, input_bytes, plan->tables.at[FPS_PLUGIN_ROWS].rows, error);
 }
 
-static double seal_of(double stamp, uint64_t unit)
+static double checksum_of(double file_hash, uint64_t unit)
 {
-    return (double)(fps_random_stream((uint64_t)stamp, 0, unit).state >> (64 - STAMP_BITS));
+    return (double)(fps_random_stream((uint64_t)file_hash, 0, unit).state >> (64 - HASH_BITS));
 }
 
-static bool ran_one_file(const struct fps_plan *plan, const double *totals, double stamp)
+static bool ran_one_file(const struct fps_plan *plan, const double *totals, double file_hash)
 {
-    if (!(stamp >= 0 && stamp < ldexp(1, STAMP_BITS)))
+    if (!(file_hash >= 0 && file_hash < ldexp(1, HASH_BITS)))
         return false;
-    double msgs = 0;
+    double expected = 0;
     for (size_t unit = 0; unit < plan->units.count; unit++)
-        msgs += seal_of(stamp, unit);
-    return totals[TOTAL_SEAL] == msgs;
+        expected += checksum_of(file_hash, unit);
+    return totals[TOTAL_CHECKSUM] == expected;
 }
 
-/* Where fewer rows change each time, supposes that they go on dwindling at that rate. */
-static double rounds_to_settle(double previous_rows, double changed_rows)
+/* If fewer rows changed than in the iteration before, assumes that their number keeps falling at
+ * that rate. */
+static double rounds_to_converge(double previous_rows, double changed_rows)
 {
     if (changed_rows <= 0 || changed_rows >= previous_rows)
         return INFINITY;
@@ -136,7 +137,7 @@ static double count_iteration(const params_t *params, const double *totals,
     memcpy(driver->metrics, totals + TOTAL_METRICS, sizeof driver->metrics);
     if (params->stop_early && changed_rows == 0)
         driver->stop_reason = "converged";
-    return params->stop_early ? rounds_to_settle(previous_rows, changed_rows) : INFINITY;
+    return params->stop_early ? rounds_to_converge(previous_rows, changed_rows) : INFINITY;
 }
 
 static bool next_round(const fps_job *job, const struct fps_plan *plan, const double *totals,
@@ -150,17 +151,17 @@ static bool next_round(const fps_job *job, const struct fps_plan *plan, const do
             .tables[FPS_PLUGIN_ROWS] = {.read = job->init != NULL, .combine = FPS_ASSIGN}};
         return true;
     }
-    bool began = driver->step.kind == KIND_INIT;
-    if (began)
-        driver->scalars[SCALAR_STAMP] = totals[TOTAL_STAMP] / (double)plan->units.count;
-    if (!ran_one_file(plan, totals, driver->scalars[SCALAR_STAMP]))
+    bool was_init = driver->step.kind == KIND_INIT;
+    if (was_init)
+        driver->scalars[SCALAR_FILE_HASH] = totals[TOTAL_FILE_HASH] / (double)plan->units.count;
+    if (!ran_one_file(plan, totals, driver->scalars[SCALAR_FILE_HASH]))
         return fps_fail(error, FPS_FAILED,
                         "the workers' copies of %s.so differ; give them all the same file",
                         params->name);
-    double to_settle = began ? INFINITY : count_iteration(params, totals, driver);
+    double to_converge = was_init ? INFINITY : count_iteration(params, totals, driver);
     if (driver->stop_reason == NULL && driver->iterations >= job->iterations)
         driver->stop_reason = "iterations";
-    driver->rounds_left = fmin(to_settle, (double)(job->iterations - driver->iterations));
+    driver->rounds_left = fmin(to_converge, (double)(job->iterations - driver->iterations));
     driver->step =
         (struct fps_step){.kind = KIND_UPDATE,
                           .args[ARG_ITERATION] = (double)driver->iterations + 1,
@@ -168,24 +169,24 @@ static bool next_round(const fps_job *job, const struct fps_plan *plan, const do
     return true;
 }
 
-static bool blame_plugin(const fps_job *job, GError **error)
+static bool fail_in_plugin(const fps_job *job, GError **error)
 {
     const params_t *params = job->params;
     return fps_fail_within(error, "plug-in %s: ", params->name);
 }
 
-static bool open_crew(const fps_job *job, const struct fps_plan *plan,
-                      const struct fps_worker_env *host, struct fps_worker_state *worker_state,
+static bool open_pool(const fps_job *job, const struct fps_plan *plan,
+                      const struct fps_worker_env *env, struct fps_worker_state *worker_state,
                       GError **error)
 {
-    worker_state->self = fps_process_pool_new(job, plan, host, error);
+    worker_state->self = fps_process_pool_new(job, plan, env, error);
     if (worker_state->self == NULL)
-        return blame_plugin(job, error);
+        return fail_in_plugin(job, error);
     fps_process_pool_describe(worker_state->self, worker_state);
     return true;
 }
 
-static void close_crew(void *pool)
+static void close_pool(void *pool)
 {
     fps_process_pool_free(pool);
 }
@@ -196,17 +197,17 @@ static bool update_unit(const struct fps_update *update, fps_contribution *out, 
     const struct fps_plugin_shm *shm = fps_process_pool_run(
         update->state_on_worker, update, (uint64_t)update->step->args[ARG_ITERATION], error);
     if (shm == NULL)
-        return blame_plugin(update->job, error);
+        return fail_in_plugin(update->job, error);
     struct fps_plugin_shape shape = fps_plugin_unit_view(update->input).shape;
     memcpy(fps_contribution_assign(out, FPS_PLUGIN_ROWS, shape.first, shape.parameters), shm->cells,
            shape.parameters * params->width * sizeof(double));
     fps_contribution_add_cpu_seconds(out, shm->cpu_seconds);
 
     double *totals = fps_contribution_totals(out);
-    uint64_t stamp = 0;
-    memcpy(&stamp, shm->file_digest.bytes, sizeof stamp);
-    totals[TOTAL_STAMP] = (double)(stamp >> (64 - STAMP_BITS));
-    totals[TOTAL_SEAL] = seal_of(totals[TOTAL_STAMP], update->unit);
+    uint64_t file_hash = 0;
+    memcpy(&file_hash, shm->file_digest.bytes, sizeof file_hash);
+    totals[TOTAL_FILE_HASH] = (double)(file_hash >> (64 - HASH_BITS));
+    totals[TOTAL_CHECKSUM] = checksum_of(totals[TOTAL_FILE_HASH], update->unit);
     totals[TOTAL_CHANGED_ROWS] = shm->changed_rows;
     memcpy(totals + TOTAL_METRICS, shm->metrics, sizeof shm->metrics);
     return true;
@@ -229,8 +230,8 @@ const struct fps_app fps_plugin_app = {
     .check_plan = check_plan,
     .check_unit = check_unit,
     .next_round = next_round,
-    .open = open_crew,
-    .close = close_crew,
+    .open = open_pool,
+    .close = close_pool,
     .update = update_unit,
     .write = fps_plugin_write,
 };

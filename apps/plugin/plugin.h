@@ -1,6 +1,7 @@
-/* A user's own update function, over a graph. Each vertex is a parameter with one row of doubles,
- * and the arcs that lead to it are its records. The first round sets the rows up, and each further
- * round is an iteration. Only workers have the plug-in, so only they can check a job against it. */
+/* The app `plugin`: runs a user's own update function over a graph. Each vertex is a parameter with
+ * one row of doubles, and its in-arcs are its records. The first round initializes the rows, and
+ * each further round is an iteration. Only workers have the plug-in, so only they can check a job
+ * against it. */
 #pragma once
 
 #include "apps/app.h"

@@ -1,4 +1,5 @@
-/* From arcs to units of about equal records. What a record costs is for the scheduler to learn. */
+/* The plug-in app's hook `prepare`: groups arcs into units with about equally many records. The
+ * scheduler learns what a record costs. */
 #include "apps/lib/degrees.h"
 #include "apps/lib/shuffle.h"
 #include "apps/plugin/model.h"
@@ -9,11 +10,11 @@ enum {
 };
 
 typedef struct preparation {
-    fps_plan_builder *draft;
+    fps_plan_builder *builder;
     bool weighted;
     struct fps_graph graph;
     fps_degrees degrees;
-    struct fps_partition cut;
+    struct fps_partition partition;
     uint16_t *units; /* by row */
 } preparation;
 
@@ -21,7 +22,7 @@ static void clear_preparation(preparation *p)
 {
     fps_graph_clear(&p->graph);
     fps_degrees_clear(&p->degrees);
-    g_free(p->cut.starts);
+    g_free(p->partition.starts);
     g_free(p->units);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(preparation, clear_preparation)
@@ -38,22 +39,22 @@ static void route_arcs(void *context, void *records, size_t count, uint32_t *uni
 static bool build_unit(void *context, size_t unit, const void *arcs, size_t count, GError **error)
 {
     const preparation *p = context;
-    uint32_t first = p->cut.starts[unit];
-    uint32_t end = p->cut.starts[unit + 1];
+    uint32_t first = p->partition.starts[unit];
+    uint32_t end = p->partition.starts[unit + 1];
     double moments[FPS_MOMENTS] = {0};
     for (uint32_t row = first; row < end; row++)
         fps_moments_add(moments, (double)p->degrees.in[row]);
     struct fps_plugin_shape shape = {.first = first, .parameters = end - first, .records = count};
     g_autoptr(GBytes) blob = fps_plugin_unit_pack(shape, p->graph.ids, arcs, p->weighted);
-    return fps_plan_builder_set_unit(p->draft, unit, 0, moments, blob, error);
+    return fps_plan_builder_set_unit(p->builder, unit, 0, moments, blob, error);
 }
 
 static bool describe_graph(const preparation *p, GError **error)
 {
-    fps_plan_set_metadata(&p->draft->plan, "vertices", fps_ids_count(p->graph.ids));
-    fps_plan_set_metadata(&p->draft->plan, "arcs", (double)p->graph.arc_count);
+    fps_plan_set_metadata(&p->builder->plan, "vertices", fps_ids_count(p->graph.ids));
+    fps_plan_set_metadata(&p->builder->plan, "arcs", (double)p->graph.arc_count);
     g_autoptr(GBytes) ids = fps_ids_pack(p->graph.ids, NULL);
-    return fps_plan_builder_add_artifact(p->draft, "ids", ids, error);
+    return fps_plan_builder_add_artifact(p->builder, "ids", ids, error);
 }
 
 bool fps_plugin_prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *builder,
@@ -62,7 +63,7 @@ bool fps_plugin_prepare(const fps_job *job, const struct fps_data *data, fps_pla
     const struct fps_plugin_params *params = job->params;
     const struct fps_resources *resources = fps_source_resources(data->input);
     struct fps_graph_options options = {params->weighted, params->undirected};
-    g_auto(preparation) p = {.draft = builder, .weighted = params->weighted};
+    g_auto(preparation) p = {.builder = builder, .weighted = params->weighted};
     if (!fps_degrees_read_graph(data->input, options, &p.graph, &builder->plan, error) ||
         !fps_degrees_count(&p.degrees, &p.graph, p.weighted, resources, error))
         return false;
@@ -74,9 +75,9 @@ bool fps_plugin_prepare(const fps_job *job, const struct fps_data *data, fps_pla
         .unit_work = UNIT_RECORDS,
         .units = job->units,
     };
-    p.units = fps_degrees_partition(&request, builder, &p.cut);
-    struct fps_shuffle grouping = {fps_arc_bytes(p.weighted), p.cut.units, &p, route_arcs,
-                                   build_unit};
-    return fps_shuffle_records(p.graph.arcs, &grouping, resources, error) &&
+    p.units = fps_degrees_partition(&request, builder, &p.partition);
+    struct fps_shuffle shuffle = {fps_arc_bytes(p.weighted), p.partition.units, &p, route_arcs,
+                                  build_unit};
+    return fps_shuffle_records(p.graph.arcs, &shuffle, resources, error) &&
            describe_graph(&p, error);
 }

@@ -9,12 +9,12 @@
 #include <unistd.h>
 
 struct fps_process_pool {
-    const struct fps_worker_env *host;
+    const struct fps_worker_env *env;
     FPS_LIST(struct fps_child) children; /* by thread */
 
     GMutex lock; /* guards what follows */
     struct fps_region table;
-    uint64_t table_round; /* whose rows it holds, plus one */
+    uint64_t table_round; /* the round whose rows `table` holds, plus one */
     GError *failure;
     atomic_bool failed;
 };
@@ -38,7 +38,7 @@ static bool start_child(fps_process_pool *pool, struct fps_child *child, const f
         .resumes = job->init != NULL,
     };
     g_autofree char *file = g_strconcat(params->name, ".so", NULL);
-    g_autofree char *path = g_build_filename(pool->host->plugin_dir, file, NULL);
+    g_autofree char *path = g_build_filename(pool->env->plugin_dir, file, NULL);
     g_autofree char *own =
         fps_json_line(params->own != NULL ? json_copy(params->own) : json_object());
     return fps_child_start(child, path, own, &pool->table, error);
@@ -47,12 +47,12 @@ static bool start_child(fps_process_pool *pool, struct fps_child *child, const f
 static bool start_children(fps_process_pool *pool, const fps_job *job, const struct fps_plan *plan,
                            GError **error)
 {
-    if (pool->host->plugin_dir == NULL)
+    if (pool->env->plugin_dir == NULL)
         return fps_fail(error, FPS_FAILED,
                         "this worker has no plug-in folder; give it one with --plugin-dir");
-    struct fps_mem_budget room = {"this worker", fps_machine_memory_bytes(),
-                                  .table_copies = FPS_WORKER_TABLE_COPIES + 1};
-    if (!fps_plan_check_memory(plan, &room, error) ||
+    struct fps_mem_budget budget = {"this worker", fps_machine_memory_bytes(),
+                                    .table_copies = FPS_WORKER_TABLE_COPIES + 1};
+    if (!fps_plan_check_memory(plan, &budget, error) ||
         !fps_region_open(&pool->table, fps_table_bytes(&plan->tables.at[FPS_PLUGIN_ROWS]), false,
                          error))
         return false;
@@ -60,18 +60,18 @@ static bool start_children(fps_process_pool *pool, const fps_job *job, const str
         if (!start_child(pool, child, job, plan, error))
             return false;
     FPS_EACH (child, pool->children)
-        if (!fps_child_await(child, pool->host->stopping, &pool->failed, error))
+        if (!fps_child_await(child, pool->env->stopping, &pool->failed, error))
             return false;
     return true;
 }
 
 fps_process_pool *fps_process_pool_new(const fps_job *job, const struct fps_plan *plan,
-                                       const struct fps_worker_env *host, GError **error)
+                                       const struct fps_worker_env *env, GError **error)
 {
     g_autoptr(fps_process_pool) pool = g_new0(fps_process_pool, 1);
-    pool->host = host;
+    pool->env = env;
     g_mutex_init(&pool->lock);
-    fps_list_reset(pool->children, host->threads);
+    fps_list_reset(pool->children, env->threads);
     return start_children(pool, job, plan, error) ? g_steal_pointer(&pool) : NULL;
 }
 
@@ -105,7 +105,7 @@ static void share_table(fps_process_pool *pool, const struct fps_update *update)
     g_mutex_unlock(&pool->lock);
 }
 
-static void blame_parameter(const struct fps_plugin_shm *shm, const void *input, GError **error)
+static void prefix_parameter_id(const struct fps_plugin_shm *shm, const void *input, GError **error)
 {
     struct fps_plugin_unit unit = fps_plugin_unit_view(input);
     uint32_t parameter = shm->parameter;
@@ -115,8 +115,8 @@ static void blame_parameter(const struct fps_plugin_shm *shm, const void *input,
     g_prefix_error(error, "parameter \"%s\": ", id);
 }
 
-static bool take_turn(fps_process_pool *pool, const struct fps_update *update, uint64_t iteration,
-                      GError **error)
+static bool run_in_child(fps_process_pool *pool, const struct fps_update *update,
+                         uint64_t iteration, GError **error)
 {
     const struct fps_child *child = &pool->children.at[update->thread];
     struct fps_plugin_shm *shm = child->shm.at;
@@ -127,9 +127,9 @@ static bool take_turn(fps_process_pool *pool, const struct fps_update *update, u
     shm->iteration = iteration;
     shm->parameter = FPS_NO_PARAMETER;
     fps_child_wake(child);
-    if (fps_child_await(child, pool->host->stopping, &pool->failed, error))
+    if (fps_child_await(child, pool->env->stopping, &pool->failed, error))
         return true;
-    blame_parameter(shm, update->input, error);
+    prefix_parameter_id(shm, update->input, error);
     return false;
 }
 
@@ -137,12 +137,12 @@ const struct fps_plugin_shm *fps_process_pool_run(fps_process_pool *pool,
                                                   const struct fps_update *update,
                                                   uint64_t iteration, GError **error)
 {
-    g_autoptr(GError) problem = NULL;
-    if (!pool->failed && take_turn(pool, update, iteration, &problem))
+    g_autoptr(GError) failure = NULL;
+    if (!pool->failed && run_in_child(pool, update, iteration, &failure))
         return pool->children.at[update->thread].shm.at;
     g_mutex_lock(&pool->lock);
     if (pool->failure == NULL)
-        pool->failure = g_steal_pointer(&problem);
+        pool->failure = g_steal_pointer(&failure);
     pool->failed = true;
     g_propagate_error(error, g_error_copy(pool->failure));
     g_mutex_unlock(&pool->lock);

@@ -1,5 +1,5 @@
-/* The child processes that run one job's plug-in on a worker: one for each compute thread, with
- * one copy of the table among them. */
+/* A process pool that runs one job's plug-in on a worker: one child process for each compute
+ * thread, all sharing one copy of the table. */
 #pragma once
 
 #include "apps/app.h"
@@ -8,17 +8,18 @@
 typedef struct fps_process_pool fps_process_pool;
 
 /* Starts the children, which load the plug-in and check the job against it. They are killed when
- * the calling thread ends. The arguments must outlive the crew. */
+ * the calling thread ends. The arguments must outlive the pool. */
 fps_process_pool *fps_process_pool_new(const fps_job *job, const struct fps_plan *plan,
-                                       const struct fps_worker_env *host, GError **error);
+                                       const struct fps_worker_env *env, GError **error);
 void fps_process_pool_free(fps_process_pool *pool);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_process_pool, fps_process_pool_free)
 
 /* Fills in the names of the metrics, and the digest of the plug-in. */
 void fps_process_pool_describe(const fps_process_pool *pool, struct fps_worker_state *worker_state);
 
-/* Runs a unit on its thread's child, and returns the tray, which holds until that thread's next
- * call. The first failure ends all other calls too, with the same error. */
+/* Runs a unit on its thread's child. Returns the shared memory with the results, which are valid
+ * until that thread's next call. The first failure ends all other calls too, with the same
+ * error. */
 const struct fps_plugin_shm *fps_process_pool_run(fps_process_pool *pool,
                                                   const struct fps_update *update,
                                                   uint64_t iteration, GError **error);

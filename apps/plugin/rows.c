@@ -1,4 +1,5 @@
-/* The table on the client: its first rows, from an earlier rows.tsv, and its last. */
+/* The plug-in app's hooks `start` and `write`: the table's initial rows, from an earlier rows.tsv,
+ * and its final rows as files. */
 #include "apps/lib/npy.h"
 #include "apps/lib/tsv.h"
 #include "apps/plugin/model.h"
@@ -12,7 +13,7 @@ struct rows {
     fps_ids *ids;
     size_t width;
     double *cells;
-    uint64_t matched, vanished; /* of an earlier file's ids */
+    uint64_t matched, unmatched; /* of an earlier file's ids */
 };
 
 static char *header_of(size_t width)
@@ -28,18 +29,18 @@ static fps_ids *load_ids(fps_plan_builder *builder, GError **error)
     GBytes *blob = fps_plan_builder_artifact(builder, "ids", error);
     g_autoptr(fps_ids) ids = blob != NULL ? fps_ids_unpack(blob, error) : NULL;
     if (ids != NULL && fps_ids_count(ids) != builder->plan.tables.at[FPS_PLUGIN_ROWS].rows) {
-        fps_set_error(error, FPS_FAILED, "the attachment \"ids\" does not fit the job's graph");
+        fps_set_error(error, FPS_FAILED, "the artifact \"ids\" does not fit the job's graph");
         return NULL;
     }
     return g_steal_pointer(&ids);
 }
 
-static bool take_earlier_row(void *context, char *const *fields, GError **error)
+static bool read_earlier_row(void *context, char *const *fields, GError **error)
 {
     struct rows *rows = context;
     uint32_t number = fps_ids_find(rows->ids, fields[0], strlen(fields[0]));
     if (number == FPS_NO_ID) {
-        rows->vanished++;
+        rows->unmatched++;
         return true;
     }
     double *row = rows->cells + number * rows->width;
@@ -66,14 +67,14 @@ static bool resume(const char *folder, fps_plan_builder *builder, GError **error
     for (size_t row = 0; row < table->rows; row++)
         rows.cells[row * rows.width] = NAN;
     g_autofree char *header = header_of(rows.width);
-    if (!fps_tsv_read(folder, FPS_PLUGIN_ROWS_FILE, header, take_earlier_row, &rows, error))
+    if (!fps_tsv_read(folder, FPS_PLUGIN_ROWS_FILE, header, read_earlier_row, &rows, error))
         return false;
     if (rows.matched == 0)
         return fps_fail(error, FPS_INVALID, "%s has no row for any vertex of this graph", folder);
     fps_plan_add_note(&builder->plan,
                       "init: earlier rows for %" PRIu64 " of %" PRIu64 " vertices; %" PRIu64
                       " no longer in the graph",
-                      rows.matched, table->rows, rows.vanished);
+                      rows.matched, table->rows, rows.unmatched);
     return fps_plan_builder_fill_table(builder, FPS_PLUGIN_ROWS, cells, error);
 }
 

@@ -1,11 +1,12 @@
-/* What a worker shares with a child process that runs a plug-in.
+/* The shared memory and the protocol between a worker and a child process that runs a plug-in.
  *
  * The child is the worker's own program, run as
  *
  *     flexps-worker --plugin-child PATH OWN_PARAMS_AS_JSON
  *
- * with the descriptors below. The two take turns with the tray, and a byte on the bell ends a
- * turn. The child's first turn loads the plug-in, and each further one updates a unit. */
+ * with the descriptors below. Only one of the two uses the shared memory at a time, and hands it
+ * over by sending a byte on FPS_WAKEUP_FD. The child first loads the plug-in, and then updates one
+ * unit each time that it is woken. */
 #pragma once
 
 #include "apps/plugin/include/flexps-plugin.h"
@@ -42,13 +43,13 @@ struct fps_plugin_shm {
     struct fps_digest file_digest;
     char metric_names[FLEXPS_MOST_METRICS * (FPS_MAX_NAME_BYTES + 1)];
 
-    /* From the worker, with each unit. 0 asks for the first rows. */
+    /* From the worker, with each unit. 0 asks for the initial rows. */
     uint64_t iteration;
 
-    /* From the child. These three tell what went wrong, even after its death. */
-    volatile uint32_t parameter; /* the one in hand, counted from the unit's first */
+    /* From the child. These three say what went wrong, even if it has died. */
+    volatile uint32_t parameter; /* the one being updated, counted from the unit's first */
     volatile bool wrote_input;
-    char failure[1024]; /* empty after a good turn */
+    char failure[1024]; /* empty after a success */
 
     double cpu_seconds;
     double changed_rows;

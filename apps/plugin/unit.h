@@ -18,8 +18,8 @@ struct fps_plugin_unit {
     char *ids; /* each ends with NUL */
 };
 
-/* `arcs` are the shape's fps_arc or fps_weighted_arc, by target and then source. Its `id_bytes`
- * are worked out here. */
+/* `arcs` are `shape.records` of struct fps_arc or fps_weighted_arc, sorted by target and then
+ * source. `shape.id_bytes` is computed here. */
 GBytes *fps_plugin_unit_pack(struct fps_plugin_shape shape, const fps_ids *ids, const void *arcs,
                              bool weighted);
 

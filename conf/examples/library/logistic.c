@@ -47,7 +47,8 @@ static void add_record(char *line)
     batch.starts[++batch.records] = end;
 }
 
-/* Pulls the batch's weights, pushes their gradient if it is to learn, and counts right answers. */
+/* Pulls the batch's weights, and pushes their gradient if `learn` is set. Returns how many records
+ * were classified correctly. */
 static size_t use_batch(flexps_table *table, int learn)
 {
     struct flexps_rows rows = {
@@ -71,7 +72,8 @@ static size_t use_batch(flexps_table *table, int learn)
     return right;
 }
 
-/* Goes through this process's lines to learn, or else the held-out ones. Returns the accuracy. */
+/* One pass over this process's lines if `learn` is set, or else over the held-out lines. Returns
+ * the accuracy. */
 static double pass(flexps_table *table, FILE *file, uint64_t rank, uint64_t processes, int learn)
 {
     char *line = NULL;

@@ -15,7 +15,7 @@ struct tally {
     int used;
 };
 
-/* Adds to a label's place in a hash table that always has a free one. */
+/* Adds weight to a label's slot, in a hash table that always has a free slot. */
 static void vote(struct tally *tallies, size_t places, double label, double weight)
 {
     size_t i = (size_t)(uint32_t)((uint64_t)(int64_t)label * 2654435761U) * places >> 32;
