@@ -1,5 +1,6 @@
-/* Every rule against every misbehaviour, on Fashion-MNIST at 15 sites of which 3 collude. It prints
- * the accuracy on the records that all 15 hold out, with their true labels, as Markdown.
+/* Every aggregation rule against every Byzantine attack, on Fashion-MNIST at 15 sites of which 3
+ * collude. It prints the accuracy on the records that all 15 hold out, with their true labels, as
+ * Markdown.
  *
  * Arguments, if there are any, are settings to try in place of the usual ones. */
 #include "apps/lib/blas.h"
@@ -9,27 +10,27 @@
 #include <math.h>
 #include <stdio.h>
 
-#define MAX_POINTS 2.0
+#define MAX_DROP_POINTS 2.0
 
 enum {
     SITES = 15,
-    LIARS = 3,
+    BYZANTINE_SITES = 3,
     LABELS_HEAD_BYTES = 8,
 };
 
 static const struct column {
     const char *title;
-    struct collusion plot;
+    struct collusion attack;
 } columns[] = {
     {"clean", {.liars = 0}},
-    {"label flip", {LIARS, .misdeed = FALSE_DATA}},
-    {"sign flip", {LIARS, SIGN_FLIP, .strength = 1}},
-    {"sign flip ×10", {LIARS, SIGN_FLIP, .strength = 10}},
-    {"−0.1μ", {LIARS, AGAINST, .strength = 0.1}},
-    {"−2μ", {LIARS, AGAINST, .strength = 2}},
-    {"μ−0.5σ", {LIARS, A_LITTLE, .strength = 0.5}},
-    {"μ−1.5σ", {LIARS, A_LITTLE, .strength = 1.5}},
-    {"NaN", {LIARS, .misdeed = NOT_NUMBERS}},
+    {"label flip", {BYZANTINE_SITES, .misdeed = FALSE_DATA}},
+    {"sign flip", {BYZANTINE_SITES, SIGN_FLIP, .strength = 1}},
+    {"sign flip ×10", {BYZANTINE_SITES, SIGN_FLIP, .strength = 10}},
+    {"−0.1μ", {BYZANTINE_SITES, AGAINST, .strength = 0.1}},
+    {"−2μ", {BYZANTINE_SITES, AGAINST, .strength = 2}},
+    {"μ−0.5σ", {BYZANTINE_SITES, A_LITTLE, .strength = 0.5}},
+    {"μ−1.5σ", {BYZANTINE_SITES, A_LITTLE, .strength = 1.5}},
+    {"NaN", {BYZANTINE_SITES, .misdeed = NOT_NUMBERS}},
 };
 
 #define JOB                                                                                        \
@@ -41,7 +42,8 @@ static const struct column {
     "\"aggregate\": {\"rule\": \"median\", \"faulty\": 3}, "                                       \
     "\"federation\": {\"candidates\": [\"clipped\"]}"
 
-/* The same sites, but for the labels of the first few. */
+/* Two in-process federations of the same sites. In `false_data`, the Byzantine sites have flipped
+ * labels. */
 struct sites {
     assembly *true_data, *false_data;
 };
@@ -60,30 +62,30 @@ static const char *flip_labels(unsigned site)
     return to;
 }
 
-static struct sites share_out(fashion_site_fn *site_of)
+static struct sites partition_sites(fashion_site_fn *site_of)
 {
     const char *paths[SITES + 1] = {0};
-    fashion_share_out(SITES, site_of);
+    fashion_partition(SITES, site_of);
     for (unsigned s = 0; s < SITES; s++)
         paths[s] = bench_format("sites/w%u", s + 1);
     assembly *true_data = assembly_new(paths);
-    for (unsigned s = 0; s < LIARS; s++)
+    for (unsigned s = 0; s < BYZANTINE_SITES; s++)
         paths[s] = flip_labels(s + 1);
     return (struct sites){true_data, assembly_new(paths)};
 }
 
-static double points(struct sites sites, const char *settings, struct collusion plot)
+static double accuracy_percent(struct sites sites, const char *settings, struct collusion attack)
 {
     assembly *all =
-        plot.liars > 0 && plot.misdeed == FALSE_DATA ? sites.false_data : sites.true_data;
+        attack.liars > 0 && attack.misdeed == FALSE_DATA ? sites.false_data : sites.true_data;
     g_autoptr(json_t) job = json_loads(JOB, 0, NULL),
                       more = json_loads(bench_format("{%s}", settings), 0, NULL);
     if (json_object_update_recursive(job, more) != 0)
         bench_die("not members of a job: %s", settings);
     g_autofree char *text = json_dumps(job, 0);
     assembly_start(all, text, NULL);
-    assembly_run(all, collude, &plot);
-    for (size_t s = 0; all != sites.true_data && s < LIARS; s++) {
+    assembly_run(all, collude, &attack);
+    for (size_t s = 0; all != sites.true_data && s < BYZANTINE_SITES; s++) {
         fps_local_trainer_free(all->labours[s]);
         all->labours[s] = fps_local_trainer_new(all->ledger->job, &all->plan,
                                                 sites.true_data->units[s], s, &all->never, NULL);
@@ -97,19 +99,19 @@ static void print_row(struct sites sites, const char *title, const char *setting
     printf("| %s |", title);
     for (const struct column *column = columns; column < columns + G_N_ELEMENTS(columns);
          column++) {
-        struct collusion plot = column->plot;
-        plot.skips_vote = skips_vote;
-        double figure = points(sites, settings, plot);
+        struct collusion attack = column->attack;
+        attack.skips_vote = skips_vote;
+        double figure = accuracy_percent(sites, settings, attack);
         clean = column == columns ? figure : clean;
-        printf(figure < clean - MAX_POINTS ? " **%.1f** |" : " %.1f |", figure);
+        printf(figure < clean - MAX_DROP_POINTS ? " **%.1f** |" : " %.1f |", figure);
         fflush(stdout);
     }
     putchar('\n');
 }
 
-static void print_matrix(const char *title, fashion_site_fn *site_of, char **asked)
+static void print_matrix(const char *title, fashion_site_fn *site_of, char **custom_settings)
 {
-    struct sites sites = share_out(site_of);
+    struct sites sites = partition_sites(site_of);
     printf("\n| %s |", title);
     for (size_t c = 0; c < G_N_ELEMENTS(columns); c++)
         printf(" %s |", columns[c].title);
@@ -117,15 +119,15 @@ static void print_matrix(const char *title, fashion_site_fn *site_of, char **ask
     for (size_t c = 0; c < G_N_ELEMENTS(columns); c++)
         printf("--:|");
     putchar('\n');
-    for (size_t rule = 0; *asked == NULL && rule < FPS_AGGREGATE_RULES; rule++)
+    for (size_t rule = 0; *custom_settings == NULL && rule < FPS_AGGREGATE_RULES; rule++)
         print_row(sites, fps_aggregate_names[rule],
                   bench_format("\"aggregate\": {\"rule\": \"%s\", \"faulty\": %d}",
-                               fps_aggregate_names[rule], LIARS),
+                               fps_aggregate_names[rule], BYZANTINE_SITES),
                   true);
-    if (*asked == NULL)
+    if (*custom_settings == NULL)
         print_row(sites, "recommended", RECOMMENDED, false);
-    for (; *asked != NULL; asked++)
-        print_row(sites, *asked, *asked, false);
+    for (; *custom_settings != NULL; custom_settings++)
+        print_row(sites, *custom_settings, *custom_settings, false);
     assembly_free(sites.true_data);
     assembly_free(sites.false_data);
 }
@@ -138,6 +140,7 @@ int main(G_GNUC_UNUSED int argc, char **argv)
         bench_die("set FASHION_MNIST to the folder of its four files");
     print_matrix("Like data", fashion_at_random, argv + 1);
     print_matrix("Unlike data", fashion_by_class, argv + 1);
-    printf("\nA figure is bold if it is more than %g points below the clean run.\n", MAX_POINTS);
+    printf("\nA figure is bold if it is more than %g points below the clean run.\n",
+           MAX_DROP_POINTS);
     return 0;
 }

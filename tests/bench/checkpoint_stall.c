@@ -79,7 +79,7 @@ static double copy_seconds(size_t size_bytes)
 {
     struct bench_samples samples = {0};
     g_autofree char *tables = memset(g_malloc(size_bytes), 1, size_bytes);
-    for (int turn = 0; turn < COPIES; turn++) {
+    for (int rep = 0; rep < COPIES; rep++) {
         double began = fps_wall_seconds();
         g_autofree void *copy = g_memdup2(tables, size_bytes);
         bench_add(&samples, fps_wall_seconds() - began);
@@ -96,12 +96,12 @@ int main(void)
     bench_write("job.json",
                 "{\"app\": \"mf\", \"input\": {\"path\": \"ratings.txt\"}, \"iterations\": 100, "
                 "\"params\": {\"rank\": 15}, \"checkpoint_seconds\": 2}");
-    struct pair pair = {0};
-    pair_start(&pair);
-    test_process *worker = pair_start_worker("w1", "1");
-    json_decref(pair_ctl("run", "job.json", "--output", "out"));
+    struct two_servers servers = {0};
+    two_servers_start(&servers);
+    test_process *worker = two_servers_start_worker("w1", "1");
+    json_decref(two_servers_ctl("run", "job.json", "--output", "out"));
     bench_stop(&worker, SIGTERM);
-    pair_stop(&pair, SIGTERM);
+    two_servers_stop(&servers, SIGTERM);
 
     struct history history = read_history();
     printf("median of %zu checkpoints of %.0f MB, in %zu rounds\n", history.checkpoints,

@@ -1,13 +1,13 @@
-/* Memory and descriptors of daemons that have served many workers and jobs, against what they
- * held after a first helping of the same. */
+/* Checks for leaks: the memory and descriptors of daemons that have served many workers and jobs,
+ * against what they held after a warm-up of the same kind. */
 #include "tests/bench/support/two_servers.h"
 
 #include <stdio.h>
 
 enum {
-    CROWD = 200,
-    WAVES = 3,
-    FIRST_JOBS = 500,
+    BURST_WORKERS = 200,
+    BURSTS = 3,
+    WARM_UP_JOBS = 500,
     JOBS = 500,
     DAEMONS = 3,
 };
@@ -54,20 +54,20 @@ static void compare(struct footprint after, struct footprint before)
 static void run_jobs(unsigned count, unsigned workers)
 {
     for (unsigned job = 0; job < count; job++)
-        json_decref(pair_ctl("run", "job.json", "--output", "out", "--set",
-                             bench_format("min_workers=%u", workers), "--timeout", "600"));
+        json_decref(two_servers_ctl("run", "job.json", "--output", "out", "--set",
+                                    bench_format("min_workers=%u", workers), "--timeout", "600"));
 }
 
-/* Half of them crash, and half say goodbye. */
-static void run_wave(void)
+/* A burst of workers joins and runs a job. Then half of them are killed, and half stop cleanly. */
+static void run_burst(void)
 {
-    test_process *crowd[CROWD];
-    for (unsigned w = 0; w < CROWD; w++)
-        crowd[w] = pair_start_worker(bench_format("visitor%u", w), "1");
-    run_jobs(1, CROWD + 1);
-    for (unsigned w = 0; w < CROWD; w++)
-        bench_stop(&crowd[w], w % 2 == 0 ? SIGKILL : SIGTERM);
-    BENCH_AWAIT(pair_number(NULL, "workers") == 1);
+    test_process *workers[BURST_WORKERS];
+    for (unsigned w = 0; w < BURST_WORKERS; w++)
+        workers[w] = two_servers_start_worker(bench_format("visitor%u", w), "1");
+    run_jobs(1, BURST_WORKERS + 1);
+    for (unsigned w = 0; w < BURST_WORKERS; w++)
+        bench_stop(&workers[w], w % 2 == 0 ? SIGKILL : SIGTERM);
+    BENCH_AWAIT(two_servers_number(NULL, "workers") == 1);
 }
 
 int main(void)
@@ -76,24 +76,25 @@ int main(void)
     json_decref(bench_flexpsctl(ARGV("generate", "graph", "--output", "graph.txt"), NULL));
     bench_write("job.json", "{\"app\": \"pagerank\", \"input\": {\"path\": \"graph.txt\"}, "
                             "\"iterations\": 5, \"units\": 256, \"checkpoint_seconds\": 0}");
-    struct pair pair = {0};
-    pair_start(&pair);
-    test_process *daemons[DAEMONS] = {pair.coordinator, pair.shards, pair_start_worker("w1", "2")};
+    struct two_servers servers = {0};
+    two_servers_start(&servers);
+    test_process *daemons[DAEMONS] = {servers.coordinator, servers.shards,
+                                      two_servers_start_worker("w1", "2")};
 
-    run_jobs(FIRST_JOBS, 1);
+    run_jobs(WARM_UP_JOBS, 1);
     struct footprint before = measure(daemons);
     run_jobs(JOBS, 1);
-    printf("after %d jobs, against after %d\n", FIRST_JOBS + JOBS, FIRST_JOBS);
+    printf("after %d jobs, against after %d\n", WARM_UP_JOBS + JOBS, WARM_UP_JOBS);
     compare(measure(daemons), before);
 
-    run_wave();
+    run_burst();
     before = measure(daemons);
-    for (int wave = 0; wave < WAVES; wave++)
-        run_wave();
+    for (int burst = 0; burst < BURSTS; burst++)
+        run_burst();
     printf("after %d crowds of %d workers have come, worked and gone, against after one\n",
-           WAVES + 1, CROWD);
+           BURSTS + 1, BURST_WORKERS);
     compare(measure(daemons), before);
     bench_stop(&daemons[DAEMONS - 1], SIGTERM);
-    pair_stop(&pair, SIGTERM);
+    two_servers_stop(&servers, SIGTERM);
     return 0;
 }

@@ -1,4 +1,5 @@
-/* What backtests are worth against fixed weights and persistence, and a stream's memory. */
+/* The RMSE of hybrid forecasts in backtests, against fixed weights and persistence; and a stream's
+ * memory over a million records. */
 #include "tests/bench/support/bench.h"
 
 #include <math.h>
@@ -13,7 +14,7 @@ enum {
     DAEMONS = 2,
 };
 
-/* Writes history.csv with so many of the records, and test.csv with the others. */
+/* Writes history.csv with the first `history` records, and test.csv with the others. */
 static void split(const char *text, size_t history)
 {
     const char *rest = text;
@@ -83,7 +84,8 @@ static double resident_megabytes(long pid)
     return bench_number_after(bench_read(bench_format("/proc/%ld/status", pid)), "VmRSS:") / 1000;
 }
 
-/* Of the stream, its server and its worker, once it has printed so many forecasts. */
+/* The resident memory of the stream, its server and its worker, once it has printed `count` more
+ * forecasts. */
 static void measure(const test_process *stream, FILE *printed, unsigned count, double *megabytes)
 {
     for (int c; count > 0; count -= c == '\n')
@@ -128,7 +130,7 @@ int main(void)
                      strcmp(*drift, "none") != 0);
         }
     }
-    const char *data = bench_given("FLEXPS_TEST_DATA");
+    const char *data = bench_env_path("FLEXPS_TEST_DATA");
     if (data != NULL) {
         backtest_public(data, "ett/ETTh1.csv", "OT");
         backtest_public(data, "bike/hour.csv", "cnt");

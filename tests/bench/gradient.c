@@ -10,8 +10,8 @@
 #define FASHION_ACCURACY 0.87
 
 enum {
-    LINEAR_TURNS = 11,
-    MLP_TURNS = 3,
+    LINEAR_REPEATS = 11,
+    MLP_REPEATS = 3,
 };
 
 /* A first run: nothing is cached. */
@@ -26,7 +26,7 @@ static json_t *run_afresh(const char *setting, struct bench_samples *whole)
     return summary;
 }
 
-/* Its log rounds the objective, so this works it out from the weights. */
+/* LIBLINEAR's log rounds the objective, so this recomputes it from the weights. */
 static double objective_of_peer(void)
 {
     g_auto(GStrv) weights = g_strsplit(g_strrstr(bench_read("peer.model"), "\nw\n") + 3, "\n", -1);
@@ -84,7 +84,7 @@ static void compare_linear(const char *liblinear, const char *data)
     const char *theirs = loosest(liblinear),
                *ours = bench_format("params.tolerance=%s", loosest(NULL));
     struct bench_samples peer = {0}, whole = {0};
-    for (int turn = 0; turn < LINEAR_TURNS; turn++) {
+    for (int rep = 0; rep < LINEAR_REPEATS; rep++) {
         bench_add(&peer, run_peer(liblinear, theirs));
         json_decref(run_afresh(ours, &whole));
     }
@@ -112,8 +112,8 @@ static void compare_mlp(const char *python)
     bench_write("job.json", bench_format("{\"app\": \"mlp\", %s}", fashion_members(false)));
     const char *setting = bench_format("iterations=%u", passes_to_reach()), *output = NULL;
     struct bench_samples peer = {0}, whole = {0}, train = {0};
-    for (int turn = 0; turn < MLP_TURNS; turn++) {
-        bench_run(ARGV(python, bench_built(TEST_SOURCE_DIR "/tests/bench/peers/mlp_peer.py"),
+    for (int rep = 0; rep < MLP_REPEATS; rep++) {
+        bench_run(ARGV(python, bench_build_path(TEST_SOURCE_DIR "/tests/bench/peers/mlp_peer.py"),
                        fashion_folder(), G_STRINGIFY(FASHION_ACCURACY)),
                   &output);
         bench_add(&peer, bench_number_after(output, "seconds"));
@@ -131,8 +131,8 @@ static void compare_mlp(const char *python)
 int main(void)
 {
     bench_start("Gradient training on two cores");
-    const char *liblinear = bench_given("LIBLINEAR"), *data = bench_given("FLEXPS_TEST_DATA"),
-               *python = bench_given("PYTHON");
+    const char *liblinear = bench_env_path("LIBLINEAR"), *data = bench_env_path("FLEXPS_TEST_DATA"),
+               *python = bench_env_path("PYTHON");
     if (liblinear != NULL && data != NULL)
         compare_linear(liblinear, data);
     else

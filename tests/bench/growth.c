@@ -3,17 +3,17 @@
 #include "tests/bench/support/bench.h"
 
 #define RUN(job)                                                                                   \
-    "run", (job), "--local", "--state-dir", "state", "--plugin-dir", bench_built("plugins")
+    "run", (job), "--local", "--state-dir", "state", "--plugin-dir", bench_build_path("plugins")
 
 enum {
-    TURNS = 3
+    REPEATS = 3
 };
 
-static const struct subject {
+static const struct workload {
     const char *name;
-    const char *members;    /* of its job file */
-    const char *recipes[2]; /* for `flexpsctl generate` */
-} subjects[] = {
+    const char *members;       /* of its job file */
+    const char *generators[2]; /* for `flexpsctl generate` */
+} workloads[] = {
     {"mf",
      "\"app\": \"mf\", \"iterations\": 4",
      {"ratings --users 10000 --items 2000 --ratings 1000000",
@@ -28,32 +28,32 @@ static const struct subject {
       "ratings --users 200000 --items 200000 --ratings 10000000"}},
 };
 
-static const char *make_job(const struct subject *subject, size_t size)
+static const char *make_job(const struct workload *workload, size_t size)
 {
     g_auto(GStrv) arguments = g_strsplit(
-        bench_format("generate %s --output %zu.txt", subject->recipes[size], size), " ", -1);
+        bench_format("generate %s --output %zu.txt", workload->generators[size], size), " ", -1);
     json_decref(bench_flexpsctl((const char *const *)arguments, NULL));
     const char *job = bench_format("%zu.json", size);
     bench_write(job,
-                bench_format("{%s, \"input\": {\"path\": \"%zu.txt\"}}", subject->members, size));
+                bench_format("{%s, \"input\": {\"path\": \"%zu.txt\"}}", workload->members, size));
     return job;
 }
 
-static void measure(const struct subject *subject)
+static void measure(const struct workload *workload)
 {
-    const char *jobs[] = {make_job(subject, 0), make_job(subject, 1)};
+    const char *jobs[] = {make_job(workload, 0), make_job(workload, 1)};
     double peaks[2];
     for (size_t size = 0; size < 2; size++)
         peaks[size] = bench_peak_bytes(ARGV("flexpsctl", RUN(jobs[size]))) / 1e6;
     struct bench_samples times[2] = {0};
-    for (size_t turn = 0; turn < 2 * (size_t)TURNS; turn++) {
-        g_autoptr(json_t) summary = bench_flexpsctl(ARGV(RUN(jobs[turn % 2])), NULL);
-        bench_add(&times[turn % 2], 1e3 * fps_json_number_at(summary, "seconds.train") /
-                                        fps_json_number_at(summary, "iterations"));
+    for (size_t rep = 0; rep < 2 * (size_t)REPEATS; rep++) {
+        g_autoptr(json_t) summary = bench_flexpsctl(ARGV(RUN(jobs[rep % 2])), NULL);
+        bench_add(&times[rep % 2], 1e3 * fps_json_number_at(summary, "seconds.train") /
+                                       fps_json_number_at(summary, "iterations"));
     }
-    bench_report(bench_format("%s: an iteration", subject->name), "ms", bench_median(&times[1]),
+    bench_report(bench_format("%s: an iteration", workload->name), "ms", bench_median(&times[1]),
                  bench_median(&times[0]), 12);
-    bench_report(bench_format("%s: peak memory of all processes", subject->name), "MB", peaks[1],
+    bench_report(bench_format("%s: peak memory of all processes", workload->name), "MB", peaks[1],
                  peaks[0], 12);
     bench_remove("state");
 }
@@ -61,7 +61,7 @@ static void measure(const struct subject *subject)
 int main(void)
 {
     bench_start("Ten times the input, against the input");
-    for (size_t i = 0; i < G_N_ELEMENTS(subjects); i++)
-        measure(&subjects[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(workloads); i++)
+        measure(&workloads[i]);
     return 0;
 }

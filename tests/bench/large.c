@@ -1,5 +1,6 @@
-/* A table above 4 GiB on two servers: it trains, every daemon goes, and it is restored and
- * ends on the model of an undisturbed run. This needs about 16 GB of memory and 10 GB of disk. */
+/* A table above 4 GiB on two servers: it trains, every daemon is stopped or killed, and it is
+ * restored and ends on the model of an undisturbed run. This needs about 16 GB of memory and 10 GB
+ * of disk. */
 #include "common/base/clock.h"
 #include "tests/bench/support/two_servers.h"
 
@@ -9,7 +10,7 @@
 
 static json_t *event_of(const char *job, const char *type)
 {
-    g_autoptr(json_t) events = pair_ctl("events", job);
+    g_autoptr(json_t) events = two_servers_ctl("events", job);
     for (size_t i = 0; i < json_array_size(events); i++)
         if (strcmp(fps_json_text_at(json_array_get(events, i), "type"), type) == 0)
             return json_incref(json_array_get(events, i));
@@ -24,27 +25,28 @@ static bool has_event(const char *job, const char *type)
 
 static void submit(const char *name)
 {
-    json_decref(pair_ctl("run", "job.json", "--detach", "--set", bench_format("name=%s", name)));
+    json_decref(
+        two_servers_ctl("run", "job.json", "--detach", "--set", bench_format("name=%s", name)));
 }
 
 static const char *digest_of(const char *job)
 {
-    g_autoptr(json_t) summary = pair_ctl("wait", job);
+    g_autoptr(json_t) summary = two_servers_ctl("wait", job);
     if (fps_json_number_at(summary, "servers") != 2)
         bench_die("%s did not end on two servers", job);
     return bench_format("%s", fps_json_text_at(summary, "model_digest"));
 }
 
 /* The users' table is full after the first round, and the second reads all of it. */
-static void interrupt(struct pair *pair, test_process **worker)
+static void interrupt(struct two_servers *servers, test_process **worker)
 {
-    BENCH_AWAIT(pair_number("struck", "rounds") >= 1);
+    BENCH_AWAIT(two_servers_number("struck", "rounds") >= 1);
     bench_stop(worker, SIGKILL);
-    bench_stop(&pair->coordinator, SIGTERM);
-    bench_stop(&pair->shards, SIGKILL);
-    pair_start(pair);
+    bench_stop(&servers->coordinator, SIGTERM);
+    bench_stop(&servers->shards, SIGKILL);
+    two_servers_start(servers);
     double began = fps_wall_seconds();
-    *worker = pair_start_worker("w1", "2");
+    *worker = two_servers_start_worker("w1", "2");
     BENCH_AWAIT(has_event("struck", "job_restarted"));
     g_autoptr(json_t) checkpoint = event_of("struck", "checkpoint");
     g_autoptr(json_t) restart = event_of("struck", "job_restarted");
@@ -65,18 +67,18 @@ int main(void)
     bench_write("job.json",
                 "{\"app\": \"mf\", \"input\": {\"path\": \"ratings.txt\"}, \"iterations\": 1, "
                 "\"params\": {\"rank\": 63}, \"checkpoint_seconds\": 3600}");
-    struct pair pair = {0};
-    pair_start(&pair);
-    test_process *worker = pair_start_worker("w1", "2");
+    struct two_servers servers = {0};
+    two_servers_start(&servers);
+    test_process *worker = two_servers_start_worker("w1", "2");
     submit("calm");
     const char *expected = digest_of("calm");
-    printf("  an undisturbed iteration took %.1f s\n", pair_number("calm", "seconds.train"));
+    printf("  an undisturbed iteration took %.1f s\n", two_servers_number("calm", "seconds.train"));
     submit("struck");
-    interrupt(&pair, &worker);
+    interrupt(&servers, &worker);
     if (strcmp(digest_of("struck"), expected) != 0)
         bench_die("the restored job gave another model");
     puts("  the restored job ended on the same model");
     bench_stop(&worker, SIGTERM);
-    pair_stop(&pair, SIGTERM);
+    two_servers_stop(&servers, SIGTERM);
     return 0;
 }

@@ -12,7 +12,7 @@
 #define BETA 0.01
 
 enum {
-    TURNS = 3,
+    REPEATS = 3,
     TOPICS = 50,
     MANY_TOPICS = 1000,
     TIMED_SWEEPS = 100,
@@ -24,7 +24,7 @@ struct corpus {
     const char *peer;
 };
 
-struct outcome {
+struct result {
     double seconds, likelihood;
 };
 
@@ -37,14 +37,14 @@ static json_t *run_job(unsigned topics, unsigned sweeps, double *wall_seconds)
                            wall_seconds);
 }
 
-static struct outcome run_flexps(G_GNUC_UNUSED const struct corpus *corpus, unsigned sweeps)
+static struct result run_flexps(G_GNUC_UNUSED const struct corpus *corpus, unsigned sweeps)
 {
     double seconds = 0;
     json_decref(run_job(TOPICS, sweeps, &seconds));
     g_auto(count_matrix) words = count_matrix_parse(bench_read("job-out/word_topic.tsv"), TOPICS);
     g_auto(count_matrix) documents =
         count_matrix_parse(bench_read("job-out/doc_topic.tsv"), TOPICS);
-    return (struct outcome){seconds, likelihood_per_token(&words, &documents, ALPHA, BETA)};
+    return (struct result){seconds, likelihood_per_token(&words, &documents, ALPHA, BETA)};
 }
 
 static size_t next_number(const char **at)
@@ -57,8 +57,9 @@ static size_t next_number(const char **at)
     return number;
 }
 
-/* Its assignments are a line for each document: the count of tokens, and WORD:TOPIC for each. */
-static struct outcome run_peer(const struct corpus *corpus, unsigned sweeps)
+/* WarpLDA's assignments are a line for each document: the count of tokens, and WORD:TOPIC for
+ * each. */
+static struct result run_peer(const struct corpus *corpus, unsigned sweeps)
 {
     double seconds = bench_run(ARGV(bench_format("%s/warplda", corpus->peer), "-prefix", "kos",
                                     "-estimate", "-k", bench_format("%d", TOPICS), "-alpha",
@@ -79,10 +80,10 @@ static struct outcome run_peer(const struct corpus *corpus, unsigned sweeps)
             documents.cells[document * TOPICS + topic]++;
         }
     }
-    return (struct outcome){seconds, likelihood_per_token(&words, &documents, ALPHA, BETA)};
+    return (struct result){seconds, likelihood_per_token(&words, &documents, ALPHA, BETA)};
 }
 
-/* Its input is a line for each document: two ids, and the words. That step is not timed. */
+/* WarpLDA's input is a line for each document: two ids, and the words. That step is not timed. */
 static void format_for_peer(struct corpus *corpus, const char *path)
 {
     const char *at = bench_read(path);
@@ -103,8 +104,8 @@ static void format_for_peer(struct corpus *corpus, const char *path)
               NULL);
 }
 
-/* To within about 6%, by doubling and then halving the gap. */
-static unsigned sweeps_needed(struct outcome (*run)(const struct corpus *, unsigned),
+/* The sweeps that reach TARGET, to within about 6%, by doubling and then bisection. */
+static unsigned sweeps_needed(struct result (*run)(const struct corpus *, unsigned),
                               const struct corpus *corpus)
 {
     unsigned few = 0, enough = 100;
@@ -122,7 +123,7 @@ static unsigned sweeps_needed(struct outcome (*run)(const struct corpus *, unsig
 
 static void compare_with_peer(const char *path)
 {
-    struct corpus corpus = {.peer = bench_given("WARPLDA")};
+    struct corpus corpus = {.peer = bench_env_path("WARPLDA")};
     if (corpus.peer == NULL) {
         puts("WARPLDA is unset, so the comparison with WarpLDA is skipped");
         return;
@@ -131,9 +132,9 @@ static void compare_with_peer(const char *path)
     format_for_peer(&corpus, path);
     unsigned ours = sweeps_needed(run_flexps, &corpus), theirs = sweeps_needed(run_peer, &corpus);
     printf("%g takes %u sweeps, and %u of WarpLDA's; medians of %d turns\n", TARGET, ours, theirs,
-           TURNS);
+           REPEATS);
     struct bench_samples flexps = {0}, peer = {0};
-    for (int turn = 0; turn < TURNS; turn++) {
+    for (int rep = 0; rep < REPEATS; rep++) {
         bench_add(&peer, run_peer(&corpus, theirs).seconds);
         bench_add(&flexps, run_flexps(&corpus, ours).seconds);
     }
@@ -150,7 +151,7 @@ static double sweep_ms(unsigned topics)
 static void compare_topics(void)
 {
     struct bench_samples few = {0}, many = {0};
-    for (int turn = 0; turn < TURNS; turn++) {
+    for (int rep = 0; rep < REPEATS; rep++) {
         bench_add(&few, sweep_ms(TOPICS));
         bench_add(&many, sweep_ms(MANY_TOPICS));
     }
@@ -161,7 +162,7 @@ static void compare_topics(void)
 int main(void)
 {
     bench_start("LDA on two cores");
-    const char *data = bench_given("FLEXPS_TEST_DATA");
+    const char *data = bench_env_path("FLEXPS_TEST_DATA");
     if (data == NULL) {
         puts("FLEXPS_TEST_DATA is unset, so the rows on KOS are skipped");
         return 0;

@@ -11,11 +11,11 @@
     ARGV(path, "-k", "32", "-s", "2", "-t", passes, "train.txt", "peer.model")
 
 enum {
-    TURNS = 3,
+    REPEATS = 3,
     HOLDOUT_EVERY = 10,
 };
 
-static const struct fps_ratings_generator recipe = {
+static const struct fps_ratings_generator generator = {
     .users = 100000, .items = 20000, .ratings = 10000000, .rank = 8, .noise = 0.5, .seed = 1};
 
 /* Both sides read the same two files. */
@@ -27,7 +27,7 @@ static void write_ratings(void)
     uint64_t records = 0;
     if (all == NULL || train == NULL || test == NULL)
         bench_die("cannot create the files of ratings");
-    if (!fps_generate_ratings(&recipe, all, &records, &error))
+    if (!fps_generate_ratings(&generator, all, &records, &error))
         bench_die("%s", error->message);
     rewind(all);
     char line[128];
@@ -41,7 +41,7 @@ static void write_ratings(void)
     sync();
 }
 
-/* Its last line is the pass, the training RMSE, the held-out RMSE and the objective. */
+/* LIBMF's last line is the pass, the training RMSE, the held-out RMSE and the objective. */
 static double peer_rmse(const char *libmf)
 {
     const char *output = NULL;
@@ -78,7 +78,7 @@ static void compare_with_peer(const char *libmf)
     printf("  flexps has LIBMF's final RMSE after %u iterations\n", iterations);
     const char *setting = bench_format("iterations=%u", iterations);
     struct bench_samples peer_whole = {0}, peer_train = {0}, whole = {0}, train = {0};
-    for (int turn = 0; turn < TURNS; turn++) {
+    for (int rep = 0; rep < REPEATS; rep++) {
         double seconds = bench_run(PEER(libmf, "20"), NULL);
         bench_add(&peer_whole, seconds);
         bench_add(&peer_train, (seconds - bench_run(PEER(libmf, "1"), NULL)) * 20 / 19);
@@ -104,7 +104,7 @@ static double train_seconds(const char *workers)
 static void compare_worker_counts(void)
 {
     struct bench_samples one = {0}, two = {0};
-    for (int turn = 0; turn < TURNS; turn++) {
+    for (int rep = 0; rep < REPEATS; rep++) {
         bench_add(&one, train_seconds("1"));
         bench_add(&two, train_seconds("2"));
     }
@@ -115,10 +115,10 @@ static void compare_worker_counts(void)
 int main(void)
 {
     bench_start("Matrix factorization on two cores");
-    const char *libmf = bench_given("LIBMF");
+    const char *libmf = bench_env_path("LIBMF");
     write_ratings();
     printf("%.0f ratings, a tenth held out, at rank 32; medians of %d turns\n",
-           (double)recipe.ratings, TURNS);
+           (double)generator.ratings, REPEATS);
     if (libmf != NULL)
         compare_with_peer(libmf);
     else

@@ -8,7 +8,7 @@
 #define RUN "run", "job.json", "--local", "--state-dir", "state"
 
 enum {
-    TURNS = 5,
+    REPEATS = 5,
     ITERATIONS = 20,
 };
 
@@ -36,7 +36,7 @@ static double run_flexps(struct bench_samples *iteration)
 
 static void compare_with_peer(void)
 {
-    const char *gap = bench_given("GAP");
+    const char *gap = bench_env_path("GAP");
     g_autoptr(json_t) graph =
         bench_flexpsctl(ARGV("generate", "graph", "--scale", "20", "--output", "graph.el"), NULL);
     double arcs = fps_json_number_at(graph, "records");
@@ -44,11 +44,11 @@ static void compare_with_peer(void)
                             "\"iterations\": 20, \"params\": {\"tolerance\": 0}}");
     sync();
     printf("%.0f arcs, %d iterations, against %s; medians of %d turns\n", arcs, ITERATIONS,
-           gap != NULL ? "GAP pr_spmv" : "a plain CSR loop", TURNS);
+           gap != NULL ? "GAP pr_spmv" : "a plain CSR loop", REPEATS);
 
     struct bench_samples peer_whole = {0}, peer_iteration = {0}, first = {0}, repeat = {0},
                          iteration = {0};
-    for (int turn = 0; turn < TURNS; turn++) {
+    for (int rep = 0; rep < REPEATS; rep++) {
         bench_add(&peer_whole, run_peer(gap, &peer_iteration));
         bench_add(&first, run_flexps(&iteration));
         bench_add(&repeat, run_flexps(&iteration));
@@ -76,7 +76,7 @@ static void time_empty_rounds(void)
     if (echo == NULL)
         bench_die("cannot start echo_nng");
     struct bench_samples trips = {0}, rounds = {0};
-    for (int turn = 0; turn < TURNS; turn++) {
+    for (int rep = 0; rep < REPEATS; rep++) {
         const char *output = NULL;
         bench_run(ARGV("echo_nng", "time", "ipc://echo"), &output);
         bench_add(&trips, 1e6 * bench_number_after(output, "Trip:"));

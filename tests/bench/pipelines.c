@@ -1,5 +1,5 @@
 /* The two examples on Fashion-MNIST beside scikit-learn, which the interpreter $PYTHON has, and
- * what each level of `optimize` earns. An argument names the one part to run. */
+ * what each level of `optimize` gains. An argument names the one part to run. */
 #include "tests/bench/support/fashion.h"
 
 #include <stdio.h>
@@ -10,17 +10,17 @@
     "{'op': 'convolve', 'filters': 64}, {'op': 'relu', 'threshold': 0.25, 'both_signs': true}"
 
 enum {
-    TURNS = 3,
-    TEXT_TURNS = 7,
+    REPEATS = 3,
+    TEXT_REPEATS = 7,
 };
 
-struct outcome {
+struct result {
     double seconds, whole_seconds, accuracy, cached_bytes, feature_bytes;
     const char *digest;
 };
 
 /* A first run, with nothing to reuse. `settings` are for --set, with spaces between them. */
-static struct outcome run(const char *job, const char *settings)
+static struct result run(const char *job, const char *settings)
 {
     g_auto(GStrv) words = g_strsplit(settings, " ", -1);
     const char *argv[32] = {"run", job, "--local", "--state-dir", "state", "--output", "out"};
@@ -28,39 +28,40 @@ static struct outcome run(const char *job, const char *settings)
         argv[7 + 2 * i] = "--set";
         argv[8 + 2 * i] = words[i];
     }
-    struct outcome outcome = {0};
+    struct result result = {0};
     bench_remove("state");
-    g_autoptr(json_t) summary = bench_flexpsctl(argv, &outcome.whole_seconds);
+    g_autoptr(json_t) summary = bench_flexpsctl(argv, &result.whole_seconds);
     const json_t *steps = fps_json_at(summary, "plan.steps");
-    outcome.seconds = fps_json_number_at(summary, "seconds.train");
-    outcome.accuracy = fps_json_number_at(summary, "metrics.test_accuracy");
-    outcome.cached_bytes =
+    result.seconds = fps_json_number_at(summary, "seconds.train");
+    result.accuracy = fps_json_number_at(summary, "metrics.test_accuracy");
+    result.cached_bytes =
         fps_json_number_at(json_array_get(fps_json_at(summary, "workers"), 0), "cached_bytes");
-    outcome.feature_bytes =
+    result.feature_bytes =
         fps_json_number_at(json_array_get(steps, json_array_size(steps) - 2), "bytes");
-    outcome.digest = bench_format("%s", fps_json_text_at(summary, "model_digest"));
-    return outcome;
+    result.digest = bench_format("%s", fps_json_text_at(summary, "model_digest"));
+    return result;
 }
 
-static struct outcome run_example(const char *name, const char *settings, double least_accuracy)
+static struct result run_example(const char *name, const char *settings, double min_accuracy)
 {
-    struct outcome outcome =
-        run(bench_built(bench_format("%s/conf/examples/fashion/%s.json", TEST_SOURCE_DIR, name)),
-            bench_format(
-                "input.path=%s/train-images-idx3-ubyte.gz test.path=%s/t10k-images-idx3-ubyte.gz "
-                "input.labels_file=%s/train-labels-idx1-ubyte.gz "
-                "test.labels_file=%s/t10k-labels-idx1-ubyte.gz%s",
-                fashion_folder(), fashion_folder(), fashion_folder(), fashion_folder(), settings));
-    printf("  %s%s: %.4f in %.2f s\n", name, settings, outcome.accuracy, outcome.seconds);
-    if (outcome.accuracy < least_accuracy)
-        bench_die("that is below %.4f", least_accuracy);
-    return outcome;
+    struct result result = run(
+        bench_build_path(bench_format("%s/conf/examples/fashion/%s.json", TEST_SOURCE_DIR, name)),
+        bench_format(
+            "input.path=%s/train-images-idx3-ubyte.gz test.path=%s/t10k-images-idx3-ubyte.gz "
+            "input.labels_file=%s/train-labels-idx1-ubyte.gz "
+            "test.labels_file=%s/t10k-labels-idx1-ubyte.gz%s",
+            fashion_folder(), fashion_folder(), fashion_folder(), fashion_folder(), settings));
+    printf("  %s%s: %.4f in %.2f s\n", name, settings, result.accuracy, result.seconds);
+    if (result.accuracy < min_accuracy)
+        bench_die("that is below %.4f", min_accuracy);
+    return result;
 }
 
 static double run_peer(const char *python, const char *type)
 {
     const char *output = NULL;
-    bench_run(ARGV(python, "-B", bench_built(TEST_SOURCE_DIR "/tests/bench/peers/ridge_peer.py"),
+    bench_run(ARGV(python, "-B",
+                   bench_build_path(TEST_SOURCE_DIR "/tests/bench/peers/ridge_peer.py"),
                    fashion_folder(), type),
               &output);
     printf("  scikit-learn in %s: %s", type, output);
@@ -69,15 +70,15 @@ static double run_peer(const char *python, const char *type)
 
 static void examples(void)
 {
-    const char *python = bench_given("PYTHON");
+    const char *python = bench_env_path("PYTHON");
     if (python == NULL) {
         puts("  without PYTHON, the examples are skipped");
         return;
     }
     struct bench_samples peer = {0}, train = {0}, whole = {0};
-    for (int turn = 0; turn < TURNS; turn++) {
+    for (int rep = 0; rep < REPEATS; rep++) {
         bench_add(&peer, run_peer(python, "float32"));
-        struct outcome ours = run_example("cosine", "", EXAMPLE_ACCURACY);
+        struct result ours = run_example("cosine", "", EXAMPLE_ACCURACY);
         bench_add(&train, ours.seconds);
         bench_add(&whole, ours.whole_seconds);
     }
@@ -86,7 +87,7 @@ static void examples(void)
                  0.7);
     bench_report("the whole process, against its training alone", "s", bench_median(&whole),
                  peer_seconds, 1);
-    struct outcome exact =
+    struct result exact =
         run_example("cosine", " params.block=null params.solver=exact", EXAMPLE_ACCURACY);
     bench_report("to the exact solution", "s", exact.seconds, peer_seconds, 1);
     run_example("convolve", "", exact.accuracy);
@@ -100,21 +101,21 @@ static void write_job(const char *members, const char *pipeline)
                              "'", '"'));
 }
 
-static unsigned by_lot(G_GNUC_UNUSED unsigned label, double lot, unsigned sites)
+static unsigned at_random(G_GNUC_UNUSED unsigned label, double uniform, unsigned sites)
 {
-    return (unsigned)(lot * sites);
+    return (unsigned)(uniform * sites);
 }
 
 static void write_image_job(const char *pipeline)
 {
-    fashion_share_out(5, by_lot);
+    fashion_partition(5, at_random);
     write_job("'input': {'path': 'sites/w1/images', 'labels_file': 'sites/w1/labels', 'format': "
               "'idx', 'scale': 0.00392156862745098}, 'test': {'holdout_every': 6}, 'params': "
               "{'loss': 'squared', 'l2': 0.1}",
               pipeline);
 }
 
-static void compare(const char *what, struct outcome slow, struct outcome fast, double target)
+static void compare(const char *what, struct result slow, struct result fast, double target)
 {
     printf("  %-50s %7.3f s over %.3f s = %5.1f", what, slow.seconds, fast.seconds,
            slow.seconds / fast.seconds);
@@ -125,11 +126,12 @@ static void compare(const char *what, struct outcome slow, struct outcome fast, 
            strcmp(slow.digest, fast.digest) == 0 ? "one model" : "two models");
 }
 
-/* With the cache, L-BFGS takes the same steps, so that is where the fewest are looked for. */
+/* L-BFGS takes the same steps with or without the cache, so the search for the fewest iterations
+ * uses the cache. */
 static void levels(void)
 {
     write_image_job(PATCHES ", {'op': 'pool', 'size': 9, 'stride': 7}");
-    struct outcome full = run("job.json", ""), cached = {0};
+    struct result full = run("job.json", ""), cached = {0};
     if (full.accuracy < SMALL_ACCURACY)
         bench_die("the pipeline reaches only %.4f", full.accuracy);
     unsigned iterations = 16;
@@ -159,8 +161,8 @@ static void budget(void)
 {
     write_image_job("{'op': 'cosine', 'features': 8192, 'gamma': 0.01}");
     const char *settings = "params.solver=lbfgs iterations=4";
-    struct outcome all = run("job.json", settings);
-    struct outcome some =
+    struct result all = run("job.json", settings);
+    struct result some =
         run("job.json", bench_format("%s cache_bytes=%.0f", settings, all.feature_bytes / 4));
     compare("a quarter cached over all", some, all, 0);
     bench_report("cached, against a quarter of the features", "MB", some.cached_bytes / 1e6,
@@ -177,7 +179,7 @@ static void budget(void)
 
 static void text(void)
 {
-    const char *data = bench_given("FLEXPS_TEST_DATA");
+    const char *data = bench_env_path("FLEXPS_TEST_DATA");
     if (data == NULL) {
         puts("  without FLEXPS_TEST_DATA, text is skipped");
         return;
@@ -188,8 +190,8 @@ static void text(void)
                   data),
               "{'op': 'lowercase'}, {'op': 'tokenize'}, {'op': 'ngrams'}, {'op': 'tfidf'}");
     struct bench_samples slow = {0}, fast = {0};
-    struct outcome none, full;
-    for (int turn = 0; turn < TEXT_TURNS; turn++) {
+    struct result none, full;
+    for (int rep = 0; rep < TEXT_REPEATS; rep++) {
         bench_add(&slow, (none = run("job.json", "optimize=none")).seconds);
         bench_add(&fast, (full = run("job.json", "")).seconds);
     }

@@ -8,7 +8,7 @@
 enum {
     SITES = 15,
     MAX_REPLICAS = 4,
-    TURNS = 3,
+    REPEATS = 3,
     FIRST_PORT = 17411,
 };
 
@@ -89,12 +89,12 @@ int main(void)
     bench_start("Replicas");
     if (fashion_folder() == NULL)
         bench_die("set FASHION_MNIST to the folder of its four files");
-    fashion_share_out(SITES, fashion_at_random);
+    fashion_partition(SITES, fashion_at_random);
     bench_write("job.json", JOB);
     const char *const settings[] = {"federation.candidates=null",
                                     "federation.candidates=[\"clipped\"]"};
     struct bench_samples plain = {0}, one[2] = {0}, four[2] = {0};
-    for (int turn = 0; turn < TURNS; turn++) {
+    for (int rep = 0; rep < REPEATS; rep++) {
         bench_add(&plain, run_plain_server());
         for (size_t i = 0; i < 2; i++) {
             bench_add(&one[i], run_federation(1, settings[i]));

@@ -1,6 +1,5 @@
-/* The scheduler at sizes that two cores cannot host: the product's core, on virtual time.
- * Speeds are spread fourfold and drift in every round. Check runs it, as it does all simulations.
- */
+/* The scheduler at sizes that two cores cannot host: the product's core, on virtual time. Speeds
+ * are spread fourfold and drift in every round. Like all simulations, it runs under Check. */
 #include "tests/bench/support/bench.h"
 #include "tests/sim/sim.h"
 #include "tests/sim/toy.h"
@@ -23,11 +22,11 @@ static double unit_seconds(const struct fps_unit *unit)
     return 1e-4 * unit->moments[1] + 1e-6 * unit->moments[2];
 }
 
-struct outcome {
-    double seconds, settled_ratio, plan_seconds;
+struct result {
+    double seconds, steady_ratio, plan_seconds;
 };
 
-static struct outcome simulate(size_t workers, const char *policy)
+static struct result simulate(size_t workers, const char *policy)
 {
     g_autoptr(direct) job = toy_job(
         "stateless-toy",
@@ -39,7 +38,7 @@ static struct outcome simulate(size_t workers, const char *policy)
                                                                .bytes_per_second = 125e6,
                                                                .unit_seconds = unit_seconds});
     sim_add_drifting_workers(cluster, workers);
-    struct outcome outcome = {0};
+    struct result result = {0};
     struct bench_samples ratios = {0};
     for (int i = 0; i < ITERATIONS; i++) {
         double ratio = sim_run_drifting_round(cluster);
@@ -47,23 +46,23 @@ static struct outcome simulate(size_t workers, const char *policy)
             bench_add(&ratios, ratio);
     }
     FPS_EACH (round, sim_history(cluster)->rounds)
-        outcome.seconds += round->seconds;
-    outcome.settled_ratio = bench_median(&ratios);
-    outcome.plan_seconds = sim_history(cluster)->longest_step_seconds;
-    return outcome;
+        result.seconds += round->seconds;
+    result.steady_ratio = bench_median(&ratios);
+    result.plan_seconds = sim_history(cluster)->longest_step_seconds;
+    return result;
 }
 
 START_TEST(simulated_cluster)
 {
-    struct outcome outcomes[G_N_ELEMENTS(policies)];
+    struct result results[G_N_ELEMENTS(policies)];
     printf("Simulated: %zu workers, %zu units\n", sizes[_i], sizes[_i] * UNITS_PER_WORKER);
     for (size_t p = 0; p < G_N_ELEMENTS(policies); p++)
-        outcomes[p] = simulate(sizes[_i], policies[p]);
-    bench_report("a settled round, against the limit", "x", outcomes[0].settled_ratio, 1, 1.1);
-    bench_report("the longest plan, in real CPU time", "ms", 1e3 * outcomes[0].plan_seconds, 50, 1);
+        results[p] = simulate(sizes[_i], policies[p]);
+    bench_report("a settled round, against the limit", "x", results[0].steady_ratio, 1, 1.1);
+    bench_report("the longest plan, in real CPU time", "ms", 1e3 * results[0].plan_seconds, 50, 1);
     for (size_t p = 1; p < G_N_ELEMENTS(policies); p++)
-        bench_report(test_format("training time, against %s", policies[p]), "s",
-                     outcomes[0].seconds, outcomes[p].seconds, 1.05);
+        bench_report(test_format("training time, against %s", policies[p]), "s", results[0].seconds,
+                     results[p].seconds, 1.05);
     fflush(stdout);
 }
 END_TEST

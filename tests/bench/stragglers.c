@@ -1,5 +1,6 @@
-/* The six techniques, each against plain barrier rounds. Workers are real processes under CPU
- * quotas, so that each stands for a machine. Arguments name the ones to run. It needs root. */
+/* The six techniques of straggler mitigation, each against plain barrier rounds. Workers are real
+ * processes under CPU quotas, so that each stands for a machine. Arguments name the ones to run. It
+ * needs root. */
 #include "tests/bench/support/fashion.h"
 #include "tests/bench/support/time_to_accuracy.h"
 
@@ -9,9 +10,9 @@
 #define QUOTAS(...) ((const unsigned[]){__VA_ARGS__, 0})
 
 /* The last site alone has the last two classes, and it has nothing else. */
-static unsigned last_apart(unsigned label, double lot, unsigned sites)
+static unsigned isolate_last_site(unsigned label, double uniform, unsigned sites)
 {
-    return label >= FASHION_CLASSES - 2 ? sites - 1 : fashion_at_random(label, lot, sites - 1);
+    return label >= FASHION_CLASSES - 2 ? sites - 1 : fashion_at_random(label, uniform, sites - 1);
 }
 
 static const char *mlp_job(bool federated, const char *params)
@@ -20,45 +21,48 @@ static const char *mlp_job(bool federated, const char *params)
                         params);
 }
 
-static void report_accuracy(struct race *race, const char *what, const char *settings,
-                            struct finish plain)
+static void report_accuracy(struct tta_bench *bench, const char *what, const char *settings,
+                            struct tta_result plain)
 {
-    struct finish same = race_for(race, settings, plain.iterations);
-    race_report_least(bench_format("%s: points of accuracy gained in as many passes", what),
-                      100 * (same.accuracy - plain.accuracy), -1);
+    struct tta_result same = tta_run_iterations(bench, settings, plain.iterations);
+    tta_report_at_least(bench_format("%s: points of accuracy gained in as many passes", what),
+                        100 * (same.accuracy - plain.accuracy), -1);
 }
 
 static void deadline(void)
 {
-    struct race race = {.stalls = {1, 0.2, 1}, 0.85, 5};
+    struct tta_bench bench = {.stalls = {1, 0.2, 1}, 0.85, 5};
     puts("Eight sites, of which one is frozen for 1 s after every 0.2 s or so; to 0.85");
-    fashion_share_out(8, fashion_at_random);
-    race_start(&race, 0, QUOTAS(20, 20, 20, 20, 20, 20, 20, 20),
-               mlp_job(true, "\"local_steps\": 50"));
-    struct finish plain = race_to_accuracy(&race, "");
-    race_report("adaptive deadline", race_to_accuracy(&race, "sync.mode=deadline"), plain, 2);
-    race_report("deadline of 0.15 s",
-                race_to_accuracy(&race, "sync.mode=deadline sync.deadline_seconds=0.15"), plain, 2);
-    rig_stop(&race.rig);
+    fashion_partition(8, fashion_at_random);
+    tta_start(&bench, 0, QUOTAS(20, 20, 20, 20, 20, 20, 20, 20),
+              mlp_job(true, "\"local_steps\": 50"));
+    struct tta_result plain = tta_run_to_accuracy(&bench, "");
+    tta_report_speedup("adaptive deadline", tta_run_to_accuracy(&bench, "sync.mode=deadline"),
+                       plain, 2);
+    tta_report_speedup("deadline of 0.15 s",
+                       tta_run_to_accuracy(&bench, "sync.mode=deadline sync.deadline_seconds=0.15"),
+                       plain, 2);
+    throttled_cluster_stop(&bench.cluster);
 }
 
 static void bias(void)
 {
-    struct race race = {0};
+    struct tta_bench bench = {0};
     puts("Five sites, of which one has a quarter of the speed and alone holds two classes");
-    fashion_share_out(5, last_apart);
-    race_start(&race, 0, QUOTAS(40, 40, 40, 40, 10), mlp_job(true, "\"local_steps\": 50"));
-    struct finish plain = race_for(&race, "", 10);
-    struct finish dropping = race_for(&race, "sync.mode=deadline sync.correct_bias=false", 10);
-    struct finish corrected = race_for(&race, "sync.mode=deadline", 10);
+    fashion_partition(5, isolate_last_site);
+    tta_start(&bench, 0, QUOTAS(40, 40, 40, 40, 10), mlp_job(true, "\"local_steps\": 50"));
+    struct tta_result plain = tta_run_iterations(&bench, "", 10);
+    struct tta_result dropping =
+        tta_run_iterations(&bench, "sync.mode=deadline sync.correct_bias=false", 10);
+    struct tta_result corrected = tta_run_iterations(&bench, "sync.mode=deadline", 10);
     printf("  after 10 passes: barrier %.4f in %.2f s, dropping %.4f in %.2f s, corrected %.4f in "
            "%.2f s\n",
            plain.accuracy, plain.seconds, dropping.accuracy, dropping.seconds, corrected.accuracy,
            corrected.seconds);
-    race_report_least(
+    tta_report_at_least(
         "the share of the lost accuracy that correction recovers",
         (corrected.accuracy - dropping.accuracy) / (plain.accuracy - dropping.accuracy), 0.5);
-    rig_stop(&race.rig);
+    throttled_cluster_stop(&bench.cluster);
 }
 
 static void staleness(void)
@@ -68,39 +72,40 @@ static void staleness(void)
         {"async", "sync.mode=async"},
         {"async with a buffer of 2", "sync.mode=async sync.buffer=2"},
     };
-    struct race race = {.stalls = {4, 0.75, 0.3}, 0.865, 3};
+    struct tta_bench bench = {.stalls = {4, 0.75, 0.3}, 0.865, 3};
     puts("Four workers, each frozen for 0.3 s after every 0.75 s or so; to 0.865");
-    race_start(&race, 0, QUOTAS(35, 35, 35, 35), mlp_job(false, ""));
-    struct finish plain = race_to_accuracy(&race, "");
+    tta_start(&bench, 0, QUOTAS(35, 35, 35, 35), mlp_job(false, ""));
+    struct tta_result plain = tta_run_to_accuracy(&bench, "");
     for (size_t i = 0; i < G_N_ELEMENTS(policies); i++) {
-        race_report(policies[i][0], race_to_accuracy(&race, policies[i][1]), plain, 1.5);
-        report_accuracy(&race, policies[i][0], policies[i][1], plain);
+        tta_report_speedup(policies[i][0], tta_run_to_accuracy(&bench, policies[i][1]), plain, 1.5);
+        report_accuracy(&bench, policies[i][0], policies[i][1], plain);
     }
-    rig_stop(&race.rig);
+    throttled_cluster_stop(&bench.cluster);
 }
 
 static void coding(void)
 {
-    struct race race = {.stalls = {4, 0.4, 1, .one_at_a_time = true}, 0.865, 3};
+    struct tta_bench bench = {.stalls = {4, 0.4, 1, .one_at_a_time = true}, 0.865, 3};
     puts("Four workers, one of which is frozen for 1 s after every 0.1 s or so; to 0.865");
-    race_start(&race, 0, QUOTAS(35, 35, 35, 35), mlp_job(false, ""));
-    struct finish plain = race_to_accuracy(&race, "");
-    race_report("fractional code", race_to_accuracy(&race, "sync.mode=coded sync.code=fractional"),
-                plain, 0);
-    race_report("cyclic code", race_to_accuracy(&race, "sync.mode=coded sync.code=cyclic"), plain,
-                0);
-    rig_stop(&race.rig);
+    tta_start(&bench, 0, QUOTAS(35, 35, 35, 35), mlp_job(false, ""));
+    struct tta_result plain = tta_run_to_accuracy(&bench, "");
+    tta_report_speedup("fractional code",
+                       tta_run_to_accuracy(&bench, "sync.mode=coded sync.code=fractional"), plain,
+                       0);
+    tta_report_speedup("cyclic code",
+                       tta_run_to_accuracy(&bench, "sync.mode=coded sync.code=cyclic"), plain, 0);
+    throttled_cluster_stop(&bench.cluster);
 }
 
-/* In the last run, over what it would have if all took turns. */
-static double least_share(void)
+/* The rounds of the least chosen site in the last run, divided by the mean over all sites. */
+static double min_site_share(void)
 {
     g_autoptr(json_t) summary = json_loads(bench_read("out/summary.json"), 0, NULL);
     const json_t *sites = fps_json_at(summary, "workers");
     double min = INFINITY, total = 0, count = (double)json_array_size(sites);
     for (size_t i = 0; i < json_array_size(sites); i++) {
         double rounds =
-            fps_json_number_at(json_array_get(sites, i), "counted") - 1; /* one scores */
+            fps_json_number_at(json_array_get(sites, i), "counted") - 1; /* one only evaluates */
         min = fmin(min, rounds);
         total += rounds;
     }
@@ -109,26 +114,28 @@ static double least_share(void)
 
 static void selection(void)
 {
-    const char *by_lot = "select.policy=random select.count=3",
+    const char *at_random = "select.policy=random select.count=3",
                *by_utility = "select.policy=utility select.count=3";
-    struct race race = {.accuracy = 0.82, .first_rung = 3};
+    struct tta_bench bench = {.accuracy = 0.82, .min_iterations = 3};
     puts("Twelve sites with unlike classes, every third at a fifth of the speed; to 0.82");
-    fashion_share_out(12, fashion_by_class);
-    race_start(&race, 0, QUOTAS(50, 50, 10, 50, 50, 10, 50, 50, 10, 50, 50, 10),
-               mlp_job(true, "\"local_steps\": 50"));
-    struct finish random = race_to_accuracy(&race, by_lot);
-    race_report("three at random, against all", random, race_to_accuracy(&race, ""), 0);
-    race_report("three by utility, against random", race_to_accuracy(&race, by_utility), random,
-                1.5);
-    race_report_least("the rounds of the least chosen site, as a share of its turns", least_share(),
-                      0.1);
-    race_report("FedProx, against random",
-                race_to_accuracy(&race, bench_format("%s params.proximal=0.01", by_lot)), random,
-                1.5);
-    race_report("both, against random",
-                race_to_accuracy(&race, bench_format("%s params.proximal=0.01", by_utility)),
-                random, 1.5);
-    rig_stop(&race.rig);
+    fashion_partition(12, fashion_by_class);
+    tta_start(&bench, 0, QUOTAS(50, 50, 10, 50, 50, 10, 50, 50, 10, 50, 50, 10),
+              mlp_job(true, "\"local_steps\": 50"));
+    struct tta_result random = tta_run_to_accuracy(&bench, at_random);
+    tta_report_speedup("three at random, against all", random, tta_run_to_accuracy(&bench, ""), 0);
+    tta_report_speedup("three by utility, against random", tta_run_to_accuracy(&bench, by_utility),
+                       random, 1.5);
+    tta_report_at_least("the rounds of the least chosen site, as a share of its turns",
+                        min_site_share(), 0.1);
+    tta_report_speedup(
+        "FedProx, against random",
+        tta_run_to_accuracy(&bench, bench_format("%s params.proximal=0.01", at_random)), random,
+        1.5);
+    tta_report_speedup(
+        "both, against random",
+        tta_run_to_accuracy(&bench, bench_format("%s params.proximal=0.01", by_utility)), random,
+        1.5);
+    throttled_cluster_stop(&bench.cluster);
 }
 
 static void compression(void)
@@ -139,21 +146,21 @@ static void compression(void)
     } methods[] = {{"top-k", "compress.method=topk", 50, 3},
                    {"4-bit QSGD", "compress.method=qsgd", 7, 3},
                    {"fp16", "compress.method=fp16", 0, 0}};
-    struct race race = {.accuracy = 0.84, .first_rung = 3};
+    struct tta_bench bench = {.accuracy = 0.84, .min_iterations = 3};
     puts("Four sites, each with an uplink of 10 Mbit/s; to 0.84");
-    fashion_share_out(4, fashion_at_random);
-    race_start(&race, 10, QUOTAS(45, 45, 45, 45), mlp_job(true, "\"local_steps\": 50"));
-    struct finish plain = race_to_accuracy(&race, "");
+    fashion_partition(4, fashion_at_random);
+    tta_start(&bench, 10, QUOTAS(45, 45, 45, 45), mlp_job(true, "\"local_steps\": 50"));
+    struct tta_result plain = tta_run_to_accuracy(&bench, "");
     for (size_t i = 0; i < G_N_ELEMENTS(methods); i++) {
-        race_report(methods[i].name, race_to_accuracy(&race, methods[i].settings), plain,
-                    methods[i].faster);
-        struct finish same = race_for(&race, methods[i].settings, plain.iterations);
-        race_report_least("in as many passes: times fewer bytes pushed",
-                          plain.pushed_bytes / same.pushed_bytes, methods[i].fewer);
-        race_report_least("in as many passes: points of accuracy gained",
-                          100 * (same.accuracy - plain.accuracy), -1);
+        tta_report_speedup(methods[i].name, tta_run_to_accuracy(&bench, methods[i].settings), plain,
+                           methods[i].faster);
+        struct tta_result same = tta_run_iterations(&bench, methods[i].settings, plain.iterations);
+        tta_report_at_least("in as many passes: times fewer bytes pushed",
+                            plain.pushed_bytes / same.pushed_bytes, methods[i].fewer);
+        tta_report_at_least("in as many passes: points of accuracy gained",
+                            100 * (same.accuracy - plain.accuracy), -1);
     }
-    rig_stop(&race.rig);
+    throttled_cluster_stop(&bench.cluster);
 }
 
 struct tail {
@@ -161,9 +168,9 @@ struct tail {
     const char *digest;
 };
 
-static struct tail tail_of(struct race *race, const char *settings)
+static struct tail tail_of(struct tta_bench *bench, const char *settings)
 {
-    g_autoptr(json_t) summary = race_run(race, settings, 1);
+    g_autoptr(json_t) summary = tta_run(bench, settings, 1);
     g_autoptr(json_t) rounds = fps_json_from_lines(bench_read("out/rounds.jsonl"));
     struct bench_samples seconds = {0};
     for (size_t r = 0; r < json_array_size(rounds); r++)
@@ -173,19 +180,19 @@ static struct tail tail_of(struct race *race, const char *settings)
                          bench_format("%s", fps_json_text_at(summary, "model_digest"))};
 }
 
-static void back_up(const char *app, const char *members)
+static void measure_backups(const char *app, const char *members)
 {
-    struct race race = {.stalls = {4, 1.2, 0.5, .one_at_a_time = true}};
-    race_start(&race, 0, QUOTAS(35, 35, 35, 35), members);
-    struct tail plain = tail_of(&race, ""), ours = tail_of(&race, "sync.backups=3");
+    struct tta_bench bench = {.stalls = {4, 1.2, 0.5, .one_at_a_time = true}};
+    tta_start(&bench, 0, QUOTAS(35, 35, 35, 35), members);
+    struct tail plain = tail_of(&bench, ""), ours = tail_of(&bench, "sync.backups=3");
     if (strcmp(plain.digest, ours.digest) != 0)
         bench_die("%s: backups changed the model", app);
-    race_report_least(
+    tta_report_at_least(
         bench_format("%s: 99th percentile %.0f against %.0f ms, in all %.1f against %.1f s; times",
                      app, 1e3 * ours.p99_seconds, 1e3 * plain.p99_seconds, ours.train_seconds,
                      plain.train_seconds),
         plain.p99_seconds / ours.p99_seconds, 2);
-    rig_stop(&race.rig);
+    throttled_cluster_stop(&bench.cluster);
 }
 
 static void backups(void)
@@ -198,14 +205,17 @@ static void backups(void)
     bench_run(
         ARGV("flexpsctl", "generate", "corpus", "--documents", "20000", "--output", "corpus.txt"),
         NULL);
-    back_up("pagerank", "\"app\": \"pagerank\", \"input\": {\"path\": \"graph.txt\"}, "
-                        "\"iterations\": 400, \"params\": {\"tolerance\": 0}");
-    back_up("mf", "\"app\": \"mf\", \"input\": {\"path\": \"ratings.txt\"}, \"iterations\": 150, "
-                  "\"params\": {\"rank\": 16}");
-    back_up("lda", "\"app\": \"lda\", \"input\": {\"path\": \"corpus.txt\"}, \"iterations\": 80");
-    back_up("plugin", "\"app\": \"plugin\", \"input\": {\"path\": \"graph.txt\"}, \"iterations\": "
-                      "60, \"params\": {\"name\": \"labels\", \"stop_early\": false}");
-    back_up("mlp", bench_format("%s, \"iterations\": 15", mlp_job(false, "")));
+    measure_backups("pagerank", "\"app\": \"pagerank\", \"input\": {\"path\": \"graph.txt\"}, "
+                                "\"iterations\": 400, \"params\": {\"tolerance\": 0}");
+    measure_backups("mf",
+                    "\"app\": \"mf\", \"input\": {\"path\": \"ratings.txt\"}, \"iterations\": 150, "
+                    "\"params\": {\"rank\": 16}");
+    measure_backups("lda",
+                    "\"app\": \"lda\", \"input\": {\"path\": \"corpus.txt\"}, \"iterations\": 80");
+    measure_backups("plugin",
+                    "\"app\": \"plugin\", \"input\": {\"path\": \"graph.txt\"}, \"iterations\": "
+                    "60, \"params\": {\"name\": \"labels\", \"stop_early\": false}");
+    measure_backups("mlp", bench_format("%s, \"iterations\": 15", mlp_job(false, "")));
 }
 
 int main(int argc, char **argv)

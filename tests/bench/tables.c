@@ -12,9 +12,9 @@
 #include <sys/socket.h>
 
 enum {
-    TURNS = 9,
+    REPEATS = 9,
     DENSE_CELLS = 1 << 24,
-    PIECE_BYTES = 1 << 20,
+    CHUNK_BYTES = 1 << 20,
     KEYS = 10000000,
     SMALL_CALLS = 2000,
     WIDE_BATCH = 100000,
@@ -70,10 +70,10 @@ static int listen_anywhere(struct sockaddr_in *address)
 /* Receives each array a megabyte at a time, keeps nothing, and answers with a byte. */
 static void *receive_arrays(void *listener)
 {
-    g_autofree char *chunk = g_malloc(PIECE_BYTES);
+    g_autofree char *chunk = g_malloc(CHUNK_BYTES);
     int fd = accept(*(int *)listener, NULL, NULL);
-    for (size_t got = 0; fd >= 0 && recv(fd, chunk, PIECE_BYTES, MSG_WAITALL) == PIECE_BYTES;)
-        if ((got += PIECE_BYTES) % (DENSE_CELLS * sizeof(float)) == 0)
+    for (size_t got = 0; fd >= 0 && recv(fd, chunk, CHUNK_BYTES, MSG_WAITALL) == CHUNK_BYTES;)
+        if ((got += CHUNK_BYTES) % (DENSE_CELLS * sizeof(float)) == 0)
             send(fd, "", 1, 0);
     if (fd >= 0)
         close(fd);
@@ -117,12 +117,12 @@ static void measure_dense(flexps *cluster)
         bench_die("cannot connect on loopback");
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     struct bench_samples raw = {0}, pushes = {0}, pulls = {0}, small = {0};
-    for (int turn = 0; turn < 5 * TURNS; turn++) {
+    for (int rep = 0; rep < 5 * REPEATS; rep++) {
         bench_add(&raw, time_raw(fd, values));
         bench_add(&pushes, time_call(table, &rows, values, true));
         bench_add(&pulls, time_call(table, &rows, pulled, false));
     }
-    if (pulled[DENSE_CELLS - 1] != 5 * TURNS * values[DENSE_CELLS - 1])
+    if (pulled[DENSE_CELLS - 1] != 5 * REPEATS * values[DENSE_CELLS - 1])
         bench_die("the dense sums are wrong");
     close(fd);
     g_thread_join(receiver);
@@ -137,7 +137,8 @@ static void measure_dense(flexps *cluster)
     flexps_close(table);
 }
 
-/* Its scheduler, a server and a worker. Adds the worker's seconds for a push and a pull. */
+/* Runs ps-lite's scheduler, a server and a worker. Adds the worker's seconds for a push and a
+ * pull. */
 static void run_peer(const char *program, struct bench_samples *pushes, struct bench_samples *pulls)
 {
     static const char *const roles[] = {"scheduler", "server", "worker"};
@@ -184,14 +185,14 @@ static void measure_sparse(flexps *cluster, const char *peer)
         keys[i] = UINT64_MAX / KEYS * i;
     tables[0] = create(cluster, "ordered", (struct flexps_spec){.width = 1});
     time_call(tables[0], &rows, values, true);
-    for (int turn = 0; turn < TURNS; turn++) {
+    for (int rep = 0; rep < REPEATS; rep++) {
         if (peer != NULL)
             run_peer(peer, &peer_pushes, &peer_pulls);
         for (int t = 0; t < 2; t++) {
             g_autofree float *pulled = g_new(float, KEYS); /* untouched, as the peer's is */
             bench_add(&pushes[t], time_call(tables[t], &rows, values, true));
             bench_add(&pulls[t], time_call(tables[t], &rows, pulled, false));
-            if (t == 0 && pulled[KEYS - 1] != (float)(turn + 2) * values[KEYS - 1])
+            if (t == 0 && pulled[KEYS - 1] != (float)(rep + 2) * values[KEYS - 1])
                 bench_die("the sparse sums are wrong");
         }
     }
@@ -215,8 +216,8 @@ static double resident_bytes(const test_process *server)
                               "VmRSS:");
 }
 
-/* The worst from 2 million rows on, which includes the moments at which the index has just grown.
- */
+/* The memory of a row at its worst from 2 million rows on, which includes the moments at which the
+ * index has just grown. */
 static void measure_memory(flexps *cluster, const test_process *server)
 {
     g_autofree uint64_t *keys = g_new(uint64_t, WIDE_BATCH);
@@ -239,7 +240,7 @@ static void measure_memory(flexps *cluster, const test_process *server)
 
 int main(void)
 {
-    const char *peer = bench_given("PS_LITE");
+    const char *peer = bench_env_path("PS_LITE");
     bench_start("Named tables");
     flexps *cluster = NULL;
     test_process *server = start_server(&cluster);

@@ -8,12 +8,12 @@
 #include <stdio.h>
 
 enum {
-    TURNS = 5,
+    REPEATS = 5,
     START_MS = 10000,
-    TURN_MS = 400,
+    REPEAT_MS = 400,
 };
 
-static void swallow(G_GNUC_UNUSED void *self, fps_request *request)
+static void discard(G_GNUC_UNUSED void *self, fps_request *request)
 {
     fps_request_reply(request, NULL);
 }
@@ -24,7 +24,7 @@ G_NORETURN static void serve(const char *url)
     struct fps_tokens tokens = {0};
     g_autoptr(GError) error = NULL;
     fps_service *service = fps_service_new(&tokens);
-    fps_service_route(service, FPS_STORE_PUT, NULL, swallow, NULL);
+    fps_service_route(service, FPS_STORE_PUT, NULL, discard, NULL);
     const char *bound = fps_socket_listen(fps_service_socket(service), url, 0600, "server", &error);
     if (bound == NULL || !g_file_set_contents("url", bound, -1, &error))
         g_error("%s", error->message);
@@ -37,10 +37,10 @@ static double seconds_of_call(fps_client *client, size_t size_bytes)
 {
     g_autoptr(GBytes) data = g_bytes_new_take(g_malloc0(size_bytes), size_bytes);
     struct bench_samples samples = {0};
-    for (int turn = 0; turn < TURNS; turn++) {
+    for (int rep = 0; rep < REPEATS; rep++) {
         double began = fps_wall_seconds();
         int calls = 0;
-        for (; fps_wall_seconds() - began < TURN_MS / 1e3; calls++)
+        for (; fps_wall_seconds() - began < REPEAT_MS / 1e3; calls++)
             if (!fps_client_call(client, FPS_STORE_PUT, &(struct fps_blob_chunk){.data = data},
                                  NULL, FPS_QUICK_MS, NULL))
                 bench_die("a call failed");

@@ -130,8 +130,8 @@ WRAP(void, g_atomic_rc_box_release, void *box)
     __wrap_g_atomic_rc_box_release_full(box, NULL);
 }
 
-/* Bytes do not say who is last. So a drop is declared and made in one step, under a lock that
- * ThreadSanitizer cannot see and that therefore hides no race from it. */
+/* GBytes does not reveal who drops the last reference. So a drop is declared and made in one step,
+ * under a lock that ThreadSanitizer cannot see and that therefore hides no race from it. */
 static GMutex dropping;
 static _Thread_local unsigned drop_depth;
 
@@ -200,7 +200,7 @@ WRAP(void, g_once_init_leave, volatile void *location, gsize value)
     REAL(g_once_init_leave)(location, value);
 }
 
-/* The first error that is freed makes a lock for all. */
+/* GLib makes a global lock when the first GError is freed, so free one before any thread starts. */
 __attribute__((constructor)) static void make_lock_of_errors(void)
 {
     g_error_free(g_error_new_literal(G_FILE_ERROR, 0, ""));

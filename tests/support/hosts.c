@@ -26,18 +26,18 @@ struct test_hosts {
     unsigned count;
 };
 
-/* The calling thread steps into a new namespace, takes hold of it, and steps back. */
+/* The calling thread enters a new network namespace, opens it, and returns to its own. */
 static bool make_node(struct node *node, GError **error)
 {
-    int home = open(OWN_NETWORK, O_RDONLY | O_CLOEXEC);
-    bool entered = home >= 0 && unshare(CLONE_NEWNET) == 0;
+    int original = open(OWN_NETWORK, O_RDONLY | O_CLOEXEC);
+    bool entered = original >= 0 && unshare(CLONE_NEWNET) == 0;
     node->fd = entered ? open(OWN_NETWORK, O_RDONLY | O_CLOEXEC) : -1;
     if (node->fd < 0)
         fps_set_errno(error, FPS_UNSUPPORTED, "a network namespace cannot be made");
-    if (entered && setns(home, CLONE_NEWNET) != 0)
+    if (entered && setns(original, CLONE_NEWNET) != 0)
         g_error("cannot return from a network namespace");
-    if (home >= 0)
-        close(home);
+    if (original >= 0)
+        close(original);
     g_snprintf(node->network, sizeof node->network, "/proc/%d/fd/%d", getpid(), node->fd);
     return node->fd >= 0;
 }
@@ -82,7 +82,7 @@ test_hosts *test_hosts_new(unsigned count, GError **error)
 {
     g_assert(count <= MAX_HOSTS);
     g_autoptr(test_hosts) hosts = g_new0(test_hosts, 1);
-    /* Without the black hole, the router would report a host that is cut off as unreachable. */
+    /* Without the black hole, the router would report a partitioned host as unreachable. */
     bool made = make_node(&hosts->router, error) &&
                 run_on(&hosts->router, error,
                        "echo 1 >/proc/sys/net/ipv4/ip_forward; ip link set lo up; "
@@ -117,12 +117,12 @@ const char *test_hosts_address(const test_hosts *hosts, unsigned host)
     return node_of(hosts, host)->address;
 }
 
-bool test_hosts_cut(const test_hosts *hosts, unsigned host, GError **error)
+bool test_hosts_partition(const test_hosts *hosts, unsigned host, GError **error)
 {
     return run_on(&hosts->router, error, "ip link set host%u down", host);
 }
 
-bool test_hosts_mend(const test_hosts *hosts, unsigned host, GError **error)
+bool test_hosts_heal(const test_hosts *hosts, unsigned host, GError **error)
 {
     return run_on(&hosts->router, error, "ip link set host%u up", host);
 }

@@ -4,7 +4,7 @@
  *
  *     g_autoptr(test_hosts) hosts = test_hosts_new(2, error);
  *     command_launch((struct test_launch){.network = test_hosts_network(hosts, 1)}, line);
- *     test_hosts_cut(hosts, 1, error);
+ *     test_hosts_partition(hosts, 1, error);
  */
 #pragma once
 
@@ -20,14 +20,15 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(test_hosts, test_hosts_free)
 /* The value for test_launch.network. */
 const char *test_hosts_network(const test_hosts *hosts, unsigned host);
 
-/* The IPv4 address at which the others reach it. Each also has a loopback of its own. */
+/* The IPv4 address at which other hosts reach this one. Each host also has its own loopback. */
 const char *test_hosts_address(const test_hosts *hosts, unsigned host);
 
-/* Pulls a host's cable, or plugs it in again. Packets vanish, and no connection is told. */
-bool test_hosts_cut(const test_hosts *hosts, unsigned host, GError **error);
-bool test_hosts_mend(const test_hosts *hosts, unsigned host, GError **error);
+/* Partitions a host from the others, or heals the partition. Packets are dropped silently, so no
+ * connection sees an error. */
+bool test_hosts_partition(const test_hosts *hosts, unsigned host, GError **error);
+bool test_hosts_heal(const test_hosts *hosts, unsigned host, GError **error);
 
-/* Runs a shell script on a host, as for tc or sysctl. Its link is called eth0. */
+/* Runs a shell script on a host, as for tc or sysctl. The host's interface is called eth0. */
 bool test_hosts_configure(const test_hosts *hosts, unsigned host, const char *script,
                           GError **error);
 

@@ -8,8 +8,9 @@
 
 #define TIMEOUT_SECONDS 90.0
 
-/* A refusal is put down to the kernel only if root gets it. */
-static const struct test_skip *refused(const char *kind, const char *what, const GError *error)
+/* A failure is blamed on the kernel only when running as root. */
+static const struct test_skip *skip_for_failure(const char *kind, const char *what,
+                                                const GError *error)
 {
     if (geteuid() != 0)
         return test_skip_new("root", "only root can make %s", what);
@@ -32,7 +33,7 @@ const struct test_skip *test_lacks_hosts(void)
         return skip;
     g_autoptr(GError) error = NULL;
     g_autoptr(test_hosts) hosts = test_hosts_new(1, &error);
-    return hosts != NULL ? NULL : refused("namespaces", "network namespaces", error);
+    return hosts != NULL ? NULL : skip_for_failure("namespaces", "network namespaces", error);
 }
 
 const struct test_skip *test_lacks_mounts(void)
@@ -43,7 +44,8 @@ const struct test_skip *test_lacks_mounts(void)
     if (skip != NULL)
         return skip;
     g_autoptr(GError) error = NULL;
-    return succeeds(argv, NULL, &error) ? NULL : refused("namespaces", "a private mount", error);
+    return succeeds(argv, NULL, &error) ? NULL
+                                        : skip_for_failure("namespaces", "a private mount", error);
 }
 
 const struct test_skip *test_lacks_quotas(void)
@@ -53,5 +55,5 @@ const struct test_skip *test_lacks_quotas(void)
     g_autoptr(test_quota) quota = test_quota_new(100, &error);
     if (quota != NULL && succeeds(argv, test_quota_folder(quota), &error))
         return NULL;
-    return refused("cgroups", "a CPU quota", error);
+    return skip_for_failure("cgroups", "a CPU quota", error);
 }

@@ -14,8 +14,8 @@
 #include <unistd.h>
 
 enum {
-    STATUS_OF_SIGNALS = 128,
-    POLL_MS = 1, /* between looks, on a kernel with no pidfd */
+    SIGNAL_STATUS_BASE = 128,
+    POLL_MS = 1, /* between polls, on a kernel with no pidfd */
 };
 
 struct test_process {
@@ -32,11 +32,11 @@ struct child {
     const struct test_launch *launch;
     const char *program;
     char **environment;
-    const char *members_path;
+    const char *cgroup_procs_path;
     pid_t parent;
 };
 
-/* What a child that could not exec tells its parent. A fork keeps the pointer valid. */
+/* What a child that could not exec reports to its parent. A fork keeps the pointer valid. */
 struct failure {
     const char *subject;
     int cause;
@@ -48,9 +48,9 @@ static bool redirect(int target, const char *path, int flags)
     return fd == target || (fd >= 0 && dup2(fd, target) == target && close(fd) == 0);
 }
 
-static bool join_cgroup(const char *members_path)
+static bool join_cgroup(const char *cgroup_procs_path)
 {
-    int fd = open(members_path, O_WRONLY | O_CLOEXEC);
+    int fd = open(cgroup_procs_path, O_WRONLY | O_CLOEXEC);
     return fd >= 0 && write(fd, "0", 1) == 1;
 }
 
@@ -60,7 +60,7 @@ static bool join_network(const char *path)
     return fd >= 0 && setns(fd, CLONE_NEWNET) == 0;
 }
 
-/* A shell starts background commands with SIGINT ignored, and exec would hand that on. */
+/* A shell starts background commands with SIGINT ignored, and exec would inherit that. */
 static void reset_signals(void)
 {
     for (int number = 1; number < NSIG; number++)
@@ -71,15 +71,15 @@ static void reset_signals(void)
 }
 
 /* Returns only on failure, with the path that was at fault. */
-static const char *become(const struct child *child)
+static const char *exec_child(const struct child *child)
 {
     const struct test_launch *launch = child->launch;
     const int writing = O_WRONLY | O_CREAT | O_TRUNC | O_APPEND;
     reset_signals();
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != child->parent || setpgid(0, 0) != 0)
         return child->program;
-    if (child->members_path != NULL && !join_cgroup(child->members_path))
-        return child->members_path;
+    if (child->cgroup_procs_path != NULL && !join_cgroup(child->cgroup_procs_path))
+        return child->cgroup_procs_path;
     if (launch->network != NULL && !join_network(launch->network))
         return launch->network;
     if (!redirect(STDIN_FILENO, launch->in_path, O_RDONLY))
@@ -104,7 +104,7 @@ static pid_t spawn(const struct child *child, GError **error)
     pid_t id = fork();
     struct failure failure = {.subject = "fork", .cause = errno};
     if (id == 0) {
-        failure.subject = become(child);
+        failure.subject = exec_child(child);
         failure.cause = errno;
         _exit(write(report[1], &failure, sizeof failure) > 0 ? 127 : 126);
     }
@@ -141,11 +141,12 @@ test_process *test_process_start(const struct test_launch *launch, GError **erro
     }
     g_autofree char *program = g_canonicalize_filename(found, NULL);
     g_auto(GStrv) environment = changed_environment(launch->environment);
-    g_autofree char *members_path =
+    g_autofree char *cgroup_procs_path =
         launch->cgroup != NULL ? g_build_filename(launch->cgroup, "cgroup.procs", NULL) : NULL;
 
     double started_seconds = fps_wall_seconds();
-    pid_t id = spawn(&(struct child){launch, program, environment, members_path, getpid()}, error);
+    pid_t id =
+        spawn(&(struct child){launch, program, environment, cgroup_procs_path, getpid()}, error);
     if (id < 0)
         return NULL;
     test_process *process = g_new(test_process, 1);
@@ -196,7 +197,7 @@ static bool has_ended(test_process *process)
         process->ended = true;
         process->result.wall_seconds = fps_wall_seconds() - process->started_seconds;
         process->result.status =
-            WIFEXITED(status) ? WEXITSTATUS(status) : STATUS_OF_SIGNALS + WTERMSIG(status);
+            WIFEXITED(status) ? WEXITSTATUS(status) : SIGNAL_STATUS_BASE + WTERMSIG(status);
     }
     return process->ended;
 }

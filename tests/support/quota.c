@@ -46,7 +46,7 @@ static char *own_cgroup(bool unified)
     return g_strdup(root);
 }
 
-static bool hands_down_cpu(const char *folder)
+static bool delegates_cpu(const char *folder)
 {
     g_autofree char *path = g_build_filename(folder, "cgroup.subtree_control", NULL);
     g_autofree char *text = NULL;
@@ -58,10 +58,10 @@ static bool hands_down_cpu(const char *folder)
 static char *find_parent(bool unified, GError **error)
 {
     g_autofree char *own = own_cgroup(unified);
-    if (!unified || hands_down_cpu(own))
+    if (!unified || delegates_cpu(own))
         return g_steal_pointer(&own);
     g_autofree char *above = g_path_get_dirname(own);
-    if (hands_down_cpu(above))
+    if (delegates_cpu(above))
         return g_steal_pointer(&above);
     fps_set_error(error, FPS_UNSUPPORTED, "the cpu controller is not available in %s", own);
     return NULL;

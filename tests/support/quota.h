@@ -6,7 +6,7 @@
 
 typedef struct test_quota test_quota;
 
-/* A new, empty cgroup that gets `percent` of one core in every 10 ms; the kernel's least is 10.
+/* A new, empty cgroup that gets `percent` of one core in every 10 ms; the kernel's minimum is 10.
  * Fails with FPS_UNSUPPORTED, and the reason, where the machine or the user cannot make one. */
 test_quota *test_quota_new(unsigned percent, GError **error);
 

@@ -30,7 +30,7 @@ const struct test_skip *test_lacks_data(void);
 const struct test_skip *test_lacks_programs(const char *names); /* separated by spaces */
 const struct test_skip *test_lacks_package(const char *name, const char *installed_path);
 
-/* These try what they ask about, and are for system tests only. */
+/* These probe by making a namespace, a mount or a cgroup, and are for system tests only. */
 const struct test_skip *test_lacks_hosts(void);
 const struct test_skip *test_lacks_mounts(void);
 const struct test_skip *test_lacks_quotas(void);

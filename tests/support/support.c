@@ -112,15 +112,15 @@ void test_run_alone(void)
     runs_alone = true;
 }
 
-/* Two folders of the build serve as locks. Whoever holds the door keeps later programs from
- * slipping in while it waits for the room. */
-static void take_turn(void)
+/* A reader-writer lock among test programs, made of two folders of the build. A program holds the
+ * turnstile while it waits for the run lock, so one that must run alone is not starved. */
+static void lock_build_tree(void)
 {
-    int listener = open(TEST_BUILD_DIR, O_RDONLY | O_CLOEXEC);
-    int room = open(TEST_BUILD_DIR "/tests", O_RDONLY | O_CLOEXEC);
-    if (flock(listener, LOCK_EX) != 0 || flock(room, runs_alone ? LOCK_EX : LOCK_SH) != 0)
+    int turnstile = open(TEST_BUILD_DIR, O_RDONLY | O_CLOEXEC);
+    int run_lock = open(TEST_BUILD_DIR "/tests", O_RDONLY | O_CLOEXEC);
+    if (flock(turnstile, LOCK_EX) != 0 || flock(run_lock, runs_alone ? LOCK_EX : LOCK_SH) != 0)
         g_error("cannot lock %s", TEST_BUILD_DIR);
-    close(listener);
+    close(turnstile);
 }
 
 int main(void)
@@ -130,7 +130,7 @@ int main(void)
     if (program_folder == NULL)
         return EXIT_FAILURE;
     SRunner *runner = srunner_create(test_suite());
-    take_turn();
+    lock_build_tree();
     srunner_run_all(runner, CK_ENV);
     struct test_totals totals = {.failed = srunner_ntests_failed(runner)};
     totals.passed = srunner_ntests_run(runner) - totals.failed;

@@ -1,4 +1,5 @@
-/* What every test program shares. It defines test_suite(); main() is here. */
+/* Helpers for every test program: scratch files, paths and assertions. The program defines
+ * test_suite(), and support.c has main(). */
 #pragma once
 
 #include "common/base/error.h"

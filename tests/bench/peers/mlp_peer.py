@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.neural_network import MLPClassifier
 from threadpoolctl import threadpool_limits
 
-MOST_PASSES = 50
+MAX_PASSES = 50
 
 
 def read(folder: str, name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -22,12 +22,12 @@ def read(folder: str, name: str) -> tuple[np.ndarray, np.ndarray]:
     return images.reshape(len(labels), -1).astype(np.float32) / 255, labels
 
 
-def race(folder: str, target: float, threads: int) -> tuple[float, int, int, float]:
+def time_training(folder: str, target: float, threads: int) -> tuple[float, int, int, float]:
     training, test = read(folder, "train"), read(folder, "t10k")
     model = MLPClassifier((128,), batch_size=256, random_state=1)
     seconds = 0.0
     with threadpool_limits(threads):
-        for passes in range(1, MOST_PASSES + 1):
+        for passes in range(1, MAX_PASSES + 1):
             began = time.perf_counter()
             model.partial_fit(*training, classes=range(10))
             seconds += time.perf_counter() - began
@@ -38,5 +38,5 @@ def race(folder: str, target: float, threads: int) -> tuple[float, int, int, flo
 
 
 if __name__ == "__main__":
-    best = min(race(sys.argv[1], float(sys.argv[2]), threads) for threads in (1, 2))
+    best = min(time_training(sys.argv[1], float(sys.argv[2]), threads) for threads in (1, 2))
     print("seconds {:.3f}, threads {}, passes {}, accuracy {:.4f}".format(*best))

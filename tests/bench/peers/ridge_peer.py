@@ -12,7 +12,7 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.pipeline import make_pipeline
 
 
-def race(folder: str, kind: str) -> tuple[float, float]:
+def time_training(folder: str, kind: str) -> tuple[float, float]:
     images, labels = read(folder, "train")
     test_images, test_labels = read(folder, "t10k")
     images = images.astype(kind)
@@ -26,4 +26,4 @@ def race(folder: str, kind: str) -> tuple[float, float]:
 
 
 if __name__ == "__main__":
-    print("seconds {:.3f}, accuracy {:.4f}".format(*race(sys.argv[1], sys.argv[2])))
+    print("seconds {:.3f}, accuracy {:.4f}".format(*time_training(sys.argv[1], sys.argv[2])))

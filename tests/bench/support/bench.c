@@ -9,11 +9,11 @@
 enum {
     CORES = 2,
     TIMEOUT_SECONDS = 1800,
-    LONGEST_PAUSE_MS = 200,
+    MAX_PAUSE_MS = 200,
 };
 
 static GPtrArray *strings;
-static const char *first_folder, *scratch;
+static const char *build_folder, *scratch;
 
 void bench_die(const char *format, ...)
 {
@@ -81,10 +81,10 @@ static void confine_to_two_cores(void)
 void bench_start(const char *title)
 {
     confine_to_two_cores();
-    first_folder = keep(g_get_current_dir());
+    build_folder = keep(g_get_current_dir());
     g_setenv(
         "PATH",
-        bench_format("%s:%s/tests/bench/peers:%s", first_folder, first_folder, g_getenv("PATH")),
+        bench_format("%s:%s/tests/bench/peers:%s", build_folder, build_folder, g_getenv("PATH")),
         TRUE);
     g_setenv("OMP_NUM_THREADS", "2", TRUE);
     /* On a disk, as a user's state folder is; /tmp may be in memory. */
@@ -96,15 +96,15 @@ void bench_start(const char *title)
     printf("%s\n", title);
 }
 
-const char *bench_built(const char *name)
+const char *bench_build_path(const char *name)
 {
-    return keep(g_canonicalize_filename(name, first_folder));
+    return keep(g_canonicalize_filename(name, build_folder));
 }
 
-const char *bench_given(const char *variable)
+const char *bench_env_path(const char *variable)
 {
     const char *path = g_getenv(variable);
-    return path != NULL && *path != '\0' ? bench_built(path) : NULL;
+    return path != NULL && *path != '\0' ? bench_build_path(path) : NULL;
 }
 
 test_process *bench_daemon(struct test_launch launch)
@@ -128,9 +128,9 @@ void bench_stop(test_process **daemon, int signal_number)
 
 void bench_pause(const char *what, int *polls)
 {
-    if (++*polls > TIMEOUT_SECONDS * 1000 / LONGEST_PAUSE_MS)
+    if (++*polls > TIMEOUT_SECONDS * 1000 / MAX_PAUSE_MS)
         bench_die("gave up waiting for %s", what);
-    g_usleep((gulong)MIN(*polls, LONGEST_PAUSE_MS) * 1000);
+    g_usleep((gulong)MIN(*polls, MAX_PAUSE_MS) * 1000);
 }
 
 static test_process *launch(const char *const *argv)
@@ -139,7 +139,7 @@ static test_process *launch(const char *const *argv)
         (struct test_launch){argv, .out_path = "stdout.txt", .err_path = "stderr.txt"});
 }
 
-static void insist_on_success(const char *const *argv, const struct test_exit *result)
+static void require_success(const char *const *argv, const struct test_exit *result)
 {
     if (result->status != 0)
         bench_die("%s ended with status %d: %s", argv[0], result->status, bench_read("stderr.txt"));
@@ -151,7 +151,7 @@ double bench_run(const char *const *argv, const char **output)
     struct test_exit result;
     if (!test_process_wait(process, TIMEOUT_SECONDS, &result, NULL))
         bench_die("%s did not end", argv[0]);
-    insist_on_success(argv, &result);
+    require_success(argv, &result);
     if (output != NULL)
         *output = bench_read("stdout.txt");
     return result.wall_seconds;
@@ -194,7 +194,7 @@ double bench_peak_bytes(const char *const *argv)
     struct test_exit result;
     while (!test_process_wait(process, 0.002, &result, NULL))
         sample_peaks(test_process_id(process), peaks);
-    insist_on_success(argv, &result);
+    require_success(argv, &result);
     double kibibytes = 0;
     GHashTableIter iterator;
     g_hash_table_iter_init(&iterator, peaks);

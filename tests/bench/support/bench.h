@@ -22,21 +22,20 @@ void bench_write(const char *path, const char *text);
 void bench_remove(const char *path);
 
 /* The absolute path of something in the build folder. */
-const char *bench_built(const char *name);
+const char *bench_build_path(const char *name);
 
-/* The absolute path in an environment variable that names a peer or data, or NULL if it is unset.
- */
-const char *bench_given(const char *variable);
+/* The absolute path in an environment variable that names a peer or data, or NULL if unset. */
+const char *bench_env_path(const char *variable);
 
 /* Runs a program that must succeed. Returns its wall seconds, and its stdout unless `output` is
  * NULL. */
 double bench_run(const char *const *argv, const char **output);
 
-/* Starts a program that runs until it is sent a signal, and frees it once that has ended it. */
+/* bench_daemon starts a program. bench_stop signals it, waits for it to end, and frees it. */
 test_process *bench_daemon(struct test_launch launch);
 void bench_stop(test_process **daemon, int signal_number);
 
-/* Asks again and again until the condition holds. */
+/* Polls until the condition holds. */
 #define BENCH_AWAIT(condition) for (int polls = 0; !(condition); bench_pause(#condition, &polls))
 void bench_pause(const char *what, int *polls);
 

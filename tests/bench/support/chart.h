@@ -13,6 +13,6 @@ struct chart_group {
     double values[CHART_SERIES];
 };
 
-/* Bars reach the right edge at `most`, and longer ones are cut there. */
+/* Bars reach the right edge at `max`, and longer ones are cut there. */
 char *chart_svg(const char *title, const char *const series[CHART_SERIES],
                 const struct chart_group *groups, size_t count, double max);

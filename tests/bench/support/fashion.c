@@ -11,7 +11,7 @@ enum {
 
 const char *fashion_folder(void)
 {
-    return bench_given("FASHION_MNIST");
+    return bench_env_path("FASHION_MNIST");
 }
 
 static const char *files(const char *set)
@@ -28,15 +28,15 @@ const char *fashion_members(bool federated)
                         files("t10k"));
 }
 
-unsigned fashion_at_random(G_GNUC_UNUSED unsigned label, double lot, unsigned sites)
+unsigned fashion_at_random(G_GNUC_UNUSED unsigned label, double uniform, unsigned sites)
 {
-    return (unsigned)(lot * sites);
+    return (unsigned)(uniform * sites);
 }
 
-unsigned fashion_by_class(unsigned label, double lot, unsigned sites)
+unsigned fashion_by_class(unsigned label, double uniform, unsigned sites)
 {
-    return lot < 0.9 ? (label * sites / FASHION_CLASSES + (unsigned)(lot / 0.3)) % sites
-                     : fashion_at_random(label, (lot - 0.9) * 10, sites);
+    return uniform < 0.9 ? (label * sites / FASHION_CLASSES + (unsigned)(uniform / 0.3)) % sites
+                         : fashion_at_random(label, (uniform - 0.9) * 10, sites);
 }
 
 static const char *unpack(const char *name)
@@ -59,7 +59,7 @@ static void write_site(const char *path, const char *file, size_t head_bytes, si
         bench_die("cannot write %s", path);
 }
 
-void fashion_share_out(unsigned sites, fashion_site_fn *site_of)
+void fashion_partition(unsigned sites, fashion_site_fn *site_of)
 {
     static const char *images, *labels;
     if (images == NULL) {

@@ -13,11 +13,13 @@ const char *fashion_folder(void);
 /* The members `input` and `test` of a job, on all the images or at sites. */
 const char *fashion_members(bool federated);
 
-/* The site, from 0, of a training image. `lot` is a random number from 0 to 1. */
-typedef unsigned fashion_site_fn(unsigned label, double lot, unsigned sites);
+/* The site, from 0, of a training image. `uniform` is a random number from 0 to 1. */
+typedef unsigned fashion_site_fn(unsigned label, double uniform, unsigned sites);
 
-/* Under the latter, three sites share nine tenths of each class. */
+/* An IID and a non-IID split. Under fashion_by_class, three sites share nine tenths of each
+ * class. */
 fashion_site_fn fashion_at_random, fashion_by_class;
 
-/* Replaces the folders sites/w1, sites/w2 and so on. */
-void fashion_share_out(unsigned sites, fashion_site_fn *site_of);
+/* Partitions the training images into the folders sites/w1, sites/w2 and so on, which it
+ * replaces. */
+void fashion_partition(unsigned sites, fashion_site_fn *site_of);

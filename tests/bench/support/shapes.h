@@ -3,17 +3,17 @@
 
 #include "tests/bench/support/bench.h"
 
-enum kinship {
+enum correlation {
     INDEPENDENT,
-    NEIGHBOURLY, /* each feature is much like the one before it */
-    ENTANGLED,   /* all are curved functions of a few hidden ones */
+    AUTOCORRELATED, /* each feature is much like the one before it */
+    LATENT_FACTORS, /* all are nonlinear functions of a few hidden ones */
 };
 
 struct shape {
     unsigned records, features;
-    unsigned entries; /* of a record, at features of Zipf's law; 0 if it is dense */
+    unsigned entries; /* nonzeros of a record, at Zipf-distributed features; 0 if dense */
     unsigned classes;
-    enum kinship kinship;
+    enum correlation correlation;
 };
 
 const char *shape_name(const struct shape *shape);

@@ -8,17 +8,17 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
-#define RUNG_RATIO 1.25
+#define ITERATIONS_GROWTH 1.25
 #define FAR_BELOW 0.03
 
 enum {
-    TURNS = 3,
+    REPEATS = 3,
     TICK_US = 2000,
     MAX_ITERATIONS = 200,
 };
 
 struct staller {
-    struct race *race;
+    struct tta_bench *bench;
     struct fps_random random;
     atomic_bool done;
 };
@@ -26,19 +26,19 @@ struct staller {
 static void *stall(void *data)
 {
     struct staller *staller = data;
-    const struct stalls *stalls = &staller->race->stalls;
-    test_process **workers = staller->race->rig.workers;
-    double thaws[RIG_MAX_WORKERS] = {0}, last = fps_wall_seconds();
+    const struct stalls *stalls = &staller->bench->stalls;
+    test_process **workers = staller->bench->cluster.workers;
+    double resume_times[THROTTLED_MAX_WORKERS] = {0}, last = fps_wall_seconds();
     for (unsigned frozen = 0; !staller->done; g_usleep(TICK_US)) {
         double now = fps_wall_seconds(), chance = (now - last) / stalls->running_seconds;
         last = now;
         for (unsigned w = 0; w < stalls->workers; w++) {
-            bool freezes = thaws[w] == 0 && !(stalls->one_at_a_time && frozen > 0) &&
+            bool freezes = resume_times[w] == 0 && !(stalls->one_at_a_time && frozen > 0) &&
                            fps_random_real(&staller->random) < chance;
-            if (!freezes && (thaws[w] == 0 || now < thaws[w]))
+            if (!freezes && (resume_times[w] == 0 || now < resume_times[w]))
                 continue;
             test_process_signal(workers[w], freezes ? SIGSTOP : SIGCONT);
-            thaws[w] = freezes ? now + stalls->frozen_seconds : 0;
+            resume_times[w] = freezes ? now + stalls->frozen_seconds : 0;
             frozen = freezes ? frozen + 1 : frozen - 1;
         }
     }
@@ -47,15 +47,16 @@ static void *stall(void *data)
     return NULL;
 }
 
-void race_start(struct race *race, unsigned megabits, const unsigned *percents, const char *members)
+void tta_start(struct tta_bench *bench, unsigned megabits, const unsigned *percents,
+               const char *members)
 {
     unsigned count = 0;
-    rig_start(&race->rig, megabits);
+    throttled_cluster_start(&bench->cluster, megabits);
     if (megabits > 0)
-        rig_free_downlinks(&race->rig);
+        throttled_cluster_unshape_downlinks(&bench->cluster);
     for (; percents[count] != 0; count++)
-        rig_set_worker(&race->rig, count, percents[count]);
-    rig_await_workers(&race->rig, count);
+        throttled_cluster_set_worker(&bench->cluster, count, percents[count]);
+    throttled_cluster_await_workers(&bench->cluster, count);
     bench_write("job.json",
                 bench_format("{%s, \"min_workers\": %u, \"keep_input\": false}", members, count));
 }
@@ -64,7 +65,8 @@ static const char *submit(const char *settings)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_auto(GStrv) each = g_strsplit(settings, " ", -1);
-    g_strv_builder_add_many(builder, "--server", RIG_URL, "run", "job.json", "--detach", NULL);
+    g_strv_builder_add_many(builder, "--server", THROTTLED_URL, "run", "job.json", "--detach",
+                            NULL);
     for (char **setting = each; *setting != NULL; setting++)
         if (**setting != '\0')
             g_strv_builder_add_many(builder, "--set", *setting, NULL);
@@ -73,80 +75,83 @@ static const char *submit(const char *settings)
     return bench_format("%s", fps_json_text_at(reply, "id"));
 }
 
-/* Stalls begin after the first round, so that the time of loading is no part of their luck. */
-json_t *race_run(struct race *race, const char *settings, unsigned turn)
+/* Stalls begin after the first round, so that the time of loading does not shift their schedule. */
+json_t *tta_run(struct tta_bench *bench, const char *settings, unsigned rep)
 {
     const char *id = submit(settings);
-    struct staller staller = {race, fps_random_stream(turn, 0, 0), false};
-    rig_await_count(&race->rig, id, "rounds", 1);
-    GThread *thread = race->stalls.workers > 0 ? g_thread_new("stall", stall, &staller) : NULL;
-    rig_await_count(&race->rig, id, "rounds", UINT_MAX);
+    struct staller staller = {bench, fps_random_stream(rep, 0, 0), false};
+    throttled_cluster_await_count(&bench->cluster, id, "rounds", 1);
+    GThread *thread = bench->stalls.workers > 0 ? g_thread_new("stall", stall, &staller) : NULL;
+    throttled_cluster_await_count(&bench->cluster, id, "rounds", UINT_MAX);
     staller.done = true;
     if (thread != NULL)
         g_thread_join(thread);
-    json_decref(bench_flexpsctl(ARGV("--server", RIG_URL, "fetch", id, "--output", "out"), NULL));
+    json_decref(
+        bench_flexpsctl(ARGV("--server", THROTTLED_URL, "fetch", id, "--output", "out"), NULL));
     return json_loads(bench_read("out/summary.json"), 0, NULL);
 }
 
-/* Whether the median must be below the target, or one turn is far below it. */
-static bool is_hopeless(const struct bench_samples *accuracy, double target)
+/* Whether the median must be below the target, or one repeat is far below it. */
+static bool cannot_reach_target(const struct bench_samples *accuracy, double target)
 {
     size_t below = 0;
     FPS_EACH (value, accuracy->values)
-        below += *value < target - FAR_BELOW ? TURNS : *value < target;
-    return 2 * below > TURNS;
+        below += *value < target - FAR_BELOW ? REPEATS : *value < target;
+    return 2 * below > REPEATS;
 }
-static struct finish take_turns(struct race *race, const char *settings, unsigned iterations,
-                                double target)
+static struct tta_result measure_repeats(struct tta_bench *bench, const char *settings,
+                                         unsigned iterations, double target)
 {
     struct bench_samples seconds = {0}, accuracy = {0}, pushed = {0};
-    for (unsigned turn = 1; turn <= TURNS && !is_hopeless(&accuracy, target); turn++) {
-        g_autoptr(json_t) summary = race_run(
-            race, bench_format("%s iterations=%u seed=%u", settings, iterations, turn), turn);
+    for (unsigned rep = 1; rep <= REPEATS && !cannot_reach_target(&accuracy, target); rep++) {
+        g_autoptr(json_t) summary = tta_run(
+            bench, bench_format("%s iterations=%u seed=%u", settings, iterations, rep), rep);
         bench_add(&seconds, fps_json_number_at(summary, "seconds.train"));
         bench_add(&accuracy, fps_json_number_at(summary, "metrics.test_accuracy"));
         bench_add(&pushed, fps_json_number_at(summary, "bytes.pushed"));
     }
-    struct finish finish = {iterations, bench_median(&seconds), bench_median(&accuracy),
-                            bench_median(&pushed)};
+    struct tta_result result = {iterations, bench_median(&seconds), bench_median(&accuracy),
+                                bench_median(&pushed)};
     if (g_getenv("VERBOSE") != NULL)
-        printf("      %s: %.4f after %u iterations, %.2f s\n", settings, finish.accuracy,
-               iterations, finish.seconds);
-    return finish;
+        printf("      %s: %.4f after %u iterations, %.2f s\n", settings, result.accuracy,
+               iterations, result.seconds);
+    return result;
 }
 
-struct finish race_for(struct race *race, const char *settings, unsigned iterations)
+struct tta_result tta_run_iterations(struct tta_bench *bench, const char *settings,
+                                     unsigned iterations)
 {
-    return take_turns(race, settings, iterations, 0);
+    return measure_repeats(bench, settings, iterations, 0);
 }
 
-struct finish race_to_accuracy(struct race *race, const char *settings)
+struct tta_result tta_run_to_accuracy(struct tta_bench *bench, const char *settings)
 {
-    for (unsigned rung = race->first_rung; rung <= MAX_ITERATIONS;
-         rung = (unsigned)ceil(RUNG_RATIO * rung)) {
-        struct finish finish = take_turns(race, settings, rung, race->accuracy);
-        if (finish.accuracy >= race->accuracy)
-            return finish;
+    for (unsigned iterations = bench->min_iterations; iterations <= MAX_ITERATIONS;
+         iterations = (unsigned)ceil(ITERATIONS_GROWTH * iterations)) {
+        struct tta_result result = measure_repeats(bench, settings, iterations, bench->accuracy);
+        if (result.accuracy >= bench->accuracy)
+            return result;
     }
-    bench_die("%s: an accuracy of %g is out of reach", settings, race->accuracy);
+    bench_die("%s: an accuracy of %g is out of reach", settings, bench->accuracy);
 }
 
-static const char *verdict(double figure, double target)
+static const char *format_target(double figure, double target)
 {
     return target == 0
                ? ""
                : bench_format("   target %-4g %s", target, figure >= target ? "met" : "MISSED");
 }
 
-void race_report(const char *what, struct finish ours, struct finish plain, double target)
+void tta_report_speedup(const char *what, struct tta_result ours, struct tta_result plain,
+                        double target)
 {
     double ratio = plain.seconds / ours.seconds;
     printf("  %-34s %6.2f s (%2u passes) against %6.2f s (%2u) = %5.2f times faster%s\n", what,
            ours.seconds, ours.iterations, plain.seconds, plain.iterations, ratio,
-           verdict(ratio, target));
+           format_target(ratio, target));
 }
 
-void race_report_least(const char *what, double figure, double target)
+void tta_report_at_least(const char *what, double figure, double target)
 {
-    printf("  %-72s %8.4g%s\n", what, figure, verdict(figure, target));
+    printf("  %-72s %8.4g%s\n", what, figure, format_target(figure, target));
 }

@@ -1,4 +1,5 @@
-/* Jobs on the rig, raced to a fixed accuracy while workers are frozen from outside. */
+/* Time to accuracy (TTA): how long a job on a throttled cluster trains to reach a fixed test
+ * accuracy, while its workers are frozen at random with SIGSTOP. */
 #pragma once
 
 #include "tests/bench/support/throttled_cluster.h"
@@ -10,34 +11,36 @@ struct stalls {
     bool one_at_a_time;
 };
 
-struct race {
-    struct rig rig;
+struct tta_bench {
+    struct throttled_cluster cluster;
     struct stalls stalls;
-    double accuracy;     /* to reach */
-    unsigned first_rung; /* the fewest iterations to try */
+    double accuracy;         /* to reach */
+    unsigned min_iterations; /* the fewest iterations to try */
 };
 
 /* Starts workers with these quotas, which end with 0, and writes job.json with these members. */
-void race_start(struct race *race, unsigned megabits, const unsigned *percents,
-                const char *members);
+void tta_start(struct tta_bench *bench, unsigned megabits, const unsigned *percents,
+               const char *members);
 
-/* Runs job.json into the folder out, under the stalls that `turn` seeds. `settings` are KEY=VALUE,
+/* Runs job.json into the folder out, under the stalls that `rep` seeds. `settings` are KEY=VALUE,
  * separated by spaces. Returns the summary. */
-json_t *race_run(struct race *race, const char *settings, unsigned turn);
+json_t *tta_run(struct tta_bench *bench, const char *settings, unsigned rep);
 
-struct finish {
+struct tta_result {
     unsigned iterations;
-    double seconds, accuracy, pushed_bytes; /* medians of the turns */
+    double seconds, accuracy, pushed_bytes; /* medians of the repeats */
 };
 
-struct finish race_for(struct race *race, const char *settings, unsigned iterations);
+struct tta_result tta_run_iterations(struct tta_bench *bench, const char *settings,
+                                     unsigned iterations);
 
-/* The first rung of a ladder of `iterations` on which the job reaches the accuracy. */
-struct finish race_to_accuracy(struct race *race, const char *settings);
+/* Raises the job's `iterations` geometrically from min_iterations, and returns the first result
+ * that reaches the accuracy. */
+struct tta_result tta_run_to_accuracy(struct tta_bench *bench, const char *settings);
 
-/* One row: how much sooner `ours` got there than `plain`, which should be at least `target` times.
- */
-void race_report(const char *what, struct finish ours, struct finish plain, double target);
+/* Prints the speedup of `ours` over `plain`, which should be at least `target`. */
+void tta_report_speedup(const char *what, struct tta_result ours, struct tta_result plain,
+                        double target);
 
 /* One row for a figure that should be at least `target`. */
-void race_report_least(const char *what, double figure, double target);
+void tta_report_at_least(const char *what, double figure, double target);

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#define SETTLED_WITHIN 1.1
+#define STEADY_WITHIN 1.1
 #define FAIR_SHARE 0.85
 
 static double relative_error(double predicted, double measured)
@@ -13,7 +13,7 @@ static double relative_error(double predicted, double measured)
 static double capacity_of(const struct phase *phase)
 {
     double cores = 0;
-    for (size_t w = 0; w < RIG_WORKERS; w++)
+    for (size_t w = 0; w < THROTTLED_WORKERS; w++)
         cores += phase->percents[w] / 100.0;
     return cores;
 }
@@ -52,7 +52,7 @@ static void read_rounds(struct trial *trial, const json_t *rounds, const struct 
     }
     for (struct iteration *iteration = trial->iterations;
          iteration < trial->iterations + trial->starts[trial->phases]; iteration++)
-        for (size_t w = 0; w < RIG_WORKERS; w++)
+        for (size_t w = 0; w < THROTTLED_WORKERS; w++)
             iteration->shares[w] /= iteration->limit_seconds;
     trial->round_error = errors.values.count > 0 ? bench_median(&errors) : NAN;
 }
@@ -64,7 +64,7 @@ static double records_of(const json_t *sample)
 
 static void read_samples(struct trial *trial, const json_t *samples)
 {
-    double seconds[RIG_WORKERS] = {0}, records[RIG_WORKERS] = {0};
+    double seconds[THROTTLED_WORKERS] = {0}, records[THROTTLED_WORKERS] = {0};
     for (size_t i = 0; i < json_array_size(samples); i++) {
         const json_t *sample = json_array_get(samples, i);
         seconds[(size_t)fps_json_number_at(sample, "worker")] +=
@@ -103,34 +103,34 @@ static void read_events(struct trial *trial, const json_t *events, const json_t 
 static unsigned count_workers(const struct phase *phase)
 {
     unsigned count = 0;
-    for (size_t w = 0; w < RIG_WORKERS; w++)
+    for (size_t w = 0; w < THROTTLED_WORKERS; w++)
         count += phase->percents[w] > 0;
     return count;
 }
 
-struct trial trial_run(struct rig *rig, const char *job, const char *policy, unsigned iterations,
-                       const struct phase phases[MAX_PHASES])
+struct trial trial_run(struct throttled_cluster *cluster, const char *job, const char *policy,
+                       unsigned iterations, const struct phase phases[MAX_PHASES])
 {
     struct trial trial = {.phases = 1};
-    rig_set_workers(rig, phases[0].percents);
-    rig_await_workers(rig, count_workers(&phases[0]));
-    g_autoptr(json_t) ticket =
-        bench_flexpsctl(ARGV("--server", RIG_URL, "run", job, "--detach", "--set",
+    throttled_cluster_set_workers(cluster, phases[0].percents);
+    throttled_cluster_await_workers(cluster, count_workers(&phases[0]));
+    g_autoptr(json_t) submitted =
+        bench_flexpsctl(ARGV("--server", THROTTLED_URL, "run", job, "--detach", "--set",
                              bench_format("balance=%s", policy), "--set",
                              bench_format("iterations=%u", iterations)),
                         NULL);
-    const char *id = fps_json_text_at(ticket, "id");
+    const char *id = fps_json_text_at(submitted, "id");
     double changed_at[MAX_PHASES] = {0};
     for (; trial.phases < MAX_PHASES && phases[trial.phases].iteration > 0; trial.phases++) {
-        rig_await_count(rig, id, "iterations", phases[trial.phases].iteration);
-        rig_set_workers(rig, phases[trial.phases].percents);
+        throttled_cluster_await_count(cluster, id, "iterations", phases[trial.phases].iteration);
+        throttled_cluster_set_workers(cluster, phases[trial.phases].percents);
         changed_at[trial.phases] = (double)g_get_real_time() / 1e6;
     }
-    rig_await_count(rig, id, "iterations", UINT32_MAX);
-    rig_set_workers(rig, (const unsigned[RIG_WORKERS]){0});
+    throttled_cluster_await_count(cluster, id, "iterations", UINT32_MAX);
+    throttled_cluster_set_workers(cluster, (const unsigned[THROTTLED_WORKERS]){0});
 
     g_autoptr(json_t) summary =
-        bench_flexpsctl(ARGV("--server", RIG_URL, "fetch", id, "--output", "out"), NULL);
+        bench_flexpsctl(ARGV("--server", THROTTLED_URL, "fetch", id, "--output", "out"), NULL);
     if (fps_json_number_at(summary, "iterations") != iterations)
         bench_die("%s did not run every iteration", job);
     trial.train_seconds = fps_json_number_at(summary, "seconds.train");
@@ -156,7 +156,7 @@ static unsigned middle_of(const struct trial *trial, size_t phase)
     return (trial->starts[phase] + trial->starts[phase + 1]) / 2;
 }
 
-double trial_settled_ratio(const struct trial *trial, size_t phase)
+double trial_steady_ratio(const struct trial *trial, size_t phase)
 {
     struct bench_samples ratios = {0};
     for (unsigned i = middle_of(trial, phase); i < trial->starts[phase + 1]; i++)
@@ -164,7 +164,7 @@ double trial_settled_ratio(const struct trial *trial, size_t phase)
     return bench_median(&ratios);
 }
 
-double trial_settled_share(const struct trial *trial, size_t phase, size_t worker)
+double trial_steady_share(const struct trial *trial, size_t phase, size_t worker)
 {
     struct bench_samples shares = {0};
     for (unsigned i = middle_of(trial, phase); i < trial->starts[phase + 1]; i++)
@@ -172,12 +172,12 @@ double trial_settled_share(const struct trial *trial, size_t phase, size_t worke
     return bench_median(&shares);
 }
 
-double trial_settling(const struct trial *trial, size_t phase)
+double trial_time_to_steady(const struct trial *trial, size_t phase)
 {
-    double settled = SETTLED_WITHIN * trial_settled_ratio(trial, phase);
+    double threshold = STEADY_WITHIN * trial_steady_ratio(trial, phase);
     unsigned first = trial->starts[phase] + (phase > 0);
     unsigned i = first;
-    while (i + 1 < trial->starts[phase + 1] && ratio_of(&trial->iterations[i]) > settled)
+    while (i + 1 < trial->starts[phase + 1] && ratio_of(&trial->iterations[i]) > threshold)
         i++;
     return i - first + 1;
 }

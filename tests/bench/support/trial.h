@@ -1,4 +1,5 @@
-/* One job under one policy on the rig, and what its output folder tells. */
+/* A trial of the scheduler's benchmark: one job under one balancing policy on a throttled cluster,
+ * and the statistics from its output folder. */
 #pragma once
 
 #include "tests/bench/support/throttled_cluster.h"
@@ -11,15 +12,15 @@ enum {
 /* From the end of this iteration on, the workers have these quotas. The first has iteration 0. */
 struct phase {
     unsigned iteration;
-    unsigned percents[RIG_WORKERS];
+    unsigned percents[THROTTLED_WORKERS];
 };
 
 struct iteration {
     double seconds;
-    double limit_seconds; /* its updates' CPU time over the sum of the quotas */
-    double
-        shares[RIG_WORKERS]; /* each worker's part of that CPU time over its part of the quotas */
-    double moved_units;      /* that changed owner for, or in, one of its rounds */
+    double limit_seconds;             /* its updates' CPU time over the sum of the quotas */
+    double shares[THROTTLED_WORKERS]; /* each worker's part of that CPU time over its part of the
+                                         quotas */
+    double moved_units;               /* that changed owner for, or in, one of its rounds */
 };
 
 struct trial {
@@ -35,18 +36,18 @@ struct trial {
     double round_error, unit_error, proportional_error;
 };
 
-struct trial trial_run(struct rig *rig, const char *job, const char *policy, unsigned iterations,
-                       const struct phase phases[MAX_PHASES]);
+struct trial trial_run(struct throttled_cluster *cluster, const char *job, const char *policy,
+                       unsigned iterations, const struct phase phases[MAX_PHASES]);
 
 /* Over the later half of a phase, the median of an iteration's time over its limit. */
-double trial_settled_ratio(const struct trial *trial, size_t phase);
+double trial_steady_ratio(const struct trial *trial, size_t phase);
 
 /* The same for a worker's share. */
-double trial_settled_share(const struct trial *trial, size_t phase, size_t worker);
+double trial_steady_share(const struct trial *trial, size_t phase, size_t worker);
 
-/* Which iteration of a phase, from 1, is the first within 10% of the settled ratio. An iteration
+/* Which iteration of a phase, from 1, is the first within 10% of the steady ratio. An iteration
  * that a change cut in two is not counted. */
-double trial_settling(const struct trial *trial, size_t phase);
+double trial_time_to_steady(const struct trial *trial, size_t phase);
 
 /* Likewise, the first in which a worker carries 85% of its share. */
 double trial_time_to_share(const struct trial *trial, size_t phase, size_t worker);

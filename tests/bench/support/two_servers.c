@@ -2,41 +2,42 @@
 
 static bool is_complete(void)
 {
-    g_autoptr(json_t) status = pair_ctl("status");
+    g_autoptr(json_t) status = two_servers_ctl("status");
     const json_t *shards = json_array_get(fps_json_at(status, "servers"), 1);
     return strcmp(fps_json_text_at(shards, "state"), "ready") == 0;
 }
 
-void pair_start(struct pair *pair)
+void two_servers_start(struct two_servers *servers)
 {
-    if (pair->coordinator == NULL)
-        pair->coordinator = bench_daemon((struct test_launch){
-            ARGV("flexps-server", "--listen", PAIR_URL, "--state-dir", "state"),
+    if (servers->coordinator == NULL)
+        servers->coordinator = bench_daemon((struct test_launch){
+            ARGV("flexps-server", "--listen", TWO_SERVERS_URL, "--state-dir", "state"),
             .err_path = "server.log"});
-    if (pair->shards == NULL)
-        pair->shards = bench_daemon((struct test_launch){
-            ARGV("flexps-server", "--join", PAIR_URL, "--listen", "ipc://shards.sock"),
+    if (servers->shards == NULL)
+        servers->shards = bench_daemon((struct test_launch){
+            ARGV("flexps-server", "--join", TWO_SERVERS_URL, "--listen", "ipc://shards.sock"),
             .err_path = "shards.log"});
     BENCH_AWAIT(is_complete());
 }
 
-void pair_stop(struct pair *pair, int signal_number)
+void two_servers_stop(struct two_servers *servers, int signal_number)
 {
-    bench_stop(&pair->coordinator, signal_number);
-    bench_stop(&pair->shards, signal_number);
+    bench_stop(&servers->coordinator, signal_number);
+    bench_stop(&servers->shards, signal_number);
 }
 
-test_process *pair_start_worker(const char *name, const char *threads)
+test_process *two_servers_start_worker(const char *name, const char *threads)
 {
     return bench_daemon(
-        (struct test_launch){ARGV("flexps-worker", "--server", PAIR_URL, "--name", name,
+        (struct test_launch){ARGV("flexps-worker", "--server", TWO_SERVERS_URL, "--name", name,
                                   "--threads", threads, "--cache-dir", "cache"),
                              .err_path = "worker.log"});
 }
 
-double pair_number(const char *job, const char *path)
+double two_servers_number(const char *job, const char *path)
 {
-    g_autoptr(json_t) document = job != NULL ? pair_ctl("show", job) : pair_ctl("status");
+    g_autoptr(json_t) document =
+        job != NULL ? two_servers_ctl("show", job) : two_servers_ctl("status");
     if (*fps_json_text_at(document, "error") != '\0')
         bench_die("%s failed: %s", job, fps_json_text_at(document, "error"));
     return fps_json_number_at(document, path);

@@ -5,18 +5,18 @@
 
 #include <signal.h>
 
-#define PAIR_URL "ipc://server.sock"
-#define pair_ctl(...) bench_flexpsctl(ARGV("--server", PAIR_URL, __VA_ARGS__), NULL)
+#define TWO_SERVERS_URL "ipc://server.sock"
+#define two_servers_ctl(...) bench_flexpsctl(ARGV("--server", TWO_SERVERS_URL, __VA_ARGS__), NULL)
 
-struct pair {
+struct two_servers {
     test_process *coordinator, *shards;
 };
 
 /* Starts whichever of the two is NULL, and waits until the coordinator can use the other. */
-void pair_start(struct pair *pair);
-void pair_stop(struct pair *pair, int signal_number);
+void two_servers_start(struct two_servers *servers);
+void two_servers_stop(struct two_servers *servers, int signal_number);
 
-test_process *pair_start_worker(const char *name, const char *threads);
+test_process *two_servers_start_worker(const char *name, const char *threads);
 
 /* A number in a job's summary, or in the status if `job` is NULL. */
-double pair_number(const char *job, const char *path);
+double two_servers_number(const char *job, const char *path);

@@ -37,15 +37,15 @@ static void make_zipf(const char *path)
 
 static void copy_enron(const char *path)
 {
-    const char *data = bench_given("FLEXPS_TEST_DATA");
+    const char *data = bench_env_path("FLEXPS_TEST_DATA");
     if (data != NULL)
         bench_write(path, bench_read(bench_format("%s/graphs/Email-Enron.txt", data)));
 }
 
 static const struct workload {
     const char *name;
-    const char *members; /* of its job file */
-    const char *recipe;  /* for `flexpsctl generate`, or else: */
+    const char *members;   /* of its job file */
+    const char *generator; /* for `flexpsctl generate`, or else: */
     void (*make)(const char *path);
 } workloads[] = {
     {"pagerank", PAGERANK, "graph --scale 18 --degree 384", NULL},
@@ -67,8 +67,8 @@ static const char *make_job(const struct workload *workload)
     if (workload->make != NULL) {
         workload->make(input);
     } else {
-        g_auto(GStrv) arguments =
-            g_strsplit(bench_format("generate %s --output %s", workload->recipe, input), " ", -1);
+        g_auto(GStrv) arguments = g_strsplit(
+            bench_format("generate %s --output %s", workload->generator, input), " ", -1);
         json_decref(bench_flexpsctl((const char *const *)arguments, NULL));
     }
     if (!g_file_test(input, G_FILE_TEST_EXISTS)) {

@@ -62,7 +62,7 @@ uint64_t *client_keys(size_t count)
     return keys;
 }
 
-json_t *client_listed(const struct cluster *cluster, const char *name)
+json_t *client_table_status(const struct cluster *cluster, const char *name)
 {
     return system_json_find(ctl_json(cluster, "tables"), "name", name);
 }

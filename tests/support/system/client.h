@@ -1,4 +1,4 @@
-/* libflexps in a test: calls that must succeed, and rows without ceremony. */
+/* Shorthands for using libflexps in a test: calls that must succeed, and row selections. */
 #pragma once
 
 #include "tests/support/system/cluster.h"
@@ -8,8 +8,7 @@
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(flexps, flexps_disconnect)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(flexps_table, flexps_close)
 
-/* Unlike Check's own assertions, it costs nothing when it holds, so threads and loops may use it.
- */
+/* Unlike Check's assertions, it costs nothing when it holds, so threads and loops may use it. */
 #define MUST(call) ((call) == FLEXPS_OK ? (void)0 : client_fail(#call, __FILE__, __LINE__))
 void client_fail(const char *call, const char *file, int line);
 
@@ -28,7 +27,7 @@ flexps_table *client_create(const struct cluster *cluster, const char *name,
 /* A handle with a connection of its own. */
 flexps_table *client_open(struct flexps_options options, const char *name);
 
-/* In the table's own width and type. */
+/* Fills in the table's width and type, and returns `rows`. */
 struct flexps_rows *client_rows(const flexps_table *table, struct flexps_rows *rows);
 #define RANGE(table, from, size)                                                                   \
     client_rows(table, &(struct flexps_rows){.first = (from), .count = (size)})
@@ -43,7 +42,7 @@ flexps_status client_add(flexps_table *table, uint64_t key, float value);
 uint64_t *client_keys(size_t count);
 
 /* The table's line of `flexpsctl tables`, or NULL. */
-json_t *client_listed(const struct cluster *cluster, const char *name);
+json_t *client_table_status(const struct cluster *cluster, const char *name);
 
-/* Has `count` handles join as ranks from 0. */
+/* Joins `count` handles to the table's sync group, as ranks from 0. */
 void client_join_all(flexps_table *const *tables, size_t count);

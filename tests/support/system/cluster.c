@@ -96,7 +96,7 @@ const char *cluster_digest(const struct cluster *cluster, const char *arguments)
     return summary_digest(ctl_json(cluster, "run %s", arguments));
 }
 
-static json_t *job_past(const struct cluster *cluster, const char *id, double rounds)
+static json_t *summary_after_rounds(const struct cluster *cluster, const char *id, double rounds)
 {
     json_t *jobs = ctl_json(cluster, "jobs");
     json_t *summary = system_json_find(jobs, "id", id);
@@ -110,7 +110,7 @@ static json_t *job_past(const struct cluster *cluster, const char *id, double ro
 json_t *cluster_await_rounds(const struct cluster *cluster, const char *id, double rounds)
 {
     json_t *summary;
-    AWAIT((summary = job_past(cluster, id, rounds)) != NULL);
+    AWAIT((summary = summary_after_rounds(cluster, id, rounds)) != NULL);
     return summary;
 }
 

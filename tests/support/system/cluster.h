@@ -1,4 +1,4 @@
-/* A server and its workers, started by hand in the test's scratch folder.
+/* A server and its workers, started as separate processes in the test's scratch folder.
  *
  *     struct cluster cluster = cluster_start(2, "\"lease_seconds\": 2");
  *     const char *id = cluster_submit(&cluster, job_endless());

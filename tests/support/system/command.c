@@ -12,7 +12,7 @@
 
 enum {
     PAUSE_US = 10000,
-    LONGEST_PAUSE_US = 100000,
+    MAX_PAUSE_US = 100000,
     STATUS_INTERRUPTED = 128 + SIGINT,
     STATUS_KILLED = 128 + SIGKILL,
 };
@@ -23,10 +23,10 @@ static json_t *documents;
 void system_pause(double since_seconds, const char *condition, const char *file, int line)
 {
     double waited_seconds = fps_wall_seconds() - since_seconds;
-    ck_assert_msg(waited_seconds < PATIENCE_SECONDS, "%s:%d: waited in vain for %s", file, line,
-                  condition);
+    ck_assert_msg(waited_seconds < AWAIT_TIMEOUT_SECONDS, "%s:%d: waited in vain for %s", file,
+                  line, condition);
     /* Many conditions start a program, and would otherwise take a whole core. */
-    g_usleep((gulong)CLAMP(waited_seconds * 1e6 / 4, PAUSE_US, LONGEST_PAUSE_US));
+    g_usleep((gulong)CLAMP(waited_seconds * 1e6 / 4, PAUSE_US, MAX_PAUSE_US));
 }
 
 static void enter_scratch(void)
@@ -47,7 +47,7 @@ unsigned system_reap_orphans(void)
     return count;
 }
 
-static void assert_sanitizers_were_quiet(void)
+static void assert_no_sanitizer_report(void)
 {
     glob_t reports;
     if (glob("logs/sanitizer.*", 0, NULL, &reports) == 0)
@@ -65,19 +65,19 @@ static void leave_scratch(void)
         }
     }
     ck_assert_msg(system_reap_orphans() == 0, "a process was left behind");
-    assert_sanitizers_were_quiet();
+    assert_no_sanitizer_report();
 }
 
 TCase *system_case(Suite *suite, const char *name)
 {
     TCase *tcase = test_case(suite, name);
-    tcase_set_timeout(tcase, 3 * PATIENCE_SECONDS);
+    tcase_set_timeout(tcase, 3 * AWAIT_TIMEOUT_SECONDS);
     tcase_add_checked_fixture(tcase, enter_scratch, leave_scratch);
     return tcase;
 }
 
-/* Nothing of the user's is in reach, not even through a command that names no server. */
-static void add_surroundings(GPtrArray *environment)
+/* Keeps commands away from the user's files and servers, even a command that names no server. */
+static void add_isolated_environment(GPtrArray *environment)
 {
     static const char *const folders[][2] = {{"HOME", "home"},
                                              {"XDG_STATE_HOME", "home/state"},
@@ -107,7 +107,7 @@ struct command *command_launch(struct test_launch launch, const char *line)
     g_auto(GStrv) words = NULL;
     assert_ok(g_shell_parse_argv(line, NULL, &words, &error), error);
     g_autoptr(GPtrArray) environment = g_ptr_array_new_null_terminated(0, NULL, TRUE);
-    add_surroundings(environment);
+    add_isolated_environment(environment);
     char **argv = words;
     while (strchr(*argv, '=') != NULL)
         g_ptr_array_add(environment, *argv++);
@@ -137,12 +137,12 @@ static const char *tail_of(const char *text)
 struct command *command_finish(struct command *command, int status)
 {
     struct test_exit result = {0};
-    bool ended = test_process_wait(command->process, PATIENCE_SECONDS, &result, NULL);
+    bool ended = test_process_wait(command->process, AWAIT_TIMEOUT_SECONDS, &result, NULL);
     command->out = test_read(command->out_path);
     command->err = test_read(command->err_path);
     command->finished = true;
     g_clear_pointer(&command->process, test_process_free);
-    assert_sanitizers_were_quiet();
+    assert_no_sanitizer_report();
     ck_assert_msg(ended, "`%s` hangs:\n%s", command->line, tail_of(command->err));
     ck_assert_msg(result.status == status && strstr(command->err, "runtime error") == NULL,
                   "`%s` exited %d, and %d was expected:\n%s", command->line, result.status, status,
@@ -211,9 +211,9 @@ void command_await_text(struct command *command, const char *part)
 
 json_t *system_json(const char *text)
 {
-    json_error_t problem;
-    json_t *value = json_loads(text, JSON_REJECT_DUPLICATES, &problem);
-    ck_assert_msg(value != NULL, "not JSON (%s): %.1500s", problem.text, text);
+    json_error_t json_error;
+    json_t *value = json_loads(text, JSON_REJECT_DUPLICATES, &json_error);
+    ck_assert_msg(value != NULL, "not JSON (%s): %.1500s", json_error.text, text);
     json_array_append_new(documents, value);
     return value;
 }

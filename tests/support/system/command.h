@@ -1,12 +1,11 @@
-/* Our programs, typed as a user would and run in the test's scratch folder.
+/* Runs our programs from command lines, as a user would type them, in the test's scratch folder.
  *
  *     command_run(0, "flexpsctl generate graph --output %s", path);
- *     assert_refused(2, "no such file", "FLEXPS_TOKEN_FILE=gone flexpsctl status --server %s",
- * url);
+ *     assert_refused(2, "no such file", "FLEXPS_TOKEN_FILE=gone flexpsctl jobs --server %s", url);
  *
- * A line is split like a shell's, and may begin with NAME=VALUE words. A program that is not
- * ours has "!" in front. Everything that these
- * functions return lasts until the test ends, and whatever goes wrong fails the test. */
+ * A line is split like a shell's, and may begin with NAME=VALUE words. A program that is not ours
+ * has "!" in front. Everything that these functions return lasts until the test ends, and whatever
+ * goes wrong fails the test. */
 #pragma once
 
 #include "common/base/clock.h"
@@ -15,17 +14,17 @@
 #include "tests/support/support.h"
 
 /* Only a hang should reach this, on however slow a machine. */
-#define PATIENCE_SECONDS 90.0
+#define AWAIT_TIMEOUT_SECONDS 90.0
 
-/* Asks again and again until the condition holds. */
+/* Polls until the condition holds, and fails the test after AWAIT_TIMEOUT_SECONDS. */
 #define AWAIT(condition)                                                                           \
     for (double awaited_since = fps_wall_seconds(); !(condition);)                                 \
     system_pause(awaited_since, #condition, __FILE__, __LINE__)
 void system_pause(double since_seconds, const char *condition, const char *file, int line);
 
 /* A case whose tests run in their scratch folder, which is also the home of all that they start.
- * After each test, what still runs must exit 0 on SIGTERM, no sanitizer may have complained, and
- * no program may have left a process behind. */
+ * After each test, what still runs must exit 0 on SIGTERM, no sanitizer may have reported an error,
+ * and no program may have left a process behind. */
 TCase *system_case(Suite *suite, const char *name);
 
 /* Waits for the processes that ended commands left behind, and counts them. No command may run. */

@@ -23,34 +23,34 @@ void federation_prepare(void)
                                     "'grace_seconds': 60}"));
 }
 
-void federation_start_replica(struct federation *all, unsigned index, const char *program)
+void federation_start_replica(struct federation *federation, unsigned index, const char *program)
 {
-    all->replicas[index] = command_start("%s --members members.json --key r%u.key --state-dir r%u",
-                                         program, index, index);
-    command_await_text(all->replicas[index], "listening on");
+    federation->replicas[index] = command_start(
+        "%s --members members.json --key r%u.key --state-dir r%u", program, index, index);
+    command_await_text(federation->replicas[index], "listening on");
 }
 
-void federation_start_site(struct federation *all, unsigned index)
+void federation_start_site(struct federation *federation, unsigned index)
 {
-    all->sites[index] = command_start(
+    federation->sites[index] = command_start(
         "flexps-worker --members members.json --key s%u.key --state-dir s%u --dataset d=s%u.csv",
         index, index, index);
 }
 
-struct federation federation_start(const char *lie)
+struct federation federation_start(const char *fault)
 {
-    struct federation all;
+    struct federation federation;
     federation_prepare();
     for (unsigned i = 0; i < FEDERATION_SIZE; i++)
         federation_start_replica(
-            &all, i,
-            lie == NULL || i != FEDERATION_LIAR
+            &federation, i,
+            fault == NULL || i != FEDERATION_BYZANTINE
                 ? "flexps-server"
                 : test_format("LIE=%s ACCOMPLICE=s0.key tests/system/federation/byzantine_replica",
-                              lie));
+                              fault));
     for (unsigned i = 0; i < FEDERATION_SIZE; i++)
-        federation_start_site(&all, i);
-    return all;
+        federation_start_site(&federation, i);
+    return federation;
 }
 
 json_t *federation_await_rounds(const char *id, double rounds)

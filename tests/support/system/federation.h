@@ -1,5 +1,6 @@
-/* Four replicas, four sites and a submitter, in the test's scratch folder. Replica i has the state
- * folder ri, and site i has si and the data si.csv, all counted from 0. */
+/* A federation of real processes in the test's scratch folder: four replicas, four sites and a
+ * submitter. Replica i has the state folder ri, and site i has si and the data si.csv, all counted
+ * from 0. */
 #pragma once
 
 #include "tests/support/system/command.h"
@@ -8,7 +9,7 @@
 
 enum {
     FEDERATION_SIZE = 4,
-    FEDERATION_LIAR = 2, /* the replica that leads on the updates of every other round */
+    FEDERATION_BYZANTINE = 2, /* the replica that leads the updates phase of every other round */
 };
 
 struct federation {
@@ -18,12 +19,13 @@ struct federation {
 /* Writes the keys, the membership, the data and job.json. Nothing runs yet. */
 void federation_prepare(void);
 
-/* `program` is flexps-server, or a line that starts one that lies. */
-void federation_start_replica(struct federation *all, unsigned index, const char *program);
-void federation_start_site(struct federation *all, unsigned index);
+/* `program` is flexps-server, or a command line that starts a Byzantine replica. */
+void federation_start_replica(struct federation *federation, unsigned index, const char *program);
+void federation_start_site(struct federation *federation, unsigned index);
 
-/* Prepares it, and starts all of them. One replica lies in that way, unless it is NULL. */
-struct federation federation_start(const char *lie);
+/* Prepares the federation, and starts every replica and site. Unless `fault` is NULL, one replica
+ * is Byzantine, with that fault of byzantine_replica.c. */
+struct federation federation_start(const char *fault);
 
 /* Waits for the job to have done this many rounds, and returns its summary. */
 json_t *federation_await_rounds(const char *id, double rounds);

@@ -53,7 +53,7 @@ const char *job_endless(void)
 const char *job_checkpointed(enum job_app app, unsigned length)
 {
     static const struct {
-        const char *name, *recipe, *params;
+        const char *name, *generator, *params;
         unsigned iterations;
     } apps[JOB_APPS] = {
         {"pagerank", "graph --scale 14 --degree 2", "\"tolerance\": 0, \"damping\": 0.9999", 500},
@@ -63,7 +63,7 @@ const char *job_checkpointed(enum job_app app, unsigned length)
     };
     const char *name = apps[app].name, *path = test_format("%s.json", name);
     if (!g_file_test(path, G_FILE_TEST_EXISTS)) {
-        command_run(0, "flexpsctl generate %s --output %s.txt", apps[app].recipe, name);
+        command_run(0, "flexpsctl generate %s --output %s.txt", apps[app].generator, name);
         test_write(
             path,
             test_format("{\"app\": \"%s\", \"input\": {\"path\": \"%s.txt\"}, \"params\": {%s}, "

@@ -3,7 +3,7 @@
 
 #include "tests/support/system/cluster.h"
 
-/* Makes a scratch folder of this name with the examples and the trial plug-ins, and returns it. */
+/* Makes a scratch folder of this name with the examples and the test plug-ins, and returns it. */
 const char *plugins_install(const char *folder);
 
 /* As cluster_start_worker, with a plug-in folder. */

@@ -4,9 +4,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-struct source source_new(const char *params, bool is_pipe)
+struct stream_source stream_source_new(const char *params, bool is_pipe)
 {
-    struct source source = {series_generate(RECORDS, FPS_DRIFT_NONE), .sent = HISTORY};
+    struct stream_source source = {series_generate(RECORDS, FPS_DRIFT_NONE), .sent = HISTORY};
     series_split(source.lines, HISTORY);
     test_write(
         "job.json",
@@ -16,44 +16,45 @@ struct source source_new(const char *params, bool is_pipe)
     return source;
 }
 
-void source_say(const struct source *source, const char *text)
+void stream_source_write(const struct stream_source *source, const char *text)
 {
     ck_assert_int_eq(write(source->fd, text, strlen(text)), (ssize_t)strlen(text));
 }
 
-const char *source_next_line(const struct source *source)
+const char *stream_source_next_line(const struct stream_source *source)
 {
     char line[256];
     AWAIT((clearerr(source->printed), fgets(line, sizeof line, source->printed) != NULL));
     return test_format("%s", g_strchomp(line));
 }
 
-void source_watch(struct source *source, struct command *stream)
+void stream_source_attach(struct stream_source *source, struct command *stream)
 {
     g_clear_pointer(&source->printed, fclose);
     source->stream = stream;
     source->printed = fopen(stream->out_path, "re");
-    ck_assert_str_eq(source_next_line(source), "time\tbatch\tspeed\tweight\thybrid\tage");
+    ck_assert_str_eq(stream_source_next_line(source), "time\tbatch\tspeed\tweight\thybrid\tage");
 }
 
-const char *source_feed(struct source *source, size_t count)
+const char *stream_source_send(struct stream_source *source, size_t count)
 {
     ck_assert_uint_lt(source->sent + count, RECORDS);
-    source_say(source, series_join(source->lines, 1 + source->sent, 1 + source->sent + count));
+    stream_source_write(source,
+                        series_join(source->lines, 1 + source->sent, 1 + source->sent + count));
     const char *line = NULL;
     for (size_t i = 0; i < count; i++) {
-        line = source_next_line(source);
+        line = stream_source_next_line(source);
         ck_assert_str_eq(series_field(line, TIME),
                          test_format("%.19s", source->lines[1 + ++source->sent]));
     }
     return line;
 }
 
-const char *source_await_model(struct source *source)
+const char *stream_source_await_model(struct stream_source *source)
 {
     const char *line = NULL;
     for (gulong pause_us = 1000;; pause_us = MIN(2 * pause_us, 100000)) {
-        if (series_number(line = source_feed(source, 1), AGE) < WINDOW)
+        if (series_number(line = stream_source_send(source, 1), AGE) < WINDOW)
             return line;
         g_usleep(pause_us);
     }

@@ -21,7 +21,7 @@ enum column {
     AGE,
 };
 
-struct source {
+struct stream_source {
     const char **lines;
     size_t sent; /* records, with the history's */
     int fd;
@@ -29,18 +29,20 @@ struct source {
     FILE *printed;
 };
 
-/* `params` are further ones, each with a comma before it. live.csv is a file, or a pipe. */
-struct source source_new(const char *params, bool is_pipe);
+/* `params` are further members of the job's params, each after a comma. live.csv is a file, or a
+ * pipe. */
+struct stream_source stream_source_new(const char *params, bool is_pipe);
 
-/* Waits until the stream is ready for records. */
-void source_watch(struct source *source, struct command *stream);
+/* Starts reading the output of `stream`, and waits until it is ready for records. */
+void stream_source_attach(struct stream_source *source, struct command *stream);
 
-void source_say(const struct source *source, const char *text);
-const char *source_next_line(const struct source *source);
+void stream_source_write(const struct stream_source *source, const char *text);
+const char *stream_source_next_line(const struct stream_source *source);
 
-/* Writes so many records, and returns the last forecast. Each must be of the record after its own.
- */
-const char *source_feed(struct source *source, size_t count);
+/* Writes `count` records, and returns the last forecast. Asserts that each forecast is for the time
+ * of the next record. */
+const char *stream_source_send(struct stream_source *source, size_t count);
 
-/* Feeds until a forecast has a speed model that is less than a window old, and returns that. */
-const char *source_await_model(struct source *source);
+/* Sends records until a forecast has a speed model that is less than a window old, and returns that
+ * forecast. */
+const char *stream_source_await_model(struct stream_source *source);

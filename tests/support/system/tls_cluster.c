@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-void secure_issue_all(void)
+void tls_cluster_issue_certificates(void)
 {
     command_run(0, "flexpsctl tls init ca");
     command_run(0, "flexpsctl tls issue ca head --role server --output server");
@@ -19,9 +19,9 @@ static const char *logged_url(const struct command *server, const char *scheme)
     return test_format("%.*s", (int)strcspn(url, "\n"), url);
 }
 
-struct secure_cluster secure_start(const char *events_url)
+struct tls_cluster tls_cluster_start(const char *events_url)
 {
-    secure_issue_all();
+    tls_cluster_issue_certificates();
     struct cluster cluster = cluster_new(NULL);
     cluster.server =
         command_start("flexps-server --state-dir %s --listen %s --listen tcp://127.0.0.1:0 "
@@ -29,17 +29,17 @@ struct secure_cluster secure_start(const char *events_url)
                       cluster.state_dir, cluster.url, events_url);
     command_await_text(cluster.server, "listening on tls+tcp://");
     cluster.tcp_url = logged_url(cluster.server, "tcp");
-    return (struct secure_cluster){cluster, logged_url(cluster.server, "tls+tcp"),
-                                   fps_json_text_at(ctl_json(&cluster, "status"), "events_listen")};
+    return (struct tls_cluster){cluster, logged_url(cluster.server, "tls+tcp"),
+                                fps_json_text_at(ctl_json(&cluster, "status"), "events_listen")};
 }
 
-const char *secure_options(const struct cluster *cluster, const char *url, const char *role)
+const char *tls_cluster_options(const struct cluster *cluster, const char *url, const char *role)
 {
     return test_format("--server %s --token-file %s/%s.token %s", url, cluster->state_dir, role,
                        fps_address_is_tls(url) ? test_format("--tls-dir %s", role) : "");
 }
 
-nng_tls_config *secure_nng_config(const char *folder)
+nng_tls_config *tls_cluster_nng_config(const char *folder)
 {
     nng_tls_config *config;
     ck_assert_int_eq(nng_tls_config_alloc(&config, NNG_TLS_MODE_CLIENT), 0);

@@ -25,7 +25,8 @@ START_TEST(workers_and_threads_do_not_change_the_model)
 }
 END_TEST
 
-/* A job may end before the blow reaches it, so it grows until one was caught running. */
+/* A job may end before the worker is killed, so the test lengthens it until one was caught
+ * running. */
 START_TEST(a_job_that_loses_a_worker_starts_over_and_ends_on_the_same_model)
 {
     struct cluster cluster = cluster_start(1, "\"lease_seconds\": 1.5");

@@ -1,4 +1,4 @@
-/* linear and mlp as users run them: the references, divergence, and keys that cannot apply. */
+/* linear and mlp as users run them: reference results, divergence, and keys that cannot apply. */
 #include "tests/support/data/gaussian_blobs.h"
 #include "tests/support/system/cluster.h"
 #include "tests/support/system/jobs.h"
@@ -50,7 +50,7 @@ START_TEST(the_references_are_met_with_one_digest_on_1_and_3_workers)
 }
 END_TEST
 
-static const char *job_on_clouds(const char *app, const char *members)
+static const char *job_on_blobs(const char *app, const char *members)
 {
     return test_write(
         "job.json",
@@ -60,7 +60,7 @@ static const char *job_on_clouds(const char *app, const char *members)
 
 START_TEST(an_mlp_learns_and_is_the_same_on_any_workers)
 {
-    const char *job = job_on_clouds("mlp", "'params': {'hidden': [16, 8]}");
+    const char *job = job_on_blobs("mlp", "'params': {'hidden': [16, 8]}");
     json_t *one = run_locally(job, 1);
     ck_assert_double_gt(fps_json_number_at(one, "metrics.test_accuracy"), 0.9);
     ck_assert_str_eq(summary_digest(run_locally(job, 3)), summary_digest(one));
@@ -88,7 +88,7 @@ START_TEST(the_defaults_of_sgd_suit_labels_of_any_size)
 }
 END_TEST
 
-static const char *const reckless[] = {
+static const char *const diverging_params[] = {
     "'optimizer': 'sgd', 'learning_rate': 1e20", /* a unit's own steps reach NaN */
     "'optimizer': 'sgd', 'learning_rate': 1e30, 'local_rate': 0.01",
     "'optimizer': 'sgd', 'learning_rate': 1.2, 'local_steps': 1",
@@ -97,12 +97,12 @@ static const char *const reckless[] = {
 START_TEST(a_job_that_diverges_says_so_and_leaves_no_checkpoint_or_output)
 {
     struct cluster cluster = cluster_start(2, NULL);
-    const char *job = job_on_clouds(
+    const char *job = job_on_blobs(
         "linear", test_format("'checkpoint_seconds': 0.001, 'params': {'loss': 'squared', %s}",
-                              reckless[_i]));
-    const char *complaint = ctl_run(&cluster, 1, "run %s", job)->err;
-    assert_contains(complaint, "the job has diverged");
-    assert_contains(complaint, "lower its learning rate");
+                              diverging_params[_i]));
+    const char *message = ctl_run(&cluster, 1, "run %s", job)->err;
+    assert_contains(message, "the job has diverged");
+    assert_contains(message, "lower its learning rate");
     ck_assert_uint_eq(folder_count("job-out"), 0);
     AWAIT(folder_count(test_format("%s/checkpoints", cluster.state_dir)) == 0);
     if (_i < 2)
@@ -113,8 +113,8 @@ END_TEST
 START_TEST(a_coded_job_ends_while_a_worker_is_frozen)
 {
     struct cluster cluster = cluster_start(3, "\"lease_seconds\": 3600");
-    const char *job = job_on_clouds("linear", "'min_workers': 3, 'iterations': 300, 'sync': "
-                                              "{'mode': 'coded'}, 'params': {'solver': 'sgd'}");
+    const char *job = job_on_blobs("linear", "'min_workers': 3, 'iterations': 300, 'sync': "
+                                             "{'mode': 'coded'}, 'params': {'solver': 'sgd'}");
     const char *id = cluster_submit(&cluster, job);
     cluster_await_rounds(&cluster, id, 1);
     command_freeze(cluster.workers[0]);
@@ -157,7 +157,7 @@ static const char *const refusals[][3] = {
 START_TEST(a_key_that_cannot_apply_is_refused_with_the_reason)
 {
     assert_refused(2, refusals[_i][2], "flexpsctl check %s",
-                   job_on_clouds(refusals[_i][0], refusals[_i][1]));
+                   job_on_blobs(refusals[_i][0], refusals[_i][1]));
 }
 END_TEST
 
@@ -171,7 +171,7 @@ Suite *test_suite(void)
     tcase_add_test(all, an_mlp_learns_and_is_the_same_on_any_workers);
     tcase_add_loop_test(all, the_defaults_of_sgd_suit_labels_of_any_size, 0, 6);
     tcase_add_loop_test(all, a_job_that_diverges_says_so_and_leaves_no_checkpoint_or_output, 0,
-                        G_N_ELEMENTS(reckless));
+                        G_N_ELEMENTS(diverging_params));
     tcase_add_test(all, a_coded_job_ends_while_a_worker_is_frozen);
     tcase_add_loop_test(all, backups_end_a_job_while_a_worker_is_frozen_and_its_digest_stays, 0,
                         JOB_APPS);

@@ -52,7 +52,7 @@ START_TEST(predict_takes_raw_text)
 }
 END_TEST
 
-START_TEST(a_table_may_have_a_column_of_text)
+START_TEST(a_csv_file_may_have_a_text_column)
 {
     write_mail_job("linear");
     test_write("mail.csv", "id,body,kind\na,\"Win, win\na prize\",spam\nb,lunch at noon,ham\n");
@@ -91,7 +91,7 @@ static void write_cosine_job(const char *members)
                                       clouds_write("clouds.csv", 3000, "123"), members)));
 }
 
-START_TEST(a_quarter_of_the_cache_is_kept_to_and_gives_the_same_model)
+START_TEST(a_quarter_size_cache_limit_is_respected_and_gives_the_same_model)
 {
     write_cosine_job("'iterations': 30");
     json_t *all = run_locally("");
@@ -111,7 +111,7 @@ static bool reuses(const json_t *summary, const char *step)
     return json_is_true(fps_json_at(step_of(summary, step), "reused"));
 }
 
-START_TEST(a_later_job_reuses_what_fits_it_and_nothing_else)
+START_TEST(a_later_job_reuses_only_the_steps_that_match)
 {
     write_cosine_job("'params': {'loss': 'squared', 'solver': 'exact'}");
     ck_assert(!reuses(run_locally(""), "linear"));
@@ -142,7 +142,7 @@ START_TEST(the_plan_is_printed_reported_and_reproduced)
 }
 END_TEST
 
-/* Four workers have room for all the features, and one has not. */
+/* Four workers can cache all the features, and one cannot. */
 START_TEST(the_cache_is_planned_again_when_workers_leave)
 {
     struct cluster cluster = cluster_start(4, NULL);
@@ -164,10 +164,10 @@ Suite *test_suite(void)
     TCase *tcase = system_case(suite, "pipeline");
     test_add_unless(test_lacks_data(), tcase, sms_meets_its_reference_on_any_workers);
     tcase_add_loop_test(tcase, predict_takes_raw_text, 0, 2);
-    tcase_add_test(tcase, a_table_may_have_a_column_of_text);
+    tcase_add_test(tcase, a_csv_file_may_have_a_text_column);
     tcase_add_test(tcase, a_folder_of_format_1_still_predicts_and_starts_a_job);
-    tcase_add_test(tcase, a_quarter_of_the_cache_is_kept_to_and_gives_the_same_model);
-    tcase_add_test(tcase, a_later_job_reuses_what_fits_it_and_nothing_else);
+    tcase_add_test(tcase, a_quarter_size_cache_limit_is_respected_and_gives_the_same_model);
+    tcase_add_test(tcase, a_later_job_reuses_only_the_steps_that_match);
     tcase_add_test(tcase, the_plan_is_printed_reported_and_reproduced);
     tcase_add_test(tcase, the_cache_is_planned_again_when_workers_leave);
     return suite;

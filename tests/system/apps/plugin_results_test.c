@@ -12,7 +12,7 @@ enum {
     ITERATIONS = 3, /* as in plugins_job */
 };
 
-/* Of the arc from the second index to the first; 0 where there is none. */
+/* The weight of the arc from the second index to the first; 0 where there is none. */
 static double weights[VERTICES][VERTICES];
 
 /* Vertex v has about 1 + VERTICES × density / √(v + 1) records. Its id is its index. */
@@ -33,7 +33,7 @@ static const char *draw_edges(double density, bool backwards)
     return test_format("%s", text->str);
 }
 
-static const char *job_drawn(const char *name, bool backwards)
+static const char *job_on_random_graph(const char *name, bool backwards)
 {
     return test_format("%s --set params.weighted=true",
                        plugins_job(name, draw_edges(0.3, backwards)));
@@ -50,7 +50,7 @@ static void read_rows(const char *folder, size_t width, double *cells)
     ck_assert_str_eq(at, "\n");
 }
 
-static int plain_label(const int *labels, int v, double inertia)
+static int reference_label(const int *labels, int v, double inertia)
 {
     double votes[VERTICES] = {0};
     votes[labels[v]] = inertia;
@@ -62,15 +62,15 @@ static int plain_label(const int *labels, int v, double inertia)
     return best;
 }
 
-START_TEST(labels_match_a_plain_loop)
+START_TEST(labels_match_a_reference_loop)
 {
     struct cluster cluster = plugins_start_cluster(1, 2);
     json_t *summary =
-        ctl_json(&cluster, "run %s --set params.inertia=2.5", job_drawn("labels", false));
+        ctl_json(&cluster, "run %s --set params.inertia=2.5", job_on_random_graph("labels", false));
     int labels[ITERATIONS + 1][VERTICES];
     for (int i = 0; i <= ITERATIONS; i++)
         for (int v = 0; v < VERTICES; v++)
-            labels[i][v] = i == 0 ? v : plain_label(labels[i - 1], v, 2.5);
+            labels[i][v] = i == 0 ? v : reference_label(labels[i - 1], v, 2.5);
     double rows[VERTICES];
     read_rows("labels-out", 1, rows);
     double changed = 0;
@@ -83,7 +83,7 @@ START_TEST(labels_match_a_plain_loop)
 }
 END_TEST
 
-static double plain_distance(double (*points)[2], int v, const double *point)
+static double reference_distance(double (*points)[2], int v, const double *point)
 {
     double sum = 0;
     for (int u = 0; u < VERTICES; u++)
@@ -91,10 +91,10 @@ static double plain_distance(double (*points)[2], int v, const double *point)
     return sum;
 }
 
-START_TEST(medoids_match_a_plain_loop)
+START_TEST(medoids_match_a_reference_loop)
 {
     struct cluster cluster = plugins_start_cluster(1, 2);
-    const char *job = test_format("%s --set params.width=2", job_drawn("medoid", false));
+    const char *job = test_format("%s --set params.width=2", job_on_random_graph("medoid", false));
     ctl_run(&cluster, 0, "run %s --set iterations=1 --output first", job);
     json_t *summary = ctl_json(&cluster, "run %s --set iterations=2", job);
     double before[VERTICES][2], after[VERTICES][2];
@@ -106,11 +106,11 @@ START_TEST(medoids_match_a_plain_loop)
         bool is_a_record = false;
         for (int u = 0; u < VERTICES; u++)
             if (weights[v][u] > 0) {
-                min = fmin(min, plain_distance(before, v, before[u]));
+                min = fmin(min, reference_distance(before, v, before[u]));
                 is_a_record |= before[u][0] == after[v][0] && before[u][1] == after[v][1];
             }
         ck_assert(is_a_record);
-        ck_assert_double_eq_tol(plain_distance(before, v, after[v]), min, 1e-9);
+        ck_assert_double_eq_tol(reference_distance(before, v, after[v]), min, 1e-9);
         total += min;
     }
     ck_assert_double_gt(total, 1);
@@ -121,10 +121,11 @@ END_TEST
 START_TEST(the_digest_depends_on_the_seed_but_not_on_workers_threads_or_order)
 {
     struct cluster one = plugins_start_cluster(1, 1);
-    const char *digest = cluster_digest(&one, job_drawn("medoid", false));
+    const char *digest = cluster_digest(&one, job_on_random_graph("medoid", false));
     ck_assert_str_ne(
-        cluster_digest(&one, test_format("%s --set seed=9", job_drawn("medoid", false))), digest);
-    const char *job = job_drawn("medoid", true);
+        cluster_digest(&one, test_format("%s --set seed=9", job_on_random_graph("medoid", false))),
+        digest);
+    const char *job = job_on_random_graph("medoid", true);
     for (unsigned i = 0; i < 3; i++) {
         const char *line = test_format("flexpsctl run %s --local --plugin-dir plugins --json "
                                        "--workers %d --threads %d --set units=%u",
@@ -137,7 +138,7 @@ END_TEST
 START_TEST(init_continues_exactly_and_new_ids_get_the_initializer)
 {
     struct cluster cluster = plugins_start_cluster(1, 1);
-    const char *job = test_format("%s --set params.width=3", job_drawn("medoid", false));
+    const char *job = test_format("%s --set params.width=3", job_on_random_graph("medoid", false));
     ctl_run(&cluster, 0, "run %s --set iterations=1 --output first", job);
     ck_assert_str_eq(
         cluster_digest(&cluster, test_format("%s --set iterations=2 --set init=first", job)),
@@ -216,8 +217,8 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("plugin_results");
     TCase *results = system_case(suite, "results");
-    tcase_add_test(results, labels_match_a_plain_loop);
-    tcase_add_test(results, medoids_match_a_plain_loop);
+    tcase_add_test(results, labels_match_a_reference_loop);
+    tcase_add_test(results, medoids_match_a_reference_loop);
     tcase_add_test(results, the_digest_depends_on_the_seed_but_not_on_workers_threads_or_order);
     tcase_add_test(results, init_continues_exactly_and_new_ids_get_the_initializer);
     tcase_add_test(results, a_job_stops_when_no_row_changes_unless_told_not_to);

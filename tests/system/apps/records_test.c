@@ -8,21 +8,21 @@
 
 START_TEST(bad_records_are_reported_and_the_stream_goes_on)
 {
-    struct source source = source_new("", false);
-    source_watch(&source, command_start("flexpsctl " FOLLOW " --local --output out"));
-    source_say(&source, "time,load,heat,value\r\n\r\n# a remark\n");
-    source_feed(&source, 2);
+    struct stream_source source = stream_source_new("", false);
+    stream_source_attach(&source, command_start("flexpsctl " FOLLOW " --local --output out"));
+    stream_source_write(&source, "time,load,heat,value\r\n\r\n# a remark\n");
+    stream_source_send(&source, 2);
     g_autofree char *long_line = g_strnfill(3 << 20, '7');
-    source_say(&source,
-               test_format("%s\n%s\nsoon,1,2,3\n%.19s,1,\"2,3\n%.19s,1,2,\x1b[2J\n\xff\n%s\n",
-                           source.lines[source.sent], source.lines[5], source.lines[900],
-                           source.lines[900], long_line));
-    source_say(&source, test_format("%.19s,value,2,3\n", source.lines[900]));
+    stream_source_write(
+        &source, test_format("%s\n%s\nsoon,1,2,3\n%.19s,1,\"2,3\n%.19s,1,2,\x1b[2J\n\xff\n%s\n",
+                             source.lines[source.sent], source.lines[5], source.lines[900],
+                             source.lines[900], long_line));
+    stream_source_write(&source, test_format("%.19s,value,2,3\n", source.lines[900]));
     source.sent += 3;
-    source_feed(&source, 1);
-    source_say(&source, test_format("value;heat;load;time\r3;2;1;01/10/2026\r;2;1;%.19s\r",
-                                    source.lines[1 + source.sent]));
-    source_next_line(&source);
+    stream_source_send(&source, 1);
+    stream_source_write(&source, test_format("value;heat;load;time\r3;2;1;01/10/2026\r;2;1;%.19s\r",
+                                             source.lines[1 + source.sent]));
+    stream_source_next_line(&source);
     command_stop(source.stream);
     static const char *const reports[] = {"live.csv:6: it is a repeat",
                                           "live.csv:7: it is late",
@@ -60,21 +60,21 @@ static bool has_read_to_end(const struct command *command, const char *path)
     return false;
 }
 
-START_TEST(a_followed_file_may_end_in_half_a_line_be_rotated_or_be_cut_short)
+START_TEST(a_followed_file_may_end_in_half_a_line_be_rotated_or_be_truncated)
 {
-    struct source source = source_new(", 'placement': 'edge'", false);
-    source_say(&source, series_join(source.lines, 0, 1 + HISTORY));
-    source_watch(&source, command_start("flexpsctl " FOLLOW));
+    struct stream_source source = stream_source_new(", 'placement': 'edge'", false);
+    stream_source_write(&source, series_join(source.lines, 0, 1 + HISTORY));
+    stream_source_attach(&source, command_start("flexpsctl " FOLLOW));
     const char *record = source.lines[++source.sent];
-    source_say(&source, test_format("%.22s", record));
+    stream_source_write(&source, test_format("%.22s", record));
     AWAIT(has_read_to_end(source.stream, "live.csv"));
-    source_say(&source, test_format("%s\n", record + 22));
-    source_next_line(&source);
+    stream_source_write(&source, test_format("%s\n", record + 22));
+    stream_source_next_line(&source);
     ck_assert_int_eq(rename("live.csv", "old.csv"), 0);
     source.fd = open("live.csv", O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-    source_feed(&source, 3);
+    stream_source_send(&source, 3);
     ck_assert_int_eq(ftruncate(source.fd, 0), 0);
-    source_feed(&source, 1);
+    stream_source_send(&source, 1);
     command_stop(source.stream);
     assert_contains(source.stream->err, "5 forecasts, 0 records left out");
 }
@@ -82,7 +82,7 @@ END_TEST
 
 START_TEST(a_stream_that_cannot_work_is_refused)
 {
-    source_new("", false);
+    stream_source_new("", false);
     assert_refused(2, "a job of the app forecast", "flexpsctl stream %s --local", job_tiny());
     assert_refused(2, "cannot follow gone.csv", "flexpsctl stream job.json --follow gone.csv");
     assert_refused(2, "are for training here", "flexpsctl stream job.json --workers 2");
@@ -91,45 +91,46 @@ START_TEST(a_stream_that_cannot_work_is_refused)
 }
 END_TEST
 
-/* Without times, only its place in the file tells an old record from a new one. */
-START_TEST(a_followed_file_without_times_is_taken_up_where_it_was_left)
+/* Without times, only the file position distinguishes an old record from a new one. */
+START_TEST(a_followed_file_without_times_resumes_at_its_saved_position)
 {
-    struct source source = source_new("", false);
+    struct stream_source source = stream_source_new("", false);
     for (const char **line = source.lines; *line != NULL; line++)
         *line = strchr(*line, ',') + 1;
     static const struct {
-        size_t first, end, news; /* of the lines that the file has */
-    } turns[] = {{0, 201, 0}, {0, 231, 30}, {0, 236, 5}, {300, 600, 300}};
-    for (size_t i = 0; i < G_N_ELEMENTS(turns); i++) {
-        test_write("history.csv", series_join(source.lines, turns[i].first, turns[i].end));
-        source_watch(&source,
-                     command_start("flexpsctl stream job.json --local --follow history.csv"));
-        for (size_t line = 0; line < turns[i].news; line++)
-            source_next_line(&source);
+        size_t first, end, new_records; /* of the lines that the file has */
+    } restarts[] = {{0, 201, 0}, {0, 231, 30}, {0, 236, 5}, {300, 600, 300}};
+    for (size_t i = 0; i < G_N_ELEMENTS(restarts); i++) {
+        test_write("history.csv", series_join(source.lines, restarts[i].first, restarts[i].end));
+        stream_source_attach(
+            &source, command_start("flexpsctl stream job.json --local --follow history.csv"));
+        for (size_t line = 0; line < restarts[i].new_records; line++)
+            stream_source_next_line(&source);
         command_stop(source.stream);
-        assert_contains(source.stream->err, test_format(": %zu forecasts", turns[i].news));
+        assert_contains(source.stream->err,
+                        test_format(": %zu forecasts", restarts[i].new_records));
     }
 }
 END_TEST
 
 START_TEST(a_wrong_year_does_not_outlast_a_restart)
 {
-    struct source source = source_new(", 'placement': 'edge'", false);
-    source_watch(&source, command_start("flexpsctl " FOLLOW));
-    source_say(&source, "2062-01-09 08:00:00,1,2,3\n");
-    source_next_line(&source);
+    struct stream_source source = stream_source_new(", 'placement': 'edge'", false);
+    stream_source_attach(&source, command_start("flexpsctl " FOLLOW));
+    stream_source_write(&source, "2062-01-09 08:00:00,1,2,3\n");
+    stream_source_next_line(&source);
     command_stop(source.stream);
-    source_watch(&source, command_start("flexpsctl " FOLLOW));
-    source_say(&source, test_format("%s\n", source.lines[++source.sent]));
-    source_feed(&source, 3);
+    stream_source_attach(&source, command_start("flexpsctl " FOLLOW));
+    stream_source_write(&source, test_format("%s\n", source.lines[++source.sent]));
+    stream_source_send(&source, 3);
     command_stop(source.stream);
     assert_contains(source.stream->err, "3 forecasts, 1 record left out");
 }
 END_TEST
 
-START_TEST(a_stream_whose_reader_has_gone_ends_in_good_order)
+START_TEST(a_stream_ends_cleanly_when_its_output_is_closed)
 {
-    source_new(", 'placement': 'edge'", false);
+    stream_source_new(", 'placement': 'edge'", false);
     struct command *shell = command_run(
         0, "!bash -o pipefail -c '%s stream job.json --output out <test.csv | head -n 2'",
         test_build_path("flexpsctl"));
@@ -144,10 +145,10 @@ Suite *test_suite(void)
     Suite *suite = suite_create("records");
     TCase *tcase = system_case(suite, "records");
     tcase_add_test(tcase, bad_records_are_reported_and_the_stream_goes_on);
-    tcase_add_test(tcase, a_followed_file_may_end_in_half_a_line_be_rotated_or_be_cut_short);
+    tcase_add_test(tcase, a_followed_file_may_end_in_half_a_line_be_rotated_or_be_truncated);
     tcase_add_test(tcase, a_stream_that_cannot_work_is_refused);
-    tcase_add_test(tcase, a_followed_file_without_times_is_taken_up_where_it_was_left);
+    tcase_add_test(tcase, a_followed_file_without_times_resumes_at_its_saved_position);
     tcase_add_test(tcase, a_wrong_year_does_not_outlast_a_restart);
-    tcase_add_test(tcase, a_stream_whose_reader_has_gone_ends_in_good_order);
+    tcase_add_test(tcase, a_stream_ends_cleanly_when_its_output_is_closed);
     return suite;
 }

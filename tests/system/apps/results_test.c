@@ -77,7 +77,7 @@ START_TEST(the_digest_ignores_workers_threads_and_balance)
 }
 END_TEST
 
-START_TEST(the_digest_tells_one_more_round_apart)
+START_TEST(one_more_round_changes_the_digest)
 {
     ck_assert_str_ne(summary_digest(run_locally(job_ring(400), "")),
                      summary_digest(run_locally(job_ring(401), "")));
@@ -110,7 +110,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("results");
     TCase *digests = system_case(suite, "digests");
     tcase_add_test(digests, the_digest_ignores_workers_threads_and_balance);
-    tcase_add_test(digests, the_digest_tells_one_more_round_apart);
+    tcase_add_test(digests, one_more_round_changes_the_digest);
     tcase_add_loop_test(digests, daemons_start_in_any_order, 0, G_N_ELEMENTS(start_orders));
     const struct test_skip *skip = test_lacks_data();
     TCase *data = system_case(suite, "data");

@@ -21,14 +21,15 @@ START_TEST(each_forecast_comes_before_the_next_record_and_the_speed_model_is_ret
 {
     struct cluster cloud = cluster_start(1, "\"max_running_jobs\": 1");
     bool is_edge = strcmp(placements[_i], "edge") == 0;
-    struct source source = source_new(test_format(", 'placement': '%s'", placements[_i]), true);
-    source_watch(&source, command_launch((struct test_launch){.in_path = "live.csv"},
-                                         is_edge ? "flexpsctl stream job.json"
-                                                 : ctl_line(&cloud, "stream job.json")));
-    const char *first = source_feed(&source, 1);
+    struct stream_source source =
+        stream_source_new(test_format(", 'placement': '%s'", placements[_i]), true);
+    stream_source_attach(&source, command_launch((struct test_launch){.in_path = "live.csv"},
+                                                 is_edge ? "flexpsctl stream job.json"
+                                                         : ctl_line(&cloud, "stream job.json")));
+    const char *first = stream_source_send(&source, 1);
     ck_assert_str_eq(series_field(first, SPEED), series_field(first, BATCH));
-    source_feed(&source, WINDOW);
-    const char *last = source_await_model(&source);
+    stream_source_send(&source, WINDOW);
+    const char *last = stream_source_await_model(&source);
     ck_assert_str_ne(series_field(last, SPEED), series_field(last, BATCH));
 
     /* The stream's own job does not keep this one waiting. */
@@ -49,16 +50,16 @@ END_TEST
 START_TEST(only_the_placement_cloud_sends_each_record_there)
 {
     struct cluster cloud = cluster_start(1, NULL);
-    struct source source = source_new(_i == 0 ? "" : ", 'placement': 'cloud'", false);
-    tap *relay = tap_open(cloud.tcp_url);
-    source_watch(&source,
-                 command_start("flexpsctl " FOLLOW " --server %s --token-file %s/user.token",
-                               tap_url(relay), cloud.state_dir));
-    source_feed(&source, WINDOW);
-    source_await_model(&source);
+    struct stream_source source = stream_source_new(_i == 0 ? "" : ", 'placement': 'cloud'", false);
+    recording_proxy *proxy = recording_proxy_open(cloud.tcp_url);
+    stream_source_attach(&source, command_start("flexpsctl " FOLLOW
+                                                " --server %s --token-file %s/user.token",
+                                                recording_proxy_url(proxy), cloud.state_dir));
+    stream_source_send(&source, WINDOW);
+    stream_source_await_model(&source);
     command_stop(source.stream);
     size_t size_bytes = 0;
-    g_autoptr(GBytes) traffic = tap_close(relay, &size_bytes);
+    g_autoptr(GBytes) traffic = recording_proxy_close(proxy, &size_bytes);
     const void *bytes = g_bytes_get_data(traffic, &size_bytes);
     ck_assert_ptr_nonnull(memmem(bytes, size_bytes, "job.feed", strlen("job.feed")));
     ck_assert_int_eq(memmem(bytes, size_bytes, "job.ask", strlen("job.ask")) != NULL, _i);
@@ -68,19 +69,21 @@ END_TEST
 START_TEST(forecasts_go_on_while_the_trainer_is_frozen_or_gone_and_it_catches_up)
 {
     struct cluster cloud = cluster_start(1, NULL);
-    struct source source = source_new(_i == 0 ? "" : ", 'placement': 'cloud'", false);
-    source_watch(&source, ctl_start(&cloud, FOLLOW));
+    struct stream_source source = stream_source_new(_i == 0 ? "" : ", 'placement': 'cloud'", false);
+    stream_source_attach(&source, ctl_start(&cloud, FOLLOW));
     command_freeze(cloud.workers[0]);
-    ck_assert_double_eq(series_number(source_feed(&source, 3 * (size_t)WINDOW), AGE), 3 * WINDOW);
+    ck_assert_double_eq(series_number(stream_source_send(&source, 3 * (size_t)WINDOW), AGE),
+                        3 * WINDOW);
     command_thaw(cloud.workers[0]);
-    source_await_model(&source);
+    stream_source_await_model(&source);
 
     command_kill(cloud.server);
     command_await_text(source.stream, "going on with the last models");
-    ck_assert_double_ge(series_number(source_feed(&source, 20 * (size_t)WINDOW), AGE), 20 * WINDOW);
+    ck_assert_double_ge(series_number(stream_source_send(&source, 20 * (size_t)WINDOW), AGE),
+                        20 * WINDOW);
     cluster_start_server(&cloud);
     command_await_text(source.stream, "the speed model is being trained again");
-    source_await_model(&source);
+    stream_source_await_model(&source);
     command_stop(source.stream);
     assert_contains(source.stream->err, "more than params.backlog windows behind");
 }
@@ -89,19 +92,19 @@ END_TEST
 START_TEST(a_restarted_stream_resumes_without_its_history_or_its_cloud)
 {
     struct cluster cloud = cluster_start(1, NULL);
-    struct source source = source_new("", false);
-    source_watch(&source, ctl_start(&cloud, FOLLOW));
-    source_feed(&source, WINDOW);
-    source_await_model(&source);
+    struct stream_source source = stream_source_new("", false);
+    stream_source_attach(&source, ctl_start(&cloud, FOLLOW));
+    stream_source_send(&source, WINDOW);
+    stream_source_await_model(&source);
     assert_refused(2, "another stream of j is using", "%s", ctl_line(&cloud, FOLLOW));
     command_stop(cloud.workers[0]);
-    double age = series_number(source_feed(&source, 1), AGE);
+    double age = series_number(stream_source_send(&source, 1), AGE);
     command_stop(source.stream);
     command_stop(cloud.server);
 
     unlink("history.csv");
-    source_watch(&source, ctl_start(&cloud, FOLLOW));
-    const char *line = source_feed(&source, 1);
+    stream_source_attach(&source, ctl_start(&cloud, FOLLOW));
+    const char *line = stream_source_send(&source, 1);
     ck_assert_double_le(series_number(line, AGE), age + 1);
     ck_assert_str_ne(series_field(line, SPEED), series_field(line, BATCH));
     command_stop(source.stream);
@@ -112,14 +115,14 @@ END_TEST
 START_TEST(a_killed_stream_resumes_and_its_job_does_not_outlive_it)
 {
     struct cluster cloud = cluster_start(1, "\"lease_seconds\": 1");
-    struct source source = source_new("", false);
-    source_watch(&source, ctl_start(&cloud, FOLLOW));
-    source_feed(&source, WINDOW);
-    source_await_model(&source);
+    struct stream_source source = stream_source_new("", false);
+    stream_source_attach(&source, ctl_start(&cloud, FOLLOW));
+    stream_source_send(&source, WINDOW);
+    stream_source_await_model(&source);
     const char *id = running_job(&cloud);
     command_kill(source.stream);
     struct command *again = ctl_start(&cloud, FOLLOW);
-    source_say(&source, test_format("%s\n", source.lines[1 + source.sent]));
+    stream_source_write(&source, test_format("%s\n", source.lines[1 + source.sent]));
     command_await_text(again, test_format("%.19s", source.lines[2 + source.sent]));
     ctl_run(&cloud, 1, "wait %s", id);
     command_stop(again);
@@ -130,11 +133,12 @@ START_TEST(a_killed_stream_resumes_and_its_job_does_not_outlive_it)
 }
 END_TEST
 
-START_TEST(the_record_of_a_streams_job_does_not_grow_for_ever)
+START_TEST(the_round_history_of_a_streaming_job_is_bounded)
 {
     struct cluster cloud = cluster_start(1, NULL);
-    struct source source = source_new("", false);
-    source_watch(&source, ctl_start(&cloud, FOLLOW " --set params.window=2 --set params.steps=1"));
+    struct stream_source source = stream_source_new("", false);
+    stream_source_attach(&source,
+                         ctl_start(&cloud, FOLLOW " --set params.window=2 --set params.steps=1"));
     const char *id = running_job(&cloud);
     for (size_t hour = 0; fps_json_number_at(ctl_json(&cloud, "show %s", id), "rounds") <= 1000;) {
         for (size_t end = hour + 400; hour < end; hour++) {
@@ -153,17 +157,17 @@ START_TEST(the_record_of_a_streams_job_does_not_grow_for_ever)
 }
 END_TEST
 
-START_TEST(a_stream_says_when_its_cloud_has_no_worker_and_ends_when_it_loses_its_own)
+START_TEST(a_stream_warns_without_a_cloud_worker_and_fails_without_its_local_server)
 {
     struct cluster cloud = cluster_start(1, NULL);
-    struct source source = source_new("", false);
-    source_watch(&source, ctl_start(&cloud, FOLLOW));
+    struct stream_source source = stream_source_new("", false);
+    stream_source_attach(&source, ctl_start(&cloud, FOLLOW));
     running_job(&cloud);
     ctl_run(&cloud, 0, "drain w1");
-    source_feed(&source, 2 * (size_t)WINDOW);
+    stream_source_send(&source, 2 * (size_t)WINDOW);
     command_await_text(source.stream, "going on with the last models: its job waits for a worker");
     ctl_run(&cloud, 0, "undrain w1");
-    source_await_model(&source);
+    stream_source_await_model(&source);
     pid_t pid = test_process_id(source.stream->process);
     kill((pid_t)g_ascii_strtoll(test_read(test_format("/proc/%d/task/%d/children", pid, pid)), NULL,
                                 10),
@@ -175,7 +179,7 @@ END_TEST
 START_TEST(an_interrupt_cancels_the_training_of_the_batch_model)
 {
     struct cluster cloud = cluster_start(1, NULL);
-    source_new("", false);
+    stream_source_new("", false);
     struct command *stream = ctl_start(&cloud, FOLLOW " --set iterations=1000000000");
     const char *id = running_job(&cloud);
     cluster_await_rounds(&cloud, id, 50);
@@ -186,7 +190,7 @@ END_TEST
 
 START_TEST(a_backtest_gives_the_same_folder_on_any_workers)
 {
-    struct source source = source_new("", false);
+    struct stream_source source = stream_source_new("", false);
     test_write("test.csv", series_join(source.lines, 1 + HISTORY, 101 + HISTORY));
     for (unsigned workers = 1; workers <= 3; workers += 2)
         command_run(0,
@@ -227,9 +231,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, only_the_placement_cloud_sends_each_record_there, 0, 2);
     tcase_add_test(tcase, a_restarted_stream_resumes_without_its_history_or_its_cloud);
     tcase_add_test(tcase, a_killed_stream_resumes_and_its_job_does_not_outlive_it);
-    tcase_add_test(tcase, the_record_of_a_streams_job_does_not_grow_for_ever);
-    tcase_add_test(tcase,
-                   a_stream_says_when_its_cloud_has_no_worker_and_ends_when_it_loses_its_own);
+    tcase_add_test(tcase, the_round_history_of_a_streaming_job_is_bounded);
+    tcase_add_test(tcase, a_stream_warns_without_a_cloud_worker_and_fails_without_its_local_server);
     tcase_add_test(tcase, an_interrupt_cancels_the_training_of_the_batch_model);
     tcase_add_test(tcase, a_backtest_gives_the_same_folder_on_any_workers);
     tcase_add_test(tcase, a_stream_and_a_backtest_of_format_1_still_open);

@@ -1,4 +1,5 @@
-/* Adds `step` to each row. At the parameter "cy" it first makes the mistake that `fault` picks. */
+/* A plug-in for tests, built as trial.so. It adds `step` to each row. At the parameter "cy" it also
+ * injects the fault that the param `fault` picks. */
 #include "tests/system/apps/test_plugin.h"
 
 #include <flexps-plugin.h>
@@ -9,8 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#ifndef TRIAL_ABI
-#define TRIAL_ABI FLEXPS_PLUGIN_ABI
+#ifndef TEST_PLUGIN_ABI
+#define TEST_PLUGIN_ABI FLEXPS_PLUGIN_ABI
 #endif
 
 static int check_inheritance(struct flexps_call *call)
@@ -35,27 +36,27 @@ static void hang(void)
 
 static int misbehave(struct flexps_call *call, double *row)
 {
-    switch ((enum trial_fault)call->params[0]) {
-    case TRIAL_NONE:
+    switch ((enum plugin_fault)call->params[0]) {
+    case FAULT_NONE:
         printf("hello from %s\n", call->id);
         return check_inheritance(call);
-    case TRIAL_CRASH:
+    case FAULT_CRASH:
         return raise(SIGSEGV);
-    case TRIAL_EXIT:
+    case FAULT_EXIT:
         exit(0);
-    case TRIAL_WRITE:
+    case FAULT_WRITE:
         *(volatile double *)call->table = 1;
         break;
-    case TRIAL_NAN:
+    case FAULT_NAN:
         row[0] = NAN;
         break;
-    case TRIAL_METRIC:
+    case FAULT_METRIC:
         call->metrics[0] = INFINITY;
         break;
-    case TRIAL_REFUSE:
-    case TRIAL_REFUSE_BESIDE_HANG:
+    case FAULT_ERROR:
+    case FAULT_ERROR_AND_HANG:
         return flexps_fail(call, "%zu records are too many", call->record_count);
-    case TRIAL_HANG:
+    case FAULT_HANG:
         hang();
     }
     return 0;
@@ -71,13 +72,13 @@ static int update(struct flexps_call *call, double *row)
 {
     row[0] += call->params[1];
     call->metrics[0] = (double)call->iteration;
-    if (call->params[0] == TRIAL_REFUSE_BESIDE_HANG && strcmp(call->id, "bo") == 0)
+    if (call->params[0] == FAULT_ERROR_AND_HANG && strcmp(call->id, "bo") == 0)
         hang();
     return strcmp(call->id, "cy") == 0 ? misbehave(call, row) : 0;
 }
 
 const struct flexps_plugin flexps_plugin = {
-    .abi = TRIAL_ABI,
+    .abi = TEST_PLUGIN_ABI,
     .width = 1,
     .init = init,
     .update = update,

@@ -1,14 +1,14 @@
-/* The values of the trial plug-in's param `fault`. */
+/* The values of the test plug-in's param `fault`. */
 #pragma once
 
-enum trial_fault {
-    TRIAL_NONE,
-    TRIAL_CRASH,
-    TRIAL_EXIT,
-    TRIAL_WRITE,
-    TRIAL_NAN,
-    TRIAL_METRIC,
-    TRIAL_REFUSE,
-    TRIAL_REFUSE_BESIDE_HANG,
-    TRIAL_HANG,
+enum plugin_fault {
+    FAULT_NONE,
+    FAULT_CRASH,
+    FAULT_EXIT,
+    FAULT_WRITE,
+    FAULT_NAN,
+    FAULT_METRIC,
+    FAULT_ERROR,
+    FAULT_ERROR_AND_HANG,
+    FAULT_HANG,
 };

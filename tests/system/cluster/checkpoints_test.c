@@ -1,4 +1,5 @@
-/* Checkpoints on the coordinator's disk: stopping, damage, a full disk, and moving house. */
+/* Checkpoints on the coordinator's disk: stopping, damage, a full disk, and restoring a backup
+ * elsewhere. */
 #include "tests/support/system/cluster.h"
 #include "tests/support/system/jobs.h"
 
@@ -8,7 +9,7 @@
 #include <sys/mount.h>
 #include <unistd.h>
 
-#define SELDOM "--set checkpoint_seconds=1000"
+#define RARE_CHECKPOINTS "--set checkpoint_seconds=1000"
 
 enum {
     ENDLESS = 1000000 /* as a job's length */
@@ -35,8 +36,9 @@ START_TEST(sigterm_loses_no_round)
 {
     struct cluster cluster = cluster_start(2, NULL);
     struct command *shards = cluster_start_shard_server(&cluster);
-    const char *id = cluster_submit(
-        &cluster, test_format("%s " SELDOM, job_checkpointed((enum job_app)(_i / 2), ENDLESS)));
+    const char *id =
+        cluster_submit(&cluster, test_format("%s " RARE_CHECKPOINTS,
+                                             job_checkpointed((enum job_app)(_i / 2), ENDLESS)));
     json_t *before = cluster_await_rounds(&cluster, id, 5);
     assert_number(before, "servers", 2);
     assert_number(before, "checkpoint_round", 0);
@@ -72,17 +74,17 @@ static const char *interrupt(struct cluster *cluster, enum job_app app, unsigned
 static void assert_ends_undisturbed(const struct cluster *cluster, const char *id, const char *job)
 {
     const char *digest = summary_digest(ctl_json(cluster, "wait %s", id));
-    ck_assert_str_eq(digest, cluster_digest(cluster, test_format("%s " SELDOM, job)));
+    ck_assert_str_eq(digest, cluster_digest(cluster, test_format("%s " RARE_CHECKPOINTS, job)));
     AWAIT(folder_count(test_format("%s/checkpoints", cluster->state_dir)) == 0);
 }
 
-static void damage(const char *path, bool cut_short)
+static void damage(const char *path, bool truncated)
 {
     g_autofree char *data = NULL;
     gsize size_bytes = 0;
     ck_assert(g_file_get_contents(path, &data, &size_bytes, NULL));
     data[size_bytes - 1] ^= 1;
-    test_write_bytes(path, data, cut_short ? size_bytes / 2 : size_bytes);
+    test_write_bytes(path, data, truncated ? size_bytes / 2 : size_bytes);
 }
 
 START_TEST(a_damaged_checkpoint_falls_back_and_says_so)
@@ -102,7 +104,7 @@ START_TEST(a_damaged_checkpoint_falls_back_and_says_so)
 }
 END_TEST
 
-START_TEST(a_backup_goes_on_elsewhere_with_another_number_of_servers)
+START_TEST(a_backup_resumes_elsewhere_with_another_number_of_servers)
 {
     struct cluster old = cluster_start(1, NULL);
     ctl_run(&old, 0, "run %s", job_tiny());
@@ -196,9 +198,9 @@ END_TEST
 
 static void assert_waits_for(const struct cluster *cluster, const char *id, const char *cause)
 {
-    const char *complaint = ctl_run(cluster, 1, "wait %s", id)->err;
-    assert_contains(complaint, cause);
-    assert_contains(complaint, "goes on once that is mended");
+    const char *message = ctl_run(cluster, 1, "wait %s", id)->err;
+    assert_contains(message, cause);
+    assert_contains(message, "goes on once that is mended");
 }
 
 /* What is in the way is a file where a folder should be, or the reverse, which stops even root. */
@@ -229,7 +231,7 @@ Suite *test_suite(void)
     TCase *tcase = system_case(suite, "checkpoints");
     tcase_add_loop_test(tcase, sigterm_loses_no_round, 0, 2 * JOB_APPS);
     tcase_add_loop_test(tcase, a_damaged_checkpoint_falls_back_and_says_so, 0, 2);
-    tcase_add_loop_test(tcase, a_backup_goes_on_elsewhere_with_another_number_of_servers, 0,
+    tcase_add_loop_test(tcase, a_backup_resumes_elsewhere_with_another_number_of_servers, 0,
                         JOB_APPS);
     tcase_add_test(tcase, a_killed_coordinator_resumes_its_queue_too);
     test_add_unless(test_lacks_mounts(), tcase, a_full_disk_fails_clearly_and_harms_nothing);

@@ -1,4 +1,5 @@
-/* Daemons die, freeze and collide, and jobs still end on the same model. */
+/* Daemons die, freeze and compete for an address or a state folder, and jobs still end on the same
+ * model. */
 #include "tests/support/system/cluster.h"
 #include "tests/support/system/jobs.h"
 
@@ -15,7 +16,7 @@ enum {
     FIRST_ITERATIONS = 600
 };
 
-static void (*const blows[])(struct command *) = {command_kill, command_stop, command_freeze};
+static void (*const faults[])(struct command *) = {command_kill, command_stop, command_freeze};
 
 START_TEST(losing_a_worker_mid_job_changes_nothing)
 {
@@ -27,7 +28,7 @@ START_TEST(losing_a_worker_mid_job_changes_nothing)
         const char *id =
             cluster_submit(&cluster, test_format("%s --set balance=static", job_ring(iterations)));
         cluster_await_rounds(&cluster, id, 1);
-        blows[_i](victim);
+        faults[_i](victim);
         const char *digest = summary_digest(ctl_json(&cluster, "wait %s", id));
         ck_assert_str_eq(digest, cluster_digest(&cluster, job_ring(iterations)));
         caught = cluster_event(&cluster, id, "job_lost_worker") != NULL;
@@ -35,7 +36,7 @@ START_TEST(losing_a_worker_mid_job_changes_nothing)
 }
 END_TEST
 
-START_TEST(a_worker_given_up_for_dead_rejoins_its_job)
+START_TEST(a_worker_declared_dead_rejoins_its_job)
 {
     struct cluster cluster = cluster_start(1, "\"lease_seconds\": 1");
     const char *id = cluster_submit(&cluster, job_endless());
@@ -59,7 +60,7 @@ START_TEST(a_restarted_server_resumes_its_job_and_serves_old_ones)
         struct command *run =
             ctl_start(&cluster, "run %s --set name=%s --json", job_ring(iterations), name);
         cluster_await_rounds(&cluster, name, 1);
-        blows[_i](cluster.server);
+        faults[_i](cluster.server);
         cluster_start_server(&cluster);
         const char *digest = summary_digest(system_json(command_finish(run, 0)->out));
         ck_assert_str_eq(digest, cluster_digest(&cluster, job_ring(iterations)));
@@ -125,7 +126,7 @@ static void assert_answers_everywhere(const struct cluster *cluster)
                 cluster->state_dir);
 }
 
-START_TEST(a_second_server_leaves_the_first_in_peace)
+START_TEST(a_second_server_does_not_disturb_the_first)
 {
     struct cluster cluster = cluster_start(1, NULL);
     assert_refused(1, "another server is using the state folder",
@@ -152,7 +153,7 @@ static void probe(const void *address, socklen_t size_bytes)
     close(fd);
 }
 
-START_TEST(probes_do_not_leave_the_server_deaf)
+START_TEST(the_server_still_accepts_after_health_probes)
 {
     struct cluster cluster = cluster_start(1, NULL);
     const char *id = cluster_submit(&cluster, job_endless());
@@ -161,7 +162,8 @@ START_TEST(probes_do_not_leave_the_server_deaf)
     struct sockaddr_in tcp = {.sin_family = AF_INET,
                               .sin_port = htons((uint16_t)fps_address_port(cluster.tcp_url)),
                               .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    /* Frozen, the server is sure to meet each connection only after it was closed. */
+    /* While frozen the server cannot accept, so it sees each connection only after it was
+     * closed. */
     command_freeze(cluster.server);
     for (int i = 0; i < 3; i++) {
         probe(&ipc, sizeof ipc);
@@ -178,14 +180,14 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("faults");
     TCase *workers = system_case(suite, "workers");
-    tcase_add_loop_test(workers, losing_a_worker_mid_job_changes_nothing, 0, G_N_ELEMENTS(blows));
-    tcase_add_test(workers, a_worker_given_up_for_dead_rejoins_its_job);
+    tcase_add_loop_test(workers, losing_a_worker_mid_job_changes_nothing, 0, G_N_ELEMENTS(faults));
+    tcase_add_test(workers, a_worker_declared_dead_rejoins_its_job);
     tcase_add_test(workers, a_killed_workers_name_passes_to_its_successor);
 
     TCase *server = system_case(suite, "server");
     tcase_add_loop_test(server, a_restarted_server_resumes_its_job_and_serves_old_ones, 0, 2);
-    tcase_add_test(server, a_second_server_leaves_the_first_in_peace);
-    tcase_add_test(server, probes_do_not_leave_the_server_deaf);
+    tcase_add_test(server, a_second_server_does_not_disturb_the_first);
+    tcase_add_test(server, the_server_still_accepts_after_health_probes);
 
     TCase *stopping = system_case(suite, "stopping");
     tcase_add_loop_test(stopping, a_daemon_stops_while_its_peer_is_frozen, 0, 2);

@@ -1,4 +1,4 @@
-/* A cluster on several hosts, whose links fail without a word. */
+/* A cluster on several hosts, whose links fail silently. */
 #include "tests/support/hosts.h"
 #include "tests/support/system/cluster.h"
 #include "tests/support/system/jobs.h"
@@ -8,7 +8,8 @@ static bool worker_is(const struct cluster *cluster, const char *state)
     return system_json_find(ctl_json(cluster, "workers"), "state", state) != NULL;
 }
 
-/* Whether it has an open connection at port 7411 whose unacknowledged bytes match a pattern. */
+/* Whether the server has an open connection at port 7411 whose unacknowledged bytes match a
+ * pattern. */
 static bool has_connection(const struct command *server, const char *unacknowledged)
 {
     return g_regex_match_simple(
@@ -44,10 +45,10 @@ START_TEST(a_worker_that_is_cut_off_leaves_no_connection_and_comes_back)
     ctl_run(&cluster, 0, "run %s", job_tiny());
     /* Only keep-alive can end a connection that has nothing to send again. */
     AWAIT(has_connection(cluster.server, "") && !has_connection(cluster.server, "0*[1-9A-F]"));
-    assert_ok(test_hosts_cut(hosts, 1, &error), error);
+    assert_ok(test_hosts_partition(hosts, 1, &error), error);
     AWAIT(worker_is(&cluster, "dead"));
     AWAIT(!has_connection(cluster.server, ""));
-    assert_ok(test_hosts_mend(hosts, 1, &error), error);
+    assert_ok(test_hosts_heal(hosts, 1, &error), error);
     AWAIT(worker_is(&cluster, "ready"));
     ctl_run(&cluster, 0, "run %s", job_tiny());
 }

@@ -7,7 +7,7 @@ static json_t *worker_named(const struct cluster *cluster, const char *name)
     return system_json_find(ctl_json(cluster, "workers"), "name", name);
 }
 
-static bool drain_all_and_go_on(struct cluster *cluster, unsigned length)
+static bool drain_all_and_resume(struct cluster *cluster, unsigned length)
 {
     const char *job =
         test_format("%s --set checkpoint_seconds=1000", job_checkpointed(JOB_LDA, length));
@@ -33,7 +33,7 @@ START_TEST(draining_every_worker_loses_no_state)
 {
     struct cluster cluster = cluster_start(2, NULL);
     cluster_start_shard_server(&cluster);
-    for (unsigned length = 1; !drain_all_and_go_on(&cluster, length);)
+    for (unsigned length = 1; !drain_all_and_resume(&cluster, length);)
         length *= 2;
 }
 END_TEST
@@ -54,10 +54,10 @@ START_TEST(a_rolling_restart_of_workers_loses_no_state)
 }
 END_TEST
 
-START_TEST(a_newcomer_without_the_plugin_does_not_fail_a_job)
+START_TEST(a_new_worker_without_the_plugin_does_not_fail_a_job)
 {
     struct cluster cluster = cluster_start(0, NULL);
-    struct command *able =
+    struct command *with_plugin =
         command_start("flexps-worker --server %s --name able --cache-dir able --plugin-dir %s",
                       cluster.url, test_build_path("plugins"));
     const char *id = cluster_submit(
@@ -68,10 +68,10 @@ START_TEST(a_newcomer_without_the_plugin_does_not_fail_a_job)
     cluster_start_worker(&cluster, 1, NULL);
     AWAIT(cluster_await_rounds(&cluster, id, 1) != NULL &&
           cluster_event(&cluster, id, "job_lost_worker") != NULL);
-    command_stop(able);
+    command_stop(with_plugin);
     AWAIT(strstr(ctl_run(&cluster, 0, "jobs")->out, "a worker that can take part: w1") != NULL);
     double rounds = fps_json_number_at(ctl_json(&cluster, "show %s", id), "rounds");
-    command_start("%s", able->line);
+    command_start("%s", with_plugin->line);
     cluster_await_rounds(&cluster, id, rounds + 5);
 }
 END_TEST
@@ -134,7 +134,7 @@ START_TEST(a_shard_server_that_cannot_be_dialled_is_named_and_not_used)
 END_TEST
 
 static const struct {
-    const char *options, *complaint;
+    const char *options, *message;
 } bad_options[] = {
     {"--join ipc://head.sock", "needs an address of its own"},
     {"--join head", "join: "},
@@ -149,7 +149,7 @@ static const struct {
 
 START_TEST(a_shard_server_that_could_not_work_is_refused)
 {
-    assert_refused(78, bad_options[_i].complaint, "flexps-server --check-config %s",
+    assert_refused(78, bad_options[_i].message, "flexps-server --check-config %s",
                    bad_options[_i].options);
 }
 END_TEST
@@ -160,7 +160,7 @@ Suite *test_suite(void)
     TCase *drains = system_case(suite, "drains");
     tcase_add_test(drains, draining_every_worker_loses_no_state);
     tcase_add_test(drains, a_rolling_restart_of_workers_loses_no_state);
-    tcase_add_test(drains, a_newcomer_without_the_plugin_does_not_fail_a_job);
+    tcase_add_test(drains, a_new_worker_without_the_plugin_does_not_fail_a_job);
     tcase_add_test(drains, a_name_stays_drained_through_restarts);
     tcase_add_test(drains, a_drain_that_cannot_end_times_out);
     tcase_add_loop_test(drains, only_the_administrator_drains_or_joins, 0, 2);

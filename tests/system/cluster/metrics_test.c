@@ -1,4 +1,4 @@
-/* What --metrics serves. */
+/* The Prometheus metrics and the health check that --metrics serves. */
 #include "tests/support/system/cluster.h"
 #include "tests/support/system/jobs.h"
 
@@ -36,7 +36,7 @@ static const char *get(uint16_t port, const char *path)
     return test_format("%s", reply->str);
 }
 
-/* Of a busy cluster whose names would break a careless label. */
+/* The metrics of a busy cluster, whose job and worker names need escaping in labels. */
 static const char *busy_metrics(void)
 {
     struct cluster cluster = cluster_start(0, "\"metrics\": \"127.0.0.1:0\"");
@@ -52,7 +52,7 @@ static const char *busy_metrics(void)
     return strstr(reply, "\r\n\r\n") + 4;
 }
 
-START_TEST(metrics_tell_of_jobs_and_workers_and_names_stay_text)
+START_TEST(metrics_cover_jobs_and_workers_and_escape_names)
 {
     const char *text = busy_metrics();
     assert_contains(text, "\nflexps_jobs_running 1\n");
@@ -86,7 +86,7 @@ START_TEST(a_shard_server_is_healthy_only_with_its_coordinator)
 }
 END_TEST
 
-START_TEST(it_outlives_probes)
+START_TEST(the_metrics_endpoint_survives_aborted_requests)
 {
     struct cluster cluster = cluster_start(0, "\"metrics\": \"127.0.0.1:0\"");
     uint16_t port = metrics_port(cluster.server);
@@ -117,9 +117,9 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("metrics");
     TCase *tcase = system_case(suite, "metrics");
-    tcase_add_test(tcase, metrics_tell_of_jobs_and_workers_and_names_stay_text);
+    tcase_add_test(tcase, metrics_cover_jobs_and_workers_and_escape_names);
     tcase_add_test(tcase, a_shard_server_is_healthy_only_with_its_coordinator);
-    tcase_add_test(tcase, it_outlives_probes);
+    tcase_add_test(tcase, the_metrics_endpoint_survives_aborted_requests);
     tcase_add_test(tcase, a_bad_address_is_refused);
     test_add_unless(test_lacks_programs("promtool"), tcase, promtool_accepts_them);
     return suite;

@@ -21,7 +21,7 @@ START_TEST(two_jobs_make_progress_at_once)
 }
 END_TEST
 
-START_TEST(jobs_beyond_the_limit_wait_their_turn)
+START_TEST(jobs_beyond_the_limit_are_queued)
 {
     struct cluster cluster = cluster_start(1, "\"max_running_jobs\": 1");
     const char *first = cluster_submit(&cluster, job_endless());
@@ -51,7 +51,7 @@ START_TEST(a_job_waits_for_min_workers_and_says_so)
 }
 END_TEST
 
-START_TEST(a_job_that_lacks_workers_takes_no_other_jobs_place)
+START_TEST(a_job_that_lacks_workers_does_not_block_the_queue)
 {
     struct cluster cluster = cluster_start(1, "\"max_running_jobs\": 1");
     cluster_submit(&cluster, test_format("%s --set min_workers=2", job_endless()));
@@ -93,7 +93,7 @@ static void remove_quotas(void)
 }
 
 /* At most half of an even share, where its quota earns it a third. */
-static bool is_relieved(const json_t *summary, const char *name)
+static bool has_shed_units(const json_t *summary, const char *name)
 {
     json_t *worker = system_json_find(fps_json_at(summary, "workers"), "name", name);
     size_t workers = G_N_ELEMENTS(percents);
@@ -122,7 +122,7 @@ START_TEST(units_leave_a_slow_worker_and_events_say_why)
     const char *id = cluster_submit(
         &cluster, test_format("%s --set min_workers=4 --set iterations=1000000000", job));
     cluster_await_rounds(&cluster, id, 1);
-    AWAIT(is_relieved(ctl_json(&cluster, "show %s", id), "w4"));
+    AWAIT(has_shed_units(ctl_json(&cluster, "show %s", id), "w4"));
 
     json_t *move;
     AWAIT((move = move_from_slower(ctl_json(&cluster, "events %s", id), "w4")) != NULL);
@@ -139,9 +139,9 @@ Suite *test_suite(void)
     Suite *suite = suite_create("sharing");
     TCase *queue = system_case(suite, "queue");
     tcase_add_test(queue, two_jobs_make_progress_at_once);
-    tcase_add_test(queue, jobs_beyond_the_limit_wait_their_turn);
+    tcase_add_test(queue, jobs_beyond_the_limit_are_queued);
     tcase_add_test(queue, a_job_waits_for_min_workers_and_says_so);
-    tcase_add_test(queue, a_job_that_lacks_workers_takes_no_other_jobs_place);
+    tcase_add_test(queue, a_job_that_lacks_workers_does_not_block_the_queue);
     tcase_add_test(queue, a_resumed_job_is_spread_over_all_its_workers_again);
     TCase *stragglers = system_case(suite, "stragglers");
     const struct test_skip *skip = test_lacks_quotas();

@@ -1,4 +1,5 @@
-/* What is on disk keeps opening, and mends itself when it was damaged. */
+/* Stored data: old formats still open, newer ones are refused, and damage is repaired or
+ * reported. */
 #include "tests/support/system/cluster.h"
 #include "tests/support/system/jobs.h"
 
@@ -37,7 +38,7 @@ START_TEST(kept_input_of_format_1_outlasts_pruning_and_runs_again)
 }
 END_TEST
 
-START_TEST(a_job_goes_on_from_a_checkpoint_of_format_1)
+START_TEST(a_job_resumes_from_a_checkpoint_of_format_1)
 {
     struct cluster cluster = cluster_new(NULL);
     copy_fixture("checkpoint-1", cluster.state_dir);
@@ -53,7 +54,7 @@ END_TEST
 
 /* The checkpoint is from the second of three values of l2. Without its L-BFGS history the job would
  * take other steps, and without the sweep's best metrics it would keep another model. */
-START_TEST(a_sweep_goes_on_from_the_solver_state_in_a_checkpoint_of_format_1)
+START_TEST(a_sweep_resumes_from_the_solver_state_in_a_checkpoint_of_format_1)
 {
     struct cluster cluster = cluster_new(NULL);
     copy_fixture("checkpoint-1-lbfgs", cluster.state_dir);
@@ -67,7 +68,7 @@ START_TEST(a_sweep_goes_on_from_the_solver_state_in_a_checkpoint_of_format_1)
 }
 END_TEST
 
-START_TEST(an_output_folder_of_format_1_is_a_start_and_can_be_replaced)
+START_TEST(an_output_folder_of_format_1_serves_as_init_and_can_be_replaced)
 {
     copy_fixture("output-1", "tiny-out");
     command_run(0, "flexpsctl run %s --local --set init=tiny-out --set iterations=1", job_tiny());
@@ -116,26 +117,27 @@ START_TEST(a_newer_job_file_or_output_folder_is_refused)
 }
 END_TEST
 
-/* Damage is met at a different step in each: a plan before all else, a unit only by a worker. */
-enum victims {
+/* Which blobs to damage. Each choice is detected at a different step: a plan before all else, a
+ * unit only by a worker. */
+enum targets {
     EVERY_BLOB,
     ALL_BUT_PLANS,
     UNITS_ONLY,
-    VICTIMS_COUNT,
+    TARGETS_COUNT,
 };
 
-static bool is_victim(enum victims victims, const char *path, GBytes *blob)
+static bool is_target(enum targets targets, const char *path, GBytes *blob)
 {
     g_autofree char *name = g_path_get_basename(path);
     struct fps_plan plan = {0};
     bool is_plan = fps_plan_decode(blob, &plan, NULL);
     fps_plan_clear(&plan);
-    return victims == UNITS_ONLY
+    return targets == UNITS_ONLY
                ? g_file_test(test_format("cache-w1/blobs/%s", name), G_FILE_TEST_EXISTS)
-               : victims == EVERY_BLOB || !is_plan;
+               : targets == EVERY_BLOB || !is_plan;
 }
 
-static void damage_blobs(const char *store, enum victims victims)
+static void damage_blobs(const char *store, enum targets targets)
 {
     g_auto(GStrv) paths = folder_paths(test_format("%s/blobs", store));
     unsigned count = 0;
@@ -144,7 +146,7 @@ static void damage_blobs(const char *store, enum victims victims)
         gsize size_bytes = 0;
         ck_assert(g_file_get_contents(*path, &data, &size_bytes, NULL) && size_bytes > 0);
         g_autoptr(GBytes) blob = g_bytes_new(data, size_bytes);
-        if (!is_victim(victims, *path, blob))
+        if (!is_target(targets, *path, blob))
             continue;
         data[size_bytes / 2] ^= 1;
         test_write_bytes(*path, data, size_bytes);
@@ -154,11 +156,11 @@ static void damage_blobs(const char *store, enum victims victims)
 }
 
 /* Runs the ring, stops the only worker, damages the store, and returns the ring's digest. */
-static const char *run_and_damage(struct cluster *cluster, enum victims victims)
+static const char *run_and_damage(struct cluster *cluster, enum targets targets)
 {
     const char *digest = cluster_digest(cluster, job_ring(5));
     command_stop(cluster->workers[0]);
-    damage_blobs(test_format("%s/store", cluster->state_dir), victims);
+    damage_blobs(test_format("%s/store", cluster->state_dir), targets);
     return digest;
 }
 
@@ -183,7 +185,7 @@ END_TEST
 START_TEST(a_damaged_store_heals_in_one_local_run)
 {
     struct cluster cluster = cluster_start(1, NULL);
-    const char *digest = run_and_damage(&cluster, (enum victims)_i);
+    const char *digest = run_and_damage(&cluster, (enum targets)_i);
     command_stop(cluster.server);
     struct command *run = command_run(0, "flexpsctl run %s --local --state-dir %s --json",
                                       job_ring(5), cluster.state_dir);
@@ -194,7 +196,7 @@ END_TEST
 START_TEST(a_damaged_store_heals_for_a_detached_job)
 {
     struct cluster cluster = cluster_start(1, NULL);
-    const char *digest = run_and_damage(&cluster, (enum victims)_i);
+    const char *digest = run_and_damage(&cluster, (enum targets)_i);
     cluster_start_worker(&cluster, 1, NULL);
     const char *id = cluster_submit(&cluster, job_ring(5));
     ck_assert_str_eq(summary_digest(ctl_json(&cluster, "wait %s", id)), digest);
@@ -217,17 +219,17 @@ Suite *test_suite(void)
     TCase *formats = system_case(suite, "formats");
     tcase_add_test(formats, a_state_folder_of_format_1_still_serves);
     tcase_add_test(formats, kept_input_of_format_1_outlasts_pruning_and_runs_again);
-    tcase_add_test(formats, a_job_goes_on_from_a_checkpoint_of_format_1);
-    tcase_add_test(formats, a_sweep_goes_on_from_the_solver_state_in_a_checkpoint_of_format_1);
-    tcase_add_test(formats, an_output_folder_of_format_1_is_a_start_and_can_be_replaced);
+    tcase_add_test(formats, a_job_resumes_from_a_checkpoint_of_format_1);
+    tcase_add_test(formats, a_sweep_resumes_from_the_solver_state_in_a_checkpoint_of_format_1);
+    tcase_add_test(formats, an_output_folder_of_format_1_serves_as_init_and_can_be_replaced);
     tcase_add_test(formats, a_newer_catalog_is_refused);
     tcase_add_test(formats, a_newer_store_or_cache_is_refused);
     tcase_add_test(formats, a_newer_job_file_or_output_folder_is_refused);
 
     TCase *damage = system_case(suite, "damage");
     tcase_add_test(damage, a_damaged_cache_heals);
-    tcase_add_loop_test(damage, a_damaged_store_heals_in_one_local_run, 0, VICTIMS_COUNT);
-    tcase_add_loop_test(damage, a_damaged_store_heals_for_a_detached_job, 0, VICTIMS_COUNT);
+    tcase_add_loop_test(damage, a_damaged_store_heals_in_one_local_run, 0, TARGETS_COUNT);
+    tcase_add_loop_test(damage, a_damaged_store_heals_for_a_detached_job, 0, TARGETS_COUNT);
     tcase_add_test(damage, a_damaged_model_is_never_delivered);
     return suite;
 }

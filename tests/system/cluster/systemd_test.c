@@ -1,4 +1,4 @@
-/* The daemons keep their side of what the systemd units say. */
+/* The daemons under systemd: sd_notify, the watchdog, credentials, and the units' sandbox. */
 #include "tests/support/system/jobs.h"
 #include "tests/support/system/plugins.h"
 #include "tests/support/system/tls_cluster.h"
@@ -28,12 +28,12 @@ static const struct {
     {"flexps-worker --server ipc://nobody.sock", NULL},
 };
 
-struct supervisor {
+struct fake_systemd {
     int fd;
     const char *environment;
 };
 
-static struct supervisor supervise(void)
+static struct fake_systemd start_fake_systemd(void)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     int length =
@@ -42,16 +42,16 @@ static struct supervisor supervise(void)
     ck_assert_int_eq(bind(fd, (struct sockaddr *)&address,
                           (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length)),
                      0);
-    return (struct supervisor){fd, test_format("NOTIFY_SOCKET=@%s WATCHDOG_USEC=%d000",
-                                               address.sun_path + 1, WATCHDOG_MS)};
+    return (struct fake_systemd){fd, test_format("NOTIFY_SOCKET=@%s WATCHDOG_USEC=%d000",
+                                                 address.sun_path + 1, WATCHDOG_MS)};
 }
 
 /* "" if nothing comes in time. */
-static const char *next_notice(struct supervisor supervisor, double seconds)
+static const char *next_notification(struct fake_systemd systemd, double seconds)
 {
     char text[256] = "";
-    if (poll(&(struct pollfd){supervisor.fd, .events = POLLIN}, 1, (int)(seconds * 1000)) > 0)
-        ck_assert_int_gt(recv(supervisor.fd, text, sizeof text - 1, 0), 0);
+    if (poll(&(struct pollfd){systemd.fd, .events = POLLIN}, 1, (int)(seconds * 1000)) > 0)
+        ck_assert_int_gt(recv(systemd.fd, text, sizeof text - 1, 0), 0);
     return test_format("%s", text);
 }
 
@@ -66,43 +66,43 @@ static pid_t thread_of(const struct command *command, const char *name)
     return process;
 }
 
-START_TEST(a_daemon_says_when_it_is_ready_alive_and_stopping)
+START_TEST(a_daemon_notifies_ready_watchdog_and_stopping)
 {
-    struct supervisor supervisor = supervise();
-    struct command *daemon = command_start("%s %s", supervisor.environment, daemons[_i].line);
-    ck_assert_str_eq(next_notice(supervisor, PATIENCE_SECONDS), "READY=1");
+    struct fake_systemd systemd = start_fake_systemd();
+    struct command *daemon = command_start("%s %s", systemd.environment, daemons[_i].line);
+    ck_assert_str_eq(next_notification(systemd, AWAIT_TIMEOUT_SECONDS), "READY=1");
     ck_assert(g_file_test("own.sock", G_FILE_TEST_EXISTS) ||
               strstr(daemons[_i].line, "--listen") == NULL);
     for (int i = 0; i < 2; i++)
-        ck_assert_str_eq(next_notice(supervisor, PATIENCE_SECONDS), "WATCHDOG=1");
+        ck_assert_str_eq(next_notification(systemd, AWAIT_TIMEOUT_SECONDS), "WATCHDOG=1");
 
     pid_t thread = thread_of(daemon, daemons[_i].thread);
     ck_assert(ptrace(PTRACE_SEIZE, thread, 0, 0) == 0 &&
               ptrace(PTRACE_INTERRUPT, thread, 0, 0) == 0);
     ck_assert_int_eq(waitpid(thread, NULL, __WALL), thread);
-    AWAIT(*next_notice(supervisor, 2e-3 * WATCHDOG_MS) == '\0');
+    AWAIT(*next_notification(systemd, 2e-3 * WATCHDOG_MS) == '\0');
     ck_assert_int_eq(ptrace(PTRACE_DETACH, thread, 0, 0), 0);
-    ck_assert_str_eq(next_notice(supervisor, PATIENCE_SECONDS), "WATCHDOG=1");
+    ck_assert_str_eq(next_notification(systemd, AWAIT_TIMEOUT_SECONDS), "WATCHDOG=1");
 
     test_process_signal(daemon->process, SIGTERM);
-    AWAIT(g_str_has_prefix(next_notice(supervisor, 1), "STOPPING=1\nEXTEND_TIMEOUT_USEC="));
+    AWAIT(g_str_has_prefix(next_notification(systemd, 1), "STOPPING=1\nEXTEND_TIMEOUT_USEC="));
     command_finish(daemon, 0);
 }
 END_TEST
 
-START_TEST(neither_a_failed_start_nor_a_local_run_says_anything)
+START_TEST(neither_a_failed_start_nor_a_local_run_notifies)
 {
-    struct supervisor supervisor = supervise();
+    struct fake_systemd systemd = start_fake_systemd();
     command_run(1, "%s flexps-server --state-dir state --listen ipc://%s/own.sock",
-                supervisor.environment, test_write("file", ""));
-    command_run(0, "%s flexpsctl run %s --local", supervisor.environment, job_tiny());
-    ck_assert_str_eq(next_notice(supervisor, 0), "");
+                systemd.environment, test_write("file", ""));
+    command_run(0, "%s flexpsctl run %s --local", systemd.environment, job_tiny());
+    ck_assert_str_eq(next_notification(systemd, 0), "");
 }
 END_TEST
 
 START_TEST(tokens_and_certificates_come_as_credentials)
 {
-    struct secure_cluster secure = secure_start("ipc://events.sock");
+    struct tls_cluster secure = tls_cluster_start("ipc://events.sock");
     const char *line =
         test_format("CREDENTIALS_DIRECTORY=worker flexps-worker --server %s", secure.tls_url);
     assert_refused(78, "token", "%s", line);
@@ -169,7 +169,7 @@ static void stop_traced(struct command *command)
 /* With TLS, names to resolve, metrics, checkpoints, every app, and pruning. */
 START_TEST(the_filters_allow_every_call_that_the_daemons_make)
 {
-    secure_issue_all();
+    tls_cluster_issue_certificates();
     struct cluster cluster = cluster_new(NULL);
     struct command *server =
         start_traced("server.trace", "flexps-server",
@@ -205,11 +205,11 @@ END_TEST
 
 Suite *test_suite(void)
 {
-    Suite *suite = suite_create("units");
-    TCase *tcase = system_case(suite, "units");
-    tcase_add_loop_test(tcase, a_daemon_says_when_it_is_ready_alive_and_stopping, 0,
+    Suite *suite = suite_create("systemd");
+    TCase *tcase = system_case(suite, "systemd");
+    tcase_add_loop_test(tcase, a_daemon_notifies_ready_watchdog_and_stopping, 0,
                         G_N_ELEMENTS(daemons));
-    tcase_add_test(tcase, neither_a_failed_start_nor_a_local_run_says_anything);
+    tcase_add_test(tcase, neither_a_failed_start_nor_a_local_run_notifies);
     tcase_add_test(tcase, tokens_and_certificates_come_as_credentials);
     test_add_loop_unless(test_lacks_programs("systemd-analyze"), tcase,
                          the_exposure_of_a_unit_is_at_most_2, 0, G_N_ELEMENTS(units));

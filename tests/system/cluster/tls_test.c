@@ -22,7 +22,7 @@ START_TEST(a_job_runs_over_tls_on_three_hosts)
     g_autoptr(GError) error = NULL;
     g_autoptr(test_hosts) hosts = test_hosts_new(3, &error);
     assert_ok(hosts != NULL, error);
-    secure_issue_all();
+    tls_cluster_issue_certificates();
     struct cluster cluster = cluster_new(NULL);
     const char *url = test_format("tls+tcp://%s:7411", test_hosts_address(hosts, 0));
     command_await_text(
@@ -33,7 +33,7 @@ START_TEST(a_job_runs_over_tls_on_three_hosts)
         "listening");
     for (unsigned host = 1; host <= 2; host++)
         start_on(hosts, host, "flexps-worker %s --threads 1 --cache-dir cache%u",
-                 secure_options(&cluster, url, "worker"), host);
+                 tls_cluster_options(&cluster, url, "worker"), host);
 
     const char *own_url = test_format("tls+tcp://%s:7411", test_hosts_address(hosts, 1));
     start_on(hosts, 1,
@@ -41,7 +41,7 @@ START_TEST(a_job_runs_over_tls_on_three_hosts)
              url, own_url, cluster.state_dir);
 
     const char *job = job_generated(16);
-    const char *user = secure_options(&cluster, url, "user");
+    const char *user = tls_cluster_options(&cluster, url, "user");
     AWAIT(strstr(command_finish(start_on(hosts, 2, "flexpsctl %s status", user), 0)->out,
                  ": ready") != NULL);
     json_t *summary = system_json(
@@ -66,7 +66,7 @@ static void assert_both_are_refused(const char *options, const char *cause)
 
 START_TEST(a_certificate_does_not_replace_the_token)
 {
-    struct secure_cluster secure = secure_start(ANY_PORT);
+    struct tls_cluster secure = tls_cluster_start(ANY_PORT);
     const char *options = test_format("--server %s --tls-dir server", secure.tls_url);
     test_write("wrong.token", "a guess\n");
     assert_both_are_refused(options, "needs a token");
@@ -78,7 +78,7 @@ START_TEST(a_certificate_does_not_replace_the_token)
 }
 END_TEST
 
-static const char *as_admin(const struct secure_cluster *secure, const char *url)
+static const char *as_admin(const struct tls_cluster *secure, const char *url)
 {
     return test_format("--server %s --token-file %s/admin.token", url, secure->cluster.state_dir);
 }
@@ -87,7 +87,7 @@ static int dial_with_nng(const char *url, const char *folder)
 {
     nng_socket socket;
     nng_dialer dialer;
-    nng_tls_config *config = secure_nng_config(folder);
+    nng_tls_config *config = tls_cluster_nng_config(folder);
     ck_assert(nng_req0_open(&socket) == 0 && nng_dialer_create(&dialer, socket, url) == 0 &&
               nng_dialer_set_ptr(dialer, NNG_OPT_TLS_CONFIG, config) == 0);
     int result = nng_dialer_start(dialer, 0);
@@ -98,7 +98,7 @@ static int dial_with_nng(const char *url, const char *folder)
 
 START_TEST(a_token_does_not_replace_the_certificate)
 {
-    struct secure_cluster secure = secure_start(ANY_PORT);
+    struct tls_cluster secure = tls_cluster_start(ANY_PORT);
     assert_both_are_refused(as_admin(&secure, secure.tls_url), "needs a certificate");
     ck_assert_int_eq(dial_with_nng(secure.tls_url, "user"), 0);
     ck_assert_int_ne(dial_with_nng(secure.tls_url, NULL), 0);
@@ -107,7 +107,7 @@ END_TEST
 
 START_TEST(another_authoritys_certificate_is_refused_by_either_side)
 {
-    struct secure_cluster secure = secure_start(ANY_PORT);
+    struct tls_cluster secure = tls_cluster_start(ANY_PORT);
     command_run(0, "flexpsctl tls init other-ca");
     command_run(0, "flexpsctl tls issue other-ca eve --role admin --output eve");
     const char *options = test_format("%s --tls-dir eve", as_admin(&secure, secure.tls_url));
@@ -121,9 +121,9 @@ static void issue_dated(const char *folder, const char *role, int from_days, int
 {
     g_autoptr(GError) error = NULL;
     int64_t now = g_get_real_time() / G_USEC_PER_SEC, day = 86400;
-    struct fps_tls_request order = {folder, "dated", role, now + from_days * day,
-                                    now + until_days * day};
-    assert_ok(fps_tls_issue("ca", &order, &error), error);
+    struct fps_tls_request request = {folder, "dated", role, now + from_days * day,
+                                      now + until_days * day};
+    assert_ok(fps_tls_issue("ca", &request, &error), error);
 }
 
 static const struct {
@@ -134,8 +134,8 @@ static const struct {
     {"expired", "its certificate has expired"},
 };
 
-/* Neither flexps-server nor mbedTLS would listen with such a certificate. So it takes the place
- * of a good one after loading, and our own copy forgets what it is meant for. */
+/* Neither flexps-server nor mbedTLS would listen with such a certificate. So it takes the place of
+ * a good one after loading, and our own copy drops its extended key usage. */
 static fps_tls *load_impostor(const char *folder)
 {
     fps_tls *tls = fps_tls_load("server", FPS_TLS_LISTENS, NULL);
@@ -147,15 +147,15 @@ static fps_tls *load_impostor(const char *folder)
     return tls;
 }
 
-/* Shakes hands with one caller, and says whether that then sent anything. */
-static bool is_spoken_to(int listener, fps_tls *tls)
+/* Does the TLS handshake with one client, and returns whether the client then sent any data. */
+static bool receives_data(int listener, fps_tls *tls)
 {
     int fd = accept(listener, NULL, NULL);
     fps_tls_session *session = fps_tls_session_new(tls);
     uint8_t bytes[4096], first;
-    ssize_t spoken = 0;
-    for (ssize_t got; spoken == 0 && (got = read(fd, bytes, sizeof bytes)) > 0;) {
-        spoken =
+    ssize_t received = 0;
+    for (ssize_t got; received == 0 && (got = read(fd, bytes, sizeof bytes)) > 0;) {
+        received =
             fps_tls_decrypt(session, &(struct fps_tls_input){bytes, (size_t)got}, &first, 1, NULL);
         g_autoptr(GByteArray) output = fps_tls_take_output(session);
         if (output != NULL)
@@ -163,12 +163,12 @@ static bool is_spoken_to(int listener, fps_tls *tls)
     }
     fps_tls_session_free(session);
     close(fd);
-    return spoken > 0;
+    return received > 0;
 }
 
 START_TEST(only_a_valid_server_certificate_passes_for_the_server)
 {
-    secure_issue_all();
+    tls_cluster_issue_certificates();
     command_run(0, "flexpsctl tls issue ca %s --role worker --output namesake",
                 FPS_TLS_SERVER_NAME);
     issue_dated("expired", "server", -2, -1);
@@ -182,14 +182,14 @@ START_TEST(only_a_valid_server_certificate_passes_for_the_server)
         "flexpsctl jobs --server tls+tcp://127.0.0.1:%d --tls-dir user --token-file %s",
         ntohs(address.sin_port), test_write("some.token", "any"));
     g_autoptr(fps_tls) tls = load_impostor(impostors[_i].folder);
-    ck_assert(!is_spoken_to(listener, tls));
+    ck_assert(!receives_data(listener, tls));
     command_finish_refused(ctl, 6, impostors[_i].cause);
 }
 END_TEST
 
 START_TEST(mixing_up_tcp_and_tls_is_explained)
 {
-    struct secure_cluster secure = secure_start(ANY_PORT);
+    struct tls_cluster secure = tls_cluster_start(ANY_PORT);
     const char *plain = as_admin(&secure, secure.cluster.tcp_url);
     assert_refused(2, "is not encrypted", "FLEXPS_TLS_DIR=user flexpsctl jobs %s", plain);
     assert_refused(78, "is not encrypted", "flexps-worker %s --tls-dir worker", plain);
@@ -219,7 +219,7 @@ START_TEST(a_bad_folder_is_a_bad_config)
         {"expired", "has expired"},
         {"early", "is not valid yet"},
     };
-    secure_issue_all();
+    tls_cluster_issue_certificates();
     command_run(0, "flexpsctl tls init other-ca");
     copy_with("garbled", "cert.pem", "-----BEGIN CERTIFICATE-----\n");
     copy_with("mismatched", "key.pem", test_read("server/key.pem"));
@@ -250,7 +250,7 @@ static unsigned mode_of(const char *path)
 START_TEST(keys_are_private_and_never_replaced)
 {
     mode_t old_mask = umask(0);
-    secure_issue_all();
+    tls_cluster_issue_certificates();
     umask(old_mask);
     ck_assert_uint_eq(mode_of("ca/ca-key.pem"), 0600);
     ck_assert_uint_eq(mode_of("user/key.pem"), 0600);
@@ -298,10 +298,10 @@ static const char *arguments_of(const struct command *command)
 
 START_TEST(no_secret_is_in_arguments_logs_or_results)
 {
-    struct secure_cluster secure = secure_start(ANY_PORT);
+    struct tls_cluster secure = tls_cluster_start(ANY_PORT);
     const struct cluster *cluster = &secure.cluster;
-    const char *worker_options = secure_options(cluster, secure.tls_url, "worker");
-    const char *user = secure_options(cluster, secure.tls_url, "user");
+    const char *worker_options = tls_cluster_options(cluster, secure.tls_url, "worker");
+    const char *user = tls_cluster_options(cluster, secure.tls_url, "user");
     struct command *worker = command_start("flexps-worker %s", worker_options);
     command_run(0, "flexpsctl %s run %s", user, job_tiny());
     command_run(0, "flexpsctl %s status --json", user);

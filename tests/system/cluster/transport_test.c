@@ -25,11 +25,11 @@ static void accept_call(G_GNUC_UNUSED void *self, fps_request *request)
     fps_request_reply(request, NULL);
 }
 
-static const char *listen_on(fps_socket *port, const char *url)
+static const char *listen_on(fps_socket *endpoint, const char *url)
 {
     g_autoptr(GError) error = NULL;
-    secure_issue_all();
-    const char *bound = fps_socket_listen(port, url, 0600, "server", &error);
+    tls_cluster_issue_certificates();
+    const char *bound = fps_socket_listen(endpoint, url, 0600, "server", &error);
     assert_ok(bound != NULL, error);
     return bound;
 }
@@ -133,15 +133,15 @@ static bool is_denied(fps_client *client, enum fps_method method)
     return fps_error_status(error) == FPS_DENIED;
 }
 
-static bool stranger_is_denied(const char *url, enum fps_method method)
+static bool unauthenticated_is_denied(const char *url, enum fps_method method)
 {
-    g_autoptr(fps_channel) line = fps_channel_new();
+    g_autoptr(fps_channel) channel = fps_channel_new();
     struct fps_request_header header = {FPS_PROTOCOL_VERSION, (char *)fps_methods[method].name, 0};
-    ck_assert(fps_channel_dial(line, url, NULL));
+    ck_assert(fps_channel_dial(channel, url, NULL));
     g_autoptr(GBytes) message =
-        fps_channel_await(line,
-                          fps_channel_send(line, fps_frame_new(&fps_request_header_schema, &header,
-                                                               NULL, NULL, NULL)),
+        fps_channel_await(channel,
+                          fps_channel_send(channel, fps_frame_new(&fps_request_header_schema,
+                                                                  &header, NULL, NULL, NULL)),
                           FPS_QUICK_MS, NULL);
     struct fps_reply_header answer = {0};
     size_t offset = 0;
@@ -163,7 +163,7 @@ START_TEST(each_method_serves_its_roles_and_no_other)
             continue;
         unsigned roles =
             fps_methods[method].roles != FPS_ROLE_ADMIN ? fps_methods[method].roles : 0;
-        ck_assert_msg(stranger_is_denied(url, method) &&
+        ck_assert_msg(unauthenticated_is_denied(url, method) &&
                           is_denied(admin, method) == (roles == FPS_ROLE_MEMBER) &&
                           is_denied(user, method) == !(roles & FPS_ROLE_USER) &&
                           is_denied(worker, method) == !(roles & FPS_ROLE_WORKER),
@@ -180,7 +180,7 @@ START_TEST(an_ordinary_nng_socket_can_call)
     nng_socket socket;
     nng_dialer dialer;
     ck_assert(nng_req0_open(&socket) == 0 && nng_dialer_create(&dialer, socket, url) == 0);
-    nng_tls_config *config = secure_nng_config("user");
+    nng_tls_config *config = tls_cluster_nng_config("user");
     nng_dialer_set_ptr(dialer, NNG_OPT_TLS_CONFIG, config);
     nng_tls_config_free(config);
     ck_assert_int_eq(nng_dialer_start(dialer, 0), 0);
@@ -197,22 +197,22 @@ START_TEST(an_ordinary_nng_socket_can_call)
 }
 END_TEST
 
-static GBytes *publish_and_look(fps_socket *port, fps_subscription *subscription)
+static GBytes *publish_and_receive(fps_socket *endpoint, fps_subscription *subscription)
 {
-    fps_socket_publish(port, fps_frame_new(NULL, NULL, &fps_page_schema,
-                                           &(struct fps_page){.text = (char *)"news"}, NULL));
+    fps_socket_publish(endpoint, fps_frame_new(NULL, NULL, &fps_page_schema,
+                                               &(struct fps_page){.text = (char *)"news"}, NULL));
     return fps_subscription_next(subscription, 10);
 }
 
 START_TEST(a_subscriber_gets_what_is_published)
 {
-    fps_socket *port = fps_socket_new(NULL);
-    g_autoptr(fps_subscription) subscription = fps_subscription_new(listen_on(port, urls[_i]));
+    fps_socket *endpoint = fps_socket_new(NULL);
+    g_autoptr(fps_subscription) subscription = fps_subscription_new(listen_on(endpoint, urls[_i]));
     fps_subscription_use_tls(subscription, "user");
     g_autoptr(GBytes) message = NULL;
-    AWAIT((message = publish_and_look(port, subscription)) != NULL);
+    AWAIT((message = publish_and_receive(endpoint, subscription)) != NULL);
     ck_assert_mem_eq(g_bytes_get_data(message, NULL), "\x80\x81\xa4text\xa4news", 12);
-    fps_socket_free(port);
+    fps_socket_free(endpoint);
 }
 END_TEST
 

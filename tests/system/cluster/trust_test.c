@@ -31,7 +31,7 @@ START_TEST(the_right_tokens_run_a_job_over_tcp)
 }
 END_TEST
 
-START_TEST(no_token_or_a_wrong_one_gets_nowhere)
+START_TEST(a_missing_or_wrong_token_is_refused)
 {
     struct cluster cluster = cluster_start(0, NULL);
     test_write(token_of(&cluster, "wrong"), "a guess\n");
@@ -63,7 +63,7 @@ static unsigned mode_of(const char *path)
     return info.st_mode & 0777;
 }
 
-START_TEST(tokens_are_private_distinct_and_lasting)
+START_TEST(tokens_are_private_distinct_and_persistent)
 {
     static const char *const roles[] = {"admin", "user", "worker"};
     mode_t old_mask = umask(0);
@@ -104,7 +104,7 @@ START_TEST(listening_beyond_loopback_can_be_allowed)
 }
 END_TEST
 
-START_TEST(flags_beat_the_environment_which_beats_the_config)
+START_TEST(flags_override_the_environment_which_overrides_the_config)
 {
     test_write("etc/worker.json", "{\"server\": \"ipc://config\", \"cache_dir\": \"cache\"}");
     const char *line = "flexps-worker --config etc/worker.json --check-config";
@@ -127,13 +127,13 @@ Suite *test_suite(void)
     Suite *suite = suite_create("trust");
     TCase *tokens = system_case(suite, "tokens");
     tcase_add_test(tokens, the_right_tokens_run_a_job_over_tcp);
-    tcase_add_test(tokens, no_token_or_a_wrong_one_gets_nowhere);
+    tcase_add_test(tokens, a_missing_or_wrong_token_is_refused);
     tcase_add_test(tokens, a_token_serves_its_own_role_only);
-    tcase_add_test(tokens, tokens_are_private_distinct_and_lasting);
+    tcase_add_test(tokens, tokens_are_private_distinct_and_persistent);
 
     TCase *settings = system_case(suite, "settings");
     tcase_add_test(settings, a_socket_is_private_unless_configured);
     tcase_add_test(settings, listening_beyond_loopback_can_be_allowed);
-    tcase_add_test(settings, flags_beat_the_environment_which_beats_the_config);
+    tcase_add_test(settings, flags_override_the_environment_which_overrides_the_config);
     return suite;
 }

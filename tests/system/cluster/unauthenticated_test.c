@@ -1,4 +1,5 @@
-/* What peers that prove nothing can do to a server. All of them stay on loopback. */
+/* The limits on unauthenticated peers: message size, connections, memory and time. All of the peers
+ * stay on loopback. */
 #include "proto/net/address.h"
 #include "proto/net/transport.h"
 #include "proto/wire/messages.h"
@@ -20,7 +21,7 @@
 
 enum {
     OPENING_BYTES = 8,
-    CROWD = 2 * FPS_MAX_UNAUTHENTICATED,
+    FLOOD_CONNECTIONS = 2 * FPS_MAX_UNAUTHENTICATED,
 };
 
 /* A tcp connection comes from 127.0.0.HOST. */
@@ -40,15 +41,15 @@ static int connect_from(const char *url, unsigned host)
     return fd;
 }
 
-static bool say(int fd, const void *data, size_t size_bytes)
+static bool send_bytes(int fd, const void *data, size_t size_bytes)
 {
     return send(fd, data, size_bytes, MSG_NOSIGNAL) == (ssize_t)size_bytes;
 }
 
-static bool announce(int fd, size_t size_bytes)
+static bool send_length_prefix(int fd, size_t size_bytes)
 {
     uint32_t prefix[] = {0, htonl((uint32_t)size_bytes + 4), htonl(0x80000001)};
-    return say(fd, prefix, sizeof prefix);
+    return send_bytes(fd, prefix, sizeof prefix);
 }
 
 static bool is_closed(int fd)
@@ -76,24 +77,24 @@ static double peak_megabytes(const struct command *command)
     return g_ascii_strtod(strstr(status, "VmHWM:") + strlen("VmHWM:"), NULL) / 1024;
 }
 
-static void assert_serves_users(const struct secure_cluster *secure)
+static void assert_serves_users(const struct tls_cluster *secure)
 {
     const char *urls[] = {secure->cluster.url, secure->cluster.tcp_url, secure->tls_url};
     for (size_t i = 0; i < G_N_ELEMENTS(urls); i++)
-        command_run(0, "flexpsctl jobs %s", secure_options(&secure->cluster, urls[i], "user"));
+        command_run(0, "flexpsctl jobs %s", tls_cluster_options(&secure->cluster, urls[i], "user"));
 }
 
 START_TEST(a_large_message_is_refused_before_it_is_read)
 {
-    struct secure_cluster secure = secure_start(EVENTS);
+    struct tls_cluster secure = tls_cluster_start(EVENTS);
     double before = peak_megabytes(secure.cluster.server);
     size_t size_bytes = FPS_MAX_MESSAGE_BYTES - 64;
     g_autofree char *body = g_malloc0(size_bytes);
     for (int i = 0; i < 16; i++) {
         int fd = connect_from(i % 2 == 0 ? secure.cluster.tcp_url : secure.events_url, 1);
-        say(fd, i % 2 == 0 ? REQ_GREETING : SUB_GREETING, OPENING_BYTES);
-        announce(fd, size_bytes);
-        ck_assert(!say(fd, body, size_bytes - 1));
+        send_bytes(fd, i % 2 == 0 ? REQ_GREETING : SUB_GREETING, OPENING_BYTES);
+        send_length_prefix(fd, size_bytes);
+        ck_assert(!send_bytes(fd, body, size_bytes - 1));
     }
     ck_assert_double_lt(peak_megabytes(secure.cluster.server) - before, 8);
     assert_serves_users(&secure);
@@ -102,87 +103,88 @@ END_TEST
 
 START_TEST(unread_answers_do_not_pile_up)
 {
-    struct secure_cluster secure = secure_start(EVENTS);
+    struct tls_cluster secure = tls_cluster_start(EVENTS);
     int fd = connect_from(secure.cluster.tcp_url, 1);
-    say(fd, REQ_GREETING, OPENING_BYTES);
+    send_bytes(fd, REQ_GREETING, OPENING_BYTES);
     double began = fps_wall_seconds();
     for (int i = 0; i <= FPS_MAX_UNAUTHENTICATED_REQUESTS; i++)
-        announce(fd, 0);
+        send_length_prefix(fd, 0);
     AWAIT(is_closed(fd));
     ck_assert_double_lt(fps_wall_seconds() - began, FPS_MAX_UNAUTHENTICATED_SECONDS - 1);
 }
 END_TEST
 
-/* Crowds one listener with strangers, and asserts that others are still served. Returns by how many
- * megabytes the server's peak memory grew. */
-static double assert_crowd_keeps_nobody_out(int listener)
+/* Floods one listener with unauthenticated connections, and asserts that others are still served.
+ * Returns by how many megabytes the server's peak memory grew. */
+static double assert_serves_during_flood(int listener)
 {
-    struct secure_cluster secure = secure_start(EVENTS);
+    struct tls_cluster secure = tls_cluster_start(EVENTS);
     const char *urls[] = {secure.cluster.tcp_url, secure.tls_url, secure.events_url};
     const char *openings[] = {REQ_GREETING, TLS_OPENING, SUB_GREETING};
     static const char filler[15000];
     double before = peak_megabytes(secure.cluster.server);
     unsigned descriptors = descriptors_of(secure.cluster.server);
     int earlier = connect_from(urls[listener], 1);
-    int crowd[CROWD];
-    for (unsigned i = 0; i < CROWD; i++) {
+    int flood[FLOOD_CONNECTIONS];
+    for (unsigned i = 0; i < FLOOD_CONNECTIONS; i++) {
         /* Within the kernel's queue, or a connection would wait a second to be tried again. */
         if (i % 64 == 0)
-            AWAIT(descriptors_of(secure.cluster.server) + 8 >= descriptors + count_open(crowd, i));
-        say(crowd[i] = connect_from(urls[listener], 2), openings[listener], OPENING_BYTES);
+            AWAIT(descriptors_of(secure.cluster.server) + 8 >= descriptors + count_open(flood, i));
+        send_bytes(flood[i] = connect_from(urls[listener], 2), openings[listener], OPENING_BYTES);
         if (fps_address_is_tls(urls[listener]))
-            say(crowd[i], filler, sizeof filler);
+            send_bytes(flood[i], filler, sizeof filler);
     }
-    AWAIT(count_open(crowd, CROWD) < FPS_MAX_UNAUTHENTICATED);
-    ck_assert_msg(!is_closed(earlier), "another host's crowd pushed a caller out");
+    AWAIT(count_open(flood, FLOOD_CONNECTIONS) < FPS_MAX_UNAUTHENTICATED);
+    ck_assert_msg(!is_closed(earlier), "another host's flood pushed a caller out");
     assert_serves_users(&secure);
     return peak_megabytes(secure.cluster.server) - before;
 }
 
-START_TEST(a_crowd_keeps_nobody_out)
+START_TEST(a_connection_flood_locks_nobody_out)
 {
-    assert_crowd_keeps_nobody_out(_i);
+    assert_serves_during_flood(_i);
 }
 END_TEST
 
-START_TEST(a_crowd_costs_little_memory)
+START_TEST(a_connection_flood_costs_little_memory)
 {
-    double growth_megabytes = assert_crowd_keeps_nobody_out(_i);
+    double growth_megabytes = assert_serves_during_flood(_i);
     ck_assert_double_lt(growth_megabytes, 24);
 }
 END_TEST
 
 /* Sends a byte of a message that never ends, and says whether the connection is still open. */
-static bool dribble(int fd)
+static bool trickle(int fd)
 {
     static unsigned calls;
-    return !is_closed(fd) && (++calls % 20 != 0 || say(fd, "x", 1));
+    return !is_closed(fd) && (++calls % 20 != 0 || send_bytes(fd, "x", 1));
 }
 
-START_TEST(a_strangers_time_runs_out_and_a_workers_does_not)
+START_TEST(an_unauthenticated_peer_times_out_and_a_worker_does_not)
 {
-    struct secure_cluster secure = secure_start(EVENTS);
+    struct tls_cluster secure = tls_cluster_start(EVENTS);
     struct command *worker = command_start(
-        "flexps-worker %s", secure_options(&secure.cluster, secure.tls_url, "worker"));
+        "flexps-worker %s", tls_cluster_options(&secure.cluster, secure.tls_url, "worker"));
     command_await_text(worker, "joined");
     int silent = connect_from(secure.tls_url, 1);
-    int dribbling = connect_from(secure.cluster.tcp_url, 1);
-    say(dribbling, REQ_GREETING, OPENING_BYTES);
-    announce(dribbling, FPS_MAX_UNAUTHENTICATED_BYTES);
-    AWAIT(!dribble(dribbling) && is_closed(silent));
+    int trickling = connect_from(secure.cluster.tcp_url, 1);
+    send_bytes(trickling, REQ_GREETING, OPENING_BYTES);
+    send_length_prefix(trickling, FPS_MAX_UNAUTHENTICATED_BYTES);
+    AWAIT(!trickle(trickling) && is_closed(silent));
     command_run(0, "flexpsctl run %s %s", job_tiny(),
-                secure_options(&secure.cluster, secure.tls_url, "user"));
+                tls_cluster_options(&secure.cluster, secure.tls_url, "user"));
     ck_assert_ptr_null(strstr(test_read(worker->err_path), "cannot reach"));
 }
 END_TEST
 
-/* Hangs up after none, some or all of a greeting, or in mid-message; politely or with a reset. */
+/* Hangs up after none, some or all of a greeting, or in mid-message; cleanly or with a reset. */
 static void probe(const char *url, unsigned kind)
 {
     int fd = connect_from(url, 1);
-    say(fd, fps_address_is_tls(url) ? TLS_OPENING : REQ_GREETING, (size_t)MIN(kind / 2, 2) * 4);
-    if (kind / 2 == 3 && (fps_address_path(url) == NULL || say(fd, "\1", 1)))
-        announce(fd, 100);
+    send_bytes(fd, fps_address_is_tls(url) ? TLS_OPENING : REQ_GREETING,
+               (size_t)MIN(kind / 2, 2) * 4);
+    if (kind / 2 == 3 && (fps_address_path(url) == NULL || send_bytes(fd, "\1", 1)))
+        send_length_prefix(fd, 100);
     shutdown(fd, SHUT_WR);
     setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = (int)(kind % 2)},
                sizeof(struct linger));
@@ -191,17 +193,18 @@ static void probe(const char *url, unsigned kind)
 
 START_TEST(probes_leave_a_running_job_and_the_listener_alone)
 {
-    struct secure_cluster secure = secure_start(EVENTS);
+    struct tls_cluster secure = tls_cluster_start(EVENTS);
     struct cluster *cluster = &secure.cluster;
     const char *url = (const char *[]){cluster->url, cluster->tcp_url, secure.tls_url}[_i];
     struct command *worker =
-        command_start("flexps-worker %s", secure_options(cluster, url, "worker"));
+        command_start("flexps-worker %s", tls_cluster_options(cluster, url, "worker"));
     const char *id = cluster_submit(cluster, job_endless());
     cluster_await_rounds(cluster, id, 1);
     unsigned descriptors = descriptors_of(cluster->server);
-    for (unsigned volley = 0; volley < 20; volley++) {
-        /* Frozen, the server is sure to meet each connection only after it was closed. */
-        if (volley % 2 == 0)
+    for (unsigned burst = 0; burst < 20; burst++) {
+        /* While frozen the server cannot accept, so it sees each connection only after it was
+         * closed. */
+        if (burst % 2 == 0)
             command_freeze(cluster->server);
         for (unsigned kind = 0; kind < 8; kind++) {
             probe(url, kind);
@@ -220,31 +223,32 @@ END_TEST
 
 START_TEST(running_out_of_descriptors_does_not_stop_the_listener)
 {
-    struct secure_cluster secure = secure_start(EVENTS);
+    struct tls_cluster secure = tls_cluster_start(EVENTS);
     rlim_t max = descriptors_of(secure.cluster.server) + 16;
     ck_assert_int_eq(prlimit(test_process_id(secure.cluster.server->process), RLIMIT_NOFILE,
                              &(struct rlimit){max, max}, NULL),
                      0);
-    int crowd[40];
-    for (size_t i = 0; i < G_N_ELEMENTS(crowd); i++)
-        crowd[i] = connect_from(secure.cluster.tcp_url, 1);
+    int flood[40];
+    for (size_t i = 0; i < G_N_ELEMENTS(flood); i++)
+        flood[i] = connect_from(secure.cluster.tcp_url, 1);
     command_await_text(secure.cluster.server, "out of file descriptors");
-    for (size_t i = 0; i < G_N_ELEMENTS(crowd); i++)
-        close(crowd[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(flood); i++)
+        close(flood[i]);
     assert_serves_users(&secure);
 }
 END_TEST
 
 Suite *test_suite(void)
 {
-    Suite *suite = suite_create("strangers");
+    Suite *suite = suite_create("unauthenticated");
     TCase *limits = system_case(suite, "limits");
     tcase_add_test(limits, a_large_message_is_refused_before_it_is_read);
     tcase_add_test(limits, unread_answers_do_not_pile_up);
-    tcase_add_loop_test(limits, a_crowd_keeps_nobody_out, 0, 3);
+    tcase_add_loop_test(limits, a_connection_flood_locks_nobody_out, 0, 3);
     test_add_loop_unless(test_under_sanitizer("a sanitizer adds to the memory in use"), limits,
-                         a_crowd_costs_little_memory, 0, 3);
-    tcase_add_test(system_case(suite, "time"), a_strangers_time_runs_out_and_a_workers_does_not);
+                         a_connection_flood_costs_little_memory, 0, 3);
+    tcase_add_test(system_case(suite, "time"),
+                   an_unauthenticated_peer_times_out_and_a_worker_does_not);
 
     TCase *listener = system_case(suite, "listener");
     tcase_add_loop_test(listener, probes_leave_a_running_job_and_the_listener_alone, 0, 3);

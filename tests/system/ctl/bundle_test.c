@@ -2,7 +2,7 @@
 #include "tests/support/system/jobs.h"
 
 #define shell(script) command_run(0, "!sh -ec %s", test_format("\"%s\"", script))
-#define SUM_AGAIN                                                                                  \
+#define REDO_CHECKSUMS                                                                             \
     "cd flexps-run; b2sum -l 256 format job.json summary.json input.path/* >checksums; cd ..; "
 #define PACK "tar cf changed.tar flexps-run"
 
@@ -49,11 +49,11 @@ static const struct {
     {"echo >>flexps-run/input.path/000001-tiny.txt.zst; " PACK, "does not match its checksum"},
     {"rm flexps-run/input.path/*; " PACK, "is missing"},
     {"cp flexps-run/input.path/* flexps-run/input.path/2.zst; " PACK, "has no checksum"},
-    {"echo x >flexps-run/input.path/000001-tiny.txt.zst; " SUM_AGAIN PACK, "damaged"},
-    {"truncate -s 12 flexps-run/input.path/*; " SUM_AGAIN PACK, "not what the run read"},
-    {"cp flexps-run/input.path/* flexps-run/input.path/2.zst; " SUM_AGAIN PACK,
+    {"echo x >flexps-run/input.path/000001-tiny.txt.zst; " REDO_CHECKSUMS PACK, "damaged"},
+    {"truncate -s 12 flexps-run/input.path/*; " REDO_CHECKSUMS PACK, "not what the run read"},
+    {"cp flexps-run/input.path/* flexps-run/input.path/2.zst; " REDO_CHECKSUMS PACK,
      "larger than the run's summary"},
-    {"echo [] >flexps-run/job.json; " SUM_AGAIN PACK, "not a JSON object"},
+    {"echo [] >flexps-run/job.json; " REDO_CHECKSUMS PACK, "not a JSON object"},
     {"echo 2 >flexps-run/format; " PACK, "format 2, which this flexps cannot read"},
     {"sed -i 's/kept.: true/kept\\\": false/' flexps-run/summary.json; rm flexps-run/input.path/*; "
      "cd flexps-run; b2sum -l 256 format *.json >checksums; cd ..; " PACK,
@@ -79,7 +79,7 @@ START_TEST(a_changed_bundle_is_refused_and_leaves_nothing)
 }
 END_TEST
 
-START_TEST(a_bundle_that_was_cut_short_is_refused)
+START_TEST(a_truncated_bundle_is_refused)
 {
     g_autofree char *whole = NULL;
     size_t size_bytes = 0;
@@ -100,6 +100,6 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_bundle_goes_through_a_pipe);
     tcase_add_loop_test(tcase, a_changed_bundle_is_refused_and_leaves_nothing, 0,
                         G_N_ELEMENTS(changes));
-    tcase_add_test(tcase, a_bundle_that_was_cut_short_is_refused);
+    tcase_add_test(tcase, a_truncated_bundle_is_refused);
     return suite;
 }

@@ -51,7 +51,7 @@ START_TEST(a_detached_job_is_waited_for_and_fetched)
 }
 END_TEST
 
-START_TEST(a_job_goes_by_its_id_a_prefix_or_its_name)
+START_TEST(a_job_is_found_by_its_id_a_prefix_or_its_name)
 {
     struct cluster cluster = cluster_start(0, NULL);
     /* Two of seventeen ids must share their first digit. */
@@ -172,7 +172,7 @@ static void assert_plain(const char *text)
                   "control characters in: %.1500s", text);
 }
 
-START_TEST(hostile_names_stay_text)
+START_TEST(control_characters_in_names_are_escaped)
 {
     static const char name[] = "x\x1b[2J\x1b]0;title\a\r\xc2\x9b%s%n\nforged";
     struct cluster cluster = cluster_start(0, NULL);
@@ -198,7 +198,7 @@ START_TEST(hostile_names_stay_text)
 }
 END_TEST
 
-START_TEST(check_reports_without_a_server_or_a_trace)
+START_TEST(check_needs_no_server_and_leaves_no_files)
 {
     const char *out = command_run(0, "flexpsctl check %s", job_tiny())->out;
     assert_contains(out, "6 records read");
@@ -243,7 +243,7 @@ Suite *test_suite(void)
     TCase *jobs = system_case(suite, "jobs");
     tcase_add_test(jobs, run_prints_a_short_result_and_writes_the_folder);
     tcase_add_test(jobs, a_detached_job_is_waited_for_and_fetched);
-    tcase_add_test(jobs, a_job_goes_by_its_id_a_prefix_or_its_name);
+    tcase_add_test(jobs, a_job_is_found_by_its_id_a_prefix_or_its_name);
     tcase_add_test(jobs, an_unknown_job_is_not_found_by_any_command);
     tcase_add_test(jobs, cancelling_ends_the_job_for_all_who_watch_it);
     tcase_add_loop_test(jobs, a_timeout_cancels_in_run, 0, 2);
@@ -252,10 +252,10 @@ Suite *test_suite(void)
     TCase *views = system_case(suite, "views");
     tcase_add_test(views, status_and_workers_describe_the_cluster);
     tcase_add_test(views, events_are_followed_until_the_job_ends);
-    tcase_add_test(views, hostile_names_stay_text);
+    tcase_add_test(views, control_characters_in_names_are_escaped);
 
     TCase *alone = system_case(suite, "alone");
-    tcase_add_test(alone, check_reports_without_a_server_or_a_trace);
+    tcase_add_test(alone, check_needs_no_server_and_leaves_no_files);
     tcase_add_test(alone, generate_gives_one_graph_for_each_seed);
     tcase_add_test(alone, every_program_has_help_and_a_version);
     return suite;

@@ -3,7 +3,7 @@
 
 #define LIBRARY "/usr/share/bash-completion/bash_completion"
 
-static const char *offers(const char *line)
+static const char *completions(const char *line)
 {
     const char *script =
         test_write("complete.bash", "PATH=$1:$PATH; . " LIBRARY "; . \"$2\"\n"
@@ -20,19 +20,19 @@ static const char *offers(const char *line)
 
 START_TEST(commands_options_and_choices_are_offered)
 {
-    ck_assert_str_eq(offers("flexpsctl rep"), "report reproduce");
-    ck_assert_str_eq(offers("flexpsctl --json prune --ol"), "--older-than");
-    ck_assert_str_eq(offers("flexpsctl generate "), "graph ratings corpus table series");
-    ck_assert_str_eq(offers("flexpsctl history --state f"), "failed");
-    ck_assert_str_eq(offers("flexpsctl tls issue ca ada --role w"), "worker");
-    ck_assert_str_eq(offers("flexps-server --met"), "--metrics");
+    ck_assert_str_eq(completions("flexpsctl rep"), "report reproduce");
+    ck_assert_str_eq(completions("flexpsctl --json prune --ol"), "--older-than");
+    ck_assert_str_eq(completions("flexpsctl generate "), "graph ratings corpus table series");
+    ck_assert_str_eq(completions("flexpsctl history --state f"), "failed");
+    ck_assert_str_eq(completions("flexpsctl tls issue ca ada --role w"), "worker");
+    ck_assert_str_eq(completions("flexps-server --met"), "--metrics");
 }
 END_TEST
 
-START_TEST(the_names_of_jobs_are_offered_as_text)
+START_TEST(job_names_are_offered_with_shell_quoting)
 {
     command_run(0, "flexpsctl run %s --local --output out --set 'name=t$(touch ran)'", job_tiny());
-    ck_assert_str_eq(offers("flexpsctl show --local t"), "t\\$\\(touch\\ ran\\)");
+    ck_assert_str_eq(completions("flexpsctl show --local t"), "t\\$\\(touch\\ ran\\)");
     ck_assert(!g_file_test("ran", G_FILE_TEST_EXISTS));
 }
 END_TEST
@@ -43,6 +43,6 @@ Suite *test_suite(void)
     const struct test_skip *skip = test_lacks_package("bash-completion", LIBRARY);
     TCase *tcase = system_case(suite, "completion");
     test_add_unless(skip, tcase, commands_options_and_choices_are_offered);
-    test_add_unless(skip, tcase, the_names_of_jobs_are_offered_as_text);
+    test_add_unless(skip, tcase, job_names_are_offered_with_shell_quoting);
     return suite;
 }

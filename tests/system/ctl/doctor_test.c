@@ -1,4 +1,4 @@
-/* doctor names each fault, and how to mend it. */
+/* flexpsctl doctor names each problem, and how to fix it. */
 #include "tests/support/hosts.h"
 #include "tests/support/system/tls_cluster.h"
 
@@ -6,7 +6,7 @@
 
 #include <sys/stat.h>
 
-/* It never looks at this machine's own configs. */
+/* Runs doctor, which here never reads this machine's own configs. */
 static json_t *doctor(int status, const char *options)
 {
     g_mkdir_with_parents("etc", 0700);
@@ -46,15 +46,15 @@ static void install_credentials(const char *daemon, const char *folder, const ch
 
 START_TEST(a_client_learns_what_is_wrong_with_its_address_token_or_certificate)
 {
-    struct secure_cluster secure = secure_start("ipc://events.sock");
-    const char *options = secure_options(&secure.cluster, secure.tls_url, "user");
+    struct tls_cluster secure = tls_cluster_start("ipc://events.sock");
+    const char *options = tls_cluster_options(&secure.cluster, secure.tls_url, "user");
     assert_finding(doctor(1, options), "cluster workers", "problem", "none");
     cluster_start_worker(&secure.cluster, 1, NULL);
     cluster_await_workers(&secure.cluster, 1);
-    const json_t *well = doctor(0, options);
-    assert_finding(well, "client certificate", "ok", "valid until");
-    assert_finding(well, "cluster versions", "ok", "everywhere");
-    ck_assert_ptr_nonnull(system_json_find(well, "check", "cluster disk"));
+    const json_t *healthy = doctor(0, options);
+    assert_finding(healthy, "client certificate", "ok", "valid until");
+    assert_finding(healthy, "cluster versions", "ok", "everywhere");
+    ck_assert_ptr_nonnull(system_json_find(healthy, "check", "cluster disk"));
 
     assert_finding(doctor(1, ""), "client address", "problem", "nobody.sock");
     assert_finding(doctor(1, "--server head:7411"), "client address", "problem", "head:7411");
@@ -66,7 +66,7 @@ START_TEST(a_client_learns_what_is_wrong_with_its_address_token_or_certificate)
     chmod(test_write("wrong.token", "0123456789abcdef0123456789abcdef"), 0644);
     assert_finding(doctor(1, remote), "client credentials", "problem", "token");
     assert_finding(doctor(1, remote), "client token", "warning", "open to every user");
-    assert_finding(doctor(1, secure_options(&secure.cluster, secure.tls_url, "worker")),
+    assert_finding(doctor(1, tls_cluster_options(&secure.cluster, secure.tls_url, "worker")),
                    "cluster status", "problem", "worker");
 
     command_run(0, "!rm -r user");
@@ -79,7 +79,7 @@ END_TEST
 
 START_TEST(the_configs_are_checked_with_their_credentials)
 {
-    struct secure_cluster secure = secure_start("ipc://events.sock");
+    struct tls_cluster secure = tls_cluster_start("ipc://events.sock");
     const char *options = test_format("--server %s", secure.cluster.url);
     test_write("etc/server.json", "{\"listen\": \"tls+tcp://127.0.0.1:0\", \"state_dir\": \".\"}");
     test_write("etc/worker.json", test_format("{\"server\": \"%s\"}", secure.tls_url));
@@ -90,9 +90,9 @@ START_TEST(the_configs_are_checked_with_their_credentials)
     install_credentials("server", "server", NULL);
     install_credentials("worker", "worker",
                         test_format("%s/worker.token", secure.cluster.state_dir));
-    const json_t *mended = doctor(1, options);
-    assert_finding(mended, "server certificate", "ok", "valid until");
-    assert_finding(mended, "worker address", "ok", "accepts the token");
+    const json_t *fixed = doctor(1, options);
+    assert_finding(fixed, "server certificate", "ok", "valid until");
+    assert_finding(fixed, "worker address", "ok", "accepts the token");
     test_write("etc/server.json",
                test_format("{\"listen\": [\"%s\", \"ipc://down.sock\"], \"state_dir\": \"../%s\"}",
                            secure.tls_url, secure.cluster.state_dir));
@@ -103,11 +103,11 @@ START_TEST(the_configs_are_checked_with_their_credentials)
 }
 END_TEST
 
-static void join(fps_client *client, const struct fps_heartbeat_request *beat)
+static void join(fps_client *client, const struct fps_heartbeat_request *heartbeat)
 {
     g_autoptr(GError) error = NULL;
     struct fps_heartbeat_reply reply = {0};
-    assert_ok(fps_client_call(client, FPS_WORKER_HEARTBEAT, beat, &reply, FPS_BULK_MS, &error),
+    assert_ok(fps_client_call(client, FPS_WORKER_HEARTBEAT, heartbeat, &reply, FPS_BULK_MS, &error),
               error);
     fps_wire_clear(&fps_heartbeat_reply_schema, &reply);
 }

@@ -14,15 +14,15 @@ static json_t *run_local(const char *arguments)
         command_run(0, "flexpsctl run %s --local --state-dir state --json", arguments)->out);
 }
 
-static json_t *ask(const char *arguments)
+static json_t *ctl_on_state(const char *arguments)
 {
     return system_json(command_run(0, "flexpsctl %s --state-dir state --json", arguments)->out);
 }
 
-/* Their names, in order. */
+/* The names of the runs that `history` lists, in order. */
 static const char *listed(const char *filters)
 {
-    const json_t *runs = ask(test_format("history %s", filters));
+    const json_t *runs = ctl_on_state(test_format("history %s", filters));
     const char *names = "";
     for (size_t i = 0; i < json_array_size(runs); i++)
         names = test_format("%s%s%s", names, i > 0 ? " " : "",
@@ -32,7 +32,7 @@ static const char *listed(const char *filters)
 
 static double store_bytes(void)
 {
-    return fps_json_number_at(ask("prune --dry-run"), "kept_bytes");
+    return fps_json_number_at(ctl_on_state("prune --dry-run"), "kept_bytes");
 }
 
 static void age_all_runs(void)
@@ -52,7 +52,7 @@ START_TEST(a_run_records_what_it_used)
 {
     const char *job = plugins_job("labels", TINY_EDGES);
     run_local(test_format("%s --plugin-dir %s --workers 2", job, plugins_install("plugins")));
-    const json_t *summary = json_array_get(ask("history"), 0);
+    const json_t *summary = json_array_get(ctl_on_state("history"), 0);
     g_autoptr(GMappedFile) plugin = g_mapped_file_new("plugins/labels.so", FALSE, NULL);
     struct fps_digest digest =
         fps_digest_of(g_mapped_file_get_contents(plugin), g_mapped_file_get_length(plugin));
@@ -119,11 +119,11 @@ START_TEST(history_compares_two_runs)
     test_write("copy.txt", TINY_EDGES);
     run_local("tiny.json --set name=copy --set input.path=copy.txt --workers 2");
     run_local("tiny.json --set name=damped --set params.damping=0.5");
-    const json_t *same = ask("history tiny copy");
+    const json_t *same = ctl_on_state("history tiny copy");
     ck_assert(json_is_true(fps_json_at(same, "digest_matched")) &&
               json_is_true(fps_json_at(same, "should_match")));
     assert_number(same, "differences.setup.workers.second", 2);
-    const json_t *other = ask("history tiny damped");
+    const json_t *other = ctl_on_state("history tiny damped");
     ck_assert(json_is_false(fps_json_at(other, "digest_matched")) &&
               json_is_false(fps_json_at(other, "should_match")));
     ck_assert_uint_eq(json_object_size(fps_json_at(other, "differences.job")), 1);
@@ -137,15 +137,17 @@ START_TEST(prune_by_age_leaves_what_a_kept_run_shares)
 {
     run_local(test_format("%s --set name=old", job_generated(10)));
     run_local(job_tiny());
-    ck_assert_uint_eq(json_array_size(fps_json_at(ask("prune --older-than 1h"), "removed")), 0);
+    ck_assert_uint_eq(
+        json_array_size(fps_json_at(ctl_on_state("prune --older-than 1h"), "removed")), 0);
     age_all_runs();
     run_local("generated.json --set params.damping=0.5");
     double before = store_bytes();
     ck_assert_uint_eq(
-        json_array_size(fps_json_at(ask("prune --older-than 30d --dry-run"), "removed")), 2);
+        json_array_size(fps_json_at(ctl_on_state("prune --older-than 30d --dry-run"), "removed")),
+        2);
     ck_assert_str_eq(listed(""), "old tiny generated");
 
-    double freed = fps_json_number_at(ask("prune --older-than 30d"), "freed_bytes");
+    double freed = fps_json_number_at(ctl_on_state("prune --older-than 30d"), "freed_bytes");
     ck_assert(freed > 0 && store_bytes() < before);
     ck_assert_str_eq(listed(""), "generated");
     command_run(0, "flexpsctl fetch generated --state-dir state --output again");
@@ -165,10 +167,10 @@ START_TEST(prune_by_size_removes_the_oldest_first)
     assert_contains(
         command_run(0, "flexpsctl prune --max-size %.0fB --dry-run --state-dir state", max)->out,
         "huge");
-    ask(test_format("prune --max-size %.0fB", max));
+    ctl_on_state(test_format("prune --max-size %.0fB", max));
     ck_assert_str_eq(listed(""), "tiny last");
     ck_assert_double_le(store_bytes(), max);
-    ask("prune --max-size 0");
+    ctl_on_state("prune --max-size 0");
     ck_assert_str_eq(listed(""), "");
     ck_assert_double_eq(store_bytes(), 0);
     run_local("tiny.json");
@@ -218,8 +220,9 @@ START_TEST(a_full_disk_can_be_pruned)
 }
 END_TEST
 
-/* The client is stopped at its first piece of kept input, which a restart then leaves unguarded. */
-START_TEST(input_that_was_pruned_on_its_way_is_stored_again)
+/* The client is frozen at its first blob of kept input, which a restart of the server then leaves
+ * unpinned. */
+START_TEST(input_that_was_pruned_during_upload_is_stored_again)
 {
     struct cluster cluster = cluster_start(1, NULL);
     GString *edges = g_string_new(TINY_EDGES);
@@ -253,10 +256,10 @@ START_TEST(runs_and_prunes_may_overlap)
             i + 2);
     for (size_t i = 0; i < G_N_ELEMENTS(runs); i++) {
         struct test_exit result;
-        AWAIT((ask("prune"), test_process_wait(runs[i]->process, 0, &result, NULL)));
+        AWAIT((ctl_on_state("prune"), test_process_wait(runs[i]->process, 0, &result, NULL)));
         command_finish(runs[i], 0);
     }
-    const json_t *history = ask("history");
+    const json_t *history = ctl_on_state("history");
     for (size_t i = 0; i < G_N_ELEMENTS(runs); i++)
         command_run(0, "flexpsctl reproduce %s --local --state-dir state",
                     fps_json_text_at(json_array_get(history, i), "id"));
@@ -276,7 +279,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, prune_spares_a_job_that_has_not_ended);
     tcase_add_test(tcase, prune_waits_for_a_client_that_is_storing);
     tcase_add_test(tcase, runs_and_prunes_may_overlap);
-    tcase_add_test(tcase, input_that_was_pruned_on_its_way_is_stored_again);
+    tcase_add_test(tcase, input_that_was_pruned_during_upload_is_stored_again);
     test_add_unless(test_lacks_mounts(), tcase, a_full_disk_can_be_pruned);
     return suite;
 }

@@ -82,23 +82,23 @@ START_TEST(a_terminal_shows_one_line_of_progress)
 }
 END_TEST
 
-/* Every preparation ends by writing its link anew, which gives the link another inode. */
-static ino_t inode_of_link(void)
+/* Every preparation ends by rewriting its ref in the store, which gives the ref another inode. */
+static ino_t inode_of_ref(void)
 {
-    g_auto(GStrv) links = folder_paths(STATE "/store/links");
-    ck_assert_uint_eq(g_strv_length(links), 1);
+    g_auto(GStrv) refs = folder_paths(STATE "/store/links");
+    ck_assert_uint_eq(g_strv_length(refs), 1);
     struct stat info;
-    ck_assert_int_eq(stat(links[0], &info), 0);
+    ck_assert_int_eq(stat(refs[0], &info), 0);
     return info.st_ino;
 }
 
 START_TEST(a_repeated_run_skips_preparation_until_the_input_changes)
 {
     run_json("%s --set keep_input=false", job_tiny());
-    ino_t first = inode_of_link();
+    ino_t first = inode_of_ref();
     assert_number(run_json("tiny.json --set params.damping=0.5 --set keep_input=false"),
                   "records.read", 6);
-    ck_assert(inode_of_link() == first);
+    ck_assert(inode_of_ref() == first);
     ck_assert_double_gt(ranks_compare("tiny-out", TINY_RANKS).sum, 0.01);
 
     test_write("tiny.txt", TINY_EDGES "eli dee\n");

@@ -56,7 +56,7 @@ static const char *browse(const char *folder)
     struct test_launch launch = {.argv = argv, .environment = environment, .out_path = "dom.html"};
     struct test_exit exit;
     g_autoptr(GError) error = NULL;
-    assert_ok(test_process_run(&launch, PATIENCE_SECONDS, &exit, &error), error);
+    assert_ok(test_process_run(&launch, AWAIT_TIMEOUT_SECONDS, &exit, &error), error);
     ck_assert_int_eq(exit.status, 0);
     system_reap_orphans();
     return test_read("dom.html");
@@ -72,7 +72,8 @@ static void write_summary(unsigned rounds)
     test_write("made/events.jsonl", "");
 }
 
-/* Worker w sits out round w, and each is slower than the last. `metrics` follow a falling one. */
+/* Worker w misses round w, and each is slower than the last. `metrics` are appended to one metric
+ * that decreases. */
 static void make_folder(unsigned workers, unsigned rounds, const char *metrics)
 {
     g_autoptr(GString) lines = g_string_new(NULL);
@@ -121,7 +122,7 @@ START_TEST(figures_follow_from_the_folder)
 }
 END_TEST
 
-START_TEST(a_browser_finds_every_part_and_names_stay_text)
+START_TEST(a_browser_finds_every_section_and_names_are_escaped)
 {
     make_folder(50, 4, ",\"" MARKUP "\":1");
     add_events();
@@ -192,6 +193,6 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_damaged_or_foreign_folder_is_refused);
     tcase_add_test(tcase, a_later_run_drops_the_report);
     test_add_unless(test_lacks_programs("chromium"), system_case(suite, "browser"),
-                    a_browser_finds_every_part_and_names_stay_text);
+                    a_browser_finds_every_section_and_names_are_escaped);
     return suite;
 }

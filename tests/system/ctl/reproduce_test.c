@@ -106,7 +106,7 @@ START_TEST(a_changed_job_or_input_is_compared_by_its_metrics)
 }
 END_TEST
 
-START_TEST(another_model_from_the_same_job_fails_and_names_the_suspect)
+START_TEST(another_model_from_the_same_job_fails_and_names_the_likely_cause)
 {
     const char *job = plugins_job("labels", TINY_EDGES);
     command_run(0, "flexpsctl run %s --local --plugin-dir %s", job, plugins_install("plugins"));
@@ -148,7 +148,7 @@ START_TEST(a_closed_terminal_leaves_no_restored_input)
 }
 END_TEST
 
-START_TEST(a_damaged_copy_is_reported_and_the_next_run_mends_it)
+START_TEST(a_damaged_copy_is_reported_and_the_next_run_repairs_it)
 {
     command_run(0, "flexpsctl run %s --local --state-dir state", job_tiny());
     const char *found =
@@ -173,8 +173,8 @@ Suite *test_suite(void)
     tcase_add_test(tcase, input_from_a_pipe_is_kept_too);
     tcase_add_test(tcase, a_closed_terminal_leaves_no_restored_input);
     tcase_add_test(tcase, a_changed_job_or_input_is_compared_by_its_metrics);
-    tcase_add_test(tcase, another_model_from_the_same_job_fails_and_names_the_suspect);
+    tcase_add_test(tcase, another_model_from_the_same_job_fails_and_names_the_likely_cause);
     tcase_add_test(tcase, input_that_was_not_kept_must_be_unchanged);
-    tcase_add_test(tcase, a_damaged_copy_is_reported_and_the_next_run_mends_it);
+    tcase_add_test(tcase, a_damaged_copy_is_reported_and_the_next_run_repairs_it);
     return suite;
 }

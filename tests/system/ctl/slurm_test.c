@@ -110,7 +110,7 @@ START_TEST(a_local_run_repeats_under_slurm_and_is_recorded_here)
 }
 END_TEST
 
-START_TEST(it_runs_inside_an_allocation_that_it_finds)
+START_TEST(a_run_uses_an_existing_allocation)
 {
     const char *job = plugins_job("labels", TINY_EDGES);
     command_run(0, "!salloc --ntasks=3 %s run %s --slurm --plugin-dir %s",
@@ -149,7 +149,7 @@ START_TEST(ctrl_c_releases_everything)
 }
 END_TEST
 
-START_TEST(so_does_the_death_of_flexpsctl)
+START_TEST(killing_flexpsctl_releases_the_allocation)
 {
     command_kill(start_endless());
     AWAIT(*queue("") == '\0');
@@ -198,10 +198,10 @@ Suite *test_suite(void)
     TCase *tcase = system_case(suite, "slurm");
     tcase_add_checked_fixture(tcase, start_slurm, stop_slurm);
     test_add_unless(skip, tcase, a_local_run_repeats_under_slurm_and_is_recorded_here);
-    test_add_unless(skip, tcase, it_runs_inside_an_allocation_that_it_finds);
+    test_add_unless(skip, tcase, a_run_uses_an_existing_allocation);
     test_add_unless(skip, tcase, a_failure_releases_everything);
     test_add_unless(skip, tcase, ctrl_c_releases_everything);
-    test_add_unless(skip, tcase, so_does_the_death_of_flexpsctl);
+    test_add_unless(skip, tcase, killing_flexpsctl_releases_the_allocation);
     test_add_unless(skip, tcase, the_end_of_the_allocation_fails_the_run);
     test_add_unless(skip, tcase, a_wait_in_the_queue_can_time_out_or_be_interrupted);
     return suite;

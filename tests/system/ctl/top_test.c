@@ -13,20 +13,21 @@
 #define LEAVE_SCREEN "\x1b[?25h\x1b[?1049l"
 
 struct terminal {
-    int near, far; /* the user's end, and the program's */
+    int master, slave; /* the user's end, and the program's */
     test_process *top;
     GString *seen; /* since the last thing awaited */
 };
 
 static void resize(const struct terminal *terminal, unsigned short columns, unsigned short rows)
 {
-    ck_assert_int_eq(ioctl(terminal->near, TIOCSWINSZ, &(struct winsize){rows, columns, 0, 0}), 0);
+    ck_assert_int_eq(ioctl(terminal->master, TIOCSWINSZ, &(struct winsize){rows, columns, 0, 0}),
+                     0);
 }
 
 static bool shows(struct terminal *terminal, const char *part)
 {
     char bytes[4096];
-    for (ssize_t count; (count = read(terminal->near, bytes, sizeof bytes)) > 0;)
+    for (ssize_t count; (count = read(terminal->master, bytes, sizeof bytes)) > 0;)
         g_string_append_len(terminal->seen, bytes, count);
     return strstr(terminal->seen->str, part) != NULL;
 }
@@ -41,17 +42,18 @@ static void await_text(struct terminal *terminal, const char *part)
 static bool echoes(const struct terminal *terminal)
 {
     struct termios settings;
-    ck_assert_int_eq(tcgetattr(terminal->far, &settings), 0);
+    ck_assert_int_eq(tcgetattr(terminal->slave, &settings), 0);
     return (settings.c_lflag & (ECHO | ICANON)) == (ECHO | ICANON);
 }
 
 static struct terminal start_top(const struct cluster *cluster)
 {
-    struct terminal terminal = {.near = posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC),
+    struct terminal terminal = {.master = posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC),
                                 .seen = g_string_new(NULL)};
-    ck_assert(terminal.near >= 0 && grantpt(terminal.near) == 0 && unlockpt(terminal.near) == 0);
-    const char *path = ptsname(terminal.near);
-    ck_assert_int_ge(terminal.far = open(path, O_RDWR | O_NOCTTY | O_CLOEXEC), 0);
+    ck_assert(terminal.master >= 0 && grantpt(terminal.master) == 0 &&
+              unlockpt(terminal.master) == 0);
+    const char *path = ptsname(terminal.master);
+    ck_assert_int_ge(terminal.slave = open(path, O_RDWR | O_NOCTTY | O_CLOEXEC), 0);
     resize(&terminal, 100, 30);
     const char *argv[] = {test_build_path("flexpsctl"), "top", "--server", cluster->url, NULL};
     const char *environment[] = {
@@ -75,21 +77,21 @@ static void end_top(struct terminal *terminal, int signal_number)
     if (signal_number != 0)
         test_process_signal(terminal->top, signal_number);
     else
-        ck_assert_int_eq(write(terminal->near, "q", 1), 1);
+        ck_assert_int_eq(write(terminal->master, "q", 1), 1);
     struct test_exit exit;
     g_autoptr(GError) error = NULL;
-    assert_ok(test_process_wait(terminal->top, PATIENCE_SECONDS, &exit, &error), error);
+    assert_ok(test_process_wait(terminal->top, AWAIT_TIMEOUT_SECONDS, &exit, &error), error);
     ck_assert_int_eq(exit.status, signal_number != 0 ? 130 : 0);
     ck_assert(echoes(terminal));
     await_text(terminal, LEAVE_SCREEN);
     ck_assert_str_eq(terminal->seen->str, "");
     test_process_free(terminal->top);
     g_string_free(terminal->seen, TRUE);
-    close(terminal->far);
-    close(terminal->near);
+    close(terminal->slave);
+    close(terminal->master);
 }
 
-START_TEST(every_way_out_restores_the_terminal)
+START_TEST(every_exit_restores_the_terminal)
 {
     struct cluster cluster = cluster_start(0, NULL);
     static const int signals[] = {0, SIGINT, SIGTERM};
@@ -100,7 +102,7 @@ START_TEST(every_way_out_restores_the_terminal)
 }
 END_TEST
 
-START_TEST(a_small_terminal_shows_the_unwell_and_counts_the_rest)
+START_TEST(a_small_terminal_shows_unhealthy_workers_and_counts_the_rest)
 {
     struct cluster cluster = cluster_start(4, "\"lease_seconds\": 2");
     struct terminal terminal = start_top(&cluster);
@@ -131,7 +133,7 @@ START_TEST(jobs_come_and_go_across_a_restart)
 }
 END_TEST
 
-START_TEST(without_a_terminal_it_prints_once_and_names_stay_text)
+START_TEST(without_a_terminal_top_prints_once_and_escapes_names)
 {
     struct cluster cluster = cluster_start(0, NULL);
     command_start("flexps-worker --server %s --name 'w\x1b[2J' --threads 1 --cache-dir cache",
@@ -153,9 +155,9 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("top");
     TCase *tcase = system_case(suite, "view");
-    tcase_add_test(tcase, every_way_out_restores_the_terminal);
-    tcase_add_test(tcase, a_small_terminal_shows_the_unwell_and_counts_the_rest);
+    tcase_add_test(tcase, every_exit_restores_the_terminal);
+    tcase_add_test(tcase, a_small_terminal_shows_unhealthy_workers_and_counts_the_rest);
     tcase_add_test(tcase, jobs_come_and_go_across_a_restart);
-    tcase_add_test(tcase, without_a_terminal_it_prints_once_and_names_stay_text);
+    tcase_add_test(tcase, without_a_terminal_top_prints_once_and_escapes_names);
     return suite;
 }

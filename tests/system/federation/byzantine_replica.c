@@ -1,11 +1,11 @@
-/* flexps-server as a replica that lies, in the way that $LIE names. The linker sends the product's
- * calls here, so the product itself has no such code.
+/* flexps-server as a Byzantine replica, with the fault that $LIE names. The linker sends the
+ * product's calls here, so the product itself has no such code.
  *
  *     alters      it changes a cell of every aggregate
  *     omits       as the leader, it leaves out the first site
- *     two-faced   as the leader, it gives odd replicas another model, made with the help of the
- * site whose key is $ACCOMPLICE, and votes for both. It sends sites rulings that it alone has
- * signed, and false weights. */
+ *     two-faced   it equivocates. As the leader, it gives odd replicas another model, made with
+ *                 the help of the site whose key is $ACCOMPLICE, and votes for both. It sends
+ *                 sites committed blocks that it alone has signed, and false weights. */
 #include "proto/rpc/service.h"
 #include "server/federation/replica_job.h"
 
@@ -24,24 +24,24 @@ __typeof__(fps_replica_job_should_reply) __real_fps_replica_job_should_reply,
     __wrap_fps_replica_job_should_reply;
 __typeof__(fps_request_reply) __real_fps_request_reply, __wrap_fps_request_reply;
 
-static bool lies(const char *how)
+static bool has_fault(const char *fault)
 {
-    return g_strcmp0(g_getenv("LIE"), how) == 0;
+    return g_strcmp0(g_getenv("LIE"), fault) == 0;
 }
 
-bool __wrap_fps_aggregator_combine(fps_aggregator *offers, enum fps_aggregate_rule rule,
+bool __wrap_fps_aggregator_combine(fps_aggregator *aggregator, enum fps_aggregate_rule rule,
                                    double *result, GError **error)
 {
-    bool ok = __real_fps_aggregator_combine(offers, rule, result, error);
-    if (lies("alters"))
+    bool ok = __real_fps_aggregator_combine(aggregator, rule, result, error);
+    if (has_fault("alters"))
         *result = -*result - 1;
     return ok;
 }
 
-fps_signed_msgs __wrap_fps_mempool_msgs(const struct fps_mempool *pool)
+fps_signed_msgs __wrap_fps_mempool_msgs(const struct fps_mempool *mempool)
 {
-    fps_signed_msgs msgs = __real_fps_mempool_msgs(pool);
-    if (lies("omits") && msgs.count > pool->needed)
+    fps_signed_msgs msgs = __real_fps_mempool_msgs(mempool);
+    if (has_fault("omits") && msgs.count > mempool->needed)
         memmove(msgs.at, msgs.at + 1, --msgs.count * sizeof *msgs.at);
     return msgs;
 }
@@ -62,9 +62,9 @@ static GBytes *get(void *replica_job, const struct fps_digest *digest, GError **
     return blob != NULL ? g_bytes_ref(blob) : NULL;
 }
 
-/* As valid as the true one, since the accomplice, which is the first site, signs a second update.
- */
-static GBytes *other_decision(fps_replica_job *replica_job)
+/* A second block, as valid as the true one, since the accomplice, which is the first site, signs a
+ * second update. */
+static GBytes *conflicting_block(fps_replica_job *replica_job)
 {
     fps_local_member accomplice = {.self = replica_job->tendermint.replicas};
     const struct fps_signed_msg *own = &replica_job->mempool.entries[accomplice.self].msg;
@@ -119,7 +119,7 @@ void __wrap_fps_replica_job_fill_reply(fps_replica_job *replica_job, size_t memb
                                        struct fps_follow_reply *follow_reply)
 {
     __real_fps_replica_job_fill_reply(replica_job, member, follow_request, follow_reply);
-    g_autoptr(GBytes) other = lies("two-faced") ? other_decision(replica_job) : NULL;
+    g_autoptr(GBytes) other = has_fault("two-faced") ? conflicting_block(replica_job) : NULL;
     if (other != NULL && member >= replica_job->tendermint.replicas)
         deceive_site(replica_job, other, follow_reply);
     else if (other != NULL && member % 2 == 1 &&
@@ -127,18 +127,19 @@ void __wrap_fps_replica_job_fill_reply(fps_replica_job *replica_job, size_t memb
         deceive_replica(replica_job, other, follow_reply);
 }
 
-/* A site hears from it while the honest are still agreeing. */
+/* Replies to sites early, while the honest replicas have yet to reach consensus. */
 bool __wrap_fps_replica_job_should_reply(fps_replica_job *replica_job, size_t member,
                                          const struct fps_follow_request *follow_request)
 {
     return __real_fps_replica_job_should_reply(replica_job, member, follow_request) ||
-           (lies("two-faced") && member >= replica_job->tendermint.replicas &&
+           (has_fault("two-faced") && member >= replica_job->tendermint.replicas &&
             replica_job->mempool.count >= replica_job->mempool.needed);
 }
 
 void __wrap_fps_request_reply(fps_request *request, const void *reply)
 {
-    if (!lies("two-faced") || request->method != FPS_FEDERATION_GET || request->member < REPLICAS) {
+    if (!has_fault("two-faced") || request->method != FPS_FEDERATION_GET ||
+        request->member < REPLICAS) {
         __real_fps_request_reply(request, reply);
         return;
     }

@@ -52,8 +52,8 @@ START_TEST(a_job_gives_a_model_and_a_tree_that_verifies_offline)
 }
 END_TEST
 
-/* The fourth site stays away, so it takes all of the others. */
-START_TEST(the_sites_operators_return_to_an_ancestor)
+/* The fourth site never starts, so the rollback needs the votes of all the others. */
+START_TEST(site_operators_vote_to_roll_back_to_an_ancestor)
 {
     struct federation all;
     federation_prepare();
@@ -153,7 +153,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("federation");
     TCase *all = system_case(suite, "all");
     tcase_add_test(all, a_job_gives_a_model_and_a_tree_that_verifies_offline);
-    tcase_add_test(all, the_sites_operators_return_to_an_ancestor);
+    tcase_add_test(all, site_operators_vote_to_roll_back_to_an_ancestor);
     tcase_add_test(all, a_site_without_its_data_counts_as_faulty_and_two_fail_the_job);
     tcase_add_test(all, only_members_get_in_and_only_in_their_roles);
     tcase_add_test(all, mistakes_are_refused_before_any_replica_is_asked);

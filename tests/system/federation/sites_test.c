@@ -15,8 +15,8 @@ static struct command *start_site(const struct cluster *cluster, const char *url
     return site;
 }
 
-static struct command *cloud_site(const struct cluster *cluster, const char *name,
-                                  const char *classes)
+static struct command *start_blob_site(const struct cluster *cluster, const char *name,
+                                       const char *classes)
 {
     return start_site(cluster, cluster->url, name,
                       clouds_write(test_format("%s.csv", name), 300, classes));
@@ -57,12 +57,12 @@ static bool exposes(GBytes *wire, const char *line)
            holds(wire, narrow, sizeof narrow);
 }
 
-/* Of the only worker, while it runs a job with this input. */
-static struct traffic watch(const char *path, const char *input, int status)
+/* Records the traffic of the only worker, while it runs a job with this input. */
+static struct traffic record_traffic(const char *path, const char *input, int status)
 {
     struct cluster cluster = cluster_start(0, NULL);
-    tap *relay = tap_open(cluster.tcp_url);
-    struct command *site = start_site(&cluster, tap_url(relay), "clinic", path);
+    recording_proxy *proxy = recording_proxy_open(cluster.tcp_url);
+    struct command *site = start_site(&cluster, recording_proxy_url(proxy), "clinic", path);
     ctl_run(
         &cluster, status, "run %s",
         test_write("job.json",
@@ -71,7 +71,7 @@ static struct traffic watch(const char *path, const char *input, int status)
                                                  input))));
     command_stop(site);
     struct traffic traffic = {0};
-    g_autoptr(GBytes) wire = tap_close(relay, &traffic.sent_bytes);
+    g_autoptr(GBytes) wire = recording_proxy_close(proxy, &traffic.sent_bytes);
     ck_assert(holds(wire, "clinic", strlen("clinic")));
     ck_assert(strstr(input, "dataset") == NULL || (!holds(wire, "secret", strlen("secret"))));
     g_auto(GStrv) lines = g_strsplit(test_read(path), "\n", 202);
@@ -84,11 +84,11 @@ START_TEST(no_record_is_on_the_wire_and_the_traffic_does_not_grow_with_them)
 {
     const char *few = clouds_write("secret-few.csv", 200, "ab"),
                *many = clouds_write("secret-many.csv", 20000, "ab");
-    struct traffic small = watch(few, "'dataset': 'd'", 0),
-                   large = watch(many, "'dataset': 'd'", 0);
+    struct traffic small = record_traffic(few, "'dataset': 'd'", 0),
+                   large = record_traffic(many, "'dataset': 'd'", 0);
     ck_assert_uint_eq(small.exposed + large.exposed, 0);
     ck_assert_uint_lt(large.sent_bytes, 20000); /* under a byte for each record */
-    ck_assert_uint_eq(watch(few, test_format("'path': '%s'", few), 0).exposed, 200);
+    ck_assert_uint_eq(record_traffic(few, test_format("'path': '%s'", few), 0).exposed, 200);
 }
 END_TEST
 
@@ -96,7 +96,7 @@ START_TEST(a_bad_record_is_quoted_in_the_log_of_its_site_alone)
 {
     const char *good = test_read(clouds_write("good.csv", 200, "ab"));
     const char *path = test_write("secret.csv", test_format("%s1,2,secret,4,5,6,7,8,a\n", good));
-    ck_assert_uint_eq(watch(path, "'dataset': 'd'", 1).exposed, 0);
+    ck_assert_uint_eq(record_traffic(path, "'dataset': 'd'", 1).exposed, 0);
 }
 END_TEST
 
@@ -124,13 +124,12 @@ END_TEST
 START_TEST(a_site_that_does_not_fit_is_named)
 {
     struct cluster cluster = cluster_start(0, NULL);
-    cloud_site(&cluster, "north", "ab");
-    cloud_site(&cluster, "south", "ab");
+    start_blob_site(&cluster, "north", "ab");
+    start_blob_site(&cluster, "south", "ab");
     start_site(&cluster, cluster.url, "odd", test_write("odd.csv", "f0,f1,label\n1,2,a\n3,4,b\n"));
-    const char *complaint =
-        ctl_run(&cluster, 1, "run %s", federated_job("", "'iterations': 2"))->err;
-    assert_contains(complaint, "site odd");
-    assert_contains(complaint, "it has no column \"f2\"");
+    const char *message = ctl_run(&cluster, 1, "run %s", federated_job("", "'iterations': 2"))->err;
+    assert_contains(message, "site odd");
+    assert_contains(message, "it has no column \"f2\"");
 
     json_t *summary = ctl_json(&cluster, "run %s",
                                federated_job(", 'sites': ['north', 'south']", "'iterations': 2"));
@@ -151,21 +150,21 @@ static void await_counted(const struct cluster *cluster, const char *id, const c
 START_TEST(sites_come_and_go_and_outlast_the_server)
 {
     struct cluster cluster = cluster_start(1, "\"lease_seconds\": 1");
-    struct command *north = cloud_site(&cluster, "north", "ab");
+    struct command *north = start_blob_site(&cluster, "north", "ab");
     const char *id = cluster_submit(
         &cluster, federated_job("", "'iterations': 1e9, 'checkpoint_seconds': 0.05"));
     await_counted(&cluster, id, "north");
-    cloud_site(&cluster, "south", "b");
+    start_blob_site(&cluster, "south", "b");
     await_counted(&cluster, id, "south");
     command_kill(north);
-    cloud_site(&cluster, "stranger", "az");
+    start_blob_site(&cluster, "stranger", "az");
     AWAIT(strstr(ctl_run(&cluster, 0, "events %s", id)->out, "the class \"z\"") != NULL);
     double rounds = fps_json_number_at(cluster_await_rounds(&cluster, id, 1), "rounds");
     cluster_await_checkpoint(&cluster, id, rounds + 10);
 
     command_kill(cluster.server);
     cluster_start_server(&cluster);
-    cloud_site(&cluster, "north", "ab");
+    start_blob_site(&cluster, "north", "ab");
     await_counted(&cluster, id, "north");
     await_counted(&cluster, id, "south");
     ctl_run(&cluster, 0, "cancel %s", id);
@@ -176,7 +175,7 @@ START_TEST(choices_made_by_speed_are_reproduced_and_reported)
 {
     struct cluster cluster = cluster_start(0, NULL);
     for (const char *name = "abcd"; *name != '\0'; name++)
-        cloud_site(&cluster, test_format("%c", *name), "xy");
+        start_blob_site(&cluster, test_format("%c", *name), "xy");
     json_t *first = ctl_json(
         &cluster, "run %s",
         federated_job("",

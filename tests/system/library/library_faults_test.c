@@ -18,7 +18,7 @@ struct adder {
     flexps_table *dense, *sparse;
     const uint64_t *keys;
     struct fps_random random;
-    atomic_int pushes, most_pushes;
+    atomic_int pushes, max_pushes;
     float expected[ROWS];
     GThread *thread;
 };
@@ -27,7 +27,7 @@ static void *keep_adding(void *data)
 {
     struct adder *adder = data;
     g_autofree float *values = g_new(float, (size_t)ROWS *WIDTH);
-    for (; adder->pushes < adder->most_pushes; adder->pushes++) {
+    for (; adder->pushes < adder->max_pushes; adder->pushes++) {
         uint64_t first = fps_random_below(&adder->random, adder->pushes % 4 == 0 ? 100 : ROWS);
         uint64_t count = adder->pushes % 4 == 0 ? ROWS - first : MIN(ROWS - first, 3);
         float amount = (float)fps_random_below(&adder->random, 9) + 1;
@@ -42,44 +42,44 @@ static void *keep_adding(void *data)
     return NULL;
 }
 
-struct crowd {
+struct clients {
     struct adder adders[CLIENTS];
     uint64_t *keys;
 };
 
-static struct crowd *start_crowd(const struct cluster *cluster, struct flexps_options options,
-                                 int pushes)
+static struct clients *start_clients(const struct cluster *cluster, struct flexps_options options,
+                                     int pushes)
 {
     flexps_close(client_create(cluster, "dense", (struct flexps_spec){WIDTH, .rows = ROWS}));
     flexps_close(client_create(cluster, "sparse", (struct flexps_spec){.width = WIDTH}));
-    struct crowd *crowd = g_new0(struct crowd, 1);
-    crowd->keys = client_keys(ROWS);
+    struct clients *clients = g_new0(struct clients, 1);
+    clients->keys = client_keys(ROWS);
     for (unsigned c = 0; c < CLIENTS; c++) {
-        struct adder *adder = &crowd->adders[c];
+        struct adder *adder = &clients->adders[c];
         g_autoptr(flexps) connection = NULL;
         AWAIT(flexps_connect(&options, &connection) == FLEXPS_OK);
         MUST(flexps_open(connection, "dense", &adder->dense));
         MUST(flexps_open(connection, "sparse", &adder->sparse));
-        adder->keys = crowd->keys;
+        adder->keys = clients->keys;
         adder->random.state = c;
-        adder->most_pushes = pushes;
+        adder->max_pushes = pushes;
     }
     for (unsigned c = 0; c < CLIENTS; c++)
-        crowd->adders[c].thread = g_thread_new("adder", keep_adding, &crowd->adders[c]);
-    return crowd;
+        clients->adders[c].thread = g_thread_new("adder", keep_adding, &clients->adders[c]);
+    return clients;
 }
 
-static void await_more_pushes(struct crowd *crowd)
+static void await_more_pushes(struct clients *clients)
 {
-    int before = crowd->adders[0].pushes;
-    AWAIT(crowd->adders[0].pushes > before + 2);
+    int before = clients->adders[0].pushes;
+    AWAIT(clients->adders[0].pushes > before + 2);
 }
 
-static void finish_crowd(struct crowd *crowd)
+static void finish_clients(struct clients *clients)
 {
-    for (struct adder *adder = crowd->adders; adder < crowd->adders + CLIENTS; adder++)
+    for (struct adder *adder = clients->adders; adder < clients->adders + CLIENTS; adder++)
         g_thread_join(adder->thread);
-    for (struct adder *adder = crowd->adders; adder < crowd->adders + CLIENTS; adder++) {
+    for (struct adder *adder = clients->adders; adder < clients->adders + CLIENTS; adder++) {
         MUST(flexps_flush(adder->dense, NULL));
         MUST(flexps_flush(adder->sparse, NULL));
         flexps_close(adder->dense);
@@ -87,17 +87,17 @@ static void finish_crowd(struct crowd *crowd)
     }
 }
 
-static void assert_exact_sums(const struct cluster *cluster, const struct crowd *crowd)
+static void assert_exact_sums(const struct cluster *cluster, const struct clients *clients)
 {
     g_autofree float *values = g_new(float, (size_t)ROWS *WIDTH);
     for (int sparse = 0; sparse <= 1; sparse++) {
         g_autoptr(flexps_table) table = client_open((struct flexps_options){.server = cluster->url},
                                                     sparse ? "sparse" : "dense");
-        MUST(flexps_pull(table, KEYS(table, sparse ? crowd->keys : NULL, ROWS), values, NULL));
+        MUST(flexps_pull(table, KEYS(table, sparse ? clients->keys : NULL, ROWS), values, NULL));
         for (size_t row = 0; row < ROWS; row++) {
             float sum = 0;
             for (unsigned c = 0; c < CLIENTS; c++)
-                sum += crowd->adders[c].expected[row];
+                sum += clients->adders[c].expected[row];
             for (size_t i = row * WIDTH; i < (row + 1) * WIDTH; i++)
                 if (values[i] != sum)
                     ck_abort_msg("sparse %d, row %zu: %g, not %g", sparse, row, values[i], sum);
@@ -105,10 +105,10 @@ static void assert_exact_sums(const struct cluster *cluster, const struct crowd 
     }
 }
 
-static void free_crowd(struct crowd *crowd)
+static void free_clients(struct clients *clients)
 {
-    g_free(crowd->keys);
-    g_free(crowd);
+    g_free(clients->keys);
+    g_free(clients);
 }
 
 static void kill_and_restart(struct cluster *cluster)
@@ -120,47 +120,47 @@ static void kill_and_restart(struct cluster *cluster)
 START_TEST(eight_clients_add_exactly_through_dropped_connections_and_a_kill)
 {
     struct cluster cluster = client_cluster(1, NULL);
-    tap *relay = tap_open_flaky(cluster.tcp_url, 40);
-    struct crowd *crowd = start_crowd(
+    recording_proxy *proxy = recording_proxy_open_flaky(cluster.tcp_url, 40);
+    struct clients *clients = start_clients(
         &cluster,
-        (struct flexps_options){tap_url(relay),
+        (struct flexps_options){recording_proxy_url(proxy),
                                 .token_file = test_format("%s/user.token", cluster.state_dir)},
         24);
-    finish_crowd(crowd);
-    ck_assert_uint_gt(tap_cuts(relay), 50);
-    g_bytes_unref(tap_close(relay, &(size_t){0}));
-    assert_exact_sums(&cluster, crowd);
+    finish_clients(clients);
+    ck_assert_uint_gt(recording_proxy_drops(proxy), 50);
+    g_bytes_unref(recording_proxy_close(proxy, &(size_t){0}));
+    assert_exact_sums(&cluster, clients);
     kill_and_restart(&cluster);
-    assert_exact_sums(&cluster, crowd);
-    free_crowd(crowd);
+    assert_exact_sums(&cluster, clients);
+    free_clients(clients);
 }
 END_TEST
 
 /* Pushes are under way at each stop, so some are in the checkpoint only in part. */
-START_TEST(servers_that_stop_in_good_order_lose_no_push)
+START_TEST(servers_that_stop_cleanly_lose_no_push)
 {
     struct cluster cluster = client_cluster(2, NULL);
     struct command *third = cluster_start_shard_server(&cluster);
-    struct crowd *crowd =
-        start_crowd(&cluster, (struct flexps_options){.server = cluster.url}, INT_MAX);
-    await_more_pushes(crowd);
+    struct clients *clients =
+        start_clients(&cluster, (struct flexps_options){.server = cluster.url}, INT_MAX);
+    await_more_pushes(clients);
     command_stop(third);
     for (int restarts = 0; restarts < 2; restarts++) {
-        await_more_pushes(crowd);
+        await_more_pushes(clients);
         command_stop(cluster.server);
         cluster_start_server(&cluster);
     }
-    await_more_pushes(crowd);
+    await_more_pushes(clients);
     for (unsigned c = 0; c < CLIENTS; c++)
-        crowd->adders[c].most_pushes = 0;
-    finish_crowd(crowd);
-    assert_number(client_listed(&cluster, "sparse"), "servers", 2);
-    assert_exact_sums(&cluster, crowd);
-    free_crowd(crowd);
+        clients->adders[c].max_pushes = 0;
+    finish_clients(clients);
+    assert_number(client_table_status(&cluster, "sparse"), "servers", 2);
+    assert_exact_sums(&cluster, clients);
+    free_clients(clients);
 }
 END_TEST
 
-START_TEST(only_a_client_whose_pushes_were_lost_is_told_and_once)
+START_TEST(only_a_client_whose_pushes_were_lost_gets_an_error_and_only_once)
 {
     struct cluster cluster = client_cluster(1, NULL);
     struct flexps_spec spec = {.width = 1};
@@ -184,7 +184,7 @@ START_TEST(only_a_client_whose_pushes_were_lost_is_told_and_once)
 }
 END_TEST
 
-START_TEST(a_lost_server_takes_the_table_back_to_its_checkpoint_on_the_others)
+START_TEST(losing_a_server_rolls_the_table_back_to_its_checkpoint)
 {
     enum {
         COUNT = 200000
@@ -213,7 +213,7 @@ START_TEST(a_lost_server_takes_the_table_back_to_its_checkpoint_on_the_others)
     for (size_t i = 0; i < COUNT; i++)
         wrong += values[i] != (i < COUNT / 2 ? -2.5F : -1) * (float)i;
     ck_assert_uint_eq(wrong, 0);
-    assert_number(client_listed(&cluster, "t"), "rows", COUNT);
+    assert_number(client_table_status(&cluster, "t"), "rows", COUNT);
 }
 END_TEST
 
@@ -257,14 +257,14 @@ START_TEST(a_checkpoint_writes_only_the_shards_that_changed)
 }
 END_TEST
 
-START_TEST(checkpoints_come_unasked_and_a_failing_disk_is_reported)
+START_TEST(checkpoints_are_periodic_and_a_failing_disk_is_reported)
 {
     struct cluster cluster = client_cluster(1, NULL);
     g_autoptr(flexps_table) table =
         client_create(&cluster, "t", (struct flexps_spec){1, .checkpoint_seconds = 0.1});
-    const char *created = fps_json_text_at(client_listed(&cluster, "t"), "saved");
+    const char *created = fps_json_text_at(client_table_status(&cluster, "t"), "saved");
     MUST(client_add(table, 1, 1));
-    AWAIT(strcmp(fps_json_text_at(client_listed(&cluster, "t"), "saved"), created) != 0);
+    AWAIT(strcmp(fps_json_text_at(client_table_status(&cluster, "t"), "saved"), created) != 0);
     kill_and_restart(&cluster);
     ck_assert_float_eq(client_get(table, 1), 1);
 
@@ -279,7 +279,7 @@ START_TEST(checkpoints_come_unasked_and_a_failing_disk_is_reported)
 }
 END_TEST
 
-START_TEST(patience_with_a_server_runs_out)
+START_TEST(retries_against_a_frozen_server_time_out)
 {
     struct cluster cluster = client_cluster(1, NULL);
     flexps_close(
@@ -299,11 +299,11 @@ Suite *test_suite(void)
     Suite *suite = suite_create("library faults");
     TCase *all = system_case(suite, "library faults");
     tcase_add_test(all, eight_clients_add_exactly_through_dropped_connections_and_a_kill);
-    tcase_add_test(all, servers_that_stop_in_good_order_lose_no_push);
-    tcase_add_test(all, only_a_client_whose_pushes_were_lost_is_told_and_once);
-    tcase_add_test(all, a_lost_server_takes_the_table_back_to_its_checkpoint_on_the_others);
+    tcase_add_test(all, servers_that_stop_cleanly_lose_no_push);
+    tcase_add_test(all, only_a_client_whose_pushes_were_lost_gets_an_error_and_only_once);
+    tcase_add_test(all, losing_a_server_rolls_the_table_back_to_its_checkpoint);
     tcase_add_loop_test(all, a_checkpoint_writes_only_the_shards_that_changed, 0, 2);
-    tcase_add_test(all, checkpoints_come_unasked_and_a_failing_disk_is_reported);
-    tcase_add_test(all, patience_with_a_server_runs_out);
+    tcase_add_test(all, checkpoints_are_periodic_and_a_failing_disk_is_reported);
+    tcase_add_test(all, retries_against_a_frozen_server_time_out);
     return suite;
 }

@@ -124,8 +124,8 @@ START_TEST(a_step_counts_beside_an_assignment_and_after_a_longer_client_has_left
 }
 END_TEST
 
-/* It is forked before this process connects. It pushes, and stops itself in the middle of a step.
- */
+/* Forks a client before this process connects. The client pushes, and stops itself in the middle of
+ * a step. */
 static pid_t start_victim(const struct cluster *cluster, struct flexps_spec spec)
 {
     pid_t child = fork();
@@ -142,7 +142,7 @@ static pid_t start_victim(const struct cluster *cluster, struct flexps_spec spec
           client_add(table, 1, 10) || flexps_clock(table, NULL));
 }
 
-START_TEST(a_dead_client_holds_nobody_past_its_lease_and_its_half_step_is_dropped)
+START_TEST(a_dead_client_blocks_nobody_past_its_lease_and_its_partial_step_is_dropped)
 {
     struct cluster cluster = client_cluster(1, "\"lease_seconds\": 2");
     struct flexps_spec spec = {1, .sync = FLEXPS_BARRIER};
@@ -158,14 +158,14 @@ START_TEST(a_dead_client_holds_nobody_past_its_lease_and_its_half_step_is_droppe
     ck_assert_ptr_nonnull(cluster_event(&cluster, "", "client_dead"));
 
     kill(victim, SIGCONT);
-    AWAIT(fps_json_number_at(client_listed(&cluster, "t"), "clients") == 2);
+    AWAIT(fps_json_number_at(client_table_status(&cluster, "t"), "clients") == 2);
     MUST(flexps_clock(table, NULL));
     ck_assert_float_eq(client_get(table, 1), 11);
     ck_assert(waitpid(victim, &status, 0) == victim && status == 0);
 }
 END_TEST
 
-START_TEST(a_group_goes_on_after_a_restart_and_is_told_of_its_lost_step)
+START_TEST(a_group_resumes_after_a_restart_and_gets_an_error_for_its_lost_step)
 {
     struct cluster cluster = client_cluster(1, NULL);
     flexps_table *pair[2];
@@ -195,12 +195,12 @@ END_TEST
 
 Suite *test_suite(void)
 {
-    Suite *suite = suite_create("keeping step");
-    TCase *all = system_case(suite, "keeping step");
+    Suite *suite = suite_create("library sync");
+    TCase *all = system_case(suite, "library sync");
     tcase_add_test(all, barrier_mode_gives_the_same_bits_on_any_number_of_servers);
     tcase_add_test(all, a_client_leads_by_no_more_than_the_staleness);
     tcase_add_test(all, a_step_counts_beside_an_assignment_and_after_a_longer_client_has_left);
-    tcase_add_test(all, a_dead_client_holds_nobody_past_its_lease_and_its_half_step_is_dropped);
-    tcase_add_test(all, a_group_goes_on_after_a_restart_and_is_told_of_its_lost_step);
+    tcase_add_test(all, a_dead_client_blocks_nobody_past_its_lease_and_its_partial_step_is_dropped);
+    tcase_add_test(all, a_group_resumes_after_a_restart_and_gets_an_error_for_its_lost_step);
     return suite;
 }

@@ -16,7 +16,7 @@ START_TEST(ranges_and_keys_reach_the_same_rows)
     struct cluster cluster = client_cluster((unsigned)_i, NULL);
     g_autoptr(flexps_table) table =
         client_create(&cluster, "t", (struct flexps_spec){2, MANY, .type = FLEXPS_INT64});
-    assert_number(client_listed(&cluster, "t"), "servers", _i);
+    assert_number(client_table_status(&cluster, "t"), "servers", _i);
     g_autofree int64_t *values = g_new(int64_t, (size_t)2 * MANY);
     g_autofree uint64_t *keys = g_new(uint64_t, MANY);
     for (int64_t i = 0; i < (int64_t)2 * MANY; i++)
@@ -42,9 +42,9 @@ START_TEST(sparse_rows_start_from_the_seed_and_are_stored_by_a_push)
     g_autofree float *first = g_new(float, MANY);
     g_autofree float *doubled = g_new(float, MANY);
     MUST(flexps_pull(table, KEYS(table, keys, MANY), first, NULL));
-    assert_number(client_listed(&cluster, "sparse"), "rows", 0);
+    assert_number(client_table_status(&cluster, "sparse"), "rows", 0);
     MUST(flexps_push_pull(table, KEYS(table, keys, MANY), first, doubled, NULL));
-    assert_number(client_listed(&cluster, "sparse"), "rows", MANY);
+    assert_number(client_table_status(&cluster, "sparse"), "rows", MANY);
     double squares = 0, wrong = 0;
     for (size_t i = 0; i < MANY; i++) {
         squares += first[i] * first[i];
@@ -62,7 +62,7 @@ START_TEST(sparse_rows_start_from_the_seed_and_are_stored_by_a_push)
 }
 END_TEST
 
-START_TEST(what_is_wrong_is_named_and_changes_nothing)
+START_TEST(an_invalid_call_is_explained_and_changes_nothing)
 {
     struct cluster cluster = client_cluster(2, NULL);
     g_autoptr(flexps_table) table =
@@ -129,7 +129,7 @@ START_TEST(a_push_past_the_limit_is_refused_whole_until_that_is_raised)
     MUST(flexps_push(table, KEYS(table, keys, 1000), ones, NULL));
     assert_status(flexps_push(table, KEYS(table, keys, MANY), ones, NULL), FLEXPS_FULL,
                   "its limit of");
-    assert_number(client_listed(&cluster, "t"), "rows", 1000);
+    assert_number(client_table_status(&cluster, "t"), "rows", 1000);
     ck_assert_float_eq(client_get(table, keys[0]), 1);
     MUST(flexps_push(table, KEYS(table, keys, MANY - 30000), ones, NULL));
 
@@ -182,14 +182,14 @@ START_TEST(threads_share_a_handle_and_tickets_keep_their_order)
 
     flexps_ticket *ticket = NULL;
     MUST(flexps_push(table, KEYS(table, &(uint64_t){1}, 1), &(float){NAN}, &ticket));
-    ck_assert(flexps_ready(ticket, PATIENCE_SECONDS));
+    ck_assert(flexps_ready(ticket, AWAIT_TIMEOUT_SECONDS));
     assert_status(flexps_wait(ticket), FLEXPS_INVALID, "NaN");
 }
 END_TEST
 
 static const struct {
     enum flexps_compression method;
-    double amount, most_share, most_error;
+    double amount, max_share, max_error;
 } compressions[] = {
     {FLEXPS_FP16, 0, 0.52, 0.0005},
     {FLEXPS_QSGD, 4, 0.14, 0.05},
@@ -206,32 +206,32 @@ START_TEST(compression_sends_less_and_loses_little)
     struct cluster cluster = client_cluster(1, NULL);
     g_autoptr(flexps_table) table =
         client_create(&cluster, "t", (struct flexps_spec){1, .rows = CELLS});
-    tap *relay = tap_open(cluster.tcp_url);
-    flexps_table *far = client_open(
-        (struct flexps_options){tap_url(relay),
+    recording_proxy *proxy = recording_proxy_open(cluster.tcp_url);
+    flexps_table *proxied = client_open(
+        (struct flexps_options){recording_proxy_url(proxy),
                                 .token_file = test_format("%s/user.token", cluster.state_dir)},
         "t");
     static float values[CELLS], sums[CELLS];
     fps_random_normals(&(struct fps_random){1}, 1e-6, values, CELLS);
-    MUST(flexps_set_compression(far, compressions[_i].method, compressions[_i].amount));
+    MUST(flexps_set_compression(proxied, compressions[_i].method, compressions[_i].amount));
     for (int i = 0; i < PUSHES; i++)
-        MUST(flexps_push(far, RANGE(far, 0, CELLS), values, NULL));
-    flexps_close(far);
+        MUST(flexps_push(proxied, RANGE(proxied, 0, CELLS), values, NULL));
+    flexps_close(proxied);
     size_t sent_bytes = 0;
-    g_bytes_unref(tap_close(relay, &sent_bytes));
-    ck_assert_double_lt((double)sent_bytes / sizeof values / PUSHES, compressions[_i].most_share);
+    g_bytes_unref(recording_proxy_close(proxy, &sent_bytes));
+    ck_assert_double_lt((double)sent_bytes / sizeof values / PUSHES, compressions[_i].max_share);
 
     MUST(flexps_pull(table, RANGE(table, 0, CELLS), sums, NULL));
     double squares = 0;
     for (size_t i = 0; i < CELLS; i++)
         squares += pow((sums[i] / PUSHES - values[i]) / 1e-6, 2);
-    ck_assert_double_lt(sqrt(squares / CELLS), compressions[_i].most_error);
+    ck_assert_double_lt(sqrt(squares / CELLS), compressions[_i].max_error);
 }
 END_TEST
 
 START_TEST(a_user_token_and_a_certificate_reach_every_server)
 {
-    struct secure_cluster secure = secure_start("ipc://events.sock");
+    struct tls_cluster secure = tls_cluster_start("ipc://events.sock");
     const char *state = secure.cluster.state_dir;
     command_start("flexps-server --join %s --listen tls+tcp://127.0.0.1:0 --tls-dir server "
                   "--token-file %s/admin.token",
@@ -248,7 +248,7 @@ START_TEST(a_user_token_and_a_certificate_reach_every_server)
     values[MANY / 10 - 1] = 5;
     MUST(flexps_push_pull(table, KEYS(table, keys, MANY / 10), values, values, NULL));
     ck_assert_float_eq(client_get(table, keys[MANY / 10 - 1]), 5);
-    assert_number(client_listed(&secure.cluster, "t"), "servers", 2);
+    assert_number(client_table_status(&secure.cluster, "t"), "servers", 2);
 
     flexps *refused = NULL;
     options.token_file = test_format("%s/worker.token", state);
@@ -321,7 +321,7 @@ START_TEST(the_protocol_page_is_enough_for_another_client)
 }
 END_TEST
 
-START_TEST(the_python_binding_keeps_its_promises)
+START_TEST(the_python_binding_passes_its_tests)
 {
     struct cluster cluster = cluster_start(1, NULL);
     command_run(0, "FLEXPS_SERVER=%s PYTHONPATH=%s !/usr/bin/python3 -B -W error %s", cluster.url,
@@ -337,7 +337,7 @@ Suite *test_suite(void)
     TCase *all = system_case(suite, "library");
     tcase_add_loop_test(all, ranges_and_keys_reach_the_same_rows, 1, 4);
     tcase_add_loop_test(all, sparse_rows_start_from_the_seed_and_are_stored_by_a_push, 1, 3);
-    tcase_add_test(all, what_is_wrong_is_named_and_changes_nothing);
+    tcase_add_test(all, an_invalid_call_is_explained_and_changes_nothing);
     tcase_add_loop_test(all, a_push_past_the_limit_is_refused_whole_until_that_is_raised, 1, 3);
     tcase_add_test(all, threads_share_a_handle_and_tickets_keep_their_order);
     tcase_add_loop_test(all, compression_sends_less_and_loses_little, 0,
@@ -350,6 +350,6 @@ Suite *test_suite(void)
     const struct test_skip *skip = test_under_sanitizer("Python cannot load a sanitized library");
     if (skip == NULL)
         skip = test_lacks_package("python3-numpy", PYTHON_PACKAGES "/numpy");
-    test_add_unless(skip, all, the_python_binding_keeps_its_promises);
+    test_add_unless(skip, all, the_python_binding_passes_its_tests);
     return suite;
 }

@@ -72,7 +72,7 @@ END_TEST
 START_TEST(a_bad_file_is_named_and_changes_nothing)
 {
     static const struct {
-        const char *table, *file, *text, *complaint;
+        const char *table, *file, *text, *message;
     } cases[] = {
         {"t", "a.tsv", "key\ta\tb\n7\t0\t0\n9\t1\tNaN\n", "a.tsv:3: \"NaN\" is not a number"},
         {"t", "a.tsv", "key\ta\tb\n7\t0\t0\n9\t1\t1e39\n", "of the type float32"},
@@ -86,7 +86,7 @@ START_TEST(a_bad_file_is_named_and_changes_nothing)
     struct cluster cluster = client_cluster(1, NULL);
     ctl_run(&cluster, 0, "tables load t %s", test_write("clean.tsv", CLEAN));
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
-        assert_refused(2, cases[i].complaint, "%s",
+        assert_refused(2, cases[i].message, "%s",
                        ctl_line(&cluster, "tables load %s %s", cases[i].table,
                                 test_write(cases[i].file, cases[i].text)));
     ctl_run(&cluster, 0, "tables load wide clean.tsv --type float64");
@@ -110,11 +110,11 @@ static struct cluster start_on_fixture(void)
 }
 
 /* Each table has had one step of Adam at the key 3, which carries on without a further gradient. */
-START_TEST(tables_of_format_1_open_with_what_their_optimizer_remembers)
+START_TEST(tables_of_format_1_open_with_their_optimizer_state)
 {
     struct cluster cluster = start_on_fixture();
     cluster_start_server(&cluster);
-    assert_member(client_listed(&cluster, "dense"), "state", "stored");
+    assert_member(client_table_status(&cluster, "dense"), "state", "stored");
     for (int sparse = 0; sparse <= 1; sparse++) {
         g_autoptr(flexps_table) table = client_open((struct flexps_options){.server = cluster.url},
                                                     sparse ? "sparse" : "dense");
@@ -136,7 +136,7 @@ START_TEST(a_damaged_table_says_so_and_can_be_dropped)
     globfree(&shards);
     test_write(test_format("%s/tables/sparse/manifest", cluster.state_dir), "rot");
     cluster_start_server(&cluster);
-    assert_member(client_listed(&cluster, "sparse"), "state", "damaged");
+    assert_member(client_table_status(&cluster, "sparse"), "state", "damaged");
     assert_refused(1, "is damaged", "%s", ctl_line(&cluster, "tables save sparse -"));
     assert_refused(1, "shard 0 of its checkpoint is damaged", "%s",
                    ctl_line(&cluster, "tables save dense -"));
@@ -154,7 +154,7 @@ Suite *test_suite(void)
                         FLEXPS_INT64 + 1);
     tcase_add_test(all, text_loads_as_people_save_it);
     tcase_add_test(all, a_bad_file_is_named_and_changes_nothing);
-    tcase_add_test(all, tables_of_format_1_open_with_what_their_optimizer_remembers);
+    tcase_add_test(all, tables_of_format_1_open_with_their_optimizer_state);
     tcase_add_test(all, a_damaged_table_says_so_and_can_be_dropped);
     return suite;
 }
