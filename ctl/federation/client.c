@@ -145,9 +145,11 @@ static void update_view(const struct fps_federation_client *client,
         g_autofree char *wait = describe_wait(tree, progress);
         uint64_t needs =
             MAX(fps_signed_job_min_statements(tree->signed_job), client->job->min_workers);
-        json_object_update_new(
-            view->summary,
-            json_pack("{ss sb}", "waiting_for", wait, "lacks_workers", progress->present < needs));
+        size_t quorum = fps_replicas_quorum(tree->signed_job->members.counts[FPS_REPLICA]);
+        json_object_update_new(view->summary,
+                               json_pack("{ss sb sb}", "waiting_for", wait, "lacks_workers",
+                                         progress->present < needs, "lacks_replicas",
+                                         progress->reached < quorum));
     }
     fps_follower_unlock_tree(client->follower);
 }

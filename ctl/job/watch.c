@@ -84,7 +84,7 @@ bool fps_job_watch(fps_ctl *ctl, fps_job_view *view, double timeout_seconds, dou
                    GError **error)
 {
     double began = fps_wall_seconds();
-    double had_workers_at = began; /* when the job last had the workers that it needs */
+    double had_enough_at = began; /* when the job last had the workers and replicas that it needs */
     bool logged_wait = false;
     bool lacked = false;
     bool started = false;
@@ -93,9 +93,10 @@ bool fps_job_watch(fps_ctl *ctl, fps_job_view *view, double timeout_seconds, dou
         double now = fps_wall_seconds();
         const char *reason = fps_json_text_at(view->summary, "waiting_for");
         const char *name = fps_json_text_at(view->summary, "name");
-        bool lacks = json_is_true(fps_json_at(view->summary, "lacks_workers"));
+        bool lacks_workers = json_is_true(fps_json_at(view->summary, "lacks_workers"));
+        bool lacks = lacks_workers || json_is_true(fps_json_at(view->summary, "lacks_replicas"));
         if (!lacks || !lacked)
-            had_workers_at = now;
+            had_enough_at = now;
         lacked = lacks;
         started |= fps_job_view_is(view, "running");
         if (fps_json_number_at(view->summary, "failed_tries") > failed_tries)
@@ -106,13 +107,13 @@ bool fps_job_watch(fps_ctl *ctl, fps_job_view *view, double timeout_seconds, dou
         if (now - began >= timeout_seconds)
             return fps_fail(error, FPS_TIMEOUT, "%s timed out after %g s, waiting for %s", name,
                             timeout_seconds, reason);
-        if (now - had_workers_at >= start_seconds && !started)
+        if (now - had_enough_at >= start_seconds && lacks_workers && !started)
             return fps_fail(error, FPS_TIMEOUT,
                             "%s waited %g s for %s; start flexps-worker, or wait longer with "
                             "--timeout or --detach",
                             name, start_seconds, reason);
         /* Without a terminal, a wait that has no end in sight would look like a hang. */
-        if (now - had_workers_at >= LOG_WAIT_AFTER_SECONDS && !logged_wait &&
+        if (now - had_enough_at >= LOG_WAIT_AFTER_SECONDS && !logged_wait &&
             isinf(timeout_seconds) && !isatty(STDERR_FILENO)) {
             fps_log("%s is waiting for %s", name, reason);
             logged_wait = true;

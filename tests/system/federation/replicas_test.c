@@ -136,6 +136,28 @@ START_TEST(nothing_is_decided_without_a_quorum)
 }
 END_TEST
 
+static bool has_all_sites(void)
+{
+    return json_is_false(fps_json_at(federation_await_rounds("job", 0), "lacks_workers"));
+}
+
+START_TEST(a_wait_for_a_quorum_is_explained_when_all_sites_are_connected)
+{
+    struct federation all;
+    federation_prepare();
+    federation_start_replica(&all, 0, "flexps-server");
+    federation_start_replica(&all, 1, "flexps-server");
+    command_run(0, "flexpsctl run job.json --detach " MEMBER);
+    for (unsigned i = 0; i < FEDERATION_SIZE; i++)
+        federation_start_site(&all, i);
+    AWAIT(has_all_sites());
+    struct command *waiting = command_start("flexpsctl wait job " MEMBER);
+    command_await_text(waiting, " of 4 answer, and it takes 3");
+    federation_start_replica(&all, 2, "flexps-server");
+    command_finish(waiting, 0);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("replicas");
@@ -145,5 +167,7 @@ Suite *test_suite(void)
     tcase_add_test(all, a_restarted_replica_catches_up);
     tcase_add_test(all, a_job_outlasts_the_death_of_all_replicas_and_of_a_site);
     tcase_add_test(all, nothing_is_decided_without_a_quorum);
+    tcase_add_test(system_case(suite, "quorum"),
+                   a_wait_for_a_quorum_is_explained_when_all_sites_are_connected);
     return suite;
 }
