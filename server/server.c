@@ -97,7 +97,7 @@ fps_server *fps_server_start(const struct fps_server_config *config, GError **er
     server->config = config;
     server->urls = g_ptr_array_new();
     server->started_us = g_get_monotonic_time();
-    server->platform = fps_platform_own();
+    server->platform = fps_platform_local();
     server->memory_bytes = fps_machine_memory_bytes();
     server->event_counts = fps_event_counts_new();
     server->shards = fps_shard_registry_new();

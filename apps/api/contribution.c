@@ -203,7 +203,7 @@ static bool drain_changes(fps_contribution *contribution, size_t table,
     if (whole == NULL)
         return false;
     const char *data = g_bytes_get_data(whole, NULL);
-    for (struct fps_count_stream stream = fps_count_stream(data, g_bytes_get_size(whole));
+    for (struct fps_count_iter stream = fps_count_iter(data, g_bytes_get_size(whole));
          stream.at != stream.end;) {
         const char *start = stream.at;
         while (stream.at != stream.end && (size_t)(stream.at - start) < FPS_MAX_PAYLOAD_BYTES / 4)

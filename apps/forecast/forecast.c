@@ -142,7 +142,7 @@ static bool check_plan(const fps_job *job, const struct fps_plan *plan, GError *
               tested == floor(tested) && (plan->units.count == 1) == plan->is_streaming &&
               plan->tables.count == list_tables(job->params, &scaling, tested, tables);
     for (size_t t = 0; ok && t < plan->tables.count; t++)
-        ok = fps_table_is_like(&plan->tables.at[t], &tables[t]) &&
+        ok = fps_table_same_shape(&plan->tables.at[t], &tables[t]) &&
              plan->tables.at[t].in_model == tables[t].in_model;
     FPS_EACH (unit, plan->units)
         ok &= !unit->at_site &&

@@ -238,13 +238,13 @@ double fps_lstm_gradient(fps_lstm_batch *batch, const float *weights, float *gra
         step_backward(batch, t);
         fps_blas_multiply_floats(
             batch->blas,
-            (struct fps_product){batch_size, net.cells, columns, .flip_b = true, .alpha = 1},
+            (struct fps_product){batch_size, net.cells, columns, .transpose_b = true, .alpha = 1},
             batch->gates + t * batch_size * columns, weights + net.inputs * columns,
             batch->output_gradients);
     }
     fps_blas_multiply_floats(batch->blas,
                              (struct fps_product){batch->width, columns, net.steps * batch_size,
-                                                  .flip_a = true, .alpha = 1},
+                                                  .transpose_a = true, .alpha = 1},
                              batch->inputs, batch->gates, gradient);
     return loss;
 }

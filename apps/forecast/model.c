@@ -200,7 +200,7 @@ static GBytes *load_matrix(const char *folder, const char *name, struct fps_tabl
         !(fps_npy_parse(bytes, &matrix, error) || fps_fail_within(error, "%s: ", path)))
         return NULL;
     shape.rows = shape.rows > 0 ? shape.rows : matrix.shape.rows;
-    if (fps_table_is_like(&shape, &matrix.shape))
+    if (fps_table_same_shape(&shape, &matrix.shape))
         return g_bytes_new(matrix.cells, fps_table_bytes(&shape));
     fps_set_error(error, FPS_INVALID, "%s does not have the shape that the job calls for", path);
     return NULL;

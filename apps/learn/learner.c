@@ -149,7 +149,7 @@ static bool has_tables(const fps_job *job, const struct fps_plan *plan)
     size_t count = list_tables(job, job->params, &net, tables);
     for (size_t t = 0; t < count; t++)
         if (fps_plan_find_table(plan, tables[t].name) != t ||
-            !fps_table_is_like(&plan->tables.at[t], &tables[t]) ||
+            !fps_table_same_shape(&plan->tables.at[t], &tables[t]) ||
             plan->tables.at[t].in_model != tables[t].in_model)
             return false;
     return job->pipeline != NULL || plan->tables.count == count;

@@ -86,7 +86,7 @@ extern const struct fps_setting_type fps_type_penalties; /* struct fps_penalties
     FPS_SETTING(fps_learner_params, optimizer, option, .default_json = "\"auto\"",                 \
                 .when = (solvers),                                                                 \
                 .choices = FPS_WORDS("sgd", "momentum", "adagrad", "adam", "ftrl", "auto"),        \
-                .help = "the rule of the servers; sgd if federated, and otherwise adam"),          \
+                .help = "the servers' optimizer; sgd if federated, and otherwise adam"),           \
         FPS_SETTING(fps_learner_params, learning_rate, real, .min = 1e-30, .max = 1e30,            \
                     .when = (solvers),                                                             \
                     .help = "the optimizer's rate; chosen from the data by default"),              \

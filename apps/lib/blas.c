@@ -49,13 +49,13 @@ struct layout {
 
 static struct layout layout_of(const struct fps_product *p)
 {
-    return (struct layout){p->flip_a ? "T" : "N",
-                           p->flip_b ? "T" : "N",
+    return (struct layout){p->transpose_a ? "T" : "N",
+                           p->transpose_b ? "T" : "N",
                            (int)p->rows,
                            (int)p->columns,
                            (int)p->depth,
-                           (int)MAX(p->flip_a ? p->rows : p->depth, 1),
-                           (int)MAX(p->flip_b ? p->depth : p->columns, 1)};
+                           (int)MAX(p->transpose_a ? p->rows : p->depth, 1),
+                           (int)MAX(p->transpose_b ? p->depth : p->columns, 1)};
 }
 
 void fps_blas_multiply_floats(const struct fps_blas *blas, struct fps_product product,

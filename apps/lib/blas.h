@@ -49,7 +49,7 @@ void fps_blas_keep_single_threaded(void);
  * cells. With `transpose_a` or `transpose_b`, that factor is stored as its transpose. */
 struct fps_product {
     size_t rows, columns, depth;
-    bool flip_a, flip_b;
+    bool transpose_a, transpose_b;
     double alpha, beta;
 };
 

@@ -75,7 +75,7 @@ char *fps_text_suggest(const char *word, const char *const *candidates)
     return g_strdup_printf("expected one of: %s", all);
 }
 
-int fps_text_order(const void *a, const void *b)
+int fps_text_compare(const void *a, const void *b)
 {
     return strcmp(*(char *const *)a, *(char *const *)b);
 }

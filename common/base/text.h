@@ -15,7 +15,7 @@ const char *fps_text_nearest(const char *word, const char *const *candidates);
 char *fps_text_suggest(const char *word, const char *const *candidates);
 
 /* For qsort and g_ptr_array_sort: strings in the order of their bytes. */
-int fps_text_order(const void *a, const void *b);
+int fps_text_compare(const void *a, const void *b);
 
 /* A duration in a unit that suits it, such as "12.5 ms". */
 char *fps_text_duration(double seconds);

@@ -38,7 +38,7 @@ static bool lies_in_one_shard(const struct fps_chunk *chunk, const struct fps_ta
 
 bool fps_chunk_check(const struct fps_chunk *chunk, const struct fps_plan *plan, GError **error)
 {
-    if (chunk->table >= plan->tables.count || chunk->encoding > FPS_LEVELS ||
+    if (chunk->table >= plan->tables.count || chunk->encoding > FPS_QUANTIZED ||
         (chunk->encoding == FPS_SPARSE) != (plan->tables.at[chunk->table].type == FPS_COUNTS))
         return fps_fail(error, FPS_INVALID, "a chunk names an unknown table or encoding");
     const struct fps_table *table = &plan->tables.at[chunk->table];

@@ -14,10 +14,10 @@ enum fps_encoding {
     FPS_FIXED = 1,  /* consecutive terms of a sum, as int64 at the step's scale */
     FPS_SPARSE = 2, /* whole rows of counts, or of changes to them: see counts.h */
     /* Compressed terms of a sum, for cells that lie in one shard: see gradient_codec.h */
-    FPS_NARROW = 3,
-    FPS_LISTED = 4,
-    FPS_HALVES = 5,
-    FPS_LEVELS = 6,
+    FPS_FIXED32 = 3,
+    FPS_SPARSE_VARINT = 4,
+    FPS_FLOAT16 = 5,
+    FPS_QUANTIZED = 6,
 };
 
 struct fps_chunk {

@@ -5,7 +5,7 @@ bool fps_counts_are_valid(const void *data, size_t size_bytes, uint64_t first_ro
 {
     if (size_bytes % sizeof(struct fps_count) != 0)
         return false;
-    for (struct fps_count_stream iter = fps_count_stream(data, size_bytes); iter.at != iter.end;) {
+    for (struct fps_count_iter iter = fps_count_iter(data, size_bytes); iter.at != iter.end;) {
         struct fps_count_head head = fps_count_peek(&iter);
         if (head.row < first_row || head.row >= end_row ||
             fps_count_row_bytes(head) > (size_t)(iter.end - iter.at))
@@ -28,7 +28,7 @@ bool fps_counts_are_valid(const void *data, size_t size_bytes, uint64_t first_ro
 
 void fps_counts_index(const void *data, size_t size_bytes, struct fps_count_row *rows)
 {
-    for (struct fps_count_stream iter = fps_count_stream(data, size_bytes); iter.at != iter.end;) {
+    for (struct fps_count_iter iter = fps_count_iter(data, size_bytes); iter.at != iter.end;) {
         struct fps_count_head head = fps_count_peek(&iter);
         rows[head.row] = (struct fps_count_row){(const void *)(iter.at + sizeof head), head.length};
         iter.at += fps_count_row_bytes(head);

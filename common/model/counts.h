@@ -30,17 +30,17 @@ struct fps_count_row {
 };
 
 /* An iterator over encoded rows that have been validated. They need not be aligned. */
-struct fps_count_stream {
+struct fps_count_iter {
     const char *at, *end;
 };
 
-static inline struct fps_count_stream fps_count_stream(const void *data, size_t size_bytes)
+static inline struct fps_count_iter fps_count_iter(const void *data, size_t size_bytes)
 {
-    return (struct fps_count_stream){data, size_bytes > 0 ? (const char *)data + size_bytes : data};
+    return (struct fps_count_iter){data, size_bytes > 0 ? (const char *)data + size_bytes : data};
 }
 
 /* The next head, or one with row UINT32_MAX at the end. */
-static inline struct fps_count_head fps_count_peek(const struct fps_count_stream *iter)
+static inline struct fps_count_head fps_count_peek(const struct fps_count_iter *iter)
 {
     struct fps_count_head head = {UINT32_MAX, 0};
     if (iter->at != iter->end)

@@ -46,7 +46,7 @@ static bool get_varint(const uint8_t **at, const uint8_t *end, uint64_t *number)
     return false;
 }
 
-struct fps_packed fps_pack_listed(struct fps_terms terms, unsigned shift)
+struct fps_packed fps_pack_sparse(struct fps_terms terms, unsigned shift)
 {
     uint8_t *start = g_malloc(1 + terms.count * (1 + MAX_VARINT_BYTES)), *out = start;
     *out++ = (uint8_t)shift;
@@ -58,9 +58,9 @@ struct fps_packed fps_pack_listed(struct fps_terms terms, unsigned shift)
         next = i + 1;
     }
     if (out > start + 1)
-        return finish(FPS_LISTED, start, out);
+        return finish(FPS_SPARSE_VARINT, start, out);
     g_free(start);
-    return (struct fps_packed){FPS_LISTED, NULL};
+    return (struct fps_packed){FPS_SPARSE_VARINT, NULL};
 }
 
 static bool unpack_sparse(const uint8_t *at, const uint8_t *end, int64_t *terms, size_t count)
@@ -82,7 +82,7 @@ static struct fps_packed pack_fixed32(struct fps_terms terms)
     int32_t *narrow = g_new(int32_t, terms.count);
     for (size_t i = 0; i < terms.count; i++)
         narrow[i] = (int32_t)terms.at[i];
-    return (struct fps_packed){FPS_NARROW, g_bytes_new_take(narrow, terms.count * sizeof *narrow)};
+    return (struct fps_packed){FPS_FIXED32, g_bytes_new_take(narrow, terms.count * sizeof *narrow)};
 }
 
 static void unpack_fixed32(const uint8_t *at, int64_t *terms, size_t count)
@@ -95,13 +95,13 @@ static void unpack_fixed32(const uint8_t *at, int64_t *terms, size_t count)
 }
 
 /* The sparse encoding is slower to write and read, so it is only for terms that are mostly zero. */
-struct fps_packed fps_pack_exactly(struct fps_terms terms)
+struct fps_packed fps_pack_lossless(struct fps_terms terms)
 {
     size_t zeros = 0;
     for (size_t i = 0; i < terms.count; i++)
         zeros += terms.at[i] == 0;
     if (2 * zeros > terms.count)
-        return fps_pack_listed(terms, 0);
+        return fps_pack_sparse(terms, 0);
     if (fps_terms_bits(terms) < 32)
         return pack_fixed32(terms);
     return (struct fps_packed){FPS_FIXED, g_bytes_new(terms.at, terms.count * sizeof *terms.at)};
@@ -118,14 +118,14 @@ static uint16_t half_of(int64_t term, unsigned shift)
     return (uint16_t)(((exponent << HALF_FRACTION_BITS) + fraction) | (term < 0 ? HALF_SIGN : 0));
 }
 
-struct fps_packed fps_pack_halves(struct fps_terms terms)
+struct fps_packed fps_pack_float16(struct fps_terms terms)
 {
     unsigned shift = MAX(fps_terms_bits(terms), HALF_RANGE_BITS) - HALF_RANGE_BITS;
     uint8_t *start = g_malloc(1 + terms.count * sizeof(uint16_t)), *out = start;
     *out++ = (uint8_t)shift;
     for (size_t i = 0; i < terms.count; i++)
         out = mempcpy(out, &(uint16_t){half_of(terms.at[i], shift)}, sizeof(uint16_t));
-    return finish(FPS_HALVES, start, out);
+    return finish(FPS_FLOAT16, start, out);
 }
 
 static void unpack_float16(const uint8_t *at, int64_t *terms, size_t count)
@@ -166,14 +166,15 @@ static uint8_t *pack_bucket(struct fps_terms terms, unsigned bits, struct fps_ra
     return out;
 }
 
-struct fps_packed fps_pack_levels(struct fps_terms terms, unsigned bits, struct fps_random *random)
+struct fps_packed fps_pack_quantized(struct fps_terms terms, unsigned bits,
+                                     struct fps_random *random)
 {
     uint8_t *start = g_malloc(quantized_bytes(terms.count, bits)), *out = start;
     *out++ = (uint8_t)bits;
     for (size_t i = 0; i < terms.count; i += BUCKET_TERMS)
         out = pack_bucket((struct fps_terms){terms.at + i, MIN(terms.count - i, BUCKET_TERMS)},
                           bits, random, out);
-    return finish(FPS_LEVELS, start, out);
+    return finish(FPS_QUANTIZED, start, out);
 }
 
 static bool unpack_quantized(const uint8_t *at, int64_t *terms, size_t count)
@@ -203,15 +204,15 @@ bool fps_unpack(uint64_t encoding, const void *data, size_t size_bytes, int64_t 
     const uint8_t *at = data;
     if (encoding == FPS_FIXED && size_bytes == count * sizeof(int64_t))
         memcpy(terms, at, size_bytes);
-    else if (encoding == FPS_NARROW && size_bytes == count * sizeof(int32_t))
+    else if (encoding == FPS_FIXED32 && size_bytes == count * sizeof(int32_t))
         unpack_fixed32(at, terms, count);
-    else if (encoding == FPS_HALVES && size_bytes == 1 + count * sizeof(uint16_t) &&
+    else if (encoding == FPS_FLOAT16 && size_bytes == 1 + count * sizeof(uint16_t) &&
              *at <= TERM_BITS - HALF_RANGE_BITS)
         unpack_float16(at, terms, count);
-    else if (encoding == FPS_LISTED && size_bytes > 0 && *at < TERM_BITS)
+    else if (encoding == FPS_SPARSE_VARINT && size_bytes > 0 && *at < TERM_BITS)
         return unpack_sparse(at, at + size_bytes, terms, count);
     else
-        return encoding == FPS_LEVELS && size_bytes > 0 && *at >= 2 && *at <= 8 &&
+        return encoding == FPS_QUANTIZED && size_bytes > 0 && *at >= 2 && *at <= 8 &&
                size_bytes == quantized_bytes(count, *at) && unpack_quantized(at, terms, count);
     return true;
 }

@@ -30,17 +30,18 @@ struct fps_packed {
 };
 
 /* The shortest lossless encoding, which may be FPS_FIXED. */
-struct fps_packed fps_pack_exactly(struct fps_terms terms);
+struct fps_packed fps_pack_lossless(struct fps_terms terms);
 
 /* Every term must be a multiple of 2^shift. */
-struct fps_packed fps_pack_listed(struct fps_terms terms, unsigned shift);
+struct fps_packed fps_pack_sparse(struct fps_terms terms, unsigned shift);
 
 /* Rounds each term to the nearest half-precision float. */
-struct fps_packed fps_pack_halves(struct fps_terms terms);
+struct fps_packed fps_pack_float16(struct fps_terms terms);
 
 /* Stochastic quantization: rounds each term to the level above or below, without bias. `bits` is
  * from 2 to 8. */
-struct fps_packed fps_pack_levels(struct fps_terms terms, unsigned bits, struct fps_random *random);
+struct fps_packed fps_pack_quantized(struct fps_terms terms, unsigned bits,
+                                     struct fps_random *random);
 
 /* Decodes `count` terms from any of these encodings, or FPS_FIXED. False if `data` is malformed. */
 bool fps_unpack(uint64_t encoding, const void *data, size_t size_bytes, int64_t *terms,
@@ -48,7 +49,7 @@ bool fps_unpack(uint64_t encoding, const void *data, size_t size_bytes, int64_t 
 
 /* Top-k sparsification: moves the largest `fraction` of the terms into the zeroed `sent`. Their low
  * bits stay in `terms`, and the result is the number of those bits. */
-unsigned fps_terms_take_largest(int64_t *terms, size_t count, double fraction, int64_t *sent);
+unsigned fps_terms_take_topk(int64_t *terms, size_t count, double fraction, int64_t *sent);
 
 /* The bit length of the largest magnitude among the terms. */
 unsigned fps_terms_bits(struct fps_terms terms);

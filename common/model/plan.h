@@ -143,7 +143,7 @@ static inline uint64_t fps_table_cells(const struct fps_table *table)
     return table->rows * table->width;
 }
 
-static inline bool fps_table_is_like(const struct fps_table *a, const struct fps_table *b)
+static inline bool fps_table_same_shape(const struct fps_table *a, const struct fps_table *b)
 {
     return a->type == b->type && a->rows == b->rows && a->width == b->width && a->slots == b->slots;
 }

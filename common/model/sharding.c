@@ -29,7 +29,7 @@ struct fps_sharding fps_table_sharding(const struct fps_table *table)
     return sharding;
 }
 
-static void set_sparse_segment(struct fps_count_stream iter, const struct fps_table *table,
+static void set_sparse_segment(struct fps_count_iter iter, const struct fps_table *table,
                                const struct fps_sharding *sharding, struct fps_segment *segment)
 {
     const char *start = iter.at;
@@ -52,7 +52,7 @@ bool fps_chunk_next_segment(const struct fps_chunk *chunk, const struct fps_tabl
     if (left_bytes == 0)
         return false;
     if (chunk->encoding == FPS_SPARSE) {
-        set_sparse_segment(fps_count_stream(data + segment->offset, left_bytes), table, sharding,
+        set_sparse_segment(fps_count_iter(data + segment->offset, left_bytes), table, sharding,
                            segment);
         return true;
     }

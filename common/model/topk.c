@@ -35,7 +35,7 @@ static struct cutoff find_cutoff(struct fps_terms terms, size_t count)
     return cutoff;
 }
 
-unsigned fps_terms_take_largest(int64_t *terms, size_t count, double fraction, int64_t *sent)
+unsigned fps_terms_take_topk(int64_t *terms, size_t count, double fraction, int64_t *sent)
 {
     struct cutoff cutoff = find_cutoff((struct fps_terms){terms, count},
                                        MAX((size_t)ceil(fraction * (double)count), MIN_SENT));

@@ -28,7 +28,7 @@ static char *describe_cpu(void)
 }
 #endif
 
-struct fps_platform fps_platform_own(void)
+struct fps_platform fps_platform_local(void)
 {
     struct utsname system;
     uname(&system);

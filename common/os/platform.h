@@ -6,7 +6,7 @@ struct fps_platform {
     char cpu[96];
 };
 
-struct fps_platform fps_platform_own(void);
+struct fps_platform fps_platform_local(void);
 
 /* Builds a platform from a peer's report. Either string may be NULL, and is truncated if too
  * long. */

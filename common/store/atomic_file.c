@@ -39,7 +39,7 @@ bool fps_atomic_file_append(fps_atomic_file *file, const void *data, size_t size
            fail_write(file->folder, error);
 }
 
-bool fps_sync_name(const char *path, GError **error)
+bool fps_sync_parent_dir(const char *path, GError **error)
 {
     g_autofree char *folder = g_path_get_dirname(path);
     int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -56,7 +56,7 @@ bool fps_atomic_file_finish(fps_atomic_file *file, const char *path, GError **er
         rename(file->path, path) != 0)
         return fail_write(file->folder, error);
     g_clear_pointer(&file->path, g_free);
-    return !sync || fps_sync_name(path, error);
+    return !sync || fps_sync_parent_dir(path, error);
 }
 
 void fps_atomic_file_free(fps_atomic_file *file)

@@ -25,7 +25,7 @@ void fps_atomic_file_free(fps_atomic_file *file);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_atomic_file, fps_atomic_file_free)
 
 /* Syncs the parent directory of `path`, so that its entry survives a power cut. */
-bool fps_sync_name(const char *path, GError **error);
+bool fps_sync_parent_dir(const char *path, GError **error);
 
 /* Removes a folder with all that it holds, as far as it can. */
 void fps_remove_tree(const char *path);

@@ -86,7 +86,7 @@ static bool load(fps_wal *wal, const char *header, GError **error)
     if (wal->is_writable && (uint64_t)status.st_size < wal->start)
         return (pwrite(wal->fd, header, wal->start, 0) == (ssize_t)wal->start ||
                 fail_io("write", wal, error)) &&
-               (!wal->is_synced || fps_sync_name(wal->path, error));
+               (!wal->is_synced || fps_sync_parent_dir(wal->path, error));
     g_autofree char *first = g_malloc0(wal->start + 1);
     if (pread(wal->fd, first, wal->start, 0) < 0)
         return fail_io("read", wal, error);

@@ -73,7 +73,7 @@ static json_t *distinct_worker_values(const json_t *summary, const char *member)
         g_hash_table_add(values, (char *)fps_json_text_at(json_array_get(workers, i), member));
     guint count = 0;
     g_autofree char **list = (char **)g_hash_table_get_keys_as_array(values, &count);
-    qsort(list, count, sizeof *list, fps_text_order);
+    qsort(list, count, sizeof *list, fps_text_compare);
     g_autofree char *text = g_strjoinv(", ", list);
     return fps_json_text(*text != '\0' ? text : NULL);
 }

@@ -31,7 +31,7 @@ static GPtrArray *list_names(const char *path)
     for (const char *name; dir != NULL && (name = g_dir_read_name(dir)) != NULL;)
         if (!g_str_has_prefix(name, STAGING))
             g_ptr_array_add(names, g_strdup(name));
-    g_ptr_array_sort(names, fps_text_order);
+    g_ptr_array_sort(names, fps_text_compare);
     return names;
 }
 

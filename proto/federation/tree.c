@@ -171,7 +171,7 @@ static bool make_folder(const char *folder, enum fps_durability durability, GErr
 {
     if (g_mkdir_with_parents(folder, 0700) != 0)
         return fps_fail_errno(error, FPS_FAILED, "cannot make %s", folder);
-    return durability != FPS_SYNCED || fps_sync_name(folder, error);
+    return durability != FPS_SYNCED || fps_sync_parent_dir(folder, error);
 }
 
 fps_tree *fps_tree_open(const char *folder, GBytes *signed_job, enum fps_durability durability,

@@ -14,13 +14,13 @@ static struct fps_packed pack(const struct fps_compressor *compressor, int64_t *
                               struct fps_random *random)
 {
     if (compressor->method == FLEXPS_FP16)
-        return fps_pack_halves((struct fps_terms){terms, count});
+        return fps_pack_float16((struct fps_terms){terms, count});
     if (compressor->method == FLEXPS_QSGD)
-        return fps_pack_levels((struct fps_terms){terms, count}, (unsigned)compressor->amount,
-                               random);
+        return fps_pack_quantized((struct fps_terms){terms, count}, (unsigned)compressor->amount,
+                                  random);
     g_autofree int64_t *sent = g_new0(int64_t, count);
-    unsigned shift = fps_terms_take_largest(terms, count, compressor->amount, sent);
-    return fps_pack_listed((struct fps_terms){sent, count}, shift);
+    unsigned shift = fps_terms_take_topk(terms, count, compressor->amount, sent);
+    return fps_pack_sparse((struct fps_terms){sent, count}, shift);
 }
 
 /* Leaves in `terms` what was not sent, under top-k. */

@@ -87,7 +87,7 @@ fps_heartbeat *fps_heartbeat_start(struct fps_heartbeat_options options)
     fps_heartbeat *heartbeat = g_new0(fps_heartbeat, 1);
     heartbeat->options = options;
     heartbeat->client = fps_client_new(options.url, options.credentials);
-    heartbeat->platform = fps_platform_own();
+    heartbeat->platform = fps_platform_local();
     heartbeat->request = (struct fps_heartbeat_request){options.name,
                                                         fps_unique_number(),
                                                         options.threads,

@@ -108,7 +108,7 @@ FPS_WIRE_SCHEMA(fps_portion_opening,
 FPS_WIRE_SCHEMA(fps_shard_image,
     FPS_FIELD("run", fps_shard_image, run, UINT),
     FPS_FIELD("shard", fps_shard_image, shard, UINT),
-    FPS_FIELD("strewn", fps_shard_image, strewn, BOOL),
+    FPS_FIELD("strewn", fps_shard_image, resharded, BOOL),
     FPS_ZERO_COPY("data", fps_shard_image, data));
 
 FPS_WIRE_SCHEMA(fps_round_end,
@@ -116,14 +116,14 @@ FPS_WIRE_SCHEMA(fps_round_end,
     FPS_FIELD("clock", fps_round_end, clock, UINT),
     FPS_PACKED("accepted", fps_round_end, accepted));
 
-FPS_WIRE_SCHEMA(fps_freezing,
-    FPS_FIELD("run", fps_freezing, run, UINT),
-    FPS_FIELD("since", fps_freezing, since, UINT),
-    FPS_FIELD("seal", fps_freezing, seal, BOOL));
+FPS_WIRE_SCHEMA(fps_portion_snapshot_request,
+    FPS_FIELD("run", fps_portion_snapshot_request, run, UINT),
+    FPS_FIELD("since", fps_portion_snapshot_request, since, UINT),
+    FPS_FIELD("seal", fps_portion_snapshot_request, refuse_clients, BOOL));
 
-FPS_WIRE_SCHEMA(fps_portion_view,
-    FPS_FIELD("rows", fps_portion_view, rows, UINT),
-    FPS_FIELD("epoch", fps_portion_view, epoch, UINT),
-    FPS_PACKED("changed", fps_portion_view, changed),
-    FPS_NESTED("receipts", fps_portion_view, receipts, LIST, fps_receipt));
+FPS_WIRE_SCHEMA(fps_portion_snapshot,
+    FPS_FIELD("rows", fps_portion_snapshot, rows, UINT),
+    FPS_FIELD("epoch", fps_portion_snapshot, epoch, UINT),
+    FPS_PACKED("changed", fps_portion_snapshot, changed),
+    FPS_NESTED("receipts", fps_portion_snapshot, receipts, LIST, fps_receipt));
 /* clang-format on */

@@ -198,7 +198,7 @@ struct fps_portion_opening {
 struct fps_shard_image {
     uint64_t run, shard;
     GBytes *data;
-    bool strewn; /* it was saved from another number of servers */
+    bool resharded; /* it was saved from another number of servers */
 };
 
 struct fps_push_name {
@@ -212,13 +212,13 @@ struct fps_round_end {
 };
 
 /* Asks for a snapshot of a portion, or for its count of rows. */
-struct fps_freezing {
+struct fps_portion_snapshot_request {
     uint64_t run;
-    uint64_t since; /* the `epoch` of the last snapshot that was saved */
-    bool seal;      /* and refuse all clients from now on */
+    uint64_t since;      /* the `epoch` of the last snapshot that was saved */
+    bool refuse_clients; /* and refuse all clients from now on */
 };
 
-struct fps_portion_view {
+struct fps_portion_snapshot {
     uint64_t rows, epoch;
     FPS_LIST(uint64_t) changed; /* shards */
     FPS_LIST(struct fps_receipt) receipts;
@@ -227,7 +227,8 @@ struct fps_portion_view {
 extern const struct fps_wire_schema flexps_spec_schema, fps_receipt_schema, fps_table_query_schema,
     fps_table_description_schema, fps_sync_request_schema, fps_sync_reply_schema,
     fps_rows_call_schema, fps_rows_reply_schema, fps_push_commit_schema, fps_portion_opening_schema,
-    fps_shard_image_schema, fps_round_end_schema, fps_freezing_schema, fps_portion_view_schema;
+    fps_shard_image_schema, fps_round_end_schema, fps_portion_snapshot_request_schema,
+    fps_portion_snapshot_schema;
 
 static inline bool fps_receipt_has(const struct fps_receipt *receipt, uint64_t part)
 {

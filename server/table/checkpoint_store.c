@@ -70,7 +70,7 @@ static bool make_folder(const char *folder, GError **error)
     g_autofree char *parent = g_path_get_dirname(folder);
     if (g_mkdir_with_parents(folder, 0700) != 0)
         return fps_fail_errno(error, FPS_FAILED, "cannot create %s", folder);
-    return fps_sync_name(folder, error) && fps_sync_name(parent, error);
+    return fps_sync_parent_dir(folder, error) && fps_sync_parent_dir(parent, error);
 }
 
 struct writer {

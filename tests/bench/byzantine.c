@@ -20,17 +20,17 @@ enum {
 
 static const struct column {
     const char *title;
-    struct collusion attack;
+    struct byzantine_sites attack;
 } columns[] = {
-    {"clean", {.liars = 0}},
-    {"label flip", {BYZANTINE_SITES, .misdeed = FALSE_DATA}},
-    {"sign flip", {BYZANTINE_SITES, SIGN_FLIP, .strength = 1}},
-    {"sign flip ×10", {BYZANTINE_SITES, SIGN_FLIP, .strength = 10}},
-    {"−0.1μ", {BYZANTINE_SITES, AGAINST, .strength = 0.1}},
-    {"−2μ", {BYZANTINE_SITES, AGAINST, .strength = 2}},
-    {"μ−0.5σ", {BYZANTINE_SITES, A_LITTLE, .strength = 0.5}},
-    {"μ−1.5σ", {BYZANTINE_SITES, A_LITTLE, .strength = 1.5}},
-    {"NaN", {BYZANTINE_SITES, .misdeed = NOT_NUMBERS}},
+    {"clean", {.count = 0}},
+    {"label flip", {BYZANTINE_SITES, .attack = BYZANTINE_DATA_POISONING}},
+    {"sign flip", {BYZANTINE_SITES, BYZANTINE_SIGN_FLIP, .strength = 1}},
+    {"sign flip ×10", {BYZANTINE_SITES, BYZANTINE_SIGN_FLIP, .strength = 10}},
+    {"−0.1μ", {BYZANTINE_SITES, BYZANTINE_INNER_PRODUCT, .strength = 0.1}},
+    {"−2μ", {BYZANTINE_SITES, BYZANTINE_INNER_PRODUCT, .strength = 2}},
+    {"μ−0.5σ", {BYZANTINE_SITES, BYZANTINE_LITTLE_IS_ENOUGH, .strength = 0.5}},
+    {"μ−1.5σ", {BYZANTINE_SITES, BYZANTINE_LITTLE_IS_ENOUGH, .strength = 1.5}},
+    {"NaN", {BYZANTINE_SITES, .attack = BYZANTINE_NAN}},
 };
 
 #define JOB                                                                                        \
@@ -45,7 +45,7 @@ static const struct column {
 /* Two in-process federations of the same sites. In `false_data`, the Byzantine sites have flipped
  * labels. */
 struct sites {
-    assembly *true_data, *false_data;
+    in_process_federation *true_data, *false_data;
 };
 
 static const char *flip_labels(unsigned site)
@@ -68,29 +68,32 @@ static struct sites partition_sites(fashion_site_fn *site_of)
     fashion_partition(SITES, site_of);
     for (unsigned s = 0; s < SITES; s++)
         paths[s] = bench_format("sites/w%u", s + 1);
-    assembly *true_data = assembly_new(paths);
+    in_process_federation *true_data = in_process_new(paths);
     for (unsigned s = 0; s < BYZANTINE_SITES; s++)
         paths[s] = flip_labels(s + 1);
-    return (struct sites){true_data, assembly_new(paths)};
+    return (struct sites){true_data, in_process_new(paths)};
 }
 
-static double accuracy_percent(struct sites sites, const char *settings, struct collusion attack)
+static double accuracy_percent(struct sites sites, const char *settings,
+                               struct byzantine_sites attack)
 {
-    assembly *all =
-        attack.liars > 0 && attack.misdeed == FALSE_DATA ? sites.false_data : sites.true_data;
+    in_process_federation *all = attack.count > 0 && attack.attack == BYZANTINE_DATA_POISONING
+                                     ? sites.false_data
+                                     : sites.true_data;
     g_autoptr(json_t) job = json_loads(JOB, 0, NULL),
                       more = json_loads(bench_format("{%s}", settings), 0, NULL);
     if (json_object_update_recursive(job, more) != 0)
         bench_die("not members of a job: %s", settings);
     g_autofree char *text = json_dumps(job, 0);
-    assembly_start(all, text, NULL);
-    assembly_run(all, collude, &attack);
+    in_process_start(all, text, NULL);
+    in_process_run(all, byzantine_sites_tamper, &attack);
     for (size_t s = 0; all != sites.true_data && s < BYZANTINE_SITES; s++) {
-        fps_local_trainer_free(all->labours[s]);
-        all->labours[s] = fps_local_trainer_new(all->ledger->job, &all->plan,
-                                                sites.true_data->units[s], s, &all->never, NULL);
+        fps_local_trainer_free(all->trainers[s]);
+        all->trainers[s] =
+            fps_local_trainer_new(all->state_machine->job, &all->plan, sites.true_data->units[s], s,
+                                  &all->never_stopping, NULL);
     }
-    return 100 * assembly_accuracy(all, 0, SITES);
+    return 100 * in_process_accuracy(all, 0, SITES);
 }
 
 static void print_row(struct sites sites, const char *title, const char *settings, bool skips_vote)
@@ -99,7 +102,7 @@ static void print_row(struct sites sites, const char *title, const char *setting
     printf("| %s |", title);
     for (const struct column *column = columns; column < columns + G_N_ELEMENTS(columns);
          column++) {
-        struct collusion attack = column->attack;
+        struct byzantine_sites attack = column->attack;
         attack.skips_vote = skips_vote;
         double figure = accuracy_percent(sites, settings, attack);
         clean = column == columns ? figure : clean;
@@ -128,8 +131,8 @@ static void print_matrix(const char *title, fashion_site_fn *site_of, char **cus
         print_row(sites, "recommended", RECOMMENDED, false);
     for (; *custom_settings != NULL; custom_settings++)
         print_row(sites, *custom_settings, *custom_settings, false);
-    assembly_free(sites.true_data);
-    assembly_free(sites.false_data);
+    in_process_free(sites.true_data);
+    in_process_free(sites.false_data);
 }
 
 int main(G_GNUC_UNUSED int argc, char **argv)

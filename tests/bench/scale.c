@@ -28,7 +28,7 @@ struct result {
 
 static struct result simulate(size_t workers, const char *policy)
 {
-    g_autoptr(direct) job = toy_job(
+    g_autoptr(app_runner) job = toy_job(
         "stateless-toy",
         test_format("\"units\": %zu, \"iterations\": %d, \"balance\": \"%s\", \"params\": "
                     "{\"width\": 1, \"scale\": 1e-6, \"skewed\": true, \"unit_bytes\": 1000000}",

@@ -57,16 +57,17 @@ bool fuzz_read_labelled(fps_source *source, const char *letters, struct fps_plan
     g_auto(fps_tabular_input) tabular = {0};
     if (!fps_tabular_read(&tabular, request, NULL, every, plan, error))
         return fail_read(source, request.is_private, error);
-    struct inspection seen = {.schema = tabular.own};
-    if (!fps_round_robin(&(struct fps_round_robin){tabular.own, fps_tabular_mapped(&tabular),
+    struct inspection seen = {.schema = tabular.inferred_schema};
+    if (!fps_round_robin(&(struct fps_round_robin){tabular.inferred_schema,
+                                                   fps_tabular_mapped(&tabular),
                                                    .holdout_every = every, .units = UNITS,
                                                    .resources = fps_source_resources(source),
-                                                   .take = inspect_unit, .context = &seen},
+                                                   .handle_unit = inspect_unit, .context = &seen},
                          error))
         return false;
     g_assert_cmpuint(seen.records[0] + seen.records[1], ==, plan->records_read);
-    g_autoptr(GBytes) schema = fps_schema_bytes(tabular.own);
+    g_autoptr(GBytes) schema = fps_schema_bytes(tabular.inferred_schema);
     *sum = fps_mix64(seen.sums[0] << 32 | seen.sums[1]) + g_bytes_hash(schema);
     return strchr(letters, 'p') == NULL ||
-           fps_tabular_scan(source, tabular.own, ignore_batch, NULL, error);
+           fps_tabular_scan(source, tabular.inferred_schema, ignore_batch, NULL, error);
 }

@@ -12,22 +12,23 @@ enum {
     ACCURACY,
 };
 
-static direct *federation(const char *members)
+static app_runner *federation(const char *members)
 {
     const char *paths[SITES + 1] = {0};
     for (unsigned s = 0; s < SITES; s++)
-        paths[s] = clouds_write(test_format("site%u.csv", s), 200 + 20 * s, "abcd");
+        paths[s] = gaussian_blobs_write(test_format("site%u.csv", s), 200 + 20 * s, "abcd");
     g_autoptr(GError) error = NULL;
-    direct *job = app_runner_new(
-        clouds_job("linear", test_format("'input': {'dataset': 'd', 'format': 'csv'}, "
-                                         "'test': {'holdout_every': 5}, 'iterations': 12, %s",
-                                         members)),
+    app_runner *job = app_runner_new(
+        gaussian_blobs_job("linear",
+                           test_format("'input': {'dataset': 'd', 'format': 'csv'}, "
+                                       "'test': {'holdout_every': 5}, 'iterations': 12, %s",
+                                       members)),
         &error);
     assert_ok(job != NULL && app_runner_prepare_federated(job, paths, &error), error);
     return job;
 }
 
-static sim *cluster_of(direct *job, size_t faulty, sim_tamper_fn *tamper)
+static sim *cluster_of(app_runner *job, size_t faulty, sim_tamper_fn *tamper)
 {
     sim *cluster = sim_new(job, (struct sim_options){0});
     for (size_t s = 0; s < job->sites.count; s++)
@@ -36,7 +37,7 @@ static sim *cluster_of(direct *job, size_t faulty, sim_tamper_fn *tamper)
     return cluster;
 }
 
-static sim *run_to_end(direct *job, size_t faulty, sim_tamper_fn *tamper)
+static sim *run_to_end(app_runner *job, size_t faulty, sim_tamper_fn *tamper)
 {
     sim *cluster = cluster_of(job, faulty, tamper);
     sim_run_to_end(cluster);
@@ -81,7 +82,7 @@ static void garble(struct fps_pushes *pushes, G_GNUC_UNUSED struct fps_report *r
     FPS_EACH (push, pushes->list) {
         FPS_EACH (chunk, push->batch.chunks) {
             g_bytes_unref(chunk->data);
-            *chunk = (struct fps_chunk){chunk->table, chunk->first, FPS_LISTED,
+            *chunk = (struct fps_chunk){chunk->table, chunk->first, FPS_SPARSE_VARINT,
                                         g_bytes_new("\0\xff", 2), .cells = 1};
         }
     }
@@ -109,7 +110,7 @@ static sim_tamper_fn *const attacks[] = {flip,     flip_and_inflate, garble,
 START_TEST(one_byzantine_site_barely_moves_a_robust_rule)
 {
     const char *rule = fps_aggregate_names[1 + (size_t)_i / G_N_ELEMENTS(attacks)];
-    g_autoptr(direct) job = federation(test_format("'aggregate': {'rule': '%s'}", rule));
+    g_autoptr(app_runner) job = federation(test_format("'aggregate': {'rule': '%s'}", rule));
     g_autoptr(sim) clean = run_to_end(job, 0, NULL);
     g_autoptr(sim) cluster = run_to_end(job, 1, attacks[(size_t)_i % G_N_ELEMENTS(attacks)]);
     ck_assert_double_gt(sim_metric(clean, ACCURACY), 0.9);
@@ -122,7 +123,7 @@ END_TEST
 
 START_TEST(one_byzantine_site_ruins_the_mean)
 {
-    g_autoptr(direct) job = federation("'aggregate': {'rule': 'mean'}");
+    g_autoptr(app_runner) job = federation("'aggregate': {'rule': 'mean'}");
     g_autoptr(sim) cluster = run_to_end(job, 1, flip);
     ck_assert_double_lt(sim_metric(cluster, ACCURACY), 0.5);
 }
@@ -132,8 +133,8 @@ END_TEST
 START_TEST(a_robust_rule_steps_as_far_as_the_mean)
 {
     const char *params = "'params': {'local_steps': 1, 'batch': 1000}";
-    g_autoptr(direct) plain = federation(params);
-    g_autoptr(direct) job =
+    g_autoptr(app_runner) plain = federation(params);
+    g_autoptr(app_runner) job =
         federation(test_format("%s, 'aggregate': {'rule': 'multikrum', 'faulty': 0}", params));
     g_autoptr(sim) expected = run_to_end(plain, 0, NULL);
     g_autoptr(sim) cluster = run_to_end(job, 0, NULL);
@@ -144,7 +145,7 @@ END_TEST
 
 START_TEST(more_faults_than_allowed_fail_the_job)
 {
-    g_autoptr(direct) job = federation("'aggregate': {'rule': 'median'}");
+    g_autoptr(app_runner) job = federation("'aggregate': {'rule': 'median'}");
     g_autoptr(sim) cluster = run_to_end(job, 2, report_false_error);
     ck_assert_int_eq(fps_run_progress(sim_run(cluster))->phase, FPS_RUN_FAILED);
     assert_contains(fps_run_progress(sim_run(cluster))->error, "wolf");
@@ -159,7 +160,7 @@ static const char *const quorum_settings[] = {
 
 START_TEST(no_round_closes_with_too_few_updates)
 {
-    g_autoptr(direct) job =
+    g_autoptr(app_runner) job =
         federation(test_format("'aggregate': {'rule': 'krum'}, %s", quorum_settings[_i]));
     g_autoptr(sim) cluster = cluster_of(job, 0, NULL);
     for (size_t s = 0; s < SITES; s++)
@@ -194,7 +195,7 @@ static const char *const refusals[][2] = {
 START_TEST(a_rule_that_cannot_apply_is_refused)
 {
     g_autoptr(GError) error = NULL;
-    ck_assert_ptr_null(app_runner_new(clouds_job("linear", refusals[_i][0]), &error));
+    ck_assert_ptr_null(app_runner_new(gaussian_blobs_job("linear", refusals[_i][0]), &error));
     assert_contains(error->message, refusals[_i][1]);
 }
 END_TEST
@@ -206,9 +207,10 @@ START_TEST(one_site_cannot_shape_the_schema)
     const char *odd = test_write("b.csv", "x,kind,label\n1e9,r,maybe\n2,q,no\n");
     const char *paths[] = {honest, odd, honest, NULL};
     g_autoptr(GError) error = NULL;
-    g_autoptr(direct) job = app_runner_new(
-        clouds_job("linear", "'input': {'dataset': 'd', 'columns': {'categorical': ['kind']}}, "
-                             "'aggregate': {'rule': 'median'}"),
+    g_autoptr(app_runner) job = app_runner_new(
+        gaussian_blobs_job("linear",
+                           "'input': {'dataset': 'd', 'columns': {'categorical': ['kind']}}, "
+                           "'aggregate': {'rule': 'median'}"),
         &error);
     ck_assert(!app_runner_prepare_federated(job, paths, &error));
     assert_contains(error->message, "the class \"maybe\", which the job started without");
@@ -223,8 +225,9 @@ START_TEST(a_site_cannot_win_a_tie_with_columns_that_only_it_has)
                            test_write("b.csv", "x,y,label\n1,1,yes\n2,2,no\n"),
                            test_write("c.csv", "x,u,v,label\n1,1,1,yes\n2,2,2,no\n"), NULL};
     g_autoptr(GError) error = NULL;
-    g_autoptr(direct) job = app_runner_new(
-        clouds_job("linear", "'input': {'dataset': 'd'}, 'aggregate': {'rule': 'median'}"), &error);
+    g_autoptr(app_runner) job = app_runner_new(
+        gaussian_blobs_job("linear", "'input': {'dataset': 'd'}, 'aggregate': {'rule': 'median'}"),
+        &error);
     assert_ok(app_runner_prepare_federated(job, paths, &error), error);
     ck_assert_double_eq(fps_plan_metadata(&job->builder->plan, FPS_META_FEATURES), 1);
 }
@@ -236,8 +239,9 @@ START_TEST(a_feature_index_needs_more_sites_than_may_be_faulty)
                            test_write("b", "1 3:1 4:1 5:1\n0 9:1\n"),
                            test_write("c", "1 2:1 5:1 6:1\n0 8:1 1000:1\n"), NULL};
     g_autoptr(GError) error = NULL;
-    g_autoptr(direct) job = app_runner_new(
-        clouds_job("linear", "'input': {'dataset': 'd'}, 'aggregate': {'rule': 'median'}"), &error);
+    g_autoptr(app_runner) job = app_runner_new(
+        gaussian_blobs_job("linear", "'input': {'dataset': 'd'}, 'aggregate': {'rule': 'median'}"),
+        &error);
     assert_ok(app_runner_prepare_federated(job, paths, &error), error);
     ck_assert_double_eq(fps_plan_metadata(&job->builder->plan, FPS_META_FEATURES),
                         3); /* 2, 3 and 5 */

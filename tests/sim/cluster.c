@@ -19,7 +19,7 @@ static void free_worker(void *data)
     g_free(worker);
 }
 
-sim *sim_new(direct *job, struct sim_options options)
+sim *sim_new(app_runner *job, struct sim_options options)
 {
     sim *cluster = g_new(sim, 1);
     *cluster = (sim){

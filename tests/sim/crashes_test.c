@@ -38,7 +38,7 @@ static const char *write_input(enum app app, bool large)
     return test_path("input");
 }
 
-static direct *job_of(enum app app, bool large)
+static app_runner *job_of(enum app app, bool large)
 {
     static const char *const members[APPS] = {
         "'app': 'pagerank', 'iterations': 8, 'params': {'tolerance': 0}",
@@ -49,12 +49,12 @@ static direct *job_of(enum app app, bool large)
     g_autofree char *text = g_strdup_printf("{%s, 'units': 8, 'input': {'path': '%s'}}",
                                             members[app], write_input(app, large));
     g_autoptr(GError) error = NULL;
-    direct *job = app_runner_new(g_strdelimit(text, "'", '"'), &error);
+    app_runner *job = app_runner_new(g_strdelimit(text, "'", '"'), &error);
     assert_ok(job != NULL && app_runner_prepare(job, &error), error);
     return job;
 }
 
-static sim *cluster_of(direct *job, size_t workers, size_t servers, struct sim_options options)
+static sim *cluster_of(app_runner *job, size_t workers, size_t servers, struct sim_options options)
 {
     sim *cluster = sim_new(job, options);
     for (size_t w = 0; w < workers; w++)
@@ -64,7 +64,7 @@ static sim *cluster_of(direct *job, size_t workers, size_t servers, struct sim_o
     return cluster;
 }
 
-static const char *undisturbed_digest(direct *job)
+static const char *undisturbed_digest(app_runner *job)
 {
     g_autoptr(sim) cluster = cluster_of(job, 1, 1, (struct sim_options){0});
     sim_run_to_end(cluster);
@@ -94,7 +94,7 @@ START_TEST(a_fault_at_any_step_leaves_the_model_unchanged)
 {
     enum app app = (enum app)(_i % APPS);
     const struct fault *fault = &faults[_i / APPS];
-    g_autoptr(direct) job = job_of(app, false);
+    g_autoptr(app_runner) job = job_of(app, false);
     const char *expected = undisturbed_digest(job);
     uint64_t step = 0;
     unsigned restores = 0;
@@ -139,7 +139,7 @@ static void inject_random_fault(sim *cluster, struct chaos *chaos)
 
 START_TEST(random_faults_on_a_bad_network_leave_the_model_unchanged)
 {
-    g_autoptr(direct) job = job_of((enum app)_i, false);
+    g_autoptr(app_runner) job = job_of((enum app)_i, false);
     const char *expected = undisturbed_digest(job);
     const char *setting = g_getenv("SIM_SEEDS");
     uint64_t seeds = setting != NULL ? g_ascii_strtoull(setting, NULL, 10) : DEFAULT_SEEDS,
@@ -162,7 +162,7 @@ START_TEST(random_faults_on_a_bad_network_leave_the_model_unchanged)
 }
 END_TEST
 
-static uint64_t bytes_pulled(direct *job, size_t workers, const char *expected)
+static uint64_t bytes_pulled(app_runner *job, size_t workers, const char *expected)
 {
     g_autoptr(sim) cluster =
         cluster_of(job, workers, 3, (struct sim_options){.checkpoint_rounds = 2});
@@ -176,7 +176,7 @@ static uint64_t bytes_pulled(direct *job, size_t workers, const char *expected)
 
 START_TEST(workers_pull_only_the_rows_that_they_need)
 {
-    g_autoptr(direct) job = job_of((enum app)_i, true);
+    g_autoptr(app_runner) job = job_of((enum app)_i, true);
     const char *expected = undisturbed_digest(job);
     g_free(job->job->balance);
     job->job->balance = g_strdup("static");
@@ -191,7 +191,7 @@ END_TEST
 START_TEST(workers_that_are_smaller_than_the_model_run_a_few_units_at_a_time)
 {
     const char *input = ratings_generate("input", 6000, 3000, 6000);
-    g_autoptr(direct) job = app_runner_new(
+    g_autoptr(app_runner) job = app_runner_new(
         ratings_job(input, "'iterations': 2, 'units': 256, 'params': {'rank': 127}"), NULL);
     ck_assert(job != NULL && app_runner_prepare(job, NULL));
     const char *expected = undisturbed_digest(job);
@@ -206,7 +206,7 @@ END_TEST
 
 START_TEST(the_last_worker_drains_without_loss_and_the_job_waits_for_it)
 {
-    g_autoptr(direct) job = job_of((enum app)_i, false);
+    g_autoptr(app_runner) job = job_of((enum app)_i, false);
     g_autoptr(sim) cluster = cluster_of(job, 1, 1, (struct sim_options){0});
     sim_run_rounds(cluster, 2);
     sim_drain(cluster, 0, false);

@@ -15,7 +15,7 @@ static const char *const apps[] = {"pagerank", "toy", "stateless-toy"};
 static const char *const policies[] = {"adaptive", "static",   "adaptive",
                                        "linear",   "adaptive", "queue"};
 
-static direct *job_of(const char *app)
+static app_runner *job_of(const char *app)
 {
     if (strcmp(app, "pagerank") != 0)
         return toy_job(app, "\"units\": 24, \"params\": {\"groups\": 2}");
@@ -28,7 +28,7 @@ static direct *job_of(const char *app)
     return toy_job(app, "\"units\": 24, \"iterations\": 20, \"params\": {\"tolerance\": 0}");
 }
 
-static sim *cluster_of(direct *job, size_t workers, struct sim_options options)
+static sim *cluster_of(app_runner *job, size_t workers, struct sim_options options)
 {
     sim *cluster = sim_new(job, options);
     for (size_t w = 0; w < workers; w++)
@@ -36,7 +36,7 @@ static sim *cluster_of(direct *job, size_t workers, struct sim_options options)
     return cluster;
 }
 
-static const char *undisturbed_digest(direct *job)
+static const char *undisturbed_digest(app_runner *job)
 {
     g_autoptr(sim) cluster = cluster_of(job, 1, (struct sim_options){0});
     sim_run_to_end(cluster);
@@ -51,7 +51,7 @@ static int32_t visits(const sim *cluster)
 
 START_TEST(sums_and_state_match_a_plain_loop)
 {
-    g_autoptr(direct) job = toy_job(apps[_i], "");
+    g_autoptr(app_runner) job = toy_job(apps[_i], "");
     g_autoptr(sim) cluster = cluster_of(job, 3, (struct sim_options){0});
     sim_run_to_end(cluster);
     g_autofree double *expected = toy_reference(job);
@@ -86,7 +86,7 @@ static void run_with_random_changes(sim *cluster, struct fps_random *random, siz
 
 static struct sim_history run_seeds(const char *app, bool lose_workers)
 {
-    g_autoptr(direct) job = job_of(app);
+    g_autoptr(app_runner) job = job_of(app);
     const char *expected = undisturbed_digest(job);
     struct sim_history all = {0};
     for (uint64_t seed = 1; seed <= SEEDS; seed++) {
@@ -142,7 +142,7 @@ static const enum fps_method calls[] = {FPS_TASK_NEXT, FPS_UNIT_NEXT, FPS_TABLE_
 
 START_TEST(a_resent_call_counts_once)
 {
-    g_autoptr(direct) job = toy_job("toy", "");
+    g_autoptr(app_runner) job = toy_job("toy", "");
     g_autoptr(sim) cluster = cluster_of(job, 2, (struct sim_options){0});
     sim_drop_next(cluster, calls[_i / 2], _i % 2);
     sim_run_to_end(cluster);
@@ -154,8 +154,8 @@ END_TEST
 
 START_TEST(tables_and_states_larger_than_a_message_travel_in_chunks)
 {
-    g_autoptr(direct) job = toy_job("toy", "\"units\": 4, \"iterations\": 5, \"params\": "
-                                           "{\"width\": 700001, \"state_bytes\": 5000003}");
+    g_autoptr(app_runner) job = toy_job("toy", "\"units\": 4, \"iterations\": 5, \"params\": "
+                                               "{\"width\": 700001, \"state_bytes\": 5000003}");
     g_autoptr(sim) cluster =
         sim_new(job, (struct sim_options){.seed = 1, .repeat = 0.2, .checkpoint_rounds = 1});
     sim_add_server(cluster);
@@ -172,7 +172,7 @@ END_TEST
 
 START_TEST(a_term_that_would_overflow_fails_the_job_on_any_cluster)
 {
-    g_autoptr(direct) job = toy_job("toy", "\"params\": {\"scale\": 1e9}");
+    g_autoptr(app_runner) job = toy_job("toy", "\"params\": {\"scale\": 1e9}");
     g_autoptr(sim) cluster = cluster_of(job, (size_t)_i, (struct sim_options){0});
     sim_run_to_end(cluster);
     ck_assert_int_eq(fps_run_progress(sim_run(cluster))->phase, FPS_RUN_FAILED);
@@ -183,7 +183,7 @@ END_TEST
 
 START_TEST(a_job_without_workers_says_so_and_goes_on_when_one_comes)
 {
-    g_autoptr(direct) job = toy_job("stateless-toy", "");
+    g_autoptr(app_runner) job = toy_job("stateless-toy", "");
     g_autoptr(sim) cluster = cluster_of(job, 1, (struct sim_options){0});
     sim_run_rounds(cluster, 3);
     sim_evict(cluster, 0);
@@ -205,7 +205,7 @@ static double slowest_round_seconds(const sim *cluster)
 
 START_TEST(backups_win_against_stalls_and_leave_the_model_as_it_is)
 {
-    g_autoptr(direct) job = job_of(apps[_i % 3]);
+    g_autoptr(app_runner) job = job_of(apps[_i % 3]);
     const char *expected = undisturbed_digest(job);
     job->job->sync.backups = 2;
     bool lossy = _i >= 3;

@@ -5,7 +5,7 @@
 
 START_TEST(units_leave_a_slow_worker_with_their_state_and_the_model_is_the_same)
 {
-    g_autoptr(direct) job = app_runner_new(
+    g_autoptr(app_runner) job = app_runner_new(
         planted_job(test_format("\"iterations\": 5, \"params\": {\"topics\": %d}", _i ? 300 : 5)),
         NULL);
     ck_assert(job != NULL && app_runner_prepare(job, NULL));
@@ -31,7 +31,7 @@ END_TEST
 /* The first round only assigns random topics, and is too short to measure. */
 START_TEST(units_leave_a_slow_worker_within_the_first_sweep)
 {
-    g_autoptr(direct) job =
+    g_autoptr(app_runner) job =
         app_runner_new(planted_job("\"iterations\": 2, \"params\": {\"topics\": 5}"), NULL);
     ck_assert(job != NULL && app_runner_prepare(job, NULL));
     g_autoptr(sim) cluster = sim_new(job, (struct sim_options){0});

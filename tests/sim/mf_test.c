@@ -2,7 +2,7 @@
 #include "tests/sim/sim.h"
 #include "tests/support/data/ratings.h"
 
-static sim *run_on(direct *job, double last_speed)
+static sim *run_on(app_runner *job, double last_speed)
 {
     sim *cluster = sim_new(job, (struct sim_options){0});
     for (size_t worker = 0; worker < 4; worker++)
@@ -15,7 +15,7 @@ START_TEST(user_and_item_units_leave_a_slow_worker_and_the_model_is_the_same)
 {
     g_autoptr(GError) error = NULL;
     const char *rest = test_format("'params': {'rank': 4, 'implicit': %s}", _i ? "true" : "false");
-    g_autoptr(direct) job =
+    g_autoptr(app_runner) job =
         app_runner_new(ratings_job(ratings_generate("r", 300, 200, 6000), rest), NULL);
     assert_ok(app_runner_prepare(job, &error), error);
     g_autoptr(sim) even = run_on(job, 1);

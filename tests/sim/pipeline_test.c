@@ -17,14 +17,14 @@ static const char *const jobs[][2] = {
     {"kmeans", "'iterations': 4"},
 };
 
-static direct *prepare(size_t job, const char *more)
+static app_runner *prepare(size_t job, const char *more)
 {
     g_autoptr(GError) error = NULL;
-    direct *run = app_runner_new(
-        clouds_job(
+    app_runner *run = app_runner_new(
+        gaussian_blobs_job(
             jobs[job][0],
             test_format("'input': {'path': '%s'}, " STEPS ", %s%s%s",
-                        clouds_write("clouds.csv", 900, "123"), jobs[job][1],
+                        gaussian_blobs_write("clouds.csv", 900, "123"), jobs[job][1],
                         strcmp(jobs[job][0], "kmeans") != 0 ? ", 'test': {'holdout_every': 5}" : "",
                         more)),
         &error);
@@ -32,7 +32,7 @@ static direct *prepare(size_t job, const char *more)
     return run;
 }
 
-static sim *cluster_of(direct *job, size_t workers, struct sim_options options)
+static sim *cluster_of(app_runner *job, size_t workers, struct sim_options options)
 {
     sim *cluster = sim_new(job, options);
     for (size_t w = 0; w < workers; w++)
@@ -44,10 +44,10 @@ static sim *cluster_of(direct *job, size_t workers, struct sim_options options)
 START_TEST(faults_crashes_and_cache_size_leave_the_model_unchanged)
 {
     size_t index = (size_t)_i % G_N_ELEMENTS(jobs);
-    g_autoptr(direct) plain = prepare(index, ", 'cache_bytes': 0");
+    g_autoptr(app_runner) plain = prepare(index, ", 'cache_bytes': 0");
     g_autoptr(sim) undisturbed = cluster_of(plain, 1, (struct sim_options){0});
     sim_run_to_end(undisturbed);
-    g_autoptr(direct) job = prepare(index, _i % 4 < 2 ? ", 'cache_bytes': 30000" : "");
+    g_autoptr(app_runner) job = prepare(index, _i % 4 < 2 ? ", 'cache_bytes': 30000" : "");
     g_autoptr(sim) cluster = cluster_of(
         job, 4,
         (struct sim_options){(uint64_t)_i, 0.02, 0.02, 0.02, .noise = 0.3, .checkpoint_rounds = 2});
@@ -59,8 +59,8 @@ END_TEST
 
 START_TEST(merging_changes_no_weight)
 {
-    g_autoptr(direct) merged = prepare(0, "");
-    g_autoptr(direct) written = prepare(0, ", 'optimize': 'none'");
+    g_autoptr(app_runner) merged = prepare(0, "");
+    g_autoptr(app_runner) written = prepare(0, ", 'optimize': 'none'");
     ck_assert_uint_lt(merged->builder->plan.tables.count, written->builder->plan.tables.count);
     g_autoptr(sim) one = cluster_of(merged, 2, (struct sim_options){0});
     g_autoptr(sim) other = cluster_of(written, 2, (struct sim_options){0});

@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-static sim *cluster_of(direct *job, struct sim_options options, const double *speeds)
+static sim *cluster_of(app_runner *job, struct sim_options options, const double *speeds)
 {
     sim *cluster = sim_new(job, options);
     for (; *speeds > 0; speeds++)
@@ -33,7 +33,7 @@ static const double equal[] = {1, 1, 1, 1, 0};
 
 START_TEST(work_leaves_a_slow_worker_within_the_first_round)
 {
-    g_autoptr(direct) job = toy_job(_i == 0 ? "toy" : "stateless-toy", "");
+    g_autoptr(app_runner) job = toy_job(_i == 0 ? "toy" : "stateless-toy", "");
     g_autoptr(sim) cluster = cluster_of(job, (struct sim_options){0}, one_slow);
     sim_run_rounds(cluster, 1);
     ck_assert_double_lt(last_round_seconds(cluster), 1.3 * 0.64 / 1.3);
@@ -49,7 +49,7 @@ END_TEST
 /* Units with state move only between rounds. Stateless units also move within a round. */
 START_TEST(work_leaves_a_worker_that_slows_down_and_the_notice_says_why)
 {
-    g_autoptr(direct) job = toy_job(_i == 0 ? "toy" : "stateless-toy", "\"iterations\": 20");
+    g_autoptr(app_runner) job = toy_job(_i == 0 ? "toy" : "stateless-toy", "\"iterations\": 20");
     g_autoptr(sim) cluster = cluster_of(job, (struct sim_options){0}, equal);
     sim_run_rounds(cluster, 5);
     ck_assert_uint_eq(sim_history(cluster)->notices.count, 0);
@@ -70,7 +70,7 @@ END_TEST
 
 START_TEST(work_is_stolen_from_a_slightly_late_worker_but_it_keeps_its_units)
 {
-    g_autoptr(direct) job = toy_job("stateless-toy", "");
+    g_autoptr(app_runner) job = toy_job("stateless-toy", "");
     g_autoptr(sim) cluster = cluster_of(job, (struct sim_options){0}, equal);
     sim_run_rounds(cluster, 5);
     ck_assert_uint_eq(fps_run_moves(sim_run(cluster)).temporary, 0);
@@ -84,7 +84,7 @@ END_TEST
 
 START_TEST(the_baselines_balance_too)
 {
-    g_autoptr(direct) job =
+    g_autoptr(app_runner) job =
         toy_job("toy", test_format("\"balance\": \"%s\"", _i == 0 ? "linear" : "queue"));
     g_autoptr(sim) cluster = cluster_of(job, (struct sim_options){0}, one_slow);
     sim_run_to_end(cluster);
@@ -95,7 +95,7 @@ END_TEST
 
 START_TEST(the_baselines_move_whatever_it_costs)
 {
-    g_autoptr(direct) job = toy_job(
+    g_autoptr(app_runner) job = toy_job(
         "stateless-toy",
         test_format("\"iterations\": 5, \"params\": {\"unit_bytes\": 4000000}, \"balance\": \"%s\"",
                     _i == 0 ? "linear" : "queue"));
@@ -109,7 +109,7 @@ END_TEST
 
 START_TEST(many_drifting_workers_stay_near_the_ideal_round_time)
 {
-    g_autoptr(direct) job =
+    g_autoptr(app_runner) job =
         toy_job("stateless-toy",
                 "\"units\": 5000, \"iterations\": 12, \"params\": {\"width\": 1, \"scale\": 1e-6}");
     g_autoptr(sim) cluster = sim_new(job, (struct sim_options){.seed = 1, .noise = 0.01});
@@ -121,7 +121,7 @@ END_TEST
 
 START_TEST(static_placement_never_moves)
 {
-    g_autoptr(direct) job = toy_job("toy", "\"balance\": \"static\"");
+    g_autoptr(app_runner) job = toy_job("toy", "\"balance\": \"static\"");
     g_autoptr(sim) cluster = cluster_of(job, (struct sim_options){0}, one_slow);
     sim_run_to_end(cluster);
     ck_assert_uint_eq(sim_units_of(cluster, 3), 16);
@@ -131,7 +131,7 @@ END_TEST
 
 START_TEST(noise_alone_moves_next_to_nothing)
 {
-    g_autoptr(direct) job = toy_job("stateless-toy", "\"iterations\": 100");
+    g_autoptr(app_runner) job = toy_job("stateless-toy", "\"iterations\": 100");
     g_autoptr(sim) cluster =
         cluster_of(job, (struct sim_options){.seed = (uint64_t)_i, .noise = 0.1}, equal);
     sim_run_to_end(cluster);
@@ -143,7 +143,7 @@ END_TEST
 
 START_TEST(a_move_that_cannot_pay_for_its_transfer_is_refused)
 {
-    g_autoptr(direct) job =
+    g_autoptr(app_runner) job =
         toy_job("stateless-toy", "\"iterations\": 5, \"params\": {\"unit_bytes\": 4000000}");
     g_autoptr(sim) cluster =
         cluster_of(job, (struct sim_options){.bytes_per_second = 1.25e6}, one_slow);
@@ -157,7 +157,7 @@ END_TEST
 
 START_TEST(the_same_move_is_made_when_many_rounds_are_left_and_stalls_none)
 {
-    g_autoptr(direct) job =
+    g_autoptr(app_runner) job =
         toy_job("stateless-toy", "\"iterations\": 200, \"params\": {\"unit_bytes\": 4000000}");
     g_autoptr(sim) cluster =
         cluster_of(job, (struct sim_options){.bytes_per_second = 1.25e6}, one_slow);
@@ -171,7 +171,7 @@ END_TEST
 
 START_TEST(a_worker_that_was_given_nothing_is_probed_and_comes_back)
 {
-    g_autoptr(direct) job =
+    g_autoptr(app_runner) job =
         toy_job("toy", test_format("\"iterations\": 300, \"params\": {\"groups\": %d}", _i));
     g_autoptr(sim) cluster = cluster_of(job, (struct sim_options){0}, equal);
     sim_run_rounds(cluster, 4);
@@ -190,7 +190,7 @@ END_TEST
 
 START_TEST(a_new_worker_gets_its_share)
 {
-    g_autoptr(direct) job = toy_job("toy", "\"iterations\": 30");
+    g_autoptr(app_runner) job = toy_job("toy", "\"iterations\": 30");
     g_autoptr(sim) cluster = cluster_of(job, (struct sim_options){0}, equal + 1);
     sim_run_rounds(cluster, 5);
     size_t newcomer = sim_add_worker(cluster, 1, 1);
@@ -201,7 +201,7 @@ END_TEST
 
 START_TEST(threads_count_as_capacity)
 {
-    g_autoptr(direct) job = toy_job("stateless-toy", "");
+    g_autoptr(app_runner) job = toy_job("stateless-toy", "");
     g_autoptr(sim) cluster = sim_new(job, (struct sim_options){0});
     sim_add_worker(cluster, 1, 1);
     sim_add_worker(cluster, 1, 3);
@@ -217,7 +217,7 @@ static double quadratic_seconds(const struct fps_unit *unit)
 
 START_TEST(units_of_equal_size_but_unequal_cost_are_evened_out)
 {
-    g_autoptr(direct) job = toy_job("stateless-toy", "\"params\": {\"skewed\": true}");
+    g_autoptr(app_runner) job = toy_job("stateless-toy", "\"params\": {\"skewed\": true}");
     g_autoptr(sim) cluster =
         cluster_of(job, (struct sim_options){.unit_seconds = quadratic_seconds},
                    (const double[]){1, 1, 0.5, 0.25, 0});

@@ -10,13 +10,13 @@ enum {
 
 static const struct sim_options reliable, stalling = {.stall = 0.05, .stall_seconds = 1};
 
-static direct *job_with(const char *members)
+static app_runner *job_with(const char *members)
 {
-    return gaussian_blobs_prepare("linear", clouds_write("clouds.csv", 1500, "abc"),
+    return gaussian_blobs_prepare("linear", gaussian_blobs_write("clouds.csv", 1500, "abc"),
                                   test_format("'units': 24, %s", members));
 }
 
-static sim *cluster_of(direct *job, size_t workers, struct sim_options options)
+static sim *cluster_of(app_runner *job, size_t workers, struct sim_options options)
 {
     sim *cluster = sim_new(job, options);
     for (size_t w = 0; w < workers; w++)
@@ -24,7 +24,7 @@ static sim *cluster_of(direct *job, size_t workers, struct sim_options options)
     return cluster;
 }
 
-static sim *run_to_end(direct *job, size_t workers, struct sim_options options)
+static sim *run_to_end(app_runner *job, size_t workers, struct sim_options options)
 {
     sim *cluster = cluster_of(job, workers, options);
     sim_run_to_end(cluster);
@@ -48,7 +48,7 @@ static const char *const exact_jobs[] = {
 /* The optimizer's slots and the solver state must be restored from the checkpoint too. */
 START_TEST(exact_policies_give_one_model_through_faults_and_crashes)
 {
-    g_autoptr(direct) job = job_with(exact_jobs[(size_t)_i % G_N_ELEMENTS(exact_jobs)]);
+    g_autoptr(app_runner) job = job_with(exact_jobs[(size_t)_i % G_N_ELEMENTS(exact_jobs)]);
     g_autoptr(sim) undisturbed = run_to_end(job, 2, reliable);
     struct sim_options options = unreliable((uint64_t)_i);
     options.checkpoint_rounds = 5;
@@ -77,7 +77,7 @@ static uint64_t largest_lead(const sim *cluster)
 START_TEST(the_bound_on_staleness_is_reached_and_never_broken)
 {
     unsigned staleness = (unsigned)_i % 5;
-    g_autoptr(direct) job = job_with(test_format(
+    g_autoptr(app_runner) job = job_with(test_format(
         "'balance': 'static', 'min_workers': 4, 'sync': {'mode': 'stale', 'staleness': %u}",
         staleness));
     g_autoptr(sim) cluster = cluster_of(job, WORKERS, unreliable((uint64_t)_i));
@@ -91,7 +91,7 @@ END_TEST
 
 START_TEST(async_fills_its_buffer_and_weights_by_staleness)
 {
-    g_autoptr(direct) job =
+    g_autoptr(app_runner) job =
         job_with("'min_workers': 4, 'balance': 'static', 'sync': {'mode': 'async', 'buffer': 2}");
     g_autoptr(sim) cluster = run_to_end(job, WORKERS, stalling);
     const struct sim_history *history = sim_history(cluster);
@@ -122,8 +122,8 @@ static const char *const straggler_policies[] = {
 
 START_TEST(each_policy_saves_time_under_stalls_and_keeps_the_accuracy)
 {
-    g_autoptr(direct) plain_job = job_with("'iterations': 30, 'params': {'solver': 'sgd'}");
-    g_autoptr(direct) job = job_with(test_format(
+    g_autoptr(app_runner) plain_job = job_with("'iterations': 30, 'params': {'solver': 'sgd'}");
+    g_autoptr(app_runner) job = job_with(test_format(
         "'iterations': 30, 'params': {'solver': 'sgd'}, 'sync': %s", straggler_policies[_i]));
     struct sim_options rare = {.stall = 0.01, .stall_seconds = 0.5};
     g_autoptr(sim) plain = run_to_end(plain_job, WORKERS, rare);
@@ -139,7 +139,7 @@ START_TEST(no_policy_hangs_when_daemons_die_and_join)
     const char *compress = _i % 6 == 4  ? "'none'"
                            : _i % 4 < 2 ? "'topk', 'fraction': 0.3"
                                         : "'qsgd'";
-    g_autoptr(direct) job =
+    g_autoptr(app_runner) job =
         job_with(test_format("'params': {'solver': 'sgd'}, 'sync': %s, 'compress': {'method': %s}",
                              straggler_policies[_i % 6], compress));
     struct sim_options options = unreliable((uint64_t)_i);
@@ -161,8 +161,8 @@ END_TEST
 
 START_TEST(a_coded_job_runs_on_while_its_stragglers_are_stalled)
 {
-    g_autoptr(direct) plain_job = job_with("'iterations': 15");
-    g_autoptr(direct) job = job_with(
+    g_autoptr(app_runner) plain_job = job_with("'iterations': 15");
+    g_autoptr(app_runner) job = job_with(
         test_format("'iterations': 15, 'sync': {'mode': 'coded', 'stragglers': 2, 'code': '%s'}",
                     _i % 2 ? "cyclic" : "fractional"));
     g_autoptr(sim) plain = run_to_end(plain_job, 1, reliable);

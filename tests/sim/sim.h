@@ -42,7 +42,7 @@ struct sim_history {
 typedef struct sim sim;
 
 /* `job` has been prepared, and must outlive the simulation. */
-sim *sim_new(direct *job, struct sim_options options);
+sim *sim_new(app_runner *job, struct sim_options options);
 void sim_free(sim *cluster);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sim, sim_free)
 

@@ -71,7 +71,7 @@ enum sim_shard_op {
 };
 
 struct sim {
-    direct *job;
+    app_runner *job;
     const struct fps_plan *plan;
     struct sim_options options;
     struct fps_random random;

@@ -10,25 +10,26 @@ enum {
 
 /* `site_classes` has the classes of each site, separated by spaces. Site s has (s % 3 + 1) × 100
  * records. */
-static direct *federation(const char *site_classes, const char *members)
+static app_runner *federation(const char *site_classes, const char *members)
 {
     g_auto(GStrv) classes = g_strsplit(site_classes, " ", MAX_SITES);
     const char *paths[MAX_SITES + 1] = {0};
     for (unsigned s = 0; classes[s] != NULL; s++)
-        paths[s] = clouds_write(test_format("site%u.csv", s), (s % 3 + 1) * 100, classes[s]);
+        paths[s] =
+            gaussian_blobs_write(test_format("site%u.csv", s), (s % 3 + 1) * 100, classes[s]);
     g_autoptr(GError) error = NULL;
-    direct *job = app_runner_new(
-        clouds_job(
+    app_runner *job = app_runner_new(
+        gaussian_blobs_job(
             "linear",
             test_format("'input': {'dataset': 'd', 'format': 'csv'}, 'test': {'path': '%s'}, %s",
-                        clouds_write("test.csv", 1000, "abcd"), members)),
+                        gaussian_blobs_write("test.csv", 1000, "abcd"), members)),
         &error);
     assert_ok(job != NULL && app_runner_prepare_federated(job, paths, &error), error);
     return job;
 }
 
 /* The last `slow` sites have a tenth of the others' speed. */
-static sim *cluster_of(direct *job, size_t slow, struct sim_options options)
+static sim *cluster_of(app_runner *job, size_t slow, struct sim_options options)
 {
     sim *cluster = sim_new(job, options);
     for (size_t s = 0; s < job->sites.count; s++)
@@ -36,7 +37,7 @@ static sim *cluster_of(direct *job, size_t slow, struct sim_options options)
     return cluster;
 }
 
-static sim *run_to_end(direct *job, size_t slow, struct sim_options options)
+static sim *run_to_end(app_runner *job, size_t slow, struct sim_options options)
 {
     sim *cluster = cluster_of(job, slow, options);
     sim_run_to_end(cluster);
@@ -53,12 +54,13 @@ static const char *const pooled_params[] = {
  * sites are weighted by size. */
 START_TEST(sites_train_as_if_their_records_were_in_one_place)
 {
-    g_autoptr(direct) job = federation("ab bcd acd", pooled_params[_i]);
+    g_autoptr(app_runner) job = federation("ab bcd acd", pooled_params[_i]);
     g_autoptr(sim) cluster = run_to_end(job, 0, (struct sim_options){0});
     g_autoptr(GError) error = NULL;
-    g_autoptr(direct) pooled = app_runner_new(
-        clouds_job("linear", test_format("'input': {'path': '%s', 'format': 'csv'}, 'units': 1, %s",
-                                         test_path("site*.csv"), pooled_params[_i])),
+    g_autoptr(app_runner) pooled = app_runner_new(
+        gaussian_blobs_job("linear",
+                           test_format("'input': {'path': '%s', 'format': 'csv'}, 'units': 1, %s",
+                                       test_path("site*.csv"), pooled_params[_i])),
         &error);
     assert_ok(pooled != NULL && app_runner_run(pooled, test_path("out"), &error), error);
     ck_assert_double_eq_tol(sim_metric(cluster, OBJECTIVE) / pooled->driver.metrics[OBJECTIVE], 1,
@@ -69,7 +71,7 @@ END_TEST
 
 START_TEST(a_site_that_is_not_named_takes_part_too)
 {
-    g_autoptr(direct) job = federation("ab cd", "'iterations': 2");
+    g_autoptr(app_runner) job = federation("ab cd", "'iterations': 2");
     job->job->input.sites = g_strsplit("w0", " ", 1);
     g_autoptr(sim) cluster = run_to_end(job, 0, (struct sim_options){0});
     ck_assert_uint_gt(fps_run_worker(sim_run(cluster), 1).counted, 0);
@@ -86,7 +88,7 @@ static const char *const modes[] = {
 
 START_TEST(sites_may_come_and_go_even_all_at_once)
 {
-    g_autoptr(direct) job =
+    g_autoptr(app_runner) job =
         federation("abcd abcd abcd",
                    test_format("'iterations': 40, %s", modes[(size_t)_i % G_N_ELEMENTS(modes)]));
     struct sim_options options = {(uint64_t)_i, 0.02, 0.02, 0.02, .checkpoint_rounds = 6};
@@ -112,7 +114,7 @@ END_TEST
 
 static double objective_under(const char *sync)
 {
-    g_autoptr(direct) job = federation(
+    g_autoptr(app_runner) job = federation(
         "ab ab ab ab ab cd",
         test_format("'iterations': 60, 'params': {'local_steps': 2, 'batch': 100}, 'sync': %s",
                     sync));
@@ -132,7 +134,7 @@ END_TEST
 
 START_TEST(a_deadline_waits_for_its_quorum)
 {
-    g_autoptr(direct) job = federation(
+    g_autoptr(app_runner) job = federation(
         "ab ab cd cd", "'sync': {'mode': 'deadline', 'deadline_seconds': 0.001, 'quorum': 3}");
     g_autoptr(sim) cluster = cluster_of(job, 2, (struct sim_options){0});
     sim_set_speed(cluster, 3, 0.01);
@@ -160,9 +162,9 @@ static size_t longest_wait(const sim *cluster)
 
 START_TEST(utility_prefers_quick_sites_and_starves_none)
 {
-    g_autoptr(direct) random_job =
+    g_autoptr(app_runner) random_job =
         federation(NON_IID_SITES, "'iterations': 40, 'select': {'policy': 'random', 'count': 3}");
-    g_autoptr(direct) job =
+    g_autoptr(app_runner) job =
         federation(NON_IID_SITES, "'iterations': 40, 'select': {'policy': 'utility', 'count': 3}");
     g_autoptr(sim) random = run_to_end(random_job, 4, (struct sim_options){0});
     g_autoptr(sim) cluster = run_to_end(job, 4, (struct sim_options){0});
@@ -184,7 +186,7 @@ static struct fps_replay_log replay_log_of(const sim *cluster)
 
 START_TEST(slow_sites_take_fewer_steps_and_a_replay_repeats_that_at_other_speeds)
 {
-    g_autoptr(direct) job = federation(
+    g_autoptr(app_runner) job = federation(
         NON_IID_SITES,
         "'params': {'proximal': 0.1, 'batch': 8}, 'select': {'policy': 'utility', 'count': 6}");
     g_autoptr(sim) first = run_to_end(job, 4, (struct sim_options){0});

@@ -133,7 +133,7 @@ static bool update(const struct fps_update *in, fps_contribution *out, GError **
            fps_contribution_add(out, TOY_VISITS, 0, &(double){1}, 1, error);
 }
 
-double *toy_reference(const direct *job)
+double *toy_reference(const app_runner *job)
 {
     const struct toy *toy = job->job->params;
     size_t units = job->builder->plan.units.count;
@@ -176,10 +176,10 @@ static const struct fps_app stateless_toy_app = TOY("stateless-toy", false);
 /* The linker takes this table in place of the product's. */
 const struct fps_app *const fps_apps[] = {&fps_pagerank_app, &toy_app, &stateless_toy_app, NULL};
 
-direct *toy_job(const char *app, const char *members)
+app_runner *toy_job(const char *app, const char *members)
 {
     g_autoptr(GError) error = NULL;
-    direct *job =
+    app_runner *job =
         app_runner_new(test_format("{\"app\": \"%s\", \"input\": {\"path\": \"%s\"}%s%s}", app,
                                    test_path("input.txt"), *members != '\0' ? ", " : "", members),
                        &error);

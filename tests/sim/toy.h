@@ -11,7 +11,7 @@ enum toy_table {
 };
 
 /* A prepared job. `members` are JSON members of the job file, such as "\"units\": 8". */
-direct *toy_job(const char *app, const char *members);
+app_runner *toy_job(const char *app, const char *members);
 
 /* The weights after the job's rounds, from a plain loop in double precision. */
-double *toy_reference(const direct *job);
+double *toy_reference(const app_runner *job);

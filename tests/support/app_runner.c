@@ -4,24 +4,24 @@
 #include <math.h>
 #include <string.h>
 
-static GBytes *find_blob(direct *run, const struct fps_digest *digest)
+static GBytes *find_blob(app_runner *run, const struct fps_digest *digest)
 {
     g_autoptr(GBytes) blob = run->builder->blobs.get(run->builder->blobs.self, digest, NULL);
     g_assert(blob != NULL);
     return blob; /* the plan builder owns it */
 }
 
-GBytes *app_runner_unit(direct *run, size_t unit)
+GBytes *app_runner_unit(app_runner *run, size_t unit)
 {
     return find_blob(run, &run->builder->plan.units.at[unit].digest);
 }
 
-direct *app_runner_new(const char *job_text, GError **error)
+app_runner *app_runner_new(const char *job_text, GError **error)
 {
     fps_job *job = fps_job_parse(job_text, error);
     if (job == NULL)
         return NULL;
-    direct *run = g_new0(direct, 1);
+    app_runner *run = g_new0(app_runner, 1);
     run->job = job;
     run->resources = (struct fps_resources){2, UINT64_C(1) << 30, g_get_tmp_dir()};
     run->builder = fps_plan_builder_new_in_memory();
@@ -32,7 +32,7 @@ direct *app_runner_new(const char *job_text, GError **error)
     return run;
 }
 
-void app_runner_free(direct *run)
+void app_runner_free(app_runner *run)
 {
     g_clear_pointer(&run->run_state, fps_run_state_free);
     g_clear_pointer(&run->registry, fps_shard_registry_free);
@@ -46,7 +46,7 @@ void app_runner_free(direct *run)
     g_free(run);
 }
 
-static bool check_all(direct *run, GError **error)
+static bool check_all(app_runner *run, GError **error)
 {
     const struct fps_plan *plan = &run->builder->plan;
     if (!fps_plan_check(plan, error) || !run->job->app->check_plan(run->job, plan, error))
@@ -60,7 +60,7 @@ static bool check_all(direct *run, GError **error)
     return true;
 }
 
-bool app_runner_open_shards(direct *run, struct fps_shard_client *shard_client, GError **error)
+bool app_runner_open_shards(app_runner *run, struct fps_shard_client *shard_client, GError **error)
 {
     bool ok = fps_shard_client_open(shard_client, 0, error);
     for (size_t t = 0; ok && t < shard_client->plan->tables.count; t++) {
@@ -88,7 +88,7 @@ GBytes *test_copy_table(const struct fps_shard_client *shard_client, uint64_t ro
     return ok ? g_byte_array_free_to_bytes(g_steal_pointer(&whole)) : NULL;
 }
 
-GBytes *app_runner_table(const direct *run, size_t table)
+GBytes *app_runner_table(const app_runner *run, size_t table)
 {
     return test_copy_table(&run->shard_client, run->driver.rounds, table);
 }
@@ -99,7 +99,7 @@ static bool serve(void *registry, G_GNUC_UNUSED size_t server, enum fps_method m
     return fps_shard_registry_serve(registry, method, request, reply, error);
 }
 
-static bool build_plan(direct *run, GError **error)
+static bool build_plan(app_runner *run, GError **error)
 {
     const struct fps_app *app = run->job->app;
     struct fps_data data = {0};
@@ -114,7 +114,7 @@ static bool build_plan(direct *run, GError **error)
     return true;
 }
 
-static bool read_site(direct *run, const char *path, GArray *profiles, GError **error)
+static bool read_site(app_runner *run, const char *path, GArray *profiles, GError **error)
 {
     const struct fps_site_hooks *hooks = run->job->app->sites;
     struct fps_data data = {0};
@@ -132,7 +132,7 @@ static bool read_site(direct *run, const char *path, GArray *profiles, GError **
     return ok;
 }
 
-bool app_runner_prepare_federated(direct *run, const char *const *paths, GError **error)
+bool app_runner_prepare_federated(app_runner *run, const char *const *paths, GError **error)
 {
     g_autoptr(GArray) profiles = fps_site_profiles_new();
     bool ok = build_plan(run, error);
@@ -144,7 +144,7 @@ bool app_runner_prepare_federated(direct *run, const char *const *paths, GError 
     return ok;
 }
 
-bool app_runner_prepare(direct *run, GError **error)
+bool app_runner_prepare(app_runner *run, GError **error)
 {
     if (!build_plan(run, error) || !check_all(run, error))
         return false;
@@ -154,7 +154,7 @@ bool app_runner_prepare(direct *run, GError **error)
     return app_runner_open_shards(run, &run->shard_client, error);
 }
 
-static struct fps_task next_task(direct *run)
+static struct fps_task next_task(app_runner *run)
 {
     uint64_t round = run->driver.rounds;
     struct fps_task task = {.attempt = round + 1, .round = round, .step = run->driver.step};
@@ -172,7 +172,7 @@ static struct fps_task next_task(direct *run)
     return task;
 }
 
-static bool run_attempt(direct *run, const struct fps_task *task, struct fps_report *report,
+static bool run_attempt(app_runner *run, const struct fps_task *task, struct fps_report *report,
                         GError **error)
 {
     g_autofree GBytes **inputs = g_new(GBytes *, task->units.count + 1);
@@ -203,7 +203,7 @@ static bool run_attempt(direct *run, const struct fps_task *task, struct fps_rep
                                          error);
 }
 
-bool app_runner_round(direct *run, GError **error)
+bool app_runner_round(app_runner *run, GError **error)
 {
     const struct fps_app *app = run->job->app;
     const struct fps_plan *plan = &run->builder->plan;
@@ -228,7 +228,7 @@ bool app_runner_round(direct *run, GError **error)
     return ok && app->next_round(run->job, plan, totals, driver, error);
 }
 
-bool app_runner_write(direct *run, const char *folder, GError **error)
+bool app_runner_write(app_runner *run, const char *folder, GError **error)
 {
     if (g_mkdir_with_parents(folder, 0700) != 0)
         return fps_fail_errno(error, FPS_FAILED, "%s", folder);
@@ -243,7 +243,7 @@ bool app_runner_write(direct *run, const char *folder, GError **error)
     return ok;
 }
 
-bool app_runner_run(direct *run, const char *folder, GError **error)
+bool app_runner_run(app_runner *run, const char *folder, GError **error)
 {
     if (!app_runner_prepare(run, error))
         return false;

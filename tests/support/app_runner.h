@@ -6,7 +6,7 @@
 #include "server/table/shard/shard_registry.h"
 #include "worker/run/run_state.h"
 
-typedef struct direct {
+typedef struct app_runner {
     fps_job *job;
     struct fps_resources resources; /* may be changed before app_runner_prepare */
     fps_plan_builder *builder;
@@ -20,37 +20,37 @@ typedef struct direct {
     uint64_t attempts[FPS_MAX_GROUPS]; /* the last attempt that ran each group */
     atomic_bool stopping;
     FPS_LIST(struct fps_site_unit) sites;
-} direct;
+} app_runner;
 
 /* Takes a job file's text. */
-direct *app_runner_new(const char *job_text, GError **error);
-void app_runner_free(direct *run);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(direct, app_runner_free)
+app_runner *app_runner_new(const char *job_text, GError **error);
+void app_runner_free(app_runner *run);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(app_runner, app_runner_free)
 
 /* Calls the app's prepare and start, then checks the plan and each unit as the daemons do. */
-bool app_runner_prepare(direct *run, GError **error);
+bool app_runner_prepare(app_runner *run, GError **error);
 
 /* Prepares a federated job, with a site for each of `paths`, which end with NULL. Only the
  * simulation can run such a job. */
-bool app_runner_prepare_federated(direct *run, const char *const *paths, GError **error);
+bool app_runner_prepare_federated(app_runner *run, const char *const *paths, GError **error);
 
 /* Runs one round, unless the app has stopped. Units take turns on the thread numbers of `env`. */
-bool app_runner_round(direct *run, GError **error);
+bool app_runner_round(app_runner *run, GError **error);
 
 /* Creates `folder` and writes the model into it. */
-bool app_runner_write(direct *run, const char *folder, GError **error);
+bool app_runner_write(app_runner *run, const char *folder, GError **error);
 
 /* Prepares the job, runs rounds until the app stops, and writes the model into `folder`. */
-bool app_runner_run(direct *run, const char *folder, GError **error);
+bool app_runner_run(app_runner *run, const char *folder, GError **error);
 
 /* The input of a unit. The runner owns the result. */
-GBytes *app_runner_unit(direct *run, size_t unit);
+GBytes *app_runner_unit(app_runner *run, size_t unit);
 
 /* A copy of a table's current cells, in the store's format. */
-GBytes *app_runner_table(const direct *run, size_t table);
+GBytes *app_runner_table(const app_runner *run, size_t table);
 
 /* Copies a table from any shard client, whose open round is `round`. NULL if a call fails. */
 GBytes *test_copy_table(const struct fps_shard_client *shard_client, uint64_t round, size_t table);
 
 /* Opens the shards of a prepared job through `shard_client`, and loads their initial rows. */
-bool app_runner_open_shards(direct *run, struct fps_shard_client *shard_client, GError **error);
+bool app_runner_open_shards(app_runner *run, struct fps_shard_client *shard_client, GError **error);

@@ -54,7 +54,7 @@ static struct fps_packed or_exactly(struct fps_packed lossy, struct fps_terms te
         nonzeros += terms.at[i] != 0;
     if (2 * nonzeros >= packed_bytes(lossy))
         return lossy;
-    struct fps_packed exact = fps_pack_listed(terms, 0);
+    struct fps_packed exact = fps_pack_sparse(terms, 0);
     bool shorter = packed_bytes(exact) <= packed_bytes(lossy);
     g_bytes_unref(shorter ? lossy.data : exact.data);
     return shorter ? exact : lossy;
@@ -64,14 +64,14 @@ static struct fps_packed pack(const fps_job *job, struct gradient *gradient, str
 {
     switch (gradient->method) {
     case FPS_COMPRESS_FP16:
-        return or_exactly(fps_pack_halves(terms), terms);
+        return or_exactly(fps_pack_float16(terms), terms);
     case FPS_COMPRESS_QSGD:
-        return or_exactly(fps_pack_levels(terms, (unsigned)job->compress.bits, &gradient->random),
-                          terms);
+        return or_exactly(
+            fps_pack_quantized(terms, (unsigned)job->compress.bits, &gradient->random), terms);
     case FPS_COMPRESS_TOPK:
-        return fps_pack_listed(terms, gradient->shift);
+        return fps_pack_sparse(terms, gradient->shift);
     default:
-        return fps_pack_exactly(terms);
+        return fps_pack_lossless(terms);
     }
 }
 
@@ -106,8 +106,8 @@ static void encode(struct fps_encoder *encoder, const struct fps_task *task,
     if (gradient.method == FPS_COMPRESS_TOPK) {
         size_t cells = fps_table_cells(&encoder->plan->tables.at[whole->table]);
         largest = g_new0(int64_t, cells);
-        gradient.shift = fps_terms_take_largest(add_unsent(encoder, task, &gradient, cells), cells,
-                                                encoder->job->compress.fraction, largest);
+        gradient.shift = fps_terms_take_topk(add_unsent(encoder, task, &gradient, cells), cells,
+                                             encoder->job->compress.fraction, largest);
         gradient.first = 0;
         gradient.terms = (struct fps_terms){largest, cells};
     }

@@ -166,8 +166,8 @@ FPS_KERNEL(dense_gradient, (const pass *p, double *gradient), (p, gradient))
             fps_add_doubles(gradient, p->out.values[r], p->inputs + r * p->columns, p->columns);
         return;
     }
-    struct fps_product product = {p->columns,     p->width,   p->out.count,
-                                  .flip_a = true, .alpha = 1, .beta = 1};
+    struct fps_product product = {p->columns,          p->width,   p->out.count,
+                                  .transpose_a = true, .alpha = 1, .beta = 1};
     fps_blas_multiply_doubles(p->blas, product, p->inputs, p->out.values, gradient);
 }
 

@@ -86,7 +86,7 @@ void fps_layer_forward(const batch *b, const float *local, bool rectify)
 
 void fps_layer_backward(const batch *b, const float *local, float *slopes)
 {
-    struct fps_product product = {b->count, b->layer.inputs, b->layer.outputs, .flip_b = true,
+    struct fps_product product = {b->count, b->layer.inputs, b->layer.outputs, .transpose_b = true,
                                   .alpha = 1};
     fps_blas_multiply_floats(b->blas, product, b->outputs, local + b->layer.weights, slopes);
     relu_mask(slopes, b->inputs, b->count * b->layer.inputs);
@@ -104,8 +104,8 @@ FPS_IN_KERNEL void update_sparse_weights(const batch *b, float rate, float *weig
 FPS_KERNEL(update_weights, (const batch *b, float rate, float *weights), (b, rate, weights))
 {
     size_t depth = b->layer.inputs, width = b->layer.outputs;
-    struct fps_product product = {depth,          width,          b->count,
-                                  .flip_a = true, .alpha = -rate, .beta = 1};
+    struct fps_product product = {depth,          width,    b->count, .transpose_a = true,
+                                  .alpha = -rate, .beta = 1};
     if (b->inputs == NULL && width == 1)
         update_sparse_weights(b, rate, weights, 1);
     else if (b->inputs == NULL)

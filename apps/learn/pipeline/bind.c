@@ -108,7 +108,7 @@ static bool has_tables(const fps_node *node, const struct fps_plan *plan)
 {
     size_t table = fps_node_table(node, plan), sums = fps_plan_find_table(plan, FPS_FITTING_TABLE);
     if (node->cells.rows > 0 &&
-        !(table < FPS_MAX_TABLES && fps_table_is_like(&plan->tables.at[table], &node->cells) &&
+        !(table < FPS_MAX_TABLES && fps_table_same_shape(&plan->tables.at[table], &node->cells) &&
           plan->tables.at[table].in_model))
         return false;
     return node->passes == 0 || fps_node_metadata(node, plan, "fitted") != 0 ||

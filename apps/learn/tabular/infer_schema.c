@@ -139,7 +139,7 @@ json_t *fps_schema_json_column(const char *name, enum fps_column_use use, GPtrAr
     json_t *column = json_pack("{ss ss}", "name", name, "use", fps_column_use_names[use]);
     if (use == FPS_USE_CATEGORY) {
         json_t *names = json_array();
-        g_ptr_array_sort(categories, fps_text_order);
+        g_ptr_array_sort(categories, fps_text_compare);
         for (unsigned i = 0; i < categories->len; i++)
             if (i == 0 || strcmp(categories->pdata[i], categories->pdata[i - 1]) != 0)
                 json_array_append_new(names, json_string(categories->pdata[i]));
@@ -199,7 +199,7 @@ static void add_columns(json_t *schema, const fps_labelled_data *records, const 
                               fps_schema_json_column(
                                   column->name, found[c].has_numbers ? FPS_USE_NUMBER : column->use,
                                   found[c].categories,
-                                  found[c].has_missing || (records->expects_gaps &&
+                                  found[c].has_missing || (records->expects_missing &&
                                                            fps_column_use_is_feature(column->use) &&
                                                            column->use != FPS_USE_CATEGORY)));
         g_ptr_array_unref(found[c].categories);

@@ -9,7 +9,7 @@
 void fps_tabular_input_clear(fps_tabular_input *input)
 {
     g_clear_pointer(&input->records, fps_labelled_data_free);
-    g_clear_pointer(&input->own, fps_tabular_schema_free);
+    g_clear_pointer(&input->inferred_schema, fps_tabular_schema_free);
     fps_mapping_clear(&input->mapping);
 }
 
@@ -56,8 +56,8 @@ bool fps_tabular_read(fps_tabular_input *input, struct fps_labelled_request requ
     if ((input->records = fps_labelled_data_read(&request, plan, error)) == NULL)
         return false;
     if (schema == NULL)
-        schema = input->own = fps_infer_schema(input->records, fps_source_input(request.source),
-                                               holdout_every, error);
+        schema = input->inferred_schema = fps_infer_schema(
+            input->records, fps_source_input(request.source), holdout_every, error);
     return schema != NULL && fps_mapping_init(&input->mapping, input->records, schema, error);
 }
 

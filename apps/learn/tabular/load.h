@@ -9,7 +9,7 @@
 /* Starts as zeros. */
 typedef struct fps_tabular_input {
     fps_labelled_data *records;
-    fps_tabular_schema *own; /* NULL if a schema was given */
+    fps_tabular_schema *inferred_schema; /* NULL if a schema was given */
     fps_mapping mapping;
 } fps_tabular_input;
 

@@ -25,7 +25,7 @@ static bool store_units(struct fps_round_robin split, struct store store,
 {
     g_autofree struct fps_examples_stats *stats = g_new0(struct fps_examples_stats, split.units);
     store.unit_stats = stats;
-    split.take = store_unit;
+    split.handle_unit = store_unit;
     split.context = &store;
     bool ok = fps_round_robin(&split, error);
     for (size_t unit = 0; unit < split.units; unit++)
@@ -83,21 +83,21 @@ static bool prepare_local(const fps_job *job, const struct fps_data *data,
     bool classifies = options.labelling == FPS_LABELS_CLASSES;
     struct fps_labelled_request request = fps_tabular_request(job, data, classifies, false);
     request.labelling = options.labelling;
-    request.expects_gaps = options.expects_missing;
+    request.expects_missing = options.expects_missing;
     if (!fps_tabular_read(&input, request, NULL, every, &builder->plan, error) ||
-        !fps_schema_check_trainable(input.own, error) ||
+        !fps_schema_check_trainable(input.inferred_schema, error) ||
         (data->test != NULL && !read_test(&test, fps_tabular_request(job, data, classifies, true),
-                                          input.own, &builder->plan, error)))
+                                          input.inferred_schema, &builder->plan, error)))
         return false;
     uint64_t count = input.records->count;
     if (every > count)
         return fps_fail(error, FPS_INVALID,
                         "test.holdout_every: %" PRIu64 " holds nothing out of %" PRIu64 " record%s",
                         every, count, fps_plural(count));
-    note_case_variants(input.own, &builder->plan);
+    note_case_variants(input.inferred_schema, &builder->plan);
     note_test_only_values(test.records != NULL ? &test : &input, &builder->plan);
     struct fps_round_robin split = {
-        input.own,
+        input.inferred_schema,
         fps_tabular_mapped(&input),
         fps_tabular_mapped(&test),
         every,
@@ -115,7 +115,7 @@ static bool prepare_local(const fps_job *job, const struct fps_data *data,
     struct fps_examples_stats total = {0};
     fps_plan_builder_reserve_units(builder, split.units);
     return store_units(split, (struct store){.builder = builder}, &total, error) &&
-           fps_tabular_finish_plan(builder, input.own, &total, error);
+           fps_tabular_finish_plan(builder, input.inferred_schema, &total, error);
 }
 
 static bool prepare_for_sites(const fps_job *job, const struct fps_data *data, bool classifies,
@@ -129,13 +129,13 @@ static bool prepare_for_sites(const fps_job *job, const struct fps_data *data, b
     if (!read_test(&test, fps_tabular_request(job, data, classifies, true), NULL, &builder->plan,
                    error))
         return false;
-    struct fps_round_robin split = {test.own, .test = fps_tabular_mapped(&test),
+    struct fps_round_robin split = {test.inferred_schema, .test = fps_tabular_mapped(&test),
                                     .units = test.records->entries / FPS_UNIT_ENTRIES + 1,
                                     .resources = &data->resources};
     split.units = fps_round_robin_unit_count(MIN(split.units, FPS_MAX_UNITS - FPS_MAX_SITES),
                                              test.records->count, 0, false);
     struct fps_examples_stats total = {0};
-    g_autoptr(GBytes) schema = fps_schema_bytes(test.own);
+    g_autoptr(GBytes) schema = fps_schema_bytes(test.inferred_schema);
     fps_plan_builder_reserve_sites(builder, split.units);
     return store_units(split, (struct store){builder, FPS_MAX_SITES, .group = 1}, &total, error) &&
            fps_plan_builder_add_artifact(builder, FPS_TEST_SCHEMA_ARTIFACT, schema, error);

@@ -109,7 +109,7 @@ static bool build(void *context, size_t unit, G_GNUC_UNUSED unsigned thread, GEr
         split->schema,
         (struct fps_mapped_span){{training->str, training->len}, split->input.mapping},
         (struct fps_mapped_span){{held_out->str, held_out->len}, test->mapping}, error);
-    return blob != NULL && split->take(split->context, unit, blob, error);
+    return blob != NULL && split->handle_unit(split->context, unit, blob, error);
 }
 
 static uint64_t bytes_of(const struct fps_mapped_records *source)

@@ -19,7 +19,7 @@ struct fps_round_robin {
     size_t units;
     const struct fps_resources *resources;
     /* Called once for each unit, on any thread. */
-    bool (*take)(void *context, size_t unit, GBytes *blob, GError **error);
+    bool (*handle_unit)(void *context, size_t unit, GBytes *blob, GError **error);
     void *context;
 };
 

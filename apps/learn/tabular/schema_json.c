@@ -108,7 +108,7 @@ static bool check_names_differ(const fps_tabular_schema *schema, GError **error)
     FPS_EACH (column, schema->column_set.columns)
         if (fps_column_use_is_feature(column->use))
             g_ptr_array_add(stems, g_strconcat(column->name, "=", NULL));
-    g_ptr_array_sort(stems, fps_text_order);
+    g_ptr_array_sort(stems, fps_text_compare);
     for (unsigned i = 1; i < stems->len; i++) {
         char *stem = stems->pdata[i - 1];
         if (g_str_has_prefix(stems->pdata[i], stem))

@@ -17,7 +17,7 @@ enum {
  * names. */
 static bool check_shareable(const fps_job *job, const fps_tabular_input *input, GError **error)
 {
-    uint64_t classes = fps_tabular_class_count(input->own);
+    uint64_t classes = fps_tabular_class_count(input->inferred_schema);
     return job->input.classes != NULL || classes < MIN_TO_CALL_PERSONAL ||
            2 * classes <= input->records->count ||
            fps_fail(error, FPS_CONFLICT,
@@ -43,14 +43,14 @@ static GBytes *read_site(const fps_job *job, const struct fps_data *data, bool c
     if (fps_tabular_read(&input, fps_tabular_request(job, data, classifies, false), NULL, every,
                          &plan, error) &&
         check_shareable(job, &input, error))
-        fps_round_robin(&(struct fps_round_robin){input.own, fps_tabular_mapped(&input),
+        fps_round_robin(&(struct fps_round_robin){input.inferred_schema, fps_tabular_mapped(&input),
                                                   .holdout_every = every, .units = 1,
-                                                  .resources = &data->resources, .take = keep_unit,
-                                                  .context = &unit},
+                                                  .resources = &data->resources,
+                                                  .handle_unit = keep_unit, .context = &unit},
                         error);
     *skipped = plan.records_skipped;
     fps_plan_clear(&plan);
-    *own = g_steal_pointer(&input.own);
+    *own = g_steal_pointer(&input.inferred_schema);
     return unit;
 }
 

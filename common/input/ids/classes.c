@@ -56,7 +56,7 @@ static int by_value(const void *left, const void *right)
 {
     double a = g_ascii_strtod(*(char *const *)left, NULL);
     double b = g_ascii_strtod(*(char *const *)right, NULL);
-    return a != b ? (a > b) - (a < b) : fps_text_order(left, right);
+    return a != b ? (a > b) - (a < b) : fps_text_compare(left, right);
 }
 
 void fps_classes_sort(fps_classes *classes)
@@ -66,7 +66,7 @@ void fps_classes_sort(fps_classes *classes)
     double value = 0;
     for (unsigned i = 0; numbers && i < names->len; i++)
         numbers = fps_field_real(fps_text_field(names->pdata[i]), '.', &value);
-    g_ptr_array_sort(names, numbers ? by_value : fps_text_order);
+    g_ptr_array_sort(names, numbers ? by_value : fps_text_compare);
     for (unsigned i = 0; i < names->len; i++)
         g_hash_table_insert(classes->numbers, key_of(fps_text_field(names->pdata[i])),
                             GUINT_TO_POINTER(i + 1));

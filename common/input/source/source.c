@@ -73,7 +73,7 @@ static bool add_folder(fps_source *source, const char *path, int depth, GError *
     for (const char *name; (name = g_dir_read_name(folder)) != NULL;)
         if (!is_hidden(name))
             g_ptr_array_add(paths, g_build_filename(path, name, NULL));
-    g_ptr_array_sort(paths, fps_text_order);
+    g_ptr_array_sort(paths, fps_text_compare);
     for (unsigned i = 0; i < paths->len; i++)
         if (!add_path(source, paths->pdata[i], depth + 1, error))
             return false;
@@ -122,7 +122,7 @@ static bool add_glob(fps_source *source, const char *path, size_t literal, GErro
     bool ok = glob(pattern->str, GLOB_NOSORT, NULL, &found) == 0 ||
               fps_fail(error, FPS_INVALID, "%s: no file matches this pattern", path);
     if (ok)
-        qsort(found.gl_pathv, found.gl_pathc, sizeof *found.gl_pathv, fps_text_order);
+        qsort(found.gl_pathv, found.gl_pathc, sizeof *found.gl_pathv, fps_text_compare);
     for (size_t i = 0; ok && i < found.gl_pathc; i++)
         if (is_hidden(path) || !is_hidden(found.gl_pathv[i]))
             ok = add_path(source, found.gl_pathv[i], 1, error);

@@ -64,7 +64,7 @@ static size_t words_above_numbers(const struct fps_format_spec *shape,
 
 static bool splits_on_spaces(const struct fps_record_sample *sample)
 {
-    return sample->cursor.dialect.separator[0] == ' ';
+    return sample->tokenizer.dialect.separator[0] == ' ';
 }
 
 static bool has_header_width(const struct fps_format_spec *shape,

@@ -65,8 +65,8 @@ static bool has_commented_header(const struct fps_sniff_input *sniff,
         return false;
     struct fps_text_block line = {sample->top_comment, strchr(sample->top_comment, '\n') + 1, 1};
     fps_record_sample_take(
-        comment, &(struct fps_dialect){sample->cursor.dialect.separator, .comments = no_comments},
-        &line);
+        comment,
+        &(struct fps_dialect){sample->tokenizer.dialect.separator, .comments = no_comments}, &line);
     if (comment->records.count == 0)
         return false;
     comment->records.at->line = sample->records.at->line - 1;
@@ -168,7 +168,7 @@ static void find_start(struct fps_layout *layout, const struct fps_sniff_input *
                        const struct fps_header_position *position)
 {
     g_auto(fps_tokenizer) tokenizer;
-    fps_tokenizer_start(&tokenizer, &sample->cursor.dialect, &sniff->head);
+    fps_tokenizer_start(&tokenizer, &sample->tokenizer.dialect, &sniff->head);
     for (size_t i = 0; i < position->first; i++)
         fps_tokenizer_next(&tokenizer);
     layout->title_count = position->first - (position->first > 0 && position->header != NULL);

@@ -4,7 +4,7 @@ void fps_record_sample_take(struct fps_record_sample *sample, const struct fps_d
                             const struct fps_text_block *head)
 {
     *sample = (struct fps_record_sample){0};
-    fps_tokenizer *tokenizer = &sample->cursor;
+    fps_tokenizer *tokenizer = &sample->tokenizer;
     fps_tokenizer_start(tokenizer, dialect, head);
     while (sample->records.count < FPS_SAMPLE_RECORDS && fps_tokenizer_next(tokenizer)) {
         if (sample->records.count == 0) {
@@ -22,7 +22,7 @@ void fps_record_sample_clear(struct fps_record_sample *sample)
     FPS_EACH (record, sample->records)
         g_free(record->fields);
     fps_list_clear(sample->records);
-    fps_tokenizer_clear(&sample->cursor);
+    fps_tokenizer_clear(&sample->tokenizer);
 }
 
 size_t fps_record_sample_width(const struct fps_record_sample *sample, size_t first)

@@ -10,7 +10,7 @@ enum {
 };
 
 struct fps_record_sample {
-    fps_tokenizer cursor;
+    fps_tokenizer tokenizer;
     FPS_LIST(struct fps_record) records;
     const char *top_comment; /* the text of the last comment above the first record, or NULL */
     uint64_t top_comment_count;

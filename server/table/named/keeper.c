@@ -123,8 +123,8 @@ static bool create(fps_keeper *keeper, struct flexps_spec spec, GError **error)
     g_autoptr(fps_table_run) run =
         check_limit(&spec, spec.rows, error) ? fps_table_run_open(keeper, &spec, error) : NULL;
     g_autofree char *all = g_path_get_dirname(keeper->folder);
-    if (run == NULL || !open_store(keeper, error) || !fps_sync_name(keeper->folder, error) ||
-        !fps_sync_name(all, error) ||
+    if (run == NULL || !open_store(keeper, error) || !fps_sync_parent_dir(keeper->folder, error) ||
+        !fps_sync_parent_dir(all, error) ||
         !fps_keeper_record(keeper,
                            &(struct fps_manifest){.id = fps_unique_number(),
                                                   .spec = spec,

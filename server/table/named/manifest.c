@@ -100,7 +100,7 @@ bool fps_manifest_erase(const char *folder, GError **error)
     g_autofree char *path = path_in(folder);
     if (unlink(path) != 0 && errno != ENOENT)
         return fps_fail_errno(error, FPS_FAILED, "cannot remove %s", path);
-    fps_sync_name(path, NULL);
+    fps_sync_parent_dir(path, NULL);
     fps_remove_tree(folder);
     return true;
 }

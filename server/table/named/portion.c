@@ -191,10 +191,10 @@ static bool list_keys(const struct fps_rowset *set, const struct fps_rows_call *
     return true;
 }
 
-static void freeze(fps_portion *portion, const struct fps_freezing *freezing,
-                   struct fps_portion_view *view)
+static void freeze(fps_portion *portion, const struct fps_portion_snapshot_request *freezing,
+                   struct fps_portion_snapshot *view)
 {
-    portion->sealed |= freezing->seal;
+    portion->sealed |= freezing->refuse_clients;
     fps_rowset_freeze(&portion->set, freezing->since, view);
     fps_receipts_list(portion, view);
 }
@@ -230,10 +230,10 @@ bool fps_portion_serve(fps_portion *portion, enum fps_method method, const void 
     case FPS_PORTION_COMMIT:
         return fps_staging_end_round(portion, request, error);
     case FPS_PORTION_COUNT:
-        portion->sealed |= ((const struct fps_freezing *)request)->seal;
-        ((struct fps_portion_view *)reply)->rows = portion->set.count;
+        portion->sealed |= ((const struct fps_portion_snapshot_request *)request)->refuse_clients;
+        ((struct fps_portion_snapshot *)reply)->rows = portion->set.count;
         return true;
-    case FPS_PORTION_FREEZE:
+    case FPS_PORTION_SNAPSHOT:
         freeze(portion, request, reply);
         return true;
     default:

@@ -52,4 +52,4 @@ void fps_receipts_note(fps_portion *portion, struct fps_push_name name, uint64_t
 
 /* For a push that a round is to take. False if one has. */
 bool fps_receipts_note_taken(fps_portion *portion, struct fps_push_name name);
-void fps_receipts_list(const fps_portion *portion, struct fps_portion_view *view);
+void fps_receipts_list(const fps_portion *portion, struct fps_portion_snapshot *view);

@@ -72,7 +72,7 @@ bool fps_receipts_note_taken(fps_portion *portion, struct fps_push_name name)
     return is_new;
 }
 
-void fps_receipts_list(const fps_portion *portion, struct fps_portion_view *view)
+void fps_receipts_list(const fps_portion *portion, struct fps_portion_snapshot *view)
 {
     for (const GList *link = portion->receipts.head; link != NULL; link = link->next) {
         const struct tab *tab = link->data;

@@ -110,7 +110,7 @@ static inline void fps_rowset_touch(struct fps_rowset *set, uint64_t row)
 
 /* Keeps a view of the shards that have changed after the epoch `since`, in place of any other. It
  * copies nothing until one of them is about to change. */
-void fps_rowset_freeze(struct fps_rowset *set, uint64_t since, struct fps_portion_view *view);
+void fps_rowset_freeze(struct fps_rowset *set, uint64_t since, struct fps_portion_snapshot *view);
 
 /* Shards are read in order: those before this one are let go. */
 GBytes *fps_rowset_read(struct fps_rowset *set, uint64_t shard, GError **error);

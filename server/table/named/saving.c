@@ -12,7 +12,7 @@ struct saving {
     fps_keeper *keeper;
     fps_table_run *run;
     bool seal;
-    struct fps_portion_view views[FPS_MAX_SERVERS];
+    struct fps_portion_snapshot views[FPS_MAX_SERVERS];
     struct fps_manifest next;
 };
 
@@ -20,9 +20,9 @@ static bool freeze_portion(void *context, size_t server, G_GNUC_UNUSED unsigned 
                            GError **error)
 {
     struct saving *saving = context;
-    struct fps_freezing freezing = {saving->run->id, saving->run->saved_epochs[server],
-                                    saving->seal};
-    return fps_table_run_call(saving->run, server, FPS_PORTION_FREEZE, &freezing,
+    struct fps_portion_snapshot_request freezing = {
+        saving->run->id, saving->run->saved_epochs[server], saving->seal};
+    return fps_table_run_call(saving->run, server, FPS_PORTION_SNAPSHOT, &freezing,
                               &saving->views[server], error);
 }
 
@@ -71,7 +71,7 @@ static bool draft(struct saving *saving)
     *next = (struct fps_manifest){.id = last->id, .spec = last->spec, .servers = servers};
     if (last->spec.rows > 0 || last->servers == servers)
         fps_list_copy(next->shards, last->shards);
-    for (const struct fps_portion_view *view = saving->views; view < saving->views + servers;
+    for (const struct fps_portion_snapshot *view = saving->views; view < saving->views + servers;
          view++) {
         next->rows += view->rows;
         changed += view->changed.count;
@@ -122,7 +122,7 @@ bool fps_keeper_save(fps_keeper *keeper, fps_table_run *run, bool seal, GError *
         if (ok)
             run->saved_epochs[server] = saving->views[server].epoch;
         thaw(saving, server);
-        fps_wire_clear(&fps_portion_view_schema, &saving->views[server]);
+        fps_wire_clear(&fps_portion_snapshot_schema, &saving->views[server]);
     }
     fps_manifest_clear(&saving->next);
     if (ok)

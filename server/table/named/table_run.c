@@ -141,8 +141,9 @@ bool fps_table_run_end_round(fps_table_run *run, struct fps_round_end *end, GErr
 }
 
 /* It does not wait for a server that is slow to answer. */
-static bool ask_quickly(fps_table_run *run, size_t server, struct fps_freezing query,
-                        struct fps_portion_view *view)
+static bool ask_quickly(fps_table_run *run, size_t server,
+                        struct fps_portion_snapshot_request query,
+                        struct fps_portion_snapshot *view)
 {
     fps_client *client = member_at(run, server)->client;
     query.run = run->id;
@@ -155,15 +156,16 @@ static bool ask_quickly(fps_table_run *run, size_t server, struct fps_freezing q
 void fps_table_run_seal(fps_table_run *run)
 {
     for (guint i = 0; i < run->members->len; i++)
-        ask_quickly(run, i, (struct fps_freezing){.seal = true}, &(struct fps_portion_view){0});
+        ask_quickly(run, i, (struct fps_portion_snapshot_request){.refuse_clients = true},
+                    &(struct fps_portion_snapshot){0});
 }
 
 bool fps_table_run_count_rows(fps_table_run *run, uint64_t *rows)
 {
     uint64_t total = 0;
     for (guint i = 0; i < run->members->len; i++) {
-        struct fps_portion_view view = {0};
-        if (!ask_quickly(run, i, (struct fps_freezing){0}, &view))
+        struct fps_portion_snapshot view = {0};
+        if (!ask_quickly(run, i, (struct fps_portion_snapshot_request){0}, &view))
             return false;
         total += view.rows;
     }

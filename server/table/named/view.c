@@ -50,7 +50,7 @@ void fps_rowset_thaw(struct fps_rowset *set)
     fps_list_clear(set->frozen);
 }
 
-void fps_rowset_freeze(struct fps_rowset *set, uint64_t since, struct fps_portion_view *view)
+void fps_rowset_freeze(struct fps_rowset *set, uint64_t since, struct fps_portion_snapshot *view)
 {
     fps_rowset_thaw(set);
     view->rows = set->frozen_count = set->count;
@@ -133,7 +133,7 @@ bool fps_rowset_load(struct fps_rowset *set, const struct fps_shard_image *image
     if (!load_sparse(set, bytes, rows, error))
         return false;
     /* From the same servers, the rows have formed the very shard that was saved. */
-    if (!image->strewn && set->count > 0)
+    if (!image->resharded && set->count > 0)
         set->stamps[(set->count - 1) >> set->shift] = 0;
     return true;
 }

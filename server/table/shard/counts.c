@@ -2,7 +2,7 @@
 #include "common/model/counts.h"
 #include "server/table/shard/combine.h"
 
-static void add_row(struct fps_row_adder *adder, struct fps_count_stream *stream)
+static void add_row(struct fps_row_adder *adder, struct fps_count_iter *stream)
 {
     struct fps_count_head head = fps_count_peek(stream);
     for (size_t i = 1; i <= head.length; i++) {
@@ -14,7 +14,7 @@ static void add_row(struct fps_row_adder *adder, struct fps_count_stream *stream
 }
 
 /* Copies the old rows before `row`, which nothing changes. */
-static char *copy_rows_before(struct fps_count_stream *old, uint32_t row, char *out)
+static char *copy_rows_before(struct fps_count_iter *old, uint32_t row, char *out)
 {
     const char *start = old->at;
     for (struct fps_count_head head; (head = fps_count_peek(old)).row < row;)
@@ -22,7 +22,7 @@ static char *copy_rows_before(struct fps_count_stream *old, uint32_t row, char *
     return old->at != start ? mempcpy(out, start, (size_t)(old->at - start)) : out;
 }
 
-static char *merge(struct fps_count_stream old, struct fps_count_stream *changes, size_t count,
+static char *merge(struct fps_count_iter old, struct fps_count_iter *changes, size_t count,
                    struct fps_row_adder *adder, char *out)
 {
     for (;;) {
@@ -48,16 +48,15 @@ static bool add_counts(struct fps_combining *work, GError **error)
     if (use->combine != FPS_REPLACE && shard->slices.count == 0)
         return true;
     size_t old_bytes = use->combine == FPS_REPLACE ? 0 : g_bytes_get_size(shard->cells);
-    g_autofree struct fps_count_stream *changes =
-        g_new(struct fps_count_stream, shard->slices.count);
+    g_autofree struct fps_count_iter *changes = g_new(struct fps_count_iter, shard->slices.count);
     size_t max_bytes = old_bytes;
     for (size_t i = 0; i < shard->slices.count; i++) {
-        changes[i] = fps_count_stream(shard->slices.at[i].data, shard->slices.at[i].size_bytes);
+        changes[i] = fps_count_iter(shard->slices.at[i].data, shard->slices.at[i].size_bytes);
         max_bytes += shard->slices.at[i].size_bytes;
     }
     struct fps_row_adder adder = fps_row_adder_new(shard->table->width);
     char *merged = g_malloc(max_bytes + 1);
-    char *end = merge(fps_count_stream(g_bytes_get_data(shard->cells, NULL), old_bytes), changes,
+    char *end = merge(fps_count_iter(g_bytes_get_data(shard->cells, NULL), old_bytes), changes,
                       shard->slices.count, &adder, merged);
     fps_row_adder_clear(&adder);
     size_t size_bytes = (size_t)(end - merged);

@@ -98,6 +98,7 @@ static bool descend(struct fps_combining *work, GError **error)
                shard->table->name);
 }
 
-const struct fps_combine_policy fps_combine_descend = {
-    1 << FPS_FIXED | 1 << FPS_NARROW | 1 << FPS_LISTED | 1 << FPS_HALVES | 1 << FPS_LEVELS,
-    descend};
+const struct fps_combine_policy fps_combine_descend = {1 << FPS_FIXED | 1 << FPS_FIXED32 |
+                                                           1 << FPS_SPARSE_VARINT |
+                                                           1 << FPS_FLOAT16 | 1 << FPS_QUANTIZED,
+                                                       descend};

@@ -31,8 +31,8 @@ static char *pick_rows(uint64_t first_grain, const struct fps_sharding *cut, GBy
 {
     size_t mask_bytes = 0;
     const uint8_t *bits = g_bytes_get_data(mask, &mask_bytes);
-    for (struct fps_count_stream stream =
-             fps_count_stream(g_bytes_get_data(cells, NULL), g_bytes_get_size(cells));
+    for (struct fps_count_iter stream =
+             fps_count_iter(g_bytes_get_data(cells, NULL), g_bytes_get_size(cells));
          stream.at != stream.end;) {
         struct fps_count_head head = fps_count_peek(&stream);
         if (fps_mask_test(bits, mask_bytes, (head.row >> cut->block_shift) - first_grain))

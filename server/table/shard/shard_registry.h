@@ -21,7 +21,7 @@ union fps_shard_registry_reply {
     struct fps_chunk_batch batch;
     struct fps_commit_reply commit;
     struct fps_rows_reply rows;
-    struct fps_portion_view view;
+    struct fps_portion_snapshot view;
     struct fps_shard_image image;
 };
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-const char *clouds_write(const char *name, unsigned records, const char *classes)
+const char *gaussian_blobs_write(const char *name, unsigned records, const char *classes)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     for (unsigned f = 0; f < GAUSSIAN_BLOBS_FEATURES; f++)
@@ -20,17 +20,18 @@ const char *clouds_write(const char *name, unsigned records, const char *classes
     return test_write(name, text->str);
 }
 
-const char *clouds_job(const char *app, const char *members)
+const char *gaussian_blobs_job(const char *app, const char *members)
 {
     return g_strdelimit((char *)test_format("{'app': '%s', %s}", app, members), "'", '"');
 }
 
-direct *gaussian_blobs_prepare(const char *app, const char *path, const char *members)
+app_runner *gaussian_blobs_prepare(const char *app, const char *path, const char *members)
 {
     g_autoptr(GError) error = NULL;
-    direct *job = app_runner_new(
-        clouds_job(app, test_format("'input': {'path': '%s'}, 'test': {'holdout_every': 5}%s%s",
-                                    path, *members != '\0' ? ", " : "", members)),
+    app_runner *job = app_runner_new(
+        gaussian_blobs_job(app,
+                           test_format("'input': {'path': '%s'}, 'test': {'holdout_every': 5}%s%s",
+                                       path, *members != '\0' ? ", " : "", members)),
         &error);
     assert_ok(job != NULL && app_runner_prepare(job, &error), error);
     return job;

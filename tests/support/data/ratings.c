@@ -20,10 +20,10 @@ const char *ratings_job(const char *path, const char *rest)
     return test_format("%s", g_strdelimit(text, "'", '"'));
 }
 
-direct *ratings_train(const char *path, const char *rest, const char *folder)
+app_runner *ratings_train(const char *path, const char *rest, const char *folder)
 {
     g_autoptr(GError) error = NULL;
-    direct *run = app_runner_new(ratings_job(path, rest), &error);
+    app_runner *run = app_runner_new(ratings_job(path, rest), &error);
     assert_ok(run != NULL && app_runner_run(run, test_path(folder), &error), error);
     return run;
 }
@@ -31,13 +31,13 @@ direct *ratings_train(const char *path, const char *rest, const char *folder)
 void ratings_refuse(const char *path, const char *rest, enum fps_status status, const char *part)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(direct) run = app_runner_new(ratings_job(path, rest), &error);
+    g_autoptr(app_runner) run = app_runner_new(ratings_job(path, rest), &error);
     ck_assert(run == NULL || !app_runner_run(run, test_path("refused"), &error));
     assert_error(error, status, part);
 }
 
-const char *ratings_predict(const direct *run, const char *folder, const char *text, uint64_t top,
-                            GError **error)
+const char *ratings_predict(const app_runner *run, const char *folder, const char *text,
+                            uint64_t top, GError **error)
 {
     struct fps_input input = {.path = (char *[]){(char *)test_write("asked", text), NULL}};
     g_autoptr(fps_source) source = fps_source_open(&input, &run->resources, error);

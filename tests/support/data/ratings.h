@@ -16,14 +16,14 @@ const char *ratings_generate(const char *name, uint64_t users, uint64_t items, u
 const char *ratings_job(const char *path, const char *rest);
 
 /* Runs ratings_job() and writes the model into a temporary folder. The job must succeed. */
-direct *ratings_train(const char *path, const char *rest, const char *folder);
+app_runner *ratings_train(const char *path, const char *rest, const char *folder);
 
 /* The job must fail with this status, and with `part` in the message. */
 void ratings_refuse(const char *path, const char *rest, enum fps_status status, const char *part);
 
 /* What `predict` prints for a file of this text, or NULL. */
-const char *ratings_predict(const direct *run, const char *folder, const char *text, uint64_t top,
-                            GError **error);
+const char *ratings_predict(const app_runner *run, const char *folder, const char *text,
+                            uint64_t top, GError **error);
 
 /* Lines 10, 20 and so on of `text`, or all the others. */
 const char *ratings_tenth(const char *text, bool held_out);

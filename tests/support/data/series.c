@@ -54,10 +54,10 @@ const char *series_job(const char *input, const char *rest)
     return test_format("%s", g_strdelimit(text, "'", '"'));
 }
 
-direct *series_backtest(const char *input, const char *rest, GError **error)
+app_runner *series_backtest(const char *input, const char *rest, GError **error)
 {
     rest = test_format(", 'test': {'path': '%s'}%s", test_path("test.csv"), rest);
-    g_autoptr(direct) run = app_runner_new(series_job(input, rest), error);
+    g_autoptr(app_runner) run = app_runner_new(series_job(input, rest), error);
     return run != NULL && app_runner_run(run, test_path("out"), error) ? g_steal_pointer(&run)
                                                                        : NULL;
 }

@@ -24,7 +24,7 @@ void series_split(const char *const *lines, size_t history);
 const char *series_job(const char *input, const char *rest);
 
 /* Runs series_job() on test.csv, into the temporary folder "out". NULL if the job fails. */
-direct *series_backtest(const char *input, const char *rest, GError **error);
+app_runner *series_backtest(const char *input, const char *rest, GError **error);
 
 /* A field of a tab-separated line, from 0. */
 const char *series_field(const char *line, size_t index);

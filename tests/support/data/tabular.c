@@ -10,14 +10,14 @@ const char *write_files(const char *folder, const char *text)
     return test_path(folder);
 }
 
-direct *tabular_job(const char *input, const char *more, GError **error)
+app_runner *tabular_job(const char *input, const char *more, GError **error)
 {
     g_autofree char *text = g_strdup_printf("{'app': 'linear', 'input': {%s}%s%s}", input,
                                             more != NULL ? ", " : "", more != NULL ? more : "");
     return app_runner_new(g_strdelimit(text, "'", '"'), error);
 }
 
-bool tabular_prepare(direct *run, GError **error)
+bool tabular_prepare(app_runner *run, GError **error)
 {
     struct fps_data data = {0};
     bool ok = fps_job_open_data(run->job, run->resources, &data, error) &&
@@ -26,7 +26,7 @@ bool tabular_prepare(direct *run, GError **error)
     return ok;
 }
 
-fps_tabular_schema *tabular_schema(direct *run)
+fps_tabular_schema *tabular_schema(app_runner *run)
 {
     g_autoptr(GError) error = NULL;
     GBytes *json = fps_plan_builder_artifact(run->builder, FPS_SCHEMA_ARTIFACT, &error);
@@ -59,7 +59,7 @@ const char *show_features(const struct fps_examples *examples, size_t row,
         g_string_append_printf(word, ":%g", value_at(examples, entry));
         g_ptr_array_add(words, g_string_free(word, FALSE));
     }
-    g_ptr_array_sort(words, fps_text_order);
+    g_ptr_array_sort(words, fps_text_compare);
     g_ptr_array_add(words, NULL);
     g_autofree char *text = g_strjoinv("", (char **)words->pdata);
     return test_format("%s", text);
@@ -88,7 +88,7 @@ const char *show_unit(GBytes *unit, const fps_tabular_schema *schema)
     return test_format("%s", text->str);
 }
 
-const char *show_notes(const direct *run)
+const char *show_notes(const app_runner *run)
 {
     const char *text = "";
     FPS_EACH (note, run->builder->plan.notes)

@@ -7,18 +7,18 @@
 #include "tests/support/federation/in_process.h"
 
 enum byzantine_attack {
-    FALSE_DATA,  /* they train honestly on whatever they hold */
-    SIGN_FLIP,   /* −strength × the site's own update */
-    AGAINST,     /* −strength × μ, where μ is the honest mean */
-    A_LITTLE,    /* μ − strength × σ: "a little is enough" */
-    NOT_NUMBERS, /* NaN */
+    BYZANTINE_DATA_POISONING,   /* they train honestly on whatever they hold */
+    BYZANTINE_SIGN_FLIP,        /* −strength × the site's own update */
+    BYZANTINE_INNER_PRODUCT,    /* −strength × μ, where μ is the honest mean */
+    BYZANTINE_LITTLE_IS_ENOUGH, /* μ − strength × σ: "a little is enough" */
+    BYZANTINE_NAN,              /* NaN */
 };
 
-struct collusion {
-    size_t liars; /* may be 0 */
-    enum byzantine_attack misdeed;
+struct byzantine_sites {
+    size_t count; /* may be 0 */
+    enum byzantine_attack attack;
     double strength;
     bool skips_vote; /* every site votes for the first new node, as if there were no vote */
 };
 
-in_process_tamper_fn collude;
+in_process_tamper_fn byzantine_sites_tamper;

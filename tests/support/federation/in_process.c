@@ -14,9 +14,9 @@ static void exit_unless(bool ok, GError *const *error)
     exit(EXIT_FAILURE);
 }
 
-assembly *assembly_new(const char *const *paths)
+in_process_federation *in_process_new(const char *const *paths)
 {
-    assembly *federation = g_new0(assembly, 1);
+    in_process_federation *federation = g_new0(in_process_federation, 1);
     federation->paths = g_strdupv((char **)paths);
     federation->sites = g_strv_length(federation->paths);
     federation->blobs =
@@ -37,18 +37,18 @@ assembly *assembly_new(const char *const *paths)
     return federation;
 }
 
-static void end_job(assembly *federation)
+static void end_job(in_process_federation *federation)
 {
     for (size_t s = 0; s < federation->sites; s++) {
-        g_clear_pointer(&federation->labours[s], fps_local_trainer_free);
+        g_clear_pointer(&federation->trainers[s], fps_local_trainer_free);
         g_clear_pointer(&federation->answers[s], g_bytes_unref);
     }
-    g_clear_pointer(&federation->ledger, fps_state_machine_free);
+    g_clear_pointer(&federation->state_machine, fps_state_machine_free);
     g_clear_pointer(&federation->tree, fps_tree_free);
     fps_plan_clear(&federation->plan);
 }
 
-void assembly_free(assembly *federation)
+void in_process_free(in_process_federation *federation)
 {
     end_job(federation);
     for (size_t s = 0; s < federation->sites; s++) {
@@ -61,12 +61,12 @@ void assembly_free(assembly *federation)
     g_free(federation);
 }
 
-fps_local_member in_process_member(const assembly *federation, size_t member)
+fps_local_member in_process_member(const in_process_federation *federation, size_t member)
 {
     return (fps_local_member){federation->members, federation->identities[member], .self = member};
 }
 
-void assembly_start(assembly *federation, const char *job_text, const char *folder)
+void in_process_start(in_process_federation *federation, const char *job_text, const char *folder)
 {
     end_job(federation);
     GError *error = NULL;
@@ -84,18 +84,19 @@ void assembly_start(assembly *federation, const char *job_text, const char *fold
         in_process_member(federation, IN_PROCESS_REPLICAS + federation->sites);
     g_autoptr(GBytes) signed_job = fps_signed_job_create(&submitter, spec);
     fps_wire_clear(&fps_job_spec_schema, &spec);
-    exit_unless(
-        (federation->tree = fps_tree_open(folder, signed_job, FPS_UNSYNCED, &error)) != NULL &&
-            (federation->ledger = fps_state_machine_new(federation->tree->signed_job, &error)) !=
-                NULL,
-        &error);
+    exit_unless((federation->tree = fps_tree_open(folder, signed_job, FPS_UNSYNCED, &error)) !=
+                        NULL &&
+                    (federation->state_machine =
+                         fps_state_machine_new(federation->tree->signed_job, &error)) != NULL,
+                &error);
 }
 
 /* The sites */
 
-static bool read_site(assembly *federation, size_t site, GBytes *schema, GError **error)
+static bool read_site(in_process_federation *federation, size_t site, GBytes *schema,
+                      GError **error)
 {
-    const fps_job *job = federation->ledger->job;
+    const fps_job *job = federation->state_machine->job;
     struct fps_data data = {0};
     struct fps_site_unit unit = {0};
     bool ok = fps_site_open_data(job, federation->paths[site],
@@ -108,18 +109,18 @@ static bool read_site(assembly *federation, size_t site, GBytes *schema, GError 
     return ok;
 }
 
-static bool start_trainer(assembly *federation, size_t site, GError **error)
+static bool start_trainer(in_process_federation *federation, size_t site, GError **error)
 {
     g_autoptr(GBytes) schema =
         fps_tree_get(federation->tree, &federation->plan.artifacts.at->digest, error);
     return schema != NULL &&
            (federation->units[site] != NULL || read_site(federation, site, schema, error)) &&
-           (federation->labours[site] = fps_local_trainer_new(
-                federation->ledger->job, &federation->plan, federation->units[site], site,
-                &federation->never, error)) != NULL;
+           (federation->trainers[site] = fps_local_trainer_new(
+                federation->state_machine->job, &federation->plan, federation->units[site], site,
+                &federation->never_stopping, error)) != NULL;
 }
 
-static GBytes *weights_of(const assembly *federation, size_t tree_node)
+static GBytes *weights_of(const in_process_federation *federation, size_t tree_node)
 {
     GError *error = NULL;
     GBytes *weights = fps_tree_get(federation->tree,
@@ -128,13 +129,13 @@ static GBytes *weights_of(const assembly *federation, size_t tree_node)
     return weights;
 }
 
-static GBytes *vote(const assembly *federation, size_t site, GError **error)
+static GBytes *vote(const in_process_federation *federation, size_t site, GError **error)
 {
     size_t nodes[FPS_MAX_CANDIDATES], count = fps_tree_candidates(federation->tree, nodes);
     struct fps_ballot ballot = {0};
     for (size_t c = 0; c < count; c++) {
         g_autoptr(GBytes) weights = weights_of(federation, nodes[c]);
-        if (!fps_local_trainer_evaluate(federation->labours[site], weights, &ballot.losses[c],
+        if (!fps_local_trainer_evaluate(federation->trainers[site], weights, &ballot.losses[c],
                                         error))
             return NULL;
     }
@@ -145,7 +146,7 @@ static GBytes *vote(const assembly *federation, size_t site, GError **error)
 static bool compute_answer(void *context, size_t site, G_GNUC_UNUSED unsigned thread,
                            GError **error)
 {
-    assembly *federation = context;
+    in_process_federation *federation = context;
     const fps_block *latest = federation->tree->latest;
     g_clear_pointer(&federation->answers[site], g_bytes_unref);
     if (latest->next == FPS_PHASE_PROFILE) {
@@ -154,20 +155,20 @@ static bool compute_answer(void *context, size_t site, G_GNUC_UNUSED unsigned th
         federation->answers[site] = g_bytes_ref(federation->profiles[site]);
         return true;
     }
-    if (federation->labours[site] == NULL && !start_trainer(federation, site, error))
+    if (federation->trainers[site] == NULL && !start_trainer(federation, site, error))
         return false;
     g_autoptr(GBytes) weights = weights_of(federation, federation->tree->head);
     federation->answers[site] =
         latest->next == FPS_PHASE_VOTE
             ? vote(federation, site, NULL)
-            : fps_local_trainer_step(federation->labours[site], &latest->step, latest->rounds,
+            : fps_local_trainer_step(federation->trainers[site], &latest->step, latest->rounds,
                                      weights, NULL);
     if (federation->answers[site] == NULL)
         federation->answers[site] = g_bytes_new(NULL, 0);
     return true;
 }
 
-void in_process_compute_answers(assembly *federation)
+void in_process_compute_answers(in_process_federation *federation)
 {
     GError *error = NULL;
     if (federation->tree->artifacts.count > 0 && federation->plan.initial_sites == 0) {
@@ -180,7 +181,7 @@ void in_process_compute_answers(assembly *federation)
         &error);
 }
 
-void *in_process_answer(const assembly *federation, size_t site)
+void *in_process_answer(const in_process_federation *federation, size_t site)
 {
     return (void *)g_bytes_get_data(federation->answers[site], NULL);
 }
@@ -190,17 +191,17 @@ void *in_process_answer(const assembly *federation, size_t site)
 static bool put(void *self, GBytes *blob, struct fps_digest *digest, GError **error)
 {
     *digest = fps_digest_of_bytes(blob);
-    return fps_tree_put(((assembly *)self)->tree, digest, blob, error);
+    return fps_tree_put(((in_process_federation *)self)->tree, digest, blob, error);
 }
 
 static GBytes *get(void *self, const struct fps_digest *digest, GError **error)
 {
-    const assembly *federation = self;
+    const in_process_federation *federation = self;
     GBytes *answer = g_hash_table_lookup(federation->blobs, fps_digest_text(digest).hex);
     return answer != NULL ? g_bytes_ref(answer) : fps_tree_get(federation->tree, digest, error);
 }
 
-GBytes *in_process_build_block(assembly *federation)
+GBytes *in_process_build_block(in_process_federation *federation)
 {
     fps_signed_msgs msgs = {0};
     g_hash_table_remove_all(federation->blobs);
@@ -214,14 +215,15 @@ GBytes *in_process_build_block(assembly *federation)
         g_hash_table_insert(federation->blobs, g_strdup(fps_digest_text(&digest).hex),
                             g_bytes_ref(federation->answers[s]));
     }
-    GBytes *block = fps_state_machine_build_block(federation->ledger, federation->tree, &msgs,
-                                                  (struct fps_blobs){put, get, federation});
+    GBytes *block = fps_state_machine_build_block(federation->state_machine, federation->tree,
+                                                  &msgs, (struct fps_blobs){put, get, federation});
     fps_list_clear(msgs);
     exit_unless(block != NULL, &(GError *){NULL});
     return block;
 }
 
-GBytes *in_process_sign_block(const assembly *federation, GBytes *block, size_t signers)
+GBytes *in_process_sign_block(const in_process_federation *federation, GBytes *block,
+                              size_t signers)
 {
     struct fps_committed_block committed = {.block = block};
     struct fps_digest digest = fps_digest_of_bytes(block);
@@ -236,7 +238,7 @@ GBytes *in_process_sign_block(const assembly *federation, GBytes *block, size_t 
     return bytes;
 }
 
-void in_process_commit(assembly *federation)
+void in_process_commit(in_process_federation *federation)
 {
     g_autoptr(GBytes) block = in_process_build_block(federation);
     g_autoptr(GBytes) committed = in_process_sign_block(federation, block, 3);
@@ -244,7 +246,8 @@ void in_process_commit(assembly *federation)
     exit_unless(fps_tree_append(federation->tree, committed, &error), &error);
 }
 
-void assembly_run(assembly *federation, in_process_tamper_fn *tamper, const void *context)
+void in_process_run(in_process_federation *federation, in_process_tamper_fn *tamper,
+                    const void *context)
 {
     while (!fps_tree_is_over(federation->tree)) {
         in_process_compute_answers(federation);
@@ -254,7 +257,7 @@ void assembly_run(assembly *federation, in_process_tamper_fn *tamper, const void
     }
 }
 
-double assembly_accuracy(assembly *federation, size_t first_site, size_t end_site)
+double in_process_accuracy(in_process_federation *federation, size_t first_site, size_t end_site)
 {
     struct fps_step step = {FPS_KIND_SCORE, .tables = {{.read = true}}};
     g_autoptr(GBytes) weights = weights_of(federation, federation->tree->head);
@@ -262,7 +265,7 @@ double assembly_accuracy(assembly *federation, size_t first_site, size_t end_sit
     for (size_t s = first_site; s < end_site; s++) {
         GError *error = NULL;
         g_autoptr(GBytes) answer =
-            fps_local_trainer_step(federation->labours[s], &step, 0, weights, &error);
+            fps_local_trainer_step(federation->trainers[s], &step, 0, weights, &error);
         exit_unless(answer != NULL, &error);
         correct += ((const double *)g_bytes_get_data(answer, NULL))[FPS_TOTAL_CORRECT];
         tested += ((const double *)g_bytes_get_data(answer, NULL))[FPS_TOTAL_TESTED];

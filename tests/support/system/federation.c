@@ -13,14 +13,15 @@ void federation_prepare(void)
     for (unsigned i = 0; i < FEDERATION_SIZE; i++) {
         add_member(test_format("r%u", i), test_format("--role replica --url ipc://r%u.sock", i));
         add_member(test_format("s%u", i), "--role site");
-        clouds_write(test_format("s%u.csv", i), 400, "abcd");
+        gaussian_blobs_write(test_format("s%u.csv", i), 400, "abcd");
     }
     add_member("ada", "--role submitter");
     test_write("job.json",
-               clouds_job("linear", "'input': {'dataset': 'd'}, 'test': {'holdout_every': 4}, "
-                                    "'iterations': 6, 'aggregate': {'rule': 'clipped'}, "
-                                    "'federation': {'candidates': 'mean', 'leader_seconds': 0.3, "
-                                    "'grace_seconds': 60}"));
+               gaussian_blobs_job("linear",
+                                  "'input': {'dataset': 'd'}, 'test': {'holdout_every': 4}, "
+                                  "'iterations': 6, 'aggregate': {'rule': 'clipped'}, "
+                                  "'federation': {'candidates': 'mean', 'leader_seconds': 0.3, "
+                                  "'grace_seconds': 60}"));
 }
 
 void federation_start_replica(struct federation *federation, unsigned index, const char *program)

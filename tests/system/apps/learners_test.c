@@ -33,10 +33,11 @@ START_TEST(the_references_are_met_with_one_digest_on_1_and_3_workers)
                            : "'holdout_every': 10";
     const char *job = test_write(
         "job.json",
-        clouds_job("linear",
-                   test_format(
-                       "'input': {'path': '%s/%s}, 'test': {%s}, 'params': {'solver': 'lbfgs', %s}",
-                       test_data_path("tables"), reference->input, test, reference->params)));
+        gaussian_blobs_job(
+            "linear",
+            test_format(
+                "'input': {'path': '%s/%s}, 'test': {%s}, 'params': {'solver': 'lbfgs', %s}",
+                test_data_path("tables"), reference->input, test, reference->params)));
     json_t *one = run_locally(job, 1), *three = run_locally(job, 3),
            *metrics = fps_json_at(one, "metrics");
     assert_member(one, "stop_reason", "converged");
@@ -54,8 +55,9 @@ static const char *job_on_blobs(const char *app, const char *members)
 {
     return test_write(
         "job.json",
-        clouds_job(app, test_format("'input': {'path': '%s'}, 'test': {'holdout_every': 5}, %s",
-                                    clouds_write("clouds.csv", 2000, "123"), members)));
+        gaussian_blobs_job(app,
+                           test_format("'input': {'path': '%s'}, 'test': {'holdout_every': 5}, %s",
+                                       gaussian_blobs_write("clouds.csv", 2000, "123"), members)));
 }
 
 START_TEST(an_mlp_learns_and_is_the_same_on_any_workers)
@@ -79,10 +81,11 @@ START_TEST(the_defaults_of_sgd_suit_labels_of_any_size)
                                    sizes[_i / 2] * (a - b / 2 + fps_random_normal(&random) / 4));
     }
     const char *job = test_write(
-        "job.json", clouds_job(_i % 2 ? "mlp" : "linear",
-                               test_format("'input': {'path': '%s'}, 'test': {'holdout_every': 5}, "
-                                           "'params': {'loss': 'squared', 'batch': 32}",
-                                           test_write("prices.csv", text->str))));
+        "job.json",
+        gaussian_blobs_job(_i % 2 ? "mlp" : "linear",
+                           test_format("'input': {'path': '%s'}, 'test': {'holdout_every': 5}, "
+                                       "'params': {'loss': 'squared', 'batch': 32}",
+                                       test_write("prices.csv", text->str))));
     ck_assert_double_lt(
         fps_json_number_at(run_locally(job, 1), "metrics.test_rmse") / sizes[_i / 2], 0.3);
 }

@@ -20,12 +20,12 @@ static const json_t *step_of(const json_t *summary, const char *name)
 
 START_TEST(sms_meets_its_reference_on_any_workers)
 {
-    test_write(
-        "job.json",
-        clouds_job("linear", test_format("'input': {'path': '%s', 'format': 'labelled-text'}, "
-                                         "'test': {'holdout_every': 10}, " TFIDF
-                                         ", 'params': {'loss': 'logistic', 'l2': 0.1}",
-                                         test_data_path("text/sms/SMSSpamCollection"))));
+    test_write("job.json",
+               gaussian_blobs_job("linear",
+                                  test_format("'input': {'path': '%s', 'format': 'labelled-text'}, "
+                                              "'test': {'holdout_every': 10}, " TFIDF
+                                              ", 'params': {'loss': 'logistic', 'l2': 0.1}",
+                                              test_data_path("text/sms/SMSSpamCollection"))));
     json_t *one = run_locally("--workers 1");
     ck_assert_double_ge(round(557 * fps_json_number_at(one, "metrics.test_accuracy")), 543);
     ck_assert_str_eq(summary_digest(run_locally("--workers 3 --state-dir other")),
@@ -38,7 +38,8 @@ static void write_mail_job(const char *app)
     test_write("mail.txt", MAIL);
     test_write("new.txt", "a FREE prize for you\nlunch?\n");
     test_write("job.json",
-               clouds_job(app, "'input': {'path': 'mail.txt', 'format': 'labelled-text'}, " TFIDF));
+               gaussian_blobs_job(
+                   app, "'input': {'path': 'mail.txt', 'format': 'labelled-text'}, " TFIDF));
 }
 
 START_TEST(predict_takes_raw_text)
@@ -84,11 +85,12 @@ END_TEST
 
 static void write_cosine_job(const char *members)
 {
-    test_write("job.json",
-               clouds_job("linear",
-                          test_format("'input': {'path': '%s'}, 'units': 16, 'pipeline': [{'op': "
-                                      "'standardize'}, {'op': 'cosine', 'features': 300}], %s",
-                                      clouds_write("clouds.csv", 3000, "123"), members)));
+    test_write(
+        "job.json",
+        gaussian_blobs_job("linear",
+                           test_format("'input': {'path': '%s'}, 'units': 16, 'pipeline': [{'op': "
+                                       "'standardize'}, {'op': 'cosine', 'features': 300}], %s",
+                                       gaussian_blobs_write("clouds.csv", 3000, "123"), members)));
 }
 
 START_TEST(a_quarter_size_cache_limit_is_respected_and_gives_the_same_model)

@@ -200,7 +200,7 @@ static void assert_waits_for(const struct cluster *cluster, const char *id, cons
 {
     const char *message = ctl_run(cluster, 1, "wait %s", id)->err;
     assert_contains(message, cause);
-    assert_contains(message, "goes on once that is mended");
+    assert_contains(message, "resumes once that is fixed");
 }
 
 /* What is in the way is a file where a folder should be, or the reverse, which stops even root. */

@@ -22,7 +22,7 @@ static const char *const units[] = {"systemd/flexps-server.service",
 static const struct {
     const char *line, *thread;
 } daemons[] = {
-    {"flexps-server --state-dir state --listen ipc://own.sock", "control"},
+    {"flexps-server --state-dir state --listen ipc://own.sock", "coordinator"},
     {"flexps-server --state-dir state --listen ipc://own.sock", NULL},
     {"flexps-server --join ipc://nobody.sock --listen ipc://own.sock", NULL},
     {"flexps-worker --server ipc://nobody.sock", NULL},

@@ -19,14 +19,14 @@ static struct command *start_blob_site(const struct cluster *cluster, const char
                                        const char *classes)
 {
     return start_site(cluster, cluster->url, name,
-                      clouds_write(test_format("%s.csv", name), 300, classes));
+                      gaussian_blobs_write(test_format("%s.csv", name), 300, classes));
 }
 
 static const char *federated_job(const char *input, const char *members)
 {
-    return test_write(
-        "job.json",
-        clouds_job("linear", test_format("'input': {'dataset': 'd'%s}, %s", input, members)));
+    return test_write("job.json",
+                      gaussian_blobs_job("linear", test_format("'input': {'dataset': 'd'%s}, %s",
+                                                               input, members)));
 }
 
 /* The same file with its first two columns swapped. */
@@ -63,12 +63,12 @@ static struct traffic record_traffic(const char *path, const char *input, int st
     struct cluster cluster = cluster_start(0, NULL);
     recording_proxy *proxy = recording_proxy_open(cluster.tcp_url);
     struct command *site = start_site(&cluster, recording_proxy_url(proxy), "clinic", path);
-    ctl_run(
-        &cluster, status, "run %s",
-        test_write("job.json",
-                   clouds_job("mlp", test_format("'input': {%s}, 'iterations': 3, 'test': "
-                                                 "{'holdout_every': 5}, 'params': {'hidden': 4}",
-                                                 input))));
+    ctl_run(&cluster, status, "run %s",
+            test_write("job.json",
+                       gaussian_blobs_job(
+                           "mlp", test_format("'input': {%s}, 'iterations': 3, 'test': "
+                                              "{'holdout_every': 5}, 'params': {'hidden': 4}",
+                                              input))));
     command_stop(site);
     struct traffic traffic = {0};
     g_autoptr(GBytes) wire = recording_proxy_close(proxy, &traffic.sent_bytes);
@@ -82,8 +82,8 @@ static struct traffic record_traffic(const char *path, const char *input, int st
 
 START_TEST(no_record_is_on_the_wire_and_the_traffic_does_not_grow_with_them)
 {
-    const char *few = clouds_write("secret-few.csv", 200, "ab"),
-               *many = clouds_write("secret-many.csv", 20000, "ab");
+    const char *few = gaussian_blobs_write("secret-few.csv", 200, "ab"),
+               *many = gaussian_blobs_write("secret-many.csv", 20000, "ab");
     struct traffic small = record_traffic(few, "'dataset': 'd'", 0),
                    large = record_traffic(many, "'dataset': 'd'", 0);
     ck_assert_uint_eq(small.exposed + large.exposed, 0);
@@ -94,7 +94,7 @@ END_TEST
 
 START_TEST(a_bad_record_is_quoted_in_the_log_of_its_site_alone)
 {
-    const char *good = test_read(clouds_write("good.csv", 200, "ab"));
+    const char *good = test_read(gaussian_blobs_write("good.csv", 200, "ab"));
     const char *path = test_write("secret.csv", test_format("%s1,2,secret,4,5,6,7,8,a\n", good));
     ck_assert_uint_eq(record_traffic(path, "'dataset': 'd'", 1).exposed, 0);
 }
@@ -103,8 +103,9 @@ END_TEST
 START_TEST(sites_share_a_schema_whatever_their_order_of_columns_and_their_classes)
 {
     const char *job = federated_job(
-        "", test_format("'test': {'path': '%s'}", clouds_write("test.csv", 500, "abc")));
-    const char *a = clouds_write("a.csv", 300, "ab"), *b = clouds_write("b.csv", 500, "bc");
+        "", test_format("'test': {'path': '%s'}", gaussian_blobs_write("test.csv", 500, "abc")));
+    const char *a = gaussian_blobs_write("a.csv", 300, "ab"),
+               *b = gaussian_blobs_write("b.csv", 500, "bc");
     json_t *plain = system_json(
         command_run(0, "flexpsctl run %s --local --json --dataset a=%s --dataset b=%s", job, a, b)
             ->out);

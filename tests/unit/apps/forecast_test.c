@@ -24,7 +24,7 @@ static struct result backtest(const char *input, const char *rest)
 {
     g_autoptr(GError) error = NULL;
     fps_remove_tree(test_path("out"));
-    g_autoptr(direct) run = series_backtest(input, rest, &error);
+    g_autoptr(app_runner) run = series_backtest(input, rest, &error);
     assert_ok(run != NULL, error);
     const double *metrics = run->driver.metrics;
     return (struct result){metrics[0], metrics[1], metrics[2], metrics[3],

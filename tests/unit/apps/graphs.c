@@ -128,18 +128,18 @@ const char *job_text(const char *input_path, const char *keys)
                        *keys != '\0' ? ", " : "", members);
 }
 
-direct *job_new(const char *input_path, const char *keys)
+app_runner *job_new(const char *input_path, const char *keys)
 {
     g_autoptr(GError) error = NULL;
-    direct *run = app_runner_new(job_text(input_path, keys), &error);
+    app_runner *run = app_runner_new(job_text(input_path, keys), &error);
     assert_ok(run != NULL, error);
     return run;
 }
 
-direct *job_run(const char *input_path, const char *keys)
+app_runner *job_run(const char *input_path, const char *keys)
 {
     g_autoptr(GError) error = NULL;
-    direct *run = job_new(input_path, keys);
+    app_runner *run = job_new(input_path, keys);
     assert_ok(app_runner_run(run, test_path("out"), &error), error);
     return run;
 }
@@ -147,7 +147,7 @@ direct *job_run(const char *input_path, const char *keys)
 GError *job_refusal(const char *input_path, const char *keys)
 {
     GError *error = NULL;
-    g_autoptr(direct) run = app_runner_new(job_text(input_path, keys), &error);
+    g_autoptr(app_runner) run = app_runner_new(job_text(input_path, keys), &error);
     ck_assert_msg(run == NULL || !app_runner_prepare(run, &error), "accepted: %s", keys);
     return error;
 }

@@ -34,10 +34,10 @@ double distance_from(GHashTable *expected);
 
 /* `keys` are further members of the job file, with ' for ". */
 const char *job_text(const char *input_path, const char *keys);
-direct *job_new(const char *input_path, const char *keys);
+app_runner *job_new(const char *input_path, const char *keys);
 
 /* Runs job_new() to its end, into the temporary folder "out". */
-direct *job_run(const char *input_path, const char *keys);
+app_runner *job_run(const char *input_path, const char *keys);
 
 /* The error with which the job is refused. The test fails if the job is accepted. */
 GError *job_refusal(const char *input_path, const char *keys);

@@ -9,22 +9,22 @@
 
 #define FIVE_TOPICS "\"iterations\": 60, \"params\": {\"topics\": 5}"
 
-static direct *train(const char *job)
+static app_runner *train(const char *job)
 {
     g_autoptr(GError) error = NULL;
-    direct *run = app_runner_new(job, &error);
+    app_runner *run = app_runner_new(job, &error);
     assert_ok(run != NULL && app_runner_run(run, test_path("out"), &error), error);
     return run;
 }
 
-static count_matrix read_counts(const direct *run, const char *name)
+static count_matrix read_counts(const app_runner *run, const char *name)
 {
     const struct fps_lda_params *params = run->job->params;
     return count_matrix_parse(test_read(test_path(test_format("out/%s.tsv", name))),
                               params->topics);
 }
 
-static double recompute_likelihood(const direct *run)
+static double recompute_likelihood(const app_runner *run)
 {
     g_auto(count_matrix) words = read_counts(run, "word_topic");
     g_auto(count_matrix) documents = read_counts(run, "doc_topic");
@@ -48,7 +48,7 @@ static void assert_row_sums(const count_matrix *matrix, const int32_t *expected)
 START_TEST(the_counts_are_those_of_the_tokens_and_the_likelihood_is_exact)
 {
     static const int topics[] = {1, 7, 300};
-    g_autoptr(direct) run = train(
+    g_autoptr(app_runner) run = train(
         planted_job(test_format("\"iterations\": 5, \"params\": {\"topics\": %d}", topics[_i])));
     g_auto(count_matrix) words = read_counts(run, "word_topic");
     g_auto(count_matrix) documents = read_counts(run, "doc_topic");
@@ -70,7 +70,7 @@ END_TEST
 
 START_TEST(planted_topics_are_recovered)
 {
-    g_autoptr(direct) run = train(planted_job(FIVE_TOPICS));
+    g_autoptr(app_runner) run = train(planted_job(FIVE_TOPICS));
     g_auto(GStrv) lines = g_strsplit(test_read(test_path("out/topics.tsv")), "\n", -1);
     g_autoptr(GHashTable) found = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (size_t k = 1; k <= PLANTED_TOPICS; k++) {
@@ -86,7 +86,7 @@ END_TEST
 
 START_TEST(kos_reaches_the_reference_likelihood)
 {
-    g_autoptr(direct) run =
+    g_autoptr(app_runner) run =
         train(test_format("{\"app\": \"lda\", \"name\": \"kos\", \"params\": {\"topics\": 50}, "
                           "\"input\": {\"format\": \"uci\", \"path\": \"%s\"}}",
                           test_data_path("text/docword.kos.txt")));
@@ -96,7 +96,7 @@ START_TEST(kos_reaches_the_reference_likelihood)
 }
 END_TEST
 
-static const char *predict(const direct *run, const char *format, const char *documents)
+static const char *predict(const app_runner *run, const char *format, const char *documents)
 {
     g_autofree char *path = g_strdup(test_write("new", documents));
     g_autofree char *format_copy = g_strdup(format);
@@ -112,7 +112,7 @@ static const char *predict(const direct *run, const char *format, const char *do
 
 START_TEST(predict_finds_the_topic_of_a_new_document_at_any_position)
 {
-    g_autoptr(direct) run = train(planted_job(FIVE_TOPICS));
+    g_autoptr(app_runner) run = train(planted_job(FIVE_TOPICS));
     g_auto(GStrv) topics = g_strsplit(test_read(test_path("out/topics.tsv")), "\n", -1);
     const char *third = strrchr(topics[3], '\t') + 1;
     const char *table = test_format("text,id\n%s,z\nunheard of,y\n%s,x\n", third, third);
@@ -142,7 +142,7 @@ static const char *small_job(const char *name, const char *text, const char *inp
 START_TEST(numbered_words_get_names_and_predict_needs_no_vocabulary)
 {
     const char *names = test_write("names", "ant\r\nbee\r\ncat\r\ndog\r\nspare");
-    g_autoptr(direct) run =
+    g_autoptr(app_runner) run =
         train(small_job("a.ldac", "2 0:2 3:1\n0\n1 3:4\n",
                         test_format(", \"vocabulary_file\": \"%s\"", names), ""));
     ck_assert_str_eq(test_read(test_path("out/word_topic.tsv")),
@@ -163,7 +163,7 @@ static const char *const choices[][2] = {
 
 START_TEST(params_choose_the_words)
 {
-    g_autoptr(direct) run =
+    g_autoptr(app_runner) run =
         train(small_job("a.txt", "cat, the\nThe Cat dog\ncat dog emu emu\n", "", choices[_i][0]));
     ck_assert_str_eq(test_read(test_path("out/word_topic.tsv")) + strlen("id\ttopic1\n"),
                      choices[_i][1]);
@@ -181,7 +181,7 @@ START_TEST(a_job_that_cannot_work_is_refused)
 {
     const char *const *row = refusals[_i];
     g_autoptr(GError) error = NULL;
-    g_autoptr(direct) run = app_runner_new(small_job(row[0], row[1], row[2], row[3]), &error);
+    g_autoptr(app_runner) run = app_runner_new(small_job(row[0], row[1], row[2], row[3]), &error);
     ck_assert(run != NULL && !app_runner_prepare(run, &error));
     assert_error(error, FPS_INVALID, row[4]);
 }
@@ -191,7 +191,7 @@ START_TEST(a_vocabulary_that_is_too_short_is_refused)
 {
     const char *input = test_format(", \"vocabulary_file\": \"%s\"", test_write("names", "ant\n"));
     g_autoptr(GError) error = NULL;
-    g_autoptr(direct) run = app_runner_new(small_job("a.ldac", "1 2:1\n", input, ""), &error);
+    g_autoptr(app_runner) run = app_runner_new(small_job("a.ldac", "1 2:1\n", input, ""), &error);
     ck_assert(run != NULL && !app_runner_prepare(run, &error));
     assert_error(error, FPS_INVALID, "has 1 word, but the corpus needs 3");
 }
@@ -200,8 +200,8 @@ END_TEST
 START_TEST(units_do_not_depend_on_threads_or_spilling)
 {
     const char *job = planted_job(FIVE_TOPICS);
-    g_autoptr(direct) in_memory = app_runner_new(job, NULL);
-    g_autoptr(direct) spilled = app_runner_new(job, NULL);
+    g_autoptr(app_runner) in_memory = app_runner_new(job, NULL);
+    g_autoptr(app_runner) spilled = app_runner_new(job, NULL);
     spilled->resources = (struct fps_resources){3, 1024, test_path("spill")};
     ck_assert(app_runner_prepare(in_memory, NULL) && app_runner_prepare(spilled, NULL));
     for (size_t unit = 0; unit < in_memory->builder->plan.units.count; unit++)

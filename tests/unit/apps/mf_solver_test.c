@@ -60,7 +60,7 @@ END_TEST
 
 START_TEST(damaged_units_and_plans_are_refused)
 {
-    g_autoptr(direct) run =
+    g_autoptr(app_runner) run =
         ratings_train(test_write("r", "1 1 5\n1 2 3\n2 1 1\n"), "'units': 1", "o");
     const struct fps_app *app = run->job->app;
     struct fps_plan *plan = &run->builder->plan;
@@ -85,7 +85,7 @@ END_TEST
 
 START_TEST(users_and_items_each_have_64_units_that_count_every_rating)
 {
-    g_autoptr(direct) run =
+    g_autoptr(app_runner) run =
         ratings_train(ratings_generate("r", 300, 200, 9000), HOLDOUT ", 'iterations': 1", "o");
     size_t units[FPS_SIDES] = {0};
     double ratings[FPS_SIDES] = {0};
@@ -101,7 +101,7 @@ END_TEST
 START_TEST(a_job_that_cannot_fit_is_refused)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(direct) run =
+    g_autoptr(app_runner) run =
         app_runner_new(ratings_job(ratings_generate("r", 300, 20, 900), ""), NULL);
     run->builder->mem_budget = (struct fps_mem_budget){"the server", 10000, .table_copies = 2};
     ck_assert(!app_runner_prepare(run, &error));

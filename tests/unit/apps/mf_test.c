@@ -9,7 +9,7 @@ static double last_number(const char *line)
 }
 
 /* `held` has a user, an item and a rating on each line, with this separator. */
-static double predicted_rmse(const direct *run, const char *held, const char *separator)
+static double predicted_rmse(const app_runner *run, const char *held, const char *separator)
 {
     g_auto(GStrv) truths = ratings_lines(held);
     g_auto(GStrv) answers = ratings_lines(ratings_predict(run, "o", held, 0, NULL));
@@ -33,7 +33,7 @@ static const struct {
 START_TEST(defaults_reach_the_reference_rmse_and_predict_reproduces_it)
 {
     const char *path = test_data_path(public_ratings[_i].file), *text = test_read(path);
-    g_autoptr(direct) run = ratings_train(path, HOLDOUT, "o");
+    g_autoptr(app_runner) run = ratings_train(path, HOLDOUT, "o");
     ck_assert_double_le(run->driver.metrics[1], public_ratings[_i].rmse);
     const char *held = ratings_tenth(g_ascii_isdigit(*text) ? text : strchr(text, '\n') + 1, true);
     ck_assert_double_eq_tol(predicted_rmse(run, held, public_ratings[_i].separator),
@@ -44,7 +44,7 @@ END_TEST
 START_TEST(defaults_come_near_the_noise_floor_of_planted_ratings)
 {
     const char *path = ratings_generate("r", 600, 500, 100000);
-    g_autoptr(direct) run = ratings_train(path, HOLDOUT, "o");
+    g_autoptr(app_runner) run = ratings_train(path, HOLDOUT, "o");
     ck_assert_double_le(run->driver.metrics[1], 1.1 * PLANTED_NOISE);
     ck_assert_double_eq_tol(predicted_rmse(run, ratings_tenth(test_read(path), true), " "),
                             run->driver.metrics[1], 1e-6);
@@ -54,7 +54,7 @@ END_TEST
 /* The share of held-out pairs, in CSV, that are among their users' top ten. */
 static double recall(const char *path, const char *held, const char *params)
 {
-    g_autoptr(direct) run = ratings_train(
+    g_autoptr(app_runner) run = ratings_train(
         path, test_format(HOLDOUT ", 'iterations': 5, 'params': {'implicit': true%s}", params),
         "o");
     g_auto(GStrv) tops = ratings_lines(ratings_predict(run, "o", held, 10, NULL));
@@ -117,8 +117,10 @@ static const char *const tighter[][2] = {
 START_TEST(each_param_moves_the_fit_its_own_way)
 {
     const char *path = ratings_generate("r", 80, 60, 2400);
-    g_autoptr(direct) a = ratings_train(path, test_format("'params': {%s}", tighter[_i][0]), "a");
-    g_autoptr(direct) b = ratings_train(path, test_format("'params': {%s}", tighter[_i][1]), "b");
+    g_autoptr(app_runner) a =
+        ratings_train(path, test_format("'params': {%s}", tighter[_i][0]), "a");
+    g_autoptr(app_runner) b =
+        ratings_train(path, test_format("'params': {%s}", tighter[_i][1]), "b");
     ck_assert_double_lt(a->driver.metrics[0], b->driver.metrics[0]);
     ck_assert_uint_eq(a->driver.rounds, 20);
     ck_assert(isnan(a->driver.metrics[1]));
@@ -144,8 +146,9 @@ START_TEST(init_goes_on_where_the_earlier_job_stopped)
     ck_assert(strcmp(ratings_model("whole"), ratings_model("rest")) == 0);
 
     const char *more = test_write("more", test_format("%s0 0 4\n0 1 2\n", test_read(path)));
-    g_autoptr(direct) cold = ratings_train(more, "'iterations': 1", "cold");
-    g_autoptr(direct) warm = ratings_train(more, test_format("'iterations': 1, %s", init), "warm");
+    g_autoptr(app_runner) cold = ratings_train(more, "'iterations': 1", "cold");
+    g_autoptr(app_runner) warm =
+        ratings_train(more, test_format("'iterations': 1, %s", init), "warm");
     ck_assert_double_lt(warm->driver.metrics[0], 0.9 * cold->driver.metrics[0]);
     assert_contains(test_read(test_path("warm/items.tsv")), "\n0\t");
 
@@ -156,9 +159,9 @@ START_TEST(init_goes_on_where_the_earlier_job_stopped)
 END_TEST
 
 /* A model small enough to work out by hand: mean 3, range 1 to 5, and ann has seen y. */
-static direct *known_model(void)
+static app_runner *known_model(void)
 {
-    direct *run = ratings_train(test_write("r", SMALL), "", "o");
+    app_runner *run = ratings_train(test_write("r", SMALL), "", "o");
     test_write("o/model.json",
                "{\"version\": 1, \"app\": \"mf\", \"rank\": 1, \"implicit\": false,"
                "\"users\": 2, \"items\": 3, \"mean\": 3, \"lowest\": 1, \"highest\": 5}");
@@ -188,7 +191,7 @@ static const struct {
 START_TEST(predict_clips_falls_back_and_skips_seen_items)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(direct) run = known_model();
+    g_autoptr(app_runner) run = known_model();
     const char *answer = ratings_predict(run, "o", queries[_i].input, queries[_i].top, &error);
     assert_ok(answer != NULL, error);
     ck_assert_str_eq(answer, queries[_i].expected);
@@ -205,7 +208,7 @@ static const char *const damage[][3] = {
 START_TEST(predict_refuses_a_damaged_folder)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(direct) run = known_model();
+    g_autoptr(app_runner) run = known_model();
     test_write(damage[_i][0], damage[_i][1]);
     ck_assert_ptr_null(ratings_predict(run, "o", "ann\n", 1, &error));
     assert_contains(error->message, damage[_i][2]);

@@ -71,8 +71,8 @@ START_TEST(a_hub_converges_to_its_exact_rank)
     g_autoptr(GString) text = g_string_new(NULL);
     for (uint32_t leaf = 1; leaf <= leaves; leaf++)
         g_string_append_printf(text, "0 %u\n", leaf);
-    g_autoptr(direct) run = job_run(test_write("star.txt", text->str),
-                                    "'params': {'undirected': true}, 'iterations': 120");
+    g_autoptr(app_runner) run = job_run(test_write("star.txt", text->str),
+                                        "'params': {'undirected': true}, 'iterations': 120");
     ck_assert_str_eq(run->driver.stop_reason, "converged");
     double hub =
         g_ascii_strtod(test_read(test_path("out/ranks.tsv")) + strlen("id\trank\n0"), NULL);
@@ -92,7 +92,7 @@ static const struct {
 START_TEST(jumps_and_dangling_rank_follow_personalize)
 {
     g_autoptr(GArray) graph = graph_random(100, 300, 4);
-    g_autoptr(direct) run =
+    g_autoptr(app_runner) run =
         job_run(graph_write(graph, "g.txt"),
                 test_format("'params': {'personalize': %s}", personal[_i].value));
     ck_assert_double_gt(fps_plan_metadata(&run->builder->plan, "dangling"), 0);
@@ -130,10 +130,10 @@ END_TEST
 
 START_TEST(zero_tolerance_runs_every_iteration)
 {
-    g_autoptr(direct) converged = job_run(cycle(), "");
+    g_autoptr(app_runner) converged = job_run(cycle(), "");
     ck_assert_str_eq(converged->driver.stop_reason, "converged");
     ck_assert_uint_eq(converged->driver.iterations, 1);
-    g_autoptr(direct) run = job_run(cycle(), "'params': {'tolerance': 0}");
+    g_autoptr(app_runner) run = job_run(cycle(), "'params': {'tolerance': 0}");
     ck_assert_str_eq(run->driver.stop_reason, "iterations");
     ck_assert_uint_eq(run->driver.iterations, 100);
     ck_assert_uint_eq(run->driver.rounds, 100);
@@ -144,12 +144,12 @@ START_TEST(the_residual_is_the_l1_change_and_predicts_the_end)
 {
     g_autoptr(GArray) graph = graph_random(1000, 6000, 5);
     const char *path = graph_write(graph, "g.txt");
-    g_autoptr(direct) run = job_run(path, "'iterations': 6");
+    g_autoptr(app_runner) run = job_run(path, "'iterations': 6");
     g_autoptr(GHashTable) before =
         graph_ranks(graph, (struct reference_options){0.85, 5, false, NULL});
     ck_assert_double_eq_tol(run->driver.metrics[0], distance_from(before), 1e-7);
 
-    g_autoptr(direct) longer = job_new(path, "");
+    g_autoptr(app_runner) longer = job_new(path, "");
     ck_assert(app_runner_prepare(longer, NULL));
     double predicted = 0;
     while (longer->driver.stop_reason == NULL) {
@@ -163,8 +163,9 @@ END_TEST
 
 START_TEST(output_descends_with_ties_in_id_order)
 {
-    g_autoptr(direct) run = job_run(test_write("g.txt", "10 top\n9 top\nb top\n"),
-                                    "'params': {'damping': 0.5, 'tolerance': 0}, 'iterations': 1");
+    g_autoptr(app_runner) run =
+        job_run(test_write("g.txt", "10 top\n9 top\nb top\n"),
+                "'params': {'damping': 0.5, 'tolerance': 0}, 'iterations': 1");
     ck_assert_str_eq(test_read(test_path("out/ranks.tsv")), "id\trank\n"
                                                             "top\t5.312500000e-01\n"
                                                             "9\t1.562500000e-01\n"
@@ -177,7 +178,8 @@ END_TEST
 START_TEST(ranks_sum_to_one_and_the_headline_has_ten)
 {
     g_autoptr(GArray) graph = graph_random(1000, 6000, 6);
-    g_autoptr(direct) run = job_run(graph_write(graph, "g.txt"), "'params': {'personalize': [0]}");
+    g_autoptr(app_runner) run =
+        job_run(graph_write(graph, "g.txt"), "'params': {'personalize': [0]}");
     g_auto(GStrv) lines = g_strsplit(test_read(test_path("out/ranks.tsv")), "\n", -1);
     double sum = 0;
     double previous = 1;
@@ -196,14 +198,14 @@ START_TEST(awkward_ids_survive_output_and_init)
 {
     const char *path = test_write("g.csv", "source,target\n\"a\tb\",c\\d\nc\\d,\"e\nf\"\n"
                                            "\"e\nf\",\x1b[2J\n\x1b[2J,c\\d\n");
-    g_autoptr(direct) first = job_run(path, "");
+    g_autoptr(app_runner) first = job_run(path, "");
     const char *text = test_read(test_path("out/ranks.tsv"));
     assert_contains(text, "\na\\tb\t");
     assert_contains(text, "\nc\\\\d\t");
     assert_contains(text, "\ne\\nf\t");
     ck_assert_ptr_null(strpbrk(first->headline->str, "\x1b\t"));
 
-    g_autoptr(direct) second = job_run(path, test_format("'init': '%s'", test_path("out")));
+    g_autoptr(app_runner) second = job_run(path, test_format("'init': '%s'", test_path("out")));
     ck_assert_uint_gt(first->driver.iterations, 20);
     ck_assert_uint_eq(second->driver.iterations, 1);
 }
@@ -218,7 +220,7 @@ START_TEST(init_matches_by_id_and_renormalizes)
     g_autoptr(GHashTable) expected = ranks_read(test_write("x", "b .125\nc .375\nd .25\na .25\n"));
     ck_assert_double_lt(distance_from(expected), 1e-9);
 
-    g_autoptr(direct) fewer = job_run(
+    g_autoptr(app_runner) fewer = job_run(
         test_write("g.txt", "a b\nb a\n"),
         test_format("'init': '%s', 'iterations': 1, 'params': {'damping': 1}", test_path("old")));
     ck_assert_double_eq_tol(fewer->driver.metrics[0], 1, 1e-9);
@@ -257,7 +259,8 @@ static const char *const public_graphs[][3] = {
 START_TEST(public_graphs_match_igraph)
 {
     const char *const *graph = public_graphs[_i];
-    g_autoptr(direct) run = job_run(test_data_path(test_format("graphs/%s", graph[0])), graph[2]);
+    g_autoptr(app_runner) run =
+        job_run(test_data_path(test_format("graphs/%s", graph[0])), graph[2]);
     g_autoptr(GHashTable) expected =
         ranks_read(test_data_path(test_format("expected/%s.ranks.tsv", graph[1])));
     ck_assert_str_eq(run->driver.stop_reason, "converged");
@@ -274,8 +277,8 @@ START_TEST(graphalytics_ranks_match_the_official_ones)
 {
     const char *const *graph = graphalytics[_i];
     const char *folder = test_data_path("graphs/graphalytics");
-    g_autoptr(direct) run = job_new(test_format("%s/%s", folder, graph[0]),
-                                    test_format("%s, 'params': {'tolerance': 0}", graph[2]));
+    g_autoptr(app_runner) run = job_new(test_format("%s/%s", folder, graph[0]),
+                                        test_format("%s, 'params': {'tolerance': 0}", graph[2]));
     g_free(run->job->input.format);
     run->job->input.format = g_strdup("adjacency");
     g_autoptr(GError) error = NULL;

@@ -125,10 +125,11 @@ START_TEST(any_accepted_unit_stays_in_bounds)
 }
 END_TEST
 
-static direct *prepared(const char *path, const char *keys, unsigned threads, uint64_t memory_bytes)
+static app_runner *prepared(const char *path, const char *keys, unsigned threads,
+                            uint64_t memory_bytes)
 {
     g_autoptr(GError) error = NULL;
-    direct *run = job_new(path, keys);
+    app_runner *run = job_new(path, keys);
     run->resources = (struct fps_resources){threads, memory_bytes, test_path(".")};
     assert_ok(app_runner_prepare(run, &error), error);
     return run;
@@ -136,7 +137,7 @@ static direct *prepared(const char *path, const char *keys, unsigned threads, ui
 
 START_TEST(a_plan_for_other_tables_is_refused)
 {
-    g_autoptr(direct) run =
+    g_autoptr(app_runner) run =
         prepared(test_write("g.txt", "1 2\n2 3\n"), "'params': {'personalize': [1]}", 1, 1 << 20);
     struct fps_plan *plan = &run->builder->plan;
     struct fps_table *tables = plan->tables.at;
@@ -169,9 +170,9 @@ START_TEST(order_threads_and_spilling_do_not_change_the_units)
 {
     const char *keys = _i == 0 ? "" : "'params': {'weighted': true}";
     g_autoptr(GArray) graph = graph_random(70000, 150000, 7);
-    g_autoptr(direct) first = prepared(graph_write(graph, "a.txt"), keys, 1, 1 << 30);
+    g_autoptr(app_runner) first = prepared(graph_write(graph, "a.txt"), keys, 1, 1 << 30);
     shuffle(graph);
-    g_autoptr(direct) second = prepared(graph_write(graph, "b.txt"), keys, 5, 1 << 16);
+    g_autoptr(app_runner) second = prepared(graph_write(graph, "b.txt"), keys, 5, 1 << 16);
 
     const struct fps_plan *a = &first->builder->plan;
     const struct fps_plan *b = &second->builder->plan;
@@ -197,7 +198,7 @@ START_TEST(units_count_their_vertices_and_in_degrees)
     for (size_t v = 0; v < G_N_ELEMENTS(degrees); v++)
         fps_moments_add(moments, degrees[v]);
 
-    g_autoptr(direct) run = prepared(graph_write(graph, "g.txt"), "", 2, 1 << 30);
+    g_autoptr(app_runner) run = prepared(graph_write(graph, "g.txt"), "", 2, 1 << 30);
     ck_assert_uint_eq(run->builder->plan.units.count, 64);
     for (size_t j = 0; j < FPS_MOMENTS; j++) {
         FPS_EACH (unit, run->builder->plan.units)

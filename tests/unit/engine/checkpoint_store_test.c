@@ -46,12 +46,12 @@ WRAP(int, fsync, "d", -1, (int fd), (fd))
 WRAP(int, rename, "r", -1, (const char *from, const char *to), (from, to))
 /* NOLINTEND(*-reserved-identifier) */
 
-static direct *new_job(void)
+static app_runner *new_job(void)
 {
     return toy_job("stateless-toy", "\"units\": 2, \"params\": {\"width\": 20000}");
 }
 
-static bool checkpoint(direct *job, const char *folder, GError **error)
+static bool checkpoint(app_runner *job, const char *folder, GError **error)
 {
     struct fps_checkpoint_head head = {.meta.driver = job->driver};
     uint64_t size_bytes = 0;
@@ -61,7 +61,7 @@ static bool checkpoint(direct *job, const char *folder, GError **error)
 }
 
 /* Restores the newest checkpoint into `job`, and returns its round. */
-static uint64_t restore(direct *job, const char *folder)
+static uint64_t restore(app_runner *job, const char *folder)
 {
     struct fps_checkpoint_store_find found = {0};
     g_autoptr(GError) error = NULL;
@@ -86,7 +86,7 @@ static size_t count_files(const char *folder)
 }
 
 /* Whether the checkpoint was written without meeting the fault. */
-static bool write_with_fault(direct *job, const char *folder, int nth, bool crash)
+static bool write_with_fault(app_runner *job, const char *folder, int nth, bool crash)
 {
     pid_t child = crash ? fork() : 0;
     int status = 0;
@@ -110,8 +110,8 @@ static bool write_with_fault(direct *job, const char *folder, int nth, bool cras
 
 START_TEST(a_fault_at_any_call_leaves_the_old_checkpoint_or_the_new)
 {
-    g_autoptr(direct) job = new_job();
-    g_autoptr(direct) restored = new_job();
+    g_autoptr(app_runner) job = new_job();
+    g_autoptr(app_runner) restored = new_job();
     g_autoptr(GPtrArray) weights = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
     for (int round = 1; round <= 3; round++) {
         ck_assert(app_runner_round(job, NULL));
@@ -136,7 +136,7 @@ END_TEST
 
 START_TEST(data_are_synced_before_the_rename_and_the_folder_after_it)
 {
-    g_autoptr(direct) job = new_job();
+    g_autoptr(app_runner) job = new_job();
     ck_assert(app_runner_round(job, NULL));
     const char *folder = test_path("checkpoints/job");
     *disk.trace = '\0';

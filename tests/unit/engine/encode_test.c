@@ -151,8 +151,8 @@ START_TEST(unpacking_truncated_or_corrupt_bytes_stays_in_bounds)
     draw_gradient(1e9, 1);
     struct fps_random random = {1};
     struct fps_terms terms = {gradient, 300};
-    struct fps_packed encodings[] = {fps_pack_halves(terms), fps_pack_levels(terms, 3, &random),
-                                     fps_pack_listed(terms, 0)};
+    struct fps_packed encodings[] = {fps_pack_float16(terms), fps_pack_quantized(terms, 3, &random),
+                                     fps_pack_sparse(terms, 0)};
     g_autofree int64_t *unpacked = g_new(int64_t, terms.count);
     for (struct fps_packed *packed = encodings; packed < encodings + G_N_ELEMENTS(encodings);
          packed++) {

@@ -10,17 +10,18 @@ enum {
     FAULTY = 2,
 };
 
-static assembly *start(const char *members, const char *folder)
+static in_process_federation *start(const char *members, const char *folder)
 {
     const char *paths[SITES + 1] = {0};
     for (unsigned s = 0; s < SITES; s++)
-        paths[s] = clouds_write(test_format("site%u.csv", s), 300, "abcd");
-    assembly *federation = assembly_new(paths);
-    assembly_start(
+        paths[s] = gaussian_blobs_write(test_format("site%u.csv", s), 300, "abcd");
+    in_process_federation *federation = in_process_new(paths);
+    in_process_start(
         federation,
-        clouds_job("linear", test_format("'input': {'dataset': 'd', 'format': 'csv'}, 'test': "
-                                         "{'holdout_every': 4}, 'iterations': 8, %s",
-                                         members)),
+        gaussian_blobs_job("linear",
+                           test_format("'input': {'dataset': 'd', 'format': 'csv'}, 'test': "
+                                       "{'holdout_every': 4}, 'iterations': 8, %s",
+                                       members)),
         folder);
     return federation;
 }
@@ -29,7 +30,7 @@ static assembly *start(const char *members, const char *folder)
     "'aggregate': {'rule': 'clipped', 'faulty': 2}, "                                              \
     "'federation': {'candidates': ['mean', 'median'], 'keep': 3}"
 
-static void run_until(assembly *federation, size_t rounds, enum fps_phase phase)
+static void run_until(in_process_federation *federation, size_t rounds, enum fps_phase phase)
 {
     for (in_process_compute_answers(federation);
          federation->tree->rounds.count < rounds || federation->tree->latest->next != phase;
@@ -37,21 +38,21 @@ static void run_until(assembly *federation, size_t rounds, enum fps_phase phase)
         in_process_commit(federation);
 }
 
-static const struct collusion attacks[] = {
-    {FAULTY, SIGN_FLIP, .strength = 10},
-    {FAULTY, AGAINST, .strength = 2},
-    {FAULTY, A_LITTLE, .strength = 1.5},
-    {FAULTY, .misdeed = NOT_NUMBERS},
+static const struct byzantine_sites attacks[] = {
+    {FAULTY, BYZANTINE_SIGN_FLIP, .strength = 10},
+    {FAULTY, BYZANTINE_INNER_PRODUCT, .strength = 2},
+    {FAULTY, BYZANTINE_LITTLE_IS_ENOUGH, .strength = 1.5},
+    {FAULTY, .attack = BYZANTINE_NAN},
 };
 
 START_TEST(sites_that_collude_change_little)
 {
-    g_autoptr(assembly) federation = start(VOTING, NULL);
-    assembly_run(federation, collude, &attacks[_i]);
+    g_autoptr(in_process_federation) federation = start(VOTING, NULL);
+    in_process_run(federation, byzantine_sites_tamper, &attacks[_i]);
     ck_assert(fps_tree_has_succeeded(federation->tree));
-    ck_assert_double_gt(assembly_accuracy(federation, 0, SITES), 0.88);
+    ck_assert_double_gt(in_process_accuracy(federation, 0, SITES), 0.88);
     ck_assert_double_eq_tol(federation->tree->latest->metrics[1],
-                            assembly_accuracy(federation, 0, SITES), 0.04);
+                            in_process_accuracy(federation, 0, SITES), 0.04);
     FPS_EACH (round, federation->tree->rounds)
         ck_assert(!round->rolled_back);
 }
@@ -59,9 +60,9 @@ END_TEST
 
 START_TEST(the_head_stays_when_every_candidate_is_worse)
 {
-    g_autoptr(assembly) federation =
+    g_autoptr(in_process_federation) federation =
         start("'aggregate': {'faulty': 2}, 'federation': {'keep': 3}", NULL);
-    assembly_run(federation, collude, &attacks[0]);
+    in_process_run(federation, byzantine_sites_tamper, &attacks[0]);
     ck_assert_uint_gt(federation->tree->nodes.count, 4);
     ck_assert_uint_eq(federation->tree->head, 0);
 }
@@ -70,7 +71,7 @@ END_TEST
 /* With n−f ballots, two of five come from Byzantine sites. */
 START_TEST(byzantine_sites_cannot_steer_a_vote)
 {
-    g_autoptr(assembly) federation = start(VOTING, NULL);
+    g_autoptr(in_process_federation) federation = start(VOTING, NULL);
     run_until(federation, 1, FPS_PHASE_VOTE);
     size_t favourite = federation->tree->fresh + 1;
     const double false_losses[] = {-INFINITY, NAN, 0, 1e300};
@@ -89,7 +90,7 @@ START_TEST(byzantine_sites_cannot_steer_a_vote)
 }
 END_TEST
 
-static void vote_to_roll_back(assembly *federation, size_t tree_node, size_t voters)
+static void vote_to_roll_back(in_process_federation *federation, size_t tree_node, size_t voters)
 {
     run_until(federation, federation->tree->rounds.count, FPS_PHASE_VOTE);
     for (size_t s = 0; s < voters; s++)
@@ -100,7 +101,7 @@ static void vote_to_roll_back(assembly *federation, size_t tree_node, size_t vot
 
 START_TEST(a_majority_of_sites_rolls_back_to_a_kept_ancestor)
 {
-    g_autoptr(assembly) federation =
+    g_autoptr(in_process_federation) federation =
         start(VOTING ", 'params': {'optimizer': 'momentum'}", test_path("t"));
     run_until(federation, 4, FPS_PHASE_UPDATES);
     const struct fps_tree_node *own = &federation->tree->nodes.at[federation->tree->fresh];
@@ -120,7 +121,7 @@ START_TEST(a_majority_of_sites_rolls_back_to_a_kept_ancestor)
     ck_assert_uint_eq(federation->tree->head, ancestor);
     requested = fps_tree_requested_rollback(federation->tree);
     ck_assert(!fps_digest_is_set(&requested));
-    assembly_run(federation, NULL, NULL);
+    in_process_run(federation, NULL, NULL);
     ck_assert_uint_eq(federation->tree->nodes.at[federation->tree->nodes.count - 1].parent,
                       ancestor);
 }
@@ -128,8 +129,8 @@ END_TEST
 
 START_TEST(old_weights_are_pruned_and_their_hashes_stay)
 {
-    g_autoptr(assembly) federation = start(VOTING, test_path("t"));
-    assembly_run(federation, NULL, NULL);
+    g_autoptr(in_process_federation) federation = start(VOTING, test_path("t"));
+    in_process_run(federation, NULL, NULL);
     g_autoptr(GError) error = NULL;
     g_autoptr(fps_tree) seen = fps_tree_open_readonly(test_path("t"), &error);
     assert_ok(seen != NULL, error);
@@ -148,13 +149,14 @@ END_TEST
 
 /* Forged blocks, which are refused even with the signatures of all replicas */
 
-static void sign_again(const assembly *federation, struct fps_signed_msg *msg, size_t member)
+static void sign_again(const in_process_federation *federation, struct fps_signed_msg *msg,
+                       size_t member)
 {
     fps_local_member local_member = in_process_member(federation, member);
     fps_signed_msg_sign(msg, &local_member);
 }
 
-static const char *forge(const assembly *federation, fps_block *block, int how)
+static const char *forge(const in_process_federation *federation, fps_block *block, int how)
 {
     struct fps_signed_msg *msg = block->msgs.at;
     struct fps_digest *bindings[] = {&msg->job, &msg->parent};
@@ -164,12 +166,12 @@ static const char *forge(const assembly *federation, fps_block *block, int how)
     msg->height += how == 3;
     if (how < 5) {
         sign_again(federation, msg, how == 4 ? 0 : msg->signer);
-        return "not signed for this place";
+        return "not signed for this job and height";
     }
     switch (how) {
     case 5:
         msg->signature.bytes[0] ^= 1;
-        return "not signed for this place";
+        return "not signed for this job and height";
     case 6:
         msg[1] = *msg;
         return "counts a member twice";
@@ -185,14 +187,15 @@ static const char *forge(const assembly *federation, fps_block *block, int how)
         return "not the one that was signed";
     case 10:
         block->next = FPS_PHASE_VOTE;
-        return "does not keep to the agenda";
+        return "its next phase or its count of rounds is wrong";
     default:
         block->parent.bytes[0] ^= 1;
         return "does not follow";
     }
 }
 
-static void assert_refuses(const assembly *federation, GBytes *committed, const char *why)
+static void assert_refuses(const in_process_federation *federation, GBytes *committed,
+                           const char *why)
 {
     uint64_t height = federation->tree->latest->height;
     g_autoptr(GError) error = NULL;
@@ -201,7 +204,7 @@ static void assert_refuses(const assembly *federation, GBytes *committed, const 
     ck_assert_uint_eq(federation->tree->latest->height, height);
 }
 
-static void assert_refuses_block(const assembly *federation, const fps_block *block,
+static void assert_refuses_block(const in_process_federation *federation, const fps_block *block,
                                  const char *why)
 {
     g_autoptr(GBytes) forged = fps_wire_to_bytes(&fps_block_schema, block);
@@ -211,7 +214,7 @@ static void assert_refuses_block(const assembly *federation, const fps_block *bl
 
 START_TEST(a_forged_vote_is_refused)
 {
-    g_autoptr(assembly) federation = start(VOTING, NULL);
+    g_autoptr(in_process_federation) federation = start(VOTING, NULL);
     run_until(federation, 1, FPS_PHASE_VOTE);
     g_autoptr(GBytes) honest = in_process_build_block(federation);
     g_autoptr(fps_block) block = fps_block_parse(honest, NULL);
@@ -222,7 +225,7 @@ END_TEST
 
 START_TEST(a_node_must_be_linked_to_the_head_and_its_updates)
 {
-    g_autoptr(assembly) federation = start(VOTING, NULL);
+    g_autoptr(in_process_federation) federation = start(VOTING, NULL);
     run_until(federation, 1, FPS_PHASE_UPDATES);
     g_autoptr(GBytes) honest = in_process_build_block(federation);
     g_autoptr(fps_block) block = fps_block_parse(honest, NULL);
@@ -233,7 +236,7 @@ END_TEST
 
 START_TEST(a_block_needs_the_signatures_of_a_quorum)
 {
-    g_autoptr(assembly) federation = start(VOTING, NULL);
+    g_autoptr(in_process_federation) federation = start(VOTING, NULL);
     in_process_compute_answers(federation);
     g_autoptr(GBytes) block = in_process_build_block(federation);
     g_autoptr(GBytes) few = in_process_sign_block(federation, block, 2),
@@ -256,7 +259,7 @@ END_TEST
 
 START_TEST(more_failures_than_allowed_commit_a_block_that_fails_the_job)
 {
-    g_autoptr(assembly) federation = start(VOTING, NULL);
+    g_autoptr(in_process_federation) federation = start(VOTING, NULL);
     run_until(federation, 0, FPS_PHASE_UPDATES);
     for (size_t s = 0; s <= FAULTY; s++)
         *(double *)in_process_answer(federation, s) = NAN;
@@ -271,7 +274,7 @@ END_TEST
 
 START_TEST(a_corrupt_log_is_refused_and_a_truncated_one_recovers)
 {
-    g_autoptr(assembly) federation = start(VOTING, test_path("t"));
+    g_autoptr(in_process_federation) federation = start(VOTING, test_path("t"));
     run_until(federation, 1, FPS_PHASE_UPDATES);
     g_autofree char *log = NULL;
     size_t size_bytes = 0;

@@ -67,13 +67,13 @@ START_TEST(holdout_follows_input_order_across_files_and_threads)
     test_write_bytes("parts/1", text, (size_t)(middle - text));
     test_write("parts/2", middle);
     g_autoptr(GError) error = NULL;
-    g_autoptr(direct) held =
+    g_autoptr(app_runner) held =
         app_runner_new(ratings_job(test_path("parts"), QUICK ", " HOLDOUT), NULL);
     held->resources.threads = 3;
     held->resources.memory_bytes = 300000;
     assert_ok(app_runner_run(held, test_path("a"), &error), error);
     const char *test = test_write("test", ratings_tenth(text, true));
-    g_autoptr(direct) from_file =
+    g_autoptr(app_runner) from_file =
         ratings_train(test_write("train", ratings_tenth(text, false)),
                       test_format(QUICK ", 'test': {'path': '%s'}", test), "b");
     ck_assert(strcmp(ratings_model("a"), ratings_model("b")) == 0);
@@ -83,14 +83,14 @@ END_TEST
 
 START_TEST(each_repeat_of_an_explicit_rating_counts)
 {
-    g_autoptr(direct) run = ratings_train(test_write("r", "a x 1\na x 1\na x 4\n"), "", "o");
+    g_autoptr(app_runner) run = ratings_train(test_write("r", "a x 1\na x 1\na x 4\n"), "", "o");
     ck_assert_double_eq_tol(run->driver.metrics[0], sqrt(2), 1e-6);
 }
 END_TEST
 
 START_TEST(an_unknown_user_with_a_space_is_not_taken_for_a_known_one)
 {
-    g_autoptr(direct) run =
+    g_autoptr(app_runner) run =
         ratings_train(test_write("r", "Ann Lee,x,1\nAnn,y,4\nBo,x,2\n"), "", "o");
     assert_contains(ratings_predict(run, "o", "Ann Smith\n", 1, NULL), "Ann Smith\t1\t");
 }

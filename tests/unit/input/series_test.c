@@ -51,7 +51,7 @@ static const char *rows_of(const char *text, const char *input, const char *para
 {
     g_autoptr(GError) error = NULL;
     test_write("history.csv", text);
-    g_autoptr(direct) run = app_runner_new(
+    g_autoptr(app_runner) run = app_runner_new(
         series_job(input, test_format(", 'iterations': 1, 'params': {'lags': 1%s}", params)),
         &error);
     g_auto(fps_forecaster) model = {0};

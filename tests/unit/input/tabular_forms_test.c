@@ -151,7 +151,7 @@ static void check_example(const char *format, const struct example *example)
                                                            write_files("test", example->test))
                                              : example->more;
     g_autoptr(GError) error = NULL;
-    g_autoptr(direct) run = tabular_job(input, more, &error);
+    g_autoptr(app_runner) run = tabular_job(input, more, &error);
     g_autoptr(fps_tabular_schema) schema =
         run != NULL && tabular_prepare(run, &error) ? tabular_schema(run) : NULL;
     assert_records(schema != NULL ? show_unit(app_runner_unit(run, 0), schema) : NULL, error,

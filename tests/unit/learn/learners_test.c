@@ -3,18 +3,18 @@
 
 #include <math.h>
 
-static direct *train(const char *app, const char *path, const char *members)
+static app_runner *train(const char *app, const char *path, const char *members)
 {
     g_autoptr(GError) error = NULL;
-    direct *run = app_runner_new(
-        clouds_job(app, test_format("'input': {'path': '%s'}, %s", path, members)), &error);
+    app_runner *run = app_runner_new(
+        gaussian_blobs_job(app, test_format("'input': {'path': '%s'}, %s", path, members)), &error);
     assert_ok(run != NULL && app_runner_run(run, test_path("out"), &error), error);
     return run;
 }
 
 static double metric_of(const char *app, const char *path, const char *members, size_t metric)
 {
-    g_autoptr(direct) run = train(app, path, members);
+    g_autoptr(app_runner) run = train(app, path, members);
     ck_assert_str_eq(run->driver.stop_reason, "converged");
     return run->driver.metrics[metric];
 }
@@ -48,8 +48,9 @@ static const struct problem {
 START_TEST(every_solver_reaches_one_objective)
 {
     const struct problem *p = &problems[_i];
-    const char *path =
-        p->is_sparse ? write_sparse() : clouds_write("clouds.csv", _i == 0 ? 2500 : 300, "123");
+    const char *path = p->is_sparse
+                           ? write_sparse()
+                           : gaussian_blobs_write("clouds.csv", _i == 0 ? 2500 : 300, "123");
     const char *solvers[] = {"'lbfgs'", "'exact'", test_format("'block', 'block': %u", p->block),
                              "'auto'"};
     double objectives[G_N_ELEMENTS(solvers)];
@@ -66,7 +67,7 @@ END_TEST
 START_TEST(a_constant_column_gets_no_weight)
 {
     const char *path = test_write("flat.csv", "c,x,label\n5.1,0.1,1.3\n5.1,0.7,2.9\n5.1,1.9,4.7\n");
-    g_autoptr(direct) run =
+    g_autoptr(app_runner) run =
         train("linear", path, "'params': {'loss': 'squared', 'l2': 0, 'solver': 'exact'}");
     g_autoptr(GBytes) table = app_runner_table(run, 0);
     ck_assert_double_eq_tol(*(const double *)g_bytes_get_data(table, NULL), 0, 1e-6);
@@ -76,8 +77,8 @@ END_TEST
 START_TEST(badly_scaled_columns_are_refused)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(direct) run = app_runner_new(
-        clouds_job(
+    g_autoptr(app_runner) run = app_runner_new(
+        gaussian_blobs_job(
             "linear",
             test_format(
                 "'input': {'path': '%s'}, %s",
@@ -131,7 +132,7 @@ END_TEST
 START_TEST(bayes_gives_the_logarithms_of_smoothed_shares)
 {
     const char *path = test_write("counts.svm", "a 1:3 2:1\na 1:1\nb 2:2\n");
-    g_autoptr(direct) run = train("bayes", path, "'params': {'smoothing': 0.5}");
+    g_autoptr(app_runner) run = train("bayes", path, "'params': {'smoothing': 0.5}");
     g_autoptr(GBytes) table = app_runner_table(run, 0);
     const double *weights = g_bytes_get_data(table, NULL),
                  shares[] = {4.5 / 6, 0.5 / 3, 1.5 / 6, 2.5 / 3, 2.0 / 3, 1.0 / 3};
@@ -143,8 +144,8 @@ END_TEST
 START_TEST(bayes_refuses_negative_counts)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(direct) run =
-        gaussian_blobs_prepare("bayes", clouds_write("clouds.csv", 50, "ab"), "");
+    g_autoptr(app_runner) run =
+        gaussian_blobs_prepare("bayes", gaussian_blobs_write("clouds.csv", 50, "ab"), "");
     ck_assert(!app_runner_round(run, &error));
     assert_error(error, FPS_FAILED, "one is negative");
 }

@@ -237,7 +237,7 @@ static const struct damage {
     const char *file, *from, *to, *message;
 } damages[] = {
     {"model.json", "1", "2", "model.json: written by a newer flexps"},
-    {"model.json", "linear", "mf", "model.json: not the model of a linear or mlp job"},
+    {"model.json", "linear", "mf", "model.json: not the model of an app that learns from features"},
     {"model.json", "logistic", "cubic", "model.json: \"loss\" is missing"},
     {"model.json", "[]", "[-4]", "model.json: \"hidden\" is missing"},
     {"model.json", "[]", "[4]", "layer1.npy"},

@@ -38,8 +38,8 @@ static void copy_rows(matrix *m, const fps_features *features, const struct fps_
 static matrix features_of(const char *records, const char *steps, const char *members)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(direct) run = app_runner_new(
-        clouds_job(
+    g_autoptr(app_runner) run = app_runner_new(
+        gaussian_blobs_job(
             "linear",
             test_format("'input': {'path': '%s', 'format': '%s'}, 'pipeline': [%s], 'units': 2, "
                         "'iterations': 1, 'params': {'loss': 'squared', 'classify': false, "

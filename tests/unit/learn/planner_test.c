@@ -30,7 +30,7 @@ static const char *const refusals[][3] = {
 START_TEST(a_job_is_refused_before_its_input_is_opened)
 {
     g_autoptr(GError) error = NULL;
-    ck_assert_ptr_null(fps_job_parse(clouds_job(refusals[_i][0], refusals[_i][1]), &error));
+    ck_assert_ptr_null(fps_job_parse(gaussian_blobs_job(refusals[_i][0], refusals[_i][1]), &error));
     assert_error(error, FPS_INVALID, refusals[_i][2]);
 }
 END_TEST
@@ -94,12 +94,13 @@ START_TEST(the_solver_depends_on_the_workers)
 {
     double workers[][2] = {{1e10, 1e10}, {2e7, 1e10}, {1e10, 1e3}};
     g_autoptr(GError) error = NULL;
-    g_autoptr(direct) run = app_runner_new(
-        clouds_job("linear",
-                   test_format("'input': {'path': '%s'}, 'units': 8, 'pipeline': [{'op': 'cosine', "
-                               "'features': 1000, 'gamma': 0.01}], "
-                               "'params': {'loss': 'squared', 'tolerance': %g}",
-                               clouds_write("clouds.csv", 4000, "123"), _i == 2 ? 0.5 : 1e-7)),
+    g_autoptr(app_runner) run = app_runner_new(
+        gaussian_blobs_job(
+            "linear",
+            test_format("'input': {'path': '%s'}, 'units': 8, 'pipeline': [{'op': 'cosine', "
+                        "'features': 1000, 'gamma': 0.01}], "
+                        "'params': {'loss': 'squared', 'tolerance': %g}",
+                        gaussian_blobs_write("clouds.csv", 4000, "123"), _i == 2 ? 0.5 : 1e-7)),
         NULL);
     run->builder->cluster_info = (struct fps_cluster_info){workers[_i], .add_workers = add_worker};
     assert_ok(app_runner_prepare(run, &error), error);

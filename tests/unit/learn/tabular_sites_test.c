@@ -6,16 +6,16 @@
 #define COLOURS CSV ", 'columns': {'categorical': 'c', 'label': 'y'}"
 #define PLAIN "a,b,y\n1,2,0\n3,4,1\n"
 
-static direct *federated_job(const char *input, const char *more)
+static app_runner *federated_job(const char *input, const char *more)
 {
     g_autoptr(GError) error = NULL;
-    direct *run = tabular_job(test_format("'dataset': 'd', %s", input), more, &error);
+    app_runner *run = tabular_job(test_format("'dataset': 'd', %s", input), more, &error);
     assert_ok(run != NULL, error);
     return run;
 }
 
 /* Sites are named by their paths, which end in /site1 and so on. */
-static bool federate(direct *run, const char *const texts[3], GError **error)
+static bool federate(app_runner *run, const char *const texts[3], GError **error)
 {
     const char *paths[4] = {0};
     for (size_t i = 0; i < 3 && texts[i] != NULL; i++)
@@ -37,7 +37,7 @@ static const struct {
 
 START_TEST(sites_that_differ_get_one_shared_schema)
 {
-    g_autoptr(direct) run = federated_job(mergeable[_i].input, NULL);
+    g_autoptr(app_runner) run = federated_job(mergeable[_i].input, NULL);
     g_autoptr(GError) error = NULL;
     assert_ok(federate(run, mergeable[_i].sites, &error), error);
     g_autoptr(fps_tabular_schema) schema = tabular_schema(run);
@@ -56,7 +56,7 @@ static const char *const mismatches[][2] = {
 
 START_TEST(a_site_that_does_not_fit_is_named)
 {
-    g_autoptr(direct) run = federated_job(CSV, NULL);
+    g_autoptr(app_runner) run = federated_job(CSV, NULL);
     g_autoptr(GError) error = NULL;
     ck_assert(!federate(run, (const char *[]){mismatches[_i][0], PLAIN, PLAIN}, &error));
     assert_contains(error->message, "site1: it does not match site ");
@@ -66,7 +66,7 @@ END_TEST
 
 START_TEST(held_out_and_skipped_records_are_counted)
 {
-    g_autoptr(direct) run =
+    g_autoptr(app_runner) run =
         federated_job(CSV ", 'on_error': 'skip'", "'test': {'holdout_every': 3}");
     g_autoptr(GError) error = NULL;
     assert_ok(federate(run, (const char *[]){PLAIN "5,6,0\n7,0\n", PLAIN, NULL}, &error), error);
@@ -79,7 +79,7 @@ END_TEST
 START_TEST(a_test_file_is_read_with_the_shared_schema)
 {
     const char *path = test_write("test.csv", "y,c\n1,red\n2,green\n");
-    g_autoptr(direct) run = federated_job(COLOURS, test_format("'test': {'path': '%s'}", path));
+    g_autoptr(app_runner) run = federated_job(COLOURS, test_format("'test': {'path': '%s'}", path));
     g_autoptr(GError) error = NULL;
     assert_ok(federate(run, (const char *[]){"c,y\nblue,0\n", "c,y\nred,1\n", NULL}, &error),
               error);
@@ -90,7 +90,7 @@ START_TEST(a_test_file_is_read_with_the_shared_schema)
 END_TEST
 
 /* Profiles a site's data or, given a schema, loads the data. */
-static bool load_site(direct *run, const char *text, GBytes *schema, GError **error)
+static bool load_site(app_runner *run, const char *text, GBytes *schema, GError **error)
 {
     struct fps_data data = {0};
     struct fps_site_unit unit = {0};
@@ -112,7 +112,7 @@ static const char *const late_sites[][2] = {
 
 START_TEST(a_late_site_that_does_not_fit_says_why)
 {
-    g_autoptr(direct) run = federated_job(CSV, NULL);
+    g_autoptr(app_runner) run = federated_job(CSV, NULL);
     g_autoptr(GError) error = NULL;
     assert_ok(federate(run, (const char *[]){PLAIN, NULL, NULL}, &error), error);
     GBytes *schema = fps_plan_builder_artifact(run->builder, FPS_SCHEMA_ARTIFACT, NULL);
@@ -144,7 +144,7 @@ static const struct {
 
 START_TEST(what_a_site_sends_quotes_no_record_or_path)
 {
-    g_autoptr(direct) run = federated_job(refusals[_i].input, NULL);
+    g_autoptr(app_runner) run = federated_job(refusals[_i].input, NULL);
     g_autoptr(GError) error = NULL;
     ck_assert(!load_site(run, refusals[_i].text, NULL, &error));
     assert_error(error, refusals[_i].status, refusals[_i].message);
@@ -154,7 +154,7 @@ END_TEST
 
 START_TEST(a_damaged_profile_is_a_mismatch)
 {
-    g_autoptr(direct) run = federated_job(CSV, NULL);
+    g_autoptr(app_runner) run = federated_job(CSV, NULL);
     g_autoptr(GBytes) bytes = g_bytes_new_static("{}", 2);
     struct fps_site_profile profile = {"a", .description = bytes};
     ck_assert(!fps_tabular_merge_profiles(run->job, &profile, 1, true, run->builder, NULL));

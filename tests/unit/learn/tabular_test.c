@@ -46,7 +46,7 @@ START_TEST(idx_is_read_or_refused)
                             ? test_format("'path': '%s', 'labels_file': '%s'", records, labels)
                             : test_format("'path': '%s', 'format': 'idx'", test_path("input"));
     g_autoptr(GError) error = NULL;
-    g_autoptr(direct) run = tabular_job(input, NULL, NULL);
+    g_autoptr(app_runner) run = tabular_job(input, NULL, NULL);
     g_autoptr(fps_tabular_schema) schema =
         tabular_prepare(run, &error) ? tabular_schema(run) : NULL;
     assert_records(schema != NULL ? show_unit(app_runner_unit(run, 0), schema) : NULL, error,
@@ -54,11 +54,12 @@ START_TEST(idx_is_read_or_refused)
 }
 END_TEST
 
-static direct *prepared(const char *name, const char *text, const char *more,
-                        struct fps_resources resources)
+static app_runner *prepared(const char *name, const char *text, const char *more,
+                            struct fps_resources resources)
 {
     g_autoptr(GError) error = NULL;
-    direct *run = tabular_job(test_format("'path': '%s'", test_write(name, text)), more, &error);
+    app_runner *run =
+        tabular_job(test_format("'path': '%s'", test_write(name, text)), more, &error);
     assert_ok(run != NULL, error);
     if (resources.threads > 0)
         run->resources = resources;
@@ -111,7 +112,7 @@ static bool append_batch(void *context, const struct fps_tabular_batch *batch,
 static void check_query(const char *trained, const char *text, struct fps_column id,
                         const char *expected)
 {
-    g_autoptr(direct) run =
+    g_autoptr(app_runner) run =
         prepared(strchr(trained, ':') != NULL ? "a.svm" : "a.csv", trained, NULL, USUAL);
     g_autoptr(fps_tabular_schema) schema = tabular_schema(run);
     struct fps_input input = run->job->input;
@@ -137,7 +138,7 @@ START_TEST(records_to_predict_may_have_other_ids)
     const char *text = "a,c,who\n5,red,ann\n";
     check_query(NAMED, text, (struct fps_column){(char *)"WHO", 0}, "ann a:5 c=red:1;");
     check_query(NAMED, text, (struct fps_column){NULL, 3}, "ann a:5 c=red:1;");
-    check_query(NAMED, text, (struct fps_column){(char *)"z", 0}, "!no such column");
+    check_query(NAMED, text, (struct fps_column){(char *)"z", 0}, "!no column matches");
     check_query(NAMED, "7,5,red\n", (struct fps_column){NULL, 1}, "!needs a header");
 }
 END_TEST
@@ -158,9 +159,9 @@ START_TEST(units_do_not_depend_on_threads_or_memory)
 {
     g_autofree char *text = many_records(_i);
     const char *name = _i ? "a.csv" : "a.svm", *more = "'units': 5, 'test': {'holdout_every': 4}";
-    g_autoptr(direct) in_memory =
+    g_autoptr(app_runner) in_memory =
         prepared(name, text, more, (struct fps_resources){1, UINT32_MAX, ""});
-    g_autoptr(direct) spilled =
+    g_autoptr(app_runner) spilled =
         prepared(name, text, more, (struct fps_resources){3, 1000, test_path("")});
     for (size_t unit = 0; unit < 5; unit++) {
         ck_assert(g_bytes_equal(app_runner_unit(in_memory, unit), app_runner_unit(spilled, unit)));
@@ -179,7 +180,7 @@ START_TEST(a_very_wide_table_is_read)
         for (unsigned column = 0; column <= 30000; column++)
             g_string_append_printf(text, "%s%u%c", row == 0 ? "c" : "", column + row,
                                    column < 30000 ? ',' : '\n');
-    g_autoptr(direct) run = prepared("a.csv", text->str, NULL, USUAL);
+    g_autoptr(app_runner) run = prepared("a.csv", text->str, NULL, USUAL);
     g_autoptr(fps_tabular_schema) schema = tabular_schema(run);
     ck_assert_uint_eq(fps_tabular_feature_count(schema), 30000);
 }
@@ -190,17 +191,18 @@ START_TEST(a_column_of_names_is_refused_however_long_the_lines)
     g_autoptr(GString) text = g_string_new("name,a,y\n");
     for (unsigned i = 0; i < 60; i++)
         g_string_append_printf(text, "n%u,%2000u,%u\n", i, i, i % 2);
-    g_autoptr(direct) run =
+    g_autoptr(app_runner) run =
         tabular_job(test_format("'path': '%s'", test_write("a.csv", text->str)), NULL, NULL);
     g_autoptr(GError) error = NULL;
     ck_assert(!tabular_prepare(run, &error));
-    assert_error(error, FPS_INVALID, "the column \"name\" has other words in every record");
+    assert_error(error, FPS_INVALID, "the column \"name\" has a different word in each record");
 }
 END_TEST
 
 START_TEST(the_plan_says_what_was_decided)
 {
-    g_autoptr(direct) run = prepared("a.csv", "Pets\nid;a;kind\np;0,5;cat\nq;1;Cat\n", NULL, USUAL);
+    g_autoptr(app_runner) run =
+        prepared("a.csv", "Pets\nid;a;kind\np;0,5;cat\nq;1;Cat\n", NULL, USUAL);
     ck_assert_str_eq(show_notes(run),
                      "fields separated by semicolons, with decimal commas\n"
                      "1 title line skipped\n"

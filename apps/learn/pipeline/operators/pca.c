@@ -94,7 +94,7 @@ static void multiply_dense(const struct power_iteration *iteration, float *proje
             projections[r * iteration->width - 1] = 1;
         fps_blas_multiply_floats(blas,
                                  (struct fps_product){e->columns, iteration->width, count,
-                                                      .flip_a = true, .alpha = 1, .beta = 1},
+                                                      .transpose_a = true, .alpha = 1, .beta = 1},
                                  panel, projections, iteration->products);
     }
 }
@@ -202,8 +202,8 @@ static bool rayleigh_ritz(const struct fps_fit_context *fitting, const double *b
     fps_aligned double *eigenvectors = fps_aligned_doubles(wanted * width);
     g_autofree double *eigenvalues = g_new(double, wanted);
     fps_blas_multiply_doubles(
-        blas, (struct fps_product){width, width, inputs, .flip_b = true, .alpha = 1}, basis, images,
-        small);
+        blas, (struct fps_product){width, width, inputs, .transpose_b = true, .alpha = 1}, basis,
+        images, small);
     if (!fps_blas_eigenvectors(small, width, wanted, eigenvalues, eigenvectors, error))
         return false;
     fps_blas_multiply_doubles(blas, (struct fps_product){wanted, inputs, width, .alpha = 1},

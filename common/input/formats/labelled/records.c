@@ -115,7 +115,7 @@ fps_labelled_data *fps_labelled_data_read(const struct fps_labelled_request *req
         return NULL;
     const struct fps_resources *resources = fps_source_resources(request->source);
     g_autoptr(fps_labelled_data) data = g_new0(fps_labelled_data, 1);
-    data->expects_gaps = request->expects_gaps;
+    data->expects_missing = request->expects_missing;
     data->spool = fps_spool_new(resources->memory_bytes / 2, resources->spill_dir);
     g_autoptr(fps_reader) reader = fps_reader_new(request->source, plan);
     g_autoptr(fps_dictionary) keys = fps_dictionary_new();

@@ -87,7 +87,7 @@ struct fps_labelled_request {
     bool trains;     /* then only declared classes and categories are accepted */
     bool is_private; /* then only a column that the job names can have categories */
     const fps_column_set *column_set; /* that a CSV file must have; NULL to detect the columns */
-    bool expects_gaps; /* missing values, in any numeric column, even if training has none */
+    bool expects_missing; /* missing values, in any numeric column, even if training has none */
 };
 
 struct fps_labelled_block {
@@ -106,7 +106,7 @@ typedef struct fps_labelled_data {
     uint64_t width;                     /* of IDX records */
     uint64_t image_rows, image_columns; /* of IDX records; 0 if they have one dimension */
     bool has_ids, is_text;
-    bool expects_gaps; /* as in the request */
+    bool expects_missing; /* as in the request */
 } fps_labelled_data;
 
 /* Gives `plan` the counts and notes. An error that is FPS_CONFLICT quotes no record. */
