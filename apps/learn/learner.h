@@ -50,4 +50,14 @@ bool fps_learner_add_tables(const fps_job *job, fps_plan_builder *builder, GErro
     .update = fps_learner_update,                      \
     .write = fps_learner_write,                        \
     .predict = fps_learner_predict
+
+/* The same for a model that the shared solvers fit by the gradient of its loss. */
+#define FPS_GRADIENT_LEARNER(model)                    \
+    FPS_LEARNER(model),                                \
+    .metrics = fps_learner_metrics,                    \
+    .default_iterations = 10,                          \
+    .takes_test = true,                                \
+    .takes_probabilities = true,                       \
+    .sends_gradients = true,                           \
+    .sites = &fps_learner_site_hooks
 /* clang-format on */

@@ -25,15 +25,9 @@ static const struct fps_learner_model model = {
 };
 
 const struct fps_app fps_linear_app = {
-    FPS_LEARNER(&model),
+    FPS_GRADIENT_LEARNER(&model),
     .name = "linear",
     .summary = "fits a linear classifier or regression",
     .settings = settings,
-    .metrics = fps_learner_metrics,
-    .default_iterations = 10,
-    .takes_test = true,
-    .takes_probabilities = true,
-    .sends_gradients = true,
-    .sites = &fps_learner_site_hooks,
     .init_files = fps_linear_files,
 };

@@ -59,15 +59,9 @@ static const struct fps_learner_model model = {
 };
 
 const struct fps_app fps_mlp_app = {
-    FPS_LEARNER(&model),
+    FPS_GRADIENT_LEARNER(&model),
     .name = "mlp",
     .summary = "trains a multilayer perceptron",
     .settings = settings,
-    .metrics = fps_learner_metrics,
-    .default_iterations = 10,
-    .takes_test = true,
-    .takes_probabilities = true,
-    .sends_gradients = true,
-    .sites = &fps_learner_site_hooks,
     .init_files = fps_mlp_files,
 };

@@ -67,7 +67,7 @@ struct flexps_param {
 /* Names consist of letters, digits and underscores. A list ends at its first NULL name. */
 struct flexps_plugin {
     uint32_t abi;            /* FLEXPS_PLUGIN_ABI */
-    uint32_t width; /* the params.width that the job must have; 0 accepts any */
+    uint32_t width;          /* the params.width that the job must have; 0 accepts any */
     flexps_function *init;   /* optional; `row` starts as zeros */
     flexps_function *update; /* `row` starts as a copy of the parameter's present row */
     struct flexps_param params[FLEXPS_MOST_PARAMS];

@@ -155,6 +155,19 @@ START_TEST(every_method_is_in_the_protocol_page)
 }
 END_TEST
 
+START_TEST(every_path_in_the_architecture_page_exists)
+{
+    g_autoptr(GRegex) regex =
+        g_regex_new("`((?:apps|common|ctl|proto|server|tests|worker)/[^`]*)`", 0, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    ck_assert(g_regex_match(regex, test_read(test_source_path("docs/architecture.md")), 0, &match));
+    for (; g_match_info_matches(match); g_match_info_next(match, NULL)) {
+        g_autofree char *path = g_match_info_fetch(match, 1);
+        ck_assert_msg(g_file_test(test_source_path(path), G_FILE_TEST_EXISTS), "no %s", path);
+    }
+}
+END_TEST
+
 START_TEST(the_shipped_schema_is_current)
 {
     const char *shipped = test_read(test_source_path("conf/job.schema.json"));
@@ -193,6 +206,7 @@ Suite *test_suite(void)
     tcase_add_test(pages, every_page_has_examples_and_is_named_in_the_overview);
     tcase_add_test(pages, every_key_of_a_job_is_in_the_manual);
     tcase_add_test(pages, every_method_is_in_the_protocol_page);
+    tcase_add_test(pages, every_path_in_the_architecture_page_exists);
     TCase *examples = test_case(suite, "examples");
     tcase_add_test(examples, the_shipped_schema_is_current);
     tcase_add_test(examples, every_example_job_passes_its_check);
