@@ -11,7 +11,8 @@ struct fps_driver fps_driver_copy(const struct fps_driver *driver)
 {
     struct fps_driver copy = *driver;
     copy.solver_state.at = NULL;
-    fps_list_copy(copy.solver_state, driver->solver_state);
+    if (driver->solver_state.count > 0) /* an empty one stays zeros, which a checkpoint omits */
+        fps_list_copy(copy.solver_state, driver->solver_state);
     return copy;
 }
 

@@ -160,6 +160,25 @@ START_TEST(a_newer_format_is_refused_and_kept)
 }
 END_TEST
 
+/* In format 1 it has one fixed size or is absent, so an empty one would be malformed. */
+START_TEST(an_app_without_solver_state_writes_none)
+{
+    app_runner *job = new_job();
+    ck_assert(app_runner_round(job, NULL));
+    job->driver = fps_driver_copy(&job->driver); /* as a server does for a checkpoint */
+    ck_assert(checkpoint(job, test_path("checkpoints"), NULL));
+    struct fps_checkpoint_store_find found = {0};
+    ck_assert(
+        fps_checkpoint_store_find(test_path("checkpoints"), &(struct fps_digest){0}, &found, NULL));
+    g_autoptr(GBytes) file = found.checkpoint;
+    size_t size_bytes = 0;
+    const void *data = g_bytes_get_data(file, &size_bytes);
+    ck_assert_ptr_nonnull(memmem(data, size_bytes, "rounds", strlen("rounds")));
+    ck_assert_ptr_null(memmem(data, size_bytes, "notebook", strlen("notebook")));
+    app_runner_free(job);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("checkpoint store");
@@ -167,5 +186,6 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, a_fault_at_any_call_leaves_the_old_checkpoint_or_the_new, 0, 2);
     tcase_add_test(tcase, data_are_synced_before_the_rename_and_the_folder_after_it);
     tcase_add_test(tcase, a_newer_format_is_refused_and_kept);
+    tcase_add_test(tcase, an_app_without_solver_state_writes_none);
     return suite;
 }
