@@ -30,7 +30,7 @@ struct fps_driver {
 
     /* The app may set this to a static sentence that says how it has changed its execution plan.
      * The sentence goes into the job's events. */
-    const char *new_plan;
+    const char *execution_plan_note;
 };
 
 /* For an app that needs more than `scalars`: a struct of doubles of this size, which starts as

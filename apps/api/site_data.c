@@ -57,7 +57,7 @@ bool fps_site_profiles_merge(GArray *profiles, const fps_job *job, fps_plan_buil
      * itself. */
     return fps_federation_is_set(&job->federation) ||
            fps_aggregate_check(&job->aggregate, builder->plan.initial_sites,
-                               "sites whose data fits the shared schema", error);
+                               "sites whose data fits", error);
 }
 
 bool fps_job_needs_site(const fps_job *job, const char *site)

@@ -3,10 +3,10 @@
  * learners. */
 #pragma once
 
-#include "apps/learn/driver.h"
 #include "apps/learn/model.h"
 #include "apps/learn/net/files.h"
 #include "apps/learn/net/write.h"
+#include "apps/learn/training_loop.h"
 #include "apps/learn/update.h"
 
 extern const char *const fps_learner_formats[], *const fps_learner_metrics[];
@@ -27,15 +27,16 @@ bool fps_learner_check_unit(const fps_job *job, const struct fps_plan *plan, con
  * fixed. */
 bool fps_learner_add_tables(const fps_job *job, fps_plan_builder *builder, GError **error);
 
-/* Starts the initializer of a learner's app. `model` points to its struct fps_learner_model. */
+/* Starts the initializer of a learner's app. `model` points to its struct fps_learner_model.
+ * `params` is fps_learner_params, or a struct that starts with one. */
 /* clang-format off */
-#define FPS_LEARNER(model)                             \
+#define FPS_LEARNER(model, params)                     \
     .self = (model),                                   \
     .formats = fps_learner_formats,                    \
     .layout = 1,                                       \
     .totals = FPS_LEARNER_TOTALS,                      \
     .pipeline_schema = fps_pipeline_schema,            \
-    .params_bytes = sizeof(struct fps_learner_params), \
+    .params_bytes = sizeof(params),                    \
     .preparation_params = (const char *const[]){NULL}, \
     .preparation_traits = fps_learner_traits,          \
     .apply_defaults = fps_learner_apply_defaults,      \
@@ -53,7 +54,7 @@ bool fps_learner_add_tables(const fps_job *job, fps_plan_builder *builder, GErro
 
 /* The same for a model that the shared solvers fit by the gradient of its loss. */
 #define FPS_GRADIENT_LEARNER(model)                    \
-    FPS_LEARNER(model),                                \
+    FPS_LEARNER(model, fps_learner_params),            \
     .metrics = fps_learner_metrics,                    \
     .default_iterations = 10,                          \
     .takes_test = true,                                \

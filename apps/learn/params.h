@@ -64,8 +64,7 @@ typedef struct fps_learner_params {
     uint64_t local_steps; /* 0 for one epoch over the unit */
     double proximal, least_effort;
 
-    uint64_t clusters;
-    double smoothing;
+    uint64_t clusters; /* the outputs of a net under FPS_LOSS_NEAREST */
 } fps_learner_params;
 
 static inline bool fps_learner_sweeps(const struct fps_learner_params *params)

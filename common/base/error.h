@@ -13,8 +13,10 @@ enum fps_status {
     FPS_NOT_FOUND = 4,
     FPS_TIMEOUT = 5,
     FPS_DENIED = 6,
-    FPS_STALE = 7,       /* the round or run that a request names is over */
-    FPS_CONFLICT = 8,    /* a name or address is taken */
+    FPS_STALE = 7, /* the round or run that a request names is over */
+    /* A name or address is taken. Within a worker, it also says that a job is too large for it, or
+     * that a site's data does not suit the job and the message may leave the site. */
+    FPS_CONFLICT = 8,
     FPS_UNSUPPORTED = 9, /* an unknown method, or a newer protocol or format */
     FPS_CANCELLED = 10,
     FPS_FULL = 11,      /* a table is at its limit, or memory is short */

@@ -17,7 +17,7 @@ struct fps_tree_node {
     struct fps_model_node model;
     size_t parent;  /* FPS_NO_NODE for the root */
     size_t updates; /* how many updates it was made from */
-    double change;  /* the median of the sites' losses less their losses at its parent; or NaN */
+    double change;  /* the median change in the sites' loss since the parent; or NaN */
     bool was_head;
 };
 

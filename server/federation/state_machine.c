@@ -297,6 +297,7 @@ GBytes *fps_state_machine_build_block(fps_state_machine *state_machine, const fp
     bool has_all = load_statements(&block_builder);
     if (has_all && !close_phase(&block_builder, &error)) {
         block->next = FPS_PHASE_ENDED;
+        /* Replicas must agree on this text, so rewording it sets their versions apart. */
         block->error = g_strndup(error->message, 4096);
     }
     for (size_t s = 0; s < msgs->count; s++)

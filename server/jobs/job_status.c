@@ -164,11 +164,11 @@ void fps_job_record_actions(fps_live_job *job, const struct fps_actions *actions
 {
     if (actions->has_record)
         record_round(job, actions);
-    if (actions->new_plan != NULL)
+    if (actions->execution_plan_note != NULL)
         fps_job_event(job, "job_replanned",
                       json_pack("{so}", "after_round",
                                 fps_json_count(fps_run_progress(job->run)->driver.rounds)),
-                      "%s", actions->new_plan);
+                      "%s", actions->execution_plan_note);
     FPS_EACH (notice, actions->notices.list) {
         g_autofree char *sentence = fps_notice_sentence(notice);
         fps_job_event(job, fps_notice_type(notice),

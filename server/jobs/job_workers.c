@@ -133,8 +133,8 @@ void fps_live_job_serve_prefetch(fps_live_job *job, fps_request *request)
     const struct fps_prefetch_request *asked = request->body;
     const struct fps_worker_entry *failed =
         *asked->error != '\0' ? find_living(job, asked->worker) : NULL;
-    if (failed != NULL &&
-        (!fps_run_has_worker(job->run, failed->id) || fps_run_can_spare(job->run, asked)))
+    if (failed != NULL && (!fps_run_has_worker(job->run, failed->id) ||
+                           fps_run_survives_worker_error(job->run, asked)))
         exclude_worker(job, failed, asked->error);
     else if (asked->loaded.count > 0 || asked->site.records > 0 || failed != NULL)
         fps_job_step(job,

@@ -14,7 +14,7 @@ const char *fps_notice_type(const struct fps_notice *notice)
 {
     static const char *const types[] = {
         [FPS_NOTICE_MOVE] = "move",         [FPS_NOTICE_REFUSAL] = "move_refused",
-        [FPS_NOTICE_HANDOVER] = "handover", [FPS_NOTICE_SHARE] = "move",
+        [FPS_NOTICE_HANDOVER] = "handover", [FPS_NOTICE_PROPORTIONAL_MOVE] = "move",
         [FPS_NOTICE_STEAL] = "rescue",
     };
     return types[notice->kind];
@@ -50,7 +50,7 @@ char *fps_notice_sentence(const struct fps_notice *notice)
                         fps_plural(notice->units), notice->from, notice->to);
     if (notice->kind == FPS_NOTICE_HANDOVER)
         return g_strdup_printf("moved %s", what);
-    if (notice->kind == FPS_NOTICE_SHARE)
+    if (notice->kind == FPS_NOTICE_PROPORTIONAL_MOVE)
         return g_strdup_printf("moving %s: %s gets through %.2fx as many records a second", what,
                                notice->to, notice->slowdown);
     g_autofree char *from = fps_text_duration(notice->from_seconds);

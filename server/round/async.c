@@ -27,15 +27,16 @@ static uint64_t slowest_steps(fps_run *run)
     uint64_t slowest = UINT64_MAX;
     for (fps_worker_rank rank = 0; rank < run->workers.count; rank++) {
         struct worker *worker = &run->workers.at[rank];
-        worker->in_step &= has_work(run, rank) || fps_round_open_attempt(&run->round, rank) != NULL;
-        slowest = worker->in_step ? MIN(slowest, worker->steps) : slowest;
+        worker->has_async_work &=
+            has_work(run, rank) || fps_round_open_attempt(&run->round, rank) != NULL;
+        slowest = worker->has_async_work ? MIN(slowest, worker->clock) : slowest;
     }
     slowest = slowest == UINT64_MAX ? 0 : slowest;
     for (fps_worker_rank rank = 0; rank < run->workers.count; rank++) {
         struct worker *worker = &run->workers.at[rank];
-        if (!worker->in_step && has_work(run, rank)) {
-            worker->in_step = true;
-            worker->steps = slowest;
+        if (!worker->has_async_work && has_work(run, rank)) {
+            worker->has_async_work = true;
+            worker->clock = slowest;
         }
     }
     return slowest;
@@ -83,7 +84,7 @@ static void dispatch(fps_run *run, struct fps_actions *actions)
     for (fps_worker_rank rank = 0; rank < run->workers.count; rank++) {
         const struct worker *worker = &run->workers.at[rank];
         if (!has_work(run, rank) || fps_round_open_attempt(&run->round, rank) != NULL ||
-            (is_bounded(run) && worker->steps - slowest > run->job->sync.staleness) ||
+            (is_bounded(run) && worker->clock - slowest > run->job->sync.staleness) ||
             (chosen != NULL && !chosen[worker->site]))
             continue;
         struct fps_attempt *attempt = fps_run_new_attempt(run, rank);
@@ -106,7 +107,7 @@ static double share_of(const fps_run *run, const struct fps_attempt *attempt)
 {
     double workers = 0;
     FPS_EACH (worker, run->workers)
-        workers += worker->in_step;
+        workers += worker->has_async_work;
     double records = (double)run->workers.at[attempt->rank].site_report.records;
     double share = records > 0 ? records / fmax((double)fps_run_site_records(run), records)
                                : 1 / fmax(workers, 1);

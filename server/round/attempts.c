@@ -297,7 +297,7 @@ void fps_run_finish_commit(fps_run *run)
         if (attempt->state != FPS_ATTEMPT_ACCEPTED)
             continue;
         run->workers.at[attempt->rank].counted++;
-        run->workers.at[attempt->rank].steps++;
+        run->workers.at[attempt->rank].clock++;
         if (run->states == NULL)
             continue;
         FPS_EACH (unit, attempt->task.units) {

@@ -133,7 +133,7 @@ static bool on_committed(fps_run *run, const struct fps_event *event, struct fps
     if (!drive(run, totals, error))
         return false;
     fps_run_record_round(run, event->now_us, actions);
-    actions->new_plan = g_steal_pointer(&run->progress.driver.new_plan);
+    actions->execution_plan_note = g_steal_pointer(&run->progress.driver.execution_plan_note);
     if (run->progress.phase == FPS_RUN_FINISHED)
         return true;
     fps_scheduler_end_round(run->scheduler, &run->round.step, actions->record.seconds,
@@ -172,7 +172,7 @@ static bool on_fetched(fps_run *run, fps_worker_rank rank,
     return true;
 }
 
-bool fps_run_can_spare(const fps_run *run, const struct fps_prefetch_request *request)
+bool fps_run_survives_worker_error(const fps_run *run, const struct fps_prefetch_request *request)
 {
     if (request->error == NULL || *request->error == '\0')
         return false;
@@ -195,7 +195,7 @@ static bool on_worker_event(fps_run *run, const struct fps_event *event,
         return true;
     }
     if (event->type == FPS_WORKER_LOST ||
-        (event->type == FPS_FETCHED && fps_run_can_spare(run, event->fetched))) {
+        (event->type == FPS_FETCHED && fps_run_survives_worker_error(run, event->fetched))) {
         fps_run_lose_worker(run, rank, actions);
         return true;
     }

@@ -78,14 +78,14 @@ struct fps_actions {
     bool new_prefetches; /* and fps_run_prefetch */
     /* Have each server apply its own, and answer with FPS_COMMITTED once all have. */
     FPS_LIST(struct fps_commit) commits;
-    /* The servers hold all that fps_run_checkpoint_meta does not. Have them take a snapshot, and
+    /* The tables and all units' state are on the servers. Have them take a snapshot, and
      * answer with FPS_SNAPSHOT_TAKEN. The round goes on meanwhile, but is not committed. */
     bool snapshot;
     int64_t timer_us; /* unless 0, send FPS_TIMER_FIRED at this time */
     bool has_record;  /* a round has ended */
     struct fps_round_record record;
     struct fps_notices notices;
-    const char *new_plan; /* as in a driver */
+    const char *execution_plan_note; /* see struct fps_driver */
 };
 
 void fps_actions_clear(struct fps_actions *actions);
@@ -152,7 +152,7 @@ struct fps_replay_log {
 typedef struct fps_run fps_run;
 
 /* `job` and `plan` have been checked, and must outlive the run. `from` is NULL for a job that has
- * never started. Any other goes on from there, with however few workers. */
+ * never started. Otherwise the run resumes from it, without waiting for min_workers. */
 fps_run *fps_run_new(const fps_job *job, const struct fps_plan *plan, size_t servers,
                      const struct fps_checkpoint_meta *from);
 void fps_run_free(fps_run *run);
@@ -184,7 +184,7 @@ bool fps_run_has_worker(const fps_run *run, uint64_t worker);
 
 /* Whether the run goes on without a worker that reports an error, rather than fail. Once a job has
  * shown that it can run, no new worker's lack of memory or of a plug-in ends it. */
-bool fps_run_can_spare(const fps_run *run, const struct fps_prefetch_request *request);
+bool fps_run_survives_worker_error(const fps_run *run, const struct fps_prefetch_request *request);
 
 /* Whether the open round waits for a batch of its stream. */
 bool fps_run_awaits_input(const fps_run *run);

@@ -18,9 +18,9 @@ struct worker {
     uint64_t counted, missed, faults;
     char *fault; /* the reason for its last fault, or NULL */
     uint64_t cached_bytes;
-    bool away;      /* it has not called since its attempt was cancelled */
-    bool in_step;   /* it has work, under a policy whose attempts carry over */
-    uint64_t steps; /* that it has taken there, or that the slowest had when it joined */
+    bool away;           /* it has not called since its attempt was cancelled */
+    bool has_async_work; /* it has work, under a policy whose attempts carry over */
+    uint64_t clock;      /* its clock under such a policy; it starts at the slowest worker's */
     uint64_t next_unit;
 
     bool has_reported; /* it is a site, and has sent its site report */

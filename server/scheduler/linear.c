@@ -78,8 +78,8 @@ static bool move_one(fps_scheduler *scheduler, struct load *loads, struct fps_no
         return false;
 
     struct fps_notice *notice =
-        fps_notice_for(scheduler, notices, index, FPS_NOTICE_SHARE, (fps_worker_rank)(from - loads),
-                       (fps_worker_rank)(to - loads));
+        fps_notice_for(scheduler, notices, index, FPS_NOTICE_PROPORTIONAL_MOVE,
+                       (fps_worker_rank)(from - loads), (fps_worker_rank)(to - loads));
     notice->units++;
     notice->bytes += fps_scheduler_worker_has_input(receiver, *choice)
                          ? 0

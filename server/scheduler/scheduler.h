@@ -15,8 +15,8 @@ enum fps_notice_kind {
     FPS_NOTICE_MOVE,     /* units are to move */
     FPS_NOTICE_REFUSAL,  /* a move would shorten the round, but cannot pay for its transfer */
     FPS_NOTICE_HANDOVER, /* units have changed owner */
-    FPS_NOTICE_SHARE,    /* units are to move for no other reason than `slowdown` */
-    FPS_NOTICE_STEAL,    /* units have changed owner within a round, to end by `to_seconds` */
+    FPS_NOTICE_PROPORTIONAL_MOVE, /* units are to move for no other reason than `slowdown` */
+    FPS_NOTICE_STEAL, /* units have changed owner within a round, to end by `to_seconds` */
 };
 
 /* A decision, with the numbers behind it. A handover has only the first five members. */

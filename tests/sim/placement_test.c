@@ -102,8 +102,9 @@ START_TEST(the_baselines_move_whatever_it_costs)
     g_autoptr(sim) cluster =
         cluster_of(job, (struct sim_options){.bytes_per_second = 1.25e6}, one_slow);
     sim_run_to_end(cluster);
-    ck_assert_uint_gt(
-        count_notices(cluster, FPS_NOTICE_SHARE) + fps_run_moves(sim_run(cluster)).units, 0);
+    ck_assert_uint_gt(count_notices(cluster, FPS_NOTICE_PROPORTIONAL_MOVE) +
+                          fps_run_moves(sim_run(cluster)).units,
+                      0);
 }
 END_TEST
 

@@ -134,8 +134,8 @@ static bool lap(double *start, double *seconds)
     return true;
 }
 
-static bool pass(fps_session *session, const struct fps_task *task, struct fps_report *report,
-                 GError **error)
+static bool run_once(fps_session *session, const struct fps_task *task, struct fps_report *report,
+                     GError **error)
 {
     double start = fps_wall_seconds();
     report->passes++;
@@ -156,7 +156,7 @@ bool fps_session_attempt(fps_session *session, const struct fps_task *task,
     fps_list_reset(report->cpu_seconds, task->units.count);
     double began = fps_wall_seconds();
     do {
-        if (!pass(session, task, report, error))
+        if (!run_once(session, task, report, error))
             return false;
     } while (task->probe && fps_wall_seconds() - began < PROBE_SECONDS);
     return true;

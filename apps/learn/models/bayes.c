@@ -7,6 +7,11 @@
 
 #define ABSENT_CLASS 0x1p-100 /* the count used for a declared class that has no records */
 
+struct params {
+    fps_learner_params shared;
+    double smoothing;
+};
+
 static bool next(const struct fps_solver_context *context, G_GNUC_UNUSED GError **error)
 {
     struct fps_driver *driver = context->driver;
@@ -59,7 +64,7 @@ static bool count_features(const struct fps_update_context *context, GError **er
 static bool solve(const struct fps_update_context *context, fps_contribution *out,
                   G_GNUC_UNUSED GError **error)
 {
-    const struct fps_learner_params *params = context->update->job->params;
+    const struct params *params = context->update->job->params;
     size_t features = context->net->features, width = context->net->widths[0],
            cells = features * width;
     const double *counts = context->update->tables[FPS_TABLE_SUMS];
@@ -109,12 +114,12 @@ static const struct fps_learner_model model = {
 };
 
 const struct fps_app fps_bayes_app = {
-    FPS_LEARNER(&model),
+    FPS_LEARNER(&model, struct params),
     .name = "bayes",
     .summary = "fits a multinomial naive Bayes classifier",
-    .settings = (const struct fps_setting[]){FPS_REAL(struct fps_learner_params, smoothing, 1,
-                                                      1e-10, 1e30, "is added to every count"),
-                                             {0}},
+    .settings =
+        (const struct fps_setting[]){
+            FPS_REAL(struct params, smoothing, 1, 1e-10, 1e30, "is added to every count"), {0}},
     .metrics = fps_learner_metrics,
     .default_iterations = 1,
     .takes_test = true,

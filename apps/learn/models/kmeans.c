@@ -281,7 +281,7 @@ static const struct fps_learner_model model = {
 };
 
 const struct fps_app fps_kmeans_app = {
-    FPS_LEARNER(&model),
+    FPS_LEARNER(&model, fps_learner_params),
     .name = "kmeans",
     .summary = "finds clusters of records",
     .settings =

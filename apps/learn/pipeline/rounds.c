@@ -41,9 +41,10 @@ static void plan_caching(const fps_job *job, const struct fps_plan *plan, struct
         &workload, count_of(fps_plan_metadata(plan, FPS_META_CACHE_BYTES)), share);
     if (state->planned_share != 0 &&
         ((double)caching.nodes != state->nodes || (double)caching.partial != state->partial))
-        driver->new_plan = share > state->planned_share
-                               ? "planned the cache anew, for workers that have more records each"
-                               : "planned the cache anew, for workers that have fewer records each";
+        driver->execution_plan_note =
+            share > state->planned_share
+                ? "planned the cache anew, for workers that have more records each"
+                : "planned the cache anew, for workers that have fewer records each";
     state->planned_share = share;
     state->nodes = (double)caching.nodes;
     state->partial = (double)caching.partial;

@@ -17,9 +17,13 @@ enum {
     FPS_SCALAR_IS_SCORED,
 };
 
+enum {
+    FPS_SOLVER_DOUBLES = 2088 /* enough for the history of L-BFGS, which needs the most */
+};
+
 /* A learner's fps_driver.solver_state. Checkpoints of format 1 fix its size and layout. */
 struct fps_learner_state {
-    double solver[2088]; /* the solver's own; zeros whenever it starts */
+    double solver[FPS_SOLVER_DOUBLES]; /* the solver's own; zeros whenever it starts */
     struct fps_pipeline_state pipeline;
     double has_gram;
     double sweep_index; /* of the value of l2 that is being solved for */

@@ -1,4 +1,4 @@
-#include "apps/learn/driver.h"
+#include "apps/learn/training_loop.h"
 
 #include "apps/learn/sweep.h"
 
