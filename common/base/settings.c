@@ -236,9 +236,3 @@ bool fps_settings_override(json_t *object, const char *key, json_t *value, GErro
     json_object_set(object, *name, owned);
     return true;
 }
-
-bool fps_setting_expected(const char *what, json_t *value, GError **error)
-{
-    g_autofree char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
-    return fps_fail(error, FPS_INVALID, "expected %s, not %.60s", what, text);
-}

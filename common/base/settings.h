@@ -110,4 +110,8 @@ json_t *fps_settings_load(const char *path, GError **error);
 bool fps_settings_override(json_t *object, const char *key, json_t *value, GError **error);
 
 /* For types: fails with "expected WHAT, not VALUE". */
-bool fps_setting_expected(const char *what, json_t *value, GError **error);
+static inline bool fps_setting_expected(const char *what, json_t *value, GError **error)
+{
+    g_autofree char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+    return fps_fail(error, FPS_INVALID, "expected %s, not %.60s", what, text);
+}
