@@ -180,6 +180,7 @@ static bool solve(const struct fps_update_context *context, fps_contribution *ou
 {
     const struct fps_update *update = context->update;
     size_t count = context->net->widths[0], cells = context->net->features * count;
+    g_assert(count > 0);
     const double *sums = update->tables[FPS_TABLE_SUMS],
                  *earlier = update->tables[FPS_TABLE_WEIGHTS];
     double *centres =
