@@ -82,10 +82,10 @@ void bench_start(const char *title)
 {
     confine_to_two_cores();
     build_folder = keep(g_get_current_dir());
-    g_setenv(
-        "PATH",
-        bench_format("%s:%s/tests/bench/peers:%s", build_folder, build_folder, g_getenv("PATH")),
-        TRUE);
+    g_setenv("PATH",
+             bench_format("%s:%s/tests/bench:%s/tests/bench/peers:%s", build_folder, build_folder,
+                          build_folder, g_getenv("PATH")),
+             TRUE);
     g_setenv("OMP_NUM_THREADS", "2", TRUE);
     /* On a disk, as a user's state folder is; /tmp may be in memory. */
     scratch = g_mkdtemp((char *)bench_format("/var/tmp/flexps-bench-XXXXXX"));
