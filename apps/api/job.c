@@ -317,12 +317,6 @@ void fps_job_free(fps_job *job)
     g_free(job);
 }
 
-bool fps_job_check_plan(const fps_job *job, const struct fps_plan *plan,
-                        const struct fps_mem_budget *budget, GError **error)
-{
-    return fps_plan_check_memory(plan, budget, error) && job->app->check_plan(job, plan, error);
-}
-
 json_t *fps_job_schema(void)
 {
     json_t *schema = json_pack("{ss ss}", "$schema", "http://json-schema.org/draft-07/schema#",

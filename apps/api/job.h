@@ -110,9 +110,5 @@ void fps_data_clear(struct fps_data *data);
 bool fps_job_preparation_key(const fps_job *job, const struct fps_data *data,
                              struct fps_digest *key, GError **error);
 
-/* Refuses a plan that does not belong to this job, or that exceeds the memory budget. */
-bool fps_job_check_plan(const fps_job *job, const struct fps_plan *plan,
-                        const struct fps_mem_budget *budget, GError **error);
-
 /* The JSON Schema of job files. */
 json_t *fps_job_schema(void);

@@ -1,5 +1,9 @@
-#include "apps/mf/mf.h"
-
+/* The app `mf`: matrix factorization by alternating least squares (ALS), for explicit and implicit
+ * feedback.
+ *
+ * A rating is predicted as mean + b_user + b_item + p_user · q_item. Each iteration has a round
+ * that solves every user's row from the items' table, and one that solves the items' rows from the
+ * users' and measures the errors. */
 #include "apps/mf/saved.h"
 #include "apps/mf/unit.h"
 

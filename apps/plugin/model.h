@@ -2,7 +2,7 @@
  * position in canonical id order. */
 #pragma once
 
-#include "apps/plugin/plugin.h"
+#include "apps/app.h"
 
 #define FPS_PLUGIN_ROWS_FILE "rows.tsv"
 

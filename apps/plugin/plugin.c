@@ -1,3 +1,7 @@
+/* The app `plugin`: runs a user's own update function over a graph. Each vertex is a parameter with
+ * one row of doubles, and its in-arcs are its records. The first round initializes the rows, and
+ * each further round is an iteration. Only workers have the plug-in, so only they can check a job
+ * against it. */
 #include "apps/plugin/model.h"
 #include "apps/plugin/process_pool.h"
 #include "apps/plugin/unit.h"
