@@ -100,13 +100,27 @@ size_t fps_plan_find_table(const struct fps_plan *plan, const char *name)
     return FPS_MAX_TABLES;
 }
 
+G_GNUC_PRINTF(3, 0)
+static void add_note(struct fps_plan *plan, bool is_decision, const char *format, va_list args)
+{
+    g_autofree char *text = g_strdup_vprintf(format, args);
+    *fps_list_add(plan->notes) = (struct fps_note){g_utf8_make_valid(text, -1), is_decision};
+}
+
 void fps_plan_add_note(struct fps_plan *plan, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    g_autofree char *text = g_strdup_vprintf(format, args);
+    add_note(plan, false, format, args);
     va_end(args);
-    fps_list_add(plan->notes)->text = g_utf8_make_valid(text, -1);
+}
+
+void fps_plan_add_decision(struct fps_plan *plan, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    add_note(plan, true, format, args);
+    va_end(args);
 }
 
 struct fps_digest fps_plan_model_digest(const struct fps_plan *plan,

@@ -63,6 +63,7 @@ struct fps_metadata {
 
 struct fps_note {
     char *text;
+    bool is_decision; /* one of the few choices that shape the model */
 };
 
 struct fps_plan {
@@ -73,7 +74,7 @@ struct fps_plan {
     bool is_streaming;      /* a client supplies each round's batch, for as long as it likes */
     bool by_speed;          /* some settings were chosen from measured speed */
     char *explain;          /* JSON for a summary's `plan`; NULL if there was nothing to plan */
-    FPS_LIST(struct fps_note) notes; /* what the reader decided, for `check` */
+    FPS_LIST(struct fps_note) notes; /* `check` prints all, and `run` the decisions */
     FPS_LIST(struct fps_metadata) metadata;
     FPS_LIST(struct fps_artifact) artifacts;
     FPS_LIST(struct fps_unit) units;
@@ -94,6 +95,10 @@ double fps_plan_metadata(const struct fps_plan *plan, const char *name);
 size_t fps_plan_find_table(const struct fps_plan *plan, const char *name);
 
 void fps_plan_add_note(struct fps_plan *plan, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Adds a note that `run` prints too, and that the summary keeps: the roles or types of columns,
+ * the direction of a graph, or a count of dropped lines. */
+void fps_plan_add_decision(struct fps_plan *plan, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* The digest of a model: that of its artifacts' digests, then its tables'. `tables` has one for
  * each table of the plan. */

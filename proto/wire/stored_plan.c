@@ -12,7 +12,8 @@ struct stored_plan {
 
 /* clang-format off */
 static FPS_WIRE_SCHEMA(fps_note,
-    FPS_FIELD("text", fps_note, text, TEXT));
+    FPS_FIELD("text", fps_note, text, TEXT),
+    FPS_FIELD("decision", fps_note, is_decision, BOOL));
 
 static FPS_WIRE_SCHEMA(fps_metadata,
     FPS_FIELD("name", fps_metadata, name, TEXT),

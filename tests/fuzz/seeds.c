@@ -85,7 +85,7 @@ static void save_plans(void)
 {
     struct fps_plan plan = *small_run_plan();
     plan.units.count = 1;
-    plan.notes = (__typeof__(plan.notes)){&(struct fps_note){(char *)"n"}, 1};
+    plan.notes = (__typeof__(plan.notes)){&(struct fps_note){(char *)"n", true}, 1};
     plan.metadata = (__typeof__(plan.metadata)){&(struct fps_metadata){(char *)"f", 1}, 1};
     plan.artifacts = (__typeof__(plan.artifacts)){&(struct fps_artifact){(char *)"a", {{1}}}, 1};
     save_array("wire", add_bytes(add_kind(g_byte_array_new(), FUZZ_PLAN), fps_plan_encode(&plan)));
