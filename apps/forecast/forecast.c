@@ -55,8 +55,7 @@ static const struct fps_setting settings[] = {
     FPS_REAL(params_t, learning_rate, 0.01, 1e-9, 1,
              "Adam's first rate; half of it for the speed model"),
     FPS_SETTING(params_t, dates, option, .default_json = "\"auto\"",
-                .choices = FPS_WORDS("auto", "day-first", "month-first"),
-                .help = "how to read a date such as 01/02/2026"),
+                .choices = FPS_DATE_ORDER_WORDS, .help = "how to read a date such as 01/02/2026"),
     {0},
 };
 

@@ -130,7 +130,7 @@ bool fps_series_format_read(fps_series_format *format, const json_t *json, size_
     *format =
         (fps_series_format){.time = column_of(json_object_get(json, "time")),
                             .time_kind = clamped_at(json, "time_kind", FPS_TIME_DATE),
-                            .date_order = clamped_at(json, "date_order", FPS_MONTH_FIRST),
+                            .date_order = clamped_at(json, "date_order", FPS_YEAR_FIRST),
                             .date_traits = clamped_at(json, "date_traits", 7),
                             .separator = g_strdup(fps_json_text_at(json, "separator")),
                             .decimal_comma = json_is_true(json_object_get(json, "decimal_comma")),

@@ -71,14 +71,9 @@ static enum fps_line_kind try_as_header(struct fps_stream_parser *parser,
 }
 
 /* If the dates of the job's input begin with the year, it has not shown how to read 01/02/2026. */
-static bool is_unambiguous(const struct fps_stream_parser *parser, const struct fps_record *record,
-                           double time, GError **error)
+static bool is_unambiguous(const struct fps_stream_parser *parser, double time, GError **error)
 {
-    if (parser->format->time_kind != FPS_TIME_DATE || parser->format->date_order != FPS_DATES_AUTO)
-        return true;
-    double other =
-        fps_date_parse(fps_record_field(record, parser->binding.time), FPS_MONTH_FIRST, NULL);
-    return isnan(other) || other == time ||
+    return parser->format->time_kind == FPS_TIME_NONE || !isnan(time) ||
            fps_fail(error, FPS_INVALID,
                     "its date could have either the day or the month first; set params.dates");
 }
@@ -104,7 +99,6 @@ enum fps_line_kind fps_stream_parser_parse(struct fps_stream_parser *parser, GSt
         fps_set_error(error, FPS_INVALID, "%s", tokenizer.record.error);
     else if (fps_series_parse_record(parser->format, &parser->binding, parser->input,
                                      &parser->layout, &tokenizer.record, reading, error))
-        return is_unambiguous(parser, &tokenizer.record, *reading, error) ? FPS_LINE_READING
-                                                                          : FPS_LINE_BAD;
+        return is_unambiguous(parser, *reading, error) ? FPS_LINE_READING : FPS_LINE_BAD;
     return try_as_header(parser, &block, error);
 }

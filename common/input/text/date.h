@@ -3,11 +3,17 @@
 
 #include "common/input/text/field.h"
 
+/* How to read a date that is three numbers and does not begin with a year of four digits. */
 enum fps_date_order {
-    FPS_DATES_AUTO, /* only for settings; not passed to these functions */
-    FPS_DAY_FIRST,  /* 31/01/2026 */
-    FPS_MONTH_FIRST,
+    FPS_DATES_AUTO,  /* not known, so a date that can be read in two ways is none */
+    FPS_DAY_FIRST,   /* 31/01/2026 */
+    FPS_MONTH_FIRST, /* 01/31/2026 */
+    FPS_YEAR_FIRST,  /* 26-01-31 */
+    FPS_DATE_ORDERS,
 };
+
+/* The choices of a setting, as in the enum. */
+#define FPS_DATE_ORDER_WORDS FPS_WORDS("auto", "day-first", "month-first", "year-first")
 
 /* Flags for the optional parts that a date was written with. */
 enum fps_date_trait {
@@ -21,13 +27,39 @@ enum fps_date_trait {
  *     2026-01-31   2026/1/31   20260131   2026-01   31.01.2026   31/01/26   01/31/2026
  *     31 Jan 2026   31-Jan-26   January 31, 2026   Sat, 31 Jan 2026
  *
- * each perhaps with a time, as in 18:30, T18:30:05.25 or 6:30 PM, and then Z, UTC or +01:00. The
- * order matters only where day and month are both numbers, with slashes or dashes, before the year.
- * It adds to `traits`, unless that is NULL. */
+ * each perhaps with a time, as in 18:30, T18:30:05.25 or 6:30 PM, and then Z, UTC or +01:00. With
+ * dots, the month is never first. It adds to `traits`, unless that is NULL. */
 double fps_date_parse(struct fps_field field, enum fps_date_order order, unsigned *traits);
 
-/* Whether the field is a date, with either the day or the month first. */
+/* Whether the field is a date in any order. */
 bool fps_field_is_date(struct fps_field field);
+
+/* What the dates of one column show of their order. Starts as zeros. */
+struct fps_date_evidence {
+    unsigned excluded; /* bit n: some date cannot be read in order n; the caller may add bits */
+    bool differ[FPS_DATE_ORDERS][FPS_DATE_ORDERS]; /* two orders read some date differently */
+    /* Of dates such as 21-01-31, which may have the year at either end: */
+    uint32_t firsts, lasts; /* bit n: the first or last number has been n */
+    bool has_dashes;
+};
+
+/* False, and no change, if the field is no date in any order. */
+bool fps_date_evidence_add(struct fps_date_evidence *evidence, struct fps_field field);
+
+/* The order to give to fps_date_parse; FPS_DATES_AUTO if none of the dates depends on it. Fails if
+ * they can be read in two ways or in none, with a cause that begins "its dates"; the caller adds
+ * the column and the setting. */
+bool fps_date_evidence_order(const struct fps_date_evidence *evidence, enum fps_date_order *order,
+                             GError **error);
+
+/* As POSIX has it: 69 is 1969, and 68 is 2068. */
+static inline int fps_full_year(int two_digits)
+{
+    return two_digits + (two_digits >= 69 ? 1900 : 2000);
+}
+
+/* Seconds since 1970 at the start of a day of the calendar, or NaN if there is no such day. */
+double fps_date_of(int year, int month, int day);
 
 struct fps_date_text {
     char text[40];

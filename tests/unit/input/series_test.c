@@ -33,6 +33,43 @@ START_TEST(a_date_is_read_in_its_common_spellings)
 }
 END_TEST
 
+START_TEST(every_day_of_four_centuries_is_read_as_it_is_printed)
+{
+    for (int day = -80000; day < 80000; day += 3) {
+        double time = 86400.0 * day + 3723;
+        if (fps_date_parse(fps_text_field(fps_date_format(time, ISO).text), FPS_DATES_AUTO, NULL) !=
+            time)
+            ck_abort_msg("%s", fps_date_format(time, ISO).text);
+    }
+}
+END_TEST
+
+static const char *const columns[][2] = {
+    {"2026-01-02|3 Feb 2026", "auto"},
+    {"01/02/2026|13/02/2026", "day-first"},
+    {"01/02/26|02/13/26", "month-first"},
+    {"31/01/26|13/02/25", "day-first"},
+    {"13-01-26|14-02-26|28-02-26", "day-first"},
+    {"99-01-02|01-02-03", "year-first"},
+    {"21-01-05|21-03-17|21-01-30", "year-first"},
+    {"21-01-05|22-03-17", "its dates could have either the day or the year first"},
+    {"01/02/2026|no date", "its dates could have either the day or the month first"},
+    {"13/02/2026|02/13/2026", "its dates have the day first in some places"},
+};
+
+START_TEST(a_column_of_dates_shows_its_order)
+{
+    g_auto(GStrv) cells = g_strsplit(columns[_i][0], "|", 0);
+    g_autoptr(GError) error = NULL;
+    struct fps_date_evidence evidence = {0};
+    for (char **cell = cells; *cell != NULL; cell++)
+        ck_assert(fps_date_evidence_add(&evidence, fps_text_field(*cell)) == (**cell != 'n'));
+    enum fps_date_order order = FPS_DATES_AUTO;
+    bool ok = fps_date_evidence_order(&evidence, &order, &error);
+    assert_contains(ok ? FPS_DATE_ORDER_WORDS[order] : error->message, columns[_i][1]);
+}
+END_TEST
+
 START_TEST(a_step_of_a_month_goes_by_the_calendar)
 {
     static const char *const pairs[][2] = {
@@ -165,6 +202,8 @@ Suite *test_suite(void)
     Suite *suite = suite_create("series");
     TCase *tcase = test_case(suite, "series");
     tcase_add_loop_test(tcase, a_date_is_read_in_its_common_spellings, 0, G_N_ELEMENTS(dates));
+    tcase_add_test(tcase, every_day_of_four_centuries_is_read_as_it_is_printed);
+    tcase_add_loop_test(tcase, a_column_of_dates_shows_its_order, 0, G_N_ELEMENTS(columns));
     tcase_add_test(tcase, a_step_of_a_month_goes_by_the_calendar);
     tcase_add_loop_test(tcase, a_file_gives_these_rows, 0, G_N_ELEMENTS(files));
     tcase_add_loop_test(tcase, a_bad_file_is_refused_with_the_cause, 0, G_N_ELEMENTS(bad_files));

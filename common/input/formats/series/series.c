@@ -14,8 +14,8 @@ static bool parse_time(const fps_series_format *format, struct fps_cell cell,
         return fps_cell_real(cell, layout, time, error) &&
                (fabs(*time) <= FPS_MAX_SERIES_VALUE || fps_cell_fail(cell, "is too large", error));
     *time = fps_date_parse(fps_cell_field(cell), format->date_order, NULL);
-    if (isnan(*time) && format->date_order == FPS_DATES_AUTO)
-        *time = fps_date_parse(fps_cell_field(cell), FPS_MONTH_FIRST, NULL);
+    if (format->date_order == FPS_DATES_AUTO && fps_field_is_date(fps_cell_field(cell)))
+        return true;
     return !isnan(*time) || fps_cell_fail(cell, "is not a date, such as 2026-01-31 18:30", error);
 }
 
@@ -55,9 +55,8 @@ bool fps_series_parse_record(const fps_series_format *format,
 enum {
     FILE_INDEX,
     LINE,
-    MONTH_FIRST, /* the time parsed month first; READING has it day first, if that parses */
-    IS_DAY_FIRST,
-    READING,
+    IN_ORDER = LINE, /* plus an enum fps_date_order: the time, if its date is read so */
+    READING = IN_ORDER + FPS_DATE_ORDERS,
 };
 
 struct series_reader {
@@ -66,6 +65,7 @@ struct series_reader {
     const fps_reader *reader;
     struct fps_series_binding binding;
     GArray *all;
+    struct fps_date_evidence evidence;
     size_t max; /* readings that memory allows */
     GMutex lock;
 };
@@ -79,14 +79,13 @@ static bool on_record(void *state, const struct fps_layout *layout, const struct
     if (!fps_series_parse_record(ctx->form, &ctx->binding, ctx->input, layout, record,
                                  item + READING, error))
         return false;
-    unsigned traits = 0;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ctx->lock);
     if (ctx->form->time_kind == FPS_TIME_DATE) {
         struct fps_field field = fps_record_field(record, ctx->binding.time);
-        item[MONTH_FIRST] = fps_date_parse(field, FPS_MONTH_FIRST, &traits);
-        item[IS_DAY_FIRST] = !isnan(fps_date_parse(field, FPS_DAY_FIRST, &traits));
+        fps_date_evidence_add(&ctx->evidence, field);
+        for (unsigned order = FPS_DAY_FIRST; order < FPS_DATE_ORDERS; order++)
+            item[IN_ORDER + order] = fps_date_parse(field, order, &ctx->form->date_traits);
     }
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ctx->lock);
-    ctx->form->date_traits |= traits;
     g_array_append_vals(ctx->all, item, 1);
     return ctx->all->len <= ctx->max ||
            fps_fail(error, FPS_FULL, "the series has more records than fit in --memory");
@@ -151,24 +150,17 @@ static double *item_at(GArray *all, size_t index)
     return (double *)(all->data + index * g_array_get_element_size(all));
 }
 
-static bool resolve_date_order(fps_series_format *format, GArray *all, GError **error)
+static bool resolve_date_order(const struct series_reader *ctx, GArray *all, GError **error)
 {
-    bool by_day = true, by_month = true, differ = false;
-    for (size_t i = 0; i < all->len; i++) {
-        const double *item = item_at(all, i);
-        by_day &= item[IS_DAY_FIRST] != 0;
-        by_month &= !isnan(item[MONTH_FIRST]);
-        differ |= item[MONTH_FIRST] != item[READING];
-    }
-    if (by_day == by_month && (differ || !by_day))
+    enum fps_date_order order = FPS_DATES_AUTO;
+    g_autoptr(GError) cause = NULL;
+    if (!fps_date_evidence_order(&ctx->evidence, &order, &cause))
         return fps_fail(error, FPS_INVALID,
-                        "its dates %s; set params.dates to day-first or month-first",
-                        by_day ? "could have either the day or the month first"
-                               : "have the day first in some places, and the month in others");
-    if (by_day != by_month)
-        format->date_order = by_day ? FPS_DAY_FIRST : FPS_MONTH_FIRST;
-    for (size_t i = 0; !by_day && i < all->len; i++)
-        item_at(all, i)[READING] = item_at(all, i)[MONTH_FIRST];
+                        "%s; set params.dates to day-first, month-first or year-first",
+                        cause->message);
+    ctx->form->date_order = order;
+    for (size_t i = 0; order != FPS_DATES_AUTO && i < all->len; i++)
+        item_at(all, i)[READING] = item_at(all, i)[IN_ORDER + order];
     return true;
 }
 
@@ -197,7 +189,7 @@ GArray *fps_series_read(const fps_source *source, fps_series_format *format, str
         format->date_traits = traits;
     if (!ok || !fps_reader_finish(reader, error) || all == NULL ||
         (format->time_kind == FPS_TIME_DATE && format->date_order == FPS_DATES_AUTO &&
-         !(resolve_date_order(format, all, error) ||
+         !(resolve_date_order(&ctx, all, error) ||
            fps_fail_within(error, "%s: ", fps_source_file_at(source, 0)->name)))) {
         fps_error_recode(error, FPS_INVALID);
         return NULL;
