@@ -21,6 +21,7 @@ struct fps_source {
     const struct fps_resources *resources;
     FPS_LIST(struct fps_source_file) files;
     struct fps_digest content;
+    fps_skip_log *skips;
 };
 
 /* A pipe gives its bytes once, and they are needed twice: to fingerprint and to read. */
@@ -150,6 +151,7 @@ fps_source *fps_source_open(const struct fps_input *input, const struct fps_reso
     fps_source *source = g_new0(fps_source, 1);
     source->input = input;
     source->resources = resources;
+    source->skips = fps_skip_log_new();
     for (char **path = input->path; *path != NULL; path++) {
         if (!add_files(source, *path, error)) {
             fps_source_free(source);
@@ -167,6 +169,7 @@ void fps_source_free(fps_source *source)
             close(file->copy_fd);
     }
     fps_list_clear(source->files);
+    fps_skip_log_free(source->skips);
     g_free(source);
 }
 
@@ -178,6 +181,11 @@ const struct fps_input *fps_source_input(const fps_source *source)
 const struct fps_resources *fps_source_resources(const fps_source *source)
 {
     return source->resources;
+}
+
+fps_skip_log *fps_source_skips(const fps_source *source)
+{
+    return source->skips;
 }
 
 struct fps_digest *fps_source_content_cache(fps_source *source)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base/settings.h"
+#include "common/input/source/skip_log.h"
 #include "common/model/plan.h"
 
 #define FPS_MIN_SCALE 1e-30
@@ -85,6 +86,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(fps_source, fps_source_free)
 
 const struct fps_input *fps_source_input(const fps_source *source);
 const struct fps_resources *fps_source_resources(const fps_source *source);
+
+/* Where the latest reading of the source skipped records. */
+fps_skip_log *fps_source_skips(const fps_source *source);
 
 /* A digest of the files' bytes alone. The first call reads them. */
 bool fps_source_content(fps_source *source, struct fps_digest *content, GError **error);

@@ -9,7 +9,7 @@ enum {
 };
 
 struct counters {
-    uint64_t read, skipped, comments, headers;
+    uint64_t read, skipped, comments, headers, blanks;
     char *first_error; /* of the skipped records */
     uint64_t error_line;
 };
@@ -135,6 +135,7 @@ static void add_counters(fps_reader *reader, struct counters *block)
     total->skipped += block->skipped;
     total->comments += block->comments;
     total->headers += block->headers;
+    total->blanks += block->blanks;
     g_mutex_unlock(&reader->lock);
     g_free(block->first_error);
 }
@@ -158,6 +159,7 @@ static bool parse_block(void *context, const struct fps_text_block *block, unsig
     size_t name_bytes = layout->names != NULL ? strlen(layout->names[0]) : SIZE_MAX;
 
     struct counters counters = {0};
+    struct fps_skip_block skips = {pass->reader->file, .line = block->line};
     g_auto(fps_tokenizer) tokenizer;
     fps_tokenizer_start(&tokenizer, &layout->dialect, block);
     const struct fps_record *record = &tokenizer.record;
@@ -174,11 +176,16 @@ static bool parse_block(void *context, const struct fps_text_block *block, unsig
             fail_malformed(layout, record, &record_error);
         else if (pass->handler->on_record(state, layout, record, &record_error))
             counters.read++;
-        if (record_error != NULL)
+        if (record_error != NULL) {
+            *fps_list_add(skips.skips) = counters.read;
             ok = handle_record_error(pass->reader, &counters, record->line, record_error, error);
+        }
     }
     pass->handler->end_block(state);
     counters.comments = tokenizer.comment_count;
+    counters.blanks = tokenizer.blank_count;
+    skips.kept = counters.read;
+    fps_skip_log_add(fps_source_skips(pass->reader->source), skips);
     add_counters(pass->reader, &counters);
     return ok;
 }
@@ -274,6 +281,7 @@ bool fps_reader_finish(fps_reader *reader, GError **error)
     const struct counters *counters = &reader->counters;
     struct fps_plan *plan = reader->plan;
     size_t file_count = fps_source_file_count(reader->source);
+    fps_skip_log_finish(fps_source_skips(reader->source));
     if (counters->read == 0 && counters->skipped > 0)
         return fps_fail(error, FPS_INVALID, "%s:%" PRIu64 ": %s; no record is good",
                         file_name(reader, reader->error_file), counters->error_line,
@@ -285,6 +293,9 @@ bool fps_reader_finish(fps_reader *reader, GError **error)
     plan->records_skipped = counters->skipped;
     if (reader->note_count > MAX_LAYOUT_NOTES)
         fps_plan_add_note(plan, "the parts differ in further ways");
+    if (counters->blanks > 0)
+        fps_plan_add_decision(plan, "%" PRIu64 " blank line%s skipped", counters->blanks,
+                              fps_plural(counters->blanks));
     note_count(plan, counters->comments, "comment line");
     note_count(plan, counters->headers, "repeated header");
     note_count(plan, counters->skipped, "bad record");

@@ -297,8 +297,10 @@ static void split_verbatim(fps_tokenizer *tokenizer)
     const char *stop = tab != NULL ? tab : end;
     for (at += strspn(at, " "); stop > at && stop[-1] == ' ';)
         stop--;
-    if (at + strspn(at, " \t") < end)
+    if (at + strspn(at, " \t") < end || tokenizer->dialect.keeps_blank_lines)
         *add_field(tokenizer) = (struct fps_field){at, (size_t)(stop - at)};
+    else
+        tokenizer->blank_count++;
     if (tab != NULL && tokenizer->record.count > 0)
         *add_field(tokenizer) = (struct fps_field){tab + 1, (size_t)(end - tab - 1)};
     tokenizer->record.written = tokenizer->record.count;

@@ -7,7 +7,8 @@
 struct fps_dialect {
     const char *separator;       /* " " stands for any run of spaces and tabs */
     const char *const *comments; /* the marks that start a comment, ending with NULL */
-    bool is_verbatim; /* a line is split at its first tab alone, and quotes mean nothing */
+    bool is_verbatim;       /* a line is split at its first tab alone, and quotes mean nothing */
+    bool keeps_blank_lines; /* if verbatim: a blank line is a record of one empty field */
 };
 
 /* Fields come unquoted, trimmed and padded, and are valid as long as both the tokenizer and its
@@ -26,6 +27,7 @@ typedef struct fps_tokenizer {
     const char *at, *end;
     uint64_t line; /* of `at` */
     uint64_t comment_count;
+    uint64_t blank_count;     /* of the verbatim lines that were skipped */
     const char *last_comment; /* the text after its mark */
     bool in_quote;            /* the block ended before the latest record did */
 

@@ -61,8 +61,10 @@ static bool is_header(const struct fps_input *input, const struct fps_record *re
 
 static bool read_lines(struct fps_labelled_reader *ctx, fps_lines *lines, GError **error)
 {
-    struct fps_layout layout = {
-        {"\t", no_comments, true}, {[TEXT] = 1, [LABEL] = 0}, .max_fields = 2};
+    bool predicts = !ctx->request->trains && ctx->request->labelling == FPS_LABELS_IGNORED;
+    struct fps_layout layout = {{"\t", no_comments, true, .keeps_blank_lines = predicts},
+                                {[TEXT] = 1, [LABEL] = 0},
+                                .max_fields = 2};
     struct fps_text_block head = {0};
     if (!fps_lines_peek(lines, &head, &(bool){false}, error))
         return false;
