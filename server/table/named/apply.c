@@ -105,11 +105,41 @@ static void step_alike(struct fps_rowset *set, struct fps_optimizer_step *descen
             arrays[k][i] = bounded(arrays[k][i]);
 }
 
+/* FTRL's penalties count once, so its rows count no steps. A stored row that has a count has had
+ * them that many times in z. Takes the surplus out of z, so that the row keeps its values. */
+static void rebase_ftrl(struct fps_rowset *set, uint64_t row, double steps)
+{
+    float *z = fps_strided_column_at(set->slots[0], row);
+    const float *inverse_rate = fps_strided_column_at(set->slots[1], row);
+    double l1 = set->spec.l1, l2 = set->spec.l2;
+    for (size_t i = 0; i < set->spec.width; i++) {
+        double excess = fabsf(z[i]) - steps * l1;
+        if (excess <= 0)
+            z[i] = (float)(z[i] / steps);
+        else if (l2 == 0)
+            z[i] = (float)copysign(l1 + excess, z[i]);
+        else
+            z[i] = (float)copysign(
+                l1 + excess * (inverse_rate[i] + l2) / (inverse_rate[i] + steps * l2), z[i]);
+    }
+}
+
+static void step_ftrl(struct fps_rowset *set, struct fps_optimizer_step *descent, uint64_t first,
+                      size_t rows, double *gradient)
+{
+    for (uint64_t row = first; row < first + rows; row++) {
+        uint32_t *steps = fps_strided_column_at(set->steps, row);
+        if (*steps > 0)
+            rebase_ftrl(set, row, *steps);
+        *steps = 0;
+    }
+    step_alike(set, descent, first, rows, gradient);
+}
+
 /* Each row counts its own steps, so that one which is seldom pushed still starts gently. */
 static void step(struct fps_rowset *set, struct fps_optimizer_step *descent, uint64_t first,
                  size_t rows, double *gradient)
 {
-    fps_rowset_touch(set, first);
     for (size_t done = 0, alike = rows; done < rows; done += alike) {
         if (set->steps.at != NULL) {
             uint32_t *steps = fps_strided_column_at(set->steps, first + done);
@@ -138,7 +168,8 @@ static void sweep(struct fps_rowset *set, struct fps_optimizer_step *descent,
         } while (++run < runs + count && run->first < first + rows);
         if (run + ROWS_AHEAD < runs + count)
             __builtin_prefetch(fps_strided_column_at(set->cells, run[ROWS_AHEAD].first), 1);
-        step(set, descent, first, rows, sums);
+        fps_rowset_touch(set, first);
+        (set->spec.optimizer == FLEXPS_FTRL ? step_ftrl : step)(set, descent, first, rows, sums);
     }
 }
 

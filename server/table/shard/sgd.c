@@ -7,7 +7,9 @@
  *     ftrl      McMahan's FTRL-Proximal, which for a gradient without penalties is adagrad
  *
  * The l2 penalty joins the gradient. That of l1 shrinks each cell afterwards by as much as the rule
- * would have moved it, and stops at zero. FTRL solves for both, over all steps so far. */
+ * would have moved it, and stops at zero. FTRL solves for both, against the sum of all gradients so
+ * far. Each of a job's gradients stands for the whole loss, so the penalties count once for each
+ * step. With `steps` at 0 they count once in all, which is the published rule. */
 #include "server/table/shard/optimizer.h"
 
 #include <math.h>

@@ -102,17 +102,17 @@ START_TEST(a_bad_file_is_named_and_changes_nothing)
 }
 END_TEST
 
-static struct cluster start_on_fixture(void)
+static struct cluster start_on_fixture(const char *name)
 {
     struct cluster cluster = cluster_new(NULL);
-    folder_copy(test_source_path("tests/fixtures/tables-1"), cluster.state_dir);
+    folder_copy(test_source_path(test_format("tests/fixtures/%s", name)), cluster.state_dir);
     return cluster;
 }
 
 /* Each table has had one step of Adam at the key 3, which carries on without a further gradient. */
 START_TEST(tables_of_format_1_open_with_their_optimizer_state)
 {
-    struct cluster cluster = start_on_fixture();
+    struct cluster cluster = start_on_fixture("tables-1");
     cluster_start_server(&cluster);
     assert_member(client_table_status(&cluster, "dense"), "state", "stored");
     for (int sparse = 0; sparse <= 1; sparse++) {
@@ -126,9 +126,31 @@ START_TEST(tables_of_format_1_open_with_their_optimizer_state)
 }
 END_TEST
 
+/* Keys 1 and 2 have had 1,000 steps towards 3 and 0.5, with both penalties at 1 in each step. */
+START_TEST(stored_ftrl_rows_go_on_from_their_values)
+{
+    struct cluster cluster = start_on_fixture("tables-1-ftrl");
+    cluster_start_server(&cluster);
+    for (int sparse = 0; sparse <= 1; sparse++) {
+        g_autoptr(flexps_table) table = client_open((struct flexps_options){.server = cluster.url},
+                                                    sparse ? "sparse" : "dense");
+        for (int repeats = 0; repeats < 2; repeats++) {
+            MUST(client_add(table, 1, 0));
+            MUST(client_add(table, 2, 0));
+            ck_assert_float_eq_tol(client_get(table, 1), 0.9995739F, 1e-5F);
+            ck_assert_float_eq(client_get(table, 2), 0);
+        }
+        MUST(client_add(table, 1, -2));
+        MUST(client_add(table, 2, -1));
+        ck_assert_float_eq_tol(client_get(table, 1), 1.015F, 0.002F);
+        ck_assert_float_eq_tol(client_get(table, 2), 0.015F, 0.002F);
+    }
+}
+END_TEST
+
 START_TEST(a_damaged_table_says_so_and_can_be_dropped)
 {
-    struct cluster cluster = start_on_fixture();
+    struct cluster cluster = start_on_fixture("tables-1");
     glob_t shards;
     ck_assert_int_eq(
         glob(test_format("%s/tables/dense/blobs/*", cluster.state_dir), 0, NULL, &shards), 0);
@@ -155,6 +177,7 @@ Suite *test_suite(void)
     tcase_add_test(all, text_loads_as_people_save_it);
     tcase_add_test(all, a_bad_file_is_named_and_changes_nothing);
     tcase_add_test(all, tables_of_format_1_open_with_their_optimizer_state);
+    tcase_add_test(all, stored_ftrl_rows_go_on_from_their_values);
     tcase_add_test(all, a_damaged_table_says_so_and_can_be_dropped);
     return suite;
 }

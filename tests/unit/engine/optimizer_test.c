@@ -99,6 +99,23 @@ START_TEST(each_optimizer_follows_its_formula)
 }
 END_TEST
 
+/* After t steps, w minimizes Σ(g·w + σ/2 × (w − w then)²) + t × (l2/2 × w² + l1 × |w|). */
+START_TEST(a_jobs_ftrl_counts_the_penalties_with_each_gradient)
+{
+    g_autoptr(fps_shards) shards = new_shards();
+    struct fps_optimizer_step optimizer = {FPS_OPTIMIZER_FTRL, .l2 = 0.5, .l1 = 0.4, .rate = RATE};
+    struct reference state = {0};
+    for (uint64_t round = 0; round < 50; round++) {
+        double t = (double)round + 1, gradient = sin(t) + 0.02 * t;
+        ck_assert(apply_gradient(shards, round, optimizer, gradient, NULL));
+        reference_step(&state, FPS_OPTIMIZER_FTRL, gradient, t);
+        state.w = -copysign(fmax(fabs(state.z) - t * optimizer.l1, 0), state.z) /
+                  (sqrt(state.v) / RATE + t * optimizer.l2);
+        ck_assert_double_eq_tol(cell(shards, 0), state.w, 1e-5);
+    }
+}
+END_TEST
+
 /* The loss is (w − 3)² / 2. With both penalties at 1 its lowest point is 1, and with l1 at 4, 0. */
 START_TEST(each_optimizer_finds_the_penalized_minimum)
 {
@@ -152,6 +169,7 @@ Suite *test_suite(void)
     TCase *all = test_case(suite, "all");
     tcase_add_loop_test(all, each_optimizer_follows_its_formula, 0, FPS_OPTIMIZER_MEASURE);
     tcase_add_loop_test(all, each_optimizer_finds_the_penalized_minimum, 0, FPS_OPTIMIZER_MEASURE);
+    tcase_add_test(all, a_jobs_ftrl_counts_the_penalties_with_each_gradient);
     tcase_add_test(all, attempts_are_weighted_and_a_carried_over_one_outlasts_a_commit);
     tcase_add_loop_test(all, a_step_to_nan_or_infinity_fails_its_commit, 0, 2);
     return suite;

@@ -106,6 +106,44 @@ START_TEST(an_optimizer_takes_one_step_on_each_rows_sum)
 }
 END_TEST
 
+struct ftrl_row {
+    double weight, z, n;
+};
+
+/* Algorithm 1 of McMahan et al. 2013, with a β of 0. */
+static void published_ftrl_step(const struct flexps_spec *spec, struct ftrl_row *row, double g)
+{
+    double alpha = spec->learning_rate, sigma = (sqrt(row->n + g * g) - sqrt(row->n)) / alpha;
+    row->z += g - sigma * row->weight;
+    row->n += g * g;
+    row->weight = fabs(row->z) <= spec->l1
+                      ? 0
+                      : -(row->z - copysign(spec->l1, row->z)) / (sqrt(row->n) / alpha + spec->l2);
+}
+
+START_TEST(ftrl_follows_the_published_rule)
+{
+    enum {
+        ROWS = 20
+    };
+    struct flexps_spec spec = {1, _i & 1 ? ROWS : 0, .optimizer = FLEXPS_FTRL, .learning_rate = 0.3,
+                               .l1 = _i & 2 ? 4 : 0, .l2 = _i & 4 ? 2 : 0};
+    g_autoptr(fps_portion) portion = open_portion(spec);
+    struct ftrl_row plain[ROWS] = {0};
+    struct fps_random random = {7};
+    size_t zeros = 0;
+    for (int pushes = 0; pushes < 2000; pushes++) {
+        uint64_t key = fps_random_below(&random, ROWS);
+        float gradient = (float)(plain[key].weight - 0.1 * (double)key + fps_random_normal(&random));
+        g_assert(push(portion, CALL(.count = 1), &key, &gradient, NULL));
+        published_ftrl_step(&spec, &plain[key], gradient);
+        ck_assert_double_eq_tol(get(portion, key), plain[key].weight, 1e-4);
+        zeros += get(portion, key) == 0;
+    }
+    ck_assert((zeros > 0) == (spec.l1 > 0));
+}
+END_TEST
+
 static bool commit_push(fps_portion *portion, uint64_t number, uint64_t parts, GError **error)
 {
     return fps_portion_serve(portion, FPS_ROWS_COMMIT,
@@ -206,6 +244,7 @@ Suite *test_suite(void)
     TCase *all = test_case(suite, "portion");
     tcase_add_loop_test(all, an_optimizer_takes_one_step_on_each_rows_sum, 2 * FLEXPS_SGD,
                         2 * FLEXPS_FTRL + 2);
+    tcase_add_loop_test(all, ftrl_follows_the_published_rule, 0, 8);
     tcase_add_test(all, a_repeated_late_or_unfinished_push_never_counts_twice_or_in_part);
     tcase_add_test(all, the_limit_counts_a_repeated_key_once_and_keeps_what_is_staged);
     tcase_add_loop_test(all, a_server_refuses_a_nan_itself_and_no_row_overflows, 0, 2);
