@@ -147,6 +147,7 @@ bool fps_mf_dataset_read(fps_mf_dataset *dataset, const fps_job *job, const stru
     if (!fps_ratings_read(data->input, &options, &input, plan, error) ||
         !add_input(dataset, &input, job->test.holdout_every, resources->threads, error))
         return false;
+    options.keeps_spellings = true;
     return data->test == NULL || (read_test(data->test, &options, &test, plan, error) &&
                                   add_test(dataset, &input, &test, resources->threads, error));
 }

@@ -42,9 +42,7 @@ uint32_t *fps_mf_match_ids(const fps_ids *ids, fps_ids *known)
 {
     uint32_t *numbers = g_new(uint32_t, fps_ids_count(ids));
     for (uint32_t id = 0; id < fps_ids_count(ids); id++) {
-        size_t size_bytes = 0;
-        const char *text = fps_ids_text(ids, id, &size_bytes);
-        uint32_t number = fps_ids_find(known, text, size_bytes);
+        uint32_t number = fps_ids_match(known, fps_ids_field(ids, id));
         numbers[id] = number != FPS_NO_ID ? number : fps_ids_count(known);
     }
     return numbers;

@@ -178,7 +178,8 @@ static bool read_model(fps_mf_saved *model, const struct fps_predict_request *re
 static bool read_input(predictor *a, GError **error)
 {
     struct fps_rating_options options = {FPS_VALUES_IGNORED,
-                                         a->request->top > 0 ? a->model.ids[FPS_USERS] : NULL};
+                                         a->request->top > 0 ? a->model.ids[FPS_USERS] : NULL,
+                                         .keeps_spellings = true};
     struct fps_plan unused = {0};
     bool ok = fps_ratings_read(a->request->source, &options, &a->input, &unused, error);
     fps_plan_clear(&unused);

@@ -35,7 +35,7 @@ static bool personalize(json_t *weights, const fps_vertices *vertices, double *t
          at = json_object_iter_next(weights, at)) {
         const char *id = json_object_iter_key(at);
         json_t *weight = json_object_iter_value(at);
-        uint32_t number = fps_ids_find(vertices->ids, id, strlen(id));
+        uint32_t number = fps_ids_match(vertices->ids, fps_text_field(id));
         if (number != FPS_NO_ID)
             teleport[vertices->rows[number]] = json_number_value(weight);
         else if (unknown_count++ < MAX_IDS_NAMED)
@@ -64,7 +64,7 @@ static bool read_earlier_rank(void *context, char *const *fields, GError **error
         return false;
     if (rank < 0)
         return fps_fail(error, FPS_INVALID, "a rank cannot be negative");
-    uint32_t number = fps_ids_find(earlier->vertices->ids, fields[0], strlen(fields[0]));
+    uint32_t number = fps_ids_match(earlier->vertices->ids, fps_text_field(fields[0]));
     if (number == FPS_NO_ID) {
         earlier->unmatched++;
         return true;

@@ -38,8 +38,11 @@ static fps_ids *load_ids(fps_plan_builder *builder, GError **error)
 static bool read_earlier_row(void *context, char *const *fields, GError **error)
 {
     struct rows *rows = context;
-    uint32_t number = fps_ids_find(rows->ids, fields[0], strlen(fields[0]));
-    if (number == FPS_NO_ID) {
+    struct fps_field id = fps_text_field(fields[0]);
+    uint32_t number = fps_ids_match(rows->ids, id);
+    /* Of rows for both 27 and 27.0, the first stands. */
+    if (number == FPS_NO_ID || (!isnan(rows->cells[number * rows->width]) &&
+                                !fps_field_equal(id, fps_ids_field(rows->ids, number)))) {
         rows->unmatched++;
         return true;
     }

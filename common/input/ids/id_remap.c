@@ -13,6 +13,7 @@ struct fps_id_remap {
     uint32_t *numeric_numbers; /* by id, or by rank if `numeric_before` is set */
     uint32_t *numeric_before;  /* for each word of numeric->seen, the bits set before it */
     uint32_t *entry_numbers;
+    uint32_t numeric_slots, entry_count; /* the lengths of numeric_numbers and entry_numbers */
 };
 
 /* `key` holds an id's size and first bytes, which decide most comparisons without reading
@@ -121,7 +122,9 @@ fps_id_remap *fps_id_remap_new(fps_dictionary *dictionary, fps_ids **ids, GError
     fps_id_remap *remap = g_new0(fps_id_remap, 1);
     remap->numeric = numeric;
     bool direct = numeric->bound / MAX_WORDS_PER_ID < numeric_count;
-    remap->numeric_numbers = g_new(uint32_t, direct ? numeric->bound + 1 : numeric_count);
+    remap->numeric_slots = direct ? numeric->bound + 1 : numeric_count;
+    remap->numeric_numbers = g_new0(uint32_t, remap->numeric_slots);
+    remap->entry_count = temp_ids.entry_count;
     remap->entry_numbers = g_new(uint32_t, temp_ids.entry_count);
     if (!direct) {
         remap->numeric_before = g_new0(uint32_t, numeric->bound / 64 + 1);
@@ -131,6 +134,79 @@ fps_id_remap *fps_id_remap_new(fps_dictionary *dictionary, fps_ids **ids, GError
     *ids = fps_ids_new(numeric_count + temp_ids.entry_count);
     merge(&(struct merger){remap, sorted, *ids, 0}, numeric);
     return remap;
+}
+
+static bool has_point_zero(const fps_ids *ids, uint32_t number)
+{
+    struct fps_field id = fps_ids_field(ids, number);
+    return id.size > 2 && id.text[id.size - 2] == '.';
+}
+
+static bool can_drop_point_zero(const fps_ids *ids)
+{
+    bool has_any = false;
+    for (uint32_t number = 0; number < fps_ids_count(ids); number++) {
+        if (fps_id_digits(fps_ids_field(ids, number)).size == 0)
+            return false;
+        has_any |= has_point_zero(ids, number);
+    }
+    return has_any;
+}
+
+/* The first id from `number` on that has the ending, or that lacks it. */
+static uint32_t next_spelled(const fps_ids *ids, uint32_t number, bool with_ending)
+{
+    while (number < fps_ids_count(ids) && has_point_zero(ids, number) != with_ending)
+        number++;
+    return number;
+}
+
+static struct fps_field digits_at(const fps_ids *ids, uint32_t number)
+{
+    return fps_id_digits(fps_ids_field(ids, number));
+}
+
+/* Numbers the ids by their digits, and returns how many differ. The ids with the ending are in
+ * order, as are those without, so this merges the two. `firsts` gets an id for each new number. */
+static uint32_t number_by_digits(const fps_ids *ids, uint32_t *numbers, uint32_t *firsts)
+{
+    uint32_t end = fps_ids_count(ids), count = 0;
+    uint32_t plain = next_spelled(ids, 0, false), ended = next_spelled(ids, 0, true);
+    for (; plain < end || ended < end; count++) {
+        int order = plain == end ? 1
+                    : ended == end
+                        ? -1
+                        : fps_field_compare(digits_at(ids, plain), digits_at(ids, ended));
+        firsts[count] = order <= 0 ? plain : ended;
+        if (order <= 0) {
+            numbers[plain] = count;
+            plain = next_spelled(ids, plain + 1, false);
+        }
+        if (order >= 0) {
+            numbers[ended] = count;
+            ended = next_spelled(ids, ended + 1, true);
+        }
+    }
+    return count;
+}
+
+void fps_id_remap_drop_point_zero(fps_id_remap *remap, fps_ids **ids)
+{
+    if (remap->entry_count == 0 || !can_drop_point_zero(*ids))
+        return;
+    g_autoptr(fps_ids) written = *ids;
+    g_autofree uint32_t *numbers = g_new0(uint32_t, fps_ids_count(written));
+    g_autofree uint32_t *firsts = g_new(uint32_t, fps_ids_count(written));
+    uint32_t count = number_by_digits(written, numbers, firsts);
+    *ids = fps_ids_new(count);
+    for (uint32_t number = 0; number < count; number++) {
+        struct fps_field digits = digits_at(written, firsts[number]);
+        fps_ids_append(*ids, digits.text, digits.size);
+    }
+    for (uint32_t slot = 0; slot < remap->numeric_slots; slot++)
+        remap->numeric_numbers[slot] = numbers[remap->numeric_numbers[slot]];
+    for (uint32_t entry = 0; entry < remap->entry_count; entry++)
+        remap->entry_numbers[entry] = numbers[remap->entry_numbers[entry]];
 }
 
 void fps_id_remap_free(fps_id_remap *remap)

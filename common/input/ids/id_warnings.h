@@ -4,7 +4,5 @@
 #include "common/input/ids/ids.h"
 #include "common/model/plan.h"
 
-/* Adds a note to the plan for each kind of mistake found. `kind` is like "user ids", and `noun`
- * like "users". */
-void fps_warn_of_suspicious_ids(fps_ids *ids, const char *kind, const char *noun,
-                                struct fps_plan *plan);
+/* Adds a note to the plan if a few words stand among whole numbers. `kind` is like "user ids". */
+void fps_warn_of_suspicious_ids(const fps_ids *ids, const char *kind, struct fps_plan *plan);

@@ -2,8 +2,6 @@
  * text. */
 #include "common/input/ids/ids.h"
 
-#include "common/input/text/field.h"
-
 #include <string.h>
 
 enum {
@@ -135,6 +133,27 @@ uint32_t fps_ids_find(fps_ids *ids, const char *text, size_t size_bytes)
     if (g_once_init_enter(&ids->index))
         g_once_init_leave(&ids->index, build_index(ids));
     return *find_slot(ids, ids->index, (struct fps_field){text, size_bytes});
+}
+
+struct fps_field fps_id_digits(struct fps_field id)
+{
+    size_t size = 0;
+    while (size < id.size && g_ascii_isdigit(id.text[size]))
+        size++;
+    bool is_whole =
+        size == id.size || (size + 2 == id.size && memcmp(id.text + size, ".0", 2) == 0);
+    return (struct fps_field){id.text, is_whole ? size : 0};
+}
+
+uint32_t fps_ids_match(fps_ids *ids, struct fps_field id)
+{
+    uint32_t number = fps_ids_find(ids, id.text, id.size);
+    if (number != FPS_NO_ID || fps_id_digits(id).size == 0)
+        return number;
+    if (fps_id_digits(id).size < id.size)
+        return fps_ids_find(ids, id.text, id.size - 2);
+    g_autofree char *longer = g_strdup_printf("%.*s.0", (int)id.size, id.text);
+    return fps_ids_find(ids, longer, id.size + 2);
 }
 
 int fps_ids_compare(const fps_ids *ids, uint32_t a, uint32_t b)

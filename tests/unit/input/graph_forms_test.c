@@ -174,8 +174,6 @@ END_TEST
 START_TEST(suspicious_ids_are_pointed_out)
 {
     assert_contains(read_text("1 2\n3 4\nTotal 2\n", (struct read_options){0}).notes, "\"Total\"");
-    assert_contains(read_text("1,2.0\n2,1.0\n", (struct read_options){0}).notes,
-                    "\"1\" and \"1.0\"");
 }
 END_TEST
 

@@ -68,7 +68,8 @@ static bool number_vertices(const struct fps_graph_reader *ctx, fps_dictionary *
     g_autoptr(fps_id_remap) remap = fps_id_remap_new(dictionary, &graph->ids, error);
     if (remap == NULL)
         return false;
-    fps_warn_of_suspicious_ids(graph->ids, "ids", "vertices", plan);
+    fps_id_remap_drop_point_zero(remap, &graph->ids);
+    fps_warn_of_suspicious_ids(graph->ids, "ids", plan);
     struct remap_context remap_context = {remap, fps_arc_words(ctx->options->weighted)};
     return fps_spool_edit(graph->arcs, ctx->threads, remap_block, &remap_context, error);
 }

@@ -126,7 +126,7 @@ static bool on_user(void *state, G_GNUC_UNUSED const struct fps_layout *layout,
 
 static bool is_known_user(const struct fps_rating_reader *ctx, struct fps_field id)
 {
-    return fps_ids_find(ctx->options->listed_users, id.text, id.size) != FPS_NO_ID;
+    return fps_ids_match(ctx->options->listed_users, id) != FPS_NO_ID;
 }
 
 static bool has_spaced_id(const fps_ids *ids)

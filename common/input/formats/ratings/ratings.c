@@ -66,14 +66,20 @@ static void remap_block(const void *context, void *data, size_t size_bytes)
 }
 
 static bool number_ids(fps_ratings *ratings, fps_dictionary *users, fps_dictionary *items,
-                       unsigned threads, GError **error)
+                       bool keeps_spellings, unsigned threads, GError **error)
 {
     g_autoptr(fps_id_remap) of_users = fps_id_remap_new(users, &ratings->ids[FPS_USERS], error);
     if (of_users == NULL)
         return false;
     g_autoptr(fps_id_remap) of_items = fps_id_remap_new(items, &ratings->ids[FPS_ITEMS], error);
+    if (of_items == NULL)
+        return false;
+    if (!keeps_spellings) {
+        fps_id_remap_drop_point_zero(of_users, &ratings->ids[FPS_USERS]);
+        fps_id_remap_drop_point_zero(of_items, &ratings->ids[FPS_ITEMS]);
+    }
     const fps_id_remap *remaps[FPS_SIDES] = {of_users, of_items};
-    return of_items != NULL && fps_spool_edit(ratings->spool, threads, remap_block, remaps, error);
+    return fps_spool_edit(ratings->spool, threads, remap_block, remaps, error);
 }
 
 bool fps_ratings_read(fps_source *source, const struct fps_rating_options *options,
@@ -94,10 +100,10 @@ bool fps_ratings_read(fps_source *source, const struct fps_rating_options *optio
     ctx.buffers = buffers->pdata;
     if (!fps_rating_formats_read(&ctx, error) || !fps_reader_finish(reader, error) ||
         !order_blocks(ratings, buffers, error) ||
-        !number_ids(ratings, users, items, threads, error))
+        !number_ids(ratings, users, items, options->keeps_spellings, threads, error))
         return false;
-    fps_warn_of_suspicious_ids(ratings->ids[FPS_USERS], "user ids", "users", plan);
-    fps_warn_of_suspicious_ids(ratings->ids[FPS_ITEMS], "item ids", "items", plan);
+    fps_warn_of_suspicious_ids(ratings->ids[FPS_USERS], "user ids", plan);
+    fps_warn_of_suspicious_ids(ratings->ids[FPS_ITEMS], "item ids", plan);
     return true;
 }
 

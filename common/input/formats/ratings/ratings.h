@@ -26,6 +26,7 @@ struct fps_rating_options {
     /* If set, the source may also be a list of users, one a line, whose records get a
      * meaningless item. These are the users that such a list is expected to name. */
     fps_ids *listed_users;
+    bool keeps_spellings; /* ids such as 27.0 stay as written, for fps_ids_match */
 };
 
 /* Consecutive records. Where blocks end depends on the bytes of the file. */
