@@ -1,3 +1,4 @@
+#include "apps/lib/blas.h"
 #include "common/base/log.h"
 #include "common/os/daemon.h"
 #include "ctl/command_line.h"
@@ -16,6 +17,7 @@ static int exit_status(const GError *error)
 
 int main(G_GNUC_UNUSED int argc, char **argv)
 {
+    fps_blas_keep_single_threaded();
     fps_process_start("flexpsctl");
     fps_interrupt_start();
 

@@ -1,34 +1,81 @@
 #include "apps/lib/blas.h"
 
+#include "apps/lib/blas_locking.h"
+
 #include <dlfcn.h>
+#include <string.h>
 
 #define LIBRARY "libopenblas.so.0"
-#define THREADS_VARIABLE "OPENBLAS_NUM_THREADS"
+#define MAX_THREADS_OPTION "MAX_THREADS="
 
+enum {
+    SERIAL_BUILD = 0, /* from openblas_get_parallel */
+    MIN_BUFFERS = 50,
+    RESERVED_BUFFERS = 2, /* that the library may hold between calls */
+};
+
+/* What OpenBLAS says of itself. */
+struct queries {
+    int (*openblas_get_parallel)(void);
+    char *(*openblas_get_config)(void);
+    char *(*openblas_get_corename)(void);
+};
+
+static _Thread_local const struct fps_blas *used;
+
+/* The library would split a call among a thread for each core, and its results would depend on
+ * their number. Its pthread build obeys the first variable, and its OpenMP build only the second.
+ * Both are read as it loads. */
 void fps_blas_keep_single_threaded(void)
 {
-    /* The library starts a thread for each core as it loads, and only this stops it. */
-    if (g_strcmp0(g_getenv(THREADS_VARIABLE), "1") != 0)
-        g_setenv(THREADS_VARIABLE, "1", TRUE);
+    static const char *const variables[] = {"OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"};
+    for (size_t i = 0; i < G_N_ELEMENTS(variables); i++)
+        if (g_strcmp0(g_getenv(variables[i]), "1") != 0)
+            g_setenv(variables[i], "1", TRUE);
+}
+
+static bool find_symbols(void *library, struct fps_blas *blas, struct queries *queries)
+{
+#define FIND_ROUTINE(name, parameters, arguments)                                                  \
+    if ((blas->name = dlsym(library, #name "_")) == NULL)                                          \
+        return false;
+    FPS_BLAS_ROUTINES(FIND_ROUTINE)
+    return (queries->openblas_get_parallel = dlsym(library, "openblas_get_parallel")) != NULL &&
+           (queries->openblas_get_config = dlsym(library, "openblas_get_config")) != NULL &&
+           (queries->openblas_get_corename = dlsym(library, "openblas_get_corename")) != NULL;
+}
+
+/* The configuration starts with the name and the version. The build options after them do not
+ * change what one thread computes. */
+static char *describe(const struct queries *queries)
+{
+    g_auto(GStrv) words = g_strsplit(queries->openblas_get_config(), " ", 3);
+    const char *version = g_strv_length(words) > 1 ? words[1] : "";
+    return g_strdup_printf("OpenBLAS %s %s", version, queries->openblas_get_corename());
+}
+
+/* A call takes one buffer. The pool has two for each thread that the library was compiled for. */
+static size_t max_calls(const struct queries *queries)
+{
+    const char *option = strstr(queries->openblas_get_config(), MAX_THREADS_OPTION);
+    size_t threads =
+        option != NULL ? g_ascii_strtoull(option + strlen(MAX_THREADS_OPTION), NULL, 10) : 1;
+    return MAX(2 * threads, MIN_BUFFERS) - RESERVED_BUFFERS;
 }
 
 static bool load(struct fps_blas *blas, GError **error)
 {
     fps_blas_keep_single_threaded();
+    struct queries queries;
     void *library = dlopen(LIBRARY, RTLD_LAZY | RTLD_LOCAL);
-    return (library != NULL && (blas->ssyrk = dlsym(library, "ssyrk_")) != NULL &&
-            (blas->spotrf = dlsym(library, "spotrf_")) != NULL &&
-            (blas->sgemm = dlsym(library, "sgemm_")) != NULL &&
-            (blas->dgemm = dlsym(library, "dgemm_")) != NULL &&
-            (blas->dsyrk = dlsym(library, "dsyrk_")) != NULL &&
-            (blas->dpotrf = dlsym(library, "dpotrf_")) != NULL &&
-            (blas->dpotrs = dlsym(library, "dpotrs_")) != NULL &&
-            (blas->dsyevr = dlsym(library, "dsyevr_")) != NULL &&
-            (blas->dgeqrf = dlsym(library, "dgeqrf_")) != NULL &&
-            (blas->dorgqr = dlsym(library, "dorgqr_")) != NULL &&
-            (blas->strsv = dlsym(library, "strsv_")) != NULL) ||
-           fps_fail(error, FPS_FAILED, "cannot load OpenBLAS, which each worker needs: %s",
-                    dlerror());
+    if (library == NULL || !find_symbols(library, blas, &queries))
+        return fps_fail(error, FPS_FAILED, "cannot load OpenBLAS, which each worker needs: %s",
+                        dlerror());
+    blas->description = describe(&queries);
+    bool pool_has_lock =
+        queries.openblas_get_parallel() != SERIAL_BUILD || fps_blas_lock_buffer_pool(library);
+    fps_blas_limit_calls(blas, pool_has_lock ? max_calls(&queries) : 1);
+    return true;
 }
 
 const struct fps_blas *fps_blas_load(GError **error)
@@ -38,7 +85,13 @@ const struct fps_blas *fps_blas_load(GError **error)
     static bool loaded;
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
     loaded = loaded || load(&blas, error);
-    return loaded ? &blas : NULL;
+    used = loaded ? &blas : NULL;
+    return used;
+}
+
+const struct fps_blas *fps_blas_take_use(void)
+{
+    return g_steal_pointer(&used);
 }
 
 /* A row-major matrix is its transpose in column-major order, so Fortran computes Cᵀ = Bᵀ Aᵀ. */

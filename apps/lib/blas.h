@@ -5,44 +5,27 @@
  * their code paths by address, so results repeat only if arguments keep their 64-byte alignment. */
 #pragma once
 
+#include "apps/lib/blas_routines.h"
 #include "common/base/error.h"
 
-/* The Fortran interface: matrices are column-major, and all arguments are pointers. */
 struct fps_blas {
-    void (*ssyrk)(const char *uplo, const char *trans, const int *n, const int *k,
-                  const float *alpha, const float *a, const int *lda, const float *beta, float *c,
-                  const int *ldc);
-    int (*spotrf)(const char *uplo, const int *n, float *a, const int *lda, int *info);
-    void (*strsv)(const char *uplo, const char *trans, const char *diag, const int *n,
-                  const float *a, const int *lda, float *x, const int *incx);
-    void (*sgemm)(const char *transa, const char *transb, const int *m, const int *n, const int *k,
-                  const float *alpha, const float *a, const int *lda, const float *b,
-                  const int *ldb, const float *beta, float *c, const int *ldc);
-    void (*dgemm)(const char *transa, const char *transb, const int *m, const int *n, const int *k,
-                  const double *alpha, const double *a, const int *lda, const double *b,
-                  const int *ldb, const double *beta, double *c, const int *ldc);
-    void (*dsyrk)(const char *uplo, const char *trans, const int *n, const int *k,
-                  const double *alpha, const double *a, const int *lda, const double *beta,
-                  double *c, const int *ldc);
-    int (*dpotrf)(const char *uplo, const int *n, double *a, const int *lda, int *info);
-    void (*dpotrs)(const char *uplo, const int *n, const int *nrhs, const double *a, const int *lda,
-                   double *b, const int *ldb, int *info, size_t uplo_length);
-    void (*dsyevr)(const char *jobz, const char *range, const char *uplo, const int *n, double *a,
-                   const int *lda, const double *vl, const double *vu, const int *il, const int *iu,
-                   const double *abstol, int *m, double *w, double *z, const int *ldz, int *isuppz,
-                   double *work, const int *lwork, int *iwork, const int *liwork, int *info,
-                   size_t jobz_length, size_t range_length, size_t uplo_length);
-    void (*dgeqrf)(const int *m, const int *n, double *a, const int *lda, double *tau, double *work,
-                   const int *lwork, int *info);
-    void (*dorgqr)(const int *m, const int *n, const int *k, double *a, const int *lda,
-                   const double *tau, double *work, const int *lwork, int *info);
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): `parameters` has its own */
+#define FPS_BLAS_MEMBER(name, parameters, arguments) void(*name) parameters;
+    FPS_BLAS_ROUTINES(FPS_BLAS_MEMBER)
+    /* The version and the kernels, as in "OpenBLAS 0.3.21 Haswell". Two libraries that differ in
+     * either may round differently. */
+    char *description;
 };
 
-/* The result lasts as long as the process. Sets OPENBLAS_NUM_THREADS to 1 unless it is that
- * already, so a program whose other threads read the environment should set it at its start. */
+/* The result lasts as long as the process. Calls fps_blas_keep_single_threaded. */
 const struct fps_blas *fps_blas_load(GError **error);
 
-/* Sets OPENBLAS_NUM_THREADS to 1. A program with threads should call this before they start. */
+/* The library, if the calling thread has asked fps_blas_load for it since its last call of this
+ * function, or else NULL. A worker learns in this way whether a job uses the library. */
+const struct fps_blas *fps_blas_take_use(void);
+
+/* Sets OPENBLAS_NUM_THREADS and OMP_NUM_THREADS to 1, unless they are that already. A program with
+ * threads should call this before they start, since they may read the environment. */
 void fps_blas_keep_single_threaded(void);
 
 /* C = alpha × A B + beta × C, for row-major matrices without padding. C has `rows` × `columns`
