@@ -103,6 +103,8 @@ struct fps_data {
 bool fps_job_open_data(const fps_job *job, struct fps_resources resources, struct fps_data *data,
                        GError **error);
 bool fps_data_check_unchanged(const struct fps_data *data, GError **error);
+/* As fps_source_blame_damage. */
+void fps_data_blame_damage(const struct fps_data *data, GError **error);
 void fps_data_clear(struct fps_data *data);
 
 /* The cache key for the result of the app's `prepare` on this job and data. Reads the data to its

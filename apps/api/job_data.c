@@ -55,6 +55,13 @@ bool fps_data_check_unchanged(const struct fps_data *data, GError **error)
     return true;
 }
 
+void fps_data_blame_damage(const struct fps_data *data, GError **error)
+{
+    for (size_t kind = 0; kind < FPS_INPUT_KINDS; kind++)
+        if (data->sources[kind] != NULL)
+            fps_source_blame_damage(data->sources[kind], error);
+}
+
 void fps_data_clear(struct fps_data *data)
 {
     for (size_t kind = 0; kind < FPS_INPUT_KINDS; kind++) {

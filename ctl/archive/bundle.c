@@ -2,7 +2,9 @@
  * nothing is parsed or inflated until all agree with their checksums. */
 #include "ctl/archive/bundle.h"
 
+#include "common/input/source/decompressor.h"
 #include "common/os/file.h"
+#include "common/os/spill_buffer.h"
 #include "ctl/archive/input_extract.h"
 
 #include <archive.h>
@@ -23,6 +25,13 @@ struct unpacker {
     fps_tmpdir *packed;
     GHashTable *digests; /* in hexadecimal, by member */
     char *block;
+};
+
+/* The bundle's tar stream. */
+struct tar_input {
+    fps_decompressor *decompressor;
+    GError *error;
+    char block[64 << 10];
 };
 
 static bool is_input_file(const char *name)
@@ -123,23 +132,62 @@ static bool unpack_members(struct unpacker *unpacker, struct archive *archive, G
     return fps_fail(error, FPS_INVALID, "it has more than %d members", MAX_MEMBERS);
 }
 
-static bool unpack(struct unpacker *unpacker, const char *path, GError **error)
+static la_ssize_t read_tar(G_GNUC_UNUSED struct archive *archive, void *context, const void **data)
+{
+    struct tar_input *input = context;
+    size_t got = 0;
+    *data = input->block;
+    return input->error == NULL && fps_decompressor_read(input->decompressor, input->block,
+                                                         sizeof input->block, &got, &input->error)
+               ? (la_ssize_t)got
+               : ARCHIVE_FATAL;
+}
+
+static bool unpack_tar(struct unpacker *unpacker, struct tar_input *input, GError **error)
 {
     struct archive *archive = archive_read_new();
     archive_read_support_format_tar(archive);
-    archive_read_support_filter_gzip(archive);
-    archive_read_support_filter_bzip2(archive);
-    archive_read_support_filter_xz(archive);
-    archive_read_support_filter_zstd(archive);
     bool ok =
-        (archive_read_open_filename(archive, strcmp(path, "-") != 0 ? path : NULL, BLOCK_BYTES) ==
-             ARCHIVE_OK ||
+        (archive_read_open(archive, input, NULL, read_tar, NULL) == ARCHIVE_OK ||
          fps_fail(
              error, FPS_INVALID,
              "not a bundle from flexpsctl export (%s); give a run by its id if a file has its name",
              archive_error_string(archive))) &&
         unpack_members(unpacker, archive, error);
     archive_read_free(archive);
+    return ok;
+}
+
+/* The checksum of a compressed bundle lies past the end of its tar stream. Errors name the file. */
+static bool unpack_file(struct unpacker *unpacker, const struct fps_source_file *file,
+                        GError **error)
+{
+    g_autoptr(fps_decompressor) decompressor = fps_decompressor_open(file, error);
+    if (decompressor == NULL)
+        return false;
+    g_autofree struct tar_input *input = g_new0(struct tar_input, 1);
+    input->decompressor = decompressor;
+    if (unpack_tar(unpacker, input, error) && input->error == NULL)
+        return fps_decompressor_check_rest(decompressor, error);
+    if (input->error == NULL)
+        return fps_fail_within(error, "%s: ", file->name);
+    g_clear_error(error);
+    g_propagate_error(error, input->error);
+    return false;
+}
+
+static bool unpack(struct unpacker *unpacker, const char *path, GError **error)
+{
+    if (g_file_test(path, G_FILE_TEST_IS_DIR))
+        return fps_fail(error, FPS_INVALID, "%s: a folder, and not a bundle from flexpsctl export",
+                        path);
+    struct fps_input input = {.path = (char *[]){(char *)path, NULL}};
+    struct fps_resources resources = {1, .spill_dir = fps_spill_dir()};
+    g_autoptr(fps_source) source = fps_source_open(&input, &resources, error);
+    if (source == NULL)
+        return false;
+    bool ok = unpack_file(unpacker, fps_source_file_at(source, 0), error);
+    fps_source_blame_damage(source, error);
     return ok;
 }
 
@@ -216,7 +264,9 @@ bool fps_bundle_open(const char *path, fps_tmpdir *tmpdir, fps_recorded_job *rec
     g_autoptr(GHashTable) digests = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autofree char *block = g_malloc(BLOCK_BYTES);
     struct unpacker unpacker = {packed, digests, block};
-    return (packed != NULL && unpack(&unpacker, path, error) && verify(&unpacker, error) &&
+    if (packed == NULL || !unpack(&unpacker, path, error))
+        return false;
+    return (verify(&unpacker, error) &&
             read_object(&unpacker, FPS_BUNDLE_JOB, &recorded->job, error) &&
             read_object(&unpacker, FPS_BUNDLE_SUMMARY, &recorded->summary, error) &&
             inflate_all(&unpacker, tmpdir, recorded, error)) ||

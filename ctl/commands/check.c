@@ -136,6 +136,7 @@ bool fps_command_check(fps_ctl *ctl, GError **error)
         ok = fps_sites_dry_run(ctl, job, data.resources, builder, error);
         input_metadata_count = builder->plan.metadata.count;
     }
+    fps_data_blame_damage(&data, error);
     fps_data_clear(&data);
     if (!ok || !fps_plan_check(&builder->plan, error))
         return false;

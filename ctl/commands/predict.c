@@ -181,6 +181,7 @@ bool fps_command_predict(fps_ctl *ctl, GError **error)
     bool ok = fps_open_data(ctl, job, &data, error);
     request.source = data.input;
     ok = ok && predict(ctl, &request, error);
+    fps_data_blame_damage(&data, error);
     fps_data_clear(&data);
     if (fps_error_status(*error) == FPS_INVALID && request.source != NULL &&
         strstr((*error)->message, ":1: ") != NULL) {

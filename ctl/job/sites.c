@@ -53,6 +53,7 @@ static bool add_profile(const fps_job *job, const char *option, struct fps_resou
     GBytes *description = fps_site_open_data(job, fps_site_path(option), resources, &data, error)
                               ? job->app->sites->profile(job, &data, error)
                               : NULL;
+    fps_data_blame_damage(&data, error);
     fps_data_clear(&data);
     if (description == NULL)
         return fps_fail_within(error, "site %s: ", site);

@@ -28,9 +28,10 @@ static bool store_plan(const struct store_context *s, GError **error)
      * and under Slurm, where a retry would cost another allocation. */
     struct fps_digest *trusted =
         s->ctl->options.detach || s->ctl->options.slurm ? NULL : &s->runner->unverified;
-    return fps_prepare(s->ctl, job, &s->runner->data, s->builder, trusted, error) &&
-           job->app->start(job, &s->runner->data, s->builder, error) &&
-           fps_store_plan(s->ctl, &s->builder->plan, &s->submission->plan, error);
+    bool ok = fps_prepare(s->ctl, job, &s->runner->data, s->builder, trusted, error) &&
+              job->app->start(job, &s->runner->data, s->builder, error);
+    fps_data_blame_damage(&s->runner->data, error);
+    return ok && fps_store_plan(s->ctl, &s->builder->plan, &s->submission->plan, error);
 }
 
 static bool store_plan_or_input(void *context, size_t part, unsigned thread, GError **error)

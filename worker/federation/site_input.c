@@ -62,6 +62,7 @@ bool fps_site_input_read(const struct fps_site_input *source, struct fps_site_re
     bool ok = fps_site_open_data(source->job, path, resources, &data, &cause) &&
               (source->plan == NULL ? profile(source->job, &data, report, &cause)
                                     : load(source, &data, report, input, &cause));
+    fps_data_blame_damage(&data, &cause);
     fps_data_clear(&data);
     return ok || redact_error(dataset, cause, error);
 }

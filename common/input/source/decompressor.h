@@ -16,3 +16,6 @@ const char *fps_decompressor_compression(const fps_decompressor *decompressor);
 /* Gets fewer than `size_bytes` only at the end. One thread at a time. */
 bool fps_decompressor_read(fps_decompressor *decompressor, void *data, size_t size_bytes,
                            size_t *got_bytes, GError **error);
+
+/* Decompresses and drops the rest of the file, and so fails if that is damaged. */
+bool fps_decompressor_check_rest(fps_decompressor *decompressor, GError **error);

@@ -97,5 +97,9 @@ bool fps_source_content(fps_source *source, struct fps_digest *content, GError *
  * give equal records. It does not depend on the thread count. */
 bool fps_source_fingerprint(fps_source *source, struct fps_digest *fingerprint, GError **error);
 
+/* Call after reading. Damage to a compressed file often shows as a bad record before the
+ * checksum is reached, so if `error` is set and names such a file, the damage replaces it. */
+void fps_source_blame_damage(const fps_source *source, GError **error);
+
 /* Fails if a file was modified since the source was opened. */
 bool fps_source_check_unchanged(const fps_source *source, GError **error);

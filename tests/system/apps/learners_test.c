@@ -91,6 +91,20 @@ START_TEST(the_defaults_of_sgd_suit_labels_of_any_size)
 }
 END_TEST
 
+START_TEST(ftrl_reaches_the_optimum_that_lbfgs_finds)
+{
+    static const char *const penalties[] = {"'l2': 100", "'l2': 1, 'l1': 50"};
+    double objectives[2];
+    for (int ftrl = 0; ftrl <= 1; ftrl++) {
+        const char *members = test_format("'iterations': 200, 'params': {%s, %s}", penalties[_i],
+                                          ftrl ? "'optimizer': 'ftrl'" : "'solver': 'lbfgs'");
+        objectives[ftrl] = fps_json_number_at(run_locally(job_on_blobs("linear", members), 1),
+                                              "metrics.objective");
+    }
+    ck_assert_double_eq_tol(objectives[1] / objectives[0], 1, 1e-3);
+}
+END_TEST
+
 static const char *const diverging_params[] = {
     "'optimizer': 'sgd', 'learning_rate': 1e20", /* a unit's own steps reach NaN */
     "'optimizer': 'sgd', 'learning_rate': 1e30, 'local_rate': 0.01",
@@ -173,6 +187,7 @@ Suite *test_suite(void)
                          G_N_ELEMENTS(references));
     tcase_add_test(all, an_mlp_learns_and_is_the_same_on_any_workers);
     tcase_add_loop_test(all, the_defaults_of_sgd_suit_labels_of_any_size, 0, 6);
+    tcase_add_loop_test(all, ftrl_reaches_the_optimum_that_lbfgs_finds, 0, 2);
     tcase_add_loop_test(all, a_job_that_diverges_says_so_and_leaves_no_checkpoint_or_output, 0,
                         G_N_ELEMENTS(diverging_params));
     tcase_add_test(all, a_coded_job_ends_while_a_worker_is_frozen);

@@ -65,6 +65,8 @@ static const struct {
     {"ln flexps-run/job.json flexps-run/input.path/2.zst; " PACK, "a link or a device"},
     {"touch flexps-run/extra; " PACK, "no part of a bundle"},
     {"cp flexps-run/job.json changed.tar", "not a bundle"},
+    {"tar cz flexps-run | head -c -8 >changed.tar; printf 12345678 >>changed.tar",
+     "changed.tar: the compressed data is truncated or damaged"},
     {"touch changed.tar", "bundle"},
 };
 
