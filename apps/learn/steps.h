@@ -56,7 +56,7 @@ enum fps_learner_total {
     FPS_TOTAL_INITIAL_LOSS = FPS_TOTAL_SMOOTH_LOSS,
     FPS_TOTAL_TESTED,
     FPS_TOTAL_CORRECT,
-    FPS_TOTAL_TEST_LOSS, /* log loss, or squared loss */
+    FPS_TOTAL_TEST_LOSS, /* the log loss, or the net's own if it has no probabilities */
     FPS_LEARNER_TOTALS,
 };
 

@@ -10,17 +10,29 @@ enum arg {
     SWEEP_INDEX,
 };
 
-static double test_score(const double *metrics)
+/* A classifier without probabilities has no metric for its test loss. Within a sweep, that loss
+ * takes the place of the log loss. */
+static bool lacks_loss_metric(const struct fps_net *net)
 {
-    return isnan(metrics[FPS_METRIC_ACCURACY]) ? -metrics[FPS_METRIC_RMSE]
-                                               : metrics[FPS_METRIC_ACCURACY];
+    return net->classes > 0 && !fps_net_has_probabilities(net);
+}
+
+static size_t deciding_metric(const struct fps_net *net)
+{
+    return net->classes > 0 ? FPS_METRIC_LOG_LOSS : FPS_METRIC_RMSE;
 }
 
 void fps_sweep_keep(const struct fps_solver_context *context)
 {
     struct fps_learner_state *state = context->state;
-    const double *metrics = context->driver->metrics;
-    bool is_best = state->sweep_index == 0 || test_score(metrics) > test_score(state->best_metrics);
+    const double *scalars = context->driver->scalars;
+    double metrics[FPS_MAX_METRICS];
+    memcpy(metrics, context->driver->metrics, sizeof metrics);
+    if (lacks_loss_metric(&context->net))
+        metrics[FPS_METRIC_LOG_LOSS] = scalars[FPS_SCALAR_TEST_LOSS] / scalars[FPS_SCALAR_TESTED];
+    size_t loss = deciding_metric(&context->net);
+    bool is_best = state->sweep_index == 0 || isnan(state->best_metrics[loss]) ||
+                   metrics[loss] < state->best_metrics[loss];
     if (is_best) {
         state->best_index = state->sweep_index;
         memcpy(state->best_metrics, metrics, sizeof state->best_metrics);
@@ -44,6 +56,8 @@ bool fps_sweep_advance(const struct fps_solver_context *context)
     struct fps_learner_state *state = context->state;
     if (state->sweep_index + 1 >= (double)context->params->l2.count) {
         memcpy(context->driver->metrics, state->best_metrics, sizeof state->best_metrics);
+        if (lacks_loss_metric(&context->net))
+            context->driver->metrics[FPS_METRIC_LOG_LOSS] = NAN;
         return false;
     }
     state->sweep_index++;
@@ -91,10 +105,17 @@ static void format_results(const void *context, size_t first, size_t end, GStrin
     }
 }
 
+static const char *column_name(const fps_job *job, const struct fps_net *net, size_t metric)
+{
+    return metric == FPS_METRIC_LOG_LOSS && lacks_loss_metric(net) ? "test_loss"
+                                                                   : job->app->metrics[metric];
+}
+
 bool fps_sweep_write(const struct fps_model *model, const char *folder, GString *headline,
                      GError **error)
 {
     const struct fps_learner_params *params = model->job->params;
+    struct fps_net net = fps_net_of(model->job, &model->builder->plan);
     struct results results = {
         &params->l2,
         .rows = g_bytes_get_data(
@@ -104,9 +125,10 @@ bool fps_sweep_write(const struct fps_model *model, const char *folder, GString 
     g_autoptr(GString) header = g_string_new("l2\tbest");
     for (size_t m = 0; m < FPS_MAX_METRICS; m++)
         if (results.rows[m] >= 0)
-            g_string_append_printf(header, "\t%s", model->job->app->metrics[m]);
-    g_string_append_printf(headline, "l2 %g did best of %zu values; sweep.tsv has them all\n",
-                           params->l2.values[results.best], params->l2.count);
+            g_string_append_printf(header, "\t%s", column_name(model->job, &net, m));
+    g_string_append_printf(headline, "l2 %g did best of %zu values by %s; sweep.tsv has them all\n",
+                           params->l2.values[results.best], params->l2.count,
+                           column_name(model->job, &net, deciding_metric(&net)));
     return fps_tsv_write(folder, "sweep.tsv", header->str,
                          &(struct fps_tsv_lines){params->l2.count, format_results, &results, 1},
                          error);

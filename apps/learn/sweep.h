@@ -1,6 +1,6 @@
 /* A hyperparameter sweep over l2 (a regularization path), from the largest value down. Each value
- * is warm-started from the previous one's weights. The final model is the one with the best test
- * score. */
+ * is warm-started from the previous one's weights. The final model is the one with the lowest test
+ * loss, since accuracy hardly tells models apart if a class is rare. */
 #pragma once
 
 #include "apps/learn/solvers/solver.h"

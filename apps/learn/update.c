@@ -149,7 +149,7 @@ static void score_held_out(const struct fps_update_context *context)
     context->totals[FPS_TOTAL_TESTED] = score.records;
     context->totals[FPS_TOTAL_CORRECT] = score.correct;
     context->totals[FPS_TOTAL_TEST_LOSS] =
-        context->net->loss == FPS_LOSS_SQUARED ? score.loss : score.log_loss;
+        fps_net_has_probabilities(context->net) ? score.log_loss : score.loss;
 }
 
 static bool sum_squares(const struct fps_update_context *context, fps_contribution *out,
