@@ -1,5 +1,6 @@
 #include "apps/learn/learner.h"
 
+#include "apps/learn/quantity.h"
 #include "apps/learn/solvers/least_squares.h"
 #include "apps/learn/solvers/solver_cost.h"
 #include "apps/learn/sweep.h"
@@ -24,14 +25,16 @@ static struct fps_tabular_options tabular_options(const fps_job *job)
                               : FPS_LABELS_NUMBERS,
         params->solver != FPS_SOLVER_SGD && job->pipeline == NULL,
         fps_pipeline_uses(job, &fps_op_impute),
-        model->min_unit_records != NULL ? model->min_unit_records(params) : 0};
+        model->min_unit_records != NULL ? model->min_unit_records(params) : 0,
+        fps_class_rule_of(job)};
 }
 
 uint64_t fps_learner_traits(const fps_job *job)
 {
     struct fps_tabular_options options = tabular_options(job);
-    return options.min_unit_records << 4 | (uint64_t)options.labelling << 2 |
-           (uint64_t)options.is_light << 1 | options.expects_missing;
+    return (uint64_t)options.class_rule << 60 | options.min_unit_records << 4 |
+           (uint64_t)options.labelling << 2 | (uint64_t)options.is_light << 1 |
+           options.expects_missing;
 }
 
 bool fps_learner_prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *builder,
@@ -114,8 +117,8 @@ static bool plan_job(const fps_job *job, const fps_fitted *earlier, unsigned thr
            fps_planner_finish(planner, choice.alternatives, choice.count, choice.chosen, error);
 }
 
-bool fps_learner_start(const fps_job *job, const struct fps_data *data, fps_plan_builder *builder,
-                       GError **error)
+static bool start_job(const fps_job *job, const struct fps_data *data, fps_plan_builder *builder,
+                      GError **error)
 {
     const struct fps_learner_params *params = job->params;
     g_autoptr(fps_fitted) earlier = NULL;
@@ -133,6 +136,15 @@ bool fps_learner_start(const fps_job *job, const struct fps_data *data, fps_plan
         fps_solver_of(job, params) != &fps_least_squares_solver)
         return fps_learner_add_tables(job, builder, error);
     return plan_job(job, earlier, data->resources.threads, builder, error);
+}
+
+bool fps_learner_start(const fps_job *job, const struct fps_data *data, fps_plan_builder *builder,
+                       GError **error)
+{
+    if (!fps_labels_became_numbers(job, &builder->plan))
+        return start_job(job, data, builder, error);
+    g_autoptr(fps_job) regression = fps_choose_regression(job, builder, error);
+    return regression != NULL && start_job(regression, data, builder, error);
 }
 
 static bool is_in_range(const struct fps_plan *plan, const char *key, double min)

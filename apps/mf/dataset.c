@@ -51,15 +51,16 @@ static struct fps_mf_side_counts assign_rows(const fps_ids *ids, uint64_t *count
     for (uint32_t id = 0; id < all; id++)
         trained += counts[id] > 0;
     struct fps_mf_side_counts side_counts = {fps_ids_new(trained), counts,
-                                             g_new(uint32_t, all + 1)};
+                                             .rows = g_new(uint32_t, all + 1)};
     side_counts.rows[all] = trained;
     for (uint32_t id = 0, row = 0; id < all; id++) {
         side_counts.rows[id] = counts[id] > 0 ? row : trained;
-        if (counts[id] == 0)
+        struct fps_field name = fps_ids_field(ids, id);
+        if (counts[id] == 0) {
+            side_counts.unknown_example = fps_field_excerpt(name);
             continue;
-        size_t size_bytes = 0;
-        const char *text = fps_ids_text(ids, id, &size_bytes);
-        fps_ids_append(side_counts.ids, text, size_bytes);
+        }
+        fps_ids_append(side_counts.ids, name.text, name.size);
         counts[row++] = counts[id];
     }
     return side_counts;
@@ -119,6 +120,9 @@ static bool add_test(fps_mf_dataset *dataset, const fps_ratings *input, fps_rati
     g_autofree uint32_t *items = fps_mf_match_ids(test->ids[FPS_ITEMS], input->ids[FPS_ITEMS]);
     struct transfer transfer = {test, dataset->records, .numbers = {users, items}};
     dataset->test_count = test->count;
+    for (size_t side = 0; side < FPS_SIDES; side++)
+        fps_mf_find_unmatched(test->ids[side], transfer.numbers[side], input->ids[side],
+                              &dataset->sides[side].unknown_example);
     return fps_parallel_for(test->blocks.count, threads, add_test_block, &transfer, error);
 }
 

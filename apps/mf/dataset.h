@@ -12,6 +12,8 @@ struct fps_mf_side_counts {
     uint64_t *counts; /* of training ratings, by row */
     /* By the id number in a record; one past the last row for an id without training ratings. */
     uint32_t *rows;
+    struct fps_excerpt
+        unknown_example; /* an id of a test rating that has no row, if there is one */
 };
 
 typedef struct fps_mf_dataset {

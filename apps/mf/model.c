@@ -48,6 +48,16 @@ uint32_t *fps_mf_match_ids(const fps_ids *ids, fps_ids *known)
     return numbers;
 }
 
+uint32_t fps_mf_find_unmatched(const fps_ids *ids, const uint32_t *numbers, const fps_ids *known,
+                               struct fps_excerpt *example)
+{
+    uint32_t count = 0;
+    for (uint32_t id = 0; id < fps_ids_count(ids); id++)
+        if (numbers[id] == fps_ids_count(known) && count++ == 0)
+            *example = fps_field_excerpt(fps_ids_field(ids, id));
+    return count;
+}
+
 void fps_mf_gram_add(double *gram, const float *rows, size_t count, size_t rank)
 {
     size_t size = rank + 2;

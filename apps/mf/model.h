@@ -55,6 +55,10 @@ fps_ids *fps_mf_load_ids(fps_plan_builder *builder, size_t side, GError **error)
 /* For each of `ids` its number in `known`, or else the count of `known`. The caller frees it. */
 uint32_t *fps_mf_match_ids(const fps_ids *ids, fps_ids *known);
 
+/* Counts the `ids` that fps_mf_match_ids did not find, and sets `example` to the first. */
+uint32_t fps_mf_find_unmatched(const fps_ids *ids, const uint32_t *numbers, const fps_ids *known,
+                               struct fps_excerpt *example);
+
 /* gram += Σ e·eᵀ over `count` rows, with e = (1, factors, −bias). The matrix is column-major with
  * rank + 2 rows, and only its lower triangle is touched. */
 void fps_mf_gram_add(double *gram, const float *rows, size_t count, size_t rank);

@@ -2,7 +2,9 @@
  * items. */
 #include "apps/lib/tsv.h"
 #include "apps/mf/saved.h"
+#include "common/base/log.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 enum {
@@ -121,12 +123,15 @@ static void format_tops(const void *context, size_t first, size_t end, GString *
     }
 }
 
-/* Keeps the first record of each user, and returns how many are left. */
-static size_t drop_repeated_users(struct fps_rating *records, size_t count, bool *is_printed)
+/* Keeps the first record of each user, and returns how many are left. `is_printed` has a flag for
+ * each user of the model, so that 27 and 27.0 share one, and then one for each asked user. */
+static size_t drop_repeated_users(const predictor *a, struct fps_rating *records, size_t count,
+                                  bool *is_printed)
 {
-    size_t kept = 0;
+    size_t kept = 0, known = fps_ids_count(a->model.ids[FPS_USERS]);
     for (size_t i = 0; i < count; i++) {
-        bool *flag = &is_printed[records[i].ids[FPS_USERS]];
+        uint32_t user = records[i].ids[FPS_USERS], row = a->rows[FPS_USERS][user];
+        bool *flag = &is_printed[row < known ? row : known + user];
         if (!*flag)
             records[kept++] = records[i];
         *flag = true;
@@ -154,13 +159,15 @@ static bool print_all(predictor *a, GError **error)
     bool is_top = a->request->top > 0;
     if (a->request->header)
         fputs(is_top ? "user\trank\titem\tscore\n" : "user\titem\tprediction\n", a->request->out);
-    g_autofree bool *is_printed = g_new0(bool, fps_ids_count(a->input.ids[FPS_USERS]));
+    g_autofree bool *is_printed = g_new0(bool, (size_t)fps_ids_count(a->model.ids[FPS_USERS]) +
+                                                   fps_ids_count(a->input.ids[FPS_USERS]));
     for (size_t block = 0; block < a->input.blocks.count; block++) {
         g_autofree struct fps_rating *records = fps_ratings_take(&a->input, block, error);
         size_t count = a->input.blocks.at[block].count;
         if (records == NULL ||
             !print_records(a, records,
-                           is_top ? drop_repeated_users(records, count, is_printed) : count, error))
+                           is_top ? drop_repeated_users(a, records, count, is_printed) : count,
+                           error))
             return false;
     }
     return true;
@@ -188,8 +195,26 @@ static bool read_input(predictor *a, GError **error)
     return ok;
 }
 
+/* Under --top, the items of the input play no part. */
+static void log_unknown_ids(const predictor *a)
+{
+    for (size_t side = 0; side < (a->request->top > 0 ? FPS_ITEMS : FPS_SIDES); side++) {
+        struct fps_excerpt example;
+        uint32_t unknown =
+            fps_mf_find_unmatched(a->input.ids[side], a->rows[side], a->model.ids[side], &example);
+        if (unknown > 0)
+            fps_log("%" PRIu32 " of %" PRIu32
+                    " different %s not in training, such as \"%s\"; they get no bias or factors",
+                    unknown, fps_ids_count(a->input.ids[side]), fps_mf_side_name(side),
+                    example.text);
+    }
+}
+
 bool fps_mf_predict(const struct fps_predict_request *request, GError **error)
 {
     g_auto(predictor) a = {.request = request};
-    return read_model(&a.model, request, error) && read_input(&a, error) && print_all(&a, error);
+    if (!read_model(&a.model, request, error) || !read_input(&a, error) || !print_all(&a, error))
+        return false;
+    log_unknown_ids(&a);
+    return true;
 }

@@ -2,6 +2,7 @@
  * records on to be grouped by item, so only one copy of them is held at a time. */
 #include "apps/lib/partition.h"
 #include "apps/lib/shuffle.h"
+#include "apps/lib/test_fit.h"
 #include "apps/mf/dataset.h"
 #include "apps/mf/unit.h"
 #include "common/base/text.h"
@@ -28,6 +29,7 @@ typedef struct preparation {
     uint32_t *units[FPS_SIDES];      /* by row */
     struct rating_stats *unit_stats; /* by unit of users */
     fps_spool *by_row;               /* the ratings again, with rows for ids */
+    uint64_t unknown[FPS_SIDES];     /* test ratings whose user, or item, has no row */
     size_t side;                     /* that is being grouped */
 } preparation;
 
@@ -111,16 +113,27 @@ static bool pass_to_items(const preparation *p, uint32_t first_row,
                          error);
 }
 
+/* The ratings of unknown ids are those of the last row of a side's last unit. */
+static uint64_t count_unknown(const struct fps_mf_record *records, size_t count, uint32_t rows)
+{
+    uint64_t unknown = 0;
+    for (size_t i = 0; i < count; i++)
+        unknown += records[i].list / 2 == rows - 1;
+    return unknown;
+}
+
 static bool build_unit(void *context, size_t index, const void *records, size_t count,
                        GError **error)
 {
-    const preparation *p = context;
+    preparation *p = context;
     const struct fps_mf_params *params = p->job->params;
     const uint32_t *starts = &p->partitions[p->side].starts[index];
     if (count > UINT32_MAX)
         return fps_fail(error, FPS_INVALID,
                         "units: %zu ratings are too many for one unit; raise \"units\"", count);
     struct fps_mf_shape shape = {(uint32_t)p->side, starts[0], .rows = starts[1] - starts[0]};
+    if (index + 1 == p->partitions[p->side].units)
+        p->unknown[p->side] = count_unknown(records, count, shape.rows);
     g_autoptr(GBytes) blob = fps_mf_unit_pack(shape, records, count, params->implicit);
     struct fps_mf_unit unit = fps_mf_unit_view(g_bytes_get_data(blob, NULL));
     double moments[FPS_MOMENTS] = {0};
@@ -181,6 +194,21 @@ static void describe_ratings(const preparation *p)
                           all.lowest);
 }
 
+/* Held-out ratings come from the training file, so only a test file can be refused. */
+static bool check_test_ids(const preparation *p, size_t side, GError **error)
+{
+    const struct fps_mf_side_counts *side_counts = &p->dataset.sides[side];
+    struct fps_test_fit fit = {
+        p->dataset.test_count,        p->unknown[side],
+        p->dataset.training_count,    fps_ids_count(side_counts->ids),
+        side_counts->unknown_example, fps_field_excerpt(fps_ids_field(side_counts->ids, 0))};
+    fps_test_fit_report(&fit, fps_mf_side_name(side), "they get no bias or factors",
+                        &p->builder->plan);
+    return p->job->test.path == NULL ||
+           fps_test_fit_check(&fit, fps_mf_side_name(side),
+                              "test on part of the input with test.holdout_every instead", error);
+}
+
 bool fps_mf_prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *builder,
                     GError **error)
 {
@@ -200,5 +228,5 @@ bool fps_mf_prepare(const fps_job *job, const struct fps_data *data, fps_plan_bu
         !shuffle_side(&p, FPS_ITEMS, p.by_row, &data->resources, error))
         return false;
     describe_ratings(&p);
-    return true;
+    return check_test_ids(&p, FPS_USERS, error) && check_test_ids(&p, FPS_ITEMS, error);
 }

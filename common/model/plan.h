@@ -55,6 +55,9 @@ struct fps_artifact {
 /* Starts the name of metadata that is not shown to users. */
 #define FPS_META_HIDDEN_PREFIX "."
 
+/* Starts the name of metadata that counts the test values that training lacks, for the summary. */
+#define FPS_META_UNKNOWN_IN_TEST_PREFIX ".unknown_in_test."
+
 /* A named number that an app found in the data. */
 struct fps_metadata {
     char *name;

@@ -78,6 +78,16 @@ static json_t *plan_json(const struct fps_plan *plan, const struct fps_progress 
     return explain != NULL ? explain : json_null();
 }
 
+static json_t *unknown_in_test_json(const struct fps_plan *plan)
+{
+    json_t *counts = json_object();
+    FPS_EACH (entry, plan->metadata)
+        if (g_str_has_prefix(entry->name, FPS_META_UNKNOWN_IN_TEST_PREFIX))
+            json_object_set_new(counts, entry->name + strlen(FPS_META_UNKNOWN_IN_TEST_PREFIX),
+                                fps_json_count((uint64_t)fmin(fmax(entry->value, 0), 0x1p53)));
+    return counts;
+}
+
 json_t *fps_summary(const fps_submitted_job *submitted, const fps_run *run,
                     const struct fps_job_status *status)
 {
@@ -116,6 +126,7 @@ json_t *fps_summary(const fps_submitted_job *submitted, const fps_run *run,
                                        !progress->timing_matters && !submitted->plan.by_speed)},
         {"records", json_pack("{so so}", "read", fps_json_count(submitted->plan.records_read),
                               "skipped", fps_json_count(submitted->plan.records_skipped))},
+        {"unknown_in_test", unknown_in_test_json(&submitted->plan)},
         {"units", fps_json_count(fps_plan_units_in_use(&submitted->plan))},
         {"max_iterations", fps_json_count(submitted->job->iterations)},
         {"iterations", fps_json_count(driver->iterations)},

@@ -1,5 +1,7 @@
 #include "apps/learn/tabular/build.h"
 
+#include "apps/learn/tabular/categories.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -24,6 +26,7 @@ bool fps_mapping_init(fps_mapping *mapping, const fps_labelled_data *records,
         id.text = fps_ids_text(records->keys, key, &id.size);
         mapping->features[key] = fps_schema_find_key(schema, id);
     }
+    fps_categories_match_keys(records->keys, schema, mapping->features);
     for (uint32_t label = 0; label < labels; label++) {
         id.text = fps_ids_text(records->labels, label, &id.size);
         uint32_t class = fps_classes_find(schema->classes, id);

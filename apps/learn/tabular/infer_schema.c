@@ -6,10 +6,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-enum {
-    MAX_FRACTIONAL_CLASSES = 20
-};
-
 /* Which keys and labels the training records have. */
 struct presence {
     bool *keys, *labels;
@@ -39,13 +35,6 @@ static bool mark(const fps_labelled_data *records, uint64_t every, struct presen
     return true;
 }
 
-static struct fps_field id_at(const fps_ids *ids, uint32_t number)
-{
-    struct fps_field id = {0};
-    id.text = fps_ids_text(ids, number, &id.size);
-    return id;
-}
-
 json_t *fps_schema_json_new(const struct fps_input *input)
 {
     json_t *json = json_pack("{si}", "version", FPS_SCHEMA_VERSION);
@@ -66,10 +55,10 @@ bool fps_schema_json_set_classes(json_t *schema, fps_classes *classes, GError **
         fractional += fps_field_real(fps_text_field(name), '.', &value) && value != floor(value);
         json_array_append_new(names, json_string(name));
     }
-    return (count <= FPS_MAX_CLASSES && fractional <= MAX_FRACTIONAL_CLASSES) ||
+    return (count <= FPS_MAX_CLASSES && fractional <= FPS_MAX_FRACTIONAL_CLASSES) ||
            fps_fail(error, FPS_CONFLICT,
                     "the labels make %s%u classes; to predict a number, set params.loss to "
-                    "\"squared\", or else check input.columns.label",
+                    "\"squared\" and params.classify to false, or else check input.columns.label",
                     count > FPS_MAX_CLASSES ? "over " : "", MIN(count, FPS_MAX_CLASSES));
 }
 
@@ -77,12 +66,13 @@ static bool add_classes(json_t *schema, const fps_ids *labels, const bool *prese
                         GError **error)
 {
     g_autoptr(fps_classes) classes = fps_classes_new();
-    for (; declared != NULL && *declared != NULL; declared++)
-        fps_classes_add(classes, fps_text_field(*declared));
+    for (char **name = declared; name != NULL && *name != NULL; name++)
+        fps_classes_add(classes, fps_text_field(*name));
     for (uint32_t i = 0; i < fps_ids_count(labels) && fps_classes_count(classes) <= FPS_MAX_CLASSES;
          i++)
-        if (present[i])
-            fps_classes_add(classes, id_at(labels, i));
+        if (present[i] &&
+            (declared == NULL || fps_classes_find(classes, fps_ids_field(labels, i)) == FPS_NO_ID))
+            fps_classes_add(classes, fps_ids_field(labels, i));
     return fps_schema_json_set_classes(schema, classes, error);
 }
 
@@ -125,7 +115,7 @@ static void add_indices(json_t *schema, const fps_labelled_data *records, const 
         fps_index_ranges_add(&ranges, 1, records->width);
     }
     for (uint32_t i = 0; i < fps_ids_count(records->keys); i++) {
-        struct fps_field key = id_at(records->keys, i);
+        struct fps_field key = fps_ids_field(records->keys, i);
         uint64_t index = 0;
         if (present[i] && fps_read_count(key.text, key.text + key.size, &index) != NULL)
             fps_index_ranges_add(&ranges, index, index);
@@ -166,7 +156,7 @@ static void find_categories(const fps_labelled_data *records, const bool *presen
                             struct column_values *found)
 {
     for (uint32_t i = 0; i < fps_ids_count(records->keys); i++) {
-        struct fps_field key = id_at(records->keys, i);
+        struct fps_field key = fps_ids_field(records->keys, i);
         uint64_t column = 0;
         const char *end = key.text + key.size, *separator = fps_read_count(key.text, end, &column);
         found[column].has_numbers |= separator == end;

@@ -5,6 +5,10 @@
 #include "apps/learn/tabular/schema_private.h"
 #include "common/input/formats/labelled/records.h"
 
+enum {
+    FPS_MAX_FRACTIONAL_CLASSES = 20
+};
+
 /* `index` counts from 0. */
 static inline bool fps_is_held_out(uint64_t index, uint64_t holdout_every)
 {

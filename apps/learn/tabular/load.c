@@ -53,11 +53,16 @@ bool fps_tabular_read(fps_tabular_input *input, struct fps_labelled_request requ
                         request.format);
     request.column_set =
         schema != NULL && fps_schema_has_columns(schema) ? &schema->column_set : NULL;
-    if ((input->records = fps_labelled_data_read(&request, plan, error)) == NULL)
-        return false;
+    return (input->records = fps_labelled_data_read(&request, plan, error)) != NULL &&
+           fps_tabular_bind(input, request.source, schema, holdout_every, error);
+}
+
+bool fps_tabular_bind(fps_tabular_input *input, const fps_source *source,
+                      const fps_tabular_schema *schema, uint64_t holdout_every, GError **error)
+{
     if (schema == NULL)
-        schema = input->inferred_schema = fps_infer_schema(
-            input->records, fps_source_input(request.source), holdout_every, error);
+        schema = input->inferred_schema =
+            fps_infer_schema(input->records, fps_source_input(source), holdout_every, error);
     return schema != NULL && fps_mapping_init(&input->mapping, input->records, schema, error);
 }
 

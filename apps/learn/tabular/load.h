@@ -25,6 +25,10 @@ bool fps_tabular_read(fps_tabular_input *input, struct fps_labelled_request requ
                       const fps_tabular_schema *schema, uint64_t holdout_every,
                       struct fps_plan *plan, GError **error);
 
+/* The second half of fps_tabular_read, once `input->records` are read. */
+bool fps_tabular_bind(fps_tabular_input *input, const fps_source *source,
+                      const fps_tabular_schema *schema, uint64_t holdout_every, GError **error);
+
 static inline struct fps_mapped_records fps_tabular_mapped(const fps_tabular_input *input)
 {
     return (struct fps_mapped_records){input->records, &input->mapping};

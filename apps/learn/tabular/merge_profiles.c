@@ -1,6 +1,7 @@
 /* On the coordinator: merges the sites' profiles into the shared schema and the plan's metadata. */
-#include "apps/learn/tabular/load.h"
+#include "apps/learn/tabular/labels.h"
 #include "apps/learn/tabular/merge_schema.h"
+#include "apps/learn/tabular/unknown.h"
 
 #include <math.h>
 
@@ -138,8 +139,8 @@ static fps_tabular_schema *merge_site_schemas(const site_set *sites, const fps_j
 }
 
 static bool translate_unit(fps_plan_builder *builder, size_t index, const fps_tabular_schema *own,
-                           uint32_t *const maps[2], struct fps_examples_stats *total,
-                           GError **error)
+                           uint32_t *const maps[2], fps_value_counts *counts,
+                           struct fps_examples_stats *total, GError **error)
 {
     struct fps_unit unit = builder->plan.units.at[index];
     g_autoptr(GBytes) stored = builder->blobs.get(builder->blobs.self, &unit.digest, error);
@@ -150,6 +151,7 @@ static bool translate_unit(fps_plan_builder *builder, size_t index, const fps_ta
     if (!fps_examples_check(g_bytes_get_data(aligned, NULL), g_bytes_get_size(aligned),
                             own->features, fps_tabular_class_count(own), error))
         return false;
+    fps_unknown_count_unit(counts, own, aligned);
     g_autoptr(GBytes) blob = fps_examples_translate(aligned, maps[0], maps[1]);
     total->held_out += fps_examples_view(g_bytes_get_data(blob, NULL)).held_out;
     return fps_plan_builder_set_unit(builder, index, unit.group, unit.moments, blob, error);
@@ -168,11 +170,13 @@ static bool translate_test(fps_plan_builder *builder, const fps_tabular_schema *
         return fps_fail(error, FPS_INVALID, "test.path does not match the sites: %s", mismatch);
     g_autofree uint32_t *features = fps_tabular_match_features(own, shared);
     g_autofree uint32_t *classes = fps_tabular_match_classes(own, shared);
+    g_auto(fps_value_counts) counts = {0};
     for (size_t index = FPS_MAX_SITES; index < builder->plan.units.count; index++)
-        if (!translate_unit(builder, index, own, (uint32_t *[]){features, classes}, total, error))
+        if (!translate_unit(builder, index, own, (uint32_t *[]){features, classes}, &counts, total,
+                            error))
             return false;
     fps_plan_builder_remove_artifact(builder, FPS_TEST_SCHEMA_ARTIFACT);
-    return true;
+    return fps_unknown_check_counts(&counts, own, shared, total->records, &builder->plan, error);
 }
 
 bool fps_tabular_merge_profiles(const fps_job *job, struct fps_site_profile *profiles, size_t count,
@@ -189,6 +193,7 @@ bool fps_tabular_merge_profiles(const fps_job *job, struct fps_site_profile *pro
     g_autoptr(fps_tabular_schema) shared =
         merge_site_schemas(&sites, job, &builder->plan, &total, error);
     if (shared == NULL || !fps_schema_check_trainable(shared, error) ||
+        !fps_labels_check_shared(job, shared, total.records + total.held_out, error) ||
         (builder->plan.units.count > FPS_MAX_SITES &&
          !translate_test(builder, shared, &total, error)))
         return fps_error_recode(error, FPS_INVALID);

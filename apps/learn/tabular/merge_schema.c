@@ -1,6 +1,7 @@
 #include "apps/learn/tabular/merge_schema.h"
 
 #include "apps/learn/tabular/infer_schema.h"
+#include "apps/learn/tabular/merge_names.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -139,51 +140,36 @@ static json_t *merge_indices(const struct merging *all)
     return fps_index_ranges_finish(&ranges);
 }
 
-/* Counts a mention of `name`. True only for the mention that takes the count above `faulty`. No
- * schema has a name twice. */
-static bool is_confirmed_by(GHashTable *mentions, const char *name, uint64_t faulty)
-{
-    size_t before = GPOINTER_TO_SIZE(g_hash_table_lookup(mentions, name));
-    g_hash_table_insert(mentions, (char *)name, GSIZE_TO_POINTER(before + 1));
-    return before == faulty;
-}
-
 static json_t *merge_column(const struct fps_column_info *column, const struct merging *all)
 {
     fps_tabular_schema *const *schemas = all->schemas;
-    g_autoptr(GHashTable) mentions = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(GPtrArray) categories = g_ptr_array_new();
+    g_autoptr(GPtrArray) lists = g_ptr_array_new();
     enum fps_column_use use = column->use;
     bool has_missing = false;
     for (size_t i = 0; fps_column_use_is_feature(use) && i < all->count; i++) {
         size_t index = fps_column_set_find(&schemas[i]->column_set, column->name);
         const json_t *own = json_array_get(json_object_get(schemas[i]->json, "columns"), index);
-        const json_t *names = json_object_get(own, "categories");
+        g_ptr_array_add(lists, json_object_get(own, "categories"));
         use = MIN(use,
                   /* blank only if blank at every site */
                   schemas[i]->column_set.columns.at[index].use);
         has_missing |= json_is_true(json_object_get(own, "gaps"));
-        for (size_t k = 0; k < json_array_size(names); k++) {
-            const char *name = json_string_value(json_array_get(names, k));
-            if (is_confirmed_by(mentions, name, all->faulty))
-                g_ptr_array_add(categories, (char *)name);
-        }
     }
+    g_autoptr(GPtrArray) categories = fps_merge_names(lists, all->faulty, NULL);
     return fps_schema_json_column(column->name, use, categories, has_missing);
 }
 
 static bool merge_classes(json_t *json, const struct merging *all, GError **error)
 {
     g_autoptr(fps_classes) classes = fps_classes_new();
-    g_autoptr(GHashTable) mentions = g_hash_table_new(g_str_hash, g_str_equal);
-    for (size_t i = 0; i < all->count; i++) {
-        for (uint64_t k = 0; k < fps_tabular_class_count(all->schemas[i]); k++) {
-            const char *name = fps_tabular_class_name(all->schemas[i], k);
-            if (is_confirmed_by(mentions, name, all->faulty))
-                fps_classes_add(classes, fps_text_field(name));
-        }
-    }
-    if (fps_classes_count(classes) < MIN(g_hash_table_size(mentions), 2))
+    g_autoptr(GPtrArray) lists = g_ptr_array_new();
+    for (size_t i = 0; i < all->count; i++)
+        g_ptr_array_add(lists, json_object_get(all->schemas[i]->json, "classes"));
+    size_t mentioned = 0;
+    g_autoptr(GPtrArray) names = fps_merge_names(lists, all->faulty, &mentioned);
+    for (unsigned i = 0; i < names->len; i++)
+        fps_classes_add(classes, fps_text_field(names->pdata[i]));
+    if (fps_classes_count(classes) < MIN(mentioned, 2))
         return fps_fail(error, FPS_INVALID,
                         "too few classes are at more than aggregate.faulty sites; declare them in "
                         "input.classes");

@@ -1,5 +1,6 @@
 /* On the client: turns the input and the test file into units. */
-#include "apps/learn/tabular/load.h"
+#include "apps/learn/tabular/labels.h"
+#include "apps/learn/tabular/unknown.h"
 #include "common/base/text.h"
 
 #include <inttypes.h>
@@ -33,34 +34,6 @@ static bool store_units(struct fps_round_robin split, struct store store,
     return ok;
 }
 
-static void note_test_only_values(const fps_tabular_input *test, struct fps_plan *plan)
-{
-    uint64_t features = 0, classes = 0;
-    for (uint32_t key = 0; key < fps_ids_count(test->records->keys); key++)
-        features += test->mapping.features[key] == FPS_NO_FEATURE;
-    for (uint32_t label = 0; label < fps_ids_count(test->records->labels); label++)
-        classes += test->mapping.classes[label] == FPS_NO_CLASS;
-    if (features > 0)
-        fps_plan_add_note(plan, "%" PRIu64 " feature%s only in test records, and left out",
-                          features, fps_plural(features));
-    if (classes > 0)
-        fps_plan_add_note(plan, "%" PRIu64 " label%s only in test records, and never predicted",
-                          classes, fps_plural(classes));
-}
-
-static void note_case_variants(const fps_tabular_schema *schema, struct fps_plan *plan)
-{
-    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (uint64_t k = 0; k < fps_tabular_class_count(schema); k++) {
-        const char *name = fps_tabular_class_name(schema, k);
-        if (!g_hash_table_add(seen, g_utf8_casefold(name, -1))) {
-            fps_plan_add_note(plan, "the class \"%s\" differs from another only in letter case",
-                              fps_text_excerpt(name).text);
-            return;
-        }
-    }
-}
-
 static bool read_test(fps_tabular_input *test, struct fps_labelled_request request,
                       const fps_tabular_schema *schema, struct fps_plan *plan, GError **error)
 {
@@ -80,12 +53,14 @@ static bool prepare_local(const fps_job *job, const struct fps_data *data,
     g_auto(fps_tabular_input) input = {0};
     g_auto(fps_tabular_input) test = {0};
     uint64_t every = job->test.holdout_every;
-    bool classifies = options.labelling == FPS_LABELS_CLASSES;
-    struct fps_labelled_request request = fps_tabular_request(job, data, classifies, false);
+    struct fps_labelled_request request = fps_tabular_request(job, data, false, false);
     request.labelling = options.labelling;
     request.expects_missing = options.expects_missing;
-    if (!fps_tabular_read(&input, request, NULL, every, &builder->plan, error) ||
-        !fps_schema_check_trainable(input.inferred_schema, error) ||
+    if (!fps_labels_read_training(&input, &request, options.class_rule, every, &builder->plan,
+                                  error))
+        return false;
+    bool classifies = request.labelling == FPS_LABELS_CLASSES;
+    if (!fps_schema_check_trainable(input.inferred_schema, error) ||
         (data->test != NULL && !read_test(&test, fps_tabular_request(job, data, classifies, true),
                                           input.inferred_schema, &builder->plan, error)))
         return false;
@@ -94,8 +69,9 @@ static bool prepare_local(const fps_job *job, const struct fps_data *data,
         return fps_fail(error, FPS_INVALID,
                         "test.holdout_every: %" PRIu64 " holds nothing out of %" PRIu64 " record%s",
                         every, count, fps_plural(count));
-    note_case_variants(input.inferred_schema, &builder->plan);
-    note_test_only_values(test.records != NULL ? &test : &input, &builder->plan);
+    if (!fps_unknown_check_test(test.records != NULL ? &test : &input, every, input.inferred_schema,
+                                count, &builder->plan, error))
+        return false;
     struct fps_round_robin split = {
         input.inferred_schema,
         fps_tabular_mapped(&input),

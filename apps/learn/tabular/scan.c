@@ -1,6 +1,6 @@
 /* Reads records for prediction. All are parsed before the first batch is handled, so bad input
  * prints nothing. */
-#include "apps/learn/tabular/load.h"
+#include "apps/learn/tabular/unknown.h"
 
 static GPtrArray *ids_of(struct fps_labelled_span records)
 {
@@ -43,5 +43,5 @@ bool fps_tabular_scan(fps_source *source, const fps_tabular_schema *schema,
     fps_plan_clear(&plan);
     for (size_t index = 0; ok && index < input.records->blocks.count; index++)
         ok = scan_block(&input, schema, index, handle_batch, context, error);
-    return ok;
+    return ok && fps_unknown_log(&input, schema, error);
 }

@@ -1,5 +1,5 @@
 /* Lookups in a schema, and matching of features and classes between schemas. */
-#include "apps/learn/tabular/schema_private.h"
+#include "apps/learn/tabular/categories.h"
 #include "apps/lib/decimal.h"
 
 static void append_count(GString *text, uint64_t count)
@@ -108,6 +108,7 @@ uint32_t *fps_tabular_match_features(const fps_tabular_schema *from, const fps_t
     g_autoptr(GString) key = g_string_new(NULL);
     for (uint64_t feature = 0; feature < from->features; feature++)
         numbers[feature] = match_feature(from, feature, to, g_string_truncate(key, 0));
+    fps_categories_match_schema(from, to, numbers);
     return numbers;
 }
 

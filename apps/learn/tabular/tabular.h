@@ -24,11 +24,21 @@
 #define FPS_META_LABEL_SPREAD "label_spread"
 #define FPS_META_LABEL_MEAN "label_mean"
 
+/* Why a job takes its labels as classes, which decides what happens if they look like a quantity.
+ */
+enum fps_class_rule {
+    FPS_CLASSES_DECLARED,   /* they stay classes */
+    FPS_CLASSES_BY_DEFAULT, /* they are read as numbers, and the plan has no classes */
+    FPS_CLASSES_BY_LOSS,    /* this and the next: the job is refused */
+    FPS_CLASSES_BY_MODEL,
+};
+
 struct fps_tabular_options {
     enum fps_labelling labelling;
     bool is_light;             /* as for fps_round_robin_unit_count */
     bool expects_missing;      /* as in struct fps_labelled_request */
     uint64_t min_unit_records; /* applies if the job does not set `units`; 0 for no minimum */
+    enum fps_class_rule class_rule;
 };
 
 /* Adds the units, the metadata and the schema to the plan. Each unit is a fair sample of the

@@ -1,17 +1,20 @@
 #include "common/input/ids/classes.h"
 
 #include "common/base/text.h"
+#include "common/input/ids/spellings.h"
 
 struct fps_classes {
     GPtrArray *names;
     GHashTable *numbers; /* from 1, by key */
+    fps_spellings *spellings;
 };
 
 fps_classes *fps_classes_new(void)
 {
     fps_classes *classes = g_new(fps_classes, 1);
     *classes = (fps_classes){g_ptr_array_new_with_free_func(g_free),
-                             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+                             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                             fps_spellings_new()};
     return classes;
 }
 
@@ -19,18 +22,16 @@ void fps_classes_free(fps_classes *classes)
 {
     g_ptr_array_unref(classes->names);
     g_hash_table_unref(classes->numbers);
+    fps_spellings_free(classes->spellings);
     g_free(classes);
 }
 
-/* The key that all spellings of a class share. With a leading zero, as in 007, a name is a code and
- * not a number. */
+/* The key of the names that are one class even within the training records. */
 static char *key_of(struct fps_field name)
 {
-    double value = 0;
-    bool is_code = name.size > 1 && name.text[0] == '0' && g_ascii_isdigit(name.text[1]);
-    if (!is_code && fps_field_real(name, '.', &value) && fabs(value) < 0x1p53 &&
-        value == floor(value))
-        return g_strdup_printf("%" G_GINT64_FORMAT, (int64_t)value);
+    char *number = fps_whole_number_key(name);
+    if (number != NULL)
+        return number;
     if (fps_field_among_any_case(name, (const char *[]){"true", "false", NULL}))
         return g_ascii_strdown(name.text, (gssize)name.size);
     return g_strndup(name.text, name.size);
@@ -43,13 +44,21 @@ static char *spelling_of(struct fps_field name)
                                                      : g_strndup(name.text, name.size);
 }
 
+static void index_class(fps_classes *classes, uint32_t number)
+{
+    struct fps_field name = fps_text_field(classes->names->pdata[number]);
+    g_hash_table_insert(classes->numbers, key_of(name), GUINT_TO_POINTER(number + 1));
+    fps_spellings_add(classes->spellings, name, number);
+}
+
 bool fps_classes_add(fps_classes *classes, struct fps_field name)
 {
-    if (fps_classes_find(classes, name) != FPS_NO_ID)
+    g_autofree char *key = key_of(name);
+    if (g_hash_table_contains(classes->numbers, key))
         return false;
     g_ptr_array_add(classes->names, spelling_of(name));
-    return g_hash_table_insert(classes->numbers, key_of(name),
-                               GUINT_TO_POINTER(classes->names->len));
+    index_class(classes, classes->names->len - 1);
+    return true;
 }
 
 static int by_value(const void *left, const void *right)
@@ -67,9 +76,10 @@ void fps_classes_sort(fps_classes *classes)
     for (unsigned i = 0; numbers && i < names->len; i++)
         numbers = fps_field_real(fps_text_field(names->pdata[i]), '.', &value);
     g_ptr_array_sort(names, numbers ? by_value : fps_text_compare);
+    fps_spellings_free(classes->spellings);
+    classes->spellings = fps_spellings_new();
     for (unsigned i = 0; i < names->len; i++)
-        g_hash_table_insert(classes->numbers, key_of(fps_text_field(names->pdata[i])),
-                            GUINT_TO_POINTER(i + 1));
+        index_class(classes, i);
 }
 
 uint32_t fps_classes_count(const fps_classes *classes)
@@ -86,5 +96,5 @@ uint32_t fps_classes_find(const fps_classes *classes, struct fps_field name)
 {
     g_autofree char *key = key_of(name);
     unsigned number = GPOINTER_TO_UINT(g_hash_table_lookup(classes->numbers, key));
-    return number > 0 ? number - 1 : FPS_NO_ID;
+    return number > 0 ? number - 1 : fps_spellings_find(classes->spellings, name);
 }

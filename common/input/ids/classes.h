@@ -20,5 +20,6 @@ void fps_classes_sort(fps_classes *classes);
 uint32_t fps_classes_count(const fps_classes *classes);
 const char *fps_classes_name(const fps_classes *classes, uint32_t number);
 
-/* The number of a class, or FPS_NO_ID. Any thread. */
+/* The number of a class, also by another spelling as spellings.h allows, or FPS_NO_ID. Any
+ * thread. */
 uint32_t fps_classes_find(const fps_classes *classes, struct fps_field name);

@@ -1,0 +1,165 @@
+#include "apps/learn/tabular/labels.h"
+
+#include "apps/learn/tabular/infer_schema.h"
+#include "common/input/ids/spellings.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#define NEARLY_ALL 0.9
+
+enum {
+    RECORDS_OF_A_CLASS = 10, /* whole numbers that average this many records are classes */
+    MANY_VALUES = 20,
+    /* Fewer labels than these are classes even if each has only one record. */
+    MIN_UNREPEATED = 8,
+    MIN_UNREPEATED_FRACTIONS = 4,
+};
+
+/* Of the distinct labels, apart from `records`. */
+struct label_stats {
+    uint64_t records, distinct, numbers, fractions;
+    double lowest, highest;
+    struct fps_excerpt example;
+};
+
+static struct label_stats stats_of(const fps_classes *classes, uint64_t records)
+{
+    struct label_stats stats = {records, fps_classes_count(classes), .lowest = INFINITY,
+                                .highest = -INFINITY};
+    for (uint32_t k = 0; k < stats.distinct; k++) {
+        struct fps_field name = fps_text_field(fps_classes_name(classes, k));
+        double value = 0;
+        if (k == 0)
+            stats.example = fps_field_excerpt(name);
+        if (!fps_name_is_number(name, &value))
+            continue;
+        stats.numbers++;
+        stats.fractions += value != floor(value);
+        stats.lowest = fmin(stats.lowest, value);
+        stats.highest = fmax(stats.highest, value);
+    }
+    return stats;
+}
+
+/* Beyond the most classes that there can be, it looks at evenly spaced labels, and scales up. */
+static struct label_stats stats_of_records(const fps_labelled_data *records)
+{
+    g_autoptr(fps_classes) classes = fps_classes_new();
+    uint64_t labels = fps_ids_count(records->labels), step = labels / (2 * FPS_MAX_CLASSES) + 1;
+    for (uint64_t label = 0; label < labels; label += step)
+        fps_classes_add(classes, fps_ids_field(records->labels, (uint32_t)label));
+    struct label_stats stats = stats_of(classes, records->count);
+    if (step > 1) {
+        stats.numbers = stats.numbers * labels / stats.distinct;
+        stats.distinct = labels;
+    }
+    return stats;
+}
+
+/* A stray word among numbers does not make them classes; reading them as numbers then reports it.
+ */
+static bool is_quantity(const struct label_stats *stats)
+{
+    if ((double)stats->numbers < NEARLY_ALL * (double)stats->distinct)
+        return false;
+    if (stats->fractions > FPS_MAX_FRACTIONAL_CLASSES)
+        return true;
+    if (stats->distinct > MANY_VALUES)
+        return stats->records < RECORDS_OF_A_CLASS * stats->distinct;
+    bool are_consecutive =
+        stats->fractions == 0 && stats->highest - stats->lowest < (double)stats->distinct;
+    return stats->records < 2 * stats->distinct && !are_consecutive &&
+           stats->distinct >= (stats->fractions > 0 ? MIN_UNREPEATED_FRACTIONS : MIN_UNREPEATED);
+}
+
+static bool are_words_that_differ(const struct label_stats *stats)
+{
+    return stats->distinct >= MIN_UNREPEATED && 2 * stats->numbers <= stats->distinct &&
+           (double)stats->distinct >= NEARLY_ALL * (double)stats->records;
+}
+
+static bool fail_quantity(const struct label_stats *stats, enum fps_class_rule rule, GError **error)
+{
+    return fps_fail(error, FPS_INVALID,
+                    "the labels are %" PRIu64 " different numbers in %" PRIu64
+                    " records, like a quantity; to predict a number, %s; if they are classes, list "
+                    "them in input.classes",
+                    stats->distinct, stats->records,
+                    rule == FPS_CLASSES_BY_MODEL ? "use the app linear or mlp"
+                                                 : "set params.loss to \"squared\"");
+}
+
+static bool fail_words(const struct label_stats *stats, const fps_labelled_data *records,
+                       GError **error)
+{
+    bool has_columns = records->column_set.columns.count > 0 || records->is_text;
+    return fps_fail(error, FPS_INVALID,
+                    "the labels are %" PRIu64 " different words in %" PRIu64
+                    " records, such as \"%s\", so no class can be learned; %s, or if they are "
+                    "classes, list them in input.classes",
+                    stats->distinct, stats->records, stats->example.text,
+                    has_columns ? "name the right column in input.columns.label"
+                                : "check that each line starts with its label");
+}
+
+static bool read_as_numbers(fps_tabular_input *input, struct fps_labelled_request *request,
+                            const struct label_stats *stats, struct fps_plan *plan, GError **error)
+{
+    g_clear_pointer(&input->records, fps_labelled_data_free);
+    fps_plan_clear(plan); /* the second reading adds the same counts and notes */
+    request->labelling = FPS_LABELS_NUMBERS;
+    if ((input->records = fps_labelled_data_read(request, plan, error)) == NULL)
+        return fps_fail_within(error,
+                               "the labels are a quantity, unless input.classes lists them: ");
+    fps_plan_add_decision(plan,
+                          "the labels are a quantity, with %" PRIu64
+                          " different numbers in %" PRIu64
+                          " records: a regression; set params.classify for classes",
+                          stats->distinct, stats->records);
+    return true;
+}
+
+static bool check_labels(fps_tabular_input *input, struct fps_labelled_request *request,
+                         enum fps_class_rule rule, struct fps_plan *plan, GError **error)
+{
+    struct label_stats stats = stats_of_records(input->records);
+    if (!is_quantity(&stats))
+        return !are_words_that_differ(&stats) || fail_words(&stats, input->records, error);
+    return rule == FPS_CLASSES_BY_DEFAULT ? read_as_numbers(input, request, &stats, plan, error)
+                                          : fail_quantity(&stats, rule, error);
+}
+
+static void note_case_variants(const fps_tabular_schema *schema, struct fps_plan *plan)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (uint64_t k = 0; k < fps_tabular_class_count(schema); k++) {
+        const char *name = fps_tabular_class_name(schema, k);
+        if (!g_hash_table_add(seen, g_utf8_casefold(name, -1))) {
+            fps_plan_add_decision(plan, "the class \"%s\" differs from another only in letter case",
+                                  fps_text_excerpt(name).text);
+            return;
+        }
+    }
+}
+
+bool fps_labels_read_training(fps_tabular_input *input, struct fps_labelled_request *request,
+                              enum fps_class_rule rule, uint64_t holdout_every,
+                              struct fps_plan *plan, GError **error)
+{
+    bool is_open = request->labelling == FPS_LABELS_CLASSES && rule != FPS_CLASSES_DECLARED;
+    if ((input->records = fps_labelled_data_read(request, plan, error)) == NULL ||
+        (is_open && !check_labels(input, request, rule, plan, error)) ||
+        !fps_tabular_bind(input, request->source, NULL, holdout_every, error))
+        return false;
+    note_case_variants(input->inferred_schema, plan);
+    return true;
+}
+
+bool fps_labels_check_shared(const fps_job *job, const fps_tabular_schema *schema, uint64_t records,
+                             GError **error)
+{
+    struct label_stats stats = stats_of(schema->classes, records);
+    return job->input.classes != NULL || !is_quantity(&stats) ||
+           fail_quantity(&stats, FPS_CLASSES_BY_LOSS, error);
+}
