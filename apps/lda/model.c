@@ -2,7 +2,10 @@
 
 #include <inttypes.h>
 
+#define DESCRIPTION_FILE "model.json"
+
 enum {
+    VERSION = 2,
     USUAL_EXCHANGES = 4,
     CHEAP_EXCHANGES = 8,
     CHEAP_TOKENS_PER_CELL = 16,
@@ -81,4 +84,26 @@ fps_ids *fps_lda_load_ids(fps_plan_builder *builder, const char *name, GError **
 {
     GBytes *blob = fps_plan_builder_artifact(builder, name, error);
     return blob != NULL ? fps_ids_unpack(blob, error) : NULL;
+}
+
+bool fps_lda_description_write(const char *folder, enum fps_text_version version, GError **error)
+{
+    g_autofree char *path = g_build_filename(folder, DESCRIPTION_FILE, NULL);
+    g_autoptr(json_t) description =
+        json_pack("{si ss si}", "version", VERSION, "app", "lda", FPS_META_TEXT_VERSION, version);
+    return json_dump_file(description, path, JSON_INDENT(2)) == 0 ||
+           fps_fail_errno(error, FPS_FAILED, "%s", path);
+}
+
+bool fps_lda_description_read(const char *folder, enum fps_text_version *version, GError **error)
+{
+    g_autofree char *path = g_build_filename(folder, DESCRIPTION_FILE, NULL);
+    g_autoptr(json_t) description =
+        g_file_test(path, G_FILE_TEST_EXISTS) ? fps_settings_load(path, error) : json_object();
+    if (description == NULL)
+        return false;
+    *version = fps_text_version_of(fps_json_number_at(description, FPS_META_TEXT_VERSION));
+    if (fps_json_number_at(description, "version") > VERSION)
+        return fps_fail(error, FPS_UNSUPPORTED, "%s was written by a newer flexps", path);
+    return true;
 }

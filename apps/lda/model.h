@@ -4,6 +4,7 @@
 
 #include "apps/app.h"
 #include "common/input/ids/ids.h"
+#include "common/input/text/words.h"
 
 enum {
     FPS_MAX_TOPICS = 10000
@@ -48,6 +49,11 @@ char *fps_lda_header(uint64_t topics);
 
 /* One of the artifacts above, for the caller to free. */
 fps_ids *fps_lda_load_ids(fps_plan_builder *builder, const char *name, GError **error);
+
+/* The file model.json, which says how the model's text was split into words. A folder of format 1
+ * has none. */
+bool fps_lda_description_write(const char *folder, enum fps_text_version version, GError **error);
+bool fps_lda_description_read(const char *folder, enum fps_text_version *version, GError **error);
 
 /* Hooks of struct fps_app. */
 bool fps_lda_prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *builder,

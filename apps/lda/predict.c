@@ -193,7 +193,9 @@ bool fps_lda_predict(const struct fps_predict_request *request, GError **error)
     g_auto(prediction) p = {.params = request->job->params,
                             .by_number = fps_corpus_is_numbered(fps_source_input(request->source))};
     g_autofree char *header = fps_lda_header(p.params->topics);
-    if (!fps_corpus_read(request->source, &p.corpus, &p.plan, error) ||
+    enum fps_text_version version = FPS_TEXT_VERSION;
+    if (!fps_lda_description_read(request->folder, &version, error) ||
+        !fps_corpus_read_to_predict(request->source, version, &p.corpus, &p.plan, error) ||
         !load_model(&p, request->folder, header, error) ||
         !predict_all(&p, fps_source_resources(request->source), error))
         return false;

@@ -45,12 +45,12 @@ static void count_documents(void *counters, const void *records, size_t count, u
         fps_counters_add(*(const fps_counters *)counters, thread, terms[i].word);
 }
 
-static bool is_among(const fps_ids *words, uint32_t word, GHashTable *set)
+static bool is_stop_word(const fps_ids *words, uint32_t word, GHashTable *stop_words)
 {
     size_t size_bytes = 0;
     const char *text = fps_ids_text(words, word, &size_bytes);
     g_autofree char *copy = g_strndup(text, size_bytes);
-    return g_hash_table_contains(set, copy);
+    return fps_stop_words_contain(stop_words, copy);
 }
 
 /* `frequencies` has the number of documents that each word is in. */
@@ -66,7 +66,7 @@ static void assign_rows(preparation *p, const uint64_t *frequencies)
     p->rows = g_new(uint32_t, words);
     for (uint32_t word = 0; word < words; word++) {
         p->rows[word] = FPS_NO_ID;
-        if (!p->numbered && is_among(p->corpus.words, word, stop_words))
+        if (!p->numbered && is_stop_word(p->corpus.words, word, stop_words))
             stopped++;
         else if (frequencies[word] < min)
             rare++;
@@ -104,15 +104,18 @@ static bool check_size(const preparation *p, GError **error)
         empty += p->lengths[document] == 0;
     }
     if (tokens == 0)
-        return fps_fail(error, FPS_INVALID,
-                        "no word of the corpus is left; see params.stop_words, "
-                        "params.min_documents and params.max_share");
+        return fps_fail(
+            error, FPS_INVALID,
+            fps_ids_count(p->corpus.words) == 0
+                ? "the corpus has no words"
+                : "no word of the corpus is left; set params.min_documents to 1, params.max_share "
+                  "to 1 and params.stop_words to \"none\" to keep all");
     if (tokens > INT32_MAX || p->kept > FPS_MAX_WORDS)
         return fps_fail(error, FPS_INVALID,
                         "the corpus has %" PRIu64 " tokens of %u words; the limits are %d and %d",
                         tokens, p->kept, INT32_MAX, FPS_MAX_WORDS);
     if (empty > 0)
-        fps_plan_add_note(plan, "%u document%s without a word", empty, fps_plural(empty));
+        fps_plan_add_decision(plan, "%u document%s without a word", empty, fps_plural(empty));
     fps_plan_set_metadata(plan, FPS_META_DOCUMENTS, documents);
     fps_plan_set_metadata(plan, FPS_META_WORDS, p->kept);
     fps_plan_set_metadata(plan, FPS_META_TOKENS, (double)tokens);

@@ -61,6 +61,7 @@ bool fps_lda_start(const fps_job *job, const struct fps_data *data, fps_plan_bui
     const struct fps_lda_params *params = job->params;
     if (data->vocabulary != NULL && !name_words(job, data->vocabulary, builder, error))
         return fps_fail_within(error, "input.vocabulary_file: ");
+    fps_plan_set_metadata(&builder->plan, FPS_META_TEXT_VERSION, FPS_TEXT_VERSION);
     struct fps_table totals = {.type = FPS_I32, .rows = 1, .width = params->topics};
     return add_counts(job, builder, "word_topic", FPS_META_WORDS, error) &&
            fps_plan_builder_add_table(builder, "topic_totals", totals, error) &&

@@ -36,3 +36,12 @@ GHashTable *fps_stop_words_new(const json_t *setting)
         g_hash_table_add(set, g_strdup(word));
     return set;
 }
+
+bool fps_stop_words_contain(GHashTable *stop_words, const char *word)
+{
+    const char *second = fps_word_second_of_pair(word);
+    g_autofree char *first = second != NULL ? g_strndup(word, (size_t)(second - word)) : NULL;
+    return g_hash_table_contains(stop_words, word) ||
+           (second != NULL && (g_hash_table_contains(stop_words, first) ||
+                               g_hash_table_contains(stop_words, second)));
+}

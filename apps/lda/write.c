@@ -198,7 +198,9 @@ bool fps_lda_write(const struct fps_model *model, const char *folder, GString *h
     const struct fps_input *input = &model->job->input;
     g_auto(matrix) words = {0};
     g_auto(matrix) documents = {0};
-    return load_matrix(&words, model, FPS_WORD_TOPICS,
+    double text_version = fps_plan_metadata(&model->builder->plan, FPS_META_TEXT_VERSION);
+    return fps_lda_description_write(folder, fps_text_version_of(text_version), error) &&
+           load_matrix(&words, model, FPS_WORD_TOPICS,
                        input->vocabulary_file != NULL ? FPS_WORD_NAMES : FPS_WORD_IDS, error) &&
            load_matrix(&documents, model, FPS_DOC_TOPICS, FPS_DOCUMENT_IDS, error) &&
            write_topics(&words, folder, headline, error) &&

@@ -50,14 +50,16 @@ static void append_class(GString *text, const predictor *p, size_t class)
                         fps_tabular_class_name(p->model.schema, class));
 }
 
-static void append_id(GString *text, const struct fps_tabular_batch *batch, size_t record)
+static void append_id(GString *text, const predictor *p, size_t record)
 {
+    const struct fps_tabular_batch *batch = p->batch;
+    uint64_t number =
+        fps_skip_log_number(fps_source_skips(p->request->source), batch->first + record);
     char digits[FPS_NUMBER_BYTES];
     if (batch->ids != NULL)
         fps_tsv_append_text(text, batch->ids[record]);
     else
-        g_string_append_len(text, digits,
-                            fps_format_count(digits, batch->first + record + 1) - digits);
+        g_string_append_len(text, digits, fps_format_count(digits, number) - digits);
 }
 
 static void format_records(const void *context, size_t first, size_t end, GString *text)
@@ -67,7 +69,7 @@ static void format_records(const void *context, size_t first, size_t end, GStrin
     g_autofree double *probabilities = g_new(double, net->classes);
     for (size_t r = first; r < end; r++) {
         const double *outputs = p->outputs + r * fps_net_outputs(net);
-        append_id(text, p->batch, p->first + r);
+        append_id(text, p, p->first + r);
         if (p->request->probabilities) {
             fps_loss_probabilities(net, outputs, probabilities);
             for (size_t k = 0; k < net->classes; k++)

@@ -41,6 +41,9 @@ static uint64_t count_of(double value, double max)
 
 void fps_pipeline_bind_input(fps_pipeline *pipeline, const struct fps_plan *plan)
 {
+    for (size_t i = 0; i < pipeline->count; i++)
+        pipeline->nodes[i].text_version =
+            fps_text_version_of(fps_plan_metadata(plan, FPS_META_TEXT_VERSION));
     struct fps_record_type *type = &pipeline->nodes->type;
     type->width = count_of(fps_plan_metadata(plan, FPS_META_INPUT_FEATURES), FPS_MAX_FEATURES);
     type->norm = fmin(fmax(2 * fps_plan_metadata(plan, FPS_META_INPUT_NORM), 0x1p-300), 0x1p300);

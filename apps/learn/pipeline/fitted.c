@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 enum {
-    VERSION = 1
+    VERSION = 2
 };
 
 static const char *const files[] = {FPS_PIPELINE_FILES};
@@ -31,7 +31,8 @@ static void copy_cells(fps_fitted *fitted, const fps_node *node, const void *cel
 static json_t *sizing_metadata(const struct fps_plan *plan)
 {
     static const char *const names[] = {FPS_META_INPUT_FEATURES, FPS_META_ENTRIES,
-                                        FPS_META_IMAGE_ROWS, FPS_META_IMAGE_COLUMNS, NULL};
+                                        FPS_META_IMAGE_ROWS,     FPS_META_IMAGE_COLUMNS,
+                                        FPS_META_TEXT_VERSION,   NULL};
     json_t *metadata = json_object();
     FPS_EACH (entry, plan->metadata)
         if (g_strv_contains(names, entry->name) || strstr(entry->name, ".found_") != NULL)
@@ -84,7 +85,7 @@ static bool read_description(fps_fitted *fitted, GError **error)
            strcmp(input_names[kind], fps_json_text_at(description, "input")) != 0)
         kind++;
     if (kind == FPS_RECORD_KINDS || kind == FPS_RECORD_TOKENS ||
-        fps_json_number_at(description, "version") != VERSION)
+        fps_json_number_at(description, "version") < 1)
         return fps_fail(error, FPS_INVALID, "not the description of a pipeline");
     fitted->pipeline = fps_pipeline_parse(fps_json_at(description, "steps"), kind,
                                           json_is_true(fps_json_at(description, "merged")), error);

@@ -1,6 +1,7 @@
 /* A fitted pipeline, and its format in an output folder:
  *
  *     pipeline.json  version, the input's kind, the steps, and the metadata that gives their sizes
+ *                    and the version of the rule that splits text
  *     pipeline.bin   the cells of each step that has any, in order and little-endian */
 #pragma once
 

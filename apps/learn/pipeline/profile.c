@@ -6,7 +6,7 @@
 
 enum {
     SAMPLE_RECORDS = 256,
-    RESULTS_VERSION = 1, /* raise it when a step would fit other cells to the same data */
+    RESULTS_VERSION = 2, /* raise it when a step would fit other cells to the same data */
     PROXY_PCA_PASSES = 2,
 };
 
@@ -269,6 +269,11 @@ static bool init_profiler(profiler *p, const json_t *steps, GError **error)
         return false;
     p->proxy = fps_job_pipeline(p->job, steps, NULL);
     p->featurizer = fps_featurizer_new(p->proxy, p->threads, &p->meter);
+    /* The vocabulary and weights of `init` are for words as that model split them. */
+    if (fps_record_type_is_text(&p->proxy->nodes->type))
+        fps_plan_set_metadata(&p->builder->plan, FPS_META_TEXT_VERSION,
+                              p->earlier != NULL ? p->earlier->pipeline->nodes->text_version
+                                                 : FPS_TEXT_VERSION);
     fps_pipeline_bind_input(profile->pipeline, &p->builder->plan);
     fps_pipeline_bind_input(p->proxy, &p->builder->plan);
     p->sample = fps_examples_view(g_bytes_get_data(profile->unit, NULL));

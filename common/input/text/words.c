@@ -1,56 +1,141 @@
 #include "common/input/text/words.h"
 
+#include "common/input/text/unicode.h"
+
 enum {
-    MIN_CHARACTERS = 2,
-    MAX_CHARACTERS = 64,
+    MIN_TOPIC_CHARACTERS = 2,
+    MAX_TOPIC_CHARACTERS = 64,
+    MAX_EXPANSION = 3, /* a character is in two pairs, and each word has a NUL */
+    ALPHANUMERIC = FPS_CHARACTER_LETTER | FPS_CHARACTER_DIGIT,
 };
 
-static bool is_ascii(struct fps_field text)
+struct cursor {
+    const char *at, *end;
+    char *out;
+};
+
+static unsigned classes_at(const char *at)
 {
-    unsigned bits = 0;
-    for (size_t i = 0; i < text.size; i++)
-        bits |= (uint8_t)text.text[i];
-    return bits < 0x80;
+    return fps_character_classes(g_utf8_get_char(at));
 }
 
-/* Copies the run of word characters at `*at`, and moves past it and the character that ends it.
- * Returns the end of the copy, which is `out` if the run is not a word. */
-static char *copy_word(const char **at, const char *end, char *out)
+static bool starts_pairs(const struct fps_word_rule *rule, const char *at)
 {
-    char *next = out;
+    return (uint8_t)*at >= 0x80 && rule->version != FPS_TEXT_VERSION_1 &&
+           (classes_at(at) & FPS_CHARACTER_UNSPACED) != 0;
+}
+
+/* Moves past one character and its marks. */
+static const char *skip_character(const char *at, const char *end)
+{
+    do
+        at = g_utf8_next_char(at);
+    while (at < end && (classes_at(at) & FPS_CHARACTER_MARK) != 0);
+    return at;
+}
+
+/* Copies the pairs of the run of unspaced characters at the cursor, or its only character. */
+static struct cursor copy_pairs(const struct fps_word_rule *rule, struct cursor c)
+{
+    const char *first = c.at;
+    c.at = skip_character(first, c.end);
+    do {
+        const char *second = c.at;
+        if (second < c.end && starts_pairs(rule, second))
+            c.at = skip_character(second, c.end);
+        size_t size = (size_t)(c.at - first);
+        if (size <= rule->max_characters ||
+            (size_t)g_utf8_strlen(first, (gssize)size) <= rule->max_characters) {
+            c.out = mempcpy(c.out, first, size);
+            *c.out++ = '\0';
+        }
+        first = second;
+    } while (c.at < c.end && starts_pairs(rule, c.at));
+    return c;
+}
+
+static bool continues_word(const struct fps_word_rule *rule, unsigned classes, size_t characters)
+{
+    bool is_version_1 = rule->version == FPS_TEXT_VERSION_1;
+    if ((classes & FPS_CHARACTER_MARK) != 0)
+        return characters > 0 || (is_version_1 && rule->is_for_topics);
+    return (classes & ALPHANUMERIC) != 0 &&
+           ((classes & FPS_CHARACTER_UNSPACED) == 0 || is_version_1);
+}
+
+/* Copies the run of word characters at the cursor if it is a word. Moves past the character that
+ * ends the run, unless that one starts pairs. */
+static inline struct cursor copy_word(const struct fps_word_rule *rule, struct cursor c)
+{
+    char *next = c.out;
     size_t characters = 0;
-    bool has_letter = false;
-    for (; *at < end; characters++) {
-        const char *start = (*at)++;
+    bool is_for_topics = rule->is_for_topics, is_word = !is_for_topics;
+    char lower = is_for_topics ? 'a' - 'A' : 0; /* digits have that bit already */
+    for (; c.at < c.end; characters++) {
+        const char *start = c.at++;
         if ((uint8_t)*start < 0x80) {
-            if (!g_ascii_isalnum(*start))
+            if (!g_ascii_isalnum(*start) && (*start != '_' || is_for_topics))
                 break;
-            has_letter |= *start > '9';
-            *next++ = (char)(*start | ('a' - 'A')); /* digits have that bit already */
+            is_word |= *start > '9';
+            *next++ = (char)(*start | lower);
             continue;
         }
-        gunichar character = g_utf8_get_char(start);
-        *at = g_utf8_next_char(start);
-        if (!g_unichar_isalnum(character) && !g_unichar_ismark(character))
+        unsigned classes = classes_at(start);
+        c.at = g_utf8_next_char(start);
+        if (!continues_word(rule, classes, characters)) {
+            c.at = (classes & FPS_CHARACTER_UNSPACED) != 0 ? start : c.at;
             break;
-        has_letter |= g_unichar_isalpha(character) != FALSE;
-        next = mempcpy(next, start, (size_t)(*at - start));
+        }
+        is_word |= (classes & FPS_CHARACTER_LETTER) != 0;
+        next = mempcpy(next, start, (size_t)(c.at - start));
     }
     *next++ = '\0';
-    return has_letter && characters >= MIN_CHARACTERS && characters <= MAX_CHARACTERS ? next : out;
+    if (is_word && characters >= rule->min_characters && characters <= rule->max_characters)
+        c.out = next;
+    return c;
+}
+
+/* The text that the rule splits, or NULL if that is `text` itself. */
+static char *normalize(const struct fps_word_rule *rule, struct fps_field text)
+{
+    bool is_version_1 = rule->version == FPS_TEXT_VERSION_1;
+    if (!rule->is_for_topics)
+        return is_version_1 ? NULL : fps_unicode_normalize(text);
+    g_autofree char *normal = is_version_1
+                                  ? g_utf8_normalize(text.text, (gssize)text.size, G_NORMALIZE_NFKC)
+                                  : fps_unicode_normalize(text);
+    return g_utf8_casefold(normal, -1);
+}
+
+void fps_words_split_by(const struct fps_word_rule *rule, struct fps_field text, GString *words)
+{
+    g_autofree char *normal = fps_field_is_ascii(text) ? NULL : normalize(rule, text);
+    if (normal != NULL)
+        text = (struct fps_field){normal, strlen(normal)};
+    size_t used = words->len;
+    g_string_set_size(words, used + (normal != NULL ? MAX_EXPANSION : 1) * text.size + 1);
+    const struct fps_word_rule local = *rule; /* which no store to `words` can alias */
+    struct cursor c = {text.text, text.text + text.size, words->str + used};
+    while (c.at < c.end)
+        c = starts_pairs(&local, c.at) ? copy_pairs(rule, c) : copy_word(&local, c);
+    g_string_truncate(words, (size_t)(c.out - words->str));
+}
+
+struct fps_word_rule fps_topic_word_rule(enum fps_text_version version)
+{
+    return (struct fps_word_rule){version, MIN_TOPIC_CHARACTERS, MAX_TOPIC_CHARACTERS, true};
 }
 
 void fps_words_split(struct fps_field text, GString *words)
 {
-    g_autofree char *folded = NULL;
-    if (!is_ascii(text)) {
-        g_autofree char *normal = g_utf8_normalize(text.text, (gssize)text.size, G_NORMALIZE_NFKC);
-        folded = g_utf8_casefold(normal, -1);
-        text = (struct fps_field){folded, strlen(folded)};
-    }
-    size_t used = words->len;
-    char *out = g_string_set_size(words, used + text.size + 1)->str + used;
-    for (const char *at = text.text, *end = at + text.size; at < end;)
-        out = copy_word(&at, end, out);
-    g_string_truncate(words, (size_t)(out - words->str));
+    struct fps_word_rule rule = fps_topic_word_rule(FPS_TEXT_VERSION);
+    fps_words_split_by(&rule, text, words);
+}
+
+const char *fps_word_second_of_pair(const char *word)
+{
+    if ((classes_at(word) & FPS_CHARACTER_UNSPACED) == 0)
+        return NULL;
+    const char *second = skip_character(word, word + strlen(word));
+    return *second != '\0' ? second : NULL;
 }

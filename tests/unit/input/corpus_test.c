@@ -19,7 +19,7 @@ struct example {
 
 static const struct example variants[] = {
     {TEXT, {"Cat dog, cat.\n42 x\nemu\n"}, "1: cat cat dog; 2:; 3: emu; "},
-    {TEXT, {"\xef\xbb\xbf# cat\r\n\r\n% \"dog\r\n", "emu\""}, "1: cat; 2: dog; 3: emu; "},
+    {TEXT, {"\xef\xbb\xbf# cat\r\n\r\n% \"dog\r\n", "emu\""}, "1: cat; 3: dog; 4: emu; "},
     {TEXT, {"CAFÉ cafe\xcc\x81—Straße STRASSE Мир b2b"}, "1: b2b café café мир strasse strasse; "},
     {CSV, {"id,text\na,cat dog cat\nb,\nc,emu\n"}, TABLE},
     {CSV,
@@ -36,7 +36,7 @@ static const struct example variants[] = {
     {UCI, {"# made up\r\n3\r\n3\r\n\r\n3\r\n3\t2\t1\r\n", "1 3 1.0\n 1  1 2"}, COUNTED},
     {UCI, {"2\n3\n2\n1 1 2\n1 3 1\n", "1\n3\n1\n1 2 1\n"}, COUNTED},
     {LDAC, {"2 1:2 3:1\n0\n", "# more\r\n1 2:1 \r\n"}, COUNTED},
-    {LDAC ", \"on_error\": \"skip\"", {"2 1:2 3:1\n2 9:1 x\n0\n1 2:1\n"}, COUNTED},
+    {LDAC ", \"on_error\": \"skip\"", {"2 1:2 3:1\n2 9:1 x\n0\n1 2:1\n"}, "1: 1 1 3; 3:; 4: 2; "},
 };
 
 static const struct example mistakes[] = {

@@ -12,6 +12,7 @@
 #include "apps/learn/tabular/schema.h"
 #include "common/base/random.h"
 #include "common/base/settings.h"
+#include "common/input/text/words.h"
 
 enum {
     FPS_MAX_BRANCHES = 16
@@ -47,6 +48,8 @@ typedef struct fps_node {
     } inputs;
     size_t index;
     struct fps_digest signature; /* a digest of this step and all steps before it */
+
+    enum fps_text_version text_version; /* the same in all nodes; from the plan */
 
     /* The size of the cells from `collect_stats`, and their `count`: */
     uint64_t found_bytes, found_count;

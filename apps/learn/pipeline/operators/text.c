@@ -1,27 +1,39 @@
 /* From text to tokens: lowercase, tokenize and ngrams. */
 #include "apps/learn/pipeline/operators/operator.h"
+#include "common/input/text/unicode.h"
 
-static void lower(const char *text, size_t size_bytes, fps_batch *out)
+static struct fps_field record_text(const fps_batch *batch, size_t record)
+{
+    return (struct fps_field){batch->text + batch->starts[record],
+                              batch->starts[record + 1] - batch->starts[record]};
+}
+
+static void lower_ascii(struct fps_field text, fps_batch *out)
 {
     size_t first = out->used;
-    bool is_ascii = true;
-    fps_batch_put_text(out, text, size_bytes);
-    for (char *at = out->text + first; at < out->text + out->used; at++) {
-        is_ascii &= (*at & 0x80) == 0;
+    fps_batch_put_text(out, text.text, text.size);
+    for (char *at = out->text + first, *end = at + text.size; at < end; at++)
         *at = (char)(*at >= 'A' && *at <= 'Z' ? *at | 0x20 : *at);
-    }
-    if (is_ascii)
-        return;
-    g_autofree char *lowered = g_utf8_strdown(out->text + first, (gssize)size_bytes);
-    out->used = first;
+}
+
+/* Normalizes first, since some letters, such as the bold ones of mathematics, have a lower case
+ * only in normal form. */
+static void lower_unicode(struct fps_field text, enum fps_text_version version, fps_batch *out)
+{
+    g_autofree char *normal = version == FPS_TEXT_VERSION_1 ? g_strndup(text.text, text.size)
+                                                            : fps_unicode_normalize(text);
+    g_autofree char *lowered = g_utf8_strdown(normal, -1);
     fps_batch_put_text(out, lowered, strlen(lowered));
 }
 
-static void apply_lowercase(G_GNUC_UNUSED struct fps_fitted_node fitted, const fps_batch *in,
-                            fps_batch *out)
+static void apply_lowercase(struct fps_fitted_node fitted, const fps_batch *in, fps_batch *out)
 {
     for (size_t r = 0; r < in->count; r++) {
-        lower(in->text + in->starts[r], in->starts[r + 1] - in->starts[r], out);
+        struct fps_field text = record_text(in, r);
+        if (fps_field_is_ascii(text))
+            lower_ascii(text, out);
+        else
+            lower_unicode(text, fitted.node->text_version, out);
         fps_batch_end_record(out);
     }
 }
@@ -30,36 +42,14 @@ const struct fps_operator fps_op_lowercase = {"lowercase", FPS_TAKES(TEXT), FPS_
                                               (const struct fps_setting[]){FPS_OP_SETTING, {0}},
                                               .apply = apply_lowercase};
 
-static bool is_word_character(const char *at, bool is_first)
-{
-    if ((*at & 0x80) == 0)
-        return g_ascii_isalnum(*at) || *at == '_';
-    gunichar character = g_utf8_get_char(at);
-    return g_unichar_isalnum(character) || (!is_first && g_unichar_ismark(character));
-}
-
-static void split(const char *at, const char *end, uint64_t min_length, fps_batch *out)
-{
-    fps_batch_put_text(out, "", 0);
-    while (at < end) {
-        const char *start = at;
-        uint64_t length = 0;
-        for (; at < end && is_word_character(at, length == 0); length++)
-            at = g_utf8_next_char(at);
-        if (length >= min_length) {
-            fps_batch_put_text(out, start, (size_t)(at - start));
-            fps_batch_put_text(out, "", 1);
-        }
-        if (at < end)
-            at = g_utf8_next_char(at);
-    }
-}
-
 static void apply_tokenize(struct fps_fitted_node fitted, const fps_batch *in, fps_batch *out)
 {
+    struct fps_word_rule rule = {fitted.node->text_version, fitted.node->params.min_length,
+                                 .max_characters = SIZE_MAX};
+    g_autoptr(GString) words = g_string_new(NULL);
     for (size_t r = 0; r < in->count; r++) {
-        split(in->text + in->starts[r], in->text + in->starts[r + 1],
-              fitted.node->params.min_length, out);
+        fps_words_split_by(&rule, record_text(in, r), g_string_truncate(words, 0));
+        fps_batch_put_text(out, words->str, words->len);
         fps_batch_end_record(out);
     }
 }

@@ -55,8 +55,10 @@ static int compare_positions(const void *left, const void *right)
 }
 
 /* Numbers the documents in file order, and returns the number for each temporary id. */
-static uint32_t *number_documents(const GPtrArray *buffers, uint32_t count, fps_ids **ids)
+static uint32_t *number_documents(const struct fps_corpus_reader *ctx, const GPtrArray *buffers,
+                                  fps_ids **ids)
 {
+    uint32_t count = (uint32_t)ctx->temp_ids;
     g_autofree struct fps_document_position *documents = g_new(struct fps_document_position, count);
     size_t gathered = 0;
     for (guint thread = 0; thread < buffers->len; thread++) {
@@ -74,7 +76,8 @@ static uint32_t *number_documents(const GPtrArray *buffers, uint32_t count, fps_
         if (id != NULL)
             fps_ids_append(*ids, id, strlen(id));
         else
-            append_number(*ids, number + 1);
+            append_number(*ids,
+                          (uint32_t)fps_skip_log_number(fps_source_skips(ctx->source), number));
     }
     return numbers;
 }
@@ -118,14 +121,13 @@ static bool number_all(const struct fps_corpus_reader *ctx, const GPtrArray *buf
         corpus->documents = fps_ids_new_sequence(ctx->declared_documents);
         return true;
     }
-    g_autofree uint32_t *numbers =
-        number_documents(buffers, (uint32_t)ctx->temp_ids, &corpus->documents);
+    g_autofree uint32_t *numbers = number_documents(ctx, buffers, &corpus->documents);
     return fps_spool_edit(corpus->terms, buffers->len, remap_block,
                           &(struct remap_context){remap, numbers}, error);
 }
 
-bool fps_corpus_read(fps_source *source, struct fps_corpus *corpus, struct fps_plan *plan,
-                     GError **error)
+static bool read_corpus(fps_source *source, enum fps_text_version version, bool keeps_blank_lines,
+                        struct fps_corpus *corpus, struct fps_plan *plan, GError **error)
 {
     *corpus = (struct fps_corpus){0};
     const struct fps_input *input = fps_source_input(source);
@@ -136,7 +138,13 @@ bool fps_corpus_read(fps_source *source, struct fps_corpus *corpus, struct fps_p
     const struct fps_resources *resources = fps_source_resources(source);
     corpus->terms = fps_spool_new(resources->memory_bytes, resources->spill_dir);
     g_autoptr(fps_reader) reader = fps_reader_new(source, plan);
-    struct fps_corpus_reader ctx = {source, input, plan, reader, .spool = corpus->terms};
+    struct fps_corpus_reader ctx = {source,
+                                    input,
+                                    plan,
+                                    reader,
+                                    .spool = corpus->terms,
+                                    .word_rule = fps_topic_word_rule(version),
+                                    .keeps_blank_lines = keeps_blank_lines};
     g_autoptr(fps_dictionary) dictionary = fps_dictionary_new();
     g_autoptr(GPtrArray) buffers = g_ptr_array_new_with_free_func(fps_term_buffer_free);
     while (buffers->len < MAX(resources->threads, 1))
@@ -148,6 +156,18 @@ bool fps_corpus_read(fps_source *source, struct fps_corpus *corpus, struct fps_p
         if (!fps_term_buffer_flush(buffers->pdata[thread], error))
             return false;
     return number_all(&ctx, buffers, dictionary, corpus, error);
+}
+
+bool fps_corpus_read(fps_source *source, struct fps_corpus *corpus, struct fps_plan *plan,
+                     GError **error)
+{
+    return read_corpus(source, FPS_TEXT_VERSION, false, corpus, plan, error);
+}
+
+bool fps_corpus_read_to_predict(fps_source *source, enum fps_text_version version,
+                                struct fps_corpus *corpus, struct fps_plan *plan, GError **error)
+{
+    return read_corpus(source, version, true, corpus, plan, error);
 }
 
 void fps_corpus_clear(struct fps_corpus *corpus)

@@ -4,6 +4,7 @@
 #include "common/base/sizes.h"
 #include "common/input/ids/ids.h"
 #include "common/input/source/spool.h"
+#include "common/input/text/words.h"
 
 enum {
     FPS_MAX_WORDS = FPS_SIZE(1 << 26, 1 << 10)
@@ -15,9 +16,11 @@ struct fps_term {
 };
 
 struct fps_corpus {
-    fps_ids *words;     /* in canonical order; of numbered words, every number up to the last */
-    fps_ids *documents; /* in the input's order; one without an id has its number from 1 */
-    fps_spool *terms;   /* blocks of fps_term, in no set order */
+    fps_ids *words; /* in canonical order; of numbered words, every number up to the last */
+    /* In the input's order. One without an id has its number from 1, in which skipped records and
+     * the blank lines of `text` count too. */
+    fps_ids *documents;
+    fps_spool *terms; /* blocks of fps_term, in no set order */
 };
 
 /* Whether the input's format gives words as numbers, and if so the first of them. */
@@ -29,6 +32,11 @@ uint32_t fps_corpus_first_number(const struct fps_input *input);
  * way. */
 bool fps_corpus_read(fps_source *source, struct fps_corpus *corpus, struct fps_plan *plan,
                      GError **error);
+
+/* The same for documents to predict: text is split as the model's `version` asks, and in the format
+ * `text` a blank line is a document too. */
+bool fps_corpus_read_to_predict(fps_source *source, enum fps_text_version version,
+                                struct fps_corpus *corpus, struct fps_plan *plan, GError **error);
 
 void fps_corpus_clear(struct fps_corpus *corpus);
 

@@ -1,7 +1,6 @@
 #include "common/input/formats/corpus/term_buffer.h"
 
 #include "common/base/sizes.h"
-#include "common/input/text/words.h"
 
 enum {
     BLOCK_TERMS = FPS_SIZE(1 << 16, 16)
@@ -99,7 +98,7 @@ bool fps_term_buffer_add_text(struct fps_term_buffer *buffer, uint64_t line, str
                               struct fps_field text, GError **error)
 {
     static const char padding[FPS_PADDING_BYTES] = {0};
-    fps_words_split(text, g_string_truncate(buffer->words, 0));
+    fps_words_split_by(&buffer->parent->word_rule, text, g_string_truncate(buffer->words, 0));
     /* A word takes at least two bytes and its NUL. */
     g_array_set_size(buffer->terms, (guint)(buffer->words->len / 3));
     g_string_append_len(buffer->words, padding, sizeof padding);

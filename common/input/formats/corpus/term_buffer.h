@@ -15,6 +15,8 @@ struct fps_corpus_reader {
     void *const *buffers; /* a struct fps_term_buffer for each thread */
     size_t file;
     const void *context; /* the format's own */
+    struct fps_word_rule word_rule;
+    bool keeps_blank_lines;
 
     /* Documents get temporary ids as threads meet them, and their numbers once all are known. */
     uint64_t temp_ids;

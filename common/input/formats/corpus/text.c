@@ -1,5 +1,6 @@
 /* Files whose lines are taken whole: the format `text`, with a document on each, and vocabularies.
  * Quotes and comment marks mean nothing in them. */
+#include "common/base/text.h"
 #include "common/input/formats/corpus/term_buffer.h"
 
 #include <inttypes.h>
@@ -9,22 +10,20 @@ static const char *find_block_end(G_GNUC_UNUSED void *context, const struct fps_
     return block->end;
 }
 
-/* Moves past the next line that is not blank, and gives it without the spaces around it. */
+/* Moves past the next line, and gives it without the spaces around it. */
 static bool next_line(struct fps_text_block *rest, struct fps_field *text, uint64_t *line)
 {
-    while (rest->start < rest->end) {
-        const char *start = rest->start, *end = memchr(start, '\n', (size_t)(rest->end - start));
-        rest->start = end + 1;
-        *line = rest->line++;
-        while (start < end && g_ascii_isspace(*start))
-            start++;
-        while (start < end && g_ascii_isspace(end[-1]))
-            end--;
-        *text = (struct fps_field){start, (size_t)(end - start)};
-        if (text->size > 0)
-            return true;
-    }
-    return false;
+    if (rest->start == rest->end)
+        return false;
+    const char *start = rest->start, *end = memchr(start, '\n', (size_t)(rest->end - start));
+    rest->start = end + 1;
+    *line = rest->line++;
+    while (start < end && g_ascii_isspace(*start))
+        start++;
+    while (start < end && g_ascii_isspace(end[-1]))
+        end--;
+    *text = (struct fps_field){start, (size_t)(end - start)};
+    return true;
 }
 
 static bool parse_documents(void *context, const struct fps_text_block *block, unsigned thread,
@@ -32,12 +31,31 @@ static bool parse_documents(void *context, const struct fps_text_block *block, u
 {
     const struct fps_corpus_reader *ctx = context;
     struct fps_text_block rest = *block;
+    struct fps_skip_block blanks = {ctx->file, .line = block->line};
     struct fps_field text;
-    for (uint64_t line = 0; next_line(&rest, &text, &line);)
-        if (!fps_term_buffer_add_text(ctx->buffers[thread], line, (struct fps_field){0}, text,
-                                      error))
-            return false;
-    return true;
+    bool ok = true;
+    for (uint64_t line = 0; ok && next_line(&rest, &text, &line);) {
+        if (text.size == 0 && !ctx->keeps_blank_lines) {
+            *fps_list_add(blanks.skips) = blanks.kept;
+            continue;
+        }
+        ok = fps_term_buffer_add_text(ctx->buffers[thread], line, (struct fps_field){0}, text,
+                                      error);
+        blanks.kept++;
+    }
+    fps_skip_log_add(fps_source_skips(ctx->source), blanks);
+    return ok;
+}
+
+static void count_blank_lines(const struct fps_corpus_reader *ctx)
+{
+    fps_skip_log *log = fps_source_skips(ctx->source);
+    fps_skip_log_finish(log);
+    uint64_t count = fps_skip_log_count(log);
+    if (count > 0)
+        fps_plan_add_decision(
+            ctx->plan, "%" PRIu64 " blank line%s skipped; a document's id is its line number",
+            count, fps_plural(count));
 }
 
 bool fps_corpus_text_read(struct fps_corpus_reader *ctx, GError **error)
@@ -50,6 +68,7 @@ bool fps_corpus_text_read(struct fps_corpus_reader *ctx, GError **error)
             return false;
     }
     fps_reader_note(ctx->reader, "a document on each line that is not blank");
+    count_blank_lines(ctx);
     ctx->plan->records_read = ctx->temp_ids;
     return ctx->temp_ids > 0 ||
            fps_fail(error, FPS_INVALID, "%s: no records", fps_source_file_at(ctx->source, 0)->name);
@@ -70,7 +89,8 @@ static bool parse_words(void *context, const struct fps_text_block *block,
         if (word.size > FPS_MAX_ID_BYTES)
             return fps_fail(error, FPS_INVALID, "%s:%" PRIu64 ": \"%s\" is too long for a word",
                             vocabulary->name, line, fps_field_excerpt(word).text);
-        g_ptr_array_add(vocabulary->words, g_strndup(word.text, word.size));
+        if (word.size > 0)
+            g_ptr_array_add(vocabulary->words, g_strndup(word.text, word.size));
     }
     return true;
 }
