@@ -1,12 +1,20 @@
 #include "apps/pagerank/params.h"
 
 #include <float.h>
+#include <math.h>
+
+/* Such as 27.0, and small enough that parsing it has not changed a digit. */
+static bool is_whole_real(const json_t *item)
+{
+    double value = json_real_value(item);
+    return json_is_real(item) && value >= 0 && value < 0x1p53 && value == floor(value);
+}
 
 static bool add_listed_ids(json_t *list, json_t *weights, GError **error)
 {
     for (size_t i = 0; i < json_array_size(list); i++) {
         json_t *item = json_array_get(list, i);
-        if (!json_is_string(item) && !json_is_integer(item))
+        if (!json_is_string(item) && !json_is_integer(item) && !is_whole_real(item))
             return fps_setting_expected("an id, as a string or a whole number", item, error);
         g_autofree char *id = json_is_string(item) ? g_strdup(json_string_value(item))
                                                    : json_dumps(item, JSON_ENCODE_ANY);
