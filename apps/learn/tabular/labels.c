@@ -8,6 +8,11 @@
 
 #define NEARLY_ALL 0.9
 
+/* A number with groups of thousands, a currency or a unit, as in $1,200 or 12 kg. */
+#define AMOUNT_PATTERN                                                                             \
+    "^[-+]?(\\p{Sc}\\s?-?)?(0|[1-9]\\d*)([,.'\\s]\\d{3})*([.,]\\d+)?"                              \
+    "(\\s?[%\\p{Sc}]|\\s\\D+|\\p{Ll}{2,3})?$"
+
 enum {
     RECORDS_OF_A_CLASS = 10, /* whole numbers that average this many records are classes */
     MANY_VALUES = 20,
@@ -18,27 +23,35 @@ enum {
 
 /* Of the distinct labels, apart from `records`. */
 struct label_stats {
-    uint64_t records, distinct, numbers, fractions;
+    uint64_t records, distinct;
+    uint64_t numbers, fractions, amounts; /* the last two are among the numbers */
     double lowest, highest;
     struct fps_excerpt example;
 };
 
+static void add_label(struct label_stats *stats, const char *name, const GRegex *amount)
+{
+    double value = 0;
+    if (fps_name_is_number(fps_text_field(name), &value)) {
+        stats->numbers++;
+        stats->fractions += value != floor(value);
+        stats->lowest = fmin(stats->lowest, value);
+        stats->highest = fmax(stats->highest, value);
+    } else if (g_utf8_validate(name, -1, NULL) && g_regex_match(amount, name, 0, NULL)) {
+        stats->numbers++;
+        stats->amounts++;
+    }
+}
+
 static struct label_stats stats_of(const fps_classes *classes, uint64_t records)
 {
+    g_autoptr(GRegex) amount = g_regex_new(AMOUNT_PATTERN, 0, 0, NULL);
     struct label_stats stats = {records, fps_classes_count(classes), .lowest = INFINITY,
                                 .highest = -INFINITY};
-    for (uint32_t k = 0; k < stats.distinct; k++) {
-        struct fps_field name = fps_text_field(fps_classes_name(classes, k));
-        double value = 0;
-        if (k == 0)
-            stats.example = fps_field_excerpt(name);
-        if (!fps_name_is_number(name, &value))
-            continue;
-        stats.numbers++;
-        stats.fractions += value != floor(value);
-        stats.lowest = fmin(stats.lowest, value);
-        stats.highest = fmax(stats.highest, value);
-    }
+    for (uint32_t k = 0; k < stats.distinct; k++)
+        add_label(&stats, fps_classes_name(classes, k), amount);
+    if (stats.distinct > 0)
+        stats.example = fps_text_excerpt(fps_classes_name(classes, 0));
     return stats;
 }
 
@@ -67,8 +80,8 @@ static bool is_quantity(const struct label_stats *stats)
         return true;
     if (stats->distinct > MANY_VALUES)
         return stats->records < RECORDS_OF_A_CLASS * stats->distinct;
-    bool are_consecutive =
-        stats->fractions == 0 && stats->highest - stats->lowest < (double)stats->distinct;
+    bool are_consecutive = stats->fractions + stats->amounts == 0 &&
+                           stats->highest - stats->lowest < (double)stats->distinct;
     return stats->records < 2 * stats->distinct && !are_consecutive &&
            stats->distinct >= (stats->fractions > 0 ? MIN_UNREPEATED_FRACTIONS : MIN_UNREPEATED);
 }

@@ -8,7 +8,7 @@
 
 enum {
     /* Raise it whenever the same bytes and settings would give other records or notes. */
-    READER_VERSION = 1,
+    READER_VERSION = 2,
     CHUNK_BYTES = 4 << 20,
     SLICE_BYTES = 128 << 10, /* read at a time, so that it is hashed from the cache */
 };

@@ -216,6 +216,18 @@ START_TEST(a_stray_word_does_not_turn_a_quantity_into_classes)
 }
 END_TEST
 
+/* The reader of numbers may read or refuse them. */
+START_TEST(amounts_do_not_become_classes)
+{
+    static const char *const forms[][2] = {{"$", ""}, {"", " kg"}, {"", "%"}, {"\"1,", "\""}};
+    struct labels labels = {120, 60, 100, 7, forms[_i][0], forms[_i][1]};
+    g_autoptr(app_runner) run = job_of("linear", labelled_input(labels), "");
+    g_autoptr(GError) error = NULL;
+    assert_contains(tabular_prepare(run, &error) ? show_notes(run) : error->message,
+                    "the labels are a quantity");
+}
+END_TEST
+
 START_TEST(labels_stay_classes_after_a_classifier_in_init)
 {
     const char *input = labelled_input((struct labels)COUNTS);
@@ -354,6 +366,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, labels_are_classes_a_quantity_or_refused, 0, G_N_ELEMENTS(kinds));
     tcase_add_test(tcase, a_quantity_trains_a_regression_and_says_so);
     tcase_add_test(tcase, a_stray_word_does_not_turn_a_quantity_into_classes);
+    tcase_add_loop_test(tcase, amounts_do_not_become_classes, 0, 4);
     tcase_add_test(tcase, labels_stay_classes_after_a_classifier_in_init);
     tcase_add_test(tcase, a_quantity_at_sites_is_refused);
     tcase_add_loop_test(tcase, a_test_file_that_hardly_matches_is_refused_and_otherwise_counted, 0,
