@@ -81,10 +81,11 @@ static bool parse_description(const char *text, size_t size_bytes, struct fps_np
     return true;
 }
 
-bool fps_npy_read_head(GBytes *file, struct fps_npy_head *head, const char **cells, GError **error)
+/* `left_bytes` goes in as what is left of the file, and comes out as the array's size. */
+static bool read_array(const char *bytes, size_t *left_bytes, bool is_last,
+                       struct fps_npy_head *head, const char **cells, GError **error)
 {
-    size_t size_bytes = 0, rest = 0;
-    const char *bytes = g_bytes_get_data(file, &size_bytes);
+    size_t size_bytes = *left_bytes, rest = 0;
     size_t magic_bytes = strlen(MAGIC);
     if (size_bytes < PREAMBLE_BYTES + 2 || memcmp(bytes, MAGIC, magic_bytes) != 0 ||
         bytes[magic_bytes] < 1 || bytes[magic_bytes] > 3)
@@ -100,9 +101,31 @@ bool fps_npy_read_head(GBytes *file, struct fps_npy_head *head, const char **cel
     double declared =
         (double)head->rows * (row_bytes + (head->keyed ? (double)sizeof(uint64_t) : 0));
     *cells = bytes + start + rest;
-    return (double)(size_bytes - start - rest) == declared ||
-           fps_fail(error, FPS_INVALID, "has %zu bytes of cells, but its header declares %.0f",
-                    size_bytes - start - rest, declared);
+    size_t cell_bytes = size_bytes - start - rest;
+    if (is_last ? (double)cell_bytes != declared : (double)cell_bytes < declared)
+        return fps_fail(error, FPS_INVALID, "has %zu bytes of cells, but its header declares %.0f",
+                        cell_bytes, declared);
+    *left_bytes = start + rest + (size_t)declared;
+    return true;
+}
+
+bool fps_npy_read_head(GBytes *file, struct fps_npy_head *head, const char **cells, GError **error)
+{
+    size_t size_bytes = 0;
+    const char *bytes = g_bytes_get_data(file, &size_bytes);
+    return read_array(bytes, &size_bytes, true, head, cells, error);
+}
+
+bool fps_npy_read_next(GBytes *file, size_t *offset, struct fps_npy_head *head, const char **cells,
+                       GError **error)
+{
+    g_autoptr(GBytes) rest =
+        g_bytes_new_from_bytes(file, *offset, g_bytes_get_size(file) - *offset);
+    size_t size_bytes = 0;
+    const char *bytes = g_bytes_get_data(rest, &size_bytes);
+    bool ok = read_array(bytes, &size_bytes, false, head, cells, error);
+    *offset += ok ? size_bytes : 0;
+    return ok;
 }
 
 bool fps_npy_parse(GBytes *file, struct fps_npy_matrix *matrix, GError **error)

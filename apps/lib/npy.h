@@ -28,6 +28,10 @@ bool fps_npy_write_head(const struct fps_npy_head *head, FILE *out);
 /* Also checks the file's size, and points `cells` at its data. Safe on untrusted bytes. */
 bool fps_npy_read_head(GBytes *file, struct fps_npy_head *head, const char **cells, GError **error);
 
+/* The same for the array at `offset` in a file that may have several. Moves `offset` past it. */
+bool fps_npy_read_next(GBytes *file, size_t *offset, struct fps_npy_head *head, const char **cells,
+                       GError **error);
+
 /* A view of a file's bytes. */
 struct fps_npy_matrix {
     struct fps_table shape; /* of FPS_F32 or FPS_F64 */

@@ -64,7 +64,7 @@ static bool resend_range(const fps_transfer *transfer,
 {
     struct fps_partitioner partitioner = transfer->routing->partitioner;
     struct flexps_rows rows = transfer->rows, rest = rows;
-    size_t row_bytes = fps_row_bytes(&transfer->table->spec);
+    size_t row_bytes = fps_bytes_per_row(&transfer->rows);
     uint64_t end = rows.first + rows.count;
     for (uint64_t first = rows.first, part = 0, next; rest.first < end; first = next, part++) {
         next = MIN(((first >> partitioner.shift) + 1) << partitioner.shift, end);
@@ -92,7 +92,7 @@ static bool resend_keys(const fps_transfer *transfer,
     if (!any)
         return fps_push_rows(transfer->table, &rest, transfer->pushed, NULL,
                              transfer->common.assign, error);
-    size_t row_bytes = fps_row_bytes(&transfer->table->spec);
+    size_t row_bytes = fps_bytes_per_row(&transfer->rows);
     g_autofree uint64_t *keys = g_try_new(uint64_t, rest.count);
     g_autofree char *values = g_try_malloc_n(rest.count, row_bytes);
     if (keys == NULL || values == NULL)

@@ -67,7 +67,7 @@ static GBytes *items_of(struct window *window, const struct message *message, co
 static bool copy_pulled_rows(const fps_transfer *transfer, const struct message *message,
                              GBytes *values, GError **error)
 {
-    size_t row_bytes = fps_row_bytes(&transfer->table->spec), size_bytes = 0;
+    size_t row_bytes = fps_bytes_per_row(&transfer->rows), size_bytes = 0;
     const char *rows = g_bytes_get_data(values, &size_bytes);
     char *out = transfer->pulled + message->offset * row_bytes;
     if (size_bytes != message->count * row_bytes)
@@ -124,7 +124,7 @@ static void fill(struct window *window, struct message *message, struct fps_rows
         call->first = transfer->rows.first + message->offset;
     if (transfer->pushed == NULL)
         return;
-    call->values = items_of(window, message, transfer->pushed, fps_row_bytes(&table->spec));
+    call->values = items_of(window, message, transfer->pushed, fps_bytes_per_row(&transfer->rows));
     if (window->error == NULL && !call->assign && table->compressor.method != FLEXPS_EXACT) {
         g_autoptr(GBytes) values = g_steal_pointer(&call->values);
         fps_compress_values(table, g_bytes_get_data(values, NULL), call, &message->unsent,

@@ -20,7 +20,15 @@ enum {
     FPS_MAX_PARTS = 1 << 22,  /* of a push */
     FPS_PART_BYTES = 1 << 20, /* the usual size of one */
     FPS_MAX_PART_BYTES = 8 << 20,
+    FPS_DEFAULT_CHECKPOINT_SECONDS = 60,
+    FPS_STATE_TYPE =
+        3, /* in place of an enum flexps_type: the optimizer's state, in 4-byte words */
 };
+
+static inline uint64_t fps_default_memory_bytes(uint64_t servers_memory_bytes)
+{
+    return servers_memory_bytes / 4;
+}
 
 /* table_spec.c */
 
@@ -29,6 +37,9 @@ bool fps_check_table_name(const char *name, GError **error);
 
 /* Refuses what is out of bounds or would have no effect, and fills in `momentum`. */
 bool fps_spec_apply_defaults(struct flexps_spec *spec, GError **error);
+
+/* The first key in which they differ, or NULL. The two that may change come last. */
+const char *fps_spec_difference(const struct flexps_spec *a, const struct flexps_spec *b);
 
 /* The names of each enum's values. They end with NULL. */
 extern const char *const fps_value_type_names[],
@@ -43,12 +54,17 @@ bool fps_check_values(const struct flexps_rows *rows, const void *values, GError
 
 static inline size_t fps_value_bytes(uint64_t type)
 {
-    return type == FLEXPS_FLOAT32 ? 4 : 8;
+    return type == FLEXPS_FLOAT32 || type == FPS_STATE_TYPE ? 4 : 8;
 }
 
 static inline size_t fps_row_bytes(const struct flexps_spec *spec)
 {
     return spec->width * fps_value_bytes(spec->type);
+}
+
+static inline size_t fps_bytes_per_row(const struct flexps_rows *rows)
+{
+    return rows->width * fps_value_bytes(rows->type);
 }
 
 static inline uint64_t fps_key_at(const void *keys, size_t index)
@@ -93,6 +109,20 @@ static inline size_t fps_partitioner_owner(struct fps_partitioner partitioner, u
     return partitioner.sparse ? (fps_mix64(key) >> 32) * partitioner.servers >> 32
                               : (key >> partitioner.shift) % partitioner.servers;
 }
+
+/* table_state.c. A row's optimizer state is each of its slots, which are as wide as the row, and
+ * then perhaps a uint32 count of steps. */
+
+size_t fps_slot_count(const struct flexps_spec *spec);
+bool fps_has_step_count(const struct flexps_spec *spec);
+size_t fps_state_bytes(const struct flexps_spec *spec);
+
+/* The width, rows and type under which a call moves the state. */
+struct flexps_spec fps_state_shape(const struct flexps_spec *spec);
+
+/* Refuses what no step could have left in the state of `count` rows. */
+bool fps_check_state(const struct flexps_spec *spec, const void *state, size_t count,
+                     GError **error);
 
 /* From clients to the coordinator */
 

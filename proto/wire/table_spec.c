@@ -74,6 +74,16 @@ bool fps_spec_apply_defaults(struct flexps_spec *spec, GError **error)
     return true;
 }
 
+const char *fps_spec_difference(const struct flexps_spec *a, const struct flexps_spec *b)
+{
+    for (const struct fps_wire_field *field = flexps_spec_schema.fields; field->name != NULL;
+         field++)
+        if (memcmp((const char *)a + field->offset, (const char *)b + field->offset,
+                   field->size_bytes) != 0)
+            return field->name;
+    return NULL;
+}
+
 static bool check_keys(const struct flexps_spec *spec, const struct flexps_rows *rows,
                        GError **error)
 {
@@ -129,7 +139,7 @@ static bool are_finite(const char *values, size_t size_bytes, bool single)
 
 bool fps_check_values(const struct flexps_rows *rows, const void *values, GError **error)
 {
-    size_t row_bytes = rows->width * fps_value_bytes(rows->type);
+    size_t row_bytes = fps_bytes_per_row(rows);
     bool single = rows->type == FLEXPS_FLOAT32;
     if (rows->type == FLEXPS_INT64 || are_finite(values, rows->count * row_bytes, single))
         return true;

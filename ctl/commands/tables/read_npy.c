@@ -65,7 +65,8 @@ static bool read_array(fps_table_file *file, GError **error)
 {
     struct fps_npy_head head;
     const char *cells = NULL;
-    if (!fps_npy_read_head(file->buffers[0], &head, &cells, error))
+    size_t offset = 0;
+    if (!fps_npy_read_next(file->buffers[0], &offset, &head, &cells, error))
         return false;
     uint64_t type = 0;
     while (type <= FLEXPS_INT64 && strcmp(FPS_NPY_TYPES[type], head.type) != 0)
@@ -83,8 +84,9 @@ static bool read_array(fps_table_file *file, GError **error)
         .count = head.rows, .width = head.width, .type = file->type != NULL ? *file->type : type};
     file->sparse = head.keyed;
     file->values = cells;
-    return (!head.keyed && !head.by_column && type == file->rows.type) ||
-           rearrange(file, &head, type, cells, error);
+    return fps_footer_read_npy(file, file->buffers[0], offset, error) &&
+           ((!head.keyed && !head.by_column && type == file->rows.type) ||
+            rearrange(file, &head, type, cells, error));
 }
 
 bool fps_table_file_read_npy(fps_table_file *file, GError **error)

@@ -8,7 +8,7 @@
 struct parser {
     fps_table_file *file;
     bool keyed;
-    GString *keys, *values;
+    fps_scratch *keys, *values;
 };
 
 static bool parse_int64(struct fps_field field, int64_t *value)
@@ -38,7 +38,7 @@ static bool parse_value(struct parser *parser, struct fps_field field, char poin
         value.wide = real;
     if (type == FLEXPS_FLOAT32 && !isfinite(value.single = (float)real))
         return false;
-    g_string_append_len(parser->values, (const char *)&value, (gssize)fps_value_bytes(type));
+    fwrite_unlocked(&value, fps_value_bytes(type), 1, parser->values);
     return true;
 }
 
@@ -57,7 +57,7 @@ static bool parse_record(void *state, const struct fps_layout *layout,
                         "\"%s\" is not a key, which is a whole number of 64 bits",
                         fps_field_excerpt(record->fields[0]).text);
     if (parser->keyed)
-        g_string_append_len(parser->keys, (const char *)&key, sizeof key);
+        fwrite_unlocked(&key, sizeof key, 1, parser->keys);
     for (size_t i = parser->keyed; i < record->count; i++)
         if (!parse_value(parser, record->fields[i], layout->decimal_comma ? ',' : '.'))
             return fps_fail(
@@ -99,8 +99,12 @@ static bool apply_header(struct parser *parser, const fps_csv_head *head, GError
 /* Strips the advice from an error, since that is about job files. */
 static bool read_head(fps_csv_head *head, fps_lines *lines, GError **error)
 {
-    if (fps_csv_head_read(head, lines, error))
+    static const char *const footer_comments[] = {"# ", NULL};
+    if (fps_csv_head_read(head, lines, error)) {
+        if (*head->layout.dialect.comments == NULL) /* as in a saved table without rows */
+            head->layout.dialect.comments = footer_comments;
         return true;
+    }
     char *advice = g_strrstr((*error)->message, "; ");
     if (advice != NULL && strstr(advice, "input.") != NULL)
         *advice = '\0';
@@ -127,6 +131,24 @@ static bool read_file(struct parser *parser, const fps_source *source, GError **
     return ok;
 }
 
+static bool read_rows(fps_table_file *file, const fps_source *source, GError **error)
+{
+    g_autoptr(fps_scratch) keys = fps_scratch_open(error);
+    g_autoptr(fps_scratch) values = keys != NULL ? fps_scratch_open(error) : NULL;
+    struct parser parser = {file, false, keys, values};
+    if (values == NULL || !read_file(&parser, source, error) ||
+        (file->buffers[0] = fps_scratch_map(keys, error)) == NULL ||
+        (file->buffers[1] = fps_scratch_map(values, error)) == NULL)
+        return false;
+    file->rows.keys = g_bytes_get_data(file->buffers[0], NULL);
+    file->values = g_bytes_get_data(file->buffers[1], NULL);
+    return parser.keyed || file->spec->rows == 0 || file->rows.count == file->spec->rows ||
+           fps_fail(error, FPS_INVALID,
+                    "%s: has no keys, so it needs a line for each of the %" G_GUINT64_FORMAT
+                    " rows, not %" G_GUINT64_FORMAT,
+                    file->path, file->spec->rows, file->rows.count);
+}
+
 /* On one thread, so that the last of two lines with the same key is the one that stays. */
 bool fps_table_file_read_text(fps_table_file *file, GError **error)
 {
@@ -137,16 +159,7 @@ bool fps_table_file_read_text(fps_table_file *file, GError **error)
         return false;
     if (fps_source_file_count(source) != 1)
         return fps_fail(error, FPS_INVALID, "%s: expected one file", file->path);
-    struct parser parser = {file, false, g_string_new(NULL), g_string_new(NULL)};
-    bool ok = read_file(&parser, source, error);
-    file->buffers[0] = g_string_free_to_bytes(parser.keys);
-    file->buffers[1] = g_string_free_to_bytes(parser.values);
-    file->rows.keys = parser.keyed ? g_bytes_get_data(file->buffers[0], NULL) : NULL;
-    file->values = g_bytes_get_data(file->buffers[1], NULL);
-    if (ok && !parser.keyed && file->spec->rows > 0 && file->rows.count != file->spec->rows)
-        return fps_fail(error, FPS_INVALID,
-                        "%s: has no keys, so it needs a line for each of the %" G_GUINT64_FORMAT
-                        " rows, not %" G_GUINT64_FORMAT,
-                        file->path, file->spec->rows, file->rows.count);
+    bool ok = read_rows(file, source, error) && fps_footer_read_text(file, source, error);
+    fps_source_blame_damage(source, error);
     return ok;
 }

@@ -6,22 +6,23 @@
 #include "ctl/commands/tables/tables.h"
 #include "ctl/library_status.h"
 #include "ctl/ui/output_file.h"
+#include "proto/library/state.h"
 
 #include <inttypes.h>
 
-enum {
-    BATCH_BYTES = 16 << 20
-};
-
 struct writer {
     flexps_table *table;
-    const struct flexps_spec *spec;
+    struct flexps_spec spec;
+    uint64_t default_memory_bytes;
     const char *path;
-    const uint64_t *keys; /* NULL for a dense table */
-    uint64_t count;
-    struct flexps_rows batch;
-    char *values;
+    struct flexps_rows all, batch;
+    char *data; /* the batch's values, or its state */
 };
+
+static uint64_t key_of(const struct flexps_rows *batch, size_t row)
+{
+    return batch->keys != NULL ? batch->keys[row] : batch->first + row;
+}
 
 /* With enough digits to read the same number back. */
 static void append_value(GString *text, uint64_t type, const void *values, size_t cell)
@@ -42,20 +43,28 @@ static void format_rows(const void *context, size_t first, size_t end, GString *
     const struct flexps_rows *batch = &writer->batch;
     for (size_t row = first; row < end; row++) {
         char key[FPS_NUMBER_BYTES];
-        uint64_t number = batch->keys != NULL ? batch->keys[row] : batch->first + row;
-        g_string_append_len(text, key, fps_format_count(key, number) - key);
+        g_string_append_len(text, key, fps_format_count(key, key_of(batch, row)) - key);
         for (size_t column = 0; column < batch->width; column++)
-            append_value(text, batch->type, writer->values, row * batch->width + column);
+            append_value(text, batch->type, writer->data, row * batch->width + column);
         g_string_append_c(text, '\n');
     }
 }
 
+static void format_states(const void *context, size_t first, size_t end, GString *text)
+{
+    const struct writer *writer = context;
+    size_t state_bytes = fps_state_bytes(&writer->spec);
+    for (size_t row = first; row < end; row++)
+        fps_footer_append_state(text, key_of(&writer->batch, row), writer->data + row * state_bytes,
+                                state_bytes);
+}
+
 static bool write_header(const struct writer *writer, FILE *out)
 {
-    const struct flexps_spec *spec = writer->spec;
+    const struct flexps_spec *spec = &writer->spec;
     if (fps_is_npy_path(writer->path)) {
         struct fps_npy_head head = {
-            .rows = writer->count, .width = spec->width, .keyed = spec->rows == 0};
+            .rows = writer->all.count, .width = spec->width, .keyed = spec->rows == 0};
         g_strlcpy(head.type, FPS_NPY_TYPES[spec->type], sizeof head.type);
         return fps_npy_write_head(&head, out);
     }
@@ -65,56 +74,92 @@ static bool write_header(const struct writer *writer, FILE *out)
     return fputc('\n', out) != EOF;
 }
 
-static bool write_batch(const struct writer *writer, FILE *out)
+static bool write_batch(const struct writer *writer, bool state, FILE *out)
 {
     const struct flexps_rows *batch = &writer->batch;
-    size_t row_bytes = fps_row_bytes(writer->spec);
+    size_t row_bytes = state ? fps_state_bytes(&writer->spec) : fps_row_bytes(&writer->spec);
     if (!fps_is_npy_path(writer->path))
-        return fps_tsv_lines_write(
-            &(struct fps_tsv_lines){batch->count, format_rows, writer, fps_core_count()}, out);
-    if (batch->keys == NULL)
-        return fwrite(writer->values, row_bytes, batch->count, out) == batch->count;
+        return fps_tsv_lines_write(&(struct fps_tsv_lines){batch->count,
+                                                           state ? format_states : format_rows,
+                                                           writer, fps_core_count()},
+                                   out);
+    if (batch->keys == NULL || state)
+        return fwrite(writer->data, row_bytes, batch->count, out) == batch->count;
     for (size_t row = 0; row < batch->count; row++) {
         fwrite_unlocked(&batch->keys[row], sizeof *batch->keys, 1, out);
-        fwrite_unlocked(writer->values + row * row_bytes, row_bytes, 1, out);
+        fwrite_unlocked(writer->data + row * row_bytes, row_bytes, 1, out);
     }
     return !ferror(out);
 }
 
-static bool write_rows(void *context, FILE *out, GError **error)
+static bool check_written(const struct writer *writer, bool written, GError **error)
 {
-    struct writer *writer = context;
-    size_t batch_rows = BATCH_BYTES / fps_row_bytes(writer->spec);
-    g_autofree char *values = writer->values = g_malloc(BATCH_BYTES);
-    bool written = write_header(writer, out);
-    for (uint64_t done = 0; written && done < writer->count; done += batch_rows) {
-        writer->batch = (struct flexps_rows){
-            writer->keys != NULL ? writer->keys + done : NULL, writer->keys != NULL ? 0 : done,
-            MIN(writer->count - done, batch_rows), writer->spec->width, writer->spec->type};
-        if (!fps_library_ok(flexps_pull(writer->table, &writer->batch, values, NULL), error))
-            return false;
-        written = write_batch(writer, out);
-    }
     return written || fps_fail_errno(error, FPS_FAILED, "cannot write %s", writer->path);
 }
 
-bool fps_table_save(flexps_table *table, const char *path, uint64_t *rows, GError **error)
+/* Writes the values of all rows, or their state. */
+static bool write_batches(struct writer *writer, bool state, FILE *out, GError **error)
 {
-    struct writer writer = {table, flexps_spec_of(table), .path = path};
+    const struct flexps_spec *spec = &writer->spec;
+    uint64_t batch_rows = fps_table_batch_rows(spec);
+    g_autofree char *data = writer->data =
+        g_malloc_n(batch_rows, state ? fps_state_bytes(spec) : fps_row_bytes(spec));
+    for (uint64_t done = 0; done < writer->all.count; done += batch_rows) {
+        writer->batch = fps_rows_slice(&writer->all, done, batch_rows);
+        if (!fps_library_ok(state ? fps_pull_state(writer->table, &writer->batch, data)
+                                  : flexps_pull(writer->table, &writer->batch, data, NULL),
+                            error) ||
+            !check_written(writer, write_batch(writer, state, out), error))
+            return false;
+    }
+    return true;
+}
+
+/* Whether the spec differs from what `load` makes of the rows alone. */
+static bool needs_footer(const struct writer *writer)
+{
+    const struct flexps_spec *spec = &writer->spec;
+    struct flexps_spec implied = {spec->width, spec->rows, spec->type,
+                                  .memory_bytes = writer->default_memory_bytes,
+                                  .checkpoint_seconds = FPS_DEFAULT_CHECKPOINT_SECONDS};
+    return fps_spec_difference(spec, &implied) != NULL;
+}
+
+static bool write_table(void *context, FILE *out, GError **error)
+{
+    struct writer *writer = context;
+    const struct flexps_spec *spec = &writer->spec;
+    if (!check_written(writer, write_header(writer, out), error) ||
+        !write_batches(writer, false, out, error))
+        return false;
+    if (!needs_footer(writer))
+        return true;
+    bool written =
+        fps_footer_write_spec(spec, fps_is_npy_path(writer->path), writer->all.count, out);
+    return check_written(writer, written, error) &&
+           (fps_state_bytes(spec) == 0 || write_batches(writer, true, out, error));
+}
+
+bool fps_table_save(flexps_table *table, const char *path, uint64_t servers_memory_bytes,
+                    uint64_t *rows, GError **error)
+{
+    struct writer writer = {table, *flexps_spec_of(table),
+                            fps_default_memory_bytes(servers_memory_bytes), .path = path};
+    struct flexps_rows *all = &writer.all;
     g_autofree uint64_t *keys = NULL;
     g_autofree uint64_t *sort_buffer = NULL;
     if (g_regex_match_simple("\\.(npz|gz|bz2|xz|zst|zip|csv)$", path, G_REGEX_RAW, 0))
         return fps_fail(error, FPS_INVALID,
                         "%s: a table is saved as .npy, or as plain text with tabs", path);
-    writer.count = writer.spec->rows;
-    if (writer.spec->rows == 0) {
-        if (!fps_library_ok(flexps_keys(table, &keys, &writer.count), error))
+    *all = (struct flexps_rows){NULL, 0, writer.spec.rows, writer.spec.width, writer.spec.type};
+    if (writer.spec.rows == 0) {
+        if (!fps_library_ok(flexps_keys(table, &keys, &all->count), error))
             return false;
-        if ((sort_buffer = g_try_new(uint64_t, writer.count + 1)) == NULL)
-            return fps_fail(error, FPS_FULL, "no memory to sort %" PRIu64 " keys", writer.count);
-        writer.keys = fps_sort(keys, sort_buffer, writer.count, sizeof *keys);
+        if ((sort_buffer = g_try_new(uint64_t, all->count + 1)) == NULL)
+            return fps_fail(error, FPS_FULL, "no memory to sort %" PRIu64 " keys", all->count);
+        all->keys = fps_sort(keys, sort_buffer, all->count, sizeof *keys);
     }
-    *rows = writer.count;
-    return g_str_equal(path, "-") ? write_rows(&writer, stdout, error)
-                                  : fps_output_file_write(path, write_rows, &writer, error);
+    *rows = all->count;
+    return g_str_equal(path, "-") ? write_table(&writer, stdout, error)
+                                  : fps_output_file_write(path, write_table, &writer, error);
 }

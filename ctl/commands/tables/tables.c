@@ -1,6 +1,7 @@
 /* flexpsctl tables, which lists, saves, loads and drops named tables. */
 #include "ctl/commands/tables/tables.h"
 
+#include "common/base/log.h"
 #include "common/base/text.h"
 #include "ctl/commands/commands.h"
 #include "ctl/connect.h"
@@ -72,7 +73,7 @@ static bool save(fps_ctl *ctl, flexps *cluster, GError **error)
     if (to_stdout && ctl->options.json)
         return fps_fail(error, FPS_INVALID, "--json: stdout is taken by the rows");
     if (!fps_library_ok(flexps_open(cluster, ctl->arguments[1], &table), error) ||
-        !fps_table_save(table, ctl->arguments[2], &rows, error))
+        !fps_table_save(table, ctl->arguments[2], ctl->server_memory_bytes, &rows, error))
         return false;
     if (!to_stdout)
         print_result(ctl, "saved", rows, "to");
@@ -88,16 +89,15 @@ static bool parse_type(const char *name, uint64_t *type, GError **error)
     return fps_fail(error, FPS_INVALID, "--type: %s", advice);
 }
 
-static bool create_for(const fps_table_file *file, flexps *cluster, const char *name,
-                       uint64_t memory_bytes, flexps_table **table, GError **error)
+/* Says so if the file's optimizer will not go on where it stopped. */
+static void note_unused_state(const flexps_table *table, const fps_table_file *file)
 {
-    struct flexps_spec spec = {file->rows.width, file->sparse ? 0 : file->rows.count,
-                               file->rows.type, .memory_bytes = memory_bytes};
-    for (size_t i = 0; !file->sparse && file->rows.keys != NULL && i < file->rows.count; i++)
-        spec.rows = MAX(spec.rows, MIN(file->rows.keys[i], INT64_MAX) + 1);
-    if (!file->sparse && spec.rows == 0)
-        return fps_fail(error, FPS_INVALID, "%s: has no rows", file->path);
-    return fps_library_ok(flexps_create(cluster, name, &spec, table), error);
+    uint64_t saved = file->saved_spec.optimizer, own = flexps_spec_of(table)->optimizer;
+    if (file->saved_spec.width > 0 && saved != own)
+        fps_log("%s was saved with the optimizer %s; the table exists, and keeps its own, %s",
+                file->path, fps_optimizer_names[saved], fps_optimizer_names[own]);
+    else if (fps_state_bytes(&file->saved_spec) > 0 && file->state == NULL && file->rows.count > 0)
+        fps_log("%s has no state for its optimizer %s", file->path, fps_optimizer_names[saved]);
 }
 
 /* The whole file is read before anything changes. A table that was created for it is dropped if the
@@ -119,15 +119,17 @@ static bool load(fps_ctl *ctl, flexps *cluster, GError **error)
                                    .type = ctl->options.type != NULL ? &type : NULL};
     if (!(fps_is_npy_path(file.path) ? fps_table_file_read_npy : fps_table_file_read_text)(&file,
                                                                                            error) ||
-        (table == NULL && !create_for(&file, cluster, name, mebibytes << 20, &table, error)))
+        (table == NULL &&
+         !fps_table_create_for(&file, cluster, name, mebibytes << 20, &table, error)))
         return false;
-    if (!fps_library_ok(flexps_assign(table, &file.rows, file.values, NULL), error)) {
+    if (!fps_table_load(table, &file, error)) {
         if (file.spec == NULL)
             flexps_drop(cluster, name);
-        return fps_fail_within(error, "%s: ", file.path);
+        return false;
     }
     if (!fps_library_ok(flexps_flush(table, NULL), error))
         return false;
+    note_unused_state(table, &file);
     print_result(ctl, "loaded", file.rows.count, "from");
     return true;
 }

@@ -72,6 +72,15 @@ FPS_KERNEL(write_part, (struct fps_rowset * set, const struct fps_push_part *par
     }
 }
 
+static void write_state(struct fps_rowset *set, const struct fps_push_part *part)
+{
+    const char *state = g_bytes_get_data(part->values, NULL);
+    for (size_t i = 0; i < part->count; i++, state += fps_state_bytes(&set->spec)) {
+        fps_rowset_touch(set, fps_part_row(part, i));
+        fps_rowset_copy_state(set, fps_part_row(part, i), (char *)state, true);
+    }
+}
+
 /* The gradient of consecutive rows: a range, or the row of one key. It sorts by `first`. */
 struct run {
     uint32_t first, zero;
@@ -216,7 +225,10 @@ bool fps_apply_pushes(struct fps_rowset *set, struct fps_staged *const *pushes, 
     for (size_t p = 0; p < count; p++) {
         FPS_EACH (part, pushes[p]->parts) {
             admit(set, part);
-            write_part(set, part, pushes[p]->assign);
+            if (part->is_state)
+                write_state(set, part);
+            else
+                write_part(set, part, pushes[p]->assign);
         }
     }
     return true;

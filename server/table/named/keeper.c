@@ -2,14 +2,11 @@
 #include "server/table/named/keeper.h"
 
 #include "common/base/clock.h"
+#include "proto/wire/spec_json.h"
 #include "server/cluster/server_registry.h"
 #include "server/table/named/rowset.h"
 
 #include <inttypes.h>
-
-enum {
-    CHECKPOINT_SECONDS = 60
-};
 
 fps_keeper *fps_keeper_new(fps_server *server, const char *name)
 {
@@ -117,9 +114,9 @@ static bool open_store(fps_keeper *keeper, GError **error)
 static bool create(fps_keeper *keeper, struct flexps_spec spec, GError **error)
 {
     if (spec.memory_bytes == 0)
-        spec.memory_bytes = keeper->server->job_memory_bytes / 4;
+        spec.memory_bytes = fps_default_memory_bytes(keeper->server->job_memory_bytes);
     if (spec.checkpoint_seconds == 0)
-        spec.checkpoint_seconds = CHECKPOINT_SECONDS;
+        spec.checkpoint_seconds = FPS_DEFAULT_CHECKPOINT_SECONDS;
     g_autoptr(fps_table_run) run =
         check_limit(&spec, spec.rows, error) ? fps_table_run_open(keeper, &spec, error) : NULL;
     g_autofree char *all = g_path_get_dirname(keeper->folder);
@@ -147,17 +144,6 @@ static struct flexps_spec completed(struct flexps_spec wanted, const struct flex
     return wanted;
 }
 
-/* The first key in which they differ, or NULL. The two that may change come last. */
-static const char *difference(const struct flexps_spec *a, const struct flexps_spec *b)
-{
-    for (const struct fps_wire_field *field = flexps_spec_schema.fields; field->name != NULL;
-         field++)
-        if (memcmp((const char *)a + field->offset, (const char *)b + field->offset,
-                   field->size_bytes) != 0)
-            return field->name;
-    return NULL;
-}
-
 static bool refuse_spec(const struct flexps_spec *spec, const struct flexps_spec *wanted,
                         const char *key, GError **error)
 {
@@ -173,7 +159,7 @@ static bool refuse_spec(const struct flexps_spec *spec, const struct flexps_spec
 static bool amend(fps_keeper *keeper, const struct flexps_spec *asked, GError **error)
 {
     struct flexps_spec spec = keeper->manifest.spec, wanted = completed(*asked, &spec);
-    const char *key = difference(&spec, &wanted);
+    const char *key = fps_spec_difference(&spec, &wanted);
     if (key == NULL)
         return true;
     if (strcmp(key, "memory_bytes") != 0 && strcmp(key, "checkpoint_seconds") != 0)
@@ -226,7 +212,7 @@ static bool describe(fps_keeper *keeper, const struct fps_table_query *query,
     const fps_table_run *run = keeper->run;
     struct flexps_spec whole = completed(*wanted, &manifest->spec);
     if (run == NULL || !fps_keeper_check_run(keeper, query->id, run->id, NULL) ||
-        (query->create && difference(&manifest->spec, &whole) != NULL))
+        (query->create && fps_spec_difference(&manifest->spec, &whole) != NULL))
         return false;
     *description = (struct fps_table_description){manifest->id, run->id,
                                                   (uint64_t)(run->cohort.lease_us / FPS_US_PER_MS),

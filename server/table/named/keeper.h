@@ -108,8 +108,6 @@ void fps_keeper_check_leases(fps_keeper *keeper, int64_t now_us);
 
 /* listing.c */
 
-json_t *fps_spec_json(const struct flexps_spec *spec);
-
 /* NULL if there is no table. */
 json_t *fps_keeper_json(fps_keeper *keeper);
 

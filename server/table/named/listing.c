@@ -1,26 +1,8 @@
 /* What people are told of a named table. */
+#include "proto/wire/spec_json.h"
 #include "server/catalog/catalog_service.h"
 #include "server/table/named/keeper.h"
 #include "server/table/named/rowset.h"
-
-json_t *fps_spec_json(const struct flexps_spec *spec)
-{
-    json_t *object = json_object();
-    for (const struct fps_wire_field *field = flexps_spec_schema.fields; field->name != NULL;
-         field++) {
-        const void *value = (const char *)spec + field->offset;
-        json_object_set_new(object, field->name,
-                            field->type == FPS_WIRE_REAL
-                                ? fps_json_real(*(const double *)value)
-                                : fps_json_count(*(const uint64_t *)value));
-    }
-    json_object_update_new(object,
-                           json_pack("{ss ss ss ss}", "type", fps_value_type_names[spec->type],
-                                     "init", fps_init_names[spec->init], "optimizer",
-                                     fps_optimizer_names[spec->optimizer], "sync",
-                                     fps_table_sync_names[spec->sync]));
-    return object;
-}
 
 json_t *fps_keeper_json(fps_keeper *keeper)
 {

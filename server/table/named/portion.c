@@ -101,16 +101,19 @@ static bool locate(const struct fps_rowset *set, const struct fps_rows_call *cal
                    struct fps_push_part *part, GError **error)
 {
     struct flexps_rows rows = rows_of(call);
-    if (call->count == 0 || call->count > FPS_MAX_PART_BYTES / fps_row_bytes(&set->spec) ||
+    bool is_state = call->type == FPS_STATE_TYPE && fps_state_bytes(&set->spec) > 0;
+    struct flexps_spec shape = is_state ? fps_state_shape(&set->spec) : set->spec;
+    if (call->count == 0 || call->count > FPS_MAX_PART_BYTES / fps_row_bytes(&shape) ||
         (rows.keys != NULL && g_bytes_get_size(call->keys) != call->count * sizeof *rows.keys))
         return fps_fail(error, FPS_INVALID,
                         "a message has up to %d bytes of rows, and a key for each or for none",
                         FPS_MAX_PART_BYTES);
-    if (!fps_check_rows(&set->spec, &rows, error))
+    if (!fps_check_rows(&shape, &rows, error))
         return false;
     if (!are_ours(set, &rows))
         return fps_fail(error, FPS_INVALID, "the rows are not this server's, or span two shards");
-    *part = (struct fps_push_part){call->part, call->count, .keys = call->keys};
+    *part =
+        (struct fps_push_part){call->part, call->count, .keys = call->keys, .is_state = is_state};
     if (rows.keys == NULL) {
         part->first = fps_rowset_dense_row(set, call->first);
         return true;
@@ -120,6 +123,17 @@ static bool locate(const struct fps_rowset *set, const struct fps_rows_call *cal
     return true;
 }
 
+/* That of a row that is not stored is zeros. */
+static void gather_state(const struct fps_rowset *set, const struct fps_push_part *part,
+                         char *state)
+{
+    size_t state_bytes = fps_state_bytes(&set->spec);
+    memset(state, 0, part->count * state_bytes);
+    for (size_t i = 0; i < part->count; i++)
+        if (fps_part_row(part, i) != FPS_NO_ROW)
+            fps_rowset_copy_state(set, fps_part_row(part, i), state + i * state_bytes, false);
+}
+
 static bool pull(const fps_portion *portion, const struct fps_rows_call *call,
                  struct fps_rows_reply *reply, GError **error)
 {
@@ -127,9 +141,11 @@ static bool pull(const fps_portion *portion, const struct fps_rows_call *call,
     struct fps_push_part part;
     if (!locate(set, call, &part, error))
         return false;
-    size_t size_bytes = part.count * fps_row_bytes(&set->spec);
+    size_t size_bytes = part.count * call->width * fps_value_bytes(call->type);
     char *values = g_malloc(size_bytes);
-    if (part.rows != NULL)
+    if (part.is_state)
+        gather_state(set, &part, values);
+    else if (part.rows != NULL)
         fps_rowset_gather(set, part.rows, g_bytes_get_data(part.keys, NULL), part.count, values);
     else
         memcpy(values, fps_strided_column_at(set->cells, part.first), size_bytes);
@@ -146,6 +162,8 @@ static bool check_manner(const struct flexps_spec *spec, const struct fps_rows_c
                         FPS_MAX_PARTS);
     if (!(call->learning_rate >= 0 && call->learning_rate <= 1e30))
         return fps_fail(error, FPS_INVALID, "learning_rate: expected a number from 0 up");
+    if (call->type == FPS_STATE_TYPE && !call->assign)
+        return fps_fail(error, FPS_INVALID, "the optimizer's state can only be assigned");
     if (call->stage && call->pull)
         return fps_fail(error, FPS_INVALID, "a push that is staged cannot pull");
     return call->stage || call->assign || spec->sync != FLEXPS_BARRIER ||
@@ -164,7 +182,10 @@ static bool push(fps_portion *portion, const struct fps_rows_call *call,
     g_clear_pointer(&lock, pthread_rwlock_unlock);
     struct flexps_rows rows = rows_of(call);
     g_autoptr(GBytes) values = fps_call_values(call, error);
-    bool sound = values != NULL && fps_check_values(&rows, g_bytes_get_data(values, NULL), error);
+    bool sound = values != NULL &&
+                 (part.is_state ? fps_check_state(&portion->set.spec,
+                                                  g_bytes_get_data(values, NULL), part.count, error)
+                                : fps_check_values(&rows, g_bytes_get_data(values, NULL), error));
     lock = take_lock(portion, true);
     if (!sound || !check_unsealed(portion, error)) {
         g_free(part.rows);

@@ -9,7 +9,13 @@ struct fps_push_part {
     uint32_t *rows; /* or for each key, its row here; FPS_NO_ROW until it is stored */
     size_t missing; /* of those */
     GBytes *keys, *values;
+    bool is_state; /* the values are the optimizer's state */
 };
+
+static inline uint64_t fps_part_row(const struct fps_push_part *part, size_t index)
+{
+    return part->rows != NULL ? part->rows[index] : part->first + index;
+}
 
 struct fps_staged {
     struct fps_push_name name;

@@ -1,6 +1,5 @@
 #include "server/table/named/rowset.h"
 
-#include "common/model/optimizer.h"
 #include "common/os/hugepage.h"
 
 enum {
@@ -10,20 +9,9 @@ enum {
     ROWS_AHEAD = 32,
 };
 
-static size_t slot_count(const struct flexps_spec *spec)
-{
-    return spec->optimizer != FLEXPS_SUM ? fps_optimizer_slots(spec->optimizer - FLEXPS_SGD, 0) : 0;
-}
-
-static bool counts_steps(const struct flexps_spec *spec)
-{
-    return spec->optimizer == FLEXPS_ADAM || spec->optimizer == FLEXPS_FTRL;
-}
-
 static size_t record_bytes(const struct flexps_spec *spec)
 {
-    return (spec->rows == 0 ? sizeof(uint64_t) : 0) + (1 + slot_count(spec)) * fps_row_bytes(spec) +
-           (counts_steps(spec) ? sizeof(uint32_t) : 0);
+    return (spec->rows == 0 ? sizeof(uint64_t) : 0) + fps_row_bytes(spec) + fps_state_bytes(spec);
 }
 
 size_t fps_row_cost_bytes(const struct flexps_spec *spec)
@@ -49,9 +37,9 @@ static void lay_out(struct fps_rowset *set, char *next)
     } fields[] = {
         {&set->keys, set->spread.sparse ? sizeof(uint64_t) : 0},
         {&set->cells, row_bytes},
-        {&set->slots[0], slot_count(spec) > 0 ? row_bytes : 0},
-        {&set->slots[1], slot_count(spec) > 1 ? row_bytes : 0},
-        {&set->steps, counts_steps(spec) ? sizeof(uint32_t) : 0},
+        {&set->slots[0], fps_slot_count(spec) > 0 ? row_bytes : 0},
+        {&set->slots[1], fps_slot_count(spec) > 1 ? row_bytes : 0},
+        {&set->steps, fps_has_step_count(spec) ? sizeof(uint32_t) : 0},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(fields); i++) {
         size_t size_bytes = fields[i].size_bytes;
@@ -146,5 +134,16 @@ void fps_rowset_gather(const struct fps_rowset *set, const uint32_t *rows, const
             fps_copy_row(values, fps_strided_column_at(cells, rows[i]), row_bytes);
         else
             fps_first_values(&set->spec, fps_key_at(keys, i), values);
+    }
+}
+
+void fps_rowset_copy_state(const struct fps_rowset *set, uint64_t row, char *state, bool store)
+{
+    const struct fps_strided_column columns[] = {set->slots[0], set->slots[1], set->steps};
+    for (size_t i = 0; i < G_N_ELEMENTS(columns) && columns[i].at != NULL; i++) {
+        size_t size_bytes = i < FPS_ROW_SLOTS ? fps_row_bytes(&set->spec) : sizeof(uint32_t);
+        char *own = fps_strided_column_at(columns[i], row);
+        fps_copy_row(store ? own : state, store ? state : own, size_bytes);
+        state += size_bytes;
     }
 }

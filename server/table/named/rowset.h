@@ -84,6 +84,9 @@ static inline uint32_t fps_rowset_dense_row(const struct fps_rowset *set, uint64
 void fps_rowset_gather(const struct fps_rowset *set, const uint32_t *rows, const void *keys,
                        size_t count, char *values);
 
+/* Copies a row's optimizer state to `state`, or with `store` from there. */
+void fps_rowset_copy_state(const struct fps_rowset *set, uint64_t row, char *state, bool store);
+
 /* index.c */
 
 /* FPS_NO_ROW for a key that is not stored. Returns how many of those there are. */

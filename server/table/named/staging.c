@@ -174,6 +174,10 @@ bool fps_staging_take(fps_portion *portion, const struct fps_rows_call *call,
         return true;
     }
     struct fps_staged *push = find_or_begin(portion, call);
+    if (push->assign != call->assign) {
+        clear_part(&part);
+        return fps_fail(error, FPS_INVALID, "either all parts of a push assign, or none");
+    }
     if (!add_part(portion, push, part, call->stage, error)) {
         drop(portion, push);
         return false;

@@ -127,6 +127,15 @@ class Binding(unittest.TestCase):
         self.assertEqual(records["key"].tolist(), [4, 9, 2**63])
         np.testing.assert_equal(records["values"], matrix[[1, 0, 2]])
 
+    def test_numpy_reads_the_rows_of_a_table_that_is_saved_with_its_optimizer(self):
+        table = self.create(width=2, rows=3, optimizer="adam", learning_rate=0.1)
+        table.push(None, np.arange(6, dtype="float32").reshape(3, 2))
+        for file in "out.npy", "out.tsv":
+            subprocess.run([FLEXPSCTL, "tables", "save", self.name, file], check=True)
+        for rows in (np.load("out.npy"), np.load("out.npy", mmap_mode="r"),
+                     np.loadtxt("out.tsv", dtype="float32", skiprows=1)[:, 1:]):
+            np.testing.assert_equal(rows, table.pull(None))
+
     def test_jobs_are_submitted_and_awaited(self):
         Path("web.txt").write_text("a b\nb c\nc b\n")
         web = {"name": "web", "app": "pagerank", "input": {"path": Path("web.txt")}}

@@ -126,21 +126,51 @@ START_TEST(ftrl_follows_the_published_rule)
     enum {
         ROWS = 20
     };
-    struct flexps_spec spec = {1, _i & 1 ? ROWS : 0, .optimizer = FLEXPS_FTRL, .learning_rate = 0.3,
-                               .l1 = _i & 2 ? 4 : 0, .l2 = _i & 4 ? 2 : 0};
+    struct flexps_spec spec = {1,
+                               _i & 1 ? ROWS : 0,
+                               .optimizer = FLEXPS_FTRL,
+                               .learning_rate = 0.3,
+                               .l1 = _i & 2 ? 4 : 0,
+                               .l2 = _i & 4 ? 2 : 0};
     g_autoptr(fps_portion) portion = open_portion(spec);
     struct ftrl_row plain[ROWS] = {0};
     struct fps_random random = {7};
     size_t zeros = 0;
     for (int pushes = 0; pushes < 2000; pushes++) {
         uint64_t key = fps_random_below(&random, ROWS);
-        float gradient = (float)(plain[key].weight - 0.1 * (double)key + fps_random_normal(&random));
+        float gradient =
+            (float)(plain[key].weight - 0.1 * (double)key + fps_random_normal(&random));
         g_assert(push(portion, CALL(.count = 1), &key, &gradient, NULL));
         published_ftrl_step(&spec, &plain[key], gradient);
         ck_assert_double_eq_tol(get(portion, key), plain[key].weight, 1e-4);
         zeros += get(portion, key) == 0;
     }
     ck_assert((zeros > 0) == (spec.l1 > 0));
+}
+END_TEST
+
+/* Momentum's state is one float32 for a row of one. */
+START_TEST(the_optimizers_state_is_only_assigned_and_only_if_it_is_finite)
+{
+    g_autoptr(fps_portion) portion =
+        open_portion((struct flexps_spec){1, .optimizer = FLEXPS_MOMENTUM, .learning_rate = 0.1});
+    g_autoptr(fps_portion) stateless = open_portion((struct flexps_spec){.width = 1});
+    struct fps_rows_call call = {.type = FPS_STATE_TYPE, .count = 1};
+    const uint64_t key = 5;
+    ck_assert(!push(portion, call, &key, &(float){1}, NULL));
+    call.assign = true;
+    ck_assert(!push(stateless, call, &key, &(float){1}, NULL));
+    ck_assert(!push(portion, call, &key, &(float){NAN}, NULL));
+    ck_assert(push(portion, call, &key, &(float){-10}, NULL));
+    ck_assert_float_eq(get(portion, key), 0);
+    ck_assert(push(portion, CALL(.count = 1), &key, &(float){0}, NULL));
+    ck_assert_float_eq_tol(get(portion, key), 0.9F, 1e-6F);
+
+    call.stage = true;
+    call.sequence = ++sequence;
+    ck_assert(push(portion, CALL(.count = 1, .sequence = sequence, .part = 1, .stage = true), &key,
+                   &(float){0}, NULL));
+    ck_assert(!push(portion, call, &key, &(float){1}, NULL));
 }
 END_TEST
 
@@ -245,6 +275,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(all, an_optimizer_takes_one_step_on_each_rows_sum, 2 * FLEXPS_SGD,
                         2 * FLEXPS_FTRL + 2);
     tcase_add_loop_test(all, ftrl_follows_the_published_rule, 0, 8);
+    tcase_add_test(all, the_optimizers_state_is_only_assigned_and_only_if_it_is_finite);
     tcase_add_test(all, a_repeated_late_or_unfinished_push_never_counts_twice_or_in_part);
     tcase_add_test(all, the_limit_counts_a_repeated_key_once_and_keeps_what_is_staged);
     tcase_add_loop_test(all, a_server_refuses_a_nan_itself_and_no_row_overflows, 0, 2);
