@@ -95,10 +95,13 @@ static bool resolve_solver(fps_job *job, GError **error)
         return fps_fail(error, FPS_INVALID, "params.solver: does not apply, because %s", reason);
     if (job->iterations == 0)
         job->iterations = LBFGS_ITERATIONS;
-    return inexact == NULL || fps_fail(error, FPS_INVALID,
-                                       "%s: does not apply, because %s needs the exact "
-                                       "gradient; set params.solver to sgd",
-                                       inexact, fps_solver_names[params->solver]);
+    bool suits_sgd =
+        !is_given(job, "tolerance") && !is_given(job, "block") && params->l2.count <= 1;
+    return inexact == NULL ||
+           fps_fail(error, FPS_INVALID,
+                    "%s: does not apply, because %s needs the exact gradient; %s", inexact,
+                    fps_solver_names[params->solver],
+                    suits_sgd ? "set params.solver to sgd" : "leave it out");
 }
 
 /* Labels of images and documents default to classes, since they are rarely numbers. */

@@ -71,3 +71,9 @@ void fps_mf_gram_add(double *gram, const float *rows, size_t count, size_t rank)
                 gram[j * size + i] += extended[i] * extended[j];
     }
 }
+
+double fps_mf_largest_rating(const struct fps_plan *plan)
+{
+    return MAX(-fps_plan_metadata(plan, "lowest_rating"),
+               fps_plan_metadata(plan, "highest_rating"));
+}

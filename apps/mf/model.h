@@ -45,6 +45,9 @@ const char *fps_mf_side_name(size_t side);
 void fps_mf_scale_set(struct fps_plan *plan, struct fps_mf_scale scale);
 struct fps_mf_scale fps_mf_scale_get(const fps_job *job, const struct fps_plan *plan);
 
+/* The largest magnitude of a training rating, explicit or not. */
+double fps_mf_largest_rating(const struct fps_plan *plan);
+
 /* The shape of a side's table for this many ids, and that of a Gram table. */
 struct fps_table fps_mf_side_shape(const struct fps_mf_params *params, uint64_t ids);
 struct fps_table fps_mf_gram_shape(const struct fps_mf_params *params);

@@ -1,6 +1,8 @@
 /* The mf app's hooks `open` and `update`: solves each row of a unit, and measures the errors. */
 #include "apps/mf/solver.h"
 
+#define MAX_USUAL_RATING 1e6
+
 enum {
     AHEAD_RATINGS = 8
 };
@@ -63,14 +65,21 @@ static bool add_gram(const struct fps_update *update, const struct fps_mf_shape 
            fps_fail_within(error, "the factors are diverging; raise params.l2: ");
 }
 
-static bool fail_unsolved(const struct fps_mf_params *params, size_t side, size_t ratings,
+/* No sensible penalty makes up for ratings as large as timestamps. */
+static bool fail_unsolved(const struct fps_update *update, size_t side, size_t ratings,
                           GError **error)
 {
-    return fps_fail(error, FPS_FAILED,
-                    "the equations of %s with %zu rating%s are singular or overflow; "
-                    "raise params.l2, or %s",
-                    side == FPS_USERS ? "a user" : "an item", ratings, ratings == 1 ? "" : "s",
-                    params->implicit ? "lower params.alpha" : "scale the ratings down");
+    const struct fps_mf_params *params = update->job->params;
+    double largest = fps_mf_largest_rating(update->plan);
+    g_autofree char *advice =
+        largest > MAX_USUAL_RATING
+            ? g_strdup_printf(
+                  "the ratings reach %.3g; check input.columns.rating, or scale them down", largest)
+            : g_strdup_printf("raise params.l2, or %s",
+                              params->implicit ? "lower params.alpha" : "scale the ratings down");
+    return fps_fail(
+        error, FPS_FAILED, "the equations of %s with %zu rating%s are singular or overflow; %s",
+        side == FPS_USERS ? "a user" : "an item", ratings, ratings == 1 ? "" : "s", advice);
 }
 
 bool fps_mf_update(const struct fps_update *update, fps_contribution *out, GError **error)
@@ -92,7 +101,7 @@ bool fps_mf_update(const struct fps_update *update, fps_contribution *out, GErro
         if (state->stopping != NULL && atomic_load(state->stopping))
             return fps_fail(error, FPS_CANCELLED, "the worker is stopping");
         if (!fps_mf_solve(solver, fps_mf_training(&unit, index), row))
-            return fail_unsolved(params, side, fps_mf_training(&unit, index).count, error);
+            return fail_unsolved(update, side, fps_mf_training(&unit, index).count, error);
         if (side == FPS_ITEMS)
             measure(&problem, &scale, &unit, index, row, fps_contribution_totals(out));
     }

@@ -237,10 +237,12 @@ static bool check_start(const fps_job *job, const struct fps_plan *plan, GError 
 {
     const struct fps_learner_params *params = job->params;
     double records = plan->units.at->moments[0];
+    double total = fps_plan_metadata(plan, FPS_META_TRAINING);
+    bool fits_one_unit = total >= (double)params->clusters;
     return job->init != NULL || records >= (double)params->clusters ||
-           fps_fail(error, FPS_INVALID,
-                    "params.clusters: is more than the count of records, %.0f%s", records,
-                    plan->units.count > 1 ? " in a unit; lower units" : "");
+           fps_fail(
+               error, FPS_INVALID, "params.clusters: is more than the count of records, %.0f%s",
+               fits_one_unit ? records : total, fits_one_unit ? " in a unit; lower units" : "");
 }
 
 static void format_centres(const void *context, size_t first, size_t end, GString *text)

@@ -81,10 +81,10 @@ static bool check_compatible(const fps_job *job, const fps_saved_net *saved, GEr
                         job->init, theirs, ours);
     return (earlier->classes > 0) == params->classify ||
            fps_fail(error, FPS_INVALID,
-                    "%s predicts %s, and this job does not; set params.loss to \"%s\", or start "
-                    "without init",
+                    "%s predicts %s, and this job does not; set params.loss to \"%s\" and "
+                    "params.classify to %s, or start without init",
                     job->init, earlier->classes > 0 ? "classes" : "numbers",
-                    fps_saved_loss_name(earlier));
+                    fps_saved_loss_name(earlier), earlier->classes > 0 ? "true" : "false");
 }
 
 bool fps_learner_attach_init(const fps_job *job, fps_plan_builder *builder, GError **error)

@@ -77,7 +77,8 @@ static bool check_type(const char *path, const char *consumer, unsigned takes,
     if (takes == FPS_TAKES(TEXT) && input->op == NULL)
         remedy = input->type.kind == FPS_RECORD_COLUMNS
                      ? "; name its column of text in input.columns.text"
-                     : "; set input.format to \"labelled-text\"";
+                     : "; set input.format to \"labelled-text\" for a label, a tab and a text on "
+                       "each line, or to \"csv\" and name the column in input.columns.text";
     return fps_fail(error, FPS_INVALID, "%s: %s takes %s, but %s %s%s", path, consumer, wanted,
                     producer, fps_record_kind_names[input->type.kind],
                     remedy != NULL ? remedy : "");

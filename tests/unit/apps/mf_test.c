@@ -132,7 +132,7 @@ START_TEST(a_solve_that_fails_says_what_to_do)
     ratings_refuse(test_write("r", SMALL), "'params': {'l2': 0, 'l2_per_rating': 0}", FPS_FAILED,
                    "raise params.l2");
     ratings_refuse(test_write("r", "1 1 3e38\n1 2 -3e38\n2 1 -3e38\n"), "", FPS_FAILED,
-                   "raise params.l2");
+                   "the ratings reach 3e+38; check input.columns.rating");
 }
 END_TEST
 
