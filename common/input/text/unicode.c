@@ -1,7 +1,7 @@
 #include "common/input/text/unicode.h"
 
 enum {
-    CHARACTERS = 0x110000,
+    CHARACTERS = 1 << 21, /* all that four bytes of UTF-8 can hold */
     IS_CLASSIFIED = 128,
     MAX_RUN_BYTES = 4096, /* GLib takes quadratic time to normalize a run */
     TATWEEL = 0x640,      /* only stretches an Arabic word */
@@ -56,18 +56,14 @@ static unsigned classify(gunichar character)
            (is_unstable(character) ? FPS_CHARACTER_UNSTABLE : 0);
 }
 
+uint8_t fps_character_cache[CHARACTERS];
+
 /* Threads that race to classify a character store the same value. */
-unsigned fps_character_classes(gunichar character)
+unsigned fps_character_classify(gunichar character)
 {
-    static uint8_t cache[CHARACTERS];
-    if (character >= CHARACTERS)
-        return 0;
-    unsigned classes = __atomic_load_n(&cache[character], __ATOMIC_RELAXED);
-    if (classes == 0) {
-        classes = classify(character) | IS_CLASSIFIED;
-        __atomic_store_n(&cache[character], (uint8_t)classes, __ATOMIC_RELAXED);
-    }
-    return classes & (IS_CLASSIFIED - 1);
+    unsigned classes = classify(character) | IS_CLASSIFIED;
+    __atomic_store_n(&fps_character_cache[character], (uint8_t)classes, __ATOMIC_RELAXED);
+    return classes;
 }
 
 bool fps_field_is_ascii(struct fps_field text)
@@ -80,8 +76,7 @@ bool fps_field_is_ascii(struct fps_field text)
 
 static bool starts_unstable(const char *at)
 {
-    return (uint8_t)*at >= 0x80 &&
-           (fps_character_classes(g_utf8_get_char(at)) & FPS_CHARACTER_UNSTABLE) != 0;
+    return (uint8_t)*at >= 0x80 && (fps_character_classes(at) & FPS_CHARACTER_UNSTABLE) != 0;
 }
 
 /* Appends the normal form of the character at `start` and the unstable ones after it. Returns
@@ -95,7 +90,7 @@ static const char *append_run(GString *out, const char *start, const char *end)
         /* NFKC would add "TM" to the word before. */
         if (character == TRADE_MARK || character == SERVICE_MARK)
             g_string_append_c(out, ' ');
-        else if ((fps_character_classes(character) & FPS_CHARACTER_INVISIBLE) == 0)
+        else if ((fps_character_classes(at) & FPS_CHARACTER_INVISIBLE) == 0)
             g_string_append_unichar(out, character);
         at = g_utf8_next_char(at);
     } while (at < end && at - start < MAX_RUN_BYTES && starts_unstable(at));

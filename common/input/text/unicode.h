@@ -12,8 +12,22 @@ enum fps_character_class {
     FPS_CHARACTER_UNSTABLE = 32, /* normalization may change it, or join it to the one before */
 };
 
-/* The classes of a character, as a bit set. Any thread. */
-unsigned fps_character_classes(gunichar character);
+/* For the function below: each character's classes once they are known, and else 0. */
+extern uint8_t fps_character_cache[];
+unsigned fps_character_classify(gunichar character);
+
+/* The classes of the valid UTF-8 character at `at`, as a bit set. Any thread. It decodes the
+ * character itself, since a call for each one would take most of the time of splitting text. */
+static inline unsigned fps_character_classes(const char *at)
+{
+    gunichar character = (uint8_t)*at;
+    unsigned size = character < 0x80 ? 1 : character < 0xe0 ? 2 : character < 0xf0 ? 3 : 4;
+    character &= size == 1 ? 0x7f : 0x7fU >> size;
+    for (unsigned i = 1; i < size; i++)
+        character = character << 6 | ((uint8_t)at[i] & 0x3fU);
+    unsigned classes = __atomic_load_n(&fps_character_cache[character], __ATOMIC_RELAXED);
+    return classes != 0 ? classes : fps_character_classify(character);
+}
 
 bool fps_field_is_ascii(struct fps_field text);
 

@@ -14,15 +14,10 @@ struct cursor {
     char *out;
 };
 
-static unsigned classes_at(const char *at)
-{
-    return fps_character_classes(g_utf8_get_char(at));
-}
-
 static bool starts_pairs(const struct fps_word_rule *rule, const char *at)
 {
     return (uint8_t)*at >= 0x80 && rule->version != FPS_TEXT_VERSION_1 &&
-           (classes_at(at) & FPS_CHARACTER_UNSPACED) != 0;
+           (fps_character_classes(at) & FPS_CHARACTER_UNSPACED) != 0;
 }
 
 /* Moves past one character and its marks. */
@@ -30,7 +25,7 @@ static const char *skip_character(const char *at, const char *end)
 {
     do
         at = g_utf8_next_char(at);
-    while (at < end && (classes_at(at) & FPS_CHARACTER_MARK) != 0);
+    while (at < end && (fps_character_classes(at) & FPS_CHARACTER_MARK) != 0);
     return at;
 }
 
@@ -80,7 +75,7 @@ static inline struct cursor copy_word(const struct fps_word_rule *rule, struct c
             *next++ = (char)(*start | lower);
             continue;
         }
-        unsigned classes = classes_at(start);
+        unsigned classes = fps_character_classes(start);
         c.at = g_utf8_next_char(start);
         if (!continues_word(rule, classes, characters)) {
             c.at = (classes & FPS_CHARACTER_UNSPACED) != 0 ? start : c.at;
@@ -134,7 +129,7 @@ void fps_words_split(struct fps_field text, GString *words)
 
 const char *fps_word_second_of_pair(const char *word)
 {
-    if ((classes_at(word) & FPS_CHARACTER_UNSPACED) == 0)
+    if ((fps_character_classes(word) & FPS_CHARACTER_UNSPACED) == 0)
         return NULL;
     const char *second = skip_character(word, word + strlen(word));
     return *second != '\0' ? second : NULL;

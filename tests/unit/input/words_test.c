@@ -78,8 +78,7 @@ START_TEST(every_form_of_a_text_has_the_same_normal_form)
         while (text->len < 24) {
             gunichar character = blocks[(size_t)(fps_random_real(&random) * G_N_ELEMENTS(blocks))] +
                                  (gunichar)(fps_random_real(&random) * 64);
-            if ((fps_character_classes(character) & FPS_CHARACTER_INVISIBLE) == 0)
-                g_string_append_unichar(text, character);
+            g_string_append_unichar(text, character);
         }
         g_autofree char *expected = g_utf8_normalize(text->str, -1, G_NORMALIZE_NFKC);
         g_autofree char *decomposed = g_utf8_normalize(text->str, -1, G_NORMALIZE_NFD);
