@@ -7,7 +7,7 @@ typedef struct chooser {
     const fps_job *trained;
     const char *path;
     char *const *overrides;
-    GStrv lines; /* the first that are not blank; at least one, which may be empty */
+    GStrv lines; /* the first that are not blank, and then an empty one */
     json_t *settings;
 } chooser;
 

@@ -40,6 +40,7 @@ struct printer {
 static void print_line(struct printer *printer, const char *line)
 {
     if (printer->is_json) {
+        g_assert(line == NULL || printer->columns != NULL);
         g_auto(GStrv) cells = line != NULL ? g_strsplit(line, "\t", -1) : NULL;
         g_autofree char *text =
             line != NULL ? fps_json_line(line_json(printer->columns, cells, printer->probabilities))

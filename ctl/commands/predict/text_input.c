@@ -48,10 +48,11 @@ static char *find_text_name(const chooser *c)
     const char *known = c->trained->input.columns.text.name;
     g_autofree char *pattern = known != NULL ? g_regex_escape_string(known, -1) : NULL;
     char *name = NULL;
-    for (char **line = c->lines; pattern != NULL && name == NULL && *line != NULL; line++)
-        if (line == c->lines ? may_be_table || is_like_header(*line)
-                             : may_be_table && is_like_header(*line))
-            name = find_cell(*line, pattern, true);
+    for (size_t i = 0; pattern != NULL && name == NULL && *c->lines[i] != '\0'; i++) {
+        bool is_like = is_like_header(c->lines[i]); /* titles may stand above a header */
+        if (i == 0 ? may_be_table || is_like : may_be_table && is_like)
+            name = find_cell(c->lines[i], pattern, true);
+    }
     if (name == NULL && (is_table || is_like_header(c->lines[0]) ||
                          (may_be_table && strchr(c->lines[0], ' ') == NULL)))
         name = find_cell(c->lines[0], TEXT_NAMES, is_table);
