@@ -146,12 +146,12 @@ START_TEST(a_flipped_bit_is_refused_exactly_when_gzip_refuses_it)
         size_t at = flips % 3 != 0 ? 2 + fps_random_below(&random, file->len - 2)
                     : edge < 8     ? 2 + edge
                                    : file->len - 16 + edge;
-        char bit = (char)(1 << fps_random_below(&random, 8));
-        file->str[at] ^= bit;
+        uint8_t bit = (uint8_t)(1 << fps_random_below(&random, 8));
+        ((uint8_t *)file->str)[at] ^= bit;
         g_autoptr(GString) read = contents(file, 4096, NULL);
         ck_assert_msg(gzip_accepts() ? read != NULL && g_string_equal(read, text) : read == NULL,
-                      "seed %d, byte %zu, bit 0x%x", _i, at, (uint8_t)bit);
-        file->str[at] ^= bit;
+                      "seed %d, byte %zu, bit 0x%x", _i, at, bit);
+        ((uint8_t *)file->str)[at] ^= bit;
     }
 }
 END_TEST
@@ -160,7 +160,7 @@ START_TEST(a_bad_record_is_blamed_on_damage_only_if_there_is_some)
 {
     g_autoptr(GString) text = random_text(5, 50000);
     g_autoptr(GString) file = gzipped(text, 0);
-    file->str[100] ^= (char)_i;
+    ((uint8_t *)file->str)[100] ^= (uint8_t)_i;
     g_autoptr(fps_source) source = source_of(file);
     g_autoptr(GError) error = NULL;
     fps_set_error(&error, FPS_INVALID, "%s:9: a bad record", test_path("in.gz"));
