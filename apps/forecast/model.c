@@ -5,7 +5,7 @@
 #include <math.h>
 
 enum {
-    VERSION = 1,
+    VERSION = 2, /* 1 had neither closures, nor periods, nor parts of a time */
     DIGITS = 9,
 };
 
@@ -13,18 +13,37 @@ enum {
 
 typedef void visit_fn(void *context, const char *name, double *value);
 
+static void visit_closures(struct fps_calendar *calendar, visit_fn *visit, void *context)
+{
+    double count = (double)calendar->closure_count;
+    visit(context, "closures", &count);
+    calendar->closure_count = (size_t)fmin(fmax(count, 0), FPS_MAX_CLOSURES);
+    if (calendar->closure_count == 0)
+        return;
+    visit(context, "day", &calendar->day);
+    visit(context, "slot", &calendar->slot);
+    for (size_t i = 0; i < calendar->closure_count; i++) {
+        char name[32];
+        g_snprintf(name, sizeof name, "closure %zu start", i + 1);
+        visit(context, name, &calendar->closures[i].start);
+        g_snprintf(name, sizeof name, "closure %zu length", i + 1);
+        visit(context, name, &calendar->closures[i].length);
+    }
+}
+
 static void visit_scaling(struct fps_scaling *scaling, visit_fn *visit, void *context)
 {
-    double whole[] = {(double)scaling->columns, scaling->cycles, scaling->is_dated,
+    double whole[] = {(double)scaling->columns, scaling->cycles, scaling->calendar.is_dated,
                       scaling->keeps_time};
     static const char *const names[] = {"columns", "cycles", "dated", "regular"};
     for (size_t i = 0; i < G_N_ELEMENTS(whole); i++)
         visit(context, names[i], &whole[i]);
     scaling->columns = (size_t)fmin(fmax(whole[0], 1), FPS_MAX_SERIES_COLUMNS);
     scaling->cycles = (unsigned)fmin(fmax(whole[1], 0), 2);
-    scaling->is_dated = whole[2] != 0;
+    scaling->calendar.is_dated = whole[2] != 0;
     scaling->keeps_time = whole[3] != 0;
-    visit(context, "step", &scaling->step);
+    visit(context, "step", &scaling->calendar.step);
+    visit_closures(&scaling->calendar, visit, context);
     visit(context, "change in a step", &scaling->step_scale);
     visit(context, "change in a horizon", &scaling->horizon_scale);
     for (size_t c = 0; c < scaling->columns; c++) {
@@ -69,8 +88,12 @@ static bool read_scaling(struct fps_scaling *scaling, const fps_job *job, visit_
     *scaling = (struct fps_scaling){0};
     visit_scaling(scaling, get, context);
     fps_scaling_shape(scaling, job->params);
-    bool ok = is_scale(scaling->step) && is_scale(scaling->step_scale) &&
+    const struct fps_calendar *calendar = &scaling->calendar;
+    bool ok = is_scale(calendar->step) && is_scale(scaling->step_scale) &&
               is_scale(scaling->horizon_scale);
+    for (size_t i = 0; i < calendar->closure_count; i++)
+        ok &= is_scale(calendar->day) && is_scale(calendar->slot) &&
+              is_scale(calendar->closures[i].length) && isfinite(calendar->closures[i].start);
     for (size_t c = 0; c < scaling->columns; c++)
         ok &= is_scale(scaling->scales[c]) && fabs(scaling->means[c]) <= 2 * FPS_MAX_SERIES_VALUE;
     return ok;
@@ -95,16 +118,33 @@ static json_t *column_json(const struct fps_series_column *column)
                      fps_json_count(column->place));
 }
 
+static const char *const part_keys[FPS_TIME_PARTS] = {"quarter", "month", "week",   "day",
+                                                      "clock",   "hour",  "minute", "second"};
+
+/* The notation that a time of this kind has unless the JSON names one. */
+static enum fps_notation usual_notation(unsigned time_kind)
+{
+    return time_kind == FPS_TIME_NUMBER ? FPS_AS_NUMBER : FPS_AS_DATE;
+}
+
 static json_t *format_json(const fps_series_format *format)
 {
     json_t *values = json_array();
     FPS_EACH (column, format->values)
         json_array_append_new(values, column_json(column));
-    return json_pack("{so so si si si ss sb so}", "values", values, "time",
-                     column_json(&format->time), "time_kind", format->time_kind, "date_order",
-                     format->date_order, "date_traits", format->date_traits, "separator",
-                     format->separator, "decimal_comma", format->decimal_comma, "width",
-                     fps_json_count(format->width));
+    json_t *json =
+        json_pack("{so so si si si ss sb so}", "values", values, "time", column_json(&format->time),
+                  "time_kind", format->time_kind, "date_order", format->date_order, "date_traits",
+                  format->date_traits, "separator", format->separator, "decimal_comma",
+                  format->decimal_comma, "width", fps_json_count(format->width));
+    if (format->notation != usual_notation(format->time_kind))
+        json_object_set_new(json, "notation", json_integer(format->notation));
+    if (format->first_month > 0)
+        json_object_set_new(json, "first_month", json_integer(format->first_month));
+    for (unsigned part = 0; part < FPS_TIME_PARTS; part++)
+        if (fps_series_has_part(format, part))
+            json_object_set_new(json, part_keys[part], column_json(&format->parts[part]));
+    return json;
 }
 
 GBytes *fps_series_format_to_bytes(const fps_series_format *format)
@@ -135,19 +175,26 @@ bool fps_series_format_read(fps_series_format *format, const json_t *json, size_
                             .separator = g_strdup(fps_json_text_at(json, "separator")),
                             .decimal_comma = json_is_true(json_object_get(json, "decimal_comma")),
                             .width = clamped_at(json, "width", G_MAXINT)};
+    format->notation = json_object_get(json, "notation") != NULL
+                           ? clamped_at(json, "notation", FPS_NOTATIONS - 1)
+                           : usual_notation(format->time_kind);
+    format->first_month = clamped_at(json, "first_month", 11);
+    for (unsigned part = 0; part < FPS_TIME_PARTS; part++) {
+        format->parts[part] = column_of(json_object_get(json, part_keys[part]));
+        format->used_parts |= json_object_get(json, part_keys[part]) != NULL ? 1U << part : 0;
+    }
     for (size_t c = 0; c < json_array_size(values); c++)
         *fps_list_add(format->values) = column_of(json_array_get(values, c));
     return format->values.count == columns && *format->separator != '\0';
 }
 
-struct fps_time_text fps_series_format_time(const fps_series_format *format, double time)
+enum fps_arrival fps_forecaster_add(fps_forecaster *model, double *reading)
 {
-    struct fps_time_text out;
-    if (format->time_kind == FPS_TIME_DATE)
-        g_strlcpy(out.text, fps_date_format(time, format->date_traits).text, sizeof out.text);
-    else
-        g_ascii_formatd(out.text, sizeof out.text, time == floor(time) ? "%.19g" : "%.15g", time);
-    return out;
+    struct fps_samples rows = model->recent.rows;
+    if (rows.count > 0)
+        *reading = fps_period_next(*reading, model->format.notation,
+                                   fps_samples_at(rows, rows.count - 1)->time);
+    return fps_sample_buffer_add(&model->recent, reading);
 }
 
 void fps_forecast_append_line(GString *text, const fps_series_format *format,
@@ -229,7 +276,8 @@ bool fps_forecaster_load(fps_forecaster *model, const fps_job *job, const char *
     g_autoptr(json_t) json = fps_settings_load(path, error);
     if (json == NULL)
         return false;
-    if (fps_json_number_at(json, "version") != VERSION)
+    double version = fps_json_number_at(json, "version");
+    if (version != 1 && version != VERSION)
         return fps_fail(error, FPS_INVALID,
                         "%s has a format that this flexps cannot read; upgrade it", path);
     if (!read_scaling(&model->scaling, job, get_member, json_object_get(json, "scaling")) ||

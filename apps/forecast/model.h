@@ -23,12 +23,6 @@ GBytes *fps_series_format_to_bytes(const fps_series_format *format);
  * columns. Clear `format` either way. */
 bool fps_series_format_read(fps_series_format *format, const json_t *json, size_t columns);
 
-struct fps_time_text {
-    char text[40];
-};
-
-struct fps_time_text fps_series_format_time(const fps_series_format *format, double time);
-
 /* Appends a line of forecasts.tsv, with its line feed. */
 void fps_forecast_append_line(GString *text, const fps_series_format *format,
                               const struct fps_sample_row *target,
@@ -41,6 +35,10 @@ typedef struct fps_forecaster {
     GBytes *batch, *speed; /* weights */
     fps_sample_buffer recent;
 } fps_forecaster;
+
+/* As fps_sample_buffer_add, after moving a time that comes round again, such as 18:30, to its next
+ * occurrence. */
+enum fps_arrival fps_forecaster_add(fps_forecaster *model, double *reading);
 
 /* The caller may set `recent.max` first. Errors are FPS_INVALID. */
 bool fps_forecaster_load(fps_forecaster *model, const fps_job *job, const char *folder,

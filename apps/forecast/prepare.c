@@ -2,7 +2,6 @@
  * test. The other units get blocks of the history round-robin, so that each has all seasons. */
 #include "apps/forecast/model.h"
 #include "common/base/text.h"
-#include "common/robust/aggregate.h"
 
 #include <math.h>
 
@@ -12,43 +11,26 @@ enum {
     MAX_UNITS = 64,
 };
 
-static const double *reading_at(GArray *readings, size_t index)
+static double *reading_at(GArray *readings, size_t index)
 {
-    return (const double *)(readings->data + index * g_array_get_element_size(readings));
-}
-
-/* Rounds `step` to whole months, if most readings are that far apart by the calendar. The length
- * alone cannot tell: a quarter may also be 13 weeks. */
-static double round_to_months(GArray *readings, double step)
-{
-    double months = round(step / FPS_MONTH_SECONDS) * FPS_MONTH_SECONDS;
-    size_t matches = 0;
-    for (size_t r = 1; months > 0 && r < readings->len; r++)
-        matches +=
-            fps_date_advance(*reading_at(readings, r - 1), months, 1) == *reading_at(readings, r);
-    return 2 * matches >= readings->len ? months : step;
+    return (double *)(readings->data + index * g_array_get_element_size(readings));
 }
 
 static void measure_time(GArray *readings, const fps_series_format *format,
                          struct fps_scaling *scaling)
 {
-    g_autofree double *steps = g_new(double, readings->len);
-    size_t count = 0;
-    for (size_t r = 1; r < readings->len; r++)
-        if ((steps[count] = *reading_at(readings, r) - *reading_at(readings, r - 1)) > 0)
-            count++;
-    if (count > 0)
-        fps_robust_median(steps, count);
-    scaling->step = count > 0 ? steps[(count - 1) / 2] : 1;
-    scaling->is_dated = format->time_kind == FPS_TIME_DATE;
-    if (scaling->is_dated)
-        scaling->step = round_to_months(readings, scaling->step);
+    g_autofree double *times = g_new(double, readings->len);
+    for (size_t r = 0; r < readings->len; r++)
+        times[r] = *reading_at(readings, r);
+    const struct fps_calendar *calendar = &scaling->calendar;
+    size_t count = fps_calendar_fit(&scaling->calendar, times, readings->len,
+                                    format->time_kind == FPS_TIME_DATE);
     scaling->keeps_time =
         format->time_kind == FPS_TIME_NONE || 3 * count >= 2 * ((size_t)readings->len - 1);
     double days = (*reading_at(readings, readings->len - 1) - *reading_at(readings, 0)) / 86400;
     /* A cycle that the history has not seen a few times would only mislead. */
-    if (scaling->is_dated && scaling->keeps_time && days >= 28)
-        scaling->cycles = scaling->step < 86400 ? 2 : scaling->step < 4 * 86400;
+    if (calendar->is_dated && scaling->keeps_time && days >= 28)
+        scaling->cycles = calendar->step < 86400 ? 2 : calendar->step < 4 * 86400;
 }
 
 static double positive(double scale)
@@ -56,7 +38,8 @@ static double positive(double scale)
     return scale > 0 ? scale : 1;
 }
 
-static bool measure_columns(GArray *readings, struct fps_scaling *scaling, GError **error)
+/* False if the label has no value. */
+static bool measure_columns(GArray *readings, struct fps_scaling *scaling)
 {
     for (size_t c = 0; c < scaling->columns; c++) {
         double count = 0, mean = 0, squares = 0;
@@ -68,7 +51,7 @@ static bool measure_columns(GArray *readings, struct fps_scaling *scaling, GErro
             squares += (value - before) * (value - mean);
         }
         if (count == 0 && c == 0)
-            return fps_fail(error, FPS_INVALID, "the column to forecast has no value at all");
+            return false;
         scaling->means[c] = mean;
         scaling->scales[c] = positive(sqrt(squares / count));
     }
@@ -84,18 +67,19 @@ static double rms_change(struct fps_samples rows, size_t distance)
     return positive(sqrt(squares / (double)(rows.count - distance)));
 }
 
-static void add_readings(fps_sample_buffer *buffer, GArray *readings, const char *key,
+static void add_readings(fps_forecaster *model, GArray *readings, const char *key,
                          struct fps_plan *plan)
 {
+    const fps_sample_buffer *buffer = &model->recent;
     size_t before = buffer->rows.count, dropped = 0;
     for (size_t r = 0; r < readings->len; r++)
-        dropped += fps_sample_buffer_add(buffer, reading_at(readings, r)) != FPS_ON_TIME;
+        dropped += fps_forecaster_add(model, reading_at(readings, r)) != FPS_ON_TIME;
     size_t filled = buffer->rows.count - before - (readings->len - dropped);
     plan->records_read -= dropped;
     plan->records_skipped += dropped;
     if (dropped > 0)
-        fps_plan_add_note(plan, "%s: left out %zu record%s whose time had been reached already",
-                          key, dropped, fps_plural(dropped));
+        fps_plan_add_decision(plan, "%s: left out %zu record%s whose time had been reached already",
+                              key, dropped, fps_plural(dropped));
     if (filled > 0)
         fps_plan_add_note(plan, "%s: filled %zu missing step%s with the values before", key, filled,
                           fps_plural(filled));
@@ -111,7 +95,8 @@ static void note_longest_gap(GArray *readings, const fps_forecaster *model, stru
             end = *reading_at(readings, r);
         }
     }
-    if (end - start > (double)(fps_lead_rows(&model->scaling) + 1) * model->scaling.step)
+    if (end - start > (double)(fps_lead_rows(&model->scaling) + 1) * model->scaling.calendar.step &&
+        fps_calendar_missing(&model->scaling.calendar, start, end, 1) > 0)
         fps_plan_add_note(plan, "input: its longest gap is from %s to %s",
                           fps_series_format_time(&model->format, start).text,
                           fps_series_format_time(&model->format, end).text);
@@ -129,12 +114,18 @@ static bool read_history(const fps_job *job, const struct fps_data *data, fps_fo
     scaling->columns = model->format.values.count;
     measure_time(readings, &model->format, scaling);
     fps_scaling_shape(scaling, params);
-    if (!measure_columns(readings, scaling, error))
-        return false;
+    g_autofree char *label = fps_series_column_name(model->format.values.at);
+    if (!measure_columns(readings, scaling))
+        return fps_fail(error, FPS_INVALID,
+                        "the column to forecast, %s, has no value at all; set input.columns.label",
+                        label);
+    g_autofree char *step = fps_calendar_describe(&scaling->calendar);
     if (!scaling->keeps_time)
-        fps_plan_add_note(plan,
-                          "many records share a time, so each is one step, whatever its time");
-    add_readings(&model->recent, readings, "input", plan);
+        fps_plan_add_decision(plan,
+                              "many records share a time, so each is one step, whatever its time");
+    else if (model->format.time_kind != FPS_TIME_NONE)
+        fps_plan_add_decision(plan, "a step is %s", step);
+    add_readings(model, readings, "input", plan);
     note_longest_gap(readings, model, plan);
     if (model->recent.rows.count <= fps_lead_rows(scaling))
         return fps_fail(error, FPS_INVALID,
@@ -157,7 +148,7 @@ static bool read_test(const struct fps_data *data, fps_forecaster *model, struct
     fps_plan_clear(&test_plan);
     if (readings == NULL)
         return fps_fail_within(error, "test: ");
-    add_readings(&model->recent, readings, "test", plan);
+    add_readings(model, readings, "test", plan);
     return model->recent.rows.count > before ||
            fps_fail(error, FPS_INVALID, "test: none of its records is later than the input's last");
 }

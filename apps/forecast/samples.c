@@ -47,15 +47,11 @@ void fps_sample_buffer_append(fps_sample_buffer *buffer, struct fps_samples rows
                fps_sample_row_width(rows.scaling) * sizeof(double));
 }
 
-static double later(const struct fps_scaling *scaling, double time, double steps)
-{
-    return scaling->is_dated ? fps_date_advance(time, scaling->step, steps)
-                             : time + steps * scaling->step;
-}
-
 double fps_scaling_ahead(const struct fps_scaling *scaling, double time)
 {
-    return scaling->keeps_time ? later(scaling, time, (double)scaling->horizon) : time;
+    return scaling->keeps_time
+               ? fps_calendar_advance(&scaling->calendar, time, (double)scaling->horizon)
+               : time;
 }
 
 /* `values` may be NULL, for a gap. */
@@ -87,7 +83,20 @@ static bool lies_in_gap(const fps_sample_buffer *buffer, double time)
     }
     double start = fps_samples_at(rows, before)->time;
     return (rows.scaling->keeps_time ? time > start : time >= start) &&
-           fps_samples_at(rows, after)->time - start > 1.5 * rows.scaling->step;
+           fps_calendar_missing(&rows.scaling->calendar, start, fps_samples_at(rows, after)->time,
+                                1) > 0;
+}
+
+/* Fills the end of a long gap, or its start if the calendar cannot count back. */
+static void fill_gap(fps_sample_buffer *buffer, double last, double time)
+{
+    const struct fps_calendar *calendar = &buffer->rows.scaling->calendar;
+    size_t left = fps_calendar_missing(calendar, last, time, fps_lead_rows(buffer->rows.scaling));
+    for (; left > 0; left--) {
+        last = calendar->closure_count > 0 ? fps_calendar_advance(calendar, last, 1)
+                                           : fps_calendar_advance(calendar, time, -(double)left);
+        add_step(buffer, last, NULL);
+    }
 }
 
 enum fps_arrival fps_sample_buffer_add(fps_sample_buffer *buffer, const double *reading)
@@ -101,11 +110,8 @@ enum fps_arrival fps_sample_buffer_add(fps_sample_buffer *buffer, const double *
         return FPS_LATE;
     if (time == last && scaling->keeps_time)
         return FPS_REPEATED;
-    double skipped = isfinite(last) ? round((time - last) / scaling->step) - 1 : 0;
-    size_t filled =
-        scaling->keeps_time ? (size_t)fmin(fmax(skipped, 0), (double)fps_lead_rows(scaling)) : 0;
-    for (size_t left = filled; left > 0; left--)
-        add_step(buffer, later(scaling, time, -(double)left), NULL);
+    if (scaling->keeps_time && isfinite(last))
+        fill_gap(buffer, last, time);
     add_step(buffer, time, reading + 1);
     return FPS_ON_TIME;
 }

@@ -1,9 +1,9 @@
 /* A time series as the models see it: resampled to one row for each time step, with gaps filled. */
 #pragma once
 
+#include "apps/forecast/calendar.h"
 #include "apps/forecast/forecast.h"
 #include "apps/forecast/lstm.h"
-#include "common/input/formats/series/series.h"
 
 enum fps_sample_flag {
     FPS_SAMPLE_ARRIVED = 1,   /* it is a record, and not the filling of a gap */
@@ -38,8 +38,7 @@ static inline void fps_sample_row_set_prediction(struct fps_sample_row *row, dou
 struct fps_scaling {
     struct fps_lstm net;
     size_t columns, horizon;
-    double step; /* of time */
-    bool is_dated;
+    struct fps_calendar calendar;
     bool keeps_time;      /* otherwise times are too coarse to show gaps and repeats */
     unsigned cycles;      /* how many of the weekly and the daily cycle are inputs of the network */
     double step_scale;    /* the label's RMS change over one step */

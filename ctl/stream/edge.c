@@ -9,6 +9,7 @@
 #include "ctl/job/runner.h"
 #include "ctl/options.h"
 #include "ctl/stream/checkpointer.h"
+#include "ctl/stream/history.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -63,6 +64,21 @@ static bool lock_folder(fps_edge *edge, GError **error)
                     edge->job->name, edge->folder);
 }
 
+/* A new batch model waits in "next" until the edge's server has stopped. Without a batch model, the
+ * server's tables and any unfinished job are of no use. */
+static bool tidy_folder(const fps_edge *edge, GError **error)
+{
+    g_autofree char *batch = g_build_filename(edge->folder, "batch", NULL);
+    g_autofree char *next = g_build_filename(edge->folder, "next", NULL);
+    bool has_next = g_file_test(next, G_FILE_TEST_EXISTS);
+    if (has_next)
+        fps_remove_tree(batch);
+    if (!g_file_test(batch, G_FILE_TEST_EXISTS))
+        fps_remove_tree(edge->local_ctl.options.state_dir);
+    return !has_next || rename(next, batch) == 0 ||
+           fps_fail_errno(error, FPS_FAILED, "cannot replace %s", batch);
+}
+
 static bool start_daemons(const fps_ctl *ctl, fps_edge *edge, GError **error)
 {
     const struct fps_options *options = &ctl->options;
@@ -85,11 +101,7 @@ static bool start_daemons(const fps_ctl *ctl, fps_edge *edge, GError **error)
         return false;
     edge->local_ctl.options.state_dir = g_build_filename(edge->folder, "server", NULL);
     await_previous_server(edge->local_ctl.options.state_dir);
-    /* Without a batch model, the server's tables and any unfinished job are of no use. */
-    g_autofree char *batch = g_build_filename(edge->folder, "batch", NULL);
-    if (!g_file_test(batch, G_FILE_TEST_EXISTS))
-        fps_remove_tree(edge->local_ctl.options.state_dir);
-    if (!fps_local_start(&edge->local_ctl, size, error))
+    if (!tidy_folder(edge, error) || !fps_local_start(&edge->local_ctl, size, error))
         return false;
     edge->trainer_options = (struct fps_options){
         trains_here ? (char *)fps_client_url(edge->local_ctl.caller.client) : options->server,
@@ -109,39 +121,70 @@ static bool train_batch(const fps_edge *edge, const char *path, GError **error)
     return ok;
 }
 
-static bool load_batch(fps_edge *edge, GError **error)
+static bool load_batch(fps_edge *edge, bool *resumes, GError **error)
 {
     g_autofree char *path = g_build_filename(edge->folder, "batch", NULL);
-    bool resumes = g_file_test(path, G_FILE_TEST_EXISTS);
+    *resumes = g_file_test(path, G_FILE_TEST_EXISTS);
     /* Filling in the missing rows before a record may add as many rows again as a forecast
      * reads. */
     edge->model.recent.max = fps_backlog_rows(edge->params) + edge->params->window +
                              2 * (edge->params->lags + edge->params->horizon);
-    if ((!resumes && !train_batch(edge, path, error)) ||
+    if ((!*resumes && !train_batch(edge, path, error)) ||
         !fps_forecaster_load(&edge->model, edge->job, path, error))
         return false;
     struct fps_samples rows = edge->model.recent.rows;
     edge->last_history_row = edge->last_ready_row = edge->last_learned_row =
         fps_samples_at(rows, rows.count - 1)->number;
-    g_autofree char *label = fps_series_column_name(edge->model.format.values.at);
-    if (resumes)
-        fps_log("%s: resuming from %s; remove that folder to train anew", edge->job->name,
-                edge->folder);
-    fps_log("%s: forecasting %s", edge->job->name, label);
     return true;
 }
 
-fps_edge *fps_edge_open(const fps_ctl *ctl, const fps_job *job, GError **error)
+static fps_edge *open_folder(const fps_ctl *ctl, const fps_job *job, bool *resumes, GError **error)
 {
     g_autoptr(fps_edge) edge = g_new0(fps_edge, 1);
     edge->job = job;
     edge->params = job->params;
     edge->folder = folder_of(ctl, job);
     edge->lock_fd = -1;
-    return start_daemons(ctl, edge, error) && load_batch(edge, error) &&
+    return start_daemons(ctl, edge, error) && load_batch(edge, resumes, error) &&
                    (edge->checkpointer = fps_checkpointer_start(edge, error)) != NULL
                ? g_steal_pointer(&edge)
                : NULL;
+}
+
+/* An input that is also the followed file may have been rotated, and the stream has then read its
+ * new content. */
+static bool is_outdated(const fps_edge *edge, const char *followed)
+{
+    bool has_read_it = fps_history_is_at(edge, followed) && edge->position.lines > 0 &&
+                       fps_file_position_matches(edge->position, followed);
+    return !has_read_it && fps_history_is_replaced(edge);
+}
+
+/* The old models stay if this fails. */
+static bool train_next(const fps_edge *edge, GError **error)
+{
+    g_autofree char *path = g_build_filename(edge->folder, "next", NULL);
+    fps_log("%s: the input is no longer what the batch model was trained on", edge->job->name);
+    return train_batch(edge, path, error);
+}
+
+fps_edge *fps_edge_open(const fps_ctl *ctl, const fps_job *job, GError **error)
+{
+    bool resumes = false;
+    g_autoptr(fps_edge) edge = open_folder(ctl, job, &resumes, error);
+    if (edge != NULL && resumes && is_outdated(edge, ctl->options.follow_path)) {
+        if (!train_next(edge, error))
+            return NULL;
+        fps_edge_close(edge);
+        edge = open_folder(ctl, job, &resumes, error);
+    } else if (edge != NULL && resumes) {
+        fps_log("%s: resuming from %s; remove that folder to train anew", job->name, edge->folder);
+    }
+    if (edge == NULL)
+        return NULL;
+    g_autofree char *label = fps_series_column_name(edge->model.format.values.at);
+    fps_log("%s: forecasting %s", job->name, label);
+    return g_steal_pointer(&edge);
 }
 
 void fps_edge_close(fps_edge *edge)

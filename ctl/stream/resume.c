@@ -2,27 +2,18 @@
 
 #include "common/base/log.h"
 #include "common/base/text.h"
-
-#include <sys/stat.h>
-
-static bool is_the_input(const fps_job *job, const char *path)
-{
-    struct stat input, followed;
-    return job->input.path[1] == NULL && stat(job->input.path[0], &input) == 0 &&
-           stat(path, &followed) == 0 && input.st_dev == followed.st_dev &&
-           input.st_ino == followed.st_ino;
-}
+#include "ctl/stream/history.h"
 
 struct fps_resume fps_resume_start(const fps_edge *edge, const char *path)
 {
     const fps_forecaster *model = &edge->model;
     bool has_streamed = edge->last_ready_row > edge->last_history_row;
-    bool has_times = model->format.time_kind != FPS_TIME_NONE && model->scaling.keeps_time;
+    bool has_times = model->format.time_kind != FPS_TIME_NONE && model->scaling.keeps_time &&
+                     fps_notation_cycle(model->format.notation) == 0;
     if (path != NULL && has_streamed && fps_file_position_matches(edge->position, path))
         return (struct fps_resume){.lines = (uint64_t)edge->position.lines};
-    /* Where times do not tell records apart, each record is one row. */
-    if (path != NULL && !has_streamed && !has_times && is_the_input(edge->job, path))
-        return (struct fps_resume){.readings = (uint64_t)edge->last_history_row};
+    if (!has_streamed && !has_times && fps_history_is_at(edge, path))
+        return (struct fps_resume){.readings = fps_history_records(edge)};
     return (struct fps_resume){.skips_by_time = path != NULL};
 }
 

@@ -77,11 +77,11 @@ static void skip_late_record(struct stream *stream, enum fps_arrival arrival)
         skip_record(stream, why);
 }
 
-static bool handle_reading(struct stream *stream, const double *reading, GError **error)
+static bool handle_reading(struct stream *stream, double *reading, GError **error)
 {
     fps_edge *edge = stream->edge;
     g_mutex_lock(&edge->lock);
-    enum fps_arrival arrival = fps_sample_buffer_add(&edge->model.recent, reading);
+    enum fps_arrival arrival = fps_forecaster_add(&edge->model, reading);
     g_autoptr(GBytes) speed = g_bytes_ref(edge->model.speed);
     double learned = edge->last_learned_row;
     g_mutex_unlock(&edge->lock);

@@ -55,7 +55,7 @@ bool fps_stream_writer_print(struct fps_stream_writer *writer, const struct fps_
                              struct fps_prediction prediction, double age, GError **error)
 {
     const fps_forecaster *model = &writer->edge->model;
-    struct fps_time_text time =
+    struct fps_date_text time =
         fps_series_format_time(&model->format, fps_scaling_ahead(&model->scaling, origin->time));
     const char *quote = writer->is_json && model->format.time_kind == FPS_TIME_DATE ? "\"" : "";
     printf(writer->is_json ? "{\"time\":%s%s%s,\"batch\":%.9g,\"speed\":%.9g,\"weight\":%.4f,"

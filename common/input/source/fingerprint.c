@@ -15,7 +15,7 @@ enum {
 
 struct chunk {
     const struct fps_source_file *file;
-    uint64_t offset;
+    uint64_t offset, end;
     struct fps_digest digest;
 };
 
@@ -28,10 +28,9 @@ static bool hash_chunk(void *context, size_t index, G_GNUC_UNUSED unsigned threa
     char *slice = g_malloc(SLICE_BYTES);
     struct fps_hasher hasher;
     fps_hasher_start(&hasher);
-    uint64_t end = MIN(chunk->offset + CHUNK_BYTES, chunk->file->size_bytes);
     bool ok = true;
-    for (uint64_t at = chunk->offset; ok && at < end; at += SLICE_BYTES) {
-        size_t size = MIN(end - at, SLICE_BYTES);
+    for (uint64_t at = chunk->offset; ok && at < chunk->end; at += SLICE_BYTES) {
+        size_t size = MIN(chunk->end - at, SLICE_BYTES);
         ok = fps_file_read(fd, slice, size, at) ||
              fps_fail_errno(error, FPS_INVALID, "%s", chunk->file->name);
         fps_hasher_add(&hasher, slice, ok ? size : 0);
@@ -53,14 +52,20 @@ static void hash_settings(struct fps_hasher *hasher, const struct fps_input *inp
     fps_hasher_add(hasher, text, strlen(text) + 1);
 }
 
-/* Hashes the files' bytes. Recorded runs hold this digest, so its definition never changes. */
-static bool hash_files(fps_source *source, struct fps_digest *content, GError **error)
+/* Recorded runs hold this digest, so its definition never changes. */
+bool fps_source_first_content(fps_source *source, uint64_t max_bytes, struct fps_digest *content,
+                              GError **error)
 {
     FPS_LIST(struct chunk) chunks = {0};
     for (size_t i = 0; i < fps_source_file_count(source); i++) {
         const struct fps_source_file *file = fps_source_file_at(source, i);
-        for (uint64_t at = 0; at == 0 || at < file->size_bytes; at += CHUNK_BYTES)
-            *fps_list_add(chunks) = (struct chunk){.file = file, .offset = at};
+        uint64_t size_bytes = MIN(file->size_bytes, max_bytes);
+        if (size_bytes == 0 && file->size_bytes > 0)
+            break;
+        for (uint64_t at = 0; at == 0 || at < size_bytes; at += CHUNK_BYTES)
+            *fps_list_add(chunks) =
+                (struct chunk){file, at, .end = MIN(at + CHUNK_BYTES, size_bytes)};
+        max_bytes -= size_bytes;
     }
     bool ok = fps_parallel_for(chunks.count, fps_source_resources(source)->threads, hash_chunk,
                                chunks.at, error);
@@ -82,7 +87,7 @@ static bool hash_files(fps_source *source, struct fps_digest *content, GError **
 bool fps_source_content(fps_source *source, struct fps_digest *content, GError **error)
 {
     struct fps_digest *memo = fps_source_content_cache(source);
-    bool ok = fps_digest_is_set(memo) || hash_files(source, memo, error);
+    bool ok = fps_digest_is_set(memo) || fps_source_first_content(source, UINT64_MAX, memo, error);
     *content = *memo;
     return ok;
 }

@@ -93,6 +93,10 @@ fps_skip_log *fps_source_skips(const fps_source *source);
 /* A digest of the files' bytes alone. The first call reads them. */
 bool fps_source_content(fps_source *source, struct fps_digest *content, GError **error);
 
+/* What fps_source_content gave when the files ended after `max_bytes` bytes in all. */
+bool fps_source_first_content(fps_source *source, uint64_t max_bytes, struct fps_digest *content,
+                              GError **error);
+
 /* A digest of the files' bytes and of all else that decides how they are read. Equal fingerprints
  * give equal records. It does not depend on the thread count. */
 bool fps_source_fingerprint(fps_source *source, struct fps_digest *fingerprint, GError **error);

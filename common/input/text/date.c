@@ -3,8 +3,6 @@
 #include <math.h>
 #include <time.h>
 
-#define DAY 86400.0
-
 enum {
     MAX_DATE_BYTES = 64,
     ALL_ORDERS = 1 << FPS_DAY_FIRST | 1 << FPS_MONTH_FIRST | 1 << FPS_YEAR_FIRST,
@@ -30,19 +28,33 @@ static struct component take_number(const char **at, int max_digits)
     return component;
 }
 
-/* Reads at least three letters of one of `names`. Returns its number from 1, or 0. */
-static int take_name(const char **at, const char *const *names, int count)
+static int find_name(struct fps_field word, const char *const *names, int count)
 {
-    size_t length = 0;
-    while (g_ascii_isalpha((*at)[length]))
-        length++;
-    for (int i = 0; length >= 3 && i < count; i++) {
-        if (g_ascii_strncasecmp(*at, names[i], length) == 0) {
-            *at += length;
+    for (int i = 0; word.size >= 3 && i < count; i++)
+        if (word.size <= strlen(names[i]) &&
+            g_ascii_strncasecmp(word.text, names[i], word.size) == 0)
             return i + 1;
-        }
-    }
     return 0;
+}
+
+int fps_month_of_name(struct fps_field word)
+{
+    return find_name(word, months, G_N_ELEMENTS(months));
+}
+
+int fps_weekday_of_name(struct fps_field word)
+{
+    return find_name(word, weekdays, G_N_ELEMENTS(weekdays));
+}
+
+static int take_name(const char **at, int (*number_of)(struct fps_field word))
+{
+    struct fps_field word = {*at, 0};
+    while (g_ascii_isalpha(word.text[word.size]))
+        word.size++;
+    int number = number_of(word);
+    *at += number > 0 ? word.size : 0;
+    return number;
 }
 
 static bool take_word(const char **at, const char *word)
@@ -59,7 +71,7 @@ static void skip(const char **at, const char *marks)
 
 static struct component take_component(const char **at)
 {
-    int month = take_name(at, months, 12);
+    int month = take_name(at, fps_month_of_name);
     return month > 0 ? (struct component){month, -1} : take_number(at, 8);
 }
 
@@ -72,7 +84,7 @@ double fps_date_of(int year, int month, int day)
     /* Counted in years that begin in March, so that a leap day is the last of its year. */
     int years = year - (month < 3), from_march = (month + 9) % 12;
     int days = 365 * years + years / 4 - years / 100 + years / 400 + (153 * from_march + 2) / 5;
-    return DAY * (days + day - DAYS_TO_1970);
+    return FPS_DAY_SECONDS * (days + day - DAYS_TO_1970);
 }
 
 /* A date as written, before its order is known. */
@@ -86,7 +98,7 @@ struct written_date {
 static void take_day(const char **at, struct written_date *date)
 {
     struct component *p = date->parts;
-    if (take_name(at, weekdays, 7) > 0)
+    if (take_name(at, fps_weekday_of_name) > 0)
         skip(at, ", ");
     p[0] = take_component(at);
     date->mark = **at;
@@ -342,7 +354,7 @@ double fps_date_advance(double seconds, double step, double steps)
     bool is_last = next != NULL && g_date_time_get_day_of_month(next) == 1;
     g_autoptr(GDateTime) later =
         next != NULL ? g_date_time_add_months(is_last ? next : start, (int)(count * steps)) : NULL;
-    return later != NULL
-               ? (double)g_date_time_to_unix(later) - (is_last ? DAY : 0) + seconds - whole
-               : seconds + steps * step;
+    return later != NULL ? (double)g_date_time_to_unix(later) - (is_last ? FPS_DAY_SECONDS : 0) +
+                               seconds - whole
+                         : seconds + steps * step;
 }

@@ -61,6 +61,11 @@ static inline int fps_full_year(int two_digits)
 /* Seconds since 1970 at the start of a day of the calendar, or NaN if there is no such day. */
 double fps_date_of(int year, int month, int day);
 
+/* The number, from 1, of the month or the day from Monday on whose English name a word begins, with
+ * at least three letters; or 0. */
+int fps_month_of_name(struct fps_field word);
+int fps_weekday_of_name(struct fps_field word);
+
 struct fps_date_text {
     char text[40];
 };
@@ -68,6 +73,7 @@ struct fps_date_text {
 /* As in ISO 8601, in UTC. */
 struct fps_date_text fps_date_format(double seconds, unsigned traits);
 
+#define FPS_DAY_SECONDS 86400.0
 #define FPS_MONTH_SECONDS 2629746.0 /* on average */
 
 /* The time `steps` steps later. A step that is a multiple of FPS_MONTH_SECONDS is counted in

@@ -202,6 +202,52 @@ START_TEST(a_backtest_gives_the_same_folder_on_any_workers)
 }
 END_TEST
 
+/* Weekdays from Monday, 5 January 2026, with values around `level`. */
+static void write_weekdays(size_t count, size_t level)
+{
+    g_autoptr(GString) text = g_string_new("date,v\n");
+    for (size_t i = 0; i < count; i++) {
+        size_t day = i + 2 * (i / 5);
+        g_string_append_printf(
+            text, "%s,%zu\n",
+            fps_date_format(fps_date_of(2026, 1, 5) + FPS_DAY_SECONDS * (double)day, 0).text,
+            level + i % 3);
+    }
+    test_write("history.csv", text->str);
+}
+
+static struct command *stream_one(const char *record, int status)
+{
+    test_write("job.json", series_job("", ", 'iterations': 1, 'params': {" SMALL_PARAMS "}"));
+    test_write("new.csv", record);
+    return command_finish(command_launch((struct test_launch){.in_path = "new.csv"},
+                                         "flexpsctl stream job.json --local --json"),
+                          status);
+}
+
+START_TEST(a_stream_trains_anew_only_if_its_history_was_replaced)
+{
+    write_weekdays(19, 100);
+    assert_member(system_json(stream_one("2026-01-30,101\n", 0)->out), "time", "2026-02-02");
+    write_weekdays(20, 100);
+    struct command *grown = stream_one("2026-02-02,101\n", 0);
+    assert_contains(grown->err, "resuming from");
+    assert_number(system_json(grown->out), "age", 2);
+
+    /* A history that is too short for a new model costs nothing. */
+    write_weekdays(3, 100);
+    assert_contains(stream_one("", 2)->err, "no longer what the batch model was trained on");
+    write_weekdays(20, 100);
+    assert_number(system_json(stream_one("2026-02-03,101\n", 0)->out), "age", 3);
+
+    write_weekdays(19, 900);
+    json_t *forecast = system_json(stream_one("2026-01-30,901\n", 0)->out);
+    assert_number(forecast, "age", 1);
+    ck_assert_double_eq_tol(fps_json_number_at(forecast, "hybrid"), 901, 2);
+    assert_contains(stream_one("", 0)->err, "resuming from");
+}
+END_TEST
+
 START_TEST(a_stream_and_a_backtest_of_format_1_still_open)
 {
     folder_copy(test_source_path("tests/fixtures/forecast-1"), "old");
@@ -235,6 +281,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_stream_warns_without_a_cloud_worker_and_fails_without_its_local_server);
     tcase_add_test(tcase, an_interrupt_cancels_the_training_of_the_batch_model);
     tcase_add_test(tcase, a_backtest_gives_the_same_folder_on_any_workers);
+    tcase_add_test(tcase, a_stream_trains_anew_only_if_its_history_was_replaced);
     tcase_add_test(tcase, a_stream_and_a_backtest_of_format_1_still_open);
     return suite;
 }

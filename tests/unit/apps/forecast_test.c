@@ -1,5 +1,6 @@
 /* Tests backtests of the forecast app: no future value leaks into a forecast, and forecasts are
  * accurate. */
+#include "apps/forecast/training.h"
 #include "apps/lib/blas.h"
 #include "common/store/atomic_file.h"
 #include "tests/support/data/series.h"
@@ -166,6 +167,33 @@ START_TEST(a_constant_series_with_an_outlier_gives_sound_forecasts)
 }
 END_TEST
 
+/* The forecast of random weights after a row whose second column is `deviations` from its mean. */
+static double forecast_after(double deviations)
+{
+    struct fps_scaling scaling = {
+        .columns = 2, .calendar.step = 1, .step_scale = 1, .horizon_scale = 1, .scales = {1, 2}};
+    fps_scaling_shape(&scaling, &(struct fps_forecast_params){1, 1, .hidden = 8});
+    fps_aligned float *weights = fps_aligned_floats(fps_lstm_weights(scaling.net));
+    struct fps_random random = fps_random_stream(1, 0, 0);
+    for (size_t i = 0; i < fps_lstm_weights(scaling.net); i++)
+        weights[i] = (float)(0.2 * fps_random_real(&random) - 0.1);
+    g_auto(fps_sample_buffer) buffer = {.rows.scaling = &scaling};
+    fps_sample_buffer_add(&buffer, (double[]){1, 0, 0});
+    fps_sample_buffer_add(&buffer, (double[]){2, 0, 2 * deviations});
+    fps_forecast_both(buffer.rows, weights, weights);
+    return fps_samples_at(buffer.rows, 1)->batch;
+}
+
+START_TEST(an_input_counts_for_at_most_twelve_standard_deviations)
+{
+    for (int sign = -1; sign <= 1; sign += 2) {
+        ck_assert_double_ne(forecast_after(sign * 11.5), forecast_after(sign * 12));
+        ck_assert_double_eq(forecast_after(sign * 12.5), forecast_after(sign * 12));
+        ck_assert_double_eq(forecast_after(sign * 1e90), forecast_after(sign * 12));
+    }
+}
+END_TEST
+
 static const char *const refusals[][3] = {
     {"", ", 'params': {'lags': 80}", "needs more than params.lags and params.horizon"},
     {"", ", 'params': {'weighting': 1.5}", "\"dynamic\", or a number from 0 to 1"},
@@ -204,6 +232,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, the_dynamic_weight_is_the_best_over_the_last_window);
     tcase_add_test(tcase, gaps_and_empty_cells_are_filled_and_never_scored);
     tcase_add_test(tcase, a_constant_series_with_an_outlier_gives_sound_forecasts);
+    tcase_add_test(tcase, an_input_counts_for_at_most_twelve_standard_deviations);
     tcase_add_loop_test(tcase, a_job_that_makes_no_sense_is_refused, 0, G_N_ELEMENTS(refusals));
     tcase_add_test(tcase, a_test_that_does_not_follow_the_input_is_refused);
     tcase = test_case(suite, "accuracy");

@@ -162,7 +162,7 @@ START_TEST(a_bad_file_is_refused_with_the_cause)
 END_TEST
 
 static const struct fps_scaling plain = {
-    .net.steps = 2, .columns = 1, .horizon = 1, .step = 1, .keeps_time = true};
+    .net.steps = 2, .columns = 1, .horizon = 1, .calendar.step = 1, .keeps_time = true};
 
 static enum fps_arrival arrive(fps_sample_buffer *buffer, double time)
 {

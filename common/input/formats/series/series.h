@@ -1,8 +1,8 @@
 /* The format `csv` for a time series: a column to forecast, other columns of numbers, and perhaps
- * one of times. */
+ * some that give the time. */
 #pragma once
 
-#include "common/input/text/date.h"
+#include "common/input/formats/series/period.h"
 #include "common/input/text/layout.h"
 
 enum {
@@ -14,7 +14,20 @@ enum {
 enum fps_time_kind {
     FPS_TIME_NONE, /* records are numbered */
     FPS_TIME_NUMBER,
-    FPS_TIME_DATE,
+    FPS_TIME_DATE, /* seconds since 1970 */
+};
+
+/* Columns that make the time of the main column more exact, as a month does a year. */
+enum fps_time_part {
+    FPS_PART_QUARTER,
+    FPS_PART_MONTH,
+    FPS_PART_WEEK,
+    FPS_PART_DAY, /* of the month or of the year */
+    FPS_PART_CLOCK,
+    FPS_PART_HOUR,
+    FPS_PART_MINUTE,
+    FPS_PART_SECOND,
+    FPS_TIME_PARTS,
 };
 
 struct fps_series_column {
@@ -22,12 +35,17 @@ struct fps_series_column {
     uint64_t place; /* the column's index, from 0 */
 };
 
+typedef FPS_LIST(struct fps_series_column) fps_series_column_list;
+
 /* The layout of a series, as detected from its first file. Starts as zeros. */
 typedef struct fps_series_format {
-    FPS_LIST(struct fps_series_column) values; /* the label first */
-    struct fps_series_column time;
-    unsigned time_kind;  /* enum fps_time_kind */
-    unsigned date_order; /* enum fps_date_order; the caller may set it beforehand */
+    fps_series_column_list values; /* the label first */
+    struct fps_series_column time, parts[FPS_TIME_PARTS];
+    unsigned used_parts;  /* a bit for each enum fps_time_part */
+    unsigned time_kind;   /* enum fps_time_kind */
+    unsigned notation;    /* enum fps_notation, of the column `time` */
+    unsigned first_month; /* of a fiscal year, from 0; such a year is named for its end */
+    unsigned date_order;  /* enum fps_date_order; the caller may set it beforehand */
     unsigned date_traits;
     char *separator;
     bool decimal_comma;
@@ -36,12 +54,17 @@ typedef struct fps_series_format {
 
 void fps_series_format_clear(fps_series_format *format);
 
+static inline bool fps_series_has_part(const fps_series_format *format, unsigned part)
+{
+    return (format->used_parts >> part & 1) != 0;
+}
+
 /* For messages: its name, or "column 3". */
 char *fps_series_column_name(const struct fps_series_column *column);
 
 /* The positions of the format's columns in one file or stream. */
 struct fps_series_binding {
-    size_t time, values[FPS_MAX_SERIES_COLUMNS], width;
+    size_t time, parts[FPS_TIME_PARTS], values[FPS_MAX_SERIES_COLUMNS], width;
 };
 
 /* Binds the columns by the names of a header or, with NULL `names`, by their positions in the first
@@ -49,20 +72,19 @@ struct fps_series_binding {
 bool fps_series_bind(const fps_series_format *format, char *const *names,
                      struct fps_series_binding *binding, GError **error);
 
-/* Sets `reading` to the record's time, or NaN, and then its values, with NaN for an empty one. */
+/* Sets `reading` to the record's time and then its values, with NaN for an empty one. The time is
+ * NaN if the series has none, or if it depends on an order of dates that the format leaves open. */
 bool fps_series_parse_record(const fps_series_format *format,
                              const struct fps_series_binding *binding,
                              const struct fps_input *input, const struct fps_layout *layout,
                              const struct fps_record *record, double *reading, GError **error);
 
+/* The notation of the whole time, with its parts. */
+enum fps_notation fps_series_notation(const fps_series_format *format);
+
+struct fps_date_text fps_series_format_time(const fps_series_format *format, double time);
+
 /* All readings of a source, one after the other, in order of time and otherwise as given. An empty
- * `format` is filled in. */
+ * `format` is filled in, and its choices are added to the plan's decisions. */
 GArray *fps_series_read(const fps_source *source, fps_series_format *format, struct fps_plan *plan,
                         GError **error);
-
-/* series_columns.c */
-
-struct fps_csv_head;
-
-/* Fills the empty `format` from the head of the first file. */
-bool fps_series_choose(const struct fps_csv_head *head, fps_series_format *format, GError **error);

@@ -1,0 +1,116 @@
+/* Finds the columns of a series' format in a file or a stream, and reads one record. */
+#include "common/base/text.h"
+#include "common/input/formats/series/choose.h"
+#include "common/input/text/cell.h"
+
+#include <math.h>
+
+void fps_series_time_clear(fps_series_format *format)
+{
+    g_clear_pointer(&format->time.name, g_free);
+    for (size_t part = 0; part < FPS_TIME_PARTS; part++)
+        g_clear_pointer(&format->parts[part].name, g_free);
+    format->time.place = format->used_parts = format->first_month = format->date_traits = 0;
+    format->time_kind = FPS_TIME_NONE;
+    format->notation = FPS_AS_DATE;
+}
+
+void fps_series_format_clear(fps_series_format *format)
+{
+    FPS_EACH (column, format->values)
+        g_free(column->name);
+    fps_list_clear(format->values);
+    fps_series_time_clear(format);
+    g_free(format->separator);
+    *format = (fps_series_format){0};
+}
+
+bool fps_series_is_time(const fps_series_format *format, size_t column)
+{
+    for (unsigned part = 0; part < FPS_TIME_PARTS; part++)
+        if (fps_series_has_part(format, part) && format->parts[part].place == column)
+            return true;
+    return format->time_kind != FPS_TIME_NONE && format->time.place == column;
+}
+
+bool fps_series_bind_column(const struct fps_series_column *column, char *const *names,
+                            size_t *index, GError **error)
+{
+    *index = column->place;
+    if (names == NULL || column->name == NULL || *column->name == '\0')
+        return true;
+    *index = fps_series_find_name(names, column->name);
+    return *index != FPS_NO_COLUMN || fps_fail(error, FPS_INVALID, "no column is named \"%s\"",
+                                               fps_text_excerpt(column->name).text);
+}
+
+bool fps_series_bind(const fps_series_format *format, char *const *names,
+                     struct fps_series_binding *binding, GError **error)
+{
+    binding->width = names != NULL ? g_strv_length((char **)names) : format->width;
+    for (size_t i = 0; i < format->values.count; i++)
+        if (!fps_series_bind_column(&format->values.at[i], names, &binding->values[i], error))
+            return false;
+    for (unsigned part = 0; part < FPS_TIME_PARTS; part++)
+        if (fps_series_has_part(format, part) &&
+            !fps_series_bind_column(&format->parts[part], names, &binding->parts[part], error))
+            return false;
+    return format->time_kind == FPS_TIME_NONE ||
+           fps_series_bind_column(&format->time, names, &binding->time, error);
+}
+
+static bool parse_number(struct fps_cell cell, const struct fps_layout *layout, double *value,
+                         GError **error)
+{
+    return fps_cell_real(cell, layout, value, error) &&
+           (fabs(*value) <= FPS_MAX_SERIES_VALUE || fps_cell_fail(cell, "is too large", error));
+}
+
+static bool parse_time(const fps_series_format *format, const struct fps_series_binding *binding,
+                       struct fps_cell cell, const struct fps_layout *layout, double *time,
+                       GError **error)
+{
+    if (format->notation == FPS_AS_NUMBER)
+        return parse_number(cell, layout, time, error);
+    *time = fps_series_time_of(format, binding, cell.record, format->date_order, NULL);
+    if (!isnan(*time))
+        return true;
+    if (!fps_series_check_parts(format, binding, cell.record, error))
+        return false;
+    if (format->notation == FPS_AS_DATE)
+        return (format->date_order == FPS_DATES_AUTO && fps_field_is_date(fps_cell_field(cell))) ||
+               fps_cell_fail(cell, "is not a date, such as 2026-01-31 18:30", error);
+    g_autofree char *cause = g_strdup_printf("is unlike the other times, which are %s",
+                                             fps_notation_name(format->notation));
+    return fps_cell_fail(cell, cause, error);
+}
+
+bool fps_series_parse_record(const fps_series_format *format,
+                             const struct fps_series_binding *binding,
+                             const struct fps_input *input, const struct fps_layout *layout,
+                             const struct fps_record *record, double *reading, GError **error)
+{
+    if (record->written < binding->width || record->count > binding->width)
+        return fps_fail(error, FPS_INVALID, "\"%s\" has %zu field%s, and other lines have %zu",
+                        fps_record_excerpt(record).text, record->written,
+                        fps_plural(record->written), binding->width);
+    *reading = NAN;
+    if (format->time_kind != FPS_TIME_NONE &&
+        !parse_time(format, binding,
+                    (struct fps_cell){record, binding->time, "time", input->missing}, layout,
+                    reading, error))
+        return false;
+    for (size_t i = 0; i < format->values.count; i++) {
+        const char *name = format->values.at[i].name;
+        struct fps_cell cell = {record, binding->values[i],
+                                name != NULL ? name
+                                : i == 0     ? "label"
+                                             : "feature",
+                                input->missing};
+        reading[1 + i] = NAN;
+        if (!fps_cell_is_empty(cell) && !fps_field_is_missing_marker(fps_cell_field(cell)) &&
+            !parse_number(cell, layout, &reading[1 + i], error))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,65 @@
+/* Collects all records of a series, and then puts them in order of time. Nothing here knows how the
+ * lines were split. */
+#pragma once
+
+#include "common/input/formats/series/choose.h"
+
+enum {
+    FPS_MAX_SERIES_KEYS = 16
+};
+
+struct fps_series_row {
+    double file, line;
+    double position;                    /* in the input, counted from its oldest end */
+    double in_order[FPS_DATE_ORDERS];   /* the time, if its date is read so */
+    uint32_t keys[FPS_MAX_SERIES_KEYS]; /* hashes of the cells */
+    double reading[];                   /* as for fps_series_parse_record */
+};
+
+/* A column that may tell several series apart. */
+struct fps_series_key {
+    struct fps_series_column column;
+    size_t index; /* in the current file, or FPS_NO_COLUMN */
+    bool has_words, has_periods;
+};
+
+/* The caller sets `format`, and `doubts` if it has just chosen the format. */
+typedef struct fps_series_rows {
+    fps_series_format *format;
+    struct fps_series_doubts doubts;
+    FPS_LIST(struct fps_series_key) keys;
+    struct fps_date_evidence evidence;
+    unsigned date_traits;
+    bool is_newest_first;
+    GArray *all; /* of struct fps_series_row */
+} fps_series_rows;
+
+void fps_series_rows_clear(fps_series_rows *rows);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fps_series_rows, fps_series_rows_clear)
+
+/* Call before the records of each file. */
+void fps_series_rows_begin_file(fps_series_rows *rows, const struct fps_series_sample *sample,
+                                const struct fps_series_binding *binding);
+
+/* Adds a record with the reading that fps_series_parse_record gave it. One thread at a time, but in
+ * any order. */
+void fps_series_rows_add(fps_series_rows *rows, const struct fps_series_binding *binding,
+                         size_t file, const struct fps_record *record, const double *reading);
+
+static inline struct fps_series_row *fps_series_row_at(const fps_series_rows *rows, size_t index)
+{
+    return (struct fps_series_row *)(rows->all->data + index * g_array_get_element_size(rows->all));
+}
+
+/* Decides the order of dates and the doubts, and sorts the rows by time. Fails if the dates can be
+ * read in two ways, or if the rows are several series. */
+bool fps_series_rows_settle(fps_series_rows *rows, GError **error);
+
+/* keys.c */
+
+/* Chooses the columns that may tell series apart. */
+void fps_series_keys_choose(fps_series_rows *rows, const struct fps_series_sample *sample,
+                            const struct fps_series_binding *binding);
+
+/* Fails, naming the column, if the rows, which are sorted by time, are several series. */
+bool fps_series_keys_check(const fps_series_rows *rows, GError **error);
