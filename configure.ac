@@ -1,5 +1,5 @@
 AC_PREREQ([2.71])
-AC_INIT([flexps], [0.1.0])
+AC_INIT([flexps], [0.2.0])
 AC_CONFIG_SRCDIR([apps/app.h])
 AC_CONFIG_AUX_DIR([.aux])
 AC_CONFIG_HEADERS([config.h])

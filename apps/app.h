@@ -155,9 +155,9 @@ struct fps_app {
     /* The value of "app" in a job file. */
     const char *name;
     const char *summary;
-    const char *const *formats; /* the values of input.format, the default first; ends with NULL */
-    const char *const *metrics; /* the names of fps_driver.metrics; ends with NULL */
-    uint64_t default_iterations;
+    const char *const *formats;  /* the values of input.format, the default first; ends with NULL */
+    const char *const *metrics;  /* the names of fps_driver.metrics; ends with NULL */
+    uint64_t default_iterations; /* unless `apply_defaults` sets the job's */
     uint64_t layout; /* the format version of its units and artifacts; raise it when they change */
     size_t totals;   /* how many numbers each update adds to the round's totals */
     bool has_state;  /* whether units carry state from round to round */
@@ -215,6 +215,10 @@ struct fps_app {
      * round. Must be quick and do no I/O. */
     bool (*next_round)(const struct fps_job *job, const struct fps_plan *plan, const double *totals,
                        struct fps_driver *driver, GError **error);
+
+    /* Optional: whether the job is meant to stop by converging, so that reaching `iterations`
+     * leaves it unfinished. Without this hook, `iterations` is the normal end. */
+    bool (*tests_convergence)(const struct fps_job *job);
 
     /* Optional: each worker calls `open` before a run's first update, and `close` after its last,
      * with fps_worker_state.self. `env` is valid until then. `close` is called only if `open`

@@ -34,7 +34,7 @@ static const struct fps_setting settings[] = {
     FPS_SECTION(fps_job, test, test_settings, "the records to measure the model on"),
     FPS_SETTING(fps_job, init, path, .help = "an earlier output folder to start from"),
     FPS_SETTING(fps_job, output, path, .help = "the folder to write; ./NAME-out by default"),
-    FPS_SETTING(fps_job, iterations, count, .min = 1, .max = 1e9,
+    FPS_SETTING(fps_job, iterations, count, .min = 1, .max = FPS_MAX_ITERATIONS,
                 .help = "most passes over the data; each app has a default"),
     FPS_COUNT(fps_job, seed, 1, 0, 0x1p53, "keys every random choice of the app"),
     FPS_SETTING(fps_job, units, count, .min = 1, .max = FPS_MAX_UNITS,

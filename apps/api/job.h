@@ -7,6 +7,7 @@
 #include "common/input/source/source.h"
 
 #define FPS_MAX_JOB_NAME_BYTES 200
+#define FPS_MAX_ITERATIONS 1e9
 
 struct fps_app;
 

@@ -1,4 +1,6 @@
 /* Opens a job's input files, and computes the cache key for the result of `prepare`. */
+#include <config.h>
+
 #include "apps/app.h"
 
 const char *const fps_input_kind_keys[] = {
@@ -97,6 +99,8 @@ bool fps_job_preparation_key(const fps_job *job, const struct fps_data *data,
     g_autofree char *text = json_dumps(settings, JSON_SORT_KEYS);
     struct fps_hasher hasher;
     fps_hasher_start(&hasher);
+    /* Another version may read the same bytes in another way. */
+    fps_hasher_add(&hasher, PACKAGE_VERSION, sizeof PACKAGE_VERSION);
     fps_hasher_add(&hasher, fingerprints, sizeof fingerprints);
     fps_hasher_add(&hasher, text, strlen(text));
     *key = fps_hasher_finish(&hasher);

@@ -87,10 +87,13 @@ const char *fps_policies_inexact_key(const fps_job *job)
     return job->compress.method != FPS_COMPRESS_NONE ? "compress.method" : NULL;
 }
 
-bool fps_policies_are_repeatable(const fps_job *job)
+const char *fps_policies_unrepeatable_key(const fps_job *job)
 {
-    return (job->sync.mode == FPS_SYNC_BARRIER || job->sync.mode == FPS_SYNC_CODED) &&
-           job->select.policy != FPS_SELECT_UTILITY && job->compress.method == FPS_COMPRESS_NONE;
+    if (job->sync.mode != FPS_SYNC_BARRIER && job->sync.mode != FPS_SYNC_CODED)
+        return "sync.mode";
+    if (job->select.policy == FPS_SELECT_UTILITY)
+        return "select.policy";
+    return job->compress.method != FPS_COMPRESS_NONE ? "compress.method" : NULL;
 }
 
 static bool refuse(const char *key, const char *reason, GError **error)

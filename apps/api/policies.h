@@ -90,8 +90,8 @@ struct fps_job;
 /* The key of a policy that gives up exact sums over all units, or NULL if the job has none. */
 const char *fps_policies_inexact_key(const struct fps_job *job);
 
-/* Whether the job's policies give the same model on any cluster, at any speed. */
-bool fps_policies_are_repeatable(const struct fps_job *job);
+/* The key of a policy that makes the model depend on the cluster or its speed, or NULL. */
+const char *fps_policies_unrepeatable_key(const struct fps_job *job);
 
 /* Refuses policies that cannot apply to the app or to each other, and fills in what they imply. */
 bool fps_policies_apply_defaults(struct fps_job *job, GError **error);

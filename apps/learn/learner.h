@@ -14,6 +14,7 @@ extern const char *const fps_learner_formats[], *const fps_learner_metrics[];
 extern const struct fps_site_hooks fps_learner_site_hooks;
 
 bool fps_learner_apply_defaults(fps_job *job, GError **error);
+bool fps_learner_tests_convergence(const fps_job *job);
 uint64_t fps_learner_traits(const fps_job *job);
 bool fps_learner_prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *builder,
                          GError **error);
@@ -30,26 +31,27 @@ bool fps_learner_add_tables(const fps_job *job, fps_plan_builder *builder, GErro
 /* Starts the initializer of a learner's app. `model` points to its struct fps_learner_model.
  * `params` is fps_learner_params, or a struct that starts with one. */
 /* clang-format off */
-#define FPS_LEARNER(model, params)                     \
-    .self = (model),                                   \
-    .formats = fps_learner_formats,                    \
-    .layout = 1,                                       \
-    .totals = FPS_LEARNER_TOTALS,                      \
-    .pipeline_schema = fps_pipeline_schema,            \
-    .params_bytes = sizeof(params),                    \
-    .preparation_params = (const char *const[]){NULL}, \
-    .preparation_traits = fps_learner_traits,          \
-    .apply_defaults = fps_learner_apply_defaults,      \
-    .prepare = fps_learner_prepare,                    \
-    .start = fps_learner_start,                        \
-    .check_plan = fps_learner_check_plan,              \
-    .check_unit = fps_learner_check_unit,              \
-    .next_round = fps_learner_next_round,              \
-    .open = fps_learner_open,                          \
-    .close = fps_learner_close,                        \
-    .reads = fps_learner_reads,                        \
-    .update = fps_learner_update,                      \
-    .write = fps_learner_write,                        \
+#define FPS_LEARNER(model, params)                      \
+    .self = (model),                                    \
+    .formats = fps_learner_formats,                     \
+    .layout = 1,                                        \
+    .totals = FPS_LEARNER_TOTALS,                       \
+    .pipeline_schema = fps_pipeline_schema,             \
+    .params_bytes = sizeof(params),                     \
+    .preparation_params = (const char *const[]){NULL},  \
+    .preparation_traits = fps_learner_traits,           \
+    .apply_defaults = fps_learner_apply_defaults,       \
+    .prepare = fps_learner_prepare,                     \
+    .start = fps_learner_start,                         \
+    .check_plan = fps_learner_check_plan,               \
+    .check_unit = fps_learner_check_unit,               \
+    .next_round = fps_learner_next_round,               \
+    .tests_convergence = fps_learner_tests_convergence, \
+    .open = fps_learner_open,                           \
+    .close = fps_learner_close,                         \
+    .reads = fps_learner_reads,                         \
+    .update = fps_learner_update,                       \
+    .write = fps_learner_write,                         \
     .predict = fps_learner_predict
 
 /* The same for a model that the shared solvers fit by the gradient of its loss. */

@@ -1,6 +1,6 @@
 #include "apps/learn/params.h"
 
-#include "apps/app.h"
+#include "apps/learn/learner.h"
 
 #include <stdlib.h>
 
@@ -158,4 +158,10 @@ bool fps_learner_params_apply_defaults(fps_job *job, GError **error)
     fps_learner_params *params = job->params;
     return resolve_classify(job, error) && resolve_solver(job, error) && check_sweep(job, error) &&
            (params->solver != FPS_SOLVER_SGD || apply_sgd_defaults(job, error));
+}
+
+bool fps_learner_tests_convergence(const fps_job *job)
+{
+    const fps_learner_params *params = job->params;
+    return params->solver != FPS_SOLVER_SGD && params->tolerance > 0;
 }

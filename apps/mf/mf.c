@@ -119,6 +119,11 @@ static bool next_round(const fps_job *job, G_GNUC_UNUSED const struct fps_plan *
     return true;
 }
 
+static bool tests_convergence(const fps_job *job)
+{
+    return ((const struct fps_mf_params *)job->params)->tolerance > 0;
+}
+
 const struct fps_app fps_mf_app = {
     .name = "mf",
     .summary = "predicts ratings and recommends items",
@@ -138,6 +143,7 @@ const struct fps_app fps_mf_app = {
     .check_plan = check_plan,
     .check_unit = check_unit,
     .next_round = next_round,
+    .tests_convergence = tests_convergence,
     .open = fps_mf_open,
     .close = g_free,
     .reads = reads,

@@ -16,6 +16,13 @@ enum {
     METRIC_RESIDUAL = 0,
 };
 
+static bool apply_defaults(fps_job *job, G_GNUC_UNUSED GError **error)
+{
+    if (job->iterations == 0)
+        job->iterations = fps_pagerank_default_iterations(job->params);
+    return true;
+}
+
 static bool check_plan(const fps_job *job, const struct fps_plan *plan, GError **error)
 {
     const struct fps_pagerank_params *params = job->params;
@@ -74,6 +81,11 @@ static bool next_round(const fps_job *job, const struct fps_plan *plan, const do
         .tables[FPS_TELEPORT] = {.read = params->personalize != NULL},
     };
     return true;
+}
+
+static bool tests_convergence(const fps_job *job)
+{
+    return ((const struct fps_pagerank_params *)job->params)->tolerance > 0;
 }
 
 /* Turns the sums over in-arcs into the unit's new shares and its part of the totals. */
@@ -140,18 +152,19 @@ const struct fps_app fps_pagerank_app = {
     .summary = "ranks the vertices of a graph",
     .formats = (const char *const[]){"edges", "mtx", "adjacency", NULL},
     .metrics = (const char *const[]){"residual", NULL},
-    .default_iterations = 100,
     .layout = 1,
     .totals = TOTALS,
     .init_files = (const char *const[]){FPS_RANKS_FILE, NULL},
     .settings = fps_pagerank_settings,
     .params_bytes = sizeof(struct fps_pagerank_params),
     .preparation_params = (const char *const[]){"undirected", "weighted", NULL},
+    .apply_defaults = apply_defaults,
     .prepare = fps_pagerank_prepare,
     .start = fps_pagerank_start,
     .check_plan = check_plan,
     .check_unit = check_unit,
     .next_round = next_round,
+    .tests_convergence = tests_convergence,
     .reads = reads,
     .update = update_unit,
     .write = fps_pagerank_write,

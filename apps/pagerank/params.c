@@ -1,7 +1,13 @@
 #include "apps/pagerank/params.h"
 
+#include "apps/api/job.h"
+
 #include <float.h>
 #include <math.h>
+
+enum {
+    MIN_DEFAULT_ITERATIONS = 100
+};
 
 /* Such as 27.0, and small enough that parsing it has not changed a digit. */
 static bool is_whole_real(const json_t *item)
@@ -87,4 +93,14 @@ enum fps_cell_type fps_pagerank_cell_type(const struct fps_pagerank_params *para
 {
     bool too_tight = params->tolerance * (1 - params->damping) < FLT_EPSILON;
     return params->tolerance > 0 && too_tight ? FPS_F64 : FPS_F32;
+}
+
+/* From any start, the first residual is at most 2, and each iteration multiplies it by at most the
+ * damping. The limit takes it to a quarter of the tolerance, which leaves room for rounding. */
+uint64_t fps_pagerank_default_iterations(const struct fps_pagerank_params *params)
+{
+    if (params->tolerance == 0 || params->damping == 0 || params->damping == 1)
+        return MIN_DEFAULT_ITERATIONS;
+    double needed = 1 + ceil((log(params->tolerance) - log(8)) / log(params->damping));
+    return (uint64_t)CLAMP(needed, MIN_DEFAULT_ITERATIONS, FPS_MAX_ITERATIONS);
 }

@@ -16,3 +16,6 @@ extern const struct fps_setting fps_pagerank_settings[];
 
 /* FPS_F32, unless its rounding could keep the residual above the tolerance. */
 enum fps_cell_type fps_pagerank_cell_type(const struct fps_pagerank_params *params);
+
+/* Enough to reach the tolerance on any graph if the damping is below 1, and at least 100. */
+uint64_t fps_pagerank_default_iterations(const struct fps_pagerank_params *params);

@@ -144,6 +144,11 @@ static double count_iteration(const params_t *params, const double *totals,
     return params->stop_early ? rounds_to_converge(previous_rows, changed_rows) : INFINITY;
 }
 
+static bool tests_convergence(const fps_job *job)
+{
+    return ((const params_t *)job->params)->stop_early;
+}
+
 static bool next_round(const fps_job *job, const struct fps_plan *plan, const double *totals,
                        struct fps_driver *driver, GError **error)
 {
@@ -234,6 +239,7 @@ const struct fps_app fps_plugin_app = {
     .check_plan = check_plan,
     .check_unit = check_unit,
     .next_round = next_round,
+    .tests_convergence = tests_convergence,
     .open = open_pool,
     .close = close_pool,
     .update = update_unit,

@@ -76,6 +76,7 @@ struct fps_plan {
     uint64_t initial_sites; /* sites that set a federated job's schema; 0 until then */
     bool is_streaming;      /* a client supplies each round's batch, for as long as it likes */
     bool by_speed;          /* some settings were chosen from measured speed */
+    bool is_format_1;       /* flexps 0.1.0 made it, and it is encoded as it was */
     char *explain;          /* JSON for a summary's `plan`; NULL if there was nothing to plan */
     FPS_LIST(struct fps_note) notes; /* `check` prints all, and `run` the decisions */
     FPS_LIST(struct fps_metadata) metadata;

@@ -92,11 +92,11 @@ static json_t *properties_of(const fps_recorded_job *recorded)
 {
     const json_t *summary = recorded->summary;
     json_t *properties =
-        json_pack("{s{} s{} s{sO* so so sO*} s{sI}}", "job", "input", "platform", "flexps_version",
-                  fps_json_at(summary, "flexps_version"), "worker_version",
+        json_pack("{s{} s{} s{sO* so so sO* sO*} s{sI}}", "job", "input", "platform",
+                  "flexps_version", fps_json_at(summary, "flexps_version"), "worker_version",
                   distinct_worker_values(summary, "flexps_version"), "cpu",
-                  distinct_worker_values(summary, "cpu"), "plugin_digest",
-                  fps_json_at(summary, "plugin_digest"), "setup", "workers",
+                  distinct_worker_values(summary, "cpu"), "blas", fps_json_at(summary, "blas"),
+                  "plugin_digest", fps_json_at(summary, "plugin_digest"), "setup", "workers",
                   (json_int_t)json_array_size(fps_json_at(summary, "workers")));
     add_settings(properties, "", recorded->job);
     for (size_t m = 0; m < FPS_INPUT_KINDS; m++)
@@ -138,6 +138,22 @@ static json_t *same_model(const json_t *first, const json_t *second)
     return *one != '\0' && *other != '\0' ? json_boolean(strcmp(one, other) == 0) : json_null();
 }
 
+/* How the runs differ in software that changes a model's bits, or NULL. */
+static char *describe_software(const json_t *platform)
+{
+    static const char *const names[][2] = {
+        {"flexps_version", "flexps "}, {"worker_version", "workers of flexps "}, {"blas", ""}};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        const json_t *pair = json_object_get(platform, names[i][0]);
+        const char *one = fps_json_text_at(pair, "first"),
+                   *other = fps_json_text_at(pair, "second");
+        if (*one != '\0' && *other != '\0')
+            return g_strdup_printf("the first run used %s%s and the second %s", names[i][1], one,
+                                   other);
+    }
+    return NULL;
+}
+
 json_t *fps_compare_runs(const fps_recorded_job *first, const fps_recorded_job *second)
 {
     const json_t *one = first->summary, *other = second->summary;
@@ -153,16 +169,18 @@ json_t *fps_compare_runs(const fps_recorded_job *first, const fps_recorded_job *
                             pair_up(json_object_get(properties, group),
                                     json_object_get(other_properties, group), false));
     }
-    bool should_match = json_object_size(json_object_get(groups, "job")) == 0 &&
+    g_autofree char *software = describe_software(json_object_get(groups, "platform"));
+    bool should_match = software == NULL && json_object_size(json_object_get(groups, "job")) == 0 &&
                         json_object_size(json_object_get(groups, "input")) == 0 &&
                         json_is_true(fps_json_at(one, "bit_identical")) &&
                         json_is_true(fps_json_at(other, "bit_identical"));
     return json_pack(
-        "{ss ss so sb so so so so}", "first", fps_json_text_at(one, "id"), "second",
+        "{ss ss so sb so so so so so}", "first", fps_json_text_at(one, "id"), "second",
         fps_json_text_at(other, "id"), "digest_matched", same_model(one, other), "should_match",
-        should_match, "differences", groups, "outcome", pair_up(outcome, other_outcome, true),
-        "metrics", pair_up(fps_json_at(one, "metrics"), fps_json_at(other, "metrics"), true),
-        "seconds", pair_up(fps_json_at(one, "seconds"), fps_json_at(other, "seconds"), true));
+        should_match, "software", fps_json_text(software), "differences", groups, "outcome",
+        pair_up(outcome, other_outcome, true), "metrics",
+        pair_up(fps_json_at(one, "metrics"), fps_json_at(other, "metrics"), true), "seconds",
+        pair_up(fps_json_at(one, "seconds"), fps_json_at(other, "seconds"), true));
 }
 
 static void add_value(fps_grid *grid, json_t *value)

@@ -1,4 +1,6 @@
 /* flexpsctl check and schema, which need no server. */
+#include "apps/api/outcome.h"
+#include "apps/learn/tabular/tabular.h"
 #include "common/base/text.h"
 #include "ctl/commands/commands.h"
 #include "ctl/connect.h"
@@ -6,6 +8,11 @@
 #include "ctl/job/sites.h"
 #include "ctl/ui/explain.h"
 #include "ctl/ui/print.h"
+
+enum {
+    SETTING_DIGITS = 15,
+    FOUND_DIGITS = 6,
+};
 
 static const char *const cell_types[] = {[FPS_F32] = "float32",
                                          [FPS_F64] = "float64",
@@ -48,9 +55,10 @@ static json_t *describe(const fps_job *job, const struct fps_plan *plan,
         unit_bytes += unit->size_bytes;
     g_autofree char *resolved = fps_job_resolved(job);
     return json_pack(
-        "{ss ss s{so so} so so so so so s{so so} so}", "name", job->name, "app", job->app->name,
+        "{ss ss s{so so} so so so so so so s{so so} so}", "name", job->name, "app", job->app->name,
         "records", "read", fps_json_count(plan->records_read), "skipped",
-        fps_json_count(plan->records_skipped), "notes", notes, "found", found, "units",
+        fps_json_count(plan->records_skipped), "notes", notes, "decisions",
+        fps_decisions_json(plan), "found", found, "units",
         fps_json_count(fps_plan_units_in_use(plan)), "unit_bytes", fps_json_count(unit_bytes),
         "tables", tables, "memory_bytes", "server", memory_json(plan, fps_server_mem_budget(0)),
         "lone_worker",
@@ -60,21 +68,47 @@ static json_t *describe(const fps_job *job, const struct fps_plan *plan,
 }
 
 /* As in "damping 0.85, weighted false". */
-static char *list_members(json_t *object)
+static char *list_members(json_t *object, size_t digits)
 {
     GString *text = g_string_new(NULL);
     for (void *at = json_object_iter(object); at != NULL; at = json_object_iter_next(object, at)) {
-        g_autofree char *value = fps_json_line(json_incref(json_object_iter_value(at)));
+        g_autofree char *value =
+            json_dumps(json_object_iter_value(at),
+                       JSON_ENCODE_ANY | JSON_COMPACT | JSON_REAL_PRECISION(digits));
         g_string_append_printf(text, "%s%s %.60s", text->len > 0 ? ", " : "",
                                json_object_iter_key(at), value);
     }
     return g_string_free(text, FALSE);
 }
 
+static bool is_zero(const json_t *value)
+{
+    return json_is_integer(value) && json_integer_value(value) == 0;
+}
+
+/* A count whose default is 0 leaves the choice to the app. */
+static char *list_params(const fps_job *job, const json_t *report)
+{
+    g_autoptr(json_t) params = json_copy(fps_json_at(report, "job.params"));
+    for (const struct fps_setting *param = job->app->settings; param->name != NULL; param++)
+        if (g_strcmp0(param->default_json, "0") == 0 &&
+            is_zero(json_object_get(params, param->name)))
+            json_object_del(params, param->name);
+    return list_members(params, SETTING_DIGITS);
+}
+
+/* A job without classes has 0 of them. */
+static char *list_found(const json_t *report)
+{
+    g_autoptr(json_t) found = json_copy(fps_json_at(report, "found"));
+    if (is_zero(json_object_get(found, FPS_META_CLASSES)))
+        json_object_del(found, FPS_META_CLASSES);
+    return list_members(found, FOUND_DIGITS);
+}
+
 static void print_report(const fps_job *job, const struct fps_plan *plan, const json_t *report)
 {
-    g_autofree char *params = list_members(fps_json_at(report, "job.params"));
-    g_autofree char *found = list_members(fps_json_at(report, "found"));
+    g_autofree char *params = list_params(job, report), *found = list_found(report);
     g_autofree char *unit_size = g_format_size((guint64)fps_json_number_at(report, "unit_bytes"));
     fps_print_field("job", "%s: %s, at most %" G_GUINT64_FORMAT " iteration%s", job->name,
                     job->app->name, job->iterations, fps_plural(job->iterations));
@@ -82,7 +116,8 @@ static void print_report(const fps_job *job, const struct fps_plan *plan, const 
     for (const char *const *key =
              FPS_WORDS("sync", "select", "compress", "aggregate", "federation");
          *key != NULL; key++) {
-        g_autofree char *policy = list_members(json_object_get(fps_json_at(report, "job"), *key));
+        g_autofree char *policy =
+            list_members(json_object_get(fps_json_at(report, "job"), *key), SETTING_DIGITS);
         if (*policy != '\0')
             fps_print_field(*key, "%s", policy);
     }
@@ -97,14 +132,15 @@ static void print_report(const fps_job *job, const struct fps_plan *plan, const 
     }
     fps_print_field("found", "%s", found);
     if (fps_plan_is_federated(plan))
-        fps_print_field("sites", "%" G_GUINT64_FORMAT " share one schema", plan->initial_sites);
+        fps_print_field("sites", "%" G_GUINT64_FORMAT ", with one schema", plan->initial_sites);
     else
         fps_print_field("units", "%zu, %s in all, placed by the %s scheduler", plan->units.count,
                         unit_size, job->balance);
     FPS_EACH (table, plan->tables) {
         g_autofree char *size = g_format_size(fps_table_bytes(table));
-        fps_print_field("table", "%s: %" G_GUINT64_FORMAT " rows of %" G_GUINT64_FORMAT " %s, %s",
-                        table->name, table->rows, table->width, cell_types[table->type], size);
+        fps_print_field("table", "%s: %" G_GUINT64_FORMAT " row%s of %" G_GUINT64_FORMAT " %s, %s",
+                        table->name, table->rows, fps_plural(table->rows), table->width,
+                        cell_types[table->type], size);
     }
     g_autofree char *server =
         g_format_size((guint64)fps_json_number_at(report, "memory_bytes.server"));

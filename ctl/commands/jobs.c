@@ -5,6 +5,7 @@
 #include "ctl/job/listing.h"
 #include "ctl/job/output.h"
 #include "ctl/job/output_dir.h"
+#include "ctl/job/result.h"
 #include "ctl/job/watch.h"
 #include "ctl/options.h"
 #include "ctl/ui/print.h"
@@ -20,11 +21,9 @@ static char *state_detail(const json_t *summary)
         return g_strconcat("checkpoints are failing: ", failure, NULL);
     if (*waiting_for != '\0')
         return g_strconcat("waiting for ", waiting_for, NULL);
-    const char *problem = fps_json_text_at(summary, "error");
-    return g_strdup(*problem != '\0' ? problem
-                    : strcmp(fps_json_text_at(summary, "stop_reason"), "converged") == 0
-                        ? "converged"
-                        : "");
+    if (fps_has_not_converged(summary))
+        return fps_describe_not_converged(summary);
+    return g_strdup(fps_has_converged(summary) ? "converged" : fps_json_text_at(summary, "error"));
 }
 
 static void print_jobs(const json_t *summaries)
@@ -97,8 +96,9 @@ static void print_summary(const json_t *summary)
     g_autofree char *prepare = fps_text_duration(fps_json_number_at(summary, "seconds.prepare"));
     g_autofree char *train = fps_text_duration(fps_json_number_at(summary, "seconds.train"));
     g_autofree char *total = fps_text_duration(fps_json_number_at(summary, "seconds.total"));
-    fps_print_field("job", "%s (%s), %s", fps_json_text_at(summary, "name"),
-                    fps_json_text_at(summary, "id"), fps_json_text_at(summary, "app"));
+    fps_print_field("job", "%s (%s), %s%s", fps_json_text_at(summary, "name"),
+                    fps_json_text_at(summary, "id"), fps_json_text_at(summary, "app"),
+                    fps_has_not_converged(summary) ? ", not converged" : "");
     fps_print_field("submitted", "%s by %s", fps_json_text_at(summary, "submitted"),
                     fps_json_text_at(summary, "owner"));
     fps_print_field("state", "%s%s%s", fps_json_text_at(summary, "state"),
@@ -106,6 +106,7 @@ static void print_summary(const json_t *summary)
     fps_print_field("records", "%.0f read, %.0f skipped",
                     fps_json_number_at(summary, "records.read"),
                     fps_json_number_at(summary, "records.skipped"));
+    fps_print_decisions(summary);
     fps_print_field("iterations", "%.0f of at most %.0f", fps_json_number_at(summary, "iterations"),
                     fps_json_number_at(summary, "max_iterations"));
     if (fps_json_number_at(summary, "checkpoint_round") > 0 &&
@@ -121,6 +122,9 @@ static void print_summary(const json_t *summary)
         print_traffic(summary);
     if (*fps_json_text_at(summary, "model_digest") != '\0')
         fps_print_field("model", "%s", fps_json_text_at(summary, "model_digest"));
+    if (*fps_json_text_at(summary, "bit_identical_reason") != '\0')
+        fps_print_field("repeatable", "not bit for bit, because %s",
+                        fps_json_text_at(summary, "bit_identical_reason"));
     if (json_array_size(fps_json_at(summary, "workers")) > 0)
         (has_tree ? print_sites : print_workers)(fps_json_at(summary, "workers"));
 }
@@ -151,7 +155,7 @@ bool fps_command_wait(fps_ctl *ctl, GError **error)
     if (ctl->options.json)
         fps_print_json(json_incref(view.summary));
     else if (fps_job_view_is(&view, "succeeded"))
-        fps_print_success(view.summary);
+        fps_print_result(view.summary);
     return fps_job_view_check(&view, error);
 }
 

@@ -211,27 +211,33 @@ static char *describe_platform_differences(json_t *platform)
     return g_string_free(text, FALSE);
 }
 
+/* Ends the sentence that says that the digests differ. */
+static const char *explain_mismatch(const json_t *comparison)
+{
+    if (json_object_size(fps_json_at(comparison, "differences.job")) > 0 ||
+        json_object_size(fps_json_at(comparison, "differences.input")) > 0)
+        return ", which had a different job or input";
+    return json_is_true(fps_json_at(comparison, "should_match"))
+               ? ""
+               : "; such runs are not bit-identical";
+}
+
 static void print_comparison(const json_t *comparison)
 {
     const char *id = fps_json_text_at(comparison, "first");
+    const char *software = fps_json_text_at(comparison, "software");
     const json_t *matched = fps_json_at(comparison, "digest_matched");
-    bool changed = json_object_size(fps_json_at(comparison, "differences.job")) +
-                       json_object_size(fps_json_at(comparison, "differences.input")) >
-                   0;
-    if (json_is_true(matched)) {
+    if (json_is_true(matched))
         fps_print_line("The digest matched that of %s: %s", id,
                        fps_json_text_at(comparison, "outcome.model_digest.second"));
-        return;
-    }
-    if (json_is_null(matched))
+    else if (json_is_null(matched))
         fps_print_line("Run %s has no model to compare with", id);
     else
-        fps_print_line("The digest did not match that of %s%s", id,
-                       changed ? ", which had a different job or input"
-                       : json_is_true(fps_json_at(comparison, "should_match"))
-                           ? ""
-                           : "; such runs are not bit-identical");
-    fps_comparison_print(comparison, true);
+        fps_print_line("The digest did not match that of %s%s", id, explain_mismatch(comparison));
+    if (*software != '\0')
+        fps_print_line("Comparing metrics, since %s", software);
+    if (!json_is_true(matched) || *software != '\0')
+        fps_comparison_print(comparison, true);
 }
 
 static bool check_comparison(fps_ctl *ctl, const json_t *comparison, GError **error)

@@ -2,6 +2,7 @@
 
 #include "ctl/federation/output.h"
 
+#include "apps/api/outcome.h"
 #include "apps/app.h"
 #include "common/base/parallel.h"
 #include "common/base/text.h"
@@ -83,10 +84,10 @@ static void add_plan(json_t *summary, const fps_tree *tree, size_t tree_node)
         struct fps_digest digest =
             fps_plan_model_digest(&plan, &tree->nodes.at[tree_node].model.weights);
         struct fps_digest_text text = fps_digest_text(&digest);
-        json_object_update_new(summary,
-                               json_pack("{ss s{so so}}", "model_digest", text.hex, "records",
-                                         "read", fps_json_count(plan.records_read), "skipped",
-                                         fps_json_count(plan.records_skipped)));
+        json_object_update_new(summary, json_pack("{ss so s{so so}}", "model_digest", text.hex,
+                                                  "decisions", fps_decisions_json(&plan), "records",
+                                                  "read", fps_json_count(plan.records_read),
+                                                  "skipped", fps_json_count(plan.records_skipped)));
     }
     fps_plan_clear(&plan);
 }
@@ -96,6 +97,7 @@ json_t *fps_tree_output_summary(const fps_tree *tree, const fps_job *job, size_t
     const fps_signed_job *signed_job = tree->signed_job;
     const fps_block *latest = tree->latest;
     bool has_failed = latest->error != NULL && *latest->error != '\0';
+    const char *stop_reason = fps_tree_has_succeeded(tree) ? latest->stop_reason : NULL;
     const struct {
         const char *key;
         json_t *value;
@@ -109,9 +111,12 @@ json_t *fps_tree_output_summary(const fps_tree *tree, const fps_job *job, size_t
         {"flexps_version", fps_json_text(PACKAGE_VERSION)},
         {"state", json_string(state_of(tree))},
         {"waiting_for", json_null()},
-        {"stop_reason", fps_json_text(fps_tree_has_succeeded(tree) ? latest->stop_reason : NULL)},
+        {"stop_reason", fps_json_text(stop_reason)},
+        {"converged", fps_converged_json(job, stop_reason)},
         {"error", fps_json_text(has_failed ? latest->error : NULL)},
         {"bit_identical", json_false()},
+        {"bit_identical_reason",
+         json_string("it depends on which updates reached the replicas in time")},
         {"units", fps_json_count(signed_job->spec.sites.count)},
         {"max_iterations", fps_json_count(job->iterations)},
         {"iterations", fps_json_count(latest->iterations)},

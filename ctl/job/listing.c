@@ -3,7 +3,7 @@
 #include "common/base/text.h"
 #include "ctl/connect.h"
 #include "ctl/federation/client.h"
-#include "ctl/job/watch.h"
+#include "ctl/job/result.h"
 #include "ctl/ui/print.h"
 
 bool fps_list_jobs(fps_ctl *ctl, struct fps_page_query query,
@@ -34,14 +34,15 @@ void fps_print_runs(const json_t *summaries)
         g_autofree char *metrics = fps_describe_metrics(summary);
         fps_grid_add(grid, "%s", fps_json_text_at(summary, "id"));
         fps_grid_add(grid, "%.19sZ", fps_json_text_at(summary, "submitted"));
-        for (const char *const *key = (const char *const[]){"name", "app", "state", NULL};
-             *key != NULL; key++)
-            fps_grid_add(grid, "%s", fps_json_text_at(summary, *key));
+        fps_grid_add(grid, "%s", fps_json_text_at(summary, "name"));
+        fps_grid_add(grid, "%s", fps_json_text_at(summary, "app"));
+        fps_grid_add(grid, "%s", fps_json_text_at(summary, "state"));
         fps_grid_add(grid, "%.0f", fps_json_number_at(summary, "iterations"));
         fps_grid_add(grid, "%s", time);
         fps_grid_add(grid, "%s", cpu);
         fps_grid_add(grid, "%.12s", fps_json_text_at(summary, "model_digest"));
-        fps_grid_add(grid, "%s", metrics);
+        fps_grid_add(grid, "%s%s", metrics,
+                     fps_has_not_converged(summary) ? " (not converged)" : "");
     }
     fps_grid_print(grid);
 }

@@ -5,8 +5,8 @@
 #include "ctl/federation/client.h"
 #include "ctl/job/output_dir.h"
 #include "ctl/job/prepare.h"
+#include "ctl/job/result.h"
 #include "ctl/job/sites.h"
-#include "ctl/job/watch.h"
 #include "ctl/ui/print.h"
 #include "proto/rpc/blobs.h"
 
@@ -89,7 +89,7 @@ bool fps_output_finish(fps_ctl *ctl, const fps_job_view *view, const char *path,
         fps_print_json(json_incref(view->summary));
         return true;
     }
-    fps_print_success(view->summary);
+    fps_print_result(view->summary);
     fputs(headline->str, stdout);
     fps_print_line("The output is in %s", path);
     return true;

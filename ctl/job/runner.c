@@ -151,7 +151,8 @@ static void print_job_id(const fps_ctl *ctl, const fps_job_runner *runner)
             "a detached job writes no folder; when it has ended: flexpsctl fetch %s --output %s",
             runner->id, runner->job->output);
     if (runner->original != NULL)
-        fps_log("when it has ended, compare its model_digest with that of %s: %s",
+        fps_log("when it has ended, compare its metrics, and on the same flexps and BLAS its "
+                "model_digest, with that of %s: %s",
                 fps_json_text_at(runner->original->summary, "id"),
                 fps_json_text_at(runner->original->summary, "model_digest"));
     if (ctl->options.json)
@@ -183,13 +184,21 @@ static bool wait_or_detach(fps_ctl *ctl, fps_job_runner *runner, GError **error)
     return true;
 }
 
+static bool submit(fps_ctl *ctl, const struct fps_submission *submission, GError **error)
+{
+    if (fps_call(&ctl->caller, FPS_JOB_SUBMIT, submission, NULL, FPS_BULK_MS, error))
+        return true;
+    /* An older server calls itself "this flexps". */
+    return fps_error_status(*error) == FPS_UNSUPPORTED && fps_fail_within(error, "on the server: ");
+}
+
 static bool launch(fps_ctl *ctl, fps_job_runner *runner, const struct fps_submission *submission,
                    GError **error)
 {
     if (ctl->options.slurm)
         return fps_slurm_run(ctl, runner, submission, error) && finish_job(ctl, runner, error);
-    return fps_call(&ctl->caller, FPS_JOB_SUBMIT, submission, NULL, FPS_BULK_MS, error) &&
-           fps_job_runner_release_inputs(ctl, runner, error) && wait_or_detach(ctl, runner, error);
+    return submit(ctl, submission, error) && fps_job_runner_release_inputs(ctl, runner, error) &&
+           wait_or_detach(ctl, runner, error);
 }
 
 static bool prepare_and_launch(fps_ctl *ctl, fps_job_runner *runner, GError **error)

@@ -1,3 +1,5 @@
+#include <config.h>
+
 #include "ctl/job/submission.h"
 
 #include "common/base/clock.h"
@@ -63,6 +65,14 @@ static bool store_all(struct store_context context, GError **error)
                             &context, error);
 }
 
+/* For a detached job, which has only its id on stdout. */
+static void log_decisions(const struct fps_plan *plan)
+{
+    FPS_EACH (note, plan->notes)
+        if (note->is_decision)
+            fps_log("%s", note->text);
+}
+
 bool fps_job_runner_prepare(fps_ctl *ctl, fps_job_runner *runner, struct fps_submission *submission,
                             GError **error)
 {
@@ -70,7 +80,8 @@ bool fps_job_runner_prepare(fps_ctl *ctl, fps_job_runner *runner, struct fps_sub
     struct fps_digest_text id = fps_digest_text(&nonce);
     g_strlcpy(runner->id, id.hex, sizeof runner->id);
     *submission =
-        (struct fps_submission){g_strdup(runner->id), .owner = g_strdup(g_get_user_name())};
+        (struct fps_submission){g_strdup(runner->id), .owner = g_strdup(g_get_user_name()),
+                                .version = g_strdup(PACKAGE_VERSION)};
     if (runner->original != NULL)
         submission->reproduces = g_strdup(fps_json_text_at(runner->original->summary, "id"));
     if (runner->original != NULL && ctl->options.set == NULL)
@@ -86,6 +97,8 @@ bool fps_job_runner_prepare(fps_ctl *ctl, fps_job_runner *runner, struct fps_sub
         return false;
     submission->job = fps_job_resolved(chosen);
     fps_print_progress_end();
+    if (ctl->options.detach && !ctl->options.json)
+        log_decisions(&builder->plan);
     uint64_t skipped = builder->plan.records_skipped;
     if (skipped > 0)
         fps_log("skipped %" G_GUINT64_FORMAT " bad record%s; run flexpsctl check for details",

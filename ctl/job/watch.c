@@ -4,6 +4,7 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "ctl/federation/client.h"
+#include "ctl/job/result.h"
 #include "ctl/ui/print.h"
 
 #include <math.h>
@@ -52,17 +53,6 @@ static bool poll_job(fps_ctl *ctl, fps_job_view *view, double seconds, GError **
     if (!loaded)
         g_propagate_error(error, g_steal_pointer(&cause));
     return loaded;
-}
-
-char *fps_describe_metrics(const json_t *summary)
-{
-    GString *text = g_string_new(NULL);
-    json_t *metrics = fps_json_at(summary, "metrics");
-    for (void *at = json_object_iter(metrics); at != NULL; at = json_object_iter_next(metrics, at))
-        g_string_append_printf(text, "%s%s %.4g", text->len > 0 ? ", " : "",
-                               json_object_iter_key(at),
-                               json_number_value(json_object_iter_value(at)));
-    return g_string_free(text, FALSE);
 }
 
 static void show_progress(const json_t *summary)
@@ -144,15 +134,4 @@ bool fps_job_watch_or_cancel(fps_ctl *ctl, fps_job_view *view, double timeout_se
         fps_job_view_is(view, "succeeded"))
         g_clear_error(error); /* it ended just in time */
     return *error == NULL;
-}
-
-void fps_print_success(const json_t *summary)
-{
-    g_autofree char *metrics = fps_describe_metrics(summary);
-    g_autofree char *total = fps_text_duration(fps_json_number_at(summary, "seconds.total"));
-    double iterations = fps_json_number_at(summary, "iterations");
-    bool converged = strcmp(fps_json_text_at(summary, "stop_reason"), "converged") == 0;
-    fps_print_line("%s: %s %.0f iteration%s in %s%s%s", fps_json_text_at(summary, "name"),
-                   converged ? "converged after" : "ran", iterations,
-                   fps_plural((guint64)iterations), total, *metrics != '\0' ? "; " : "", metrics);
 }

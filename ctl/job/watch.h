@@ -17,9 +17,3 @@ bool fps_cancel_and_wait(fps_ctl *ctl, fps_job_view *view, GError **error);
 /* As fps_job_watch, and cancels a job that times out. */
 bool fps_job_watch_or_cancel(fps_ctl *ctl, fps_job_view *view, double timeout_seconds,
                              double start_seconds, GError **error);
-
-/* The job's metrics as text, as in "residual 8.1e-07". */
-char *fps_describe_metrics(const json_t *summary);
-
-/* One line on stdout about a job that has succeeded. */
-void fps_print_success(const json_t *summary);

@@ -1,5 +1,6 @@
-/* Report section: the headline figures at the top. */
+/* Report sections: the headline figures at the top, and how the input was read. */
 #include "common/base/text.h"
+#include "ctl/job/result.h"
 #include "ctl/report/sections.h"
 
 /* The caller adds a remark, and ends the tile. */
@@ -15,12 +16,13 @@ static void begin_tile(GString *page, const char *label, struct fps_figure figur
 static void write_job_tiles(GString *page, const fps_report_data *report)
 {
     const json_t *summary = report->summary;
-    bool converged = strcmp(fps_json_text_at(summary, "stop_reason"), "converged") == 0;
     TILE(page, "Training time", fps_figure_seconds(fps_json_number_at(summary, "seconds.train")),
          "%s in all", fps_figure_seconds(fps_json_number_at(summary, "seconds.total")).text);
     TILE(page, "Iterations", fps_figure_count(fps_json_number_at(summary, "iterations")),
          "%s round%s%s", fps_figure_count((double)report->rounds).text, fps_plural(report->rounds),
-         converged ? ", converged" : "");
+         fps_has_converged(summary)       ? ", converged"
+         : fps_has_not_converged(summary) ? ", not converged"
+                                          : "");
     TILE(page, "Workers", fps_figure_count(report->tracks->len), "%s records",
          fps_figure_count(fps_json_number_at(summary, "records.read")).text);
 }
@@ -47,10 +49,23 @@ void fps_section_headline(GString *page, const fps_report_data *report)
     if (report->tree == NULL)
         write_balance_tiles(page, report);
     fps_html(page, "</dl>");
+    const char *reason = fps_json_text_at(report->summary, "bit_identical_reason");
+    if (*reason != '\0')
+        fps_html(page, "<p>The model is not bit-identical from run to run, because %s.</p>",
+                 reason);
     double rounds = fps_json_number_at(report->summary, "rounds");
     if (rounds != (double)report->rounds)
         fps_html(page,
                  "<p>The summary counts %s rounds, but rounds.jsonl holds %s. The charts show "
                  "those.</p>",
                  fps_figure_count(rounds).text, fps_figure_count((double)report->rounds).text);
+}
+
+void fps_section_decisions(GString *page, const fps_report_data *report)
+{
+    const json_t *decisions = fps_json_at(report->summary, "decisions");
+    for (size_t i = 0; i < json_array_size(decisions); i++)
+        if (json_is_string(json_array_get(decisions, i)))
+            fps_html(page, "<p class='why'>%s</p>",
+                     json_string_value(json_array_get(decisions, i)));
 }

@@ -1,5 +1,6 @@
 /* flexpsctl report, which writes an HTML report into an output folder. */
 #include "ctl/commands/commands.h"
+#include "ctl/job/result.h"
 #include "ctl/report/sections.h"
 #include "ctl/ui/interrupt.h"
 #include "ctl/ui/print.h"
@@ -14,6 +15,7 @@ static const struct section {
     bool needs_scheduler;
 } sections[] = {
     {"headline", "At a glance", fps_section_headline, false},
+    {"input", "Input", fps_section_decisions, false},
     {"plan", "Plan", fps_section_plan, false},
     {"tree", "Model tree", fps_section_tree, false},
     {"forecasts", "Forecasts", fps_section_forecasts, false},
@@ -34,8 +36,12 @@ static void write_head(GString *page, const json_t *summary)
              "<title>%s · flexps report</title>",
              fps_json_text_at(summary, "name"));
     fps_html_style(page);
-    fps_html(page, "</head><body><header><h1>%s</h1><p>%s", fps_json_text_at(summary, "name"),
-             fps_json_text_at(summary, "app"));
+    fps_html(page, "</head><body><header><h1>%s</h1>", fps_json_text_at(summary, "name"));
+    if (fps_has_not_converged(summary)) {
+        g_autofree char *warning = fps_describe_not_converged(summary);
+        fps_html(page, "<p class='c3'><b>This run has %s.</b></p>", warning);
+    }
+    fps_html(page, "<p>%s", fps_json_text_at(summary, "app"));
     static const char *const fields[][2] = {
         {"job", "id"}, {"owner", "owner"}, {"submitted", "submitted"}};
     for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)

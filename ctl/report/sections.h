@@ -6,6 +6,6 @@
 /* Appends what stands under the section's heading. A section that appends nothing is left out. */
 typedef void fps_section_fn(GString *page, const fps_report_data *report);
 
-fps_section_fn fps_section_headline, fps_section_plan, fps_section_tree, fps_section_forecasts,
-    fps_section_timeline, fps_section_rounds, fps_section_capacity, fps_section_moves,
-    fps_section_convergence;
+fps_section_fn fps_section_headline, fps_section_decisions, fps_section_plan, fps_section_tree,
+    fps_section_forecasts, fps_section_timeline, fps_section_rounds, fps_section_capacity,
+    fps_section_moves, fps_section_convergence;

@@ -3,7 +3,7 @@
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
-#include "ctl/job/watch.h"
+#include "ctl/job/result.h"
 
 #include <errno.h>
 #include <poll.h>

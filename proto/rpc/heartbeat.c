@@ -63,6 +63,16 @@ static bool is_worth_retrying(fps_heartbeat *heartbeat, const GError *error)
     return status == FPS_UNREACHABLE || status == FPS_STALE;
 }
 
+static bool check_version(const fps_heartbeat *heartbeat, const struct fps_heartbeat_reply *reply,
+                          GError **error)
+{
+    return *reply->version != '\0' ||
+           fps_fail(error, FPS_UNSUPPORTED,
+                    "%s has flexps " FPS_FIRST_VERSION
+                    ", which cannot work with this daemon's %s; upgrade the coordinator first",
+                    fps_client_url(heartbeat->client), heartbeat->platform.version);
+}
+
 static void *heartbeat_loop(void *data)
 {
     fps_heartbeat *heartbeat = data;
@@ -70,14 +80,15 @@ static void *heartbeat_loop(void *data)
         struct fps_heartbeat_reply reply = {0};
         g_autoptr(GError) error = NULL;
         if (fps_client_call(heartbeat->client, heartbeat->options.method, &heartbeat->request,
-                            &reply, HEARTBEAT_DEADLINE_MS, &error)) {
+                            &reply, HEARTBEAT_DEADLINE_MS, &error) &&
+            check_version(heartbeat, &reply, &error)) {
             on_reply(heartbeat, &reply);
-            fps_list_clear(reply.runs);
         } else if (!heartbeat->leaving && is_worth_retrying(heartbeat, error)) {
             g_usleep(RETRY_MS * FPS_US_PER_MS);
         } else {
             heartbeat->refusal = g_steal_pointer(&error);
         }
+        fps_wire_clear(&fps_heartbeat_reply_schema, &reply);
     }
     return NULL;
 }

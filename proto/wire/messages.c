@@ -33,7 +33,8 @@ FPS_WIRE_SCHEMA(fps_heartbeat_reply,
     FPS_PACKED("runs", fps_heartbeat_reply, runs),
     FPS_FIELD("gaugings", fps_heartbeat_reply, calibration_epoch, UINT),
     FPS_FIELD("worker_token", fps_heartbeat_reply, worker_token, PLAIN),
-    FPS_FIELD("user_token", fps_heartbeat_reply, user_token, PLAIN));
+    FPS_FIELD("user_token", fps_heartbeat_reply, user_token, PLAIN),
+    FPS_FIELD("version", fps_heartbeat_reply, version, TEXT));
 
 FPS_WIRE_SCHEMA(fps_calibration_report,
     FPS_NESTED("worker", fps_calibration_report, worker, STRUCT, fps_heartbeat_request),
@@ -99,6 +100,7 @@ FPS_WIRE_SCHEMA(fps_report,
     FPS_FIELD("attempt", fps_report, attempt, UINT),
     FPS_FIELD("error", fps_report, error, TEXT),
     FPS_PACKED("pushes", fps_report, pushes),
+    FPS_FIELD("blas", fps_report, blas, TEXT),
     FPS_FIELD("passes", fps_report, passes, UINT),
     FPS_FIELD("load_seconds", fps_report, load_seconds, REAL),
     FPS_FIELD("pull_seconds", fps_report, pull_seconds, REAL),
@@ -250,7 +252,8 @@ FPS_WIRE_SCHEMA(fps_submission,
     FPS_FIELD("prepare_seconds", fps_submission, prepare_seconds, REAL),
     FPS_NESTED("inputs", fps_submission, inputs, LIST, fps_input_record),
     FPS_FIELD("reproduces", fps_submission, reproduces, TEXT),
-    FPS_FIELD("script", fps_submission, replay_log, TEXT));
+    FPS_FIELD("script", fps_submission, replay_log, TEXT),
+    FPS_FIELD("version", fps_submission, version, TEXT));
 
 FPS_WIRE_SCHEMA(fps_server_address,
     FPS_FIELD("url", fps_server_address, url, TEXT));

@@ -68,6 +68,7 @@ struct fps_heartbeat_reply {
     /* For a shard server; see fps_token_encrypt. */
     struct fps_encrypted_token worker_token, user_token;
     uint64_t calibration_epoch; /* when this changes, the worker must calibrate itself */
+    char *version;              /* of the coordinator's flexps; 0.1.0 gives none */
 };
 
 /* `calibration` is unset in the calls, with or without `padding`, by which the worker times its
@@ -123,6 +124,7 @@ struct fps_report {
     FPS_LIST(double) totals;        /* for each unit, as many as the app defines */
     FPS_LIST(double) stage_seconds; /* of that CPU time, by the stages of the plan */
     uint64_t cached_bytes;          /* peak size of the worker's cached features */
+    char *blas; /* the version and kernels of the worker's BLAS, if the job has used it */
 };
 
 struct fps_task_request {
@@ -283,6 +285,7 @@ struct fps_submission {
     /* That job's speed-dependent choices, to be replayed. JSON: [[round, site, work fraction],
      * ...]. */
     char *replay_log;
+    char *version; /* of the flexps that prepared the input; 0.1.0 gives none */
 };
 
 struct fps_server_address {

@@ -1,8 +1,10 @@
 /* The stored form of a plan. */
 #include "proto/wire/messages.h"
 
+/* Formats 1 and 2 have one schema. The number keeps flexps 0.1.0 away from later plans, whose units
+ * and tables it would misread. */
 enum {
-    PLAN_VERSION = 1
+    PLAN_VERSION = 2
 };
 
 struct stored_plan {
@@ -62,7 +64,8 @@ static FPS_WIRE_SCHEMA(stored_plan,
 
 GBytes *fps_plan_encode(const struct fps_plan *plan)
 {
-    return fps_wire_to_bytes(&stored_plan_schema, &(struct stored_plan){PLAN_VERSION, *plan});
+    return fps_wire_to_bytes(&stored_plan_schema,
+                             &(struct stored_plan){plan->is_format_1 ? 1 : PLAN_VERSION, *plan});
 }
 
 bool fps_plan_decode(GBytes *blob, struct fps_plan *plan, GError **error)
@@ -73,7 +76,8 @@ bool fps_plan_decode(GBytes *blob, struct fps_plan *plan, GError **error)
     *plan = stored.plan;
     if (plan->explain != NULL && *plan->explain == '\0') /* so that it is encoded as it was */
         g_clear_pointer(&plan->explain, g_free);
-    if (stored.version != PLAN_VERSION)
+    plan->is_format_1 = stored.version == 1;
+    if (stored.version != PLAN_VERSION && !plan->is_format_1)
         return fps_fail(error, FPS_UNSUPPORTED,
                         "the job's plan has format %" G_GUINT64_FORMAT
                         ", which this flexps cannot read; upgrade it",

@@ -1,3 +1,5 @@
+#include <config.h>
+
 #include "server/jobs/admission.h"
 
 #include "common/base/log.h"
@@ -54,7 +56,12 @@ static void submit(void *self, fps_request *request)
     g_autoptr(fps_submitted_job) submitted =
         fps_submitted_job_new(server->store, request->body, NULL, &error);
     struct fps_mem_budget budget = fps_server_mem_budget(server->job_memory_bytes);
-    if (submitted != NULL && fps_federation_is_set(&submitted->job->federation))
+    if (submitted != NULL && submitted->plan.is_format_1)
+        fps_set_error(&error, FPS_UNSUPPORTED,
+                      "the server has flexps " PACKAGE_VERSION
+                      ", and takes no jobs from flexpsctl " FPS_FIRST_VERSION
+                      "; upgrade flexpsctl");
+    else if (submitted != NULL && fps_federation_is_set(&submitted->job->federation))
         fps_set_error(&error, FPS_INVALID,
                       "federation: does not apply, because this server is not a replica");
     else if (submitted != NULL && submitted->plan.is_streaming &&

@@ -1,4 +1,7 @@
 /* The stages of a live job. */
+#include <config.h>
+
+#include "apps/api/outcome.h"
 #include "common/base/text.h"
 #include "server/jobs/job_private.h"
 
@@ -37,10 +40,15 @@ static void fail(fps_live_job *job, const char *why)
 static void succeed(fps_live_job *job, const struct fps_shard_op_result *saved)
 {
     fps_job_record_models(job);
-    uint64_t iterations = fps_run_progress(job->run)->driver.iterations;
-    g_autofree char *remark =
-        g_strdup_printf("%" G_GUINT64_FORMAT " iteration%s", iterations, fps_plural(iterations));
-    end(job, (struct fps_job_status){.state = "succeeded", .model_digest = &saved->model_digest},
+    const struct fps_driver *driver = &fps_run_progress(job->run)->driver;
+    g_autoptr(json_t) converged = fps_converged_json(job->submitted->job, driver->stop_reason);
+    g_autofree char *remark = g_strdup_printf("%" G_GUINT64_FORMAT " iteration%s%s",
+                                              driver->iterations, fps_plural(driver->iterations),
+                                              json_is_false(converged) ? ", not converged" : "");
+    end(job,
+        (struct fps_job_status){.state = "succeeded",
+                                .model_digest = &saved->model_digest,
+                                .has_foreign_tables = saved->has_foreign_tables},
         remark, &saved->result);
 }
 
@@ -107,7 +115,7 @@ static void handle_run_phase(fps_live_job *job)
         fps_shard_group_merge_schemas(job->shard_group, fps_site_profiles_of(job->run));
     } else if (progress->phase == FPS_RUN_FINISHED) {
         job->stage = FPS_JOB_SAVING;
-        fps_shard_group_save(job->shard_group, progress->driver.rounds);
+        fps_shard_group_save(job->shard_group, progress);
     }
 }
 
@@ -135,6 +143,18 @@ void fps_job_step(fps_live_job *job, struct fps_event event)
     handle_run_phase(job);
 }
 
+/* The client has prepared the input, and the servers apply the updates. */
+static void add_versions(const fps_live_job *job)
+{
+    const fps_submitted_job *submitted = job->submitted;
+    fps_run_add_version(job->run, submitted->plan.is_format_1 ? FPS_FIRST_VERSION
+                                                              : submitted->submission.version);
+    fps_run_add_version(job->run, PACKAGE_VERSION);
+    FPS_EACH (server, job->owner->servers->heartbeats.membership.workers)
+        if (fps_shard_group_includes(job->shard_group, server->id))
+            fps_run_add_version(job->run, server->platform.version);
+}
+
 static void activate(fps_live_job *job, const struct fps_shard_op_result *opened)
 {
     g_clear_pointer(&job->storage_retry.message, g_free);
@@ -143,10 +163,12 @@ static void activate(fps_live_job *job, const struct fps_shard_op_result *opened
     struct fps_checkpoint_meta from =
         job->run != NULL ? fps_run_checkpoint_meta(job->run) : opened->meta;
     from.driver = opened->meta.driver;
+    from.provenance = opened->meta.provenance;
     g_clear_pointer(&job->run, fps_run_free);
     job->run = fps_run_new(job->submitted->job, &job->submitted->plan, job->servers,
                            job->announced || from.driver.rounds > 0 ? &from : NULL);
     fps_run_replay(job->run, &job->submitted->replay_log);
+    add_versions(job);
     job->stage = FPS_JOB_ACTIVE;
     FPS_EACH (worker, job->owner->membership->workers)
         fps_live_job_on_worker(job, worker);
@@ -209,7 +231,7 @@ void fps_live_job_tick(fps_live_job *job, int64_t now_us)
     if (job->stage == FPS_JOB_SAVING && job->storage_retry.retry_us != 0 &&
         now_us >= job->storage_retry.retry_us) {
         job->storage_retry.retry_us = 0;
-        fps_shard_group_save(job->shard_group, fps_run_progress(job->run)->driver.rounds);
+        fps_shard_group_save(job->shard_group, fps_run_progress(job->run));
     }
     if (job->stage != FPS_JOB_ENDED && job->changed)
         fps_job_publish(job);

@@ -2,6 +2,7 @@
 
 #include "server/jobs/summary.h"
 
+#include "apps/api/outcome.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
 
@@ -29,12 +30,13 @@ static json_t *site_json(const struct fps_site_report *site)
 static json_t *worker_json(const struct fps_run_worker_info *worker)
 {
     return json_pack(
-        "{ss so so so so so so so so so so* so*}", "name", worker->name, "units",
+        "{ss so so so so so so so so so so so* so*}", "name", worker->name, "units",
         fps_json_count(worker->units), "busy_seconds", fps_json_seconds(worker->busy_seconds),
         "cpu_seconds", fps_json_seconds(worker->cpu_seconds), "threads",
         fps_json_count(worker->threads), "flexps_version", fps_json_text(worker->platform->version),
-        "cpu", fps_json_text(worker->platform->cpu), "counted", fps_json_count(worker->counted),
-        "missed", fps_json_count(worker->missed), "cached_bytes",
+        "cpu", fps_json_text(worker->platform->cpu), "blas",
+        fps_json_text(*worker->blas != '\0' ? worker->blas : NULL), "counted",
+        fps_json_count(worker->counted), "missed", fps_json_count(worker->missed), "cached_bytes",
         fps_json_count(worker->cached_bytes), "site",
         worker->site != NULL && fps_digest_is_set(&worker->site->content) ? site_json(worker->site)
                                                                           : NULL,
@@ -88,6 +90,25 @@ static json_t *unknown_in_test_json(const struct fps_plan *plan)
     return counts;
 }
 
+/* Why the same job and data may give another model, or NULL. */
+static char *why_not_bit_identical(const fps_submitted_job *submitted,
+                                   const struct fps_progress *progress,
+                                   const struct fps_job_status *status)
+{
+    char *mismatch = fps_provenance_mismatch(&progress->provenance);
+    const char *key = fps_policies_unrepeatable_key(submitted->job);
+    if (mismatch != NULL)
+        return mismatch;
+    if (status->has_foreign_tables)
+        return g_strdup("it reused steps that an earlier job had fitted with another BLAS");
+    if (key != NULL)
+        return g_strdup_printf("its %s makes it depend on the workers and their speed", key);
+    if (progress->timing_matters)
+        return g_strdup("it depends on which workers took part, or on their speed");
+    return submitted->plan.by_speed ? g_strdup("a solver or method was chosen by measured speed")
+                                    : NULL;
+}
+
 json_t *fps_summary(const fps_submitted_job *submitted, const fps_run *run,
                     const struct fps_job_status *status)
 {
@@ -101,6 +122,9 @@ json_t *fps_summary(const fps_submitted_job *submitted, const fps_run *run,
     double prepare_seconds = submitted->submission.prepare_seconds;
     const char *original = submitted->submission.reproduces;
     g_autofree char *ended = status->ended ? fps_text_now() : NULL;
+    g_autofree char *reason = why_not_bit_identical(submitted, progress, status);
+    g_autofree char *blas = fps_variants_text(&progress->provenance.blas);
+    const char *stop_reason = succeeded ? driver->stop_reason : NULL;
     const struct {
         const char *key;
         json_t *value;
@@ -114,16 +138,19 @@ json_t *fps_summary(const fps_submitted_job *submitted, const fps_run *run,
         {"ended", fps_json_text(ended)},
         {"reproduces", fps_json_text(*original != '\0' ? original : NULL)},
         {"flexps_version", fps_json_text(PACKAGE_VERSION)},
+        {"blas", fps_json_text(blas)},
         {"plugin_digest", fps_json_text(progress->plugin_digest)},
         {"inputs", fps_inputs_json(&submitted->submission)},
         {"state", fps_json_text(status->state)},
         {"waiting_for", fps_json_text(status->waiting_for)},
         {"lacks_workers", json_boolean(status->lacks_workers)},
         {"failed_tries", fps_json_count(status->failed_tries)},
-        {"stop_reason", fps_json_text(succeeded ? driver->stop_reason : NULL)},
+        {"stop_reason", fps_json_text(stop_reason)},
+        {"converged", fps_converged_json(submitted->job, stop_reason)},
         {"error", fps_json_text(status->error)},
-        {"bit_identical", json_boolean(fps_policies_are_repeatable(submitted->job) &&
-                                       !progress->timing_matters && !submitted->plan.by_speed)},
+        {"bit_identical", json_boolean(reason == NULL)},
+        {"bit_identical_reason", fps_json_text(reason)},
+        {"decisions", fps_decisions_json(&submitted->plan)},
         {"records", json_pack("{so so}", "read", fps_json_count(submitted->plan.records_read),
                               "skipped", fps_json_count(submitted->plan.records_skipped))},
         {"unknown_in_test", unknown_in_test_json(&submitted->plan)},

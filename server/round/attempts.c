@@ -238,6 +238,7 @@ static void accept_report(fps_run *run, struct fps_attempt *attempt,
     struct worker *worker = &run->workers.at[attempt->rank];
     worker->busy_seconds += report->pull_seconds + report->compute_seconds + report->push_seconds;
     worker->accepted = attempt->task.attempt;
+    g_strlcpy(worker->blas, report->blas != NULL ? report->blas : "", sizeof worker->blas);
     size_t left = attempt->task.units.count - report->cpu_seconds.count;
     bool contested = attempt->is_backup || attempt->has_backup;
     if (contested)
@@ -289,6 +290,14 @@ static void set_owner_only(fps_run *run, uint64_t unit, bool owner_only)
     run->owner_only[unit] = owner_only;
 }
 
+static void count_attempt(fps_run *run, struct worker *worker)
+{
+    worker->counted++;
+    worker->clock++;
+    fps_provenance_add_version(&run->progress.provenance, worker->platform.version);
+    fps_provenance_add_blas(&run->progress.provenance, worker->blas);
+}
+
 void fps_run_finish_commit(fps_run *run)
 {
     for (size_t t = 0; t < run->plan->tables.count; t++)
@@ -296,8 +305,7 @@ void fps_run_finish_commit(fps_run *run)
     FPS_EACH (attempt, run->round.attempts) {
         if (attempt->state != FPS_ATTEMPT_ACCEPTED)
             continue;
-        run->workers.at[attempt->rank].counted++;
-        run->workers.at[attempt->rank].clock++;
+        count_attempt(run, &run->workers.at[attempt->rank]);
         if (run->states == NULL)
             continue;
         FPS_EACH (unit, attempt->task.units) {

@@ -24,6 +24,7 @@ static void resume_from(fps_run *run, const struct fps_checkpoint_meta *meta)
     run->min_workers = 1;
     run->progress.stragglers = meta->stragglers;
     run->progress.timing_matters = meta->timing_matters;
+    run->progress.provenance = meta->provenance;
     run->earlier_moves = meta->moves;
     run->progress.started_us = run->progress.last_commit_us = meta->started_us;
     run->progress.pulled_bytes = meta->pulled_bytes;
@@ -92,6 +93,11 @@ void fps_run_free(fps_run *run)
 void fps_run_replay(fps_run *run, const struct fps_replay_log *replay_log)
 {
     run->replay_log = replay_log;
+}
+
+void fps_run_add_version(fps_run *run, const char *version)
+{
+    fps_provenance_add_version(&run->progress.provenance, version);
 }
 
 static double largest_share(const fps_run *run)
@@ -327,10 +333,10 @@ struct fps_move_counts fps_run_moves(const fps_run *run)
 struct fps_checkpoint_meta fps_run_checkpoint_meta(const fps_run *run)
 {
     const struct fps_progress *progress = &run->progress;
-    return (struct fps_checkpoint_meta){progress->driver,       progress->started_us,
-                                        progress->pulled_bytes, progress->pushed_bytes,
-                                        fps_run_moves(run),     progress->cpu_seconds,
-                                        progress->stragglers,   progress->timing_matters};
+    return (struct fps_checkpoint_meta){
+        progress->driver,       progress->started_us,     progress->pulled_bytes,
+        progress->pushed_bytes, fps_run_moves(run),       progress->cpu_seconds,
+        progress->stragglers,   progress->timing_matters, progress->provenance};
 }
 
 const fps_capacity *fps_run_model(const fps_run *run, uint64_t kind)

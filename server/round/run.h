@@ -10,6 +10,7 @@
 
 #include "apps/app.h"
 #include "common/os/platform.h"
+#include "server/round/provenance.h"
 #include "server/round/round.h"
 #include "server/scheduler/scheduler.h"
 
@@ -105,7 +106,8 @@ struct fps_progress {
     uint64_t pulled_bytes, pushed_bytes;
     double cpu_seconds; /* of updates, on all workers */
     struct fps_straggler_counts stragglers;
-    bool timing_matters; /* the model may depend on who was there, or how fast */
+    bool timing_matters;              /* the model may depend on who was there, or how fast */
+    struct fps_provenance provenance; /* of the committed rounds */
     /* The time of all rounds, shared among the plan's stages as their CPU time was. */
     double stage_seconds[FPS_MAX_STAGES];
 };
@@ -119,6 +121,7 @@ struct fps_checkpoint_meta {
     double cpu_seconds;
     struct fps_straggler_counts stragglers;
     bool timing_matters;
+    struct fps_provenance provenance;
 };
 
 struct fps_run_worker_info {
@@ -128,6 +131,7 @@ struct fps_run_worker_info {
     size_t units;
     unsigned threads;
     const struct fps_platform *platform;
+    const char *blas; /* empty unless it has used one for this job */
     double busy_seconds, cpu_seconds;
     double speed;                       /* see fps_scheduler_speed */
     struct fps_attempt_times last;      /* in the last round; zeros if it had no part in that */
@@ -159,6 +163,9 @@ void fps_run_free(fps_run *run);
 
 /* Makes the run follow `replay_log` in place of its own choices. The log must outlive the run. */
 void fps_run_replay(fps_run *run, const struct fps_replay_log *replay_log);
+
+/* Records that a program other than a worker takes part, with this version of flexps. */
+void fps_run_add_version(fps_run *run, const char *version);
 
 void fps_run_step(fps_run *run, const struct fps_event *event, struct fps_actions *actions);
 

@@ -8,6 +8,7 @@ struct worker {
     uint64_t id;
     bool present, draining;
     struct fps_platform platform;
+    char blas[FPS_MAX_VARIANT_BYTES]; /* as last reported */
     double busy_seconds, cpu_seconds;
     struct fps_attempt_record last; /* of the last round */
     int64_t reported_us;

@@ -123,6 +123,7 @@ struct fps_run_worker_info fps_run_worker(const fps_run *run, size_t index)
         .units = worker->has_reported ? worker->present : fps_scheduler_owned(run->scheduler, rank),
         .threads = fps_scheduler_threads(run->scheduler, rank),
         .platform = &worker->platform,
+        .blas = worker->blas,
         .busy_seconds = worker->busy_seconds,
         .cpu_seconds = worker->cpu_seconds,
         .last = worker->last.times,

@@ -37,7 +37,8 @@ static FPS_WIRE_SCHEMA(fps_checkpoint_meta,
     FPS_NESTED("moves", fps_checkpoint_meta, moves, STRUCT, fps_move_counts),
     FPS_FIELD("cpu_seconds", fps_checkpoint_meta, cpu_seconds, REAL),
     FPS_NESTED("stragglers", fps_checkpoint_meta, stragglers, STRUCT, fps_straggler_counts),
-    FPS_FIELD("timing_matters", fps_checkpoint_meta, timing_matters, BOOL));
+    FPS_FIELD("timing_matters", fps_checkpoint_meta, timing_matters, BOOL),
+    FPS_FIELD("provenance", fps_checkpoint_meta, provenance, PLAIN));
 
 static FPS_WIRE_SCHEMA(fps_checkpoint_head,
     FPS_FIELD("plan", fps_checkpoint_head, plan, PLAIN),
@@ -83,6 +84,8 @@ static bool check_head(const struct stored_head *stored, GError **error)
                         "it has format %" G_GUINT64_FORMAT
                         ", which this flexps cannot read; upgrade it",
                         stored->version);
+    if (!fps_provenance_is_valid(&stored->head.meta.provenance))
+        return fps_fail(error, FPS_INVALID, "its provenance is malformed");
     const struct fps_driver *driver = &stored->head.meta.driver;
     return (driver->rounds > 0 && driver->step.kind < FPS_MAX_KINDS &&
             driver->step.group < FPS_MAX_GROUPS) ||

@@ -3,6 +3,7 @@
 #include "common/base/clock.h"
 #include "server/catalog/catalog_service.h"
 #include "server/table/checkpoint_store.h"
+#include "server/table/reused_tables.h"
 #include "server/table/shard/shard_registry.h"
 
 /* Reference-counted by its job and each operation. The last release closes the shards. */
@@ -21,7 +22,8 @@ struct op {
     struct fps_shard_op_result result;
     struct fps_actions actions; /* only its commits */
     GArray *profiles;
-    fps_store_lock *store_lock; /* held until the catalog names the merged plan */
+    struct fps_provenance provenance; /* of the model to save */
+    fps_store_lock *store_lock;       /* held until the catalog names the merged plan */
     fps_shard_op_result_fn *done;
     void *self;
 };
@@ -126,19 +128,22 @@ static bool append_shard(void *writer, const struct fps_chunk_batch *batch, GErr
     return fps_store_append(writer, g_bytes_get_data(cells, NULL), g_bytes_get_size(cells), error);
 }
 
-static bool save_table(fps_shard_group *group, uint64_t round, size_t index,
-                       struct fps_digest *digest, GError **error)
+static bool save_table(fps_shard_group *group, struct op *op, size_t index, GError **error)
 {
+    struct fps_digest *digest = &op->result.result.tables.at[index];
+    const struct fps_provenance *provenance =
+        op->result.has_foreign_tables ? NULL : &op->provenance;
     const struct fps_table *table = &group->submitted->plan.tables.at[index];
     bool has_key = fps_digest_is_set(&table->key);
     if (!table->in_model && (!has_key || fps_digest_is_set(&table->initial)))
         return true;
     g_autoptr(fps_store_writer) writer = fps_store_begin(group->server->store, error);
     return writer != NULL &&
-           fps_shard_client_read_table(&group->client, round, index, 0,
+           fps_shard_client_read_table(&group->client, op->result.round, index, 0,
                                        (struct fps_sink){append_shard, writer}, error) &&
            fps_store_finish(writer, digest, error) &&
-           (!has_key || fps_store_set_ref(group->server->store, &table->key, digest, error));
+           (!has_key ||
+            fps_reused_table_store(group->server->store, table, digest, provenance, error));
 }
 
 /* A checkpoint that is under way fails, as its snapshot is replaced. */
@@ -149,8 +154,11 @@ static bool save_model(fps_shard_group *group, struct op *op, GError **error)
     fps_list_reset(result->result.tables, plan->tables.count);
     fps_store_lock *lock = fps_store_take_lock(group->server->store, FPS_LOCK_SHARED, error);
     bool ok = lock != NULL && take_snapshot(group, op, error);
+    FPS_EACH (table, plan->tables)
+        result->has_foreign_tables |=
+            fps_reused_table_is_foreign(group->server->store, table, &op->provenance);
     for (size_t t = 0; ok && t < plan->tables.count; t++)
-        ok = save_table(group, result->round, t, &result->result.tables.at[t], error);
+        ok = save_table(group, op, t, error);
     result->model_digest = fps_plan_model_digest(plan, result->result.tables.at);
     fps_store_unlock(ok ? atomic_exchange(&group->submitted->store_lock, lock) : lock);
     result->retryable = !ok;
@@ -283,9 +291,11 @@ void fps_shard_group_checkpoint(fps_shard_group *group, struct fps_checkpoint_me
     fps_work_queue_post(group->server->catalog_queue, post_op, NULL, op);
 }
 
-void fps_shard_group_save(fps_shard_group *group, uint64_t round)
+void fps_shard_group_save(fps_shard_group *group, const struct fps_progress *progress)
 {
-    post_op(NULL, new_op(group, FPS_OP_SAVE, round));
+    struct op *op = new_op(group, FPS_OP_SAVE, progress->driver.rounds);
+    op->provenance = progress->provenance;
+    post_op(NULL, op);
 }
 
 static void erase(void *server, void *data)

@@ -29,6 +29,7 @@ struct fps_shard_op_result {
     uint64_t size_bytes;             /* of the checkpoint that was written */
     struct fps_result result;        /* this and model_digest: of a save */
     struct fps_digest model_digest;
+    bool has_foreign_tables;                    /* of a save; see fps_reused_table_is_foreign */
     struct fps_optimizer_stats optimizer_stats; /* of a commit */
     fps_submitted_job *with_plan;               /* of a schema merge; the catalog has it too */
 };
@@ -58,8 +59,8 @@ void fps_shard_group_snapshot(fps_shard_group *group, uint64_t round);
 /* Writes the snapshot, once the catalog queue has handled everything posted to it before. */
 void fps_shard_group_checkpoint(fps_shard_group *group, struct fps_checkpoint_meta meta);
 
-/* Writes the model's tables to the store. `round` is the one after the last. */
-void fps_shard_group_save(fps_shard_group *group, uint64_t round);
+/* Writes the model's tables to the store, once the run has finished. */
+void fps_shard_group_save(fps_shard_group *group, const struct fps_progress *progress);
 
 /* Erases the checkpoints of a job whose end is in the catalog. If recording the end failed, the
  * catalog service erases them when it succeeds. */

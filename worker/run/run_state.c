@@ -1,5 +1,6 @@
 #include "worker/run/run_state.h"
 
+#include "apps/lib/blas.h"
 #include "worker/cache/row_cache.h"
 #include "worker/run/encode.h"
 #include "worker/run/unit_states.h"
@@ -14,6 +15,7 @@ struct fps_run_state {
     struct fps_worker_state worker_state;
     struct fps_stage_meter meter;
     bool opened;
+    const struct fps_blas *_Atomic blas; /* NULL until the app has used it */
 
     const struct fps_task *task;
     GBytes *const *inputs;
@@ -22,6 +24,14 @@ struct fps_run_state {
     _Atomic uint64_t attempt, last_cancelled;
     atomic_bool cancelled;
 };
+
+/* Call after each of the app's hooks, on its thread. */
+static void record_blas_use(fps_run_state *run_state)
+{
+    const struct fps_blas *blas = fps_blas_take_use();
+    if (blas != NULL && run_state->blas == NULL)
+        run_state->blas = blas;
+}
 
 fps_run_state *fps_run_state_new(const fps_job *job, const struct fps_plan *plan, size_t servers,
                                  struct fps_worker_env env, GError **error)
@@ -39,6 +49,7 @@ fps_run_state *fps_run_state_new(const fps_job *job, const struct fps_plan *plan
     run_state->env.meter = &run_state->meter;
     run_state->opened = job->app->open == NULL ||
                         job->app->open(job, plan, &run_state->env, &run_state->worker_state, error);
+    record_blas_use(run_state);
     if (!run_state->opened)
         g_clear_pointer(&run_state, fps_run_state_free);
     return run_state;
@@ -164,7 +175,9 @@ bool fps_run_state_update(fps_run_state *run_state, size_t index, unsigned threa
         *out = fps_contribution_new(run_state->plan, &task->step);
     if (task->weights.count > 0)
         fps_contribution_set_weight(*out, task->weights.at[index]);
-    if (!app->update(&update, *out, error))
+    bool updated = app->update(&update, *out, error);
+    record_blas_use(run_state);
+    if (!updated)
         return fps_fail_within(error, "unit %" G_GUINT64_FORMAT ": ", unit);
     g_autoptr(GBytes) state =
         fps_contribution_end_unit(*out, run_state->totals.at + index * app->totals, app->totals);
@@ -245,6 +258,8 @@ bool fps_run_state_finish(fps_run_state *run_state, struct fps_pushes *pushes,
         report->pushes.at[server] = pushes[server].list.count;
     }
     read_meter(run_state, report);
+    if (run_state->blas != NULL && report->blas == NULL)
+        report->blas = g_strdup(run_state->blas->description);
     fps_list_copy(report->totals, run_state->totals);
     report->totals.count = report->cpu_seconds.count * run_state->job->app->totals;
     return ok;

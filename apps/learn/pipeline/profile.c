@@ -1,3 +1,5 @@
+#include <config.h>
+
 #include "apps/learn/pipeline/profile.h"
 
 #include "apps/learn/tabular/tabular.h"
@@ -49,6 +51,7 @@ static struct fps_digest digest_data(const profiler *p)
 {
     struct fps_hasher hasher;
     fps_hasher_start(&hasher);
+    fps_hasher_add(&hasher, PACKAGE_VERSION, sizeof PACKAGE_VERSION);
     fps_hasher_add(&hasher, (const uint64_t[]){RESULTS_VERSION, p->job->seed},
                    2 * sizeof(uint64_t));
     FPS_EACH (artifact, p->builder->plan.artifacts)

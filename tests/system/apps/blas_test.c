@@ -6,6 +6,7 @@
 
 #include <dlfcn.h>
 #include <glob.h>
+#include <pthread.h>
 #include <stdatomic.h>
 
 static const char *const builds[] = {"pthread", "openmp", "serial"};
@@ -52,6 +53,8 @@ static void *open_build(const char *build)
     return library;
 }
 
+static pthread_barrier_t start;
+
 /* With every cell of A equal to x, every cell of the lower triangle of AᵀA is SIDE × x², exactly.
  */
 static bool check_gram_matrices(void *blas, size_t index, G_GNUC_UNUSED unsigned thread,
@@ -62,6 +65,7 @@ static bool check_gram_matrices(void *blas, size_t index, G_GNUC_UNUSED unsigned
     const int side = SIDE;
     for (size_t i = 0; i < CELLS; i++)
         a[i] = x;
+    pthread_barrier_wait(&start);
     for (int call = 0; call < CALLS; call++) {
         ((const struct fps_blas *)blas)
             ->ssyrk("U", "N", &side, &side, &(float){1}, a, &side, &(float){0}, gram, &side);
@@ -75,6 +79,7 @@ static bool check_gram_matrices(void *blas, size_t index, G_GNUC_UNUSED unsigned
 static void assert_threads_do_not_disturb_each_other(struct fps_blas blas, unsigned threads)
 {
     g_autoptr(GError) error = NULL;
+    pthread_barrier_init(&start, NULL, threads);
     assert_ok(fps_parallel_for(threads, threads, check_gram_matrices, &blas, &error), error);
 }
 

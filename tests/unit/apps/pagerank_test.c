@@ -133,10 +133,32 @@ START_TEST(zero_tolerance_runs_every_iteration)
     g_autoptr(app_runner) converged = job_run(cycle(), "");
     ck_assert_str_eq(converged->driver.stop_reason, "converged");
     ck_assert_uint_eq(converged->driver.iterations, 1);
-    g_autoptr(app_runner) run = job_run(cycle(), "'params': {'tolerance': 0}");
+    g_autoptr(app_runner) run = job_run(cycle(), "'params': {'tolerance': 0, 'damping': 0.99}");
     ck_assert_str_eq(run->driver.stop_reason, "iterations");
     ck_assert_uint_eq(run->driver.iterations, 100);
     ck_assert_uint_eq(run->driver.rounds, 100);
+}
+END_TEST
+
+static const char *const slow_params[] = {
+    "'damping': 0.9",
+    "'damping': 0.99",
+    "'damping': 0.999",
+    "'damping': 0.85, 'tolerance': 1e-14",
+    "'damping': 0.99, 'tolerance': 1.2e-5", /* just above where cells become doubles */
+};
+
+/* Where a hub and its leaves trade their ranks, the residual starts near 2 and falls as slowly as
+ * it can. */
+START_TEST(the_default_limit_suffices_for_the_tolerance)
+{
+    g_autoptr(GString) star = g_string_new(NULL);
+    for (int leaf = 0; leaf < 200; leaf++)
+        g_string_append_printf(star, "hub %d\n%d hub\n", leaf, leaf);
+    g_autoptr(app_runner) run =
+        job_run(test_write("star.txt", star->str), test_format("'params': {%s}", slow_params[_i]));
+    ck_assert_str_eq(run->driver.stop_reason, "converged");
+    ck_assert_uint_gt(run->driver.iterations, 100);
 }
 END_TEST
 
@@ -306,6 +328,8 @@ Suite *test_suite(void)
                         G_N_ELEMENTS(personal));
     tcase_add_loop_test(ranks, bad_params_are_refused_by_name, 0, G_N_ELEMENTS(bad_params));
     tcase_add_test(ranks, zero_tolerance_runs_every_iteration);
+    tcase_add_loop_test(ranks, the_default_limit_suffices_for_the_tolerance, 0,
+                        G_N_ELEMENTS(slow_params));
     tcase_add_test(ranks, the_residual_is_the_l1_change_and_predicts_the_end);
 
     TCase *files = test_case(suite, "files");

@@ -122,12 +122,12 @@ END_TEST
 
 START_TEST(a_plan_of_a_newer_format_is_refused)
 {
-    static const char data[] = "\x81\xa7version\x02";
+    static const char data[] = "\x81\xa7version\x03";
     g_autoptr(GBytes) blob = g_bytes_new(data, sizeof data - 1);
     g_autoptr(GError) error = NULL;
     struct fps_plan plan = {0};
     ck_assert(!fps_plan_decode(blob, &plan, &error));
-    assert_error(error, FPS_UNSUPPORTED, "format 2");
+    assert_error(error, FPS_UNSUPPORTED, "format 3");
     fps_plan_clear(&plan);
 }
 END_TEST
