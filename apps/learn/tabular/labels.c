@@ -59,7 +59,7 @@ static struct label_stats stats_of(const fps_classes *classes, uint64_t records)
 static struct label_stats stats_of_records(const fps_labelled_data *records)
 {
     g_autoptr(fps_classes) classes = fps_classes_new();
-    uint64_t labels = fps_ids_count(records->labels), step = labels / (2 * FPS_MAX_CLASSES) + 1;
+    uint64_t labels = fps_ids_count(records->labels), step = labels / 2 / FPS_MAX_CLASSES + 1;
     for (uint64_t label = 0; label < labels; label += step)
         fps_classes_add(classes, fps_ids_field(records->labels, (uint32_t)label));
     struct label_stats stats = stats_of(classes, records->count);

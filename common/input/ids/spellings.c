@@ -26,13 +26,19 @@ char *fps_whole_number_key(struct fps_field name)
                : NULL;
 }
 
+static bool is_ascii(struct fps_field name)
+{
+    for (size_t i = 0; i < name.size; i++)
+        if ((uint8_t)name.text[i] >= 0x80)
+            return false;
+    return true;
+}
+
 static char *composed(struct fps_field name)
 {
-    char *text = g_strndup(name.text, name.size);
-    if (g_str_is_ascii(text) || !g_utf8_validate(text, -1, NULL))
-        return text;
-    g_autofree char *written = text;
-    return g_utf8_normalize(written, -1, G_NORMALIZE_NFC);
+    return is_ascii(name) || !g_utf8_validate_len(name.text, name.size, NULL)
+               ? g_strndup(name.text, name.size)
+               : g_utf8_normalize(name.text, (gssize)name.size, G_NORMALIZE_NFC);
 }
 
 static char *folded(struct fps_field name)
@@ -40,9 +46,9 @@ static char *folded(struct fps_field name)
     char *number = fps_whole_number_key(name);
     if (number != NULL)
         return number;
+    if (is_ascii(name) || !g_utf8_validate_len(name.text, name.size, NULL))
+        return g_ascii_strdown(name.text, (gssize)name.size);
     g_autofree char *text = composed(name);
-    if (g_str_is_ascii(text) || !g_utf8_validate(text, -1, NULL))
-        return g_ascii_strdown(text, -1);
     g_autofree char *lower = g_utf8_casefold(text, -1);
     return composed(fps_text_field(lower));
 }
@@ -52,8 +58,12 @@ static const char *truth_of(struct fps_field name)
 {
     static const char *const trues[] = {"true", "t", "yes", "y", "on", "1", NULL};
     static const char *const falses[] = {"false", "f", "no", "n", "off", "0", NULL};
-    g_autofree char *text = folded(name);
-    return g_strv_contains(trues, text) ? "1" : g_strv_contains(falses, text) ? "0" : NULL;
+    g_autofree char *number = fps_whole_number_key(name);
+    if (number != NULL)
+        name = fps_text_field(number);
+    return fps_field_among_any_case(name, trues)    ? "1"
+           : fps_field_among_any_case(name, falses) ? "0"
+                                                    : NULL;
 }
 
 char *fps_spelling_key(struct fps_field name, enum fps_spelling_level level)
@@ -93,7 +103,8 @@ static void count_kind(fps_spellings *spellings, struct fps_field name)
 
 void fps_spellings_add(fps_spellings *spellings, struct fps_field name, uint32_t number)
 {
-    for (unsigned level = FPS_SPELLING_UNICODE; level < FPS_SPELLING_LEVELS; level++) {
+    unsigned first = is_ascii(name) ? FPS_SPELLING_CASE : FPS_SPELLING_UNICODE;
+    for (unsigned level = first; level < FPS_SPELLING_LEVELS; level++) {
         char *key = fps_spelling_key(name, level);
         if (key == NULL)
             continue;

@@ -37,11 +37,25 @@ START_TEST(the_example_runs_on_a_cluster_and_recommends)
 }
 END_TEST
 
+START_TEST(unknown_test_ids_are_in_the_result_and_the_summary)
+{
+    const char *test = test_write("test", "1 1 3\n2 2 3\nnew 1 3\nnew 2 3\n");
+    test_write("job.json", ratings_job(ratings_generate("r", 20, 20, 300),
+                                       test_format("'test': {'path': '%s'}", test)));
+    assert_contains(command_run(0, "flexpsctl run job.json --local --output out")->out,
+                    "2 of 4 users not in training");
+    json_t *summary = system_json(test_read(test_path("out/summary.json")));
+    ck_assert_double_eq(fps_json_number_at(summary, "unknown_in_test.users"), 2);
+    ck_assert_ptr_null(fps_json_at(summary, "unknown_in_test.items"));
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("mf");
     TCase *all = system_case(suite, "all");
     tcase_add_loop_test(all, the_model_is_the_same_on_any_workers_and_threads, 0, 2);
     tcase_add_test(all, the_example_runs_on_a_cluster_and_recommends);
+    tcase_add_test(all, unknown_test_ids_are_in_the_result_and_the_summary);
     return suite;
 }
