@@ -1,5 +1,7 @@
 #include "apps/learn/learner.h"
 
+#include "apps/learn/encoding_policy.h"
+#include "apps/learn/net/raw_weights.h"
 #include "apps/learn/quantity.h"
 #include "apps/learn/solvers/least_squares.h"
 #include "apps/learn/solvers/solver_cost.h"
@@ -26,21 +28,26 @@ static struct fps_tabular_options tabular_options(const fps_job *job)
         params->solver != FPS_SOLVER_SGD && job->pipeline == NULL,
         fps_pipeline_uses(job, &fps_op_impute),
         model->min_unit_records != NULL ? model->min_unit_records(params) : 0,
-        fps_class_rule_of(job)};
+        fps_class_rule_of(job),
+        .encoding = fps_encoding_policy_of(job)};
 }
 
 uint64_t fps_learner_traits(const fps_job *job)
 {
     struct fps_tabular_options options = tabular_options(job);
-    return (uint64_t)options.class_rule << 60 | options.min_unit_records << 4 |
-           (uint64_t)options.labelling << 2 | (uint64_t)options.is_light << 1 |
-           options.expects_missing;
+    return fps_encoding_traits(job) ^
+           ((uint64_t)options.class_rule << 60 | options.min_unit_records << 4 |
+            (uint64_t)options.labelling << 2 | (uint64_t)options.is_light << 1 |
+            options.expects_missing);
 }
 
 bool fps_learner_prepare(const fps_job *job, const struct fps_data *data, fps_plan_builder *builder,
                          GError **error)
 {
-    return fps_tabular_prepare(job, data, tabular_options(job), builder, error);
+    struct fps_tabular_options options = tabular_options(job);
+    g_autoptr(fps_tabular_schema) inherited = fps_inherited_schema(job);
+    options.inherited = inherited;
+    return fps_tabular_prepare(job, data, options, builder, error);
 }
 
 static bool net_for(const struct fps_learner_params *params, const struct fps_plan *plan,
@@ -81,6 +88,19 @@ static size_t list_tables(const fps_job *job, const struct fps_learner_params *p
     return count;
 }
 
+static bool add_row_scales(const fps_job *job, const struct fps_net *net, fps_plan_builder *builder,
+                           GError **error)
+{
+    g_autoptr(fps_tabular_schema) schema = fps_net_schema(job, net, builder, error);
+    g_autoptr(fps_pipeline) pipeline = fps_job_pipeline(job, job->pipeline, NULL);
+    g_auto(fps_row_codes) codes = {0};
+    if (schema == NULL)
+        return false;
+    fps_row_codes_init(&codes, net, schema, pipeline);
+    fps_row_codes_add_to_plan(&codes, &builder->plan);
+    return true;
+}
+
 /* `params` may name a different solver than the job's params do. */
 static bool add_tables(const fps_job *job, const struct fps_learner_params *params,
                        const fps_planner *planner, fps_plan_builder *builder, GError **error)
@@ -96,7 +116,8 @@ static bool add_tables(const fps_job *job, const struct fps_learner_params *para
     for (size_t t = 0; t < count; t++)
         if (!fps_plan_builder_add_table(builder, tables[t].name, tables[t], error))
             return false;
-    return fps_learner_initial_rows(job, &net, builder, error);
+    return add_row_scales(job, &net, builder, error) &&
+           fps_learner_initial_rows(job, &net, builder, error);
 }
 
 bool fps_learner_add_tables(const fps_job *job, fps_plan_builder *builder, GError **error)

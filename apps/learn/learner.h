@@ -34,7 +34,7 @@ bool fps_learner_add_tables(const fps_job *job, fps_plan_builder *builder, GErro
 #define FPS_LEARNER(model, params)                      \
     .self = (model),                                    \
     .formats = fps_learner_formats,                     \
-    .layout = 1,                                        \
+    .layout = 2,                                        \
     .totals = FPS_LEARNER_TOTALS,                       \
     .pipeline_schema = fps_pipeline_schema,             \
     .params_bytes = sizeof(params),                     \

@@ -4,12 +4,14 @@
 
 #include "apps/app.h"
 #include "apps/learn/params.h"
+#include "apps/learn/tabular/tabular.h"
 
 struct fps_trained_net;
 
 struct fps_learner_model {
     const struct fps_solver *solver; /* the model's own; NULL if params.solver selects one */
     bool ignores_labels;
+    enum fps_encoding_scope encoding_scope; /* that its weights can make up for */
 
     /* Refuses inconsistent params, and fills in those that follow from the others. */
     bool (*apply_defaults)(fps_job *job, GError **error);

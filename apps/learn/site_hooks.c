@@ -1,4 +1,5 @@
 /* The learners' hooks for federated sites. */
+#include "apps/learn/encoding_policy.h"
 #include "apps/learn/learner.h"
 
 static bool classifies(const fps_job *job)
@@ -14,7 +15,8 @@ static GBytes *profile(const fps_job *job, const struct fps_data *data, GError *
 static bool merge_profiles(const fps_job *job, struct fps_site_profile *profiles, size_t count,
                            fps_plan_builder *builder, GError **error)
 {
-    return fps_tabular_merge_profiles(job, profiles, count, classifies(job), builder, error) &&
+    return fps_tabular_merge_profiles(job, profiles, count, classifies(job),
+                                      fps_encoding_policy_of(job), builder, error) &&
            fps_learner_add_tables(job, builder, error);
 }
 

@@ -2,6 +2,7 @@
 
 #include "apps/learn/net/kernels_f64.h"
 #include "apps/learn/solvers/least_squares.h"
+#include "apps/learn/solvers/pivot.h"
 #include "apps/learn/sweep.h"
 #include "apps/lib/blas.h"
 
@@ -137,9 +138,10 @@ static struct fps_score score_of(const struct fps_update_context *context, size_
 
 static void set_training_totals(const struct fps_update_context *context, struct fps_score score)
 {
+    double penalty = fps_pivot_penalty(context);
     context->totals[FPS_TOTAL_RECORDS] = score.records;
-    context->totals[FPS_TOTAL_LOSS] = score.loss;
-    context->totals[FPS_TOTAL_SMOOTH_LOSS] = score.smooth_loss;
+    context->totals[FPS_TOTAL_LOSS] = score.loss + penalty;
+    context->totals[FPS_TOTAL_SMOOTH_LOSS] = score.smooth_loss + penalty;
 }
 
 static void score_held_out(const struct fps_update_context *context)
@@ -158,6 +160,7 @@ static bool sum_squares(const struct fps_update_context *context, fps_contributi
     set_training_totals(context, score_of(context, 0, context->examples.records));
     memset(context->terms, 0, context->cells * sizeof *context->terms);
     fps_f64_squares(context->net, &context->examples, context->terms);
+    fps_pivot_add_squares(context);
     for (size_t i = 0; context->update->step->optimizer.roots && i < context->cells; i++)
         context->terms[i] = sqrt(context->terms[i]);
     return contribute(context, out, error);
@@ -171,8 +174,10 @@ static bool evaluate_trial_point(const struct fps_update_context *context, fps_c
     memset(context->terms, 0, context->cells * sizeof *context->terms);
     fps_f64_gradient(context->net, &context->examples, context->local, args[FPS_ARG_SMOOTHING],
                      context->terms, &score);
+    fps_pivot_add_gradient(context, fps_pivot_share(context));
     set_training_totals(context, score);
-    return !(score.smooth_loss <= args[FPS_ARG_MAX_LOSS]) || contribute(context, out, error);
+    return !(context->totals[FPS_TOTAL_SMOOTH_LOSS] <= args[FPS_ARG_MAX_LOSS]) ||
+           contribute(context, out, error);
 }
 
 static bool run_local_sgd(const struct fps_update_context *context, fps_contribution *out,
@@ -196,6 +201,7 @@ void fps_update_sum_gradient(const struct fps_update_context *context, const str
     struct fps_score score = {0};
     memset(context->terms, 0, context->cells * sizeof *context->terms);
     fps_f64_gradient(net, &context->examples, context->local, 0, context->terms, &score);
+    fps_pivot_add_gradient(context, fps_pivot_share(context));
     set_training_totals(context, score);
 }
 

@@ -33,7 +33,7 @@ enum fps_optimizer_kind {
 
 struct fps_optimizer_step {
     uint64_t kind;      /* enum fps_optimizer_kind */
-    uint64_t penalized; /* the first so many cells add l2/2 × w² + l1 × |w| to the objective */
+    uint64_t penalized; /* the first so many cells add l2/2 × w² + l1 × |w|; see penalty.h */
     double l2, l1;
 
     double rate, momentum;

@@ -23,6 +23,7 @@ void fps_plan_clear(struct fps_plan *plan)
     g_free(plan->artifacts.at);
     g_free(plan->units.at);
     g_free(plan->tables.at);
+    g_free(plan->row_scales.at);
     *plan = (struct fps_plan){0};
 }
 
@@ -45,6 +46,16 @@ static bool table_is_valid(const struct fps_table *table)
            (table->type == FPS_COUNTS || table->rows <= MAX_CELLS / table->width);
 }
 
+static bool row_scales_are_valid(const struct fps_plan *plan)
+{
+    FPS_EACH (scale, plan->row_scales)
+        if (plan->tables.count == 0 || scale->row >= plan->tables.at->rows ||
+            (scale > plan->row_scales.at && scale->row <= scale[-1].row) ||
+            !(scale->factor >= 0 && isfinite(scale->factor + scale->coupling)))
+            return false;
+    return true;
+}
+
 bool fps_plan_check(const struct fps_plan *plan, GError **error)
 {
     if (plan->units.count == 0 || plan->units.count > FPS_MAX_UNITS)
@@ -65,7 +76,7 @@ bool fps_plan_check(const struct fps_plan *plan, GError **error)
             return fps_fail(error, FPS_INVALID,
                             "table \"%s\" needs a known type and from 1 to 2^40 cells",
                             table->name);
-    return true;
+    return row_scales_are_valid(plan) || fps_fail(error, FPS_INVALID, "a row scale is malformed");
 }
 
 static struct fps_metadata *find_metadata(const struct fps_plan *plan, const char *name)

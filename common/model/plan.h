@@ -46,6 +46,14 @@ struct fps_table {
     struct fps_digest key;
 };
 
+/* A row of the first table whose cells are not the model's weights themselves, because a learner
+ * has changed variables. Penalties apply to `factor` times each cell. */
+struct fps_row_scale {
+    uint64_t row;
+    double factor;
+    double coupling; /* for the app: see apps/learn/solvers/pivot.h */
+};
+
 /* A blob that only the client reads, such as the input's own ids. */
 struct fps_artifact {
     char *name;
@@ -83,6 +91,7 @@ struct fps_plan {
     FPS_LIST(struct fps_artifact) artifacts;
     FPS_LIST(struct fps_unit) units;
     FPS_LIST(struct fps_table) tables;
+    FPS_LIST(struct fps_row_scale) row_scales; /* in ascending order of row */
 };
 
 void fps_plan_clear(struct fps_plan *plan);

@@ -1,7 +1,7 @@
 /* The stored form of a plan. */
 #include "proto/wire/messages.h"
 
-/* Formats 1 and 2 have one schema. The number keeps flexps 0.1.0 away from later plans, whose units
+/* Format 2 adds row scales. The number also keeps flexps 0.1.0 away from later plans, whose units
  * and tables it would misread. */
 enum {
     PLAN_VERSION = 2
@@ -43,6 +43,11 @@ static FPS_WIRE_SCHEMA(fps_table,
     FPS_FIELD("slots", fps_table, slots, UINT),
     FPS_FIELD("most_counts", fps_table, max_counts, UINT));
 
+static FPS_WIRE_SCHEMA(fps_row_scale,
+    FPS_FIELD("row", fps_row_scale, row, UINT),
+    FPS_FIELD("factor", fps_row_scale, factor, REAL),
+    FPS_FIELD("coupling", fps_row_scale, coupling, REAL));
+
 static FPS_WIRE_SCHEMA(fps_plan,
     FPS_FIELD("records_read", fps_plan, records_read, UINT),
     FPS_FIELD("records_skipped", fps_plan, records_skipped, UINT),
@@ -55,7 +60,8 @@ static FPS_WIRE_SCHEMA(fps_plan,
     FPS_NESTED("facts", fps_plan, metadata, LIST, fps_metadata),
     FPS_NESTED("attachments", fps_plan, artifacts, LIST, fps_artifact),
     FPS_NESTED("units", fps_plan, units, LIST, fps_unit),
-    FPS_NESTED("tables", fps_plan, tables, LIST, fps_table));
+    FPS_NESTED("tables", fps_plan, tables, LIST, fps_table),
+    FPS_NESTED("row_scales", fps_plan, row_scales, LIST, fps_row_scale));
 
 static FPS_WIRE_SCHEMA(stored_plan,
     FPS_FIELD("version", stored_plan, version, UINT),

@@ -80,17 +80,19 @@ static fps_aggregator *aggregator_of(const struct fps_block_builder *block_build
                               block_builder->tree->signed_job->spec.faulty);
 }
 
-static void apply_gradient(struct fps_optimizer_step optimizer, double *gradient, size_t cells,
+static void apply_gradient(const struct fps_block_builder *block_builder, double *gradient,
                            float *weights, float *slots)
 {
-    size_t ends[] = {0, MIN(optimizer.penalized, cells), cells};
-    size_t used = fps_optimizer_slots(optimizer.kind, 0);
-    for (size_t part = 0; part < 2; part++) {
-        size_t first = ends[part];
+    const struct fps_optimizer_step *optimizer = &block_builder->block->step.optimizer;
+    size_t cells = block_builder->block->cells, used = fps_optimizer_slots(optimizer->kind, 0);
+    for (size_t first = 0; first < cells;) {
+        struct fps_penalty_run run = fps_penalty_run_at(&block_builder->state_machine->plan,
+                                                        optimizer, first, cells - first);
+        struct fps_optimizer_step scaled = fps_penalty_run_step(run, optimizer);
         float *arrays[] = {weights + first, used > 0 ? slots + first : NULL,
                            used > 1 ? slots + cells + first : NULL};
-        fps_optimize_floats(&optimizer, gradient + first, ends[part + 1] - first, arrays);
-        optimizer.l2 = optimizer.l1 = 0;
+        fps_optimize_floats(&scaled, gradient + first, run.count, arrays);
+        first += run.count;
     }
 }
 
@@ -119,8 +121,7 @@ static bool add_node(const struct fps_block_builder *block_builder, struct start
 {
     fps_block *block = block_builder->block;
     g_autoptr(GBytes) weights = copy_of(start.weights), slots = copy_of(start.slots);
-    apply_gradient(block->step.optimizer, gradient, block->cells,
-                   (float *)g_bytes_get_data(weights, NULL),
+    apply_gradient(block_builder, gradient, (float *)g_bytes_get_data(weights, NULL),
                    (float *)g_bytes_get_data(slots, NULL));
     if (!is_finite(weights) || !is_finite(slots))
         return true;

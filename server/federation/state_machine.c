@@ -1,6 +1,7 @@
 #include "server/federation/state_machine.h"
 
 #include "apps/api/site_data.h"
+#include "common/model/penalty.h"
 
 #include <math.h>
 #include <string.h>
@@ -83,18 +84,6 @@ static void store_driver(fps_block *block, const struct fps_driver *driver)
                                               : FPS_PHASE_SCORE;
 }
 
-static struct fps_optimizer_stats optimizer_stats_of(GBytes *weights, uint64_t penalized)
-{
-    size_t size_bytes = 0;
-    const float *cells = g_bytes_get_data(weights, &size_bytes);
-    struct fps_optimizer_stats stats = {0};
-    for (size_t i = 0; i < MIN(penalized, size_bytes / sizeof *cells); i++) {
-        stats.squares += (double)cells[i] * cells[i];
-        stats.magnitudes += fabsf(cells[i]);
-    }
-    return stats;
-}
-
 /* Ends a round whose model is the tree node `head`. */
 static bool drive(const struct fps_block_builder *block_builder, size_t head, const double *totals,
                   GError **error)
@@ -107,7 +96,11 @@ static bool drive(const struct fps_block_builder *block_builder, size_t head, co
     if (weights == NULL)
         return false;
     g_auto(fps_driver) driver = driver_of(block);
-    driver.optimizer_stats = optimizer_stats_of(weights, block->step.optimizer.penalized);
+    driver.optimizer_stats = (struct fps_optimizer_stats){0};
+    fps_penalty_measure(&state_machine->plan, &block->step.optimizer,
+                        g_bytes_get_data(weights, NULL), 0,
+                        g_bytes_get_size(weights) / fps_cell_bytes(state_machine->plan.tables.at),
+                        &driver.optimizer_stats);
     if (!state_machine->job->app->next_round(state_machine->job, &state_machine->plan, totals,
                                              &driver, error))
         return false;

@@ -1,10 +1,14 @@
 /* k-means by Lloyd's algorithm, as a linear model with an output for each centre c. Its weights are
  * c and its intercept is −‖c‖²/2, so the nearest centre has the largest output. k-means++ picks the
- * initial centres from one unit, which is a fair sample. */
+ * initial centres from one unit, which is a fair sample.
+ *
+ * Distances are in the raw features' units. Where a feature is encoded with a factor, its weights
+ * are the centres over that factor. */
 #include "apps/learn/learner.h"
 #include "apps/learn/vectors.h"
 #include "apps/lib/tsv.h"
 #include "common/base/text.h"
+#include "common/model/penalty.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -158,9 +162,32 @@ static bool next(const struct fps_solver_context *context, G_GNUC_UNUSED GError 
     return true;
 }
 
+/* The context's training records without their factors. `copy` receives any new values. */
+static struct fps_examples unscaled(const struct fps_update_context *context, float **copy)
+{
+    const struct fps_plan *plan = context->update->plan;
+    struct fps_examples e = context->examples;
+    if (plan->row_scales.count == 0)
+        return e;
+    g_autofree double *factors = g_new(double, e.columns + 1);
+    for (size_t c = 0; c < e.columns; c++)
+        factors[c] = fps_row_scale_of(plan, e.features[c]).factor;
+    size_t count = e.starts != NULL ? e.starts[e.records] : (size_t)e.records * e.columns;
+    *copy = g_new(float, count + 1);
+    for (size_t i = 0; i < count; i++)
+        (*copy)[i] =
+            (float)((e.bytes != NULL ? (float)e.bytes[i] * e.scale : fps_entry_value(e.values, i)) /
+                    factors[e.starts != NULL ? e.indices[i] : i % e.columns]);
+    e.values = *copy;
+    e.bytes = NULL;
+    return e;
+}
+
+/* Sets `centres` without any factors. */
 static void seed(const struct fps_update_context *context, double *centres)
 {
-    const struct fps_examples *examples = &context->examples;
+    g_autofree float *copy = NULL;
+    const struct fps_examples *examples = (struct fps_examples[]){unscaled(context, &copy)};
     size_t count = context->net->widths[0];
     struct fps_random random = fps_random_stream(context->update->job->seed, 0, 0);
     g_autofree uint32_t *picks = g_new0(uint32_t, count);
@@ -188,11 +215,15 @@ static bool solve(const struct fps_update_context *context, fps_contribution *ou
                (cells + count) * sizeof(double));
     if (update->step->kind == FPS_KIND_SEED && context->examples.records > 0)
         seed(context, centres);
-    for (size_t i = 0; i < cells; i++) {
-        if (update->step->kind == FPS_KIND_SOLVE)
-            centres[i] =
-                sums[cells + i % count] > 0 ? sums[i] / sums[cells + i % count] : earlier[i];
-        centres[cells + i % count] -= centres[i] * centres[i] / 2;
+    for (size_t row = 0; row < context->net->features; row++) {
+        double factor = fps_row_scale_of(update->plan, row).factor;
+        for (size_t k = 0, i = row * count; k < count; k++, i++) {
+            if (update->step->kind == FPS_KIND_SOLVE)
+                centres[i] =
+                    sums[cells + k] > 0 ? sums[i] / sums[cells + k] / factor : earlier[i] * factor;
+            centres[cells + k] -= centres[i] * centres[i] / 2;
+            centres[i] /= factor;
+        }
     }
     return true;
 }
@@ -201,7 +232,9 @@ static bool solve(const struct fps_update_context *context, fps_contribution *ou
 static bool sum_clusters(const struct fps_update_context *context, G_GNUC_UNUSED GError **error)
 {
     fps_update_sum_gradient(context, context->net);
-    context->totals[FPS_TOTAL_LOSS] += fps_examples_compute_stats(&context->examples).squares;
+    g_autofree float *copy = NULL;
+    struct fps_examples examples = unscaled(context, &copy);
+    context->totals[FPS_TOTAL_LOSS] += fps_examples_compute_stats(&examples).squares;
     return true;
 }
 
@@ -248,6 +281,7 @@ static bool check_start(const fps_job *job, const struct fps_plan *plan, GError 
 static void format_centres(const void *context, size_t first, size_t end, GString *text)
 {
     const struct fps_trained_net *trained = context;
+    int digits = trained->codes->rows.count > 0 ? FPS_MAX_DIGITS : FPS_FLOAT_DIGITS;
     for (size_t k = first; k < end; k++) {
         g_string_append_printf(text, "%zu", k);
         for (size_t feature = 0; feature < trained->net->features; feature++)
@@ -255,7 +289,7 @@ static void format_centres(const void *context, size_t first, size_t end, GStrin
                 text,
                 fps_decimal_round(
                     fps_npy_matrix_cell(&trained->table, feature * trained->table.shape.width + k),
-                    FPS_FLOAT_DIGITS));
+                    digits));
         g_string_append_c(text, '\n');
     }
 }
@@ -277,6 +311,7 @@ static bool write_centres(const struct fps_trained_net *trained, GString *headli
 static const struct fps_learner_model model = {
     .solver = &lloyd,
     .ignores_labels = true,
+    .encoding_scope = FPS_ENCODE_EXTREMES,
     .apply_defaults = apply_defaults,
     .min_unit_records = min_unit_records,
     .check_start = check_start,

@@ -20,6 +20,7 @@ static const struct fps_setting settings[] = {
 };
 
 static const struct fps_learner_model model = {
+    .encoding_scope = FPS_ENCODE_ALL,
     .apply_defaults = fps_learner_params_apply_defaults,
     .write = fps_net_write_loss_and_weights,
 };

@@ -54,6 +54,7 @@ static bool apply_defaults(fps_job *job, GError **error)
 }
 
 static const struct fps_learner_model model = {
+    .encoding_scope = FPS_ENCODE_ALL,
     .apply_defaults = apply_defaults,
     .write = fps_net_write_loss_and_weights,
 };

@@ -3,8 +3,10 @@
 #include "apps/learn/net/kernels_f32.h"
 #include "apps/learn/net/kernels_f64.h"
 #include "apps/learn/net/loss.h"
+#include "apps/learn/net/raw_weights.h"
 #include "apps/learn/net/saved.h"
 #include "apps/learn/pipeline/fitted.h"
+#include "apps/learn/tabular/encoding.h"
 #include "apps/learn/tabular/tabular.h"
 #include "apps/lib/tsv.h"
 
@@ -37,11 +39,11 @@ static void clear_predictor(predictor *p)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(predictor, clear_predictor)
 
-static void append_number(GString *text, double value)
+static void append_number(GString *text, double value, const char *format)
 {
     char number[G_ASCII_DTOSTR_BUF_SIZE];
     g_string_append(g_string_append_c(text, '\t'),
-                    g_ascii_formatd(number, sizeof number, "%.9g", value));
+                    g_ascii_formatd(number, sizeof number, format, value));
 }
 
 static void append_class(GString *text, const predictor *p, size_t class)
@@ -73,13 +75,14 @@ static void format_records(const void *context, size_t first, size_t end, GStrin
         if (p->request->probabilities) {
             fps_loss_probabilities(net, outputs, probabilities);
             for (size_t k = 0; k < net->classes; k++)
-                append_number(text, probabilities[k]);
+                append_number(text, probabilities[k], "%.9g");
         } else if (net->classes > 0) {
             append_class(text, p, fps_loss_class(net, outputs));
         } else if (net->loss == FPS_LOSS_NEAREST) {
             g_string_append_printf(text, "\t%zu", fps_loss_class(net, outputs));
         } else {
-            append_number(text, outputs[0]);
+            double offset = fps_tabular_encoding(p->model.schema)->label_offset;
+            append_number(text, outputs[0] + offset, offset != 0 ? "%.15g" : "%.9g");
         }
         g_string_append_c(text, '\n');
     }
@@ -176,6 +179,15 @@ static bool read_pipeline(predictor *p, GError **error)
            fps_fail_within(error, "%s: ", p->request->folder);
 }
 
+static void encode_weights(predictor *p)
+{
+    g_auto(fps_row_codes) codes = {0};
+    fps_tabular_drop_pivot(p->model.schema);
+    fps_row_codes_init(&codes, &p->model.net, p->model.schema,
+                       p->pipeline != NULL ? p->pipeline->pipeline : NULL);
+    fps_saved_encode(&p->model, &codes);
+}
+
 static bool fill_table(predictor *p, GError **error)
 {
     const struct fps_net *net = &p->model.net;
@@ -211,6 +223,7 @@ bool fps_learner_predict(const struct fps_predict_request *request, GError **err
                         : !fps_f64_load(net, error))
         return false;
     p.outputs = g_new(double, MAX_OUTPUT_CELLS);
+    encode_weights(&p);
     return fill_table(&p, error) &&
            fps_tabular_scan(request->source, p.model.schema,
                             p.pipeline != NULL ? print_featurized : print_batch, &p, error);

@@ -6,6 +6,8 @@
  *     weights.npy   one layer: a row for each feature, and then the intercept
  *     layerN.npy    several, from 1: a row for each input, and then the biases
  *
+ * Weights are in the terms of the raw features; see raw_weights.h.
+ *
  * A job with `init` stores the same files as artifacts, and makes its initial rows from them. */
 #pragma once
 

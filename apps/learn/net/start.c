@@ -1,5 +1,6 @@
 /* Weight initialization of a net's table: random, and warm-started from the model in `init`. */
 #include "apps/learn/net/files.h"
+#include "apps/learn/net/rebase.h"
 #include "apps/learn/net/saved.h"
 #include "apps/learn/tabular/tabular.h"
 #include "common/os/spill_buffer.h"
@@ -179,8 +180,8 @@ static bool match_through_pipeline(initializer *s, const fps_tabular_schema *sch
     return same;
 }
 
-/* Matches features and classes by name. A net with hidden layers may have no class in common, since
- * those layers are still useful. */
+/* Matches features and classes by name, and rebases the earlier weights to them. A net with hidden
+ * layers may have no class in common, since those layers are still useful. */
 static bool match(initializer *s, const fps_job *job, fps_plan_builder *builder, GError **error)
 {
     const char *folder = job->init;
@@ -204,6 +205,9 @@ static bool match(initializer *s, const fps_job *job, fps_plan_builder *builder,
     fps_plan_add_note(&builder->plan,
                       "init: earlier weights for %" PRIu64 " of %" PRIu64 " features%s", features,
                       net->features, net->classes > 0 ? of_classes : "");
+    g_autoptr(fps_pipeline) pipeline =
+        job->pipeline != NULL ? fps_job_pipeline(job, job->pipeline, NULL) : NULL;
+    fps_saved_rebase(&s->earlier, net, schema, pipeline, s->features);
     return true;
 }
 

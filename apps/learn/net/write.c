@@ -1,6 +1,7 @@
 #include "apps/learn/net/write.h"
 
 #include "apps/learn/model.h"
+#include "apps/learn/net/raw_weights.h"
 #include "apps/learn/net/saved.h"
 #include "apps/learn/pipeline/fitted.h"
 #include "apps/learn/sweep.h"
@@ -145,8 +146,12 @@ bool fps_learner_write(const struct fps_model *model, const char *folder, GStrin
         (job->pipeline != NULL && ((pipeline = fps_fitted_of_model(model, error)) == NULL ||
                                    !fps_fitted_write(pipeline, folder, error))))
         return false;
+    g_auto(fps_row_codes) codes = {0};
+    fps_row_codes_init(&codes, &net, schema, pipeline != NULL ? pipeline->pipeline : NULL);
+    g_autoptr(GBytes) raw = fps_weights_to_raw(&codes, &net, &table);
     append_shape(&net, headline);
-    struct fps_trained_net trained = {&net, schema, table, pipeline, folder, model->threads};
+    struct fps_trained_net trained = {&net,     schema, table,         &codes,
+                                      pipeline, folder, model->threads};
     if (!fps_learner_model_of(job)->write(&trained, headline, error))
         return false;
     g_string_append_c(headline, '\n');

@@ -1,7 +1,7 @@
 /* Writes a learner's output folder: the files of saved.h, and the model's human-readable ones. */
 #pragma once
 
-#include "apps/learn/net/net.h"
+#include "apps/learn/net/raw_weights.h"
 #include "apps/learn/pipeline/fitted.h"
 #include "apps/lib/npy.h"
 
@@ -13,8 +13,9 @@ enum {
 struct fps_trained_net {
     const struct fps_net *net;
     const fps_tabular_schema *schema;
-    struct fps_npy_matrix table;
-    const fps_fitted *pipeline; /* or NULL */
+    struct fps_npy_matrix table; /* in the terms of the raw features */
+    const fps_row_codes *codes;  /* under which it was trained */
+    const fps_fitted *pipeline;  /* or NULL */
     const char *folder;
     unsigned threads;
 };

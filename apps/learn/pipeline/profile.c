@@ -155,7 +155,9 @@ static bool init_node(profiler *p, fps_node *node, GError **error)
 {
     fps_pipeline_profile *profile = p->profile;
     GBytes **cells = &profile->cells[node->index];
-    *cells = p->earlier != NULL ? cells_from_init(p->earlier, node) : find_stored_cells(p, node);
+    /* Otherwise the input has an encoding of its own, which fills its missing values. */
+    bool inherits = p->earlier != NULL && !fps_pipeline_keeps_columns(profile->pipeline);
+    *cells = inherits ? cells_from_init(p->earlier, node) : find_stored_cells(p, node);
     profile->is_reused[node->index] = *cells != NULL;
     if (node->op->count != NULL) {
         if (!collect_stats(p, node, cells, error))

@@ -19,8 +19,15 @@ void fps_cholesky_clear(struct fps_cholesky *factors)
     fps_list_clear(factors->blocks);
 }
 
-static bool factor(struct fps_gram gram, const double *cells, size_t block, double records,
-                   double l2, double *matrix)
+/* The diagonal of the penalty's Hessian. Conjugate gradients make up for the rest of a pivot's. */
+static double penalty_weight(const struct fps_plan *plan, uint64_t feature)
+{
+    struct fps_row_scale scale = fps_row_scale_of(plan, feature);
+    return scale.factor > 0 ? scale.factor * scale.factor : scale.coupling * scale.coupling;
+}
+
+static bool factor(const struct fps_plan *plan, struct fps_gram gram, const double *cells,
+                   size_t block, double records, double l2, double *matrix)
 {
     size_t side = fps_gram_block_size(gram, block);
     const double *sums = cells + block * gram.block;
@@ -33,7 +40,8 @@ static bool factor(struct fps_gram gram, const double *cells, size_t block, doub
             /* The gradient of a constant feature is only rounding error, which must not move its
              * weight. */
             bool is_constant = *diagonal <= ldexp(noise, JITTER_BITS) * squares;
-            *diagonal += l2 + (is_constant ? squares + 1 : ldexp(squares, bits));
+            *diagonal += l2 * penalty_weight(plan, block * gram.block + i) +
+                         (is_constant ? squares + 1 : ldexp(squares, bits));
         }
         if (fps_blas_cholesky(matrix, side))
             return true;
@@ -41,8 +49,9 @@ static bool factor(struct fps_gram gram, const double *cells, size_t block, doub
     return false;
 }
 
-bool fps_cholesky_update(struct fps_cholesky *factors, struct fps_gram gram, const double *cells,
-                         double records, double l2, GError **error)
+bool fps_cholesky_update(struct fps_cholesky *factors, const struct fps_plan *plan,
+                         struct fps_gram gram, const double *cells, double records, double l2,
+                         GError **error)
 {
     if (factors->blocks.count > 0 && factors->l2 == l2)
         return true;
@@ -51,11 +60,10 @@ bool fps_cholesky_update(struct fps_cholesky *factors, struct fps_gram gram, con
     for (size_t block = 0; block < fps_gram_blocks(gram); block++) {
         size_t side = fps_gram_block_size(gram, block);
         double *matrix = *fps_list_add(factors->blocks) = fps_aligned_doubles(side * side);
-        if (!factor(gram, cells, block, records, l2, matrix)) {
+        if (!factor(plan, gram, cells, block, records, l2, matrix)) {
             fps_cholesky_clear(factors);
             return fps_fail(error, FPS_FAILED,
-                            "the Gram matrix cannot be factored; standardize the features, or set "
-                            "params.solver to lbfgs");
+                            "the Gram matrix cannot be factored; set params.solver to lbfgs");
         }
     }
     return true;

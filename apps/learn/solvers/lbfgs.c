@@ -19,6 +19,7 @@
 enum {
     WINDOW = 5, /* steps over which progress is measured */
     MAX_REJECTIONS = 20,
+    SMALL_MODEL_FEATURES = FPS_MAX_LBFGS_PAIRS,
 };
 
 struct search {
@@ -116,7 +117,17 @@ static void handle_convergence(const struct fps_solver_context *context)
     }
 }
 
-static bool has_stalled(const struct fps_solver_context *context)
+/* Slow progress may only be a narrow valley, so the preconditioned gradient must be small too.
+ * Along a valley of collinear features it understates what is left to gain. A history that spans a
+ * small model converges superlinearly, which makes a far stricter test cheap. */
+static bool is_near_optimum(const struct fps_solver_context *context, double tolerance)
+{
+    bool is_small = context->net.features < SMALL_MODEL_FEATURES;
+    return context->driver->optimizer_stats.gradient_norm / 2 <=
+           (is_small ? tolerance : 1) * tolerance * search_of(context)->objective;
+}
+
+static bool has_converged(const struct fps_solver_context *context)
 {
     struct search *search = search_of(context);
     double tolerance = context->params->tolerance;
@@ -126,7 +137,8 @@ static bool has_stalled(const struct fps_solver_context *context)
     bool stalled =
         search->steps++ >= WINDOW && *oldest - search->objective < tolerance * search->objective;
     *oldest = search->objective;
-    return stalled || !(context->driver->optimizer_stats.gradient_norm > 0);
+    return (stalled && is_near_optimum(context, tolerance)) ||
+           !(context->driver->optimizer_stats.gradient_norm > 0);
 }
 
 static bool is_out_of_iterations(const struct fps_solver_context *context)
@@ -149,7 +161,7 @@ static void accept_step(const struct fps_solver_context *context, double objecti
     search->max_loss = 2 * context->driver->metrics[FPS_METRIC_OBJECTIVE];
     search->records = context->totals[FPS_TOTAL_RECORDS];
     search->rejections = 0;
-    if (has_stalled(context))
+    if (has_converged(context))
         handle_convergence(context);
     else if (!is_out_of_iterations(context))
         fps_lbfgs_history_direction(&search->history, trial,

@@ -3,6 +3,7 @@
  * output has its own search. */
 #include "apps/learn/solvers/least_squares.h"
 
+#include "apps/learn/solvers/pivot.h"
 #include "apps/learn/update.h"
 
 #include <math.h>
@@ -42,11 +43,14 @@ struct search {
 static void request_gradient(const struct fps_solver_context *context, struct search *search)
 {
     const struct fps_plan *plan = context->plan;
-    double labels = 2 + fabs(fps_plan_metadata(plan, FPS_META_LABEL_MEAN)) +
-                    2 * fps_plan_metadata(plan, FPS_META_LABEL_SPREAD);
+    double labels =
+        2 + fabs(fps_plan_metadata(plan, FPS_META_LABEL_MEAN)) +
+        2 * fps_plan_metadata(plan, FPS_META_LABEL_SPREAD) +
+        fabs(fps_plan_metadata(plan, FPS_META_PIVOT_BASE)) * sqrt(context->l2 / context->records);
     double bound = fps_solver_value_bound(context);
     struct fps_step *step = &context->driver->step;
     *step = fps_solver_sum_step(context, MAX_ERROR_RATIO * labels * bound * context->records);
+    step->optimizer.l2 = context->l2; /* for the penalty of a pivot */
     step->args[FPS_ARG_SCORES] = search->is_scored =
         search->steps > 0 && context->params->solver == FPS_SOLVER_EXACT;
     if (context->state->has_gram != 0 ||
@@ -105,12 +109,16 @@ struct vectors {
 };
 
 /* Adds the penalty's gradient to `gradient`, and returns the penalty. */
-static double penalize(const struct vectors *v, const double *point, double l2, double *gradient)
+static double penalize(const struct vectors *v, const struct fps_plan *plan, const double *point,
+                       double l2, double *gradient)
 {
     double squares = 0;
-    for (size_t i = 0; i < v->features * v->width; i++) {
-        gradient[i] += l2 * point[i];
-        squares += point[i] * point[i];
+    for (size_t row = 0; row < v->features; row++) {
+        double factor = fps_row_scale_of(plan, row).factor;
+        for (size_t i = row * v->width; i < (row + 1) * v->width; i++) {
+            gradient[i] += l2 * factor * factor * point[i];
+            squares += (factor * point[i]) * (factor * point[i]);
+        }
     }
     return l2 / 2 * squares;
 }
@@ -207,7 +215,7 @@ static bool solve(const struct fps_update_context *context, fps_contribution *ou
            cells = (features + 1) * width;
     double records = fps_plan_metadata(update->plan, FPS_META_TRAINING), *totals = context->totals;
     if (!fps_cholesky_update(
-            context->cholesky, fps_least_squares_gram(update->job->params, features),
+            context->cholesky, update->plan, fps_least_squares_gram(update->job->params, features),
             update->tables[FPS_TABLE_GRAM], context->net->intercept ? records : 0, args[L2], error))
         return false;
     double *search =
@@ -216,7 +224,7 @@ static bool solve(const struct fps_update_context *context, fps_contribution *ou
                         search + 3 * cells};
     g_autofree double *scratch = g_memdup2(update->tables[FPS_TABLE_SUMS], cells * sizeof *scratch);
     totals[OBJECTIVE] = totals[TRIAL_OBJECTIVE] =
-        args[TRIAL_LOSS] + penalize(&v, trial, args[L2], scratch);
+        args[TRIAL_LOSS] + penalize(&v, update->plan, trial, args[L2], scratch);
     if (args[IS_FIRST] != 0) {
         memcpy(v.point, trial, cells * sizeof *trial);
         memcpy(v.gradient, scratch, cells * sizeof *scratch);

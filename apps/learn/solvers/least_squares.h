@@ -7,6 +7,7 @@
 
 #include "apps/learn/gram.h"
 #include "apps/learn/solvers/solver.h"
+#include "common/model/penalty.h"
 
 static inline struct fps_gram fps_least_squares_gram(const struct fps_learner_params *params,
                                                      uint64_t features)
@@ -30,10 +31,11 @@ struct fps_cholesky {
 
 void fps_cholesky_clear(struct fps_cholesky *factors);
 
-/* Factors `cells` with this penalty, unless the factors are cached. `records` is as for
- * fps_gram_unpack. */
-bool fps_cholesky_update(struct fps_cholesky *factors, struct fps_gram gram, const double *cells,
-                         double records, double l2, GError **error);
+/* Factors `cells` with this penalty under the plan's row scales, unless the factors are cached.
+ * `records` is as for fps_gram_unpack. */
+bool fps_cholesky_update(struct fps_cholesky *factors, const struct fps_plan *plan,
+                         struct fps_gram gram, const double *cells, double records, double l2,
+                         GError **error);
 
 /* Multiplies `vectors`, which has a row for each feature, by the inverse of the blocks. */
 void fps_cholesky_solve(const struct fps_cholesky *factors, struct fps_gram gram, double *vectors,

@@ -1,4 +1,5 @@
 /* Local SGD on a worker: a unit's minibatch steps, starting from the round's model. */
+#include "apps/learn/solvers/pivot.h"
 #include "apps/learn/update.h"
 
 #include <math.h>
@@ -102,6 +103,7 @@ bool fps_local_sgd_run(const struct fps_update_context *context, GError **error)
                                   fps_typical_steps(update->job->params, update->plan));
     for (size_t i = 0; i < context->cells; i++)
         context->terms[i] = (context->terms[i] - local[i]) * per_change;
+    fps_pivot_add_gradient(context, weight);
     set_totals(context, weight, score, initial_loss);
     return true;
 }

@@ -1,5 +1,6 @@
 #include "apps/learn/solvers/solver.h"
 
+#include "apps/learn/solvers/pivot.h"
 #include "apps/learn/sums.h"
 
 #include <math.h>
@@ -49,4 +50,12 @@ void fps_solver_set_test_metrics(const struct fps_solver_context *context)
         metrics[FPS_METRIC_ACCURACY] = scalars[FPS_SCALAR_CORRECT] / scalars[FPS_SCALAR_TESTED];
     if (fps_net_has_probabilities(&context->net))
         metrics[FPS_METRIC_LOG_LOSS] = scalars[FPS_SCALAR_TEST_LOSS] / scalars[FPS_SCALAR_TESTED];
+}
+
+double fps_solver_value_bound(const struct fps_solver_context *context)
+{
+    double penalty =
+        fmax(sqrt(context->l2 / context->records), context->params->l1 / context->records);
+    return fmax(fmax(fps_plan_metadata(context->plan, FPS_META_VALUE_BOUND), 1),
+                penalty * fps_pivot_max_coupling(context->plan));
 }

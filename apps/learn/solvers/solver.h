@@ -120,7 +120,5 @@ static inline void fps_solver_skip_scoring(const struct fps_solver_context *cont
     context->driver->scalars[FPS_SCALAR_IS_SCORED] = 1;
 }
 
-static inline double fps_solver_value_bound(const struct fps_solver_context *context)
-{
-    return MAX(fps_plan_metadata(context->plan, FPS_META_VALUE_BOUND), 1);
-}
+/* A bound on the values of the records. The penalty of a pivot counts as a part of each. */
+double fps_solver_value_bound(const struct fps_solver_context *context);

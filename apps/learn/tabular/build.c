@@ -1,6 +1,6 @@
 #include "apps/learn/tabular/build.h"
 
-#include "apps/learn/tabular/categories.h"
+#include "apps/learn/tabular/shift.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -8,38 +8,6 @@
 enum {
     MAX_CELLS_PER_ENTRY = 4 /* a unit with more cells than this for each entry is sparse */
 };
-
-bool fps_mapping_init(fps_mapping *mapping, const fps_labelled_data *records,
-                      const fps_tabular_schema *schema, GError **error)
-{
-    uint32_t keys = fps_ids_count(records->keys), labels = fps_ids_count(records->labels);
-    uint64_t width = schema->width > 0 || records->width == 0 ? schema->width : schema->features;
-    if (records->width > 0 &&
-        (records->width != width || schema->ranges.count != 1 || schema->ranges.at->first != 1))
-        return fps_fail(error, FPS_INVALID,
-                        "the records have %" G_GUINT64_FORMAT
-                        " values each, which are not the model's %" G_GUINT64_FORMAT " features",
-                        records->width, schema->features);
-    *mapping = (fps_mapping){g_new(uint32_t, keys), g_new(double, labels)};
-    struct fps_field id = {0};
-    for (uint32_t key = 0; key < keys; key++) {
-        id.text = fps_ids_text(records->keys, key, &id.size);
-        mapping->features[key] = fps_schema_find_key(schema, id);
-    }
-    fps_categories_match_keys(records->keys, schema, mapping->features);
-    for (uint32_t label = 0; label < labels; label++) {
-        id.text = fps_ids_text(records->labels, label, &id.size);
-        uint32_t class = fps_classes_find(schema->classes, id);
-        mapping->classes[label] = class != FPS_NO_ID ? class : FPS_NO_CLASS;
-    }
-    return true;
-}
-
-void fps_mapping_clear(fps_mapping *mapping)
-{
-    g_free(mapping->features);
-    g_free(mapping->classes);
-}
 
 typedef struct builder {
     const fps_tabular_schema *schema;
@@ -64,13 +32,6 @@ static void clear_builder(builder *b)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(builder, clear_builder)
 
-static uint32_t feature_at(const struct fps_mapped_span *span,
-                           const struct fps_labelled_record *record, size_t entry)
-{
-    return fps_labelled_is_dense(record) ? (uint32_t)entry
-                                         : span->mapping->features[record->keys[entry]];
-}
-
 static void scan_record(builder *b, const struct fps_mapped_span *span,
                         const struct fps_labelled_record *record, bool is_first)
 {
@@ -79,15 +40,14 @@ static void scan_record(builder *b, const struct fps_mapped_span *span,
         return;
     }
     for (size_t entry = 0; entry < record->count; entry++) {
-        uint32_t feature = feature_at(span, record, entry);
-        float value = fps_labelled_value(record, entry);
+        uint32_t feature = fps_mapping_feature(span->mapping, record, entry);
+        float value = (float)fps_labelled_value(record, entry);
         if (feature == FPS_NO_FEATURE)
             continue;
         b->seen[feature / 64] |= UINT64_C(1) << feature % 64;
         b->entries++;
         b->ones &= value == 1 && !fps_labelled_is_dense(record);
-        b->bytes &=
-            value >= 0 && value <= UINT8_MAX && value == (float)(uint8_t)CLAMP(value, 0, UINT8_MAX);
+        b->bytes = b->bytes && fps_is_byte(value);
     }
 }
 
@@ -103,11 +63,9 @@ static void number_columns(builder *b, size_t words)
             uint32_t feature = b->features[column] =
                 (uint32_t)word * 64 + (uint32_t)__builtin_ctzll(bits);
             b->column_of[feature] = (uint32_t)column;
-            bool is_indicator =
-                fps_schema_has_columns(schema) && schema->terms.at[feature].category != NULL;
-            b->factors[column] = is_indicator ? 1 : (float)schema->scale;
+            b->factors[column] = fps_schema_factor(schema, feature);
             b->ones &= b->factors[column] == 1;
-            b->bytes &= b->factors[column] == (float)schema->scale;
+            b->bytes &= b->factors[column] == b->factors[0];
         }
     }
 }
@@ -132,7 +90,7 @@ static void fill_dense(builder *b, const struct fps_mapped_span *span,
         return;
     }
     for (size_t entry = 0; entry < record->count; entry++) {
-        uint32_t feature = feature_at(span, record, entry);
+        uint32_t feature = fps_mapping_feature(span->mapping, record, entry);
         if (feature == FPS_NO_FEATURE)
             continue;
         uint32_t column = b->column_of[feature];
@@ -140,7 +98,7 @@ static void fill_dense(builder *b, const struct fps_mapped_span *span,
             ((uint8_t *)b->values)[offset + column] = (uint8_t)fps_labelled_value(record, entry);
         else
             ((float *)b->values)[offset + column] =
-                fps_labelled_value(record, entry) * b->factors[column];
+                (float)fps_labelled_value(record, entry) * b->factors[column];
     }
 }
 
@@ -175,13 +133,13 @@ static void fill_sparse(builder *b, const struct fps_mapped_span *span,
     float *values = b->ones ? NULL : (float *)b->values + start;
     bool sorted = true;
     for (size_t entry = 0; entry < record->count; entry++) {
-        uint32_t feature = feature_at(span, record, entry);
+        uint32_t feature = fps_mapping_feature(span->mapping, record, entry);
         if (feature == FPS_NO_FEATURE)
             continue;
         columns[count] = b->column_of[feature];
         sorted &= count == 0 || columns[count] > columns[count - 1];
         if (values != NULL)
-            values[count] = fps_labelled_value(record, entry) * b->factors[columns[count]];
+            values[count] = (float)fps_labelled_value(record, entry) * b->factors[columns[count]];
         count++;
     }
     if (!sorted)
@@ -201,7 +159,8 @@ static void fill(builder *b, bool dense)
     }
 }
 
-static GBytes *build_text(const struct fps_mapped_span spans[2], GError **error)
+static GBytes *build_text(const struct fps_mapped_span spans[2], double label_offset,
+                          GError **error)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     g_autoptr(GArray) starts = g_array_new(FALSE, TRUE, sizeof(uint32_t));
@@ -213,8 +172,8 @@ static GBytes *build_text(const struct fps_mapped_span spans[2], GError **error)
             const double *classes = spans[s].mapping->classes;
             g_string_append_len(text, (const char *)record->keys, record->count);
             g_array_append_vals(starts, &(uint32_t){(uint32_t)text->len}, 1);
-            g_array_append_vals(labels, classes != NULL ? &classes[record->class] : &record->target,
-                                1);
+            double label = classes != NULL ? classes[record->class] : record->target - label_offset;
+            g_array_append_val(labels, label);
             counts[s]++;
         }
     }
@@ -230,8 +189,15 @@ GBytes *fps_unit_build(const fps_tabular_schema *schema, struct fps_mapped_span 
                        struct fps_mapped_span held_out, GError **error)
 {
     if (schema->is_text)
-        return build_text((struct fps_mapped_span[]){training, held_out}, error);
-    g_auto(builder) b = {schema, {training, held_out}, .ones = true, .bytes = true};
+        return build_text((struct fps_mapped_span[]){training, held_out},
+                          schema->encoding.label_offset, error);
+    g_auto(fps_shifted_span) shifted_training = {0};
+    g_auto(fps_shifted_span) shifted_held_out = {0};
+    g_auto(builder) b = {schema,
+                         {fps_shift_span(schema, training, &shifted_training),
+                          fps_shift_span(schema, held_out, &shifted_held_out)},
+                         .ones = true,
+                         .bytes = true};
     scan_records(&b);
     size_t count = b.counts[0] + b.counts[1], cells = count * b.columns;
     bool dense = cells > 0 && cells <= MAX_CELLS_PER_ENTRY * b.entries;
@@ -252,5 +218,5 @@ GBytes *fps_unit_build(const fps_tabular_schema *schema, struct fps_mapped_span 
     return fps_examples_pack(
         &(struct fps_examples){(uint32_t)b.counts[0], (uint32_t)b.counts[1], b.columns, b.features,
                                b.labels, b.starts, b.indices, b.bytes ? NULL : b.values,
-                               b.bytes ? b.values : NULL, .scale = (float)schema->scale});
+                               b.bytes ? b.values : NULL, .scale = b.bytes ? b.factors[0] : 1});
 }

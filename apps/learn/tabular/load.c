@@ -1,5 +1,6 @@
 #include "apps/learn/tabular/load.h"
 
+#include "apps/learn/tabular/choose_encoding.h"
 #include "apps/learn/tabular/infer_schema.h"
 #include "common/base/text.h"
 
@@ -64,6 +65,18 @@ bool fps_tabular_bind(fps_tabular_input *input, const fps_source *source,
         schema = input->inferred_schema =
             fps_infer_schema(input->records, fps_source_input(source), holdout_every, error);
     return schema != NULL && fps_mapping_init(&input->mapping, input->records, schema, error);
+}
+
+bool fps_tabular_encode(fps_tabular_input *input, struct fps_encoding_policy policy,
+                        uint64_t holdout_every, GError **error)
+{
+    g_auto(fps_input_stats) stats = {0};
+    fps_tabular_schema *schema = input->inferred_schema;
+    if (!fps_input_stats_collect(&stats, input->records, &input->mapping, schema, holdout_every,
+                                 error))
+        return false;
+    fps_schema_set_encoding(schema, fps_choose_encoding(&stats, schema, policy));
+    return true;
 }
 
 void fps_examples_stats_add(struct fps_examples_stats *total, const struct fps_examples_stats *more)

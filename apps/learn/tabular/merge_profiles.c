@@ -1,6 +1,8 @@
 /* On the coordinator: merges the sites' profiles into the shared schema and the plan's metadata. */
 #include "apps/learn/tabular/labels.h"
 #include "apps/learn/tabular/merge_schema.h"
+#include "apps/learn/tabular/merge_stats.h"
+#include "apps/learn/tabular/shift.h"
 #include "apps/learn/tabular/unknown.h"
 
 #include <math.h>
@@ -19,6 +21,7 @@ enum site_stat {
 
 struct site_entry {
     struct fps_site_profile *profile;
+    json_t *json; /* of the profile */
     double reported[SITE_STATS];
 };
 
@@ -29,6 +32,8 @@ typedef struct site_set {
 
 static void clear_site_set(site_set *sites)
 {
+    for (size_t i = 0; i < sites->entries->len; i++)
+        json_decref(g_array_index(sites->entries, struct site_entry, i).json);
     g_ptr_array_unref(sites->schemas);
     g_array_unref(sites->entries);
 }
@@ -84,12 +89,15 @@ static void add_site(site_set *sites, struct fps_site_profile *profile, bool cla
     g_autoptr(json_t) json = parse_json(profile->description);
     struct site_entry entry = {.profile = profile};
     g_autoptr(fps_tabular_schema) schema = fps_schema_new(json_object_get(json, "schema"), NULL);
+    g_auto(fps_input_stats) numbers = {0};
     if (schema == NULL || !read_stats(json, entry.reported) ||
+        !fps_site_stats_read(&numbers, schema, json) ||
         classifies != (fps_tabular_class_count(schema) > 0)) {
         profile->mismatch = g_strdup("the description of its data is damaged");
         return;
     }
     g_ptr_array_add(sites->schemas, g_steal_pointer(&schema));
+    entry.json = g_steal_pointer(&json);
     g_array_append_val(sites->entries, entry);
 }
 
@@ -109,6 +117,7 @@ static void note_extra_columns(struct fps_plan *plan, const char *site,
 
 /* Elects a schema, and merges those of the sites that match it. Adds their stats to `total`. */
 static fps_tabular_schema *merge_site_schemas(const site_set *sites, const fps_job *job,
+                                              struct fps_encoding_policy policy,
                                               struct fps_plan *plan,
                                               struct fps_examples_stats *total, GError **error)
 {
@@ -118,29 +127,37 @@ static fps_tabular_schema *merge_site_schemas(const site_set *sites, const fps_j
         fps_schemas_elect(schemas, sites->schemas->len, job->aggregate.faulty.value > 0);
     g_autoptr(GPtrArray) matching = g_ptr_array_new();
     g_autoptr(GPtrArray) reported = g_ptr_array_new();
+    g_autofree struct fps_site_sizes *sizes = g_new(struct fps_site_sizes, sites->schemas->len);
     for (size_t i = 0; i < sites->schemas->len; i++) {
         g_autofree char *mismatch = fps_schema_mismatch(schemas[i], schemas[elected]);
         if (mismatch != NULL) {
             entries[i].profile->mismatch = g_strdup_printf(
                 "it does not match site %s: %s", entries[elected].profile->site, mismatch);
         } else {
+            double *own = entries[i].reported;
+            sizes[matching->len] = (struct fps_site_sizes){schemas[i], entries[i].json, &own[BOUND],
+                                                           &own[NORM], &own[MEAN]};
             g_ptr_array_add(matching, schemas[i]);
-            g_ptr_array_add(reported, entries[i].reported);
+            g_ptr_array_add(reported, own);
             note_extra_columns(plan, entries[i].profile->site, schemas[i], schemas[elected]);
         }
     }
+    fps_tabular_schema *shared = fps_schemas_merge(
+        schemas[elected], (fps_tabular_schema **)matching->pdata, matching->len, job, error);
+    if (shared != NULL)
+        fps_sites_choose_encoding(shared, sizes, matching->len, job, policy);
     clamp_stats(reported, job->aggregate.faulty.value);
     for (size_t i = 0; i < reported->len; i++) {
         add_stats(total, reported->pdata[i]);
         plan->records_skipped += (uint64_t)((const double *)reported->pdata[i])[SKIPPED];
     }
-    return fps_schemas_merge(schemas[elected], (fps_tabular_schema **)matching->pdata,
-                             matching->len, job, error);
+    return shared;
 }
 
 static bool translate_unit(fps_plan_builder *builder, size_t index, const fps_tabular_schema *own,
-                           uint32_t *const maps[2], fps_value_counts *counts,
-                           struct fps_examples_stats *total, GError **error)
+                           const fps_tabular_schema *shared, const fps_mapping *mapping,
+                           fps_value_counts *counts, struct fps_examples_stats *total,
+                           GError **error)
 {
     struct fps_unit unit = builder->plan.units.at[index];
     g_autoptr(GBytes) stored = builder->blobs.get(builder->blobs.self, &unit.digest, error);
@@ -152,7 +169,13 @@ static bool translate_unit(fps_plan_builder *builder, size_t index, const fps_ta
                             own->features, fps_tabular_class_count(own), error))
         return false;
     fps_unknown_count_unit(counts, own, aligned);
-    g_autoptr(GBytes) blob = fps_examples_translate(aligned, maps[0], maps[1]);
+    struct fps_examples examples = fps_examples_view(g_bytes_get_data(aligned, NULL));
+    g_autoptr(GString) records = fps_unit_decode(own, &examples);
+    g_autoptr(GBytes) blob =
+        fps_unit_build(shared, (struct fps_mapped_span){0},
+                       (struct fps_mapped_span){{records->str, records->len}, mapping}, error);
+    if (blob == NULL)
+        return false;
     total->held_out += fps_examples_view(g_bytes_get_data(blob, NULL)).held_out;
     return fps_plan_builder_set_unit(builder, index, unit.group, unit.moments, blob, error);
 }
@@ -168,19 +191,18 @@ static bool translate_test(fps_plan_builder *builder, const fps_tabular_schema *
     g_autofree char *mismatch = fps_schema_mismatch(own, shared);
     if (mismatch != NULL)
         return fps_fail(error, FPS_INVALID, "test.path does not match the sites: %s", mismatch);
-    g_autofree uint32_t *features = fps_tabular_match_features(own, shared);
-    g_autofree uint32_t *classes = fps_tabular_match_classes(own, shared);
+    g_auto(fps_mapping) mapping = fps_mapping_between(own, shared);
     g_auto(fps_value_counts) counts = {0};
     for (size_t index = FPS_MAX_SITES; index < builder->plan.units.count; index++)
-        if (!translate_unit(builder, index, own, (uint32_t *[]){features, classes}, &counts, total,
-                            error))
+        if (!translate_unit(builder, index, own, shared, &mapping, &counts, total, error))
             return false;
     fps_plan_builder_remove_artifact(builder, FPS_TEST_SCHEMA_ARTIFACT);
     return fps_unknown_check_counts(&counts, own, shared, total->records, &builder->plan, error);
 }
 
 bool fps_tabular_merge_profiles(const fps_job *job, struct fps_site_profile *profiles, size_t count,
-                                bool classifies, fps_plan_builder *builder, GError **error)
+                                bool classifies, struct fps_encoding_policy policy,
+                                fps_plan_builder *builder, GError **error)
 {
     g_auto(site_set) sites = {
         g_ptr_array_new_with_free_func((GDestroyNotify)fps_tabular_schema_free),
@@ -191,7 +213,7 @@ bool fps_tabular_merge_profiles(const fps_job *job, struct fps_site_profile *pro
         return fps_fail(error, FPS_FAILED, "no site could describe its data");
     struct fps_examples_stats total = {0};
     g_autoptr(fps_tabular_schema) shared =
-        merge_site_schemas(&sites, job, &builder->plan, &total, error);
+        merge_site_schemas(&sites, job, policy, &builder->plan, &total, error);
     if (shared == NULL || !fps_schema_check_trainable(shared, error) ||
         !fps_labels_check_shared(job, shared, total.records + total.held_out, error) ||
         (builder->plan.units.count > FPS_MAX_SITES &&

@@ -46,6 +46,17 @@ static bool read_test(fps_tabular_input *test, struct fps_labelled_request reque
     return ok || fps_fail_within(error, "test: ");
 }
 
+static bool encode(fps_tabular_input *input, struct fps_tabular_options options,
+                   uint64_t holdout_every, GError **error)
+{
+    if (!fps_tabular_encode(input, options.encoding, holdout_every, error))
+        return false;
+    if (options.inherited != NULL)
+        fps_schema_set_encoding(input->inferred_schema,
+                                fps_encoding_inherit(input->inferred_schema, options.inherited));
+    return true;
+}
+
 static bool prepare_local(const fps_job *job, const struct fps_data *data,
                           struct fps_tabular_options options, fps_plan_builder *builder,
                           GError **error)
@@ -61,6 +72,7 @@ static bool prepare_local(const fps_job *job, const struct fps_data *data,
         return false;
     bool classifies = request.labelling == FPS_LABELS_CLASSES;
     if (!fps_schema_check_trainable(input.inferred_schema, error) ||
+        !encode(&input, options, every, error) ||
         (data->test != NULL && !read_test(&test, fps_tabular_request(job, data, classifies, true),
                                           input.inferred_schema, &builder->plan, error)))
         return false;
@@ -102,8 +114,11 @@ static bool prepare_for_sites(const fps_job *job, const struct fps_data *data, b
         fps_plan_builder_reserve_sites(builder, 0);
         return true;
     }
+    /* An encoding of its own keeps the test's digits until the sites' encoding is known. */
+    struct fps_encoding_policy policy = {FPS_ENCODE_OFFSETS, .shifts_labels = true};
     if (!read_test(&test, fps_tabular_request(job, data, classifies, true), NULL, &builder->plan,
-                   error))
+                   error) ||
+        !fps_tabular_encode(&test, policy, 0, error))
         return false;
     struct fps_round_robin split = {test.inferred_schema, .test = fps_tabular_mapped(&test),
                                     .units = test.records->entries / FPS_UNIT_ENTRIES + 1,

@@ -134,3 +134,8 @@ bool fps_tabular_feature_is_missing_flag(const fps_tabular_schema *schema, uint6
     return term != NULL && term->category != NULL &&
            schema->column_set.columns.at[term->column].use != FPS_USE_CATEGORY;
 }
+
+double fps_tabular_scale(const fps_tabular_schema *schema)
+{
+    return schema->scale;
+}

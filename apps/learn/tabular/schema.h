@@ -28,6 +28,8 @@ const char *fps_tabular_class_name(const fps_tabular_schema *schema, uint64_t in
 uint32_t *fps_tabular_match_features(const fps_tabular_schema *from, const fps_tabular_schema *to);
 uint32_t *fps_tabular_match_classes(const fps_tabular_schema *from, const fps_tabular_schema *to);
 
+double fps_tabular_scale(const fps_tabular_schema *schema); /* input.scale */
+
 bool fps_tabular_is_text(const fps_tabular_schema *schema);
 
 /* Whether a feature is the missing-value indicator of a numeric column. The column's value is the

@@ -142,7 +142,7 @@ static bool read_members(fps_tabular_schema *schema, GError **error)
     if (version > FPS_SCHEMA_VERSION)
         return fps_fail(error, FPS_UNSUPPORTED,
                         "the schema has version %lld, which needs a newer flexps", version);
-    if (version != FPS_SCHEMA_VERSION)
+    if (version < 1)
         return fail_member("version", error);
     const json_t *scale = json_object_get(json, "scale");
     schema->scale = scale != NULL ? json_number_value(scale) : 1;
@@ -162,7 +162,9 @@ fps_tabular_schema *fps_schema_new(json_t *json, GError **error)
     g_autoptr(fps_tabular_schema) schema = g_new0(fps_tabular_schema, 1);
     schema->json = json_incref(json);
     schema->classes = fps_classes_new();
-    return read_members(schema, error) ? g_steal_pointer(&schema) : NULL;
+    return read_members(schema, error) && fps_schema_read_encoding(schema, error)
+               ? g_steal_pointer(&schema)
+               : NULL;
 }
 
 bool fps_schema_check_trainable(const fps_tabular_schema *schema, GError **error)
@@ -203,6 +205,7 @@ void fps_tabular_schema_free(fps_tabular_schema *schema)
     fps_list_clear(schema->ranges);
     fps_column_set_clear(&schema->column_set);
     fps_list_clear(schema->terms);
+    fps_list_clear(schema->encoding.codes);
     g_clear_pointer(&schema->terms_by_key, g_hash_table_unref);
     g_free(schema);
 }

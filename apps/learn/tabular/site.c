@@ -5,9 +5,15 @@
  *     records, held_out   how many records it trains and tests on
  *     skipped             how many bad records it left out
  *     bound, norm         as in the plan's metadata, and rounded as coarsely
- *     mean, spread        likewise, of numeric labels */
+ *     mean, spread        likewise, of numeric labels
+ *     numbers, label      the statistics of each numeric feature and of numeric labels, rounded
+ *     pixel_bound         the power of two at or above the largest value, if the records are images
+ *
+ * The schema has an encoding of its own, made from the rounded statistics. It applies to `bound`,
+ * `norm`, `mean` and `spread`. */
 #include "apps/learn/tabular/load.h"
 #include "apps/learn/tabular/merge_schema.h"
+#include "apps/learn/tabular/site_stats.h"
 
 enum {
     MIN_TO_CALL_PERSONAL = 20 /* classes */
@@ -32,34 +38,55 @@ static bool keep_unit(void *context, G_GNUC_UNUSED size_t unit, GBytes *blob,
     return true;
 }
 
-/* Returns the site's records as one unit, and sets `own` to their inferred schema. */
-static GBytes *read_site(const fps_job *job, const struct fps_data *data, bool classifies,
-                         fps_tabular_schema **own, uint64_t *skipped, GError **error)
+static bool read_site(fps_tabular_input *input, const fps_job *job, const struct fps_data *data,
+                      bool classifies, uint64_t *skipped, GError **error)
 {
-    g_auto(fps_tabular_input) input = {0};
     struct fps_plan plan = {0};
-    GBytes *unit = NULL;
-    uint64_t every = job->test.holdout_every;
-    if (fps_tabular_read(&input, fps_tabular_request(job, data, classifies, false), NULL, every,
-                         &plan, error) &&
-        check_shareable(job, &input, error))
-        fps_round_robin(&(struct fps_round_robin){input.inferred_schema, fps_tabular_mapped(&input),
-                                                  .holdout_every = every, .units = 1,
-                                                  .resources = &data->resources,
-                                                  .handle_unit = keep_unit, .context = &unit},
-                        error);
+    bool ok = fps_tabular_read(input, fps_tabular_request(job, data, classifies, false), NULL,
+                               job->test.holdout_every, &plan, error) &&
+              check_shareable(job, input, error);
     *skipped = plan.records_skipped;
     fps_plan_clear(&plan);
-    *own = g_steal_pointer(&input.inferred_schema);
+    return ok;
+}
+
+/* Returns the site's records as one unit. Their mapping leads to `schema`. */
+static GBytes *build_unit(const fps_tabular_input *input, const fps_tabular_schema *schema,
+                          const fps_job *job, const struct fps_data *data, GError **error)
+{
+    GBytes *unit = NULL;
+    fps_round_robin(&(struct fps_round_robin){schema, fps_tabular_mapped(input),
+                                              .holdout_every = job->test.holdout_every, .units = 1,
+                                              .resources = &data->resources,
+                                              .handle_unit = keep_unit, .context = &unit},
+                    error);
     return unit;
+}
+
+static bool encode_own(const fps_tabular_input *input, const fps_job *job, fps_input_stats *stats,
+                       GError **error)
+{
+    struct fps_encoding_policy policy = {FPS_ENCODE_ALL, .shifts_labels = true, .is_for_sgd = true};
+    fps_tabular_schema *own = input->inferred_schema;
+    if (!fps_input_stats_collect(stats, input->records, &input->mapping, own,
+                                 job->test.holdout_every, error))
+        return false;
+    fps_site_stats_round(stats);
+    fps_schema_set_encoding(own, fps_choose_encoding(stats, own, policy));
+    return true;
 }
 
 GBytes *fps_tabular_profile(const fps_job *job, const struct fps_data *data, bool classifies,
                             GError **error)
 {
-    g_autoptr(fps_tabular_schema) own = NULL;
+    g_auto(fps_tabular_input) input = {0};
+    g_auto(fps_input_stats) numbers = {0};
     uint64_t skipped = 0;
-    g_autoptr(GBytes) unit = read_site(job, data, classifies, &own, &skipped, error);
+    if (!read_site(&input, job, data, classifies, &skipped, error) ||
+        !encode_own(&input, job, &numbers, error))
+        return NULL;
+    const fps_tabular_schema *own = input.inferred_schema;
+    g_autoptr(GBytes) unit = build_unit(&input, own, job, data, error);
     if (unit == NULL)
         return NULL;
     struct fps_examples_stats stats = fps_unit_compute_stats(unit);
@@ -67,6 +94,7 @@ GBytes *fps_tabular_profile(const fps_job *job, const struct fps_data *data, boo
         json_pack("{sO sI sI sI sf sf}", "schema", own->json, "records", (json_int_t)stats.records,
                   "held_out", (json_int_t)stats.held_out, "skipped", (json_int_t)skipped, "bound",
                   fps_examples_stats_bound(&stats), "norm", fps_examples_stats_norm(&stats));
+    fps_site_stats_write(&numbers, own, profile);
     struct fps_label_range labels = fps_examples_stats_labels(&stats);
     if (!classifies)
         json_object_update_new(profile,
@@ -75,10 +103,10 @@ GBytes *fps_tabular_profile(const fps_job *job, const struct fps_data *data, boo
     return g_bytes_new_take(text, strlen(text));
 }
 
-static bool check_classes(const fps_tabular_schema *own, const uint32_t *classes, GError **error)
+static bool check_classes(const fps_tabular_schema *own, const double *classes, GError **error)
 {
     for (uint64_t k = 0; k < fps_tabular_class_count(own); k++)
-        if (classes[k] == UINT32_MAX)
+        if (classes[k] == FPS_NO_CLASS)
             return fps_fail(error, FPS_CONFLICT,
                             "it has the class \"%s\", which the job started without; declare all "
                             "in input.classes",
@@ -90,20 +118,20 @@ bool fps_tabular_load_site(const fps_job *job, const struct fps_data *data, bool
                            GBytes *schema, struct fps_site_unit *unit, GError **error)
 {
     g_autoptr(fps_tabular_schema) shared = fps_tabular_schema_parse(schema, error);
-    g_autoptr(fps_tabular_schema) own = NULL;
+    g_auto(fps_tabular_input) input = {0};
     uint64_t skipped = 0;
-    g_autoptr(GBytes) blob =
-        shared != NULL ? read_site(job, data, classifies, &own, &skipped, error) : NULL;
-    if (blob == NULL)
+    if (shared == NULL || !read_site(&input, job, data, classifies, &skipped, error))
         return false;
+    const fps_tabular_schema *own = input.inferred_schema;
     g_autofree char *mismatch = fps_schema_mismatch(own, shared);
     if (mismatch != NULL)
         return fps_fail(error, FPS_CONFLICT, "%s", mismatch);
-    g_autofree uint32_t *features = fps_tabular_match_features(own, shared);
-    g_autofree uint32_t *classes = fps_tabular_match_classes(own, shared);
-    if (!check_classes(own, classes, error))
+    g_auto(fps_mapping) between = fps_mapping_between(own, shared);
+    if (!check_classes(own, between.classes, error))
         return false;
-    unit->input = fps_examples_translate(blob, features, classes);
+    fps_mapping_redirect(&input.mapping, input.records, &between);
+    if ((unit->input = build_unit(&input, shared, job, data, error)) == NULL)
+        return false;
     unit->records = fps_examples_view(g_bytes_get_data(unit->input, NULL)).records;
     return true;
 }

@@ -9,7 +9,7 @@
 
 #define FPS_TABULAR_FORMATS "libsvm", "csv", "idx", "labelled-text"
 
-/* Plan metadata. All but FPS_META_TEST describe the training records. */
+/* Plan metadata. All but FPS_META_TEST describe the training records, as encoded. */
 #define FPS_META_FEATURES "features"
 #define FPS_META_CLASSES "classes"
 #define FPS_META_TRAINING "training_records"
@@ -33,12 +33,31 @@ enum fps_class_rule {
     FPS_CLASSES_BY_MODEL,
 };
 
+/* How far an encoding may change the numbers; see encoding.h. Each includes the ones before. */
+enum fps_encoding_scope {
+    FPS_ENCODE_MEANS,    /* it only fills missing values */
+    FPS_ENCODE_OFFSETS,  /* it subtracts offsets that would cost a float digits */
+    FPS_ENCODE_EXTREMES, /* it scales features that are very large or small */
+    FPS_ENCODE_ALL,      /* it centres dense features, and gives all a size near 1 */
+};
+
+struct fps_encoding_policy {
+    enum fps_encoding_scope scope;
+    bool shifts_labels;
+    bool lacks_intercept; /* then offsets need a pivot */
+    bool has_l1;          /* only matters for a pivot */
+    bool is_for_sgd;
+    double sgd_l2;
+};
+
 struct fps_tabular_options {
     enum fps_labelling labelling;
     bool is_light;             /* as for fps_round_robin_unit_count */
     bool expects_missing;      /* as in struct fps_labelled_request */
     uint64_t min_unit_records; /* applies if the job does not set `units`; 0 for no minimum */
     enum fps_class_rule class_rule;
+    struct fps_encoding_policy encoding;
+    const fps_tabular_schema *inherited; /* if not NULL, its encoding of features is used */
 };
 
 /* Adds the units, the metadata and the schema to the plan. Each unit is a fair sample of the
@@ -56,7 +75,8 @@ bool fps_tabular_prepare(const fps_job *job, const struct fps_data *data,
 GBytes *fps_tabular_profile(const fps_job *job, const struct fps_data *data, bool classifies,
                             GError **error);
 bool fps_tabular_merge_profiles(const fps_job *job, struct fps_site_profile *profiles, size_t count,
-                                bool classifies, fps_plan_builder *builder, GError **error);
+                                bool classifies, struct fps_encoding_policy policy,
+                                fps_plan_builder *builder, GError **error);
 bool fps_tabular_load_site(const fps_job *job, const struct fps_data *data, bool classifies,
                            GBytes *schema, struct fps_site_unit *unit, GError **error);
 

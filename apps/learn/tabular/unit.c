@@ -254,22 +254,3 @@ struct fps_examples_stats fps_examples_compute_stats(const struct fps_examples *
     }
     return stats;
 }
-
-GBytes *fps_examples_translate(GBytes *unit, const uint32_t *features, const uint32_t *classes)
-{
-    size_t size_bytes = g_bytes_get_size(unit);
-    char *copy = g_memdup2(g_bytes_get_data(unit, NULL), size_bytes);
-    const struct header *header = (void *)copy;
-    struct layout layout = layout_of(header);
-    uint32_t *columns = (void *)(copy + layout.offsets[FEATURES]);
-    double *labels = (void *)(copy + layout.offsets[LABELS]);
-    for (size_t column = 0; column < header->columns; column++)
-        if (columns[column] != FPS_NO_FEATURE)
-            columns[column] = features[columns[column]];
-    for (size_t record = 0; classes != NULL && record < (size_t)header->records + header->held_out;
-         record++) {
-        uint32_t class = labels[record] >= 0 ? classes[(size_t)labels[record]] : UINT32_MAX;
-        labels[record] = class != UINT32_MAX ? class : FPS_NO_CLASS;
-    }
-    return g_bytes_new_take(copy, size_bytes);
-}

@@ -2,8 +2,8 @@
  * text.
  *
  * A unit numbers its own columns, and `features` maps each to a feature of the schema. So an update
- * touches only the rows of the features that its unit has, and translating a unit to another schema
- * only rewrites that list and the labels. */
+ * touches only the rows of the features that its unit has. Values and labels are encoded; see
+ * encoding.h. */
 #pragma once
 
 #include "common/model/plan.h"
@@ -79,7 +79,3 @@ static inline struct fps_examples_stats fps_unit_compute_stats(GBytes *unit)
     struct fps_examples examples = fps_examples_view(g_bytes_get_data(unit, NULL));
     return fps_examples_compute_stats(&examples);
 }
-
-/* A copy of a unit under another schema, given the maps from fps_tabular_match_features and
- * fps_tabular_match_classes. `classes` is NULL if labels are numbers. */
-GBytes *fps_examples_translate(GBytes *unit, const uint32_t *features, const uint32_t *classes);

@@ -34,6 +34,7 @@ struct fps_combining {
     size_t slot_stride; /* its slot k is the shard this many times k further on */
     const struct fps_table_use *use;
     const struct fps_commit *commit;
+    const struct fps_plan *plan;
     const double *aggregate; /* the table's whole gradient, if a rule has made it */
     struct fps_optimizer_stats optimizer_stats; /* for a policy that has any to fill in */
 };

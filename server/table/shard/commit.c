@@ -127,8 +127,8 @@ static bool apply(fps_shards *shards, const struct fps_commit *commit, const dou
         size_t count = policy == &fps_combine_assign ? table->shards.count : table->cut.shards;
         for (size_t s = 0; policy != NULL && s < count; s++) {
             struct fps_combining work = {
-                &table->shards.at[s],  s * table->cut.shard_cells, table->cut.shards, use, commit,
-                .aggregate = aggregate};
+                &table->shards.at[s], s * table->cut.shard_cells, table->cut.shards, use, commit,
+                .plan = shards->plan, .aggregate = aggregate};
             ok = ok && (work.shard->cells == NULL || apply_to_shard(shards, policy, &work, error));
             work.shard->slices.count = 0;
         }

@@ -55,30 +55,12 @@ static bool suits(const struct fps_optimizer_step *optimizer, const struct fps_t
            table->slots >= fps_optimizer_slots(optimizer->kind, optimizer->pairs);
 }
 
-/* Fails unless every cell is finite. */
-static bool measure(const struct fps_shard *shard, size_t penalized,
-                    struct fps_optimizer_stats *measures)
-{
-    const void *cells = g_bytes_get_data(shard->cells, NULL);
-    bool single = shard->table->type == FPS_F32, finite = true;
-    double squares = 0, magnitudes = 0;
-    for (size_t i = 0; i < shard->count; i++) {
-        double cell = single ? ((const float *)cells)[i] : ((const double *)cells)[i];
-        finite &= fabs(cell) <= DBL_MAX;
-        squares += i < penalized ? cell * cell : 0;
-        magnitudes += i < penalized ? fabs(cell) : 0;
-    }
-    measures->squares = squares;
-    measures->magnitudes = magnitudes;
-    return finite;
-}
-
 static bool descend(struct fps_combining *work, GError **error)
 {
     const struct fps_optimizer_step *optimizer = &work->commit->step.optimizer;
     struct fps_shard *shard = work->shard;
-    if (!suits(optimizer, shard->table) || work->use->fraction_bits < -DBL_MAX_EXP ||
-        work->use->fraction_bits > DBL_MAX_EXP)
+    if (shard->table != work->plan->tables.at || !suits(optimizer, shard->table) ||
+        work->use->fraction_bits < -DBL_MAX_EXP || work->use->fraction_bits > DBL_MAX_EXP)
         return fps_fail(error, FPS_INVALID, "the round's optimizer does not suit table \"%s\"",
                         shard->table->name);
     g_autofree double *gradient = g_new0(double, shard->count);
@@ -86,12 +68,13 @@ static bool descend(struct fps_combining *work, GError **error)
         memcpy(gradient, work->aggregate + work->first, shard->count * sizeof *gradient);
     else if (!add_slices(work, gradient, error))
         return false;
-    struct fps_stride stride = {
-        work, optimizer, gradient, shard->count,
-        MIN(optimizer->penalized - MIN(optimizer->penalized, work->first), shard->count)};
-    if (optimizer->kind != FPS_OPTIMIZER_MEASURE)
-        (optimizer->kind < FPS_OPTIMIZER_MEASURE ? fps_optimize_sgd : fps_optimize_lbfgs)(&stride);
-    return measure(shard, stride.penalized, &work->optimizer_stats) ||
+    struct fps_stride stride = {work, optimizer, gradient, .count = shard->count};
+    if (optimizer->kind < FPS_OPTIMIZER_MEASURE)
+        fps_optimize_sgd(&stride);
+    else if (optimizer->kind > FPS_OPTIMIZER_MEASURE)
+        fps_optimize_lbfgs(stride);
+    return fps_penalty_measure(work->plan, optimizer, g_bytes_get_data(shard->cells, NULL),
+                               work->first, shard->count, &work->optimizer_stats) ||
            fps_fail(
                error, FPS_FAILED,
                "the job has diverged: table \"%s\" is no longer finite; lower its learning rate",

@@ -29,12 +29,12 @@ static double least_subgradient(double cell, double gradient, double l1)
 
 static double l1_at(const struct fps_stride *stride, size_t cell)
 {
-    return cell < stride->penalized ? stride->descent->l1 : 0;
+    return stride->descent->l1 * stride->factors[cell];
 }
 
 static double l2_at(const struct fps_stride *stride, size_t cell)
 {
-    return cell < stride->penalized ? stride->descent->l2 : 0;
+    return stride->descent->l2 * (stride->factors[cell] * stride->factors[cell]);
 }
 
 /* a·b and a·c */
@@ -147,8 +147,16 @@ static void move(const struct fps_stride *stride)
     }
 }
 
-void fps_optimize_lbfgs(const struct fps_stride *stride)
+void fps_optimize_lbfgs(struct fps_stride stride)
 {
-    uint64_t rule = stride->descent->kind;
-    (rule == FPS_OPTIMIZER_SCALE ? scale : rule == FPS_OPTIMIZER_TRY ? try_point : move)(stride);
+    g_autofree double *factors = g_new(double, stride.count);
+    for (size_t i = 0; i < stride.count;) {
+        struct fps_penalty_run run = fps_penalty_run_at(stride.work->plan, stride.descent,
+                                                        stride.work->first + i, stride.count - i);
+        for (size_t end = i + run.count; i < end; i++)
+            factors[i] = run.factor;
+    }
+    stride.factors = factors;
+    uint64_t rule = stride.descent->kind;
+    (rule == FPS_OPTIMIZER_SCALE ? scale : rule == FPS_OPTIMIZER_TRY ? try_point : move)(&stride);
 }

@@ -1,6 +1,7 @@
 /* The optimizers of common/model/optimizer.h, on one shard. */
 #pragma once
 
+#include "common/model/penalty.h"
 #include "server/table/shard/combine.h"
 
 /* One step, whose optimizer kind suits the table. */
@@ -9,7 +10,7 @@ struct fps_stride {
     const struct fps_optimizer_step *descent;
     double *gradient; /* of the loss alone; it may be overwritten */
     size_t count;
-    size_t penalized; /* the first so many */
+    const double *factors; /* for L-BFGS: by cell, that of its penalty */
 };
 
 /* Slot 0 is the cells themselves. */
@@ -24,7 +25,7 @@ static inline const void *fps_stride_view(const struct fps_stride *stride, size_
 }
 
 void fps_optimize_sgd(const struct fps_stride *stride);
-void fps_optimize_lbfgs(const struct fps_stride *stride);
+void fps_optimize_lbfgs(struct fps_stride stride);
 
 /* A step of one of the former's rules on bare arrays: the cells, all penalized, and their slots. */
 void fps_optimize_floats(const struct fps_optimizer_step *optimizer, double *gradient, size_t count,

@@ -112,15 +112,19 @@ static void follow_rule(const struct fps_stride *stride, struct span span)
 void fps_optimize_sgd(const struct fps_stride *stride)
 {
     const struct fps_optimizer_step *optimizer = stride->descent;
-    struct span span = {0, stride->penalized, optimizer->l2, optimizer->l1,
-                        .cells = fps_stride_edit(stride, 0)};
+    struct span span = {.cells = fps_stride_edit(stride, 0)};
     for (size_t slot = 0; slot < fps_optimizer_slots(optimizer->kind, 0); slot++)
         span.slots[slot] = fps_stride_edit(stride, slot + 1);
-    follow_rule(stride, span);
-    span.first = span.end;
-    span.end = stride->count;
-    span.l2 = span.l1 = 0;
-    follow_rule(stride, span);
+    for (; span.first < stride->count; span.first = span.end) {
+        struct fps_penalty_run run =
+            fps_penalty_run_at(stride->work->plan, optimizer, stride->work->first + span.first,
+                               stride->count - span.first);
+        struct fps_optimizer_step scaled = fps_penalty_run_step(run, optimizer);
+        span.end = span.first + run.count;
+        span.l2 = scaled.l2;
+        span.l1 = scaled.l1;
+        follow_rule(stride, span);
+    }
 }
 
 void fps_optimize_floats(const struct fps_optimizer_step *optimizer, double *gradient, size_t count,

@@ -1,5 +1,6 @@
 #include "tests/support/data/tabular.h"
 
+#include "apps/learn/tabular/shift.h"
 #include "common/base/text.h"
 
 const char *write_files(const char *folder, const char *text)
@@ -35,28 +36,28 @@ fps_tabular_schema *tabular_schema(app_runner *run)
     return schema;
 }
 
-static double value_at(const struct fps_examples *examples, size_t entry)
+/* One record in the file's terms. It lasts as long as `records`. */
+static const struct fps_labelled_record *decode(const struct fps_examples *examples, size_t row,
+                                                const fps_tabular_schema *schema, GString **records)
 {
-    if (examples->bytes != NULL)
-        return (float)examples->bytes[entry] * examples->scale;
-    return examples->values != NULL ? examples->values[entry] : 1;
+    struct fps_examples one = fps_examples_slice(examples, row, 1);
+    one.records = 0;
+    *records = fps_unit_decode(schema, &one);
+    return (const void *)(*records)->str;
 }
 
 const char *show_features(const struct fps_examples *examples, size_t row,
                           const fps_tabular_schema *schema)
 {
-    const uint32_t *starts = examples->starts;
-    size_t first = starts != NULL ? starts[row] : row * examples->columns;
-    size_t end = starts != NULL ? starts[row + 1] : first + examples->columns;
+    g_autoptr(GString) records = NULL;
+    const struct fps_labelled_record *record = decode(examples, row, schema, &records);
     g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(g_free);
-    for (size_t entry = first; entry < end; entry++) {
-        uint32_t feature =
-            examples->features[starts != NULL ? examples->indices[entry] : entry - first];
-        if (feature == FPS_NO_FEATURE || value_at(examples, entry) == 0)
-            continue;
+    for (size_t entry = 0; entry < record->count; entry++) {
+        uint32_t feature = record->keys[entry];
+        double scale = fps_schema_is_indicator(schema, feature) ? 1 : schema->scale;
         GString *word = g_string_new(" ");
         fps_tabular_feature_name(schema, feature, word);
-        g_string_append_printf(word, ":%g", value_at(examples, entry));
+        g_string_append_printf(word, ":%g", scale * fps_labelled_value(record, entry));
         g_ptr_array_add(words, g_string_free(word, FALSE));
     }
     g_ptr_array_sort(words, fps_text_compare);
@@ -68,7 +69,7 @@ const char *show_features(const struct fps_examples *examples, size_t row,
 static const char *show_label(double label, const fps_tabular_schema *schema)
 {
     if (fps_tabular_class_count(schema) == 0)
-        return test_format("%g", label);
+        return test_format("%g", label + schema->encoding.label_offset);
     return label == FPS_NO_CLASS ? "?" : fps_tabular_class_name(schema, (uint64_t)label);
 }
 

@@ -92,7 +92,7 @@ static const struct {
     {"linear", "pets.csv",
      "id,size,colour,kind\np1,1,red,cat\np2,1.5,blue,cat\np3,,red,cat\np4,6,blue,dog\n"
      "p5,5,green,dog\np6,7.5,blue,dog\n",
-     "{}", "p3\t0.8938", 1.7},
+     "{\"l2\": 0, \"learning_rate\": 1e-9}", "p3\t0.8938", 1.7},
     {"mlp", "farm.svm", "ant 1:1\nant 1:1 7:0.5\nbee 2:1\nbee 2:1 7:0.5\ncow 3:1\ncow 3:1 7:0.5\n",
      "{\"hidden\": [4]}", "4\t0.0733", 1.0},
 };

@@ -22,6 +22,8 @@ static struct command *start_blob_site(const struct cluster *cluster, const char
                       gaussian_blobs_write(test_format("%s.csv", name), 300, classes));
 }
 
+#include <math.h>
+
 static const char *federated_job(const char *input, const char *members)
 {
     return test_write("job.json",
@@ -47,14 +49,22 @@ static bool holds(GBytes *wire, const void *part, size_t size_bytes)
     return memmem(g_bytes_get_data(wire, NULL), g_bytes_get_size(wire), part, size_bytes) != NULL;
 }
 
-static bool exposes(GBytes *wire, const char *line)
+static float encoded(const json_t *schema, const char *column, double value)
+{
+    const json_t *code = fps_json_at(schema, test_format("numbers.%s", column));
+    return (float)ldexp(value - fps_json_number_at(code, "offset"),
+                        -(int)fps_json_number_at(code, "exponent"));
+}
+
+static bool exposes(GBytes *wire, const json_t *schema, const char *line)
 {
     char *at = NULL;
     double wide[2] = {g_ascii_strtod(line, &at), 0};
     wide[1] = g_ascii_strtod(at + 1, &at);
     float narrow[2] = {(float)wide[0], (float)wide[1]};
+    float in_unit[2] = {encoded(schema, "f0", wide[0]), encoded(schema, "f1", wide[1])};
     return holds(wire, line, (size_t)(at - line)) || holds(wire, wide, sizeof wide) ||
-           holds(wire, narrow, sizeof narrow);
+           holds(wire, narrow, sizeof narrow) || holds(wire, in_unit, sizeof in_unit);
 }
 
 /* Records the traffic of the only worker, while it runs a job with this input. */
@@ -75,8 +85,9 @@ static struct traffic record_traffic(const char *path, const char *input, int st
     ck_assert(holds(wire, "clinic", strlen("clinic")));
     ck_assert(strstr(input, "dataset") == NULL || (!holds(wire, "secret", strlen("secret"))));
     g_auto(GStrv) lines = g_strsplit(test_read(path), "\n", 202);
+    g_autoptr(json_t) schema = json_load_file(test_path("job-out/schema.json"), 0, NULL);
     for (unsigned i = 1; i <= 200; i++)
-        traffic.exposed += exposes(wire, lines[i]);
+        traffic.exposed += exposes(wire, schema, lines[i]);
     return traffic;
 }
 

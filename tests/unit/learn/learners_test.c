@@ -74,7 +74,7 @@ START_TEST(a_constant_column_gets_no_weight)
 }
 END_TEST
 
-START_TEST(badly_scaled_columns_are_refused)
+START_TEST(badly_scaled_features_of_a_pipeline_are_refused)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(app_runner) run = app_runner_new(
@@ -83,7 +83,8 @@ START_TEST(badly_scaled_columns_are_refused)
             test_format(
                 "'input': {'path': '%s'}, %s",
                 test_write("large.csv", "a,b,label\n1e7,1,1\n2e7,0,2\n"),
-                _i == 0 ? "'params': {'loss': 'squared', 'solver': 'exact'}"
+                _i == 0 ? "'pipeline': [{'op': 'relu'}], 'params': {'loss': 'squared', 'solver': "
+                          "'exact'}"
                         : "'pipeline': [{'op': 'pca', 'components': 1, 'method': 'randomized'}]")),
         NULL);
     ck_assert(!app_runner_prepare(run, &error));
@@ -157,7 +158,7 @@ Suite *test_suite(void)
     TCase *tcase = test_case(suite, "learners");
     tcase_add_loop_test(tcase, every_solver_reaches_one_objective, 0, G_N_ELEMENTS(problems));
     tcase_add_test(tcase, a_constant_column_gets_no_weight);
-    tcase_add_loop_test(tcase, badly_scaled_columns_are_refused, 0, 2);
+    tcase_add_loop_test(tcase, badly_scaled_features_of_a_pipeline_are_refused, 0, 2);
     tcase_add_loop_test(tcase, a_sweep_ends_on_its_best_value, 0, 2);
     tcase_add_test(tcase, a_sweep_returns_to_the_weights_of_an_earlier_value);
     tcase_add_test(tcase, kmeans_finds_the_means_of_clusters);

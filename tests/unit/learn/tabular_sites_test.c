@@ -157,7 +157,8 @@ START_TEST(a_damaged_profile_is_a_mismatch)
     g_autoptr(app_runner) run = federated_job(CSV, NULL);
     g_autoptr(GBytes) bytes = g_bytes_new_static("{}", 2);
     struct fps_site_profile profile = {"a", .description = bytes};
-    ck_assert(!fps_tabular_merge_profiles(run->job, &profile, 1, true, run->builder, NULL));
+    ck_assert(!fps_tabular_merge_profiles(run->job, &profile, 1, true,
+                                          (struct fps_encoding_policy){0}, run->builder, NULL));
     assert_contains(profile.mismatch, "damaged");
     g_free(profile.mismatch);
 }

@@ -13,7 +13,8 @@ const struct fps_operator fps_op_onehot = {
     .apply = NULL};
 
 /* The cells of impute, one of these for each input feature. A column's missing-value flag is the
- * feature after its value. */
+ * feature after its value. The schema's encoding fills missing values, so `mean` is 0 unless the
+ * pipeline was fitted under a schema of version 1. */
 struct imputation {
     double is_missing_flag, mean;
 };
@@ -47,33 +48,12 @@ static bool bind_impute(fps_node *node, GError **error)
 {
     size_t width = node->type.width;
     node->cells = (struct fps_table){.type = FPS_F64, .rows = width, .width = 2};
-    node->passes = 1;
-    node->sums = width;
-    node->has_wide_sums = true;
-    node->max_sum = MAX(node->type.norm, 1);
     node->type.width -= node->params.indicator ? 0 : MIN(node->found_count, width - 1);
     node->type.sparse = true;
-    node->type.norm *= 0x1p16; /* a mean of few values may fill many missing ones */
+    node->type.norm *= 0x1p16; /* a `mean` of few values may fill many missing ones */
     return has_raw_input(node) ||
            fps_fail(error, FPS_INVALID,
                     "it needs the table's own values, so only onehot may come before it");
-}
-
-static bool add_values(struct fps_fit_context *fitting, GError **error)
-{
-    return fps_sums_add_powers(fitting->sums, fitting->input, (const int[]){1}, 1, error);
-}
-
-static bool solve_impute(const struct fps_fit_context *fitting, G_GNUC_UNUSED GError **error)
-{
-    const fps_node *node = fitting->node;
-    struct imputation *imputations =
-        memcpy(fitting->next_cells, fitting->cells, fps_table_bytes(&node->cells));
-    for (size_t i = 1; i < node->cells.rows; i++)
-        if (imputations[i].is_missing_flag != 0)
-            imputations[i].mean =
-                fitting->totals[i - 1] / MAX(fitting->records - fitting->totals[i], 1);
-    return true;
 }
 
 /* Returns the output position of each input feature, followed by the input position of each output
@@ -101,7 +81,7 @@ static void apply_impute(struct fps_fitted_node fitted, const fps_batch *in, fps
         for (size_t i = in->starts[r]; i < in->starts[r + 1]; i++) {
             uint32_t index = in->indices[i];
             bool is_missing_flag = index > 0 && imputations[index].is_missing_flag != 0;
-            if (is_missing_flag)
+            if (is_missing_flag && imputations[index].mean != 0)
                 fps_batch_put(out, positions[index - 1], (float)imputations[index].mean);
             if (!is_missing_flag || fitted.node->params.indicator)
                 fps_batch_put(out, positions[index], in->values[i]);
@@ -131,8 +111,6 @@ const struct fps_operator fps_op_impute = {
     .bind = bind_impute,
     .collect_stats = find_missing_flags,
     .count = count_missing_flags,
-    .add = add_values,
-    .solve = solve_impute,
     .open = open_impute,
     .close = g_free,
     .apply = apply_impute,

@@ -113,7 +113,6 @@ const struct fps_operator fps_op_tfidf = {
 static bool bind_standardize(fps_node *node, G_GNUC_UNUSED GError **error)
 {
     node->max_sum = MAX(node->type.norm, 1);
-    node->type.sparse &= !node->params.center;
     node->type.norm = (double)node->type.width * (node->params.center ? 2 : 0x1p21);
     node->cells = (struct fps_table){.type = FPS_F32, .rows = 2 * node->type.width, .width = 1};
     node->passes = 1;
@@ -127,7 +126,8 @@ static bool add_moments(struct fps_fit_context *fitting, GError **error)
     return fps_sums_add_powers(fitting->sums, fitting->input, (const int[]){1, 2}, 2, error);
 }
 
-/* A feature whose variance is negligible beside its mean is treated as constant. */
+/* A feature whose variance is negligible beside its mean is treated as constant. One of zeros and
+ * ones, whose sum is a count and equals its sum of squares, is left as it is. */
 static bool solve_standardize(const struct fps_fit_context *fitting, G_GNUC_UNUSED GError **error)
 {
     size_t width = fitting->node->type.width;
@@ -139,6 +139,11 @@ static bool solve_standardize(const struct fps_fit_context *fitting, G_GNUC_UNUS
         bool varies = variance > (center ? 0x1p-44 : 0x1p-20) * mean * mean && variance > 0x1p-200;
         means[i] = center ? (float)mean : 0;
         factors[i] = (float)(varies ? 1 / sqrt(variance) : 1 / fmax(fabs(mean), 1));
+        double sum = fitting->totals[2 * i];
+        if (sum == fitting->totals[2 * i + 1] && sum == floor(sum)) {
+            means[i] = 0;
+            factors[i] = 1;
+        }
     }
     return true;
 }
@@ -155,30 +160,67 @@ FPS_KERNEL(shift_and_scale, (const float *in, const float *means, size_t width, 
         out[i] = (in[i] - means[i]) * factors[i];
 }
 
+/* Returns the features that have a mean to subtract, followed by FPS_NO_FEATURE. */
+static void *list_centred(const fps_node *node, const void *cells)
+{
+    const float *means = cells;
+    uint32_t *centred = g_new(uint32_t, node->type.width + 1), count = 0;
+    for (uint32_t i = 0; i < node->type.width; i++)
+        if (means[i] != 0)
+            centred[count++] = i;
+    centred[count] = FPS_NO_FEATURE;
+    return centred;
+}
+
+/* Merges a record's entries, which are in any order, with the centred features. */
+static void standardize_sparse(struct fps_fitted_node fitted, size_t centred_count,
+                               const fps_batch *in, size_t r, float *row, fps_batch *out)
+{
+    const float *means = fitted.cells, *factors = means + fitted.node->type.width;
+    const uint32_t *centred = fitted.state;
+    fps_batch_reserve(out, centred_count + in->starts[r + 1] - in->starts[r]);
+    for (size_t i = in->starts[r]; i < in->starts[r + 1]; i++)
+        if (means[in->indices[i]] != 0)
+            row[in->indices[i]] = in->values[i];
+    for (size_t i = in->starts[r]; i <= in->starts[r + 1]; i++) {
+        uint32_t index = i < in->starts[r + 1] ? in->indices[i] : FPS_NO_FEATURE;
+        for (; *centred < index; row[*centred++] = 0)
+            fps_batch_put(out, *centred, (row[*centred] - means[*centred]) * factors[*centred]);
+        if (index != FPS_NO_FEATURE && means[index] == 0)
+            fps_batch_put(out, index, in->values[i] * factors[index]);
+    }
+    fps_batch_end_record(out);
+}
+
 static void apply_standardize(struct fps_fitted_node fitted, const fps_batch *in, fps_batch *out)
 {
-    const struct fps_record_type *type = &fitted.node->type, *given = fps_node_input(fitted.node);
-    const float *means = fitted.cells, *from = in->values;
-    size_t width = type->width;
-    if (given->sparse)
-        fps_batch_append(out, type->sparse, in, given);
-    for (size_t i = 0; type->sparse && i < out->used; i++)
-        out->values[i] *= means[width + out->indices[i]];
-    float *to = given->sparse ? out->values : fps_batch_add_dense(out, in->count, width);
-    for (size_t r = 0; !type->sparse && r < in->count; r++)
-        shift_and_scale((given->sparse ? to : from) + r * width, means, width, to + r * width);
+    size_t width = fitted.node->type.width, centred_count = 0;
+    if (!fitted.node->type.sparse) {
+        float *to = fps_batch_add_dense(out, in->count, width);
+        for (size_t r = 0; r < in->count; r++)
+            shift_and_scale(in->values + r * width, fitted.cells, width, to + r * width);
+        return;
+    }
+    while (((const uint32_t *)fitted.state)[centred_count] != FPS_NO_FEATURE)
+        centred_count++;
+    g_autofree float *row = g_new0(float, width);
+    for (size_t r = 0; r < in->count; r++)
+        standardize_sparse(fitted, centred_count, in, r, row, out);
 }
 
 const struct fps_operator fps_op_standardize = {
     "standardize",
     FPS_TAKES_NUMBERS,
     FPS_SAME_RECORD_KIND,
-    (const struct fps_setting[]){FPS_OP_SETTING,
-                                 FPS_FLAG(fps_operator_params, center, true,
-                                          "subtract the mean, which makes sparse records dense"),
-                                 {0}},
+    (const struct fps_setting[]){
+        FPS_OP_SETTING,
+        FPS_FLAG(fps_operator_params, center, true,
+                 "subtract the mean, except from features of zeros and ones"),
+        {0}},
 
     .bind = bind_standardize,
     .add = add_moments,
     .solve = solve_standardize,
+    .open = list_centred,
+    .close = g_free,
     .apply = apply_standardize};

@@ -190,13 +190,13 @@ static bool add_record(fps_record_writer *writer, const idx_file *file, double l
         if (!(fabs(value) <= writer->parent->max_value))
             return fail_record(file, value, isnan(value) ? "is not a number" : "is too large",
                                error);
-        writer->values[i] = (float)value;
+        writer->values[i] = value;
     }
     struct fps_field class = class_name(label, text);
     writer->class = fps_record_writer_copy_text(writer, class.text, class.size);
     writer->target = label;
     fps_record_writer_add_dense(writer, file->done,
-                                bytes ? FPS_LABELLED_BYTES : FPS_LABELLED_FLOATS,
+                                bytes ? FPS_LABELLED_BYTES : FPS_LABELLED_NUMBERS,
                                 bytes ? (const void *)file->record : writer->values, file->width);
     if (writer->records->len >= BLOCK_BYTES || file->done + 1 == file->records)
         fps_record_writer_end_block(writer);

@@ -40,7 +40,7 @@ void fps_record_writer_begin(fps_record_writer *writer, size_t max)
     if (max > writer->capacity) {
         writer->capacity = 2 * max;
         writer->indices = g_renew(uint64_t, writer->indices, writer->capacity);
-        writer->values = g_renew(float, writer->values, writer->capacity);
+        writer->values = g_renew(double, writer->values, writer->capacity);
     }
     writer->count = 0;
     writer->class = writer->id = (struct fps_field){"", 0};
@@ -129,6 +129,7 @@ static struct fps_labelled_record *append(fps_record_writer *writer, uint64_t li
     if (writer->record_count++ == 0)
         writer->line = line;
     writer->entries += count;
+    writer->has_values |= form != FPS_LABELLED_ONES;
     return record;
 }
 
@@ -159,15 +160,25 @@ static void look_up_keys(fps_record_writer *writer, uint32_t *keys)
     fps_lookups_mark(&writer->key_lookups, keys + unmarked, writer->count - unmarked);
 }
 
+/* The smallest form that holds the staged values exactly. */
+static enum fps_labelled_form staged_form(const fps_record_writer *writer)
+{
+    bool ones = true, floats = true;
+    for (size_t entry = 0; entry < writer->count; entry++) {
+        ones &= writer->values[entry] == 1;
+        floats &= writer->values[entry] == (float)writer->values[entry];
+    }
+    return ones ? FPS_LABELLED_ONES : floats ? FPS_LABELLED_PAIRS : FPS_LABELLED_DOUBLES;
+}
+
 void fps_record_writer_add(fps_record_writer *writer, uint64_t line)
 {
-    bool ones = true;
-    for (size_t entry = 0; entry < writer->count; entry++)
-        ones &= writer->values[entry] == 1;
-    struct fps_labelled_record *record =
-        append(writer, line, ones ? FPS_LABELLED_ONES : FPS_LABELLED_PAIRS, writer->count);
-    if (!ones)
-        memcpy(record->keys + record->count, writer->values, record->count * sizeof(float));
+    struct fps_labelled_record *record = append(writer, line, staged_form(writer), writer->count);
+    void *values = record->keys + record->count;
+    if (record->form == FPS_LABELLED_DOUBLES)
+        memcpy(values, writer->values, writer->count * sizeof *writer->values);
+    for (size_t entry = 0; record->form == FPS_LABELLED_PAIRS && entry < writer->count; entry++)
+        ((float *)values)[entry] = (float)writer->values[entry];
     look_up_keys(writer, record->keys);
 }
 
@@ -197,6 +208,7 @@ void fps_record_writer_end_block(void *state)
         ctx->spool_error = g_steal_pointer(&spool_error);
     *fps_list_add(ctx->data->blocks) = block;
     ctx->data->entries += writer->entries;
+    ctx->data->has_values |= writer->has_values;
     ctx->data->size_bytes += writer->records->len;
     g_string_truncate(writer->records, 0);
     writer->record_count = writer->entries = 0;

@@ -36,13 +36,14 @@ typedef struct fps_record_writer {
     struct fps_field class, id; /* both padded */
     size_t count, capacity;
     uint64_t *indices;
-    float *values;
+    double *values;
     GArray *named; /* the entries whose keys are not plain indices */
     GString *key;  /* a work buffer for the format */
 
     /* The current block. */
     GString *records;
     uint64_t line, record_count, entries;
+    bool has_values;
     GStringChunk *texts;
     struct fps_lookups key_lookups, label_lookups;
 } fps_record_writer;
@@ -56,7 +57,7 @@ void fps_record_writer_begin(fps_record_writer *writer, size_t max);
 static inline void fps_record_writer_put(fps_record_writer *writer, uint64_t index, double value)
 {
     writer->indices[writer->count] = index;
-    writer->values[writer->count] = (float)value;
+    writer->values[writer->count] = value;
     writer->count += (float)value != 0;
 }
 

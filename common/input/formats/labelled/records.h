@@ -11,9 +11,10 @@
 #include "common/input/source/spool.h"
 
 enum fps_labelled_form {
-    FPS_LABELLED_ONES,   /* keys alone */
-    FPS_LABELLED_PAIRS,  /* keys, then as many floats */
-    FPS_LABELLED_FLOATS, /* this and the next are dense: they have the indices from 1, in order */
+    FPS_LABELLED_ONES,    /* keys alone */
+    FPS_LABELLED_PAIRS,   /* keys, then as many floats */
+    FPS_LABELLED_DOUBLES, /* keys, then as many doubles, of which floats would lose digits */
+    FPS_LABELLED_NUMBERS, /* doubles; this and the next are dense, with the indices from 1 */
     FPS_LABELLED_BYTES,
     FPS_LABELLED_TEXT, /* UTF-8 in place of any entries */
 };
@@ -32,12 +33,12 @@ struct fps_labelled_record {
 
 static inline bool fps_labelled_is_dense(const struct fps_labelled_record *record)
 {
-    return record->form >= FPS_LABELLED_FLOATS;
+    return record->form >= FPS_LABELLED_NUMBERS;
 }
 
 static inline size_t fps_labelled_entry_bytes(const struct fps_labelled_record *record)
 {
-    static const size_t sizes[] = {4, 8, 4, 1, 1};
+    static const size_t sizes[] = {4, 8, 12, 8, 1, 1};
     return record->count * sizes[record->form];
 }
 
@@ -46,12 +47,17 @@ static inline size_t fps_labelled_bytes(const struct fps_labelled_record *record
     return sizeof *record + (fps_labelled_entry_bytes(record) + record->id_bytes + 7) / 8 * 8;
 }
 
-static inline float fps_labelled_value(const struct fps_labelled_record *record, size_t entry)
+static inline double fps_labelled_value(const struct fps_labelled_record *record, size_t entry)
 {
-    const void *values = record->keys + (record->form == FPS_LABELLED_PAIRS ? record->count : 0);
+    const void *values = record->keys + (fps_labelled_is_dense(record) ? 0 : record->count);
+    double value = 1;
     if (record->form == FPS_LABELLED_BYTES)
-        return ((const uint8_t *)values)[entry];
-    return record->form == FPS_LABELLED_ONES ? 1 : ((const float *)values)[entry];
+        value = ((const uint8_t *)values)[entry];
+    else if (record->form == FPS_LABELLED_PAIRS)
+        value = ((const float *)values)[entry];
+    else if (record->form != FPS_LABELLED_ONES) /* doubles, which need not be aligned */
+        memcpy(&value, (const char *)values + entry * sizeof value, sizeof value);
+    return value;
 }
 
 static inline struct fps_field fps_labelled_id(const struct fps_labelled_record *record)
@@ -101,6 +107,7 @@ typedef struct fps_labelled_data {
     fps_spool *spool;
     FPS_LIST(struct fps_labelled_block) blocks; /* in the order of the input */
     uint64_t count, entries, size_bytes;
+    bool has_values; /* false if every record has the form FPS_LABELLED_ONES */
     fps_ids *keys, *labels;
     fps_column_set column_set;          /* of a CSV file, unless the request had one */
     uint64_t width;                     /* of IDX records */
