@@ -122,6 +122,7 @@ static bool covers_weekend(const struct slots *slots, size_t first, size_t lengt
  * must have been passed twice, or once if it is a weekend. */
 static void close_empty_runs(const struct slots *slots, size_t period, bool is_dated)
 {
+    g_assert(period > 0);
     g_autofree size_t *seen = g_new0(size_t, period);
     size_t most = 0, open = 0;
     double last = -1;

@@ -111,6 +111,7 @@ static const struct {
     {"Clock,Date", "%I:%M %p,%F", HOUR / 2, "1973-01-06 05:00:00"},
     {"Date,Time", "%Y%m%d,%-H%M", HOUR / 4, "1973-01-03 14:30:00"},
     {"date,hr", "%F,%-H", HOUR, "1973-01-11 10:00:00"},
+    {"exported,day", "2030-01-01,%F", DAY, "1973-09-08"},
     {"at", "%H:%M", HOUR, "10:00:00"},
     {"at", "%a", DAY, "Sat"},
     {"at", "%b", MONTH, "Nov"},
@@ -149,6 +150,13 @@ START_TEST(times_in_no_known_form_are_refused_until_they_are_ignored)
     assert_contains(backtest("when,v", records, true, ""), "when seems to hold times");
     ck_assert_str_eq(backtest("when,v", records, false, ", 'columns': {'ignore': ['when']}"),
                      "v at 251 is off by 3");
+}
+END_TEST
+
+START_TEST(a_year_does_not_hide_a_finer_time_in_no_known_form)
+{
+    assert_contains(backtest("year,when,v", timed_records("%Y,%b %d", DAY), true, ""),
+                    "when seems to hold times");
 }
 END_TEST
 
@@ -231,6 +239,8 @@ static const char **lettered_records(const char *letters)
 static const char *const labels[][3] = {
     {"Open,High,Low,Close,Adj Close,Volume", "rrrvrr", "Close at 2024-09-07 is off by 3"},
     {"Price,Open,High,Low,Vol.", "vrrrr", "Price at"},
+    {"close_calls,accidents", "rv", "accidents at"},
+    {"distance,time", "vr", "time at"},
     {"value,temp", "vr", "value at"},
     {"temp,load,promo", "rvf", "load at"},
     {"load,k", "vc", "load at"},
@@ -334,6 +344,7 @@ Suite *test_suite(void)
                         G_N_ELEMENTS(unknown_times));
     tcase_add_test(tcase,
                    numbers_that_count_down_need_a_setting_and_those_that_start_again_are_no_time);
+    tcase_add_test(tcase, a_year_does_not_hide_a_finer_time_in_no_known_form);
     tcase_add_loop_test(tcase, closed_days_and_hours_are_no_gaps, 0, G_N_ELEMENTS(timetables));
     tcase_add_loop_test(tcase, the_label_is_the_column_that_a_user_expects, 0,
                         G_N_ELEMENTS(labels));

@@ -45,10 +45,17 @@ enum fitness {
 
 static const char *const outcomes[] = {"sales", "demand", "revenue", "consumption", NULL};
 
+/* Under a name such as `time`, numbers that go up and down are durations. */
+static bool is_of_calendar(const char *name, const struct fps_series_profile *profile)
+{
+    return fps_name_is_of_calendar(name) &&
+           (fps_run_is_directed(&profile->run) ||
+            (profile->integers == profile->filled && !fps_name_is(name, FPS_WORDS("time"))));
+}
+
 static bool is_named_auxiliary(const char *name)
 {
-    return fps_name_is_of_calendar(name) ||
-           fps_name_has(name, FPS_WORDS("id", "flag", "flags", "is", "has", "code", "status",
+    return fps_name_has(name, FPS_WORDS("id", "flag", "flags", "is", "has", "code", "status",
                                         "unnamed", "note", "notes", "footnotes", "comment",
                                         "comments", "remarks")) ||
            fps_name_is(name, FPS_WORDS("row", "rownum", "idx", "seq", "quality", "qc", "version",
@@ -63,21 +70,32 @@ static bool is_row_counter(const char *name, const struct fps_series_profile *pr
             fps_name_is(name, FPS_WORDS("index", "n", "no", "counter", "record")));
 }
 
+static bool is_named_close(const char *name)
+{
+    return fps_name_has(name, FPS_WORDS("close")) &&
+           !fps_name_has(name, FPS_WORDS("prev", "previous", "time"));
+}
+
+static bool is_adjusted(const char *name)
+{
+    return fps_name_has(name, FPS_WORDS("adj", "adjusted"));
+}
+
 /* In a table of prices, with columns such as Open, High, Low and Volume. */
 static bool is_closing_price(const struct fps_series_sample *sample, const char *name)
 {
+    bool is_price = fps_name_is(name, FPS_WORDS("price", "last", "settle", "closingprice"));
     bool has_close = false, has_open = false;
-    for (size_t column = 0; column < sample->width; column++) {
+    for (size_t column = 0; (is_price || is_named_close(name)) && column < sample->width;
+         column++) {
         const char *other = fps_series_name_at(sample, column);
-        has_close |= fps_name_has(other, FPS_WORDS("close", "closing")) &&
-                     !fps_name_has(other, FPS_WORDS("adj", "adjusted", "prev", "previous", "time"));
+        has_close |= is_named_close(other) && !is_adjusted(other);
         has_open |= fps_name_has(other, FPS_WORDS("open"));
     }
-    if (fps_name_has(name, FPS_WORDS("prev", "previous", "time")))
-        return false;
-    if (fps_name_has(name, FPS_WORDS("close", "closing")))
-        return !has_close || !fps_name_has(name, FPS_WORDS("adj", "adjusted"));
-    return !has_close && has_open && fps_name_is(name, FPS_WORDS("price", "last", "settle"));
+    if (!is_named_close(name) || is_adjusted(name))
+        return !has_close && has_open;
+    return has_open || g_str_has_suffix(name, "Close") ||
+           fps_name_is(name, FPS_WORDS("close", "closelast", "closeprice"));
 }
 
 /* A column with some numbers among its words is a quantity whose other cells are errors. */
@@ -95,7 +113,8 @@ static enum fitness fitness_of(const struct fps_series_sample *sample, size_t co
         return CLOSING_PRICE;
     if (fps_name_is(name, FPS_WORDS("value", "obsvalue")))
         return NAMED_VALUE;
-    if (is_named_auxiliary(name) || is_row_counter(name, &profile))
+    if (is_named_auxiliary(name) || is_of_calendar(name, &profile) ||
+        is_row_counter(name, &profile))
         return AUXILIARY;
     return profile.is_binary ||
                    (profile.numbers == profile.filled && run->count > 1 && run->min == run->max)

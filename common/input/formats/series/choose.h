@@ -53,6 +53,10 @@ bool fps_series_choose_time(const struct fps_series_sample *sample, size_t asked
 void fps_series_choose_parts(const struct fps_series_sample *sample, const bool *is_taken,
                              fps_series_format *format);
 
+/* Whether many records have the same time as another, by the format's columns so far. */
+bool fps_series_times_repeat(const struct fps_series_sample *sample,
+                             const fps_series_format *format);
+
 /* The time of a record whose dates are in `order`, or NaN. Adds to `traits` unless that is NULL. */
 double fps_series_time_of(const fps_series_format *format, const struct fps_series_binding *binding,
                           const struct fps_record *record, enum fps_date_order order,

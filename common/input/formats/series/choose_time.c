@@ -10,6 +10,7 @@ enum rank {
     CYCLIC,
     YEARS,
     NAMED_NUMBERS,
+    ONE_PERIOD, /* all of the sample has it, as it may the date of an export */
     PERIODS,
     DATES,
 };
@@ -62,7 +63,7 @@ static bool are_days_without_year(const struct fps_series_sample *sample, size_t
     return 2 * yearly > run.rises + run.falls && MIN(run.rises, run.falls) > 0;
 }
 
-/* The notation that most of a column's words are in. */
+/* The notation that most of a column's words are in; without one, NO_TIME and FPS_AS_DATE. */
 static struct candidate judge_words(const struct fps_series_sample *sample, size_t column,
                                     size_t filled)
 {
@@ -83,7 +84,10 @@ static struct candidate judge_words(const struct fps_series_sample *sample, size
         (notation == FPS_AS_MONTH && are_days_without_year(sample, column)))
         return (struct candidate){NO_TIME, FPS_AS_DATE};
     if (notation < FPS_AS_CLOCK)
-        return (struct candidate){notation == FPS_AS_DATE ? DATES : PERIODS, notation};
+        return (struct candidate){best.min == best.max      ? ONE_PERIOD
+                                  : notation == FPS_AS_DATE ? DATES
+                                                            : PERIODS,
+                                  notation};
     bool is_likely = suggests_time(fps_series_name_at(sample, column)) ||
                      (best.max > best.min && (column == 0 || runs_evenly(&best)));
     return (struct candidate){!is_likely                 ? NO_TIME
@@ -137,7 +141,8 @@ static struct candidate judge_numbers(const struct fps_series_sample *sample, si
         return (struct candidate){NO_TIME, FPS_AS_NUMBER};
     enum fps_notation notation = notation_of_digits(sample, column, profile->filled, is_named);
     if (notation != FPS_AS_NUMBER)
-        return (struct candidate){PERIODS, notation};
+        return (struct candidate){profile->run.min == profile->run.max ? ONE_PERIOD : PERIODS,
+                                  notation};
     bool has_size = has_size_of_time(&profile->run);
     if (is_named_year(name) &&
         2 * fps_series_run_of(sample, column, FPS_AS_YEAR).count > profile->filled)
@@ -153,6 +158,33 @@ static struct candidate judge_numbers(const struct fps_series_sample *sample, si
                               FPS_AS_NUMBER};
 }
 
+static bool refuse_unknown_times(const struct fps_series_sample *sample, size_t column,
+                                 GError **error)
+{
+    return fps_fail(error, FPS_INVALID,
+                    "%s seems to hold times, but \"%s\" is in no known form; write them as "
+                    "2026-01-31, 2026-01 or 2026Q1, or if the records are oldest first, add that "
+                    "column to input.columns.ignore",
+                    fps_series_title_at(sample, column).text,
+                    fps_field_excerpt(fps_record_field(sample->records, column)).text);
+}
+
+/* Where times repeat, another column may order the records, as "Jan 5" does beside a year. */
+static bool check_no_part_is_ignored(const struct fps_series_sample *sample, const bool *is_taken,
+                                     const fps_series_format *format, GError **error)
+{
+    bool repeats = fps_series_times_repeat(sample, format);
+    for (size_t column = 0; repeats && column < sample->width; column++) {
+        struct fps_series_profile profile = fps_series_profile_of(sample, column);
+        struct candidate words = judge_words(sample, column, profile.filled);
+        if (!is_taken[column] && !fps_series_is_time(format, column) &&
+            2 * profile.periods > profile.filled && words.rank == NO_TIME &&
+            words.notation == FPS_AS_DATE)
+            return refuse_unknown_times(sample, column, error);
+    }
+    return true;
+}
+
 /* Without a time, records are taken in the order given, which may be newest first. */
 static bool check_none_is_ignored(const struct fps_series_sample *sample, const bool *is_taken,
                                   GError **error)
@@ -166,13 +198,7 @@ static bool check_none_is_ignored(const struct fps_series_sample *sample, const 
             continue;
         if ((is_words && is_named) || 2 * profile.periods > profile.filled ||
             (column == 0 && is_named && 2 * profile.amounts > profile.filled))
-            return fps_fail(
-                error, FPS_INVALID,
-                "%s seems to hold times, but \"%s\" is in no known form; write them as 2026-01-31, "
-                "2026-01 or 2026Q1, or if the records are oldest first, add that column to "
-                "input.columns.ignore",
-                fps_series_title_at(sample, column).text,
-                fps_field_excerpt(fps_record_field(sample->records, column)).text);
+            return refuse_unknown_times(sample, column, error);
         if (column == 0 && sample->width > 1 && profile.counts && profile.run.falls > 2 &&
             profile.integers == profile.filled)
             return fps_fail(error, FPS_INVALID,
@@ -224,5 +250,7 @@ bool fps_series_choose_time(const struct fps_series_sample *sample, size_t asked
         set_time(sample, asked, as_asked, is_taken, format);
     }
     doubts->time_may_restart = asked == FPS_NO_COLUMN && best.rank == MAY_RESTART;
-    return format->time_kind != FPS_TIME_NONE || check_none_is_ignored(sample, is_taken, error);
+    return format->time_kind != FPS_TIME_NONE
+               ? check_no_part_is_ignored(sample, is_taken, format, error)
+               : check_none_is_ignored(sample, is_taken, error);
 }

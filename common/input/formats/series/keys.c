@@ -7,6 +7,7 @@ enum {
     MIN_REPEATS = 3,
     MIN_SERIES_ROWS = 4, /* on average */
     MAX_JOINT_KEYS = 3,
+    MAX_UNNAMED_NUMBERS = 100,      /* a column with more is a quantity */
     FILE_KEY = FPS_MAX_SERIES_KEYS, /* the file that a row is from counts as a column */
 };
 
@@ -65,11 +66,11 @@ struct group {
     double count, min_position, max_position;
 };
 
-static uint64_t key_of(const struct fps_series_row *row, unsigned keys)
+static uint64_t key_of(const fps_series_rows *rows, const struct fps_series_row *row, unsigned keys)
 {
-    uint64_t key = keys >> FILE_KEY & 1 ? (uint64_t)row->file : 0;
-    for (size_t k = 0; k < FPS_MAX_SERIES_KEYS && keys >> k != 0; k++)
-        key = keys >> k & 1 ? fps_mix64(key + row->keys[k]) : key;
+    uint64_t key = keys >> FILE_KEY & 1 ? row->file : 0;
+    for (size_t k = 0; k < rows->keys.count && keys >> k != 0; k++)
+        key = keys >> k & 1 ? fps_mix64(key + fps_series_row_keys(rows, row)[k]) : key;
     return key;
 }
 
@@ -94,7 +95,7 @@ static struct split split_by(const fps_series_rows *rows, unsigned keys, size_t 
     struct group *group = NULL;
     for (size_t r = 0; r < rows->all->len && list->len <= max_distinct; r++) {
         const struct fps_series_row *row = fps_series_row_at(rows, r);
-        uint64_t key = key_of(row, keys);
+        uint64_t key = key_of(rows, row, keys);
         split.changes += group != NULL && key != group->key;
         if ((group == NULL || key != group->key) &&
             (group = g_hash_table_lookup(groups, &key)) == NULL) {
@@ -111,28 +112,32 @@ static struct split split_by(const fps_series_rows *rows, unsigned keys, size_t 
     return split;
 }
 
-/* The most rows with one time, or 0 if times seldom repeat with another label. */
-static size_t widest_time(const fps_series_rows *rows)
+/* The rows with the time of the one before, but another label. `widest` gets the most rows that one
+ * time has. */
+static size_t count_conflicts(const fps_series_rows *rows, size_t *widest)
 {
-    size_t widest = 0, width = 1, conflicts = 0;
+    size_t width = 1, conflicts = 0;
     for (size_t r = 1; r < rows->all->len; r++) {
         const double *reading = fps_series_row_at(rows, r)->reading,
                      *before = fps_series_row_at(rows, r - 1)->reading;
         width = *reading == *before ? width + 1 : 1;
-        widest = MAX(widest, width);
+        *widest = MAX(*widest, width);
         conflicts += width > 1 && islessgreater(reading[1], before[1]);
     }
-    return conflicts >= MIN_REPEATS && 50 * conflicts >= rows->all->len ? widest : 0;
+    return conflicts;
 }
 
 /* The fewest keys that tell apart nearly all rows with the same time, while having not many more
  * values than one time has rows; or 0. */
 static unsigned explain_repeats(const fps_series_rows *rows, struct split whole)
 {
-    size_t widest = widest_time(rows), max_distinct = MIN(3 * widest, rows->all->len / 2);
+    size_t widest = 0, conflicts = count_conflicts(rows, &widest);
+    if (conflicts < MIN_REPEATS || 50 * conflicts < rows->all->len)
+        return 0;
+    size_t max_distinct = MIN(3 * widest, rows->all->len / 2);
     unsigned keys = 0;
     size_t repeats = whole.repeats;
-    for (size_t round = 0; widest > 0 && round < MAX_JOINT_KEYS; round++) {
+    for (size_t round = 0; round < MAX_JOINT_KEYS; round++) {
         unsigned best = keys;
         for (size_t k = 0; k <= rows->keys.count; k++) {
             unsigned trial = keys | 1U << (k < rows->keys.count ? k : FILE_KEY);
@@ -154,17 +159,17 @@ static unsigned explain_repeats(const fps_series_rows *rows, struct split whole)
 static bool splits_without_repeats(const fps_series_rows *rows, size_t k, struct split whole)
 {
     const struct fps_series_key *key = &rows->keys.at[k];
-    size_t count = rows->all->len, max_distinct = count / MIN_SERIES_ROWS;
+    size_t count = rows->all->len;
     bool is_named = is_named_key(key->column.name);
+    size_t max_distinct =
+        MIN(count / MIN_SERIES_ROWS, is_named || key->has_words ? count : MAX_UNNAMED_NUMBERS);
     if (key->has_periods || key->column.place == rows->format->values.at->place)
         return false;
-    struct split split =
-        split_by(rows, 1U << k, is_named || key->has_words ? max_distinct : MIN(max_distinct, 100));
-    if (split.distinct < 2 || split.distinct > max_distinct ||
-        (!is_named && !key->has_words && split.distinct > 100))
+    struct split split = split_by(rows, 1U << k, max_distinct);
+    if (split.distinct < 2 || split.distinct > max_distinct)
         return false;
-    if (split.changes <
-        2 * split.distinct) /* one follows another, which is right if time goes on */
+    /* One key may well follow another, if time goes on. */
+    if (split.changes < 2 * split.distinct)
         return split.is_stacked && (is_named || (key->has_words && key->column.place == 0)) &&
                (rows->format->time_kind == FPS_TIME_NONE ||
                 fps_notation_cycle(rows->format->notation) > 0);
@@ -182,8 +187,9 @@ bool fps_series_keys_check(const fps_series_rows *rows, GError **error)
     unsigned keys = explain_repeats(rows, whole);
     for (size_t k = 0; keys == 0 && k < rows->keys.count; k++)
         keys = splits_without_repeats(rows, k, whole) ? 1U << k : 0;
-    if (keys == 1U << FILE_KEY)
-        return fps_fail(error, FPS_INVALID,
+    if (keys == 1U << FILE_KEY) /* exports of one series may overlap a little, with revisions */
+        return 4 * count_conflicts(rows, &(size_t){0}) < rows->all->len ||
+               fps_fail(error, FPS_INVALID,
                         "another file has other values for the same times, so they are several "
                         "series; give each a job of its own");
     g_autoptr(GString) names = g_string_new(NULL);

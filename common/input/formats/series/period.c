@@ -234,7 +234,8 @@ bool fps_field_resembles_period(struct fps_field field)
         return false;
     g_autofree char *text = g_strndup(field.text, field.size);
     return strchr(split(field).shape, 'M') != NULL ||
-           g_regex_match_simple("(^|[^[:alnum:]]|[a-z]{2})(19|20)\\d\\d($|\\D)|"
-                                "^\\d{1,4}([-/.: ]+\\d{1,4})*[-/:]\\d{1,4}($|[ T.])",
-                                text, G_REGEX_CASELESS | G_REGEX_RAW, 0);
+           (strpbrk(text, "0123456789") != NULL &&
+            g_regex_match_simple("(^|[^[:alnum:]]|[a-z]{2})(19|20)\\d\\d($|\\D)|"
+                                 "^\\d{1,4}([-/.: ]+\\d{1,4})*[-/:]\\d{1,4}($|[ T.])",
+                                 text, G_REGEX_CASELESS | G_REGEX_RAW, 0));
 }

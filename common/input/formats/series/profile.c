@@ -75,7 +75,8 @@ bool fps_run_is_directed(const struct fps_run *run)
 static bool is_amount(struct fps_field field)
 {
     g_autofree char *text = g_strndup(field.text, field.size);
-    return g_regex_match_simple("^([-+(<>~ $]|[\\x80-\\xff]|[A-Z]{1,2}\\$|[A-Z]{3} )*"
+    return strpbrk(text, "0123456789") != NULL &&
+           g_regex_match_simple("^([-+(<>~ $]|[\\x80-\\xff]|[A-Z]{1,2}\\$|[A-Z]{3} )*"
                                 "\\d+([,.' \\xc2\\xa0]+\\d+)*[^\\d]{0,7}$",
                                 text, G_REGEX_RAW, 0);
 }

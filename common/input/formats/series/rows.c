@@ -2,6 +2,7 @@
 
 #include "common/robust/aggregate.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 void fps_series_rows_clear(fps_series_rows *rows)
@@ -21,9 +22,10 @@ void fps_series_rows_begin_file(fps_series_rows *rows, const struct fps_series_s
                                 const struct fps_series_binding *binding)
 {
     if (rows->all == NULL) {
-        rows->all =
-            g_array_new(FALSE, TRUE, (guint)(sizeof(struct fps_series_row) + reading_bytes(rows)));
         fps_series_keys_choose(rows, sample, binding);
+        size_t key_bytes = (rows->keys.count + 1) / 2 * sizeof(double);
+        rows->all = g_array_new(
+            FALSE, TRUE, (guint)(sizeof(struct fps_series_row) + reading_bytes(rows) + key_bytes));
     }
     FPS_EACH (key, rows->keys)
         if (sample->names != NULL)
@@ -42,16 +44,20 @@ void fps_series_rows_add(fps_series_rows *rows, const struct fps_series_binding 
     const fps_series_format *format = rows->format;
     g_array_set_size(rows->all, rows->all->len + 1);
     struct fps_series_row *row = fps_series_row_at(rows, rows->all->len - 1);
-    row->file = (double)file;
-    row->line = (double)record->line;
+    row->file = (uint32_t)file;
+    row->line = record->line;
     memcpy(row->reading, reading, reading_bytes(rows));
     for (size_t k = 0; k < rows->keys.count; k++)
-        row->keys[k] = (uint32_t)fps_field_hash(fps_record_field(record, rows->keys.at[k].index));
-    if (has_open_order(format))
-        fps_date_evidence_add(&rows->evidence, fps_record_field(record, binding->time));
-    for (unsigned order = FPS_DAY_FIRST;
-         format->time_kind == FPS_TIME_DATE && order < FPS_DATE_ORDERS; order++)
-        row->in_order[order] =
+        fps_series_row_keys(rows, row)[k] =
+            (uint32_t)fps_field_hash(fps_record_field(record, rows->keys.at[k].index));
+    if (!has_open_order(format)) {
+        if (format->time_kind == FPS_TIME_DATE) /* for its traits */
+            fps_series_time_of(format, binding, record, format->date_order, &rows->date_traits);
+        return;
+    }
+    fps_date_evidence_add(&rows->evidence, fps_record_field(record, binding->time));
+    for (unsigned order = FPS_DAY_FIRST; order < FPS_DATE_ORDERS; order++)
+        row->in_order[order - FPS_DAY_FIRST] =
             fps_series_time_of(format, binding, record, order, &rows->date_traits);
 }
 
@@ -63,7 +69,8 @@ static int compare(double a, double b)
 static int by_line(const void *a, const void *b)
 {
     const struct fps_series_row *first = a, *second = b;
-    return 2 * compare(first->file, second->file) + compare(first->line, second->line);
+    return 2 * compare(first->file, second->file) +
+           compare((double)first->line, (double)second->line);
 }
 
 static int by_position(const void *a, const void *b)
@@ -100,7 +107,7 @@ static double travel_in(const fps_series_rows *rows, enum fps_date_order order)
     double sum = 0;
     struct fps_run run = {0};
     for (size_t r = 0; r < rows->all->len; r++) {
-        double time = fps_series_row_at(rows, r)->in_order[order];
+        double time = fps_series_row_at(rows, r)->in_order[order - FPS_DAY_FIRST];
         if (r > 0 && time != run.last)
             sum += steps[count++] = fabs(time - run.last);
         fps_run_add(&run, time);
@@ -140,7 +147,7 @@ static bool settle_date_order(fps_series_rows *rows, GError **error)
     rows->format->date_order = order;
     for (size_t r = 0; r < rows->all->len; r++) {
         struct fps_series_row *row = fps_series_row_at(rows, r);
-        *row->reading = row->in_order[order != FPS_DATES_AUTO ? order : FPS_DAY_FIRST];
+        *row->reading = row->in_order[order != FPS_DATES_AUTO ? order - FPS_DAY_FIRST : 0];
     }
     return true;
 }
@@ -171,7 +178,8 @@ static void number_from_oldest(fps_series_rows *rows)
         bool is_backwards = runs_backwards(rows, first, end);
         rows->is_newest_first |= is_backwards;
         for (size_t r = first; r < end; r++)
-            fps_series_row_at(rows, r)->position = (double)(is_backwards ? first + end - 1 - r : r);
+            fps_series_row_at(rows, r)->position =
+                (uint32_t)(is_backwards ? first + end - 1 - r : r);
     }
     sort(rows, by_position);
     for (size_t r = 1; r < rows->all->len; r++) {
@@ -212,9 +220,9 @@ static void drop_time(fps_series_rows *rows)
         *fps_series_row_at(rows, r)->reading = NAN;
 }
 
-/* Series that follow one another without a column to tell them apart, or records with coarse times
- * in no order. */
-static bool check_no_restart(fps_series_rows *rows, GError **error)
+/* Refuses series that follow one another without a column to tell them apart. `is_directed` is
+ * false for records in no order, which are one series. */
+static bool check_no_restart(fps_series_rows *rows, bool is_directed, GError **error)
 {
     struct overlap overlap = find_overlap(rows);
     g_autofree char *name = fps_series_column_name(&rows->format->time);
@@ -227,10 +235,11 @@ static bool check_no_restart(fps_series_rows *rows, GError **error)
                         name);
     if (is_no_time)
         drop_time(rows);
-    if (is_no_time || overlap.count < 3 || 4 * overlap.count < rows->all->len)
+    if (is_no_time || !is_directed || overlap.count < 3 || 4 * overlap.count < rows->all->len)
         return true;
     return fps_fail(error, FPS_INVALID,
-                    "the times in %s come again with other values, as at line %.0f; if these are "
+                    "the times in %s come again with other values, as at line %" PRIu64
+                    "; if these are "
                     "several series, split the file, and if they are one, oldest first, add that "
                     "column to input.columns.ignore",
                     name, overlap.first->line);
@@ -276,8 +285,12 @@ bool fps_series_rows_settle(fps_series_rows *rows, GError **error)
     if (has_open_order(rows->format) && !settle_date_order(rows, error))
         return false;
     number_from_oldest(rows);
+    struct fps_run run = {0};
+    for (size_t r = 0; r < rows->all->len; r++)
+        fps_run_add(&run, *fps_series_row_at(rows, r)->reading);
     sort(rows, by_time);
-    if (!fps_series_keys_check(rows, error) || !check_no_restart(rows, error))
+    if (!fps_series_keys_check(rows, error) ||
+        !check_no_restart(rows, fps_run_is_directed(&run), error))
         return false;
     settle_label(rows);
     return true;

@@ -8,12 +8,13 @@ enum {
     FPS_MAX_SERIES_KEYS = 16
 };
 
+/* A hash of each key's cell follows the reading. */
 struct fps_series_row {
-    double file, line;
-    double position;                    /* in the input, counted from its oldest end */
-    double in_order[FPS_DATE_ORDERS];   /* the time, if its date is read so */
-    uint32_t keys[FPS_MAX_SERIES_KEYS]; /* hashes of the cells */
-    double reading[];                   /* as for fps_series_parse_record */
+    uint64_t line;
+    uint32_t file;
+    uint32_t position;                    /* in the input, counted from its oldest end */
+    double in_order[FPS_DATE_ORDERS - 1]; /* the time, if its date is day first, and so on */
+    double reading[];                     /* as for fps_series_parse_record */
 };
 
 /* A column that may tell several series apart. */
@@ -49,6 +50,12 @@ void fps_series_rows_add(fps_series_rows *rows, const struct fps_series_binding 
 static inline struct fps_series_row *fps_series_row_at(const fps_series_rows *rows, size_t index)
 {
     return (struct fps_series_row *)(rows->all->data + index * g_array_get_element_size(rows->all));
+}
+
+static inline uint32_t *fps_series_row_keys(const fps_series_rows *rows,
+                                            const struct fps_series_row *row)
+{
+    return (uint32_t *)(row->reading + 1 + rows->format->values.count);
 }
 
 /* Decides the order of dates and the doubts, and sorts the rows by time. Fails if the dates can be

@@ -143,22 +143,23 @@ static struct fps_field cell_at(const struct search *search, size_t record, size
     return fps_record_field(&search->sample->records[record], column);
 }
 
-/* Whether many records have the same time as another, by the columns chosen so far. */
-static bool times_repeat(const struct search *search)
+bool fps_series_times_repeat(const struct fps_series_sample *sample,
+                             const fps_series_format *format)
 {
-    const struct fps_series_sample *sample = search->sample;
     g_autofree uint64_t *hashes = g_new0(uint64_t, sample->count + 1);
     g_autoptr(GHashTable) distinct = g_hash_table_new(g_int64_hash, g_int64_equal);
     for (size_t r = 0; r < sample->count; r++) {
         for (size_t column = 0; column < sample->width; column++)
-            if (fps_series_is_time(search->format, column))
-                hashes[r] = fps_mix64(hashes[r] + fps_field_hash(cell_at(search, r, column)));
+            if (fps_series_is_time(format, column))
+                hashes[r] = fps_mix64(
+                    hashes[r] + fps_field_hash(fps_record_field(&sample->records[r], column)));
         g_hash_table_add(distinct, &hashes[r]);
     }
     return 4 * (size_t)g_hash_table_size(distinct) <= 3 * sample->count;
 }
 
-/* Numbers need one of the part's names. Words such as Jan or 18:30 speak for themselves. */
+/* Numbers need one of the part's names, but for months right after the year in a file without a
+ * header. Words such as Jan or 18:30 need none. */
 static size_t find_part(const struct search *search, enum fps_time_part part, double min_peak)
 {
     size_t found = FPS_NO_COLUMN;
@@ -175,14 +176,18 @@ static size_t find_part(const struct search *search, enum fps_time_part part, do
             continue;
         if (fps_name_is(fps_series_name_at(search->sample, column), parts[part].names))
             return column;
-        found = has_words && found == FPS_NO_COLUMN ? column : found;
+        bool follows_year = search->sample->names == NULL && part == FPS_PART_MONTH &&
+                            column == search->format->time.place + 1 && run.max == 12;
+        found = (has_words || follows_year) && found == FPS_NO_COLUMN ? column : found;
     }
     return found;
 }
 
 static bool take_part(const struct search *search, enum fps_time_part part, double min_peak)
 {
-    size_t column = times_repeat(search) ? find_part(search, part, min_peak) : FPS_NO_COLUMN;
+    size_t column = fps_series_times_repeat(search->sample, search->format)
+                        ? find_part(search, part, min_peak)
+                        : FPS_NO_COLUMN;
     if (column == FPS_NO_COLUMN)
         return false;
     search->format->parts[part] = fps_series_column_at(search->sample, column);
