@@ -98,18 +98,37 @@ START_TEST(a_followed_file_without_times_resumes_at_its_saved_position)
     for (const char **line = source.lines; *line != NULL; line++)
         *line = strchr(*line, ',') + 1;
     static const struct {
+        const char *file;
         size_t first, end, new_records; /* of the lines that the file has */
-    } restarts[] = {{0, 201, 0}, {0, 231, 30}, {0, 236, 5}, {300, 600, 300}};
+    } restarts[] = {{"history.csv", 0, 201, 0},
+                    {"history.csv", 0, 231, 30},
+                    {"history.csv", 0, 236, 5},
+                    {"live.csv", 300, 600, 300},
+                    {"history.csv", 700, 900, 0} /* another history, which is trained on */};
     for (size_t i = 0; i < G_N_ELEMENTS(restarts); i++) {
-        test_write("history.csv", series_join(source.lines, restarts[i].first, restarts[i].end));
-        stream_source_attach(
-            &source, command_start("flexpsctl stream job.json --local --follow history.csv"));
+        test_write(restarts[i].file, series_join(source.lines, restarts[i].first, restarts[i].end));
+        stream_source_attach(&source, command_start("flexpsctl stream job.json --local --follow %s",
+                                                    restarts[i].file));
         for (size_t line = 0; line < restarts[i].new_records; line++)
             stream_source_next_line(&source);
         command_stop(source.stream);
         assert_contains(source.stream->err,
                         test_format(": %zu forecasts", restarts[i].new_records));
     }
+}
+END_TEST
+
+START_TEST(an_input_that_is_rotated_while_it_is_followed_is_not_a_new_history)
+{
+    struct stream_source source = stream_source_new("", false);
+    const char *line = "flexpsctl stream job.json --local --follow history.csv";
+    stream_source_attach(&source, command_start("%s", line));
+    test_write("history.csv", series_join(source.lines, 1 + HISTORY, 2 + HISTORY));
+    stream_source_next_line(&source);
+    command_stop(source.stream);
+    stream_source_attach(&source, command_start("%s", line));
+    command_stop(source.stream);
+    assert_contains(source.stream->err, "resuming from");
 }
 END_TEST
 
@@ -148,6 +167,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_followed_file_may_end_in_half_a_line_be_rotated_or_be_truncated);
     tcase_add_test(tcase, a_stream_that_cannot_work_is_refused);
     tcase_add_test(tcase, a_followed_file_without_times_resumes_at_its_saved_position);
+    tcase_add_test(tcase, an_input_that_is_rotated_while_it_is_followed_is_not_a_new_history);
     tcase_add_test(tcase, a_wrong_year_does_not_outlast_a_restart);
     tcase_add_test(tcase, a_stream_ends_cleanly_when_its_output_is_closed);
     return suite;
