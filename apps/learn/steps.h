@@ -39,7 +39,7 @@ enum {
 };
 
 enum fps_learner_arg {
-    FPS_ARG_SMOOTHING, /* of the hinge */
+    FPS_ARG_SMOOTHING, /* of the hinge, and of the l1 penalty of a pivot */
     /* A unit whose loss exceeds this sends no gradient, since the trial point will be rejected
      * anyway. That bounds the gradients that are summed, so they cannot overflow. */
     FPS_ARG_MAX_LOSS,

@@ -138,10 +138,11 @@ static struct fps_score score_of(const struct fps_update_context *context, size_
 
 static void set_training_totals(const struct fps_update_context *context, struct fps_score score)
 {
-    double penalty = fps_pivot_penalty(context);
+    double smoothing = context->update->step->args[FPS_ARG_SMOOTHING];
     context->totals[FPS_TOTAL_RECORDS] = score.records;
-    context->totals[FPS_TOTAL_LOSS] = score.loss + penalty;
-    context->totals[FPS_TOTAL_SMOOTH_LOSS] = score.smooth_loss + penalty;
+    context->totals[FPS_TOTAL_LOSS] = score.loss + fps_pivot_penalty(context, 0);
+    context->totals[FPS_TOTAL_SMOOTH_LOSS] =
+        score.smooth_loss + fps_pivot_penalty(context, smoothing);
 }
 
 static void score_held_out(const struct fps_update_context *context)

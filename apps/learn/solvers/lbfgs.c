@@ -1,9 +1,10 @@
 /* L-BFGS on the coordinator, with a backtracking line search under the Armijo condition. The
  * weights are the trial point, and the base is the last accepted point.
  *
- * The hinge loss is not differentiable, so it is smoothed: heavily at first, and less each time
- * that the search converges. */
+ * The hinge loss and the l1 penalty of a pivot are not differentiable, so they are smoothed:
+ * heavily at first, and less each time that the search converges. */
 #include "apps/learn/solvers/lbfgs_history.h"
+#include "apps/learn/solvers/pivot.h"
 #include "apps/learn/solvers/solver.h"
 #include "apps/learn/tabular/tabular.h"
 
@@ -14,11 +15,13 @@
 #define MIN_SMOOTHING 1e-3
 #define ROUGH_TOLERANCE 1e-3 /* times the smoothing, until that is final */
 #define LARGE_VALUE 4096     /* squares of larger values would leave no bits for small ones */
-#define HEADROOM 16          /* for a gradient code's coefficients, and sites that join */
+#define WIDE_FEATURE_FACTOR 0x1p-16
+#define HEADROOM 16 /* for a gradient code's coefficients, and sites that join */
 
 enum {
     WINDOW = 5, /* steps over which progress is measured */
     MAX_REJECTIONS = 20,
+    MAX_VALLEY_STEPS = FPS_MAX_LBFGS_PAIRS, /* in which the history would have found a way on */
     SMALL_MODEL_FEATURES = FPS_MAX_LBFGS_PAIRS,
 };
 
@@ -32,6 +35,7 @@ struct search {
     double records;     /* that the base was evaluated on; 0 asks for a restart */
     double termination; /* during the last move: 1 if converged, 2 if out of iterations */
     double trials;
+    double stalled_steps; /* consecutive ones, at the final smoothing */
 };
 
 G_STATIC_ASSERT(sizeof(struct search) <= sizeof(((struct fps_learner_state *)NULL)->solver));
@@ -117,26 +121,43 @@ static void handle_convergence(const struct fps_solver_context *context)
     }
 }
 
-/* Slow progress may only be a narrow valley, so the preconditioned gradient must be small too.
- * Along a valley of collinear features it understates what is left to gain. A history that spans a
- * small model converges superlinearly, which makes a far stricter test cheap. */
+/* Two features of a wide range, such as the start and the end of a trip, may be nearly collinear,
+ * and their penalty adds no curvature. */
+static bool has_wide_features(const struct fps_plan *plan)
+{
+    size_t count = 0;
+    FPS_EACH (scale, plan->row_scales)
+        count += scale->factor <= WIDE_FEATURE_FACTOR;
+    return count > 1;
+}
+
+/* Slow progress may only be a narrow valley, so the preconditioned gradient must be small too. In a
+ * valley it understates what is left to gain, so the test is far stricter where one is likely, and
+ * for a small model, where superlinear convergence makes that cheap. The curvature of a smoothed
+ * hinge is the preconditioner's over the smoothing. */
 static bool is_near_optimum(const struct fps_solver_context *context, double tolerance)
 {
-    bool is_small = context->net.features < SMALL_MODEL_FEATURES;
-    return context->driver->optimizer_stats.gradient_norm / 2 <=
-           (is_small ? tolerance : 1) * tolerance * search_of(context)->objective;
+    const struct search *search = search_of(context);
+    bool is_strict =
+        search->stalled_steps < MAX_VALLEY_STEPS &&
+        (context->net.features < SMALL_MODEL_FEATURES || has_wide_features(context->plan));
+    double gain = context->driver->optimizer_stats.gradient_norm / 2 *
+                  (context->net.loss == FPS_LOSS_HINGE ? search->smoothing : 1);
+    return gain <= (is_strict ? tolerance : 1) * tolerance * search->objective;
 }
 
 static bool has_converged(const struct fps_solver_context *context)
 {
     struct search *search = search_of(context);
     double tolerance = context->params->tolerance;
-    if (search->smoothing > MIN_SMOOTHING * 2)
+    bool is_rough = search->smoothing > MIN_SMOOTHING * 2;
+    if (is_rough)
         tolerance = fmax(tolerance, ROUGH_TOLERANCE * search->smoothing);
     double *oldest = &search->recent_objectives[(size_t)search->steps % WINDOW];
     bool stalled =
         search->steps++ >= WINDOW && *oldest - search->objective < tolerance * search->objective;
     *oldest = search->objective;
+    search->stalled_steps = stalled && !is_rough ? search->stalled_steps + 1 : 0;
     return (stalled && is_near_optimum(context, tolerance)) ||
            !(context->driver->optimizer_stats.gradient_norm > 0);
 }
@@ -220,7 +241,8 @@ static bool next(const struct fps_solver_context *context, GError **error)
     driver->rounds_left = fmin((double)(context->job->iterations - driver->iterations),
                                fmax((double)driver->iterations, 50));
     if (context->totals == NULL) {
-        search->smoothing = context->net.loss == FPS_LOSS_HINGE ? 1 : 0;
+        search->smoothing = context->net.loss == FPS_LOSS_HINGE ||
+                            (context->params->l1 > 0 && fps_pivot_max_coupling(context->plan) > 0);
         request_preconditioner(context);
     } else if (driver->step.kind == FPS_KIND_SCALE) {
         search->max_loss = 2 * context->totals[FPS_TOTAL_LOSS];

@@ -46,14 +46,22 @@ static double weight_of(const struct fps_update_context *context, const double *
     return weight;
 }
 
-double fps_pivot_penalty(const struct fps_update_context *context)
+/* The derivative of the Huber function, which smooths |value|. */
+static double huber_slope(double value, double smoothing)
+{
+    return fabs(value) < smoothing ? value / smoothing : (value > 0) - (value < 0);
+}
+
+double fps_pivot_penalty(const struct fps_update_context *context, double smoothing)
 {
     const struct fps_optimizer_step *optimizer = &context->update->step->optimizer;
     g_autofree double *couplings = couplings_of(context);
     double penalty = 0;
     for (size_t k = 0; couplings != NULL && k < context->net->widths[0]; k++) {
         double weight = weight_of(context, couplings, k);
-        penalty += optimizer->l2 / 2 * weight * weight + optimizer->l1 * fabs(weight);
+        double slope = huber_slope(optimizer->l1 * weight, smoothing);
+        penalty += optimizer->l2 / 2 * weight * weight +
+                   slope * (optimizer->l1 * weight - slope * smoothing / 2);
     }
     return penalty > 0 ? penalty * fps_pivot_share(context) : 0;
 }
@@ -65,7 +73,9 @@ void fps_pivot_add_gradient(const struct fps_update_context *context, double sha
     size_t width = context->net->widths[0];
     for (size_t k = 0; couplings != NULL && k < width; k++) {
         double weight = weight_of(context, couplings, k);
-        double slope = optimizer->l2 * weight + optimizer->l1 * ((weight > 0) - (weight < 0));
+        double slope = optimizer->l2 * weight +
+                       optimizer->l1 * huber_slope(optimizer->l1 * weight,
+                                                   context->update->step->args[FPS_ARG_SMOOTHING]);
         for (size_t c = 0; c < context->examples.columns; c++)
             context->terms[c * width + k] += share * slope * couplings[c];
     }

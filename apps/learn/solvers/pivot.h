@@ -11,8 +11,8 @@
 
 struct fps_update_context;
 
-/* The unit's share of the penalty. */
-double fps_pivot_penalty(const struct fps_update_context *context);
+/* The unit's share of the penalty. Smoothing lowers the l1 part by at most half its own value. */
+double fps_pivot_penalty(const struct fps_update_context *context, double smoothing);
 
 /* Adds `share` times the gradient of the penalty, under the step's l1 and l2, to the terms. */
 void fps_pivot_add_gradient(const struct fps_update_context *context, double share);

@@ -11,7 +11,10 @@
 #define PIVOT_OFFSET 4.0
 #define L1_PIVOT_OFFSET 64.0 /* higher, since l1 never makes the pivot's weight exactly zero */
 
-#define MIN_SIZE 0x1p-100 /* its inverse must be a float */
+#define L1_PIVOT_SPREAD 1024.0 /* favours a large pivot, whose weight l1 hardly bears on */
+
+#define MAX_CENTRED_PIXELS 0x1p24 /* beyond it, bytes save more time than centring does */
+#define MIN_SIZE 0x1p-100         /* its inverse must be a float */
 
 enum {
     OFFSET_BITS = 4, /* of an offset, below the spread */
@@ -25,6 +28,7 @@ struct chooser {
     const fps_input_stats *stats;
     const fps_tabular_schema *schema;
     struct fps_encoding_policy policy;
+    bool keeps_pixels;
     double min_offset;                     /* in spreads */
     const struct fps_feature_stats *pivot; /* or NULL */
 };
@@ -93,7 +97,7 @@ static struct fps_feature_code code_of(const struct chooser *c,
                                        const struct fps_feature_stats *stats)
 {
     struct fps_feature_code code = {stats->feature, .mean = stats->mean};
-    if (c->stats->pixel_bound > 0)
+    if (c->keeps_pixels)
         return code;
     bool centres = stats != c->pivot && is_centred(c, stats);
     code.offset = centres ? offset_of(stats) : 0;
@@ -102,13 +106,14 @@ static struct fps_feature_code code_of(const struct chooser *c,
     return code;
 }
 
-/* The feature that is most like a constant, counting a penalty of 1 as part of its spread. NULL
+/* The feature that is most like a constant, counting a typical penalty as part of its spread. NULL
  * unless another feature or the label has an offset for it to cancel. */
 static const struct fps_feature_stats *choose_pivot(const struct chooser *c)
 {
     const struct fps_feature_stats *pivot = NULL;
     size_t count = c->policy.shifts_labels && has_offset(&c->stats->label, LARGE_OFFSET);
-    double max = 0, penalty = 1 / (c->schema->scale * sqrt(c->stats->records));
+    double max = 0, penalty = (c->policy.has_l1 ? L1_PIVOT_SPREAD : 1 / sqrt(c->stats->records)) /
+                              c->schema->scale;
     FPS_EACH (stats, c->stats->features) {
         double ratio = is_centred(c, stats) ? fabs(stats->mean) / hypot(stats->spread, penalty) : 0;
         count += ratio > 0;
@@ -117,7 +122,7 @@ static const struct fps_feature_stats *choose_pivot(const struct chooser *c)
             pivot = stats;
         }
     }
-    return count > 1 && c->stats->pixel_bound == 0 ? pivot : NULL;
+    return count > 1 && !c->keeps_pixels ? pivot : NULL;
 }
 
 static void choose_centring(struct chooser *c)
@@ -154,6 +159,9 @@ struct fps_input_encoding fps_choose_encoding(const fps_input_stats *stats,
                                               struct fps_encoding_policy policy)
 {
     struct chooser c = {stats, schema, .policy = policy};
+    c.keeps_pixels =
+        stats->pixel_bound > 0 && (policy.is_for_sgd || policy.scope != FPS_ENCODE_ALL ||
+                                   stats->records * (double)schema->features > MAX_CENTRED_PIXELS);
     choose_centring(&c);
     struct fps_input_encoding encoding = {.pivot =
                                               c.pivot != NULL ? c.pivot->feature : FPS_NO_FEATURE};
@@ -166,7 +174,7 @@ struct fps_input_encoding fps_choose_encoding(const fps_input_stats *stats,
             code.exponent != 0)
             *fps_list_add(encoding.codes) = code;
     }
-    if (stats->pixel_bound > 0)
+    if (c.keeps_pixels)
         scale_pixels(&c, &encoding);
     return encoding;
 }

@@ -27,14 +27,19 @@ static double least_subgradient(double cell, double gradient, double l1)
     return gradient > l1 ? gradient - l1 : gradient < -l1 ? gradient + l1 : 0;
 }
 
+static double factor_at(const struct fps_stride *stride, size_t cell)
+{
+    return stride->factors != NULL ? stride->factors[cell] : cell < stride->penalized;
+}
+
 static double l1_at(const struct fps_stride *stride, size_t cell)
 {
-    return stride->descent->l1 * stride->factors[cell];
+    return stride->descent->l1 * factor_at(stride, cell);
 }
 
 static double l2_at(const struct fps_stride *stride, size_t cell)
 {
-    return stride->descent->l2 * (stride->factors[cell] * stride->factors[cell]);
+    return stride->descent->l2 * (factor_at(stride, cell) * factor_at(stride, cell));
 }
 
 /* a·b and a·c */
@@ -147,15 +152,27 @@ static void move(const struct fps_stride *stride)
     }
 }
 
-void fps_optimize_lbfgs(struct fps_stride stride)
+/* Sets `penalized`, and returns the factors, unless those cells all have 1. */
+static double *find_factors(struct fps_stride *stride)
 {
-    g_autofree double *factors = g_new(double, stride.count);
-    for (size_t i = 0; i < stride.count;) {
-        struct fps_penalty_run run = fps_penalty_run_at(stride.work->plan, stride.descent,
-                                                        stride.work->first + i, stride.count - i);
-        for (size_t end = i + run.count; i < end; i++)
+    double *factors = NULL;
+    uint64_t first = stride->work->first, end = stride->descent->penalized;
+    stride->penalized = MIN(end - MIN(end, first), stride->count);
+    for (size_t i = 0; i < stride->penalized;) {
+        struct fps_penalty_run run = fps_penalty_run_at(stride->work->plan, stride->descent,
+                                                        first + i, stride->penalized - i);
+        if (run.count == stride->penalized && run.factor == 1)
+            break;
+        factors = factors != NULL ? factors : g_new0(double, stride->count);
+        for (size_t last = i + run.count; i < last; i++)
             factors[i] = run.factor;
     }
+    return factors;
+}
+
+void fps_optimize_lbfgs(struct fps_stride stride)
+{
+    g_autofree double *factors = find_factors(&stride);
     stride.factors = factors;
     uint64_t rule = stride.descent->kind;
     (rule == FPS_OPTIMIZER_SCALE ? scale : rule == FPS_OPTIMIZER_TRY ? try_point : move)(&stride);

@@ -10,7 +10,10 @@ struct fps_stride {
     const struct fps_optimizer_step *descent;
     double *gradient; /* of the loss alone; it may be overwritten */
     size_t count;
-    const double *factors; /* for L-BFGS: by cell, that of its penalty */
+    /* For L-BFGS: the factor of each cell's penalty. If NULL, it is 1 for the first `penalized`
+     * cells, and 0 for the others. */
+    const double *factors;
+    size_t penalized;
 };
 
 /* Slot 0 is the cells themselves. */
