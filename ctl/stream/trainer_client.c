@@ -1,3 +1,5 @@
+#include <config.h>
+
 #include "ctl/stream/trainer_client.h"
 
 #include "common/base/clock.h"
@@ -44,7 +46,8 @@ static bool submit(fps_trainer_client *client, GError **error)
     g_autofree char *id = g_strndup(fps_digest_text(&nonce).hex, FPS_ID_DIGITS);
     g_autofree char *job = fps_job_resolved(edge->job);
     g_autoptr(fps_plan_builder) builder = fps_remote_plan_builder(trainer);
-    struct fps_submission submission = {id, (char *)g_get_user_name(), .job = job};
+    struct fps_submission submission = {id, (char *)g_get_user_name(), .job = job,
+                                        .version = (char *)PACKAGE_VERSION};
     bool ok = fps_ctl_pin_store(trainer, false, error) &&
               fps_forecast_plan_stream(edge->params, &edge->model.scaling, edge->model.batch,
                                        edge->model.speed, builder, error) &&

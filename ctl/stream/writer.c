@@ -92,12 +92,13 @@ static json_t *summarize(const struct fps_stream_writer *writer)
     struct fps_digest both[] = {fps_digest_of_bytes(model->batch),
                                 fps_digest_of_bytes(model->speed)};
     struct fps_digest digest = fps_digest_of(both, sizeof both);
-    return json_pack("{si so ss ss sb s{so so} ss so s{so}}", "version", 1, "name",
-                     fps_json_text(job->name), "app", job->app->name, "state", "succeeded",
-                     "bit_identical", false, "records", "read", fps_json_count(writer->forecasts),
-                     "skipped", fps_json_count(writer->skipped), "model_digest",
-                     fps_digest_text(&digest).hex, "metrics", metrics, "seconds", "total",
-                     fps_json_seconds(fps_seconds(g_get_monotonic_time() - writer->began_us)));
+    return json_pack(
+        "{si so ss ss sb ss s{so so} ss so s{so}}", "version", 1, "name", fps_json_text(job->name),
+        "app", job->app->name, "state", "succeeded", "bit_identical", false, "bit_identical_reason",
+        "it depends on when its records came", "records", "read", fps_json_count(writer->forecasts),
+        "skipped", fps_json_count(writer->skipped), "model_digest", fps_digest_text(&digest).hex,
+        "metrics", metrics, "seconds", "total",
+        fps_json_seconds(fps_seconds(g_get_monotonic_time() - writer->began_us)));
 }
 
 static bool write_folder(struct fps_stream_writer *writer, json_t *summary, GError **error)
