@@ -16,7 +16,8 @@
 #define ROUGH_TOLERANCE 1e-3 /* times the smoothing, until that is final */
 #define LARGE_VALUE 4096     /* squares of larger values would leave no bits for small ones */
 #define WIDE_FEATURE_FACTOR 0x1p-16
-#define HEADROOM 16 /* for a gradient code's coefficients, and sites that join */
+#define ROUNDING_ERROR 0x1p-44 /* of the objective; a restart that gains less is the last */
+#define HEADROOM 16            /* for a gradient code's coefficients, and sites that join */
 
 enum {
     WINDOW = 5, /* steps over which progress is measured */
@@ -35,7 +36,8 @@ struct search {
     double records;     /* that the base was evaluated on; 0 asks for a restart */
     double termination; /* during the last move: 1 if converged, 2 if out of iterations */
     double trials;
-    double stalled_steps; /* consecutive ones, at the final smoothing */
+    double first_objective; /* since the last restart */
+    double stalled_steps;   /* consecutive ones, at the final smoothing */
 };
 
 G_STATIC_ASSERT(sizeof(struct search) <= sizeof(((struct fps_learner_state *)NULL)->solver));
@@ -178,6 +180,8 @@ static void accept_step(const struct fps_solver_context *context, double objecti
         fps_lbfgs_history_add(&search->history, move->pairs, trial);
     else
         search->steps = search->history.count = 0;
+    if (search->records == 0)
+        search->first_objective = objective;
     search->objective = objective;
     search->max_loss = 2 * context->driver->metrics[FPS_METRIC_OBJECTIVE];
     search->records = context->totals[FPS_TOTAL_RECORDS];
@@ -205,7 +209,8 @@ static void reject_step(const struct fps_solver_context *context, double objecti
             move->along_s[p] = factor * tried.along_s[p];
             move->along_y[p] = factor * tried.along_y[p];
         }
-    } else if (search->history.count > 0) {
+    } else if (search->history.count > 0 && fabs(search->first_objective - search->objective) >
+                                                ROUNDING_ERROR * search->objective) {
         search->records = 0; /* restarts from the base */
     } else {
         handle_convergence(context);

@@ -74,11 +74,13 @@ static void set_totals(const struct fps_update_context *context, double weight,
                        struct fps_score score, double initial_loss)
 {
     double distinct = fmin(score.records, context->examples.records);
+    /* The penalties of an SGD step are for one record. */
+    double penalty = fps_pivot_penalty(context, 0) / fps_pivot_share(context);
     context->totals[FPS_TOTAL_WEIGHT] = weight;
     context->totals[FPS_TOTAL_UTILITY] = weight * sqrt(score.squared_loss / score.records);
     context->totals[FPS_TOTAL_RECORDS] = distinct;
-    context->totals[FPS_TOTAL_LOSS] = score.loss * (distinct / score.records);
-    context->totals[FPS_TOTAL_INITIAL_LOSS] = weight * initial_loss;
+    context->totals[FPS_TOTAL_LOSS] = score.loss * (distinct / score.records) + distinct * penalty;
+    context->totals[FPS_TOTAL_INITIAL_LOSS] = weight * (initial_loss + penalty);
 }
 
 bool fps_local_sgd_run(const struct fps_update_context *context, GError **error)

@@ -27,7 +27,8 @@ static double recode_feature(const struct fps_site_sizes *site, const fps_tabula
                                                   fps_schema_find_numbers(site->schema, name->str));
     if (stats->count == 0 || (from.offset == to.offset && from.exponent == to.exponent))
         return 0;
-    *site->norm += mean_square(stats, shared, to) - mean_square(stats, site->schema, from);
+    *site->norm += stats->count / fps_json_number_at(site->profile, "records") *
+                   (mean_square(stats, shared, to) - mean_square(stats, site->schema, from));
     return factor_of(shared, to) *
            fmin(*site->bound / factor_of(site->schema, from) + fabs(from.offset - to.offset),
                 stats->spread * sqrt(stats->count) + fabs(stats->mean - to.offset));
